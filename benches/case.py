@@ -1,0 +1,35 @@
+"""What a benchmark is: an input, and the engines that each do the same job on it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from inputs import Input
+
+type Timed = Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Engine:
+    """One library's way to do a case's job. Both functions run in a scratch directory."""
+
+    # Imports and configures, then returns the call to time. A call that writes a file
+    # returns its path.
+    prepare: Callable[[Path], Timed]
+    # Turns the call's result into what is compared, after time and memory are read.
+    view: Callable[[Any], Any] = lambda result: result
+    # Why this engine cannot give the right answer; it is then shown but not compared.
+    wrong: str = ""
+    # Replaces the case's input.
+    input: Input | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    input: Input
+    engines: Mapping[str, Engine]
+    note: str = ""
+    # A fixed size in MB, for a case that measures memory. Its input is deleted afterwards.
+    size: int | None = None

@@ -1,0 +1,59 @@
+"""DuckDB: one query with the types given and detection off, on an open connection."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from case import Engine, Timed
+from job import Job, arrow_schema
+
+CSV = """read_csv({path}, columns={columns}, auto_detect=false, header=true,
+    delim=',', quote='"', escape='"')"""
+JSONL = "read_json({path}, columns={columns}, format='newline_delimited')"
+JSON_ARRAY = "read_json({path}, columns={columns}, format='array')"
+# A date format that matches nothing keeps text as text, as the other engines do.
+JSONL_INFERRED = "read_json({path}, format='newline_delimited', sample_size=-1, dateformat='%Y!')"
+
+
+def json_under(key: str) -> str:
+    return f"""(SELECT unnest({key}, recursive := true) FROM read_json({{path}},
+        columns={{{{'{key}': 'STRUCT({{members}})[]'}}}}, format='unstructured',
+        maximum_object_size={{size}}))"""
+
+
+def _literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def run(scan: str, job: Job | Callable[[], Any], out: Path | None = None) -> Engine:
+    """Fetches the job, or writes it to `out`. For nested data, `job` gives an Arrow schema."""
+
+    def prepare(path: Path) -> Timed:
+        import duckdb
+
+        connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+        connection.execute("SET enable_progress_bar = false")
+        arrow = arrow_schema(job.columns) if isinstance(job, Job) else job()
+        empty = connection.from_arrow(arrow.empty_table())
+        types = dict(zip(empty.columns, empty.types, strict=True))
+        table = scan.format(
+            path=_literal(path),
+            columns="{" + ", ".join(f"'{n}': {_literal(t)}" for n, t in types.items()) + "}",
+            members=", ".join(f'"{n}" {t}' for n, t in types.items()),
+            size=path.stat().st_size + 1,
+        )
+        query = f"SELECT * FROM {table}"
+        if isinstance(job, Job) and job.where:
+            kept = ", ".join(f'"{old}" AS "{new}"' for old, new in job.kept.items())
+            query = f'SELECT {kept} FROM {table} WHERE "{job.where[0]}" = {_literal(job.where[1])}'
+
+        def timed() -> Any:
+            if out is None:
+                return connection.sql(query).to_arrow_table()
+            options = "FORMAT parquet, COMPRESSION zstd" if out.suffix == ".parquet" else "HEADER"
+            connection.execute(f"COPY ({query}) TO {_literal(out)} ({options})")
+            return out
+
+        return timed
+
+    return Engine(prepare)

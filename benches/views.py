@@ -1,0 +1,37 @@
+"""Ways to bring results into one form for comparing. They run after the measurement."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from case import Engine
+from engines import pyarrow_
+from job import Job
+
+
+def by_leaves(engine: Engine, only: Collection[str] = ()) -> Engine:
+    """Compares a nested table by its leaf values, for peers that shape it in another way."""
+
+    def view(table: Any) -> dict[str, Any]:
+        from digest import leaves
+
+        return {path: values for path, values in leaves(table).items() if not only or path in only}
+
+    return replace(engine, view=view)
+
+
+def by_file(engine: Engine, job: Job) -> Engine:
+    """Compares the file that an engine wrote, as pyarrow reads it back."""
+
+    def view(path: Path) -> Any:
+        from pyarrow import parquet
+
+        if path.suffix == ".parquet":
+            return parquet.read_table(path)
+        with path.open() as file:
+            if (header := file.readline().strip()) != ",".join(job.columns):
+                raise ValueError(f"unexpected header: {header}")
+        return pyarrow_.csv(job).prepare(path)()
+
+    return replace(engine, view=view)

@@ -1,0 +1,40 @@
+"""One engine on one case, once, in a fresh process: `worker.py CASE ENGINE INPUT [check]`.
+
+Nothing here imports a library before the engine does, so peak memory is the engine's own.
+"""
+
+import json
+import resource
+import sys
+import time
+from pathlib import Path
+
+from cases import CASES
+
+
+def peak_bytes() -> int:
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # On Linux ru_maxrss would include the parent's peak, which survives exec.
+    status = Path("/proc/self/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024
+
+
+def main(case: str, name: str, path: str, check: str = "") -> None:
+    engine = CASES[case].engines[name]
+    timed = engine.prepare(Path(path))
+    start = time.perf_counter()
+    result = timed()
+    report = {"seconds": time.perf_counter() - start, "peak": peak_bytes()}
+    if isinstance(result, Path):
+        report["written"] = result.stat().st_size
+    if check:
+        from digest import digest
+
+        report["digest"] = digest(engine.view(result))
+    # A file, because some engines draw progress bars on stdout.
+    Path("report.json").write_text(json.dumps(report))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
