@@ -1,0 +1,22 @@
+//! Expressions, their typing and evaluation, and the conversions between text and values.
+//!
+//! Evaluation never stops at a bad value: it returns the values and the rows that failed, and
+//! the caller decides what a failure means. This crate knows nothing of plans or I/O.
+
+pub mod convert;
+mod error;
+mod eval;
+mod expr;
+mod kernels;
+mod literal;
+pub mod render;
+pub mod text;
+mod typed;
+mod typing;
+
+pub use error::{Failure, PlanError, excerpt};
+pub use eval::{Inputs, evaluate, evaluate_predicate, member};
+pub use expr::{Expr, Function, col, lit, when};
+pub use literal::Literal;
+pub use typed::{Op, Typed};
+pub use typing::{Scope, type_name};

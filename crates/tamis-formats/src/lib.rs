@@ -1,0 +1,10 @@
+//! The formats that Tamis reads and writes, a folder each. They know nothing of stages.
+
+pub mod columnar;
+pub mod crystal;
+pub mod csv;
+pub mod ipc;
+pub mod json;
+pub mod output;
+pub mod parquet;
+pub mod xml;

@@ -1,0 +1,19 @@
+//! From stages as written to the programs that run them. No I/O and no formats.
+//!
+//! [`bind`] resolves stages against a schema into a [`Plan`], [`optimize`] rewrites it, and
+//! [`Plan::lower`] cuts it into the [`Program`] that a source takes and what must follow.
+
+mod bind;
+mod explain;
+mod lower;
+mod plan;
+pub mod rules;
+mod stage;
+pub mod stages;
+
+pub use bind::{Layout, Unbound, bind};
+pub use lower::{Barrier, Condition, Lowered, Program};
+pub use plan::{Action, Input, Plan, Probe, Slot, Step};
+pub use rules::optimize;
+pub use stage::{BatchFunction, Mapped, Missing, RowPredicate, Stage, UserError, Verdicts};
+pub use stages::Stages;

@@ -1,0 +1,31 @@
+//! The traits of sources and sinks, and the driver that runs a pipeline between them: surveys,
+//! stages after the scan, rejects, reports, progress and cancellation. It knows no format.
+
+mod batches;
+mod chunk;
+mod error;
+mod execution;
+mod explain;
+mod later;
+mod pipeline;
+mod planner;
+mod pool;
+mod probes;
+mod rejects;
+mod run;
+pub mod schemas;
+mod sink;
+mod source;
+mod spool;
+pub mod steps;
+
+pub use batches::Batches;
+pub use chunk::{Chunk, Chunks, Counts, Fault, Origins, chunks_of};
+pub use error::{Column, Details, Error, ErrorKind, Result};
+pub use pipeline::{Pipeline, Table};
+pub use pool::Pool;
+pub use rejects::reject_schema;
+pub use run::{Options, Progress, Report, Run, Tuning, Watcher, lock};
+pub use sink::{Sink, Writer};
+pub use source::{Extent, Purpose, Reader, Scan, Source, Survey, Tracking};
+pub use spool::Spool;

@@ -1,0 +1,30 @@
+//! The fused parse loop, which makes a [`tamis_run::Source`] of any [`TextFormat`].
+//!
+//! ```text
+//! input -> document -> blocks -> format: spans -> steps -> assembly -> Arrow
+//!                      `--------------- one worker's run -----------'
+//! ```
+//!
+//! A format only finds fields. Threads, seams, schemas, filters and conversions are done here.
+
+mod assemble;
+mod blocks;
+mod columns;
+mod format;
+pub mod input;
+mod output;
+mod seams;
+mod shape;
+mod source;
+mod spans;
+pub mod template;
+pub mod vector;
+mod worker;
+
+pub use blocks::{ParsedBlock, read_blocks};
+pub use encoding_rs::Encoding;
+pub use format::{
+    Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Start, State, TextFormat,
+};
+pub use source::{TextOptions, TextSource};
+pub use spans::{Entry, Fields, Kind, MAX_COLUMNS, MAX_DEPTH, NodeId, Spans, Style};

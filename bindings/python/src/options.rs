@@ -1,0 +1,88 @@
+//! Keyword options, as the Python layer passes them.
+
+use std::str::FromStr;
+
+use arrow::datatypes::DataType;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString};
+use tamis::{CastOptions, Mark, Target};
+
+use crate::arrow_ffi::import_type;
+use crate::errors::plan_error;
+
+pub(crate) struct Keywords<'py>(pub Bound<'py, PyDict>);
+
+impl<'py> Keywords<'py> {
+    /// None if the option is absent or None.
+    pub(crate) fn get<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
+        let Some(value) = self.0.get_item(name)?.filter(|value| !value.is_none()) else {
+            return Ok(None);
+        };
+        value.extract().map(Some).map_err(|_| self.refuse(name))
+    }
+
+    pub(crate) fn or_default<T: FromPyObjectOwned<'py> + Default>(
+        &self,
+        name: &str,
+    ) -> PyResult<T> {
+        self.get(name).map(Option::unwrap_or_default)
+    }
+
+    pub(crate) fn refuse(&self, name: &str) -> PyErr {
+        let value = self.0.get_item(name).ok().flatten().map(|value| format!("{value:?}"));
+        plan_error(self.0.py(), format!("{name}={} is not valid", value.unwrap_or_default()))
+    }
+
+    /// One of a few words; the first if the option is absent.
+    pub(crate) fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> PyResult<T> {
+        let Some(given) = self.get::<String>(name)? else { return Ok(choices[0].1) };
+        choices.iter().find(|(word, _)| *word == given).map(|(_, value)| *value).ok_or_else(|| {
+            let words: Vec<_> = choices.iter().map(|(word, _)| format!("{word:?}")).collect();
+            plan_error(self.0.py(), format!("{name}={given:?} must be one of {}", words.join(", ")))
+        })
+    }
+
+    pub(crate) fn byte(&self, name: &str) -> PyResult<Option<u8>> {
+        match self.get::<String>(name)?.as_ref().map(String::as_bytes) {
+            None => Ok(None),
+            Some(&[byte]) => Ok(Some(byte)),
+            Some(_) => Err(plan_error(self.0.py(), format!("{name}= must be one ASCII character"))),
+        }
+    }
+
+    pub(crate) fn cast_options(&self) -> PyResult<CastOptions> {
+        let marks = [(".", Mark::Point), (",", Mark::Comma)];
+        Ok(CastOptions {
+            null_on_error: self.choice("errors", &[("raise", false), ("null", true)])?,
+            strip: self.or_default("strip")?,
+            decimal: self
+                .get::<String>("decimal")?
+                .map(|_| self.choice("decimal", &marks))
+                .transpose()?,
+            dayfirst: self.get("dayfirst")?,
+            date_format: self.get("date_format")?,
+            time_zone: self.get("time_zone")?,
+            ..CastOptions::default()
+        })
+    }
+}
+
+/// A type by Arrow's name for it, one of ours, or a pyarrow type.
+pub(crate) fn target(object: &Bound<PyAny>) -> PyResult<Target> {
+    let Ok(name) = object.cast::<PyString>() else {
+        let field = arrow::datatypes::Field::new("", import_type(object)?, true);
+        return Ok(tamis::run::schemas::plain(&vec![field].into())[0].data_type().clone().into());
+    };
+    Ok(match name.to_str()? {
+        "decimal" => Target::Decimal,
+        "datetime" => Target::Datetime,
+        "category" => Target::category(),
+        name => DataType::from_str(name)
+            .map_err(|_| plan_error(object.py(), format!("no type named {name:?}")))?
+            .into(),
+    })
+}
+
+pub(crate) fn targets(pairs: Vec<(String, Bound<PyAny>)>) -> PyResult<Vec<(String, Target)>> {
+    pairs.into_iter().map(|(name, to)| Ok((name, target(&to)?))).collect()
+}

@@ -1,0 +1,170 @@
+//! Pipelines, their runs, and their terminals.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use tamis::plan::Stages;
+use tamis::run::{Progress, lock};
+use tamis::{Options, Report};
+
+use crate::arrow_ffi::{Schema, Table};
+use crate::errors::{detached, from_python};
+use crate::sinks::Sink;
+use crate::sources::Source;
+use crate::stages::stage;
+
+#[pyclass(frozen, module = "tamis._native")]
+pub(crate) struct Run(pub tamis::Run);
+
+#[pymethods]
+impl Run {
+    /// `watcher` is called now and then with the bytes done, their total and the rows read.
+    #[new]
+    fn new(
+        threads: Option<usize>,
+        optimize: bool,
+        rejects: Option<&Sink>,
+        max_errors: Option<u64>,
+        watcher: Option<Py<PyAny>>,
+    ) -> Self {
+        let watch = move |Progress { done, total, report }| {
+            let watched = Python::try_attach(|py| {
+                py.check_signals()?;
+                watcher.iter().try_for_each(|watcher| {
+                    watcher.call1(py, (done, total, report.rows_read)).map(drop)
+                })
+            });
+            watched.unwrap_or(Ok(())).map_err(from_python("progress="))
+        };
+        let (defaults, rejects) = (Options::default(), rejects.map(|sink| Arc::clone(&sink.0)));
+        let threads = threads.unwrap_or(defaults.threads);
+        Self(tamis::Run::new(Options {
+            threads,
+            optimize,
+            rejects,
+            max_errors,
+            watcher: Some(Arc::new(watch)),
+            ..defaults
+        }))
+    }
+
+    fn cancel(&self) {
+        self.0.cancel();
+    }
+
+    fn counts(&self) -> HashMap<&'static str, u64> {
+        let Report {
+            rows_read,
+            rows_added,
+            rows_skipped,
+            rows_filtered,
+            rows_rejected,
+            rows_written,
+            bytes_read,
+            ..
+        } = self.0.report();
+        HashMap::from([
+            ("rows_read", rows_read),
+            ("rows_added", rows_added),
+            ("rows_skipped", rows_skipped),
+            ("rows_filtered", rows_filtered),
+            ("rows_rejected", rows_rejected),
+            ("rows_written", rows_written),
+            ("bytes_read", bytes_read),
+        ])
+    }
+}
+
+#[pyclass(frozen, module = "tamis._native")]
+pub(crate) struct Pipeline(pub tamis::Pipeline);
+
+#[pymethods]
+impl Pipeline {
+    #[new]
+    fn new(source: &Source, stages: Vec<(String, Bound<PyAny>, Bound<PyDict>)>) -> PyResult<Self> {
+        let stages = Stages(stages.into_iter().map(stage).collect::<PyResult<_>>()?);
+        Ok(Self(tamis::Pipeline::new(Arc::clone(&source.0)) | stages))
+    }
+
+    /// Raises if a stage's options are not valid.
+    #[staticmethod]
+    fn check_stage(spec: (String, Bound<PyAny>, Bound<PyDict>)) -> PyResult<()> {
+        stage(spec).map(drop)
+    }
+
+    fn to_table(&self, py: Python, run: &Run) -> PyResult<Table> {
+        detached(py, || self.0.to_arrow(&run.0)).map(Table)
+    }
+
+    fn head(&self, py: Python, rows: u64, run: &Run) -> PyResult<Table> {
+        detached(py, || self.0.head(rows, &run.0)).map(Table)
+    }
+
+    fn to_batches(&self, py: Python, run: &Run, batch_size: Option<usize>) -> PyResult<Batches> {
+        let batches = detached(py, || self.0.to_batches(&run.0))?;
+        Ok(Batches::new(match batch_size {
+            Some(rows) => batches.with_batch_size(rows),
+            None => batches,
+        }))
+    }
+
+    fn to_row_batches(&self, py: Python, run: &Run) -> PyResult<Batches> {
+        detached(py, || self.0.to_row_batches(&run.0)).map(|batches| Batches {
+            most_rows: crate::user_code::DICT_BATCH_ROWS,
+            ..Batches::new(batches)
+        })
+    }
+
+    fn count(&self, py: Python, run: &Run) -> PyResult<u64> {
+        detached(py, || self.0.count(&run.0))
+    }
+
+    fn schema(&self, py: Python, run: &Run) -> PyResult<Schema> {
+        detached(py, || self.0.schema(&run.0)).map(Schema)
+    }
+
+    fn write(&self, py: Python, sink: &Sink, run: &Run) -> PyResult<()> {
+        detached(py, || self.0.write(&*sink.0, &run.0)).map(drop)
+    }
+
+    fn explain(&self, py: Python, analyze: bool, run: &Run) -> PyResult<String> {
+        detached(py, || self.0.explain(analyze, &run.0))
+    }
+}
+
+#[pyclass(frozen, module = "tamis._native")]
+pub(crate) struct Batches {
+    schema: arrow::datatypes::SchemaRef,
+    /// The batches, and what is left of one that was too long.
+    state: Mutex<(tamis::Batches, Option<arrow::array::RecordBatch>)>,
+    most_rows: usize,
+}
+
+impl Batches {
+    fn new(batches: tamis::Batches) -> Self {
+        Self { schema: batches.schema(), state: Mutex::new((batches, None)), most_rows: usize::MAX }
+    }
+}
+
+#[pymethods]
+impl Batches {
+    fn schema(&self) -> Schema {
+        Schema(Arc::clone(&self.schema))
+    }
+
+    /// A table of one batch; None at the end.
+    fn read(&self, py: Python) -> PyResult<Option<Table>> {
+        detached(py, || {
+            let (batches, rest) = &mut *lock(&self.state);
+            let Some(batch) = rest.take().map(Ok).or_else(|| batches.next()).transpose()? else {
+                return Ok(None);
+            };
+            let rows = batch.num_rows().min(self.most_rows);
+            *rest =
+                Some(batch.slice(rows, batch.num_rows() - rows)).filter(|rest| rest.num_rows() > 0);
+            Ok(Some(batch.slice(0, rows).into()))
+        })
+    }
+}

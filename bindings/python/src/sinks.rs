@@ -1,0 +1,107 @@
+//! Sinks, from a format's name and its options, or written in Python.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use tamis::formats::output::Output;
+use tamis::run::Writer;
+use tamis::{
+    CsvSink, CsvWriter, Error, ErrorKind, IpcSink, JsonSink, JsonWriter, ParquetSink, Result, Run,
+};
+
+use crate::arrow_ffi::{Schema, Table};
+use crate::errors::{from_python, plan_error, to_python};
+use crate::options::Keywords;
+use crate::python_io::FileObject;
+
+#[pyclass(frozen, module = "tamis._native")]
+pub(crate) struct Sink(pub Arc<dyn tamis::Sink>);
+
+#[pymethods]
+impl Sink {
+    #[staticmethod]
+    fn of_file(format: &str, target: Bound<PyAny>, options: Bound<PyDict>) -> PyResult<Self> {
+        let (py, given) = (target.py(), Keywords(options));
+        let output = match target.hasattr("write")? {
+            true => Output(Arc::new(FileObject(Arc::new(target.unbind())))),
+            false => target.extract::<PathBuf>()?.into(),
+        };
+        let compression = given.get::<String>("compression")?.unwrap_or_else(|| "none".to_owned());
+        let refused = |error| to_python(py, &error);
+        Ok(Self(match format {
+            "csv" => {
+                let delimiter = given
+                    .byte("delimiter")?
+                    .filter(|byte| !b"\"\r\n".contains(byte))
+                    .ok_or_else(|| given.refuse("delimiter"))?;
+                Arc::new(CsvSink::with(
+                    output,
+                    CsvWriter { delimiter, header: given.or_default("header")? },
+                ))
+            }
+            "json" => Arc::new(JsonSink::with(
+                output,
+                JsonWriter { array: given.choice("format", &[("lines", false), ("array", true)])? },
+            )),
+            "parquet" => {
+                Arc::new(ParquetSink::new(output).with_compression(&compression).map_err(refused)?)
+            }
+            "arrow" => {
+                Arc::new(IpcSink::new(output).with_compression(&compression).map_err(refused)?)
+            }
+            other => return Err(plan_error(py, format!("no format named {other:?}"))),
+        }))
+    }
+
+    /// `open` takes a schema and returns an object with `write`, `commit` and `abort`.
+    #[staticmethod]
+    fn of_python(open: Py<PyAny>) -> Self {
+        Self(Arc::new(PythonSink(open)))
+    }
+}
+
+fn call<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
+    Python::attach(work).map_err(|cause| {
+        let mut error: Error = from_python("the sink")(cause);
+        error.kind = ErrorKind::Sink;
+        error
+    })
+}
+
+struct PythonSink(Py<PyAny>);
+
+impl tamis::Sink for PythonSink {
+    fn open(&self, schema: &SchemaRef, _: &Run) -> Result<Box<dyn Writer>> {
+        let writer = call(|py| self.0.call1(py, (Schema(Arc::clone(schema)),)))?;
+        Ok(Box::new(PythonWriter { writer, committed: false }))
+    }
+}
+
+struct PythonWriter {
+    writer: Py<PyAny>,
+    committed: bool,
+}
+
+impl Writer for PythonWriter {
+    fn write(&mut self, batch: RecordBatch) -> Result<()> {
+        call(|py| self.writer.call_method1(py, "write", (Table::from(batch),)).map(drop))
+    }
+
+    fn commit(mut self: Box<Self>) -> Result<()> {
+        call(|py| self.writer.call_method0(py, "commit").map(drop))
+            .inspect(|()| self.committed = true)
+    }
+}
+
+impl Drop for PythonWriter {
+    fn drop(&mut self) {
+        // The run is already failing with a better error than any from here.
+        if !self.committed {
+            Python::try_attach(|py| self.writer.call_method0(py, "abort").map(drop));
+        }
+    }
+}

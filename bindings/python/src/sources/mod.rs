@@ -1,0 +1,149 @@
+//! Sources, from a format's name and its options.
+
+mod python;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyDict};
+use tamis::formats::columnar::ColumnarSource;
+use tamis::formats::crystal::{Groups, Names, Values};
+use tamis::formats::{ipc, parquet};
+use tamis::scan::input::Document;
+use tamis::{Crystal, Csv, Json, TextOptions, TextSource, Xml};
+
+use crate::errors::{detached, plan_error};
+use crate::options::{Keywords, targets};
+use crate::python_io::FileObject;
+
+/// Paths, bytes and file objects. It holds on to what a pipe has given.
+#[pyclass(frozen, module = "tamis._native")]
+pub(crate) struct Input(tamis::Input);
+
+#[pymethods]
+impl Input {
+    #[new]
+    fn new(items: Vec<Bound<PyAny>>) -> PyResult<Self> {
+        let input = |item: Bound<PyAny>| -> PyResult<tamis::Input> {
+            if let Ok(input) = item.cast::<Input>() {
+                return Ok(input.get().0.clone());
+            }
+            if item.is_instance_of::<PyBytes>() {
+                return Ok(bytes::Bytes::from_owner(item.extract::<PyBackedBytes>()?).into());
+            }
+            if !item.hasattr("read")? {
+                return Ok(item.extract::<PathBuf>()?.into());
+            }
+            let name = item
+                .getattr("name")
+                .and_then(|name| name.extract())
+                .unwrap_or_else(|_| "<file object>".to_owned());
+            Ok(tamis::Input::from_reader(name, FileObject(Arc::new(item.unbind()))))
+        };
+        items.into_iter().map(input).collect::<PyResult<_>>().map(Self)
+    }
+
+    /// Whether any of it is a pipe or a file object.
+    fn reads_once(&self, py: Python) -> PyResult<bool> {
+        detached(py, || Ok(self.0.resolve()?.iter().any(|stored| stored.version().is_none())))
+    }
+
+    /// The first file's name, and its first bytes after any decompression and byte order mark.
+    fn head(&self, py: Python) -> PyResult<(String, Vec<u8>)> {
+        detached(py, || {
+            let document = Document::new(self.0.resolve()?.swap_remove(0), None, &Csv::default())?;
+            Ok((document.name().to_string(), document.head(8192)?))
+        })
+    }
+}
+
+#[pyclass(frozen, module = "tamis._native")]
+pub(crate) struct Source(pub Arc<dyn tamis::Source>);
+
+#[pymethods]
+impl Source {
+    #[staticmethod]
+    fn of_files(format: &str, input: &Input, options: Bound<PyDict>) -> PyResult<Self> {
+        let (input, given) = (input.0.clone(), Keywords(options));
+        let options = text_options(&given)?;
+        Ok(Self(match format {
+            "csv" => Arc::new(TextSource::with(input, csv(&given)?, options)),
+            "xml" => Arc::new(TextSource::with(input, xml(&given)?, options)),
+            "crystal" => Arc::new(TextSource::with(input, crystal(&given)?, options)),
+            "json" => {
+                Arc::new(TextSource::with(input, Json { records: given.get("records")? }, options))
+            }
+            "parquet" => Arc::new(ColumnarSource::with(input, parquet::Parquet, options)),
+            "arrow" => Arc::new(ColumnarSource::with(input, ipc::Ipc, options)),
+            other => return Err(plan_error(given.0.py(), format!("no format named {other:?}"))),
+        }))
+    }
+
+    #[staticmethod]
+    fn of_python(adapter: Bound<PyAny>, options: Bound<PyDict>) -> PyResult<Self> {
+        let given = Keywords(options);
+        Ok(Self(Arc::new(python::PythonSource::new(
+            adapter,
+            text_options(&given)?,
+            given.or_default("one_shot")?,
+        )?)))
+    }
+}
+
+fn text_options(given: &Keywords) -> PyResult<TextOptions> {
+    let encoding = |label: String| {
+        tamis::scan::Encoding::for_label_no_replacement(label.as_bytes())
+            .ok_or_else(|| given.refuse("encoding"))
+    };
+    Ok(TextOptions {
+        encoding: given.get("encoding")?.map(encoding).transpose()?,
+        schema: given.get("schema")?.map(targets).transpose()?,
+        infer_types: given.or_default("infer_types")?,
+        null_values: given.or_default("null_values")?,
+        cast_options: given.cast_options()?,
+        source_column: given.get("source_column")?,
+        row_number_column: given.get("row_number_column")?,
+    })
+}
+
+fn csv(given: &Keywords) -> PyResult<Csv> {
+    Ok(Csv {
+        delimiter: given.byte("delimiter")?,
+        quote: given.byte("quotechar")?,
+        escape: given.byte("escapechar")?,
+        comment: given.byte("comment")?,
+        header: given.or_default("header")?,
+        names: given.get("names")?,
+        skip_rows: given.get("skip_rows")?,
+        pad_short_rows: given.choice("short_rows", &[("error", false), ("pad", true)])?,
+    })
+}
+
+fn xml(given: &Keywords) -> PyResult<Xml> {
+    Ok(Xml {
+        row_tags: given.or_default("row_tag")?,
+        tag_column: given.get("tag_column")?,
+        lists: given.or_default("lists")?,
+        keyed: given.or_default("keyed")?,
+        parents: given.or_default("parents")?,
+        html_entities: given.choice("entities", &[("xml", false), ("html", true)])?,
+    })
+}
+
+fn crystal(given: &Keywords) -> PyResult<Crystal> {
+    let groups = match given.get::<bool>("groups") {
+        Ok(Some(true)) => Groups::Fields,
+        Ok(_) => Groups::None,
+        Err(_) => Groups::Named(given.or_default("groups")?),
+    };
+    Ok(Crystal {
+        row_tag: given.or_default("row_tag")?,
+        names: given.choice("names", &[("name", Names::Name), ("field", Names::Field)])?,
+        values: given
+            .choice("values", &[("raw", Values::Raw), ("formatted", Values::Formatted)])?,
+        groups,
+        subreport: given.get("subreport")?,
+    })
+}

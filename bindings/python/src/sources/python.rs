@@ -1,0 +1,159 @@
+//! A source written in Python, through the adapter in `tamis.source`.
+
+use std::sync::{Arc, Mutex};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+use pyo3::prelude::*;
+use pyo3::types::{PyIterator, PyList, PyTuple};
+use tamis::plan::{Layout, Program};
+use tamis::run::schemas::widen;
+use tamis::run::{Chunks, Extent, Reader, Scan, Spool, Survey, chunks_of, lock};
+use tamis::{Result, Run, Target, TextOptions};
+
+use crate::arrow_ffi::{import_batch, import_schema};
+use crate::errors::from_python;
+use crate::from_objects::RowBuilder;
+use crate::to_objects::objects;
+
+#[derive(Clone)]
+pub(super) struct PythonSource {
+    adapter: Arc<Py<PyAny>>,
+    name: Arc<str>,
+    options: Arc<TextOptions>,
+    /// For rows that can be had only once, what has been read of them.
+    spool: Option<Arc<Mutex<Option<Arc<Spool>>>>>,
+}
+
+impl PythonSource {
+    pub(super) fn new(
+        adapter: Bound<PyAny>,
+        options: TextOptions,
+        one_shot: bool,
+    ) -> PyResult<Self> {
+        let name = adapter.getattr("name")?.extract::<String>()?.into();
+        Ok(Self {
+            adapter: Arc::new(adapter.unbind()),
+            name,
+            options: Arc::new(options),
+            spool: one_shot.then(Arc::default),
+        })
+    }
+
+    fn call<T>(&self, work: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T> {
+        Python::attach(|py| work(self.adapter.bind(py))).map_err(from_python(&self.name))
+    }
+
+    /// The batches that the source gives for a plan, or with none for everything.
+    fn read(
+        &self,
+        plan: Option<(&Program, Option<u64>)>,
+        schema: Option<SchemaRef>,
+    ) -> Result<Chunks> {
+        let batches = self.call(|adapter| {
+            let offer = plan.map_or(Ok(PyTuple::empty(adapter.py())), |(program, limit)| {
+                offer(adapter.py(), program, limit)
+            })?;
+            Ok(adapter.call_method1("read", offer)?.try_iter()?.unbind())
+        })?;
+        let source = self.clone();
+        let batches = std::iter::from_fn(move || {
+            let batch = source
+                .call(|adapter| next_batch(batches.bind(adapter.py()).clone()))
+                .transpose()?;
+            Some(batch.and_then(|batch| {
+                schema.as_ref().map_or(Ok(batch.clone()), |schema| widen(&batch, schema))
+            }))
+        });
+        Ok(chunks_of(Arc::clone(&self.name), batches))
+    }
+}
+
+fn next_batch(mut batches: Bound<PyIterator>) -> PyResult<Option<RecordBatch>> {
+    let Some(batch) = batches.next().transpose()? else { return Ok(None) };
+    let Ok(dicts) = batch.cast::<PyList>() else { return import_batch(&batch).map(Some) };
+    let mut rows = RowBuilder::new(batch.py());
+    dicts.iter().try_for_each(|row| rows.push(&row))?;
+    rows.finish().map(Some)
+}
+
+/// A program's columns, its conditions and its limit.
+fn offer<'py>(
+    py: Python<'py>,
+    program: &Program,
+    limit: Option<u64>,
+) -> PyResult<Bound<'py, PyTuple>> {
+    let name = |column: usize| program.source.field(column).name();
+    let filters = program
+        .conditions()
+        .into_iter()
+        .map(|c| Ok((name(c.column), c.function.to_string(), objects(py, c.value.array())?.pop())));
+    let columns: Vec<_> = program.columns().into_iter().map(name).collect();
+    (columns, filters.collect::<PyResult<Vec<_>>>()?, limit).into_pyobject(py)
+}
+
+impl tamis::Source for PythonSource {
+    fn describe(&self) -> String {
+        self.name.to_string()
+    }
+
+    fn declared_schema(&self) -> Option<Vec<(String, Target)>> {
+        self.options.schema.clone()
+    }
+
+    fn open(&self, _: &Run) -> Result<Arc<dyn Reader>> {
+        if let Some(spool) = self.spool.as_ref().and_then(|spool| lock(spool).clone()) {
+            return Ok(spool);
+        }
+        let schema = self.call(|adapter| {
+            let schema = adapter.call_method0("columns")?;
+            (!schema.is_none()).then(|| import_schema(&schema)).transpose()
+        })?;
+        if let (Some(schema), None) = (&schema, &self.spool) {
+            return Ok(Arc::new(PythonReader { source: self.clone(), schema: Arc::clone(schema) }));
+        }
+        let chunks = Self { spool: None, ..self.clone() }.read(None, schema.clone())?;
+        let spool = Spool::new(Arc::clone(&self.name), chunks, schema)
+            .explained(vec![format!("source: {}", self.name)]);
+        Ok(match &self.spool {
+            Some(shared) => {
+                Arc::<Spool>::clone(lock(shared).get_or_insert_with(|| Arc::new(spool.shared())))
+            }
+            None => Arc::new(spool),
+        })
+    }
+}
+
+/// A source that says what its columns are, and so can be offered a plan.
+struct PythonReader {
+    source: PythonSource,
+    schema: SchemaRef,
+}
+
+impl Reader for PythonReader {
+    fn name(&self) -> Arc<str> {
+        Arc::clone(&self.source.name)
+    }
+
+    fn survey(&self, _: Extent) -> Result<Survey> {
+        Ok(Layout {
+            cast_options: self.source.options.cast_options.clone(),
+            ..Arc::clone(&self.schema).into()
+        }
+        .into())
+    }
+
+    fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
+        let wanted: Schema = self.schema.project(&scan.program.columns())?;
+        let chunks =
+            self.source.read(Some((&scan.program, scan.records)), Some(Arc::new(wanted)))?;
+        Ok(scan.apply(chunks))
+    }
+
+    fn explain(&self, program: &Program, records: Option<u64>) -> Vec<String> {
+        let lines = self.source.call(|adapter| {
+            adapter.call_method1("explain", offer(adapter.py(), program, records)?)?.extract()
+        });
+        lines.unwrap_or_default()
+    }
+}

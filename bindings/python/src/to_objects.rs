@@ -1,0 +1,99 @@
+//! Arrow values as Python objects.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, downcast_integer_array};
+use arrow::datatypes::{DataType, Date32Type, Float64Type};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyString};
+
+use crate::arrow_ffi::{Table, invalid};
+
+type Objects<'py> = Vec<Bound<'py, PyAny>>;
+
+/// Converted a slice at a time, objects are still in cache when they are used.
+const SLICE_ROWS: usize = 512;
+/// `date.toordinal()` of 1970-01-01.
+pub(crate) const EPOCH_ORDINAL: i32 = 719_163;
+
+/// Gives `visit` each row's number and dict, until it says no.
+pub(crate) fn each_row<'py>(
+    py: Python<'py>,
+    batch: &RecordBatch,
+    mut visit: impl FnMut(usize, Bound<'py, PyDict>) -> PyResult<bool>,
+) -> PyResult<()> {
+    let names: Vec<_> = batch
+        .schema_ref()
+        .fields()
+        .iter()
+        .map(|field| PyString::intern(py, field.name()))
+        .collect();
+    // A copy of a dict that has the keys needs no hashing and no growing.
+    let template = PyDict::new(py);
+    names.iter().try_for_each(|name| template.set_item(name, py.None()))?;
+    for offset in (0..batch.num_rows()).step_by(SLICE_ROWS) {
+        py.check_signals()?;
+        let slice = batch.slice(offset, SLICE_ROWS.min(batch.num_rows() - offset));
+        let columns =
+            slice.columns().iter().map(|array| objects(py, array)).collect::<PyResult<Vec<_>>>()?;
+        for row in 0..slice.num_rows() {
+            let dict = template.copy()?;
+            names
+                .iter()
+                .zip(&columns)
+                .try_for_each(|(name, column)| dict.set_item(name, &column[row]))?;
+            if !visit(offset + row, dict)? {
+                return Ok(());
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn objects<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Objects<'py>> {
+    fn all<'py, T: IntoPyObject<'py>>(
+        py: Python<'py>,
+        values: impl Iterator<Item = T>,
+    ) -> PyResult<Objects<'py>> {
+        values.map(|value| value.into_bound_py_any(py)).collect()
+    }
+    let or_none = |row: usize, make: &mut dyn FnMut() -> PyResult<Bound<'py, PyAny>>| {
+        if array.is_valid(row) { make() } else { Ok(py.None().into_bound(py)) }
+    };
+    let rows = 0..array.len();
+    let plain: &dyn Array = array;
+    downcast_integer_array!(
+        plain => all(py, plain.iter()),
+        DataType::Utf8 => all(py, array.as_string::<i32>().iter()),
+        DataType::Float64 => all(py, array.as_primitive::<Float64Type>().iter()),
+        DataType::Boolean => all(py, array.as_boolean().iter()),
+        DataType::Null => all(py, rows.map(|_| py.None())),
+        DataType::Date32 => {
+            let (make, mut made) = (py.import("datetime")?.getattr("date")?.getattr("fromordinal")?, HashMap::new());
+            let days = array.as_primitive::<Date32Type>().values();
+            rows.map(|row| or_none(row, &mut || match made.get(&days[row]) {
+                Some(date) => Ok(Bound::clone(date)),
+                None => make.call1((days[row].saturating_add(EPOCH_ORDINAL),)).inspect(|date| _ = made.insert(days[row], date.clone())),
+            })).collect()
+        }
+        DataType::List(_) => {
+            let (list, ends) = (array.as_list::<i32>(), array.as_list::<i32>().value_offsets());
+            let at = |row: usize| (ends[row] - ends[0]) as usize;
+            let items = objects(py, &list.values().slice(ends[0] as usize, at(list.len())))?;
+            rows.map(|row| or_none(row, &mut || PyList::new(py, &items[at(row)..at(row + 1)]).map(Bound::into_any))).collect()
+        }
+        DataType::Struct(_) => {
+            let (members, mut dicts) = (array.as_struct(), Vec::new());
+            let schema = Arc::new(arrow::datatypes::Schema::new(tamis::run::schemas::plain(members.fields())));
+            let batch = tamis::run::steps::batch_of(&schema, members.columns().to_vec(), members.len()).map_err(invalid)?;
+            each_row(py, &batch, |row, dict| or_none(row, &mut || Ok(dict.clone().into_any())).map(|dict| dicts.push(dict)).map(|()| true))?;
+            Ok(dicts)
+        }
+        _ => {
+            let table = Table::from(RecordBatch::try_from_iter([("value", Arc::clone(array))]).map_err(invalid)?);
+            py.import("tamis._arrow")?.call_method1("to_values", (table,))?.extract()
+        }
+    )
+}

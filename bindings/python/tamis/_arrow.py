@@ -1,0 +1,107 @@
+"""Everything that needs pyarrow, which is only imported once a result or a type calls for it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from tamis.errors import CastError, PlanError
+
+#: The largest integer below which a float holds every one.
+_EXACT_IN_FLOAT = 2**53
+
+
+def reader(data: Any) -> pa.RecordBatchReader:
+    return pa.RecordBatchReader.from_stream(data)
+
+
+def table(data: Any) -> pa.Table:
+    return reader(data).read_all()
+
+
+def batch(data: Any) -> pa.RecordBatch:
+    """The one batch of a native table."""
+    return reader(data).read_next_batch()
+
+
+def schema(data: Any) -> pa.Schema:
+    if isinstance(data, Mapping):
+        return pa.schema([(name, _exact_type(given)) for name, given in data.items()])
+    return pa.schema(data)
+
+
+def stream(of_schema: Any, tables: Iterator[Any]) -> pa.RecordBatchReader:
+    return pa.RecordBatchReader.from_batches(schema(of_schema), map(batch, tables))
+
+
+def type_named(name: str) -> pa.DataType:
+    if zoned := re.fullmatch(r"timestamp\[(\w+), *tz=(.+)\]", name):
+        return pa.timestamp(*zoned.groups())
+    if decimal := re.fullmatch(r"decimal(?:128)?\((\d+), *(\d+)\)", name):
+        return pa.decimal128(*map(int, decimal.groups()))
+    try:
+        return pa.type_for_alias(name)
+    except ValueError:
+        raise PlanError(f"no type named {name!r}") from None
+
+
+def _exact_type(given: Any) -> pa.DataType:
+    if isinstance(given, pa.DataType):
+        return given
+    name = given if isinstance(given, str) else given.__name__
+    aliases = {"int": "int64", "float": "float64", "date": "date32", "time": "time64[us]"}
+    return type_named({**aliases, "datetime": "timestamp[us]"}.get(name, name))
+
+
+def to_values(column: Any) -> list[Any]:
+    values: list[Any] = table(column).column(0).to_pylist()
+    return values
+
+
+def from_values(name: str, values: list[Any]) -> pa.RecordBatch:
+    kinds = {type(value) for value in values} - {type(None)}
+    names = sorted(kind.__name__ for kind in kinds)
+    try:
+        # pyarrow would turn these mixtures into one of their types without a word.
+        if names in (["date", "datetime"], ["bool", "float"], ["bool", "int"], ["bytes", "str"]):
+            raise TypeError("they do not share a type")
+        if names == ["datetime"] and len({value.tzinfo is None for value in values if value}) > 1:
+            raise TypeError("only some have a time zone")
+        try:
+            array = pa.array(values)
+        except OverflowError:
+            array = pa.array(values, pa.decimal128(38, 0))
+    except (TypeError, ValueError, OverflowError, pa.ArrowException) as cause:
+        error = CastError(f"column {name!r}: cannot hold its {' and '.join(names)} values: {cause}")
+        error.column = name
+        raise error from cause
+    if pa.types.is_decimal128(array.type):
+        array = array.cast(pa.decimal128(38, array.type.scale))
+    return pa.record_batch([array], names=[name])
+
+
+def map_batch(function: Callable[[pa.RecordBatch], Any], data: Any) -> Any:
+    result = function(batch(data))
+    if result is None or isinstance(result, Mapping):
+        return pa.table(result or {})
+    if not hasattr(result, "__arrow_c_stream__"):
+        raise TypeError(f"expected an Arrow batch or table, not {type(result).__name__}")
+    return result
+
+
+def to_pandas(data: pa.Table) -> Any:
+    """Dates become datetime64, and integers with nulls `Int64` where a float would round them."""
+    import pandas as pd
+    import pyarrow.compute as pc
+
+    frame = data.to_pandas(date_as_object=False, split_blocks=data.num_columns < 100)
+    for name, column in zip(data.column_names, data.columns, strict=True):
+        if pa.types.is_integer(column.type) and 0 < column.null_count < len(column):
+            bounds = pc.min_max(column).as_py().values()
+            if max(map(abs, bounds)) > _EXACT_IN_FLOAT:
+                exact = pd.UInt64Dtype() if column.type == pa.uint64() else pd.Int64Dtype()
+                frame[name] = column.to_pandas(types_mapper={column.type: exact}.get)
+    return frame

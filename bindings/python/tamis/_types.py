@@ -1,0 +1,89 @@
+"""Types and option values as users write them, in the forms that the native module takes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypedDict
+
+from tamis.errors import PlanError
+
+#: `int`, `float`, `bool`, `str`, `Decimal`, `date`, `datetime`, `time`, a pyarrow type or its
+#: name, or `"category"`.
+TypeLike = Any
+#: A `pyarrow.Schema`, or a dict of names and types.
+SchemaLike = Any
+Missing = Literal["raise", "ignore"]
+
+_NATIVE_NAMES = {
+    "int": "Int64",
+    "int64": "Int64",
+    "float": "Float64",
+    "float64": "Float64",
+    "bool": "Boolean",
+    "str": "Utf8",
+    "string": "Utf8",
+    "date": "Date32",
+    "time": "Time64(µs)",
+    "datetime": "datetime",
+    "timestamp": "datetime",
+    "decimal": "decimal",
+    "category": "category",
+}
+
+
+class Spelling(TypedDict, total=False):
+    """How text spells its values, where the values cannot tell."""
+
+    #: Characters to ignore around a value, beside spaces.
+    strip: str | None
+    decimal: Literal[".", ","] | None
+    dayfirst: bool | None
+    #: A `strptime` pattern.
+    date_format: str | None
+    #: The zone of datetimes, and of times that name none.
+    time_zone: str | None
+
+
+def native_type(given: TypeLike) -> Any:
+    """A name that the native module knows, or a pyarrow type."""
+    if hasattr(given, "__arrow_c_schema__") and not isinstance(given, type):
+        return given
+    builtin = isinstance(given, type) and given.__module__ in ("builtins", "datetime", "decimal")
+    name = given.__name__ if builtin else given
+    if isinstance(name, str) and name.lower() in _NATIVE_NAMES:
+        return _NATIVE_NAMES[name.lower()]
+    if isinstance(given, str):
+        from tamis._arrow import type_named
+
+        return type_named(given)
+    raise PlanError(
+        f"cannot cast to {given!r}\nhint: use int, float, bool, str, Decimal, date, datetime, time,"
+        ' "category" or a pyarrow type; MapRows applies a function'
+    )
+
+
+def native_schema(schema: SchemaLike) -> list[tuple[str, Any]]:
+    if isinstance(schema, Mapping):
+        return [(name, native_type(given)) for name, given in schema.items()]
+    if hasattr(schema, "names") and hasattr(schema, "types"):
+        return list(zip(schema.names, schema.types, strict=True))
+    raise TypeError(f"expected a pyarrow.Schema or a dict of names and types, not {schema!r}")
+
+
+def name_list(names: str | Iterable[str]) -> list[str]:
+    """One name or several, as a list of its own."""
+    listed = [names] if isinstance(names, str) else list(names)
+    if not all(isinstance(name, str) for name in listed):
+        raise TypeError(f"names must be text, not {listed!r}")
+    return listed
+
+
+def check_keywords(owner: str, given: Iterable[str], known: Iterable[str]) -> None:
+    """Refuses a keyword that `**options` would otherwise swallow."""
+    for name in set(given).difference(known):
+        raise TypeError(f"{owner}() got an unexpected keyword argument {name!r}")
+
+
+def check_count(name: str, value: int | None, least: int = 0) -> None:
+    if value is not None and (isinstance(value, bool) or value.__index__() < least):
+        raise PlanError(f"{name} must be a whole number, at least {least}, not {value!r}")

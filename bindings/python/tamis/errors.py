@@ -1,0 +1,79 @@
+"""The error tree."""
+
+from __future__ import annotations
+
+import errno
+import os
+
+
+class TamisError(Exception):
+    """The root of every error that Tamis raises, but for those of the operating system.
+
+    The message gives the place, the cause and a hint. The attributes hold the same parts, each
+    None where it does not apply. An exception of the user's own code is the `__cause__`.
+    """
+
+    #: The cause alone, without the place or the hint.
+    message: str | None = None
+    file: str | None = None
+    #: From 1: where the record starts, or where the syntax breaks.
+    line: int | None = None
+    #: The column's name or, for a syntax error in XML or JSON, the byte in the line.
+    column: str | int | None = None
+    #: The offending text.
+    text: str | None = None
+    hint: str | None = None
+
+
+class PlanError(TamisError):
+    """The pipeline cannot mean anything: an unknown column, a clash of types, a bad option."""
+
+
+class ParseError(TamisError):
+    """The input is ill-formed, truncated, ambiguous or past a limit."""
+
+
+class CastError(TamisError):
+    """A value does not fit its type, or arithmetic on it overflows."""
+
+
+class ValidationError(TamisError):
+    """A row does not fit its model."""
+
+
+class SinkError(TamisError):
+    """The output cannot be written, or cannot hold a value."""
+
+
+_CLASSES: dict[str, type[TamisError]] = {
+    "Plan": PlanError,
+    "Parse": ParseError,
+    "Cast": CastError,
+    "Validation": ValidationError,
+    "Sink": SinkError,
+}
+_NUMBERS = {
+    "NotFound": errno.ENOENT,
+    "IsADirectory": errno.EISDIR,
+    "PermissionDenied": errno.EACCES,
+}
+
+
+def _from_native(
+    kind: str,
+    number: int | None,
+    full: str,
+    message: str,
+    file: str | None,
+    line: int | None,
+    column: str | int | None,
+    text: str | None,
+    hint: str | None,
+) -> Exception:
+    number = _NUMBERS.get(kind, number)
+    if number is not None:
+        return OSError(number, os.strerror(number) + (f" ({hint})" if hint else ""), file)
+    error = _CLASSES.get(kind, TamisError)(full)
+    error.message, error.file, error.line = message, file, line
+    error.column, error.text, error.hint = column, text, hint
+    return error

@@ -1,0 +1,323 @@
+"""Expressions: `col("Amount") * 1.2 > lit(100)`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
+
+from tamis._types import Spelling, TypeLike, check_keywords, native_type
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+#: A function's name and its arguments, as the native module reads them.
+Node = tuple[Any, ...]
+
+
+def col(name: str) -> Expr:
+    """The column of this name."""
+    if not isinstance(name, str):
+        raise TypeError(f"a column's name must be text, not {name!r}")
+    return Expr(("col", name))
+
+
+def lit(value: Any) -> Expr:
+    """A constant: None, a bool, number, str, Decimal, date, datetime, time or timedelta."""
+    return value if isinstance(value, Expr) else Expr(_constant(value))
+
+
+def when(condition: Expr) -> When:
+    """Starts `when(a).then(x).when(b).then(y).otherwise(z)`."""
+    return When((), lit(condition))
+
+
+def _constant(value: Any) -> Node:
+    if value is None or isinstance(value, bool | float | str):
+        return ("lit", value)
+    import datetime
+    import decimal
+
+    if hasattr(value, "__index__") and abs(operator.index(value)) < 2**63:
+        return ("lit", operator.index(value))
+    if isinstance(value, int | decimal.Decimal):
+        text = f"{decimal.Decimal(value):f}"
+        return ("cast", ("lit", text), f"Decimal128(38, {len(text.partition('.')[2])})", {})
+    if isinstance(value, datetime.timedelta):
+        return ("cast", ("lit", value // value.resolution), "Duration(µs)", {})
+    if isinstance(value, datetime.datetime):
+        kind = "Timestamp(µs)" if value.tzinfo is None else 'Timestamp(µs, "UTC")'
+        return ("cast", ("lit", value.isoformat()), kind, {})
+    if isinstance(value, datetime.date | datetime.time):
+        base = "date" if isinstance(value, datetime.date) else "time"
+        return ("cast", ("lit", value.isoformat()), native_type(base), {})
+    if getattr(value, "shape", None) == ():
+        return _constant(value.item())
+    raise TypeError(f"cannot use {value!r} as a constant")
+
+
+def _call(function: str, *arguments: Any) -> Expr:
+    return Expr((function, *(lit(argument)._node for argument in arguments)))
+
+
+def _operator(function: str, reflected: bool = False) -> Callable[[Expr, Any], Expr]:
+    def apply(self: Expr, other: Any) -> Expr:
+        return _call(function, other, self) if reflected else _call(function, self, other)
+
+    return apply
+
+
+def _show(node: Node) -> str:
+    kind, *parts = node
+    if kind in ("col", "lit"):
+        return f"col({parts[0]!r})" if kind == "col" else repr(parts[0])
+    if kind in ("member", "cast"):
+        return _show(parts[0]) + (f"[{parts[1]!r}]" if kind == "member" else f".cast({parts[1]})")
+    shown = [_show(part) for part in parts]
+    return f"{kind}({', '.join(shown)})" if kind[0].isalpha() else f"({f' {kind} '.join(shown)})"
+
+
+class Expr:
+    """A value computed for each row. Build one with `col` and `lit`.
+
+    Arithmetic is Python's, but an integer that overflows is an error. A comparison with null is
+    false, except `!=`, and `~` is the exact complement. The right side of `&` and `|` can only
+    fail in rows that the left side leaves open.
+    """
+
+    __slots__ = ("_node",)
+    # Makes numpy's scalars leave an operation to the reflected methods.
+    __array_ufunc__ = None
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def __repr__(self) -> str:
+        return _show(self._node)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            "an expression has no truth value; combine conditions with & | ~ instead of"
+            " and, or, not, and put each comparison in parentheses"
+        )
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError("an expression cannot be iterated; for membership, use .isin()")
+
+    def __eq__(self, other: object) -> Expr:  # type: ignore[override]
+        return _call("==", self, other)
+
+    def __ne__(self, other: object) -> Expr:  # type: ignore[override]
+        return _call("!=", self, other)
+
+    __lt__ = _operator("<")
+    __le__ = _operator("<=")
+    __gt__ = _operator(">")
+    __ge__ = _operator(">=")
+    __add__ = _operator("+")
+    __sub__ = _operator("-")
+    __mul__ = _operator("*")
+    __truediv__ = _operator("/")
+    __floordiv__ = _operator("//")
+    __mod__ = _operator("%")
+    __pow__ = _operator("**")
+    __and__ = _operator("&")
+    __or__ = _operator("|")
+    __radd__ = _operator("+", reflected=True)
+    __rsub__ = _operator("-", reflected=True)
+    __rmul__ = _operator("*", reflected=True)
+    __rtruediv__ = _operator("/", reflected=True)
+    __rfloordiv__ = _operator("//", reflected=True)
+    __rmod__ = _operator("%", reflected=True)
+    __rpow__ = _operator("**", reflected=True)
+    __rand__ = _operator("&", reflected=True)
+    __ror__ = _operator("|", reflected=True)
+
+    def __invert__(self) -> Expr:
+        return _call("not", self)
+
+    def __neg__(self) -> Expr:
+        return _call("negate", self)
+
+    def __getitem__(self, member: str) -> Expr:
+        """A member of a struct."""
+        if not isinstance(member, str):
+            raise TypeError(f"a member's name must be text, not {member!r}; Explode opens a list")
+        return Expr(("member", self._node, member))
+
+    def abs(self) -> Expr:
+        return _call("abs", self)
+
+    def round(self, digits: int | None = 0) -> Expr:
+        """Rounds half to even, as Python does. The type stays the same."""
+        return _call("round", self, digits)
+
+    __abs__ = abs
+    __round__ = round
+
+    def isin(self, values: Iterable[Any]) -> Expr:
+        """Whether the value is one of these constants. None among them matches null."""
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise TypeError(f"isin takes a list of values, not {values!r}")
+        return _call("is_in", self, *values)
+
+    def between(self, low: Any, high: Any) -> Expr:
+        """Whether the value is from `low` to `high`, both included."""
+        return (self >= low) & (self <= high)
+
+    def is_null(self) -> Expr:
+        return _call("is_null", self)
+
+    def is_not_null(self) -> Expr:
+        return ~self.is_null()
+
+    def fill_null(self, value: Any) -> Expr:
+        return _call("fill_null", self, value)
+
+    def cast(
+        self,
+        to: TypeLike,
+        *,
+        errors: Literal["raise", "null"] = "raise",
+        **spelling: Unpack[Spelling],
+    ) -> Expr:
+        """Converts by the rules of `CastTypes`."""
+        check_keywords("cast", spelling, Spelling.__annotations__)
+        return Expr(("cast", self._node, native_type(to), {"errors": errors, **spelling}))
+
+    @property
+    def dt(self) -> DateFunctions:
+        return DateFunctions(self)
+
+    @property
+    def str(self) -> TextFunctions:
+        return TextFunctions(self)
+
+
+class When:
+    """A condition that waits for its `then`."""
+
+    def __init__(self, earlier: tuple[tuple[Expr, Expr], ...], condition: Expr) -> None:
+        self._earlier = earlier
+        self._condition = condition
+
+    def then(self, value: Any) -> Then:
+        return Then((*self._earlier, (self._condition, lit(value))))
+
+
+class Then(Expr):
+    """Null where no condition holds, unless `otherwise` follows."""
+
+    __slots__ = ("_branches",)
+
+    def __init__(self, branches: tuple[tuple[Expr, Expr], ...]) -> None:
+        self._branches = branches
+        super().__init__(self.otherwise(None)._node)
+
+    def when(self, condition: Expr) -> When:
+        return When(self._branches, lit(condition))
+
+    def otherwise(self, value: Any) -> Expr:
+        result = lit(value)
+        for condition, then in reversed(self._branches):
+            result = _call("when", condition, then, result)
+        return result
+
+
+class TextFunctions:
+    """`expr.str`. Null stays null, except that tests are false for it."""
+
+    def __init__(self, text: Expr) -> None:
+        self._text = text
+
+    def upper(self) -> Expr:
+        return _call("upper", self._text)
+
+    def lower(self) -> Expr:
+        return _call("lower", self._text)
+
+    def title(self) -> Expr:
+        return _call("title", self._text)
+
+    def strip(self, characters: str | None = None) -> Expr:
+        return _call("strip", self._text, characters)
+
+    def lstrip(self, characters: str | None = None) -> Expr:
+        return _call("lstrip", self._text, characters)
+
+    def rstrip(self, characters: str | None = None) -> Expr:
+        return _call("rstrip", self._text, characters)
+
+    def len(self) -> Expr:
+        """The number of characters."""
+        return _call("length", self._text)
+
+    def contains(self, pattern: str, *, regex: bool = True) -> Expr:
+        return _call("matches" if regex else "contains", self._text, pattern)
+
+    def startswith(self, prefix: str) -> Expr:
+        return _call("starts_with", self._text, prefix)
+
+    def endswith(self, suffix: str) -> Expr:
+        return _call("ends_with", self._text, suffix)
+
+    def replace(self, old: str, new: str, *, regex: bool = False) -> Expr:
+        r"""Replaces every occurrence. With `regex`, `new` may hold `\1` and `\g<name>`."""
+        return _call("replace_regex" if regex else "replace", self._text, old, new)
+
+    def slice(self, start: int | None = None, stop: int | None = None) -> Expr:
+        """`text[start:stop]`."""
+        return _call("slice", self._text, start, stop)
+
+    def split(self, separator: str | None = None) -> Expr:
+        """A list; without a separator, split at white space."""
+        return _call("split", self._text, separator)
+
+    def extract(self, pattern: str, group: int = 1) -> Expr:
+        """A group of the first match; null if there is none."""
+        return _call("extract", self._text, pattern, group)
+
+    def sha256(self) -> Expr:
+        """The hexadecimal digest of the text as UTF-8."""
+        return _call("sha256", self._text)
+
+
+class DateFunctions:
+    """`expr.dt`, for dates, datetimes and times, in the column's own time zone."""
+
+    def __init__(self, moment: Expr) -> None:
+        self._moment = moment
+
+    def year(self) -> Expr:
+        return _call("year", self._moment)
+
+    def quarter(self) -> Expr:
+        return _call("quarter", self._moment)
+
+    def month(self) -> Expr:
+        return _call("month", self._moment)
+
+    def day(self) -> Expr:
+        return _call("day", self._moment)
+
+    def weekday(self) -> Expr:
+        """Monday is 0."""
+        return _call("weekday", self._moment)
+
+    def dayofyear(self) -> Expr:
+        return _call("day_of_year", self._moment)
+
+    def hour(self) -> Expr:
+        return _call("hour", self._moment)
+
+    def minute(self) -> Expr:
+        return _call("minute", self._moment)
+
+    def second(self) -> Expr:
+        return _call("second", self._moment)
+
+    def date(self) -> Expr:
+        return self._moment.cast("date")
+
+    def strftime(self, pattern: str) -> Expr:
+        return _call("strftime", self._moment, pattern)

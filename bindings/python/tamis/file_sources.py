@@ -1,0 +1,311 @@
+"""Sources that read files."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal
+
+from tamis import _native
+from tamis._types import SchemaLike, Spelling, check_keywords, name_list, native_schema
+from tamis.errors import PlanError
+from tamis.source import ScanPlan, Source, _Adapter
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+OneInput = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | _native.Input
+#: A path, a glob, bytes, a binary file object, or a list of them.
+Inputs = OneInput | Sequence[OneInput]
+
+
+class FileOptions(Spelling, total=False):
+    """What every file source takes. The spelling options are defaults for casts of its text."""
+
+    #: Exactly the columns that come out, and their types.
+    schema: SchemaLike | None
+    #: Adds a column with the name of each row's file.
+    source_column: str | None
+    #: Adds a column with the number of each row in its file, from 1.
+    row_number_column: str | None
+
+
+class TextOptions(FileOptions, total=False):
+    """What every source of text takes."""
+
+    #: Used unless a byte order mark says otherwise. By default, UTF-8.
+    encoding: str | None
+    #: Finds the types that hold every value of the whole input without loss.
+    infer_types: bool
+    #: Text that is null in any column.
+    null_values: str | Iterable[str] | None
+
+
+def input_items(inputs: Inputs) -> list[Any]:
+    """The inputs in the forms that the native module takes."""
+
+    def item(given: Any) -> Any:
+        if isinstance(given, io.TextIOBase):
+            raise TypeError('a file object must be binary: open it with "rb"')
+        if isinstance(given, str | os.PathLike):
+            return os.path.expanduser(os.fsdecode(given))
+        if isinstance(given, bytes | bytearray | memoryview):
+            return bytes(given)
+        if hasattr(given, "read") or isinstance(given, _native.Input):
+            return given
+        raise TypeError(f"expected a path, bytes or a binary file object, not {given!r}")
+
+    several = isinstance(inputs, Iterable) and not hasattr(inputs, "read")
+    if several and not isinstance(inputs, str | bytes | bytearray | memoryview):
+        return [item(given) for given in inputs]  # type: ignore[union-attr]
+    return [item(inputs)]
+
+
+def _encoding_label(name: str) -> str:
+    """Python's name for an encoding, as the WHATWG label that the decoder knows."""
+    try:
+        label = codecs.lookup(name).name
+    except LookupError:
+        return name
+    renamed = {"utf-8-sig": "utf-8", "utf-16-le": "utf-16le", "utf-16-be": "utf-16be"}
+    renamed |= {"mac-roman": "macintosh", "cp932": "shift_jis", "cp949": "euc-kr", "cp950": "big5"}
+    renamed |= {"euc_jp": "euc-jp", "euc_kr": "euc-kr", "cp874": "windows-874", "ascii": "utf-8"}
+    return renamed.get(label, label)
+
+
+class FileSource(Source):
+    """The base of the built-in file sources."""
+
+    _format: ClassVar[str]
+    _common: ClassVar[Any] = TextOptions
+
+    def _define(self, inputs: Inputs, common: Mapping[str, Any], **own: Any) -> None:
+        check_keywords(type(self).__name__, common, self._common.__annotations__)
+        self._items = input_items(inputs)
+        self._given = {**own, **common}
+        for name, convert in (
+            ("schema", native_schema),
+            ("encoding", _encoding_label),
+            ("null_values", name_list),
+        ):
+            if common.get(name) is not None:
+                self._given[name] = convert(common[name])
+        self._open()
+
+    def _open(self) -> _native.Source:
+        self._opened = _native.Source.of_files(
+            self._format, _native.Input(self._items), self._given
+        )
+        return self._opened
+
+    def __repr__(self) -> str:
+        shown = [
+            repr(item) if isinstance(item, str) else f"<{type(item).__name__}>"
+            for item in self._items[:3]
+        ]
+        more = ", ..." if len(self._items) > len(shown) else ""
+        inputs = shown[0] if len(self._items) == 1 else f"[{', '.join(shown)}{more}]"
+        return f"{type(self).__name__}({inputs})"
+
+
+class CSVSource(FileSource):
+    """Delimited text. Columns are text until they are cast, or `infer_types=True`.
+
+    The delimiter, the line ends and any title lines above the header are found; `explain()` shows
+    what was chosen. An empty field is null, and `""` is empty text.
+
+    Args:
+        delimiter: By default one of `,`, `;`, tab and `|`, or that of a `sep=` line.
+        quotechar: None if nothing is quoted.
+        escapechar: Makes the character after it plain text.
+        header: False if the first row is data; columns are then numbered from "0".
+        names: Names for the columns, in place of the header's.
+        skip_rows: The number of rows above the header, which turns the search for titles off.
+        comment: Lines that start with this character are skipped.
+        short_rows: "pad" fills a row that has too few fields with nulls.
+    """
+
+    _format = "csv"
+
+    def __init__(
+        self,
+        path: Inputs,
+        delimiter: str | None = None,
+        quotechar: str | None = '"',
+        escapechar: str | None = None,
+        header: bool = True,
+        names: Iterable[str] | None = None,
+        skip_rows: int | None = None,
+        comment: str | None = None,
+        short_rows: Literal["error", "pad"] = "error",
+        **options: Unpack[TextOptions],
+    ) -> None:
+        self._define(
+            path,
+            options,
+            delimiter=delimiter,
+            quotechar=quotechar,
+            escapechar=escapechar,
+            header=header,
+            names=None if names is None else name_list(names),
+            skip_rows=skip_rows,
+            comment=comment,
+            short_rows=short_rows,
+        )
+
+
+class XMLSource(FileSource):
+    """Any XML. A row's attributes and children are its columns, as text, structs and lists.
+
+    Args:
+        row_tag: A name, a path such as "channel/item", or a list of them. A row is an outermost
+            element that matches. Without it the repeated element is found, by one more pass.
+        tag_column: Adds a column with each row's tag.
+        lists: Children that are lists even where they never repeat.
+        keyed: `{"tag": ("k", "v")}` makes columns of children that are name and value pairs. Each
+            of the two is an attribute, a child or "#text".
+        parents: `{"iban": "Stmt/Acct/Id/IBAN"}` copies a value of an enclosing element to each row.
+        entities: "html" adds HTML's named entities.
+    """
+
+    _format = "xml"
+
+    def __init__(
+        self,
+        path: Inputs,
+        row_tag: str | Iterable[str] | None = None,
+        *,
+        tag_column: str | None = None,
+        lists: str | Iterable[str] = (),
+        keyed: Mapping[str, tuple[str, str]] | None = None,
+        parents: Mapping[str, str] | None = None,
+        entities: Literal["xml", "html"] = "xml",
+        **options: Unpack[TextOptions],
+    ) -> None:
+        self._define(
+            path,
+            options,
+            row_tag=None if row_tag is None else name_list(row_tag),
+            tag_column=tag_column,
+            lists=name_list(lists or ()),
+            keyed=[(tag, *pair) for tag, pair in (keyed or {}).items()],
+            parents=list((parents or {}).items()),
+            entities=entities,
+        )
+
+
+class CrystalXMLSource(FileSource):
+    """A Crystal Reports XML export, in either dialect. Each field and text of a row is a column.
+
+    A subreport in a row is a list of structs, never rows of the main report.
+
+    Args:
+        row_tag: "Group" makes each outermost group a row, with what it contains as list columns.
+        names: "field" names columns by their `FieldName` instead of their layout label.
+        values: "formatted" reads `FormattedValue` instead of `Value`.
+        groups: True adds the fields in the header and footer of each enclosing group. A list adds
+            the fields or texts of those names, also from the report's own header and footer.
+        subreport: Reads the items of the subreports of this name as the rows.
+    """
+
+    _format = "crystal"
+
+    def __init__(
+        self,
+        path: Inputs,
+        row_tag: str = "Details",
+        names: Literal["name", "field"] = "name",
+        values: Literal["raw", "formatted"] = "raw",
+        groups: bool | Iterable[str] = False,
+        subreport: str | None = None,
+        **options: Unpack[TextOptions],
+    ) -> None:
+        self._define(
+            path,
+            options,
+            row_tag=row_tag,
+            names=names,
+            values=values,
+            groups=groups if isinstance(groups, bool) else name_list(groups),
+            subreport=subreport,
+        )
+
+
+class JSONSource(FileSource):
+    """JSON Lines or a JSON array, streamed. Values keep their types, and integers stay exact.
+
+    Args:
+        records: The keys that lead to the array of records, such as "data.items". "." takes a
+            lone object as one row.
+    """
+
+    _format = "json"
+
+    def __init__(
+        self, path: Inputs, records: str | None = None, **options: Unpack[TextOptions]
+    ) -> None:
+        self._define(path, options, records=records)
+
+
+class ParquetSource(FileSource):
+    """Parquet files. Only the needed columns are read, of the row groups that a filter can match."""
+
+    _format = "parquet"
+    _common = FileOptions
+
+    def __init__(self, path: Inputs, **options: Unpack[FileOptions]) -> None:
+        self._define(path, options)
+
+
+class ArrowSource(FileSource):
+    """Arrow IPC files, or any object with `__arrow_c_stream__`, such as a table or a frame."""
+
+    _format = "arrow"
+    _common = FileOptions
+    _data: Any = None
+
+    def __init__(self, data: Any, **options: Unpack[FileOptions]) -> None:
+        if not hasattr(data, "__arrow_c_stream__"):
+            self._define(data, options)
+            return
+        if options.get("source_column") or options.get("row_number_column"):
+            raise PlanError("source_column= and row_number_column= are for files")
+        check_keywords("ArrowSource", options, FileOptions.__annotations__)
+        schema = options.get("schema")
+        self._data = data
+        self._given = {**options, "schema": None if schema is None else native_schema(schema)}
+        if not hasattr(data, "__len__"):
+            from tamis._arrow import reader
+
+            # It may be a stream that gives its rows only once.
+            self._data = reader(data)
+            self._opened = _native.Source.of_python(
+                _Adapter(self), {**self._given, "one_shot": True}
+            )
+
+    def _open(self) -> _native.Source:
+        if self._data is None:
+            return super()._open()
+        return _native.Source.of_python(_Adapter(self), self._given)
+
+    def __repr__(self) -> str:
+        if self._data is None:
+            return super().__repr__()
+        return f"ArrowSource(<{type(self._data).__name__}>)"
+
+    def _reader(self) -> Any:
+        from tamis._arrow import reader
+
+        return self._data if hasattr(self._data, "read_next_batch") else reader(self._data)
+
+    def columns(self) -> Any:
+        return None if self._data is None else self._reader().schema
+
+    def accept(self, plan: ScanPlan) -> ScanPlan:
+        return ScanPlan(plan.columns)
+
+    def read(self, plan: ScanPlan) -> Iterable[Any]:
+        for batch in self._reader():
+            yield batch if plan.columns is None else batch.select(plan.columns)

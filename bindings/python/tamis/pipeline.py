@@ -1,0 +1,228 @@
+"""Pipelines and the terminals that run them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
+
+from tamis import _native
+from tamis._progress import ProgressBar
+from tamis._types import check_count, check_keywords
+from tamis.errors import PlanError
+from tamis.sinks import CSVSink, JSONSink, ParquetSink, Sink, Target
+from tamis.stages import Row, Stage
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    import pyarrow as pa
+    from typing_extensions import Unpack
+
+    from tamis.source import Source
+
+
+class RunOptions(TypedDict, total=False):
+    """What every terminal takes."""
+
+    #: By default, one for each core.
+    threads: int | None
+    #: A bar after a second's work. By default only on a terminal or in a notebook. A function is
+    #: called instead with the bytes done, their total or None, and the rows read.
+    progress: bool | Callable[[int, int | None, int], object] | None
+    #: False runs the stages one by one, with the same result.
+    optimize: bool
+    #: Where bad records go. Without it, the first one stops the run.
+    rejects: Sink | None
+    #: More rejects than this fail the run.
+    max_errors: int | None
+
+
+class Report(NamedTuple):
+    """Where every row went: `rows_read + rows_added` is the sum of the other four counts."""
+
+    rows_read: int
+    #: Rows of the input that hold no values.
+    rows_skipped: int
+    rows_filtered: int
+    rows_rejected: int
+    rows_written: int
+    #: Made by `Explode` or by user code.
+    rows_added: int
+    bytes_read: int
+
+
+@contextmanager
+def running(options: RunOptions) -> Iterator[_native.Run]:
+    """One native run, with its progress bar."""
+    check_keywords("a terminal", options, RunOptions.__annotations__)
+    threads, rejects, most = (
+        options.get("threads"),
+        options.get("rejects"),
+        options.get("max_errors"),
+    )
+    check_count("threads", threads, least=1)
+    check_count("max_errors", most)
+    if rejects is not None and not isinstance(rejects, Sink):
+        raise TypeError(
+            f'rejects= takes a sink, such as JSONSink("rejects.jsonl"), not {rejects!r}'
+        )
+    if most is not None and rejects is None:
+        raise PlanError("max_errors= needs rejects=, so that no bad record is lost")
+    progress = options.get("progress")
+    bar = ProgressBar(forced=progress is True)
+    watcher = progress if callable(progress) else None if progress is False else bar.update
+    native_rejects = None if rejects is None else rejects._to_native()
+    try:
+        yield _native.Run(threads, options.get("optimize", True), native_rejects, most, watcher)
+    finally:
+        bar.close()
+
+
+class Pipeline:
+    """A source and its stages. It is immutable, reusable and lazy: only a terminal reads rows."""
+
+    _stages: Stage = Stage()
+
+    def __init__(self, source: Source, stages: Stage) -> None:
+        self._origin = source
+        self._stages = stages
+
+    @property
+    def _source(self) -> Source:
+        return self._origin
+
+    def __or__(self, stage: Stage) -> Pipeline:
+        if not isinstance(stage, Stage):
+            return NotImplemented
+        return Pipeline(self._source, self._stages | stage)
+
+    def __repr__(self) -> str:
+        return " | ".join((repr(self._source), *self._stages._shown))
+
+    def _repr_html_(self) -> str:
+        from tamis._display import pipeline_html
+
+        return pipeline_html(self)
+
+    def _to_native(self) -> _native.Pipeline:
+        return _native.Pipeline(self._source._native_source(), self._stages._specs)
+
+    def to_arrow(self, **options: Unpack[RunOptions]) -> pa.Table:
+        """Every row, as a `pyarrow.Table`."""
+        from tamis._arrow import table
+
+        with running(options) as run:
+            return table(self._to_native().to_table(run))
+
+    def to_pandas(self, **options: Unpack[RunOptions]) -> pd.DataFrame:
+        """Every row, in pandas' usual dtypes."""
+        from tamis._arrow import to_pandas
+
+        return to_pandas(self.to_arrow(**options))
+
+    def to_polars(self, **options: Unpack[RunOptions]) -> pl.DataFrame:
+        """Every row, as a polars frame."""
+        import polars as pl
+
+        return pl.DataFrame(self.to_arrow(**options))
+
+    def collect(self, **options: Unpack[RunOptions]) -> list[Row]:
+        """Every row, as a list of dicts."""
+        with running(options) as run:
+            return self._to_native().to_table(run).to_dicts()
+
+    def head(self, n: int = 5, **options: Unpack[RunOptions]) -> pa.Table:
+        """The first rows, in the schema of the whole input. `Limit` looks no further than them."""
+        from tamis._arrow import table
+
+        check_count("n", n)
+        with running(options) as run:
+            return table(self._to_native().head(n, run))
+
+    def iter_rows(self, **options: Unpack[RunOptions]) -> Iterator[Row]:
+        """Dicts, streamed. Iterating the pipeline does the same with the default options."""
+
+        def lists() -> Iterator[list[Row]]:
+            with running(options) as run:
+                batches = self._to_native().to_row_batches(run)
+                yield from (table.to_dicts() for table in iter(batches.read, None))
+
+        return itertools.chain.from_iterable(lists())
+
+    def __iter__(self) -> Iterator[Row]:
+        return self.iter_rows()
+
+    def to_batches(
+        self, batch_size: int | None = None, **options: Unpack[RunOptions]
+    ) -> pa.RecordBatchReader:
+        """A streaming reader in bounded memory, which polars and DuckDB take directly."""
+        from tamis._arrow import stream
+
+        def schema_then_tables() -> Iterator[Any]:
+            with running(options) as run:
+                batches = self._to_native().to_batches(run, batch_size)
+                yield batches.schema()
+                yield from iter(batches.read, None)
+
+        check_count("batch_size", batch_size, least=1)
+        items = schema_then_tables()
+        return stream(next(items), items)
+
+    def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
+        return self.to_batches().__arrow_c_stream__(requested_schema)
+
+    def count(self, **options: Unpack[RunOptions]) -> int:
+        """The number of rows. Every check still runs."""
+        with running(options) as run:
+            return self._to_native().count(run)
+
+    def schema(self, **options: Unpack[RunOptions]) -> pa.Schema:
+        """The exact schema of the result, which may take a pass over the input."""
+        from tamis._arrow import schema
+
+        with running(options) as run:
+            return schema(self._to_native().schema(run))
+
+    def explain(self, analyze: bool = False, **options: Unpack[RunOptions]) -> str:
+        """The stages as written, the fused scan, and each stage left outside it with the reason.
+
+        `analyze=True` runs the pipeline and adds rows, bytes, time and the fast path's share.
+        """
+        with running(options) as run:
+            return self._to_native().explain(analyze, run)
+
+    def write(self, sink: Sink, **options: Unpack[RunOptions]) -> Report:
+        """Streams every row to `sink`, which gets all of them or none."""
+        if not isinstance(sink, Sink):
+            raise TypeError(f'write takes a sink, such as CSVSink("out.csv"), not {sink!r}')
+        sink._check_apart_from(options.get("rejects"))
+        with running(options) as run:
+            self._to_native().write(sink._to_native(), run)
+            return Report(**run.counts())
+
+    def to_parquet(
+        self, path: Target, compression: str | None = "zstd", **options: Unpack[RunOptions]
+    ) -> Report:
+        """Writes to a `ParquetSink`."""
+        return self.write(ParquetSink(path, compression), **options)
+
+    def to_csv(
+        self,
+        path: Target,
+        delimiter: str | None = None,
+        header: bool = True,
+        **options: Unpack[RunOptions],
+    ) -> Report:
+        """Writes to a `CSVSink`."""
+        return self.write(CSVSink(path, delimiter, header), **options)
+
+    def to_json(
+        self,
+        path: Target,
+        format: Literal["lines", "array"] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Report:
+        """Writes to a `JSONSink`."""
+        return self.write(JSONSink(path, format), **options)

@@ -1,0 +1,131 @@
+"""Sinks: where rows go, all of them or none."""
+
+from __future__ import annotations
+
+import io
+import os
+from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+
+from tamis import _native
+from tamis.errors import PlanError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+#: A path or a binary file object.
+Target = str | os.PathLike[str] | IO[bytes]
+
+COMPRESSED = (".gz", ".zst", ".zstd", ".bz2", ".xz", ".zip")
+
+
+def extension_of(name: str) -> str:
+    """The extension that names a file's format, under any that names its compression."""
+    stem, extension = os.path.splitext(name.lower())
+    return os.path.splitext(stem)[1] if extension in COMPRESSED else extension
+
+
+class Writer(Protocol):
+    """One run's use of a sink. It ends with either `commit` or `abort`."""
+
+    def write(self, batch: pa.RecordBatch) -> None: ...
+
+    def commit(self) -> None: ...
+
+    def abort(self) -> None:
+        """Leaves the target as it was. It also follows a `commit` that failed."""
+
+
+class Sink:
+    """Somewhere to write. A subclass implements `open`."""
+
+    def open(self, schema: pa.Schema) -> Writer:
+        raise NotImplementedError(f"{type(self).__name__} must implement open(schema)")
+
+    def _to_native(self) -> _native.Sink:
+        return _native.Sink.of_python(lambda schema: _Adapter(self, schema))
+
+    def _check_apart_from(self, other: Sink | None) -> None:
+        """Raises if both would write to one place, where one would replace the other."""
+
+
+class _Adapter:
+    """What the native module calls."""
+
+    def __init__(self, sink: Sink, schema: _native.Schema) -> None:
+        from tamis import _arrow
+
+        writer = sink.open(_arrow.schema(schema))
+        self.write = lambda table: writer.write(_arrow.batch(table))
+        self.commit, self.abort = writer.commit, writer.abort
+
+
+class FileSink(Sink):
+    """The base of the built-in file sinks. A file appears whole or not at all."""
+
+    _format: ClassVar[str]
+
+    def __init__(self, path: Target, **options: Any) -> None:
+        if isinstance(path, io.TextIOBase):
+            raise TypeError('a file object must be binary: open it with "wb"')
+        self._path = os.path.expanduser(path) if isinstance(path, str | os.PathLike) else path
+        self._options = options
+        self._to_native()
+
+    def _to_native(self) -> _native.Sink:
+        return _native.Sink.of_file(self._format, self._path, self._options)
+
+    def _check_apart_from(self, other: Sink | None) -> None:
+        paths = [sink._path for sink in (self, other) if isinstance(sink, FileSink)]
+        if len(paths) > len({os.path.realpath(p) if isinstance(p, str) else p for p in paths}):
+            raise PlanError(f"the output and the rejects cannot both go to {self._path!r}")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._path!r})"
+
+
+def _extension(path: Target) -> str:
+    return extension_of(os.fspath(path)) if isinstance(path, str | os.PathLike) else ""
+
+
+class CSVSink(FileSink):
+    """CSV in UTF-8, compressed if the name ends in .gz, .zst, .bz2 or .xz.
+
+    Null is an empty field, empty text is `""`, and nested values are JSON. The delimiter is a
+    comma, or a tab for a .tsv file.
+    """
+
+    _format = "csv"
+
+    def __init__(self, path: Target, delimiter: str | None = None, header: bool = True) -> None:
+        usual = "\t" if _extension(path) == ".tsv" else ","
+        super().__init__(path, delimiter=usual if delimiter is None else delimiter, header=header)
+
+
+class JSONSink(FileSink):
+    """One object for each row, compressed by extension.
+
+    They are on lines of their own unless `format="array"`.
+    """
+
+    _format = "json"
+
+    def __init__(self, path: Target, format: Literal["lines", "array"] | None = None) -> None:
+        super().__init__(path, format=format)
+
+
+class ParquetSink(FileSink):
+    """Parquet, compressed with "zstd", "snappy", "gzip", "brotli", "lz4" or None."""
+
+    _format = "parquet"
+
+    def __init__(self, path: Target, compression: str | None = "zstd") -> None:
+        super().__init__(path, compression=compression)
+
+
+class ArrowSink(FileSink):
+    """An Arrow IPC file, compressed with "zstd", "lz4" or None. Categories become text."""
+
+    _format = "arrow"
+
+    def __init__(self, path: Target, compression: str | None = None) -> None:
+        super().__init__(path, compression=compression)

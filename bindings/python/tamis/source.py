@@ -1,0 +1,142 @@
+"""The base of every source, and the way to write one in Python."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from tamis import _native
+from tamis._types import SchemaLike, native_schema
+from tamis.pipeline import Pipeline
+
+_DICTS_PER_BATCH = 2048
+
+
+class ScanPlan(NamedTuple):
+    """What a pipeline needs of a source. Each part is an offer: Tamis applies all of it anyway."""
+
+    #: The columns that are read; None for all.
+    columns: list[str] | None = None
+    #: `(column, op, value)` that every row must pass, with `op` one of `== < <= > >=`. Null passes
+    #: none, and text compares by code point.
+    filters: tuple[tuple[str, str, Any], ...] = ()
+    #: No more than this many rows are needed.
+    limit: int | None = None
+
+
+class Source(Pipeline):
+    """A pipeline with no stages.
+
+    A subclass implements `read`. If it also declares its `columns`, it is offered each run's
+    `ScanPlan`, and says with `accept` which parts it takes.
+    """
+
+    def __init__(self) -> None:
+        pass
+
+    def columns(self) -> SchemaLike | None:
+        """A `pyarrow.Schema` or a dict of names and types; None to have them inferred."""
+        return None
+
+    def accept(self, plan: ScanPlan) -> ScanPlan:
+        """The parts of `plan` that `read` will apply. By default, none."""
+        return ScanPlan()
+
+    def read(self, plan: ScanPlan) -> Iterable[Any]:
+        """Dicts, or Arrow batches or tables, for the plan that `accept` returned.
+
+        It is called anew for each run, and may be called more than once in one.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must implement read(plan)")
+
+    @property
+    def _source(self) -> Source:
+        return self
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_opened"}
+
+    def _open(self) -> _native.Source:
+        return _native.Source.of_python(_Adapter(self), {})
+
+    def _native_source(self) -> _native.Source:
+        """A source that is kept remembers its survey, and what a pipe has given."""
+        kept: _native.Source | None = vars(self).get("_opened")
+        return kept or self._open()
+
+
+class _Adapter:
+    """What the native module calls."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.name = repr(source)
+
+    def columns(self) -> Any:
+        declared = self._source.columns()
+        if declared is None:
+            return None
+        from tamis._arrow import schema
+
+        return schema(declared)
+
+    def _accepted(self, offer: tuple[Any, ...]) -> ScanPlan:
+        if not offer:
+            return ScanPlan()
+        columns, filters, limit = offer
+        return self._source.accept(ScanPlan(columns, tuple(filters), limit))
+
+    def read(self, *offer: Any) -> Iterator[Any]:
+        items = self._source.read(self._accepted(offer))
+        for is_arrow, group in itertools.groupby(items, _is_arrow):
+            # Copied, since a generator may yield one dict again and again.
+            rows = map(_copied, group)
+            yield from group if is_arrow else iter(lambda rows=rows: _some(rows), [])  # type: ignore[misc]
+
+    def explain(self, *offer: Any) -> list[str]:
+        plan = self._accepted(offer)
+        taken = [] if plan.columns is None else ["the columns"]
+        taken += [f"{name} {op} {value!r}" for name, op, value in plan.filters]
+        taken += [] if plan.limit is None else [f"limit {plan.limit}"]
+        return [f"source: {self.name}, which takes {', '.join(taken) or 'none of the plan'}"]
+
+
+def _is_arrow(item: Any) -> bool:
+    return type(item) is not dict and hasattr(item, "__arrow_c_stream__")
+
+
+def _copied(row: Any) -> Any:
+    return row.copy() if type(row) is dict else row
+
+
+def _some(rows: Iterator[Any]) -> list[Any]:
+    return list(itertools.islice(rows, _DICTS_PER_BATCH))
+
+
+class IterSource(Source):
+    """Rows from an iterable of dicts. A key that any of them has is a column.
+
+    An iterator can only be read once, so what it gives is kept, on disk if need be, for later runs.
+    """
+
+    def __init__(
+        self, rows: Iterable[Mapping[str, Any]], *, schema: SchemaLike | None = None
+    ) -> None:
+        if isinstance(rows, Mapping | str | bytes):
+            raise TypeError(f"IterSource takes an iterable of dicts, not a {type(rows).__name__}")
+        self._rows = rows
+        self._options = {"schema": None if schema is None else native_schema(schema)}
+        if isinstance(rows, Iterator):
+            self._opened = _native.Source.of_python(
+                _Adapter(self), {**self._options, "one_shot": True}
+            )
+
+    def read(self, plan: ScanPlan) -> Iterable[Any]:
+        return self._rows
+
+    def _open(self) -> _native.Source:
+        return _native.Source.of_python(_Adapter(self), self._options)

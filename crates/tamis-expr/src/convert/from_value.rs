@@ -1,0 +1,219 @@
+//! Conversions between typed values. One that would change a value fails instead.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, ListArray, StructArray, make_array, new_null_array,
+};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::compute::kernels::cmp::distinct;
+use arrow::compute::{can_cast_types, cast, nullif, take};
+use arrow::datatypes::{DataType, FieldRef, Fields};
+
+use super::{Conversion, Spellings};
+use crate::render::{to_text, value_text};
+use crate::text::{Span, Texts};
+use crate::{Failure, excerpt, member, type_name};
+
+/// The same bits under another type of the same width.
+pub(crate) fn relabel(array: &dyn Array, data_type: DataType) -> ArrayRef {
+    let data = array.to_data().into_builder().data_type(data_type).build();
+    make_array(data.expect("both types have one layout"))
+}
+
+/// `array` as the wider type `to`, with nulls for the members that it lacks.
+pub fn conform(array: &ArrayRef, to: &DataType) -> Result<ArrayRef, Failure> {
+    let mut failures = Vec::new();
+    let array = Conversion::new(to.clone()).apply(array, &(), &mut failures);
+    failures.into_iter().next().map_or(Ok(array), Err)
+}
+
+impl Conversion {
+    /// Whether values of type `from` can be converted at all.
+    pub(crate) fn is_possible(from: &DataType, to: &DataType) -> bool {
+        match (from, to) {
+            _ if from == to => true,
+            (DataType::Null, _) | (_, DataType::Utf8) => true,
+            (DataType::Utf8, DataType::Struct(_) | DataType::List(_)) => true,
+            (DataType::Struct(from), DataType::Struct(to)) => to.iter().all(|to| {
+                let from = from.find(to.name());
+                from.is_none_or(|(_, from)| Self::is_possible(from.data_type(), to.data_type()))
+            }),
+            (DataType::List(from), DataType::List(to)) => {
+                Self::is_possible(from.data_type(), to.data_type())
+            }
+            (_, DataType::List(to)) if !from.is_nested() || to.data_type().is_nested() => {
+                Self::is_possible(from, to.data_type())
+            }
+            (_, DataType::Dictionary(_, values)) => Self::is_possible(from, values),
+            _ => can_cast_types(from, to) && !(from.is_nested() && to.is_primitive()),
+        }
+    }
+
+    /// Converts an array of any type. Rows that are added to `failures` become null.
+    pub fn apply(
+        &self,
+        array: &ArrayRef,
+        spellings: &dyn Spellings,
+        failures: &mut Vec<Failure>,
+    ) -> ArrayRef {
+        match array.as_string_opt::<i32>() {
+            Some(array) if self.to != DataType::Utf8 => {
+                let texts = Texts { bytes: array.values(), spans: &Span::of_array(array) };
+                self.read_text(texts, spellings, failures)
+            }
+            _ => self.convert(array, spellings, failures),
+        }
+    }
+
+    pub(super) fn convert(
+        &self,
+        array: &ArrayRef,
+        spellings: &dyn Spellings,
+        failures: &mut Vec<Failure>,
+    ) -> ArrayRef {
+        let from = array.data_type();
+        match (from, &self.to) {
+            (from, to) if from == to => Arc::clone(array),
+            (DataType::Null, to) => new_null_array(to, array.len()),
+            (_, DataType::Utf8) if from.is_string() => self.by_arrow(array, failures),
+            (_, DataType::Utf8) => {
+                Arc::new(to_text(array, |row, why| self.refuse(array, row, &why, failures)))
+            }
+            (DataType::Utf8, DataType::List(_)) if self.options.nested_as_json => {
+                self.read_json(array, failures)
+            }
+            (DataType::Utf8, DataType::Struct(_)) => self.read_json(array, failures),
+            (DataType::Struct(_), DataType::Struct(fields)) => {
+                self.convert_struct(array, fields, spellings, failures)
+            }
+            (DataType::LargeList(item), DataType::List(_)) => {
+                let narrow = self.part(&DataType::List(Arc::clone(item))).by_arrow(array, failures);
+                self.convert(&narrow, spellings, failures)
+            }
+            (_, DataType::List(item)) if !matches!(from, DataType::FixedSizeList(..)) => {
+                self.convert_list(array, item, spellings, failures)
+            }
+            (_, DataType::Dictionary(_, values)) if from != &**values => {
+                self.by_arrow(&self.part(values).apply(array, spellings, failures), failures)
+            }
+            _ => self.by_arrow(array, failures),
+        }
+    }
+
+    fn part(&self, to: &DataType) -> Conversion {
+        Conversion { to: to.clone(), probe: None, ..self.clone() }
+    }
+
+    fn convert_struct(
+        &self,
+        array: &ArrayRef,
+        fields: &Fields,
+        spellings: &dyn Spellings,
+        failures: &mut Vec<Failure>,
+    ) -> ArrayRef {
+        let members = fields.iter().map(|field| match member(array, field.name()) {
+            Some(values) => self.part(field.data_type()).apply(&values, spellings, failures),
+            None => new_null_array(field.data_type(), array.len()),
+        });
+        let (members, nulls) = (members.collect(), array.nulls().cloned());
+        match StructArray::try_new_with_length(fields.clone(), members, nulls, array.len()) {
+            Ok(result) => Arc::new(result),
+            Err(error) => self.refuse_all(array, &error.to_string(), failures),
+        }
+    }
+
+    /// A lone value becomes a list of one, as XML cannot tell the two apart.
+    fn convert_list(
+        &self,
+        array: &ArrayRef,
+        item: &FieldRef,
+        spellings: &dyn Spellings,
+        failures: &mut Vec<Failure>,
+    ) -> ArrayRef {
+        let (offsets, items) = match array.as_list_opt::<i32>() {
+            Some(list) => (list.offsets().clone(), Arc::clone(list.values())),
+            None => (OffsetBuffer::from_repeated_length(1, array.len()), Arc::clone(array)),
+        };
+        let mut failed = Vec::new();
+        let items = self.part(item.data_type()).apply(&items, spellings, &mut failed);
+        failures.extend(failed.into_iter().filter_map(|failure| {
+            let after = offsets.partition_point(|&offset| offset as usize <= failure.row);
+            let row = after.checked_sub(1).filter(|row| *row < array.len())?;
+            Some(Failure { row, ..failure })
+        }));
+        match ListArray::try_new(Arc::clone(item), offsets, items, array.logical_nulls()) {
+            Ok(result) => Arc::new(result),
+            Err(error) => self.refuse_all(array, &error.to_string(), failures),
+        }
+    }
+
+    fn by_arrow(&self, array: &ArrayRef, failures: &mut Vec<Failure>) -> ArrayRef {
+        if let Some(dictionary) = array.as_any_dictionary_opt() {
+            return match take(dictionary.values(), dictionary.keys(), None) {
+                Ok(values) => self.apply(&values, &(), failures),
+                Err(error) => self.refuse_all(array, &error.to_string(), failures),
+            };
+        }
+        let (from, to) = (array.data_type(), &self.to);
+        let result = match cast(array, to) {
+            Ok(result) => result,
+            Err(error) => return self.refuse_all(array, &error.to_string(), failures),
+        };
+        // A float is expected to round, and a date or a time of day to drop the rest.
+        let may_round = to.is_floating()
+            || (matches!(from, DataType::Timestamp(..)) && !matches!(to, DataType::Timestamp(..)));
+        let exact = from.is_primitive() && (to.is_primitive() || to == &DataType::Boolean);
+        let changed = (exact && !may_round)
+            .then(|| distinct(&zero_unsigned(array), &cast(&result, from).ok()?).ok())
+            .flatten();
+        let overflowed = |row| {
+            let infinite = |array: &ArrayRef| value_text(array, row).ends_with("inf");
+            to.is_floating() && to != &DataType::Float64 && infinite(&result) && !infinite(array)
+        };
+        let nulls =
+            |array: &ArrayRef| array.logical_nulls().unwrap_or(NullBuffer::new_valid(array.len()));
+        let (before, after) = (nulls(array), nulls(&result));
+        let bad = BooleanArray::from_iter((0..array.len()).map(|row| {
+            let changed = changed.as_ref().is_some_and(|changed| changed.value(row));
+            Some(before.is_valid(row) && (after.is_null(row) || changed || overflowed(row)))
+        }));
+        for row in bad.values().set_indices() {
+            self.refuse(array, row, "the type cannot hold it", failures);
+        }
+        if bad.true_count() == 0 { result } else { nullif(&result, &bad).unwrap_or(result) }
+    }
+
+    pub(super) fn refuse(
+        &self,
+        array: &ArrayRef,
+        row: usize,
+        why: &str,
+        failures: &mut Vec<Failure>,
+    ) {
+        if !self.options.null_on_error {
+            let text = value_text(array, row);
+            let message =
+                format!("cannot convert {} to {}: {why}", excerpt(&text), type_name(&self.to));
+            failures
+                .push(Failure { column: self.column.clone(), ..Failure::new(row, text, message) });
+        }
+    }
+
+    fn refuse_all(&self, array: &ArrayRef, why: &str, failures: &mut Vec<Failure>) -> ArrayRef {
+        let nulls = array.logical_nulls();
+        (0..array.len())
+            .filter(|row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*row)))
+            .for_each(|row| self.refuse(array, row, why, failures));
+        new_null_array(&self.to, array.len())
+    }
+}
+
+/// Arrow tells -0.0 from 0.0, though both are the integer zero.
+fn zero_unsigned(array: &ArrayRef) -> ArrayRef {
+    use arrow::datatypes::Float64Type;
+    match array.as_primitive_opt::<Float64Type>() {
+        Some(floats) => Arc::new(floats.unary::<_, Float64Type>(|value| value + 0.0)),
+        None => Arc::clone(array),
+    }
+}

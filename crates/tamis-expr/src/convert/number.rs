@@ -1,0 +1,191 @@
+//! Reading numbers: a word-at-a-time path for short plain ones, and the full grammar behind it.
+
+use super::Mark;
+use crate::text::{Span, Texts};
+
+/// `±mantissa / 10^decimals`.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Short {
+    pub negative: bool,
+    pub mantissa: u64,
+    pub decimals: usize,
+    pub has_mark: bool,
+}
+
+pub(super) const POWERS_OF_TEN: [u64; 20] = {
+    let mut powers = [1; 20];
+    let mut index = 1;
+    while index < powers.len() {
+        powers[index] = powers[index - 1] * 10;
+        index += 1;
+    }
+    powers
+};
+
+/// The value of eight bytes that each hold 0 to 9, the most significant first in memory.
+#[inline(always)]
+fn eight_digits(word: u64) -> u64 {
+    let pairs = (word.wrapping_mul(2561) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let quads = (pairs.wrapping_mul(6_553_601) >> 16) & 0x0000_ffff_0000_ffff;
+    quads.wrapping_mul(42_949_672_960_001) >> 32
+}
+
+macro_rules! short_reader {
+    ($name:ident, $word:ty, $digits:expr) => {
+        /// Reads `-?digits(mark digits)?` if it fits one word after its sign.
+        #[inline(always)]
+        fn $name(texts: &Texts, span: Span, mark: u8) -> Option<Short> {
+            const WIDTH: usize = size_of::<$word>();
+            const ONES: $word = <$word>::MAX / 0xff;
+            let strays = |word: $word| (word.wrapping_add(ONES * 0x76) | word) & (ONES * 0x80);
+
+            let negative = *texts.bytes.get(span.start())? == b'-';
+            let len = span.len().wrapping_sub(usize::from(negative));
+            if len.wrapping_sub(1) >= WIDTH {
+                return None;
+            }
+            let window = texts.window::<WIDTH>(span.start() + usize::from(negative))?;
+            // The shift drops what follows the number and pads it with leading zeros.
+            let word = (<$word>::from_le_bytes(window) ^ (ONES * 0x30)) << (8 * (WIDTH - len));
+            if strays(word) == 0 {
+                let mantissa = $digits(word);
+                return Some(Short { negative, mantissa, decimals: 0, has_mark: false });
+            }
+            let at = strays(word).trailing_zeros() as usize / 8;
+            let whole = word & (((1 as $word) << (8 * at)) - 1);
+            let fraction = word & ((<$word>::MAX << 8) << (8 * at));
+            let joined = whole << 8 | fraction;
+            let is_mark = (word >> (8 * at)) as u8 == mark ^ 0x30;
+            (is_mark && strays(joined) == 0 && len > 1).then(|| Short {
+                negative,
+                mantissa: $digits(joined),
+                decimals: WIDTH - 1 - at,
+                has_mark: true,
+            })
+        }
+    };
+}
+
+short_reader!(read_up_to_8, u64, eight_digits);
+short_reader!(read_up_to_16, u128, |word: u128| {
+    eight_digits(word as u64) * 100_000_000 + eight_digits((word >> 64) as u64)
+});
+
+/// A `mark` for [`Short::read`] that matches nothing, since a digit is never a stray.
+pub(super) const NO_MARK: u8 = b'0';
+
+impl Short {
+    /// A column picks one `WIDE` for all its values, so that lengths cost no branch.
+    #[inline(always)]
+    pub(super) fn read<const WIDE: bool>(texts: &Texts, span: Span, mark: u8) -> Option<Short> {
+        if WIDE { read_up_to_16(texts, span, mark) } else { read_up_to_8(texts, span, mark) }
+    }
+
+    #[inline(always)]
+    pub(super) fn to_int(self) -> Option<i64> {
+        let mut value = self.mantissa;
+        if self.has_mark {
+            let unit = POWERS_OF_TEN[self.decimals & 15];
+            value = value.is_multiple_of(unit).then(|| value / unit)?;
+        }
+        Some(if self.negative { -(value as i64) } else { value as i64 })
+    }
+
+    /// Both operands are exact below 2^53, so the one division is correctly rounded.
+    #[inline(always)]
+    pub(super) fn to_float(self) -> Option<f64> {
+        let value = self.mantissa as i64 as f64 / POWERS_OF_TEN[self.decimals & 15] as i64 as f64;
+        let signed = f64::from_bits(value.to_bits() | u64::from(self.negative) << 63);
+        (self.mantissa < 1 << 53).then_some(signed)
+    }
+
+    #[inline(always)]
+    pub(super) fn to_decimal(self, scale: i8) -> Option<i128> {
+        let unit = POWERS_OF_TEN.get((scale as usize).checked_sub(self.decimals)?)?;
+        let value = i128::from(self.mantissa) * i128::from(*unit);
+        Some(if self.negative { -value } else { value })
+    }
+}
+
+/// A number in any spelling, as `±digits × 10^exponent`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Number {
+    negative: bool,
+    digits: String,
+    exponent: i64,
+}
+
+impl Number {
+    /// Reads trimmed text whose decimal mark is `mark`; the other mark may group thousands.
+    pub(super) fn read(text: &str, mark: Mark) -> Option<Number> {
+        let negative = text.starts_with(['-', '−']);
+        let text = text.strip_prefix(['-', '−', '+']).unwrap_or(text);
+        let (text, exponent) = match text.split_once(['e', 'E']) {
+            Some((text, exponent)) => (text, i64::from(exponent.parse::<i32>().ok()?)),
+            None => (text, 0),
+        };
+        let (whole, fraction) = text.split_once(char::from(mark as u8)).unwrap_or((text, ""));
+        let mut digits = ungroup(whole)?;
+        digits.push_str(fraction);
+        let valid = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+        valid.then(|| Number { negative, digits, exponent: exponent - fraction.len() as i64 })
+    }
+
+    /// The number of decimal places written.
+    pub(super) fn scale(&self) -> i64 {
+        (-self.exponent).max(0)
+    }
+
+    pub(super) fn significant_digits(&self) -> usize {
+        self.digits.trim_matches('0').len()
+    }
+
+    /// None if the number is too large or too small for a float to hold.
+    pub(super) fn to_float(&self) -> Option<f64> {
+        let value: f64 = fast_float2::parse(format!("{}e{}", self.digits, self.exponent)).ok()?;
+        let lost = value.is_infinite() || (value == 0.0 && self.significant_digits() > 0);
+        (!lost).then_some(if self.negative { -value } else { value })
+    }
+
+    /// The number times `10^scale`, if that is whole.
+    pub(super) fn to_scaled(&self, scale: i8) -> Result<i128, Misfit> {
+        let digits = self.digits.trim_end_matches('0');
+        if digits.is_empty() {
+            return Ok(0);
+        }
+        let zeros = self.exponent + i64::from(scale) + (self.digits.len() - digits.len()) as i64;
+        let zeros = u32::try_from(zeros).map_err(|_| Misfit::Fraction)?;
+        let value = digits.parse::<i128>().ok().zip(10i128.checked_pow(zeros));
+        let value = value.and_then(|(value, unit)| value.checked_mul(unit)).ok_or(Misfit::Range)?;
+        Ok(if self.negative { -value } else { value })
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Misfit {
+    Fraction,
+    Range,
+}
+
+/// The digits of `1,234,567`, `1 234 567`, `1'234'567` or the Indian `12,34,567`.
+fn ungroup(whole: &str) -> Option<String> {
+    let Some(mark) = whole.chars().find(|c| !c.is_ascii_digit()) else {
+        return Some(whole.to_owned());
+    };
+    let groups: Vec<_> = whole.split(mark).collect();
+    let [first, middle @ .., last] = groups.as_slice() else { return None };
+    let thousands = middle.iter().all(|group| group.len() == 3);
+    let lakhs = mark == ',' && first.len() < 3 && middle.iter().all(|group| group.len() == 2);
+    let valid = matches!(mark, ',' | '.' | ' ' | '\'' | '’' | '\u{a0}' | '\u{202f}' | '\u{2009}')
+        && (1..=3).contains(&first.len())
+        && !first.starts_with('0')
+        && last.len() == 3
+        && (thousands || lakhs);
+    valid.then(|| groups.concat())
+}
+
+/// `inf`, `infinity` and `nan`, in any case.
+pub(super) fn read_non_finite(text: &str) -> Option<f64> {
+    let word = text.strip_prefix(['-', '+']).unwrap_or(text);
+    word.starts_with(char::is_alphabetic).then(|| text.parse().ok())?
+}

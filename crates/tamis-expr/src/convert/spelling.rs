@@ -1,0 +1,192 @@
+//! How a column writes its numbers or dates, and the evidence that settles it.
+
+use super::CastOptions;
+use super::number::{Number, Short};
+use super::temporal::{read_by_format, read_moment};
+use crate::text::Texts;
+
+/// The decimal mark.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Mark {
+    Point = b'.',
+    Comma = b',',
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DateOrder {
+    YearFirst,
+    DayFirst,
+    MonthFirst,
+    MonthName,
+}
+
+impl DateOrder {
+    pub(super) const ALL: [Self; 4] =
+        [Self::YearFirst, Self::DayFirst, Self::MonthFirst, Self::MonthName];
+}
+
+/// What is known of a column. None means that no value could tell.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Spelling {
+    pub mark: Option<Mark>,
+    pub order: Option<DateOrder>,
+    /// The most decimal places of any value.
+    pub scale: i8,
+    /// Whether the first time has an offset.
+    pub zoned: bool,
+}
+
+/// What a cast needs to know about its input.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Question {
+    Mark,
+    MarkAndScale,
+    Order,
+    OrderAndZone,
+}
+
+impl Question {
+    /// Whether the answer is part of the result's type, and so is needed before any row is.
+    pub fn shapes_type(self) -> bool {
+        matches!(self, Self::MarkAndScale | Self::OrderAndZone)
+    }
+}
+
+/// The spellings of one run's columns, by probe number.
+pub trait Spellings: Send + Sync {
+    /// The spelling, if it is known without reading on.
+    fn known(&self, probe: usize) -> Option<Spelling>;
+    /// The spelling, reading as much of the input as it takes.
+    fn settle(&self, probe: usize) -> Spelling;
+}
+
+/// For conversions that have no probe.
+impl Spellings for () {
+    fn known(&self, _: usize) -> Option<Spelling> {
+        None
+    }
+
+    fn settle(&self, _: usize) -> Spelling {
+        Spelling::default()
+    }
+}
+
+/// Watches a column's values, in order, until they answer a [`Question`].
+#[derive(Debug, Clone)]
+pub struct Evidence {
+    question: Question,
+    options: CastOptions,
+    found: Spelling,
+    /// The most decimal places if the mark is a point, and if it is a comma.
+    scales: [i64; 2],
+    saw_doubtful_comma: bool,
+    saw_date: bool,
+}
+
+impl Evidence {
+    pub fn new(question: Question, options: CastOptions) -> Self {
+        let found = Spelling { mark: options.decimal, ..Spelling::default() };
+        Self {
+            question,
+            options,
+            found,
+            scales: [0; 2],
+            saw_doubtful_comma: false,
+            saw_date: false,
+        }
+    }
+
+    /// Whether more values could change nothing.
+    pub fn is_settled(&self) -> bool {
+        match self.question {
+            Question::Mark => self.found.mark.is_some(),
+            Question::MarkAndScale => false,
+            Question::Order | Question::OrderAndZone => self.found.order.is_some(),
+        }
+    }
+
+    /// Whether the result's type is known, though the spelling may not be.
+    pub fn knows_type(&self) -> bool {
+        !self.question.shapes_type() || self.saw_date
+    }
+
+    pub fn observe(&mut self, texts: Texts) {
+        let numbers = matches!(self.question, Question::Mark | Question::MarkAndScale);
+        for &span in texts.spans.iter().filter(|span| !span.is_empty()) {
+            if self.is_settled() {
+                return;
+            }
+            if !numbers {
+                self.observe_date(self.options.trim(texts.str_of(span)));
+                continue;
+            }
+            let mark = self.found.mark.unwrap_or(Mark::Point);
+            match Short::read::<true>(&texts, span, mark as u8) {
+                Some(short) if !short.has_mark || self.found.mark.is_some() => {
+                    self.note_scale(mark, short.decimals as i64);
+                }
+                // `12.345` is the doubt that fills whole columns, so it skips the grammar.
+                Some(short) if short.decimals == 3 && is_doubtful(texts.bytes_of(span)) => {
+                    self.note_scale(Mark::Point, 3);
+                }
+                _ => self.observe_number(self.options.trim(texts.str_of(span))),
+            }
+        }
+    }
+
+    fn note_scale(&mut self, mark: Mark, scale: i64) {
+        let most = &mut self.scales[usize::from(mark == Mark::Comma)];
+        // A value with more places than any decimal holds fails alone.
+        *most = if scale <= 38 { scale.max(*most) } else { *most };
+    }
+
+    fn observe_number(&mut self, text: &str) {
+        let [point, comma] = [Mark::Point, Mark::Comma].map(|mark| {
+            Number::read(text, mark).inspect(|number| self.note_scale(mark, number.scale()))
+        });
+        match (point, comma) {
+            (Some(_), None) => _ = self.found.mark.get_or_insert(Mark::Point),
+            (None, Some(_)) => _ = self.found.mark.get_or_insert(Mark::Comma),
+            (Some(_), Some(_)) => self.saw_doubtful_comma |= text.contains(','),
+            (None, None) => {}
+        }
+    }
+
+    fn observe_date(&mut self, text: &str) {
+        let readings: Vec<_> = match &self.options.date_format {
+            Some(format) => {
+                Vec::from_iter(read_by_format(text, format).map(|m| (DateOrder::YearFirst, m)))
+            }
+            None => DateOrder::ALL
+                .into_iter()
+                .filter_map(|order| Some((order, read_moment(text, order)?)))
+                .collect(),
+        };
+        let Some(&(order, moment)) = readings.first() else { return };
+        let numeric = matches!(order, DateOrder::DayFirst | DateOrder::MonthFirst);
+        self.found.order = match self.options.dayfirst {
+            Some(true) if numeric => Some(DateOrder::DayFirst),
+            Some(false) if numeric => Some(DateOrder::MonthFirst),
+            // After a doubtful `03/04/2025`, only another date of that kind can tell.
+            _ => (readings.len() == 1 && (numeric || !self.saw_date)).then_some(order),
+        };
+        if !std::mem::replace(&mut self.saw_date, true) {
+            self.found.zoned = moment.clock.offset.is_some();
+        }
+    }
+
+    /// The answer, if the values seen are all there are.
+    pub fn conclude(&self) -> Spelling {
+        let plain = !self.saw_doubtful_comma && !self.options.decimal_comma_likely;
+        let mark = self.found.mark.or(plain.then_some(Mark::Point));
+        let scale = self.scales[usize::from(mark == Some(Mark::Comma))] as i8;
+        Spelling { mark, scale, ..self.found }
+    }
+}
+
+/// Whether a short number with three decimals could also be a whole number with a group mark.
+pub(super) fn is_doubtful(text: &[u8]) -> bool {
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    (5..=7).contains(&digits.len()) && digits[0] != b'0'
+}

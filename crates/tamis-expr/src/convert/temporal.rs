@@ -1,0 +1,257 @@
+//! Reading dates and times: a fixed-position path for ISO, and the spellings that people use.
+
+use arrow::datatypes::Date32Type;
+use chrono::NaiveDate;
+use chrono::format::{Parsed, StrftimeItems};
+
+use super::DateOrder;
+
+pub(super) const NANOS_PER_SECOND: i64 = 1_000_000_000;
+
+/// A time of day, with its offset from UTC in seconds if one was written.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Clock {
+    pub nanos: i64,
+    pub offset: Option<i32>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Moment {
+    /// Days since 1970-01-01.
+    pub days: i32,
+    pub clock: Clock,
+}
+
+#[inline(always)]
+fn days_since_epoch(year: u32, month: u32, day: u32) -> Option<i32> {
+    const LENGTHS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    if year == 0 || day.wrapping_sub(1) >= u32::from(*LENGTHS.get(month as usize)?) {
+        // Only a leap day can still be valid, and it is rare enough for the calendar.
+        let date = NaiveDate::from_ymd_opt(year as i32, month, day).filter(|_| year > 0)?;
+        return Some(Date32Type::from_naive_date(date));
+    }
+    // Years that start in March put the leap day last.
+    let early = u32::from(month < 3);
+    let (year, month) = (year - early, month + 12 * early - 3);
+    let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - 1;
+    Some(days as i32 - 719_468)
+}
+
+/// Exactly `YYYY-MM-DD`.
+#[inline(always)]
+pub(super) fn iso_date(text: &[u8]) -> Option<i32> {
+    let (head, &[tens, ones]) = text.split_first_chunk::<8>()? else { return None };
+    let word = u64::from_le_bytes(*head) ^ u64::from_le_bytes(*b"0000-00-");
+    // Adding these overflows a byte's seven low bits unless it is a digit, or the dash.
+    let strays = (word.wrapping_add(0x7f76_767f_7676_7676) | word) & 0x8080_8080_8080_8080;
+    let (tens, ones) = (u32::from(tens ^ b'0'), u32::from(ones ^ b'0'));
+    if strays != 0 || tens > 9 || ones > 9 {
+        return None;
+    }
+    let pairs = word.wrapping_mul(10) + (word >> 8);
+    let pair = |at: u32| (pairs >> (8 * at)) as u32 & 0xff;
+    days_since_epoch(pair(0) * 100 + pair(2), pair(5), tens * 10 + ones)
+}
+
+/// An ISO date, with or without a time.
+#[inline(always)]
+pub(super) fn iso_moment(text: &[u8]) -> Option<Moment> {
+    let (date, time) = text.split_at_checked(10)?;
+    let clock = match time {
+        [] => Clock::default(),
+        [b'T' | b' ', time @ ..] => read_clock(time)?,
+        _ => return None,
+    };
+    Some(Moment { days: iso_date(date)?, clock })
+}
+
+/// `H:MM[:SS[.fff]] [AM|PM] [zone]`.
+#[inline]
+pub(super) fn read_clock(text: &[u8]) -> Option<Clock> {
+    let mut text = Cursor(text);
+    let mut hour = text.number(1, 2)?;
+    let minute = text.eat(b":").then(|| text.number(2, 2))??;
+    let (mut second, mut nanos) = (0, 0);
+    if text.eat(b":") {
+        second = text.number(2, 2)?;
+        if text.eat(b".,") {
+            let before = text.0.len();
+            nanos = text.number(1, 9)? * 10u32.pow(9 - (before - text.0.len()) as u32);
+        }
+    }
+    let mut offset = None;
+    if !text.0.is_empty() {
+        text.skip(b" ");
+        let mut word = text.word();
+        if let Some(half) = position_of(word, &["am", "pm"]) {
+            hour = (1..=12).contains(&hour).then(|| hour % 12 + 12 * half as u32)?;
+            text.skip(b" ");
+            word = text.word();
+        }
+        if !word.is_empty() {
+            offset = Some(position_of(word, &["z", "utc", "gmt", "ut"]).map(|_| 0)?);
+        }
+        if let Some(&sign @ (b'+' | b'-')) = text.0.first() {
+            text.eat(b"+-");
+            let hours = text.fixed_pair().filter(|hours| *hours < 24)?;
+            let minutes = if text.eat(b":") || !text.0.is_empty() { text.fixed_pair()? } else { 0 };
+            let seconds = (minutes < 60).then_some(hours * 3600 + minutes * 60)? as i32;
+            offset = Some(if sign == b'-' { -seconds } else { seconds });
+        }
+    }
+    let seconds = i64::from(hour * 3600 + minute * 60 + second);
+    (text.0.is_empty() && hour < 24 && minute < 60 && second < 60)
+        .then_some(Clock { nanos: seconds * NANOS_PER_SECOND + i64::from(nanos), offset })
+}
+
+/// Reads trimmed text whose date is written in `order`.
+pub(super) fn read_moment(text: &str, order: DateOrder) -> Option<Moment> {
+    let mut text = Cursor(text.as_bytes());
+    let (year, month, day) = match order {
+        DateOrder::YearFirst => text.year_first()?,
+        DateOrder::DayFirst => text.year_last().map(|(day, month, year)| (year, month, day))?,
+        DateOrder::MonthFirst => text.year_last().map(|(month, day, year)| (year, month, day))?,
+        DateOrder::MonthName => text.with_month_name()?,
+    };
+    let days = days_since_epoch(year, month, day)?;
+    let clock = match text.0 {
+        [] => Clock::default(),
+        _ => text.skip(b"Tt ,").then(|| read_clock(text.0))??,
+    };
+    Some(Moment { days, clock })
+}
+
+/// Reads text by a `strptime` pattern. What the pattern leaves out is the first, or zero.
+pub(super) fn read_by_format(text: &str, format: &str) -> Option<Moment> {
+    let mut parsed = Parsed::new();
+    // Python's `%f` is a fraction of a second, which chrono writes `%.f`.
+    let format = format.replace(".%f", "%.f");
+    chrono::format::parse(&mut parsed, text, StrftimeItems::new(&format)).ok()?;
+    if parsed.ordinal().is_none() && parsed.day().is_none() {
+        parsed.set_day(1).ok()?;
+        parsed.set_month(parsed.month().unwrap_or(1).into()).ok()?;
+    }
+    // `%Y` takes any number of digits, which would read `25` as a year of antiquity.
+    let date = parsed.to_naive_date().ok().filter(|_| parsed.year().is_none_or(|y| y >= 100))?;
+    let mut nanos = 0;
+    if parsed.hour_mod_12().is_some() {
+        parsed.set_minute(parsed.minute().unwrap_or(0).into()).ok()?;
+        nanos = (parsed.to_naive_time().ok()? - chrono::NaiveTime::MIN).num_nanoseconds()?;
+    }
+    let clock = Clock { nanos, offset: parsed.offset() };
+    Some(Moment { days: Date32Type::from_naive_date(date), clock })
+}
+
+fn position_of(word: &[u8], names: &[&str]) -> Option<usize> {
+    names.iter().position(|name| word.eq_ignore_ascii_case(name.as_bytes()))
+}
+
+/// The position of the name that `word` spells out or shortens to three letters or more.
+fn position_by_prefix(word: &[u8], names: &str) -> Option<usize> {
+    let starts = |name: &str| name.as_bytes().get(..word.len().max(3)).map(<[u8]>::to_vec);
+    let word = word.to_ascii_lowercase();
+    names.split(' ').position(|name| starts(name).is_some_and(|start| start == word))
+}
+
+struct Cursor<'a>(&'a [u8]);
+
+impl<'a> Cursor<'a> {
+    #[inline(always)]
+    fn take_while(&mut self, wanted: impl Fn(&u8) -> bool) -> &'a [u8] {
+        let (taken, rest) = self.0.split_at(self.0.iter().take_while(|byte| wanted(byte)).count());
+        self.0 = rest;
+        taken
+    }
+
+    #[inline(always)]
+    fn eat(&mut self, any_of: &[u8]) -> bool {
+        let found = self.0.first().is_some_and(|byte| any_of.contains(byte));
+        self.0 = &self.0[usize::from(found)..];
+        found
+    }
+
+    fn skip(&mut self, any_of: &[u8]) -> bool {
+        !self.take_while(|byte| any_of.contains(byte)).is_empty()
+    }
+
+    fn word(&mut self) -> &'a [u8] {
+        self.take_while(u8::is_ascii_alphabetic)
+    }
+
+    #[inline(always)]
+    fn number(&mut self, fewest: usize, most: usize) -> Option<u32> {
+        let digits = self.take_while(u8::is_ascii_digit);
+        (fewest..=most)
+            .contains(&digits.len())
+            .then(|| digits.iter().fold(0, |value, digit| value * 10 + u32::from(digit - b'0')))
+    }
+
+    fn fixed_pair(&mut self) -> Option<u32> {
+        let (pair, rest) = self.0.split_at_checked(2)?;
+        self.0 = rest;
+        Cursor(pair).number(2, 2)
+    }
+
+    /// Four digits, or two as Python's `%y` reads them.
+    fn year(&mut self, allow_short: bool) -> Option<u32> {
+        let before = self.0.len();
+        match (self.number(2, 4)?, before - self.0.len()) {
+            (year, 4) => Some(year),
+            (year, 2) if allow_short => Some(year + if year < 69 { 2000 } else { 1900 }),
+            _ => None,
+        }
+    }
+
+    fn separator(&mut self) -> Option<u8> {
+        let separator = *self.0.first()?;
+        self.eat(b"-/.").then_some(separator)
+    }
+
+    fn year_first(&mut self) -> Option<(u32, u32, u32)> {
+        let year = self.fixed_pair()? * 100 + self.fixed_pair()?;
+        let Some(separator) = self.separator() else {
+            return Some((year, self.fixed_pair()?, self.fixed_pair()?));
+        };
+        let month = self.number(1, 2)?;
+        Some((year, month, self.eat(&[separator]).then(|| self.number(1, 2))??))
+    }
+
+    fn year_last(&mut self) -> Option<(u32, u32, u32)> {
+        let (first, separator) = (self.number(1, 2)?, self.separator()?);
+        let second = self.number(1, 2)?;
+        // `25-03-04` is as often year first as last, so dashes need the whole year.
+        Some((first, second, self.eat(&[separator]).then(|| self.year(separator != b'-'))??))
+    }
+
+    /// `4 March 2025`, `Mar 4th, 2025`, `04-MAR-25` or `2025-Mar-04`, after any weekday.
+    fn with_month_name(&mut self) -> Option<(u32, u32, u32)> {
+        const GAP: &[u8] = b" ,.-/";
+        const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
+        const MONTHS: &str = "january february march april may june july august september \
+                              october november december";
+        let month = |text: &mut Self| {
+            let month = position_by_prefix(text.word(), MONTHS)?;
+            text.skip(GAP);
+            Some(month as u32 + 1)
+        };
+        let day = |text: &mut Self| {
+            let day = text.number(1, 2)?;
+            position_of(text.word(), &["", "st", "nd", "rd", "th"])?;
+            text.skip(GAP);
+            Some(day)
+        };
+        if position_by_prefix(Cursor(self.0).word(), WEEKDAYS).is_some() {
+            self.word();
+            self.skip(GAP);
+        }
+        match Cursor(self.0).take_while(u8::is_ascii_digit).len() {
+            0 => Some((month(self)?, day(self)?)).and_then(|(m, d)| Some((self.year(true)?, m, d))),
+            4 => {
+                let year = self.year(false)?;
+                self.skip(GAP);
+                Some((year, month(self)?, self.number(1, 2)?))
+            }
+            _ => Some((day(self)?, month(self)?)).and_then(|(d, m)| Some((self.year(true)?, m, d))),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+use std::borrow::Cow;
+
+/// A pipeline that cannot mean anything: an unknown column, a type clash, a bad option.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct PlanError {
+    pub message: String,
+    pub column: Option<String>,
+    pub hint: Option<String>,
+}
+
+impl PlanError {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), column: None, hint: None }
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    /// `name` is not among `known`; the hint lists the nearest names.
+    pub fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Self {
+        const SHOWN: usize = 8;
+        let wanted = name.to_lowercase();
+        let likeness = |other: &str| strsim::jaro_winkler(&wanted, &other.to_lowercase());
+        let mut ranked: Vec<_> = known.map(|other| (likeness(other), other)).collect();
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let list = |count: usize| {
+            let names = ranked.iter().take(count).map(|(_, name)| format!("{:?}", excerpt(name)));
+            names.collect::<Vec<_>>().join(", ")
+        };
+        let hint = match ranked.iter().take(3).filter(|(score, _)| *score > 0.8).count() {
+            0 if ranked.is_empty() => format!("there are no {what}s"),
+            0 if ranked.len() > SHOWN => format!("the nearest {what}s are {}", list(SHOWN)),
+            0 => format!("the {what}s are {}", list(SHOWN)),
+            close => format!("did you mean {}?", list(close)),
+        };
+        let message = format!("no {what} named {name:?}");
+        Self { message, column: Some(name.to_owned()), hint: Some(hint) }
+    }
+}
+
+/// One row that an expression could not evaluate. Its value in the result is null.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Failure {
+    pub row: usize,
+    pub column: Option<String>,
+    /// The offending value, as text.
+    pub text: String,
+    pub message: String,
+    pub hint: Option<String>,
+    /// The doubt is about the whole column, so nulling or rejecting this row would hide it.
+    pub fatal: bool,
+}
+
+impl Failure {
+    pub fn new(row: usize, text: impl Into<String>, message: impl Into<String>) -> Self {
+        let (text, message) = (text.into(), message.into());
+        Self { row, column: None, text, message, hint: None, fatal: false }
+    }
+}
+
+/// The start of `text`, short enough for a message.
+pub fn excerpt(text: &str) -> Cow<'_, str> {
+    match text.char_indices().nth(80) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}

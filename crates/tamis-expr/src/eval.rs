@@ -1,0 +1,206 @@
+//! Evaluation of a [`Typed`] expression over one batch of rows.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Datum, UInt32Array};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::kernels::zip::zip;
+use arrow::compute::{nullif, take};
+use arrow::datatypes::DataType;
+
+use crate::convert::Spellings;
+use crate::kernels::{Value, arithmetic, compare, strings, temporal};
+use crate::text::{Span, Texts};
+use crate::{Failure, Function, Op, Typed};
+
+/// The values that an expression's slots stand for, all of one length.
+pub trait Inputs {
+    fn rows(&self) -> usize;
+
+    fn array(&mut self, slot: usize) -> ArrayRef;
+
+    /// A text slot where it lies, if that is cheaper than an array.
+    fn texts(&mut self, _slot: usize) -> Option<Texts<'_>> {
+        None
+    }
+}
+
+/// The expression's value in each row. Rows that fail are added to `failures`.
+pub fn evaluate(
+    expr: &Typed,
+    inputs: &mut dyn Inputs,
+    spellings: &dyn Spellings,
+    failures: &mut Vec<Failure>,
+) -> ArrayRef {
+    Evaluator { inputs, spellings, failures }.array(expr)
+}
+
+/// The rows in which the expression is true.
+pub fn evaluate_predicate(
+    expr: &Typed,
+    inputs: &mut dyn Inputs,
+    spellings: &dyn Spellings,
+    failures: &mut Vec<Failure>,
+) -> BooleanBuffer {
+    Evaluator { inputs, spellings, failures }.truth(expr)
+}
+
+/// A member of a struct array, null wherever the struct is.
+pub fn member(array: &ArrayRef, name: &str) -> Option<ArrayRef> {
+    let values = array.as_struct_opt()?.column_by_name(name)?;
+    match array.nulls() {
+        Some(nulls) if values.data_type() != &DataType::Null => {
+            nullif(values, &BooleanArray::new(!nulls.inner(), None)).ok()
+        }
+        _ => Some(Arc::clone(values)),
+    }
+}
+
+struct Evaluator<'a> {
+    inputs: &'a mut dyn Inputs,
+    spellings: &'a dyn Spellings,
+    failures: &'a mut Vec<Failure>,
+}
+
+impl Evaluator<'_> {
+    fn value(&mut self, expr: &Typed) -> Value {
+        match expr.as_literal() {
+            Some(literal) => Value { array: Arc::clone(literal.array()), scalar: true },
+            None => Value { array: self.array(expr), scalar: false },
+        }
+    }
+
+    fn array(&mut self, expr: &Typed) -> ArrayRef {
+        let (args, rows) = (expr.args.as_slice(), self.inputs.rows());
+        match &expr.op {
+            Op::Slot(slot) => self.inputs.array(*slot),
+            Op::Literal(literal) => {
+                take(literal.array(), &UInt32Array::from_value(0, rows), None).expect("in bounds")
+            }
+            Op::Member(name) => member(&self.array(&args[0]), name).expect("typed as a member"),
+            Op::Convert(conversion) if args[0].data_type == DataType::Utf8 => {
+                let (spellings, mut failed) = (self.spellings, Vec::new());
+                let array = self.with_texts(&args[0], |texts| {
+                    conversion.read_text(texts, spellings, &mut failed)
+                });
+                self.failures.append(&mut failed);
+                array
+            }
+            Op::Convert(conversion) => {
+                conversion.apply(&self.array(&args[0]), self.spellings, self.failures)
+            }
+            Op::In(set) if args[0].data_type == DataType::Utf8 => {
+                booleans(self.with_texts(&args[0], |texts| set.test_texts(texts)))
+            }
+            Op::In(set) => booleans(set.test(&self.array(&args[0]))),
+            Op::Pattern(function, regex) => strings::with_pattern(
+                *function,
+                regex,
+                self.array(&args[0]).as_string(),
+                &args[1..],
+            ),
+            Op::Call(function) => self.call(*function, args, &expr.data_type),
+        }
+    }
+
+    fn call(&mut self, function: Function, args: &[Typed], result: &DataType) -> ArrayRef {
+        use Function as F;
+        let rows = self.inputs.rows();
+        match function {
+            F::And => {
+                let left = self.truth(&args[0]);
+                booleans(&left & &self.only_where(&left, |this| this.truth(&args[1])))
+            }
+            F::Or => {
+                let left = self.truth(&args[0]);
+                booleans(&left | &self.only_where(&!&left, |this| this.truth(&args[1])))
+            }
+            F::Not => booleans(!&self.truth(&args[0])),
+            F::IsNull => booleans(!&validity(&self.array(&args[0]))),
+            F::When => {
+                let condition = self.truth(&args[0]);
+                let then = self.only_where(&condition, |this| this.value(&args[1]));
+                self.choose(condition, &then, &args[2])
+            }
+            F::FillNull => {
+                let array = self.array(&args[0]);
+                self.choose(validity(&array), &array, &args[1])
+            }
+            F::NotEqual => booleans(!&self.compare(F::Equal, args)),
+            F::Equal | F::Less | F::LessOrEqual | F::Greater | F::GreaterOrEqual => {
+                booleans(self.compare(function, args))
+            }
+            F::Add if result == &DataType::Utf8 => {
+                strings::concatenate(&self.array(&args[0]), &self.array(&args[1]))
+            }
+            F::Add
+            | F::Subtract
+            | F::Multiply
+            | F::Divide
+            | F::FloorDivide
+            | F::Modulo
+            | F::Power => {
+                let (left, right) = (self.value(&args[0]), self.value(&args[1]));
+                arithmetic::binary(function, &left, &right, rows, result, self.failures)
+            }
+            F::Negate | F::Abs | F::Round => {
+                let digits = args.get(1).and_then(|digits| digits.as_literal()?.as_int());
+                let array = self.array(&args[0]);
+                arithmetic::unary(function, &array, digits.unwrap_or(0), self.failures)
+            }
+            _ if args[0].data_type == DataType::Utf8 => {
+                strings::apply(function, self.array(&args[0]).as_string(), &args[1..])
+            }
+            _ => temporal::apply(function, &self.array(&args[0]), &args[1..]),
+        }
+    }
+
+    /// Null counts as false.
+    fn truth(&mut self, expr: &Typed) -> BooleanBuffer {
+        compare::true_rows(self.array(expr).as_boolean())
+    }
+
+    fn compare(&mut self, function: Function, args: &[Typed]) -> BooleanBuffer {
+        let wanted = args[1].as_literal().and_then(|literal| literal.as_str());
+        if let (Function::Equal, Some(wanted)) = (function, wanted) {
+            return self.with_texts(&args[0], |texts| compare::equal_text(texts, wanted));
+        }
+        let left = Value { array: self.array(&args[0]), scalar: false };
+        compare::compare(function, &left, &self.value(&args[1]))
+    }
+
+    fn choose(
+        &mut self,
+        condition: BooleanBuffer,
+        then: &dyn Datum,
+        otherwise: &Typed,
+    ) -> ArrayRef {
+        let otherwise = self.only_where(&!&condition, |this| this.value(otherwise));
+        zip(&BooleanArray::new(condition, None), then, &otherwise).expect("typed alike")
+    }
+
+    /// Evaluates a branch, which can only fail in the rows that take it.
+    fn only_where<T>(&mut self, taken: &BooleanBuffer, branch: impl FnOnce(&mut Self) -> T) -> T {
+        let before = self.failures.len();
+        let result = branch(self);
+        self.failures.extract_if(before.., |failure| !taken.value(failure.row)).for_each(drop);
+        result
+    }
+
+    fn with_texts<T>(&mut self, expr: &Typed, read: impl FnOnce(Texts) -> T) -> T {
+        if let Some(texts) = expr.as_slot().and_then(|slot| self.inputs.texts(slot)) {
+            return read(texts);
+        }
+        let array = self.array(expr);
+        let array = array.as_string::<i32>();
+        read(Texts { bytes: array.values(), spans: &Span::of_array(array) })
+    }
+}
+
+fn booleans(values: BooleanBuffer) -> ArrayRef {
+    Arc::new(BooleanArray::new(values, None))
+}
+
+fn validity(array: &ArrayRef) -> BooleanBuffer {
+    array.logical_nulls().map_or(BooleanBuffer::new_set(array.len()), |nulls| nulls.into_inner())
+}

@@ -1,0 +1,205 @@
+//! Expressions as users write them: names, not yet checked against a schema.
+
+use std::{fmt, ops};
+
+use crate::Literal;
+use crate::convert::{CastOptions, Target};
+
+#[derive(Debug, Clone)]
+pub enum Expr {
+    Column(String),
+    Literal(Literal),
+    Call(Function, Vec<Expr>),
+    Member(Box<Expr>, String),
+    Cast(Box<Expr>, Target, Box<CastOptions>),
+}
+
+/// Options of a function (a pattern, a number of digits) are literal arguments after its input.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Function {
+    #[strum(serialize = "+")]
+    Add,
+    #[strum(serialize = "-")]
+    Subtract,
+    #[strum(serialize = "*")]
+    Multiply,
+    #[strum(serialize = "/")]
+    Divide,
+    #[strum(serialize = "//")]
+    FloorDivide,
+    #[strum(serialize = "%")]
+    Modulo,
+    #[strum(serialize = "**")]
+    Power,
+    #[strum(serialize = "==")]
+    Equal,
+    #[strum(serialize = "!=")]
+    NotEqual,
+    #[strum(serialize = "<")]
+    Less,
+    #[strum(serialize = "<=")]
+    LessOrEqual,
+    #[strum(serialize = ">")]
+    Greater,
+    #[strum(serialize = ">=")]
+    GreaterOrEqual,
+    #[strum(serialize = "&")]
+    And,
+    #[strum(serialize = "|")]
+    Or,
+    Not,
+    Negate,
+    Abs,
+    Round,
+    IsIn,
+    IsNull,
+    FillNull,
+    When,
+    Upper,
+    Lower,
+    Title,
+    Strip,
+    Lstrip,
+    Rstrip,
+    Length,
+    Contains,
+    Matches,
+    StartsWith,
+    EndsWith,
+    Replace,
+    ReplaceRegex,
+    Slice,
+    Split,
+    Extract,
+    Sha256,
+    Year,
+    Quarter,
+    Month,
+    Day,
+    Weekday,
+    DayOfYear,
+    Hour,
+    Minute,
+    Second,
+    Strftime,
+}
+
+impl Function {
+    pub fn is_ordering(self) -> bool {
+        matches!(self, Self::Less | Self::LessOrEqual | Self::Greater | Self::GreaterOrEqual)
+    }
+
+    /// Writes a call, infix where the function is an operator.
+    pub(crate) fn write(self, args: &[impl fmt::Display], f: &mut fmt::Formatter) -> fmt::Result {
+        let name = self.to_string();
+        if let ([left, right], false) = (args, name.starts_with(char::is_alphabetic)) {
+            // The alternate flag marks an operand, which needs its parentheses.
+            let (open, close) = if f.alternate() { ("(", ")") } else { ("", "") };
+            return write!(f, "{open}{left:#} {name} {right:#}{close}");
+        }
+        let mut shown: Vec<_> = args.iter().take(9).map(ToString::to_string).collect();
+        if args.len() > shown.len() {
+            shown.push("…".to_owned());
+        }
+        write!(f, "{name}({})", shown.join(", "))
+    }
+}
+
+pub fn col(name: impl Into<String>) -> Expr {
+    Expr::Column(name.into())
+}
+
+pub fn lit(value: impl Into<Literal>) -> Expr {
+    Expr::Literal(value.into())
+}
+
+pub fn when(condition: Expr, then: impl Into<Expr>, otherwise: impl Into<Expr>) -> Expr {
+    condition.call(Function::When, [then.into(), otherwise.into()])
+}
+
+impl<T: Into<Literal>> From<T> for Expr {
+    fn from(value: T) -> Self {
+        lit(value)
+    }
+}
+
+macro_rules! binary_methods {
+    ($($method:ident => $function:ident),*) => {$(
+        pub fn $method(self, other: impl Into<Expr>) -> Expr {
+            self.call(Function::$function, [other.into()])
+        }
+    )*};
+}
+
+impl Expr {
+    /// `function(self, rest...)`.
+    pub fn call(self, function: Function, rest: impl IntoIterator<Item = Expr>) -> Expr {
+        Expr::Call(function, std::iter::once(self).chain(rest).collect())
+    }
+
+    binary_methods!(eq => Equal, ne => NotEqual, lt => Less, le => LessOrEqual);
+    binary_methods!(gt => Greater, ge => GreaterOrEqual, fill_null => FillNull, matches => Matches);
+
+    pub fn is_null(self) -> Expr {
+        self.call(Function::IsNull, [])
+    }
+
+    pub fn is_in(self, values: impl IntoIterator<Item = impl Into<Literal>>) -> Expr {
+        self.call(Function::IsIn, values.into_iter().map(lit))
+    }
+
+    pub fn member(self, name: impl Into<String>) -> Expr {
+        Expr::Member(Box::new(self), name.into())
+    }
+
+    pub fn cast(self, target: impl Into<Target>) -> Expr {
+        Expr::Cast(Box::new(self), target.into(), Box::default())
+    }
+
+    /// The first column that the expression reads, which errors are reported against.
+    pub(crate) fn label(&self) -> Option<String> {
+        match self {
+            Expr::Column(name) => Some(name.clone()),
+            Expr::Literal(_) => None,
+            Expr::Call(_, args) => args.iter().find_map(Expr::label),
+            Expr::Member(input, name) => Some(format!("{}.{name}", input.label()?)),
+            Expr::Cast(input, ..) => input.label(),
+        }
+    }
+}
+
+macro_rules! operators {
+    ($($trait:ident $method:ident => $function:ident),*) => {$(
+        impl<T: Into<Expr>> ops::$trait<T> for Expr {
+            type Output = Expr;
+
+            fn $method(self, other: T) -> Expr {
+                self.call(Function::$function, [other.into()])
+            }
+        }
+    )*};
+}
+
+operators!(Add add => Add, Sub sub => Subtract, Mul mul => Multiply, Div div => Divide);
+operators!(Rem rem => Modulo, BitAnd bitand => And, BitOr bitor => Or);
+
+impl ops::Not for Expr {
+    type Output = Expr;
+
+    fn not(self) -> Expr {
+        self.call(Function::Not, [])
+    }
+}
+
+impl fmt::Display for Expr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Expr::Column(name) => write!(f, "col({name:?})"),
+            Expr::Literal(value) => value.fmt(f),
+            Expr::Call(function, args) => function.write(args, f),
+            Expr::Member(input, name) => write!(f, "{input:#}[{name:?}]"),
+            Expr::Cast(input, target, _) => write!(f, "cast({input}, {target})"),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Comparisons. They are never null: a null operand makes them false.
+
+use std::collections::HashSet;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::cast;
+use arrow::compute::kernels::cmp;
+use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
+use foldhash::fast::FixedState;
+
+use super::Value;
+use crate::Function as F;
+use crate::text::Texts;
+
+pub(crate) fn true_rows(array: &BooleanArray) -> BooleanBuffer {
+    array.nulls().map_or(array.values().clone(), |nulls| array.values() & nulls.inner())
+}
+
+/// `left` is a column.
+pub(crate) fn compare(function: F, left: &Value, right: &Value) -> BooleanBuffer {
+    if right.scalar && right.array.is_null(0) {
+        return BooleanBuffer::new_unset(left.array.len());
+    }
+    let result = match left.array.data_type() {
+        // Arrow orders NaN and the two zeros; Python does not.
+        DataType::Float64 => Ok(match function {
+            F::Equal => floats(left, right, |a, b| a == b),
+            F::Less => floats(left, right, |a, b| a < b),
+            F::LessOrEqual => floats(left, right, |a, b| a <= b),
+            F::Greater => floats(left, right, |a, b| a > b),
+            _ => floats(left, right, |a, b| a >= b),
+        }),
+        _ => match function {
+            F::Equal => cmp::eq(left, right),
+            F::Less => cmp::lt(left, right),
+            F::LessOrEqual => cmp::lt_eq(left, right),
+            F::Greater => cmp::gt(left, right),
+            _ => cmp::gt_eq(left, right),
+        },
+    };
+    true_rows(&result.expect("typed alike"))
+}
+
+fn floats(left: &Value, right: &Value, holds: impl Fn(f64, f64) -> bool) -> BooleanArray {
+    let [a, b] = [left, right].map(|side| side.array.as_primitive::<Float64Type>());
+    match right.scalar.then(|| b.value(0)) {
+        Some(b) => BooleanArray::from_unary(a, |a| holds(a, b)),
+        None => BooleanArray::from_binary(a, b, holds),
+    }
+}
+
+/// Compares one masked word per row, so that a rare match costs no mispredicted branch.
+pub(crate) fn equal_text(texts: Texts, wanted: &str) -> BooleanBuffer {
+    let wanted = wanted.as_bytes();
+    let mut padded = [0; 16];
+    let Some(head) = padded.get_mut(..wanted.len()).filter(|head| !head.is_empty()) else {
+        return texts.test(|span| !span.is_null() && texts.bytes_of(span) == wanted);
+    };
+    head.copy_from_slice(wanted);
+    let (word, mask) = (u128::from_le_bytes(padded), u128::MAX >> (128 - 8 * wanted.len()));
+    texts.test(|span| match texts.window(span.start()) {
+        Some(window) => (span.len() == wanted.len()) & (u128::from_le_bytes(window) & mask == word),
+        None => texts.bytes_of(span) == wanted,
+    })
+}
+
+/// The right side of `isin`.
+#[derive(Debug, Default)]
+pub struct ValueSet {
+    texts: HashSet<Vec<u8>, FixedState>,
+    keys: HashSet<i128, FixedState>,
+}
+
+impl ValueSet {
+    pub(crate) fn extend(&mut self, values: &ArrayRef) {
+        match values.as_string_opt::<i32>() {
+            Some(texts) => self.texts.extend(texts.iter().flatten().map(Vec::from)),
+            None => self.keys.extend(keys(values).into_iter().flatten()),
+        }
+    }
+
+    pub(crate) fn test_texts(&self, texts: Texts) -> BooleanBuffer {
+        texts.test(|span| !span.is_null() && self.texts.contains(texts.bytes_of(span)))
+    }
+
+    pub(crate) fn test(&self, array: &ArrayRef) -> BooleanBuffer {
+        keys(array).iter().map(|key| key.is_some_and(|key| self.keys.contains(&key))).collect()
+    }
+}
+
+/// An integer for each value, equal where the values are.
+fn keys(array: &ArrayRef) -> Vec<Option<i128>> {
+    match array.data_type() {
+        DataType::Float64 => {
+            let bits = |value: f64| (!value.is_nan()).then(|| (value + 0.0).to_bits().into());
+            array.as_primitive::<Float64Type>().iter().map(|value| bits(value?)).collect()
+        }
+        DataType::Decimal128(..) => array.as_primitive::<Decimal128Type>().iter().collect(),
+        _ => match cast(array, &DataType::Int64) {
+            Ok(ints) => {
+                ints.as_primitive::<Int64Type>().iter().map(|v| v.map(i128::from)).collect()
+            }
+            Err(_) => vec![None; array.len()],
+        },
+    }
+}

@@ -1,0 +1,157 @@
+//! Text functions, with the meanings of Python's `str` methods.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Int64Array, ListBuilder, StringArray, StringBuilder,
+};
+use arrow::compute::kernels::concat_elements::concat_elements_utf8;
+use memchr::memmem::Finder;
+use regex::Regex;
+use sha2::{Digest, Sha256};
+
+use super::{int_option, text_option};
+use crate::{Function as F, Typed};
+
+pub(crate) fn concatenate(left: &ArrayRef, right: &ArrayRef) -> ArrayRef {
+    Arc::new(concat_elements_utf8::<i32>(left.as_string(), right.as_string()).expect("one length"))
+}
+
+pub(crate) fn apply(function: F, array: &StringArray, options: &[Typed]) -> ArrayRef {
+    let given = text_option(options, 0);
+    let part = given.unwrap_or_default();
+    let padding = |c: char| given.map_or(c.is_whitespace(), |chars| chars.contains(c));
+    match function {
+        F::Upper => recase(array, str::make_ascii_uppercase, str::to_uppercase),
+        F::Lower => recase(array, str::make_ascii_lowercase, str::to_lowercase),
+        F::Title => map(array, title),
+        F::Strip => map(array, |text, out| out.push_str(text.trim_matches(padding))),
+        F::Lstrip => map(array, |text, out| out.push_str(text.trim_start_matches(padding))),
+        F::Rstrip => map(array, |text, out| out.push_str(text.trim_end_matches(padding))),
+        F::Length => {
+            let lengths = array.iter().map(|text| Some(text?.chars().count() as i64));
+            Arc::new(Int64Array::from_iter(lengths))
+        }
+        F::Contains => {
+            let finder = Finder::new(part);
+            test(array, |text| finder.find(text.as_bytes()).is_some())
+        }
+        F::StartsWith => test(array, |text| text.starts_with(part)),
+        F::EndsWith => test(array, |text| text.ends_with(part)),
+        F::Replace => {
+            let with = text_option(options, 1).unwrap_or_default();
+            map(array, |text, out| out.push_str(&text.replace(part, with)))
+        }
+        F::Slice => {
+            let (start, stop) = (int_option(options, 0), int_option(options, 1));
+            map(array, |text, out| {
+                let start = start.map_or(0, |index| byte_offset(text, index));
+                let stop = stop.map_or(text.len(), |index| byte_offset(text, index));
+                out.push_str(&text[start..stop.max(start)]);
+            })
+        }
+        F::Split => {
+            let mut lists = ListBuilder::new(StringBuilder::new());
+            for text in array {
+                match (text, given) {
+                    (Some(text), Some(by)) => lists.append_value(text.split(by).map(Some)),
+                    (Some(text), None) => lists.append_value(text.split_whitespace().map(Some)),
+                    (None, _) => lists.append_null(),
+                }
+            }
+            Arc::new(lists.finish())
+        }
+        F::Sha256 => map(array, |text, out| {
+            let hex = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
+            out.extend(
+                Sha256::digest(text).iter().flat_map(|byte| [hex(byte >> 4), hex(byte & 15)]),
+            );
+        }),
+        _ => unreachable!("{function} is not typed as a text function"),
+    }
+}
+
+pub(crate) fn with_pattern(
+    function: F,
+    regex: &Regex,
+    array: &StringArray,
+    options: &[Typed],
+) -> ArrayRef {
+    // A clone has its own cache, which threads would otherwise take turns at.
+    let regex = regex.clone();
+    match function {
+        F::Matches => test(array, |text| regex.is_match(text)),
+        F::Extract => {
+            let group = int_option(options, 1).unwrap_or(1) as usize;
+            let mut found = regex.capture_locations();
+            let parts = array.iter().map(|text| {
+                regex.captures_read(&mut found, text?)?;
+                found.get(group).and_then(|(start, end)| text?.get(start..end))
+            });
+            Arc::new(StringArray::from_iter(parts))
+        }
+        _ => {
+            let with = replacement(text_option(options, 1).unwrap_or_default());
+            map(array, |text, out| out.push_str(&regex.replace_all(text, &with)))
+        }
+    }
+}
+
+/// Python's `\1` and `\g<name>` in the regex crate's spelling, where `$` would be special.
+fn replacement(python: &str) -> String {
+    let token = Regex::new(r"\\(\d+)|\\g<(\w+)>|\\[\\nt]|\$").expect("a valid pattern");
+    let respell = |found: &regex::Captures| match (found.get(1).or(found.get(2)), &found[0]) {
+        (Some(group), _) => format!("${{{}}}", group.as_str()),
+        (None, "$") => "$$".to_owned(),
+        (None, r"\n") => "\n".to_owned(),
+        (None, r"\t") => "\t".to_owned(),
+        (None, _) => "\\".to_owned(),
+    };
+    token.replace_all(python, respell).into_owned()
+}
+
+fn map(array: &StringArray, mut write: impl FnMut(&str, &mut String)) -> ArrayRef {
+    let mut builder = StringBuilder::with_capacity(array.len(), array.len() * 16);
+    let mut out = String::new();
+    for text in array {
+        out.clear();
+        builder.append_option(text.map(|text| write(text, &mut out)).map(|()| &out));
+    }
+    Arc::new(builder.finish())
+}
+
+fn test(array: &StringArray, holds: impl Fn(&str) -> bool) -> ArrayRef {
+    let values = array.iter().map(|text| text.is_some_and(&holds));
+    Arc::new(BooleanArray::new(values.collect(), None))
+}
+
+fn recase(array: &StringArray, ascii: fn(&mut str), any: fn(&str) -> String) -> ArrayRef {
+    map(array, |text, out| {
+        if text.is_ascii() {
+            out.push_str(text);
+            ascii(out);
+        } else {
+            out.push_str(&any(text));
+        }
+    })
+}
+
+fn title(text: &str, out: &mut String) {
+    let mut in_word = false;
+    for c in text.chars() {
+        match in_word {
+            true => out.extend(c.to_lowercase()),
+            false => out.extend(c.to_uppercase()),
+        }
+        in_word = c.is_lowercase() || c.is_uppercase();
+    }
+}
+
+/// Where character `index` starts; a negative one counts from the end.
+fn byte_offset(text: &str, index: i64) -> usize {
+    let mut starts = text.char_indices().map(|(start, _)| start);
+    match usize::try_from(index) {
+        Ok(index) => starts.nth(index).unwrap_or(text.len()),
+        Err(_) => starts.nth_back(index.unsigned_abs() as usize - 1).unwrap_or(0),
+    }
+}

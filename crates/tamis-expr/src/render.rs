@@ -1,0 +1,223 @@
+//! Values to text: the one spelling shared by casts to text, messages and the text sinks.
+
+use std::io::Write;
+
+use arrow::array::{Array, ArrayRef, AsArray, StringArray, downcast_integer_array};
+use arrow::datatypes::{DataType, Date32Type, Float32Type, Float64Type};
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use chrono::Datelike;
+
+/// Why a value has no spelling.
+pub type Refusal = String;
+type Render<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<(), Refusal> + 'a>;
+
+/// Appends the text of a row that is not null. Nested values are JSON.
+pub fn text(array: &dyn Array) -> Render<'_> {
+    downcast_integer_array!(
+        array => infallible(|row, out| {
+            out.extend_from_slice(itoa::Buffer::new().format(array.value(row)).as_bytes());
+        }),
+        DataType::Utf8 => {
+            let array = array.as_string::<i32>();
+            infallible(|row, out| out.extend_from_slice(array.value(row).as_bytes()))
+        }
+        DataType::Float64 => floats(array.as_primitive::<Float64Type>().values()),
+        DataType::Float32 => floats(array.as_primitive::<Float32Type>().values()),
+        DataType::Date32 => dates(array),
+        DataType::Dictionary(..) => through_dictionary(array, text),
+        other if other.is_nested() => json(array),
+        other if is_binary(other) => refuse("binary values have no text form".to_owned()),
+        _ => formatted(array),
+    )
+}
+
+/// Appends a row as JSON.
+pub fn json(array: &dyn Array) -> Render<'_> {
+    let value: Render = match array.data_type() {
+        DataType::Utf8 => {
+            let array = array.as_string::<i32>();
+            infallible(|row, out| json_string(array.value(row).as_bytes(), out))
+        }
+        DataType::Struct(fields) => {
+            let names = fields.iter().map(|field| field.name().as_str());
+            json_object(names.zip(array.as_struct().columns()))
+        }
+        DataType::List(_) => json_list(array.as_list::<i32>().values(), |row| {
+            let ends = &array.as_list::<i32>().value_offsets()[row..];
+            ends[0] as usize..ends[1] as usize
+        }),
+        DataType::LargeList(_) => json_list(array.as_list::<i64>().values(), |row| {
+            let ends = &array.as_list::<i64>().value_offsets()[row..];
+            ends[0] as usize..ends[1] as usize
+        }),
+        &DataType::FixedSizeList(_, size) => {
+            let size = size as usize;
+            json_list(array.as_fixed_size_list().values(), move |row| row * size..(row + 1) * size)
+        }
+        DataType::Map(..) => json_list(array.as_map().entries(), |row| {
+            let ends = &array.as_map().value_offsets()[row..];
+            ends[0] as usize..ends[1] as usize
+        }),
+        DataType::Dictionary(..) => through_dictionary(array, json),
+        other if other.is_nested() => refuse(format!("{other} values have no text form")),
+        other if other.is_floating() => {
+            let number = text(array);
+            Box::new(move |row, out| {
+                number(row, out)?;
+                let finite = out.last().is_some_and(u8::is_ascii_digit);
+                if finite { Ok(()) } else { Err("JSON cannot hold NaN or infinity".to_owned()) }
+            })
+        }
+        // A decimal is a string, since readers would round a number to a float.
+        other if other.is_integer() || other == &DataType::Boolean => text(array),
+        _ => {
+            let plain = text(array);
+            Box::new(move |row, out| {
+                let start = out.len();
+                plain(row, out)?;
+                json_string(&out.split_off(start), out);
+                Ok(())
+            })
+        }
+    };
+    let Some(nulls) = array.logical_nulls() else { return value };
+    Box::new(move |row, out| {
+        if nulls.is_valid(row) {
+            return value(row, out);
+        }
+        out.extend_from_slice(b"null");
+        Ok(())
+    })
+}
+
+/// Appends a row of the given columns as a JSON object.
+pub fn json_object<'a>(members: impl Iterator<Item = (&'a str, &'a ArrayRef)>) -> Render<'a> {
+    let members = members.enumerate().map(|(index, (name, array))| {
+        let mut key = if index == 0 { Vec::new() } else { vec![b','] };
+        json_string(name.as_bytes(), &mut key);
+        key.push(b':');
+        (key, json(array))
+    });
+    let members: Vec<_> = members.collect();
+    Box::new(move |row, out| {
+        out.push(b'{');
+        for (key, value) in &members {
+            out.extend_from_slice(key);
+            value(row, out)?;
+        }
+        out.push(b'}');
+        Ok(())
+    })
+}
+
+pub fn json_string(text: &[u8], out: &mut Vec<u8>) {
+    let special = |byte: &u8| matches!(byte, b'"' | b'\\' | ..0x20);
+    out.push(b'"');
+    for piece in text.split_inclusive(special) {
+        let Some((last, plain)) = piece.split_last().filter(|(last, _)| special(last)) else {
+            out.extend_from_slice(piece);
+            continue;
+        };
+        out.extend_from_slice(plain);
+        match last {
+            b'\n' => out.extend_from_slice(b"\\n"),
+            b'\r' => out.extend_from_slice(b"\\r"),
+            b'\t' => out.extend_from_slice(b"\\t"),
+            b'"' | b'\\' => out.extend_from_slice(&[b'\\', *last]),
+            _ => out.extend_from_slice(format!("\\u{last:04x}").as_bytes()),
+        }
+    }
+    out.push(b'"');
+}
+
+/// One value, for a message.
+pub fn value_text(array: &dyn Array, row: usize) -> String {
+    let mut out = Vec::new();
+    match text(array)(row, &mut out) {
+        Ok(()) => String::from_utf8_lossy(&out).into_owned(),
+        Err(_) => format!("<{}>", array.data_type()),
+    }
+}
+
+/// Every value as text; `refused` hears of those that have none, which become null.
+pub fn to_text(array: &dyn Array, mut refused: impl FnMut(usize, Refusal)) -> StringArray {
+    let (render, nulls, mut out) = (text(array), array.logical_nulls(), Vec::new());
+    let mut builder = arrow::array::StringBuilder::with_capacity(array.len(), array.len() * 8);
+    for row in 0..array.len() {
+        out.clear();
+        let valid = nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
+        let done = valid && render(row, &mut out).map_err(|why| refused(row, why)).is_ok();
+        builder.append_option(done.then(|| String::from_utf8_lossy(&out)));
+    }
+    builder.finish()
+}
+
+fn is_binary(data_type: &DataType) -> bool {
+    use DataType::{Binary, BinaryView, FixedSizeBinary, LargeBinary};
+    matches!(data_type, Binary | LargeBinary | BinaryView | FixedSizeBinary(_))
+}
+
+fn infallible<'a>(write: impl Fn(usize, &mut Vec<u8>) + 'a) -> Render<'a> {
+    Box::new(move |row, out| {
+        write(row, out);
+        Ok(())
+    })
+}
+
+fn refuse<'a>(why: Refusal) -> Render<'a> {
+    Box::new(move |_, _| Err(why.clone()))
+}
+
+fn floats<F: zmij::Float + Copy>(values: &[F]) -> Render<'_> {
+    infallible(|row, out| out.extend_from_slice(zmij::Buffer::new().format(values[row]).as_bytes()))
+}
+
+fn dates(array: &dyn Array) -> Render<'_> {
+    let (days, general) = (array.as_primitive::<Date32Type>(), formatted(array));
+    Box::new(move |row, out| match days.value_as_date(row) {
+        Some(date) if (0..=9999).contains(&date.year()) => {
+            let (y, m, d) = (date.year() as u32, date.month(), date.day());
+            let digit = |value: u32| b'0' + (value % 10) as u8;
+            out.extend_from_slice(&[digit(y / 1000), digit(y / 100), digit(y / 10), digit(y)]);
+            out.extend_from_slice(&[b'-', digit(m / 10), digit(m), b'-', digit(d / 10), digit(d)]);
+            Ok(())
+        }
+        _ => general(row, out),
+    })
+}
+
+fn formatted(array: &dyn Array) -> Render<'_> {
+    const OPTIONS: FormatOptions = FormatOptions::new().with_display_error(false);
+    match ArrayFormatter::try_new(array, &OPTIONS) {
+        Ok(formatter) => Box::new(move |row, out| {
+            let text = formatter.value(row).try_to_string().map_err(|error| error.to_string())?;
+            out.write_all(text.as_bytes()).map_err(|error| error.to_string())
+        }),
+        Err(error) => refuse(error.to_string()),
+    }
+}
+
+fn through_dictionary<'a>(array: &'a dyn Array, of: fn(&'a dyn Array) -> Render<'a>) -> Render<'a> {
+    let dictionary = array.as_any_dictionary();
+    let keys = if dictionary.values().is_empty() { vec![] } else { dictionary.normalized_keys() };
+    let values = of(dictionary.values());
+    Box::new(move |row, out| values(keys[row], out))
+}
+
+fn json_list<'a>(
+    items: &'a dyn Array,
+    range: impl Fn(usize) -> std::ops::Range<usize> + 'a,
+) -> Render<'a> {
+    let item = json(items);
+    Box::new(move |row, out| {
+        out.push(b'[');
+        for (index, position) in range(row).enumerate() {
+            if index > 0 {
+                out.push(b',');
+            }
+            item(position, out)?;
+        }
+        out.push(b']');
+        Ok(())
+    })
+}

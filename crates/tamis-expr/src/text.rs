@@ -1,0 +1,171 @@
+//! Text as spans into a byte buffer: what a parser finds, and what conversions and filters read.
+
+#![allow(unsafe_code)]
+
+use arrow::array::{Array, NullBufferBuilder, StringArray};
+use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+
+/// A stretch of a buffer, or null.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Span {
+    start: u32,
+    len_or_null: u32,
+}
+
+impl Span {
+    const NULL_BIT: u32 = 1 << 31;
+    /// Null has length zero, so copy loops need no branch for it.
+    pub const NULL: Span = Span { start: 0, len_or_null: Self::NULL_BIT };
+
+    #[inline(always)]
+    pub fn new(start: u32, len: u32) -> Self {
+        Self { start, len_or_null: len }
+    }
+
+    /// An empty span that is null when `null` holds, without a branch.
+    #[inline(always)]
+    pub fn null_if(self, null: bool) -> Self {
+        Self { start: self.start, len_or_null: self.len_or_null | (u32::from(null) << 31) }
+    }
+
+    #[inline(always)]
+    pub fn is_null(self) -> bool {
+        self.len_or_null & Self::NULL_BIT != 0
+    }
+
+    #[inline(always)]
+    pub fn start(self) -> usize {
+        self.start as usize
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        (self.len_or_null & !Self::NULL_BIT) as usize
+    }
+
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn of_array(array: &StringArray) -> Vec<Span> {
+        let spans = array.value_offsets().windows(2).enumerate().map(|(row, ends)| {
+            let span = Span::new(ends[0] as u32, (ends[1] - ends[0]) as u32);
+            if array.is_null(row) { Span::NULL } else { span }
+        });
+        spans.collect()
+    }
+}
+
+/// A column of text. Each span must cover whole UTF-8 characters of `bytes`.
+#[derive(Debug, Clone, Copy)]
+pub struct Texts<'a> {
+    pub bytes: &'a [u8],
+    pub spans: &'a [Span],
+}
+
+impl<'a> Texts<'a> {
+    /// The bytes of a span; none for null.
+    #[inline(always)]
+    pub fn bytes_of(&self, span: Span) -> &'a [u8] {
+        &self.bytes[span.start()..span.start() + span.len()]
+    }
+
+    pub fn str_of(&self, span: Span) -> &'a str {
+        std::str::from_utf8(self.bytes_of(span)).unwrap_or("\u{fffd}")
+    }
+
+    /// `N` bytes from `start`, which may run past a value's end but not the buffer's.
+    #[inline(always)]
+    pub fn window<const N: usize>(&self, start: usize) -> Option<[u8; N]> {
+        self.bytes.get(start..start + N).and_then(|bytes| bytes.try_into().ok())
+    }
+
+    pub fn nulls(&self) -> Option<NullBuffer> {
+        let flags = self.spans.iter().fold(0, |flags, span| flags | span.len_or_null);
+        (flags & Span::NULL_BIT != 0).then(|| self.test(|span| !span.is_null()).into())
+    }
+
+    pub fn longest(&self) -> usize {
+        self.spans.iter().fold(0, |most, span| most.max(span.len() as u32)) as usize
+    }
+
+    #[inline(always)]
+    pub fn test(&self, mut holds: impl FnMut(Span) -> bool) -> BooleanBuffer {
+        let words = self.spans.chunks(64).map(|spans| {
+            let bits = spans.iter().enumerate();
+            bits.fold(0u64, |word, (bit, span)| word | u64::from(holds(*span)) << bit).to_le()
+        });
+        BooleanBuffer::new(words.collect::<Vec<_>>().into(), 0, self.spans.len())
+    }
+
+    pub fn to_array(&self) -> StringArray {
+        let mut builder = TextBuilder::default();
+        builder.extend(*self);
+        builder.finish()
+    }
+}
+
+/// Builds a string array from spans, with one wide copy for each short value.
+#[derive(Debug)]
+pub struct TextBuilder {
+    offsets: Vec<i32>,
+    values: Vec<u8>,
+    nulls: NullBufferBuilder,
+}
+
+const WIDE: usize = 32;
+
+impl Default for TextBuilder {
+    fn default() -> Self {
+        Self { offsets: vec![0], values: Vec::new(), nulls: NullBufferBuilder::new(0) }
+    }
+}
+
+impl TextBuilder {
+    /// Makes room for `factor` times what is held now.
+    pub fn reserve_times(&mut self, factor: f64) {
+        let more = |len: usize| (len as f64 * (factor - 1.0)) as usize + WIDE;
+        self.offsets.reserve_exact(more(self.offsets.len()));
+        self.values.reserve_exact(more(self.values.len()));
+    }
+
+    pub fn extend(&mut self, texts: Texts) {
+        let total: usize = texts.spans.iter().map(|span| span.len()).sum();
+        let mut end = self.values.len();
+        assert!(end + total <= i32::MAX as usize, "one batch holds over 2 GiB of text");
+        match texts.nulls() {
+            Some(nulls) => self.nulls.append_buffer(&nulls),
+            None => self.nulls.append_n_non_nulls(texts.spans.len()),
+        }
+        self.values.reserve(total + WIDE);
+        let values = self.values.as_mut_ptr();
+        self.offsets.extend(texts.spans.iter().map(|&span| {
+            match texts.window::<WIDE>(span.start()) {
+                Some(window) if span.len() <= WIDE => {
+                    // SAFETY: `end` stays within `total`, and `WIDE` more bytes are reserved.
+                    unsafe { values.add(end).cast::<[u8; WIDE]>().write(window) }
+                }
+                _ => {
+                    let bytes = texts.bytes_of(span);
+                    // SAFETY: this value is part of `total`, which is reserved.
+                    unsafe { values.add(end).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
+                }
+            }
+            end += span.len();
+            end as i32
+        }));
+        // SAFETY: the loop wrote every byte below `end`.
+        unsafe { self.values.set_len(end) }
+    }
+
+    pub fn finish(mut self) -> StringArray {
+        // SAFETY: offsets start at zero and only grow, and spans cover whole characters.
+        let array = unsafe {
+            let offsets = OffsetBuffer::new_unchecked(self.offsets.into());
+            StringArray::new_unchecked(offsets, self.values.into(), self.nulls.finish())
+        };
+        debug_assert!(array.to_data().validate_full().is_ok());
+        array
+    }
+}

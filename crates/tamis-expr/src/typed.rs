@@ -1,0 +1,111 @@
+//! Expressions after typing: names are slots, and every conversion is explicit.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use regex::Regex;
+
+use crate::convert::Conversion;
+use crate::kernels::compare::ValueSet;
+use crate::{Function, Literal, type_name};
+
+#[derive(Debug, Clone)]
+pub struct Typed {
+    pub op: Op,
+    pub args: Vec<Typed>,
+    pub data_type: DataType,
+}
+
+#[derive(Debug, Clone)]
+pub enum Op {
+    /// A value that the caller holds.
+    Slot(usize),
+    Literal(Literal),
+    Member(String),
+    Call(Function),
+    /// A text function with its compiled pattern.
+    Pattern(Function, Regex),
+    In(Arc<ValueSet>),
+    /// From the argument's type to this node's.
+    Convert(Box<Conversion>),
+}
+
+impl Typed {
+    pub fn new(op: Op, args: Vec<Typed>, data_type: DataType) -> Self {
+        Self { op, args, data_type }
+    }
+
+    pub fn slot(slot: usize, data_type: DataType) -> Self {
+        Self::new(Op::Slot(slot), Vec::new(), data_type)
+    }
+
+    pub fn literal(value: Literal) -> Self {
+        let data_type = value.array().data_type().clone();
+        Self::new(Op::Literal(value), Vec::new(), data_type)
+    }
+
+    pub fn as_slot(&self) -> Option<usize> {
+        if let Op::Slot(slot) = self.op { Some(slot) } else { None }
+    }
+
+    pub fn as_literal(&self) -> Option<&Literal> {
+        if let Op::Literal(value) = &self.op { Some(value) } else { None }
+    }
+
+    /// Calls `visit` on every node, arguments first.
+    pub fn walk(&self, visit: &mut impl FnMut(&Typed)) {
+        self.args.iter().for_each(|arg| arg.walk(visit));
+        visit(self);
+    }
+
+    /// Lets `rewrite` change every node, arguments first.
+    pub fn rewrite(&mut self, rewrite: &mut impl FnMut(&mut Typed)) {
+        self.args.iter_mut().for_each(|arg| arg.rewrite(rewrite));
+        rewrite(self);
+    }
+
+    pub fn slots(&self) -> Vec<usize> {
+        let mut slots = Vec::new();
+        self.walk(&mut |node| slots.extend(node.as_slot()));
+        slots
+    }
+
+    /// Whether some row could fail. Only expressions that cannot may be moved or left out.
+    pub fn can_fail(&self) -> bool {
+        use Function::{Abs, Add, FloorDivide, Modulo, Multiply, Negate, Power, Round, Subtract};
+        let here = match &self.op {
+            Op::Convert(conversion) => conversion.can_fail(&self.args[0].data_type),
+            Op::Call(
+                Add | Subtract | Multiply | FloorDivide | Modulo | Power | Negate | Abs | Round,
+            ) => !matches!(self.data_type, DataType::Float64 | DataType::Utf8),
+            _ => false,
+        };
+        here || self.args.iter().any(Typed::can_fail)
+    }
+
+    /// The expression as text, with `name` giving each slot's name.
+    pub fn display<'a>(&'a self, name: &'a dyn Fn(usize) -> String) -> impl fmt::Display + 'a {
+        Shown { expr: self, name }
+    }
+}
+
+struct Shown<'a> {
+    expr: &'a Typed,
+    name: &'a dyn Fn(usize) -> String,
+}
+
+impl fmt::Display for Shown<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.name;
+        let args: Vec<_> = self.expr.args.iter().map(|expr| Shown { expr, name }).collect();
+        match &self.expr.op {
+            Op::Slot(slot) => f.write_str(&name(*slot)),
+            Op::Literal(value) => value.fmt(f),
+            Op::Member(member) => write!(f, "{:#}.{member}", args[0]),
+            Op::Call(function) | Op::Pattern(function, _) => function.write(&args, f),
+            Op::In(_) => Function::IsIn.write(&args, f),
+            Op::Convert(_) => write!(f, "{}({})", type_name(&self.expr.data_type), args[0]),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+use arrow::array::timezone::Tz;
+use arrow::datatypes::{DataType, TimeUnit};
+
+use super::{Operand, Result, Typer, type_name};
+use crate::convert::{CastOptions, Conversion, Mark, Question, Target};
+use crate::{Literal, Op, PlanError, Typed};
+
+impl Typer<'_> {
+    pub(super) fn coerce(&mut self, operand: Operand, to: &DataType) -> Result<Typed> {
+        self.cast(operand, &Target::Exact(to.clone()), &CastOptions::default())
+    }
+
+    pub(super) fn cast(
+        &mut self,
+        mut operand: Operand,
+        target: &Target,
+        options: &CastOptions,
+    ) -> Result<Typed> {
+        let mut options = options.or(self.scope.cast_options());
+        let from = operand.data_type().clone();
+        if target == &Target::Exact(from.clone()) {
+            return Ok(operand.typed);
+        }
+        // These are read from their spelling: 0.1 is that decimal, and 20250304 that date.
+        let as_text = match target {
+            Target::Decimal => from.is_floating(),
+            Target::Datetime => from.is_numeric(),
+            Target::Exact(to) => {
+                (from.is_numeric() && to.is_temporal() && !matches!(to, DataType::Duration(_)))
+                    || (from.is_floating() && to.is_decimal())
+            }
+        };
+        let text_in_disguise = match &from {
+            DataType::Dictionary(_, values) => values.is_string(),
+            other => other.is_string(),
+        };
+        if (as_text || text_in_disguise) && target != &Target::Exact(DataType::Utf8) {
+            operand.typed = self.coerce(operand.clone(), &DataType::Utf8)?;
+        }
+        if as_text {
+            options.decimal = Some(Mark::Point);
+        }
+
+        let question = match target {
+            _ if operand.data_type() != &DataType::Utf8 => None,
+            Target::Decimal => Some(Question::MarkAndScale),
+            Target::Datetime if options.time_zone.is_none() => Some(Question::OrderAndZone),
+            Target::Datetime
+            | Target::Exact(DataType::Date32 | DataType::Date64 | DataType::Timestamp(..)) => {
+                Some(Question::Order)
+            }
+            Target::Exact(to) => {
+                (to.is_numeric() && options.decimal.is_none()).then_some(Question::Mark)
+            }
+        };
+        let constant = operand.typed.as_literal().cloned();
+        let question = question.filter(|question| constant.is_none() || question.shapes_type());
+        let probe = question.map(|question| self.scope.probe(&operand.typed, question, &options));
+        let known = probe.map(|(_, known)| known).unwrap_or_default();
+
+        let zone = options.time_zone.as_deref();
+        let to = match (target, &from) {
+            (Target::Exact(to), _) => to.clone(),
+            (Target::Decimal, from) if from.is_decimal() => from.clone(),
+            (Target::Decimal, _) => DataType::Decimal128(38, known.scale),
+            (Target::Datetime, DataType::Timestamp(unit, own)) => {
+                DataType::Timestamp(*unit, zone.map(Into::into).or(own.clone()))
+            }
+            (Target::Datetime, _) => {
+                let zone = zone.or(known.zoned.then_some("UTC"));
+                DataType::Timestamp(TimeUnit::Microsecond, zone.map(Into::into))
+            }
+        };
+        if let DataType::Timestamp(_, Some(zone)) = &to
+            && zone.parse::<Tz>().is_err()
+        {
+            return Err(PlanError::new(format!("no time zone named {zone:?}"))
+                .hint("use a name such as \"Europe/Berlin\" or \"UTC\""));
+        }
+        if !Conversion::is_possible(operand.data_type(), &to) {
+            let message = format!("cannot cast {} to {}", operand.describe(), type_name(&to));
+            return Err(PlanError { column: operand.written.label(), ..PlanError::new(message) });
+        }
+        if operand.data_type() == &to {
+            return Ok(operand.typed);
+        }
+        if constant.is_some() && question.is_none() {
+            // A constant is written in the program, not in the file's spelling.
+            options = CastOptions { null_on_error: options.null_on_error, ..Default::default() };
+        }
+        let conversion = Conversion {
+            options,
+            probe: probe.map(|(number, _)| number),
+            column: operand.written.label(),
+            local_times: question != Some(Question::OrderAndZone),
+            ..Conversion::new(to.clone())
+        };
+        match constant.filter(|_| question.is_none()) {
+            Some(constant) => fold(&constant, &conversion),
+            None => Ok(Typed::new(Op::Convert(Box::new(conversion)), vec![operand.typed], to)),
+        }
+    }
+}
+
+fn fold(constant: &Literal, conversion: &Conversion) -> Result<Typed> {
+    let mut failures = Vec::new();
+    let value = conversion.apply(constant.array(), &(), &mut failures);
+    match failures.pop() {
+        Some(failure) => Err(PlanError::new(failure.message)
+            .hint("write constants plainly: 1234.5, 2025-03-04, 2025-03-04T12:30:00")),
+        None => Ok(Typed::literal(Literal::new(value))),
+    }
+}

@@ -1,0 +1,119 @@
+//! Typing of functions of one value and some constant options.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, Int64Array};
+use arrow::datatypes::{DataType as T, TimeUnit};
+use regex::Regex;
+
+use super::{Operand, Result, Typer};
+use crate::convert::relabel;
+use crate::kernels::temporal::strftime;
+use crate::{Expr, Function as F, Op, PlanError, Typed};
+
+/// The kind of input, the types of the options with how many are required, and the result.
+fn signature(function: F) -> Option<(Kind, &'static [T], usize, Option<T>)> {
+    const TEXT: &[T] = &[T::Utf8];
+    Some(match function {
+        F::Negate | F::Abs => (Kind::Number, &[], 0, None),
+        F::Round => (Kind::Number, &[T::Int64], 0, None),
+        F::Upper | F::Lower | F::Title | F::Sha256 => (Kind::Text, &[], 0, None),
+        F::Strip | F::Lstrip | F::Rstrip => (Kind::Text, TEXT, 0, None),
+        F::Length => (Kind::Text, &[], 0, Some(T::Int64)),
+        F::Contains | F::Matches | F::StartsWith | F::EndsWith => {
+            (Kind::Text, TEXT, 1, Some(T::Boolean))
+        }
+        F::Replace | F::ReplaceRegex => (Kind::Text, &[T::Utf8, T::Utf8], 2, None),
+        F::Slice => (Kind::Text, &[T::Int64, T::Int64], 0, None),
+        F::Split => (Kind::Text, TEXT, 0, Some(T::new_list(T::Utf8, true))),
+        F::Extract => (Kind::Text, &[T::Utf8, T::Int64], 1, None),
+        F::Year | F::Quarter | F::Month | F::Day | F::Weekday | F::DayOfYear => {
+            (Kind::Date, &[], 0, Some(T::Int64))
+        }
+        F::Hour | F::Minute | F::Second => (Kind::Time, &[], 0, Some(T::Int64)),
+        F::Strftime => (Kind::Time, TEXT, 1, Some(T::Utf8)),
+        _ => return None,
+    })
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Number,
+    Text,
+    Date,
+    Time,
+}
+
+impl Kind {
+    /// The type in which a function of this kind takes `given`, or what it needs instead.
+    fn accept(self, given: &T) -> std::result::Result<T, &'static str> {
+        match (self, given) {
+            (Kind::Number, T::Null) => Ok(T::Int64),
+            (Kind::Number, _) if given.is_numeric() => Ok(given.clone()),
+            (Kind::Number, _) => Err("a number"),
+            (Kind::Text, T::Utf8 | T::Null) => Ok(T::Utf8),
+            (Kind::Text, _) => Err("text"),
+            (Kind::Time, T::Date32) | (_, T::Null) => Ok(T::Timestamp(TimeUnit::Second, None)),
+            (Kind::Time, T::Time64(_)) | (_, T::Date32 | T::Timestamp(..)) => Ok(given.clone()),
+            _ => Err("a date or a datetime"),
+        }
+    }
+}
+
+impl Typer<'_> {
+    pub(super) fn function(
+        &mut self,
+        function: F,
+        input: &Expr,
+        options: &[Expr],
+    ) -> Result<Typed> {
+        let misuse = || PlanError::new(format!("{function} does not take these arguments"));
+        let (kind, option_types, required, result) = signature(function).ok_or_else(misuse)?;
+        let input = self.operand(input)?;
+        let accepted = kind.accept(input.data_type()).map_err(|needed| {
+            let message = format!("{function} needs {needed}, not {}", input.describe());
+            PlanError { column: input.written.label(), ..PlanError::new(message) }
+                .hint("cast it first, with CastTypes or .cast()")
+        })?;
+        if !(required..=option_types.len()).contains(&options.len()) {
+            return Err(misuse());
+        }
+        let mut args = vec![self.coerce(input, &accepted)?];
+        for (index, (option, wanted)) in options.iter().zip(option_types).enumerate() {
+            let Operand { typed, .. } = self.operand(option)?;
+            let left_out = index >= required && typed.data_type == T::Null;
+            let usable = typed.as_literal().is_some() && (&typed.data_type == wanted || left_out);
+            args.push(usable.then_some(typed).ok_or_else(misuse)?);
+        }
+        let op = operation(function, &args)?;
+        Ok(Typed::new(op, args, result.unwrap_or(accepted)))
+    }
+}
+
+/// Compiles and checks the options, so that evaluation cannot fail on them.
+fn operation(function: F, args: &[Typed]) -> Result<Op> {
+    let option = |index: usize| args.get(index).and_then(Typed::as_literal);
+    let text = option(1).and_then(|value| value.as_str());
+    match (function, text) {
+        (F::Matches | F::ReplaceRegex | F::Extract, Some(pattern)) => {
+            let regex = Regex::new(pattern)
+                .map_err(|error| PlanError::new(format!("bad pattern {pattern:?}: {error}")))?;
+            let group = option(2).and_then(|value| value.as_int()).unwrap_or(1);
+            if function == F::Extract && !(0..regex.captures_len() as i64).contains(&group) {
+                return Err(PlanError::new(format!(
+                    "the pattern {pattern:?} has no group {group}"
+                )));
+            }
+            Ok(Op::Pattern(function, regex))
+        }
+        (F::Split, Some("")) => Err(PlanError::new("split needs a separator that is not empty")),
+        (F::Strftime, Some(pattern)) => {
+            let zero: ArrayRef = Arc::new(Int64Array::from(vec![0]));
+            match strftime(&relabel(&zero, args[0].data_type.clone()), pattern).is_valid(0) {
+                true => Ok(Op::Call(function)),
+                false => Err(PlanError::new(format!("cannot format this type as {pattern:?}"))),
+            }
+        }
+        _ => Ok(Op::Call(function)),
+    }
+}

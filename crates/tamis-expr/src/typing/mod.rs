@@ -1,0 +1,172 @@
+//! Checks an [`Expr`] against the columns in scope and makes every conversion explicit.
+
+mod casts;
+mod functions;
+mod operators;
+
+use arrow::datatypes::{DataType, TimeUnit};
+
+use crate::convert::{CastOptions, Question, Spelling};
+use crate::{Expr, Function, Op, PlanError, Typed};
+
+type Result<T> = std::result::Result<T, PlanError>;
+
+/// What an expression can see.
+pub trait Scope {
+    fn column(&mut self, name: &str) -> Result<Typed>;
+
+    /// The source's options, which a cast's own override.
+    fn cast_options(&self) -> &CastOptions;
+
+    /// Asks for the spelling of the text `input` to be found. Returns the number under which it
+    /// will be known, and what is known already.
+    fn probe(
+        &mut self,
+        input: &Typed,
+        question: Question,
+        options: &CastOptions,
+    ) -> (usize, Spelling);
+}
+
+impl Expr {
+    pub fn bind(&self, scope: &mut dyn Scope) -> Result<Typed> {
+        Typer { scope }.typed(self)
+    }
+
+    /// Like [`Expr::bind`], for a condition.
+    pub fn bind_predicate(&self, scope: &mut dyn Scope) -> Result<Typed> {
+        Typer { scope }.condition(self)
+    }
+}
+
+/// A type as pyarrow names it.
+pub fn type_name(data_type: &DataType) -> String {
+    let unit = |unit: &TimeUnit| ["s", "ms", "us", "ns"][*unit as usize];
+    match data_type {
+        DataType::Utf8 => "string".to_owned(),
+        DataType::Boolean => "bool".to_owned(),
+        DataType::Dictionary(..) => "category".to_owned(),
+        DataType::Timestamp(step, None) => format!("timestamp[{}]", unit(step)),
+        DataType::Timestamp(step, Some(zone)) => format!("timestamp[{}, tz={zone}]", unit(step)),
+        DataType::Time32(step) => format!("time32[{}]", unit(step)),
+        DataType::Time64(step) => format!("time64[{}]", unit(step)),
+        DataType::Duration(step) => format!("duration[{}]", unit(step)),
+        DataType::List(item) => format!("list<{}>", type_name(item.data_type())),
+        DataType::Struct(_) => "struct".to_owned(),
+        other => other.to_string().to_lowercase(),
+    }
+}
+
+struct Typer<'a> {
+    scope: &'a mut dyn Scope,
+}
+
+/// A typed argument, with the expression that it came from for messages.
+#[derive(Clone)]
+struct Operand<'e> {
+    typed: Typed,
+    written: &'e Expr,
+}
+
+impl Operand<'_> {
+    fn data_type(&self) -> &DataType {
+        &self.typed.data_type
+    }
+
+    fn describe(&self) -> String {
+        format!("{} ({})", self.written, type_name(self.data_type()))
+    }
+}
+
+impl Typer<'_> {
+    fn typed(&mut self, expr: &Expr) -> Result<Typed> {
+        use Function as F;
+        match expr {
+            Expr::Column(name) => self.scope.column(name),
+            Expr::Literal(value) => Ok(Typed::literal(value.clone())),
+            Expr::Member(input, name) => self.member(input, name),
+            Expr::Cast(input, target, options) => {
+                let operand = Operand { typed: self.typed(input)?, written: input };
+                self.cast(operand, target, options)
+            }
+            Expr::Call(function, args) => match (function, args.as_slice()) {
+                (F::And | F::Or, [left, right]) => {
+                    Ok(boolean(*function, vec![self.condition(left)?, self.condition(right)?]))
+                }
+                (F::Not, [input]) => Ok(boolean(F::Not, vec![self.condition(input)?])),
+                (F::IsNull, [input]) => Ok(boolean(F::IsNull, vec![self.typed(input)?])),
+                (F::IsIn, [input, values @ ..]) => self.is_in(input, values),
+                (F::FillNull, [input, fill]) => self.choice(F::FillNull, None, input, fill),
+                (F::When, [condition, then, otherwise]) => {
+                    let condition = self.condition(condition)?;
+                    self.choice(F::When, Some(condition), then, otherwise)
+                }
+                (_, [left, right]) if function.is_ordering() => {
+                    self.compare(*function, left, right)
+                }
+                (F::Equal | F::NotEqual, [left, right]) => self.compare(*function, left, right),
+                (
+                    F::Add
+                    | F::Subtract
+                    | F::Multiply
+                    | F::Divide
+                    | F::FloorDivide
+                    | F::Modulo
+                    | F::Power,
+                    [left, right],
+                ) => self.arithmetic(*function, left, right),
+                (_, [input, options @ ..]) => self.function(*function, input, options),
+                (_, []) => Err(PlanError::new(format!("{function} needs an argument"))),
+            },
+        }
+    }
+
+    /// An argument in the one type of its family that kernels are written for.
+    fn operand<'e>(&mut self, written: &'e Expr) -> Result<Operand<'e>> {
+        fn widest(data_type: &DataType) -> DataType {
+            use DataType as T;
+            match data_type {
+                T::Dictionary(_, values) => widest(values),
+                T::UInt64 => T::Decimal128(38, 0),
+                T::Decimal32(_, scale) | T::Decimal64(_, scale) => T::Decimal128(38, *scale),
+                T::Decimal128(_, scale) | T::Decimal256(_, scale) => T::Decimal128(38, *scale),
+                T::Date64 => T::Date32,
+                T::Time32(_) => T::Time64(TimeUnit::Microsecond),
+                other if other.is_string() => T::Utf8,
+                other if other.is_integer() => T::Int64,
+                other if other.is_floating() => T::Float64,
+                other => other.clone(),
+            }
+        }
+        let operand = Operand { typed: self.typed(written)?, written };
+        let to = widest(operand.data_type());
+        Ok(Operand { typed: self.coerce(operand, &to)?, written })
+    }
+
+    fn condition(&mut self, expr: &Expr) -> Result<Typed> {
+        let operand = self.operand(expr)?;
+        match operand.data_type() {
+            DataType::Boolean | DataType::Null => self.coerce(operand, &DataType::Boolean),
+            _ => Err(PlanError::new(format!("{} is not a condition", operand.describe()))
+                .hint("compare it with a value, or cast it to bool")),
+        }
+    }
+
+    fn member(&mut self, input: &Expr, name: &str) -> Result<Typed> {
+        let operand = Operand { typed: self.typed(input)?, written: input };
+        let DataType::Struct(fields) = operand.data_type() else {
+            let error = PlanError::new(format!("{} has no members", operand.describe()));
+            let is_list = matches!(operand.data_type(), DataType::List(_));
+            return Err(if is_list { error.hint("Explode turns a list into rows") } else { error });
+        };
+        let names = fields.iter().map(|field| field.name().as_str());
+        let (_, field) =
+            fields.find(name).ok_or_else(|| PlanError::unknown("member", name, names))?;
+        let data_type = field.data_type().clone();
+        Ok(Typed::new(Op::Member(name.to_owned()), vec![operand.typed], data_type))
+    }
+}
+
+fn boolean(function: Function, args: Vec<Typed>) -> Typed {
+    Typed::new(Op::Call(function), args, DataType::Boolean)
+}

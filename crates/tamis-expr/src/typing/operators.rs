@@ -1,0 +1,201 @@
+//! Typing of everything that brings two values together.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType as T, TimeUnit};
+
+use super::{Operand, Result, Typer, boolean};
+use crate::convert::{CastOptions, Target};
+use crate::kernels::compare::ValueSet;
+use crate::{Expr, Function as F, Op, PlanError, Typed};
+
+const MICROS: TimeUnit = TimeUnit::Microsecond;
+
+/// The type that holds both, if they are of one family.
+fn common(left: &T, right: &T) -> Option<T> {
+    let one_way = |left: &T, right: &T| match (left, right) {
+        _ if left == right => Some(left.clone()),
+        (_, T::Null) => Some(left.clone()),
+        (T::Float64, T::Int64 | T::Decimal128(..)) => Some(T::Float64),
+        (T::Decimal128(..), T::Int64) | (T::Timestamp(..), T::Date32) => Some(left.clone()),
+        (T::Decimal128(_, a), T::Decimal128(_, b)) => Some(T::Decimal128(38, *a.max(b))),
+        (T::Timestamp(a, zone), T::Timestamp(b, other)) if zone.is_some() == other.is_some() => {
+            Some(T::Timestamp(*a.max(b), zone.clone()))
+        }
+        (T::Time64(a), T::Time64(b)) => Some(T::Time64(*a.max(b))),
+        (T::Duration(a), T::Duration(b)) => Some(T::Duration(*a.max(b))),
+        _ => None,
+    };
+    one_way(left, right).or_else(|| one_way(right, left))
+}
+
+fn clash(what: &str, left: &Operand, right: &Operand) -> PlanError {
+    let hint = match (left.data_type(), right.data_type()) {
+        (T::Timestamp(..), T::Timestamp(..)) => "one has a time zone and the other does not",
+        _ => "cast one of them first, with CastTypes or .cast()",
+    };
+    let message = format!("cannot {what} {} and {}", left.describe(), right.describe());
+    PlanError { column: left.written.label().or(right.written.label()), ..PlanError::new(message) }
+        .hint(hint)
+}
+
+impl Typer<'_> {
+    /// Reads a text operand as the kind of value that it is compared with.
+    fn read_as(&mut self, text: &mut Operand, other: &Operand) -> Result<()> {
+        if text.data_type() != &T::Utf8 || matches!(other.data_type(), T::Utf8 | T::Null) {
+            return Ok(());
+        }
+        let is_constant = text.typed.as_literal().is_some();
+        let beyond_floats = other.typed.as_literal().and_then(|value| value.as_int());
+        let beyond_floats = beyond_floats.is_some_and(|value| value.unsigned_abs() >= 1 << 53);
+        // A constant tries the other side's own type first, then one that holds more.
+        let wider = match other.data_type() {
+            T::Int64 if beyond_floats => Target::Exact(T::Decimal128(38, 9)),
+            T::Int64 => Target::Exact(T::Float64),
+            T::Decimal128(..) => Target::Decimal,
+            T::Date32 if is_constant => Target::Exact(T::Timestamp(MICROS, None)),
+            same => Target::Exact(same.clone()),
+        };
+        let exact = (is_constant && other.data_type() != &T::Date32)
+            .then(|| self.coerce(text.clone(), other.data_type()).ok());
+        text.typed = match exact.flatten() {
+            Some(typed) => typed,
+            None => self.cast(text.clone(), &wider, &CastOptions::default())?,
+        };
+        Ok(())
+    }
+
+    pub(super) fn compare(&mut self, function: F, left: &Expr, right: &Expr) -> Result<Typed> {
+        let (mut left, mut right) = (self.operand(left)?, self.operand(right)?);
+        if left.data_type() == &T::Null || right.data_type() == &T::Null {
+            return Ok(Typed::literal((function == F::NotEqual).into()));
+        }
+        self.read_as(&mut left, &right)?;
+        self.read_as(&mut right, &left)?;
+        let shared = common(left.data_type(), right.data_type()).filter(|t| !t.is_nested());
+        let shared = shared.ok_or_else(|| clash("compare", &left, &right))?;
+        Ok(boolean(function, vec![self.coerce(left, &shared)?, self.coerce(right, &shared)?]))
+    }
+
+    pub(super) fn is_in(&mut self, input: &Expr, values: &[Expr]) -> Result<Typed> {
+        let mut input = self.operand(input)?;
+        let original = input.typed.clone();
+        let values: Vec<_> =
+            values.iter().map(|value| self.operand(value)).collect::<Result<_>>()?;
+        if let Some(value) = values.iter().find(|value| value.typed.as_literal().is_none()) {
+            return Err(PlanError::new(format!("isin takes constants, not {}", value.written)));
+        }
+        let (nulls, mut values): (Vec<_>, Vec<_>) =
+            values.into_iter().partition(|value| value.data_type() == &T::Null);
+        let size = |value: &&Operand| value.typed.as_literal()?.as_int().map(i64::unsigned_abs);
+        if let Some(largest) = values.iter().max_by_key(size) {
+            self.read_as(&mut input, largest)?;
+        }
+        let mut shared = input.data_type().clone();
+        for value in &mut values {
+            self.read_as(value, &input)?;
+            let both = common(&shared, value.data_type()).filter(|t| !t.is_nested());
+            shared = both.ok_or_else(|| clash("compare", &input, value))?;
+        }
+        let mut args = vec![self.coerce(input, &shared)?];
+        let mut set = ValueSet::default();
+        for value in values {
+            let value = self.coerce(value, &shared)?;
+            value.as_literal().inspect(|literal| set.extend(literal.array()));
+            args.push(value);
+        }
+        let found = Typed::new(Op::In(Arc::new(set)), args, T::Boolean);
+        Ok(match nulls.is_empty() {
+            true => found,
+            false => boolean(F::Or, vec![boolean(F::IsNull, vec![original]), found]),
+        })
+    }
+
+    /// `when` or `fill_null`: one of two values, which must share a type.
+    pub(super) fn choice(
+        &mut self,
+        function: F,
+        condition: Option<Typed>,
+        first: &Expr,
+        second: &Expr,
+    ) -> Result<Typed> {
+        let (first, mut second) = (self.operand(first)?, self.operand(second)?);
+        if function == F::FillNull && second.typed.as_literal().is_some() {
+            let own = self.coerce(second.clone(), first.data_type());
+            let usable = second.data_type() == &T::Utf8 && first.data_type() != &T::Null;
+            second.typed = own.ok().filter(|_| usable).unwrap_or(second.typed);
+        }
+        let shared = common(first.data_type(), second.data_type());
+        let shared = shared.ok_or_else(|| clash("choose between", &first, &second))?;
+        let values = [self.coerce(first, &shared)?, self.coerce(second, &shared)?];
+        Ok(Typed::new(Op::Call(function), condition.into_iter().chain(values).collect(), shared))
+    }
+
+    pub(super) fn arithmetic(&mut self, function: F, left: &Expr, right: &Expr) -> Result<Typed> {
+        let (left, right) = (self.operand(left)?, self.operand(right)?);
+        let Some([a, b, result]) = signature(function, left.data_type(), right.data_type()) else {
+            return Err(clash(&format!("apply {function} to"), &left, &right));
+        };
+        // As in Python, a date moved by whole days is a date.
+        let whole_days = |side: &Operand| {
+            let value =
+                side.typed.as_literal().filter(|_| side.data_type() == &T::Duration(MICROS));
+            let micros =
+                value.and_then(|value| arrow::compute::cast(value.array(), &T::Int64).ok());
+            micros
+                .and_then(|m| crate::Literal::new(m).as_int())
+                .is_some_and(|m| m % 86_400_000_000 == 0)
+        };
+        let stays_a_date = [(&left, &right), (&right, &left)]
+            .iter()
+            .any(|(date, step)| date.data_type() == &T::Date32 && whole_days(step));
+        let written = left.written;
+        let args = vec![self.coerce(left, &a)?, self.coerce(right, &b)?];
+        let typed = Typed::new(Op::Call(function), args, result);
+        if stays_a_date { self.coerce(Operand { typed, written }, &T::Date32) } else { Ok(typed) }
+    }
+}
+
+/// The types of the two operands and the result.
+fn signature(function: F, left: &T, right: &T) -> Option<[T; 3]> {
+    let all = |data_type: T| Some([data_type.clone(), data_type.clone(), data_type]);
+    let number = |t: &T| if t == &T::Boolean { T::Int64 } else { t.clone() };
+    let scale = |t: &T| if let T::Decimal128(_, scale) = t { *scale } else { 0 };
+    let moment = |t: &T| match t {
+        T::Date32 => Some((MICROS, None)),
+        T::Timestamp(unit, zone) => Some((*unit, zone.clone())),
+        _ => None,
+    };
+    match (function, left, right) {
+        (F::Add | F::Subtract, _, T::Duration(step)) if moment(left).is_some() => {
+            let (unit, zone) = moment(left)?;
+            let time = T::Timestamp(unit.max(*step), zone);
+            return Some([time.clone(), T::Duration(unit.max(*step)), time]);
+        }
+        (F::Add, T::Duration(_), _) if moment(right).is_some() => {
+            return signature(function, right, left).map(|[a, b, result]| [b, a, result]);
+        }
+        _ => {}
+    }
+    match (function, common(&number(left), &number(right))?) {
+        (F::Add, T::Utf8) => all(T::Utf8),
+        (F::Add | F::Subtract, duration @ T::Duration(_)) => all(duration),
+        (F::Subtract, shared @ (T::Date32 | T::Timestamp(..))) => {
+            let (unit, zone) = moment(&shared)?;
+            let time = T::Timestamp(unit, zone);
+            Some([time.clone(), time, T::Duration(unit)])
+        }
+        (F::Multiply, T::Decimal128(..)) => {
+            let scales = [scale(left), scale(right), scale(left) + scale(right)];
+            (scales[2] <= 38).then(|| scales.map(|scale| T::Decimal128(38, scale)))
+        }
+        (F::FloorDivide, decimal @ T::Decimal128(..)) => {
+            Some([decimal.clone(), decimal, T::Decimal128(38, 0)])
+        }
+        (F::Divide, T::Int64 | T::Null) | (F::Divide | F::Power, T::Decimal128(..)) => {
+            all(T::Float64)
+        }
+        (_, T::Null) => all(T::Int64),
+        (_, shared) => shared.is_numeric().then(|| all(shared))?,
+    }
+}

@@ -1,0 +1,272 @@
+//! A source over files that already hold typed columns. Their parts are decoded, and the program
+//! is run on them, on several threads.
+
+use std::ops::BitOr;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
+use tamis_expr::convert::Target;
+use tamis_plan::{Condition, Layout, Program, Stages};
+use tamis_run::schemas::{merge, plain, widen};
+use tamis_run::steps::batch_of;
+use tamis_run::{
+    Chunk, Chunks, Error, Extent, Pipeline, Pool, Reader, Result, Run, Scan, Source, Survey,
+};
+use tamis_scan::TextOptions;
+use tamis_scan::input::{Input, Stored};
+
+pub trait ColumnarFormat: Send + Sync + 'static {
+    /// The name of its source, and the line for `explain`.
+    fn names(&self) -> (&'static str, &'static str);
+
+    fn open(&self, stored: &Arc<dyn Stored>) -> Result<Arc<dyn ColumnarFile>>;
+}
+
+pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+pub trait ColumnarFile: Send + Sync {
+    fn schema(&self) -> SchemaRef;
+
+    /// The rows in each part that can be read alone; empty if the file is one stream.
+    fn parts(&self) -> Vec<u64> {
+        Vec::new()
+    }
+
+    /// False if no row of the part can pass `condition` on the named column.
+    fn may_pass(&self, _part: usize, _column: &str, _condition: &Condition) -> bool {
+        true
+    }
+
+    /// At least these columns of the part.
+    fn read(&self, part: usize, columns: &[usize]) -> Result<Batches>;
+}
+
+/// Of the options it takes `schema`, `cast_options` and the two added columns.
+pub struct ColumnarSource<F> {
+    input: Input,
+    format: F,
+    options: TextOptions,
+}
+
+impl<F: ColumnarFormat> ColumnarSource<F> {
+    pub fn new(input: impl Into<Input>) -> Self
+    where
+        F: Default,
+    {
+        Self::with(input, F::default(), TextOptions::default())
+    }
+
+    pub fn with(input: impl Into<Input>, format: F, options: TextOptions) -> Self {
+        Self { input: input.into(), format, options }
+    }
+}
+
+impl<F: ColumnarFormat, T: Into<Stages>> BitOr<T> for ColumnarSource<F> {
+    type Output = Pipeline;
+
+    fn bitor(self, stages: T) -> Pipeline {
+        Pipeline::from(self) | stages
+    }
+}
+
+impl<F: ColumnarFormat> Source for ColumnarSource<F> {
+    fn describe(&self) -> String {
+        format!("{}({})", self.format.names().0, self.input)
+    }
+
+    fn declared_schema(&self) -> Option<Vec<(String, Target)>> {
+        self.options.declared_schema()
+    }
+
+    fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
+        let (mut files, mut fields) = (Vec::new(), Fields::empty());
+        for stored in self.input.resolve()? {
+            run.check()?;
+            let file = self.format.open(&stored).map_err(|error| error.in_file(stored.name()))?;
+            let own = plain(file.schema().fields());
+            fields = merge(&fields, &own).map_err(|error| error.in_file(stored.name()))?;
+            if merge(&Fields::empty(), &own)?.len() < own.len() {
+                return Err(Error::parse("two columns have the same name").in_file(stored.name()));
+            }
+            files.push((stored.name(), file));
+        }
+        let added = [
+            (&self.options.source_column, DataType::Utf8),
+            (&self.options.row_number_column, DataType::Int64),
+        ];
+        let mut fields = fields.to_vec();
+        for (name, data_type) in
+            added.into_iter().filter_map(|(name, data_type)| Some((name.as_ref()?, data_type)))
+        {
+            TextOptions::check_added(name, fields.iter().map(|field| field.name().as_str()))?;
+            fields.push(Arc::new(Field::new(name, data_type, true)));
+        }
+        let layout = Layout {
+            cast_options: self.options.cast_options.clone(),
+            ..SchemaRef::new(Schema::new(fields)).into()
+        };
+        Ok(Arc::new(ColumnarReader {
+            name: self.input.name(),
+            explanation: self.format.names().1,
+            files,
+            layout,
+            options: self.options.clone(),
+        }))
+    }
+}
+
+struct ColumnarReader {
+    name: Arc<str>,
+    explanation: &'static str,
+    files: Vec<(Arc<str>, Arc<dyn ColumnarFile>)>,
+    layout: Layout,
+    options: TextOptions,
+}
+
+/// A part of a file, with the numbers of its first row in the run and in the file.
+#[derive(Debug, Clone, Copy)]
+struct Part {
+    file: usize,
+    index: usize,
+    first: (u64, u64),
+    rows: u64,
+}
+
+impl ColumnarReader {
+    fn may_pass(&self, part: &Part, conditions: &[Condition]) -> bool {
+        let name = |condition: &Condition| self.layout.schema.field(condition.column).name();
+        conditions.iter().all(|condition| {
+            self.files[part.file].1.may_pass(part.index, name(condition), condition)
+        })
+    }
+
+    /// None if some file is one stream.
+    fn parts(&self) -> Option<Vec<Part>> {
+        let (mut parts, mut record) = (Vec::new(), 0);
+        for (file, (_, opened)) in self.files.iter().enumerate() {
+            let (sizes, start) = (Some(opened.parts()).filter(|sizes| !sizes.is_empty())?, record);
+            for (index, rows) in sizes.into_iter().enumerate() {
+                parts.push(Part { file, index, first: (record, record - start), rows });
+                record += rows;
+            }
+        }
+        Some(parts)
+    }
+
+    fn read(self: &Arc<Self>, part: Part, scan: &Scan) -> Result<Chunks> {
+        let (name, file) = self.files[part.file].clone();
+        let wanted = Arc::new(self.layout.schema.project(&scan.program.columns())?);
+        let own = file.schema();
+        let columns: Vec<_> =
+            wanted.fields().iter().filter_map(|field| own.index_of(field.name()).ok()).collect();
+        let batches =
+            file.read(part.index, &columns).map_err(|error| error.in_file(Arc::clone(&name)))?;
+        let (reader, scan, mut done) = (Arc::clone(self), scan.clone(), 0);
+        Ok(Box::new(batches.map(move |batch| {
+            let batch = batch
+                .and_then(|batch| widen(&batch, &wanted))
+                .map_err(|error| error.in_file(Arc::clone(&name)))?;
+            let (first, rows) = (part.first.1 + done, batch.num_rows());
+            let columns = wanted.fields().iter().zip(batch.columns()).map(|(field, array)| {
+                match Some(field.name()) {
+                    column if column == reader.options.source_column.as_ref() => {
+                        Arc::new(StringArray::new_repeated(&name, rows)) as ArrayRef
+                    }
+                    column if column == reader.options.row_number_column.as_ref() => {
+                        Arc::new(Int64Array::from_iter_values((first as i64 + 1..).take(rows)))
+                    }
+                    _ => Arc::clone(array),
+                }
+            });
+            let chunk = Chunk::numbered(
+                batch_of(&wanted, columns.collect(), rows)?,
+                &name,
+                part.first.0 + done,
+                first,
+            );
+            done += rows as u64;
+            scan.apply_to(chunk)
+        })))
+    }
+
+    /// One file after another, on the calling thread.
+    fn read_streams(self: Arc<Self>, scan: Scan) -> Chunks {
+        let (mut files, mut record, mut current) = (0..self.files.len(), 0, None::<Chunks>);
+        Box::new(std::iter::from_fn(move || {
+            loop {
+                if let Some(chunk) = current.as_mut().and_then(Iterator::next) {
+                    return Some(chunk.inspect(|chunk| record += chunk.counts.records));
+                }
+                let part = Part { file: files.next()?, index: 0, first: (record, 0), rows: 0 };
+                match self.read(part, &scan) {
+                    Ok(chunks) => current = Some(chunks),
+                    Err(error) => return Some(Err(error)),
+                }
+            }
+        }))
+    }
+}
+
+impl Reader for ColumnarReader {
+    fn name(&self) -> Arc<str> {
+        Arc::clone(&self.name)
+    }
+
+    fn survey(&self, _: Extent) -> Result<Survey> {
+        Ok(self.layout.clone().into())
+    }
+
+    fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
+        let Some(parts) = self.parts() else { return Ok(self.read_streams(scan)) };
+        let (conditions, total) =
+            (scan.program.conditions(), parts.last().map(|last| last.first.0 + last.rows));
+        let is_needed =
+            |part: &Part| part.rows > 0 && scan.records.is_none_or(|most| part.first.0 < most);
+        let mut parts = parts.into_iter().filter(is_needed).collect::<Vec<_>>().into_iter();
+        let mut pool = Pool::<(), Vec<Result<Chunk>>>::new(&scan.run);
+        let mut next = move || -> Result<Option<Vec<Result<Chunk>>>> {
+            while let Some(part) =
+                (pool.pending() <= scan.run.threads()).then(|| parts.next()).flatten()
+            {
+                let (reader, scan, may_pass) =
+                    (Arc::clone(&self), scan.clone(), self.may_pass(&part, &conditions));
+                pool.submit(move |()| {
+                    scan.run.set_progress(part.first.0, total);
+                    if !may_pass {
+                        let mut chunk = Chunk::numbered(
+                            RecordBatch::new_empty(Arc::clone(&scan.program.schema)),
+                            &reader.name,
+                            part.first.0,
+                            0,
+                        );
+                        chunk.counts.records = part.rows;
+                        return vec![Ok(chunk)];
+                    }
+                    let is_within = |chunk: &Result<Chunk>| {
+                        scan.records
+                            .zip(chunk.as_ref().ok())
+                            .is_none_or(|(most, chunk)| chunk.counts.first_record < most)
+                    };
+                    let mut failed = false;
+                    let goes_on =
+                        |chunk: &Result<Chunk>| !std::mem::replace(&mut failed, chunk.is_err());
+                    reader.read(part, &scan).map_or_else(
+                        |error| vec![Err(error)],
+                        |chunks| chunks.take_while(is_within).take_while(goes_on).collect(),
+                    )
+                })?;
+            }
+            pool.take()
+        };
+        let parts = std::iter::from_fn(move || next().transpose());
+        Ok(Box::new(parts.flat_map(|chunks| chunks.unwrap_or_else(|error| vec![Err(error)]))))
+    }
+
+    fn explain(&self, program: &Program, _: Option<u64>) -> Vec<String> {
+        let (conditions, parts) = (program.conditions(), self.parts().unwrap_or_default());
+        let kept = parts.iter().filter(|part| self.may_pass(part, &conditions)).count();
+        let groups = (!parts.is_empty()).then(|| format!("row groups: {kept} of {}", parts.len()));
+        [format!("format: {}", self.explanation)].into_iter().chain(groups).collect()
+    }
+}

@@ -1,0 +1,84 @@
+//! Crystal Reports XML exports, in the current and the legacy dialect.
+//!
+//! Each `Field` and `Text` of a row is a column. A subreport in a row is a list of structs,
+//! never rows of the main report.
+
+mod groups;
+mod outline;
+mod parts;
+mod subreports;
+mod vocabulary;
+
+use std::sync::Arc;
+
+use encoding_rs::Encoding;
+use tamis_run::{Result, Run};
+use tamis_scan::input::Document;
+use tamis_scan::{Dialect, TextFormat, TextSource};
+
+use crate::xml::dialect::XmlDialect;
+use crate::xml::prolog::{self, Prolog};
+
+pub type CrystalXmlSource = TextSource<Crystal>;
+
+#[derive(Debug, Clone)]
+pub struct Crystal {
+    /// `Details`, `Group`, or the name of any other element.
+    pub row_tag: String,
+    pub names: Names,
+    pub values: Values,
+    pub groups: Groups,
+    /// Reads the items of the subreports of this name as the rows.
+    pub subreport: Option<String>,
+}
+
+/// What names a field's column: its layout label, or its `FieldName`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Names {
+    #[default]
+    Name,
+    Field,
+}
+
+/// `Value`, which is neutral, or `FormattedValue`, which follows the report's locale.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Values {
+    #[default]
+    Raw,
+    Formatted,
+}
+
+/// What rows take from the headers and footers around them.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Groups {
+    #[default]
+    None,
+    /// Every field of the enclosing groups.
+    Fields,
+    /// These fields or texts, of the groups or of the report itself.
+    Named(Vec<String>),
+}
+
+impl Default for Crystal {
+    fn default() -> Self {
+        let (names, values, groups, subreport) = Default::default();
+        Self { row_tag: "Details".to_owned(), names, values, groups, subreport }
+    }
+}
+
+impl TextFormat for Crystal {
+    fn name(&self) -> &'static str {
+        "CrystalXMLSource"
+    }
+
+    fn declared_encoding(&self, head: &[u8]) -> Result<Option<&'static Encoding>> {
+        prolog::declared_encoding(head)
+    }
+
+    fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>> {
+        let (prolog, mut report) =
+            (Prolog::read(document, false)?, vocabulary::Report::new(self, false));
+        report.heir.inherited = Arc::new(groups::find(self, document, &prolog, run)?);
+        Ok(XmlDialect::new(document, &prolog, report))
+    }
+}

@@ -1,0 +1,93 @@
+//! Finds the header among the first rows of a table that people laid out.
+
+use std::collections::{HashMap, HashSet};
+
+/// What the first rows suggest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Header {
+    /// This row, with only titles and empty rows above it.
+    At(usize),
+    /// This row looks like a header in its width but it may be data, or only a part of one.
+    Doubtful(usize),
+}
+
+fn filled(row: &[String]) -> usize {
+    row.iter().filter(|cell| !cell.trim().is_empty()).count()
+}
+
+/// One past the last cell that holds something.
+fn extent(row: &[String]) -> usize {
+    row.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
+}
+
+/// A number or a date, which a header rarely is unless it is a year.
+pub(super) fn looks_like_value(cell: &str) -> bool {
+    let cell = cell.trim();
+    let is_year = cell.parse().is_ok_and(|year: u16| (1800..2200).contains(&year));
+    cell.contains(|c: char| c.is_ascii_digit()) && !cell.contains(char::is_alphabetic) && !is_year
+}
+
+/// The width that most rows have, among those with more than one cell.
+pub(super) fn usual_width(rows: &[Vec<String>]) -> Option<usize> {
+    let mut counts = HashMap::<usize, usize>::new();
+    rows.iter()
+        .filter(|row| row.len() > 1 && filled(row) > 0)
+        .for_each(|row| *counts.entry(row.len()).or_default() += 1);
+    counts.into_iter().max_by_key(|(width, count)| (*count, *width)).map(|(width, _)| width)
+}
+
+/// None if no row holds anything.
+pub fn find(rows: &[Vec<String>]) -> Option<Header> {
+    let first = rows.iter().position(|row| filled(row) > 0)?;
+    let Some(width) = usual_width(rows) else { return Some(Header::At(first)) };
+    let in_use =
+        rows.iter().filter(|row| row.len() == width).map(|row| extent(row)).max().unwrap_or(0);
+    let is_sparse = |row: &[String]| 2 * filled(row) < in_use;
+    // A lone cell over a table of two columns is half of it, but no header either.
+    let is_lone = |row: &[String]| in_use == 2 && extent(row) == 1;
+    let fits = |row: &Vec<String>| row.len() >= in_use && !is_sparse(row) && !is_lone(row);
+    let Some(at) = rows.iter().position(fits).filter(|at| *at > first) else {
+        return Some(Header::At(first));
+    };
+
+    let titles: Vec<_> = rows[..at].iter().filter(|row| filled(row) > 0).collect();
+    let below: Vec<_> = rows[at + 1..].iter().filter(|row| filled(row) > 0).collect();
+    let has_values = |row: &[String]| row.iter().any(|cell| looks_like_value(cell));
+    let set_apart = filled(&rows[at - 1]) == 0 && below.iter().all(|row| row.len() >= in_use);
+    let stands_out = set_apart
+        || (!below.is_empty()
+            && 2 * below.iter().filter(|row| has_values(row)).count() >= below.len());
+    let plainly_titles = titles.iter().all(|row| is_sparse(row)) && titles.len() <= below.len();
+    // A row of headings that names columns which this one leaves blank is part of the header.
+    let is_blank = |column: usize| rows[at].get(column).is_some_and(|cell| cell.trim().is_empty());
+    let heads_blanks =
+        |row: &[String]| (0..row.len()).any(|c| is_blank(c) && !row[c].trim().is_empty());
+    let is_split = titles.iter().any(|row| filled(row) > 3 && heads_blanks(row));
+    Some(match !has_values(&rows[at]) && !is_split && (stands_out || plainly_titles) {
+        true => Header::At(at),
+        false => Header::Doubtful(at),
+    })
+}
+
+/// pandas' names: `Unnamed: 2` for a blank one, and `a.1` for a second `a`.
+pub fn column_names(cells: &[String]) -> Vec<String> {
+    let named = |(at, cell): (usize, &String)| {
+        if cell.trim().is_empty() { format!("Unnamed: {at}") } else { cell.clone() }
+    };
+    let names: Vec<_> = cells.iter().enumerate().map(named).collect();
+    let (mut taken, mut suffixes): (HashSet<_>, HashMap<_, usize>) =
+        (names.iter().cloned().collect(), HashMap::new());
+    let unique = names.iter().map(|name| {
+        let Some(suffix) = suffixes.get_mut(name) else {
+            suffixes.insert(name, 0);
+            return name.clone();
+        };
+        loop {
+            *suffix += 1;
+            if taken.insert(format!("{name}.{suffix}")) {
+                return format!("{name}.{suffix}");
+            }
+        }
+    });
+    unique.collect()
+}

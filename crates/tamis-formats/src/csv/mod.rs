@@ -1,0 +1,125 @@
+//! Delimited text, as people publish it.
+
+pub mod header;
+mod index;
+mod parser;
+mod record;
+mod sniff;
+mod writer;
+
+use std::sync::Arc;
+
+use tamis_run::{Error, Result, Run};
+use tamis_scan::input::Document;
+use tamis_scan::{Dialect, Kind, Parser, Spans, Start, TextFormat, TextSource};
+
+use record::{NONE, Syntax, is_line_end};
+pub use writer::{CsvSink, CsvWriter};
+
+pub type CsvSource = TextSource<Csv>;
+
+/// Every character is one ASCII byte.
+#[derive(Debug, Clone)]
+pub struct Csv {
+    /// With none, it is found among `,`, `;`, tab and `|`.
+    pub delimiter: Option<u8>,
+    pub quote: Option<u8>,
+    pub escape: Option<u8>,
+    /// Lines that start with it are skipped.
+    pub comment: Option<u8>,
+    pub header: bool,
+    /// Replaces the header's names.
+    pub names: Option<Vec<String>>,
+    /// Rows above the header. With none, titles are found.
+    pub skip_rows: Option<usize>,
+    pub pad_short_rows: bool,
+}
+
+impl Default for Csv {
+    fn default() -> Self {
+        let (delimiter, escape, comment, names, skip_rows) = Default::default();
+        Self {
+            delimiter,
+            quote: Some(b'"'),
+            escape,
+            comment,
+            header: true,
+            names,
+            skip_rows,
+            pad_short_rows: false,
+        }
+    }
+}
+
+impl TextFormat for Csv {
+    fn name(&self) -> &'static str {
+        "CSVSource"
+    }
+
+    fn prepare(&self, document: &Document, _: &Run) -> Result<Arc<dyn Dialect>> {
+        let options = Csv {
+            escape: self.escape.filter(|escape| Some(*escape) != self.quote),
+            ..self.clone()
+        };
+        let marks: Vec<_> = [options.delimiter, options.quote, options.escape, options.comment]
+            .into_iter()
+            .flatten()
+            .collect();
+        let is_usable = |(at, mark): (usize, &u8)| {
+            (1..0x80).contains(mark) && !is_line_end(*mark) && !marks[..at].contains(mark)
+        };
+        if !marks.iter().enumerate().all(is_usable) {
+            return Err(Error::plan(
+                "delimiter, quotechar, escapechar and comment must be different ASCII characters, and no line end",
+            ));
+        }
+        Ok(Arc::new(sniff::sniff(&options, document)?))
+    }
+}
+
+struct CsvDialect {
+    syntax: Syntax,
+    names: Vec<String>,
+    /// The fewest fields that a row may have.
+    required: usize,
+    header_line: Option<u64>,
+    start: Start,
+}
+
+impl Dialect for CsvDialect {
+    fn start(&self) -> Start {
+        self.start.clone()
+    }
+
+    fn parser(self: Arc<Self>, spans: &mut Spans) -> Result<Box<dyn Parser>> {
+        spans.declare_fields(&self.names).map_err(|failure| failure.error)?;
+        Ok(Box::new(parser::CsvParser::new(self)))
+    }
+
+    fn explain(&self) -> Vec<String> {
+        let delimiter = match self.syntax.delimiter {
+            NONE => "one column".to_owned(),
+            delimiter => format!("delimiter {:?}", char::from(delimiter)),
+        };
+        let header = self
+            .header_line
+            .map_or("no header".to_owned(), |line| format!("header on line {line}"));
+        vec![format!("format: CSV, {delimiter}, {header}")]
+    }
+
+    fn decode(&self, raw: &[u8], kind: Kind, out: &mut Vec<u8>) {
+        self.syntax.decode(raw, kind.has(Kind::QUOTED), out);
+    }
+
+    fn has_fixed_columns(&self) -> bool {
+        true
+    }
+
+    fn has_typed_names(&self) -> bool {
+        true
+    }
+
+    fn decimal_comma_likely(&self) -> bool {
+        self.syntax.delimiter == b';'
+    }
+}

@@ -1,0 +1,230 @@
+//! Checks each row's width, for the fast path and the plain one alike.
+
+use std::sync::Arc;
+
+use fearless_simd::dispatch;
+use tamis_expr::excerpt;
+use tamis_run::Error;
+use tamis_scan::{Block, Entry, Kind, Parsed, Parser, Spans};
+
+use super::CsvDialect;
+use super::index::index;
+use super::record::{Misquoted, Splitter, after_line_end, is_line_end};
+
+pub(super) struct CsvParser {
+    dialect: Arc<CsvDialect>,
+    splitter: Splitter,
+    /// For each indexed line end, the number of fields up to it.
+    rows: Vec<u32>,
+    /// Records with too few fields, and how many they have.
+    short: Vec<(usize, usize)>,
+}
+
+impl CsvParser {
+    pub(super) fn new(dialect: Arc<CsvDialect>) -> Self {
+        Self {
+            splitter: Splitter::new(dialect.syntax),
+            dialect,
+            rows: Vec::new(),
+            short: Vec::new(),
+        }
+    }
+
+    /// Takes as many indexed rows from `at` on as come before the stop, and returns their end.
+    fn take_indexed(
+        &mut self,
+        block: &Block,
+        mut at: usize,
+        mut first: usize,
+        spans: &mut Spans,
+    ) -> usize {
+        let (width, rows) = (self.dialect.names.len(), std::mem::take(&mut self.rows));
+        spans.records_mut().reserve(rows.len());
+        for &last in &rows {
+            if at >= block.stop {
+                break;
+            }
+            let (last, end) = (last as usize, spans.fields.ends[last as usize - 1] as usize);
+            // A row of nothing but delimiters is shorter than its width.
+            if last - first == width && end - at >= width {
+                spans.records_mut().push(Entry {
+                    owner: first as u32,
+                    start: at as u32,
+                    len: (end - at) as u32,
+                    kind: Kind::OBJECT,
+                });
+            } else {
+                self.take_row(block.text(), at, first..last, spans);
+            }
+            (at, first) = (end + 1 + usize::from(block.bytes[end..end + 2] == *b"\r\n"), last);
+        }
+        self.rows = rows;
+        spans.fields.truncate(first);
+        at
+    }
+
+    /// Takes the record at `at` by the plain parser, and returns its end; None if it is not whole.
+    fn take_plain(&mut self, block: &Block, at: usize, spans: &mut Spans) -> Option<usize> {
+        let (text, first) = (block.text(), spans.fields.ends.len());
+        let record = self.splitter.split(text, at, block.is_last)?;
+        let next = record.next;
+        if let Some((field, problem)) = record.misquoted {
+            let message = match problem {
+                Misquoted::Unclosed => "a quote is never closed",
+                Misquoted::TextAfterQuote => {
+                    "a quoted value is never closed, or has text after its closing quote"
+                }
+            };
+            let hint =
+                "inside quotes a quote is doubled; escapechar= and quotechar= set other rules";
+            let end = at + text[at..next].iter().take_while(|byte| !is_line_end(**byte)).count();
+            self.reject(text, at..end, field, Error::parse(message).hint(hint), spans);
+        } else if record.fields.is_empty() {
+            spans.skipped.push(at as u32);
+        } else {
+            spans.fields.quote = Some(self.dialect.syntax.quote);
+            for &(end, needs_decoding) in &record.fields {
+                if needs_decoding {
+                    spans.fields.mark_escaped(spans.fields.ends.len());
+                }
+                spans.fields.ends.push(end as u32);
+            }
+            self.take_row(text, at, first..spans.fields.ends.len(), spans);
+        }
+        Some(next)
+    }
+
+    #[inline(never)]
+    fn take_row(
+        &mut self,
+        text: &[u8],
+        start: usize,
+        fields: std::ops::Range<usize>,
+        spans: &mut Spans,
+    ) {
+        let CsvDialect { names, required, syntax, .. } = &*self.dialect;
+        let ends = &spans.fields.ends[fields.clone()];
+        let (end, width) = (ends[ends.len() - 1] as usize, names.len());
+        let only_space = ends.len() != width
+            && text[start..end]
+                .iter()
+                .all(|byte| *byte == syntax.delimiter || byte.is_ascii_whitespace());
+        if end - start < ends.len() || only_space {
+            return spans.skipped.push(start as u32);
+        }
+        // Empty fields after the last column hold nothing that could be lost.
+        let has_extra = ends.len() > width
+            && (width == 0 || end - ends[width - 1] as usize > ends.len() - width);
+        let hint = match has_extra {
+            true => {
+                "quote a value that holds the delimiter; if the header is wrong, set delimiter= or skip_rows="
+            }
+            false if ends.len() < *required => {
+                "short_rows=\"pad\" fills short rows with nulls, and rejects= sets them aside"
+            }
+            false => {
+                self.short
+                    .extend((ends.len() < width).then_some((spans.records().len(), ends.len())));
+                let entry = Entry {
+                    owner: fields.start as u32,
+                    start: start as u32,
+                    len: (end - start) as u32,
+                    kind: Kind::OBJECT,
+                };
+                return spans.records_mut().push(entry);
+            }
+        };
+        let error =
+            Error::parse(format!("expected {width} fields, found {}", ends.len())).hint(hint);
+        self.reject(text, start..end, ends.len(), error, spans);
+    }
+
+    fn reject(
+        &self,
+        text: &[u8],
+        range: std::ops::Range<usize>,
+        field: usize,
+        mut error: Error,
+        spans: &mut Spans,
+    ) {
+        let line = String::from_utf8_lossy(&text[range.start..range.end.min(range.start + 400)]);
+        error.message = format!("{}, in {:?}", error.message, excerpt(&line));
+        let names = &self.dialect.names;
+        error.column = names.get(field).or(names.last()).cloned().map(tamis_run::Column::Name);
+        spans.bad.push((range, error.text(line)));
+    }
+
+    /// Moves each short record's ends to where they can be followed by copies of the last.
+    fn pad(&mut self, spans: &mut Spans) {
+        for (record, count) in self.short.drain(..) {
+            let (first, moved) = (spans.records()[record].owner as usize, spans.fields.ends.len());
+            spans.records_mut()[record].owner = moved as u32;
+            let fields = &mut spans.fields;
+            fields.ends.extend_from_within(first..first + count);
+            fields.ends.resize(moved + self.dialect.names.len(), fields.ends[first + count - 1]);
+            for field in 0..count {
+                if fields.is_escaped(first + field) {
+                    fields.mark_escaped(moved + field);
+                }
+            }
+        }
+    }
+}
+
+impl Parser for CsvParser {
+    fn parse(&mut self, block: &Block, spans: &mut Spans) -> Parsed {
+        let (mut at, mut plain_bytes, syntax) = (0, 0, self.dialect.syntax);
+        while at < block.len.min(block.stop) {
+            if !block.plain {
+                let first = spans.fields.ends.len();
+                self.rows.clear();
+                let whole = dispatch!(block.level, simd => index(simd, syntax, block, at, &mut spans.fields, &mut self.rows));
+                at = self.take_indexed(block, at, first, spans);
+                if at >= block.stop || (whole && !block.is_last) {
+                    break;
+                }
+            }
+            let Some(next) = self.take_plain(block, at, spans) else { break };
+            (plain_bytes, at) = (plain_bytes + next - at, next);
+        }
+        self.pad(spans);
+        let reached_stop = at >= block.stop && !(block.is_last && at == block.len);
+        Parsed { consumed: at, reached_stop, plain_bytes, malformed: None }
+    }
+
+    /// A quote with text on one side only shows whether the bytes before it are inside quotes.
+    fn guess(&mut self, bytes: &[u8], from: usize, _: &mut Spans) -> Option<usize> {
+        let syntax = self.dialect.syntax;
+        let is_edge = |byte: u8| byte == syntax.delimiter || is_line_end(byte);
+        let from = from.checked_sub(1)?;
+        let quotes = || memchr::memchr_iter(syntax.quote, &bytes[from..]).map(|at| from + at);
+        // Of the two possibilities, take the one that fewer of the next quotes contradict.
+        let mut objections = [0; 2];
+        for (nth, at) in quotes().take(64).enumerate() {
+            let fits = |neighbour: Option<&u8>| {
+                neighbour.is_none_or(|byte| is_edge(*byte) || *byte == syntax.quote)
+            };
+            let (opens, closes) = (fits(bytes[..at].last()), fits(bytes.get(at + 1)));
+            if opens != closes {
+                objections[(nth + usize::from(opens)) % 2] += 1;
+            }
+        }
+        let mut inside = objections[1] < objections[0];
+        let marks =
+            memchr::memchr3_iter(syntax.quote, b'\n', b'\r', &bytes[from..]).map(|at| from + at);
+        for at in marks {
+            let is_text = |neighbour: Option<&u8>| {
+                neighbour.is_some_and(|byte| !is_edge(*byte) && *byte != syntax.quote)
+            };
+            match bytes[at] == syntax.quote {
+                true if !inside && is_text(bytes[..at].last()) => {}
+                true => inside = !inside,
+                false if !inside => {
+                    return Some(after_line_end(bytes, at)).filter(|start| *start < bytes.len());
+                }
+                false => {}
+            }
+        }
+        None
+    }
+}

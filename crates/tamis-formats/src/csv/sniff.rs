@@ -1,0 +1,262 @@
+//! Chooses a file's delimiter and header from its first rows.
+
+use tamis_expr::excerpt;
+use tamis_run::{Error, Result};
+use tamis_scan::input::Document;
+use tamis_scan::{MAX_COLUMNS, Spans, Start};
+
+use super::header::{self, Header};
+use super::record::{NONE, Splitter, Syntax, after_line_end};
+use super::{Csv, CsvDialect};
+
+const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
+const SAMPLE_ROWS: usize = 100;
+/// Enough for a header, some titles and some rows of the widest table allowed.
+const LONGEST_SAMPLE: usize = 16 << 20;
+const SAMPLE_CELLS: usize = 4 * MAX_COLUMNS;
+
+/// The first rows, as one delimiter splits them.
+struct Sample {
+    syntax: Syntax,
+    rows: Vec<Vec<String>>,
+    /// Where each row starts, and then where the last ends.
+    starts: Vec<usize>,
+    misquoted: Vec<usize>,
+    header: Option<Header>,
+}
+
+impl Sample {
+    fn new(options: &Csv, delimiter: u8, text: &[u8], mut at: usize, is_all: bool) -> Self {
+        let syntax = Syntax {
+            delimiter,
+            quote: options.quote.unwrap_or(NONE),
+            escape: options.escape,
+            comment: options.comment,
+        };
+        let (mut splitter, mut rows, mut starts, mut misquoted) =
+            (Splitter::new(syntax), Vec::new(), Vec::new(), Vec::new());
+        let (mut skip, mut kept, mut cells) = (options.skip_rows.unwrap_or(0), 0, 0);
+        while let Some(record) = (kept < SAMPLE_ROWS && cells < SAMPLE_CELLS)
+            .then(|| splitter.split(text, at, is_all))
+            .flatten()
+        {
+            if skip == 0 {
+                let bounds = record
+                    .fields
+                    .iter()
+                    .take(MAX_COLUMNS + 1)
+                    .scan(at, |start, (end, _)| Some(std::mem::replace(start, end + 1)..*end));
+                let mut row: Vec<_> = bounds.map(|range| syntax.cell(&text[range])).collect();
+                if record.misquoted.is_some() {
+                    misquoted.push(rows.len());
+                    row.push("?".to_owned());
+                }
+                (kept, cells) = (kept + usize::from(!row.is_empty()), cells + row.len());
+                rows.push(row);
+                starts.push(at);
+            }
+            (at, skip) = (record.next, skip.saturating_sub(1));
+        }
+        starts.push(at);
+        let first = rows.iter().position(|row| row.iter().any(|cell| !cell.trim().is_empty()));
+        let finds_titles = options.header && options.skip_rows.is_none();
+        let header = if finds_titles { header::find(&rows) } else { first.map(Header::At) };
+        Self { syntax, rows, starts, misquoted, header }
+    }
+
+    fn first_row(&self) -> usize {
+        self.rows.iter().position(|row| row.iter().any(|cell| !cell.trim().is_empty())).unwrap_or(0)
+    }
+
+    /// The row that would be read as the header.
+    fn header_row(&self) -> usize {
+        if let Some(Header::At(at)) = self.header { at } else { self.first_row() }
+    }
+
+    /// How many rows from `at` on are as wide as that one, and how wide; None for one column.
+    fn agreement(&self, at: usize) -> Option<(usize, usize)> {
+        let width = self.rows.get(at).map(Vec::len).filter(|width| *width > 1)?;
+        let agrees = |row: &usize| self.rows[*row].len() == width && !self.misquoted.contains(row);
+        Some(((at..self.rows.len()).filter(agrees).count(), width))
+    }
+
+    /// Whether most rows from `at` on make a table.
+    fn is_table_from(&self, at: usize) -> bool {
+        let rows = self.rows[at..].iter().filter(|row| !row.is_empty()).count();
+        self.agreement(at).is_some_and(|(agreeing, _)| agreeing > 1 && 2 * agreeing > rows)
+    }
+
+    fn score(&self) -> Option<(usize, usize)> {
+        let at = self.header_row();
+        self.agreement(at).filter(|_| {
+            at == self.first_row() || self.is_table_from(at) || self.rows[at - 1].is_empty()
+        })
+    }
+}
+
+fn line_at(text: &[u8], at: usize) -> u64 {
+    let ends_line = |end: &usize| after_line_end(text, *end) == end + 1;
+    memchr::memchr2_iter(b'\n', b'\r', &text[..at]).filter(ends_line).count() as u64 + 1
+}
+
+/// Excel's `sep=;` on a first line of its own, with where the next line starts.
+fn announced(text: &[u8]) -> Option<(u8, usize)> {
+    let quotes = usize::from(text.starts_with(b"\""));
+    let (start, rest) = text[quotes..].split_at_checked(4)?;
+    let end = memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len());
+    let delimiter = *rest.first().filter(|byte| byte.is_ascii() && end > quotes + 4)?;
+    let is_alone = text.get(5 + 2 * quotes..end)?.iter().all(|byte| *byte == delimiter);
+    (start.eq_ignore_ascii_case(b"sep=") && is_alone)
+        .then(|| (delimiter, after_line_end(text, end)))
+}
+
+fn choose(options: &Csv, text: &[u8], is_all: bool) -> Result<Sample> {
+    let (announced, at) =
+        announced(text).map_or((None, 0), |(delimiter, at)| (Some(delimiter), at));
+    let sample = |delimiter| Sample::new(options, delimiter, text, at, is_all);
+    if let Some(delimiter) = options.delimiter.or(announced) {
+        return Ok(sample(delimiter));
+    }
+    let present =
+        DELIMITERS.into_iter().filter(|delimiter| memchr::memchr(*delimiter, text).is_some());
+    let mut samples: Vec<_> = present.map(sample).collect();
+    samples.sort_by_key(|sample| std::cmp::Reverse(sample.score()));
+    // A table under a line that may or may not be its title is no table of one column.
+    let doubtful = samples.iter().position(|sample| match sample.header {
+        Some(Header::Doubtful(at)) => {
+            let are_decimals = sample.syntax.delimiter == b','
+                && sample.rows[at..].iter().all(|row| {
+                    row.len() <= 2 && row.iter().all(|cell| header::looks_like_value(cell))
+                });
+            let best = samples[0].score().map_or(0, |(agreeing, _)| agreeing);
+            sample.is_table_from(at) && !are_decimals && best < 2
+        }
+        _ => false,
+    });
+    match (samples.first().and_then(Sample::score), samples.get(1).and_then(Sample::score)) {
+        _ if let Some(doubtful) = doubtful => Ok(samples.swap_remove(doubtful)),
+        (Some(best), Some(next)) if best == next => {
+            let [one, other] = [0, 1].map(|at| char::from(samples[at].syntax.delimiter));
+            Err(Error::parse(format!("the delimiter could be {one:?} or {other:?}"))
+                .at_line(1)
+                .hint("pass delimiter="))
+        }
+        (Some(_), _) => Ok(samples.swap_remove(0)),
+        (None, _) => Ok(sample(NONE)),
+    }
+}
+
+pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
+    let mut wanted = 16 << 10;
+    let (text, sample) = loop {
+        let mut text = document.head(wanted)?;
+        let is_all = text.len() < wanted;
+        text.pop_if(|byte| !is_all && *byte == b'\r');
+        let sample = choose(options, &text, is_all);
+        let rows = |sample: &Sample| {
+            sample.rows.iter().skip(sample.header_row()).filter(|row| !row.is_empty()).count()
+        };
+        let enough = |sample: &Sample| rows(sample) >= if wanted < 1 << 20 { 10 } else { 1 };
+        if is_all || sample.as_ref().is_ok_and(enough) || (sample.is_err() && wanted >= 1 << 20) {
+            break (text, sample?);
+        }
+        if wanted >= LONGEST_SAMPLE {
+            let error = Error::parse("the first row is longer than the limit of 16 MiB").at_line(1);
+            return Err(error.hint("look for a quote that is never closed"));
+        }
+        wanted *= 4;
+    };
+    let at = sample.header_row();
+    let cells =
+        sample.rows.get(at).filter(|_| sample.header.is_some()).map_or(&[][..], Vec::as_slice);
+    let failure = |row: usize, message: &str, hint: &str| {
+        let start = sample.starts[row];
+        let line = String::from_utf8_lossy(text[start..sample.starts[row + 1]].trim_ascii_end());
+        let error =
+            Error::parse(format!("{message}, in {:?}", excerpt(&line))).text(excerpt(&line));
+        Err(error.at_line(line_at(&text, start)).hint(hint))
+    };
+    let first_data =
+        if options.header && !cells.is_empty() { at + 1 } else { at.min(sample.rows.len()) };
+    let offset = sample.starts[first_data];
+    if let Err(cut) = std::str::from_utf8(&text[..offset]) {
+        let error =
+            Error::parse("the text is not valid UTF-8").at_line(line_at(&text, cut.valid_up_to()));
+        return Err(error.hint("pass its encoding, such as encoding=\"cp1252\""));
+    }
+    match sample.header {
+        _ if cells.len() > MAX_COLUMNS => return Err(Spans::too_many_columns().error),
+        _ if text[..offset].contains(&0) => {
+            return failure(
+                at,
+                "the header holds zero bytes",
+                "pass its encoding, such as encoding=\"utf-16-le\"",
+            );
+        }
+        Some(Header::Doubtful(row))
+            if sample.is_table_from(row)
+                && (cells.len() == 1 || cells.len() >= sample.rows[row].len()) =>
+        {
+            let above = line_at(&text, sample.starts[row]) - 1;
+            let hint = format!(
+                "pass skip_rows={row} if it is the header; else skip_rows=0, with delimiter= or names= as needed"
+            );
+            return failure(
+                row,
+                &format!(
+                    "cannot tell whether this is the header, under {above} lines of titles, or data"
+                ),
+                &hint,
+            );
+        }
+        _ if options.header && sample.misquoted.contains(&at) => {
+            return failure(
+                at,
+                "the header has a quote that is not closed properly",
+                "quotechar= sets the quote",
+            );
+        }
+        _ if options.header
+            && options.names.is_some()
+            && cells.iter().any(|cell| header::looks_like_value(cell))
+            && options.skip_rows.is_none() =>
+        {
+            return failure(
+                at,
+                "names= would replace a header that looks like data",
+                "pass header=False if it is data, or skip_rows=0 if it is not",
+            );
+        }
+        _ => {}
+    }
+    let names = match &options.names {
+        Some(names) if options.header && !cells.is_empty() && names.len() != cells.len() => {
+            return failure(
+                at,
+                &format!("names= has {} names for {} columns", names.len(), cells.len()),
+                "give one name for each column",
+            );
+        }
+        Some(names) => header::column_names(names),
+        None if options.header => header::column_names(cells),
+        None => (0..cells.len()).map(|column| column.to_string()).collect(),
+    };
+    // A header that ends in a delimiter does not make every row need one.
+    let named = if options.header && options.names.is_none() {
+        cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+    } else {
+        names.len()
+    };
+    Ok(CsvDialect {
+        syntax: sample.syntax,
+        required: if options.pad_short_rows { 0 } else { named },
+        names,
+        header_line: (options.header && !cells.is_empty())
+            .then(|| line_at(&text, sample.starts[at])),
+        start: Start {
+            offset: document.start() + offset as u64,
+            lines: line_at(&text, offset) - 1,
+            ..Start::default()
+        },
+    })
+}

@@ -1,0 +1,98 @@
+use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::datatypes::Schema;
+use tamis_expr::render;
+use tamis_run::Result;
+
+use crate::output::{TextEncoder, TextSink, unwritable};
+
+pub type CsvSink = TextSink<CsvWriter>;
+
+/// Null is an empty field, empty text is `""`, and nested values are JSON.
+#[derive(Debug, Clone, Copy)]
+pub struct CsvWriter {
+    pub delimiter: u8,
+    pub header: bool,
+}
+
+impl Default for CsvWriter {
+    fn default() -> Self {
+        Self { delimiter: b',', header: true }
+    }
+}
+
+impl CsvWriter {
+    fn needs_quotes(&self, text: &[u8]) -> bool {
+        let any = |bytes: [u8; 2]| memchr::memchr2(bytes[0], bytes[1], text).is_some();
+        any([b'"', self.delimiter]) || any([b'\n', b'\r'])
+    }
+
+    /// Puts the field from `start` on in quotes.
+    fn quote(out: &mut Vec<u8>, start: usize) {
+        if out[start..].contains(&b'"') {
+            let text = out.split_off(start);
+            text.split_inclusive(|byte| *byte == b'"').for_each(|piece| {
+                out.extend_from_slice(piece);
+                out.extend(piece.last().filter(|last| **last == b'"'));
+            });
+        }
+        out.insert(start, b'"');
+        out.push(b'"');
+    }
+}
+
+impl TextEncoder for CsvWriter {
+    fn header(&self, schema: &Schema) -> Vec<u8> {
+        let mut out = Vec::new();
+        for field in schema.fields().iter().filter(|_| self.header) {
+            let (start, name) = (out.len(), field.name());
+            out.extend_from_slice(name.as_bytes());
+            // Another delimiter in a bare name could mislead a reader that has to find it.
+            if self.needs_quotes(name.as_bytes())
+                || name.is_empty()
+                || name.contains([',', ';', '\t', '|'])
+            {
+                Self::quote(&mut out, start);
+            }
+            out.push(self.delimiter);
+        }
+        out.last_mut().into_iter().for_each(|last| *last = b'\n');
+        out
+    }
+
+    fn encode(&self, batch: &RecordBatch, _: bool, out: &mut Vec<u8>) -> Result<()> {
+        let columns = batch.columns().iter().map(|array| {
+            // One search of a whole column usually shows that no value in it needs quotes.
+            let is_plain = match array.as_string_opt::<i32>() {
+                Some(texts) => {
+                    let ends = texts.value_offsets();
+                    !self.needs_quotes(
+                        &texts.value_data()[ends[0] as usize..ends[ends.len() - 1] as usize],
+                    )
+                }
+                None => array.data_type().is_primitive() && b",;\t|".contains(&self.delimiter),
+            };
+            (render::text(array), array.logical_nulls(), is_plain)
+        });
+        let columns: Vec<_> = columns.collect();
+        for row in 0..batch.num_rows() {
+            let line = out.len();
+            for (column, (render, nulls, is_plain)) in columns.iter().enumerate() {
+                if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
+                    let start = out.len();
+                    render(row, out).map_err(|why| unwritable(batch, column, row, &why))?;
+                    if out.len() == start || (!is_plain && self.needs_quotes(&out[start..])) {
+                        Self::quote(out, start);
+                    }
+                }
+                out.push(self.delimiter);
+            }
+            // Readers skip a row with no values, so one of nulls starts with empty text.
+            if out.len() - line == columns.len() {
+                out.splice(line..line, *b"\"\"");
+                out.extend(columns.is_empty().then_some(self.delimiter));
+            }
+            out.last_mut().into_iter().for_each(|last| *last = b'\n');
+        }
+        Ok(())
+    }
+}

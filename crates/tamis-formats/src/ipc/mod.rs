@@ -1,0 +1,140 @@
+//! Arrow IPC, as a file (Feather) or a stream.
+
+use std::io::{BufReader, BufWriter};
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchReader};
+use arrow::datatypes::{DataType, SchemaRef};
+use arrow::ipc::CompressionType;
+use arrow::ipc::reader::{FileReader, StreamReader};
+use arrow::ipc::writer::{FileWriter, IpcWriteOptions};
+use tamis_run::schemas::widen;
+use tamis_run::{Error, Result, Run, Sink, Writer};
+use tamis_scan::input::{Sequential, Stored};
+
+use crate::columnar::{Batches, ColumnarFile, ColumnarFormat, ColumnarSource};
+use crate::output::{Output, Upload};
+
+pub type IpcSource = ColumnarSource<Ipc>;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Ipc;
+
+fn damaged(error: impl std::fmt::Display) -> Error {
+    Error::parse(format!("cannot read it as Arrow IPC: {error}"))
+}
+
+fn reader(
+    stored: &Arc<dyn Stored>,
+    columns: Option<Vec<usize>>,
+) -> Result<Box<dyn RecordBatchReader + Send>> {
+    let (bytes, mut magic) = (stored.open()?, [0; 6]);
+    bytes.read_at(0, &mut magic)?;
+    let input = BufReader::new(Sequential { bytes, offset: 0 });
+    Ok(match magic {
+        [b'A', b'R', b'R', b'O', b'W', b'1'] => {
+            Box::new(FileReader::try_new(input, columns).map_err(damaged)?)
+        }
+        [0xff, 0xff, 0xff, 0xff, ..] => {
+            Box::new(StreamReader::try_new(input, columns).map_err(damaged)?)
+        }
+        _ => return Err(damaged("it does not start as one")),
+    })
+}
+
+impl ColumnarFormat for Ipc {
+    fn names(&self) -> (&'static str, &'static str) {
+        ("ArrowSource", "Arrow IPC")
+    }
+
+    fn open(&self, stored: &Arc<dyn Stored>) -> Result<Arc<dyn ColumnarFile>> {
+        Ok(Arc::new(IpcFile { stored: Arc::clone(stored), schema: reader(stored, None)?.schema() }))
+    }
+}
+
+struct IpcFile {
+    stored: Arc<dyn Stored>,
+    schema: SchemaRef,
+}
+
+impl ColumnarFile for IpcFile {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn read(&self, _: usize, columns: &[usize]) -> Result<Batches> {
+        let mut columns = columns.to_vec();
+        columns.sort_unstable();
+        Ok(Box::new(reader(&self.stored, Some(columns))?.map(|batch| batch.map_err(damaged))))
+    }
+}
+
+/// Writes the file format, which allows one dictionary a column, so categories become text.
+pub struct IpcSink {
+    output: Output,
+    compression: Option<CompressionType>,
+}
+
+impl IpcSink {
+    pub fn new(output: impl Into<Output>) -> Self {
+        Self { output: output.into(), compression: None }
+    }
+
+    /// `zstd`, `lz4` or `none`.
+    pub fn with_compression(self, name: &str) -> Result<Self> {
+        let compression = match name.to_lowercase().as_str() {
+            "zstd" => Some(CompressionType::ZSTD),
+            "lz4" => Some(CompressionType::LZ4_FRAME),
+            "none" | "uncompressed" => None,
+            _ => {
+                return Err(Error::plan(format!("no compression named {name:?}"))
+                    .hint("use zstd, lz4 or none"));
+            }
+        };
+        Ok(Self { compression, ..self })
+    }
+}
+
+impl Sink for IpcSink {
+    fn open(&self, schema: &SchemaRef, _: &Run) -> Result<Box<dyn Writer>> {
+        let fields = schema.fields().iter().map(|field| match field.data_type() {
+            DataType::Dictionary(_, values) => (**field).clone().with_data_type((**values).clone()),
+            _ => (**field).clone(),
+        });
+        let schema = Arc::new(arrow::datatypes::Schema::new(fields.collect::<Vec<_>>()));
+        let options = IpcWriteOptions::default().try_with_compression(self.compression)?;
+        let file = FileWriter::try_new_with_options(
+            BufWriter::new(self.output.create()?),
+            &schema,
+            options,
+        );
+        Ok(Box::new(IpcWriter {
+            file: file.map_err(|error| self.output.failed(error))?,
+            schema,
+            output: self.output.clone(),
+        }))
+    }
+
+    fn can_restart(&self) -> bool {
+        self.output.0.is_atomic()
+    }
+}
+
+struct IpcWriter {
+    file: FileWriter<BufWriter<Box<dyn Upload>>>,
+    schema: SchemaRef,
+    output: Output,
+}
+
+impl Writer for IpcWriter {
+    fn write(&mut self, batch: RecordBatch) -> Result<()> {
+        self.file.write(&widen(&batch, &self.schema)?).map_err(|error| self.output.failed(error))
+    }
+
+    fn commit(self: Box<Self>) -> Result<()> {
+        let buffered = self.file.into_inner().map_err(|error| self.output.failed(error))?;
+        let upload =
+            buffered.into_inner().map_err(|failure| self.output.failed(failure.into_error()))?;
+        upload.commit().map_err(|error| self.output.failed(error))
+    }
+}

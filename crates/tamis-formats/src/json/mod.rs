@@ -1,0 +1,66 @@
+//! JSON Lines, a JSON array, or the array at a path. Values keep their own types.
+
+mod grammar;
+mod layout;
+mod text;
+mod writer;
+
+use std::sync::Arc;
+
+use tamis_run::{Result, Run};
+use tamis_scan::input::Document;
+use tamis_scan::{Dialect, Kind, Parser, Spans, Start, TextFormat, TextSource};
+
+use layout::{Framing, Layout};
+pub use writer::{JsonSink, JsonWriter};
+
+pub type JsonSource = TextSource<Json>;
+
+#[derive(Debug, Clone, Default)]
+pub struct Json {
+    /// The keys that lead to the array of records, joined by dots; `.` is the document itself.
+    pub records: Option<String>,
+}
+
+impl TextFormat for Json {
+    fn name(&self) -> &'static str {
+        "JSONSource"
+    }
+
+    fn prepare(&self, document: &Document, _: &Run) -> Result<Arc<dyn Dialect>> {
+        let layout = Layout::detect(document, self.records.as_deref())?;
+        Ok(Arc::new(JsonDialect { layout, offset: document.start() }))
+    }
+}
+
+struct JsonDialect {
+    layout: Layout,
+    offset: u64,
+}
+
+impl Dialect for JsonDialect {
+    fn start(&self) -> Start {
+        Start { offset: self.offset, ..Start::default() }
+    }
+
+    fn parser(self: Arc<Self>, _: &mut Spans) -> Result<Box<dyn Parser>> {
+        Ok(Box::new(grammar::JsonParser::new(self.layout.clone())))
+    }
+
+    fn explain(&self) -> Vec<String> {
+        vec![match (&self.layout.records, self.layout.framing) {
+            (Some(path), _) => format!("format: JSON, records at {path:?}"),
+            (None, Framing::Lines) => "format: JSON Lines".to_owned(),
+            (None, Framing::Values) => "format: JSON, one record for each value".to_owned(),
+            (None, Framing::Array) => "format: JSON array".to_owned(),
+        }]
+    }
+
+    fn decode(&self, raw: &[u8], _: Kind, out: &mut Vec<u8>) {
+        text::decode(raw, out);
+    }
+
+    fn check_empty(&self, document: &Document, _: &Run) -> Result<()> {
+        self.layout.check_empty(document)
+    }
+}

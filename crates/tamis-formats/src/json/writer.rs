@@ -1,0 +1,43 @@
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use tamis_expr::render::{json, json_object};
+use tamis_run::Result;
+
+use crate::output::{TextEncoder, TextSink, unwritable};
+
+pub type JsonSink = TextSink<JsonWriter>;
+
+/// One object for each row: on lines of their own, or in an array.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct JsonWriter {
+    pub array: bool,
+}
+
+impl TextEncoder for JsonWriter {
+    fn header(&self, _: &Schema) -> Vec<u8> {
+        if self.array { b"[".to_vec() } else { Vec::new() }
+    }
+
+    fn encode(&self, batch: &RecordBatch, is_first: bool, out: &mut Vec<u8>) -> Result<()> {
+        let names = batch.schema_ref().fields().iter().map(|field| field.name().as_str());
+        let object = json_object(names.zip(batch.columns()));
+        for row in 0..batch.num_rows() {
+            if self.array {
+                out.extend_from_slice(if is_first && row == 0 { b"\n" } else { b",\n" });
+            }
+            object(row, out).map_err(|why| {
+                let fails =
+                    |column: &usize| json(batch.column(*column))(row, &mut Vec::new()).is_err();
+                unwritable(batch, (0..batch.num_columns()).find(fails).unwrap_or(0), row, &why)
+            })?;
+            if !self.array {
+                out.push(b'\n');
+            }
+        }
+        Ok(())
+    }
+
+    fn footer(&self) -> &'static [u8] {
+        if self.array { b"\n]\n" } else { b"" }
+    }
+}

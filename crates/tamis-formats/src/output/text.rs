@@ -1,0 +1,161 @@
+//! Text sinks: threads encode and compress batches, and the pieces are written in order.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+use tamis_run::{Error, Pool, Result, Run, Sink, Writer};
+use tamis_scan::input::Compression;
+
+use super::{Output, Upload};
+
+/// About how much of a batch one job encodes, which keeps its text in cache.
+const PIECE_BYTES: usize = 1 << 20;
+
+pub trait TextEncoder: Send + Sync + 'static {
+    fn header(&self, schema: &Schema) -> Vec<u8>;
+
+    /// `is_first` says that no row came before the batch.
+    fn encode(&self, batch: &RecordBatch, is_first: bool, out: &mut Vec<u8>) -> Result<()>;
+
+    fn footer(&self) -> &'static [u8] {
+        b""
+    }
+}
+
+/// Compresses by the name's extension: `.gz`, `.zst`, `.bz2` or `.xz`.
+pub struct TextSink<E> {
+    output: Output,
+    encoder: Arc<E>,
+}
+
+impl<E: TextEncoder> TextSink<E> {
+    pub fn new(output: impl Into<Output>) -> Self
+    where
+        E: Default,
+    {
+        Self::with(output, E::default())
+    }
+
+    pub fn with(output: impl Into<Output>, encoder: E) -> Self {
+        Self { output: output.into(), encoder: Arc::new(encoder) }
+    }
+}
+
+impl<E: TextEncoder> Sink for TextSink<E> {
+    fn open(&self, schema: &SchemaRef, run: &Run) -> Result<Box<dyn Writer>> {
+        let compression = match self
+            .output
+            .0
+            .name()
+            .to_lowercase()
+            .rsplit_once('.')
+            .map(|(_, extension)| extension)
+        {
+            Some("gz") => Some(Compression::Gzip),
+            Some("zst" | "zstd") => Some(Compression::Zstd),
+            Some("bz2") => Some(Compression::Bzip2),
+            Some("xz") => Some(Compression::Xz),
+            Some("zip") => {
+                return Err(Error::sink("cannot write a zip archive")
+                    .hint("use .gz, .zst, .bz2 or .xz")
+                    .in_file(self.output.0.name()));
+            }
+            _ => None,
+        };
+        let (output, encoder, pool) =
+            (self.output.clone(), Arc::clone(&self.encoder), Pool::new(run));
+        let mut writer = TextWriter {
+            upload: output.create()?,
+            output,
+            encoder,
+            compression,
+            pool,
+            threads: run.threads(),
+            is_first: true,
+        };
+        writer.put(compress(self.encoder.header(schema), compression))?;
+        Ok(Box::new(writer))
+    }
+
+    fn can_restart(&self) -> bool {
+        self.output.0.is_atomic()
+    }
+}
+
+/// Each piece is a whole stream, and each of these formats reads streams end to end as one.
+fn compress(text: Vec<u8>, compression: Option<Compression>) -> Result<Vec<u8>> {
+    let mut out = Vec::new();
+    let mut reader: Box<dyn io::Read> = match compression {
+        Some(Compression::Gzip) => {
+            Box::new(flate2::bufread::GzEncoder::new(&*text, flate2::Compression::default()))
+        }
+        Some(Compression::Zstd) => return Ok(zstd::bulk::compress(&text, 3)?),
+        Some(Compression::Bzip2) => {
+            Box::new(bzip2::bufread::BzEncoder::new(&*text, bzip2::Compression::default()))
+        }
+        Some(Compression::Xz) => Box::new(liblzma::bufread::XzEncoder::new(&*text, 2)),
+        Some(Compression::Zip) | None => return Ok(text),
+    };
+    reader.read_to_end(&mut out)?;
+    Ok(out)
+}
+
+struct TextWriter<E> {
+    output: Output,
+    upload: Box<dyn Upload>,
+    encoder: Arc<E>,
+    compression: Option<Compression>,
+    pool: Pool<(), Result<Vec<u8>>>,
+    threads: usize,
+    is_first: bool,
+}
+
+impl<E: TextEncoder> TextWriter<E> {
+    fn put(&mut self, piece: Result<Vec<u8>>) -> Result<()> {
+        let piece = piece.map_err(|error| error.in_file(self.output.0.name()))?;
+        self.upload.write_all(&piece).map_err(|error| self.output.failed(error))
+    }
+
+    fn drain_to(&mut self, pending: usize) -> Result<()> {
+        while let Some(piece) =
+            (self.pool.pending() > pending).then(|| self.pool.take()).transpose()?.flatten()
+        {
+            self.put(piece)?;
+        }
+        Ok(())
+    }
+}
+
+impl<E: TextEncoder> Writer for TextWriter<E> {
+    fn write(&mut self, batch: RecordBatch) -> Result<()> {
+        let bytes: usize = batch
+            .columns()
+            .iter()
+            .map(|array| array.to_data().get_slice_memory_size().unwrap_or(0))
+            .sum();
+        let pieces = bytes.div_ceil(PIECE_BYTES).max(1);
+        let rows = batch.num_rows().div_ceil(pieces).max(1);
+        for offset in (0..batch.num_rows()).step_by(rows) {
+            let piece = batch.slice(offset, rows.min(batch.num_rows() - offset));
+            let (encoder, compression, is_first) =
+                (Arc::clone(&self.encoder), self.compression, std::mem::take(&mut self.is_first));
+            self.pool.submit(move |()| {
+                let mut text = Vec::with_capacity(bytes / pieces * 5 / 4);
+                encoder.encode(&piece, is_first, &mut text)?;
+                compress(text, compression)
+            })?;
+            self.drain_to(2 * self.threads)?;
+        }
+        Ok(())
+    }
+
+    fn commit(mut self: Box<Self>) -> Result<()> {
+        self.drain_to(0)?;
+        if !self.encoder.footer().is_empty() {
+            self.put(compress(self.encoder.footer().to_vec(), self.compression))?;
+        }
+        self.upload.commit().map_err(|error| self.output.failed(error))
+    }
+}

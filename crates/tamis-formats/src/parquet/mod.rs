@@ -1,0 +1,170 @@
+//! Parquet, with columns and row-group statistics pushed down.
+
+mod writer;
+
+use std::io::BufReader;
+use std::sync::Arc;
+
+use ::parquet::arrow::ProjectionMask;
+use ::parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use ::parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+};
+use ::parquet::errors::ParquetError;
+use ::parquet::file::reader::{ChunkReader, Length};
+use arrow::array::{Array, Scalar};
+use arrow::compute::cast;
+use arrow::compute::kernels::cmp;
+use arrow::datatypes::SchemaRef;
+use bytes::Bytes;
+use tamis_expr::Function;
+use tamis_plan::Condition;
+use tamis_run::{Error, Result};
+use tamis_scan::input::{ReadAt, Sequential, Stored};
+
+use crate::columnar::{Batches, ColumnarFile, ColumnarFormat, ColumnarSource};
+pub use writer::ParquetSink;
+
+const BATCH_ROWS: usize = 32_768;
+
+pub type ParquetSource = ColumnarSource<Parquet>;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Parquet;
+
+fn damaged(error: impl std::fmt::Display) -> Error {
+    Error::parse(format!("cannot read it as Parquet: {error}"))
+}
+
+impl ColumnarFormat for Parquet {
+    fn names(&self) -> (&'static str, &'static str) {
+        ("ParquetSource", "Parquet")
+    }
+
+    fn open(&self, stored: &Arc<dyn Stored>) -> Result<Arc<dyn ColumnarFile>> {
+        let metadata =
+            ArrowReaderMetadata::load(&Chunked::open(stored)?, ArrowReaderOptions::new())
+                .map_err(damaged)?;
+        Ok(Arc::new(ParquetFile { stored: Arc::clone(stored), metadata }))
+    }
+}
+
+struct ParquetFile {
+    stored: Arc<dyn Stored>,
+    metadata: ArrowReaderMetadata,
+}
+
+impl ColumnarFile for ParquetFile {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(self.metadata.schema())
+    }
+
+    fn parts(&self) -> Vec<u64> {
+        let rows: Vec<_> = self
+            .metadata
+            .metadata()
+            .row_groups()
+            .iter()
+            .map(|group| group.num_rows() as u64)
+            .collect();
+        if rows.is_empty() { vec![0] } else { rows }
+    }
+
+    fn may_pass(
+        &self,
+        part: usize,
+        column: &str,
+        Condition { function, value, .. }: &Condition,
+    ) -> bool {
+        let rules_out = || {
+            let statistics = StatisticsConverter::try_new(
+                column,
+                self.metadata.schema(),
+                self.metadata.parquet_schema(),
+            )
+            .ok()?;
+            let (group, value) = (self.metadata.metadata().row_groups().get(part)?, value.array());
+            let bound = |bounds: std::result::Result<_, _>| {
+                cast(&bounds.ok().map(|b: arrow::array::ArrayRef| b)?, value.data_type())
+                    .ok()
+                    .filter(|b| b.is_valid(0))
+            };
+            let (least, most) = (
+                bound(statistics.row_group_mins([group]))?,
+                bound(statistics.row_group_maxes([group]))?,
+            );
+            // Arrow would order NaN and the two zeros, which a comparison does not.
+            let is_odd = |array: &dyn Array| {
+                matches!(tamis_expr::render::value_text(array, 0).as_str(), "NaN" | "-0.0" | "0.0")
+            };
+            if [&least, &most, value]
+                .iter()
+                .any(|array| array.data_type().is_floating() && is_odd(array))
+            {
+                return None;
+            }
+            let value = Scalar::new(value);
+            let holds = |result: std::result::Result<arrow::array::BooleanArray, _>| {
+                result.is_ok_and(|result| result.value(0))
+            };
+            Some(match function {
+                Function::Less => holds(cmp::gt_eq(&least, &value)),
+                Function::LessOrEqual => holds(cmp::gt(&least, &value)),
+                Function::Greater => holds(cmp::lt_eq(&most, &value)),
+                Function::GreaterOrEqual => holds(cmp::lt(&most, &value)),
+                _ => holds(cmp::gt(&least, &value)) || holds(cmp::lt(&most, &value)),
+            })
+        };
+        rules_out() != Some(true)
+    }
+
+    fn read(&self, part: usize, columns: &[usize]) -> Result<Batches> {
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
+            Chunked::open(&self.stored)?,
+            self.metadata.clone(),
+        )
+        .with_projection(ProjectionMask::roots(
+            self.metadata.parquet_schema(),
+            columns.iter().copied(),
+        ))
+        .with_row_groups(vec![part])
+        .with_batch_size(BATCH_ROWS);
+        Ok(Box::new(reader.build().map_err(damaged)?.map(|batch| batch.map_err(damaged))))
+    }
+}
+
+struct Chunked(Arc<dyn ReadAt>, u64);
+
+impl Chunked {
+    fn open(stored: &Arc<dyn Stored>) -> Result<Self> {
+        let bytes = stored.open()?;
+        let len = std::io::Seek::seek(
+            &mut Sequential { bytes: Arc::clone(&bytes), offset: 0 },
+            std::io::SeekFrom::End(0),
+        )?;
+        Ok(Self(bytes, len))
+    }
+}
+
+impl Length for Chunked {
+    fn len(&self) -> u64 {
+        self.1
+    }
+}
+
+impl ChunkReader for Chunked {
+    type T = BufReader<Sequential>;
+
+    fn get_read(&self, offset: u64) -> Result<Self::T, ParquetError> {
+        Ok(BufReader::with_capacity(1024, Sequential { bytes: Arc::clone(&self.0), offset }))
+    }
+
+    fn get_bytes(&self, offset: u64, len: usize) -> Result<Bytes, ParquetError> {
+        if offset.saturating_add(len as u64) > self.1 {
+            return Err(ParquetError::EOF("the file is truncated".to_owned()));
+        }
+        let mut bytes = vec![0; len];
+        self.0.read_at(offset, &mut bytes).map_err(|error| ParquetError::External(error.into()))?;
+        Ok(bytes.into())
+    }
+}

@@ -1,0 +1,195 @@
+//! Each row group is encoded and compressed by one thread, and they are written in order.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, RecordBatch};
+use arrow::datatypes::{DataType, SchemaRef};
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::{
+    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
+};
+use parquet::basic::{BrotliLevel, Compression, Encoding, GzipLevel, ZstdLevel};
+use parquet::errors::ParquetError;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::ColumnPath;
+use tamis_run::{Error, Pool, Result, Run, Sink, Writer};
+
+use crate::output::{Output, Upload};
+
+const ROW_GROUP_BYTES: usize = 16 << 20;
+/// How many values decide whether a column gets a dictionary.
+const SAMPLE_ROWS: usize = 8192;
+
+pub struct ParquetSink {
+    output: Output,
+    compression: Compression,
+}
+
+impl ParquetSink {
+    /// Compresses with zstd.
+    pub fn new(output: impl Into<Output>) -> Self {
+        Self { output: output.into(), compression: Compression::ZSTD(ZstdLevel::default()) }
+    }
+
+    /// `zstd`, `snappy`, `gzip`, `brotli`, `lz4` or `none`.
+    pub fn with_compression(self, name: &str) -> Result<Self> {
+        let compression = match name.to_lowercase().as_str() {
+            "zstd" => Compression::ZSTD(ZstdLevel::default()),
+            "snappy" => Compression::SNAPPY,
+            "gzip" => Compression::GZIP(GzipLevel::default()),
+            "brotli" => Compression::BROTLI(BrotliLevel::default()),
+            "lz4" => Compression::LZ4_RAW,
+            "none" | "uncompressed" => Compression::UNCOMPRESSED,
+            _ => {
+                return Err(Error::plan(format!("no compression named {name:?}"))
+                    .hint("use zstd, snappy, gzip, brotli, lz4 or none"));
+            }
+        };
+        Ok(Self { compression, ..self })
+    }
+}
+
+impl Sink for ParquetSink {
+    fn open(&self, schema: &SchemaRef, run: &Run) -> Result<Box<dyn Writer>> {
+        let (output, schema, compression) =
+            (self.output.clone(), Arc::clone(schema), self.compression);
+        let (upload, pool, threads) = (Some(output.create()?), Pool::new(run), run.threads());
+        Ok(Box::new(ParquetWriter {
+            output,
+            schema,
+            compression,
+            upload,
+            file: None,
+            pool,
+            threads,
+            held: Vec::new(),
+            held_bytes: 0,
+            groups: 0,
+        }))
+    }
+
+    fn can_restart(&self) -> bool {
+        self.output.0.is_atomic()
+    }
+}
+
+type Encoded = std::result::Result<Vec<ArrowColumnChunk>, ParquetError>;
+
+struct ParquetWriter {
+    output: Output,
+    schema: SchemaRef,
+    compression: Compression,
+    /// The upload becomes the file once the first rows have chosen the encodings.
+    upload: Option<Box<dyn Upload>>,
+    file: Option<(SerializedFileWriter<Box<dyn Upload>>, ArrowRowGroupWriterFactory)>,
+    pool: Pool<(), Encoded>,
+    threads: usize,
+    held: Vec<RecordBatch>,
+    held_bytes: usize,
+    groups: usize,
+}
+
+/// Whether a column's first values repeat too rarely for a dictionary to pay for its hashing.
+fn is_mostly_distinct(array: &ArrayRef) -> bool {
+    let sample = array.slice(0, array.len().min(SAMPLE_ROWS));
+    let (render, mut seen) = (tamis_expr::render::text(&sample), foldhash::HashSet::default());
+    let valid = (0..sample.len()).filter(|row| sample.is_valid(*row));
+    let count = valid.map(|row| {
+        let mut text = Vec::new();
+        _ = render(row, &mut text);
+        seen.insert(text)
+    });
+    let count = count.count();
+    2 * seen.len() > count
+}
+
+impl ParquetWriter {
+    fn properties(&self) -> WriterProperties {
+        let mut properties = WriterProperties::builder()
+            .set_compression(self.compression)
+            .set_statistics_enabled(EnabledStatistics::Chunk)
+            .set_write_batch_size(8192);
+        for (field, array) in
+            self.schema.fields().iter().zip(self.held.first().map_or(&[][..], RecordBatch::columns))
+        {
+            if !field.data_type().is_nested() && array.len() >= 256 && is_mostly_distinct(array) {
+                let path = ColumnPath::new(vec![field.name().clone()]);
+                if field.data_type() == &DataType::Int64 {
+                    properties =
+                        properties.set_column_encoding(path.clone(), Encoding::DELTA_BINARY_PACKED);
+                }
+                properties = properties.set_column_dictionary_enabled(path, false);
+            }
+        }
+        properties.build()
+    }
+
+    /// Hands the held rows to a thread, and writes finished groups until `pending` are left.
+    fn flush(&mut self, pending: usize) -> Result<()> {
+        let failed = |error| self.output.failed(error);
+        if let Some(upload) = self.upload.take() {
+            let writer =
+                ArrowWriter::try_new(upload, Arc::clone(&self.schema), Some(self.properties()));
+            self.file = Some(writer.and_then(ArrowWriter::into_serialized_writer).map_err(failed)?);
+        }
+        let Some((file, factory)) = &mut self.file else { return Ok(()) };
+        if !self.held.is_empty() {
+            let (writers, batches) = (
+                factory.create_column_writers(self.groups).map_err(failed)?,
+                std::mem::take(&mut self.held),
+            );
+            self.pool.submit(move |()| encode(writers, batches))?;
+            (self.groups, self.held_bytes) = (self.groups + 1, 0);
+        }
+        while let Some(columns) =
+            (self.pool.pending() > pending).then(|| self.pool.take()).transpose()?.flatten()
+        {
+            let mut group = file.next_row_group().map_err(failed)?;
+            columns
+                .and_then(|columns| {
+                    columns
+                        .into_iter()
+                        .try_for_each(|column| column.append_to_row_group(&mut group))
+                })
+                .map_err(failed)?;
+            group.close().map_err(failed)?;
+        }
+        Ok(())
+    }
+}
+
+fn encode(mut writers: Vec<ArrowColumnWriter>, batches: Vec<RecordBatch>) -> Encoded {
+    for batch in batches {
+        let mut writers = writers.iter_mut();
+        for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+            compute_leaves(field, array)?
+                .iter()
+                .zip(&mut writers)
+                .try_for_each(|(leaf, writer)| writer.write(leaf))?;
+        }
+    }
+    writers.into_iter().map(ArrowColumnWriter::close).collect()
+}
+
+impl Writer for ParquetWriter {
+    fn write(&mut self, batch: RecordBatch) -> Result<()> {
+        if batch.num_columns() == 0 {
+            return Err(self.output.failed("Parquet cannot hold rows that have no columns"));
+        }
+        self.held_bytes += batch
+            .columns()
+            .iter()
+            .map(|array| array.to_data().get_slice_memory_size().unwrap_or(0))
+            .sum::<usize>();
+        self.held.push(batch);
+        if self.held_bytes < ROW_GROUP_BYTES { Ok(()) } else { self.flush(self.threads) }
+    }
+
+    fn commit(mut self: Box<Self>) -> Result<()> {
+        self.flush(0)?;
+        let Some((file, _)) = self.file.take() else { return Ok(()) };
+        let upload = file.into_inner().map_err(|error| self.output.failed(error))?;
+        upload.commit().map_err(|error| self.output.failed(error))
+    }
+}

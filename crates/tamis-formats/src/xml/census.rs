@@ -1,0 +1,207 @@
+//! Counts a document's elements by path, to find its rows or to say what they could be.
+
+use std::sync::{Arc, Mutex};
+
+use tamis_run::{Error, ErrorKind, Result, Run, lock};
+use tamis_scan::input::Document;
+use tamis_scan::{NodeId, Spans, read_blocks};
+
+use super::dialect::XmlDialect;
+use super::prolog::Prolog;
+use super::text::local_name;
+use super::vocabulary::{Asked, Mark, Role, Tag, Vocabulary};
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Counted {
+    pub name: String,
+    pub parent: usize,
+    pub count: u64,
+    bytes: i64,
+    /// The names of its attributes and children.
+    fields: Vec<String>,
+}
+
+/// Path 0 is the document, and a parent comes before its children.
+pub(crate) struct Census {
+    pub paths: Vec<Counted>,
+    /// What kept the count from reaching the end.
+    pub failure: Option<Error>,
+}
+
+#[derive(Clone)]
+struct Counter(Arc<Mutex<Vec<Counted>>>);
+
+impl Vocabulary for Counter {
+    type Meaning = usize;
+
+    fn begin(&mut self, _: &mut Spans) -> Asked<usize> {
+        Ok(0)
+    }
+
+    fn element(&mut self, parent: usize, tag: &Tag, _: &mut Spans) -> Asked<Role<usize>> {
+        let mut paths = lock(&self.0);
+        paths[parent].fields.push(tag.name.to_owned());
+        paths.push(Counted { name: tag.name.to_owned(), parent, ..Counted::default() });
+        let path = paths.len() - 1;
+        Ok(Role { mark: Some(path as u32), ..Role::value(path, NodeId::SKIP) })
+    }
+
+    fn attribute(&mut self, role: &Role<usize>, name: &str, _: &mut Spans) -> Asked<NodeId> {
+        lock(&self.0)[role.meaning].fields.push(name.to_owned());
+        Ok(NodeId::SKIP)
+    }
+}
+
+impl Census {
+    pub(crate) fn take(document: &Document, prolog: &Prolog, run: &Run) -> Result<Self> {
+        let (counter, mut end) = (Counter(Arc::new(Mutex::new(vec![Counted::default()]))), 0);
+        let outcome = read_blocks(
+            document,
+            XmlDialect::new(document, prolog, counter.clone()),
+            run,
+            |block| {
+                let mut paths = lock(&counter.0);
+                for entry in block.spans.entries(NodeId::SCRATCH) {
+                    let mark = Mark::from(entry.kind);
+                    let path = &mut paths[mark.number as usize];
+                    end = block.offset as i64 + i64::from(entry.start);
+                    path.count += u64::from(!mark.is_end);
+                    path.bytes += if mark.is_end { end } else { -end };
+                }
+                Ok(true)
+            },
+        );
+        let mut paths = std::mem::take(&mut *lock(&counter.0));
+        // In a document that is cut short, some elements never end.
+        paths
+            .iter_mut()
+            .filter(|path| path.bytes <= 0 && path.count > 0)
+            .for_each(|path| path.bytes += end);
+        match outcome {
+            Err(error) if error.kind != ErrorKind::Parse => Err(error),
+            outcome => Ok(Self { paths, failure: outcome.err() }),
+        }
+    }
+
+    pub(crate) fn ancestors(&self, path: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(path), |path| Some(self.paths[*path].parent))
+            .skip(1)
+            .take_while(|path| *path != 0)
+    }
+
+    fn children(&self, parent: usize) -> Vec<usize> {
+        (1..self.paths.len()).filter(|path| self.paths[*path].parent == parent).collect()
+    }
+
+    fn segments(&self, path: usize) -> Vec<String> {
+        let mut names: Vec<_> = [path]
+            .into_iter()
+            .chain(self.ancestors(path))
+            .map(|path| self.paths[path].name.clone())
+            .collect();
+        names.reverse();
+        names
+    }
+
+    /// Whether the root element has no children.
+    pub(crate) fn is_bare(&self) -> bool {
+        self.paths.len() <= 2
+    }
+
+    /// Whether anything in the document could be a row.
+    pub(crate) fn has_records(&self) -> bool {
+        self.paths.iter().skip(2).any(|path| path.count > 1) || self.detect().is_some()
+    }
+
+    /// The elements that could be rows, with their counts, as a hint.
+    pub(crate) fn candidates(&self) -> String {
+        // A name counts where it is outermost, as it would as a row tag.
+        let mut names = Vec::<(&str, u64, i64, bool)>::new();
+        for (at, path) in self.paths.iter().enumerate().skip(1).take(20_000) {
+            let repeats = path.count > self.paths[path.parent].count.max(1);
+            let is_likely = repeats || (path.parent == 1 && !path.fields.is_empty());
+            if self.ancestors(at).any(|above| self.paths[above].name == path.name) {
+                continue;
+            }
+            match names.iter_mut().find(|(name, ..)| *name == path.name) {
+                Some(known) => {
+                    *known =
+                        (known.0, known.1 + path.count, known.2 + path.bytes, known.3 || is_likely)
+                }
+                None => names.push((&path.name, path.count, path.bytes, is_likely)),
+            }
+        }
+        if names.iter().any(|(.., is_likely)| *is_likely) {
+            names.retain(|(.., is_likely)| *is_likely);
+        }
+        names.sort_by_key(|(_, _, bytes, _)| -bytes);
+        let shown = names.iter().take(12).map(|(name, count, ..)| format!("{name:?} ({count})"));
+        format!(
+            "pass row_tag= with one of these, or a list of them: {}",
+            shown.collect::<Vec<_>>().join(", ")
+        )
+    }
+
+    /// The paths of the rows, from the root; None if it is not clear which they are.
+    pub(crate) fn detect(&self) -> Option<Vec<Vec<String>>> {
+        let (root, top) = (self.paths.get(1)?, self.children(1));
+        let structured = |path: &usize| !self.paths[*path].fields.is_empty();
+        // <orders><order>…: one record, whatever repeats inside it.
+        if let [only] = top[..]
+            && structured(&only)
+            && is_plural_of(&root.name, &self.paths[only].name)
+        {
+            return Some(vec![self.segments(only)]);
+        }
+        let outermost =
+            |path: &usize| self.ancestors(*path).all(|above| self.paths[above].count == 1);
+        let outer: Vec<_> = (2..self.paths.len()).filter(outermost).collect();
+        let mut repeated: Vec<_> =
+            outer.iter().copied().filter(|path| self.paths[*path].count > 1).collect();
+        if repeated.iter().any(structured) {
+            repeated.retain(structured);
+        }
+        let Some(&row) = repeated.first() else {
+            return self.lone_record().map(|path| vec![self.segments(path)]);
+        };
+        let Counted { name, fields, parent, .. } = &self.paths[row];
+        let is_above = |path: usize| self.ancestors(row).any(|above| above == path);
+        let (rows, others): (Vec<_>, Vec<_>) = outer
+            .iter()
+            .filter(|path| !is_above(**path))
+            .partition(|path| &self.paths[**path].name == name);
+        // A lone sibling that looks like a row is a second kind of record, not a header.
+        let looks_alike = |other: &usize| {
+            let other = &self.paths[*other];
+            other.parent == *parent
+                && 2 * fields.iter().filter(|field| other.fields.contains(field)).count()
+                    > fields.len()
+        };
+        let held: i64 =
+            rows.iter().map(|row: &usize| self.paths[self.paths[*row].parent].bytes).sum();
+        let clear = repeated.iter().all(|path| rows.contains(path))
+            && !others.iter().any(looks_alike)
+            && 4 * held >= root.bytes;
+        clear.then(|| rows.into_iter().map(|row| self.segments(row)).collect())
+    }
+
+    /// With nothing repeated, the end of a chain of only children.
+    fn lone_record(&self) -> Option<usize> {
+        let only_child = |path: &usize| match self.children(*path)[..] {
+            [only] if !self.paths[only].fields.is_empty() => Some(only),
+            _ => None,
+        };
+        std::iter::successors(only_child(&1), only_child)
+            .take_while(|path| {
+                let parent = self.paths[*path].parent;
+                parent == 1 || self.paths[parent].fields.len() == 1
+            })
+            .last()
+    }
+}
+
+fn is_plural_of(plural: &str, singular: &str) -> bool {
+    let (plural, singular) =
+        (local_name(plural).to_lowercase(), local_name(singular).to_lowercase());
+    plural != singular && plural.starts_with(singular.strip_suffix('y').unwrap_or(&singular))
+}

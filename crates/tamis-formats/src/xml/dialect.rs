@@ -1,0 +1,130 @@
+//! Joins the grammar and a vocabulary into something that the scan can run.
+
+use std::sync::Arc;
+
+use fearless_simd::Level;
+use tamis_run::{Result, Run};
+use tamis_scan::input::Document;
+use tamis_scan::template::{Edge, Grammar, Machine};
+use tamis_scan::vector::PADDING;
+use tamis_scan::{Block, Dialect, Kind, Parsed, Parser, Spans, Start, State};
+
+use super::grammar::Xml;
+use super::paths::{DOCUMENT, Paths, Phase};
+use super::prolog::Prolog;
+use super::text::Checker;
+use super::vocabulary::{Tag, Vocabulary};
+
+/// The state after the root element. Every other is the markup that leads to it.
+const AFTER_ROOT: &[u8] = b"$";
+
+pub(crate) struct XmlDialect<V> {
+    pub document: Document,
+    pub prolog: Prolog,
+    pub vocabulary: V,
+}
+
+impl<V: Vocabulary> XmlDialect<V> {
+    pub(crate) fn new(document: &Document, prolog: &Prolog, vocabulary: V) -> Arc<Self> {
+        Arc::new(Self { document: document.clone(), prolog: prolog.clone(), vocabulary })
+    }
+}
+
+impl<V: Vocabulary> Dialect for XmlDialect<V> {
+    fn start(&self) -> Start {
+        self.prolog.start.clone()
+    }
+
+    fn parser(self: Arc<Self>, spans: &mut Spans) -> Result<Box<dyn Parser>> {
+        let paths = Paths::new(self.vocabulary.clone(), spans).map_err(|failure| failure.error)?;
+        let state = paths.state(DOCUMENT, Phase::Between);
+        let checker =
+            Checker { entities: Arc::clone(&self.prolog.entities), allowance: usize::MAX };
+        Ok(Box::new(XmlParser(Machine::new(Xml { paths, checker }, state))))
+    }
+
+    fn explain(&self) -> Vec<String> {
+        self.vocabulary.explain(&self.document, &self.prolog)
+    }
+
+    fn decode(&self, raw: &[u8], kind: Kind, out: &mut Vec<u8>) {
+        self.prolog.entities.decode(raw, kind, out);
+    }
+
+    fn forbids_controls(&self) -> bool {
+        true
+    }
+
+    fn check_empty(&self, document: &Document, run: &Run) -> Result<()> {
+        self.vocabulary.check_empty(document, &self.prolog, run)
+    }
+}
+
+struct XmlParser<V: Vocabulary>(Machine<Xml<V>>);
+
+/// Calls `read` on text that is not from the scan, and so has no padding yet.
+fn as_block<T>(text: &[u8], read: impl FnOnce(&Block) -> T) -> T {
+    let bytes = [text, &[0; PADDING]].concat();
+    read(&Block {
+        bytes: &bytes,
+        len: text.len(),
+        offset: 0,
+        stop: usize::MAX,
+        is_last: false,
+        level: Level::new(),
+        plain: true,
+    })
+}
+
+impl<V: Vocabulary> Parser for XmlParser<V> {
+    fn parse(&mut self, block: &Block, spans: &mut Spans) -> Parsed {
+        self.0.grammar.checker.allowance = (4 << 20) + 4 * block.len;
+        let mut parsed = self.0.parse(block, spans);
+        let Xml { paths, checker } = &mut self.0.grammar;
+        if let Err(failure) = paths.vocabulary.finish(block, &checker.entities, spans) {
+            (parsed.malformed, parsed.reached_stop) = (Some(failure), false);
+        }
+        parsed
+    }
+
+    /// The first tag that would start a record if the open elements are those of the state.
+    fn guess(&mut self, bytes: &[u8], from: usize, spans: &mut Spans) -> Option<usize> {
+        let xml = &mut self.0.grammar;
+        let (parent, _) = xml.paths.place(self.0.state);
+        let meaning = xml.paths[parent].role.meaning;
+        as_block(bytes, |block| {
+            let starts = memchr::memchr_iter(b'<', &bytes[from..]).map(|at| from + at);
+            starts.filter(|at| block.bytes[at + 1] != b'/').find(|at| {
+                let Ok(opening) = xml.opening(block, *at, parent) else { return false };
+                let tag = Tag { name: opening.name, attributes: &opening.attributes };
+                xml.paths.vocabulary.element(meaning, &tag, spans).is_ok_and(|role| role.whole)
+            })
+        })
+    }
+
+    fn state(&self) -> State {
+        match self.0.grammar.paths.place(self.0.state) {
+            (DOCUMENT, Phase::Tail) => AFTER_ROOT.into(),
+            (path, _) => self.0.grammar.paths.markup(path).as_bytes().into(),
+        }
+    }
+
+    fn restore(&mut self, state: &State, spans: &mut Spans) {
+        let xml = &mut self.0.grammar;
+        xml.checker.allowance = usize::MAX;
+        let mut edge = Edge {
+            len: 0,
+            ops: Vec::new(),
+            capture: None,
+            to: xml.paths.state(DOCUMENT, Phase::Between),
+        };
+        if **state == *AFTER_ROOT {
+            self.0.state = xml.paths.state(DOCUMENT, Phase::Tail);
+            return;
+        }
+        as_block(state, |block| {
+            while edge.len < block.len && xml.token(block, 0, &mut edge, spans).is_ok() {}
+        });
+        self.0.state = xml.paths.state(xml.paths.place(edge.to).0, Phase::Between);
+    }
+}

@@ -1,0 +1,400 @@
+//! XML's structure, token by token. Every rule of well-formedness inside the root element is
+//! checked here or in [`super::text`], for general XML and Crystal Reports alike.
+
+use fearless_simd::{Simd, dispatch};
+use tamis_scan::template::{Edge, Grammar, LONGEST_LITERAL, Op, StateId, Stop};
+use tamis_scan::{Block, Kind, Malformed, NodeId, Spans};
+
+use super::paths::{DOCUMENT, PathId, Paths, Phase};
+use super::text::{Checker, is_space, markup_len, name_at, skip_space};
+use super::vocabulary::{Content, Mark, Tag, Vocabulary};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Class {
+    /// What follows a start tag.
+    Content,
+    /// Text among children, and the same starting with a comment or the like.
+    Stray,
+    Markup,
+    Attribute(u8),
+}
+
+type Step<T = ()> = Result<T, Stop>;
+
+pub(super) struct Xml<V: Vocabulary> {
+    pub paths: Paths<V>,
+    pub checker: Checker,
+}
+
+/// How a start tag goes on: with an attribute, or with its end.
+#[derive(Clone, Copy)]
+enum Next<'a> {
+    /// The name, and where the value starts.
+    Attribute(&'a str, usize),
+    End {
+        after: usize,
+        is_empty: bool,
+    },
+}
+
+/// The name of the attribute that follows `at`, and where its value starts.
+pub(super) fn attribute_start(text: &[u8], at: usize) -> Step<(&str, usize)> {
+    let start = skip_space(text, at);
+    let name = name_at(text, start)?;
+    let equals = skip_space(text, start + name.len());
+    let quote = skip_space(text, text.len().min(equals + 1));
+    match (text.get(equals), text.get(quote)) {
+        _ if start == at => Err(Malformed::new(at, "expected a space before the attribute").into()),
+        (Some(b'='), Some(b'"' | b'\'')) => Ok((name, quote + 1)),
+        (None, _) | (Some(b'='), None) => Err(Stop::Incomplete),
+        _ => {
+            Err(Malformed::new(equals, format!("the attribute {name} needs a value in quotes"))
+                .into())
+        }
+    }
+}
+
+fn next_in_tag(text: &[u8], at: usize) -> Step<Next<'_>> {
+    let end = skip_space(text, at);
+    match text[end..] {
+        [] | [b'/'] => Err(Stop::Incomplete),
+        [b'>', ..] => Ok(Next::End { after: end + 1, is_empty: false }),
+        [b'/', b'>', ..] => Ok(Next::End { after: end + 2, is_empty: true }),
+        _ => attribute_start(text, at).map(|(name, value)| Next::Attribute(name, value)),
+    }
+}
+
+/// Where the end tag at `at` ends, if it closes `name`.
+fn end_tag(text: &[u8], at: usize, name: &str) -> Step<usize> {
+    let found = name_at(text, at + 2)?;
+    let end = skip_space(text, at + 2 + found.len());
+    match *text.get(end).ok_or(Stop::Incomplete)? {
+        _ if name.is_empty() => {
+            Err(Malformed::new(at, format!("</{found}> closes nothing")).into())
+        }
+        _ if found != name => {
+            Err(Malformed::new(at, format!("expected </{name}>, found </{found}>")).into())
+        }
+        b'>' => Ok(end + 1),
+        _ => Err(Malformed::new(end, "expected >").into()),
+    }
+}
+
+fn repeated(name: &str, at: usize) -> Malformed {
+    Malformed::new(at, format!("the attribute {name} is repeated"))
+}
+
+/// A token being added to an edge.
+struct Draft<'a, 'b> {
+    block: &'a Block<'b>,
+    start: usize,
+    edge: &'a mut Edge<Class>,
+    spans: &'a mut Spans,
+}
+
+impl Draft<'_, '_> {
+    fn move_to(&mut self, at: usize) {
+        self.edge.len = at - self.start;
+    }
+
+    fn mark(&mut self, number: Option<u32>, is_end: bool) {
+        if let Some(number) = number {
+            self.edge.open(self.spans, NodeId::SCRATCH, Mark { number, is_end }.into());
+        }
+    }
+}
+
+/// A start tag as far as its role depends on it.
+pub(super) struct Opening<'a> {
+    pub name: &'a str,
+    pub attributes: Vec<(&'a str, String)>,
+    /// The name with the significant attributes, if there are any.
+    key: Option<String>,
+    next: Next<'a>,
+}
+
+impl<V: Vocabulary> Xml<V> {
+    pub(super) fn opening<'a>(
+        &mut self,
+        block: &Block<'a>,
+        at: usize,
+        parent: PathId,
+    ) -> Step<Opening<'a>> {
+        let (text, vocabulary) = (block.text(), &self.paths.vocabulary);
+        let name = name_at(text, at + 1)?;
+        let mut opening = Opening {
+            name,
+            attributes: Vec::new(),
+            key: None,
+            next: next_in_tag(text, at + 1 + name.len())?,
+        };
+        let mut seen = foldhash::HashSet::default();
+        while let (Next::Attribute(attribute, start), true) =
+            (opening.next, vocabulary.reads_attributes(self.paths[parent].role.meaning))
+        {
+            let quote = text[start - 1];
+            let (end, kind) =
+                dispatch!(block.level, simd => self.checker.attribute(simd, block, start, quote))?;
+            if !seen.insert(attribute) {
+                return Err(repeated(attribute, start).into());
+            }
+            if vocabulary.is_significant(attribute) {
+                let key = opening.key.get_or_insert_with(|| name.to_owned());
+                key.extend([" ", attribute, "=", &String::from_utf8_lossy(&text[start - 1..=end])]);
+                opening
+                    .attributes
+                    .push((attribute, self.checker.entities.decoded(&text[start..end], kind)));
+            }
+            opening.next = next_in_tag(text, end + 1)?;
+        }
+        Ok(opening)
+    }
+
+    fn start_tag(&mut self, draft: &mut Draft, at: usize, parent: PathId) -> Step {
+        let Opening { name, attributes, key, next } = self.opening(draft.block, at, parent)?;
+        let tag = Tag { name, attributes: &attributes };
+        let path = self.paths.child(parent, key.as_deref().unwrap_or(name), &tag, draft.spans);
+        let path = path.map_err(|failure| Malformed { at, ..failure })?;
+        draft.edge.to = self.paths.state(parent, Phase::Between);
+        self.enter(draft, path, !self.paths[parent].whole);
+        let has_attributes = matches!(next, Next::Attribute(..));
+        if let (Content::Value { node, replaces: false }, true) =
+            (self.paths[path].role.content, has_attributes)
+        {
+            draft.edge.open(draft.spans, node, Kind::TEXT);
+        }
+        if has_attributes {
+            draft.edge.ops.push(Op::Group);
+        }
+        self.continue_tag(draft, path, next, has_attributes)
+    }
+
+    /// What an element's role does at its start.
+    fn enter(&self, draft: &mut Draft, path: PathId, may_rest: bool) {
+        let role = self.paths[path].role;
+        if role.whole && may_rest {
+            draft.edge.rest(true);
+        }
+        draft.mark(role.mark, false);
+        draft.edge.open(draft.spans, role.span.0, role.span.1);
+    }
+
+    fn continue_tag(
+        &mut self,
+        draft: &mut Draft,
+        path: PathId,
+        next: Next,
+        had_attributes: bool,
+    ) -> Step {
+        let text = draft.block.text();
+        let (after, is_empty) = match next {
+            Next::End { after, is_empty } => (after, is_empty),
+            Next::Attribute(name, start) => {
+                let attribute = self
+                    .paths
+                    .attribute(path, name, draft.spans)
+                    .map_err(|failure| Malformed { at: start, ..failure })?;
+                draft.move_to(start);
+                draft.edge.ops.push(Op::Once { id: attribute.state, at: draft.edge.len as u32 });
+                draft.edge.capture(
+                    draft.spans,
+                    Class::Attribute(text[start - 1]),
+                    attribute.node,
+                    false,
+                );
+                draft.edge.to = attribute.state + u32::from(text[start - 1] == b'\'');
+                return Ok(());
+            }
+        };
+        draft.move_to(after);
+        match self.paths[path].role.content {
+            Content::Value { node, replaces } => {
+                let (exists, first) = (replaces || had_attributes, skip_space(text, after));
+                // If the block ends here, taking the space as a value is just as right.
+                let has_children = matches!(text[first..], [b'<', next, ..] if !b"/!?".contains(&next))
+                    && first - after < LONGEST_LITERAL;
+                let kind = if is_empty { Kind::TEXT } else { Kind::OBJECT | Kind::ESCAPED };
+                match (is_empty || has_children, exists) {
+                    (true, true) if is_empty && !replaces => {}
+                    (true, true) => draft.edge.reset(node, kind),
+                    (true, false) => draft.edge.open(draft.spans, node, kind),
+                    (false, _) => {
+                        draft.edge.capture(draft.spans, Class::Content, node, exists);
+                        draft.edge.to = self.paths.state(path, Phase::Fresh);
+                        return Ok(());
+                    }
+                }
+            }
+            Content::Constant if !is_empty => {
+                let (end, kind) = dispatch!(draft.block.level, simd => self.checker.content(simd, draft.block, after))?;
+                if text[end + 1] != b'/' {
+                    return Err(Malformed::new(
+                        end,
+                        format!("<{}> may only hold text", self.paths[path].name),
+                    )
+                    .into());
+                }
+                draft.move_to(end_tag(text, end, &self.paths[path].name)?);
+                let (written, decoded) = (
+                    String::from_utf8_lossy(&text[after..end]),
+                    self.checker.entities.decoded(&text[after..end], kind),
+                );
+                return self.leave(draft, path, Some((&written, &decoded)));
+            }
+            Content::Constant | Content::Children(_) => {}
+        }
+        if is_empty {
+            return self.leave(draft, path, None);
+        }
+        self.settle(draft, path);
+        Ok(())
+    }
+
+    /// What follows the end of an element.
+    fn leave(&mut self, draft: &mut Draft, path: PathId, constant: Option<(&str, &str)>) -> Step {
+        let at = draft.start + draft.edge.len;
+        let open = self
+            .paths
+            .closed(path, constant, draft.spans)
+            .map_err(|failure| Malformed { at, ..failure })?;
+        let (role, parent) = (self.paths[path].role, self.paths[path].parent);
+        draft.edge.close(role.span.0);
+        draft.mark(role.mark, true);
+        if open != parent && constant.is_some() {
+            // An element that has only now learned its name starts here, with no rest before it.
+            self.enter(draft, open, false);
+        }
+        self.settle(draft, open);
+        Ok(())
+    }
+
+    /// Goes on among the children of `path`.
+    fn settle(&self, draft: &mut Draft, path: PathId) {
+        draft.edge.to =
+            self.paths.state(path, if path == DOCUMENT { Phase::Tail } else { Phase::Between });
+        if !self.paths[path].whole {
+            draft.edge.rest(false);
+        }
+    }
+
+    fn add_token(&mut self, draft: &mut Draft) -> Step {
+        let (text, at) = (draft.block.text(), draft.start + draft.edge.len);
+        let (path, phase) = self.paths.place(draft.edge.to);
+        let own = match self.paths[path].role.content {
+            Content::Value { node, .. } | Content::Children(node) => node,
+            Content::Constant => NodeId::SKIP,
+        };
+        let is_value = matches!(self.paths[path].role.content, Content::Value { .. });
+        match (phase, &text[at..]) {
+            (_, [] | [b'<']) => Err(Stop::Incomplete),
+            (Phase::Quoted(_), _) => {
+                self.continue_tag(draft, path, next_in_tag(text, at + 1)?, true)
+            }
+            (_, [first, ..]) if is_space(*first) => {
+                draft.move_to(skip_space(text, at));
+                self.settle(draft, path);
+                Ok(())
+            }
+            (Phase::Tail, [b'<', b'!' | b'?', ..]) if path == DOCUMENT => {
+                draft.move_to(at + markup_len(text, at, false)?);
+                self.settle(draft, path);
+                Ok(())
+            }
+            (Phase::Tail, _) if path == DOCUMENT => {
+                Err(Malformed::new(at, "there is more after the root element").into())
+            }
+            (_, [b'<', b'/', ..]) => {
+                let after = end_tag(text, at, &self.paths[path].name)?;
+                if phase == Phase::Tail {
+                    draft.edge.promote(own);
+                }
+                if phase != Phase::Fresh && is_value {
+                    draft.edge.close(own);
+                }
+                draft.move_to(after);
+                self.leave(draft, path, None)
+            }
+            (_, [b'<', next, ..]) if !b"!?".contains(next) => {
+                if phase != Phase::Between {
+                    draft.edge.promote(own);
+                }
+                self.start_tag(draft, at, path)
+            }
+            (_, rest) => {
+                let class = if rest[0] == b'<' { Class::Markup } else { Class::Stray };
+                draft.edge.capture(draft.spans, class, NodeId::SKIP, false);
+                draft.edge.to = self.paths.state(path, Phase::Tail);
+                Ok(())
+            }
+        }
+    }
+}
+
+impl<V: Vocabulary> Grammar for Xml<V> {
+    type Class = Class;
+
+    fn token(
+        &mut self,
+        block: &Block,
+        start: usize,
+        edge: &mut Edge<Class>,
+        spans: &mut Spans,
+    ) -> Step {
+        let (len, to, ops, last) = (edge.len, edge.to, edge.ops.len(), edge.ops.last().copied());
+        self.add_token(&mut Draft { block, start, edge, spans }).inspect_err(|_| {
+            // A later place to rest may have taken the place of the last op.
+            edge.ops.truncate(ops.saturating_sub(1));
+            edge.ops.extend(last);
+            (edge.len, edge.to) = (len, to);
+        })
+    }
+
+    #[inline(always)]
+    fn admits(class: Class, next: &[u8]) -> bool {
+        match class {
+            Class::Content | Class::Attribute(_) => true,
+            Class::Stray => next[0] != b'<' && !is_space(next[0]),
+            Class::Markup => matches!(next, [b'<', b'!' | b'?', ..]),
+        }
+    }
+
+    #[inline(always)]
+    fn value<S: Simd>(
+        &mut self,
+        simd: S,
+        class: Class,
+        block: &Block,
+        start: usize,
+    ) -> Step<(usize, Kind)> {
+        match class {
+            Class::Attribute(quote) => self.checker.attribute(simd, block, start, quote),
+            _ => self.checker.content(simd, block, start),
+        }
+    }
+
+    fn end(
+        &mut self,
+        state: StateId,
+        block: &Block,
+        edge: &mut Edge<Class>,
+    ) -> Result<(), Malformed> {
+        let message = match self.paths.place(state) {
+            (DOCUMENT, Phase::Tail) if edge.len == block.len => return Ok(()),
+            (DOCUMENT, _) => "the document is truncated: it ends inside a tag".to_owned(),
+            (path, _) => {
+                format!("the document is truncated: it ends before </{}>", self.paths[path].name)
+            }
+        };
+        Err(Malformed::new(block.len, message))
+    }
+
+    fn is_blank(&self, value: &[u8], kind: Kind) -> bool {
+        value.iter().all(|byte| is_space(*byte))
+            || (kind.has(Kind::ESCAPED)
+                && self.checker.entities.decoded(value, kind).bytes().all(is_space))
+    }
+
+    fn repeated(&self, id: u32, at: usize) -> Malformed {
+        repeated(self.paths.attribute_name(id), at)
+    }
+}

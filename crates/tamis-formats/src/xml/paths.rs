@@ -1,0 +1,206 @@
+//! The paths of open elements that a parser has met, each with its role, and the states at them.
+
+use foldhash::HashMap;
+use tamis_scan::template::StateId;
+use tamis_scan::{MAX_DEPTH, Malformed, NodeId, Spans};
+
+use super::vocabulary::{Asked, Role, Tag, Vocabulary};
+
+const MOST_PATHS: usize = 400_000;
+
+pub(super) type PathId = usize;
+pub(super) const DOCUMENT: PathId = 0;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    /// Among an element's children. For the document, before the root.
+    Between,
+    /// After the text that follows the start tag.
+    Fresh,
+    /// After text that follows a child. For the document, after the root.
+    Tail,
+    /// In the start tag, at the closing quote of a value.
+    Quoted(u8),
+}
+
+pub(super) struct Path<M> {
+    pub name: Box<str>,
+    pub parent: PathId,
+    pub role: Role<M>,
+    /// It is, or is inside, an element that is never split.
+    pub whole: bool,
+    depth: usize,
+    /// The markup that leads here from the parent, which also tells it from its siblings.
+    markup: Box<str>,
+    /// The state of [`Phase::Between`]; `Fresh` and `Tail` follow it.
+    first_state: StateId,
+    children: HashMap<Box<str>, PathId>,
+    attributes: HashMap<Box<str>, Attribute>,
+    /// The path that is open once this element has ended.
+    closes_to: Option<PathId>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Attribute {
+    pub node: NodeId,
+    /// The state at a closing `"`; that at a `'` follows it. It also stands for the attribute.
+    pub state: StateId,
+}
+
+pub(super) struct Paths<V: Vocabulary> {
+    pub vocabulary: V,
+    paths: Vec<Path<V::Meaning>>,
+    states: Vec<(PathId, Phase)>,
+}
+
+impl<V: Vocabulary> std::ops::Index<PathId> for Paths<V> {
+    type Output = Path<V::Meaning>;
+
+    fn index(&self, path: PathId) -> &Self::Output {
+        &self.paths[path]
+    }
+}
+
+impl<V: Vocabulary> Paths<V> {
+    pub(super) fn new(mut vocabulary: V, spans: &mut Spans) -> Asked<Self> {
+        let role = Role::container(vocabulary.begin(spans)?);
+        let mut paths = Self { vocabulary, paths: Vec::new(), states: Vec::new() };
+        paths.add("", DOCUMENT, String::new(), role)?;
+        Ok(paths)
+    }
+
+    pub(super) fn place(&self, state: StateId) -> (PathId, Phase) {
+        self.states[state as usize]
+    }
+
+    pub(super) fn state(&self, path: PathId, phase: Phase) -> StateId {
+        let step = [Phase::Between, Phase::Fresh].iter().position(|other| *other == phase);
+        self.paths[path].first_state + step.unwrap_or(2) as StateId
+    }
+
+    fn add(
+        &mut self,
+        name: &str,
+        parent: PathId,
+        markup: String,
+        role: Role<V::Meaning>,
+    ) -> Asked<PathId> {
+        let (id, above) = (self.paths.len(), self.paths.get(parent));
+        let depth = above.map_or(0, |above| above.depth + 1);
+        if depth > MAX_DEPTH {
+            return Err(Spans::too_deep(0));
+        }
+        if self.states.len() > 3 * MOST_PATHS {
+            return Err(Malformed::new(
+                0,
+                "the document has more than the limit of 400,000 distinct paths",
+            ));
+        }
+        let (whole, first_state) =
+            (role.whole || above.is_some_and(|above| above.whole), self.states.len() as StateId);
+        self.states.extend([Phase::Between, Phase::Fresh, Phase::Tail].map(|phase| (id, phase)));
+        let (children, attributes) = Default::default();
+        let (name, markup) = (name.into(), markup.into());
+        self.paths.push(Path {
+            name,
+            parent,
+            role,
+            whole,
+            depth,
+            markup,
+            first_state,
+            children,
+            attributes,
+            closes_to: None,
+        });
+        Ok(id)
+    }
+
+    /// The path of a child. `key` is its name, with its significant attributes as written.
+    pub(super) fn child(
+        &mut self,
+        parent: PathId,
+        key: &str,
+        tag: &Tag,
+        spans: &mut Spans,
+    ) -> Asked<PathId> {
+        if let Some(child) = self.paths[parent].children.get(key) {
+            return Ok(*child);
+        }
+        let role = self.vocabulary.element(self.paths[parent].role.meaning, tag, spans)?;
+        let child = self.add(tag.name, parent, format!("<{key}>"), role)?;
+        self.paths[parent].children.insert(key.into(), child);
+        Ok(child)
+    }
+
+    pub(super) fn attribute(
+        &mut self,
+        path: PathId,
+        name: &str,
+        spans: &mut Spans,
+    ) -> Asked<Attribute> {
+        if let Some(attribute) = self.paths[path].attributes.get(name) {
+            return Ok(*attribute);
+        }
+        if self.states.len() > 3 * MOST_PATHS {
+            return Err(Spans::too_many_columns());
+        }
+        let node = match name == "xmlns" || name.starts_with("xmlns:") {
+            true => NodeId::SKIP,
+            false => self.vocabulary.attribute(&self.paths[path].role, name, spans)?,
+        };
+        let attribute = Attribute { node, state: self.states.len() as StateId };
+        self.states.extend([b'"', b'\''].map(|quote| (path, Phase::Quoted(quote))));
+        self.paths[path].attributes.insert(name.into(), attribute);
+        Ok(attribute)
+    }
+
+    pub(super) fn attribute_name(&self, state: StateId) -> &str {
+        let attributes = &self.paths[self.place(state).0].attributes;
+        attributes
+            .iter()
+            .find(|(_, attribute)| attribute.state == state)
+            .map_or("", |(name, _)| name)
+    }
+
+    /// The path that is open after `child` ends: its parent, perhaps in a new role. `constant`
+    /// is the child's text, as written and decoded, if that names something.
+    pub(super) fn closed(
+        &mut self,
+        child: PathId,
+        constant: Option<(&str, &str)>,
+        spans: &mut Spans,
+    ) -> Asked<PathId> {
+        if let (Some(known), None) = (self.paths[child].closes_to, constant) {
+            return Ok(known);
+        }
+        let (parent, (written, text)) = (self.paths[child].parent, constant.unwrap_or_default());
+        let key = format!("{}{written}</{}>", self.paths[child].markup, self.paths[child].name);
+        if let Some(known) = self.paths[parent].children.get(key.as_str()) {
+            return Ok(*known);
+        }
+        let open = match self.vocabulary.after(
+            &self.paths[parent].role,
+            self.paths[child].role.meaning,
+            text,
+            spans,
+        )? {
+            Some(role) => {
+                let Path { name, parent, markup, .. } = &self.paths[parent];
+                self.add(&name.clone(), *parent, format!("{markup}{key}"), role)?
+            }
+            None => parent,
+        };
+        self.paths[parent].children.insert(key.into(), open);
+        self.paths[child].closes_to = constant.is_none().then_some(open);
+        Ok(open)
+    }
+
+    /// Markup that leads from the start of a document to `path`.
+    pub(super) fn markup(&self, path: PathId) -> String {
+        let chain = std::iter::successors(Some(path), |path| {
+            (*path != DOCUMENT).then(|| self.paths[*path].parent)
+        });
+        chain.collect::<Vec<_>>().into_iter().rev().map(|path| &*self.paths[path].markup).collect()
+    }
+}

@@ -1,0 +1,274 @@
+//! What comes before the root element: the declaration, comments and the document type.
+//! Nothing external is ever opened.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use encoding_rs::Encoding;
+use quick_xml::Reader;
+use quick_xml::events::Event;
+use quick_xml::parser::{ElementParser, Parser};
+use tamis_run::{Column, Error, Result};
+use tamis_scan::input::Document;
+use tamis_scan::template::Stop;
+use tamis_scan::{Malformed, Start};
+
+use super::text::{
+    EXPANSION_LIMIT, Entities, Referent, character_reference, is_space, markup_len, name_at,
+    skip_space,
+};
+
+const LONGEST_PROLOG: usize = 16 << 20;
+const LONGEST_ENTITY: usize = 1 << 20;
+const DEEPEST_ENTITY: usize = 32;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Prolog {
+    /// At the root element.
+    pub start: Start,
+    pub entities: Arc<Entities>,
+}
+
+pub(crate) fn declared_encoding(head: &[u8]) -> Result<Option<&'static Encoding>> {
+    let Ok(Event::Decl(declaration)) = Reader::from_reader(head).read_event() else {
+        return Ok(None);
+    };
+    let Some(Ok(label)) = declaration.encoding() else { return Ok(None) };
+    match Encoding::for_label_no_replacement(label.replace("latin-", "latin").as_bytes()) {
+        // A declaration that can be read as ASCII is not in UTF-16, whatever it says.
+        Some(encoding) => Ok(Some(encoding.output_encoding())),
+        None => Err(Error::parse(format!("the declared encoding {label:?} is not known"))
+            .at_line(1)
+            .hint("pass encoding=")),
+    }
+}
+
+impl Prolog {
+    pub(crate) fn read(document: &Document, html: bool) -> Result<Self> {
+        let mut wanted = 4096;
+        loop {
+            let (head, mut declared) = (document.head(wanted)?, HashMap::new());
+            let text = head.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+            let allowed = text.find(|c: char| c < ' ' && !is_space(c as u8)).unwrap_or(text.len());
+            let failure = match root_at(&head[..allowed], &mut declared) {
+                Ok(root) => {
+                    let (offset, lines) = (document.start() + root as u64, place(&head[..root]).0);
+                    let start = Start { offset, lines, ..Start::default() };
+                    return Ok(Self { start, entities: Arc::new(expand_all(&declared, html)) });
+                }
+                Err(Stop::Malformed(failure)) => *failure,
+                Err(Stop::Incomplete) if allowed + 4 < head.len() => Malformed::new(
+                    allowed,
+                    "the text is not valid UTF-8, or holds a control character",
+                )
+                .hint("pass its encoding, such as encoding=\"cp1252\""),
+                Err(Stop::Incomplete) if head.len() < wanted => {
+                    Malformed::new(head.len(), "the document ends before its root element")
+                }
+                Err(Stop::Incomplete) if wanted >= LONGEST_PROLOG => {
+                    Malformed::new(0, "what precedes the root element is past the limit of 16 MiB")
+                }
+                Err(Stop::Incomplete) => {
+                    wanted *= 16;
+                    continue;
+                }
+            };
+            let (lines, bytes) = place(&head[..failure.at]);
+            let mut error = failure.error.at_line(lines + 1);
+            error.column = Some(Column::Position(bytes + 1));
+            return Err(error);
+        }
+    }
+}
+
+/// The line ends in `text`, and the bytes after the last.
+fn place(text: &[u8]) -> (u64, u64) {
+    let ends_line = |at: &usize| text[*at] == b'\n' || text.get(at + 1) != Some(&b'\n');
+    let lines = memchr::memchr2_iter(b'\n', b'\r', text).filter(ends_line).count();
+    (
+        lines as u64,
+        text.iter().rev().take_while(|byte| !matches!(byte, b'\n' | b'\r')).count() as u64,
+    )
+}
+
+/// An entity's replacement text; None if it is external.
+type Declared = HashMap<String, Option<Vec<u8>>>;
+
+fn root_at(text: &[u8], declared: &mut Declared) -> Result<usize, Stop> {
+    let mut at = match text {
+        [b'<', b'?', b'x', b'm', b'l', space, ..] if is_space(*space) => declaration_len(text)?,
+        _ => 0,
+    };
+    let mut has_type = false;
+    loop {
+        at = skip_space(text, at);
+        at = match &text[at..] {
+            [] | [b'<'] => return Err(Stop::Incomplete),
+            rest if rest.starts_with(b"<!DOCTYPE") && !std::mem::replace(&mut has_type, true) => {
+                document_type(text, at, declared)?
+            }
+            rest if b"<!DOCTYPE".starts_with(rest) => return Err(Stop::Incomplete),
+            [b'<', b'!' | b'?', ..] => at + markup_len(text, at, false)?,
+            [b'<', ..] => return Ok(at),
+            _ => {
+                return Err(Malformed::new(
+                    at,
+                    "this is not XML: there is text before the root element",
+                )
+                .into());
+            }
+        };
+    }
+}
+
+fn declaration_len(text: &[u8]) -> Result<usize, Stop> {
+    let end = memchr::memmem::find(text, b"?>").ok_or(Stop::Incomplete)?;
+    let (mut at, mut expected) = (5, ["version", "encoding", "standalone"].into_iter().enumerate());
+    let bad = |at| Stop::from(Malformed::new(at, "the XML declaration is ill-formed"));
+    while skip_space(text, at) < end || at == 5 {
+        let (name, start) = super::grammar::attribute_start(text, at).map_err(|_| bad(at))?;
+        let len = text
+            .get(start..end)
+            .and_then(|rest| memchr::memchr(text[start - 1], rest))
+            .ok_or(bad(at))?;
+        let (place, _) = expected.find(|(_, known)| *known == name).ok_or(bad(at))?;
+        let value = &text[start..start + len];
+        let plain = value.iter().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(byte));
+        if !plain || (at == 5) != (place == 0) || (place == 2 && value != b"yes" && value != b"no")
+        {
+            return Err(bad(at));
+        }
+        at = start + len + 1;
+    }
+    Ok(end + 2)
+}
+
+/// The end of the `<!DOCTYPE` at `at`. Of its declarations only entities matter.
+fn document_type(text: &[u8], at: usize, declared: &mut Declared) -> Result<usize, Stop> {
+    let mut at = skip_space(text, at + "<!DOCTYPE".len());
+    at += name_at(text, at)?.len();
+    loop {
+        match *text.get(at).ok_or(Stop::Incomplete)? {
+            b'>' => return Ok(at + 1),
+            b'[' => at = internal_subset(text, at + 1, declared)?,
+            quote @ (b'"' | b'\'') => {
+                at += 2 + memchr::memchr(quote, &text[at + 1..]).ok_or(Stop::Incomplete)?
+            }
+            byte if is_space(byte) => at += 1,
+            _ => match name_at(text, at)? {
+                keyword @ ("SYSTEM" | "PUBLIC") => at += keyword.len(),
+                _ => {
+                    return Err(
+                        Malformed::new(at, "the document type declaration is ill-formed").into()
+                    );
+                }
+            },
+        }
+    }
+}
+
+fn internal_subset(text: &[u8], mut at: usize, declared: &mut Declared) -> Result<usize, Stop> {
+    loop {
+        at = skip_space(text, at);
+        at += match &text[at..] {
+            [] | [b'<'] | [b'<', b'!'] => return Err(Stop::Incomplete),
+            [b']', ..] => return Ok(at + 1),
+            [b'%', ..] => name_at(text, at + 1)?.len() + 2,
+            [b'<', b'?', ..] | [b'<', b'!', b'-', ..] => markup_len(text, at, false)?,
+            rest @ [b'<', b'!', ..] => {
+                let len = ElementParser::default().feed(rest).ok_or(Stop::Incomplete)? + 1;
+                match name_at(text, at + 2)? {
+                    "ENTITY" => entity(&text[..at + len], at + "<!ENTITY".len(), declared)?,
+                    "ELEMENT" | "ATTLIST" | "NOTATION" => {}
+                    _ => return Err(Malformed::new(at, "this declaration is not known").into()),
+                }
+                len
+            }
+            _ => {
+                return Err(Malformed::new(at, "the document type declaration is ill-formed").into());
+            }
+        };
+    }
+}
+
+/// Notes the entity whose declaration runs from `at` to the end of `text`. The first one counts.
+fn entity(text: &[u8], at: usize, declared: &mut Declared) -> Result<(), Stop> {
+    let at = skip_space(text, at);
+    if text[at] == b'%' {
+        return Ok(());
+    }
+    let name = name_at(text, at)?;
+    let mut at = skip_space(text, at + name.len());
+    let (quote, mut value) = (text[at], None::<Vec<u8>>);
+    if matches!(quote, b'"' | b'\'') {
+        let value = value.insert(Vec::new());
+        at += 1;
+        while *text.get(at).ok_or(Stop::Incomplete)? != quote {
+            let (c, len) = match text[at..] {
+                [b'&', b'#', ..] => character_reference(text, at).map(|(c, len)| (Some(c), len))?,
+                [b'\r', next, ..] => (Some('\n'), 1 + usize::from(next == b'\n')),
+                _ => (None, 1),
+            };
+            value.extend_from_slice(
+                c.map_or(vec![text[at]], |c| c.to_string().into_bytes()).as_slice(),
+            );
+            at += len;
+        }
+    }
+    declared.entry(name.to_owned()).or_insert(value);
+    Ok(())
+}
+
+/// An entity that cannot be expanded is only an error where it is used.
+fn expand_all(declared: &Declared, html: bool) -> Entities {
+    let (mut entities, mut room) = (Entities { declared: HashMap::new(), html }, LONGEST_PROLOG);
+    let mut names: Vec<_> = declared.keys().collect();
+    names.sort();
+    names.into_iter().for_each(|name| expand(name, declared, &mut entities, &mut room, 0));
+    entities
+}
+
+fn expand(
+    name: &str,
+    declared: &Declared,
+    entities: &mut Entities,
+    room: &mut usize,
+    depth: usize,
+) {
+    let Some(value) = declared.get(name).filter(|_| !entities.declared.contains_key(name)) else {
+        return;
+    };
+    entities.declared.insert(name.to_owned(), Err("it refers to itself".to_owned()));
+    let mut expansion = || {
+        let value = value.as_deref().ok_or("it is external, and is never opened")?;
+        let (mut out, mut at) = (Vec::new(), 0);
+        while let Some(&byte) = value.get(at) {
+            if out.len() > LONGEST_ENTITY.min(*room) || depth > DEEPEST_ENTITY {
+                *room = room.saturating_sub(out.len());
+                return Err(EXPANSION_LIMIT.to_owned());
+            }
+            at += match byte {
+                b'<' => return Err("it holds markup, and only text entities are read".to_owned()),
+                b'&' => {
+                    let inner = name_at(value, at + 1).unwrap_or_default();
+                    expand(inner, declared, entities, room, depth + 1);
+                    if let Some(Err(why)) = entities.declared.get(inner) {
+                        return Err(why.clone());
+                    }
+                    let (referent, len) =
+                        entities.reference(value, at).map_err(|_| "it holds a bad reference")?;
+                    match referent {
+                        Referent::Char(c) => out.extend_from_slice(c.to_string().as_bytes()),
+                        Referent::Text(text) => out.extend_from_slice(text.as_bytes()),
+                    }
+                    len
+                }
+                _ => (out.push(byte), 1).1,
+            };
+        }
+        *room = room.saturating_sub(out.len());
+        Ok(String::from_utf8_lossy(&out).into())
+    };
+    let expansion = expansion();
+    entities.declared.insert(name.to_owned(), expansion);
+}

@@ -1,0 +1,331 @@
+//! XML's characters: names, references, and checking and decoding text.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use fearless_simd::{prelude::*, u8x32};
+use memchr::memmem;
+use quick_xml::escape::resolve_html5_entity;
+use quick_xml::events::Event;
+use quick_xml::parser::{ElementParser, Parser};
+use quick_xml::{Error, Reader};
+use tamis_scan::template::Stop;
+use tamis_scan::{Block, Kind, Malformed};
+
+pub(crate) const EXPANSION_LIMIT: &str = "entities expand past the limit (1 MiB each, and about 20 times the size of the text around them)";
+
+/// The entities that a document may refer to, beside XML's five.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Entities {
+    /// Each declared entity's text, or why it cannot be used.
+    pub declared: HashMap<String, Result<Arc<str>, String>>,
+    pub html: bool,
+}
+
+pub(crate) fn is_space(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
+}
+
+pub(crate) fn skip_space(text: &[u8], at: usize) -> usize {
+    at + text[at..].iter().take_while(|byte| is_space(**byte)).count()
+}
+
+fn starts_name(c: char) -> bool {
+    matches!(c, 'A'..='Z' | 'a'..='z' | '_' | ':' | '\u{c0}'..='\u{d6}' | '\u{d8}'..='\u{f6}' | '\u{f8}'..='\u{2ff}'
+        | '\u{370}'..='\u{37d}' | '\u{37f}'..='\u{1fff}' | '\u{200c}'..='\u{200d}' | '\u{2070}'..='\u{218f}'
+        | '\u{2c00}'..='\u{2fef}' | '\u{3001}'..='\u{d7ff}' | '\u{f900}'..='\u{fdcf}' | '\u{fdf0}'..='\u{fffd}'
+        | '\u{10000}'..='\u{effff}')
+}
+
+fn continues_name(c: char) -> bool {
+    starts_name(c)
+        || matches!(c, '0'..='9' | '-' | '.' | '\u{b7}' | '\u{300}'..='\u{36f}' | '\u{203f}'..='\u{2040}')
+}
+
+/// The name at `at`, which something must follow.
+pub(crate) fn name_at(text: &[u8], at: usize) -> Result<&str, Stop> {
+    let may_be_name = |byte: &&u8| {
+        byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b':' | b'-' | b'.' | 0x80..)
+    };
+    let end = at + text[at..].iter().take_while(may_be_name).count();
+    if end == text.len() {
+        return Err(Stop::Incomplete);
+    }
+    let name = std::str::from_utf8(&text[at..end]).unwrap_or_default();
+    match name.starts_with(starts_name) && (name.is_ascii() || name.chars().all(continues_name)) {
+        true => Ok(name),
+        false => Err(Malformed::new(at, "expected a name").into()),
+    }
+}
+
+pub(crate) fn local_name(name: &str) -> &str {
+    name.rsplit(':').next().unwrap_or(name)
+}
+
+/// The length of the comment, CDATA section or processing instruction at `at`.
+pub(crate) fn markup_len(text: &[u8], at: usize, allows_cdata: bool) -> Result<usize, Stop> {
+    let rest = &text[at..];
+    let opens = |start: &[u8]| start.starts_with(&rest[..rest.len().min(start.len())]);
+    if !(opens(b"<?") || opens(b"<!--") || (allows_cdata && opens(b"<![CDATA["))) {
+        return Err(Malformed::new(at, "this kind of markup is not allowed here").into());
+    }
+    if rest.starts_with(b"<?") {
+        let target = name_at(text, at + 2)?;
+        let after = &rest[2 + target.len()..];
+        if target.eq_ignore_ascii_case("xml") {
+            return Err(Malformed::new(
+                at,
+                "an XML declaration must be the very first thing in a document",
+            )
+            .into());
+        }
+        if !is_space(after[0]) && !b"?>".starts_with(&after[..after.len().min(2)]) {
+            return Err(Malformed::new(at, "a processing instruction has a bad name").into());
+        }
+    }
+    let mut reader = Reader::from_reader(rest);
+    reader.config_mut().check_comments = true;
+    match reader.read_event() {
+        Ok(Event::Comment(_) | Event::CData(_) | Event::PI(_)) => {
+            Ok(reader.buffer_position() as usize)
+        }
+        Err(Error::IllFormed(error)) => Err(Malformed::new(at, error.to_string()).into()),
+        _ => Err(Stop::Incomplete),
+    }
+}
+
+/// What a reference stands for.
+pub(crate) enum Referent<'a> {
+    Char(char),
+    Text(&'a str),
+}
+
+impl Entities {
+    /// The reference that starts with the `&` at `at`, and its length.
+    #[inline]
+    pub(crate) fn reference<'a>(
+        &'a self,
+        text: &[u8],
+        at: usize,
+    ) -> Result<(Referent<'a>, usize), Stop> {
+        let (c, len) = match text[at + 1..] {
+            [b'a', b'm', b'p', b';', ..] => ('&', 5),
+            [b'l', b't', b';', ..] => ('<', 4),
+            [b'g', b't', b';', ..] => ('>', 4),
+            [b'q', b'u', b'o', b't', b';', ..] => ('"', 6),
+            [b'a', b'p', b'o', b's', b';', ..] => ('\'', 6),
+            [b'#', ..] => character_reference(text, at)?,
+            _ => return self.named(text, at),
+        };
+        Ok((Referent::Char(c), len))
+    }
+
+    fn named<'a>(&'a self, text: &[u8], at: usize) -> Result<(Referent<'a>, usize), Stop> {
+        let name = match name_at(text, at + 1) {
+            Ok(name) if text[at + 1 + name.len()] == b';' => name,
+            Err(Stop::Incomplete) => return Err(Stop::Incomplete),
+            _ => return Err(Malformed::new(at, "a bare & must be written &amp;").into()),
+        };
+        let found = match (self.declared.get(name), resolve_html5_entity(name)) {
+            (Some(Ok(text)), _) => text,
+            (Some(Err(why)), _) => {
+                return Err(Malformed::new(at, format!("cannot expand &{name};: {why}")).into());
+            }
+            (None, Some(text)) if self.html => text,
+            (None, html) => {
+                let hint = if html.is_some() {
+                    "pass entities=\"html\""
+                } else {
+                    "an external DTD is never opened"
+                };
+                return Err(Malformed::new(at, format!("the entity &{name}; is not declared"))
+                    .hint(hint)
+                    .into());
+            }
+        };
+        Ok((Referent::Text(found), name.len() + 2))
+    }
+
+    /// Appends the text of checked content, without its tags, or of an attribute's value.
+    pub(crate) fn decode(&self, raw: &[u8], kind: Kind, out: &mut Vec<u8>) {
+        let (attribute, mut at) = (kind.has(Kind::QUOTED), 0);
+        loop {
+            let start = out.len();
+            let plain = memchr::memchr3(b'&', b'<', b'\r', &raw[at..]).unwrap_or(raw.len() - at);
+            out.extend_from_slice(&raw[at..at + plain]);
+            at += plain;
+            let mut literal_space = true;
+            match raw[at..] {
+                [] => at += 1,
+                [b'\r', b'\n', ..] => at += 1,
+                [b'\r', ..] => (at, _) = (at + 1, out.push(b'\n')),
+                [b'&', ..] => match self.reference(raw, at) {
+                    Ok((Referent::Text(text), len)) => {
+                        (at, _) = (at + len, out.extend_from_slice(text.as_bytes()))
+                    }
+                    Ok((Referent::Char(c), len)) => {
+                        out.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
+                        (at, literal_space) = (at + len, !c.is_ascii_whitespace());
+                    }
+                    Err(_) => at += 1,
+                },
+                _ => at += skip_markup(&raw[at..], out),
+            }
+            if attribute {
+                let end = out.len() - usize::from(!literal_space);
+                out[start..end]
+                    .iter_mut()
+                    .filter(|byte| is_space(**byte))
+                    .for_each(|byte| *byte = b' ');
+            }
+            if at > raw.len() {
+                return;
+            }
+        }
+    }
+
+    pub(crate) fn decoded(&self, raw: &[u8], kind: Kind) -> String {
+        let mut out = Vec::with_capacity(raw.len());
+        match kind.has(Kind::ESCAPED) {
+            true => self.decode(raw, kind, &mut out),
+            false => out.extend_from_slice(raw),
+        }
+        String::from_utf8(out).unwrap_or_default()
+    }
+}
+
+pub(crate) fn character_reference(text: &[u8], at: usize) -> Result<(char, usize), Stop> {
+    let rest = &text[at + 2..];
+    let len = rest.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+    let closed = *rest.get(len).ok_or(Stop::Incomplete)? == b';';
+    let digits = std::str::from_utf8(&rest[..len]).unwrap_or_default();
+    let code =
+        digits.strip_prefix('x').map_or_else(|| digits.parse(), |hex| u32::from_str_radix(hex, 16));
+    let allowed = |c: &char| matches!(c, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..);
+    match code.ok().and_then(char::from_u32).filter(allowed) {
+        Some(c) if closed => Ok((c, len + 3)),
+        _ => {
+            Err(Malformed::new(at, "a character reference names no character that XML allows")
+                .into())
+        }
+    }
+}
+
+/// Appends what a CDATA section holds, and returns the length of that or any other markup.
+fn skip_markup(raw: &[u8], out: &mut Vec<u8>) -> usize {
+    let until = |from: usize, end: &[u8]| {
+        memmem::find(&raw[from..], end).map_or(raw.len(), |at| from + at + end.len())
+    };
+    match raw {
+        [b'<', b'!', b'-', b'-', ..] => until(4, b"-->"),
+        [b'<', b'?', ..] => until(2, b"?>"),
+        _ if raw.starts_with(b"<![CDATA[") => {
+            let end = until(9, b"]]>");
+            let mut rest = raw.get(9..end - 3).unwrap_or_default();
+            while let Some(at) = memchr::memchr(b'\r', rest) {
+                out.extend_from_slice(&rest[..at]);
+                rest = &rest[at + 1..];
+                out.extend((!rest.starts_with(b"\n")).then_some(b'\n'));
+            }
+            out.extend_from_slice(rest);
+            end
+        }
+        _ => ElementParser::default().feed(raw).map_or(raw.len(), |at| at + 1),
+    }
+}
+
+/// Checks values, and keeps count of how much their entities would add.
+#[derive(Debug, Clone)]
+pub(crate) struct Checker {
+    pub entities: Arc<Entities>,
+    /// What entities may still add to the block.
+    pub allowance: usize,
+}
+
+impl Checker {
+    /// Character data up to the next tag, through any comments and CDATA sections.
+    #[inline(always)]
+    pub(crate) fn content<S: Simd>(
+        &mut self,
+        simd: S,
+        block: &Block,
+        mut at: usize,
+    ) -> Result<(usize, Kind), Stop> {
+        let mut kind = Kind::TEXT;
+        loop {
+            let window = u8x32::from_slice(simd, &block.bytes[at..at + 32]);
+            let rare = window.simd_eq(b'&')
+                | window.simd_eq(b'\r')
+                | window.simd_eq(b']')
+                | window.simd_eq(0);
+            let found = (window.simd_eq(b'<') | rare).to_bitmask();
+            if found == 0 {
+                at += 32;
+                continue;
+            }
+            at += found.trailing_zeros() as usize;
+            match block.bytes[at..at + 2] {
+                [b'<', b'/'] => return Ok((at, kind)),
+                [b'<', next] if !matches!(next, b'!' | b'?' | 0) => return Ok((at, kind)),
+                [b']', next] if next != b']' => at += 1,
+                [b'\r', _] => (at, kind) = (at + 1, kind | Kind::ESCAPED),
+                _ => (at, kind) = (at + self.special(block.text(), at)?, kind | Kind::ESCAPED),
+            }
+        }
+    }
+
+    /// An attribute's value, up to its closing quote.
+    #[inline(always)]
+    pub(crate) fn attribute<S: Simd>(
+        &mut self,
+        simd: S,
+        block: &Block,
+        mut at: usize,
+        quote: u8,
+    ) -> Result<(usize, Kind), Stop> {
+        let mut kind = Kind::TEXT;
+        loop {
+            let window = u8x32::from_slice(simd, &block.bytes[at..at + 32]);
+            let rare = window.simd_eq(b'&') | window.simd_eq(b'<') | window.simd_lt(b' ');
+            let found = (window.simd_eq(quote) | rare).to_bitmask();
+            if found == 0 {
+                at += 32;
+                continue;
+            }
+            at += found.trailing_zeros() as usize;
+            match block.bytes[at] {
+                byte if byte == quote => return Ok((at, kind)),
+                b'<' => {
+                    return Err(Malformed::new(
+                        at,
+                        "a < in an attribute's value must be written &lt;",
+                    )
+                    .into());
+                }
+                _ => {
+                    (at, kind) =
+                        (at + self.special(block.text(), at)?, kind | Kind::ESCAPED | Kind::QUOTED)
+                }
+            }
+        }
+    }
+
+    /// The length of whatever stopped a scan short of its terminator.
+    #[inline(never)]
+    fn special(&mut self, text: &[u8], at: usize) -> Result<usize, Stop> {
+        match text[at..] {
+            [] | [b'<'] => Err(Stop::Incomplete),
+            [b'<', ..] => markup_len(text, at, true),
+            [b']', b']', b'>', ..] => Err(Malformed::new(at, "]]> is not allowed in text").into()),
+            [b'&', ..] => {
+                let (referent, len) = self.entities.reference(text, at)?;
+                if let Referent::Text(expansion) = referent {
+                    let left = self.allowance.checked_sub(expansion.len());
+                    self.allowance = left.ok_or_else(|| Malformed::new(at, EXPANSION_LIMIT))?;
+                }
+                Ok(len)
+            }
+            _ => Ok(1),
+        }
+    }
+}

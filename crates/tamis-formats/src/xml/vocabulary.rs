@@ -1,0 +1,147 @@
+//! What elements mean. The grammar asks once for each path, and remembers.
+
+use tamis_run::{Result, Run};
+use tamis_scan::input::Document;
+use tamis_scan::{Block, Kind, Malformed, NodeId, Spans, Style};
+
+use super::prolog::Prolog;
+use super::text::Entities;
+
+pub(crate) type Asked<T> = std::result::Result<T, Malformed>;
+
+/// A start tag. It has its attributes only if the vocabulary reads them.
+pub(crate) struct Tag<'a> {
+    pub name: &'a str,
+    pub attributes: &'a [(&'a str, String)],
+}
+
+impl Tag<'_> {
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        self.attributes.iter().find(|(other, _)| *other == name).map(|(_, value)| value.as_str())
+    }
+}
+
+/// What to do with an element.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Role<M> {
+    pub meaning: M,
+    /// It is never split between blocks: a record, or something that holds records.
+    pub whole: bool,
+    /// An occurrence from its start tag to its end tag.
+    pub span: (NodeId, Kind),
+    pub content: Content,
+    /// The path that its attributes are children of.
+    pub attributes: NodeId,
+    /// Its start and end are noted under [`NodeId::SCRATCH`], as a [`Mark`] with this number.
+    pub mark: Option<u32>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Content {
+    /// Text between its children only makes this path's occurrence mixed.
+    Children(NodeId),
+    /// An occurrence of this path, or with `replaces` a new value for the latest.
+    Value { node: NodeId, replaces: bool },
+    /// Its text names something, and is given to [`Vocabulary::after`].
+    Constant,
+}
+
+impl<M> Role<M> {
+    /// An element that only holds others.
+    pub(crate) fn container(meaning: M) -> Self {
+        let (span, content) = ((NodeId::SKIP, Kind::NULL), Content::Children(NodeId::SKIP));
+        Self { meaning, whole: false, span, content, attributes: NodeId::SKIP, mark: None }
+    }
+
+    /// An element that is an occurrence of `node`, with its attributes and children below it.
+    pub(crate) fn value(meaning: M, node: NodeId) -> Self {
+        Self {
+            content: Content::Value { node, replaces: false },
+            attributes: node,
+            ..Self::container(meaning)
+        }
+    }
+
+    pub(crate) fn spanning(meaning: M, node: NodeId, kind: Kind) -> Self {
+        Self { span: (node, kind), ..Self::container(meaning) }
+    }
+}
+
+/// The start or the end of a marked element.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Mark {
+    pub number: u32,
+    pub is_end: bool,
+}
+
+impl From<Kind> for Mark {
+    fn from(kind: Kind) -> Self {
+        Self { number: kind.0 / 2, is_end: kind.0 % 2 == 1 }
+    }
+}
+
+impl From<Mark> for Kind {
+    fn from(mark: Mark) -> Self {
+        Kind(mark.number * 2 + u32::from(mark.is_end))
+    }
+}
+
+/// Each parser gets a clone.
+pub(crate) trait Vocabulary: Clone + Send + Sync + 'static {
+    type Meaning: Copy + Send;
+
+    /// The meaning of the document, whose child is the root element.
+    fn begin(&mut self, spans: &mut Spans) -> Asked<Self::Meaning>;
+
+    /// Whether an element's role depends on its attributes, which are then not values.
+    fn reads_attributes(&self, _parent: Self::Meaning) -> bool {
+        false
+    }
+
+    /// Whether this is one of the attributes that a role depends on.
+    fn is_significant(&self, _attribute: &str) -> bool {
+        false
+    }
+
+    fn element(
+        &mut self,
+        parent: Self::Meaning,
+        tag: &Tag,
+        spans: &mut Spans,
+    ) -> Asked<Role<Self::Meaning>>;
+
+    /// Where an attribute's value goes.
+    fn attribute(
+        &mut self,
+        role: &Role<Self::Meaning>,
+        name: &str,
+        spans: &mut Spans,
+    ) -> Asked<NodeId> {
+        spans.child(role.attributes, &format!("@{name}"), Style::Attribute)
+    }
+
+    /// The role that an element takes once this child has ended, if it changes. `text` is that
+    /// of a [`Content::Constant`].
+    fn after(
+        &mut self,
+        _parent: &Role<Self::Meaning>,
+        _child: Self::Meaning,
+        _text: &str,
+        _spans: &mut Spans,
+    ) -> Asked<Option<Role<Self::Meaning>>> {
+        Ok(None)
+    }
+
+    /// Completes the records of a parsed block.
+    fn finish(&mut self, _block: &Block, _entities: &Entities, _spans: &mut Spans) -> Asked<()> {
+        Ok(())
+    }
+
+    fn explain(&self, _document: &Document, _prolog: &Prolog) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn check_empty(&self, _document: &Document, _prolog: &Prolog, _run: &Run) -> Result<()> {
+        Ok(())
+    }
+}

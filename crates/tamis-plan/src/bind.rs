@@ -1,0 +1,322 @@
+//! Resolves stages against a schema, one at a time and in the order written.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, SchemaRef};
+use tamis_expr::convert::{CastOptions, Question, Spelling, Target};
+use tamis_expr::{Expr, Literal, Op, PlanError, Scope, Typed, col, type_name};
+
+use crate::{Action, Input, Missing, Plan, Probe, Stage, Step};
+
+type Result<T> = std::result::Result<T, PlanError>;
+
+/// A source's columns, and how names and values in it are to be read.
+#[derive(Debug, Clone)]
+pub struct Layout {
+    pub schema: SchemaRef,
+    /// People typed the names, so letter case and surrounding spaces may be off.
+    pub typed_names: bool,
+    pub cast_options: CastOptions,
+}
+
+impl From<SchemaRef> for Layout {
+    fn from(schema: SchemaRef) -> Self {
+        Self { schema, typed_names: false, cast_options: CastOptions::default() }
+    }
+}
+
+/// Stages that did not bind, with the plan and the probes as far as they got.
+#[derive(Debug)]
+pub struct Unbound {
+    pub error: PlanError,
+    pub plan: Plan,
+    pub probes: Vec<Probe>,
+}
+
+/// The plan as written. `known` holds what earlier probing found, by probe number; a plan whose
+/// probes shape its types is only final once it is bound with their answers.
+pub fn bind(
+    stages: &[Stage],
+    layout: &Layout,
+    known: &[Spelling],
+) -> std::result::Result<(Plan, Vec<Probe>), Box<Unbound>> {
+    let mut binder = Binder::new(layout, known);
+    for stage in stages {
+        if let Err(error) = binder.add(stage) {
+            let error =
+                PlanError { message: format!("{}: {}", stage.name(), error.message), ..error };
+            return Err(Box::new(Unbound { error, plan: binder.plan, probes: binder.probes }));
+        }
+    }
+    Ok((binder.plan, binder.probes))
+}
+
+struct Binder<'a> {
+    layout: &'a Layout,
+    known: &'a [Spelling],
+    /// Its outputs are the columns after the stages bound so far.
+    plan: Plan,
+    probes: Vec<Probe>,
+    positions: HashMap<String, usize>,
+    stage: &'static str,
+    missing: Missing,
+}
+
+impl Scope for Binder<'_> {
+    fn column(&mut self, name: &str) -> Result<Typed> {
+        Ok(match self.find(name)? {
+            Some(position) => self.value_of(self.plan.outputs[position].1),
+            None => Typed::literal(Literal::null()),
+        })
+    }
+
+    fn cast_options(&self) -> &CastOptions {
+        &self.layout.cast_options
+    }
+
+    fn probe(
+        &mut self,
+        input: &Typed,
+        question: Question,
+        options: &CastOptions,
+    ) -> (usize, Spelling) {
+        let number = self.probes.len();
+        self.probes.push(Probe { input: input.clone(), question, options: options.clone() });
+        (number, self.known.get(number).copied().unwrap_or_default())
+    }
+}
+
+impl<'a> Binder<'a> {
+    fn new(layout: &'a Layout, known: &'a [Spelling]) -> Self {
+        let source = Arc::clone(&layout.schema);
+        let mut plan =
+            Plan { source, slots: vec![], inputs: vec![], steps: vec![], outputs: vec![] };
+        for (column, field) in layout.schema.fields().iter().enumerate() {
+            let slot = plan.add_slot(field.name(), field.data_type().clone());
+            plan.inputs.push(Input { slot, column, members: Vec::new() });
+            plan.outputs.push((field.name().clone(), slot));
+        }
+        let (probes, positions) = Default::default();
+        Self { layout, known, plan, probes, positions, stage: "", missing: Missing::Raise }
+    }
+
+    fn add(&mut self, stage: &Stage) -> Result<()> {
+        let mut columns = self.plan.outputs.clone();
+        self.positions = columns.iter().map(|(name, _)| name.clone()).zip(0..).collect();
+        self.stage = stage.name();
+        self.missing = Missing::Raise;
+        self.step(Action::Materialize(columns.iter().map(|(_, slot)| *slot).collect()));
+        match stage {
+            Stage::Rename(mapping, missing) => {
+                for (position, (_, name)) in self.find_all(mapping, |pair| &pair.0, *missing)? {
+                    columns[position].0.clone_from(name);
+                }
+            }
+            Stage::Drop(names, missing) => {
+                let found = self.find_all(names, |name| name, *missing)?;
+                let dropped: HashSet<_> =
+                    found.iter().map(|(at, _)| &self.plan.outputs[*at].0).collect();
+                columns.retain(|(name, _)| !dropped.contains(name));
+            }
+            Stage::Select(names, missing) => {
+                let found = self.find_all(names, |name| name, *missing)?;
+                columns = found.into_iter().map(|(at, _)| columns[at].clone()).collect();
+            }
+            Stage::Filter(condition, missing) | Stage::FilterField(condition, missing) => {
+                self.missing = *missing;
+                let condition = condition.bind_predicate(self)?;
+                if matches!(stage, Stage::FilterField(..)) {
+                    self.refuse_quoted_number(&condition)?;
+                }
+                self.step(Action::Filter(condition));
+            }
+            Stage::FilterWith(function) => {
+                self.step(Action::FilterWith {
+                    function: Arc::clone(function),
+                    columns: columns.clone(),
+                });
+            }
+            Stage::Cast(casts, options, missing) => {
+                let mut found = self.find_all(casts, |cast| &cast.0, *missing)?;
+                found.sort_by_key(|(position, _)| *position);
+                for (position, (_, target)) in found {
+                    columns[position].1 = self.cast(&columns[position].0, target, options)?;
+                }
+            }
+            Stage::With(fields) => {
+                for (name, expr) in fields {
+                    let expr = expr.bind(self)?;
+                    let slot = self.compute(name, expr);
+                    match self.positions.get(name) {
+                        Some(&position) => columns[position].1 = slot,
+                        None => columns.push((name.clone(), slot)),
+                    }
+                }
+            }
+            &Stage::Limit { rows, offset } => self.step(Action::Limit { rows, offset }),
+            Stage::Flatten { names, separator, missing } => {
+                columns = self.flatten(names.as_deref(), separator, *missing)?;
+            }
+            Stage::Explode(name, missing) => {
+                self.missing = *missing;
+                if let Some(position) = self.find(name)? {
+                    columns[position].1 = self.explode(name, columns[position].1)?;
+                }
+            }
+            Stage::Conform(schema) => columns = self.conform(schema)?,
+            Stage::Map(_) => return Err(PlanError::new("user code must end its plan")),
+        }
+        let mut seen = HashSet::new();
+        if let Some((name, _)) = columns.iter().find(|(name, _)| !seen.insert(name)) {
+            let error = PlanError::new(format!("two columns would be named {name:?}"));
+            let error = error.hint("rename or drop one of them first");
+            return Err(PlanError { column: Some(name.clone()), ..error });
+        }
+        self.plan.outputs = columns;
+        Ok(())
+    }
+
+    fn find(&self, name: &str) -> Result<Option<usize>> {
+        if let Some(position) = self.positions.get(name) {
+            return Ok(Some(*position));
+        }
+        let names = || self.plan.outputs.iter().map(|(name, _)| name.as_str());
+        let wanted = name.trim().to_lowercase();
+        let fits = |(_, other): &(usize, &str)| other.trim().to_lowercase() == wanted;
+        let mut fitting = names().enumerate().filter(|_| self.layout.typed_names).filter(fits);
+        match (fitting.next(), fitting.next(), self.missing) {
+            (Some((position, _)), None, _) => Ok(Some(position)),
+            (None, _, Missing::Ignore) => Ok(None),
+            _ => Err(PlanError::unknown("column", name, names())),
+        }
+    }
+
+    /// The position of the column that each item names.
+    fn find_all<'i, T>(
+        &mut self,
+        items: &'i [T],
+        name: impl Fn(&T) -> &String,
+        missing: Missing,
+    ) -> Result<Vec<(usize, &'i T)>> {
+        self.missing = missing;
+        let found = items.iter().map(|item| Ok(self.find(name(item))?.map(|at| (at, item))));
+        found.filter_map(Result::transpose).collect()
+    }
+
+    fn value_of(&self, slot: usize) -> Typed {
+        Typed::slot(slot, self.plan.slots[slot].data_type.clone())
+    }
+
+    fn step(&mut self, action: Action) {
+        self.plan.steps.push(Step { stage: self.stage, action });
+    }
+
+    fn compute(&mut self, name: &str, expr: Typed) -> usize {
+        expr.as_slot().unwrap_or_else(|| {
+            let slot = self.plan.add_slot(name, expr.data_type.clone());
+            self.step(Action::Compute { slot, expr });
+            slot
+        })
+    }
+
+    fn cast(&mut self, name: &str, target: &Target, options: &CastOptions) -> Result<usize> {
+        let cast = Expr::Cast(Box::new(col(name)), target.clone(), Box::new(options.clone()));
+        let cast = cast.bind(self)?;
+        Ok(self.compute(name, cast))
+    }
+
+    /// A typed header that lacks a column is a mistake; elsewhere a field may just be absent.
+    fn conform(&mut self, schema: &[(String, Target)]) -> Result<Vec<(String, usize)>> {
+        let absent = self.plan.outputs.is_empty() || !self.layout.typed_names;
+        self.missing = if absent { Missing::Ignore } else { Missing::Raise };
+        let columns = schema.iter().map(|(name, target)| {
+            Ok((name.clone(), self.cast(name, target, &CastOptions::default())?))
+        });
+        columns.collect()
+    }
+
+    fn flatten(
+        &mut self,
+        names: Option<&[String]>,
+        separator: &str,
+        missing: Missing,
+    ) -> Result<Vec<(String, usize)>> {
+        let named = self.find_all(names.unwrap_or_default(), |name| name, missing)?;
+        let named: HashSet<_> = named.into_iter().map(|(position, _)| position).collect();
+        let mut columns = Vec::new();
+        for (position, (name, slot)) in self.plan.outputs.clone().into_iter().enumerate() {
+            let value = self.value_of(slot);
+            if named.contains(&position) && matches!(value.data_type, DataType::List(_)) {
+                return Err(wrong_shape(&name, &value.data_type, "Explode turns a list into rows"));
+            }
+            match names.is_none() || named.contains(&position) {
+                true => self.spread(name, value, separator, &mut columns),
+                false => columns.push((name, slot)),
+            }
+        }
+        Ok(columns)
+    }
+
+    fn spread(
+        &mut self,
+        name: String,
+        value: Typed,
+        separator: &str,
+        out: &mut Vec<(String, usize)>,
+    ) {
+        let DataType::Struct(fields) = &value.data_type else {
+            let slot = self.compute(&name, value);
+            return out.push((name, slot));
+        };
+        for field in fields {
+            let op = Op::Member(field.name().clone());
+            let member = Typed::new(op, vec![value.clone()], field.data_type().clone());
+            self.spread(format!("{name}{separator}{}", field.name()), member, separator, out);
+        }
+    }
+
+    fn explode(&mut self, name: &str, slot: usize) -> Result<usize> {
+        let item = match &self.plan.slots[slot].data_type {
+            DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+                item
+            }
+            DataType::Null => return Ok(slot),
+            other => {
+                let hint = "in XML, lists= makes a list of a child that this file never repeats";
+                return Err(wrong_shape(name, other, hint));
+            }
+        };
+        let (plain, item) = (DataType::List(Arc::clone(item)), item.data_type().clone());
+        let list = self.cast(name, &plain.into(), &CastOptions::default())?;
+        let item = self.plan.add_slot(name, item);
+        self.step(Action::Explode { list, item });
+        Ok(item)
+    }
+
+    /// As text, `"9" > "100"`; whoever quotes a number may mean either.
+    fn refuse_quoted_number(&self, condition: &Typed) -> Result<()> {
+        let (Op::Call(function), [field, value]) = (&condition.op, condition.args.as_slice())
+        else {
+            return Ok(());
+        };
+        let text = value.as_literal().and_then(Literal::as_str).unwrap_or_default();
+        if !function.is_ordering() || !text.trim().parse().is_ok_and(f64::is_finite) {
+            return Ok(());
+        }
+        let column = self.plan.outputs.iter().find(|(_, slot)| Some(*slot) == field.as_slot());
+        let name = column.map(|(name, _)| name.clone()).unwrap_or_default();
+        let error =
+            PlanError::new(format!("{name:?} {function} {text:?} is ambiguous on a text column"));
+        Err(PlanError { column: Some(name.clone()), ..error }.hint(format!(
+            "to compare numbers, write value={text}; to compare text, write \
+             FilterRows(col({name:?}) {function} {text:?})"
+        )))
+    }
+}
+
+fn wrong_shape(name: &str, found: &DataType, hint: &str) -> PlanError {
+    let wanted = if matches!(found, DataType::List(_)) { "struct" } else { "list" };
+    let error = PlanError::new(format!("{name:?} is a {}, not a {wanted}", type_name(found)));
+    PlanError { column: Some(name.to_owned()), ..error }.hint(hint)
+}

@@ -1,0 +1,185 @@
+//! Cuts a plan where rows must be seen in order or by user code.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use tamis_expr::{Function, Literal, Op};
+
+use crate::{Action, Input, Plan, RowPredicate, Slot, Step};
+
+/// Computes and filters that treat each row alone, so any thread can run them on any rows.
+#[derive(Debug, Clone)]
+pub struct Program {
+    /// The columns that `inputs` point into.
+    pub source: SchemaRef,
+    pub slots: Arc<[Slot]>,
+    pub inputs: Vec<Input>,
+    /// Only [`Action::Compute`] and [`Action::Filter`].
+    pub steps: Vec<Step>,
+    /// The slot of each column of `schema`.
+    pub outputs: Vec<usize>,
+    pub schema: SchemaRef,
+}
+
+/// `column function value`, where the function is `==` or an ordering.
+#[derive(Debug, Clone)]
+pub struct Condition {
+    pub column: usize,
+    pub function: Function,
+    pub value: Literal,
+}
+
+/// A step between two programs. Columns are positions in the batch that it is given.
+#[derive(Debug, Clone)]
+pub enum Barrier {
+    StageEnd(&'static str),
+    Limit {
+        rows: u64,
+        offset: u64,
+    },
+    /// Adds the items of a list as the last column; the list itself is nulled unless `keep_list`.
+    Explode {
+        column: usize,
+        keep_list: bool,
+    },
+    FilterWith {
+        function: Arc<dyn RowPredicate>,
+        columns: Vec<usize>,
+        schema: SchemaRef,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub struct Lowered {
+    /// What the source is given.
+    pub scan: Program,
+    pub later: Vec<(Barrier, Program)>,
+}
+
+impl Plan {
+    /// Works from the end, where it is known which slots each program has to hand on.
+    pub fn lower(&self) -> Lowered {
+        let slots: Arc<[Slot]> = self.slots.as_slice().into();
+        let numbered = |slots: &[usize]| {
+            self.schema_of(&slots.iter().map(|slot| (slot.to_string(), *slot)).collect::<Vec<_>>())
+        };
+        let mut outputs: Vec<_> = self.outputs.iter().map(|(_, slot)| *slot).collect();
+        let mut schema = self.schema();
+        let (mut rest, mut later) = (self.steps.as_slice(), Vec::new());
+        let row_wise =
+            |step: &Step| matches!(step.action, Action::Compute { .. } | Action::Filter(_));
+        while let Some(at) = rest.iter().rposition(|step| !row_wise(step)) {
+            let mut live: BTreeSet<_> = outputs.iter().copied().collect();
+            let mut read_later = false;
+            for (index, Step { action, .. }) in rest.iter().enumerate().skip(at).rev() {
+                read_later = index == at && action.reads().iter().any(|slot| live.contains(slot));
+                action.writes().map(|slot| live.remove(&slot));
+                live.extend(action.reads());
+            }
+            let before: Vec<_> = live.into_iter().collect();
+            let column = |slot: &usize| before.partition_point(|other| other < slot);
+            let barrier = match &rest[at].action {
+                &Action::Limit { rows, offset } => Barrier::Limit { rows, offset },
+                Action::Explode { list, .. } => {
+                    Barrier::Explode { column: column(list), keep_list: read_later }
+                }
+                Action::FilterWith { function, columns } => Barrier::FilterWith {
+                    function: Arc::clone(function),
+                    columns: columns.iter().map(|(_, slot)| column(slot)).collect(),
+                    schema: self.schema_of(columns),
+                },
+                _ => Barrier::StageEnd(rest[at].stage),
+            };
+            let after: Vec<_> = before.iter().copied().chain(rest[at].action.writes()).collect();
+            let input = |(column, &slot)| Input { slot, column, members: Vec::new() };
+            let program = Program {
+                source: numbered(&after),
+                slots: Arc::clone(&slots),
+                inputs: after.iter().enumerate().map(input).collect(),
+                steps: rest[at + 1..].to_vec(),
+                outputs,
+                schema,
+            };
+            later.push((barrier, program));
+            (schema, outputs, rest) = (numbered(&before), before, &rest[..at]);
+        }
+        later.reverse();
+        let (source, inputs) = (Arc::clone(&self.source), self.inputs.clone());
+        Lowered {
+            scan: Program { source, slots, inputs, steps: rest.to_vec(), outputs, schema },
+            later,
+        }
+    }
+}
+
+impl Program {
+    /// The columns of `source` that are read, in order.
+    pub fn columns(&self) -> Vec<usize> {
+        let columns: BTreeSet<_> = self.inputs.iter().map(|input| input.column).collect();
+        columns.into_iter().collect()
+    }
+
+    pub fn can_fail(&self) -> bool {
+        self.steps.iter().any(|step| match &step.action {
+            Action::Compute { expr, .. } | Action::Filter(expr) => expr.can_fail(),
+            _ => true,
+        })
+    }
+
+    /// Comparisons of a column with a constant that every row must pass before anything can
+    /// fail. A source may use them to skip rows; the program still applies them.
+    pub fn conditions(&self) -> Vec<Condition> {
+        let safe = self.steps.iter().map_while(|step| match &step.action {
+            Action::Compute { expr, .. } => (!expr.can_fail()).then_some(None),
+            Action::Filter(expr) => (!expr.can_fail()).then_some(Some(expr)),
+            _ => None,
+        });
+        let simple = safe.flatten().filter_map(|expr| {
+            let (Op::Call(function), [left, right]) = (&expr.op, expr.args.as_slice()) else {
+                return None;
+            };
+            // Widening a number or a string does not change how it compares.
+            let widened = matches!(left.op, Op::Convert(_))
+                && (left.data_type.is_integer() || left.args[0].data_type.is_string())
+                && !left.args[0].data_type.is_floating()
+                && left.data_type.is_string() == left.args[0].data_type.is_string();
+            let slot = if widened { &left.args[0] } else { left }.as_slot()?;
+            let input = self.inputs.iter().find(|i| i.slot == slot && i.members.is_empty())?;
+            let value = right.as_literal().filter(|value| !value.is_null())?.clone();
+            (function.is_ordering() || *function == Function::Equal).then_some(Condition {
+                column: input.column,
+                function: *function,
+                value,
+            })
+        });
+        simple.collect()
+    }
+
+    /// A program that hands on the given columns of `source` unchanged.
+    pub fn selecting(source: &SchemaRef, columns: &[usize]) -> Program {
+        let schema = Arc::new(source.project(columns).expect("columns of the source"));
+        let fields = schema.fields().iter();
+        let slots =
+            fields.map(|f| Slot { name: f.name().clone(), data_type: f.data_type().clone() });
+        let input = |(slot, &column)| Input { slot, column, members: Vec::new() };
+        Program {
+            source: Arc::clone(source),
+            slots: slots.collect(),
+            inputs: columns.iter().enumerate().map(input).collect(),
+            steps: Vec::new(),
+            outputs: (0..columns.len()).collect(),
+            schema,
+        }
+    }
+}
+
+impl Lowered {
+    /// Whether something after the scan can fail, and so needs to know where rows came from.
+    pub fn needs_origins(&self) -> bool {
+        self.later.iter().any(|(barrier, program)| {
+            matches!(barrier, Barrier::Limit { .. } | Barrier::FilterWith { .. })
+                || program.can_fail()
+        })
+    }
+}

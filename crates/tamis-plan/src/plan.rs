@@ -1,0 +1,156 @@
+//! The logical plan: steps over numbered slots, each of which is written once.
+//!
+//! Names are gone from it, so renames, drops and selects need no step at all.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use tamis_expr::Typed;
+use tamis_expr::convert::{CastOptions, Question};
+
+use crate::RowPredicate;
+
+#[derive(Debug, Clone)]
+pub struct Plan {
+    pub source: SchemaRef,
+    pub slots: Vec<Slot>,
+    pub inputs: Vec<Input>,
+    pub steps: Vec<Step>,
+    pub outputs: Vec<(String, usize)>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Slot {
+    pub name: String,
+    pub data_type: DataType,
+}
+
+/// A slot that is filled from a column, or from a member within it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Input {
+    pub slot: usize,
+    pub column: usize,
+    pub members: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Step {
+    /// The name of the stage that the step came from.
+    pub stage: &'static str,
+    pub action: Action,
+}
+
+#[derive(Debug, Clone)]
+pub enum Action {
+    Compute {
+        slot: usize,
+        expr: Typed,
+    },
+    Filter(Typed),
+    /// The end of a stage as written, where these slots are a batch.
+    Materialize(Vec<usize>),
+    Limit {
+        rows: u64,
+        offset: u64,
+    },
+    Explode {
+        list: usize,
+        item: usize,
+    },
+    FilterWith {
+        function: Arc<dyn RowPredicate>,
+        columns: Vec<(String, usize)>,
+    },
+}
+
+/// Text whose spelling a cast needs.
+#[derive(Debug, Clone)]
+pub struct Probe {
+    pub input: Typed,
+    pub question: Question,
+    pub options: CastOptions,
+}
+
+impl Action {
+    pub fn reads(&self) -> Vec<usize> {
+        match self {
+            Action::Compute { expr, .. } | Action::Filter(expr) => expr.slots(),
+            Action::Materialize(slots) => slots.clone(),
+            Action::Limit { .. } => Vec::new(),
+            Action::Explode { list, .. } => vec![*list],
+            Action::FilterWith { columns, .. } => columns.iter().map(|(_, slot)| *slot).collect(),
+        }
+    }
+
+    pub fn writes(&self) -> Option<usize> {
+        match self {
+            Action::Compute { slot, .. } | Action::Explode { item: slot, .. } => Some(*slot),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn expr_mut(&mut self) -> Option<&mut Typed> {
+        match self {
+            Action::Compute { expr, .. } | Action::Filter(expr) => Some(expr),
+            _ => None,
+        }
+    }
+}
+
+impl Plan {
+    pub(crate) fn add_slot(&mut self, name: impl Into<String>, data_type: DataType) -> usize {
+        self.slots.push(Slot { name: name.into(), data_type });
+        self.slots.len() - 1
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        self.schema_of(&self.outputs)
+    }
+
+    pub(crate) fn schema_of(&self, columns: &[(String, usize)]) -> SchemaRef {
+        let field = |(name, slot): &(String, usize)| {
+            Field::new(name, self.slots[*slot].data_type.clone(), true)
+        };
+        Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
+    }
+
+    /// Removes the steps whose slot nothing reads, unless `keep` wants them.
+    pub(crate) fn retain_live(&mut self, keep: impl Fn(&Action) -> bool) {
+        let mut live = vec![false; self.slots.len()];
+        self.outputs.iter().for_each(|(_, slot)| live[*slot] = true);
+        self.steps.reverse();
+        self.steps.retain(|Step { action, .. }| {
+            let needed = action.writes().is_some_and(|slot| live[slot]) || keep(action);
+            if needed {
+                action.reads().into_iter().for_each(|slot| live[slot] = true);
+            }
+            needed
+        });
+        self.steps.reverse();
+    }
+
+    /// A plan for the probes' texts in every row, before any filter or limit.
+    pub fn probing<'a>(&self, probes: impl Iterator<Item = &'a Probe>) -> Plan {
+        let mut plan = Plan { outputs: Vec::new(), ..self.clone() };
+        for probe in probes {
+            let slot = plan.add_slot("probe", DataType::Utf8);
+            let action = Action::Compute { slot, expr: probe.input.clone() };
+            plan.steps.push(Step { stage: "probe", action });
+            plan.outputs.push((slot.to_string(), slot));
+        }
+        plan.retain_live(|_| false);
+        crate::optimize(plan)
+    }
+
+    /// The source's columns that steps read, as opposed to those that only pass through.
+    pub fn inspected(&self) -> Vec<(&str, &[String], &DataType)> {
+        let mut read = vec![false; self.slots.len()];
+        self.steps.iter().flat_map(|step| step.action.reads()).for_each(|slot| read[slot] = true);
+        let inputs = self.inputs.iter().filter(|input| read[input.slot]);
+        let described = inputs.map(|input| {
+            let name = self.source.field(input.column).name().as_str();
+            (name, input.members.as_slice(), &self.slots[input.slot].data_type)
+        });
+        described.collect()
+    }
+}

@@ -1,0 +1,130 @@
+//! Stages as users write them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use tamis_expr::convert::{CastOptions, Target};
+use tamis_expr::{Expr, Failure};
+
+/// What a stage does about a name that matches no column.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Missing {
+    #[default]
+    Raise,
+    Ignore,
+}
+
+#[derive(Debug, Clone)]
+pub enum Stage {
+    Rename(Vec<(String, String)>, Missing),
+    Drop(Vec<String>, Missing),
+    Select(Vec<String>, Missing),
+    Filter(Expr, Missing),
+    /// `field op value`, which unlike an expression refuses to order text by a quoted number.
+    FilterField(Expr, Missing),
+    FilterWith(Arc<dyn RowPredicate>),
+    Cast(Vec<(String, Target)>, CastOptions, Missing),
+    With(Vec<(String, Expr)>),
+    Limit {
+        rows: u64,
+        offset: u64,
+    },
+    Flatten {
+        names: Option<Vec<String>>,
+        separator: String,
+        missing: Missing,
+    },
+    Explode(String, Missing),
+    /// Exactly these columns and types: a source's `schema=`.
+    Conform(Vec<(String, Target)>),
+    /// User code that makes new rows. Nothing can be planned across it.
+    Map(Arc<dyn BatchFunction>),
+}
+
+/// An error raised by user code, kept as the cause of the run's.
+pub type UserError = Arc<dyn std::error::Error + Send + Sync>;
+
+/// User code that keeps or drops each row.
+pub trait RowPredicate: fmt::Debug + Send + Sync {
+    /// With `stop_at_failure`, rows after the first that fails must not be looked at.
+    fn test(&self, batch: &RecordBatch, stop_at_failure: bool) -> Result<Verdicts, UserError>;
+}
+
+/// The input rows that passed, in order, and those that failed.
+#[derive(Debug, Default)]
+pub struct Verdicts {
+    pub kept: Vec<u32>,
+    pub failures: Vec<(Failure, Option<UserError>)>,
+}
+
+/// User code from batch to batch.
+pub trait BatchFunction: fmt::Debug + Send + Sync {
+    /// The stage's name in messages and rejects.
+    fn name(&self) -> &'static str;
+
+    /// The schema of every result, if it is declared. Otherwise the results' schemas are merged.
+    fn output_schema(&self) -> Option<SchemaRef> {
+        None
+    }
+
+    /// The most rows that one call is given.
+    fn batch_rows(&self) -> usize {
+        usize::MAX
+    }
+
+    /// With `stop_at_failure`, rows after the first that fails must not be looked at.
+    fn call(&self, batch: &RecordBatch, stop_at_failure: bool) -> Result<Mapped, UserError>;
+}
+
+#[derive(Debug)]
+pub struct Mapped {
+    pub batch: RecordBatch,
+    /// For each row of `batch`, the input row that it came from; None if that is not known.
+    pub verdicts: Option<Verdicts>,
+}
+
+impl Stage {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Stage::Rename(..) => "RenameFields",
+            Stage::Drop(..) => "DropFields",
+            Stage::Select(..) => "SelectFields",
+            Stage::Filter(..) | Stage::FilterField(..) | Stage::FilterWith(_) => "FilterRows",
+            Stage::Cast(..) => "CastTypes",
+            Stage::With(_) => "WithFields",
+            Stage::Limit { .. } => "Limit",
+            Stage::Flatten { .. } => "Flatten",
+            Stage::Explode(..) => "Explode",
+            Stage::Conform(_) => "schema",
+            Stage::Map(function) => function.name(),
+        }
+    }
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use crate::explain::listed;
+        let arguments = match self {
+            Stage::Rename(pairs, _) => listed(pairs.iter().map(|(a, b)| format!("{a:?} -> {b:?}"))),
+            Stage::Drop(names, _)
+            | Stage::Select(names, _)
+            | Stage::Flatten { names: Some(names), .. } => {
+                listed(names.iter().map(|name| format!("{name:?}")))
+            }
+            Stage::Flatten { names: None, .. } => String::new(),
+            Stage::Filter(condition, _) | Stage::FilterField(condition, _) => condition.to_string(),
+            Stage::FilterWith(function) => format!("{function:?}"),
+            Stage::Map(function) => format!("{function:?}"),
+            Stage::Cast(casts, ..) | Stage::Conform(casts) => {
+                listed(casts.iter().map(|(name, to)| format!("{name:?}: {to}")))
+            }
+            Stage::With(fields) => listed(fields.iter().map(|(name, e)| format!("{name} = {e}"))),
+            Stage::Limit { rows, offset: 0 } => rows.to_string(),
+            Stage::Limit { rows, offset } => format!("{rows}, offset={offset}"),
+            Stage::Explode(name, _) => format!("{name:?}"),
+        };
+        write!(f, "{}({arguments})", self.name())
+    }
+}

@@ -1,0 +1,72 @@
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::compute::BatchCoalescer;
+use arrow::datatypes::SchemaRef;
+
+use crate::execution::{Event, Execution};
+use crate::{Error, Result};
+
+/// A pipeline's rows as they are read, in bounded memory. Dropping it stops the run.
+pub struct Batches {
+    execution: Option<Execution>,
+    schema: SchemaRef,
+    resizer: Option<BatchCoalescer>,
+    /// Held back until the rows before it are out.
+    failure: Option<Error>,
+}
+
+impl Batches {
+    pub(crate) fn new(execution: Execution) -> Self {
+        Self {
+            schema: execution.schema(),
+            execution: Some(execution),
+            resizer: None,
+            failure: None,
+        }
+    }
+
+    /// Makes every batch but the last hold exactly `rows` rows.
+    pub fn with_batch_size(self, rows: usize) -> Self {
+        Self { resizer: Some(BatchCoalescer::new(self.schema(), rows.max(1))), ..self }
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn pull(&mut self) -> Result<Option<RecordBatch>> {
+        while let Some(execution) = &mut self.execution {
+            match (execution.next()?, &mut self.resizer) {
+                (Some(Event::Rows(batch)), None) => return Ok(Some(batch)),
+                (Some(Event::Rows(batch)), Some(resizer)) => {
+                    resizer.push_batch(batch)?;
+                    if resizer.has_completed_batch() {
+                        return Ok(resizer.next_completed_batch());
+                    }
+                }
+                (Some(Event::Widened | Event::Restarted), _) => self.schema = execution.schema(),
+                (None, _) => return execution.commit().map(|()| None),
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let ready = |this: &mut Self| this.resizer.as_mut()?.next_completed_batch();
+        match ready(self).map_or_else(|| self.pull(), |batch| Ok(Some(batch))) {
+            Ok(Some(batch)) => return Some(Ok(batch)),
+            Ok(None) => {}
+            Err(error) => self.failure = Some(error),
+        }
+        self.execution = None;
+        if let Some(Err(error)) = self.resizer.as_mut().map(BatchCoalescer::finish_buffered_batch) {
+            return Some(Err(error.into()));
+        }
+        ready(self).map(Ok).or_else(|| self.failure.take().map(Err))
+    }
+}

@@ -1,0 +1,204 @@
+//! One run of a pipeline: pulls chunks, routes faults, keeps the counts, and recovers when the
+//! input outgrows a guessed schema.
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{DataType, Fields, SchemaRef};
+
+use crate::planner::{Bound, Planner};
+use crate::rejects::Rejects;
+use crate::{Chunk, Chunks, ErrorKind, Extent, Pipeline, Purpose, Report, Result, Run, Tracking};
+
+/// After this many late columns, one survey is cheaper than stopping for each.
+const MOST_WIDENINGS: usize = 4;
+
+/// What the consumer can do about rows that it has already been given.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Consumer {
+    /// Nothing, so the input is surveyed first.
+    Stream,
+    /// Like a stream, but with the schema of the whole input even under a limit.
+    Preview,
+    /// Nothing, but each row stands alone: a one-pass input is not read ahead for its sake.
+    Rows,
+    /// Throw them away.
+    Restartable,
+    /// Throw them away, or give them null columns.
+    Table,
+}
+
+pub(crate) enum Event {
+    Rows(RecordBatch),
+    /// The schema has new columns, which are null in the rows so far.
+    Widened,
+    /// The rows so far are void, and the schema may be new.
+    Restarted,
+}
+
+pub(crate) struct Execution {
+    planner: Planner,
+    bound: Bound,
+    consumer: Consumer,
+    /// None until the first rows are asked for.
+    chunks: Option<Chunks>,
+    rejects: Rejects,
+    widenings: usize,
+}
+
+impl Execution {
+    pub(crate) fn plan(pipeline: &Pipeline, run: &Run, mut consumer: Consumer) -> Result<Self> {
+        let planner = Planner::open(pipeline, run)?;
+        let one_pass = || Ok::<_, crate::Error>(planner.reader.survey(Extent::Sample)?.one_pass);
+        let settles = match consumer {
+            Consumer::Stream => true,
+            Consumer::Preview => one_pass()?,
+            Consumer::Rows => planner.must_settle() || !one_pass()?,
+            Consumer::Restartable | Consumer::Table => {
+                let rejects = run.options().rejects.as_ref();
+                planner.must_settle() || rejects.is_some_and(|sink| !sink.can_restart())
+            }
+        };
+        if settles {
+            consumer = Consumer::Stream;
+        }
+        let bound = match consumer {
+            Consumer::Stream => planner.settle()?,
+            Consumer::Preview => planner.bind_within(Extent::Whole)?,
+            _ => planner.guess()?,
+        };
+        Ok(Self {
+            planner,
+            bound,
+            consumer,
+            chunks: None,
+            rejects: Rejects::new(run),
+            widenings: 0,
+        })
+    }
+
+    pub(crate) fn bound(&self) -> &Bound {
+        &self.bound
+    }
+
+    pub(crate) fn planner(&self) -> &Planner {
+        &self.planner
+    }
+
+    pub(crate) fn schema(&self) -> SchemaRef {
+        self.bound.schema()
+    }
+
+    fn is_guessing(&self) -> bool {
+        !matches!(self.consumer, Consumer::Stream | Consumer::Preview)
+            && !self.bound.survey.complete
+    }
+
+    fn start(&mut self, purpose: Purpose) -> Result<()> {
+        let is_last =
+            !self.is_guessing() || (self.consumer == Consumer::Rows && !self.bound.has_probes());
+        self.chunks = Some(self.planner.start(&self.bound, purpose, Tracking::Faults, is_last)?);
+        Ok(())
+    }
+
+    /// The next event; None once every row is out and the rejects are written.
+    pub(crate) fn next(&mut self) -> Result<Option<Event>> {
+        if self.chunks.is_none() {
+            self.start(Purpose::Rows)?;
+        }
+        loop {
+            self.planner.run.check()?;
+            match self.chunks.as_mut().and_then(Iterator::next) {
+                None => return self.rejects.finish().map(|()| None),
+                Some(Err(error)) if error.kind == ErrorKind::Outgrown && self.is_guessing() => {
+                    return self.recover().map(Some);
+                }
+                Some(Err(error)) => return Err(error.in_file(self.planner.reader.name())),
+                Some(Ok(chunk)) => match self.account(chunk) {
+                    // A value may only be bad because the guess was.
+                    Err(error) if error.kind == ErrorKind::Cast && self.was_misled()? => {
+                        return self.restart().map(Some);
+                    }
+                    Ok(batch) if batch.num_rows() == 0 => {}
+                    other => return other.map(|batch| Some(Event::Rows(batch))),
+                },
+            }
+        }
+    }
+
+    /// Tells the source that its rows are safe.
+    pub(crate) fn commit(&self) -> Result<()> {
+        self.planner.reader.commit()
+    }
+
+    fn account(&mut self, chunk: Chunk) -> Result<RecordBatch> {
+        let Chunk { batch, faults, counts, .. } = chunk;
+        let (rejected, written) = (faults.len() as u64, batch.num_rows() as u64);
+        self.planner.run.update_report(|report| {
+            report.rows_read += counts.records + counts.skipped;
+            report.rows_added += counts.added;
+            report.rows_skipped += counts.skipped;
+            report.rows_rejected += rejected;
+            report.rows_written += written;
+            let entered = report.rows_read + report.rows_added - report.rows_skipped;
+            report.rows_filtered =
+                entered.saturating_sub(report.rows_rejected + report.rows_written);
+            report.bytes_read += counts.bytes;
+            report.fast_bytes += counts.fast_bytes;
+        });
+        self.rejects.take(faults).map(|()| batch)
+    }
+
+    fn was_misled(&self) -> Result<bool> {
+        if !self.is_guessing() || self.bound.survey.one_pass || self.rejects.is_closed() {
+            return Ok(false);
+        }
+        let whole = self.planner.bind_within(Extent::Whole)?;
+        Ok(whole.plan.inspected() != self.bound.plan.inspected())
+    }
+
+    fn recover(&mut self) -> Result<Event> {
+        self.chunks = None;
+        self.widenings += 1;
+        let one_by_one = self.widenings <= MOST_WIDENINGS || self.bound.survey.one_pass;
+        let next =
+            self.planner.bind_within(if one_by_one { Extent::Sample } else { Extent::Whole })?;
+        let same_steps =
+            !next.survey.reinterprets && next.plan.inspected() == self.bound.plan.inspected();
+        let can_go_on = match self.consumer {
+            Consumer::Rows => true,
+            Consumer::Table => {
+                same_steps && only_adds_nulls(self.schema().fields(), next.schema().fields())
+            }
+            _ => same_steps && self.schema() == next.schema(),
+        };
+        if !can_go_on {
+            return self.restart();
+        }
+        self.bound = next;
+        self.start(Purpose::Resume)?;
+        Ok(Event::Widened)
+    }
+
+    fn restart(&mut self) -> Result<Event> {
+        self.chunks = None;
+        self.bound = self.planner.bind_within(Extent::Whole)?;
+        self.consumer = Consumer::Stream;
+        self.rejects = Rejects::new(&self.planner.run);
+        self.planner.run.update_report(|report| *report = Report::default());
+        Ok(Event::Restarted)
+    }
+}
+
+/// Whether rows read as `old` become what they would have been as `new` by adding nulls.
+fn only_adds_nulls(old: &Fields, new: &Fields) -> bool {
+    fn grows(old: &DataType, new: &DataType) -> bool {
+        match (old, new) {
+            (DataType::Null, _) => true,
+            (DataType::Struct(old), DataType::Struct(new)) => only_adds_nulls(old, new),
+            (DataType::List(old), DataType::List(new)) => grows(old.data_type(), new.data_type()),
+            _ => old == new,
+        }
+    }
+    let new: std::collections::HashMap<_, _> =
+        new.iter().map(|f| (f.name(), f.data_type())).collect();
+    old.iter().all(|field| new.get(field.name()).is_some_and(|new| grows(field.data_type(), new)))
+}

@@ -1,0 +1,173 @@
+//! What follows the scan, on the consuming thread and in file order.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, UInt32Array, UInt64Array, new_null_array};
+use arrow::compute::take;
+use tamis_expr::convert::Spellings;
+use tamis_plan::{Barrier, BatchFunction, Program, UserError, Verdicts};
+
+use crate::steps::{self, batch_of};
+use crate::{Chunk, Chunks, Error, ErrorKind, Result, Run};
+
+/// The most rows that user code is handed as objects at once.
+const PREDICATE_ROWS: usize = 2048;
+
+/// Chains a barrier and the program after it onto `input`.
+pub(crate) fn follow(
+    input: Chunks,
+    barrier: Barrier,
+    program: Program,
+    spellings: Arc<dyn Spellings>,
+    run: &Run,
+    rejecting: bool,
+) -> Chunks {
+    let source = Arc::clone(&program.source);
+    let chunks: Chunks = match barrier {
+        Barrier::StageEnd(_) => input,
+        Barrier::Limit { rows, offset } => limit(input, rows, offset),
+        Barrier::Explode { column, keep_list } => Box::new(input.map(move |chunk| {
+            let mut chunk = chunk?;
+            let columns = explode(&mut chunk, column, keep_list)?;
+            chunk.batch = batch_of(&source, columns, chunk.batch.num_rows())?;
+            Ok(chunk)
+        })),
+        Barrier::FilterWith { function, columns, schema } => {
+            Box::new(in_pieces(input, PREDICATE_ROWS, run).map(move |chunk| {
+                let mut chunk = chunk?;
+                let seen = columns.iter().map(|at| Arc::clone(chunk.batch.column(*at))).collect();
+                let seen = batch_of(&schema, seen, chunk.batch.num_rows())?;
+                let verdicts = function.test(&seen, !rejecting);
+                let verdicts = verdicts.map_err(|cause| Error::user("FilterRows", cause))?;
+                let kept = note_failures(&mut chunk, "FilterRows", verdicts);
+                chunk.take(&kept);
+                Ok(chunk)
+            }))
+        }
+    };
+    let chunks = chunks.map(move |chunk| steps::apply(&program, chunk?, &*spellings, rejecting));
+    until_stopped(Box::new(chunks), rejecting)
+}
+
+/// Ends the stream after an error, or a fault that will become one.
+pub(crate) fn until_stopped(input: Chunks, rejecting: bool) -> Chunks {
+    let mut input = Some(input);
+    Box::new(std::iter::from_fn(move || {
+        let mut chunk = input.as_mut()?.next()?;
+        if let Ok(chunk) = &mut chunk {
+            chunk.settle_faults(rejecting);
+        }
+        input.take_if(|_| chunk.as_ref().map_or(true, |chunk| chunk.stops_run(rejecting)));
+        Some(chunk)
+    }))
+}
+
+fn limit(input: Chunks, mut wanted: u64, mut offset: u64) -> Chunks {
+    let mut input = Some(input);
+    Box::new(std::iter::from_fn(move || {
+        // Dropping the input stops its threads.
+        input.take_if(|_| wanted == 0);
+        Some(input.as_mut()?.next()?.map(|mut chunk| {
+            let rows = chunk.batch.num_rows() as u64;
+            let skip = offset.min(rows);
+            let keep = wanted.min(rows - skip);
+            (offset, wanted) = (offset - skip, wanted - keep);
+            if wanted == 0 {
+                chunk = chunk.split_front((skip + keep) as usize);
+            }
+            chunk.slice(skip as usize, keep as usize);
+            chunk
+        }))
+    }))
+}
+
+/// Repeats the chunk's rows, and returns its columns with the list's items after them.
+fn explode(chunk: &mut Chunk, column: usize, keep_list: bool) -> Result<Vec<Arc<dyn Array>>> {
+    let list = chunk.batch.column(column).as_list::<i32>().clone();
+    let (mut parents, mut items) = (Vec::new(), Vec::new());
+    for (row, ends) in list.value_offsets().windows(2).enumerate() {
+        match list.is_valid(row) && ends[0] < ends[1] {
+            true => items.extend((ends[0]..ends[1]).map(|item| Some(item as u32))),
+            false => items.push(None),
+        }
+        parents.resize(items.len(), row as u32);
+    }
+    if !keep_list {
+        // Repeating each list once per item would take quadratic memory.
+        let mut columns = chunk.batch.columns().to_vec();
+        columns[column] = new_null_array(list.data_type(), list.len());
+        chunk.batch = batch_of(chunk.batch.schema_ref(), columns, list.len())?;
+    }
+    chunk.counts.added += (parents.len() - list.len()) as u64;
+    chunk.take(&parents.into());
+    let items = take(list.values(), &UInt32Array::from(items), None)?;
+    Ok(chunk.batch.columns().iter().cloned().chain([items]).collect())
+}
+
+/// The chunks that a user's function makes of `input`. Their schemas may differ.
+pub(crate) fn mapped(input: Chunks, function: Arc<dyn BatchFunction>, run: &Run) -> Chunks {
+    let rejecting = run.is_rejecting();
+    let chunks = in_pieces(input, function.batch_rows(), run).map(move |chunk| {
+        let mut chunk = chunk?;
+        let before = chunk.batch.num_rows();
+        if before == 0 {
+            chunk.batch =
+                arrow::array::RecordBatch::new_empty(Arc::new(arrow::datatypes::Schema::empty()));
+            return Ok(chunk);
+        }
+        let failed = |cause: UserError| Error::user(function.name(), cause);
+        let mapped = function.call(&chunk.batch, !rejecting).map_err(failed)?;
+        let after = mapped.batch.num_rows();
+        let faults_before = chunk.faults.len();
+        match mapped.verdicts {
+            Some(verdicts) => {
+                let kept = note_failures(&mut chunk, function.name(), verdicts);
+                chunk.origins = chunk.origins.map(|origins| origins.take(&kept));
+            }
+            None => {
+                // No row can be traced, so each counts as the batch's last and has no line.
+                let last = UInt32Array::from_value(before as u32 - 1, after);
+                chunk.origins = chunk.origins.map(|origins| crate::Origins {
+                    lines: UInt64Array::new_null(after),
+                    ..crate::Origins { raw: None, ..origins }.take(&last)
+                });
+            }
+        }
+        chunk.counts.added +=
+            (after + chunk.faults.len() - faults_before).saturating_sub(before) as u64;
+        chunk.batch = mapped.batch;
+        Ok(chunk)
+    });
+    until_stopped(Box::new(chunks), rejecting)
+}
+
+fn note_failures(chunk: &mut Chunk, stage: &'static str, verdicts: Verdicts) -> UInt32Array {
+    for (failure, cause) in verdicts.failures {
+        let (row, fatal) = (failure.row, failure.fatal);
+        let mut error = Error::from(failure);
+        error.kind = if stage == "Validate" { ErrorKind::Validation } else { ErrorKind::User };
+        error.text.take_if(|text| text.is_empty());
+        error.cause = cause;
+        chunk.add_fault(row, stage, error, fatal);
+    }
+    verdicts.kept.into()
+}
+
+fn in_pieces(
+    mut input: Chunks,
+    rows: usize,
+    run: &Run,
+) -> impl Iterator<Item = Result<Chunk>> + use<> {
+    let (mut rest, run) = (None, run.clone());
+    std::iter::from_fn(move || {
+        let chunk = rest.take().map(Ok).or_else(|| input.next())?;
+        Some(run.check().and(chunk).map(|mut chunk: Chunk| {
+            if chunk.batch.num_rows() <= rows {
+                return chunk;
+            }
+            let front = chunk.split_front(rows);
+            rest = Some(chunk);
+            front
+        }))
+    })
+}

@@ -1,0 +1,119 @@
+//! A source with stages, and the terminals that run it.
+
+use std::ops::BitOr;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use tamis_plan::{Missing, Stage, Stages};
+
+use crate::execution::{Consumer, Event, Execution};
+use crate::schemas::widen;
+use crate::{Batches, Report, Result, Run, Sink, Source};
+
+/// Immutable and reusable. Each terminal takes the [`Run`] that it is to be.
+#[derive(Debug, Clone)]
+pub struct Pipeline {
+    pub(crate) source: Arc<dyn Source>,
+    pub(crate) stages: Vec<Stage>,
+}
+
+/// All of a result's rows. It has its columns even if there are none.
+#[derive(Debug, Clone)]
+pub struct Table {
+    pub schema: SchemaRef,
+    pub batches: Vec<RecordBatch>,
+}
+
+impl Table {
+    pub fn num_rows(&self) -> usize {
+        self.batches.iter().map(RecordBatch::num_rows).sum()
+    }
+}
+
+impl<T: Into<Stages>> BitOr<T> for Pipeline {
+    type Output = Pipeline;
+
+    fn bitor(mut self, stages: T) -> Pipeline {
+        self.stages.extend(stages.into().0);
+        self
+    }
+}
+
+impl<S: Source + 'static> From<S> for Pipeline {
+    fn from(source: S) -> Self {
+        Self::new(Arc::new(source))
+    }
+}
+
+impl Pipeline {
+    pub fn new(source: Arc<dyn Source>) -> Self {
+        Self { source, stages: Vec::new() }
+    }
+
+    pub fn to_arrow(&self, run: &Run) -> Result<Table> {
+        self.table(run, Consumer::Table)
+    }
+
+    /// The first rows, in the schema that the other terminals give.
+    pub fn head(&self, rows: u64, run: &Run) -> Result<Table> {
+        let has_limit = self.stages.iter().any(|stage| matches!(stage, Stage::Limit { .. }));
+        let consumer = if has_limit { Consumer::Stream } else { Consumer::Preview };
+        (self.clone() | Stage::Limit { rows, offset: 0 }).table(run, consumer)
+    }
+
+    fn table(&self, run: &Run, consumer: Consumer) -> Result<Table> {
+        let mut execution = Execution::plan(self, run, consumer)?;
+        let (mut batches, mut narrow) = (Vec::new(), 0);
+        while let Some(event) = execution.next()? {
+            match event {
+                Event::Rows(batch) => batches.push(batch),
+                Event::Widened => narrow = batches.len(),
+                Event::Restarted => (batches, narrow) = (Vec::new(), 0),
+            }
+        }
+        let schema = execution.schema();
+        for batch in &mut batches[..narrow] {
+            *batch = widen(batch, &schema)?;
+        }
+        execution.commit().map(|()| Table { schema, batches })
+    }
+
+    /// Batches that all have one schema.
+    pub fn to_batches(&self, run: &Run) -> Result<Batches> {
+        Execution::plan(self, run, Consumer::Stream).map(Batches::new)
+    }
+
+    /// Batches for a consumer of single rows. Where user code makes the rows, each batch has
+    /// the columns seen so far, so that none is held back.
+    pub fn to_row_batches(&self, run: &Run) -> Result<Batches> {
+        Execution::plan(self, run, Consumer::Rows).map(Batches::new)
+    }
+
+    pub fn count(&self, run: &Run) -> Result<u64> {
+        let nothing = self.clone() | Stage::Select(Vec::new(), Missing::Raise);
+        Ok(nothing.to_arrow(run)?.num_rows() as u64)
+    }
+
+    pub fn schema(&self, run: &Run) -> Result<SchemaRef> {
+        let execution = Execution::plan(self, run, Consumer::Stream)?;
+        let stopped = execution.bound().survey.stopped_by.clone();
+        stopped.filter(|_| !run.is_rejecting()).map_or(Ok(execution.schema()), Err)
+    }
+
+    pub fn write(&self, sink: &dyn Sink, run: &Run) -> Result<Report> {
+        let consumer = if sink.can_restart() { Consumer::Restartable } else { Consumer::Stream };
+        let mut execution = Execution::plan(self, run, consumer)?;
+        let mut writer = sink.open(&execution.schema(), run)?;
+        while let Some(event) = execution.next()? {
+            match event {
+                Event::Rows(batch) => writer.write(batch)?,
+                Event::Widened => {}
+                Event::Restarted => writer = sink.open(&execution.schema(), run)?,
+            }
+        }
+        run.check()?;
+        writer.commit()?;
+        execution.commit().map(|()| run.report())
+    }
+}

@@ -1,0 +1,164 @@
+//! What one execution shares between its threads: options, counts and the way to stop it.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
+
+use crate::{Error, ErrorKind, Result, Sink};
+
+/// Called about every 50 ms on the thread that started the run. An error stops the run.
+pub type Watcher = Arc<dyn Fn(Progress) -> Result<()> + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Options {
+    pub threads: usize,
+    /// Off, each stage runs alone on the output of the one before.
+    pub optimize: bool,
+    /// Where bad records go. Without it, the first one stops the run.
+    pub rejects: Option<Arc<dyn Sink>>,
+    pub max_errors: Option<u64>,
+    pub watcher: Option<Watcher>,
+    pub tuning: Tuning,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let threads = thread::available_parallelism().map_or(1, usize::from);
+        let tuning = Tuning::from_environment();
+        Self { threads, optimize: true, rejects: None, max_errors: None, watcher: None, tuning }
+    }
+}
+
+/// Settings that change speed and nothing else. Tests turn them to reach every path.
+#[derive(Debug, Clone, Default)]
+pub struct Tuning {
+    pub block_size: Option<usize>,
+    pub run_size: Option<usize>,
+    /// The widest vectors to use: `baseline`, `sse4.2` or `avx2`.
+    pub simd: Option<String>,
+    /// Leaves every record to the plain parser.
+    pub plain_parser: bool,
+}
+
+impl Tuning {
+    fn from_environment() -> Self {
+        let text = |name| std::env::var(name).ok();
+        let size = |name| text(name)?.parse().ok().filter(|size| *size > 0);
+        Self {
+            block_size: size("TAMIS_BLOCK_SIZE"),
+            run_size: size("TAMIS_RUN_SIZE"),
+            simd: text("TAMIS_SIMD"),
+            plain_parser: text("TAMIS_PLAIN_PARSER").is_some_and(|value| value == "1"),
+        }
+    }
+}
+
+/// Where every row went: `rows_read + rows_added` is the sum of the other four.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Report {
+    pub rows_read: u64,
+    /// Made by `Explode` or by user code.
+    pub rows_added: u64,
+    /// Rows of the input that hold no values.
+    pub rows_skipped: u64,
+    pub rows_filtered: u64,
+    pub rows_rejected: u64,
+    pub rows_written: u64,
+    pub bytes_read: u64,
+    /// The part of `bytes_read` that the plain parser was not needed for.
+    pub fast_bytes: u64,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Progress {
+    /// Bytes of the input's files consumed by the current pass, and their size if it is known.
+    pub done: u64,
+    pub total: Option<u64>,
+    pub report: Report,
+}
+
+/// One execution. Clones share it, so any thread can watch or cancel it.
+#[derive(Clone)]
+pub struct Run(Arc<Shared>);
+
+struct Shared {
+    options: Options,
+    cancelled: AtomicBool,
+    done: AtomicU64,
+    /// Zero while unknown.
+    total: AtomicU64,
+    report: Mutex<Report>,
+    starter: ThreadId,
+    watched: Mutex<Instant>,
+}
+
+pub(crate) const WATCH_EVERY: Duration = Duration::from_millis(50);
+
+/// A panic is reported where it happens, so the data it leaves behind is only ever dropped.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Default for Run {
+    fn default() -> Self {
+        Self::new(Options::default())
+    }
+}
+
+impl Run {
+    pub fn new(options: Options) -> Self {
+        let (cancelled, done, total, report) = Default::default();
+        let (starter, watched) = (thread::current().id(), Mutex::new(Instant::now()));
+        Self(Arc::new(Shared { options, cancelled, done, total, report, starter, watched }))
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.0.options
+    }
+
+    pub fn threads(&self) -> usize {
+        self.options().threads.max(1)
+    }
+
+    pub fn cancel(&self) {
+        self.0.cancelled.store(true, Relaxed);
+    }
+
+    /// Fails if the run should stop. Every long loop calls it.
+    pub fn check(&self) -> Result<()> {
+        if self.0.cancelled.load(Relaxed) {
+            return Err(Error::new(ErrorKind::Cancelled, "the run was cancelled"));
+        }
+        let Some(watcher) = &self.options().watcher else { return Ok(()) };
+        if thread::current().id() != self.0.starter || lock(&self.0.watched).elapsed() < WATCH_EVERY
+        {
+            return Ok(());
+        }
+        *lock(&self.0.watched) = Instant::now();
+        watcher(self.progress()).inspect_err(|_| self.cancel())
+    }
+
+    pub fn set_progress(&self, done: u64, total: Option<u64>) {
+        self.0.done.store(done, Relaxed);
+        self.0.total.store(total.unwrap_or(0), Relaxed);
+    }
+
+    pub fn progress(&self) -> Progress {
+        let total = Some(self.0.total.load(Relaxed)).filter(|total| *total > 0);
+        Progress { done: self.0.done.load(Relaxed), total, report: self.report() }
+    }
+
+    /// The counts so far.
+    pub fn report(&self) -> Report {
+        *lock(&self.0.report)
+    }
+
+    pub(crate) fn update_report(&self, update: impl FnOnce(&mut Report)) {
+        update(&mut lock(&self.0.report));
+    }
+
+    pub(crate) fn is_rejecting(&self) -> bool {
+        self.options().rejects.is_some()
+    }
+}

@@ -1,0 +1,88 @@
+//! Bringing batches of different schemas to one.
+
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, new_null_array};
+use arrow::datatypes::{DataType, Field, Fields, SchemaRef};
+use tamis_expr::convert::conform;
+use tamis_expr::type_name;
+
+use crate::steps::batch_of;
+use crate::{Error, ErrorKind, Result};
+
+/// `batch` in a schema that holds all of its values, with nulls for the columns that it lacks.
+pub fn widen(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let names = batch.schema_ref().fields().iter().map(|field| field.name());
+    let by_name: std::collections::HashMap<_, _> = names.zip(batch.columns()).collect();
+    let columns = schema.fields().iter().map(|field| match by_name.get(field.name()) {
+        Some(array) => {
+            conform(array, field.data_type()).map_err(|e| Error::from(e).in_column(field.name()))
+        }
+        None => Ok(new_null_array(field.data_type(), batch.num_rows())),
+    });
+    batch_of(schema, columns.collect::<Result<_>>()?, batch.num_rows())
+}
+
+/// The fields of both, lined up by name, in types that hold the values of both.
+pub fn merge(known: &Fields, new: &Fields) -> Result<Fields> {
+    if known == new {
+        return Ok(known.clone());
+    }
+    let mut merged: Vec<_> = known.iter().map(|field| (**field).clone()).collect();
+    for field in new {
+        match merged.iter_mut().find(|other| other.name() == field.name()) {
+            Some(other) => {
+                let both = merge_types(other.data_type(), field.data_type());
+                other.set_data_type(both.map_err(|error| error.in_column(field.name()))?);
+            }
+            None => merged.push(Field::new(field.name(), field.data_type().clone(), true)),
+        }
+    }
+    Ok(merged.into())
+}
+
+fn merge_types(known: &DataType, new: &DataType) -> Result<DataType> {
+    use DataType as T;
+    Ok(match (known, new) {
+        _ if known == new => known.clone(),
+        (T::Null, other) | (other, T::Null) => other.clone(),
+        _ if known.is_signed_integer() && new.is_signed_integer() => T::Int64,
+        _ if known.is_floating() && new.is_floating() => T::Float64,
+        (T::Int64, T::Float64) | (T::Float64, T::Int64) => T::Float64,
+        (T::Decimal128(_, a), T::Decimal128(_, b)) => T::Decimal128(38, *a.max(b)),
+        (T::Decimal128(_, scale), T::Int64) | (T::Int64, T::Decimal128(_, scale)) => {
+            T::Decimal128(38, *scale)
+        }
+        (T::Timestamp(unit, Some(_)), T::Timestamp(other, Some(_))) => {
+            T::Timestamp(*unit.max(other), Some("UTC".into()))
+        }
+        (T::List(a), T::List(b)) => T::new_list(merge_types(a.data_type(), b.data_type())?, true),
+        (T::Struct(a), T::Struct(b)) => T::Struct(merge(a, b)?),
+        _ => {
+            let (known, new) = (type_name(known), type_name(new));
+            return Err(Error::new(
+                ErrorKind::Cast,
+                format!("holds both {known} and {new} values"),
+            )
+            .hint("give the column one type, or declare a schema"));
+        }
+    })
+}
+
+/// The fields in the types that pipelines use: one kind of text, one of list, and all nullable.
+pub fn plain(fields: &Fields) -> Fields {
+    fn plain_type(data_type: &DataType) -> DataType {
+        match data_type {
+            DataType::LargeUtf8 | DataType::Utf8View => DataType::Utf8,
+            DataType::List(item) | DataType::LargeList(item) => {
+                DataType::new_list(plain_type(item.data_type()), true)
+            }
+            DataType::Struct(members) => DataType::Struct(plain(members)),
+            other => other.clone(),
+        }
+    }
+    fields
+        .iter()
+        .map(|field| Arc::new(Field::new(field.name(), plain_type(field.data_type()), true)))
+        .collect()
+}

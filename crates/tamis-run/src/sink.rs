@@ -1,0 +1,22 @@
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+
+use crate::{Result, Run};
+
+/// Somewhere to write rows, whole or not at all.
+pub trait Sink: Send + Sync {
+    fn open(&self, schema: &SchemaRef, run: &Run) -> Result<Box<dyn Writer>>;
+
+    /// Whether a writer can be dropped unseen and another opened. If so, the run need not
+    /// survey its input before it starts.
+    fn can_restart(&self) -> bool {
+        false
+    }
+}
+
+/// Dropped without [`Writer::commit`], it leaves the target as it was.
+pub trait Writer: Send {
+    fn write(&mut self, batch: RecordBatch) -> Result<()>;
+
+    fn commit(self: Box<Self>) -> Result<()>;
+}

@@ -1,0 +1,328 @@
+//! Builds Arrow arrays from spans, for any format and any nesting.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, ListArray, NullArray, StringArray, StructArray};
+use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow::datatypes::Field;
+use tamis_expr::text::{Span, Texts};
+use tamis_run::steps::{Columns, Selection};
+
+use crate::columns::{self, Column, Pick, Reading};
+use crate::vector::PADDING;
+use crate::{Dialect, Entry, Kind, NodeId, ParsedBlock, Spans};
+
+/// Stands for an occurrence that is not there.
+const ABSENT: u32 = u32::MAX;
+
+/// Occurrences of one path, one for each row of the array being built; None is all, in order.
+type Rows = Option<Vec<u32>>;
+
+/// Buffers that outlive a block.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    spans: Vec<Span>,
+    decoded: Vec<u8>,
+}
+
+/// What stays the same for every block of a file.
+pub(crate) struct Setting {
+    pub dialect: Arc<dyn Dialect>,
+    pub file_name: Arc<str>,
+    pub null_values: Vec<String>,
+    /// For each input slot, the columns from the record down to it.
+    pub paths: Vec<Vec<Column>>,
+}
+
+pub(crate) struct Assembler<'a, 'b> {
+    pub block: &'a mut ParsedBlock<'b>,
+    pub setting: &'a Setting,
+    pub scratch: &'a mut Scratch,
+}
+
+impl Columns for Assembler<'_, '_> {
+    fn array(&mut self, slot: usize, rows: Selection) -> ArrayRef {
+        let (column, owner, owners) = self.descend(slot, rows);
+        self.column(column, owner, owners.as_deref().or(rows))
+    }
+
+    fn texts(&mut self, slot: usize, rows: Selection) -> Option<Texts<'_>> {
+        let column = self.setting.paths[slot].last()?;
+        let (Reading::Text(kinds, None), false) = (&column.reading, column.pick == Pick::All)
+        else {
+            return None;
+        };
+        let (column, owner, owners) = self.descend(slot, rows);
+        let owners = owners.as_deref().or(rows);
+        let (node, picked) = self.pick(column, owner, owners);
+        Some(self.texts_of(node, picked.as_deref().or(owners), *kinds))
+    }
+}
+
+impl<'a> Assembler<'a, '_> {
+    fn spans(&self) -> &Spans {
+        self.block.spans
+    }
+
+    /// A slot's column, and the occurrences that own it unless they are just `rows`.
+    fn descend(&self, slot: usize, rows: Selection) -> (&'a Column, NodeId, Rows) {
+        let (last, structs) = self.setting.paths[slot].split_last().expect("an input slot");
+        let (mut owner, mut owners) = (NodeId::ROOT, None::<Vec<u32>>);
+        for column in structs {
+            let (node, picked) = self.pick(column, owner, owners.as_deref().or(rows));
+            (owner, owners) = (node, picked.or(owners));
+        }
+        (last, owner, owners)
+    }
+
+    fn count(&self, node: NodeId, rows: Selection) -> usize {
+        rows.map_or(self.spans().entries(node).len(), <[u32]>::len)
+    }
+
+    /// The column's path, and its occurrence in each owner unless that has the owner's number.
+    fn pick(&self, column: &Column, owner: NodeId, owners: Selection) -> (NodeId, Rows) {
+        let spans = self.spans();
+        if column.pick == Pick::Own {
+            return (owner, None);
+        }
+        let node = spans.find(owner, &column.key).unwrap_or(NodeId::SKIP);
+        let dense = spans.nodes.get(node.index()).is_some_and(|node| node.dense);
+        if dense && matches!(column.pick, Pick::Last | Pick::Nth(0)) {
+            return (node, None);
+        }
+        let mut by_owner = vec![ABSENT; spans.entries(owner).len()];
+        let (mut previous, mut nth) = (ABSENT, 0);
+        for (index, entry) in spans.entries(node).iter().enumerate() {
+            nth = if entry.owner == previous { nth + 1 } else { 0 };
+            previous = entry.owner;
+            if column.pick == Pick::Last || column.pick == Pick::Nth(nth) {
+                by_owner[entry.owner as usize] = index as u32;
+            }
+        }
+        let of = |owner: &u32| by_owner.get(*owner as usize).copied().unwrap_or(ABSENT);
+        (node, Some(owners.map(|owners| owners.iter().map(of).collect()).unwrap_or(by_owner)))
+    }
+
+    fn column(&mut self, column: &Column, owner: NodeId, owners: Selection) -> ArrayRef {
+        match (&column.reading, column.pick) {
+            (Reading::FileName, _) => Arc::new(StringArray::new_repeated(
+                &self.setting.file_name,
+                self.count(owner, owners),
+            )),
+            (Reading::RowNumber, _) => {
+                let numbers = self.record_numbers(owners).into_iter();
+                Arc::new(Int64Array::from_iter_values(numbers.map(|number| number as i64 + 1)))
+            }
+            (reading, Pick::All) => self.list(owner, owners, &column.key, reading, None),
+            (reading, _) => {
+                let (node, picked) = self.pick(column, owner, owners);
+                self.values(reading, node, picked.as_deref().or(owners))
+            }
+        }
+    }
+
+    /// The number of each record within the run, where bad records count too.
+    pub(crate) fn record_numbers(&self, rows: Selection) -> Vec<u64> {
+        let (records, bad) = (self.spans().records(), &self.spans().bad);
+        let number = |row: usize| {
+            let start = records[row].start as usize;
+            self.block.first_record
+                + (row + bad.partition_point(|(range, _)| range.start < start)) as u64
+        };
+        match rows {
+            Some(rows) => rows.iter().map(|row| number(*row as usize)).collect(),
+            None => (0..records.len()).map(number).collect(),
+        }
+    }
+
+    fn values(&mut self, reading: &Reading, node: NodeId, rows: Selection) -> ArrayRef {
+        match reading {
+            Reading::Text(kinds, None) => Arc::new(self.texts_of(node, rows, *kinds).to_array()),
+            // A value that fails has outgrown the schema, which the facts have already shown.
+            Reading::Text(kinds, Some(conversion)) => {
+                conversion.read_text(self.texts_of(node, rows, *kinds), &(), &mut Vec::new())
+            }
+            Reading::JsonText => {
+                let spans = gather(self.spans().entries(node), rows, |entry| {
+                    let quotes = u32::from(entry.kind.has(Kind::TEXT));
+                    let span = Span::new(entry.start - quotes, entry.len + 2 * quotes);
+                    if entry.kind == Kind::NULL { Span::NULL } else { span }
+                });
+                let spans: Vec<_> =
+                    spans.into_iter().map(|span| span.unwrap_or(Span::NULL)).collect();
+                Arc::new(Texts { bytes: self.block.buffer, spans: &spans }.to_array())
+            }
+            Reading::Struct(members) => {
+                let arrays = members.iter().map(|member| self.column(member, node, rows)).collect();
+                let nulls = self.validity(node, rows, Kind::OBJECT | Kind::TEXT);
+                Arc::new(StructArray::new(columns::fields(members), arrays, nulls))
+            }
+            Reading::Items(item) => {
+                let nulls = self.validity(node, rows, Kind::ARRAY);
+                self.list(node, rows, Spans::ITEMS, item, Some(nulls))
+            }
+            _ => Arc::new(NullArray::new(self.count(node, rows))),
+        }
+    }
+
+    fn validity(&self, node: NodeId, rows: Selection, kinds: Kind) -> Option<NullBuffer> {
+        let valid = gather(self.spans().entries(node), rows, |entry| entry.kind.has(kinds));
+        let valid = BooleanBuffer::collect_bool(valid.len(), |row| valid[row] == Some(true));
+        Some(NullBuffer::new(valid)).filter(|nulls| nulls.null_count() > 0)
+    }
+
+    /// Each owner's occurrences of `key`. Without `nulls` of its own, an empty list is null.
+    fn list(
+        &mut self,
+        owner: NodeId,
+        owners: Selection,
+        key: &str,
+        item: &Reading,
+        nulls: Option<Option<NullBuffer>>,
+    ) -> ArrayRef {
+        let node = self.spans().find(owner, key).unwrap_or(NodeId::SKIP);
+        let mut offsets = vec![0i32; self.spans().entries(owner).len() + 1];
+        self.spans().entries(node).iter().for_each(|entry| offsets[entry.owner as usize + 1] += 1);
+        (1..offsets.len()).for_each(|at| offsets[at] += offsets[at - 1]);
+        let mut items = None;
+        if let Some(owners) = owners {
+            let items: &mut Vec<u32> = items.insert(Vec::new());
+            let ends = owners.iter().map(|&owner| {
+                if owner != ABSENT {
+                    items
+                        .extend(offsets[owner as usize] as u32..offsets[owner as usize + 1] as u32);
+                }
+                items.len() as i32
+            });
+            offsets = [0].into_iter().chain(ends).collect();
+        }
+        let values = self.values(item, node, items.as_deref());
+        let filled = || offsets.windows(2).map(|ends| ends[0] < ends[1]).collect::<NullBuffer>();
+        let nulls = nulls.unwrap_or_else(|| Some(filled()).filter(|nulls| nulls.null_count() > 0));
+        let field = Arc::new(Field::new_list_field(values.data_type().clone(), true));
+        Arc::new(ListArray::new(field, OffsetBuffer::new(offsets.into()), values, nulls))
+    }
+
+    /// The decoded text of the given occurrences; null for those that are not of `kinds`.
+    pub(crate) fn texts_of(&mut self, node: NodeId, rows: Selection, kinds: Kind) -> Texts<'_> {
+        self.scratch.spans.clear();
+        self.scratch.decoded.clear();
+        match self.spans().nodes.get(node.index()).and_then(|node| node.field) {
+            Some(field) => self.find_fields(field, rows),
+            None => self.find_entries(node, rows, kinds),
+        }
+        let (buffer, Scratch { spans, decoded }) = (&mut *self.block.buffer, &mut *self.scratch);
+        if !decoded.is_empty() {
+            let start = self.block.len + PADDING;
+            buffer.resize(buffer.len().max(start + decoded.len() + PADDING), 0);
+            buffer[start..start + decoded.len()].copy_from_slice(decoded);
+        }
+        for null in &self.setting.null_values {
+            let is_null =
+                |span: Span| buffer[span.start()..][..span.len()].trim_ascii() == null.as_bytes();
+            spans.iter_mut().filter(|span| is_null(**span)).for_each(|span| *span = Span::NULL);
+        }
+        Texts { bytes: buffer, spans }
+    }
+
+    fn find_entries(&mut self, node: NodeId, rows: Selection, kinds: Kind) {
+        let (entries, mut all_kinds) = (self.block.spans.entries(node), Kind::NULL);
+        let absent = Entry { owner: 0, start: 0, len: 0, kind: Kind::NULL };
+        let at = |row: u32| entries.get(row as usize).unwrap_or(&absent);
+        let mut span_of = |entry: &Entry| {
+            all_kinds |= entry.kind;
+            if entry.kind.has(kinds) { Span::new(entry.start, entry.len) } else { Span::NULL }
+        };
+        match rows {
+            Some(rows) => self.scratch.spans.extend(rows.iter().map(|row| span_of(at(*row)))),
+            None => self.scratch.spans.extend(entries.iter().map(span_of)),
+        }
+        if !all_kinds.has(Kind::ESCAPED | Kind::SIDE) {
+            return;
+        }
+        for index in 0..self.scratch.spans.len() {
+            let entry = *at(rows.map_or(index as u32, |rows| rows[index]));
+            if entry.kind.has(Kind::ESCAPED | Kind::SIDE) && entry.kind.has(kinds) {
+                self.scratch.decode(index, entry.kind, self.block, self.setting);
+            }
+        }
+    }
+
+    fn find_fields(&mut self, field: usize, rows: Selection) {
+        let (records, fields) = (self.block.spans.records(), &self.block.spans.fields);
+        let (ends, bytes, out) =
+            (fields.ends.as_slice(), self.block.buffer.as_slice(), &mut self.scratch.spans);
+        let first = |record: &Entry| (record.start, ends[record.owner as usize]);
+        let later = |record: &Entry| {
+            let pair = &ends[record.owner as usize + field - 1..][..2];
+            (pair[0] + 1, pair[1])
+        };
+        // A padded record repeats its last end, which makes the length negative.
+        let bare = |(start, end): (u32, u32)| {
+            Span::new(start, end.saturating_sub(start)).null_if(end <= start)
+        };
+        let quoted = |quote: u8| {
+            move |(start, end): (u32, u32)| {
+                let quotes = u32::from((bytes[start as usize] == quote) & (end > start));
+                Span::new(start + quotes, end.saturating_sub(start + 2 * quotes))
+                    .null_if(end <= start)
+            }
+        };
+        match (field, fields.quote) {
+            (0, None) => extend(out, records, rows, |record| bare(first(record))),
+            (_, None) => extend(out, records, rows, |record| bare(later(record))),
+            (0, Some(quote)) => extend(out, records, rows, |record| quoted(quote)(first(record))),
+            (_, Some(quote)) => extend(out, records, rows, |record| quoted(quote)(later(record))),
+        }
+        for index in 0..if fields.any_escaped() { out.len() } else { 0 } {
+            let record = &records[rows.map_or(index, |rows| rows[index] as usize)];
+            if fields.is_escaped(record.owner as usize + field) {
+                let before = self.scratch.spans[index]
+                    .start()
+                    .checked_sub(1)
+                    .map(|at| self.block.buffer[at]);
+                let kind = if before == fields.quote {
+                    Kind::ESCAPED | Kind::QUOTED
+                } else {
+                    Kind::ESCAPED
+                };
+                self.scratch.decode(index, kind, self.block, self.setting);
+            }
+        }
+    }
+}
+
+impl Scratch {
+    /// Points span `index` at its decoded text, which will be placed after the block's padding.
+    fn decode(&mut self, index: usize, kind: Kind, block: &ParsedBlock, setting: &Setting) {
+        let (span, start) = (self.spans[index], self.decoded.len());
+        let range = span.start()..span.start() + span.len();
+        match kind.has(Kind::SIDE) {
+            true => self.decoded.extend_from_slice(&block.spans.side[range]),
+            false => setting.dialect.decode(&block.buffer[range], kind, &mut self.decoded),
+        }
+        let len = self.decoded.len() - start;
+        self.spans[index] =
+            Span::new(if len == 0 { 0 } else { block.len + PADDING + start } as u32, len as u32);
+    }
+}
+
+#[inline(always)]
+fn extend(
+    out: &mut Vec<Span>,
+    records: &[Entry],
+    rows: Selection,
+    span_of: impl Fn(&Entry) -> Span,
+) {
+    match rows {
+        Some(rows) => out.extend(rows.iter().map(|row| span_of(&records[*row as usize]))),
+        None => out.extend(records.iter().map(span_of)),
+    }
+}
+
+fn gather<T>(entries: &[Entry], rows: Selection, of: impl Fn(&Entry) -> T) -> Vec<Option<T>> {
+    match rows {
+        Some(rows) => rows.iter().map(|row| entries.get(*row as usize).map(&of)).collect(),
+        None => entries.iter().map(|entry| Some(of(entry))).collect(),
+    }
+}

@@ -1,0 +1,338 @@
+//! Reads a stretch of a document one cache-sized block at a time, and has each parsed.
+
+use std::sync::Arc;
+
+use fearless_simd::Level;
+use tamis_expr::excerpt;
+use tamis_run::{Column, Error, Result, Run};
+
+use crate::input::{Document, ReadAt};
+use crate::vector::{self, PADDING};
+use crate::{Block, Dialect, MAX_RECORD_BYTES, Malformed, Parser, Spans, State};
+
+const BLOCK_BYTES: usize = 256 << 10;
+/// How far past its stop a run reads at first, to finish its last record.
+const OVERSHOOT: usize = 16 << 10;
+
+/// Line ends passed, and bytes since the last of them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Position {
+    pub lines: u64,
+    pub bytes: u64,
+}
+
+impl Position {
+    /// `next`, which is counted from here.
+    pub(crate) fn then(self, next: Position) -> Position {
+        let bytes = if next.lines == 0 { self.bytes + next.bytes } else { next.bytes };
+        Position { lines: self.lines + next.lines, bytes }
+    }
+
+    /// Turns an error's place from one counted from here into one in the document.
+    pub(crate) fn place(self, error: &mut Error) {
+        if let (Some(1), Some(Column::Position(column))) = (error.line, &mut error.column) {
+            *column += self.bytes;
+        }
+        error.line = error.line.map(|line| line + self.lines);
+    }
+}
+
+/// What a run is to read.
+#[derive(Debug, Clone)]
+pub(crate) struct Stretch {
+    pub from: u64,
+    /// The run ends before the first record that starts here or later.
+    pub stop: u64,
+    pub state: State,
+    /// `from` is a guess, so an error or a huge record more likely means that it was wrong.
+    pub speculative: bool,
+    pub most_records: Option<u64>,
+}
+
+/// Where a run ended. Positions, also the error's, are counted from its start.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct End {
+    pub offset: u64,
+    pub state: State,
+    pub position: Position,
+    pub records: u64,
+    pub skipped: u64,
+    pub plain_bytes: u64,
+    pub is_end_of_document: bool,
+    /// What stopped the run, and where.
+    pub error: Option<(Error, u64)>,
+}
+
+/// A block, with the spans that its parser found.
+pub struct ParsedBlock<'a> {
+    /// The block and its padding, then room for decoded values.
+    pub(crate) buffer: &'a mut Vec<u8>,
+    pub(crate) len: usize,
+    pub spans: &'a mut Spans,
+    /// Where the block starts in the document.
+    pub offset: u64,
+    /// Since the start of the run.
+    pub(crate) lines: u64,
+    pub(crate) first_record: u64,
+    pub(crate) level: Level,
+}
+
+impl ParsedBlock<'_> {
+    pub fn text(&self) -> &[u8] {
+        &self.buffer[..self.len]
+    }
+}
+
+/// A parser with its buffer, kept from run to run.
+pub(crate) struct BlockReader {
+    pub parser: Box<dyn Parser>,
+    pub spans: Spans,
+    buffer: Vec<u8>,
+    forbids_controls: bool,
+    block_bytes: usize,
+    level: Level,
+    run: Run,
+}
+
+/// Parses a document on this thread until `visit` says no, for a format that has to look before
+/// it reads.
+pub fn read_blocks(
+    document: &Document,
+    dialect: Arc<dyn Dialect>,
+    run: &Run,
+    mut visit: impl FnMut(&mut ParsedBlock) -> Result<bool>,
+) -> Result<()> {
+    let (bytes, start) = (document.open()?, dialect.start());
+    let mut reader = BlockReader::new(dialect, Spans::default(), run)?;
+    let stretch = Stretch {
+        from: start.offset,
+        stop: u64::MAX,
+        state: start.state,
+        speculative: false,
+        most_records: None,
+    };
+    let end = reader.read(&*bytes, &stretch, &mut |block| {
+        bytes.release(block.offset);
+        visit(block)
+    });
+    end.error.map_or(Ok(()), |(mut error, _)| {
+        Position { lines: start.lines, bytes: 0 }.place(&mut error);
+        Err(error.in_file(document.name()))
+    })
+}
+
+impl BlockReader {
+    pub(crate) fn new(dialect: Arc<dyn Dialect>, mut spans: Spans, run: &Run) -> Result<Self> {
+        let (forbids_controls, tuning) = (dialect.forbids_controls(), &run.options().tuning);
+        let parser = dialect.parser(&mut spans)?;
+        // Each column costs a little per block, so very wide records get more of them in one.
+        let for_width = (spans.nodes.len() * 512).clamp(BLOCK_BYTES, 4 << 20);
+        let (block_bytes, level) = (tuning.block_size.unwrap_or(for_width), vector::level(tuning));
+        Ok(Self {
+            parser,
+            spans,
+            buffer: Vec::new(),
+            forbids_controls,
+            block_bytes,
+            level,
+            run: run.clone(),
+        })
+    }
+
+    /// Reads up to `wanted` bytes at `offset`, and says how many and whether they are the last.
+    fn fill(&mut self, bytes: &dyn ReadAt, offset: u64, wanted: usize) -> Result<(usize, bool)> {
+        let left = bytes
+            .len()
+            .map(|len| usize::try_from(len.saturating_sub(offset)).unwrap_or(usize::MAX));
+        let wanted = wanted.min(left.unwrap_or(usize::MAX));
+        if self.buffer.len() < wanted + PADDING {
+            // Freed first, and zeroed by the system, so a huge record is not held twice.
+            self.buffer = Vec::new();
+            self.buffer = vec![0; wanted + PADDING];
+        }
+        let len = bytes.read_at(offset, &mut self.buffer[..wanted])?;
+        Ok((len, len < wanted || Some(len) == left))
+    }
+
+    /// Where the first record in `from..stop` seems to start.
+    pub(crate) fn guess(&mut self, bytes: &dyn ReadAt, mut from: u64, stop: u64) -> Option<u64> {
+        const BEHIND: u64 = 256;
+        let mut step = OVERSHOOT;
+        while from < stop {
+            let behind = from.min(BEHIND);
+            let (len, is_last) =
+                self.fill(bytes, from - behind, step + 2 * BEHIND as usize).ok()?;
+            if let Some(at) =
+                self.parser.guess(&self.buffer[..len], len.min(behind as usize), &mut self.spans)
+            {
+                return Some(from - behind + at as u64).filter(|start| *start < stop);
+            }
+            from = if is_last { stop } else { from + step as u64 };
+            step = BLOCK_BYTES;
+        }
+        None
+    }
+
+    /// Parses a stretch, showing each block to `visit`, which says whether to go on.
+    pub(crate) fn read(
+        &mut self,
+        bytes: &dyn ReadAt,
+        stretch: &Stretch,
+        visit: &mut dyn FnMut(&mut ParsedBlock) -> Result<bool>,
+    ) -> End {
+        self.parser.restore(&stretch.state, &mut self.spans);
+        let mut end = End { offset: stretch.from, ..End::default() };
+        if let Err(error) = self.read_until_stop(bytes, stretch, &mut end, visit) {
+            end.error = Some((error, end.offset));
+        }
+        if self.buffer.len() > 64 * BLOCK_BYTES {
+            self.buffer = Vec::new();
+        }
+        End { state: self.parser.state(), ..end }
+    }
+
+    fn read_until_stop(
+        &mut self,
+        bytes: &dyn ReadAt,
+        stretch: &Stretch,
+        end: &mut End,
+        visit: &mut dyn FnMut(&mut ParsedBlock) -> Result<bool>,
+    ) -> Result<()> {
+        // A run that finds no record must still end, so that what it read can be let go.
+        let give_up_at = stretch.stop.saturating_add(16 * BLOCK_BYTES as u64);
+        let mut needed = 0;
+        loop {
+            self.run.check()?;
+            let stop =
+                usize::try_from(stretch.stop.saturating_sub(end.offset)).unwrap_or(usize::MAX);
+            let wanted = self.block_bytes.min(stop.saturating_add(OVERSHOOT)).max(needed);
+            let (read, is_last) = self.fill(bytes, end.offset, wanted)?;
+            let (len, line_ends, unreadable) = self.check(read, is_last);
+            let is_last = is_last && unreadable.is_none();
+
+            self.spans.clear();
+            let plain = self.run.options().tuning.plain_parser;
+            let block = Block {
+                bytes: &self.buffer,
+                len,
+                offset: end.offset,
+                stop,
+                is_last,
+                level: self.level,
+                plain,
+            };
+            let parsed = self.parser.parse(&block, &mut self.spans);
+            let room = stretch.most_records.map(|most| most - end.records);
+            let found = |spans: &Spans| (spans.records().len() + spans.bad.len()) as u64;
+            let is_full = room.is_some_and(|room| found(&self.spans) >= room);
+            if let Some(room) = room.filter(|_| is_full) {
+                self.spans.keep_first(room as usize);
+            }
+            let malformed =
+                parsed.malformed.or(unreadable).filter(|_| !is_full && !parsed.reached_stop);
+            end.error = malformed.map(|malformed| self.locate(malformed, end, len));
+            let unconsumed =
+                vector::census(self.level, &self.buffer, parsed.consumed, len).line_ends;
+            let passed = self.position_of(parsed.consumed, line_ends - unconsumed);
+            let (records, skipped) = (found(&self.spans), self.spans.skipped.len() as u64);
+
+            let (buffer, spans, level) = (&mut self.buffer, &mut self.spans, self.level);
+            let (offset, lines, first_record) = (end.offset, end.position.lines, end.records);
+            let go_on =
+                visit(&mut ParsedBlock { buffer, len, spans, offset, lines, first_record, level })?;
+            end.offset += parsed.consumed as u64;
+            end.position = end.position.then(passed);
+            end.records += records;
+            end.skipped += skipped;
+            end.plain_bytes += parsed.plain_bytes.min(parsed.consumed) as u64;
+            end.is_end_of_document =
+                is_last && !parsed.reached_stop && !is_full && end.error.is_none();
+            if !go_on
+                || is_full
+                || is_last
+                || parsed.reached_stop
+                || end.error.is_some()
+                || end.offset >= give_up_at
+            {
+                return Ok(());
+            }
+            needed = if parsed.consumed == 0 { self.grown(wanted, stretch, end)? } else { 0 };
+        }
+    }
+
+    /// The next size to try for a record that `tried` bytes did not hold.
+    fn grown(&self, tried: usize, stretch: &Stretch, end: &End) -> Result<usize> {
+        let limit = if stretch.speculative { 32 * BLOCK_BYTES } else { MAX_RECORD_BYTES };
+        if tried < limit {
+            return Ok(if tried * 16 > limit { limit + OVERSHOOT } else { tried * 4 });
+        }
+        let too_long = Malformed::new(0, "a record is longer than the limit of 256 MiB");
+        let hint =
+            "look for a quote that is never closed, or choose a smaller element as the record";
+        Err(self.locate(too_long.hint(hint), end, tried).0)
+    }
+
+    /// Pads the readable part of what was read, and returns its length, its line ends, and what
+    /// is wrong with the byte after it.
+    fn check(&mut self, read: usize, is_last: bool) -> (usize, u64, Option<Malformed>) {
+        let mut len = read - usize::from(!is_last && self.buffer[..read].ends_with(b"\r"));
+        self.buffer[len..len + PADDING].fill(0);
+        let census = vector::census(self.level, &self.buffer, 0, len);
+        let (text, mut problem) = (&self.buffer[..len], None);
+        if census.non_ascii && simdutf8::basic::from_utf8(text).is_err() {
+            let cut = simdutf8::compat::from_utf8(text).err();
+            len = cut.map_or(len, |cut| cut.valid_up_to());
+            problem = (is_last || cut.is_some_and(|cut| cut.error_len().is_some())).then(|| {
+                Malformed::new(
+                    len,
+                    "the text is not valid UTF-8, or not in the encoding that it is said to be",
+                )
+                .hint("pass its encoding, such as encoding=\"cp1252\"")
+            });
+        }
+        if let Some(at) = self.forbids_controls.then(|| forbidden(&text[..len], &census)).flatten()
+        {
+            (len, problem) =
+                (at, Some(Malformed::new(at, "a control character is not allowed here")));
+        }
+        if len == text.len() {
+            return (len, census.line_ends, problem);
+        }
+        self.buffer[len..len + PADDING].fill(0);
+        (len, vector::census(self.level, &self.buffer, 0, len).line_ends, problem)
+    }
+
+    fn position_of(&self, at: usize, lines: u64) -> Position {
+        let line_end =
+            (lines > 0).then(|| memchr::memrchr2(b'\n', b'\r', &self.buffer[..at])).flatten();
+        Position { lines, bytes: (at - line_end.map_or(0, |end| end + 1)) as u64 }
+    }
+
+    fn locate(
+        &self,
+        Malformed { at, mut error }: Malformed,
+        end: &End,
+        len: usize,
+    ) -> (Error, u64) {
+        let at = at.min(len);
+        let within =
+            self.position_of(at, vector::census(self.level, &self.buffer, 0, at).line_ends);
+        let position = end.position.then(within);
+        error.line = Some(position.lines + 1);
+        error.column.get_or_insert(Column::Position(position.bytes + 1));
+        if let Some(text) = error.text.as_deref().filter(|text| !text.is_empty()) {
+            error.message = format!("{}, at {:?}", error.message, excerpt(text));
+        }
+        (error, end.offset + at as u64)
+    }
+}
+
+/// The first character that XML does not allow: a control, U+FFFE or U+FFFF.
+fn forbidden(text: &[u8], census: &vector::Census) -> Option<usize> {
+    let is_control = |byte: &u8| *byte < 0x20 && !matches!(byte, b'\t' | b'\n' | b'\r');
+    let control = census.controls.then(|| text.iter().position(is_control)).flatten();
+    let is_non_character =
+        |at: &usize| matches!(text.get(at + 1..at + 3), Some([0xbf, 0xbe | 0xbf]));
+    let other = census.non_ascii.then(|| memchr::memchr_iter(0xef, text).find(is_non_character));
+    control.into_iter().chain(other.flatten()).min()
+}

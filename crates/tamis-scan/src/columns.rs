@@ -1,0 +1,225 @@
+//! The columns that a [`Shape`] makes: their names, their types, and how each is read.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Fields};
+use foldhash::{HashMap, HashSet};
+use tamis_expr::convert::Conversion;
+
+use crate::shape::Shape;
+use crate::{Kind, Spans, Style};
+
+const OWN_TEXT: &str = "#text";
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Column {
+    pub name: String,
+    /// The path under the owner's.
+    pub key: Arc<str>,
+    pub pick: Pick,
+    pub reading: Reading,
+}
+
+/// Which of an owner's occurrences are the column's value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pick {
+    Last,
+    Nth(u32),
+    /// All, as a list that is null where there are none.
+    All,
+    /// The owner itself.
+    Own,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Reading {
+    /// Nothing but nulls, or nothing but objects without members.
+    Null {
+        objects: bool,
+    },
+    /// The text of occurrences of these kinds, converted or not.
+    Text(Kind, Option<Box<Conversion>>),
+    JsonText,
+    Struct(Vec<Column>),
+    /// An array's items.
+    Items(Box<Reading>),
+    FileName,
+    RowNumber,
+}
+
+impl Column {
+    pub(crate) fn field(&self) -> Field {
+        let value = self.reading.data_type();
+        Field::new(
+            &self.name,
+            if self.pick == Pick::All { DataType::new_list(value, true) } else { value },
+            true,
+        )
+    }
+}
+
+pub(crate) fn fields(columns: &[Column]) -> Fields {
+    columns.iter().map(Column::field).collect()
+}
+
+impl Reading {
+    pub(crate) fn data_type(&self) -> DataType {
+        match self {
+            Reading::Null { .. } => DataType::Null,
+            Reading::Text(_, Some(conversion)) => conversion.to.clone(),
+            Reading::Text(_, None) | Reading::JsonText | Reading::FileName => DataType::Utf8,
+            Reading::Struct(members) => DataType::Struct(fields(members)),
+            Reading::Items(item) => DataType::new_list(item.data_type(), true),
+            Reading::RowNumber => DataType::Int64,
+        }
+    }
+
+    /// Whether values read as `self` differ from those read as `new` by more than added nulls.
+    fn is_changed_by(&self, new: &Reading) -> bool {
+        match (self, new) {
+            (Reading::Null { objects: false }, _) => false,
+            (Reading::Struct(old), Reading::Struct(new)) => reinterprets(old, new),
+            (Reading::Items(old), Reading::Items(new)) => old.is_changed_by(new),
+            _ => self != new,
+        }
+    }
+}
+
+pub(crate) fn reinterprets(old: &[Column], new: &[Column]) -> bool {
+    let new: HashMap<_, _> = new.iter().map(|column| (&column.name, column)).collect();
+    old.iter().any(|old| {
+        new.get(&old.name).is_none_or(|new| {
+            (&old.key, old.pick) != (&new.key, new.pick) || old.reading.is_changed_by(&new.reading)
+        })
+    })
+}
+
+/// The names of the columns, nested ones included, whose values clash and so are JSON text.
+pub(crate) fn clashing(columns: &[Column]) -> Vec<String> {
+    fn within(name: &str, reading: &Reading) -> Vec<String> {
+        match reading {
+            Reading::JsonText => vec![name.to_owned()],
+            Reading::Struct(members) => {
+                clashing(members).iter().map(|m| format!("{name}.{m}")).collect()
+            }
+            Reading::Items(item) => within(&format!("{name}[]"), item),
+            _ => Vec::new(),
+        }
+    }
+    columns.iter().flat_map(|column| within(&column.name, &column.reading)).collect()
+}
+
+/// Turns shapes into columns.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Namer {
+    pub infer_types: bool,
+}
+
+impl Namer {
+    pub(crate) fn records(self, root: &Shape) -> Vec<Column> {
+        let own_text = root.facts.kinds.has(Kind::MIXED).then(|| self.text(root, Kind::MIXED));
+        self.members(root.children.iter(), own_text)
+    }
+
+    fn members<'a>(
+        self,
+        children: impl Iterator<Item = &'a Shape> + Clone,
+        own_text: Option<Reading>,
+    ) -> Vec<Column> {
+        let yields = |shape: &Shape| {
+            matches!(shape.style, Style::Attribute | Style::Inherited | Style::Keyed)
+        };
+        let plain = children.clone().filter(|child| !yields(child));
+        let mut taken: HashSet<String> = plain.map(|child| child.key.to_string()).collect();
+        let mut suffixes = HashMap::default();
+        let mut claim = |name: &str, first_choice: Option<String>| {
+            let suffix = suffixes.entry(name.to_owned()).or_insert(1..);
+            let numbered = suffix.map(|number: u32| format!("{name}.{number}"));
+            let mut choices = [name.to_owned()].into_iter().chain(first_choice).chain(numbered);
+            choices.find(|choice| taken.insert(choice.clone())).unwrap_or_default()
+        };
+        let mut columns = Vec::new();
+        for child in children {
+            let (key, reading) = (&child.key, self.reading(child));
+            let (name, pick) = match child.style {
+                Style::Attribute => (claim(&key[1..], Some(key.to_string())), Pick::Last),
+                Style::Inherited => (claim(&key[1..], None), Pick::Nth(0)),
+                Style::Keyed if child.facts.most > 1 => (claim(&key[1..], None), Pick::All),
+                Style::Keyed => (claim(&key[1..], None), Pick::Last),
+                Style::Element if child.facts.most > 1 => (key.to_string(), Pick::All),
+                Style::List => (key.to_string(), Pick::All),
+                Style::Numbered => (key.to_string(), Pick::Nth(0)),
+                Style::Element | Style::Member => (key.to_string(), Pick::Last),
+            };
+            columns.push(Column { name, key: Arc::clone(key), pick, reading: reading.clone() });
+            for nth in (1..child.facts.most).filter(|_| pick == Pick::Nth(0)) {
+                let (name, reading) =
+                    (claim(&key[usize::from(yields(child))..], None), reading.clone());
+                columns.push(Column { name, key: Arc::clone(key), pick: Pick::Nth(nth), reading });
+            }
+        }
+        let own = |reading| Column {
+            name: claim(OWN_TEXT, None),
+            key: "".into(),
+            pick: Pick::Own,
+            reading,
+        };
+        columns.extend(own_text.map(own));
+        columns
+    }
+
+    fn reading(self, shape: &Shape) -> Reading {
+        let kinds = shape.facts.kinds;
+        if shape.style == Style::Member {
+            return self.typed(shape);
+        }
+        if kinds.has(Kind::ARRAY) {
+            return self.items(shape);
+        }
+        // The children of an element with mixed content are part of its text.
+        let mixed = kinds.has(Kind::MIXED);
+        let text = self.text(shape, if mixed { Kind::TEXT | Kind::OBJECT } else { Kind::TEXT });
+        let children =
+            shape.children.iter().filter(|child| !mixed || child.style == Style::Attribute);
+        if children.clone().next().is_some() {
+            let has_text = mixed || kinds.has(Kind::NOT_BLANK);
+            return Reading::Struct(self.members(children, has_text.then_some(text)));
+        }
+        if kinds == Kind::OBJECT { Reading::Null { objects: true } } else { text }
+    }
+
+    fn text(self, shape: &Shape, kinds: Kind) -> Reading {
+        let plain = self.infer_types && !shape.facts.kinds.has(Kind::MIXED);
+        Reading::Text(kinds, shape.facts.inference.conversion().filter(|_| plain).map(Box::new))
+    }
+
+    fn items(self, array: &Shape) -> Reading {
+        let items = array.children.iter().find(|child| &*child.key == Spans::ITEMS);
+        Reading::Items(Box::new(
+            items.map_or(Reading::Null { objects: false }, |items| self.reading(items)),
+        ))
+    }
+
+    /// A value whose format says what type it is.
+    fn typed(self, shape: &Shape) -> Reading {
+        let kinds = shape.facts.kinds;
+        let numbers = Kind::INT | Kind::FLOAT;
+        let families = [Kind::TEXT, numbers, Kind::BOOL, Kind::OBJECT, Kind::ARRAY];
+        let mut present = families.into_iter().filter(|family| kinds.has(*family));
+        let converted = |kinds, to| Reading::Text(kinds, Some(Box::new(Conversion::new(to))));
+        match (present.next(), present.next()) {
+            (None, _) => Reading::Null { objects: false },
+            (_, Some(_)) => Reading::JsonText,
+            (Some(Kind::TEXT), _) => Reading::Text(Kind::TEXT, None),
+            (Some(Kind::BOOL), _) => converted(Kind::BOOL, DataType::Boolean),
+            (Some(Kind::ARRAY), _) => self.items(shape),
+            (Some(Kind::OBJECT), _) if shape.children.is_empty() => Reading::Null { objects: true },
+            (Some(Kind::OBJECT), _) => Reading::Struct(self.members(shape.children.iter(), None)),
+            _ if kinds.has(Kind::PAST_DECIMAL) => Reading::JsonText,
+            _ if kinds.has(Kind::FLOAT) && kinds.has(Kind::PAST_FLOAT) => Reading::JsonText,
+            _ if kinds.has(Kind::FLOAT) => converted(numbers, DataType::Float64),
+            _ if kinds.has(Kind::PAST_INT) => converted(numbers, DataType::Decimal128(38, 0)),
+            _ => converted(numbers, DataType::Int64),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! What a text format has to provide.
+
+use std::sync::Arc;
+
+use encoding_rs::Encoding;
+use fearless_simd::Level;
+use tamis_run::{Error, Result, Run};
+
+use crate::input::Document;
+use crate::{Kind, Spans};
+
+pub const MAX_RECORD_BYTES: usize = 256 << 20;
+
+/// A format with its options.
+pub trait TextFormat: Send + Sync + 'static {
+    /// The name of its source, such as `CSVSource`.
+    fn name(&self) -> &'static str;
+
+    /// The encoding that the first bytes declare, if the format has a way to.
+    fn declared_encoding(&self, _head: &[u8]) -> Result<Option<&'static Encoding>> {
+        Ok(None)
+    }
+
+    /// Looks at one document and decides how to read it.
+    fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>>;
+}
+
+/// How one document is read. Every thread shares it.
+pub trait Dialect: Send + Sync {
+    fn start(&self) -> Start;
+
+    /// A parser that fills `spans`, and only ever those.
+    fn parser(self: Arc<Self>, spans: &mut Spans) -> Result<Box<dyn Parser>>;
+
+    /// Lines for `explain`.
+    fn explain(&self) -> Vec<String>;
+
+    /// Appends the text of a value whose kind has [`Kind::ESCAPED`].
+    fn decode(&self, raw: &[u8], _kind: Kind, out: &mut Vec<u8>) {
+        out.extend_from_slice(raw);
+    }
+
+    /// Whether the parser creates every column before it reads a record.
+    fn has_fixed_columns(&self) -> bool {
+        false
+    }
+
+    /// Whether people type the names, so that their case and padding should not matter.
+    fn has_typed_names(&self) -> bool {
+        false
+    }
+
+    fn decimal_comma_likely(&self) -> bool {
+        false
+    }
+
+    /// Whether control characters other than tab and line ends make the document ill-formed.
+    fn forbids_controls(&self) -> bool {
+        false
+    }
+
+    /// Called when the whole document gave no record, which may well be a wrong option.
+    fn check_empty(&self, _document: &Document, _run: &Run) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Everything that a parser carries from one record to the next. Two runs join only where their
+/// states are equal.
+pub type State = Arc<[u8]>;
+
+/// Where parsing begins: after any title or header.
+#[derive(Debug, Clone, Default)]
+pub struct Start {
+    pub offset: u64,
+    /// The line ends before `offset`.
+    pub lines: u64,
+    pub state: State,
+}
+
+/// Bytes to parse.
+#[derive(Debug, Clone, Copy)]
+pub struct Block<'a> {
+    /// `len` bytes of UTF-8, then at least [`crate::vector::PADDING`] zeros. Unless the block is
+    /// the last, it does not end between a carriage return and a line feed.
+    pub bytes: &'a [u8],
+    pub len: usize,
+    /// Where the block starts in the document.
+    pub offset: u64,
+    /// Parsing stops before the first record that starts here or later.
+    pub stop: usize,
+    pub is_last: bool,
+    pub level: Level,
+    /// The fast path is off, so that tests can compare the two.
+    pub plain: bool,
+}
+
+impl<'a> Block<'a> {
+    pub fn text(&self) -> &'a [u8] {
+        &self.bytes[..self.len]
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Parsed {
+    /// Where the next block starts. Records are whole up to here, and `spans` holds no others.
+    pub consumed: usize,
+    /// Whether a record starts at `consumed`, at or after [`Block::stop`].
+    pub reached_stop: bool,
+    pub plain_bytes: usize,
+    /// What stops the document from being read any further.
+    pub malformed: Option<Malformed>,
+}
+
+/// A parse error at a position in the block. The scan adds the file and the line.
+#[derive(Debug, Clone)]
+pub struct Malformed {
+    pub at: usize,
+    pub error: Error,
+}
+
+impl Malformed {
+    pub fn new(at: usize, message: impl Into<String>) -> Self {
+        Self { at, error: Error::parse(message) }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { error: self.error.hint(hint), ..self }
+    }
+}
+
+pub trait Parser: Send {
+    /// Finds the whole records of a block that starts where a record may.
+    fn parse(&mut self, block: &Block, spans: &mut Spans) -> Parsed;
+
+    /// Guesses where the first record at or after `from` starts in `bytes`, which were cut from
+    /// the document anywhere. A wrong guess costs time, never correctness.
+    fn guess(&mut self, bytes: &[u8], from: usize, spans: &mut Spans) -> Option<usize>;
+
+    fn state(&self) -> State {
+        State::default()
+    }
+
+    fn restore(&mut self, _state: &State, _spans: &mut Spans) {}
+}

@@ -1,0 +1,196 @@
+//! Bytes that arrive in sequence, made readable at an offset.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use tamis_run::{Error, ErrorKind, Result, lock};
+
+use super::file::read_exact_at;
+use super::{Location, ReadAt, Stored, Version};
+
+const SEGMENT: usize = 256 << 10;
+
+/// A stream that can be read only once, copied to a temporary file as far as it is read.
+#[derive(Clone)]
+pub(super) struct Spooled(Arc<Spool>);
+
+struct Spool {
+    name: Arc<str>,
+    len: OnceLock<u64>,
+    state: Mutex<(Box<dyn Read + Send>, Option<File>, u64)>,
+}
+
+impl Spooled {
+    pub(super) fn new(name: Arc<str>, reader: Box<dyn Read + Send>) -> Self {
+        Self(Arc::new(Spool { name, len: OnceLock::new(), state: Mutex::new((reader, None, 0)) }))
+    }
+}
+
+impl Location for Spooled {
+    fn name(&self) -> Arc<str> {
+        Arc::clone(&self.0.name)
+    }
+
+    fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
+        Ok(vec![Arc::new(self.clone())])
+    }
+}
+
+impl Stored for Spooled {
+    fn name(&self) -> Arc<str> {
+        Location::name(self)
+    }
+
+    fn version(&self) -> Option<Version> {
+        None
+    }
+
+    fn open(&self) -> Result<Arc<dyn ReadAt>> {
+        Ok(Arc::new(self.clone()))
+    }
+}
+
+impl ReadAt for Spooled {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        let (reader, file, spooled) = &mut *lock(&self.0.state);
+        let file = match file {
+            Some(file) => file,
+            none => none.insert(tempfile::tempfile()?),
+        };
+        let mut piece = Vec::new();
+        while *spooled < offset + buffer.len() as u64 && self.0.len.get().is_none() {
+            piece.resize(SEGMENT, 0);
+            match reader.read(&mut piece) {
+                Ok(0) => _ = self.0.len.set(*spooled),
+                Ok(len) => {
+                    file.seek(SeekFrom::Start(*spooled))?;
+                    file.write_all(&piece[..len])?;
+                    *spooled += len as u64;
+                }
+                // A signal that arrives while a pipe is silent is almost always Ctrl-C.
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {
+                    return Err(Error::new(ErrorKind::Cancelled, "reading was interrupted"));
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        let len = spooled.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        read_exact_at(file, offset, &mut buffer[..len])?;
+        Ok(len)
+    }
+
+    fn len(&self) -> Option<u64> {
+        self.0.len.get().copied()
+    }
+}
+
+/// A decoder's output, from what has been released up to the furthest read. Whichever thread
+/// needs more does the decoding, while the others parse what is already there.
+pub(super) struct Decoded {
+    decoder: Mutex<Box<dyn Read + Send>>,
+    window: Mutex<Window>,
+    /// How much of the stored file the decoder has taken.
+    stored_offset: Arc<AtomicU64>,
+}
+
+#[derive(Default)]
+struct Window {
+    /// Full segments from number `first` on, but for the very last.
+    segments: VecDeque<Arc<Vec<u8>>>,
+    first: u64,
+    /// Segments before this one are dropped as soon as they are decoded.
+    released: u64,
+    end: Option<(u64, Option<Error>)>,
+}
+
+impl Decoded {
+    pub(super) fn new(decoder: Box<dyn Read + Send>, stored_offset: Arc<AtomicU64>) -> Self {
+        Self { decoder: Mutex::new(decoder), window: Mutex::default(), stored_offset }
+    }
+
+    /// Segment `number`; None if the bytes end before it.
+    fn segment(&self, number: u64) -> Result<Option<Arc<Vec<u8>>>> {
+        let held = || -> Option<Result<_>> {
+            let window = lock(&self.window);
+            let Some(index) = number.checked_sub(window.first) else {
+                return Some(Err(Error::outgrown()));
+            };
+            let segment = window.segments.get(index as usize).cloned();
+            (segment.is_some() || window.end.is_some()).then_some(Ok(segment))
+        };
+        loop {
+            if let Some(found) = held() {
+                return found;
+            }
+            let mut decoder = lock(&self.decoder);
+            if held().is_some() {
+                continue;
+            }
+            let mut segment = Vec::with_capacity(SEGMENT);
+            let failure = decoder.by_ref().take(SEGMENT as u64).read_to_end(&mut segment).err();
+            let mut window = lock(&self.window);
+            if segment.len() < SEGMENT || failure.is_some() {
+                let len = (window.first + window.segments.len() as u64) * SEGMENT as u64
+                    + segment.len() as u64;
+                window.end = Some((len, failure.map(damaged)));
+            }
+            window.segments.push_back(Arc::new(segment));
+            window.trim();
+        }
+    }
+}
+
+impl Window {
+    fn trim(&mut self) {
+        while self.first < self.released && self.segments.pop_front().is_some() {
+            self.first += 1;
+        }
+    }
+}
+
+fn damaged(error: io::Error) -> Error {
+    match error.downcast::<Error>() {
+        Ok(own) => own,
+        Err(error) => Error::parse(format!("the compressed data is truncated or damaged: {error}")),
+    }
+}
+
+impl ReadAt for Decoded {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        let mut done = 0;
+        while done < buffer.len() {
+            let at = offset + done as u64;
+            let segment = self.segment(at / SEGMENT as u64)?;
+            let rest = segment.as_ref().and_then(|segment| segment.get(at as usize % SEGMENT..));
+            match rest.unwrap_or_default().read(&mut buffer[done..])? {
+                0 => {
+                    return lock(&self.window)
+                        .end
+                        .clone()
+                        .and_then(|(_, error)| error)
+                        .map_or(Ok(done), Err);
+                }
+                len => done += len,
+            }
+        }
+        Ok(done)
+    }
+
+    fn len(&self) -> Option<u64> {
+        lock(&self.window).end.as_ref().filter(|(_, error)| error.is_none()).map(|(len, _)| *len)
+    }
+
+    fn release(&self, offset: u64) {
+        let mut window = lock(&self.window);
+        // A guess looks a little behind its start.
+        window.released = (offset / SEGMENT as u64).saturating_sub(1);
+        window.trim();
+    }
+
+    fn stored_offset(&self, _: u64) -> u64 {
+        self.stored_offset.load(Relaxed)
+    }
+}

@@ -1,0 +1,186 @@
+//! Runs the program on each block of a run, and gathers the rows into one chunk.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, UInt64Array, new_empty_array};
+use arrow::compute::{cast, concat};
+use arrow::datatypes::DataType;
+use tamis_expr::Inputs;
+use tamis_expr::text::{Span, TextBuilder, Texts};
+use tamis_run::steps::{Evaluation, batch_of};
+use tamis_run::{Chunk, Counts, Error, Fault, Origins, Result, Scan, Tracking};
+
+use crate::assemble::Assembler;
+use crate::{ParsedBlock, vector};
+
+enum Builder {
+    Text(TextBuilder),
+    Arrays(Vec<ArrayRef>),
+}
+
+/// Record numbers and lines are counted from the start of the run.
+pub(crate) struct Output<'a> {
+    scan: &'a Scan,
+    columns: Vec<Builder>,
+    rows: usize,
+    faults: Vec<Fault>,
+    records: Vec<u64>,
+    lines: Vec<u64>,
+    raw: TextBuilder,
+}
+
+/// Finds the lines of positions that are asked for in ascending order.
+#[derive(Default)]
+struct Lines {
+    at: usize,
+    passed: u64,
+}
+
+impl Lines {
+    fn of(&mut self, block: &ParsedBlock, at: usize) -> u64 {
+        if at < self.at {
+            *self = Self::default();
+        }
+        self.passed += vector::census(block.level, block.buffer, self.at, at).line_ends;
+        self.at = at;
+        block.lines + self.passed + 1
+    }
+}
+
+impl<'a> Output<'a> {
+    pub(crate) fn new(scan: &'a Scan) -> Self {
+        let builder = |field: &arrow::datatypes::FieldRef| match field.data_type() {
+            DataType::Utf8 => Builder::Text(TextBuilder::default()),
+            _ => Builder::Arrays(Vec::new()),
+        };
+        let columns = scan.program.schema.fields().iter().map(builder).collect();
+        let (rows, faults, records, lines, raw) = Default::default();
+        Self { scan, columns, rows, faults, records, lines, raw }
+    }
+
+    /// Whether a fault has been met that ends the run.
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.faults.last().is_some_and(|fault| fault.fatal || !self.scan.passes_faults())
+    }
+
+    /// Makes room for `factor` times the rows so far, so that builders need not grow by copying.
+    pub(crate) fn reserve_times(&mut self, factor: f64) {
+        for column in &mut self.columns {
+            if let Builder::Text(builder) = column {
+                builder.reserve_times(factor);
+            }
+        }
+    }
+
+    pub(crate) fn add(&mut self, assembler: &mut Assembler) {
+        let (program, spellings) = (&*self.scan.program, &*self.scan.spellings);
+        let all = assembler.block.spans.records().len();
+        let first_bad = assembler.block.spans.bad.first().map(|(range, _)| range.start);
+        let records = assembler.block.spans.records();
+        let before_bad = first_bad.map(|bad| records.partition_point(|r| (r.start as usize) < bad));
+
+        let mut state = Evaluation::run(program, all, assembler, spellings);
+        let failures = std::mem::take(&mut state.failures);
+        let passes = self.scan.passes_faults();
+        let first_failure = failures.iter().find(|(_, f)| f.fatal || !passes).map(|(_, f)| f.row);
+        if let Some(end) = first_failure.into_iter().chain(before_bad.filter(|_| !passes)).min() {
+            state.keep_before(end);
+        }
+        self.rows += state.rows();
+        for (column, &slot) in self.columns.iter_mut().zip(&program.outputs) {
+            match column {
+                _ if state.rows() == 0 => {}
+                Builder::Arrays(arrays) => arrays.push(state.array(slot)),
+                Builder::Text(builder) => match state.texts(slot) {
+                    Some(texts) => builder.extend(texts),
+                    None => {
+                        let array = state.array(slot);
+                        let array = array.as_string::<i32>();
+                        builder
+                            .extend(Texts { bytes: array.values(), spans: &Span::of_array(array) });
+                    }
+                },
+            }
+        }
+        let kept =
+            (self.scan.tracking > Tracking::Faults).then(|| state.selection().map(Vec::from));
+        if let Some(kept) = kept {
+            self.track(assembler, kept.unwrap_or_else(|| (0..all as u32).collect()));
+        }
+        if first_bad.is_some() || !failures.is_empty() {
+            self.add_faults(assembler, failures);
+        }
+    }
+
+    fn track(&mut self, assembler: &Assembler, rows: Vec<u32>) {
+        let (block, mut lines) = (&*assembler.block, Lines::default());
+        let records = rows.iter().map(|row| block.spans.records()[*row as usize]);
+        self.records.extend(assembler.record_numbers(Some(&rows)));
+        self.lines.extend(records.clone().map(|record| lines.of(block, record.start as usize)));
+        if self.scan.tracking == Tracking::LinesAndRaw {
+            let spans: Vec<_> = records.map(|record| Span::new(record.start, record.len)).collect();
+            self.raw.extend(Texts { bytes: block.buffer, spans: &spans });
+        }
+    }
+
+    fn add_faults(
+        &mut self,
+        assembler: &Assembler,
+        failures: Vec<(&'static str, tamis_expr::Failure)>,
+    ) {
+        let (block, mut lines) = (&*assembler.block, Lines::default());
+        let records = block.spans.records();
+        let rows: Vec<_> = failures.iter().map(|(_, failure)| failure.row as u32).collect();
+        let failed = failures.into_iter().zip(assembler.record_numbers(Some(&rows)));
+        let failed = failed.map(|((stage, failure), number)| {
+            (number, records[failure.row].range(), stage, failure.fatal, Error::from(failure))
+        });
+        let unparsed = block.spans.bad.iter().enumerate().map(|(nth, (range, error))| {
+            let good = records.partition_point(|record| (record.start as usize) < range.start);
+            (block.first_record + (good + nth) as u64, range.clone(), "parse", false, error.clone())
+        });
+        let mut faults: Vec<_> = failed.chain(unparsed).collect();
+        faults.sort_by_key(|fault| fault.0);
+        for (record, range, stage, fatal, error) in faults {
+            let error = error
+                .at_line(lines.of(block, range.start))
+                .in_file(Arc::clone(&assembler.setting.file_name));
+            let raw = String::from_utf8_lossy(&block.buffer[range]).into_owned();
+            self.faults.push(Fault { record, stage, error, raw, fatal });
+            if self.is_stopped() {
+                return;
+            }
+        }
+    }
+
+    pub(crate) fn finish(self, source: &Arc<str>) -> Result<Chunk> {
+        let schema = &self.scan.program.schema;
+        let columns =
+            self.columns.into_iter().zip(schema.fields()).map(|(column, field)| match column {
+                Builder::Text(builder) => Ok(Arc::new(builder.finish()) as ArrayRef),
+                Builder::Arrays(arrays) => join(&arrays, field.data_type()),
+            });
+        let batch = batch_of(schema, columns.collect::<Result<_>>()?, self.rows)?;
+        let origins = (self.scan.tracking > Tracking::Faults).then(|| Origins {
+            source: Arc::clone(source),
+            records: UInt64Array::from(self.records),
+            lines: UInt64Array::from(self.lines),
+            raw: (self.scan.tracking == Tracking::LinesAndRaw).then(|| self.raw.finish()),
+        });
+        Ok(Chunk { batch, origins, faults: self.faults, counts: Counts::default() })
+    }
+}
+
+fn join(arrays: &[ArrayRef], data_type: &DataType) -> Result<ArrayRef> {
+    Ok(match (arrays, data_type) {
+        ([], _) => new_empty_array(data_type),
+        ([only], _) => Arc::clone(only),
+        // Joined as they are, dictionaries would repeat their values, which pandas refuses.
+        (_, DataType::Dictionary(_, values)) => {
+            let plain =
+                arrays.iter().map(|array| cast(array, values)).collect::<Result<Vec<_>, _>>()?;
+            cast(&join(&plain, values)?, data_type)?
+        }
+        _ => concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?,
+    })
+}

@@ -1,0 +1,81 @@
+//! Facts about each path of an input. They merge in any grouping, so any thread can find some.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use tamis_expr::convert::Inference;
+
+use crate::{Kind, NodeId, Spans, Style};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Facts {
+    /// The file and the offset of the first occurrence, which orders the columns.
+    pub first: (usize, i64),
+    pub kinds: Kind,
+    /// The most occurrences in one owner.
+    pub most: u32,
+    pub inference: Inference,
+}
+
+impl Facts {
+    pub(crate) fn merge(self, other: Facts) -> Facts {
+        Facts {
+            first: self.first.min(other.first),
+            kinds: self.kinds | other.kinds,
+            most: self.most.max(other.most),
+            inference: self.inference.merge(other.inference),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Shape {
+    pub key: Arc<str>,
+    pub style: Style,
+    pub facts: Facts,
+    /// In the order of their first occurrences.
+    pub children: Vec<Shape>,
+}
+
+impl Shape {
+    pub(crate) fn merge(&mut self, other: Shape) {
+        self.facts = self.facts.merge(other.facts);
+        let known = self.children.iter().enumerate();
+        let known: HashMap<_, _> = known.map(|(at, child)| (Arc::clone(&child.key), at)).collect();
+        for child in other.children {
+            match known.get(&child.key) {
+                Some(&at) => self.children[at].merge(child),
+                None => self.children.push(child),
+            }
+        }
+        self.children.sort_by_key(|child| child.facts.first);
+    }
+
+    pub(crate) fn paths(&self) -> usize {
+        self.children.iter().map(|child| 1 + child.paths()).sum()
+    }
+
+    /// What the run over `spans` has seen, with whatever it was planned on.
+    pub(crate) fn seen(spans: &Spans, id: NodeId) -> Shape {
+        let node = &spans.nodes[id.index()];
+        let seen = node.children.iter().filter(|child| spans.nodes[child.index()].seen.is_some());
+        let mut children: Vec<_> = seen.map(|child| Shape::seen(spans, *child)).collect();
+        children.sort_by_key(|child| child.facts.first);
+        Shape {
+            key: Arc::clone(&node.key),
+            style: node.style,
+            facts: node.seen.unwrap_or_default(),
+            children,
+        }
+    }
+
+    /// Makes the children of `id` the paths of this shape.
+    pub(crate) fn plant(&self, spans: &mut Spans, id: NodeId, wanted: bool) {
+        spans.nodes[id.index()].expected = Some(self.facts);
+        for child in &self.children {
+            let node = spans.add_node(id, Arc::clone(&child.key), child.style, false);
+            spans.nodes[node.index()].wanted = wanted;
+            child.plant(spans, node, wanted);
+        }
+    }
+}

@@ -1,0 +1,422 @@
+//! A [`Source`] for any [`TextFormat`].
+
+use std::ops::BitOr;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use arrow::array::AsArray;
+use arrow::datatypes::{Int64Type, Schema};
+use encoding_rs::Encoding;
+use tamis_expr::convert::{CastOptions, Target};
+use tamis_plan::{Layout, Program, Stages};
+use tamis_run::steps::batch_of;
+use tamis_run::{
+    Chunk, Chunks, Counts, Error, ErrorKind, Extent, Pipeline, Purpose, Reader, Result, Run, Scan,
+    Source, Survey, Tracking, lock,
+};
+
+use crate::blocks::Position;
+use crate::columns::{self, Column, Namer, Pick, Reading};
+use crate::input::{Document, Input, Stored, Version};
+use crate::seams::{Confirmed, Cursor, Files, Runs};
+use crate::shape::Shape;
+use crate::worker::{Job, Outcome, RowJob};
+use crate::{Dialect, MAX_COLUMNS, NodeId, Spans, TextFormat};
+
+/// The options that every text source has.
+#[derive(Debug, Clone, Default)]
+pub struct TextOptions {
+    /// Used unless a byte order mark says otherwise.
+    pub encoding: Option<&'static Encoding>,
+    /// Exactly the columns that come out, and their types.
+    pub schema: Option<Vec<(String, Target)>>,
+    pub infer_types: bool,
+    /// Text that is null in any column.
+    pub null_values: Vec<String>,
+    /// Defaults for every cast of the source's text.
+    pub cast_options: CastOptions,
+    /// Adds a column with the name of each row's file.
+    pub source_column: Option<String>,
+    /// Adds a column with the number of each row in its file, from 1.
+    pub row_number_column: Option<String>,
+}
+
+impl TextOptions {
+    /// `schema`, with the added columns after it.
+    pub fn declared_schema(&self) -> Option<Vec<(String, Target)>> {
+        let declared = self.schema.as_ref()?;
+        let added = added_columns(self)
+            .filter(|column| declared.iter().all(|(name, _)| name != &column.name));
+        Some(
+            declared
+                .iter()
+                .cloned()
+                .chain(added.map(|column| (column.name, column.reading.data_type().into())))
+                .collect(),
+        )
+    }
+
+    /// Refuses an added column that has the name of one of the input's.
+    pub fn check_added<'a>(name: &str, mut columns: impl Iterator<Item = &'a str>) -> Result<()> {
+        if !columns.any(|column| column == name) {
+            return Ok(());
+        }
+        let error = Error::plan(format!("the input already has a column named {name:?}"));
+        Err(error.hint("give source_column= or row_number_column= another name"))
+    }
+}
+
+pub struct TextSource<F> {
+    input: Input,
+    format: Arc<F>,
+    options: TextOptions,
+    /// What the last whole survey found, for as long as the files stay the same.
+    surveyed: Arc<Mutex<Option<(Vec<Version>, Arc<Shape>)>>>,
+}
+
+impl<F: TextFormat + Default> TextSource<F> {
+    /// Reads with the format's default options.
+    pub fn new(input: impl Into<Input>) -> Self {
+        Self::with(input, F::default(), TextOptions::default())
+    }
+}
+
+impl<F: TextFormat> TextSource<F> {
+    pub fn with(input: impl Into<Input>, format: F, options: TextOptions) -> Self {
+        Self { input: input.into(), format: Arc::new(format), options, surveyed: Arc::default() }
+    }
+}
+
+impl<F: TextFormat, T: Into<Stages>> BitOr<T> for TextSource<F> {
+    type Output = Pipeline;
+
+    fn bitor(self, stages: T) -> Pipeline {
+        Pipeline::from(self) | stages
+    }
+}
+
+impl<F: TextFormat> Source for TextSource<F> {
+    fn describe(&self) -> String {
+        format!("{}({})", self.format.name(), self.input)
+    }
+
+    fn declared_schema(&self) -> Option<Vec<(String, Target)>> {
+        self.options.declared_schema()
+    }
+
+    fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
+        let stored = self.input.resolve()?;
+        let format: Arc<dyn TextFormat> = Arc::clone(&self.format) as _;
+        let files = Documents {
+            prepared: vec![OnceLock::new(); stored.len()],
+            stored,
+            format,
+            encoding: self.options.encoding,
+            run: run.clone(),
+        };
+        Ok(Arc::new(TextReader {
+            name: self.input.name(),
+            files: Arc::new(files),
+            options: self.options.clone(),
+            surveyed: Arc::clone(&self.surveyed),
+            known: Mutex::default(),
+        }))
+    }
+}
+
+fn added_columns(options: &TextOptions) -> impl Iterator<Item = Column> {
+    let added = [
+        (options.source_column.clone(), Reading::FileName),
+        (options.row_number_column.clone(), Reading::RowNumber),
+    ];
+    added.into_iter().filter_map(|(name, reading)| {
+        Some(Column { name: name?, key: "".into(), pick: Pick::Last, reading })
+    })
+}
+
+type Prepared = Result<(Document, Arc<dyn Dialect>)>;
+
+struct Documents {
+    stored: Vec<Arc<dyn Stored>>,
+    prepared: Vec<OnceLock<Prepared>>,
+    format: Arc<dyn TextFormat>,
+    encoding: Option<&'static Encoding>,
+    run: Run,
+}
+
+impl Files for Documents {
+    fn count(&self) -> usize {
+        self.stored.len()
+    }
+
+    fn stored_len(&self, index: usize) -> Option<u64> {
+        self.stored[index].len()
+    }
+
+    fn prepared(&self, index: usize) -> Prepared {
+        let stored = &self.stored[index];
+        let prepare = || {
+            self.run.check()?;
+            let document = Document::new(Arc::clone(stored), self.encoding, &*self.format)?;
+            self.format.prepare(&document, &self.run).map(|dialect| (document, dialect))
+        };
+        self.prepared[index]
+            .get_or_init(|| prepare().map_err(|error| error.in_file(stored.name())))
+            .clone()
+    }
+}
+
+struct TextReader {
+    name: Arc<str>,
+    files: Arc<Documents>,
+    options: TextOptions,
+    surveyed: Arc<Mutex<Option<(Vec<Version>, Arc<Shape>)>>>,
+    known: Mutex<Known>,
+}
+
+/// What the latest survey found, and what has outgrown it since.
+#[derive(Default, Clone)]
+struct Known {
+    shape: Arc<Shape>,
+    columns: Arc<[Column]>,
+    complete: bool,
+    stopped_by: Option<Error>,
+    /// Facts that the next sample is to include, and where the scan that met them stopped.
+    sample: Option<Shape>,
+    resume: Cursor,
+}
+
+impl TextReader {
+    fn namer(&self) -> Namer {
+        Namer { infer_types: self.options.infer_types && self.options.schema.is_none() }
+    }
+
+    fn job(&self, shape: Arc<Shape>, rows: Option<RowJob>) -> Result<Job> {
+        Ok(Job {
+            run: self.files.run.clone(),
+            namer: self.namer(),
+            shape,
+            cast_options: self.cast_options()?,
+            null_values: self.options.null_values.clone(),
+            rows,
+        })
+    }
+
+    fn cast_options(&self) -> Result<CastOptions> {
+        let (_, dialect) = self.files.prepared(0)?;
+        let (decimal_comma_likely, nested_as_json) =
+            (dialect.decimal_comma_likely(), dialect.has_fixed_columns());
+        Ok(CastOptions {
+            decimal_comma_likely,
+            nested_as_json,
+            ..self.options.cast_options.clone()
+        })
+    }
+
+    /// The columns of every file's header.
+    fn headers(&self) -> Result<Shape> {
+        let mut shape = Shape::default();
+        for index in 0..self.files.count() {
+            let mut spans = Spans::default();
+            shape.plant(&mut spans, NodeId::ROOT, true);
+            self.files.prepared(index)?.1.parser(&mut spans)?;
+            spans.start_run(index);
+            shape = Shape::seen(&spans, NodeId::ROOT);
+        }
+        Ok(shape)
+    }
+
+    /// The shape of that much of the input, whether it is all of it, and what cut it short.
+    fn gather(&self, extent: Extent, mut shape: Shape) -> Result<(Shape, bool, Option<Error>)> {
+        let most_records = if let Extent::Records(records) = extent { Some(records) } else { None };
+        let runs = Runs::new(
+            self.job(Arc::new(shape.clone()), None)?,
+            Arc::clone(&self.files) as _,
+            Cursor::default(),
+            most_records,
+        );
+        let mut runs = if extent == Extent::Sample { runs.in_small_steps() } else { runs };
+        while let Some(Confirmed { position, from, outcome: Outcome { end, shape: found, .. } }) =
+            runs.next()?
+        {
+            shape.merge(found.unwrap_or_default());
+            if let Some((mut error, _)) = end.error {
+                position.place(&mut error);
+                let error = error.in_file(self.files.stored[from.file].name());
+                return if error.kind == ErrorKind::Parse {
+                    Ok((shape, true, Some(error)))
+                } else {
+                    Err(error)
+                };
+            }
+            if shape.paths() > MAX_COLUMNS || (extent == Extent::Sample && end.records > 0) {
+                break;
+            }
+        }
+        Ok((shape, runs.is_at_end(), None))
+    }
+
+    fn find_shape(
+        &self,
+        extent: Extent,
+        known: &Known,
+    ) -> Result<(Arc<Shape>, bool, Option<Error>)> {
+        let fixed = self.files.prepared(0)?.1.has_fixed_columns();
+        let versions: Option<Vec<_>> =
+            self.files.stored.iter().map(|stored| stored.version()).collect();
+        let cached =
+            lock(&self.surveyed).clone().filter(|(then, _)| Some(then) == versions.as_ref());
+        match (extent, cached, &known.sample) {
+            (Extent::Sample | Extent::Whole, Some((_, shape)), _) => {
+                return Ok((shape, true, None));
+            }
+            (Extent::Sample, _, Some(sample)) => {
+                return Ok((Arc::new(sample.clone()), false, None));
+            }
+            _ => {}
+        }
+        let infers = self.namer().infer_types;
+        if known.complete && ((fixed && !infers) || !matches!(extent, Extent::Records(_))) {
+            return Ok((Arc::clone(&known.shape), true, known.stopped_by.clone()));
+        }
+        let headers = if fixed { self.headers()? } else { Shape::default() };
+        if fixed && !infers {
+            return Ok((Arc::new(headers), true, None));
+        }
+        let (shape, complete, stopped_by) = self.gather(extent, headers)?;
+        let shape = Arc::new(shape);
+        if let (Some(versions), true, None) = (versions, complete, &stopped_by) {
+            *lock(&self.surveyed) = Some((versions, Arc::clone(&shape)));
+        }
+        Ok((shape, complete, stopped_by))
+    }
+
+    /// Turns a run's rows and faults, numbered from its start, into the input's.
+    fn deliver(
+        &self,
+        Confirmed { from, position, outcome }: Confirmed,
+        scan: &Scan,
+        numbered: &[usize],
+    ) -> Vec<Result<Chunk>> {
+        let Outcome { stretch, end, chunk, shape } = outcome;
+        let Some(mut chunk) = chunk else {
+            let mut known = lock(&self.known);
+            let mut sample = (*known.shape).clone();
+            sample.merge(shape.unwrap_or_default());
+            (known.sample, known.resume) = (Some(sample), from);
+            return vec![Err(Error::outgrown())];
+        };
+        let bytes = end.offset - stretch.from;
+        chunk.counts = Counts {
+            first_record: from.records,
+            records: end.records,
+            skipped: end.skipped,
+            added: 0,
+            bytes,
+            fast_bytes: bytes - end.plain_bytes,
+        };
+        for fault in &mut chunk.faults {
+            fault.record += from.records;
+            Position { bytes: 0, ..position }.place(&mut fault.error);
+        }
+        if let Some(origins) = &mut chunk.origins {
+            origins.records = origins.records.unary(|record| record + from.records);
+            origins.lines = origins.lines.unary(|line| line + position.lines);
+        }
+        let mut columns = chunk.batch.columns().to_vec();
+        for &at in numbered {
+            let numbers = columns[at].as_primitive::<Int64Type>();
+            columns[at] = Arc::new(
+                numbers.unary::<_, Int64Type>(|number| number + from.records_in_file as i64),
+            );
+        }
+        let batch = batch_of(&scan.program.schema, columns, chunk.batch.num_rows());
+        let error = end.error.map(|(mut error, _)| {
+            position.place(&mut error);
+            error.in_file(self.files.stored[from.file].name())
+        });
+        [batch.map(|batch| Chunk { batch, ..chunk })].into_iter().chain(error.map(Err)).collect()
+    }
+}
+
+impl Reader for TextReader {
+    fn name(&self) -> Arc<str> {
+        Arc::clone(&self.name)
+    }
+
+    fn survey(&self, extent: Extent) -> Result<Survey> {
+        let known = lock(&self.known).clone();
+        let (shape, complete, stopped_by) = self.find_shape(extent, &known)?;
+        let mut columns = self.namer().records(&shape);
+        if shape.paths().max(columns.len()) > MAX_COLUMNS {
+            return Err(Spans::too_many_columns().error.in_file(self.name()));
+        }
+        for added in added_columns(&self.options) {
+            TextOptions::check_added(
+                &added.name,
+                columns.iter().map(|column| column.name.as_str()),
+            )?;
+            columns.push(added);
+        }
+        let layout = Layout {
+            schema: Arc::new(Schema::new(columns::fields(&columns))),
+            typed_names: self.files.prepared(0)?.1.has_typed_names(),
+            cast_options: self.cast_options()?,
+        };
+        let reinterprets = columns::reinterprets(&known.columns, &columns);
+        *lock(&self.known) = Known {
+            shape,
+            columns: columns.into(),
+            complete,
+            stopped_by: stopped_by.clone(),
+            ..known
+        };
+        Ok(Survey { layout, complete, stopped_by, one_pass: false, reinterprets })
+    }
+
+    fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
+        let Known { shape, columns, resume, .. } = lock(&self.known).clone();
+        let program = &scan.program;
+        let is_number =
+            |input: &&tamis_plan::Input| columns[input.column].reading == Reading::RowNumber;
+        let number = program.inputs.iter().find(is_number).map(|input| input.slot);
+        if program
+            .steps
+            .iter()
+            .any(|step| number.is_some_and(|slot| step.action.reads().contains(&slot)))
+        {
+            // A row's number is only known once its run is confirmed, so the steps must wait.
+            let plain = Arc::new(Program::selecting(&program.source, &program.columns()));
+            let tracking =
+                if scan.passes_faults() { Tracking::LinesAndRaw } else { Tracking::Lines };
+            let chunks = self.scan(Scan { program: plain, tracking, ..scan.clone() })?;
+            return Ok(scan.apply(chunks));
+        }
+        let numbered: Vec<_> =
+            (0..program.outputs.len()).filter(|at| Some(program.outputs[*at]) == number).collect();
+        let parsed_columns = columns.len() - added_columns(&self.options).count();
+        let job = self.job(shape, Some(RowJob { scan: scan.clone(), columns, parsed_columns }))?;
+        let cursor = if scan.purpose == Purpose::Resume { resume } else { Cursor::default() };
+        let mut runs = Some(Runs::new(job, Arc::clone(&self.files) as _, cursor, scan.records));
+        let items = std::iter::from_fn(move || {
+            let confirmed = runs.as_mut()?.next().transpose()?;
+            let items = confirmed
+                .map_or_else(|error| vec![Err(error)], |run| self.deliver(run, &scan, &numbered));
+            runs.take_if(|_| items.iter().any(Result::is_err));
+            Some(items)
+        });
+        Ok(Box::new(items.flatten()))
+    }
+
+    fn explain(&self, _: &Program, _: Option<u64>) -> Vec<String> {
+        let Ok((document, dialect)) = self.files.prepared(0) else { return Vec::new() };
+        let mut lines = dialect.explain();
+        lines.extend(document.explain());
+        lines.extend((self.files.count() > 1).then(|| format!("files: {}", self.files.count())));
+        let clashing = columns::clashing(&lock(&self.known).columns);
+        lines.extend(
+            (!clashing.is_empty())
+                .then(|| format!("JSON text, as their types clash: {}", clashing.join(", "))),
+        );
+        lines
+    }
+}

@@ -1,0 +1,220 @@
+//! One thread's part of a scan: parses a run, checks it against the schema, and builds its rows.
+
+use std::sync::Arc;
+
+use tamis_expr::convert::CastOptions;
+use tamis_run::{Chunk, Purpose, Result, Run, Scan};
+
+use crate::assemble::{Assembler, Scratch, Setting};
+use crate::blocks::{BlockReader, End, Stretch};
+use crate::columns::{Column, Namer, Pick, Reading};
+use crate::output::Output;
+use crate::seams::OpenFile;
+use crate::shape::{Facts, Shape};
+use crate::{Entry, Kind, NodeId, Spans, Style};
+
+/// What every run of one pass over the input is to do.
+pub(crate) struct Job {
+    pub run: Run,
+    pub namer: Namer,
+    pub cast_options: CastOptions,
+    pub null_values: Vec<String>,
+    /// What is known before the pass.
+    pub shape: Arc<Shape>,
+    /// None for a survey, which only gathers facts.
+    pub rows: Option<RowJob>,
+}
+
+pub(crate) struct RowJob {
+    pub scan: Scan,
+    /// The columns that the job's shape makes, and after them any that the source adds.
+    pub columns: Arc<[Column]>,
+    pub parsed_columns: usize,
+}
+
+/// What came of one run.
+pub(crate) struct Outcome {
+    pub stretch: Stretch,
+    pub end: End,
+    pub chunk: Option<Chunk>,
+    /// The facts that a survey asked for, or that outgrew a scan.
+    pub shape: Option<Shape>,
+}
+
+pub(crate) struct Worker {
+    pub file: usize,
+    reader: BlockReader,
+    setting: Setting,
+    scratch: Scratch,
+}
+
+impl Worker {
+    pub(crate) fn new(job: &Job, file: &OpenFile) -> Result<Self> {
+        let (mut spans, mut paths) = (Spans::default(), Vec::new());
+        job.shape.plant(&mut spans, NodeId::ROOT, job.rows.is_none());
+        if let Some(RowJob { scan, columns, .. }) = &job.rows {
+            paths.resize(scan.program.slots.len(), Vec::new());
+            for input in &scan.program.inputs {
+                paths[input.slot] = path_to(&columns[input.column], &input.members);
+                want_path(&mut spans, &paths[input.slot]);
+            }
+        }
+        let (dialect, file_name) = (Arc::clone(&file.dialect), file.document.name());
+        let reader = BlockReader::new(Arc::clone(&dialect), spans, &job.run)?;
+        let setting = Setting { dialect, file_name, null_values: job.null_values.clone(), paths };
+        Ok(Self { file: file.index, reader, setting, scratch: Scratch::default() })
+    }
+
+    /// Runs a stretch. A speculative one first finds its start, and moves it past any error:
+    /// that usually means it began inside a record, such as in a subreport. None if it finds none.
+    pub(crate) fn run(
+        &mut self,
+        job: &Job,
+        file: &OpenFile,
+        mut stretch: Stretch,
+    ) -> Result<Option<Outcome>> {
+        loop {
+            if stretch.speculative {
+                self.reader.parser.restore(&stretch.state, &mut self.reader.spans);
+                let Some(start) = self.reader.guess(&*file.bytes, stretch.from, stretch.stop)
+                else {
+                    return Ok(None);
+                };
+                stretch.from = start;
+            }
+            let outcome = self.read(job, file, stretch.clone())?;
+            match &outcome.end.error {
+                Some((_, at)) if stretch.speculative => stretch.from = (*at).max(stretch.from + 1),
+                _ => return Ok(Some(outcome)),
+            }
+            job.run.check()?;
+        }
+    }
+
+    fn read(&mut self, job: &Job, file: &OpenFile, stretch: Stretch) -> Result<Outcome> {
+        self.reader.spans.start_run(file.index);
+        let mut output = job.rows.as_ref().map(|rows| Output::new(&rows.scan));
+        let checked = job.rows.as_ref().filter(|rows| rows.scan.purpose != Purpose::Probe);
+        let infers = job.namer.infer_types && (job.rows.is_none() || checked.is_some());
+        let (setting, scratch) = (&self.setting, &mut self.scratch);
+        let length =
+            stretch.stop.min(file.bytes.len().unwrap_or(u64::MAX)).saturating_sub(stretch.from);
+
+        let end = self.reader.read(&*file.bytes, &stretch, &mut |block| {
+            let share = (block.offset == stretch.from).then(|| block.len as f64 / length as f64);
+            let mut assembler = Assembler { block, setting, scratch };
+            let changed = observe(&mut assembler, file.index, infers.then_some(&job.cast_options));
+            if let Some(rows) = checked.filter(|_| changed && output.is_some()) {
+                let columns = job.namer.records(&Shape::seen(assembler.block.spans, NodeId::ROOT));
+                output.take_if(|_| columns != rows.columns[..rows.parsed_columns]);
+            }
+            let Some(output) = &mut output else { return Ok(true) };
+            output.add(&mut assembler);
+            if let Some(share) = share.filter(|share| (0.01..0.9).contains(share)) {
+                output.reserve_times(1.08 / share);
+            }
+            Ok(!output.is_stopped())
+        });
+        let shape = output.is_none().then(|| Shape::seen(&self.reader.spans, NodeId::ROOT));
+        let chunk = output.map(|output| output.finish(&setting.file_name)).transpose()?;
+        Ok(Outcome { stretch, end, chunk, shape })
+    }
+}
+
+/// The columns from `column` down to one of its members. Only the last keeps what is below it.
+fn path_to(mut column: &Column, members: &[String]) -> Vec<Column> {
+    let mut path = Vec::new();
+    for member in members {
+        let Reading::Struct(columns) = &column.reading else { break };
+        let (key, reading) = (Arc::clone(&column.key), Reading::Struct(Vec::new()));
+        path.push(Column { name: String::new(), key, pick: column.pick, reading });
+        column =
+            columns.iter().find(|column| &column.name == member).expect("bound to this schema");
+    }
+    path.push(column.clone());
+    path
+}
+
+fn want_path(spans: &mut Spans, path: &[Column]) {
+    path.iter().fold(NodeId::ROOT, |owner, column| match (column.pick, &column.reading) {
+        (Pick::Own, _) | (_, Reading::FileName | Reading::RowNumber) => owner,
+        _ => want(spans, owner, &column.key, &column.reading),
+    });
+}
+
+fn want(spans: &mut Spans, owner: NodeId, key: &str, reading: &Reading) -> NodeId {
+    let Some(node) = spans.find(owner, key) else { return NodeId::SKIP };
+    spans.nodes[node.index()].wanted = true;
+    match reading {
+        Reading::Struct(members) => {
+            for member in members.iter().filter(|member| member.pick != Pick::Own) {
+                want(spans, node, &member.key, &member.reading);
+            }
+        }
+        Reading::Items(item) => _ = want(spans, node, Spans::ITEMS, item),
+        _ => {}
+    }
+    node
+}
+
+/// Adds a block's facts to the run's, before any filter. Returns whether any is news.
+fn observe(assembler: &mut Assembler, file: usize, infer: Option<&CastOptions>) -> bool {
+    let mut changed = false;
+    for index in 0..assembler.block.spans.nodes.len() {
+        let (id, spans) = (NodeId(index as u32), &*assembler.block.spans);
+        let (node, entries) = (&spans.nodes[index], spans.entries(id));
+        let (known, is_field) = (node.seen, node.field.is_some());
+        if node.hidden || (entries.is_empty() && !is_field) {
+            assembler.block.spans.nodes[index].dense = is_field;
+            continue;
+        }
+        let (kinds, most) = summary(entries, node.style);
+        let dense = is_field || (most == 1 && entries.len() == spans.entries(node.parent).len());
+        let first = known.map_or_else(
+            || {
+                (
+                    file,
+                    assembler.block.offset as i64
+                        + entries.iter().map(|e| i64::from(e.start)).min().unwrap_or(0),
+                )
+            },
+            |known| known.first,
+        );
+        let most = if id == NodeId::ROOT || node.style == Style::Member { 1 } else { most };
+        let found = Facts { first, kinds: kinds.without_encoding(), most, ..Facts::default() };
+        let mut facts = known.map_or(found, |known| known.merge(found));
+        let has_text = (kinds.has(Kind::TEXT) || is_field)
+            && node.style != Style::Member
+            && id != NodeId::ROOT;
+        let may_have_members = matches!(node.style, Style::Element | Style::List | Style::Keyed);
+        if has_text && may_have_members && !facts.kinds.has(Kind::NOT_BLANK) {
+            let texts = assembler.texts_of(id, None, Kind::TEXT);
+            if texts.spans.iter().any(|span| !texts.bytes_of(*span).trim_ascii().is_empty()) {
+                facts.kinds |= Kind::NOT_BLANK;
+            }
+        }
+        if let Some(options) = infer.filter(|_| has_text && !facts.inference.is_text()) {
+            facts.inference.observe(assembler.texts_of(id, None, Kind::TEXT), options);
+        }
+        changed |= known != Some(facts);
+        let node = &mut assembler.block.spans.nodes[index];
+        (node.seen, node.dense) = (Some(facts), dense);
+    }
+    changed
+}
+
+/// The kinds of some occurrences, and the most that one owner has: 2 stands for any repeat
+/// unless each makes a column.
+fn summary(entries: &[Entry], style: Style) -> (Kind, u32) {
+    let (mut kinds, mut repeats, mut previous) = (Kind::NULL, false, u32::MAX);
+    for entry in entries {
+        kinds |= entry.kind;
+        repeats |= entry.owner == previous;
+        previous = entry.owner;
+    }
+    if !repeats || !matches!(style, Style::Numbered | Style::Inherited) {
+        return (kinds, 1 + u32::from(repeats));
+    }
+    let most = entries.chunk_by(|a, b| a.owner == b.owner).map(<[Entry]>::len).max();
+    (kinds, most.unwrap_or(1).min(crate::MAX_COLUMNS + 1) as u32)
+}
