@@ -1,0 +1,58 @@
+"""Fixtures shared by the whole suite."""
+
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def _shared_folder(name):
+    folder = SHARED / name
+    if not folder.is_dir():
+        pytest.skip(f"{folder} is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of real files, read in place."""
+    return _shared_folder("corpus")
+
+
+@pytest.fixture(scope="session")
+def cases():
+    """The folder of small recorded cases, read in place."""
+    return _shared_folder("cases")
+
+
+@pytest.fixture
+def write(tmp_path):
+    """``write(name, content)`` stores text (as UTF-8) or bytes exactly and gives the path."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def tuning(monkeypatch):
+    """``tuning(...)`` sets the engine's knobs for later runs; those left out are cleared."""
+
+    def tuning(block_size=None, run_size=None, simd=None, plain=False):
+        for name, value in {
+            "TAMIS_BLOCK_SIZE": block_size,
+            "TAMIS_RUN_SIZE": run_size,
+            "TAMIS_SIMD": simd,
+            "TAMIS_PLAIN_PARSER": 1 if plain else None,
+        }.items():
+            if value is None:
+                monkeypatch.delenv(name, raising=False)
+            else:
+                monkeypatch.setenv(name, str(value))
+
+    return tuning
