@@ -1,0 +1,79 @@
+"""The `tamis` command. Each subcommand is a module with `add_parser(commands)` and `run(args)`."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from tamis import TamisError, __version__
+from tamis.cli import convert, peek
+from tamis.cli.messages import describe, printable
+
+_COMMANDS = (peek, convert)
+
+# What a shell reports of a program that SIGINT or SIGPIPE ended.
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(
+            formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, **options
+        )
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(1, f"tamis: {printable(message)}\nhint: see {self.prog} --help\n")
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        prog="tamis",
+        description="Look into and convert big, messy XML, CSV and JSON exports.",
+        epilog="examples:\n"
+        "  tamis peek export.xml\n"
+        "  tamis convert export.xml orders.parquet --infer-types\n\n"
+        "`tamis COMMAND --help` has the options of each.",
+    )
+    parser.add_argument("--version", action="version", version=f"tamis {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in _COMMANDS:
+        command.add_parser(commands).set_defaults(run=command.run)
+    return parser
+
+
+def _is_closed_pipe(error: BaseException | None) -> bool:
+    return error is not None and (
+        isinstance(error, BrokenPipeError) or _is_closed_pipe(error.__cause__)
+    )
+
+
+def _settle_stdout() -> None:
+    """Python flushes it again at exit, and would report a second time that it cannot."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command line, by default the process's own, and returns its exit status."""
+    args = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        args.run(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except (TamisError, OSError) as error:
+        _settle_stdout()
+        if _is_closed_pipe(error):
+            return _PIPE_CLOSED
+        print(f"tamis: {describe(error)}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,230 @@
+"""`tamis convert`: one format to another, streamed."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from typing import Any
+
+import tamis
+from tamis import Pipeline, PlanError, Report, Sink
+from tamis.cli import sources, values, where
+from tamis.cli.messages import counted, printable, with_flags
+from tamis.sinks import extension_of
+
+_DESCRIPTION = """\
+Convert CSV, JSON, XML, Crystal Reports, Parquet or Arrow to CSV, JSON, Parquet or Arrow, in
+bounded memory. OUT appears whole or not at all. CSV and XML columns stay text unless you pass
+--cast or --infer-types. A bad record stops the run unless you pass --rejects."""
+
+_EPILOG = """\
+conditions:
+  Amount > 100 and Status == 'Active'     == != < <= > >=, and, or, not, + - * / // %
+  Status = Active                         after = != or in, a word that is no column is text
+  `Order date` >= 2025-01-31              backticks around odd names; dates as in ISO
+  Country in ('FR', 'DE')                 also not in; 'ab' in Name looks inside text
+  Note is null, address.city != Paris     a dot reaches into a struct
+  Name.lower().startswith('a')            also upper, strip, endswith, contains (a regex)
+
+examples:
+  tamis convert report.xml orders.parquet --infer-types
+  tamis convert 'logs/*.jsonl.gz' errors.csv --where "level = error" --select time,message
+  tamis convert sales.csv sales.parquet --cast Amount=decimal,Day=date --rejects bad.jsonl
+  tamis convert feed.xml - --row-tag item --rename pubDate=date --to jsonl | head
+  cat old.csv | tamis convert - new.csv.gz --encoding cp1252"""
+
+# Each format's sink, with the options that it takes and their defaults.
+_LINES: tuple[Callable[..., Sink], dict[str, Any]] = (tamis.JSONSink, {})
+_ARROW: tuple[Callable[..., Sink], dict[str, Any]] = (tamis.ArrowSink, {"compression": None})
+_SINKS: dict[str, tuple[Callable[..., Sink], dict[str, Any]]] = {
+    "csv": (tamis.CSVSink, {"delimiter": ",", "header": True}),
+    "tsv": (tamis.CSVSink, {"delimiter": "\t", "header": True}),
+    "json": (functools.partial(tamis.JSONSink, format="array"), {}),
+    "jsonl": _LINES,
+    "ndjson": _LINES,
+    "parquet": (tamis.ParquetSink, {"compression": "zstd"}),
+    "arrow": _ARROW,
+    "feather": _ARROW,
+    "ipc": _ARROW,
+}
+_SINK_FLAGS = {
+    "delimiter": "--out-delimiter",
+    "header": "--out-no-header",
+    "compression": "--compression",
+}
+
+
+def add_parser(commands: Any) -> ArgumentParser:
+    parser: ArgumentParser = commands.add_parser(
+        "convert",
+        help="write a file in another format, filtered and typed on the way",
+        usage="%(prog)s IN OUT [options]",
+        description=_DESCRIPTION,
+        epilog=_EPILOG,
+    )
+    parser.add_argument("input", metavar="IN", help="a file, a quoted glob, or - for stdin")
+    parser.add_argument("output", metavar="OUT", help="a file, or - for stdout")
+    parser.add_argument("--explain", action="store_true", help="show the plan and write nothing")
+    parser.add_argument("--threads", type=values.count, metavar="N", help="default: one a core")
+    parser.add_argument("-q", "--quiet", action="store_true", help="no progress bar or report")
+
+    stages = parser.add_argument_group(
+        "stages",
+        "They may be repeated, and apply in the order written, but --where and --cast can use\n"
+        "columns that --select and --drop leave out. Put `backticks` around a name with a comma.",
+    )
+
+    def stage(kind: str, read: Callable[[str], Any], metavar: str, help: str) -> None:
+        stages.add_argument(
+            f"--{kind}",
+            dest="stages",
+            action="append",
+            default=[],
+            type=lambda text: (kind, read(text)),
+            metavar=metavar,
+            help=help,
+        )
+
+    stage("select", values.names, "NAMES", "keep these columns, in this order: a,b,c")
+    stage("drop", values.names, "NAMES", "remove these columns")
+    stage("rename", values.pairs, "OLD=NEW,...", "rename columns")
+    stage("where", str, "CONDITION", "keep the rows that pass; see conditions below")
+    stage(
+        "cast",
+        values.pairs,
+        "NAME=TYPE,...",
+        "int, float, decimal, bool, str, date, datetime, time, category or an Arrow type",
+    )
+
+    bad = parser.add_argument_group("bad records")
+    bad.add_argument("--rejects", metavar="FILE", help="set them aside here, with line and cause")
+    bad.add_argument("--max-errors", type=values.count, metavar="N", help="fail past N rejects")
+    bad.add_argument(
+        "--cast-errors",
+        choices=("raise", "null"),
+        default="raise",
+        help="null makes null of a value that --cast cannot convert",
+    )
+
+    out = parser.add_argument_group(
+        "output", "CSV and JSON are compressed if OUT ends in .gz, .zst, .bz2 or .xz."
+    )
+    out.add_argument(
+        "--to",
+        choices=_SINKS,
+        metavar="FORMAT",
+        help="csv, tsv, jsonl, json (an array), parquet or arrow (default: by name; csv for -)",
+    )
+    out.add_argument("--out-delimiter", type=values.character, metavar="CHAR", help="for CSV")
+    out.add_argument(
+        "--out-no-header", dest="out_header", action="store_const", const=False, help="for CSV"
+    )
+    out.add_argument(
+        "--compression",
+        dest="out_compression",
+        metavar="CODEC",
+        help="zstd, lz4 or none for Parquet and Arrow; Parquet also takes snappy, gzip and brotli",
+    )
+    sources.add_flags(parser)
+    return parser
+
+
+def run(args: Namespace) -> None:
+    started = time.monotonic()
+    sink, rejects = _output(args), _rejects(args.rejects)
+    pipeline = _pipeline(args)
+    progress = False if args.quiet else None
+    if args.explain:
+        for line in pipeline.explain(threads=args.threads, progress=progress).splitlines():
+            print(printable(with_flags(line)))
+        return
+    report = pipeline.write(
+        sink, threads=args.threads, progress=progress, rejects=rejects, max_errors=args.max_errors
+    )
+    sys.stdout.flush()
+    if not args.quiet:
+        print(printable(_summary(report, args, time.monotonic() - started)), file=sys.stderr)
+
+
+def _sink(name: str, format: str, given: dict[str, Any]) -> Sink:
+    make, defaults = _SINKS[format]
+    for option in given.keys() - defaults.keys():
+        raise PlanError(f"{_SINK_FLAGS[option]} does not apply to {format} output")
+    return make(sys.stdout.buffer if name == "-" else name, **{**defaults, **given})
+
+
+def _output(args: Namespace) -> Sink:
+    format = args.to or ("csv" if args.output == "-" else extension_of(args.output)[1:])
+    if format not in _SINKS:
+        raise PlanError(
+            f"cannot tell what format to write from the name {args.output!r}\n"
+            f"hint: use an extension, or --to, from {', '.join(_SINKS)}"
+        )
+    given = {option: getattr(args, f"out_{option}") for option in _SINK_FLAGS}
+    return _sink(args.output, format, {k: v for k, v in given.items() if v is not None})
+
+
+def _rejects(name: str | None) -> Sink | None:
+    if name is None:
+        return None
+    format = extension_of(name)[1:]
+    return _sink(name, format if format in _SINKS else "jsonl", {})
+
+
+def _ordered(stages: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """Holds back each select and drop until a rename, or the end, and joins repeated selects."""
+    ordered: list[tuple[str, Any]] = []
+    held: dict[str, list[str]] = {}
+    for kind, value in stages:
+        if kind in ("select", "drop"):
+            held.setdefault(kind, []).extend(value)
+            continue
+        if kind == "rename":
+            ordered += held.items()
+            held = {}
+        ordered.append((kind, value))
+    return [*ordered, *held.items()]
+
+
+def _has_column(pipeline: Pipeline, name: str) -> bool:
+    try:
+        (pipeline | tamis.SelectFields(name)).explain()
+    except PlanError:
+        return False
+    return True
+
+
+def _pipeline(args: Namespace) -> Pipeline:
+    pipeline: Pipeline = sources.open_source(sources.input_named(args.input), sources.options(args))
+    for kind, value in _ordered(args.stages):
+        match kind:
+            case "select":
+                pipeline |= tamis.SelectFields(value)
+            case "drop":
+                pipeline |= tamis.DropFields(value)
+            case "rename":
+                pipeline |= tamis.RenameFields(dict(value))
+            case "cast":
+                pipeline |= tamis.CastTypes(dict(value), args.cast_errors)
+            case "where":
+                is_column = functools.partial(_has_column, pipeline)
+                pipeline |= tamis.FilterRows(where.parse(value, is_column))
+    return pipeline
+
+
+def _summary(report: Report, args: Namespace, seconds: float) -> str:
+    def place(name: str | None) -> str | None:
+        return "stdout" if name == "-" else name
+
+    others = {
+        "empty": report.rows_skipped,
+        "filtered out": report.rows_filtered,
+        f"rejected to {place(args.rejects)}": report.rows_rejected,
+    }
+    parts = [f"{counted(report.rows_read, 'row')} read"]
+    parts += [f"{rows:,} {fate}" for fate, rows in others.items() if rows]
+    parts += [f"{report.rows_written:,} written to {place(args.output)}"]
+    return f"{', '.join(parts)} in {seconds:.1f} s"

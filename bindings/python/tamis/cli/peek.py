@@ -1,0 +1,161 @@
+"""`tamis peek`: what a file is, what it holds, and how to read it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import unicodedata
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Any
+
+import tamis
+from tamis import CrystalXMLSource, CSVSource, Limit, Pipeline, Source, TamisError, XMLSource
+from tamis.cli import sources, values
+from tamis.cli.messages import counted, printable, with_flags
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_DESCRIPTION = """\
+Show a file's format and dialect, its columns with their inferred types, its first rows, and the
+Python line that reads it. Only the start of the file is read, however large it is."""
+
+_EPILOG = """\
+examples:
+  tamis peek export.xml
+  tamis peek export.xml --row-tag Order -n 20
+  tamis peek sales.csv.gz --encoding cp1252 --sample 100000"""
+
+_ROW_TAG_BYTES = 4 << 20
+_WIDEST_CELL = 32
+
+
+def add_parser(commands: Any) -> ArgumentParser:
+    parser: ArgumentParser = commands.add_parser(
+        "peek",
+        help="show a file's format, columns and first rows",
+        usage="%(prog)s FILE [options]",
+        description=_DESCRIPTION,
+        epilog=_EPILOG,
+    )
+    parser.add_argument("input", metavar="FILE", help="a file, a quoted glob, or - for stdin")
+    parser.add_argument(
+        "-n", "--rows", type=values.count, default=5, metavar="N", help="rows to show (default: 5)"
+    )
+    parser.add_argument(
+        "--sample",
+        type=values.count,
+        default=1000,
+        metavar="N",
+        help="rows to find the columns and types in (default: 1000)",
+    )
+    sources.add_flags(parser)
+    return parser
+
+
+def run(args: Namespace) -> None:
+    inputs, options = sources.input_named(args.input), sources.options(args)
+    source = sources.open_source(inputs, options)
+    if isinstance(source, CSVSource | XMLSource | CrystalXMLSource) and "schema" not in options:
+        options["infer_types"] = True
+    row_tags = _rows_at_start(args.input, options) if isinstance(source, XMLSource) else None
+    source = sources.open_source(inputs, {**options, "row_tag": row_tags} if row_tags else options)
+
+    most = max(args.sample, args.rows, 1)
+    sample = source | Limit(most)
+    table = sample.to_arrow()
+    facts = [with_flags(fact) for fact in _facts(sample)]
+    if row_tags:
+        facts[0] += f" (detected in the first {_ROW_TAG_BYTES >> 20} MB)"
+    is_declared = isinstance(source, tamis.ParquetSource | tamis.ArrowSource) or "schema" in options
+    if table.num_rows < most:
+        extent = f", {counted(table.num_rows, 'row')}"
+    else:
+        extent = "" if is_declared else f", with types from the first {counted(most, 'row')} only"
+
+    sections = [
+        facts,
+        [f"{counted(table.num_columns, 'column')}{extent}:", *_columns(table.schema)],
+        _grid(table.slice(0, args.rows)),
+        ["In Python, after `import tamis`:", _python(source, args.input, options)],
+    ]
+    print("\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines))
+
+
+def _facts(pipeline: Pipeline) -> list[str]:
+    """What the source says of itself in a plan."""
+    scan = pipeline.explain().partition("\nFused scan\n")[2].partition("\nOutside the scan")[0]
+    lines = (line.strip() for line in scan.split("\n  "))
+    return [line for line in lines if not line.startswith(("columns:", "limit:", "output:"))]
+
+
+def _rows_at_start(path: str, options: dict[str, Any]) -> list[str] | None:
+    """The rows of a large XML file, as its start suggests; a source would read all of it."""
+    if "row_tag" in options or not os.path.isfile(path) or os.path.getsize(path) <= _ROW_TAG_BYTES:
+        return None
+    with open(path, "rb") as file:
+        start = file.read(_ROW_TAG_BYTES)
+    try:
+        facts = _facts(tamis.scan(start, **{**options, "format": "xml"}) | Limit(1))
+    except TamisError:
+        return None
+    found = re.search(r"rows (.+) \(detected\)", facts[0])
+    return found[1].split(", ") if found else None
+
+
+def _width(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(each) in "WF" for each in text)
+    return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - _width(text))
+
+
+def _columns(schema: pa.Schema) -> list[str]:
+    names = [printable(name) for name in schema.names]
+    width = min(max(map(_width, names), default=0), _WIDEST_CELL)
+    return [
+        f"  {_padded(name, width)}  {kind}" for name, kind in zip(names, schema.types, strict=True)
+    ]
+
+
+def _cell(value: Any) -> str:
+    if value is None or value == "" or isinstance(value, bool | list | dict):
+        value = json.dumps(value, ensure_ascii=False, default=str)
+    text = printable(str(value)[: _WIDEST_CELL + 1])
+    return text if len(text) <= _WIDEST_CELL else f"{text[: _WIDEST_CELL - 3]}..."
+
+
+def _values(column: pa.ChunkedArray) -> list[Any]:
+    try:
+        return list(column.to_pylist())
+    except (ValueError, OverflowError):
+        # Nanoseconds and years past 9999 have no Python value.
+        return [column.slice(at, 1).to_string().strip("[] \n") for at in range(len(column))]
+
+
+def _grid(table: pa.Table) -> list[str]:
+    """The rows, in as many columns as the terminal holds."""
+    if not table.num_rows:
+        return []
+    room, lines = shutil.get_terminal_size((160, 24)).columns, [""] * (table.num_rows + 1)
+    for at, name in enumerate(table.column_names):
+        cells = [_cell(value) for value in (name, *_values(table.column(at)))]
+        width = max(map(_width, cells))
+        room -= width + 2
+        if room < 0 and at > 0:
+            lines.append(f"  (and {counted(table.num_columns - at, 'more column')})")
+            break
+        lines = [f"{line}  {_padded(cell, width)}" for line, cell in zip(lines, cells, strict=True)]
+    return ["First rows:", *(line.rstrip() for line in lines)]
+
+
+def _python(source: Source, name: str, options: dict[str, Any]) -> str:
+    kind = type(source).__name__
+    is_built_in = getattr(tamis, kind, None) is type(source)
+    arguments = ["sys.stdin.buffer" if name == "-" else repr(name)]
+    arguments += [f"{k}={v!r}" for k, v in options.items() if k != "format" or not is_built_in]
+    return f"tamis.{kind if is_built_in else 'scan'}({', '.join(arguments)}).to_arrow()"

@@ -1,0 +1,125 @@
+"""The flags that say how to read the input, which every command shares."""
+
+from __future__ import annotations
+
+import re
+import sys
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from typing import Any
+
+from tamis import PlanError, Source, _native, scan
+from tamis.cli import values
+from tamis.file_sources import Inputs
+
+_LIST: dict[str, Any] = {"type": values.names, "action": "extend", "metavar": "NAMES"}
+_PAIRS: dict[str, Any] = {"type": values.pairs, "action": "extend"}
+_CHARACTER: dict[str, Any] = {"type": values.character, "metavar": "CHAR"}
+
+
+def _flag(flag: str, help: str, **settings: Any) -> tuple[str, dict[str, Any]]:
+    return flag, {"dest": flag[2:].replace("-", "_"), "help": help, **settings}
+
+
+_GROUPS = {
+    "any input": [
+        _flag(
+            "--from",
+            "csv, json, xml, crystal, parquet or arrow (default: by name and first bytes)",
+            dest="format",
+        ),
+        _flag("--encoding", "such as cp1252 (default: UTF-8, or what the file declares)"),
+        _flag("--infer-types", "give text the types that lose nothing", action="store_true"),
+        _flag("--null-values", "text that means null, such as NA,-", **_LIST),
+        _flag("--schema", "exactly these columns and types", metavar="NAME=TYPE,...", **_PAIRS),
+        _flag("--source-column", "add a column with each row's file", metavar="NAME"),
+        _flag("--row-number-column", "add a column with each row's number", metavar="NAME"),
+    ],
+    "spelling of numbers and dates, where the values cannot tell": [
+        _flag("--decimal", "the decimal mark: . or ,", choices=(".", ","), metavar="MARK"),
+        _flag("--dayfirst", "03/04/2025 is in April", action="store_true"),
+        _flag("--monthfirst", "03/04/2025 is in March", action="store_false", dest="dayfirst"),
+        _flag("--date-format", "a strptime pattern, such as %%d.%%m.%%Y", metavar="PATTERN"),
+        _flag("--time-zone", "the zone of times, such as Europe/Paris", metavar="ZONE"),
+        _flag("--strip", "characters to ignore around values, such as '$%%'", metavar="CHARS"),
+    ],
+    "CSV input": [
+        _flag("--delimiter", "one character, or tab (default: detected)", **_CHARACTER),
+        _flag("--quotechar", "the quote, or '' if nothing is quoted (default: \")", **_CHARACTER),
+        _flag("--escapechar", "makes the next character plain text", **_CHARACTER),
+        _flag("--comment", "skip lines that start with this", **_CHARACTER),
+        _flag("--no-header", "the first row is data", action="store_false", dest="header"),
+        _flag("--names", "names for the columns; for Crystal Reports, name or field", **_LIST),
+        _flag("--skip-rows", "rows above the header (default: detected)", type=values.count),
+        _flag("--short-rows", "pad fills short rows with nulls", choices=("error", "pad")),
+    ],
+    "XML input": [
+        _flag("--row-tag", "the elements that are rows, or paths (default: detected)", **_LIST),
+        _flag("--tag-column", "add a column with each row's tag", metavar="NAME"),
+        _flag("--lists", "children that are lists even if they never repeat", **_LIST),
+        _flag(
+            "--keyed",
+            "make columns of name and value children, such as tag=k,v",
+            type=values.keyed,
+            action="append",
+            metavar="TAG=KEY,VALUE",
+        ),
+        _flag("--parents", "copy values of enclosing elements", metavar="NAME=PATH,...", **_PAIRS),
+        _flag("--entities", "html adds &eacute; and the like", choices=("xml", "html")),
+    ],
+    "Crystal Reports input (also --row-tag Group and --names field)": [
+        _flag("--values", "which of a field's values to read", choices=("raw", "formatted")),
+        _flag(
+            "--groups",
+            "add the fields of enclosing groups: all, or those named",
+            type=values.names,
+            nargs="?",
+            const=True,
+            metavar="NAMES",
+        ),
+        _flag("--subreport", "read this subreport's items as the rows", metavar="NAME"),
+    ],
+    "JSON input": [
+        _flag("--records", "where the array is, such as data.items; . for one row", metavar="PATH"),
+    ],
+}
+
+#: The names that the flags have as options of `scan`.
+OPTIONS: list[str] = [settings["dest"] for flags in _GROUPS.values() for _, settings in flags]
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    for title, flags in _GROUPS.items():
+        group = parser.add_argument_group(title)
+        for flag, settings in flags:
+            group.add_argument(flag, default=SUPPRESS, **settings)
+
+
+def options(args: Namespace) -> dict[str, Any]:
+    """The flags that were given, as options of `scan`."""
+    given = {name: value for name, value in vars(args).items() if name in OPTIONS}
+    for name, value in given.items():
+        if name in ("schema", "keyed", "parents"):
+            given[name] = dict(value)
+        elif name in ("row_tag", "names") and len(value) == 1:
+            given[name] = value[0]
+        elif name == "quotechar":
+            given[name] = value or None
+    return given
+
+
+def input_named(name: str) -> Inputs:
+    """Standard input is wrapped, so that several sources can share what it has given."""
+    return _native.Input([sys.stdin.buffer]) if name == "-" else name
+
+
+def open_source(inputs: Inputs, given: dict[str, Any]) -> Source:
+    try:
+        return scan(inputs, **given)
+    except TypeError as error:
+        refused = re.match(r"(\w+?)(?:Source)?\b.* unexpected keyword argument '(\w+)'", str(error))
+        if refused is None:
+            raise PlanError(str(error)) from error
+        option = "header=False" if refused[2] == "header" else f"{refused[2]}="
+        raise PlanError(
+            f"{option} does not apply to {refused[1]} input\nhint: format= names another format"
+        ) from error
