@@ -61,7 +61,7 @@ class _Condition:
         #: What Python cannot parse, by the names that stand in for it.
         self._columns: dict[str, str] = {}
         self._dates: dict[str, datetime.date] = {}
-        self._python = f"({_TOKEN.sub(self._as_python, condition)})"
+        self._python = _TOKEN.sub(self._as_python, condition).replace("\n", " ").strip()
 
     def _as_python(self, token: re.Match[str]) -> str:
         stand_in = f"_tamis_{token.start()}_"

@@ -1,0 +1,365 @@
+"""`tamis peek` and `tamis convert`."""
+
+import gzip
+import inspect
+import json
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+from types import SimpleNamespace
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import tamis
+from tamis.cli import main, sources
+from tamis.file_sources import TextOptions
+
+TAMIS = [sys.executable, "-m", "tamis"]
+ORDERS = """\
+Id,Status,Amount,Order date,Code,Goal
+1,Active,50,2025-01-05,007,60
+2,Active,150.5,2025-11-12,7,100
+3,Closed,900,2025-12-01,a=b,900
+4,,20,2024-03-04,,10
+"""
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path, write):
+    """Runs a command line in a folder that holds orders.csv, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "100")
+    write("orders.csv", ORDERS)
+
+    def cli(line, *more, status=0):
+        try:
+            got = main([*shlex.split(line), *map(str, more)])
+        except SystemExit as stop:
+            got = stop.code
+        out, err = capsys.readouterr()
+        assert got == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return cli
+
+
+def python_result(peeked):
+    return eval(peeked.splitlines()[-1], {"tamis": tamis})
+
+
+def test_peek(cli, write):
+    write("it's.csv", "Sales\n\nid;price;day\n007;1,5;2025-01-31\n008;2;\n")
+    out = cli("peek", "it's.csv").out
+    assert "CSV, delimiter ';', header on line 3" in out
+    assert "3 columns, 2 rows" in out
+    assert re.search(r"id +string\n +price +double\n +day +date32", out)
+    assert re.search(r"007 +1.5 +2025-01-31\n +008 +2.0 +null", out)
+    assert python_result(out).to_pylist()[0] == {
+        "id": "007",
+        "price": 1.5,
+        "day": date(2025, 1, 31),
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "said", "rows"),
+    [
+        ("csv/uk-nhs-spend-cp1252.csv", "--encoding cp1252", "header on line 3", 89),
+        ("xml/pandas-books.xml", "", "rows bookstore/book", 3),
+        ("crystal/logbook-nested-groups.xml", "", "on offer for --groups: EmpNum1", 409),
+        ("crystal/legacy-election-small.xml", "--groups --names field", "Crystal", 37),
+        ("crystal/cranach-graphics-indented.xml", "--row-tag Group", "list<", 18),
+        ("json/jenkins-jobs-wrapped.json", "--records jobs", "JSON", 875),
+    ],
+)
+def test_peek_ends_with_the_line_that_reads_the_file(cli, corpus, name, flags, said, rows):
+    out = cli(f"peek {flags}", corpus / name).out
+    assert said in out
+    assert python_result(out).num_rows == rows
+
+
+def test_peek_points_out_json_text(cli, write):
+    out = cli("peek", write("t.jsonl", '{"a":1,"b":1}\n{"a":[2],"b":2}\n')).out
+    assert re.search(r"JSON text.*: a\n", out)
+
+
+def test_peek_parquet(cli):
+    pq.write_table(pa.table({"at": pa.array([1], pa.timestamp("ns")), "b": [b"\x1b"]}), "t.parquet")
+    out = cli("peek t.parquet").out
+    assert "timestamp[ns]" in out
+    assert python_result(out) == pq.read_table("t.parquet")
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "row", "end"),
+    [
+        ("t.csv", "n,s\n", "1,x\n", "1,2,3\n"),
+        ("t.jsonl", "", '{"n":1}\n', "{\n"),
+        ("t.xml", "<t>", "<r><n>1</n></r>", "<other><n>1</n></other>" * 2 + "</t>"),
+    ],
+    ids=["csv", "jsonl", "xml"],
+)
+def test_peek_looks_only_at_the_start_and_says_so(cli, write, name, start, row, end):
+    out = cli("peek", write(name, start + row * (5_000_000 // len(row)) + end)).out
+    assert "types from the first 1,000 rows only" in out
+    assert re.search(r"n +int64", out)
+    with pytest.raises(tamis.ParseError):
+        python_result(out)
+
+
+def test_control_characters_never_reach_the_terminal(cli, write):
+    write("t.csv", 'a\x1b[2J,b\n"\x1b]0;x\x07\r\n\x9b\u202e",1\n')
+    outputs = [
+        cli("peek t.csv").out,
+        cli("convert t.csv - --explain").out,
+        cli("convert t.csv - --select nope", status=1).err,
+    ]
+    assert all(text.replace("\n", "").isprintable() for text in outputs)
+    assert r"\x1b]0;x\x07\r\n\x9b\u202e" in outputs[0]
+
+
+def test_convert_with_every_stage(cli):
+    said = cli(
+        "convert orders.csv o.parquet --rename 'Order date=day' --select Id,Amount,day --drop Id"
+        " --cast 'Amount=decimal(10,2),day:date' --where 'Goal > 60' --where 'Id != 3'"
+    )
+    assert pq.read_table("o.parquet").to_pylist() == [
+        {"Amount": Decimal("150.50"), "day": date(2025, 11, 12)}
+    ]
+    assert re.fullmatch(r"4 rows read, 3 filtered out, 1 written to o.parquet in .* s\n", said.err)
+    assert said.out == ""
+
+
+@pytest.mark.parametrize(
+    ("target", "load", "expected"),
+    [
+        ("o.csv.gz", gzip.decompress, b"Id,Goal\n1,60\n"),
+        ("o.TSV", bytes, b"Id\tGoal\n1\t60\n"),
+        ("o.csv --out-delimiter ';' --out-no-header", bytes, b"1;60\n"),
+        ("o.json", json.loads, [{"Id": 1, "Goal": 60}]),
+        ("o.jsonl", json.loads, {"Id": 1, "Goal": 60}),
+        ("o.txt --to jsonl", json.loads, {"Id": 1, "Goal": 60}),
+        ("o.arrow --compression lz4", lambda data: pa.ipc.open_file(data).read_all().shape, (1, 2)),
+    ],
+)
+def test_output_formats(cli, target, load, expected):
+    assert not cli(
+        f"convert orders.csv {target} -q --infer-types --select Id,Goal --where Id=1"
+    ).err
+    assert load(Path(target.split()[0]).read_bytes()) == expected
+
+
+@pytest.mark.parametrize(
+    ("condition", "ids"),
+    [
+        ("Amount > 100 and Status == 'Active'", "2"),
+        ("Status = Active", "12"),
+        ("status != Active", "34"),
+        ("Status = Nothing", ""),
+        ("Status in (Closed, 'x') or Amount < 30", "34"),
+        ("Status not in ['Active']", "34"),
+        ("not (50 <= Amount < 900)", "34"),
+        ("Amount == Goal", "3"),
+        ("Amount == `Goal`", "3"),
+        ("`Order date` >= 2025-11-12", "23"),
+        ("`Order date` < '2025-01-01'", "4"),
+        ("Code = 007", "1"),
+        ('Code == "a=b"', "3"),
+        ("Status is None", "4"),
+        ("Status is not null and Amount > -1", "123"),
+        ("'ose' in Status", "3"),
+        ("Status.lower().startswith('act')", "12"),
+        ("Status.contains('^C.*d$')", "3"),
+    ],
+)
+def test_where(cli, condition, ids):
+    out = cli("convert orders.csv - --select Id --out-no-header --where", condition).out
+    assert out.replace("\n", "") == ids
+
+
+def test_where_with_types_structs_and_a_late_key(cli, write):
+    write("t.jsonl", '{"µ":1,"a":{"b":2},"ok":true}\n{"µ":2,"a":{"b":2},"ok":true,"late":2}\n')
+    for condition in ("µ * 2 > a.b and ok = true", "µ = late"):
+        assert cli("convert t.jsonl - --select µ --where", condition).out == "µ\n2\n"
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "open('made', 'w')",
+        "Amount >",
+        "Amount > 1 & Id < 3",
+        "Amount > 1,000",
+        "Amount > 1 # or more",
+        "Amount > 1) or (Id > 1",
+        "`Order date` > 3/4/2025",
+        "Status = Not active",
+        "",
+    ],
+)
+def test_a_condition_that_is_not_understood_is_refused(cli, condition):
+    assert (
+        "cannot read --where"
+        in cli("convert orders.csv made --to csv --where", condition, status=1).err
+    )
+    assert not Path("made").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "expected"),
+    [
+        (
+            "x\n1\t'é\t'\n",
+            r"--delimiter '\t' --quotechar \' --skip-rows 1 --no-header --names a,b",
+            {"a": "1", "b": "é\t"},
+        ),
+        (
+            '#c\na,b,c\n"\\,,-\n',
+            r"--comment '#' --quotechar '' --escapechar '\' --short-rows pad --null-values -",
+            {"a": '",', "b": None, "c": None},
+        ),
+        (
+            "a;b\n$1,234;03/04/2025\n",
+            "--schema a=float,b=date --decimal , --strip $ --monthfirst",
+            {"a": 1.234, "b": "2025-03-04"},
+        ),
+        (
+            "a\n03/04/2025\n",
+            "--cast a=date --dayfirst --source-column f --row-number-column n",
+            {"a": "2025-04-03", "f": "in", "n": 1},
+        ),
+        ('"a,b",c\nx,2\n', "--cast '`a,b`=int' --cast-errors null --drop c", {"a,b": None}),
+        ("[a],b\n1,2\n", "--from csv", {"[a]": "1", "b": "2"}),
+        ('{"d":{"i":[{"a":1}]}}', "--records d.i", {"a": 1}),
+        (
+            '<t><id>9</id><r><l>&eacute;</l><p k="x" v="y"/></r></t>',
+            "--row-tag r,s --tag-column tag --lists l --keyed p=k,v --parents id=t/id"
+            " --entities html",
+            {"tag": "r", "id": "9", "l": ["é"], "x": "y"},
+        ),
+    ],
+)
+def test_source_flags(cli, write, content, flags, expected):
+    write("in", content)
+    assert json.loads(cli(f"convert in - --to jsonl {flags}").out) == expected
+
+
+def test_every_source_option_has_a_flag():
+    kinds = (tamis.CSVSource, tamis.XMLSource, tamis.CrystalXMLSource, tamis.JSONSource)
+    options = {name for kind in kinds for name in inspect.signature(kind).parameters}
+    assert (options | set(TextOptions.__annotations__)) - set(sources.OPTIONS) == {
+        "path",
+        "options",
+    }
+
+
+def test_rejects_and_max_errors(cli):
+    line = "convert orders.csv o.csv --cast Amount=int --rejects bad.jsonl"
+    assert "--max-errors 0" in cli(line, "--max-errors", 0, status=1).err
+    assert not Path("o.csv").exists()
+    assert "1 rejected to bad.jsonl, 3 written" in cli(line).err
+    assert json.loads(Path("bad.jsonl").read_bytes())["line"] == 3
+
+
+def test_explain_writes_nothing(cli):
+    assert (
+        "columns: 2 of 6"
+        in cli("convert orders.csv o.csv --select Id --where 'Goal > 1' --explain").out
+    )
+    assert not Path("o.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "line", "said"),
+    [
+        (b"", "peek absent.csv", "absent.csv: No such file"),
+        (b"", "peek .", "directory"),
+        (b"a\n\xe9\n", "peek in", "such as --encoding cp1252\n"),
+        (b"a,b\n1\n", "peek in", "--short-rows pad"),
+        (b"1,2\n3,4\n", "peek in --names a,b", "--no-header"),
+        (
+            b"a\n03/04/2025\n",
+            "convert in o.csv --cast a=date",
+            "--dayfirst, --monthfirst or --date-format",
+        ),
+        (b"a\nencoding=x\n", "convert in o.csv --cast a=int", '"encoding=x"'),
+        (b"<t><r/></t>", "peek in --delimiter ,", "--delimiter does not apply to XML"),
+        (b"a\n1\n", "convert in o.xyz", "--to"),
+        (b"a\n1\n", "convert in no/o.csv", "no/o.csv"),
+        (b"a\n1\n", "convert in o.csv --compression zstd", "--compression does not apply"),
+        (b"a\n1\n", "convert in o.csv --cast a=integr", "integr"),
+        (b"a\n1\n", "convert in o.csv --cast 'a=decimal(99,1)'", "decimal"),
+        (b"a\n1\n", "convert in o.csv --cast a", "NAME=VALUE"),
+        (b"a\n1\n", "convert in o.csv --max-errors 1", "--max-errors needs --rejects"),
+        (b"a\n1\n", "convert in o.csv --threads 0", "threads"),
+        (b"a\n1\n", "convert in o.csv --where 'b > 1'", 'no column named "b"'),
+        (b"a\n1\n", "convert in", "OUT"),
+    ],
+)
+def test_an_error_is_its_message(cli, write, content, line, said):
+    write("in", content)
+    result = cli(line, status=1)
+    assert (result.out, result.err[:7]) == ("", "tamis: ")
+    assert said in result.err
+
+
+@pytest.mark.parametrize("command", ["", "peek", "convert"])
+def test_help_has_examples(cli, command):
+    assert f"examples:\n  tamis {command}" in cli(f"{command} --help").out
+
+
+def test_standard_streams():
+    def run(*arguments):
+        data = gzip.compress(ORDERS.encode())
+        return subprocess.check_output([*TAMIS, *arguments], input=data, timeout=60)
+
+    parquet = run(
+        "convert", "-", "-", "--to", "parquet", "--where", "Status=Closed", "--infer-types"
+    )
+    assert pq.read_table(pa.BufferReader(parquet))["Amount"].to_pylist() == [900]
+    assert b"6 columns, 4 rows" in run("peek", "-")
+
+
+def test_convert_does_not_import_pyarrow(write, tmp_path):
+    script = "import sys, tamis.cli; print(tamis.cli.main(), 'pyarrow' in sys.modules)"
+    line = "convert t.csv o.parquet --infer-types --cast Amount=decimal --rejects r.csv --where"
+    write("t.csv", ORDERS)
+    command = [sys.executable, "-c", script, *line.split(), "Status = Active"]
+    assert subprocess.check_output(command, cwd=tmp_path, timeout=60) == b"0 False\n"
+
+
+@pytest.mark.parametrize("arguments", [["convert", "t.csv", "-"], ["peek", "t.csv", "-n", "30000"]])
+def test_a_closed_pipe_ends_quietly(write, tmp_path, arguments):
+    write("t.csv", "a,b\n" + "1,2\n" * 200_000)
+    pipe = subprocess.PIPE
+    with subprocess.Popen([*TAMIS, *arguments], cwd=tmp_path, stdout=pipe, stderr=pipe) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.wait(timeout=60), process.stderr.read()) == (141, b"")
+
+
+def test_ctrl_c_while_input_is_stalled(write):
+    out, pipe = write("o.csv", "old"), subprocess.PIPE
+    script = (
+        "import signal, sys, tamis.cli; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        " sys.exit(tamis.cli.main())"
+    )
+    command = [sys.executable, "-c", script, "convert", "-", out]
+    with subprocess.Popen(command, stdin=pipe, stderr=pipe) as process:
+        try:
+            # More than a pipe holds, so the command is reading by the time this returns.
+            process.stdin.write(b"a,b\n" + b"1,2\n" * 500_000)
+            process.stdin.flush()
+            time.sleep(0.1)
+            process.send_signal(signal.SIGINT)
+            assert (process.wait(timeout=10), process.stderr.read()) == (130, b"")
+        finally:
+            process.kill()
+    assert (out.read_text(), list(out.parent.iterdir())) == ("old", [out])
