@@ -32,8 +32,10 @@ class FixedWidthSource(Source):
         with self.path.open(encoding="utf-8") as lines:
             for number, line in enumerate(lines, start=1):
                 if len(line.rstrip("\n")) != self.width:
-                    raise ParseError(f"{self.path}:{number}: expected {self.width} characters")
-                if all(self.cell(line, name) == value for name, _, value in plan.filters):
+                    message = f"expected {self.width} characters"
+                    yield ParseError(
+                        message, file=str(self.path), line=number, text=line[:-1])
+                elif all(self.cell(line, name) == value for name, _, value in plan.filters):
                     yield {name: self.cell(line, name) for name in names}
 
     def cell(self, line, name):

@@ -70,7 +70,10 @@ impl<'py> Keywords<'py> {
 /// A type by Arrow's name for it, one of ours, or a pyarrow type.
 pub(crate) fn target(object: &Bound<PyAny>) -> PyResult<Target> {
     let Ok(name) = object.cast::<PyString>() else {
-        let field = arrow::datatypes::Field::new("", import_type(object)?, true);
+        let field = match import_type(object)? {
+            nested if nested.is_nested() => arrow::datatypes::Field::new("", nested, true),
+            exact => return Ok(exact.into()),
+        };
         return Ok(tamis::run::schemas::plain(&vec![field].into())[0].data_type().clone().into());
     };
     Ok(match name.to_str()? {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -14,8 +15,22 @@ from tamis.errors import CastError, PlanError
 _EXACT_IN_FLOAT = 2**53
 
 
+@contextmanager
+def _within_pyarrows_limits() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as cause:
+        if "Recursion level" not in str(cause) and "Null byte" not in str(cause):
+            raise
+        raise PlanError(
+            "pyarrow cannot take nesting past its limit of depth 64, or a NUL in a name",
+            hint="collect() and the sinks can; or drop, rename or flatten that column",
+        ) from cause
+
+
 def reader(data: Any) -> pa.RecordBatchReader:
-    return pa.RecordBatchReader.from_stream(data)
+    with _within_pyarrows_limits():
+        return pa.RecordBatchReader.from_stream(data)
 
 
 def table(data: Any) -> pa.Table:
@@ -30,7 +45,8 @@ def batch(data: Any) -> pa.RecordBatch:
 def schema(data: Any) -> pa.Schema:
     if isinstance(data, Mapping):
         return pa.schema([(name, _exact_type(given)) for name, given in data.items()])
-    return pa.schema(data)
+    with _within_pyarrows_limits():
+        return pa.schema(data)
 
 
 def stream(of_schema: Any, tables: Iterator[Any]) -> pa.RecordBatchReader:
@@ -38,11 +54,11 @@ def stream(of_schema: Any, tables: Iterator[Any]) -> pa.RecordBatchReader:
 
 
 def type_named(name: str) -> pa.DataType:
-    if zoned := re.fullmatch(r"timestamp\[(\w+), *tz=(.+)\]", name):
-        return pa.timestamp(*zoned.groups())
-    if decimal := re.fullmatch(r"decimal(?:128)?\((\d+), *(\d+)\)", name):
-        return pa.decimal128(*map(int, decimal.groups()))
     try:
+        if zoned := re.fullmatch(r"timestamp\[(\w+), *tz=(.+)\]", name):
+            return pa.timestamp(*zoned.groups())
+        if decimal := re.fullmatch(r"decimal(?:128)?\((\d+), *(\d+)\)", name):
+            return pa.decimal128(*map(int, decimal.groups()))
         return pa.type_for_alias(name)
     except ValueError:
         raise PlanError(f"no type named {name!r}") from None

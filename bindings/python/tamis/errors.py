@@ -24,6 +24,20 @@ class TamisError(Exception):
     text: str | None = None
     hint: str | None = None
 
+    def __init__(
+        self,
+        message: str = "",
+        *,
+        file: str | None = None,
+        line: int | None = None,
+        column: str | None = None,
+        text: str | None = None,
+        hint: str | None = None,
+    ) -> None:
+        super().__init__(message if hint is None else f"{message}\nhint: {hint}")
+        self.message, self.file, self.line = message, file, line
+        self.column, self.text, self.hint = column, text, hint
+
 
 class PlanError(TamisError):
     """The pipeline cannot mean anything: an unknown column, a clash of types, a bad option."""

@@ -163,7 +163,7 @@ class Expr:
 
     def between(self, low: Any, high: Any) -> Expr:
         """Whether the value is from `low` to `high`, both included."""
-        return (self >= low) & (self <= high)
+        return _call("&", _call(">=", self, low), _call("<=", self, high))
 
     def is_null(self) -> Expr:
         return _call("is_null", self)

@@ -43,6 +43,26 @@ class TextOptions(FileOptions, total=False):
     null_values: str | Iterable[str] | None
 
 
+class _Pipe:
+    """Waits for a pipe outside its reader's lock, which Python would abort on at exit."""
+
+    def __init__(self, reader: io.BufferedReader[Any]) -> None:
+        self._reader = reader
+        self.name = reader.name
+
+    def read(self, size: int) -> bytes:
+        import selectors
+
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._reader, selectors.EVENT_READ)
+            selector.select()
+        return self._reader.read1(size)
+
+
+def _is_pipe(reader: io.BufferedReader[Any]) -> bool:
+    return isinstance(reader.raw, io.FileIO) and not reader.seekable()
+
+
 def input_items(inputs: Inputs) -> list[Any]:
     """The inputs in the forms that the native module takes."""
 
@@ -53,6 +73,8 @@ def input_items(inputs: Inputs) -> list[Any]:
             return os.path.expanduser(os.fsdecode(given))
         if isinstance(given, bytes | bytearray | memoryview):
             return bytes(given)
+        if isinstance(given, io.BufferedReader) and os.name == "posix" and _is_pipe(given):
+            return _Pipe(given)
         if hasattr(given, "read") or isinstance(given, _native.Input):
             return given
         raise TypeError(f"expected a path, bytes or a binary file object, not {given!r}")
@@ -250,7 +272,7 @@ class JSONSource(FileSource):
 
 
 class ParquetSource(FileSource):
-    """Parquet files. Only the needed columns are read, of the row groups that a filter can match."""
+    """Parquet files. It reads the needed columns of the row groups that a filter can match."""
 
     _format = "parquet"
     _common = FileOptions

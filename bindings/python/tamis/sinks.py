@@ -104,13 +104,14 @@ class CSVSink(FileSink):
 class JSONSink(FileSink):
     """One object for each row, compressed by extension.
 
-    They are on lines of their own unless `format="array"`.
+    By default they are in an array in a .json file, and on lines of their own anywhere else.
     """
 
     _format = "json"
 
     def __init__(self, path: Target, format: Literal["lines", "array"] | None = None) -> None:
-        super().__init__(path, format=format)
+        usual = "array" if _extension(path) == ".json" else "lines"
+        super().__init__(path, format=usual if format is None else format)
 
 
 class ParquetSink(FileSink):

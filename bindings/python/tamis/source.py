@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tamis import _native
 from tamis._types import SchemaLike, native_schema
+from tamis.errors import TamisError
 from tamis.pipeline import Pipeline
 
 _DICTS_PER_BATCH = 2048
@@ -46,6 +47,7 @@ class Source(Pipeline):
     def read(self, plan: ScanPlan) -> Iterable[Any]:
         """Dicts, or Arrow batches or tables, for the plan that `accept` returned.
 
+        A `ParseError` among them is a bad record, whose `text` is kept with any rejects.
         It is called anew for each run, and may be called more than once in one.
         """
         raise NotImplementedError(f"{type(self).__name__} must implement read(plan)")
@@ -92,10 +94,8 @@ class _Adapter:
 
     def read(self, *offer: Any) -> Iterator[Any]:
         items = self._source.read(self._accepted(offer))
-        for is_arrow, group in itertools.groupby(items, _is_arrow):
-            # Copied, since a generator may yield one dict again and again.
-            rows = map(_copied, group)
-            yield from group if is_arrow else iter(lambda rows=rows: _some(rows), [])  # type: ignore[misc]
+        for stands_alone, group in itertools.groupby(items, _stands_alone):
+            yield from (iter if stands_alone else _in_lists)(group)
 
     def explain(self, *offer: Any) -> list[str]:
         plan = self._accepted(offer)
@@ -105,16 +105,17 @@ class _Adapter:
         return [f"source: {self.name}, which takes {', '.join(taken) or 'none of the plan'}"]
 
 
-def _is_arrow(item: Any) -> bool:
-    return type(item) is not dict and hasattr(item, "__arrow_c_stream__")
+def _stands_alone(item: Any) -> bool:
+    if type(item) is dict:
+        return False
+    return hasattr(item, "__arrow_c_stream__") or isinstance(item, TamisError)
 
 
-def _copied(row: Any) -> Any:
-    return row.copy() if type(row) is dict else row
-
-
-def _some(rows: Iterator[Any]) -> list[Any]:
-    return list(itertools.islice(rows, _DICTS_PER_BATCH))
+def _in_lists(rows: Iterable[Any]) -> Iterator[list[Any]]:
+    # Copied, since a generator may yield one dict again and again.
+    copies = (row.copy() if type(row) is dict else row for row in rows)
+    while some := list(itertools.islice(copies, _DICTS_PER_BATCH)):
+        yield some
 
 
 class IterSource(Source):

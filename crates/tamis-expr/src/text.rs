@@ -4,6 +4,7 @@
 
 use arrow::array::{Array, NullBufferBuilder, StringArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use fearless_simd::{Level, dispatch};
 
 /// A stretch of a buffer, or null.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,6 +21,19 @@ impl Span {
     #[inline(always)]
     pub fn new(start: u32, len: u32) -> Self {
         Self { start, len_or_null: len }
+    }
+
+    /// The bytes between two separators; null if there are none.
+    #[inline(always)]
+    pub fn between(before: u32, after: u32) -> Self {
+        let len = after - before - 1;
+        Self { start: before + 1, len_or_null: len | (len.wrapping_sub(1) & Self::NULL_BIT) }
+    }
+
+    /// Without `count` bytes at each end, which it must have.
+    #[inline(always)]
+    pub fn shrunk(self, count: u32) -> Self {
+        Self { start: self.start + count, len_or_null: self.len_or_null - 2 * count }
     }
 
     /// An empty span that is null when `null` holds, without a branch.
@@ -81,22 +95,27 @@ impl<'a> Texts<'a> {
         self.bytes.get(start..start + N).and_then(|bytes| bytes.try_into().ok())
     }
 
+    #[inline(always)]
     pub fn nulls(&self) -> Option<NullBuffer> {
         let flags = self.spans.iter().fold(0, |flags, span| flags | span.len_or_null);
-        (flags & Span::NULL_BIT != 0).then(|| self.test(|span| !span.is_null()).into())
-    }
-
-    pub fn longest(&self) -> usize {
-        self.spans.iter().fold(0, |most, span| most.max(span.len() as u32)) as usize
+        if flags & Span::NULL_BIT == 0 {
+            None
+        } else {
+            Some(self.test(|span| !span.is_null()).into())
+        }
     }
 
     #[inline(always)]
     pub fn test(&self, mut holds: impl FnMut(Span) -> bool) -> BooleanBuffer {
-        let words = self.spans.chunks(64).map(|spans| {
-            let bits = spans.iter().enumerate();
-            bits.fold(0u64, |word, (bit, span)| word | u64::from(holds(*span)) << bit).to_le()
-        });
-        BooleanBuffer::new(words.collect::<Vec<_>>().into(), 0, self.spans.len())
+        let mut words = Vec::with_capacity(self.spans.len().div_ceil(64));
+        for spans in self.spans.chunks(64) {
+            let mut word = 0u64;
+            for (bit, span) in spans.iter().enumerate() {
+                word |= u64::from(holds(*span)) << bit;
+            }
+            words.push(word.to_le());
+        }
+        BooleanBuffer::new(words.into(), 0, self.spans.len())
     }
 
     pub fn to_array(&self) -> StringArray {
@@ -114,7 +133,7 @@ pub struct TextBuilder {
     nulls: NullBufferBuilder,
 }
 
-const WIDE: usize = 32;
+const WIDE: usize = 64;
 
 impl Default for TextBuilder {
     fn default() -> Self {
@@ -131,32 +150,46 @@ impl TextBuilder {
     }
 
     pub fn extend(&mut self, texts: Texts) {
-        let total: usize = texts.spans.iter().map(|span| span.len()).sum();
+        dispatch!(Level::new(), _ => self.extend_with_any_vectors(texts));
+    }
+
+    #[inline(always)]
+    fn extend_with_any_vectors(&mut self, texts: Texts) {
+        let (mut total, mut furthest) = (0, 0);
+        for span in texts.spans {
+            total += span.len();
+            furthest = furthest.max(span.start() + span.len());
+        }
         let mut end = self.values.len();
+        assert!(furthest <= texts.bytes.len(), "a span is outside its buffer");
         assert!(end + total <= i32::MAX as usize, "one batch holds over 2 GiB of text");
         match texts.nulls() {
             Some(nulls) => self.nulls.append_buffer(&nulls),
             None => self.nulls.append_n_non_nulls(texts.spans.len()),
         }
         self.values.reserve(total + WIDE);
-        let values = self.values.as_mut_ptr();
-        self.offsets.extend(texts.spans.iter().map(|&span| {
-            match texts.window::<WIDE>(span.start()) {
-                Some(window) if span.len() <= WIDE => {
-                    // SAFETY: `end` stays within `total`, and `WIDE` more bytes are reserved.
-                    unsafe { values.add(end).cast::<[u8; WIDE]>().write(window) }
-                }
-                _ => {
-                    let bytes = texts.bytes_of(span);
-                    // SAFETY: this value is part of `total`, which is reserved.
-                    unsafe { values.add(end).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
+        self.offsets.reserve(texts.spans.len());
+        // Short values are only copied wide if there is room to read past the last of them.
+        let wide_below = if furthest + WIDE <= texts.bytes.len() { WIDE + 1 } else { 0 };
+        let (from, to) = (texts.bytes.as_ptr(), self.values.as_mut_ptr());
+        for (span, offset) in texts.spans.iter().zip(self.offsets.spare_capacity_mut()) {
+            // SAFETY: every span is within `texts.bytes`, with `WIDE` more bytes where that many
+            // are read. `end` stays within `total`, and `WIDE` more bytes are reserved.
+            unsafe {
+                let (from, to) = (from.add(span.start()), to.add(end));
+                match span.len() < wide_below {
+                    true => to.cast::<[u8; WIDE]>().write(from.cast::<[u8; WIDE]>().read()),
+                    false => to.copy_from_nonoverlapping(from, span.len()),
                 }
             }
             end += span.len();
-            end as i32
-        }));
-        // SAFETY: the loop wrote every byte below `end`.
-        unsafe { self.values.set_len(end) }
+            offset.write(end as i32);
+        }
+        // SAFETY: the loop wrote every byte below `end`, and an offset for every span.
+        unsafe {
+            self.values.set_len(end);
+            self.offsets.set_len(self.offsets.len() + texts.spans.len());
+        }
     }
 
     pub fn finish(mut self) -> StringArray {

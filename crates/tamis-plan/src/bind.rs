@@ -61,6 +61,8 @@ struct Binder<'a> {
     positions: HashMap<String, usize>,
     stage: &'static str,
     missing: Missing,
+    /// Some stage so far reads columns of any name, or may have missed one.
+    is_open: bool,
 }
 
 impl Scope for Binder<'_> {
@@ -90,15 +92,30 @@ impl Scope for Binder<'_> {
 impl<'a> Binder<'a> {
     fn new(layout: &'a Layout, known: &'a [Spelling]) -> Self {
         let source = Arc::clone(&layout.schema);
-        let mut plan =
-            Plan { source, slots: vec![], inputs: vec![], steps: vec![], outputs: vec![] };
+        let mut plan = Plan {
+            source,
+            slots: vec![],
+            inputs: vec![],
+            steps: vec![],
+            outputs: vec![],
+            sees_new_columns: true,
+        };
         for (column, field) in layout.schema.fields().iter().enumerate() {
             let slot = plan.add_slot(field.name(), field.data_type().clone());
             plan.inputs.push(Input { slot, column, members: Vec::new() });
             plan.outputs.push((field.name().clone(), slot));
         }
         let (probes, positions) = Default::default();
-        Self { layout, known, plan, probes, positions, stage: "", missing: Missing::Raise }
+        Self {
+            layout,
+            known,
+            plan,
+            probes,
+            positions,
+            stage: "",
+            missing: Missing::Raise,
+            is_open: false,
+        }
     }
 
     fn add(&mut self, stage: &Stage) -> Result<()> {
@@ -173,6 +190,8 @@ impl<'a> Binder<'a> {
             let error = error.hint("rename or drop one of them first");
             return Err(PlanError { column: Some(name.clone()), ..error });
         }
+        self.is_open |= self.missing == Missing::Ignore || matches!(stage, Stage::FilterWith(_));
+        self.plan.sees_new_columns &= self.is_open || !matches!(stage, Stage::Select(..));
         self.plan.outputs = columns;
         Ok(())
     }

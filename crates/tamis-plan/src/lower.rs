@@ -20,6 +20,8 @@ pub struct Program {
     /// The slot of each column of `schema`.
     pub outputs: Vec<usize>,
     pub schema: SchemaRef,
+    /// See [`Plan::sees_new_columns`].
+    pub sees_new_columns: bool,
 }
 
 /// `column function value`, where the function is `==` or an ordering.
@@ -100,6 +102,7 @@ impl Plan {
                 steps: rest[at + 1..].to_vec(),
                 outputs,
                 schema,
+                sees_new_columns: false,
             };
             later.push((barrier, program));
             (schema, outputs, rest) = (numbered(&before), before, &rest[..at]);
@@ -107,7 +110,15 @@ impl Plan {
         later.reverse();
         let (source, inputs) = (Arc::clone(&self.source), self.inputs.clone());
         Lowered {
-            scan: Program { source, slots, inputs, steps: rest.to_vec(), outputs, schema },
+            scan: Program {
+                source,
+                slots,
+                inputs,
+                steps: rest.to_vec(),
+                outputs,
+                schema,
+                sees_new_columns: self.sees_new_columns,
+            },
             later,
         }
     }
@@ -146,7 +157,8 @@ impl Program {
                 && left.data_type.is_string() == left.args[0].data_type.is_string();
             let slot = if widened { &left.args[0] } else { left }.as_slot()?;
             let input = self.inputs.iter().find(|i| i.slot == slot && i.members.is_empty())?;
-            let value = right.as_literal().filter(|value| !value.is_null())?.clone();
+            let is_usable = |value: &&Literal| !value.is_null() && right.data_type == left.data_type;
+            let value = right.as_literal().filter(is_usable)?.clone();
             (function.is_ordering() || *function == Function::Equal).then_some(Condition {
                 column: input.column,
                 function: *function,
@@ -169,6 +181,7 @@ impl Program {
             inputs: columns.iter().enumerate().map(input).collect(),
             steps: Vec::new(),
             outputs: (0..columns.len()).collect(),
+            sees_new_columns: true,
             schema,
         }
     }

@@ -17,6 +17,8 @@ pub struct Plan {
     pub inputs: Vec<Input>,
     pub steps: Vec<Step>,
     pub outputs: Vec<(String, usize)>,
+    /// A column that the source has yet to reveal could change the result.
+    pub sees_new_columns: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -131,7 +133,7 @@ impl Plan {
 
     /// A plan for the probes' texts in every row, before any filter or limit.
     pub fn probing<'a>(&self, probes: impl Iterator<Item = &'a Probe>) -> Plan {
-        let mut plan = Plan { outputs: Vec::new(), ..self.clone() };
+        let mut plan = Plan { outputs: Vec::new(), sees_new_columns: false, ..self.clone() };
         for probe in probes {
             let slot = plan.add_slot("probe", DataType::Utf8);
             let action = Action::Compute { slot, expr: probe.input.clone() };

@@ -6,7 +6,7 @@ use arrow::array::{
     Array, AsArray, RecordBatch, RecordBatchOptions, StringArray, UInt32Array, UInt64Array,
 };
 use arrow::compute::take_arrays;
-use arrow::datatypes::UInt64Type;
+use arrow::datatypes::{Schema, UInt64Type};
 use tamis_expr::render::json_object;
 
 use crate::{Error, Result};
@@ -85,19 +85,33 @@ pub(crate) fn take_rows(batch: &RecordBatch, rows: &UInt32Array) -> RecordBatch 
     RecordBatch::try_new_with_options(batch.schema(), columns, &options).expect("the same types")
 }
 
+/// What a source of batches gives.
+#[derive(Debug)]
+pub enum Piece {
+    Rows(RecordBatch),
+    /// One bad record, whose text is the error's.
+    Bad(Error),
+}
+
 /// Chunks for a source of batches, whose rows have numbers instead of lines.
 pub fn chunks_of(
     source: impl Into<Arc<str>>,
-    batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
+    pieces: impl Iterator<Item = Result<Piece>> + Send + 'static,
 ) -> Chunks {
     let (source, mut first) = (source.into(), 0);
-    Box::new(batches.map(move |batch| {
-        let chunk = Chunk::numbered(
-            batch.map_err(|e| e.in_file(Arc::clone(&source)))?,
-            &source,
-            first,
-            first,
-        );
+    Box::new(pieces.map(move |piece| {
+        let (batch, bad) = match piece.map_err(|error| error.in_file(Arc::clone(&source)))? {
+            Piece::Rows(batch) => (batch, None),
+            Piece::Bad(error) => (RecordBatch::new_empty(Arc::new(Schema::empty())), Some(error)),
+        };
+        let mut chunk = Chunk::numbered(batch, &source, first, first);
+        if let Some(mut error) = bad {
+            error.line.get_or_insert(first + 1);
+            let (raw, error) =
+                (error.text.clone().unwrap_or_default(), error.in_file(Arc::clone(&source)));
+            chunk.faults.push(Fault { record: first, stage: "parse", error, raw, fatal: false });
+            chunk.counts.records = 1;
+        }
         first += chunk.counts.records;
         Ok(chunk)
     }))

@@ -88,6 +88,11 @@ impl Error {
         Self::new(ErrorKind::User, format!("{what} failed: {cause}")).caused_by(cause)
     }
 
+    /// Whether the input was refused for its size or shape rather than its syntax.
+    pub fn is_past_limit(&self) -> bool {
+        self.kind == ErrorKind::Parse && self.message.contains("the limit")
+    }
+
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self
@@ -95,6 +100,14 @@ impl Error {
 
     pub fn text(mut self, text: impl Into<String>) -> Self {
         self.text = Some(text.into());
+        self
+    }
+
+    /// Adds the offending text, if there is any, to the message.
+    pub fn quoting_text(mut self) -> Self {
+        if let Some(text) = self.text.as_deref().filter(|text| !text.is_empty()) {
+            self.message = format!("{}, at {:?}", self.message, tamis_expr::excerpt(text));
+        }
         self
     }
 

@@ -87,6 +87,12 @@ impl Execution {
         self.bound.schema()
     }
 
+    /// Fails if the schema is only that of the input up to an error.
+    pub(crate) fn check_survey(&self) -> Result<()> {
+        let stopped = self.bound.survey.stopped_by.clone();
+        stopped.filter(|_| !self.planner.run.is_rejecting()).map_or(Ok(()), Err)
+    }
+
     fn is_guessing(&self) -> bool {
         !matches!(self.consumer, Consumer::Stream | Consumer::Preview)
             && !self.bound.survey.complete

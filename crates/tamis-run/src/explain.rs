@@ -13,6 +13,7 @@ impl Pipeline {
         let planned = self.stages.iter().take_while(|stage| !matches!(stage, Stage::Map(_)));
         let native = Pipeline { stages: planned.cloned().collect(), ..self.clone() };
         let execution = Execution::plan(&native, run, Consumer::Stream)?;
+        execution.check_survey()?;
         let lowered = &execution.bound().lowered;
         let (steps, mut outside) = lowered.describe();
         let mut inside =

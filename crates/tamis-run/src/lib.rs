@@ -20,7 +20,7 @@ mod spool;
 pub mod steps;
 
 pub use batches::Batches;
-pub use chunk::{Chunk, Chunks, Counts, Fault, Origins, chunks_of};
+pub use chunk::{Chunk, Chunks, Counts, Fault, Origins, Piece, chunks_of};
 pub use error::{Column, Details, Error, ErrorKind, Result};
 pub use pipeline::{Pipeline, Table};
 pub use pool::Pool;

@@ -97,8 +97,7 @@ impl Pipeline {
 
     pub fn schema(&self, run: &Run) -> Result<SchemaRef> {
         let execution = Execution::plan(self, run, Consumer::Stream)?;
-        let stopped = execution.bound().survey.stopped_by.clone();
-        stopped.filter(|_| !run.is_rejecting()).map_or(Ok(execution.schema()), Err)
+        execution.check_survey().map(|()| execution.schema())
     }
 
     pub fn write(&self, sink: &dyn Sink, run: &Run) -> Result<Report> {

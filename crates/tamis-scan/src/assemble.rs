@@ -226,23 +226,25 @@ impl<'a> Assembler<'a, '_> {
     }
 
     fn find_entries(&mut self, node: NodeId, rows: Selection, kinds: Kind) {
-        let (entries, mut all_kinds) = (self.block.spans.entries(node), Kind::NULL);
+        let (spans, out) = (&*self.block.spans, &mut self.scratch.spans);
+        let entries = spans.entries(node);
         let absent = Entry { owner: 0, start: 0, len: 0, kind: Kind::NULL };
         let at = |row: u32| entries.get(row as usize).unwrap_or(&absent);
-        let mut span_of = |entry: &Entry| {
-            all_kinds |= entry.kind;
-            if entry.kind.has(kinds) { Span::new(entry.start, entry.len) } else { Span::NULL }
+        let span_of = move |entry: &Entry| {
+            let is_wanted = entry.kind.has(kinds);
+            if is_wanted { Span::new(entry.start, entry.len) } else { Span::NULL }
         };
         match rows {
-            Some(rows) => self.scratch.spans.extend(rows.iter().map(|row| span_of(at(*row)))),
-            None => self.scratch.spans.extend(entries.iter().map(span_of)),
+            Some(rows) => out.extend(rows.iter().map(|row| span_of(at(*row)))),
+            None => out.extend(entries.iter().map(span_of)),
         }
-        if !all_kinds.has(Kind::ESCAPED | Kind::SIDE) {
+        let encoded = Kind::ESCAPED | Kind::SIDE;
+        if !spans.nodes.get(node.index()).is_some_and(|node| node.kinds.has(encoded)) {
             return;
         }
         for index in 0..self.scratch.spans.len() {
             let entry = *at(rows.map_or(index as u32, |rows| rows[index]));
-            if entry.kind.has(Kind::ESCAPED | Kind::SIDE) && entry.kind.has(kinds) {
+            if entry.kind.has(encoded) && entry.kind.has(kinds) {
                 self.scratch.decode(index, entry.kind, self.block, self.setting);
             }
         }
@@ -250,38 +252,44 @@ impl<'a> Assembler<'a, '_> {
 
     fn find_fields(&mut self, field: usize, rows: Selection) {
         let (records, fields) = (self.block.spans.records(), &self.block.spans.fields);
-        let (ends, bytes, out) =
-            (fields.ends.as_slice(), self.block.buffer.as_slice(), &mut self.scratch.spans);
-        let first = |record: &Entry| (record.start, ends[record.owner as usize]);
-        let later = |record: &Entry| {
-            let pair = &ends[record.owner as usize + field - 1..][..2];
-            (pair[0] + 1, pair[1])
-        };
+        let (ends, bytes) = (fields.ends.as_slice(), self.block.buffer.as_slice());
+        let out = &mut self.scratch.spans;
         // A padded record repeats its last end, which makes the length negative.
-        let bare = |(start, end): (u32, u32)| {
+        let span = |start: u32, end: u32| {
             Span::new(start, end.saturating_sub(start)).null_if(end <= start)
         };
-        let quoted = |quote: u8| {
-            move |(start, end): (u32, u32)| {
-                let quotes = u32::from((bytes[start as usize] == quote) & (end > start));
-                Span::new(start + quotes, end.saturating_sub(start + 2 * quotes))
-                    .null_if(end <= start)
-            }
+        let of_record = |record: &Entry| match field {
+            0 => span(record.start, ends[record.owner as usize]),
+            _ => span(
+                ends[record.owner as usize + field - 1] + 1,
+                ends[record.owner as usize + field],
+            ),
         };
-        match (field, fields.quote) {
-            (0, None) => extend(out, records, rows, |record| bare(first(record))),
-            (_, None) => extend(out, records, rows, |record| bare(later(record))),
-            (0, Some(quote)) => extend(out, records, rows, |record| quoted(quote)(first(record))),
-            (_, Some(quote)) => extend(out, records, rows, |record| quoted(quote)(later(record))),
+        match (rows, fields.stride) {
+            (Some(rows), _) => {
+                out.extend(rows.iter().map(|row| of_record(&records[*row as usize])))
+            }
+            (None, Some(stride)) if (1..stride).contains(&field) => {
+                let between = |ends: &[u32]| Span::between(ends[field - 1], ends[field]);
+                out.extend(ends[..records.len() * stride].chunks_exact(stride).map(between));
+            }
+            (None, _) => out.extend(records.iter().map(of_record)),
         }
-        for index in 0..if fields.any_escaped() { out.len() } else { 0 } {
+        let Some(quote) = fields.quote else { return };
+        let mut any_quoted = false;
+        for span in out.iter_mut() {
+            let is_quoted = (bytes[span.start()] == quote) & (span.len() > 1);
+            any_quoted |= is_quoted;
+            *span = span.shrunk(u32::from(is_quoted));
+        }
+        if fields.escaped.is_empty() || !(any_quoted || fields.escapes_unquoted) {
+            return;
+        }
+        for index in 0..out.len() {
             let record = &records[rows.map_or(index, |rows| rows[index] as usize)];
-            if fields.is_escaped(record.owner as usize + field) {
-                let before = self.scratch.spans[index]
-                    .start()
-                    .checked_sub(1)
-                    .map(|at| self.block.buffer[at]);
-                let kind = if before == fields.quote {
+            if fields.escaped.contains(record.owner as usize + field) {
+                let before = self.scratch.spans[index].start().checked_sub(1).map(|at| bytes[at]);
+                let kind = if before == Some(quote) {
                     Kind::ESCAPED | Kind::QUOTED
                 } else {
                     Kind::ESCAPED
@@ -304,19 +312,6 @@ impl Scratch {
         let len = self.decoded.len() - start;
         self.spans[index] =
             Span::new(if len == 0 { 0 } else { block.len + PADDING + start } as u32, len as u32);
-    }
-}
-
-#[inline(always)]
-fn extend(
-    out: &mut Vec<Span>,
-    records: &[Entry],
-    rows: Selection,
-    span_of: impl Fn(&Entry) -> Span,
-) {
-    match rows {
-        Some(rows) => out.extend(rows.iter().map(|row| span_of(&records[*row as usize]))),
-        None => out.extend(records.iter().map(span_of)),
     }
 }
 

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use fearless_simd::Level;
-use tamis_expr::excerpt;
 use tamis_run::{Column, Error, Result, Run};
 
 use crate::input::{Document, ReadAt};
 use crate::vector::{self, PADDING};
-use crate::{Block, Dialect, MAX_RECORD_BYTES, Malformed, Parser, Spans, State};
+use crate::{Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Spans, State};
 
 const BLOCK_BYTES: usize = 256 << 10;
+const HUGE_BLOCK: usize = 64 * BLOCK_BYTES;
 /// How far past its stop a run reads at first, to finish its last record.
 const OVERSHOOT: usize = 16 << 10;
 
@@ -57,6 +57,8 @@ pub(crate) struct End {
     pub position: Position,
     pub records: u64,
     pub skipped: u64,
+    /// How many of the records are bad, and the first of those.
+    pub bad: (u64, Option<Error>),
     pub plain_bytes: u64,
     pub is_end_of_document: bool,
     /// What stopped the run, and where.
@@ -88,7 +90,7 @@ pub(crate) struct BlockReader {
     pub parser: Box<dyn Parser>,
     pub spans: Spans,
     buffer: Vec<u8>,
-    forbids_controls: bool,
+    dialect: Arc<dyn Dialect>,
     block_bytes: usize,
     level: Level,
     run: Run,
@@ -123,8 +125,7 @@ pub fn read_blocks(
 
 impl BlockReader {
     pub(crate) fn new(dialect: Arc<dyn Dialect>, mut spans: Spans, run: &Run) -> Result<Self> {
-        let (forbids_controls, tuning) = (dialect.forbids_controls(), &run.options().tuning);
-        let parser = dialect.parser(&mut spans)?;
+        let (parser, tuning) = (Arc::clone(&dialect).parser(&mut spans)?, &run.options().tuning);
         // Each column costs a little per block, so very wide records get more of them in one.
         let for_width = (spans.nodes.len() * 512).clamp(BLOCK_BYTES, 4 << 20);
         let (block_bytes, level) = (tuning.block_size.unwrap_or(for_width), vector::level(tuning));
@@ -132,7 +133,7 @@ impl BlockReader {
             parser,
             spans,
             buffer: Vec::new(),
-            forbids_controls,
+            dialect,
             block_bytes,
             level,
             run: run.clone(),
@@ -185,7 +186,7 @@ impl BlockReader {
         if let Err(error) = self.read_until_stop(bytes, stretch, &mut end, visit) {
             end.error = Some((error, end.offset));
         }
-        if self.buffer.len() > 64 * BLOCK_BYTES {
+        if self.buffer.len() > HUGE_BLOCK {
             self.buffer = Vec::new();
         }
         End { state: self.parser.state(), ..end }
@@ -205,7 +206,8 @@ impl BlockReader {
             self.run.check()?;
             let stop =
                 usize::try_from(stretch.stop.saturating_sub(end.offset)).unwrap_or(usize::MAX);
-            let wanted = self.block_bytes.min(stop.saturating_add(OVERSHOOT)).max(needed);
+            let reach = stop.saturating_add(OVERSHOOT);
+            let wanted = self.block_bytes.min(reach).max(needed);
             let (read, is_last) = self.fill(bytes, end.offset, wanted)?;
             let (len, line_ends, unreadable) = self.check(read, is_last);
             let is_last = is_last && unreadable.is_none();
@@ -221,7 +223,10 @@ impl BlockReader {
                 level: self.level,
                 plain,
             };
-            let parsed = self.parser.parse(&block, &mut self.spans);
+            let parsed = match needed > HUGE_BLOCK && !is_last && !self.holds_a_record(&block)? {
+                true => Parsed::default(),
+                false => self.parser.parse(&block, &mut self.spans),
+            };
             let room = stretch.most_records.map(|most| most - end.records);
             let found = |spans: &Spans| (spans.records().len() + spans.bad.len()) as u64;
             let is_full = room.is_some_and(|room| found(&self.spans) >= room);
@@ -235,6 +240,12 @@ impl BlockReader {
                 vector::census(self.level, &self.buffer, parsed.consumed, len).line_ends;
             let passed = self.position_of(parsed.consumed, line_ends - unconsumed);
             let (records, skipped) = (found(&self.spans), self.spans.skipped.len() as u64);
+
+            end.bad.0 += self.spans.bad.len() as u64;
+            if let (None, Some((range, error))) = (&end.bad.1, self.spans.bad.first()) {
+                let lines = vector::census(self.level, &self.buffer, 0, range.start).line_ends;
+                end.bad.1 = Some(error.clone().at_line(end.position.lines + lines + 1));
+            }
 
             let (buffer, spans, level) = (&mut self.buffer, &mut self.spans, self.level);
             let (offset, lines, first_record) = (end.offset, end.position.lines, end.records);
@@ -260,15 +271,26 @@ impl BlockReader {
         }
     }
 
+    /// Whether parsing `block` would get anywhere, found without keeping a span for each value.
+    fn holds_a_record(&self, block: &Block) -> Result<bool> {
+        let mut spans = Spans::unread();
+        let mut parser = Arc::clone(&self.dialect).parser(&mut spans)?;
+        parser.restore(&self.parser.state(), &mut spans);
+        let parsed = parser.parse(block, &mut spans);
+        Ok(parsed.consumed > 0 || parsed.reached_stop || parsed.malformed.is_some())
+    }
+
     /// The next size to try for a record that `tried` bytes did not hold.
     fn grown(&self, tried: usize, stretch: &Stretch, end: &End) -> Result<usize> {
         let limit = if stretch.speculative { 32 * BLOCK_BYTES } else { MAX_RECORD_BYTES };
         if tried < limit {
-            return Ok(if tried * 16 > limit { limit + OVERSHOOT } else { tried * 4 });
+            return Ok(if tried * 32 > limit { limit + OVERSHOOT } else { tried * 4 });
         }
         let too_long = Malformed::new(0, "a record is longer than the limit of 256 MiB");
-        let hint =
-            "look for a quote that is never closed, or choose a smaller element as the record";
+        let hint = match self.dialect.has_fixed_columns() {
+            true => "look for a quote that is never closed",
+            false => "row_tag= or records= can choose smaller records",
+        };
         Err(self.locate(too_long.hint(hint), end, tried).0)
     }
 
@@ -290,7 +312,8 @@ impl BlockReader {
                 .hint("pass its encoding, such as encoding=\"cp1252\"")
             });
         }
-        if let Some(at) = self.forbids_controls.then(|| forbidden(&text[..len], &census)).flatten()
+        if let Some(at) =
+            self.dialect.forbids_controls().then(|| forbidden(&text[..len], &census)).flatten()
         {
             (len, problem) =
                 (at, Some(Malformed::new(at, "a control character is not allowed here")));
@@ -320,10 +343,7 @@ impl BlockReader {
         let position = end.position.then(within);
         error.line = Some(position.lines + 1);
         error.column.get_or_insert(Column::Position(position.bytes + 1));
-        if let Some(text) = error.text.as_deref().filter(|text| !text.is_empty()) {
-            error.message = format!("{}, at {:?}", error.message, excerpt(text));
-        }
-        (error, end.offset + at as u64)
+        (error.quoting_text(), end.offset + at as u64)
     }
 }
 

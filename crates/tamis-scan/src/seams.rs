@@ -55,6 +55,7 @@ pub(crate) struct Runs {
     cursor: Cursor,
     most_records: Option<u64>,
     run_bytes: u64,
+    paths: usize,
     /// The cursor's file and those after it that have runs out.
     open: VecDeque<Arc<OpenFile>>,
     pool: Pool<Option<Worker>, Result<Option<Outcome>>>,
@@ -93,6 +94,7 @@ impl Runs {
         let (open, out, handed_out, own, guesses) = Default::default();
         let (pool, job, stored) = (Pool::new(&job.run), Arc::new(job), (done, total));
         Self {
+            paths: job.shape.paths(),
             job,
             files,
             cursor,
@@ -160,6 +162,8 @@ impl Runs {
             .filter(|_| self.files.count() == 1 && parts > 4)
             .map(|len| len / parts);
         let chosen = share.map_or(RUN_BYTES, |share| share.clamp(SMALLEST_RUN, RUN_BYTES));
+        // Each column costs a little per run, too.
+        let chosen = chosen.max(self.paths as u64 * 1024);
         if self.run_bytes == 0 { chosen } else { self.run_bytes }
     }
 

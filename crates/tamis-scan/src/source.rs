@@ -22,6 +22,9 @@ use crate::shape::Shape;
 use crate::worker::{Job, Outcome, RowJob};
 use crate::{Dialect, MAX_COLUMNS, NodeId, Spans, TextFormat};
 
+/// With more paths than this, building rows on a guess risks more than a survey costs.
+const WIDE: usize = 2000;
+
 /// The options that every text source has.
 #[derive(Debug, Clone, Default)]
 pub struct TextOptions {
@@ -235,24 +238,35 @@ impl TextReader {
             most_records,
         );
         let mut runs = if extent == Extent::Sample { runs.in_small_steps() } else { runs };
-        while let Some(Confirmed { position, from, outcome: Outcome { end, shape: found, .. } }) =
-            runs.next()?
-        {
+        let (mut has_rows, mut first_bad) = (false, None);
+        while let Some(Confirmed { position, from, outcome }) = runs.next()? {
+            let Outcome { end, shape: found, .. } = outcome;
             shape.merge(found.unwrap_or_default());
-            if let Some((mut error, _)) = end.error {
-                position.place(&mut error);
-                let error = error.in_file(self.files.stored[from.file].name());
-                return if error.kind == ErrorKind::Parse {
-                    Ok((shape, true, Some(error)))
-                } else {
-                    Err(error)
-                };
+            let placed = |from: Position, mut error: Error| {
+                from.place(&mut error);
+                error
+            };
+            let file = || self.files.stored[from.file].name();
+            has_rows |= end.records > end.bad.0;
+            first_bad = first_bad.or(end
+                .bad
+                .1
+                .map(|error| placed(Position { bytes: 0, ..position }, error).in_file(file())));
+            if let Some(error) = end.error.map(|(error, _)| placed(position, error).in_file(file()))
+            {
+                // Rows of so many columns are not worth building on the way to the same error.
+                let is_final = error.kind != ErrorKind::Parse
+                    || (error.is_past_limit() && shape.paths() > WIDE);
+                return if is_final { Err(error) } else { Ok((shape, true, Some(error))) };
             }
-            if shape.paths() > MAX_COLUMNS || (extent == Extent::Sample && end.records > 0) {
+            if shape.paths() > MAX_COLUMNS || (extent == Extent::Sample && has_rows) {
                 break;
             }
         }
-        Ok((shape, runs.is_at_end(), None))
+        if extent == Extent::Sample && shape.paths() > WIDE && !runs.is_at_end() {
+            return self.gather(Extent::Whole, shape);
+        }
+        Ok((shape, runs.is_at_end(), first_bad.filter(|_| !has_rows)))
     }
 
     fn find_shape(
@@ -305,7 +319,7 @@ impl TextReader {
             (known.sample, known.resume) = (Some(sample), from);
             return vec![Err(Error::outgrown())];
         };
-        let bytes = end.offset - stretch.from;
+        let bytes = end.offset - if from.within.is_some() { stretch.from } else { 0 };
         chunk.counts = Counts {
             first_record: from.records,
             records: end.records,

@@ -146,6 +146,8 @@ pub(crate) struct Node {
     pub seen: Option<Facts>,
     /// In this block, occurrence `n` belongs to owner `n`, for every owner.
     pub dense: bool,
+    /// The kinds of its occurrences in this block.
+    pub kinds: Kind,
 }
 
 /// Delimited records, as the position after each field. A record's `owner` is the index of its
@@ -155,35 +157,44 @@ pub struct Fields {
     pub ends: Vec<u32>,
     /// Set if any field of the block may start with this quote.
     pub quote: Option<u8>,
-    /// The fields that need decoding, as a bit set.
-    escaped: Vec<u64>,
+    pub escaped: Escaped,
+    /// Set if a field can need decoding without being in quotes.
+    pub escapes_unquoted: bool,
+    /// Record `n` starts at field `n * stride`, for every record.
+    pub stride: Option<usize>,
 }
 
+/// The fields that need decoding, as a bit set.
+#[derive(Debug, Default)]
+pub struct Escaped(Vec<u64>);
+
 impl Fields {
-    #[inline]
-    pub fn mark_escaped(&mut self, field: usize) {
-        if self.escaped.len() <= field / 64 {
-            self.escaped.resize(field / 64 + 64, 0);
-        }
-        self.escaped[field / 64] |= 1 << (field % 64);
-    }
-
-    #[inline(always)]
-    pub fn is_escaped(&self, field: usize) -> bool {
-        self.escaped.get(field / 64).is_some_and(|bits| bits >> (field % 64) & 1 != 0)
-    }
-
     /// Keeps the first `count` fields.
     pub fn truncate(&mut self, count: usize) {
         self.ends.truncate(count);
-        self.escaped.truncate(count / 64 + 1);
-        if let Some(bits) = self.escaped.get_mut(count / 64) {
+        self.escaped.0.truncate(count / 64 + 1);
+        if let Some(bits) = self.escaped.0.get_mut(count / 64) {
             *bits &= crate::vector::low_bits(count % 64);
         }
     }
+}
 
-    pub(crate) fn any_escaped(&self) -> bool {
-        !self.escaped.is_empty()
+impl Escaped {
+    #[inline]
+    pub fn insert(&mut self, field: usize) {
+        if self.0.len() <= field / 64 {
+            self.0.resize(field / 64 + 64, 0);
+        }
+        self.0[field / 64] |= 1 << (field % 64);
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, field: usize) -> bool {
+        self.0.get(field / 64).is_some_and(|bits| bits >> (field % 64) & 1 != 0)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 }
 
@@ -217,6 +228,13 @@ impl Spans {
     /// The key of an array's items.
     pub const ITEMS: &str = "[]";
 
+    /// Spans that take nothing but the records themselves.
+    pub(crate) fn unread() -> Self {
+        let mut spans = Self::default();
+        spans.nodes[0].wanted = false;
+        spans
+    }
+
     pub(crate) fn add_node(
         &mut self,
         parent: NodeId,
@@ -230,7 +248,7 @@ impl Spans {
             parent.by_key.insert(Arc::clone(&key), id);
             self.columns += usize::from(!hidden);
         }
-        let (children, by_key, declared, field, expected, seen, dense) = Default::default();
+        let (children, by_key, declared, field, expected, seen, dense, kinds) = Default::default();
         let wanted = true;
         self.nodes.push(Node {
             key,
@@ -245,6 +263,7 @@ impl Spans {
             expected,
             seen,
             dense,
+            kinds,
         });
         self.entries.push(Vec::new());
         id
@@ -256,7 +275,12 @@ impl Spans {
 
     /// The path `key` under `parent`, made if it is new; [`NodeId::SKIP`] if nothing reads it.
     pub fn child(&mut self, parent: NodeId, key: &str, style: Style) -> Result<NodeId, Malformed> {
-        let Some(hidden) = self.nodes.get(parent.index()).map(|parent| parent.hidden) else {
+        let Some(hidden) = self
+            .nodes
+            .get(parent.index())
+            .filter(|parent| parent.wanted)
+            .map(|parent| parent.hidden)
+        else {
             return Ok(NodeId::SKIP);
         };
         match self.find(parent, key) {
@@ -418,6 +442,18 @@ impl Spans {
         Ok(())
     }
 
+    /// Gives `text` as an occurrence of `node` to each owner that has none.
+    pub fn fill(&mut self, node: NodeId, text: &str) {
+        let (filler, owners) = (self.side_entry(text), self.entries(self.parent(node)).len());
+        let lacking = (0..owners).filter(|owner| self.owned_by(node, *owner).is_empty());
+        let lacking: Vec<_> =
+            lacking.map(|owner| Entry { owner: owner as u32, ..filler }).collect();
+        if let Some(entries) = self.entries.get_mut(node.index()) {
+            entries.extend(lacking);
+            entries.sort_by_key(|entry| entry.owner);
+        }
+    }
+
     /// Text that is not in the block, as an occurrence that still needs its owner.
     pub fn side_entry(&mut self, text: &str) -> Entry {
         let (start, len) = (self.side.len() as u32, text.len() as u32);
@@ -466,8 +502,8 @@ impl Spans {
     pub(crate) fn clear(&mut self) {
         self.entries.iter_mut().for_each(Vec::clear);
         self.fields.ends.clear();
-        self.fields.escaped.clear();
-        self.fields.quote = None;
+        self.fields.escaped.0.clear();
+        (self.fields.quote, self.fields.stride) = (None, None);
         self.side.clear();
         self.bad.clear();
         self.skipped.clear();

@@ -1,5 +1,9 @@
 //! Byte searches on the widest vectors that the CPU has, chosen at run time.
 
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 use tamis_run::Tuning;
 
@@ -46,6 +50,14 @@ pub fn low_bits(count: usize) -> u64 {
     if count >= 64 { u64::MAX } else { (1 << count) - 1 }
 }
 
+/// The lowest bit of `wanted`, unless `others` has a lower one. The position does not depend on
+/// `others`, so whatever follows need not wait for them.
+#[inline(always)]
+pub fn first_before(wanted: u64, others: u64) -> Option<usize> {
+    (wanted != 0 && others & (wanted ^ wanted.wrapping_sub(1)) == 0)
+        .then_some(wanted.trailing_zeros() as usize)
+}
+
 /// What one pass over a block finds.
 #[derive(Debug, Default)]
 pub(crate) struct Census {
@@ -60,60 +72,100 @@ pub(crate) fn census(level: Level, bytes: &[u8], start: usize, end: usize) -> Ce
     dispatch!(level, simd => census_with(simd, &bytes[start..], end - start))
 }
 
+/// A closure can only carry an attribute where it is an argument.
 #[inline(always)]
-fn census_with<S: Simd>(simd: S, bytes: &[u8], len: usize) -> Census {
-    let (mut feeds, mut others, mut any) = (0, 0, u8x64::splat(simd, 0));
-    let whole = len / 64 * 64;
-    for chunk in bytes[..whole].chunks_exact(64) {
-        let window = Window::at(simd, chunk, 0);
-        let feed = window.equal(b'\n');
-        feeds += u64::from(feed.count_ones());
-        others |= window.below(0x20) ^ feed;
-        any |= window.0;
-    }
-    let (window, inside) = (Window::at(simd, bytes, whole), low_bits(len - whole));
-    feeds += u64::from((window.equal(b'\n') & inside).count_ones());
-    others |= (window.below(0x20) ^ window.equal(b'\n')) & inside;
-    let non_ascii = Window(any).below(0x80) != u64::MAX || !window.below(0x80) & inside != 0;
-    let mut census = Census { line_ends: feeds, non_ascii, controls: false };
-    if others != 0 {
-        for start in (0..len).step_by(64) {
-            let (window, inside) = (Window::at(simd, bytes, start), low_bits(len - start));
-            let returns = window.equal(b'\r');
-            let bare = returns & !Window::at(simd, bytes, start + 1).equal(b'\n');
-            census.line_ends += u64::from((bare & inside).count_ones());
-            let allowed = returns | window.equal(b'\n') | window.equal(b'\t');
-            census.controls |= window.below(0x20) & !allowed & inside != 0;
-        }
-    }
-    census
+fn inlined<F>(closure: F) -> F {
+    closure
 }
 
-/// Appends `base` plus the number of each set bit.
-///
-/// It always writes several and then keeps the right number, which costs less than a branch.
 #[inline(always)]
-#[allow(unsafe_code)]
-pub fn push_positions<S: Simd>(simd: S, out: &mut Vec<u32>, base: u32, mut bits: u64) {
-    let count = bits.count_ones() as usize;
-    out.reserve(64);
-    let spare = &mut out.spare_capacity_mut()[..64];
-    #[cfg(target_arch = "x86_64")]
-    let done = simd
-        .level()
-        .as_avx512()
-        .map(|avx512| compress_positions(avx512, spare, base, bits))
-        .is_some();
-    #[cfg(not(target_arch = "x86_64"))]
-    let done = (simd, false).1;
-    for slots in spare.chunks_exact_mut(8).take(if done { 0 } else { count.div_ceil(8) }) {
-        for slot in slots {
+fn census_with<S: Simd>(simd: S, bytes: &[u8], len: usize) -> Census {
+    let whole = len / 64 * 64;
+    let (mut line_ends, mut controls, mut any) = (0, 0, u8x64::splat(simd, 0));
+    let mut look = inlined(
+        #[inline(always)]
+        |window: Window<S>, next: u8, inside: u64| {
+            let feeds = window.equal(b'\n');
+            let mut ends = feeds;
+            // Most text has no other control character, and text that does has them throughout.
+            if window.below(0x20) != feeds {
+                let returns = window.equal(b'\r');
+                ends |= returns & !(feeds >> 1 | u64::from(next == b'\n') << 63);
+                controls |= window.below(0x20) & !(feeds | returns | window.equal(b'\t')) & inside;
+            }
+            line_ends += u64::from((ends & inside).count_ones());
+        },
+    );
+    for (chunk, next) in bytes[..whole].chunks_exact(64).zip(bytes[64..].iter().step_by(64)) {
+        let window = Window::at(simd, chunk, 0);
+        look(window, *next, u64::MAX);
+        any |= window.0;
+    }
+    let (last, inside) = (Window::at(simd, bytes, whole), low_bits(len - whole));
+    look(last, 0, inside);
+    let non_ascii = Window(any).below(0x80) != u64::MAX || !last.below(0x80) & inside != 0;
+    Census { line_ends, non_ascii, controls: controls != 0 }
+}
+
+/// Appends the positions of set bits to a vector, which gets them when this is dropped.
+pub struct Positions<'a> {
+    out: &'a mut Vec<u32>,
+    len: usize,
+}
+
+impl<'a> Positions<'a> {
+    #[inline(always)]
+    pub fn new(out: &'a mut Vec<u32>) -> Self {
+        Self { len: out.len(), out }
+    }
+
+    /// How many the vector holds, with those that it had before.
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.len
+    }
+
+    /// Appends `base` plus the number of each set bit. It always writes several and then keeps
+    /// the right number, which costs less than a branch.
+    #[inline(always)]
+    pub fn push<S: Simd>(&mut self, simd: S, base: u32, mut bits: u64) {
+        if self.out.capacity() - self.len < 64 {
+            // SAFETY: `len` slots have been written.
+            unsafe { self.out.set_len(self.len) };
+            self.out.reserve(64);
+        }
+        // SAFETY: there is capacity for 64 more, and nothing else refers to it.
+        let spare =
+            unsafe { &mut *self.out.as_mut_ptr().add(self.len).cast::<[MaybeUninit<u32>; 64]>() };
+        let count = bits.count_ones() as usize;
+        self.len += count;
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx512) = simd.level().as_avx512() {
+            return compress_positions(avx512, spare, base, bits);
+        }
+        for (at, slots) in spare.chunks_exact_mut(12).enumerate() {
+            for slot in slots {
+                slot.write(base + bits.trailing_zeros());
+                bits &= bits.wrapping_sub(1);
+            }
+            if count <= 12 * (at + 1) {
+                return;
+            }
+        }
+        for slot in &mut spare[60..] {
             slot.write(base + bits.trailing_zeros());
             bits &= bits.wrapping_sub(1);
         }
+        _ = simd;
     }
-    // SAFETY: at least `count` of the reserved slots were written above.
-    unsafe { out.set_len(out.len() + count) }
+}
+
+impl Drop for Positions<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: each push wrote at least as many slots as it counted.
+        unsafe { self.out.set_len(self.len) }
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -121,7 +173,7 @@ fearless_simd::kernel!(
     #[inline(always)]
     fn compress_positions(
         avx512: Avx512,
-        spare: &mut [std::mem::MaybeUninit<u32>],
+        spare: &mut [MaybeUninit<u32>; 64],
         base: u32,
         bits: u64,
     ) {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use fearless_simd::dispatch;
 use tamis_expr::convert::CastOptions;
 use tamis_run::{Chunk, Purpose, Result, Run, Scan};
 
@@ -11,7 +12,11 @@ use crate::columns::{Column, Namer, Pick, Reading};
 use crate::output::Output;
 use crate::seams::OpenFile;
 use crate::shape::{Facts, Shape};
+use crate::spans::Node;
 use crate::{Entry, Kind, NodeId, Spans, Style};
+
+/// How often a guessed start is moved before the run is left to be read from a confirmed one.
+const MOST_MOVES: usize = 256;
 
 /// What every run of one pass over the input is to do.
 pub(crate) struct Job {
@@ -53,6 +58,14 @@ impl Worker {
         let (mut spans, mut paths) = (Spans::default(), Vec::new());
         job.shape.plant(&mut spans, NodeId::ROOT, job.rows.is_none());
         if let Some(RowJob { scan, columns, .. }) = &job.rows {
+            // A repeat of a field that is not read would still be a column of its own.
+            let numbered = |node: &&mut Node| {
+                node.field.is_none()
+                    && node.parent == NodeId::ROOT
+                    && matches!(node.style, Style::Numbered | Style::Inherited)
+            };
+            let watches = scan.program.sees_new_columns && !file.dialect.has_fixed_columns();
+            spans.nodes.iter_mut().filter(numbered).for_each(|node| node.wanted = watches);
             paths.resize(scan.program.slots.len(), Vec::new());
             for input in &scan.program.inputs {
                 paths[input.slot] = path_to(&columns[input.column], &input.members);
@@ -73,7 +86,7 @@ impl Worker {
         file: &OpenFile,
         mut stretch: Stretch,
     ) -> Result<Option<Outcome>> {
-        loop {
+        for _ in 0..MOST_MOVES {
             if stretch.speculative {
                 self.reader.parser.restore(&stretch.state, &mut self.reader.spans);
                 let Some(start) = self.reader.guess(&*file.bytes, stretch.from, stretch.stop)
@@ -84,11 +97,13 @@ impl Worker {
             }
             let outcome = self.read(job, file, stretch.clone())?;
             match &outcome.end.error {
+                Some((error, _)) if stretch.speculative && error.is_past_limit() => break,
                 Some((_, at)) if stretch.speculative => stretch.from = (*at).max(stretch.from + 1),
                 _ => return Ok(Some(outcome)),
             }
             job.run.check()?;
         }
+        Ok(None)
     }
 
     fn read(&mut self, job: &Job, file: &OpenFile, stretch: Stretch) -> Result<Outcome> {
@@ -168,25 +183,19 @@ fn observe(assembler: &mut Assembler, file: usize, infer: Option<&CastOptions>) 
             assembler.block.spans.nodes[index].dense = is_field;
             continue;
         }
-        let (kinds, most) = summary(entries, node.style);
+        let (kinds, most) = dispatch!(assembler.block.level, _ => summary(entries, node.style));
         let dense = is_field || (most == 1 && entries.len() == spans.entries(node.parent).len());
         let first = known.map_or_else(
-            || {
-                (
-                    file,
-                    assembler.block.offset as i64
-                        + entries.iter().map(|e| i64::from(e.start)).min().unwrap_or(0),
-                )
-            },
+            || (file, assembler.block.offset as i64 + first_start(spans, id)),
             |known| known.first,
         );
         let most = if id == NodeId::ROOT || node.style == Style::Member { 1 } else { most };
         let found = Facts { first, kinds: kinds.without_encoding(), most, ..Facts::default() };
-        let mut facts = known.map_or(found, |known| known.merge(found));
-        let has_text = (kinds.has(Kind::TEXT) || is_field)
-            && node.style != Style::Member
-            && id != NodeId::ROOT;
-        let may_have_members = matches!(node.style, Style::Element | Style::List | Style::Keyed);
+        let (mut facts, style) = (known.map_or(found, |known| known.merge(found)), node.style);
+        assembler.block.spans.nodes[index].kinds = kinds;
+        let has_text =
+            (kinds.has(Kind::TEXT) || is_field) && style != Style::Member && id != NodeId::ROOT;
+        let may_have_members = matches!(style, Style::Element | Style::List | Style::Keyed);
         if has_text && may_have_members && !facts.kinds.has(Kind::NOT_BLANK) {
             let texts = assembler.texts_of(id, None, Kind::TEXT);
             if texts.spans.iter().any(|span| !texts.bytes_of(*span).trim_ascii().is_empty()) {
@@ -203,14 +212,24 @@ fn observe(assembler: &mut Assembler, file: usize, infer: Option<&CastOptions>) 
     changed
 }
 
+/// Where a path first occurs in the block. A value from elsewhere stands where its owner does.
+fn first_start(spans: &Spans, node: NodeId) -> i64 {
+    let owners = spans.entries(spans.parent(node));
+    let start = |entry: &Entry| match owners.get(entry.owner as usize) {
+        Some(owner) if entry.kind.has(Kind::SIDE) => owner.start,
+        _ => entry.start,
+    };
+    spans.entries(node).iter().map(start).min().unwrap_or(0).into()
+}
+
 /// The kinds of some occurrences, and the most that one owner has: 2 stands for any repeat
 /// unless each makes a column.
+#[inline(always)]
 fn summary(entries: &[Entry], style: Style) -> (Kind, u32) {
-    let (mut kinds, mut repeats, mut previous) = (Kind::NULL, false, u32::MAX);
-    for entry in entries {
+    let (mut kinds, mut repeats) = (entries.first().map_or(Kind::NULL, |first| first.kind), false);
+    for (previous, entry) in entries.iter().zip(entries.get(1..).unwrap_or_default()) {
         kinds |= entry.kind;
-        repeats |= entry.owner == previous;
-        previous = entry.owner;
+        repeats |= entry.owner == previous.owner;
     }
     if !repeats || !matches!(style, Style::Numbered | Style::Inherited) {
         return (kinds, 1 + u32::from(repeats));

@@ -95,7 +95,7 @@ impl Source {
 fn text_options(given: &Keywords) -> PyResult<TextOptions> {
     let encoding = |label: String| {
         tamis::scan::Encoding::for_label_no_replacement(label.as_bytes())
-            .ok_or_else(|| given.refuse("encoding"))
+            .ok_or_else(|| plan_error(given.0.py(), format!("the encoding {label:?} is not supported: use UTF-8, UTF-16, a Windows or ISO 8859 code page, or an East Asian encoding")))
     };
     Ok(TextOptions {
         encoding: given.get("encoding")?.map(encoding).transpose()?,

@@ -2,14 +2,16 @@
 
 use std::sync::{Arc, Mutex};
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
+use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList, PyTuple};
 use tamis::plan::{Layout, Program};
 use tamis::run::schemas::widen;
-use tamis::run::{Chunks, Extent, Reader, Scan, Spool, Survey, chunks_of, lock};
-use tamis::{Result, Run, Target, TextOptions};
+use tamis::run::{
+    Chunk, Chunks, Column, Extent, Piece, Reader, Scan, Spool, Survey, chunks_of, lock,
+};
+use tamis::{Error, Result, Run, Target, TextOptions};
 
 use crate::arrow_ffi::{import_batch, import_schema};
 use crate::errors::from_python;
@@ -57,24 +59,33 @@ impl PythonSource {
             Ok(adapter.call_method1("read", offer)?.try_iter()?.unbind())
         })?;
         let source = self.clone();
-        let batches = std::iter::from_fn(move || {
-            let batch = source
-                .call(|adapter| next_batch(batches.bind(adapter.py()).clone()))
-                .transpose()?;
-            Some(batch.and_then(|batch| {
-                schema.as_ref().map_or(Ok(batch.clone()), |schema| widen(&batch, schema))
-            }))
+        let pieces = std::iter::from_fn(move || {
+            source.call(|adapter| next_piece(batches.bind(adapter.py()).clone())).transpose()
         });
-        Ok(chunks_of(Arc::clone(&self.name), batches))
+        Ok(Box::new(chunks_of(Arc::clone(&self.name), pieces).map(move |chunk| {
+            let Some(schema) = &schema else { return chunk };
+            chunk.and_then(|chunk| Ok(Chunk { batch: widen(&chunk.batch, schema)?, ..chunk }))
+        })))
     }
 }
 
-fn next_batch(mut batches: Bound<PyIterator>) -> PyResult<Option<RecordBatch>> {
-    let Some(batch) = batches.next().transpose()? else { return Ok(None) };
-    let Ok(dicts) = batch.cast::<PyList>() else { return import_batch(&batch).map(Some) };
-    let mut rows = RowBuilder::new(batch.py());
+fn next_piece(mut items: Bound<PyIterator>) -> PyResult<Option<Piece>> {
+    let Some(item) = items.next().transpose()? else { return Ok(None) };
+    if item.is_instance_of::<PyException>() {
+        let text = |name: &str| item.getattr(name)?.extract::<Option<String>>();
+        let mut error = Error::parse(text("message")?.unwrap_or_default());
+        (error.file, error.line) =
+            (text("file")?.map(Into::into), item.getattr("line")?.extract()?);
+        (error.column, error.text, error.hint) =
+            (text("column")?.map(Column::Name), text("text")?, text("hint")?);
+        return Ok(Some(Piece::Bad(error)));
+    }
+    let Ok(dicts) = item.cast::<PyList>() else {
+        return import_batch(&item).map(|batch| Some(Piece::Rows(batch)));
+    };
+    let mut rows = RowBuilder::new(item.py());
     dicts.iter().try_for_each(|row| rows.push(&row))?;
-    rows.finish().map(Some)
+    rows.finish().map(|batch| Some(Piece::Rows(batch)))
 }
 
 /// A program's columns, its conditions and its limit.

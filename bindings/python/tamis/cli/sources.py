@@ -9,7 +9,7 @@ from typing import Any
 
 from tamis import PlanError, Source, _native, scan
 from tamis.cli import values
-from tamis.file_sources import Inputs
+from tamis.file_sources import Inputs, input_items
 
 _LIST: dict[str, Any] = {"type": values.names, "action": "extend", "metavar": "NAMES"}
 _PAIRS: dict[str, Any] = {"type": values.pairs, "action": "extend"}
@@ -109,7 +109,7 @@ def options(args: Namespace) -> dict[str, Any]:
 
 def input_named(name: str) -> Inputs:
     """Standard input is wrapped, so that several sources can share what it has given."""
-    return _native.Input([sys.stdin.buffer]) if name == "-" else name
+    return _native.Input(input_items(sys.stdin.buffer)) if name == "-" else name
 
 
 def open_source(inputs: Inputs, given: dict[str, Any]) -> Source:

@@ -6,13 +6,15 @@ use arrow::array::timezone::Tz;
 use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder, PrimitiveArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{
-    ArrowNativeType, ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float64Type,
+    ArrowNativeType, ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float32Type, Float64Type,
     Int64Type, TimeUnit, UInt64Type,
 };
 use chrono::{DateTime, TimeZone};
+use fast_float2::FastFloat;
 
 use super::from_value::relabel;
 use super::infer::is_null_word;
+use super::lanes;
 use super::number::{Misfit, NO_MARK, Number, Short, read_non_finite};
 use super::temporal::{self, Moment, NANOS_PER_SECOND};
 use super::{Conversion, DateOrder, Mark, Spelling, Spellings};
@@ -50,8 +52,7 @@ impl Conversion {
             }),
         };
         let mut reader = Reader { conversion: self, texts, spellings, spelling, failures };
-        let wide = texts.longest() > 8;
-        let array = if wide { reader.read::<true>() } else { reader.read::<false>() };
+        let array = reader.read();
         // Narrower types are read as their widest kin, then checked like any other value.
         self.convert(&array, spellings, failures)
     }
@@ -66,23 +67,34 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn read<const WIDE: bool>(&mut self) -> ArrayRef {
+    fn read(&mut self) -> ArrayRef {
         let texts = self.texts;
         let mark = self.spelling.and_then(|known| known.mark).map_or(NO_MARK, |mark| mark as u8);
-        let short = move |span| Short::read::<WIDE>(&texts, span, mark);
+        let short = move |span| Short::read(&texts, span, mark);
         let iso = self.conversion.options.date_format.is_none()
             && self.spelling.is_some_and(|known| known.order == Some(DateOrder::YearFirst));
         match &self.conversion.to {
             DataType::Boolean => self.booleans(),
             DataType::UInt64 => self.array::<UInt64Type>(
+                None,
                 |span| u64::try_from(short(span)?.to_int()?).ok(),
                 |reader, text| reader.whole(text),
             ),
             to if to.is_integer() => self.array::<Int64Type>(
+                Some(lanes::integers(&texts)),
                 |span| short(span)?.to_int(),
                 |reader, text| reader.whole(text),
             ),
+            DataType::Float32 => self.array::<Float32Type>(
+                None,
+                |span| long(&texts, span, mark),
+                |reader, text| match read_non_finite(text) {
+                    Some(value) => Ok(value as f32),
+                    None => reader.number(text)?.to_float().ok_or(Problem::Misfit(Misfit::Range)),
+                },
+            ),
             to if to.is_floating() => self.array::<Float64Type>(
+                Some(lanes::floats(&texts, mark)),
                 |span| short(span).and_then(Short::to_float).or_else(|| long(&texts, span, mark)),
                 |reader, text| match read_non_finite(text) {
                     Some(value) => Ok(value),
@@ -96,6 +108,7 @@ impl Reader<'_> {
                 let bound = 10i128.pow(precision.min(38).into());
                 let fits = move |value: &i128| value.abs() < bound;
                 let array = self.array::<Decimal128Type>(
+                    None,
                     |span| short(span)?.to_decimal(scale).filter(fits),
                     |reader, text| {
                         let value =
@@ -106,6 +119,7 @@ impl Reader<'_> {
                 relabel(&array, DataType::Decimal128(precision.min(38), scale))
             }
             DataType::Date32 | DataType::Date64 => self.array::<Date32Type>(
+                iso.then(|| lanes::dates(&texts)),
                 |span| iso.then(|| temporal::iso_date(texts.bytes_of(span)))?,
                 |reader, text| Ok(reader.moment(text)?.days),
             ),
@@ -114,6 +128,7 @@ impl Reader<'_> {
                 let local = self.conversion.local_times;
                 let instant = |moment| instant(moment, *unit, zone, local);
                 let array = self.array::<Int64Type>(
+                    None,
                     |span| instant(iso.then(|| temporal::iso_moment(texts.bytes_of(span)))??).ok(),
                     |reader, text| instant(reader.moment(text)?),
                 );
@@ -127,10 +142,23 @@ impl Reader<'_> {
                     None => Err(Problem::Unreadable),
                 };
                 let array = self.array::<Int64Type>(
+                    None,
                     |span| time(texts.bytes_of(span)).ok(),
                     |_, text| time(text.as_bytes()),
                 );
                 relabel(&array, DataType::Time64(fine))
+            }
+            DataType::Duration(unit) => {
+                let array = self.array::<Int64Type>(
+                    None,
+                    |_| None,
+                    |_, text| {
+                        let (seconds, nanos) =
+                            temporal::read_duration(text).ok_or(Problem::Unreadable)?;
+                        in_unit(seconds, nanos, *unit)
+                    },
+                );
+                relabel(&array, self.conversion.to.clone())
             }
             _ => Arc::new(texts.to_array()),
         }
@@ -138,44 +166,45 @@ impl Reader<'_> {
 
     fn array<T: ArrowPrimitiveType>(
         &mut self,
+        bulk: Option<lanes::Read<T::Native>>,
         quick: impl Fn(Span) -> Option<T::Native>,
         careful: impl Fn(&mut Self, &str) -> Result<T::Native, Problem>,
     ) -> ArrayRef {
-        let (values, nulls) = self.values(quick, &careful);
+        let (values, nulls) = self.values(bulk, quick, &careful);
         Arc::new(PrimitiveArray::<T>::new(values, nulls))
     }
 
+    /// Each value by the first of three ways that can read it: in `bulk`, `quick` or `careful`.
     #[inline(never)]
     fn values<N: ArrowNativeType>(
         &mut self,
+        bulk: Option<lanes::Read<N>>,
         quick: impl Fn(Span) -> Option<N>,
         careful: &dyn Fn(&mut Self, &str) -> Result<N, Problem>,
     ) -> (ScalarBuffer<N>, Option<NullBuffer>) {
         let spans = self.texts.spans;
-        let mut missed = Vec::new();
-        let values = spans.iter().enumerate().map(|(row, &span)| {
-            quick(span).unwrap_or_else(|| {
-                missed.push(row);
-                N::default()
-            })
-        });
-        let mut values: Vec<N> = values.collect();
-        if missed.is_empty() {
-            return (values.into(), None);
-        }
-        let mut valid = BooleanBufferBuilder::new(spans.len());
-        valid.append_n(spans.len(), true);
+        let (mut values, missed) =
+            bulk.unwrap_or_else(|| (vec![N::default(); spans.len()], (0..spans.len()).collect()));
+        let mut valid = None::<BooleanBufferBuilder>;
         for row in missed {
-            let value = match spans[row].is_empty() {
-                true => None,
-                false => self.carefully(row, careful),
-            };
-            valid.set_bit(row, value.is_some());
+            let span = spans[row];
+            let value = (!span.is_empty())
+                .then(|| quick(span).or_else(|| self.carefully(row, careful)))
+                .flatten();
             values[row] = value.unwrap_or_default();
+            if value.is_none() {
+                let all_valid = || {
+                    let mut valid = BooleanBufferBuilder::new(spans.len());
+                    valid.append_n(spans.len(), true);
+                    valid
+                };
+                valid.get_or_insert_with(all_valid).set_bit(row, false);
+            }
         }
-        (values.into(), Some(NullBuffer::new(valid.finish())).filter(|n| n.null_count() > 0))
+        (values.into(), valid.map(|mut valid| NullBuffer::new(valid.finish())))
     }
 
+    #[inline(never)]
     fn carefully<N>(
         &mut self,
         row: usize,
@@ -199,7 +228,7 @@ impl Reader<'_> {
         }
         let texts = self.texts;
         let careful = |_: &mut Self, text: &str| read(text.as_bytes()).ok_or(Problem::Unreadable);
-        let (values, nulls) = self.values(|span| read(texts.bytes_of(span)), &careful);
+        let (values, nulls) = self.values(None, |span| read(texts.bytes_of(span)), &careful);
         let values = BooleanBuffer::collect_bool(values.len(), |row| values[row] == 1);
         Arc::new(BooleanArray::new(values, nulls))
     }
@@ -210,6 +239,7 @@ impl Reader<'_> {
     }
 
     fn number(&mut self, text: &str) -> Result<Number, Problem> {
+        let text = &self.conversion.options.bare_number(text);
         let read = |mark| Number::read(text, mark);
         if !text.contains(['.', ',']) {
             return read(Mark::Point).ok_or(Problem::Unreadable);
@@ -257,13 +287,13 @@ impl Reader<'_> {
             "errors=\"null\" makes such values null, and rejects= sets their rows aside";
         let to = &self.conversion.to;
         let (reason, hint) = match problem {
-            Problem::Unreadable if to.is_temporal() => {
+            Problem::Unreadable if matches!(to, DataType::Date32 | DataType::Timestamp(..)) => {
                 ("", "date_format= gives the pattern, and errors=\"null\" makes such values null")
             }
             Problem::Unreadable
                 if to.is_numeric() && text.contains(|c: char| c.is_ascii_digit()) =>
             {
-                ("", "strip= names characters to ignore around numbers, such as strip=\"£%\"")
+                ("", "strip= names characters to ignore around numbers, such as strip=\"£%\", and errors=\"null\" makes such values null")
             }
             Problem::Unreadable => ("", ESCAPES),
             Problem::OtherMark => {
@@ -306,9 +336,9 @@ impl Reader<'_> {
 
 /// A plain float that is too long for one word, by the exact parser.
 #[inline]
-fn long(texts: &Texts, span: Span, mark: u8) -> Option<f64> {
-    let value: f64 = (mark == b'.').then(|| fast_float2::parse(texts.bytes_of(span)).ok())??;
-    value.is_normal().then_some(value)
+fn long<F: FastFloat + Into<f64>>(texts: &Texts, span: Span, mark: u8) -> Option<F> {
+    let value: F = (mark == b'.').then(|| fast_float2::parse(texts.bytes_of(span)).ok())??;
+    value.into().is_normal().then_some(value)
 }
 
 #[inline(always)]

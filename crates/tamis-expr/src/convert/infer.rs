@@ -93,7 +93,7 @@ impl Inference {
 #[inline(always)]
 fn fit_quickly(texts: &Texts, span: Span, mark: Mark) -> Option<u16> {
     let text = texts.bytes_of(span);
-    let Some(short) = Short::read::<true>(texts, span, mark as u8) else {
+    let Some(short) = Short::read(texts, span, mark as u8) else {
         return iso_date(text).map(|_| DATE | DATETIME);
     };
     let digits = &text[usize::from(short.negative)..];
@@ -154,6 +154,6 @@ fn fit_number(text: &str) -> u16 {
         _ => return 0,
     };
     // Seventeen digits is the most that a float's own shortest spelling has.
-    let exact = |number: Number| number.significant_digits() <= 17 && number.to_float().is_some();
+    let exact = |number: Number| number.significant_digits() <= 17 && number.to_float::<f64>().is_some();
     if Number::read(text, mark).is_some_and(exact) { kinds } else { 0 }
 }

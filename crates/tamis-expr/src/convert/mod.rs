@@ -8,10 +8,12 @@ mod from_json;
 mod from_text;
 mod from_value;
 mod infer;
+mod lanes;
 mod number;
 mod spelling;
 mod temporal;
 
+use std::borrow::Cow;
 use std::fmt;
 
 use arrow::datatypes::DataType;
@@ -83,6 +85,18 @@ impl CastOptions {
             time_zone: self.time_zone.clone().or_else(|| source.time_zone.clone()),
             decimal_comma_likely: source.decimal_comma_likely,
             nested_as_json: source.nested_as_json,
+        }
+    }
+
+    /// A number without what surrounds it, and with an accountant's minus in front: `(£5)`,
+    /// `-£5` and `5-` are all `-5`.
+    fn bare_number<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let text = self.trim(text);
+        let in_parentheses = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+        match in_parentheses.or(text.strip_suffix('-')).or(text.strip_prefix(['-', '−'])) {
+            Some(size) if !self.strip.is_empty() => format!("-{}", self.trim(size)).into(),
+            Some(size) if !text.starts_with('-') => format!("-{size}").into(),
+            _ => text.into(),
         }
     }
 

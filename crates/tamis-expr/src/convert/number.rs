@@ -1,6 +1,7 @@
 //! Reading numbers: a word-at-a-time path for short plain ones, and the full grammar behind it.
 
 use super::Mark;
+use super::lanes::eight_digits;
 use crate::text::{Span, Texts};
 
 /// `±mantissa / 10^decimals`.
@@ -22,63 +23,39 @@ pub(super) const POWERS_OF_TEN: [u64; 20] = {
     powers
 };
 
-/// The value of eight bytes that each hold 0 to 9, the most significant first in memory.
-#[inline(always)]
-fn eight_digits(word: u64) -> u64 {
-    let pairs = (word.wrapping_mul(2561) >> 8) & 0x00ff_00ff_00ff_00ff;
-    let quads = (pairs.wrapping_mul(6_553_601) >> 16) & 0x0000_ffff_0000_ffff;
-    quads.wrapping_mul(42_949_672_960_001) >> 32
-}
-
-macro_rules! short_reader {
-    ($name:ident, $word:ty, $digits:expr) => {
-        /// Reads `-?digits(mark digits)?` if it fits one word after its sign.
-        #[inline(always)]
-        fn $name(texts: &Texts, span: Span, mark: u8) -> Option<Short> {
-            const WIDTH: usize = size_of::<$word>();
-            const ONES: $word = <$word>::MAX / 0xff;
-            let strays = |word: $word| (word.wrapping_add(ONES * 0x76) | word) & (ONES * 0x80);
-
-            let negative = *texts.bytes.get(span.start())? == b'-';
-            let len = span.len().wrapping_sub(usize::from(negative));
-            if len.wrapping_sub(1) >= WIDTH {
-                return None;
-            }
-            let window = texts.window::<WIDTH>(span.start() + usize::from(negative))?;
-            // The shift drops what follows the number and pads it with leading zeros.
-            let word = (<$word>::from_le_bytes(window) ^ (ONES * 0x30)) << (8 * (WIDTH - len));
-            if strays(word) == 0 {
-                let mantissa = $digits(word);
-                return Some(Short { negative, mantissa, decimals: 0, has_mark: false });
-            }
-            let at = strays(word).trailing_zeros() as usize / 8;
-            let whole = word & (((1 as $word) << (8 * at)) - 1);
-            let fraction = word & ((<$word>::MAX << 8) << (8 * at));
-            let joined = whole << 8 | fraction;
-            let is_mark = (word >> (8 * at)) as u8 == mark ^ 0x30;
-            (is_mark && strays(joined) == 0 && len > 1).then(|| Short {
-                negative,
-                mantissa: $digits(joined),
-                decimals: WIDTH - 1 - at,
-                has_mark: true,
-            })
-        }
-    };
-}
-
-short_reader!(read_up_to_8, u64, eight_digits);
-short_reader!(read_up_to_16, u128, |word: u128| {
-    eight_digits(word as u64) * 100_000_000 + eight_digits((word >> 64) as u64)
-});
-
-/// A `mark` for [`Short::read`] that matches nothing, since a digit is never a stray.
+/// A `mark` that matches nothing, since a digit is never a stray.
 pub(super) const NO_MARK: u8 = b'0';
 
 impl Short {
-    /// A column picks one `WIDE` for all its values, so that lengths cost no branch.
+    /// Reads `-?digits(mark digits)?` if it fits 16 bytes after its sign.
     #[inline(always)]
-    pub(super) fn read<const WIDE: bool>(texts: &Texts, span: Span, mark: u8) -> Option<Short> {
-        if WIDE { read_up_to_16(texts, span, mark) } else { read_up_to_8(texts, span, mark) }
+    pub(super) fn read(texts: &Texts, span: Span, mark: u8) -> Option<Short> {
+        const ONES: u128 = u128::MAX / 0xff;
+        let strays = |word: u128| (word.wrapping_add(ONES * 0x76) | word) & (ONES * 0x80);
+        let value = |word: u128| {
+            eight_digits(word as u64) * 100_000_000 + eight_digits((word >> 64) as u64)
+        };
+
+        let negative = *texts.bytes.get(span.start())? == b'-';
+        let len = span.len().wrapping_sub(usize::from(negative));
+        if len.wrapping_sub(1) >= 16 {
+            return None;
+        }
+        let window = texts.window::<16>(span.start() + usize::from(negative))?;
+        // The shift drops what follows the number and pads it with leading zeros.
+        let word = (u128::from_le_bytes(window) ^ (ONES * 0x30)) << (8 * (16 - len));
+        if strays(word) == 0 {
+            return Some(Short { negative, mantissa: value(word), decimals: 0, has_mark: false });
+        }
+        let at = strays(word).trailing_zeros() as usize / 8;
+        let joined = (word & ((1 << (8 * at)) - 1)) << 8 | word & ((u128::MAX << 8) << (8 * at));
+        let is_mark = (word >> (8 * at)) as u8 == mark ^ 0x30;
+        (is_mark && strays(joined) == 0 && len > 1).then(|| Short {
+            negative,
+            mantissa: value(joined),
+            decimals: 15 - at,
+            has_mark: true,
+        })
     }
 
     #[inline(always)]
@@ -141,10 +118,11 @@ impl Number {
     }
 
     /// None if the number is too large or too small for a float to hold.
-    pub(super) fn to_float(&self) -> Option<f64> {
-        let value: f64 = fast_float2::parse(format!("{}e{}", self.digits, self.exponent)).ok()?;
-        let lost = value.is_infinite() || (value == 0.0 && self.significant_digits() > 0);
-        (!lost).then_some(if self.negative { -value } else { value })
+    pub(super) fn to_float<F: fast_float2::FastFloat + Into<f64>>(&self) -> Option<F> {
+        let sign = if self.negative { "-" } else { "" };
+        let value: F = fast_float2::parse(format!("{sign}{}e{}", self.digits, self.exponent)).ok()?;
+        let lost = value.into().is_infinite() || (value.into() == 0.0 && self.significant_digits() > 0);
+        (!lost).then_some(value)
     }
 
     /// The number times `10^scale`, if that is whole.

@@ -122,7 +122,7 @@ impl Evidence {
                 continue;
             }
             let mark = self.found.mark.unwrap_or(Mark::Point);
-            match Short::read::<true>(&texts, span, mark as u8) {
+            match Short::read(&texts, span, mark as u8) {
                 Some(short) if !short.has_mark || self.found.mark.is_some() => {
                     self.note_scale(mark, short.decimals as i64);
                 }
@@ -130,7 +130,7 @@ impl Evidence {
                 Some(short) if short.decimals == 3 && is_doubtful(texts.bytes_of(span)) => {
                     self.note_scale(Mark::Point, 3);
                 }
-                _ => self.observe_number(self.options.trim(texts.str_of(span))),
+                _ => self.observe_number(&self.options.bare_number(texts.str_of(span))),
             }
         }
     }

@@ -30,11 +30,18 @@ fn days_since_epoch(year: u32, month: u32, day: u32) -> Option<i32> {
         let date = NaiveDate::from_ymd_opt(year as i32, month, day).filter(|_| year > 0)?;
         return Some(Date32Type::from_naive_date(date));
     }
+    Some(day_number(year, month, day))
+}
+
+/// Days since 1970, for a date that exists.
+#[inline(always)]
+pub(super) fn day_number(year: u32, month: u32, day: u32) -> i32 {
     // Years that start in March put the leap day last.
     let early = u32::from(month < 3);
-    let (year, month) = (year - early, month + 12 * early - 3);
-    let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - 1;
-    Some(days as i32 - 719_468)
+    let (year, month) = (year.saturating_sub(early), month + 12 * early - 3);
+    // Both products divide, exactly for these ranges: by 100, and 153 * month + 2 by 5.
+    let (centuries, before_month) = ((year * 5243) >> 19, (979 * month + 15) >> 5);
+    (year * 365 + year / 4 - centuries + centuries / 4 + before_month + day) as i32 - 719_469
 }
 
 /// Exactly `YYYY-MM-DD`.
@@ -140,6 +147,30 @@ pub(super) fn read_by_format(text: &str, format: &str) -> Option<Moment> {
     }
     let clock = Clock { nanos, offset: parsed.offset() };
     Some(Moment { days: Date32Type::from_naive_date(date), clock })
+}
+
+/// ISO's `-P1DT2H3M4.5S`, as seconds and nanoseconds of the same sign.
+pub(super) fn read_duration(text: &str) -> Option<(i64, i64)> {
+    let (sign, text) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
+    let (days, time) =
+        text.strip_prefix('P').map(|rest| rest.split_once('T').unwrap_or((rest, "")))?;
+    let (mut seconds, mut nanos) = (0i64, 0);
+    for (mut rest, units) in
+        [(days, &[('D', 86_400)][..]), (time, &[('H', 3600), ('M', 60), ('S', 1)])]
+    {
+        for &(letter, unit) in units {
+            let Some((count, after)) = rest.split_once(letter) else { continue };
+            let (whole, fraction) =
+                count.split_once('.').filter(|_| unit == 1).unwrap_or((count, "0"));
+            seconds = seconds
+                .checked_add(i64::try_from(whole.parse::<u64>().ok()?).ok()?.checked_mul(unit)?)?;
+            nanos = i64::from(fraction.parse::<u32>().ok()?)
+                * 10i64.pow(9u32.checked_sub(fraction.len() as u32)?);
+            rest = after;
+        }
+        rest.is_empty().then_some(())?;
+    }
+    (days.len() + time.len() > 0).then_some((sign * seconds, sign * nanos))
 }
 
 fn position_of(word: &[u8], names: &[&str]) -> Option<usize> {

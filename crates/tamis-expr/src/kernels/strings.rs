@@ -97,9 +97,23 @@ pub(crate) fn with_pattern(
     }
 }
 
+fn replacement_token() -> Regex {
+    Regex::new(r"\\(\d+)|\\g<(\w+)>|\\[\\nt]|\$").expect("a valid pattern")
+}
+
+/// A group that the replacement refers to and the pattern does not have.
+pub(crate) fn unknown_group<'a>(regex: &Regex, python: &'a str) -> Option<&'a str> {
+    let exists = |group: &str| match group.parse::<usize>() {
+        Ok(number) => number < regex.captures_len(),
+        Err(_) => regex.capture_names().any(|name| name == Some(group)),
+    };
+    let token = replacement_token();
+    let groups = token.captures_iter(python).filter_map(|found| found.get(1).or(found.get(2)));
+    groups.map(|group| group.as_str()).find(|group| !exists(group))
+}
+
 /// Python's `\1` and `\g<name>` in the regex crate's spelling, where `$` would be special.
 fn replacement(python: &str) -> String {
-    let token = Regex::new(r"\\(\d+)|\\g<(\w+)>|\\[\\nt]|\$").expect("a valid pattern");
     let respell = |found: &regex::Captures| match (found.get(1).or(found.get(2)), &found[0]) {
         (Some(group), _) => format!("${{{}}}", group.as_str()),
         (None, "$") => "$$".to_owned(),
@@ -107,7 +121,7 @@ fn replacement(python: &str) -> String {
         (None, r"\t") => "\t".to_owned(),
         (None, _) => "\\".to_owned(),
     };
-    token.replace_all(python, respell).into_owned()
+    replacement_token().replace_all(python, respell).into_owned()
 }
 
 fn map(array: &StringArray, mut write: impl FnMut(&str, &mut String)) -> ArrayRef {
@@ -137,13 +151,13 @@ fn recase(array: &StringArray, ascii: fn(&mut str), any: fn(&str) -> String) -> 
 }
 
 fn title(text: &str, out: &mut String) {
-    let mut in_word = false;
-    for c in text.chars() {
-        match in_word {
-            true => out.extend(c.to_lowercase()),
-            false => out.extend(c.to_uppercase()),
-        }
-        in_word = c.is_lowercase() || c.is_uppercase();
+    for word in text.split_inclusive(|c: char| !c.is_lowercase() && !c.is_uppercase()) {
+        let Some(first) = word.chars().next() else { continue };
+        // Some capitals are two letters, of which only the first stays one.
+        let mut capital = first.to_uppercase();
+        out.extend(capital.next());
+        out.extend(capital.flat_map(char::to_lowercase));
+        out.extend(word.to_lowercase().chars().skip(first.to_lowercase().len()));
     }
 }
 

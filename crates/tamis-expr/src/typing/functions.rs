@@ -8,6 +8,7 @@ use regex::Regex;
 
 use super::{Operand, Result, Typer};
 use crate::convert::relabel;
+use crate::kernels::strings::unknown_group;
 use crate::kernels::temporal::strftime;
 use crate::{Expr, Function as F, Op, PlanError, Typed};
 
@@ -103,6 +104,10 @@ fn operation(function: F, args: &[Typed]) -> Result<Op> {
                 return Err(PlanError::new(format!(
                     "the pattern {pattern:?} has no group {group}"
                 )));
+            }
+            let with = option(2).and_then(|value| value.as_str()).unwrap_or_default();
+            if let Some(group) = unknown_group(&regex, with) {
+                return Err(PlanError::new(format!("the pattern {pattern:?} has no group {group}")));
             }
             Ok(Op::Pattern(function, regex))
         }

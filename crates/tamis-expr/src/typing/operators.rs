@@ -72,6 +72,13 @@ impl Typer<'_> {
         }
         self.read_as(&mut left, &right)?;
         self.read_as(&mut right, &left)?;
+        // Made a float, a large integer would equal its neighbours.
+        if let (T::Int64, T::Float64) | (T::Float64, T::Int64) = (left.data_type(), right.data_type()) {
+            let is_small = |side: &Operand| side.typed.as_literal().and_then(|value| value.as_int()).is_some_and(|value| value.unsigned_abs() <= 1 << 53);
+            if !is_small(&left) && !is_small(&right) {
+                return Ok(boolean(function, vec![left.typed, right.typed]));
+            }
+        }
         let shared = common(left.data_type(), right.data_type()).filter(|t| !t.is_nested());
         let shared = shared.ok_or_else(|| clash("compare", &left, &right))?;
         Ok(boolean(function, vec![self.coerce(left, &shared)?, self.coerce(right, &shared)?]))
@@ -90,6 +97,10 @@ impl Typer<'_> {
         let size = |value: &&Operand| value.typed.as_literal()?.as_int().map(i64::unsigned_abs);
         if let Some(largest) = values.iter().max_by_key(size) {
             self.read_as(&mut input, largest)?;
+        }
+        if input.data_type() == &T::Int64 {
+            // A float that is not a whole number equals no integer.
+            values.retain_mut(|value| value.data_type() != &T::Float64 || self.coerce(value.clone(), &T::Int64).map(|whole| value.typed = whole).is_ok());
         }
         let mut shared = input.data_type().clone();
         for value in &mut values {

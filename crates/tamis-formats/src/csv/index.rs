@@ -1,10 +1,10 @@
 //! The fast path: turns 64-byte masks of quotes, delimiters and line ends into field ends.
 
 use fearless_simd::Simd;
-use tamis_scan::vector::{Window, low_bits};
+use tamis_scan::vector::{Positions, Window};
 use tamis_scan::{Block, Fields};
 
-use super::record::Syntax;
+use super::record::{NONE, Syntax};
 
 /// Each bit, xored with all the bits below it: for quotes, the bytes that are inside a pair.
 #[inline(always)]
@@ -13,64 +13,62 @@ fn prefix_xor(bits: u64) -> u64 {
 }
 
 /// Indexes from the record at `start` until the block ends or a quote stands where the masks
-/// cannot be trusted. Adds to `rows`, for each line end, the number of fields up to it.
-/// Returns false if it stopped short, for the plain parser to take the next record.
+/// cannot be trusted. Returns the number of line ends, and false if it stopped short, for the
+/// plain parser to take the next record. `RARE` says that there are escapes or comments.
 #[inline(always)]
-pub(super) fn index<S: Simd>(
+pub(super) fn index<S: Simd, const RARE: bool>(
     simd: S,
     syntax: Syntax,
     block: &Block,
     start: usize,
     fields: &mut Fields,
-    rows: &mut Vec<u32>,
-) -> bool {
-    // What the byte before the window was, each as bit 0.
-    let (mut inside, mut after_break, mut after_closer, mut after_return, mut after_line) =
-        (0u64, 1, 0, 0, 1);
-    for base in (start..block.len).step_by(64) {
-        let (window, present) = (Window::at(simd, block.bytes, base), low_bits(block.len - base));
+) -> (usize, bool) {
+    let (mut positions, mut lines) = (Positions::new(&mut fields.ends), 0);
+    // The masks of the window before, of which the top bit matters.
+    let (mut last_breaks, mut last_line_ends) = (u64::MAX, u64::MAX);
+    let (mut last_closers, mut last_returns, mut inside) = (0u64, 0u64, 0u64);
+    let after = |bits: u64, last: u64| bits << 1 | last >> 63;
+    let windows = block.bytes[start..].chunks_exact(64).take((block.len - start).div_ceil(64));
+    for (number, window) in windows.enumerate() {
+        let window = Window::at(simd, window, 0);
         let (returns, feeds, quotes) =
             (window.equal(b'\r'), window.equal(b'\n'), window.equal(syntax.quote));
         let mut line_ends = returns | feeds;
         let mut breaks = line_ends | window.equal(syntax.delimiter);
-        let (mut strays, mut doubled) = (syntax.escape.map_or(0, |escape| window.equal(escape)), 0);
-        if quotes | inside | after_closer != 0 {
+        let (mut strays, mut doubled) = (0, 0);
+        if quotes | inside | last_closers >> 63 != 0 {
             let quoted = prefix_xor(quotes) ^ inside;
             let (openers, closers) = (quotes & quoted, quotes & !quoted);
             (breaks, line_ends) = (breaks & !quoted, line_ends & !quoted);
-            let follows_closer = closers << 1 | after_closer;
+            let follows_closer = after(closers, last_closers);
             doubled = openers & follows_closer;
-            strays |= (openers & !(breaks << 1 | after_break | follows_closer))
+            strays = (openers & !(after(breaks, last_breaks) | follows_closer))
                 | (follows_closer & !(breaks | openers));
-            (inside, after_closer) = (((quoted as i64) >> 63) as u64, closers >> 63);
+            (inside, last_closers) = (((quoted as i64) >> 63) as u64, closers);
             fields.quote = Some(syntax.quote);
         }
-        if let Some(comment) = syntax.comment {
-            strays |= window.equal(comment) & (line_ends << 1 | after_line);
+        if RARE {
+            strays |= window.equal(syntax.escape.unwrap_or(NONE));
+            strays |=
+                window.equal(syntax.comment.unwrap_or(NONE)) & after(line_ends, last_line_ends);
         }
-        (after_break, after_line) = (breaks >> 63, line_ends >> 63);
         // The line feed of a CRLF ends nothing.
-        let ends = breaks & !(feeds & (returns << 1 | after_return));
-        after_return = returns >> 63;
-
-        strays &= present;
-        let trusted = present & strays.wrapping_sub(1) & !strays;
-        let (ends, before) = (ends & trusted, fields.ends.len());
-        let fields_before = |bit: u64| before + (ends & (bit - 1)).count_ones() as usize;
-        let mut line_ends = line_ends & ends;
-        while line_ends != 0 {
-            rows.push(fields_before(line_ends & line_ends.wrapping_neg()) as u32 + 1);
-            line_ends &= line_ends - 1;
+        let mut ends = breaks & !(feeds & after(returns, last_returns));
+        (last_breaks, last_line_ends, last_returns) = (breaks, line_ends, returns);
+        if strays | doubled != 0 {
+            let trusted = strays.wrapping_sub(1) & !strays;
+            (ends, doubled) = (ends & trusted, doubled & trusted);
+            while doubled != 0 {
+                let before = ends & doubled.wrapping_sub(1) & !doubled;
+                fields.escaped.insert(positions.count() + before.count_ones() as usize);
+                doubled &= doubled - 1;
+            }
         }
-        doubled &= trusted;
-        while doubled != 0 {
-            fields.mark_escaped(fields_before(doubled & doubled.wrapping_neg()));
-            doubled &= doubled - 1;
-        }
-        tamis_scan::vector::push_positions(simd, &mut fields.ends, base as u32, ends);
+        lines += (line_ends & ends).count_ones() as usize;
+        positions.push(simd, (start + 64 * number) as u32, ends);
         if strays != 0 {
-            return false;
+            return (lines, false);
         }
     }
-    true
+    (lines, true)
 }

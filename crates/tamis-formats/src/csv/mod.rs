@@ -82,6 +82,8 @@ struct CsvDialect {
     names: Vec<String>,
     /// The fewest fields that a row may have.
     required: usize,
+    /// How many empty fields the rows have after the last column, as when each ends in a delimiter.
+    trailing: usize,
     header_line: Option<u64>,
     start: Start,
 }

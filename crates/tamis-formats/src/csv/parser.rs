@@ -14,52 +14,62 @@ use super::record::{Misquoted, Splitter, after_line_end, is_line_end};
 pub(super) struct CsvParser {
     dialect: Arc<CsvDialect>,
     splitter: Splitter,
-    /// For each indexed line end, the number of fields up to it.
-    rows: Vec<u32>,
     /// Records with too few fields, and how many they have.
     short: Vec<(usize, usize)>,
 }
 
 impl CsvParser {
     pub(super) fn new(dialect: Arc<CsvDialect>) -> Self {
-        Self {
-            splitter: Splitter::new(dialect.syntax),
-            dialect,
-            rows: Vec::new(),
-            short: Vec::new(),
-        }
+        Self { splitter: Splitter::new(dialect.syntax), dialect, short: Vec::new() }
     }
 
-    /// Takes as many indexed rows from `at` on as come before the stop, and returns their end.
+    /// Takes the indexed rows from `start` on that come before the stop, and returns their end.
+    /// `first` is the index of their first field.
     fn take_indexed(
         &mut self,
         block: &Block,
-        mut at: usize,
-        mut first: usize,
+        start: usize,
+        first: usize,
+        lines: usize,
         spans: &mut Spans,
     ) -> usize {
-        let (width, rows) = (self.dialect.names.len(), std::mem::take(&mut self.rows));
-        spans.records_mut().reserve(rows.len());
-        for &last in &rows {
-            if at >= block.stop {
-                break;
-            }
-            let (last, end) = (last as usize, spans.fields.ends[last as usize - 1] as usize);
+        let (columns, trailing) = (self.dialect.names.len().max(1), self.dialect.trailing);
+        let (width, kept) = (columns + trailing, spans.records().len());
+        let (ends, mut records) =
+            (std::mem::take(&mut spans.fields.ends), std::mem::take(spans.records_mut()));
+        let (mut at, mut is_regular) = (start, ends.len() - first >= lines * width);
+        // If every line ends where it would if each row had the right width, then each has.
+        for (row, fields) in ends[first..].chunks_exact(width).take(lines).enumerate() {
+            let end = fields[width - 1] as usize;
+            let after = &block.bytes[end..end + 2];
             // A row of nothing but delimiters is shorter than its width.
-            if last - first == width && end - at >= width {
-                spans.records_mut().push(Entry {
-                    owner: first as u32,
-                    start: at as u32,
-                    len: (end - at) as u32,
-                    kind: Kind::OBJECT,
-                });
-            } else {
-                self.take_row(block.text(), at, first..last, spans);
-            }
-            (at, first) = (end + 1 + usize::from(block.bytes[end..end + 2] == *b"\r\n"), last);
+            is_regular &= is_line_end(after[0]) & (end.wrapping_sub(at) >= width);
+            is_regular &= end - fields[columns - 1] as usize == trailing;
+            let (owner, len) = ((first + row * width) as u32, end.wrapping_sub(at) as u32);
+            records.push(Entry { owner, start: at as u32, len, kind: Kind::OBJECT });
+            at = end + 1 + usize::from(after == b"\r\n");
         }
-        self.rows = rows;
-        spans.fields.truncate(first);
+        let wanted = records.partition_point(|record| (record.start as usize) < block.stop);
+        at = records.get(wanted).map_or(at, |next| next.start as usize);
+        records.truncate(if is_regular { wanted } else { kept });
+        let mut field = first + (records.len() - kept) * width;
+        (spans.fields.ends, *spans.records_mut()) = (ends, records);
+        spans.fields.stride =
+            (is_regular && first == kept * width && (kept == 0 || spans.fields.stride.is_some()))
+                .then_some(width);
+
+        if !is_regular {
+            at = start;
+            let ends_line = |end: &u32| is_line_end(block.bytes[*end as usize]);
+            while let Some(count) =
+                spans.fields.ends[field..].iter().position(ends_line).filter(|_| at < block.stop)
+            {
+                let end = spans.fields.ends[field + count] as usize;
+                self.take_row(block.text(), at, field..field + count + 1, spans);
+                (at, field) = (after_line_end(block.text(), end), field + count + 1);
+            }
+        }
+        spans.fields.truncate(field);
         at
     }
 
@@ -82,10 +92,10 @@ impl CsvParser {
         } else if record.fields.is_empty() {
             spans.skipped.push(at as u32);
         } else {
-            spans.fields.quote = Some(self.dialect.syntax.quote);
+            (spans.fields.quote, spans.fields.stride) = (Some(self.dialect.syntax.quote), None);
             for &(end, needs_decoding) in &record.fields {
                 if needs_decoding {
-                    spans.fields.mark_escaped(spans.fields.ends.len());
+                    spans.fields.escaped.insert(spans.fields.ends.len());
                 }
                 spans.fields.ends.push(end as u32);
             }
@@ -102,7 +112,7 @@ impl CsvParser {
         fields: std::ops::Range<usize>,
         spans: &mut Spans,
     ) {
-        let CsvDialect { names, required, syntax, .. } = &*self.dialect;
+        let CsvDialect { names, required, trailing, syntax, .. } = &*self.dialect;
         let ends = &spans.fields.ends[fields.clone()];
         let (end, width) = (ends[ends.len() - 1] as usize, names.len());
         let only_space = ends.len() != width
@@ -112,9 +122,8 @@ impl CsvParser {
         if end - start < ends.len() || only_space {
             return spans.skipped.push(start as u32);
         }
-        // Empty fields after the last column hold nothing that could be lost.
         let has_extra = ends.len() > width
-            && (width == 0 || end - ends[width - 1] as usize > ends.len() - width);
+            && (width == 0 || ends.len() > width + trailing || end - ends[width - 1] as usize > ends.len() - width);
         let hint = match has_extra {
             true => {
                 "quote a value that holds the delimiter; if the header is wrong, set delimiter= or skip_rows="
@@ -163,8 +172,8 @@ impl CsvParser {
             fields.ends.extend_from_within(first..first + count);
             fields.ends.resize(moved + self.dialect.names.len(), fields.ends[first + count - 1]);
             for field in 0..count {
-                if fields.is_escaped(first + field) {
-                    fields.mark_escaped(moved + field);
+                if fields.escaped.contains(first + field) {
+                    fields.escaped.insert(moved + field);
                 }
             }
         }
@@ -177,9 +186,15 @@ impl Parser for CsvParser {
         while at < block.len.min(block.stop) {
             if !block.plain {
                 let first = spans.fields.ends.len();
-                self.rows.clear();
-                let whole = dispatch!(block.level, simd => index(simd, syntax, block, at, &mut spans.fields, &mut self.rows));
-                at = self.take_indexed(block, at, first, spans);
+                let (lines, whole) = match syntax.escape.is_some() || syntax.comment.is_some() {
+                    true => {
+                        dispatch!(block.level, simd => index::<_, true>(simd, syntax, block, at, &mut spans.fields))
+                    }
+                    false => {
+                        dispatch!(block.level, simd => index::<_, false>(simd, syntax, block, at, &mut spans.fields))
+                    }
+                };
+                at = self.take_indexed(block, at, first, lines, spans);
                 if at >= block.stop || (whole && !block.is_last) {
                     break;
                 }
@@ -187,6 +202,7 @@ impl Parser for CsvParser {
             let Some(next) = self.take_plain(block, at, spans) else { break };
             (plain_bytes, at) = (plain_bytes + next - at, next);
         }
+        spans.fields.escapes_unquoted = syntax.escape.is_some();
         self.pad(spans);
         let reached_stop = at >= block.stop && !(block.is_last && at == block.len);
         Parsed { consumed: at, reached_stop, plain_bytes, malformed: None }

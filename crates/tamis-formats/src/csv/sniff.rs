@@ -204,7 +204,7 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
             return failure(
                 row,
                 &format!(
-                    "cannot tell whether this is the header, under {above} lines of titles, or data"
+                    "cannot tell whether this is the header, under a title that ends on line {above}, or data"
                 ),
                 &hint,
             );
@@ -247,7 +247,11 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
     } else {
         names.len()
     };
+    // Only where every row has them: in one row alone, an empty extra field hides a shifted value.
+    let rows = sample.rows.iter().skip(first_data).filter(|row| row.iter().any(|cell| !cell.is_empty()));
+    let trailing = rows.map(|row| row.len().saturating_sub(names.len())).min().unwrap_or(0);
     Ok(CsvDialect {
+        trailing,
         syntax: sample.syntax,
         required: if options.pad_short_rows { 0 } else { named },
         names,

@@ -21,9 +21,12 @@ impl Default for CsvWriter {
 }
 
 impl CsvWriter {
-    fn needs_quotes(&self, text: &[u8]) -> bool {
+    /// In a column that stands alone, any usual delimiter could mislead a reader.
+    fn needs_quotes(&self, text: &[u8], is_alone: bool) -> bool {
         let any = |bytes: [u8; 2]| memchr::memchr2(bytes[0], bytes[1], text).is_some();
-        any([b'"', self.delimiter]) || any([b'\n', b'\r'])
+        any([b'"', self.delimiter])
+            || any([b'\n', b'\r'])
+            || (is_alone && (any(*b",;") || any(*b"\t|")))
     }
 
     /// Puts the field from `start` on in quotes.
@@ -46,10 +49,9 @@ impl TextEncoder for CsvWriter {
         for field in schema.fields().iter().filter(|_| self.header) {
             let (start, name) = (out.len(), field.name());
             out.extend_from_slice(name.as_bytes());
-            // Another delimiter in a bare name could mislead a reader that has to find it.
-            if self.needs_quotes(name.as_bytes())
+            if self.needs_quotes(name.as_bytes(), true)
                 || name.is_empty()
-                || name.contains([',', ';', '\t', '|'])
+                || name.starts_with('\u{feff}')
             {
                 Self::quote(&mut out, start);
             }
@@ -60,6 +62,7 @@ impl TextEncoder for CsvWriter {
     }
 
     fn encode(&self, batch: &RecordBatch, _: bool, out: &mut Vec<u8>) -> Result<()> {
+        let is_alone = batch.num_columns() == 1;
         let columns = batch.columns().iter().map(|array| {
             // One search of a whole column usually shows that no value in it needs quotes.
             let is_plain = match array.as_string_opt::<i32>() {
@@ -67,6 +70,7 @@ impl TextEncoder for CsvWriter {
                     let ends = texts.value_offsets();
                     !self.needs_quotes(
                         &texts.value_data()[ends[0] as usize..ends[ends.len() - 1] as usize],
+                        is_alone,
                     )
                 }
                 None => array.data_type().is_primitive() && b",;\t|".contains(&self.delimiter),
@@ -74,23 +78,30 @@ impl TextEncoder for CsvWriter {
             (render::text(array), array.logical_nulls(), is_plain)
         });
         let columns: Vec<_> = columns.collect();
+        let typed = batch.columns().iter().position(|array| {
+            array.data_type().is_primitive()
+                || array.data_type().is_nested()
+                || array.as_boolean_opt().is_some()
+        });
         for row in 0..batch.num_rows() {
             let line = out.len();
             for (column, (render, nulls, is_plain)) in columns.iter().enumerate() {
                 if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
                     let start = out.len();
                     render(row, out).map_err(|why| unwritable(batch, column, row, &why))?;
-                    if out.len() == start || (!is_plain && self.needs_quotes(&out[start..])) {
+                    if out.len() == start
+                        || (!is_plain && self.needs_quotes(&out[start..], is_alone))
+                    {
                         Self::quote(out, start);
                     }
                 }
                 out.push(self.delimiter);
             }
-            // Readers skip a row with no values, so one of nulls starts with empty text.
-            if out.len() - line == columns.len() {
-                out.splice(line..line, *b"\"\"");
-                out.extend(columns.is_empty().then_some(self.delimiter));
+            // Readers skip a row with no values, but read `""` as null in a column that is not text.
+            if let Some(column) = typed.filter(|_| out.len() - line == columns.len()) {
+                out.splice(line + column..line + column, *b"\"\"");
             }
+            out.extend(columns.is_empty().then_some(b'\n'));
             out.last_mut().into_iter().for_each(|last| *last = b'\n');
         }
         Ok(())

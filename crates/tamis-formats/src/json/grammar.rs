@@ -14,8 +14,9 @@ const DOCUMENT: usize = 0;
 
 type Step<T = ()> = Result<T, Stop>;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Class {
+    #[default]
     String,
     Scalar,
 }
@@ -351,8 +352,16 @@ impl Grammar for Json {
     }
 
     #[inline(always)]
-    fn admits(class: Class, next: &[u8]) -> bool {
+    fn admits(class: Class, next: &[u8; 64]) -> bool {
         class == Class::String || starts_scalar(next[0])
+    }
+
+    #[inline(always)]
+    fn short_value<S: Simd>(simd: S, class: Class, window: &[u8; 64]) -> Option<(usize, Kind)> {
+        match class {
+            Class::String => text::short_string(simd, window).map(|len| (len, Kind::TEXT)),
+            Class::Scalar => text::short_scalar(simd, window),
+        }
     }
 
     #[inline(always)]
@@ -365,7 +374,7 @@ impl Grammar for Json {
     ) -> Step<(usize, Kind)> {
         match class {
             Class::String => text::string(simd, block, start),
-            Class::Scalar => text::scalar(simd, block, start),
+            Class::Scalar => text::scalar(block, start),
         }
     }
 

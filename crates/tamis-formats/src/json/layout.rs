@@ -124,11 +124,7 @@ impl Layout {
                 && !first.ends_with(b"[");
             return Ok(match text.first() {
                 Some(b'[' | b'{') if has_more && end > Some(first.len()) && !is_cut_line => {
-                    if text[0] == b'[' {
-                        Framing::Array
-                    } else {
-                        Framing::Values
-                    }
+                    if text[0] == b'[' { Framing::Array } else { Framing::Values }
                 }
                 Some(b'[') if has_more && end != Some(first.len()) => Framing::Array,
                 Some(b'[' | b'{') if has_more || is_cut_line => Framing::Lines,

@@ -1,7 +1,8 @@
 //! JSON's values: checking strings and numbers, and decoding escapes.
 
-use fearless_simd::{prelude::*, u8x16, u8x32};
+use fearless_simd::{prelude::*, u8x32};
 use tamis_scan::template::Stop;
+use tamis_scan::vector::{Window, first_before};
 use tamis_scan::{Block, Kind, Malformed};
 
 /// The rest of a string that starts at `at`, up to its closing quote.
@@ -96,38 +97,46 @@ pub(super) fn starts_scalar(byte: u8) -> bool {
     matches!(byte, b'0'..=b'9' | b'-' | b't' | b'f' | b'n')
 }
 
-/// A number, `true`, `false` or `null`.
 #[inline(always)]
-pub(super) fn scalar<S: Simd>(simd: S, block: &Block, start: usize) -> Result<(usize, Kind), Stop> {
-    let at = start + usize::from(block.bytes[start] == b'-');
-    let text = &block.bytes[at..at + 32];
-    let others = !(u8x16::from_slice(simd, &text[..16]) - b'0').simd_lt(10).to_bitmask();
-    let whole = others.trailing_zeros() as usize & 31;
-    // Short numbers without an exponent need no second look.
-    if whole.wrapping_sub(1) < 15 && (text[0] != b'0' || whole == 1) {
-        let fraction = (others & (others - 1)).trailing_zeros() as usize & 31;
-        match text[whole] {
-            b'.' if fraction > whole + 1
-                && fraction < 16
-                && text[fraction] | 0x20 != b'e'
-                && text[fraction] != 0 =>
-            {
-                return Ok((at + fraction, Kind::FLOAT));
-            }
-            b'.' | b'e' | b'E' | 0 => {}
-            _ => return Ok((at + whole, Kind::INT)),
-        }
+pub(super) fn short_string<S: Simd>(simd: S, bytes: &[u8; 64]) -> Option<usize> {
+    let window = Window::at(simd, bytes, 0);
+    first_before(window.equal(b'"'), window.equal(b'\\') | window.below(b' '))
+}
+
+/// A word, or a number of up to 15 digits before its fraction and with no exponent.
+#[inline(always)]
+pub(super) fn short_scalar<S: Simd>(simd: S, bytes: &[u8; 64]) -> Option<(usize, Kind)> {
+    let (window, sign) = (u8x32::from_slice(simd, &bytes[..32]), usize::from(bytes[0] == b'-'));
+    let others = !(window - b'0').simd_lt(10).to_bitmask() & !(sign as u64);
+    let whole = others.trailing_zeros() as usize & 63;
+    let digits = whole.wrapping_sub(sign);
+    if digits.wrapping_sub(1) >= 15 {
+        return word(bytes);
     }
-    match block.bytes[start..] {
-        [b'n', b'u', b'l', b'l', ..] => Ok((start + 4, Kind::NULL)),
-        [b't', b'r', b'u', b'e', ..] => Ok((start + 4, Kind::BOOL)),
-        [b'f', b'a', b'l', b's', b'e', ..] => Ok((start + 5, Kind::BOOL)),
-        _ => number(block, start),
+    // A fraction is as common in a column as it is rare in another, so this branch is foreseen.
+    let (end, kind) = match bytes[whole] {
+        b'.' => ((others & (others - 1)).trailing_zeros() as usize & 63, Kind::FLOAT),
+        _ => (whole, Kind::INT),
+    };
+    let is_sound = (bytes[sign] != b'0' || digits == 1) & (end != whole + 1) & (end < 32);
+    (is_sound && bytes[end] | 0x20 != b'e' && bytes[end] != 0).then_some((end, kind))
+}
+
+#[inline(always)]
+fn word(bytes: &[u8]) -> Option<(usize, Kind)> {
+    match bytes {
+        [b'n', b'u', b'l', b'l', ..] => Some((4, Kind::NULL)),
+        [b't', b'r', b'u', b'e', ..] => Some((4, Kind::BOOL)),
+        [b'f', b'a', b'l', b's', b'e', ..] => Some((5, Kind::BOOL)),
+        _ => None,
     }
 }
 
-#[inline(never)]
-fn number(block: &Block, start: usize) -> Result<(usize, Kind), Stop> {
+/// A number, `true`, `false` or `null`.
+pub(super) fn scalar(block: &Block, start: usize) -> Result<(usize, Kind), Stop> {
+    if let Some((len, kind)) = word(&block.bytes[start..]) {
+        return Ok((start + len, kind));
+    }
     let bytes = block.bytes;
     let digits =
         |at: usize| match bytes[at..].iter().take_while(|byte| byte.is_ascii_digit()).count() {

@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
+use foldhash::{HashMap, HashSet};
 use tamis_run::{Error, ErrorKind, Result, Run, lock};
 use tamis_scan::input::Document;
-use tamis_scan::{NodeId, Spans, read_blocks};
+use tamis_scan::{Entry, Kind, NodeId, Spans, Style, read_blocks};
 
 use super::dialect::XmlDialect;
 use super::prolog::Prolog;
@@ -38,12 +39,17 @@ impl Vocabulary for Counter {
         Ok(0)
     }
 
-    fn element(&mut self, parent: usize, tag: &Tag, _: &mut Spans) -> Asked<Role<usize>> {
+    fn element(&mut self, parent: usize, tag: &Tag, spans: &mut Spans) -> Asked<Role<usize>> {
         let mut paths = lock(&self.0);
         paths[parent].fields.push(tag.name.to_owned());
         paths.push(Counted { name: tag.name.to_owned(), parent, ..Counted::default() });
         let path = paths.len() - 1;
-        Ok(Role { mark: Some(path as u32), ..Role::value(path, NodeId::SKIP) })
+        let text = if parent == 0 {
+            spans.child(NodeId::SCRATCH, "", Style::Element)?
+        } else {
+            NodeId::SKIP
+        };
+        Ok(Role { mark: Some(path as u32), ..Role::value(path, text) })
     }
 
     fn attribute(&mut self, role: &Role<usize>, name: &str, _: &mut Spans) -> Asked<NodeId> {
@@ -68,6 +74,15 @@ impl Census {
                     path.count += u64::from(!mark.is_end);
                     path.bytes += if mark.is_end { end } else { -end };
                 }
+                let root = block
+                    .spans
+                    .children(NodeId::SCRATCH)
+                    .iter()
+                    .flat_map(|node| block.spans.entries(*node));
+                let is_text = |entry: &&Entry| {
+                    entry.kind == Kind::TEXT && !block.text()[entry.range()].trim_ascii().is_empty()
+                };
+                root.filter(is_text).for_each(|_| paths[1].fields.push("#text".to_owned()));
                 Ok(true)
             },
         );
@@ -103,38 +118,47 @@ impl Census {
         names
     }
 
-    /// Whether the root element has no children.
+    /// Whether the root element holds nothing at all.
     pub(crate) fn is_bare(&self) -> bool {
-        self.paths.len() <= 2
+        self.paths
+            .iter()
+            .skip(1)
+            .flat_map(|path| &path.fields)
+            .all(|field| field.starts_with("xsi:"))
     }
 
     /// Whether anything in the document could be a row.
     pub(crate) fn has_records(&self) -> bool {
-        self.paths.iter().skip(2).any(|path| path.count > 1) || self.detect().is_some()
+        self.paths.iter().skip(2).any(|path| path.count > 1) || self.children(1).len() == 1
+    }
+
+    /// Whether an element is at the end of a path that `fits`.
+    pub(crate) fn has(&self, fits: impl Fn(&[String]) -> bool) -> bool {
+        (1..self.paths.len()).any(|path| fits(&self.segments(path)))
     }
 
     /// The elements that could be rows, with their counts, as a hint.
     pub(crate) fn candidates(&self) -> String {
         // A name counts where it is outermost, as it would as a row tag.
-        let mut names = Vec::<(&str, u64, i64, bool)>::new();
-        for (at, path) in self.paths.iter().enumerate().skip(1).take(20_000) {
+        let mut names = HashMap::<&str, (u64, i64, bool)>::default();
+        for (at, path) in self.paths.iter().enumerate().skip(1) {
             let repeats = path.count > self.paths[path.parent].count.max(1);
-            let is_likely = repeats || (path.parent == 1 && !path.fields.is_empty());
+            let is_likely =
+                repeats || (path.parent == 1 && (!path.fields.is_empty() || self.paths.len() == 3));
             if self.ancestors(at).any(|above| self.paths[above].name == path.name) {
                 continue;
             }
-            match names.iter_mut().find(|(name, ..)| *name == path.name) {
-                Some(known) => {
-                    *known =
-                        (known.0, known.1 + path.count, known.2 + path.bytes, known.3 || is_likely)
-                }
-                None => names.push((&path.name, path.count, path.bytes, is_likely)),
-            }
+            let known = names.entry(&path.name).or_default();
+            *known = (known.0 + path.count, known.1 + path.bytes, known.2 || is_likely);
         }
+        let mut names: Vec<_> = names
+            .into_iter()
+            .map(|(name, (count, bytes, likely))| (name, count, bytes, likely))
+            .collect();
         if names.iter().any(|(.., is_likely)| *is_likely) {
             names.retain(|(.., is_likely)| *is_likely);
         }
-        names.sort_by_key(|(_, _, bytes, _)| -bytes);
+        names.sort_by_key(|&(name, _, bytes, _)| (-bytes, name));
         let shown = names.iter().take(12).map(|(name, count, ..)| format!("{name:?} ({count})"));
         format!(
             "pass row_tag= with one of these, or a list of them: {}",
@@ -171,15 +195,16 @@ impl Census {
             .filter(|path| !is_above(**path))
             .partition(|path| &self.paths[**path].name == name);
         // A lone sibling that looks like a row is a second kind of record, not a header.
+        let fields: HashSet<_> = fields.iter().collect();
         let looks_alike = |other: &usize| {
             let other = &self.paths[*other];
             other.parent == *parent
-                && 2 * fields.iter().filter(|field| other.fields.contains(field)).count()
+                && 2 * other.fields.iter().filter(|field| fields.contains(field)).count()
                     > fields.len()
         };
         let held: i64 =
             rows.iter().map(|row: &usize| self.paths[self.paths[*row].parent].bytes).sum();
-        let clear = repeated.iter().all(|path| rows.contains(path))
+        let clear = repeated.iter().all(|path| &self.paths[*path].name == name)
             && !others.iter().any(looks_alike)
             && 4 * held >= root.bytes;
         clear.then(|| rows.into_iter().map(|row| self.segments(row)).collect())

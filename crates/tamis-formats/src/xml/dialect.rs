@@ -112,12 +112,7 @@ impl<V: Vocabulary> Parser for XmlParser<V> {
     fn restore(&mut self, state: &State, spans: &mut Spans) {
         let xml = &mut self.0.grammar;
         xml.checker.allowance = usize::MAX;
-        let mut edge = Edge {
-            len: 0,
-            ops: Vec::new(),
-            capture: None,
-            to: xml.paths.state(DOCUMENT, Phase::Between),
-        };
+        let mut edge = Edge::new(xml.paths.state(DOCUMENT, Phase::Between));
         if **state == *AFTER_ROOT {
             self.0.state = xml.paths.state(DOCUMENT, Phase::Tail);
             return;

@@ -2,20 +2,24 @@
 //! checked here or in [`super::text`], for general XML and Crystal Reports alike.
 
 use fearless_simd::{Simd, dispatch};
-use tamis_scan::template::{Edge, Grammar, LONGEST_LITERAL, Op, StateId, Stop};
+use tamis_scan::template::{Edge, Grammar, LONGEST_LITERAL, StateId, Stop};
 use tamis_scan::{Block, Kind, Malformed, NodeId, Spans};
 
 use super::paths::{DOCUMENT, PathId, Paths, Phase};
-use super::text::{Checker, is_space, markup_len, name_at, skip_space};
+use super::text::{
+    Checker, is_space, markup_len, name_at, short_attribute, short_content, skip_space,
+};
 use super::vocabulary::{Content, Mark, Tag, Vocabulary};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Class {
     /// What follows a start tag.
+    #[default]
     Content,
-    /// Text among children, and the same starting with a comment or the like.
-    Stray,
-    Markup,
+    /// Text among children, which may start with a comment or the like.
+    Stray {
+        is_markup: bool,
+    },
     Attribute(u8),
 }
 
@@ -136,7 +140,7 @@ impl<V: Vocabulary> Xml<V> {
             let (end, kind) =
                 dispatch!(block.level, simd => self.checker.attribute(simd, block, start, quote))?;
             if !seen.insert(attribute) {
-                return Err(repeated(attribute, start).into());
+                return Err(repeated(attribute, memchr::memmem::rfind(&text[..start], attribute.as_bytes()).unwrap_or(start)).into());
             }
             if vocabulary.is_significant(attribute) {
                 let key = opening.key.get_or_insert_with(|| name.to_owned());
@@ -163,9 +167,7 @@ impl<V: Vocabulary> Xml<V> {
         {
             draft.edge.open(draft.spans, node, Kind::TEXT);
         }
-        if has_attributes {
-            draft.edge.ops.push(Op::Group);
-        }
+        draft.edge.starts_group |= has_attributes;
         self.continue_tag(draft, path, next, has_attributes)
     }
 
@@ -195,7 +197,7 @@ impl<V: Vocabulary> Xml<V> {
                     .attribute(path, name, draft.spans)
                     .map_err(|failure| Malformed { at: start, ..failure })?;
                 draft.move_to(start);
-                draft.edge.ops.push(Op::Once { id: attribute.state, at: draft.edge.len as u32 });
+                draft.edge.member = Some(attribute.number);
                 draft.edge.capture(
                     draft.spans,
                     Class::Attribute(text[start - 1]),
@@ -321,7 +323,7 @@ impl<V: Vocabulary> Xml<V> {
                 self.start_tag(draft, at, path)
             }
             (_, rest) => {
-                let class = if rest[0] == b'<' { Class::Markup } else { Class::Stray };
+                let class = Class::Stray { is_markup: rest[0] == b'<' };
                 draft.edge.capture(draft.spans, class, NodeId::SKIP, false);
                 draft.edge.to = self.paths.state(path, Phase::Tail);
                 Ok(())
@@ -350,12 +352,23 @@ impl<V: Vocabulary> Grammar for Xml<V> {
     }
 
     #[inline(always)]
-    fn admits(class: Class, next: &[u8]) -> bool {
-        match class {
-            Class::Content | Class::Attribute(_) => true,
-            Class::Stray => next[0] != b'<' && !is_space(next[0]),
-            Class::Markup => matches!(next, [b'<', b'!' | b'?', ..]),
+    fn admits(class: Class, next: &[u8; 64]) -> bool {
+        let Class::Stray { is_markup } = class else { return true };
+        std::hint::cold_path();
+        if is_markup {
+            matches!(next, [b'<', b'!' | b'?', ..])
+        } else {
+            next[0] != b'<' && !is_space(next[0])
         }
+    }
+
+    #[inline(always)]
+    fn short_value<S: Simd>(simd: S, class: Class, window: &[u8; 64]) -> Option<(usize, Kind)> {
+        match class {
+            Class::Attribute(quote) => short_attribute(simd, window, quote),
+            _ => short_content(simd, window),
+        }
+        .map(|len| (len, Kind::TEXT))
     }
 
     #[inline(always)]
@@ -394,7 +407,8 @@ impl<V: Vocabulary> Grammar for Xml<V> {
                 && self.checker.entities.decoded(value, kind).bytes().all(is_space))
     }
 
-    fn repeated(&self, id: u32, at: usize) -> Malformed {
-        repeated(self.paths.attribute_name(id), at)
+    fn repeated(&self, state: StateId, text: &[u8], at: usize) -> Malformed {
+        let name = self.paths.attribute_name(state);
+        repeated(name, memchr::memmem::rfind(&text[..at], name.as_bytes()).unwrap_or(at))
     }
 }

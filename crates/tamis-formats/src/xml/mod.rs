@@ -24,7 +24,7 @@ use tamis_scan::{
 use census::Census;
 use dialect::XmlDialect;
 use pattern::{Pattern, Trail, name_matches};
-use prolog::Prolog;
+use prolog::{Defaults, Prolog};
 use scopes::Heir;
 use text::{Entities, name_at};
 use vocabulary::{Asked, Content, Mark, Role, Tag, Vocabulary};
@@ -82,7 +82,17 @@ impl TextFormat for Xml {
         Ok(XmlDialect::new(
             document,
             &prolog,
-            General { options, rows, lists, trail, heir, pairs, tag_node: NodeId::SKIP },
+            General {
+                options,
+                rows,
+                lists,
+                trail,
+                heir,
+                pairs,
+                defaults: Arc::clone(&prolog.defaults),
+                defaulted: Vec::new(),
+                tag_node: NodeId::SKIP,
+            },
         ))
     }
 }
@@ -111,6 +121,9 @@ struct General {
     trail: Trail,
     heir: Heir,
     pairs: Vec<Pairs>,
+    defaults: Arc<Defaults>,
+    /// Attributes that have a default, with it.
+    defaulted: Vec<(NodeId, String)>,
     tag_node: NodeId,
 }
 
@@ -125,6 +138,66 @@ impl Vocabulary for General {
     }
 
     fn element(&mut self, parent: Place, tag: &Tag, spans: &mut Spans) -> Asked<Role<Place>> {
+        let role = self.role(parent, tag, spans)?;
+        for (name, value) in Arc::clone(&self.defaults).get(tag.name).into_iter().flatten() {
+            let node = self.attribute(&role, name, spans)?;
+            self.defaulted.retain(|(other, _)| *other != node);
+            self.defaulted.push((node, value.clone()));
+        }
+        Ok(role)
+    }
+
+    fn finish(&mut self, block: &Block, entities: &Entities, spans: &mut Spans) -> Asked<()> {
+        for row in 0..if self.tag_node == NodeId::SKIP { 0 } else { spans.records().len() } {
+            let start = spans.records()[row].start + 1;
+            let len = name_at(block.text(), start as usize).map_or(0, str::len) as u32;
+            spans.add(self.tag_node, Entry { owner: row as u32, start, len, kind: Kind::TEXT });
+        }
+        self.heir.finish(block, spans);
+        self.defaulted.iter().for_each(|(node, value)| spans.fill(*node, value));
+        // A pair inside a pair's value must be in place before that value is copied.
+        let (mut open, mut counts) = (Vec::new(), vec![0; self.pairs.len()]);
+        for at in 0..spans.entries(NodeId::SCRATCH).len() {
+            let entry = spans.entries(NodeId::SCRATCH)[at];
+            let Mark { number, is_end } = entry.kind.into();
+            if !is_end {
+                open.push(entry.start);
+                continue;
+            }
+            let (pairs, start) = (self.pairs[number as usize], open.pop().unwrap_or(0));
+            self.spread(pairs, counts[number as usize], start, block, entities, spans)
+                .map_err(|e| Malformed { at: start as usize, ..e })?;
+            counts[number as usize] += 1;
+        }
+        Ok(())
+    }
+
+    fn explain(&self, _: &Document, _: &Prolog) -> Vec<String> {
+        let rows: Vec<_> = self.rows.iter().map(|row| row.segments.join("/")).collect();
+        let how = if self.options.row_tags.is_empty() { " (detected)" } else { "" };
+        vec![format!("format: XML, rows {}{how}", rows.join(", "))]
+    }
+
+    fn check_empty(&self, document: &Document, prolog: &Prolog, run: &Run) -> Result<()> {
+        let census = Census::take(document, prolog, run)?;
+        // With a path, an empty parent is told from a misspelt name.
+        let parent_is_there = |row: &Pattern| {
+            census.has(|path| row.prefix_ends(row.segments.len().saturating_sub(1), path))
+        };
+        let nothing_repeats = census.paths.iter().all(|path| path.count <= 1);
+        if !census.has_records() || (nothing_repeats && self.rows.iter().all(parent_is_there)) {
+            return Ok(());
+        }
+        Err(Error::parse(format!(
+            "row_tag={:?} matches no element",
+            self.options.row_tags.join(", ")
+        ))
+        .hint(census.candidates()))
+    }
+}
+
+impl General {
+    fn role(&mut self, parent: Place, tag: &Tag, spans: &mut Spans) -> Asked<Role<Place>> {
         let names = self.trail.names(parent.path, tag.name);
         let path = self.trail.add(parent.path, tag.name);
         let place = |node| Place { path, node };
@@ -159,50 +232,6 @@ impl Vocabulary for General {
         Ok(Role::value(place(Some(node)), node))
     }
 
-    fn finish(&mut self, block: &Block, entities: &Entities, spans: &mut Spans) -> Asked<()> {
-        for row in 0..if self.tag_node == NodeId::SKIP { 0 } else { spans.records().len() } {
-            let start = spans.records()[row].start + 1;
-            let len = name_at(block.text(), start as usize).map_or(0, str::len) as u32;
-            spans.add(self.tag_node, Entry { owner: row as u32, start, len, kind: Kind::TEXT });
-        }
-        self.heir.finish(block, spans);
-        // A pair inside a pair's value must be in place before that value is copied.
-        let (mut open, mut counts) = (Vec::new(), vec![0; self.pairs.len()]);
-        for at in 0..spans.entries(NodeId::SCRATCH).len() {
-            let entry = spans.entries(NodeId::SCRATCH)[at];
-            let Mark { number, is_end } = entry.kind.into();
-            if !is_end {
-                open.push(entry.start);
-                continue;
-            }
-            let (pairs, start) = (self.pairs[number as usize], open.pop().unwrap_or(0));
-            self.spread(pairs, counts[number as usize], start, block, entities, spans)
-                .map_err(|e| Malformed { at: start as usize, ..e })?;
-            counts[number as usize] += 1;
-        }
-        Ok(())
-    }
-
-    fn explain(&self, _: &Document, _: &Prolog) -> Vec<String> {
-        let rows: Vec<_> = self.rows.iter().map(|row| row.segments.join("/")).collect();
-        let how = if self.options.row_tags.is_empty() { " (detected)" } else { "" };
-        vec![format!("format: XML, rows {}{how}", rows.join(", "))]
-    }
-
-    fn check_empty(&self, document: &Document, prolog: &Prolog, run: &Run) -> Result<()> {
-        let census = Census::take(document, prolog, run)?;
-        if !census.has_records() {
-            return Ok(());
-        }
-        Err(Error::parse(format!(
-            "row_tag={:?} matches no element",
-            self.options.row_tags.join(", ")
-        ))
-        .hint(census.candidates()))
-    }
-}
-
-impl General {
     /// Makes a column's value of pair number `index`, which starts at `start`.
     fn spread(
         &self,

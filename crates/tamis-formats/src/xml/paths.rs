@@ -43,8 +43,10 @@ pub(super) struct Path<M> {
 #[derive(Clone, Copy)]
 pub(super) struct Attribute {
     pub node: NodeId,
-    /// The state at a closing `"`; that at a `'` follows it. It also stands for the attribute.
+    /// The state at a closing `"`; that at a `'` follows it.
     pub state: StateId,
+    /// Its number among the element's.
+    pub number: u32,
 }
 
 pub(super) struct Paths<V: Vocabulary> {
@@ -149,7 +151,11 @@ impl<V: Vocabulary> Paths<V> {
             true => NodeId::SKIP,
             false => self.vocabulary.attribute(&self.paths[path].role, name, spans)?,
         };
-        let attribute = Attribute { node, state: self.states.len() as StateId };
+        let attribute = Attribute {
+            node,
+            number: self.paths[path].attributes.len() as u32,
+            state: self.states.len() as StateId,
+        };
         self.states.extend([b'"', b'\''].map(|quote| (path, Phase::Quoted(quote))));
         self.paths[path].attributes.insert(name.into(), attribute);
         Ok(attribute)
@@ -159,7 +165,7 @@ impl<V: Vocabulary> Paths<V> {
         let attributes = &self.paths[self.place(state).0].attributes;
         attributes
             .iter()
-            .find(|(_, attribute)| attribute.state == state)
+            .find(|(_, attribute)| state.wrapping_sub(attribute.state) < 2)
             .map_or("", |(name, _)| name)
     }
 

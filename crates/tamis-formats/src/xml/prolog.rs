@@ -11,7 +11,7 @@ use quick_xml::parser::{ElementParser, Parser};
 use tamis_run::{Column, Error, Result};
 use tamis_scan::input::Document;
 use tamis_scan::template::Stop;
-use tamis_scan::{Malformed, Start};
+use tamis_scan::{Kind, Malformed, Start};
 
 use super::text::{
     EXPANSION_LIMIT, Entities, Referent, character_reference, is_space, markup_len, name_at,
@@ -27,9 +27,18 @@ pub(crate) struct Prolog {
     /// At the root element.
     pub start: Start,
     pub entities: Arc<Entities>,
+    pub defaults: Arc<Defaults>,
 }
 
+/// For an element, the attributes that it has even where they are not written.
+pub(crate) type Defaults = HashMap<String, Vec<(String, String)>>;
+
 pub(crate) fn declared_encoding(head: &[u8]) -> Result<Option<&'static Encoding>> {
+    match head {
+        [0, b'<', 0, b'?', ..] => return Ok(Some(encoding_rs::UTF_16BE)),
+        [b'<', 0, b'?', 0, ..] => return Ok(Some(encoding_rs::UTF_16LE)),
+        _ => {}
+    }
     let Ok(Event::Decl(declaration)) = Reader::from_reader(head).read_event() else {
         return Ok(None);
     };
@@ -47,14 +56,24 @@ impl Prolog {
     pub(crate) fn read(document: &Document, html: bool) -> Result<Self> {
         let mut wanted = 4096;
         loop {
-            let (head, mut declared) = (document.head(wanted)?, HashMap::new());
+            let (head, mut declared) = (document.head(wanted)?, Declared::default());
             let text = head.utf8_chunks().next().map_or("", |chunk| chunk.valid());
             let allowed = text.find(|c: char| c < ' ' && !is_space(c as u8)).unwrap_or(text.len());
             let failure = match root_at(&head[..allowed], &mut declared) {
                 Ok(root) => {
                     let (offset, lines) = (document.start() + root as u64, place(&head[..root]).0);
                     let start = Start { offset, lines, ..Start::default() };
-                    return Ok(Self { start, entities: Arc::new(expand_all(&declared, html)) });
+                    let entities = Arc::new(expand_all(&declared.entities, html));
+                    let (mut defaults, kind) = (Defaults::new(), Kind::ESCAPED | Kind::QUOTED);
+                    for (element, name, value) in declared.attributes {
+                        let known = defaults.entry(element).or_default();
+                        if known.iter().all(|(other, _)| *other != name)
+                            && !name.starts_with("xmlns")
+                        {
+                            known.push((name, entities.decoded(&value, kind)));
+                        }
+                    }
+                    return Ok(Self { start, entities, defaults: Arc::new(defaults) });
                 }
                 Err(Stop::Malformed(failure)) => *failure,
                 Err(Stop::Incomplete) if allowed + 4 < head.len() => Malformed::new(
@@ -91,8 +110,15 @@ fn place(text: &[u8]) -> (u64, u64) {
     )
 }
 
-/// An entity's replacement text; None if it is external.
-type Declared = HashMap<String, Option<Vec<u8>>>;
+/// Each entity's replacement text; None if it is external.
+type Replacements = HashMap<String, Option<Vec<u8>>>;
+
+#[derive(Default)]
+struct Declared {
+    entities: Replacements,
+    /// An element, an attribute and its default as written.
+    attributes: Vec<(String, String, Vec<u8>)>,
+}
 
 fn root_at(text: &[u8], declared: &mut Declared) -> Result<usize, Stop> {
     let mut at = match text {
@@ -143,7 +169,7 @@ fn declaration_len(text: &[u8]) -> Result<usize, Stop> {
     Ok(end + 2)
 }
 
-/// The end of the `<!DOCTYPE` at `at`. Of its declarations only entities matter.
+/// The end of the `<!DOCTYPE` at `at`. Only entities and default attributes matter.
 fn document_type(text: &[u8], at: usize, declared: &mut Declared) -> Result<usize, Stop> {
     let mut at = skip_space(text, at + "<!DOCTYPE".len());
     at += name_at(text, at)?.len();
@@ -179,14 +205,49 @@ fn internal_subset(text: &[u8], mut at: usize, declared: &mut Declared) -> Resul
                 let len = ElementParser::default().feed(rest).ok_or(Stop::Incomplete)? + 1;
                 match name_at(text, at + 2)? {
                     "ENTITY" => entity(&text[..at + len], at + "<!ENTITY".len(), declared)?,
-                    "ELEMENT" | "ATTLIST" | "NOTATION" => {}
+                    "ATTLIST" => {
+                        attribute_list(&text[..at + len], at + "<!ATTLIST".len(), declared)?
+                    }
+                    "ELEMENT" | "NOTATION" => {}
                     _ => return Err(Malformed::new(at, "this declaration is not known").into()),
                 }
                 len
             }
             _ => {
-                return Err(Malformed::new(at, "the document type declaration is ill-formed").into());
+                return Err(
+                    Malformed::new(at, "the document type declaration is ill-formed").into()
+                );
             }
+        };
+    }
+}
+
+/// Notes the defaults in the list that runs from `at` to the end of `text`.
+fn attribute_list(text: &[u8], at: usize, declared: &mut Declared) -> Result<(), Stop> {
+    let element = name_at(text, skip_space(text, at))?;
+    let (mut at, mut name) = (skip_space(text, at) + element.len(), None);
+    loop {
+        at = skip_space(text, at);
+        let until = |end: u8| memchr::memchr(end, &text[at + 1..]).map(|len| len + 2);
+        let unclosed = || Malformed::new(at, "the attribute list is ill-formed");
+        at += match *text.get(at).ok_or_else(unclosed)? {
+            b'>' => return Ok(()),
+            b'(' => until(b')').ok_or_else(unclosed)?,
+            b'#' => {
+                let keyword = name_at(text, at + 1)?;
+                name = name.filter(|_| keyword == "FIXED");
+                keyword.len() + 1
+            }
+            quote @ (b'"' | b'\'') => {
+                let (len, name): (_, &str) = until(quote).zip(name.take()).ok_or_else(unclosed)?;
+                declared.attributes.push((
+                    element.to_owned(),
+                    name.to_owned(),
+                    text[at + 1..at + len - 1].to_vec(),
+                ));
+                len
+            }
+            _ => name_at(text, at).inspect(|word| name = name.or(Some(word)))?.len(),
         };
     }
 }
@@ -215,12 +276,12 @@ fn entity(text: &[u8], at: usize, declared: &mut Declared) -> Result<(), Stop> {
             at += len;
         }
     }
-    declared.entry(name.to_owned()).or_insert(value);
+    declared.entities.entry(name.to_owned()).or_insert(value);
     Ok(())
 }
 
 /// An entity that cannot be expanded is only an error where it is used.
-fn expand_all(declared: &Declared, html: bool) -> Entities {
+fn expand_all(declared: &Replacements, html: bool) -> Entities {
     let (mut entities, mut room) = (Entities { declared: HashMap::new(), html }, LONGEST_PROLOG);
     let mut names: Vec<_> = declared.keys().collect();
     names.sort();
@@ -230,7 +291,7 @@ fn expand_all(declared: &Declared, html: bool) -> Entities {
 
 fn expand(
     name: &str,
-    declared: &Declared,
+    declared: &Replacements,
     entities: &mut Entities,
     room: &mut usize,
     depth: usize,

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use fearless_simd::{prelude::*, u8x32};
+use fearless_simd::prelude::*;
 use memchr::memmem;
 use quick_xml::escape::resolve_html5_entity;
 use quick_xml::events::Event;
 use quick_xml::parser::{ElementParser, Parser};
 use quick_xml::{Error, Reader};
 use tamis_scan::template::Stop;
+use tamis_scan::vector::{Window, first_before};
 use tamis_scan::{Block, Kind, Malformed};
 
 pub(crate) const EXPANSION_LIMIT: &str = "entities expand past the limit (1 MiB each, and about 20 times the size of the text around them)";
@@ -234,6 +235,32 @@ fn skip_markup(raw: &[u8], out: &mut Vec<u8>) -> usize {
     }
 }
 
+/// Zero is a block's padding.
+#[inline(always)]
+fn special_in_content<S: Simd>(Window(bytes): Window<S>) -> u64 {
+    (bytes.simd_eq(b'&') | bytes.simd_eq(b'\r') | bytes.simd_eq(b']') | bytes.simd_eq(0))
+        .to_bitmask()
+}
+
+#[inline(always)]
+fn special_in_attribute<S: Simd>(Window(bytes): Window<S>) -> u64 {
+    (bytes.simd_eq(b'&') | bytes.simd_eq(b'<') | bytes.simd_lt(b' ')).to_bitmask()
+}
+
+/// The length of plain text that an end tag follows.
+#[inline(always)]
+pub(super) fn short_content<S: Simd>(simd: S, bytes: &[u8; 64]) -> Option<usize> {
+    let window = Window::at(simd, bytes, 0);
+    first_before(window.equal(b'<'), special_in_content(window))
+        .filter(|len| bytes.get(len + 1) == Some(&b'/'))
+}
+
+#[inline(always)]
+pub(super) fn short_attribute<S: Simd>(simd: S, bytes: &[u8; 64], quote: u8) -> Option<usize> {
+    let window = Window::at(simd, bytes, 0);
+    first_before(window.equal(quote), special_in_attribute(window))
+}
+
 /// Checks values, and keeps count of how much their entities would add.
 #[derive(Debug, Clone)]
 pub(crate) struct Checker {
@@ -253,14 +280,10 @@ impl Checker {
     ) -> Result<(usize, Kind), Stop> {
         let mut kind = Kind::TEXT;
         loop {
-            let window = u8x32::from_slice(simd, &block.bytes[at..at + 32]);
-            let rare = window.simd_eq(b'&')
-                | window.simd_eq(b'\r')
-                | window.simd_eq(b']')
-                | window.simd_eq(0);
-            let found = (window.simd_eq(b'<') | rare).to_bitmask();
+            let window = Window::at(simd, block.bytes, at);
+            let found = window.equal(b'<') | special_in_content(window);
             if found == 0 {
-                at += 32;
+                at += 64;
                 continue;
             }
             at += found.trailing_zeros() as usize;
@@ -285,11 +308,10 @@ impl Checker {
     ) -> Result<(usize, Kind), Stop> {
         let mut kind = Kind::TEXT;
         loop {
-            let window = u8x32::from_slice(simd, &block.bytes[at..at + 32]);
-            let rare = window.simd_eq(b'&') | window.simd_eq(b'<') | window.simd_lt(b' ');
-            let found = (window.simd_eq(quote) | rare).to_bitmask();
+            let window = Window::at(simd, block.bytes, at);
+            let found = window.equal(quote) | special_in_attribute(window);
             if found == 0 {
-                at += 32;
+                at += 64;
                 continue;
             }
             at += found.trailing_zeros() as usize;

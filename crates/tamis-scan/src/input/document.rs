@@ -149,6 +149,10 @@ impl Document {
         if document.compression.is_some() {
             head = document.head(1024)?;
         }
+        if head.starts_with(b"\xff\xfe\0\0") || head.starts_with(b"\0\0\xfe\xff") {
+            return Err(Error::parse("the encoding is UTF-32, which is not supported")
+                .hint("save the file as UTF-8"));
+        }
         let marked = Encoding::for_bom(&head).map(|(encoding, _)| encoding);
         document.encoding = match marked.or(encoding) {
             Some(encoding) => encoding,

@@ -1,0 +1,131 @@
+//! Reads the plainest numbers and dates 64 at a time.
+//!
+//! Each reader loads a word or two for every value, and then does the same branch-free arithmetic
+//! on all of them, which the compiler turns into vector code for each CPU level.
+
+use fearless_simd::{Level, dispatch};
+
+use crate::text::{Span, Texts};
+
+const LANES: usize = 64;
+const ONES: u64 = u64::MAX / 0xff;
+
+/// A value for each span, and the rows that have to be read another way.
+pub(super) type Read<T> = (Vec<T>, Vec<usize>);
+
+/// The 16 bytes that end where each value does, and its length and sign.
+struct Words {
+    high: [u64; LANES],
+    low: [u64; LANES],
+    len: [u64; LANES],
+    first: [u64; LANES],
+}
+
+#[inline(always)]
+fn read_all<T: Copy + Default>(
+    texts: &Texts,
+    read: impl Fn(u64, u64, u64, u64) -> (T, bool),
+) -> Read<T> {
+    let (mut values, mut missed) = (Vec::with_capacity(texts.spans.len()), Vec::new());
+    let mut words = Words { high: [0; LANES], low: [0; LANES], len: [0; LANES], first: [0; LANES] };
+    let (mut found, mut good) = ([T::default(); LANES], [0u64; LANES]);
+    for spans in texts.spans.chunks(LANES) {
+        load(texts.bytes, spans, &mut words);
+        for lane in 0..LANES {
+            let (value, is_good) =
+                read(words.high[lane], words.low[lane], words.len[lane], words.first[lane]);
+            (found[lane], good[lane]) = (value, u64::from(is_good));
+        }
+        if good[..spans.len()].iter().fold(1, |all, good| all & good) == 0 {
+            let mut bad = (0..spans.len()).fold(0, |bad, lane| bad | (good[lane] ^ 1) << lane);
+            while bad != 0 {
+                missed.push(values.len() + bad.trailing_zeros() as usize);
+                bad &= bad - 1;
+            }
+        }
+        values.extend_from_slice(&found[..spans.len()]);
+    }
+    (values, missed)
+}
+
+#[inline(always)]
+fn load(bytes: &[u8], spans: &[Span], words: &mut Words) {
+    for (lane, span) in spans.iter().enumerate().take(LANES) {
+        // A value too near the start of the buffer gets a length that nothing accepts.
+        let window = bytes
+            .get((span.start() + span.len()).wrapping_sub(16)..)
+            .and_then(<[u8]>::first_chunk::<16>);
+        let (window, len) = window.map_or((&[0; 16], 0), |window| (window, span.len()));
+        let word = u128::from_le_bytes(*window);
+        (words.high[lane], words.low[lane]) = (word as u64, (word >> 64) as u64);
+        (words.len[lane], words.first[lane]) =
+            (len as u64, window[16usize.wrapping_sub(len) % 16].into());
+    }
+}
+
+/// The top bit of each byte that does not hold 0 to 9.
+#[inline(always)]
+fn strays(word: u64) -> u64 {
+    (word.wrapping_add(ONES * 0x76) | word) & (ONES * 0x80)
+}
+
+/// The value of eight bytes that each hold 0 to 9, the most significant first in memory.
+#[inline(always)]
+pub(super) fn eight_digits(word: u64) -> u64 {
+    let pairs = word.wrapping_mul(10).wrapping_add(word >> 8) & 0x00ff_00ff_00ff_00ff;
+    let quads = pairs.wrapping_mul(100).wrapping_add(pairs >> 16);
+    (quads & 0xffff) * 10_000 + ((quads >> 32) & 0xffff)
+}
+
+/// The last `count` bytes as digits, with zeros before them.
+#[inline(always)]
+fn digits(high: u64, low: u64, count: u64) -> (u64, u64) {
+    let last = |word: u64, count: u64| {
+        (word ^ (ONES * 0x30)) & !u64::MAX.unbounded_shr((count * 8) as u32)
+    };
+    (last(high, count.saturating_sub(8).min(8)), last(low, count.min(8)))
+}
+
+/// `-?digits`, up to 16 bytes.
+pub(super) fn integers(texts: &Texts) -> Read<i64> {
+    dispatch!(Level::new(), _ => read_all(texts, #[inline(always)] |high, low, len, first| {
+        let negative = u64::from(first == u64::from(b'-'));
+        let (high, low) = digits(high, low, len.wrapping_sub(negative));
+        let value = (eight_digits(high) as u32 as u64 * 100_000_000 + eight_digits(low)) as i64;
+        let is_good = (strays(high) | strays(low) == 0) & (len > negative) & (len <= 16);
+        (if negative == 1 { -value } else { value }, is_good)
+    }))
+}
+
+/// `-?digits(mark digits)?`, up to 15 bytes with up to 7 decimals. Both sides of the one division
+/// are exact, so it is correctly rounded.
+pub(super) fn floats(texts: &Texts, mark: u8) -> Read<f64> {
+    let marks = ONES * u64::from(mark ^ 0x30);
+    dispatch!(Level::new(), _ => read_all(texts, #[inline(always)] |high, low, len, first| {
+        let negative = u64::from(first == u64::from(b'-'));
+        let (high, low) = digits(high, low, len.wrapping_sub(negative));
+        // A 1 in the byte of the first stray, which has to be the mark.
+        let unit = (strays(low) & strays(low).wrapping_neg()) >> 7;
+        let (before, at) = (unit.wrapping_sub(1), unit.wrapping_mul(0xff));
+        let is_mark = (low ^ marks) & at == 0;
+        let joined = (high << 8, (low & before) << 8 | high >> 56 | low & !(before | at));
+        let (high, low) = if unit == 0 { (high, low) } else { joined };
+        let exact = |word: u64| f64::from(eight_digits(word) as i32);
+        let value = (exact(high) * 1e8 + exact(low)) / exact(if unit == 0 { 1 << 56 } else { unit });
+        let has_digits = len > negative + u64::from(unit != 0);
+        (f64::from_bits(value.to_bits() | negative << 63), is_mark & (strays(high) | strays(low) == 0) & has_digits & (len <= 15))
+    }))
+}
+
+/// `YYYY-MM-DD` as days since 1970, but for leap days.
+pub(super) fn dates(texts: &Texts) -> Read<i32> {
+    dispatch!(Level::new(), _ => read_all(texts, #[inline(always)] |high, low, len, _| {
+        let (century, rest) = ((high >> 48) ^ 0x3030, low ^ u64::from_le_bytes(*b"00-00-00"));
+        let is_laid_out = (strays(century) | strays(rest) | rest & 0x0000_ff00_00ff_0000 == 0) & (len == 10);
+        let pair = |word: u64| (word as u32 & 0xf) * 10 + ((word >> 8) as u32 & 0xf);
+        let (year, month, day) = (pair(century) * 100 + pair(rest), pair(rest >> 24), pair(rest >> 48));
+        let length = if month == 2 { 28 } else { 30 + ((month ^ month >> 3) & 1) };
+        let exists = (year > 0) & (month.wrapping_sub(1) < 12) & (day.wrapping_sub(1) < length);
+        (super::temporal::day_number(year, month, day), is_laid_out & exists)
+    }))
+}
