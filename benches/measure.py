@@ -1,6 +1,7 @@
 """Runs a case's engines in fresh processes and compares what they return."""
 
 import json
+import mmap
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from inputs import DATA, HERE, MB
 
 # Noise matters little to a peer that takes this many seconds, so it runs once.
 _SLOW = 3.0
+_TOUCHED = 1 << 30
 
 
 @dataclass
@@ -52,10 +54,19 @@ def _uncompressed_size(path: Path, size: int) -> int:
     return size * MB if path.suffix == ".gz" else path.stat().st_size
 
 
+def _touch_free_memory() -> None:
+    """A virtual machine's host takes back free pages, and whoever touches them first waits."""
+    with mmap.mmap(-1, _TOUCHED, flags=mmap.MAP_PRIVATE) as memory:
+        if sys.platform == "linux":
+            memory.madvise(mmap.MADV_HUGEPAGE)
+        memory[:: mmap.PAGESIZE] = bytes(_TOUCHED // mmap.PAGESIZE)
+
+
 def _run(case: Case, result: Result, path: Path, check: bool) -> None:
     with path.open("rb") as file:  # into the page cache
         while file.read(MB):
             pass
+    _touch_free_memory()
     command = [sys.executable, HERE / "worker.py", case.name, result.engine, path]
     with tempfile.TemporaryDirectory(dir=DATA) as scratch:
         done = subprocess.run(

@@ -157,7 +157,8 @@ impl Program {
                 && left.data_type.is_string() == left.args[0].data_type.is_string();
             let slot = if widened { &left.args[0] } else { left }.as_slot()?;
             let input = self.inputs.iter().find(|i| i.slot == slot && i.members.is_empty())?;
-            let is_usable = |value: &&Literal| !value.is_null() && right.data_type == left.data_type;
+            let is_usable =
+                |value: &&Literal| !value.is_null() && right.data_type == left.data_type;
             let value = right.as_literal().filter(is_usable)?.clone();
             (function.is_ordering() || *function == Function::Equal).then_some(Condition {
                 column: input.column,

@@ -115,7 +115,8 @@ pub(crate) fn mapped(input: Chunks, function: Arc<dyn BatchFunction>, run: &Run)
                 arrow::array::RecordBatch::new_empty(Arc::new(arrow::datatypes::Schema::empty()));
             return Ok(chunk);
         }
-        let failed = |cause: UserError| Error::user(&format!("{}({function:?})", function.name()), cause);
+        let failed =
+            |cause: UserError| Error::user(&format!("{}({function:?})", function.name()), cause);
         let mapped = function.call(&chunk.batch, !rejecting).map_err(failed)?;
         let after = mapped.batch.num_rows();
         let faults_before = chunk.faults.len();

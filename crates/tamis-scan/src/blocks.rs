@@ -1,16 +1,17 @@
 //! Reads a stretch of a document one cache-sized block at a time, and has each parsed.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::Level;
 use tamis_run::{Column, Error, Result, Run};
 
 use crate::input::{Document, ReadAt};
-use crate::vector::{self, PADDING};
+use crate::vector::{self, PADDING, Stops};
 use crate::{Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Spans, State};
 
-const BLOCK_BYTES: usize = 256 << 10;
-const HUGE_BLOCK: usize = 64 * BLOCK_BYTES;
+const BLOCK_BYTES: usize = 128 << 10;
+const HUGE_BLOCK: usize = 16 << 20;
 /// How far past its stop a run reads at first, to finish its last record.
 const OVERSHOOT: usize = 16 << 10;
 
@@ -90,6 +91,7 @@ pub(crate) struct BlockReader {
     pub parser: Box<dyn Parser>,
     pub spans: Spans,
     buffer: Vec<u8>,
+    stops: Vec<[u8; 8]>,
     dialect: Arc<dyn Dialect>,
     block_bytes: usize,
     level: Level,
@@ -126,13 +128,15 @@ pub fn read_blocks(
 impl BlockReader {
     pub(crate) fn new(dialect: Arc<dyn Dialect>, mut spans: Spans, run: &Run) -> Result<Self> {
         let (parser, tuning) = (Arc::clone(&dialect).parser(&mut spans)?, &run.options().tuning);
-        // Each column costs a little per block, so very wide records get more of them in one.
-        let for_width = (spans.nodes.len() * 512).clamp(BLOCK_BYTES, 4 << 20);
+        // Each column that is read costs a little per block, so wide records get more in one.
+        let columns = spans.nodes.iter().filter(|node| node.wanted).count();
+        let for_width = (columns << 13).clamp(BLOCK_BYTES, 768 << 10).max(columns << 9).min(4 << 20);
         let (block_bytes, level) = (tuning.block_size.unwrap_or(for_width), vector::level(tuning));
         Ok(Self {
             parser,
             spans,
             buffer: Vec::new(),
+            stops: Vec::new(),
             dialect,
             block_bytes,
             level,
@@ -187,7 +191,7 @@ impl BlockReader {
             end.error = Some((error, end.offset));
         }
         if self.buffer.len() > HUGE_BLOCK {
-            self.buffer = Vec::new();
+            (self.buffer, self.stops) = Default::default();
         }
         End { state: self.parser.state(), ..end }
     }
@@ -200,7 +204,7 @@ impl BlockReader {
         visit: &mut dyn FnMut(&mut ParsedBlock) -> Result<bool>,
     ) -> Result<()> {
         // A run that finds no record must still end, so that what it read can be let go.
-        let give_up_at = stretch.stop.saturating_add(16 * BLOCK_BYTES as u64);
+        let give_up_at = stretch.stop.saturating_add(4 << 20);
         let mut needed = 0;
         loop {
             self.run.check()?;
@@ -217,6 +221,7 @@ impl BlockReader {
             let block = Block {
                 bytes: &self.buffer,
                 len,
+                stops: Stops(&self.stops),
                 offset: end.offset,
                 stop,
                 is_last,
@@ -237,13 +242,13 @@ impl BlockReader {
                 parsed.malformed.or(unreadable).filter(|_| !is_full && !parsed.reached_stop);
             end.error = malformed.map(|malformed| self.locate(malformed, end, len));
             let unconsumed =
-                vector::census(self.level, &self.buffer, parsed.consumed, len).line_ends;
+                vector::line_ends(self.level, &self.buffer, parsed.consumed, len);
             let passed = self.position_of(parsed.consumed, line_ends - unconsumed);
             let (records, skipped) = (found(&self.spans), self.spans.skipped.len() as u64);
 
             end.bad.0 += self.spans.bad.len() as u64;
             if let (None, Some((range, error))) = (&end.bad.1, self.spans.bad.first()) {
-                let lines = vector::census(self.level, &self.buffer, 0, range.start).line_ends;
+                let lines = vector::line_ends(self.level, &self.buffer, 0, range.start);
                 end.bad.1 = Some(error.clone().at_line(end.position.lines + lines + 1));
             }
 
@@ -282,7 +287,7 @@ impl BlockReader {
 
     /// The next size to try for a record that `tried` bytes did not hold.
     fn grown(&self, tried: usize, stretch: &Stretch, end: &End) -> Result<usize> {
-        let limit = if stretch.speculative { 32 * BLOCK_BYTES } else { MAX_RECORD_BYTES };
+        let limit = if stretch.speculative { 8 << 20 } else { MAX_RECORD_BYTES };
         if tried < limit {
             return Ok(if tried * 32 > limit { limit + OVERSHOOT } else { tried * 4 });
         }
@@ -299,9 +304,13 @@ impl BlockReader {
     fn check(&mut self, read: usize, is_last: bool) -> (usize, u64, Option<Malformed>) {
         let mut len = read - usize::from(!is_last && self.buffer[..read].ends_with(b"\r"));
         self.buffer[len..len + PADDING].fill(0);
-        let census = vector::census(self.level, &self.buffer, 0, len);
+        let census = self.census(len);
         let (text, mut problem) = (&self.buffer[..len], None);
-        if census.non_ascii && simdutf8::basic::from_utf8(text).is_err() {
+        if census
+            .non_ascii
+            .iter()
+            .any(|part| simdutf8::basic::from_utf8(&text[part.clone()]).is_err())
+        {
             let cut = simdutf8::compat::from_utf8(text).err();
             len = cut.map_or(len, |cut| cut.valid_up_to());
             problem = (is_last || cut.is_some_and(|cut| cut.error_len().is_some())).then(|| {
@@ -322,7 +331,16 @@ impl BlockReader {
             return (len, census.line_ends, problem);
         }
         self.buffer[len..len + PADDING].fill(0);
-        (len, vector::census(self.level, &self.buffer, 0, len).line_ends, problem)
+        (len, self.census(len).line_ends, problem)
+    }
+
+    fn census(&mut self, len: usize) -> vector::Census {
+        match self.dialect.stop_bytes() {
+            Some(wanted) => {
+                vector::census_and_stops(self.level, &self.buffer, len, wanted, &mut self.stops)
+            }
+            None => vector::census(self.level, &self.buffer, len),
+        }
     }
 
     fn position_of(&self, at: usize, lines: u64) -> Position {
@@ -339,7 +357,7 @@ impl BlockReader {
     ) -> (Error, u64) {
         let at = at.min(len);
         let within =
-            self.position_of(at, vector::census(self.level, &self.buffer, 0, at).line_ends);
+            self.position_of(at, vector::line_ends(self.level, &self.buffer, 0, at));
         let position = end.position.then(within);
         error.line = Some(position.lines + 1);
         error.column.get_or_insert(Column::Position(position.bytes + 1));
@@ -353,6 +371,10 @@ fn forbidden(text: &[u8], census: &vector::Census) -> Option<usize> {
     let control = census.controls.then(|| text.iter().position(is_control)).flatten();
     let is_non_character =
         |at: &usize| matches!(text.get(at + 1..at + 3), Some([0xbf, 0xbe | 0xbf]));
-    let other = census.non_ascii.then(|| memchr::memchr_iter(0xef, text).find(is_non_character));
-    control.into_iter().chain(other.flatten()).min()
+    let leads = |part: &Range<usize>| {
+        let start = part.start.min(text.len());
+        memchr::memchr_iter(0xef, &text[start..part.end.min(text.len())]).map(move |at| start + at)
+    };
+    let other = census.non_ascii.iter().flat_map(leads).find(is_non_character);
+    control.into_iter().chain(other).min()
 }

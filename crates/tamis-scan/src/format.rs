@@ -7,6 +7,7 @@ use fearless_simd::Level;
 use tamis_run::{Error, Result, Run};
 
 use crate::input::Document;
+use crate::vector::Stops;
 use crate::{Kind, Spans};
 
 pub const MAX_RECORD_BYTES: usize = 256 << 20;
@@ -54,6 +55,12 @@ pub trait Dialect: Send + Sync {
         false
     }
 
+    /// Bytes that end a value or need a second look in one, for [`Block::stops`]. No two may have
+    /// the same low four bits.
+    fn stop_bytes(&self) -> Option<&'static [u8]> {
+        None
+    }
+
     /// Whether control characters other than tab and line ends make the document ill-formed.
     fn forbids_controls(&self) -> bool {
         false
@@ -85,6 +92,7 @@ pub struct Block<'a> {
     /// the last, it does not end between a carriage return and a line feed.
     pub bytes: &'a [u8],
     pub len: usize,
+    pub stops: Stops<'a>,
     /// Where the block starts in the document.
     pub offset: u64,
     /// Parsing stops before the first record that starts here or later.

@@ -41,7 +41,7 @@ impl Lines {
         if at < self.at {
             *self = Self::default();
         }
-        self.passed += vector::census(block.level, block.buffer, self.at, at).line_ends;
+        self.passed += vector::line_ends(block.level, block.buffer, self.at, at);
         self.at = at;
         block.lines + self.passed + 1
     }

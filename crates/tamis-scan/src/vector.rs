@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 use tamis_run::Tuning;
@@ -50,61 +51,127 @@ pub fn low_bits(count: usize) -> u64 {
     if count >= 64 { u64::MAX } else { (1 << count) - 1 }
 }
 
-/// The lowest bit of `wanted`, unless `others` has a lower one. The position does not depend on
-/// `others`, so whatever follows need not wait for them.
-#[inline(always)]
-pub fn first_before(wanted: u64, others: u64) -> Option<usize> {
-    (wanted != 0 && others & (wanted ^ wanted.wrapping_sub(1)) == 0)
-        .then_some(wanted.trailing_zeros() as usize)
+/// A bit for each byte of a block at which a scan of a value has to stop and look: any control
+/// character, the padding, and the dialect's [`crate::Dialect::stop_bytes`].
+///
+/// Finding a value's end in it takes half as long as loading and comparing its bytes, and each
+/// value has to wait for the end of the one before.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Stops<'a>(pub(crate) &'a [[u8; 8]]);
+
+impl Stops<'_> {
+    /// The first stop from `at` on; None if the block has no stops.
+    #[inline(always)]
+    pub fn next(self, mut at: usize) -> Option<usize> {
+        let bits = self.0.as_flattened();
+        loop {
+            let word =
+                u64::from_le_bytes(*bits.get(at / 8..at / 8 + 8)?.first_chunk()?) >> (at % 8);
+            if word != 0 {
+                return Some(at + word.trailing_zeros() as usize);
+            }
+            at = at / 8 * 8 + 64;
+        }
+    }
 }
+
+/// Windows whose masks are combined together.
+const GROUP: usize = 32;
 
 /// What one pass over a block finds.
 #[derive(Debug, Default)]
 pub(crate) struct Census {
     pub line_ends: u64,
-    pub non_ascii: bool,
-    /// There may be a control character other than tab, line feed and carriage return.
+    /// There is a control character other than tab, line feed and carriage return.
     pub controls: bool,
+    /// Stretches that hold all that is not ASCII, and cut no character.
+    pub non_ascii: Vec<Range<usize>>,
 }
 
-/// Looks at `bytes[start..end]`, which must be followed by padding.
-pub(crate) fn census(level: Level, bytes: &[u8], start: usize, end: usize) -> Census {
-    dispatch!(level, simd => census_with(simd, &bytes[start..], end - start))
+/// The line ends in `bytes[start..end]`, which must be followed by padding.
+pub(crate) fn line_ends(level: Level, bytes: &[u8], start: usize, end: usize) -> u64 {
+    dispatch!(level, simd => {
+        let mut count = 0;
+        for at in (start..end).step_by(64) {
+            let window = Window::at(simd, bytes, at);
+            let alone = window.equal(b'\r') & !Window::at(simd, bytes, at + 1).equal(b'\n');
+            count += u64::from(((window.equal(b'\n') | alone) & low_bits(end - at)).count_ones());
+        }
+        count
+    })
 }
 
-/// A closure can only carry an attribute where it is an argument.
+/// Looks at the first `len` bytes, which must be followed by padding.
+pub(crate) fn census(level: Level, bytes: &[u8], len: usize) -> Census {
+    dispatch!(level, simd => census_with::<_, false>(simd, bytes, len, b"", &mut []))
+}
+
+/// A [`census`] that also finds its [`Stops`]. No two of the `wanted` bytes may
+/// have the same low four bits.
+pub(crate) fn census_and_stops(
+    level: Level,
+    bytes: &[u8],
+    len: usize,
+    wanted: &[u8],
+    stops: &mut Vec<[u8; 8]>,
+) -> Census {
+    stops.resize(len / 64 + 2, [0; 8]);
+    stops[len / 64 + 1] = [0xff; 8];
+    dispatch!(level, simd => census_with::<_, true>(simd, bytes, len, wanted, stops))
+}
+
 #[inline(always)]
-fn inlined<F>(closure: F) -> F {
-    closure
-}
-
-#[inline(always)]
-fn census_with<S: Simd>(simd: S, bytes: &[u8], len: usize) -> Census {
-    let whole = len / 64 * 64;
-    let (mut line_ends, mut controls, mut any) = (0, 0, u8x64::splat(simd, 0));
-    let mut look = inlined(
-        #[inline(always)]
-        |window: Window<S>, next: u8, inside: u64| {
-            let feeds = window.equal(b'\n');
-            let mut ends = feeds;
-            // Most text has no other control character, and text that does has them throughout.
-            if window.below(0x20) != feeds {
-                let returns = window.equal(b'\r');
-                ends |= returns & !(feeds >> 1 | u64::from(next == b'\n') << 63);
-                controls |= window.below(0x20) & !(feeds | returns | window.equal(b'\t')) & inside;
+fn census_with<S: Simd, const STOPS: bool>(
+    simd: S,
+    bytes: &[u8],
+    len: usize,
+    wanted: &[u8],
+    stops: &mut [[u8; 8]],
+) -> Census {
+    // A byte is wanted if it is what this table holds for its low four bits.
+    let entry = |lane: usize| {
+        wanted.iter().copied().find(|byte| usize::from(byte & 15) == lane % 16).unwrap_or(0)
+    };
+    let table = u8x64::from_fn(simd, entry);
+    let (mut census, mut forbidden) = (Census::default(), 0);
+    // Masks are first only stored, and then combined many at a time.
+    let (mut feeds, mut returns, mut others, mut high) = ([0; GROUP + 1], [0; GROUP], [0; GROUP], [0; GROUP]);
+    let mut unused = [[0; 8]; GROUP];
+    for (group, text) in bytes[..(len / 64 + 1) * 64].chunks(64 * GROUP).enumerate() {
+        let (start, count) = (group * 64 * GROUP, text.len() / 64);
+        let stops = if STOPS { &mut stops[group * GROUP..] } else { &mut unused };
+        for ((number, window), stop) in (0..GROUP).zip(text.chunks_exact(64)).zip(stops) {
+            let Window(window) = Window::at(simd, window, 0);
+            let controls = window.simd_lt(0x20);
+            feeds[number] = window.simd_eq(b'\n').to_bitmask();
+            returns[number] = window.simd_eq(b'\r').to_bitmask();
+            others[number] = (controls & window.simd_ne(b'\t')).to_bitmask();
+            high[number] = window.cast_signed().simd_lt(0).to_bitmask();
+            if STOPS {
+                *stop = (table.swizzle_dyn_within_blocks(window & 15).simd_eq(window) | controls).to_bitmask().to_le_bytes();
             }
-            line_ends += u64::from((ends & inside).count_ones());
-        },
-    );
-    for (chunk, next) in bytes[..whole].chunks_exact(64).zip(bytes[64..].iter().step_by(64)) {
-        let window = Window::at(simd, chunk, 0);
-        look(window, *next, u64::MAX);
-        any |= window.0;
+        }
+        feeds[count] = u64::from(bytes[start + text.len()] == b'\n');
+        // The padding is no control character.
+        others[count - 1] &= low_bits(len - (start + text.len() - 64));
+        let mut any_high = 0;
+        for number in 0..count.min(GROUP) {
+            let alone = returns[number] & !(feeds[number] >> 1 | feeds[number + 1] << 63);
+            census.line_ends += u64::from((feeds[number] | alone).count_ones());
+            forbidden |= others[number] & !(feeds[number] | returns[number]);
+            any_high |= high[number];
+        }
+        if any_high != 0 {
+            let windows = (0..GROUP).fold(0u64, |bits, number| bits | u64::from(high[number] != 0) << number) & low_bits(count);
+            let (first, last) = (windows.trailing_zeros() as usize, 64 - windows.leading_zeros() as usize);
+            let part = start + 64 * first..len.min(start + 64 * last);
+            match census.non_ascii.last_mut() {
+                Some(before) if before.end + 256 > part.start => before.end = part.end,
+                _ => census.non_ascii.push(part),
+            }
+        }
     }
-    let (last, inside) = (Window::at(simd, bytes, whole), low_bits(len - whole));
-    look(last, 0, inside);
-    let non_ascii = Window(any).below(0x80) != u64::MAX || !last.below(0x80) & inside != 0;
-    Census { line_ends, non_ascii, controls: controls != 0 }
+    Census { controls: forbidden != 0, ..census }
 }
 
 /// Appends the positions of set bits to a vector, which gets them when this is dropped.

@@ -6,8 +6,8 @@ use arrow::array::timezone::Tz;
 use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder, PrimitiveArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{
-    ArrowNativeType, ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float32Type, Float64Type,
-    Int64Type, TimeUnit, UInt64Type,
+    ArrowNativeType, ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float32Type,
+    Float64Type, Int64Type, TimeUnit, UInt64Type,
 };
 use chrono::{DateTime, TimeZone};
 use fast_float2::FastFloat;
@@ -293,7 +293,10 @@ impl Reader<'_> {
             Problem::Unreadable
                 if to.is_numeric() && text.contains(|c: char| c.is_ascii_digit()) =>
             {
-                ("", "strip= names characters to ignore around numbers, such as strip=\"£%\", and errors=\"null\" makes such values null")
+                (
+                    "",
+                    "strip= names characters to ignore around numbers, such as strip=\"£%\", and errors=\"null\" makes such values null",
+                )
             }
             Problem::Unreadable => ("", ESCAPES),
             Problem::OtherMark => {

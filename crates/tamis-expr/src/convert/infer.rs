@@ -154,6 +154,7 @@ fn fit_number(text: &str) -> u16 {
         _ => return 0,
     };
     // Seventeen digits is the most that a float's own shortest spelling has.
-    let exact = |number: Number| number.significant_digits() <= 17 && number.to_float::<f64>().is_some();
+    let exact =
+        |number: Number| number.significant_digits() <= 17 && number.to_float::<f64>().is_some();
     if Number::read(text, mark).is_some_and(exact) { kinds } else { 0 }
 }

@@ -120,8 +120,10 @@ impl Number {
     /// None if the number is too large or too small for a float to hold.
     pub(super) fn to_float<F: fast_float2::FastFloat + Into<f64>>(&self) -> Option<F> {
         let sign = if self.negative { "-" } else { "" };
-        let value: F = fast_float2::parse(format!("{sign}{}e{}", self.digits, self.exponent)).ok()?;
-        let lost = value.into().is_infinite() || (value.into() == 0.0 && self.significant_digits() > 0);
+        let value: F =
+            fast_float2::parse(format!("{sign}{}e{}", self.digits, self.exponent)).ok()?;
+        let lost =
+            value.into().is_infinite() || (value.into() == 0.0 && self.significant_digits() > 0);
         (!lost).then_some(value)
     }
 

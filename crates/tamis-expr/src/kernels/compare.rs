@@ -47,17 +47,26 @@ pub(crate) fn compare(function: F, left: &Value, right: &Value) -> BooleanBuffer
 fn mixed(function: F, left: &Value, right: &Value) -> BooleanArray {
     let flipped = left.array.data_type() == &DataType::Float64;
     let (ints, floats) = if flipped { (right, left) } else { (left, right) };
-    let (a, b) = (ints.array.as_primitive::<Int64Type>(), floats.array.as_primitive::<Float64Type>());
-    let nulls = NullBuffer::union(left.array.nulls(), right.array.nulls().filter(|_| !right.scalar));
+    let (a, b) =
+        (ints.array.as_primitive::<Int64Type>(), floats.array.as_primitive::<Float64Type>());
+    let nulls =
+        NullBuffer::union(left.array.nulls(), right.array.nulls().filter(|_| !right.scalar));
     let values = BooleanBuffer::collect_bool(left.array.len(), |row| {
-        let (a, b) = (a.value(if ints.scalar { 0 } else { row }), b.value(if floats.scalar { 0 } else { row }));
-        let order = (a as f64).partial_cmp(&b).map(|order| order.then_with(|| i128::from(a).cmp(&(b as i128))));
-        order.map(|order| if flipped { order.reverse() } else { order }).is_some_and(|order| match function {
-            F::Equal => order.is_eq(),
-            F::Less => order.is_lt(),
-            F::LessOrEqual => order.is_le(),
-            F::Greater => order.is_gt(),
-            _ => order.is_ge(),
+        let (a, b) = (
+            a.value(if ints.scalar { 0 } else { row }),
+            b.value(if floats.scalar { 0 } else { row }),
+        );
+        let order = (a as f64)
+            .partial_cmp(&b)
+            .map(|order| order.then_with(|| i128::from(a).cmp(&(b as i128))));
+        order.map(|order| if flipped { order.reverse() } else { order }).is_some_and(|order| {
+            match function {
+                F::Equal => order.is_eq(),
+                F::Less => order.is_lt(),
+                F::LessOrEqual => order.is_le(),
+                F::Greater => order.is_gt(),
+                _ => order.is_ge(),
+            }
         })
     });
     BooleanArray::new(values, nulls)

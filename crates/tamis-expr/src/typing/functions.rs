@@ -107,7 +107,9 @@ fn operation(function: F, args: &[Typed]) -> Result<Op> {
             }
             let with = option(2).and_then(|value| value.as_str()).unwrap_or_default();
             if let Some(group) = unknown_group(&regex, with) {
-                return Err(PlanError::new(format!("the pattern {pattern:?} has no group {group}")));
+                return Err(PlanError::new(format!(
+                    "the pattern {pattern:?} has no group {group}"
+                )));
             }
             Ok(Op::Pattern(function, regex))
         }

@@ -73,8 +73,15 @@ impl Typer<'_> {
         self.read_as(&mut left, &right)?;
         self.read_as(&mut right, &left)?;
         // Made a float, a large integer would equal its neighbours.
-        if let (T::Int64, T::Float64) | (T::Float64, T::Int64) = (left.data_type(), right.data_type()) {
-            let is_small = |side: &Operand| side.typed.as_literal().and_then(|value| value.as_int()).is_some_and(|value| value.unsigned_abs() <= 1 << 53);
+        if let (T::Int64, T::Float64) | (T::Float64, T::Int64) =
+            (left.data_type(), right.data_type())
+        {
+            let is_small = |side: &Operand| {
+                side.typed
+                    .as_literal()
+                    .and_then(|value| value.as_int())
+                    .is_some_and(|value| value.unsigned_abs() <= 1 << 53)
+            };
             if !is_small(&left) && !is_small(&right) {
                 return Ok(boolean(function, vec![left.typed, right.typed]));
             }
@@ -100,7 +107,13 @@ impl Typer<'_> {
         }
         if input.data_type() == &T::Int64 {
             // A float that is not a whole number equals no integer.
-            values.retain_mut(|value| value.data_type() != &T::Float64 || self.coerce(value.clone(), &T::Int64).map(|whole| value.typed = whole).is_ok());
+            values.retain_mut(|value| {
+                value.data_type() != &T::Float64
+                    || self
+                        .coerce(value.clone(), &T::Int64)
+                        .map(|whole| value.typed = whole)
+                        .is_ok()
+            });
         }
         let mut shared = input.data_type().clone();
         for value in &mut values {

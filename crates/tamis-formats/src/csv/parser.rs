@@ -123,7 +123,9 @@ impl CsvParser {
             return spans.skipped.push(start as u32);
         }
         let has_extra = ends.len() > width
-            && (width == 0 || ends.len() > width + trailing || end - ends[width - 1] as usize > ends.len() - width);
+            && (width == 0
+                || ends.len() > width + trailing
+                || end - ends[width - 1] as usize > ends.len() - width);
         let hint = match has_extra {
             true => {
                 "quote a value that holds the delimiter; if the header is wrong, set delimiter= or skip_rows="

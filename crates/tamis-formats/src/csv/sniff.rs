@@ -248,7 +248,8 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
         names.len()
     };
     // Only where every row has them: in one row alone, an empty extra field hides a shifted value.
-    let rows = sample.rows.iter().skip(first_data).filter(|row| row.iter().any(|cell| !cell.is_empty()));
+    let rows =
+        sample.rows.iter().skip(first_data).filter(|row| row.iter().any(|cell| !cell.is_empty()));
     let trailing = rows.map(|row| row.len().saturating_sub(names.len())).min().unwrap_or(0);
     Ok(CsvDialect {
         trailing,

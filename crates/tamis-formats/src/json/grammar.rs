@@ -357,10 +357,23 @@ impl Grammar for Json {
     }
 
     #[inline(always)]
-    fn short_value<S: Simd>(simd: S, class: Class, window: &[u8; 64]) -> Option<(usize, Kind)> {
+    fn plain_value<S: Simd>(
+        simd: S,
+        class: Class,
+        block: &Block,
+        start: usize,
+    ) -> Option<(usize, Kind)> {
         match class {
-            Class::String => text::short_string(simd, window).map(|len| (len, Kind::TEXT)),
-            Class::Scalar => text::short_scalar(simd, window),
+            Class::String => block
+                .stops
+                .next(start)
+                .filter(|end| block.bytes.get(*end) == Some(&b'"'))
+                .map(|end| (end, Kind::TEXT)),
+            Class::Scalar => {
+                let (len, kind) =
+                    text::short_scalar(simd, block.bytes.get(start..)?.first_chunk()?)?;
+                Some((start + len, kind))
+            }
         }
     }
 

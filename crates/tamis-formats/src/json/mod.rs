@@ -60,6 +60,10 @@ impl Dialect for JsonDialect {
         text::decode(raw, out);
     }
 
+    fn stop_bytes(&self) -> Option<&'static [u8]> {
+        Some(b"\"\\")
+    }
+
     fn check_empty(&self, document: &Document, _: &Run) -> Result<()> {
         self.layout.check_empty(document)
     }

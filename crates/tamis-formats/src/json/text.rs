@@ -2,7 +2,6 @@
 
 use fearless_simd::{prelude::*, u8x32};
 use tamis_scan::template::Stop;
-use tamis_scan::vector::{Window, first_before};
 use tamis_scan::{Block, Kind, Malformed};
 
 /// The rest of a string that starts at `at`, up to its closing quote.
@@ -95,12 +94,6 @@ pub(super) fn decode(mut raw: &[u8], out: &mut Vec<u8>) {
 #[inline(always)]
 pub(super) fn starts_scalar(byte: u8) -> bool {
     matches!(byte, b'0'..=b'9' | b'-' | b't' | b'f' | b'n')
-}
-
-#[inline(always)]
-pub(super) fn short_string<S: Simd>(simd: S, bytes: &[u8; 64]) -> Option<usize> {
-    let window = Window::at(simd, bytes, 0);
-    first_before(window.equal(b'"'), window.equal(b'\\') | window.below(b' '))
 }
 
 /// A word, or a number of up to 15 digits before its fraction and with no exponent.

@@ -51,6 +51,10 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
         self.prolog.entities.decode(raw, kind, out);
     }
 
+    fn stop_bytes(&self) -> Option<&'static [u8]> {
+        Some(b"<&]\"")
+    }
+
     fn forbids_controls(&self) -> bool {
         true
     }
@@ -68,6 +72,7 @@ fn as_block<T>(text: &[u8], read: impl FnOnce(&Block) -> T) -> T {
     read(&Block {
         bytes: &bytes,
         len: text.len(),
+        stops: Default::default(),
         offset: 0,
         stop: usize::MAX,
         is_last: false,

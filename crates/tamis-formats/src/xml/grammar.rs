@@ -6,9 +6,7 @@ use tamis_scan::template::{Edge, Grammar, LONGEST_LITERAL, StateId, Stop};
 use tamis_scan::{Block, Kind, Malformed, NodeId, Spans};
 
 use super::paths::{DOCUMENT, PathId, Paths, Phase};
-use super::text::{
-    Checker, is_space, markup_len, name_at, short_attribute, short_content, skip_space,
-};
+use super::text::{Checker, is_space, markup_len, name_at, skip_space};
 use super::vocabulary::{Content, Mark, Tag, Vocabulary};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -140,7 +138,11 @@ impl<V: Vocabulary> Xml<V> {
             let (end, kind) =
                 dispatch!(block.level, simd => self.checker.attribute(simd, block, start, quote))?;
             if !seen.insert(attribute) {
-                return Err(repeated(attribute, memchr::memmem::rfind(&text[..start], attribute.as_bytes()).unwrap_or(start)).into());
+                return Err(repeated(
+                    attribute,
+                    memchr::memmem::rfind(&text[..start], attribute.as_bytes()).unwrap_or(start),
+                )
+                .into());
             }
             if vocabulary.is_significant(attribute) {
                 let key = opening.key.get_or_insert_with(|| name.to_owned());
@@ -363,12 +365,19 @@ impl<V: Vocabulary> Grammar for Xml<V> {
     }
 
     #[inline(always)]
-    fn short_value<S: Simd>(simd: S, class: Class, window: &[u8; 64]) -> Option<(usize, Kind)> {
-        match class {
-            Class::Attribute(quote) => short_attribute(simd, window, quote),
-            _ => short_content(simd, window),
-        }
-        .map(|len| (len, Kind::TEXT))
+    fn plain_value<S: Simd>(
+        _: S,
+        class: Class,
+        block: &Block,
+        start: usize,
+    ) -> Option<(usize, Kind)> {
+        let end = block.stops.next(start)?;
+        let is_whole = match (class, block.bytes.get(end..end + 2)?) {
+            // An apostrophe is no stop, so it is never found here.
+            (Class::Attribute(quote), after) => after[0] == quote,
+            (_, after) => after == b"</",
+        };
+        is_whole.then_some((end, Kind::TEXT))
     }
 
     #[inline(always)]
@@ -401,10 +410,14 @@ impl<V: Vocabulary> Grammar for Xml<V> {
         Err(Malformed::new(block.len, message))
     }
 
-    fn is_blank(&self, value: &[u8], kind: Kind) -> bool {
-        value.iter().all(|byte| is_space(*byte))
-            || (kind.has(Kind::ESCAPED)
-                && self.checker.entities.decoded(value, kind).bytes().all(is_space))
+    #[inline(never)]
+    fn is_blank(&self, value: &[u8]) -> bool {
+        match value.iter().find(|byte| !is_space(**byte)) {
+            Some(b'<' | b'&') => {
+                self.checker.entities.decoded(value, Kind::ESCAPED).bytes().all(is_space)
+            }
+            other => other.is_none(),
+        }
     }
 
     fn repeated(&self, state: StateId, text: &[u8], at: usize) -> Malformed {

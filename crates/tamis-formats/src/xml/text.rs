@@ -10,7 +10,7 @@ use quick_xml::events::Event;
 use quick_xml::parser::{ElementParser, Parser};
 use quick_xml::{Error, Reader};
 use tamis_scan::template::Stop;
-use tamis_scan::vector::{Window, first_before};
+use tamis_scan::vector::Window;
 use tamis_scan::{Block, Kind, Malformed};
 
 pub(crate) const EXPANSION_LIMIT: &str = "entities expand past the limit (1 MiB each, and about 20 times the size of the text around them)";
@@ -245,20 +245,6 @@ fn special_in_content<S: Simd>(Window(bytes): Window<S>) -> u64 {
 #[inline(always)]
 fn special_in_attribute<S: Simd>(Window(bytes): Window<S>) -> u64 {
     (bytes.simd_eq(b'&') | bytes.simd_eq(b'<') | bytes.simd_lt(b' ')).to_bitmask()
-}
-
-/// The length of plain text that an end tag follows.
-#[inline(always)]
-pub(super) fn short_content<S: Simd>(simd: S, bytes: &[u8; 64]) -> Option<usize> {
-    let window = Window::at(simd, bytes, 0);
-    first_before(window.equal(b'<'), special_in_content(window))
-        .filter(|len| bytes.get(len + 1) == Some(&b'/'))
-}
-
-#[inline(always)]
-pub(super) fn short_attribute<S: Simd>(simd: S, bytes: &[u8; 64], quote: u8) -> Option<usize> {
-    let window = Window::at(simd, bytes, 0);
-    first_before(window.equal(quote), special_in_attribute(window))
 }
 
 /// Checks values, and keeps count of how much their entities would add.

@@ -1,10 +1,8 @@
 //! What steps do to the spans, whether the grammar has just read them or they are remembered.
 
-use std::ops::Range;
-
 use foldhash::HashSet;
 
-use super::{Capture, Grammar, Op, StateId, Stop};
+use super::{Grammar, Op, StateId, Stop};
 use crate::{Block, Kind, NodeId, Spans};
 
 /// The last place at which the block could end.
@@ -30,8 +28,8 @@ impl<T: Into<Stop>> From<T> for Halt {
 #[derive(Default)]
 pub(super) struct Effects {
     pub checkpoint: Checkpoint,
-    /// The latest value.
-    pub value: (Range<usize>, Kind),
+    /// Where the latest value starts. It ends where the step after it begins.
+    pub value_start: usize,
     /// The members of the latest group: a bit for each of the first 63, and one that says that
     /// `more_members` holds its others.
     pub members: u64,
@@ -49,22 +47,6 @@ impl Effects {
         member.is_none_or(|member| {
             if member < 63 { self.members != before } else { self.more_members.insert(member) }
         })
-    }
-
-    #[inline(always)]
-    pub(super) fn take<C>(
-        &mut self,
-        capture: &Capture<C>,
-        value: Range<usize>,
-        kind: Kind,
-        spans: &mut Spans,
-    ) {
-        if !capture.replaces {
-            spans.push_under(capture.parent, capture.node, value.clone(), kind);
-        } else if let Some(entry) = spans.last_mut(capture.node) {
-            (entry.start, entry.len, entry.kind) = (value.start as u32, value.len() as u32, kind);
-        }
-        self.value = (value, kind);
     }
 
     #[inline(always)]
@@ -99,7 +81,7 @@ impl Effects {
                     }
                 }
                 Op::Promote { node } => {
-                    let blank = grammar.is_blank(&block.bytes[self.value.0.clone()], self.value.1);
+                    let blank = grammar.is_blank(&block.bytes[self.value_start..start]);
                     if let Some(entry) = spans.last_mut(node) {
                         let mixed = if blank && !entry.kind.has(Kind::MIXED) {
                             Kind::NULL

@@ -1,5 +1,7 @@
 //! What a grammar provides, and the steps that it describes.
 
+use std::ops::Range;
+
 use fearless_simd::Simd;
 
 use crate::{Block, Kind, Malformed, NodeId, Spans};
@@ -32,6 +34,18 @@ pub struct Capture<C> {
     pub parent: NodeId,
     /// It fills the node's latest occurrence instead of adding one.
     pub replaces: bool,
+}
+
+impl<C> Capture<C> {
+    #[inline(always)]
+    pub(super) fn take(&self, value: Range<usize>, kind: Kind, spans: &mut Spans) {
+        if !self.replaces {
+            spans.push_under(self.parent, self.node, value, kind);
+        } else if let Some(entry) = spans.last_mut(self.node) {
+            (entry.start, entry.len, entry.kind) =
+                (value.start as u32, (value.end - value.start) as u32, kind);
+        }
+    }
 }
 
 /// One plain step.
@@ -131,11 +145,12 @@ pub trait Grammar {
         true
     }
 
-    /// The end and the kind of the value at the start of `window`, if it is a short, plain one.
-    fn short_value<S: Simd>(
+    /// The end and the kind of the value at `start`, if it is a plain one.
+    fn plain_value<S: Simd>(
         simd: S,
         class: Self::Class,
-        window: &[u8; 64],
+        block: &Block,
+        start: usize,
     ) -> Option<(usize, Kind)>;
 
     /// Checks the value at `start`, and returns its end and its kind.
@@ -156,7 +171,7 @@ pub trait Grammar {
     ) -> Result<(), Malformed>;
 
     /// For [`Op::Promote`].
-    fn is_blank(&self, _value: &[u8], _kind: Kind) -> bool {
+    fn is_blank(&self, _value: &[u8]) -> bool {
         true
     }
 

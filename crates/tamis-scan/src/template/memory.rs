@@ -22,19 +22,23 @@ const NONE: u32 = 0;
 struct Learned<C> {
     /// The literal's first bytes, and a bit for each that counts.
     head: [u8; 64],
+    /// The bytes that end a literal which is longer than that.
+    last: [u8; 64],
     mask: u64,
-    /// What it keeps of the group's members so far, and the member that it adds.
-    keeps: u64,
-    member: u64,
     len: u32,
     /// The first edge of the state that it leads to, and the next to try from its own.
     next: u32,
     sibling: u32,
     to: StateId,
     capture: Capture<C>,
+    /// It has ops or a member, or starts a group.
+    does_more: bool,
+    /// What it keeps of the group's members so far, and the member that it adds.
+    keeps: u64,
+    member: u64,
     ops: Box<[Op]>,
-    /// The rest of a long literal. The last window ends where the literal does.
-    tail: Box<[[u8; 64]]>,
+    /// What lies between `head` and `last`.
+    middle: Box<[[u8; 64]]>,
 }
 
 pub(super) struct Memory<C> {
@@ -53,20 +57,23 @@ impl<C: Default> Default for Memory<C> {
             parent: NodeId::SKIP,
             replaces: false,
         };
-        let (keeps, member, len, to, ops, tail) = Default::default();
+        let (len, to, does_more, keeps, member, ops, middle) = Default::default();
         // UTF-8 never holds this byte.
+        let (head, last, mask, next, sibling) = ([0xff; 64], [0; 64], 1, NONE, NONE);
         let none = Learned {
-            head: [0xff; 64],
-            mask: 1,
-            keeps,
-            member,
+            head,
+            last,
+            mask,
             len,
-            next: NONE,
-            sibling: NONE,
+            next,
+            sibling,
             to,
             capture,
+            does_more,
+            keeps,
+            member,
             ops,
-            tail,
+            middle,
         };
         Self { edges: vec![none], states: Vec::new(), literal_bytes: 0 }
     }
@@ -88,6 +95,29 @@ fn differences<S: Simd>(simd: S, one: &[u8; 64], other: &[u8; 64]) -> u64 {
     u8x64::load_array_ref(simd, one).simd_ne(u8x64::load_array_ref(simd, other)).to_bitmask()
 }
 
+/// Whether all but the head of a long literal is at `at..end`.
+///
+/// # Safety
+/// `end` must be at most the block's length.
+#[inline(always)]
+unsafe fn ends_match<S: Simd, C>(
+    simd: S,
+    edge: &Learned<C>,
+    bytes: &[u8],
+    at: usize,
+    end: usize,
+) -> bool {
+    // SAFETY: each window starts before `end`.
+    let mut different = differences(simd, unsafe { window(bytes, end - 64) }, &edge.last);
+    if edge.len > 128 {
+        for (number, known) in edge.middle.iter().enumerate() {
+            // SAFETY: as above.
+            different |= differences(simd, unsafe { window(bytes, at + 64 + 64 * number) }, known);
+        }
+    }
+    different == 0
+}
+
 impl<C: Copy> Memory<C> {
     /// Follows edges from `state` at `position` until none matches, and leaves both there.
     #[inline(always)]
@@ -102,29 +132,24 @@ impl<C: Copy> Memory<C> {
         state: &mut StateId,
         spans: &mut Spans,
     ) -> Result<(), Halt> {
-        let (bytes, len) = (block.bytes, block.len);
-        assert!(*position <= len && len + PADDING <= bytes.len());
+        // A copy that nothing else can see stays in registers.
+        let (local, bytes) = (*block, block.bytes);
+        assert!(*position <= local.len && local.len + PADDING <= bytes.len());
+        let edges = self.edges.as_slice();
         // SAFETY: every link is the index of an edge.
-        let edge_at = |index: u32| unsafe { self.edges.get_unchecked(index as usize) };
+        let edge_at = move |index: u32| unsafe { edges.get_unchecked(index as usize) };
         let mut edge = edge_at(self.states.get(*state as usize).map_or(NONE, |(first, _)| *first));
-        let (mut at, mut members) = (*position, effects.members);
+        let (mut at, mut value_start, mut before) = (*position, effects.value_start, None);
         let outcome = loop {
             let start = at + edge.len as usize;
-            // SAFETY: `at` and `start` are within the block wherever they are used, and every
-            // window of the tail lies between them.
-            let matches = start <= len
-                && unsafe {
-                    let mut different =
-                        differences(simd, window(bytes, at), &edge.head) & edge.mask;
-                    if let Some((last, middle)) = edge.tail.split_last() {
-                        different |= differences(simd, window(bytes, start - 64), last);
-                        for (number, known) in middle.iter().enumerate() {
-                            different |=
-                                differences(simd, window(bytes, at + 64 + 64 * number), known);
-                        }
-                    }
-                    different == 0 && G::admits(edge.capture.class, window(bytes, start))
-                };
+            // SAFETY: `at` is within the block. No literal holds a zero, so one that matches ends
+            // before the padding; a long one's end is checked, and its windows lie before that.
+            let matches = unsafe {
+                differences(simd, window(bytes, at), &edge.head) & edge.mask == 0
+                    && (edge.len <= 64
+                        || start <= local.len && ends_match(simd, edge, bytes, at, start))
+                    && G::admits(edge.capture.class, window(bytes, start))
+            };
             if !matches {
                 if edge.sibling == NONE {
                     break Ok(());
@@ -132,30 +157,32 @@ impl<C: Copy> Memory<C> {
                 edge = edge_at(edge.sibling);
                 continue;
             }
-            // A repeated member is left for the plain step to report.
-            if members & edge.keeps & edge.member != 0 {
-                break Ok(());
+            if edge.does_more {
+                // A repeated member is left for the plain step to report.
+                let members = effects.members & edge.keeps;
+                if members & edge.member != 0 {
+                    break Ok(());
+                }
+                (effects.members, effects.value_start) = (members | edge.member, value_start);
+                if let Err(halt) = effects.apply(&edge.ops, grammar, block, at, spans) {
+                    break Err(halt);
+                }
             }
-            members = members & edge.keeps | edge.member;
-            if !edge.ops.is_empty()
-                && let Err(halt) = effects.apply(&edge.ops, grammar, block, at, spans)
-            {
-                break Err(halt);
+            (at, value_start, before) = (start, start, Some(edge));
+            let (end, kind) = match G::plain_value(simd, edge.capture.class, &local, start) {
+                Some(found) => found,
+                None => match any_value(simd, grammar, edge.capture.class, block, start) {
+                    Ok(found) => found,
+                    Err(stop) => break Err(stop.into()),
+                },
+            };
+            if edge.capture.node != NodeId::SKIP {
+                edge.capture.take(start..end, kind, spans);
             }
-            (at, *state) = (start, edge.to);
-            // SAFETY: `start` is within the block.
-            let (end, kind) =
-                match G::short_value(simd, edge.capture.class, unsafe { window(bytes, start) }) {
-                    Some((length, kind)) => (start + length, kind),
-                    None => match long_value(simd, grammar, edge.capture.class, block, start) {
-                        Ok(found) => found,
-                        Err(stop) => break Err(stop.into()),
-                    },
-                };
-            effects.take(&edge.capture, start..end, kind, spans);
             (at, edge) = (end, edge_at(edge.next));
         };
-        (*position, effects.members) = (at, members);
+        (*position, effects.value_start) = (at, value_start);
+        *state = before.map_or(*state, |edge| edge.to);
         outcome
     }
 
@@ -186,10 +213,12 @@ impl<C: Copy> Memory<C> {
 
         let mut head = [0; 64];
         head.iter_mut().zip(literal).for_each(|(slot, byte)| *slot = *byte);
-        let starts = (64..literal.len()).step_by(64).map(|start| start.min(literal.len() - 64));
+        let starts = (64..literal.len().saturating_sub(64)).step_by(64);
         self.literal_bytes += literal.len();
         self.edges.push(Learned {
             head,
+            last: literal.last_chunk().copied().unwrap_or(head),
+            does_more: !edge.ops.is_empty() || edge.starts_group || edge.member.is_some(),
             mask: low_bits(literal.len()),
             keeps: if edge.starts_group { 0 } else { u64::MAX },
             member: edge.member.map_or(0, |member| 1 << member),
@@ -199,14 +228,14 @@ impl<C: Copy> Memory<C> {
             to: edge.to,
             capture,
             ops: edge.ops.as_slice().into(),
-            tail: starts.filter_map(|start| literal[start..].first_chunk().copied()).collect(),
+            middle: starts.filter_map(|start| literal[start..].first_chunk().copied()).collect(),
         });
     }
 }
 
 /// Kept out of the loop, whose registers it would take.
 #[inline(never)]
-fn long_value<S: Simd, G: Grammar>(
+fn any_value<S: Simd, G: Grammar>(
     simd: S,
     grammar: &mut G,
     class: G::Class,

@@ -145,8 +145,8 @@ impl<G: Grammar> Machine<G> {
         }
         if let Some(capture) = edge.capture {
             let (end, kind) = dispatch!(block.level, simd => self.grammar.value(simd, capture.class, block, *at))?;
-            self.effects.take(&capture, *at..end, kind, spans);
-            *at = end;
+            capture.take(*at..end, kind, spans);
+            (self.effects.value_start, *at) = (*at, end);
         }
         Ok(())
     }
