@@ -23,6 +23,10 @@ class Engine:
     wrong: str = ""
     # Replaces the case's input.
     input: Input | None = None
+    # Given the call's result and the input, raises unless it is right. For a case with no peers.
+    verify: Callable[[Any, Path], None] | None = None
+    # The interpreter of another environment, for a library that cannot share this one.
+    python: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from job import Job, arrow_schema
+
 HERE = Path(__file__).resolve().parent
 DATA = HERE / "data"
 CORPUS = Path(os.environ.get("TAMIS_CORPUS", HERE.parent.parent / "shared" / "corpus")).resolve()
@@ -115,3 +117,16 @@ def with_bad_rows(clean: Input, every: int) -> Input:
                     out.write(b"x" + line)  # an id that is no integer
 
     return Input(f"bad-{clean.name}", write)
+
+
+def as_parquet(text: Input, job: Job) -> Input:
+    """The rows of a CSV of the size asked for, as pyarrow writes them in groups of 128 Ki rows."""
+
+    def write(out: BinaryIO, size: int) -> None:
+        from pyarrow import csv, parquet
+
+        types = csv.ConvertOptions(column_types=arrow_schema(job.columns), strings_can_be_null=True)
+        table = csv.read_csv(text.path(size // MB), convert_options=types)
+        parquet.write_table(table, out, row_group_size=1 << 17)
+
+    return Input(f"{Path(text.name).stem}.parquet", write)

@@ -67,7 +67,8 @@ def _run(case: Case, result: Result, path: Path, check: bool) -> None:
         while file.read(MB):
             pass
     _touch_free_memory()
-    command = [sys.executable, HERE / "worker.py", case.name, result.engine, path]
+    python = case.engines[result.engine].python or sys.executable
+    command = [python, HERE / "worker.py", case.name, result.engine, path]
     with tempfile.TemporaryDirectory(dir=DATA) as scratch:
         done = subprocess.run(
             command + ["check"] * check, cwd=scratch, capture_output=True, text=True

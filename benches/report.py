@@ -16,7 +16,7 @@ _COLUMNS = {
     "peak MB": ">7",
     "remarks": "",
 }
-_LIBRARIES = ("tamis", "crxml", "duckdb", "lxml", "polars", "pyarrow", "xml2arrow")
+_LIBRARIES = ("tamis", "crxml", "datafusion", "duckdb", "lxml", "polars", "pyarrow", "xml2arrow")
 
 
 class Report:

@@ -35,3 +35,20 @@ def by_file(engine: Engine, job: Job) -> Engine:
         return pyarrow_.csv(job).prepare(path)()
 
     return replace(engine, view=view)
+
+
+def rounded(result: Any) -> Any:
+    """Integers and text in one width, and floats without the digits that sums' order decides."""
+    import pyarrow as pa
+
+    def plain(column: Any) -> list[Any]:
+        values = column.to_pylist()
+        return [round(each, 2) for each in values] if pa.types.is_floating(column.type) else values
+
+    table = pa.table(result)
+    return pa.table({name: plain(table[name]) for name in table.column_names})
+
+
+def by_value(engine: Engine) -> Engine:
+    """Compares a small result of aggregates."""
+    return replace(engine, view=rounded)

@@ -12,6 +12,14 @@ from pathlib import Path
 from cases import CASES
 
 
+class WithoutPandas:
+    """Only tpch.py needs pandas and numpy. pyarrow would load them unasked, in the timed call."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name in ("numpy", "pandas"):
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+
 def peak_bytes() -> int:
     if sys.platform != "linux":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -22,12 +30,16 @@ def peak_bytes() -> int:
 
 def main(case: str, name: str, path: str, check: str = "") -> None:
     engine = CASES[case].engines[name]
+    if engine.python is None:
+        sys.meta_path.insert(0, WithoutPandas())
     timed = engine.prepare(Path(path))
     start = time.perf_counter()
     result = timed()
     report = {"seconds": time.perf_counter() - start, "peak": peak_bytes()}
     if isinstance(result, Path):
         report["written"] = result.stat().st_size
+    if engine.verify:
+        engine.verify(result, Path(path))
     if check:
         from digest import digest
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import queries
 from case import Engine, Timed
 from job import Job, arrow_schema
 
@@ -13,6 +14,14 @@ JSONL = "read_json({path}, columns={columns}, format='newline_delimited')"
 JSON_ARRAY = "read_json({path}, columns={columns}, format='array')"
 # A date format that matches nothing keeps text as text, as the other engines do.
 JSONL_INFERRED = "read_json({path}, format='newline_delimited', sample_size=-1, dateformat='%Y!')"
+_TYPES = {"text": "VARCHAR", "int": "BIGINT", "float": "DOUBLE", "date": "DATE"}
+
+
+def connect() -> Any:
+    import duckdb
+
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    return connection.execute("SET enable_progress_bar = false")
 
 
 def json_under(key: str) -> str:
@@ -29,10 +38,7 @@ def run(scan: str, job: Job | Callable[[], Any], out: Path | None = None) -> Eng
     """Fetches the job, or writes it to `out`. For nested data, `job` gives an Arrow schema."""
 
     def prepare(path: Path) -> Timed:
-        import duckdb
-
-        connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-        connection.execute("SET enable_progress_bar = false")
+        connection = connect()
         arrow = arrow_schema(job.columns) if isinstance(job, Job) else job()
         empty = connection.from_arrow(arrow.empty_table())
         types = dict(zip(empty.columns, empty.types, strict=True))
@@ -55,5 +61,22 @@ def run(scan: str, job: Job | Callable[[], Any], out: Path | None = None) -> Eng
             return out
 
         return timed
+
+    return Engine(prepare)
+
+
+def scan_of(path: Path, job: Job) -> str:
+    """What reads a flat file, by its extension."""
+    scan = {".csv": CSV, ".jsonl": JSONL, ".parquet": "read_parquet({path})"}[path.suffix]
+    columns = ", ".join(f"'{name}': '{_TYPES[kind]}'" for name, kind in job.columns.items())
+    return scan.format(path=_literal(path), columns=f"{{{columns}}}")
+
+
+def query(asked: queries.Query, job: Job) -> Engine:
+    def prepare(path: Path) -> Timed:
+        connection = connect()
+        connection.register("cities", queries.cities())
+        sql = f"WITH orders AS (FROM {scan_of(path, job)}) {asked.sql}"
+        return lambda: connection.sql(sql).to_arrow_table()
 
     return Engine(prepare)

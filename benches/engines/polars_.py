@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import queries
 from case import Engine, Timed
 from job import Job, arrow_schema
 
@@ -17,6 +18,10 @@ def csv(pl: Any, path: Path, schema: Any) -> Any:
 
 def jsonl(pl: Any, path: Path, schema: Any) -> Any:
     return pl.scan_ndjson(path, schema=schema)
+
+
+def parquet(pl: Any, path: Path, _: Any) -> Any:
+    return pl.scan_parquet(path)
 
 
 def jsonl_inferred(pl: Any, path: Path, _: Any) -> Any:
@@ -60,3 +65,15 @@ def run(scan: Scan, job: Job | Callable[[], Any], out: Path | None = None) -> En
         return timed
 
     return Engine(prepare, view=lambda frame: frame.to_arrow())
+
+
+def query(asked: queries.Query, job: Job) -> Engine:
+    def prepare(path: Path) -> Timed:
+        import polars as pl
+
+        schema = pl.from_arrow(arrow_schema(job.columns).empty_table()).schema
+        cities = pl.from_arrow(queries.cities()).lazy()
+        scan = {".csv": csv, ".jsonl": jsonl, ".parquet": parquet}[path.suffix]
+        return lambda: asked.polars(pl, scan(pl, path, schema), cities).collect()
+
+    return Engine(prepare)

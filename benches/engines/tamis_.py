@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import queries
 from case import Engine, Timed
 from job import Job
 
@@ -60,5 +61,17 @@ def convert(source: str, job: Job | None, out: Path, rejects: Path | None = None
             return out
 
         return run
+
+    return Engine(prepare)
+
+
+def query(asked: queries.Query) -> Engine:
+    def prepare(path: Path) -> Timed:
+        import tamis.frame as pd
+
+        import_module("pyarrow")
+        readers = {".csv": pd.read_csv, ".jsonl": pd.read_json, ".parquet": pd.read_parquet}
+        cities = pd.from_arrow(queries.cities())
+        return lambda: asked.pandas(readers[path.suffix](path), cities).to_arrow()
 
     return Engine(prepare)
