@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import copy
 import io
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,7 +15,7 @@ from tamis.errors import PlanError
 from tamis.source import ScanPlan, Source, _Adapter
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import Self, Unpack
 
 OneInput = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | _native.Input
 #: A path, a glob, bytes, a binary file object, or a list of them.
@@ -121,6 +122,13 @@ class FileSource(Source):
             self._format, _native.Input(self._items), self._given
         )
         return self._opened
+
+    def _with_options(self, **native: Any) -> Self:
+        """A copy with some options replaced, given as the native module takes them."""
+        changed = copy.copy(self)
+        changed._given = {**self._given, **native}
+        changed._open()
+        return changed
 
     def __repr__(self) -> str:
         shown = [

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from typing_extensions import Unpack
 
+    from tamis.frame.dataframe import DataFrame
+    from tamis.frame.session import Session
     from tamis.source import Source
 
 
@@ -127,6 +129,12 @@ class Pipeline:
         import polars as pl
 
         return pl.DataFrame(self.to_arrow(**options))
+
+    def to_frame(self, session: Session | None = None) -> DataFrame:
+        """A lazy `tamis.frame.DataFrame` of these rows, with their types."""
+        from tamis.frame.readers import frame_of
+
+        return frame_of(self, session)
 
     def collect(self, **options: Unpack[RunOptions]) -> list[Row]:
         """Every row, as a list of dicts."""

@@ -51,6 +51,13 @@ def _third_party(key: str) -> Factory | None:
     return next((found.load() for found in entry_points(group=ENTRY_POINTS, name=key)), None)
 
 
+def xml_source(head: bytes) -> type[XMLSource | CrystalXMLSource]:
+    """The source for XML that starts with these bytes."""
+    roots = (b"<CrystalReport", b"<FormattedReport", b"urn:crystal-reports")
+    is_crystal = any(root in head for root in roots) or head.lstrip().startswith(b"<Group Level=")
+    return CrystalXMLSource if is_crystal else XMLSource
+
+
 def _by_content(head: bytes, extension: str, name: str) -> Factory:
     text = head.lstrip()
     if head.startswith(b"PAR1") and b"\0" in head:
@@ -59,9 +66,7 @@ def _by_content(head: bytes, extension: str, name: str) -> Factory:
         return ArrowSource
     named = _BUILT_IN.get(extension)
     if named is XMLSource or (named is None and text.startswith(b"<")):
-        roots = (b"<CrystalReport", b"<FormattedReport", b"urn:crystal-reports")
-        is_crystal = any(root in head for root in roots) or text.startswith(b"<Group Level=")
-        return CrystalXMLSource if is_crystal else XMLSource
+        return xml_source(head)
     if named is None and b"\0" in head:
         raise ParseError(f"{name}: cannot tell what format it is\nhint: pass format= or encoding=")
     return named or (JSONSource if text.startswith((b"{", b"[")) else CSVSource)

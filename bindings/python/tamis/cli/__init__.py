@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from tamis import TamisError, __version__
-from tamis.cli import convert, peek
+from tamis.cli import convert, peek, sql
 from tamis.cli.messages import describe, printable
 
-_COMMANDS = (peek, convert)
+_COMMANDS = (peek, convert, sql)
 
 # What a shell reports of a program that SIGINT or SIGPIPE ended.
 _INTERRUPTED = 130
@@ -33,10 +33,11 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> _Parser:
     parser = _Parser(
         prog="tamis",
-        description="Look into and convert big, messy XML, CSV and JSON exports.",
+        description="Look into, convert and query big, messy XML, CSV and JSON exports.",
         epilog="examples:\n"
         "  tamis peek export.xml\n"
-        "  tamis convert export.xml orders.parquet --infer-types\n\n"
+        "  tamis convert export.xml orders.parquet --infer-types\n"
+        "  tamis sql \"SELECT count(*) FROM 'export.xml'\"\n\n"
         "`tamis COMMAND --help` has the options of each.",
     )
     parser.add_argument("--version", action="version", version=f"tamis {__version__}")

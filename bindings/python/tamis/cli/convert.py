@@ -10,10 +10,9 @@ from collections.abc import Callable
 from typing import Any
 
 import tamis
-from tamis import Pipeline, PlanError, Report, Sink
-from tamis.cli import sources, values, where
+from tamis import Pipeline, PlanError, Report
+from tamis.cli import outputs, sources, values, where
 from tamis.cli.messages import counted, printable, with_flags
-from tamis.sinks import extension_of
 
 _DESCRIPTION = """\
 Convert CSV, JSON, XML, Crystal Reports, Parquet or Arrow to CSV, JSON, Parquet or Arrow, in
@@ -35,26 +34,6 @@ examples:
   tamis convert sales.csv sales.parquet --cast Amount=decimal,Day=date --rejects bad.jsonl
   tamis convert feed.xml - --row-tag item --rename pubDate=date --to jsonl | head
   cat old.csv | tamis convert - new.csv.gz --encoding cp1252"""
-
-# Each format's sink, with the options that it takes and their defaults.
-_LINES: tuple[Callable[..., Sink], dict[str, Any]] = (tamis.JSONSink, {})
-_ARROW: tuple[Callable[..., Sink], dict[str, Any]] = (tamis.ArrowSink, {"compression": None})
-_SINKS: dict[str, tuple[Callable[..., Sink], dict[str, Any]]] = {
-    "csv": (tamis.CSVSink, {"delimiter": ",", "header": True}),
-    "tsv": (tamis.CSVSink, {"delimiter": "\t", "header": True}),
-    "json": (functools.partial(tamis.JSONSink, format="array"), {}),
-    "jsonl": _LINES,
-    "ndjson": _LINES,
-    "parquet": (tamis.ParquetSink, {"compression": "zstd"}),
-    "arrow": _ARROW,
-    "feather": _ARROW,
-    "ipc": _ARROW,
-}
-_SINK_FLAGS = {
-    "delimiter": "--out-delimiter",
-    "header": "--out-no-header",
-    "compression": "--compression",
-}
 
 
 def add_parser(commands: Any) -> ArgumentParser:
@@ -109,32 +88,14 @@ def add_parser(commands: Any) -> ArgumentParser:
         help="null makes null of a value that --cast cannot convert",
     )
 
-    out = parser.add_argument_group(
-        "output", "CSV and JSON are compressed if OUT ends in .gz, .zst, .bz2 or .xz."
-    )
-    out.add_argument(
-        "--to",
-        choices=_SINKS,
-        metavar="FORMAT",
-        help="csv, tsv, jsonl, json (an array), parquet or arrow (default: by name; csv for -)",
-    )
-    out.add_argument("--out-delimiter", type=values.character, metavar="CHAR", help="for CSV")
-    out.add_argument(
-        "--out-no-header", dest="out_header", action="store_const", const=False, help="for CSV"
-    )
-    out.add_argument(
-        "--compression",
-        dest="out_compression",
-        metavar="CODEC",
-        help="zstd, lz4 or none for Parquet and Arrow; Parquet also takes snappy, gzip and brotli",
-    )
+    outputs.add_flags(parser)
     sources.add_flags(parser)
     return parser
 
 
 def run(args: Namespace) -> None:
     started = time.monotonic()
-    sink, rejects = _output(args), _rejects(args.rejects)
+    sink, rejects = outputs.output(args.output, args), outputs.rejects(args.rejects)
     pipeline = _pipeline(args)
     progress = False if args.quiet else None
     if args.explain:
@@ -147,31 +108,6 @@ def run(args: Namespace) -> None:
     sys.stdout.flush()
     if not args.quiet:
         print(printable(_summary(report, args, time.monotonic() - started)), file=sys.stderr)
-
-
-def _sink(name: str, format: str, given: dict[str, Any]) -> Sink:
-    make, defaults = _SINKS[format]
-    for option in given.keys() - defaults.keys():
-        raise PlanError(f"{_SINK_FLAGS[option]} does not apply to {format} output")
-    return make(sys.stdout.buffer if name == "-" else name, **{**defaults, **given})
-
-
-def _output(args: Namespace) -> Sink:
-    format = args.to or ("csv" if args.output == "-" else extension_of(args.output)[1:])
-    if format not in _SINKS:
-        raise PlanError(
-            f"cannot tell what format to write from the name {args.output!r}\n"
-            f"hint: use an extension, or --to, from {', '.join(_SINKS)}"
-        )
-    given = {option: getattr(args, f"out_{option}") for option in _SINK_FLAGS}
-    return _sink(args.output, format, {k: v for k, v in given.items() if v is not None})
-
-
-def _rejects(name: str | None) -> Sink | None:
-    if name is None:
-        return None
-    format = extension_of(name)[1:]
-    return _sink(name, format if format in _SINKS else "jsonl", {})
 
 
 def _ordered(stages: list[tuple[str, Any]]) -> list[tuple[str, Any]]:

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
-import shutil
-import unicodedata
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
 import tamis
 from tamis import CrystalXMLSource, CSVSource, Limit, Pipeline, Source, TamisError, XMLSource
-from tamis.cli import sources, values
+from tamis.cli import grid, sources, values
 from tamis.cli.messages import counted, printable, with_flags
 
 if TYPE_CHECKING:
@@ -29,7 +26,6 @@ examples:
   tamis peek sales.csv.gz --encoding cp1252 --sample 100000"""
 
 _ROW_TAG_BYTES = 4 << 20
-_WIDEST_CELL = 32
 
 
 def add_parser(commands: Any) -> ArgumentParser:
@@ -75,10 +71,11 @@ def run(args: Namespace) -> None:
     else:
         extent = "" if is_declared else f", with types from the first {counted(most, 'row')} only"
 
+    shown = table.slice(0, args.rows)
     sections = [
         facts,
         [f"{counted(table.num_columns, 'column')}{extent}:", *_columns(table.schema)],
-        _grid(table.slice(0, args.rows)),
+        ["First rows:", *grid.lines(shown)] if shown.num_rows else [],
         ["In Python, after `import tamis`:", _python(source, args.input, options)],
     ]
     print("\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines))
@@ -105,52 +102,13 @@ def _rows_at_start(path: str, options: dict[str, Any]) -> list[str] | None:
     return found[1].split(", ") if found else None
 
 
-def _width(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(each) in "WF" for each in text)
-    return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
-
-
-def _padded(text: str, width: int) -> str:
-    return text + " " * (width - _width(text))
-
-
 def _columns(schema: pa.Schema) -> list[str]:
     names = [printable(name) for name in schema.names]
-    width = min(max(map(_width, names), default=0), _WIDEST_CELL)
+    width = min(max(map(grid.width_of, names), default=0), grid.WIDEST_CELL)
     return [
-        f"  {_padded(name, width)}  {kind}" for name, kind in zip(names, schema.types, strict=True)
+        f"  {grid.padded(name, width)}  {kind}"
+        for name, kind in zip(names, schema.types, strict=True)
     ]
-
-
-def _cell(value: Any) -> str:
-    if value is None or value == "" or isinstance(value, bool | list | dict):
-        value = json.dumps(value, ensure_ascii=False, default=str)
-    text = printable(str(value)[: _WIDEST_CELL + 1])
-    return text if len(text) <= _WIDEST_CELL else f"{text[: _WIDEST_CELL - 3]}..."
-
-
-def _values(column: pa.ChunkedArray) -> list[Any]:
-    try:
-        return list(column.to_pylist())
-    except (ValueError, OverflowError):
-        # Nanoseconds and years past 9999 have no Python value.
-        return [column.slice(at, 1).to_string().strip("[] \n") for at in range(len(column))]
-
-
-def _grid(table: pa.Table) -> list[str]:
-    """The rows, in as many columns as the terminal holds."""
-    if not table.num_rows:
-        return []
-    room, lines = shutil.get_terminal_size((160, 24)).columns, [""] * (table.num_rows + 1)
-    for at, name in enumerate(table.column_names):
-        cells = [_cell(value) for value in (name, *_values(table.column(at)))]
-        width = max(map(_width, cells))
-        room -= width + 2
-        if room < 0 and at > 0:
-            lines.append(f"  (and {counted(table.num_columns - at, 'more column')})")
-            break
-        lines = [f"{line}  {_padded(cell, width)}" for line, cell in zip(lines, cells, strict=True)]
-    return ["First rows:", *(line.rstrip() for line in lines)]
 
 
 def _python(source: Source, name: str, options: dict[str, Any]) -> str:

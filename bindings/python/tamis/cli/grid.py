@@ -1,0 +1,53 @@
+"""Rows as a table on a terminal."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import unicodedata
+from typing import TYPE_CHECKING, Any
+
+from tamis.cli.messages import counted, printable
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+WIDEST_CELL = 32
+
+
+def width_of(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(each) in "WF" for each in text)
+    return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
+
+
+def padded(text: str, width: int) -> str:
+    return text + " " * (width - width_of(text))
+
+
+def _cell(value: Any) -> str:
+    if value is None or value == "" or isinstance(value, bool | list | dict):
+        value = json.dumps(value, ensure_ascii=False, default=str)
+    text = printable(str(value)[: WIDEST_CELL + 1])
+    return text if len(text) <= WIDEST_CELL else f"{text[: WIDEST_CELL - 3]}..."
+
+
+def _values(column: pa.ChunkedArray) -> list[Any]:
+    try:
+        return list(column.to_pylist())
+    except (ValueError, OverflowError):
+        # Nanoseconds and years past 9999 have no Python value.
+        return [column.slice(at, 1).to_string().strip("[] \n") for at in range(len(column))]
+
+
+def lines(table: pa.Table) -> list[str]:
+    """The header and the rows, in as many columns as the terminal holds."""
+    room, rows = shutil.get_terminal_size((160, 24)).columns, [""] * (table.num_rows + 1)
+    for at, name in enumerate(table.column_names):
+        cells = [_cell(value) for value in (name, *_values(table.column(at)))]
+        width = max(map(width_of, cells))
+        room -= width + 2
+        if room < 0 and at > 0:
+            rows.append(f"  (and {counted(table.num_columns - at, 'more column')})")
+            break
+        rows = [f"{row}  {padded(cell, width)}" for row, cell in zip(rows, cells, strict=True)]
+    return [row.rstrip() for row in rows]

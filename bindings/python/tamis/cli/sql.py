@@ -1,0 +1,76 @@
+"""`tamis sql`: one SELECT over files."""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from tamis import Limit, Pipeline, PlanError
+from tamis.cli import grid, outputs, values
+from tamis.cli.messages import counted, printable
+from tamis.pipeline import RunOptions
+
+_DESCRIPTION = """\
+Run one SELECT over CSV, JSON, XML, Crystal Reports, Parquet or Arrow files. A file, glob or folder
+goes in quotes after FROM or JOIN. Types are inferred, and names are case-sensitive.
+A terminal shows the first rows as a table; a pipe gets all of them as CSV."""
+
+_EPILOG = """\
+examples:
+  tamis sql "SELECT City, sum(Amount) AS total FROM 'sales.csv' GROUP BY City ORDER BY total DESC"
+  tamis sql "SELECT * FROM 'logs/*.jsonl.gz' WHERE level = 'error'" -o errors.parquet
+  tamis sql "SELECT * FROM 'orders.xml' JOIN 'people.csv' USING (id)" --to jsonl | head"""
+
+_ROWS_SHOWN = 40
+
+
+def add_parser(commands: Any) -> ArgumentParser:
+    parser: ArgumentParser = commands.add_parser(
+        "sql",
+        help="run a SELECT over files",
+        usage="%(prog)s QUERY [options]",
+        description=_DESCRIPTION,
+        epilog=_EPILOG,
+    )
+    parser.add_argument("query", metavar="QUERY", help="one SELECT")
+    parser.add_argument("-o", "--output", metavar="OUT", help="a file, or - for stdout")
+    parser.add_argument(
+        "-n", "--rows", type=values.count, metavar="N", help="show a table of at most N rows"
+    )
+    parser.add_argument("--explain", action="store_true", help="show the plan and run nothing")
+    parser.add_argument("--threads", type=values.count, metavar="N", help="default: one a core")
+    parser.add_argument("--memory-limit", metavar="SIZE", help="use disk past this, such as 500MB")
+    parser.add_argument("--temp-directory", metavar="FOLDER", help="where to use it")
+    parser.add_argument("-q", "--quiet", action="store_true", help="no progress bar or report")
+    outputs.add_flags(parser)
+    return parser
+
+
+def run(args: Namespace) -> None:
+    from tamis.frame.session import connect
+    from tamis.frame.sql import QuerySource
+
+    is_table = args.output is None and not outputs.has_flags(args)
+    if args.rows is not None and not is_table:
+        raise PlanError("--rows is for a table on the terminal", hint="put LIMIT in the query")
+    session = connect(memory_limit=args.memory_limit, temp_directory=args.temp_directory)
+    result = QuerySource(args.query, {}, session._settings)
+    options: RunOptions = {"threads": args.threads, "progress": False if args.quiet else None}
+    if args.explain:
+        print(*map(printable, result.explain(**options).splitlines()), sep="\n")
+    elif is_table and (args.rows is not None or sys.stdout.isatty()):
+        _show(result, _ROWS_SHOWN if args.rows is None else args.rows, options)
+    else:
+        report = result.write(outputs.output(args.output or "-", args), **options)
+        if args.output not in (None, "-") and not args.quiet:
+            written = f"{counted(report.rows_written, 'row')} written to {args.output}"
+            print(printable(written), file=sys.stderr)
+
+
+def _show(result: Pipeline, most: int, options: RunOptions) -> None:
+    table = (result | Limit(most + 1)).to_arrow(**options)
+    extent = counted(table.num_rows, "row")
+    if table.num_rows > most:
+        extent = f"the first {counted(most, 'row')}; -n shows more, and -o writes all"
+    print(*map(printable, grid.lines(table.slice(0, most))), f"({extent})", sep="\n")

@@ -1,0 +1,152 @@
+"""pandas' arguments that choose and type the columns of text, as stages of a pipeline."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from tamis import _native
+from tamis.expr import Expr, col, when
+from tamis.file_sources import FileSource
+from tamis.frame.errors import UnsupportedOperationError
+from tamis.pipeline import Pipeline
+from tamis.stages import CastTypes, Limit, SelectFields, Stage, WithFields
+
+_NULL_WORDS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "NaN", "nan", "NaT")
+_NUMBER_TYPE = re.compile(r"u?int(8|16|32|64)?|float(32|64)?")
+_TYPE_NAMES = {
+    **dict.fromkeys(("str", "string", "object"), "str"),
+    **dict.fromkeys(("bool", "boolean"), "bool"),
+    **{f"datetime64[{unit}]": f"timestamp[{unit}]" for unit in ("s", "ms", "us", "ns")},
+    "category": "category",
+}
+
+
+def names_of(pipeline: Pipeline) -> list[str]:
+    return [name for name, _ in _native.Rows.scan(pipeline._to_native(), True)[1]]
+
+
+def listed(given: Any) -> list[Any]:
+    """One value or several."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def named(labels: Iterable[Any], pipeline: Pipeline) -> list[str]:
+    """Names as they are, and positions as the names of the pipeline's columns."""
+    labels = list(labels)
+    if all(isinstance(label, str) for label in labels):
+        return labels
+    names = names_of(pipeline)
+    for label in labels:
+        if not isinstance(label, str) and not 0 <= label < len(names):
+            raise ValueError(f"there is no column {label}: the input has {len(names)}")
+    return [label if isinstance(label, str) else names[label] for label in labels]
+
+
+def null_values(na_values: Any) -> list[str]:
+    """The text of each value. A whole number is null however it is written, as in pandas."""
+    if isinstance(na_values, Mapping):
+        raise UnsupportedOperationError("na_values= takes values for all columns, not a dict")
+    texts: list[str] = []
+    for value in listed(na_values):
+        whole = re.fullmatch(r"(-?\d+)(\.0)?", str(value))
+        texts += [whole[1], f"{whole[1]}.0"] if whole else [str(value)]
+    return texts
+
+
+def selection(usecols: Callable[[str], bool] | Iterable[Any], pipeline: Pipeline) -> Stage:
+    """The columns keep the file's order."""
+    names = names_of(pipeline)
+    if callable(usecols):
+        return SelectFields(filter(usecols, names))
+    wanted = set(named(listed(usecols), pipeline))
+    if missing := sorted(wanted.difference(names)):
+        raise ValueError(f"usecols= names {missing}, but the columns are {names}")
+    return SelectFields(name for name in names if name in wanted)
+
+
+def dtype_names(dtype: Any, source: Pipeline) -> dict[str, str]:
+    """pandas' name of the dtype asked for each column."""
+    if not isinstance(dtype, Mapping):
+        dtype = {} if dtype is None else dict.fromkeys(names_of(source), dtype)
+    for one in dtype.values():
+        if getattr(one, "categories", None) is not None or getattr(one, "ordered", False):
+            raise UnsupportedOperationError("dtype= does not support given or ordered categories")
+    names = (one.__name__ if isinstance(one, type) else str(one) for one in dtype.values())
+    return dict(zip(named(dtype, source), names, strict=True))
+
+
+def _type_name(dtype: str) -> str:
+    name = dtype.lower()
+    if _NUMBER_TYPE.fullmatch(name):
+        return name
+    if name in _TYPE_NAMES:
+        return _TYPE_NAMES[name]
+    raise UnsupportedOperationError(f"dtype= does not support {dtype!r}")
+
+
+def _without_null_words(name: str) -> Expr:
+    return when(col(name).isin(_NULL_WORDS)).then(None).otherwise(col(name))
+
+
+def _grouped_numbers(text: Pipeline, thousands: str, decimal: str) -> dict[str, str]:
+    """The types of the columns that hold only numbers, some with group marks. It takes a pass."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    mark, point = (f"\\x{{{ord(each):x}}}" for each in (thousands, decimal))
+    whole = rf"^\s*[-+]?\d(?:{mark}?\d)*"
+    batches = text.to_batches()
+    types = {field.name: "int" for field in batches.schema if field.type == pa.string()}
+    marked = set()
+    for batch in batches:
+        for name in list(types):
+            column = batch[name]
+            values = column.filter(pc.invert(pc.is_in(column, pa.array(("", *_NULL_WORDS)))))
+            values = values.drop_null()
+            if pc.match_substring(values, thousands).true_count:
+                marked.add(name)
+            if pc.match_substring_regex(values, rf"{whole}\s*$").true_count < len(column):
+                types[name] = "float"
+                if pc.match_substring_regex(values, rf"{whole}(?:{point}\d*)?\s*$").false_count:
+                    del types[name]
+    return {name: to for name, to in types.items() if name in marked}
+
+
+def typed(
+    source: FileSource,
+    dtypes: Mapping[str, str],
+    parse_dates: Any,
+    thousands: str | None,
+    nrows: int | None,
+) -> Pipeline:
+    """The first `nrows` rows of a source, with types as given and otherwise as pandas infers."""
+    limit = Stage() if nrows is None else Limit(nrows)
+    types = {name: _type_name(dtype) for name, dtype in dtypes.items()}
+    dates = named(listed(parse_dates), source)
+    types |= dict.fromkeys(dates, "datetime")
+    # Numbers and booleans are inferred first, which finds their nulls.
+    text = [name for name, to in types.items() if to != "bool" and not _NUMBER_TYPE.fullmatch(to)]
+    prepared = {name: _without_null_words(name) for name in dates}
+
+    if thousands is not None:
+        decimal = source._given.get("decimal") or "."
+        if len(thousands) != 1 or thousands == decimal:
+            raise ValueError("thousands= must be one character, other than the decimal mark")
+        source = source._with_options(decimal=decimal)
+        for name, to in _grouped_numbers(source | limit, thousands, decimal).items():
+            if name not in text:
+                text.append(name)
+                types.setdefault(name, to)
+                prepared[name] = _without_null_words(name).str.replace(thousands, "")
+
+    inferred = source._given.get("infer_types", True)
+    source = source._with_options(infer_types=inferred, infer_like_pandas=True, text_columns=text)
+    pipeline = source | limit
+    if prepared:
+        pipeline |= WithFields(prepared)
+    # pandas passes over a dtype for a column that the input lacks.
+    return pipeline | CastTypes(types, missing="ignore") if types else pipeline
