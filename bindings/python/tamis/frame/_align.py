@@ -1,0 +1,128 @@
+"""Lines up the columns of one frame with the rows of another."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+from tamis.expr import when
+from tamis.frame import _run
+from tamis.frame._arguments import is_listed, unsupported
+from tamis.frame._plan import Column, Plan, values
+from tamis.frame.errors import AlignmentError
+
+
+def share_labels(plan: Plan, other: Plan) -> bool:
+    """Whether equal labels are known to mean the same row, without looking at any."""
+    plan.require_session_of(other)
+    if not plan.index and not other.index:
+        return plan.numbering is other.numbering
+    return values(plan.row_labels) == values(other.row_labels)
+
+
+def _has_unique_labels(plan: Plan) -> bool:
+    return bool(plan.index) and values(plan.index) == list(plan.unique)
+
+
+def keyed(plan: Plan) -> Plan:
+    """The plan, ready for a lookup by its labels, which must then be unique."""
+    if not plan.index:
+        return plan.but(index=plan.row_labels)
+    if _has_unique_labels(plan):
+        return plan
+    groups = plan.group(plan.index)
+    repeated = groups.where(operator.gt, groups.aggregate("size"), 1)
+    return plan.unless_any(
+        repeated, "ValueError", "cannot reindex on an axis with duplicate labels"
+    )
+
+
+def _check_comparable(plan: Plan, other: Plan) -> None:
+    if len(plan.index) != len(other.index):
+        raise AlignmentError(
+            "cannot line up frames whose indexes have different levels",
+            hint="give both the same index with set_index, or use merge",
+        )
+
+
+def adopt(plan: Plan, other: Plan) -> list[Column]:
+    """The columns of `other` for the rows of `plan`: null where it has no such label."""
+    shared = share_labels(plan, other)
+    if shared or not (plan.index or other.index):
+        # This also refuses an unrelated frame, whose row numbers would match only by luck.
+        adopted = [column.holding(plan.rows.adopt(column.value)) for column in other.columns]
+        if shared:
+            return adopted
+    _check_comparable(plan, other)
+    source = keyed(other)
+    return [plan.lookup(plan.row_labels, source, column) for column in other.columns]
+
+
+def unite(plan: Plan, other: Plan) -> tuple[Plan, list[Column]]:
+    """For an operator: `plan` over the labels of both, and the columns of `other` there.
+
+    As in pandas, the labels keep their order if both have the same, and are otherwise sorted.
+    """
+    shared = share_labels(plan, other)
+    if shared and plan.steps == other.steps:
+        return plan, adopt(plan, other)
+    if not shared:
+        _check_comparable(plan, other)
+        if not plan.index:
+            adopt(plan, other)
+    is_sorted = all(_has_unique_labels(side) and not side.steps for side in (plan, other))
+    left, right = (side.having([*side.columns, side.position()]) for side in (plan, other))
+    if shared and plan.numbering is other.numbering:
+        both = plan.but(rows=plan.numbering.rows, steps=())
+        both = both.having(
+            one.holding(both.rows.adopt(one.value)) for one in (*left.columns, *right.columns)
+        )
+    else:
+        both = join_labels(left, right, "outer")
+    *ours, here = both.columns[: len(left.columns)]
+    *theirs, there = both.columns[len(left.columns) :]
+    if not is_sorted:
+        both = both.where(lambda a, b: a.is_not_null() | b.is_not_null(), here, there)
+        is_same = both.broadcast("all", both.apply(operator.eq, here, there))
+        own_order = both.apply(lambda same, at: when(same).then(at), is_same, here)
+        both = both.sort([own_order, *both.row_labels])
+    return both.having(ours), theirs
+
+
+def join_labels(plan: Plan, other: Plan, how: str) -> Plan:
+    """The columns of both, side by side for each label."""
+    left, right = keyed(plan), keyed(other)
+    rows = left.rows.join(right.rows, how, values(left.index), values(right.index), False, None)
+    index = [
+        Column(ours.label if ours.label == theirs.label else None, rows.key(number), ours.dtype)
+        for number, (ours, theirs) in enumerate(zip(plan.index, other.index, strict=True))
+    ]
+    columns = [column.holding(rows.left(column.value)) for column in plan.columns]
+    columns += [column.holding(rows.right(column.value)) for column in other.columns]
+    return plan.over(rows).but(index=index, columns=columns)
+
+
+def operand(plan: Plan, given: Any) -> Any:
+    """A Series, or a list with a value for each row, as a `Column`. A scalar stays as it is."""
+    if isinstance(other := getattr(given, "_plan", None), Plan):
+        if len(other.columns) != 1:
+            raise ValueError(f"expected one column, not {len(other.columns)}")
+        return adopt(plan, other)[0]
+    if not is_listed(given):
+        return given
+    if isinstance(given, Mapping | set) or hasattr(given, "iloc"):
+        unsupported(f"a {type(given).__name__} here", "from_pandas makes a frame to merge with")
+    items = given if hasattr(given, "dtype") else list(given)
+    if len(items) != (length := _run.count(plan)):
+        raise ValueError(
+            f"Length of values ({len(items)}) does not match length of index ({length})"
+        )
+    source = keyed(_run.in_memory(plan.session, [items]))
+    return plan.lookup([plan.position()], source, source.columns[0]).named(None)
+
+
+def column(plan: Plan, given: Any) -> Column:
+    """Like `operand`, with a scalar repeated in every row."""
+    found = operand(plan, given)
+    return found if isinstance(found, Column) else plan.literal(found)

@@ -1,0 +1,122 @@
+"""Checks of arguments, and refusals of what only pandas has."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Mapping, Sized
+from typing import Any, NoReturn
+
+from tamis.frame.errors import UnsupportedOperationError, refuse
+
+#: Tells an argument that was left out from None.
+NOT_GIVEN: Any = object()
+
+#: Beside None, the values of pandas' arguments that ask for nothing more than Tamis does.
+_HARMLESS: dict[str, tuple[Any, ...]] = {
+    "allow_duplicates": (False,),
+    "ambiguous": ("raise",),
+    "axis": (0, "index", "rows"),
+    "bool_only": (False,),
+    "cache": (True, False),
+    "closed": ("right",),
+    "col_fill": ("",),
+    "col_level": (0,),
+    "copy": (True, False),
+    "decimal": (".",),
+    "doublequote": (True,),
+    "encoding": ("utf-8", "utf8"),
+    "engine": ("auto", "pyarrow", "cython"),
+    "errors": ("raise",),
+    "exact": (True,),
+    "group_keys": (True,),
+    "inplace": (False,),
+    "interpolation": ("linear",),
+    "kind": ("quicksort", "mergesort", "stable"),
+    "lineterminator": ("\n",),
+    "margins": (False,),
+    "margins_name": ("All",),
+    "method": ("single",),
+    "mode": ("w",),
+    "na_rep": ("",),
+    "nonexistent": ("raise",),
+    "numeric_only": (False,),
+    "observed": (True,),
+    "origin": ("unix",),
+    "quotechar": ('"',),
+    "regex": (False,),
+    "replace": (False,),
+    "sort_remaining": (True,),
+    "verify_integrity": (False,),
+    "yearfirst": (False,),
+}
+
+
+def only_defaults(method: str, options: Mapping[str, Any]) -> None:
+    """Refuses each of these arguments of pandas that is not at its default."""
+
+    def is_default(name: str, value: Any) -> bool:
+        return value is None or (isinstance(value, int | str) and value in _HARMLESS.get(name, ()))
+
+    refuse(method, **{name: v for name, v in options.items() if not is_default(name, v)})
+
+
+def unsupported(what: str, hint: str | None = None) -> NoReturn:
+    raise UnsupportedOperationError(f"{what} is not supported", hint=hint)
+
+
+class UnsupportedAttributeError(UnsupportedOperationError, AttributeError):
+    """Also an `AttributeError`, so that `hasattr` answers."""
+
+
+def no_attribute(owner: str, name: str) -> AttributeError:
+    """The error for an attribute that is missing from `owner`, a dotted path in pandas."""
+    shown = owner.rpartition(".")[2] or "tamis.frame"
+    if not name.startswith("_") and _pandas_has(f"{owner}.{name}".lstrip(".")):
+        return UnsupportedAttributeError(
+            f"{shown}.{name} is not supported", hint="collect() gives a pandas object, which has it"
+        )
+    return AttributeError(f"{shown} has no attribute {name!r}")
+
+
+def _pandas_has(path: str) -> bool:
+    try:
+        import pandas as pd
+
+        operator.attrgetter(path)(pd)
+    except (ImportError, AttributeError):
+        return False
+    return True
+
+
+def is_listed(value: Any) -> bool:
+    """Whether it is several labels or values. A tuple is one label."""
+    return (
+        isinstance(value, Iterable)
+        and not isinstance(value, str | bytes | tuple)
+        and not hasattr(value, "_plan")
+        and getattr(value, "ndim", 1) > 0
+    )
+
+
+def listed(value: Any) -> list[Any]:
+    """None, one label or several, as a list."""
+    return [] if value is None else list(value) if is_listed(value) else [value]
+
+
+def one_each(name: str, value: Any, keys: Sized) -> list[Any]:
+    """One value for all keys or a list with one for each, as that list."""
+    values = list(value) if isinstance(value, list | tuple) else [value] * len(keys)
+    if len(values) != len(keys):
+        raise ValueError(f"Length of {name} ({len(values)}) != number of keys ({len(keys)})")
+    return values
+
+
+def check_choice(name: str, value: Any, *choices: Any) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def is_across(axis: Any) -> bool:
+    """Whether `axis` names the columns."""
+    check_choice("axis", axis, None, 0, "index", "rows", 1, "columns")
+    return axis in (1, "columns")

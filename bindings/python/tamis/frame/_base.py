@@ -1,0 +1,100 @@
+"""What every part of a DataFrame and of a Series builds on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+
+from tamis.expr import Expr
+from tamis.frame import _align, _run
+from tamis.frame._plan import Column, Plan
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from tamis.frame.dataframe import DataFrame
+    from tamis.frame.series import Series
+
+
+def as_frame(plan: Plan) -> DataFrame:
+    from tamis.frame.dataframe import DataFrame
+
+    return DataFrame._of(plan)
+
+
+def as_series(plan: Plan, column: Column) -> Series:
+    from tamis.frame.series import Series
+
+    return Series._of(plan.single(column))
+
+
+class Labelled:
+    """A plan. Assignment replaces it, so no other frame ever sees the change."""
+
+    _plan: Plan
+    ndim: ClassVar[int]
+    # Makes numpy's scalars leave an operation to the reflected methods.
+    __array_ufunc__ = None
+    __pandas_priority__ = 5000
+
+    @classmethod
+    def _of(cls, plan: Plan) -> Self:
+        made = object.__new__(cls)
+        made._plan = plan
+        return made
+
+    def _each(self, change: Callable[[Column], Column]) -> Self:
+        """Changes every column's values and keeps its label."""
+        plan = self._plan
+        return self._of(plan.having(change(old).named(old.label) for old in plan.columns))
+
+    def _compute(self, build: Callable[..., Expr], *operands: Any) -> Self:
+        """An expression of each column and these operands."""
+        return self._each(lambda column: self._plan.apply(build, column, *operands))
+
+    def _resolved(self, given: Any) -> Any:
+        """pandas calls a function that stands for an argument with the frame."""
+        return given(self) if callable(given) else given
+
+    def _per_column(self, given: Any) -> Callable[[Column], Any]:
+        """Each column's operand: its namesake in a frame or a dict, or else the same for all."""
+        if isinstance(given, Labelled) and given.ndim == 2:
+            given = {found.label: found for found in _align.adopt(self._plan, given._plan)}
+        elif self.ndim == 2 and isinstance(given, dict):
+            given = {label: _align.operand(self._plan, one) for label, one in given.items()}
+        else:
+            same = _align.operand(self._plan, given)
+            return lambda _: same
+        return lambda column: given.get(column.label)
+
+    def __bool__(self) -> NoReturn:
+        raise ValueError(
+            f"The truth value of a {type(self).__name__} is ambiguous. Combine conditions with"
+            " & | ~, or use .empty, .any() or .all()."
+        )
+
+    def __len__(self) -> int:
+        return _run.count(self._plan)
+
+    @property
+    def size(self) -> int:
+        return len(self) * len(self._plan.columns)
+
+    @property
+    def empty(self) -> bool:
+        return not self._plan.columns or not _run.count(self._plan.slice(0, 1))
+
+    def copy(self, deep: bool = True) -> Self:
+        return self._of(self._plan)
+
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()
+
+    def pipe(self, func: Any, *args: Any, **kwargs: Any) -> Any:
+        """`func(self, ...)`, or with `(func, keyword)` the frame as that keyword."""
+        if isinstance(func, tuple):
+            return func[0](*args, **{func[1]: self}, **kwargs)
+        return func(self, *args, **kwargs)

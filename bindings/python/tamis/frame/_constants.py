@@ -1,0 +1,43 @@
+"""Python's, numpy's and pandas' scalars as constants of expressions."""
+
+from __future__ import annotations
+
+import datetime
+from typing import Any
+
+from tamis.expr import Expr, lit
+from tamis.frame._arguments import unsupported
+
+
+def is_missing(value: Any) -> bool:
+    """Whether it is None, NaN, NA or NaT."""
+    value = plain(value)
+    return value is None or (isinstance(value, float) and value != value)
+
+
+def plain(value: Any) -> Any:
+    """A scalar of numpy or pandas as Python's own."""
+    kind = type(value).__name__
+    if kind in ("NAType", "NaTType"):
+        return None
+    if kind == "Period":
+        return str(value)
+    if kind in ("datetime64", "timedelta64"):
+        return value.astype(f"{kind}[us]").item()
+    if isinstance(value, datetime.timedelta) and hasattr(value, "to_pytimedelta"):
+        return value.to_pytimedelta()
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
+def constant(value: Any) -> Expr:
+    if isinstance(value, float) and is_missing(value):
+        return lit(None)
+    try:
+        return lit(None if is_missing(value) else plain(value))
+    except TypeError:
+        unsupported(f"a value of type {type(value).__name__} here")
+
+
+def call(function: str, *arguments: Any) -> Expr:
+    """A native function that `Expr` has no method for."""
+    return Expr((function, *(lit(argument)._node for argument in arguments)))

@@ -1,0 +1,129 @@
+"""`Series.dt`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from tamis._types import native_type
+from tamis.expr import Expr, when
+from tamis.frame import _run
+from tamis.frame._arguments import no_attribute, only_defaults, unsupported
+
+if TYPE_CHECKING:
+    from tamis.frame.series import Series
+
+_PERIODS = {"Y": "%Y", "M": "%Y-%m", "D": "%Y-%m-%d"}
+_SECONDS = {"D": 86_400, "h": 3600, "min": 60, "s": 1}
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+def _part(build: Callable[[Expr], Expr]) -> Any:
+    return property(lambda self: self._series._compute(lambda x: build(x).cast("int32")))
+
+
+def _test(build: Callable[[Expr], Expr]) -> Any:
+    return property(lambda self: self._series._compute(build))
+
+
+def _is_leap(x: Expr) -> Expr:
+    year = x.dt.year()
+    return (year % 4 == 0) & ((year % 100 != 0) | (year % 400 == 0))
+
+
+def _days_in_month(x: Expr) -> Expr:
+    month = x.dt.month()
+    return when(month == 2).then(28 + _is_leap(x)).otherwise(30 + (month + month // 8) % 2)
+
+
+class DateMethods:
+    """Parts of datetimes, in their own time zone, and of timedeltas."""
+
+    def __init__(self, series: Series) -> None:
+        self._series = series
+
+    def __getattr__(self, name: str) -> Any:
+        raise no_attribute("Series.dt", name)
+
+    year = _part(lambda x: x.dt.year())
+    quarter = _part(lambda x: x.dt.quarter())
+    month = _part(lambda x: x.dt.month())
+    day = _part(lambda x: x.dt.day())
+    hour = _part(lambda x: x.dt.hour())
+    minute = _part(lambda x: x.dt.minute())
+    second = _part(lambda x: x.dt.second())
+    microsecond = _part(lambda x: x.dt.strftime("%f").cast(int, decimal="."))
+    dayofweek = day_of_week = weekday = _part(lambda x: x.dt.weekday())
+    dayofyear = day_of_year = _part(lambda x: x.dt.dayofyear())
+    days_in_month = daysinmonth = _part(_days_in_month)
+    is_leap_year = _test(_is_leap)
+    is_month_start = _test(lambda x: x.dt.day() == 1)
+    is_month_end = _test(lambda x: x.dt.day() == _days_in_month(x))
+    is_year_start = _test(lambda x: x.dt.dayofyear() == 1)
+    is_year_end = _test(lambda x: (x.dt.month() == 12) & (x.dt.day() == 31))
+
+    def _shown_as(self, series: Series, dtype: str) -> Series:
+        return series._each(lambda column: column._replace(dtype=dtype))
+
+    @property
+    def date(self) -> Series:
+        return self._shown_as(self._series._compute(lambda x: x.dt.date()), "date")
+
+    def strftime(self, date_format: str) -> Series:
+        return self._series._compute(lambda x: x.dt.strftime(date_format))
+
+    def day_name(self, locale: None = None) -> Series:
+        only_defaults("day_name", {"locale": locale})
+        return self.strftime("%A")
+
+    def month_name(self, locale: None = None) -> Series:
+        only_defaults("month_name", {"locale": locale})
+        return self.strftime("%B")
+
+    def to_period(self, freq: str = "M") -> Series:
+        """Years, quarters, months or days: periods in pandas, and elsewhere text as 2020-01."""
+        if freq == "Q":
+            text = self._series._compute(lambda x: x.dt.strftime("%YQ") + x.dt.quarter().cast(str))
+        elif freq in _PERIODS:
+            text = self.strftime(_PERIODS[freq])
+        else:
+            unsupported(f"to_period({freq!r})")
+        return self._shown_as(text, f"period[{freq}]")
+
+    def _type(self) -> Any:
+        return _run.types(self._series._plan, [self._series._column])[0]
+
+    def floor(self, freq: str, **options: Any) -> Series:
+        """Rounds down to a number of days, hours, minutes or seconds, such as "15min"."""
+        only_defaults("floor", options)
+        unit, own = freq.lstrip("0123456789"), self._type()
+        if unit not in _SECONDS or getattr(own, "tz", None) not in (None, "UTC"):
+            unsupported(f"floor({freq!r}) of {own}")
+        if not hasattr(own, "unit"):
+            own = native_type("timestamp[us]")
+        step = int(freq.removesuffix(unit) or 1) * _SECONDS[unit] * _PER_SECOND[own.unit]
+        ticks = f"duration[{own.unit}]"
+        return self._series._compute(
+            lambda x: x.cast(own) - (x.cast(own).cast(int) % step).cast(ticks)
+        )
+
+    def normalize(self) -> Series:
+        return self.floor("D")
+
+    def _ticks(self, build: Callable[[Expr, int], Expr]) -> Series:
+        """An expression of a timedelta's ticks, and of how many make a second."""
+        own = self._type()
+        if not str(own).startswith("duration"):
+            raise AttributeError(f"only a timedelta has this, not {own}")
+        return self._series._compute(lambda x: build(x.cast(int), _PER_SECOND[own.unit]))
+
+    def total_seconds(self) -> Series:
+        return self._ticks(lambda ticks, second: ticks / second)
+
+    @property
+    def days(self) -> Series:
+        return self._ticks(lambda ticks, second: ticks // (second * _SECONDS["D"]))
+
+    @property
+    def seconds(self) -> Series:
+        return self._ticks(lambda ticks, second: (ticks // second % _SECONDS["D"]).cast("int32"))

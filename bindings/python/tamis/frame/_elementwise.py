@@ -1,0 +1,213 @@
+"""Methods that test or replace values one by one."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tamis.expr import Expr, when
+from tamis.frame import _casts, _kinds, _run
+from tamis.frame._arguments import NOT_GIVEN, is_across, is_listed, only_defaults, unsupported
+from tamis.frame._base import Labelled
+from tamis.frame._constants import constant, is_missing
+from tamis.frame._plan import Column, Plan
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+#: With more cases than this, a lookup beats testing them in turn.
+_MOST_CASES = 24
+
+
+def choose(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
+    return when(condition).then(then).otherwise(otherwise)
+
+
+def translate(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]], keep: bool) -> Column:
+    """Each value's partner in `pairs`. One that has none is kept, or else null."""
+    if len(pairs) > _MOST_CASES:
+        olds, news = zip(*pairs, strict=True)
+        table = _run.in_memory(plan.session, [olds, news])
+        found = plan.lookup([column], table.but(index=table.columns[:1]), table.columns[1])
+        return plan.apply(choose, is_in(plan, column, olds), found, column) if keep else found
+
+    def build(x: Expr) -> Expr:
+        result = x if keep else constant(None)
+        for old, new in pairs:
+            matches = x.is_null() if is_missing(old) else x == constant(old)
+            result = choose(matches, constant(new), result)
+        return result
+
+    return plan.apply(build, column)
+
+
+def is_in(plan: Plan, column: Column, candidates: Any) -> Column:
+    if isinstance(candidates, Labelled):
+        return plan.is_among([column], candidates._plan, candidates._plan.columns)
+    return plan.apply(lambda x: x.isin(map(constant, candidates)), column)
+
+
+def _pairs(to_replace: Any, value: Any) -> list[tuple[Any, Any]]:
+    if value is NOT_GIVEN:
+        if not isinstance(to_replace, Mapping):
+            raise ValueError("replace needs a value, unless to_replace is a dict")
+        return list(to_replace.items())
+    olds = list(to_replace) if is_listed(to_replace) else [to_replace]
+    news = list(value) if is_listed(value) else [value] * len(olds)
+    if len(olds) != len(news):
+        raise ValueError(f"Replacement lists must match in length: {len(olds)} and {len(news)}")
+    return list(zip(olds, news, strict=True))
+
+
+class Elementwise(Labelled):
+    def isna(self) -> Self:
+        return self._compute(Expr.is_null)
+
+    def notna(self) -> Self:
+        return self._compute(Expr.is_not_null)
+
+    isnull = isna
+    notnull = notna
+
+    def astype(self, dtype: Any, **options: Any) -> Self:
+        """Converts every column, or those that a dict names."""
+        only_defaults("astype", options)
+        plan = self._plan
+        if not isinstance(dtype, Mapping):
+            return self._each(lambda one: _casts.astype(plan, one, dtype))
+        plan.find(dtype)
+        return self._each(
+            lambda one: _casts.astype(plan, one, dtype[one.label]) if one.label in dtype else one
+        )
+
+    def fillna(self, value: Any, **options: Any) -> Self:
+        """Fills nulls with a scalar, a Series, or in a DataFrame a value for each column."""
+        only_defaults("fillna", options)
+        plan = self._plan
+        if self.ndim == 2 and not isinstance(value, Labelled):
+            if hasattr(value, "items"):
+                value = dict(value.items())
+            else:
+                plan, value = _fills_by_kind(plan, value)
+        elif isinstance(value, Labelled) and value.ndim != self.ndim:
+            unsupported(f"filling a {type(self).__name__} from a {type(value).__name__}")
+        fill_of = self._per_column(value)
+
+        def fill(column: Column) -> Column:
+            if (given := fill_of(column)) is None:
+                return column
+            return column.holding(plan.apply(Expr.fill_null, column, given).value)
+
+        return self._of(plan)._each(fill)
+
+    def where(self, cond: Any, other: Any = None, **options: Any) -> Self:
+        """Keeps the values where `cond` holds, and takes `other` elsewhere."""
+        only_defaults("where", options)
+        return self._switch(cond, other, lambda x, test, new: choose(test, x, new))
+
+    def mask(self, cond: Any, other: Any = None, **options: Any) -> Self:
+        """Takes `other` where `cond` holds."""
+        only_defaults("mask", options)
+        return self._switch(cond, other, lambda x, test, new: choose(test.fill_null(True), new, x))
+
+    def _switch(self, cond: Any, other: Any, build: Any) -> Self:
+        test, new = (self._per_column(self._resolved(given)) for given in (cond, other))
+        return self._each(lambda one: self._plan.apply(build, one, test(one), new(one)))
+
+    def clip(self, lower: Any = None, upper: Any = None, axis: Any = None, **options: Any) -> Self:
+        """Limits values to the bounds. A null bound is no bound."""
+        only_defaults("clip", options)
+        bounds = (lower, upper)
+        if is_across(axis) or (self.ndim == 2 and any(map(is_listed, bounds))):
+            unsupported("clip with a bound for each column")
+        if all(isinstance(bound, int | float) for bound in bounds) and lower > upper:
+            lower, upper = upper, lower
+        low, high = self._per_column(lower), self._per_column(upper)
+
+        def build(x: Expr, low: Expr, high: Expr) -> Expr:
+            raised = choose(x < low, low, x)
+            return choose(raised > high, high, raised)
+
+        return self._each(lambda one: self._plan.apply(build, one, low(one), high(one)))
+
+    def isin(self, values: Any) -> Self:
+        """Whether each value is in a list or a Series, or in its column's list in a dict."""
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise TypeError(f"only list-like objects are allowed in isin(), not {values!r}")
+        plan = self._plan
+        if self.ndim == 1:
+            return self._each(lambda one: is_in(plan, one, values))
+        if isinstance(values, Labelled):
+            unsupported("DataFrame.isin with a Series or a DataFrame")
+        same = [] if isinstance(values, Mapping) else list(values)
+        columns = []
+        for one, kind in zip(plan.columns, _kinds.of_columns(plan, plan.columns), strict=True):
+            given = values.get(one.label, []) if isinstance(values, Mapping) else same
+            columns.append(is_in(plan, one, [v for v in given if _kinds.holds(kind, v)]))
+        return self._of(plan.having(columns))
+
+    def replace(
+        self, to_replace: Any = None, value: Any = NOT_GIVEN, regex: bool = False, **options: Any
+    ) -> Self:
+        """Replaces whole values, or with `regex` the matches within text."""
+        only_defaults("replace", options)
+        if not isinstance(regex, bool):
+            unsupported("replace with a pattern in regex=")
+        plan = self._plan
+        columns = []
+        for one, kind in zip(plan.columns, _kinds.of_columns(plan, plan.columns), strict=True):
+            pairs = self._replacements(one, to_replace, value)
+            pairs = [(old, new) for old, new in pairs if _kinds.holds(kind, old)]
+            for old, new in pairs:
+                if not _kinds.holds(kind, new):
+                    unsupported(
+                        f"replacing {old!r} with {new!r} among the {kind} values of {one.label!r}",
+                        "a column has one type; Series.map(dict) gives it another",
+                    )
+            if regex and kind == "text":
+                columns.append(_substitute(plan, one, pairs))
+            else:
+                columns.append(translate(plan, one, pairs, True).named(one.label) if pairs else one)
+        return self._of(plan.having(columns))
+
+    def _replacements(self, column: Column, to_replace: Any, value: Any) -> list[tuple[Any, Any]]:
+        def by_column(given: Any) -> bool:
+            return isinstance(given, Mapping) and (
+                value is not NOT_GIVEN or any(isinstance(v, Mapping) for v in given.values())
+            )
+
+        given = [to_replace, value]
+        if self.ndim == 1 and any(map(by_column, given)):
+            raise ValueError("Series.replace cannot take a dict together with a value")
+        if any(by_column(one) and column.label not in one for one in given):
+            return []
+        return _pairs(*(one[column.label] if by_column(one) else one for one in given))
+
+
+def _substitute(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]]) -> Column:
+    for old, new in pairs:
+
+        def build(x: Expr, old: str = old, new: Any = new) -> Expr:
+            if is_missing(new):
+                return choose(x.str.contains(old), constant(None), x)
+            return x.str.replace(old, new, regex=True)
+
+        column = plan.apply(build, column)
+    return column
+
+
+def _fills_by_kind(plan: Plan, value: Any) -> tuple[Plan, dict[Any, Any]]:
+    """The columns that can hold `value`. pandas would mix types in any other that has nulls."""
+    fills, others = {}, []
+    for column, kind in zip(plan.columns, _kinds.of_columns(plan, plan.columns), strict=True):
+        if _kinds.holds(kind, value):
+            fills[column.label] = value
+        else:
+            others.append(column)
+    if not others:
+        return plan, fills
+    nulls = plan.fold(operator.or_, [plan.apply(Expr.is_null, column) for column in others])
+    names = ", ".join(repr(column.label) for column in others)
+    message = f"{value!r} cannot fill the nulls in {names}; give fillna a value for each column"
+    return plan.unless_any(plan.filter(nulls), "ValueError", message), fills

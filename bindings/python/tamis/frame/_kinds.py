@@ -1,0 +1,67 @@
+"""The families of types, for the few methods whose meaning depends on them."""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from tamis.frame import _run
+from tamis.frame._constants import is_missing, plain
+from tamis.frame._plan import Column, Plan
+
+Kind = Literal["null", "bool", "int", "float", "text", "datetime", "timedelta", "other"]
+NUMBERS = ("int", "float")
+
+
+def of_type(given: Any) -> Kind:
+    from pyarrow import types
+
+    if types.is_dictionary(given):
+        return of_type(given.value_type)
+    tests: dict[Kind, tuple[Any, ...]] = {
+        "null": (types.is_null,),
+        "bool": (types.is_boolean,),
+        "int": (types.is_integer,),
+        "float": (types.is_floating, types.is_decimal),
+        "text": (types.is_string, types.is_large_string, types.is_string_view),
+        "datetime": (types.is_timestamp, types.is_date),
+        "timedelta": (types.is_duration,),
+    }
+    return next((kind for kind, some in tests.items() if any(t(given) for t in some)), "other")
+
+
+def of_scalar(value: Any) -> Kind:
+    classes: dict[Kind, Any] = {
+        "bool": bool,
+        "int": int,
+        "float": float | decimal.Decimal,
+        "text": str,
+        "datetime": datetime.date,
+        "timedelta": datetime.timedelta,
+    }
+    if is_missing(value):
+        return "null"
+    return next((kind for kind, base in classes.items() if isinstance(plain(value), base)), "other")
+
+
+def of_columns(plan: Plan, columns: Sequence[Column]) -> list[Kind]:
+    return [of_type(found) for found in _run.types(plan, columns)]
+
+
+def holds(kind: Kind, value: Any) -> bool:
+    """Whether a column of this kind can hold the scalar, if need be as floats."""
+    given = of_scalar(value)
+    return given == kind or "null" in (given, kind) or (given in NUMBERS and kind in NUMBERS)
+
+
+def only(plan: Plan, *kinds: str) -> Plan:
+    """The plan with just its columns of these kinds."""
+    found = zip(plan.columns, of_columns(plan, plan.columns), strict=True)
+    return plan.having(column for column, kind in found if kind in kinds)
+
+
+def numeric(plan: Plan, wanted: bool = True) -> Plan:
+    """What `numeric_only=` leaves."""
+    return only(plan, "bool", *NUMBERS) if wanted else plan

@@ -1,0 +1,226 @@
+"""The boundaries, where a frame runs."""
+
+from __future__ import annotations
+
+import errno
+import io
+import os
+import time
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tamis.frame import _run
+from tamis.frame._arguments import check_choice, listed, only_defaults, unsupported
+from tamis.frame._base import as_frame
+from tamis.frame._indexing import level_names
+from tamis.frame._ordering import Ordering
+from tamis.frame._plan import Column, Plan, labels
+from tamis.pipeline import Report, RunOptions, running
+from tamis.sinks import CSVSink, ParquetSink, Sink, Target
+
+if TYPE_CHECKING:
+    import polars as pl
+    import pyarrow as pa
+    from typing_extensions import Self, Unpack
+
+    from tamis import _native
+
+
+class ProfileResult(NamedTuple):
+    """Measurements of one run."""
+
+    #: Seconds on the clock.
+    latency: float
+    #: Seconds of work by all threads of the process.
+    cpu_time: float
+    rows_returned: int
+    #: The plan that ran.
+    raw: str
+
+
+def _written(plan: Plan) -> list[Column]:
+    """The columns of a file or an Arrow table: first the declared index, and all named by text."""
+    index = map(Column.named, plan.index, level_names(plan)) if plan.index else ()
+    # `set_index(drop=False)` leaves one column in both places.
+    front = [
+        level
+        for level in index
+        if not any(level.label == one.label and level.value is one.value for one in plan.columns)
+    ]
+    columns = [
+        one.named("0" if one.label is None else str(one.label)) for one in (*front, *plan.columns)
+    ]
+    if len(set(names := labels(columns))) < len(names):
+        repeated = next(name for name in names if names.count(name) > 1)
+        raise ValueError(f"two columns would be written as {repeated!r}; rename one of them")
+    return columns
+
+
+def _split_options(method: str, options: dict[str, Any]) -> RunOptions:
+    """The options of the run. The rest are pandas' and must be at their defaults."""
+    own: Any = {name: options.pop(name) for name in RunOptions.__annotations__ if name in options}
+    only_defaults(method, options)
+    settled: RunOptions = own
+    return settled
+
+
+class Output(Ordering):
+    """Each of these takes the options of a pipeline's terminal, such as `progress=`."""
+
+    def _native_frame(self) -> _native.Frame:
+        columns = _written(self._plan)
+        return _run.native_frame(self._plan, [str(one.label) for one in columns], columns)
+
+    def _as_source(self) -> _run.FrameSource:
+        return _run.FrameSource(self._native_frame(), self._plan.session)
+
+    def collect(self, **options: Unpack[RunOptions]) -> Any:
+        """The result as pandas' DataFrame or Series."""
+        frame = _run.to_pandas(self._plan, options)
+        if self.ndim == 2:
+            return frame
+        series = frame.iloc[:, 0]
+        series.name = self._plan.columns[0].label
+        return series
+
+    to_pandas = collect
+
+    def head(self, n: int = 5, *, count: int | None = None) -> Any:
+        """The first rows, in pandas. `limit` is the lazy form."""
+        return self._first_rows(n if count is None else count).collect()
+
+    def tail(self, n: int = 5) -> Any:
+        """The last rows, in pandas."""
+        return self._last_rows(n).collect()
+
+    def to_numpy(self, *args: Any, **kwargs: Any) -> Any:
+        return self.collect().to_numpy(*args, **kwargs)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return self.to_numpy(dtype=dtype)
+
+    @property
+    def values(self) -> Any:
+        return self.collect().values
+
+    def to_dict(self, *args: Any, **kwargs: Any) -> Any:
+        return self.collect().to_dict(*args, **kwargs)
+
+    def to_arrow(self, **options: Unpack[RunOptions]) -> pa.Table:
+        return self._as_source().to_arrow(**_run.run_options(self._plan, options))
+
+    def to_polars(self, **options: Unpack[RunOptions]) -> pl.DataFrame:
+        return self._as_source().to_polars(**_run.run_options(self._plan, options))
+
+    def to_arrow_batches(
+        self, batch_size: int | None = None, **options: Unpack[RunOptions]
+    ) -> pa.RecordBatchReader:
+        """A streaming reader."""
+        return self._as_source().to_batches(batch_size, **_run.run_options(self._plan, options))
+
+    def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
+        return self.to_arrow_batches().__arrow_c_stream__(requested_schema)
+
+    def write(self, sink: Sink, **options: Unpack[RunOptions]) -> Report:
+        """Streams every row to any sink."""
+        return self._as_source().write(sink, **_run.run_options(self._plan, options))
+
+    def write_parquet(
+        self,
+        path: Target,
+        *,
+        compression: str | None = "snappy",
+        overwrite: bool = False,
+        **options: Unpack[RunOptions],
+    ) -> Report:
+        is_path = isinstance(path, str | os.PathLike)
+        if not overwrite and is_path and os.path.lexists(os.path.expanduser(path)):  # type: ignore[arg-type]
+            raise FileExistsError(errno.EEXIST, "File exists (overwrite=True replaces it)", path)
+        return self.write(ParquetSink(path, compression), **options)
+
+    def write_csv(
+        self, path: Target, *, sep: str = ",", header: bool = True, **options: Unpack[RunOptions]
+    ) -> Report:
+        return self.write(CSVSink(path, sep, header), **options)
+
+    def _with_index(self, index: bool | None) -> Self:
+        """Row numbers are only written when `index=True` asks for them."""
+        plan = self._plan
+        if index and not plan.index:
+            return self._of(plan.but(index=[plan.position()]))
+        return self._of(plan.renumbered(index is False))
+
+    def to_parquet(
+        self,
+        path: Target | None = None,
+        *,
+        compression: str | None = "snappy",
+        index: bool | None = None,
+        **options: Any,
+    ) -> bytes | None:
+        """Writes or replaces a file. Without a path, gives its bytes."""
+        run, buffer = _split_options("to_parquet", options), io.BytesIO()
+        sink = ParquetSink(buffer if path is None else path, compression)
+        self._with_index(index).write(sink, **run)
+        return buffer.getvalue() if path is None else None
+
+    def to_csv(
+        self,
+        path_or_buf: Any = None,
+        *,
+        sep: str = ",",
+        header: bool = True,
+        index: bool | None = None,
+        columns: Any = None,
+        **options: Any,
+    ) -> str | None:
+        """Writes or replaces a file. Without a path, gives its text."""
+        if options.get("compression") == "infer":
+            del options["compression"]
+        run, buffer = _split_options("to_csv", options), io.BytesIO()
+        if not isinstance(header, bool):
+            unsupported("to_csv with other names in header=", "rename the columns first")
+        plan = (
+            self._plan if columns is None else self._plan.having(self._plan.find(listed(columns)))
+        )
+        as_text = path_or_buf is None or isinstance(path_or_buf, io.TextIOBase)
+        sink = CSVSink(buffer if as_text else path_or_buf, sep, header)
+        self._of(plan)._with_index(index).write(sink, **run)
+        if path_or_buf is None:
+            return buffer.getvalue().decode()
+        if as_text:
+            path_or_buf.write(buffer.getvalue().decode())
+        return None
+
+    def persist(self, name: str | None = None, **options: Unpack[RunOptions]) -> Self:
+        """Runs now and keeps the rows in memory. With a name, the session's SQL can read them."""
+        plan = self._plan
+        columns = [*plan.index, *plan.columns]
+        kept = _run.in_memory(plan.session, _run.table(plan, columns, options).columns)
+        moved = [old.holding(new.value) for old, new in zip(columns, kept.columns, strict=True)]
+        depth = len(plan.index)
+        result = self._of(plan.over(kept.rows).but(index=moved[:depth], columns=moved[depth:]))
+        if name is not None:
+            plan.session.register(name, as_frame(result._plan))
+        return result
+
+    def explain(self, mode: str = "all") -> str:
+        """The "logical", "optimized" or "physical" plan, or "all". "analyze" runs it as well."""
+        stages = ("logical", "optimized", "physical")
+        if mode in ("json", "sql"):
+            unsupported(f"explain({mode!r})")
+        check_choice("mode", mode, "all", *stages, "analyze")
+        if mode == "all":
+            return "\n\n".join(f"== {stage} ==\n{self.explain(stage).rstrip()}" for stage in stages)
+        with running(_run.run_options(self._plan)) as run:
+            return self._native_frame().explain(mode, run)
+
+    def explain_write(self, path: Target, *, compression: str | None = "snappy") -> str:
+        """What `write_parquet` would run. Nothing is written."""
+        return f"write: {ParquetSink(path, compression)!r}\n{self.explain('physical')}"
+
+    def profile(self) -> ProfileResult:
+        """Runs the frame, discards its rows, and measures that."""
+        plan = self.explain("physical")
+        clock, work = time.perf_counter(), time.process_time()
+        rows = sum(batch.num_rows for batch in self.to_arrow_batches())
+        return ProfileResult(time.perf_counter() - clock, time.process_time() - work, rows, plan)

@@ -1,0 +1,246 @@
+"""What a frame holds: native rows and values, and the labels that pandas gives them."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tamis.expr import Expr, col
+from tamis.frame._constants import constant
+from tamis.frame.errors import AlignmentError, UnorderedOperationError
+
+if TYPE_CHECKING:
+    from tamis import _native
+    from tamis.frame.session import Session
+
+
+class Column(NamedTuple):
+    label: Hashable
+    value: _native.Value
+    #: A pandas dtype that Arrow's type does not imply, or a tuple of categories.
+    dtype: str | tuple[str, ...] | None = None
+
+    def named(self, label: Hashable) -> Column:
+        return self._replace(label=label)
+
+    def holding(self, value: _native.Value) -> Column:
+        """The same label and dtype for values that were only moved."""
+        return self._replace(value=value)
+
+
+def values(columns: Iterable[Column]) -> list[_native.Value]:
+    return [column.value for column in columns]
+
+
+def labels(columns: Iterable[Column]) -> list[Hashable]:
+    return [column.label for column in columns]
+
+
+class Numbering:
+    """pandas' default index: the position that a row had when its frame was last numbered."""
+
+    def __init__(self, rows: _native.Rows) -> None:
+        self.rows = rows
+
+    @functools.cached_property
+    def column(self) -> Column:
+        _require_order(self.rows, "numbering rows")
+        return Column(None, self.rows.window("position", None, [], {}))
+
+
+def _require_order(rows: _native.Rows, what: str) -> None:
+    if not rows.ordered:
+        raise UnorderedOperationError(
+            f"{what} depends on the order of rows, and these have none",
+            hint="call sort_values first, or pass order_by=",
+        )
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Plan:
+    """A DataFrame, or with one column a Series. It is immutable."""
+
+    rows: _native.Rows
+    session: Session
+    numbering: Numbering
+    columns: Sequence[Column] = ()
+    #: The declared index, if any.
+    index: Sequence[Column] = ()
+    #: The name of each level of the column labels.
+    column_names: Sequence[Hashable] = (None,)
+    #: What has chosen or moved rows since they were numbered. Equal steps mean equal rows.
+    steps: tuple[object, ...] = ()
+    #: Values that tell all rows apart, if any are known.
+    unique: Sequence[_native.Value] = ()
+
+    def over(self, rows: _native.Rows) -> Plan:
+        """A plan with no columns yet for rows that are not a selection of these."""
+        return Plan(rows, self.session, Numbering(rows), column_names=self.column_names)
+
+    def but(self, **changes: Any) -> Plan:
+        return dataclasses.replace(self, **changes)
+
+    def having(self, columns: Iterable[Column]) -> Plan:
+        return self.but(columns=tuple(columns))
+
+    def single(self, column: Column) -> Plan:
+        return self.but(columns=(column,), column_names=(None,))
+
+    def renumbered(self, wanted: bool = True) -> Plan:
+        return self.but(index=(), numbering=Numbering(self.rows), steps=()) if wanted else self
+
+    def after(self, step: object, rows: _native.Rows) -> Plan:
+        return self.but(rows=rows, steps=(*self.steps, step))
+
+    @property
+    def row_labels(self) -> Sequence[Column]:
+        """The index, declared or not."""
+        return self.index or (self.numbering.column,)
+
+    def padded(self, label: Hashable) -> Hashable:
+        """The label with a part for every level of the column labels."""
+        parts = label if isinstance(label, tuple) else (label,)
+        depth = len(self.column_names)
+        return label if depth == 1 else parts + ("",) * (depth - len(parts))
+
+    def has(self, label: Hashable) -> bool:
+        return self.padded(label) in labels(self.columns)
+
+    def find(self, wanted: Iterable[Hashable]) -> list[Column]:
+        """Every column with one of these labels, or under one, in the order asked for."""
+        known: dict[Hashable, list[Column]] = {}
+        for column in self.columns:
+            known.setdefault(column.label, []).append(column)
+            if len(self.column_names) > 1 and isinstance(column.label, tuple):
+                known.setdefault(column.label[0], []).append(column)
+        return [column for label in wanted for column in known[label]]
+
+    def key(self, label: Hashable) -> Column:
+        """The one column or level of the index with this label."""
+        found = self.find([label]) if self.has(label) else []
+        found = found or [level for level in self.index if level.label == label]
+        if len(found) > 1:
+            raise ValueError(f"The column label {label!r} is not unique.")
+        if not found:
+            raise KeyError(label)
+        return found[0]
+
+    def level(self, name: Hashable) -> int:
+        """The position of a level of the index, given by name or number."""
+        names = labels(self.row_labels)
+        if name in names:
+            return names.index(name)
+        if isinstance(name, int):
+            return range(len(names))[name]
+        raise KeyError(f"Level {name} not found")
+
+    def assigned(self, column: Column) -> Plan:
+        column = column.named(self.padded(column.label))
+        if not self.has(column.label):
+            return self.having([*self.columns, column])
+        return self.having(column if old.label == column.label else old for old in self.columns)
+
+    def apply(self, build: Callable[..., Expr], *operands: Any) -> Column:
+        """An expression over columns and constants, labelled as the first of those columns."""
+        columns: list[Column] = []
+        inputs = []
+        for operand in operands:
+            if isinstance(operand, Column):
+                inputs.append(col(str(len(columns))))
+                columns.append(operand)
+            else:
+                inputs.append(constant(operand))
+        label = columns[0].label if columns else None
+        return Column(label, self.rows.apply(build(*inputs)._node, values(columns), str(label)))
+
+    def literal(self, value: Any) -> Column:
+        # NaN is a null, but one that makes a column of floats.
+        return self.apply(lambda x: x.cast(float) if isinstance(value, float) else x, value)
+
+    def fold(self, build: Callable[[Expr, Expr], Expr], columns: Sequence[Column]) -> Column:
+        """Combines columns in pairs, which keeps the plan shallow however many there are."""
+        if len(columns) == 1:
+            return columns[0]
+        half = (len(columns) + 1) // 2
+        return self.apply(build, self.fold(build, columns[:half]), self.fold(build, columns[half:]))
+
+    def require_order(self, what: str) -> None:
+        _require_order(self.rows, what)
+
+    def require_session_of(self, other: Plan) -> None:
+        if other.session is not self.session:
+            raise AlignmentError("these frames belong to different sessions")
+
+    def window(
+        self, function: str, column: Column, keys: Sequence[Column] = (), **options: Any
+    ) -> Column:
+        if function != "rank" or options["method"] == "first":
+            self.require_order(function)
+        return Column(column.label, self.rows.window(function, column.value, values(keys), options))
+
+    def position(self, keys: Sequence[Column] = ()) -> Column:
+        """Each row's number in its group, from 0."""
+        self.require_order("an operation by position")
+        return Column(None, self.rows.window("position", None, values(keys), {}))
+
+    def filter(self, mask: Column) -> Plan:
+        return self.after(mask.value, self.rows.filter(mask.value))
+
+    def where(self, build: Callable[..., Expr], *operands: Any) -> Plan:
+        return self.filter(self.apply(build, *operands))
+
+    def sort(
+        self, keys: Sequence[Column], ascending: Sequence[bool] = (), nulls_first: bool = False
+    ) -> Plan:
+        directions = zip(keys, ascending or [True] * len(keys), strict=True)
+        order = [(key.value, bool(up), nulls_first) for key, up in directions]
+        return self.after((order, "sort"), self.rows.sort(order)) if order else self
+
+    def slice(self, offset: int, count: int | None) -> Plan:
+        return self.after((offset, count), self.rows.slice(offset, count))
+
+    def unless_any(self, other: Plan, error: str, message: str) -> Plan:
+        """This plan, but a run raises `error` if `other` has rows."""
+        return self.but(rows=self.rows.require_empty(other.rows, error, message))
+
+    def group(self, keys: Sequence[Column] = (), sort: bool = False, dropna: bool = False) -> Plan:
+        """One row for each group, indexed by its keys."""
+        rows, found = self.rows.group(values(keys), sort, dropna)
+        index = tuple(map(Column.holding, keys, found))
+        # Groups in their order of appearance are not where their keys would put them.
+        return self.over(rows).but(index=index, unique=found, steps=() if sort else (rows,))
+
+    def aggregate(self, function: str, column: Column | None = None, **options: Any) -> Column:
+        """Of a `group`: a function of a column of the rows that were grouped."""
+        if column is None or function == "size":
+            return Column(column and column.label, self.rows.aggregate("size", None, {}))
+        value = self.rows.aggregate(function, column.value, options)
+        picks = function in ("min", "max", "first", "last") or (
+            function == "sum" and column.dtype in ("Int64", "Float64")
+        )
+        return column.holding(value) if picks else Column(column.label, value)
+
+    def lookup(self, keys: Sequence[Column], other: Plan, column: Column) -> Column:
+        """`column` from the one row of `other` whose index equals `keys`."""
+        self.require_session_of(other)
+        found = self.rows.lookup(values(keys), other.rows, values(other.index), column.value)
+        return column.holding(found)
+
+    def is_among(self, keys: Sequence[Column], other: Plan, its: Sequence[Column]) -> Column:
+        """Whether some row of `other` has these keys in `its` columns."""
+        known = other.group(its)
+        return self.apply(Expr.is_not_null, self.lookup(keys, known, known.aggregate("size")))
+
+    def with_fewer_than(self, count: int) -> Plan:
+        """One row if this plan has fewer than `count`, and otherwise none."""
+        whole = self.slice(0, count).group()
+        return whole.where(lambda size: size < count, whole.aggregate("size"))
+
+    def broadcast(
+        self, function: str, column: Column | None = None, keys: Sequence[Column] = ()
+    ) -> Column:
+        """An aggregate of each row's group."""
+        groups = self.group(keys)
+        return self.lookup(keys, groups, groups.aggregate(function, column))

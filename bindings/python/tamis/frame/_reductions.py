@@ -1,0 +1,214 @@
+"""The reductions that frames, groups and windows share, and what they mean for a frame."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+
+from tamis.expr import Expr, lit, when
+from tamis.frame import _kinds, _run
+from tamis.frame._arguments import is_across, is_listed, only_defaults, unsupported
+from tamis.frame._base import Labelled, as_series
+from tamis.frame._elementwise import choose
+from tamis.frame._plan import Column, Plan
+
+R = TypeVar("R")
+
+#: Each aggregate, and its options with their defaults.
+AGGREGATES: dict[str, dict[str, Any]] = {
+    "size": {},
+    "count": {},
+    "nunique": {"dropna": True},
+    "sum": {"skipna": True, "min_count": 0},
+    "mean": {"skipna": True},
+    "min": {"skipna": True},
+    "max": {"skipna": True},
+    "std": {"skipna": True, "ddof": 1},
+    "var": {"skipna": True, "ddof": 1},
+    "median": {"skipna": True},
+    "quantile": {"q": 0.5},
+    "first": {"skipna": True},
+    "last": {"skipna": True},
+    "any": {"skipna": True},
+    "all": {"skipna": True},
+    "idxmin": {},
+    "idxmax": {},
+}
+
+
+def settle(function: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """All the options of an aggregate. Any that it does not have must be at pandas' default."""
+    if not isinstance(function, str) or function not in AGGREGATES:
+        unsupported(f"the aggregate {function!r}", f"name one of {', '.join(AGGREGATES)}")
+    own = AGGREGATES[function]
+    idle = (("min_count", -1), ("skipna", True))
+    only_defaults(
+        function, {k: v for k, v in options.items() if k not in own and (k, v) not in idle}
+    )
+    settled = {name: options.get(name, default) for name, default in own.items()}
+    if is_listed(settled.get("q")):
+        unsupported("a list of quantiles")
+    if not 0 <= settled.get("q", 0) <= 1:
+        raise ValueError("percentiles should all be in the interval [0, 1]")
+    return settled
+
+
+def aggregate(
+    plan: Plan, keys: Sequence[Column], groups: Plan, function: str, column: Column, **options: Any
+) -> Column:
+    """A function of `column` for each of `groups`, which are `plan` grouped by `keys`."""
+    options = settle(function, options)
+    if function == "nunique":
+        distinct = groups.aggregate("nunique", column)
+        if options["dropna"]:
+            return distinct
+        has_null = groups.aggregate("any", plan.apply(Expr.is_null, column))
+        return groups.apply(operator.add, distinct, has_null)
+    if function in ("idxmin", "idxmax"):
+        if len(plan.index) > 1:
+            unsupported(f"{function} with a MultiIndex")
+        best = plan.broadcast(function[3:], column, keys)
+        label = plan.apply(lambda x, b, at: when(x == b).then(at), column, best, *plan.row_labels)
+        return groups.aggregate("first", label)
+    if function in ("first", "last"):
+        plan.require_order(function)
+    if function in ("first", "last", "any", "all") and not options["skipna"]:
+        unsupported(f"{function} with skipna=False")
+    return groups.aggregate(function, column, **options)
+
+
+class Reductions(Generic[R]):
+    """Nulls are skipped unless `skipna=False`. `numeric_only=True` leaves out other columns."""
+
+    def _reduce(self, function: str, **options: Any) -> R:
+        raise NotImplementedError
+
+    def count(self, **options: Any) -> R:
+        return self._reduce("count", **options)
+
+    def sum(self, **options: Any) -> R:
+        """The sum, which is null with fewer than `min_count` values."""
+        return self._reduce("sum", **options)
+
+    def mean(self, **options: Any) -> R:
+        return self._reduce("mean", **options)
+
+    def min(self, **options: Any) -> R:
+        return self._reduce("min", **options)
+
+    def max(self, **options: Any) -> R:
+        return self._reduce("max", **options)
+
+    def std(self, *, ddof: int = 1, **options: Any) -> R:
+        return self._reduce("std", ddof=ddof, **options)
+
+    def var(self, *, ddof: int = 1, **options: Any) -> R:
+        return self._reduce("var", ddof=ddof, **options)
+
+    def median(self, **options: Any) -> R:
+        return self._reduce("median", **options)
+
+
+class Aggregates(Reductions[R]):
+    """The reductions that windows lack."""
+
+    def quantile(self, q: float = 0.5, **options: Any) -> R:
+        return self._reduce("quantile", q=q, **options)
+
+    def nunique(self, *, dropna: bool = True, **options: Any) -> R:
+        return self._reduce("nunique", dropna=dropna, **options)
+
+    def any(self, **options: Any) -> R:
+        return self._reduce("any", **options)
+
+    def all(self, **options: Any) -> R:
+        return self._reduce("all", **options)
+
+    def idxmin(self, **options: Any) -> R:
+        return self._reduce("idxmin", **options)
+
+    def idxmax(self, **options: Any) -> R:
+        return self._reduce("idxmax", **options)
+
+
+class Reducible(Labelled, Aggregates[Any]):
+    """Eager reductions: a scalar for a Series, and a pandas Series for a DataFrame."""
+
+    def _reduce(self, function: str, **options: Any) -> Any:
+        import pandas as pd
+
+        plan = _kinds.numeric(self._plan, options.pop("numeric_only", False) and self.ndim == 2)
+        axis = options.pop("axis", 0)
+        if self.ndim == 2 and axis is None:
+            unsupported(f"{function} with axis=None")
+        if is_across(axis):
+            if self.ndim == 1:
+                raise ValueError(f"No axis named {axis} for object type Series")
+            across = _across(plan, function, **settle(function, options))
+            return as_series(plan, across.named(None))
+        whole = plan.group()
+        results = [aggregate(plan, (), whole, function, one, **options) for one in plan.columns]
+        found = _run.scalars(whole, results)
+        if self.ndim == 1:
+            return found[0]
+        name, dtype = options.get("q"), None if found else float
+        return pd.Series(found, index=_run.column_index(plan), name=name, dtype=dtype)
+
+    def agg(self, func: Any, **options: Any) -> Any:
+        """An aggregate by name, a list of them, or for a DataFrame a dict by column."""
+        import pandas as pd
+
+        only_defaults("agg", options)
+        if isinstance(func, str):
+            return self._reduce(func)
+        plan, by_column = self._plan, isinstance(func, dict)
+        if by_column and self.ndim == 1:
+            unsupported("Series.agg with a dict")
+        columns = plan.find(func) if by_column else plan.columns
+        asked = [func[one.label] if by_column else func for one in columns]
+        names = [list(given) if is_listed(given) else [given] for given in asked]
+        whole = plan.group()
+        results = [
+            aggregate(plan, (), whole, name, one)
+            for one, some in zip(columns, names, strict=True)
+            for name in some
+        ]
+        found = iter(_run.scalars(whole, results))
+        if not any(map(is_listed, asked)):
+            return pd.Series(list(found), index=_run.column_index(plan.having(columns)))
+        parts = [
+            pd.Series([next(found) for _ in some], index=some, name=one.label)
+            for one, some in zip(columns, names, strict=True)
+        ]
+        return parts[0] if self.ndim == 1 else pd.concat(parts, axis=1)
+
+    aggregate = agg
+
+
+def _across(plan: Plan, function: str, skipna: bool = True, min_count: int = 0, **_: Any) -> Column:
+    """A reduction of each row."""
+    if not plan.columns:
+        unsupported(f"{function} across no columns")
+
+    def each(build: Any) -> list[Column]:
+        return [plan.apply(build, column) for column in plan.columns]
+
+    if function in ("any", "all"):
+        empty = function == "all" or not skipna
+        truths = each(lambda x: choose(x.is_null(), lit(empty), x.cast(float) != 0))
+        return plan.fold(operator.and_ if function == "all" else operator.or_, truths)
+    present = plan.fold(operator.add, each(lambda x: x.is_not_null().cast(int)))
+    if function == "count":
+        return present
+    if function in ("min", "max"):
+        beats = operator.lt if function == "min" else operator.gt
+        result = plan.fold(lambda a, b: choose(beats(b, a) | a.is_null(), b, a), plan.columns)
+    elif function in ("sum", "mean"):
+        result = plan.fold(operator.add, each(lambda x: (x + 0).fill_null(0)))
+        if function == "mean":
+            result = plan.apply(operator.truediv, result, present)
+    else:
+        unsupported(f"{function} with axis=1")
+    least = max(min_count, 0 if skipna else len(plan.columns))
+    return plan.apply(lambda x, n: when(n >= least).then(x), result, present) if least else result

@@ -1,0 +1,160 @@
+"""Runs a plan, and wraps what comes back in pandas' objects."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tamis import _native
+from tamis.frame._constants import plain
+from tamis.frame._plan import Column, Numbering, Plan, labels, values
+from tamis.source import Source
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+    from tamis.frame.session import Session
+    from tamis.pipeline import Pipeline, RunOptions
+
+
+class FrameSource(Source):
+    """A frame's rows as the start of a pipeline."""
+
+    def __init__(self, frame: _native.Frame, session: Session) -> None:
+        self._frame = frame
+        self._session = session
+
+    def _open(self) -> _native.Source:
+        self._session._check_open()
+        return self._frame.source()
+
+
+def scan(pipeline: Pipeline, session: Session, ordered: bool = True) -> Plan:
+    session._check_open()
+    rows, found = _native.Rows.scan(pipeline._to_native(), ordered)
+    return Plan(rows, session, Numbering(rows), tuple(Column(*pair) for pair in found))
+
+
+def in_memory(session: Session, columns: Sequence[Any]) -> Plan:
+    """A plan of lists or Arrow arrays, all of one length."""
+    import pyarrow as pa
+
+    from tamis.frame.readers import from_arrow
+
+    def array(items: Any) -> Any:
+        if isinstance(items, pa.ChunkedArray):
+            return items
+        return pa.array(items if hasattr(items, "dtype") else map(plain, items), from_pandas=True)
+
+    table = pa.table({str(number): array(items) for number, items in enumerate(columns)})
+    return from_arrow(table, session=session)._plan
+
+
+def native_frame(plan: Plan, names: Sequence[str], columns: Sequence[Column]) -> _native.Frame:
+    plan.session._check_open()
+    named = list(zip(names, values(columns), strict=True))
+    return _native.Frame(plan.rows, named, plan.session._settings)
+
+
+def run_options(plan: Plan, given: RunOptions | None = None) -> RunOptions:
+    return {"threads": plan.session.threads, **(given or {})}
+
+
+def _by_position(plan: Plan, columns: Sequence[Column]) -> FrameSource:
+    names = [str(number) for number in range(len(columns))]
+    return FrameSource(native_frame(plan, names, columns), plan.session)
+
+
+def table(plan: Plan, columns: Sequence[Column], options: RunOptions | None = None) -> pa.Table:
+    """These columns, named by position."""
+    return _by_position(plan, columns).to_arrow(**run_options(plan, options))
+
+
+def types(plan: Plan, columns: Sequence[Column]) -> list[pa.DataType]:
+    """The exact types, which can cost a pass over the input."""
+    return list(_by_position(plan, columns).schema(**run_options(plan)).types) if columns else []
+
+
+def count(plan: Plan) -> int:
+    whole = plan.group()
+    return int(table(whole, [whole.aggregate("size")])[0][0].as_py())
+
+
+def scalars(plan: Plan, columns: Sequence[Column]) -> list[Any]:
+    """The values of a plan's one row, as pandas gives them."""
+    if not columns:
+        return []
+    found = [part.iloc[0] for _, part in wrap(table(plan, columns), columns).items()]
+    return [float("nan") if value is None else value for value in found]
+
+
+def wrap(data: pa.Table, columns: Sequence[Column]) -> pd.DataFrame:
+    """The table in pandas' dtypes, under the names that it has."""
+    import pandas as pd
+
+    from tamis._arrow import to_pandas
+
+    frame = to_pandas(data)
+    for name, column in zip(data.column_names, columns, strict=True):
+        if column.dtype == "date":
+            frame[name] = frame[name].dt.date
+        elif column.dtype == "category":
+            known = frame[name].cat.remove_unused_categories()
+            frame[name] = known.cat.reorder_categories(known.cat.categories.sort_values())
+        elif isinstance(column.dtype, tuple):
+            frame[name] = frame[name].astype(pd.CategoricalDtype(column.dtype))
+        elif column.dtype is not None:
+            frame[name] = frame[name].astype(column.dtype)
+    return frame
+
+
+def pandas_index(found: Sequence[Hashable], names: Sequence[Hashable] = (None,)) -> pd.Index:
+    import pandas as pd
+
+    if len(names) > 1:
+        return pd.MultiIndex.from_tuples(found, names=names)
+    return pd.Index(found, name=names[0], tupleize_cols=False, dtype=None if found else "str")
+
+
+def column_index(plan: Plan) -> pd.Index:
+    return pandas_index(labels(plan.columns), plan.column_names)
+
+
+def to_pandas(plan: Plan, options: RunOptions | None = None) -> pd.DataFrame:
+    import pandas as pd
+
+    columns = [*plan.index, *plan.columns]
+    if columns:
+        frame = wrap(table(plan, columns, options), columns)
+    else:
+        frame = pd.DataFrame(index=pd.RangeIndex(count(plan)))
+    if plan.index:
+        levels = [frame.pop(name) for name in frame.columns[: len(plan.index)]]
+        index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0].array)
+        index.names = labels(plan.index)
+        frame.index = index
+    frame.columns = column_index(plan)
+    return frame
+
+
+def dtypes(plan: Plan) -> list[Any]:
+    """The dtypes that `to_pandas` would give."""
+    import pyarrow as pa
+
+    found = types(plan, plan.columns)
+    samples = [pa.array([], kind) for kind in found]
+    whole = plan.group()
+    # Nulls change the dtype of integers and booleans, and so may the size of the integers.
+    unsure = [n for n, kind in enumerate(found) if pa.types.is_integer(kind) or kind == pa.bool_()]
+    probes = [
+        whole.aggregate(function, plan.columns[number], skipna=skipna)
+        for number in unsure
+        for function, skipna in (("min", True), ("max", True), ("max", False))
+    ]
+    if probes:
+        size, *bounds = table(whole, [whole.aggregate("size"), *probes]).to_pylist()[0].values()
+        for at, number in enumerate(unsure if size else ()):
+            samples[number] = pa.array(bounds[3 * at : 3 * at + 3], found[number])
+    pairs = zip(samples, plan.columns, strict=True)
+    return [wrap(pa.table({"0": sample}), [column])["0"].dtype for sample, column in pairs]

@@ -1,0 +1,57 @@
+"""All that a DataFrame and a Series have in common."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from tamis.frame import _describe, _kinds
+from tamis.frame._arguments import only_defaults
+from tamis.frame._elementwise import Elementwise
+from tamis.frame._indexing import Indexed
+from tamis.frame._operators import Operators
+from tamis.frame._output import Output
+from tamis.frame._plan import labels
+from tamis.frame._reductions import Reducible
+from tamis.frame._windows import Sequential, Step
+from tamis.frame.groupby import GroupBy
+from tamis.stages import Stage
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class Shared(Output, Operators, Elementwise, Indexed, Reducible, Sequential[Any]):
+    def _along(self, step: Step, numeric_only: bool = False) -> Self:
+        plan = _kinds.numeric(self._plan, numeric_only and self.ndim == 2)
+        return self._of(plan)._each(lambda column: step(plan, column, ()))
+
+    def __or__(self, other: Any) -> Any:
+        """With a stage, a pipeline over the frame's rows."""
+        return self._as_source() | other if isinstance(other, Stage) else super().__or__(other)
+
+    def groupby(
+        self,
+        by: Any = None,
+        level: Any = None,
+        *,
+        as_index: bool = True,
+        sort: bool = True,
+        dropna: bool = True,
+        **options: Any,
+    ) -> GroupBy:
+        """Groups by labels, Series or levels of the index."""
+        only_defaults("groupby", options)
+        return GroupBy(self, by, level, as_index, sort, dropna)
+
+    def describe(self, percentiles: Any = None, include: Any = None, exclude: Any = None) -> Any:
+        """Summary statistics, in pandas."""
+        if self.ndim == 1:
+            return _describe.describe(self._plan, percentiles, "all", None)[0]
+        return _describe.side_by_side(_describe.describe(self._plan, percentiles, include, exclude))
+
+    def __repr__(self) -> str:
+        plan = self._plan
+        names = labels(plan.columns)
+        shown = f"columns={names}" if self.ndim == 2 else f"name={names[0]!r}"
+        index = f", index={labels(plan.index)}" if plan.index else ""
+        return f"<lazy {type(self).__name__}: {shown}{index}; collect() or head() runs it>"

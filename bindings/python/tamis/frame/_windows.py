@@ -1,0 +1,164 @@
+"""Functions of the rows in order, for frames and groups alike."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, Protocol, TypeVar
+
+from tamis.expr import Expr
+from tamis.frame._arguments import check_choice, is_listed, no_attribute, only_defaults, unsupported
+from tamis.frame._elementwise import choose
+from tamis.frame._plan import Column, Plan
+from tamis.frame._reductions import Reductions, settle
+
+R = TypeVar("R")
+R_co = TypeVar("R_co", covariant=True)
+#: Makes a column from a plan, one of its columns, and the keys that part its rows into groups.
+Step = Callable[[Plan, Column, Sequence[Column]], Column]
+
+
+class Along(Protocol[R_co]):
+    def __call__(self, step: Step, numeric_only: bool = False) -> R_co: ...
+
+
+def _native_step(function: str, **options: Any) -> Step:
+    return lambda plan, column, keys: plan.window(function, column, keys, **options)
+
+
+def _shift(periods: Any) -> Step:
+    if is_listed(periods):
+        unsupported(f"periods={periods!r}")
+    return _native_step("shift", periods=operator.index(periods))
+
+
+def _fill(forward: bool) -> Step:
+    def step(plan: Plan, column: Column, keys: Sequence[Column]) -> Column:
+        # A value and the nulls that it fills have the same count of values before them.
+        present = plan.apply(lambda x: x.is_not_null().cast(int), column)
+        run = plan.window("cumsum", present, keys, skipna=True)
+        run = run if forward else plan.apply(operator.sub, run, present)
+        return plan.broadcast("first", column, [*keys, run])
+
+    return step
+
+
+class Sequential(Generic[R]):
+    def _along(self, step: Step, numeric_only: bool = False) -> R:
+        """Takes a step for each column. The result has the rows of the frame."""
+        raise NotImplementedError
+
+    def _along_windows(self, step: Step, numeric_only: bool = False) -> R:
+        return self._along(step, numeric_only)
+
+    def _cumulative(
+        self, function: str, skipna: bool = True, numeric_only: bool = False, **options: Any
+    ) -> R:
+        only_defaults(function, options)
+        return self._along(_native_step(function, skipna=skipna), numeric_only)
+
+    def cumsum(self, **options: Any) -> R:
+        return self._cumulative("cumsum", **options)
+
+    def cumprod(self, **options: Any) -> R:
+        return self._cumulative("cumprod", **options)
+
+    def cummin(self, **options: Any) -> R:
+        return self._cumulative("cummin", **options)
+
+    def cummax(self, **options: Any) -> R:
+        return self._cumulative("cummax", **options)
+
+    def rank(
+        self,
+        *,
+        method: str = "average",
+        ascending: bool = True,
+        na_option: str = "keep",
+        pct: bool = False,
+        numeric_only: bool = False,
+        **options: Any,
+    ) -> R:
+        only_defaults("rank", options)
+        check_choice("method", method, "average", "min", "max", "first", "dense")
+        check_choice("na_option", na_option, "keep", "top", "bottom")
+        step = _native_step(
+            "rank", method=method, ascending=ascending, na_option=na_option, pct=pct
+        )
+        return self._along(step, numeric_only)
+
+    def shift(self, periods: int = 1, *, fill_value: Any = None, **options: Any) -> R:
+        only_defaults("shift", options)
+        move = _shift(periods)
+
+        def step(plan: Plan, column: Column, keys: Sequence[Column]) -> Column:
+            moved = move(plan, column, keys)
+            if fill_value is not None:
+                is_new = plan.apply(Expr.is_null, move(plan, plan.position(), keys))
+                moved = plan.apply(choose, is_new, fill_value, moved)
+            return column.holding(moved.value)
+
+        return self._along(step)
+
+    def _against_earlier(self, periods: int, build: Callable[[Expr, Expr], Expr]) -> R:
+        move = _shift(periods)
+        return self._along(lambda plan, one, keys: plan.apply(build, one, move(plan, one, keys)))
+
+    def diff(self, periods: int = 1, **options: Any) -> R:
+        only_defaults("diff", options)
+        return self._against_earlier(periods, operator.sub)
+
+    def pct_change(self, periods: int = 1, **options: Any) -> R:
+        only_defaults("pct_change", options)
+        return self._against_earlier(periods, lambda now, then: now / then - 1)
+
+    def ffill(self, **options: Any) -> R:
+        only_defaults("ffill", options)
+        return self._along(_fill(forward=True))
+
+    def bfill(self, **options: Any) -> R:
+        only_defaults("bfill", options)
+        return self._along(_fill(forward=False))
+
+    def rolling(
+        self, window: int, min_periods: int | None = None, center: bool = False, **options: Any
+    ) -> Window[R]:
+        """Windows of a number of rows."""
+        only_defaults("rolling", options)
+        if not hasattr(window, "__index__"):
+            unsupported(f"a window of {window!r}", "give a number of rows")
+        least = window if min_periods is None else min_periods
+        if not 0 <= least <= window:
+            raise ValueError(f"min_periods {least} must be from 0 to the window, {window}")
+        return Window(self._along_windows, window=int(window), min_periods=least, center=center)
+
+    def expanding(self, min_periods: int = 1, **options: Any) -> Window[R]:
+        """Windows of all the rows so far."""
+        only_defaults("expanding", options)
+        if min_periods < 0:
+            raise ValueError("min_periods must be >= 0")
+        return Window(self._along_windows, window=None, min_periods=min_periods, center=False)
+
+
+class Window(Reductions[R]):
+    """What `rolling` and `expanding` give."""
+
+    def __init__(self, along: Along[R], **shape: Any) -> None:
+        self._along = along
+        self._shape = shape
+
+    def _reduce(self, function: str, numeric_only: bool = False, **options: Any) -> R:
+        if function not in vars(Reductions):
+            unsupported(f"the window function {function!r}")
+        ddof = options.pop("ddof", 1)
+        only_defaults(function, options)
+        return self._along(_native_step(function, ddof=ddof, **self._shape), numeric_only)
+
+    def agg(self, func: str) -> R:
+        settle(func, {})
+        return self._reduce(func)
+
+    aggregate = agg
+
+    def __getattr__(self, name: str) -> Any:
+        raise no_attribute("api.typing.Rolling", name)

@@ -1,0 +1,238 @@
+"""`merge` and `concat`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tamis import _native
+from tamis.expr import when
+from tamis.frame import _align
+from tamis.frame._arguments import check_choice, is_across, listed, only_defaults, unsupported
+from tamis.frame._base import Labelled, as_frame, as_series
+from tamis.frame._plan import Column, Plan, labels, values
+from tamis.frame.errors import MergeError
+
+if TYPE_CHECKING:
+    from tamis.frame.dataframe import DataFrame
+
+_VALIDATIONS = {
+    "one_to_one": "1:1",
+    "one_to_many": "1:m",
+    "many_to_one": "m:1",
+    "many_to_many": "m:m",
+}
+_SIDES = ("left_only", "right_only", "both")
+
+
+def _plan_of(given: Any) -> Plan:
+    if not isinstance(given, Labelled):
+        raise TypeError(
+            f"expected a DataFrame or a Series of tamis.frame, not {type(given).__name__};"
+            " from_pandas converts one of pandas"
+        )
+    return given._plan
+
+
+def _keys(plan: Plan, names: Any, use_index: bool) -> list[Column]:
+    if use_index:
+        return list(plan.row_labels)
+    names = list(names) if isinstance(names, tuple) and not plan.has(names) else listed(names)
+    if not all(isinstance(name, Hashable) for name in names):
+        unsupported("merging on a Series or an array", "assign it to a column first")
+    return [plan.key(name) for name in names]
+
+
+def _suffixed(left: list[Column], right: list[Column], suffixes: Sequence[Any]) -> list[Column]:
+    shared = set(labels(left)) & set(labels(right))
+    if shared and not any(suffixes):
+        raise ValueError(f"columns overlap but no suffix specified: {sorted(map(str, shared))}")
+    columns = [
+        one.named(f"{one.label}{suffix}") if one.label in shared and suffix else one
+        for side, suffix in zip((left, right), suffixes, strict=True)
+        for one in side
+    ]
+    if len(set(labels(columns))) < len(set(labels(left))) + len(set(labels(right))):
+        raise MergeError("Passing 'suffixes' which cause duplicate columns is not allowed.")
+    return columns
+
+
+def merge(
+    left: Any,
+    right: Any,
+    how: str = "inner",
+    on: Any = None,
+    left_on: Any = None,
+    right_on: Any = None,
+    left_index: bool = False,
+    right_index: bool = False,
+    sort: bool = False,
+    suffixes: Sequence[str | None] = ("_x", "_y"),
+    *,
+    indicator: bool | str = False,
+    validate: str | None = None,
+    **options: Any,
+) -> DataFrame:
+    """A join, in pandas' order. Null keys match, and `validate` is checked when it runs."""
+    only_defaults("merge", options)
+    ours, theirs = _plan_of(left), _plan_of(right)
+    ours.require_session_of(theirs)
+    if any(side.ndim == 1 and side.name is None for side in (left, right)):
+        raise ValueError("Cannot merge a Series without a name")
+    if how in ("left_anti", "right_anti"):
+        unsupported(f"how={how!r}", "filter with ~isin, or on indicator=True")
+    check_choice("how", how, "inner", "left", "right", "outer", "cross")
+    check_choice("validate", validate, None, *_VALIDATIONS, *_VALIDATIONS.values())
+    if len(ours.column_names) != len(theirs.column_names):
+        raise MergeError("Not allowed to merge between different levels.")
+    ways = [(left_on is not None) + left_index, (right_on is not None) + right_index]
+    if how == "cross" and (on is not None or any(ways)):
+        raise MergeError("Can not pass on, right_on, left_on or an index with how='cross'")
+    if ways != [0, 0] and (on is not None or ways != [1, 1]):
+        raise MergeError("pass either on, or for each side one of its _on and its _index")
+    if how != "cross" and not any(ways):
+        common = [label for label in labels(ours.columns) if theirs.has(label)]
+        if on is None and not common:
+            raise MergeError("No common columns to perform merge on.")
+        left_on = right_on = common if on is None else on
+    keys = _keys(ours, left_on, left_index), _keys(theirs, right_on, right_index)
+    if len(keys[0]) != len(keys[1]):
+        raise ValueError("both sides of a merge need the same number of keys")
+    check = _VALIDATIONS.get(validate or "", validate)
+    rows = ours.rows.join(theirs.rows, how, values(keys[0]), values(keys[1]), sort, check)
+    plan = _merged(rows, (ours, theirs), keys, (left_index, right_index), suffixes)
+    if indicator:
+        label = indicator if isinstance(indicator, str) else "_merge"
+        if plan.has(label):
+            raise ValueError("Cannot use name of an existing column for indicator column")
+        plan = plan.assigned(_indicator(plan, ours, theirs).named(label))
+    return as_frame(plan)
+
+
+def _merged(
+    rows: _native.Rows,
+    sides: tuple[Plan, Plan],
+    keys: tuple[list[Column], list[Column]],
+    on_index: tuple[bool, bool],
+    suffixes: Sequence[str | None],
+) -> Plan:
+    """Lays out the index and the columns of a join."""
+    ours, theirs = sides
+    left = [one.holding(rows.left(one.value)) for one in ours.columns]
+    right = [one.holding(rows.right(one.value)) for one in theirs.columns]
+    index: list[Column] = []
+    front: list[Column] = []
+
+    def with_key(columns: list[Column], key: Column) -> list[Column]:
+        return [key if one.label == key.label else one for one in columns]
+
+    for number, (a, b) in enumerate(zip(*keys, strict=True)):
+        key = a.holding(rows.key(number))
+        if all(on_index):
+            index += [key] if ours.index or theirs.index else []
+        elif on_index[1]:
+            left = with_key(left, key)
+        elif on_index[0]:
+            right = with_key(right, key.named(b.label))
+        elif a.label == b.label:
+            right = [one for one in right if one.label != b.label]
+            left = with_key(left, key)
+            if not ours.has(a.label):
+                (front if theirs.has(b.label) else index).append(key)
+    if on_index == (False, True):
+        index = [level.holding(rows.left(level.value)) for level in ours.index]
+    elif on_index == (True, False):
+        index = [level.holding(rows.right(level.value)) for level in theirs.index]
+    return ours.over(rows).but(index=index, columns=[*front, *_suffixed(left, right, suffixes)])
+
+
+def _indicator(plan: Plan, ours: Plan, theirs: Plan) -> Column:
+    in_left = Column(None, plan.rows.left(ours.literal(True).value))
+    in_right = Column(None, plan.rows.right(theirs.literal(True).value))
+    side = plan.apply(
+        lambda a, b: (
+            when(b.is_null()).then(_SIDES[0]).when(a.is_null()).then(_SIDES[1]).otherwise(_SIDES[2])
+        ),
+        in_left,
+        in_right,
+    )
+    return side._replace(dtype=_SIDES)
+
+
+def concat(
+    objs: Iterable[Any],
+    *,
+    axis: Any = 0,
+    join: str = "outer",
+    ignore_index: bool = False,
+    sort: bool = False,
+    **options: Any,
+) -> Any:
+    """Frames one after another, padded with nulls, or with `axis=1` side by side."""
+    only_defaults("concat", options)
+    check_choice("join", join, "outer", "inner")
+    if isinstance(objs, Labelled):
+        raise TypeError("concat takes a list of frames, not one frame")
+    if isinstance(objs, Mapping):
+        unsupported("concat of a dict")
+    parts = [part for part in objs if part is not None]
+    if not parts:
+        raise ValueError("No objects to concatenate")
+    plans = [_plan_of(part) for part in parts]
+    for plan in plans:
+        plans[0].require_session_of(plan)
+    across = is_across(axis)
+    if not across and all(part.ndim == 1 for part in parts):
+        names = {part.name for part in parts}
+        plan = stack([p.single(p.columns[0].named(0)) for p in plans], [0], ignore_index)
+        return as_series(plan, plan.columns[0].named(names.pop() if len(names) == 1 else None))
+    unnamed = [n for n, part in enumerate(parts) if part.ndim == 1 and part.name is None]
+    for number, n in enumerate(unnamed):
+        plans[n] = plans[n].single(plans[n].columns[0].named(number if across else 0))
+    if across:
+        plan = functools.reduce(lambda a, b: _beside(a, b, join), plans)
+        plan = plan.sort(plan.index) if sort else plan
+        numbered = [one.named(number) for number, one in enumerate(plan.columns)]
+        return as_frame(plan.having(numbered) if ignore_index else plan)
+    found: list[Any] = list(dict.fromkeys(one.label for plan in plans for one in plan.columns))
+    if join == "inner":
+        found = [label for label in found if all(plan.has(label) for plan in plans)]
+    return as_frame(stack(plans, sorted(found) if sort else found, ignore_index))
+
+
+def stack(plans: Sequence[Plan], wanted: Sequence[Hashable], ignore_index: bool) -> Plan:
+    """The rows of each plan in turn, with the columns that have these labels."""
+    rows = _native.Rows.concat([plan.rows for plan in plans])
+
+    def stacked(parts: Sequence[Column | None]) -> Column:
+        given = [part for part in parts if part is not None]
+        label = given[0].label if len(set(labels(given))) == 1 else None
+        dtype = given[0].dtype if len({part.dtype for part in given}) == 1 else None
+        return Column(label, rows.stack([part and part.value for part in parts]), dtype)
+
+    by_label = [{one.label: one for one in plan.columns} for plan in plans]
+    if any(len(known) < len(plan.columns) for known, plan in zip(by_label, plans, strict=True)):
+        unsupported("concat of frames with repeated column labels")
+    columns = [stacked([known.get(label) for known in by_label]) for label in wanted]
+    index = []
+    if not ignore_index and any(plan.index for plan in plans):
+        if len({len(plan.row_labels) for plan in plans}) > 1:
+            unsupported("concat of indexes with different levels", "pass ignore_index=True")
+        index = [stacked(level) for level in zip(*(p.row_labels for p in plans), strict=True)]
+    return plans[0].over(rows).but(index=index, columns=columns)
+
+
+def _beside(plan: Plan, other: Plan, how: str) -> Plan:
+    if plan.rows is other.rows and _align.share_labels(plan, other):
+        return plan.having([*plan.columns, *other.columns])
+    if len(plan.index) != len(other.index):
+        unsupported("concat of indexes with different levels")
+    if how == "inner":
+        return _align.join_labels(plan, other, how)
+    # An outer join sorts, whereas concat keeps labels in the order of their first appearance.
+    numbered = [side.having([side.position(), *side.columns]) for side in (plan, other)]
+    both = _align.join_labels(numbered[0], numbered[1], how)
+    columns = list(both.columns)
+    second, first = columns.pop(len(plan.columns) + 1), columns.pop(0)
+    return both.sort([first, second]).having(columns)

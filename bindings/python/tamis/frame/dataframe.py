@@ -1,0 +1,385 @@
+"""The lazy DataFrame."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tamis.frame import _align, _describe, _indexing, _reshape, _run, combine
+from tamis.frame._arguments import (
+    check_choice,
+    is_across,
+    is_listed,
+    listed,
+    no_attribute,
+    only_defaults,
+    unsupported,
+)
+from tamis.frame._base import Labelled, as_series
+from tamis.frame._plan import Column, Plan, labels
+from tamis.frame._shared import Shared
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from tamis.frame.series import Series
+    from tamis.frame.session import Session
+    from tamis.pipeline import Pipeline
+
+
+def _from_data(data: Any, names: Any) -> Plan:
+    from tamis.frame import readers, session
+
+    if isinstance(data, DataFrame):
+        plan = data._plan
+    elif hasattr(data, "iloc"):
+        plan = readers.from_pandas(data)._plan
+    elif hasattr(data, "__arrow_c_stream__"):
+        plan = readers.from_arrow(data)._plan
+    else:
+        data = _by_column(data, names)
+        if data and all(isinstance(one, Labelled) for one in data.values()):
+            parts = [one.rename(label) for label, one in data.items()]
+            plan = combine.concat(parts, axis=1)._plan
+        else:
+            plan = _run.in_memory(session.implicit(), _broadcast(list(data.values())))
+            plan = plan.having(map(Column.named, plan.columns, data))
+    return plan if names is None else plan.having(plan.find(names))
+
+
+def _by_column(data: Any, names: Any) -> Mapping[Any, Any]:
+    if isinstance(data, Mapping):
+        return data
+    rows = [] if data is None else list(data)
+    if rows and all(isinstance(row, Mapping) for row in rows):
+        keys = dict.fromkeys(key for row in rows for key in row)
+        return {key: [row.get(key) for row in rows] for key in keys}
+    rows = [row if is_listed(row) or isinstance(row, tuple) else [row] for row in rows]
+    if not rows:
+        return {name: [] for name in listed(names)}
+    names = range(len(rows[0])) if names is None else names
+    return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
+
+
+def _broadcast(columns: list[Any]) -> list[Any]:
+    """Scalars repeated to the length of the other columns."""
+    columns = [list(one) if isinstance(one, tuple) else one for one in columns]
+    lengths = {len(one) for one in columns if is_listed(one)}
+    if columns and len(lengths) != 1:
+        raise ValueError("All arrays must be of the same length")
+    return [one if is_listed(one) else [one] * max(lengths) for one in columns]
+
+
+class DataFrame(Shared):
+    """A table with pandas' methods, which only runs when a result is asked for."""
+
+    ndim = 2
+
+    def __init__(self, data: Any = None, *, columns: Any = None, **options: Any) -> None:
+        """From a dict of columns, a list of rows, or a table of pandas or Arrow."""
+        only_defaults("DataFrame", options)
+        self._plan = _from_data(data, columns)
+
+    @classmethod
+    def _scan(cls, pipeline: Pipeline, session: Session, ordered: bool = True) -> DataFrame:
+        return cls._of(_run.scan(pipeline, session, ordered))
+
+    @property
+    def columns(self) -> pd.Index:
+        return _run.column_index(self._plan)
+
+    @columns.setter
+    def columns(self, names: Any) -> None:
+        plan, given = self._plan, list(names)
+        if len(given) != len(plan.columns):
+            raise ValueError(f"Length mismatch: {len(plan.columns)} columns, {len(given)} labels")
+        columns = list(map(Column.named, plan.columns, given))
+        self._plan = plan.but(columns=columns, column_names=list(getattr(names, "names", [None])))
+
+    @property
+    def dtypes(self) -> pd.Series:
+        """The dtypes that `collect` gives, which can take a pass over the input."""
+        import pandas as pd
+
+        return pd.Series(_run.dtypes(self._plan), index=self.columns, dtype=object)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), len(self._plan.columns)
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(labels(self._plan.columns))
+
+    def __contains__(self, label: Hashable) -> bool:
+        return self._plan.has(label)
+
+    def keys(self) -> pd.Index:
+        return self.columns
+
+    def items(self) -> Iterator[tuple[Hashable, Series]]:
+        return ((one.label, as_series(self._plan, one)) for one in self._plan.columns)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        try:
+            return self[key]
+        except KeyError:
+            return default
+
+    def __getitem__(self, key: Any) -> Any:
+        key, plan = self._resolved(key), self._plan
+        if isinstance(key, DataFrame):
+            return self.where(key)
+        if isinstance(key, slice):
+            return self._of(_indexing.sliced(plan, key))
+        if _indexing.is_mask(key):
+            return self._of(_indexing.masked(plan, key))
+        if is_listed(key):
+            return self._of(plan.having(plan.find(key)))
+        found = plan.find([key])
+        if len(plan.column_names) > 1 and not plan.has(key):
+            return self._of(_without_top_level(plan.having(found)))
+        return (
+            as_series(plan, found[0].named(key))
+            if len(found) == 1
+            else self._of(plan.having(found))
+        )
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        plan, value = self._plan, self._resolved(value)
+        if isinstance(key, DataFrame):
+            self._plan = self.mask(key, value)._plan
+        elif isinstance(key, slice) or _indexing.is_mask(key):
+            self.loc[key] = value
+        elif (
+            not plan.columns
+            and not plan.index
+            and (is_listed(value) or isinstance(value, Labelled))
+            and not len(self)
+        ):
+            self._plan = _from_data({key: value}, None)
+        elif not is_listed(key):
+            self._plan = plan.assigned(_align.column(plan, value).named(key))
+        else:
+            if isinstance(value, DataFrame):
+                columns = _align.adopt(plan, value._plan)
+            else:
+                columns = [
+                    plan.literal(v) for v in (value if is_listed(value) else [value] * len(key))
+                ]
+            if len(columns) != len(key):
+                raise ValueError("Columns must be same length as key")
+            for label, column in zip(key, columns, strict=True):
+                plan = plan.assigned(column.named(label))
+            self._plan = plan
+
+    def __delitem__(self, key: Hashable) -> None:
+        self._plan = self.drop(columns=[key])._plan
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and self._plan.has(name):
+            return self[name]
+        raise no_attribute("DataFrame", name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("_plan", "columns"):
+            object.__setattr__(self, name, value)
+        elif self._plan.has(name):
+            self[name] = value
+        else:
+            unsupported(f"setting the attribute {name!r}", "df[name] = ... adds a column")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *(name for name in self if isinstance(name, str))]
+
+    def assign(self, /, **columns: Any) -> DataFrame:
+        """Adds or replaces columns in turn. A function gets the frame so far."""
+        result = self.copy()
+        for label, value in columns.items():
+            result[label] = value
+        return result
+
+    def insert(self, loc: int, column: Hashable, value: Any, **options: Any) -> None:
+        only_defaults("insert", options)
+        if column in self:
+            raise ValueError(f"cannot insert {column}, already exists")
+        columns = list(self._plan.columns)
+        if not 0 <= loc <= len(columns):
+            raise IndexError(f"loc must be from 0 to {len(columns)}")
+        columns.insert(loc, _align.column(self._plan, value).named(self._plan.padded(column)))
+        self._plan = self._plan.having(columns)
+
+    def pop(self, item: Hashable) -> Any:
+        found = self[item]
+        del self[item]
+        return found
+
+    def rename(
+        self,
+        mapper: Any = None,
+        *,
+        columns: Any = None,
+        axis: Any = None,
+        errors: str = "ignore",
+        **options: Any,
+    ) -> DataFrame:
+        """Renames columns by a dict or a function."""
+        only_defaults("rename", options)
+        if mapper is not None and not is_across(axis):
+            unsupported("renaming the labels of rows", "pass columns=")
+        given, plan = columns if mapper is None else mapper, self._plan
+        if given is None:
+            raise TypeError("must pass an index to rename")
+        if errors == "raise" and not callable(given):
+            plan.find(given)
+
+        def renamed(label: Any, nested: bool = False) -> Any:
+            if nested:
+                return tuple(map(renamed, label))
+            return given(label) if callable(given) else given.get(label, label)
+
+        nested = len(plan.column_names) > 1
+        return self._of(plan.having(one.named(renamed(one.label, nested)) for one in plan.columns))
+
+    def add_prefix(self, prefix: str) -> DataFrame:
+        return self.rename(columns=lambda label: f"{prefix}{label}")
+
+    def add_suffix(self, suffix: str) -> DataFrame:
+        return self.rename(columns=lambda label: f"{label}{suffix}")
+
+    def drop(
+        self,
+        labels: Any = None,
+        *,
+        axis: Any = 0,
+        index: Any = None,
+        columns: Any = None,
+        errors: str = "raise",
+        **options: Any,
+    ) -> DataFrame:
+        """Removes columns, or rows by label."""
+        only_defaults("drop", options)
+        check_choice("errors", errors, "raise", "ignore")
+        if (labels is None) == (index is None and columns is None):
+            raise ValueError("Need to specify either 'labels', or 'index' or 'columns'")
+        if labels is not None:
+            index, columns = (None, labels) if is_across(axis) else (labels, None)
+        plan = self._plan
+        if index is not None:
+            plan = _indexing.without_labels(plan, index, errors == "raise")
+        names = [name for name in listed(columns) if errors == "raise" or name in self]
+        gone = {one.label for one in plan.find(names)}
+        return self._of(plan.having(one for one in plan.columns if one.label not in gone))
+
+    def filter(
+        self, items: Any = None, like: str | None = None, regex: str | None = None, axis: Any = None
+    ) -> DataFrame:
+        """The columns whose labels are listed, contain a text, or match a pattern."""
+        if axis is not None and not is_across(axis):
+            unsupported("filter on the labels of rows")
+        if sum(given is not None for given in (items, like, regex)) != 1:
+            raise TypeError("Must pass exactly one of `items`, `like` and `regex`")
+        plan = self._plan
+        if items is not None:
+            return self._of(plan.having(plan.find(item for item in items if item in self)))
+        pattern = re.compile(re.escape(like or "") if regex is None else regex)
+        return self._of(plan.having(one for one in plan.columns if pattern.search(str(one.label))))
+
+    def select_dtypes(self, include: Any = None, exclude: Any = None) -> DataFrame:
+        return self._of(_describe.select_dtypes(self._plan, include, exclude))
+
+    def query(self, expr: str, *, local_dict: Any = None, level: int = 0, **options: Any) -> Any:
+        """The rows for which `expr` holds. `@name` is a variable of the caller."""
+        from tamis.frame.query import evaluate
+
+        only_defaults("query", options)
+        caller = sys._getframe(level + 1)
+        own = caller.f_locals if local_dict is None else local_dict
+        return self[evaluate(self, expr, {**caller.f_globals, **own})]
+
+    def set_index(
+        self, keys: Any, *, drop: bool = True, append: bool = False, **options: Any
+    ) -> DataFrame:
+        """Declares columns or Series as the index."""
+        only_defaults("set_index", options)
+        plan, given = self._plan, listed(keys)
+        names = [key for key in given if not isinstance(key, Labelled)]
+        plan.find(names)
+        index = [
+            _align.column(plan, key) if isinstance(key, Labelled) else plan.key(key).named(key)
+            for key in given
+        ]
+        rest = self.drop(columns=names if drop else [])._plan
+        return self._of(rest.but(index=[*plan.row_labels, *index] if append else index))
+
+    def merge(self, right: Any, *args: Any, **options: Any) -> DataFrame:
+        """`tamis.frame.merge` with this frame on the left."""
+        return combine.merge(self, right, *args, **options)
+
+    def join(
+        self,
+        other: Any,
+        on: Any = None,
+        how: str = "left",
+        lsuffix: str = "",
+        rsuffix: str = "",
+        sort: bool = False,
+        validate: str | None = None,
+    ) -> DataFrame:
+        """Merges with the index of `other`, on this frame's index or its columns `on`."""
+        if is_listed(other) and not hasattr(other, "iloc"):
+            unsupported("join with a list of frames", "join them one by one")
+        keys = {"left_on": on, "left_index": on is None, "right_index": True}
+        keys = {} if how == "cross" else keys
+        suffixes = (lsuffix, rsuffix)
+        return self.merge(other, how, sort=sort, suffixes=suffixes, validate=validate, **keys)
+
+    def explode(self, column: Any, ignore_index: bool = False) -> DataFrame:
+        """One row for each item of a column of lists."""
+        if len(names := listed(column)) != 1:
+            unsupported("exploding several columns at once")
+        plan = _reshape.explode(self._plan, self._plan.key(names[0]))
+        return self._of(plan.renumbered(ignore_index))
+
+    def melt(
+        self,
+        id_vars: Any = None,
+        value_vars: Any = None,
+        var_name: Hashable = None,
+        value_name: Hashable = "value",
+        *,
+        ignore_index: bool = True,
+        **options: Any,
+    ) -> DataFrame:
+        """Columns to rows."""
+        only_defaults("melt", options)
+        plan = _reshape.melt(self._plan, id_vars, value_vars, var_name, value_name, ignore_index)
+        return self._of(plan)
+
+    def pivot_table(
+        self,
+        values: Any = None,
+        index: Any = None,
+        columns: Any = None,
+        aggfunc: str | Sequence[str] | Mapping[Any, str] = "mean",
+        fill_value: Any = None,
+        *,
+        dropna: bool = True,
+        sort: bool = True,
+        **options: Any,
+    ) -> DataFrame:
+        """Rows to columns. It runs once at the call, to learn the labels of the columns."""
+        only_defaults("pivot_table", options)
+        if not dropna:
+            unsupported("pivot_table with dropna=False")
+        plan = _reshape.pivot_table(self._plan, values, index, columns, aggfunc, fill_value, sort)
+        return self._of(plan)
+
+
+def _without_top_level(plan: Plan) -> Plan:
+    def rest(label: Any) -> Any:
+        return label[1:] if len(label) > 2 else label[1]
+
+    columns = [one.named(rest(one.label)) for one in plan.columns]
+    return plan.but(columns=columns, column_names=plan.column_names[1:])

@@ -1,0 +1,32 @@
+"""The errors of frames."""
+
+from __future__ import annotations
+
+from tamis.errors import TamisError
+
+
+class UnsupportedOperationError(TamisError, NotImplementedError):
+    """pandas has this method or argument, and Tamis does not."""
+
+
+class UnorderedOperationError(TamisError):
+    """The operation depends on the order of rows that have none."""
+
+
+class AlignmentError(TamisError):
+    """Columns of unrelated frames, or frames of two sessions, cannot be lined up."""
+
+
+class MergeError(TamisError, ValueError):
+    """The keys of a merge are ill-specified, or are not as `validate` demands."""
+
+
+class SessionClosedError(TamisError):
+    """The frame's session is closed."""
+
+
+def refuse(method: str, **unexpected: object) -> None:
+    """Raises `UnsupportedOperationError` if any keyword is given."""
+    if unexpected:
+        names = ", ".join(f"{name}=" for name in unexpected)
+        raise UnsupportedOperationError(f"{method} does not support {names}")

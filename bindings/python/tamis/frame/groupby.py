@@ -1,0 +1,236 @@
+"""Groups of rows."""
+
+from __future__ import annotations
+
+import copy
+import operator
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+from tamis.expr import Expr, when
+from tamis.frame import _align, _kinds, _run
+from tamis.frame._arguments import is_listed, listed, no_attribute, only_defaults, unsupported
+from tamis.frame._base import Labelled, as_frame, as_series
+from tamis.frame._indexing import reset
+from tamis.frame._plan import Column, Plan, labels
+from tamis.frame._reductions import Aggregates, aggregate
+from tamis.frame._windows import Sequential, Step
+
+_TRANSFORMS = (
+    *("cumsum", "cumprod", "cummin", "cummax", "cumcount", "rank"),
+    *("shift", "diff", "pct_change", "ffill", "bfill"),
+)
+
+
+class NamedAgg(NamedTuple):
+    """A column and the name of an aggregate, for `agg(total=NamedAgg("amount", "sum"))`."""
+
+    column: Hashable
+    aggfunc: str
+
+
+def _key(plan: Plan, given: Any) -> Column:
+    if isinstance(given, Labelled):
+        found: Column = _align.operand(plan, given)
+        return given._plan.columns[0] if given._plan.rows is plan.rows else found
+    if (
+        callable(given)
+        or not isinstance(given, Hashable)
+        or type(given).__name__.endswith("Grouper")
+    ):
+        unsupported(f"grouping by a {type(given).__name__}", "group by labels or by Series")
+    return plan.key(given)
+
+
+class GroupBy(Aggregates[Any], Sequential[Any]):
+    """The groups of a DataFrame or a Series. Every result is lazy."""
+
+    def __init__(
+        self, owner: Labelled, by: Any, level: Any, as_index: bool, sort: bool, dropna: bool
+    ) -> None:
+        plan = self._whole = owner._plan
+        self._keys = [_key(plan, given) for given in ([by] if isinstance(by, dict) else listed(by))]
+        self._keys += [plan.row_labels[plan.level(name)] for name in listed(level)]
+        if by is None and level is None:
+            raise TypeError("You have to supply one of 'by' and 'level'")
+        if not self._keys:
+            raise ValueError("No group keys passed!")
+        self._as_index, self._sort, self._dropna = as_index, sort, dropna
+        # Shared by every selection, so that their results line up without a join.
+        self._groups = plan.group(self._keys, sort, dropna)
+        self._is_series = owner.ndim == 1
+        self._is_selection = self._is_series
+        self._chosen = plan.having(
+            one
+            for one in plan.columns
+            if self._is_series
+            or not any(one.value is key.value and one.label == key.label for key in self._keys)
+        )
+
+    def __repr__(self) -> str:
+        return f"GroupBy(by={labels(self._keys)})"
+
+    def __getitem__(self, key: Any) -> GroupBy:
+        chosen = copy.copy(self)
+        chosen._chosen = self._whole.having(self._whole.find(listed(key)))
+        chosen._is_series, chosen._is_selection = not is_listed(key), True
+        return chosen
+
+    def __getattr__(self, name: str) -> GroupBy:
+        if not name.startswith("_") and self._whole.has(name):
+            return self[name]
+        if name.startswith("_") or not self._is_series:
+            raise no_attribute("api.typing.DataFrameGroupBy", name)
+        raise no_attribute("api.typing.SeriesGroupBy", name)
+
+    def __iter__(self) -> NoReturn:
+        unsupported("iterating over groups")
+
+    def __len__(self) -> int:
+        return _run.count(self._groups)
+
+    @property
+    def ngroups(self) -> int:
+        return len(self)
+
+    def _shaped(self, plan: Plan) -> Any:
+        return as_series(plan, plan.columns[0]) if self._is_series else as_frame(plan)
+
+    def _aggregate(self, function: Any, column: Column, **options: Any) -> Column:
+        return aggregate(self._whole, self._keys, self._groups, function, column, **options)
+
+    def _summary(
+        self, columns: Iterable[Column], is_series: bool, names: Sequence[Hashable] = (None,)
+    ) -> Any:
+        """The result with one row for each group."""
+        plan = self._groups.but(columns=list(columns), column_names=names)
+        if self._as_index:
+            return as_series(plan, plan.columns[0]) if is_series else as_frame(plan)
+        shown = [key for key in plan.index if not plan.has(key.label)]
+        return as_frame(reset(plan.but(index=shown), drop=not shown).but(numbering=plan.numbering))
+
+    def _reduce(self, function: str, numeric_only: bool = False, **options: Any) -> Any:
+        plan = _kinds.numeric(self._chosen, numeric_only and not self._is_series)
+        results = [self._aggregate(function, one, **options) for one in plan.columns]
+        return self._summary(results, self._is_series, plan.column_names)
+
+    def first(self, **options: Any) -> Any:
+        """The first value that is not null."""
+        return self._reduce("first", **options)
+
+    def last(self, **options: Any) -> Any:
+        """The last value that is not null."""
+        return self._reduce("last", **options)
+
+    def size(self) -> Any:
+        own = self._chosen.columns[0].label if self._is_series else None
+        size = self._groups.aggregate("size").named(own if self._as_index else "size")
+        return self._summary([size], is_series=True)
+
+    def agg(self, func: Any = None, **named: Any) -> Any:
+        """Aggregates by name: one, a list, a dict by column, or `result=(column, name)`."""
+        if isinstance(func, str):
+            return self.size() if func == "size" else self._reduce(func, **named)
+        if func is None:
+            if not named:
+                raise TypeError("Must provide 'func' or tuples of '(column, aggfunc)'.")
+            return self._summary([self._named(*pair) for pair in named.items()], is_series=False)
+        only_defaults("agg", named)
+        if isinstance(func, dict):
+            asked = [(one, func[one.label]) for one in self._whole.find(func)]
+        else:
+            asked = [(one, func) for one in self._chosen.columns]
+        nested = not self._is_series and any(is_listed(given) for _, given in asked)
+        results = []
+        for column, given in asked:
+            for entry in listed(given):
+                name, function = entry if isinstance(entry, tuple) else (entry, entry)
+                label = (
+                    (column.label, name) if nested else name if self._is_series else column.label
+                )
+                results.append(self._aggregate(function, column).named(label))
+        return self._summary(results, False, (None, None) if nested else (None,))
+
+    aggregate = agg
+
+    def _named(self, label: str, given: Any) -> Column:
+        if self._is_series:
+            return self._aggregate(given, self._chosen.columns[0]).named(label)
+        if hasattr(given, "aggfunc"):
+            given = (given.column, given.aggfunc)
+        if not isinstance(given, tuple) or len(given) != 2:
+            raise TypeError("Must provide 'func' or tuples of '(column, aggfunc)'.")
+        return self._aggregate(given[1], self._whole.key(given[0])).named(label)
+
+    def _in_a_group(self) -> Column:
+        plan = self._whole
+        return plan.fold(operator.and_, [plan.apply(Expr.is_not_null, key) for key in self._keys])
+
+    def _grouped_only(self, column: Column) -> Column:
+        """Null in the rows that belong to no group."""
+        if not self._dropna:
+            return column
+        kept = self._whole.apply(lambda x, keep: when(keep).then(x), column, self._in_a_group())
+        return column.holding(kept.value)
+
+    def _stepped(self, step: Step, numeric_only: bool) -> Plan:
+        plan = _kinds.numeric(self._chosen, numeric_only and not self._is_series)
+        return plan.having(step(plan, one, self._keys).named(one.label) for one in plan.columns)
+
+    def _along(self, step: Step, numeric_only: bool = False) -> Any:
+        plan = self._stepped(step, numeric_only)
+        return self._shaped(plan.having(map(self._grouped_only, plan.columns)))
+
+    def _along_windows(self, step: Step, numeric_only: bool = False) -> Any:
+        """pandas gives windows group by group, with the keys in front of the index."""
+        if not self._as_index:
+            unsupported("windows over groups with as_index=False")
+        plan = self._stepped(step, numeric_only)
+        order = self._keys if self._sort else [plan.broadcast("min", plan.position(), self._keys)]
+        kept = plan.filter(self._in_a_group()) if self._dropna else plan
+        return self._shaped(kept.sort(order).but(index=[*self._keys, *plan.row_labels]))
+
+    def transform(self, func: Any, *args: Any, **options: Any) -> Any:
+        """An aggregate by name, repeated in every row of its group."""
+        if func in _TRANSFORMS:
+            return getattr(self, func)(*args, **options)
+        if args:
+            unsupported("transform with positional arguments")
+        plan = _kinds.numeric(self._chosen, options.pop("numeric_only", False))
+        if func == "size" and not self._is_series:
+            return as_series(plan, self._sizes())
+        results = [self._aggregate(func, one, **options) for one in plan.columns]
+        return self._shaped(plan.having(plan.lookup(self._keys, self._groups, r) for r in results))
+
+    def _sizes(self) -> Column:
+        return self._whole.lookup(self._keys, self._groups, self._groups.aggregate("size"))
+
+    def _number(self, ascending: bool) -> Column:
+        """Each row's position in its group, from the start or from the end."""
+        at = self._whole.position(self._keys)
+        if ascending:
+            return self._grouped_only(at)
+        return self._whole.apply(lambda at, size: size - 1 - at, at, self._sizes())
+
+    def cumcount(self, ascending: bool = True) -> Any:
+        return as_series(self._whole, self._number(ascending))
+
+    def ngroup(self) -> Any:
+        number = self._whole.lookup(self._keys, self._groups, self._groups.position())
+        return as_series(self._whole, number)
+
+    def _end(self, n: int, first: bool) -> Any:
+        plan = self._chosen if self._is_selection else self._whole
+        if n >= 0:
+            return self._shaped(plan.where(operator.lt, self._number(first), n))
+        return self._shaped(plan.where(operator.ge, self._number(not first), -n))
+
+    def head(self, n: int = 5) -> Any:
+        """The first rows of each group, in the order of the frame."""
+        return self._end(n, first=True)
+
+    def tail(self, n: int = 5) -> Any:
+        return self._end(n, first=False)
+
+    def pipe(self, func: Any, *args: Any, **kwargs: Any) -> Any:
+        return func(self, *args, **kwargs)

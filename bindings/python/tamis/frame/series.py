@@ -1,0 +1,161 @@
+"""The lazy Series."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Hashable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from tamis.frame import _align, _indexing, _reshape, _run
+from tamis.frame._arguments import NOT_GIVEN, check_choice, no_attribute, only_defaults, unsupported
+from tamis.frame._base import as_frame, as_series
+from tamis.frame._dates import DateMethods
+from tamis.frame._elementwise import translate
+from tamis.frame._plan import Column
+from tamis.frame._shared import Shared
+from tamis.frame._text import Split, TextMethods
+
+if TYPE_CHECKING:
+    from tamis.frame.dataframe import DataFrame
+
+
+class Series(Shared):
+    """A column with pandas' methods, which only runs when a result is asked for."""
+
+    ndim = 1
+    #: What `str.split` made this of, so that `str[n]` can take a piece straight from the text.
+    _split: Split | None = None
+
+    def __init__(
+        self, data: Any = (), *, dtype: Any = None, name: Hashable = None, **options: Any
+    ) -> None:
+        """From a list or an array."""
+        from tamis.frame.session import implicit
+
+        only_defaults("Series", options)
+        if isinstance(data, Mapping) or hasattr(data, "iloc"):
+            unsupported(f"a Series from a {type(data).__name__}")
+        self._plan = _run.in_memory(implicit(), [data])
+        self.name = name
+        if dtype is not None:
+            self._plan = self.astype(dtype)._plan
+
+    @property
+    def _column(self) -> Column:
+        return self._plan.columns[0]
+
+    @property
+    def name(self) -> Hashable:
+        return self._column.label
+
+    @name.setter
+    def name(self, label: Hashable) -> None:
+        self._plan = self._plan.single(self._column.named(label))
+
+    @property
+    def dtype(self) -> Any:
+        """The dtype that `collect` gives, which can take a pass over the input."""
+        return _run.dtypes(self._plan)[0]
+
+    dtypes = dtype
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self),)
+
+    @property
+    def hasnans(self) -> bool:
+        return bool(self.isna().any())
+
+    @property
+    def is_unique(self) -> bool:
+        return bool(self.nunique(dropna=False) == len(self))
+
+    def __getattr__(self, name: str) -> Any:
+        raise no_attribute("Series", name)
+
+    def __getitem__(self, key: Any) -> Any:
+        return (
+            self._of(_indexing.sliced(self._plan, key)) if isinstance(key, slice) else self.loc[key]
+        )
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.loc[key] = value
+        self._split = None
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self.collect()
+
+    def __contains__(self, label: Any) -> NoReturn:
+        unsupported("`in` with a Series", "use .isin([value]).any()")
+
+    def tolist(self) -> list[Any]:
+        return list(self)
+
+    to_list = tolist
+
+    def item(self) -> Any:
+        return self.head(2).item()
+
+    def rename(self, index: Any = None, **options: Any) -> Series:
+        """The Series under another name."""
+        only_defaults(
+            "rename", {k: v for k, v in options.items() if (k, v) != ("errors", "ignore")}
+        )
+        if callable(index) or isinstance(index, Mapping):
+            unsupported("renaming the labels of rows")
+        return as_series(self._plan, self._column.named(index))
+
+    def to_frame(self, name: Hashable = NOT_GIVEN) -> DataFrame:
+        own = 0 if self.name is None else self.name
+        return as_frame(self._plan.single(self._column.named(own if name is NOT_GIVEN else name)))
+
+    def between(self, left: Any, right: Any, inclusive: str = "both") -> Series:
+        check_choice("inclusive", inclusive, "both", "neither", "left", "right")
+        above = operator.ge if inclusive in ("both", "left") else operator.gt
+        below = operator.le if inclusive in ("both", "right") else operator.lt
+        result: Series = above(self, left) & below(self, right)
+        return result
+
+    def map(self, func: Any, na_action: str | None = None, **options: Any) -> Series:
+        """Looks each value up in a dict, or in the index of a Series."""
+        only_defaults("map", options)
+        check_choice("na_action", na_action, None, "ignore")
+        plan = self._plan
+        if isinstance(func, Series):
+            found = plan.lookup([self._column], _align.keyed(func._plan), func._column)
+        elif hasattr(func, "items") and not hasattr(func, "__missing__"):
+            found = translate(plan, self._column, list(func.items()), keep=False)
+        else:
+            unsupported("map with a function", "use a dict, or a pipeline's MapRows")
+        result = as_series(plan, found.named(self.name))
+        return result.where(self.notna()) if na_action else result
+
+    def unique(self) -> Any:
+        """The distinct values in the order of their first appearance, as an array."""
+        groups = self._plan.group([self._column])
+        found = as_series(groups.renumbered(), groups.index[0]).collect()
+        return (
+            found.to_numpy()
+            if found.dtype.kind in "biuf" and hasattr(found.dtype, "char")
+            else found.array
+        )
+
+    def mode(self, dropna: bool = True) -> Series:
+        """The most frequent values, sorted."""
+        groups = self._plan.group([self._column], sort=True, dropna=dropna)
+        size = groups.aggregate("size")
+        top = groups.where(operator.eq, size, groups.broadcast("max", size))
+        return as_series(top.renumbered(), groups.index[0])
+
+    def explode(self, ignore_index: bool = False) -> Series:
+        """One row for each item of its lists."""
+        return self._of(_reshape.explode(self._plan, self._column).renumbered(ignore_index))
+
+    @property
+    def dt(self) -> DateMethods:
+        return DateMethods(self)
+
+    @property
+    def str(self) -> TextMethods:
+        return TextMethods(self)
