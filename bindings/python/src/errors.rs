@@ -43,6 +43,7 @@ fn build(py: Python, error: &Error) -> PyResult<PyErr> {
     }
     let (kind, number) = match error.kind {
         ErrorKind::Io(kind, number) => (format!("{kind:?}"), number),
+        ErrorKind::Frame(name) => (name.to_owned(), None),
         ErrorKind::Outgrown => ("Parse".to_owned(), None),
         other => (format!("{other:?}"), None),
     };

@@ -102,9 +102,10 @@ pub(crate) fn array_of<'py>(
     };
     let plain: Option<ArrayRef> = if first.is_exact_instance_of::<PyString>() {
         let mut texts = StringBuilder::with_capacity(values.len(), values.len() * 16);
-        let appended = values.iter().try_for_each(|value| match value {
-            Some(value) => Some(texts.append_value(value.cast::<PyString>().ok()?.to_str().ok()?)),
-            None => Some(texts.append_null()),
+        let appended = values.iter().try_for_each(|value| {
+            let text = value.as_ref().map(|value| value.cast::<PyString>().ok()?.to_str().ok());
+            texts.append_option(text.map_or(Some(None), |text| text.map(Some))?);
+            Some(())
         });
         appended.map(|()| Arc::new(texts.finish()) as _)
     } else if first.is_exact_instance_of::<PyInt>() {

@@ -3,6 +3,7 @@
 
 mod arrow_ffi;
 mod errors;
+mod frame;
 mod from_objects;
 mod options;
 mod pipeline;
@@ -25,6 +26,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         arrow_ffi::{Schema, Table},
+        frame::{Frame, Rows, Value},
         pipeline::{Batches, Pipeline, Run},
         sinks::Sink,
         sources::{Input, Source},

@@ -22,7 +22,7 @@ pub(crate) struct Run(pub tamis::Run);
 impl Run {
     /// `watcher` is called now and then with the bytes done, their total and the rows read.
     #[new]
-    fn new(
+    pub(crate) fn new(
         threads: Option<usize>,
         optimize: bool,
         rejects: Option<&Sink>,

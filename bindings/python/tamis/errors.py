@@ -87,6 +87,12 @@ def _from_native(
     number = _NUMBERS.get(kind, number)
     if number is not None:
         return OSError(number, os.strerror(number) + (f" ({hint})" if hint else ""), file)
+    if kind in ("KeyError", "ValueError"):
+        return (KeyError if kind == "KeyError" else ValueError)(message)
+    if kind.endswith("Error"):
+        from tamis.frame import errors
+
+        _CLASSES[kind] = getattr(errors, kind)
     error = _CLASSES.get(kind, TamisError)(full)
     error.message, error.file, error.line = message, file, line
     error.column, error.text, error.hint = column, text, hint

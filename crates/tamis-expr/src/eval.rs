@@ -143,7 +143,8 @@ impl Evaluator<'_> {
                 let (left, right) = (self.value(&args[0]), self.value(&args[1]));
                 arithmetic::binary(function, &left, &right, rows, result, self.failures)
             }
-            F::Negate | F::Abs | F::Round => {
+            F::NanToNull => arithmetic::nan_to_null(self.array(&args[0])),
+            F::Negate | F::Abs | F::Round | F::RoundScaled | F::Truncate => {
                 let digits = args.get(1).and_then(|digits| digits.as_literal()?.as_int());
                 let array = self.array(&args[0]);
                 arithmetic::unary(function, &array, digits.unwrap_or(0), self.failures)

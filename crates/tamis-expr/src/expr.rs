@@ -52,6 +52,11 @@ pub enum Function {
     Negate,
     Abs,
     Round,
+    /// numpy's rounding, which scales, rounds and scales back.
+    RoundScaled,
+    Truncate,
+    /// Leaves any type but a float as it is.
+    NanToNull,
     IsIn,
     IsNull,
     FillNull,

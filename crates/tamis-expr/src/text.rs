@@ -167,6 +167,9 @@ impl TextBuilder {
             Some(nulls) => self.nulls.append_buffer(&nulls),
             None => self.nulls.append_n_non_nulls(texts.spans.len()),
         }
+        if total == 0 {
+            return self.offsets.resize(self.offsets.len() + texts.spans.len(), end as i32);
+        }
         self.values.reserve(total + WIDE);
         self.offsets.reserve(texts.spans.len());
         // Short values are only copied wide if there is room to read past the last of them.

@@ -77,7 +77,16 @@ impl Typed {
         let here = match &self.op {
             Op::Convert(conversion) => conversion.can_fail(&self.args[0].data_type),
             Op::Call(
-                Add | Subtract | Multiply | FloorDivide | Modulo | Power | Negate | Abs | Round,
+                Add
+                | Subtract
+                | Multiply
+                | FloorDivide
+                | Modulo
+                | Power
+                | Negate
+                | Abs
+                | Round
+                | Function::RoundScaled,
             ) => !matches!(self.data_type, DataType::Float64 | DataType::Utf8),
             _ => false,
         };

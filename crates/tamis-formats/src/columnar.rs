@@ -79,6 +79,10 @@ impl<F: ColumnarFormat> Source for ColumnarSource<F> {
         self.options.declared_schema()
     }
 
+    fn stored_bytes(&self) -> Option<u64> {
+        self.input.stored_bytes()
+    }
+
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
         let (mut files, mut fields) = (Vec::new(), Fields::empty());
         for stored in self.input.resolve()? {

@@ -35,6 +35,21 @@ impl Batches {
         Arc::clone(&self.schema)
     }
 
+    /// Whether the schema is that of the input's start, so that reading may end in
+    /// [`crate::ErrorKind::Outgrown`].
+    pub fn is_guess(&self) -> bool {
+        self.execution.as_ref().is_some_and(Execution::is_guessing)
+    }
+
+    /// Whether at least the names are certain, as they are under a header.
+    pub fn has_all_names(&self) -> bool {
+        !self.is_guess()
+            || self
+                .execution
+                .as_ref()
+                .is_some_and(|execution| execution.bound().survey.layout.typed_names)
+    }
+
     fn pull(&mut self) -> Result<Option<RecordBatch>> {
         while let Some(execution) = &mut self.execution {
             match (execution.next()?, &mut self.resizer) {

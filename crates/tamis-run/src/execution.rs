@@ -20,6 +20,8 @@ pub(crate) enum Consumer {
     Preview,
     /// Nothing, but each row stands alone: a one-pass input is not read ahead for its sake.
     Rows,
+    /// Its own consumer decides, so it is told when a guess is outgrown.
+    Delegate,
     /// Throw them away.
     Restartable,
     /// Throw them away, or give them null columns.
@@ -52,6 +54,7 @@ impl Execution {
             Consumer::Stream => true,
             Consumer::Preview => one_pass()?,
             Consumer::Rows => planner.must_settle() || !one_pass()?,
+            Consumer::Delegate => planner.must_settle() || one_pass()?,
             Consumer::Restartable | Consumer::Table => {
                 let rejects = run.options().rejects.as_ref();
                 planner.must_settle() || rejects.is_some_and(|sink| !sink.can_restart())
@@ -93,7 +96,7 @@ impl Execution {
         stopped.filter(|_| !self.planner.run.is_rejecting()).map_or(Ok(()), Err)
     }
 
-    fn is_guessing(&self) -> bool {
+    pub(crate) fn is_guessing(&self) -> bool {
         !matches!(self.consumer, Consumer::Stream | Consumer::Preview)
             && !self.bound.survey.complete
     }
@@ -164,6 +167,9 @@ impl Execution {
     fn recover(&mut self) -> Result<Event> {
         self.chunks = None;
         self.widenings += 1;
+        if self.consumer == Consumer::Delegate {
+            return Err(crate::Error::outgrown());
+        }
         let one_by_one = self.widenings <= MOST_WIDENINGS || self.bound.survey.one_pass;
         let next =
             self.planner.bind_within(if one_by_one { Extent::Sample } else { Extent::Whole })?;
@@ -186,6 +192,9 @@ impl Execution {
 
     fn restart(&mut self) -> Result<Event> {
         self.chunks = None;
+        if self.consumer == Consumer::Delegate {
+            return Err(crate::Error::outgrown());
+        }
         self.bound = self.planner.bind_within(Extent::Whole)?;
         self.consumer = Consumer::Stream;
         self.rejects = Rejects::new(&self.planner.run);

@@ -22,7 +22,7 @@ pub mod steps;
 pub use batches::Batches;
 pub use chunk::{Chunk, Chunks, Counts, Fault, Origins, Piece, chunks_of};
 pub use error::{Column, Details, Error, ErrorKind, Result};
-pub use pipeline::{Pipeline, Table};
+pub use pipeline::{Pipeline, Planning, Table};
 pub use pool::Pool;
 pub use rejects::reject_schema;
 pub use run::{Options, Progress, Report, Run, Tuning, Watcher, lock};

@@ -18,6 +18,16 @@ pub struct Pipeline {
     pub(crate) stages: Vec<Stage>,
 }
 
+/// How much of the input a schema is taken from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Planning {
+    /// Its start, where that is safe to try.
+    Guess,
+    Whole,
+    /// As much as the pipeline's limit reads.
+    AsNeeded,
+}
+
 /// All of a result's rows. It has its columns even if there are none.
 #[derive(Debug, Clone)]
 pub struct Table {
@@ -51,14 +61,32 @@ impl Pipeline {
         Self { source, stages: Vec::new() }
     }
 
+    pub fn has_limit(&self) -> bool {
+        self.stages.iter().any(|stage| matches!(stage, Stage::Limit { .. }))
+    }
+
+    /// The size of the source's files, if it has any.
+    pub fn stored_bytes(&self) -> Option<u64> {
+        self.source.stored_bytes()
+    }
+
+    /// Batches for an engine that reads this pipeline as one of its inputs.
+    pub fn to_planned_batches(&self, planning: Planning, run: &Run) -> Result<Batches> {
+        let consumer = match planning {
+            Planning::Guess => Consumer::Delegate,
+            Planning::Whole => Consumer::Preview,
+            Planning::AsNeeded => Consumer::Stream,
+        };
+        Execution::plan(self, run, consumer).map(Batches::new)
+    }
+
     pub fn to_arrow(&self, run: &Run) -> Result<Table> {
         self.table(run, Consumer::Table)
     }
 
     /// The first rows, in the schema that the other terminals give.
     pub fn head(&self, rows: u64, run: &Run) -> Result<Table> {
-        let has_limit = self.stages.iter().any(|stage| matches!(stage, Stage::Limit { .. }));
-        let consumer = if has_limit { Consumer::Stream } else { Consumer::Preview };
+        let consumer = if self.has_limit() { Consumer::Stream } else { Consumer::Preview };
         (self.clone() | Stage::Limit { rows, offset: 0 }).table(run, consumer)
     }
 

@@ -83,6 +83,8 @@ pub struct Progress {
 pub struct Run(Arc<Shared>);
 
 struct Shared {
+    /// The run that this one is a part of.
+    parent: Option<Run>,
     options: Options,
     cancelled: AtomicBool,
     done: AtomicU64,
@@ -108,9 +110,21 @@ impl Default for Run {
 
 impl Run {
     pub fn new(options: Options) -> Self {
+        Self::within(None, options)
+    }
+
+    /// A run that reads one input of this one. It stops when this does, shows its progress here,
+    /// and has counts of its own and no rejects.
+    pub fn child(&self) -> Self {
+        let options =
+            Options { rejects: None, max_errors: None, watcher: None, ..self.options().clone() };
+        Self::within(Some(self.clone()), options)
+    }
+
+    fn within(parent: Option<Run>, options: Options) -> Self {
         let (cancelled, done, total, report) = Default::default();
         let (starter, watched) = (thread::current().id(), Mutex::new(Instant::now()));
-        Self(Arc::new(Shared { options, cancelled, done, total, report, starter, watched }))
+        Self(Arc::new(Shared { parent, options, cancelled, done, total, report, starter, watched }))
     }
 
     pub fn options(&self) -> &Options {
@@ -130,6 +144,7 @@ impl Run {
         if self.0.cancelled.load(Relaxed) {
             return Err(Error::new(ErrorKind::Cancelled, "the run was cancelled"));
         }
+        self.0.parent.iter().try_for_each(Run::check)?;
         let Some(watcher) = &self.options().watcher else { return Ok(()) };
         if thread::current().id() != self.0.starter || lock(&self.0.watched).elapsed() < WATCH_EVERY
         {
@@ -140,6 +155,7 @@ impl Run {
     }
 
     pub fn set_progress(&self, done: u64, total: Option<u64>) {
+        self.0.parent.iter().for_each(|parent| parent.set_progress(done, total));
         self.0.done.store(done, Relaxed);
         self.0.total.store(total.unwrap_or(0), Relaxed);
     }

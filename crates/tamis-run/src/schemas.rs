@@ -48,11 +48,15 @@ fn merge_types(known: &DataType, new: &DataType) -> Result<DataType> {
         (T::Null, other) | (other, T::Null) => other.clone(),
         _ if known.is_signed_integer() && new.is_signed_integer() => T::Int64,
         _ if known.is_floating() && new.is_floating() => T::Float64,
-        (T::Int64, T::Float64) | (T::Float64, T::Int64) => T::Float64,
+        (whole, float) | (float, whole) if whole.is_integer() && float.is_floating() => T::Float64,
         (T::Decimal128(_, a), T::Decimal128(_, b)) => T::Decimal128(38, *a.max(b)),
         (T::Decimal128(_, scale), T::Int64) | (T::Int64, T::Decimal128(_, scale)) => {
             T::Decimal128(38, *scale)
         }
+        (T::Timestamp(unit, None), T::Timestamp(other, None)) => {
+            T::Timestamp(*unit.max(other), None)
+        }
+        (T::Duration(unit), T::Duration(other)) => T::Duration(*unit.max(other)),
         (T::Timestamp(unit, Some(_)), T::Timestamp(other, Some(_))) => {
             T::Timestamp(*unit.max(other), Some("UTC".into()))
         }

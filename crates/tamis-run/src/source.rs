@@ -16,6 +16,11 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// The size of its files, if it has any.
+    fn stored_bytes(&self) -> Option<u64> {
+        None
+    }
+
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>>;
 }
 

@@ -130,7 +130,11 @@ impl BlockReader {
         let (parser, tuning) = (Arc::clone(&dialect).parser(&mut spans)?, &run.options().tuning);
         // Each column that is read costs a little per block, so wide records get more in one.
         let columns = spans.nodes.iter().filter(|node| node.wanted).count();
-        let for_width = (columns << 13).clamp(BLOCK_BYTES, 768 << 10).max(columns << 9).min(4 << 20);
+        let for_width = (columns << 13).clamp(BLOCK_BYTES, 768 << 10).max(if columns > 256 {
+            4 << 20
+        } else {
+            0
+        });
         let (block_bytes, level) = (tuning.block_size.unwrap_or(for_width), vector::level(tuning));
         Ok(Self {
             parser,
@@ -241,8 +245,7 @@ impl BlockReader {
             let malformed =
                 parsed.malformed.or(unreadable).filter(|_| !is_full && !parsed.reached_stop);
             end.error = malformed.map(|malformed| self.locate(malformed, end, len));
-            let unconsumed =
-                vector::line_ends(self.level, &self.buffer, parsed.consumed, len);
+            let unconsumed = vector::line_ends(self.level, &self.buffer, parsed.consumed, len);
             let passed = self.position_of(parsed.consumed, line_ends - unconsumed);
             let (records, skipped) = (found(&self.spans), self.spans.skipped.len() as u64);
 
@@ -356,8 +359,7 @@ impl BlockReader {
         len: usize,
     ) -> (Error, u64) {
         let at = at.min(len);
-        let within =
-            self.position_of(at, vector::line_ends(self.level, &self.buffer, 0, at));
+        let within = self.position_of(at, vector::line_ends(self.level, &self.buffer, 0, at));
         let position = end.position.then(within);
         error.line = Some(position.lines + 1);
         error.column.get_or_insert(Column::Position(position.bytes + 1));

@@ -110,19 +110,22 @@ pub(crate) fn clashing(columns: &[Column]) -> Vec<String> {
 }
 
 /// Turns shapes into columns.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub(crate) struct Namer {
     pub infer_types: bool,
+    pub like_pandas: bool,
+    /// Paths that stay text.
+    pub text_columns: Vec<String>,
 }
 
 impl Namer {
-    pub(crate) fn records(self, root: &Shape) -> Vec<Column> {
+    pub(crate) fn records(&self, root: &Shape) -> Vec<Column> {
         let own_text = root.facts.kinds.has(Kind::MIXED).then(|| self.text(root, Kind::MIXED));
         self.members(root.children.iter(), own_text)
     }
 
     fn members<'a>(
-        self,
+        &self,
         children: impl Iterator<Item = &'a Shape> + Clone,
         own_text: Option<Reading>,
     ) -> Vec<Column> {
@@ -168,7 +171,7 @@ impl Namer {
         columns
     }
 
-    fn reading(self, shape: &Shape) -> Reading {
+    fn reading(&self, shape: &Shape) -> Reading {
         let kinds = shape.facts.kinds;
         if shape.style == Style::Member {
             return self.typed(shape);
@@ -188,12 +191,17 @@ impl Namer {
         if kinds == Kind::OBJECT { Reading::Null { objects: true } } else { text }
     }
 
-    fn text(self, shape: &Shape, kinds: Kind) -> Reading {
-        let plain = self.infer_types && !shape.facts.kinds.has(Kind::MIXED);
-        Reading::Text(kinds, shape.facts.inference.conversion().filter(|_| plain).map(Box::new))
+    fn text(&self, shape: &Shape, kinds: Kind) -> Reading {
+        let is_kept =
+            self.text_columns.iter().any(|name| name == shape.key.trim_start_matches('@'));
+        let plain = self.infer_types && !is_kept && !shape.facts.kinds.has(Kind::MIXED);
+        Reading::Text(
+            kinds,
+            shape.facts.inference.conversion(self.like_pandas).filter(|_| plain).map(Box::new),
+        )
     }
 
-    fn items(self, array: &Shape) -> Reading {
+    fn items(&self, array: &Shape) -> Reading {
         let items = array.children.iter().find(|child| &*child.key == Spans::ITEMS);
         Reading::Items(Box::new(
             items.map_or(Reading::Null { objects: false }, |items| self.reading(items)),
@@ -201,7 +209,7 @@ impl Namer {
     }
 
     /// A value whose format says what type it is.
-    fn typed(self, shape: &Shape) -> Reading {
+    fn typed(&self, shape: &Shape) -> Reading {
         let kinds = shape.facts.kinds;
         let numbers = Kind::INT | Kind::FLOAT;
         let families = [Kind::TEXT, numbers, Kind::BOOL, Kind::OBJECT, Kind::ARRAY];

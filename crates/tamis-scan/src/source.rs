@@ -33,6 +33,10 @@ pub struct TextOptions {
     /// Exactly the columns that come out, and their types.
     pub schema: Option<Vec<(String, Target)>>,
     pub infer_types: bool,
+    /// Infers as pandas does: no dates, and floats for integers with gaps.
+    pub infer_like_pandas: bool,
+    /// Columns whose types are not inferred.
+    pub text_columns: Vec<String>,
     /// Text that is null in any column.
     pub null_values: Vec<String>,
     /// Defaults for every cast of the source's text.
@@ -68,12 +72,14 @@ impl TextOptions {
     }
 }
 
+/// What the last whole survey found, for as long as the files stay the same.
+type Surveyed = Arc<Mutex<Option<(Vec<Version>, Arc<Shape>)>>>;
+
 pub struct TextSource<F> {
     input: Input,
     format: Arc<F>,
     options: TextOptions,
-    /// What the last whole survey found, for as long as the files stay the same.
-    surveyed: Arc<Mutex<Option<(Vec<Version>, Arc<Shape>)>>>,
+    surveyed: Surveyed,
 }
 
 impl<F: TextFormat + Default> TextSource<F> {
@@ -104,6 +110,10 @@ impl<F: TextFormat> Source for TextSource<F> {
 
     fn declared_schema(&self) -> Option<Vec<(String, Target)>> {
         self.options.declared_schema()
+    }
+
+    fn stored_bytes(&self) -> Option<u64> {
+        self.input.stored_bytes()
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
@@ -172,7 +182,7 @@ struct TextReader {
     name: Arc<str>,
     files: Arc<Documents>,
     options: TextOptions,
-    surveyed: Arc<Mutex<Option<(Vec<Version>, Arc<Shape>)>>>,
+    surveyed: Surveyed,
     known: Mutex<Known>,
 }
 
@@ -190,7 +200,11 @@ struct Known {
 
 impl TextReader {
     fn namer(&self) -> Namer {
-        Namer { infer_types: self.options.infer_types && self.options.schema.is_none() }
+        Namer {
+            infer_types: self.options.infer_types && self.options.schema.is_none(),
+            like_pandas: self.options.infer_like_pandas,
+            text_columns: self.options.text_columns.clone(),
+        }
     }
 
     fn job(&self, shape: Arc<Shape>, rows: Option<RowJob>) -> Result<Job> {

@@ -135,7 +135,8 @@ fn census_with<S: Simd, const STOPS: bool>(
     let table = u8x64::from_fn(simd, entry);
     let (mut census, mut forbidden) = (Census::default(), 0);
     // Masks are first only stored, and then combined many at a time.
-    let (mut feeds, mut returns, mut others, mut high) = ([0; GROUP + 1], [0; GROUP], [0; GROUP], [0; GROUP]);
+    let (mut feeds, mut returns, mut others, mut high) =
+        ([0; GROUP + 1], [0; GROUP], [0; GROUP], [0; GROUP]);
     let mut unused = [[0; 8]; GROUP];
     for (group, text) in bytes[..(len / 64 + 1) * 64].chunks(64 * GROUP).enumerate() {
         let (start, count) = (group * 64 * GROUP, text.len() / 64);
@@ -148,7 +149,9 @@ fn census_with<S: Simd, const STOPS: bool>(
             others[number] = (controls & window.simd_ne(b'\t')).to_bitmask();
             high[number] = window.cast_signed().simd_lt(0).to_bitmask();
             if STOPS {
-                *stop = (table.swizzle_dyn_within_blocks(window & 15).simd_eq(window) | controls).to_bitmask().to_le_bytes();
+                *stop = (table.swizzle_dyn_within_blocks(window & 15).simd_eq(window) | controls)
+                    .to_bitmask()
+                    .to_le_bytes();
             }
         }
         feeds[count] = u64::from(bytes[start + text.len()] == b'\n');
@@ -162,8 +165,11 @@ fn census_with<S: Simd, const STOPS: bool>(
             any_high |= high[number];
         }
         if any_high != 0 {
-            let windows = (0..GROUP).fold(0u64, |bits, number| bits | u64::from(high[number] != 0) << number) & low_bits(count);
-            let (first, last) = (windows.trailing_zeros() as usize, 64 - windows.leading_zeros() as usize);
+            let windows = (0..GROUP)
+                .fold(0u64, |bits, number| bits | u64::from(high[number] != 0) << number)
+                & low_bits(count);
+            let (first, last) =
+                (windows.trailing_zeros() as usize, 64 - windows.leading_zeros() as usize);
             let part = start + 64 * first..len.min(start + 64 * last);
             match census.non_ascii.last_mut() {
                 Some(before) if before.end + 256 > part.start => before.end = part.end,

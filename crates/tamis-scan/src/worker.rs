@@ -212,11 +212,11 @@ fn observe(assembler: &mut Assembler, file: usize, infer: Option<&CastOptions>) 
     changed
 }
 
-/// Where a path first occurs in the block. A value from elsewhere stands where its owner does.
+/// Where a path first occurs in the block. A value from elsewhere stands where its owner ends.
 fn first_start(spans: &Spans, node: NodeId) -> i64 {
     let owners = spans.entries(spans.parent(node));
     let start = |entry: &Entry| match owners.get(entry.owner as usize) {
-        Some(owner) if entry.kind.has(Kind::SIDE) => owner.start,
+        Some(owner) if entry.kind.has(Kind::SIDE) => owner.start + owner.len,
         _ => entry.start,
     };
     spans.entries(node).iter().map(start).min().unwrap_or(0).into()

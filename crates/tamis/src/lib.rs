@@ -23,6 +23,8 @@ pub use tamis_formats::ipc::{IpcSink, IpcSource};
 pub use tamis_formats::json::{Json, JsonSink, JsonSource, JsonWriter};
 pub use tamis_formats::parquet::{ParquetSink, ParquetSource};
 pub use tamis_formats::xml::{Xml, XmlSource};
+#[cfg(feature = "frame")]
+pub use tamis_frame as frame;
 pub use tamis_plan::Stage;
 pub use tamis_plan::stages::*;
 pub use tamis_run::{

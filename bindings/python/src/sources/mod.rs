@@ -101,6 +101,8 @@ fn text_options(given: &Keywords) -> PyResult<TextOptions> {
         encoding: given.get("encoding")?.map(encoding).transpose()?,
         schema: given.get("schema")?.map(targets).transpose()?,
         infer_types: given.or_default("infer_types")?,
+        infer_like_pandas: given.or_default("infer_like_pandas")?,
+        text_columns: given.or_default("text_columns")?,
         null_values: given.or_default("null_values")?,
         cast_options: given.cast_options()?,
         source_column: given.get("source_column")?,

@@ -2,6 +2,7 @@
 
 use arrow::datatypes::{DataType, TimeUnit};
 
+use super::lanes;
 use super::number::{Number, Short, read_non_finite};
 use super::spelling::is_doubtful;
 use super::temporal::{iso_date, iso_moment, read_clock};
@@ -20,6 +21,8 @@ const TIME: u16 = 1 << 7;
 const POINT_IN_DOUBT: u16 = 1 << 8;
 /// Held while there is no value at all.
 const BLANK: u16 = 1 << 9;
+/// Held while no value is missing.
+const COMPLETE: u16 = 1 << 10;
 const WHOLE: u16 = INT | POINT | COMMA | POINT_IN_DOUBT;
 
 pub(super) fn is_null_word(text: &str) -> bool {
@@ -47,7 +50,7 @@ impl Inference {
 
     /// Whether the column is text whatever else it holds.
     pub fn is_text(self) -> bool {
-        self.0 & !POINT_IN_DOUBT == 0
+        self.0 & !(POINT_IN_DOUBT | COMPLETE) == 0
     }
 
     pub fn observe(&mut self, texts: Texts, options: &CastOptions) {
@@ -59,25 +62,44 @@ impl Inference {
         };
         self.0 &= allowed;
         let mark = if self.0 & POINT == 0 { Mark::Comma } else { Mark::Point };
-        for spans in texts.spans.chunks(64) {
+        // Once a column is known to hold numbers, the plain ones among them change nothing.
+        let is_float = self.0 & (INT | POINT | COMMA | POINT_IN_DOUBT | BLANK) == POINT;
+        let is_int = self.0 & (INT | BLANK) == INT;
+        let others = (is_float || is_int).then(|| lanes::unusual_numbers(&texts, is_float));
+        let others: Option<Vec<_>> =
+            others.map(|rows| rows.into_iter().map(|row| texts.spans[row]).collect());
+        for spans in others.as_deref().unwrap_or(texts.spans).chunks(64) {
             if self.is_text() {
                 return;
             }
-            for &span in spans.iter().filter(|span| !span.is_empty()) {
-                self.0 &= fit_quickly(&texts, span, mark)
-                    .unwrap_or_else(|| fit(texts.str_of(span).trim()));
+            for &span in spans {
+                let fits = match span.is_empty() {
+                    true => u16::MAX,
+                    false => fit_quickly(&texts, span, mark)
+                        .unwrap_or_else(|| fit(texts.str_of(span).trim())),
+                };
+                self.0 &= if fits == u16::MAX { !COMPLETE } else { fits | COMPLETE };
             }
         }
     }
 
     /// How to read the column; None if it stays text.
-    pub fn conversion(self) -> Option<Conversion> {
+    ///
+    /// `like_pandas` leaves dates and times as text, and makes floats of a column that is empty
+    /// and of integers with gaps, unless that would round them.
+    pub fn conversion(self, like_pandas: bool) -> Option<Conversion> {
         let has = |kind: u16| self.0 & kind != 0;
         let to = match () {
+            () if like_pandas
+                && (has(BLANK) || (has(INT) && has(POINT | COMMA) && !has(COMPLETE))) =>
+            {
+                DataType::Float64
+            }
             () if has(BLANK) => return None,
             () if has(BOOL) => DataType::Boolean,
             () if has(INT) => DataType::Int64,
             () if has(COMMA) || (has(POINT) && !has(POINT_IN_DOUBT)) => DataType::Float64,
+            () if like_pandas => return None,
             () if has(DATE) => DataType::Date32,
             () if has(DATETIME) => DataType::Timestamp(TimeUnit::Microsecond, None),
             () if has(INSTANT) => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),

@@ -54,7 +54,9 @@ pub(crate) fn binary(
             F::Divide => pairs.map::<Float64Type>(|a, b| Some(a / b)),
             F::FloorDivide => pairs.map::<Float64Type>(|a, b| Some(floor_divide(a, b))),
             F::Modulo => pairs.map::<Float64Type>(|a, b| Some(modulo(a, b))),
-            _ => pairs.map::<Float64Type>(|a, b| Some(a.powf(b))),
+            _ => pairs.map::<Float64Type>(|a, b| {
+                Some(if b == 0.5 && a > 0.0 { a.sqrt() } else { a.powf(b) })
+            }),
         },
         DataType::Decimal128(..) => {
             checked!(function, pairs, Decimal128Type, |value| value.abs() < DECIMAL_BOUND)
@@ -83,6 +85,7 @@ pub(crate) fn unary(
     let exact = |value: i128, scale: i8| match function {
         F::Negate => Some(-value),
         F::Abs => Some(value.abs()),
+        F::Truncate => Some(value - value % 10i128.pow(scale.max(0) as u32)),
         _ => round_half_even(value, i64::from(scale).saturating_sub(digits)),
     };
     let value = Value { array: Arc::clone(array), scalar: false };
@@ -91,6 +94,15 @@ pub(crate) fn unary(
         DataType::Float64 => each.map::<Float64Type>(|value, _| match function {
             F::Negate => Some(-value),
             F::Abs => Some(value.abs()),
+            F::Truncate => Some(value.trunc()),
+            F::RoundScaled if digits > 0 => {
+                let unit = 10f64.powi(digits.min(308) as i32);
+                Some(
+                    Some((value * unit).round_ties_even() / unit)
+                        .filter(|near| near.is_finite())
+                        .unwrap_or(value),
+                )
+            }
             _ => Some(round_float(value, digits)),
         }),
         DataType::Decimal128(_, scale) => each.map::<Decimal128Type>(|value, _| {
@@ -101,6 +113,15 @@ pub(crate) fn unary(
     report(relabel(&result, array.data_type().clone()), &failed, failures, |row| {
         (format!("{function}({})", value_text(array, row)), "overflows")
     })
+}
+
+pub(crate) fn nan_to_null(array: ArrayRef) -> ArrayRef {
+    let Ok(floats) = arrow::compute::cast(&array, &DataType::Float64) else { return array };
+    let floats = floats.as_primitive::<Float64Type>();
+    if !floats.values().iter().fold(false, |any, value| any | value.is_nan()) {
+        return array;
+    }
+    nullif(&array, &BooleanArray::from_unary(floats, f64::is_nan)).unwrap_or(array)
 }
 
 fn report(

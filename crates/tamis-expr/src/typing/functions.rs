@@ -16,8 +16,8 @@ use crate::{Expr, Function as F, Op, PlanError, Typed};
 fn signature(function: F) -> Option<(Kind, &'static [T], usize, Option<T>)> {
     const TEXT: &[T] = &[T::Utf8];
     Some(match function {
-        F::Negate | F::Abs => (Kind::Number, &[], 0, None),
-        F::Round => (Kind::Number, &[T::Int64], 0, None),
+        F::Negate | F::Abs | F::Truncate => (Kind::Number, &[], 0, None),
+        F::Round | F::RoundScaled => (Kind::Number, &[T::Int64], 0, None),
         F::Upper | F::Lower | F::Title | F::Sha256 => (Kind::Text, &[], 0, None),
         F::Strip | F::Lstrip | F::Rstrip => (Kind::Text, TEXT, 0, None),
         F::Length => (Kind::Text, &[], 0, Some(T::Int64)),

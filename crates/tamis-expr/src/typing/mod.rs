@@ -95,6 +95,24 @@ impl Typer<'_> {
                 }
                 (F::Not, [input]) => Ok(boolean(F::Not, vec![self.condition(input)?])),
                 (F::IsNull, [input]) => Ok(boolean(F::IsNull, vec![self.typed(input)?])),
+                (F::NanToNull, [input]) => self.typed(input).map(|input| {
+                    match input.data_type.is_floating() && input.as_literal().is_none() {
+                        true => {
+                            Typed::new(Op::Call(F::NanToNull), vec![input.clone()], input.data_type)
+                        }
+                        false
+                            if input
+                                .as_literal()
+                                .is_some_and(|value| value.to_string() == "NaN") =>
+                        {
+                            Typed::literal(crate::Literal::new(arrow::array::new_null_array(
+                                &input.data_type,
+                                1,
+                            )))
+                        }
+                        false => input,
+                    }
+                }),
                 (F::IsIn, [input, values @ ..]) => self.is_in(input, values),
                 (F::FillNull, [input, fill]) => self.choice(F::FillNull, None, input, fill),
                 (F::When, [condition, then, otherwise]) => {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{
@@ -113,8 +113,19 @@ impl ParquetWriter {
         for (field, array) in
             self.schema.fields().iter().zip(self.held.first().map_or(&[][..], RecordBatch::columns))
         {
-            if !field.data_type().is_nested() && array.len() >= 256 && is_mostly_distinct(array) {
-                let path = ColumnPath::new(vec![field.name().clone()]);
+            if field.data_type().is_nested() || array.len() < 256 {
+                continue;
+            }
+            let path = ColumnPath::new(vec![field.name().clone()]);
+            // The bounds of text in no order rule nothing out, and cost two compares a value.
+            if array
+                .as_string_opt::<i32>()
+                .is_some_and(|texts| !texts.iter().take(SAMPLE_ROWS).flatten().is_sorted())
+            {
+                properties =
+                    properties.set_column_statistics_enabled(path.clone(), EnabledStatistics::None);
+            }
+            if is_mostly_distinct(array) {
                 if field.data_type() == &DataType::Int64 {
                     properties =
                         properties.set_column_encoding(path.clone(), Encoding::DELTA_BINARY_PACKED);

@@ -3,6 +3,7 @@
 
 pub(crate) mod census;
 pub(crate) mod dialect;
+mod dtd;
 mod grammar;
 mod parents;
 mod paths;

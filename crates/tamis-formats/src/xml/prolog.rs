@@ -7,16 +7,13 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use quick_xml::Reader;
 use quick_xml::events::Event;
-use quick_xml::parser::{ElementParser, Parser};
 use tamis_run::{Column, Error, Result};
 use tamis_scan::input::Document;
 use tamis_scan::template::Stop;
 use tamis_scan::{Kind, Malformed, Start};
 
-use super::text::{
-    EXPANSION_LIMIT, Entities, Referent, character_reference, is_space, markup_len, name_at,
-    skip_space,
-};
+use super::dtd::{Declared, Replacements, document_type};
+use super::text::{EXPANSION_LIMIT, Entities, Referent, is_space, markup_len, name_at, skip_space};
 
 const LONGEST_PROLOG: usize = 16 << 20;
 const LONGEST_ENTITY: usize = 1 << 20;
@@ -66,6 +63,13 @@ impl Prolog {
                     let entities = Arc::new(expand_all(&declared.entities, html));
                     let (mut defaults, kind) = (Defaults::new(), Kind::ESCAPED | Kind::QUOTED);
                     for (element, name, value) in declared.attributes {
+                        for at in memchr::memchr_iter(b'&', &value) {
+                            if let Err(Stop::Malformed(failure)) = entities.reference(&value, at) {
+                                return Err(failure
+                                    .error
+                                    .hint(format!("see the default of {name:?} in the DTD")));
+                            }
+                        }
                         let known = defaults.entry(element).or_default();
                         if known.iter().all(|(other, _)| *other != name)
                             && !name.starts_with("xmlns")
@@ -108,16 +112,6 @@ fn place(text: &[u8]) -> (u64, u64) {
         lines as u64,
         text.iter().rev().take_while(|byte| !matches!(byte, b'\n' | b'\r')).count() as u64,
     )
-}
-
-/// Each entity's replacement text; None if it is external.
-type Replacements = HashMap<String, Option<Vec<u8>>>;
-
-#[derive(Default)]
-struct Declared {
-    entities: Replacements,
-    /// An element, an attribute and its default as written.
-    attributes: Vec<(String, String, Vec<u8>)>,
 }
 
 fn root_at(text: &[u8], declared: &mut Declared) -> Result<usize, Stop> {
@@ -167,117 +161,6 @@ fn declaration_len(text: &[u8]) -> Result<usize, Stop> {
         at = start + len + 1;
     }
     Ok(end + 2)
-}
-
-/// The end of the `<!DOCTYPE` at `at`. Only entities and default attributes matter.
-fn document_type(text: &[u8], at: usize, declared: &mut Declared) -> Result<usize, Stop> {
-    let mut at = skip_space(text, at + "<!DOCTYPE".len());
-    at += name_at(text, at)?.len();
-    loop {
-        match *text.get(at).ok_or(Stop::Incomplete)? {
-            b'>' => return Ok(at + 1),
-            b'[' => at = internal_subset(text, at + 1, declared)?,
-            quote @ (b'"' | b'\'') => {
-                at += 2 + memchr::memchr(quote, &text[at + 1..]).ok_or(Stop::Incomplete)?
-            }
-            byte if is_space(byte) => at += 1,
-            _ => match name_at(text, at)? {
-                keyword @ ("SYSTEM" | "PUBLIC") => at += keyword.len(),
-                _ => {
-                    return Err(
-                        Malformed::new(at, "the document type declaration is ill-formed").into()
-                    );
-                }
-            },
-        }
-    }
-}
-
-fn internal_subset(text: &[u8], mut at: usize, declared: &mut Declared) -> Result<usize, Stop> {
-    loop {
-        at = skip_space(text, at);
-        at += match &text[at..] {
-            [] | [b'<'] | [b'<', b'!'] => return Err(Stop::Incomplete),
-            [b']', ..] => return Ok(at + 1),
-            [b'%', ..] => name_at(text, at + 1)?.len() + 2,
-            [b'<', b'?', ..] | [b'<', b'!', b'-', ..] => markup_len(text, at, false)?,
-            rest @ [b'<', b'!', ..] => {
-                let len = ElementParser::default().feed(rest).ok_or(Stop::Incomplete)? + 1;
-                match name_at(text, at + 2)? {
-                    "ENTITY" => entity(&text[..at + len], at + "<!ENTITY".len(), declared)?,
-                    "ATTLIST" => {
-                        attribute_list(&text[..at + len], at + "<!ATTLIST".len(), declared)?
-                    }
-                    "ELEMENT" | "NOTATION" => {}
-                    _ => return Err(Malformed::new(at, "this declaration is not known").into()),
-                }
-                len
-            }
-            _ => {
-                return Err(
-                    Malformed::new(at, "the document type declaration is ill-formed").into()
-                );
-            }
-        };
-    }
-}
-
-/// Notes the defaults in the list that runs from `at` to the end of `text`.
-fn attribute_list(text: &[u8], at: usize, declared: &mut Declared) -> Result<(), Stop> {
-    let element = name_at(text, skip_space(text, at))?;
-    let (mut at, mut name) = (skip_space(text, at) + element.len(), None);
-    loop {
-        at = skip_space(text, at);
-        let until = |end: u8| memchr::memchr(end, &text[at + 1..]).map(|len| len + 2);
-        let unclosed = || Malformed::new(at, "the attribute list is ill-formed");
-        at += match *text.get(at).ok_or_else(unclosed)? {
-            b'>' => return Ok(()),
-            b'(' => until(b')').ok_or_else(unclosed)?,
-            b'#' => {
-                let keyword = name_at(text, at + 1)?;
-                name = name.filter(|_| keyword == "FIXED");
-                keyword.len() + 1
-            }
-            quote @ (b'"' | b'\'') => {
-                let (len, name): (_, &str) = until(quote).zip(name.take()).ok_or_else(unclosed)?;
-                declared.attributes.push((
-                    element.to_owned(),
-                    name.to_owned(),
-                    text[at + 1..at + len - 1].to_vec(),
-                ));
-                len
-            }
-            _ => name_at(text, at).inspect(|word| name = name.or(Some(word)))?.len(),
-        };
-    }
-}
-
-/// Notes the entity whose declaration runs from `at` to the end of `text`. The first one counts.
-fn entity(text: &[u8], at: usize, declared: &mut Declared) -> Result<(), Stop> {
-    let at = skip_space(text, at);
-    if text[at] == b'%' {
-        return Ok(());
-    }
-    let name = name_at(text, at)?;
-    let mut at = skip_space(text, at + name.len());
-    let (quote, mut value) = (text[at], None::<Vec<u8>>);
-    if matches!(quote, b'"' | b'\'') {
-        let value = value.insert(Vec::new());
-        at += 1;
-        while *text.get(at).ok_or(Stop::Incomplete)? != quote {
-            let (c, len) = match text[at..] {
-                [b'&', b'#', ..] => character_reference(text, at).map(|(c, len)| (Some(c), len))?,
-                [b'\r', next, ..] => (Some('\n'), 1 + usize::from(next == b'\n')),
-                _ => (None, 1),
-            };
-            value.extend_from_slice(
-                c.map_or(vec![text[at]], |c| c.to_string().into_bytes()).as_slice(),
-            );
-            at += len;
-        }
-    }
-    declared.entities.entry(name.to_owned()).or_insert(value);
-    Ok(())
 }
 
 /// An entity that cannot be expanded is only an error where it is used.

@@ -96,6 +96,10 @@ impl Input {
         }
     }
 
+    pub fn stored_bytes(&self) -> Option<u64> {
+        self.resolve().ok()?.iter().map(|stored| stored.len()).sum()
+    }
+
     pub fn name(&self) -> Arc<str> {
         match self.0.as_slice() {
             [] => "".into(),

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 
 use tamis_run::{Error, ErrorKind, Result, lock};
 
@@ -90,14 +90,16 @@ impl ReadAt for Spooled {
 /// A decoder's output, from what has been released up to the furthest read. Whichever thread
 /// needs more does the decoding, while the others parse what is already there.
 pub(super) struct Decoded {
-    decoder: Mutex<Box<dyn Read + Send>>,
     window: Mutex<Window>,
+    grown: Condvar,
     /// How much of the stored file the decoder has taken.
     stored_offset: Arc<AtomicU64>,
 }
 
 #[derive(Default)]
 struct Window {
+    /// Taken by the thread that is decoding.
+    decoder: Option<Box<dyn Read + Send>>,
     /// Full segments from number `first` on, but for the very last.
     segments: VecDeque<Arc<Vec<u8>>>,
     first: u64,
@@ -108,39 +110,50 @@ struct Window {
 
 impl Decoded {
     pub(super) fn new(decoder: Box<dyn Read + Send>, stored_offset: Arc<AtomicU64>) -> Self {
-        Self { decoder: Mutex::new(decoder), window: Mutex::default(), stored_offset }
+        let window = Mutex::new(Window { decoder: Some(decoder), ..Window::default() });
+        Self { window, grown: Condvar::new(), stored_offset }
     }
 
     /// Segment `number`; None if the bytes end before it.
     fn segment(&self, number: u64) -> Result<Option<Arc<Vec<u8>>>> {
-        let held = || -> Option<Result<_>> {
-            let window = lock(&self.window);
-            let Some(index) = number.checked_sub(window.first) else {
-                return Some(Err(Error::outgrown()));
-            };
-            let segment = window.segments.get(index as usize).cloned();
-            (segment.is_some() || window.end.is_some()).then_some(Ok(segment))
-        };
+        let mut window = lock(&self.window);
         loop {
-            if let Some(found) = held() {
-                return found;
+            let index = number.checked_sub(window.first).ok_or_else(Error::outgrown)?;
+            let segment = window.segments.get(index as usize).cloned();
+            if segment.is_some() || window.end.is_some() {
+                return Ok(segment);
             }
-            let mut decoder = lock(&self.decoder);
-            if held().is_some() {
+            let Some(mut decoder) = window.decoder.take() else {
+                window = self.grown.wait(window).unwrap_or_else(PoisonError::into_inner);
                 continue;
+            };
+            drop(window);
+            let mut segment = vec![0; SEGMENT];
+            let (len, failure) = read_fully(&mut decoder, &mut segment);
+            segment.truncate(len);
+            window = lock(&self.window);
+            if len < SEGMENT {
+                let before = (window.first + window.segments.len() as u64) * SEGMENT as u64;
+                window.end = Some((before + len as u64, failure.map(damaged)));
             }
-            let mut segment = Vec::with_capacity(SEGMENT);
-            let failure = decoder.by_ref().take(SEGMENT as u64).read_to_end(&mut segment).err();
-            let mut window = lock(&self.window);
-            if segment.len() < SEGMENT || failure.is_some() {
-                let len = (window.first + window.segments.len() as u64) * SEGMENT as u64
-                    + segment.len() as u64;
-                window.end = Some((len, failure.map(damaged)));
-            }
+            window.decoder = Some(decoder);
             window.segments.push_back(Arc::new(segment));
             window.trim();
+            self.grown.notify_all();
         }
     }
+}
+
+/// How much of `buffer` was filled before the end or an error.
+fn read_fully(reader: &mut dyn Read, buffer: &mut [u8]) -> (usize, Option<io::Error>) {
+    let mut len = 0;
+    while len < buffer.len() {
+        match reader.read(&mut buffer[len..]) {
+            Ok(more @ 1..) => len += more,
+            other => return (len, other.err()),
+        }
+    }
+    (len, None)
 }
 
 impl Window {

@@ -84,7 +84,7 @@ impl<C: Default> Default for Memory<C> {
 /// # Safety
 /// `at` must be at most the block's length, and the block must have its padding.
 #[inline(always)]
-unsafe fn window<'a>(bytes: &'a [u8], at: usize) -> &'a [u8; 64] {
+unsafe fn window(bytes: &[u8], at: usize) -> &[u8; 64] {
     debug_assert!(at + 64 <= bytes.len());
     // SAFETY: the padding is longer than a window.
     unsafe { &*bytes.as_ptr().add(at).cast() }

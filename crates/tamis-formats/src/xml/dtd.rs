@@ -1,0 +1,291 @@
+//! The document type declaration. All of it is checked; only entities and default attributes are kept.
+
+use std::collections::HashMap;
+
+use tamis_scan::Malformed;
+use tamis_scan::template::Stop;
+
+use super::text::{character_reference, markup_len, name_at, skip_space};
+
+/// Each entity's replacement text; None if it is external.
+pub(super) type Replacements = HashMap<String, Option<Vec<u8>>>;
+
+#[derive(Default)]
+pub(super) struct Declared {
+    pub entities: Replacements,
+    /// An element, an attribute and its default as written.
+    pub attributes: Vec<(String, String, Vec<u8>)>,
+}
+
+/// The end of the `<!DOCTYPE` at `at`.
+pub(super) fn document_type(text: &[u8], at: usize, declared: &mut Declared) -> Parsed<usize> {
+    let mut parser = Parser { text, at: at + "<!DOCTYPE".len(), declared };
+    parser.spaced_name()?;
+    if parser.space()? && !matches!(parser.peek()?, b'[' | b'>') {
+        parser.external_id(false)?;
+        parser.space()?;
+    }
+    if parser.take(b'[')? {
+        parser.internal_subset()?;
+    }
+    parser.close()?;
+    Ok(parser.at)
+}
+
+type Parsed<T = ()> = Result<T, Stop>;
+
+struct Parser<'a, 'd> {
+    text: &'a [u8],
+    at: usize,
+    declared: &'d mut Declared,
+}
+
+impl<'a> Parser<'a, '_> {
+    fn require(&self, holds: bool) -> Parsed {
+        let fault = || Malformed::new(self.at, "the document type declaration is ill-formed");
+        if holds { Ok(()) } else { Err(fault().into()) }
+    }
+
+    fn peek(&self) -> Parsed<u8> {
+        self.text.get(self.at).copied().ok_or(Stop::Incomplete)
+    }
+
+    fn take(&mut self, byte: u8) -> Parsed<bool> {
+        let is_next = self.peek()? == byte;
+        self.at += usize::from(is_next);
+        Ok(is_next)
+    }
+
+    fn expect(&mut self, byte: u8) -> Parsed {
+        self.take(byte).and_then(|found| self.require(found))
+    }
+
+    /// Whether there was any.
+    fn space(&mut self) -> Parsed<bool> {
+        let from = self.at;
+        self.at = skip_space(self.text, from);
+        self.peek().map(|_| self.at > from)
+    }
+
+    fn some_space(&mut self) -> Parsed {
+        self.space().and_then(|found| self.require(found))
+    }
+
+    fn close(&mut self) -> Parsed {
+        self.space()?;
+        self.expect(b'>')
+    }
+
+    fn name(&mut self) -> Parsed<&'a str> {
+        name_at(self.text, self.at).inspect(|name| self.at += name.len())
+    }
+
+    fn spaced_name(&mut self) -> Parsed<&'a str> {
+        self.some_space()?;
+        self.name()
+    }
+
+    /// Where the text between quotes starts, and that text.
+    fn literal(&mut self) -> Parsed<(usize, &'a [u8])> {
+        let (quote, start) = (self.peek()?, self.at + 1);
+        self.require(matches!(quote, b'"' | b'\''))?;
+        let len = memchr::memchr(quote, &self.text[start..]).ok_or(Stop::Incomplete)?;
+        self.at = start + len + 1;
+        Ok((start, &self.text[start..start + len]))
+    }
+
+    /// A literal without `banned`, whose every `&` starts a reference.
+    fn value(&mut self, banned: u8) -> Parsed<(usize, &'a [u8])> {
+        let (start, value) = self.literal()?;
+        self.require(!value.contains(&banned))?;
+        for at in memchr::memchr_iter(b'&', value).map(|at| start + at) {
+            if self.text[at + 1] == b'#' {
+                character_reference(self.text, at)?;
+            } else {
+                self.require(self.text[at + 1 + name_at(self.text, at + 1)?.len()] == b';')?;
+            }
+        }
+        Ok((start, value))
+    }
+
+    fn external_id(&mut self, may_lack_system: bool) -> Parsed {
+        let keyword = self.name()?;
+        self.require(matches!(keyword, "SYSTEM" | "PUBLIC"))?;
+        self.some_space()?;
+        let (_, id) = self.literal()?;
+        if keyword == "PUBLIC" {
+            let marks = b" \r\n-'()+,./:=?;!*#@$_%";
+            self.require(id.iter().all(|c| c.is_ascii_alphanumeric() || marks.contains(c)))?;
+            let is_spaced = self.space()?;
+            if !may_lack_system || self.peek()? != b'>' {
+                self.require(is_spaced)?;
+                self.literal()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn internal_subset(&mut self) -> Parsed {
+        loop {
+            self.space()?;
+            match self.text[self.at..] {
+                [b'<'] | [b'<', b'!'] => return Err(Stop::Incomplete),
+                [b'<', b'?', ..] | [b'<', b'!', b'-', ..] => {
+                    self.at += markup_len(self.text, self.at, false)?;
+                }
+                [b'<', b'!', ..] => {
+                    self.at += 2;
+                    match self.name()? {
+                        "ENTITY" => self.entity()?,
+                        "ATTLIST" => self.attribute_list()?,
+                        "ELEMENT" => self.element()?,
+                        other => {
+                            self.require(other == "NOTATION")?;
+                            self.spaced_name()?;
+                            self.some_space()?;
+                            self.external_id(true)?;
+                        }
+                    }
+                    self.close()?;
+                }
+                [b'%', ..] => {
+                    self.at += 1;
+                    self.name()?;
+                    self.expect(b';')?;
+                }
+                _ => return self.expect(b']'),
+            }
+        }
+    }
+
+    fn element(&mut self) -> Parsed {
+        self.spaced_name()?;
+        self.some_space()?;
+        if !self.take(b'(')? {
+            return self.name().and_then(|word| self.require(matches!(word, "EMPTY" | "ANY")));
+        }
+        self.space()?;
+        if !self.take(b'#')? {
+            return self.content_model();
+        }
+        self.name().and_then(|word| self.require(word == "PCDATA"))?;
+        let has_elements = self.alternatives(|parser| parser.name().map(drop))?;
+        self.take(b'*').and_then(|repeats| self.require(repeats || !has_elements))
+    }
+
+    /// The rest of a list of choices after its first, and whether it had more.
+    fn alternatives(&mut self, choice: impl Fn(&mut Self) -> Parsed) -> Parsed<bool> {
+        let mut has_more = false;
+        while self.space().and_then(|_| self.take(b'|'))? {
+            self.space()?;
+            choice(self)?;
+            has_more = true;
+        }
+        self.expect(b')').map(|()| has_more)
+    }
+
+    /// Nested sequences and choices, from inside the outermost.
+    fn content_model(&mut self) -> Parsed {
+        let mut separators = vec![None];
+        loop {
+            while self.space().and_then(|_| self.take(b'('))? {
+                separators.push(None);
+            }
+            self.name()?;
+            loop {
+                self.at += usize::from(b"?*+".contains(&self.peek()?));
+                let Some(separator) = separators.last_mut() else { return Ok(()) };
+                self.space()?;
+                if self.take(b')')? {
+                    separators.pop();
+                    continue;
+                }
+                let next = self.peek()?;
+                self.require(b"|,".contains(&next) && *separator.get_or_insert(next) == next)?;
+                self.at += 1;
+                break;
+            }
+        }
+    }
+
+    fn attribute_list(&mut self) -> Parsed {
+        let element = self.spaced_name()?;
+        while self.space()? && self.peek()? != b'>' {
+            let name = self.name()?;
+            self.some_space()?;
+            self.attribute_type()?;
+            self.some_space()?;
+            if self.take(b'#')? {
+                match self.name()? {
+                    "REQUIRED" | "IMPLIED" => continue,
+                    other => self.require(other == "FIXED").and_then(|()| self.some_space())?,
+                }
+            }
+            let (_, default) = self.value(b'<')?;
+            self.declared.attributes.push((element.to_owned(), name.to_owned(), default.to_vec()));
+        }
+        Ok(())
+    }
+
+    fn attribute_type(&mut self) -> Parsed {
+        if self.peek()? != b'(' {
+            match self.name()? {
+                "CDATA" | "ID" | "IDREF" | "IDREFS" | "ENTITY" | "ENTITIES" | "NMTOKEN"
+                | "NMTOKENS" => return Ok(()),
+                other => self.require(other == "NOTATION").and_then(|()| self.some_space())?,
+            }
+        }
+        let token = |parser: &mut Self| {
+            let is_part = |c: &&u8| c.is_ascii_alphanumeric() || b"._-:".contains(c) || **c > 127;
+            let len = parser.text[parser.at..].iter().take_while(is_part).count();
+            parser.at += len;
+            parser.require(len > 0)
+        };
+        self.expect(b'(')?;
+        self.space()?;
+        token(self)?;
+        self.alternatives(token).map(drop)
+    }
+
+    /// Of two entities with one name, the first counts.
+    fn entity(&mut self) -> Parsed {
+        self.some_space()?;
+        let is_parameter = self.take(b'%')?;
+        let name = if is_parameter { self.spaced_name()? } else { self.name()? };
+        self.some_space()?;
+        let replacement = if matches!(self.peek()?, b'"' | b'\'') {
+            Some(self.replacement()?)
+        } else {
+            self.external_id(false)?;
+            if !is_parameter && self.space()? && self.peek()? != b'>' {
+                self.name().and_then(|word| self.require(word == "NDATA"))?;
+                self.spaced_name()?;
+            }
+            None
+        };
+        if !is_parameter {
+            self.declared.entities.entry(name.to_owned()).or_insert(replacement);
+        }
+        Ok(())
+    }
+
+    /// An entity's value, with its character references and line ends resolved.
+    fn replacement(&mut self) -> Parsed<Vec<u8>> {
+        let (mut at, _) = self.value(b'%')?;
+        let mut replacement = Vec::new();
+        while at + 1 < self.at {
+            let (c, len) = match self.text[at..] {
+                [b'&', b'#', ..] => character_reference(self.text, at)?,
+                [b'\r', next, ..] => ('\n', 1 + usize::from(next == b'\n')),
+                _ => {
+                    replacement.push(self.text[at]);
+                    at += 1;
+                    continue;
+                }
+            };
+            replacement.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
+            at += len;
+        }
+        Ok(replacement)
+    }
+}

@@ -1,0 +1,255 @@
+//! Named values of some rows, as a source.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::logical_expr::{LogicalPlan, ident};
+use datafusion::physical_plan::display::DisplayableExecutionPlan;
+use tamis_expr::{Function, Literal, col};
+use tamis_plan::{Layout, Missing, Program, Stage};
+use tamis_run::{
+    Batches, Chunks, Error, ErrorKind, Extent, Piece, Pipeline, Reader, Result, Run, Scan, Source,
+    Survey, chunks_of,
+};
+
+use crate::lower::{Fused, Lowering, Relation};
+use crate::session::{Executor, failed, labelled, schema_of};
+use crate::value::with_labels;
+use crate::{Rows, Settings, Value, provider};
+
+const NAME: &str = "<frame>";
+
+#[derive(Clone)]
+pub struct Frame {
+    rows: Rows,
+    columns: Arc<[(String, Value)]>,
+    settings: Settings,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Explain {
+    Logical,
+    Optimized,
+    Physical,
+    /// Runs the plan, and shows what each operator did.
+    Analyze,
+}
+
+/// A frame, ready to run.
+struct Query {
+    body: Body,
+    checks: Vec<(LogicalPlan, Error)>,
+    scans: Vec<Pipeline>,
+    is_guess: bool,
+}
+
+enum Body {
+    /// Nothing but a scan, which DataFusion is not needed for.
+    Fused(Box<Batches>),
+    Planned(Box<LogicalPlan>),
+}
+
+impl Query {
+    fn schema(&self) -> SchemaRef {
+        match &self.body {
+            Body::Fused(batches) => batches.schema(),
+            Body::Planned(plan) => schema_of(plan),
+        }
+    }
+}
+
+impl Frame {
+    pub fn new(rows: &Rows, columns: &[(String, Value)], settings: Settings) -> Result<Self> {
+        let columns = columns.iter().map(|(name, value)| Ok((name.clone(), rows.adopt(value)?)));
+        Ok(Self { rows: rows.clone(), columns: columns.collect::<Result<_>>()?, settings })
+    }
+
+    /// The rows in which `column` compares so with `constant`.
+    pub(crate) fn filtered(
+        self,
+        (column, function, constant): (usize, Function, Literal),
+    ) -> Result<Self> {
+        let value = self.columns[column].1.clone();
+        let mask = self.rows.apply(col("0").call(function, [constant.into()]), &[value], "mask")?;
+        Ok(Self { rows: self.rows.filter(&mask)?, ..self })
+    }
+
+    fn query(&self, columns: &[usize], is_exact: bool, run: &Run) -> Result<Query> {
+        let columns: Vec<_> = columns.iter().map(|at| &self.columns[*at]).collect();
+        let wanted: Vec<_> = columns.iter().map(|(_, value)| value.clone()).collect();
+        let mut lowering = Lowering::new(run, &self.settings, is_exact);
+        // With no columns, all rows are alike.
+        let body = match lowering.lower(&self.rows, &wanted, !wanted.is_empty())? {
+            Relation::Fused(fused) => {
+                let planning = lowering.planning(&fused);
+                let Fused { pipeline, .. } = fused;
+                let pipeline = pipeline
+                    | Stage::With(
+                        columns
+                            .iter()
+                            .map(|(name, value)| (name.clone(), col(value.name())))
+                            .collect(),
+                    )
+                    | Stage::Select(
+                        columns.iter().map(|(name, _)| name.clone()).collect(),
+                        Missing::Raise,
+                    );
+                let batches = pipeline.to_planned_batches(planning, &run.child())?;
+                lowering.has_guessed |= batches.is_guess();
+                lowering.scans.push(pipeline);
+                Body::Fused(Box::new(batches))
+            }
+            Relation::Planned(planned) => {
+                let named = columns.iter().map(|(name, value)| ident(value.name()).alias(name));
+                let plan =
+                    planned.sorted()?.then(|plan| plan.project(named.collect::<Vec<_>>()))?.plan;
+                Body::Planned(Box::new(plan))
+            }
+        };
+        Ok(Query {
+            body,
+            checks: lowering.checks,
+            scans: lowering.scans,
+            is_guess: lowering.has_guessed,
+        })
+    }
+
+    fn all_columns(&self) -> Vec<usize> {
+        (0..self.columns.len()).collect()
+    }
+
+    fn check(&self, query: &Query, run: &Run) -> Result<()> {
+        for (plan, error) in &query.checks {
+            for batch in provider::execute(plan, &self.settings, run)? {
+                if batch?.num_rows() > 0 {
+                    return Err(error.clone());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn batches(
+        &self,
+        query: Query,
+        run: &Run,
+    ) -> Result<Box<dyn Iterator<Item = Result<RecordBatch>> + Send>> {
+        self.check(&query, run)?;
+        Ok(match query.body {
+            Body::Fused(batches) => batches,
+            Body::Planned(plan) => Box::new(provider::execute(&plan, &self.settings, run)?),
+        })
+    }
+
+    /// DataFusion's plan, if there is one, and then each fused scan.
+    pub fn explain(&self, mode: Explain, run: &Run) -> Result<String> {
+        let explain = || {
+            let query = self.query(&self.all_columns(), true, run)?;
+            let mut text = match &query.body {
+                Body::Fused(_) => "DataFusion: not needed\n".to_owned(),
+                Body::Planned(plan) => {
+                    format!("DataFusion\n{}\n", self.explain_plan(plan, mode, run)?.trim_end())
+                }
+            };
+            for scan in &query.scans {
+                let explained = scan.explain(
+                    mode == Explain::Analyze && matches!(query.body, Body::Fused(_)),
+                    &run.child(),
+                )?;
+                let (written, fused) = explained.split_once("Fused scan").unwrap_or_default();
+                text += &format!(
+                    "Fused scan of {}{fused}",
+                    written.lines().nth(1).unwrap_or_default().trim()
+                );
+            }
+            Ok(with_labels(&text))
+        };
+        explain().map_err(labelled)
+    }
+
+    fn explain_plan(&self, plan: &LogicalPlan, mode: Explain, run: &Run) -> Result<String> {
+        let executor = Executor::new(&self.settings, run)?;
+        Ok(match mode {
+            Explain::Logical => plan.display_indent().to_string(),
+            Explain::Optimized => {
+                executor.state.optimize(plan).map_err(failed)?.display_indent().to_string()
+            }
+            Explain::Physical => {
+                DisplayableExecutionPlan::new(&*executor.physical(plan)?).indent(false).to_string()
+            }
+            Explain::Analyze => {
+                let physical = executor.physical(plan)?;
+                executor
+                    .stream(Arc::clone(&physical), schema_of(plan))
+                    .try_for_each(|batch| batch.map(drop))?;
+                DisplayableExecutionPlan::with_metrics(&*physical).indent(false).to_string()
+            }
+        })
+    }
+}
+
+impl Source for Frame {
+    fn describe(&self) -> String {
+        NAME.to_owned()
+    }
+
+    fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
+        Ok(Arc::new(FrameReader {
+            frame: self.clone(),
+            run: run.clone(),
+            is_exact: Arc::default(),
+        }))
+    }
+}
+
+/// It first takes each input's types from its start. If they are outgrown, the run that reads the
+/// frame asks for the schema again, and starts over with exact ones.
+struct FrameReader {
+    frame: Frame,
+    run: Run,
+    is_exact: Arc<AtomicBool>,
+}
+
+impl Reader for FrameReader {
+    fn name(&self) -> Arc<str> {
+        NAME.into()
+    }
+
+    fn survey(&self, extent: Extent) -> Result<Survey> {
+        let is_exact =
+            self.is_exact.fetch_or(extent != Extent::Sample, Relaxed) || extent != Extent::Sample;
+        match self.frame.query(&self.frame.all_columns(), is_exact, &self.run) {
+            // The types may only clash in the guess.
+            Err(error) if !is_exact && error.kind == ErrorKind::Plan => self.survey(Extent::Whole),
+            Err(error) => Err(labelled(error)),
+            Ok(query) => Ok(Survey {
+                complete: !query.is_guess,
+                reinterprets: true,
+                ..Layout::from(query.schema()).into()
+            }),
+        }
+    }
+
+    fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
+        let is_exact = Arc::clone(&self.is_exact);
+        let noted = move |error: Error| {
+            is_exact.fetch_or(error.kind == ErrorKind::Outgrown, Relaxed);
+            labelled(error)
+        };
+        let query =
+            self.frame.query(&scan.program.columns(), self.is_exact.load(Relaxed), &self.run);
+        // Even an error at the start goes through the chunks, where a run can recover from it.
+        let batches = query.and_then(|query| self.frame.batches(query, &self.run));
+        let batches = batches.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
+        let chunks = scan.apply(chunks_of(NAME, batches.map(|batch| batch.map(Piece::Rows))));
+        Ok(Box::new(chunks.map(move |chunk| chunk.map_err(&noted))))
+    }
+
+    fn explain(&self, _: &Program, _: Option<u64>) -> Vec<String> {
+        let text = self.frame.explain(Explain::Optimized, &self.run).unwrap_or_default();
+        text.lines().map(str::to_owned).collect()
+    }
+}

@@ -1,0 +1,109 @@
+//! Sliding windows. Nothing is ever subtracted from a total, so no rounding error lingers.
+
+use arrow::array::Float64Array;
+
+use super::window::Statistic;
+
+#[derive(Debug, Clone, Copy)]
+struct Summary {
+    count: f64,
+    sum: f64,
+    mean: f64,
+    /// Squared distances from the mean.
+    squares: f64,
+    least: f64,
+    most: f64,
+}
+
+impl Summary {
+    const EMPTY: Self = Self {
+        count: 0.0,
+        sum: 0.0,
+        mean: 0.0,
+        squares: 0.0,
+        least: f64::INFINITY,
+        most: f64::NEG_INFINITY,
+    };
+
+    fn of(value: Option<f64>) -> Self {
+        value.map_or(Self::EMPTY, |value| Self {
+            count: 1.0,
+            sum: value,
+            mean: value,
+            squares: 0.0,
+            least: value,
+            most: value,
+        })
+    }
+
+    fn and(self, other: Self) -> Self {
+        let (count, gap) = (self.count + other.count, other.mean - self.mean);
+        let share = if count == 0.0 { 0.0 } else { other.count / count };
+        Self {
+            count,
+            sum: self.sum + other.sum,
+            mean: self.mean + gap * share,
+            squares: self.squares + other.squares + gap * gap * self.count * share,
+            least: self.least.min(other.least),
+            most: self.most.max(other.most),
+        }
+    }
+}
+
+pub(super) fn apply(
+    values: &[Option<f64>],
+    statistic: Statistic,
+    rows: Option<usize>,
+    min_periods: usize,
+    centred: bool,
+    ddof: i64,
+) -> Float64Array {
+    let ahead = rows.filter(|_| centred).map_or(0, |rows| rows.saturating_sub(1) / 2);
+    // The window is `leaving`, whose every suffix is summed up, and then the values in `entered`.
+    let (mut leaving, mut entered, mut sorted) =
+        (Vec::<Summary>::new(), Summary::EMPTY, Vec::<f64>::new());
+    let (mut start, mut end) = (0, 0);
+    let results = (0..values.len()).map(|row| {
+        while end < values.len().min(row + 1 + ahead) {
+            entered = entered.and(Summary::of(values[end]));
+            if let (Some(value), Statistic::Median) = (values[end], statistic) {
+                sorted.insert(sorted.partition_point(|other| *other < value), value);
+            }
+            end += 1;
+        }
+        while start < rows.map_or(0, |rows| (row + 1 + ahead).saturating_sub(rows)).min(end) {
+            if leaving.is_empty() {
+                for value in values[start..end].iter().rev() {
+                    leaving.push(
+                        Summary::of(*value).and(leaving.last().copied().unwrap_or(Summary::EMPTY)),
+                    );
+                }
+                entered = Summary::EMPTY;
+            }
+            leaving.pop();
+            if let (Some(value), Statistic::Median) = (values[start], statistic) {
+                sorted.remove(sorted.partition_point(|other| *other < value));
+            }
+            start += 1;
+        }
+        let window = leaving.last().copied().unwrap_or(Summary::EMPTY).and(entered);
+        let variance =
+            || (window.count > ddof as f64).then(|| window.squares / (window.count - ddof as f64));
+        match statistic {
+            Statistic::Count => (end - start >= min_periods).then_some(window.count),
+            _ if window.count < min_periods as f64 => None,
+            Statistic::Sum => Some(window.sum),
+            _ if window.count == 0.0 => None,
+            Statistic::Mean => Some(window.sum / window.count),
+            Statistic::Min => Some(window.least),
+            Statistic::Max => Some(window.most),
+            Statistic::Var => variance(),
+            Statistic::Std => variance().map(f64::sqrt),
+            Statistic::Median => {
+                Some(sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2]))
+            }
+            Statistic::Prod => None,
+        }
+    });
+    results.collect()
+}

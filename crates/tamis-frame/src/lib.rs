@@ -1,0 +1,21 @@
+//! pandas' semantics as a plan of its own, lowered to DataFusion at each run.
+//!
+//! [`Rows`] are an ordered set of rows, and a [`Value`] is a column of them. A [`Frame`] names some
+//! values and is a [`tamis_run::Source`]. Row-wise work is fused into the scan wherever it directly
+//! follows one. Order is never implicit: it is carried as sort keys, and only if it is needed.
+
+mod frame;
+mod functions;
+mod lower;
+mod provider;
+mod rows;
+mod session;
+mod sql;
+mod value;
+
+pub use frame::{Explain, Frame};
+pub use functions::window::{RankMethod, Statistic, Window};
+pub use rows::{How, Rows, SortKey};
+pub use session::Settings;
+pub use sql::{sql, tables_in};
+pub use value::{Aggregate, Value};

@@ -1,0 +1,206 @@
+//! Groups and their aggregates, with pandas' results for nulls and for empty groups.
+
+use arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
+use datafusion::error::Result as Outcome;
+use datafusion::functions::core::expr_fn::coalesce;
+use datafusion::functions_aggregate::expr_fn as aggregates;
+use datafusion::logical_expr::{Expr, ExprFunctionExt, cast, ident, lit, when};
+use tamis_expr::type_name;
+use tamis_run::{Error, Result};
+
+use super::relation::{Key, Planned};
+use super::{Lowering, names};
+use crate::session::failed;
+use crate::value::{Kind, fresh_name};
+use crate::{Aggregate, Rows, Value};
+
+/// The aggregates that DataFusion is asked for, each once.
+#[derive(Default)]
+struct Asked(Vec<(Expr, String)>);
+
+impl Asked {
+    fn ask(&mut self, aggregate: Expr) -> Expr {
+        if let Some((_, name)) = self.0.iter().find(|(other, _)| *other == aggregate) {
+            return ident(name);
+        }
+        self.0.push((aggregate, fresh_name("aggregate")));
+        ident(&self.0[self.0.len() - 1].1)
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn group(
+        &mut self,
+        input: &Rows,
+        keys: &[Value],
+        (sort, drops_nulls): (bool, bool),
+        given: &[Value],
+        is_ordered: bool,
+    ) -> Result<Planned> {
+        let aggregates = given.iter().filter_map(|value| match &value.0.kind {
+            Kind::Aggregate { function, value, .. } => Some((*function, value.clone())),
+            _ => None,
+        });
+        let (functions, inputs): (Vec<_>, Vec<_>) = aggregates.unzip();
+        let by_appearance = is_ordered && !sort && !keys.is_empty();
+        let needs_order = by_appearance
+            || functions
+                .iter()
+                .any(|function| matches!(function, Aggregate::First | Aggregate::Last));
+        let wanted: Vec<_> = keys.iter().cloned().chain(inputs.into_iter().flatten()).collect();
+        let (mut planned, mut position) =
+            (self.lower_to_plan(input, &wanted, needs_order)?, String::new());
+        if needs_order {
+            (planned, position) = planned.with_single_key()?;
+        }
+        if let Some(complete) = names(keys)
+            .map(|key| ident(key).is_not_null())
+            .reduce(Expr::and)
+            .filter(|_| drops_nulls)
+        {
+            planned = planned.then(|plan| plan.filter(complete))?;
+        }
+
+        let (mut asked, mut columns) = (Asked::default(), Vec::new());
+        for value in given {
+            let column = match &value.0.kind {
+                Kind::Key(number) => ident(keys[*number].name()),
+                Kind::Aggregate { function, value: Some(input), skips_nulls }
+                    if *function != Aggregate::Size =>
+                {
+                    let data_type = planned.type_of(input.name())?;
+                    let result = aggregate(
+                        *function,
+                        ident(input.name()),
+                        &data_type,
+                        &position,
+                        &mut asked,
+                    )
+                    .map_err(failed)?;
+                    let refusal = || {
+                        Error::plan(format!(
+                            "cannot take that aggregate of {:?}, which is {}",
+                            input.label(),
+                            type_name(&data_type)
+                        ))
+                    };
+                    let result = result.ok_or_else(|| {
+                        refusal().hint("select the columns first, or pass numeric_only=True")
+                    })?;
+                    if *skips_nulls {
+                        result
+                    } else {
+                        let is_complete = asked
+                            .ask(aggregates::count(ident(input.name())))
+                            .eq(asked.ask(aggregates::count(lit(1))));
+                        when(is_complete, result).end().map_err(failed)?
+                    }
+                }
+                _ => asked.ask(aggregates::count(lit(1))),
+            };
+            columns.push(column.alias(value.name()));
+        }
+        let by = match () {
+            () if by_appearance => vec![asked.ask(aggregates::min(ident(position)))],
+            () if is_ordered => names(keys).map(ident).collect(),
+            () => Vec::new(),
+        };
+        let order: Vec<_> = by.iter().map(|_| Key::ascending(fresh_name("order"))).collect();
+        columns.extend(by.into_iter().zip(&order).map(|(expr, key)| expr.alias(&key.column)));
+        if asked.0.is_empty() && keys.is_empty() {
+            asked.ask(aggregates::count(lit(1)));
+        }
+        let group_by: Vec<_> = names(&super::distinct(keys)).map(ident).collect();
+        let grouped = planned.then(|plan| {
+            plan.aggregate(
+                group_by,
+                asked.0.into_iter().map(|(aggregate, name)| aggregate.alias(name)),
+            )
+        })?;
+        Planned { order, bytes: if keys.is_empty() { 0.0 } else { grouped.bytes / 8.0 }, ..grouped }
+            .project(columns)
+    }
+}
+
+/// The result as an expression over what it asks for; None if the type has no such aggregate.
+fn aggregate(
+    function: Aggregate,
+    input: Expr,
+    data_type: &DataType,
+    position: &str,
+    asked: &mut Asked,
+) -> Outcome<Option<Expr>> {
+    use DataType as T;
+    let (input, data_type) = match data_type {
+        T::Null => (cast(input, T::Float64), &T::Float64),
+        T::Dictionary(_, values) => (cast(input, (**values).clone()), &**values),
+        other => (input, other),
+    };
+    let is_number = data_type.is_numeric() || data_type == &T::Boolean;
+    let is_time = matches!(data_type, T::Timestamp(..) | T::Duration(_));
+    let as_float =
+        || cast(if is_time { cast(input.clone(), T::Int64) } else { input.clone() }, T::Float64);
+    let from_float =
+        |result| if is_time { cast(cast(result, T::Int64), data_type.clone()) } else { result };
+    let as_truth = || {
+        if data_type == &T::Utf8 {
+            input.clone().not_eq(lit(""))
+        } else {
+            cast(input.clone(), T::Boolean)
+        }
+    };
+    let count = |asked: &mut Asked| asked.ask(aggregates::count(input.clone()));
+    Ok(Some(match function {
+        Aggregate::Size | Aggregate::Count => count(asked),
+        Aggregate::Distinct => asked.ask(aggregates::count_distinct(input)),
+        Aggregate::Min if !data_type.is_nested() => asked.ask(aggregates::min(input)),
+        Aggregate::Max if !data_type.is_nested() => asked.ask(aggregates::max(input)),
+        Aggregate::First | Aggregate::Last => {
+            let order = vec![ident(position).sort(function == Aggregate::First, false)];
+            asked.ask(
+                aggregates::first_value(input.clone(), order.clone())
+                    .order_by(order)
+                    .filter(input.is_not_null())
+                    .build()?,
+            )
+        }
+        Aggregate::Any => coalesce(vec![asked.ask(aggregates::bool_or(as_truth())), lit(false)]),
+        Aggregate::All => coalesce(vec![asked.ask(aggregates::bool_and(as_truth())), lit(true)]),
+        Aggregate::Sum { min_count } if is_number || matches!(data_type, T::Duration(_)) => {
+            // DataFusion's sum wraps, so integers are added in a wider type and checked after.
+            let (wide, narrow) = match data_type {
+                T::Decimal128(_, scale) => (data_type.clone(), T::Decimal128(38, *scale)),
+                T::UInt64 => (T::Decimal128(20, 0), T::UInt64),
+                T::Int64 => (T::Decimal128(20, 0), T::Int64),
+                T::Duration(_) => (data_type.clone(), data_type.clone()),
+                other if other.is_floating() => (T::Float64, other.clone()),
+                _ => (T::Int64, T::Int64),
+            };
+            let sum = cast(asked.ask(aggregates::sum(cast(input.clone(), wide))), narrow.clone());
+            match min_count {
+                0 => coalesce(vec![sum, lit(ScalarValue::new_zero(&narrow)?)]),
+                _ => when(count(asked).gt_eq(lit(min_count as i64)), sum).end()?,
+            }
+        }
+        Aggregate::Mean if is_number || is_time => {
+            from_float(asked.ask(aggregates::avg(as_float())))
+        }
+        Aggregate::Quantile(0.5) if is_number || is_time => {
+            from_float(asked.ask(aggregates::median(as_float())))
+        }
+        Aggregate::Quantile(q) if is_number || is_time => {
+            from_float(asked.ask(aggregates::percentile_cont(as_float().sort(true, false), lit(q))))
+        }
+        Aggregate::Variance { ddof } if is_number => {
+            let (count, variance) =
+                (cast(count(asked), T::Float64), asked.ask(aggregates::var_pop(as_float())));
+            when(
+                count.clone().gt(lit(ddof as f64)),
+                variance * count.clone() / (count - lit(ddof as f64)),
+            )
+            .end()?
+        }
+        _ => return Ok(None),
+    }))
+}

@@ -1,0 +1,363 @@
+//! From rows and values to a pipeline or a DataFusion plan.
+//!
+//! Lowering asks each operation for just the values that are wanted of it, and for its order only
+//! if that matters, so nothing is read or sorted in vain.
+
+mod combine;
+mod group;
+mod relation;
+
+use std::sync::Arc;
+
+use datafusion::functions_window::lead_lag::lag;
+use datafusion::logical_expr::{LogicalPlan, WindowUDF, ident};
+use foldhash::HashSet;
+use tamis_expr::{Expr, Function, col};
+use tamis_plan::{Missing, Stage};
+use tamis_run::{Error, Pipeline, Planning, Result, Run};
+
+use crate::functions::window::WindowFunction;
+use crate::provider::{self, PlanSource};
+use crate::rows::Op;
+use crate::value::{Kind, fresh_name, substitute};
+use crate::{Rows, Settings, Value, Window};
+pub(crate) use relation::{Fused, Relation};
+use relation::{Key, Planned};
+
+pub(crate) struct Lowering<'a> {
+    pub run: &'a Run,
+    pub settings: &'a Settings,
+    /// Types come from a survey of each whole input, not from its start.
+    pub is_exact: bool,
+    /// Some scan's types are a guess, which the run may outgrow.
+    pub has_guessed: bool,
+    /// Plans that must have no rows, with the error if one has.
+    pub checks: Vec<(LogicalPlan, Error)>,
+    /// Every fused scan, for `explain`.
+    pub scans: Vec<Pipeline>,
+}
+
+fn names(values: &[Value]) -> impl Iterator<Item = &str> {
+    values.iter().map(Value::name)
+}
+
+fn distinct<'v>(values: impl IntoIterator<Item = &'v Value>) -> Vec<Value> {
+    let mut seen = HashSet::default();
+    values.into_iter().filter(|value| seen.insert(value.name())).cloned().collect()
+}
+
+fn without_nan(expr: Expr) -> Expr {
+    expr.call(Function::NanToNull, [])
+}
+
+/// What must be computed on `rows` for `wanted`, each after its arguments, and what those need
+/// that comes with the rows.
+fn dependencies(rows: &Rows, wanted: &[Value]) -> (Vec<Value>, Vec<Value>) {
+    let (mut computed, mut given, mut seen) = (Vec::new(), Vec::new(), HashSet::default());
+    let mut stack: Vec<_> = wanted.iter().rev().map(|value| (value, false)).collect();
+    while let Some((value, is_ready)) = stack.pop() {
+        match value.arguments().filter(|_| value.0.home.is(rows)) {
+            _ if is_ready => computed.push(value.clone()),
+            _ if !seen.insert(value.name()) => {}
+            Some(arguments) => stack.extend(
+                [(value, true)].into_iter().chain(arguments.into_iter().rev().map(|a| (a, false))),
+            ),
+            None => given.push(value.clone()),
+        }
+    }
+    (computed, given)
+}
+
+/// A condition as one expression, so that a source can see what it compares. `leaves` gets what
+/// it reads, and `room` bounds its size.
+fn inlined(value: &Value, home: &Rows, leaves: &mut Vec<Value>, room: &mut usize) -> Expr {
+    match &value.0.kind {
+        Kind::Apply(expr, arguments) if value.0.home.is(home) && *room > 0 => {
+            *room -= 1;
+            without_nan(substitute(expr, &mut |number| match arguments.get(number) {
+                Some(argument) => inlined(argument, home, leaves, room),
+                None => col(number.to_string()),
+            }))
+        }
+        _ => {
+            leaves.push(value.clone());
+            col(value.name())
+        }
+    }
+}
+
+impl<'a> Lowering<'a> {
+    pub(crate) fn new(run: &'a Run, settings: &'a Settings, is_exact: bool) -> Self {
+        Self { run, settings, is_exact, has_guessed: false, checks: Vec::new(), scans: Vec::new() }
+    }
+
+    /// The rows with the `wanted` values as columns, and with their order if `is_ordered`.
+    pub(crate) fn lower(
+        &mut self,
+        rows: &Rows,
+        wanted: &[Value],
+        is_ordered: bool,
+    ) -> Result<Relation> {
+        let wanted = distinct(wanted);
+        let (computed, given) = dependencies(rows, &wanted);
+        let has_window = computed.iter().any(|value| matches!(value.0.kind, Kind::Window { .. }));
+        let mut relation = self.operation(rows, &given, is_ordered || has_window)?;
+        let is_row_wise = |value: &Value| matches!(value.0.kind, Kind::Apply(..));
+        let mut done = 0;
+        for values in computed.chunk_by(|a, b| is_row_wise(a) && is_row_wise(b)) {
+            done += values.len();
+            relation = match &values[0].0.kind {
+                Kind::Window { function, value, keys } => {
+                    self.window(relation, *function, value.as_ref(), keys, values[0].name())?
+                }
+                Kind::Lookup { keys, other, other_keys, value } => {
+                    self.lookup(relation, keys, (other, other_keys), value, values[0].name())?
+                }
+                _ => {
+                    let later = computed[done..].iter().filter_map(Value::arguments).flatten();
+                    compute(
+                        relation,
+                        values,
+                        &wanted.iter().chain(later).map(Value::name).collect(),
+                    )?
+                }
+            };
+        }
+        Ok(match relation {
+            Relation::Fused(fused) => fused
+                .then(Stage::Select(names(&wanted).map(str::to_owned).collect(), Missing::Raise)),
+            Relation::Planned(planned) if is_ordered => {
+                Relation::Planned(planned.keep(names(&wanted))?)
+            }
+            Relation::Planned(planned) => {
+                Relation::Planned(Planned { order: Vec::new(), ..planned }.keep(names(&wanted))?)
+            }
+        })
+    }
+
+    fn lower_to_plan(
+        &mut self,
+        rows: &Rows,
+        wanted: &[Value],
+        is_ordered: bool,
+    ) -> Result<Planned> {
+        let relation = self.lower(rows, wanted, is_ordered)?;
+        self.planned(relation)
+    }
+
+    pub(crate) fn planning(&self, fused: &Fused) -> Planning {
+        match () {
+            () if fused.has_own_limit => Planning::AsNeeded,
+            () if self.is_exact || fused.pipeline.has_limit() => Planning::Whole,
+            () => Planning::Guess,
+        }
+    }
+
+    pub(crate) fn planned(&mut self, relation: Relation) -> Result<Planned> {
+        let fused = match relation {
+            Relation::Planned(planned) => return Ok(planned),
+            Relation::Fused(fused) => fused,
+        };
+        let (row, planning) = (fused.is_ordered.then(|| fresh_name("row")), self.planning(&fused));
+        self.scans.push(fused.pipeline.clone());
+        let bytes = fused.pipeline.stored_bytes().unwrap_or(0) as f64 * fused.share;
+        let (plan, is_guess) = provider::scan(fused.pipeline, planning, row.as_deref(), self.run)?;
+        self.has_guessed |= is_guess;
+        Ok(Planned { plan, order: row.into_iter().map(Key::ascending).collect(), bytes })
+    }
+
+    /// The rows as their operation makes them, with the `given` values.
+    fn operation(&mut self, rows: &Rows, given: &[Value], is_ordered: bool) -> Result<Relation> {
+        let and = |more: &[Value]| [given, more].concat();
+        Ok(match &rows.0.op {
+            Op::Scan(pipeline) => {
+                let columns = given.iter().filter_map(|value| match &value.0.kind {
+                    Kind::Column(name) => Some((value.name().to_owned(), without_nan(col(name)))),
+                    _ => None,
+                });
+                let fused = Fused {
+                    pipeline: pipeline.clone(),
+                    is_ordered,
+                    has_own_limit: pipeline.has_limit(),
+                    share: 1.0,
+                };
+                fused.then(Stage::With(columns.collect()))
+            }
+            Op::Filter(input, mask) => {
+                let mut leaves = Vec::new();
+                let condition = inlined(mask, input, &mut leaves, &mut 64);
+                match self.lower(input, &and(&leaves), is_ordered)? {
+                    Relation::Fused(fused) => Fused { share: fused.share / 4.0, ..fused }
+                        .then(Stage::Filter(condition, Missing::Raise)),
+                    Relation::Planned(planned) => {
+                        let (name, leaves) = (fresh_name("mask"), distinct(&leaves));
+                        let stage = Stage::With(vec![(name.clone(), condition & true)]);
+                        let masked = planned.compute(
+                            vec![stage],
+                            &names(&leaves).collect::<Vec<_>>(),
+                            vec![name.clone()],
+                        )?;
+                        Relation::Planned(
+                            Planned { bytes: masked.bytes / 4.0, ..masked }
+                                .then(|plan| plan.filter(ident(name)))?,
+                        )
+                    }
+                }
+            }
+            Op::Sort(input, keys) if is_ordered => {
+                let values: Vec<_> = keys.iter().map(|key| key.value.clone()).collect();
+                let mut planned = self.lower_to_plan(input, &and(&values), true)?;
+                let first = keys.iter().map(|key| Key {
+                    column: key.value.name().to_owned(),
+                    ascending: key.ascending,
+                    nulls_first: key.nulls_first,
+                });
+                let mut seen = HashSet::default();
+                planned.order = first
+                    .chain(planned.order)
+                    .filter(|key| seen.insert(key.column.clone()))
+                    .collect();
+                Relation::Planned(planned)
+            }
+            Op::Sort(input, _) => self.lower(input, given, false)?,
+            &Op::Slice { ref input, offset, count } => {
+                // Unless it has to read everything, a slice could stop before a guess is disproved.
+                let was_exact = self.is_exact;
+                self.is_exact |= !matches!(input.0.op, Op::Sort(..) | Op::Group { .. });
+                let relation = self.lower(input, given, true);
+                self.is_exact = was_exact;
+                match relation? {
+                    Relation::Fused(fused) => {
+                        let share = if count.is_some() { 0.0 } else { fused.share };
+                        Fused { share, is_ordered, ..fused }
+                            .then(Stage::Limit { rows: count.unwrap_or(u64::MAX), offset })
+                    }
+                    Relation::Planned(planned) => {
+                        let bytes = if count.is_some() { 0.0 } else { planned.bytes };
+                        let sliced = planned.sorted()?.then(|plan| {
+                            plan.limit(offset as usize, count.map(|count| count as usize))
+                        })?;
+                        Relation::Planned(Planned { bytes, ..sliced })
+                    }
+                }
+            }
+            Op::Explode(input, list) => self.explode(rows, input, list, given, is_ordered)?,
+            Op::Require { input, empty, error } => {
+                let check = self.lower_to_plan(empty, &[], false)?;
+                self.checks.push((check.then(|plan| plan.limit(0, Some(1)))?.plan, error.clone()));
+                self.lower(input, given, is_ordered)?
+            }
+            Op::Group { input, keys, sort, drops_nulls } => Relation::Planned(self.group(
+                input,
+                keys,
+                (*sort, *drops_nulls),
+                given,
+                is_ordered,
+            )?),
+            Op::Join(join) => Relation::Planned(self.join(join, given, is_ordered)?),
+            Op::Concat(parts) => Relation::Planned(self.concat(parts, given, is_ordered)?),
+        })
+    }
+
+    /// Pipelines can explode, so a plan becomes the source of one.
+    fn explode(
+        &mut self,
+        rows: &Rows,
+        input: &Rows,
+        list: &Value,
+        given: &[Value],
+        is_ordered: bool,
+    ) -> Result<Relation> {
+        let (items, mut inherited): (Vec<_>, Vec<_>) =
+            given.iter().cloned().partition(|value| value.0.home.is(rows));
+        inherited.push(list.clone());
+        let fused = match self.lower(input, &inherited, is_ordered)? {
+            Relation::Fused(fused) => fused,
+            Relation::Planned(planned) => {
+                let plan = planned.sorted()?.plan;
+                let source = PlanSource {
+                    name: "<frame>".into(),
+                    plan: Arc::new(move |_| Ok(plan.clone())),
+                    settings: self.settings.clone(),
+                };
+                Fused { pipeline: source.into(), is_ordered, has_own_limit: false, share: 1.0 }
+            }
+        };
+        let item =
+            items.first().map_or_else(|| fresh_name(list.label()), |item| item.name().to_owned());
+        let pipeline = fused.pipeline | Stage::With(vec![(item.clone(), col(list.name()))]);
+        Ok(Fused { pipeline, ..fused }.then(Stage::Explode(item, Missing::Raise)))
+    }
+
+    fn window(
+        &mut self,
+        relation: Relation,
+        function: Window,
+        value: Option<&Value>,
+        keys: &[Value],
+        name: &str,
+    ) -> Result<Relation> {
+        let is_numbered = matches!(relation, Relation::Fused(_));
+        let (planned, keys) = (self.planned(relation)?, names(keys).map(ident).collect::<Vec<_>>());
+        Ok(Relation::Planned(match (function, value) {
+            (_, None) if is_numbered && keys.is_empty() => {
+                planned.clone().with([ident(&planned.order[0].column).alias(name)])?
+            }
+            (_, None) => planned.with_position(keys, name)?,
+            (Window::Shift(periods), Some(value)) => {
+                planned.window(lag(ident(value.name()), Some(periods), None), keys, name)?
+            }
+            (_, Some(value)) => {
+                let function = WindowUDF::new_from_impl(WindowFunction::new(
+                    function,
+                    &planned.type_of(value.name())?,
+                )?);
+                // The name tells apart functions that differ only in their options.
+                planned.window(
+                    function.call(vec![ident(value.name()), datafusion::logical_expr::lit(name)]),
+                    keys,
+                    name,
+                )?
+            }
+        }))
+    }
+}
+
+impl Fused {
+    pub(crate) fn then(self, stage: Stage) -> Relation {
+        Relation::Fused(Self { pipeline: self.pipeline | stage, ..self })
+    }
+}
+
+/// Adds consecutive row-wise values, of which only those that are `needed` must come out.
+fn compute(relation: Relation, values: &[Value], needed: &HashSet<&str>) -> Result<Relation> {
+    let stages = values.iter().filter_map(|value| {
+        let Kind::Apply(expr, arguments) = &value.0.kind else { return None };
+        let mut argument = |number: usize| col(arguments.get(number).map_or("", Value::name));
+        Some(Stage::With(vec![(
+            value.name().to_owned(),
+            without_nan(substitute(expr, &mut argument)),
+        )]))
+    });
+    match relation {
+        Relation::Fused(fused) => Ok(Relation::Fused(Fused {
+            pipeline: stages.fold(fused.pipeline, |pipeline, stage| pipeline | stage),
+            ..fused
+        })),
+        Relation::Planned(planned) => {
+            let own: HashSet<_> = names(values).collect();
+            let inputs = distinct(
+                values
+                    .iter()
+                    .filter_map(Value::arguments)
+                    .flatten()
+                    .filter(|value| !own.contains(value.name())),
+            );
+            let outputs =
+                names(values).filter(|name| needed.contains(name)).map(str::to_owned).collect();
+            planned
+                .compute(stages.collect(), &names(&inputs).collect::<Vec<_>>(), outputs)
+                .map(Relation::Planned)
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! The two bridges: a pipeline as a DataFusion table, and a DataFusion plan as a source.
+
+use std::sync::{Arc, Mutex};
+
+use arrow::array::{Int64Array, RecordBatch};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::catalog::streaming::StreamingTable;
+use datafusion::datasource::provider_as_source;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, ident};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::streaming::PartitionStream;
+use tamis_plan::{Layout, Program};
+use tamis_run::steps::batch_of;
+use tamis_run::{
+    Batches, Chunks, Error, ErrorKind, Extent, Piece, Pipeline, Planning, Reader, Result, Run,
+    Scan, Source, Survey, chunks_of, lock,
+};
+
+use crate::Settings;
+use crate::session::{Executor, external, failed, schema_of};
+
+/// One ordered partition, which is parallel inside.
+struct Partition {
+    pipeline: Pipeline,
+    planning: Planning,
+    /// What planning made, for the first execution.
+    planned: Mutex<Option<(Batches, Run)>>,
+    /// With the row number last, if there is one.
+    schema: SchemaRef,
+    read: SchemaRef,
+    run: Run,
+}
+
+impl std::fmt::Debug for Partition {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.pipeline.fmt(f)
+    }
+}
+
+/// A scan of `pipeline`, with a column of row numbers if it is given a name, and whether its
+/// schema is a guess.
+pub(crate) fn scan(
+    pipeline: Pipeline,
+    planning: Planning,
+    row_number: Option<&str>,
+    run: &Run,
+) -> Result<(LogicalPlan, bool)> {
+    let own = run.child();
+    let batches = pipeline.to_planned_batches(planning, &own)?;
+    let (read, is_guess) = (batches.schema(), batches.is_guess());
+    let number = row_number.map(|name| Arc::new(Field::new(name, DataType::Int64, false)));
+    let schema =
+        Arc::new(Schema::new(read.fields().iter().cloned().chain(number).collect::<Vec<_>>()));
+    let partition = Partition {
+        pipeline,
+        planning,
+        planned: Mutex::new(Some((batches, own))),
+        schema: Arc::clone(&schema),
+        read,
+        run: run.clone(),
+    };
+    let table = StreamingTable::try_new(schema, vec![Arc::new(partition)]).map_err(failed)?;
+    let table = table.with_sort_order(
+        row_number.map(|name| ident(name).sort(true, false)).into_iter().collect(),
+    );
+    let plan = LogicalPlanBuilder::scan("scan", provider_as_source(Arc::new(table)), None)
+        .and_then(LogicalPlanBuilder::build);
+    Ok((plan.map_err(failed)?, is_guess))
+}
+
+/// Stops a scan when nothing is left to read its rows.
+struct Cancels(Run);
+
+impl Drop for Cancels {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
+/// Operators size their work and their memory by the batch.
+const BATCH_ROWS: usize = 65_536;
+
+impl PartitionStream for Partition {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let (planned, run) = lock(&self.planned)
+            .take()
+            .map_or_else(|| (None, self.run.child()), |(batches, run)| (Some(batches), run));
+        let (pipeline, planning, read, schema) = (
+            self.pipeline.clone(),
+            self.planning,
+            Arc::clone(&self.read),
+            Arc::clone(&self.schema),
+        );
+        let (sender, mut receiver) = tokio::sync::mpsc::channel(4);
+        let cancels = Cancels(run.clone());
+        let produce = move |sender: &tokio::sync::mpsc::Sender<Result<RecordBatch>>| -> Result<()> {
+            let batches =
+                planned.map_or_else(|| pipeline.to_planned_batches(planning, &run), Ok)?;
+            if batches.schema() != read {
+                return Err(Error::outgrown());
+            }
+            let mut next = 0;
+            for batch in batches {
+                let (batch, first) = (batch?, next);
+                next += batch.num_rows() as i64;
+                let numbers = (schema.fields().len() > batch.num_columns())
+                    .then(|| Arc::new(Int64Array::from_iter_values(first..next)) as _);
+                let batch = batch_of(
+                    &schema,
+                    batch.columns().iter().cloned().chain(numbers).collect(),
+                    batch.num_rows(),
+                )?;
+                for offset in (0..batch.num_rows()).step_by(BATCH_ROWS) {
+                    let piece = batch.slice(offset, BATCH_ROWS.min(batch.num_rows() - offset));
+                    if sender.blocking_send(Ok(piece)).is_err() {
+                        return Ok(());
+                    }
+                }
+            }
+            Ok(())
+        };
+        // It starts when it is first read, so the far side of a join holds no rows until then.
+        let mut start = Some(move || {
+            let produce = std::panic::AssertUnwindSafe(|| produce(&sender));
+            let outcome = std::panic::catch_unwind(produce)
+                .unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "a scan failed")));
+            _ = outcome.map_err(|error| sender.blocking_send(Err(error)));
+        });
+        let batches = futures::stream::poll_fn(move |context| {
+            let _owned = &cancels;
+            let thread = std::thread::Builder::new().name("tamis".to_owned()).stack_size(8 << 20);
+            if let Some(Err(error)) = start.take().map(|start| thread.spawn(start)) {
+                return Some(Err(external(error.into()))).into();
+            }
+            receiver.poll_recv(context).map(|batch| batch.map(|batch| batch.map_err(external)))
+        });
+        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), batches))
+    }
+}
+
+pub(crate) fn execute(
+    plan: &LogicalPlan,
+    settings: &Settings,
+    run: &Run,
+) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
+    let executor = Executor::new(settings, run)?;
+    let physical = executor.physical(plan)?;
+    Ok(executor.stream(physical, schema_of(plan)))
+}
+
+type MakePlan = dyn Fn(&Run) -> Result<LogicalPlan> + Send + Sync;
+
+/// A plan's rows in order. `plan` makes it for each run.
+#[derive(Clone)]
+pub(crate) struct PlanSource {
+    pub name: Arc<str>,
+    pub plan: Arc<MakePlan>,
+    pub settings: Settings,
+}
+
+struct PlanReader(PlanSource, LogicalPlan);
+
+impl Source for PlanSource {
+    fn describe(&self) -> String {
+        self.name.to_string()
+    }
+
+    fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
+        Ok(Arc::new(PlanReader(self.clone(), (self.plan)(run)?)))
+    }
+}
+
+impl Reader for PlanReader {
+    fn name(&self) -> Arc<str> {
+        Arc::clone(&self.0.name)
+    }
+
+    fn survey(&self, _: Extent) -> Result<Survey> {
+        Ok(Layout::from(schema_of(&self.1)).into())
+    }
+
+    fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
+        let batches = execute(&self.1, &self.0.settings, &scan.run)?;
+        Ok(scan.apply(chunks_of(self.name(), batches.map(|batch| batch.map(Piece::Rows)))))
+    }
+
+    fn explain(&self, _: &Program, _: Option<u64>) -> Vec<String> {
+        self.1.display_indent().to_string().lines().map(str::to_owned).collect()
+    }
+}

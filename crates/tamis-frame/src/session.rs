@@ -1,0 +1,183 @@
+//! Running a DataFusion plan. Each execution has a runtime of its own, so a forked child works.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+use datafusion::error::DataFusionError;
+use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use datafusion::prelude::SessionConfig;
+use futures::StreamExt;
+use tamis_run::schemas::{plain, widen};
+use tamis_run::{Column, Error, ErrorKind, Result, Run};
+use tokio::runtime::Runtime;
+
+use crate::value::with_labels;
+
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    /// Bytes that sorts, groups and joins may hold before they spill to disk.
+    pub memory_limit: Option<usize>,
+    pub temp_directory: Option<PathBuf>,
+}
+
+/// An error of ours on its way through DataFusion.
+pub(crate) fn external(error: Error) -> DataFusionError {
+    DataFusionError::External(Box::new(error))
+}
+
+pub(crate) fn failed(error: DataFusionError) -> Error {
+    match error.find_root() {
+        DataFusionError::External(cause) if let Some(own) = cause.downcast_ref::<Error>() => {
+            own.clone()
+        }
+        DataFusionError::ResourcesExhausted(why) => Error::new(
+            ErrorKind::Internal,
+            format!("the query needs more memory than memory_limit allows: {why}"),
+        ),
+        DataFusionError::ArrowError(cause, _) => Error::new(
+            ErrorKind::Cast,
+            format!("a result overflows, or does not fit its type: {cause}"),
+        ),
+        other => Error::plan(other.strip_backtrace()),
+    }
+}
+
+/// The error with labels in place of the plan's own column names.
+pub(crate) fn labelled(mut error: Error) -> Error {
+    error.message = with_labels(&error.message);
+    error.hint = error.hint.as_deref().map(with_labels);
+    if let Some(Column::Name(name)) = &mut error.column {
+        *name = with_labels(name);
+    }
+    error
+}
+
+pub(crate) fn schema_of(plan: &LogicalPlan) -> SchemaRef {
+    Arc::new(Schema::new(plain(plan.schema().fields())))
+}
+
+impl Settings {
+    pub(crate) fn state(&self, threads: usize) -> Result<SessionState> {
+        let (mut config, mut environment) =
+            (SessionConfig::new().with_target_partitions(threads), RuntimeEnvBuilder::new());
+        let options = config.options_mut();
+        options.sql_parser.enable_ident_normalization = false;
+        options.sql_parser.map_string_types_to_utf8view = false;
+        options.optimizer.prefer_existing_sort = true;
+        // A scan is parallel inside; with few threads, spreading its batches only adds hand-overs.
+        options.optimizer.enable_round_robin_repartition = threads > 2;
+        options.optimizer.repartition_joins = self.memory_limit.is_some();
+        options.optimizer.repartition_windows = false;
+        if let Some(limit) = self.memory_limit {
+            // Hash joins cannot spill, and a merge join is only planned for several partitions.
+            options.optimizer.prefer_hash_join = false;
+            options.execution.sort_spill_reservation_bytes = limit / 64;
+            config = config.with_target_partitions(2).with_batch_size(4096);
+            environment = environment.with_memory_pool(Arc::new(FairSpillPool::new(limit)));
+        }
+        let mode = self.temp_directory.clone().map_or(DiskManagerMode::OsTmpDirectory, |folder| {
+            DiskManagerMode::Directories(vec![folder])
+        });
+        let disks =
+            DiskManagerBuilder::default().with_mode(mode).with_max_temp_directory_size(u64::MAX);
+        let environment =
+            environment.with_disk_manager_builder(disks).build_arc().map_err(failed)?;
+        let state = SessionStateBuilder::new()
+            .with_config(config)
+            .with_runtime_env(environment)
+            .with_default_features();
+        Ok(state.build())
+    }
+}
+
+/// A runtime that is dropped without waiting for its tasks.
+pub(crate) struct Executor {
+    runtime: Option<Runtime>,
+    pub state: SessionState,
+    run: Run,
+}
+
+impl Drop for Executor {
+    fn drop(&mut self) {
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+impl Executor {
+    pub(crate) fn new(settings: &Settings, run: &Run) -> Result<Self> {
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        let runtime = builder
+            .worker_threads(run.threads())
+            .thread_name("tamis")
+            .thread_stack_size(16 << 20)
+            .enable_time()
+            .build()?;
+        Ok(Self { runtime: Some(runtime), state: settings.state(run.threads())?, run: run.clone() })
+    }
+
+    /// Waits for `work`, while watching for the run to be stopped.
+    pub(crate) fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let (runtime, mut work) =
+            (self.runtime.as_ref().expect("not dropped"), std::pin::pin!(work));
+        loop {
+            self.run.check()?;
+            if let Ok(done) = runtime.block_on(async {
+                tokio::time::timeout(Duration::from_millis(50), &mut work).await
+            }) {
+                return Ok(done);
+            }
+        }
+    }
+
+    pub(crate) fn physical(&self, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
+        let (state, plan) = (self.state.clone(), plan.clone());
+        let task = self
+            .runtime
+            .as_ref()
+            .expect("not dropped")
+            .spawn(async move { state.create_physical_plan(&plan).await });
+        self.wait(task)?
+            .map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))?
+            .map_err(failed)
+    }
+
+    /// The plan's batches in order, in `schema`. It runs a little ahead of the consumer.
+    pub(crate) fn stream(
+        self,
+        plan: Arc<dyn ExecutionPlan>,
+        schema: SchemaRef,
+    ) -> impl Iterator<Item = Result<RecordBatch>> + Send {
+        let (sender, mut batches) = tokio::sync::mpsc::channel(4);
+        let context = self.state.task_ctx();
+        let mut task = Some(self.runtime.as_ref().expect("not dropped").spawn(async move {
+            let mut stream = execute_stream(plan, context)?;
+            while let Some(batch) = stream.next().await {
+                if sender.send(batch?).await.is_err() {
+                    break;
+                }
+            }
+            Ok(())
+        }));
+        std::iter::from_fn(move || match self.wait(batches.recv()) {
+            Ok(Some(batch)) => Some(widen(&batch, &schema)),
+            Ok(None) => {
+                let lost = |error: tokio::task::JoinError| {
+                    Error::new(ErrorKind::Internal, error.to_string())
+                };
+                self.wait(task.take()?)
+                    .and_then(|joined| joined.map_err(lost)?.map_err(failed))
+                    .err()
+                    .map(Err)
+            }
+            Err(error) => Some(Err(error)),
+        })
+    }
+}

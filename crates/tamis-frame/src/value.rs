@@ -1,0 +1,121 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use tamis_expr::Expr;
+
+use crate::{Rows, Window};
+
+/// Sets a column's label apart from its number, so that messages can show the label alone.
+const MARK: char = '\u{2063}';
+
+/// A column name that no other has.
+pub(crate) fn fresh_name(label: &str) -> String {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    format!("{label}{MARK}{}", NEXT.fetch_add(1, Relaxed))
+}
+
+/// `text` with the names from [`fresh_name`] as their labels.
+pub(crate) fn with_labels(text: &str) -> String {
+    let text = text.replace(&MARK.escape_debug().to_string(), &MARK.to_string());
+    let mut parts = text.split(MARK);
+    let first = parts.next().unwrap_or_default();
+    parts.fold(first.to_owned(), |text, part| {
+        text + part.trim_start_matches(|c: char| c.is_ascii_digit())
+    })
+}
+
+/// A column of some rows, and of any filter, sort, slice or explode of them. NaN is null.
+#[derive(Clone)]
+pub struct Value(pub(crate) Arc<Definition>);
+
+pub(crate) struct Definition {
+    pub name: String,
+    /// The rows that it is computed on.
+    pub home: Rows,
+    pub kind: Kind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Aggregate {
+    Size,
+    Count,
+    Distinct,
+    Sum { min_count: u64 },
+    Mean,
+    Min,
+    Max,
+    Variance { ddof: i64 },
+    Quantile(f64),
+    First,
+    Last,
+    Any,
+    All,
+}
+
+pub(crate) enum Kind {
+    /// An expression over `col("0")`, `col("1")` and so on.
+    Apply(Expr, Vec<Value>),
+    Window {
+        function: Window,
+        value: Option<Value>,
+        keys: Vec<Value>,
+    },
+    Lookup {
+        keys: Vec<Value>,
+        other: Rows,
+        other_keys: Vec<Value>,
+        value: Value,
+    },
+    // The rest come from the operation that made the home rows.
+    Column(String),
+    Key(usize),
+    Aggregate {
+        function: Aggregate,
+        value: Option<Value>,
+        skips_nulls: bool,
+    },
+    Left(Value),
+    Right(Value),
+    Stack(Vec<Option<Value>>),
+    Item,
+}
+
+impl Value {
+    pub(crate) fn new(label: &str, home: &Rows, kind: Kind) -> Self {
+        Self(Arc::new(Definition { name: fresh_name(label), home: home.clone(), kind }))
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    pub(crate) fn label(&self) -> &str {
+        self.0.name.rsplit_once(MARK).map_or(&self.0.name, |(label, _)| label)
+    }
+
+    /// The values of the same rows that it is computed from; None if it comes with the rows.
+    pub(crate) fn arguments(&self) -> Option<Vec<&Value>> {
+        match &self.0.kind {
+            Kind::Apply(_, arguments) | Kind::Lookup { keys: arguments, .. } => {
+                Some(arguments.iter().collect())
+            }
+            Kind::Window { value, keys, .. } => Some(value.iter().chain(keys).collect()),
+            _ => None,
+        }
+    }
+}
+
+/// `expr` with `argument(n)` in place of each `col("n")`.
+pub(crate) fn substitute(expr: &Expr, argument: &mut impl FnMut(usize) -> Expr) -> Expr {
+    match expr {
+        Expr::Column(number) => number.parse().map_or_else(|_| expr.clone(), argument),
+        Expr::Literal(_) => expr.clone(),
+        Expr::Call(function, args) => {
+            Expr::Call(*function, args.iter().map(|arg| substitute(arg, argument)).collect())
+        }
+        Expr::Member(input, name) => substitute(input, argument).member(name),
+        Expr::Cast(input, target, options) => {
+            Expr::Cast(Box::new(substitute(input, argument)), target.clone(), options.clone())
+        }
+    }
+}
