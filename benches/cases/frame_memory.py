@@ -118,7 +118,7 @@ def _spilling(large: _Large) -> Engine:
         query = (
             f"WITH orders AS (FROM {orders}) SELECT count(*), sum({products}) FROM ({large.sql})"
         )
-        rows, total = duckdb_.connect().sql(query).fetchone()
+        [(rows, total)] = duckdb_.connect().sql(query).fetchall()
         if found != (expected := (rows, total % 2**64)):
             raise ValueError(f"the rows and their checksum are {found}, not {expected}")
 

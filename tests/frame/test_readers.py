@@ -222,6 +222,7 @@ def test_from_pandas_keeps_labels_and_dtypes():
     table.loc["p", "f"] = 0.0
     same(frame, expected)
     assert frame.to_arrow()["f"].null_count == 1
+    assert pd.from_pandas(table[[]]).shape == (2, 0)
     with pytest.raises(pd.UnsupportedOperationError, match="'mixed'"):
         pd.from_pandas(pandas.DataFrame({"mixed": [1, "a"]}))
 

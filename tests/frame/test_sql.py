@@ -101,7 +101,7 @@ def test_rows_have_an_order_only_when_asked(session):
         ("SELECT * FROM Cities", "the tables are cities"),
         ("SELECT people FROM cities", "people"),
         ("SELEC 1", "SELEC"),
-        ("SELECT 1; SELECT 2", "SELECT"),
+        ("SELECT 1; SELECT 2", "single|one"),
         ("DROP TABLE cities", "SELECT"),
         ("COPY cities TO 'out.csv'", "SELECT"),
     ],

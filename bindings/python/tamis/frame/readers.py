@@ -376,8 +376,9 @@ def from_pandas(
             raise UnsupportedOperationError(
                 f"column {label!r} has no Arrow type: {cause}", hint="convert it with astype first"
             ) from cause
-    frame = frame_of(ArrowSource(pa.table(arrays)), session)
-    described = zip(frame._plan.columns, value.columns, value.dtypes, strict=True)
+    # A frame without columns still has its rows.
+    frame = frame_of(ArrowSource(pa.table(arrays or {"rows": pa.nulls(len(value))})), session)
+    described = zip(frame._plan.columns, value.columns, value.dtypes, strict=False)
     columns = [Column(label, old.value, _kept_dtype(dtype)) for old, label, dtype in described]
     frame._plan = frame._plan.but(columns=columns, column_names=list(value.columns.names))
     return arranged(frame, index, order_by)
