@@ -27,9 +27,9 @@ def _has_unique_labels(plan: Plan) -> bool:
 
 def keyed(plan: Plan) -> Plan:
     """The plan, ready for a lookup by its labels, which must then be unique."""
-    if not plan.index:
-        return plan.but(index=plan.row_labels)
-    if _has_unique_labels(plan):
+    is_fresh = not (plan.index or plan.steps or plan.numbering.inherit)
+    plan = plan.but(index=plan.row_labels)
+    if is_fresh or _has_unique_labels(plan):
         return plan
     groups = plan.group(plan.index)
     repeated = groups.where(operator.gt, groups.aggregate("size"), 1)
@@ -46,12 +46,18 @@ def _check_comparable(plan: Plan, other: Plan) -> None:
         )
 
 
+def _moved(column: Column, source: Plan, target: Plan) -> Column:
+    # A value also exists in the rows that `source` filtered out, unless it is computed anew there.
+    own = column if source.covers(target) else source.apply(lambda x: x, column)
+    return column.holding(target.rows.adopt(own.value))
+
+
 def adopt(plan: Plan, other: Plan) -> list[Column]:
     """The columns of `other` for the rows of `plan`: null where it has no such label."""
     shared = share_labels(plan, other)
     if shared or not (plan.index or other.index):
         # This also refuses an unrelated frame, whose row numbers would match only by luck.
-        adopted = [column.holding(plan.rows.adopt(column.value)) for column in other.columns]
+        adopted = [_moved(column, other, plan) for column in other.columns]
         if shared:
             return adopted
     _check_comparable(plan, other)
@@ -76,7 +82,7 @@ def unite(plan: Plan, other: Plan) -> tuple[Plan, list[Column]]:
     if shared and plan.numbering is other.numbering:
         both = plan.but(rows=plan.numbering.rows, steps=())
         both = both.having(
-            one.holding(both.rows.adopt(one.value)) for one in (*left.columns, *right.columns)
+            _moved(one, side, both) for side in (left, right) for one in side.columns
         )
     else:
         both = join_labels(left, right, "outer")
@@ -100,7 +106,8 @@ def join_labels(plan: Plan, other: Plan, how: str) -> Plan:
     ]
     columns = [column.holding(rows.left(column.value)) for column in plan.columns]
     columns += [column.holding(rows.right(column.value)) for column in other.columns]
-    return plan.over(rows).but(index=index, columns=columns)
+    numbered = plan.over(rows, None if index else lambda: Column(None, rows.key(0)))
+    return numbered.but(index=index, columns=columns)
 
 
 def operand(plan: Plan, given: Any) -> Any:

@@ -33,8 +33,7 @@ class Labelled:
 
     _plan: Plan
     ndim: ClassVar[int]
-    # Makes numpy's scalars leave an operation to the reflected methods.
-    __array_ufunc__ = None
+    # Makes pandas leave an operation to the reflected methods.
     __pandas_priority__ = 5000
 
     @classmethod

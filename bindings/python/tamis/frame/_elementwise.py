@@ -10,7 +10,7 @@ from tamis.expr import Expr, when
 from tamis.frame import _casts, _kinds, _run
 from tamis.frame._arguments import NOT_GIVEN, is_across, is_listed, only_defaults, unsupported
 from tamis.frame._base import Labelled
-from tamis.frame._constants import constant, is_missing
+from tamis.frame._constants import constant, is_missing, narrowest
 from tamis.frame._plan import Column, Plan
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ class Elementwise(Labelled):
 
     def _switch(self, cond: Any, other: Any, build: Any) -> Self:
         test, new = (self._per_column(self._resolved(given)) for given in (cond, other))
-        return self._each(lambda one: self._plan.apply(build, one, test(one), new(one)))
+        return self._each(lambda one: self._plan.apply(build, one, test(one), narrowest(new(one))))
 
     def clip(self, lower: Any = None, upper: Any = None, axis: Any = None, **options: Any) -> Self:
         """Limits values to the bounds. A null bound is no bound."""
@@ -123,7 +123,7 @@ class Elementwise(Labelled):
             unsupported("clip with a bound for each column")
         if all(isinstance(bound, int | float) for bound in bounds) and lower > upper:
             lower, upper = upper, lower
-        low, high = self._per_column(lower), self._per_column(upper)
+        low, high = self._per_column(narrowest(lower)), self._per_column(narrowest(upper))
 
         def build(x: Expr, low: Expr, high: Expr) -> Expr:
             raised = choose(x < low, low, x)
@@ -158,7 +158,7 @@ class Elementwise(Labelled):
         columns = []
         for one, kind in zip(plan.columns, _kinds.of_columns(plan, plan.columns), strict=True):
             pairs = self._replacements(one, to_replace, value)
-            pairs = [(old, new) for old, new in pairs if _kinds.holds(kind, old)]
+            pairs = [(old, narrowest(new)) for old, new in pairs if _kinds.holds(kind, old)]
             for old, new in pairs:
                 if not _kinds.holds(kind, new):
                     unsupported(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from tamis.expr import Expr
 from tamis.frame import _align, _kinds, _run
 from tamis.frame._arguments import NOT_GIVEN, is_listed, listed, only_defaults, unsupported
 from tamis.frame._base import Labelled, as_frame, as_series
-from tamis.frame._constants import is_missing, plain
+from tamis.frame._constants import is_missing, narrowest, plain
 from tamis.frame._elementwise import choose
 from tamis.frame._plan import Column, Plan, labels, values
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 _EVERYTHING = slice(None)
+_PERIOD = re.compile(r"\d{4}(-\d\d(-\d\d( \d\d(:\d\d)?)?)?)?")
 
 
 def is_mask(key: Any) -> bool:
@@ -73,13 +75,18 @@ def _matching(plan: Plan, label: Any) -> Column:
         raise KeyError(label)
     if any(isinstance(part, slice) for part in parts):
         unsupported("a slice of labels", "compare the index as a column, after reset_index")
-    tests = [
-        plan.apply(Expr.is_null, level)
-        if is_missing(part)
-        else plan.apply(operator.eq, level, part)
-        for level, part in zip(index, parts, strict=False)
-    ]
+    tests = [_level_is(plan, level, part) for level, part in zip(index, parts, strict=False)]
     return plan.fold(operator.and_, tests)
+
+
+def _level_is(plan: Plan, level: Column, part: Any) -> Column:
+    if is_missing(part):
+        return plan.apply(Expr.is_null, level)
+    # Among datetimes, "2024" or "2024-02-29" stands for all of that year or day.
+    is_period = isinstance(part, str) and _PERIOD.fullmatch(part)
+    if is_period and _kinds.of_columns(plan, [level]) == ["datetime"]:
+        return plan.apply(lambda x: x.dt.strftime("%Y-%m-%d %H:%M").str.startswith(part), level)
+    return plan.apply(operator.eq, level, part)
 
 
 def _with_label(plan: Plan, label: Any) -> Plan:
@@ -119,7 +126,8 @@ def _taken(plan: Plan, index: Sequence[Column], wanted: Any) -> Plan:
         [column.holding(rows.right(column.value)) for column in part]
         for part in (plan.index, plan.columns)
     )
-    return _checked(plan.over(rows).but(index=levels, columns=columns), plan, keys, asked)
+    found = plan.over(rows, lambda: Column(None, rows.right(plan.numbering.column.value)))
+    return _checked(found.but(index=levels, columns=columns), plan, keys, asked)
 
 
 def _holds_labels(plan: Plan, key: Any) -> bool:
@@ -203,7 +211,8 @@ class Loc:
         new_of = owner._per_column(owner._resolved(value))
         for label in targets:
             old = plan.key(label) if plan.has(label) else plan.literal(None).named(label)
-            plan = plan.assigned(plan.apply(choose, mask, new_of(old), old).named(label))
+            new = narrowest(new_of(old)) if plan.has(label) else new_of(old)
+            plan = plan.assigned(plan.apply(choose, mask, new, old).named(label))
         owner._plan = plan
 
 

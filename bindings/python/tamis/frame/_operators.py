@@ -19,6 +19,33 @@ if TYPE_CHECKING:
 Binary = Callable[[Expr, Expr], Expr]
 
 
+_UNARY: dict[str, Callable[[Expr], Expr]] = {
+    "absolute": Expr.abs,
+    "negative": operator.neg,
+    "sqrt": lambda x: x**0.5,
+    "square": lambda x: x * x,
+    "isnan": Expr.is_null,
+}
+#: The operator behind each of numpy's functions, and the one for swapped operands.
+_BINARY = {
+    "add": ("add", "radd"),
+    "subtract": ("sub", "rsub"),
+    "multiply": ("mul", "rmul"),
+    "divide": ("truediv", "rtruediv"),
+    "floor_divide": ("floordiv", "rfloordiv"),
+    "remainder": ("mod", "rmod"),
+    "power": ("pow", "rpow"),
+    "bitwise_and": ("and", "rand"),
+    "bitwise_or": ("or", "ror"),
+    "equal": ("eq", "eq"),
+    "not_equal": ("ne", "ne"),
+    "less": ("lt", "gt"),
+    "less_equal": ("le", "ge"),
+    "greater": ("gt", "lt"),
+    "greater_equal": ("ge", "le"),
+}
+
+
 def _exclusive(left: Expr, right: Expr) -> Expr:
     return (left | right) & ~(left & right)
 
@@ -30,6 +57,10 @@ def _power(base: Expr, exponent: Expr) -> Expr:
 
 def _in_floats(build: Binary) -> Binary:
     return lambda left, right: build(left.cast(float), right)
+
+
+def _in_nanoseconds(build: Binary) -> Binary:
+    return lambda *sides: build(*(side.cast("duration[ns]").cast(int) for side in sides))
 
 
 def _filling(build: Binary, fill: Any) -> Binary:
@@ -48,6 +79,11 @@ def _method(function: Binary, reflected: bool = False) -> Callable[..., Any]:
         divides = function in (operator.floordiv, operator.mod) and not reflected
         if divides and isinstance(other, int) and other == 0:
             build = _in_floats(build)
+        if (
+            function in (operator.truediv, operator.floordiv)
+            and _kinds.of_scalar(other) == "timedelta"
+        ):
+            build = _in_nanoseconds(build)
         if fill_value is not None:
             build = _filling(build, fill_value)
         down_rows = axis is not None and not is_across(axis)
@@ -107,6 +143,18 @@ class Operators(Labelled):
     __and__ = __rand__ = _method(operator.and_)
     __or__ = __ror__ = _method(operator.or_)
     __xor__ = __rxor__ = _method(_exclusive)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        """numpy's functions that are operators stay lazy, and no other falls back to numpy."""
+        name = ufunc.__name__
+        if method != "__call__" or options or name not in {**_UNARY, **_BINARY}:
+            unsupported(f"numpy.{name}", "to_numpy() gives an array")
+        if name in _UNARY:
+            return self._compute(_UNARY[name])
+        forward, reflected = _BINARY[name]
+        if inputs[0] is self:
+            return getattr(self, f"__{forward}__")(inputs[1])
+        return getattr(self, f"__{reflected}__")(inputs[0])
 
     def __invert__(self) -> Self:
         return self._compute(operator.invert)

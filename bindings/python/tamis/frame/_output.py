@@ -195,7 +195,9 @@ class Output(Ordering):
         """Runs now and keeps the rows in memory. With a name, the session's SQL can read them."""
         plan = self._plan
         columns = [*plan.index, *plan.columns]
-        kept = _run.in_memory(plan.session, _run.table(plan, columns, options).columns)
+        kept = _run.in_memory(
+            plan.session, _run.table(plan, columns, options).columns, labels(columns)
+        )
         moved = [old.holding(new.value) for old, new in zip(columns, kept.columns, strict=True)]
         depth = len(plan.index)
         result = self._of(plan.over(kept.rows).but(index=moved[:depth], columns=moved[depth:]))

@@ -38,14 +38,26 @@ def labels(columns: Iterable[Column]) -> list[Hashable]:
     return [column.label for column in columns]
 
 
-class Numbering:
-    """pandas' default index: the position that a row had when its frame was last numbered."""
+class _Sort(NamedTuple):
+    """The one step that loses no rows."""
 
-    def __init__(self, rows: _native.Rows) -> None:
+    keys: list[tuple[_native.Value, bool, bool]]
+
+
+class Numbering:
+    """pandas' default index: the position that a row had when its frame was last numbered.
+
+    New rows `inherit` the numbers of the rows that they were made of, where pandas keeps those.
+    """
+
+    def __init__(self, rows: _native.Rows, inherit: Callable[[], Column] | None = None) -> None:
         self.rows = rows
+        self.inherit = inherit
 
     @functools.cached_property
     def column(self) -> Column:
+        if self.inherit is not None:
+            return self.inherit()
         _require_order(self.rows, "numbering rows")
         return Column(None, self.rows.window("position", None, [], {}))
 
@@ -75,9 +87,9 @@ class Plan:
     #: Values that tell all rows apart, if any are known.
     unique: Sequence[_native.Value] = ()
 
-    def over(self, rows: _native.Rows) -> Plan:
+    def over(self, rows: _native.Rows, inherit: Callable[[], Column] | None = None) -> Plan:
         """A plan with no columns yet for rows that are not a selection of these."""
-        return Plan(rows, self.session, Numbering(rows), column_names=self.column_names)
+        return Plan(rows, self.session, Numbering(rows, inherit), column_names=self.column_names)
 
     def but(self, **changes: Any) -> Plan:
         return dataclasses.replace(self, **changes)
@@ -93,6 +105,13 @@ class Plan:
 
     def after(self, step: object, rows: _native.Rows) -> Plan:
         return self.but(rows=rows, steps=(*self.steps, step))
+
+    def covers(self, other: Plan) -> bool:
+        """Of two plans with one numbering: whether this is known to have every row of `other`."""
+        steps = list(self.steps)
+        while steps and isinstance(steps[-1], _Sort):
+            steps.pop()
+        return steps == list(other.steps[: len(steps)])
 
     @property
     def row_labels(self) -> Sequence[Column]:
@@ -196,7 +215,7 @@ class Plan:
     ) -> Plan:
         directions = zip(keys, ascending or [True] * len(keys), strict=True)
         order = [(key.value, bool(up), nulls_first) for key, up in directions]
-        return self.after((order, "sort"), self.rows.sort(order)) if order else self
+        return self.after(_Sort(order), self.rows.sort(order)) if order else self
 
     def slice(self, offset: int, count: int | None) -> Plan:
         return self.after((offset, count), self.rows.slice(offset, count))

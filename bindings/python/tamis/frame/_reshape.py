@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
 
 from tamis.expr import Expr, when
-from tamis.frame import _run
+from tamis.frame import _kinds, _run
 from tamis.frame._arguments import is_listed, listed, unsupported
 from tamis.frame._plan import Column, Plan, labels
 from tamis.frame._reductions import aggregate
@@ -41,55 +41,78 @@ def melt(
     return stack(parts, [*labels(kept), name, value_name], renumber).but(column_names=(None,))
 
 
+class _Measure(NamedTuple):
+    #: The levels of a column's label that come before the values of `columns=`.
+    prefix: tuple[Hashable, ...]
+    function: Any
+    column: Column
+
+
+def _measures(
+    plan: Plan, keys: Sequence[Column], values: Any, aggfunc: Any, is_spread: bool, sort: bool
+) -> list[_Measure]:
+    if aggfunc == "size":
+        return [_Measure(() if is_spread else (0,), aggfunc, keys[0])]
+    by_column = isinstance(aggfunc, dict)
+    if by_column or values is not None:
+        measured = plan.find(aggfunc if by_column else listed(values))
+    else:
+        measured = [one for one in plan.columns if one.label not in labels(keys)]
+    if not measured:
+        unsupported("pivot_table with no values")
+    measured = sorted(measured, key=lambda one: str(one.label)) if sort else measured
+    by_function = is_listed(aggfunc) and not by_column
+    by_value = not is_spread or values is None or is_listed(values)
+    return [
+        _Measure(
+            (function,) * by_function + (one.label,) * by_value,
+            function[one.label] if by_column else function,
+            one,
+        )
+        for function in (aggfunc if by_function else [aggfunc])
+        for one in measured
+    ]
+
+
 def pivot_table(
     plan: Plan, values: Any, index: Any, columns: Any, aggfunc: Any, fill_value: Any, sort: bool
 ) -> Plan:
-    """Runs once to learn the labels of the result, whose values stay lazy."""
+    """Runs to learn the labels of the result, whose values stay lazy."""
     down, across = ([plan.key(name) for name in listed(given)] for given in (index, columns))
     if not down:
         unsupported("pivot_table without index=")
     keys = [*down, *across]
-    if values is not None:
-        measured = plan.find(listed(values))
-    else:
-        measured = [one for one in plan.columns if one.label not in labels(keys)]
-    if isinstance(aggfunc, dict):
-        measured = plan.find(aggfunc)
-        if any(map(is_listed, aggfunc.values())):
-            unsupported("pivot_table with lists in a dict of functions")
-    measured = sorted(measured, key=lambda one: str(one.label)) if sort else measured
+    measures = _measures(plan, keys, values, aggfunc, bool(across), sort)
     cells = plan.group(keys, sort, dropna=True)
-
-    # Each measure is labelled by the levels that the arguments call for.
-    by_function = is_listed(aggfunc) and not isinstance(aggfunc, dict)
-    by_value = not across or values is None or is_listed(values)
-    measures: list[tuple[tuple[Hashable, ...], Column]] = []
-    for function in aggfunc if by_function else [aggfunc]:
-        for one in measured[:1] if function == "size" else measured:
-            name = function[one.label] if isinstance(function, dict) else function
-            prefix = (name,) * by_function + (one.label,) * by_value
-            measures.append((prefix, aggregate(plan, keys, cells, name, one)))
-    if not measures:
-        unsupported("pivot_table with no values")
-    present = [cells.apply(Expr.is_not_null, measure) for _, measure in measures]
-    cells = cells.filter(cells.fold(operator.or_, present))
+    totals = [aggregate(plan, keys, cells, one.function, one.column) for one in measures]
+    cells = cells.filter(
+        cells.fold(operator.or_, [cells.apply(Expr.is_not_null, t) for t in totals])
+    )
+    result = cells.group(cells.index[: len(down)], sort)
 
     heads = cells.index[len(down) :]
     spread = cells.group(heads, sort)
-    counts = [spread.aggregate("count", measure) for _, measure in measures]
-    found = _run.wrap(_run.table(spread, asked := [*spread.index, *counts]), asked)
-    result = cells.group(cells.index[: len(down)], sort)
+    asked = [*spread.index, *(spread.aggregate("count", total) for total in totals)]
+    found = list(_run.wrap(_run.table(spread, asked), asked).itertuples(index=False, name=None))
+    height, kinds = _run.count(result), _kinds.of_columns(cells, totals)
     made = []
-    for number, (prefix, measure) in enumerate(measures):
-        for row in found.itertuples(index=False, name=None):
-            if row[len(heads) + number]:
-                head = row[: len(heads)]
-                tests = [cells.apply(operator.eq, *pair) for pair in zip(heads, head, strict=True)]
-                mine = cells.fold(operator.and_, [cells.literal(True), *tests])
-                own = cells.apply(lambda x, keep: when(keep).then(x), measure, mine)
-                cell = result.aggregate("first", own)
-                if fill_value is not None:
-                    cell = result.apply(Expr.fill_null, cell, fill_value)
-                label = prefix + head
-                made.append(cell.named(label if len(label) > 1 else label[0]))
-    return result.but(columns=made, column_names=[None] * (by_function + by_value) + labels(across))
+    for at, (measure, total, kind) in enumerate(
+        zip(measures, totals, kinds, strict=True), len(heads)
+    ):
+        # One gap makes floats of all the integers.
+        if kind == "int" and fill_value is None and any(row[at] < height for row in found):
+            total = cells.apply(lambda x: x.cast(float), total)
+        for head in (row[: len(heads)] for row in found if row[at]):
+            cell = result.aggregate("first", _only_under(cells, heads, head, total))
+            if fill_value is not None:
+                cell = result.apply(Expr.fill_null, cell, fill_value)
+            label = measure.prefix + head
+            made.append(cell.named(label if len(label) > 1 else label[0]))
+    return result.but(columns=made, column_names=[None] * len(measures[0].prefix) + labels(across))
+
+
+def _only_under(cells: Plan, heads: Sequence[Column], head: Sequence[Any], total: Column) -> Column:
+    """`total` where the columns `heads` have the values `head`, and null elsewhere."""
+    for pair in zip(heads, head, strict=True):
+        total = cells.apply(lambda x, key, wanted: when(key == wanted).then(x), total, *pair)
+    return total

@@ -36,8 +36,8 @@ def scan(pipeline: Pipeline, session: Session, ordered: bool = True) -> Plan:
     return Plan(rows, session, Numbering(rows), tuple(Column(*pair) for pair in found))
 
 
-def in_memory(session: Session, columns: Sequence[Any]) -> Plan:
-    """A plan of lists or Arrow arrays, all of one length."""
+def in_memory(session: Session, columns: Sequence[Any], given: Sequence[Hashable] = ()) -> Plan:
+    """A plan of lists or Arrow arrays, all of one length, with the `given` labels."""
     import pyarrow as pa
 
     from tamis.frame.readers import from_arrow
@@ -47,8 +47,12 @@ def in_memory(session: Session, columns: Sequence[Any]) -> Plan:
             return items
         return pa.array(items if hasattr(items, "dtype") else map(plain, items), from_pandas=True)
 
-    table = pa.table({str(number): array(items) for number, items in enumerate(columns)})
-    return from_arrow(table, session=session)._plan
+    # Errors show the native names.
+    names = [str(label) for label in given]
+    if len(set(names)) < len(columns):
+        names = [str(number) for number in range(len(columns))]
+    plan = from_arrow(pa.table(list(map(array, columns)), names), session=session)._plan
+    return plan.having(map(Column.named, plan.columns, given)) if given else plan
 
 
 def native_frame(plan: Plan, names: Sequence[str], columns: Sequence[Column]) -> _native.Frame:

@@ -98,10 +98,14 @@ def merge(
         left_on = right_on = common if on is None else on
     keys = _keys(ours, left_on, left_index), _keys(theirs, right_on, right_index)
     if len(keys[0]) != len(keys[1]):
+        if left_index and right_index:
+            unsupported("a join of indexes with different levels", "name the level with on=")
         raise ValueError("both sides of a merge need the same number of keys")
     check = _VALIDATIONS.get(validate or "", validate)
     rows = ours.rows.join(theirs.rows, how, values(keys[0]), values(keys[1]), sort, check)
     plan = _merged(rows, (ours, theirs), keys, (left_index, right_index), suffixes)
+    if left_index and right_index and how == "right" and plan.index:
+        plan = plan.but(index=list(map(Column.named, plan.index, labels(keys[1]))))
     if indicator:
         label = indicator if isinstance(indicator, str) else "_merge"
         if plan.has(label):
@@ -144,7 +148,15 @@ def _merged(
         index = [level.holding(rows.left(level.value)) for level in ours.index]
     elif on_index == (True, False):
         index = [level.holding(rows.right(level.value)) for level in theirs.index]
-    return ours.over(rows).but(index=index, columns=[*front, *_suffixed(left, right, suffixes)])
+
+    def inherit() -> Column:
+        if all(on_index):
+            return Column(None, rows.key(0))
+        side, take = (theirs, rows.right) if on_index[0] else (ours, rows.left)
+        return Column(None, take(side.numbering.column.value))
+
+    plan = ours.over(rows, inherit if any(on_index) else None)
+    return plan.but(index=index, columns=[*front, *_suffixed(left, right, suffixes)])
 
 
 def _indicator(plan: Plan, ours: Plan, theirs: Plan) -> Column:
@@ -220,7 +232,8 @@ def stack(plans: Sequence[Plan], wanted: Sequence[Hashable], ignore_index: bool)
         if len({len(plan.row_labels) for plan in plans}) > 1:
             unsupported("concat of indexes with different levels", "pass ignore_index=True")
         index = [stacked(level) for level in zip(*(p.row_labels for p in plans), strict=True)]
-    return plans[0].over(rows).but(index=index, columns=columns)
+    inherit = None if ignore_index else lambda: stacked([p.numbering.column for p in plans])
+    return plans[0].over(rows, inherit).but(index=index, columns=columns)
 
 
 def _beside(plan: Plan, other: Plan, how: str) -> Plan:

@@ -44,8 +44,7 @@ def _from_data(data: Any, names: Any) -> Plan:
             parts = [one.rename(label) for label, one in data.items()]
             plan = combine.concat(parts, axis=1)._plan
         else:
-            plan = _run.in_memory(session.implicit(), _broadcast(list(data.values())))
-            plan = plan.having(map(Column.named, plan.columns, data))
+            plan = _run.in_memory(session.implicit(), _broadcast(list(data.values())), list(data))
     return plan if names is None else plan.having(plan.find(names))
 
 
@@ -326,13 +325,15 @@ class DataFrame(Shared):
         rsuffix: str = "",
         sort: bool = False,
         validate: str | None = None,
+        *,
+        suffixes: Sequence[str | None] | None = None,
     ) -> DataFrame:
         """Merges with the index of `other`, on this frame's index or its columns `on`."""
         if is_listed(other) and not hasattr(other, "iloc"):
             unsupported("join with a list of frames", "join them one by one")
         keys = {"left_on": on, "left_index": on is None, "right_index": True}
         keys = {} if how == "cross" else keys
-        suffixes = (lsuffix, rsuffix)
+        suffixes = suffixes or (lsuffix, rsuffix)
         return self.merge(other, how, sort=sort, suffixes=suffixes, validate=validate, **keys)
 
     def explode(self, column: Any, ignore_index: bool = False) -> DataFrame:

@@ -65,7 +65,7 @@ def to_datetime(
             )
         since = x.cast(int, errors=on_error).cast(f"duration[{unit}]")
         epoch = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc if utc else None)
-        return (since + epoch).cast(f"timestamp[{unit}, tz=UTC]" if utc else f"timestamp[{unit}]")
+        return since + epoch
 
     return _on_series(lambda series: series._compute(build), arg)
 

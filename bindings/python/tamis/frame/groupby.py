@@ -31,8 +31,12 @@ class NamedAgg(NamedTuple):
 
 def _key(plan: Plan, given: Any) -> Column:
     if isinstance(given, Labelled):
-        found: Column = _align.operand(plan, given)
-        return given._plan.columns[0] if given._plan.rows is plan.rows else found
+        own = given._plan
+        return (
+            own.columns[0]
+            if own.rows is plan.rows and _align.share_labels(plan, own)
+            else _align.column(plan, given)
+        )
     if (
         callable(given)
         or not isinstance(given, Hashable)

@@ -7,7 +7,14 @@ from collections.abc import Hashable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from tamis.frame import _align, _indexing, _reshape, _run
-from tamis.frame._arguments import NOT_GIVEN, check_choice, no_attribute, only_defaults, unsupported
+from tamis.frame._arguments import (
+    NOT_GIVEN,
+    check_choice,
+    is_listed,
+    no_attribute,
+    only_defaults,
+    unsupported,
+)
 from tamis.frame._base import as_frame, as_series
 from tamis.frame._dates import DateMethods
 from tamis.frame._elementwise import translate
@@ -35,8 +42,7 @@ class Series(Shared):
         only_defaults("Series", options)
         if isinstance(data, Mapping) or hasattr(data, "iloc"):
             unsupported(f"a Series from a {type(data).__name__}")
-        self._plan = _run.in_memory(implicit(), [data])
-        self.name = name
+        self._plan = _run.in_memory(implicit(), [data], [name])
         if dtype is not None:
             self._plan = self.astype(dtype)._plan
 
@@ -75,9 +81,16 @@ class Series(Shared):
         raise no_attribute("Series", name)
 
     def __getitem__(self, key: Any) -> Any:
-        return (
-            self._of(_indexing.sliced(self._plan, key)) if isinstance(key, slice) else self.loc[key]
-        )
+        """As `loc`, except that a slice counts positions, and a unique label gives its value."""
+        key = self._resolved(key)
+        if isinstance(key, slice):
+            return self._of(_indexing.sliced(self._plan, key))
+        found = self.loc[key]
+        depth = len(key) if isinstance(key, tuple) else 1
+        if isinstance(key, Series) or is_listed(key) or depth < len(self._plan.index):
+            return found
+        first = found.head(2)
+        return first.iloc[0] if len(first) == 1 else found
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self.loc[key] = value
