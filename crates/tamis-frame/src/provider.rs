@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, Mutex};
 
-use arrow::array::{Int64Array, RecordBatch};
+use arrow::array::{Int64Array, RecordBatch, UInt64Array};
+use arrow::compute::take_record_batch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::streaming::StreamingTable;
 use datafusion::datasource::provider_as_source;
+use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, ident};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -81,12 +83,30 @@ impl Drop for Cancels {
 /// Operators size their work and their memory by the batch.
 const BATCH_ROWS: usize = 65_536;
 
+/// Under a limit the pieces are copies, since a slice is charged for all of its buffers.
+fn pieces(batch: &RecordBatch, limit: &MemoryLimit) -> impl Iterator<Item = Result<RecordBatch>> {
+    let rows = batch.num_rows();
+    let parts = match limit {
+        MemoryLimit::Finite(limit) => batch.get_array_memory_size().div_ceil(limit / 256 + 1),
+        _ => 1,
+    };
+    let step = rows.div_ceil(parts.max(1)).clamp(1, BATCH_ROWS);
+    (0..rows).step_by(step).map(move |start| {
+        let end = rows.min(start + step);
+        if parts <= 1 {
+            return Ok(batch.slice(start, end - start));
+        }
+        Ok(take_record_batch(batch, &UInt64Array::from_iter_values(start as u64..end as u64))?)
+    })
+}
+
 impl PartitionStream for Partition {
     fn schema(&self) -> &SchemaRef {
         &self.schema
     }
 
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+    fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let memory_limit = context.memory_pool().memory_limit();
         let (planned, run) = lock(&self.planned)
             .take()
             .map_or_else(|| (None, self.run.child()), |(batches, run)| (Some(batches), run));
@@ -115,9 +135,8 @@ impl PartitionStream for Partition {
                     batch.columns().iter().cloned().chain(numbers).collect(),
                     batch.num_rows(),
                 )?;
-                for offset in (0..batch.num_rows()).step_by(BATCH_ROWS) {
-                    let piece = batch.slice(offset, BATCH_ROWS.min(batch.num_rows() - offset));
-                    if sender.blocking_send(Ok(piece)).is_err() {
+                for piece in pieces(&batch, &memory_limit) {
+                    if sender.blocking_send(Ok(piece?)).is_err() {
                         return Ok(());
                     }
                 }

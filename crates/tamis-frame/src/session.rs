@@ -80,7 +80,8 @@ impl Settings {
             // Hash joins cannot spill, and a merge join is only planned for several partitions.
             options.optimizer.prefer_hash_join = false;
             options.execution.sort_spill_reservation_bytes = limit / 64;
-            config = config.with_target_partitions(2).with_batch_size(4096);
+            config =
+                config.with_target_partitions(2).with_batch_size((limit >> 16).clamp(64, 8192));
             environment = environment.with_memory_pool(Arc::new(FairSpillPool::new(limit)));
         }
         let mode = self.temp_directory.clone().map_or(DiskManagerMode::OsTmpDirectory, |folder| {

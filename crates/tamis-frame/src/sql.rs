@@ -1,10 +1,10 @@
 //! SQL over frames. Columns and simple comparisons reach their fused scans.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::config::Dialect;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, TableReference};
 use datafusion::error::Result as Outcome;
@@ -16,7 +16,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::{SQLOptions, SessionContext};
-use datafusion::sql::parser::Statement;
+use datafusion::sql::parser::{DFParser, Statement};
 use datafusion::sql::sqlparser::ast;
 use tamis_expr::{Function, Literal, col};
 use tamis_plan::{Missing, Stage};
@@ -27,15 +27,36 @@ use crate::provider::{self, PlanSource};
 use crate::session::{external, failed};
 use crate::{Frame, Settings};
 
+/// The tables that a query reads, and whether it has an ORDER BY.
 fn parse(query: &str) -> Result<(Vec<TableReference>, bool)> {
-    let state = Settings::default().state(1)?;
-    let statement = state.sql_to_statement(query, &Dialect::Generic).map_err(failed)?;
-    match &statement {
-        Statement::Statement(inner) if let ast::Statement::Query(query) = &**inner => Ok((
-            state.resolve_table_references(&statement).map_err(failed)?,
-            query.order_by.is_some(),
-        )),
-        _ => Err(Error::plan("only a single SELECT can be run")),
+    let mut statements = DFParser::parse_sql(query).map_err(failed)?;
+    let statement = statements.pop_front().filter(|_| statements.is_empty());
+    let Some(statement @ Statement::Statement(inner)) = &statement else { return Err(no_select()) };
+    let ast::Statement::Query(query) = &**inner else { return Err(no_select()) };
+    let mut calls = Calls::default();
+    _ = ast::Visit::visit(query, &mut calls);
+    let mut tables =
+        Settings::default().state(1)?.resolve_table_references(statement).map_err(failed)?;
+    tables.retain(|table| !calls.0.contains(&table.to_string()));
+    Ok((tables, query.order_by.is_some()))
+}
+
+fn no_select() -> Error {
+    Error::plan("only a single SELECT can be run")
+}
+
+/// Table functions, such as `range(3)`, which DataFusion lists among the tables.
+#[derive(Default)]
+struct Calls(Vec<String>);
+
+impl ast::Visitor for Calls {
+    type Break = ();
+
+    fn pre_visit_table_factor(&mut self, table: &ast::TableFactor) -> ControlFlow<()> {
+        if let ast::TableFactor::Table { name, args: Some(_), .. } = table {
+            self.0.push(name.to_string());
+        }
+        ControlFlow::Continue(())
     }
 }
 
@@ -77,7 +98,11 @@ pub fn sql(
         let plan = plan.and_then(|plan| {
             state.analyzer().execute_and_check(plan.data, state.config_options(), |_, _| {})
         });
-        plan.and_then(with_distinct_names).map_err(failed)
+        let plan = plan.and_then(with_distinct_names).map_err(failed)?;
+        match plan.schema().fields().is_empty() {
+            true => Err(Error::plan("the query selects no column").hint("start it with SELECT *")),
+            false => Ok(plan),
+        }
     };
     Ok((
         Arc::new(PlanSource { name: "<query>".into(), plan: Arc::new(plan), settings }),

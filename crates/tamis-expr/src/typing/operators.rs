@@ -72,6 +72,13 @@ impl Typer<'_> {
         }
         self.read_as(&mut left, &right)?;
         self.read_as(&mut right, &left)?;
+        if left.data_type().is_numeric() || right.data_type().is_numeric() {
+            for side in [&mut left, &mut right] {
+                if side.data_type() == &T::Boolean {
+                    side.typed = self.coerce(side.clone(), &T::Int64)?;
+                }
+            }
+        }
         // Made a float, a large integer would equal its neighbours.
         if let (T::Int64, T::Float64) | (T::Float64, T::Int64) =
             (left.data_type(), right.data_type())

@@ -1,5 +1,6 @@
 //! What DataFusion calls back into, where its own meanings differ from pandas'.
 
 pub(crate) mod program;
+pub(crate) mod quantile;
 mod rolling;
 pub(crate) mod window;

@@ -9,8 +9,9 @@ use datafusion::logical_expr::{Expr, ExprFunctionExt, cast, ident, lit, when};
 use tamis_expr::type_name;
 use tamis_run::{Error, Result};
 
-use super::relation::{Key, Planned};
+use super::relation::{Key, Planned, comparable};
 use super::{Lowering, names};
+use crate::functions::quantile;
 use crate::session::failed;
 use crate::value::{Kind, fresh_name};
 use crate::{Aggregate, Rows, Value};
@@ -153,7 +154,7 @@ fn aggregate(
     let count = |asked: &mut Asked| asked.ask(aggregates::count(input.clone()));
     Ok(Some(match function {
         Aggregate::Size | Aggregate::Count => count(asked),
-        Aggregate::Distinct => asked.ask(aggregates::count_distinct(input)),
+        Aggregate::Distinct => asked.ask(aggregates::count_distinct(comparable(input, data_type))),
         Aggregate::Min if !data_type.is_nested() => asked.ask(aggregates::min(input)),
         Aggregate::Max if !data_type.is_nested() => asked.ask(aggregates::max(input)),
         Aggregate::First | Aggregate::Last => {
@@ -190,7 +191,7 @@ fn aggregate(
             from_float(asked.ask(aggregates::median(as_float())))
         }
         Aggregate::Quantile(q) if is_number || is_time => {
-            from_float(asked.ask(aggregates::percentile_cont(as_float().sort(true, false), lit(q))))
+            from_float(quantile::of_lists(asked.ask(aggregates::array_agg(as_float())), q))
         }
         Aggregate::Variance { ddof } if is_number => {
             let (count, variance) =

@@ -10,7 +10,7 @@ mod relation;
 use std::sync::Arc;
 
 use datafusion::functions_window::lead_lag::lag;
-use datafusion::logical_expr::{LogicalPlan, WindowUDF, ident};
+use datafusion::logical_expr::{LogicalPlan, WindowUDF, ident, lit};
 use foldhash::HashSet;
 use tamis_expr::{Expr, Function, col};
 use tamis_plan::{Missing, Stage};
@@ -20,7 +20,7 @@ use crate::functions::window::WindowFunction;
 use crate::provider::{self, PlanSource};
 use crate::rows::Op;
 use crate::value::{Kind, fresh_name, substitute};
-use crate::{Rows, Settings, Value, Window};
+use crate::{Rows, Settings, SortKey, Value, Window};
 pub(crate) use relation::{Fused, Relation};
 use relation::{Key, Planned};
 
@@ -44,6 +44,10 @@ fn names(values: &[Value]) -> impl Iterator<Item = &str> {
 fn distinct<'v>(values: impl IntoIterator<Item = &'v Value>) -> Vec<Value> {
     let mut seen = HashSet::default();
     values.into_iter().filter(|value| seen.insert(value.name())).cloned().collect()
+}
+
+fn with_keys(values: &[Value], keys: &[SortKey]) -> Vec<Value> {
+    values.iter().chain(keys.iter().map(|key| &key.value)).cloned().collect()
 }
 
 fn without_nan(expr: Expr) -> Expr {
@@ -168,7 +172,6 @@ impl<'a> Lowering<'a> {
 
     /// The rows as their operation makes them, with the `given` values.
     fn operation(&mut self, rows: &Rows, given: &[Value], is_ordered: bool) -> Result<Relation> {
-        let and = |more: &[Value]| [given, more].concat();
         Ok(match &rows.0.op {
             Op::Scan(pipeline) => {
                 let columns = given.iter().filter_map(|value| match &value.0.kind {
@@ -186,38 +189,11 @@ impl<'a> Lowering<'a> {
             Op::Filter(input, mask) => {
                 let mut leaves = Vec::new();
                 let condition = inlined(mask, input, &mut leaves, &mut 64);
-                match self.lower(input, &and(&leaves), is_ordered)? {
-                    Relation::Fused(fused) => Fused { share: fused.share / 4.0, ..fused }
-                        .then(Stage::Filter(condition, Missing::Raise)),
-                    Relation::Planned(planned) => {
-                        let (name, leaves) = (fresh_name("mask"), distinct(&leaves));
-                        let stage = Stage::With(vec![(name.clone(), condition & true)]);
-                        let masked = planned.compute(
-                            vec![stage],
-                            &names(&leaves).collect::<Vec<_>>(),
-                            vec![name.clone()],
-                        )?;
-                        Relation::Planned(
-                            Planned { bytes: masked.bytes / 4.0, ..masked }
-                                .then(|plan| plan.filter(ident(name)))?,
-                        )
-                    }
-                }
+                self.filter(input, condition, &leaves, given, is_ordered)?
             }
             Op::Sort(input, keys) if is_ordered => {
-                let values: Vec<_> = keys.iter().map(|key| key.value.clone()).collect();
-                let mut planned = self.lower_to_plan(input, &and(&values), true)?;
-                let first = keys.iter().map(|key| Key {
-                    column: key.value.name().to_owned(),
-                    ascending: key.ascending,
-                    nulls_first: key.nulls_first,
-                });
-                let mut seen = HashSet::default();
-                planned.order = first
-                    .chain(planned.order)
-                    .filter(|key| seen.insert(key.column.clone()))
-                    .collect();
-                Relation::Planned(planned)
+                let planned = self.lower_to_plan(input, &with_keys(given, keys), true)?;
+                Relation::Planned(planned.ordered_by(keys)?)
             }
             Op::Sort(input, _) => self.lower(input, given, false)?,
             &Op::Slice { ref input, offset, count } => {
@@ -256,6 +232,39 @@ impl<'a> Lowering<'a> {
             )?),
             Op::Join(join) => Relation::Planned(self.join(join, given, is_ordered)?),
             Op::Concat(parts) => Relation::Planned(self.concat(parts, given, is_ordered)?),
+        })
+    }
+
+    /// The rows of `input` where `condition`, which reads `leaves`, holds.
+    fn filter(
+        &mut self,
+        input: &Rows,
+        condition: Expr,
+        leaves: &[Value],
+        given: &[Value],
+        is_ordered: bool,
+    ) -> Result<Relation> {
+        let wanted = [given, leaves].concat();
+        if let Op::Sort(unsorted, keys) = &input.0.op
+            && !wanted.iter().any(|value| value.0.home.is(input))
+        {
+            if !is_ordered {
+                return self.filter(unsorted, condition, leaves, given, false);
+            }
+            let kept = self.filter(unsorted, condition, leaves, &with_keys(given, keys), true)?;
+            return self.planned(kept)?.ordered_by(keys).map(Relation::Planned);
+        }
+        Ok(match self.lower(input, &wanted, is_ordered)? {
+            Relation::Fused(fused) => Fused { share: fused.share / 4.0, ..fused }
+                .then(Stage::Filter(condition, Missing::Raise)),
+            Relation::Planned(planned) => {
+                let (name, leaves) = (fresh_name("mask"), distinct(leaves));
+                let stage = Stage::With(vec![(name.clone(), condition & true)]);
+                let inputs: Vec<_> = names(&leaves).collect();
+                let masked = planned.compute(vec![stage], &inputs, vec![name.clone()])?;
+                let masked = Planned { bytes: masked.bytes / 4.0, ..masked };
+                Relation::Planned(masked.then(|plan| plan.filter(ident(name)))?)
+            }
         })
     }
 
@@ -298,7 +307,8 @@ impl<'a> Lowering<'a> {
         name: &str,
     ) -> Result<Relation> {
         let is_numbered = matches!(relation, Relation::Fused(_));
-        let (planned, keys) = (self.planned(relation)?, names(keys).map(ident).collect::<Vec<_>>());
+        let planned = self.planned(relation)?;
+        let keys = names(keys).map(|key| planned.comparable(key)).collect::<Result<Vec<_>>>()?;
         Ok(Relation::Planned(match (function, value) {
             (_, None) if is_numbered && keys.is_empty() => {
                 planned.clone().with([ident(&planned.order[0].column).alias(name)])?
@@ -308,16 +318,16 @@ impl<'a> Lowering<'a> {
                 planned.window(lag(ident(value.name()), Some(periods), None), keys, name)?
             }
             (_, Some(value)) => {
+                let input = match function {
+                    Window::Rank { .. } => planned.comparable(value.name())?,
+                    _ => ident(value.name()),
+                };
                 let function = WindowUDF::new_from_impl(WindowFunction::new(
                     function,
                     &planned.type_of(value.name())?,
                 )?);
                 // The name tells apart functions that differ only in their options.
-                planned.window(
-                    function.call(vec![ident(value.name()), datafusion::logical_expr::lit(name)]),
-                    keys,
-                    name,
-                )?
+                planned.window(function.call(vec![input, lit(name)]), keys, name)?
             }
         }))
     }

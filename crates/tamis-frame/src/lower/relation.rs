@@ -14,6 +14,7 @@ use tamis_expr::type_name;
 use tamis_plan::{Missing, Stage};
 use tamis_run::{Error, Pipeline, Result};
 
+use crate::SortKey;
 use crate::functions::program::ProgramFunction;
 use crate::session::failed;
 use crate::value::fresh_name;
@@ -109,6 +110,27 @@ impl Planned {
             .clone())
     }
 
+    pub(crate) fn comparable(&self, name: &str) -> Result<Expr> {
+        Ok(comparable(ident(name), &self.type_of(name)?))
+    }
+
+    /// With `keys` before its order so far, which makes the sort stable.
+    pub(crate) fn ordered_by(mut self, keys: &[SortKey]) -> Result<Self> {
+        let mut first = Vec::new();
+        for SortKey { value, ascending, nulls_first } in keys {
+            let mut column = value.name().to_owned();
+            if self.type_of(&column)?.is_floating() {
+                let key = self.comparable(&column)?;
+                column = fresh_name(value.label());
+                self = self.with([key.alias(&column)])?;
+            }
+            first.push(Key { column, ascending: *ascending, nulls_first: *nulls_first });
+        }
+        let mut seen = HashSet::default();
+        let order = first.into_iter().chain(self.order);
+        Ok(Self { order: order.filter(|key| seen.insert(key.column.clone())).collect(), ..self })
+    }
+
     pub(crate) fn sort_exprs(&self) -> Vec<SortExpr> {
         self.order
             .iter()
@@ -180,6 +202,11 @@ impl Planned {
         self.with([call.alias(&all)])?
             .with(outputs.iter().map(|name| get_field(ident(&all), name.as_str()).alias(name)))
     }
+}
+
+/// Arrow sorts -0.0 apart from 0.0, and adding zero makes them one.
+pub(crate) fn comparable(value: Expr, data_type: &DataType) -> Expr {
+    if data_type.is_floating() { cast(value, DataType::Float64) + lit(0.0) } else { value }
 }
 
 /// The type that holds the values of both. `what` is what would be done with them.
