@@ -1,0 +1,29 @@
+//! A quantile of each list, by linear interpolation. DataFusion's own rounds the weight to six digits.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, Float64Array};
+use arrow::datatypes::{DataType, Float64Type};
+use datafusion::logical_expr::{ColumnarValue, Expr, Volatility, create_udf};
+
+use crate::value::fresh_name;
+
+pub(crate) fn of_lists(lists: Expr, q: f64) -> Expr {
+    let each = move |arguments: &[ColumnarValue]| {
+        let lists = ColumnarValue::values_to_arrays(arguments)?.remove(0);
+        let quantiles = lists.as_list::<i32>().iter().map(|list| quantile(&list?, q));
+        Ok(ColumnarValue::Array(Arc::new(quantiles.collect::<Float64Array>())))
+    };
+    let input = vec![DataType::new_list(DataType::Float64, true)];
+    let name = fresh_name("quantile");
+    create_udf(&name, input, DataType::Float64, Volatility::Immutable, Arc::new(each))
+        .call(vec![lists])
+}
+
+fn quantile(list: &ArrayRef, q: f64) -> Option<f64> {
+    let mut values: Vec<_> = list.as_primitive::<Float64Type>().iter().flatten().collect();
+    let place = values.len().checked_sub(1)? as f64 * q.clamp(0.0, 1.0);
+    let (_, &mut low, above) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
+    let high = above.iter().copied().min_by(f64::total_cmp).filter(|_| place.fract() > 0.0);
+    Some(high.map_or(low, |high| low + (high - low) * place.fract())).filter(|q| !q.is_nan())
+}
