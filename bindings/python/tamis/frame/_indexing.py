@@ -246,6 +246,7 @@ class ILoc:
 
 
 def _one_row(plan: Plan, number: int, is_series: bool) -> Any:
+    plan = plan.but(index=() if is_series else plan.row_labels)
     found = _run.to_pandas(rows_between(plan, number, number + 1 if number >= 0 else None))
     if len(found) < max(-number, 1):
         raise IndexError("single positional indexer is out-of-bounds")

@@ -222,7 +222,9 @@ class Plan:
 
     def unless_any(self, other: Plan, error: str, message: str) -> Plan:
         """This plan, but a run raises `error` if `other` has rows."""
-        return self.but(rows=self.rows.require_empty(other.rows, error, message))
+        rows = self.rows.require_empty(other.rows, error, message)
+        # As a step, the check follows these columns into any frame that they are assigned to.
+        return self.after(rows, rows)
 
     def group(self, keys: Sequence[Column] = (), sort: bool = False, dropna: bool = False) -> Plan:
         """One row for each group, indexed by its keys."""

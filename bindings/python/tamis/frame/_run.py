@@ -95,22 +95,26 @@ def scalars(plan: Plan, columns: Sequence[Column]) -> list[Any]:
 
 def wrap(data: pa.Table, columns: Sequence[Column]) -> pd.DataFrame:
     """The table in pandas' dtypes, under the names that it has."""
-    import pandas as pd
-
     from tamis._arrow import to_pandas
 
     frame = to_pandas(data)
     for name, column in zip(data.column_names, columns, strict=True):
         if column.dtype == "date":
             frame[name] = frame[name].dt.date
-        elif column.dtype == "category":
-            known = frame[name].cat.remove_unused_categories()
-            frame[name] = known.cat.reorder_categories(known.cat.categories.sort_values())
-        elif isinstance(column.dtype, tuple):
-            frame[name] = frame[name].astype(pd.CategoricalDtype(column.dtype))
+        elif column.dtype == "category" or isinstance(column.dtype, tuple):
+            frame[name] = _categorical(
+                frame[name], () if column.dtype == "category" else column.dtype
+            )
         elif column.dtype is not None:
             frame[name] = frame[name].astype(column.dtype)
     return frame
+
+
+def _categorical(series: pd.Series, declared: Sequence[Any]) -> pd.Series:
+    """The declared categories, and after them any others that occur, sorted."""
+    found = series.astype("category").cat.remove_unused_categories()
+    others = found.cat.categories.sort_values().difference(declared, sort=False)
+    return found.cat.set_categories([*declared, *others] if declared else others)
 
 
 def pandas_index(found: Sequence[Hashable], names: Sequence[Hashable] = (None,)) -> pd.Index:

@@ -26,7 +26,9 @@ def _pattern(given: Any, case: bool | None = True, flags: int = 0, shape: str = 
     if flags & re.ASCII or re.search(r"\(\?<?[=!]|\(\?P=|(?<!\\)\\[1-9]", compiled.pattern):
         unsupported("a pattern with look-around, a back-reference or re.ASCII")
     letters = "".join(letter for flag, letter in _FLAGS.items() if flags & flag)
-    return (f"(?{letters})" if letters else "") + shape.format(compiled.pattern)
+    # Rust spells the end of the text in lower case.
+    text = re.sub(r"\\.", lambda found: r"\z" if found[0] == r"\Z" else found[0], compiled.pattern)
+    return (f"(?{letters})" if letters else "") + shape.format(text)
 
 
 class Split(NamedTuple):
