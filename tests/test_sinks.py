@@ -87,9 +87,9 @@ def test_a_source_reads_back_what_its_sink_wrote(tmp_path, format, kind):
 def test_csv_reads_back_awkward_tables(tmp_path, columns):
     table = pa.table(columns)
     ArrowSource(table).to_csv(path := tmp_path / "t.csv")
-    # A row of nulls is a row with no values, which a source may skip and count.
-    kept = [row for row in table.to_pylist() if set(row.values()) != {None}]
-    assert CSVSource(path, schema=table.schema).collect() in (table.to_pylist(), kept)
+    # A source would skip a row with no values, so a row of null text gets an empty one.
+    rows = [row | {"a": ""} if set(row.values()) == {None} else row for row in table.to_pylist()]
+    assert CSVSource(path, schema=table.schema).collect() == rows
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")

@@ -130,6 +130,9 @@ class FileSource(Source):
         changed._open()
         return changed
 
+    def _paths(self) -> list[str]:
+        return [item for item in self._items if isinstance(item, str)]
+
     def __repr__(self) -> str:
         shown = [
             repr(item) if isinstance(item, str) else f"<{type(item).__name__}>"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
 from tamis import _native
@@ -95,6 +95,11 @@ class Pipeline:
     def _source(self) -> Source:
         return self._origin
 
+    def _running(self, options: RunOptions) -> AbstractContextManager[_native.Run]:
+        if isinstance(rejects := options.get("rejects"), Sink):
+            rejects._check_spares(self._source._paths())
+        return running(options)
+
     def __or__(self, stage: Stage) -> Pipeline:
         if not isinstance(stage, Stage):
             return NotImplemented
@@ -115,7 +120,7 @@ class Pipeline:
         """Every row, as a `pyarrow.Table`."""
         from tamis._arrow import table
 
-        with running(options) as run:
+        with self._running(options) as run:
             return table(self._to_native().to_table(run))
 
     def to_pandas(self, **options: Unpack[RunOptions]) -> pd.DataFrame:
@@ -138,7 +143,7 @@ class Pipeline:
 
     def collect(self, **options: Unpack[RunOptions]) -> list[Row]:
         """Every row, as a list of dicts."""
-        with running(options) as run:
+        with self._running(options) as run:
             return self._to_native().to_table(run).to_dicts()
 
     def head(self, n: int = 5, **options: Unpack[RunOptions]) -> pa.Table:
@@ -146,14 +151,14 @@ class Pipeline:
         from tamis._arrow import table
 
         check_count("n", n)
-        with running(options) as run:
+        with self._running(options) as run:
             return table(self._to_native().head(n, run))
 
     def iter_rows(self, **options: Unpack[RunOptions]) -> Iterator[Row]:
         """Dicts, streamed. Iterating the pipeline does the same with the default options."""
 
         def lists() -> Iterator[list[Row]]:
-            with running(options) as run:
+            with self._running(options) as run:
                 batches = self._to_native().to_row_batches(run)
                 yield from (table.to_dicts() for table in iter(batches.read, None))
 
@@ -169,7 +174,7 @@ class Pipeline:
         from tamis._arrow import stream
 
         def schema_then_tables() -> Iterator[Any]:
-            with running(options) as run:
+            with self._running(options) as run:
                 batches = self._to_native().to_batches(run, batch_size)
                 yield batches.schema()
                 yield from iter(batches.read, None)
@@ -183,14 +188,14 @@ class Pipeline:
 
     def count(self, **options: Unpack[RunOptions]) -> int:
         """The number of rows. Every check still runs."""
-        with running(options) as run:
+        with self._running(options) as run:
             return self._to_native().count(run)
 
     def schema(self, **options: Unpack[RunOptions]) -> pa.Schema:
         """The exact schema of the result, which may take a pass over the input."""
         from tamis._arrow import schema
 
-        with running(options) as run:
+        with self._running(options) as run:
             return schema(self._to_native().schema(run))
 
     def explain(self, analyze: bool = False, **options: Unpack[RunOptions]) -> str:
@@ -198,7 +203,7 @@ class Pipeline:
 
         `analyze=True` runs the pipeline and adds rows, bytes, time and the fast path's share.
         """
-        with running(options) as run:
+        with self._running(options) as run:
             return self._to_native().explain(analyze, run)
 
     def write(self, sink: Sink, **options: Unpack[RunOptions]) -> Report:
@@ -206,7 +211,7 @@ class Pipeline:
         if not isinstance(sink, Sink):
             raise TypeError(f'write takes a sink, such as CSVSink("out.csv"), not {sink!r}')
         sink._check_apart_from(options.get("rejects"))
-        with running(options) as run:
+        with self._running(options) as run:
             self._to_native().write(sink._to_native(), run)
             return Report(**run.counts())
 

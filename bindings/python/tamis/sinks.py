@@ -47,6 +47,9 @@ class Sink:
     def _check_apart_from(self, other: Sink | None) -> None:
         """Raises if both would write to one place, where one would replace the other."""
 
+    def _check_spares(self, inputs: list[str]) -> None:
+        """Raises if, as the sink of rejects, it would replace one of these files."""
+
 
 class _Adapter:
     """What the native module calls."""
@@ -78,6 +81,11 @@ class FileSink(Sink):
         paths = [sink._path for sink in (self, other) if isinstance(sink, FileSink)]
         if len(paths) > len({os.path.realpath(p) if isinstance(p, str) else p for p in paths}):
             raise PlanError(f"the output and the rejects cannot both go to {self._path!r}")
+
+    def _check_spares(self, inputs: list[str]) -> None:
+        own = os.path.realpath(self._path) if isinstance(self._path, str) else None
+        if own in map(os.path.realpath, inputs):
+            raise PlanError(f"the rejects cannot go to {self._path!r}, which is an input")
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._path!r})"

@@ -65,6 +65,9 @@ class Source(Pipeline):
     def _open(self) -> _native.Source:
         return _native.Source.of_python(_Adapter(self), {})
 
+    def _paths(self) -> list[str]:
+        return []
+
     def _native_source(self) -> _native.Source:
         """A source that is kept remembers its survey, and what a pipe has given."""
         kept: _native.Source | None = vars(self).get("_opened")

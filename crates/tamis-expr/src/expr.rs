@@ -57,6 +57,8 @@ pub enum Function {
     Truncate,
     /// Leaves any type but a float as it is.
     NanToNull,
+    /// The text of a JSON string; any other JSON value stays as it is written.
+    Unquote,
     IsIn,
     IsNull,
     FillNull,
@@ -145,6 +147,15 @@ impl Expr {
 
     binary_methods!(eq => Equal, ne => NotEqual, lt => Less, le => LessOrEqual);
     binary_methods!(gt => Greater, ge => GreaterOrEqual, fill_null => FillNull, matches => Matches);
+
+    pub fn reads(&self, column: &str) -> bool {
+        match self {
+            Expr::Column(name) => name == column,
+            Expr::Literal(_) => false,
+            Expr::Call(_, args) => args.iter().any(|arg| arg.reads(column)),
+            Expr::Member(input, _) | Expr::Cast(input, ..) => input.reads(column),
+        }
+    }
 
     pub fn is_null(self) -> Expr {
         self.call(Function::IsNull, [])

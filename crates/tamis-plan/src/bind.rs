@@ -18,11 +18,18 @@ pub struct Layout {
     /// People typed the names, so letter case and surrounding spaces may be off.
     pub typed_names: bool,
     pub cast_options: CastOptions,
+    /// The values that are JSON text, by paths such as `a`, `a.b` and `a[]`.
+    pub json_text: Vec<String>,
 }
 
 impl From<SchemaRef> for Layout {
     fn from(schema: SchemaRef) -> Self {
-        Self { schema, typed_names: false, cast_options: CastOptions::default() }
+        Self {
+            schema,
+            typed_names: false,
+            cast_options: CastOptions::default(),
+            json_text: Vec::new(),
+        }
     }
 }
 
@@ -59,6 +66,8 @@ struct Binder<'a> {
     plan: Plan,
     probes: Vec<Probe>,
     positions: HashMap<String, usize>,
+    /// For a slot that holds a part of the source as it is, its path.
+    paths: HashMap<usize, String>,
     stage: &'static str,
     missing: Missing,
     /// Some stage so far reads columns of any name, or may have missed one.
@@ -71,6 +80,10 @@ impl Scope for Binder<'_> {
             Some(position) => self.value_of(self.plan.outputs[position].1),
             None => Typed::literal(Literal::null()),
         })
+    }
+
+    fn is_json_text(&self, value: &Typed) -> bool {
+        self.path_of(value).is_some_and(|path| self.layout.json_text.contains(&path))
     }
 
     fn cast_options(&self) -> &CastOptions {
@@ -106,12 +119,15 @@ impl<'a> Binder<'a> {
             plan.outputs.push((field.name().clone(), slot));
         }
         let (probes, positions) = Default::default();
+        let columns = plan.outputs.iter().filter(|_| !layout.json_text.is_empty());
+        let paths = columns.map(|(name, slot)| (*slot, name.clone())).collect();
         Self {
             layout,
             known,
             plan,
             probes,
             positions,
+            paths,
             stage: "",
             missing: Missing::Raise,
             is_open: false,
@@ -227,6 +243,14 @@ impl<'a> Binder<'a> {
         Typed::slot(slot, self.plan.slots[slot].data_type.clone())
     }
 
+    fn path_of(&self, value: &Typed) -> Option<String> {
+        match &value.op {
+            Op::Slot(slot) => self.paths.get(slot).cloned(),
+            Op::Member(name) => Some(format!("{}.{name}", self.path_of(&value.args[0])?)),
+            _ => None,
+        }
+    }
+
     fn step(&mut self, action: Action) {
         self.plan.steps.push(Step { stage: self.stage, action });
     }
@@ -234,6 +258,7 @@ impl<'a> Binder<'a> {
     fn compute(&mut self, name: &str, expr: Typed) -> usize {
         expr.as_slot().unwrap_or_else(|| {
             let slot = self.plan.add_slot(name, expr.data_type.clone());
+            self.paths.extend(self.path_of(&expr).map(|path| (slot, path)));
             self.step(Action::Compute { slot, expr });
             slot
         })
@@ -309,6 +334,7 @@ impl<'a> Binder<'a> {
         let (plain, item) = (DataType::List(Arc::clone(item)), item.data_type().clone());
         let list = self.cast(name, &plain.into(), &CastOptions::default())?;
         let item = self.plan.add_slot(name, item);
+        self.paths.extend(self.paths.get(&slot).map(|path| (item, format!("{path}[]"))));
         self.step(Action::Explode { list, item });
         Ok(item)
     }

@@ -44,6 +44,7 @@ impl Planner {
     pub(crate) fn open(pipeline: &Pipeline, run: &Run) -> Result<Self> {
         let declared = pipeline.source.declared_schema().map(Stage::Conform);
         let reader = pipeline.source.open(run)?;
+        reader.keep_digits(cast_to_decimal(declared.iter().chain(&pipeline.stages)));
         let mut planner = Self { run: run.clone(), reader, stages: Vec::from_iter(declared) };
         for stage in &pipeline.stages {
             let Stage::Map(function) = stage else {
@@ -54,11 +55,10 @@ impl Planner {
             let chunks = planner.start(&bound, Purpose::Rows, Tracking::Lines, true)?;
             let chunks = later::mapped(chunks, Arc::clone(function), run);
             let spool = Spool::new(planner.reader.name(), chunks, function.output_schema());
-            planner.reader =
-                Arc::new(spool.after(
-                    planner.reader,
-                    Layout { schema: bound.schema(), ..bound.survey.layout },
-                ));
+            planner.reader = Arc::new(spool.after(
+                planner.reader,
+                Layout { schema: bound.schema(), json_text: Vec::new(), ..bound.survey.layout },
+            ));
             planner.stages.clear();
         }
         Ok(planner)
@@ -205,4 +205,27 @@ impl Planner {
         }
         Ok(chunks)
     }
+}
+
+/// The source's columns that become decimals before anything computes with them.
+fn cast_to_decimal<'a>(stages: impl DoubleEndedIterator<Item = &'a Stage>) -> Vec<String> {
+    stages.rev().fold(Vec::new(), |mut names, stage| {
+        match stage {
+            Stage::Cast(casts, ..) | Stage::Conform(casts) => {
+                names.retain(|name| casts.iter().all(|(cast, _)| cast != name));
+                let decimals = casts.iter().filter(|(_, target)| target.is_decimal());
+                names.extend(decimals.map(|(name, _)| name.clone()));
+            }
+            Stage::Rename(mapping, _) => names.iter_mut().for_each(|name| {
+                let renamed = mapping.iter().find(|(_, new)| new == name);
+                renamed.into_iter().for_each(|(old, _)| name.clone_from(old));
+            }),
+            Stage::Filter(expr, _) => names.retain(|name| !expr.reads(name)),
+            Stage::With(fields) => names
+                .retain(|name| fields.iter().all(|(new, expr)| new != name && !expr.reads(name))),
+            Stage::FilterWith(_) | Stage::Map(_) => names.clear(),
+            _ => {}
+        }
+        names
+    })
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, new_null_array};
+use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use arrow::datatypes::{DataType, Field, Fields, SchemaRef};
 use tamis_expr::convert::conform;
 use tamis_expr::type_name;
@@ -15,12 +15,26 @@ pub fn widen(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let names = batch.schema_ref().fields().iter().map(|field| field.name());
     let by_name: std::collections::HashMap<_, _> = names.zip(batch.columns()).collect();
     let columns = schema.fields().iter().map(|field| match by_name.get(field.name()) {
-        Some(array) => {
-            conform(array, field.data_type()).map_err(|e| Error::from(e).in_column(field.name()))
-        }
+        Some(array) => widened(array, field.data_type()).map_err(|e| e.in_column(field.name())),
         None => Ok(new_null_array(field.data_type(), batch.num_rows())),
     });
     batch_of(schema, columns.collect::<Result<_>>()?, batch.num_rows())
+}
+
+fn widened(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    let wide = conform(array, to)?;
+    let from = array.data_type();
+    if from.is_integer()
+        && to.is_floating()
+        && !conform(&wide, from).is_ok_and(|back| *back == **array)
+    {
+        return Err(Error::new(
+            ErrorKind::Cast,
+            "holds floats, and integers that a float would round",
+        )
+        .hint("give the column one type, or declare a schema"));
+    }
+    Ok(wide)
 }
 
 /// The fields of both, lined up by name, in types that hold the values of both.

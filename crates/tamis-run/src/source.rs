@@ -35,6 +35,10 @@ pub trait Reader: Send + Sync {
     /// The name that errors about the whole input carry.
     fn name(&self) -> Arc<str>;
 
+    /// Asks, before any survey, that these columns' fractions be given as they are written, not
+    /// as floats, since they are to become decimals.
+    fn keep_digits(&self, _columns: Vec<String>) {}
+
     /// The columns of that much of the input. Later scans are checked against them.
     fn survey(&self, extent: Extent) -> Result<Survey>;
 

@@ -116,12 +116,22 @@ pub(crate) struct Namer {
     pub like_pandas: bool,
     /// Paths that stay text.
     pub text_columns: Vec<String>,
+    /// Columns whose fractions stay text.
+    pub kept_digits: Vec<String>,
 }
 
 impl Namer {
     pub(crate) fn records(&self, root: &Shape) -> Vec<Column> {
         let own_text = root.facts.kinds.has(Kind::MIXED).then(|| self.text(root, Kind::MIXED));
-        self.members(root.children.iter(), own_text)
+        let mut columns = self.members(root.children.iter(), own_text);
+        for column in columns.iter_mut().filter(|column| self.kept_digits.contains(&column.name)) {
+            if let Reading::Text(kinds, conversion) = &mut column.reading
+                && kinds.has(Kind::FLOAT)
+            {
+                conversion.take_if(|conversion| conversion.to == DataType::Float64);
+            }
+        }
+        columns
     }
 
     fn members<'a>(

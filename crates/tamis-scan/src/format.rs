@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use encoding_rs::Encoding;
 use fearless_simd::Level;
+use tamis_expr::convert::Marks;
 use tamis_run::{Error, Result, Run};
 
 use crate::input::Document;
@@ -53,6 +54,11 @@ pub trait Dialect: Send + Sync {
 
     fn decimal_comma_likely(&self) -> bool {
         false
+    }
+
+    /// The decimal marks that values show near the start.
+    fn marks_nearby(&self) -> Marks {
+        Marks::default()
     }
 
     /// Bytes that end a value or need a second look in one, for [`Block::stops`]. No two may have

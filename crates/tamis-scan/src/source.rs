@@ -132,6 +132,7 @@ impl<F: TextFormat> Source for TextSource<F> {
             options: self.options.clone(),
             surveyed: Arc::clone(&self.surveyed),
             known: Mutex::default(),
+            kept_digits: OnceLock::new(),
         }))
     }
 }
@@ -184,6 +185,7 @@ struct TextReader {
     options: TextOptions,
     surveyed: Surveyed,
     known: Mutex<Known>,
+    kept_digits: OnceLock<Vec<String>>,
 }
 
 /// What the latest survey found, and what has outgrown it since.
@@ -204,6 +206,7 @@ impl TextReader {
             infer_types: self.options.infer_types && self.options.schema.is_none(),
             like_pandas: self.options.infer_like_pandas,
             text_columns: self.options.text_columns.clone(),
+            kept_digits: self.kept_digits.get().cloned().unwrap_or_default(),
         }
     }
 
@@ -224,6 +227,7 @@ impl TextReader {
             (dialect.decimal_comma_likely(), dialect.has_fixed_columns());
         Ok(CastOptions {
             decimal_comma_likely,
+            marks_nearby: dialect.marks_nearby(),
             nested_as_json,
             ..self.options.cast_options.clone()
         })
@@ -371,6 +375,10 @@ impl Reader for TextReader {
         Arc::clone(&self.name)
     }
 
+    fn keep_digits(&self, columns: Vec<String>) {
+        _ = self.kept_digits.set(columns);
+    }
+
     fn survey(&self, extent: Extent) -> Result<Survey> {
         let known = lock(&self.known).clone();
         let (shape, complete, stopped_by) = self.find_shape(extent, &known)?;
@@ -389,6 +397,7 @@ impl Reader for TextReader {
             schema: Arc::new(Schema::new(columns::fields(&columns))),
             typed_names: self.files.prepared(0)?.1.has_typed_names(),
             cast_options: self.cast_options()?,
+            json_text: columns::clashing(&columns),
         };
         let reinterprets = columns::reinterprets(&known.columns, &columns);
         *lock(&self.known) = Known {

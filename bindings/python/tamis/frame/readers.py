@@ -360,18 +360,24 @@ def from_pandas(
     order_by: Names = None,
     **unexpected: object,
 ) -> DataFrame:
-    """A pandas frame as it is now. Its index is discarded, and NaN is null."""
+    """A pandas frame as it is now. Its index is kept if it is named, and NaN is null."""
     import pandas as pd
     import pyarrow as pa
 
     refuse("from_pandas", **unexpected)
     if not isinstance(value, pd.DataFrame):
         raise TypeError(f"from_pandas takes a pandas DataFrame, not a {type(value).__name__}")
+    levels = list(value.index.names) if None not in value.index.names else []
+    if levels and not value.columns.isin(levels).any():
+        value, index = value.reset_index(), levels if index is None else index
+    # Errors show the native names.
+    labels = [str(label) for label in value.columns]
+    names = labels if len(set(labels)) == len(labels) else map(str, range(len(labels)))
     arrays = {}
-    for number, (label, column) in enumerate(value.items()):
+    for name, (label, column) in zip(names, value.items(), strict=True):
         try:
             # Copied, since Arrow would share memory that pandas may later write to.
-            arrays[str(number)] = pa.array(column.copy(), from_pandas=True)
+            arrays[name] = pa.array(column.copy(), from_pandas=True)
         except (pa.ArrowException, OverflowError) as cause:
             raise UnsupportedOperationError(
                 f"column {label!r} has no Arrow type: {cause}", hint="convert it with astype first"

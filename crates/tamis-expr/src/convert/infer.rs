@@ -23,7 +23,10 @@ const POINT_IN_DOUBT: u16 = 1 << 8;
 const BLANK: u16 = 1 << 9;
 /// Held while no value is missing.
 const COMPLETE: u16 = 1 << 10;
-const WHOLE: u16 = INT | POINT | COMMA | POINT_IN_DOUBT;
+/// As [`POINT_IN_DOUBT`], for a comma.
+const COMMA_IN_DOUBT: u16 = 1 << 11;
+const IN_DOUBT: u16 = POINT_IN_DOUBT | COMMA_IN_DOUBT;
+const WHOLE: u16 = INT | POINT | COMMA | IN_DOUBT;
 
 pub(super) fn is_null_word(text: &str) -> bool {
     const WORDS: [&str; 13] = [
@@ -50,14 +53,16 @@ impl Inference {
 
     /// Whether the column is text whatever else it holds.
     pub fn is_text(self) -> bool {
-        self.0 & !(POINT_IN_DOUBT | COMPLETE) == 0
+        self.0 & !(IN_DOUBT | COMPLETE) == 0
     }
 
     pub fn observe(&mut self, texts: Texts, options: &CastOptions) {
         let allowed = match options.decimal {
             Some(Mark::Point) => !(COMMA | POINT_IN_DOUBT),
-            Some(Mark::Comma) => !POINT,
-            None if options.decimal_comma_likely => u16::MAX,
+            Some(Mark::Comma) => !(POINT | COMMA_IN_DOUBT),
+            None if options.decimal_comma_likely && options.marks_nearby.point => u16::MAX,
+            None if options.decimal_comma_likely => !COMMA_IN_DOUBT,
+            None if options.marks_nearby.comma => !COMMA,
             None => !(COMMA | POINT_IN_DOUBT),
         };
         self.0 &= allowed;
@@ -98,7 +103,9 @@ impl Inference {
             () if has(BLANK) => return None,
             () if has(BOOL) => DataType::Boolean,
             () if has(INT) => DataType::Int64,
-            () if has(COMMA) || (has(POINT) && !has(POINT_IN_DOUBT)) => DataType::Float64,
+            () if (has(COMMA) && !has(COMMA_IN_DOUBT)) || (has(POINT) && !has(POINT_IN_DOUBT)) => {
+                DataType::Float64
+            }
             () if like_pandas => return None,
             () if has(DATE) => DataType::Date32,
             () if has(DATETIME) => DataType::Timestamp(TimeUnit::Microsecond, None),
@@ -123,6 +130,7 @@ fn fit_quickly(texts: &Texts, span: Span, mark: Mark) -> Option<u16> {
     match mark {
         _ if padded || short.mantissa >= 1 << 53 => None,
         _ if !short.has_mark => Some(WHOLE),
+        Mark::Comma if short.decimals == 3 && is_doubtful(text) => Some(COMMA | COMMA_IN_DOUBT),
         Mark::Comma => Some(COMMA),
         Mark::Point if short.decimals == 3 && is_doubtful(text) => Some(POINT | POINT_IN_DOUBT),
         Mark::Point => Some(POINT),
@@ -153,7 +161,7 @@ fn fit(text: &str) -> u16 {
 fn fit_number(text: &str) -> u16 {
     let digits = text.strip_prefix('-').unwrap_or(text);
     if digits.eq_ignore_ascii_case("inf") && read_non_finite(text).is_some() {
-        return POINT | COMMA | POINT_IN_DOUBT;
+        return POINT | COMMA | IN_DOUBT;
     }
     let (whole, rest) = digits.split_at(digits.bytes().take_while(u8::is_ascii_digit).count());
     if whole.len() > 1 && whole.starts_with('0') {
@@ -171,8 +179,11 @@ fn fit_number(text: &str) -> u16 {
             (Mark::Point, POINT | POINT_IN_DOUBT)
         }
         b'.' if !rest.contains(',') => (Mark::Point, POINT),
+        b',' if rest.len() == 4 && is_doubtful(text.as_bytes()) => {
+            (Mark::Comma, COMMA | COMMA_IN_DOUBT)
+        }
         b',' if !rest.contains('.') => (Mark::Comma, COMMA),
-        b'e' | b'E' => (Mark::Point, POINT | COMMA | POINT_IN_DOUBT),
+        b'e' | b'E' => (Mark::Point, POINT | COMMA | IN_DOUBT),
         _ => return 0,
     };
     // Seventeen digits is the most that a float's own shortest spelling has.

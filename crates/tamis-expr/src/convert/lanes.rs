@@ -125,7 +125,7 @@ pub(super) fn unusual_numbers(texts: &Texts, decimals: bool) -> Vec<usize> {
         let count = len.wrapping_sub(u64::from(first == u64::from(b'-')));
         let (high, low) = digits(high, low, count);
         let mark = ((strays(low) & strays(low).wrapping_neg()) >> 7).wrapping_mul(0xff);
-        let byte = |from_end: u64| (if from_end > 8 { high } else { low }) >> ((8 * 16u64.wrapping_sub(from_end)) & 63) & 0xff;
+        let byte = |from_end: u64| (if from_end > 8 { high } else { low }) >> (16u64.wrapping_sub(from_end) % 8 * 8) & 0xff;
         let is_padded = (count > 1) & (byte(count) == 0) & (byte(count.wrapping_sub(1)) < 10);
         let is_plain = ((low ^ marks) & mark == 0) & (strays(high) | strays(low & !mark) == 0);
         ((), is_plain & !is_padded & (count > u64::from(mark != 0)) & (len <= 15) & (len > 0))

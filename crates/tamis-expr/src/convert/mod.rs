@@ -21,7 +21,7 @@ use arrow::datatypes::DataType;
 pub use from_value::conform;
 pub(crate) use from_value::relabel;
 pub use infer::Inference;
-pub use spelling::{DateOrder, Evidence, Mark, Question, Spelling, Spellings};
+pub use spelling::{DateOrder, Evidence, Mark, Marks, Question, Spelling, Spellings};
 
 /// What a cast asks for. Two targets leave part of their type to the data.
 #[derive(Debug, Clone, PartialEq)]
@@ -34,6 +34,10 @@ pub enum Target {
 }
 
 impl Target {
+    pub fn is_decimal(&self) -> bool {
+        matches!(self, Self::Decimal) || matches!(self, Self::Exact(to) if to.is_decimal())
+    }
+
     pub fn category() -> Self {
         DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8)).into()
     }
@@ -69,6 +73,8 @@ pub struct CastOptions {
     pub time_zone: Option<String>,
     /// The input comes from where `1.234` may well mean 1234, so a point is not assumed.
     pub decimal_comma_likely: bool,
+    /// The decimal marks that any column shows near the start of the input.
+    pub marks_nearby: Marks,
     /// The input is a flat format, which holds lists and structs as JSON text.
     pub nested_as_json: bool,
 }
@@ -84,6 +90,7 @@ impl CastOptions {
             date_format: self.date_format.clone().or_else(|| source.date_format.clone()),
             time_zone: self.time_zone.clone().or_else(|| source.time_zone.clone()),
             decimal_comma_likely: source.decimal_comma_likely,
+            marks_nearby: source.marks_nearby,
             nested_as_json: source.nested_as_json,
         }
     }

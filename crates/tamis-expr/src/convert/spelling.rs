@@ -13,6 +13,26 @@ pub enum Mark {
     Comma = b',',
 }
 
+/// Which decimal marks some amounts show. They settle no column, but they can put its
+/// assumed mark in doubt: beside `2,50`, `1.000` is hardly one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Marks {
+    pub point: bool,
+    pub comma: bool,
+}
+
+impl Marks {
+    pub fn among<'a>(values: impl IntoIterator<Item = &'a str>) -> Self {
+        values.into_iter().map(str::trim).fold(Self::default(), |seen, value| {
+            let shows = |mark| Number::read(value, mark).is_some_and(|number| number.scale() == 2);
+            Self {
+                point: seen.point || shows(Mark::Point),
+                comma: seen.comma || shows(Mark::Comma),
+            }
+        })
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DateOrder {
     YearFirst,
@@ -178,7 +198,9 @@ impl Evidence {
 
     /// The answer, if the values seen are all there are.
     pub fn conclude(&self) -> Spelling {
-        let plain = !self.saw_doubtful_comma && !self.options.decimal_comma_likely;
+        let plain = !self.saw_doubtful_comma
+            && !self.options.decimal_comma_likely
+            && !self.options.marks_nearby.comma;
         let mark = self.found.mark.or(plain.then_some(Mark::Point));
         let scale = self.scales[usize::from(mark == Some(Mark::Comma))] as i8;
         Spelling { mark, scale, ..self.found }

@@ -25,6 +25,10 @@ pub(crate) fn apply(function: F, array: &StringArray, options: &[Typed]) -> Arra
         F::Upper => recase(array, str::make_ascii_uppercase, str::to_uppercase),
         F::Lower => recase(array, str::make_ascii_lowercase, str::to_lowercase),
         F::Title => map(array, title),
+        F::Unquote => map(array, |text, out| match serde_json::from_str::<String>(text) {
+            Ok(string) => out.push_str(&string),
+            Err(_) => out.push_str(text),
+        }),
         F::Strip => map(array, |text, out| out.push_str(text.trim_matches(padding))),
         F::Lstrip => map(array, |text, out| out.push_str(text.trim_start_matches(padding))),
         F::Rstrip => map(array, |text, out| out.push_str(text.trim_end_matches(padding))),

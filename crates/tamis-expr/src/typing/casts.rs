@@ -79,7 +79,16 @@ impl Typer<'_> {
         }
         if !Conversion::is_possible(operand.data_type(), &to) {
             let message = format!("cannot cast {} to {}", operand.describe(), type_name(&to));
-            return Err(PlanError { column: operand.written.label(), ..PlanError::new(message) });
+            let error = PlanError { column: operand.written.label(), ..PlanError::new(message) };
+            return Err(match &from {
+                DataType::Struct(members) if members.find("#text").is_some() => {
+                    error.hint(format!(
+                        "the element has attributes; its text is {}[\"#text\"]",
+                        operand.written
+                    ))
+                }
+                _ => error,
+            });
         }
         if operand.data_type() == &to {
             return Ok(operand.typed);

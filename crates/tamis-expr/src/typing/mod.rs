@@ -15,6 +15,11 @@ type Result<T> = std::result::Result<T, PlanError>;
 pub trait Scope {
     fn column(&mut self, name: &str) -> Result<Typed>;
 
+    /// Whether `value` is JSON text, as the values of a column are whose types clash.
+    fn is_json_text(&self, _value: &Typed) -> bool {
+        false
+    }
+
     /// The source's options, which a cast's own override.
     fn cast_options(&self) -> &CastOptions;
 
@@ -82,9 +87,9 @@ impl Typer<'_> {
     fn typed(&mut self, expr: &Expr) -> Result<Typed> {
         use Function as F;
         match expr {
-            Expr::Column(name) => self.scope.column(name),
+            Expr::Column(name) => self.scope.column(name).map(|value| self.unquoted(value)),
             Expr::Literal(value) => Ok(Typed::literal(value.clone())),
-            Expr::Member(input, name) => self.member(input, name),
+            Expr::Member(input, name) => self.member(input, name).map(|value| self.unquoted(value)),
             Expr::Cast(input, target, options) => {
                 let operand = Operand { typed: self.typed(input)?, written: input };
                 self.cast(operand, target, options)
@@ -136,6 +141,14 @@ impl Typer<'_> {
                 (_, [input, options @ ..]) => self.function(*function, input, options),
                 (_, []) => Err(PlanError::new(format!("{function} needs an argument"))),
             },
+        }
+    }
+
+    /// One stray number must not make `"a"` differ from `a` in every other row.
+    fn unquoted(&self, value: Typed) -> Typed {
+        match self.scope.is_json_text(&value) {
+            true => Typed::new(Op::Call(Function::Unquote), vec![value], DataType::Utf8),
+            false => value,
         }
     }
 

@@ -164,6 +164,9 @@ impl Typer<'_> {
 
     pub(super) fn arithmetic(&mut self, function: F, left: &Expr, right: &Expr) -> Result<Typed> {
         let (left, right) = (self.operand(left)?, self.operand(right)?);
+        if let Some(scaled) = scaled_duration(function, &left, &right) {
+            return self.typed(&scaled);
+        }
         let Some([a, b, result]) = signature(function, left.data_type(), right.data_type()) else {
             return Err(clash(&format!("apply {function} to"), &left, &right));
         };
@@ -184,6 +187,27 @@ impl Typer<'_> {
         let args = vec![self.coerce(left, &a)?, self.coerce(right, &b)?];
         let typed = Typed::new(Op::Call(function), args, result);
         if stays_a_date { self.coerce(Operand { typed, written }, &T::Date32) } else { Ok(typed) }
+    }
+}
+
+/// A product or quotient with a duration, worked out on its ticks.
+fn scaled_duration(function: F, left: &Operand, right: &Operand) -> Option<Expr> {
+    let unit_of = |side: &Operand| match side.data_type() {
+        T::Duration(unit) => Some(MICROS.max(*unit)),
+        _ => None,
+    };
+    let duration = T::Duration(unit_of(left).max(unit_of(right))?);
+    let ticks = |side: &Operand| match unit_of(side) {
+        Some(_) => Some(side.written.clone().cast(duration.clone()).cast(T::Int64)),
+        None => side.data_type().is_numeric().then(|| side.written.clone()),
+    };
+    let result = ticks(left)?.call(function, [ticks(right)?]);
+    match (function, unit_of(left), unit_of(right)) {
+        (F::Divide | F::FloorDivide, Some(_), Some(_)) => Some(result),
+        (F::Multiply, None, _) | (F::Multiply | F::Divide | F::FloorDivide, _, None) => {
+            Some(result.call(F::Truncate, []).cast(T::Int64).cast(duration))
+        }
+        _ => None,
     }
 }
 

@@ -9,6 +9,7 @@ mod writer;
 
 use std::sync::Arc;
 
+use tamis_expr::convert::Marks;
 use tamis_run::{Error, Result, Run};
 use tamis_scan::input::Document;
 use tamis_scan::{Dialect, Kind, Parser, Spans, Start, TextFormat, TextSource};
@@ -85,6 +86,7 @@ struct CsvDialect {
     /// How many empty fields the rows have after the last column, as when each ends in a delimiter.
     trailing: usize,
     header_line: Option<u64>,
+    marks: Marks,
     start: Start,
 }
 
@@ -119,6 +121,10 @@ impl Dialect for CsvDialect {
 
     fn has_typed_names(&self) -> bool {
         true
+    }
+
+    fn marks_nearby(&self) -> Marks {
+        self.marks
     }
 
     fn decimal_comma_likely(&self) -> bool {

@@ -11,6 +11,8 @@ use super::CsvDialect;
 use super::index::index;
 use super::record::{Misquoted, Splitter, after_line_end, is_line_end};
 
+const DOS_END_OF_FILE: u8 = 0x1a;
+
 pub(super) struct CsvParser {
     dialect: Arc<CsvDialect>,
     splitter: Splitter,
@@ -116,9 +118,9 @@ impl CsvParser {
         let ends = &spans.fields.ends[fields.clone()];
         let (end, width) = (ends[ends.len() - 1] as usize, names.len());
         let only_space = ends.len() != width
-            && text[start..end]
-                .iter()
-                .all(|byte| *byte == syntax.delimiter || byte.is_ascii_whitespace());
+            && text[start..end].iter().all(|byte| {
+                [syntax.delimiter, DOS_END_OF_FILE].contains(byte) || byte.is_ascii_whitespace()
+            });
         if end - start < ends.len() || only_space {
             return spans.skipped.push(start as u32);
         }
@@ -126,7 +128,14 @@ impl CsvParser {
             && (width == 0
                 || ends.len() > width + trailing
                 || end - ends[width - 1] as usize > ends.len() - width);
+        let row = &text[start..end];
         let hint = match has_extra {
+            _ if row.starts_with(b"#") && (has_extra || ends.len() < *required) => {
+                "if it is a comment, pass comment=\"#\""
+            }
+            true if row.windows(3).any(|bytes| bytes == [syntax.delimiter, b' ', b'"']) => {
+                "a quote only opens a value right after the delimiter: remove the space before it"
+            }
             true => {
                 "quote a value that holds the delimiter; if the header is wrong, set delimiter= or skip_rows="
             }

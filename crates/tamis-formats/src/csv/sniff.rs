@@ -1,5 +1,6 @@
 //! Chooses a file's delimiter and header from its first rows.
 
+use tamis_expr::convert::Marks;
 use tamis_expr::excerpt;
 use tamis_run::{Error, Result};
 use tamis_scan::input::Document;
@@ -253,6 +254,7 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
     let trailing = rows.map(|row| row.len().saturating_sub(names.len())).min().unwrap_or(0);
     Ok(CsvDialect {
         trailing,
+        marks: Marks::among(sample.rows.iter().skip(first_data).flatten().map(String::as_str)),
         syntax: sample.syntax,
         required: if options.pad_short_rows { 0 } else { named },
         names,

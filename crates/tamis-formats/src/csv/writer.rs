@@ -98,8 +98,9 @@ impl TextEncoder for CsvWriter {
                 out.push(self.delimiter);
             }
             // Readers skip a row with no values, but read `""` as null in a column that is not text.
-            if let Some(column) = typed.filter(|_| out.len() - line == columns.len()) {
-                out.splice(line + column..line + column, *b"\"\"");
+            if out.len() - line == columns.len() && !columns.is_empty() {
+                let at = line + typed.unwrap_or(0);
+                out.splice(at..at, *b"\"\"");
             }
             out.extend(columns.is_empty().then_some(b'\n'));
             out.last_mut().into_iter().for_each(|last| *last = b'\n');

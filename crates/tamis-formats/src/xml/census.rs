@@ -202,10 +202,20 @@ impl Census {
                 && 2 * other.fields.iter().filter(|field| fields.contains(field)).count()
                     > fields.len()
         };
+        // On a quiet day the data has one record or none, and only what describes it repeats.
+        let is_rival = |other: &usize| {
+            let Counted { name: own, parent, bytes, .. } = &self.paths[*other];
+            let is_listed = structured(other) && is_plural_of(&self.paths[*parent].name, own);
+            let outweighs = 4 * bytes > self.paths[row].bytes;
+            let is_named_so = names_records(own) && (structured(other) || own.ends_with('s'));
+            !names_records(name)
+                && (is_named_so
+                    || (outweighs && (is_listed || (structured(other) && !structured(&row)))))
+        };
         let held: i64 =
             rows.iter().map(|row: &usize| self.paths[self.paths[*row].parent].bytes).sum();
         let clear = repeated.iter().all(|path| &self.paths[*path].name == name)
-            && !others.iter().any(looks_alike)
+            && !others.iter().any(|other| looks_alike(other) || is_rival(other))
             && 4 * held >= root.bytes;
         clear.then(|| rows.into_iter().map(|row| self.segments(row)).collect())
     }
@@ -223,6 +233,11 @@ impl Census {
             })
             .last()
     }
+}
+
+fn names_records(name: &str) -> bool {
+    let name = local_name(name).to_lowercase();
+    ["row", "record", "item", "entry", "entrie"].contains(&name.trim_end_matches('s'))
 }
 
 fn is_plural_of(plural: &str, singular: &str) -> bool {

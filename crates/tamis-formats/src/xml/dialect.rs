@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use fearless_simd::Level;
+use tamis_expr::convert::Marks;
 use tamis_run::{Result, Run};
 use tamis_scan::input::Document;
 use tamis_scan::template::{Edge, Grammar, Machine};
@@ -45,6 +46,11 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
 
     fn explain(&self) -> Vec<String> {
         self.vocabulary.explain(&self.document, &self.prolog)
+    }
+
+    fn marks_nearby(&self) -> Marks {
+        let head = self.document.head(16 << 10).ok().filter(|_| V::HAS_TYPED_NUMBERS);
+        Marks::among(String::from_utf8_lossy(&head.unwrap_or_default()).split(['<', '>', '"']))
     }
 
     fn decode(&self, raw: &[u8], kind: Kind, out: &mut Vec<u8>) {

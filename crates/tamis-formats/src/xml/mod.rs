@@ -129,6 +129,8 @@ struct General {
 }
 
 impl Vocabulary for General {
+    const HAS_TYPED_NUMBERS: bool = true;
+
     type Meaning = Place;
 
     fn begin(&mut self, spans: &mut Spans) -> Asked<Place> {

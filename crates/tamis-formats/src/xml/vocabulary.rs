@@ -88,6 +88,9 @@ impl From<Mark> for Kind {
 
 /// Each parser gets a clone.
 pub(crate) trait Vocabulary: Clone + Send + Sync + 'static {
+    /// Whether the numbers that are read share their spelling with the rest of the document.
+    const HAS_TYPED_NUMBERS: bool = false;
+
     type Meaning: Copy + Send;
 
     /// The meaning of the document, whose child is the root element.
