@@ -1,0 +1,155 @@
+"""The manual's table of what is supported is complete, and each difference is as it says."""
+
+import re
+from pathlib import Path
+
+import pandas
+import pyarrow as pa
+import pytest
+import tamis.frame as pd
+from parity import MIXED, assert_same, call, computed, each
+from tamis import CastError, PlanError
+
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "frames.md"
+
+
+def public(value):
+    return {name for name in dir(type(value)) if not name.startswith("_")}
+
+
+def test_the_table_lists_every_public_member():
+    section = PAGE.read_text(encoding="utf-8").split("## What is supported")[1].split("\n## ")[0]
+    listed = {}
+    for owner, names in re.findall(r"^\| ([^|:]+?)(?::[^|]*)? \| (`.*) \|$", section, re.MULTILINE):
+        listed.setdefault(owner, set()).update(re.findall(r"`(\w+)`", names))
+    frame = pd.from_pandas(MIXED)
+    shared = public(frame) & public(frame.i)
+    assert listed == {
+        "Functions": {name for name in pd.__all__ if name.islower()},
+        "Both": shared,
+        "DataFrame": public(frame) - shared,
+        "Series": public(frame.i) - shared,
+        "Groups": public(frame.groupby("k")),
+        "Windows": public(frame.i.rolling(2)) | public(frame.i.expanding()),
+        "`.str`": public(frame.s.str),
+        "`.dt`": public(frame.t.dt),
+    }
+
+
+def test_a_result_is_numbered_from_0():
+    frame = pd.from_pandas(MIXED)
+    assert frame[frame.i > 10].collect().index.tolist() == [0, 1]
+    assert frame.tail(2).index.tolist() == [0, 1]
+
+
+def test_loc_of_one_label_is_lazy_and_keeps_its_rows():
+    found = pd.from_pandas(MIXED).set_index("id").loc[3]
+    assert isinstance(found, pd.DataFrame)
+    assert_same(found, MIXED.set_index("id").loc[[3]])
+
+
+def test_reading_keeps_what_was_written():
+    frame = pd.read_csv(b"code,country,n\n007,NA,1\n12,FR,NA\n").collect()
+    assert frame.code.tolist() == ["007", "12"]
+    assert frame.country.tolist() == ["NA", "FR"]
+    assert frame.n.isna().tolist() == [False, True]
+
+
+@pytest.mark.parametrize(("number", "dtype"), [(2**53, "float64"), (2**53 + 1, "Int64")])
+def test_integers_with_nulls_are_never_rounded(number, dtype):
+    shifted = pd.from_arrow(pa.table({"n": [number, 1]})).n.shift().collect()
+    assert shifted.dtype == dtype
+    assert int(shifted[1]) == number
+
+
+@pytest.mark.parametrize(
+    "compute",
+    [
+        lambda n: (n + n).collect(),
+        lambda n: (n * 2).collect(),
+        lambda n: (n**2).collect(),
+        lambda n: n.sum(),
+        lambda n: n.groupby(n).sum().collect(),
+        lambda n: n.cumsum().collect(),
+        lambda n: n.astype("int8").collect(),
+    ],
+)
+def test_overflow_raises(compute):
+    with pytest.raises(CastError):
+        compute(pd.Series([2**62, 2**62], name="n"))
+
+
+def test_arithmetic_is_done_in_64_bits():
+    frame = pd.from_pandas(MIXED[["i", "f"]].astype({"i": "int8", "f": "float32"}))
+    assert_same(frame * 100, MIXED[["i", "f"]] * 100)
+
+
+@pytest.mark.parametrize("method", ["floordiv", "mod"])
+def test_integer_division_by_zero_raises(method):
+    frame = pd.from_pandas(MIXED)
+    with pytest.raises(CastError, match="zero"):
+        getattr(frame.g, method)(frame.i).collect()
+
+
+def test_every_sort_is_stable():
+    table = pandas.DataFrame({"key": [1, 0] * 50, "n": range(100)})
+    assert_same(pd.from_pandas(table).sort_values("key"), table.sort_values("key", kind="stable"))
+
+
+def test_csv_is_written_as_a_pipeline_writes_it():
+    text = pd.from_pandas(MIXED[["b", "t"]]).limit(1).to_csv()
+    assert text == "b,t\ntrue,2024-02-29T13:45:10\n"
+
+
+SMALL = pandas.DataFrame(
+    {
+        "i": [3, 1, 3],
+        "b": [True, False, True],
+        "whole": pandas.array([2, None, 5], "Int64"),
+        "s": ["1,000", "7", "7"],
+    }
+)
+
+
+@each(
+    [
+        lambda d: (d.i.shift().fillna(0), [0, 3, 1], "int64"),
+        lambda d: (d.b + d.b, [2, 0, 2], "int64"),
+        lambda d: (d.i.clip(0.5, 9.5), [3, 1, 3], "float64"),
+        lambda d: (d.whole != 2, [False, True, True], "bool"),
+        lambda d: (d.s.astype("category")[~d.b], ["7"], pandas.CategoricalDtype(["7"])),
+        lambda d: (d.b.shift(), [None, True, False], "object"),
+        lambda d: (d.i == "3", [True, False, True], "bool"),
+        lambda d: (d.loc[1, "i"], [1], "int64"),
+        lambda d: ((d.s + "\n").str.contains("7$"), [False] * 3, "bool"),
+        lambda d: ((d.s.str[:0] + "ß").str.upper(), ["SS"] * 3, "str"),
+        lambda d: (d.nlargest(3, ["i", "b"], keep="last").s, ["7", "1,000", "7"], "str"),
+        lambda pd, d: (pd.to_numeric(d.s), [1000, 7, 7], "float64"),
+    ]
+)
+def test_listed_differences(body):
+    series, values, dtype = call(body, pd, pd.from_pandas(SMALL))
+    found = series.collect()
+    assert (found.tolist(), found.dtype) == (values, dtype)
+
+
+@each(
+    [
+        lambda d: d.s.fillna(0),
+        lambda d: d.s.sum(),
+        lambda d: d.i & 1,
+    ]
+)
+def test_what_a_type_cannot_do(body):
+    with pytest.raises(PlanError):
+        computed(body(pd.from_pandas(SMALL)))
+
+
+def test_dates_are_never_guessed_and_offsets_become_utc():
+    with pytest.raises(CastError, match="dayfirst"):
+        pd.to_datetime("03/04/2024")
+    assert str(pd.to_datetime("2024-01-01T02:00:00+02:00")) == "2024-01-01 00:00:00+00:00"
+
+
+def test_sql_divides_integers_as_integers():
+    assert pd.connect().sql("SELECT 7 / 2 AS n").collect().n.tolist() == [3]

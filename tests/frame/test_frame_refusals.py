@@ -1,0 +1,143 @@
+"""What cannot be done is refused at the call, and mistakes raise what pandas raises."""
+
+import pandas
+import pytest
+import tamis.frame
+from parity import MIXED, both, call, computed, each
+from tamis import TamisError
+from tamis.frame import AlignmentError, UnsupportedOperationError
+
+
+@each(
+    [
+        lambda d: d.apply(len),
+        lambda d: d.iterrows(),
+        lambda d: d.T,
+        lambda d: d.stack(),
+        lambda d: d.interpolate(),
+        lambda d: d.resample("D", on="t"),
+        lambda d: d.f.apply(abs),
+        lambda d: d.f.map(abs),
+        lambda d: d.f.ewm(span=2),
+        lambda d: d.s.str.normalize("NFC"),
+        lambda d: d.t.dt.to_pydatetime(),
+        lambda d: d.groupby("k").apply(len),
+        lambda d: d.groupby("k").f.agg(lambda f: f.sum()),
+        lambda d: d.groupby("k").f.transform(lambda f: f),
+        lambda d: d.groupby("k").f.agg("skew"),
+        lambda d: d.f.rolling(2).apply(sum),
+        lambda pd, d: pd.merge_asof(d, d, on="id"),
+    ]
+)
+def test_unsupported_methods(body):
+    with pytest.raises(UnsupportedOperationError) as caught:
+        call(body, tamis.frame, both(MIXED)[1])
+    assert isinstance(caught.value, NotImplementedError)
+    assert isinstance(caught.value, TamisError)
+
+
+@each(
+    [
+        lambda d: d.sort_values("i", inplace=True),
+        lambda d: d.sort_values("i", key=abs),
+        lambda d: d.fillna(0, inplace=True),
+        lambda d: d.f.fillna(0, limit=1),
+        lambda d: d.drop(columns="i", inplace=True),
+        lambda d: d.dropna(axis=1),
+        lambda d: d.rename(columns={"i": "j"}, inplace=True),
+        lambda d: d.set_index("k", inplace=True),
+        lambda d: d.drop_duplicates(inplace=True),
+        lambda d: d[["i", "f"]].cumsum(axis=1),
+        lambda d: d[["i", "f"]].rank(axis=1),
+        lambda d: d.f.shift(1, freq="D"),
+        lambda d: d.f.quantile(0.5, interpolation="nearest"),
+        lambda d: d.f.value_counts(bins=3),
+        lambda d: d.f.rolling("2D"),
+        lambda d: d.f.rolling(2, win_type="triang"),
+        lambda d: d.f.rolling(2, closed="left"),
+        lambda d: d.sample(2, weights="g"),
+        lambda d: d.iloc[::-2],
+        lambda d: d.set_index("id").loc[2:5],
+        lambda pd: pd.from_pandas(MIXED[["k"]].astype(pandas.CategoricalDtype(ordered=True))),
+        lambda d: d.s.str.replace("a", str.upper, regex=True),
+        lambda d: d.pivot_table(index="k", columns="g", values="f", margins=True),
+        lambda pd, d: pd.concat([d, d], keys=["x", "y"]),
+    ]
+)
+def test_unsupported_arguments(body):
+    with pytest.raises(UnsupportedOperationError):
+        call(body, tamis.frame, both(MIXED)[1])
+
+
+@each(
+    [
+        lambda d: d["absent"],
+        lambda d: d[["i", "absent"]],
+        lambda d: d.absent,
+        lambda d: d.drop(columns="absent"),
+        lambda d: d.sort_values("absent"),
+        lambda d: d.sort_values(["i", "f"], ascending=[True]),
+        lambda d: d.sort_values("i", na_position="middle"),
+        lambda d: d.set_index("absent"),
+        lambda d: d.set_index("k", drop=False).reset_index(),
+        lambda d: d.set_index("k").loc[["a", "absent"]],
+        lambda d: d.groupby("absent"),
+        lambda d: d.groupby("k")["absent"],
+        lambda d: d.drop_duplicates(keep="middle"),
+        lambda d: d.f.rolling(2, min_periods=3).sum(),
+        lambda d: d.f.quantile(2),
+        lambda d: bool(d),
+        lambda d: bool(d.b),
+        lambda d, e: d.merge(e, on="absent"),
+        lambda d, e: d.merge(e, how="sideways"),
+        lambda d, e: d.set_index("k").join(e.set_index("k")),
+        lambda pd: pd.concat([]),
+    ]
+)
+def test_mistakes_raise_what_pandas_raises(body):
+    table, frame = both(MIXED)
+    with pytest.raises((KeyError, ValueError, AttributeError)) as expected:
+        call(body, pandas, table)
+    with pytest.raises(expected.type):
+        computed(call(body, tamis.frame, frame))
+
+
+@each(
+    [
+        lambda d: d.k + 1,
+        lambda d: d.k.mean(),
+        lambda d: d.mean(),
+        lambda d: d.i.str.upper(),
+        lambda d: d.i.dt.year,
+        lambda d: d.f.astype(int),
+        lambda d: d.s.astype(float),
+        lambda d: d.i**-1,
+        lambda d: d.sample(100),
+        lambda d, e: d.merge(e, left_on="k", right_on="n"),
+        lambda pd, d: pd.to_numeric(d.s),
+        lambda pd, d: pd.to_datetime(d.k, format="%Y-%m-%d"),
+    ]
+)
+def test_what_pandas_cannot_compute_is_an_error(body):
+    table, frame = both(MIXED)
+    with pytest.raises((TypeError, ValueError, AttributeError)) as expected:
+        call(body, pandas, table)
+    with pytest.raises((TamisError, expected.type)):
+        computed(call(body, tamis.frame, frame))
+
+
+@each(
+    [
+        lambda d: d.k.mean(),
+        lambda d: d.k.astype(float),
+        lambda pd, d: pd.concat([d.k, d.i]),
+    ]
+)
+def test_errors_name_the_column(body):
+    with pytest.raises(TamisError, match=r"""['"]k['"]"""):
+        computed(call(body, tamis.frame, both(MIXED)[1]))
+
+
+def test_columns_of_unrelated_frames_do_not_line_up():
+    with pytest.raises(AlignmentError):
+        both(MIXED)[1].i + both(MIXED.iloc[:3])[1].i
