@@ -169,6 +169,10 @@ impl Rows {
         raised(self.0.filter(&mask.0)).map(Rows)
     }
 
+    fn first_of_each(&self, keys: Vec<Value>) -> PyResult<Rows> {
+        raised(self.0.first_of_each(&inner(keys))).map(Rows)
+    }
+
     fn sort(&self, keys: Vec<(Value, bool, bool)>) -> PyResult<Rows> {
         let keys = keys.into_iter().map(|(value, ascending, nulls_first)| SortKey {
             value: value.0,

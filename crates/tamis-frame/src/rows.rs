@@ -44,6 +44,8 @@ pub(crate) struct Join {
 pub(crate) enum Op {
     Scan(Pipeline),
     Filter(Rows, Value),
+    /// A filter that keeps the first row with each combination of these keys.
+    FirstOfEach(Rows, Vec<Value>),
     Sort(Rows, Vec<SortKey>),
     Slice {
         input: Rows,
@@ -89,6 +91,7 @@ impl Rows {
     pub(crate) fn parent(&self) -> Option<&Rows> {
         match &self.0.op {
             Op::Filter(input, _)
+            | Op::FirstOfEach(input, _)
             | Op::Sort(input, _)
             | Op::Explode(input, _)
             | Op::Slice { input, .. }
@@ -176,6 +179,10 @@ impl Rows {
 
     pub fn filter(&self, mask: &Value) -> Result<Rows> {
         Ok(Rows::new(Op::Filter(self.clone(), self.adopt(mask)?), self.is_ordered()))
+    }
+
+    pub fn first_of_each(&self, keys: &[Value]) -> Result<Rows> {
+        Ok(Rows::new(Op::FirstOfEach(self.clone(), self.adopt_all(keys)?), self.is_ordered()))
     }
 
     /// A stable sort.

@@ -66,14 +66,14 @@ pub(crate) fn schema_of(plan: &LogicalPlan) -> SchemaRef {
 
 impl Settings {
     pub(crate) fn state(&self, threads: usize) -> Result<SessionState> {
-        let (mut config, mut environment) =
-            (SessionConfig::new().with_target_partitions(threads), RuntimeEnvBuilder::new());
+        let (mut config, mut environment) = (
+            SessionConfig::new().with_target_partitions(threads).with_batch_size(32_768),
+            RuntimeEnvBuilder::new(),
+        );
         let options = config.options_mut();
         options.sql_parser.enable_ident_normalization = false;
         options.sql_parser.map_string_types_to_utf8view = false;
         options.optimizer.prefer_existing_sort = true;
-        // A scan is parallel inside; with few threads, spreading its batches only adds hand-overs.
-        options.optimizer.enable_round_robin_repartition = threads > 2;
         options.optimizer.repartition_joins = self.memory_limit.is_some();
         options.optimizer.repartition_windows = false;
         if let Some(limit) = self.memory_limit {

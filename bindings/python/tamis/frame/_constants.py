@@ -26,7 +26,9 @@ def plain(value: Any) -> Any:
         return value.astype(f"{kind}[us]").item()
     if isinstance(value, datetime.timedelta) and hasattr(value, "to_pytimedelta"):
         return value.to_pytimedelta()
-    return value.item() if getattr(value, "shape", None) == () else value
+    # Asking a lazy frame for its shape would run it.
+    is_numpy = type(value).__module__ == "numpy"
+    return value.item() if is_numpy and getattr(value, "shape", None) == () else value
 
 
 def constant(value: Any) -> Expr:

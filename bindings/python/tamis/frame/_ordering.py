@@ -147,7 +147,10 @@ class Ordering(Labelled):
         self, subset: Any = None, *, keep: Any = "first", ignore_index: bool = False, **options: Any
     ) -> Self:
         only_defaults("drop_duplicates", options)
-        plan = self._plan.where(operator.invert, self._repeats(subset, keep))
+        if keep == "first":
+            plan = self._plan.first_of_each(self._keys(subset))
+        else:
+            plan = self._plan.where(operator.invert, self._repeats(subset, keep))
         return self._of(plan.renumbered(ignore_index))
 
     def dropna(

@@ -207,6 +207,11 @@ class Plan:
     def filter(self, mask: Column) -> Plan:
         return self.after(mask.value, self.rows.filter(mask.value))
 
+    def first_of_each(self, keys: Sequence[Column]) -> Plan:
+        self.require_order("drop_duplicates")
+        rows = self.rows.first_of_each(values(keys))
+        return self.after(rows, rows)
+
     def where(self, build: Callable[..., Expr], *operands: Any) -> Plan:
         return self.filter(self.apply(build, *operands))
 

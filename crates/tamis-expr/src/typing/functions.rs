@@ -50,7 +50,9 @@ impl Kind {
     fn accept(self, given: &T) -> std::result::Result<T, &'static str> {
         match (self, given) {
             (Kind::Number, T::Null) => Ok(T::Int64),
-            (Kind::Number, _) if given.is_numeric() || matches!(given, T::Duration(_)) => Ok(given.clone()),
+            (Kind::Number, _) if given.is_numeric() || matches!(given, T::Duration(_)) => {
+                Ok(given.clone())
+            }
             (Kind::Number, _) => Err("a number"),
             (Kind::Text, T::Utf8 | T::Null) => Ok(T::Utf8),
             (Kind::Text, _) => Err("text"),

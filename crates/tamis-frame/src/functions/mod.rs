@@ -3,4 +3,5 @@
 pub(crate) mod program;
 pub(crate) mod quantile;
 mod rolling;
+pub(crate) mod sum;
 pub(crate) mod window;

@@ -11,7 +11,7 @@ use tamis_run::{Error, Result};
 
 use super::relation::{Key, Planned, comparable};
 use super::{Lowering, names};
-use crate::functions::quantile;
+use crate::functions::{quantile, sum};
 use crate::session::failed;
 use crate::value::{Kind, fresh_name};
 use crate::{Aggregate, Rows, Value};
@@ -63,6 +63,21 @@ impl Lowering<'_> {
             planned = planned.then(|plan| plan.filter(complete))?;
         }
 
+        // One table of distinct rows is far cheaper than a set for each group.
+        let counted = given.iter().filter(|value| !matches!(value.0.kind, Kind::Key(_)));
+        let counts_rows = !needs_order
+            && !keys.is_empty()
+            && counted.map(|value| &value.0.kind).all(|kind| {
+                matches!(
+                    kind,
+                    Kind::Aggregate { function: Aggregate::Distinct, skips_nulls: true, .. }
+                )
+            })
+            && super::distinct(&wanted[keys.len()..]).len() == 1;
+        if counts_rows {
+            planned = planned.grouped_by(&wanted, Vec::new())?;
+        }
+
         let (mut asked, mut columns) = (Asked::default(), Vec::new());
         for value in given {
             let column = match &value.0.kind {
@@ -72,7 +87,7 @@ impl Lowering<'_> {
                 {
                     let data_type = planned.type_of(input.name())?;
                     let result = aggregate(
-                        *function,
+                        if counts_rows { Aggregate::Count } else { *function },
                         ident(input.name()),
                         &data_type,
                         &position,
@@ -112,15 +127,35 @@ impl Lowering<'_> {
         if asked.0.is_empty() && keys.is_empty() {
             asked.ask(aggregates::count(lit(1)));
         }
-        let group_by: Vec<_> = names(&super::distinct(keys)).map(ident).collect();
-        let grouped = planned.then(|plan| {
-            plan.aggregate(
-                group_by,
-                asked.0.into_iter().map(|(aggregate, name)| aggregate.alias(name)),
-            )
-        })?;
+        let aggregates = asked.0.into_iter().map(|(aggregate, name)| aggregate.alias(name));
+        let grouped = planned.grouped_by(keys, aggregates.collect())?;
         Planned { order, bytes: if keys.is_empty() { 0.0 } else { grouped.bytes / 8.0 }, ..grouped }
             .project(columns)
+    }
+
+    /// Each combination of `keys` once, in the order of first appearance.
+    pub(super) fn distinct_keys(
+        &mut self,
+        input: &Rows,
+        keys: &[Value],
+        is_ordered: bool,
+    ) -> Result<Planned> {
+        let planned = self.lower_to_plan(input, keys, is_ordered)?;
+        let planned = Planned { bytes: planned.bytes / 8.0, ..planned };
+        if !is_ordered {
+            return planned.grouped_by(keys, Vec::new());
+        }
+        let ((planned, position), first) = (planned.with_single_key()?, fresh_name("order"));
+        let grouped =
+            planned.grouped_by(keys, vec![aggregates::min(ident(position)).alias(&first)])?;
+        Ok(Planned { order: vec![Key::ascending(first)], ..grouped })
+    }
+}
+
+impl Planned {
+    fn grouped_by(self, keys: &[Value], aggregates: Vec<Expr>) -> Result<Self> {
+        let keys: Vec<_> = names(&super::distinct(keys)).map(ident).collect();
+        self.then(|plan| plan.aggregate(keys, aggregates))
     }
 }
 
@@ -178,14 +213,17 @@ fn aggregate(
                 other if other.is_floating() => (T::Float64, other.clone()),
                 _ => (T::Int64, T::Int64),
             };
-            let sum = cast(asked.ask(aggregates::sum(cast(input.clone(), wide))), narrow.clone());
+            let add = if wide == T::Float64 { sum::of_floats } else { aggregates::sum };
+            let sum = cast(asked.ask(add(cast(input.clone(), wide))), narrow.clone());
             match min_count {
                 0 => coalesce(vec![sum, lit(ScalarValue::new_zero(&narrow)?)]),
                 _ => when(count(asked).gt_eq(lit(min_count as i64)), sum).end()?,
             }
         }
         Aggregate::Mean if is_number || is_time => {
-            from_float(asked.ask(aggregates::avg(as_float())))
+            let (count, sum) =
+                (cast(count(asked), T::Float64), asked.ask(sum::of_floats(as_float())));
+            from_float(when(count.clone().gt(lit(0.0)), sum / count).end()?)
         }
         Aggregate::Quantile(0.5) if is_number || is_time => {
             from_float(asked.ask(aggregates::median(as_float())))

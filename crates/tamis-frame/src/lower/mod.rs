@@ -191,6 +191,16 @@ impl<'a> Lowering<'a> {
                 let condition = inlined(mask, input, &mut leaves, &mut 64);
                 self.filter(input, condition, &leaves, given, is_ordered)?
             }
+            Op::FirstOfEach(input, keys)
+                if !keys.is_empty()
+                    && names(given).all(|name| names(keys).any(|key| key == name)) =>
+            {
+                Relation::Planned(self.distinct_keys(input, keys, is_ordered)?)
+            }
+            Op::FirstOfEach(input, keys) => {
+                let position = input.window(Window::Position, None, keys)?;
+                self.filter(input, col(position.name()).eq(0), &[position], given, is_ordered)?
+            }
             Op::Sort(input, keys) if is_ordered => {
                 let planned = self.lower_to_plan(input, &with_keys(given, keys), true)?;
                 Relation::Planned(planned.ordered_by(keys)?)

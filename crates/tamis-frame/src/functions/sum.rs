@@ -1,0 +1,165 @@
+//! A sum of floats that carries its rounding errors along. A plain one depends on the order in
+//! which threads finish, so a frame that uses a total twice could find it unequal to itself.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array};
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::{DataType, Field, FieldRef, Float64Type};
+use datafusion::common::ScalarValue;
+use datafusion::error::Result as Outcome;
+use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
+use datafusion::logical_expr::{
+    Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, Expr, GroupsAccumulator, Signature,
+    Volatility,
+};
+
+/// Zero where there is no value. It takes no FILTER.
+pub(crate) fn of_floats(input: Expr) -> Expr {
+    let signature = Signature::exact(vec![DataType::Float64], Volatility::Immutable);
+    AggregateUDF::new_from_impl(Function(signature)).call(vec![input])
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Function(Signature);
+
+impl AggregateUDFImpl for Function {
+    fn name(&self) -> &str {
+        "float_sum"
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Outcome<DataType> {
+        Ok(DataType::Float64)
+    }
+
+    fn state_fields(&self, arguments: StateFieldsArgs) -> Outcome<Vec<FieldRef>> {
+        let field =
+            |part| Field::new(format!("{}[{part}]", arguments.name), DataType::Float64, true);
+        Ok(["sum", "error"].map(field).map(Arc::new).to_vec())
+    }
+
+    fn accumulator(&self, _: AccumulatorArgs) -> Outcome<Box<dyn Accumulator>> {
+        Ok(Box::new(Total::default()))
+    }
+
+    fn groups_accumulator_supported(&self, _: AccumulatorArgs) -> bool {
+        true
+    }
+
+    fn create_groups_accumulator(&self, _: AccumulatorArgs) -> Outcome<Box<dyn GroupsAccumulator>> {
+        Ok(Box::new(Totals::default()))
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Total {
+    sum: f64,
+    error: f64,
+}
+
+impl Total {
+    #[inline(always)]
+    fn add(&mut self, value: f64) {
+        let sum = self.sum + value;
+        let added = sum - self.sum;
+        self.error += (self.sum - (sum - added)) + (value - added);
+        self.sum = sum;
+    }
+
+    /// Beside an infinite sum, the error is NaN.
+    fn error(&self) -> f64 {
+        if self.sum.is_finite() { self.error } else { 0.0 }
+    }
+
+    fn value(&self) -> f64 {
+        self.sum + self.error()
+    }
+}
+
+/// Calls `add` with the row and value of everything in `arrays` that is not null.
+#[inline(always)]
+fn each(arrays: &[ArrayRef], mut add: impl FnMut(usize, f64)) {
+    for array in arrays {
+        let values = array.as_primitive::<Float64Type>().values();
+        match array.nulls().map(NullBuffer::valid_indices) {
+            Some(rows) => rows.for_each(|row| add(row, values[row])),
+            None => values.iter().enumerate().for_each(|(row, value)| add(row, *value)),
+        }
+    }
+}
+
+impl Accumulator for Total {
+    fn update_batch(&mut self, values: &[ArrayRef]) -> Outcome<()> {
+        let mut total = *self;
+        each(values, |_, value| total.add(value));
+        *self = total;
+        Ok(())
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef]) -> Outcome<()> {
+        self.update_batch(states)
+    }
+
+    fn state(&mut self) -> Outcome<Vec<ScalarValue>> {
+        Ok(vec![self.sum.into(), self.error().into()])
+    }
+
+    fn evaluate(&mut self) -> Outcome<ScalarValue> {
+        Ok(self.value().into())
+    }
+
+    fn size(&self) -> usize {
+        size_of::<Self>()
+    }
+}
+
+#[derive(Default)]
+struct Totals(Vec<Total>);
+
+fn floats(totals: &[Total], part: impl Fn(&Total) -> f64) -> ArrayRef {
+    Arc::new(Float64Array::from_iter_values(totals.iter().map(part)))
+}
+
+impl GroupsAccumulator for Totals {
+    fn update_batch(
+        &mut self,
+        values: &[ArrayRef],
+        groups: &[usize],
+        _: Option<&BooleanArray>,
+        count: usize,
+    ) -> Outcome<()> {
+        self.merge_batch(values, groups, count)
+    }
+
+    fn merge_batch(&mut self, values: &[ArrayRef], groups: &[usize], count: usize) -> Outcome<()> {
+        self.0.resize(count, Total::default());
+        let totals = self.0.as_mut_slice();
+        each(values, |row, value| totals[groups[row]].add(value));
+        Ok(())
+    }
+
+    fn state(&mut self, groups: EmitTo) -> Outcome<Vec<ArrayRef>> {
+        let totals = groups.take_needed(&mut self.0);
+        Ok(vec![floats(&totals, |total| total.sum), floats(&totals, Total::error)])
+    }
+
+    fn evaluate(&mut self, groups: EmitTo) -> Outcome<ArrayRef> {
+        Ok(floats(&groups.take_needed(&mut self.0), Total::value))
+    }
+
+    fn convert_to_state(
+        &self,
+        values: &[ArrayRef],
+        _: Option<&BooleanArray>,
+    ) -> Outcome<Vec<ArrayRef>> {
+        Ok(vec![Arc::clone(&values[0]), Arc::new(Float64Array::new_null(values[0].len()))])
+    }
+
+    fn size(&self) -> usize {
+        self.0.capacity() * size_of::<Total>()
+    }
+}
