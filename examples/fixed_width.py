@@ -33,8 +33,7 @@ class FixedWidthSource(Source):
             for number, line in enumerate(lines, start=1):
                 if len(line.rstrip("\n")) != self.width:
                     message = f"expected {self.width} characters"
-                    yield ParseError(
-                        message, file=str(self.path), line=number, text=line[:-1])
+                    yield ParseError(message, file=str(self.path), line=number, text=line[:-1])
                 elif all(self.cell(line, name) == value for name, _, value in plan.filters):
                     yield {name: self.cell(line, name) for name in names}
 

@@ -6,7 +6,6 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-
 from tamis import (
     CastError,
     CastTypes,

@@ -4,14 +4,17 @@ from typing import Any, final
 from typing_extensions import Self
 
 __all__ = [
-    "Batches", "Frame",
+    "Batches",
+    "Frame",
     "Input",
     "Pipeline",
-    "Rows", "Run",
+    "Rows",
+    "Run",
     "Schema",
     "Sink",
     "Source",
-    "Table", "Value",
+    "Table",
+    "Value",
     "__version__",
 ]
 
@@ -128,7 +131,7 @@ class Rows:
     def slice(self, offset: int, count: int | None) -> Rows: ...
     def explode(self, value: Value) -> tuple[Rows, Value]: ...
     def require_empty(self, other: Rows, error: str, message: str) -> Rows:
-        """These rows, but a run raises "MergeError", "KeyError" or "ValueError" if `other` has any."""
+        """These rows, but a run raises `error` (such as "KeyError") if `other` has any."""
     def group(self, keys: Sequence[Value], sort: bool, dropna: bool) -> tuple[Rows, list[Value]]:
         """One row for each group, and its keys. With no keys there is exactly one row."""
     def aggregate(self, function: str, value: Value | None, options: dict[str, Any]) -> Value:

@@ -84,7 +84,7 @@ class FileSink(Sink):
 
     def _check_spares(self, inputs: list[str]) -> None:
         own = os.path.realpath(self._path) if isinstance(self._path, str) else None
-        if own in map(os.path.realpath, inputs):
+        if own in [os.path.realpath(path) for path in inputs]:
             raise PlanError(f"the rejects cannot go to {self._path!r}, which is an input")
 
     def __repr__(self) -> str:

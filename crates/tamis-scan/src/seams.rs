@@ -13,7 +13,7 @@ use crate::input::{Document, ReadAt};
 use crate::worker::{Job, Outcome, Worker};
 use crate::{Dialect, State};
 
-const RUN_BYTES: u64 = 4 << 20;
+const RUN_BYTES: u64 = 2 << 20;
 const SMALLEST_RUN: u64 = 256 << 10;
 /// With this many wrong guesses, and more than right ones, a file is read in sequence.
 const MOST_MISSES: u32 = 8;

@@ -146,7 +146,7 @@ impl<E: TextEncoder> Writer for TextWriter<E> {
                 encoder.encode(&piece, is_first, &mut text)?;
                 compress(text, compression)
             })?;
-            self.drain_to(2 * self.threads)?;
+            self.drain_to(self.threads + 1)?;
         }
         Ok(())
     }

@@ -1,9 +1,13 @@
 //! Operations on several sets of rows: joins, lookups and concatenation.
 
+use std::sync::Arc;
+
 use arrow::datatypes::DataType;
 use datafusion::common::{Column, NullEquality, ScalarValue};
 use datafusion::functions::core::expr_fn::coalesce;
-use datafusion::logical_expr::{Expr, JoinType, cast, ident, lit};
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, JoinType, Volatility, cast, create_udf, ident, lit,
+};
 use tamis_run::Result;
 
 use super::relation::{Key, Planned, common_type};
@@ -78,6 +82,14 @@ fn renamed(
         .map(|key| Key { column: rename(&key.column), ..key.clone() })
         .collect();
     Ok((Planned { order, ..planned.project(columns)? }, keys))
+}
+
+/// `value` as that type, with nothing known of its order. DataFusion pushes a sort into the parts
+/// of a union that have the order already, and may then fail to prove that the union has it.
+fn opaque(value: Expr, to: &DataType) -> Expr {
+    let same = Arc::new(|arguments: &[ColumnarValue]| Ok(arguments[0].clone()));
+    create_udf(&fresh_name("part"), vec![to.clone()], to.clone(), Volatility::Immutable, same)
+        .call(vec![cast(value, to.clone())])
 }
 
 impl Lowering<'_> {
@@ -203,7 +215,7 @@ impl Lowering<'_> {
                 let null = || ScalarValue::try_from(to).map(lit).map_err(failed);
                 columns.push(
                     of_part(value, part)
-                        .map_or_else(null, |own| Ok(cast(ident(own.name()), to.clone())))?
+                        .map_or_else(null, |own| Ok(opaque(ident(own.name()), to)))?
                         .alias(value.name()),
                 );
             }
