@@ -199,7 +199,7 @@ impl Document {
                 finished: false,
             });
         }
-        Ok(Arc::new(Decoded::new(reader, taken)))
+        Ok(Arc::new(Decoded::new(reader, taken, self.stored.version().is_some())))
     }
 
     pub(crate) fn explain(&self) -> impl Iterator<Item = String> {

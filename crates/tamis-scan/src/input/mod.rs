@@ -1,5 +1,6 @@
 //! Where bytes come from, and how they become UTF-8 that any thread can read at any offset.
 
+mod ahead;
 mod document;
 mod file;
 mod stream;

@@ -8,6 +8,7 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 
 use tamis_run::{Error, ErrorKind, Result, lock};
 
+use super::ahead::ReadAhead;
 use super::file::read_exact_at;
 use super::{Location, ReadAt, Stored, Version};
 
@@ -88,7 +89,8 @@ impl ReadAt for Spooled {
 }
 
 /// A decoder's output, from what has been released up to the furthest read. Whichever thread
-/// needs more does the decoding, while the others parse what is already there.
+/// needs more does the decoding, while the others parse what is already there, until some
+/// have to wait for it.
 pub(super) struct Decoded {
     window: Mutex<Window>,
     grown: Condvar,
@@ -100,6 +102,10 @@ pub(super) struct Decoded {
 struct Window {
     /// Taken by the thread that is decoding.
     decoder: Option<Box<dyn Read + Send>>,
+    /// The decoder reads a plain file, and may still be given a thread of its own.
+    may_run_ahead: bool,
+    /// Threads have had to wait for the decoder.
+    is_contended: bool,
     /// Full segments from number `first` on, but for the very last.
     segments: VecDeque<Arc<Vec<u8>>>,
     first: u64,
@@ -109,8 +115,13 @@ struct Window {
 }
 
 impl Decoded {
-    pub(super) fn new(decoder: Box<dyn Read + Send>, stored_offset: Arc<AtomicU64>) -> Self {
-        let window = Mutex::new(Window { decoder: Some(decoder), ..Window::default() });
+    pub(super) fn new(
+        decoder: Box<dyn Read + Send>,
+        stored_offset: Arc<AtomicU64>,
+        may_run_ahead: bool,
+    ) -> Self {
+        let window =
+            Mutex::new(Window { decoder: Some(decoder), may_run_ahead, ..Window::default() });
         Self { window, grown: Condvar::new(), stored_offset }
     }
 
@@ -124,9 +135,13 @@ impl Decoded {
                 return Ok(segment);
             }
             let Some(mut decoder) = window.decoder.take() else {
+                window.is_contended = true;
                 window = self.grown.wait(window).unwrap_or_else(PoisonError::into_inner);
                 continue;
             };
+            if window.is_contended && std::mem::take(&mut window.may_run_ahead) {
+                decoder = Box::new(ReadAhead::new(decoder));
+            }
             drop(window);
             let mut segment = vec![0; SEGMENT];
             let (len, failure) = read_fully(&mut decoder, &mut segment);
