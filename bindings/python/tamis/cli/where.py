@@ -8,9 +8,9 @@ import functools
 import operator
 import re
 from collections.abc import Callable
-from typing import Any
 
 from tamis import Expr, PlanError, col, lit
+from tamis._syntax import OPERATORS
 
 _TOKEN = re.compile(
     r"""(?P<text>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")
@@ -23,21 +23,6 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _WORDS = {"true": True, "false": False, "null": None}
-_OPERATORS: dict[type[ast.AST], Callable[[Expr, Expr], Any]] = {
-    ast.And: operator.and_,
-    ast.Or: operator.or_,
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-}
 # Each with its number of arguments.
 _METHODS = {"lower": 0, "upper": 0, "strip": 0, "startswith": 1, "endswith": 1, "contains": 1}
 _HINT = (
@@ -107,9 +92,9 @@ class _Condition:
             case ast.UnaryOp(ast.USub(), operand):
                 return -self._expr(operand)
             case ast.BoolOp(op, operands):
-                return functools.reduce(_OPERATORS[type(op)], map(self._expr, operands))
-            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-                return lit(_OPERATORS[type(op)](self._expr(left), self._expr(right)))
+                return functools.reduce(OPERATORS[type(op)], map(self._expr, operands))
+            case ast.BinOp(left, op, right) if type(op) in OPERATORS:
+                return lit(OPERATORS[type(op)](self._expr(left), self._expr(right)))
             case ast.Compare(left, ops, rights):
                 return functools.reduce(
                     operator.and_, map(self._compare, [left, *rights], ops, rights)
@@ -139,7 +124,7 @@ class _Condition:
                 return self._expr(right).str.contains(left.value, regex=False)
             case ast.In(), _:
                 return self._expr(left).isin([self._value(right)])
-        return lit(_OPERATORS[type(op)](self._expr(left), self._expr(right)))
+        return lit(OPERATORS[type(op)](self._expr(left), self._expr(right)))
 
     def _value(self, node: ast.expr) -> Expr:
         """What something is to equal: here a bare word is text, unless it names a column."""

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from tamis._syntax import OPERATORS
 from tamis.frame._base import as_series
 from tamis.frame.errors import UnsupportedOperationError
 
@@ -19,23 +20,11 @@ if TYPE_CHECKING:
 # Strings are matched too, so that what they hold is passed over.
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`((?:[^`]|``)*)`|@(\w+)|[&|]""")
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-    ast.And: operator.and_,
-    ast.Or: operator.or_,
+    **OPERATORS,
     ast.USub: operator.neg,
     ast.UAdd: lambda value: value,
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
 }
 _BUILT_IN = {"abs": abs, "inf": float("inf"), "Inf": float("inf")}
 

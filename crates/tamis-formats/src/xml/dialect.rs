@@ -1,6 +1,6 @@
 //! Joins the grammar and a vocabulary into something that the scan can run.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use fearless_simd::Level;
 use tamis_expr::convert::Marks;
@@ -23,11 +23,17 @@ pub(crate) struct XmlDialect<V> {
     pub document: Document,
     pub prolog: Prolog,
     pub vocabulary: V,
+    marks: OnceLock<Marks>,
 }
 
 impl<V: Vocabulary> XmlDialect<V> {
     pub(crate) fn new(document: &Document, prolog: &Prolog, vocabulary: V) -> Arc<Self> {
-        Arc::new(Self { document: document.clone(), prolog: prolog.clone(), vocabulary })
+        Arc::new(Self {
+            document: document.clone(),
+            prolog: prolog.clone(),
+            vocabulary,
+            marks: OnceLock::new(),
+        })
     }
 }
 
@@ -49,8 +55,13 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
     }
 
     fn marks_nearby(&self) -> Marks {
-        let head = self.document.head(16 << 10).ok().filter(|_| V::HAS_TYPED_NUMBERS);
-        Marks::among(String::from_utf8_lossy(&head.unwrap_or_default()).split(['<', '>', '"']))
+        if !V::HAS_TYPED_NUMBERS {
+            return Marks::default();
+        }
+        *self.marks.get_or_init(|| {
+            let head = self.document.head(16 << 10).unwrap_or_default();
+            Marks::among(String::from_utf8_lossy(&head).split(['<', '>', '"']))
+        })
     }
 
     fn decode(&self, raw: &[u8], kind: Kind, out: &mut Vec<u8>) {
