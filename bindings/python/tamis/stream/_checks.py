@@ -1,0 +1,107 @@
+"""Whether the parts of a graph fit together, as far as that is known before it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import permutations
+from typing import Any, NamedTuple
+
+from tamis import _native
+from tamis.errors import PlanError
+from tamis.stream._wiring import Form, Node, Wiring
+from tamis.stream.errors import BuildError, building
+
+_CONVERSIONS = {
+    "elements": "elements(name, type) makes elements of a column",
+    "batches": "to_column(name) makes batches of elements",
+}
+
+
+class Cargo(NamedTuple):
+    """What an edge carries. Either part is None until it is known."""
+
+    form: Form | None = None
+    schema: Any = None
+
+
+def check(wiring: Wiring, given: Cargo | None = None) -> Cargo:
+    """Raises unless the graph can take `given`. The result is what leaves its first open outlet."""
+    form, schema = given or Cargo()
+    inlets = [
+        Node("inlet", wiring.nodes[at].input_schema if schema is None else schema, gives=form)
+        for at, _ in wiring.inlets
+    ]
+    whole = wiring.closed(inlets, [Node("ignore", None)] * len(wiring.outlets))
+    feeders = [[node for node, _ in ports] for ports in whole.feeders()]
+    forms = _forms(whole, feeders)
+    with building():
+        graph = _native.Graph(list(map(_stand_in, whole.nodes)), whole.native_edges())
+    schemas = graph.schemas()
+    for node, before in zip(whole.nodes, feeders, strict=True):
+        if before and schemas[before[0]] is not None:
+            _check_columns(node, schemas[before[0]])
+    if not wiring.outlets:
+        return Cargo()
+    last, _ = wiring.outlets[0]
+    return Cargo(forms[last], schemas[last])
+
+
+def check_targets(nodes: Sequence[Node]) -> None:
+    """Raises if one sink would replace what another wrote."""
+    for one, other in permutations([node for node in nodes if node.kind == "write"], 2):
+        try:
+            one.subject._check_apart_from(other.subject)
+        except PlanError:
+            raise BuildError(f"{one.shown} and {other.shown} write to the same place") from None
+
+
+def _stand_in(node: Node) -> tuple[str, Any, dict[str, Any]]:
+    """A check opens no input and no output."""
+    if node.kind == "pipeline":
+        return "inlet", node.subject.schema, {}
+    if node.kind == "write":
+        return "ignore", None, {}
+    return node.kind, node.subject, dict(node.options)
+
+
+def _forms(whole: Wiring, feeders: list[list[int]]) -> dict[int, Form | None]:
+    forms: dict[int, Form | None] = {}
+    for at in whole.downstream_order():
+        node = whole.nodes[at]
+        given = {form for before in feeders[at] if (form := forms[before])}
+        if node.takes and given - {node.takes}:
+            raise BuildError(
+                f"{node.shown} takes {node.takes}, but is given {min(given - {node.takes})}",
+                hint=_CONVERSIONS[node.takes],
+            )
+        if len(given) > 1:
+            raise BuildError(
+                f"{node.shown} is given both elements and batches",
+                hint="; ".join(_CONVERSIONS.values()),
+            )
+        forms[at] = node.gives or node.takes or next(iter(given), None)
+    return forms
+
+
+def _check_columns(node: Node, schema: Any) -> None:
+    if node.new_column is None and node.input_schema is None:
+        return
+    from tamis import _arrow
+
+    found = _arrow.schema(schema)
+    if node.new_column in found.names:
+        raise BuildError(
+            f"{node.shown}: there is already a column {node.new_column!r}",
+            hint="choose another name, or pass replace=True",
+        )
+    if node.input_schema is not None and columns_of(found) != columns_of(node.input_schema):
+        raise BuildError(
+            f"{node.shown} was declared for ({columns_of(node.input_schema)}),"
+            f" but is given ({columns_of(found)})"
+        )
+
+
+def columns_of(schema: Any) -> str:
+    """Names and types, without the layouts of text, which mean the same."""
+    layouts = {"large_string": "string", "string_view": "string"}
+    return ", ".join(f"{one.name}: {layouts.get(str(one.type), one.type)}" for one in schema)

@@ -1,0 +1,226 @@
+"""The nodes that a stream starts from."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+import reprlib
+import threading
+from collections.abc import Iterable, Iterator, MutableMapping, MutableSequence, MutableSet
+from typing import Any
+
+from tamis import _native
+from tamis._types import SchemaLike
+from tamis.errors import PlanError, TamisError
+from tamis.file_sources import ArrowSource, FileSource
+from tamis.pipeline import Pipeline, running
+from tamis.source import ScanPlan, Source, _Adapter
+from tamis.stages import CastTypes, Limit, SelectFields
+from tamis.stream._checks import columns_of
+from tamis.stream._wiring import Node
+from tamis.stream.errors import BuildError, StreamError, building
+
+_MOST_REMEMBERED = 100_000
+_SAMPLE_ROWS = 64
+_PYTHON_STAGES = ("filter_with", "map_rows", "map_batches", "process")
+
+
+def of_range(start: int, stop: int | None, step: int) -> Node:
+    given = (0, start, step) if stop is None else (start, stop, step)
+    start, stop, step = map(operator.index, given)
+    if not step:
+        raise BuildError("the step of a range cannot be 0")
+    if not all(map(_fits_64_bits, (start, stop, step))):
+        raise BuildError(f"range({start}, {stop}, {step}) does not fit 64-bit integers")
+    shown = f"range({start}, {stop}{f', {step}' if step != 1 else ''})"
+    return Node("range", (start, stop, step), shown=shown, inlets=0, gives="elements")
+
+
+def _fits_64_bits(number: int) -> bool:
+    return -(2**63) <= number < 2**63
+
+
+def of_iterable(values: Iterable[Any]) -> Node:
+    if isinstance(values, range) and all(
+        map(_fits_64_bits, (values.start, values.stop, values.step))
+    ):
+        return of_range(values.start, values.stop, values.step)
+    if not isinstance(values, Iterable):
+        raise TypeError(f"from_iter takes an iterable, not {reprlib.repr(values)}")
+    shown = f"from_iter(<{type(values).__name__}>)"
+    if isinstance(values, Iterator):
+        values = _Remembered(values)
+    elif isinstance(values, MutableSequence | MutableSet | MutableMapping):
+        values = list(values)
+    return Node("iter", values, shown=shown, inlets=0, gives="elements", calls_python=True)
+
+
+def of_one(value: Any) -> Node:
+    return Node("iter", [value], shown=f"single({reprlib.repr(value)})", inlets=0, gives="elements")
+
+
+class _Remembered:
+    """An iterator whose start is kept for later runs. One that needs more of it fails."""
+
+    def __init__(self, values: Iterator[Any]) -> None:
+        self._values = values
+        self._rest_is_unclaimed = threading.Lock()
+        self._start: list[Any] = []
+        self._end: BaseException | None = None
+        self._lock = threading.Lock()
+
+    def __iter__(self) -> Iterator[Any]:
+        return itertools.chain.from_iterable(self._parts())
+
+    def _parts(self) -> Iterator[Iterable[Any]]:
+        # One more than the limit is read, to see whether the iterator ends just there.
+        yield self._replay(_MOST_REMEMBERED + 1)
+        if self._end is not None:
+            return
+        if not self._rest_is_unclaimed.acquire(blocking=False):
+            raise StreamError(
+                f"an iterator can be read only once past its first {_MOST_REMEMBERED:,} elements",
+                hint="give from_iter a list, or an object whose __iter__ starts anew",
+            )
+        yield self._values
+
+    def _replay(self, count: int) -> Iterator[Any]:
+        for position in range(count):
+            if position == len(self._start) and not self._reach(position):
+                return
+            yield self._start[position]
+
+    def _reach(self, position: int) -> bool:
+        """Whether there is such an element. An iterator that failed fails every run there."""
+        with self._lock:
+            if position == len(self._start) and self._end is None:
+                try:
+                    self._start.append(next(self._values))
+                except BaseException as end:
+                    self._end = end
+        if position < len(self._start):
+            return True
+        if self._end is None or isinstance(self._end, StopIteration):
+            return False
+        raise self._end
+
+
+class Feed:
+    """A pipeline at the start of a stream, and what is known of its columns.
+
+    They are first guessed from the start of a file, so that a sound blueprint costs no pass over
+    it. A guess is never the ground for an error, and no run relies on it.
+    """
+
+    def __init__(self, pipeline: Pipeline, declared: Any, can_look: bool) -> None:
+        self.pipeline = pipeline
+        self.schema: Any = declared
+        self.is_guess = declared is None and can_look
+        if self.is_guess:
+            try:
+                self.schema = _schema(pipeline._source | Limit(_SAMPLE_ROWS) | pipeline._stages)
+            except (TamisError, OSError):
+                self.settle()
+
+    def survey(self) -> None:
+        with building():
+            self.schema = _schema(self.pipeline)
+
+    def settle(self) -> None:
+        try:
+            self.survey()
+        except BuildError:
+            raise
+        except (TamisError, OSError):
+            self.schema = None  # a fault of the input is for the run to report
+
+    def _to_native(self) -> _native.Pipeline:
+        return self.pipeline._to_native()
+
+
+def _schema(pipeline: Pipeline) -> _native.Schema:
+    with running({"progress": False}) as run:
+        return pipeline._to_native().schema(run)
+
+
+def of_arrow(data: Any, schema: SchemaLike | None) -> Node:
+    with building():
+        if schema is not None:
+            from tamis import _arrow
+
+            schema = _arrow.schema(schema)
+        pipeline, can_look = _pipeline_of(data, schema)
+        shown = repr(data) if isinstance(data, Pipeline) else f"from_arrow(<{type(data).__name__}>)"
+        if schema is not None and not isinstance(pipeline, _Batches):
+            pipeline = pipeline | SelectFields(schema.names) | CastTypes(schema)
+    in_python = any(kind in _PYTHON_STAGES for kind, _, _ in pipeline._stages._specs)
+    can_look = can_look and not in_python
+    feed = Feed(pipeline, None if can_look else schema, can_look)
+    return Node("pipeline", feed, shown=shown, inlets=0, gives="batches", calls_python=in_python)
+
+
+def _pipeline_of(data: Any, schema: Any) -> tuple[Pipeline, bool]:
+    """Also whether its columns can be found without using up rows or asking a server."""
+    if isinstance(data, Pipeline):
+        return data, _can_look_at(data._source)
+    if hasattr(type(data), "_as_source"):
+        return data._as_source(), True
+    if hasattr(data, "__arrow_c_stream__"):
+        return ArrowSource(data), True
+    if isinstance(data, str | bytes) or not isinstance(data, Iterable):
+        raise TypeError(
+            "from_arrow takes Arrow data, an iterable of batches, a pipeline or a frame,"
+            f" not a {type(data).__name__}; tamis.scan(path) reads a file"
+        )
+    return _Batches(data, schema), True
+
+
+def _can_look_at(source: Source) -> bool:
+    if isinstance(source, ArrowSource) and source._data is not None:
+        return True
+    if not isinstance(source, FileSource):
+        return False
+    options = source._given.get("storage_options") or {}
+    return not _native.Input(source._items, options).reads_once()
+
+
+class _Batches(Source):
+    """An iterable of Arrow batches or tables, all of one schema."""
+
+    def __init__(self, items: Iterable[Any], schema: Any) -> None:
+        once = isinstance(items, Iterator)
+        self._items = list(items) if isinstance(items, MutableSequence) else items
+        if schema is None:
+            first = list(itertools.islice(self._items, 1))
+            if not first:
+                raise PlanError("there is no batch to take the columns from", hint="pass schema=")
+            schema = _table(first[0]).schema
+            if once:
+                self._items = itertools.chain(first, self._items)
+        self._schema = schema
+        if once:
+            self._opened = _native.Source.of_python(_Adapter(self), {"one_shot": True})
+
+    def __repr__(self) -> str:
+        return "from_arrow"
+
+    def columns(self) -> Any:
+        return self._schema
+
+    def read(self, plan: ScanPlan) -> Iterator[Any]:
+        expected = columns_of(self._schema)
+        for table in map(_table, self._items):
+            if table.schema != self._schema and columns_of(table.schema) != expected:
+                raise PlanError(f"a batch has ({columns_of(table.schema)}), not ({expected})")
+            yield table
+
+
+def _table(item: Any) -> Any:
+    from tamis import _arrow
+
+    if not hasattr(item, "__arrow_c_stream__"):
+        raise TypeError(
+            f"from_arrow takes Arrow batches, not a {type(item).__name__};"
+            " from_iter takes elements, and tamis.IterSource dicts"
+        )
+    return _arrow.table(item)

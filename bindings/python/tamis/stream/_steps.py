@@ -1,0 +1,158 @@
+"""The node of each operator. An element is the column "value", so a kernel is an expression."""
+
+from __future__ import annotations
+
+import numbers
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any, get_args
+
+from tamis._types import SchemaLike, check_count, name_list
+from tamis.expr import Expr, col, lit
+from tamis.stages import (
+    FilterRows,
+    MapBatches,
+    RenameFields,
+    SelectFields,
+    Stage,
+    WithFields,
+    _name_of,
+)
+from tamis.stream._types import Backend
+from tamis.stream._wiring import Node
+from tamis.stream.errors import BuildError, building
+
+_VALUE = "value"
+
+
+def count(name: str, value: int, least: int = 0) -> int:
+    value = value if isinstance(value, bool) else operator.index(value)
+    with building():
+        check_count(name, value, least)
+    if value >= 2**63:
+        raise BuildError(f"{name} must fit a 64-bit integer, and {value} does not")
+    return value
+
+
+def choice(name: str, value: str, choices: Iterable[str]) -> None:
+    if value not in choices:
+        listed = ", ".join(repr(one) for one in choices)
+        raise BuildError(f"{name} must be one of {listed}, not {value!r}")
+
+
+def _stages(stage: Stage, shown: str, **details: Any) -> Node:
+    return Node("stages", list(stage._specs), shown=shown, **details)
+
+
+def identity() -> Node:
+    return _stages(Stage(), "identity()")
+
+
+def take(n: int) -> Node:
+    """Ends the stream after `n` elements or rows, and stops what feeds it."""
+    return Node("take", count("n", n), shown=f"take({n})")
+
+
+def drop(n: int) -> Node:
+    """Leaves out the first `n` elements or rows."""
+    return Node("drop", count("n", n), shown=f"drop({n})")
+
+
+def _calling(kind: str, function: Callable[[Any], Any], batch_size: int | None) -> Node:
+    shown = f"{kind}({_name_of(function)})"
+    options = {"batch_size": None if batch_size is None else count("batch_size", batch_size, 1)}
+    return Node(kind, function, options, shown, takes="elements", calls_python=True)
+
+
+def map(function: Callable[[Any], Any], *, batch_size: int | None = None) -> Node:
+    """Replaces each element with what `function` returns."""
+    return _calling("map", function, batch_size)
+
+
+def flat_map(function: Callable[[Any], Any], *, batch_size: int | None = None) -> Node:
+    """Replaces each element with those of the iterable that `function` returns."""
+    return _calling("flat_map", function, batch_size)
+
+
+def filter(function: Callable[[Any], bool] | Expr, *, batch_size: int | None = None) -> Node:
+    """Keeps the elements for which `function`, or an expression of `col("value")`, is True."""
+    if isinstance(function, Expr):
+        return _stages(FilterRows(function), f"filter({function!r})")
+    return _calling("filter", function, batch_size)
+
+
+def arithmetic(name: str, operation: Callable[[Expr, Any], Expr]) -> Callable[[float], Node]:
+    def step(operand: float) -> Node:
+        """Computes natively. An integer that overflows fails the run."""
+        if not isinstance(operand, numbers.Real) or isinstance(operand, bool):
+            raise TypeError(f"{name} takes an int or a float, not {operand!r}")
+        if isinstance(operand, int) and abs(operand) >= 2**63:
+            raise BuildError(f"{name} takes an integer that fits 64 bits, not {operand}")
+        stage = WithFields({_VALUE: operation(col(_VALUE), operand)})
+        return _stages(stage, f"{name}({operand!r})", takes="elements")
+
+    step.__name__ = step.__qualname__ = name
+    return step
+
+
+def comparison(name: str, operation: Callable[[Expr, Any], Expr]) -> Callable[[Any], Node]:
+    def step(value: Any) -> Node:
+        """Keeps the elements that compare so with `value`, natively."""
+        stage = FilterRows(operation(col(_VALUE), value))
+        return _stages(stage, f"{name}({value!r})", takes="elements")
+
+    step.__name__ = step.__qualname__ = name
+    return step
+
+
+def to_column(name: str) -> Node:
+    stage = RenameFields({_VALUE: name})
+    return _stages(stage, f"to_column({name!r})", takes="elements", gives="batches")
+
+
+def elements(name: str, of: type) -> Node:
+    """The values of one column, cast to int, float, bool or str, as a stream of elements."""
+    if of not in (int, float, bool, str):
+        raise BuildError(f"a column's elements can be int, float, bool or str, not {of!r}")
+    # Selecting first lets a failed cast name the column, and frees the name "value".
+    stage = SelectFields(name) | WithFields({name: col(name).cast(of)})
+    shown = f"elements({name!r}, {of.__name__})"
+    return _stages(stage | RenameFields({name: _VALUE}), shown, takes="batches", gives="elements")
+
+
+def _on_batches(stage: Stage, shown: str, backend: Backend, **details: Any) -> Node:
+    choice("backend", backend, get_args(Backend))
+    return _stages(stage, shown, takes="batches", backend=backend, **details)
+
+
+def select(columns: str | Iterable[str], *, backend: Backend = "arrow_rust") -> Node:
+    """Keeps these columns, in this order."""
+    names = name_list(columns)
+    return _on_batches(SelectFields(names), f"select({names!r})", backend)
+
+
+def with_column(
+    name: str, expression: Any, *, replace: bool = False, backend: Backend = "arrow_rust"
+) -> Node:
+    """Adds a computed column. To overwrite one, pass `replace=True`."""
+    shown = f"with_column({name!r}, {lit(expression)!r})"
+    stage = WithFields({name: expression})
+    return _on_batches(stage, shown, backend, new_column=None if replace else name)
+
+
+def filter_rows(predicate: Expr, *, backend: Backend = "arrow_rust") -> Node:
+    """Keeps the rows for which the expression is true."""
+    if not isinstance(predicate, Expr):
+        raise TypeError(
+            f'batches are filtered by an expression, such as col("n") > 1, not {predicate!r};'
+            " map_batches calls a function"
+        )
+    return _on_batches(FilterRows(predicate), f"filter({predicate!r})", backend)
+
+
+def map_batches(udf: Callable[[Any], Any], *, output_schema: SchemaLike) -> Node:
+    """Calls `udf` on each `pyarrow.RecordBatch`. A result of another schema fails the run."""
+    if output_schema is None:
+        raise BuildError("map_batches needs the output_schema of what its function returns")
+    shown = f"map_batches({_name_of(udf)})"
+    return _stages(MapBatches(udf, output_schema), shown, takes="batches", calls_python=True)

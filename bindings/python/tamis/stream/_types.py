@@ -1,0 +1,40 @@
+"""What streams carry, for type checkers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal, final
+
+Element = int | float | str | tuple[Any, ...] | None
+Backend = Literal["arrow_rust", "python", "auto"]
+MetricsLevel = Literal["off", "counts", "timing", "stalls"]
+
+
+@final
+class Batch:
+    """In a type such as `Broadcast[Batch]`: rows with named columns, rather than elements."""
+
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+else:
+    import typing
+
+    def TypeVar(name, default=None, **options):
+        """Before Python 3.13 only type checkers know of defaults."""
+        return typing.TypeVar(name, **options)
+
+
+#: What a stream carries.
+T = TypeVar("T")
+U = TypeVar("U")
+In = TypeVar("In", contravariant=True)
+Out = TypeVar("Out", covariant=True)
+#: A sink's result.
+M = TypeVar("M")
+Result = TypeVar("Result", covariant=True)
+E = TypeVar("E", bound=Element)
+#: Where nothing says otherwise, a stream is of ints.
+Given = TypeVar("Given", default=int)
+Other = TypeVar("Other", default=int)
+Collected = TypeVar("Collected", bound=Element, default=Any)
+Number = TypeVar("Number", bound=float, default=int)

@@ -1,0 +1,140 @@
+"""Sinks: where a stream ends, and what it results in."""
+
+from __future__ import annotations
+
+import numbers
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic
+
+from tamis import sinks
+from tamis.stream._blueprint import Blueprint, Described
+from tamis.stream._types import Batch, Collected, In, Number, Result
+from tamis.stream._wiring import Form, Node
+from tamis.stream.errors import BuildError
+from tamis.stream.runtime import NotUsed
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+#: Takes a sink's own result from those of every sink in the stream, of which its own are last.
+Pick = Callable[[tuple[Any, ...]], Any]
+_LAST: Pick = operator.itemgetter(-1)
+
+
+def _end(kind: str, shown: str, takes: Form | None = None, subject: Any = None) -> Blueprint:
+    return Blueprint.of(Node(kind, subject, shown=shown, outlets=0, takes=takes))
+
+
+def _fold(kind: str, name: str, initial: float) -> Blueprint:
+    if not isinstance(initial, numbers.Real) or isinstance(initial, bool):
+        raise TypeError(f"{name} starts from an int or a float, not {initial!r}")
+    return _end(kind, f"{name}({initial!r})", "elements", initial)
+
+
+class AnySink(Described, Generic[In, Result]):
+    """The base of `Sink` and `BatchSink`."""
+
+    __slots__ = ("_pick",)
+
+    def __init__(self, blueprint: Blueprint, pick: Pick = _LAST) -> None:
+        super().__init__(blueprint)
+        self._pick = pick
+
+
+class Sink(AnySink[In, Result]):
+    """An immutable, reusable end of a stream, which takes `In` and gives a `Result`."""
+
+    __slots__ = ()
+
+    @staticmethod
+    def collect() -> Sink[Collected, list[Collected]]:
+        """The elements, as a list."""
+        return Sink(_end("collect", "collect()", "elements"))
+
+    @staticmethod
+    def fold(initial: Number = 0, op: None = None) -> Sink[Number, Number]:  # type: ignore[assignment]
+        """The same as `fold_sum`."""
+        if op is not None:
+            raise BuildError(
+                "fold takes no op=", hint="use fold_sum or fold_product, or collect and reduce"
+            )
+        return Sink(_fold("sum", "fold", initial))
+
+    @staticmethod
+    def fold_sum(initial: Number = 0) -> Sink[Number, Number]:  # type: ignore[assignment]
+        """The sum. An integer that overflows fails the run."""
+        return Sink(_fold("sum", "fold_sum", initial))
+
+    @staticmethod
+    def fold_product(initial: Number = 1) -> Sink[Number, Number]:  # type: ignore[assignment]
+        """The product. An integer that overflows fails the run."""
+        return Sink(_fold("product", "fold_product", initial))
+
+    @staticmethod
+    def for_each_count() -> Sink[object, int]:
+        """The number of elements or rows."""
+        return Sink(_end("count", "for_each_count()"))
+
+    @staticmethod
+    def ignore() -> Sink[object, NotUsed]:
+        """Runs the stream to its end and keeps nothing."""
+        return Sink(_end("ignore", "ignore()"))
+
+    @staticmethod
+    def write(sink: sinks.Sink) -> Sink[object, int]:
+        """Writes to any sink of pipelines, and gives the number of rows.
+
+        Elements are the column "value". Nothing is committed until every branch has ended.
+        """
+        if not isinstance(sink, sinks.Sink):
+            raise TypeError(
+                f'write takes a sink, such as CSVSink("out.csv"), not a {type(sink).__name__}'
+            )
+        has_repr = type(sink).__repr__ is not object.__repr__
+        shown = repr(sink) if has_repr else type(sink).__name__
+        return Sink(_end("write", f"write({shown})", subject=sink))
+
+    @staticmethod
+    def arrow_collect() -> BatchSink[pa.Table]:
+        return BatchSink.collect()
+
+    @staticmethod
+    def arrow_count_rows() -> BatchSink[int]:
+        return BatchSink.count_rows()
+
+    @staticmethod
+    def arrow_count_batches() -> BatchSink[int]:
+        return BatchSink.count_batches()
+
+
+class BatchSink(AnySink[Batch, Result]):
+    """An immutable, reusable end of a stream of batches."""
+
+    __slots__ = ()
+
+    @staticmethod
+    def collect() -> BatchSink[pa.Table]:
+        """The rows, as a `pyarrow.Table`."""
+        return BatchSink(_end("table", "arrow_collect()", "batches"))
+
+    @staticmethod
+    def count_rows() -> BatchSink[int]:
+        return BatchSink(_end("count", "arrow_count_rows()", "batches"))
+
+    @staticmethod
+    def count_batches() -> BatchSink[int]:
+        """The number of batches that arrive, which a stream is free to split or leave out."""
+        return BatchSink(_end("count_batches", "arrow_count_batches()", "batches"))
+
+    @staticmethod
+    def ignore() -> BatchSink[NotUsed]:
+        return BatchSink(_end("ignore", "ignore()", "batches"))
+
+
+def checked_sink(sink: object) -> AnySink[Any, Any]:
+    if isinstance(sink, sinks.Sink):
+        raise TypeError(f"a {type(sink).__name__} ends a stream as Sink.write(sink)")
+    if not isinstance(sink, AnySink):
+        raise TypeError(f"expected a sink, such as Sink.collect(), not a {type(sink).__name__}")
+    return sink
