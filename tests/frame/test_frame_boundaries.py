@@ -1,5 +1,6 @@
 """What runs a frame, what does not, and what reaches the scan."""
 
+import json
 import re
 import time
 
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 import tamis.frame as pd
 from parity import MIXED, assert_same, both, check, each, generated
-from tamis import ArrowSource, MapBatches, ParseError, Source
+from tamis import ArrowSink, ArrowSource, MapBatches, ParseError, Source
 
 TOTALS = MIXED.groupby("k")[["i", "f"]].sum()
 
@@ -73,6 +74,37 @@ def test_write_csv(totals, tmp_path, method, options):
 def test_to_csv_without_the_index(totals, tmp_path):
     totals.to_csv(tmp_path / "out.csv", index=False)
     assert (tmp_path / "out.csv").read_text() == TOTALS.to_csv(index=False)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"index": False}, {"index_label": "row"}, {"header": False, "columns": ["t", "b"]}],
+    ids=str,
+)
+def test_to_csv_gives_the_text_of_pandas(options):
+    def body(d):
+        return d.assign(gap=d.i.shift(), span=d.t.diff())[d.g > 1].to_csv(**options)
+
+    check(body, *both(MIXED))
+
+
+def test_to_json(totals):
+    text = totals.reset_index().to_json(orient="records", lines=True)
+    assert [json.loads(line) for line in text.splitlines()] == TOTALS.reset_index().to_dict(
+        "records"
+    )
+
+
+def test_write_takes_any_sink(totals, tmp_path):
+    assert totals.write(ArrowSink(tmp_path / "out.arrow")).rows_written == len(TOTALS)
+    assert_same(pandas.read_feather(tmp_path / "out.arrow"), TOTALS.reset_index())
+
+
+def test_info(capsys):
+    both(MIXED[["i", "f"]])[1].info()
+    assert re.fullmatch(
+        r"12 entries.* i +12 +int64\n.* f +9 +float64\n", capsys.readouterr().out, re.S
+    )
 
 
 def test_a_frame_may_replace_its_input(orders):

@@ -195,6 +195,7 @@ test_more_text_and_dates = cases(
         lambda d: d.s.str.split("-", expand=True),
         lambda d: d.s.str.split("-", n=1, expand=True),
         lambda d: d.s.str.split().str.len(),
+        lambda d: d.s.str.split("-", n=1).explode().tolist(),
         lambda d: d.assign(a=d.t.dt.microsecond, m=d.t.dt.days_in_month, p=d.t.dt.is_leap_year),
         lambda d: d.assign(a=d.t.dt.is_month_start, m=d.t.dt.is_month_end),
         lambda d: d.assign(a=d.t.dt.is_year_start, m=d.t.dt.is_year_end),

@@ -162,6 +162,40 @@ test_other_aggregates = cases(
     ["mixed"],
 )
 
+
+def settled(counts):
+    """pandas leaves ties in any order: the counts as they come, and then with their labels."""
+    return counts.tolist(), counts.sort_index()
+
+
+test_counts_tops_and_products = cases(
+    [
+        lambda d: settled(d.groupby("g").k.value_counts()),
+        lambda d: settled(d.groupby("k").g.value_counts(normalize=True, ascending=True)),
+        lambda d: d.groupby("k", dropna=False).f.value_counts(dropna=False).tolist(),
+        lambda d: d.groupby("g", sort=False).k.value_counts(sort=False),
+        lambda d: d.groupby("g", sort=False).k.value_counts(),
+        lambda d: settled(d[["g", "k", "b"]].groupby("g").value_counts()),
+        lambda d: d.groupby("g", as_index=False, sort=False).value_counts(["b"]),
+        lambda d: (d.groupby("k").nth(1), d.groupby("g").f.nth(-1)),
+        lambda d: d.groupby("k").i.nlargest(2),
+        lambda d: d.groupby("g", sort=False).f.nsmallest(2),
+        lambda d: d.groupby("g").i.nlargest(1, keep="all"),
+        lambda d: d.set_index("id").groupby("g").i.nsmallest(1, keep="last"),
+        lambda d: d.groupby("k").f.describe(),
+        lambda d: d.groupby("g")[["k", "i", "f"]].describe(percentiles=[0.1, 0.5]),
+        lambda d: d.iloc[:12].groupby("k")[["i", "f", "b"]].prod(),
+        lambda d: d.iloc[:12].groupby("k").f.prod(min_count=3),
+        lambda d: d.iloc[:12].pipe(lambda x: (x.g.prod(), x.f.prod(skipna=False), x.g[:0].prod())),
+        lambda d: d[["i", "f"]].prod(axis=1),
+        lambda d: d[["i", "f"]].quantile([0.25, 0.5]),
+        lambda d: d[["i", "f", "b"]].corr(),
+        lambda d: d.groupby(["k", "g"], dropna=False)[["i", "f"]].sum().unstack(0),
+        lambda d: [key for key, _ in d.groupby(["g", "b"])],
+    ],
+    ["mixed", "csv"],
+)
+
 test_shifted_integers_are_floats = cases(
     [lambda d: d[["i", "f"]].shift(), lambda d: d[["i", "f"]].diff()], ["mixed", "csv"]
 )

@@ -7,7 +7,7 @@ import pandas
 import pyarrow as pa
 import pytest
 import tamis.frame as pd
-from parity import MIXED, assert_same, call, computed, each
+from parity import MIXED, assert_same, call, each
 from tamis import CastError, PlanError
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "frames.md"
@@ -33,6 +33,7 @@ def test_the_table_lists_every_public_member():
         "Windows": public(frame.i.rolling(2)) | public(frame.i.expanding()),
         "`.str`": public(frame.s.str),
         "`.dt`": public(frame.t.dt),
+        "`.cat`": public(frame.k.astype("category").cat),
     }
 
 
@@ -72,6 +73,7 @@ def test_integers_with_nulls_are_never_rounded(number, dtype):
         lambda n: n.groupby(n).sum().collect(),
         lambda n: n.cumsum().collect(),
         lambda n: n.astype("int8").collect(),
+        lambda n: ((n // 2**56).astype("int8") * 2).collect(),
     ],
 )
 def test_overflow_raises(compute):
@@ -79,16 +81,10 @@ def test_overflow_raises(compute):
         compute(pd.Series([2**62, 2**62], name="n"))
 
 
-def test_arithmetic_is_done_in_64_bits():
-    frame = pd.from_pandas(MIXED[["i", "f"]].astype({"i": "int8", "f": "float32"}))
-    assert_same(frame * 100, MIXED[["i", "f"]] * 100)
-
-
-@pytest.mark.parametrize("method", ["floordiv", "mod"])
-def test_integer_division_by_zero_raises(method):
+def test_integer_division_by_zero_raises():
     frame = pd.from_pandas(MIXED)
     with pytest.raises(CastError, match="zero"):
-        getattr(frame.g, method)(frame.i).collect()
+        (frame.g // frame.i).collect()
 
 
 def test_every_sort_is_stable():
@@ -96,16 +92,10 @@ def test_every_sort_is_stable():
     assert_same(pd.from_pandas(table).sort_values("key"), table.sort_values("key", kind="stable"))
 
 
-def test_csv_is_written_as_a_pipeline_writes_it():
-    text = pd.from_pandas(MIXED[["b", "t"]]).limit(1).to_csv()
-    assert text == "b,t\ntrue,2024-02-29T13:45:10\n"
-
-
 SMALL = pandas.DataFrame(
     {
         "i": [3, 1, 3],
         "b": [True, False, True],
-        "whole": pandas.array([2, None, 5], "Int64"),
         "s": ["1,000", "7", "7"],
     }
 )
@@ -113,16 +103,12 @@ SMALL = pandas.DataFrame(
 
 @each(
     [
-        lambda d: (d.i.shift().fillna(0), [0, 3, 1], "int64"),
-        lambda d: (d.b + d.b, [2, 0, 2], "int64"),
+        lambda d: (d.i.where(d.b).fillna(0), [3, 0, 3], "int64"),
         lambda d: (d.i.clip(0.5, 9.5), [3, 1, 3], "float64"),
-        lambda d: (d.whole != 2, [False, True, True], "bool"),
-        lambda d: (d.s.astype("category")[~d.b], ["7"], pandas.CategoricalDtype(["7"])),
         lambda d: (d.b.shift(), [None, True, False], "object"),
-        lambda d: (d.i == "3", [True, False, True], "bool"),
+        lambda d: (d.s.str.split(",").str[0], ["1", "7", "7"], "str"),
         lambda d: (d.loc[1, "i"], [1], "int64"),
-        lambda d: ((d.s + "\n").str.contains("7$"), [False] * 3, "bool"),
-        lambda d: ((d.s.str[:0] + "ß").str.upper(), ["SS"] * 3, "str"),
+        lambda d: ((d.s.str[:0] + "ﬁ").str.upper(), ["FI"] * 3, "str"),
         lambda d: (d.nlargest(3, ["i", "b"], keep="last").s, ["7", "1,000", "7"], "str"),
         lambda pd, d: (pd.to_numeric(d.s), [1000, 7, 7], "float64"),
     ]
@@ -133,16 +119,10 @@ def test_listed_differences(body):
     assert (found.tolist(), found.dtype) == (values, dtype)
 
 
-@each(
-    [
-        lambda d: d.s.fillna(0),
-        lambda d: d.s.sum(),
-        lambda d: d.i & 1,
-    ]
-)
-def test_what_a_type_cannot_do(body):
-    with pytest.raises(PlanError):
-        computed(body(pd.from_pandas(SMALL)))
+def test_a_clash_that_only_a_late_value_shows_is_raised_by_the_run():
+    less = pd.read_csv(b"n\n" + b"1\n" * 500_000 + b"many\n").n - 1
+    with pytest.raises(PlanError, match='"n"'):
+        less.collect()
 
 
 def test_dates_are_never_guessed_and_offsets_become_utc():

@@ -3,7 +3,7 @@
 import pandas
 import pytest
 import tamis.frame
-from parity import MIXED, both, call, computed, each
+from parity import MIXED, both, call, computed, each, put_where
 from tamis import TamisError
 from tamis.frame import AlignmentError, UnsupportedOperationError
 
@@ -11,7 +11,7 @@ from tamis.frame import AlignmentError, UnsupportedOperationError
 @each(
     [
         lambda d: d.apply(len),
-        lambda d: d.iterrows(),
+        lambda d: d.cov(),
         lambda d: d.T,
         lambda d: d.stack(),
         lambda d: d.interpolate(),
@@ -43,7 +43,6 @@ def test_unsupported_methods(body):
         lambda d: d.fillna(0, inplace=True),
         lambda d: d.f.fillna(0, limit=1),
         lambda d: d.drop(columns="i", inplace=True),
-        lambda d: d.dropna(axis=1),
         lambda d: d.rename(columns={"i": "j"}, inplace=True),
         lambda d: d.set_index("k", inplace=True),
         lambda d: d.drop_duplicates(inplace=True),
@@ -58,7 +57,11 @@ def test_unsupported_methods(body):
         lambda d: d.sample(2, weights="g"),
         lambda d: d.iloc[::-2],
         lambda d: d.set_index("id").loc[2:5],
-        lambda pd: pd.from_pandas(MIXED[["k"]].astype(pandas.CategoricalDtype(ordered=True))),
+        lambda d: d.k.astype(pandas.CategoricalDtype(["b", "a"], ordered=True)).max(),
+        lambda d: d.s.str.extract("(a$|b)"),
+        lambda d: d.assign(x=d[d.b].i.collect()),
+        lambda d: d.groupby("k").agg({"i": ["min", "max"]}).to_csv(),
+        lambda d: d.to_json(),
         lambda d: d.s.str.replace("a", str.upper, regex=True),
         lambda d: d.pivot_table(index="k", columns="g", values="f", margins=True),
         lambda pd, d: pd.concat([d, d], keys=["x", "y"]),
@@ -138,6 +141,42 @@ def test_errors_name_the_column(body):
         computed(call(body, tamis.frame, both(MIXED)[1]))
 
 
-def test_columns_of_unrelated_frames_do_not_line_up():
+@each(
+    [
+        lambda d: d.s.fillna(0),
+        lambda d: d.i.where(d.b, "none"),
+        lambda d: put_where(d, d.b, "i", "none"),
+        lambda d: d.groupby("g").s.sum(),
+        lambda d: d.s.cumsum(),
+        lambda d: d.s.rolling(2).mean(),
+        lambda d: d.i & 1,
+        lambda d: d.s * 2,
+        lambda d: d.s > 1,
+        lambda d: d.i.astype(str) == 3,
+        lambda d: d.i.astype(str).isin([3]),
+        lambda d: d.k.map({"a": 1, "b": "two"}),
+        lambda d: d[["i", "k"]].melt(),
+        lambda d: d[["i", "k"]].sum(axis=1),
+        lambda d: d.b.diff(),
+        lambda d: d[d.i],
+        lambda d: d.i.isin(d.k),
+        lambda d: d.set_index("id").loc[["a"]],
+        lambda d, e: d.merge(e, left_on="k", right_on="n"),
+        lambda pd, d: pd.concat([d.k, d.i]),
+    ]
+)
+def test_what_a_type_cannot_do_is_refused_at_the_call(body):
+    with pytest.raises(UnsupportedOperationError):
+        call(body, tamis.frame, both(MIXED)[1])
+
+
+def test_the_start_of_a_file_alone_rules_nothing_out():
+    frame = tamis.frame.read_csv(b"n,late\n" + b"1,\n" * 200_000 + b"x,word\n")
+    assert frame.late.str.upper().dropna().tolist() == ["WORD"]
+    assert (frame.n == "x").sum() == 1
+
+
+def test_indexes_of_different_levels_do_not_line_up():
+    frame = both(MIXED)[1]
     with pytest.raises(AlignmentError):
-        both(MIXED)[1].i + both(MIXED.iloc[:3])[1].i
+        frame.set_index(["id", "g"]).i + frame.set_index("id").i

@@ -2,7 +2,7 @@
 
 import pandas
 import pytest
-from parity import MIXED, both, cases, check, each
+from parity import MIXED, assert_same, both, cases, check, each
 
 test_selection = cases(
     [
@@ -237,6 +237,34 @@ def test_names_that_could_clash(body):
 
 def test_from_pandas_keeps_a_named_index():
     check(lambda d: d[d.i > 0], *both(MIXED.set_index(["k", "id"])))
+
+
+@pytest.mark.parametrize("index", [list("abcdefghijkl"), range(24, 0, -2)], ids=["text", "numbers"])
+def test_from_pandas_keeps_the_labels_of_an_unnamed_index(index):
+    check(lambda d: d[d.i > 0].reset_index(), *both(MIXED.set_axis(index)))
+
+
+@each(
+    [
+        lambda d, e: d.assign(n=e.n),
+        lambda d, e: d[d.b].i + e.n,
+        lambda d: d.assign(x=d.set_index("id").f),
+        lambda d: d.set_index("id").sort_index().loc[3:7],
+        lambda d: d.dropna().set_index("t").sort_index(kind="stable").loc["2021":"2024-02"],
+        lambda d: d[d.b].loc[:6],
+        lambda d: d.set_index("id").i.rename({3: 30}),
+        lambda pd: pd.Series([1, 2], index=["x", "y"]),
+        lambda pd: pd.DataFrame({"a": [1, 2]}, index=["x", "y"]),
+    ]
+)
+def test_rows_line_up_by_label(body):
+    check(body, *both(MIXED))
+
+
+def test_persist_keeps_row_numbers():
+    table, frame = both(MIXED)
+    kept = frame[frame.b][["id"]].persist().assign(i=frame.i)
+    assert_same(kept, table[table.b][["id", "i"]])
 
 
 def test_limit():

@@ -59,6 +59,13 @@ def same(frame, expected):
         ("a,b\n03/04/2025,1\n", {"parse_dates": ["a"], "dayfirst": True}),
         (CSV, {"na_values": -999}),
         (CSV, {"na_values": ["Ada", "-999.0"]}),
+        (CSV, {"na_values": {"count": -999, "name": ["Ada"]}}),
+        ("a,b\n1,*\n*,x\nNA,y\n", {"na_values": {"a": "*", "absent": 1}}),
+        ("a,b\nx,1\ny,2\n", {"dtype": {"a": pandas.CategoricalDtype(["y", "x", "z"], True)}}),
+        (BODY, {"usecols": [0, 2], "names": ["n", "x"], "dtype": {"n": float}, "index_col": "x"}),
+        (f"title\n\n{CSV}", {"skiprows": range(2), "low_memory": False, "engine": "c"}),
+        ("#a\ntitle\na,b\n1,2\n", {"comment": "#", "header": 1}),
+        (",a\nx,1\n", {"index_col": 0}),
         (CSV, {"nrows": 1}),
         ("a,b\n1,2\nx,3\n", {"nrows": 1}),
         ("a;b\n1,5;x\n2;y\n", {"sep": ";", "decimal": ","}),
@@ -120,9 +127,8 @@ def test_a_bad_date_is_located(write):
         {"sep": r"\s+"},
         {"header": [0, 1]},
         {"skiprows": [1]},
-        {"na_values": {"id": [1]}},
         {"dtype": complex},
-        {"dtype": {"name": pandas.CategoricalDtype(["Ada"])}},
+        {"keep_default_na": False},
         {"row_tag": "a"},
     ],
     ids=str,
@@ -218,7 +224,7 @@ def test_from_pandas_keeps_labels_and_dtypes():
         },
         index=["p", "q"],
     )
-    frame, expected = pd.from_pandas(table), table.reset_index(drop=True).copy()
+    frame, expected = pd.from_pandas(table), table.copy()
     table.loc["p", "f"] = 0.0
     same(frame, expected)
     assert frame.to_arrow()["f"].null_count == 1

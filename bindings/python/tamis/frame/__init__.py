@@ -13,21 +13,24 @@ from tamis.frame.errors import (
     UnorderedOperationError,
     UnsupportedOperationError,
 )
-from tamis.frame.functions import isna, notna, to_datetime, to_numeric
-from tamis.frame.groupby import GroupBy, NamedAgg
-from tamis.frame.readers import (
-    from_arrow,
-    from_pandas,
-    read_csv,
-    read_json,
-    read_parquet,
-    read_xml,
+from tamis.frame.functions import (
+    crosstab,
+    cut,
+    isna,
+    notna,
+    qcut,
+    to_datetime,
+    to_numeric,
+    to_timedelta,
 )
+from tamis.frame.groupby import GroupBy, NamedAgg
+from tamis.frame.readers import from_arrow, from_pandas, read_parquet
 from tamis.frame.series import Series
 from tamis.frame.session import Session, connect
+from tamis.frame.text_readers import read_csv, read_excel, read_json, read_xml
 
 isnull, notnull = isna, notna
-melt, pivot_table = DataFrame.melt, DataFrame.pivot_table
+melt, pivot, pivot_table = DataFrame.melt, DataFrame.pivot, DataFrame.pivot_table
 
 __all__ = [
     "AlignmentError",
@@ -43,6 +46,8 @@ __all__ = [
     "UnsupportedOperationError",
     "concat",
     "connect",
+    "crosstab",
+    "cut",
     "from_arrow",
     "from_pandas",
     "isna",
@@ -51,19 +56,29 @@ __all__ = [
     "merge",
     "notna",
     "notnull",
+    "pivot",
     "pivot_table",
+    "qcut",
     "read_csv",
+    "read_excel",
     "read_json",
     "read_parquet",
     "read_xml",
     "to_datetime",
     "to_numeric",
+    "to_timedelta",
 ]
 
 
+_PANDAS_OWN = (
+    *("CategoricalDtype", "Interval", "NA", "NaT", "Period", "Timedelta", "Timestamp"),
+    *("get_option", "option_context", "options", "reset_option", "set_option"),
+)
+
+
 def __getattr__(name: str) -> Any:
-    """The scalars are pandas' own, which is only imported once one is used."""
-    if name in ("NA", "NaT", "Period", "Timedelta", "Timestamp"):
+    """Scalars and display options are pandas' own, which is only imported once one is used."""
+    if name in _PANDAS_OWN:
         import pandas as pd
 
         return getattr(pd, name)

@@ -39,7 +39,7 @@ def keyed(plan: Plan) -> Plan:
 
 
 def _check_comparable(plan: Plan, other: Plan) -> None:
-    if len(plan.index) != len(other.index):
+    if max(len(plan.index), 1) != max(len(other.index), 1):
         raise AlignmentError(
             "cannot line up frames whose indexes have different levels",
             hint="give both the same index with set_index, or use merge",
@@ -54,12 +54,8 @@ def _moved(column: Column, source: Plan, target: Plan) -> Column:
 
 def adopt(plan: Plan, other: Plan) -> list[Column]:
     """The columns of `other` for the rows of `plan`: null where it has no such label."""
-    shared = share_labels(plan, other)
-    if shared or not (plan.index or other.index):
-        # This also refuses an unrelated frame, whose row numbers would match only by luck.
-        adopted = [_moved(column, other, plan) for column in other.columns]
-        if shared:
-            return adopted
+    if share_labels(plan, other):
+        return [_moved(column, other, plan) for column in other.columns]
     _check_comparable(plan, other)
     source = keyed(other)
     return [plan.lookup(plan.row_labels, source, column) for column in other.columns]
@@ -75,8 +71,6 @@ def unite(plan: Plan, other: Plan) -> tuple[Plan, list[Column]]:
         return plan, adopt(plan, other)
     if not shared:
         _check_comparable(plan, other)
-        if not plan.index:
-            adopt(plan, other)
     is_sorted = all(_has_unique_labels(side) and not side.steps for side in (plan, other))
     left, right = (side.having([*side.columns, side.position()]) for side in (plan, other))
     if shared and plan.numbering is other.numbering:
@@ -101,8 +95,9 @@ def join_labels(plan: Plan, other: Plan, how: str) -> Plan:
     left, right = keyed(plan), keyed(other)
     rows = left.rows.join(right.rows, how, values(left.index), values(right.index), False, None)
     index = [
-        Column(ours.label if ours.label == theirs.label else None, rows.key(number), ours.dtype)
-        for number, (ours, theirs) in enumerate(zip(plan.index, other.index, strict=True))
+        ours.holding(rows.key(number)).named(ours.label if ours.label == theirs.label else None)
+        for number, (ours, theirs) in enumerate(zip(left.index, right.index, strict=True))
+        if plan.index or other.index
     ]
     columns = [column.holding(rows.left(column.value)) for column in plan.columns]
     columns += [column.holding(rows.right(column.value)) for column in other.columns]
@@ -112,6 +107,11 @@ def join_labels(plan: Plan, other: Plan, how: str) -> Plan:
 
 def operand(plan: Plan, given: Any) -> Any:
     """A Series, or a list with a value for each row, as a `Column`. A scalar stays as it is."""
+    from tamis.frame._base import lazy
+
+    # A collected result is numbered anew, so only labels can tell which row of it is which.
+    if hasattr(given, "iloc") and not hasattr(given, "_plan") and given.index.names != [None]:
+        given = lazy(given, plan.session)
     if isinstance(other := getattr(given, "_plan", None), Plan):
         if len(other.columns) != 1:
             raise ValueError(f"expected one column, not {len(other.columns)}")
@@ -119,7 +119,7 @@ def operand(plan: Plan, given: Any) -> Any:
     if not is_listed(given):
         return given
     if isinstance(given, Mapping | set) or hasattr(given, "iloc"):
-        unsupported(f"a {type(given).__name__} here", "from_pandas makes a frame to merge with")
+        unsupported(f"a {type(given).__name__} here", "to_numpy() gives values to take in order")
     items = given if hasattr(given, "dtype") else list(given)
     if len(items) != (length := _run.count(plan)):
         raise ValueError(

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from tamis.frame.dataframe import DataFrame
     from tamis.frame.series import Series
+    from tamis.frame.session import Session
 
 
 def as_frame(plan: Plan) -> DataFrame:
@@ -26,6 +27,18 @@ def as_series(plan: Plan, column: Column) -> Series:
     from tamis.frame.series import Series
 
     return Series._of(plan.single(column))
+
+
+def lazy(given: Any, session: Session | None = None) -> Any:
+    """A DataFrame or a Series of pandas, such as `head` gives, as ours. Anything else stays."""
+    from tamis.frame.readers import from_pandas
+
+    if isinstance(given, Labelled) or not hasattr(given, "iloc"):
+        return given
+    if given.ndim == 2:
+        return from_pandas(given, session=session)
+    plan = from_pandas(given.to_frame(0), session=session)._plan
+    return as_series(plan, plan.columns[0].named(given.name))
 
 
 class Labelled:

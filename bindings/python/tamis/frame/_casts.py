@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 from typing import Any
 
 from tamis.expr import Expr, when
-from tamis.frame import _kinds
+from tamis.frame import _dtypes, _kinds, _run
 from tamis.frame._arguments import unsupported
 from tamis.frame._constants import call
-from tamis.frame._plan import Column, Plan
+from tamis.frame._plan import AS_FLOATS, Column, Plan
 
 _ALIASES = {"int": "int64", "float": "float64", "double": "float64", "bool_": "bool"}
 
 
 def _name_of(dtype: Any) -> str:
     name = dtype.__name__ if isinstance(dtype, type) else str(dtype)
-    if getattr(dtype, "categories", None) is not None:
-        unsupported("astype with given categories")
     return _ALIASES.get(name, name)
 
 
@@ -28,11 +27,15 @@ def astype(plan: Plan, column: Column, dtype: Any) -> Column:
     elif re.fullmatch(r"(u?int|U?Int)(8|16|32|64)", name):
         cast = _to_integer(plan, column, name)
     elif name in ("str", "string"):
-        cast = _to_text(plan, column)
+        cast = to_text(plan, column)
     elif name == "bool":
         cast = truth(plan, column)
-    elif name in ("boolean", "category"):
-        cast = plan.apply(lambda x: x.cast(bool if name == "boolean" else name), column)
+    elif name == "boolean":
+        cast = plan.apply(lambda x: x.cast(bool), column)
+    elif name == "category":
+        if _kinds.likely(column) == "text" and column.categories is None:
+            column = plan.apply(lambda x: x.cast("category"), column)
+        return _dtypes.converted(plan, column, dtype)
     elif timed := re.fullmatch(r"(datetime|timedelta)64\[(s|ms|us|ns)(?:, *(.+))?\]", name):
         family, unit, zone = timed.groups()
         target = "timestamp" if family == "datetime" else "duration"
@@ -40,8 +43,7 @@ def astype(plan: Plan, column: Column, dtype: Any) -> Column:
         cast = plan.apply(lambda x: x.cast(target), column)
     else:
         unsupported(f"astype({name!r})")
-    is_extension = name[0].isupper() or name in ("string", "boolean", "category")
-    return cast._replace(dtype=name if is_extension else None)
+    return _dtypes.marked(plan, cast, name)
 
 
 def _to_integer(plan: Plan, column: Column, name: str) -> Column:
@@ -58,20 +60,60 @@ def _to_integer(plan: Plan, column: Column, name: str) -> Column:
     return plan.apply(build, column)
 
 
-def _to_text(plan: Plan, column: Column) -> Column:
-    [kind] = _kinds.of_columns(plan, [column])
+def to_text(plan: Plan, column: Column) -> Column:
+    """Each value as pandas prints it."""
+    [own] = _run.types(plan, [column])
+    kind = _kinds.of_type(own)
     if kind == "bool":
         return plan.apply(lambda x: x.cast(str).str.title(), column)
-    if kind != "datetime":
-        return plan.apply(lambda x: x.cast(str), column)
-    # pandas leaves the time out when it is midnight in every row.
-    text = plan.apply(lambda x: x.cast(str).str.replace("T", " "), column)
-    timed = plan.apply(lambda x: x.str.contains(r" .*[1-9Z+-]"), text)
-    return plan.apply(
-        lambda x, any_timed: when(any_timed).then(x).otherwise(x.str.slice(0, 10)),
-        text,
-        plan.broadcast("any", timed),
-    )
+    if kind == "timedelta":
+        return _timedeltas_as_text(plan, column)
+    if kind == "datetime" and hasattr(own, "tz"):
+        return _datetimes_as_text(plan, column, is_zoned=own.tz is not None)
+    if kind == "int" and column.dtype == AS_FLOATS:
+        return plan.apply(lambda x: x.cast(str) + ".0", column)
+    if kind == "float":
+        return plan.apply(
+            lambda x: x.cast(str).str.replace(r"e-(\d)$", r"e-0\1", regex=True), column
+        )
+    return plan.apply(lambda x: x.cast(str), column)
+
+
+def _datetimes_as_text(plan: Plan, column: Column, is_zoned: bool) -> Column:
+    """Every row is as precise as the most precise: to the day, the second, or a part of it."""
+
+    def in_full(x: Expr) -> Expr:
+        fraction = x.cast(str).str.extract(r"\.(\d+)").fill_null("") + "0" * 9
+        return x.dt.strftime("%Y-%m-%d %H:%M:%S.") + fraction.str.slice(0, 9)
+
+    def shortened(full: Expr, needed: Expr, x: Expr) -> Expr:
+        text = full
+        for width in (26, 23, 19) if is_zoned else (26, 23, 19, 10):
+            text = when(needed <= width).then(full.str.slice(0, width)).otherwise(text)
+        if not is_zoned:
+            return text
+        offset = x.dt.strftime("%z")
+        return text + offset.str.slice(0, 3) + ":" + offset.str.slice(3)
+
+    full = plan.apply(in_full, column)
+    needed = plan.apply(lambda x: x.str.rstrip("0:. ").str.len(), full)
+    return plan.apply(shortened, full, plan.broadcast("max", needed), column)
+
+
+def _timedeltas_as_text(plan: Plan, column: Column) -> Column:
+    """The time is left out if all are whole days."""
+    day = 86_400_000_000
+    ticks = plan.apply(lambda x: x.cast("duration[us]").cast(int), column)
+
+    def build(ticks: Expr, any_timed: Expr) -> Expr:
+        days = (ticks // day).cast(str) + " days"
+        time = (ticks % day).cast("duration[us]") + datetime.datetime(1970, 1, 1)
+        clock = time.dt.strftime("%H:%M:%S.%f").str.replace(".000000", "")
+        sign = when(ticks < 0).then(" +").otherwise(" ")
+        return when(any_timed).then(days + sign + clock).otherwise(days)
+
+    timed = plan.apply(lambda x: (x % day) > 0, ticks)
+    return plan.apply(build, ticks, plan.broadcast("any", timed))
 
 
 def truth(plan: Plan, column: Column) -> Column:

@@ -20,7 +20,7 @@ def plain(value: Any) -> Any:
     kind = type(value).__name__
     if kind in ("NAType", "NaTType"):
         return None
-    if kind == "Period":
+    if kind in ("Period", "Interval"):
         return str(value)
     if kind in ("datetime64", "timedelta64"):
         return value.astype(f"{kind}[us]").item()

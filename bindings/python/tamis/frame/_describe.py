@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from tamis.expr import when
 from tamis.frame import _kinds, _run
 from tamis.frame._arguments import listed, unsupported
-from tamis.frame._plan import Column, Plan
+from tamis.frame._ordering import counted
+from tamis.frame._plan import NULLABLE, Column, Plan
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,15 +24,21 @@ def select_dtypes(plan: Plan, include: Any, exclude: Any) -> Plan:
     return plan.having(plan.columns[n] for n in empty.select_dtypes(include, exclude).columns)
 
 
+def points_of(percentiles: Any) -> list[float]:
+    points = [0.25, 0.5, 0.75] if percentiles is None else sorted(listed(percentiles))
+    if not all(0 <= point <= 1 for point in points):
+        raise ValueError("percentiles should all be in the interval [0, 1]")
+    return points
+
+
 def describe(plan: Plan, percentiles: Any, include: Any, exclude: Any) -> list[pd.Series]:
     """The summary of each column that pandas would describe."""
     import pandas as pd
 
-    points = [0.25, 0.5, 0.75] if percentiles is None else sorted(listed(percentiles))
-    if not all(0 <= point <= 1 for point in points):
-        raise ValueError("percentiles should all be in the interval [0, 1]")
+    points = points_of(percentiles)
     if include is None and exclude is None:
-        usual = _kinds.only(plan, *_kinds.NUMBERS, "datetime", "timedelta")
+        plain = plan.having(one for one in plan.columns if not one.categories)
+        usual = _kinds.only(plain, *_kinds.NUMBERS, "datetime", "timedelta")
         plan = usual if usual.columns else plan
     elif include != "all":
         plan = select_dtypes(plan, include, exclude)
@@ -38,7 +47,7 @@ def describe(plan: Plan, percentiles: Any, include: Any, exclude: Any) -> list[p
     whole = plan.group()
     kinds = _kinds.of_columns(plan, plan.columns)
     asked = [
-        _statistics(plan, whole, *pair, points) for pair in zip(plan.columns, kinds, strict=True)
+        statistics(plan, whole, *pair, points) for pair in zip(plan.columns, kinds, strict=True)
     ]
     found = iter(_run.scalars(whole, [one for some in asked for one in some.values()]))
     return [
@@ -46,10 +55,16 @@ def describe(plan: Plan, percentiles: Any, include: Any, exclude: Any) -> list[p
             [next(found) for _ in some],
             index=list(some),
             name=column.label,
-            dtype=float if kind in _kinds.NUMBERS else object,
+            dtype=_summary_dtype(column, kind),
         )
         for column, kind, some in zip(plan.columns, kinds, asked, strict=True)
     ]
+
+
+def _summary_dtype(column: Column, kind: _kinds.Kind) -> str:
+    if kind not in _kinds.NUMBERS or column.categories:
+        return "object"
+    return "Float64" if column.dtype == NULLABLE else "float64"
 
 
 def side_by_side(summaries: Sequence[pd.Series]) -> pd.DataFrame:
@@ -59,15 +74,14 @@ def side_by_side(summaries: Sequence[pd.Series]) -> pd.DataFrame:
     return pd.concat([one.reindex(list(names)) for one in summaries], axis=1)
 
 
-def _statistics(
+def statistics(
     plan: Plan, whole: Plan, column: Column, kind: _kinds.Kind, points: Sequence[float]
 ) -> dict[str, Column]:
     if kind == "other":
         unsupported(f"describing the column {column.label!r}")
     found = {"count": whole.aggregate("count", column)}
-    if kind in ("text", "bool", "null"):
-        groups = plan.group([column], dropna=True)
-        size = groups.aggregate("size")
+    if kind in ("text", "bool", "null") or column.categories:
+        groups, size = counted(plan, [column], dropna=True)
         top = groups.sort([size], [False]).slice(0, 1).group()
         found["unique"] = whole.aggregate("nunique", column)
         for name, one in (("top", groups.index[0]), ("freq", size)):
@@ -78,3 +92,38 @@ def _statistics(
     for point in points:
         found[f"{point * 100:g}%"] = whole.aggregate("quantile", column, q=point)
     return {**found, "max": whole.aggregate("max", column)}
+
+
+def correlations(plan: Plan, pairs: Sequence[tuple[Column, Column]], method: str) -> list[float]:
+    """Pearson's, over the rows that have both values. The means take a pass of their own."""
+    if method != "pearson":
+        unsupported(f"corr with method={method!r}", "the correlation of rank() is Spearman's")
+    whole = plan.group()
+    sides = [
+        plan.apply(lambda x, y: when((y * 1.0).is_not_null()).then(x * 1.0), *both)
+        for pair in pairs
+        for both in (pair, pair[::-1])
+    ]
+    means = _run.scalars(whole, [whole.aggregate("mean", side) for side in sides])
+    centred = [plan.apply(operator.sub, *pair) for pair in zip(sides, means, strict=True)]
+    results = []
+    for x, y in zip(centred[::2], centred[1::2], strict=True):
+        products = [plan.apply(operator.mul, *pair) for pair in ((x, y), (x, x), (y, y))]
+        sums = [whole.aggregate("sum", product) for product in products]
+        results.append(whole.apply(lambda xy, xx, yy: xy / (xx * yy) ** 0.5, *sums))
+    return _run.scalars(whole, results)
+
+
+def info(plan: Plan) -> str:
+    """The number of rows, and each column's count of values and dtype."""
+    import pandas as pd
+
+    whole = plan.group()
+    asked = [whole.aggregate("count", column) for column in plan.columns]
+    size, *counts = _run.scalars(whole, [whole.aggregate("size"), *asked])
+    table = {
+        "Column": [column.label for column in plan.columns],
+        "Non-Null Count": counts,
+        "Dtype": list(map(str, _run.dtypes(plan))),
+    }
+    return f"{size} entries, {len(counts)} columns\n{pd.DataFrame(table).to_string()}"

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr, when
-from tamis.frame import _casts, _kinds, _run
+from tamis.frame import _casts, _dtypes, _kinds, _patterns, _run
 from tamis.frame._arguments import NOT_GIVEN, is_across, is_listed, only_defaults, unsupported
 from tamis.frame._base import Labelled
 from tamis.frame._constants import constant, is_missing, narrowest
@@ -26,6 +26,7 @@ def choose(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
 
 def translate(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]], keep: bool) -> Column:
     """Each value's partner in `pairs`. One that has none is kept, or else null."""
+    pairs = [pair for pair in pairs if not _kinds.unlike(plan, column, pair[0])]
     if len(pairs) > _MOST_CASES:
         olds, news = zip(*pairs, strict=True)
         table = _run.in_memory(plan.session, [olds, news])
@@ -45,7 +46,11 @@ def translate(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]], keep
 def is_in(plan: Plan, column: Column, candidates: Any) -> Column:
     if isinstance(candidates, Labelled):
         return plan.is_among([column], candidates._plan, candidates._plan.columns)
-    return plan.apply(lambda x: x.isin(map(constant, candidates)), column)
+    candidates = list(candidates)
+    samples = {type(one): one for one in candidates if not is_missing(one)}
+    unlike = {kind for kind, one in samples.items() if _kinds.unlike(plan, column, one)}
+    kept = [one for one in candidates if type(one) not in unlike or is_missing(one)]
+    return plan.apply(lambda x: x.isin(map(constant, kept)), column)
 
 
 def _pairs(to_replace: Any, value: Any) -> list[tuple[Any, Any]]:
@@ -97,7 +102,7 @@ class Elementwise(Labelled):
         def fill(column: Column) -> Column:
             if (given := fill_of(column)) is None:
                 return column
-            return column.holding(plan.apply(Expr.fill_null, column, given).value)
+            return _dtypes.replaced(plan, plan.apply(Expr.fill_null, column, given), column, given)
 
         return self._of(plan)._each(fill)
 
@@ -113,7 +118,13 @@ class Elementwise(Labelled):
 
     def _switch(self, cond: Any, other: Any, build: Any) -> Self:
         test, new = (self._per_column(self._resolved(given)) for given in (cond, other))
-        return self._each(lambda one: self._plan.apply(build, one, test(one), narrowest(new(one))))
+
+        def switch(column: Column) -> Column:
+            plan, given = self._plan, narrowest(new(column))
+            result = plan.apply(build, column, test(column), given)
+            return _dtypes.replaced(plan, result, column, given)
+
+        return self._each(switch)
 
     def clip(self, lower: Any = None, upper: Any = None, axis: Any = None, **options: Any) -> Self:
         """Limits values to the bounds. A null bound is no bound."""
@@ -129,7 +140,11 @@ class Elementwise(Labelled):
             raised = choose(x < low, low, x)
             return choose(raised > high, high, raised)
 
-        return self._each(lambda one: self._plan.apply(build, one, low(one), high(one)))
+        def clipped(column: Column) -> Column:
+            operands = column, low(column), high(column)
+            return _dtypes.replaced(self._plan, self._plan.apply(build, *operands), *operands)
+
+        return self._each(clipped)
 
     def isin(self, values: Any) -> Self:
         """Whether each value is in a list or a Series, or in its column's list in a dict."""
@@ -137,7 +152,10 @@ class Elementwise(Labelled):
             raise TypeError(f"only list-like objects are allowed in isin(), not {values!r}")
         plan = self._plan
         if self.ndim == 1:
-            return self._each(lambda one: is_in(plan, one, values))
+            [own] = plan.columns
+            found = is_in(plan, own, values)
+            is_masked = _dtypes.is_nullable(own) and _kinds.likely(own) != "text"
+            return self._each(lambda _: found._replace(dtype=own.dtype if is_masked else None))
         if isinstance(values, Labelled):
             unsupported("DataFrame.isin with a Series or a DataFrame")
         same = [] if isinstance(values, Mapping) else list(values)
@@ -167,8 +185,11 @@ class Elementwise(Labelled):
                     )
             if regex and kind == "text":
                 columns.append(_substitute(plan, one, pairs))
+            elif pairs:
+                result = translate(plan, one, pairs, keep=True)
+                columns.append(_dtypes.replaced(plan, result, one, *(new for _, new in pairs)))
             else:
-                columns.append(translate(plan, one, pairs, True).named(one.label) if pairs else one)
+                columns.append(one)
         return self._of(plan.having(columns))
 
     def _replacements(self, column: Column, to_replace: Any, value: Any) -> list[tuple[Any, Any]]:
@@ -190,8 +211,8 @@ def _substitute(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]]) ->
 
         def build(x: Expr, old: str = old, new: Any = new) -> Expr:
             if is_missing(new):
-                return choose(x.str.contains(old), constant(None), x)
-            return x.str.replace(old, new, regex=True)
+                return choose(x.str.contains(_patterns.native(old)), constant(None), x)
+            return _patterns.substituted(x, old, new)
 
         column = plan.apply(build, column)
     return column

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr
-from tamis.frame import _align, _kinds, _run
+from tamis.frame import _align, _dtypes, _kinds, _run
 from tamis.frame._arguments import NOT_GIVEN, is_listed, listed, only_defaults, unsupported
 from tamis.frame._base import Labelled, as_frame, as_series
 from tamis.frame._constants import is_missing, narrowest, plain
-from tamis.frame._elementwise import choose
+from tamis.frame._elementwise import choose, translate
 from tamis.frame._plan import Column, Plan, labels, values
 
 if TYPE_CHECKING:
@@ -67,30 +67,41 @@ def _parts(key: slice) -> tuple[Any, Any, Any]:
     return key.start, key.stop, key.step
 
 
-def _matching(plan: Plan, label: Any) -> Column:
+def matching(plan: Plan, label: Any, periods: bool = True) -> Column:
     """Whether a row has this label, or a label that starts with it."""
     index = plan.row_labels
     parts = label if isinstance(label, tuple) else (label,)
     if len(parts) > len(index):
         raise KeyError(label)
     if any(isinstance(part, slice) for part in parts):
-        unsupported("a slice of labels", "compare the index as a column, after reset_index")
-    tests = [_level_is(plan, level, part) for level, part in zip(index, parts, strict=False)]
+        unsupported(
+            "a slice within a tuple of labels", "compare the index as a column, after reset_index"
+        )
+    tests = [_level_is(plan, *pair, periods) for pair in zip(index, parts, strict=False)]
     return plan.fold(operator.and_, tests)
 
 
-def _level_is(plan: Plan, level: Column, part: Any) -> Column:
+def _is_period(plan: Plan, level: Column, part: Any) -> bool:
+    """Among datetimes, "2024" or "2024-02-29" stands for all of that year or day."""
+    is_spelt = isinstance(part, str) and _PERIOD.fullmatch(part)
+    return bool(is_spelt) and _kinds.of_columns(plan, [level]) == ["datetime"]
+
+
+def _comparable(plan: Plan, level: Column, part: Any) -> Column:
+    """The level, or for a period its text to the same length."""
+    if not _is_period(plan, level, part):
+        return level
+    return plan.apply(lambda x: x.dt.strftime("%Y-%m-%d %H:%M").str.slice(0, len(part)), level)
+
+
+def _level_is(plan: Plan, level: Column, part: Any, periods: bool) -> Column:
     if is_missing(part):
         return plan.apply(Expr.is_null, level)
-    # Among datetimes, "2024" or "2024-02-29" stands for all of that year or day.
-    is_period = isinstance(part, str) and _PERIOD.fullmatch(part)
-    if is_period and _kinds.of_columns(plan, [level]) == ["datetime"]:
-        return plan.apply(lambda x: x.dt.strftime("%Y-%m-%d %H:%M").str.startswith(part), level)
-    return plan.apply(operator.eq, level, part)
+    return plan.apply(operator.eq, _comparable(plan, level, part) if periods else level, part)
 
 
 def _with_label(plan: Plan, label: Any) -> Plan:
-    found = plan.filter(_matching(plan, label))
+    found = plan.filter(matching(plan, label))
     depth = len(label) if isinstance(label, tuple) else 1
     return found.unless_any(found.with_fewer_than(1), "KeyError", repr(label)).but(
         index=plan.index[depth:] or plan.index
@@ -117,7 +128,7 @@ def _levels_for(asked: Plan, index: Sequence[Column]) -> Sequence[Column]:
     return index[: len(asked.columns)]
 
 
-def _taken(plan: Plan, index: Sequence[Column], wanted: Any) -> Plan:
+def taken(plan: Plan, index: Sequence[Column], wanted: Any) -> Plan:
     """The rows for each of `wanted` in turn."""
     asked = _listing(plan, wanted)
     keys = _levels_for(asked, index)
@@ -126,7 +137,9 @@ def _taken(plan: Plan, index: Sequence[Column], wanted: Any) -> Plan:
         [column.holding(rows.right(column.value)) for column in part]
         for part in (plan.index, plan.columns)
     )
-    found = plan.over(rows, lambda: Column(None, rows.right(plan.numbering.column.value)))
+    found = plan.over(
+        rows, lambda: plan.numbering.column.holding(rows.right(plan.numbering.column.value))
+    )
     return _checked(found.but(index=levels, columns=columns), plan, keys, asked)
 
 
@@ -141,15 +154,63 @@ def _holds_labels(plan: Plan, key: Any) -> bool:
 
 
 def masked(plan: Plan, mask: Any) -> Plan:
-    return plan.filter(_align.column(plan, mask))
+    test = _align.column(plan, mask)
+    if not _dtypes.is_boolean(test) and _kinds.of_columns(plan, [test])[0] not in ("bool", "null"):
+        unsupported(
+            "selecting with a Series that is not of booleans", "use isin, or loc with a list"
+        )
+    return plan.filter(test)
+
+
+def _between_labels(plan: Plan, key: slice) -> Plan:
+    """Both ends are included. It runs once, to see that the labels rise."""
+    if key.step is not None or len(plan.index) > 1:
+        unsupported("a slice of labels with a step, or of several levels")
+    [level] = plan.row_labels
+    level.require_order_of_values("a slice")
+    earlier = plan.window("shift", level, periods=1)
+    if _run.count(
+        plan.where(lambda x, before: (x < before) | x.is_null(), level, earlier).slice(0, 1)
+    ):
+        unsupported("a slice of labels that are not sorted", "call sort_index first")
+    for end, beyond in ((key.start, operator.gt), (key.stop, operator.lt)):
+        if end is not None:
+            within = plan.apply(beyond, _comparable(plan, level, end), end)
+            plan = plan.where(operator.or_, within, _level_is(plan, level, end, periods=True))
+    return plan
+
+
+def labelled(plan: Plan, data: Any, index: Any) -> Plan:
+    """A new frame with a constructor's `index=`."""
+    if index is None:
+        return plan
+    parts = data.values() if isinstance(data, Mapping) else [data]
+    if any(hasattr(one, "iloc") for one in parts) or (isinstance(data, Mapping) and plan.index):
+        unsupported("index= for data that has labels", "use loc")
+    if any(isinstance(label, tuple) for label in index):
+        unsupported("tuples as index=", "use set_index")
+    given = _align.column(plan, index.to_numpy() if hasattr(index, "to_numpy") else index)
+    return plan.but(index=[given.named(getattr(index, "name", None))])
+
+
+def relabelled(plan: Plan, mapping: Any) -> Plan:
+    if not isinstance(mapping, Mapping):
+        unsupported("renaming the labels of rows with a function", "pass a dict")
+    pairs = list(mapping.items())
+    index = [
+        translate(plan, level, pairs, keep=True).named(level.label) for level in plan.row_labels
+    ]
+    return plan.but(index=index)
 
 
 def by_label(plan: Plan, key: Any) -> Plan:
     """The rows that `loc[key]` names."""
     if _is_everything(key):
         return plan
+    if isinstance(key, slice):
+        return _between_labels(plan, key)
     if _holds_labels(plan, key):
-        return _taken(plan, plan.row_labels, key)
+        return taken(plan, plan.row_labels, key)
     return masked(plan, key) if is_mask(key) else _with_label(plan, key)
 
 
@@ -212,8 +273,17 @@ class Loc:
         for label in targets:
             old = plan.key(label) if plan.has(label) else plan.literal(None).named(label)
             new = narrowest(new_of(old)) if plan.has(label) else new_of(old)
-            plan = plan.assigned(plan.apply(choose, mask, new, old).named(label))
+            chosen = plan.apply(choose, mask, new, old)
+            plan = plan.assigned(_dtypes.replaced(plan, chosen, old, new))
         owner._plan = plan
+
+
+class At(Loc):
+    """One value by its labels, at once."""
+
+    def __getitem__(self, key: Any) -> Any:
+        owner: Any = self._owner
+        return owner[key] if owner.ndim == 1 else owner[key[1]][key[0]]
 
 
 class ILoc:
@@ -236,7 +306,7 @@ class ILoc:
             plan = masked(plan, rows)
         elif is_listed(rows):
             size = _run.count(plan)
-            plan = _taken(plan, [plan.position()], [range(size)[n] for n in rows])
+            plan = taken(plan, [plan.position()], [range(size)[n] for n in rows])
         else:
             return _one_row(plan, operator.index(rows), is_series)
         return as_series(plan, plan.columns[0]) if is_series else as_frame(plan)
@@ -282,6 +352,10 @@ class Indexed(Labelled):
     @property
     def loc(self) -> Loc:
         return Loc(self)
+
+    @property
+    def at(self) -> At:
+        return At(self)
 
     @property
     def iloc(self) -> ILoc:

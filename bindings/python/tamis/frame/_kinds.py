@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import datetime
 import decimal
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
+from tamis.expr import Expr
 from tamis.frame import _run
 from tamis.frame._constants import is_missing, plain
 from tamis.frame._plan import Column, Plan
+from tamis.frame.errors import UnsupportedTypeError
 
 Kind = Literal["null", "bool", "int", "float", "text", "datetime", "timedelta", "other"]
 NUMBERS = ("int", "float")
@@ -48,6 +50,45 @@ def of_scalar(value: Any) -> Kind:
 
 def of_columns(plan: Plan, columns: Sequence[Column]) -> list[Kind]:
     return [of_type(found) for found in _run.types(plan, columns)]
+
+
+def likely(operand: Any) -> Kind | None:
+    """The kind of a scalar, or that which the start of the input suggests for a column."""
+    if not isinstance(operand, Column):
+        return of_scalar(operand)
+    guess = operand.guess()
+    return None if guess is None else of_type(guess)
+
+
+def _are_unlike(kinds: Iterable[Kind | None]) -> bool:
+    families = {"number" if kind in (*NUMBERS, "bool") else kind for kind in kinds}
+    return "number" in families and not families.isdisjoint(("text", "datetime", "timedelta"))
+
+
+def unlike(plan: Plan, *operands: Any) -> bool:
+    """Whether one is a number and another text or a time, so that they are never equal."""
+    if not _are_unlike(map(likely, operands)):
+        return False
+    kinds = [
+        of_columns(plan, [one])[0] if isinstance(one, Column) else of_scalar(one)
+        for one in operands
+    ]
+    if not _are_unlike(kinds):
+        return False
+    for one, kind in zip(operands, kinds, strict=True):
+        if kind == "text" and isinstance(one, Column) and _spells_numbers(plan, one):
+            raise UnsupportedTypeError(
+                f"the column {one.label!r} holds numbers as text, and text equals no number",
+                hint='compare it with text such as "007", or convert it with to_numeric',
+            )
+    return True
+
+
+def _spells_numbers(plan: Plan, text: Column) -> bool:
+    """Whether pandas might have read it as numbers. It stops at the first other value."""
+    present = plan.where(Expr.is_not_null, text)
+    others = present.where(lambda x: ~x.str.contains(r"^\s*[-+]?[0-9.]+\s*$"), text)
+    return not _run.count(others.slice(0, 1)) and bool(_run.count(present.slice(0, 1)))
 
 
 def holds(kind: Kind, value: Any) -> bool:

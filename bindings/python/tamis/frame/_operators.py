@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import functools
+import math
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from tamis.expr import Expr, when
-from tamis.frame import _align, _kinds
+from tamis.expr import Expr, lit, when
+from tamis.frame import _align, _dtypes, _kinds
 from tamis.frame._arguments import is_across, is_listed, only_defaults, unsupported
 from tamis.frame._base import Labelled
-from tamis.frame._constants import call
-from tamis.frame._plan import labels
+from tamis.frame._constants import call, plain
+from tamis.frame._plan import NULLABLE, Column, Plan, labels
+from tamis.frame.errors import UnsupportedTypeError
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 Binary = Callable[[Expr, Expr], Expr]
+#: Computes a column from two operands, each a column or a scalar.
+Rule = Callable[[Plan, Any, Any], Column]
 
 
 _UNARY: dict[str, Callable[[Expr], Expr]] = {
@@ -24,8 +29,12 @@ _UNARY: dict[str, Callable[[Expr], Expr]] = {
     "negative": operator.neg,
     "sqrt": lambda x: x**0.5,
     "square": lambda x: x * x,
+    "exp": lambda x: math.e**x,
+    "floor": lambda x: (x // 1).fill_null(x),
+    "ceil": lambda x: (-(-x // 1)).fill_null(x),
     "isnan": Expr.is_null,
 }
+_ON_BOOLEANS: dict[Binary, Binary] = {operator.add: operator.or_, operator.mul: operator.and_}
 #: The operator behind each of numpy's functions, and the one for swapped operands.
 _BINARY = {
     "add": ("add", "radd"),
@@ -35,6 +44,8 @@ _BINARY = {
     "floor_divide": ("floordiv", "rfloordiv"),
     "remainder": ("mod", "rmod"),
     "power": ("pow", "rpow"),
+    "maximum": ("maximum", "maximum"),
+    "minimum": ("minimum", "minimum"),
     "bitwise_and": ("and", "rand"),
     "bitwise_or": ("or", "ror"),
     "equal": ("eq", "eq"),
@@ -70,55 +81,147 @@ def _filling(build: Binary, fill: Any) -> Binary:
     )
 
 
-def _method(function: Binary, reflected: bool = False) -> Callable[..., Any]:
+def _unless_null(build: Callable[..., Expr]) -> Callable[..., Expr]:
+    return lambda *sides: when(functools.reduce(operator.and_, map(Expr.is_not_null, sides))).then(
+        build(*sides)
+    )
+
+
+def _in_common_precision(left: Any, right: Any) -> tuple[Any, ...]:
+    """Beside float32, numpy rounds a scalar to that first."""
+    if _dtypes.narrow_type(left, right) != "float32":
+        return left, right
+    import numpy as np
+
+    return tuple(np.float32(v) if isinstance(v, float) else v for v in (left, right))
+
+
+def _arithmetic(function: Binary, fill: Any) -> Rule:
+    def rule(plan: Plan, left: Any, right: Any) -> Column:
+        build = function
+        left, right = _in_common_precision(left, right)
+        if _dtypes.is_boolean(left) and _dtypes.is_boolean(right) and function in _ON_BOOLEANS:
+            build = _unless_null(_ON_BOOLEANS[function])
+        elif function in (operator.floordiv, operator.mod) and _is_zero(right):
+            build = _in_floats(build)
+        elif function is operator.mod and isinstance(right, Column):
+            build = _remainder
+        if function in (operator.truediv, operator.floordiv) and _is_timedelta(right):
+            build = _in_nanoseconds(build)
+        build = build if fill is None else _filling(build, fill)
+        return _dtypes.like(plan, plan.apply(build, left, right), left, right)
+
+    return rule
+
+
+def _is_zero(operand: Any) -> bool:
+    return isinstance(plain(operand), int) and bool(operand == 0)
+
+
+def _is_timedelta(operand: Any) -> bool:
+    return not isinstance(operand, Column) and _kinds.of_scalar(operand) == "timedelta"
+
+
+def _remainder(left: Expr, right: Expr) -> Expr:
+    """Null where it divides by zero, for integers too."""
+    return left % when(right.cast(float) != 0).then(right)
+
+
+def _comparison(function: Binary, fill: Any) -> Rule:
+    is_equality = function in (operator.eq, operator.ne)
+
+    def rule(plan: Plan, left: Any, right: Any) -> Column:
+        build = function if fill is None else _filling(function, fill)
+        if _kinds.unlike(plan, left, right):
+            if not is_equality:
+                raise UnsupportedTypeError(
+                    f"cannot order {_described(left)} against {_described(right)}",
+                    hint="one is not a number; astype, to_numeric or to_datetime converts it",
+                )
+            build = _constantly(function is operator.ne)
+        for side in (left, right):
+            if isinstance(side, Column) and not is_equality:
+                side.require_order_of_values("< or >")
+        left, right = _in_common_precision(left, right)
+        if not _dtypes.is_nullable(left, right):
+            return plan.apply(build, left, right)
+        return plan.apply(_unless_null(build), left, right)._replace(dtype=NULLABLE)
+
+    return rule
+
+
+def _constantly(verdict: bool) -> Binary:
+    return lambda *_: lit(verdict)
+
+
+def _described(operand: Any) -> str:
+    return f"the column {operand.label!r}" if isinstance(operand, Column) else repr(operand)
+
+
+def _logic(function: Binary, fill: Any) -> Rule:
+    def three_valued(left: Expr, right: Expr) -> Expr:
+        """The result, where it is the same whatever a null stands for."""
+        low, high = (function(left.fill_null(v), right.fill_null(v)) for v in (False, True))
+        return when(low == high).then(low)
+
+    def rule(plan: Plan, left: Any, right: Any) -> Column:
+        if not _dtypes.is_nullable(left, right):
+            return plan.apply(function, left, right)
+        build = _unless_null(function) if function is _exclusive else three_valued
+        return plan.apply(build, left, right)._replace(dtype=NULLABLE)
+
+    return rule
+
+
+def _method(
+    function: Binary, kind: Callable[[Binary, Any], Rule] = _arithmetic, reflected: bool = False
+) -> Callable[..., Any]:
     def method(
         self: Operators, other: Any, axis: Any = None, fill_value: Any = None, **options: Any
     ) -> Any:
         only_defaults(function.__name__.strip("_"), options)
-        build = function
-        divides = function in (operator.floordiv, operator.mod) and not reflected
-        if divides and isinstance(other, int) and other == 0:
-            build = _in_floats(build)
-        if (
-            function in (operator.truediv, operator.floordiv)
-            and _kinds.of_scalar(other) == "timedelta"
-        ):
-            build = _in_nanoseconds(build)
-        if fill_value is not None:
-            build = _filling(build, fill_value)
+        rule = kind(function, fill_value)
         down_rows = axis is not None and not is_across(axis)
-        return self._combine((lambda a, b: build(b, a)) if reflected else build, other, down_rows)
+        if reflected:
+            return self._combine(lambda plan, a, b: rule(plan, b, a), other, down_rows)
+        return self._combine(rule, other, down_rows)
 
     return method
 
 
 class Operators(Labelled):
-    def _combine(self, build: Binary, other: Any, down_rows: bool) -> Any:
+    def _combine(self, rule: Rule, other: Any, down_rows: bool) -> Any:
         if isinstance(other, Labelled) and other.ndim > self.ndim:
             unsupported("an operator between a Series and a DataFrame")
         if isinstance(other, Labelled) and (other.ndim == self.ndim or down_rows):
             plan, theirs = _align.unite(self._plan, other._plan)
             if other.ndim < self.ndim:
-                return self._of(plan)._compute(build, theirs[0])
+                return self._of(plan)._each(lambda one: rule(plan, one, theirs[0]))
             if self.ndim == 1:
-                result = plan.apply(build, plan.columns[0], theirs[0])
-                same = result.label == theirs[0].label
-                return self._of(plan.single(result if same else result.named(None)))
+                [own] = plan.columns
+                label = own.label if own.label == theirs[0].label else None
+                return self._of(plan.single(rule(plan, own, theirs[0]).named(label)))
             if labels(plan.columns) != labels(theirs):
                 unsupported("an operator between frames with different columns")
             pairs = zip(plan.columns, theirs, strict=True)
-            return self._of(plan.having(plan.apply(build, *pair) for pair in pairs))
+            return self._of(plan.having(rule(plan, *pair) for pair in pairs))
         if self.ndim == 2 and not down_rows and isinstance(other, Labelled):
-            unsupported("a lazy Series across the columns of a DataFrame", "pass axis=0")
+            # Its labels are those of columns, so it is small, and they are needed now.
+            other = cast(Any, other).collect()
         if self.ndim == 2 and not down_rows and is_listed(other):
-            own = labels(self._plan.columns)
+            names = labels(self._plan.columns)
             across = dict(
-                other.items() if hasattr(other, "items") else zip(own, other, strict=True)
+                other.items() if hasattr(other, "items") else zip(names, other, strict=True)
             )
-            if set(across) != set(own):
+            if set(across) != set(names):
                 unsupported("an operator with values for other labels than the columns")
-            return self._each(lambda one: self._plan.apply(build, one, across[one.label]))
-        return self._compute(build, _align.operand(self._plan, other))
+            return self._each(lambda one: rule(self._plan, one, across[one.label]))
+        given = _align.operand(self._plan, other)
+        return self._each(lambda one: rule(self._plan, one, given))
+
+    def _keeping_dtype(self, build: Callable[[Expr], Expr]) -> Self:
+        plan = self._plan
+        return self._each(lambda one: _dtypes.like(plan, plan.apply(build, one), one))
 
     __add__ = add = _method(operator.add)
     __sub__ = sub = subtract = _method(operator.sub)
@@ -134,15 +237,17 @@ class Operators(Labelled):
     __rfloordiv__ = rfloordiv = _method(operator.floordiv, reflected=True)
     __rmod__ = rmod = _method(operator.mod, reflected=True)
     __rpow__ = rpow = _method(_power, reflected=True)
-    __eq__ = eq = _method(operator.eq)
-    __ne__ = ne = _method(operator.ne)
-    __lt__ = lt = _method(operator.lt)
-    __le__ = le = _method(operator.le)
-    __gt__ = gt = _method(operator.gt)
-    __ge__ = ge = _method(operator.ge)
-    __and__ = __rand__ = _method(operator.and_)
-    __or__ = __ror__ = _method(operator.or_)
-    __xor__ = __rxor__ = _method(_exclusive)
+    __maximum__ = _method(_unless_null(lambda a, b: when(a > b).then(a).otherwise(b)))
+    __minimum__ = _method(_unless_null(lambda a, b: when(a < b).then(a).otherwise(b)))
+    __eq__ = eq = _method(operator.eq, _comparison)
+    __ne__ = ne = _method(operator.ne, _comparison)
+    __lt__ = lt = _method(operator.lt, _comparison)
+    __le__ = le = _method(operator.le, _comparison)
+    __gt__ = gt = _method(operator.gt, _comparison)
+    __ge__ = ge = _method(operator.ge, _comparison)
+    __and__ = __rand__ = _method(operator.and_, _logic)
+    __or__ = __ror__ = _method(operator.or_, _logic)
+    __xor__ = __rxor__ = _method(_exclusive, _logic)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         """numpy's functions that are operators stay lazy, and no other falls back to numpy."""
@@ -150,23 +255,28 @@ class Operators(Labelled):
         if method != "__call__" or options or name not in {**_UNARY, **_BINARY}:
             unsupported(f"numpy.{name}", "to_numpy() gives an array")
         if name in _UNARY:
-            return self._compute(_UNARY[name])
+            return self._keeping_dtype(_UNARY[name])
         forward, reflected = _BINARY[name]
         if inputs[0] is self:
             return getattr(self, f"__{forward}__")(inputs[1])
         return getattr(self, f"__{reflected}__")(inputs[0])
 
     def __invert__(self) -> Self:
-        return self._compute(operator.invert)
+        def invert(column: Column) -> Column:
+            if not _dtypes.is_nullable(column):
+                return self._plan.apply(operator.invert, column)
+            return self._plan.apply(_unless_null(operator.invert), column)._replace(dtype=NULLABLE)
+
+        return self._each(invert)
 
     def __neg__(self) -> Self:
-        return self._compute(operator.neg)
+        return self._keeping_dtype(operator.neg)
 
     def __pos__(self) -> Self:
         return self.copy()
 
     def abs(self) -> Self:
-        return self._compute(Expr.abs)
+        return self._keeping_dtype(Expr.abs)
 
     def __abs__(self) -> Self:
         return self.abs()
@@ -178,13 +288,17 @@ class Operators(Labelled):
         if not isinstance(decimals, dict):
             numbers = plan if self.ndim == 1 else _kinds.only(plan, *_kinds.NUMBERS)
             decimals = dict.fromkeys(labels(numbers.columns), operator.index(decimals))
-        return self._each(
-            lambda one: (
-                plan.apply(lambda x: call("round_scaled", x, decimals[one.label]), one)
-                if one.label in decimals
-                else one
-            )
-        )
+
+        def rounded(column: Column) -> Column:
+            digits = decimals[column.label]
+            if _dtypes.narrow_type(column) == "float32":
+                scale = 10.0**digits
+                result = plan.apply(lambda x: (x * scale).cast("float32").round() / scale, column)
+            else:
+                result = plan.apply(lambda x: call("round_scaled", x, digits), column)
+            return _dtypes.like(plan, result, column)
+
+        return self._each(lambda one: rounded(one) if one.label in decimals else one)
 
     def __round__(self, decimals: int = 0) -> Self:
         return self.round(decimals)

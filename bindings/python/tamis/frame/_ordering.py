@@ -8,10 +8,19 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr
-from tamis.frame._arguments import check_choice, listed, one_each, only_defaults, unsupported
-from tamis.frame._base import Labelled, as_series
-from tamis.frame._indexing import rows_between
-from tamis.frame._plan import Column, Plan
+from tamis.frame import _run
+from tamis.frame._arguments import (
+    check_choice,
+    is_across,
+    listed,
+    one_each,
+    only_defaults,
+    unsupported,
+)
+from tamis.frame._base import Labelled, as_frame, as_series
+from tamis.frame._categories import decoded
+from tamis.frame._indexing import rows_between, taken
+from tamis.frame._plan import NULLABLE, Column, Plan
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -22,14 +31,40 @@ if TYPE_CHECKING:
 _PRIME = 2_147_483_579
 
 
-def _shuffle_key(plan: Plan, seed: int | None) -> Column:
-    """A seeded hash of each row's position."""
-    draws = random.Random(seed)
+def _drawn(plan: Plan, n: int | None, frac: float | None, seed: int) -> Plan:
+    """The rows that pandas draws for a seed, which depend on how many there are."""
+    import numpy as np
+
+    size = _run.count(plan)
+    wanted = round(frac * size) if frac is not None else 1 if n is None else n
+    positions = np.random.RandomState(seed).choice(size, wanted, replace=False)
+    return taken(plan, [plan.position()], as_frame(_run.in_memory(plan.session, [positions])))
+
+
+def _shuffle_key(plan: Plan) -> Column:
+    """A random hash of each row's position, which is the same in every run."""
+    draws = random.Random()
     key = plan.position()
     for _ in range(3):
         key = plan.apply(lambda x, step: (x + step) % _PRIME, key, draws.randrange(_PRIME))
         key = plan.apply(lambda x: x * x % _PRIME * x % _PRIME, key)
     return key
+
+
+def counted(plan: Plan, keys: Sequence[Column], dropna: bool) -> tuple[Plan, Column]:
+    """The distinct keys and how often each occurs. A category counts even if it never does."""
+    if all(key.categories is None for key in keys):
+        groups = plan.group(keys, dropna=dropna)
+        return groups, groups.aggregate("size").named("count")
+    if len(keys) > 1 or not dropna or keys[0].categories is None:
+        unsupported(
+            "value_counts of categories with other columns or nulls", "use groupby().size()"
+        )
+    groups = plan.group([decoded(plan, keys[0])])
+    counts = groups.aggregate("size").named("count")
+    every = keys[0].categories.listing(plan)
+    found = every.apply(Expr.fill_null, every.lookup(every.index, groups, counts), 0)
+    return every.but(index=[every.index[0].named(keys[0].label)]), found
 
 
 class Ordering(Labelled):
@@ -90,7 +125,7 @@ class Ordering(Labelled):
         ignore_index: bool = False,
         **options: Any,
     ) -> Self:
-        """Random rows. A seed gives the same ones every time, though not those of pandas."""
+        """Random rows. With a seed they are those of pandas, and the rows are counted now."""
         only_defaults("sample", options)
         if not isinstance(random_state, int | None):
             unsupported("a random_state that is not an int")
@@ -98,7 +133,9 @@ class Ordering(Labelled):
             raise ValueError("Please enter a value for `frac` OR `n`, not both")
         if (n or 0) < 0 or not 0 <= (frac or 0) <= 1:
             raise ValueError("n cannot be negative, and frac must be from 0 to 1")
-        plan = self._plan.sort([_shuffle_key(self._plan, random_state)])
+        if random_state is not None:
+            return self._of(_drawn(self._plan, n, frac, random_state).renumbered(ignore_index))
+        plan = self._plan.sort([_shuffle_key(self._plan)])
         if frac is None:
             n = 1 if n is None else n
             message = "Cannot take a larger sample than population when 'replace=False'"
@@ -156,18 +193,30 @@ class Ordering(Labelled):
     def dropna(
         self,
         *,
+        axis: Any = 0,
         how: str | None = None,
         thresh: int | None = None,
         subset: Any = None,
         ignore_index: bool = False,
         **options: Any,
     ) -> Self:
-        """Drops the rows with any null, with only nulls, or with under `thresh` values."""
+        """Drops the rows with any null, with only nulls, or with under `thresh` values.
+
+        With `axis=1` it drops such columns, and runs once to find them.
+        """
         only_defaults("dropna", options)
         check_choice("how", how, None, "any", "all")
         if how is not None and thresh is not None:
             raise TypeError("You cannot set both the how and thresh arguments at the same time.")
         plan = self._plan
+        if is_across(axis):
+            only_defaults("dropna with axis=1", {"subset": subset})
+            whole = plan.group()
+            asked = [whole.aggregate("count", column) for column in plan.columns]
+            size, *counts = _run.scalars(whole, [whole.aggregate("size"), *asked])
+            least = thresh if thresh is not None else 1 if how == "all" else size
+            kept = (one for one, n in zip(plan.columns, counts, strict=True) if n >= least)
+            return self._of(plan.having(kept).renumbered(ignore_index))
         present = [plan.apply(Expr.is_not_null, key) for key in self._keys(subset)]
         if thresh is not None:
             total = plan.fold(operator.add, [plan.literal(0), *present])
@@ -189,12 +238,15 @@ class Ordering(Labelled):
         """How often each value occurs. Ties stay in the order of first appearance."""
         only_defaults("value_counts", options)
         if self.ndim == 1 and subset is not None:
-            raise TypeError("Series.value_counts takes its arguments by keyword")
-        groups = self._plan.group(self._keys(subset), dropna=dropna)
-        counts = shown = groups.aggregate("size").named("count")
+            # The first argument of a Series is `normalize`.
+            normalize, subset = subset, None
+        groups, counts = counted(self._plan, self._keys(subset), dropna)
+        shown = counts
         if normalize:
             total = groups.broadcast("sum", counts)
             shown = groups.apply(operator.truediv, counts, total).named("proportion")
+        if self.ndim == 1 and self._plan.columns[0].dtype == NULLABLE:
+            shown = shown._replace(dtype=NULLABLE)
         return as_series(groups.sort([counts], [ascending]) if sort else groups, shown)
 
     def _first_rows(self, n: int) -> Self:

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import errno
-import io
-import os
 import time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tamis.frame import _run
-from tamis.frame._arguments import check_choice, listed, only_defaults, unsupported
+from tamis.frame._arguments import check_choice, unsupported
 from tamis.frame._base import as_frame
 from tamis.frame._indexing import level_names
 from tamis.frame._ordering import Ordering
 from tamis.frame._plan import Column, Plan, labels
 from tamis.pipeline import Report, RunOptions, running
-from tamis.sinks import CSVSink, ParquetSink, Sink, Target
+from tamis.sinks import ParquetSink, Sink, Target
 
 if TYPE_CHECKING:
     import polars as pl
@@ -53,14 +50,6 @@ def _written(plan: Plan) -> list[Column]:
         repeated = next(name for name in names if names.count(name) > 1)
         raise ValueError(f"two columns would be written as {repeated!r}; rename one of them")
     return columns
-
-
-def _split_options(method: str, options: dict[str, Any]) -> RunOptions:
-    """The options of the run. The rest are pandas' and must be at their defaults."""
-    own: Any = {name: options.pop(name) for name in RunOptions.__annotations__ if name in options}
-    only_defaults(method, options)
-    settled: RunOptions = own
-    return settled
 
 
 class Output(Ordering):
@@ -105,6 +94,9 @@ class Output(Ordering):
     def to_dict(self, *args: Any, **kwargs: Any) -> Any:
         return self.collect().to_dict(*args, **kwargs)
 
+    def to_string(self, *args: Any, **kwargs: Any) -> Any:
+        return self.collect().to_string(*args, **kwargs)
+
     def to_arrow(self, **options: Unpack[RunOptions]) -> pa.Table:
         return self._as_source().to_arrow(**_run.run_options(self._plan, options))
 
@@ -124,83 +116,21 @@ class Output(Ordering):
         """Streams every row to any sink."""
         return self._as_source().write(sink, **_run.run_options(self._plan, options))
 
-    def write_parquet(
-        self,
-        path: Target,
-        *,
-        compression: str | None = "snappy",
-        overwrite: bool = False,
-        **options: Unpack[RunOptions],
-    ) -> Report:
-        is_path = isinstance(path, str | os.PathLike)
-        if not overwrite and is_path and os.path.lexists(os.path.expanduser(path)):  # type: ignore[arg-type]
-            raise FileExistsError(errno.EEXIST, "File exists (overwrite=True replaces it)", path)
-        return self.write(ParquetSink(path, compression), **options)
-
-    def write_csv(
-        self, path: Target, *, sep: str = ",", header: bool = True, **options: Unpack[RunOptions]
-    ) -> Report:
-        return self.write(CSVSink(path, sep, header), **options)
-
-    def _with_index(self, index: bool | None) -> Self:
-        """Row numbers are only written when `index=True` asks for them."""
-        plan = self._plan
-        if index and not plan.index:
-            return self._of(plan.but(index=[plan.position()]))
-        return self._of(plan.renumbered(index is False))
-
-    def to_parquet(
-        self,
-        path: Target | None = None,
-        *,
-        compression: str | None = "snappy",
-        index: bool | None = None,
-        **options: Any,
-    ) -> bytes | None:
-        """Writes or replaces a file. Without a path, gives its bytes."""
-        run, buffer = _split_options("to_parquet", options), io.BytesIO()
-        sink = ParquetSink(buffer if path is None else path, compression)
-        self._with_index(index).write(sink, **run)
-        return buffer.getvalue() if path is None else None
-
-    def to_csv(
-        self,
-        path_or_buf: Any = None,
-        *,
-        sep: str = ",",
-        header: bool = True,
-        index: bool | None = None,
-        columns: Any = None,
-        **options: Any,
-    ) -> str | None:
-        """Writes or replaces a file. Without a path, gives its text."""
-        if options.get("compression") == "infer":
-            del options["compression"]
-        run, buffer = _split_options("to_csv", options), io.BytesIO()
-        if not isinstance(header, bool):
-            unsupported("to_csv with other names in header=", "rename the columns first")
-        plan = (
-            self._plan if columns is None else self._plan.having(self._plan.find(listed(columns)))
-        )
-        as_text = path_or_buf is None or isinstance(path_or_buf, io.TextIOBase)
-        sink = CSVSink(buffer if as_text else path_or_buf, sep, header)
-        self._of(plan)._with_index(index).write(sink, **run)
-        if path_or_buf is None:
-            return buffer.getvalue().decode()
-        if as_text:
-            path_or_buf.write(buffer.getvalue().decode())
-        return None
-
     def persist(self, name: str | None = None, **options: Unpack[RunOptions]) -> Self:
         """Runs now and keeps the rows in memory. With a name, the session's SQL can read them."""
         plan = self._plan
-        columns = [*plan.index, *plan.columns]
+        has_moved = plan.rows.ordered and (plan.steps or plan.numbering.inherit)
+        front = plan.row_labels if has_moved and plan.numbering.rows.ordered else plan.index
+        columns = [*front, *plan.columns]
         kept = _run.in_memory(
             plan.session, _run.table(plan, columns, options).columns, labels(columns)
         )
-        moved = [old.holding(new.value) for old, new in zip(columns, kept.columns, strict=True)]
-        depth = len(plan.index)
-        result = self._of(plan.over(kept.rows).but(index=moved[:depth], columns=moved[depth:]))
+        moved = [
+            new._replace(dtype=old.categories.settled() if old.categories else old.dtype)
+            for old, new in zip(columns, kept.columns, strict=True)
+        ]
+        numbered = plan.over(kept.rows, (lambda: moved[0]) if front and not plan.index else None)
+        result = self._of(numbered.but(index=moved[: len(plan.index)], columns=moved[len(front) :]))
         if name is not None:
             plan.session.register(name, as_frame(result._plan))
         return result

@@ -7,20 +7,44 @@ import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tamis.errors import PlanError
 from tamis.expr import Expr, col
+from tamis.frame import _guesses
+from tamis.frame._arguments import unsupported
 from tamis.frame._constants import constant
-from tamis.frame.errors import AlignmentError, UnorderedOperationError
+from tamis.frame.errors import AlignmentError, UnorderedOperationError, UnsupportedTypeError
 
 if TYPE_CHECKING:
     from tamis import _native
+    from tamis.frame._categories import Categories
     from tamis.frame.session import Session
+
+#: The dtype of a column that has `pd.NA` for null: `Int64`, `Float64`, `boolean` or `string`.
+NULLABLE = "nullable"
+#: That of integers which pandas holds as floats. They stay exact where a float would round them.
+AS_FLOATS = "float64"
+_PICKS = ("min", "max", "first", "last")
 
 
 class Column(NamedTuple):
     label: Hashable
     value: _native.Value
-    #: A pandas dtype that Arrow's type does not imply, or a tuple of categories.
-    dtype: str | tuple[str, ...] | None = None
+    #: A pandas dtype that Arrow's type does not imply.
+    dtype: str | Categories | None = None
+    guess: _guesses.Guess = _guesses.unknown
+
+    @property
+    def categories(self) -> Categories | None:
+        return None if isinstance(self.dtype, str) else self.dtype
+
+    @property
+    def has_own_order(self) -> bool:
+        """Whether it sorts by its categories, and so not by its values."""
+        return self.categories is not None and not self.categories.is_sorted
+
+    def require_order_of_values(self, what: str) -> None:
+        if self.has_own_order:
+            unsupported(f"{what} of categories in an order of their own", "use .cat.codes")
 
     def named(self, label: Hashable) -> Column:
         return self._replace(label=label)
@@ -28,6 +52,10 @@ class Column(NamedTuple):
     def holding(self, value: _native.Value) -> Column:
         """The same label and dtype for values that were only moved."""
         return self._replace(value=value)
+
+
+def _integers(label: Hashable, value: _native.Value) -> Column:
+    return Column(label, value, guess=_guesses.integers)
 
 
 def values(columns: Iterable[Column]) -> list[_native.Value]:
@@ -59,7 +87,7 @@ class Numbering:
         if self.inherit is not None:
             return self.inherit()
         _require_order(self.rows, "numbering rows")
-        return Column(None, self.rows.window("position", None, [], {}))
+        return _integers(None, self.rows.window("position", None, [], {}))
 
 
 def _require_order(rows: _native.Rows, what: str) -> None:
@@ -161,6 +189,29 @@ class Plan:
             return self.having([*self.columns, column])
         return self.having(column if old.label == column.label else old for old in self.columns)
 
+    def typed(
+        self,
+        result: Column,
+        described: object,
+        operation: _guesses.Operation,
+        inputs: Sequence[Column],
+    ) -> Column:
+        """`result` with its likely type. An operation that its inputs do not allow is refused."""
+        from tamis.frame import _run
+
+        try:
+            found = _guesses.of_result(repr(described), operation, [one.guess() for one in inputs])
+        except PlanError:
+            try:
+                [found] = _run.types(self, [result])
+            except PlanError as error:
+                hint = error.hint
+                if hint is None or ".cast()" in hint:
+                    hint = "a column has one type; astype, to_numeric and to_datetime convert it"
+                message = str(error.message).removeprefix("WithFields: ")
+                raise UnsupportedTypeError(message, hint=hint) from None
+        return result._replace(guess=lambda: found)
+
     def apply(self, build: Callable[..., Expr], *operands: Any) -> Column:
         """An expression over columns and constants, labelled as the first of those columns."""
         columns: list[Column] = []
@@ -172,7 +223,11 @@ class Plan:
             else:
                 inputs.append(constant(operand))
         label = columns[0].label if columns else None
-        return Column(label, self.rows.apply(build(*inputs)._node, values(columns), str(label)))
+        node = build(*inputs)._node
+        result = Column(label, self.rows.apply(node, values(columns), str(label)))
+        return self.typed(
+            result, node, lambda rows, given: (rows, rows.apply(node, given, "")), columns
+        )
 
     def literal(self, value: Any) -> Column:
         # NaN is a null, but one that makes a column of floats.
@@ -197,12 +252,20 @@ class Plan:
     ) -> Column:
         if function != "rank" or options["method"] == "first":
             self.require_order(function)
-        return Column(column.label, self.rows.window(function, column.value, values(keys), options))
+        if function in ("rank", "cummin", "cummax"):
+            column.require_order_of_values(function)
+        value = self.rows.window(function, column.value, values(keys), options)
+        return self.typed(
+            Column(column.label, value),
+            ("window", function, options),
+            lambda rows, given: (rows, rows.window(function, given[0], [], options)),
+            [column],
+        )
 
     def position(self, keys: Sequence[Column] = ()) -> Column:
         """Each row's number in its group, from 0."""
         self.require_order("an operation by position")
-        return Column(None, self.rows.window("position", None, values(keys), {}))
+        return _integers(None, self.rows.window("position", None, values(keys), {}))
 
     def filter(self, mask: Column) -> Plan:
         return self.after(mask.value, self.rows.filter(mask.value))
@@ -215,11 +278,14 @@ class Plan:
     def where(self, build: Callable[..., Expr], *operands: Any) -> Plan:
         return self.filter(self.apply(build, *operands))
 
+    def _sort_key(self, key: Column) -> Column:
+        return key.categories.codes(self, key) if key.categories and key.has_own_order else key
+
     def sort(
         self, keys: Sequence[Column], ascending: Sequence[bool] = (), nulls_first: bool = False
     ) -> Plan:
         directions = zip(keys, ascending or [True] * len(keys), strict=True)
-        order = [(key.value, bool(up), nulls_first) for key, up in directions]
+        order = [(self._sort_key(key).value, bool(up), nulls_first) for key, up in directions]
         return self.after(_Sort(order), self.rows.sort(order)) if order else self
 
     def slice(self, offset: int, count: int | None) -> Plan:
@@ -233,7 +299,10 @@ class Plan:
 
     def group(self, keys: Sequence[Column] = (), sort: bool = False, dropna: bool = False) -> Plan:
         """One row for each group, indexed by its keys."""
-        rows, found = self.rows.group(values(keys), sort, dropna)
+        by_codes = sort and any(key.has_own_order for key in keys)
+        front = [self.apply(lambda x: x, self._sort_key(key)) for key in keys if by_codes]
+        rows, found = self.rows.group(values([*front, *keys]), sort, dropna)
+        found = found[len(front) :]
         index = tuple(map(Column.holding, keys, found))
         # Groups in their order of appearance are not where their keys would put them.
         return self.over(rows).but(index=index, unique=found, steps=() if sort else (rows,))
@@ -241,18 +310,28 @@ class Plan:
     def aggregate(self, function: str, column: Column | None = None, **options: Any) -> Column:
         """Of a `group`: a function of a column of the rows that were grouped."""
         if column is None or function == "size":
-            return Column(column and column.label, self.rows.aggregate("size", None, {}))
+            return _integers(column and column.label, self.rows.aggregate("size", None, {}))
+        if function in ("min", "max"):
+            column.require_order_of_values(function)
+
+        def operation(
+            rows: _native.Rows, given: list[_native.Value]
+        ) -> tuple[_native.Rows, _native.Value]:
+            whole, _ = rows.group([], False, False)
+            return whole, whole.aggregate(function, given[0], options)
+
         value = self.rows.aggregate(function, column.value, options)
-        picks = function in ("min", "max", "first", "last") or (
-            function == "sum" and column.dtype in ("Int64", "Float64")
-        )
-        return column.holding(value) if picks else Column(column.label, value)
+        result = column.holding(value) if function in _PICKS else Column(column.label, value)
+        return self.typed(result, ("aggregate", function, options), operation, [column])
 
     def lookup(self, keys: Sequence[Column], other: Plan, column: Column) -> Column:
         """`column` from the one row of `other` whose index equals `keys`."""
         self.require_session_of(other)
         found = self.rows.lookup(values(keys), other.rows, values(other.index), column.value)
-        return column.holding(found)
+        result = column.holding(found)
+        for pair in zip(keys, other.index, strict=True):
+            self.typed(result, "key", _guesses.joined_key, pair)
+        return result
 
     def is_among(self, keys: Sequence[Column], other: Plan, its: Sequence[Column]) -> Column:
         """Whether some row of `other` has these keys in `its` columns."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
 from tamis.expr import Expr, lit, when
-from tamis.frame import _kinds, _run
+from tamis.frame import _dtypes, _kinds, _run
 from tamis.frame._arguments import is_across, is_listed, only_defaults, unsupported
 from tamis.frame._base import Labelled, as_series
 from tamis.frame._elementwise import choose
@@ -21,6 +21,7 @@ AGGREGATES: dict[str, dict[str, Any]] = {
     "count": {},
     "nunique": {"dropna": True},
     "sum": {"skipna": True, "min_count": 0},
+    "prod": {"skipna": True, "min_count": 0},
     "mean": {"skipna": True},
     "min": {"skipna": True},
     "max": {"skipna": True},
@@ -75,7 +76,31 @@ def aggregate(
         plan.require_order(function)
     if function in ("first", "last", "any", "all") and not options["skipna"]:
         unsupported(f"{function} with skipna=False")
-    return groups.aggregate(function, column, **options)
+    if function == "prod":
+        result = _product(plan, keys, groups, column, **options)
+    else:
+        result = groups.aggregate(function, column, **options)
+    if function in ("sum", "prod"):
+        return _dtypes.of_total(groups, result, column, in_groups=bool(keys))
+    if function in ("mean", "std", "var", "median"):
+        return _dtypes.of_statistic(groups, result, column)
+    is_masked = keys and _dtypes.is_nullable(column) and _kinds.likely(column) != "text"
+    return result._replace(dtype=column.dtype) if is_masked else result
+
+
+def _product(
+    plan: Plan, keys: Sequence[Column], groups: Plan, column: Column, skipna: bool, min_count: int
+) -> Column:
+    """The last of the running products."""
+    last = groups.aggregate("last", plan.window("cumprod", column, keys, skipna=True))
+    count = groups.aggregate("count", column)
+    size = count if skipna else groups.aggregate("size")
+    return groups.apply(
+        lambda x, count, size: when((count >= min_count) & (count == size)).then(x.fill_null(1)),
+        last,
+        count,
+        size,
+    )
 
 
 class Reductions(Generic[R]):
@@ -113,7 +138,10 @@ class Reductions(Generic[R]):
 class Aggregates(Reductions[R]):
     """The reductions that windows lack."""
 
-    def quantile(self, q: float = 0.5, **options: Any) -> R:
+    def prod(self, **options: Any) -> R:
+        return self._reduce("prod", **options)
+
+    def quantile(self, q: Any = 0.5, **options: Any) -> R:
         return self._reduce("quantile", q=q, **options)
 
     def nunique(self, *, dropna: bool = True, **options: Any) -> R:
@@ -147,6 +175,8 @@ class Reducible(Labelled, Aggregates[Any]):
                 raise ValueError(f"No axis named {axis} for object type Series")
             across = _across(plan, function, **settle(function, options))
             return as_series(plan, across.named(None))
+        if is_listed(options.get("q")):
+            return self._of(plan)._quantiles(list(options.pop("q")), options)
         whole = plan.group()
         results = [aggregate(plan, (), whole, function, one, **options) for one in plan.columns]
         found = _run.scalars(whole, results)
@@ -154,6 +184,19 @@ class Reducible(Labelled, Aggregates[Any]):
             return found[0]
         name, dtype = options.get("q"), None if found else float
         return pd.Series(found, index=_run.column_index(plan), name=name, dtype=dtype)
+
+    def _quantiles(self, points: list[float], options: dict[str, Any]) -> Any:
+        import pandas as pd
+
+        plan, whole = self._plan, self._plan.group()
+        asked = [(one, point) for one in plan.columns for point in points]
+        results = [aggregate(plan, (), whole, "quantile", one, q=q, **options) for one, q in asked]
+        found = iter(_run.scalars(whole, results))
+        index = pd.Index(points, dtype=float)
+        parts = [
+            pd.Series([next(found) for _ in points], index, name=one.label) for one in plan.columns
+        ]
+        return parts[0] if self.ndim == 1 else pd.concat(parts, axis=1)
 
     def agg(self, func: Any, **options: Any) -> Any:
         """An aggregate by name, a list of them, or for a DataFrame a dict by column."""
@@ -204,6 +247,8 @@ def _across(plan: Plan, function: str, skipna: bool = True, min_count: int = 0, 
     if function in ("min", "max"):
         beats = operator.lt if function == "min" else operator.gt
         result = plan.fold(lambda a, b: choose(beats(b, a) | a.is_null(), b, a), plan.columns)
+    elif function == "prod":
+        result = plan.fold(operator.mul, each(lambda x: (x + 0).fill_null(1)))
     elif function in ("sum", "mean"):
         result = plan.fold(operator.add, each(lambda x: (x + 0).fill_null(0)))
         if function == "mean":

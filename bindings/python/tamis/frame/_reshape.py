@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from tamis.expr import Expr, when
-from tamis.frame import _kinds, _run
+from tamis.frame import _align, _guesses, _kinds, _run
 from tamis.frame._arguments import is_listed, listed, unsupported
-from tamis.frame._plan import Column, Plan, labels
+from tamis.frame._constants import is_missing
+from tamis.frame._elementwise import choose
+from tamis.frame._plan import AS_FLOATS, Column, Plan, labels
 from tamis.frame._reductions import aggregate
 from tamis.frame.combine import stack
 
 
 def explode(plan: Plan, column: Column) -> Plan:
     rows, items = plan.rows.explode(column.value)
-    return plan.after(rows, rows).but(unique=()).assigned(Column(column.label, items))
+    plan = plan.after(rows, rows).but(unique=())
+    result = plan.typed(Column(column.label, items), "explode", _guesses.exploded, [column])
+    return plan.assigned(result)
 
 
 def melt(
@@ -111,8 +116,40 @@ def pivot_table(
     return result.but(columns=made, column_names=[None] * len(measures[0].prefix) + labels(across))
 
 
+def unstack(plan: Plan, levels: Sequence[Any], fill_value: Any, is_series: bool) -> Plan:
+    moved = [plan.level(level) for level in levels]
+    heads = [plan.index[number] for number in moved] if plan.index else []
+    down = [level for number, level in enumerate(plan.index) if number not in moved]
+    if not down or len(plan.column_names) > 1:
+        unsupported("unstack of every level of the index, or with several levels of columns")
+    cells = _align.keyed(plan)
+    result, spread = cells.group(down, sort=True), cells.group(heads, sort=True)
+    asked = [*spread.index, spread.aggregate("size")]
+    found = list(_run.wrap(_run.table(spread, asked), asked).itertuples(index=False, name=None))
+    height = _run.count(result)
+    has_gaps = any(row[-1] < height for row in found)
+    made = []
+    for column, (*head, _) in itertools.product(plan.columns, found):
+        cell = result.aggregate(
+            "first", column.holding(_only_under(cells, heads, head, column).value)
+        )
+        if fill_value is not None:
+            present = result.aggregate("any", _only_under(cells, heads, head, cells.literal(True)))
+            cell = result.apply(choose, present, cell, fill_value)
+        elif has_gaps and cell.dtype is None:
+            cell = cell._replace(dtype=AS_FLOATS)
+        label = tuple(head) if is_series else (column.label, *head)
+        made.append(cell.named(label if len(label) > 1 else label[0]))
+    outer = [] if is_series else plan.column_names
+    return result.but(columns=made, column_names=[*outer, *labels(heads)])
+
+
 def _only_under(cells: Plan, heads: Sequence[Column], head: Sequence[Any], total: Column) -> Column:
     """`total` where the columns `heads` have the values `head`, and null elsewhere."""
-    for pair in zip(heads, head, strict=True):
-        total = cells.apply(lambda x, key, wanted: when(key == wanted).then(x), total, *pair)
+    for key, wanted in zip(heads, head, strict=True):
+        if is_missing(wanted):
+            is_under = cells.apply(Expr.is_null, key)
+        else:
+            is_under = cells.apply(operator.eq, key, wanted)
+        total = cells.apply(lambda x, test: when(test).then(x), total, is_under)
     return total

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis import _native
+from tamis.frame import _guesses
 from tamis.frame._constants import plain
-from tamis.frame._plan import Column, Numbering, Plan, labels, values
+from tamis.frame._plan import NULLABLE, Column, Numbering, Plan, labels, values
 from tamis.source import Source
 
 if TYPE_CHECKING:
@@ -33,7 +35,9 @@ class FrameSource(Source):
 def scan(pipeline: Pipeline, session: Session, ordered: bool = True) -> Plan:
     session._check_open()
     rows, found = _native.Rows.scan(pipeline._to_native(), ordered)
-    return Plan(rows, session, Numbering(rows), tuple(Column(*pair) for pair in found))
+    guess = _guesses.of_scan(pipeline)
+    columns = [Column(name, value, None, functools.partial(guess, name)) for name, value in found]
+    return Plan(rows, session, Numbering(rows), columns)
 
 
 def in_memory(session: Session, columns: Sequence[Any], given: Sequence[Hashable] = ()) -> Plan:
@@ -95,26 +99,48 @@ def scalars(plan: Plan, columns: Sequence[Column]) -> list[Any]:
 
 def wrap(data: pa.Table, columns: Sequence[Column]) -> pd.DataFrame:
     """The table in pandas' dtypes, under the names that it has."""
+    import pyarrow as pa
+
     from tamis._arrow import to_pandas
 
+    # The engine's dictionaries may repeat a value, and their order means nothing.
+    coded = [field.name for field in data.schema if pa.types.is_dictionary(field.type)]
+    for name in coded:
+        decoded = data[name].cast(data[name].type.value_type)
+        data = data.set_column(data.column_names.index(name), name, decoded)
     frame = to_pandas(data)
     for name, column in zip(data.column_names, columns, strict=True):
-        if column.dtype == "date":
-            frame[name] = frame[name].dt.date
-        elif column.dtype == "category" or isinstance(column.dtype, tuple):
-            frame[name] = _categorical(
-                frame[name], () if column.dtype == "category" else column.dtype
-            )
-        elif column.dtype is not None:
-            frame[name] = frame[name].astype(column.dtype)
+        if column.dtype is not None:
+            frame[name] = _in_dtype(frame[name], data[name], column)
+        elif name in coded:
+            frame[name] = frame[name].astype("category")
     return frame
 
 
-def _categorical(series: pd.Series, declared: Sequence[Any]) -> pd.Series:
-    """The declared categories, and after them any others that occur, sorted."""
-    found = series.astype("category").cat.remove_unused_categories()
-    others = found.cat.categories.sort_values().difference(declared, sort=False)
-    return found.cat.set_categories([*declared, *others] if declared else others)
+def _in_dtype(series: pd.Series, data: pa.ChunkedArray, column: Column) -> pd.Series:
+    if column.categories is not None:
+        return column.categories.wrap(series)
+    if column.dtype == NULLABLE:
+        return data.to_pandas(types_mapper=_nullable)
+    if column.dtype == "date":
+        return series.dt.date
+    if str(column.dtype).startswith("period"):
+        return series.astype(column.dtype)
+    # Any other is a dtype for integers, if it holds them all.
+    if series.dtype.kind not in "iu" or series.hasnans:
+        return series
+    converted = series.astype(column.dtype)
+    is_exact = series.between(-(2**53), 2**53).all() and (converted == series).all()
+    return converted if is_exact else series
+
+
+def _nullable(given: pa.DataType) -> Any:
+    import pandas as pd
+
+    names = {"double": "Float64", "float": "Float32", "bool": "boolean", "large_string": "string"}
+    name = names.get(str(given), str(given)).replace("uint", "UInt").replace("int", "Int")
+    is_known = name.startswith(("Int", "UInt", "Float")) or name in ("boolean", "string")
+    return pd.api.types.pandas_dtype(name) if is_known else None
 
 
 def pandas_index(found: Sequence[Hashable], names: Sequence[Hashable] = (None,)) -> pd.Index:

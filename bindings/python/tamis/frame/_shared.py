@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from tamis.frame import _describe, _kinds
-from tamis.frame._arguments import only_defaults
+from tamis.frame import _describe, _kinds, _reshape
+from tamis.frame._arguments import listed, only_defaults
+from tamis.frame._base import as_frame
 from tamis.frame._elementwise import Elementwise
 from tamis.frame._indexing import Indexed
 from tamis.frame._operators import Operators
-from tamis.frame._output import Output
 from tamis.frame._plan import labels
 from tamis.frame._reductions import Reducible
 from tamis.frame._windows import Sequential, Step
+from tamis.frame._writers import Writers
 from tamis.frame.groupby import GroupBy
 from tamis.stages import Stage
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class Shared(Output, Operators, Elementwise, Indexed, Reducible, Sequential[Any]):
+class Shared(Writers, Operators, Elementwise, Indexed, Reducible, Sequential[Any]):
     def _along(self, step: Step, numeric_only: bool = False) -> Self:
         plan = _kinds.numeric(self._plan, numeric_only and self.ndim == 2)
         return self._of(plan)._each(lambda column: step(plan, column, ()))
@@ -48,6 +49,11 @@ class Shared(Output, Operators, Elementwise, Indexed, Reducible, Sequential[Any]
         if self.ndim == 1:
             return _describe.describe(self._plan, percentiles, "all", None)[0]
         return _describe.side_by_side(_describe.describe(self._plan, percentiles, include, exclude))
+
+    def unstack(self, level: Any = -1, fill_value: Any = None, **options: Any) -> Any:
+        """Levels of the index to columns. It runs once at the call, to learn their labels."""
+        only_defaults("unstack", {k: v for k, v in options.items() if (k, v) != ("sort", True)})
+        return as_frame(_reshape.unstack(self._plan, listed(level), fill_value, self.ndim == 1))
 
     def __repr__(self) -> str:
         plan = self._plan

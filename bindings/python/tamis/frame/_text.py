@@ -2,33 +2,25 @@
 
 from __future__ import annotations
 
+import operator
 import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from tamis.expr import Expr, when
-from tamis.frame import _align
+from tamis.frame import _align, _dtypes, _patterns, _reshape
 from tamis.frame._arguments import check_choice, listed, no_attribute, only_defaults, unsupported
-from tamis.frame._base import as_frame
+from tamis.frame._base import as_frame, as_series
 from tamis.frame._constants import is_missing
 from tamis.frame._elementwise import choose
+from tamis.frame._plan import Column, Plan
 
 if TYPE_CHECKING:
     from tamis.frame.series import Series
 
-_FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
 
-
-def _pattern(given: Any, case: bool | None = True, flags: int = 0, shape: str = "{}") -> str:
-    """A pattern, placed in `shape`, with its flags written into it."""
-    compiled = re.compile(given, flags)
-    flags = compiled.flags | (re.IGNORECASE if case is False else 0)
-    if flags & re.ASCII or re.search(r"\(\?<?[=!]|\(\?P=|(?<!\\)\\[1-9]", compiled.pattern):
-        unsupported("a pattern with look-around, a back-reference or re.ASCII")
-    letters = "".join(letter for flag, letter in _FLAGS.items() if flags & flag)
-    # Rust spells the end of the text in lower case.
-    text = re.sub(r"\\.", lambda found: r"\z" if found[0] == r"\Z" else found[0], compiled.pattern)
-    return (f"(?{letters})" if letters else "") + shape.format(text)
+#: Parts the pieces of a text. Unicode keeps these code points out of any that is exchanged.
+_SEAM = "\ufdd0\uffff\ufdef"
 
 
 class Split(NamedTuple):
@@ -64,7 +56,14 @@ class TextMethods:
 
     def __init__(self, series: Series) -> None:
         self._series = series
-        self._compute = series._compute
+
+    def _compute(self, build: Callable[[Expr], Expr]) -> Series:
+        result, own = self._series._compute(build), self._series._column
+        return (
+            result._each(lambda one: one._replace(dtype=own.dtype))
+            if _dtypes.is_nullable(own)
+            else result
+        )
 
     def __getattr__(self, name: str) -> Any:
         raise no_attribute("Series.str", name)
@@ -73,7 +72,8 @@ class TextMethods:
         raise TypeError("'StringMethods' object is not iterable")
 
     def upper(self) -> Series:
-        return self._compute(lambda x: x.str.upper())
+        # pandas' text in Arrow keeps one letter for one.
+        return self._compute(lambda x: x.str.replace("ß", "ẞ").str.upper())
 
     def lower(self) -> Series:
         return self._compute(lambda x: x.str.lower())
@@ -95,9 +95,43 @@ class TextMethods:
 
     def len(self) -> Series:
         split = self._series._split
-        return split.length() if split else self._compute(lambda x: x.str.len())
+        if split:
+            return split.length()
+        return self._list_length() if self._holds_lists() else self._compute(lambda x: x.str.len())
+
+    def _holds_lists(self) -> bool:
+        return "list<" in str(self._series._column.guess()).partition("item")[0]
+
+    def _of_items(self, find: Callable[[Plan, Plan, Column, Column], Column]) -> Series:
+        """An aggregate of each row's list, given the items, their groups, an item and its row."""
+        plan, lists = self._series._plan, self._series._column
+        row = plan.position()
+        items = _reshape.explode(plan, lists)
+        groups = items.group([row])
+        found = plan.lookup([row], groups, find(items, groups, items.columns[0], row))
+        return as_series(plan, found.named(lists.label))
+
+    def _list_length(self) -> Series:
+        sizes = self._of_items(lambda _, groups, *__: groups.aggregate("size"))
+        # A null or an empty list also explodes to one row.
+        return self._series._compute(
+            lambda x, size: when(x.cast(str) == "[]").then(0).when(x.is_not_null()).then(size),
+            sizes._column,
+        )
+
+    def _list_item(self, number: int) -> Series:
+        def find(items: Plan, groups: Plan, item: Column, row: Column) -> Column:
+            at = items.position([row])
+            if number < 0:
+                at = items.apply(operator.sub, at, items.broadcast("size", keys=[row]))
+            wanted = items.apply(lambda x, at: when(at == number).then(x), item, at)
+            return groups.aggregate("first", wanted)
+
+        return self._of_items(find)
 
     def _test(self, build: Callable[[Expr], Expr], na: Any) -> Series:
+        if is_missing(na) and _dtypes.is_nullable(self._series._column):
+            return self._compute(lambda x: when(x.is_not_null()).then(build(x)))
         if is_missing(na) or not na:
             return self._compute(build)
         return self._compute(lambda x: x.is_null() | build(x))
@@ -110,13 +144,13 @@ class TextMethods:
     ) -> Series:
         if case and not flags and isinstance(pat, str) and (not regex or re.escape(pat) == pat):
             return self._test(lambda x: x.str.contains(pat, regex=False), na)
-        return self._search(_pattern(pat if regex else re.escape(pat), case, flags), na)
+        return self._search(_patterns.native(pat if regex else re.escape(pat), case, flags), na)
 
     def match(self, pat: Any, case: bool = True, flags: int = 0, na: Any = None) -> Series:
-        return self._search(_pattern(pat, case, flags, r"\A(?:{})"), na)
+        return self._search(_patterns.native(pat, case, flags, r"\A(?:{})"), na)
 
     def fullmatch(self, pat: Any, case: bool = True, flags: int = 0, na: Any = None) -> Series:
-        return self._search(_pattern(pat, case, flags, r"\A(?:{})\z"), na)
+        return self._search(_patterns.native(pat, case, flags, r"\A(?:{})\z", end=r"\z"), na)
 
     def startswith(self, pat: str | tuple[str, ...], na: Any = None) -> Series:
         if isinstance(pat, str):
@@ -166,14 +200,14 @@ class TextMethods:
             unsupported("str.replace with n=, a dict or a function")
         if not regex and case is not False and not flags:
             return self._compute(lambda x: x.str.replace(pat, repl))
-        pattern = _pattern(pat if regex else re.escape(pat), case, flags)
-        return self._compute(lambda x: x.str.replace(pattern, repl, regex=True))
+        pattern = pat if regex else re.escape(pat)
+        return self._compute(lambda x: _patterns.substituted(x, pattern, repl, case, flags))
 
     def removeprefix(self, prefix: str) -> Series:
         return self.replace(f"^{re.escape(prefix)}", "", regex=True)
 
     def removesuffix(self, suffix: str) -> Series:
-        return self.replace(f"{re.escape(suffix)}$", "", regex=True)
+        return self.replace(rf"{re.escape(suffix)}\Z", "", regex=True)
 
     def count(self, pat: Any, flags: int = 0) -> Series:
         # Each match leaves one more character when it is replaced than when it is removed.
@@ -193,15 +227,21 @@ class TextMethods:
             unsupported("a slice with a step, or of a list")
         return self._compute(lambda x: x.str.slice(start, stop))
 
-    def get(self, i: int) -> Series:
-        """A character, or a piece of what `split` gave. It is null where there is none."""
+    def get(self, i: int | str) -> Series:
+        """A character, an item of a list, or a member of a struct. Null where there is none."""
+        if isinstance(i, str):
+            return self._series._compute(lambda x: x[i])
         if split := self._series._split:
             return split.piece(i)
+        if self._holds_lists():
+            return self._list_item(i)
         character = self.slice(i, i + 1 or None)
         return character.where(character != "")
 
     def __getitem__(self, key: Any) -> Series:
-        return self.get(key) if isinstance(key, int) else self.slice(key.start, key.stop, key.step)
+        return (
+            self.slice(key.start, key.stop, key.step) if isinstance(key, slice) else self.get(key)
+        )
 
     def split(
         self, pat: str | None = None, *, n: int = -1, expand: bool = False, regex: Any = None
@@ -216,15 +256,17 @@ class TextMethods:
             pieces = [split.piece(number)._column.named(number) for number in range(width)]
             return as_frame(self._series._plan.having(pieces))
 
-        if split.most is not None:
-            unsupported("str.split with n= and without expand=True")
-        lists = self._compute(lambda x: x.str.split(pat))
+        if split.most is None:
+            lists = self._compute(lambda x: x.str.split(pat))
+        else:
+            pieces = [(_SEAM + split.piece(n)).fillna("") for n in range(1, split.most + 1)]
+            lists = split.piece(0).str.cat(pieces)._compute(lambda x: x.str.split(_SEAM))
         lists._split = split
         return lists
 
     def extract(self, pat: Any, flags: int = 0, expand: bool = True) -> Any:
         """A column for each group of the first match."""
-        compiled, pattern = re.compile(pat, flags), _pattern(pat, flags=flags)
+        compiled, pattern = re.compile(pat, flags), _patterns.for_groups(pat, flags)
         if not compiled.groups:
             raise ValueError("pattern contains no capture groups")
         names = {number: name for name, number in compiled.groupindex.items()}
@@ -256,11 +298,11 @@ class TextMethods:
 
         return self._compute(build)
 
-    def cat(self, others: Any = None, sep: str | None = None, na_rep: str | None = None) -> Series:
-        """Joins each text with those of other Series."""
-        if others is None:
-            unsupported("str.cat without others")
+    def cat(self, others: Any = None, sep: str | None = None, na_rep: str | None = None) -> Any:
+        """Joins each text with those of other Series or, without any, all into one at once."""
         result = self._series if na_rep is None else self._series.fillna(na_rep)
+        if others is None:
+            return (sep or "").join(result.dropna())
         for other in listed(others):
             given = _align.operand(result._plan, other)
             result = result._compute(lambda x, y: x + (sep or "") + y.fill_null(na_rep), given)

@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 from tamis.expr import Expr
+from tamis.frame import _dtypes
 from tamis.frame._arguments import check_choice, is_listed, no_attribute, only_defaults, unsupported
 from tamis.frame._elementwise import choose
-from tamis.frame._plan import Column, Plan
+from tamis.frame._plan import AS_FLOATS, Column, Plan
 from tamis.frame._reductions import Reductions, settle
 
 R = TypeVar("R")
@@ -30,6 +31,12 @@ def _shift(periods: Any) -> Step:
     if is_listed(periods):
         unsupported(f"periods={periods!r}")
     return _native_step("shift", periods=operator.index(periods))
+
+
+def _with_gaps(column: Column, periods: int) -> Column:
+    """A shift always leaves a null, for which pandas makes floats of integers."""
+    has_gaps = periods and column.dtype is None and "int" in str(column.guess())
+    return column._replace(dtype=AS_FLOATS) if has_gaps else column
 
 
 def _fill(forward: bool) -> Step:
@@ -55,7 +62,14 @@ class Sequential(Generic[R]):
         self, function: str, skipna: bool = True, numeric_only: bool = False, **options: Any
     ) -> R:
         only_defaults(function, options)
-        return self._along(_native_step(function, skipna=skipna), numeric_only)
+
+        def step(plan: Plan, column: Column, keys: Sequence[Column]) -> Column:
+            result = plan.window(function, column, keys, skipna=skipna)
+            if function in ("cummin", "cummax"):
+                return column.holding(result.value)
+            return _dtypes.of_total(plan, result, column, in_groups=bool(keys))
+
+        return self._along(step, numeric_only)
 
     def cumsum(self, **options: Any) -> R:
         return self._cumulative("cumsum", **options)
@@ -93,16 +107,24 @@ class Sequential(Generic[R]):
 
         def step(plan: Plan, column: Column, keys: Sequence[Column]) -> Column:
             moved = move(plan, column, keys)
-            if fill_value is not None:
-                is_new = plan.apply(Expr.is_null, move(plan, plan.position(), keys))
-                moved = plan.apply(choose, is_new, fill_value, moved)
-            return column.holding(moved.value)
+            if fill_value is None:
+                return _with_gaps(column.holding(moved.value), periods)
+            is_new = plan.apply(Expr.is_null, move(plan, plan.position(), keys))
+            filled = plan.apply(choose, is_new, fill_value, moved)
+            return _dtypes.replaced(plan, filled, column, fill_value)
 
         return self._along(step)
 
     def _against_earlier(self, periods: int, build: Callable[[Expr, Expr], Expr]) -> R:
         move = _shift(periods)
-        return self._along(lambda plan, one, keys: plan.apply(build, one, move(plan, one, keys)))
+
+        def step(plan: Plan, column: Column, keys: Sequence[Column]) -> Column:
+            if _dtypes.is_boolean(column):
+                unsupported("a difference of booleans", "use astype(int), or != shift()")
+            result = plan.apply(build, column, move(plan, column, keys))
+            return _with_gaps(_dtypes.of_statistic(plan, result, column), periods)
+
+        return self._along(step)
 
     def diff(self, periods: int = 1, **options: Any) -> R:
         only_defaults("diff", options)

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from tamis import _native
 from tamis.expr import when
-from tamis.frame import _align
+from tamis.frame import _align, _guesses
 from tamis.frame._arguments import check_choice, is_across, listed, only_defaults, unsupported
-from tamis.frame._base import Labelled, as_frame, as_series
-from tamis.frame._plan import Column, Plan, labels, values
+from tamis.frame._base import Labelled, as_frame, as_series, lazy
+from tamis.frame._categories import Categories
+from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan, labels, values
 from tamis.frame.errors import MergeError
 
 if TYPE_CHECKING:
@@ -26,13 +27,15 @@ _VALIDATIONS = {
 _SIDES = ("left_only", "right_only", "both")
 
 
-def _plan_of(given: Any) -> Plan:
-    if not isinstance(given, Labelled):
-        raise TypeError(
-            f"expected a DataFrame or a Series of tamis.frame, not {type(given).__name__};"
-            " from_pandas converts one of pandas"
-        )
-    return given._plan
+def _frames(given: Sequence[Any]) -> list[Any]:
+    """All as lazy frames of one session."""
+    session = next((one._plan.session for one in given if isinstance(one, Labelled)), None)
+    frames = [lazy(one, session) for one in given]
+    for frame in frames:
+        if not isinstance(frame, Labelled):
+            raise TypeError(f"expected a DataFrame or a Series, not {type(frame).__name__}")
+        frames[0]._plan.require_session_of(frame._plan)
+    return frames
 
 
 def _keys(plan: Plan, names: Any, use_index: bool) -> list[Column]:
@@ -76,8 +79,8 @@ def merge(
 ) -> DataFrame:
     """A join, in pandas' order. Null keys match, and `validate` is checked when it runs."""
     only_defaults("merge", options)
-    ours, theirs = _plan_of(left), _plan_of(right)
-    ours.require_session_of(theirs)
+    left, right = _frames([left, right])
+    ours, theirs = left._plan, right._plan
     if any(side.ndim == 1 and side.name is None for side in (left, right)):
         raise ValueError("Cannot merge a Series without a name")
     if how in ("left_anti", "right_anti"):
@@ -132,7 +135,7 @@ def _merged(
         return [key if one.label == key.label else one for one in columns]
 
     for number, (a, b) in enumerate(zip(*keys, strict=True)):
-        key = a.holding(rows.key(number))
+        key = ours.over(rows).typed(a.holding(rows.key(number)), "key", _guesses.joined_key, [a, b])
         if all(on_index):
             index += [key] if ours.index or theirs.index else []
         elif on_index[1]:
@@ -169,7 +172,7 @@ def _indicator(plan: Plan, ours: Plan, theirs: Plan) -> Column:
         in_left,
         in_right,
     )
-    return side._replace(dtype=_SIDES)
+    return side._replace(dtype=Categories.declared(_SIDES))
 
 
 def concat(
@@ -188,12 +191,10 @@ def concat(
         raise TypeError("concat takes a list of frames, not one frame")
     if isinstance(objs, Mapping):
         unsupported("concat of a dict")
-    parts = [part for part in objs if part is not None]
+    parts = _frames([part for part in objs if part is not None])
     if not parts:
         raise ValueError("No objects to concatenate")
-    plans = [_plan_of(part) for part in parts]
-    for plan in plans:
-        plans[0].require_session_of(plan)
+    plans: list[Plan] = [part._plan for part in parts]
     across = is_across(axis)
     if not across and all(part.ndim == 1 for part in parts):
         names = {part.name for part in parts}
@@ -213,6 +214,16 @@ def concat(
     return as_frame(stack(plans, sorted(found) if sort else found, ignore_index))
 
 
+def _common(parts: Sequence[Column]) -> str | Categories | None:
+    """The dtype of columns that are put end to end."""
+    dtypes = [part.dtype for part in parts]
+    if (first := parts[0].categories) is not None:
+        return first if all(map(first.same_as, dtypes)) else None
+    if len(set(dtypes)) == 1:
+        return dtypes[0]
+    return next((dtype for dtype in (NULLABLE, AS_FLOATS) if dtype in dtypes), None)
+
+
 def stack(plans: Sequence[Plan], wanted: Sequence[Hashable], ignore_index: bool) -> Plan:
     """The rows of each plan in turn, with the columns that have these labels."""
     rows = _native.Rows.concat([plan.rows for plan in plans])
@@ -220,8 +231,8 @@ def stack(plans: Sequence[Plan], wanted: Sequence[Hashable], ignore_index: bool)
     def stacked(parts: Sequence[Column | None]) -> Column:
         given = [part for part in parts if part is not None]
         label = given[0].label if len(set(labels(given))) == 1 else None
-        dtype = given[0].dtype if len({part.dtype for part in given}) == 1 else None
-        return Column(label, rows.stack([part and part.value for part in parts]), dtype)
+        result = Column(label, rows.stack([part and part.value for part in parts]), _common(given))
+        return plans[0].over(rows).typed(result, "stack", _guesses.stacked, given)
 
     by_label = [{one.label: one for one in plan.columns} for plan in plans]
     if any(len(known) < len(plan.columns) for known, plan in zip(by_label, plans, strict=True)):
@@ -239,7 +250,7 @@ def stack(plans: Sequence[Plan], wanted: Sequence[Hashable], ignore_index: bool)
 def _beside(plan: Plan, other: Plan, how: str) -> Plan:
     if plan.rows is other.rows and _align.share_labels(plan, other):
         return plan.having([*plan.columns, *other.columns])
-    if len(plan.index) != len(other.index):
+    if len(plan.row_labels) != len(other.row_labels):
         unsupported("concat of indexes with different levels")
     if how == "inner":
         return _align.join_labels(plan, other, how)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import re
 import sys
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from tamis.frame import _align, _describe, _indexing, _reshape, _run, combine
+from tamis.frame import _align, _describe, _indexing, _kinds, _reshape, _run, combine
 from tamis.frame._arguments import (
     check_choice,
     is_across,
@@ -17,7 +19,7 @@ from tamis.frame._arguments import (
     only_defaults,
     unsupported,
 )
-from tamis.frame._base import Labelled, as_series
+from tamis.frame._base import Labelled, as_series, lazy
 from tamis.frame._plan import Column, Plan, labels
 from tamis.frame._shared import Shared
 
@@ -32,17 +34,18 @@ if TYPE_CHECKING:
 def _from_data(data: Any, names: Any) -> Plan:
     from tamis.frame import readers, session
 
-    if isinstance(data, DataFrame):
-        plan = data._plan
-    elif hasattr(data, "iloc"):
-        plan = readers.from_pandas(data)._plan
+    if isinstance(data := lazy(data), Labelled):
+        plan = (data if data.ndim == 2 else cast(Any, data).to_frame())._plan
     elif hasattr(data, "__arrow_c_stream__"):
         plan = readers.from_arrow(data)._plan
     else:
         data = _by_column(data, names)
-        if data and all(isinstance(one, Labelled) for one in data.values()):
-            parts = [one.rename(label) for label, one in data.items()]
-            plan = combine.concat(parts, axis=1)._plan
+        if series := [one.rename(k) for k, one in data.items() if hasattr(one, "iloc")]:
+            plan = combine.concat(series, axis=1)._plan
+            for label, one in data.items():
+                if not plan.has(label):
+                    plan = plan.assigned(_align.column(plan, one).named(label))
+            plan = plan.having(plan.find(data))
         else:
             plan = _run.in_memory(session.implicit(), _broadcast(list(data.values())), list(data))
     return plan if names is None else plan.having(plan.find(names))
@@ -76,10 +79,12 @@ class DataFrame(Shared):
 
     ndim = 2
 
-    def __init__(self, data: Any = None, *, columns: Any = None, **options: Any) -> None:
+    def __init__(
+        self, data: Any = None, index: Any = None, columns: Any = None, **options: Any
+    ) -> None:
         """From a dict of columns, a list of rows, or a table of pandas or Arrow."""
         only_defaults("DataFrame", options)
-        self._plan = _from_data(data, columns)
+        self._plan = _indexing.labelled(_from_data(data, columns), data, index)
 
     @classmethod
     def _scan(cls, pipeline: Pipeline, session: Session, ordered: bool = True) -> DataFrame:
@@ -218,18 +223,22 @@ class DataFrame(Shared):
         self,
         mapper: Any = None,
         *,
+        index: Any = None,
         columns: Any = None,
         axis: Any = None,
         errors: str = "ignore",
         **options: Any,
     ) -> DataFrame:
-        """Renames columns by a dict or a function."""
+        """Renames columns by a dict or a function, and labels of rows by a dict."""
         only_defaults("rename", options)
-        if mapper is not None and not is_across(axis):
-            unsupported("renaming the labels of rows", "pass columns=")
-        given, plan = columns if mapper is None else mapper, self._plan
-        if given is None:
+        if mapper is not None:
+            index, columns = (None, mapper) if is_across(axis) else (mapper, None)
+        if index is None and columns is None:
             raise TypeError("must pass an index to rename")
+        if index is not None and errors == "raise":
+            unsupported("renaming the labels of rows with errors='raise'")
+        given = {} if columns is None else columns
+        plan = self._plan if index is None else _indexing.relabelled(self._plan, index)
         if errors == "raise" and not callable(given):
             plan.find(given)
 
@@ -240,6 +249,24 @@ class DataFrame(Shared):
 
         nested = len(plan.column_names) > 1
         return self._of(plan.having(one.named(renamed(one.label, nested)) for one in plan.columns))
+
+    def reindex(
+        self,
+        labels: None = None,
+        *,
+        columns: Any = None,
+        fill_value: Any = math.nan,
+        **options: Any,
+    ) -> DataFrame:
+        """Exactly these columns, with `fill_value` in the new ones."""
+        only_defaults("reindex", {"labels": labels, **options})
+        plan = self._plan
+        return self._of(
+            plan.having(
+                plan.key(label) if label in self else plan.literal(fill_value).named(label)
+                for label in (self if columns is None else columns)
+            )
+        )
 
     def add_prefix(self, prefix: str) -> DataFrame:
         return self.rename(columns=lambda label: f"{prefix}{label}")
@@ -287,6 +314,35 @@ class DataFrame(Shared):
 
     def select_dtypes(self, include: Any = None, exclude: Any = None) -> DataFrame:
         return self._of(_describe.select_dtypes(self._plan, include, exclude))
+
+    def corr(self, method: str = "pearson", *, numeric_only: bool = False, **options: Any) -> Any:
+        """The correlation of each pair of columns, in pandas."""
+        import pandas as pd
+
+        only_defaults("corr", {k: v for k, v in options.items() if (k, v) != ("min_periods", 1)})
+        plan = _kinds.numeric(self._plan, numeric_only)
+        numbers = range(len(plan.columns))
+        places = list(itertools.combinations_with_replacement(numbers, 2))
+        pairs = [(plan.columns[a], plan.columns[b]) for a, b in places]
+        found = dict(zip(places, _describe.correlations(plan, pairs, method), strict=True))
+        grid = [[found[min(a, b), max(a, b)] for a in numbers] for b in numbers]
+        return pd.DataFrame(grid, _run.column_index(plan), _run.column_index(plan))
+
+    def info(self, *, buf: Any = None, **options: Any) -> None:
+        """Prints the number of rows, and each column's count of values and dtype."""
+        only_defaults("info", options)
+        print(_describe.info(self._plan), file=buf)
+
+    def _with_labels(self) -> Any:
+        return self._of(self._plan.but(index=self._plan.row_labels)).collect()
+
+    def iterrows(self) -> Any:
+        """It collects the rows first."""
+        return self._with_labels().iterrows()
+
+    def itertuples(self, index: bool = True, name: str | None = "Pandas") -> Any:
+        """It collects the rows first."""
+        return (self._with_labels() if index else self.collect()).itertuples(index, name)
 
     def query(self, expr: str, *, local_dict: Any = None, level: int = 0, **options: Any) -> Any:
         """The rows for which `expr` holds. `@name` is a variable of the caller."""
@@ -357,6 +413,13 @@ class DataFrame(Shared):
         only_defaults("melt", options)
         plan = _reshape.melt(self._plan, id_vars, value_vars, var_name, value_name, ignore_index)
         return self._of(plan)
+
+    def pivot(self, *, columns: Any, index: Any = None, values: Any = None) -> DataFrame:
+        """Rows to columns, with one row for each cell. It runs once to learn the labels."""
+        keyed = self.set_index([*listed(index), *listed(columns)], append=index is None)
+        chosen = keyed if values is None else keyed[values]
+        result: DataFrame = chosen.unstack(list(range(-len(listed(columns)), 0)))
+        return result
 
     def pivot_table(
         self,

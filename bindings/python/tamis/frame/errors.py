@@ -9,12 +9,16 @@ class UnsupportedOperationError(TamisError, NotImplementedError):
     """pandas has this method or argument, and Tamis does not."""
 
 
+class UnsupportedTypeError(UnsupportedOperationError, TypeError):
+    """The operation does not take columns of these types, or would mix types in one."""
+
+
 class UnorderedOperationError(TamisError):
     """The operation depends on the order of rows that have none."""
 
 
 class AlignmentError(TamisError):
-    """Columns of unrelated frames, or frames of two sessions, cannot be lined up."""
+    """Frames of two sessions, or with indexes of different levels, cannot be lined up."""
 
 
 class MergeError(TamisError, ValueError):

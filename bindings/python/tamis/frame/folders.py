@@ -2,29 +2,52 @@
 
 from __future__ import annotations
 
-import glob
+import inspect
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
+from tamis import _native
+from tamis._types import store_options
 from tamis.errors import PlanError
 from tamis.expr import Expr, col, when
-from tamis.file_sources import Inputs, input_items
+from tamis.file_sources import FileSource, Inputs, input_items
+from tamis.frame.errors import refuse
 from tamis.pipeline import Pipeline
+from tamis.sinks import StorageOptions
 from tamis.stages import DropFields, WithFields
 
 _FILE_COLUMN = "__tamis_file__"
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+#: Arguments of pandas' readers, with the values that ask for nothing more than Tamis does.
+_HARMLESS: dict[str, tuple[Any, ...]] = {
+    "compression": ("infer",),
+    "encoding_errors": ("strict",),
+    "engine": (None, "auto", "c", "python", "pyarrow", "openpyxl", "calamine", "xlrd", "ujson"),
+    "keep_default_na": (True,),
+    "low_memory": (True, False),
+    "memory_map": (True, False),
+    "na_filter": (True,),
+    "on_bad_lines": ("error",),
+    "parser": ("lxml", "etree"),
+    "skip_blank_lines": (True,),
+    "skipfooter": (0,),
+    "skipinitialspace": (False,),
+}
+
+
+def _is_data(name: str) -> bool:
+    """Hidden files and markers such as `_SUCCESS` are not."""
+    return bool(name) and (not name.startswith((".", "_")) or "=" in name)
 
 
 def _files_under(folder: str) -> Iterator[str]:
-    """In name order, without hidden files and markers such as `_SUCCESS`."""
     for name in sorted(os.listdir(folder)):
         path = os.path.join(folder, name)
-        if not name.startswith((".", "_")) or "=" in name:
+        if _is_data(name):
             yield from _files_under(path) if os.path.isdir(path) else [path]
 
 
@@ -35,26 +58,70 @@ class Files:
     are those in a path or a glob.
     """
 
-    def __init__(self, inputs: Inputs, hive_partitioning: bool | None) -> None:
+    def __init__(
+        self,
+        inputs: Inputs,
+        hive_partitioning: bool | None,
+        storage_options: StorageOptions = None,
+        reader: str = "a reader",
+    ) -> None:
         self.items: list[Any] = []
+        self._reader, self._store = reader, store_options(storage_options)
         self._partitions: dict[str, set[str]] = {}
         self._file_column = _FILE_COLUMN
         for item in input_items(inputs):
-            if isinstance(item, str) and os.path.isdir(item):
-                files = list(_files_under(item))
-                if not files:
-                    raise PlanError(f"the folder {item!r} holds no files")
-                self.items += files
-                if hive_partitioning is not False:
-                    self._note([os.path.relpath(file, item) for file in files])
-            else:
+            files = self._in_folder(item) if isinstance(item, str) else None
+            if files is None:
                 self.items.append(item)
                 if hive_partitioning and isinstance(item, str):
-                    self._note([item] if os.path.exists(item) else glob.glob(item, recursive=True))
+                    self._note(self._names(item))
+                continue
+            if not files:
+                raise PlanError(f"the folder {item!r} holds no files")
+            self.items += files
+            if hive_partitioning is not False:
+                self._note([file.removeprefix(item) for file in files])
+        # A file object can be read only once, so everything here has to share what it gives.
+        self._input = _native.Input(self.items, self._store)
+
+    def _names(self, pattern: str) -> list[str]:
+        return _native.Input([pattern], self._store).names()
+
+    def _in_folder(self, path: str) -> list[str] | None:
+        """The files in name order, or None if it is no folder."""
+        if not path.startswith("s3://"):
+            return list(_files_under(path)) if os.path.isdir(path) else None
+        if re.search(r"[*?\[]", path):
+            return None
+        # In a store, a folder is only what the names of some objects start with.
+        folder = path.rstrip("/") + "/"
+        try:
+            names = self._names(folder + "**")
+        except (FileNotFoundError, PermissionError):
+            if path == folder:
+                raise
+            return None
+        return sorted(one for one in names if all(map(_is_data, one[len(folder) :].split("/"))))
+
+    def head(self) -> bytes:
+        """The first bytes, as ASCII even if they are UTF-16."""
+        return self._input.head()[1].replace(b"\0", b"")
+
+    def sheets(self) -> list[str]:
+        return self._input.sheets()
+
+    def source(self, kind: type[FileSource], given: Mapping[str, Any]) -> FileSource:
+        """It refuses an option that the source does not have."""
+        known = {*inspect.signature(kind).parameters, *kind._common.__annotations__} - {"options"}
+        others = {name: value for name, value in given.items() if name not in known}
+        refuse(self._reader, **{k: v for k, v in others.items() if v not in _HARMLESS.get(k, ())})
+        options = self.options({name: value for name, value in given.items() if name in known})
+        make: Callable[..., FileSource] = kind
+        return make(self._input if self._input.reads_once() else self.items, **options)
 
     def _note(self, paths: list[str]) -> None:
         for path in sorted(paths):
-            for name in os.path.dirname(path).split(os.sep):
+            for name in path.replace(os.sep, "/").split("/")[:-1]:
                 key, equals, value = name.partition("=")
                 if key and equals:
                     self._partitions.setdefault(key, set()).add(value)

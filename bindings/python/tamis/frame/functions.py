@@ -5,11 +5,12 @@ from __future__ import annotations
 import datetime
 from typing import Any
 
-from tamis.expr import Expr
+from tamis.expr import Expr, lit, when
 from tamis.frame import _kinds
 from tamis.frame._arguments import check_choice, is_listed, only_defaults, unsupported
-from tamis.frame._base import Labelled
-from tamis.frame._constants import is_missing
+from tamis.frame._base import Labelled, lazy
+from tamis.frame._categories import Categories
+from tamis.frame._constants import constant, is_missing
 from tamis.frame._shared import Shared
 from tamis.frame.series import Series
 
@@ -18,18 +19,19 @@ _UNITS = ("s", "ms", "us", "ns")
 
 def isna(obj: Any) -> Any:
     """Whether a scalar, or each value of a frame, is null."""
-    if is_listed(obj):
+    if is_listed(obj := lazy(obj)):
         unsupported(f"isna of a {type(obj).__name__}")
     return obj.isna() if isinstance(obj, Shared) else is_missing(obj)
 
 
 def notna(obj: Any) -> Any:
-    return obj.notna() if isinstance(obj, Shared) else not isna(obj)
+    found = isna(obj)
+    return ~found if isinstance(found, Shared) else not found
 
 
 def _on_series(convert: Any, arg: Any) -> Any:
     """Converts a Series lazily, and a scalar at once."""
-    if isinstance(arg, Series):
+    if isinstance(arg := lazy(arg), Series):
         return convert(arg)
     if isinstance(arg, Labelled) or is_listed(arg):
         unsupported(f"converting a {type(arg).__name__}", "pass a Series of tamis.frame")
@@ -82,3 +84,80 @@ def to_numeric(arg: Any, errors: str = "raise", **options: Any) -> Any:
         return series._compute(lambda x: x.cast(target, errors=on_error, decimal="."))
 
     return _on_series(convert, arg)
+
+
+def to_timedelta(arg: Any, unit: str = "ns", **options: Any) -> Any:
+    """Numbers of a unit as timedeltas."""
+    import pandas as pd
+
+    only_defaults("to_timedelta", options)
+    if not isinstance(arg, Labelled):
+        return pd.Timedelta(arg) if isinstance(arg, str) else pd.Timedelta(arg, unit)
+    return (
+        arg * pd.Timedelta(1, unit) if unit != "ns" else unsupported("to_timedelta without unit=")
+    )
+
+
+def cut(
+    x: Series,
+    bins: Any,
+    right: bool = True,
+    labels: Any = None,
+    *,
+    precision: int = 3,
+    include_lowest: bool = False,
+    **options: Any,
+) -> Series:
+    """The interval that each number is in. A number of `bins` takes a pass to find the range."""
+    import pandas as pd
+
+    only_defaults("cut", options)
+    if not isinstance(x, Series) or isinstance(bins, pd.IntervalIndex):
+        unsupported("cut of anything but a Series, or with intervals as bins=")
+    # pandas places the edges and names the intervals; it sees no rows.
+    bounds = [] if is_listed(bins) or isinstance(bins, tuple) else x.agg(["min", "max"]).tolist()
+    named, edges = pd.cut(
+        pd.Series(bounds, dtype=float),
+        bins,
+        right,
+        None if labels is False else labels,
+        True,
+        precision,
+        include_lowest,
+    )
+    categories = Categories.declared(named.cat.categories, ordered=True)
+    names = range(len(edges) - 1) if labels is False else categories.held
+
+    def build(value: Expr) -> Expr:
+        found = lit(None)
+        for number, name in enumerate(names):
+            low, high = constant(edges[number]), constant(edges[number + 1])
+            above = value > low if right and not (include_lowest and number == 0) else value >= low
+            found = (
+                when(above & (value <= high if right else value < high))
+                .then(constant(name))
+                .otherwise(found)
+            )
+        return found
+
+    result = x._compute(build)
+    return result if labels is False else result._each(lambda one: one._replace(dtype=categories))
+
+
+def qcut(x: Series, q: Any, labels: Any = None, *, precision: int = 3, **options: Any) -> Series:
+    """`cut` at quantiles, which take a pass."""
+    only_defaults("qcut", options)
+    edges = x.quantile(q if is_listed(q) else [number / q for number in range(q + 1)]).tolist()
+    return cut(x, edges, labels=labels, precision=precision, include_lowest=True)
+
+
+def crosstab(index: Series, columns: Series, **options: Any) -> Any:
+    """How often each pair of values occurs. It runs once at the call, to learn the labels."""
+    only_defaults("crosstab", options)
+    if not isinstance(index, Series) or not isinstance(columns, Series):
+        unsupported("crosstab of anything but two Series", "use groupby().size().unstack()")
+    keys = [
+        one.rename(unnamed) if one.name is None else one
+        for one, unnamed in ((index, "row_0"), (columns, "col_0"))
+    ]
+    return index.groupby(keys).size().unstack(fill_value=0)

@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import copy
 import operator
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from tamis.expr import Expr, when
-from tamis.frame import _align, _kinds, _run
-from tamis.frame._arguments import is_listed, listed, no_attribute, only_defaults, unsupported
+from tamis.frame import _align, _describe, _dtypes, _kinds, _run
+from tamis.frame._arguments import (
+    check_choice,
+    is_listed,
+    listed,
+    no_attribute,
+    only_defaults,
+    unsupported,
+)
 from tamis.frame._base import Labelled, as_frame, as_series
-from tamis.frame._indexing import reset
+from tamis.frame._indexing import matching, reset
 from tamis.frame._plan import Column, Plan, labels
 from tamis.frame._reductions import Aggregates, aggregate
 from tamis.frame._windows import Sequential, Step
@@ -37,6 +44,8 @@ def _key(plan: Plan, given: Any) -> Column:
             if own.rows is plan.rows and _align.share_labels(plan, own)
             else _align.column(plan, given)
         )
+    if is_listed(given) and hasattr(given, "dtype"):
+        return _align.column(plan, given).named(getattr(given, "name", None))
     if (
         callable(given)
         or not isinstance(given, Hashable)
@@ -53,7 +62,10 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
         self, owner: Labelled, by: Any, level: Any, as_index: bool, sort: bool, dropna: bool
     ) -> None:
         plan = self._whole = owner._plan
-        self._keys = [_key(plan, given) for given in ([by] if isinstance(by, dict) else listed(by))]
+        self._is_listed = is_listed(by) and not isinstance(by, dict) and not hasattr(by, "dtype")
+        self._keys = [
+            _key(plan, one) for one in (by if self._is_listed else [by] * (by is not None))
+        ]
         self._keys += [plan.row_labels[plan.level(name)] for name in listed(level)]
         if by is None and level is None:
             raise TypeError("You have to supply one of 'by' and 'level'")
@@ -87,8 +99,20 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
             raise no_attribute("api.typing.DataFrameGroupBy", name)
         raise no_attribute("api.typing.SeriesGroupBy", name)
 
-    def __iter__(self) -> NoReturn:
-        unsupported("iterating over groups")
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        """Each key with its lazy rows. It runs once to find the keys."""
+        keys = _run.to_pandas(self._groups).index
+        for key in keys:
+            shown = (key,) if self._is_listed and len(self._keys) == 1 else key
+            yield shown, self._shaped(self._rows_of(key))
+
+    def _rows_of(self, key: Any) -> Plan:
+        plan = self._chosen if self._is_selection else self._whole
+        return plan.filter(matching(plan.but(index=self._keys), key, periods=False))
+
+    def get_group(self, name: Any) -> Any:
+        found = self._rows_of(name)
+        return self._shaped(found.unless_any(found.with_fewer_than(1), "KeyError", repr(name)))
 
     def __len__(self) -> int:
         return _run.count(self._groups)
@@ -130,6 +154,83 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
         own = self._chosen.columns[0].label if self._is_series else None
         size = self._groups.aggregate("size").named(own if self._as_index else "size")
         return self._summary([size], is_series=True)
+
+    def describe(self, percentiles: Any = None, **options: Any) -> Any:
+        """Of numbers: the count, mean, deviation, extremes and percentiles of each group."""
+        only_defaults("describe", options)
+        plan = _kinds.only(self._chosen, *_kinds.NUMBERS)
+        if not plan.columns or _kinds.only(self._chosen, "datetime", "timedelta").columns:
+            unsupported("describing groups of anything but numbers", "select the columns first")
+        points, results = _describe.points_of(percentiles), []
+        for column in plan.columns:
+            found = _describe.statistics(plan, self._groups, column, "float", points)
+            for name, one in found.items():
+                label = name if self._is_series else (column.label, name)
+                number = self._groups.apply(lambda x: x.cast(float), one)
+                results.append(_dtypes.like(self._groups, number, column).named(label))
+        return self._summary(results, False, (None,) if self._is_series else (None, None))
+
+    def value_counts(
+        self,
+        subset: Any = None,
+        *,
+        normalize: bool = False,
+        sort: bool = True,
+        ascending: bool = False,
+        dropna: bool = True,
+        **options: Any,
+    ) -> Any:
+        """How often each value, or each row of a DataFrame, occurs in each group."""
+        only_defaults("value_counts", options)
+        plan, depth = self._whole, len(self._keys)
+        if self._is_series and subset is not None:
+            normalize, subset = subset, None
+        counted = self._chosen.columns if subset is None else self._chosen.find(listed(subset))
+        if any(one.categories for one in (*self._keys, *counted)):
+            unsupported("value_counts of categories in groups", "group by them too, and use size()")
+        cells = plan.group([*self._keys, *counted])
+        keys, values = cells.index[:depth], cells.index[depth:]
+        counts = shown = cells.aggregate("size").named("count")
+        for column in (*(keys if self._dropna else ()), *(values if dropna else ())):
+            cells = cells.where(Expr.is_not_null, column)
+        if normalize:
+            total = cells.broadcast("sum", counts, keys)
+            shown = cells.apply(operator.truediv, counts, total).named("proportion")
+        cells = cells.sort([counts], [ascending]) if sort else cells
+        cells = (cells.sort(keys) if self._sort else cells).single(shown)
+        return as_series(cells, shown) if self._as_index else as_frame(reset(cells))
+
+    def nlargest(self, n: int = 5, keep: str = "first") -> Any:
+        return self._top(n, keep, ascending=False)
+
+    def nsmallest(self, n: int = 5, keep: str = "first") -> Any:
+        return self._top(n, keep, ascending=True)
+
+    def _top(self, n: int, keep: str, ascending: bool) -> Any:
+        """Group by group, with the keys in front of the index."""
+        check_choice("keep", keep, "first", "last", "all")
+        if not self._is_series or not self._as_index:
+            unsupported(
+                "the top rows of groups of a DataFrame", "use sort_values().groupby().head()"
+            )
+        plan, [column] = self._chosen, self._chosen.columns
+        first_seen = plan.broadcast("min", plan.position(), self._keys)
+        index = [*self._keys, *plan.row_labels]
+        plan = plan.sort([plan.position()], [False]) if keep == "last" else plan
+        method = "min" if keep == "all" else "first"
+        rank = plan.window(
+            "rank",
+            column,
+            self._keys,
+            method=method,
+            ascending=ascending,
+            na_option="bottom",
+            pct=False,
+        )
+        plan = plan.where(operator.le, rank, n)
+        plan = plan.filter(self._in_a_group()) if self._dropna else plan
+        order = self._keys if self._sort else [first_seen]
+        return as_series(plan.sort([*order, rank]).but(index=index), column)
 
     def agg(self, func: Any = None, **named: Any) -> Any:
         """Aggregates by name: one, a list, a dict by column, or `result=(column, name)`."""
@@ -175,7 +276,7 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
         if not self._dropna:
             return column
         kept = self._whole.apply(lambda x, keep: when(keep).then(x), column, self._in_a_group())
-        return column.holding(kept.value)
+        return column.holding(_dtypes.like(self._whole, kept, column).value)
 
     def _stepped(self, step: Step, numeric_only: bool) -> Plan:
         plan = _kinds.numeric(self._chosen, numeric_only and not self._is_series)
@@ -232,6 +333,13 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
     def head(self, n: int = 5) -> Any:
         """The first rows of each group, in the order of the frame."""
         return self._end(n, first=True)
+
+    def nth(self, n: int) -> Any:
+        """The row at this position in each group that has one."""
+        if not isinstance(n, int):
+            unsupported("nth with several positions")
+        plan = self._chosen if self._is_selection else self._whole
+        return self._shaped(plan.where(operator.eq, self._number(n >= 0), n if n >= 0 else -n - 1))
 
     def tail(self, n: int = 5) -> Any:
         return self._end(n, first=False)

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Hashable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from tamis.frame import _align, _indexing, _reshape, _run
+from tamis.frame import _align, _describe, _indexing, _reshape, _run
 from tamis.frame._arguments import (
     NOT_GIVEN,
     check_choice,
@@ -15,7 +15,8 @@ from tamis.frame._arguments import (
     only_defaults,
     unsupported,
 )
-from tamis.frame._base import as_frame, as_series
+from tamis.frame._base import as_frame, as_series, lazy
+from tamis.frame._categories import CategoryMethods
 from tamis.frame._dates import DateMethods
 from tamis.frame._elementwise import translate
 from tamis.frame._plan import Column
@@ -34,15 +35,26 @@ class Series(Shared):
     _split: Split | None = None
 
     def __init__(
-        self, data: Any = (), *, dtype: Any = None, name: Hashable = None, **options: Any
+        self,
+        data: Any = (),
+        index: Any = None,
+        *,
+        dtype: Any = None,
+        name: Hashable = None,
+        **options: Any,
     ) -> None:
-        """From a list or an array."""
+        """From a list, an array, a dict or a Series."""
         from tamis.frame.session import implicit
 
         only_defaults("Series", options)
-        if isinstance(data, Mapping) or hasattr(data, "iloc"):
-            unsupported(f"a Series from a {type(data).__name__}")
-        self._plan = _run.in_memory(implicit(), [data], [name])
+        if isinstance(own := lazy(data), Series):
+            plan = (own if name is None else own.rename(name))._plan
+        elif isinstance(data, Mapping):
+            plan = _run.in_memory(implicit(), [data.values()], [name])
+            plan = _indexing.labelled(plan, None, list(data))
+        else:
+            plan = _run.in_memory(implicit(), [data], [name])
+        self._plan = _indexing.labelled(plan, data, index)
         if dtype is not None:
             self._plan = self.astype(dtype)._plan
 
@@ -92,6 +104,12 @@ class Series(Shared):
         first = found.head(2)
         return first.iloc[0] if len(first) == 1 else found
 
+    def get(self, key: Any, default: Any = None) -> Any:
+        try:
+            return self[key]
+        except KeyError:
+            return default
+
     def __setitem__(self, key: Any, value: Any) -> None:
         self.loc[key] = value
         self._split = None
@@ -102,6 +120,9 @@ class Series(Shared):
     def __contains__(self, label: Any) -> NoReturn:
         unsupported("`in` with a Series", "use .isin([value]).any()")
 
+    def items(self) -> Iterator[tuple[Any, Any]]:
+        return zip(self.index, self, strict=True)
+
     def tolist(self) -> list[Any]:
         return list(self)
 
@@ -111,12 +132,12 @@ class Series(Shared):
         return self.head(2).item()
 
     def rename(self, index: Any = None, **options: Any) -> Series:
-        """The Series under another name."""
+        """The Series under another name, or with a dict under other labels."""
         only_defaults(
             "rename", {k: v for k, v in options.items() if (k, v) != ("errors", "ignore")}
         )
         if callable(index) or isinstance(index, Mapping):
-            unsupported("renaming the labels of rows")
+            return self._of(_indexing.relabelled(self._plan, index))
         return as_series(self._plan, self._column.named(index))
 
     def to_frame(self, name: Hashable = NOT_GIVEN) -> DataFrame:
@@ -164,6 +185,15 @@ class Series(Shared):
     def explode(self, ignore_index: bool = False) -> Series:
         """One row for each item of its lists."""
         return self._of(_reshape.explode(self._plan, self._column).renumbered(ignore_index))
+
+    def corr(self, other: Series, method: str = "pearson", **options: Any) -> Any:
+        only_defaults("corr", options)
+        theirs = _align.column(self._plan, other)
+        return _describe.correlations(self._plan, [(self._column, theirs)], method)[0]
+
+    @property
+    def cat(self) -> CategoryMethods:
+        return CategoryMethods(self)
 
     @property
     def dt(self) -> DateMethods:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis._types import check_count
 from tamis.errors import PlanError
-from tamis.frame import readers, sql
+from tamis.frame import readers, sql, text_readers
 from tamis.frame.errors import AlignmentError, SessionClosedError, refuse
 
 if TYPE_CHECKING:
@@ -86,15 +86,19 @@ class Session:
 
     def read_csv(self, path: Inputs, **options: Any) -> DataFrame:
         """`tamis.frame.read_csv` in this session."""
-        return readers.read_csv(path, session=self, **options)
+        return text_readers.read_csv(path, session=self, **options)
 
     def read_json(self, path: Inputs, **options: Any) -> DataFrame:
         """`tamis.frame.read_json` in this session."""
-        return readers.read_json(path, session=self, **options)
+        return text_readers.read_json(path, session=self, **options)
 
     def read_xml(self, path: Inputs, **options: Any) -> DataFrame:
         """`tamis.frame.read_xml` in this session."""
-        return readers.read_xml(path, session=self, **options)
+        return text_readers.read_xml(path, session=self, **options)
+
+    def read_excel(self, path: Inputs, sheet_name: Any = 0, **options: Any) -> Any:
+        """`tamis.frame.read_excel` in this session."""
+        return text_readers.read_excel(path, sheet_name, session=self, **options)
 
     def read_parquet(self, path: Inputs, **options: Any) -> DataFrame:
         """`tamis.frame.read_parquet` in this session."""

@@ -48,8 +48,6 @@ def named(labels: Iterable[Any], pipeline: Pipeline) -> list[str]:
 
 def null_values(na_values: Any) -> list[str]:
     """The text of each value. A whole number is null however it is written, as in pandas."""
-    if isinstance(na_values, Mapping):
-        raise UnsupportedOperationError("na_values= takes values for all columns, not a dict")
     texts: list[str] = []
     for value in listed(na_values):
         whole = re.fullmatch(r"(-?\d+)(\.0)?", str(value))
@@ -68,24 +66,14 @@ def selection(usecols: Callable[[str], bool] | Iterable[Any], pipeline: Pipeline
     return SelectFields(name for name in names if name in wanted)
 
 
-def dtype_names(dtype: Any, source: Pipeline) -> dict[str, str]:
-    """pandas' name of the dtype asked for each column."""
-    if not isinstance(dtype, Mapping):
-        dtype = {} if dtype is None else dict.fromkeys(names_of(source), dtype)
-    for one in dtype.values():
-        if getattr(one, "categories", None) is not None or getattr(one, "ordered", False):
-            raise UnsupportedOperationError("dtype= does not support given or ordered categories")
-    names = (one.__name__ if isinstance(one, type) else str(one) for one in dtype.values())
-    return dict(zip(named(dtype, source), names, strict=True))
-
-
-def _type_name(dtype: str) -> str:
-    name = dtype.lower()
+def _type_name(dtype: Any) -> str:
+    name = (dtype.__name__ if isinstance(dtype, type) else str(dtype)).lower()
     if _NUMBER_TYPE.fullmatch(name):
         return name
-    if name in _TYPE_NAMES:
-        return _TYPE_NAMES[name]
-    raise UnsupportedOperationError(f"dtype= does not support {dtype!r}")
+    if name not in _TYPE_NAMES:
+        raise UnsupportedOperationError(f"dtype= does not support {dtype!r}")
+    is_text = getattr(getattr(dtype, "categories", None), "inferred_type", "string") == "string"
+    return _TYPE_NAMES[name] if is_text else _type_name(dtype.categories.dtype)
 
 
 def _without_null_words(name: str) -> Expr:
@@ -118,15 +106,15 @@ def _grouped_numbers(text: Pipeline, thousands: str, decimal: str) -> dict[str, 
 
 def typed(
     source: FileSource,
-    dtypes: Mapping[str, str],
-    parse_dates: Any,
+    dtypes: Mapping[str, Any],
+    dates: Iterable[str],
+    nulls: Mapping[str, Any],
     thousands: str | None,
     nrows: int | None,
 ) -> Pipeline:
     """The first `nrows` rows of a source, with types as given and otherwise as pandas infers."""
     limit = Stage() if nrows is None else Limit(nrows)
     types = {name: _type_name(dtype) for name, dtype in dtypes.items()}
-    dates = named(listed(parse_dates), source)
     types |= dict.fromkeys(dates, "datetime")
     # Numbers and booleans are inferred first, which finds their nulls.
     text = [name for name, to in types.items() if to != "bool" and not _NUMBER_TYPE.fullmatch(to)]
@@ -145,7 +133,22 @@ def typed(
 
     inferred = source._given.get("infer_types", True)
     source = source._with_options(infer_types=inferred, infer_like_pandas=True, text_columns=text)
-    pipeline = source | limit
+    blanked = {}
+    for name in set(nulls).intersection(names_of(source) if nulls else ()):
+        words = null_values(nulls[name])
+        if name not in text:
+            # Its type is the one that it would have if these words were null in every column.
+            alone = source._with_options(null_values=words) | limit | SelectFields(name)
+            types.setdefault(name, alone.schema().types[0])
+            if str(types[name]) != "string":
+                words += _NULL_WORDS
+        blanked[name] = when(~col(name).cast(str).isin(words)).then(col(name))
+    if blanked:
+        pipeline = (
+            source._with_options(text_columns=[*text, *blanked]) | limit | WithFields(blanked)
+        )
+    else:
+        pipeline = source | limit
     if prepared:
         pipeline |= WithFields(prepared)
     # pandas passes over a dtype for a column that the input lacks.

@@ -1,0 +1,114 @@
+"""pandas' categoricals. A column holds the values, and its dtype the categories."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from tamis.frame import _kinds, _run
+from tamis.frame._arguments import no_attribute
+from tamis.frame._base import as_series
+from tamis.frame._plan import Column, Plan
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from tamis.frame.series import Series
+
+
+def decoded(plan: Plan, column: Column) -> Column:
+    """The values in the type that their categories are listed in."""
+    is_text = _kinds.likely(column) == "text"
+    return plan.apply(lambda x: x.cast(str), column) if is_text else column
+
+
+class Categories:
+    """The categories of a column, which outlive the rows that held them."""
+
+    def __init__(self, find: Callable[[], Any], ordered: bool, is_sorted: bool) -> None:
+        self._find = find
+        self.ordered = ordered
+        #: Whether the order of the categories is that of their values.
+        self.is_sorted = is_sorted
+
+    @classmethod
+    def declared(cls, categories: Any, ordered: bool = False) -> Categories:
+        made = cls(lambda: categories, ordered, is_sorted=False)
+        made.is_sorted = made.held.is_monotonic_increasing
+        return made
+
+    @classmethod
+    def found_in(cls, plan: Plan, column: Column, ordered: bool = False) -> Categories:
+        """The distinct values, which take a pass of their own once they are needed."""
+
+        def find() -> Any:
+            groups = plan.group([column._replace(dtype=None)], sort=True, dropna=True)
+            return _run.table(groups, groups.index)[0].to_pylist()
+
+        return cls(find, ordered, is_sorted=True)
+
+    @functools.cached_property
+    def shown(self) -> pd.Index:
+        import pandas as pd
+
+        return pd.Index(self._find())
+
+    @functools.cached_property
+    def held(self) -> pd.Index:
+        """The value that stands for each category. For an interval, that is its text."""
+        return self.shown.map(str) if self.shown.dtype == "interval" else self.shown
+
+    def settled(self) -> Categories:
+        """The same, with no more need of the input."""
+        return self.declared(self.shown, self.ordered)
+
+    def same_as(self, other: object) -> bool:
+        return self is other or (isinstance(other, Categories) and self.shown.equals(other.shown))
+
+    def listing(self, plan: Plan) -> Plan:
+        """A row for each category, indexed by it."""
+        table = _run.in_memory(plan.session, [self.held])
+        return table.but(index=[table.columns[0]._replace(dtype=self)], columns=())
+
+    def codes(self, plan: Plan, column: Column) -> Column:
+        """The position of each value among the categories."""
+        table = self.listing(plan)
+        return plan.lookup([decoded(plan, column)], table, table.position())
+
+    def wrap(self, series: pd.Series) -> pd.Series:
+        """A value that was put in since the categories were set becomes one more of them."""
+        found = series.astype("category").cat.remove_unused_categories()
+        added = found.cat.categories.difference(self.held)
+        held, shown = (
+            some.append(added) if len(added) else some for some in (self.held, self.shown)
+        )
+        return found.cat.set_categories(held, self.ordered).cat.rename_categories(shown)
+
+
+class CategoryMethods:
+    """`Series.cat`."""
+
+    def __init__(self, series: Series) -> None:
+        if series._column.categories is None:
+            raise AttributeError("Can only use .cat accessor with a 'category' dtype")
+        self._series, self._own = series, series._column.categories
+
+    def __getattr__(self, name: str) -> Any:
+        raise no_attribute("Series.cat", name)
+
+    @property
+    def categories(self) -> pd.Index:
+        return self._own.shown
+
+    @property
+    def ordered(self) -> bool:
+        return self._own.ordered
+
+    @property
+    def codes(self) -> Series:
+        """The position of each value's category, or -1."""
+        plan = self._series._plan
+        bits = next(bits for bits in (8, 16, 32) if len(self.categories) < 2 ** (bits - 1) - 1)
+        found = self._own.codes(plan, self._series._column)
+        return as_series(plan, plan.apply(lambda x: x.fill_null(-1).cast(f"int{bits}"), found))

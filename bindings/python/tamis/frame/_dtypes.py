@@ -1,0 +1,98 @@
+"""The dtypes that pandas gives results, where the engine's 64-bit types do not say."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from tamis.expr import when
+from tamis.frame._categories import Categories
+from tamis.frame._constants import constant, is_missing, plain
+from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan
+
+_NULLABLE_NAME = re.compile(r"(U?Int|Float)\d+|boolean|string")
+_NARROW = {"float": "float32", "bool": "bool", "uint64": "uint64"} | {
+    name: name for bits in (8, 16, 32) for name in (f"int{bits}", f"uint{bits}")
+}
+
+
+def marked(plan: Plan, column: Column, dtype: Any) -> Column:
+    """The column with what its Arrow type does not say of a dtype of pandas, or of its name."""
+    if str(dtype) != "category":
+        return column._replace(dtype=NULLABLE if _NULLABLE_NAME.fullmatch(str(dtype)) else None)
+    ordered = bool(getattr(dtype, "ordered", False))
+    if (categories := getattr(dtype, "categories", None)) is not None:
+        return column._replace(dtype=Categories.declared(categories, ordered))
+    if isinstance(column.dtype, Categories) and not ordered:
+        return column
+    return column._replace(dtype=Categories.found_in(plan, column, ordered))
+
+
+def converted(plan: Plan, column: Column, dtype: Any) -> Column:
+    """As `marked`, and a value that is not among given categories becomes null."""
+    if (given := getattr(dtype, "categories", None)) is not None:
+        column = plan.apply(lambda x: when(x.isin(map(constant, given))).then(x), column)
+    return marked(plan, column, dtype)
+
+
+def is_nullable(*operands: Any) -> bool:
+    return any(isinstance(one, Column) and one.dtype == NULLABLE for one in operands)
+
+
+def is_boolean(operand: Any) -> bool:
+    if isinstance(operand, Column):
+        return str(operand.guess()) == "bool"
+    return isinstance(plain(operand), bool)
+
+
+def narrow_type(*operands: Any) -> str | None:
+    """numpy's type for these columns and scalars together, unless it is int64 or float64."""
+    names = [_NARROW.get(str(one.guess())) for one in operands if isinstance(one, Column)]
+    scalars = [one for one in operands if not isinstance(one, Column) and not is_missing(one)]
+    if not names or None in names or not all(isinstance(plain(v), int | float) for v in scalars):
+        return None
+    import numpy as np
+
+    found = np.result_type(*names, *scalars)
+    if found.kind in "iu" and any(
+        not np.iinfo(found).min <= v <= np.iinfo(found).max for v in scalars
+    ):
+        return None
+    return found.name if found.name in _NARROW.values() and found.kind != "b" else None
+
+
+def like(plan: Plan, result: Column, *operands: Any) -> Column:
+    """A result of arithmetic on these operands, or a choice among them, in pandas' dtype."""
+    narrow, own = narrow_type(*operands), str(result.guess())
+    if narrow and own == ("double" if narrow == "float32" else "int64"):
+        result = plan.apply(lambda x: x.cast(narrow), result)
+    if is_nullable(*operands):
+        return result._replace(dtype=NULLABLE)
+    as_floats = any(isinstance(one, Column) and one.dtype == AS_FLOATS for one in operands)
+    return result._replace(dtype=AS_FLOATS if as_floats else None)
+
+
+def of_statistic(plan: Plan, result: Column, column: Column) -> Column:
+    """A mean or the like, which keeps single precision and `pd.NA`."""
+    if narrow_type(column) == "float32":
+        return like(plan, result, column)
+    return result._replace(dtype=NULLABLE) if is_nullable(column) else result
+
+
+def of_total(plan: Plan, result: Column, column: Column, in_groups: bool) -> Column:
+    """A sum or a product. In groups, narrow integers stay so if the results fit."""
+    narrow = narrow_type(column)
+    if column.dtype is None and narrow not in (None, "float32"):
+        return result._replace(
+            dtype=narrow if in_groups else "uint64" if "u" in str(narrow) else None
+        )
+    if column.dtype == AS_FLOATS:
+        return result._replace(dtype=AS_FLOATS)
+    return of_statistic(plan, result, column)
+
+
+def replaced(plan: Plan, result: Column, old: Column, *new: Any) -> Column:
+    """A column in which some values of `old` gave way to `new` ones."""
+    result = like(plan, result, old, *new).named(old.label)
+    keeps = isinstance(old.dtype, Categories) or str(old.dtype).startswith(("date", "period"))
+    return result._replace(dtype=old.dtype) if keeps else result

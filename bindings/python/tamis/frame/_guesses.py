@@ -1,0 +1,90 @@
+"""The likely type of each column, known at the call without a pass over the input.
+
+It comes from the start of the input. A later value can widen integers to floats and anything to
+text, so a guess may rule something out only once the exact types confirm it.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tamis import _native
+from tamis.errors import TamisError
+from tamis.file_sources import ArrowSource
+from tamis.pipeline import Pipeline, running
+from tamis.stages import Limit
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+#: Gives an Arrow type, or None if there is no telling.
+Guess = Callable[[], Any]
+#: Does an operation on some rows and their values, and gives the rows and value that result.
+Operation = Callable[[_native.Rows, list[_native.Value]], tuple[_native.Rows, _native.Value]]
+
+_MOST_REMEMBERED = 4096
+_results: dict[tuple[str, tuple[Any, ...]], Any] = {}
+
+
+def unknown() -> None:
+    return None
+
+
+def integers() -> pa.DataType:
+    import pyarrow as pa
+
+    return pa.int64()
+
+
+def of_scan(pipeline: Pipeline) -> Callable[[str], Any]:
+    """The type of a column by name. Nothing is read until one is asked for."""
+
+    @functools.cache
+    def types() -> dict[str, pa.DataType]:
+        try:
+            return {field.name: field.type for field in (pipeline | Limit(1000)).schema()}
+        except TamisError:
+            # The run reports it, or sends the record to its rejects.
+            return {}
+
+    return lambda name: types().get(name)
+
+
+def of_result(described: str, operation: Operation, types: Sequence[Any]) -> Any:
+    """The type that an operation gives for these, found by planning it over no rows.
+
+    It raises `PlanError` if the operation does not take them.
+    """
+    import pyarrow as pa
+
+    if any(one is None for one in types):
+        return None
+    key = described, tuple(types)
+    if (found := _results.get(key)) is None:
+        fields = [(str(number), one) for number, one in enumerate([*types, pa.null()])]
+        empty = ArrowSource(pa.schema(fields).empty_table())
+        rows, columns = _native.Rows.scan(empty._to_native(), True)
+        rows, value = operation(rows, [value for _, value in columns[:-1]])
+        source = _native.Frame(rows, [("result", value)], {}).source()
+        with running({"threads": 1, "progress": False}) as run:
+            found = pa.schema(_native.Pipeline(source, []).schema(run)).types[0]
+        if len(_results) >= _MOST_REMEMBERED:
+            _results.clear()
+        _results[key] = found
+    return found
+
+
+def joined_key(rows: _native.Rows, keys: list[_native.Value]) -> tuple[_native.Rows, _native.Value]:
+    joined = rows.join(rows, "inner", keys[:1], keys[1:], False, None)
+    return joined, joined.key(0)
+
+
+def stacked(rows: _native.Rows, parts: list[_native.Value]) -> tuple[_native.Rows, _native.Value]:
+    joined = _native.Rows.concat([rows] * len(parts))
+    return joined, joined.stack(parts)
+
+
+def exploded(rows: _native.Rows, lists: list[_native.Value]) -> tuple[_native.Rows, _native.Value]:
+    return rows.explode(lists[0])

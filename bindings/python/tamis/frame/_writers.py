@@ -1,0 +1,199 @@
+"""Writing files. `write_*` write as pipelines do, and `to_*` as pandas does."""
+
+from __future__ import annotations
+
+import errno
+import io
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from tamis import _native
+from tamis._types import store_options
+from tamis.expr import when
+from tamis.frame import _casts, _kinds
+from tamis.frame._arguments import listed, only_defaults, unsupported
+from tamis.frame._output import Output
+from tamis.frame._plan import AS_FLOATS, Column, Plan
+from tamis.pipeline import Report, RunOptions
+from tamis.sinks import CSVSink, ExcelSink, JSONSink, ParquetSink, Sink, StorageOptions, Target
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def _split_options(method: str, options: dict[str, Any]) -> RunOptions:
+    """The options of the run. The rest are pandas' and must be at their defaults."""
+    own: Any = {name: options.pop(name) for name in RunOptions.__annotations__ if name in options}
+    only_defaults(method, options)
+    settled: RunOptions = own
+    return settled
+
+
+def _exists(path: str, storage_options: StorageOptions) -> bool:
+    if not path.startswith("s3://"):
+        return os.path.lexists(os.path.expanduser(path))
+    try:
+        _native.Input([path], store_options(storage_options)).head()
+    except FileNotFoundError:
+        return False
+    return True
+
+
+def _as_grid(plan: Plan, index: bool, header: Any, columns: Any, index_label: Any) -> Plan:
+    """The cells of a sheet or of CSV: the labels of the rows first, under their names if any."""
+    plan = plan if columns is None else plan.having(plan.find(listed(columns)))
+    if not isinstance(header, bool):
+        if len(header) != len(plan.columns):
+            raise ValueError(f"Writing {len(plan.columns)} cols but got {len(header)} aliases")
+        plan = plan.having(map(Column.named, plan.columns, header))
+    elif header and len(plan.column_names) > 1:
+        unsupported(
+            "writing several levels of column labels", "give header= a name for each column"
+        )
+    levels = list(plan.row_labels) if index and (plan.index or plan.rows.ordered) else []
+    names = listed(index_label) or ["" if one.label is None else one.label for one in levels]
+    front = [level.named(name) for level, name in zip(levels, names, strict=bool(levels))]
+    return plan.but(index=(), columns=[*front, *plan.columns])
+
+
+def _as_printed(plan: Plan) -> Plan:
+    """Text for the values that pandas spells otherwise than a sink does."""
+
+    def printed(column: Column, kind: str) -> Column:
+        if kind == "text":
+            return plan.apply(lambda x: when(x != "").then(x), column)
+        is_spelt = kind in ("bool", "datetime", "timedelta") or column.dtype == AS_FLOATS
+        return _casts.to_text(plan, column).named(column.label) if is_spelt else column
+
+    return plan.having(map(printed, plan.columns, _kinds.of_columns(plan, plan.columns)))
+
+
+class Writers(Output):
+    """Each takes a path, an s3:// URL or a file object, and a terminal's options."""
+
+    def write_parquet(
+        self,
+        path: Target,
+        *,
+        compression: str | None = "snappy",
+        overwrite: bool = False,
+        storage_options: StorageOptions = None,
+        **options: Unpack[RunOptions],
+    ) -> Report:
+        sink = ParquetSink(path, compression, storage_options=storage_options)
+        is_named = isinstance(sink._path, str)
+        if not overwrite and is_named and _exists(str(sink._path), storage_options):
+            raise FileExistsError(errno.EEXIST, "File exists (overwrite=True replaces it)", path)
+        return self.write(sink, **options)
+
+    def write_csv(
+        self,
+        path: Target,
+        *,
+        sep: str = ",",
+        header: bool = True,
+        storage_options: StorageOptions = None,
+        **options: Unpack[RunOptions],
+    ) -> Report:
+        return self.write(CSVSink(path, sep, header, storage_options=storage_options), **options)
+
+    def to_parquet(
+        self,
+        path: Target | None = None,
+        *,
+        compression: str | None = "snappy",
+        index: bool | None = None,
+        storage_options: StorageOptions = None,
+        **options: Any,
+    ) -> bytes | None:
+        """Writes or replaces a file. Without a path, gives its bytes."""
+        run, buffer, plan = _split_options("to_parquet", options), io.BytesIO(), self._plan
+        target = buffer if path is None else path
+        plan = plan.but(index=plan.row_labels) if index else plan.renumbered(index is False)
+        self._of(plan).write(
+            ParquetSink(target, compression, storage_options=storage_options), **run
+        )
+        return buffer.getvalue() if path is None else None
+
+    def _write_text(
+        self, method: str, target: Any, sink: Callable[[Target], Sink], options: dict[str, Any]
+    ) -> str | None:
+        """Without a target, gives the text."""
+        if options.get("compression") == "infer":
+            del options["compression"]
+        as_text, buffer = target is None or isinstance(target, io.TextIOBase), io.BytesIO()
+        self.write(sink(buffer if as_text else target), **_split_options(method, options))
+        if target is None:
+            return buffer.getvalue().decode()
+        if as_text:
+            target.write(buffer.getvalue().decode())
+        return None
+
+    def to_csv(
+        self,
+        path_or_buf: Any = None,
+        *,
+        sep: str = ",",
+        header: Any = True,
+        index: bool = True,
+        index_label: Any = None,
+        columns: Any = None,
+        storage_options: StorageOptions = None,
+        **options: Any,
+    ) -> str | None:
+        """Writes or replaces a file. Without a path, gives its text."""
+        grid = self._of(_as_printed(_as_grid(self._plan, index, header, columns, index_label)))
+        return grid._write_text(
+            "to_csv",
+            path_or_buf,
+            lambda to: CSVSink(to, sep, header is not False, storage_options=storage_options),
+            options,
+        )
+
+    def to_json(
+        self,
+        path_or_buf: Any = None,
+        *,
+        orient: str | None = None,
+        lines: bool = False,
+        date_format: str | None = None,
+        storage_options: StorageOptions = None,
+        **options: Any,
+    ) -> str | None:
+        """Records, without the index. Without a path, gives their text."""
+        plan = self._plan.renumbered()
+        if orient != "records" or self.ndim == 1:
+            unsupported('to_json other than of a DataFrame with orient="records"')
+        if date_format != "iso" and _kinds.only(plan, "datetime", "timedelta").columns:
+            unsupported("to_json with times as numbers", 'pass date_format="iso"')
+        options.pop("force_ascii", None)
+        return self._of(plan)._write_text(
+            "to_json",
+            path_or_buf,
+            lambda to: JSONSink(to, "lines" if lines else "array", storage_options=storage_options),
+            options,
+        )
+
+    def to_excel(
+        self,
+        excel_writer: Target,
+        *,
+        sheet_name: str = "Sheet1",
+        header: Any = True,
+        index: bool = True,
+        index_label: Any = None,
+        columns: Any = None,
+        storage_options: StorageOptions = None,
+        **options: Any,
+    ) -> None:
+        """Writes or replaces an xlsx workbook of one sheet."""
+        if hasattr(excel_writer, "sheets"):
+            unsupported("to_excel with an ExcelWriter", "collect() gives a pandas object for it")
+        if options.get("engine") in ("openpyxl", "xlsxwriter"):
+            del options["engine"]
+        sink = ExcelSink(
+            excel_writer, sheet_name, header is not False, storage_options=storage_options
+        )
+        grid = self._of(_as_grid(self._plan, index, header, columns, index_label))
+        grid.write(sink, **_split_options("to_excel", options))

@@ -1,0 +1,271 @@
+"""Frames of text files and workbooks, with pandas' arguments.
+
+Each reader takes its source's options, `session=`, `index=` and `order_by=`, and pandas' `usecols`,
+`dtype`, `parse_dates`, `na_values`, `nrows`, `thousands` and `index_col`.
+"""
+
+from __future__ import annotations
+
+import functools
+import io
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from tamis._types import check_count
+from tamis.file_sources import CSVSource, ExcelSource, FileSource, Inputs, JSONSource, XMLSource
+from tamis.frame import _dtypes, text_columns
+from tamis.frame._arguments import unsupported
+from tamis.frame.folders import Files
+from tamis.frame.readers import Names, arranged, frame_of
+from tamis.frame.text_columns import listed, named, names_of
+from tamis.pipeline import Pipeline
+from tamis.registry import xml_source
+
+if TYPE_CHECKING:
+    from tamis.frame.dataframe import DataFrame
+    from tamis.frame.session import Session
+
+#: Columns by name or by position: one, several or none.
+Labels = str | int | Sequence[str | int] | None
+Header = int | bool | Literal["infer"] | None
+
+
+def _one_of(options: dict[str, Any], own: str, alias: str, value: Any) -> None:
+    """Sets a source's option from pandas' argument for it."""
+    if value is not None:
+        if options.get(own) is not None:
+            raise ValueError(f"give {alias}= or {own}=, not both")
+        options[own] = value
+
+
+def _files(reader: str, path: Inputs, options: dict[str, Any]) -> Files:
+    if isinstance(path, io.TextIOBase):
+        path = path.read().encode()
+        options["encoding"] = "utf-8"
+    return Files(
+        path, options.pop("hive_partitioning", None), options.get("storage_options"), reader
+    )
+
+
+def _read(
+    files: Files,
+    kind: type[FileSource],
+    renamed: Sequence[str] | None = None,
+    /,
+    *,
+    usecols: Iterable[str | int] | Callable[[str], bool] | None = None,
+    dtype: Any = None,
+    parse_dates: bool | Labels = None,
+    na_values: Any = None,
+    nrows: int | None = None,
+    thousands: str | None = None,
+    index_col: Labels = None,
+    session: Session | None = None,
+    index: Names = None,
+    order_by: Names = None,
+    **options: Any,
+) -> DataFrame:
+    """`renamed` has a new name for each column that `usecols` leaves. Other arguments use those."""
+    check_count("nrows", nrows)
+    if na_values is not None and not isinstance(na_values, Mapping):
+        _one_of(options, "null_values", "na_values", text_columns.null_values(na_values))
+    source = files.source(kind, options)
+
+    def chosen(pipeline: Pipeline) -> Pipeline:
+        pipeline = files.with_partitions(pipeline)
+        return pipeline if usecols is None else pipeline | text_columns.selection(usecols, pipeline)
+
+    written: dict[str, str] = {}
+    if renamed is not None:
+        if len(old := names_of(chosen(source))) != len(renamed):
+            raise ValueError(f"names= has {len(renamed)} names for the columns {old}")
+        written = dict(zip(renamed, old, strict=True))
+
+    def in_source(labels: Iterable[Any], pipeline: Pipeline = source) -> list[str]:
+        return [written.get(name, name) for name in named(labels, pipeline)]
+
+    def by_column(given: Any) -> dict[str, Any]:
+        return dict(zip(in_source(given), given.values(), strict=True))
+
+    if index_col is not None and index_col is not False:
+        if index is not None:
+            raise ValueError("give index_col= or index=, not both")
+        index = in_source(listed(index_col), chosen(source))
+    if isinstance(parse_dates, bool):
+        parse_dates = index if parse_dates else None
+    if not isinstance(dtype, Mapping):
+        dtype = {} if dtype is None else dict.fromkeys(renamed or names_of(source), dtype)
+    dtypes, dates = by_column(dtype), in_source(listed(parse_dates))
+    nulls = by_column(na_values) if isinstance(na_values, Mapping) else {}
+    pipeline = chosen(text_columns.typed(source, dtypes, dates, nulls, thousands, nrows))
+
+    is_numbered = options.get("header") is False and options.get("names") is None
+    new_names = {old: new for new, old in written.items()}
+
+    def label(name: Any) -> Any:
+        return new_names.get(name, int(name) if is_numbered and str(name).isdecimal() else name)
+
+    frame = frame_of(pipeline, session)
+    plan = frame._plan
+    frame._plan = plan.having(
+        _dtypes.converted(plan, one, dtypes.get(str(one.label))).named(label(one.label))
+        for one in plan.columns
+    )
+    frame = arranged(frame, list(map(label, listed(index))), order_by)
+    # A blank header over the index is what pandas writes for one without a name.
+    frame._plan = frame._plan.but(
+        index=[
+            level.named(None) if re.fullmatch(r"Unnamed: \d+", str(level.label)) else level
+            for level in frame._plan.index
+        ]
+    )
+    return frame
+
+
+def _find_header(
+    reader: str,
+    header: Header,
+    skiprows: Any,
+    options: dict[str, Any],
+    rows_above: Callable[[int, int], int],
+) -> None:
+    """Sets a source's `header` and `skip_rows` from pandas' `header` and `skiprows`."""
+    if isinstance(skiprows, Iterable) and sorted(rows := set(skiprows)) == list(range(len(rows))):
+        skiprows = len(rows)
+    if not isinstance(skiprows, int | None):
+        unsupported(
+            f"{reader} with skiprows= other than the first rows", "filter them out with iloc"
+        )
+    if not isinstance(header, int | None) and header != "infer":
+        unsupported(f"{reader} with several rows as header=", "skip them, and pass names=")
+    check_count("skiprows", skiprows)
+    _one_of(options, "skip_rows", "skiprows", skiprows)
+    if header == "infer":
+        header = options.get("names") is None
+    elif header is not None and not isinstance(header, bool):
+        check_count("header", header)
+        if header:
+            options["skip_rows"] = rows_above(header, options.get("skip_rows") or 0)
+        header = True
+    options["header"] = bool(header)
+
+
+def _names_for_chosen(names: Sequence[str] | None, options: dict[str, Any]) -> Sequence[str] | None:
+    """`names=`, if it is only for the positions in `usecols=`. Otherwise the source takes it."""
+    usecols = options.get("usecols")
+    positions = [] if callable(usecols) else listed(usecols)
+    if (
+        names is not None
+        and len(names) == len(positions)
+        and all(isinstance(n, int) for n in positions)
+    ):
+        options["names"] = None
+        return names
+    return None
+
+
+def read_csv(
+    path: Inputs,
+    *,
+    sep: str | None = None,
+    header: Header = "infer",
+    names: Sequence[str] | None = None,
+    skiprows: int | Iterable[int] | None = None,
+    **options: Any,
+) -> DataFrame:
+    """Delimited text, with pandas' arguments and the options of `tamis.CSVSource`.
+
+    The delimiter and any title lines are found unless given. `thousands=`, and a dict as
+    `na_values=`, take a pass over the input at once to find the types.
+    """
+    if sep is not None and len(sep := sep.replace(r"\t", "\t")) != 1:
+        unsupported("read_csv with more than one character as sep=")
+    _one_of(options, "delimiter", "sep", sep)
+    files = _files("read_csv", path, options)
+
+    def lines_above(header: int, skipped: int) -> int:
+        """pandas counts blank lines and comments in `skiprows`, but not in `header`."""
+        comment = (options.get("comment") or "\n").encode()
+        lines = list(enumerate(files.head().splitlines()))[skipped:]
+        filled = [at for at, line in lines if line.strip() and not line.startswith(comment)]
+        if header >= len(filled):
+            raise ValueError(f"header={header} is past the start of the input; use skiprows=")
+        return filled[header]
+
+    options["names"] = names
+    _find_header("read_csv", header, skiprows, options, lines_above)
+    return _read(files, CSVSource, _names_for_chosen(names, options), **options)
+
+
+def read_json(
+    path: Inputs,
+    *,
+    lines: bool | None = None,
+    orient: Literal["records"] | None = None,
+    **options: Any,
+) -> DataFrame:
+    """Records on lines or in an array, with the options of `tamis.JSONSource`.
+
+    The input shows which it is, so `lines=` is not needed. Strings stay strings.
+    """
+    if orient not in (None, "records"):
+        unsupported(f"read_json with orient={orient!r}")
+    if isinstance(options.get("dtype"), bool):
+        del options["dtype"]
+    return _read(_files("read_json", path, options), JSONSource, **options)
+
+
+def read_xml(path: Inputs, *, names: Sequence[str] | None = None, **options: Any) -> DataFrame:
+    """XML, with the options of `tamis.XMLSource` or, for a report, `tamis.CrystalXMLSource`."""
+    if (xpath := options.pop("xpath", "./*")) != "./*":
+        if not (tags := re.fullmatch(r"\.?//([\w.-]+(?:/[\w.-]+)*)", xpath)):
+            unsupported(f"xpath={xpath!r}", 'give "//name", or row_tag=')
+        _one_of(options, "row_tag", "xpath", tags[1])
+    files = _files("read_xml", path, options)
+    kind = xml_source(files.head())
+    if isinstance(names, str) and kind is not XMLSource:
+        options["names"], names = names, None
+    return _read(files, kind, None if names is None else listed(names), **options)
+
+
+def _positions(letters: str) -> list[int]:
+    """The columns of a sheet that a text such as "A,C:E" names, from 0."""
+    found: list[int] = []
+    for part in letters.upper().split(","):
+        if not re.fullmatch(r" *[A-Z]+ *(: *[A-Z]+ *)?", part):
+            raise ValueError(f'usecols={letters!r} is not a range of columns such as "A,C:E"')
+        ends = [
+            functools.reduce(lambda total, letter: total * 26 + ord(letter) - 64, end.strip(), 0)
+            for end in part.split(":")
+        ]
+        found += range(ends[0] - 1, ends[-1])
+    return found
+
+
+def read_excel(
+    path: Inputs,
+    sheet_name: str | int | Sequence[str | int] | None = 0,
+    *,
+    header: Header = 0,
+    names: Sequence[str] | None = None,
+    skiprows: int | Iterable[int] | None = None,
+    **options: Any,
+) -> Any:
+    """A sheet of a workbook, with pandas' arguments and the options of `tamis.ExcelSource`.
+
+    A list of sheets, or None for all, gives a dict of frames.
+    """
+    files = _files("read_excel", path, options)
+    if isinstance(options.get("usecols"), str):
+        options["usecols"] = _positions(options["usecols"])
+    options["names"] = names
+    _find_header("read_excel", header, skiprows, options, lambda row, skipped: row + skipped)
+    renamed = _names_for_chosen(names, options)
+
+    def read(sheet: str | int) -> DataFrame:
+        return _read(files, ExcelSource, renamed, **{"sheet": sheet, **options})
+
+    if isinstance(sheet_name, str | int):
+        return read(sheet_name)
+    return {sheet: read(sheet) for sheet in (files.sheets() if sheet_name is None else sheet_name)}
