@@ -111,7 +111,7 @@ impl Rows {
         pipeline: &Pipeline,
         ordered: bool,
     ) -> PyResult<(Rows, Vec<(String, Value)>)> {
-        let run = Run::new(None, true, None, None, None);
+        let run = Run::new(None, true, None, None, None, None);
         let (rows, columns) =
             detached(py, || frame::Rows::scan(pipeline.0.clone(), ordered, &run.0))?;
         Ok((Rows(rows), columns.into_iter().map(|(name, value)| (name, Value(value))).collect()))

@@ -3,18 +3,21 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BooleanArray, Date32Array, Float64Array, Int64Array, NullArray, RecordBatch,
-    StringBuilder,
+    ArrayRef, BooleanArray, Date32Array, Float64Array, Int64Array, ListArray, NullArray,
+    RecordBatch, StringArray, StringBuilder, StructArray,
 };
-use arrow::datatypes::{Field, Schema};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString};
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString};
+use tamis::expr::convert::conform;
+use tamis::scan::MAX_DEPTH;
 
 use crate::arrow_ffi::{import_batch, invalid};
-use crate::to_objects::EPOCH_ORDINAL;
+use crate::classes::{Classes, EPOCH_ORDINAL};
 
-type Value<'py> = Option<Bound<'py, PyAny>>;
+pub(crate) type Value<'py> = Option<Bound<'py, PyAny>>;
 
 pub(crate) struct RowBuilder<'py> {
     columns: Vec<(Bound<'py, PyString>, Vec<Value<'py>>)>,
@@ -67,17 +70,40 @@ impl<'py> RowBuilder<'py> {
         Ok(self.columns.len() - 1)
     }
 
-    pub(crate) fn finish(self) -> PyResult<RecordBatch> {
-        let (mut fields, mut arrays) = (Vec::new(), Vec::new());
-        for (name, mut values) in self.columns {
-            values.resize(self.rows, None);
-            let array = array_of(&name, &values)?;
-            fields.push(Field::new(name.to_str()?, array.data_type().clone(), true));
-            arrays.push(array);
-        }
-        tamis::run::steps::batch_of(&Arc::new(Schema::new(fields)), arrays, self.rows)
-            .map_err(invalid)
+    /// Each name, with a value for every row.
+    pub(crate) fn into_columns(mut self) -> Vec<(Bound<'py, PyString>, Vec<Value<'py>>)> {
+        self.columns.iter_mut().for_each(|(_, values)| values.resize(self.rows, None));
+        self.columns
     }
+
+    pub(crate) fn finish(self) -> PyResult<RecordBatch> {
+        self.finish_with(|name, values| array_of(name, &values))
+    }
+
+    fn finish_with(
+        self,
+        array_of: impl Fn(&Bound<'py, PyString>, Vec<Value<'py>>) -> PyResult<ArrayRef>,
+    ) -> PyResult<RecordBatch> {
+        let rows = self.rows;
+        let column = |(name, values): (Bound<'py, PyString>, _)| {
+            Ok((name.to_str()?.to_owned(), array_of(&name, values)?))
+        };
+        batch_of_columns(
+            self.into_columns().into_iter().map(column).collect::<PyResult<_>>()?,
+            rows,
+        )
+    }
+}
+
+pub(crate) fn batch_of_columns(
+    columns: Vec<(String, ArrayRef)>,
+    rows: usize,
+) -> PyResult<RecordBatch> {
+    let field = |(name, array): (String, ArrayRef)| {
+        (Field::new(name, array.data_type().clone(), true), array)
+    };
+    let (fields, arrays): (Vec<_>, Vec<_>) = columns.into_iter().map(field).unzip();
+    tamis::run::steps::batch_of(&Arc::new(Schema::new(fields)), arrays, rows).map_err(invalid)
 }
 
 /// Each value by `read`; None if it refuses one.
@@ -91,47 +117,162 @@ fn each<'py, T, A: FromIterator<Option<T>>>(
         .collect()
 }
 
-/// Columns of one plain type are built here, and pyarrow works out the rest.
+fn shared(array: Option<impl arrow::array::Array + 'static>) -> Option<ArrayRef> {
+    array.map(|array| Arc::new(array) as _)
+}
+
 pub(crate) fn array_of<'py>(
     name: &Bound<'py, PyString>,
     values: &[Value<'py>],
 ) -> PyResult<ArrayRef> {
-    let py = name.py();
-    let Some(first) = values.iter().flatten().next() else {
-        return Ok(Arc::new(NullArray::new(values.len())));
-    };
-    let plain: Option<ArrayRef> = if first.is_exact_instance_of::<PyString>() {
-        let mut texts = StringBuilder::with_capacity(values.len(), values.len() * 16);
-        let appended = values.iter().try_for_each(|value| {
-            let text = value.as_ref().map(|value| value.cast::<PyString>().ok()?.to_str().ok());
-            texts.append_option(text.map_or(Some(None), |text| text.map(Some))?);
-            Some(())
-        });
-        appended.map(|()| Arc::new(texts.finish()) as _)
-    } else if first.is_exact_instance_of::<PyInt>() {
-        each::<i64, Int64Array>(values, |value| value.cast_exact::<PyInt>().ok()?.extract().ok())
-            .map(|array| Arc::new(array) as _)
-    } else if first.is_exact_instance_of::<PyFloat>() {
-        each::<_, Float64Array>(values, |value| Some(value.cast::<PyFloat>().ok()?.value()))
-            .map(|array| Arc::new(array) as _)
-    } else if first.is_exact_instance_of::<PyBool>() {
-        each::<_, BooleanArray>(values, |value| Some(value.cast::<PyBool>().ok()?.is_true()))
-            .map(|array| Arc::new(array) as _)
-    } else {
-        let date = py.import("datetime")?.getattr("date")?;
-        let days = |value: &Bound<PyAny>| {
-            value
-                .get_type()
-                .is(&date)
-                .then(|| value.call_method0("toordinal").ok()?.extract::<i32>().ok())?
-        };
-        each::<_, Date32Array>(values, |value| Some(days(value)? - EPOCH_ORDINAL))
-            .map(|array| Arc::new(array) as _)
-    };
-    if let Some(array) = plain {
-        return Ok(array);
+    Column { name, plain: None, depth: 0 }.array(values)
+}
+
+/// How one column's values are built. Those of one usual type are built here, and pyarrow works
+/// out the rest.
+#[derive(Clone, Copy)]
+pub(crate) struct Column<'a, 'py> {
+    pub name: &'a Bound<'py, PyString>,
+    /// Gives a value of a usual type for any other.
+    pub plain: Option<&'a Bound<'py, PyAny>>,
+    pub depth: usize,
+}
+
+impl<'py> Column<'_, 'py> {
+    pub(crate) fn array(self, values: &[Value<'py>]) -> PyResult<ArrayRef> {
+        let py = self.name.py();
+        if self.depth > MAX_DEPTH {
+            return Err(invalid(format!("a value is nested past the limit of depth {MAX_DEPTH}")));
+        }
+        if let Some(array) = self.of_one_type(values)? {
+            return Ok(array);
+        }
+        let mut values = values.to_vec();
+        if let Some(plain) = self.plain {
+            let classes = Classes::get(py)?;
+            for value in &mut values {
+                if let Some(other) = value.take_if(|value| !is_usual(value, classes)) {
+                    *value = Some(plain.call1((other,))?).filter(|value| !value.is_none());
+                }
+            }
+            if let Some(array) = self.of_one_type(&values)? {
+                return Ok(array);
+            }
+        }
+        let arguments = (self.name, PyList::new(py, values)?);
+        let table = py.import("tamis._arrow")?.call_method1("from_values", arguments)?;
+        Ok(Arc::clone(import_batch(&table)?.column(0)))
     }
-    let table =
-        py.import("tamis._arrow")?.call_method1("from_values", (name, PyList::new(py, values)?))?;
-    Ok(Arc::clone(import_batch(&table)?.column(0)))
+
+    fn of_one_type(self, values: &[Value<'py>]) -> PyResult<Option<ArrayRef>> {
+        let Some(first) = values.iter().flatten().next() else {
+            return Ok(Some(Arc::new(NullArray::new(values.len()))));
+        };
+        let class = first.get_type_ptr();
+        if values.iter().flatten().any(|value| value.get_type_ptr() != class) {
+            return Ok(shared(each::<_, Float64Array>(values, exact_float)));
+        }
+        Ok(if first.is_exact_instance_of::<PyString>() {
+            let mut texts = StringBuilder::with_capacity(values.len(), values.len() * 16);
+            let appended = values.iter().try_for_each(|value| {
+                let text = value.as_ref().map(|value| value.cast::<PyString>().ok()?.to_str().ok());
+                texts.append_option(text.map_or(Some(None), |text| text.map(Some))?);
+                Some(())
+            });
+            shared(appended.map(|()| texts.finish()))
+        } else if first.is_exact_instance_of::<PyInt>() {
+            shared(each::<i64, Int64Array>(values, |value| value.extract().ok()))
+        } else if first.is_exact_instance_of::<PyFloat>() {
+            shared(each::<_, Float64Array>(values, exact_float))
+        } else if first.is_exact_instance_of::<PyBool>() {
+            shared(each::<bool, BooleanArray>(values, |value| value.extract().ok()))
+        } else if first.is_exact_instance_of::<PyList>() {
+            Some(self.lists(values)?)
+        } else if first.is_exact_instance_of::<PyDict>() {
+            Some(self.structs(values)?)
+        } else {
+            by_text(first, values, Classes::get(first.py())?)
+        })
+    }
+
+    fn deeper(self) -> Self {
+        Self { depth: self.depth + 1, ..self }
+    }
+
+    fn lists(self, values: &[Value<'py>]) -> PyResult<ArrayRef> {
+        let (mut items, mut lengths) = (Vec::new(), Vec::new());
+        for value in values {
+            let list = value.as_ref().map(|value| value.cast::<PyList>()).transpose()?;
+            lengths.push(list.map_or(0, |list| list.len()));
+            items.extend(list.into_iter().flatten().map(|item| (!item.is_none()).then_some(item)));
+        }
+        let items = self.deeper().array(&items)?;
+        let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+        Ok(Arc::new(ListArray::new(
+            field,
+            OffsetBuffer::from_lengths(lengths),
+            items,
+            nulls(values),
+        )))
+    }
+
+    fn structs(self, values: &[Value<'py>]) -> PyResult<ArrayRef> {
+        let (mut members, empty) =
+            (RowBuilder::new(self.name.py()), PyDict::new(self.name.py()).into_any());
+        values.iter().try_for_each(|value| members.push(value.as_ref().unwrap_or(&empty)))?;
+        let members = members.finish_with(|_, values| self.deeper().array(&values))?;
+        let (fields, columns) = (members.schema_ref().fields().clone(), members.columns().to_vec());
+        Ok(match columns.is_empty() {
+            true => Arc::new(NullArray::new(values.len())),
+            false => Arc::new(StructArray::new(fields, columns, nulls(values))),
+        })
+    }
+}
+
+fn nulls(values: &[Value]) -> Option<NullBuffer> {
+    Some(values.iter().map(Option::is_some).collect::<NullBuffer>()).filter(|n| n.null_count() > 0)
+}
+
+fn exact_float(value: &Bound<PyAny>) -> Option<f64> {
+    match value.cast_exact::<PyFloat>() {
+        Ok(float) => Some(float.value()),
+        Err(_) => {
+            let whole: i64 = value.cast_exact::<PyInt>().ok()?.extract().ok()?;
+            (whole.unsigned_abs() <= 1 << 53).then_some(whole as f64)
+        }
+    }
+}
+
+fn is_usual(value: &Bound<PyAny>, classes: &Classes) -> bool {
+    value.is_exact_instance_of::<PyString>()
+        || value.is_exact_instance_of::<PyInt>()
+        || value.is_exact_instance_of::<PyFloat>()
+        || value.is_exact_instance_of::<PyBool>()
+        || value.is_exact_instance_of::<PyList>()
+        || value.is_exact_instance_of::<PyDict>()
+        || value.is_exact_instance_of::<PyBytes>()
+        || classes.all().iter().any(|class| value.get_type().is(*class))
+}
+
+/// Dates, and what `str` spells as the casts read it.
+fn by_text(first: &Bound<PyAny>, values: &[Value], classes: &Classes) -> Option<ArrayRef> {
+    let (py, class) = (first.py(), first.get_type());
+    if class.is(&classes.date) {
+        let days = |value: &Bound<PyAny>| {
+            value.call_method0(pyo3::intern!(py, "toordinal")).ok()?.extract::<i32>().ok()
+        };
+        return shared(each::<_, Date32Array>(values, |value| Some(days(value)? - EPOCH_ORDINAL)));
+    }
+    let texts = || each::<String, StringArray>(values, |value| value.str().ok()?.extract().ok());
+    let (texts, to) = if class.is(&classes.decimal) {
+        let texts = texts().filter(|texts| !texts.values().contains(&b'E'))?;
+        let places = |text: &str| text.split_once('.').map_or(0, |(_, places)| places.len());
+        let scale = texts.iter().flatten().map(places).max().filter(|scale| *scale <= 38)?;
+        (texts, DataType::Decimal128(38, scale as i8))
+    } else if class.is(&classes.datetime) && first.getattr("tzinfo").ok()?.is_none() {
+        (texts()?, DataType::Timestamp(TimeUnit::Microsecond, None))
+    } else {
+        return None;
+    };
+    conform(&(Arc::new(texts) as _), &to).ok()
 }

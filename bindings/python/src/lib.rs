@@ -2,15 +2,18 @@
 //! else. The typed API that users see is in Python.
 
 mod arrow_ffi;
+mod classes;
 mod errors;
 mod frame;
 mod from_objects;
 mod options;
 mod pipeline;
+mod process;
 mod python_io;
 mod sinks;
 mod sources;
 mod stages;
+mod stream;
 mod to_objects;
 mod user_code;
 
@@ -23,12 +26,23 @@ mod _native {
     #[allow(non_upper_case_globals)]
     const __version__: &str = env!("CARGO_PKG_VERSION");
 
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        tamis::store::interrupt_with(|| {
+            let checked = pyo3::Python::try_attach(|py| py.check_signals());
+            checked.unwrap_or(Ok(())).map_err(crate::errors::from_python("waiting for the store"))
+        });
+        Ok(())
+    }
+
     #[pymodule_export]
     use crate::{
         arrow_ffi::{Schema, Table},
         frame::{Frame, Rows, Value},
         pipeline::{Batches, Pipeline, Run},
+        process::{Checked, Checks, Records},
         sinks::Sink,
         sources::{Input, Source},
+        stream::Graph,
     };
 }

@@ -4,16 +4,15 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 use tamis::plan::Stages;
-use tamis::run::{Progress, lock};
+use tamis::run::{Planning, Progress, Shard, lock};
 use tamis::{Options, Report};
 
 use crate::arrow_ffi::{Schema, Table};
 use crate::errors::{detached, from_python};
 use crate::sinks::Sink;
 use crate::sources::Source;
-use crate::stages::stage;
+use crate::stages::{Spec, stage};
 
 #[pyclass(frozen, module = "tamis._native")]
 pub(crate) struct Run(pub tamis::Run);
@@ -22,12 +21,14 @@ pub(crate) struct Run(pub tamis::Run);
 impl Run {
     /// `watcher` is called now and then with the bytes done, their total and the rows read.
     #[new]
+    #[pyo3(signature = (threads, optimize, rejects, max_errors, watcher, shard=None))]
     pub(crate) fn new(
         threads: Option<usize>,
         optimize: bool,
         rejects: Option<&Sink>,
         max_errors: Option<u64>,
         watcher: Option<Py<PyAny>>,
+        shard: Option<String>,
     ) -> Self {
         let watch = move |Progress { done, total, report }| {
             let watched = Python::try_attach(|py| {
@@ -46,6 +47,7 @@ impl Run {
             rejects,
             max_errors,
             watcher: Some(Arc::new(watch)),
+            shard: shard.map(Shard),
             ..defaults
         }))
     }
@@ -83,14 +85,14 @@ pub(crate) struct Pipeline(pub tamis::Pipeline);
 #[pymethods]
 impl Pipeline {
     #[new]
-    fn new(source: &Source, stages: Vec<(String, Bound<PyAny>, Bound<PyDict>)>) -> PyResult<Self> {
+    fn new(source: &Source, stages: Vec<Spec>) -> PyResult<Self> {
         let stages = Stages(stages.into_iter().map(stage).collect::<PyResult<_>>()?);
         Ok(Self(tamis::Pipeline::new(Arc::clone(&source.0)) | stages))
     }
 
     /// Raises if a stage's options are not valid.
     #[staticmethod]
-    fn check_stage(spec: (String, Bound<PyAny>, Bound<PyDict>)) -> PyResult<()> {
+    fn check_stage(spec: Spec) -> PyResult<()> {
         stage(spec).map(drop)
     }
 
@@ -123,6 +125,16 @@ impl Pipeline {
 
     fn schema(&self, py: Python, run: &Run) -> PyResult<Schema> {
         detached(py, || self.0.schema(&run.0)).map(Schema)
+    }
+
+    fn guess(&self, py: Python, run: &Run) -> PyResult<Schema> {
+        detached(py, || self.0.to_planned_batches(Planning::Guess, &run.0))
+            .map(|batches| Schema(batches.schema()))
+    }
+
+    fn shards(&self, py: Python, most: usize, run: &Run) -> PyResult<Vec<String>> {
+        let shards = detached(py, || self.0.shards(most, &run.0))?;
+        Ok(shards.into_iter().map(|shard| shard.0).collect())
     }
 
     fn write(&self, py: Python, sink: &Sink, run: &Run) -> PyResult<()> {

@@ -10,13 +10,15 @@ use pyo3::types::PyDict;
 use tamis::formats::output::Output;
 use tamis::run::Writer;
 use tamis::{
-    CsvSink, CsvWriter, Error, ErrorKind, IpcSink, JsonSink, JsonWriter, ParquetSink, Result, Run,
+    CsvSink, CsvWriter, Error, ErrorKind, ExcelSink, IpcSink, JsonSink, JsonWriter, ParquetSink,
+    Result, Run,
 };
 
 use crate::arrow_ffi::{Schema, Table};
 use crate::errors::{from_python, plan_error, to_python};
 use crate::options::Keywords;
 use crate::python_io::FileObject;
+use crate::sources::url_of;
 
 #[pyclass(frozen, module = "tamis._native")]
 pub(crate) struct Sink(pub Arc<dyn tamis::Sink>);
@@ -28,7 +30,10 @@ impl Sink {
         let (py, given) = (target.py(), Keywords(options));
         let output = match target.hasattr("write")? {
             true => Output(Arc::new(FileObject(Arc::new(target.unbind())))),
-            false => target.extract::<PathBuf>()?.into(),
+            false => match url_of(&target, &given.or_default("storage_options")?) {
+                Some(url) => url.into_output(),
+                None => target.extract::<PathBuf>()?.into(),
+            },
         };
         let compression = given.get::<String>("compression")?.unwrap_or_else(|| "none".to_owned());
         let refused = |error| to_python(py, &error);
@@ -51,13 +56,22 @@ impl Sink {
                 Arc::new(ParquetSink::new(output).with_compression(&compression).map_err(refused)?)
             }
             "arrow" => {
-                Arc::new(IpcSink::new(output).with_compression(&compression).map_err(refused)?)
+                let mut sink =
+                    IpcSink::new(output).with_compression(&compression).map_err(refused)?;
+                sink.stream = given.or_default("stream")?;
+                Arc::new(sink)
+            }
+            "excel" => {
+                let mut sink = ExcelSink::new(output);
+                (sink.sheet, sink.header) =
+                    (given.or_default("sheet")?, given.or_default("header")?);
+                Arc::new(sink)
             }
             other => return Err(plan_error(py, format!("no format named {other:?}"))),
         }))
     }
 
-    /// `open` takes a schema and returns an object with `write`, `commit` and `abort`.
+    /// `open` takes a schema and returns an object with `write`, `checkpoint`, `commit` and `abort`.
     #[staticmethod]
     fn of_python(open: Py<PyAny>) -> Self {
         Self(Arc::new(PythonSink(open)))
@@ -89,6 +103,10 @@ struct PythonWriter {
 impl Writer for PythonWriter {
     fn write(&mut self, batch: RecordBatch) -> Result<()> {
         call(|py| self.writer.call_method1(py, "write", (Table::from(batch),)).map(drop))
+    }
+
+    fn checkpoint(&mut self) -> Result<bool> {
+        call(|py| self.writer.call_method0(py, "checkpoint")?.extract(py))
     }
 
     fn commit(mut self: Box<Self>) -> Result<()> {

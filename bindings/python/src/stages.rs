@@ -10,6 +10,7 @@ use tamis::{Expr, Literal, Stage};
 use crate::arrow_ffi::import_schema;
 use crate::errors::plan_error;
 use crate::options::{Keywords, target, targets};
+use crate::process::Process;
 use crate::user_code::{Callable, MapBatches, MapRows};
 
 /// Evaluation recurses, on threads whose stacks are not ours to size.
@@ -53,7 +54,7 @@ fn nested(node: &Bound<PyAny>, depth: usize) -> PyResult<Expr> {
     })
 }
 
-fn literal(value: &Bound<PyAny>) -> PyResult<Literal> {
+pub(crate) fn literal(value: &Bound<PyAny>) -> PyResult<Literal> {
     Ok(match value {
         _ if value.is_none() => Literal::null(),
         _ if value.is_instance_of::<PyBool>() => value.extract::<bool>()?.into(),
@@ -63,9 +64,10 @@ fn literal(value: &Bound<PyAny>) -> PyResult<Literal> {
     })
 }
 
-pub(crate) fn stage(
-    (kind, subject, options): (String, Bound<PyAny>, Bound<PyDict>),
-) -> PyResult<Stage> {
+/// A stage or a node: its kind, its subject and its options.
+pub(crate) type Spec<'py> = (String, Bound<'py, PyAny>, Bound<'py, PyDict>);
+
+pub(crate) fn stage((kind, subject, options): Spec) -> PyResult<Stage> {
     let options = Keywords(options);
     let missing =
         options.choice("missing", &[("raise", Missing::Raise), ("ignore", Missing::Ignore)])?;
@@ -93,6 +95,7 @@ pub(crate) fn stage(
         },
         "explode" => Stage::Explode(subject.extract()?, missing),
         "map_rows" => Stage::Map(Arc::new(MapRows(Callable::new(subject)))),
+        "process" => Stage::Map(Arc::new(Process::new(subject, &options)?)),
         "map_batches" => {
             let schema = options
                 .get::<Bound<PyAny>>("output_schema")?

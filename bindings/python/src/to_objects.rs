@@ -4,19 +4,19 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, downcast_integer_array};
-use arrow::datatypes::{DataType, Date32Type, Float64Type};
+use arrow::datatypes::{DataType, Date32Type, Float64Type, TimeUnit, TimestampMicrosecondType};
+use chrono::{Datelike, Timelike};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
 
 use crate::arrow_ffi::{Table, invalid};
+use crate::classes::{Classes, EPOCH_ORDINAL};
 
 type Objects<'py> = Vec<Bound<'py, PyAny>>;
 
 /// Converted a slice at a time, objects are still in cache when they are used.
 const SLICE_ROWS: usize = 512;
-/// `date.toordinal()` of 1970-01-01.
-pub(crate) const EPOCH_ORDINAL: i32 = 719_163;
 
 /// Gives `visit` each row's number and dict, until it says no.
 pub(crate) fn each_row<'py>(
@@ -52,6 +52,25 @@ pub(crate) fn each_row<'py>(
     Ok(())
 }
 
+pub(crate) fn dicts<'py>(
+    py: Python<'py>,
+    batch: &RecordBatch,
+) -> PyResult<Vec<Bound<'py, PyDict>>> {
+    let mut dicts = Vec::with_capacity(batch.num_rows());
+    each_row(py, batch, |_, dict| {
+        dicts.push(dict);
+        Ok(true)
+    })?;
+    Ok(dicts)
+}
+
+/// Each value by a constructor that reads its text.
+fn by_text<'py>(array: &ArrayRef, make: Bound<'py, PyAny>) -> PyResult<Objects<'py>> {
+    let texts = tamis::expr::render::to_text(array, |_, _| {});
+    let none = make.py().None().into_bound(make.py());
+    texts.iter().map(|text| text.map_or(Ok(none.clone()), |text| make.call1((text,)))).collect()
+}
+
 pub(crate) fn objects<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Objects<'py>> {
     fn all<'py, T: IntoPyObject<'py>>(
         py: Python<'py>,
@@ -71,11 +90,20 @@ pub(crate) fn objects<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Object
         DataType::Boolean => all(py, array.as_boolean().iter()),
         DataType::Null => all(py, rows.map(|_| py.None())),
         DataType::Date32 => {
-            let (make, mut made) = (py.import("datetime")?.getattr("date")?.getattr("fromordinal")?, HashMap::new());
+            let (make, mut made) = (Classes::get(py)?.date.bind(py).getattr("fromordinal")?, HashMap::new());
             let days = array.as_primitive::<Date32Type>().values();
             rows.map(|row| or_none(row, &mut || match made.get(&days[row]) {
                 Some(date) => Ok(Bound::clone(date)),
                 None => make.call1((days[row].saturating_add(EPOCH_ORDINAL),)).inspect(|date| _ = made.insert(days[row], date.clone())),
+            })).collect()
+        }
+        DataType::Decimal128(..) => by_text(array, Classes::get(py)?.decimal.bind(py).clone()),
+        DataType::Timestamp(TimeUnit::Microsecond, None) => {
+            let make = Classes::get(py)?.datetime.bind(py);
+            let moments = array.as_primitive::<TimestampMicrosecondType>();
+            rows.map(|row| or_none(row, &mut || {
+                let at = moments.value_as_datetime(row).ok_or_else(|| invalid("a datetime is out of range"))?;
+                make.call1((at.year(), at.month(), at.day(), at.hour(), at.minute(), at.second(), at.nanosecond() / 1000))
             })).collect()
         }
         DataType::List(_) => {

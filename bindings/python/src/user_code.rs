@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tamis::Error;
 use tamis::expr::Failure;
-use tamis::plan::{BatchFunction, Mapped, RowPredicate, UserError, Verdicts};
+use tamis::plan::{BatchFunction, Mapped, Records, Refusal, RowPredicate, UserError, Verdicts};
 use tamis::run::schemas::widen;
 
 use crate::arrow_ffi::{Table, import_batch};
@@ -61,12 +61,16 @@ impl Callable {
                 }
                 Err(error) => {
                     let failure = Failure::new(row, "", format!("{} raised {error}", self.name));
-                    verdicts
-                        .failures
-                        .push((failure, stop_at_failure.then(|| Arc::new(error) as _)));
+                    let cause = stop_at_failure.then(|| Arc::new(error) as _);
+                    verdicts.refusals.push(Refusal {
+                        failure,
+                        is_verdict: false,
+                        cause,
+                        raw: None,
+                    });
                 }
             }
-            Ok(verdicts.failures.is_empty() || !stop_at_failure)
+            Ok(verdicts.refusals.is_empty() || !stop_at_failure)
         })?;
         Ok(verdicts)
     }
@@ -95,10 +99,10 @@ impl BatchFunction for MapRows {
         DICT_BATCH_ROWS
     }
 
-    fn call(&self, batch: &RecordBatch, stop_at_failure: bool) -> Result<Mapped, UserError> {
+    fn call(&self, Records { batch, stop_at_failure, .. }: Records) -> Result<Mapped, UserError> {
         attached(|py| {
             let mut rows = RowBuilder::new(py);
-            let verdicts = self.0.judge(py, batch, stop_at_failure, |result| {
+            let verdicts = self.0.judge(py, &batch, stop_at_failure, |result| {
                 if result.is_none() { Ok(false) } else { rows.push(&result).map(|()| true) }
             })?;
             Ok(Mapped { batch: rows.finish()?, verdicts: Some(verdicts) })
@@ -126,9 +130,9 @@ impl BatchFunction for MapBatches {
         self.schema.clone()
     }
 
-    fn call(&self, batch: &RecordBatch, _: bool) -> Result<Mapped, UserError> {
+    fn call(&self, Records { batch, .. }: Records) -> Result<Mapped, UserError> {
         let result = attached(|py| {
-            let arguments = (&self.function.function, Table::from(batch.clone()));
+            let arguments = (&self.function.function, Table::from(batch));
             import_batch(&py.import("tamis._arrow")?.call_method1("map_batch", arguments)?)
         })?;
         let Some(schema) = &self.schema else {

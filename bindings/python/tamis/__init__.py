@@ -1,5 +1,7 @@
 """Big, messy XML, CSV and JSON exports to Arrow: fast, and never silently wrong."""
 
+from typing import TYPE_CHECKING
+
 from tamis._native import __version__
 from tamis.errors import CastError, ParseError, PlanError, SinkError, TamisError, ValidationError
 from tamis.expr import Expr, col, lit, when
@@ -7,13 +9,14 @@ from tamis.file_sources import (
     ArrowSource,
     CrystalXMLSource,
     CSVSource,
+    ExcelSource,
     JSONSource,
     ParquetSource,
     XMLSource,
 )
 from tamis.pipeline import Pipeline, Report
 from tamis.registry import register_format, scan
-from tamis.sinks import ArrowSink, CSVSink, JSONSink, ParquetSink, Sink, Writer
+from tamis.sinks import ArrowSink, CSVSink, ExcelSink, JSONSink, ParquetSink, Sink, Writer
 from tamis.source import IterSource, ScanPlan, Source
 from tamis.stages import (
     CastTypes,
@@ -30,32 +33,92 @@ from tamis.stages import (
     WithFields,
 )
 
+if TYPE_CHECKING:
+    from tamis.connectors.duckdb import DuckDBSink, DuckDBSource
+    from tamis.connectors.kafka import KafkaSink, KafkaSource
+    from tamis.connectors.sql import SQLSink, SQLSource
+    from tamis.etl.engines import DaskEngine, Engine, MultiProcessEngine, RayEngine
+    from tamis.etl.hooks import BaseHook, Entry, EntryStatus
+    from tamis.etl.iter_sink import IterSink
+    from tamis.etl.manager import PipeManager
+    from tamis.etl.pipe import Pipe
+    from tamis.etl.report import PipeReport, PipeStatus
+    from tamis.validation import Validate
+else:
+    # Loaded at first use, which keeps `import tamis` quick.
+    _LATER = {
+        "connectors.duckdb": ("DuckDBSink", "DuckDBSource"),
+        "connectors.kafka": ("KafkaSink", "KafkaSource"),
+        "connectors.sql": ("SQLSink", "SQLSource"),
+        "etl.engines": ("DaskEngine", "Engine", "MultiProcessEngine", "RayEngine"),
+        "etl.hooks": ("BaseHook", "Entry", "EntryStatus"),
+        "etl.iter_sink": ("IterSink",),
+        "etl.manager": ("PipeManager",),
+        "etl.pipe": ("Pipe",),
+        "etl.report": ("PipeReport", "PipeStatus"),
+        "validation": ("Validate",),
+    }
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        if name in ("frame", "stream"):
+            return import_module(f"tamis.{name}")
+        for module, names in _LATER.items():
+            if name in names:
+                return getattr(import_module(f"tamis.{module}"), name)
+        raise AttributeError(f"module 'tamis' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__
+
+
 __all__ = [
     "ArrowSink",
     "ArrowSource",
+    "BaseHook",
     "CSVSink",
     "CSVSource",
     "CastError",
     "CastTypes",
     "CrystalXMLSource",
+    "DaskEngine",
     "DropFields",
+    "DuckDBSink",
+    "DuckDBSource",
+    "Engine",
+    "Entry",
+    "EntryStatus",
+    "ExcelSink",
+    "ExcelSource",
     "Explode",
     "Expr",
     "FilterRows",
     "Flatten",
+    "IterSink",
     "IterSource",
     "JSONSink",
     "JSONSource",
+    "KafkaSink",
+    "KafkaSource",
     "Limit",
     "MapBatches",
     "MapRows",
+    "MultiProcessEngine",
     "ParquetSink",
     "ParquetSource",
     "ParseError",
+    "Pipe",
+    "PipeManager",
+    "PipeReport",
+    "PipeStatus",
     "Pipeline",
     "PlanError",
+    "RayEngine",
     "RenameFields",
     "Report",
+    "SQLSink",
+    "SQLSource",
     "ScanPlan",
     "SelectFields",
     "Sink",
@@ -63,6 +126,7 @@ __all__ = [
     "Source",
     "Stage",
     "TamisError",
+    "Validate",
     "ValidationError",
     "WithFields",
     "Writer",

@@ -5,9 +5,13 @@ from typing_extensions import Self
 
 __all__ = [
     "Batches",
+    "Checked",
+    "Checks",
     "Frame",
+    "Graph",
     "Input",
     "Pipeline",
+    "Records",
     "Rows",
     "Run",
     "Schema",
@@ -31,23 +35,39 @@ class Table:
 
 @final
 class Input:
-    def __new__(cls, items: Sequence[Any]) -> Self: ...
+    def __new__(cls, items: Sequence[Any], storage_options: dict[str, str]) -> Self: ...
     def head(self) -> tuple[str, bytes]: ...
     def reads_once(self) -> bool: ...
+    def names(self) -> list[str]: ...
+    def sheets(self) -> list[str]: ...
+    @staticmethod
+    def shown(path: str) -> str: ...
+    @staticmethod
+    def remove(url: str, storage_options: dict[str, str]) -> None:
+        """Deletes one object from a store, if it is there."""
 
 @final
 class Source:
     @staticmethod
     def of_files(format: str, input: Input, options: dict[str, Any]) -> Source: ...
     @staticmethod
-    def of_python(adapter: object, options: dict[str, Any]) -> Source: ...
+    def of_python(adapter: object, options: dict[str, Any]) -> Source:
+        """Beside a file source's options: `first_row`, the rows that come before these in line
+        numbers and positions, and at most one of these two.
+
+        `one_shot`: `read()` is called once ever, and later runs get what it gave.
+        `one_pass`: `read()` is called once in each run. Whenever the first `n` records (bad ones
+        too) are durable in a sink, its result's `commit(n)` is called, and its `close()` when the
+        run is over. With `endless` too, that is also tried after each batch that is written."""
 
 @final
 class Sink:
     @staticmethod
     def of_file(format: str, target: object, options: dict[str, Any]) -> Sink: ...
     @staticmethod
-    def of_python(open: Callable[[Schema], object]) -> Sink: ...
+    def of_python(open: Callable[[Schema], object]) -> Sink:
+        """`open` gives an object with `write(Table)`, `commit()`, `abort()`, and `checkpoint()`,
+        which says whether it has made the rows so far durable."""
 
 @final
 class Run:
@@ -58,7 +78,10 @@ class Run:
         rejects: Sink | None,
         max_errors: int | None,
         watcher: Callable[[int, int | None, int], object] | None,
-    ) -> Self: ...
+        shard: str | None = None,
+    ) -> Self:
+        """`shard` is one of `Pipeline.shards`, or "" for a source that is itself a part. Rejecting
+        every row of a shard is no failure."""
     def cancel(self) -> None: ...
     def counts(self) -> dict[str, int]: ...
 
@@ -80,6 +103,104 @@ class Pipeline:
     def schema(self, run: Run) -> Schema: ...
     def write(self, sink: Sink, run: Run) -> None: ...
     def explain(self, analyze: bool, run: Run) -> str: ...
+    def guess(self, run: Run) -> Schema:
+        """The schema by the start of the input."""
+    def shards(self, most: int, run: Run) -> list[str]:
+        """Consecutive parts of the input, for runs of this pipeline in any process. Each gives the
+        schema, spellings, lines and positions of a whole run. Empty if it cannot be cut."""
+
+@final
+class Records:
+    """A batch, as the stage "process" hands it to `adapter.process(records, stop_at_failure)`.
+
+    The stage's options are `stage` ("Validate" or "Pipe"), `shown` and `notes` for `explain`,
+    `batch_rows`, and `columns`, the `(name, shape)` that every result starts with. A shape is an
+    Arrow type's name, `("list", shape)`, `("struct", [(name, shape)])`, "datetime" (with a zone or
+    without, as the values are), or None for whatever they are. Unless `closed` is set, results
+    may have more columns; if it is and every shape is exact, nothing is spooled.
+
+    `process` returns `(checked, rows, origins, failures, added)`:
+
+    - With a `Checked`, the candidates are its rows, and `rows` has a replacement for each doubtful
+      one. With None, the candidates are `rows`. Either way a None among `rows` leaves.
+    - `origins` has the number in the batch of each candidate's record; None if they are the same.
+    - `failures` are `(record, column, message, raw, cause)`; `raw=None` keeps the record's text.
+    - `added` counts the rows that user code made.
+
+    A row with a value that its column cannot hold becomes a failure.
+    """
+
+    def __len__(self) -> int: ...
+    @property
+    def nulls_are_absent(self) -> bool:
+        """Whether a None in `dicts` is an empty cell or an absent element."""
+    def positions(self) -> list[int]:
+        """The number of each row's record in the whole input, from 0."""
+    def dicts(self, rows: Sequence[int] | None = None) -> list[dict[str, Any]]:
+        """New dicts. What comes straight from JSON is as `json.loads` gives it, absences too."""
+
+@final
+class Checks:
+    """Tests by column that pass only values whose fate in Pydantic is certain.
+
+    A field is a dict of `name` (in the result), `keys` (in the input; the first present counts)
+    and `kind`: "str", "int", "float", "bool", "date", "datetime", "decimal", or None for a value
+    that is always in doubt. Optional: `strict`, `nullable`, `default` (used if the field is absent;
+    without the key that is in doubt), `ge`, `gt`, `le`, `lt` (ints, floats, or text for the last
+    three kinds), `min_length`, `max_length`, `pattern` (searched, by Rust's regex), `choices` (of
+    str or int), and `trimmed` (text with white space at an end is in doubt).
+
+    With `alone`, a row that has any other key is in doubt.
+    """
+
+    def __new__(cls, fields: Sequence[dict[str, Any]], alone: bool) -> Self: ...
+    def apply(self, rows: Records | list[dict[str, Any]], nulls_are_absent: bool) -> Checked:
+        """With `nulls_are_absent`, a None takes its field's default if there is one."""
+
+@final
+class Checked:
+    @property
+    def doubtful(self) -> list[int]: ...
+    def dicts(self) -> list[dict[str, Any]]:
+        """Each row's validated values, which mean nothing where it is doubtful."""
+
+@final
+class Graph:
+    """Nodes `(kind, subject, options)`, and edges `(node, outlet, node, inlet)` between them.
+
+    It raises `BuildError` for a port that is open or wired twice, a cycle, or known types that do
+    not fit. An element is a row of the one column "value", and a tuple is a struct in it.
+
+    Sources: "range" `(start, stop, step)`; "iter" (an iterable, iterated anew in each run);
+    "pipeline" (a `Pipeline`; option `schema`, if known); "inlet" (a `Schema` or None), which stands
+    for what a flow will be given and cannot run.
+
+    Flows: "stages" (a list of stages' specs: "with", "filter", "select", "drop", "rename", "cast",
+    "flatten", or "map_batches" with its `output_schema`); "map", "filter" and "flat_map" (a
+    function of an element; option `batch_size`); "take" and "drop" (a count).
+
+    Junctions, whose subject is their number of branches: "broadcast", "balance", "partition"
+    (option `by`, an expression's node that gives each row's outlet), "merge", "concat",
+    "interleave" (options `segment_size`, `eager_close`) and "zip".
+
+    Sinks: "collect" (a list of elements), "table" (a `Table`), "sum" and "product" (subject: the
+    initial number), "count", "count_batches", "ignore", and "write" (a `Sink`; the rows written).
+    """
+
+    def __new__(
+        cls,
+        nodes: Sequence[tuple[str, Any, dict[str, Any]]],
+        edges: Sequence[tuple[int, int, int, int]],
+    ) -> Self: ...
+    def schemas(self) -> list[Schema | None]:
+        """What leaves each node, or enters a sink, where that is known without running."""
+    def run(self, run: Run, metered: bool) -> tuple[list[Any], list[dict[str, int]]]:
+        """Each node's result (None but for sinks) and, if `metered`, its `rows_in`, `rows_out`,
+        `batches_in`, `batches_out`, `processing_time_ns`, `backpressure_stall_time_ns` and
+        `queue_depth`. Unmetered, neighbouring flows are fused, into the scan where there is one.
+
+        It blocks without the GIL, and commits the sinks only once every branch has ended. Errors
+        are those of pipelines, with a user's exception as the cause."""
 
 @final
 class Value:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
+from tamis import _native
 from tamis.errors import PlanError
 
 #: `int`, `float`, `bool`, `str`, `Decimal`, `date`, `datetime`, `time`, a pyarrow type or its
@@ -87,3 +88,14 @@ def check_keywords(owner: str, given: Iterable[str], known: Iterable[str]) -> No
 def check_count(name: str, value: int | None, least: int = 0) -> None:
     if value is not None and (isinstance(value, bool) or value.__index__() < least):
         raise PlanError(f"{name} must be a whole number, at least {least}, not {value!r}")
+
+
+def store_options(given: Mapping[str, object] | None) -> dict[str, str]:
+    """`storage_options=` as text, without the options that are None."""
+    options = {name: value for name, value in (given or {}).items() if value is not None}
+    return {name: str(v).lower() if isinstance(v, bool) else str(v) for name, v in options.items()}
+
+
+def without_secrets(path: str) -> str:
+    """A URL without its password or query, which may hold a signature; any other path as it is."""
+    return _native.Input.shown(path)

@@ -89,6 +89,12 @@ def _from_native(
         return OSError(number, os.strerror(number) + (f" ({hint})" if hint else ""), file)
     if kind in ("KeyError", "ValueError"):
         return (KeyError if kind == "KeyError" else ValueError)(message)
+    if kind == "Other":
+        return OSError(full)
+    if kind == "Build":
+        from tamis.stream.errors import BuildError
+
+        _CLASSES[kind] = BuildError
     if kind.endswith("Error"):
         from tamis.frame import errors
 

@@ -10,7 +10,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal
 
 from tamis import _native
-from tamis._types import SchemaLike, Spelling, check_keywords, name_list, native_schema
+from tamis._types import (
+    SchemaLike,
+    Spelling,
+    check_keywords,
+    name_list,
+    native_schema,
+    store_options,
+    without_secrets,
+)
 from tamis.errors import PlanError
 from tamis.source import ScanPlan, Source, _Adapter
 
@@ -18,7 +26,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 OneInput = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | _native.Input
-#: A path, a glob, bytes, a binary file object, or a list of them.
+#: A path, a glob, an s3:// or https:// URL, bytes, a binary file object, or a list of them.
 Inputs = OneInput | Sequence[OneInput]
 
 
@@ -31,6 +39,8 @@ class FileOptions(Spelling, total=False):
     source_column: str | None
     #: Adds a column with the number of each row in its file, from 1.
     row_number_column: str | None
+    #: For a URL: `endpoint_url`, `region`, `access_key_id` and so on, beside the AWS variables.
+    storage_options: Mapping[str, object] | None
 
 
 class TextOptions(FileOptions, total=False):
@@ -112,15 +122,15 @@ class FileSource(Source):
             ("schema", native_schema),
             ("encoding", _encoding_label),
             ("null_values", name_list),
+            ("storage_options", store_options),
         ):
             if common.get(name) is not None:
                 self._given[name] = convert(common[name])
         self._open()
 
     def _open(self) -> _native.Source:
-        self._opened = _native.Source.of_files(
-            self._format, _native.Input(self._items), self._given
-        )
+        inputs = _native.Input(self._items, self._given.get("storage_options") or {})
+        self._opened = _native.Source.of_files(self._format, inputs, self._given)
         return self._opened
 
     def _with_options(self, **native: Any) -> Self:
@@ -135,7 +145,7 @@ class FileSource(Source):
 
     def __repr__(self) -> str:
         shown = [
-            repr(item) if isinstance(item, str) else f"<{type(item).__name__}>"
+            repr(without_secrets(item)) if isinstance(item, str) else f"<{type(item).__name__}>"
             for item in self._items[:3]
         ]
         more = ", ..." if len(self._items) > len(shown) else ""
@@ -280,6 +290,34 @@ class JSONSource(FileSource):
         self, path: Inputs, records: str | None = None, **options: Unpack[TextOptions]
     ) -> None:
         self._define(path, options, records=records)
+
+
+class ExcelSource(FileSource):
+    """A sheet of an xlsx, xlsb, xls or ods workbook, with its cells' types.
+
+    Title rows above the header are found as in CSV. A column that mixes types is text, and a row
+    with an error cell, such as #DIV/0!, is a bad record.
+
+    Args:
+        sheet: A name, or a number from 0. By default, the first visible sheet.
+        header: False if the first row is data; columns are then numbered from "0".
+        names: Names for the columns, in place of the header's.
+        skip_rows: The number of rows above the header, which turns the search for titles off.
+    """
+
+    _format = "excel"
+
+    def __init__(
+        self,
+        path: Inputs,
+        sheet: str | int | None = None,
+        header: bool = True,
+        names: Iterable[str] | None = None,
+        skip_rows: int | None = None,
+        **options: Unpack[TextOptions],
+    ) -> None:
+        names = None if names is None else name_list(names)
+        self._define(path, options, sheet=sheet, header=header, names=names, skip_rows=skip_rows)
 
 
 class ParquetSource(FileSource):

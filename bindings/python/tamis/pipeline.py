@@ -56,7 +56,7 @@ class Report(NamedTuple):
 
 
 @contextmanager
-def running(options: RunOptions) -> Iterator[_native.Run]:
+def running(options: RunOptions, shard: str | None = None) -> Iterator[_native.Run]:
     """One native run, with its progress bar."""
     check_keywords("a terminal", options, RunOptions.__annotations__)
     threads, rejects, most = (
@@ -77,7 +77,9 @@ def running(options: RunOptions) -> Iterator[_native.Run]:
     watcher = progress if callable(progress) else None if progress is False else bar.update
     native_rejects = None if rejects is None else rejects._to_native()
     try:
-        yield _native.Run(threads, options.get("optimize", True), native_rejects, most, watcher)
+        yield _native.Run(
+            threads, options.get("optimize", True), native_rejects, most, watcher, shard
+        )
     finally:
         bar.close()
 
@@ -95,10 +97,12 @@ class Pipeline:
     def _source(self) -> Source:
         return self._origin
 
-    def _running(self, options: RunOptions) -> AbstractContextManager[_native.Run]:
+    def _running(
+        self, options: RunOptions, shard: str | None = None
+    ) -> AbstractContextManager[_native.Run]:
         if isinstance(rejects := options.get("rejects"), Sink):
             rejects._check_spares(self._source._paths())
-        return running(options)
+        return running(options, shard)
 
     def __or__(self, stage: Stage) -> Pipeline:
         if not isinstance(stage, Stage):
@@ -114,7 +118,7 @@ class Pipeline:
         return pipeline_html(self)
 
     def _to_native(self) -> _native.Pipeline:
-        return _native.Pipeline(self._source._native_source(), self._stages._specs)
+        return self._source._native_pipeline(self._stages._specs)
 
     def to_arrow(self, **options: Unpack[RunOptions]) -> pa.Table:
         """Every row, as a `pyarrow.Table`."""

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from tamis import _native
-from tamis._types import name_list
+from tamis._types import name_list, store_options
 from tamis.errors import ParseError, PlanError
 from tamis.file_sources import (
     ArrowSource,
     CrystalXMLSource,
     CSVSource,
+    ExcelSource,
     Inputs,
     JSONSource,
     ParquetSource,
@@ -26,10 +29,42 @@ Factory = Callable[..., Source]
 #: A package adds a format with an entry point in this group, named by its extension.
 ENTRY_POINTS = "tamis.formats"
 
+#: The connector for each scheme of a URI, by the start of its source's and its sink's names.
+CONNECTORS = {
+    **dict.fromkeys(("postgresql", "postgres", "mysql", "mariadb", "sqlite"), "SQL"),
+    "duckdb": "DuckDB",
+    "kafka": "Kafka",
+}
+
+
+def scheme_of(name: str) -> str:
+    """Without the driver that SQLAlchemy's URIs name after a plus sign; "" for a path."""
+    found = re.match(r"(\w+)(\+\w+)?://", name)
+    return found[1].lower() if found else ""
+
+
+def _connector(scheme: str) -> Factory:
+    """Its module is only imported once it is called."""
+
+    def source(inputs: Inputs, **options: Any) -> Source:
+        import tamis
+
+        location, *others = input_items(inputs)
+        if others or not isinstance(location, str):
+            raise PlanError(f"{scheme} is read from one path or URI, not from several or a stream")
+        opened: Source = getattr(tamis, f"{CONNECTORS[scheme]}Source")(location, **options)
+        return opened
+
+    return source
+
+
+_WORKBOOKS = ("excel", "xlsx", "xlsm", "xlsb", "xls", "ods")
 _BUILT_IN: dict[str, Factory] = {
     **dict.fromkeys(("csv", "tsv", "psv", "tab"), CSVSource),
     **dict.fromkeys(("json", "jsonl", "ndjson"), JSONSource),
     **dict.fromkeys(("arrow", "feather", "ipc"), ArrowSource),
+    **dict.fromkeys(_WORKBOOKS, ExcelSource),
+    **{name: _connector(name) for name in ("sqlite", "duckdb")},
     "parquet": ParquetSource,
     "xml": XMLSource,
     "crystal": CrystalXMLSource,
@@ -64,16 +99,41 @@ def _by_content(head: bytes, extension: str, name: str) -> Factory:
         return ParquetSource
     if head.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")):
         return ArrowSource
-    named = _BUILT_IN.get(extension)
+    if head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        return ExcelSource
+    if head.startswith(b"SQLite format 3\0"):
+        return _BUILT_IN["sqlite"]
+    if head[8:12] == b"DUCK" and b"\0" in head:
+        return _BUILT_IN["duckdb"]
+    # Programs export text under a workbook's extension.
+    named = None if extension in _WORKBOOKS else _BUILT_IN.get(extension)
     if named is XMLSource or (named is None and text.startswith(b"<")):
         return xml_source(head)
     if named is None and b"\0" in head:
         raise ParseError(f"{name}: cannot tell what format it is\nhint: pass format= or encoding=")
-    return named or (JSONSource if text.startswith((b"{", b"[")) else CSVSource)
+    # A header may start with a name in brackets, as SQL Server writes them.
+    is_json = text.startswith((b"{", b"[")) and not re.match(
+        rb"\[(?!true|false|null)[A-Za-z_]", text
+    )
+    return named or (JSONSource if is_json else CSVSource)
+
+
+def _part_named(path: str, options: dict[str, Any]) -> Source | None:
+    """`shop.db#orders` is a table, and `book.xlsx#May` a sheet, unless a file has that name."""
+    whole, mark, part = path.partition("#")
+    is_database = scheme_of(whole) in CONNECTORS and "@" not in part
+    if not mark or os.path.exists(path) or not (is_database or os.path.isfile(whole)):
+        return None
+    source = scan(whole)
+    option = "sheet" if isinstance(source, ExcelSource) else getattr(source, "_part_option", None)
+    return None if option is None else scan(whole, **{option: part, **options})
 
 
 def scan(path: Inputs, *, format: str | None = None, **options: Any) -> Source:
-    """The source for a file, chosen by its extension and first bytes, or named by `format`."""
+    """The source for a file or a URI: by its scheme, extension and first bytes, or by `format`.
+
+    A table of a database, or a sheet of a workbook, may be named after a `#`.
+    """
     if format is not None:
         factory = _third_party(format.lower()) or _BUILT_IN.get(format.lower())
         if factory is None:
@@ -81,6 +141,11 @@ def scan(path: Inputs, *, format: str | None = None, **options: Any) -> Source:
             raise PlanError(f"no format named {format!r}\nhint: the formats are {known}")
         return factory(path, **options)
     items = input_items(path)
+    if len(items) == 1 and isinstance(items[0], str):
+        if part := _part_named(items[0], options):
+            return part
+        if (scheme := scheme_of(items[0])) in CONNECTORS:
+            return _connector(scheme)(items, **options)
     if (
         items
         and isinstance(items[0], str)
@@ -88,7 +153,7 @@ def scan(path: Inputs, *, format: str | None = None, **options: Any) -> Source:
     ):
         return factory(path, **options)
     # What is read of a pipe here must also reach the source.
-    opened = _native.Input(items)
+    opened = _native.Input(items, store_options(options.get("storage_options")))
     name, head = opened.head()
     if "encoding" in options:
         head = head if head.startswith(b"PAR1") else head.replace(b"\0", b"")

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import io
 import os
+from collections.abc import Mapping
 from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from tamis import _native
+from tamis._types import store_options, without_secrets
 from tamis.errors import PlanError
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-#: A path or a binary file object.
+#: A path, an s3:// URL or a binary file object.
 Target = str | os.PathLike[str] | IO[bytes]
+StorageOptions = Mapping[str, object] | None
 
 COMPRESSED = (".gz", ".zst", ".zstd", ".bz2", ".xz", ".zip")
 
@@ -25,7 +28,11 @@ def extension_of(name: str) -> str:
 
 
 class Writer(Protocol):
-    """One run's use of a sink. It ends with either `commit` or `abort`."""
+    """One run's use of a sink. It ends with either `commit` or `abort`.
+
+    One that can make the rows so far durable, and go on, also has `checkpoint()`. An endless source
+    needs that to acknowledge what it has read.
+    """
 
     def write(self, batch: pa.RecordBatch) -> None: ...
 
@@ -60,6 +67,12 @@ class _Adapter:
         writer = sink.open(_arrow.schema(schema))
         self.write = lambda table: writer.write(_arrow.batch(table))
         self.commit, self.abort = writer.commit, writer.abort
+        self._checkpoint = getattr(writer, "checkpoint", None)
+
+    def checkpoint(self) -> bool:
+        if self._checkpoint is not None:
+            self._checkpoint()
+        return self._checkpoint is not None
 
 
 class FileSink(Sink):
@@ -67,11 +80,11 @@ class FileSink(Sink):
 
     _format: ClassVar[str]
 
-    def __init__(self, path: Target, **options: Any) -> None:
+    def __init__(self, path: Target, storage_options: StorageOptions, **options: Any) -> None:
         if isinstance(path, io.TextIOBase):
             raise TypeError('a file object must be binary: open it with "wb"')
         self._path = os.path.expanduser(path) if isinstance(path, str | os.PathLike) else path
-        self._options = options
+        self._options = {**options, "storage_options": store_options(storage_options)}
         self._to_native()
 
     def _to_native(self) -> _native.Sink:
@@ -88,7 +101,8 @@ class FileSink(Sink):
             raise PlanError(f"the rejects cannot go to {self._path!r}, which is an input")
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._path!r})"
+        shown = without_secrets(self._path) if isinstance(self._path, str) else self._path
+        return f"{type(self).__name__}({shown!r})"
 
 
 def _extension(path: Target) -> str:
@@ -104,9 +118,21 @@ class CSVSink(FileSink):
 
     _format = "csv"
 
-    def __init__(self, path: Target, delimiter: str | None = None, header: bool = True) -> None:
+    def __init__(
+        self,
+        path: Target,
+        delimiter: str | None = None,
+        header: bool = True,
+        *,
+        storage_options: StorageOptions = None,
+    ) -> None:
         usual = "\t" if _extension(path) == ".tsv" else ","
-        super().__init__(path, delimiter=usual if delimiter is None else delimiter, header=header)
+        super().__init__(
+            path,
+            storage_options,
+            delimiter=usual if delimiter is None else delimiter,
+            header=header,
+        )
 
 
 class JSONSink(FileSink):
@@ -117,9 +143,15 @@ class JSONSink(FileSink):
 
     _format = "json"
 
-    def __init__(self, path: Target, format: Literal["lines", "array"] | None = None) -> None:
+    def __init__(
+        self,
+        path: Target,
+        format: Literal["lines", "array"] | None = None,
+        *,
+        storage_options: StorageOptions = None,
+    ) -> None:
         usual = "array" if _extension(path) == ".json" else "lines"
-        super().__init__(path, format=usual if format is None else format)
+        super().__init__(path, storage_options, format=usual if format is None else format)
 
 
 class ParquetSink(FileSink):
@@ -127,8 +159,14 @@ class ParquetSink(FileSink):
 
     _format = "parquet"
 
-    def __init__(self, path: Target, compression: str | None = "zstd") -> None:
-        super().__init__(path, compression=compression)
+    def __init__(
+        self,
+        path: Target,
+        compression: str | None = "zstd",
+        *,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        super().__init__(path, storage_options, compression=compression)
 
 
 class ArrowSink(FileSink):
@@ -136,5 +174,30 @@ class ArrowSink(FileSink):
 
     _format = "arrow"
 
-    def __init__(self, path: Target, compression: str | None = None) -> None:
-        super().__init__(path, compression=compression)
+    def __init__(
+        self,
+        path: Target,
+        compression: str | None = None,
+        *,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        super().__init__(path, storage_options, compression=compression)
+
+
+class ExcelSink(FileSink):
+    """An xlsx workbook of one sheet, written in constant memory. Text is never a formula.
+
+    More rows or columns than a sheet holds, or a number that it would round, is a `SinkError`.
+    """
+
+    _format = "excel"
+
+    def __init__(
+        self,
+        path: Target,
+        sheet: str = "Sheet1",
+        header: bool = True,
+        *,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        super().__init__(path, storage_options, sheet=sheet, header=header)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tamis import _native
 from tamis._types import SchemaLike, native_schema
 from tamis.errors import TamisError
 from tamis.pipeline import Pipeline
+from tamis.stages import Spec
 
 _DICTS_PER_BATCH = 2048
 
@@ -68,10 +69,24 @@ class Source(Pipeline):
     def _paths(self) -> list[str]:
         return []
 
+    def _shards(self, most: int) -> list[Source]:
+        """Sources of consecutive parts of the rows, for one that is not cut natively."""
+        return []
+
+    def _is_endless(self) -> bool:
+        """Whether a run goes on until `_stop` is called."""
+        return type(self)._stop is not Source._stop
+
+    def _stop(self) -> None:
+        """Asks an endless source to end, so that its run finishes in good order."""
+
     def _native_source(self) -> _native.Source:
         """A source that is kept remembers its survey, and what a pipe has given."""
         kept: _native.Source | None = vars(self).get("_opened")
         return kept or self._open()
+
+    def _native_pipeline(self, specs: Sequence[Spec]) -> _native.Pipeline:
+        return _native.Pipeline(self._native_source(), specs)
 
 
 class _Adapter:
@@ -96,9 +111,7 @@ class _Adapter:
         return self._source.accept(ScanPlan(columns, tuple(filters), limit))
 
     def read(self, *offer: Any) -> Iterator[Any]:
-        items = self._source.read(self._accepted(offer))
-        for stands_alone, group in itertools.groupby(items, _stands_alone):
-            yield from (iter if stands_alone else _in_lists)(group)
+        yield from _in_pieces(self._source.read(self._accepted(offer)))
 
     def explain(self, *offer: Any) -> list[str]:
         plan = self._accepted(offer)
@@ -106,6 +119,11 @@ class _Adapter:
         taken += [f"{name} {op} {value!r}" for name, op, value in plan.filters]
         taken += [] if plan.limit is None else [f"limit {plan.limit}"]
         return [f"source: {self.name}, which takes {', '.join(taken) or 'none of the plan'}"]
+
+
+def _in_pieces(items: Iterable[Any]) -> Iterator[Any]:
+    for stands_alone, group in itertools.groupby(items, _stands_alone):
+        yield from (iter if stands_alone else _in_lists)(group)
 
 
 def _stands_alone(item: Any) -> bool:
@@ -132,15 +150,22 @@ class IterSource(Source):
     ) -> None:
         if isinstance(rows, Mapping | str | bytes):
             raise TypeError(f"IterSource takes an iterable of dicts, not a {type(rows).__name__}")
-        self._rows = rows
+        self._rows: Iterable[Any] = rows
         self._options = {"schema": None if schema is None else native_schema(schema)}
         if isinstance(rows, Iterator):
-            self._opened = _native.Source.of_python(
-                _Adapter(self), {**self._options, "one_shot": True}
-            )
+            from tamis._given import Replay
+
+            self._rows = Replay(_in_pieces(rows))
 
     def read(self, plan: ScanPlan) -> Iterable[Any]:
         return self._rows
 
     def _open(self) -> _native.Source:
         return _native.Source.of_python(_Adapter(self), self._options)
+
+    def _native_pipeline(self, specs: Sequence[Spec]) -> _native.Pipeline:
+        if not specs or specs[0][0] != "process" or self._options["schema"] is not None:
+            return super()._native_pipeline(specs)
+        from tamis._given import Bypass
+
+        return Bypass(repr(self), _Adapter(self).read, specs[0][1]).pipeline(specs)

@@ -1,7 +1,7 @@
 //! A source over files that already hold typed columns. Their parts are decoded, and the program
 //! is run on them, on several threads.
 
-use std::ops::BitOr;
+use std::ops::{BitOr, Range};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
@@ -11,7 +11,8 @@ use tamis_plan::{Condition, Layout, Program, Stages};
 use tamis_run::schemas::{merge, plain, widen};
 use tamis_run::steps::batch_of;
 use tamis_run::{
-    Chunk, Chunks, Error, Extent, Pipeline, Pool, Reader, Result, Run, Scan, Source, Survey,
+    Chunk, Chunks, Error, Extent, Pipeline, Pool, Purpose, Reader, Result, Run, Scan, Shard,
+    Source, Survey,
 };
 use tamis_scan::TextOptions;
 use tamis_scan::input::{Input, Stored};
@@ -110,7 +111,13 @@ impl<F: ColumnarFormat> Source for ColumnarSource<F> {
             cast_options: self.options.cast_options.clone(),
             ..SchemaRef::new(Schema::new(fields)).into()
         };
+        let shard = run.options().shard.as_ref().map(Shard::place::<Span>).transpose()?.flatten();
+        let rows: u64 = files.iter().flat_map(|(_, file)| file.parts()).sum();
+        if shard.as_ref().is_some_and(|(all, _)| *all != rows) {
+            return Err(Shard::mismatch());
+        }
         Ok(Arc::new(ColumnarReader {
+            shard: shard.map(|(_, rows)| rows),
             name: self.input.name(),
             explanation: self.format.names().1,
             files,
@@ -120,7 +127,11 @@ impl<F: ColumnarFormat> Source for ColumnarSource<F> {
     }
 }
 
+/// The rows of the whole input, and those of a shard.
+type Span = (u64, Range<u64>);
+
 struct ColumnarReader {
+    shard: Option<Range<u64>>,
     name: Arc<str>,
     explanation: &'static str,
     files: Vec<(Arc<str>, Arc<dyn ColumnarFile>)>,
@@ -225,8 +236,12 @@ impl Reader for ColumnarReader {
         let Some(parts) = self.parts() else { return Ok(self.read_streams(scan)) };
         let (conditions, total) =
             (scan.program.conditions(), parts.last().map(|last| last.first.0 + last.rows));
-        let is_needed =
-            |part: &Part| part.rows > 0 && scan.records.is_none_or(|most| part.first.0 < most);
+        let shard = self.shard.clone().filter(|_| scan.purpose != Purpose::Probe);
+        let is_needed = |part: &Part| {
+            part.rows > 0
+                && shard.as_ref().is_none_or(|rows| rows.contains(&part.first.0))
+                && scan.records.is_none_or(|most| part.first.0 < most)
+        };
         let mut parts = parts.into_iter().filter(is_needed).collect::<Vec<_>>().into_iter();
         let mut pool = Pool::<(), Vec<Result<Chunk>>>::new(&scan.run);
         let mut next = move || -> Result<Option<Vec<Result<Chunk>>>> {
@@ -265,6 +280,14 @@ impl Reader for ColumnarReader {
         };
         let parts = std::iter::from_fn(move || next().transpose());
         Ok(Box::new(parts.flat_map(|chunks| chunks.unwrap_or_else(|error| vec![Err(error)]))))
+    }
+
+    fn split(&self, most: usize) -> Result<Vec<Shard>> {
+        let parts = self.parts().unwrap_or_default();
+        let all: u64 = parts.iter().map(|part| part.rows).sum();
+        let firsts = parts.chunks(parts.len().div_ceil(most).max(1)).map(|some| some[0].first.0);
+        let bounds: Vec<_> = firsts.chain([all]).collect();
+        Ok(bounds.windows(2).map(|ends| Shard::of(&(all, ends[0]..ends[1]))).collect())
     }
 
     fn explain(&self, program: &Program, _: Option<u64>) -> Vec<String> {

@@ -3,6 +3,7 @@
 pub mod columnar;
 pub mod crystal;
 pub mod csv;
+pub mod excel;
 pub mod ipc;
 pub mod json;
 pub mod output;

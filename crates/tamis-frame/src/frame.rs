@@ -244,7 +244,7 @@ impl Reader for FrameReader {
         // Even an error at the start goes through the chunks, where a run can recover from it.
         let batches = query.and_then(|query| self.frame.batches(query, &self.run));
         let batches = batches.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
-        let chunks = scan.apply(chunks_of(NAME, batches.map(|batch| batch.map(Piece::Rows))));
+        let chunks = scan.apply(chunks_of(NAME, 0, batches.map(|batch| batch.map(Piece::Rows))));
         Ok(Box::new(chunks.map(move |chunk| chunk.map_err(&noted))))
     }
 

@@ -205,7 +205,7 @@ impl Reader for PlanReader {
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
         let batches = execute(&self.1, &self.0.settings, &scan.run)?;
-        Ok(scan.apply(chunks_of(self.name(), batches.map(|batch| batch.map(Piece::Rows)))))
+        Ok(scan.apply(chunks_of(self.name(), 0, batches.map(|batch| batch.map(Piece::Rows)))))
     }
 
     fn explain(&self, _: &Program, _: Option<u64>) -> Vec<String> {

@@ -20,6 +20,31 @@ pub struct Layout {
     pub cast_options: CastOptions,
     /// The values that are JSON text, by paths such as `a`, `a.b` and `a[]`.
     pub json_text: Vec<String>,
+    pub nulls: Nulls,
+}
+
+/// What a null of a source stands for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Nulls {
+    Values,
+    /// An empty cell, or an element that is not there.
+    Absent,
+    /// Either, as only the record's own text can tell.
+    Json,
+}
+
+impl Layout {
+    /// The positions of the names that people may have typed for `name`.
+    pub fn loosely_matching<'a>(
+        &self,
+        name: &str,
+        names: impl Iterator<Item = &'a str>,
+    ) -> impl Iterator<Item = usize> {
+        let wanted = self.typed_names.then(|| name.trim().to_lowercase());
+        let fits =
+            move |other: &str| wanted.as_ref().is_some_and(|w| *w == other.trim().to_lowercase());
+        names.enumerate().filter_map(move |(at, other)| fits(other).then_some(at))
+    }
 }
 
 impl From<SchemaRef> for Layout {
@@ -29,6 +54,7 @@ impl From<SchemaRef> for Layout {
             typed_names: false,
             cast_options: CastOptions::default(),
             json_text: Vec::new(),
+            nulls: Nulls::Values,
         }
     }
 }
@@ -217,11 +243,9 @@ impl<'a> Binder<'a> {
             return Ok(Some(*position));
         }
         let names = || self.plan.outputs.iter().map(|(name, _)| name.as_str());
-        let wanted = name.trim().to_lowercase();
-        let fits = |(_, other): &(usize, &str)| other.trim().to_lowercase() == wanted;
-        let mut fitting = names().enumerate().filter(|_| self.layout.typed_names).filter(fits);
+        let mut fitting = self.layout.loosely_matching(name, names());
         match (fitting.next(), fitting.next(), self.missing) {
-            (Some((position, _)), None, _) => Ok(Some(position)),
+            (Some(position), None, _) => Ok(Some(position)),
             (None, _, Missing::Ignore) => Ok(None),
             _ => Err(PlanError::unknown("column", name, names())),
         }

@@ -10,10 +10,12 @@ mod plan;
 pub mod rules;
 mod stage;
 pub mod stages;
+mod user_code;
 
-pub use bind::{Layout, Unbound, bind};
+pub use bind::{Layout, Nulls, Unbound, bind};
 pub use lower::{Barrier, Condition, Lowered, Program};
 pub use plan::{Action, Input, Plan, Probe, Slot, Step};
 pub use rules::optimize;
-pub use stage::{BatchFunction, Mapped, Missing, RowPredicate, Stage, UserError, Verdicts};
+pub use stage::{Missing, Stage};
 pub use stages::Stages;
+pub use user_code::{BatchFunction, Mapped, Records, Refusal, RowPredicate, UserError, Verdicts};

@@ -2,6 +2,7 @@
 //!
 //! Names are gone from it, so renames, drops and selects need no step at all.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
@@ -142,6 +143,14 @@ impl Plan {
         }
         plan.retain_live(|_| false);
         crate::optimize(plan)
+    }
+
+    /// For each output that is a column of the source as it is, its name there.
+    pub fn passed_through(&self) -> Vec<Option<String>> {
+        let whole = self.inputs.iter().filter(|input| input.members.is_empty());
+        let names: HashMap<_, _> =
+            whole.map(|input| (input.slot, self.source.field(input.column).name())).collect();
+        self.outputs.iter().map(|(_, slot)| names.get(slot).map(|name| (*name).clone())).collect()
     }
 
     /// The source's columns that steps read, as opposed to those that only pass through.

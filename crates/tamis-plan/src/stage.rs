@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use tamis_expr::Expr;
 use tamis_expr::convert::{CastOptions, Target};
-use tamis_expr::{Expr, Failure};
+
+use crate::{BatchFunction, RowPredicate};
 
 /// What a stage does about a name that matches no column.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -41,48 +41,6 @@ pub enum Stage {
     Conform(Vec<(String, Target)>),
     /// User code that makes new rows. Nothing can be planned across it.
     Map(Arc<dyn BatchFunction>),
-}
-
-/// An error raised by user code, kept as the cause of the run's.
-pub type UserError = Arc<dyn std::error::Error + Send + Sync>;
-
-/// User code that keeps or drops each row.
-pub trait RowPredicate: fmt::Debug + Send + Sync {
-    /// With `stop_at_failure`, rows after the first that fails must not be looked at.
-    fn test(&self, batch: &RecordBatch, stop_at_failure: bool) -> Result<Verdicts, UserError>;
-}
-
-/// The input rows that passed, in order, and those that failed.
-#[derive(Debug, Default)]
-pub struct Verdicts {
-    pub kept: Vec<u32>,
-    pub failures: Vec<(Failure, Option<UserError>)>,
-}
-
-/// User code from batch to batch.
-pub trait BatchFunction: fmt::Debug + Send + Sync {
-    /// The stage's name in messages and rejects.
-    fn name(&self) -> &'static str;
-
-    /// The schema of every result, if it is declared. Otherwise the results' schemas are merged.
-    fn output_schema(&self) -> Option<SchemaRef> {
-        None
-    }
-
-    /// The most rows that one call is given.
-    fn batch_rows(&self) -> usize {
-        usize::MAX
-    }
-
-    /// With `stop_at_failure`, rows after the first that fails must not be looked at.
-    fn call(&self, batch: &RecordBatch, stop_at_failure: bool) -> Result<Mapped, UserError>;
-}
-
-#[derive(Debug)]
-pub struct Mapped {
-    pub batch: RecordBatch,
-    /// For each row of `batch`, the input row that it came from; None if that is not known.
-    pub verdicts: Option<Verdicts>,
 }
 
 impl Stage {

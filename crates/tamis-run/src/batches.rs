@@ -61,7 +61,8 @@ impl Batches {
                     }
                 }
                 (Some(Event::Widened | Event::Restarted), _) => self.schema = execution.schema(),
-                (None, _) => return execution.commit().map(|()| None),
+                (Some(Event::Idle), _) => {}
+                (None, _) => break,
             }
         }
         Ok(None)

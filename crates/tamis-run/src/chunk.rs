@@ -79,7 +79,7 @@ impl Origins {
     }
 }
 
-pub(crate) fn take_rows(batch: &RecordBatch, rows: &UInt32Array) -> RecordBatch {
+pub fn take_rows(batch: &RecordBatch, rows: &UInt32Array) -> RecordBatch {
     let columns = take_arrays(batch.columns(), rows, None).expect("rows of this batch");
     let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
     RecordBatch::try_new_with_options(batch.schema(), columns, &options).expect("the same types")
@@ -93,12 +93,13 @@ pub enum Piece {
     Bad(Error),
 }
 
-/// Chunks for a source of batches, whose rows have numbers instead of lines.
+/// Chunks for a source of batches, whose rows have numbers, after `first`, instead of lines.
 pub fn chunks_of(
     source: impl Into<Arc<str>>,
+    mut first: u64,
     pieces: impl Iterator<Item = Result<Piece>> + Send + 'static,
 ) -> Chunks {
-    let (source, mut first) = (source.into(), 0);
+    let source = source.into();
     Box::new(pieces.map(move |piece| {
         let (batch, bad) = match piece.map_err(|error| error.in_file(Arc::clone(&source)))? {
             Piece::Rows(batch) => (batch, None),

@@ -19,6 +19,8 @@ pub enum ErrorKind {
     /// The input could not be opened or read, with the system's error number if there is one.
     Io(io::ErrorKind, Option<i32>),
     Cancelled,
+    /// A stream's blueprint cannot work.
+    Build,
     /// Something that pandas has an error for, by its name there.
     Frame(&'static str),
     /// A row does not fit the schema that the scan was given. A speculative run recovers from

@@ -6,7 +6,9 @@ use arrow::datatypes::{DataType, Fields, SchemaRef};
 
 use crate::planner::{Bound, Planner};
 use crate::rejects::Rejects;
-use crate::{Chunk, Chunks, ErrorKind, Extent, Pipeline, Purpose, Report, Result, Run, Tracking};
+use crate::{
+    Chunk, Chunks, ErrorKind, Extent, Pipeline, Purpose, Report, Result, Run, Tracking, Writer,
+};
 
 /// After this many late columns, one survey is cheaper than stopping for each.
 const MOST_WIDENINGS: usize = 4;
@@ -30,6 +32,8 @@ pub(crate) enum Consumer {
 
 pub(crate) enum Event {
     Rows(RecordBatch),
+    /// An endless source has given records, or time has passed, but no row has come of it.
+    Idle,
     /// The schema has new columns, which are null in the rows so far.
     Widened,
     /// The rows so far are void, and the schema may be new.
@@ -110,6 +114,12 @@ impl Execution {
 
     /// The next event; None once every row is out and the rejects are written.
     pub(crate) fn next(&mut self) -> Result<Option<Event>> {
+        // Together with those of earlier shards, these rejects may be what ends the whole run.
+        let is_part = self.planner.run.options().shard.is_some();
+        self.advance().inspect_err(|_| _ = is_part.then(|| self.rejects.close()))
+    }
+
+    fn advance(&mut self) -> Result<Option<Event>> {
         if self.chunks.is_none() {
             self.start(Purpose::Rows)?;
         }
@@ -126,6 +136,9 @@ impl Execution {
                     Err(error) if error.kind == ErrorKind::Cast && self.was_misled()? => {
                         return self.restart().map(Some);
                     }
+                    Ok(batch) if batch.num_rows() == 0 && self.is_endless() => {
+                        return Ok(Some(Event::Idle));
+                    }
                     Ok(batch) if batch.num_rows() == 0 => {}
                     other => return other.map(|batch| Some(Event::Rows(batch))),
                 },
@@ -133,9 +146,23 @@ impl Execution {
         }
     }
 
-    /// Tells the source that its rows are safe.
-    pub(crate) fn commit(&self) -> Result<()> {
-        self.planner.reader.commit()
+    /// Tells the source that the records so far are durable.
+    pub(crate) fn acknowledge(&self) -> Result<()> {
+        let report = self.planner.run.report();
+        let records = report.rows_read - report.rows_skipped;
+        self.planner.reader.receipts().map_or(Ok(()), |receipts| receipts.acknowledge(records))
+    }
+
+    fn is_endless(&self) -> bool {
+        self.planner.reader.receipts().is_some_and(|input| input.is_endless())
+    }
+
+    /// For an endless source, makes the rows so far durable and says so, where the sinks can.
+    pub(crate) fn checkpoint(&mut self, writer: &mut dyn Writer) -> Result<()> {
+        if self.is_endless() && writer.checkpoint()? && self.rejects.checkpoint()? {
+            self.acknowledge()?;
+        }
+        Ok(())
     }
 
     fn account(&mut self, chunk: Chunk) -> Result<RecordBatch> {

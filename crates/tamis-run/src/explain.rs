@@ -21,7 +21,8 @@ impl Pipeline {
                 .concat();
         let unplanned = &self.stages[native.stages.len()..];
         outside.extend(unplanned.iter().map(|stage| match stage {
-            Stage::Map(_) | Stage::FilterWith(_) => format!("{stage}: calls user code"),
+            Stage::Map(function) => format!("{stage}: {}", function.explain().join("\n    ")),
+            Stage::FilterWith(_) => format!("{stage}: calls user code"),
             _ => format!("{stage}: runs natively, after user code"),
         }));
         if unplanned.is_empty() {

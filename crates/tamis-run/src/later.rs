@@ -5,8 +5,9 @@ use std::sync::Arc;
 use arrow::array::{Array, AsArray, UInt32Array, UInt64Array, new_null_array};
 use arrow::compute::take;
 use tamis_expr::convert::Spellings;
-use tamis_plan::{Barrier, BatchFunction, Program, UserError, Verdicts};
+use tamis_plan::{Barrier, BatchFunction, Nulls, Program, Records, Refusal, UserError, Verdicts};
 
+use crate::planner::Bound;
 use crate::steps::{self, batch_of};
 use crate::{Chunk, Chunks, Error, ErrorKind, Result, Run};
 
@@ -105,8 +106,19 @@ fn explode(chunk: &mut Chunk, column: usize, keep_list: bool) -> Result<Vec<Arc<
 }
 
 /// The chunks that a user's function makes of `input`. Their schemas may differ.
-pub(crate) fn mapped(input: Chunks, function: Arc<dyn BatchFunction>, run: &Run) -> Chunks {
-    let rejecting = run.is_rejecting();
+pub(crate) fn mapped(
+    input: Chunks,
+    function: Arc<dyn BatchFunction>,
+    bound: &Bound,
+    run: &Run,
+) -> Chunks {
+    let (rejecting, layout) = (run.is_rejecting(), Arc::new(bound.survey.layout.clone()));
+    let keys: Arc<[_]> = bound.plan.passed_through().into();
+    let name = format!("{}({function:?})", function.name());
+    let (failed, ended) =
+        (move |cause: UserError| Error::user(&name, cause), Arc::clone(&function));
+    let failed_at_end = failed.clone();
+    let finish = std::iter::once_with(move || ended.finish().err().map(failed_at_end).map(Err));
     let chunks = in_pieces(input, function.batch_rows(), run).map(move |chunk| {
         let mut chunk = chunk?;
         let before = chunk.batch.num_rows();
@@ -115,17 +127,25 @@ pub(crate) fn mapped(input: Chunks, function: Arc<dyn BatchFunction>, run: &Run)
                 arrow::array::RecordBatch::new_empty(Arc::new(arrow::datatypes::Schema::empty()));
             return Ok(chunk);
         }
-        let failed =
-            |cause: UserError| Error::user(&format!("{}({function:?})", function.name()), cause);
-        let mapped = function.call(&chunk.batch, !rejecting).map_err(failed)?;
+        let origins = chunk.origins.as_ref().expect("lines are tracked");
+        let records = Records {
+            batch: chunk.batch.clone(),
+            numbers: origins.records.clone(),
+            json: origins.raw.clone().filter(|_| layout.nulls == Nulls::Json),
+            layout: Arc::clone(&layout),
+            keys: Arc::clone(&keys),
+            stop_at_failure: !rejecting,
+        };
+        let mapped = function.call(records).map_err(&failed)?;
         let after = mapped.batch.num_rows();
-        let faults_before = chunk.faults.len();
         match mapped.verdicts {
             Some(verdicts) => {
+                chunk.counts.added += verdicts.added;
                 let kept = note_failures(&mut chunk, function.name(), verdicts);
                 chunk.origins = chunk.origins.map(|origins| origins.take(&kept));
             }
             None => {
+                chunk.counts.added += after.saturating_sub(before) as u64;
                 // No row can be traced, so each counts as the batch's last and has no line.
                 let last = UInt32Array::from_value(before as u32 - 1, after);
                 chunk.origins = chunk.origins.map(|origins| crate::Origins {
@@ -134,22 +154,21 @@ pub(crate) fn mapped(input: Chunks, function: Arc<dyn BatchFunction>, run: &Run)
                 });
             }
         }
-        chunk.counts.added +=
-            (after + chunk.faults.len() - faults_before).saturating_sub(before) as u64;
         chunk.batch = mapped.batch;
         Ok(chunk)
     });
-    until_stopped(Box::new(chunks), rejecting)
+    until_stopped(Box::new(chunks.chain(finish.flatten())), rejecting)
 }
 
 fn note_failures(chunk: &mut Chunk, stage: &'static str, verdicts: Verdicts) -> UInt32Array {
-    for (failure, cause) in verdicts.failures {
+    for Refusal { failure, is_verdict, cause, raw } in verdicts.refusals {
         let (row, fatal) = (failure.row, failure.fatal);
         let mut error = Error::from(failure);
-        error.kind = if stage == "Validate" { ErrorKind::Validation } else { ErrorKind::User };
+        error.kind = if is_verdict { ErrorKind::Validation } else { ErrorKind::User };
         error.text.take_if(|text| text.is_empty());
         error.cause = cause;
         chunk.add_fault(row, stage, error, fatal);
+        chunk.faults.last_mut().into_iter().zip(raw).for_each(|(fault, raw)| fault.raw = raw);
     }
     verdicts.kept.into()
 }

@@ -1,6 +1,7 @@
 //! The traits of sources and sinks, and the driver that runs a pipeline between them: surveys,
 //! stages after the scan, rejects, reports, progress and cancellation. It knows no format.
 
+mod batch_program;
 mod batches;
 mod chunk;
 mod error;
@@ -14,18 +15,22 @@ mod probes;
 mod rejects;
 mod run;
 pub mod schemas;
+mod shard;
+pub mod shelf;
 mod sink;
 mod source;
 mod spool;
 pub mod steps;
 
+pub use batch_program::BatchProgram;
 pub use batches::Batches;
-pub use chunk::{Chunk, Chunks, Counts, Fault, Origins, Piece, chunks_of};
+pub use chunk::{Chunk, Chunks, Counts, Fault, Origins, Piece, chunks_of, take_rows};
 pub use error::{Column, Details, Error, ErrorKind, Result};
 pub use pipeline::{Pipeline, Planning, Table};
 pub use pool::Pool;
 pub use rejects::reject_schema;
 pub use run::{Options, Progress, Report, Run, Tuning, Watcher, lock};
+pub use shard::Shard;
 pub use sink::{Sink, Writer};
-pub use source::{Extent, Purpose, Reader, Scan, Source, Survey, Tracking};
+pub use source::{Extent, Purpose, Reader, Receipts, Scan, Source, Survey, Tracking};
 pub use spool::Spool;

@@ -96,6 +96,7 @@ impl Pipeline {
         while let Some(event) = execution.next()? {
             match event {
                 Event::Rows(batch) => batches.push(batch),
+                Event::Idle => {}
                 Event::Widened => narrow = batches.len(),
                 Event::Restarted => (batches, narrow) = (Vec::new(), 0),
             }
@@ -104,7 +105,7 @@ impl Pipeline {
         for batch in &mut batches[..narrow] {
             *batch = widen(batch, &schema)?;
         }
-        execution.commit().map(|()| Table { schema, batches })
+        Ok(Table { schema, batches })
     }
 
     /// Batches that all have one schema.
@@ -134,13 +135,17 @@ impl Pipeline {
         let mut writer = sink.open(&execution.schema(), run)?;
         while let Some(event) = execution.next()? {
             match event {
-                Event::Rows(batch) => writer.write(batch)?,
+                Event::Rows(batch) => {
+                    writer.write(batch)?;
+                    execution.checkpoint(&mut *writer)?;
+                }
+                Event::Idle => execution.checkpoint(&mut *writer)?,
                 Event::Widened => {}
                 Event::Restarted => writer = sink.open(&execution.schema(), run)?,
             }
         }
         run.check()?;
         writer.commit()?;
-        execution.commit().map(|()| run.report())
+        execution.acknowledge().map(|()| run.report())
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use tamis_expr::convert::{Spelling, Spellings};
-use tamis_plan::{Layout, Lowered, Plan, Stage, bind, optimize};
+use tamis_plan::{Layout, Lowered, Nulls, Plan, Stage, bind, optimize};
 
 use crate::probes::Probes;
 use crate::{
@@ -52,13 +52,17 @@ impl Planner {
                 continue;
             };
             let bound = planner.settle()?;
-            let chunks = planner.start(&bound, Purpose::Rows, Tracking::Lines, true)?;
-            let chunks = later::mapped(chunks, Arc::clone(function), run);
+            let layout = bound.survey.layout.clone();
+            let reads_json = function.reads_json() && layout.nulls == Nulls::Json;
+            let tracking = if reads_json { Tracking::LinesAndRaw } else { Tracking::Lines };
+            let chunks = planner.start(&bound, Purpose::Rows, tracking, true)?;
+            let chunks = later::mapped(chunks, Arc::clone(function), &bound, run);
+            let nulls = if layout.nulls == Nulls::Json { Nulls::Absent } else { layout.nulls };
+            let layout = Layout { schema: bound.schema(), json_text: Vec::new(), nulls, ..layout };
             let spool = Spool::new(planner.reader.name(), chunks, function.output_schema());
-            planner.reader = Arc::new(spool.after(
-                planner.reader,
-                Layout { schema: bound.schema(), json_text: Vec::new(), ..bound.survey.layout },
-            ));
+            planner.reader = Arc::new(
+                spool.made_by(function, layout, run).with_receipts(planner.reader.receipts()),
+            );
             planner.stages.clear();
         }
         Ok(planner)
@@ -176,9 +180,9 @@ impl Planner {
         is_last: bool,
     ) -> Result<Chunks> {
         bound.probes.look_at_first_records()?;
-        let tracking = match tracking == Tracking::Lines || bound.lowered.needs_origins() {
+        let tracking = match tracking > Tracking::Faults || bound.lowered.needs_origins() {
             true if self.run.is_rejecting() => Tracking::LinesAndRaw,
-            true => Tracking::Lines,
+            true => tracking.max(Tracking::Lines),
             false => Tracking::Faults,
         };
         let spellings: Arc<dyn Spellings> = Arc::new(bound.probes.clone());

@@ -55,11 +55,16 @@ impl Rejects {
         Ok(())
     }
 
+    /// Whether the rejects so far are durable.
+    pub(crate) fn checkpoint(&mut self) -> Result<bool> {
+        self.writer.as_mut().map_or(Ok(true), |writer| writer.checkpoint())
+    }
+
     /// Commits the rejects, even if there are none, so that an earlier run's do not linger.
     pub(crate) fn finish(&mut self) -> Result<()> {
         self.close()?;
         let report = self.run.report();
-        match &self.first {
+        match self.first.as_ref().filter(|_| self.run.options().shard.is_none()) {
             Some(first) if report.rows_written + report.rows_filtered == 0 => Err(summed_up(
                 first,
                 &format!("every row was rejected ({} in all); the first", self.count),
@@ -76,7 +81,7 @@ impl Rejects {
         Ok(self.writer.as_mut())
     }
 
-    fn close(&mut self) -> Result<()> {
+    pub(crate) fn close(&mut self) -> Result<()> {
         self.writer()?;
         self.closed = true;
         self.writer.take().map_or(Ok(()), |writer| writer.commit())

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use crate::{Error, ErrorKind, Result, Sink};
+use crate::{Error, ErrorKind, Result, Shard, Sink};
 
 /// Called about every 50 ms on the thread that started the run. An error stops the run.
 pub type Watcher = Arc<dyn Fn(Progress) -> Result<()> + Send + Sync>;
@@ -19,6 +19,8 @@ pub struct Options {
     pub rejects: Option<Arc<dyn Sink>>,
     pub max_errors: Option<u64>,
     pub watcher: Option<Watcher>,
+    /// The part of the input to read. Rejecting every row of a part is no failure.
+    pub shard: Option<Shard>,
     pub tuning: Tuning,
 }
 
@@ -26,7 +28,15 @@ impl Default for Options {
     fn default() -> Self {
         let threads = thread::available_parallelism().map_or(1, usize::from);
         let tuning = Tuning::from_environment();
-        Self { threads, optimize: true, rejects: None, max_errors: None, watcher: None, tuning }
+        Self {
+            threads,
+            optimize: true,
+            rejects: None,
+            max_errors: None,
+            watcher: None,
+            shard: None,
+            tuning,
+        }
     }
 }
 
@@ -116,8 +126,13 @@ impl Run {
     /// A run that reads one input of this one. It stops when this does, shows its progress here,
     /// and has counts of its own and no rejects.
     pub fn child(&self) -> Self {
-        let options =
-            Options { rejects: None, max_errors: None, watcher: None, ..self.options().clone() };
+        let options = Options {
+            rejects: None,
+            max_errors: None,
+            watcher: None,
+            shard: None,
+            ..self.options().clone()
+        };
         Self::within(Some(self.clone()), options)
     }
 

@@ -55,7 +55,7 @@ pub fn merge(known: &Fields, new: &Fields) -> Result<Fields> {
     Ok(merged.into())
 }
 
-fn merge_types(known: &DataType, new: &DataType) -> Result<DataType> {
+pub fn merge_types(known: &DataType, new: &DataType) -> Result<DataType> {
     use DataType as T;
     Ok(match (known, new) {
         _ if known == new => known.clone(),

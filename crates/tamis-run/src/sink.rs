@@ -18,5 +18,10 @@ pub trait Sink: Send + Sync {
 pub trait Writer: Send {
     fn write(&mut self, batch: RecordBatch) -> Result<()>;
 
+    /// Makes the rows so far durable, if it can do that and go on, and says whether it did.
+    fn checkpoint(&mut self) -> Result<bool> {
+        Ok(false)
+    }
+
     fn commit(self: Box<Self>) -> Result<()>;
 }

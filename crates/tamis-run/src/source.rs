@@ -4,7 +4,7 @@ use std::sync::Arc;
 use tamis_expr::convert::{Spellings, Target};
 use tamis_plan::{Layout, Program};
 
-use crate::{Chunk, Chunks, Error, Result, Run};
+use crate::{Chunk, Chunks, Error, Result, Run, Shard};
 
 /// Something to read rows from, any number of times. Making one reads nothing.
 pub trait Source: Send + Sync {
@@ -50,10 +50,24 @@ pub trait Reader: Send + Sync {
     /// this program and [`Scan::records`].
     fn explain(&self, program: &Program, records: Option<u64>) -> Vec<String>;
 
-    /// Called once every row that was read is durable in the sink.
-    fn commit(&self) -> Result<()> {
-        Ok(())
+    /// Up to `most` parts for [`crate::Options::shard`]; none if the input cannot be cut.
+    fn split(&self, _most: usize) -> Result<Vec<Shard>> {
+        Ok(Vec::new())
     }
+
+    /// Where the input wants to hear which of its records are safe.
+    fn receipts(&self) -> Option<Arc<dyn Receipts>> {
+        None
+    }
+}
+
+/// An input that has to be told what it may forget, such as a queue.
+pub trait Receipts: Send + Sync {
+    /// The first `records` of the run are durable in a sink.
+    fn acknowledge(&self, records: u64) -> Result<()>;
+
+    /// Whether to acknowledge along the way, since the run may never end.
+    fn is_endless(&self) -> bool;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

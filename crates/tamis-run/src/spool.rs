@@ -3,23 +3,18 @@
 //! It pulls no further than a survey or a scan asks, and keeps what it pulled, on disk past a
 //! small amount, for as long as another scan might want it.
 
-use std::fs::File;
-use std::io::{BufReader, BufWriter, Seek, SeekFrom};
 use std::sync::{Arc, Mutex};
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::{Fields, Schema, SchemaRef};
-use arrow::ipc::reader::StreamReader;
-use arrow::ipc::writer::StreamWriter;
-use tamis_plan::{Layout, Program};
+use arrow::datatypes::{FieldRef, Fields, Schema, SchemaRef};
+use tamis_plan::{BatchFunction, Layout, Program};
 
 use crate::run::lock;
 use crate::schemas::{merge, widen};
+use crate::shelf::{IN_MEMORY, Shelf};
 use crate::{
-    Chunk, Chunks, Error, ErrorKind, Extent, Origins, Purpose, Reader, Result, Scan, Survey,
+    Chunk, Chunks, Error, ErrorKind, Extent, Origins, Purpose, Reader, Receipts, Result, Run, Scan,
+    Survey,
 };
-
-const IN_MEMORY: usize = 8 << 20;
 
 pub struct Spool {
     name: Arc<str>,
@@ -29,7 +24,11 @@ pub struct Spool {
     declared: bool,
     /// Later runs will read it again.
     shared: bool,
-    upstream: Option<Arc<dyn Reader>>,
+    /// The user code that the chunks come from.
+    maker: Option<Arc<dyn BatchFunction>>,
+    receipts: Option<Arc<dyn Receipts>>,
+    /// Other parts of the input may have values where this one has none.
+    is_part: bool,
     state: Mutex<State>,
 }
 
@@ -43,13 +42,14 @@ struct State {
     /// The fields of all chunks so far, merged.
     fields: Fields,
     records: u64,
+    has_rows: bool,
     in_memory: usize,
-    file: Option<File>,
+    shelf: Shelf,
     resume_at: usize,
 }
 
-/// A chunk, or one emptied of its rows with their place in the file.
-struct Kept(Chunk, Option<u64>);
+/// A chunk, or one emptied of its rows with the places of their origins and of those.
+struct Kept(Chunk, Option<(Option<u64>, u64)>);
 
 impl Spool {
     pub fn new(name: impl Into<Arc<str>>, input: Chunks, schema: Option<SchemaRef>) -> Self {
@@ -60,7 +60,9 @@ impl Spool {
             declared: schema.is_some(),
             layout: schema.unwrap_or_else(|| Arc::new(Schema::empty())).into(),
             shared: false,
-            upstream: None,
+            maker: None,
+            is_part: false,
+            receipts: None,
             state: Mutex::new(state),
         }
     }
@@ -75,14 +77,50 @@ impl Spool {
         Self { shared: true, ..self }
     }
 
-    /// Reads names and values as `layout` does, and commits `upstream` when it is committed.
-    /// If no row comes, the columns are those of `layout`.
-    pub(crate) fn after(mut self, upstream: Arc<dyn Reader>, layout: Layout) -> Self {
-        self.layout = Layout {
-            schema: if self.declared { self.layout.schema } else { layout.schema },
-            ..layout
+    pub fn with_receipts(self, receipts: Option<Arc<dyn Receipts>>) -> Self {
+        Self { receipts, ..self }
+    }
+
+    /// Reads names and values as `layout` does. If no row comes, its columns are the result's,
+    /// unless `maker` knows better.
+    pub(crate) fn made_by(self, maker: &Arc<dyn BatchFunction>, layout: Layout, run: &Run) -> Self {
+        let is_part = run.options().shard.is_some();
+        let schema = maker.output_schema().or(maker.least_schema()).unwrap_or(layout.schema);
+        Self {
+            is_part,
+            maker: Some(Arc::clone(maker)),
+            layout: Layout { schema, ..layout },
+            ..self
+        }
+    }
+
+    /// An endless input cannot be waited for, so its first rows fix the columns.
+    fn is_endless(&self) -> bool {
+        self.receipts.as_ref().is_some_and(|input| input.is_endless())
+    }
+
+    fn is_settled(&self, state: &State) -> bool {
+        state.input.is_none()
+            || (self.is_endless() && state.has_rows)
+            || self.maker.as_ref().is_some_and(|maker| maker.is_settled_by(&state.fields))
+    }
+
+    /// The fields so far. Once no more rows can come, those without a value take their usual types.
+    fn fields(&self, state: &State) -> Fields {
+        let least = self.maker.as_ref().and_then(|maker| maker.least_schema());
+        let usual = |field: &FieldRef| {
+            let (_, usual) = least.as_ref()?.fields().find(field.name())?;
+            field.data_type().is_null().then(|| Arc::clone(usual))
         };
-        Self { upstream: Some(upstream), ..self }
+        match () {
+            () if state.input.is_none() && state.fields.is_empty() => {
+                self.layout.schema.fields().clone()
+            }
+            () if self.is_part || (state.input.is_some() && !self.is_endless()) => {
+                state.fields.clone()
+            }
+            () => state.fields.iter().map(|f| usual(f).unwrap_or_else(|| Arc::clone(f))).collect(),
+        }
     }
 
     /// Chunk `index`, with the program's columns in the types that it was bound to.
@@ -94,6 +132,12 @@ impl Spool {
         let bound = scan.program.source.fields();
         let checked = !self.declared && scan.purpose != Purpose::Probe;
         if checked && &merge(bound, chunk.batch.schema_ref().fields())? != bound {
+            if self.is_endless() {
+                let error = Error::plan("a row has a column or a type that the first rows did not");
+                return Err(
+                    error.hint("with an endless source, give every column a value from the start")
+                );
+            }
             state.resume_at = index;
             return Err(Error::outgrown());
         }
@@ -118,15 +162,14 @@ impl Reader for Spool {
             Extent::Records(records) => state.records >= records,
             Extent::Whole => false,
         };
-        while !enough(&state) && state.pull(true, false) {}
+        while !enough(&state) && !self.is_settled(&state) && state.pull(true, false) {}
         if let Some(failure) = state.failure.as_ref().filter(|e| e.kind == ErrorKind::Cancelled) {
             return Err(failure.clone());
         }
-        let has_none = state.fields.is_empty() && state.input.is_none();
-        let fields = if has_none { self.layout.schema.fields() } else { &state.fields }.clone();
+        let fields = self.fields(&state);
         Ok(Survey {
             layout: Layout { schema: Arc::new(Schema::new(fields)), ..self.layout.clone() },
-            complete: state.input.is_none(),
+            complete: self.is_settled(&state),
             stopped_by: state.failure.clone().or(state.first_fault.clone()),
             one_pass: true,
             reinterprets: false,
@@ -144,8 +187,8 @@ impl Reader for Spool {
         self.explanation.clone()
     }
 
-    fn commit(&self) -> Result<()> {
-        self.upstream.as_ref().map_or(Ok(()), |upstream| upstream.commit())
+    fn receipts(&self) -> Option<Arc<dyn Receipts>> {
+        self.receipts.clone()
     }
 }
 
@@ -169,25 +212,17 @@ impl State {
         if self.first_fault.is_none() {
             self.first_fault = chunk.faults.first().map(|fault| fault.error.clone());
         }
+        self.has_rows |= chunk.batch.num_rows() > 0;
         self.records += chunk.counts.records;
         self.in_memory += chunk.batch.get_array_memory_size();
-        let mut offset = None;
+        let mut places = None;
         if may_spill && self.in_memory > IN_MEMORY {
-            let file = match &mut self.file {
-                Some(file) => file,
-                none => none.insert(tempfile::tempfile()?),
-            };
-            offset = Some(file.seek(SeekFrom::End(0))?);
-            let origins = chunk.origins.as_ref().map(Origins::to_batch);
-            for batch in [Some(&chunk.batch), origins.as_ref()].into_iter().flatten() {
-                let mut writer = StreamWriter::try_new(BufWriter::new(&*file), batch.schema_ref())?;
-                writer.write(batch)?;
-                writer.finish()?;
-            }
+            let origins = chunk.origins.as_ref().map(|origins| self.shelf.put(&origins.to_batch()));
+            places = Some((origins.transpose()?, self.shelf.put(&chunk.batch)?));
             // A slice would keep the buffers alive.
             chunk.take(&Vec::<u32>::new().into());
         }
-        self.kept.push(Some(Kept(chunk, offset)));
+        self.kept.push(Some(Kept(chunk, places)));
         Ok(())
     }
 
@@ -195,18 +230,12 @@ impl State {
         if index == self.kept.len() && !self.pull(retain, declared) {
             return self.failure.clone().map_or(Ok(None), Err);
         }
-        let Some(Kept(chunk, offset)) = &self.kept[index] else { return Err(Error::outgrown()) };
+        let Some(Kept(chunk, places)) = &self.kept[index] else { return Err(Error::outgrown()) };
         let mut chunk = chunk.clone();
-        if let (Some(offset), Some(file)) = (offset, &mut self.file) {
-            file.seek(SeekFrom::Start(*offset))?;
-            let mut file = BufReader::new(file);
-            let mut read = || -> Result<RecordBatch> {
-                let batches: Result<Vec<_>, _> = StreamReader::try_new(&mut file, None)?.collect();
-                batches?.pop().ok_or_else(Error::outgrown)
-            };
-            chunk.batch = read()?;
-            if let Some(origins) = &mut chunk.origins {
-                *origins = Origins::from_batch(&origins.source, &read()?);
+        if let Some((of_origins, of_rows)) = *places {
+            chunk.batch = self.shelf.get(of_rows)?;
+            if let Some((origins, place)) = chunk.origins.as_mut().zip(of_origins) {
+                *origins = Origins::from_batch(&origins.source, &self.shelf.get(place)?);
             }
         }
         // The chunk before is kept until now, in case it outgrew the scan.

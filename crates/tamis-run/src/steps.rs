@@ -157,17 +157,6 @@ impl Columns for BatchColumns {
     }
 }
 
-/// Runs `program` on a batch, and fails with the first row that does.
-pub fn apply_to_batch(
-    program: &Program,
-    batch: RecordBatch,
-    spellings: &dyn Spellings,
-) -> Result<RecordBatch> {
-    let chunk = Chunk { batch, origins: None, faults: Vec::new(), counts: Default::default() };
-    let Chunk { batch, faults, .. } = apply(program, chunk, spellings, false)?;
-    faults.into_iter().next().map_or(Ok(batch), |fault| Err(fault.error))
-}
-
 /// Runs `program` on a chunk, whose columns it finds by name.
 pub(crate) fn apply(
     program: &Program,

@@ -16,7 +16,7 @@ const HUGE_BLOCK: usize = 16 << 20;
 const OVERSHOOT: usize = 16 << 10;
 
 /// Line ends passed, and bytes since the last of them.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Position {
     pub lines: u64,
     pub bytes: u64,
@@ -61,6 +61,8 @@ pub(crate) struct End {
     /// How many of the records are bad, and the first of those.
     pub bad: (u64, Option<Error>),
     pub plain_bytes: u64,
+    /// A record starts at `offset`.
+    pub reached_stop: bool,
     pub is_end_of_document: bool,
     /// What stopped the run, and where.
     pub error: Option<(Error, u64)>,
@@ -264,6 +266,7 @@ impl BlockReader {
             end.records += records;
             end.skipped += skipped;
             end.plain_bytes += parsed.plain_bytes.min(parsed.consumed) as u64;
+            end.reached_stop = parsed.reached_stop;
             end.is_end_of_document =
                 is_last && !parsed.reached_stop && !is_full && end.error.is_none();
             if !go_on

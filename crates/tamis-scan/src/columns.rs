@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::TimeUnit::Microsecond;
 use arrow::datatypes::{DataType, Field, Fields};
 use foldhash::{HashMap, HashSet};
 use tamis_expr::convert::Conversion;
@@ -162,7 +163,7 @@ impl Namer {
                 Style::Element if child.facts.most > 1 => (key.to_string(), Pick::All),
                 Style::List => (key.to_string(), Pick::All),
                 Style::Numbered => (key.to_string(), Pick::Nth(0)),
-                Style::Element | Style::Member => (key.to_string(), Pick::Last),
+                Style::Element | Style::Member | Style::Cell => (key.to_string(), Pick::Last),
             };
             columns.push(Column { name, key: Arc::clone(key), pick, reading: reading.clone() });
             for nth in (1..child.facts.most).filter(|_| pick == Pick::Nth(0)) {
@@ -185,6 +186,9 @@ impl Namer {
         let kinds = shape.facts.kinds;
         if shape.style == Style::Member {
             return self.typed(shape);
+        }
+        if shape.style == Style::Cell {
+            return self.cells(shape);
         }
         if kinds.has(Kind::ARRAY) {
             return self.items(shape);
@@ -216,6 +220,27 @@ impl Namer {
         Reading::Items(Box::new(
             items.map_or(Reading::Null { objects: false }, |items| self.reading(items)),
         ))
+    }
+
+    fn cells(&self, shape: &Shape) -> Reading {
+        let kinds = shape.facts.kinds;
+        let only = |allowed: Kind| kinds.has(allowed) && kinds | allowed == allowed | Kind::TEXT;
+        let to = match () {
+            () if self.text_columns.iter().any(|name| **name == *shape.key) => None,
+            () if only(Kind::INT) && self.like_pandas => return self.text(shape, Kind::TEXT),
+            () if only(Kind::INT) => Some(DataType::Int64),
+            () if only(Kind::INT | Kind::FLOAT) => Some(DataType::Float64),
+            () if only(Kind::BOOL) => Some(DataType::Boolean),
+            () if only(Kind::DATE) && !self.like_pandas => Some(DataType::Date32),
+            () if only(Kind::DATE | Kind::DATETIME) => Some(DataType::Timestamp(Microsecond, None)),
+            () if only(Kind::TIME) => Some(DataType::Time64(Microsecond)),
+            () if only(Kind::TIME | Kind::DURATION) => Some(DataType::Duration(Microsecond)),
+            () => None,
+        };
+        to.map_or_else(
+            || self.text(shape, Kind::TEXT),
+            |to| Reading::Text(Kind::TEXT | Kind::FLOAT, Some(Box::new(Conversion::new(to)))),
+        )
     }
 
     /// A value whose format says what type it is.

@@ -7,7 +7,7 @@ use fearless_simd::Level;
 use tamis_expr::convert::Marks;
 use tamis_run::{Error, Result, Run};
 
-use crate::input::Document;
+use crate::input::{Document, Stored};
 use crate::vector::Stops;
 use crate::{Kind, Spans};
 
@@ -21,6 +21,11 @@ pub trait TextFormat: Send + Sync + 'static {
     /// The encoding that the first bytes declare, if the format has a way to.
     fn declared_encoding(&self, _head: &[u8]) -> Result<Option<&'static Encoding>> {
         Ok(None)
+    }
+
+    /// The text that a stored file stands for, if it is not that text itself.
+    fn unpack(&self, stored: &Arc<dyn Stored>, _run: &Run) -> Result<Arc<dyn Stored>> {
+        Ok(Arc::clone(stored))
     }
 
     /// Looks at one document and decides how to read it.
@@ -42,6 +47,11 @@ pub trait Dialect: Send + Sync {
         out.extend_from_slice(raw);
     }
 
+    /// A record as rejects show it, if that is not its bytes.
+    fn shown(&self, _record: &[u8]) -> Option<String> {
+        None
+    }
+
     /// Whether the parser creates every column before it reads a record.
     fn has_fixed_columns(&self) -> bool {
         false
@@ -49,6 +59,11 @@ pub trait Dialect: Send + Sync {
 
     /// Whether people type the names, so that their case and padding should not matter.
     fn has_typed_names(&self) -> bool {
+        false
+    }
+
+    /// Whether each record is JSON, where a null is not the same as an absent value.
+    fn is_json(&self) -> bool {
         false
     }
 

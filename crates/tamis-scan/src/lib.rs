@@ -12,9 +12,11 @@ mod blocks;
 mod columns;
 mod format;
 pub mod input;
+mod kinds;
 mod output;
 mod seams;
 mod shape;
+mod shards;
 mod source;
 mod spans;
 pub mod template;
@@ -26,5 +28,6 @@ pub use encoding_rs::Encoding;
 pub use format::{
     Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Start, State, TextFormat,
 };
+pub use kinds::{Kind, Style};
 pub use source::{TextOptions, TextSource};
-pub use spans::{Entry, Fields, Kind, MAX_COLUMNS, MAX_DEPTH, NodeId, Spans, Style};
+pub use spans::{Entry, Fields, MAX_COLUMNS, MAX_DEPTH, NodeId, Spans};

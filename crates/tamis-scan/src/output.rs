@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, UInt64Array, new_empty_array};
+use arrow::array::{Array, ArrayRef, AsArray, StringArray, UInt64Array, new_empty_array};
 use arrow::compute::{cast, concat};
 use arrow::datatypes::DataType;
 use tamis_expr::Inputs;
@@ -119,7 +119,15 @@ impl<'a> Output<'a> {
         self.lines.extend(records.clone().map(|record| lines.of(block, record.start as usize)));
         if self.scan.tracking == Tracking::LinesAndRaw {
             let spans: Vec<_> = records.map(|record| Span::new(record.start, record.len)).collect();
-            self.raw.extend(Texts { bytes: block.buffer, spans: &spans });
+            let texts = Texts { bytes: block.buffer, spans: &spans };
+            let shown =
+                spans.iter().map(|span| assembler.setting.dialect.shown(texts.bytes_of(*span)));
+            match shown.collect::<Option<Vec<_>>>().map(StringArray::from) {
+                Some(shown) => {
+                    self.raw.extend(Texts { bytes: shown.values(), spans: &Span::of_array(&shown) })
+                }
+                None => self.raw.extend(texts),
+            }
         }
     }
 
@@ -145,7 +153,10 @@ impl<'a> Output<'a> {
             let error = error
                 .at_line(lines.of(block, range.start))
                 .in_file(Arc::clone(&assembler.setting.file_name));
-            let raw = String::from_utf8_lossy(&block.buffer[range]).into_owned();
+            let (record_bytes, dialect) = (&block.buffer[range], &assembler.setting.dialect);
+            let raw = dialect
+                .shown(record_bytes)
+                .unwrap_or_else(|| String::from_utf8_lossy(record_bytes).into_owned());
             self.faults.push(Fault { record, stage, error, raw, fatal });
             if self.is_stopped() {
                 return;

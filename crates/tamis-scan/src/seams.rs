@@ -33,13 +33,19 @@ pub(crate) struct OpenFile {
 }
 
 /// A confirmed place between two records.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Cursor {
     pub file: usize,
     /// None at the start of the file.
     pub within: Option<(u64, State, Position)>,
     pub records: u64,
     pub records_in_file: u64,
+}
+
+impl Cursor {
+    fn place(&self) -> (usize, u64) {
+        (self.file, self.within.as_ref().map_or(0, |(offset, ..)| *offset))
+    }
 }
 
 /// A run that is known to be right, and the place that its positions are counted from.
@@ -54,6 +60,8 @@ pub(crate) struct Runs {
     files: Arc<dyn Files>,
     cursor: Cursor,
     most_records: Option<u64>,
+    /// The file and the offset at which reading ends.
+    until: (usize, u64),
     run_bytes: u64,
     paths: usize,
     /// The cursor's file and those after it that have runs out.
@@ -95,6 +103,7 @@ impl Runs {
         let (pool, job, stored) = (Pool::new(&job.run), Arc::new(job), (done, total));
         Self {
             paths: job.shape.paths(),
+            until: (files.count(), 0),
             job,
             files,
             cursor,
@@ -117,8 +126,18 @@ impl Runs {
         self
     }
 
+    /// Ends at a seam that an earlier pass has confirmed.
+    pub(crate) fn until(self, seam: Option<&Cursor>) -> Self {
+        Self { until: seam.map_or(self.until, Cursor::place), ..self }
+    }
+
     pub(crate) fn is_at_end(&self) -> bool {
-        self.cursor.file == self.files.count()
+        self.cursor.place() >= self.until
+    }
+
+    /// The offset in a file that no run may pass.
+    fn limit(&self, file: usize) -> u64 {
+        if file == self.until.0 { self.until.1 } else { u64::MAX }
     }
 
     /// The next run; None at the end of the input, or of the records that were asked for.
@@ -133,8 +152,8 @@ impl Runs {
             (start.offset, start.state, Position { lines: start.lines, bytes: 0 })
         });
         let run_bytes = self.run_bytes(&file);
-        let mut stretch =
-            Stretch { from, stop: from + run_bytes, state, speculative: false, most_records: room };
+        let stop = self.limit(file.index).min(from + run_bytes);
+        let mut stretch = Stretch { from, stop, state, speculative: false, most_records: room };
         let small_job = room.is_some_and(|room| room < 10_000);
         if self.job.run.threads() > 1 && !small_job && !self.is_sequential() {
             self.hand_out(&file, &mut stretch)?;
@@ -173,6 +192,9 @@ impl Runs {
         }
         let (document, dialect) = self.files.prepared(index)?;
         let bytes = document.open().map_err(|error| error.in_file(document.name()))?;
+        if index == self.cursor.file {
+            bytes.release(self.cursor.place().1);
+        }
         let file = Arc::new(OpenFile { index, document, dialect, bytes });
         self.open.push_back(Arc::clone(&file));
         Ok(file)
@@ -187,17 +209,16 @@ impl Runs {
     /// Keeps the threads busy with what follows `next`, the stretch at the cursor.
     fn hand_out(&mut self, file: &Arc<OpenFile>, next: &mut Stretch) -> Result<()> {
         let (window, run_bytes) = (2 * self.job.run.threads(), self.run_bytes(file));
-        let ends_by =
-            |file: &OpenFile, offset: u64| file.bytes.len().is_some_and(|len| len <= offset);
+        let limit = self.limit(file.index);
+        let ends_by = |file: &OpenFile, offset: u64| {
+            file.bytes.len().map_or(limit, |len| len.min(limit)) <= offset
+        };
         let is_small = self.files.stored_len(file.index).is_some_and(|len| len <= 2 * run_bytes)
             && (self.files.count() > 1 || ends_by(file, next.stop));
         if self.cursor.within.is_none() && is_small {
             // Whole files need no guess. One that cannot be opened fails when its turn comes.
             let mut index = self.out.back().map_or(file.index, |(index, _)| index + 1);
-            while self.pool.pending() < window
-                && index < self.files.count()
-                && self.files.count() > 1
-            {
+            while self.pool.pending() < window && index < self.until.0 && self.files.count() > 1 {
                 let fits = self.files.stored_len(index).is_some_and(|len| len <= 2 * run_bytes);
                 let Some(file) = fits.then(|| self.file(index).ok()).flatten() else { break };
                 let start = file.dialect.start();
@@ -220,7 +241,7 @@ impl Runs {
         } else if self.out.back().is_none_or(|(index, _)| *index == file.index) {
             self.handed_out = self.handed_out.max(next.from);
             while self.pool.pending() < window && !ends_by(file, self.handed_out) {
-                let (from, stop) = (self.handed_out, self.handed_out + run_bytes);
+                let (from, stop) = (self.handed_out, limit.min(self.handed_out + run_bytes));
                 self.submit(
                     file,
                     Stretch {

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 use tamis_expr::convert::Inference;
 
 use crate::{Kind, NodeId, Spans, Style};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Facts {
     /// The file and the offset of the first occurrence, which orders the columns.
     pub first: (usize, i64),
@@ -28,7 +29,7 @@ impl Facts {
     }
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Shape {
     pub key: Arc<str>,
     pub style: Style,

@@ -7,11 +7,11 @@ use arrow::array::AsArray;
 use arrow::datatypes::{Int64Type, Schema};
 use encoding_rs::Encoding;
 use tamis_expr::convert::{CastOptions, Target};
-use tamis_plan::{Layout, Program, Stages};
+use tamis_plan::{Layout, Nulls, Program, Stages};
 use tamis_run::steps::batch_of;
 use tamis_run::{
     Chunk, Chunks, Counts, Error, ErrorKind, Extent, Pipeline, Purpose, Reader, Result, Run, Scan,
-    Source, Survey, Tracking, lock,
+    Shard, Source, Survey, Tracking, lock,
 };
 
 use crate::blocks::Position;
@@ -19,6 +19,7 @@ use crate::columns::{self, Column, Namer, Pick, Reading};
 use crate::input::{Document, Input, Stored, Version};
 use crate::seams::{Confirmed, Cursor, Files, Runs};
 use crate::shape::Shape;
+use crate::shards::{self, Part};
 use crate::worker::{Job, Outcome, RowJob};
 use crate::{Dialect, MAX_COLUMNS, NodeId, Spans, TextFormat};
 
@@ -126,7 +127,9 @@ impl<F: TextFormat> Source for TextSource<F> {
             encoding: self.options.encoding,
             run: run.clone(),
         };
+        let part = run.options().shard.as_ref().map(|shard| Part::of(shard, &files.stored));
         Ok(Arc::new(TextReader {
+            part: part.transpose()?.flatten(),
             name: self.input.name(),
             files: Arc::new(files),
             options: self.options.clone(),
@@ -170,7 +173,8 @@ impl Files for Documents {
         let stored = &self.stored[index];
         let prepare = || {
             self.run.check()?;
-            let document = Document::new(Arc::clone(stored), self.encoding, &*self.format)?;
+            let text = self.format.unpack(stored, &self.run)?;
+            let document = Document::new(text, self.encoding, &*self.format)?;
             self.format.prepare(&document, &self.run).map(|dialect| (document, dialect))
         };
         self.prepared[index]
@@ -186,6 +190,8 @@ struct TextReader {
     surveyed: Surveyed,
     known: Mutex<Known>,
     kept_digits: OnceLock<Vec<String>>,
+    /// What the run's rows come from, if not all of the input. Probes still look at all of it.
+    part: Option<Part>,
 }
 
 /// What the latest survey found, and what has outgrown it since.
@@ -223,8 +229,10 @@ impl TextReader {
 
     fn cast_options(&self) -> Result<CastOptions> {
         let (_, dialect) = self.files.prepared(0)?;
-        let (decimal_comma_likely, nested_as_json) =
-            (dialect.decimal_comma_likely(), dialect.has_fixed_columns());
+        let (decimal_comma_likely, nested_as_json) = (
+            dialect.decimal_comma_likely(),
+            dialect.has_fixed_columns() || dialect.has_typed_names(),
+        );
         Ok(CastOptions {
             decimal_comma_likely,
             marks_nearby: dialect.marks_nearby(),
@@ -292,6 +300,9 @@ impl TextReader {
         extent: Extent,
         known: &Known,
     ) -> Result<(Arc<Shape>, bool, Option<Error>)> {
+        if let Some(part) = &self.part {
+            return Ok((Arc::clone(&part.shape), true, None));
+        }
         let fixed = self.files.prepared(0)?.1.has_fixed_columns();
         let versions: Option<Vec<_>> =
             self.files.stored.iter().map(|stored| stored.version()).collect();
@@ -393,9 +404,11 @@ impl Reader for TextReader {
             )?;
             columns.push(added);
         }
+        let (_, dialect) = self.files.prepared(0)?;
         let layout = Layout {
+            nulls: if dialect.is_json() { Nulls::Json } else { Nulls::Absent },
             schema: Arc::new(Schema::new(columns::fields(&columns))),
-            typed_names: self.files.prepared(0)?.1.has_typed_names(),
+            typed_names: dialect.has_typed_names(),
             cast_options: self.cast_options()?,
             json_text: columns::clashing(&columns),
         };
@@ -432,8 +445,13 @@ impl Reader for TextReader {
             (0..program.outputs.len()).filter(|at| Some(program.outputs[*at]) == number).collect();
         let parsed_columns = columns.len() - added_columns(&self.options).count();
         let job = self.job(shape, Some(RowJob { scan: scan.clone(), columns, parsed_columns }))?;
-        let cursor = if scan.purpose == Purpose::Resume { resume } else { Cursor::default() };
-        let mut runs = Some(Runs::new(job, Arc::clone(&self.files) as _, cursor, scan.records));
+        let (from, until) = match (scan.purpose, &self.part) {
+            (Purpose::Rows, Some(part)) => (part.from.clone(), part.until.as_ref()),
+            (Purpose::Resume, _) => (resume, None),
+            _ => (Cursor::default(), None),
+        };
+        let mut runs =
+            Some(Runs::new(job, Arc::clone(&self.files) as _, from, scan.records).until(until));
         let items = std::iter::from_fn(move || {
             let confirmed = runs.as_mut()?.next().transpose()?;
             let items = confirmed
@@ -442,6 +460,17 @@ impl Reader for TextReader {
             Some(items)
         });
         Ok(Box::new(items.flatten()))
+    }
+
+    fn split(&self, most: usize) -> Result<Vec<Shard>> {
+        if self.files.stored.iter().any(|stored| stored.version().is_none()) {
+            return Ok(Vec::new());
+        }
+        let fixed = self.files.prepared(0)?.1.has_fixed_columns();
+        let headers = if fixed { self.headers()? } else { Shape::default() };
+        let job = self.job(Arc::new(headers.clone()), None)?;
+        let runs = Runs::new(job, Arc::clone(&self.files) as _, Cursor::default(), None);
+        shards::split(runs, headers, &self.files.stored, most)
     }
 
     fn explain(&self, _: &Program, _: Option<u64>) -> Vec<String> {

@@ -9,92 +9,17 @@
 //! An occurrence names the parent's occurrence that owns it, so an absent value costs nothing
 //! and nothing is allocated per field.
 
-use std::ops::{BitOr, BitOrAssign, Range};
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use tamis_run::Error;
 
-use crate::Malformed;
 use crate::shape::Facts;
+use crate::{Kind, Malformed, Style};
 
 pub const MAX_COLUMNS: usize = 20_000;
 pub const MAX_DEPTH: usize = 200;
-
-/// What an occurrence is, as a set of flags.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Kind(pub u32);
-
-impl Kind {
-    pub const NULL: Kind = Kind(0);
-    pub const TEXT: Kind = Kind(1);
-    pub const INT: Kind = Kind(1 << 1);
-    pub const FLOAT: Kind = Kind(1 << 2);
-    pub const BOOL: Kind = Kind(1 << 3);
-    pub const OBJECT: Kind = Kind(1 << 4);
-    /// Its items are the occurrences of its child [`Spans::ITEMS`].
-    pub const ARRAY: Kind = Kind(1 << 5);
-    /// An element with text beside its children.
-    pub const MIXED: Kind = Kind(1 << 6);
-    /// An integer that a float would round; one that needs over 64 bits; a number that only text holds.
-    pub const PAST_FLOAT: Kind = Kind(1 << 7);
-    pub const PAST_INT: Kind = Kind(1 << 8);
-    pub const PAST_DECIMAL: Kind = Kind(1 << 9);
-    /// Found by the scan, not by parsers: some text is more than white space.
-    pub(crate) const NOT_BLANK: Kind = Kind(1 << 10);
-    /// The bytes need [`crate::Dialect::decode`].
-    pub const ESCAPED: Kind = Kind(1 << 16);
-    /// It stands in quotes, as an XML attribute or a CSV field may, which can change its decoding.
-    pub const QUOTED: Kind = Kind(1 << 17);
-    /// The span points into [`Spans::side`] instead of the block.
-    pub const SIDE: Kind = Kind(1 << 18);
-
-    #[inline(always)]
-    pub fn has(self, any_of: Kind) -> bool {
-        self.0 & any_of.0 != 0
-    }
-
-    pub(crate) fn without_encoding(self) -> Kind {
-        Kind(self.0 & 0xffff)
-    }
-}
-
-impl BitOr for Kind {
-    type Output = Kind;
-
-    #[inline(always)]
-    fn bitor(self, other: Kind) -> Kind {
-        Kind(self.0 | other.0)
-    }
-}
-
-impl BitOrAssign for Kind {
-    #[inline(always)]
-    fn bitor_assign(&mut self, other: Kind) {
-        self.0 |= other.0;
-    }
-}
-
-/// How a path becomes a column, above all when one owner has it more than once.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Style {
-    /// The last occurrence counts, and values of clashing kinds are JSON text.
-    Member,
-    /// Repeats make a list; children make a struct, with its own text in `#text`.
-    #[default]
-    Element,
-    /// An element that is a list even if it never repeats.
-    List,
-    /// Its key starts with `@`, which the name keeps only where it would clash.
-    Attribute,
-    /// Repeats are further columns, with a suffix.
-    Numbered,
-    /// Like `Numbered`, for a value from outside its owner. Its key starts with `^`, which the
-    /// name drops; a clash gives it a suffix.
-    Inherited,
-    /// Like `Element`, but named by the data, as `Inherited` is.
-    Keyed,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct NodeId(pub(crate) u32);

@@ -19,6 +19,7 @@ pub use tamis_expr::convert::{CastOptions, Mark, Target};
 pub use tamis_expr::{Expr, Function, Literal, col, lit, when};
 pub use tamis_formats::crystal::{Crystal, CrystalXmlSource};
 pub use tamis_formats::csv::{Csv, CsvSink, CsvSource, CsvWriter};
+pub use tamis_formats::excel::{Excel, ExcelSink, ExcelSource, Sheet};
 pub use tamis_formats::ipc::{IpcSink, IpcSource};
 pub use tamis_formats::json::{Json, JsonSink, JsonSource, JsonWriter};
 pub use tamis_formats::parquet::{ParquetSink, ParquetSource};
@@ -34,5 +35,5 @@ pub use tamis_scan::input::Input;
 pub use tamis_scan::{TextFormat, TextOptions, TextSource};
 pub use {
     arrow, tamis_expr as expr, tamis_formats as formats, tamis_plan as plan, tamis_run as run,
-    tamis_scan as scan,
+    tamis_scan as scan, tamis_store as store, tamis_stream as stream,
 };

@@ -5,18 +5,24 @@ mod python;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
 use tamis::formats::columnar::ColumnarSource;
 use tamis::formats::crystal::{Groups, Names, Values};
-use tamis::formats::{ipc, parquet};
+use tamis::formats::{excel, ipc, parquet};
 use tamis::scan::input::Document;
-use tamis::{Crystal, Csv, Json, TextOptions, TextSource, Xml};
+use tamis::store::{StorageOptions, Url};
+use tamis::{Crystal, Csv, Excel, Json, Sheet, TextOptions, TextSource, Xml};
 
 use crate::errors::{detached, plan_error};
 use crate::options::{Keywords, targets};
 use crate::python_io::FileObject;
+
+pub(crate) fn url_of(path: &Bound<PyAny>, options: &StorageOptions) -> Option<Url> {
+    Url::parse(&path.extract::<String>().ok()?, options)
+}
 
 /// Paths, bytes and file objects. It holds on to what a pipe has given.
 #[pyclass(frozen, module = "tamis._native")]
@@ -25,13 +31,16 @@ pub(crate) struct Input(tamis::Input);
 #[pymethods]
 impl Input {
     #[new]
-    fn new(items: Vec<Bound<PyAny>>) -> PyResult<Self> {
+    fn new(items: Vec<Bound<PyAny>>, storage_options: StorageOptions) -> PyResult<Self> {
         let input = |item: Bound<PyAny>| -> PyResult<tamis::Input> {
             if let Ok(input) = item.cast::<Input>() {
                 return Ok(input.get().0.clone());
             }
             if item.is_instance_of::<PyBytes>() {
                 return Ok(bytes::Bytes::from_owner(item.extract::<PyBackedBytes>()?).into());
+            }
+            if let Some(url) = url_of(&item, &storage_options) {
+                return Ok(url.into_input());
             }
             if !item.hasattr("read")? {
                 return Ok(item.extract::<PathBuf>()?.into());
@@ -45,6 +54,29 @@ impl Input {
         items.into_iter().map(input).collect::<PyResult<_>>().map(Self)
     }
 
+    /// A path as messages show it.
+    #[staticmethod]
+    fn shown(path: Bound<PyAny>) -> PyResult<Py<PyAny>> {
+        let url = url_of(&path, &StorageOptions::new());
+        url.map_or(Ok(path.clone().unbind()), |url| (*url.name()).into_py_any(path.py()))
+    }
+
+    #[staticmethod]
+    fn remove(py: Python, url: &str, storage_options: StorageOptions) -> PyResult<()> {
+        let url =
+            Url::parse(url, &storage_options).ok_or_else(|| plan_error(py, "expected a URL"))?;
+        detached(py, || url.remove())
+    }
+
+    fn names(&self, py: Python) -> PyResult<Vec<String>> {
+        detached(py, || Ok(self.0.resolve()?.iter().map(|file| file.name().to_string()).collect()))
+    }
+
+    /// Those of the first workbook.
+    fn sheets(&self, py: Python) -> PyResult<Vec<String>> {
+        detached(py, || excel::sheet_names(&*self.0.resolve()?[0]))
+    }
+
     /// Whether any of it is a pipe or a file object.
     fn reads_once(&self, py: Python) -> PyResult<bool> {
         detached(py, || Ok(self.0.resolve()?.iter().any(|stored| stored.version().is_none())))
@@ -53,7 +85,12 @@ impl Input {
     /// The first file's name, and its first bytes after any decompression and byte order mark.
     fn head(&self, py: Python) -> PyResult<(String, Vec<u8>)> {
         detached(py, || {
-            let document = Document::new(self.0.resolve()?.swap_remove(0), None, &Csv::default())?;
+            let (first, mut head) = (self.0.resolve()?.swap_remove(0), vec![0; 64]);
+            first.open()?.read_at(0, &mut head)?;
+            if excel::is_workbook(&head) {
+                return Ok((first.name().to_string(), head));
+            }
+            let document = Document::new(first, None, &Csv::default())?;
             Ok((document.name().to_string(), document.head(8192)?))
         })
     }
@@ -75,6 +112,11 @@ impl Source {
             "json" => {
                 Arc::new(TextSource::with(input, Json { records: given.get("records")? }, options))
             }
+            "excel" => Arc::new(TextSource::with(
+                input,
+                workbook(&given)?,
+                TextOptions { encoding: None, ..options },
+            )),
             "parquet" => Arc::new(ColumnarSource::with(input, parquet::Parquet, options)),
             "arrow" => Arc::new(ColumnarSource::with(input, ipc::Ipc, options)),
             other => return Err(plan_error(given.0.py(), format!("no format named {other:?}"))),
@@ -84,11 +126,7 @@ impl Source {
     #[staticmethod]
     fn of_python(adapter: Bound<PyAny>, options: Bound<PyDict>) -> PyResult<Self> {
         let given = Keywords(options);
-        Ok(Self(Arc::new(python::PythonSource::new(
-            adapter,
-            text_options(&given)?,
-            given.or_default("one_shot")?,
-        )?)))
+        Ok(Self(Arc::new(python::PythonSource::new(adapter, text_options(&given)?, &given)?)))
     }
 }
 
@@ -121,6 +159,16 @@ fn csv(given: &Keywords) -> PyResult<Csv> {
         skip_rows: given.get("skip_rows")?,
         pad_short_rows: given.choice("short_rows", &[("error", false), ("pad", true)])?,
     })
+}
+
+fn workbook(given: &Keywords) -> PyResult<Excel> {
+    let mut format = Excel::new(match given.get::<String>("sheet") {
+        Ok(name) => name.map_or(Sheet::FirstVisible, Sheet::Named),
+        Err(_) => Sheet::Number(given.or_default("sheet")?),
+    });
+    format.header = given.or_default("header")?;
+    (format.names, format.skip_rows) = (given.get("names")?, given.get("skip_rows")?);
+    Ok(format)
 }
 
 fn xml(given: &Keywords) -> PyResult<Xml> {

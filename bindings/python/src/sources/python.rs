@@ -9,13 +9,14 @@ use pyo3::types::{PyIterator, PyList, PyTuple};
 use tamis::plan::{Layout, Program};
 use tamis::run::schemas::widen;
 use tamis::run::{
-    Chunk, Chunks, Column, Extent, Piece, Reader, Scan, Spool, Survey, chunks_of, lock,
+    Chunk, Chunks, Column, Extent, Piece, Reader, Receipts, Scan, Spool, Survey, chunks_of, lock,
 };
 use tamis::{Error, Result, Run, Target, TextOptions};
 
 use crate::arrow_ffi::{import_batch, import_schema};
 use crate::errors::from_python;
 use crate::from_objects::RowBuilder;
+use crate::options::Keywords;
 use crate::to_objects::objects;
 
 #[derive(Clone)]
@@ -25,20 +26,27 @@ pub(super) struct PythonSource {
     options: Arc<TextOptions>,
     /// For rows that can be had only once, what has been read of them.
     spool: Option<Arc<Mutex<Option<Arc<Spool>>>>>,
+    /// It is read once in each run, and told which of its records are durable.
+    one_pass: bool,
+    endless: bool,
+    first_row: u64,
 }
 
 impl PythonSource {
     pub(super) fn new(
         adapter: Bound<PyAny>,
         options: TextOptions,
-        one_shot: bool,
+        given: &Keywords,
     ) -> PyResult<Self> {
         let name = adapter.getattr("name")?.extract::<String>()?.into();
         Ok(Self {
             adapter: Arc::new(adapter.unbind()),
             name,
             options: Arc::new(options),
-            spool: one_shot.then(Arc::default),
+            spool: given.or_default::<bool>("one_shot")?.then(Arc::default),
+            one_pass: given.or_default("one_pass")?,
+            endless: given.or_default("endless")?,
+            first_row: given.or_default("first_row")?,
         })
     }
 
@@ -46,26 +54,44 @@ impl PythonSource {
         Python::attach(|py| work(self.adapter.bind(py))).map_err(from_python(&self.name))
     }
 
-    /// The batches that the source gives for a plan, or with none for everything.
-    fn read(
-        &self,
-        plan: Option<(&Program, Option<u64>)>,
-        schema: Option<SchemaRef>,
-    ) -> Result<Chunks> {
-        let batches = self.call(|adapter| {
+    /// Starts to read for a plan, or with none everything.
+    fn start(&self, plan: Option<(&Program, Option<u64>)>) -> Result<Py<PyIterator>> {
+        self.call(|adapter| {
             let offer = plan.map_or(Ok(PyTuple::empty(adapter.py())), |(program, limit)| {
                 offer(adapter.py(), program, limit)
             })?;
             Ok(adapter.call_method1("read", offer)?.try_iter()?.unbind())
-        })?;
-        let source = self.clone();
+        })
+    }
+
+    fn chunks(&self, batches: Py<PyIterator>, schema: Option<SchemaRef>) -> Chunks {
+        let source = Self { spool: None, ..self.clone() };
         let pieces = std::iter::from_fn(move || {
             source.call(|adapter| next_piece(batches.bind(adapter.py()).clone())).transpose()
         });
-        Ok(Box::new(chunks_of(Arc::clone(&self.name), pieces).map(move |chunk| {
+        Box::new(chunks_of(Arc::clone(&self.name), self.first_row, pieces).map(move |chunk| {
             let Some(schema) = &schema else { return chunk };
             chunk.and_then(|chunk| Ok(Chunk { batch: widen(&chunk.batch, schema)?, ..chunk }))
-        })))
+        }))
+    }
+}
+
+/// One run's reading of a source that wants to hear what is durable.
+struct Reading(PythonSource, Py<PyIterator>);
+
+impl Receipts for Reading {
+    fn acknowledge(&self, records: u64) -> Result<()> {
+        self.0.call(|adapter| self.1.call_method1(adapter.py(), "commit", (records,)).map(drop))
+    }
+
+    fn is_endless(&self) -> bool {
+        self.0.endless
+    }
+}
+
+impl Drop for Reading {
+    fn drop(&mut self) {
+        Python::try_attach(|py| self.1.call_method0(py, "close").map(drop));
     }
 }
 
@@ -112,7 +138,7 @@ impl tamis::Source for PythonSource {
         self.options.schema.clone()
     }
 
-    fn open(&self, _: &Run) -> Result<Arc<dyn Reader>> {
+    fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
         if let Some(spool) = self.spool.as_ref().and_then(|spool| lock(spool).clone()) {
             return Ok(spool);
         }
@@ -120,11 +146,19 @@ impl tamis::Source for PythonSource {
             let schema = adapter.call_method0("columns")?;
             (!schema.is_none()).then(|| import_schema(&schema)).transpose()
         })?;
-        if let (Some(schema), None) = (&schema, &self.spool) {
+        if let (Some(schema), None, false) = (&schema, &self.spool, self.one_pass) {
             return Ok(Arc::new(PythonReader { source: self.clone(), schema: Arc::clone(schema) }));
         }
-        let chunks = Self { spool: None, ..self.clone() }.read(None, schema.clone())?;
-        let spool = Spool::new(Arc::clone(&self.name), chunks, schema)
+        let batches = self.start(None)?;
+        let reading = |py: Python| Arc::new(Reading(self.clone(), batches.clone_ref(py))) as _;
+        let receipts = self.one_pass.then(|| Python::attach(reading));
+        // What later runs share must outlive this one's end.
+        let run = self.spool.is_none().then(|| run.clone());
+        let chunks = self
+            .chunks(batches, schema.clone())
+            .map(move |chunk| run.iter().try_for_each(Run::check).and(chunk));
+        let spool = Spool::new(Arc::clone(&self.name), Box::new(chunks), schema)
+            .with_receipts(receipts)
             .explained(vec![format!("source: {}", self.name)]);
         Ok(match &self.spool {
             Some(shared) => {
@@ -156,9 +190,8 @@ impl Reader for PythonReader {
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
         let wanted: Schema = self.schema.project(&scan.program.columns())?;
-        let chunks =
-            self.source.read(Some((&scan.program, scan.records)), Some(Arc::new(wanted)))?;
-        Ok(scan.apply(chunks))
+        let batches = self.source.start(Some((&scan.program, scan.records)))?;
+        Ok(scan.apply(self.source.chunks(batches, Some(Arc::new(wanted)))))
     }
 
     fn explain(&self, program: &Program, records: Option<u64>) -> Vec<String> {

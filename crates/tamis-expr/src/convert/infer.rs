@@ -37,7 +37,7 @@ pub(super) fn is_null_word(text: &str) -> bool {
 }
 
 /// The types that every value so far fits. Two merge in any order or grouping.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Inference(u16);
 
 impl Default for Inference {

@@ -4,6 +4,7 @@
 //! which its first telling value settles; a [`Conversion`] asks for it only when it meets a
 //! value that needs it.
 
+mod check;
 mod from_json;
 mod from_text;
 mod from_value;
@@ -18,6 +19,7 @@ use std::fmt;
 
 use arrow::datatypes::DataType;
 
+pub use check::{Check, Expected};
 pub use from_value::conform;
 pub(crate) use from_value::relabel;
 pub use infer::Inference;

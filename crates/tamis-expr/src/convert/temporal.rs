@@ -149,9 +149,17 @@ pub(super) fn read_by_format(text: &str, format: &str) -> Option<Moment> {
     Some(Moment { days: Date32Type::from_naive_date(date), clock })
 }
 
-/// ISO's `-P1DT2H3M4.5S`, as seconds and nanoseconds of the same sign.
+/// ISO's `-P1DT2H3M4.5S` or `-26:03:04.5`, as seconds and nanoseconds of the same sign.
 pub(super) fn read_duration(text: &str) -> Option<(i64, i64)> {
     let (sign, text) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
+    if let [hours, minutes, seconds] = text.split(':').collect::<Vec<_>>()[..] {
+        let is_clock = minutes.len() == 2
+            && minutes < "60"
+            && seconds.get(..2).is_some_and(|whole| whole < "60");
+        let (seconds, nanos) =
+            is_clock.then(|| read_duration(&format!("PT{hours}H{minutes}M{seconds}S")))??;
+        return Some((sign * seconds, sign * nanos));
+    }
     let (days, time) =
         text.strip_prefix('P').map(|rest| rest.split_once('T').unwrap_or((rest, "")))?;
     let (mut seconds, mut nanos) = (0i64, 0);

@@ -50,7 +50,7 @@ impl TextEncoder for CsvWriter {
             let (start, name) = (out.len(), field.name());
             out.extend_from_slice(name.as_bytes());
             if self.needs_quotes(name.as_bytes(), true)
-                || name.is_empty()
+                || (name.is_empty() && schema.fields().len() == 1)
                 || name.starts_with('\u{feff}')
             {
                 Self::quote(&mut out, start);

@@ -7,7 +7,7 @@ use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::{DataType, SchemaRef};
 use arrow::ipc::CompressionType;
 use arrow::ipc::reader::{FileReader, StreamReader};
-use arrow::ipc::writer::{FileWriter, IpcWriteOptions};
+use arrow::ipc::writer::{FileWriter, IpcWriteOptions, StreamWriter};
 use tamis_run::schemas::widen;
 use tamis_run::{Error, Result, Run, Sink, Writer};
 use tamis_scan::input::{Sequential, Stored};
@@ -73,11 +73,13 @@ impl ColumnarFile for IpcFile {
 pub struct IpcSink {
     output: Output,
     compression: Option<CompressionType>,
+    /// Writes the stream format instead, which keeps them.
+    pub stream: bool,
 }
 
 impl IpcSink {
     pub fn new(output: impl Into<Output>) -> Self {
-        Self { output: output.into(), compression: None }
+        Self { output: output.into(), compression: None, stream: false }
     }
 
     /// `zstd`, `lz4` or `none`.
@@ -98,21 +100,22 @@ impl IpcSink {
 impl Sink for IpcSink {
     fn open(&self, schema: &SchemaRef, _: &Run) -> Result<Box<dyn Writer>> {
         let fields = schema.fields().iter().map(|field| match field.data_type() {
-            DataType::Dictionary(_, values) => (**field).clone().with_data_type((**values).clone()),
+            DataType::Dictionary(_, values) if !self.stream => {
+                (**field).clone().with_data_type((**values).clone())
+            }
             _ => (**field).clone(),
         });
         let schema = Arc::new(arrow::datatypes::Schema::new(fields.collect::<Vec<_>>()));
         let options = IpcWriteOptions::default().try_with_compression(self.compression)?;
-        let file = FileWriter::try_new_with_options(
-            BufWriter::new(self.output.create()?),
-            &schema,
-            options,
-        );
-        Ok(Box::new(IpcWriter {
-            file: file.map_err(|error| self.output.failed(error))?,
-            schema,
-            output: self.output.clone(),
-        }))
+        let bytes = BufWriter::new(self.output.create()?);
+        let file = match self.stream {
+            true => {
+                StreamWriter::try_new_with_options(bytes, &schema, options).map(Framing::Stream)
+            }
+            false => FileWriter::try_new_with_options(bytes, &schema, options).map(Framing::File),
+        };
+        let file = file.map_err(|error| self.output.failed(error))?;
+        Ok(Box::new(IpcWriter { file, schema, output: self.output.clone() }))
     }
 
     fn can_restart(&self) -> bool {
@@ -120,19 +123,32 @@ impl Sink for IpcSink {
     }
 }
 
+enum Framing {
+    File(FileWriter<BufWriter<Box<dyn Upload>>>),
+    Stream(StreamWriter<BufWriter<Box<dyn Upload>>>),
+}
+
 struct IpcWriter {
-    file: FileWriter<BufWriter<Box<dyn Upload>>>,
+    file: Framing,
     schema: SchemaRef,
     output: Output,
 }
 
 impl Writer for IpcWriter {
     fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        self.file.write(&widen(&batch, &self.schema)?).map_err(|error| self.output.failed(error))
+        let written = match &mut self.file {
+            Framing::File(file) => file.write(&widen(&batch, &self.schema)?),
+            Framing::Stream(stream) => stream.write(&batch),
+        };
+        written.map_err(|error| self.output.failed(error))
     }
 
     fn commit(self: Box<Self>) -> Result<()> {
-        let buffered = self.file.into_inner().map_err(|error| self.output.failed(error))?;
+        let buffered = match self.file {
+            Framing::File(file) => file.into_inner(),
+            Framing::Stream(stream) => stream.into_inner(),
+        };
+        let buffered = buffered.map_err(|error| self.output.failed(error))?;
         let upload =
             buffered.into_inner().map_err(|failure| self.output.failed(failure.into_error()))?;
         upload.commit().map_err(|error| self.output.failed(error))

@@ -39,6 +39,10 @@ struct JsonDialect {
 }
 
 impl Dialect for JsonDialect {
+    fn is_json(&self) -> bool {
+        true
+    }
+
     fn start(&self) -> Start {
         Start { offset: self.offset, ..Start::default() }
     }

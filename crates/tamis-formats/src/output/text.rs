@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
+use tamis_run::shelf::bytes_in;
 use tamis_run::{Error, Pool, Result, Run, Sink, Writer};
 use tamis_scan::input::Compression;
 
@@ -130,11 +131,7 @@ impl<E: TextEncoder> TextWriter<E> {
 
 impl<E: TextEncoder> Writer for TextWriter<E> {
     fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        let bytes: usize = batch
-            .columns()
-            .iter()
-            .map(|array| array.to_data().get_slice_memory_size().unwrap_or(0))
-            .sum();
+        let bytes = bytes_in(&batch);
         let pieces = bytes.div_ceil(PIECE_BYTES).max(1);
         let rows = batch.num_rows().div_ceil(pieces).max(1);
         for offset in (0..batch.num_rows()).step_by(rows) {

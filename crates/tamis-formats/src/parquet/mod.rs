@@ -42,9 +42,11 @@ impl ColumnarFormat for Parquet {
     }
 
     fn open(&self, stored: &Arc<dyn Stored>) -> Result<Arc<dyn ColumnarFile>> {
-        let metadata =
-            ArrowReaderMetadata::load(&Chunked::open(stored)?, ArrowReaderOptions::new())
-                .map_err(damaged)?;
+        let metadata = ArrowReaderMetadata::load(
+            &Chunked::of(stored.open_ranges(&[])?)?,
+            ArrowReaderOptions::new(),
+        )
+        .map_err(damaged)?;
         Ok(Arc::new(ParquetFile { stored: Arc::clone(stored), metadata }))
     }
 }
@@ -119,8 +121,17 @@ impl ColumnarFile for ParquetFile {
     }
 
     fn read(&self, part: usize, columns: &[usize]) -> Result<Batches> {
+        let leaves = self.metadata.parquet_schema();
+        let chunks = self.metadata.metadata().row_group(part).columns().iter().enumerate();
+        let ranges: Vec<_> = chunks
+            .filter(|(leaf, _)| columns.contains(&leaves.get_column_root_idx(*leaf)))
+            .map(|(_, chunk)| {
+                let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
+                start as u64..start.saturating_add(chunk.compressed_size()) as u64
+            })
+            .collect();
         let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
-            Chunked::open(&self.stored)?,
+            Chunked::of(self.stored.open_ranges(&ranges)?)?,
             self.metadata.clone(),
         )
         .with_projection(ProjectionMask::roots(
@@ -136,8 +147,7 @@ impl ColumnarFile for ParquetFile {
 struct Chunked(Arc<dyn ReadAt>, u64);
 
 impl Chunked {
-    fn open(stored: &Arc<dyn Stored>) -> Result<Self> {
-        let bytes = stored.open()?;
+    fn of(bytes: Arc<dyn ReadAt>) -> Result<Self> {
         let len = std::io::Seek::seek(
             &mut Sequential { bytes: Arc::clone(&bytes), offset: 0 },
             std::io::SeekFrom::End(0),

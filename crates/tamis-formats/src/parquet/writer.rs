@@ -13,6 +13,7 @@ use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
+use tamis_run::shelf::bytes_in;
 use tamis_run::{Error, Pool, Result, Run, Sink, Writer};
 
 use crate::output::{Output, Upload};
@@ -188,11 +189,7 @@ impl Writer for ParquetWriter {
         if batch.num_columns() == 0 {
             return Err(self.output.failed("Parquet cannot hold rows that have no columns"));
         }
-        self.held_bytes += batch
-            .columns()
-            .iter()
-            .map(|array| array.to_data().get_slice_memory_size().unwrap_or(0))
-            .sum::<usize>();
+        self.held_bytes += bytes_in(&batch);
         self.held.push(batch);
         if self.held_bytes < ROW_GROUP_BYTES { Ok(()) } else { self.flush(self.threads) }
     }

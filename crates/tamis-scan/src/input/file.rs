@@ -122,6 +122,31 @@ impl Stored for LocalFile {
     }
 }
 
+/// Text made from a stored file, which it is named after, in a temporary file.
+pub fn derived(from: &dyn Stored, file: File) -> Result<Arc<dyn Stored>> {
+    let open = Arc::new(OpenFile { len: file.metadata()?.len(), file });
+    Ok(Arc::new(Derived { name: from.name(), open }))
+}
+
+struct Derived {
+    name: Arc<str>,
+    open: Arc<OpenFile>,
+}
+
+impl Stored for Derived {
+    fn name(&self) -> Arc<str> {
+        Arc::clone(&self.name)
+    }
+
+    fn version(&self) -> Option<Version> {
+        None
+    }
+
+    fn open(&self) -> Result<Arc<dyn ReadAt>> {
+        Ok(Arc::clone(&self.open) as _)
+    }
+}
+
 /// A file as long as it was when the run began.
 struct OpenFile {
     file: File,

@@ -7,6 +7,7 @@ mod stream;
 
 use std::fmt;
 use std::io::Read;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -15,6 +16,7 @@ use bytes::Bytes;
 use tamis_run::{Error, Result};
 
 pub use document::{Compression, Document};
+pub use file::derived;
 
 /// Bytes that several threads can read at once.
 pub trait ReadAt: Send + Sync {
@@ -63,6 +65,11 @@ pub trait Stored: Send + Sync {
     }
 
     fn open(&self) -> Result<Arc<dyn ReadAt>>;
+
+    /// For a reader that will need just these ranges, which a remote store fetches at once.
+    fn open_ranges(&self, _ranges: &[Range<u64>]) -> Result<Arc<dyn ReadAt>> {
+        self.open()
+    }
 }
 
 /// A path, a pattern or a URL: something that names files anew at each run.
@@ -196,6 +203,7 @@ impl ReadAt for InMemory {
 }
 
 /// Reads a [`ReadAt`] in sequence.
+#[derive(Clone)]
 pub struct Sequential {
     pub bytes: Arc<dyn ReadAt>,
     pub offset: u64,
@@ -205,6 +213,7 @@ impl Read for Sequential {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         let len = self.bytes.read_at(self.offset, buffer).map_err(std::io::Error::other)?;
         self.offset += len as u64;
+        self.bytes.release(self.offset);
         Ok(len)
     }
 }

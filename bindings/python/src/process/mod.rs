@@ -1,0 +1,282 @@
+//! The stage behind `Validate` and a `Pipe`'s hooks. Python decides each batch's fate, with
+//! [`Checks`] for the rows that are plainly valid; this puts the result together.
+
+mod checks;
+mod records;
+mod shape;
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
+use arrow::compute::{concat, filter_record_batch, interleave_record_batch};
+use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
+use pyo3::exceptions::PyException;
+use pyo3::prelude::*;
+use tamis::expr::convert::{Conversion, conform};
+use tamis::expr::{Failure, type_name};
+use tamis::plan::{BatchFunction, Mapped, Refusal, UserError, Verdicts};
+use tamis::run::schemas::{merge, merge_types, widen};
+
+use crate::arrow_ffi::invalid;
+use crate::errors::to_python;
+use crate::from_objects::{Column, RowBuilder, Value, batch_of_columns};
+use crate::options::Keywords;
+use crate::user_code::attached;
+pub(crate) use checks::{Checked, Checks};
+pub(crate) use records::Records;
+use shape::{Members, Shape};
+
+pub(crate) struct Process {
+    adapter: Py<PyAny>,
+    stage: &'static str,
+    shown: String,
+    notes: Vec<String>,
+    batch_rows: usize,
+    /// The names that the model reads.
+    keys: Vec<String>,
+    columns: Members,
+    closed: bool,
+}
+
+impl fmt::Debug for Process {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.shown)
+    }
+}
+
+/// A record, the column at fault, a message, the record's text, and a cause.
+type Reported<'py> = (usize, Option<String>, String, Option<String>, Value<'py>);
+type Reply<'py> =
+    (Option<Bound<'py, Checked>>, Vec<Value<'py>>, Option<Vec<u32>>, Vec<Reported<'py>>, u64);
+
+impl Process {
+    pub(crate) fn new(adapter: Bound<PyAny>, options: &Keywords) -> PyResult<Self> {
+        Ok(Self {
+            adapter: adapter.unbind(),
+            stage: options.choice("stage", &[("Validate", "Validate"), ("Pipe", "Pipe")])?,
+            shown: options.or_default("shown")?,
+            notes: options.or_default("notes")?,
+            batch_rows: options.get("batch_rows")?.unwrap_or(usize::MAX).max(1),
+            keys: options.or_default("keys")?,
+            columns: shape::members(options.or_default("columns")?)?,
+            closed: options.or_default("closed")?,
+        })
+    }
+
+    fn process(&self, py: Python, records: tamis::plan::Records) -> PyResult<Mapped> {
+        let (count, stops) = (records.batch.num_rows(), records.stop_at_failure);
+        let adapter = self.adapter.bind(py);
+        let reply =
+            adapter.call_method1("process", (Records::spelled_as(records, &self.keys)?, stops))?;
+        let (checked, rows, origins, reported, added): Reply = reply.extract()?;
+        let checked = checked.as_ref().map(Bound::get);
+        let candidates = checked.map_or(rows.len(), |checked| checked.batch.num_rows());
+        let place = |at: usize| checked.map_or(at, |checked| checked.doubtful[at]);
+        let origin = |place: usize| origins.as_ref().map_or(place as u32, |origins| origins[place]);
+        let is_sound = checked.is_none_or(|checked| checked.doubtful.len() == rows.len())
+            && origins.as_ref().map_or(candidates <= count, |origins| {
+                origins.len() == candidates && origins.iter().all(|o| (*o as usize) < count)
+            })
+            && reported.iter().all(|(record, ..)| *record < count);
+        if !is_sound {
+            return Err(invalid("the result does not fit the batch"));
+        }
+
+        // For each candidate, its batch (checked or built) and its row there.
+        let mut picks: Vec<_> = (0..candidates).map(|place| Some((0, place))).collect();
+        let (mut builder, mut built) = (RowBuilder::new(py), Vec::new());
+        for (at, row) in rows.iter().enumerate() {
+            picks[place(at)] = row.as_ref().map(|_| (1, built.len()));
+            if let Some(row) = row {
+                builder.push(row)?;
+                built.push(place(at));
+            }
+        }
+        let mut refusals: Vec<_> = reported.into_iter().map(refusal).collect();
+        let mut refuse = |place: usize, failure: Failure| {
+            if picks[place].take().is_some() {
+                let failure = Failure { row: origin(place) as usize, ..failure };
+                refusals.push(Refusal { failure, is_verdict: true, cause: None, raw: None });
+            }
+        };
+        let plain = adapter.getattr_opt("plain")?;
+        let batch = self.build(builder, built.len(), plain.as_ref(), &mut |failure| {
+            refuse(built[failure.row], failure)
+        })?;
+        let sure = checked.map(|checked| {
+            let is_sure = |failure: &Failure| checked.doubtful.binary_search(&failure.row).is_err();
+            self.shaped(&checked.batch, &mut |failure| {
+                if is_sure(&failure) {
+                    refuse(failure.row, failure);
+                }
+            })
+        });
+        let kept = picks
+            .iter()
+            .enumerate()
+            .filter_map(|(place, pick)| pick.map(|_| origin(place)))
+            .collect();
+        let batch =
+            join(sure.transpose()?, batch, &picks).map_err(|error| to_python(py, &error))?;
+        Ok(Mapped { batch, verdicts: Some(Verdicts { kept, refusals, added }) })
+    }
+
+    /// Python's rows in the declared shapes. `refuse` hears of values that these cannot hold.
+    fn build<'py>(
+        &self,
+        builder: RowBuilder<'py>,
+        rows: usize,
+        plain: Option<&Bound<'py, PyAny>>,
+        refuse: &mut dyn FnMut(Failure),
+    ) -> PyResult<RecordBatch> {
+        let mut columns = Vec::new();
+        for (name, values) in builder.into_columns() {
+            let (column, name) = (Column { name: &name, plain, depth: 0 }, name.to_str()?);
+            let shape = self.columns.iter().find(|(declared, _)| declared == name);
+            let array = match (column.array(&values), shape) {
+                (Err(error), Some((_, shape)))
+                    if !matches!(shape, Shape::Any)
+                        && error.is_instance_of::<PyException>(column.name.py()) =>
+                {
+                    one_by_one(column, &values, shape, refuse)?
+                }
+                (array, _) => array?,
+            };
+            columns.push((name.to_owned(), array));
+        }
+        self.shaped(&batch_of_columns(columns, rows)?, refuse)
+    }
+
+    fn shaped(
+        &self,
+        batch: &RecordBatch,
+        refuse: &mut dyn FnMut(Failure),
+    ) -> PyResult<RecordBatch> {
+        let (fields, mut failures) =
+            (shape::fields(&self.columns, batch.schema_ref().fields()), Vec::new());
+        let columns = fields.iter().map(|field| {
+            let conversion = Conversion {
+                column: Some(field.name().clone()),
+                ..Conversion::new(field.data_type().clone())
+            };
+            let array = match batch.column_by_name(field.name()) {
+                Some(array) => conversion.apply(array, &(), &mut failures),
+                None => new_null_array(field.data_type(), batch.num_rows()),
+            };
+            (field.name().clone(), array)
+        });
+        batch_of_columns(columns.collect(), batch.num_rows())
+            .inspect(|_| failures.into_iter().for_each(refuse))
+    }
+}
+
+fn refusal((row, column, message, raw, cause): Reported) -> Refusal {
+    let cause = cause.map(|cause| Arc::new(PyErr::from_value(cause)) as _);
+    Refusal {
+        failure: Failure { column, ..Failure::new(row, "", message) },
+        is_verdict: true,
+        cause,
+        raw,
+    }
+}
+
+/// A column whose values share no type: each that does not fit those before it is refused.
+fn one_by_one<'py>(
+    column: Column<'_, 'py>,
+    values: &[Value<'py>],
+    shape: &Shape,
+    refuse: &mut dyn FnMut(Failure),
+) -> PyResult<ArrayRef> {
+    let (mut common, mut arrays) = (shape.given(&DataType::Null), Vec::new());
+    for (row, value) in values.iter().enumerate() {
+        let fitted = column.array(std::slice::from_ref(value)).ok().and_then(|array| {
+            let wider = merge_types(&common, &shape.given(array.data_type())).ok()?;
+            conform(&array, &wider).ok().inspect(|_| common = wider)
+        });
+        if let (None, Some(value)) = (&fitted, value) {
+            let text = tamis::expr::excerpt(&format!("{value:?}")).into_owned();
+            let message = format!("a column of {} cannot hold {text}", type_name(&common));
+            refuse(Failure {
+                column: Some(column.name.to_string()),
+                ..Failure::new(row, text, message)
+            });
+        }
+        arrays.push(fitted.unwrap_or_else(|| new_null_array(&DataType::Null, 1)));
+    }
+    let arrays = arrays
+        .iter()
+        .map(|array| conform(array, &common).map_err(|failure| invalid(failure.message)));
+    let arrays = arrays.collect::<PyResult<Vec<_>>>()?;
+    concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>()).map_err(invalid)
+}
+
+/// The picked rows of the checked batch and the built one.
+fn join(
+    checked: Option<RecordBatch>,
+    built: RecordBatch,
+    picks: &[Option<(usize, usize)>],
+) -> tamis::Result<RecordBatch> {
+    let from = |batch: usize| picks.iter().flatten().filter(move |pick| pick.0 == batch);
+    let only = |batch: &RecordBatch, number: usize| {
+        let mut kept = vec![false; batch.num_rows()];
+        from(number).for_each(|(_, row)| kept[*row] = true);
+        Ok(filter_record_batch(batch, &BooleanArray::from(kept))?)
+    };
+    // The types of values that are in doubt must not count.
+    let Some(checked) = checked.filter(|_| from(0).next().is_some()) else {
+        return only(&built, 1);
+    };
+    if from(1).next().is_none() {
+        return only(&checked, 0);
+    }
+    let schema =
+        Arc::new(Schema::new(merge(checked.schema_ref().fields(), built.schema_ref().fields())?));
+    let picks: Vec<_> = picks.iter().flatten().copied().collect();
+    Ok(interleave_record_batch(&[&widen(&checked, &schema)?, &widen(&built, &schema)?], &picks)?)
+}
+
+impl BatchFunction for Process {
+    fn name(&self) -> &'static str {
+        self.stage
+    }
+
+    fn explain(&self) -> Vec<String> {
+        self.notes.clone()
+    }
+
+    fn output_schema(&self) -> Option<SchemaRef> {
+        let fields = shape::fields(&self.columns, &Fields::empty());
+        self.is_settled_by(&fields).then(|| Arc::new(Schema::new(fields)))
+    }
+
+    fn least_schema(&self) -> Option<SchemaRef> {
+        (!self.columns.is_empty())
+            .then(|| Arc::new(Schema::new(shape::usual_fields(&self.columns))))
+    }
+
+    fn is_settled_by(&self, fields: &Fields) -> bool {
+        self.closed && shape::are_settled(&self.columns, fields)
+    }
+
+    fn batch_rows(&self) -> usize {
+        self.batch_rows
+    }
+
+    fn reads_json(&self) -> bool {
+        true
+    }
+
+    fn call(&self, records: tamis::plan::Records) -> Result<Mapped, UserError> {
+        attached(|py| self.process(py, records))
+    }
+
+    fn finish(&self) -> Result<(), UserError> {
+        attached(|py| {
+            self.adapter
+                .bind(py)
+                .getattr_opt("finish")?
+                .map_or(Ok(()), |finish| finish.call0().map(drop))
+        })
+    }
+}

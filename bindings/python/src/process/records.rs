@@ -1,0 +1,106 @@
+//! A batch as Python is handed it.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, RecordBatch, UInt32Array};
+use arrow::datatypes::{Field, Schema};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString};
+use tamis::plan::Nulls;
+use tamis::run::steps::batch_of;
+use tamis::run::take_rows;
+
+use crate::arrow_ffi::invalid;
+use crate::to_objects::dicts;
+
+#[pyclass(frozen, module = "tamis._native")]
+pub(crate) struct Records(pub tamis::plan::Records);
+
+impl Records {
+    /// Gives a column the name among `keys` that its header was meant to be.
+    pub(super) fn spelled_as(mut records: tamis::plan::Records, keys: &[String]) -> PyResult<Self> {
+        let schema = records.batch.schema();
+        let names = || schema.fields().iter().map(|field| field.name().as_str());
+        let mut fields = schema.fields().to_vec();
+        for key in keys.iter().filter(|key| schema.index_of(key).is_err()) {
+            let fitting = records.layout.loosely_matching(key, names());
+            if let [at] =
+                fitting.filter(|at| !keys.contains(fields[*at].name())).collect::<Vec<_>>()[..]
+            {
+                fields[at] = Arc::new(Field::clone(&fields[at]).with_name(key));
+            }
+        }
+        let (columns, rows) = (records.batch.columns().to_vec(), records.batch.num_rows());
+        records.batch = batch_of(&Arc::new(Schema::new(fields)), columns, rows).map_err(invalid)?;
+        Ok(Self(records))
+    }
+
+    /// The key in the JSON records of a column that is as they have it.
+    pub(super) fn json_key(&self, column: usize) -> Option<&str> {
+        self.0.keys[column].as_deref().filter(|_| self.0.json.is_some())
+    }
+
+    /// Puts back what Arrow's types have lost of a JSON record: absence, and each value's own type.
+    fn restore<'py>(
+        &self,
+        row: usize,
+        dict: &Bound<'py, PyDict>,
+        record: &Bound<'py, PyDict>,
+    ) -> PyResult<()> {
+        for (column, field) in self.0.batch.schema_ref().fields().iter().enumerate() {
+            let Some(key) = self.json_key(column) else { continue };
+            let array = self.0.batch.column(column);
+            let is_null = array.data_type().is_null() || array.is_null(row);
+            match record.get_item(key)? {
+                None if is_null => dict.del_item(field.name())?,
+                // Text is only null by null_values=.
+                Some(value) if !(is_null && value.is_instance_of::<PyString>()) => {
+                    dict.set_item(field.name(), value)?
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+#[pymethods]
+impl Records {
+    fn __len__(&self) -> usize {
+        self.0.batch.num_rows()
+    }
+
+    #[getter]
+    fn nulls_are_absent(&self) -> bool {
+        self.0.layout.nulls == Nulls::Absent
+    }
+
+    fn positions(&self) -> &[u64] {
+        self.0.numbers.values()
+    }
+
+    #[pyo3(signature = (rows=None))]
+    fn dicts<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Option<Vec<u32>>,
+    ) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        if rows.iter().flatten().any(|row| *row as usize >= self.__len__()) {
+            return Err(invalid("no such row"));
+        }
+        let chosen: Option<RecordBatch> =
+            rows.clone().map(|rows| take_rows(&self.0.batch, &UInt32Array::from(rows)));
+        let dicts = dicts(py, chosen.as_ref().unwrap_or(&self.0.batch))?;
+        let Some(json) = &self.0.json else { return Ok(dicts) };
+        let decode = py.import("json")?.getattr("loads")?;
+        for (at, dict) in dicts.iter().enumerate() {
+            let row = rows.as_ref().map_or(at, |rows| rows[at] as usize);
+            // Python refuses an integer of thousands of digits, which then stays JSON text.
+            if let Ok(Ok(record)) = decode.call1((json.value(row),)).map(Bound::cast_into::<PyDict>)
+            {
+                self.restore(row, dict, &record)?;
+            }
+        }
+        Ok(dicts)
+    }
+}

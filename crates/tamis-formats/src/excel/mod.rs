@@ -1,0 +1,84 @@
+//! Workbooks. A sheet is unpacked once into lines of typed cells, which the fused scan then reads
+//! like any other text: line `n` is the sheet's row `n`.
+
+mod cells;
+mod lines;
+mod writer;
+
+use std::sync::{Arc, Mutex};
+
+use tamis_run::{Error, Result, Run, lock};
+use tamis_scan::input::{Document, Stored, Version};
+use tamis_scan::{Dialect, TextFormat, TextSource};
+
+pub use cells::sheet_names;
+pub use writer::ExcelSink;
+
+pub type ExcelSource = TextSource<Excel>;
+
+#[derive(Debug, Clone, Default)]
+pub enum Sheet {
+    #[default]
+    FirstVisible,
+    Named(String),
+    /// From 0, hidden ones included.
+    Number(usize),
+}
+
+pub struct Excel {
+    pub sheet: Sheet,
+    pub header: bool,
+    /// Replaces the header's names.
+    pub names: Option<Vec<String>>,
+    /// Rows above the header. With none, titles are found.
+    pub skip_rows: Option<usize>,
+    /// The latest sheets, which later runs need not unpack again.
+    unpacked: Mutex<Vec<(Version, Arc<dyn Stored>)>>,
+}
+
+impl Excel {
+    pub fn new(sheet: Sheet) -> Self {
+        Self { sheet, header: true, names: None, skip_rows: None, unpacked: Mutex::default() }
+    }
+}
+
+impl Default for Excel {
+    fn default() -> Self {
+        Self::new(Sheet::default())
+    }
+}
+
+/// Whether a file that starts with these bytes is a workbook, rather than an archive of one file.
+pub fn is_workbook(head: &[u8]) -> bool {
+    let parts = ["[Content_Types].xml", "_rels/", "docProps/", "xl/", "mimetype", "META-INF/"];
+    let first_name = head.strip_prefix(b"PK\x03\x04").and_then(|entry| entry.get(26..));
+    first_name.is_some_and(|name| parts.iter().any(|part| name.starts_with(part.as_bytes())))
+}
+
+impl TextFormat for Excel {
+    fn name(&self) -> &'static str {
+        "ExcelSource"
+    }
+
+    fn unpack(&self, stored: &Arc<dyn Stored>, run: &Run) -> Result<Arc<dyn Stored>> {
+        const KEPT: usize = 16;
+        let version = stored.version();
+        let is_same = |(then, _): &&(Version, _)| Some(then) == version.as_ref();
+        if let Some((_, lines)) = lock(&self.unpacked).iter().find(is_same) {
+            return Ok(Arc::clone(lines));
+        }
+        let lines = cells::unpack(&**stored, &self.sheet, run)?;
+        let mut unpacked = lock(&self.unpacked);
+        unpacked.truncate(KEPT);
+        unpacked.splice(..0, version.map(|version| (version, Arc::clone(&lines))));
+        Ok(lines)
+    }
+
+    fn prepare(&self, document: &Document, _: &Run) -> Result<Arc<dyn Dialect>> {
+        Ok(Arc::new(lines::SheetDialect::find(self, document)?))
+    }
+}
+
+fn unreadable(error: impl std::fmt::Display) -> Error {
+    Error::parse(format!("cannot read it as a workbook: {error}"))
+}

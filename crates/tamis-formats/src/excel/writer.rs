@@ -1,0 +1,217 @@
+//! An xlsx sheet, written row by row in constant memory.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Float64Type, Int64Type, SchemaRef, TimeUnit};
+use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
+use tamis_expr::convert::conform;
+use tamis_expr::render;
+use tamis_run::{Error, Result, Run, Sink, Writer};
+
+use crate::output::{Output, Upload, unwritable};
+
+const MOST_ROWS: usize = 1 << 20;
+const MOST_COLUMNS: usize = 1 << 14;
+/// A spreadsheet shows and keeps no more of a number.
+const MOST_DIGITS: usize = 15;
+const MILLIS_A_DAY: f64 = 86_400_000.0;
+/// 1970-01-01 as a serial number, and the range in which every program agrees on their meaning.
+const EPOCH: f64 = 25_569.0;
+const DATES: std::ops::Range<f64> = 61.0..2_958_466.0;
+
+pub struct ExcelSink {
+    output: Output,
+    pub sheet: String,
+    pub header: bool,
+}
+
+impl ExcelSink {
+    pub fn new(output: impl Into<Output>) -> Self {
+        Self { output: output.into(), sheet: "Sheet1".to_owned(), header: true }
+    }
+}
+
+impl Sink for ExcelSink {
+    fn open(&self, schema: &SchemaRef, run: &Run) -> Result<Box<dyn Writer>> {
+        let name = self.output.0.name().to_lowercase();
+        if [".xls", ".xlsb", ".xlsm", ".ods"].iter().any(|other| name.ends_with(other)) {
+            return Err(self.output.failed("only .xlsx workbooks can be written"));
+        }
+        if schema.fields().len() > MOST_COLUMNS {
+            return Err(self.output.failed("a sheet holds no more than 16,384 columns"));
+        }
+        let mut workbook = Workbook::new();
+        let mut start = || -> Result<Worksheet, XlsxError> {
+            let (mut sheet, bold) =
+                (workbook.new_worksheet_with_constant_memory()?, Format::new().set_bold());
+            sheet.set_name(&self.sheet)?;
+            for (column, field) in (0..).zip(schema.fields()) {
+                // A date in too narrow a column shows as ####.
+                let least = if field.data_type().is_temporal() { 20 } else { 10 };
+                sheet.set_column_width(
+                    column,
+                    (field.name().chars().count() + 2).clamp(least, 50) as f64,
+                )?;
+                if self.header {
+                    sheet.write_string_with_format(0, column, field.name(), &bold)?;
+                }
+            }
+            Ok(sheet)
+        };
+        let sheet = start().map_err(|error| self.output.failed(error))?;
+        let (upload, output, run) = (self.output.create()?, self.output.clone(), run.clone());
+        Ok(Box::new(SheetWriter { workbook, sheet, rows: self.header.into(), upload, output, run }))
+    }
+
+    fn can_restart(&self) -> bool {
+        true
+    }
+}
+
+struct SheetWriter {
+    workbook: Workbook,
+    sheet: Worksheet,
+    rows: usize,
+    upload: Box<dyn Upload>,
+    output: Output,
+    run: Run,
+}
+
+enum Cell<'a> {
+    Number(f64),
+    Moment(f64, &'a Format),
+    Bool(bool),
+    /// The value's usual text.
+    Text,
+    Refused(&'static str),
+}
+
+/// How a column's values become cells.
+enum Cells {
+    Floats(ArrayRef),
+    /// Integers and decimals, which must not be rounded.
+    Exact,
+    Bools(ArrayRef),
+    /// Microseconds, the serial number of their zero, and how they are shown.
+    Moments(ArrayRef, f64, Box<Format>),
+    Text,
+}
+
+impl Cells {
+    fn of(array: &ArrayRef) -> Self {
+        use DataType as T;
+        let moments = |to: T, zero, shown: &str| {
+            let micros = conform(array, &to).ok().and_then(|fine| cast(&fine, &T::Int64).ok());
+            let format = Box::new(Format::new().set_num_format(shown));
+            micros.map_or(Self::Text, |micros| Self::Moments(micros, zero, format))
+        };
+        let micro = TimeUnit::Microsecond;
+        match array.data_type() {
+            T::Boolean => Self::Bools(Arc::clone(array)),
+            other if other.is_floating() => {
+                cast(array, &T::Float64).map_or(Self::Text, Self::Floats)
+            }
+            other if other.is_numeric() => Self::Exact,
+            T::Date32 | T::Date64 => moments(T::Timestamp(micro, None), EPOCH, "yyyy-mm-dd"),
+            T::Timestamp(_, None) => {
+                moments(T::Timestamp(micro, None), EPOCH, "yyyy-mm-dd hh:mm:ss")
+            }
+            T::Time32(_) | T::Time64(_) => moments(T::Time64(micro), 0.0, "hh:mm:ss"),
+            T::Duration(_) => moments(T::Duration(micro), 0.0, "[h]:mm:ss"),
+            _ => Self::Text,
+        }
+    }
+
+    /// A moment that a sheet has no number for is ISO text, which loses nothing.
+    fn cell(&self, row: usize, text: impl FnOnce() -> String) -> Cell<'_> {
+        match self {
+            Self::Floats(array) => match array.as_primitive::<Float64Type>().value(row) {
+                value if value.is_finite() => Cell::Number(value),
+                _ => Cell::Refused("a sheet cannot hold NaN or infinity"),
+            },
+            Self::Exact => {
+                let text = text();
+                let digits = text.trim_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit);
+                match text.parse().ok().filter(|_| digits.count() <= MOST_DIGITS) {
+                    Some(value) => Cell::Number(value),
+                    None => Cell::Refused("a sheet would round it to 15 digits; cast it to str"),
+                }
+            }
+            Self::Bools(array) => Cell::Bool(array.as_boolean().value(row)),
+            Self::Moments(array, zero, format) => {
+                let micros = array.as_primitive::<Int64Type>().value(row);
+                let serial = zero + (micros / 1000) as f64 / MILLIS_A_DAY;
+                let range = if *zero == EPOCH { DATES } else { 0.0..DATES.end };
+                if micros % 1000 == 0 && range.contains(&serial) {
+                    Cell::Moment(serial, format)
+                } else {
+                    Cell::Text
+                }
+            }
+            Self::Text => Cell::Text,
+        }
+    }
+}
+
+impl SheetWriter {
+    fn add(&mut self, batch: &RecordBatch) -> Result<()> {
+        let columns = batch.columns().iter();
+        let columns: Vec<_> = columns
+            .map(|array| (Cells::of(array), render::text(array), array.logical_nulls()))
+            .collect();
+        for row in 0..batch.num_rows() {
+            if row % 1024 == 0 {
+                self.run.check()?;
+            }
+            for (at, (cells, render, nulls)) in columns.iter().enumerate() {
+                if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+                    continue;
+                }
+                let text = || {
+                    let mut text = Vec::new();
+                    render(row, &mut text).map(|()| String::from_utf8_lossy(&text).into_owned())
+                };
+                let refused = |why: &str| unwritable(batch, at, row, why);
+                let (sheet, line, column) = (&mut self.sheet, (self.rows + row) as u32, at as u16);
+                let written = match cells.cell(row, || text().unwrap_or_default()) {
+                    Cell::Number(value) => sheet.write_number(line, column, value),
+                    Cell::Moment(serial, format) => {
+                        sheet.write_number_with_format(line, column, serial, format)
+                    }
+                    Cell::Bool(value) => sheet.write_boolean(line, column, value),
+                    Cell::Text => {
+                        sheet.write_string(line, column, text().map_err(|why| refused(&why))?)
+                    }
+                    Cell::Refused(why) => return Err(refused(why)),
+                };
+                written.map_err(|error| refused(&error.to_string()))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Writer for SheetWriter {
+    fn write(&mut self, batch: RecordBatch) -> Result<()> {
+        if self.rows + batch.num_rows() > MOST_ROWS {
+            let error = Error::sink("a sheet holds no more than 1,048,576 rows");
+            return Err(error
+                .hint("write CSV or Parquet, or fewer rows")
+                .in_file(self.output.0.name()));
+        }
+        self.add(&batch).map_err(|error| error.in_file(self.output.0.name()))?;
+        self.rows += batch.num_rows();
+        Ok(())
+    }
+
+    fn commit(self: Box<Self>) -> Result<()> {
+        let Self { mut workbook, sheet, mut upload, output, .. } = *self;
+        workbook.push_worksheet(sheet);
+        let mut buffered = std::io::BufWriter::new(&mut upload);
+        workbook.save_to_writer(&mut buffered).map_err(|error| output.failed(error))?;
+        buffered.into_inner().map_err(|failure| output.failed(failure.into_error()))?;
+        upload.commit().map_err(|error| output.failed(error))
+    }
+}

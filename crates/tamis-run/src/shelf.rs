@@ -1,0 +1,44 @@
+//! Batches set aside in a temporary file.
+
+use std::fs::File;
+use std::io::{BufReader, BufWriter, Seek, SeekFrom};
+
+use arrow::array::RecordBatch;
+use arrow::ipc::reader::StreamReader;
+use arrow::ipc::writer::StreamWriter;
+
+use crate::{Error, Result};
+
+/// How much a queue of batches holds before it puts the rest on a shelf.
+pub const IN_MEMORY: usize = 8 << 20;
+
+#[derive(Default)]
+pub struct Shelf(Option<File>);
+
+impl Shelf {
+    /// Returns the batch's place.
+    pub fn put(&mut self, batch: &RecordBatch) -> Result<u64> {
+        let file = match &mut self.0 {
+            Some(file) => file,
+            none => none.insert(tempfile::tempfile()?),
+        };
+        let place = file.seek(SeekFrom::End(0))?;
+        let mut writer = StreamWriter::try_new(BufWriter::new(file), batch.schema_ref())?;
+        writer.write(batch)?;
+        writer.finish()?;
+        Ok(place)
+    }
+
+    pub fn get(&mut self, place: u64) -> Result<RecordBatch> {
+        let file = self.0.as_mut().ok_or_else(Error::outgrown)?;
+        file.seek(SeekFrom::Start(place))?;
+        Ok(StreamReader::try_new(BufReader::new(file), None)?
+            .next()
+            .ok_or_else(Error::outgrown)??)
+    }
+}
+
+/// The bytes that a batch's rows take, whatever they are a slice of.
+pub fn bytes_in(batch: &RecordBatch) -> usize {
+    batch.columns().iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or(0)).sum()
+}

@@ -1,0 +1,73 @@
+//! Cuts a text input at confirmed seams, so that no worker has to guess.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tamis_run::{Result, Shard};
+
+use crate::input::Stored;
+use crate::seams::{Cursor, Runs};
+use crate::shape::Shape;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Part {
+    /// The size of each file, by which a worker knows them.
+    lens: Vec<Option<u64>>,
+    /// Of the whole input.
+    pub shape: Arc<Shape>,
+    pub from: Cursor,
+    /// Where the next part starts; None for the last.
+    pub until: Option<Cursor>,
+}
+
+fn lens(files: &[Arc<dyn Stored>]) -> Vec<Option<u64>> {
+    files.iter().map(|stored| stored.len()).collect()
+}
+
+impl Part {
+    pub(crate) fn of(shard: &Shard, files: &[Arc<dyn Stored>]) -> Result<Option<Self>> {
+        match shard.place::<Self>()? {
+            Some(part) if part.lens != lens(files) => Err(Shard::mismatch()),
+            part => Ok(part),
+        }
+    }
+}
+
+/// Surveys the input, and cuts it into parts of about equal numbers of records. An input that
+/// cannot be read to its end is left whole, for one run to meet the error in its place.
+pub(crate) fn split(
+    mut runs: Runs,
+    mut shape: Shape,
+    files: &[Arc<dyn Stored>],
+    most: usize,
+) -> Result<Vec<Shard>> {
+    let (mut seams, mut records, mut is_at_record) = (vec![Cursor::default()], 0, false);
+    while let Some(run) = runs.next()? {
+        if run.outcome.end.error.is_some() {
+            return Ok(Vec::new());
+        }
+        if run.from.records > 0 && run.outcome.end.records > 0 && is_at_record {
+            seams.push(run.from);
+        }
+        records += run.outcome.end.records;
+        is_at_record = run.outcome.end.reached_stop || run.outcome.end.is_end_of_document;
+        shape.merge(run.outcome.shape.unwrap_or_default());
+    }
+    let nearest = |part: usize| {
+        let wanted = (u128::from(records) * part as u128 / most as u128) as u64;
+        seams.iter().min_by_key(|seam| seam.records.abs_diff(wanted))
+    };
+    let mut starts: Vec<_> = (0..most).filter_map(nearest).collect();
+    starts.dedup_by_key(|seam| seam.records);
+    let shape = Arc::new(shape);
+    let part = |(at, from): (usize, &&Cursor)| {
+        let until = starts.get(at + 1).map(|next| (*next).clone());
+        Shard::of(&Part {
+            lens: lens(files),
+            shape: Arc::clone(&shape),
+            from: (*from).clone(),
+            until,
+        })
+    };
+    Ok(starts.iter().enumerate().map(part).collect())
+}

@@ -1,0 +1,144 @@
+//! Nodes with one inlet and one outlet.
+
+use std::any::Any;
+use std::sync::{Arc, Mutex};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use tamis_plan::{BatchFunction, Records, Stage};
+use tamis_run::{BatchProgram, Error, Result, lock};
+
+use crate::Batches;
+
+#[derive(Clone)]
+pub enum Flow {
+    Transform(Arc<dyn Transform>),
+    Take(u64),
+    Drop(u64),
+}
+
+/// Makes any number of rows of each row, whatever came before.
+pub trait Transform: Any + Send + Sync {
+    /// Fails if it cannot take `input`. Either schema is None where only running can tell.
+    fn output(&self, input: Option<SchemaRef>) -> Result<Option<SchemaRef>>;
+
+    /// The rows before one that fails come first, since a later `Take` may want no more.
+    fn apply(self: Arc<Self>, batch: RecordBatch) -> Batches;
+
+    /// Whether it makes exactly one row of each.
+    fn keeps_count(&self) -> bool {
+        false
+    }
+
+    /// One transform that does this and then `next`, if that is cheaper than both.
+    fn joined(&self, _next: &dyn Transform) -> Option<Arc<dyn Transform>> {
+        None
+    }
+
+    /// What it is as stages of a pipeline.
+    fn stages(&self) -> Option<&[Stage]> {
+        None
+    }
+}
+
+impl Flow {
+    /// Stages that treat each row alone, or that call user code with a declared schema.
+    pub fn of_stages(stages: &[Stage]) -> Self {
+        Self::Transform(transform_of(stages))
+    }
+
+    pub(crate) fn output(&self, input: Option<SchemaRef>) -> Result<Option<SchemaRef>> {
+        match self {
+            Flow::Transform(transform) => transform.output(input),
+            Flow::Take(_) | Flow::Drop(_) => Ok(input),
+        }
+    }
+}
+
+fn transform_of(stages: &[Stage]) -> Arc<dyn Transform> {
+    match stages {
+        [Stage::Map(function)] => Arc::new(ByBatch(Arc::clone(function))),
+        _ if stages.iter().any(|stage| matches!(stage, Stage::Map(_))) => {
+            Arc::new(InTurn(transform_of(&stages[..1]), transform_of(&stages[1..])))
+        }
+        _ => Arc::new(ByRow::new(stages.to_vec())),
+    }
+}
+
+/// Stages, bound to each schema that turns up: user code may change the type of elements.
+pub(crate) struct ByRow {
+    stages: Vec<Stage>,
+    programs: Mutex<Vec<Arc<BatchProgram>>>,
+}
+
+impl ByRow {
+    pub(crate) fn new(stages: Vec<Stage>) -> Self {
+        Self { stages, programs: Mutex::default() }
+    }
+
+    pub(crate) fn program(&self, input: &SchemaRef) -> Result<Arc<BatchProgram>> {
+        let mut programs = lock(&self.programs);
+        if let Some(program) = programs.iter().find(|program| program.input() == input) {
+            return Ok(Arc::clone(program));
+        }
+        let program = Arc::new(BatchProgram::bind(&self.stages, Arc::clone(input))?);
+        programs.push(Arc::clone(&program));
+        Ok(program)
+    }
+}
+
+impl Transform for ByRow {
+    fn output(&self, input: Option<SchemaRef>) -> Result<Option<SchemaRef>> {
+        input.map(|input| Ok(Arc::clone(self.program(&input)?.output()))).transpose()
+    }
+
+    fn apply(self: Arc<Self>, batch: RecordBatch) -> Batches {
+        match self
+            .program(batch.schema_ref())
+            .and_then(|program| program.apply_until_failure(batch))
+        {
+            Ok((rows, failure)) => Box::new([Ok(rows)].into_iter().chain(failure.map(Err))),
+            Err(error) => Box::new([Err(error)].into_iter()),
+        }
+    }
+
+    fn keeps_count(&self) -> bool {
+        !self.stages.iter().any(|stage| matches!(stage, Stage::Filter(..) | Stage::FilterField(..)))
+    }
+
+    fn joined(&self, next: &dyn Transform) -> Option<Arc<dyn Transform>> {
+        Some(Arc::new(Self::new([&self.stages, next.stages()?].concat())))
+    }
+
+    fn stages(&self) -> Option<&[Stage]> {
+        Some(&self.stages)
+    }
+}
+
+struct ByBatch(Arc<dyn BatchFunction>);
+
+impl Transform for ByBatch {
+    fn output(&self, _: Option<SchemaRef>) -> Result<Option<SchemaRef>> {
+        Ok(self.0.output_schema())
+    }
+
+    fn apply(self: Arc<Self>, batch: RecordBatch) -> Batches {
+        let mapped = self.0.call(Records::of_batch(batch)).map(|mapped| mapped.batch);
+        Box::new([mapped.map_err(|cause| Error::user(self.0.name(), cause))].into_iter())
+    }
+}
+
+struct InTurn(Arc<dyn Transform>, Arc<dyn Transform>);
+
+impl Transform for InTurn {
+    fn output(&self, input: Option<SchemaRef>) -> Result<Option<SchemaRef>> {
+        self.1.output(self.0.output(input)?)
+    }
+
+    fn apply(self: Arc<Self>, batch: RecordBatch) -> Batches {
+        Box::new(Arc::clone(&self.0).apply(batch).flat_map(move |batch| match batch {
+            Ok(batch) if batch.num_rows() > 0 => Arc::clone(&self.1).apply(batch),
+            other => Box::new([other].into_iter()),
+        }))
+    }
+}

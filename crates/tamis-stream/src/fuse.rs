@@ -1,0 +1,53 @@
+//! Joins neighbouring flows, and moves what it can into a pipeline's scan.
+
+use tamis_plan::{Stage, Stages};
+
+use crate::{Flow, Graph, Node, Origin};
+
+impl Graph {
+    /// The same graph, in which a node that has been merged into the next is left unwired.
+    pub(crate) fn fused(&self) -> Graph {
+        let mut graph = self.clone();
+        for &at in &self.order {
+            graph.take_first(at);
+        }
+        for &at in &self.order {
+            let &[(before, _)] = graph.feeds[at].as_slice() else { continue };
+            if let Some(joined) = join(&graph.nodes[before], &graph.nodes[at]) {
+                graph.nodes[at] = joined;
+                graph.feeds[at] = std::mem::take(&mut graph.feeds[before]);
+                graph.order.retain(|node| *node != before);
+            }
+        }
+        graph
+    }
+
+    /// Moves a `Take` ahead of flows that keep every element, so that they see no more than it needs.
+    fn take_first(&mut self, mut at: usize) {
+        while let (Node::Flow(Flow::Take(_)), &[(before, _)]) =
+            (&self.nodes[at], self.feeds[at].as_slice())
+            && matches!(&self.nodes[before], Node::Flow(Flow::Transform(flow)) if flow.keeps_count())
+        {
+            self.nodes.swap(before, at);
+            at = before;
+        }
+    }
+}
+
+fn join(first: &Node, second: &Node) -> Option<Node> {
+    let Node::Flow(second) = second else { return None };
+    match (first, second) {
+        (Node::Flow(Flow::Transform(first)), Flow::Transform(second)) => {
+            first.joined(&**second).map(|both| Node::Flow(Flow::Transform(both)))
+        }
+        (Node::Source(Origin::Pipeline(pipeline, _)), flow) => {
+            let stages = match flow {
+                Flow::Transform(flow) => flow.stages()?.to_vec(),
+                Flow::Take(rows) => vec![Stage::Limit { rows: *rows, offset: 0 }],
+                Flow::Drop(_) => return None,
+            };
+            Some(Node::Source(Origin::Pipeline(pipeline.clone() | Stages(stages), None)))
+        }
+        _ => None,
+    }
+}

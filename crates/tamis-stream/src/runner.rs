@@ -1,0 +1,285 @@
+//! Drives a graph: whatever is under way goes to the sinks before any source is read again.
+
+use std::time::{Duration, Instant};
+
+use arrow::array::RecordBatch;
+use tamis_run::{Error, Result, Run};
+
+use crate::fan_in::{Joined, Joiner, MOST_AHEAD};
+use crate::fan_out::Dealer;
+use crate::sink::Consumer;
+use crate::{Batches, FanIn, Flow, Graph, Node, Outcome};
+
+/// Pulling recurses from node to node, on a stack that is not ours to size.
+const LONGEST_PATH: usize = 1000;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Metrics {
+    pub rows_in: u64,
+    pub rows_out: u64,
+    pub batches_in: u64,
+    pub batches_out: u64,
+    /// Spent in the node itself.
+    pub processing: Duration,
+    /// From giving a batch to being asked for the next.
+    pub stalled: Duration,
+    /// The most batches that waited in it at once.
+    pub queue_depth: usize,
+    gave_at: Option<Instant>,
+}
+
+enum Pulled {
+    Rows(RecordBatch),
+    /// Nothing for now.
+    Later,
+    End,
+}
+
+enum State {
+    Source(Batches),
+    /// With what is left of the last batch's results.
+    Flow(Flow, Option<Batches>),
+    /// With whether its input has ended.
+    FanOut(Dealer, bool),
+    /// With the inlet that `Merge` last read ahead in.
+    FanIn(Joiner, usize),
+    Sink(Consumer),
+    /// Ended, no longer wanted, or at work further up the stack.
+    Closed,
+}
+
+pub(crate) struct Runner<'a> {
+    graph: &'a Graph,
+    run: &'a Run,
+    states: Vec<State>,
+    /// Whether one batch may be taken from a source.
+    may_read: bool,
+    /// Whether anything has happened since this was cleared.
+    has_moved: bool,
+    metrics: Vec<Metrics>,
+    /// When the time so far was last put on a node's account; None unless metered.
+    clock: Option<Instant>,
+}
+
+impl<'a> Runner<'a> {
+    pub(crate) fn start(graph: &'a Graph, run: &'a Run, metered: bool) -> Result<Self> {
+        let count = graph.nodes.len();
+        let (mut states, mut known, mut depths) = (Vec::new(), vec![None; count], vec![0; count]);
+        states.resize_with(count, || State::Closed);
+        for &at in &graph.order {
+            depths[at] =
+                1 + graph.feeds[at].iter().map(|(from, _)| depths[*from]).max().unwrap_or(0);
+            if depths[at] > LONGEST_PATH {
+                return Err(Error::plan(
+                    "the stream is past the limit of 1,000 unfused steps in a row",
+                ));
+            }
+            if let Node::Source(origin) = &graph.nodes[at] {
+                let (batches, schema) = origin.open(run)?;
+                (states[at], known[at]) = (State::Source(batches), schema);
+            }
+        }
+        let schemas = graph.schemas_given(|at, _| known[at].clone())?;
+        for &at in &graph.order {
+            states[at] = match graph.nodes[at].clone() {
+                Node::Source(_) => continue,
+                Node::Flow(flow) => State::Flow(flow, None),
+                Node::FanOut(kind, outlets) => State::FanOut(Dealer::new(kind, outlets), false),
+                Node::FanIn(kind, inlets) => State::FanIn(Joiner::new(kind, inlets), 0),
+                Node::Sink(terminal) => {
+                    State::Sink(Consumer::open(terminal, schemas[at].clone(), run)?)
+                }
+            };
+        }
+        let (metrics, clock) = (vec![Metrics::default(); count], metered.then(Instant::now));
+        Ok(Self { graph, run, states, may_read: false, has_moved: false, metrics, clock })
+    }
+
+    pub(crate) fn finish(mut self) -> Result<(Vec<Option<Outcome>>, Vec<Metrics>)> {
+        let is_sink = |at: &usize| matches!(self.states[*at], State::Sink(_));
+        let mut open: Vec<_> = (0..self.states.len()).filter(is_sink).collect();
+        while !open.is_empty() {
+            self.run.check()?;
+            self.may_read = !std::mem::take(&mut self.has_moved);
+            // The first to ask gets the one read, so they take turns.
+            open.rotate_left(usize::from(self.may_read));
+            for sink in open.clone() {
+                match (self.input(sink, 0)?, &mut self.states[sink]) {
+                    (Pulled::Rows(batch), State::Sink(consumer)) => consumer.take(batch)?,
+                    (Pulled::End, _) => open.retain(|other| *other != sink),
+                    _ => {}
+                }
+                self.charge(sink);
+            }
+        }
+        let close = |state| match state {
+            State::Sink(consumer) => consumer.close(),
+            _ => Ok((None, None)),
+        };
+        let (outcomes, writers): (Vec<_>, Vec<_>) =
+            self.states.into_iter().map(close).collect::<Result<_>>()?;
+        self.run.check()?;
+        writers.into_iter().flatten().try_for_each(|writer| writer.commit())?;
+        Ok((outcomes, self.metrics))
+    }
+
+    fn charge(&mut self, node: usize) {
+        if let Some(clock) = &mut self.clock {
+            let before = std::mem::replace(clock, Instant::now());
+            self.metrics[node].processing += *clock - before;
+        }
+    }
+
+    /// Asks for the next rows of a node's inlet.
+    fn input(&mut self, node: usize, inlet: usize) -> Result<Pulled> {
+        let (from, outlet) = self.graph.feeds[node][inlet];
+        self.charge(node);
+        if let Some((gave_at, now)) = self.metrics[from].gave_at.take().zip(self.clock) {
+            self.metrics[from].stalled += now - gave_at;
+        }
+        let mut state = std::mem::replace(&mut self.states[from], State::Closed);
+        let pulled = self.pull(from, outlet, &mut state)?;
+        let is_done = matches!(state, State::Flow(Flow::Take(0), _));
+        self.states[from] = state;
+        if is_done || matches!(pulled, Pulled::End) {
+            self.close(from, outlet);
+        }
+        self.charge(from);
+        let Pulled::Rows(batch) = &pulled else { return Ok(pulled) };
+        self.has_moved = true;
+        if batch.num_rows() == 0 {
+            return Ok(Pulled::Later);
+        }
+        let (rows, metrics) = (batch.num_rows() as u64, &mut self.metrics);
+        (metrics[from].rows_out, metrics[node].rows_in) =
+            (metrics[from].rows_out + rows, metrics[node].rows_in + rows);
+        metrics[from].batches_out += 1;
+        metrics[node].batches_in += 1;
+        metrics[from].gave_at = self.clock;
+        Ok(pulled)
+    }
+
+    /// Says that nothing more is wanted of an outlet, which stops whatever only served it.
+    fn close(&mut self, node: usize, outlet: usize) {
+        match &mut self.states[node] {
+            State::Closed => return,
+            State::FanOut(dealer, _) => {
+                dealer.outlets[outlet] = None;
+                if dealer.outlets.iter().any(Option::is_some) {
+                    return;
+                }
+            }
+            _ => {}
+        }
+        self.states[node] = State::Closed;
+        self.graph.feeds[node].iter().for_each(|(from, outlet)| self.close(*from, *outlet));
+    }
+
+    fn pull(&mut self, node: usize, outlet: usize, state: &mut State) -> Result<Pulled> {
+        match state {
+            State::Source(batches) if std::mem::take(&mut self.may_read) => {
+                Ok(batches.next().transpose()?.map_or(Pulled::End, Pulled::Rows))
+            }
+            State::Source(_) => Ok(Pulled::Later),
+            State::Flow(flow, results) => self.flow(node, flow, results),
+            State::FanOut(dealer, has_ended) => self.fan_out(node, outlet, dealer, has_ended),
+            State::FanIn(joiner, last_ahead) => self.fan_in(node, joiner, last_ahead),
+            State::Sink(_) | State::Closed => Ok(Pulled::End),
+        }
+    }
+
+    fn flow(
+        &mut self,
+        node: usize,
+        flow: &mut Flow,
+        results: &mut Option<Batches>,
+    ) -> Result<Pulled> {
+        if let Some(batch) = results.as_mut().and_then(Iterator::next) {
+            return batch.map(Pulled::Rows);
+        }
+        *results = None;
+        let pulled = if matches!(flow, Flow::Take(0)) { Pulled::End } else { self.input(node, 0)? };
+        let Pulled::Rows(batch) = pulled else { return Ok(pulled) };
+        let count_off = |left: &mut u64| {
+            let rows = (*left).min(batch.num_rows() as u64);
+            *left -= rows;
+            rows as usize
+        };
+        Ok(match flow {
+            Flow::Take(left) => Pulled::Rows(batch.slice(0, count_off(left))),
+            Flow::Drop(left) => {
+                let dropped = count_off(left);
+                Pulled::Rows(batch.slice(dropped, batch.num_rows() - dropped))
+            }
+            Flow::Transform(transform) => {
+                let first = results.insert(transform.clone().apply(batch)).next();
+                first.transpose()?.map_or(Pulled::Later, Pulled::Rows)
+            }
+        })
+    }
+
+    fn fan_out(
+        &mut self,
+        node: usize,
+        outlet: usize,
+        dealer: &mut Dealer,
+        has_ended: &mut bool,
+    ) -> Result<Pulled> {
+        if !*has_ended && dealer.outlets[outlet].as_ref().is_some_and(|queue| queue.rows() == 0) {
+            match self.input(node, 0)? {
+                Pulled::Rows(batch) => dealer.deal(&batch)?,
+                Pulled::Later => {}
+                Pulled::End => *has_ended = true,
+            }
+            self.note_depth(node, dealer.outlets.iter().flatten().map(|queue| queue.batches()));
+        }
+        let Some(queue) = &mut dealer.outlets[outlet] else { return Ok(Pulled::End) };
+        Ok(queue
+            .pop(usize::MAX)?
+            .map_or(if *has_ended { Pulled::End } else { Pulled::Later }, Pulled::Rows))
+    }
+
+    fn fan_in(
+        &mut self,
+        node: usize,
+        joiner: &mut Joiner,
+        last_ahead: &mut usize,
+    ) -> Result<Pulled> {
+        loop {
+            let needed = match joiner.next()? {
+                Joined::Rows(batch) => return Ok(Pulled::Rows(batch)),
+                Joined::End => return Ok(Pulled::End),
+                Joined::Needs(inlet) => inlet,
+            };
+            let could_read = self.may_read;
+            if self.fill(node, joiner, needed)? {
+                continue;
+            }
+            if joiner.kind == FanIn::Merge && could_read {
+                // A read has brought this inlet nothing, so another gets the chance to pass it.
+                *last_ahead = (*last_ahead + 1) % joiner.inlets.len();
+                if joiner.inlets[*last_ahead].queue.rows() < MOST_AHEAD {
+                    self.may_read = true;
+                    self.fill(node, joiner, *last_ahead)?;
+                }
+            }
+            return Ok(Pulled::Later);
+        }
+    }
+
+    /// Whether anything came of asking an inlet for more.
+    fn fill(&mut self, node: usize, joiner: &mut Joiner, inlet: usize) -> Result<bool> {
+        match self.input(node, inlet)? {
+            Pulled::Rows(batch) => joiner.inlets[inlet].queue.push(batch)?,
+            Pulled::End => joiner.inlets[inlet].has_ended = true,
+            Pulled::Later => return Ok(false),
+        }
+        self.note_depth(node, joiner.inlets.iter().map(|inlet| inlet.queue.batches()));
+        Ok(true)
+    }
+
+    fn note_depth(&mut self, node: usize, depths: impl Iterator<Item = usize>) {
+        let deepest = &mut self.metrics[node].queue_depth;
+        *deepest = depths.fold(*deepest, usize::max);
+    }
+}
