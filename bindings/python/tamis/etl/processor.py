@@ -1,0 +1,134 @@
+"""What a `Pipe` does to each batch: hooks, the model, and hooks again."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+from tamis.etl.entries import FAILED, VALIDATED, Batch
+from tamis.etl.hooks import BaseHook, Entry, Store, blaming, hook_name
+from tamis.stages import Stage
+from tamis.validation.plain import plain
+from tamis.validation.protocol import Outcome, Process, Records, problems_of
+from tamis.validation.validator import Validator, Verdicts
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+#: Few enough that a batch's entries stay in cache.
+_ENTRIES_PER_BATCH = 1000
+
+
+class Processor:
+    """One run's adapter for the stage "process". Entering it sets the hooks up."""
+
+    plain = staticmethod(plain)
+
+    def __init__(
+        self, validator: Validator | None, before: list[BaseHook], after: list[BaseHook]
+    ) -> None:
+        self._validator, self._before, self._after = validator, before, after
+        self._store: Store = {}
+        self._ready: list[BaseHook] = []
+        self._passed = 0
+
+    def stage(self, batch_size: int | None) -> Stage:
+        validator = self._validator
+        steps = [*map(hook_name, self._before), *([validator.name] if validator else [])]
+        shown = ", ".join([*steps, *map(hook_name, self._after)])
+        if not shown:
+            return Stage()
+        options: dict[str, Any] = validator.options() if validator else {"columns": [], "notes": []}
+        name = "Pipe" if self._before or self._after else "Validate"
+        if self._before:
+            # These hooks see the header's own spelling, not the model's.
+            options["keys"] = []
+        if self._after or validator is None:
+            options["closed"] = False
+        if batch_size or name == "Pipe":
+            options["batch_rows"] = batch_size or _ENTRIES_PER_BATCH
+        return Process(self, name, shown, options)
+
+    def __enter__(self) -> Self:
+        try:
+            for hook in {id(hook): hook for hook in self._before + self._after}.values():
+                with blaming(hook, ", in setup,"):
+                    hook.setup(self._store)
+                self._ready.append(hook)
+        except BaseException:
+            self.finish()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.finish()
+
+    def finish(self) -> None:
+        """Tears down, once, each hook that was set up, even if another's teardown raises."""
+        with ExitStack() as teardowns:
+            while self._ready:
+                teardowns.callback(self._tear_down, self._ready.pop())
+
+    def _tear_down(self, hook: BaseHook) -> None:
+        with blaming(hook, ", in teardown,"):
+            hook.teardown(self._store)
+
+    def live(self, counts: dict[str, int]) -> dict[str, int]:
+        """Counts rows as written that wait in a spool until every column is known."""
+        return {**counts, "rows_written": max(counts["rows_written"], self._passed)}
+
+    def process(self, records: Records, stop_at_failure: bool) -> Outcome:
+        if self._validator is not None and not self._before and not self._after:
+            outcome = self._validator.process(records, stop_at_failure)
+            self._passed += len(records) - len(outcome.failures)
+            return outcome
+        batch = Batch(records)
+        batch.run(self._before, self._store)
+        if self._validator is None:
+            return self._routed(batch, records)
+        candidates = batch.unfailed()
+        given = list(map(itemgetter("raw_data"), candidates))
+        # Untouched records are checked by column, where they lie.
+        verdicts = self._validator.judge(
+            given if self._before else records, records.nulls_are_absent
+        )
+        for number, error in verdicts.errors.items():
+            _fail(candidates[number], number, error)
+            batch.causes[id(candidates[number])] = error
+        if not self._after:
+            return self._by_column(batch, records, candidates, verdicts)
+        for entry, row in zip(candidates, self._validator.dumps(verdicts, given), strict=True):
+            if row is not None:
+                entry["validated_data"], entry["status"] = row, VALIDATED
+        return self._routed(batch, records)
+
+    def _routed(self, batch: Batch, records: Records) -> Outcome:
+        batch.run(self._after, self._store)
+        rows = batch.rows()
+        origins, added = batch.origins()
+        failures = batch.failures(records, origins)
+        self._passed += len(rows) - len(failures)
+        return Outcome(None, rows, origins, failures, added)
+
+    def _by_column(
+        self, batch: Batch, records: Records, candidates: list[Entry], verdicts: Verdicts
+    ) -> Outcome:
+        """With no hook to see them, validated rows need not become dicts."""
+        origins, added = batch.origins()
+        failures = batch.failures(records, origins)
+        if len(candidates) < len(batch.entries):
+            chosen = set(map(id, candidates))
+            traced = zip(origins or range(len(batch.entries)), batch.entries, strict=True)
+            origins = [origin for origin, entry in traced if id(entry) in chosen]
+        self._passed += len(batch.entries) - len(failures)
+        return Outcome(verdicts.checked, verdicts.rows, origins, failures, added)
+
+
+def _fail(entry: Entry, number: int, error: Exception) -> None:
+    entry["status"] = FAILED
+    entry.pop("validated_data", None)
+    entry["errors"] = entry["errors"] + [
+        {"msg": message, "type": "validation_error", "loc": (number, *place)}
+        for place, message in problems_of(error)
+    ]

@@ -1,0 +1,130 @@
+"""The live report of a run in the background."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+from enum import Enum
+from typing import Any
+
+from tamis.pipeline import Report
+
+#: Values for the fields of a `Report`. Those left out are 0.
+Counts = Mapping[str, int]
+
+
+class PipeStatus(str, Enum):
+    PENDING = "pending"
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    #: Stopped by `shutdown()` or Ctrl-C.
+    ABORTED = "aborted"
+
+
+def summed(counts: Iterable[Counts]) -> dict[str, int]:
+    listed = list(counts)
+    return {name: sum(each.get(name, 0) for each in listed) for name in Report._fields}
+
+
+class PipeReport:
+    """Where a run stands. It can be read from any thread while the run goes on."""
+
+    def __init__(self, counts: Counts | None = None, status: PipeStatus = PipeStatus.PENDING):
+        self.status = status
+        #: What failed the run.
+        self.exception: BaseException | None = None
+        self.start_time: datetime | None = None
+        self.end_time: datetime | None = None
+        self._counts: Counts | Callable[[], Counts] = dict(counts or {})
+        self._began = self._seconds = 0.0
+
+    @property
+    def counts(self) -> Report:
+        """Every count, all of one moment."""
+        counts = self._counts
+        return Report(**summed([counts() if callable(counts) else counts]))
+
+    @property
+    def total_processed(self) -> int:
+        """Successes and errors."""
+        counts = self.counts
+        return counts.rows_written + counts.rows_rejected
+
+    @property
+    def success_count(self) -> int:
+        return self.counts.rows_written
+
+    @property
+    def error_count(self) -> int:
+        return self.counts.rows_rejected
+
+    @property
+    def dropped_count(self) -> int:
+        """Rows that hooks or the input's filters left out."""
+        return self.counts.rows_filtered
+
+    @property
+    def added_count(self) -> int:
+        """Rows that hooks or the input's stages made."""
+        return self.counts.rows_added
+
+    @property
+    def duration(self) -> float:
+        """In seconds, so far."""
+        return time.monotonic() - self._began if self.is_alive and self._began else self._seconds
+
+    @property
+    def items_per_second(self) -> float:
+        seconds = self.duration
+        return self.total_processed / seconds if seconds else 0.0
+
+    @property
+    def ram_bytes(self) -> int:
+        """The peak memory of this process; 0 on Windows."""
+        if sys.platform == "win32":
+            return 0
+        import resource
+
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        return peak if sys.platform == "darwin" else peak * 1024
+
+    @property
+    def is_alive(self) -> bool:
+        return self.status is PipeStatus.RUNNING
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status not in (PipeStatus.PENDING, PipeStatus.RUNNING)
+
+    @property
+    def has_error(self) -> bool:
+        """Whether the run failed. Rejected rows alone do not fail it."""
+        return self.status is PipeStatus.FAILED
+
+    def __repr__(self) -> str:
+        counts = self.counts
+        return (
+            f"PipeReport({self.status.value}: {counts.rows_written} succeeded,"
+            f" {counts.rows_rejected} rejected, {counts.rows_filtered} dropped,"
+            f" {counts.rows_added} added)"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_counts": self.counts._asdict()}
+
+    def _begin(self) -> None:
+        self._began, self.start_time = time.monotonic(), datetime.now()
+        self.status = PipeStatus.RUNNING
+
+    def _follow(self, counts: Counts | Callable[[], Counts]) -> None:
+        """Takes the counts, or a function that gives the latest ones."""
+        self._counts = counts
+
+    def _end(self, status: PipeStatus, exception: BaseException | None = None) -> None:
+        self._counts = self.counts._asdict()
+        self._seconds, self.end_time = self.duration, datetime.now()
+        self.exception = exception
+        self.status = status

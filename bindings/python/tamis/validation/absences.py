@@ -1,0 +1,130 @@
+"""Empty cells and absent elements arrive as None; Pydantic needs to see them as absent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tamis.validation.core import (
+    FUNCTIONS,
+    CoreSchema,
+    Node,
+    Path,
+    choices_of,
+    extra_of,
+    fields_of,
+    paths_of,
+)
+
+#: Gives a value without the Nones that stand for absence. It leaves its argument as it is.
+Pruner = Callable[[Any], Any]
+
+_WRAPPERS = (*FUNCTIONS, "default", "nullable", "custom-error", "model", "dataclass")
+_ABSENT: Any = object()
+
+
+def pruner_of(schema: CoreSchema) -> Pruner:
+    return _pruner(schema, schema.root, {}, {}) or (lambda row: row)
+
+
+def _pruner(
+    schema: CoreSchema, node: Node | None, config: Node, known: dict[int, Pruner]
+) -> Pruner | None:
+    """None where there are no fields to be absent."""
+    if node is None:
+        return None
+    node = schema.resolved(node)
+    kind, config = node["type"], node.get("config", config)
+
+    def inner(node: Node | None) -> Pruner | None:
+        return _pruner(schema, node, config, known)
+
+    if kind in ("model-fields", "typed-dict", "dataclass-args"):
+        if (key := id(node["fields"])) not in known:
+            # Known before its members are, since a model may contain itself.
+            fields = known[key] = _Fields(extra_of(node, config) == "forbid")
+            for name, field in fields_of(node).items():
+                optional = schema.has_default(field)
+                fields.add(paths_of(name, field, config), optional, inner(field["schema"]))
+        return known[key]
+    if kind in _WRAPPERS or kind == "json-or-python":
+        return inner(node.get("schema") or node.get("json_schema"))
+    if kind in ("union", "tagged-union"):
+        return _in_turn([inner(choice) for choice in choices_of(node)])
+    items = node.get("items_schema") or node.get("values_schema")
+    each = _in_turn([inner(item) for item in (items if isinstance(items, list) else [items])])
+    return each and (lambda value: _each(value, each))
+
+
+def _in_turn(pruners: list[Pruner | None]) -> Pruner | None:
+    def prune(value: Any) -> Any:
+        for pruner in filter(None, pruners):
+            value = pruner(value)
+        return value
+
+    return prune if any(pruners) else None
+
+
+def _each(items: Any, prune: Pruner) -> Any:
+    if type(items) is dict:
+        return {key: prune(item) for key, item in items.items() if item is not None}
+    return [prune(item) for item in items] if type(items) is list else items
+
+
+class _Fields:
+    def __init__(self, forbids_extras: bool) -> None:
+        self._forbids_extras = forbids_extras
+        self._keys: set[str] = set()
+        #: Keys of fields that have a default.
+        self._optional: set[str] = set()
+        #: The paths of fields that need a closer look, whether each has a default, and its pruner.
+        self._intricate: list[tuple[list[Path], bool, Pruner | None]] = []
+
+    def add(self, paths: list[Path], optional: bool, within: Pruner | None) -> None:
+        self._keys.update(path[0] for path in paths)
+        if optional:
+            self._optional.update(path[0] for path in paths if len(path) == 1)
+        if within or any(len(path) > 1 for path in paths) or (len(paths) > 1 and not optional):
+            self._intricate.append((paths, optional, within))
+
+    def __call__(self, row: Any) -> Any:
+        if type(row) is not dict:
+            return row
+        for paths, optional, within in self._intricate:
+            values = [_at(row, path) for path in paths]
+            can_go = optional or any(v is not None and v is not _ABSENT for v in values)
+            for path, value in zip(paths, values, strict=True):
+                if value is None and can_go:
+                    row = _replaced(row, path, _ABSENT)
+                elif within and value is not _ABSENT:
+                    row = _replaced(row, path, within(value))
+        gone = [key for key in self._optional if row.get(key, _ABSENT) is None]
+        if self._forbids_extras:
+            gone += [key for key in row.keys() - self._keys if row[key] is None]
+        if gone:
+            row = row.copy()
+            for key in gone:
+                del row[key]
+        return row
+
+
+def _at(value: Any, path: Path) -> Any:
+    for step in path:
+        if type(value) not in (dict, list):
+            return _ABSENT
+        try:
+            value = value[step]
+        except (LookupError, TypeError):
+            return _ABSENT
+    return value
+
+
+def _replaced(holder: Any, path: Path, value: Any) -> Any:
+    step, holder = path[0], holder.copy()
+    if len(path) > 1:
+        holder[step] = _replaced(holder[step], path[1:], value)
+    elif value is not _ABSENT:
+        holder[step] = value
+    elif type(holder) is dict:
+        del holder[step]
+    return holder

@@ -1,0 +1,67 @@
+"""Python values as the plain ones that columns hold."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections import deque
+from collections.abc import Iterator, Mapping
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+_SCALARS = frozenset({type(None), str, int, float, bool, bytes, date, datetime, time, timedelta})
+_SCALARS |= {Decimal}
+_BASES: tuple[Any, ...] = (int, float, bytes, Decimal)
+#: The packages whose values are written as `str(value)`.
+_TEXTUAL = ("fractions", "ipaddress", "pathlib", "pydantic", "pydantic_core", "uuid", "zoneinfo")
+
+
+def plain(value: Any) -> Any:
+    """A value of a type that is not known here is left, for its column to refuse."""
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, Enum):
+        return plain(value.value)
+    if isinstance(value, Mapping):
+        return {_key(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | deque | Iterator):
+        return [plain(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return _in_order([plain(item) for item in value])
+    for base in _BASES:
+        if isinstance(value, base):
+            return base(value)
+    if isinstance(value, str):
+        return "".join(value)
+    return _of_object(value)
+
+
+def _of_object(value: Any) -> Any:
+    if isinstance(value, bytearray):
+        return bytes(value)
+    if isinstance(value, re.Pattern):
+        return value.pattern
+    if hasattr(value, "model_dump"):
+        return plain(value.model_dump())
+    if dataclasses.is_dataclass(value):
+        return {
+            field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)
+        }
+    packages = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
+    if "numpy" in packages:
+        return value.tolist()
+    return str(value) if isinstance(value, complex) or packages.intersection(_TEXTUAL) else value
+
+
+def _key(key: Any) -> str:
+    return key if type(key) is str else str(plain(key))
+
+
+def _in_order(items: list[Any]) -> list[Any]:
+    """A set's own order differs from one process to the next."""
+    try:
+        return sorted(items)
+    except TypeError:
+        return sorted(items, key=repr)

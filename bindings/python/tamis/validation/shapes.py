@@ -1,0 +1,135 @@
+"""The columns that a model's dumps fill, as the shapes of `_native.Records`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from tamis.validation.core import (
+    FUNCTIONS,
+    CoreSchema,
+    Node,
+    choices_of,
+    dumped_name,
+    extra_of,
+    fields_of,
+    own_serializer,
+)
+from tamis.validation.plain import plain
+
+#: None is whatever the values are.
+Shape = Any
+Columns = list[tuple[str, Shape]]
+
+_SCALARS = {
+    "str": "Utf8",
+    "int": "Int64",
+    "float": "Float64",
+    "bool": "Boolean",
+    "bytes": "Binary",
+    "date": "Date32",
+    "time": "Time64(µs)",
+    "timedelta": "Duration(µs)",
+    "datetime": "datetime",
+    "decimal": "decimal",
+    **dict.fromkeys(("uuid", "url", "multi-host-url", "complex", "fraction"), "Utf8"),
+}
+_DATETIMES = {"naive": "Timestamp(µs)", "aware": 'Timestamp(µs, "UTC")'}
+_LISTS = ("list", "set", "frozenset", "deque", "generator")
+_FIELDS = ("model-fields", "typed-dict", "dataclass-args")
+#: Schemas whose values are those of the schema under this key.
+_INNER = {
+    **dict.fromkeys((*FUNCTIONS, "nullable", "json", "custom-error"), "schema"),
+    "lax-or-strict": "strict_schema",
+    "json-or-python": "json_schema",
+}
+
+
+def columns_of(schema: CoreSchema) -> tuple[Columns, bool]:
+    """The columns that every row starts with, and whether there can be no others."""
+    if schema.overrides("model_dump"):
+        return [], False
+    shape = _Shapes(schema).of(schema.root, {}, outermost=True)
+    if not isinstance(shape, tuple) or shape[0] == "list":
+        return [], False
+    return shape[1], shape[0] == "struct"
+
+
+def _common(shapes: Iterable[Shape]) -> Shape:
+    first, *others = [*shapes] or [None]
+    return first if all(other == first for other in others) else None
+
+
+def _of_values(values: Iterable[Any]) -> Shape:
+    kinds = (type(plain(value)).__name__.lower() for value in values if value is not None)
+    return _common(_SCALARS.get(kind) for kind in kinds)
+
+
+class _Shapes:
+    def __init__(self, schema: CoreSchema) -> None:
+        self._schema = schema
+        self._enclosing: list[str] = []
+
+    def of(self, node: Node | None, config: Node, outermost: bool = False) -> Shape:
+        """Only the outermost shape can be ("open", columns): a struct that may have more."""
+        if node is None:
+            return None
+        node = self._schema.resolved(node)
+        if serializer := own_serializer(node):
+            return self.of(serializer.get("return_schema"), config, outermost)
+        if "_serialize_secret" in repr(node.get("serialization", {}).get("function")):
+            return "Utf8"
+        if node.get("ref") in self._enclosing:
+            return None
+        self._enclosing.append(node.get("ref", ""))
+        try:
+            return self._of_kind(node, node.get("config", config), outermost)
+        finally:
+            self._enclosing.pop()
+
+    def _of_kind(self, node: Node, config: Node, outermost: bool) -> Shape:
+        kind = node["type"]
+        if kind == "decimal" and node.get("decimal_places", 39) <= 38:
+            return f"Decimal128(38, {node['decimal_places']})"
+        if kind == "datetime" and node.get("tz_constraint") is not None:
+            return _DATETIMES.get(node["tz_constraint"], _DATETIMES["aware"])
+        if kind in _SCALARS:
+            return _SCALARS[kind]
+        if kind in ("enum", "literal"):
+            return _of_values(node["members" if kind == "enum" else "expected"])
+        if kind in _INNER or kind in ("model", "dataclass"):
+            return self.of(node.get(_INNER.get(kind, "schema")), config, outermost)
+        if kind == "default":
+            return self._with_default(node, self.of(node["schema"], config))
+        if kind == "chain":
+            return self.of(node["steps"][0], config) or self.of(node["steps"][-1], config)
+        if kind in _LISTS:
+            return "list", self.of(node.get("items_schema"), config)
+        if kind == "tuple":
+            return "list", _common(self.of(item, config) for item in node["items_schema"])
+        if kind in ("union", "tagged-union"):
+            return _common(self.of(choice, config) for choice in choices_of(node))
+        return self._of_fields(node, config, outermost) if kind in _FIELDS else None
+
+    def _with_default(self, node: Node, shape: Shape) -> Shape:
+        """Pydantic lets a default be of any type."""
+        own = _of_values([node.get("default")])
+        if own is None or not isinstance(shape, str) or node.get("validate_default"):
+            return shape
+        family = shape.lower().replace("timestamp", "datetime")
+        widens = own == "Int64" and family.startswith(("float", "decimal"))
+        return shape if widens or family.startswith(own.lower()) else None
+
+    def _of_fields(self, node: Node, config: Node, outermost: bool) -> Shape:
+        members = {
+            dumped_name(name, field.get("serialization_alias"), config): field["schema"]
+            for name, field in fields_of(node).items()
+            if not field.get("serialization_exclude")
+        }
+        for field in node.get("computed_fields", ()):
+            name = dumped_name(field["property_name"], field.get("alias"), config)
+            members[name] = field["return_schema"]
+        columns = [(name, self.of(member, config)) for name, member in members.items()]
+        if extra_of(node, config) == "allow":
+            return ("open", columns) if outermost else None
+        return ("struct", columns) if columns else None

@@ -1,0 +1,133 @@
+"""A model, ready to judge batches of rows."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tamis import _native
+from tamis._given import GivenRecords
+from tamis.stages import Row
+from tamis.validation.absences import pruner_of
+from tamis.validation.compiler import Check, compiled
+from tamis.validation.core import CoreSchema
+from tamis.validation.plain import plain
+from tamis.validation.protocol import Outcome, Records, failure, problems_of
+from tamis.validation.shapes import columns_of
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+
+class Verdicts(NamedTuple):
+    checked: _native.Checked | None
+    #: The dump of each row that went to Pydantic, or None if it failed.
+    rows: list[Row | None]
+    #: By the row's number in the batch.
+    errors: dict[int, Exception]
+
+
+class Validator:
+    """An adapter for the stage "process". It keeps nothing from one batch to the next."""
+
+    plain = staticmethod(plain)
+
+    def __init__(self, model: type[BaseModel]) -> None:
+        if not isinstance(model, type) or not hasattr(model, "model_validate"):
+            raise TypeError(f"expected a subclass of pydantic.BaseModel, not {model!r}")
+        if not model.__pydantic_complete__:
+            model.model_rebuild(_parent_namespace_depth=0)
+        self.name, self._model = model.__name__, model
+        schema = CoreSchema(model)
+        self._checks, self._members, self._widened, self._notes = compiled(schema)
+        self._columns, self._closed = columns_of(schema)
+        self._keys = schema.keys()
+        self._without_absences = pruner_of(schema)
+        # Called directly where they are Pydantic's own, which saves two calls a row.
+        self._validate: Callable[[Any], Any] = model.__pydantic_validator__.validate_python
+        self._dump: Callable[[Any], Any] = functools.partial(
+            model.__pydantic_serializer__.to_python, warnings=False
+        )
+        if schema.overrides("model_validate"):
+            self._validate = model.model_validate
+        if schema.overrides("model_dump"):
+            self._dump = model.model_dump
+
+    def __reduce__(self) -> tuple[type[Validator], tuple[type[BaseModel]]]:
+        return Validator, (self._model,)
+
+    def options(self) -> dict[str, Any]:
+        """What the stage needs to know of the model."""
+        return {
+            "columns": self._columns,
+            "closed": self._closed,
+            "notes": self._notes,
+            "keys": self._keys,
+        }
+
+    def process(self, records: Records, stop_at_failure: bool) -> Outcome:
+        checked, rows, errors = self.judge(records, records.nulls_are_absent, stop_at_failure)
+        failures = [failure(records, at, problems_of(error), error) for at, error in errors.items()]
+        return Outcome(checked, rows, None, failures, 0)
+
+    def judge(
+        self, rows: Records | list[Row], nulls_are_absent: bool, stop_at_failure: bool = False
+    ) -> Verdicts:
+        if isinstance(rows, GivenRecords):
+            rows = rows.dicts()
+        checked = None if self._checks is None else self._checks.apply(rows, nulls_are_absent)
+        doubtful = range(len(rows)) if checked is None else checked.doubtful
+        if isinstance(rows, list):
+            given = [rows[number] for number in doubtful]
+        else:
+            given = rows.dicts(None if checked is None else doubtful)
+        if nulls_are_absent:
+            given = list(map(self._without_absences, given))
+        validate, dump, model = self._validate, self._dump, self._model
+        dumps: list[Row | None] = []
+        errors: dict[int, Exception] = {}
+        for number, row in zip(doubtful, given, strict=True):
+            try:
+                made = validate(row)
+                # A validator may return an instance of a subclass, which has more to dump.
+                values = dump(made) if type(made) is model else made.model_dump()
+                dumps.append(values if isinstance(values, dict) else {"root": values})
+            except MemoryError:
+                raise
+            except Exception as error:
+                # Its traceback would tie the whole batch into a cycle.
+                errors[number] = error if stop_at_failure else error.with_traceback(None)
+                dumps.append(None)
+                if stop_at_failure:
+                    dumps += [None] * (len(given) - len(dumps))
+                    break
+        return Verdicts(checked, dumps, errors)
+
+    def dumps(self, verdicts: Verdicts, given: list[Row]) -> list[Row | None]:
+        """Each of the rows that were judged, as `model_dump()` gives it; None if it failed."""
+        if verdicts.checked is None:
+            return verdicts.rows
+        rows: list[Any] = verdicts.checked.dicts()
+        # These mean nothing, and must not be worked on.
+        for number in verdicts.checked.doubtful:
+            rows[number] = dict.fromkeys(rows[number])
+        for column, members in self._members.items():
+            for row in rows:
+                row[column] = members.get(row[column])
+        for check in self._widened:
+            for row, source in zip(rows, given, strict=True):
+                if (value := row[check["name"]]) is not None:
+                    row[check["name"]] = _as_dumped(value, source, check)
+        for number, row in zip(verdicts.checked.doubtful, verdicts.rows, strict=True):
+            rows[number] = row
+        return rows
+
+
+def _as_dumped(value: Any, source: Row, check: Check) -> Any:
+    """A number that has passed its check, without what its column did to it."""
+    for key in check["keys"]:
+        if (given := source.get(key)) is not None:
+            return Decimal(str(given)) if check["kind"] == "decimal" else value
+    return check.get("int_default", check.get("default"))
