@@ -1,0 +1,153 @@
+"""Several pipes at once, or one pipe in shards, on the workers of an engine."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections.abc import Iterable
+from functools import partial
+
+from tamis._types import check_count
+from tamis.errors import PlanError, TamisError
+from tamis.etl.background import Background, Job
+from tamis.etl.engines import Engine, MultiProcessEngine, cores
+from tamis.etl.iter_sink import PIPE_THREAD
+from tamis.etl.pipe import Pipe
+from tamis.etl.report import PipeReport, PipeStatus, summed
+from tamis.etl.sharded import ShardedRun
+from tamis.sinks import Sink
+from tamis.source import Source
+
+
+class PipeManager(Background):
+    """Runs each pipe on a worker. It is started, awaited and stopped as a `Pipe` is.
+
+    Each pipe succeeds or fails alone. When all have ended, the first failure is raised.
+
+    Args:
+        engine: By default, a `MultiProcessEngine`.
+        workers: The most pipes that run at once. By default one for each core, or as many as a
+            cluster has room for.
+    """
+
+    def __init__(
+        self, pipes: Iterable[Pipe], engine: Engine | None = None, *, workers: int | None = None
+    ) -> None:
+        check_count("workers", workers, least=1)
+        if isinstance(pipes, Pipe):
+            raise TypeError("PipeManager takes a list of pipes; parallelize_pipe takes one")
+        self.pipes = list(pipes)
+        for pipe in self.pipes:
+            if not isinstance(pipe, Pipe):
+                raise TypeError(f"PipeManager takes Pipes, not {pipe!r}")
+        if not self.pipes:
+            raise PlanError("PipeManager needs at least one pipe")
+        if not isinstance(engine, Engine | None):
+            raise TypeError(f"engine takes an instance, such as RayEngine(), not {engine!r}")
+        _check_apart(self.pipes)
+        self.engine = engine or MultiProcessEngine()
+        self._most_pipes, self._shards = workers, 1
+        self._runs: list[ShardedRun] = []
+        self._jobs = [Job() for _ in self.pipes]
+
+    @classmethod
+    def parallelize_pipe(
+        cls, pipe: Pipe, workers: int | None = None, engine: Engine | None = None
+    ) -> PipeManager:
+        """Cuts the pipe's input into at most `workers` shards, by default one for each core.
+
+        Unless a hook keeps state, output, order, rejects and counts are those of `pipe.run()`.
+        """
+        check_count("workers", workers, least=1)
+        manager = cls([pipe], engine)
+        manager._shards = workers or cores()
+        return manager
+
+    @property
+    def pipe_count(self) -> int:
+        return len(self.pipes)
+
+    @property
+    def pipe_reports(self) -> list[PipeReport]:
+        """A live report of each pipe. `report` is their sum."""
+        return [job.report for job in self._jobs]
+
+    def get_pipe_report(self, index: int) -> PipeReport:
+        return self._jobs[index].report
+
+    @property
+    def worker_reports(self) -> list[PipeReport]:
+        """A live report of each worker that has been started, in the order of the input."""
+        return [report for run in self._runs for report in run.worker_reports]
+
+    def __repr__(self) -> str:
+        return f"PipeManager({self.pipes!r}, {self.engine!r})"
+
+    def _prepare(self) -> None:
+        runs = [ShardedRun(pipe, self.engine, self._shards) for pipe in self.pipes]
+        self.engine._acquire(min(self._at_once(), cores()))
+        try:
+            for run in runs:
+                run.choose_storage()
+        except BaseException:
+            self.engine.__exit__()
+            raise
+        self._runs, self._jobs = runs, [Job() for _ in runs]
+
+    def _at_once(self) -> int:
+        """The most workers at one time."""
+        pipes = self._most_pipes or (cores() if self.engine.is_local else len(self.pipes))
+        return min(pipes, len(self.pipes)) * self._shards
+
+    def _work(self, job: Job) -> None:
+        reports = self.pipe_reports
+        job.report._follow(lambda: summed(report.counts._asdict() for report in reports))
+        try:
+            self._run_pipes(job)
+        finally:
+            self.engine.__exit__()
+        for report in reports:
+            if report.exception is not None:
+                raise report.exception
+        if any(report.status is not PipeStatus.COMPLETED for report in reports):
+            job.cancel()
+            raise TamisError("the run was cancelled")
+
+    def _run_pipes(self, job: Job) -> None:
+        at_once = self._at_once()
+        turn = threading.Semaphore(at_once // self._shards)
+        threads = self.engine._threads_each(at_once)
+        calls = []
+        for pipe, run, own in zip(self.pipes, self._runs, self._jobs, strict=True):
+            job.on_cancel(own.cancel)
+            own.report._begin()
+            # Each IterSink ends with its own pipe, so that they can be iterated in turn.
+            iterated = pipe._iterated()
+            calls.append(
+                partial(own.carry_out, partial(run.work, threads=threads, turn=turn), iterated)
+            )
+        others = [threading.Thread(target=call, name=PIPE_THREAD) for call in calls[1:]]
+        for thread in others:
+            thread.start()
+        calls[0]()
+        for thread in others:
+            thread.join()
+
+    def _sources(self) -> list[Source]:
+        return [source for pipe in self.pipes for source in pipe._sources()]
+
+    def _sinks(self) -> list[Sink | None]:
+        return [sink for pipe in self.pipes for sink in pipe._sinks()]
+
+
+def _check_apart(pipes: list[Pipe]) -> None:
+    """Two pipes with one file would each replace the other's rows."""
+    sinks = [sink for pipe in pipes for sink in pipe._sinks() if sink is not None]
+    for one, other in itertools.combinations(sinks, 2):
+        try:
+            one._check_apart_from(other)
+        except PlanError:
+            raise PlanError(
+                f"two pipes cannot both write to {one!r}",
+                hint="give each its own, or give one pipe a list of files",
+            ) from None

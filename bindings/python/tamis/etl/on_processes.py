@@ -1,0 +1,86 @@
+"""Workers as processes of this machine."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection, Pipe
+
+from tamis.errors import TamisError
+from tamis.etl.task import Task
+
+# multiprocessing would import the main script again, which takes time and needs a guard.
+_PROGRAM = (
+    "import sys; sys.path[:] = sys.argv[2:];"
+    " from tamis.etl.on_processes import serve; serve(int(sys.argv[1]))"
+)
+#: How long a worker that is no longer needed is given to end by itself.
+_EXIT_SECONDS = 1.0
+
+
+class ProcessWorker:
+    def __init__(self, order: bytes) -> None:
+        self._cancelled = False
+        self._connection, theirs = Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-u", "-c", _PROGRAM, str(theirs.fileno()), *map(str, sys.path)],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                # Ctrl-C is for the driver, which stops its workers in good order.
+                start_new_session=True,
+            )
+        self._send(order)
+
+    def poll(self) -> bytes | None:
+        # A process that a hook has forked may hold the connection open after the worker's end.
+        news, is_gone = None, self._process.poll() is not None
+        try:
+            while self._connection.poll():
+                news = self._connection.recv_bytes()
+        except (EOFError, OSError):
+            pass
+        if news is None and is_gone:
+            status = self._process.returncode
+            if status < 0:
+                raise TamisError(f"it was killed by signal {-status}, {signal.strsignal(-status)}")
+            raise TamisError(f"it exited with status {status}")
+        return news
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        self._send(b"")
+
+    def close(self) -> None:
+        self._connection.close()
+        if not self._cancelled:
+            # It is on its way out, and flushes any files that hooks have left open.
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(_EXIT_SECONDS)
+        self._process.kill()
+        self._process.wait()
+
+    def _send(self, message: bytes) -> None:
+        with suppress(OSError):  # `poll` tells why
+            self._connection.send_bytes(message)
+
+
+def serve(descriptor: int) -> None:
+    """The worker's program. Any message after its order cancels that."""
+    os.set_inheritable(descriptor, False)
+    driver = Connection(descriptor)
+    task = Task(driver.recv_bytes())
+    try:
+        while not task.wait():
+            if driver.poll():
+                driver.recv_bytes()
+                task.cancel()
+            driver.send_bytes(task.news())
+        driver.send_bytes(task.news())
+    except (EOFError, OSError):
+        task.cancel()
+        task.wait(_EXIT_SECONDS)
+        os._exit(1)

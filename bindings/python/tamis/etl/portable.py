@@ -1,0 +1,92 @@
+"""Sending code to a worker, and exceptions back."""
+
+from __future__ import annotations
+
+import itertools
+import pickle
+import traceback
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from tamis.errors import TamisError
+
+#: An exception, its cause, the cause of that and so on. Each has a pickle, and a text in case
+#: the driver cannot load that.
+Chain = list[tuple[bytes, str]]
+
+
+def required(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as cause:
+        message = f"this needs the package {cause.name}\nhint: pip install 'tamis[{extra}]'"
+        raise ImportError(message, name=cause.name) from cause
+
+
+def dumps(value: object) -> bytes:
+    """A pickle that holds the functions and classes of a script or a notebook themselves."""
+    pickled: bytes = required("cloudpickle", "etl").dumps(value)
+    return pickled
+
+
+def packed(error: BaseException) -> Chain:
+    chain: Chain = []
+    seen: set[int] = set()
+    link: BaseException | None = error
+    while link is not None and id(link) not in seen:
+        seen.add(id(link))
+        if link.__traceback__ is not None and not isinstance(link, TamisError):
+            frames = "".join(traceback.format_tb(link.__traceback__)).rstrip()
+            vars(link).setdefault("__notes__", []).append(f"In the worker:\n{frames}")
+        chain.append((_pickled(link), f"{type(link).__name__}: {link}"))
+        link = link.__cause__
+    return chain
+
+
+def unpacked(chain: Chain) -> BaseException:
+    links: list[BaseException] = []
+    for pickled, text in chain:
+        try:
+            links.append(pickle.loads(pickled))
+        except Exception:
+            links.append(TamisError(text))
+    for link, cause in itertools.pairwise(links):
+        link.__cause__ = cause
+    return links[0]
+
+
+def _pickled(error: BaseException) -> bytes:
+    """Pickle calls a class with `args`, which goes wrong for one whose `__init__` is its own."""
+    for form in (error, _Uninitialised(error)):
+        if (pickled := _round_trip(form, lambda copy: str(copy) == str(error))) is not None:
+            return pickled
+    return _round_trip(_Uninitialised(error)) or b""
+
+
+def _round_trip(value: object, is_same: Callable[[object], bool] | None = None) -> bytes | None:
+    try:
+        pickled = dumps(value)
+        copy = pickle.loads(pickled)
+        return pickled if is_same is None or is_same(copy) else None
+    except Exception:
+        return None
+
+
+class _Uninitialised:
+    """Pickles as the exception, with what can be pickled of it, and without calling its class."""
+
+    def __init__(self, error: BaseException) -> None:
+        self._error = error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        error = self._error
+        args = tuple(arg if _round_trip(arg) else repr(arg) for arg in error.args)
+        state = {name: value for name, value in vars(error).items() if _round_trip(value)}
+        return _rebuilt, (type(error), args), state
+
+
+def _rebuilt(kind: type[BaseException], args: tuple[Any, ...]) -> BaseException:
+    error = kind.__new__(kind)
+    error.args = args
+    return error

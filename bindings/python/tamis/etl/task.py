@@ -1,0 +1,158 @@
+"""The worker's side: one shard of a pipe, run into its parts."""
+
+from __future__ import annotations
+
+import glob
+import os
+import pickle
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from tamis.errors import PlanError
+from tamis.etl.background import Job
+from tamis.etl.portable import Chain, packed
+
+if TYPE_CHECKING:
+    from tamis.etl.parts import Parts
+
+#: How often a worker tells its counts, and asks whether to go on.
+NEWS_SECONDS = 0.1
+
+
+class Order(NamedTuple):
+    """What the driver asks of a worker. The user's objects are pickled apart from the rest."""
+
+    pipe: bytes
+    #: In place of the pipe's own source, if it is not None.
+    source: bytes
+    shard: str
+    number: int
+    threads: int
+    rejecting: bool
+    parts: Parts
+    #: The driver's working directory and `sys.path`.
+    folder: str
+    import_path: list[str]
+    #: The input as the driver sees it: the patterns, and each file's size.
+    patterns: list[str]
+    sizes: dict[str, int]
+
+
+class News(NamedTuple):
+    counts: dict[str, int]
+    finished: bool = False
+    failure: Chain | None = None
+
+
+class Task:
+    """Carries out an order on a thread of its own. An engine makes one in the worker's process."""
+
+    def __init__(self, order: bytes) -> None:
+        self._job = Job()
+        self._failure: Chain | None = None
+        threading.Thread(target=self._run, args=(order,), name="tamis-task", daemon=True).start()
+
+    def wait(self, timeout: float = NEWS_SECONDS) -> bool:
+        """Whether it has finished, within `timeout` seconds."""
+        return self._job.done.wait(timeout)
+
+    def news(self, timeout: float = 0) -> bytes:
+        """What to hand to the driver, now or as soon as it has finished."""
+        finished = self.wait(timeout)
+        return pickle.dumps(News(self._job.report.counts._asdict(), finished, self._failure))
+
+    def cancel(self) -> None:
+        self._job.cancel()
+
+    def _run(self, order: bytes) -> None:
+        failure: Chain | None = [(b"", "an exception that cannot be shown")]
+        try:
+            _carry_out(pickle.loads(order), self._job)
+            failure = None
+        except BaseException as error:
+            failure = packed(error)
+        finally:
+            self._failure = failure
+            self._job.done.set()
+
+
+def file_sizes(patterns: Iterable[str]) -> dict[str, int]:
+    """The local files that these paths and globs name."""
+    paths = (
+        path
+        for pattern in patterns
+        for path in ([pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True))
+    )
+    return {path: os.path.getsize(path) for path in paths if os.path.isfile(path)}
+
+
+def _carry_out(order: Order, job: Job) -> None:
+    with _WORKING_DIRECTORY.at(order.folder):
+        _check_input(order)
+        order.parts.check_shared()
+        sys.path += [entry for entry in order.import_path if entry not in sys.path]
+        try:
+            pipe, source = pickle.loads(order.pipe), pickle.loads(order.source)
+        except ImportError as cause:
+            raise PlanError(
+                f"a worker cannot import {cause.name}, which the pipe uses",
+                hint="install it there, or call cloudpickle.register_pickle_by_value(module)",
+            ) from cause
+        pipe.threads = order.threads
+        pipe._execute(
+            order.parts.sink("rows", order.number),
+            order.parts.sink("rejects", order.number) if order.rejecting else None,
+            shard=order.shard,
+            source=source,
+            job=job,
+        )
+
+
+def _check_input(order: Order) -> None:
+    sizes = file_sizes(order.patterns)
+    for path, _ in sorted(sizes.items() ^ order.sizes.items()):
+        seen = "cannot see" if path not in sizes else "does not see the same file as the driver at"
+        raise PlanError(
+            f"a worker {seen} {os.path.join(order.folder, path)}",
+            file=path,
+            hint="keep the input at one path on storage that every worker shares, or in S3",
+        )
+
+
+class _WorkingDirectory:
+    """Relative paths stay as written, since rows and rejects show them.
+
+    A process has one working directory, and may run several tasks, so they take turns with it.
+    """
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._users = 0
+        self._folder = self._before = ""
+
+    @contextmanager
+    def at(self, folder: str) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._users or self._folder == folder)
+            if not self._users:
+                self._folder = folder
+                with suppress(OSError):
+                    self._before = os.getcwd()
+                with suppress(OSError):
+                    os.chdir(folder)
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._users -= 1
+                if not self._users:
+                    with suppress(OSError):
+                        os.chdir(self._before)
+                    self._changed.notify_all()
+
+
+_WORKING_DIRECTORY = _WorkingDirectory()
