@@ -15,7 +15,7 @@ from typing import Any
 
 from inputs import MB
 from measure import Result
-from worker import peak_bytes
+from worker import WithoutPandas, peak_bytes
 
 _MODULES = {"tamis": "tamis.stream", "datum": "datum"}
 _MILLION = 1_000_000
@@ -102,7 +102,7 @@ def expressions(lib: Any, n: int, backend: str | None) -> Timed:
         lib.Source.from_arrow(table)
         .with_column("total", col("price") * 1.2 + 5.0, **options)
         .with_column("code", col("id") * 3 + 1, **options)
-        .filter(col("total") > n * 0.6, **options)
+        .filter(col("code") > n * 3 // 2, **options)
         .select(["code", "total"], **options)
         .run_collect(runtime)
     )
@@ -148,6 +148,7 @@ def digest(result: Any) -> str:
 
 
 def work(name: str, engine: str, n: int, setting: Any) -> None:
+    sys.meta_path.insert(0, WithoutPandas())
     timed = CASES[name].prepare(importlib.import_module(_MODULES[engine]), n, setting)
     start = time.perf_counter()
     result = timed()

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tamis import CastTypes, CrystalXMLSource, CSVSink, ParquetSink, col
+from tamis import CrystalXMLSource, CSVSink, ParquetSink, col
 from tamis.stream import (
     Batch,
     BatchFlow,
@@ -23,8 +23,11 @@ from tamis.stream import (
 
 def fan_out(report: Path, folder: Path) -> None:
     active, names = folder / "active.parquet", folder / "names.csv"
+    priced = BatchFlow.filter(col("Status") == "Active").with_column(
+        "Amount", col("Amount").cast(float), replace=True
+    )
     branches = [
-        BatchFlow.filter(col("Status") == "Active").to(Sink.write(ParquetSink(active))),
+        priced.to(Sink.write(ParquetSink(active))),
         BatchFlow.select(["InternalId", "Name"]).to(Sink.write(CSVSink(names))),
         Sink.arrow_count_rows(),
     ]
@@ -35,8 +38,7 @@ def fan_out(report: Path, folder: Path) -> None:
             builder.connect(outlet, builder.add(branch).inlet())
         return SinkShape(fan.inlet())
 
-    orders = CrystalXMLSource(report) | CastTypes({"Amount": float})
-    job = Source.from_arrow(orders).to_mat(GraphDsl.create(outputs))
+    job = Source.from_arrow(CrystalXMLSource(report)).to_mat(GraphDsl.create(outputs))
     print(job.explain())
     with Runtime() as runtime:
         in_parquet, in_csv, total = job.run(runtime).wait()

@@ -15,13 +15,12 @@ from tamis.errors import PlanError, TamisError
 from tamis.file_sources import ArrowSource, FileSource
 from tamis.pipeline import Pipeline, running
 from tamis.source import ScanPlan, Source, _Adapter
-from tamis.stages import CastTypes, Limit, SelectFields
+from tamis.stages import CastTypes, SelectFields
 from tamis.stream._checks import columns_of
 from tamis.stream._wiring import Node
 from tamis.stream.errors import BuildError, StreamError, building
 
 _MOST_REMEMBERED = 100_000
-_SAMPLE_ROWS = 64
 _PYTHON_STAGES = ("filter_with", "map_rows", "map_batches", "process")
 
 
@@ -108,23 +107,36 @@ class _Remembered:
 class Feed:
     """A pipeline at the start of a stream, and what is known of its columns.
 
-    They are first guessed from the start of a file, so that a sound blueprint costs no pass over
-    it. A guess is never the ground for an error, and no run relies on it.
+    Those of a file are first guessed from its start, so that a sound blueprint costs no pass over
+    it. A guess is never the ground for an error, and no run relies on what is known here.
     """
 
-    def __init__(self, pipeline: Pipeline, declared: Any, can_look: bool) -> None:
+    def __init__(self, pipeline: Pipeline, declared: Any) -> None:
         self.pipeline = pipeline
         self.schema: Any = declared
-        self.is_guess = declared is None and can_look
-        if self.is_guess:
-            try:
-                self.schema = _schema(pipeline._source | Limit(_SAMPLE_ROWS) | pipeline._stages)
-            except (TamisError, OSError):
-                self.settle()
+        self.calls_python = any(kind in _PYTHON_STAGES for kind, _, _ in pipeline._stages._specs)
+        self.is_guess = False
+        # Building runs no code of the user's, asks no database and uses up no pipe.
+        if self.calls_python:
+            return
+        if _knows_its_columns(pipeline._source):
+            self.settle()
+        else:
+            self._guess()
+
+    def _guess(self) -> None:
+        try:
+            if _can_be_read_twice(self.pipeline._source):
+                with running({"progress": False}) as run:
+                    self.schema, self.is_guess = self._to_native().guess(run), True
+        except PlanError:
+            self.settle()
+        except (TamisError, OSError):
+            pass  # a fault of the input is for the run to report
 
     def survey(self) -> None:
-        with building():
-            self.schema = _schema(self.pipeline)
+        with building(), running({"progress": False}) as run:
+            self.schema = self._to_native().schema(run)
 
     def settle(self) -> None:
         try:
@@ -132,15 +144,28 @@ class Feed:
         except BuildError:
             raise
         except (TamisError, OSError):
-            self.schema = None  # a fault of the input is for the run to report
+            self.schema = None
 
     def _to_native(self) -> _native.Pipeline:
         return self.pipeline._to_native()
 
 
-def _schema(pipeline: Pipeline) -> _native.Schema:
-    with running({"progress": False}) as run:
-        return pipeline._to_native().schema(run)
+def _knows_its_columns(source: Source) -> bool:
+    if isinstance(source, ArrowSource):
+        return source._data is not None
+    return isinstance(source, _Batches) or _is_frame(source)
+
+
+def _is_frame(source: Source) -> bool:
+    # By name, since importing frames is slow.
+    return type(source).__module__.startswith("tamis.frame.")
+
+
+def _can_be_read_twice(source: Source) -> bool:
+    if not isinstance(source, FileSource):
+        return False
+    options = source._given.get("storage_options") or {}
+    return not _native.Input(source._items, options).reads_once()
 
 
 def of_arrow(data: Any, schema: SchemaLike | None) -> Node:
@@ -149,39 +174,30 @@ def of_arrow(data: Any, schema: SchemaLike | None) -> Node:
             from tamis import _arrow
 
             schema = _arrow.schema(schema)
-        pipeline, can_look = _pipeline_of(data, schema)
-        shown = repr(data) if isinstance(data, Pipeline) else f"from_arrow(<{type(data).__name__}>)"
+        pipeline = _pipeline_of(data, schema)
         if schema is not None and not isinstance(pipeline, _Batches):
             pipeline = pipeline | SelectFields(schema.names) | CastTypes(schema)
-    in_python = any(kind in _PYTHON_STAGES for kind, _, _ in pipeline._stages._specs)
-    can_look = can_look and not in_python
-    feed = Feed(pipeline, None if can_look else schema, can_look)
-    return Node("pipeline", feed, shown=shown, inlets=0, gives="batches", calls_python=in_python)
+    feed = Feed(pipeline, schema)
+    shown = repr(data) if isinstance(data, Pipeline) else f"from_arrow(<{type(data).__name__}>)"
+    return Node(
+        "pipeline", feed, shown=shown, inlets=0, gives="batches", calls_python=feed.calls_python
+    )
 
 
-def _pipeline_of(data: Any, schema: Any) -> tuple[Pipeline, bool]:
-    """Also whether its columns can be found without using up rows or asking a server."""
+def _pipeline_of(data: Any, schema: Any) -> Pipeline:
     if isinstance(data, Pipeline):
-        return data, _can_look_at(data._source)
+        return data
     if hasattr(type(data), "_as_source"):
-        return data._as_source(), True
+        frame: Pipeline = data._as_source()
+        return frame
     if hasattr(data, "__arrow_c_stream__"):
-        return ArrowSource(data), True
+        return ArrowSource(data)
     if isinstance(data, str | bytes) or not isinstance(data, Iterable):
         raise TypeError(
             "from_arrow takes Arrow data, an iterable of batches, a pipeline or a frame,"
             f" not a {type(data).__name__}; tamis.scan(path) reads a file"
         )
-    return _Batches(data, schema), True
-
-
-def _can_look_at(source: Source) -> bool:
-    if isinstance(source, ArrowSource) and source._data is not None:
-        return True
-    if not isinstance(source, FileSource):
-        return False
-    options = source._given.get("storage_options") or {}
-    return not _native.Input(source._items, options).reads_once()
+    return _Batches(data, schema)
 
 
 class _Batches(Source):

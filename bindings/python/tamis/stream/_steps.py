@@ -34,6 +34,16 @@ def count(name: str, value: int, least: int = 0) -> int:
     return value
 
 
+def number(name: str, value: float) -> float:
+    if not isinstance(value, numbers.Real) or isinstance(value, bool):
+        raise TypeError(f"{name} takes an int or a float, not {value!r}")
+    if not isinstance(value, numbers.Integral):
+        return float(value)
+    if abs(whole := int(value)) >= 2**63:
+        raise BuildError(f"{name} takes an integer that fits 64 bits, not {whole}")
+    return whole
+
+
 def choice(name: str, value: str, choices: Iterable[str]) -> None:
     if value not in choices:
         listed = ", ".join(repr(one) for one in choices)
@@ -84,10 +94,7 @@ def filter(function: Callable[[Any], bool] | Expr, *, batch_size: int | None = N
 def arithmetic(name: str, operation: Callable[[Expr, Any], Expr]) -> Callable[[float], Node]:
     def step(operand: float) -> Node:
         """Computes natively. An integer that overflows fails the run."""
-        if not isinstance(operand, numbers.Real) or isinstance(operand, bool):
-            raise TypeError(f"{name} takes an int or a float, not {operand!r}")
-        if isinstance(operand, int) and abs(operand) >= 2**63:
-            raise BuildError(f"{name} takes an integer that fits 64 bits, not {operand}")
+        operand = number(name, operand)
         stage = WithFields({_VALUE: operation(col(_VALUE), operand)})
         return _stages(stage, f"{name}({operand!r})", takes="elements")
 

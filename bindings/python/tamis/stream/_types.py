@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal, final
 
-Element = int | float | str | tuple[Any, ...] | None
+Element = int | float | str | tuple[Any, ...]
 Backend = Literal["arrow_rust", "python", "auto"]
 MetricsLevel = Literal["off", "counts", "timing", "stalls"]
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import numbers
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic
 
 from tamis import sinks
 from tamis.stream._blueprint import Blueprint, Described
+from tamis.stream._steps import number
 from tamis.stream._types import Batch, Collected, In, Number, Result
 from tamis.stream._wiring import Form, Node
 from tamis.stream.errors import BuildError
@@ -27,8 +27,7 @@ def _end(kind: str, shown: str, takes: Form | None = None, subject: Any = None) 
 
 
 def _fold(kind: str, name: str, initial: float) -> Blueprint:
-    if not isinstance(initial, numbers.Real) or isinstance(initial, bool):
-        raise TypeError(f"{name} starts from an int or a float, not {initial!r}")
+    initial = number(name, initial)
     return _end(kind, f"{name}({initial!r})", "elements", initial)
 
 
