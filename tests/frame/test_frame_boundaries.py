@@ -78,7 +78,7 @@ def test_to_csv_without_the_index(totals, tmp_path):
 
 @pytest.mark.parametrize(
     "options",
-    [{"index": False}, {"index_label": "row"}, {"header": False, "columns": ["t", "b"]}],
+    [{}, {"index": False}, {"index_label": "row"}, {"header": False, "columns": ["t", "b"]}],
     ids=str,
 )
 def test_to_csv_gives_the_text_of_pandas(options):

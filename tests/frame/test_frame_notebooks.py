@@ -248,10 +248,11 @@ def books(pd, corpus):
 
 @notebook
 def workbook(pd, corpus):
-    df = pd.read_excel(corpus / "xlsx/messytables-large.xlsx")
+    path = corpus / "xlsx/messytables-large.xlsx"
+    names = ["series", "code", "issued", "redeemed"]
+    df = pd.read_excel(path, header=None, skiprows=6, nrows=3, usecols="A:D", names=names)
     yield df
-    yield df.isna().sum()
-    yield df.groupby(df.columns[0]).size()
+    yield df.set_index("code").pipe(lambda x: x.redeemed / x.issued)
 
 
 @notebook

@@ -45,6 +45,8 @@ def book(tmp_path_factory):
         {"sheet_name": "bare", "header": None},
         {"sheet_name": "bare", "header": None, "names": list("abcdefgh")},
         {"sheet_name": "indented", "usecols": "B,D:E"},
+        {"sheet_name": "indented", "index_col": 1},
+        {"sheet_name": "titled", "header": 0, "nrows": 0, "usecols": "A", "dtype": str},
         {"names": list("abcdefgh")},
         {"usecols": "A, C:D"},
         {"usecols": "B:C", "names": ["x", "y"]},

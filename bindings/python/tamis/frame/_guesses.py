@@ -14,7 +14,6 @@ from tamis import _native
 from tamis.errors import TamisError
 from tamis.file_sources import ArrowSource
 from tamis.pipeline import Pipeline, running
-from tamis.stages import Limit
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -43,11 +42,15 @@ def of_scan(pipeline: Pipeline) -> Callable[[str], Any]:
 
     @functools.cache
     def types() -> dict[str, pa.DataType]:
+        from tamis import _arrow
+
         try:
-            return {field.name: field.type for field in (pipeline | Limit(1000)).schema()}
+            with running({"progress": False}) as run:
+                schema = _arrow.schema(pipeline._to_native().guess(run))
         except TamisError:
             # The run reports it, or sends the record to its rejects.
             return {}
+        return {field.name: field.type for field in schema}
 
     return lambda name: types().get(name)
 

@@ -132,7 +132,7 @@ def typed(
                 prepared[name] = _without_null_words(name).str.replace(thousands, "")
 
     inferred = source._given.get("infer_types", True)
-    source = source._with_options(infer_types=inferred, infer_like_pandas=True, text_columns=text)
+    source = source._with_options(infer_types=inferred, text_columns=text)
     blanked = {}
     for name in set(nulls).intersection(names_of(source) if nulls else ()):
         words = null_values(nulls[name])

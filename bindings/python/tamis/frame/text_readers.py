@@ -70,7 +70,7 @@ def _read(
     check_count("nrows", nrows)
     if na_values is not None and not isinstance(na_values, Mapping):
         _one_of(options, "null_values", "na_values", text_columns.null_values(na_values))
-    source = files.source(kind, options)
+    source = files.source(kind, options)._with_options(infer_like_pandas=True)
 
     def chosen(pipeline: Pipeline) -> Pipeline:
         pipeline = files.with_partitions(pipeline)
@@ -247,19 +247,22 @@ def read_excel(
     path: Inputs,
     sheet_name: str | int | Sequence[str | int] | None = 0,
     *,
-    header: Header = 0,
+    header: Header = True,
     names: Sequence[str] | None = None,
     skiprows: int | Iterable[int] | None = None,
     **options: Any,
 ) -> Any:
     """A sheet of a workbook, with pandas' arguments and the options of `tamis.ExcelSource`.
 
-    A list of sheets, or None for all, gives a dict of frames.
+    A list of sheets, or None for all, gives a dict of frames. Title rows are found unless
+    `header=` or `skiprows=` is given.
     """
     files = _files("read_excel", path, options)
     if isinstance(options.get("usecols"), str):
         options["usecols"] = _positions(options["usecols"])
     options["names"] = names
+    if header == 0 and header is not False and "skip_rows" not in options:
+        skiprows = skiprows or 0
     _find_header("read_excel", header, skiprows, options, lambda row, skipped: row + skipped)
     renamed = _names_for_chosen(names, options)
 
