@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from tamis import TamisError, __version__
 from tamis.cli import convert, peek, sql
-from tamis.cli.messages import describe, printable
+from tamis.cli.messages import describe, printable, without_passwords
 
 _COMMANDS = (peek, convert, sql)
 
@@ -27,13 +27,14 @@ class _Parser(argparse.ArgumentParser):
         )
 
     def error(self, message: str) -> NoReturn:
-        self.exit(1, f"tamis: {printable(message)}\nhint: see {self.prog} --help\n")
+        message = printable(without_passwords(message))
+        self.exit(1, f"tamis: {message}\nhint: see {self.prog} --help\n")
 
 
 def _parser() -> _Parser:
     parser = _Parser(
         prog="tamis",
-        description="Look into, convert and query big, messy XML, CSV and JSON exports.",
+        description="Look into, convert and query big, messy exports, workbooks and databases.",
         epilog="examples:\n"
         "  tamis peek export.xml\n"
         "  tamis convert export.xml orders.parquet --infer-types\n"

@@ -15,9 +15,9 @@ from tamis.cli import outputs, sources, values, where
 from tamis.cli.messages import counted, printable, with_flags
 
 _DESCRIPTION = """\
-Convert CSV, JSON, XML, Crystal Reports, Parquet or Arrow to CSV, JSON, Parquet or Arrow, in
-bounded memory. OUT appears whole or not at all. CSV and XML columns stay text unless you pass
---cast or --infer-types. A bad record stops the run unless you pass --rejects."""
+Convert between CSV, JSON, Excel, Parquet, Arrow, databases and Kafka, or from XML and Crystal
+Reports, in bounded memory. A file or a table appears whole or not at all. CSV and XML columns stay
+text without --cast or --infer-types. A bad record stops the run unless you pass --rejects."""
 
 _EPILOG = """\
 conditions:
@@ -33,6 +33,8 @@ examples:
   tamis convert 'logs/*.jsonl.gz' errors.csv --where "level = error" --select time,message
   tamis convert sales.csv sales.parquet --cast Amount=decimal,Day=date --rejects bad.jsonl
   tamis convert feed.xml - --row-tag item --rename pubDate=date --to jsonl | head
+  tamis convert sales.xlsx postgresql://me@localhost/shop --sheet May --out-table sales
+  tamis convert shop.db s3://bucket/orders.parquet --table orders
   cat old.csv | tamis convert - new.csv.gz --encoding cp1252"""
 
 
@@ -44,8 +46,8 @@ def add_parser(commands: Any) -> ArgumentParser:
         description=_DESCRIPTION,
         epilog=_EPILOG,
     )
-    parser.add_argument("input", metavar="IN", help="a file, a quoted glob, or - for stdin")
-    parser.add_argument("output", metavar="OUT", help="a file, or - for stdout")
+    parser.add_argument("input", metavar="IN", help="a file, a quoted glob, a URI, or - for stdin")
+    parser.add_argument("output", metavar="OUT", help="a file, a URI, or - for stdout")
     parser.add_argument("--explain", action="store_true", help="show the plan and write nothing")
     parser.add_argument("--threads", type=values.count, metavar="N", help="default: one a core")
     parser.add_argument("-q", "--quiet", action="store_true", help="no progress bar or report")
@@ -153,7 +155,7 @@ def _pipeline(args: Namespace) -> Pipeline:
 
 def _summary(report: Report, args: Namespace, seconds: float) -> str:
     def place(name: str | None) -> str | None:
-        return "stdout" if name == "-" else name
+        return "stdout" if name == "-" else name and outputs.shown(name)
 
     others = {
         "empty": report.rows_skipped,

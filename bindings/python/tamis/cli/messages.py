@@ -9,7 +9,7 @@ from tamis import TamisError
 from tamis.cli.sources import OPTIONS
 
 _FLAGS = {
-    **{name: "--" + name.replace("_", "-") for name in (*OPTIONS, "rejects", "max_errors")},
+    **{name: "--" + name.replace("_", "-") for name in (*OPTIONS, "rejects", "max_errors", "mode")},
     "format": "--from",
     "errors": "--cast-errors",
     "dayfirst": "--dayfirst, --monthfirst",
@@ -22,8 +22,15 @@ _SWITCHES = {
     "infer_types=True": "--infer-types",
 }
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
-# Quoted text is matched too, so that data which looks like an option is passed over.
-_OPTION = re.compile(rf"{_QUOTED}|(?<![\w/.-])([a-z_]+)=({_QUOTED}|\w*)")
+# Quoted text is matched too, so that data which looks like an option is passed over, and so are
+# the arguments in a source's repr.
+_OPTION = re.compile(rf"{_QUOTED}|\wSource\(.*|(?<![\w/.-])([a-z_]+)=({_QUOTED}|\w*)")
+_PASSWORD = re.compile(r"(://[^\s:/@]*):\S*(?=@)|(?<=[?&])(\w*password=)[^&#\s'\"]*")
+
+
+def without_passwords(text: str) -> str:
+    """For text that may repeat the command line, as a query's plan does."""
+    return _PASSWORD.sub(lambda found: found[1] or f"{found[2]}***", text)
 
 
 def printable(text: str) -> str:
@@ -50,8 +57,8 @@ def describe(error: TamisError | OSError) -> str:
     """An error's message, and its hint on a second line."""
     if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
-        return printable(f"{place}{error.strerror or error}")
-    parts = str(error).rsplit("\nhint: ", 1)
+        return printable(without_passwords(f"{place}{error.strerror or error}"))
+    parts = without_passwords(str(error)).rsplit("\nhint: ", 1)
     return "\nhint: ".join(printable(with_flags(part)) for part in parts)
 
 

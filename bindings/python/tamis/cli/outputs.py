@@ -10,8 +10,26 @@ from typing import Any
 
 import tamis
 from tamis import PlanError, Sink
+from tamis._types import without_secrets
 from tamis.cli import values
+from tamis.cli.messages import without_passwords
+from tamis.registry import CONNECTORS, scheme_of
 from tamis.sinks import extension_of
+
+
+def _connector(name: str) -> Callable[..., Sink]:
+    """Its module is only imported once it is called."""
+
+    def sink(target: object, **options: Any) -> Sink:
+        if not isinstance(target, str):
+            raise PlanError("a database cannot be written to standard output")
+        if options.get("table", "") is None:
+            raise PlanError("a database needs a table to write", hint="pass --out-table NAME")
+        made: Sink = getattr(tamis, f"{name}Sink")(target, **options)
+        return made
+
+    return sink
+
 
 # Each format's sink, with the options that it takes and their defaults.
 _LINES: tuple[Callable[..., Sink], dict[str, Any]] = (tamis.JSONSink, {})
@@ -26,11 +44,21 @@ _SINKS: dict[str, tuple[Callable[..., Sink], dict[str, Any]]] = {
     "arrow": _ARROW,
     "feather": _ARROW,
     "ipc": _ARROW,
+    "xlsx": (tamis.ExcelSink, {"sheet": "Sheet1", "header": True}),
+    **{
+        scheme: (_connector(name), {} if name == "Kafka" else {"table": None, "mode": "fail"})
+        for scheme, name in CONNECTORS.items()
+    },
 }
+_EXTENSIONS = {"db": "sqlite", "sqlite3": "sqlite", "ddb": "duckdb"}
+_FILE_FORMATS = "csv, tsv, jsonl, json, parquet, arrow, xlsx, sqlite or duckdb"
 _SINK_FLAGS = {
     "delimiter": "--out-delimiter",
     "header": "--out-no-header",
     "compression": "--compression",
+    "sheet": "--out-sheet",
+    "table": "--out-table",
+    "mode": "--mode",
 }
 
 
@@ -42,17 +70,29 @@ def add_flags(parser: ArgumentParser) -> None:
         "--to",
         choices=_SINKS,
         metavar="FORMAT",
-        help="csv, tsv, jsonl, json (an array), parquet or arrow (default: by name; csv for -)",
+        help=f"{_FILE_FORMATS} (default: by name; csv for -)",
     )
     out.add_argument("--out-delimiter", type=values.character, metavar="CHAR", help="for CSV")
     out.add_argument(
-        "--out-no-header", dest="out_header", action="store_const", const=False, help="for CSV"
+        "--out-no-header",
+        dest="out_header",
+        action="store_const",
+        const=False,
+        help="for CSV and Excel",
     )
     out.add_argument(
         "--compression",
         dest="out_compression",
         metavar="CODEC",
         help="zstd, lz4 or none for Parquet and Arrow; Parquet also takes snappy, gzip and brotli",
+    )
+    out.add_argument("--out-sheet", metavar="NAME", help="for Excel (default: Sheet1)")
+    out.add_argument("--out-table", metavar="NAME", help="for a database")
+    out.add_argument(
+        "--mode",
+        dest="out_mode",
+        choices=("fail", "append", "replace"),
+        help="what to do if that table exists (default: fail)",
     )
 
 
@@ -67,12 +107,24 @@ def _sink(name: str, format: str, given: dict[str, Any]) -> Sink:
     return make(sys.stdout.buffer if name == "-" else name, **{**defaults, **given})
 
 
+def shown(name: str) -> str:
+    """An input's or an output's name, without any password."""
+    return without_secrets(without_passwords(name))
+
+
+def _format_of(name: str) -> str:
+    scheme, extension = scheme_of(name), extension_of(name)[1:]
+    return scheme if scheme in CONNECTORS else _EXTENSIONS.get(extension, extension)
+
+
 def output(name: str, args: Namespace) -> Sink:
-    format = args.to or ("csv" if name == "-" else extension_of(name)[1:])
+    format = args.to or ("csv" if name == "-" else _format_of(name))
+    if scheme_of(name) in CONNECTORS and format != scheme_of(name):
+        raise PlanError(f"--to does not apply to {scheme_of(name)} output")
     if format not in _SINKS:
         raise PlanError(
-            f"cannot tell what format to write from the name {name!r}\n"
-            f"hint: use an extension, or --to, from {', '.join(_SINKS)}"
+            f"cannot tell what format to write from the name {shown(name)!r}\n"
+            f"hint: use an extension, or --to, from {_FILE_FORMATS}"
         )
     given = {option: getattr(args, f"out_{option}") for option in _SINK_FLAGS}
     return _sink(name, format, {k: v for k, v in given.items() if v is not None})
@@ -81,5 +133,8 @@ def output(name: str, args: Namespace) -> Sink:
 def rejects(name: str | None) -> Sink | None:
     if name is None:
         return None
-    format = extension_of(name)[1:]
-    return _sink(name, format if format in _SINKS else "jsonl", {})
+    format = _format_of(name)
+    if format not in _SINKS:
+        return _sink(name, "jsonl", {})
+    is_database = "table" in _SINKS[format][1]
+    return _sink(name, format, {"table": "rejects", "mode": "append"} if is_database else {})

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import tamis
 from tamis import CrystalXMLSource, CSVSource, Limit, Pipeline, Source, TamisError, XMLSource
-from tamis.cli import grid, sources, values
+from tamis.cli import grid, outputs, sources, values
 from tamis.cli.messages import counted, printable, with_flags
 
 if TYPE_CHECKING:
@@ -23,7 +23,8 @@ _EPILOG = """\
 examples:
   tamis peek export.xml
   tamis peek export.xml --row-tag Order -n 20
-  tamis peek sales.csv.gz --encoding cp1252 --sample 100000"""
+  tamis peek sales.csv.gz --encoding cp1252 --sample 100000
+  tamis peek shop.db --table orders"""
 
 _ROW_TAG_BYTES = 4 << 20
 
@@ -36,7 +37,9 @@ def add_parser(commands: Any) -> ArgumentParser:
         description=_DESCRIPTION,
         epilog=_EPILOG,
     )
-    parser.add_argument("input", metavar="FILE", help="a file, a quoted glob, or - for stdin")
+    parser.add_argument(
+        "input", metavar="FILE", help="a file, a quoted glob, a URI, or - for stdin"
+    )
     parser.add_argument(
         "-n", "--rows", type=values.count, default=5, metavar="N", help="rows to show (default: 5)"
     )
@@ -65,7 +68,11 @@ def run(args: Namespace) -> None:
     facts = [with_flags(fact) for fact in _facts(sample)]
     if row_tags:
         facts[0] += f" (detected in the first {_ROW_TAG_BYTES >> 20} MB)"
-    is_declared = isinstance(source, tamis.ParquetSource | tamis.ArrowSource) or "schema" in options
+    is_declared = (
+        isinstance(source, tamis.ParquetSource | tamis.ArrowSource)
+        or "schema" in options
+        or source.columns() is not None
+    )
     if table.num_rows < most:
         extent = f", {counted(table.num_rows, 'row')}"
     else:
@@ -85,6 +92,7 @@ def _facts(pipeline: Pipeline) -> list[str]:
     """What the source says of itself in a plan."""
     scan = pipeline.explain().partition("\nFused scan\n")[2].partition("\nOutside the scan")[0]
     lines = (line.strip() for line in scan.split("\n  "))
+    lines = (line.partition(", which takes ")[0] for line in lines)
     return [line for line in lines if not line.startswith(("columns:", "limit:", "output:"))]
 
 
@@ -113,7 +121,7 @@ def _columns(schema: pa.Schema) -> list[str]:
 
 def _python(source: Source, name: str, options: dict[str, Any]) -> str:
     kind = type(source).__name__
-    is_built_in = getattr(tamis, kind, None) is type(source)
-    arguments = ["sys.stdin.buffer" if name == "-" else repr(name)]
+    is_built_in = getattr(tamis, kind, None) is type(source) and "#" not in name
+    arguments = ["sys.stdin.buffer" if name == "-" else repr(outputs.shown(name))]
     arguments += [f"{k}={v!r}" for k, v in options.items() if k != "format" or not is_built_in]
     return f"tamis.{kind if is_built_in else 'scan'}({', '.join(arguments)}).to_arrow()"

@@ -24,7 +24,7 @@ _GROUPS = {
     "any input": [
         _flag(
             "--from",
-            "csv, json, xml, crystal, parquet or arrow (default: by name and first bytes)",
+            "csv, json, xml, crystal, excel, parquet or arrow (default: by name and first bytes)",
             dest="format",
         ),
         _flag("--encoding", "such as cp1252 (default: UTF-8, or what the file declares)"),
@@ -78,6 +78,18 @@ _GROUPS = {
         ),
         _flag("--subreport", "read this subreport's items as the rows", metavar="NAME"),
     ],
+    "Excel input (also --no-header, --names and --skip-rows)": [
+        _flag("--sheet", "its name (default: the first that is visible)", metavar="NAME"),
+    ],
+    "database input: postgresql://..., mysql://..., or an SQLite or DuckDB file": [
+        _flag("--table", "name or schema.name (default: the only one)", metavar="NAME"),
+        _flag("--query", "one SELECT, in the database's own SQL", metavar="SQL"),
+        _flag("--page-by", "read in this column's order, a page at a time", metavar="NAME"),
+        _flag("--page-size", "rows in a page (default: 100000)", type=values.count, metavar="N"),
+    ],
+    "Kafka input: kafka://host:port/topic, read to its present end": [
+        _flag("--group-id", "start at this group's offsets, and commit them", metavar="NAME"),
+    ],
     "JSON input": [
         _flag("--records", "where the array is, such as data.items; . for one row", metavar="PATH"),
     ],
@@ -109,7 +121,7 @@ def options(args: Namespace) -> dict[str, Any]:
 
 def input_named(name: str) -> Inputs:
     """Standard input is wrapped, so that several sources can share what it has given."""
-    return _native.Input(input_items(sys.stdin.buffer)) if name == "-" else name
+    return _native.Input(input_items(sys.stdin.buffer), {}) if name == "-" else name
 
 
 def open_source(inputs: Inputs, given: dict[str, Any]) -> Source:

@@ -8,19 +8,20 @@ from typing import Any
 
 from tamis import Limit, Pipeline, PlanError
 from tamis.cli import grid, outputs, values
-from tamis.cli.messages import counted, printable
+from tamis.cli.messages import counted, printable, without_passwords
 from tamis.pipeline import RunOptions
 
 _DESCRIPTION = """\
-Run one SELECT over CSV, JSON, XML, Crystal Reports, Parquet or Arrow files. A file, glob or folder
-goes in quotes after FROM or JOIN. Types are inferred, and names are case-sensitive.
+Run one SELECT over files and databases. A file, glob, folder or URI goes in quotes after FROM or
+JOIN, with a table's or a sheet's name after a #. Types are inferred, and names are case-sensitive.
 A terminal shows the first rows as a table; a pipe gets all of them as CSV."""
 
 _EPILOG = """\
 examples:
   tamis sql "SELECT City, sum(Amount) AS total FROM 'sales.csv' GROUP BY City ORDER BY total DESC"
   tamis sql "SELECT * FROM 'logs/*.jsonl.gz' WHERE level = 'error'" -o errors.parquet
-  tamis sql "SELECT * FROM 'orders.xml' JOIN 'people.csv' USING (id)" --to jsonl | head"""
+  tamis sql "SELECT * FROM 'orders.xml' JOIN 'people.csv' USING (id)" --to jsonl | head
+  tamis sql "SELECT * FROM 'shop.db#orders' JOIN 'targets.xlsx#May' USING (city)" -o report.xlsx"""
 
 _ROWS_SHOWN = 40
 
@@ -34,7 +35,7 @@ def add_parser(commands: Any) -> ArgumentParser:
         epilog=_EPILOG,
     )
     parser.add_argument("query", metavar="QUERY", help="one SELECT")
-    parser.add_argument("-o", "--output", metavar="OUT", help="a file, or - for stdout")
+    parser.add_argument("-o", "--output", metavar="OUT", help="a file, a URI, or - for stdout")
     parser.add_argument(
         "-n", "--rows", type=values.count, metavar="N", help="show a table of at most N rows"
     )
@@ -58,13 +59,16 @@ def run(args: Namespace) -> None:
     result = QuerySource(args.query, {}, session._settings)
     options: RunOptions = {"threads": args.threads, "progress": False if args.quiet else None}
     if args.explain:
-        print(*map(printable, result.explain(**options).splitlines()), sep="\n")
+        plan = without_passwords(result.explain(**options))
+        print(*map(printable, plan.splitlines()), sep="\n")
     elif is_table and (args.rows is not None or sys.stdout.isatty()):
         _show(result, _ROWS_SHOWN if args.rows is None else args.rows, options)
     else:
         report = result.write(outputs.output(args.output or "-", args), **options)
         if args.output not in (None, "-") and not args.quiet:
-            written = f"{counted(report.rows_written, 'row')} written to {args.output}"
+            written = (
+                f"{counted(report.rows_written, 'row')} written to {outputs.shown(args.output)}"
+            )
             print(printable(written), file=sys.stderr)
 
 

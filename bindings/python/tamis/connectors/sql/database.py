@@ -1,0 +1,203 @@
+"""What a source and a sink need of a database."""
+
+from __future__ import annotations
+
+import importlib
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar, NamedTuple
+
+import pyarrow as pa
+
+from tamis._types import name_list
+from tamis.connectors.sql import values
+from tamis.connectors.sql.address import Address
+from tamis.errors import PlanError, TamisError
+
+#: "orders", "sales.orders", or the parts apart, which may then hold dots.
+TableLike = str | Sequence[str]
+Table = tuple[str, ...]
+
+BATCH_ROWS = 32_768
+
+_CLASSES = {
+    "postgresql": ("sql.postgres", "Postgres"),
+    "mysql": ("sql.mysql", "MySQL"),
+    "sqlite": ("sql.sqlite", "SQLite"),
+    "duckdb": ("duckdb", "DuckDB"),
+}
+
+
+class Column(NamedTuple):
+    """A column as it is read. It is pickled with a shard."""
+
+    name: str
+    type: pa.DataType
+    #: What is selected to get it.
+    selected: str
+    #: Whether the database compares its values with a bound one as Tamis does.
+    comparable: bool = False
+    #: The database's name for its type.
+    declared: str = ""
+    #: From what the client gives to `type`. It raises `ValueError` for a value that does not fit.
+    decode: Callable[[pa.Array, pa.DataType], pa.Array] = values.decoded
+
+
+class Target(NamedTuple):
+    """A column as it is written."""
+
+    name: str
+    declared: str
+    #: To what the client takes. It raises `ValueError` for a value that would not be kept exactly.
+    encode: Callable[[pa.Array], pa.Array]
+
+
+class Selection(NamedTuple):
+    """The rows of a source: one of the two is set."""
+
+    table: Table | None
+    query: str | None
+
+
+def table_parts(table: TableLike, address: Address) -> Table:
+    has_schema = isinstance(table, str) and address.kind != "sqlite"
+    parts = tuple(str(table).split(".") if has_schema else name_list(table))
+    if not 0 < len(parts) < 3 or not all(part and "\0" not in part for part in parts):
+        raise PlanError(
+            f"{table!r} is not a table's name",
+            hint='write "name" or "schema.name", or ["a.name"] for one with a dot in it',
+        )
+    return parts
+
+
+def beside(table: Table) -> Table:
+    """An unused name in the same schema."""
+    return (*table[:-1], f"_tamis_{secrets.token_hex(8)}")
+
+
+def database_class(address: Address) -> type[Database]:
+    module, name = _CLASSES[address.kind]
+    found: type[Database] = getattr(importlib.import_module(f"tamis.connectors.{module}"), name)
+    return found
+
+
+@contextmanager
+def reporting(address: Address, error: type[TamisError], doing: str) -> Iterator[None]:
+    """Turns a client's exception into `error`. It is not chained, since it may hold a password."""
+    caught = (database_class(address).client().Error, OSError, pa.ArrowException)
+    try:
+        yield
+    except caught as cause:
+        said = " ".join(str(cause.args[-1] if cause.args else repr(cause)).split())
+        raise error(f"{address.shown}: cannot {doing}: {address.without_secrets(said)}") from None
+
+
+class Database(ABC):
+    """One connection, in one transaction, which only `commit` keeps."""
+
+    #: Whether text beyond ASCII can be compared with any column, whatever its encoding.
+    compares_any_text: ClassVar[bool] = True
+    #: Whether a file has room for only one writer.
+    has_one_writer: ClassVar[bool] = False
+
+    @staticmethod
+    @abstractmethod
+    def client() -> Any:
+        """Its DB-API module."""
+
+    @abstractmethod
+    def __init__(self, address: Address, writing: bool) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """Undoes what was not committed, and does not wait for rows that were not read."""
+
+    @abstractmethod
+    def run(self, statement: str) -> None: ...
+
+    @abstractmethod
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        """A small result."""
+
+    @abstractmethod
+    def bind(self, value: Any, declared: str = "text") -> str:
+        """What stands for a value in the next statement."""
+
+    @staticmethod
+    def quote(*parts: str) -> str:
+        return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
+
+    # Reading
+
+    @abstractmethod
+    def tables(self) -> list[str]: ...
+
+    @abstractmethod
+    def describe(self, selection: Selection, wanted: Collection[str] | None) -> list[Column]:
+        """The columns. Where a type does not say enough, it looks at every value."""
+
+    @abstractmethod
+    def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+        """Streams a query that selects `columns`, which are not yet decoded."""
+
+    @staticmethod
+    def can_refine(selection: Selection) -> bool:
+        """Whether it gives the same rows, in the same order, as a subquery."""
+        return True
+
+    def relation(self, selection: Selection) -> str:
+        # The line breaks end any comment.
+        return self.quote(*selection.table) if selection.table else f"(\n{selection.query}\n) AS q"
+
+    def scan(
+        self, selection: Selection, columns: Sequence[Column], where: str, limit: int | None
+    ) -> Iterator[pa.RecordBatch]:
+        """All rows that pass `where`, in the database's own order."""
+        return self.select(columns, f"FROM {self.relation(selection)} WHERE {where}", limit)
+
+    def select(
+        self, columns: Sequence[Column], clauses: str, limit: int | None
+    ) -> Iterator[pa.RecordBatch]:
+        # Names of their own, so that ORDER BY cannot mean a cast column instead of the table's.
+        selected = ", ".join(f"{c.selected} AS _tamis_{at}" for at, c in enumerate(columns))
+        most = "" if limit is None else f" LIMIT {min(limit, 2**63 - 1)}"
+        return self.batches(f"SELECT {selected} {clauses}{most}", columns)
+
+    def first_key(self, key: Column, clauses: str) -> Any:
+        """The first row's key, in a form that `bind` takes back exactly; None if there is none."""
+        for batch in list(self.batches(f"SELECT {key.selected} {clauses}", [key])):
+            if batch.num_rows:
+                return key.decode(batch.column(0), key.type)[0].as_py()
+        return None
+
+    def can_page_by(self, key: Column) -> bool:
+        return key.comparable
+
+    # Writing
+
+    @abstractmethod
+    def targets(self, table: Table) -> list[Target] | None:
+        """The columns of a table; None if there is no such table."""
+
+    @abstractmethod
+    def column_type(self, kind: pa.DataType) -> str: ...
+
+    @abstractmethod
+    def insert(self, table: Table, targets: Sequence[Target], rows: pa.Table) -> None:
+        """Adds rows that are encoded, with a column for each target."""
+
+    def create(self, table: Table, schema: pa.Schema, options: str = "") -> None:
+        columns = (f"{self.quote(f.name)} {self.column_type(values.plain(f.type))}" for f in schema)
+        self.run(f"CREATE TABLE {self.quote(*table)} ({', '.join(columns)}){options}")
+
+    def start(self, table: Table, schema: pa.Schema, replacing: bool) -> Table:
+        """Makes a new table, and says where its rows go until `commit`."""
+        if replacing:
+            self.run(f"DROP TABLE {self.quote(*table)}")
+        self.create(table, schema)
+        return table
+
+    def commit(self) -> None:
+        self.run("COMMIT")

@@ -1,0 +1,289 @@
+"""Reading a table or a query."""
+
+from __future__ import annotations
+
+import copy
+import datetime
+import decimal
+import errno
+import json
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from tamis import _native
+from tamis._types import SchemaLike, Spelling, check_count, check_keywords, native_schema
+from tamis.connectors.sql import values
+from tamis.connectors.sql.address import Address, Location, address_of
+from tamis.connectors.sql.database import (
+    Column,
+    Database,
+    Selection,
+    TableLike,
+    database_class,
+    reporting,
+    table_parts,
+)
+from tamis.connectors.sql.paging import KeyRange, Pages
+from tamis.errors import ParseError, PlanError, TamisError
+from tamis.source import ScanPlan, Source, _Adapter
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_PAGE_ROWS = 100_000
+_FINAL_SEMICOLON = re.compile(r";(\s|;|--[^\n'\"]*)*\Z")
+
+#: The addresses that this process is reading, by the identity of each connection.
+_being_read: dict[int, Address] = {}
+
+
+def is_being_read(address: Address) -> bool:
+    files = [each.target for each in list(_being_read.values()) if each.is_file]
+    return address.is_file and os.path.realpath(address.target) in map(os.path.realpath, files)
+
+
+class DatabaseSource(Source):
+    """The base of the sources that read a database."""
+
+    #: What `scan` passes a name after `#` as.
+    _part_option = "table"
+
+    def __init__(
+        self,
+        address: Address,
+        query: str | None,
+        table: TableLike | None,
+        schema: SchemaLike | None,
+        spelling: Spelling,
+    ) -> None:
+        check_keywords(type(self).__name__, spelling, Spelling.__annotations__)
+        if query is not None and table is not None:
+            raise PlanError("pass either query= or table=, not both")
+        if query is not None and ("\0" in query or not query.strip()):
+            raise PlanError("query= must be one SELECT")
+        self._address = address
+        self._selection = Selection(
+            None if table is None else table_parts(table, address),
+            None if query is None else _FINAL_SEMICOLON.sub("", query),
+        )
+        self._schema = None if schema is None else native_schema(schema)
+        self._options: dict[str, Any] = {**spelling, "schema": self._schema}
+        self._columns: dict[str, Column] = {}
+
+    def _arguments(self) -> dict[str, Any]:
+        table, query = self._selection
+        return {"table": table and ".".join(table), "query": query}
+
+    def __repr__(self) -> str:
+        given = [f"{name}={value!r}" for name, value in self._arguments().items() if value]
+        return f"{type(self).__name__}({', '.join([repr(self._address.shown), *given])})"
+
+    def _paths(self) -> list[str]:
+        return [self._address.target] if self._address.is_file else []
+
+    def _check_exists(self) -> None:
+        if self._address.is_file and not os.path.exists(self._address.target):
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), self._address.shown)
+
+    def _open(self) -> _native.Source:
+        self._check_exists()
+        # A run notes the columns that it found, on a copy of its own.
+        return _native.Source.of_python(_Adapter(copy.copy(self)), self._options)
+
+    @contextmanager
+    def _connected(self, error: type[TamisError] = TamisError) -> Iterator[Database]:
+        self._check_exists()
+        with reporting(self._address, TamisError, "connect"):
+            database = database_class(self._address)(self._address, writing=False)
+        _being_read[id(database)] = self._address
+        try:
+            with reporting(self._address, error, "read"), closing(database):
+                yield database
+        finally:
+            del _being_read[id(database)]
+
+    def _selected(self, database: Database) -> Selection:
+        if any(self._selection):
+            return self._selection
+        tables = sorted(database.tables())
+        if len(tables) != 1:
+            held = f"holds {', '.join(tables)}" if tables else "holds no table"
+            raise PlanError(f"{self._address.shown} {held}", hint="pass table= or query=")
+        return Selection((tables[0],), None)
+
+    def _wanted(self) -> set[str] | None:
+        return None if self._schema is None else {name for name, _ in self._schema}
+
+    def _describe(self) -> dict[str, Column]:
+        with self._connected(PlanError) as database:
+            columns = database.describe(self._selected(database), self._wanted())
+        for name, count in Counter(column.name for column in columns).items():
+            if count > 1:
+                raise PlanError(f"the query has two columns named {name!r}", hint="rename with AS")
+        return {column.name: column for column in columns}
+
+    def columns(self) -> pa.Schema:
+        self._columns = self._describe()
+        return pa.schema([(name, column.type) for name, column in self._columns.items()])
+
+    def accept(self, plan: ScanPlan) -> ScanPlan:
+        kind = database_class(self._address)
+        if not kind.can_refine(self._selection):
+            return ScanPlan()
+        filters = tuple(
+            (name, op, value)
+            for name, op, value in plan.filters
+            if name in self._columns and _is_safe(kind, self._columns[name], op, value)
+        )
+        # A database may let more rows pass than Tamis will, and those must not use up the limit.
+        return ScanPlan(plan.columns, filters, None if plan.filters else plan.limit)
+
+    def read(self, plan: ScanPlan) -> Iterator[Any]:
+        known = self._columns or self._describe()
+        columns = [known[name] for name in (known if plan.columns is None else plan.columns)]
+        with self._connected() as database:
+            batches = self._batches(database, columns or [Column("", pa.int64(), "1")], plan)
+            for batch in batches:
+                if columns:
+                    yield from _decoded(batch, columns)
+                else:
+                    yield batch.select([])
+
+    def _batches(
+        self, database: Database, columns: Sequence[Column], plan: ScanPlan
+    ) -> Iterator[pa.RecordBatch]:
+        selection = self._selected(database)
+        conditions = [
+            f"{database.quote(name)} {'=' if op == '==' else op} "
+            + database.bind(value, self._columns[name].declared)
+            for name, op, value in plan.filters
+        ]
+        return database.scan(selection, columns, " AND ".join(conditions) or "1 = 1", plan.limit)
+
+
+def _is_safe(kind: type[Database], column: Column, op: str, value: Any) -> bool:
+    """Whether the database would keep at least the rows that Tamis keeps."""
+    if not column.comparable:
+        return False
+    if isinstance(value, str):
+        # Collations order text in their own ways, but under any of them equal text is equal.
+        is_known = kind.compares_any_text or value.isascii()
+        return column.type == values.TEXT and op == "==" and "\0" not in value and is_known
+    if isinstance(value, float):
+        return math.isfinite(value)
+    if isinstance(value, int):
+        return -(2**63) <= value < 2**63
+    return isinstance(value, decimal.Decimal | datetime.date)
+
+
+def _decoded(batch: pa.RecordBatch, columns: Sequence[Column]) -> Iterator[Any]:
+    """Batches, and a bad record for each row with a value that its type cannot hold."""
+
+    def decode(rows: pa.RecordBatch) -> pa.RecordBatch:
+        arrays = []
+        for column, array in zip(columns, rows.columns, strict=True):
+            try:
+                arrays.append(column.decode(array, column.type))
+            except values.MISFIT as cause:
+                raise ValueError(column, array, cause) from None
+        return pa.record_batch(arrays, names=[column.name for column in columns])
+
+    for rows, result in values.converted_parts(batch, decode):
+        if not isinstance(result, Exception):
+            yield result
+            continue
+        column, array, cause = result.args
+        record = {c.name: values.shown(a) for c, a in zip(columns, rows.columns, strict=True)}
+        reason = f": {cause}" if type(cause) is ValueError else ""
+        yield ParseError(
+            f"cannot read {values.shown(array)!r} as {column.type}{reason}",
+            column=column.name,
+            text=json.dumps(record, ensure_ascii=False, default=str),
+            hint="cast the column to text in query=, or set such rows aside with rejects=",
+        )
+
+
+class SQLSource(DatabaseSource):
+    """A table or a query of SQLite, PostgreSQL, MySQL or MariaDB, streamed in one transaction.
+
+    Args:
+        uri: `postgresql://user:password@host/name`, `mysql://...`, `sqlite:///path`, or a path.
+        query: One SELECT.
+        table: "name" or "schema.name". Neither is needed of a database with one table.
+        page_by: A column, best an indexed one, to read in order of, with a query for each page.
+            It may repeat or be null. Workers share a table by it.
+        page_size: The rows of a page, 100,000 by default. Equal keys stay on one page.
+        schema: Exactly the columns that come out, and their types.
+    """
+
+    def __init__(
+        self,
+        uri: Location,
+        query: str | None = None,
+        table: TableLike | None = None,
+        *,
+        page_by: str | None = None,
+        page_size: int | None = None,
+        schema: SchemaLike | None = None,
+        **spelling: Unpack[Spelling],
+    ) -> None:
+        super().__init__(address_of(uri), query, table, schema, spelling)
+        check_count("page_size", page_size, least=1)
+        if page_size is not None and page_by is None:
+            raise PlanError("page_size= needs page_by=", hint="without pages, rows still stream")
+        self._page_by, self._page_size = page_by, page_size or _PAGE_ROWS
+        #: Set on a shard, which also keeps the columns that were found for the whole.
+        self._keys: KeyRange | None = None
+
+    def _arguments(self) -> dict[str, Any]:
+        return {**super()._arguments(), "page_by": self._page_by}
+
+    def _wanted(self) -> set[str] | None:
+        wanted = super()._wanted()
+        return wanted | {self._page_by} if wanted and self._page_by else wanted
+
+    def _describe(self) -> dict[str, Column]:
+        return self._columns if self._keys else super()._describe()
+
+    def accept(self, plan: ScanPlan) -> ScanPlan:
+        if self._page_by is None:
+            return super().accept(plan)
+        # No filters: a row's number is its place among all keys, however many workers read them.
+        return ScanPlan(plan.columns, (), None if plan.filters else plan.limit)
+
+    def _pages(self, database: Database, columns: dict[str, Column]) -> Pages:
+        if self._page_by not in columns:
+            raise PlanError(
+                f"no column named {self._page_by!r} to page by",
+                hint=f"the columns are {', '.join(columns)}",
+            )
+        return Pages(database, self._selected(database), columns[self._page_by])
+
+    def _batches(
+        self, database: Database, columns: Sequence[Column], plan: ScanPlan
+    ) -> Iterator[pa.RecordBatch]:
+        if self._page_by is None:
+            return super()._batches(database, columns, plan)
+        pages = self._pages(database, self._columns or self._describe())
+        return pages.read(columns, self._keys or KeyRange(), self._page_size, plan.limit)
+
+    def _shards(self, most: int) -> list[Source]:
+        if self._page_by is None or self._keys:
+            return []
+        columns = self._describe()
+        with self._connected() as database:
+            parts = self._pages(database, columns).split(most)
+        shards: list[Source] = []
+        for keys, rows_before in parts:
+            shard = copy.copy(self)
+            shard._columns, shard._keys = columns, keys
+            shard._options = {**self._options, "first_row": rows_before}
+            shards.append(shard)
+        return shards

@@ -1,0 +1,302 @@
+"""The traps of each database and its client."""
+
+import json
+import sqlite3
+from contextlib import closing
+from datetime import date, datetime, time, timedelta, timezone
+from decimal import Decimal
+from uuid import UUID
+
+import pyarrow as pa
+import pytest
+from tamis import (
+    ArrowSource,
+    FilterRows,
+    IterSource,
+    JSONSink,
+    ParseError,
+    PlanError,
+    SelectFields,
+    SinkError,
+    SQLSink,
+    SQLSource,
+    TamisError,
+    col,
+)
+
+
+def column(source):
+    return source.to_arrow()["x"]
+
+
+def write_column(uri, values, kind=None, mode="replace"):
+    ArrowSource(pa.table({"x": pa.array(values, kind)})).write(SQLSink(uri, "d", mode))
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    """``sqlite(declared, values)`` makes the table d with one column x, and gives the path."""
+
+    def sqlite(declared, values, script=""):
+        path = tmp_path / "a #b?.db"
+        with closing(sqlite3.connect(path)) as client, client:
+            client.execute(f"CREATE TABLE d (x {declared})")
+            client.executemany("INSERT INTO d VALUES (?)", [(value,) for value in values])
+            client.executescript(script)
+        return path
+
+    return sqlite
+
+
+@pytest.mark.parametrize("how", [{"table": "d"}, {"query": "SELECT x FROM d"}, {"page_by": "x"}])
+@pytest.mark.parametrize(
+    ("declared", "first", "last", "expected"),
+    [
+        ("INTEGER", 1, 7.25, [1.0, 7.25]),
+        ("INTEGER", 1, "n/a", ["1", "n/a"]),
+        ("INTEGER", 0.5, 2**53 + 1, ["0.5", "9007199254740993"]),
+        ("TEXT", None, "007", [None, "007"]),
+        ("REAL", None, 1.0, [None, 1.0]),
+        ("", None, 2**63 - 1, [None, 2**63 - 1]),
+        ("", "a", b"\xff", [b"a", b"\xff"]),
+        ("BOOLEAN", 0, 1, [False, True]),
+        ("BOOLEAN", 0, 2, [0, 2]),
+        ("DATE", "2025-01-31", "2025-02-01", [date(2025, 1, 31), date(2025, 2, 1)]),
+        ("DATE", "2025-01-31", "2025-02-30", ["2025-01-31", "2025-02-30"]),
+        ("DATETIME", None, "2025-01-31T01:02:03.5", [None, datetime(2025, 1, 31, 1, 2, 3, 500000)]),
+        ("DATETIME", None, "2025-01-31 01:02:03+01:00", [None, "2025-01-31 01:02:03+01:00"]),
+        ("TIME", "01:02:03", "24:00:00", ["01:02:03", "24:00:00"]),
+    ],
+)
+def test_sqlite_types_hold_for_the_whole_column(sqlite, how, declared, first, last, expected):
+    found = column(SQLSource(sqlite(declared, [first] * 9000 + [last]), **how)).to_pylist()
+    assert len(found) == 9001
+    assert {repr(value) for value in found} == set(map(repr, expected))
+
+
+def test_sqlite_floats_among_text_keep_every_digit(sqlite):
+    assert float(column(SQLSource(sqlite("", [0.1 + 0.2, "a"])))[0].as_py()) == 0.1 + 0.2
+
+
+def test_sqlite_text_that_is_not_utf8_is_a_bad_record(sqlite, tmp_path):
+    source = SQLSource(sqlite("TEXT", ["a"], "INSERT INTO d VALUES (CAST(x'e9' AS TEXT)), ('b')"))
+    with pytest.raises(ParseError, match=r"line 2, column \"x\""):
+        source.collect()
+    assert source.collect(rejects=JSONSink(tmp_path / "bad.jsonl")) == [{"x": "a"}, {"x": "b"}]
+
+
+def test_sqlite_indexes_and_collations_change_no_result(sqlite):
+    script = "ALTER TABLE d ADD y DEFAULT 'a long enough value'; CREATE INDEX i ON d (x)"
+    source = SQLSource(sqlite("TEXT COLLATE NOCASE", ["b", "A", "a"], script), table="d")
+    assert column(source | SelectFields("x")).to_pylist() == ["b", "A", "a"]
+    assert column(source | FilterRows(col("x") == "a")).to_pylist() == ["a"]
+    assert column(source | FilterRows(col("x") < "a")).to_pylist() == ["A"]
+
+
+def test_sqlite_does_not_drop_rows_on_conflict(sqlite):
+    with pytest.raises(SinkError, match="UNIQUE"):
+        write_column(sqlite("INTEGER UNIQUE ON CONFLICT IGNORE", [1]), [1], mode="append")
+
+
+@pytest.mark.parametrize(("value", "kind"), [(float("nan"), None), (2**64 - 1, pa.uint64())])
+def test_sqlite_refuses_what_it_would_change(tmp_path, value, kind):
+    with pytest.raises(SinkError, match=f"cannot hold '{value}'"):
+        write_column(tmp_path / "a.db", [value], kind)
+
+
+def test_sqlite_keeps_nanoseconds_and_nul(tmp_path):
+    table = pa.table({"x": pa.array([1], pa.timestamp("ns")), "s": ["a\0b"]})
+    ArrowSource(table).write(SQLSink(tmp_path / "a.db", "d"))
+    assert SQLSource(tmp_path / "a.db", schema=table.schema).to_arrow() == table
+
+
+def test_sqlite_uris(tmp_path, monkeypatch, write):
+    monkeypatch.chdir(tmp_path)
+    write_column("sqlite:///a.db", [1])
+    assert SQLSource(f"sqlite:///{tmp_path}/a.db").collect() == [{"x": 1}]
+    with pytest.raises(PlanError, match="local file"):
+        SQLSink("sqlite:///:memory:", "d")
+    with pytest.raises(TamisError, match="not a database"):
+        SQLSource(write("text.db", "a,b\n" * 100), table="d").collect()
+
+
+@pytest.mark.parametrize(
+    ("selected", "expected"),
+    [
+        ("1.50::numeric(10, 2)", Decimal("1.50")),
+        ("1200::numeric(2, -2)", Decimal("1200")),
+        ("sum(9223372036854775807)", Decimal(2**63 - 1)),
+        ("1e-20", Decimal("1e-20")),
+        ("1e80", "1" + "0" * 80),
+        ("'NaN'::numeric", "NaN"),
+        ("12.34::money", Decimal("12.34")),
+        ("'1 day 00:00:00.000001'::interval", timedelta(days=1, microseconds=1)),
+        ("'1 month 2 days'::interval", "P1M2D"),
+        ("'2025-01-01 00:00+02'::timestamptz", datetime(2024, 12, 31, 22, tzinfo=timezone.utc)),
+        ("'01:00+02'::timetz", "01:00:00+02"),
+        (f"'{UUID(int=1)}'::uuid", str(UUID(int=1))),
+        ("""'{"a": [1]}'::jsonb""", '{"a": [1]}'),
+        ("'127.0.0.1'::inet", "127.0.0.1"),
+        ("4294967295::oid", "4294967295"),
+        ("'a'::char(3)", "a  "),
+        ("ARRAY[1, NULL]", [1, None]),
+        ("ARRAY[[1, 2], [3, 4]]", "[[1,2],[3,4]]"),
+        ("ARRAY[1.10]", "[1.10]"),
+        ("ROW(1, 'a')", '{"f1":1,"f2":"a"}'),
+        ("NULL::uuid", None),
+    ],
+)
+def test_postgres_types(postgres, selected, expected):
+    (value,) = column(SQLSource(postgres.uri, f"SELECT {selected} AS x")).to_pylist()
+    assert (type(value), value) == (type(expected), expected)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "'infinity'::timestamp",
+        "'-infinity'::timestamptz",
+        "'294276-01-01'::timestamp",
+        "'infinity'::date",
+        "'-infinity'::date",
+        "'24:00'::time",
+        "'NaN'::numeric(5, 2)",
+        "ARRAY['infinity'::date]",
+    ],
+)
+def test_postgres_values_that_arrow_lacks_are_bad_records(postgres, tmp_path, value):
+    source = SQLSource(
+        postgres.uri,
+        f"SELECT n, x FROM generate_series(1, 3) AS n LEFT JOIN (SELECT {value} AS x) AS v"
+        " ON n = 2 ORDER BY n",
+    )
+    with pytest.raises(ParseError, match=r'line 2, column "x"'):
+        source.collect()
+    bad = tmp_path / "bad.jsonl"
+    assert [row["n"] for row in source.collect(rejects=JSONSink(bad))] == [1, 3]
+    assert json.loads(json.loads(bad.read_text())["raw"])["n"] == 2
+
+
+@pytest.mark.parametrize("server", ["postgres", "mariadb"])
+def test_servers_keep_uint64_and_refuse_nanoseconds(request, server):
+    server = request.getfixturevalue(server)
+    write_column(server.uri, [2**64 - 1], pa.uint64())
+    for kind in (pa.timestamp("ns"), pa.time64("ns")):
+        with pytest.raises(SinkError, match="row 2"):
+            write_column(server.uri, [1000, 1001], kind)
+    assert server.run("SELECT x FROM d") == [(2**64 - 1,)]
+
+
+def test_postgres_refuses_what_it_would_change(postgres):
+    with pytest.raises(SinkError, match="would change the column name"):
+        IterSource([{"é" * 40: 1}]).write(SQLSink(postgres.uri, "d", "replace"))
+    with pytest.raises(SinkError, match="63 bytes"):
+        IterSource([{"x": 1}]).write(SQLSink(postgres.uri, "d" * 64))
+    with pytest.raises(SinkError, match="0x00"):
+        write_column(postgres.uri, ["a\0b"])
+    postgres.run("DROP TABLE IF EXISTS d", "CREATE TABLE d (x timestamptz)")
+    with pytest.raises(SinkError, match="time zone"):
+        write_column(postgres.uri, [datetime(2025, 1, 1)], mode="append")
+
+
+def test_postgres_appends_to_its_own_types_in_another_schema(postgres):
+    postgres.run(
+        "CREATE SCHEMA other",
+        "CREATE TYPE other.mood AS ENUM ('ok')",
+        "CREATE DOMAIN other.price AS numeric(5, 2)",
+        "CREATE TABLE other.d (id serial, u uuid, j jsonb, m other.mood, n numeric, a text[],"
+        " p other.price, c char(3))",
+    )
+    row = {"u": str(UUID(int=1)), "j": {"k": 1}, "m": "ok", "n": Decimal("1.50")}
+    row |= {"a": ['"\\', None, "NULL"], "p": 2.5, "c": "abc"}
+    sink = SQLSink(postgres.uri, "other.d", "append")
+    IterSource([row]).write(sink)
+    for wrong in ({"m": "bad"}, {"p": 2.555}):
+        with pytest.raises(SinkError):
+            IterSource([{**row, **wrong}]).write(sink)
+    assert postgres.run("SELECT * FROM other.d") == [(1, UUID(int=1), *list(row.values())[1:])]
+    assert SQLSource(postgres.uri, table="other.d", page_by="u", page_size=1).count() == 1
+    IterSource([{"x": 1}]).write(SQLSink(postgres.uri, "other.d", "replace"))
+    assert postgres.run("SELECT * FROM other.d") == [(1,)]
+
+
+def test_postgres_in_another_encoding(postgres):
+    postgres.run("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0")
+    uri = postgres.uri.removesuffix(postgres.database) + "latin"
+    write_column(uri, ["é"])
+    assert SQLSource(uri, "SELECT x, length(x) AS n FROM d").collect() == [{"x": "é", "n": 1}]
+    assert (SQLSource(uri) | FilterRows(col("x") == "😀")).count() == 0
+
+
+def test_postgres_reads_cannot_write(postgres):
+    postgres.run("CREATE SEQUENCE counter")
+    with pytest.raises(TamisError, match="read-only"):
+        SQLSource(postgres.uri, "SELECT nextval('counter')").collect()
+    with pytest.raises(PlanError, match="two columns named 'x'"):
+        SQLSource(postgres.uri, "SELECT 1 AS x, 2 AS x").collect()
+
+
+@pytest.mark.parametrize(
+    ("declared", "literal", "expected"),
+    [
+        ("DECIMAL(40, 20)", "0.12345678901234567891", Decimal("0.12345678901234567891")),
+        ("FLOAT", "16777216", 16777216.0),
+        ("BOOLEAN", "2", 2),
+        ("INT(5) ZEROFILL", "42", 42),
+        ("BIT(9)", "b'100000001'", 257),
+        ("YEAR", "2025", 2025),
+        ("TIME(1)", "'01:02:03.5'", time(1, 2, 3, 500000)),
+        ("TIME", "'-100:00:01'", -timedelta(hours=100, seconds=1)),
+        ("TIMESTAMP", "FROM_UNIXTIME(86400)", datetime(1970, 1, 2, tzinfo=timezone.utc)),
+        ("ENUM('b', 'a')", "'a'", "a"),
+        ("VARCHAR(3) CHARACTER SET latin1", "'é'", "é"),
+        ("VARCHAR(3) COLLATE utf8mb4_bin", "'é'", "é"),
+        ("VARBINARY(3)", "x'ff'", b"\xff"),
+        ("JSON", "'[1]'", "[1]"),
+    ],
+)
+def test_mysql_types(mariadb, declared, literal, expected):
+    mariadb.run(
+        "DROP TABLE IF EXISTS d",
+        f"CREATE TABLE d (x {declared} NULL)",
+        f"INSERT INTO d VALUES ({literal}), (NULL)",
+    )
+    source = SQLSource(mariadb.uri, table="d")
+    source.write(SQLSink(mariadb.uri, "d", "append"))
+    found = column(source).to_pylist()
+    assert (type(found[0]), found) == (type(expected), [expected, None] * 2)
+
+
+def test_mysql_zero_dates_are_bad_records(mariadb):
+    mariadb.run(
+        "SET sql_mode = ''",
+        "DROP TABLE IF EXISTS d",
+        "CREATE TABLE d (x DATE, f FLOAT)",
+        "INSERT INTO d VALUES ('0000-00-00', 1)",
+    )
+    with pytest.raises(ParseError, match="0000-00-00"):
+        SQLSource(mariadb.uri, table="d").collect()
+    with pytest.raises(PlanError, match="would round the FLOAT"):
+        SQLSource(mariadb.uri, "SELECT f FROM d ORDER BY f").collect()
+
+
+def test_mysql_refuses_what_it_could_not_undo_or_hold(mariadb):
+    mariadb.run("DROP TABLE IF EXISTS d", "CREATE TABLE d (x INT) ENGINE MyISAM")
+    with pytest.raises(SinkError, match="MyISAM may not undo"):
+        write_column(mariadb.uri, [1], mode="append")
+    with pytest.raises(SinkError, match="no such number"):
+        write_column(mariadb.uri, [float("inf")])
+    mariadb.run(
+        "DROP TABLE d",
+        "CREATE TABLE d (x INT PRIMARY KEY)",
+        "CREATE TABLE child (x INT, FOREIGN KEY (x) REFERENCES d (x))",
+    )
+    with pytest.raises(SinkError, match="foreign key of 'child'"):
+        write_column(mariadb.uri, [1])
+    mariadb.run("DROP TABLE child")
+
+
+def test_mysql_password_with_any_characters(mariadb):
+    mariadb.run(f"CREATE USER odd@'{mariadb.host}' IDENTIFIED BY 'é@/:?'")
+    uri = f"mysql+pymysql://odd:%C3%A9@%2F:%3F@{mariadb.host}:{mariadb.port}"
+    assert SQLSource(uri, "SELECT 1 AS x").collect() == [{"x": 1}]
