@@ -1,0 +1,184 @@
+"""What reading and writing share: a topic's address, and a client that never hangs."""
+
+from __future__ import annotations
+
+import re
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable, Mapping
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from typing import Any, TypeVar
+from urllib.parse import unquote
+
+from tamis.connectors import import_client
+from tamis.errors import PlanError, TamisError
+
+T = TypeVar("T")
+#: Work that yields whenever it has waited for a moment, so that its run can be cancelled.
+Waiting = Generator[None, None, T]
+
+MOMENT = 0.1
+
+_URI = re.compile(
+    r"kafka://(?:(?P<user>[^:/]*):(?P<password>.*)@)?"
+    r"(?P<brokers>[\w.:,\[\]-]+)/(?P<topic>[\w.-]{1,249})",
+    re.ASCII,
+)
+_SECRET_SETTING = re.compile(r"pass|secret|token|jaas|key\.pem")
+#: The errors of a cluster that is starting, or electing a leader.
+_PASSING = (
+    "_TRANSPORT",
+    "_ALL_BROKERS_DOWN",
+    "_TIMED_OUT",
+    "_TIMED_OUT_QUEUE",
+    "_WAIT_COORD",
+    "LEADER_NOT_AVAILABLE",
+    "NOT_LEADER_FOR_PARTITION",
+    "NOT_COORDINATOR",
+    "COORDINATOR_NOT_AVAILABLE",
+    "COORDINATOR_LOAD_IN_PROGRESS",
+)
+
+
+def finish(work: Waiting[T]) -> T:
+    try:
+        while True:
+            next(work)
+    except StopIteration as end:
+        result: T = end.value
+        return result
+
+
+class Topic:
+    """A topic, and how to reach it. As text it is the URI without its login."""
+
+    def __init__(
+        self, uri: str, config: Mapping[str, Any] | None, timeout: float, reserved: Iterable[str]
+    ) -> None:
+        parts = _URI.fullmatch(uri)
+        if parts is None:
+            raise PlanError(
+                "a Kafka URI is kafka://host:port/topic, with commas between several brokers",
+                hint="a topic's name has letters, digits and . _ -; settings go in config=",
+            )
+        if not 0 < timeout <= 86_400:
+            raise PlanError(f"timeout must be a number of seconds, up to a day, not {timeout!r}")
+        for name in {"bootstrap.servers", "metadata.broker.list", *reserved} & {*(config or ())}:
+            raise PlanError(
+                f"config= cannot set {name!r}, which follows from the other arguments",
+                hint="leave it out",
+            )
+        self.name: str = parts["topic"]
+        self.timeout = timeout
+        self.settings: dict[str, Any] = {"bootstrap.servers": parts["brokers"]}
+        if parts["user"] is not None:
+            self.settings |= {
+                "security.protocol": "SASL_SSL",
+                "sasl.mechanism": "PLAIN",
+                "sasl.username": unquote(parts["user"]),
+                "sasl.password": unquote(parts["password"]),
+            }
+        self.settings |= config or {}
+
+    def __str__(self) -> str:
+        return f"kafka://{self.settings['bootstrap.servers']}/{self.name}"
+
+    def without_secrets(self, text: str) -> str:
+        for name, value in self.settings.items():
+            if _SECRET_SETTING.search(name) and isinstance(value, str) and value:
+                text = text.replace(value, "***")
+        return text
+
+
+class Client:
+    """One run's Consumer or Producer.
+
+    librdkafka retries for ever, and its blocking calls ignore Ctrl-C and sometimes take no timeout.
+    So they run on a thread of their own, which is left behind when time is up.
+    """
+
+    def __init__(
+        self, kind: str, topic: Topic, defaults: Mapping[str, Any], error: type[TamisError]
+    ) -> None:
+        self.kafka = import_client("confluent_kafka", "kafka")
+        self.topic = topic
+        self._error = error
+        self._busy = threading.Lock()
+        self._closed = False
+        # The callback must not hold `self`: a cycle would keep the client's threads running.
+        self._troubles = troubles = dict[str, str]()
+        settings = {"client.id": "tamis", "log_level": 2, **defaults, **topic.settings}
+        settings.setdefault("error_cb", lambda cause: troubles.update({cause.name(): cause.str()}))
+        try:
+            self.handle = getattr(self.kafka, kind)(settings)
+        except (self.kafka.KafkaException, TypeError, ValueError) as cause:
+            reason = cause.args[0].str() if hasattr(cause.args[0], "str") else str(cause)
+            raise PlanError(f"{topic}: in config=: {topic.without_secrets(reason)}") from None
+
+    def failure(self, message: str, hint: str | None = None) -> TamisError:
+        message = self.topic.without_secrets(message)
+        error = self._error(f"{self.topic}: {message}", file=str(self.topic), hint=hint)
+        error.message = message
+        return error
+
+    def silence(self, doing: str) -> TamisError:
+        """The error for a cluster that has not answered, with the client's last word on why."""
+        reasons = [text for name, text in self._troubles.items() if name != "_ALL_BROKERS_DOWN"]
+        return self.failure(
+            f"cannot {doing}: no answer in {self.topic.timeout:g} s"
+            + "".join(f"; {reason}" for reason in reasons),
+            hint="check the brokers' addresses and the security settings, or raise timeout=",
+        )
+
+    def ask(self, doing: str, call: Callable[[], T]) -> Waiting[T]:
+        """The result of a blocking call, which is tried again while its error may pass."""
+        deadline = time.monotonic() + self.topic.timeout
+        while time.monotonic() < deadline:
+            answer = self._start(call)
+            while not wait([answer], MOMENT).done:
+                if time.monotonic() > deadline:
+                    raise self.silence(doing)
+                yield
+            try:
+                return answer.result()
+            except self.kafka.KafkaException as cause:
+                error = cause.args[0]
+            if error.name() not in _PASSING and not error.retriable():
+                raise self.failure(f"cannot {doing}: {error.str()}")
+            time.sleep(MOMENT)
+            yield
+        raise self.silence(doing)
+
+    def connect(self) -> Waiting[None]:
+        """Waits for any broker. Nothing is assigned or sent yet, so polling only brings errors."""
+        for _ in self.ask("reach a broker", self.describe):
+            self.handle.poll(0)
+            if refusal := self._troubles.get("_AUTHENTICATION"):
+                raise self.failure(f"the login was refused: {refusal}")
+            yield
+
+    def describe(self) -> Any:
+        return self.handle.list_topics(self.topic.name, self.topic.timeout).topics[self.topic.name]
+
+    def close(self, last_call: Callable[[], object]) -> None:
+        """Waits only briefly for `last_call`, since the broker may be gone."""
+        if not self._closed:
+            self._closed = True
+            wait([self._start(last_call)], 0 if self._busy.locked() else 5 * MOMENT)
+
+    def _start(self, call: Callable[[], T]) -> Future[T]:
+        answer: Future[T] = Future()
+
+        def work() -> None:
+            # Closing a client frees what a call that was left behind still uses.
+            with self._busy:
+                try:
+                    answer.set_result(call())
+                except Exception as cause:
+                    answer.set_exception(cause)
+
+        # An interpreter that is shutting down starts no threads.
+        with suppress(RuntimeError):
+            threading.Thread(target=work, name="tamis-kafka", daemon=True).start()
+        return answer

@@ -1,0 +1,259 @@
+"""One run's pass over a topic: where it starts and ends, and which offsets it may commit."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from tamis.connectors.kafka.client import MOMENT, Client, Topic, Waiting, finish
+from tamis.errors import TamisError
+
+_MESSAGES_PER_POLL = 20_000
+_SECONDS_BETWEEN_CHECKS = 5
+_FROM_THE_END = ("latest", "largest", "end")
+#: The group is giving the partitions new owners, who will read again what was not committed.
+_REBALANCING = (
+    "REBALANCE_IN_PROGRESS",
+    "ILLEGAL_GENERATION",
+    "UNKNOWN_MEMBER_ID",
+    "STALE_MEMBER_EPOCH",
+    "_ASSIGNMENT_LOST",
+)
+
+
+class Messages(NamedTuple):
+    """One poll's messages, by column."""
+
+    partitions: list[int]
+    offsets: list[int]
+    keys: list[bytes | None]
+    values: list[bytes | None]
+
+
+class _Stretch(NamedTuple):
+    """The run's records from `first` up to `stop` are a partition's offsets up to `next_offset`."""
+
+    first: int
+    stop: int
+    partition: int
+    next_offset: int
+
+
+class Ledger:
+    """Turns a number of records, in the order that they were read, into offsets to commit."""
+
+    def __init__(self) -> None:
+        self._stretches: deque[_Stretch] = deque()
+        self._records = 0
+
+    def add(self, partition: int, next_offset: int, records: int) -> None:
+        first, self._records = self._records, self._records + records
+        self._stretches.append(_Stretch(first, self._records, partition, next_offset))
+
+    def settle(self, records: int) -> dict[int, int]:
+        offsets = {}
+        while self._stretches and self._stretches[0].stop <= records:
+            _, _, partition, offsets[partition] = self._stretches.popleft()
+        if self._stretches and (cut := self._stretches[0]).first < records:
+            offsets[cut.partition] = cut.next_offset - (cut.stop - records)
+        return offsets
+
+
+class Consumer:
+    """An endless run in a group shares the partitions with its other members. Any other has all."""
+
+    def __init__(self, topic: Topic, group_id: str | None, endless: bool) -> None:
+        defaults = {
+            # The client needs a group, though it never joins this one or commits to it.
+            "group.id": group_id or "tamis",
+            "enable.auto.commit": False,
+            "enable.partition.eof": True,
+            # Any other policy passes over deleted messages without a word.
+            "auto.offset.reset": "error",
+            "isolation.level": "read_committed",
+            "fetch.wait.max.ms": 100,
+            "fetch.queue.backoff.ms": 10,
+        }
+        self._client = Client("Consumer", topic, defaults, TamisError)
+        self._kafka, self._handle, self._topic = self._client.kafka, self._client.handle, topic
+        self._group_id, self._endless = group_id, endless
+        self._is_member = endless and group_id is not None
+        self._partitions: set[int] = set()
+        #: The end of each partition that has not been read up to it; none in an endless run.
+        self._ends: dict[int, int] = {}
+        #: The offset after what has been read of each partition.
+        self._reached: dict[int, int] = {}
+        self._ledger = Ledger()
+        self._uncommitted: dict[int, int] = {}
+
+    def polls(self) -> Iterator[Messages | None]:
+        """None stands for a moment in which nothing came."""
+        yield from self._client.connect()
+        yield from self._find_partitions()
+        if self._is_member:
+            self._handle.subscribe([self._topic.name], on_assign=self._on_assign)
+        checked, idle = time.monotonic(), 0.0
+        while self._endless or self._ends:
+            polled = self._handle.consume(_MESSAGES_PER_POLL, MOMENT)
+            messages = self._wanted(polled)
+            yield messages if messages.values else None
+            idle = 0 if polled else idle + MOMENT
+            if not self._endless:
+                if idle > self._topic.timeout:
+                    raise self._client.silence(f"read partition {min(self._ends)} to its end")
+            elif time.monotonic() - checked > min(_SECONDS_BETWEEN_CHECKS, self._topic.timeout):
+                # Polls of a dead cluster look just like those of a quiet topic.
+                yield from self._find_partitions()
+                checked = time.monotonic()
+
+    def commit(self, records: int) -> None:
+        """The first `records` messages are durable."""
+        self._uncommitted |= self._ledger.settle(records)
+        owned = self._partitions
+        if self._is_member:
+            owned = {each.partition for each in self._handle.assignment()}
+        offsets = [self._at(*each) for each in self._uncommitted.items() if each[0] in owned]
+        doing = f"commit the offsets of group {self._group_id!r}, whose rows were written"
+        if not offsets or finish(self._client.ask(doing, partial(self._commit, offsets))):
+            self._uncommitted.clear()
+
+    def close(self) -> None:
+        self._client.close(self._handle.close)
+
+    def _at(self, partition: int, *offset: int) -> Any:
+        return self._kafka.TopicPartition(self._topic.name, partition, *offset)
+
+    def _checked(self, answers: list[Any]) -> list[Any]:
+        """A request can succeed while one of its partitions fails."""
+        for answer in answers:
+            if answer.error is not None:
+                raise self._kafka.KafkaException(answer.error)
+        return answers
+
+    def _commit(self, offsets: list[Any]) -> bool:
+        try:
+            self._checked(self._handle.commit(offsets=offsets, asynchronous=False))
+        except self._kafka.KafkaException as cause:
+            if self._is_member and cause.args[0].name() in _REBALANCING:
+                return False
+            raise
+        return True
+
+    def _find_partitions(self) -> Waiting[None]:
+        def describe() -> Any:
+            return self._checked([self._client.describe()])[0]
+
+        found = yield from self._client.ask("find the topic", describe)
+        new = sorted(found.partitions.keys() - self._partitions)
+        # A partition that is added during a run holds only messages that came during it.
+        skips_old = not self._partitions and self._skips_old_messages()
+        self._partitions.update(new)
+        if self._is_member or not new:
+            return
+        starts = yield from self._client.ask(
+            "find the group's offsets", partial(self._starts, new, skips_old)
+        )
+        if not self._endless:
+            for start in starts:
+                ask = partial(self._bounds, start.partition)
+                low, high = yield from self._client.ask("find the topic's end", ask)
+                if start.offset < 0:
+                    start.offset = high if skips_old else start.offset
+                if start.offset == high or (start.offset < 0 and low == high):
+                    self._advance(start.partition, high, 0)
+                else:
+                    self._ends[start.partition] = high
+            starts = [start for start in starts if start.partition in self._ends]
+        self._handle.incremental_assign(starts)
+
+    def _skips_old_messages(self) -> bool:
+        return self._topic.settings.get("auto.offset.reset") in _FROM_THE_END
+
+    def _bounds(self, partition: int) -> tuple[int, int]:
+        """Under read_committed, the upper one is where the first open transaction starts."""
+        bounds: tuple[int, int] | None = self._handle.get_watermark_offsets(
+            self._at(partition), self._topic.timeout
+        )
+        if bounds is None:
+            raise self._client.silence("find the topic's end")
+        return bounds
+
+    def _starts(self, partitions: list[int], skips_old: bool) -> list[Any]:
+        starts = [self._at(partition) for partition in partitions]
+        if self._group_id is not None and starts:
+            starts = self._checked(self._handle.committed(starts, self._topic.timeout))
+        otherwise = self._kafka.OFFSET_END if skips_old else self._kafka.OFFSET_BEGINNING
+        # A partition that comes back after a rebalance goes on from what this run already holds.
+        offsets = {s.partition: max(s.offset, self._reached.get(s.partition, -1)) for s in starts}
+        return [self._at(p, offset if offset >= 0 else otherwise) for p, offset in offsets.items()]
+
+    def _on_assign(self, handle: Any, partitions: list[Any]) -> None:
+        numbers = [each.partition for each in partitions]
+        try:
+            # Not through `ask`: during a callback, the client makes every other thread wait.
+            starts = self._starts(numbers, self._skips_old_messages())
+        except self._kafka.KafkaException as cause:
+            reason = cause.args[0].str()
+            raise self._client.failure(f"cannot find the group's offsets: {reason}") from None
+        settings = self._topic.settings
+        in_steps = settings.get("group.protocol") == "consumer" or "cooperative" in settings.get(
+            "partition.assignment.strategy", ""
+        )
+        (handle.incremental_assign if in_steps else handle.assign)(starts)
+
+    def _wanted(self, polled: list[Any]) -> Messages:
+        """The messages that lie before their partition's end, which are noted as read."""
+        wanted = Messages([], [], [], [])
+        for first, stop in _stretches(polled):
+            head = polled[first]
+            partition, offset = head.partition(), head.offset()
+            if (error := head.error()) is not None and error.name() != "_PARTITION_EOF":
+                self._check(error, partition)
+                continue
+            if not self._endless and partition not in self._ends:
+                continue
+            # Transaction markers take offsets too, so only this event may show the end.
+            after = offset if error is not None else offset + stop - first
+            if after >= self._ends.get(partition, after + 1):
+                after = self._ends.pop(partition)
+                self._handle.pause([self._at(partition)])
+            messages = polled[first : first + max(after - offset, 0)]
+            wanted.partitions.extend([partition] * len(messages))
+            wanted.offsets.extend(range(offset, after))
+            wanted.keys.extend([message.key() for message in messages])
+            wanted.values.extend([message.value() for message in messages])
+            self._advance(partition, after, len(messages))
+        return wanted
+
+    def _advance(self, partition: int, next_offset: int, records: int) -> None:
+        if self._group_id is not None and (records or self._reached.get(partition) != next_offset):
+            self._ledger.add(partition, next_offset, records)
+        self._reached[partition] = next_offset
+
+    def _check(self, error: Any, partition: int) -> None:
+        if error.name() == "_AUTO_OFFSET_RESET":
+            raise self._client.failure(
+                f"the next message of partition {partition} is gone: {error.str()}",
+                hint='config={"auto.offset.reset": "earliest"} goes on from the oldest one left',
+            )
+        # After a slow sink, the member joins its group again at the next poll.
+        if error.name() != "_MAX_POLL_EXCEEDED":
+            raise self._client.failure(f"cannot read: {error.str()}")
+
+
+def _stretches(polled: list[Any]) -> Iterator[tuple[int, int]]:
+    """The bounds of each event, and of each series of consecutive offsets in one partition."""
+    first, expected = 0, None
+    for at, message in enumerate(polled):
+        place = None
+        if message.error() is None:
+            place = message.partition(), message.offset() - at
+        if at and (place is None or place != expected):
+            yield first, at
+            first = at
+        expected = place
+    if polled:
+        yield first, len(polled)

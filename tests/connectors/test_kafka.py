@@ -1,0 +1,693 @@
+"""Kafka, over sockets: librdkafka's mock cluster, or the broker in TAMIS_KAFKA_BROKER.
+
+That broker must create topics at first use, with four partitions.
+"""
+
+import json
+import os
+import pickle
+import random
+import signal
+import subprocess
+import sys
+import threading
+import time
+import traceback
+import uuid
+from contextlib import contextmanager
+from datetime import date, datetime, timezone
+from decimal import Decimal
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import tamis
+from confluent_kafka import Consumer, Producer, TopicPartition
+from tamis import (
+    ArrowSource,
+    CastError,
+    FilterRows,
+    IterSource,
+    JSONSink,
+    KafkaSink,
+    KafkaSource,
+    Limit,
+    MapRows,
+    ParseError,
+    PlanError,
+    Sink,
+    SinkError,
+    TamisError,
+    col,
+)
+from test_docs import blocks
+
+REAL_BROKER = os.environ.get("TAMIS_KAFKA_BROKER")
+MOCK = """
+import sys, confluent_kafka
+owner = confluent_kafka.Producer({"test.mock.num.brokers": 1, "log_level": 0})
+(broker,) = owner.list_topics(timeout=30).brokers.values()
+print(f"{broker.host}:{broker.port}", flush=True)
+sys.stdin.read()
+"""
+#: Joining a group takes the mock several seconds by the classic protocol.
+QUICK_JOIN = {} if REAL_BROKER else {"group.protocol": "consumer"}
+PARTITIONS = range(4)
+
+
+@contextmanager
+def mock_cluster():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", MOCK], **pipes) as process:
+        try:
+            yield process.stdout.readline().strip(), process
+        finally:
+            process.kill()
+
+
+class Topic:
+    """A new topic, written and read through the client alone."""
+
+    def __init__(self, address, process=None):
+        self.name, self.group = f"topic-{uuid.uuid4().hex}", f"group-{uuid.uuid4().hex}"
+        self.uri = f"kafka://{address}/{self.name}"
+        self.settings = {"bootstrap.servers": address, "log_level": 0}
+        self._process = process
+        self._producer = Producer({**self.settings, "linger.ms": 1})
+        wait_for(lambda: self._producer.list_topics(self.name, 10).topics[self.name].partitions)
+
+    def send(self, values, partition=0, key=None):
+        for value in values:
+            encoded = json.dumps(value) if isinstance(value, dict) else value
+            self._producer.produce(self.name, encoded, key, partition)
+        assert self._producer.flush(30) == 0
+
+    def send_ids(self, ids, partition=0):
+        self.send([{"id": each} for each in ids], partition)
+
+    def stop_broker(self):
+        self._process.kill()
+        self._process.wait()
+
+    def source(self, **options):
+        return KafkaSource(self.uri, group_id=self.group, **options)
+
+    @contextmanager
+    def _consumer(self):
+        own = {"group.id": self.group, "enable.auto.commit": False, "enable.partition.eof": True}
+        with Consumer({**self.settings, **own, "fetch.wait.max.ms": 10}) as consumer:
+            yield consumer
+
+    def committed(self):
+        """The group's offsets, but for those at the very start."""
+        with self._consumer() as consumer:
+            found = consumer.committed([TopicPartition(self.name, n) for n in PARTITIONS], 10)
+        return {each.partition: each.offset for each in found if each.offset > 0}
+
+    def messages(self):
+        with self._consumer() as consumer:
+            consumer.assign([TopicPartition(self.name, n, -2) for n in PARTITIONS])
+            messages, ended = [], set()
+            while len(ended) < len(PARTITIONS):
+                message = consumer.poll(10)
+                ended.add(message.partition()) if message.error() else messages.append(message)
+        return messages
+
+    def values(self):
+        return [json.loads(message.value()) for message in self.messages()]
+
+
+class Kept(Sink):
+    """Rows count as `durable` only after a checkpoint or a commit."""
+
+    def __init__(self, on_write=lambda: None, checkpoints=True):
+        self.pending, self.durable, self._on_write = [], [], on_write
+        if checkpoints:
+            self.checkpoint = self.commit
+
+    def open(self, schema):
+        return self
+
+    def write(self, batch):
+        self.pending += batch.to_pylist()
+        self._on_write()
+
+    def commit(self):
+        self.durable, self.pending = self.durable + self.pending, []
+
+    def abort(self):
+        self.pending = []
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 25
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@contextmanager
+def in_background(source, sink, pipeline=None, **options):
+    """An endless run, which is ended in good order on the way out."""
+    outcome = []
+
+    def run():
+        try:
+            outcome.append((source if pipeline is None else pipeline).write(sink, **options))
+        except Exception as error:
+            outcome.append(error)
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    try:
+        yield outcome
+    finally:
+        wait_for(lambda: source._stop() or not thread.is_alive())
+
+
+def ids(rows):
+    return [row["id"] for row in rows]
+
+
+def rejects_in(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+@pytest.fixture(scope="module")
+def broker():
+    if REAL_BROKER:
+        yield REAL_BROKER
+    else:
+        with mock_cluster() as (address, _):
+            yield address
+
+
+@pytest.fixture
+def topic(broker):
+    return Topic(broker)
+
+
+@pytest.fixture
+def doomed():
+    """A topic on a mock of its own, which the test may stop."""
+    with mock_cluster() as cluster:
+        yield Topic(*cluster)
+
+
+@pytest.fixture(params=[None, {"id": int}], ids=["inferred", "declared"])
+def schema(request):
+    return request.param
+
+
+class TestReading:
+    def test_every_partition_in_its_own_order(self, topic, schema):
+        for partition in (0, 1, 3):
+            topic.send_ids(range(partition * 10_000, partition * 10_000 + 9000), partition)
+        source = KafkaSource(topic.uri, schema=schema, partition_column="p", offset_column="o")
+        rows = source.collect()
+        assert len(rows) == 27_000
+        for partition in (0, 1, 3):
+            own = [
+                (row["id"] - partition * 10_000, row["o"]) for row in rows if row["p"] == partition
+            ]
+            assert own == [(n, n) for n in range(9000)]
+
+    def test_an_empty_topic_keeps_its_columns(self, topic):
+        table = KafkaSource(topic.uri, schema={"id": int}).to_arrow()
+        assert table == pa.table({"id": pa.array([], pa.int64())})
+        assert KafkaSource(topic.uri).count() == 0
+
+    def test_inference_covers_every_message(self, topic):
+        topic.send([{"id": n, "size": 1, "name": "a"} for n in range(25_000)])
+        topic.send([{"id": 25_000, "size": 0.5, "name": 7, "late": [True]}])
+        rows = KafkaSource(topic.uri).collect()
+        assert rows[0] == {"id": 0, "size": 1.0, "name": "a", "late": None}
+        assert rows[-1] == {"id": 25_000, "size": 0.5, "name": "7", "late": [True]}
+
+    def test_a_scale_and_a_zone_are_found(self, topic):
+        topic.send([{"price": "1.5", "at": "2025-01-02T03:00:00+01:00", "other": 1}])
+        topic.send([{"price": 2.125}])
+        assert KafkaSource(topic.uri, schema={"price": Decimal, "at": datetime}).collect() == [
+            {"price": Decimal("1.500"), "at": datetime(2025, 1, 2, 2, tzinfo=timezone.utc)},
+            {"price": Decimal("2.125"), "at": None},
+        ]
+
+    def test_an_ambiguous_date_is_not_guessed(self, topic):
+        topic.send([{"day": "03/04/2025"}], partition=2)
+        with pytest.raises(CastError, match=r"(?s)partition 2, offset 0.*dayfirst"):
+            KafkaSource(topic.uri, schema={"day": date}).collect()
+        source = KafkaSource(topic.uri, schema={"day": date}, dayfirst=True)
+        assert source.collect() == [{"day": date(2025, 4, 3)}]
+
+    def test_keys(self, topic, tmp_path):
+        for key in ("é", None, b"\xff"):
+            topic.send([{"id": 1}], key=key)
+        source = KafkaSource(topic.uri, key_column="key")
+        rows = source.collect(rejects=JSONSink(tmp_path / "bad.jsonl"))
+        assert [row["key"] for row in rows] == ["é", None]
+        assert "key is not valid UTF-8" in rejects_in(tmp_path / "bad.jsonl")[0]["error"]
+        with pytest.raises(PlanError, match="already the name of a column"):
+            KafkaSource(topic.uri, key_column="id").collect()
+
+    def test_what_comes_during_a_run_is_left_for_the_next(self, topic):
+        topic.send_ids(range(30_000))
+        topic.send_ids([-1], partition=1)
+        sink = Kept(on_write=lambda: [topic.send_ids([-2], n) for n in PARTITIONS])
+        topic.source(schema={"id": int}).write(sink)
+        assert sorted(ids(sink.durable)) == list(range(-1, 30_000))
+        assert topic.committed() == {0: 30_000, 1: 1}
+        assert set(ids(topic.source())) == {-2}
+
+    def test_transaction_markers_neither_hang_nor_count(self, topic):
+        producer = Producer({**topic.settings, "transactional.id": topic.name})
+        producer.init_transactions(30)
+        for number in range(3):
+            producer.begin_transaction()
+            producer.produce(topic.name, json.dumps({"id": number}), partition=1)
+            producer.commit_transaction(30)
+        source = topic.source(schema={"id": int}, offset_column="offset", timeout=5)
+        first, rest = Kept(), Kept()
+        (source | Limit(2)).write(first)
+        source.write(rest)
+        assert first.durable == [{"id": 0, "offset": 0}, {"id": 1, "offset": 2}]
+        assert rest.durable == [{"id": 2, "offset": 4}]
+        assert topic.committed() == {1: 6}
+        assert source.count() == 0
+
+    def test_from_the_end(self, topic):
+        topic.send_ids([1])
+        source = topic.source(schema={"id": int}, config={"auto.offset.reset": "latest"})
+        assert source.write(Kept()).rows_read == 0
+        topic.send_ids([2])
+        assert ids(source) == [2]
+
+    def test_frames_and_pickles(self, topic):
+        topic.send_ids(range(10))
+        source = pickle.loads(pickle.dumps(topic.source()))
+        assert source.to_frame()["id"].sum() == 45
+        assert topic.committed() == {}
+
+
+GOOD = [b'{\r\n  "id": 1\r\n}\n', b'\xef\xbb\xbf{"id": 1}', b' {"id": 1}', b'{"id":\n1,"x":[\n{}]}']
+BAD = [
+    None,
+    b"",
+    b" \r\n",
+    b"\x0c",
+    b"\0",
+    b'{"id": 1}{"id": 1}',
+    b'{"id": 1}\n{"id": 1}',
+    b'{"id": 1, "x": "a\nb"}',
+    b'{"id": 1, "x": "\xff"}',
+    b'{"id": 1, "x": "\\ud800"}',
+    b'{"id": 1',
+    b'{"id": "',
+    b"[",
+    b"}",
+    b"\x1f\x8b\x08\0",
+    b'{"id": NaN}',
+]
+BAD_FOR_THE_SCHEMA = [b'[{"id": 1}, {"id": 1}]', b"1", b"null", b'{"id": "x"}', b'{"a":' * 300]
+
+
+class TestBadMessages:
+    @pytest.mark.parametrize("seed", range(3))
+    def test_each_message_is_one_record(self, topic, schema, seed, tmp_path):
+        rng = random.Random(seed)
+        sent = GOOD * 5 + BAD * 2 + (BAD_FOR_THE_SCHEMA * 2 if schema else [])
+        rng.shuffle(sent)
+        topic.send(sent, partition=2)
+        sink, bad = Kept(), tmp_path / "bad.jsonl"
+        source = topic.source(schema=schema, offset_column="at")
+        report = source.write(sink, rejects=JSONSink(bad))
+        assert [(row["at"], row["id"]) for row in sink.durable] == [
+            (at, 1) for at, value in enumerate(sent) if value in GOOD
+        ]
+        assert [(each["source"], each["line"], each["raw"]) for each in rejects_in(bad)] == [
+            (f"{topic.uri}#2", at, (value or b"").decode(errors="backslashreplace"))
+            for at, value in enumerate(sent)
+            if value not in GOOD
+        ]
+        assert report.rows_read == len(sent)
+        assert topic.committed() == {2: len(sent)}
+
+    def test_two_halves_do_not_make_a_whole(self, topic, schema, tmp_path):
+        topic.send([b'{"id": 1, "x":', b'{"id": 2}', b"}", b'{"id": 3}\n{"id": 4}'])
+        rows = KafkaSource(topic.uri, schema=schema).collect(rejects=JSONSink(tmp_path / "bad"))
+        assert rows == [{"id": 2}]
+
+    def test_an_array_is_one_row(self, topic):
+        topic.send([b'[{"a": 1}, {"a": 2}]'])
+        assert KafkaSource(topic.uri).collect() == [{"value": [{"a": 1}, {"a": 2}]}]
+
+    def test_without_rejects_the_run_stops_and_commits_nothing(self, topic, schema, tmp_path):
+        topic.send([{"id": 1}, b"{oops"], partition=3)
+        with pytest.raises(ParseError, match="partition 3, offset 1") as caught:
+            topic.source(schema=schema).to_parquet(tmp_path / "out.parquet")
+        assert (caught.value.line, caught.value.text) == (1, "{oops")
+        assert not list(tmp_path.iterdir())
+        assert topic.committed() == {}
+
+    def test_a_limit_passed_during_inference_names_the_message(self, topic):
+        topic.send([{"id": 1}, b'{"a":' * 300])
+        with pytest.raises(ParseError, match=r"partition 0, offset 1.*depth 200"):
+            KafkaSource(topic.uri).collect()
+
+
+class TestOffsets:
+    def test_a_run_goes_on_where_the_last_ended(self, topic, schema, tmp_path):
+        out = tmp_path / "out.parquet"
+        for numbers in (range(5), range(5, 8)):
+            topic.send_ids(numbers)
+            topic.source(schema=schema).to_parquet(out)
+            assert pq.read_table(out)["id"].to_pylist() == list(numbers)
+        assert topic.committed() == {0: 8}
+
+    def test_terminals_without_a_sink_commit_nothing(self, topic, schema):
+        topic.send_ids(range(7))
+        source = topic.source(schema=schema)
+        assert source.to_arrow().num_rows == source.count() == len(list(source)) == 7
+        assert source.head(2).num_rows == 2
+        assert source.to_batches().read_all().num_rows == 7
+        assert source.schema().names == ["id"]
+        assert topic.uri in source.explain(analyze=True)
+        assert topic.committed() == {}
+
+    def test_nothing_is_committed_before_the_sink_is(self, topic):
+        class Watched(Kept):
+            def commit(self):
+                seen.append(topic.committed())
+                super().commit()
+
+        seen = []
+        topic.send_ids(range(5))
+        topic.source(schema={"id": int}).write(Watched(checkpoints=False))
+        assert (seen, topic.committed()) == ([{}], {0: 5})
+
+    def test_a_failed_sink_loses_nothing(self, topic, schema):
+        class Broken(Kept):
+            def commit(self):
+                raise OSError("disk full")
+
+        topic.send_ids(range(5))
+        with pytest.raises(SinkError, match="disk full"):
+            topic.source(schema=schema).write(Broken())
+        assert ids(topic.source()) == list(range(5))
+
+    def test_a_limit_commits_only_what_it_took(self, topic, schema, tmp_path):
+        for partition in (0, 1):
+            for number in range(partition * 10, partition * 10 + 10):
+                topic.send([{"id": number}, b"bad"][: 1 + (number % 4 == 1)], partition)
+        evens = topic.source(schema=schema) | FilterRows(col("id") % 2 == 0) | Limit(4)
+        sink, rejected = Kept(), 0
+        for _ in range(3):
+            rejected += evens.write(sink, rejects=JSONSink(tmp_path / "bad")).rows_rejected
+        assert sorted(ids(sink.durable)) == list(range(0, 20, 2))
+        assert rejected == 5
+
+    def test_a_limit_after_python_commits_only_what_it_took(self, topic, schema):
+        topic.send_ids(range(10))
+        (topic.source(schema=schema) | MapRows(dict) | Limit(3)).write(Kept())
+        assert topic.committed() == {0: 3}
+
+    def test_messages_deleted_before_they_were_read_are_an_error(self, doomed):
+        doomed.send_ids([0])
+        doomed.source().write(Kept())
+        # The mock keeps about 5 MB of a partition.
+        for number in range(1, 15):
+            doomed.send([{"id": number, "filler": "x" * 500_000}])
+        with pytest.raises(TamisError, match=r"(?s)partition 0 is gone.*earliest"):
+            doomed.source(schema={"id": int}).count()
+        left = ids(doomed.source(schema={"id": int}, config={"auto.offset.reset": "earliest"}))
+        assert left == list(range(left[0], 15))
+        assert left[0] > 1
+
+
+class TestEndless:
+    def endless(self, topic, **options):
+        return topic.source(
+            **{"schema": {"id": int}, "until": None, "config": QUICK_JOIN, **options}
+        )
+
+    def test_rows_are_committed_as_they_become_durable(self, topic):
+        sink = Kept()
+        with in_background(self.endless(topic), sink) as outcome:
+            for count in (1, 2):
+                topic.send_ids([count], partition=1)
+                wait_for(lambda count=count: topic.committed() == {1: count})
+                assert len(sink.durable) == count
+        assert outcome[0].rows_written == 2
+
+    def test_a_sink_without_checkpoints_is_committed_at_the_stop(self, topic):
+        sink = Kept(checkpoints=False)
+        topic.send_ids(range(3))
+        with in_background(self.endless(topic), sink):
+            wait_for(lambda: len(sink.pending) == 3)
+            time.sleep(0.3)
+            assert topic.committed() == {}
+        assert (ids(sink.durable), topic.committed()) == ([0, 1, 2], {0: 3})
+
+    def test_a_reject_is_not_committed_before_it_is_durable(self, topic, tmp_path):
+        sink, bad = Kept(), tmp_path / "bad.jsonl"
+        topic.send([{"id": 1}, b"bad", {"id": 2}])
+        with in_background(self.endless(topic), sink, rejects=JSONSink(bad)):
+            wait_for(lambda: len(sink.pending + sink.durable) == 2)
+            time.sleep(0.3)
+            assert topic.committed().get(0, 0) <= 1 or bad.exists()
+        assert (len(rejects_in(bad)), topic.committed()) == (1, {0: 3})
+
+    def test_members_of_a_group_share_the_partitions(self, topic):
+        sinks, rounds = [Kept(), Kept()], iter(range(10_000))
+
+        def both_have_rows():
+            number = next(rounds)
+            topic.send_ids([number], partition=number % 4)
+            return all(sink.durable for sink in sinks)
+
+        with in_background(self.endless(topic), sinks[0]) as first:
+            wait_for(lambda: both_have_rows() or sinks[0].durable)
+            with in_background(self.endless(topic), sinks[1]) as second:
+                wait_for(both_have_rows)
+                sent = set(range(next(rounds)))
+                wait_for(lambda: {*ids(sinks[0].durable + sinks[1].durable)} == sent)
+        assert first[0].rows_written + second[0].rows_written < 2 * len(sent)
+
+    def test_the_classic_group_protocol(self, topic):
+        topic.send_ids(range(3))
+        sink = Kept()
+        (self.endless(topic, config=None) | Limit(3)).write(sink)
+        assert (ids(sink.durable), topic.committed()) == ([0, 1, 2], {0: 3})
+
+    def test_iteration_holds_no_row_back(self, topic):
+        topic.send_ids([1])
+        rows = iter(KafkaSource(topic.uri, schema={"id": int}, until=None))
+        assert next(rows) == {"id": 1}
+        topic.send_ids([2], partition=3)
+        assert next(rows) == {"id": 2}
+
+    def test_a_stop_does_not_reach_later_runs(self, topic):
+        source = KafkaSource(topic.uri, schema={"id": int}, until=None)
+        source._stop()
+        topic.send_ids([1])
+        assert ids(source | Limit(1)) == [1]
+
+    def test_topic_to_topic_in_a_pipe(self, topic, broker):
+        target = Topic(broker)
+        pipe = tamis.Pipe(self.endless(topic), KafkaSink(target.uri))
+        pipe.start()
+        topic.send_ids(range(5))
+        wait_for(lambda: topic.committed() == {0: 5})
+        assert sorted(ids(target.values())) == list(range(5))
+        pipe.shutdown()
+        assert pipe.report.success_count == 5
+
+    @pytest.mark.parametrize("reachable", [True, False])
+    def test_ctrl_c(self, doomed, reachable):
+        if not reachable:
+            doomed.stop_broker()
+        code = f"""
+import confluent_kafka, pyarrow, tamis
+source = tamis.KafkaSource({doomed.uri!r}, schema={{"id": int}}, until=None)
+try:
+    print("ready", flush=True)
+    source.count()
+except KeyboardInterrupt:
+    print("interrupted", flush=True)
+"""
+        with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as child:
+            child.stdout.readline()
+            time.sleep(0.7)
+            child.send_signal(signal.SIGINT)
+            assert child.communicate(timeout=5)[0] == b"interrupted\n"
+        assert child.returncode == 0
+
+    @pytest.mark.parametrize("given", [None, {"price": Decimal}, {"at": datetime}])
+    def test_types_must_be_known(self, topic, given):
+        with pytest.raises(PlanError, match="cannot infer types"):
+            KafkaSource(topic.uri, schema=given, until=None)
+
+
+EVERY_TYPE = pa.table(
+    {
+        "id": [0, 1, 2],
+        'a "b".c\n': ['"}\n{"id": 9}', "\0\r\u2028\x85 🙂\\", None],
+        "": ["", " ", None],
+        "int": [-(2**63), 2**63 - 1, None],
+        "unsigned": pa.array([0, 2**64 - 1, None], pa.uint64()),
+        "float": [0.1, -1.7976931348623157e308, None],
+        "bool": [True, False, None],
+        "decimal": pa.array([Decimal("1.50"), Decimal("9" * 30), None], pa.decimal128(38, 2)),
+        "date": [date(1, 1, 1), date(9999, 12, 31), None],
+        "time": pa.array([0, 86_399_999_999, None], pa.time64("us")),
+        "naive": pa.array([0, 1_700_000_000_123_456, None], pa.timestamp("us")),
+        "zoned": pa.array([0, 1_700_000_000_123_456, None], pa.timestamp("us", "UTC")),
+        "list": [[1, None], [], None],
+        "struct": [{"a": "x", "b": [0.5]}, {"a": None, "b": None}, None],
+    }
+)
+
+
+class TestWriting:
+    def test_every_type_there_and_back(self, topic):
+        assert ArrowSource(EVERY_TYPE).write(KafkaSink(topic.uri)).rows_written == 3
+        seen = sorted(topic.values(), key=lambda row: row["id"])
+        decoders = {"decimal": Decimal, "date": date.fromisoformat}
+        decoders |= dict.fromkeys(("naive", "zoned"), datetime.fromisoformat)
+        decoders["time"] = lambda text: datetime.fromisoformat(f"2000-01-01T{text}").time()
+        for row in seen[:2]:
+            row.update({name: decode(row[name]) for name, decode in decoders.items()})
+        assert seen == EVERY_TYPE.to_pylist()
+        back = KafkaSource(topic.uri, schema=EVERY_TYPE.schema).to_arrow()
+        assert back.sort_by("id") == EVERY_TYPE
+
+    def test_a_key_keeps_its_rows_together_and_in_order(self, topic):
+        rows = [{"id": n, "user": n % 7 or None} for n in range(5000)]
+        small_queue = {"queue.buffering.max.messages": 500}
+        IterSource(rows).write(KafkaSink(topic.uri, key="user", config=small_queue))
+        messages = topic.messages()
+        assert len(messages) == 5000
+        for user in range(1, 7):
+            own = [message for message in messages if message.key() == str(user).encode()]
+            assert len({message.partition() for message in own}) == 1
+            assert [json.loads(message.value()) for message in own] == rows[user::7]
+        with pytest.raises(PlanError, match="key='usr' is no column"):
+            IterSource(rows).write(KafkaSink(topic.uri, key="usr"))
+
+    def test_in_a_transaction(self, topic):
+        sink = KafkaSink(topic.uri, config={"transactional.id": topic.name})
+        IterSource([{"id": 1}, {"id": 2}]).write(sink)
+        assert sorted(ids(KafkaSource(topic.uri))) == [1, 2]
+
+    @pytest.mark.skipif(not REAL_BROKER, reason="the mock shows aborted messages to every reader")
+    def test_an_aborted_transaction_is_not_read(self, topic):
+        sink = KafkaSink(topic.uri, config={"transactional.id": topic.name})
+        writer = sink.open(EVERY_TYPE.schema)
+        writer.write(EVERY_TYPE.to_batches()[0])
+        time.sleep(1)
+        writer.abort()
+        assert KafkaSource(topic.uri).count() == 0
+
+    def test_as_the_sink_of_rejects(self, topic):
+        assert tamis.JSONSource(b'{"id": 1}\nbad\n').count(rejects=KafkaSink(topic.uri)) == 1
+        assert [reject["raw"] for reject in topic.values()] == ["bad"]
+
+    def test_what_cannot_be_sent_fails_the_run(self, topic):
+        with pytest.raises(SinkError, match=r"(?s)too large.*message\.max\.bytes"):
+            IterSource([{"text": "x" * 2_000_000}]).write(KafkaSink(topic.uri))
+        with pytest.raises(SinkError, match="column 'ratio'"):
+            IterSource([{"ratio": float("nan")}]).write(KafkaSink(topic.uri))
+        assert topic.messages() == []
+
+
+class TestFailures:
+    def test_no_broker(self, doomed):
+        doomed.stop_broker()
+        with pytest.raises(TamisError, match=r"no answer in 0\.5 s.*refused"):
+            KafkaSource(doomed.uri, timeout=0.5).collect()
+        with pytest.raises(SinkError, match=r"no answer in 0\.5 s.*refused"):
+            IterSource([], schema={"id": int}).write(KafkaSink(doomed.uri, timeout=0.5))
+
+    @pytest.mark.parametrize("until", ["end", None])
+    def test_a_missing_topic(self, topic, until):
+        with pytest.raises(TamisError, match=r"-not: cannot find the topic: .*Unknown topic"):
+            KafkaSource(f"{topic.uri}-not", "group", {"id": int}, until).collect()
+
+    @pytest.mark.parametrize("until", ["end", None])
+    def test_a_broker_that_stops_during_a_read(self, doomed, until):
+        for _ in range(200):
+            doomed.send([{"id": 1, "filler": "x" * 5000}])
+        trickle = {"queued.min.messages": 1, "max.partition.fetch.bytes": 1}
+        trickle["fetch.queue.backoff.ms"] = 200
+        source = KafkaSource(doomed.uri, None, {"id": int}, until, config=trickle, timeout=1.5)
+        sink = Kept(lambda: sink.pending and doomed.stop_broker(), checkpoints=False)
+        with pytest.raises(TamisError, match="no answer"):
+            source.write(sink)
+        assert sink.durable == []
+
+    def test_a_broker_that_stops_before_the_offsets_are_committed(self, doomed):
+        class Last(Kept):
+            def commit(self):
+                doomed.stop_broker()
+
+        doomed.send_ids([1])
+        with pytest.raises(TamisError, match=r"cannot commit the offsets.*rows were written"):
+            doomed.source(timeout=1.5).write(Last())
+
+    def test_a_broker_that_stops_during_a_write_loses_no_message(self, topic, doomed):
+        class Stopping(KafkaSink):
+            def open(self, schema):
+                writer = super().open(schema)
+                doomed.stop_broker()
+                return writer
+
+        topic.send_ids(range(5))
+        with pytest.raises(SinkError, match="cannot deliver"):
+            topic.source().write(Stopping(doomed.uri, timeout=1))
+        assert ids(topic.source()) == list(range(5))
+
+    def test_no_password_is_shown(self, doomed, capfd):
+        secret = "pa/ss@w0rd"
+        uri = doomed.uri.replace("//", f"//ann:{secret}@")
+        settings = {"security.protocol": "SASL_PLAINTEXT"}
+        source = KafkaSource(uri, schema={"id": int}, config=settings, timeout=0.5)
+        sink = KafkaSink(uri, config=settings, timeout=0.5)
+        shown = [repr(source), source.explain(), repr(sink)]
+        for attempt in (
+            source.collect,
+            lambda: IterSource([{"id": 1}]).write(sink),
+            lambda: KafkaSource(f"{uri}/?"),
+            lambda: KafkaSource(uri, config={"security.protocol": secret}).collect(),
+        ):
+            with pytest.raises(TamisError) as caught:
+                attempt()
+            shown += traceback.format_exception(caught.value)
+        assert "w0rd" not in "".join([*shown, *capfd.readouterr()])
+
+    def test_bad_arguments(self, topic):
+        for attempt, message in {
+            lambda: KafkaSource(topic.uri.rpartition("/")[0]): "kafka://host:port/topic",
+            lambda: KafkaSource(topic.uri, until="start"): "until must be",
+            lambda: KafkaSource(topic.uri, group_id=""): "group_id must be",
+            lambda: KafkaSource(topic.uri, timeout=0): "timeout must be",
+            lambda: KafkaSource(topic.uri, config={"enable.auto.commit": True}): "cannot set",
+            lambda: KafkaSource(topic.uri, config={"no.such": 1}).count(): "no.such",
+            lambda: KafkaSink(topic.uri, config={"acks": 0}): "unnoticed",
+        }.items():
+            with pytest.raises(PlanError, match=message):
+                attempt()
+
+    def test_without_the_client(self, topic, monkeypatch):
+        monkeypatch.setitem(sys.modules, "confluent_kafka", None)
+        with pytest.raises(ImportError, match=r"tamis\[kafka\]"):
+            KafkaSource(topic.uri).count()
+
+
+def test_the_manual(doomed, tmp_path, monkeypatch):
+    page, namespace = Path(__file__).parents[2] / "docs/kafka.md", {}
+    monkeypatch.chdir(tmp_path)
+    for language, code, _ in blocks(page):
+        if language == "py":
+            exec(code.replace("kafka://localhost:9092/orders", doomed.uri), namespace)
+    assert pq.read_table("orders.parquet").to_pylist() == [{"id": 1, "total": 9.5}]
+    assert namespace["first"] == {"id": 1, "total": 9.5}
