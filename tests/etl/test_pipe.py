@@ -285,6 +285,11 @@ def test_the_store_lasts_for_the_run_and_is_shared():
     assert totals == [[3, 1], [3, 1]]
 
 
+def test_a_functions_own_default_is_not_taken_for_the_store():
+    rows, _, _ = sifted(model=None, before=[lambda entries, most=1: entries[:most]])
+    assert len(rows) == 1
+
+
 def test_hooks_run_by_priority_and_then_as_listed():
     log = []
     hooks = [Recorder(log, name) for name in "abc"]
@@ -314,6 +319,7 @@ def test_an_exception_in_a_hook_fails_the_run(step, tmp_path):
         (lambda entries: [entry["raw_data"] for entry in entries], "not an entry"),
         (each(lambda entry: entry.update(status="done")), "'done', not an EntryStatus"),
         (each(lambda entry: entry.update(status=EntryStatus.VALIDATED)), "validated_data"),
+        (each(lambda entry: entry.update(raw_data=None)), "leave it out"),
         (each(lambda entry: entry.update(raw_data=[1])), "must be a dict"),
     ],
 )

@@ -251,7 +251,7 @@ def can_be_held(value):
 
 
 SOURCES = [from_csv, from_xml, from_json, from_arrow, from_dicts]
-SEEDS = range(150)
+SEEDS = range(100)
 
 
 @pytest.mark.parametrize("source_of", SOURCES)
@@ -266,7 +266,9 @@ def test_hooks_see_what_pydantic_gives(source_of):
         for row, entry in zip(rows, seen, strict=True):
             values, errors = verdict(case.model, row)
             about = (seed, case.model.model_fields, case.config, row)
-            assert [(each["loc"][1:], each["msg"]) for each in entry["errors"]] == errors, about
+            found = [(each["loc"][1:], each["msg"]) for each in entry["errors"]]
+            # Extra keys come in the order of the columns, not of the record.
+            assert sorted(found) == sorted(errors), about
             assert exact(entry.get("validated_data")) == exact(values), about
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from operator import is_, itemgetter
 from typing import Any, cast
 
@@ -96,10 +97,13 @@ class Batch:
         except KeyError as missing:
             raise TamisError(f"a hook left an entry without its {missing}") from None
 
-    def failures(self, records: Records, origins: list[int] | None) -> list[Failure]:
+    def failures(
+        self, records: Records, origins: list[int] | None, among: Iterable[int] | None = None
+    ) -> list[Failure]:
+        """`among` spares a look at every entry, where it is known which can have failed."""
         found = []
-        for number, entry in enumerate(self.entries):
-            if entry["status"] == FAILED:
+        for number in range(len(self.entries)) if among is None else among:
+            if (entry := self.entries[number])["status"] == FAILED:
                 record = number if origins is None else origins[number]
                 original = entry is self._first[record] or entry["position"] is not None
                 raw = None if original else as_text(entry["raw_data"])

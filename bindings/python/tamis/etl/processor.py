@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
+from tamis.errors import TamisError
 from tamis.etl.entries import FAILED, VALIDATED, Batch
 from tamis.etl.hooks import BaseHook, Entry, Store, blaming, hook_name
 from tamis.stages import Stage
@@ -108,6 +109,8 @@ class Processor:
         rows = batch.rows()
         origins, added = batch.origins()
         failures = batch.failures(records, origins)
+        if rows.count(None) != len(failures):
+            raise TamisError("a hook set an entry's data to None", hint="to drop it, leave it out")
         self._passed += len(rows) - len(failures)
         return Outcome(None, rows, origins, failures, added)
 
@@ -116,8 +119,10 @@ class Processor:
     ) -> Outcome:
         """With no hook to see them, validated rows need not become dicts."""
         origins, added = batch.origins()
-        failures = batch.failures(records, origins)
-        if len(candidates) < len(batch.entries):
+        if len(candidates) == len(batch.entries):
+            failures = batch.failures(records, origins, among=verdicts.errors)
+        else:
+            failures = batch.failures(records, origins)
             chosen = set(map(id, candidates))
             traced = zip(origins or range(len(batch.entries)), batch.entries, strict=True)
             origins = [origin for origin, entry in traced if id(entry) in chosen]

@@ -25,7 +25,7 @@ class Process(Stage):
 
 class Failure(NamedTuple):
     record: int
-    column: str
+    column: str | None
     message: str
     raw: str | None
     cause: BaseException | None
@@ -64,7 +64,7 @@ def failure(
         message = "; ".join(f"{place}: {text}" if place else text for place, text in dotted)
     if raw is None and isinstance(records, GivenRecords):
         raw = as_text(records.given[record])
-    return Failure(record, column, message, raw, cause)
+    return Failure(record, column or None, message, raw, cause)
 
 
 def as_text(row: Any) -> str:
