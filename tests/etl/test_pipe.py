@@ -358,6 +358,8 @@ def test_the_report_is_live_and_shutdown_stops_the_run(after, tmp_path):
 
 
 class Ticker(Source):
+    _endless = True
+
     def __init__(self):
         self.stopped, self.given = threading.Event(), 0
 
@@ -433,6 +435,14 @@ def test_an_iter_sink_holds_the_run_back():
         assert next(iter(sink))["age"] == 25
         assert pipe.report.counts.rows_read < 100_000
     assert pipe.report.status is PipeStatus.ABORTED
+    with pytest.raises(SinkError, match="stopped before its last row"):
+        list(sink)
+
+
+def test_shutdown_ends_the_iteration():
+    sink = IterSink(queue_size=10)
+    with Pipe(forever(), sink, schema_model=User) as pipe:
+        assert 0 < len([pipe.shutdown() for _ in sink]) <= 20
 
 
 def test_an_iter_sink_gives_every_row_and_then_the_report_is_final():

@@ -34,6 +34,9 @@ class Source(Pipeline):
     `ScanPlan`, and says with `accept` which parts it takes.
     """
 
+    #: Whether a run goes on until `_stop` is called.
+    _endless = False
+
     def __init__(self) -> None:
         pass
 
@@ -72,10 +75,6 @@ class Source(Pipeline):
     def _shards(self, most: int) -> list[Source]:
         """Sources of consecutive parts of the rows, for one that is not cut natively."""
         return []
-
-    def _is_endless(self) -> bool:
-        """Whether a run goes on until `_stop` is called."""
-        return type(self)._stop is not Source._stop
 
     def _stop(self) -> None:
         """Asks an endless source to end, so that its run finishes in good order."""

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from tamis.errors import PlanError, TamisError
+from tamis.errors import PlanError, SinkError, TamisError
 from tamis.etl.iter_sink import PIPE_THREAD, POLL_SECONDS, IterSink
 from tamis.etl.report import PipeReport, PipeStatus
 from tamis.sinks import Sink
@@ -27,6 +27,8 @@ class Job:
         self.report = report or PipeReport()
         self.done = threading.Event()
         self.cancelled = False
+        #: Whether the user has asked for it to stop, and so expects fewer rows.
+        self.shut_down = False
         #: Whether its outcome has been given to the user.
         self.collected = False
         self._cancels: list[Callable[[], object]] = []
@@ -52,6 +54,11 @@ class Job:
             status, failure = (PipeStatus.ABORTED, None) if stopped else (PipeStatus.FAILED, error)
         self.report._end(status, failure)
         self._cancels.clear()
+        if status is PipeStatus.ABORTED and not self.shut_down:
+            failure = SinkError(
+                "the run was stopped before its last row",
+                hint="iterate an IterSink inside the `with` block",
+            )
         for sink in iterated:
             sink._end(failure)
         self.done.set()
@@ -133,13 +140,8 @@ class Background:
         job = self._job
         if job is None or job.done.is_set():
             return True
-        if endless := self._endless():
-            deadline = time.monotonic() + timeout
-            while not job.done.is_set() and time.monotonic() < deadline:
-                # Again and again, since the source may not have begun to read.
-                for source in endless:
-                    source._stop()
-                job.done.wait(POLL_SECONDS)
+        job.shut_down = True
+        self._stop_sources(job, timeout)
         job.cancel()
         return job.done.wait(timeout) and self.wait()
 
@@ -160,8 +162,7 @@ class Background:
             return
         for sink in self._iterated():
             sink._release()
-        if self._endless():
-            self.shutdown()
+        self._stop_sources(job, math.inf)
         if not job.collected:
             self.wait()
 
@@ -172,8 +173,19 @@ class Background:
     def _iterated(self) -> list[IterSink]:
         return [sink for sink in self._sinks() if isinstance(sink, IterSink)]
 
-    def _endless(self) -> list[Source]:
-        return [source for source in self._sources() if source._is_endless()]
+    def _stop_sources(self, job: Job, timeout: float) -> None:
+        """Asks any endless sources to end, and waits for the run to."""
+        endless = [source for source in self._sources() if source._endless]
+        deadline = time.monotonic() + timeout
+        try:
+            while endless and not job.done.is_set() and time.monotonic() < deadline:
+                # Again and again, since a source may not have begun to read.
+                for source in endless:
+                    source._stop()
+                job.done.wait(POLL_SECONDS)
+        except BaseException:
+            job.cancel()
+            raise
 
     def _wait(self, timeout: float | None, update: Callable[[PipeReport], object] | None) -> bool:
         job = self._job
