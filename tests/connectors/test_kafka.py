@@ -21,6 +21,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pydantic
 import pytest
 import tamis
 from confluent_kafka import Consumer, Producer, TopicPartition
@@ -281,6 +282,15 @@ class TestReading:
         assert source.write(Kept()).rows_read == 0
         topic.send_ids([2])
         assert ids(source) == [2]
+
+    def test_an_absent_key_takes_its_default_in_a_model(self, topic):
+        class User(pydantic.BaseModel):
+            id: int
+            role: str = "guest"
+
+        topic.send([{"id": 1, "role": "admin"}, {"id": 2}])
+        users = KafkaSource(topic.uri) | tamis.Validate(User)
+        assert [user["role"] for user in users] == ["admin", "guest"]
 
     def test_frames_and_pickles(self, topic):
         topic.send_ids(range(10))

@@ -93,6 +93,8 @@ class KafkaSource(Source):
 
     def _open(self) -> _native.Source:
         options = {**self._spelling, "one_pass": True, "endless": self._endless}
+        # A column cannot tell a missing key from a null, and the first is by far the commoner.
+        options["nulls_are_absent"] = True
         return _native.Source.of_python(_OnePass(self), options)
 
     def _stop(self) -> None:

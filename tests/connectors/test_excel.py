@@ -1,0 +1,398 @@
+"""Reading workbooks that other libraries wrote."""
+
+import io
+import random
+import zipfile
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+
+import openpyxl
+import pandas
+import pyarrow as pa
+import pytest
+import tamis
+import tamis.frame as pd
+import xlrd
+import xlwt
+from odf import opendocument, table, text
+from openpyxl.utils.datetime import CALENDAR_MAC_1904
+from tamis import (
+    CastError,
+    CastTypes,
+    ExcelSource,
+    FilterRows,
+    JSONSink,
+    JSONSource,
+    Limit,
+    ParseError,
+    PlanError,
+    SelectFields,
+    TamisError,
+    col,
+)
+
+TYPED = pa.table(
+    {
+        "whole": [1, None, -(10**15) + 1],
+        "real": [2.0, 0.1, None],
+        "flag": [None, True, False],
+        "text": ["007", " a <&> é🙂 ", None],
+        "day": [date(2024, 2, 29), None, date(1904, 1, 3)],
+        "moment": [datetime(2024, 1, 2), datetime(1999, 12, 31, 23, 59, 59), None],
+        "clock": [time(0, 0, 1), None, time(23, 59, 59)],
+        "span": [timedelta(hours=30, seconds=1), timedelta(minutes=5), None],
+    }
+)
+TYPED_ROWS = [TYPED.column_names, *(list(row.values()) for row in TYPED.to_pylist())]
+
+
+def saved(book):
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def xlsx(rows, mac=False, iso_dates=False):
+    book = openpyxl.Workbook(iso_dates=iso_dates)
+    if mac:
+        book.epoch = CALENDAR_MAC_1904
+    for row in rows:
+        book.active.append(row)
+    return saved(book)
+
+
+def xls(rows, mac=False):
+    book = xlwt.Workbook()
+    book.dates_1904 = mac
+    sheet = book.add_sheet("Sheet")
+    formats = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd h:mm", time: "h:mm", timedelta: "[h]:mm"}
+    styles = {kind: xlwt.easyxf(num_format_str=shown) for kind, shown in formats.items()}
+    for y, row in enumerate(rows):
+        for x, value in enumerate(row):
+            style = styles.get(type(value), xlwt.Style.default_style)
+            if value is not None:
+                sheet.write(
+                    y, x, value / timedelta(1) if type(value) is timedelta else value, style
+                )
+    return saved(book)
+
+
+def ods_cell(value):
+    if value is None:
+        return table.TableCell()
+    if isinstance(value, bool):
+        return table.TableCell(valuetype="boolean", booleanvalue=str(value).lower())
+    if isinstance(value, int | float):
+        return table.TableCell(valuetype="float", value=value)
+    if isinstance(value, date):
+        return table.TableCell(valuetype="date", datevalue=value.isoformat())
+    if isinstance(value, time):
+        return table.TableCell(valuetype="time", timevalue=value.strftime("PT%HH%MM%SS"))
+    if isinstance(value, timedelta):
+        hours, seconds = divmod(int(value.total_seconds()), 3600)
+        return table.TableCell(
+            valuetype="time", timevalue=f"PT{hours}H{seconds // 60}M{seconds % 60}S"
+        )
+    cell = table.TableCell(valuetype="string")
+    cell.addElement(text.P(text=value))
+    return cell
+
+
+def ods(rows):
+    book, sheet = opendocument.OpenDocumentSpreadsheet(), table.Table(name="Sheet")
+    for row in rows:
+        sheet.addElement(line := table.TableRow())
+        for value in row:
+            line.addElement(ods_cell(value))
+    book.spreadsheet.addElement(sheet)
+    return saved(book)
+
+
+def edited(workbook, old, new):
+    """An xlsx with some XML of its first sheet replaced."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(workbook)) as before, zipfile.ZipFile(file, "w") as after:
+        assert old in before.read("xl/worksheets/sheet1.xml")
+        for name in before.namelist():
+            part = before.read(name)
+            after.writestr(name, part.replace(old, new) if name.endswith("sheet1.xml") else part)
+    return file.getvalue()
+
+
+def column(*values, **options):
+    """The cells as they are read, beside a column that keeps every row from being empty."""
+    book = xlsx([["n", "v"], *enumerate(values)])
+    return ExcelSource(book, **options).to_arrow()["v"]
+
+
+@pytest.fixture(params=[xlsx, xls, ods])
+def book(request):
+    return request.param
+
+
+class TestTypes:
+    def test_cells_keep_their_types(self, book):
+        assert ExcelSource(book(TYPED_ROWS)).to_arrow() == TYPED
+
+    @pytest.mark.parametrize("book", [xlsx, xls])
+    def test_the_1904_date_system(self, book):
+        assert ExcelSource(book(TYPED_ROWS, mac=True)).to_arrow() == TYPED
+
+    def test_dates_stored_as_iso_text(self):
+        assert ExcelSource(xlsx(TYPED_ROWS, iso_dates=True)).to_arrow() == TYPED
+
+    def test_dates_around_the_leap_day_that_excel_invents(self):
+        days = [date(1900, 1, 1), date(1900, 2, 28), date(1900, 3, 1), date(9999, 12, 31)]
+        assert column(*days).to_pylist() == days
+        leap_day = edited(xlsx([["v"], [days[1]]]), b"<v>59</v>", b"<v>60</v>")
+        with pytest.raises(ParseError, match="no date"):
+            ExcelSource(leap_day).collect()
+
+    def test_milliseconds(self):
+        rng = random.Random(1)
+        moments = [
+            datetime(1950, 1, 1) + timedelta(milliseconds=rng.randrange(4 * 10**12))
+            for _ in range(300)
+        ]
+        assert column(*moments).to_pylist() == moments
+
+    def test_xls_agrees_with_xlrd(self):
+        rng = random.Random(2)
+        rows = [[rng.uniform(-1e9, 1e9), rng.randrange(10**9), f"é{n}" * n] for n in range(1, 300)]
+        data = xls(rows)
+        sheet = xlrd.open_workbook(file_contents=data).sheet_by_index(0)
+        found = [list(row.values()) for row in ExcelSource(data, header=False)]
+        assert found == [sheet.row_values(y) for y in range(sheet.nrows)]
+
+    def test_a_late_cell_widens_its_column(self):
+        assert column(*range(5000), 0.5).to_pylist() == [*range(5000), 0.5]
+        assert column(*range(5000), "x").to_pylist() == [*map(str, range(5000)), "x"]
+
+    def test_a_column_of_mixed_types_is_text(self):
+        mixed = column(1, 1.5, "a", True, date(2024, 1, 2), time(3, 4, 5), None)
+        assert mixed.to_pylist() == ["1", "1.5", "a", "true", "2024-01-02", "03:04:05", None]
+
+    def test_a_whole_number_past_int64_is_a_float(self):
+        assert column(1, 1e300).to_pylist() == [1.0, 1e300]
+
+    def test_a_long_integer_is_the_float_that_a_sheet_holds(self):
+        book = edited(xlsx([["v"], [12345]]), b"12345", b"9007199254740993")
+        assert ExcelSource(book).to_arrow() == pa.table({"v": [9007199254740993.0]})
+
+    def test_text_stays_text_unless_types_are_inferred(self):
+        assert column("1", "2").to_pylist() == ["1", "2"]
+        assert column("1", 2, "NA", infer_types=True).to_pylist() == [1, 2, None]
+        assert column("007", 2, infer_types=True).to_pylist() == ["007", "2"]
+
+    def test_null_values(self):
+        assert column(1, "-", 2, null_values="-").to_pylist() == [1, None, 2]
+
+    def test_a_schema(self):
+        book = xlsx(
+            [["id", "price", "day", "x"], [7, 0.1, date(2024, 1, 2), 1], [8, "2.25", None, 1]]
+        )
+        schema = {"day": datetime, "id": str, "price": Decimal}
+        assert ExcelSource(book, schema=schema).collect() == [
+            {"day": datetime(2024, 1, 2), "id": "7", "price": Decimal("0.1")},
+            {"day": None, "id": "8", "price": Decimal("2.25")},
+        ]
+
+    def test_number_cells_are_not_misread_under_a_decimal_comma(self):
+        assert column(1.234, "2,5", schema={"v": float}, decimal=",").to_pylist() == [1.234, 2.5]
+
+    def test_date_cells_beside_dates_that_were_typed_as_text(self):
+        days = column(date(2024, 3, 4), "25/03/2024", schema={"v": date})
+        assert days.to_pylist() == [date(2024, 3, 4), date(2024, 3, 25)]
+
+    def test_a_formula_gives_its_saved_value(self):
+        book = edited(xlsx([["v"], [5]]), b"<v>5</v>", b"<f>2+3</f><v>5</v>")
+        assert ExcelSource(book).collect() == [{"v": 5}]
+
+    def test_a_formula_that_was_never_calculated_is_not_null(self):
+        with pytest.raises(ParseError, match="formula"):
+            column(1, "=2+3")
+
+
+class TestLayout:
+    def test_titles_margins_and_empty_rows(self, book):
+        rows = [
+            ["Stock report"],
+            [],
+            [None, "a", "b", "c"],
+            [None, 1, 2, 3],
+            [],
+            [None, 4, None, 6],
+        ]
+        source = ExcelSource(book([row or [None] for row in rows]))
+        kept = source | SelectFields(["a", "b", "c"])
+        assert kept.collect() == [{"a": 1, "b": 2, "c": 3}, {"a": 4, "b": None, "c": 6}]
+        assert source.write(JSONSink(io.BytesIO())).rows_skipped == 1
+        assert "header in row 3" in source.explain()
+
+    def test_header_options(self, book):
+        data = book([["x", "y"], ["a", "b"], [1, 2]])
+        assert ExcelSource(data, skip_rows=1).collect() == [{"a": 1, "b": 2}]
+        assert ExcelSource(data, skip_rows=1, names=["p", "q"]).collect() == [{"p": 1, "q": 2}]
+        assert ExcelSource(data, skip_rows=2, header=False).collect() == [{"0": 1, "1": 2}]
+        with pytest.raises(TamisError, match="names"):
+            ExcelSource(data, names=["p"]).collect()
+
+    def test_odd_headers(self):
+        source = ExcelSource(xlsx([["a", None, "a", 2024, " Net Total "], [1, 2, 3, 4, 5]]))
+        assert source.schema().names == ["a", "Unnamed: 1", "a.1", "2024", " Net Total "]
+        assert (source | FilterRows(col("net total") == 5)).count() == 1
+
+    def test_a_cell_beyond_the_header_is_kept(self, book):
+        rows = ExcelSource(book([["a", "b"], *[[1, 2]] * 300, [3, 4, "note"]])).collect()
+        assert rows[-1] == {"a": 3, "b": 4, "Unnamed: 2": "note"}
+
+    def test_no_rows(self):
+        assert ExcelSource(xlsx([["a", "b"]])).to_arrow().shape == (0, 2)
+        assert ExcelSource(xlsx([])).collect() == []
+
+    def test_a_wrong_dimension_hides_no_row(self):
+        book = edited(xlsx([["a", "b"], [1, 2], [3, 4]]), b'ref="A1:B3"', b'ref="A1"')
+        assert ExcelSource(book).collect() == [{"a": 1, "b": 2}, {"a": 3, "b": 4}]
+
+    def test_a_far_cell_does_not_fill_the_space_between(self):
+        book = openpyxl.Workbook()
+        book.active["A1"], book.active["A2"], book.active["A1048576"] = "a", 1, 2
+        book.active["XFD1048575"].number_format = "0.00"
+        assert ExcelSource(saved(book)).collect() == [{"a": 1}, {"a": 2}]
+
+    def test_sheets(self):
+        book = openpyxl.Workbook()
+        book.active.sheet_state = "hidden"
+        for sheet in (book.active, book.create_sheet("Été & co"), book.create_sheet("Last")):
+            sheet["A1"], sheet["A2"] = "name", sheet.title
+        book.active = 2
+        data = saved(book)
+        for sheet, name in {None: "Été & co", 0: "Sheet", "Sheet": "Sheet", 2: "Last"}.items():
+            assert ExcelSource(data, sheet=sheet).collect() == [{"name": name}]
+        assert "Été & co" in ExcelSource(data).explain()
+        for absent in ("Lost", 3):
+            with pytest.raises(PlanError, match="Last"):
+                ExcelSource(data, sheet=absent).collect()
+
+    def test_several_files(self, write, tmp_path):
+        write("1.xlsx", xlsx([["id", "v"], [1, 2]]))
+        write("2.xls", xls([["v", "id", "new"], [0.5, 2, "x"]]))
+        write("3.ods", ods([["id"], [3]]))
+        rows = ExcelSource(tmp_path / "*", source_column="file", row_number_column="n").collect()
+        assert [(row["id"], row["v"], row["new"], row["n"]) for row in rows] == [
+            (1, 2.0, None, 1),
+            (2, 0.5, "x", 1),
+            (3, None, None, 1),
+        ]
+        assert rows[1]["file"] == str(tmp_path / "2.xls")
+
+    def test_scan_and_file_objects(self, book, write):
+        data = book([["a"], [1]])
+        for given in (
+            write(f"book.{book.__name__}", data),
+            write("unnamed", data),
+            io.BytesIO(data),
+        ):
+            assert tamis.scan(given).collect() == [{"a": 1}]
+
+
+class TestBadInput:
+    def test_an_error_cell_is_a_bad_record(self, write, tmp_path):
+        rows = [["Title"], ["id", "ratio", "x"], [1, 0.5, 0], [], [2, "#DIV/0!", 0], [3, 1, 0]]
+        source = ExcelSource(write("in.xlsx", xlsx(rows)))
+        with pytest.raises(ParseError, match="#DIV/0!") as caught:
+            source.collect()
+        assert (caught.value.line, caught.value.column) == (5, "ratio")
+        bad = tmp_path / "bad.jsonl"
+        assert source.to_arrow(rejects=JSONSink(bad))["ratio"].to_pylist() == [0.5, 1.0]
+        (reject,) = JSONSource(bad)
+        assert (reject["line"], reject["column"]) == (5, "ratio")
+        assert "#DIV/0!" in reject["raw"]
+        assert (source | SelectFields(["id"])).count(rejects=JSONSink(bad)) == 2
+        assert (source | Limit(1)).count() == 1
+
+    def test_an_error_can_be_declared_null(self):
+        assert column(1, "#N/A", null_values="#N/A").to_pylist() == [1, None]
+
+    def test_a_cast_names_the_sheets_row(self, book):
+        source = ExcelSource(book([["a", "b"], [1, 1], [None], [2, "many"]]))
+        with pytest.raises(CastError, match="many") as caught:
+            (source | CastTypes({"b": int})).collect()
+        assert caught.value.line == 4
+
+    def test_what_is_no_workbook(self, write, tmp_path):
+        with pytest.raises(FileNotFoundError):
+            ExcelSource(tmp_path / "absent.xlsx").collect()
+        for content in (b"", b"a,b\n1,2\n", xlsx([["a"]])[:-200], xls([["a"]])[:700]):
+            with pytest.raises(ParseError, match=r"in\.xlsx"):
+                ExcelSource(write("in.xlsx", content)).collect()
+        with pytest.raises(ParseError, match="workbook"):
+            tamis.scan(write("in.xlsx", b"")).collect()
+
+    def test_a_sheet_that_ends_early(self):
+        whole = xlsx([["a"], [1], [2]])
+        sheet = zipfile.ZipFile(io.BytesIO(whole)).read("xl/worksheets/sheet1.xml")
+        with pytest.raises(ParseError):
+            ExcelSource(edited(whole, sheet[sheet.index(b'<row r="3"') :], b"")).collect()
+
+    def test_damage_never_panics(self, book):
+        rng, whole = random.Random(3), book(TYPED_ROWS)
+        for _ in range(150):
+            damaged = bytearray(whole)
+            for _ in range(3):
+                damaged[rng.randrange(len(whole))] = rng.randrange(256)
+            try:
+                ExcelSource(damaged).count()
+            except TamisError as error:
+                assert type(error) is not TamisError, error
+
+
+def is_same(found, cell):
+    """In a column of mixed types, a cell is found as text."""
+    if isinstance(found, str) and not isinstance(cell, str):
+        parsers = {bool: {"true": True, "false": False}.get, datetime: datetime.fromisoformat}
+        found = parsers.get(type(cell), float)(found)
+    if type(found) is date:
+        found = datetime.combine(found, time())
+    return found == cell
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["calamine-header-row", "calamine-issues", "calamine-richtext-namespaced", "messytables-large"],
+)
+def test_real_workbooks_agree_with_openpyxl(corpus, name):
+    def filled(rows):
+        rows = ([value for value in row if value not in (None, "")] for row in rows)
+        return [row for row in rows if row]
+
+    path = corpus / "xlsx" / f"{name}.xlsx"
+    for sheet in openpyxl.load_workbook(path, data_only=True, read_only=True):
+        expected = filled(sheet.iter_rows(values_only=True))
+        source = ExcelSource(path, sheet=sheet.title, header=False, skip_rows=0)
+        for found, cells in zip(filled(row.values() for row in source), expected, strict=True):
+            assert len(found) == len(cells)
+            assert all(map(is_same, found, cells)), (found, cells)
+
+
+def test_a_real_header_below_a_note(corpus):
+    assert ExcelSource(corpus / "xlsx/calamine-header-row.xlsx").collect() == [
+        {"Columns": "put data here", "Column A": 1, "Column B": 2, "Column C": 3}
+    ]
+
+
+def test_real_error_cells(corpus, tmp_path):
+    path, bad = corpus / "xlsx/calamine-errors.xlsx", tmp_path / "bad.jsonl"
+    with pytest.raises(ParseError, match="every row was rejected"):
+        ExcelSource(path, header=False).count(rejects=JSONSink(bad))
+    cells = [
+        cell for cell in openpyxl.load_workbook(path, data_only=True).active["A"] if cell.value
+    ]
+    for reject, cell in zip(JSONSource(bad), cells, strict=True):
+        assert reject["line"] == cell.row
+        assert cell.value in reject["error"]
+
+
+def test_frames_agree_with_pandas(write):
+    rows = [["id", "gap", "real", "name", "day"], [1, 5, 0.5, "a", date(2024, 1, 2)]]
+    path = write("in.xlsx", xlsx([*rows, [2, None, 1, None, date(2024, 3, 4)]]))
+    pandas.testing.assert_frame_equal(pd.read_excel(path).to_pandas(), pandas.read_excel(path))
