@@ -6,7 +6,7 @@ import os
 import site
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,8 @@ def connected(address: str | None, workers: int, options: Mapping[str, Any]) -> 
     with ExitStack() as stack:
         if address == "local":
             home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tamis-ray-")))
+            _forget_token()
+            stack.callback(_forget_token)
             stack.callback(ray.shutdown)
             with _keeping_to_this_machine(home):
                 ray.init(address=address, **{**_LOCAL_CLUSTER, "num_cpus": workers, **options})
@@ -45,17 +47,20 @@ def connected(address: str | None, workers: int, options: Mapping[str, Any]) -> 
         yield address == "local"
 
 
+def _forget_token() -> None:
+    """Ray keeps a cluster's token in its home, and would go on using the first that it read."""
+    if loader := getattr(ray._raylet, "AuthenticationTokenLoader", None):
+        loader.instance().reset_cache()
+
+
 @contextmanager
 def _keeping_to_this_machine(home: Path) -> Iterator[None]:
     """Ray's processes would report usage, and find their address by a route to the internet.
 
     They would also probe the metadata services of three clouds, unless their home holds a
-    cluster's configuration. So they get a home of their own, which shares the user's Ray token.
+    cluster's configuration. So they get a home of their own.
     """
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    with suppress(OSError):
-        (Path.home() / ".ray").mkdir(exist_ok=True)
-        (home / ".ray").symlink_to(Path.home() / ".ray")
     settings = {
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),

@@ -6,6 +6,7 @@ import itertools
 import os
 import shutil
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
@@ -79,6 +80,17 @@ class Parts(Storage):
     def _path(self, kind: str, shard: int) -> str:
         return f"{self.place}/{kind}-{shard}.arrows"
 
+    def _remove_objects(self, shards: int) -> None:
+        """The marker goes first, which stops a worker that has yet to start."""
+        written = [("marker", 0), *itertools.product(("rows", "rejects"), range(shards))]
+        try:
+            for kind, shard in written:
+                _native.Input.remove(self._path(kind, shard), self.options)
+        except (OSError, TamisError) as error:
+            # Raising would hide how the run itself ended.
+            place = without_secrets(self.place)
+            warnings.warn(f"cannot remove the parts in {place}: {error}", stacklevel=1)
+
 
 @contextmanager
 def temporary_parts(storage: Storage | None, shards: int) -> Iterator[Parts]:
@@ -95,9 +107,7 @@ def temporary_parts(storage: Storage | None, shards: int) -> Iterator[Parts]:
             cleanup.callback(shutil.rmtree, parts.place, ignore_errors=True)
         IterSource([{"shards": shards}]).write(parts.sink("marker", 0), progress=False)
         if parts.is_url:
-            written = [*itertools.product(("rows", "rejects"), range(shards)), ("marker", 0)]
-            for kind, shard in written:
-                cleanup.callback(_native.Input.remove, parts._path(kind, shard), parts.options)
+            cleanup.callback(parts._remove_objects, shards)
         yield parts
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import io
 import itertools
 import pickle
 import traceback
@@ -26,8 +28,26 @@ def required(module: str, extra: str) -> Any:
 
 def dumps(value: object) -> bytes:
     """A pickle that holds the functions and classes of a script or a notebook themselves."""
-    pickled: bytes = required("cloudpickle", "etl").dumps(value)
-    return pickled
+    pickled = io.BytesIO()
+    _pickler()(pickled).dump(value)
+    return pickled.getvalue()
+
+
+@functools.cache
+def _pickler() -> Any:
+    base: Any = required("cloudpickle", "etl").Pickler
+
+    class Pickler(base):  # type: ignore[misc]
+        def reducer_override(self, value: object) -> Any:
+            reduced = super().reducer_override(value)
+            is_model = isinstance(value, type) and getattr(value, "__pydantic_complete__", False)
+            if is_model and reduced is not NotImplemented:
+                # A model defined in a function remembers every local of it, needlessly once built.
+                attributes = reduced[2][0]
+                attributes["__pydantic_parent_namespace__"] = None
+            return reduced
+
+    return Pickler
 
 
 def packed(error: BaseException) -> Chain:

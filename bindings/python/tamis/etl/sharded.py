@@ -70,11 +70,13 @@ class _Shard:
         elif news.finished:
             self._end(PipeStatus.COMPLETED)
 
-    def cancel(self) -> None:
-        if self._worker is not None and not self._cancelled:
-            self._cancelled = True
-            with suppress(Exception):  # it may be lost
+    def wind_down(self) -> None:
+        """Cancels it and, once it has ended, frees its place for a shard that waits for one."""
+        with suppress(Exception):  # how it ends no longer matters
+            if self._worker is not None and not self._cancelled:
+                self._cancelled = True
                 self._worker.cancel()
+            self.update()
 
     def close(self) -> None:
         self._end(PipeStatus.ABORTED)
@@ -186,20 +188,18 @@ class ShardedRun:
                     last = number
                     break
             for shard in self._shards[last + 1 :]:
-                shard.cancel()
+                shard.wind_down()
             if all(report.is_finished for report in self.worker_reports[: last + 1]):
                 return last
             time.sleep(_POLL_SECONDS)
 
     def _stop(self) -> None:
         deadline = time.monotonic() + _CANCEL_SECONDS
+        while any(r.is_alive for r in self.worker_reports) and time.monotonic() < deadline:
+            for shard in self._shards:
+                shard.wind_down()
+            time.sleep(_POLL_SECONDS)
         for shard in self._shards:
-            shard.cancel()
-        for shard in self._shards:
-            with suppress(TamisError):
-                while shard.report.is_alive and time.monotonic() < deadline:
-                    time.sleep(_POLL_SECONDS)
-                    shard.update()
             shard.close()
 
     def _is_too_many(self, rejected: int) -> bool:
@@ -230,6 +230,8 @@ class ShardedRun:
                     raise _summed_up(summary, *_reject_at(rejects, 0))
         if failure is not None:
             raise failure
+        if len(reports) < len(self._shards):
+            raise TamisError("a shard had more rejects than max_errors, but not when it ran again")
         # A part without rows has only a guess at the columns that hooks make.
         filled = [number for number, report in enumerate(reports) if report.success_count]
         self._write(job, parts.source("rows", filled or [0]), pipe.output)
