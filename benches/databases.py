@@ -120,14 +120,13 @@ def work(case: str, engine: str, uri: str, path: str) -> None:
     result = timed()
     report = {"seconds": time.perf_counter() - start, "peak": peak_bytes(), "digest": None}
     if engine not in _WRONG:
-        import pyarrow as pa
-
         from digest import digest
 
         if case.startswith("load"):
             with _adbc(uri) as connection, connection.cursor() as cursor:
                 result = cursor.execute(_QUERY).fetch_arrow_table()
-        table = pa.table(result).cast(arrow_schema(_JOB.columns))
+        table = result.to_arrow() if engine.startswith("polars") and "read" in case else result
+        table = table.cast(arrow_schema(_JOB.columns))
         report["digest"] = digest(table.sort_by("OrderId"))
     Path("report.json").write_text(json.dumps(report))
 

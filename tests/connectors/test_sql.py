@@ -236,8 +236,11 @@ CHANGED = [
     ("float4", 0.1, 0.1234567891, TYPED),
     ("varchar(3)", "abé", "abc  ", SERVERS),
     ("date", datetime(2025, 1, 1), datetime(2025, 1, 1, 12), TYPED),
-    ("timestamp(0)", datetime(2025, 1, 1), datetime(2025, 1, 1, 0, 0, 0, 5), SERVERS),
+    ("timestamp(0)", datetime(2025, 1, 1), datetime(2025, 1, 1, 0, 0, 0, 5), ["postgres"]),
+    ("datetime", datetime(2025, 1, 1), datetime(2025, 1, 1, 0, 0, 0, 5), ["mariadb"]),
     ("time(3)", "01:02:03.004", "01:02:03.0045", SERVERS),
+    ("char(3)", "a", "a ", ["mariadb"]),
+    ("money", 0.25, 0.255, ["postgres"]),
     ("string", "a7", "007", ("sqlite",)),
 ]
 
@@ -512,6 +515,31 @@ def test_a_missing_client_says_how_to_install_it(monkeypatch, write, module, sou
         getattr(tamis, source)(write("data.db", ""), table="t").collect()
 
 
+INTERRUPTED = """
+import os, signal, sys, threading, time, tamis
+source = getattr(tamis, sys.argv[1])(*sys.argv[2:])
+type(source)(sys.argv[2], table="t").collect()
+sent = []
+threading.Timer(1, lambda: (sent.append(time.time()), os.kill(os.getpid(), signal.SIGINT))).start()
+try:
+    source.collect()
+except KeyboardInterrupt:
+    print(time.time() - sent[0])
+"""
+
+
+def test_ctrl_c_stops_a_slow_query(db):
+    numbers(1000).write(db.sink())
+    endless = "SELECT max(a.n + b.n + c.n + d.n) AS n FROM t AS a, t AS b, t AS c, t AS d"
+    query = {"postgres": "SELECT pg_sleep(20)::text", "mariadb": "SELECT sleep(20) AS n"}
+    arguments = [type(db.source()).__name__, db.uri, query.get(db.kind, endless)]
+    done = subprocess.run(
+        [sys.executable, "-c", INTERRUPTED, *arguments], capture_output=True, timeout=60
+    )
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert float(done.stdout) < 2
+
+
 STREAMED = """
 import sys, pyarrow as pa, tamis
 peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) >> 10
@@ -525,7 +553,7 @@ def both_ways(batches):
     kept = tamis.SQLSource(sys.argv[1], table="t") | tamis.FilterRows(tamis.col("n") >= 0)
     assert sum(map(len, kept.to_batches())) == batches * 100
     return peak()
-print(-both_ways(20) + both_ways(100))
+print(-both_ways(15) + both_ways(65))
 """
 
 
@@ -533,4 +561,4 @@ print(-both_ways(20) + both_ways(100))
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_does_not_grow_with_the_table(db):
     command = [sys.executable, "-c", STREAMED, db.uri]
-    assert int(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout) < 80
+    assert int(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout) < 50

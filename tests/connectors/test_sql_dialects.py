@@ -74,6 +74,19 @@ def test_sqlite_types_hold_for_the_whole_column(sqlite, how, declared, first, la
     assert {repr(value) for value in found} == set(map(repr, expected))
 
 
+@pytest.mark.parametrize("journal", ["delete", "wal"])
+def test_sqlite_reads_a_large_table_in_order(sqlite, journal):
+    script = f"""
+        WITH RECURSIVE n(x) AS (VALUES (1) UNION ALL SELECT x + 1 FROM n WHERE x < 70000)
+        INSERT INTO d (rowid, x) SELECT x * x, x FROM n;
+        INSERT INTO d (rowid, x) VALUES ({-(2**63)}, 0), ({2**63 - 1}, 0.5);
+        PRAGMA journal_mode = {journal}"""
+    source = SQLSource(sqlite("INTEGER", [], script))
+    assert column(source).to_pylist() == [*range(70_001), 0.5]
+    assert next(iter(source)) == {"x": 0}
+    assert source.count() == 70_002
+
+
 def test_sqlite_floats_among_text_keep_every_digit(sqlite):
     assert float(column(SQLSource(sqlite("", [0.1 + 0.2, "a"])))[0].as_py()) == 0.1 + 0.2
 

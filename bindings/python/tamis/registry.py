@@ -99,7 +99,7 @@ def _by_content(head: bytes, extension: str, name: str) -> Factory:
         return ParquetSource
     if head.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")):
         return ArrowSource
-    if head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+    if head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")) or (extension in _WORKBOOKS and not head):
         return ExcelSource
     if head.startswith(b"SQLite format 3\0"):
         return _BUILT_IN["sqlite"]

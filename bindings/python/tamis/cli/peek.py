@@ -123,5 +123,7 @@ def _python(source: Source, name: str, options: dict[str, Any]) -> str:
     kind = type(source).__name__
     is_built_in = getattr(tamis, kind, None) is type(source) and "#" not in name
     arguments = ["sys.stdin.buffer" if name == "-" else repr(outputs.shown(name))]
-    arguments += [f"{k}={v!r}" for k, v in options.items() if k != "format" or not is_built_in]
+    # Those of a store may be keys.
+    shown = {k: "..." if k == "storage_options" else repr(v) for k, v in options.items()}
+    arguments += [f"{k}={v}" for k, v in shown.items() if k != "format" or not is_built_in]
     return f"tamis.{kind if is_built_in else 'scan'}({', '.join(arguments)}).to_arrow()"

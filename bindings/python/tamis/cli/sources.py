@@ -33,6 +33,9 @@ _GROUPS = {
         _flag("--schema", "exactly these columns and types", metavar="NAME=TYPE,...", **_PAIRS),
         _flag("--source-column", "add a column with each row's file", metavar="NAME"),
         _flag("--row-number-column", "add a column with each row's number", metavar="NAME"),
+        _flag(
+            "--storage-options", "for a URL, such as region=eu-west-1", metavar="K=V,...", **_PAIRS
+        ),
     ],
     "spelling of numbers and dates, where the values cannot tell": [
         _flag("--decimal", "the decimal mark: . or ,", choices=(".", ","), metavar="MARK"),
@@ -110,7 +113,7 @@ def options(args: Namespace) -> dict[str, Any]:
     """The flags that were given, as options of `scan`."""
     given = {name: value for name, value in vars(args).items() if name in OPTIONS}
     for name, value in given.items():
-        if name in ("schema", "keyed", "parents"):
+        if name in ("schema", "keyed", "parents", "storage_options"):
             given[name] = dict(value)
         elif name in ("row_tag", "names") and len(value) == 1:
             given[name] = value[0]

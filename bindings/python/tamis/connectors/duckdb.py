@@ -80,7 +80,7 @@ class DuckDB(Database):
 
     def __init__(self, address: Address, writing: bool) -> None:
         self._path, self._is_new = address.target, not os.path.lexists(address.target)
-        self._bound: list[Any] = []
+        self._variables = 0
         self._connection = self._connect(writing)
         self.run("SET python_enable_replacements = false; SET enable_progress_bar = false; BEGIN")
 
@@ -105,28 +105,25 @@ class DuckDB(Database):
         if is_unused:
             os.remove(self._path)
 
-    def _execute(self, statement: str) -> Any:
-        bound, self._bound = self._bound, []
-        return self._connection.execute(statement, bound)
-
     def run(self, statement: str) -> None:
-        self._execute(statement)
+        self._connection.execute(statement)
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        return list(self._execute(query).fetchall())
+        return list(self._connection.execute(query).fetchall())
 
     def bind(self, value: Any, declared: str = "text") -> str:
-        self._bound.append(value)
-        return "?"
+        """By way of a variable, since only a query without parameters is a lazy relation."""
+        self._variables += 1
+        self._connection.execute(f"SET VARIABLE value_{self._variables} = ?", [value])
+        return f"getvariable('value_{self._variables}')"
 
     def tables(self) -> list[str]:
         return [name for (name,) in self.rows("SHOW TABLES")]
 
     def _fields(self, relation: str) -> list[tuple[pa.Field, Any]]:
         """Each column in Arrow, and its type in DuckDB."""
-        result = self._execute(f"FROM {relation} LIMIT 0")
-        declared = [column[1] for column in result.description]
-        return list(zip(result.to_arrow_table().schema, declared, strict=True))
+        result = self._connection.sql(f"FROM {relation} LIMIT 0")
+        return list(zip(result.to_arrow_table().schema, result.types, strict=True))
 
     def describe(self, selection: Selection, wanted: Collection[str] | None) -> list[Column]:
         relation = self.relation(selection)
@@ -157,7 +154,7 @@ class DuckDB(Database):
         return Column(field.name, kind, name, bool(is_comparable))
 
     def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-        yield from self._execute(query).to_arrow_reader(BATCH_ROWS)
+        yield from self._connection.sql(query).to_arrow_reader(BATCH_ROWS)
 
     def targets(self, table: Table) -> list[Target] | None:
         schema = self.bind(table[0]) if len(table) > 1 else "current_schema()"

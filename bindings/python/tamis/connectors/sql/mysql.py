@@ -28,7 +28,8 @@ _SECONDS = ("connect_timeout", "read_timeout", "write_timeout")
 _INTEGER_BITS = {1: 8, 2: 16, 9: 32, 3: 32, 8: 64, 13: 16}
 _DECIMALS = (0, 246)
 _FLOAT, _DOUBLE, _NULL, _TIME, _YEAR, _BIT, _JSON = 4, 5, 6, 11, 13, 16, 245
-_DATES = {7: values.INSTANT, 10: pa.date32(), 12: values.DATETIME, 14: pa.date32()}
+_TIMESTAMP, _DATETIME, _VARCHAR, _CHAR = 7, 12, 253, 254
+_DATES = {_TIMESTAMP: values.INSTANT, _DATETIME: values.DATETIME, 10: pa.date32(), 14: pa.date32()}
 _UNSIGNED, _ENUM_OR_SET, _BINARY = 32, 256 | 2048, 63
 #: The scale of a float that is not rounded.
 _ANY_SCALE = 31
@@ -45,6 +46,8 @@ _CREATED = {
     values.BYTES: "LONGBLOB",
     pa.date32(): "DATE",
 }
+#: The comment on a DATETIME column that holds instants, since TIMESTAMP ends in 2038.
+_IN_UTC = "UTC"
 _FETCH_ROWS, _FETCH_BYTES = 8192, 4 << 20
 
 
@@ -139,7 +142,19 @@ class MySQL(Database):
         with self._connection.cursor() as cursor:
             cursor.execute(f"SELECT * FROM {relation} LIMIT 0")
             # `description` does not tell unsigned from signed, or bytes from text.
-            return list(cursor._result.fields)
+            fields = list(cursor._result.fields)
+        for field in fields:
+            if field.type_code == _DATETIME and self._comment(field) == _IN_UTC:
+                field.type_code = _TIMESTAMP
+        return fields
+
+    def _comment(self, field: Any) -> str | None:
+        table = self._about((field.db.decode(), field.org_table), "table_schema", "table_name")
+        found = self.rows(
+            "SELECT column_comment FROM information_schema.columns"
+            f" WHERE {table} AND column_name = {self.bind(field.org_name)}"
+        )
+        return found[0][0] if found else None
 
     def describe(self, selection: Selection, wanted: Collection[str] | None) -> list[Column]:
         relation = self.relation(selection)
@@ -207,8 +222,7 @@ class MySQL(Database):
         if types.is_decimal(kind) and kind.precision <= 65 and kind.scale <= 30:
             return f"DECIMAL({kind.precision}, {kind.scale})"
         if types.is_timestamp(kind):
-            # TIMESTAMP ends in 2038.
-            return "DATETIME(6)"
+            return f"DATETIME(6) COMMENT '{_IN_UTC}'" if kind.tz else "DATETIME(6)"
         return "TIME(6)" if types.is_time(kind) else _CREATED.get(kind, "LONGTEXT")
 
     def start(self, table: Table, schema: pa.Schema, replacing: bool) -> Table:
@@ -292,11 +306,9 @@ def _durations(array: pa.Array, kind: pa.DataType) -> pa.Array:
 
 def _encoded(field: Any, array: pa.Array) -> pa.Array:
     kind = _arrow_type(field)
-    if types.is_timestamp(kind):
-        # The connection's zone is UTC, and DATETIME holds an instant as the time there.
-        is_instant = getattr(array.type, "tz", None) or (kind.tz and array.type != values.TEXT)
-        array = values.fit(array, values.INSTANT if is_instant else values.DATETIME)
-        kind, array = values.DATETIME, array.cast(values.DATETIME)
+    if kind == values.INSTANT:
+        # The connection's zone is UTC.
+        kind, array = values.DATETIME, values.fit(array, kind).cast(values.DATETIME)
     elif field.type_code == _TIME and types.is_duration(array.type):
         return values.within(values.fit(array, values.DURATION), field.scale)
     elif types.is_floating(kind) and field.scale < _ANY_SCALE:
@@ -305,8 +317,11 @@ def _encoded(field: Any, array: pa.Array) -> pa.Array:
     if types.is_floating(kind):
         values.refuse(pc.invert(pc.is_finite(array)), "MySQL has no such number")
     if kind == values.TEXT:
+        if field.type_code == _CHAR:
+            values.refuse(pc.ends_with(array, " "), "it would lose its last spaces")
+        is_bounded = field.type_code in (_VARCHAR, _CHAR)
         # The length is in bytes, four for each character.
-        return values.within(array, field.length // 4 if field.type_code in (253, 254) else None)
+        return values.within(array, field.length // 4 if is_bounded else None)
     if types.is_temporal(kind) or types.is_decimal(kind):
         return values.as_text(values.within(array, field.scale))
     return array

@@ -93,8 +93,7 @@ class Postgres(ADBCDatabase):
 
     def describe(self, selection: Selection, wanted: Collection[str] | None) -> list[Column]:
         relation = self.relation(selection)
-        with self._connection.cursor() as cursor:
-            schema = cursor.adbc_execute_schema(f"SELECT * FROM {relation}")
+        schema = self._with_cursor(lambda c: c.adbc_execute_schema(f"SELECT * FROM {relation}"))
         fields = [field for field in schema if wanted is None or field.name in wanted]
         asked = {field.name: question for field in fields if (question := self._question(field))}
         answers = self.rows(f"SELECT {', '.join(asked.values())} FROM {relation}") if asked else []
@@ -194,21 +193,22 @@ class Postgres(ADBCDatabase):
         self._to_replace = (staging, table)
         return staging
 
+    def _copy(self, name: str, rows: pa.Table, **where: Any) -> None:
+        stream = rows.to_reader(_ROWS_PER_MESSAGE)
+        self._with_cursor(lambda cursor: cursor.adbc_ingest(name, stream, "append", **where))
+
     def insert(self, table: Table, targets: Sequence[Target], rows: pa.Table) -> None:
-        batches = rows.to_batches(_ROWS_PER_MESSAGE)
-        stream = pa.RecordBatchReader.from_batches(rows.schema, batches)
         names = {self.quote(target.name): self._casts.get(target.name) for target in targets}
-        with self._connection.cursor() as cursor:
-            if not any(names.values()):
-                cursor.adbc_ingest(table[-1], stream, "append", db_schema_name=self._schema)
-                return
-            (texts,) = beside(table[-1:])
-            self.run(
-                f"CREATE TEMPORARY TABLE {texts} AS SELECT "
-                + ", ".join(f"{name}::text" if cast else name for name, cast in names.items())
-                + f" FROM {self.quote(*table)} WITH NO DATA"
-            )
-            cursor.adbc_ingest(texts, stream, "append", temporary=True)
+        if not any(names.values()):
+            self._copy(table[-1], rows, db_schema_name=self._schema)
+            return
+        (texts,) = beside(table[-1:])
+        self.run(
+            f"CREATE TEMPORARY TABLE {texts} AS SELECT "
+            + ", ".join(f"{name}::text" if cast else name for name, cast in names.items())
+            + f" FROM {self.quote(*table)} WITH NO DATA"
+        )
+        self._copy(texts, rows, temporary=True)
         selected = ", ".join(f"{name}::{cast}" if cast else name for name, cast in names.items())
         self.run(
             f"INSERT INTO {self.quote(*table)} ({', '.join(names)}) OVERRIDING SYSTEM VALUE"
@@ -220,7 +220,7 @@ class Postgres(ADBCDatabase):
             staging, table = self._to_replace
             self.run(f"DROP TABLE {self.quote(*table)}")
             self.run(f"ALTER TABLE {self.quote(*staging)} RENAME TO {self.quote(table[-1])}")
-        self._connection.commit()
+        self._waited(self._connection.commit)
 
 
 def _declared(field: pa.Field) -> tuple[str, int]:
@@ -242,6 +242,8 @@ def _encoded(base: str, modifier: int, array: pa.Array) -> pa.Array:
         return pc.binary_join_element_wise(ticks.cast(pa.int64()).cast(kind), "us", " ")
     if base.startswith("_") and types.is_nested(array.type):
         return _array_literals(base[1:], modifier, array)
+    if base == "money":
+        array = values.fit(array, pa.decimal128(19, 2))
     fitted = values.finite(values.fit(array, kind))
     if kind != values.TEXT:
         return values.within(fitted, _digits(modifier))

@@ -74,7 +74,7 @@ class DatabaseSource(Source):
             None if query is None else _FINAL_SEMICOLON.sub("", query),
         )
         self._schema = None if schema is None else native_schema(schema)
-        self._options: dict[str, Any] = {**spelling, "schema": self._schema}
+        self._options: dict[str, Any] = {**spelling, "schema": self._schema, "nested_as_json": True}
         self._columns: dict[str, Column] = {}
 
     def _arguments(self) -> dict[str, Any]:
@@ -151,10 +151,7 @@ class DatabaseSource(Source):
         with self._connected() as database:
             batches = self._batches(database, columns or [Column("", pa.int64(), "1")], plan)
             for batch in batches:
-                if columns:
-                    yield from _decoded(batch, columns)
-                else:
-                    yield batch.select([])
+                yield from _decoded(batch, columns) if columns else [batch.select([])]
 
     def _batches(
         self, database: Database, columns: Sequence[Column], plan: ScanPlan
@@ -170,7 +167,7 @@ class DatabaseSource(Source):
 
 def _is_safe(kind: type[Database], column: Column, op: str, value: Any) -> bool:
     """Whether the database would keep at least the rows that Tamis keeps."""
-    if not column.comparable:
+    if not column.comparable or isinstance(value, bool) != (column.type == pa.bool_()):
         return False
     if isinstance(value, str):
         # Collations order text in their own ways, but under any of them equal text is equal.

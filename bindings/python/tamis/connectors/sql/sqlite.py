@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import datetime
 import functools
+import itertools
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,9 +23,15 @@ from tamis.connectors.sql import values
 from tamis.connectors.sql.adbc import ADBCDatabase
 from tamis.connectors.sql.address import Address
 from tamis.connectors.sql.database import BATCH_ROWS, Column, Selection, Table, Target
+from tamis.connectors.sql.paging import KeyRange, Pages
 
 _INTEGER, _REAL = pa.int64(), pa.float64()
 _BUSY_MILLISECONDS = 5000
+_BATCH_OPTION = "adbc.sqlite.query.batch_rows"
+_THREADS = min(os.cpu_count() or 1, 4)
+_PART_BYTES, _SURVEY_ROWS = 2 << 20, 32_768
+
+T = TypeVar("T")
 
 #: With TEXT in its name, SQLite does not turn the digits into a float.
 _DECIMAL = re.compile(r"DECIMAL_TEXT\((\d+), *(\d+)\)")
@@ -43,29 +52,31 @@ _AFFINITIES = {
 _NUMBER = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
 
 
-def _is_not_a_time(length: int, function: str, fraction: str) -> str:
-    """For text whose first `length` characters are as `function` writes them."""
+def _is_not_a_time(length: int, function: str, zone: str = "") -> str:
+    """It must start as `function` writes it, and have at most six more digits."""
     start, rest = f"substr({{0}}, 1, {length})", f"substr({{0}}, {length + 1})"
-    digits = f"{fraction.format(rest)}"
+    # SQLite takes 24:00:00 for a time, but moves it to the next day when it adds to it.
     return (
         f"{function}({start}, '+0 days') IS NOT replace({start}, 'T', ' ') OR {{0}} >= x''"
-        f" OR NOT ({digits} = '' OR {digits} GLOB '.[0-9]*' AND length({digits}) <= 7"
-        f" AND {digits} NOT GLOB '.*[^0-9]*')"
+        f" OR NOT ({rest} = '{zone}' OR {rest} GLOB '.[0-9]*{zone}'"
+        f" AND length({rest}) <= {7 + len(zone)} AND {rest} NOT GLOB '.*[^0-9]*{zone}')"
     )
 
 
-#: Tests for a value, not null, that a type cannot hold.
+#: Tests for a value that a type cannot hold. A null passes none.
 _MISFITS = {
-    _INTEGER: "typeof({0}) <> 'integer'",
-    _REAL: "typeof({0}) <> 'real'",
-    values.TEXT: "typeof({0}) <> 'text'",
-    values.BYTES: "typeof({0}) <> 'blob'",
-    pa.bool_(): "typeof({0}) <> 'integer' OR {0} NOT IN (0, 1)",
-    pa.date32(): "date({0}, '+0 days') IS NOT {0} OR {0} < '0001'",
-    values.TIME: _is_not_a_time(8, "time", "{}"),
-    values.DATETIME: _is_not_a_time(19, "datetime", "{}"),
-    values.INSTANT: _is_not_a_time(19, "datetime", "rtrim({}, 'Z')") + " OR {0} NOT GLOB '*[0-9]Z'",
+    _INTEGER: "typeof({0}) NOT IN ('integer', 'null')",
+    _REAL: "typeof({0}) NOT IN ('real', 'null')",
+    values.TEXT: "typeof({0}) NOT IN ('text', 'null')",
+    values.BYTES: "typeof({0}) NOT IN ('blob', 'null')",
+    pa.bool_(): "typeof({0}) NOT IN ('integer', 'null') OR {0} NOT IN (0, 1)",
+    pa.date32(): "date({0}, '+0 days') IS NOT {0}",
+    values.TIME: _is_not_a_time(8, "time"),
+    values.DATETIME: _is_not_a_time(19, "datetime"),
+    values.INSTANT: _is_not_a_time(19, "datetime", "Z"),
 }
+#: Quicker, where SQLite has converted what it could. It sorts numbers, then text, then blobs.
+_MISFITS_IN_A_TABLE = {_INTEGER: "{0} <> {0} | 0", _REAL: "{0} >= ''", values.TEXT: "{0} >= x''"}
 #: The driver settles each column's type on the first rows, so the first is made up to show it.
 _SAMPLES = {_INTEGER: "0", _REAL: "0.0", values.TEXT: "''", values.BYTES: "x'00'"}
 
@@ -97,7 +108,7 @@ class SQLite(ADBCDatabase):
         self._address = address
         self._is_new = not os.path.lexists(address.target)
         uri = f"{Path(address.target).as_uri()}?mode={'rwc' if writing else 'ro'}"
-        self._connect(uri, True, {"adbc.sqlite.query.batch_rows": BATCH_ROWS // 4})
+        self._connect(uri, True, {_BATCH_OPTION: 1024})
         try:
             self.rows(f"PRAGMA busy_timeout = {_BUSY_MILLISECONDS}")
             self.run("BEGIN IMMEDIATE" if writing else "BEGIN")
@@ -105,8 +116,8 @@ class SQLite(ADBCDatabase):
             self.close()
             raise
 
-    def close(self) -> None:
-        super().close()
+    def _close(self) -> None:
+        super()._close()
         with suppress(OSError):
             if self._is_new and not os.path.getsize(self._address.target):
                 os.remove(self._address.target)
@@ -136,27 +147,70 @@ class SQLite(ADBCDatabase):
             for name, declared in declarations.items()
             if wanted is None or name in wanted
         }
-        doubtful = self._doubtful(relation, expected)
+        doubtful = self._doubtful(selection, expected)
         held = self._classes(relation, doubtful)
         return [
             self._mixed(name, held[name]) if name in held else self._column(name, kind)
             for name, kind in expected.items()
         ]
 
-    def _doubtful(self, relation: str, expected: dict[str, pa.DataType | None]) -> list[str]:
+    def _doubtful(self, selection: Selection, expected: dict[str, pa.DataType | None]) -> list[str]:
         """The columns with no expected type, or with a value of another."""
+        row_id = self._row_id(selection)
+        misfits = _MISFITS | _MISFITS_IN_A_TABLE if row_id else _MISFITS
         tests = {
-            name: f"{self.quote(name)} IS NOT NULL AND"
-            f" ({_MISFITS.get(kind, _MISFITS[values.TEXT]).format(self.quote(name))})"
+            name: misfits.get(kind, misfits[values.TEXT]).format(self.quote(name))
             for name, kind in expected.items()
             if kind is not None
         }
-        if tests:
-            each = ", ".join(f"max({test})" for test in tests.values())
-            any_of = " ".join(f"WHEN {test} THEN 1" for test in tests.values())
-            (found,) = self.rows(f"SELECT {each} FROM {relation} WHERE CASE {any_of} END")
-            tests = {name: "" for name, misfits in zip(tests, found, strict=True) if not misfits}
-        return [name for name in expected if name not in tests]
+        each = ", ".join(f"max({test})" for test in tests.values())
+        any_of = " ".join(f"WHEN {test} THEN 1" for test in tests.values())
+
+        def look(database: SQLite, where: str) -> tuple[Any, ...]:
+            rows = f"{self.relation(selection)} WHERE {where} AND CASE {any_of} END"
+            return database.rows(f"SELECT {each} FROM {rows}")[0]
+
+        parts = self._in_parts(selection, row_id, _SURVEY_ROWS, look) if tests else ()
+        failed = {name for part in parts for name, found in zip(tests, part, strict=True) if found}
+        return [name for name in expected if name in failed or name not in tests]
+
+    def _in_parts(
+        self, selection: Selection, row_id: str | None, size: int, work: Callable[[SQLite, str], T]
+    ) -> Iterator[T]:
+        """What `work` gives for conditions that select consecutive rows, on several threads.
+
+        This connection's lock keeps writers out, so that the others see the same rows. With a
+        write-ahead log there is no such lock, and it does all of the work itself.
+        """
+        if row_id is None:
+            yield work(self, "1")
+            return
+        pages = Pages(self, selection, Column(row_id, _INTEGER, row_id))
+        conditions: Iterator[str] = (
+            f"{row_id} BETWEEN {-(2**63) if after is None else after + 1} AND"
+            f" {2**63 - 1 if last is None else last}"
+            for after, last in pages.ranges(KeyRange(), size)
+            if after != 2**63 - 1
+        )
+        first = list(itertools.islice(conditions, 2))
+        conditions = itertools.chain(first, conditions)
+        if len(first) < 2 or _THREADS < 2 or self.rows("PRAGMA journal_mode") == [("wal",)]:
+            yield from (work(self, condition) for condition in conditions)
+            return
+        with ExitStack() as stack:
+            others = [
+                stack.enter_context(closing(SQLite(self._address, False))) for _ in range(_THREADS)
+            ]
+            threads = [stack.enter_context(ThreadPoolExecutor(1)) for _ in others]
+            pending: deque[Future[T]] = deque()
+            for at, condition in enumerate(conditions):
+                pending.append(
+                    threads[at % _THREADS].submit(work, others[at % _THREADS], condition)
+                )
+                if len(pending) > _THREADS:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
 
     def _classes(self, relation: str, names: Sequence[str]) -> dict[str, set[str]]:
         """SQLite's types in each column, and "large" for integers that a float would round."""
@@ -202,10 +256,29 @@ class SQLite(ADBCDatabase):
     def scan(
         self, selection: Selection, columns: Sequence[Column], where: str, limit: int | None
     ) -> Iterator[pa.RecordBatch]:
+        row_id = self._row_id(selection)
+        if row_id is None:
+            return super().scan(selection, columns, where, limit)
         # An index that serves the columns or the filter must not change the order.
-        if row_id := self._row_id(selection):
-            where += f" ORDER BY {row_id}"
-        return super().scan(selection, columns, where, limit)
+        start, end = f"FROM {self.relation(selection)} WHERE ", f" ORDER BY {row_id}"
+        if self._bound or limit is not None:
+            return self.select(columns, start + where + end, limit)
+        size = self._rows_per_part(selection, columns)
+
+        def read(database: SQLite, condition: str) -> list[pa.RecordBatch]:
+            database._cursor.adbc_statement.set_options(**{_BATCH_OPTION: str(size + 1)})
+            return list(database.select(columns, start + condition + end, None))
+
+        return (batch for part in self._in_parts(selection, row_id, size, read) for batch in part)
+
+    def _rows_per_part(self, selection: Selection, columns: Sequence[Column]) -> int:
+        widths = ", ".join(f"max(octet_length({column.selected}))" for column in columns)
+        (widest,) = self.rows(
+            f"SELECT {widths} FROM (SELECT * FROM {self.relation(selection)} LIMIT 64)"
+        )
+        return max(
+            1, min(BATCH_ROWS // 2, _PART_BYTES // sum(8 + (width or 0) for width in widest))
+        )
 
     def select(
         self, columns: Sequence[Column], clauses: str, limit: int | None
@@ -248,8 +321,7 @@ class SQLite(ADBCDatabase):
         places = ", ".join("?" * len(targets))
         # OR ABORT overrides a table's own ON CONFLICT, which could drop rows without a word.
         statement = f"INSERT OR ABORT INTO {self.quote(*table)} ({names}) VALUES ({places})"
-        with self._connection.cursor() as cursor:
-            cursor.executemany(statement, rows)
+        self._with_cursor(lambda cursor: cursor.executemany(statement, rows))
 
 
 def _decoded(array: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -269,6 +341,6 @@ def _encoded(declared: str, array: pa.Array) -> pa.Array:
     array = values.fit(array, stored)
     if stored == _REAL:
         values.refuse(pc.is_nan(array), "SQLite would make it null")
-    elif stored == values.TEXT and declared and expected is None:
+    elif stored == values.TEXT and declared and (expected is None or is_temporal):
         values.refuse(pc.match_substring_regex(array, _NUMBER), "SQLite would make it a number")
     return array
