@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
@@ -90,23 +91,29 @@ pub(crate) fn import_schema(object: &Bound<PyAny>) -> PyResult<SchemaRef> {
     }
 }
 
-/// All the rows of anything with `__arrow_c_stream__`, as one batch in the usual types.
-pub(crate) fn import_batch(object: &Bound<PyAny>) -> PyResult<RecordBatch> {
+/// All the rows of anything with `__arrow_c_stream__`, as they are.
+pub(crate) fn import_table(object: &Bound<PyAny>) -> PyResult<tamis::Table> {
     let capsule = object.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
     let stream =
         capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast::<FFI_ArrowArrayStream>();
     // SAFETY: a capsule of this name holds an `ArrowArrayStream`, which this moves out of it.
     let reader = unsafe { RecordBatchStreamReader::from_raw(stream.as_ptr()) }.map_err(invalid)?;
     let schema = reader.schema();
-    let mut batches = reader.collect::<Result<Vec<_>, ArrowError>>().map_err(invalid)?;
+    Ok(tamis::Table {
+        schema,
+        batches: reader.collect::<Result<_, ArrowError>>().map_err(invalid)?,
+    })
+}
+
+/// The same as one batch, in the usual types.
+pub(crate) fn import_batch(object: &Bound<PyAny>) -> PyResult<RecordBatch> {
+    let tamis::Table { schema, mut batches } = import_table(object)?;
     let batch = match batches.len() {
         1 => batches.remove(0),
         _ => arrow::compute::concat_batches(&schema, &batches).map_err(invalid)?,
     };
     let plain = tamis::run::schemas::plain(schema.fields());
-    if tamis::run::schemas::merge(&Default::default(), &plain)
-        .is_ok_and(|merged| merged.len() == plain.len())
-    {
+    if plain.iter().map(|field| field.name()).collect::<HashSet<_>>().len() == plain.len() {
         return tamis::run::schemas::widen(&batch, &Arc::new(arrow::datatypes::Schema::new(plain)))
             .map_err(invalid);
     }

@@ -189,7 +189,7 @@ impl<'py> Column<'_, 'py> {
         } else if first.is_exact_instance_of::<PyList>() {
             Some(self.lists(values)?)
         } else if first.is_exact_instance_of::<PyDict>() {
-            Some(self.structs(values)?)
+            values.iter().flatten().all(has_text_keys).then(|| self.structs(values)).transpose()?
         } else {
             by_text(first, values, Classes::get(first.py())?)
         })
@@ -243,13 +243,19 @@ fn exact_float(value: &Bound<PyAny>) -> Option<f64> {
     }
 }
 
+fn has_text_keys(value: &Bound<PyAny>) -> bool {
+    value
+        .cast_exact::<PyDict>()
+        .is_ok_and(|dict| dict.iter().all(|(key, _)| key.is_instance_of::<PyString>()))
+}
+
 fn is_usual(value: &Bound<PyAny>, classes: &Classes) -> bool {
     value.is_exact_instance_of::<PyString>()
         || value.is_exact_instance_of::<PyInt>()
         || value.is_exact_instance_of::<PyFloat>()
         || value.is_exact_instance_of::<PyBool>()
         || value.is_exact_instance_of::<PyList>()
-        || value.is_exact_instance_of::<PyDict>()
+        || has_text_keys(value)
         || value.is_exact_instance_of::<PyBytes>()
         || classes.all().iter().any(|class| value.get_type().is(*class))
 }

@@ -2,6 +2,7 @@
 //! else. The typed API that users see is in Python.
 
 mod arrow_ffi;
+mod call;
 mod classes;
 mod errors;
 mod frame;

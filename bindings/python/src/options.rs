@@ -62,6 +62,7 @@ impl<'py> Keywords<'py> {
             dayfirst: self.get("dayfirst")?,
             date_format: self.get("date_format")?,
             time_zone: self.get("time_zone")?,
+            nested_as_json: self.or_default("nested_as_json")?,
             ..CastOptions::default()
         })
     }

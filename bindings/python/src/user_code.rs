@@ -14,6 +14,7 @@ use tamis::plan::{BatchFunction, Mapped, Records, Refusal, RowPredicate, UserErr
 use tamis::run::schemas::widen;
 
 use crate::arrow_ffi::{Table, import_batch};
+use crate::call::call_with;
 use crate::from_objects::RowBuilder;
 use crate::to_objects::each_row;
 
@@ -51,7 +52,7 @@ impl Callable {
     ) -> PyResult<Verdicts> {
         let (function, mut verdicts) = (self.function.bind(py), Verdicts::default());
         each_row(py, batch, |row, dict: Bound<PyDict>| {
-            match function.call1((dict,)) {
+            match call_with(function, &dict) {
                 Ok(result) => verdicts.kept.extend(keep(result)?.then_some(row as u32)),
                 Err(error)
                     if !error.is_instance_of::<PyException>(py)

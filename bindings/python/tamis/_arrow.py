@@ -86,6 +86,8 @@ def from_values(name: str, values: list[Any]) -> pa.RecordBatch:
             raise TypeError("they do not share a type")
         if names == ["datetime"] and len({value.tzinfo is None for value in values if value}) > 1:
             raise TypeError("only some have a time zone")
+        if names == ["time"] and any(value.tzinfo for value in values if value is not None):
+            raise TypeError("a column of times has no time zone")
         try:
             array = pa.array(values)
         except OverflowError:

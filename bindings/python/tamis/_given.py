@@ -97,6 +97,7 @@ class Bypass:
     def __init__(self, name: str, pieces: Callable[[], Iterator[Any]], stage: Any) -> None:
         self.name, self._pieces, self._stage = name, pieces, stage
         self._waiting: dict[int, Row] = {}
+        self._latest: list[Row] = []
 
     def pipeline(self, specs: Sequence[Spec]) -> _native.Pipeline:
         (kind, _, options), *later = specs
@@ -125,8 +126,14 @@ class Bypass:
                 yield [{"row": number} for number in numbers]
 
     def process(self, records: _native.Records, stop_at_failure: bool) -> Any:
-        given = [self._waiting.pop(each["row"]) for each in records.dicts()]
+        given = self._latest = [self._waiting.pop(each["row"]) for each in records.dicts()]
         return self._stage.process(GivenRecords(given, records.positions), stop_at_failure)
+
+    def raw(self, record: int) -> str:
+        """For a reject of the latest batch that the native module makes."""
+        from tamis.validation.protocol import as_text
+
+        return as_text(self._latest[record])
 
 
 def _dicts_of(piece: Any) -> list[Row]:

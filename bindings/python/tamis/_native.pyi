@@ -51,9 +51,11 @@ class Source:
     @staticmethod
     def of_files(format: str, input: Input, options: dict[str, Any]) -> Source: ...
     @staticmethod
+    def of_table(name: str, table: object, options: dict[str, Any]) -> Source: ...
+    @staticmethod
     def of_python(adapter: object, options: dict[str, Any]) -> Source:
         """Beside a file source's options: `first_row`, the rows that come before these in line
-        numbers and positions, and at most one of these two.
+        numbers and positions; `nulls_are_absent`; `nested_as_json`; and at most one of these two.
 
         `one_shot`: `read()` is called once ever, and later runs get what it gave.
         `one_pass`: `read()` is called once in each run. Whenever the first `n` records (bad ones

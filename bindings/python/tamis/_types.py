@@ -92,7 +92,9 @@ def check_count(name: str, value: int | None, least: int = 0) -> None:
 
 def store_options(given: Mapping[str, object] | None) -> dict[str, str]:
     """`storage_options=` as text, without the options that are None."""
-    options = {name: value for name, value in (given or {}).items() if value is not None}
+    flat: dict[str, Any] = dict(given or {})
+    flat |= flat.pop("client_kwargs", {})  # where fsspec and pandas have the endpoint
+    options = {name: value for name, value in flat.items() if value is not None}
     return {name: str(v).lower() if isinstance(v, bool) else str(v) for name, v in options.items()}
 
 

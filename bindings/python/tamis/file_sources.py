@@ -345,7 +345,7 @@ class ArrowSource(FileSource):
             raise PlanError("source_column= and row_number_column= are for files")
         check_keywords("ArrowSource", options, FileOptions.__annotations__)
         schema = options.get("schema")
-        self._data = data
+        self._data, self._items = data, []
         self._given = {**options, "schema": None if schema is None else native_schema(schema)}
         if not hasattr(data, "__len__"):
             from tamis._arrow import reader
@@ -359,6 +359,8 @@ class ArrowSource(FileSource):
     def _open(self) -> _native.Source:
         if self._data is None:
             return super()._open()
+        if type(self._data).__module__.partition(".")[0] in ("pandas", "polars", "pyarrow"):
+            return _native.Source.of_table(repr(self), self._data, self._given)
         return _native.Source.of_python(_Adapter(self), self._given)
 
     def __repr__(self) -> str:

@@ -172,15 +172,15 @@ impl TextBuilder {
         }
         self.values.reserve(total + WIDE);
         self.offsets.reserve(texts.spans.len());
-        // Short values are only copied wide if there is room to read past the last of them.
-        let wide_below = if furthest + WIDE <= texts.bytes.len() { WIDE + 1 } else { 0 };
+        // Short values are only copied wide if there is room to read past them.
+        let wide_before = (texts.bytes.len() + 1).saturating_sub(WIDE);
         let (from, to) = (texts.bytes.as_ptr(), self.values.as_mut_ptr());
         for (span, offset) in texts.spans.iter().zip(self.offsets.spare_capacity_mut()) {
             // SAFETY: every span is within `texts.bytes`, with `WIDE` more bytes where that many
             // are read. `end` stays within `total`, and `WIDE` more bytes are reserved.
             unsafe {
                 let (from, to) = (from.add(span.start()), to.add(end));
-                match span.len() < wide_below {
+                match span.len() <= WIDE && span.start() < wide_before {
                     true => to.cast::<[u8; WIDE]>().write(from.cast::<[u8; WIDE]>().read()),
                     false => to.copy_from_nonoverlapping(from, span.len()),
                 }

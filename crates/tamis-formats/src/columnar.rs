@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
+use foldhash::HashSet;
 use tamis_expr::convert::Target;
 use tamis_plan::{Condition, Layout, Program, Stages};
-use tamis_run::schemas::{merge, plain, widen};
+use tamis_run::schemas::{merge, plain, widen_for_program};
 use tamis_run::steps::batch_of;
 use tamis_run::{
     Chunk, Chunks, Error, Extent, Pipeline, Pool, Purpose, Reader, Result, Run, Scan, Shard,
-    Source, Survey,
+    Source, Survey, Tracking,
 };
 use tamis_scan::TextOptions;
 use tamis_scan::input::{Input, Stored};
@@ -85,46 +86,57 @@ impl<F: ColumnarFormat> Source for ColumnarSource<F> {
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
-        let (mut files, mut fields) = (Vec::new(), Fields::empty());
-        for stored in self.input.resolve()? {
+        let open = |stored: Arc<dyn Stored>| {
             run.check()?;
             let file = self.format.open(&stored).map_err(|error| error.in_file(stored.name()))?;
-            let own = plain(file.schema().fields());
-            fields = merge(&fields, &own).map_err(|error| error.in_file(stored.name()))?;
-            if merge(&Fields::empty(), &own)?.len() < own.len() {
-                return Err(Error::parse("two columns have the same name").in_file(stored.name()));
-            }
-            files.push((stored.name(), file));
-        }
-        let added = [
-            (&self.options.source_column, DataType::Utf8),
-            (&self.options.row_number_column, DataType::Int64),
-        ];
-        let mut fields = fields.to_vec();
-        for (name, data_type) in
-            added.into_iter().filter_map(|(name, data_type)| Some((name.as_ref()?, data_type)))
-        {
-            TextOptions::check_added(name, fields.iter().map(|field| field.name().as_str()))?;
-            fields.push(Arc::new(Field::new(name, data_type, true)));
-        }
-        let layout = Layout {
-            cast_options: self.options.cast_options.clone(),
-            ..SchemaRef::new(Schema::new(fields)).into()
+            Ok((stored.name(), file))
         };
-        let shard = run.options().shard.as_ref().map(Shard::place::<Span>).transpose()?.flatten();
-        let rows: u64 = files.iter().flat_map(|(_, file)| file.parts()).sum();
-        if shard.as_ref().is_some_and(|(all, _)| *all != rows) {
-            return Err(Shard::mismatch());
-        }
-        Ok(Arc::new(ColumnarReader {
-            shard: shard.map(|(_, rows)| rows),
-            name: self.input.name(),
-            explanation: self.format.names().1,
-            files,
-            layout,
-            options: self.options.clone(),
-        }))
+        let files = self.input.resolve()?.into_iter().map(open).collect::<Result<_>>()?;
+        reader(self.input.name(), self.format.names().1, files, &self.options, run)
     }
+}
+
+pub(crate) fn reader(
+    name: Arc<str>,
+    explanation: &'static str,
+    files: Vec<(Arc<str>, Arc<dyn ColumnarFile>)>,
+    options: &TextOptions,
+    run: &Run,
+) -> Result<Arc<dyn Reader>> {
+    let mut fields = Fields::empty();
+    for (name, file) in &files {
+        let own = plain(file.schema().fields());
+        fields = merge(&fields, &own).map_err(|error| error.in_file(Arc::clone(name)))?;
+        if own.iter().map(|field| field.name()).collect::<HashSet<_>>().len() < own.len() {
+            return Err(Error::parse("two columns have the same name").in_file(Arc::clone(name)));
+        }
+    }
+    let added =
+        [(&options.source_column, DataType::Utf8), (&options.row_number_column, DataType::Int64)];
+    let mut fields = fields.to_vec();
+    for (name, data_type) in
+        added.into_iter().filter_map(|(name, data_type)| Some((name.as_ref()?, data_type)))
+    {
+        TextOptions::check_added(name, fields.iter().map(|field| field.name().as_str()))?;
+        fields.push(Arc::new(Field::new(name, data_type, true)));
+    }
+    let layout = Layout {
+        cast_options: options.cast_options.clone(),
+        ..SchemaRef::new(Schema::new(fields)).into()
+    };
+    let shard = run.options().shard.as_ref().map(Shard::place::<Span>).transpose()?.flatten();
+    let rows: u64 = files.iter().flat_map(|(_, file)| file.parts()).sum();
+    if shard.as_ref().is_some_and(|(all, _)| *all != rows) {
+        return Err(Shard::mismatch());
+    }
+    Ok(Arc::new(ColumnarReader {
+        shard: shard.map(|(_, rows)| rows),
+        name,
+        explanation,
+        files,
+        layout,
+        options: options.clone(),
+    }))
 }
 
 /// The rows of the whole input, and those of a shard.
@@ -180,7 +192,7 @@ impl ColumnarReader {
         let (reader, scan, mut done) = (Arc::clone(self), scan.clone(), 0);
         Ok(Box::new(batches.map(move |batch| {
             let batch = batch
-                .and_then(|batch| widen(&batch, &wanted))
+                .and_then(|batch| widen_for_program(&batch, &wanted))
                 .map_err(|error| error.in_file(Arc::clone(&name)))?;
             let (first, rows) = (part.first.1 + done, batch.num_rows());
             let columns = wanted.fields().iter().zip(batch.columns()).map(|(field, array)| {
@@ -194,14 +206,19 @@ impl ColumnarReader {
                     _ => Arc::clone(array),
                 }
             });
-            let chunk = Chunk::numbered(
-                batch_of(&wanted, columns.collect(), rows)?,
-                &name,
-                part.first.0 + done,
-                first,
-            );
+            let batch = batch_of(batch.schema_ref(), columns.collect(), rows)?;
+            let chunk = |is_traced: bool| match is_traced {
+                true => Chunk::numbered(batch.clone(), &name, part.first.0 + done, first),
+                false => Chunk::untraced(batch.clone(), part.first.0 + done),
+            };
+            // Rows are only numbered once it is clear that the numbers are needed.
+            let is_traced = scan.tracking > Tracking::Faults;
+            let mut result = scan.apply_to(chunk(is_traced))?;
+            if !is_traced && !result.faults.is_empty() {
+                result = scan.apply_to(chunk(true))?;
+            }
             done += rows as u64;
-            scan.apply_to(chunk)
+            Ok(result)
         })))
     }
 
@@ -243,6 +260,11 @@ impl Reader for ColumnarReader {
                 && scan.records.is_none_or(|most| part.first.0 < most)
         };
         let mut parts = parts.into_iter().filter(is_needed).collect::<Vec<_>>().into_iter();
+        if let [only] = parts.as_slice()
+            && self.may_pass(only, &conditions)
+        {
+            return self.read(*only, &scan);
+        }
         let mut pool = Pool::<(), Vec<Result<Chunk>>>::new(&scan.run);
         let mut next = move || -> Result<Option<Vec<Result<Chunk>>>> {
             while let Some(part) =

@@ -8,4 +8,5 @@ pub mod ipc;
 pub mod json;
 pub mod output;
 pub mod parquet;
+pub mod table;
 pub mod xml;

@@ -15,8 +15,8 @@ use datafusion::physical_plan::streaming::PartitionStream;
 use tamis_plan::{Layout, Program};
 use tamis_run::steps::batch_of;
 use tamis_run::{
-    Batches, Chunks, Error, ErrorKind, Extent, Piece, Pipeline, Planning, Reader, Result, Run,
-    Scan, Source, Survey, chunks_of, lock,
+    Batches, Chunks, Combiner, Error, ErrorKind, Extent, Piece, Pipeline, Planning, Reader, Result,
+    Run, Scan, Source, Survey, chunks_of, lock,
 };
 
 use crate::Settings;
@@ -26,6 +26,7 @@ use crate::session::{Executor, external, failed, schema_of};
 struct Partition {
     pipeline: Pipeline,
     planning: Planning,
+    combiner: Option<Arc<dyn Combiner>>,
     /// What planning made, for the first execution.
     planned: Mutex<Option<(Batches, Run)>>,
     /// With the row number last, if there is one.
@@ -45,11 +46,15 @@ impl std::fmt::Debug for Partition {
 pub(crate) fn scan(
     pipeline: Pipeline,
     planning: Planning,
+    combiner: Option<Arc<dyn Combiner>>,
     row_number: Option<&str>,
     run: &Run,
 ) -> Result<(LogicalPlan, bool)> {
     let own = run.child();
-    let batches = pipeline.to_planned_batches(planning, &own)?;
+    let batches = combiner
+        .clone()
+        .into_iter()
+        .fold(pipeline.to_planned_batches(planning, &own)?, Batches::combined);
     let (read, is_guess) = (batches.schema(), batches.is_guess());
     let number = row_number.map(|name| Arc::new(Field::new(name, DataType::Int64, false)));
     let schema =
@@ -57,6 +62,7 @@ pub(crate) fn scan(
     let partition = Partition {
         pipeline,
         planning,
+        combiner,
         planned: Mutex::new(Some((batches, own))),
         schema: Arc::clone(&schema),
         read,
@@ -82,6 +88,7 @@ impl Drop for Cancels {
 
 /// Operators size their work and their memory by the batch.
 const BATCH_ROWS: usize = 65_536;
+const GATHERED_ROWS: usize = 16_384;
 
 /// Under a limit the pieces are copies, since a slice is charged for all of its buffers.
 fn pieces(batch: &RecordBatch, limit: &MemoryLimit) -> impl Iterator<Item = Result<RecordBatch>> {
@@ -117,10 +124,18 @@ impl PartitionStream for Partition {
             Arc::clone(&self.schema),
         );
         let (sender, mut receiver) = tokio::sync::mpsc::channel(4);
-        let cancels = Cancels(run.clone());
+        let (cancels, combiner) = (Cancels(run.clone()), self.combiner.clone());
+        let is_combined = combiner.is_some();
         let produce = move |sender: &tokio::sync::mpsc::Sender<Result<RecordBatch>>| -> Result<()> {
+            let batches = match planned {
+                Some(batches) => batches,
+                None => combiner
+                    .into_iter()
+                    .fold(pipeline.to_planned_batches(planning, &run)?, Batches::combined),
+            };
+            // Each batch wakes a thread or two, so the few rows that a combiner leaves are gathered.
             let batches =
-                planned.map_or_else(|| pipeline.to_planned_batches(planning, &run), Ok)?;
+                if is_combined { batches.with_batch_size(GATHERED_ROWS) } else { batches };
             if batches.schema() != read {
                 return Err(Error::outgrown());
             }

@@ -65,6 +65,11 @@ pub(crate) enum Op {
         sort: bool,
         drops_nulls: bool,
     },
+    /// Rows that each stand for some of the input's with the same keys. Only lowering makes them.
+    Combine {
+        input: Rows,
+        keys: Vec<Value>,
+    },
     Join(Join),
     Concat(Vec<Rows>),
 }
@@ -74,7 +79,7 @@ fn misuse(what: &str) -> Error {
 }
 
 impl Rows {
-    fn new(op: Op, is_ordered: bool) -> Self {
+    pub(crate) fn new(op: Op, is_ordered: bool) -> Self {
         Self(Arc::new(Node { op, is_ordered }))
     }
 

@@ -275,7 +275,7 @@ impl TableProvider for Table {
         let pipeline =
             Pipeline::from(frame.map_err(external)?) | Stage::Select(names, Missing::Raise);
         let (plan, _) =
-            provider::scan(pipeline, Planning::Whole, None, &self.run).map_err(external)?;
+            provider::scan(pipeline, Planning::Whole, None, None, &self.run).map_err(external)?;
         state.create_physical_plan(&plan).await
     }
 }

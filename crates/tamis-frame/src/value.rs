@@ -3,6 +3,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tamis_expr::Expr;
 
+use crate::combiners::Part;
 use crate::{Rows, Window};
 
 /// Sets a column's label apart from its number, so that messages can show the label alone.
@@ -74,6 +75,7 @@ pub(crate) enum Kind {
         value: Option<Value>,
         skips_nulls: bool,
     },
+    Part(Part, Option<Value>),
     Left(Value),
     Right(Value),
     Stack(Vec<Option<Value>>),
@@ -91,6 +93,11 @@ impl Value {
 
     pub(crate) fn label(&self) -> &str {
         self.0.name.rsplit_once(MARK).map_or(&self.0.name, |(label, _)| label)
+    }
+
+    /// A later value has a higher one.
+    pub(crate) fn number(&self) -> u64 {
+        self.0.name.rsplit(MARK).next().and_then(|number| number.parse().ok()).unwrap_or(0)
     }
 
     /// The values of the same rows that it is computed from; None if it comes with the rows.

@@ -62,8 +62,7 @@ impl BatchProgram {
     /// What becomes of the rows before the first that fails, and why it does.
     pub fn apply_until_failure(&self, batch: RecordBatch) -> Result<(RecordBatch, Option<Error>)> {
         let apply = |chunk| steps::apply(&self.program, chunk, &self.spellings, false);
-        let (faults, counts) = Default::default();
-        let done = apply(Chunk { batch: batch.clone(), origins: None, faults, counts })?;
+        let done = apply(Chunk::untraced(batch.clone(), 0))?;
         if done.faults.is_empty() {
             return Ok((done.batch, None));
         }

@@ -5,7 +5,7 @@ use arrow::compute::BatchCoalescer;
 use arrow::datatypes::SchemaRef;
 
 use crate::execution::{Event, Execution};
-use crate::{Error, Result};
+use crate::{Combiner, Error, Result};
 
 /// A pipeline's rows as they are read, in bounded memory. Dropping it stops the run.
 pub struct Batches {
@@ -29,6 +29,15 @@ impl Batches {
     /// Makes every batch but the last hold exactly `rows` rows.
     pub fn with_batch_size(self, rows: usize) -> Self {
         Self { resizer: Some(BatchCoalescer::new(self.schema(), rows.max(1))), ..self }
+    }
+
+    /// Gives what `combiner` makes of the rows. For [`crate::Pipeline::to_planned_batches`].
+    pub fn combined(mut self, combiner: Arc<dyn Combiner>) -> Self {
+        self.schema = combiner.schema(&self.schema);
+        if let Some(execution) = &mut self.execution {
+            execution.combine_with((combiner, Arc::clone(&self.schema)));
+        }
+        self
     }
 
     pub fn schema(&self) -> SchemaRef {

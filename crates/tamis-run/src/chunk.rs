@@ -133,8 +133,13 @@ impl Chunk {
             lines: UInt64Array::from_iter_values(first_row + 1..=first_row + rows),
             raw: None,
         };
-        let counts = Counts { first_record, records: rows, ..Counts::default() };
-        Self { batch, origins: Some(origins), faults: Vec::new(), counts }
+        Self { origins: Some(origins), ..Self::untraced(batch, first_record) }
+    }
+
+    /// A batch whose faults will not say where they are.
+    pub fn untraced(batch: RecordBatch, first_record: u64) -> Self {
+        let counts = Counts { first_record, records: batch.num_rows() as u64, ..Counts::default() };
+        Self { batch, origins: None, faults: Vec::new(), counts }
     }
 
     pub(crate) fn record_of(&self, row: usize) -> u64 {

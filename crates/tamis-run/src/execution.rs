@@ -1,13 +1,16 @@
 //! One run of a pipeline: pulls chunks, routes faults, keeps the counts, and recovers when the
 //! input outgrows a guessed schema.
 
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Fields, SchemaRef};
 
 use crate::planner::{Bound, Planner};
 use crate::rejects::Rejects;
 use crate::{
-    Chunk, Chunks, ErrorKind, Extent, Pipeline, Purpose, Report, Result, Run, Tracking, Writer,
+    Chunk, Chunks, Combining, ErrorKind, Extent, Pipeline, Purpose, Report, Result, Run, Tracking,
+    Writer,
 };
 
 /// After this many late columns, one survey is cheaper than stopping for each.
@@ -84,6 +87,11 @@ impl Execution {
 
     pub(crate) fn bound(&self) -> &Bound {
         &self.bound
+    }
+
+    /// Only before any row is asked for, and for a consumer that is told when a guess is outgrown.
+    pub(crate) fn combine_with(&mut self, combining: Combining) {
+        self.bound.combining = Some(combining);
     }
 
     pub(crate) fn planner(&self) -> &Planner {
@@ -180,7 +188,15 @@ impl Execution {
             report.bytes_read += counts.bytes;
             report.fast_bytes += counts.fast_bytes;
         });
-        self.rejects.take(faults).map(|()| batch)
+        self.rejects.take(faults)?;
+        match &self.bound.combining {
+            Some((combiner, schema))
+                if batch.num_rows() > 0 && !Arc::ptr_eq(batch.schema_ref(), schema) =>
+            {
+                combiner.combine(&batch, schema)
+            }
+            _ => Ok(batch),
+        }
     }
 
     fn was_misled(&self) -> Result<bool> {

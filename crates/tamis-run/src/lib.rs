@@ -1,6 +1,7 @@
 //! The traits of sources and sinks, and the driver that runs a pipeline between them: surveys,
 //! stages after the scan, rejects, reports, progress and cancellation. It knows no format.
 
+mod batch_columns;
 mod batch_program;
 mod batches;
 mod chunk;
@@ -32,5 +33,7 @@ pub use rejects::reject_schema;
 pub use run::{Options, Progress, Report, Run, Tuning, Watcher, lock};
 pub use shard::Shard;
 pub use sink::{Sink, Writer};
-pub use source::{Extent, Purpose, Reader, Receipts, Scan, Source, Survey, Tracking};
+pub use source::{
+    Combiner, Combining, Extent, Purpose, Reader, Receipts, Scan, Source, Survey, Tracking,
+};
 pub use spool::Spool;

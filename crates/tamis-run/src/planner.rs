@@ -8,8 +8,8 @@ use tamis_plan::{Layout, Lowered, Nulls, Plan, Stage, bind, optimize};
 
 use crate::probes::Probes;
 use crate::{
-    Chunks, Error, ErrorKind, Extent, Pipeline, Purpose, Reader, Result, Run, Scan, Spool, Survey,
-    Tracking, later,
+    Chunks, Combining, Error, ErrorKind, Extent, Pipeline, Purpose, Reader, Result, Run, Scan,
+    Spool, Survey, Tracking, later,
 };
 
 /// A reader and the stages that can be planned over it: those after the last [`Stage::Map`].
@@ -27,6 +27,7 @@ pub(crate) struct Bound {
     probes: Probes,
     /// The records that the schema holds for, if it is not all of them.
     pub records: Option<u64>,
+    pub combining: Option<Combining>,
 }
 
 impl Bound {
@@ -101,7 +102,7 @@ impl Planner {
             stopped.unwrap_or(error).in_file(self.reader.name())
         })?;
         let plan = if self.run.options().optimize { optimize(plan) } else { plan };
-        Ok(Bound { lowered: plan.lower(), plan, probes, records, survey })
+        Ok(Bound { lowered: plan.lower(), plan, probes, records, survey, combining: None })
     }
 
     /// A decimal's scale or a time's zone can change what later stages mean, so binding repeats
@@ -194,6 +195,7 @@ impl Planner {
             tracking,
             records: bound.records,
             is_last: is_last && bound.probes.are_settled(),
+            combining: bound.combining.clone().filter(|_| bound.lowered.later.is_empty()),
         };
         let passes_faults = scan.passes_faults();
         let mut chunks = later::until_stopped(Arc::clone(&self.reader).scan(scan)?, passes_faults);

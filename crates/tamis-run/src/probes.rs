@@ -129,6 +129,7 @@ impl Probes {
             tracking: Tracking::Faults,
             records,
             is_last: false,
+            combining: None,
         })?;
         for (barrier, program) in lowered.later {
             chunks = later::follow(chunks, barrier, program, Arc::clone(&spellings), run, true);

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, new_null_array};
-use arrow::datatypes::{DataType, Field, Fields, SchemaRef};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, new_null_array};
+use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use tamis_expr::convert::conform;
 use tamis_expr::type_name;
 
@@ -12,13 +12,50 @@ use crate::{Error, ErrorKind, Result};
 
 /// `batch` in a schema that holds all of its values, with nulls for the columns that it lacks.
 pub fn widen(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    batch_of(schema, widened_columns(batch, schema, false)?, batch.num_rows())
+}
+
+/// As [`widen`], but text stays in a dictionary that it comes in, which a program can read.
+pub fn widen_for_program(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let columns = widened_columns(batch, schema, true)?;
+    batch_of(&retyped(schema, &columns), columns, batch.num_rows())
+}
+
+pub(crate) fn is_coded_text(found: &DataType, wanted: &DataType) -> bool {
+    wanted == &DataType::Utf8
+        && matches!(found, DataType::Dictionary(keys, values) if **keys == DataType::Int32 && **values == *wanted)
+}
+
+/// The schema with the types that these columns have.
+pub(crate) fn retyped(schema: &SchemaRef, columns: &[ArrayRef]) -> SchemaRef {
+    let pairs = || schema.fields().iter().zip(columns);
+    if pairs().all(|(field, array)| field.data_type() == array.data_type()) {
+        return Arc::clone(schema);
+    }
+    let fields =
+        pairs().map(|(field, array)| Field::new(field.name(), array.data_type().clone(), true));
+    Arc::new(Schema::new(fields.collect::<Fields>()))
+}
+
+fn widened_columns(
+    batch: &RecordBatch,
+    schema: &Schema,
+    keeps_codes: bool,
+) -> Result<Vec<ArrayRef>> {
     let names = batch.schema_ref().fields().iter().map(|field| field.name());
     let by_name: std::collections::HashMap<_, _> = names.zip(batch.columns()).collect();
     let columns = schema.fields().iter().map(|field| match by_name.get(field.name()) {
+        Some(array)
+            if keeps_codes
+                && is_coded_text(array.data_type(), field.data_type())
+                && array.as_any_dictionary().values().null_count() == 0 =>
+        {
+            Ok(Arc::clone(array))
+        }
         Some(array) => widened(array, field.data_type()).map_err(|e| e.in_column(field.name())),
         None => Ok(new_null_array(field.data_type(), batch.num_rows())),
     });
-    batch_of(schema, columns.collect::<Result<_>>()?, batch.num_rows())
+    columns.collect()
 }
 
 fn widened(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {

@@ -1,9 +1,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
 use tamis_expr::convert::{Spellings, Target};
 use tamis_plan::{Layout, Program};
 
+use crate::steps::{self, Text};
 use crate::{Chunk, Chunks, Error, Result, Run, Shard};
 
 /// Something to read rows from, any number of times. Making one reads nothing.
@@ -116,6 +119,17 @@ pub enum Purpose {
     Probe,
 }
 
+/// Shrinks a chunk's rows for a consumer that wants only a summary of them, on any thread.
+pub trait Combiner: Send + Sync {
+    fn schema(&self, input: &Schema) -> SchemaRef;
+
+    /// Makes rows of that schema. Text may come as a dictionary, where the input has one.
+    fn combine(&self, batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch>;
+}
+
+/// A combiner with the schema that it gives.
+pub type Combining = (Arc<dyn Combiner>, SchemaRef);
+
 #[derive(Clone)]
 pub struct Scan {
     pub run: Run,
@@ -127,6 +141,8 @@ pub struct Scan {
     pub records: Option<u64>,
     /// No other scan will follow, so nothing need be kept for one.
     pub is_last: bool,
+    /// For [`Scan::combine`]. A reader need not call it.
+    pub combining: Option<Combining>,
 }
 
 impl Scan {
@@ -143,6 +159,19 @@ impl Scan {
     /// [`Scan::apply`] for one chunk, on any thread.
     pub fn apply_to(&self, chunk: Chunk) -> Result<Chunk> {
         self.run.check()?;
-        crate::steps::apply(&self.program, chunk, &*self.spellings, self.passes_faults())
+        let text = if self.combining.is_some() { Text::AsGiven } else { Text::Plain };
+        self.combine(steps::apply_giving(
+            text,
+            &self.program,
+            chunk,
+            &*self.spellings,
+            self.passes_faults(),
+        )?)
+    }
+
+    /// Hands the program's rows to the consumer's combiner, while they are in cache.
+    pub fn combine(&self, chunk: Chunk) -> Result<Chunk> {
+        let Some((combiner, schema)) = &self.combining else { return Ok(chunk) };
+        Ok(Chunk { batch: combiner.combine(&chunk.batch, schema)?, origins: None, ..chunk })
     }
 }

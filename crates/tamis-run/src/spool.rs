@@ -77,6 +77,11 @@ impl Spool {
         Self { shared: true, ..self }
     }
 
+    /// Reads names and values as `layout` does.
+    pub fn read_as(self, layout: Layout) -> Self {
+        Self { layout: Layout { schema: self.layout.schema, ..layout }, ..self }
+    }
+
     pub fn with_receipts(self, receipts: Option<Arc<dyn Receipts>>) -> Self {
         Self { receipts, ..self }
     }

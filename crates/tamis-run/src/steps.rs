@@ -3,17 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{
-    ArrayRef, BooleanArray, BooleanBufferBuilder, RecordBatch, RecordBatchOptions, UInt32Array,
-};
+use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder, RecordBatch, RecordBatchOptions};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::{FilterBuilder, take};
+use arrow::compute::FilterBuilder;
 use arrow::datatypes::SchemaRef;
 use tamis_expr::convert::Spellings;
 use tamis_expr::text::Texts;
 use tamis_expr::{Failure, Inputs, evaluate, evaluate_predicate, member};
 use tamis_plan::{Action, Program};
 
+use crate::batch_columns::{BatchColumns, selected};
+use crate::schemas::{is_coded_text, retyped};
 use crate::{Chunk, Result};
 
 /// The rows still in play, in order; None is all of them.
@@ -144,21 +144,25 @@ pub fn batch_of(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Resu
     Ok(RecordBatch::try_new_with_options(Arc::clone(schema), columns, &options)?)
 }
 
-struct BatchColumns(HashMap<usize, ArrayRef>);
-
-impl Columns for BatchColumns {
-    fn array(&mut self, slot: usize, rows: Selection) -> ArrayRef {
-        match rows {
-            Some(rows) => {
-                take(&self.0[&slot], &UInt32Array::from(rows.to_vec()), None).expect("in bounds")
-            }
-            None => Arc::clone(&self.0[&slot]),
-        }
-    }
+/// Whether a column that is text to the program may leave it as the dictionary that it came as.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Text {
+    Plain,
+    AsGiven,
 }
 
 /// Runs `program` on a chunk, whose columns it finds by name.
 pub(crate) fn apply(
+    program: &Program,
+    chunk: Chunk,
+    spellings: &dyn Spellings,
+    passes_faults: bool,
+) -> Result<Chunk> {
+    apply_giving(Text::Plain, program, chunk, spellings, passes_faults)
+}
+
+pub(crate) fn apply_giving(
+    text: Text,
     program: &Program,
     mut chunk: Chunk,
     spellings: &dyn Spellings,
@@ -170,10 +174,12 @@ pub(crate) fn apply(
     let inputs = program.inputs.iter().map(|input| {
         let column = Arc::clone(by_name.get(program.source.field(input.column).name().as_str())?);
         let array = input.members.iter().try_fold(column, |array, name| member(&array, name))?;
-        (array.data_type() == &program.slots[input.slot].data_type).then_some((input.slot, array))
+        let wanted = &program.slots[input.slot].data_type;
+        let is_coded = is_coded_text(array.data_type(), wanted);
+        (is_coded || array.data_type() == wanted).then_some((input.slot, (array, is_coded)))
     });
-    let mut columns =
-        BatchColumns(inputs.collect::<Option<_>>().ok_or_else(crate::Error::outgrown)?);
+    let inputs: HashMap<_, _> = inputs.collect::<Option<_>>().ok_or_else(crate::Error::outgrown)?;
+    let mut columns = BatchColumns::new(&inputs);
 
     let mut state = Evaluation::run(program, chunk.batch.num_rows(), &mut columns, spellings);
     for (stage, failure) in std::mem::take(&mut state.failures) {
@@ -183,8 +189,17 @@ pub(crate) fn apply(
             break;
         }
     }
-    let outputs = program.outputs.iter().map(|slot| state.array(*slot)).collect();
-    chunk.batch = batch_of(&program.schema, outputs, state.rows())?;
+    let outputs = program.outputs.iter().map(|slot| match inputs.get(slot) {
+        Some((coded, true)) if text == Text::AsGiven => selected(coded, state.selection()),
+        _ => state.array(*slot),
+    });
+    let outputs: Vec<_> = outputs.collect();
+    let schema = if text == Text::Plain {
+        Arc::clone(&program.schema)
+    } else {
+        retyped(&program.schema, &outputs)
+    };
+    chunk.batch = batch_of(&schema, outputs, state.rows())?;
     if let (Some(origins), Some(rows)) = (&mut chunk.origins, state.selection) {
         *origins = origins.take(&rows.into());
     }

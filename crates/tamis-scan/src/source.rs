@@ -337,7 +337,6 @@ impl TextReader {
     fn deliver(
         &self,
         Confirmed { from, position, outcome }: Confirmed,
-        scan: &Scan,
         numbered: &[usize],
     ) -> Vec<Result<Chunk>> {
         let Outcome { stretch, end, chunk, shape } = outcome;
@@ -372,7 +371,7 @@ impl TextReader {
                 numbers.unary::<_, Int64Type>(|number| number + from.records_in_file as i64),
             );
         }
-        let batch = batch_of(&scan.program.schema, columns, chunk.batch.num_rows());
+        let batch = batch_of(chunk.batch.schema_ref(), columns, chunk.batch.num_rows());
         let error = end.error.map(|(mut error, _)| {
             position.place(&mut error);
             error.in_file(self.files.stored[from.file].name())
@@ -438,13 +437,18 @@ impl Reader for TextReader {
             let plain = Arc::new(Program::selecting(&program.source, &program.columns()));
             let tracking =
                 if scan.passes_faults() { Tracking::LinesAndRaw } else { Tracking::Lines };
-            let chunks = self.scan(Scan { program: plain, tracking, ..scan.clone() })?;
+            let chunks =
+                self.scan(Scan { program: plain, tracking, combining: None, ..scan.clone() })?;
             return Ok(scan.apply(chunks));
         }
         let numbered: Vec<_> =
             (0..program.outputs.len()).filter(|at| Some(program.outputs[*at]) == number).collect();
+        let combining = scan.combining.clone().filter(|_| numbered.is_empty());
         let parsed_columns = columns.len() - added_columns(&self.options).count();
-        let job = self.job(shape, Some(RowJob { scan: scan.clone(), columns, parsed_columns }))?;
+        let job = self.job(
+            shape,
+            Some(RowJob { scan: Scan { combining, ..scan.clone() }, columns, parsed_columns }),
+        )?;
         let (from, until) = match (scan.purpose, &self.part) {
             (Purpose::Rows, Some(part)) => (part.from.clone(), part.until.as_ref()),
             (Purpose::Resume, _) => (resume, None),
@@ -454,8 +458,8 @@ impl Reader for TextReader {
             Some(Runs::new(job, Arc::clone(&self.files) as _, from, scan.records).until(until));
         let items = std::iter::from_fn(move || {
             let confirmed = runs.as_mut()?.next().transpose()?;
-            let items = confirmed
-                .map_or_else(|error| vec![Err(error)], |run| self.deliver(run, &scan, &numbered));
+            let items =
+                confirmed.map_or_else(|error| vec![Err(error)], |run| self.deliver(run, &numbered));
             runs.take_if(|_| items.iter().any(Result::is_err));
             Some(items)
         });

@@ -132,6 +132,10 @@ impl Worker {
         });
         let shape = output.is_none().then(|| Shape::seen(&self.reader.spans, NodeId::ROOT));
         let chunk = output.map(|output| output.finish(&setting.file_name)).transpose()?;
+        let chunk = chunk
+            .zip(job.rows.as_ref())
+            .map(|(chunk, rows)| rows.scan.combine(chunk))
+            .transpose()?;
         Ok(Outcome { stretch, end, chunk, shape })
     }
 }

@@ -5,10 +5,15 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::http::HttpBuilder;
 use object_store::path::Path;
-use object_store::{ClientConfigKey, ObjectStore, RetryConfig};
+use object_store::{
+    ClientConfigKey, ClientOptions, HeaderMap, HeaderValue, ObjectStore, RetryConfig,
+};
+use percent_encoding::percent_decode_str;
 use tamis_run::{Error, ErrorKind, Result, lock};
 
 use crate::Url;
@@ -46,20 +51,39 @@ impl Url {
     }
 
     fn web_client(&self) -> Result<Store> {
-        let mut builder = HttpBuilder::new().with_url(&self.text).with_retry(retries());
-        let is_plain = self.parts().0.eq_ignore_ascii_case("http");
-        builder = builder.with_config(ClientConfigKey::AllowHttp, is_plain.to_string());
+        let builder =
+            HttpBuilder::new().with_url(self.address()).with_client_options(self.web_options()?);
+        Ok(Arc::new(builder.with_retry(retries()).build().map_err(|error| self.refused(&error))?))
+    }
+
+    /// A web address without its login, which goes in a header.
+    pub(crate) fn address(&self) -> String {
+        let (scheme, _, host, path) = self.parts();
+        format!("{scheme}://{host}{path}")
+    }
+
+    pub(crate) fn web_options(&self) -> Result<ClientOptions> {
+        let (scheme, login, ..) = self.parts();
+        let mut headers = HeaderMap::new();
+        if !login.is_empty() {
+            let login: Vec<_> =
+                percent_decode_str(login).chain((!login.contains(':')).then_some(b':')).collect();
+            let value = HeaderValue::try_from(format!("Basic {}", STANDARD.encode(login)));
+            headers.insert("authorization", value.expect("ASCII"));
+        }
         // A server without ranges sends one body, which may take any time as long as it moves.
-        builder = builder
-            .with_config(ClientConfigKey::Timeout, "7d")
-            .with_config(ClientConfigKey::ReadTimeout, "60s");
+        let mut options = ClientOptions::new()
+            .with_allow_http(scheme.eq_ignore_ascii_case("http"))
+            .with_timeout_disabled()
+            .with_read_timeout(Duration::from_secs(60))
+            .with_default_headers(headers);
         // The options of a list of inputs may be meant for the S3 ones among them.
         for (key, value) in self.given()? {
             if let Key::Client(key) = key {
-                builder = builder.with_config(key, value);
+                options = options.with_config(key, value);
             }
         }
-        Ok(Arc::new(builder.build().map_err(|error| self.refused(&error))?))
+        Ok(options)
     }
 
     /// The options, under the names that boto and fsspec use too.
@@ -144,9 +168,8 @@ impl Url {
     }
 
     /// An error with its causes, which say why a connection failed.
-    fn explain(&self, error: &object_store::Error) -> String {
-        let causes =
-            std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    pub(crate) fn explain(&self, error: &dyn std::error::Error) -> String {
+        let causes = std::iter::successors(Some(error), |error| error.source());
         let mut message = error.to_string();
         message.extend(
             causes
@@ -156,8 +179,12 @@ impl Url {
         );
         let (_, user, _, path) = self.parts();
         let query = path.split_once('?').filter(|_| !self.is_s3()).unwrap_or_default().1;
-        let is_secret = |(key, _): &(Key, String)| CREDENTIALS[1..].contains(key);
-        let keys = self.settings().into_iter().flatten().filter(is_secret).map(|(_, value)| value);
+        let keys = self.settings().into_iter().flatten().filter_map(|(key, value)| {
+            let login = value.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
+            login
+                .map(|(login, _)| login.to_owned())
+                .or(CREDENTIALS[1..].contains(&key).then_some(value))
+        });
         let values = query.split('&').map(|pair| pair.split_once('=').unwrap_or(("", pair)).1);
         let parts = [query, user].into_iter().chain(values.filter(|value| value.len() > 7));
         let secrets = parts.map(str::to_owned).chain(keys).filter(|secret| !secret.is_empty());

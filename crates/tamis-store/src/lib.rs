@@ -1,6 +1,7 @@
 //! S3, compatible stores and web servers, as inputs and outputs. It knows no format.
 
 mod client;
+mod download;
 mod object;
 mod runtime;
 mod upload;

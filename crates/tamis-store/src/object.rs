@@ -5,14 +5,13 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use futures::future::{BoxFuture, Shared};
-use futures::stream::BoxStream;
-use futures::{FutureExt, StreamExt, TryStreamExt};
+use futures::{FutureExt, TryStreamExt};
 use object_store::path::Path;
-use object_store::{GetOptions, ObjectMeta, ObjectStoreExt};
+use object_store::{GetOptions, ObjectMeta};
 use tamis_run::{Error, ErrorKind, Result, lock};
-use tamis_scan::input::{Input, Location, ReadAt, Stored, Version};
+use tamis_scan::input::{Location, ReadAt, Stored, Version};
 
 use crate::Url;
 use crate::client::Store;
@@ -50,7 +49,7 @@ impl Location for Url {
                     Err(error) if self.is_s3() || error.to_string().contains("error sending") => {
                         return Err(self.failed(&error));
                     }
-                    Err(_) => return self.in_one_body(store),
+                    Err(_) => return self.download(),
                 }
             }
         };
@@ -91,33 +90,6 @@ impl Url {
             (Url { text: format!("{bucket}{}", meta.location), ..self.clone() }, meta)
         };
         Ok(listed.into_iter().map(named).collect())
-    }
-
-    fn in_one_body(&self, store: Store) -> Result<Vec<Arc<dyn Stored>>> {
-        let response = wait(async move { store.get(&Path::default()).await })?;
-        let rest = Some(response.map_err(|error| self.failed(&error))?.into_stream());
-        Input::from_reader(self.name(), Download { url: self.clone(), rest, current: Bytes::new() })
-            .resolve()
-    }
-}
-
-struct Download {
-    url: Url,
-    rest: Option<BoxStream<'static, object_store::Result<Bytes>>>,
-    current: Bytes,
-}
-
-impl Read for Download {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.current.is_empty() {
-            let rest =
-                self.rest.take().ok_or_else(|| io::Error::other("the download has failed"))?;
-            let (next, rest) = wait(rest.into_future()).map_err(io::Error::other)?;
-            let Some(next) = next else { return Ok(0) };
-            self.current = next.map_err(|error| io::Error::other(self.url.failed(&error)))?;
-            self.rest = Some(rest);
-        }
-        (&mut self.current).reader().read(buffer)
     }
 }
 

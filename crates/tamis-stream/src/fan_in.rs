@@ -50,10 +50,15 @@ impl FanIn {
             (FanIn::Zip, _) => Ok((known.len() == inputs.len()).then(|| zipped(&known).schema())),
             (_, None) => Ok((known.len() == inputs.len()).then(|| known[0].schema())),
             (_, Some(other)) => {
-                let [one, other] =
-                    [&known[0], other].map(|batch| type_name(elements(batch).data_type()));
+                let [one, other] = [&known[0], other].map(|batch| {
+                    let columns = batch.schema_ref().fields().iter();
+                    columns
+                        .map(|field| format!("{}: {}", field.name(), type_name(field.data_type())))
+                        .collect::<Vec<_>>()
+                        .join(", ")
+                });
                 Err(Error::plan(format!(
-                    "{} cannot join streams of {one} and of {other}",
+                    "{} cannot join streams of ({one}) and of ({other})",
                     self.name()
                 )))
             }

@@ -11,15 +11,26 @@ impl Graph {
         for &at in &self.order {
             graph.take_first(at);
         }
+        while graph.join_pairs() {}
+        graph
+    }
+
+    /// Joins no node twice, so that a long chain is not copied once for each link.
+    fn join_pairs(&mut self) -> bool {
+        let (mut is_new, mut is_gone) =
+            (vec![false; self.nodes.len()], vec![false; self.nodes.len()]);
         for &at in &self.order {
-            let &[(before, _)] = graph.feeds[at].as_slice() else { continue };
-            if let Some(joined) = join(&graph.nodes[before], &graph.nodes[at]) {
-                graph.nodes[at] = joined;
-                graph.feeds[at] = std::mem::take(&mut graph.feeds[before]);
-                graph.order.retain(|node| *node != before);
+            let &[(before, _)] = self.feeds[at].as_slice() else { continue };
+            if let Some(joined) =
+                (!is_new[before]).then(|| join(&self.nodes[before], &self.nodes[at])).flatten()
+            {
+                (self.nodes[at], self.feeds[at]) =
+                    (joined, std::mem::take(&mut self.feeds[before]));
+                (is_new[at], is_gone[before]) = (true, true);
             }
         }
-        graph
+        self.order.retain(|node| !is_gone[*node]);
+        is_gone.contains(&true)
     }
 
     /// Moves a `Take` ahead of flows that keep every element, so that they see no more than it needs.

@@ -3,12 +3,13 @@
 use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::DataType;
 use tamis_run::{Error, Result, Run};
 
 use crate::fan_in::{Joined, Joiner, MOST_AHEAD};
 use crate::fan_out::Dealer;
 use crate::sink::Consumer;
-use crate::{Batches, FanIn, Flow, Graph, Node, Outcome};
+use crate::{Batches, FanIn, Flow, Graph, Node, Outcome, schema_of_elements};
 
 /// Pulling recurses from node to node, on a stack that is not ours to size.
 const LONGEST_PATH: usize = 1000;
@@ -112,12 +113,20 @@ impl<'a> Runner<'a> {
                 self.charge(sink);
             }
         }
-        let close = |state| match state {
-            State::Sink(consumer) => consumer.close(),
+        // A sink that got no row still has the columns that its flows would have made.
+        let nothing = || schema_of_elements(DataType::Null);
+        let schemas = self
+            .graph
+            .schemas_given(|_, origin| Some(origin.schema().unwrap_or_else(nothing)))
+            .unwrap_or_default();
+        let close = |(at, state): (usize, State)| match state {
+            State::Sink(consumer) => {
+                consumer.close(schemas.get(at).cloned().flatten().unwrap_or_else(nothing))
+            }
             _ => Ok((None, None)),
         };
         let (outcomes, writers): (Vec<_>, Vec<_>) =
-            self.states.into_iter().map(close).collect::<Result<_>>()?;
+            self.states.into_iter().enumerate().map(close).collect::<Result<_>>()?;
         self.run.check()?;
         writers.into_iter().flatten().try_for_each(|writer| writer.commit())?;
         Ok((outcomes, self.metrics))

@@ -9,7 +9,7 @@ use tamis_expr::type_name;
 use tamis_run::schemas::{merge, widen};
 use tamis_run::{Error, ErrorKind, Result, Run, Sink, Table, Writer};
 
-use crate::{elements, schema_of_elements};
+use crate::elements;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Number {
@@ -148,9 +148,12 @@ impl Consumer {
     }
 
     /// Everything that can fail but the commit.
-    pub(crate) fn close(mut self) -> Result<(Option<Outcome>, Option<Box<dyn Writer>>)> {
+    pub(crate) fn close(
+        mut self,
+        if_empty: SchemaRef,
+    ) -> Result<(Option<Outcome>, Option<Box<dyn Writer>>)> {
         if self.schema.is_none() {
-            self.start(schema_of_elements(DataType::Null))?;
+            self.start(if_empty)?;
         }
         let outcome = match (self.terminal, self.schema) {
             (Terminal::Ignore, _) => None,

@@ -23,6 +23,7 @@ pub use tamis_formats::excel::{Excel, ExcelSink, ExcelSource, Sheet};
 pub use tamis_formats::ipc::{IpcSink, IpcSource};
 pub use tamis_formats::json::{Json, JsonSink, JsonSource, JsonWriter};
 pub use tamis_formats::parquet::{ParquetSink, ParquetSource};
+pub use tamis_formats::table::TableSource;
 pub use tamis_formats::xml::{Xml, XmlSource};
 #[cfg(feature = "frame")]
 pub use tamis_frame as frame;

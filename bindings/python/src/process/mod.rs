@@ -5,8 +5,9 @@ mod checks;
 mod records;
 mod shape;
 
+use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
 use arrow::compute::{concat, filter_record_batch, interleave_record_batch};
@@ -16,6 +17,7 @@ use pyo3::prelude::*;
 use tamis::expr::convert::{Conversion, conform};
 use tamis::expr::{Failure, type_name};
 use tamis::plan::{BatchFunction, Mapped, Refusal, UserError, Verdicts};
+use tamis::run::lock;
 use tamis::run::schemas::{merge, merge_types, widen};
 
 use crate::arrow_ffi::invalid;
@@ -37,6 +39,8 @@ pub(crate) struct Process {
     keys: Vec<String>,
     columns: Members,
     closed: bool,
+    /// The type that each column first had a value in.
+    kinds: Mutex<HashMap<String, DataType>>,
 }
 
 impl fmt::Debug for Process {
@@ -61,6 +65,7 @@ impl Process {
             keys: options.or_default("keys")?,
             columns: shape::members(options.or_default("columns")?)?,
             closed: options.or_default("closed")?,
+            kinds: Mutex::default(),
         })
     }
 
@@ -97,7 +102,13 @@ impl Process {
         let mut refuse = |place: usize, failure: Failure| {
             if picks[place].take().is_some() {
                 let failure = Failure { row: origin(place) as usize, ..failure };
-                refusals.push(Refusal { failure, is_verdict: true, cause: None, raw: None });
+                let raw = adapter.call_method1("raw", (failure.row,)).and_then(|raw| raw.extract());
+                refusals.push(Refusal {
+                    failure,
+                    is_verdict: true,
+                    cause: None,
+                    raw: raw.unwrap_or(None),
+                });
             }
         };
         let plain = adapter.getattr_opt("plain")?;
@@ -136,8 +147,7 @@ impl Process {
             let shape = self.columns.iter().find(|(declared, _)| declared == name);
             let array = match (column.array(&values), shape) {
                 (Err(error), Some((_, shape)))
-                    if !matches!(shape, Shape::Any)
-                        && error.is_instance_of::<PyException>(column.name.py()) =>
+                    if error.is_instance_of::<PyException>(column.name.py()) =>
                 {
                     one_by_one(column, &values, shape, refuse)?
                 }
@@ -148,26 +158,41 @@ impl Process {
         self.shaped(&batch_of_columns(columns, rows)?, refuse)
     }
 
+    /// Each column in its shape. Where user code may have given one values of another kind, their
+    /// type wins; after that, and otherwise, such values are refused.
     fn shaped(
         &self,
         batch: &RecordBatch,
         refuse: &mut dyn FnMut(Failure),
     ) -> PyResult<RecordBatch> {
-        let (fields, mut failures) =
-            (shape::fields(&self.columns, batch.schema_ref().fields()), Vec::new());
-        let columns = fields.iter().map(|field| {
-            let conversion = Conversion {
-                column: Some(field.name().clone()),
-                ..Conversion::new(field.data_type().clone())
+        let (mut columns, mut failures) = (Vec::new(), Vec::new());
+        let mut kinds = lock(&self.kinds);
+        for field in &shape::fields(&self.columns, batch.schema_ref().fields()) {
+            let (name, nothing) = (field.name(), new_null_array(&DataType::Null, batch.num_rows()));
+            let array = batch.column_by_name(name).unwrap_or(&nothing);
+            let (found, mut to) = (array.data_type(), field.data_type());
+            if !self.closed && (found.is_null() || !shape::is_kin(found, to)) {
+                to = found;
+            }
+            let known = kinds.get(name).filter(|known| merge_types(known, to).is_err()).cloned();
+            let to = known.as_ref().unwrap_or(to).clone();
+            let conversion =
+                Conversion { column: Some(name.clone()), ..Conversion::new(to.clone()) };
+            let array = match shape::is_kin(found, &to) {
+                true => conversion.apply(array, &(), &mut failures),
+                false => conversion.refuse_all(
+                    array,
+                    &format!("it is {}", type_name(found)),
+                    &mut failures,
+                ),
             };
-            let array = match batch.column_by_name(field.name()) {
-                Some(array) => conversion.apply(array, &(), &mut failures),
-                None => new_null_array(field.data_type(), batch.num_rows()),
-            };
-            (field.name().clone(), array)
-        });
-        batch_of_columns(columns.collect(), batch.num_rows())
-            .inspect(|_| failures.into_iter().for_each(refuse))
+            if array.logical_null_count() < array.len() {
+                kinds.entry(name.clone()).or_insert(to);
+            }
+            columns.push((name.clone(), array));
+        }
+        failures.into_iter().for_each(refuse);
+        batch_of_columns(columns, batch.num_rows())
     }
 }
 
@@ -192,7 +217,8 @@ fn one_by_one<'py>(
     for (row, value) in values.iter().enumerate() {
         let fitted = column.array(std::slice::from_ref(value)).ok().and_then(|array| {
             let wider = merge_types(&common, &shape.given(array.data_type())).ok()?;
-            conform(&array, &wider).ok().inspect(|_| common = wider)
+            let is_kin = shape::is_kin(array.data_type(), &wider);
+            conform(&array, &wider).ok().filter(|_| is_kin).inspect(|_| common = wider)
         });
         if let (None, Some(value)) = (&fitted, value) {
             let text = tamis::expr::excerpt(&format!("{value:?}")).into_owned();

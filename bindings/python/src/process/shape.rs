@@ -46,6 +46,24 @@ pub(super) fn are_settled(members: &Members, found: &Fields) -> bool {
     })
 }
 
+/// Whether values of the type `found` are still what they were as `wanted`, if it holds them.
+pub(super) fn is_kin(found: &DataType, wanted: &DataType) -> bool {
+    use DataType as T;
+    match (found, wanted) {
+        (T::Null, _) => true,
+        (T::List(found), T::List(wanted)) => is_kin(found.data_type(), wanted.data_type()),
+        (T::Struct(found), T::Struct(wanted)) => found.iter().all(|member| {
+            wanted
+                .find(member.name())
+                .is_some_and(|(_, other)| is_kin(member.data_type(), other.data_type()))
+        }),
+        (T::Timestamp(_, zone), T::Timestamp(_, other)) => zone.is_some() == other.is_some(),
+        // An integer past 64 bits comes as a decimal.
+        (T::Int64 | T::Decimal128(_, 0), _) => wanted.is_numeric(),
+        _ => std::mem::discriminant(found) == std::mem::discriminant(wanted),
+    }
+}
+
 impl Shape {
     fn of(given: &Bound<PyAny>) -> PyResult<Self> {
         if given.is_none() {

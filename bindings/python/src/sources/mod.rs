@@ -14,8 +14,9 @@ use tamis::formats::crystal::{Groups, Names, Values};
 use tamis::formats::{excel, ipc, parquet};
 use tamis::scan::input::Document;
 use tamis::store::{StorageOptions, Url};
-use tamis::{Crystal, Csv, Excel, Json, Sheet, TextOptions, TextSource, Xml};
+use tamis::{Crystal, Csv, Excel, Json, Sheet, TableSource, TextOptions, TextSource, Xml};
 
+use crate::arrow_ffi::import_table;
 use crate::errors::{detached, plan_error};
 use crate::options::{Keywords, targets};
 use crate::python_io::FileObject;
@@ -124,6 +125,15 @@ impl Source {
     }
 
     #[staticmethod]
+    fn of_table(name: &str, table: Bound<PyAny>, options: Bound<PyDict>) -> PyResult<Self> {
+        Ok(Self(Arc::new(TableSource::new(
+            name,
+            import_table(&table)?,
+            text_options(&Keywords(options))?,
+        ))))
+    }
+
+    #[staticmethod]
     fn of_python(adapter: Bound<PyAny>, options: Bound<PyDict>) -> PyResult<Self> {
         let given = Keywords(options);
         Ok(Self(Arc::new(python::PythonSource::new(adapter, text_options(&given)?, &given)?)))
@@ -168,6 +178,8 @@ fn workbook(given: &Keywords) -> PyResult<Excel> {
     });
     format.header = given.or_default("header")?;
     (format.names, format.skip_rows) = (given.get("names")?, given.get("skip_rows")?);
+    format.keeps_margin = given.or_default("infer_like_pandas")?;
+    format.null_values = given.or_default("null_values")?;
     Ok(format)
 }
 

@@ -6,7 +6,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList, PyTuple};
-use tamis::plan::{Layout, Program};
+use tamis::plan::{Layout, Nulls, Program};
 use tamis::run::schemas::widen;
 use tamis::run::{
     Chunk, Chunks, Column, Extent, Piece, Reader, Receipts, Scan, Spool, Survey, chunks_of, lock,
@@ -30,6 +30,7 @@ pub(super) struct PythonSource {
     one_pass: bool,
     endless: bool,
     first_row: u64,
+    nulls: Nulls,
 }
 
 impl PythonSource {
@@ -46,12 +47,25 @@ impl PythonSource {
             spool: given.or_default::<bool>("one_shot")?.then(Arc::default),
             one_pass: given.or_default("one_pass")?,
             endless: given.or_default("endless")?,
+            nulls: if given.or_default("nulls_are_absent")? {
+                Nulls::Absent
+            } else {
+                Nulls::Values
+            },
             first_row: given.or_default("first_row")?,
         })
     }
 
     fn call<T>(&self, work: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T> {
         Python::attach(|py| work(self.adapter.bind(py))).map_err(from_python(&self.name))
+    }
+
+    fn layout(&self, schema: SchemaRef) -> Layout {
+        Layout {
+            cast_options: self.options.cast_options.clone(),
+            nulls: self.nulls,
+            ..schema.into()
+        }
     }
 
     /// Starts to read for a plan, or with none everything.
@@ -159,6 +173,7 @@ impl tamis::Source for PythonSource {
             .map(move |chunk| run.iter().try_for_each(Run::check).and(chunk));
         let spool = Spool::new(Arc::clone(&self.name), Box::new(chunks), schema)
             .with_receipts(receipts)
+            .read_as(self.layout(Arc::new(Schema::empty())))
             .explained(vec![format!("source: {}", self.name)]);
         Ok(match &self.spool {
             Some(shared) => {
@@ -181,11 +196,7 @@ impl Reader for PythonReader {
     }
 
     fn survey(&self, _: Extent) -> Result<Survey> {
-        Ok(Layout {
-            cast_options: self.source.options.cast_options.clone(),
-            ..Arc::clone(&self.schema).into()
-        }
-        .into())
+        Ok(self.source.layout(Arc::clone(&self.schema)).into())
     }
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {

@@ -15,6 +15,7 @@ use tamis::Result;
 use tamis::stream::{Batches, Feed, Transform, batch_of_elements, elements};
 
 use super::elements::{Gatherer, to_objects};
+use crate::call::call_with;
 use crate::errors::from_python;
 
 const MOST_ELEMENTS: usize = 4096;
@@ -142,7 +143,7 @@ impl Flowing {
                 };
                 left -= 1;
                 for (at, (call, function)) in functions.iter().enumerate().skip(first) {
-                    let result = function.call1((&element,))?;
+                    let result = call_with(function, &element)?;
                     match call {
                         Call::Map => element = result,
                         Call::Filter if is_true(&result)? => {}
@@ -167,6 +168,8 @@ impl Flowing {
 fn is_true(verdict: &Bound<PyAny>) -> PyResult<bool> {
     match verdict.cast::<PyBool>() {
         Ok(verdict) => Ok(verdict.is_true()),
+        // numpy's is no subclass.
+        Err(_) if verdict.get_type().name()? == "bool" => verdict.is_truthy(),
         Err(_) => Err(PyTypeError::new_err(format!(
             "a filter must return a bool, not {}",
             verdict.get_type().name()?

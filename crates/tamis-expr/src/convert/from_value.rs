@@ -33,7 +33,7 @@ impl Conversion {
     pub(crate) fn is_possible(from: &DataType, to: &DataType) -> bool {
         match (from, to) {
             _ if from == to => true,
-            (DataType::Null, _) | (_, DataType::Utf8) => true,
+            (DataType::Null, _) | (_, DataType::Utf8 | DataType::Null) => true,
             (DataType::Utf8, DataType::Struct(_) | DataType::List(_)) => true,
             (DataType::Struct(from), DataType::Struct(to)) => to.iter().all(|to| {
                 let from = from.find(to.name());
@@ -76,6 +76,7 @@ impl Conversion {
         match (from, &self.to) {
             (from, to) if from == to => Arc::clone(array),
             (DataType::Null, to) => new_null_array(to, array.len()),
+            (_, DataType::Null) => self.refuse_all(array, "the type holds no values", failures),
             (_, DataType::Utf8) if from.is_string() => self.by_arrow(array, failures),
             (_, DataType::Utf8) => {
                 Arc::new(to_text(array, |row, why| self.refuse(array, row, &why, failures)))
@@ -167,9 +168,16 @@ impl Conversion {
         let changed = (exact && !may_round)
             .then(|| distinct(&zero_unsigned(array), &cast(&result, from).ok()?).ok())
             .flatten();
+        let may_overflow = to.is_floating() && to != &DataType::Float64;
+        if !may_overflow
+            && result.logical_null_count() == array.logical_null_count()
+            && changed.as_ref().is_none_or(|changed| changed.true_count() == 0)
+        {
+            return result;
+        }
         let overflowed = |row| {
             let infinite = |array: &ArrayRef| value_text(array, row).ends_with("inf");
-            to.is_floating() && to != &DataType::Float64 && infinite(&result) && !infinite(array)
+            may_overflow && infinite(&result) && !infinite(array)
         };
         let nulls =
             |array: &ArrayRef| array.logical_nulls().unwrap_or(NullBuffer::new_valid(array.len()));
@@ -200,7 +208,8 @@ impl Conversion {
         }
     }
 
-    fn refuse_all(&self, array: &ArrayRef, why: &str, failures: &mut Vec<Failure>) -> ArrayRef {
+    /// Nulls, and a failure for each value.
+    pub fn refuse_all(&self, array: &ArrayRef, why: &str, failures: &mut Vec<Failure>) -> ArrayRef {
         let nulls = array.logical_nulls();
         (0..array.len())
             .filter(|row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*row)))

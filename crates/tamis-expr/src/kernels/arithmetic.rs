@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, PrimitiveArray, new_null_array};
-use arrow::buffer::NullBuffer;
+use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::nullif;
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, Float64Type, Int64Type};
+use fearless_simd::{Level, dispatch};
 
 use super::Value;
 use crate::convert::relabel;
@@ -61,10 +62,11 @@ pub(crate) fn binary(
         DataType::Decimal128(..) => {
             checked!(function, pairs, Decimal128Type, |value| value.abs() < DECIMAL_BOUND)
         }
+        _ if let Some(array) = pairs.small_integers(function) => (array, Vec::new()),
         _ => checked!(function, pairs, Int64Type, |_| true),
     };
     let side = |side: &Value, row| value_text(&side.array, if side.scalar { 0 } else { row });
-    let array = relabel(&array, result.clone());
+    let array = if array.data_type() == result { array } else { relabel(&array, result.clone()) };
     report(array, &failed, failures, |row| {
         let (left, right) = (side(left, row), side(right, row));
         let why = match function {
@@ -149,29 +151,75 @@ struct Pairs<'a> {
 }
 
 impl Pairs<'_> {
+    /// Checks the operands' sizes once instead of each result, which vectors can do. None if
+    /// that leaves an overflow possible.
+    fn small_integers(&self, function: F) -> Option<ArrayRef> {
+        let bits = || {
+            self.operands::<Int64Type>().map(|values| {
+            let sizes = dispatch!(Level::new(), _ => values.iter().fold(0, |all, value| all | (value ^ (value >> 63))));
+            64 - sizes.leading_zeros()
+        })
+        };
+        let divisor =
+            self.right.array.as_primitive_opt::<Int64Type>().filter(|_| self.right.scalar);
+        let array = match function {
+            F::Add if bits().iter().all(|bits| *bits < 62) => {
+                self.each::<Int64Type>(i64::wrapping_add)
+            }
+            F::Subtract if bits().iter().all(|bits| *bits < 62) => {
+                self.each::<Int64Type>(i64::wrapping_sub)
+            }
+            F::Multiply if bits().iter().sum::<u32>() < 63 => {
+                self.each::<Int64Type>(i64::wrapping_mul)
+            }
+            F::Modulo if u64::try_from(divisor?.value(0)).ok()?.is_power_of_two() => {
+                self.each::<Int64Type>(|a, b| a & (b - 1))
+            }
+            _ => return None,
+        };
+        Some(Arc::new(array))
+    }
+
+    fn operands<T: ArrowPrimitiveType>(&self) -> [ScalarBuffer<T::Native>; 2] {
+        [self.left, self.right].map(|side| match side.array.as_primitive_opt::<T>() {
+            Some(array) => array.values().clone(),
+            None => relabel(&side.array, T::DATA_TYPE).as_primitive::<T>().values().clone(),
+        })
+    }
+
+    #[inline(always)]
+    fn each<T: ArrowPrimitiveType>(
+        &self,
+        mut apply: impl FnMut(T::Native, T::Native) -> T::Native,
+    ) -> PrimitiveArray<T> {
+        let [a, b] = self.operands::<T>();
+        let (a, b, mut values) = (&a[..], &b[..], vec![T::Native::default(); self.rows]);
+        dispatch!(Level::new(), _ => match (self.left.scalar.then(|| a[0]), self.right.scalar.then(|| b[0])) {
+            (None, None) => for ((value, a), b) in values.iter_mut().zip(a).zip(b) { *value = apply(*a, *b) },
+            (None, Some(b)) => for (value, a) in values.iter_mut().zip(a) { *value = apply(*a, b) },
+            (Some(a), None) => for (value, b) in values.iter_mut().zip(b) { *value = apply(a, *b) },
+            (Some(a), Some(b)) => values.fill(apply(a, b)),
+        });
+        let nulls = |side: &Value| side.array.nulls().filter(|_| !side.scalar).cloned();
+        PrimitiveArray::new(
+            values.into(),
+            NullBuffer::union(nulls(self.left).as_ref(), nulls(self.right).as_ref()),
+        )
+    }
+
     /// The results, and the rows that have none.
     fn map<T: ArrowPrimitiveType>(
         &self,
         apply: impl Fn(T::Native, T::Native) -> Option<T::Native>,
     ) -> (ArrayRef, Vec<usize>) {
-        let [left, right] = [self.left, self.right].map(|side| relabel(&side.array, T::DATA_TYPE));
-        let (a, b) = (left.as_primitive::<T>().values(), right.as_primitive::<T>().values());
         let mut all_fit = true;
-        let mut each = |a, b| {
+        let array = self.each::<T>(|a, b| {
             let result = apply(a, b);
             all_fit &= result.is_some();
             result.unwrap_or_default()
-        };
-        let values: Vec<_> = match (self.left.scalar, self.right.scalar) {
-            (false, false) => a.iter().zip(b).map(|(a, b)| each(*a, *b)).collect(),
-            (false, true) => a.iter().map(|a| each(*a, b[0])).collect(),
-            (true, false) => b.iter().map(|b| each(a[0], *b)).collect(),
-            (true, true) => vec![each(a[0], b[0]); self.rows],
-        };
-        let nulls = |side: &Value| side.array.nulls().filter(|_| !side.scalar).cloned();
-        let nulls = NullBuffer::union(nulls(self.left).as_ref(), nulls(self.right).as_ref());
-        let array = PrimitiveArray::<T>::new(values.into(), nulls);
-        let at = |side: &Value, row| if side.scalar { 0 } else { row };
+        });
+        let ([a, b], at) =
+            (self.operands::<T>(), |side: &Value, row| if side.scalar { 0 } else { row });
         let fails = |&row: &usize| {
             array.is_valid(row) && apply(a[at(self.left, row)], b[at(self.right, row)]).is_none()
         };

@@ -46,18 +46,39 @@ pub fn find(rows: &[Vec<String>]) -> Option<Header> {
     // A lone cell over a table of two columns is half of it, but no header either.
     let is_lone = |row: &[String]| in_use == 2 && extent(row) == 1;
     let fits = |row: &Vec<String>| row.len() >= in_use && !is_sparse(row) && !is_lone(row);
+    let has_values = |row: &[String]| row.iter().any(|cell| looks_like_value(cell));
+    let rows_below =
+        |at: usize| rows[at + 1..].iter().filter(|row| filled(row) > 0).collect::<Vec<_>>();
+    let mostly_values = |rows: &[&Vec<String>]| {
+        !rows.is_empty() && 2 * rows.iter().filter(|row| has_values(row)).count() >= rows.len()
+    };
+    // Labels with their values, padded to the table's width, fill half of a narrow one.
+    let full = rows.iter().position(|row| extent(row) >= in_use || filled(row) > 2).filter(|at| {
+        *at > first
+            && filled(&rows[*at]) == in_use
+            && !has_values(&rows[*at])
+            && mostly_values(&rows_below(*at))
+            && rows[first].len() >= in_use
+    });
+    if let Some(at) = full.filter(|at| rows[..*at].iter().any(fits)) {
+        return Some(if filled(&rows[at - 1]) == 0 {
+            Header::At(at)
+        } else {
+            Header::Doubtful(at)
+        });
+    }
     let Some(at) = rows.iter().position(fits).filter(|at| *at > first) else {
         return Some(Header::At(first));
     };
 
     let titles: Vec<_> = rows[..at].iter().filter(|row| filled(row) > 0).collect();
-    let below: Vec<_> = rows[at + 1..].iter().filter(|row| filled(row) > 0).collect();
-    let has_values = |row: &[String]| row.iter().any(|cell| looks_like_value(cell));
+    let below = rows_below(at);
     let set_apart = filled(&rows[at - 1]) == 0 && below.iter().all(|row| row.len() >= in_use);
-    let stands_out = set_apart
-        || (!below.is_empty()
-            && 2 * below.iter().filter(|row| has_values(row)).count() >= below.len());
-    let plainly_titles = titles.iter().all(|row| is_sparse(row)) && titles.len() <= below.len();
+    let stands_out = set_apart || mostly_values(&below);
+    // Several words right above rows of text may be a header that names only the first columns.
+    let may_be_header = filled(&rows[at - 1]) > 1 && !has_values(&rows[at - 1]);
+    let plainly_titles =
+        titles.iter().all(|row| is_sparse(row)) && titles.len() <= below.len() && !may_be_header;
     // A row of headings that names columns which this one leaves blank is part of the header.
     let is_blank = |column: usize| rows[at].get(column).is_some_and(|cell| cell.trim().is_empty());
     let heads_blanks =

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::{DataType, DurationMicrosecondType, TimeUnit};
 use calamine::{
-    Data, DataRef, ExcelDateTime, Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsb, Xlsx,
+    CellErrorType, Data, DataRef, ExcelDateTime, Ods, Reader, SheetType, SheetVisible, Sheets, Xls,
+    Xlsb, Xlsx,
 };
 use tamis_expr::PlanError;
 use tamis_expr::convert::conform;
@@ -18,6 +19,7 @@ use tamis_scan::input::{self, Sequential, Stored};
 use super::{Sheet, unreadable};
 
 pub(super) const ERROR: u8 = b'e';
+pub(super) const UNCALCULATED: &str = "a formula with no saved result";
 const MILLIS_A_DAY: i64 = 86_400_000;
 
 /// The kind of a cell that starts with `letter`.
@@ -58,8 +60,14 @@ pub(super) fn unpack(stored: &dyn Stored, sheet: &Sheet, run: &Run) -> Result<Ar
     match &mut workbook {
         Sheets::Xlsx(workbook) => {
             let mut cells = workbook.worksheet_cells_reader(&name).map_err(unreadable)?;
-            while let Some(cell) = cells.next_cell().map_err(unreadable)? {
-                lines.add(cell.get_position(), cell.get_value())?;
+            while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(unreadable)? {
+                match (&cell.value, cell.formula) {
+                    (DataRef::Empty, Some(_)) => lines.add(
+                        cell.pos,
+                        &DataRef::Error(CellErrorType::Other(UNCALCULATED.to_owned())),
+                    )?,
+                    (value, _) => lines.add(cell.pos, value)?,
+                }
             }
         }
         whole => {
@@ -225,9 +233,18 @@ impl Lines<'_> {
     }
 
     fn number(&mut self, value: f64) -> std::io::Result<()> {
-        match value == (value as i64) as f64 && value.abs() <= (1u64 << 53) as f64 {
+        match value == (value as i64) as f64 && value.abs() < (1u64 << 53) as f64 {
             true => self.cell(b'i', itoa::Buffer::new().format(value as i64)),
-            false => self.cell(b'f', zmij::Buffer::new().format(value)),
+            false => {
+                let mut buffer = zmij::Buffer::new();
+                let text = buffer.format(value);
+                // Among text that has decimal commas, 1.234 would be read as thousands.
+                let may_be_grouped = (1.0..1000.0).contains(&value.abs())
+                    && text.len() > 4
+                    && text.as_bytes()[text.len() - 4] == b'.';
+                self.cell(b'f', text)?;
+                self.file.write_all(if may_be_grouped { b"0" } else { b"" })
+            }
         }
     }
 

@@ -7,7 +7,7 @@ use tamis_scan::input::Document;
 use tamis_scan::{Block, Dialect, Kind, Malformed, NodeId, Parsed, Parser, Spans, Start, Style};
 
 use super::Excel;
-use super::cells::{ERROR, kind_of, unescape};
+use super::cells::{ERROR, UNCALCULATED, kind_of, unescape};
 use crate::csv::header::{self, Header};
 
 const SAMPLE_ROWS: usize = 100;
@@ -17,6 +17,7 @@ pub(super) struct SheetDialect {
     /// The sheet's column that has the first name.
     left: usize,
     names: Vec<String>,
+    null_values: Vec<String>,
     header_line: Option<usize>,
     start: Start,
 }
@@ -90,6 +91,7 @@ impl SheetDialect {
             None => first,
         };
         let columns = used(&rows[at..]);
+        let columns = if options.keeps_margin { 0..columns.end } else { columns };
         let header = rows.get(at).filter(|_| options.header);
         let names = match (&options.names, header) {
             (Some(names), Some(_)) if names.len() != columns.len() => {
@@ -108,6 +110,7 @@ impl SheetDialect {
             sheet,
             left: columns.start,
             names,
+            null_values: options.null_values.clone(),
             header_line: header.map(|_| skip + data),
             start: Start {
                 offset: starts[data] as u64,
@@ -183,13 +186,25 @@ impl Rows {
             spans.skipped.push(start as u32);
             return Ok(());
         }
+        let is_null = |cell: &[u8]| {
+            self.dialect.null_values.iter().any(|null| null.as_bytes() == cell.trim_ascii())
+        };
+        self.cells.retain(|(_, from, to)| !is_null(&text[from + 1..*to]));
         if let Some(&(column, from, to)) =
             self.cells.iter().find(|(_, from, _)| text[*from] == ERROR)
         {
             let shown = cell_text(&text[from..to]);
+            let hint = match shown.as_str() {
+                UNCALCULATED => {
+                    "open the workbook in a spreadsheet program, and save it".to_owned()
+                }
+                _ => format!(
+                    "null_values={shown:?} makes such cells null, and rejects= sets their rows aside"
+                ),
+            };
             let error = Error::parse(format!("the cell holds {shown}"))
                 .in_column(self.dialect.name_of(column))
-                .hint("correct the cell, or pass rejects= to set such rows aside");
+                .hint(hint);
             spans.bad.push((start..end, error.text(shown)));
             return Ok(());
         }
@@ -205,7 +220,11 @@ impl Rows {
             spans.push(
                 node,
                 from + 1..to,
-                if from + 1 == to { Kind::TEXT } else { kind_of(text[from]) },
+                if text[from + 1..to].trim_ascii().is_empty() && text[from] == b's' {
+                    Kind::TEXT
+                } else {
+                    kind_of(text[from])
+                },
             );
         }
         // Inference has to see the gaps.

@@ -32,13 +32,25 @@ pub struct Excel {
     pub names: Option<Vec<String>>,
     /// Rows above the header. With none, titles are found.
     pub skip_rows: Option<usize>,
+    /// Empty columns left of the table are columns too.
+    pub keeps_margin: bool,
+    /// Text and error cells that count as empty, and so leave a column its type.
+    pub null_values: Vec<String>,
     /// The latest sheets, which later runs need not unpack again.
     unpacked: Mutex<Vec<(Version, Arc<dyn Stored>)>>,
 }
 
 impl Excel {
     pub fn new(sheet: Sheet) -> Self {
-        Self { sheet, header: true, names: None, skip_rows: None, unpacked: Mutex::default() }
+        Self {
+            sheet,
+            header: true,
+            names: None,
+            skip_rows: None,
+            keeps_margin: false,
+            null_values: Vec::new(),
+            unpacked: Mutex::default(),
+        }
     }
 }
 

@@ -59,10 +59,21 @@ fn escape(text: &[u8]) -> Option<(char, usize)> {
         }
         table
     };
+    // A table, since a branch on digit or letter cannot be foreseen.
+    const HEX: [u8; 256] = {
+        let (mut table, mut byte) = ([0xff; 256], 0);
+        while byte < 128 {
+            if let Some(value) = (byte as u8 as char).to_digit(16) {
+                table[byte] = value as u8;
+            }
+            byte += 1;
+        }
+        table
+    };
     let unit = |at: usize| match *text.get(at..at + 6)? {
-        [b'\\', b'u', ref digits @ ..] => digits
-            .iter()
-            .try_fold(0, |unit, digit| Some(unit * 16 + char::from(*digit).to_digit(16)?)),
+        [b'\\', b'u', ref digits @ ..] => digits.iter().try_fold(0, |unit, digit| {
+            Some(unit * 16 + u32::from(Some(HEX[usize::from(*digit)]).filter(|value| *value < 16)?))
+        }),
         _ => None,
     };
     match SIMPLE[usize::from(*text.get(1)?)] {
@@ -78,17 +89,27 @@ fn escape(text: &[u8]) -> Option<(char, usize)> {
 }
 
 /// Appends the text of a checked string.
-pub(super) fn decode(mut raw: &[u8], out: &mut Vec<u8>) {
-    while let Some(at) = memchr::memchr(b'\\', raw) {
-        let (c, len) = escape(&raw[at..]).unwrap_or(('\\', 1));
-        out.extend_from_slice(&raw[..at]);
-        match u8::try_from(c) {
-            Ok(byte @ ..0x80) => out.push(byte),
-            _ => out.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes()),
+pub(super) fn decode(raw: &[u8], out: &mut Vec<u8>) {
+    const ONES: u128 = u128::MAX / 0xff;
+    // The text is no longer than its spelling, so whole words can be written and then overwritten.
+    let (mut from, mut to) = (0, out.len());
+    out.resize(to + raw.len(), 0);
+    while let Some(&byte) = raw.get(from) {
+        if byte == b'\\' {
+            let (c, len) = escape(&raw[from..]).unwrap_or(('\\', 1));
+            (from, to) = (from + len, to + c.encode_utf8(&mut out[to..]).len());
+        } else if let Some(word) = raw[from..].first_chunk::<16>() {
+            out[to..to + 16].copy_from_slice(word);
+            let word = u128::from_le_bytes(*word) ^ (ONES * u128::from(b'\\'));
+            let plain =
+                (word.wrapping_sub(ONES) & !word & (ONES * 0x80)).trailing_zeros() as usize / 8;
+            (from, to) = (from + plain, to + plain);
+        } else {
+            out[to] = byte;
+            (from, to) = (from + 1, to + 1);
         }
-        raw = &raw[at + len..];
     }
-    out.extend_from_slice(raw);
+    out.truncate(to);
 }
 
 #[inline(always)]

@@ -10,12 +10,13 @@ use ::parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use ::parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
+use ::parquet::basic::Encoding;
 use ::parquet::errors::ParquetError;
 use ::parquet::file::reader::{ChunkReader, Length};
 use arrow::array::{Array, Scalar};
 use arrow::compute::cast;
 use arrow::compute::kernels::cmp;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use bytes::Bytes;
 use tamis_expr::Function;
 use tamis_plan::Condition;
@@ -54,6 +55,29 @@ impl ColumnarFormat for Parquet {
 struct ParquetFile {
     stored: Arc<dyn Stored>,
     metadata: ArrowReaderMetadata,
+}
+
+impl ParquetFile {
+    /// Metadata by which text that is all in a row group's dictionary is read as one.
+    fn with_dictionaries(&self, part: usize, columns: &[usize]) -> Option<ArrowReaderMetadata> {
+        let (leaves, mut fields) =
+            (self.metadata.parquet_schema(), self.metadata.schema().fields().to_vec());
+        for (leaf, chunk) in self.metadata.metadata().row_group(part).columns().iter().enumerate() {
+            let root = leaves.get_column_root_idx(leaf);
+            let is_coded = chunk.page_encoding_stats_mask().is_some_and(|pages| {
+                pages.is_only(Encoding::RLE_DICTIONARY) || pages.is_only(Encoding::PLAIN_DICTIONARY)
+            });
+            if is_coded && fields[root].data_type().is_string() && columns.contains(&root) {
+                let coded =
+                    DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8));
+                fields[root] = Arc::new(Field::clone(&fields[root]).with_data_type(coded));
+            }
+        }
+        let schema = Schema::new(fields);
+        let options = (schema.fields() != self.metadata.schema().fields())
+            .then(|| ArrowReaderOptions::new().with_schema(Arc::new(schema)))?;
+        ArrowReaderMetadata::try_new(Arc::clone(self.metadata.metadata()), options).ok()
+    }
 }
 
 impl ColumnarFile for ParquetFile {
@@ -132,7 +156,7 @@ impl ColumnarFile for ParquetFile {
             .collect();
         let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
             Chunked::of(self.stored.open_ranges(&ranges)?)?,
-            self.metadata.clone(),
+            self.with_dictionaries(part, columns).unwrap_or_else(|| self.metadata.clone()),
         )
         .with_projection(ProjectionMask::roots(
             self.metadata.parquet_schema(),

@@ -14,10 +14,10 @@ use datafusion::logical_expr::{
     Volatility,
 };
 
-/// Zero where there is no value. It takes no FILTER.
-pub(crate) fn of_floats(input: Expr) -> Expr {
-    let signature = Signature::exact(vec![DataType::Float64], Volatility::Immutable);
-    AggregateUDF::new_from_impl(Function(signature)).call(vec![input])
+/// The sum of every value of all the inputs; zero where there is none. It takes no FILTER.
+pub(crate) fn of_floats(inputs: Vec<Expr>) -> Expr {
+    let signature = Signature::variadic(vec![DataType::Float64], Volatility::Immutable);
+    AggregateUDF::new_from_impl(Function(signature)).call(inputs)
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -56,14 +56,14 @@ impl AggregateUDFImpl for Function {
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-struct Total {
-    sum: f64,
+pub(crate) struct Total {
+    pub sum: f64,
     error: f64,
 }
 
 impl Total {
     #[inline(always)]
-    fn add(&mut self, value: f64) {
+    pub(crate) fn add(&mut self, value: f64) {
         let sum = self.sum + value;
         let added = sum - self.sum;
         self.error += (self.sum - (sum - added)) + (value - added);
@@ -71,7 +71,7 @@ impl Total {
     }
 
     /// Beside an infinite sum, the error is NaN.
-    fn error(&self) -> f64 {
+    pub(crate) fn error(&self) -> f64 {
         if self.sum.is_finite() { self.error } else { 0.0 }
     }
 
@@ -156,7 +156,8 @@ impl GroupsAccumulator for Totals {
         values: &[ArrayRef],
         _: Option<&BooleanArray>,
     ) -> Outcome<Vec<ArrayRef>> {
-        Ok(vec![Arc::clone(&values[0]), Arc::new(Float64Array::new_null(values[0].len()))])
+        let nothing = || Arc::new(Float64Array::new_null(values[0].len())) as _;
+        Ok(vec![Arc::clone(&values[0]), values.get(1).cloned().unwrap_or_else(nothing)])
     }
 
     fn size(&self) -> usize {

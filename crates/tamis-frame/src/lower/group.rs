@@ -9,18 +9,53 @@ use datafusion::logical_expr::{Expr, ExprFunctionExt, cast, ident, lit, when};
 use tamis_expr::type_name;
 use tamis_run::{Error, Result};
 
+use super::early::Partial;
 use super::relation::{Key, Planned, comparable};
 use super::{Lowering, names};
+use crate::combiners::Part;
 use crate::functions::{quantile, sum};
 use crate::session::failed;
 use crate::value::{Kind, fresh_name};
 use crate::{Aggregate, Rows, Value};
 
 /// The aggregates that DataFusion is asked for, each once.
-#[derive(Default)]
-struct Asked(Vec<(Expr, String)>);
+struct Asked(Vec<(Expr, String)>, Option<Partial>);
 
 impl Asked {
+    fn part(&self, part: Part, of: Option<&Value>) -> Option<&str> {
+        self.1.as_ref()?.part(part, of)
+    }
+
+    /// The column that an aggregate of `input` reads.
+    fn column(&self, function: Aggregate, input: &Value) -> String {
+        let part = match function {
+            Aggregate::Count => Part::Count,
+            Aggregate::Min => Part::Min,
+            Aggregate::Max => Part::Max,
+            _ => Part::Sum,
+        };
+        self.part(part, Some(input)).unwrap_or(input.name()).to_owned()
+    }
+
+    /// The values of `input` that are not null, or with none the rows.
+    fn count(&mut self, input: Option<&Value>) -> Expr {
+        let part = self.part(if input.is_some() { Part::Count } else { Part::Size }, input);
+        let counts = match (part.map(ident), input) {
+            (Some(counts), Some(_)) => counts,
+            (Some(sizes), None) => coalesce(vec![sizes, lit(1i64)]),
+            (None, _) => {
+                return self
+                    .ask(aggregates::count(input.map_or(lit(1), |input| ident(input.name()))));
+            }
+        };
+        coalesce(vec![self.ask(aggregates::sum(counts)), lit(0i64)])
+    }
+
+    fn float_sum(&mut self, floats: Expr, of: &Value) -> Expr {
+        let error = self.part(Part::SumError, Some(of)).map(ident);
+        self.ask(sum::of_floats([floats].into_iter().chain(error).collect()))
+    }
+
     fn ask(&mut self, aggregate: Expr) -> Expr {
         if let Some((_, name)) = self.0.iter().find(|(other, _)| *other == aggregate) {
             return ident(name);
@@ -49,7 +84,12 @@ impl Lowering<'_> {
             || functions
                 .iter()
                 .any(|function| matches!(function, Aggregate::First | Aggregate::Last));
-        let wanted: Vec<_> = keys.iter().cloned().chain(inputs.into_iter().flatten()).collect();
+        let partial = Partial::of(input, keys, given).filter(|_| !needs_order);
+        let (input, keys, inputs) = match &partial {
+            Some(partial) => (partial.rows.clone(), partial.keys.clone(), partial.parts.clone()),
+            None => (input.clone(), keys.to_vec(), inputs.into_iter().flatten().collect()),
+        };
+        let (input, keys, wanted) = (&input, &keys[..], [keys.clone(), inputs].concat());
         let (mut planned, mut position) =
             (self.lower_to_plan(input, &wanted, needs_order)?, String::new());
         if needs_order {
@@ -78,22 +118,17 @@ impl Lowering<'_> {
             planned = planned.grouped_by(&wanted, Vec::new())?;
         }
 
-        let (mut asked, mut columns) = (Asked::default(), Vec::new());
+        let (mut asked, mut columns) = (Asked(Vec::new(), partial), Vec::new());
         for value in given {
             let column = match &value.0.kind {
                 Kind::Key(number) => ident(keys[*number].name()),
                 Kind::Aggregate { function, value: Some(input), skips_nulls }
                     if *function != Aggregate::Size =>
                 {
-                    let data_type = planned.type_of(input.name())?;
-                    let result = aggregate(
-                        if counts_rows { Aggregate::Count } else { *function },
-                        ident(input.name()),
-                        &data_type,
-                        &position,
-                        &mut asked,
-                    )
-                    .map_err(failed)?;
+                    let function = if counts_rows { Aggregate::Count } else { *function };
+                    let data_type = planned.type_of(&asked.column(function, input))?;
+                    let result = aggregate(function, input, &data_type, &position, &mut asked)
+                        .map_err(failed)?;
                     let refusal = || {
                         Error::plan(format!(
                             "cannot take that aggregate of {:?}, which is {}",
@@ -107,13 +142,11 @@ impl Lowering<'_> {
                     if *skips_nulls {
                         result
                     } else {
-                        let is_complete = asked
-                            .ask(aggregates::count(ident(input.name())))
-                            .eq(asked.ask(aggregates::count(lit(1))));
+                        let is_complete = asked.count(Some(input)).eq(asked.count(None));
                         when(is_complete, result).end().map_err(failed)?
                     }
                 }
-                _ => asked.ask(aggregates::count(lit(1))),
+                _ => asked.count(None),
             };
             columns.push(column.alias(value.name()));
         }
@@ -162,12 +195,13 @@ impl Planned {
 /// The result as an expression over what it asks for; None if the type has no such aggregate.
 fn aggregate(
     function: Aggregate,
-    input: Expr,
+    value: &Value,
     data_type: &DataType,
     position: &str,
     asked: &mut Asked,
 ) -> Outcome<Option<Expr>> {
     use DataType as T;
+    let input = ident(asked.column(function, value));
     let (input, data_type) = match data_type {
         T::Null => (cast(input, T::Float64), &T::Float64),
         T::Dictionary(_, values) => (cast(input, (**values).clone()), &**values),
@@ -186,7 +220,7 @@ fn aggregate(
             cast(input.clone(), T::Boolean)
         }
     };
-    let count = |asked: &mut Asked| asked.ask(aggregates::count(input.clone()));
+    let count = |asked: &mut Asked| asked.count(Some(value));
     Ok(Some(match function {
         Aggregate::Size | Aggregate::Count => count(asked),
         Aggregate::Distinct => asked.ask(aggregates::count_distinct(comparable(input, data_type))),
@@ -213,16 +247,18 @@ fn aggregate(
                 other if other.is_floating() => (T::Float64, other.clone()),
                 _ => (T::Int64, T::Int64),
             };
-            let add = if wide == T::Float64 { sum::of_floats } else { aggregates::sum };
-            let sum = cast(asked.ask(add(cast(input.clone(), wide))), narrow.clone());
+            let sum = match wide {
+                T::Float64 => asked.float_sum(cast(input, wide), value),
+                _ => asked.ask(aggregates::sum(cast(input, wide))),
+            };
+            let sum = cast(sum, narrow.clone());
             match min_count {
                 0 => coalesce(vec![sum, lit(ScalarValue::new_zero(&narrow)?)]),
                 _ => when(count(asked).gt_eq(lit(min_count as i64)), sum).end()?,
             }
         }
         Aggregate::Mean if is_number || is_time => {
-            let (count, sum) =
-                (cast(count(asked), T::Float64), asked.ask(sum::of_floats(as_float())));
+            let (count, sum) = (cast(count(asked), T::Float64), asked.float_sum(as_float(), value));
             from_float(when(count.clone().gt(lit(0.0)), sum / count).end()?)
         }
         Aggregate::Quantile(0.5) if is_number || is_time => {

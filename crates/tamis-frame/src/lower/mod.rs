@@ -4,6 +4,7 @@
 //! if that matters, so nothing is read or sorted in vain.
 
 mod combine;
+mod early;
 mod group;
 mod relation;
 
@@ -14,7 +15,7 @@ use datafusion::logical_expr::{LogicalPlan, WindowUDF, ident, lit};
 use foldhash::HashSet;
 use tamis_expr::{Expr, Function, col};
 use tamis_plan::{Missing, Stage};
-use tamis_run::{Error, Pipeline, Planning, Result, Run};
+use tamis_run::{Combiner, Error, Pipeline, Planning, Result, Run};
 
 use crate::functions::window::WindowFunction;
 use crate::provider::{self, PlanSource};
@@ -158,14 +159,18 @@ impl<'a> Lowering<'a> {
     }
 
     pub(crate) fn planned(&mut self, relation: Relation) -> Result<Planned> {
-        let fused = match relation {
-            Relation::Planned(planned) => return Ok(planned),
-            Relation::Fused(fused) => fused,
-        };
+        match relation {
+            Relation::Planned(planned) => Ok(planned),
+            Relation::Fused(fused) => self.scanned(fused, None),
+        }
+    }
+
+    fn scanned(&mut self, fused: Fused, combiner: Option<Arc<dyn Combiner>>) -> Result<Planned> {
         let (row, planning) = (fused.is_ordered.then(|| fresh_name("row")), self.planning(&fused));
         self.scans.push(fused.pipeline.clone());
         let bytes = fused.pipeline.stored_bytes().unwrap_or(0) as f64 * fused.share;
-        let (plan, is_guess) = provider::scan(fused.pipeline, planning, row.as_deref(), self.run)?;
+        let (plan, is_guess) =
+            provider::scan(fused.pipeline, planning, combiner, row.as_deref(), self.run)?;
         self.has_guessed |= is_guess;
         Ok(Planned { plan, order: row.into_iter().map(Key::ascending).collect(), bytes })
     }
@@ -210,7 +215,9 @@ impl<'a> Lowering<'a> {
                 // Unless it has to read everything, a slice could stop before a guess is disproved.
                 let was_exact = self.is_exact;
                 self.is_exact |= !matches!(input.0.op, Op::Sort(..) | Op::Group { .. });
-                let relation = self.lower(input, given, true);
+                let needed = count.map_or(u64::MAX, |count| count.saturating_add(offset));
+                let leaders = self.leaders(input, given, needed).transpose();
+                let relation = leaders.unwrap_or_else(|| self.lower(input, given, true));
                 self.is_exact = was_exact;
                 match relation? {
                     Relation::Fused(fused) => {
@@ -240,6 +247,7 @@ impl<'a> Lowering<'a> {
                 given,
                 is_ordered,
             )?),
+            Op::Combine { input, keys } => Relation::Planned(self.combine(input, keys, given)?),
             Op::Join(join) => Relation::Planned(self.join(join, given, is_ordered)?),
             Op::Concat(parts) => Relation::Planned(self.concat(parts, given, is_ordered)?),
         })

@@ -1,43 +1,46 @@
-//! Reading on a thread of its own, so that a decoder does not rest while its output is parsed.
+//! A decoder's output in segments, made on demand or by a thread of its own.
 
-use std::io::{self, Cursor, Read};
-use std::sync::mpsc::{Receiver, sync_channel};
+use std::io::{self, Read};
+use std::sync::mpsc::sync_channel;
 
-const PIECE: usize = 256 << 10;
-const PIECES_AHEAD: usize = 16;
+pub(super) const SEGMENT: usize = 256 << 10;
+const SEGMENTS_AHEAD: usize = 16;
 
-pub(super) struct ReadAhead {
-    pieces: Receiver<io::Result<Vec<u8>>>,
-    current: Cursor<Vec<u8>>,
-}
+/// A segment that is not full is the last, and comes with any error that cut it short.
+pub(super) type Segments = Box<dyn FnMut() -> (Vec<u8>, Option<io::Error>) + Send>;
 
-impl ReadAhead {
-    /// The thread ends with the input, or when this is dropped.
-    pub(super) fn new(mut reader: Box<dyn Read + Send>) -> Self {
-        let (sender, pieces) = sync_channel(PIECES_AHEAD);
-        let read_on = move || {
-            loop {
-                let mut piece = vec![0; PIECE];
-                let outcome = reader.read(&mut piece);
-                let is_last = !matches!(outcome, Ok(1..));
-                piece.truncate(*outcome.as_ref().unwrap_or(&0));
-                if sender.send(outcome.map(|_| piece)).is_err() || is_last {
+pub(super) fn segments(mut decoder: Box<dyn Read + Send>) -> Segments {
+    Box::new(move || {
+        let (mut segment, mut len, mut failure) = (vec![0; SEGMENT], 0, None);
+        while len < SEGMENT {
+            match decoder.read(&mut segment[len..]) {
+                Ok(more @ 1..) => len += more,
+                other => {
+                    failure = other.err();
                     break;
                 }
             }
-        };
-        // If it cannot start, the first read says so.
-        _ = std::thread::Builder::new().name("tamis".to_owned()).spawn(read_on);
-        Self { pieces, current: Cursor::default() }
-    }
+        }
+        segment.truncate(len);
+        (segment, failure)
+    })
 }
 
-impl Read for ReadAhead {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.current.position() == self.current.get_ref().len() as u64 {
-            let lost = |_| io::Error::other("the thread that decodes it has stopped");
-            self.current = Cursor::new(self.pieces.recv().map_err(lost)??);
+/// Keeps the decoder from resting while its output is parsed. The thread ends with the input, or
+/// when the result is dropped.
+pub(super) fn made_ahead(mut next: Segments) -> Segments {
+    let (sender, made) = sync_channel(SEGMENTS_AHEAD);
+    let make = move || {
+        loop {
+            let segment = next();
+            let is_last = segment.0.len() < SEGMENT;
+            if sender.send(segment).is_err() || is_last {
+                break;
+            }
         }
-        self.current.read(buffer)
-    }
+    };
+    // If it cannot start, the first segment says so.
+    _ = std::thread::Builder::new().name("tamis".to_owned()).spawn(make);
+    let lost = |_| (Vec::new(), Some(io::Error::other("the thread that decodes it has stopped")));
+    Box::new(move || made.recv().unwrap_or_else(lost))
 }

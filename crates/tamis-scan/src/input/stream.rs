@@ -8,11 +8,9 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 
 use tamis_run::{Error, ErrorKind, Result, lock};
 
-use super::ahead::ReadAhead;
+use super::ahead::{SEGMENT, Segments, made_ahead, segments};
 use super::file::read_exact_at;
 use super::{Location, ReadAt, Stored, Version};
-
-const SEGMENT: usize = 256 << 10;
 
 /// A stream that can be read only once, copied to a temporary file as far as it is read.
 #[derive(Clone)]
@@ -101,7 +99,7 @@ pub(super) struct Decoded {
 #[derive(Default)]
 struct Window {
     /// Taken by the thread that is decoding.
-    decoder: Option<Box<dyn Read + Send>>,
+    decoder: Option<Segments>,
     /// The decoder reads a plain file, and may still be given a thread of its own.
     may_run_ahead: bool,
     /// Threads have had to wait for the decoder.
@@ -120,8 +118,11 @@ impl Decoded {
         stored_offset: Arc<AtomicU64>,
         may_run_ahead: bool,
     ) -> Self {
-        let window =
-            Mutex::new(Window { decoder: Some(decoder), may_run_ahead, ..Window::default() });
+        let window = Mutex::new(Window {
+            decoder: Some(segments(decoder)),
+            may_run_ahead,
+            ..Window::default()
+        });
         Self { window, grown: Condvar::new(), stored_offset }
     }
 
@@ -140,12 +141,11 @@ impl Decoded {
                 continue;
             };
             if window.is_contended && std::mem::take(&mut window.may_run_ahead) {
-                decoder = Box::new(ReadAhead::new(decoder));
+                decoder = made_ahead(decoder);
             }
             drop(window);
-            let mut segment = vec![0; SEGMENT];
-            let (len, failure) = read_fully(&mut decoder, &mut segment);
-            segment.truncate(len);
+            let (segment, failure) = decoder();
+            let len = segment.len();
             window = lock(&self.window);
             if len < SEGMENT {
                 let before = (window.first + window.segments.len() as u64) * SEGMENT as u64;
@@ -157,18 +157,6 @@ impl Decoded {
             self.grown.notify_all();
         }
     }
-}
-
-/// How much of `buffer` was filled before the end or an error.
-fn read_fully(reader: &mut dyn Read, buffer: &mut [u8]) -> (usize, Option<io::Error>) {
-    let mut len = 0;
-    while len < buffer.len() {
-        match reader.read(&mut buffer[len..]) {
-            Ok(more @ 1..) => len += more,
-            other => return (len, other.err()),
-        }
-    }
-    (len, None)
 }
 
 impl Window {

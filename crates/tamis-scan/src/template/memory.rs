@@ -10,7 +10,7 @@ use crate::vector::{PADDING, low_bits};
 use crate::{Block, NodeId, Spans};
 
 /// Past these, searching a state's edges, or keeping more, would not pay.
-const MOST_EDGES_PER_STATE: usize = 32;
+const MOST_EDGES_PER_STATE: usize = 64;
 const MOST_EDGES: usize = 32_768;
 const MOST_LITERAL_BYTES: usize = 2 << 20;
 
@@ -39,13 +39,54 @@ struct Learned<C> {
     ops: Box<[Op]>,
     /// What lies between `head` and `last`.
     middle: Box<[[u8; 64]]>,
+    /// On the first of a state's many edges, in place of a sibling.
+    switch: Option<Box<Switch>>,
+}
+
+/// Finds the edges that may match by a hash of eight bytes, since trying each in turn costs a
+/// mispredicted branch where fields come in any order.
+#[derive(Debug, Clone)]
+struct Switch {
+    offset: usize,
+    mask: u64,
+    /// The first of each bucket's chain of siblings.
+    buckets: [u32; 128],
+}
+
+impl Switch {
+    /// Looks where the literals start to differ.
+    fn over<'a>(literals: impl Iterator<Item = &'a [u8]> + Clone) -> Self {
+        let shortest = literals.clone().min_by_key(|literal| literal.len()).unwrap_or_default();
+        let differs = |at: &usize| literals.clone().any(|literal| literal[*at] != shortest[*at]);
+        let offset = (0..shortest.len()).find(differs).unwrap_or(0).min(56);
+        Self { offset, mask: low_bits(8 * (shortest.len() - offset)), buckets: [NONE; 128] }
+    }
+
+    #[inline(always)]
+    fn bucket(&self, bytes: &[u8; 64]) -> usize {
+        let word = bytes[self.offset.min(56)..].first_chunk().copied().unwrap_or_default();
+        ((u64::from_le_bytes(word) & self.mask).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57) as usize
+    }
+}
+
+#[derive(Clone, Default)]
+struct Choices {
+    /// In the order in which they were met, which tends to be that of their use.
+    edges: Vec<u32>,
+    /// The edges that lead here, while there is none to link them to.
+    waiting: Vec<u32>,
+}
+
+impl Choices {
+    fn first(&self) -> u32 {
+        self.edges.first().copied().unwrap_or(NONE)
+    }
 }
 
 pub(super) struct Memory<C> {
     /// Every link is an index into this, and it always holds [`NONE`].
     edges: Vec<Learned<C>>,
-    /// For each state, its first edge and the edges that wait to be linked to one.
-    states: Vec<(u32, Vec<u32>)>,
+    states: Vec<Choices>,
     literal_bytes: usize,
 }
 
@@ -74,6 +115,7 @@ impl<C: Default> Default for Memory<C> {
             member,
             ops,
             middle,
+            switch: None,
         };
         Self { edges: vec![none], states: Vec::new(), literal_bytes: 0 }
     }
@@ -138,7 +180,7 @@ impl<C: Copy> Memory<C> {
         let edges = self.edges.as_slice();
         // SAFETY: every link is the index of an edge.
         let edge_at = move |index: u32| unsafe { edges.get_unchecked(index as usize) };
-        let mut edge = edge_at(self.states.get(*state as usize).map_or(NONE, |(first, _)| *first));
+        let mut edge = edge_at(self.states.get(*state as usize).map_or(NONE, Choices::first));
         let (mut at, mut value_start, mut before) = (*position, effects.value_start, None);
         let outcome = loop {
             let start = at + edge.len as usize;
@@ -151,10 +193,15 @@ impl<C: Copy> Memory<C> {
                     && G::admits(edge.capture.class, window(bytes, start))
             };
             if !matches {
-                if edge.sibling == NONE {
+                let other = match &edge.switch {
+                    // SAFETY: `at` is within the block.
+                    Some(switch) => switch.buckets[switch.bucket(unsafe { window(bytes, at) })],
+                    None => edge.sibling,
+                };
+                if other == NONE {
                     break Ok(());
                 }
-                edge = edge_at(edge.sibling);
+                edge = edge_at(other);
                 continue;
             }
             if edge.does_more {
@@ -195,21 +242,15 @@ impl<C: Copy> Memory<C> {
             return;
         }
         self.states
-            .resize(self.states.len().max(state.max(edge.to) as usize + 1), (NONE, Vec::new()));
-        // Edges are tried in the order in which they were met, which tends to be that of their use.
-        let (id, (first, waiting)) = (self.edges.len() as u32, &mut self.states[state as usize]);
-        let chain =
-            std::iter::successors(Some(*first), |at| Some(self.edges[*at as usize].sibling));
-        match chain.take_while(|at| *at != NONE).enumerate().last() {
-            Some((count, _)) if count + 1 >= MOST_EDGES_PER_STATE => return,
-            Some((_, last)) => self.edges[last as usize].sibling = id,
-            None => {
-                *first = id;
-                waiting.drain(..).for_each(|before| self.edges[before as usize].next = id);
-            }
+            .resize(self.states.len().max(state.max(edge.to) as usize + 1), Choices::default());
+        let (id, choices) = (self.edges.len() as u32, &mut self.states[state as usize]);
+        if choices.edges.len() >= MOST_EDGES_PER_STATE {
+            return;
         }
-        let (next, waiting) = &mut self.states[edge.to as usize];
-        waiting.extend((*next == NONE).then_some(id));
+        choices.edges.push(id);
+        choices.waiting.drain(..).for_each(|before| self.edges[before as usize].next = id);
+        let next = self.states[edge.to as usize].first();
+        self.states[edge.to as usize].waiting.extend((next == NONE).then_some(id));
 
         let mut head = [0; 64];
         head.iter_mut().zip(literal).for_each(|(slot, byte)| *slot = *byte);
@@ -223,13 +264,31 @@ impl<C: Copy> Memory<C> {
             keeps: if edge.starts_group { 0 } else { u64::MAX },
             member: edge.member.map_or(0, |member| 1 << member),
             len: literal.len() as u32,
-            next: *next,
+            next,
             sibling: NONE,
             to: edge.to,
             capture,
             ops: edge.ops.as_slice().into(),
             middle: starts.filter_map(|start| literal[start..].first_chunk().copied()).collect(),
+            switch: None,
         });
+        self.link(state);
+    }
+
+    /// Makes each of a state's edges reachable from its first.
+    fn link(&mut self, state: StateId) {
+        let (edges, ids) = (&mut self.edges, &self.states[state as usize].edges);
+        if ids.len() <= 3 {
+            return ids.windows(2).for_each(|pair| edges[pair[0] as usize].sibling = pair[1]);
+        }
+        let others = ids[1..].iter().map(|id| &edges[*id as usize]);
+        let mut switch = Switch::over(others.map(|edge| &edge.head[..edge.len.min(64) as usize]));
+        for &id in ids[1..].iter().rev() {
+            let edge = &mut edges[id as usize];
+            let bucket = switch.bucket(&edge.head);
+            edge.sibling = std::mem::replace(&mut switch.buckets[bucket], id);
+        }
+        edges[ids[0] as usize].switch = Some(Box::new(switch));
     }
 }
 

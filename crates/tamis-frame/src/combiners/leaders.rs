@@ -1,0 +1,73 @@
+//! The rows of a chunk that may be among the first few of a sort, in their order.
+
+use std::collections::BinaryHeap;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
+use arrow::compute::cast;
+use arrow::datatypes::{Float64Type, Schema, SchemaRef};
+use tamis_run::steps::batch_of;
+use tamis_run::{Combiner, Result, take_rows};
+
+/// It looks at the sort's first key alone, and so keeps every tie.
+pub(crate) struct Leaders {
+    pub key: String,
+    pub ascending: bool,
+    pub nulls_first: bool,
+    pub count: usize,
+}
+
+impl Leaders {
+    fn rows(&self, key: &ArrayRef) -> Option<Vec<u32>> {
+        if key.len() / 4 <= self.count || self.count == 0 {
+            return None;
+        }
+        let flip = if self.ascending { 0 } else { -1 };
+        Some(match key.as_primitive_opt::<Float64Type>() {
+            Some(floats) => self.least(key, floats.values(), |value| {
+                // Adding zero makes one of the two zeros.
+                let bits = (value + 0.0).to_bits() as i64;
+                bits ^ ((bits >> 63) & i64::MAX) ^ flip
+            }),
+            None => self.least(key, super::as_whole(key)?.values(), |value| value ^ flip),
+        })
+    }
+
+    fn least<V: Copy>(&self, array: &dyn Array, values: &[V], rank: impl Fn(V) -> i64) -> Vec<u32> {
+        let of_null = if self.nulls_first { i64::MIN } else { i64::MAX };
+        let (mut best, mut bar, mut kept) = (BinaryHeap::new(), i64::MAX, Vec::new());
+        let nulls = array.nulls();
+        for (row, value) in values.iter().enumerate() {
+            let rank =
+                if nulls.is_some_and(|nulls| nulls.is_null(row)) { of_null } else { rank(*value) };
+            if rank <= bar {
+                kept.push((row as u32, rank));
+                best.push(rank);
+                if best.len() > self.count {
+                    best.pop();
+                    bar = best.peek().copied().unwrap_or(bar);
+                }
+            }
+        }
+        kept.into_iter().filter(|(_, rank)| *rank <= bar).map(|(row, _)| row).collect()
+    }
+}
+
+impl Combiner for Leaders {
+    fn schema(&self, input: &Schema) -> SchemaRef {
+        Arc::new(input.clone())
+    }
+
+    fn combine(&self, batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+        let kept = self
+            .rows(&batch[self.key.as_str()])
+            .map(|rows| take_rows(batch, &UInt32Array::from(rows)));
+        let batch = kept.as_ref().unwrap_or(batch);
+        let typed = batch
+            .columns()
+            .iter()
+            .zip(schema.fields())
+            .map(|(array, field)| cast(array, field.data_type()));
+        batch_of(schema, typed.collect::<Result<_, _>>()?, batch.num_rows())
+    }
+}

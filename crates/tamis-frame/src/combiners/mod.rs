@@ -1,0 +1,29 @@
+//! Work that shrinks each chunk on the thread that scanned it, so that DataFusion sees few rows.
+//! A chunk may yet be thrown away, so no result depends on any other chunk.
+
+mod codes;
+mod leaders;
+mod totals;
+
+pub(crate) use leaders::Leaders;
+pub(crate) use totals::{Part, Totals};
+
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Int64Type};
+
+/// Integers in the order of the values, for types that are whole numbers underneath.
+fn as_whole(array: &ArrayRef) -> Option<Int64Array> {
+    let found = array.data_type();
+    let is_whole = (found.is_integer() && found != &DataType::UInt64)
+        || matches!(
+            found,
+            DataType::Boolean | DataType::Date32 | DataType::Timestamp(..) | DataType::Duration(_)
+        );
+    Some(
+        cast(is_whole.then_some(array)?, &DataType::Int64)
+            .ok()?
+            .as_primitive::<Int64Type>()
+            .clone(),
+    )
+}

@@ -1,0 +1,186 @@
+//! Moves most of a group's or a top-k's work into the scan below it, through any joins.
+
+use std::sync::Arc;
+
+use tamis_run::Result;
+
+use super::relation::Planned;
+use super::{Lowering, Relation, dependencies, distinct, with_keys};
+use crate::combiners::{Leaders, Part, Totals};
+use crate::rows::Op;
+use crate::value::Kind;
+use crate::{Aggregate, Rows, SortKey, Value};
+
+type Parts = Vec<(Part, Option<Value>)>;
+
+/// Rows that each stand for several of a group's input.
+pub(super) struct Partial {
+    pub rows: Rows,
+    pub keys: Vec<Value>,
+    asked: Parts,
+    /// One for each that was asked. It is null in a row that an outer join has padded.
+    pub parts: Vec<Value>,
+}
+
+impl Partial {
+    /// None if an aggregate cannot be made of parts, or the values do not come from one scan.
+    pub(super) fn of(input: &Rows, keys: &[Value], given: &[Value]) -> Option<Self> {
+        let mut asked = Parts::new();
+        for value in given {
+            let Kind::Aggregate { function, value, skips_nulls } = &value.0.kind else { continue };
+            let parts: &[Part] = match function {
+                Aggregate::Size => &[Part::Size],
+                Aggregate::Count => &[Part::Count],
+                Aggregate::Sum { min_count: 0 } => &[Part::Sum, Part::SumError],
+                Aggregate::Sum { .. } | Aggregate::Mean => {
+                    &[Part::Count, Part::Sum, Part::SumError]
+                }
+                Aggregate::Min => &[Part::Min],
+                Aggregate::Max => &[Part::Max],
+                _ => return None,
+            };
+            let for_nulls = if *skips_nulls { &[][..] } else { &[Part::Size, Part::Count] };
+            for &part in parts.iter().chain(for_nulls) {
+                let of = value.clone().filter(|_| part != Part::Size);
+                if position(&asked, part, of.as_ref()).is_none() {
+                    asked.push((part, of));
+                }
+            }
+        }
+        let (rows, keys, parts) =
+            combined(input, keys, Some(&asked).filter(|asked| !asked.is_empty())?)?;
+        Some(Self { rows, keys, asked, parts })
+    }
+
+    pub(super) fn part(&self, part: Part, of: Option<&Value>) -> Option<&str> {
+        position(&self.asked, part, of).map(|at| self.parts[at].name())
+    }
+}
+
+fn position(parts: &Parts, part: Part, of: Option<&Value>) -> Option<usize> {
+    parts.iter().position(|(other, input)| {
+        *other == part && input.as_ref().map(Value::name) == of.map(Value::name)
+    })
+}
+
+/// Whether these values of these rows lower to a pipeline.
+fn stays_fused(rows: &Rows, values: &[Value]) -> bool {
+    let (computed, given) = dependencies(rows, values);
+    computed.iter().all(|value| matches!(value.0.kind, Kind::Apply(..)))
+        && match &rows.0.op {
+            Op::Scan(_) => true,
+            Op::Filter(input, mask) => stays_fused(input, &[given, vec![mask.clone()]].concat()),
+            _ => false,
+        }
+}
+
+/// The new rows, with their values for the keys and for the parts.
+fn combined(input: &Rows, keys: &[Value], parts: &Parts) -> Option<(Rows, Vec<Value>, Vec<Value>)> {
+    let inputs = || parts.iter().filter_map(|(_, input)| input.as_ref());
+    let Op::Join(join) = &input.0.op else {
+        if !stays_fused(input, &keys.iter().chain(inputs()).cloned().collect::<Vec<_>>()) {
+            return None;
+        }
+        let own = distinct(keys);
+        let rows = Rows::new(Op::Combine { input: input.clone(), keys: own.clone() }, false);
+        let made: Vec<_> =
+            (0..own.len()).map(|at| Value::new(own[at].label(), &rows, Kind::Key(at))).collect();
+        let key =
+            |key: &Value| Some(made[own.iter().position(|own| own.name() == key.name())?].clone());
+        let part = |(part, of): &(Part, Option<Value>)| {
+            Value::new(
+                of.as_ref().map_or("size", Value::label),
+                &rows,
+                Kind::Part(*part, of.clone()),
+            )
+        };
+        return Some((
+            rows.clone(),
+            keys.iter().map(key).collect::<Option<_>>()?,
+            parts.iter().map(part).collect(),
+        ));
+    };
+    let side = usize::from(inputs().any(|value| matches!(value.0.kind, Kind::Right(_))));
+    let within = |value: &Value| match (&value.0.kind, side) {
+        (Kind::Left(inner), 0) | (Kind::Right(inner), 1) => Some(inner.clone()),
+        _ => None,
+    };
+    let inner = |(part, of): &(Part, Option<Value>)| {
+        Some((*part, of.as_ref().map_or(Some(None), |of| within(of).map(Some))?))
+    };
+    let carried: Vec<_> =
+        join.keys[side].iter().cloned().chain(keys.iter().filter_map(within)).collect();
+    let (rows, carried, parts) =
+        combined(&join.sides[side], &carried, &parts.iter().map(inner).collect::<Option<_>>()?)?;
+
+    let (mut sides, mut on) = (join.sides.clone(), [&join.keys[0][..], &join.keys[1][..]]);
+    let (own_keys, carried) = carried.split_at(on[side].len());
+    (sides[side], on[side]) = (rows, own_keys);
+    let joined = sides[0].join(&sides[1], join.how, on, false).ok()?;
+    let of_side = |side: usize, value: &Value| {
+        if side == 0 { joined.left(value) } else { joined.right(value) }.ok()
+    };
+    let mut carried = carried.iter();
+    let key = |key: &Value| match &key.0.kind {
+        _ if within(key).is_some() => of_side(side, carried.next()?),
+        Kind::Left(other) | Kind::Right(other) => of_side(1 - side, other),
+        Kind::Key(number) => joined.key(*number).ok(),
+        _ => None,
+    };
+    let keys = keys.iter().map(key).collect::<Option<_>>()?;
+    let parts = parts.iter().map(|part| of_side(side, part)).collect::<Option<_>>()?;
+    Some((joined, keys, parts))
+}
+
+impl Lowering<'_> {
+    pub(super) fn combine(
+        &mut self,
+        input: &Rows,
+        keys: &[Value],
+        given: &[Value],
+    ) -> Result<Planned> {
+        let (mut named, mut parts, mut wanted) = (Vec::new(), Vec::new(), Vec::new());
+        // In the order of their making, which has each sum just before its error.
+        let mut given = given.to_vec();
+        given.sort_by_key(Value::number);
+        for value in &given {
+            let name = value.name().to_owned();
+            match &value.0.kind {
+                Kind::Part(part, of) => {
+                    parts.push((name, *part, of.as_ref().map(|of| of.name().to_owned())));
+                    wanted.extend(of.clone());
+                }
+                Kind::Key(number) => {
+                    named.push((name, keys[*number].name().to_owned()));
+                    wanted.push(keys[*number].clone());
+                }
+                _ => {}
+            }
+        }
+        let Relation::Fused(fused) = self.lower(input, &wanted, false)? else {
+            unreachable!("only rows that stay fused are combined");
+        };
+        self.scanned(fused, Some(Arc::new(Totals::new(named, parts))))
+    }
+
+    /// At least the first `count` rows of a sort, unless its input is more than a scan.
+    pub(super) fn leaders(
+        &mut self,
+        sorted: &Rows,
+        given: &[Value],
+        count: u64,
+    ) -> Result<Option<Relation>> {
+        let Op::Sort(input, keys) = &sorted.0.op else { return Ok(None) };
+        let (computed, _) = dependencies(sorted, given);
+        let wanted = with_keys(given, keys);
+        let Some(SortKey { value, ascending, nulls_first }) =
+            keys.first().filter(|_| computed.is_empty() && stays_fused(input, &wanted))
+        else {
+            return Ok(None);
+        };
+        let Relation::Fused(fused) = self.lower(input, &wanted, true)? else { return Ok(None) };
+        let (key, count) = (value.name().to_owned(), usize::try_from(count).unwrap_or(usize::MAX));
+        let leaders = Leaders { key, ascending: *ascending, nulls_first: *nulls_first, count };
+        Ok(Some(Relation::Planned(self.scanned(fused, Some(Arc::new(leaders)))?.ordered_by(keys)?)))
+    }
+}
