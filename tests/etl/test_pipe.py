@@ -237,6 +237,11 @@ def test_a_hook_can_fail_an_entry(when):
     assert rejects[0]["error"] == "banned"
 
 
+def test_a_hook_can_change_a_columns_type():
+    pad = each(lambda entry: entry.get("validated_data", {}).update(age="007"))
+    assert [row["age"] for row in sifted(after=[pad])[0]] == ["007"] * 3
+
+
 def test_a_hook_can_mend_a_failed_entry():
     def mend(entry):
         if entry["status"] is EntryStatus.FAILED:

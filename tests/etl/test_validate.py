@@ -331,6 +331,13 @@ class OddDefault(Base):
     c: int = "none"
 
 
+class Retyped(Base):
+    @field_validator("a")
+    @classmethod
+    def padded(cls, a):
+        return f"{a:03}"
+
+
 class Open(Base):
     model_config = ConfigDict(extra="allow")
 
@@ -339,7 +346,7 @@ class Open(Base):
     "model",
     [
         *(Computed, Excluded, Serialized, Reshaped, Initialised, PostInitialised, OwnDump, Derived),
-        *(OddDefault, Open, RootModel[Base], RootModel[dict[str, int]]),
+        *(OddDefault, Retyped, Open, RootModel[Base], RootModel[dict[str, int]]),
     ],
 )
 def test_the_values_are_those_of_model_dump(model):
@@ -360,9 +367,25 @@ def test_a_validator_that_crashes_makes_a_bad_record():
     assert "ZeroDivisionError" in reject["error"]
 
 
-def test_a_valid_value_that_no_column_holds_is_a_bad_record():
-    rows, [reject] = sifted(lines({"a": 1}, {"a": 10**30}), Base)
-    assert (len(rows), reject["line"], reject["column"]) == (1, 2, "a")
+@pytest.mark.parametrize(
+    ("annotation", "held", "other"),
+    [
+        (int, 1, 10**30),
+        (int | str, 1, "x"),
+        (time, "10:00", "10:00+01:00"),
+        (datetime, "2024-01-05T10:00", "2024-01-05T10:00+01:00"),
+    ],
+)
+def test_a_valid_value_that_its_column_cannot_hold_is_a_bad_record(annotation, held, other):
+    model = pydantic.create_model("Model", a=(annotation, ...))
+    rows, [reject] = sifted(IterSource([{"a": held}, {"a": other}]), model)
+    assert rows == [model(a=held).model_dump()]
+    assert (reject["line"], reject["column"], json.loads(reject["raw"])) == (2, "a", {"a": other})
+
+
+def test_the_keys_of_a_dict_become_text():
+    model = pydantic.create_model("Model", a=(dict[int, int], ...))
+    assert sifted(IterSource([{"a": {1: "2"}}]), model) == ([{"a": {"1": 2}}], [])
 
 
 DIRTY = [{"a": 1}, {"a": "x"}, {}, {"a": "2", "b": None}, {"a": 3.0, "b": True}]

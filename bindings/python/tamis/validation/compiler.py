@@ -237,11 +237,10 @@ def _never_serialized(node: Node) -> bool:
 
 def _takes_enums_value(schema: CoreSchema, node: Node) -> bool:
     """Whether this is what `use_enum_values` puts around an enum."""
-    function = node["function"]["function"]
     return (
         schema.resolved(node["schema"])["type"] == "enum"
         and not own_serializer(node)
-        and (is_pydantics(function) or repr(function) == "operator.attrgetter('value')")
+        and is_pydantics(node["function"]["function"])
     )
 
 

@@ -79,7 +79,9 @@ def extra_of(fields: Node, config: Node) -> str:
 
 
 def is_pydantics(function: Any) -> bool:
-    return str(getattr(function, "__module__", "")).startswith("pydantic.")
+    """Whether it is part of one of Pydantic's own types, or of `use_enum_values`."""
+    module = str(getattr(function, "__module__", ""))
+    return module.startswith("pydantic.") or repr(function) == "operator.attrgetter('value')"
 
 
 def own_serializer(node: Node) -> Node | None:

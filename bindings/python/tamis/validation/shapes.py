@@ -13,6 +13,7 @@ from tamis.validation.core import (
     dumped_name,
     extra_of,
     fields_of,
+    is_pydantics,
     own_serializer,
 )
 from tamis.validation.plain import plain
@@ -46,13 +47,14 @@ _INNER = {
 
 
 def columns_of(schema: CoreSchema) -> tuple[Columns, bool]:
-    """The columns that every row starts with, and whether there can be no others."""
+    """The columns that every row starts with, and whether the model settles them all."""
     if schema.overrides("model_dump"):
         return [], False
-    shape = _Shapes(schema).of(schema.root, {}, outermost=True)
+    shapes = _Shapes(schema)
+    shape = shapes.of(schema.root, {}, outermost=True)
     if not isinstance(shape, tuple) or shape[0] == "list":
         return [], False
-    return shape[1], shape[0] == "struct"
+    return shape[1], shape[0] == "struct" and not shapes.may_be_retyped
 
 
 def _common(shapes: Iterable[Shape]) -> Shape:
@@ -69,6 +71,8 @@ class _Shapes:
     def __init__(self, schema: CoreSchema) -> None:
         self._schema = schema
         self._enclosing: list[str] = []
+        #: Whether the user's code has the last word on some value, and so on its type.
+        self.may_be_retyped = False
 
     def of(self, node: Node | None, config: Node, outermost: bool = False) -> Shape:
         """Only the outermost shape can be ("open", columns): a struct that may have more."""
@@ -89,6 +93,9 @@ class _Shapes:
 
     def _of_kind(self, node: Node, config: Node, outermost: bool) -> Shape:
         kind = node["type"]
+        if kind in ("function-after", "function-wrap"):
+            self.may_be_retyped |= not is_pydantics(node["function"]["function"])
+        self.may_be_retyped |= bool(node.get("custom_init") or node.get("post_init"))
         if kind == "decimal" and node.get("decimal_places", 39) <= 38:
             return f"Decimal128(38, {node['decimal_places']})"
         if kind == "datetime" and node.get("tz_constraint") is not None:
