@@ -28,7 +28,9 @@ class Result:
     problem: str = ""
 
 
-def measure(case: Case, engines: list[str], size: int, repeat: int) -> list[Result]:
+def measure(
+    case: Case, engines: list[str], size: int, repeat: int, worker: Path = HERE / "worker.py"
+) -> list[Result]:
     """Each engine's best time and highest peak."""
     paths = {
         name: (case.engines[name].input or case.input).path(case.size or size) for name in engines
@@ -41,7 +43,7 @@ def measure(case: Case, engines: list[str], size: int, repeat: int) -> list[Resu
                 slow = turn and result.engine != "tamis" and result.seconds > _SLOW
                 if not slow and not result.problem:
                     check = not turn and not case.size and not case.engines[result.engine].wrong
-                    _run(case, result, paths[result.engine], check)
+                    _run(case, result, paths[result.engine], check, worker)
     finally:
         if case.size:
             for path in paths.values():
@@ -62,13 +64,13 @@ def _touch_free_memory() -> None:
         memory[:: mmap.PAGESIZE] = bytes(_TOUCHED // mmap.PAGESIZE)
 
 
-def _run(case: Case, result: Result, path: Path, check: bool) -> None:
+def _run(case: Case, result: Result, path: Path, check: bool, worker: Path) -> None:
     with path.open("rb") as file:  # into the page cache
         while file.read(MB):
             pass
     _touch_free_memory()
     python = case.engines[result.engine].python or sys.executable
-    command = [python, HERE / "worker.py", case.name, result.engine, path]
+    command = [python, worker, case.name, result.engine, path]
     with tempfile.TemporaryDirectory(dir=DATA) as scratch:
         done = subprocess.run(
             command + ["check"] * check, cwd=scratch, capture_output=True, text=True
