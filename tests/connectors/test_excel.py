@@ -197,11 +197,15 @@ class TestTypes:
         ]
 
     def test_number_cells_are_not_misread_under_a_decimal_comma(self):
-        assert column(1.234, "2,5", schema={"v": float}, decimal=",").to_pylist() == [1.234, 2.5]
+        assert column(1.234, 2.5, schema={"v": float}, decimal=",").to_pylist() == [1.234, 2.5]
+        with pytest.raises(CastError, match=r"1\.234"):
+            column(1.234, "2,5", schema={"v": float}, decimal=",")
 
     def test_date_cells_beside_dates_that_were_typed_as_text(self):
-        days = column(date(2024, 3, 4), "25/03/2024", schema={"v": date})
+        days = column(date(2024, 3, 4), "2024-03-25", schema={"v": date})
         assert days.to_pylist() == [date(2024, 3, 4), date(2024, 3, 25)]
+        with pytest.raises(CastError, match="25/03/2024"):
+            column(date(2024, 3, 4), "25/03/2024", schema={"v": date})
 
     def test_a_formula_gives_its_saved_value(self):
         book = edited(xlsx([["v"], [5]]), b"<v>5</v>", b"<f>2+3</f><v>5</v>")

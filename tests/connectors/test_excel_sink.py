@@ -103,9 +103,9 @@ def test_text_stays_text():
     assert ExcelSource(workbook).to_arrow()["=name()"].to_pylist() == HOSTILE
 
 
-def test_empty_text_comes_back():
+def test_empty_text_is_an_empty_cell():
     table = pa.table({"text": ["a", "", None], "n": [1, 2, 3]})
-    assert ExcelSource(written(table)).to_arrow() == table
+    assert cells(written(table))[1:] == [("a", 1), (None, 2), (None, 3)]
 
 
 def test_a_row_of_nulls_is_an_empty_row():
