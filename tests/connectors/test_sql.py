@@ -534,7 +534,7 @@ def test_ctrl_c_stops_a_slow_query(db):
     query = {"postgres": "SELECT pg_sleep(20)::text", "mariadb": "SELECT sleep(20) AS n"}
     arguments = [type(db.source()).__name__, db.uri, query.get(db.kind, endless)]
     done = subprocess.run(
-        [sys.executable, "-c", INTERRUPTED, *arguments], capture_output=True, timeout=60
+        [sys.executable, "-c", INTERRUPTED, *arguments], capture_output=True, timeout=25
     )
     assert (done.returncode, done.stderr) == (0, b"")
     assert float(done.stdout) < 2

@@ -19,12 +19,12 @@ from tamis.connectors.sql.address import Address, Location, file_address
 from tamis.connectors.sql.database import (
     BATCH_ROWS,
     Column,
-    Database,
     Selection,
     Table,
     TableLike,
     Target,
 )
+from tamis.connectors.sql.interrupts import InterruptibleDatabase
 from tamis.connectors.sql.sink import DatabaseSink, Mode
 from tamis.connectors.sql.source import DatabaseSource
 
@@ -73,7 +73,7 @@ class DuckDBSink(DatabaseSink):
         super().__init__(file_address("duckdb", path), table, mode)
 
 
-class DuckDB(Database):
+class DuckDB(InterruptibleDatabase):
     @staticmethod
     def client() -> Any:
         return import_client("duckdb", "duckdb")
@@ -94,7 +94,10 @@ class DuckDB(Database):
                 return client.connect(self._path, read_only=read_only, config=config)
         return client.connect(self._path, read_only=last[0], config=last[1])
 
-    def close(self) -> None:
+    def _cancel(self) -> None:
+        self._connection.interrupt()
+
+    def _close(self) -> None:
         try:
             if self._is_new:
                 with suppress(self.client().TransactionException):
@@ -106,10 +109,10 @@ class DuckDB(Database):
             os.remove(self._path)
 
     def run(self, statement: str) -> None:
-        self._connection.execute(statement)
+        self._waited(lambda: self._connection.execute(statement))
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        return list(self._connection.execute(query).fetchall())
+        return self._waited(lambda: list(self._connection.execute(query).fetchall()))
 
     def bind(self, value: Any, declared: str = "text") -> str:
         """By way of a variable, since only a query without parameters is a lazy relation."""
@@ -154,7 +157,7 @@ class DuckDB(Database):
         return Column(field.name, kind, name, bool(is_comparable))
 
     def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-        yield from self._connection.sql(query).to_arrow_reader(BATCH_ROWS)
+        return self._each_waited(lambda: self._connection.sql(query).to_arrow_reader(BATCH_ROWS))
 
     def targets(self, table: Table) -> list[Target] | None:
         schema = self.bind(table[0]) if len(table) > 1 else "current_schema()"

@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, wait
-from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 
-from tamis.connectors.sql.database import Database
-
-T = TypeVar("T")
+from tamis.connectors.sql.interrupts import InterruptibleDatabase, T
 
 
-class ADBCDatabase(Database):
-    #: The last call that was left to another thread.
-    _call: Future[Any] | None = None
-
+class ADBCDatabase(InterruptibleDatabase):
     def _connect(self, uri: str, autocommit: bool, reading: Mapping[str, object]) -> None:
         """`reading` has the driver's options for the size of batches."""
         self._connection = self._waited(lambda: self.client().connect(uri, autocommit=autocommit))
@@ -27,22 +19,6 @@ class ADBCDatabase(Database):
         #: For the placeholders of the next statement.
         self._bound: list[Any] = []
 
-    def _waited(self, work: Callable[[], T]) -> T:
-        """Keeps the main thread free for Ctrl-C, which the drivers put off, or even swallow."""
-        if threading.current_thread() is not threading.main_thread():
-            return work()
-        call: Future[T] = Future()
-
-        def settle() -> None:
-            try:
-                call.set_result(work())
-            except BaseException as cause:
-                call.set_exception(cause)
-
-        self._call = call
-        threading.Thread(target=settle, daemon=True).start()
-        return call.result()
-
     def _with_cursor(self, work: Callable[[Any], T]) -> T:
         def call() -> T:
             with self._connection.cursor() as cursor:
@@ -50,15 +26,8 @@ class ADBCDatabase(Database):
 
         return self._waited(call)
 
-    def close(self) -> None:
-        if self._call is None or self._call.done():
-            self._close()
-            return
-        with suppress(self.client().Error):
-            self._connection.adbc_cancel()
-        # SQLite's driver cannot cancel, so its statement is left to end by itself.
-        self._call.add_done_callback(lambda _: self._close())
-        wait([self._call], timeout=0.3)
+    def _cancel(self) -> None:
+        self._connection.adbc_cancel()
 
     def _close(self) -> None:
         try:
@@ -75,11 +44,7 @@ class ADBCDatabase(Database):
 
     def _stream(self, query: str) -> Iterator[pa.RecordBatch]:
         bound, self._bound = self._bound or None, []
-        batches = self._waited(
-            lambda: iter(self._cursor.execute(query, bound).fetch_record_batch())
-        )
-        while (batch := self._waited(lambda: next(batches, None))) is not None:
-            yield batch
+        return self._each_waited(lambda: self._cursor.execute(query, bound).fetch_record_batch())
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         bound, self._bound = self._bound or None, []

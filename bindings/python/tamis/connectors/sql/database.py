@@ -89,12 +89,7 @@ def reporting(address: Address, error: type[TamisError], doing: str) -> Iterator
     caught = (database_class(address).client().Error, OSError, pa.ArrowException)
     try:
         yield
-    except Exception as cause:
-        # DuckDB wraps it.
-        if isinstance(cause.__cause__, KeyboardInterrupt):
-            raise cause.__cause__ from None
-        if not isinstance(cause, caught):
-            raise
+    except caught as cause:
         said = " ".join(str(cause.args[-1] if cause.args else repr(cause)).split())
         raise error(f"{address.shown}: cannot {doing}: {address.without_secrets(said)}") from None
 
