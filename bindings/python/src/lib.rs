@@ -7,6 +7,7 @@ mod classes;
 mod errors;
 mod frame;
 mod from_objects;
+mod memory;
 mod options;
 mod pipeline;
 mod process;
@@ -17,9 +18,6 @@ mod stages;
 mod stream;
 mod to_objects;
 mod user_code;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pyo3::pymodule]
 mod _native {

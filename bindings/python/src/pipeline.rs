@@ -138,6 +138,7 @@ impl Pipeline {
     }
 
     fn write(&self, py: Python, sink: &Sink, run: &Run) -> PyResult<()> {
+        crate::memory::prepare_for_streaming();
         detached(py, || self.0.write(&*sink.0, &run.0)).map(drop)
     }
 

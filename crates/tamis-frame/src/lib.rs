@@ -4,7 +4,6 @@
 //! values and is a [`tamis_run::Source`]. Row-wise work is fused into the scan wherever it directly
 //! follows one. Order is never implicit: it is carried as sort keys, and only if it is needed.
 
-mod combiners;
 mod frame;
 mod functions;
 mod lower;

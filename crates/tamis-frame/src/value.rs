@@ -2,8 +2,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tamis_expr::Expr;
+use tamis_run::combiners::Part;
 
-use crate::combiners::Part;
 use crate::{Rows, Window};
 
 /// Sets a column's label apart from its number, so that messages can show the label alone.

@@ -5,6 +5,7 @@ mod batch_columns;
 mod batch_program;
 mod batches;
 mod chunk;
+pub mod combiners;
 mod error;
 mod execution;
 mod explain;

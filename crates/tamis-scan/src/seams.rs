@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use tamis_run::{Pool, Result};
+use tamis_run::{Pool, Result, Tracking};
 
 use crate::blocks::{Position, Stretch};
 use crate::input::{Document, ReadAt};
@@ -181,6 +181,10 @@ impl Runs {
             .filter(|_| self.files.count() == 1 && parts > 4)
             .map(|len| len / parts);
         let chosen = share.map_or(RUN_BYTES, |share| share.clamp(SMALLEST_RUN, RUN_BYTES));
+        // Rows that are traced wait for user code, with their records, and should not pile up.
+        let is_traced =
+            self.job.rows.as_ref().is_some_and(|rows| rows.scan.tracking > Tracking::Faults);
+        let chosen = if is_traced { SMALLEST_RUN } else { chosen };
         // Each column costs a little per run, too.
         let chosen = chosen.max(self.paths as u64 * 1024);
         if self.run_bytes == 0 { chosen } else { self.run_bytes }

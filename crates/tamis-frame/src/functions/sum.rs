@@ -3,9 +3,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array};
-use arrow::buffer::NullBuffer;
-use arrow::datatypes::{DataType, Field, FieldRef, Float64Type};
+use arrow::array::{ArrayRef, BooleanArray, Float64Array};
+use arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::ScalarValue;
 use datafusion::error::Result as Outcome;
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
@@ -13,10 +12,11 @@ use datafusion::logical_expr::{
     Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, Expr, GroupsAccumulator, Signature,
     Volatility,
 };
+use tamis_run::combiners::Total;
 
 /// The sum of every value of all the inputs; zero where there is none. It takes no FILTER.
 pub(crate) fn of_floats(inputs: Vec<Expr>) -> Expr {
-    let signature = Signature::variadic(vec![DataType::Float64], Volatility::Immutable);
+    let signature = Signature::exact(vec![DataType::Float64; inputs.len()], Volatility::Immutable);
     AggregateUDF::new_from_impl(Function(signature)).call(inputs)
 }
 
@@ -43,7 +43,7 @@ impl AggregateUDFImpl for Function {
     }
 
     fn accumulator(&self, _: AccumulatorArgs) -> Outcome<Box<dyn Accumulator>> {
-        Ok(Box::new(Total::default()))
+        Ok(Box::new(OneTotal::default()))
     }
 
     fn groups_accumulator_supported(&self, _: AccumulatorArgs) -> bool {
@@ -55,48 +55,12 @@ impl AggregateUDFImpl for Function {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Total {
-    pub sum: f64,
-    error: f64,
-}
+#[derive(Debug, Default)]
+struct OneTotal(Total);
 
-impl Total {
-    #[inline(always)]
-    pub(crate) fn add(&mut self, value: f64) {
-        let sum = self.sum + value;
-        let added = sum - self.sum;
-        self.error += (self.sum - (sum - added)) + (value - added);
-        self.sum = sum;
-    }
-
-    /// Beside an infinite sum, the error is NaN.
-    pub(crate) fn error(&self) -> f64 {
-        if self.sum.is_finite() { self.error } else { 0.0 }
-    }
-
-    fn value(&self) -> f64 {
-        self.sum + self.error()
-    }
-}
-
-/// Calls `add` with the row and value of everything in `arrays` that is not null.
-#[inline(always)]
-fn each(arrays: &[ArrayRef], mut add: impl FnMut(usize, f64)) {
-    for array in arrays {
-        let values = array.as_primitive::<Float64Type>().values();
-        match array.nulls().map(NullBuffer::valid_indices) {
-            Some(rows) => rows.for_each(|row| add(row, values[row])),
-            None => values.iter().enumerate().for_each(|(row, value)| add(row, *value)),
-        }
-    }
-}
-
-impl Accumulator for Total {
+impl Accumulator for OneTotal {
     fn update_batch(&mut self, values: &[ArrayRef]) -> Outcome<()> {
-        let mut total = *self;
-        each(values, |_, value| total.add(value));
-        *self = total;
+        self.0.add_all(values);
         Ok(())
     }
 
@@ -105,11 +69,11 @@ impl Accumulator for Total {
     }
 
     fn state(&mut self) -> Outcome<Vec<ScalarValue>> {
-        Ok(vec![self.sum.into(), self.error().into()])
+        Ok(vec![self.0.sum.into(), self.0.error().into()])
     }
 
     fn evaluate(&mut self) -> Outcome<ScalarValue> {
-        Ok(self.value().into())
+        Ok(self.0.value().into())
     }
 
     fn size(&self) -> usize {
@@ -137,8 +101,7 @@ impl GroupsAccumulator for Totals {
 
     fn merge_batch(&mut self, values: &[ArrayRef], groups: &[usize], count: usize) -> Outcome<()> {
         self.0.resize(count, Total::default());
-        let totals = self.0.as_mut_slice();
-        each(values, |row, value| totals[groups[row]].add(value));
+        Total::add_by_group(&mut self.0, values, groups);
         Ok(())
     }
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use tamis_run::Result;
+use tamis_run::combiners::{Leaders, Part, Totals};
 
 use super::relation::Planned;
 use super::{Lowering, Relation, dependencies, distinct, with_keys};
-use crate::combiners::{Leaders, Part, Totals};
 use crate::rows::Op;
 use crate::value::Kind;
 use crate::{Aggregate, Rows, SortKey, Value};

@@ -7,12 +7,12 @@ use datafusion::functions::core::expr_fn::coalesce;
 use datafusion::functions_aggregate::expr_fn as aggregates;
 use datafusion::logical_expr::{Expr, ExprFunctionExt, cast, ident, lit, when};
 use tamis_expr::type_name;
+use tamis_run::combiners::Part;
 use tamis_run::{Error, Result};
 
 use super::early::Partial;
 use super::relation::{Key, Planned, comparable};
 use super::{Lowering, names};
-use crate::combiners::Part;
 use crate::functions::{quantile, sum};
 use crate::session::failed;
 use crate::value::{Kind, fresh_name};

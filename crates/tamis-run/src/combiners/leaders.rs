@@ -3,14 +3,14 @@
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
+use crate::steps::batch_of;
+use crate::{Combiner, Result, take_rows};
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::cast;
 use arrow::datatypes::{Float64Type, Schema, SchemaRef};
-use tamis_run::steps::batch_of;
-use tamis_run::{Combiner, Result, take_rows};
 
 /// It looks at the sort's first key alone, and so keeps every tie.
-pub(crate) struct Leaders {
+pub struct Leaders {
     pub key: String,
     pub ascending: bool,
     pub nulls_first: bool,

@@ -1,12 +1,14 @@
-//! Work that shrinks each chunk on the thread that scanned it, so that DataFusion sees few rows.
+//! Work that shrinks each chunk on the thread that scanned it, so that a query engine sees few rows.
 //! A chunk may yet be thrown away, so no result depends on any other chunk.
 
 mod codes;
 mod leaders;
+mod total;
 mod totals;
 
-pub(crate) use leaders::Leaders;
-pub(crate) use totals::{Part, Totals};
+pub use leaders::Leaders;
+pub use total::Total;
+pub use totals::{Part, Totals};
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
 use arrow::compute::cast;

@@ -4,21 +4,21 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use crate::steps::batch_of;
+use crate::{Combiner, Result};
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch, UInt32Array};
 use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, Field, Float64Type, Schema, SchemaRef};
-use tamis_run::steps::batch_of;
-use tamis_run::{Combiner, Result};
 
+use super::Total;
 use super::as_whole;
 use super::codes::Codes;
-use crate::functions::sum::Total;
 
 /// After a chunk of mostly different keys, this many are not even tried.
 const CHUNKS_OF_REST: u32 = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Part {
+pub enum Part {
     Size,
     Count,
     /// In the input's type, or as `Int64` for a narrower whole number.
@@ -29,7 +29,7 @@ pub(crate) enum Part {
     Max,
 }
 
-pub(crate) struct Totals {
+pub struct Totals {
     /// Each result's name, with that of its input.
     keys: Vec<(String, String)>,
     parts: Vec<(String, Part, Option<String>)>,
@@ -37,10 +37,7 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
-    pub(crate) fn new(
-        keys: Vec<(String, String)>,
-        parts: Vec<(String, Part, Option<String>)>,
-    ) -> Self {
+    pub fn new(keys: Vec<(String, String)>, parts: Vec<(String, Part, Option<String>)>) -> Self {
         Self { keys, parts, resting: AtomicU32::new(0) }
     }
 
@@ -150,7 +147,7 @@ impl Groups {
         self.used.iter().map(|code| states[*code]).collect()
     }
 
-    /// None if the values' type, or an overflow, leaves it to DataFusion.
+    /// None if the values' type, or an overflow, leaves it to the consumer.
     fn part(&mut self, part: Part, input: Option<&ArrayRef>) -> Option<ArrayRef> {
         let Some(array) = input.filter(|_| !matches!(part, Part::Size | Part::Count)) else {
             let mut counts = self.sizes.clone();
