@@ -130,7 +130,7 @@ CASES = {
     "kernels-list": Case(list_to_list, 0.2),
     "python-map": Case(python_map, 0.2, _BATCH_SIZES),
     "python-chain": Case(python_chain, 0.2, _BATCH_SIZES),
-    "graph-broadcast-merge": Case(graph("Broadcast", "Merge"), 1, _WAYS),
+    "graph-broadcast-merge": Case(graph("Broadcast", "Merge"), 0.5, _WAYS),
     "graph-balance-merge": Case(graph("Balance", "Merge"), 1, _WAYS),
     "graph-partition-merge": Case(graph("Partition", "Merge"), 1, _WAYS),
     "graph-broadcast-zip": Case(graph("Broadcast", "Zip"), 0.1),

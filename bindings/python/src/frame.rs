@@ -103,18 +103,32 @@ fn settings(given: Bound<PyDict>) -> PyResult<Settings> {
     })
 }
 
+type Columns = Vec<(String, Value)>;
+
+fn wrapped(columns: frame::Columns) -> Columns {
+    columns.into_iter().map(|(name, value)| (name, Value(value))).collect()
+}
+
 #[pymethods]
 impl Rows {
     #[staticmethod]
-    fn scan(
-        py: Python,
-        pipeline: &Pipeline,
-        ordered: bool,
-    ) -> PyResult<(Rows, Vec<(String, Value)>)> {
+    fn scan(py: Python, pipeline: &Pipeline, ordered: bool) -> PyResult<(Rows, Columns)> {
+        let (rows, columns, is_complete) = Self::start(py, pipeline, ordered)?;
+        let columns = if is_complete { columns } else { rows.all_columns(py)? };
+        Ok((rows, columns))
+    }
+
+    #[staticmethod]
+    fn start(py: Python, pipeline: &Pipeline, ordered: bool) -> PyResult<(Rows, Columns, bool)> {
         let run = Run::new(None, true, None, None, None, None);
-        let (rows, columns) =
+        let (rows, columns, is_complete) =
             detached(py, || frame::Rows::scan(pipeline.0.clone(), ordered, &run.0))?;
-        Ok((Rows(rows), columns.into_iter().map(|(name, value)| (name, Value(value))).collect()))
+        Ok((Rows(rows), wrapped(columns), is_complete))
+    }
+
+    fn all_columns(&self, py: Python) -> PyResult<Columns> {
+        let run = Run::new(None, true, None, None, None, None);
+        detached(py, || self.0.all_columns(&run.0)).map(wrapped)
     }
 
     #[staticmethod]

@@ -220,6 +220,11 @@ class Rows:
     def scan(pipeline: Pipeline, ordered: bool) -> tuple[Rows, list[tuple[str, Value]]]:
         """A pipeline's rows and columns. Only the names are found now."""
     @staticmethod
+    def start(pipeline: Pipeline, ordered: bool) -> tuple[Rows, list[tuple[str, Value]], bool]:
+        """A pipeline's rows, the columns at its start, and whether those are all."""
+    def all_columns(self) -> list[tuple[str, Value]]:
+        """Of a `start`: a new value for every column, which may take a pass over the input."""
+    @staticmethod
     def concat(parts: Sequence[Rows]) -> Rows: ...
     def stack(self, values: Sequence[Value | None]) -> Value:
         """Of a `concat`: one value of each part, None for nulls, in the type that holds all."""

@@ -13,10 +13,13 @@ use tamis_run::schemas::{merge, plain, widen_for_program};
 use tamis_run::steps::batch_of;
 use tamis_run::{
     Chunk, Chunks, Error, Extent, Pipeline, Pool, Purpose, Reader, Result, Run, Scan, Shard,
-    Source, Survey, Tracking,
+    Source, Survey, Tracking, in_slices,
 };
 use tamis_scan::TextOptions;
 use tamis_scan::input::{Input, Stored};
+
+/// Few enough for a program's steps to find them in cache.
+const STEP_ROWS: usize = 16_384;
 
 pub trait ColumnarFormat: Send + Sync + 'static {
     /// The name of its source, and the line for `explain`.
@@ -190,7 +193,16 @@ impl ColumnarReader {
         let batches =
             file.read(part.index, &columns).map_err(|error| error.in_file(Arc::clone(&name)))?;
         let (reader, scan, mut done) = (Arc::clone(self), scan.clone(), 0);
-        Ok(Box::new(batches.map(move |batch| {
+        let most_rows = if scan.program.steps.is_empty() { usize::MAX } else { STEP_ROWS };
+        let slices = batches.flat_map(move |batch| {
+            let failure = batch.as_ref().err().cloned().map(Err);
+            batch
+                .into_iter()
+                .flat_map(move |batch| in_slices(batch, most_rows))
+                .map(Ok)
+                .chain(failure)
+        });
+        Ok(Box::new(slices.map(move |batch| {
             let batch = batch
                 .and_then(|batch| widen_for_program(&batch, &wanted))
                 .map_err(|error| error.in_file(Arc::clone(&name)))?;

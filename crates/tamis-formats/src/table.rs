@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use tamis_expr::convert::Target;
-use tamis_run::{Reader, Result, Run, Source, Table};
+use tamis_run::{Reader, Result, Run, Source, Table, in_slices};
 use tamis_scan::TextOptions;
 
 use crate::columnar::{self, Batches, ColumnarFile};
 
-/// Slices short enough for a program's steps to find them in cache.
-const SLICE_ROWS: usize = 16_384;
-const SLICES_A_PART: usize = 8;
+const PART_ROWS: usize = 1 << 17;
 
 /// Of the options it takes `schema` and `cast_options`.
 pub struct TableSource {
@@ -20,7 +19,8 @@ pub struct TableSource {
     options: TextOptions,
 }
 
-struct Slices(Table);
+/// Runs of batches, each about one thread's job.
+struct Slices(SchemaRef, Vec<Vec<RecordBatch>>);
 
 impl TableSource {
     pub fn new(
@@ -28,15 +28,16 @@ impl TableSource {
         Table { schema, batches }: Table,
         options: TextOptions,
     ) -> Self {
-        let slices = batches.iter().flat_map(|batch| {
-            let starts = (0..batch.num_rows()).step_by(SLICE_ROWS);
-            starts.map(|start| batch.slice(start, SLICE_ROWS.min(batch.num_rows() - start)))
-        });
-        Self {
-            name: name.into(),
-            slices: Arc::new(Slices(Table { schema, batches: slices.collect() })),
-            options,
+        let (mut parts, mut rows) = (vec![Vec::new()], 0);
+        for slice in batches.into_iter().flat_map(|batch| in_slices(batch, PART_ROWS)) {
+            if rows >= PART_ROWS {
+                rows = 0;
+                parts.push(Vec::new());
+            }
+            rows += slice.num_rows();
+            parts.last_mut().expect("one part").push(slice);
         }
+        Self { name: name.into(), slices: Arc::new(Slices(schema, parts)), options }
     }
 }
 
@@ -57,18 +58,18 @@ impl Source for TableSource {
 
 impl ColumnarFile for Slices {
     fn schema(&self) -> SchemaRef {
-        Arc::clone(&self.0.schema)
+        Arc::clone(&self.0)
     }
 
     fn parts(&self) -> Vec<u64> {
-        let parts = self.0.batches.chunks(SLICES_A_PART);
-        let rows = parts.map(|slices| slices.iter().map(|slice| slice.num_rows() as u64).sum());
-        rows.chain(self.0.batches.is_empty().then_some(0)).collect()
+        self.1
+            .iter()
+            .map(|slices| slices.iter().map(|slice| slice.num_rows() as u64).sum())
+            .collect()
     }
 
     fn read(&self, part: usize, columns: &[usize]) -> Result<Batches> {
-        let slices = self.0.batches.iter().skip(part * SLICES_A_PART).take(SLICES_A_PART);
-        let slices: Vec<_> = slices.map(|slice| Ok(slice.project(columns)?)).collect();
+        let slices: Vec<_> = self.1[part].iter().map(|slice| Ok(slice.project(columns)?)).collect();
         Ok(Box::new(slices.into_iter()))
     }
 }

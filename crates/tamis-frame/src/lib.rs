@@ -15,7 +15,7 @@ mod value;
 
 pub use frame::{Explain, Frame};
 pub use functions::window::{RankMethod, Statistic, Window};
-pub use rows::{How, Rows, SortKey};
+pub use rows::{Columns, How, Rows, SortKey};
 pub use session::Settings;
 pub use sql::{sql, tables_in};
 pub use value::{Aggregate, Value};

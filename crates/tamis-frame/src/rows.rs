@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::Schema;
 use tamis_expr::{Expr, Function, col};
 use tamis_run::{Error, ErrorKind, Pipeline, Planning, Result, Run};
 
@@ -74,6 +75,8 @@ pub(crate) enum Op {
     Concat(Vec<Rows>),
 }
 
+pub type Columns = Vec<(String, Value)>;
+
 fn misuse(what: &str) -> Error {
     Error::plan(format!("these rows are not {what}"))
 }
@@ -109,20 +112,26 @@ impl Rows {
         std::iter::successors(Some(self), |rows| rows.parent())
     }
 
-    /// A pipeline's rows and columns. Only the names are found now: each run finds the types.
-    pub fn scan(
-        pipeline: Pipeline,
-        is_ordered: bool,
-        run: &Run,
-    ) -> Result<(Rows, Vec<(String, Value)>)> {
+    /// A pipeline's rows, the columns at its start, and whether those are all. Each run finds the
+    /// types.
+    pub fn scan(pipeline: Pipeline, is_ordered: bool, run: &Run) -> Result<(Rows, Columns, bool)> {
         let guess = pipeline.to_planned_batches(Planning::Guess, run)?;
-        let schema = if guess.has_all_names() { guess.schema() } else { pipeline.schema(run)? };
         let rows = Rows::new(Op::Scan(pipeline), is_ordered);
+        let columns = rows.columns(&guess.schema());
+        Ok((rows, columns, guess.has_all_names()))
+    }
+
+    /// Of a scan: every column, which may take a pass over the input.
+    pub fn all_columns(&self, run: &Run) -> Result<Columns> {
+        let Op::Scan(pipeline) = &self.0.op else { return Err(misuse("a scan")) };
+        Ok(self.columns(&*pipeline.schema(run)?))
+    }
+
+    fn columns(&self, schema: &Schema) -> Columns {
         let names = schema.fields().iter().map(|field| field.name());
-        let columns = names
-            .map(|name| (name.clone(), Value::new(name, &rows, Kind::Column(name.clone()))))
-            .collect();
-        Ok((rows, columns))
+        names
+            .map(|name| (name.clone(), Value::new(name, self, Kind::Column(name.clone()))))
+            .collect()
     }
 
     /// `value` for these rows. One of another filter, sort or slice of the same rows is lined up

@@ -85,6 +85,12 @@ pub fn take_rows(batch: &RecordBatch, rows: &UInt32Array) -> RecordBatch {
     RecordBatch::try_new_with_options(batch.schema(), columns, &options).expect("the same types")
 }
 
+/// None if there are no rows.
+pub fn in_slices(batch: RecordBatch, most_rows: usize) -> impl Iterator<Item = RecordBatch> {
+    let starts = (0..batch.num_rows()).step_by(most_rows);
+    starts.map(move |start| batch.slice(start, most_rows.min(batch.num_rows() - start)))
+}
+
 /// What a source of batches gives.
 #[derive(Debug)]
 pub enum Piece {

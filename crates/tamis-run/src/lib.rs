@@ -26,7 +26,7 @@ pub mod steps;
 
 pub use batch_program::BatchProgram;
 pub use batches::Batches;
-pub use chunk::{Chunk, Chunks, Counts, Fault, Origins, Piece, chunks_of, take_rows};
+pub use chunk::{Chunk, Chunks, Counts, Fault, Origins, Piece, chunks_of, in_slices, take_rows};
 pub use error::{Column, Details, Error, ErrorKind, Result};
 pub use pipeline::{Pipeline, Planning, Table};
 pub use pool::Pool;

@@ -307,7 +307,12 @@ impl Scratch {
         let range = span.start()..span.start() + span.len();
         match kind.has(Kind::SIDE) {
             true => self.decoded.extend_from_slice(&block.spans.side[range]),
-            false => setting.dialect.decode(&block.buffer[range], kind, &mut self.decoded),
+            false => setting.dialect.decode_padded(
+                &block.buffer[range.start..],
+                span.len(),
+                kind,
+                &mut self.decoded,
+            ),
         }
         let len = self.decoded.len() - start;
         self.spans[index] =

@@ -47,6 +47,11 @@ pub trait Dialect: Send + Sync {
         out.extend_from_slice(raw);
     }
 
+    /// The same for the first `len` bytes of `padded`, for a format that reads whole vectors.
+    fn decode_padded(&self, padded: &[u8], len: usize, kind: Kind, out: &mut Vec<u8>) {
+        self.decode(&padded[..len], kind, out);
+    }
+
     /// A record as rejects show it, if that is not its bytes.
     fn shown(&self, _record: &[u8]) -> Option<String> {
         None

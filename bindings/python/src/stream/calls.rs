@@ -12,6 +12,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyIterator, PyList};
 use tamis::Result;
+use tamis::run::in_slices;
 use tamis::stream::{Batches, Feed, Transform, batch_of_elements, elements};
 
 use super::elements::{Gatherer, to_objects};
@@ -54,12 +55,7 @@ impl Transform for Calls {
     }
 
     fn apply(self: Arc<Self>, batch: RecordBatch) -> Batches {
-        let rows = |at: usize| MOST_ELEMENTS.min(batch.num_rows() - at);
-        let slices: Vec<_> = (0..batch.num_rows())
-            .step_by(MOST_ELEMENTS)
-            .map(|at| batch.slice(at, rows(at)))
-            .collect();
-        Box::new(slices.into_iter().flat_map(move |slice| {
+        Box::new(in_slices(batch, MOST_ELEMENTS).flat_map(move |slice| {
             let start = |py: Python| {
                 Ok(PyList::new(py, to_objects(py, &elements(&slice))?)?.try_iter()?.unbind())
             };

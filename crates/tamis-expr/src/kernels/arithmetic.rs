@@ -9,6 +9,7 @@ use arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, Float64Type
 use fearless_simd::{Level, dispatch};
 
 use super::Value;
+use super::vectors::{self, Operand};
 use crate::convert::relabel;
 use crate::render::value_text;
 use crate::{Failure, Function as F};
@@ -190,16 +191,11 @@ impl Pairs<'_> {
     #[inline(always)]
     fn each<T: ArrowPrimitiveType>(
         &self,
-        mut apply: impl FnMut(T::Native, T::Native) -> T::Native,
+        apply: impl FnMut(T::Native, T::Native) -> T::Native,
     ) -> PrimitiveArray<T> {
         let [a, b] = self.operands::<T>();
-        let (a, b, mut values) = (&a[..], &b[..], vec![T::Native::default(); self.rows]);
-        dispatch!(Level::new(), _ => match (self.left.scalar.then(|| a[0]), self.right.scalar.then(|| b[0])) {
-            (None, None) => for ((value, a), b) in values.iter_mut().zip(a).zip(b) { *value = apply(*a, *b) },
-            (None, Some(b)) => for (value, a) in values.iter_mut().zip(a) { *value = apply(*a, b) },
-            (Some(a), None) => for (value, b) in values.iter_mut().zip(b) { *value = apply(a, *b) },
-            (Some(a), Some(b)) => values.fill(apply(a, b)),
-        });
+        let (a, b) = (Operand::new(&a, self.left.scalar), Operand::new(&b, self.right.scalar));
+        let values = vectors::map(self.rows, a, b, apply);
         let nulls = |side: &Value| side.array.nulls().filter(|_| !side.scalar).cloned();
         PrimitiveArray::new(
             values.into(),

@@ -6,10 +6,13 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::cast;
 use arrow::compute::kernels::cmp;
-use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
+use arrow::datatypes::{
+    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float64Type, Int64Type,
+};
 use foldhash::fast::FixedState;
 
 use super::Value;
+use super::vectors::{self, Operand};
 use crate::Function as F;
 use crate::text::Texts;
 
@@ -25,13 +28,9 @@ pub(crate) fn compare(function: F, left: &Value, right: &Value) -> BooleanBuffer
     let result = match left.array.data_type() {
         other if other != right.array.data_type() => Ok(mixed(function, left, right)),
         // Arrow orders NaN and the two zeros; Python does not.
-        DataType::Float64 => Ok(match function {
-            F::Equal => floats(left, right, |a, b| a == b),
-            F::Less => floats(left, right, |a, b| a < b),
-            F::LessOrEqual => floats(left, right, |a, b| a <= b),
-            F::Greater => floats(left, right, |a, b| a > b),
-            _ => floats(left, right, |a, b| a >= b),
-        }),
+        DataType::Float64 => Ok(numbers::<Float64Type>(function, left, right)),
+        DataType::Int64 => Ok(numbers::<Int64Type>(function, left, right)),
+        DataType::Date32 => Ok(numbers::<Date32Type>(function, left, right)),
         _ => match function {
             F::Equal => cmp::eq(left, right),
             F::Less => cmp::lt(left, right),
@@ -72,12 +71,18 @@ fn mixed(function: F, left: &Value, right: &Value) -> BooleanArray {
     BooleanArray::new(values, nulls)
 }
 
-fn floats(left: &Value, right: &Value, holds: impl Fn(f64, f64) -> bool) -> BooleanArray {
-    let [a, b] = [left, right].map(|side| side.array.as_primitive::<Float64Type>());
-    match right.scalar.then(|| b.value(0)) {
-        Some(b) => BooleanArray::from_unary(a, |a| holds(a, b)),
-        None => BooleanArray::from_binary(a, b, holds),
-    }
+fn numbers<T: ArrowPrimitiveType>(function: F, left: &Value, right: &Value) -> BooleanArray {
+    let [a, b] = [left, right].map(|side| side.array.as_primitive::<T>());
+    let nulls = NullBuffer::union(a.nulls(), b.nulls().filter(|_| !right.scalar));
+    let (a, b) = (a.values(), Operand::new(b.values(), right.scalar));
+    let values = match function {
+        F::Equal => vectors::test(a, b, |a, b| a == b),
+        F::Less => vectors::test(a, b, |a, b| a < b),
+        F::LessOrEqual => vectors::test(a, b, |a, b| a <= b),
+        F::Greater => vectors::test(a, b, |a, b| a > b),
+        _ => vectors::test(a, b, |a, b| a >= b),
+    };
+    BooleanArray::new(values, nulls)
 }
 
 /// Compares one masked word per row, so that a rare match costs no mispredicted branch.

@@ -4,6 +4,7 @@ pub(crate) mod arithmetic;
 pub(crate) mod compare;
 pub(crate) mod strings;
 pub(crate) mod temporal;
+mod vectors;
 
 use arrow::array::{Array, ArrayRef, Datum};
 

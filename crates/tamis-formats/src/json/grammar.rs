@@ -189,7 +189,7 @@ impl Json {
         }
         let (mut key, mut decoded) = (&text[at + 1..end], Vec::new());
         if kind.has(Kind::ESCAPED) {
-            text::decode(key, &mut decoded);
+            text::decode(&block.bytes[at + 1..], key.len(), &mut decoded);
             key = &decoded;
         }
         Ok((

@@ -60,8 +60,8 @@ impl Dialect for JsonDialect {
         }]
     }
 
-    fn decode(&self, raw: &[u8], _: Kind, out: &mut Vec<u8>) {
-        text::decode(raw, out);
+    fn decode_padded(&self, padded: &[u8], len: usize, _: Kind, out: &mut Vec<u8>) {
+        text::decode(padded, len, out);
     }
 
     fn stop_bytes(&self) -> Option<&'static [u8]> {

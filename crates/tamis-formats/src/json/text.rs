@@ -1,7 +1,10 @@
 //! JSON's values: checking strings and numbers, and decoding escapes.
 
-use fearless_simd::{prelude::*, u8x32};
+use std::hint::select_unpredictable;
+
+use fearless_simd::{Level, dispatch, prelude::*, u8x32};
 use tamis_scan::template::Stop;
+use tamis_scan::vector::{Window, low_bits};
 use tamis_scan::{Block, Kind, Malformed};
 
 /// The rest of a string that starts at `at`, up to its closing quote.
@@ -13,33 +16,34 @@ pub(super) fn string<S: Simd>(
 ) -> Result<(usize, Kind), Stop> {
     let mut kind = Kind::TEXT;
     loop {
-        let window = u8x32::from_slice(simd, &block.bytes[at..at + 32]);
-        let found =
-            (window.simd_eq(b'"') | window.simd_eq(b'\\') | window.simd_lt(b' ')).to_bitmask();
-        if found == 0 {
-            at += 32;
-            continue;
-        }
-        at += found.trailing_zeros() as usize;
-        match block.bytes[at] {
-            b'"' => return Ok((at, kind)),
-            b'\\' => match escape(&block.bytes[at..]) {
-                Some((_, len)) => (at, kind) = (at + len, kind | Kind::ESCAPED),
-                None => {
+        let window = Window::at(simd, block.bytes, at);
+        let (mut found, mut next) =
+            (window.equal(b'"') | window.equal(b'\\') | window.below(b' '), 64);
+        while found != 0 {
+            let offset = found.trailing_zeros() as usize;
+            let stop = at + offset;
+            match block.bytes[stop] {
+                b'\\' if let Some((_, len)) = escape(&block.bytes[stop..]) => {
+                    (found, next) = (found & !low_bits(offset + len), next.max(offset + len));
+                    kind |= Kind::ESCAPED;
+                }
+                b'"' => return Ok((stop, kind)),
+                b'\\' => {
                     return Err(malformed(
-                        at,
+                        stop,
                         "a string has a bad escape, or half a surrogate pair",
                     ));
                 }
-            },
-            _ if at >= block.len => return Err(Stop::Incomplete),
-            _ => {
-                return Err(malformed(
-                    at,
-                    "a string is not closed, or holds a raw control character",
-                ));
+                _ if stop >= block.len => return Err(Stop::Incomplete),
+                _ => {
+                    return Err(malformed(
+                        stop,
+                        "a string is not closed, or holds a raw control character",
+                    ));
+                }
             }
         }
+        at += next;
     }
 }
 
@@ -48,73 +52,90 @@ fn malformed(at: usize, message: &str) -> Stop {
     Malformed::new(at, message).into()
 }
 
-/// What the escape at the start of `text` stands for, and its length.
+/// The code point of the escape at the start of `text`, which is padded, and the escape's length.
+/// Which kind comes next cannot be foreseen, so both are worked out.
 #[inline(always)]
-fn escape(text: &[u8]) -> Option<(char, usize)> {
-    const SIMPLE: [u8; 256] = {
-        let (mut table, pairs, mut at) = ([0; 256], b"\"\"\\\\//b\x08f\x0cn\nr\rt\t", 0);
+fn escape(text: &[u8]) -> Option<(u32, usize)> {
+    const WRONG: u32 = u32::MAX;
+    const SIMPLE: [u32; 256] = {
+        let (mut table, pairs, mut at) = ([WRONG; 256], b"\"\"\\\\//b\x08f\x0cn\nr\rt\t", 0);
         while at < pairs.len() {
-            table[pairs[at] as usize] = pairs[at + 1];
+            table[pairs[at] as usize] = pairs[at + 1] as u32;
             at += 2;
         }
         table
     };
-    // A table, since a branch on digit or letter cannot be foreseen.
-    const HEX: [u8; 256] = {
-        let (mut table, mut byte) = ([0xff; 256], 0);
+    const HEX: [u32; 256] = {
+        let (mut table, mut byte) = ([WRONG; 256], 0);
         while byte < 128 {
             if let Some(value) = (byte as u8 as char).to_digit(16) {
-                table[byte] = value as u8;
+                table[byte] = value;
             }
             byte += 1;
         }
         table
     };
-    let unit = |at: usize| match *text.get(at..at + 6)? {
-        [b'\\', b'u', ref digits @ ..] => digits.iter().try_fold(0, |unit, digit| {
-            Some(unit * 16 + u32::from(Some(HEX[usize::from(*digit)]).filter(|value| *value < 16)?))
-        }),
-        _ => None,
+    let text = text.first_chunk::<12>()?;
+    let unit = |at: usize| {
+        (0..4).fold(0, |unit, nth| unit | HEX[usize::from(text[at + nth])] << (12 - 4 * nth))
     };
-    match SIMPLE[usize::from(*text.get(1)?)] {
-        0 => match unit(0)? {
-            high @ 0xd800..0xdc00 => {
-                let low = unit(6).filter(|low| (0xdc00..0xe000).contains(low))?;
-                Some((char::from_u32(0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00))?, 12))
-            }
-            unit => Some((char::from_u32(unit)?, 6)),
-        },
-        simple => Some((char::from(simple), 2)),
+    let is_long = text[1] == b'u';
+    match select_unpredictable(is_long, unit(2), SIMPLE[usize::from(text[1])]) {
+        code if code & !0x7ff != 0xd800 && code <= 0xffff => {
+            Some((code, 2 + 4 * usize::from(is_long)))
+        }
+        high @ 0xd800..0xdc00 if text[6..8] == *b"\\u" && (0xdc00..0xe000).contains(&unit(8)) => {
+            Some((0x10000 + ((high - 0xd800) << 10) + (unit(8) - 0xdc00), 12))
+        }
+        _ => None,
     }
 }
 
-/// Appends the text of a checked string.
-pub(super) fn decode(raw: &[u8], out: &mut Vec<u8>) {
-    const ONES: u128 = u128::MAX / 0xff;
-    // The text is no longer than its spelling, so whole words can be written and then overwritten.
-    let (mut from, mut to) = (0, out.len());
-    out.resize(to + raw.len(), 0);
-    while let Some(&byte) = raw.get(from) {
-        if byte == b'\\' {
-            let (c, len) = escape(&raw[from..]).unwrap_or(('\\', 1));
-            (from, to) = (from + len, to + c.encode_utf8(&mut out[to..]).len());
-        } else if let Some(word) = raw[from..].first_chunk::<16>() {
-            out[to..to + 16].copy_from_slice(word);
-            let word = u128::from_le_bytes(*word) ^ (ONES * u128::from(b'\\'));
-            let plain =
-                (word.wrapping_sub(ONES) & !word & (ONES * 0x80)).trailing_zeros() as usize / 8;
-            (from, to) = (from + plain, to + plain);
-        } else {
-            out[to] = byte;
-            (from, to) = (from + 1, to + 1);
-        }
+/// A code point's UTF-8 in one word, and its length.
+#[inline(always)]
+fn utf8(code: u32) -> ([u8; 4], usize) {
+    let tail = |shift: u32| 0x80 | (code >> shift) & 0x3f;
+    if code > 0xffff {
+        return ([0xf0 | code >> 18, tail(12), tail(6), tail(0)].map(|byte| byte as u8), 4);
     }
-    out.truncate(to);
+    let (two, three) =
+        (0xc0 | code >> 6 | tail(0) << 8, 0xe0 | code >> 12 | tail(6) << 8 | tail(0) << 16);
+    let word =
+        select_unpredictable(code < 0x80, code, select_unpredictable(code < 0x800, two, three));
+    (word.to_le_bytes(), 1 + usize::from(code >= 0x80) + usize::from(code >= 0x800))
+}
+
+/// Appends the text of the checked string that is the first `len` bytes of `padded`.
+pub(super) fn decode(padded: &[u8], len: usize, out: &mut Vec<u8>) {
+    let start = out.len();
+    // The text is no longer than its spelling, so whole vectors can be written and overwritten.
+    out.resize(start + len + 64, 0);
+    let text = &mut out[start..];
+    let written = dispatch!(Level::new(), simd => {
+        let (mut from, mut to) = (0, 0);
+        while from < len {
+            let (base, end) = (from, len.min(from + 64));
+            let mut escapes = Window::at(simd, padded, base).equal(b'\\') & low_bits(end - base);
+            while escapes != 0 {
+                let at = base + escapes.trailing_zeros() as usize;
+                text[to..to + 64].copy_from_slice(&padded[from..from + 64]);
+                to += at - from;
+                let (code, spelled) = escape(&padded[at..]).unwrap_or((b'\\'.into(), 1));
+                let (bytes, count) = utf8(code);
+                text[to..to + 4].copy_from_slice(&bytes);
+                (from, to, escapes) = (at + spelled, to + count, escapes & !low_bits(at + spelled - base));
+            }
+            text[to..to + 64].copy_from_slice(&padded[from..from + 64]);
+            (from, to) = (from.max(end), to + end.saturating_sub(from));
+        }
+        to
+    });
+    out.truncate(start + written);
 }
 
 #[inline(always)]
 pub(super) fn starts_scalar(byte: u8) -> bool {
-    matches!(byte, b'0'..=b'9' | b'-' | b't' | b'f' | b'n')
+    byte.is_ascii_digit() || matches!(byte, b'-' | b't' | b'f' | b'n')
 }
 
 /// A word, or a number of up to 15 digits before its fraction and with no exponent.

@@ -154,7 +154,7 @@ pub(super) fn find(
             .filter_map(|path| path.names.last().map(String::as_str));
         return Err(Error::plan(format!("parents= finds nothing at {:?}", parents[column].1))
             .hint(format!(
-                "start the path at an element that encloses the rows: {}",
+                "give every step down from an element that encloses the rows: {}",
                 around.collect::<Vec<_>>().join(", ")
             )));
     }

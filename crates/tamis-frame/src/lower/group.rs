@@ -137,7 +137,7 @@ impl Lowering<'_> {
                         ))
                     };
                     let result = result.ok_or_else(|| {
-                        refusal().hint("select the columns first, or pass numeric_only=True")
+                        refusal().hint("to_numeric converts text, a reader's na_values= makes marks null, and numeric_only=True leaves such columns out")
                     })?;
                     if *skips_nulls {
                         result

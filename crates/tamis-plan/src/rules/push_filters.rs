@@ -1,17 +1,22 @@
-//! Moves a filter ahead of the computed columns that it does not read. It never passes a step
+//! Moves a filter ahead of the computed columns that it does not need. It never passes a step
 //! that can fail: a cast written before a filter checks the rows that the filter drops.
 
-use crate::{Action, Plan, Step};
+use std::collections::HashSet;
+
+use crate::{Action, Plan};
 
 pub(super) fn apply(plan: &mut Plan) {
-    for at in 0..plan.steps.len() {
+    for mut at in 0..plan.steps.len() {
         let Action::Filter(condition) = &plan.steps[at].action else { continue };
-        let reads = condition.slots();
-        let passable = |step: &&Step| match &step.action {
-            Action::Compute { slot, expr } => !reads.contains(slot) && !expr.can_fail(),
-            _ => false,
-        };
-        let passed = plan.steps[..at].iter().rev().take_while(passable).count();
-        plan.steps[at - passed..=at].rotate_right(1);
+        let mut needed: HashSet<_> = condition.slots().into_iter().collect();
+        for before in (0..at).rev() {
+            let Action::Compute { slot, expr } = &plan.steps[before].action else { break };
+            if needed.contains(slot) || expr.can_fail() {
+                needed.extend(expr.slots());
+            } else {
+                plan.steps[before..=at].rotate_left(1);
+                at -= 1;
+            }
+        }
     }
 }

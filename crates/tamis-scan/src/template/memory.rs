@@ -7,7 +7,7 @@ use fearless_simd::{prelude::*, u8x64};
 use super::effects::{Effects, Halt};
 use super::{Capture, Edge, Grammar, Op, StateId};
 use crate::vector::{PADDING, low_bits};
-use crate::{Block, NodeId, Spans};
+use crate::{Block, Entry, NodeId, Spans};
 
 /// Past these, searching a state's edges, or keeping more, would not pay.
 const MOST_EDGES_PER_STATE: usize = 64;
@@ -31,8 +31,8 @@ struct Learned<C> {
     sibling: u32,
     to: StateId,
     capture: Capture<C>,
-    /// It has ops or a member, or starts a group.
-    does_more: bool,
+    /// It has no ops, and its value adds an occurrence if it is read at all.
+    is_simple: bool,
     /// What it keeps of the group's members so far, and the member that it adds.
     keeps: u64,
     member: u64,
@@ -98,7 +98,7 @@ impl<C: Default> Default for Memory<C> {
             parent: NodeId::SKIP,
             replaces: false,
         };
-        let (len, to, does_more, keeps, member, ops, middle) = Default::default();
+        let (len, to, is_simple, keeps, member, ops, middle) = Default::default();
         // UTF-8 never holds this byte.
         let (head, last, mask, next, sibling) = ([0xff; 64], [0; 64], 1, NONE, NONE);
         let none = Learned {
@@ -110,7 +110,7 @@ impl<C: Default> Default for Memory<C> {
             sibling,
             to,
             capture,
-            does_more,
+            is_simple,
             keeps,
             member,
             ops,
@@ -160,7 +160,112 @@ unsafe fn ends_match<S: Simd, C>(
     different == 0
 }
 
+/// Where a walk along the edges is.
+struct Place<'a, C> {
+    at: usize,
+    /// The edge to try next, and the one that was last taken.
+    edge: &'a Learned<C>,
+    before: Option<&'a Learned<C>>,
+}
+
 impl<C: Copy> Memory<C> {
+    #[inline(always)]
+    fn edge(&self, index: u32) -> &Learned<C> {
+        // SAFETY: every link is the index of an edge.
+        unsafe { self.edges.get_unchecked(index as usize) }
+    }
+
+    /// The first edge from `edge` on whose literal is at `at`, with where its value starts.
+    ///
+    /// # Safety
+    /// `at` must be at most the block's length, and the block must have its padding.
+    #[inline(always)]
+    unsafe fn matching<'a, S: Simd, G: Grammar<Class = C>>(
+        &'a self,
+        simd: S,
+        block: &Block,
+        at: usize,
+        mut edge: &'a Learned<C>,
+    ) -> Option<(&'a Learned<C>, usize)> {
+        // SAFETY: `at` is within the block.
+        let here = unsafe { window(block.bytes, at) };
+        loop {
+            let start = at + edge.len as usize;
+            // SAFETY: no literal holds a zero, so one that matches ends before the padding; a long
+            // one's end is checked, and its windows lie before that.
+            let matches = unsafe {
+                differences(simd, here, &edge.head) & edge.mask == 0
+                    && (edge.len <= 64
+                        || start <= block.len && ends_match(simd, edge, block.bytes, at, start))
+                    && G::admits(edge.capture.class, window(block.bytes, start))
+            };
+            if matches {
+                return Some((edge, start));
+            }
+            let other = edge
+                .switch
+                .as_ref()
+                .map_or(edge.sibling, |switch| switch.buckets[switch.bucket(here)]);
+            edge = self.edge(Some(other).filter(|other| *other != NONE)?);
+        }
+    }
+
+    /// Takes simple edges with plain values. It calls nothing, so its state stays in registers.
+    #[inline(never)]
+    fn sprint<'a, S: Simd, G: Grammar<Class = C>>(
+        &'a self,
+        simd: S,
+        effects: &mut Effects,
+        block: &Block,
+        place: &mut Place<'a, C>,
+        spans: &mut Spans,
+    ) {
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                let (block, entries) = (*block, spans.entries.as_mut_slice());
+                assert!(place.at <= block.len && block.len + PADDING <= block.bytes.len());
+                let (mut at, mut next, mut members) = (place.at, place.edge, effects.members);
+                // SAFETY: `at` starts within the block, and moves to the end of a value in it.
+                while let Some((edge, start)) =
+                    unsafe { self.matching::<S, G>(simd, &block, at, next) }
+                {
+                    next = edge;
+                    if !edge.is_simple || members & edge.keeps & edge.member != 0 {
+                        break;
+                    }
+                    let Some((end, kind)) = G::plain_value(simd, edge.capture.class, &block, start)
+                    else {
+                        break;
+                    };
+                    if edge.capture.node != NodeId::SKIP {
+                        let owner = entries
+                            .get(edge.capture.parent.index())
+                            .map_or(0, |owners| owners.len().wrapping_sub(1));
+                        let Some(own) = entries
+                            .get_mut(edge.capture.node.index())
+                            .filter(|own| own.len() < own.capacity())
+                        else {
+                            break;
+                        };
+                        own.spare_capacity_mut()[0].write(Entry {
+                            owner: owner as u32,
+                            start: start as u32,
+                            len: (end - start) as u32,
+                            kind,
+                        });
+                        // SAFETY: the new entry has just been written.
+                        unsafe { own.set_len(own.len() + 1) };
+                    }
+                    (members, effects.value_start, place.before) =
+                        (members & edge.keeps | edge.member, start, Some(edge));
+                    (at, next) = (end, self.edge(edge.next));
+                }
+                (place.at, place.edge, effects.members) = (at, next, members);
+            },
+        );
+    }
+
     /// Follows edges from `state` at `position` until none matches, and leaves both there.
     #[inline(always)]
     #[allow(clippy::too_many_arguments)]
@@ -174,49 +279,29 @@ impl<C: Copy> Memory<C> {
         state: &mut StateId,
         spans: &mut Spans,
     ) -> Result<(), Halt> {
-        // A copy that nothing else can see stays in registers.
-        let (local, bytes) = (*block, block.bytes);
-        assert!(*position <= local.len && local.len + PADDING <= bytes.len());
-        let edges = self.edges.as_slice();
-        // SAFETY: every link is the index of an edge.
-        let edge_at = move |index: u32| unsafe { edges.get_unchecked(index as usize) };
-        let mut edge = edge_at(self.states.get(*state as usize).map_or(NONE, Choices::first));
-        let (mut at, mut value_start, mut before) = (*position, effects.value_start, None);
+        assert!(*position <= block.len && block.len + PADDING <= block.bytes.len());
+        let edge = self.edge(self.states.get(*state as usize).map_or(NONE, Choices::first));
+        let mut place = Place { at: *position, edge, before: None };
         let outcome = loop {
-            let start = at + edge.len as usize;
-            // SAFETY: `at` is within the block. No literal holds a zero, so one that matches ends
-            // before the padding; a long one's end is checked, and its windows lie before that.
-            let matches = unsafe {
-                differences(simd, window(bytes, at), &edge.head) & edge.mask == 0
-                    && (edge.len <= 64
-                        || start <= local.len && ends_match(simd, edge, bytes, at, start))
-                    && G::admits(edge.capture.class, window(bytes, start))
+            if place.edge.is_simple {
+                self.sprint::<S, G>(simd, effects, block, &mut place, spans);
+            }
+            // SAFETY: the place is the block's start, or the end of a value in it.
+            let Some((edge, start)) =
+                (unsafe { self.matching::<S, G>(simd, block, place.at, place.edge) })
+            else {
+                break Ok(());
             };
-            if !matches {
-                let other = match &edge.switch {
-                    // SAFETY: `at` is within the block.
-                    Some(switch) => switch.buckets[switch.bucket(unsafe { window(bytes, at) })],
-                    None => edge.sibling,
-                };
-                if other == NONE {
-                    break Ok(());
-                }
-                edge = edge_at(other);
-                continue;
+            // A repeated member is left for the plain step to report.
+            if effects.members & edge.keeps & edge.member != 0 {
+                break Ok(());
             }
-            if edge.does_more {
-                // A repeated member is left for the plain step to report.
-                let members = effects.members & edge.keeps;
-                if members & edge.member != 0 {
-                    break Ok(());
-                }
-                (effects.members, effects.value_start) = (members | edge.member, value_start);
-                if let Err(halt) = effects.apply(&edge.ops, grammar, block, at, spans) {
-                    break Err(halt);
-                }
+            effects.members = effects.members & edge.keeps | edge.member;
+            if let Err(halt) = effects.apply(&edge.ops, grammar, block, place.at, spans) {
+                break Err(halt);
             }
-            (at, value_start, before) = (start, start, Some(edge));
-            let (end, kind) = match G::plain_value(simd, edge.capture.class, &local, start) {
+            (place.at, effects.value_start, place.before) = (start, start, Some(edge));
+            let (end, kind) = match G::plain_value(simd, edge.capture.class, block, start) {
                 Some(found) => found,
                 None => match any_value(simd, grammar, edge.capture.class, block, start) {
                     Ok(found) => found,
@@ -226,10 +311,9 @@ impl<C: Copy> Memory<C> {
             if edge.capture.node != NodeId::SKIP {
                 edge.capture.take(start..end, kind, spans);
             }
-            (at, edge) = (end, edge_at(edge.next));
+            (place.at, place.edge) = (end, self.edge(edge.next));
         };
-        (*position, effects.value_start) = (at, value_start);
-        *state = before.map_or(*state, |edge| edge.to);
+        (*position, *state) = (place.at, place.before.map_or(*state, |edge| edge.to));
         outcome
     }
 
@@ -259,7 +343,7 @@ impl<C: Copy> Memory<C> {
         self.edges.push(Learned {
             head,
             last: literal.last_chunk().copied().unwrap_or(head),
-            does_more: !edge.ops.is_empty() || edge.starts_group || edge.member.is_some(),
+            is_simple: edge.ops.is_empty() && (!capture.replaces || capture.node == NodeId::SKIP),
             mask: low_bits(literal.len()),
             keeps: if edge.starts_group { 0 } else { u64::MAX },
             member: edge.member.map_or(0, |member| 1 << member),
