@@ -71,11 +71,15 @@ class UnsupportedAttributeError(UnsupportedOperationError, AttributeError):
 def no_attribute(owner: str, name: str) -> AttributeError:
     """The error for an attribute that is missing from `owner`, a dotted path in pandas."""
     shown = owner.rpartition(".")[2] or "tamis.frame"
-    if not name.startswith("_") and _pandas_has(f"{owner}.{name}".lstrip(".")):
-        return UnsupportedAttributeError(
-            f"{shown}.{name} is not supported", hint="collect() gives a pandas object, which has it"
-        )
-    return AttributeError(f"{shown} has no attribute {name!r}")
+    if name.startswith("_") or not _pandas_has(f"{owner}.{name}".lstrip(".")):
+        return AttributeError(f"{shown} has no attribute {name!r}")
+    if name in ("resample", "Grouper"):
+        hint = 'group by a period, as in df.groupby(df["day"].dt.to_period("M"))'
+    elif owner:
+        hint = "collect() gives a pandas object, which has it"
+    else:
+        hint = f"call pandas.{name}; collect() and from_pandas() convert between the two"
+    return UnsupportedAttributeError(f"{shown}.{name} is not supported", hint=hint)
 
 
 def _pandas_has(path: str) -> bool:
