@@ -1,8 +1,12 @@
-"""The table of results, printed case by case as text or Markdown."""
+"""The table of results, printed case by case as text or Markdown, and kept as JSON."""
 
+import json
 import os
 import platform
+from dataclasses import asdict, dataclass, field
 from importlib import metadata
+from pathlib import Path
+from typing import Self
 
 from case import Case
 from inputs import MB
@@ -19,18 +23,54 @@ _COLUMNS = {
 _LIBRARIES = ("tamis", "crxml", "datafusion", "duckdb", "lxml", "polars", "pyarrow", "xml2arrow")
 
 
+@dataclass
+class Run:
+    """Everything that one command measured."""
+
+    setting: str = ""
+    versions: str = ""
+    cases: dict[str, list[Result]] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        saved = asdict(self)
+        for results in saved["cases"].values():
+            for result in results:
+                del result["digest"]
+                # An engine that never finished has an infinite time, which JSON cannot hold.
+                if not result["peak"]:
+                    del result["seconds"]
+        path.write_text(json.dumps(saved, indent=1) + "\n")
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        saved = json.loads(path.read_text())
+        cases = {name: [Result(**each) for each in kept] for name, kept in saved["cases"].items()}
+        return cls(saved["setting"], saved["versions"], cases)
+
+
+def contest(results: list[Result]) -> tuple[Result, Result] | None:
+    """Tamis and the fastest peer, if both have a time and Tamis's answer is right."""
+    ours = next((each for each in results if each.engine == "tamis" and not each.problem), None)
+    # A peer with a wrong answer still sets the pace, so the ratio never gains from its fault.
+    peers = [each for each in results if each.engine != "tamis" and each.peak]
+    return (ours, min(peers, key=lambda peer: peer.seconds)) if ours and peers else None
+
+
 class Report:
     def __init__(self, markdown: bool) -> None:
         self.markdown = markdown
         self.notes: list[str] = []
+        self.run = Run()
 
     def start(self, size: int, repeat: int) -> None:
         installed = {package.name: package.version for package in metadata.distributions()}
         versions = ", ".join(
             f"{name} {installed[name]}" for name in _LIBRARIES if name in installed
         )
-        print(f"{size} MB inputs, best of {repeat}, {os.cpu_count()} {platform.machine()} cores.")
-        print(f"Python {platform.python_version()}, {versions}.\n")
+        cores = f"{os.cpu_count()} {platform.machine()} cores"
+        self.run.setting = f"{size} MB inputs, best of {repeat}, {cores}."
+        self.run.versions = f"Python {platform.python_version()}, {versions}."
+        print(self.run.setting, self.run.versions, "", sep="\n")
         self._row(*_COLUMNS)
         if self.markdown:
             self._row(*("--:" if ">" in spec else "---" for spec in _COLUMNS.values()))
@@ -39,6 +79,7 @@ class Report:
         self._row(case.name, "", "", "", "", f"skipped: {reason}")
 
     def add(self, case: Case, results: list[Result]) -> None:
+        self.run.cases[case.name] = results
         if case.note:
             self.notes.append(f"{case.name}: {case.note}")
         for index, result in enumerate(results):
@@ -63,10 +104,8 @@ class Report:
 
 def _remarks(case: Case, result: Result, results: list[Result]) -> list[str]:
     remarks = []
-    # A peer with a wrong answer still sets the pace, so the ratio never gains from its fault.
-    peers = [other for other in results if other.engine != "tamis" and other.peak]
-    if result.engine == "tamis" and peers and not result.problem:
-        fastest = min(peers, key=lambda peer: peer.seconds)
+    if result.engine == "tamis" and (pair := contest(results)):
+        fastest = pair[1]
         remarks.append(f"{fastest.seconds / result.seconds:.2f}x {fastest.engine}")
     if result.written is not None:
         remarks.append(f"wrote {result.written / MB:.1f} MB")

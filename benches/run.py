@@ -3,10 +3,12 @@
 import argparse
 import sys
 from fnmatch import fnmatchcase
+from pathlib import Path
 
+import chart
 from cases import CASES
 from measure import measure
-from report import Report
+from report import Report, Run, contest
 
 
 def selected(name: str, filters: list[str], everything: bool) -> bool:
@@ -28,7 +30,19 @@ def arguments() -> argparse.Namespace:
     add("--all", action="store_true", help="include the holdout cases")
     add("--list", action="store_true", help="name the cases instead of running them")
     add("--markdown", action="store_true", help="print a Markdown table")
+    add("--save", type=Path, metavar="JSON", help="keep the results in this file")
+    add("--chart", type=Path, metavar="SVG", help="draw the results in this file")
+    add(
+        "--load", type=Path, metavar="JSON", help="draw --chart from saved results, and run nothing"
+    )
     args = parser.parse_args()
+    if args.load and (args.save or not args.chart):
+        parser.error("--load needs --chart, and cannot have --save")
+    if args.load and not args.load.is_file():
+        parser.error(f"no file {args.load}; --save makes one")
+    for path in filter(None, (args.save, args.chart)):
+        if not path.parent.is_dir():
+            parser.error(f"no folder {path.parent}")
     if min(args.size, args.repeat) < 1:
         parser.error("--size and --repeat must be at least 1")
     for each in args.filters:
@@ -40,11 +54,26 @@ def arguments() -> argparse.Namespace:
     return args
 
 
+def draw(run: Run, path: Path) -> None:
+    for name, results in run.cases.items():
+        if not contest(results):
+            print(f"{name} has no ratio, and is not in the chart", file=sys.stderr)
+    try:
+        path.write_text(chart.svg(run), encoding="utf-8")
+    except ValueError as error:
+        sys.exit(f"no chart: {error}")
+
+
 def main() -> int:
     args = arguments()
     cases = [case for name, case in CASES.items() if selected(name, args.filters, args.all)]
     if args.list:
         print(*(case.name for case in cases), sep="\n")
+        return 0
+    if args.load:
+        run = Run.load(args.load)
+        run.cases = {case.name: run.cases[case.name] for case in cases if case.name in run.cases}
+        draw(run, args.chart)
         return 0
     report = Report(args.markdown)
     report.start(args.size, args.repeat)
@@ -58,6 +87,10 @@ def main() -> int:
             report.add(case, results)
             failed |= any(result.problem for result in results)
     report.finish()
+    if args.save:
+        report.run.save(args.save)
+    if args.chart:
+        draw(report.run, args.chart)
     return int(failed)
 
 
