@@ -1,22 +1,29 @@
 """The README, the manual and the examples do what they show."""
 
 import doctest
+import inspect
+import operator
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 import sysconfig
+from datetime import date
 from pathlib import Path
 
 import pytest
+import tamis
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OTHER_PAGES = [ROOT / name for name in ("CHANGELOG.md", "CONTRIBUTING.md", "benches/README.md")]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
 EXAMPLE_OUTPUT = {
+    "fan_out.py": ["Broadcast(3)", "3 in active.parquet"],
     "orders.py": [
         "columns: 3 of 4",
         "Outside the scan: nothing",
@@ -76,6 +83,7 @@ def check_console(code):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page_runs_as_shown(page):
+    """A `py` block needs a server, and is left to its connector's tests."""
     namespace = {"__name__": "__main__"}
     for language, code, line in blocks(page):
         if language == "python":
@@ -86,7 +94,7 @@ def test_page_runs_as_shown(page):
             check_console(code)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES + OTHER_PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     prose = FENCE.sub("", page.read_text(encoding="utf-8"))
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -103,3 +111,37 @@ def test_example(name):
     assert status == 0, output
     for expected in EXAMPLE_OUTPUT[name]:
         assert expected in output
+
+
+def test_rules_that_the_manual_states_without_an_example():
+    days = tamis.CSVSource(b"day\n31/12/68\n01/02/69\n") | tamis.CastTypes({"day": date})
+    assert [row["day"] for row in days] == [date(2068, 12, 31), date(1969, 2, 1)]
+    assert tamis.JSONSource(b'{"a": 1, "a": 2}').collect() == [{"a": 2}]
+
+
+def test_readme_links_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.fixture(scope="module")
+def make_api():
+    return runpy.run_path(str(ROOT / "docs/make_api.py"))
+
+
+def test_api_reference_is_current(make_api):
+    written = make_api["PAGE"].read_text(encoding="utf-8")
+    assert written.splitlines() == make_api["page"]().splitlines(), "run docs/make_api.py"
+
+
+def test_names_offered_to_users_of_other_libraries_exist(make_api):
+    text = (ROOT / "docs/migrating.md").read_text(encoding="utf-8")
+    cells = [line.split(" | ")[1] for line in text.splitlines() if line.startswith("| ")]
+    offered = re.findall(r"`([^`(]+)(?:\((.*?)\))?`", " ".join(cells))
+    assert len(offered) > 100
+    for name, keywords in offered:
+        thing = operator.attrgetter(name)(tamis)
+        if keywords:
+            function = thing.__init__ if inspect.isclass(thing) else thing
+            taken = {*inspect.signature(function).parameters, *make_api["options"](function)}
+            assert set(re.findall(r"\w+", keywords)) <= taken, name

@@ -172,6 +172,7 @@ class Expr:
         return ~self.is_null()
 
     def fill_null(self, value: Any) -> Expr:
+        """Takes `value`, a constant or an expression, where this is null."""
         return _call("fill_null", self, value)
 
     def cast(
@@ -187,10 +188,12 @@ class Expr:
 
     @property
     def dt(self) -> DateFunctions:
+        """The `DateFunctions` of a date, a time or a datetime."""
         return DateFunctions(self)
 
     @property
     def str(self) -> TextFunctions:
+        """The `TextFunctions` of text."""
         return TextFunctions(self)
 
 

@@ -46,6 +46,7 @@ class Sink:
     """Somewhere to write. A subclass implements `open`."""
 
     def open(self, schema: pa.Schema) -> Writer:
+        """A `Writer` for one run, whose batches will have this `pyarrow.Schema`."""
         raise NotImplementedError(f"{type(self).__name__} must implement open(schema)")
 
     def _to_native(self) -> _native.Sink:

@@ -25,6 +25,7 @@ def isna(obj: Any) -> Any:
 
 
 def notna(obj: Any) -> Any:
+    """The opposite of `isna`."""
     found = isna(obj)
     return ~found if isinstance(found, Shared) else not found
 
