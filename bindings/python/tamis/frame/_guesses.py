@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from tamis import _native
 from tamis.errors import TamisError
 from tamis.file_sources import ArrowSource
-from tamis.pipeline import Pipeline, running
+from tamis.pipeline import running
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -23,6 +23,9 @@ Guess = Callable[[], Any]
 #: Does an operation on some rows and their values, and gives the rows and value that result.
 Operation = Callable[[_native.Rows, list[_native.Value]], tuple[_native.Rows, _native.Value]]
 
+_NUMBERS = {"int64", "double"}
+_PLAIN = {*_NUMBERS, "string", "bool"}
+_LITERALS = {bool: "bool", int: "int64", float: "double", str: "string"}
 _MOST_REMEMBERED = 4096
 _results: dict[tuple[str, tuple[Any, ...]], Any] = {}
 
@@ -37,7 +40,7 @@ def integers() -> pa.DataType:
     return pa.int64()
 
 
-def of_scan(pipeline: Pipeline) -> Callable[[str], Any]:
+def of_scan(pipeline: _native.Pipeline) -> Callable[[str], Any]:
     """The type of a column by name. Nothing is read until one is asked for."""
 
     @functools.cache
@@ -46,7 +49,7 @@ def of_scan(pipeline: Pipeline) -> Callable[[str], Any]:
 
         try:
             with running({"progress": False}) as run:
-                schema = _arrow.schema(pipeline._to_native().guess(run))
+                schema = _arrow.schema(pipeline.guess(run))
         except TamisError:
             # The run reports it, or sends the record to its rejects.
             return {}
@@ -55,8 +58,36 @@ def of_scan(pipeline: Pipeline) -> Callable[[str], Any]:
     return lambda name: types().get(name)
 
 
-def of_result(described: str, operation: Operation, types: Sequence[Any]) -> Any:
-    """The type that an operation gives for these, found by planning it over no rows.
+def _evident(described: Any, types: Sequence[str]) -> str | None:
+    """What the commonest operations give for plain types, or None if it takes planning."""
+    match described:
+        case ("col", number):
+            return types[int(number)]
+        case ("lit", value):
+            return (
+                None
+                if isinstance(value, int) and abs(value) >= 2**63
+                else _LITERALS.get(type(value))
+            )
+        case "key" | "stack" | ("aggregate", "min" | "max" | "first" | "last", _):
+            return types[0] if len(set(types)) == 1 else None
+        case ("aggregate", "count" | "nunique", _):
+            return "int64"
+        case ("aggregate", "sum" | "mean" as function, _) if types[0] in _NUMBERS:
+            return types[0] if function == "sum" else "double"
+        case ("<" | "<=" | ">" | ">=" | "==" | "!=", *sides):
+            found = {_evident(side, types) for side in sides}
+            return "bool" if found <= _NUMBERS or found == {"string"} else None
+        case ("&" | "|" | "not", *sides):
+            return "bool" if {_evident(side, types) for side in sides} == {"bool"} else None
+        case ("+" | "-" | "*" | "/" as sign, *sides):
+            if (found := {_evident(side, types) for side in sides}) <= _NUMBERS:
+                return "double" if sign == "/" or "double" in found else "int64"
+    return None
+
+
+def of_result(described: object, operation: Operation, types: Sequence[Any]) -> Any:
+    """The type that an operation gives for these, if need be by planning it over no rows.
 
     It raises `PlanError` if the operation does not take them.
     """
@@ -64,11 +95,14 @@ def of_result(described: str, operation: Operation, types: Sequence[Any]) -> Any
 
     if any(one is None for one in types):
         return None
-    key = described, tuple(types)
+    names = [str(one) for one in types]
+    if _PLAIN.issuperset(names) and (name := _evident(described, names)):
+        return pa.type_for_alias(name)
+    key = repr(described), tuple(types)
     if (found := _results.get(key)) is None:
         fields = [(str(number), one) for number, one in enumerate([*types, pa.null()])]
         empty = ArrowSource(pa.schema(fields).empty_table())
-        rows, columns = _native.Rows.scan(empty._to_native(), True)
+        rows, columns, _ = _native.Rows.start(empty._to_native(), True)
         rows, value = operation(rows, [value for _, value in columns[:-1]])
         source = _native.Frame(rows, [("result", value)], {}).source()
         with running({"threads": 1, "progress": False}) as run:

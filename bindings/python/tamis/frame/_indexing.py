@@ -223,14 +223,14 @@ def without_labels(plan: Plan, unwanted: Any, must_exist: bool) -> Plan:
 
 def _column_labels(plan: Plan, key: Any) -> Any:
     """A slice or a mask of the columns as a list of labels. Any other key stays as it is."""
-    known = labels(plan.columns)
     if isinstance(key, slice):
+        known = labels(plan.columns)
         plan.find(bound for bound in (key.start, key.stop) if bound is not None)
         start = None if key.start is None else known.index(key.start)
         stop = None if key.stop is None else known.index(key.stop) + 1
         return known[start : stop : key.step]
     if is_mask(key):
-        return [label for label, keep in zip(known, key, strict=True) if keep]
+        return [one.label for one, keep in zip(plan.columns, key, strict=True) if keep]
     return key
 
 
@@ -260,7 +260,7 @@ class Loc:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         rows, columns = self._split(key)
-        owner, plan = self._owner, self._owner._plan
+        owner, plan = self._owner, self._owner._plan.completed()
         if not _is_everything(rows) and not is_mask(rows):
             unsupported("assigning to rows by label", "assign through a mask")
         mask = _align.column(plan, True if _is_everything(rows) else rows)

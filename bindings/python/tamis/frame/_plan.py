@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tamis.errors import PlanError
 from tamis.expr import Expr, col
-from tamis.frame import _guesses
+from tamis.frame import _columns, _guesses
 from tamis.frame._arguments import unsupported
 from tamis.frame._constants import constant
 from tamis.frame.errors import AlignmentError, UnorderedOperationError, UnsupportedTypeError
@@ -105,6 +105,7 @@ class Plan:
     rows: _native.Rows
     session: Session
     numbering: Numbering
+    #: To iterate or count them can take a pass: see `_columns`. `has` and `find` avoid that.
     columns: Sequence[Column] = ()
     #: The declared index, if any.
     index: Sequence[Column] = ()
@@ -124,6 +125,10 @@ class Plan:
 
     def having(self, columns: Iterable[Column]) -> Plan:
         return self.but(columns=tuple(columns))
+
+    def completed(self) -> Plan:
+        """With every column found. Until then, a label of a merge may yet get a suffix."""
+        return self.having(self.columns)
 
     def single(self, column: Column) -> Plan:
         return self.but(columns=(column,), column_names=(None,))
@@ -153,12 +158,13 @@ class Plan:
         return label if depth == 1 else parts + ("",) * (depth - len(parts))
 
     def has(self, label: Hashable) -> bool:
-        return self.padded(label) in labels(self.columns)
+        return self.padded(label) in labels(_columns.enough_for(self.columns, [label]))
 
     def find(self, wanted: Iterable[Hashable]) -> list[Column]:
         """Every column with one of these labels, or under one, in the order asked for."""
         known: dict[Hashable, list[Column]] = {}
-        for column in self.columns:
+        wanted = list(wanted)
+        for column in _columns.enough_for(self.columns, wanted):
             known.setdefault(column.label, []).append(column)
             if len(self.column_names) > 1 and isinstance(column.label, tuple):
                 known.setdefault(column.label[0], []).append(column)
@@ -185,9 +191,13 @@ class Plan:
 
     def assigned(self, column: Column) -> Plan:
         column = column.named(self.padded(column.label))
-        if not self.has(column.label):
-            return self.having([*self.columns, column])
-        return self.having(column if old.label == column.label else old for old in self.columns)
+
+        def change(columns: Sequence[Column]) -> Iterable[Column]:
+            if column.label not in labels(columns):
+                return [*columns, column]
+            return (column if old.label == column.label else old for old in columns)
+
+        return self.but(columns=_columns.derived(change, self.columns))
 
     def typed(
         self,
@@ -200,7 +210,7 @@ class Plan:
         from tamis.frame import _run
 
         try:
-            found = _guesses.of_result(repr(described), operation, [one.guess() for one in inputs])
+            found = _guesses.of_result(described, operation, [one.guess() for one in inputs])
         except PlanError:
             try:
                 [found] = _run.types(self, [result])

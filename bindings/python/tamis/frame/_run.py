@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis import _native
-from tamis.frame import _guesses
+from tamis.frame import _columns, _guesses
 from tamis.frame._constants import plain
 from tamis.frame._plan import NULLABLE, Column, Numbering, Plan, labels, values
 from tamis.source import Source
@@ -32,11 +32,26 @@ class FrameSource(Source):
         return self._frame.source()
 
 
+def start(pipeline: Pipeline, ordered: bool = True) -> tuple[_native.Rows, Sequence[Column]]:
+    """A pipeline's rows and columns, for which only the start of its input is read now."""
+    native = pipeline._to_native()
+    rows, found, is_complete = _native.Rows.start(native, ordered)
+    guess, first = _guesses.of_scan(native), dict(found)
+
+    @functools.cache
+    def column(name: str, value: _native.Value) -> Column:
+        return Column(name, value, None, functools.partial(guess, name))
+
+    def every() -> list[Column]:
+        return [column(name, first.get(name, value)) for name, value in rows.all_columns()]
+
+    known = [column(*pair) for pair in found]
+    return rows, known if is_complete else _columns.Partial(known, every)
+
+
 def scan(pipeline: Pipeline, session: Session, ordered: bool = True) -> Plan:
     session._check_open()
-    rows, found = _native.Rows.scan(pipeline._to_native(), ordered)
-    guess = _guesses.of_scan(pipeline)
-    columns = [Column(name, value, None, functools.partial(guess, name)) for name, value in found]
+    rows, columns = start(pipeline, ordered)
     return Plan(rows, session, Numbering(rows), columns)
 
 

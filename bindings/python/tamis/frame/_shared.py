@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from tamis.frame import _describe, _kinds, _reshape
+from tamis.frame import _columns, _describe, _kinds, _reshape
 from tamis.frame._arguments import listed, only_defaults
 from tamis.frame._base import as_frame
 from tamis.frame._elementwise import Elementwise
@@ -57,7 +57,8 @@ class Shared(Writers, Operators, Elementwise, Indexed, Reducible, Sequential[Any
 
     def __repr__(self) -> str:
         plan = self._plan
-        names = labels(plan.columns)
-        shown = f"columns={names}" if self.ndim == 2 else f"name={names[0]!r}"
+        names = [repr(label) for label in labels(_columns.known(plan.columns))]
+        names += ["..."] * _columns.is_partial(plan.columns)
+        shown = f"columns=[{', '.join(names)}]" if self.ndim == 2 else f"name={names[0]}"
         index = f", index={labels(plan.index)}" if plan.index else ""
         return f"<lazy {type(self).__name__}: {shown}{index}; collect() or head() runs it>"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis import _native
 from tamis.expr import when
-from tamis.frame import _align, _guesses
+from tamis.frame import _align, _columns, _guesses
 from tamis.frame._arguments import check_choice, is_across, listed, only_defaults, unsupported
 from tamis.frame._base import Labelled, as_frame, as_series, lazy
 from tamis.frame._categories import Categories
@@ -47,7 +47,9 @@ def _keys(plan: Plan, names: Any, use_index: bool) -> list[Column]:
     return [plan.key(name) for name in names]
 
 
-def _suffixed(left: list[Column], right: list[Column], suffixes: Sequence[Any]) -> list[Column]:
+def _suffixed(
+    left: Sequence[Column], right: Sequence[Column], suffixes: Sequence[Any]
+) -> list[Column]:
     shared = set(labels(left)) & set(labels(right))
     if shared and not any(suffixes):
         raise ValueError(f"columns overlap but no suffix specified: {sorted(map(str, shared))}")
@@ -95,10 +97,9 @@ def merge(
     if ways != [0, 0] and (on is not None or ways != [1, 1]):
         raise MergeError("pass either on, or for each side one of its _on and its _index")
     if how != "cross" and not any(ways):
-        common = [label for label in labels(ours.columns) if theirs.has(label)]
-        if on is None and not common:
+        if on is None and not (on := list(filter(theirs.has, labels(ours.columns)))):
             raise MergeError("No common columns to perform merge on.")
-        left_on = right_on = common if on is None else on
+        left_on = right_on = on
     keys = _keys(ours, left_on, left_index), _keys(theirs, right_on, right_index)
     if len(keys[0]) != len(keys[1]):
         if left_index and right_index:
@@ -126,13 +127,16 @@ def _merged(
 ) -> Plan:
     """Lays out the index and the columns of a join."""
     ours, theirs = sides
-    left = [one.holding(rows.left(one.value)) for one in ours.columns]
-    right = [one.holding(rows.right(one.value)) for one in theirs.columns]
+    left = _columns.mapped(lambda one: one.holding(rows.left(one.value)), ours.columns)
+    right = _columns.mapped(lambda one: one.holding(rows.right(one.value)), theirs.columns)
     index: list[Column] = []
     front: list[Column] = []
 
-    def with_key(columns: list[Column], key: Column) -> list[Column]:
-        return [key if one.label == key.label else one for one in columns]
+    def with_key(columns: Sequence[Column], key: Column) -> Sequence[Column]:
+        return _columns.mapped(lambda one: key if one.label == key.label else one, columns)
+
+    def without_key(columns: Sequence[Column], key: Column) -> Sequence[Column]:
+        return _columns.without(columns, lambda one: one.label == key.label)
 
     for number, (a, b) in enumerate(zip(*keys, strict=True)):
         key = ours.over(rows).typed(a.holding(rows.key(number)), "key", _guesses.joined_key, [a, b])
@@ -143,7 +147,7 @@ def _merged(
         elif on_index[0]:
             right = with_key(right, key.named(b.label))
         elif a.label == b.label:
-            right = [one for one in right if one.label != b.label]
+            right = without_key(right, b)
             left = with_key(left, key)
             if not ours.has(a.label):
                 (front if theirs.has(b.label) else index).append(key)
@@ -159,7 +163,11 @@ def _merged(
         return Column(None, take(side.numbering.column.value))
 
     plan = ours.over(rows, inherit if any(on_index) else None)
-    return plan.but(index=index, columns=[*front, *_suffixed(left, right, suffixes)])
+    if not all(suffixes):
+        # A late key would then take over the label of the other side's column.
+        left, right = tuple(left), tuple(right)
+    columns = _columns.derived(lambda a, b: [*front, *_suffixed(a, b, suffixes)], left, right)
+    return plan.but(index=index, columns=columns)
 
 
 def _indicator(plan: Plan, ours: Plan, theirs: Plan) -> Column:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
-from tamis.frame import _align, _describe, _indexing, _kinds, _reshape, _run, combine
+from tamis.frame import _align, _columns, _describe, _indexing, _kinds, _reshape, _run, combine
 from tamis.frame._arguments import (
     check_choice,
     is_across,
@@ -117,7 +117,7 @@ class DataFrame(Shared):
         return iter(labels(self._plan.columns))
 
     def __contains__(self, label: Hashable) -> bool:
-        return self._plan.has(label)
+        return self._plan.completed().has(label)
 
     def keys(self) -> pd.Index:
         return self.columns
@@ -295,8 +295,13 @@ class DataFrame(Shared):
         if index is not None:
             plan = _indexing.without_labels(plan, index, errors == "raise")
         names = [name for name in listed(columns) if errors == "raise" or name in self]
-        gone = {one.label for one in plan.find(names)}
-        return self._of(plan.having(one for one in plan.columns if one.label not in gone))
+        plan.find(names)
+
+        def rest(columns: Sequence[Column]) -> list[Column]:
+            gone = {one.label for one in plan.having(columns).find(names)}
+            return [one for one in columns if one.label not in gone]
+
+        return self._of(plan.but(columns=_columns.derived(rest, plan.columns)))
 
     def filter(
         self, items: Any = None, like: str | None = None, regex: str | None = None, axis: Any = None

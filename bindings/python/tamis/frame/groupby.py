@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tamis.expr import Expr, when
-from tamis.frame import _align, _describe, _dtypes, _kinds, _run
+from tamis.frame import _align, _columns, _describe, _dtypes, _kinds, _run
 from tamis.frame._arguments import (
     check_choice,
     is_listed,
@@ -76,12 +76,12 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
         self._groups = plan.group(self._keys, sort, dropna)
         self._is_series = owner.ndim == 1
         self._is_selection = self._is_series
-        self._chosen = plan.having(
-            one
-            for one in plan.columns
-            if self._is_series
-            or not any(one.value is key.value and one.label == key.label for key in self._keys)
+        keys = [] if self._is_series else self._keys
+        others = _columns.without(
+            plan.columns,
+            lambda one: any(one.value is k.value and one.label == k.label for k in keys),
         )
+        self._chosen = plan.but(columns=others)
 
     def __repr__(self) -> str:
         return f"GroupBy(by={labels(self._keys)})"

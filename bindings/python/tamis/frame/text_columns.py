@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from tamis import _native
 from tamis.expr import Expr, col, when
 from tamis.file_sources import FileSource
+from tamis.frame import _columns, _run
 from tamis.frame.errors import UnsupportedOperationError
 from tamis.pipeline import Pipeline
 from tamis.stages import CastTypes, Limit, SelectFields, Stage, WithFields
@@ -23,8 +23,11 @@ _TYPE_NAMES = {
 }
 
 
-def names_of(pipeline: Pipeline) -> list[str]:
-    return [name for name, _ in _native.Rows.scan(pipeline._to_native(), True)[1]]
+def names_of(pipeline: Pipeline, wanted: Iterable[str] | None = None) -> list[str]:
+    """All the names, or just those at the start of the input if the `wanted` are among them."""
+    _, columns = _run.start(pipeline)
+    found = columns if wanted is None else _columns.enough_for(columns, wanted)
+    return [str(column.label) for column in found]
 
 
 def listed(given: Any) -> list[Any]:
@@ -57,10 +60,10 @@ def null_values(na_values: Any) -> list[str]:
 
 def selection(usecols: Callable[[str], bool] | Iterable[Any], pipeline: Pipeline) -> Stage:
     """The columns keep the file's order."""
-    names = names_of(pipeline)
     if callable(usecols):
-        return SelectFields(filter(usecols, names))
+        return SelectFields(filter(usecols, names_of(pipeline)))
     wanted = set(named(listed(usecols), pipeline))
+    names = names_of(pipeline, wanted)
     if missing := sorted(wanted.difference(names)):
         raise ValueError(f"usecols= names {missing}, but the columns are {names}")
     return SelectFields(name for name in names if name in wanted)
@@ -134,7 +137,7 @@ def typed(
     inferred = source._given.get("infer_types", True)
     source = source._with_options(infer_types=inferred, text_columns=text)
     blanked = {}
-    for name in set(nulls).intersection(names_of(source) if nulls else ()):
+    for name in set(nulls).intersection(names_of(source, nulls) if nulls else ()):
         words = null_values(nulls[name])
         if name not in text:
             # Its type is the one that it would have if these words were null in every column.

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tamis._types import check_count
 from tamis.file_sources import CSVSource, ExcelSource, FileSource, Inputs, JSONSource, XMLSource
-from tamis.frame import _dtypes, text_columns
+from tamis.frame import _columns, _dtypes, text_columns
 from tamis.frame._arguments import unsupported
 from tamis.frame.folders import Files
 from tamis.frame.readers import Names, arranged, frame_of
@@ -108,10 +108,14 @@ def _read(
 
     frame = frame_of(pipeline, session)
     plan = frame._plan
-    frame._plan = plan.having(
-        _dtypes.converted(plan, one, dtypes.get(str(one.label))).named(label(one.label))
-        for one in plan.columns
+    columns = _columns.mapped(
+        lambda one: _dtypes.converted(plan, one, dtypes.get(str(one.label))).named(
+            label(one.label)
+        ),
+        # No later key can add to a selection.
+        plan.columns if usecols is None else _columns.known(plan.columns),
     )
+    frame._plan = plan.but(columns=columns)
     frame = arranged(frame, list(map(label, listed(index))), order_by)
     # A blank header over the index is what pandas writes for one without a name.
     frame._plan = frame._plan.but(

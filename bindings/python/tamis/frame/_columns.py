@@ -1,0 +1,87 @@
+"""A list of columns that may have more to it than the start of the input shows.
+
+A key of JSON or XML can first appear in the last record, so only a pass tells all the columns.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tamis.frame._plan import Column
+
+Change = Callable[..., Iterable["Column"]]
+
+
+class Partial(Sequence["Column"]):
+    """The columns known so far. Its first use as a sequence finds all, as `change(*sources)`."""
+
+    def __init__(self, known: Iterable[Column], change: Change, *sources: Sequence[Column]) -> None:
+        self.known, self.is_complete = tuple(known), False
+        self._change, self._sources = change, sources
+
+    def _all(self) -> tuple[Column, ...]:
+        # Without recursion, since each of thousands of assignments can add a link.
+        pending = [self]
+        while pending:
+            last = pending[-1]
+            if waiting := [
+                s for s in last._sources if isinstance(s, Partial) and not s.is_complete
+            ]:
+                pending += waiting
+                continue
+            if not last.is_complete:
+                last.known = tuple(last._change(*map(known, last._sources)))
+                last.is_complete = True
+            pending.pop()
+        return self.known
+
+    def __iter__(self) -> Iterator[Column]:
+        return iter(self._all())
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._all()[at]
+
+    def __len__(self) -> int:
+        return len(self._all())
+
+    def __bool__(self) -> bool:
+        return bool(self.known or self._all())
+
+
+def is_partial(columns: Sequence[Column]) -> bool:
+    return isinstance(columns, Partial) and not columns.is_complete
+
+
+def known(columns: Sequence[Column]) -> Sequence[Column]:
+    """Those that take no pass to find."""
+    return columns.known if isinstance(columns, Partial) else columns
+
+
+def enough_for(columns: Sequence[Column], wanted: Iterable[Hashable]) -> Sequence[Column]:
+    """The known columns if they have these labels, and otherwise all."""
+    if is_partial(columns) and {one.label for one in known(columns)}.issuperset(wanted):
+        return known(columns)
+    return columns
+
+
+def derived(change: Change, *sources: Sequence[Column]) -> Sequence[Column]:
+    """`change(*sources)`, of the known columns now and of all once they are needed.
+
+    Under `change`, a late column must not take the label of a known one.
+    """
+    now = tuple(change(*map(known, sources)))
+    return Partial(now, change, *sources) if any(map(is_partial, sources)) else now
+
+
+def mapped(change: Callable[[Column], Column], columns: Sequence[Column]) -> Sequence[Column]:
+    """Each column changed only once, since values are compared by identity."""
+    done = {id(one): (one, change(one)) for one in known(columns)}
+    return derived(
+        lambda some: (done[id(one)][1] if id(one) in done else change(one) for one in some), columns
+    )
+
+
+def without(columns: Sequence[Column], is_gone: Callable[[Column], bool]) -> Sequence[Column]:
+    return derived(lambda some: (one for one in some if not is_gone(one)), columns)
