@@ -2,12 +2,15 @@
 
 import shlex
 import sqlite3
+import traceback
 from contextlib import closing
 
 import openpyxl
 import pytest
 import tamis
+import tamis.frame
 from tamis.cli import main
+from tamis.frame.sql import QuerySource
 
 ORDERS = "id,city\n1,Oslo\n2,Lyon\n"
 
@@ -71,6 +74,31 @@ def test_a_server_whose_password_is_never_printed(cli, postgres):
     ]
     assert postgres.password not in "".join(printed)
     assert postgres.run("SELECT n FROM cli_count") == [(2,)]
+
+
+def test_a_query_never_shows_the_password_of_a_table(postgres):
+    postgres.run("DROP TABLE IF EXISTS hidden", "CREATE TABLE hidden AS SELECT 1 AS id")
+    name, session = f"{postgres.uri}#hidden", tamis.frame.connect()
+    query = f"SELECT sum(\"{name}\".id) FROM '{name}'"
+    total = session.sql(query)
+    assert total.collect().to_numpy().tolist() == [[1]]
+    shown = [total.explain(), repr(total), repr(QuerySource(query, {}, session._settings))]
+    linked = tamis.SQLSource(postgres.uri, query=f"SELECT absent('{name}')")
+    shown.append(repr(linked))
+    for attempt in (
+        lambda: session.sql(f"SELECT absent FROM '{name}'").collect(),
+        lambda: session.sql(f"SELECT 1 FROM a b '{name}'"),
+        lambda: tamis.scan(name.replace("postgresql", "oracle")),
+        lambda: tamis.scan([name, name]),
+        linked.count,
+    ):
+        with pytest.raises(tamis.PlanError) as caught:
+            attempt()
+        shown += traceback.format_exception(caught.value)
+    assert postgres.password not in "".join(shown)
+    twin = name.replace(postgres.password, postgres.password.replace("-", "%2D"))
+    same = session.sql(f"SELECT '{name}' AS uri FROM '{name}' JOIN '{twin}' USING (id)")
+    assert list(same.collect()["uri"]) == [name]
 
 
 def test_workbooks(cli):

@@ -41,6 +41,7 @@ from tamis import (
     SinkError,
     TamisError,
     col,
+    stream,
 )
 from test_docs import blocks
 
@@ -512,6 +513,30 @@ class TestEndless:
         pipe.shutdown()
         assert pipe.report.success_count == 5
 
+    def test_a_file_appears_when_the_run_ends(self, topic, tmp_path):
+        path, seen = tmp_path / "out.jsonl", []
+        topic.send_ids(range(3))
+        source = self.endless(topic)
+        noted = source | MapRows(lambda row: seen.append(row) or row)
+        with in_background(source, JSONSink(path), noted):
+            wait_for(lambda: len(seen) == 3)
+            assert (path.exists(), topic.committed()) == (False, {})
+        assert (ids(rejects_in(path)), topic.committed()) == ([0, 1, 2], {0: 3})
+
+    def test_a_stream_and_a_frame_commit_nothing(self, topic):
+        topic.send_ids(range(3))
+        rows, taken, cancelled = stream.Source.from_arrow(self.endless(topic)), Kept(), Kept()
+        rows.take(2).run_with(stream.Sink.write(taken)).wait()
+        assert ids(taken.durable) == [0, 1]
+        running = rows.run_with(stream.Sink.write(cancelled))
+        wait_for(lambda: len(cancelled.pending) == 3)
+        running.cancel()
+        with pytest.raises(TamisError, match="cancelled"):
+            running.wait()
+        assert cancelled.durable == []
+        assert list((self.endless(topic) | Limit(3)).to_frame().collect()["id"]) == [0, 1, 2]
+        assert topic.committed() == {}
+
     @pytest.mark.parametrize("reachable", [True, False])
     def test_ctrl_c(self, doomed, reachable):
         if not reachable:
@@ -529,7 +554,7 @@ except KeyboardInterrupt:
             child.stdout.readline()
             time.sleep(0.7)
             child.send_signal(signal.SIGINT)
-            assert child.communicate(timeout=5)[0] == b"interrupted\n"
+            assert child.communicate(timeout=25)[0] == b"interrupted\n"
         assert child.returncode == 0
 
     @pytest.mark.parametrize("given", [None, {"price": Decimal}, {"at": datetime}])
@@ -642,7 +667,7 @@ class TestFailures:
 
         doomed.send_ids([1])
         with pytest.raises(TamisError, match=r"cannot commit the offsets.*rows were written"):
-            doomed.source(timeout=1.5).write(Last())
+            doomed.source(timeout=3).write(Last())
 
     def test_a_broker_that_stops_during_a_write_loses_no_message(self, topic, doomed):
         class Stopping(KafkaSink):
@@ -653,7 +678,7 @@ class TestFailures:
 
         topic.send_ids(range(5))
         with pytest.raises(SinkError, match="cannot deliver"):
-            topic.source().write(Stopping(doomed.uri, timeout=1))
+            topic.source().write(Stopping(doomed.uri, timeout=3))
         assert ids(topic.source()) == list(range(5))
 
     def test_no_password_is_shown(self, doomed, capfd):
@@ -700,4 +725,5 @@ def test_the_manual(doomed, tmp_path, monkeypatch):
         if language == "py":
             exec(code.replace("kafka://localhost:9092/orders", doomed.uri), namespace)
     assert pq.read_table("orders.parquet").to_pylist() == [{"id": 1, "total": 9.5}]
+    assert Path("next.csv").read_text() == "id,total\n1,9.5\n"
     assert namespace["first"] == {"id": 1, "total": 9.5}

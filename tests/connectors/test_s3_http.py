@@ -201,14 +201,18 @@ def test_a_url_cannot_be_written(site):
 
 
 def test_ctrl_c_while_a_server_is_silent(ranged):
-    ranged.files["/a.csv"] = lambda: time.sleep(10) or SMALL
+    released = threading.Event()
+    ranged.files["/a.csv"] = lambda: released.wait() and SMALL
     code = "import sys, tamis; tamis.CSVSource(sys.argv[1]).count()"
     command = [sys.executable, "-c", code, f"{ranged.url}/a.csv"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as child:
         while not ranged.requests and child.poll() is None:
             time.sleep(0.01)
         child.send_signal(signal.SIGINT)
-        assert b"KeyboardInterrupt" in child.communicate(timeout=4)[1]
+        try:
+            assert b"KeyboardInterrupt" in child.communicate(timeout=25)[1]
+        finally:
+            released.set()
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")

@@ -87,6 +87,18 @@ def test_sqlite_reads_a_large_table_in_order(sqlite, journal):
     assert source.count() == 70_002
 
 
+@pytest.mark.parametrize(("threads", "others"), [(1, 0), (3, 3), (9, 4)])
+def test_sqlite_obeys_threads(sqlite, monkeypatch, threads, others):
+    from adbc_driver_sqlite import dbapi
+
+    connect, opened = dbapi.connect, []
+    monkeypatch.setattr(dbapi, "connect", lambda *a, **k: opened.append(a) or connect(*a, **k))
+    source = SQLSource(sqlite("INTEGER", range(20_000)))
+    assert source.to_arrow(threads=threads)["x"].to_pylist() == list(range(20_000))
+    # One finds the columns, and one leads the read.
+    assert len(opened) == 2 + others
+
+
 def test_sqlite_floats_among_text_keep_every_digit(sqlite):
     assert float(column(SQLSource(sqlite("", [0.1 + 0.2, "a"])))[0].as_py()) == 0.1 + 0.2
 

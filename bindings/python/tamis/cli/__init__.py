@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from tamis import TamisError, __version__
+from tamis._passwords import without_passwords
 from tamis.cli import convert, peek, sql
-from tamis.cli.messages import describe, printable, without_passwords
+from tamis.cli.messages import describe, printable
 
 _COMMANDS = (peek, convert, sql)
 

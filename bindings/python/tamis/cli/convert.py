@@ -11,6 +11,7 @@ from typing import Any
 
 import tamis
 from tamis import Pipeline, PlanError, Report
+from tamis._passwords import shown_name
 from tamis.cli import outputs, sources, values, where
 from tamis.cli.messages import counted, printable, with_flags
 
@@ -155,7 +156,7 @@ def _pipeline(args: Namespace) -> Pipeline:
 
 def _summary(report: Report, args: Namespace, seconds: float) -> str:
     def place(name: str | None) -> str | None:
-        return "stdout" if name == "-" else name and outputs.shown(name)
+        return "stdout" if name == "-" else name and shown_name(name)
 
     others = {
         "empty": report.rows_skipped,

@@ -6,6 +6,7 @@ import re
 import shlex
 
 from tamis import TamisError
+from tamis._passwords import without_passwords
 from tamis.cli.sources import OPTIONS
 
 _FLAGS = {
@@ -25,12 +26,6 @@ _QUOTED = r'"(?:[^"\\]|\\.)*"'
 # Quoted text is matched too, so that data which looks like an option is passed over, and so are
 # the arguments in a source's repr.
 _OPTION = re.compile(rf"{_QUOTED}|\wSource\(.*|(?<![\w/.-])([a-z_]+)=({_QUOTED}|\w*)")
-_PASSWORD = re.compile(r"(://[^\s:/@]*):\S*(?=@)|(?<=[?&])(\w*password=)[^&#\s'\"]*")
-
-
-def without_passwords(text: str) -> str:
-    """For text that may repeat the command line, as a query's plan does."""
-    return _PASSWORD.sub(lambda found: found[1] or f"{found[2]}***", text)
 
 
 def printable(text: str) -> str:

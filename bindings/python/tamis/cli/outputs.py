@@ -10,9 +10,8 @@ from typing import Any
 
 import tamis
 from tamis import PlanError, Sink
-from tamis._types import without_secrets
+from tamis._passwords import shown_name
 from tamis.cli import values
-from tamis.cli.messages import without_passwords
 from tamis.registry import CONNECTORS, scheme_of
 from tamis.sinks import extension_of
 
@@ -107,11 +106,6 @@ def _sink(name: str, format: str, given: dict[str, Any]) -> Sink:
     return make(sys.stdout.buffer if name == "-" else name, **{**defaults, **given})
 
 
-def shown(name: str) -> str:
-    """An input's or an output's name, without any password."""
-    return without_secrets(without_passwords(name))
-
-
 def _format_of(name: str) -> str:
     scheme, extension = scheme_of(name), extension_of(name)[1:]
     return scheme if scheme in CONNECTORS else _EXTENSIONS.get(extension, extension)
@@ -123,7 +117,7 @@ def output(name: str, args: Namespace) -> Sink:
         raise PlanError(f"--to does not apply to {scheme_of(name)} output")
     if format not in _SINKS:
         raise PlanError(
-            f"cannot tell what format to write from the name {shown(name)!r}\n"
+            f"cannot tell what format to write from the name {shown_name(name)!r}\n"
             f"hint: use an extension, or --to, from {_FILE_FORMATS}"
         )
     given = {option: getattr(args, f"out_{option}") for option in _SINK_FLAGS}

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import tamis
 from tamis import CrystalXMLSource, CSVSource, Limit, Pipeline, Source, TamisError, XMLSource
-from tamis.cli import grid, outputs, sources, values
+from tamis._passwords import shown_name
+from tamis.cli import grid, sources, values
 from tamis.cli.messages import counted, printable, with_flags
 
 if TYPE_CHECKING:
@@ -122,7 +123,7 @@ def _columns(schema: pa.Schema) -> list[str]:
 def _python(source: Source, name: str, options: dict[str, Any]) -> str:
     kind = type(source).__name__
     is_built_in = getattr(tamis, kind, None) is type(source) and "#" not in name
-    arguments = ["sys.stdin.buffer" if name == "-" else repr(outputs.shown(name))]
+    arguments = ["sys.stdin.buffer" if name == "-" else repr(shown_name(name))]
     # Those of a store may be keys.
     shown = {k: "..." if k == "storage_options" else repr(v) for k, v in options.items()}
     arguments += [f"{k}={v}" for k, v in shown.items() if k != "format" or not is_built_in]

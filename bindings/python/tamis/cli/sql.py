@@ -7,8 +7,9 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from tamis import Limit, Pipeline, PlanError
+from tamis._passwords import shown_name
 from tamis.cli import grid, outputs, values
-from tamis.cli.messages import counted, printable, without_passwords
+from tamis.cli.messages import counted, printable
 from tamis.pipeline import RunOptions
 
 _DESCRIPTION = """\
@@ -59,16 +60,14 @@ def run(args: Namespace) -> None:
     result = QuerySource(args.query, {}, session._settings)
     options: RunOptions = {"threads": args.threads, "progress": False if args.quiet else None}
     if args.explain:
-        plan = without_passwords(result.explain(**options))
+        plan = result.explain(**options)
         print(*map(printable, plan.splitlines()), sep="\n")
     elif is_table and (args.rows is not None or sys.stdout.isatty()):
         _show(result, _ROWS_SHOWN if args.rows is None else args.rows, options)
     else:
         report = result.write(outputs.output(args.output or "-", args), **options)
         if args.output not in (None, "-") and not args.quiet:
-            written = (
-                f"{counted(report.rows_written, 'row')} written to {outputs.shown(args.output)}"
-            )
+            written = f"{counted(report.rows_written, 'row')} written to {shown_name(args.output)}"
             print(printable(written), file=sys.stderr)
 
 

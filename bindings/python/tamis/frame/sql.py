@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tamis import _native
+from tamis._passwords import shown_name, without_passwords
 from tamis.errors import PlanError
 from tamis.file_sources import CrystalXMLSource, CSVSource, JSONSource, XMLSource
 from tamis.frame import folders
@@ -33,6 +35,44 @@ def file_table(name: str, registered: Collection[str]) -> Pipeline:
     return files.with_partitions(source)
 
 
+def _tables_in(query: str) -> list[str]:
+    try:
+        return _native.Frame.tables_in(query)
+    except PlanError as error:
+        # A syntax error repeats the text that it stopped at.
+        said = without_passwords(str(error))
+        if said == str(error):
+            raise
+    raise PlanError(said)
+
+
+def _renamed(query: str, name: str, alias: str) -> str:
+    """The query with another name for a table. The same text as a value stays as it is."""
+
+    def rename(found: re.Match[str]) -> str:
+        before, after = query[: found.start()], query[found.end() :]
+        new = '"' + alias.replace('"', '""') + '"'
+        is_table = after.lstrip().startswith(".") or alias in _tables_in(before + new + after)
+        return new if is_table else found[0]
+
+    quoted = (re.escape(mark + name.replace(mark, mark * 2) + mark) for mark in "'\"`")
+    return re.sub("|".join(quoted), rename, query)
+
+
+def _without_secret_names(query: str) -> tuple[str, dict[str, str]]:
+    """The query, and what each of its tables stands for.
+
+    Plans, errors and the names of computed columns all repeat a table's name.
+    """
+    names = {name: name for name in _tables_in(query)}
+    for name in list(names):
+        if (alias := shown_name(name)) != name:
+            while alias in names:
+                alias += "_"
+            query, names[alias] = _renamed(query, name, alias), name
+    return query, {alias: names[alias] for alias in _tables_in(query)}
+
+
 class QuerySource(Source):
     """The result of a query. Each run computes it anew."""
 
@@ -45,12 +85,12 @@ class QuerySource(Source):
             rows, columns = _native.Rows.scan(file_table(name, registered)._to_native(), True)
             return _native.Frame(rows, columns, settings)
 
-        tables = [(name, table(name)) for name in _native.Frame.tables_in(query)]
-        self._query = query
-        self._result, self.ordered = _native.Frame.sql(query, tables, settings)
+        self._query, names = _without_secret_names(query)
+        tables = [(alias, table(name)) for alias, name in names.items()]
+        self._result, self.ordered = _native.Frame.sql(self._query, tables, settings)
 
     def _open(self) -> _native.Source:
         return self._result
 
     def __repr__(self) -> str:
-        return f"sql({self._query!r})"
+        return f"sql({without_passwords(self._query)!r})"

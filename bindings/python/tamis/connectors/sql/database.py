@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import pyarrow as pa
 
+from tamis._passwords import without_passwords
 from tamis._types import name_list
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address
@@ -91,7 +92,8 @@ def reporting(address: Address, error: type[TamisError], doing: str) -> Iterator
         yield
     except caught as cause:
         said = " ".join(str(cause.args[-1] if cause.args else repr(cause)).split())
-        raise error(f"{address.shown}: cannot {doing}: {address.without_secrets(said)}") from None
+        said = without_passwords(address.without_secrets(said))
+        raise error(f"{address.shown}: cannot {doing}: {said}") from None
 
 
 class Database(ABC):
@@ -101,6 +103,8 @@ class Database(ABC):
     compares_any_text: ClassVar[bool] = True
     #: Whether a file has room for only one writer.
     has_one_writer: ClassVar[bool] = False
+    #: The most threads that a read may use; None for one a core.
+    threads: int | None = None
 
     @staticmethod
     @abstractmethod

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from tamis import _native
+from tamis._passwords import without_passwords
 from tamis._types import SchemaLike, Spelling, check_count, check_keywords, native_schema
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address, Location, address_of
@@ -54,6 +55,8 @@ class DatabaseSource(Source):
 
     #: What `scan` passes a name after `#` as.
     _part_option = "table"
+    #: Set on a run's own copy.
+    _threads: int | None = None
 
     def __init__(
         self,
@@ -79,7 +82,7 @@ class DatabaseSource(Source):
 
     def _arguments(self) -> dict[str, Any]:
         table, query = self._selection
-        return {"table": table and ".".join(table), "query": query}
+        return {"table": table and ".".join(table), "query": query and without_passwords(query)}
 
     def __repr__(self) -> str:
         given = [f"{name}={value!r}" for name, value in self._arguments().items() if value]
@@ -95,13 +98,14 @@ class DatabaseSource(Source):
     def _open(self) -> _native.Source:
         self._check_exists()
         # A run notes the columns that it found, on a copy of its own.
-        return _native.Source.of_python(_Adapter(copy.copy(self)), self._options)
+        return _native.Source.of_python(_RunAdapter(copy.copy(self)), self._options)
 
     @contextmanager
     def _connected(self, error: type[TamisError] = TamisError) -> Iterator[Database]:
         self._check_exists()
         with reporting(self._address, TamisError, "connect"):
             database = database_class(self._address)(self._address, writing=False)
+        database.threads = self._threads
         _being_read[id(database)] = self._address
         try:
             with reporting(self._address, error, "read"), closing(database):
@@ -163,6 +167,16 @@ class DatabaseSource(Source):
             for name, op, value in plan.filters
         ]
         return database.scan(selection, columns, " AND ".join(conditions) or "1 = 1", plan.limit)
+
+
+class _RunAdapter(_Adapter):
+    _source: DatabaseSource
+    #: The native module sets it to the run's.
+    threads: int | None = None
+
+    def columns(self) -> Any:
+        self._source._threads = self.threads
+        return super().columns()
 
 
 def _is_safe(kind: type[Database], column: Column, op: str, value: Any) -> bool:

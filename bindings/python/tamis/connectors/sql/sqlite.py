@@ -28,7 +28,7 @@ from tamis.connectors.sql.paging import KeyRange, Pages
 _INTEGER, _REAL = pa.int64(), pa.float64()
 _BUSY_MILLISECONDS = 5000
 _BATCH_OPTION = "adbc.sqlite.query.batch_rows"
-_THREADS = min(os.cpu_count() or 1, 4)
+_MOST_THREADS = 4
 _PART_BYTES, _SURVEY_ROWS = 2 << 20, 32_768
 
 T = TypeVar("T")
@@ -194,20 +194,19 @@ class SQLite(ADBCDatabase):
         )
         first = list(itertools.islice(conditions, 2))
         conditions = itertools.chain(first, conditions)
-        if len(first) < 2 or _THREADS < 2 or self.rows("PRAGMA journal_mode") == [("wal",)]:
+        count = min(self.threads or os.cpu_count() or 1, _MOST_THREADS)
+        if len(first) < 2 or count < 2 or self.rows("PRAGMA journal_mode") == [("wal",)]:
             yield from (work(self, condition) for condition in conditions)
             return
         with ExitStack() as stack:
             others = [
-                stack.enter_context(closing(SQLite(self._address, False))) for _ in range(_THREADS)
+                stack.enter_context(closing(SQLite(self._address, False))) for _ in range(count)
             ]
             threads = [stack.enter_context(ThreadPoolExecutor(1)) for _ in others]
             pending: deque[Future[T]] = deque()
             for at, condition in enumerate(conditions):
-                pending.append(
-                    threads[at % _THREADS].submit(work, others[at % _THREADS], condition)
-                )
-                if len(pending) > _THREADS:
+                pending.append(threads[at % count].submit(work, others[at % count], condition))
+                if len(pending) > count:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
