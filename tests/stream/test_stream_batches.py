@@ -113,6 +113,12 @@ def test_expressions_follow_the_rules_of_pipelines(backend):
     assert source.count_rows() == len(kept)
 
 
+def test_an_expression_can_be_given_as_expr():
+    source = Source.from_arrow(TABLE).with_column(name="m", expr=col("n") + 1)
+    flow = BatchFlow.filter(expr=col("m") < 2).select("m")
+    assert rows(source.filter(expr=col("m") < 3).via(flow)) == [{"m": 1}]
+
+
 def test_counts_and_slices():
     source = Source.from_arrow(TABLE.to_batches(4))
     assert run(source, Sink.arrow_count_rows()) == run(source, Sink.for_each_count()) == 10

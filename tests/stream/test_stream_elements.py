@@ -113,6 +113,12 @@ def test_kernels_take_floats_and_text():
     assert run(Source.range(7).filter(col("value") % 3 == 0)) == [0, 3, 6]
 
 
+def test_kernels_take_any_64_bit_integer_as_n():
+    lowest = -(2**63)
+    source = Source.range(3).map_add(n=lowest).via(Flow.filter_greater_than(n=lowest))
+    assert source.run_with(Sink.collect()).wait() == [lowest + 1, lowest + 2]
+
+
 def test_folds():
     assert run(Source.range(5), Sink.fold()) == 10
     assert run(Source.range(5), Sink.fold(initial=5)) == 15

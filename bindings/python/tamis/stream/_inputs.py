@@ -17,6 +17,7 @@ from tamis.pipeline import Pipeline, running
 from tamis.source import ScanPlan, Source, _Adapter
 from tamis.stages import CastTypes, SelectFields
 from tamis.stream._checks import columns_of
+from tamis.stream._steps import fits_64_bits
 from tamis.stream._wiring import Node
 from tamis.stream.errors import BuildError, StreamError, building
 
@@ -29,19 +30,15 @@ def of_range(start: int, stop: int | None, step: int) -> Node:
     start, stop, step = map(operator.index, given)
     if not step:
         raise BuildError("the step of a range cannot be 0")
-    if not all(map(_fits_64_bits, (start, stop, step))):
+    if not all(map(fits_64_bits, (start, stop, step))):
         raise BuildError(f"range({start}, {stop}, {step}) does not fit 64-bit integers")
     shown = f"range({start}, {stop}{f', {step}' if step != 1 else ''})"
     return Node("range", (start, stop, step), shown=shown, inlets=0, gives="elements")
 
 
-def _fits_64_bits(number: int) -> bool:
-    return -(2**63) <= number < 2**63
-
-
 def of_iterable(values: Iterable[Any]) -> Node:
     if isinstance(values, range) and all(
-        map(_fits_64_bits, (values.start, values.stop, values.step))
+        map(fits_64_bits, (values.start, values.stop, values.step))
     ):
         return of_range(values.start, values.stop, values.step)
     if not isinstance(values, Iterable):

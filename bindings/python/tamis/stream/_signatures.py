@@ -19,9 +19,9 @@ OfFloats = TypeVar("OfFloats", covariant=True)
 
 class _WithOperand(Protocol[Result, OfFloats]):
     @overload
-    def __call__(self, operand: int) -> Result: ...
+    def __call__(self, n: int) -> Result: ...
     @overload
-    def __call__(self, operand: float) -> OfFloats: ...
+    def __call__(self, n: float) -> OfFloats: ...
 
 
 class Arithmetic(Protocol):
@@ -48,11 +48,11 @@ class Arithmetic(Protocol):
 
 
 class _StartComparison(Protocol):
-    def __call__(self, value: E) -> Flow[E, E]: ...
+    def __call__(self, n: E) -> Flow[E, E]: ...
 
 
 class _WithValue(Protocol[In, Result]):
-    def __call__(self, value: In) -> Result: ...
+    def __call__(self, n: In) -> Result: ...
 
 
 class Comparison(Protocol):
@@ -148,14 +148,14 @@ class Select(Protocol):
 class WithColumn(Protocol):
     @overload
     def __call__(
-        self, name: str, expression: Any, *, replace: bool = ..., backend: Backend = ...
+        self, name: str, expr: Any, *, replace: bool = ..., backend: Backend = ...
     ) -> BatchFlow: ...
     @overload
     def __call__(
         self,
         input_schema: pa.Schema,
         name: str,
-        expression: Any,
+        expr: Any,
         *,
         replace: bool = ...,
         backend: Backend = ...,
@@ -164,10 +164,10 @@ class WithColumn(Protocol):
 
 class FilterRows(Protocol):
     @overload
-    def __call__(self, predicate: Expr, *, backend: Backend = ...) -> BatchFlow: ...
+    def __call__(self, expr: Expr, *, backend: Backend = ...) -> BatchFlow: ...
     @overload
     def __call__(
-        self, input_schema: pa.Schema, predicate: Expr, *, backend: Backend = ...
+        self, input_schema: pa.Schema, expr: Expr, *, backend: Backend = ...
     ) -> BatchFlow: ...
 
 

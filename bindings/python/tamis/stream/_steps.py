@@ -25,11 +25,15 @@ from tamis.stream.errors import BuildError, building
 _VALUE = "value"
 
 
+def fits_64_bits(number: int) -> bool:
+    return -(2**63) <= number < 2**63
+
+
 def count(name: str, value: int, least: int = 0) -> int:
     value = value if isinstance(value, bool) else operator.index(value)
     with building():
         check_count(name, value, least)
-    if value >= 2**63:
+    if not fits_64_bits(value):
         raise BuildError(f"{name} must fit a 64-bit integer, and {value} does not")
     return value
 
@@ -39,7 +43,7 @@ def number(name: str, value: float) -> float:
         raise TypeError(f"{name} takes an int or a float, not {value!r}")
     if not isinstance(value, numbers.Integral):
         return float(value)
-    if abs(whole := int(value)) >= 2**63:
+    if not fits_64_bits(whole := int(value)):
         raise BuildError(f"{name} takes an integer that fits 64 bits, not {whole}")
     return whole
 
@@ -92,21 +96,21 @@ def filter(function: Callable[[Any], bool] | Expr, *, batch_size: int | None = N
 
 
 def arithmetic(name: str, operation: Callable[[Expr, Any], Expr]) -> Callable[[float], Node]:
-    def step(operand: float) -> Node:
+    def step(n: float) -> Node:
         """Computes natively. An integer that overflows fails the run."""
-        operand = number(name, operand)
-        stage = WithFields({_VALUE: operation(col(_VALUE), operand)})
-        return _stages(stage, f"{name}({operand!r})", takes="elements")
+        n = number(name, n)
+        stage = WithFields({_VALUE: operation(col(_VALUE), n)})
+        return _stages(stage, f"{name}({n!r})", takes="elements")
 
     step.__name__ = step.__qualname__ = name
     return step
 
 
 def comparison(name: str, operation: Callable[[Expr, Any], Expr]) -> Callable[[Any], Node]:
-    def step(value: Any) -> Node:
-        """Keeps the elements that compare so with `value`, natively."""
-        stage = FilterRows(operation(col(_VALUE), value))
-        return _stages(stage, f"{name}({value!r})", takes="elements")
+    def step(n: Any) -> Node:
+        """Keeps the elements that compare so with `n`, natively."""
+        stage = FilterRows(operation(col(_VALUE), n))
+        return _stages(stage, f"{name}({n!r})", takes="elements")
 
     step.__name__ = step.__qualname__ = name
     return step
@@ -139,22 +143,22 @@ def select(columns: str | Iterable[str], *, backend: Backend = "arrow_rust") -> 
 
 
 def with_column(
-    name: str, expression: Any, *, replace: bool = False, backend: Backend = "arrow_rust"
+    name: str, expr: Any, *, replace: bool = False, backend: Backend = "arrow_rust"
 ) -> Node:
     """Adds a computed column. To overwrite one, pass `replace=True`."""
-    shown = f"with_column({name!r}, {lit(expression)!r})"
-    stage = WithFields({name: expression})
+    shown = f"with_column({name!r}, {lit(expr)!r})"
+    stage = WithFields({name: expr})
     return _on_batches(stage, shown, backend, new_column=None if replace else name)
 
 
-def filter_rows(predicate: Expr, *, backend: Backend = "arrow_rust") -> Node:
+def filter_rows(expr: Expr, *, backend: Backend = "arrow_rust") -> Node:
     """Keeps the rows for which the expression is true."""
-    if not isinstance(predicate, Expr):
+    if not isinstance(expr, Expr):
         raise TypeError(
-            f'batches are filtered by an expression, such as col("n") > 1, not {predicate!r};'
+            f'batches are filtered by an expression, such as col("n") > 1, not {expr!r};'
             " map_batches calls a function"
         )
-    return _on_batches(FilterRows(predicate), f"filter({predicate!r})", backend)
+    return _on_batches(FilterRows(expr), f"filter({expr!r})", backend)
 
 
 def map_batches(udf: Callable[[Any], Any], *, output_schema: SchemaLike) -> Node:

@@ -168,14 +168,14 @@ class BatchSource(AnySource[Batch]):
         return self._same(_steps.select, columns, backend=backend)
 
     def with_column(
-        self, name: str, expression: Any, *, replace: bool = False, backend: Backend = "arrow_rust"
+        self, name: str, expr: Any, *, replace: bool = False, backend: Backend = "arrow_rust"
     ) -> Self:
         """Adds a computed column. To overwrite one, pass `replace=True`."""
-        return self._same(_steps.with_column, name, expression, replace=replace, backend=backend)
+        return self._same(_steps.with_column, name, expr, replace=replace, backend=backend)
 
-    def filter(self, predicate: Expr, *, backend: Backend = "arrow_rust") -> Self:
+    def filter(self, expr: Expr, *, backend: Backend = "arrow_rust") -> Self:
         """Keeps the rows for which the expression is true."""
-        return self._same(_steps.filter_rows, predicate, backend=backend)
+        return self._same(_steps.filter_rows, expr, backend=backend)
 
     def map_batches(
         self, udf: Callable[[pa.RecordBatch], Any], *, output_schema: SchemaLike
