@@ -2,9 +2,11 @@
 
 import enum
 import json
+import math
 import pickle
 import subprocess
 import sys
+import warnings
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
@@ -222,8 +224,10 @@ RICH = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Rich has secrets")
 def test_rich_types_become_plain_columns():
-    pipeline = JSONSource(json.dumps([RICH]).encode()) | Validate(Rich)
+    with pytest.warns(UserWarning, match="not as their values: secret"):
+        pipeline = JSONSource(json.dumps([RICH]).encode()) | Validate(Rich)
     assert pipeline.collect() == [
         {
             **RICH,
@@ -246,6 +250,7 @@ def test_rich_types_become_plain_columns():
     assert pipeline.schema().field("home").type == pa.struct({"city": "string", "floor": "int64"})
 
 
+@pytest.mark.filterwarnings("ignore:Rich has secrets")
 def test_a_nested_error_names_its_path():
     _, [reject] = sifted(lines(RICH, {**RICH, "past": [{"city": "A", "floor": "x"}]}), Rich)
     assert (reject["column"], reject["error"]) == ("past.0.floor", NOT_AN_INT)
@@ -371,7 +376,6 @@ def test_a_validator_that_crashes_makes_a_bad_record():
     ("annotation", "held", "other"),
     [
         (int, 1, 10**30),
-        (int | str, 1, "x"),
         (time, "10:00", "10:00+01:00"),
         (datetime, "2024-01-05T10:00", "2024-01-05T10:00+01:00"),
     ],
@@ -381,6 +385,66 @@ def test_a_valid_value_that_its_column_cannot_hold_is_a_bad_record(annotation, h
     rows, [reject] = sifted(IterSource([{"a": held}, {"a": other}]), model)
     assert rows == [model(a=held).model_dump()]
     assert (reject["line"], reject["column"], json.loads(reject["raw"])) == (2, "a", {"a": other})
+
+
+class Tagged(BaseModel):
+    tag: int | str = 0
+
+
+@pytest.mark.parametrize(
+    ("annotation", "given", "written"),
+    [
+        (tuple[int, str], [["1", "é"]], ['[1,"é"]']),
+        (int | str | None, [1, "x", None], ["1", "x", None]),
+        (Literal[1, "a"], [1, "a"], ["1", "a"]),
+        (dict[str, Any], [{"a": 1}, {"a": "y"}, {}], ['{"a":1}', '{"a":"y"}', "{}"]),
+        (list, [[1, "a", None]], ['[1,"a",null]']),
+        (Any, [True, date(2024, 1, 5), [math.inf]], ["true", "2024-01-05", "[Infinity]"]),
+        (list[Tagged], [[{}, {"tag": "x"}]], [[{"tag": "0"}, {"tag": "x"}]]),
+        (Tagged | list[int], [{}, [1]], ['{"tag":0}', "[1]"]),
+        (int | float, [1, 2.5], [1.0, 2.5]),
+    ],
+)
+def test_valid_values_of_mixed_types_are_written(annotation, given, written):
+    model = pydantic.create_model("Model", a=(annotation, ...))
+    source, expected = IterSource([{"a": a} for a in given]), [{"a": a} for a in written]
+    assert sifted(source, model) == (expected, [])
+    seen = []
+
+    def look(entries):
+        seen.extend(entry["validated_data"] for entry in entries)
+        return entries
+
+    for hooks in ({"pre_validation_hooks": [lambda e: e]}, {"post_validation_hooks": [look]}):
+        rows = IterSink()
+        Pipe(source, rows, schema_model=model, batch_size=1, **hooks).run()
+        assert list(rows) == expected
+    assert seen == [model(a=a).model_dump() for a in given]
+
+
+def test_a_secret_is_masked_loudly_unless_the_model_says_what_to_write():
+    class Login(BaseModel):
+        key: pydantic.SecretBytes
+
+    class Revealed(Login):
+        @field_serializer("key")
+        def reveal(self, key) -> bytes:
+            return key.get_secret_value()
+
+    source, rows = IterSource([{"key": b"k"}]), IterSink()
+    with pytest.warns(UserWarning, match="values: key"):
+        Pipe(source, rows, schema_model=Login).run()
+    assert list(rows) == [Login(key=b"k").model_dump(mode="json")]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert sifted(source, Revealed) == ([{"key": b"k"}], [])
+
+
+@pytest.mark.parametrize("given", [[], [{"a": 1}]])
+def test_an_empty_model_has_no_columns(given):
+    rows = IterSource(given) | Validate(pydantic.create_model("Empty"))
+    assert rows.collect() == [{}] * len(given)
+    assert rows.to_arrow().column_names == []
 
 
 def test_the_keys_of_a_dict_become_text():

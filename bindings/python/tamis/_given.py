@@ -92,7 +92,7 @@ class GivenRecords:
 
 
 class Bypass:
-    """Both a source and the stage "process" after it. Only row numbers travel between the two."""
+    """Both a source and the stage "process" after it. Only empty rows travel between the two."""
 
     def __init__(self, name: str, pieces: Callable[[], Iterator[Any]], stage: Any) -> None:
         self.name, self._pieces, self._stage = name, pieces, stage
@@ -107,7 +107,7 @@ class Bypass:
         return getattr(self._stage, name)
 
     def columns(self) -> _native.Schema:
-        return _numbers_schema()
+        return _no_columns()
 
     def explain(self, *_: Any) -> list[str]:
         return [f"source: {self.name}, whose dicts are passed on as they are"]
@@ -116,17 +116,17 @@ class Bypass:
         count = 0
         for piece in self._pieces():
             if isinstance(piece, TamisError):
+                count += 1
                 yield piece
                 continue
             rows = _dicts_of(piece)
-            numbers = range(count + 1, count + len(rows) + 1)
-            self._waiting.update(zip(numbers, rows, strict=True))
+            self._waiting.update(enumerate(rows, count))
             count += len(rows)
             if rows:
-                yield [{"row": number} for number in numbers]
+                yield [{}] * len(rows)
 
     def process(self, records: _native.Records, stop_at_failure: bool) -> Any:
-        given = self._latest = [self._waiting.pop(each["row"]) for each in records.dicts()]
+        given = self._latest = list(map(self._waiting.pop, records.positions()))
         return self._stage.process(GivenRecords(given, records.positions), stop_at_failure)
 
     def raw(self, record: int) -> str:
@@ -148,10 +148,10 @@ def _dicts_of(piece: Any) -> list[Row]:
 
 
 @functools.cache
-def _numbers_schema() -> _native.Schema:
+def _no_columns() -> _native.Schema:
     """Made without pyarrow."""
     from tamis.pipeline import running
     from tamis.source import IterSource
 
     with running({"progress": False}) as run:
-        return IterSource([{"row": 1}])._to_native().schema(run)
+        return IterSource([])._to_native().schema(run)

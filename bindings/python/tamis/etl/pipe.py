@@ -67,6 +67,8 @@ class Pipe(Background):
         self.post_validation_hooks = checked_hooks("post_validation_hooks", post_validation_hooks)
         self.max_errors, self.threads, self.batch_size = max_errors, threads, batch_size
         self._validator = None if schema_model is None else Validator(schema_model)
+        if self._validator is not None:
+            self._validator.warn_of_secrets()
 
     def explain(self) -> str:
         """The plan, with the fields of the model that are compiled. No hook is run."""

@@ -98,6 +98,7 @@ class Processor:
             _fail(candidates[number], number, error)
             batch.causes[id(candidates[number])] = error
         if not self._after:
+            verdicts = verdicts._replace(rows=self._validator.writable(verdicts.rows))
             return self._by_column(batch, records, candidates, verdicts)
         for entry, row in zip(candidates, self._validator.dumps(verdicts, given), strict=True):
             if row is not None:
@@ -106,7 +107,7 @@ class Processor:
 
     def _routed(self, batch: Batch, records: Records) -> Outcome:
         batch.run(self._after, self._store)
-        rows = batch.rows()
+        rows = batch.rows() if self._validator is None else self._validator.writable(batch.rows())
         origins, added = batch.origins()
         failures = batch.failures(records, origins)
         if rows.count(None) != len(failures):

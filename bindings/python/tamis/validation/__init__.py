@@ -22,4 +22,5 @@ class Validate(Process):
 
     def __init__(self, model: type[BaseModel]) -> None:
         validator = Validator(model)
+        validator.warn_of_secrets()
         super().__init__(validator, "Validate", validator.name, validator.options())

@@ -43,6 +43,9 @@ def _of_object(value: Any) -> Any:
         return bytes(value)
     if isinstance(value, re.Pattern):
         return value.pattern
+    if hasattr(value, "get_secret_value"):
+        # The mask of bytes would otherwise be b'...'.
+        return "**********" if value.get_secret_value() not in ("", b"") else ""
     if hasattr(value, "model_dump"):
         return plain(value.model_dump())
     if dataclasses.is_dataclass(value):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from tamis.validation.core import (
     FUNCTIONS,
@@ -16,10 +16,9 @@ from tamis.validation.core import (
     is_pydantics,
     own_serializer,
 )
+from tamis.validation.mixed import MIXED, Shape, common, container, has_mixed
 from tamis.validation.plain import plain
 
-#: None is whatever the values are.
-Shape = Any
 Columns = list[tuple[str, Shape]]
 
 _SCALARS = {
@@ -46,25 +45,28 @@ _INNER = {
 }
 
 
-def columns_of(schema: CoreSchema) -> tuple[Columns, bool]:
-    """The columns that every row starts with, and whether the model settles them all."""
+class Layout(NamedTuple):
+    #: Those that every row starts with.
+    columns: Columns
+    #: Whether the model settles them all.
+    closed: bool
+    #: The fields, at any depth, whose dumps are secrets.
+    secrets: list[str]
+
+
+def layout_of(schema: CoreSchema) -> Layout:
     if schema.overrides("model_dump"):
-        return [], False
+        return Layout([], False, [])
     shapes = _Shapes(schema)
     shape = shapes.of(schema.root, {}, outermost=True)
-    if not isinstance(shape, tuple) or shape[0] == "list":
-        return [], False
-    return shape[1], shape[0] == "struct" and not shapes.may_be_retyped
-
-
-def _common(shapes: Iterable[Shape]) -> Shape:
-    first, *others = [*shapes] or [None]
-    return first if all(other == first for other in others) else None
+    if not isinstance(shape, tuple) or shape[0] not in ("struct", "open"):
+        return Layout([], False, shapes.secrets)
+    return Layout(shape[1], shape[0] == "struct" and not shapes.may_be_retyped, shapes.secrets)
 
 
 def _of_values(values: Iterable[Any]) -> Shape:
     kinds = (type(plain(value)).__name__.lower() for value in values if value is not None)
-    return _common(_SCALARS.get(kind) for kind in kinds)
+    return common(_SCALARS.get(kind) for kind in kinds)
 
 
 class _Shapes:
@@ -73,6 +75,8 @@ class _Shapes:
         self._enclosing: list[str] = []
         #: Whether the user's code has the last word on some value, and so on its type.
         self.may_be_retyped = False
+        self.secrets: list[str] = []
+        self._path: list[str] = []
 
     def of(self, node: Node | None, config: Node, outermost: bool = False) -> Shape:
         """Only the outermost shape can be ("open", columns): a struct that may have more."""
@@ -82,6 +86,7 @@ class _Shapes:
         if serializer := own_serializer(node):
             return self.of(serializer.get("return_schema"), config, outermost)
         if "_serialize_secret" in repr(node.get("serialization", {}).get("function")):
+            self.secrets.append(".".join(self._path) or "root")
             return "Utf8"
         if node.get("ref") in self._enclosing:
             return None
@@ -102,6 +107,8 @@ class _Shapes:
             return _DATETIMES.get(node["tz_constraint"], _DATETIMES["aware"])
         if kind in _SCALARS:
             return _SCALARS[kind]
+        if kind == "any":
+            return MIXED
         if kind in ("enum", "literal"):
             return _of_values(node["members" if kind == "enum" else "expected"])
         if kind in _INNER or kind in ("model", "dataclass"):
@@ -111,17 +118,21 @@ class _Shapes:
         if kind == "chain":
             return self.of(node["steps"][0], config) or self.of(node["steps"][-1], config)
         if kind in _LISTS:
-            return "list", self.of(node.get("items_schema"), config)
+            return container("list", self.of(node.get("items_schema"), config))
+        if kind == "dict":
+            return container("dict", self.of(node.get("values_schema"), config))
         if kind == "tuple":
-            return "list", _common(self.of(item, config) for item in node["items_schema"])
+            return container("list", common(self.of(item, config) for item in node["items_schema"]))
         if kind in ("union", "tagged-union"):
-            return _common(self.of(choice, config) for choice in choices_of(node))
+            return common(self.of(choice, config) for choice in choices_of(node))
         return self._of_fields(node, config, outermost) if kind in _FIELDS else None
 
     def _with_default(self, node: Node, shape: Shape) -> Shape:
         """Pydantic lets a default be of any type."""
         own = _of_values([node.get("default")])
-        if own is None or not isinstance(shape, str) or node.get("validate_default"):
+        if own is None or shape == MIXED or not isinstance(shape, str):
+            return shape
+        if node.get("validate_default"):
             return shape
         family = shape.lower().replace("timestamp", "datetime")
         widens = own == "Int64" and family.startswith(("float", "decimal"))
@@ -136,7 +147,13 @@ class _Shapes:
         for field in node.get("computed_fields", ()):
             name = dumped_name(field["property_name"], field.get("alias"), config)
             members[name] = field["return_schema"]
-        columns = [(name, self.of(member, config)) for name, member in members.items()]
+        columns = []
+        for name, member in members.items():
+            self._path.append(name)
+            columns.append((name, self.of(member, config)))
+            self._path.pop()
         if extra_of(node, config) == "allow":
-            return ("open", columns) if outermost else None
+            if outermost:
+                return "open", columns
+            return MIXED if has_mixed(("struct", columns)) else None
         return ("struct", columns) if columns else None

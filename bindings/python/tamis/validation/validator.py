@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from collections.abc import Callable
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,9 +14,10 @@ from tamis.stages import Row
 from tamis.validation.absences import pruner_of
 from tamis.validation.compiler import Check, compiled
 from tamis.validation.core import CoreSchema
+from tamis.validation.mixed import has_mixed, native, row_with_texts
 from tamis.validation.plain import plain
 from tamis.validation.protocol import Outcome, Records, failure, problems_of
-from tamis.validation.shapes import columns_of
+from tamis.validation.shapes import layout_of
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -42,7 +44,11 @@ class Validator:
         self.name, self._model = model.__name__, model
         schema = CoreSchema(model)
         self._checks, self._members, self._widened, self._notes = compiled(schema)
-        self._columns, self._closed = columns_of(schema)
+        columns, self._closed, self._secrets = layout_of(schema)
+        self._columns = [(name, native(shape)) for name, shape in columns]
+        self._mixed = [(name, shape) for name, shape in columns if has_mixed(shape)]
+        if self._mixed:
+            self._notes.append(f"mixed types, written as text: {', '.join(dict(self._mixed))}")
         self._keys = schema.keys()
         self._without_absences = pruner_of(schema)
         # Called directly where they are Pydantic's own, which saves two calls a row.
@@ -58,6 +64,21 @@ class Validator:
     def __reduce__(self) -> tuple[type[Validator], tuple[type[BaseModel]]]:
         return Validator, (self._model,)
 
+    def warn_of_secrets(self) -> None:
+        """For a constructor that the user calls."""
+        if self._secrets:
+            warnings.warn(
+                f"{self.name} has secrets, which are written as ********** and not as their values:"
+                f" {', '.join(dict.fromkeys(self._secrets))}. To keep one, add a field_serializer"
+                ' (without when_used="json") that returns get_secret_value(); to leave it out,'
+                " use Field(exclude=True)",
+                stacklevel=3,
+            )
+
+    def writable(self, rows: list[Row | None]) -> list[Row | None]:
+        """Dumps as their columns hold them, once no hook is left to see them."""
+        return [row_with_texts(row, self._mixed) for row in rows] if self._mixed else rows
+
     def options(self) -> dict[str, Any]:
         """What the stage needs to know of the model."""
         return {
@@ -70,7 +91,7 @@ class Validator:
     def process(self, records: Records, stop_at_failure: bool) -> Outcome:
         checked, rows, errors = self.judge(records, records.nulls_are_absent, stop_at_failure)
         failures = [failure(records, at, problems_of(error), error) for at, error in errors.items()]
-        return Outcome(checked, rows, None, failures, 0)
+        return Outcome(checked, self.writable(rows), None, failures, 0)
 
     def judge(
         self, rows: Records | list[Row], nulls_are_absent: bool, stop_at_failure: bool = False
