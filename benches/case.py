@@ -27,6 +27,8 @@ class Engine:
     verify: Callable[[Any, Path], None] | None = None
     # The interpreter of another environment, for a library that cannot share this one.
     python: Path | None = None
+    # Otherwise pandas and numpy cannot be imported.
+    uses_pandas: bool = False
 
 
 @dataclass(frozen=True)

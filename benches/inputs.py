@@ -19,7 +19,7 @@ MB = 1_000_000
 # Replaced by the repetition's number, so ids stay unique and do not flatter Parquet's dictionaries.
 SERIAL = "~~~"
 _SAMPLE_BYTES = 8 * MB
-_GENERATORS = ("inputs.py", "shapes.py", "holdout.py", "writers.py")
+_GENERATORS = ("inputs.py", "shapes.py", "holdout.py", "extremes.py", "writers.py")
 
 
 @dataclass(frozen=True)
@@ -30,18 +30,18 @@ class Input:
     # The corpus file that it is made from, if any.
     needs: Path | None = None
 
-    def path(self, size: int) -> Path:
+    def path(self, size: float) -> Path:
         """The file of about `size` MB, written unless this version of it is cached."""
         code = b"".join((HERE / name).read_bytes() for name in _GENERATORS)
-        path = DATA / f"{size}MB-{hashlib.sha256(code).hexdigest()[:8]}-{self.name}"
+        path = DATA / f"{size:g}MB-{hashlib.sha256(code).hexdigest()[:8]}-{self.name}"
         if not path.exists():
             DATA.mkdir(exist_ok=True)
-            for stale in DATA.glob(f"{size}MB-????????-{self.name}"):
+            for stale in DATA.glob(f"{size:g}MB-????????-{self.name}"):
                 stale.unlink()
             partial = path.with_name(f"{path.name}.partial")
             try:
                 with partial.open("wb") as out:
-                    self.write(out, size * MB)
+                    self.write(out, round(size * MB))
                     # Writing back in the background would compete with the timed runs.
                     out.flush()
                     os.fsync(out.fileno())
@@ -95,7 +95,7 @@ def real(file: str, start: bytes = b"", stop: bytes = b"", separator: bytes = b"
 def gzipped(plain: Input) -> Input:
     def write(out: BinaryIO, size: int) -> None:
         with (
-            plain.path(size // MB).open("rb") as source,
+            plain.path(size / MB).open("rb") as source,
             gzip.GzipFile("", "wb", compresslevel=3, fileobj=out, mtime=0) as packed,
         ):
             shutil.copyfileobj(source, packed, MB)
@@ -107,7 +107,7 @@ def with_bad_rows(clean: Input, every: int) -> Input:
     """Adds rows to a CSV of one-line records, so that its good rows are those of `clean`."""
 
     def write(out: BinaryIO, size: int) -> None:
-        with clean.path(size // MB).open("rb") as source:
+        with clean.path(size / MB).open("rb") as source:
             out.write(source.readline())
             for number, line in enumerate(source, 1):
                 out.write(line)
@@ -126,7 +126,7 @@ def as_parquet(text: Input, job: Job) -> Input:
         from pyarrow import csv, parquet
 
         types = csv.ConvertOptions(column_types=arrow_schema(job.columns), strings_can_be_null=True)
-        table = csv.read_csv(text.path(size // MB), convert_options=types)
+        table = csv.read_csv(text.path(size / MB), convert_options=types)
         parquet.write_table(table, out, row_group_size=1 << 17)
 
     return Input(f"{Path(text.name).stem}.parquet", write)

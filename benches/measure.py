@@ -29,7 +29,7 @@ class Result:
 
 
 def measure(
-    case: Case, engines: list[str], size: int, repeat: int, worker: Path = HERE / "worker.py"
+    case: Case, engines: list[str], size: float, repeat: int, worker: Path = HERE / "worker.py"
 ) -> list[Result]:
     """Each engine's best time and highest peak."""
     paths = {
@@ -52,23 +52,23 @@ def measure(
     return results
 
 
-def _uncompressed_size(path: Path, size: int) -> int:
-    return size * MB if path.suffix == ".gz" else path.stat().st_size
+def _uncompressed_size(path: Path, size: float) -> int:
+    return round(size * MB) if path.suffix == ".gz" else path.stat().st_size
 
 
-def _touch_free_memory() -> None:
+def _touch_free_memory(size: int = _TOUCHED) -> None:
     """A virtual machine's host takes back free pages, and whoever touches them first waits."""
-    with mmap.mmap(-1, _TOUCHED, flags=mmap.MAP_PRIVATE) as memory:
+    with mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE) as memory:
         if sys.platform == "linux":
             memory.madvise(mmap.MADV_HUGEPAGE)
-        memory[:: mmap.PAGESIZE] = bytes(_TOUCHED // mmap.PAGESIZE)
+        memory[:: mmap.PAGESIZE] = bytes(size // mmap.PAGESIZE)
 
 
 def _run(case: Case, result: Result, path: Path, check: bool, worker: Path) -> None:
     with path.open("rb") as file:  # into the page cache
         while file.read(MB):
             pass
-    _touch_free_memory()
+    _touch_free_memory(max(256, 5 * result.read // MB) << 20 if not case.size else _TOUCHED)
     python = case.engines[result.engine].python or sys.executable
     command = [python, worker, case.name, result.engine, path]
     with tempfile.TemporaryDirectory(dir=DATA) as scratch:

@@ -62,13 +62,13 @@ class Report:
         self.notes: list[str] = []
         self.run = Run()
 
-    def start(self, size: int, repeat: int) -> None:
+    def start(self, size: float, repeat: int) -> None:
         installed = {package.name: package.version for package in metadata.distributions()}
         versions = ", ".join(
             f"{name} {installed[name]}" for name in _LIBRARIES if name in installed
         )
         cores = f"{os.cpu_count()} {platform.machine()} cores"
-        self.run.setting = f"{size} MB inputs, best of {repeat}, {cores}."
+        self.run.setting = f"{size:g} MB inputs, best of {repeat}, {cores}."
         self.run.versions = f"Python {platform.python_version()}, {versions}."
         print(self.run.setting, self.run.versions, "", sep="\n")
         self._row(*_COLUMNS)
@@ -86,7 +86,7 @@ class Report:
             figures = ("", "", "")
             if result.peak:
                 speed = result.read / MB / result.seconds
-                figures = (f"{result.seconds:.3f}", f"{speed:,.0f}", f"{result.peak / MB:,.0f}")
+                figures = (f"{result.seconds:.4f}", f"{speed:,.0f}", f"{result.peak / MB:,.0f}")
             remarks = "; ".join(filter(None, _remarks(case, result, results)))
             self._row("" if index else case.name, result.engine, *figures, remarks)
 

@@ -15,7 +15,7 @@ def selected(name: str, filters: list[str], everything: bool) -> bool:
     matching = [each for each in filters if fnmatchcase(f"/{name}/", f"*/{each.strip('/')}/*")]
     if filters and not matching:
         return False
-    on_request = {"memory"} if everything else {"memory", "holdout"}
+    on_request = {"memory", "width"} | (set() if everything else {"holdout"})
     named = {part for each in matching for part in each.split("/")}
     return on_request.intersection(name.split("/")) <= named
 
@@ -24,7 +24,7 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("filters", nargs="*", help="parts of case names: csv, crystal/orders, 'xml/*/fused'")
-    add("--size", type=int, default=200, metavar="MB", help="of each input (default 200)")
+    add("--size", type=float, default=200, metavar="MB", help="of each input (default 200)")
     add("--repeat", type=int, default=3, metavar="N", help="processes per engine (default 3)")
     add("--only", type=lambda text: text.split(","), metavar="ENGINE,...", help="engines to run")
     add("--all", action="store_true", help="include the holdout cases")
@@ -43,8 +43,8 @@ def arguments() -> argparse.Namespace:
     for path in filter(None, (args.save, args.chart)):
         if not path.parent.is_dir():
             parser.error(f"no folder {path.parent}")
-    if min(args.size, args.repeat) < 1:
-        parser.error("--size and --repeat must be at least 1")
+    if args.size < 0.001 or args.repeat < 1:
+        parser.error("--size must be at least 0.001, and --repeat at least 1")
     for each in args.filters:
         if not any(selected(name, [each], args.all) for name in CASES):
             parser.error(f"no case matches {each!r}; see --list")

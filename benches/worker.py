@@ -13,7 +13,7 @@ from cases import CASES
 
 
 class WithoutPandas:
-    """Only tpch.py needs pandas and numpy. pyarrow would load them unasked, in the timed call."""
+    """pyarrow would load pandas and numpy unasked, in the timed call."""
 
     def find_spec(self, name: str, *_: object) -> None:
         if name in ("numpy", "pandas"):
@@ -30,7 +30,7 @@ def peak_bytes() -> int:
 
 def main(case: str, name: str, path: str, check: str = "") -> None:
     engine = CASES[case].engines[name]
-    if engine.python is None:
+    if engine.python is None and not engine.uses_pandas:
         sys.meta_path.insert(0, WithoutPandas())
     timed = engine.prepare(Path(path))
     start = time.perf_counter()

@@ -15,6 +15,7 @@ JSON_ARRAY = "read_json({path}, columns={columns}, format='array')"
 # A date format that matches nothing keeps text as text, as the other engines do.
 JSONL_INFERRED = "read_json({path}, format='newline_delimited', sample_size=-1, dateformat='%Y!')"
 _TYPES = {"text": "VARCHAR", "int": "BIGINT", "float": "DOUBLE", "date": "DATE"}
+_TYPES |= {"bool": "BOOLEAN", "datetime": "TIMESTAMP"}
 
 
 def connect() -> Any:

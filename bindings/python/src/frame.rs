@@ -112,13 +112,6 @@ fn wrapped(columns: frame::Columns) -> Columns {
 #[pymethods]
 impl Rows {
     #[staticmethod]
-    fn scan(py: Python, pipeline: &Pipeline, ordered: bool) -> PyResult<(Rows, Columns)> {
-        let (rows, columns, is_complete) = Self::start(py, pipeline, ordered)?;
-        let columns = if is_complete { columns } else { rows.all_columns(py)? };
-        Ok((rows, columns))
-    }
-
-    #[staticmethod]
     fn start(py: Python, pipeline: &Pipeline, ordered: bool) -> PyResult<(Rows, Columns, bool)> {
         let run = Run::new(None, true, None, None, None, None);
         let (rows, columns, is_complete) =

@@ -41,7 +41,7 @@ mod _native {
         pipeline::{Batches, Pipeline, Run},
         process::{Checked, Checks, Records},
         sinks::Sink,
-        sources::{Input, Source},
+        sources::{Input, Source, mysql::MySqlRows},
         stream::Graph,
     };
 }

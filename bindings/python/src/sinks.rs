@@ -30,7 +30,7 @@ impl Sink {
         let (py, given) = (target.py(), Keywords(options));
         let output = match target.hasattr("write")? {
             true => Output(Arc::new(FileObject(Arc::new(target.unbind())))),
-            false => match url_of(&target, &given.or_default("storage_options")?) {
+            false => match url_of(&target, &given.or_default("storage_options")?)? {
                 Some(url) => url.into_output(),
                 None => target.extract::<PathBuf>()?.into(),
             },

@@ -103,8 +103,8 @@ def from_values(name: str, values: list[Any]) -> pa.RecordBatch:
 
 def map_batch(function: Callable[[pa.RecordBatch], Any], data: Any) -> Any:
     result = function(batch(data))
-    if result is None or isinstance(result, Mapping):
-        return pa.table(result or {})
+    if isinstance(result, Mapping):
+        return pa.table(result)
     if not hasattr(result, "__arrow_c_stream__"):
         raise TypeError(f"expected an Arrow batch or table, not {type(result).__name__}")
     return result

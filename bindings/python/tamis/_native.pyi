@@ -60,7 +60,21 @@ class Source:
         `one_shot`: `read()` is called once ever, and later runs get what it gave.
         `one_pass`: `read()` is called once in each run. Whenever the first `n` records (bad ones
         too) are durable in a sink, its result's `commit(n)` is called, and its `close()` when the
-        run is over. With `endless` too, that is also tried after each batch that is written."""
+        run is over. With `endless` too, that is also tried after each batch that is written.
+
+        Each run sets the adapter's `threads` before it calls `columns()`."""
+
+@final
+class MySQLRows:
+    """Rows from the packets of a result. Its length is their size in bytes."""
+
+    def __new__(cls, columns: int, sequence: int) -> MySQLRows: ...
+    def __len__(self) -> int: ...
+    def add(self, data: bytes) -> bool:
+        """False once there is a packet that is not a plain row."""
+    def take(self) -> Table: ...
+    def rest(self) -> tuple[bytes, int]:
+        """The bytes after the last row, and the number that their packet should have."""
 
 @final
 class Sink:
@@ -216,9 +230,6 @@ class Rows:
     Every method first `adopt`s the values that it is given.
     """
 
-    @staticmethod
-    def scan(pipeline: Pipeline, ordered: bool) -> tuple[Rows, list[tuple[str, Value]]]:
-        """A pipeline's rows and columns. Only the names are found now."""
     @staticmethod
     def start(pipeline: Pipeline, ordered: bool) -> tuple[Rows, list[tuple[str, Value]], bool]:
         """A pipeline's rows, the columns at its start, and whether those are all."""

@@ -11,7 +11,7 @@ from tamis import _native
 from tamis._progress import ProgressBar
 from tamis._types import check_count, check_keywords
 from tamis.errors import PlanError
-from tamis.sinks import CSVSink, JSONSink, ParquetSink, Sink, Target
+from tamis.sinks import CSVSink, JSONSink, ParquetSink, Sink, StorageOptions, Target
 from tamis.stages import Row, Stage
 
 if TYPE_CHECKING:
@@ -220,26 +220,38 @@ class Pipeline:
             return Report(**run.counts())
 
     def to_parquet(
-        self, path: Target, compression: str | None = "zstd", **options: Unpack[RunOptions]
+        self,
+        path: Target,
+        compression: str | None = "zstd",
+        *,
+        storage_options: StorageOptions = None,
+        **options: Unpack[RunOptions],
     ) -> Report:
         """Writes to a `ParquetSink`."""
-        return self.write(ParquetSink(path, compression), **options)
+        sink = ParquetSink(path, compression, storage_options=storage_options)
+        return self.write(sink, **options)
 
     def to_csv(
         self,
         path: Target,
         delimiter: str | None = None,
         header: bool = True,
+        *,
+        storage_options: StorageOptions = None,
         **options: Unpack[RunOptions],
     ) -> Report:
         """Writes to a `CSVSink`."""
-        return self.write(CSVSink(path, delimiter, header), **options)
+        sink = CSVSink(path, delimiter, header, storage_options=storage_options)
+        return self.write(sink, **options)
 
     def to_json(
         self,
         path: Target,
         format: Literal["lines", "array"] | None = None,
+        *,
+        storage_options: StorageOptions = None,
         **options: Unpack[RunOptions],
     ) -> Report:
         """Writes to a `JSONSink`."""
-        return self.write(JSONSink(path, format), **options)
+        sink = JSONSink(path, format, storage_options=storage_options)
+        return self.write(sink, **options)

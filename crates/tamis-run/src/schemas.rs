@@ -58,7 +58,8 @@ fn widened_columns(
     columns.collect()
 }
 
-fn widened(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+/// `array` in a type that [`merge_types`] has given, unless a value would change.
+pub fn widened(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     let wide = conform(array, to)?;
     let from = array.data_type();
     if from.is_integer()

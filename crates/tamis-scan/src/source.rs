@@ -76,11 +76,15 @@ impl TextOptions {
 /// What the last whole survey found, for as long as the files stay the same.
 type Surveyed = Arc<Mutex<Option<(Vec<Version>, Arc<Shape>)>>>;
 
+/// The first file's dialect, which may have taken a pass to find, for as long as it stays the same.
+type Examined = Arc<Mutex<Option<(Version, Arc<dyn Dialect>)>>>;
+
 pub struct TextSource<F> {
     input: Input,
     format: Arc<F>,
     options: TextOptions,
     surveyed: Surveyed,
+    examined: Examined,
 }
 
 impl<F: TextFormat + Default> TextSource<F> {
@@ -92,7 +96,8 @@ impl<F: TextFormat + Default> TextSource<F> {
 
 impl<F: TextFormat> TextSource<F> {
     pub fn with(input: impl Into<Input>, format: F, options: TextOptions) -> Self {
-        Self { input: input.into(), format: Arc::new(format), options, surveyed: Arc::default() }
+        let (surveyed, examined) = Default::default();
+        Self { input: input.into(), format: Arc::new(format), options, surveyed, examined }
     }
 }
 
@@ -125,6 +130,7 @@ impl<F: TextFormat> Source for TextSource<F> {
             stored,
             format,
             encoding: self.options.encoding,
+            examined: Arc::clone(&self.examined),
             run: run.clone(),
         };
         let part = run.options().shard.as_ref().map(|shard| Part::of(shard, &files.stored));
@@ -157,6 +163,7 @@ struct Documents {
     prepared: Vec<OnceLock<Prepared>>,
     format: Arc<dyn TextFormat>,
     encoding: Option<&'static Encoding>,
+    examined: Examined,
     run: Run,
 }
 
@@ -175,7 +182,19 @@ impl Files for Documents {
             self.run.check()?;
             let text = self.format.unpack(stored, &self.run)?;
             let document = Document::new(text, self.encoding, &*self.format)?;
-            self.format.prepare(&document, &self.run).map(|dialect| (document, dialect))
+            let Some(version) = (index == 0).then(|| stored.version()).flatten() else {
+                return self
+                    .format
+                    .prepare(&document, &self.run)
+                    .map(|dialect| (document, dialect));
+            };
+            let known = lock(&self.examined).clone().filter(|(then, _)| *then == version);
+            let dialect = match known {
+                Some((_, dialect)) => dialect,
+                None => self.format.prepare(&document, &self.run)?,
+            };
+            *lock(&self.examined) = Some((version, Arc::clone(&dialect)));
+            Ok((document, dialect))
         };
         self.prepared[index]
             .get_or_init(|| prepare().map_err(|error| error.in_file(stored.name())))

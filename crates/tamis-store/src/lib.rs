@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use object_store::ObjectStoreExt;
 use tamis_formats::output::Output;
-use tamis_run::Result;
+use tamis_run::{Error, Result};
 use tamis_scan::input::Input;
 
 pub use runtime::interrupt_with;
@@ -26,15 +26,21 @@ pub struct Url {
     options: StorageOptions,
 }
 
-fn scheme_of(text: &str) -> Option<String> {
-    let scheme = text.split_once("://")?.0.to_ascii_lowercase();
-    ["s3", "s3a", "http", "https"].contains(&scheme.as_str()).then_some(scheme)
-}
-
 impl Url {
-    /// None if `text` is a local path.
-    pub fn parse(text: &str, options: &StorageOptions) -> Option<Self> {
-        scheme_of(text).map(|_| Self { text: text.to_owned(), options: options.clone() })
+    /// None if `text` is a local path. The error for another scheme does not repeat its password.
+    pub fn parse(text: &str, options: &StorageOptions) -> Option<Result<Self>> {
+        let scheme = text.split_once("://")?.0.to_ascii_lowercase();
+        let is_scheme =
+            scheme.len() > 1 && scheme.chars().all(|c| c.is_alphanumeric() || "+.-".contains(c));
+        is_scheme.then(|| match scheme.as_str() {
+            "s3" | "s3a" | "http" | "https" => {
+                Ok(Self { text: text.to_owned(), options: options.clone() })
+            }
+            _ => Err(Error::plan(format!("cannot read or write {scheme}:// addresses as files"))
+                .hint(
+                    "files may be local, s3:// or https://; databases have SQLSource and SQLSink",
+                )),
+        })
     }
 
     /// Without a password, or a query, which may be a signature.

@@ -38,6 +38,10 @@ impl FanIn {
         }
     }
 
+    pub(crate) fn ends_with_any_inlet(self) -> bool {
+        matches!(self, FanIn::Zip | FanIn::Interleave { eager_close: true, .. })
+    }
+
     pub(crate) fn output(self, inputs: &[Option<SchemaRef>]) -> Result<Option<SchemaRef>> {
         let known: Vec<_> = inputs.iter().flatten().cloned().map(RecordBatch::new_empty).collect();
         let other = known

@@ -26,7 +26,7 @@ enum Rule {
 impl FanOut {
     /// Every row goes to every outlet.
     pub const BROADCAST: Self = Self(Rule::Broadcast);
-    /// The open outlets get a row each in turn.
+    /// The outlets get a row each in turn or, while one may end early, when they ask for it.
     pub const BALANCE: Self = Self(Rule::Balance);
 
     /// Each row goes to the outlet that `by` numbers; false is 0 and true is 1.
@@ -63,14 +63,33 @@ pub(crate) struct Dealer {
     pub outlets: Vec<Option<Queue>>,
     /// The outlet that is next for `Balance`.
     turn: usize,
+    /// For each outlet, whether it may end while others go on.
+    may_end: Vec<bool>,
+    pub undealt: Queue,
 }
 
 impl Dealer {
-    pub(crate) fn new(kind: FanOut, outlets: usize) -> Self {
-        Self { kind, outlets: (0..outlets).map(|_| Some(Queue::default())).collect(), turn: 0 }
+    pub(crate) fn new(kind: FanOut, may_end: Vec<bool>) -> Self {
+        let outlets = may_end.iter().map(|_| Some(Queue::default())).collect();
+        Self { kind, outlets, turn: 0, may_end, undealt: Queue::default() }
     }
 
-    pub(crate) fn deal(&mut self, batch: &RecordBatch) -> Result<()> {
+    /// Rows for an outlet, if there are any.
+    pub(crate) fn give(&mut self, outlet: usize) -> Result<Option<RecordBatch>> {
+        // What an outlet holds when it ends would be lost to the others.
+        let is_at_risk = |(queue, may_end): (&Option<Queue>, &bool)| queue.is_some() && *may_end;
+        if matches!(self.kind.0, Rule::Balance)
+            && self.outlets.iter().zip(&self.may_end).any(is_at_risk)
+        {
+            return self.undealt.pop(1);
+        }
+        while let Some(batch) = self.undealt.pop(usize::MAX)? {
+            self.deal(&batch)?;
+        }
+        self.outlets[outlet].as_mut().map_or(Ok(None), |queue| queue.pop(usize::MAX))
+    }
+
+    fn deal(&mut self, batch: &RecordBatch) -> Result<()> {
         let mut shares = vec![Vec::new(); self.outlets.len()];
         match &self.kind.0 {
             Rule::Broadcast => {

@@ -1,5 +1,7 @@
 //! A blueprint, checked when it is made.
 
+use std::collections::BTreeSet;
+
 use arrow::datatypes::SchemaRef;
 use tamis_run::{Error, Result, Run};
 
@@ -114,6 +116,27 @@ impl Graph {
             };
         }
         Ok(schemas)
+    }
+
+    /// For each of a node's outlets, whether something that only some of them feed can end early.
+    pub(crate) fn may_end_alone(&self, node: usize, outlets: usize) -> Vec<bool> {
+        let (mut fed_by, mut may_end) =
+            (vec![BTreeSet::new(); self.nodes.len()], vec![false; outlets]);
+        for &at in &self.order {
+            for &(from, outlet) in &self.feeds[at] {
+                let further = if from == node { [outlet].into() } else { fed_by[from].clone() };
+                fed_by[at].extend(further);
+            }
+            let ends_early = match &self.nodes[at] {
+                Node::Flow(flow) => matches!(flow, Flow::Take(_)),
+                Node::FanIn(kind, _) => kind.ends_with_any_inlet(),
+                _ => false,
+            };
+            if ends_early && fed_by[at].len() < outlets {
+                fed_by[at].iter().for_each(|outlet| may_end[*outlet] = true);
+            }
+        }
+        may_end
     }
 
     /// What each node has come to; None but for sinks, which are committed once all have ended.

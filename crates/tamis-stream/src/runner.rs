@@ -85,7 +85,9 @@ impl<'a> Runner<'a> {
             states[at] = match graph.nodes[at].clone() {
                 Node::Source(_) => continue,
                 Node::Flow(flow) => State::Flow(flow, None),
-                Node::FanOut(kind, outlets) => State::FanOut(Dealer::new(kind, outlets), false),
+                Node::FanOut(kind, outlets) => {
+                    State::FanOut(Dealer::new(kind, graph.may_end_alone(at, outlets)), false)
+                }
                 Node::FanIn(kind, inlets) => State::FanIn(Joiner::new(kind, inlets), 0),
                 Node::Sink(terminal) => {
                     State::Sink(Consumer::open(terminal, schemas[at].clone(), run)?)
@@ -234,18 +236,21 @@ impl<'a> Runner<'a> {
         dealer: &mut Dealer,
         has_ended: &mut bool,
     ) -> Result<Pulled> {
-        if !*has_ended && dealer.outlets[outlet].as_ref().is_some_and(|queue| queue.rows() == 0) {
+        if dealer.outlets[outlet].is_none() {
+            return Ok(Pulled::End);
+        }
+        let mut given = dealer.give(outlet)?;
+        if given.is_none() && !*has_ended {
             match self.input(node, 0)? {
-                Pulled::Rows(batch) => dealer.deal(&batch)?,
+                Pulled::Rows(batch) => dealer.undealt.push(batch)?,
                 Pulled::Later => {}
                 Pulled::End => *has_ended = true,
             }
-            self.note_depth(node, dealer.outlets.iter().flatten().map(|queue| queue.batches()));
+            given = dealer.give(outlet)?;
+            let waiting = dealer.outlets.iter().flatten().map(|queue| queue.batches());
+            self.note_depth(node, waiting.chain([usize::from(given.is_some())]));
         }
-        let Some(queue) = &mut dealer.outlets[outlet] else { return Ok(Pulled::End) };
-        Ok(queue
-            .pop(usize::MAX)?
-            .map_or(if *has_ended { Pulled::End } else { Pulled::Later }, Pulled::Rows))
+        Ok(given.map_or(if *has_ended { Pulled::End } else { Pulled::Later }, Pulled::Rows))
     }
 
     fn fan_in(

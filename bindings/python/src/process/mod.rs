@@ -14,11 +14,11 @@ use arrow::compute::{concat, filter_record_batch, interleave_record_batch};
 use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
-use tamis::expr::convert::{Conversion, conform};
+use tamis::expr::convert::Conversion;
 use tamis::expr::{Failure, type_name};
 use tamis::plan::{BatchFunction, Mapped, Refusal, UserError, Verdicts};
 use tamis::run::lock;
-use tamis::run::schemas::{merge, merge_types, widen};
+use tamis::run::schemas::{merge, merge_types, widen, widened};
 
 use crate::arrow_ffi::invalid;
 use crate::errors::to_python;
@@ -213,14 +213,17 @@ fn one_by_one<'py>(
     shape: &Shape,
     refuse: &mut dyn FnMut(Failure),
 ) -> PyResult<ArrayRef> {
-    let (mut common, mut arrays) = (shape.given(&DataType::Null), Vec::new());
-    for (row, value) in values.iter().enumerate() {
-        let fitted = column.array(std::slice::from_ref(value)).ok().and_then(|array| {
-            let wider = merge_types(&common, &shape.given(array.data_type())).ok()?;
-            let is_kin = shape::is_kin(array.data_type(), &wider);
-            conform(&array, &wider).ok().filter(|_| is_kin).inspect(|_| common = wider)
-        });
-        if let (None, Some(value)) = (&fitted, value) {
+    let mut common = shape.given(&DataType::Null);
+    let mut fit = |value: &Value<'py>| {
+        let array = column.array(std::slice::from_ref(value)).ok()?;
+        let wider = merge_types(&common, &shape.given(array.data_type())).ok()?;
+        let is_kin = shape::is_kin(array.data_type(), &wider);
+        widened(&array, &wider).ok().filter(|_| is_kin).inspect(|_| common = wider)
+    };
+    let (fitted, mut arrays) = (values.iter().map(&mut fit).collect::<Vec<_>>(), Vec::new());
+    for (row, (array, value)) in fitted.into_iter().zip(values).enumerate() {
+        let array = array.and_then(|array| widened(&array, &common).ok());
+        if let (None, Some(value)) = (&array, value) {
             let text = tamis::expr::excerpt(&format!("{value:?}")).into_owned();
             let message = format!("a column of {} cannot hold {text}", type_name(&common));
             refuse(Failure {
@@ -228,12 +231,8 @@ fn one_by_one<'py>(
                 ..Failure::new(row, text, message)
             });
         }
-        arrays.push(fitted.unwrap_or_else(|| new_null_array(&DataType::Null, 1)));
+        arrays.push(array.unwrap_or_else(|| new_null_array(&common, 1)));
     }
-    let arrays = arrays
-        .iter()
-        .map(|array| conform(array, &common).map_err(|failure| invalid(failure.message)));
-    let arrays = arrays.collect::<PyResult<Vec<_>>>()?;
     concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>()).map_err(invalid)
 }
 

@@ -1,5 +1,6 @@
 //! Sources, from a format's name and its options.
 
+pub(crate) mod mysql;
 mod python;
 
 use std::path::PathBuf;
@@ -17,12 +18,14 @@ use tamis::store::{StorageOptions, Url};
 use tamis::{Crystal, Csv, Excel, Json, Sheet, TableSource, TextOptions, TextSource, Xml};
 
 use crate::arrow_ffi::import_table;
-use crate::errors::{detached, plan_error};
+use crate::errors::{detached, plan_error, to_python};
 use crate::options::{Keywords, targets};
 use crate::python_io::FileObject;
 
-pub(crate) fn url_of(path: &Bound<PyAny>, options: &StorageOptions) -> Option<Url> {
-    Url::parse(&path.extract::<String>().ok()?, options)
+/// None for anything but the text of a URL.
+pub(crate) fn url_of(path: &Bound<PyAny>, options: &StorageOptions) -> PyResult<Option<Url>> {
+    let url = path.extract::<String>().ok().and_then(|text| Url::parse(&text, options));
+    url.transpose().map_err(|error| to_python(path.py(), &error))
 }
 
 /// Paths, bytes and file objects. It holds on to what a pipe has given.
@@ -40,7 +43,7 @@ impl Input {
             if item.is_instance_of::<PyBytes>() {
                 return Ok(bytes::Bytes::from_owner(item.extract::<PyBackedBytes>()?).into());
             }
-            if let Some(url) = url_of(&item, &storage_options) {
+            if let Some(url) = url_of(&item, &storage_options)? {
                 return Ok(url.into_input());
             }
             if !item.hasattr("read")? {
@@ -58,14 +61,14 @@ impl Input {
     /// A path as messages show it.
     #[staticmethod]
     fn shown(path: Bound<PyAny>) -> PyResult<Py<PyAny>> {
-        let url = url_of(&path, &StorageOptions::new());
+        let url = url_of(&path, &StorageOptions::new())?;
         url.map_or(Ok(path.clone().unbind()), |url| (*url.name()).into_py_any(path.py()))
     }
 
     #[staticmethod]
-    fn remove(py: Python, url: &str, storage_options: StorageOptions) -> PyResult<()> {
+    fn remove(py: Python, url: Bound<PyAny>, storage_options: StorageOptions) -> PyResult<()> {
         let url =
-            Url::parse(url, &storage_options).ok_or_else(|| plan_error(py, "expected a URL"))?;
+            url_of(&url, &storage_options)?.ok_or_else(|| plan_error(py, "expected a URL"))?;
         detached(py, || url.remove())
     }
 

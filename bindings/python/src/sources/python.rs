@@ -157,6 +157,7 @@ impl tamis::Source for PythonSource {
             return Ok(spool);
         }
         let schema = self.call(|adapter| {
+            adapter.setattr("threads", run.threads())?;
             let schema = adapter.call_method0("columns")?;
             (!schema.is_none()).then(|| import_schema(&schema)).transpose()
         })?;

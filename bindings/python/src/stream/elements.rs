@@ -134,6 +134,13 @@ fn plain<'py>(element: Bound<'py, PyAny>, depth: usize) -> PyResult<(Bound<'py, 
                 DataType::Int64,
             )
         }
+        // numpy's bool and float32.
+        () if depth < MAX_DEPTH
+            && element.hasattr("dtype")?
+            && element.getattr("shape")?.is_empty()? =>
+        {
+            plain(element.call_method0("item")?, depth + 1)?
+        }
         () => {
             let class = element.get_type().name()?;
             let message = format!(

@@ -82,8 +82,9 @@ class QuerySource(Source):
         def table(name: str) -> _native.Frame:
             if name in registered:
                 return registered[name]._native_frame()
-            rows, columns = _native.Rows.scan(file_table(name, registered)._to_native(), True)
-            return _native.Frame(rows, columns, settings)
+            pipeline = file_table(name, registered)._to_native()
+            rows, columns, has_all = _native.Rows.start(pipeline, True)
+            return _native.Frame(rows, columns if has_all else rows.all_columns(), settings)
 
         self._query, names = _without_secret_names(query)
         tables = [(alias, table(name)) for alias, name in names.items()]

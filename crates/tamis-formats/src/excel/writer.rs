@@ -134,7 +134,9 @@ impl Cells {
             Self::Exact => {
                 let text = text();
                 let digits = text.trim_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit);
-                match text.parse().ok().filter(|_| digits.count() <= MOST_DIGITS) {
+                let is_kept =
+                    |value: &f64| value.abs() < 1e15 || text.starts_with(&format!("{value:.0}"));
+                match text.parse().ok().filter(is_kept).filter(|_| digits.count() <= MOST_DIGITS) {
                     Some(value) => Cell::Number(value),
                     None => Cell::Refused("a sheet would round it to 15 digits; cast it to str"),
                 }

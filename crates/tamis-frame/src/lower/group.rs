@@ -209,8 +209,8 @@ fn aggregate(
     };
     let is_number = data_type.is_numeric() || data_type == &T::Boolean;
     let is_time = matches!(data_type, T::Timestamp(..) | T::Duration(_));
-    let as_float =
-        || cast(if is_time { cast(input.clone(), T::Int64) } else { input.clone() }, T::Float64);
+    let as_number = || if is_time { cast(input.clone(), T::Int64) } else { input.clone() };
+    let as_float = || cast(as_number(), T::Float64);
     let from_float =
         |result| if is_time { cast(cast(result, T::Int64), data_type.clone()) } else { result };
     let as_truth = || {
@@ -242,20 +242,20 @@ fn aggregate(
             let (wide, narrow) = match data_type {
                 T::Decimal128(_, scale) => (data_type.clone(), T::Decimal128(38, *scale)),
                 T::UInt64 => (T::Decimal128(20, 0), T::UInt64),
-                T::Int64 => (T::Decimal128(20, 0), T::Int64),
-                T::Duration(_) => (data_type.clone(), data_type.clone()),
+                T::Int64 | T::Duration(_) => (T::Decimal128(20, 0), T::Int64),
                 other if other.is_floating() => (T::Float64, other.clone()),
                 _ => (T::Int64, T::Int64),
             };
             let sum = match wide {
                 T::Float64 => asked.float_sum(cast(input, wide), value),
-                _ => asked.ask(aggregates::sum(cast(input, wide))),
+                _ => asked.ask(aggregates::sum(cast(as_number(), wide))),
             };
             let sum = cast(sum, narrow.clone());
-            match min_count {
+            let sum = match min_count {
                 0 => coalesce(vec![sum, lit(ScalarValue::new_zero(&narrow)?)]),
                 _ => when(count(asked).gt_eq(lit(min_count as i64)), sum).end()?,
-            }
+            };
+            if is_time { cast(sum, data_type.clone()) } else { sum }
         }
         Aggregate::Mean if is_number || is_time => {
             let (count, sum) = (cast(count(asked), T::Float64), asked.float_sum(as_float(), value));

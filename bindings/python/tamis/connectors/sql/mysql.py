@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from tamis.connectors import import_client
-from tamis.connectors.sql import values
+from tamis.connectors.sql import mysql_rows, values
 from tamis.connectors.sql.address import Address
 from tamis.connectors.sql.database import Column, Database, Selection, Table, Target, beside
 from tamis.errors import PlanError, SinkError
@@ -48,7 +48,7 @@ _CREATED = {
 }
 #: The comment on a DATETIME column that holds instants, since TIMESTAMP ends in 2038.
 _IN_UTC = "UTC"
-_FETCH_ROWS, _FETCH_BYTES = 8192, 4 << 20
+_INSERT_ROWS = 8192
 
 
 def _connection_options(address: Address) -> dict[str, Any]:
@@ -193,12 +193,7 @@ class MySQL(Database):
     def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         self._streaming = cursor = self._connection.cursor(self.client().cursors.SSCursor)
         cursor.execute(query)
-        size = 64
-        while rows := cursor.fetchmany(size):
-            arrays = [pa.array(column, values.BYTES) for column in zip(*rows, strict=True)]
-            batch = pa.record_batch(arrays, names=list(map(str, range(len(arrays)))))
-            size = max(1, min(_FETCH_ROWS, _FETCH_BYTES * len(rows) // batch.nbytes))
-            yield batch
+        yield from filter(len, mysql_rows.batches(cursor))
 
     def _about(self, table: Table, schema_column: str, name_column: str) -> str:
         schema = self.bind(table[0]) if len(table) > 1 else "DATABASE()"
@@ -253,7 +248,7 @@ class MySQL(Database):
         start = f"INSERT INTO {self.quote(*table)} ({names})".replace("%", "%%")
         statement = f"{start} VALUES ({', '.join(['%s'] * len(targets))})"
         with self._connection.cursor() as cursor:
-            for batch in rows.to_batches(_FETCH_ROWS):
+            for batch in rows.to_batches(_INSERT_ROWS):
                 columns = (column.to_pylist() for column in batch.columns)
                 cursor.executemany(statement, list(zip(*columns, strict=True)))
 
