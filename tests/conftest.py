@@ -5,6 +5,13 @@ from pathlib import Path
 import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+TUNINGS = {
+    "default": {},
+    "bytewise": {"block_size": 1, "run_size": 1},
+    "small": {"block_size": 23, "run_size": 61},
+    "medium": {"block_size": 301, "run_size": 997},
+    "plain": {"block_size": 64, "run_size": 150, "plain": True},
+}
 
 
 def _shared_folder(name):
@@ -56,3 +63,9 @@ def tuning(monkeypatch):
                 monkeypatch.setenv(name, str(value))
 
     return tuning
+
+
+@pytest.fixture(params=TUNINGS)
+def every_tuning(request, tuning):
+    """Repeats a test with blocks of several sizes, and with the plain parser."""
+    tuning(**TUNINGS[request.param])

@@ -5,17 +5,7 @@ import xml.etree.ElementTree as ET
 import pytest
 from tamis import CastTypes, CrystalXMLSource, FilterRows, ParseError, PlanError, SelectFields, col
 
-TUNINGS = {
-    "default": {},
-    "bytewise": {"block_size": 1, "run_size": 1},
-    "small": {"block_size": 301, "run_size": 997},
-    "plain": {"block_size": 64, "run_size": 500, "plain": True},
-}
-
-
-@pytest.fixture(autouse=True, params=TUNINGS)
-def tuned(request, tuning):
-    tuning(**TUNINGS[request.param])
+pytestmark = pytest.mark.usefixtures("every_tuning")
 
 
 class Current:

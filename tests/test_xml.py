@@ -5,17 +5,7 @@ import xml.etree.ElementTree as ET
 import pytest
 from tamis import ParseError, PlanError, SelectFields, XMLSource
 
-TUNINGS = {
-    "default": {},
-    "bytewise": {"block_size": 1, "run_size": 1},
-    "small": {"block_size": 23, "run_size": 61},
-    "plain": {"block_size": 64, "run_size": 150, "plain": True},
-}
-
-
-@pytest.fixture(autouse=True, params=TUNINGS)
-def tuned(request, tuning):
-    tuning(**TUNINGS[request.param])
+pytestmark = pytest.mark.usefixtures("every_tuning")
 
 
 def read(document, row_tag=None, **options):
