@@ -184,7 +184,13 @@ def test_a_branch_that_ends_leaves_the_others_running():
     assert run(Source.range(10**6), fan_out(Broadcast(2), *sinks)) == ([0], 10**6)
     first, rest = run(Source.range(10**7), fan_out(Balance(2), *sinks))
     assert first == [0]
-    assert 10**7 // 2 < rest < 10**7
+    assert rest == 10**7 - 1
+
+
+@pytest.mark.parametrize("source", [Source.range(50), Source.from_iter(iter(range(50)))])
+def test_balance_loses_nothing_to_a_branch_that_ends(source):
+    shape = diamond(Balance(3), Merge(3), Flow.take(1), Flow.map_add(0), Flow.take(5))
+    assert run(source.via_graph(shape)) == list(range(50))
 
 
 @pytest.mark.parametrize("by", [col("value"), col("value") - 1, col("value") / 2])

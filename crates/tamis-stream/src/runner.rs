@@ -104,9 +104,10 @@ impl<'a> Runner<'a> {
         while !open.is_empty() {
             self.run.check()?;
             self.may_read = !std::mem::take(&mut self.has_moved);
+            let in_order = open.clone();
             // The first to ask gets the one read, so they take turns.
             open.rotate_left(usize::from(self.may_read));
-            for sink in open.clone() {
+            for sink in in_order {
                 match (self.input(sink, 0)?, &mut self.states[sink]) {
                     (Pulled::Rows(batch), State::Sink(consumer)) => consumer.take(batch)?,
                     (Pulled::End, _) => open.retain(|other| *other != sink),

@@ -61,7 +61,7 @@ impl Input {
     /// A path as messages show it.
     #[staticmethod]
     fn shown(path: Bound<PyAny>) -> PyResult<Py<PyAny>> {
-        let url = url_of(&path, &StorageOptions::new())?;
+        let url = url_of(&path, &StorageOptions::new()).unwrap_or(None);
         url.map_or(Ok(path.clone().unbind()), |url| (*url.name()).into_py_any(path.py()))
     }
 
