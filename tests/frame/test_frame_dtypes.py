@@ -1,5 +1,6 @@
 """Narrow, nullable and categorical dtypes give pandas' answers, in pandas' dtypes."""
 
+import numpy as np
 import pandas
 from parity import MIXED, both, check, each, put_where
 
@@ -7,6 +8,10 @@ SIZES = pandas.CategoricalDtype(["c", "a", "unused", "b"], ordered=True)
 TYPED = MIXED[["id", "g", "i", "f", "b", "k", "s", "t"]].assign(
     small=MIXED.i.astype("int8"),
     half=MIXED.id.astype("int32"),
+    byte=(MIXED.id * 20).astype("uint8"),
+    huge=MIXED.id.astype("uint64"),
+    day=MIXED.t.dropna().dt.date.reindex(MIXED.index).ffill(),
+    fine=MIXED.t.dt.as_unit("ns") + pandas.to_timedelta(MIXED.id, unit="ns"),
     single=(MIXED.f / 10).astype("float32"),
     whole=MIXED.f.round().astype("Int64"),
     real=MIXED.f.astype("Float64"),
@@ -107,4 +112,54 @@ def test_categories(body):
     ]
 )
 def test_text_beside_other_types(body):
+    check(body, *both(TYPED))
+
+
+@each(
+    [
+        lambda d: (d.byte.sum(), d.byte.cumsum(), d.byte.astype("UInt8").cumsum()),
+        lambda d: d.groupby("g").byte.agg(["sum", "max"]),
+        lambda d: d.groupby("id").byte.sum(),
+        lambda d: d.groupby("g").byte.cumsum(),
+        lambda d: d.assign(a=d.huge + 1, m=d.huge * d.huge, p=d.huge + d.i, q=d.huge.abs()),
+        lambda d: d.assign(a=d.huge.where(d.b, 0), m=d.huge.clip(1, 3), p=d.huge.round()),
+        lambda d: d.huge.sort_values().diff(),
+    ]
+)
+def test_unsigned_integers(body):
+    check(body, *both(TYPED))
+
+
+@each(
+    [
+        lambda d: (d.day.max(), d.day.sort_values(), d.groupby("day").i.sum()),
+        lambda d: (d.fine == d.fine.max(), d.fine - d.fine.min()),
+        lambda d: (d.fine + pandas.Timedelta(5, "ns")).dropna().astype("int64") % 1000,
+        lambda d: d.fine < np.datetime64("2023-01-01T00:00:00.000000001"),
+        lambda d: d.t.dt.to_period("M") == "2024-2",
+        lambda d: d.t.dt.to_period("M") >= "2024-02-15",
+        lambda d: d.t.dt.to_period("Q") < "2024-04",
+        lambda pd, d: pd.to_datetime(d.f, unit="s", errors="coerce").astype("datetime64[ms]"),
+        lambda pd, d: pd.to_datetime(1 / d.f, unit="s", errors="coerce").isna(),
+        lambda pd, d: pd.to_datetime(d.id + 2**60, unit="ns").astype("int64") % 1000,
+    ]
+)
+def test_times(body):
+    check(body, *both(TYPED))
+
+
+@each(
+    [
+        lambda pd: pd.DataFrame({"a": pandas.Categorical(["a", "c"], dtype=SIZES)}).sort_values(
+            "a"
+        ),
+        lambda pd: pd.DataFrame({"a": pandas.array([1, None], dtype="Int64"), "b": [np.nan] * 2}),
+        lambda pd: pd.DataFrame({"a": [1]}, columns=["a", "z"]).isna(),
+        lambda pd: (pd.Series("abc"), pd.Series(5, index=["a", "b"]), len(pd.Series())),
+        lambda d: d.assign(a=pandas.Categorical(["a", "c"] * 6, dtype=SIZES)).sort_values(
+            ["a", "id"]
+        ),
+    ]
+)
+def test_given_values_keep_their_dtype(body):
     check(body, *both(TYPED))

@@ -1,5 +1,6 @@
 """The manual's table of what is supported is complete, and each difference is as it says."""
 
+import datetime
 import re
 from pathlib import Path
 
@@ -81,6 +82,43 @@ def test_overflow_raises(compute):
         compute(pd.Series([2**62, 2**62], name="n"))
 
 
+@each(
+    [
+        lambda d: d.sum(),
+        lambda d: (-d).sum(),
+        lambda d: d.to_frame().sum(),
+        lambda d: d.groupby(d).sum().collect(),
+    ]
+)
+def test_a_sum_of_durations_that_overflows_raises(body):
+    spans = pd.Series([2**62] * 4).astype("timedelta64[ns]")
+    assert spans.limit(1).sum() == spans.mean() == pandas.Timedelta(2**62)
+    with pytest.raises(CastError, match="overflow"):
+        body(spans)
+
+
+def test_dates_of_arrow_are_datetimes():
+    day = datetime.date(2024, 2, 29)
+    days = pd.from_arrow(pa.table({"day": [day]})).day
+    assert (days.dtype, days.dt.date.tolist()) == ("datetime64[ms]", [day])
+
+
+@pytest.mark.parametrize("convert", [pd.to_datetime, pd.to_timedelta])
+def test_a_fraction_of_a_unit_is_kept_to_the_microsecond(convert):
+    assert convert(pd.Series([1 / 3]), unit="s").astype(int).tolist() == [333_333]
+
+
+def test_json_is_read_as_records_of_what_was_written():
+    assert len(pd.read_json(SMALL.to_json().encode())) == 1
+    assert pd.read_json(b'{"date": "2024-01-01"}\n').date.tolist() == ["2024-01-01"]
+
+
+def test_unstack_sorts_its_labels():
+    sizes = pd.from_pandas(MIXED).groupby(["g", "k"], sort=False, dropna=False).size().unstack()
+    assert sizes.index.tolist() == [1, 2, 3]
+    assert sizes.columns.fillna("null").tolist() == ["Z", "a", "b", "c", "null"]
+
+
 def test_integer_division_by_zero_raises():
     frame = pd.from_pandas(MIXED)
     with pytest.raises(CastError, match="zero"):
@@ -111,6 +149,9 @@ SMALL = pandas.DataFrame(
         lambda d: ((d.s.str[:0] + "ﬁ").str.upper(), ["FI"] * 3, "str"),
         lambda d: (d.nlargest(3, ["i", "b"], keep="last").s, ["7", "1,000", "7"], "str"),
         lambda pd, d: (pd.to_numeric(d.s), [1000, 7, 7], "float64"),
+        lambda d: (d.i.fillna(0.5), [3, 1, 3], "float64"),
+        lambda d: (d.i.where(d.b).isin([None]), [False, True, False], "bool"),
+        lambda pd, d: (pd.to_datetime(d.i // 3, unit="s").isin(["1970-01-01"]), [0, 1, 0], "bool"),
     ]
 )
 def test_listed_differences(body):
@@ -128,6 +169,8 @@ def test_a_clash_that_only_a_late_value_shows_is_raised_by_the_run():
 def test_dates_are_never_guessed_and_offsets_become_utc():
     with pytest.raises(CastError, match="dayfirst"):
         pd.to_datetime("03/04/2024")
+    with pytest.raises(CastError, match="format"):
+        pd.to_datetime("2024-03")
     assert str(pd.to_datetime("2024-01-01T02:00:00+02:00")) == "2024-01-01 00:00:00+00:00"
 
 

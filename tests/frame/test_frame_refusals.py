@@ -1,5 +1,7 @@
 """What cannot be done is refused at the call, and mistakes raise what pandas raises."""
 
+import re
+
 import pandas
 import pytest
 import tamis.frame
@@ -62,6 +64,19 @@ def test_unsupported_methods(body):
         lambda d: d.assign(x=d[d.b].i.collect()),
         lambda d: d.groupby("k").agg({"i": ["min", "max"]}).to_csv(),
         lambda d: d.to_json(),
+        lambda d: d.s.replace(re.compile("A"), "x", regex=True),
+        lambda d: d.agg(total=("i", "sum")),
+        lambda d: d.add_prefix("x", axis=0),
+        lambda d: d.groupby("k").ngroup(ascending=False),
+        lambda d: d.groupby("k").nth(0, dropna="any"),
+        lambda d: d.groupby("k").rolling(2)["i"],
+        lambda d: d.s.str.cat(d.k, join="outer"),
+        lambda d: d.pivot_table("i", d.t.dt.year, "g"),
+        lambda d: d[["i", "f"]].rename(columns={"i": "f"}).where(lambda x: x > 1),
+        lambda pd: pd.to_timedelta([1, 2], unit="s"),
+        lambda pd: pd.DataFrame({"a": {"x": 1}}),
+        lambda pd: pd.DataFrame({"a": [1, "x"]}),
+        lambda pd: pd.DataFrame([[1, 2]], columns=["a", "a"]),
         lambda d: d.s.str.replace("a", str.upper, regex=True),
         lambda d: d.pivot_table(index="k", columns="g", values="f", margins=True),
         lambda pd, d: pd.concat([d, d], keys=["x", "y"]),

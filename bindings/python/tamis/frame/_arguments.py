@@ -51,13 +51,15 @@ _HARMLESS: dict[str, tuple[Any, ...]] = {
 }
 
 
-def only_defaults(method: str, options: Mapping[str, Any]) -> None:
-    """Refuses each of these arguments of pandas that is not at its default."""
+def only_defaults(method: str, options: Mapping[str, Any], **own: Any) -> None:
+    """Refuses each argument of pandas that is not at its default, which `own` gives for some."""
 
     def is_default(name: str, value: Any) -> bool:
-        return value is None or (isinstance(value, int | str) and value in _HARMLESS.get(name, ()))
+        harmless = (own.get(name), *_HARMLESS.get(name, ()))
+        return value is None or (isinstance(value, int | str) and value in harmless)
 
-    refuse(method, **{name: v for name, v in options.items() if not is_default(name, v)})
+    if options:
+        refuse(method, **{name: v for name, v in options.items() if not is_default(name, v)})
 
 
 def unsupported(what: str, hint: str | None = None) -> NoReturn:

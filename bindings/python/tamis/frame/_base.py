@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from tamis.expr import Expr
 from tamis.frame import _align, _run
+from tamis.frame._arguments import unsupported
 from tamis.frame._plan import Column, Plan
 
 if TYPE_CHECKING:
@@ -71,7 +72,10 @@ class Labelled:
     def _per_column(self, given: Any) -> Callable[[Column], Any]:
         """Each column's operand: its namesake in a frame or a dict, or else the same for all."""
         if isinstance(given, Labelled) and given.ndim == 2:
-            given = {found.label: found for found in _align.adopt(self._plan, given._plan)}
+            theirs = _align.adopt(self._plan, given._plan)
+            given = {found.label: found for found in theirs}
+            if len(given) < len(theirs):
+                unsupported("lining up columns whose labels repeat", "rename one of them")
         elif self.ndim == 2 and isinstance(given, dict):
             given = {label: _align.operand(self._plan, one) for label, one in given.items()}
         else:

@@ -8,6 +8,8 @@ from typing import Any
 from tamis.expr import Expr, lit
 from tamis.frame._arguments import unsupported
 
+_TIMES = frozenset(("Timestamp", "Timedelta", "datetime64", "timedelta64"))
+
 
 def is_missing(value: Any) -> bool:
     """Whether it is None, NaN, NA or NaT."""
@@ -31,9 +33,25 @@ def plain(value: Any) -> Any:
     return value.item() if is_numpy and getattr(value, "shape", None) == () else value
 
 
+def _with_nanoseconds(value: Any) -> Expr | None:
+    """A time that is finer than Python's own can hold. None for any other."""
+    import pandas as pd
+
+    if "delta" in type(value).__name__:
+        span = pd.Timedelta(value)
+        return lit(span.value).cast("duration[ns]") if span.nanoseconds > 0 else None
+    moment = pd.Timestamp(value)
+    if not moment.nanosecond > 0:
+        return None
+    epoch = datetime.datetime(1970, 1, 1, tzinfo=moment.tzinfo and datetime.timezone.utc)
+    return lit(moment.value).cast("duration[ns]") + epoch
+
+
 def constant(value: Any) -> Expr:
     if isinstance(value, float) and is_missing(value):
         return lit(None)
+    if type(value).__name__ in _TIMES and (exact := _with_nanoseconds(value)) is not None:
+        return exact
     try:
         return lit(None if is_missing(value) else plain(value))
     except TypeError:

@@ -14,6 +14,8 @@ _NULLABLE_NAME = re.compile(r"(U?Int|Float)\d+|boolean|string")
 _NARROW = {"float": "float32", "bool": "bool", "uint64": "uint64"} | {
     name: name for bits in (8, 16, 32) for name in (f"int{bits}", f"uint{bits}")
 }
+#: The type in which the engine computes with uint64.
+_WIDE = "decimal128(38, 0)"
 
 
 def marked(plan: Plan, column: Column, dtype: Any) -> Column:
@@ -61,11 +63,17 @@ def narrow_type(*operands: Any) -> str | None:
     return found.name if found.name in _NARROW.values() and found.kind != "b" else None
 
 
+def _likely_name(operand: Any) -> str:
+    return str(operand.guess()) if isinstance(operand, Column) else type(operand).__module__
+
+
 def like(plan: Plan, result: Column, *operands: Any) -> Column:
     """A result of arithmetic on these operands, or a choice among them, in pandas' dtype."""
     narrow, own = narrow_type(*operands), str(result.guess())
     if narrow and own == ("double" if narrow == "float32" else "int64"):
         result = plan.apply(lambda x: x.cast(narrow), result)
+    elif own == _WIDE and not any("decimal" in _likely_name(one) for one in operands):
+        result = plan.apply(lambda x: x.cast(narrow or float), result)
     if is_nullable(*operands):
         return result._replace(dtype=NULLABLE)
     as_floats = any(isinstance(one, Column) and one.dtype == AS_FLOATS for one in operands)
@@ -82,10 +90,10 @@ def of_statistic(plan: Plan, result: Column, column: Column) -> Column:
 def of_total(plan: Plan, result: Column, column: Column, in_groups: bool) -> Column:
     """A sum or a product. In groups, narrow integers stay so if the results fit."""
     narrow = narrow_type(column)
+    if narrow and narrow.startswith("uint"):
+        result = plan.apply(lambda x: x.cast("uint64"), result)
     if column.dtype is None and narrow not in (None, "float32"):
-        return result._replace(
-            dtype=narrow if in_groups else "uint64" if "u" in str(narrow) else None
-        )
+        return result._replace(dtype=narrow if in_groups else None)
     if column.dtype == AS_FLOATS:
         return result._replace(dtype=AS_FLOATS)
     return of_statistic(plan, result, column)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -176,6 +177,8 @@ class Elementwise(Labelled):
         columns = []
         for one, kind in zip(plan.columns, _kinds.of_columns(plan, plan.columns), strict=True):
             pairs = self._replacements(one, to_replace, value)
+            if any(isinstance(old, re.Pattern) for old, _ in pairs):
+                unsupported("replace with a compiled pattern", "pass its text, with regex=True")
             pairs = [(old, narrowest(new)) for old, new in pairs if _kinds.holds(kind, old)]
             for old, new in pairs:
                 if not _kinds.holds(kind, new):
@@ -207,15 +210,18 @@ class Elementwise(Labelled):
 
 
 def _substitute(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]]) -> Column:
+    """Each pattern in turn, in the rows that it matched before any was replaced."""
+    result = column
     for old, new in pairs:
 
-        def build(x: Expr, old: str = old, new: Any = new) -> Expr:
-            if is_missing(new):
-                return choose(x.str.contains(_patterns.native(old)), constant(None), x)
-            return _patterns.substituted(x, old, new)
+        def build(x: Expr, first: Expr, old: Any = old, new: Any = new) -> Expr:
+            if is_missing(old):
+                return choose(first.is_null(), constant(new), x)
+            changed = constant(None) if is_missing(new) else _patterns.substituted(x, old, new)
+            return choose(first.str.contains(_patterns.native(old)), changed, x)
 
-        column = plan.apply(build, column)
-    return column
+        result = plan.apply(build, result, column)
+    return result
 
 
 def _fills_by_kind(plan: Plan, value: Any) -> tuple[Plan, dict[Any, Any]]:

@@ -63,6 +63,12 @@ def sliced(plan: Plan, key: slice) -> Plan:
     return plan if step in (None, 1) else plan.where(lambda at: at % step == 0, plan.position())
 
 
+def subscripted(plan: Plan, key: slice) -> Plan:
+    """`frame[start:stop]`, which counts positions unless an end is a label."""
+    is_position = all(n is None or hasattr(n, "__index__") for n in _parts(key))
+    return sliced(plan, key) if is_position else _between_labels(plan, key)
+
+
 def _parts(key: slice) -> tuple[Any, Any, Any]:
     return key.start, key.stop, key.step
 
@@ -229,9 +235,16 @@ def _column_labels(plan: Plan, key: Any) -> Any:
         start = None if key.start is None else known.index(key.start)
         stop = None if key.stop is None else known.index(key.stop) + 1
         return known[start : stop : key.step]
-    if is_mask(key):
-        return [one.label for one, keep in zip(plan.columns, key, strict=True) if keep]
-    return key
+    if not is_mask(key):
+        return key
+    if hasattr(key, "items"):
+        by_label = dict(key.items())
+        key = [by_label[one.label] for one in plan.columns]
+    return labels(_flagged(plan, key))
+
+
+def _flagged(plan: Plan, mask: Any) -> list[Column]:
+    return [one for one, keep in zip(plan.columns, mask, strict=True) if keep]
 
 
 class Loc:
@@ -293,11 +306,14 @@ class ILoc:
         self._owner = owner
 
     def __getitem__(self, key: Any) -> Any:
-        rows, columns = key if isinstance(key, tuple) else (key, _EVERYTHING)
+        parts = key if isinstance(key, tuple) else (key, _EVERYTHING)
+        rows, columns = map(self._owner._resolved, parts)
         plan = self._owner._plan
         is_series = self._owner.ndim == 1 or not (isinstance(columns, slice) or is_listed(columns))
         if isinstance(columns, slice):
             plan = plan.having(plan.columns[columns])
+        elif is_mask(columns):
+            plan = plan.having(_flagged(plan, columns))
         else:
             plan = plan.having(plan.columns[number] for number in listed(columns))
         if isinstance(rows, slice):

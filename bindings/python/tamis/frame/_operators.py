@@ -139,6 +139,8 @@ def _comparison(function: Binary, fill: Any) -> Rule:
                     hint="one is not a number; astype, to_numeric or to_datetime converts it",
                 )
             build = _constantly(function is operator.ne)
+        if isinstance(right, str) and str(left.dtype).startswith("period"):
+            right = _as_period(right, left.dtype)
         for side in (left, right):
             if isinstance(side, Column) and not is_equality:
                 side.require_order_of_values("< or >")
@@ -148,6 +150,13 @@ def _comparison(function: Binary, fill: Any) -> Rule:
         return plan.apply(_unless_null(build), left, right)._replace(dtype=NULLABLE)
 
     return rule
+
+
+def _as_period(text: str, dtype: str) -> str:
+    """Periods are held as text, so "2024-2" and "2024-02-15" must both be spelt "2024-02"."""
+    import pandas as pd
+
+    return str(pd.Period(text, pd.PeriodDtype(dtype).freq))
 
 
 def _constantly(verdict: bool) -> Binary:
@@ -177,7 +186,7 @@ def _method(
     function: Binary, kind: Callable[[Binary, Any], Rule] = _arithmetic, reflected: bool = False
 ) -> Callable[..., Any]:
     def method(
-        self: Operators, other: Any, axis: Any = None, fill_value: Any = None, **options: Any
+        self: Operators, other: Any, axis: Any = None, *, fill_value: Any = None, **options: Any
     ) -> Any:
         only_defaults(function.__name__.strip("_"), options)
         rule = kind(function, fill_value)

@@ -71,6 +71,8 @@ class Ordering(Labelled):
     def _keys(self, names: Any) -> Sequence[Column]:
         """The columns with these labels, or all of them."""
         plan = self._plan
+        if isinstance(names, tuple) and not plan.has(names):
+            names = list(names)
         return plan.columns if names is None else [plan.key(name) for name in listed(names)]
 
     def _sorted(self, keys: Sequence[Column], ascending: Any, na_position: str) -> Plan:
@@ -152,6 +154,9 @@ class Ordering(Labelled):
         return self._top(n, columns, keep, ascending=True)
 
     def _top(self, n: int, columns: Any, keep: str, ascending: bool) -> Self:
+        if self.ndim == 1 and columns is not None:
+            # A Series has no columns to name, so `keep` comes in their place.
+            keep, columns = columns, None
         check_choice("keep", keep, "first", "last", "all")
         if columns is None and self.ndim == 2:
             raise TypeError("a DataFrame needs the columns to order by")
@@ -177,6 +182,8 @@ class Ordering(Labelled):
         return plan.apply(operator.gt, size, 1)
 
     def duplicated(self, subset: Any = None, keep: Any = "first") -> Series:
+        if self.ndim == 1 and subset is not None:
+            keep, subset = subset, None
         name = self._plan.columns[0].label if self.ndim == 1 else None
         return as_series(self._plan, self._repeats(subset, keep).named(name))
 

@@ -91,8 +91,14 @@ class Output(Ordering):
     def values(self) -> Any:
         return self.collect().values
 
+    def _with_labels(self) -> Any:
+        """Collected under the labels that `loc` takes, where the rows have any."""
+        plan = self._plan
+        has_numbers = plan.numbering.rows.ordered
+        return self._of(plan.but(index=plan.row_labels) if has_numbers else plan).collect()
+
     def to_dict(self, *args: Any, **kwargs: Any) -> Any:
-        return self.collect().to_dict(*args, **kwargs)
+        return self._with_labels().to_dict(*args, **kwargs)
 
     def to_string(self, *args: Any, **kwargs: Any) -> Any:
         return self.collect().to_string(*args, **kwargs)

@@ -11,6 +11,9 @@ from tamis.frame._arguments import unsupported
 _FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
 #: An escape, a class of characters, a bracket or `$`.
 _TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]])*\]|\(\?P<|\(\?|[()$]", re.DOTALL)
+#: Plain characters to Python. To the engine they are edges of words, and operators of classes.
+_PLAINLY = {r"\<": "<", r"\>": ">", "&": r"\&", "~": r"\~"}
+_RESERVED = re.compile(r"\\.|[&~]", re.DOTALL)
 _CAPTURING = ("(", "(?P<")
 _LINE_END = "tamis_line_end"
 
@@ -29,6 +32,7 @@ def native(
     letters = "".join(letter for flag, letter in _FLAGS.items() if flags & flag)
     spelt = {r"\Z": r"\z", "$": "$" if flags & re.MULTILINE else end}
     text = _TOKEN.sub(lambda token: spelt.get(token[0], token[0]), compiled.pattern)
+    text = _RESERVED.sub(lambda token: _PLAINLY.get(token[0], token[0]), text)
     return (f"(?{letters})" if letters else "") + shape.format(text)
 
 

@@ -43,10 +43,8 @@ def settle(function: Any, options: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(function, str) or function not in AGGREGATES:
         unsupported(f"the aggregate {function!r}", f"name one of {', '.join(AGGREGATES)}")
     own = AGGREGATES[function]
-    idle = (("min_count", -1), ("skipna", True))
-    only_defaults(
-        function, {k: v for k, v in options.items() if k not in own and (k, v) not in idle}
-    )
+    others = {name: value for name, value in options.items() if name not in own}
+    only_defaults(function, others, min_count=-1, skipna=True)
     settled = {name: options.get(name, default) for name, default in own.items()}
     if is_listed(settled.get("q")):
         unsupported("a list of quantiles")
@@ -198,7 +196,7 @@ class Reducible(Labelled, Aggregates[Any]):
         ]
         return parts[0] if self.ndim == 1 else pd.concat(parts, axis=1)
 
-    def agg(self, func: Any, **options: Any) -> Any:
+    def agg(self, func: Any = None, **options: Any) -> Any:
         """An aggregate by name, a list of them, or for a DataFrame a dict by column."""
         import pandas as pd
 

@@ -83,6 +83,8 @@ def pivot_table(
     plan: Plan, values: Any, index: Any, columns: Any, aggfunc: Any, fill_value: Any, sort: bool
 ) -> Plan:
     """Runs to learn the labels of the result, whose values stay lazy."""
+    if any(hasattr(one, "iloc") for one in (*listed(index), *listed(columns))):
+        unsupported("pivot_table by a Series", "assign it to a column first")
     down, across = ([plan.key(name) for name in listed(given)] for given in (index, columns))
     if not down:
         unsupported("pivot_table without index=")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis import _native
 from tamis.frame import _columns, _guesses
+from tamis.frame._arguments import unsupported
 from tamis.frame._constants import plain
 from tamis.frame._plan import NULLABLE, Column, Numbering, Plan, labels, values
 from tamis.source import Source
@@ -59,19 +60,30 @@ def in_memory(session: Session, columns: Sequence[Any], given: Sequence[Hashable
     """A plan of lists or Arrow arrays, all of one length, with the `given` labels."""
     import pyarrow as pa
 
+    from tamis.frame._dtypes import marked
     from tamis.frame.readers import from_arrow
 
     def array(items: Any) -> Any:
         if isinstance(items, pa.ChunkedArray):
             return items
-        return pa.array(items if hasattr(items, "dtype") else map(plain, items), from_pandas=True)
+        items = items if hasattr(items, "dtype") else list(map(plain, items))
+        try:
+            found = pa.array(items, from_pandas=True)
+        except (pa.ArrowInvalid, pa.ArrowTypeError) as cause:
+            unsupported(f"a column of values that have no one type ({cause})")
+        is_nan = found.type == pa.null() and any(isinstance(one, float) for one in items)
+        return found.cast(pa.float64()) if is_nan else found
 
     # Errors show the native names.
     names = [str(label) for label in given]
     if len(set(names)) < len(columns):
         names = [str(number) for number in range(len(columns))]
     plan = from_arrow(pa.table(list(map(array, columns)), names), session=session)._plan
-    return plan.having(map(Column.named, plan.columns, given)) if given else plan
+    found = [
+        marked(plan, one, getattr(items, "dtype", None))
+        for one, items in zip(plan.columns, columns, strict=True)
+    ]
+    return plan.having(map(Column.named, found, given) if given else found)
 
 
 def native_frame(plan: Plan, names: Sequence[str], columns: Sequence[Column]) -> _native.Frame:

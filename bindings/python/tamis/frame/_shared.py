@@ -52,7 +52,7 @@ class Shared(Writers, Operators, Elementwise, Indexed, Reducible, Sequential[Any
 
     def unstack(self, level: Any = -1, fill_value: Any = None, **options: Any) -> Any:
         """Levels of the index to columns. It runs once at the call, to learn their labels."""
-        only_defaults("unstack", {k: v for k, v in options.items() if (k, v) != ("sort", True)})
+        only_defaults("unstack", options, sort=True)
         return as_frame(_reshape.unstack(self._plan, listed(level), fill_value, self.ndim == 1))
 
     def __repr__(self) -> str:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 #: Parts the pieces of a text. Unicode keeps these code points out of any that is exchanged.
 _SEAM = "\ufdd0\uffff\ufdef"
+_NOTHING = r"[^\s\S]"
 
 
 class Split(NamedTuple):
@@ -35,7 +36,7 @@ class Split(NamedTuple):
             unsupported("a piece counted from the end of a split with n=")
         is_rest, by = number == self.most, self.separator
         if self.most is not None and number > self.most:
-            pattern = r"([^\s\S])"
+            pattern = f"({_NOTHING})"
         elif by is None and number < 0:
             pattern = rf"(\S+)(?:\s+\S+){{{-number - 1}}}\s*$"
         elif by is None:
@@ -155,12 +156,12 @@ class TextMethods:
     def startswith(self, pat: str | tuple[str, ...], na: Any = None) -> Series:
         if isinstance(pat, str):
             return self._test(lambda x: x.str.startswith(pat), na)
-        return self._search(f"^(?:{'|'.join(map(re.escape, pat))})", na)
+        return self._search(f"^{_any_of(pat)}", na)
 
     def endswith(self, pat: str | tuple[str, ...], na: Any = None) -> Series:
         if isinstance(pat, str):
             return self._test(lambda x: x.str.endswith(pat), na)
-        return self._search(f"(?:{'|'.join(map(re.escape, pat))})$", na)
+        return self._search(f"{_any_of(pat)}$", na)
 
     def isdigit(self) -> Series:
         return self._search(r"^[\d²³¹⁰⁴-⁹₀-₉]+$")
@@ -216,7 +217,7 @@ class TextMethods:
         return found
 
     def find(self, sub: str, **options: Any) -> Series:
-        only_defaults("str.find", {k: v for k, v in options.items() if (k, v) != ("start", 0)})
+        only_defaults("str.find", options, start=0)
         before = f"(?s)^(.*?){re.escape(sub)}"
         return self._compute(
             lambda x: when(x.is_not_null()).then(x.str.extract(before).str.len().fill_null(-1))
@@ -298,8 +299,11 @@ class TextMethods:
 
         return self._compute(build)
 
-    def cat(self, others: Any = None, sep: str | None = None, na_rep: str | None = None) -> Any:
+    def cat(
+        self, others: Any = None, sep: str | None = None, na_rep: str | None = None, **options: Any
+    ) -> Any:
         """Joins each text with those of other Series or, without any, all into one at once."""
+        only_defaults("str.cat", options, join="left")
         result = self._series if na_rep is None else self._series.fillna(na_rep)
         if others is None:
             return (sep or "").join(result.dropna())
@@ -307,6 +311,10 @@ class TextMethods:
             given = _align.operand(result._plan, other)
             result = result._compute(lambda x, y: x + (sep or "") + y.fill_null(na_rep), given)
         return result
+
+
+def _any_of(texts: tuple[str, ...]) -> str:
+    return f"(?:{'|'.join(map(re.escape, texts))})" if texts else _NOTHING
 
 
 def _padded(text: Expr, width: int, fill: str, left: bool) -> Expr:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NoReturn, Protocol, TypeVar
 
 from tamis.expr import Expr
 from tamis.frame import _dtypes
@@ -122,6 +122,8 @@ class Sequential(Generic[R]):
             if _dtypes.is_boolean(column):
                 unsupported("a difference of booleans", "use astype(int), or != shift()")
             result = plan.apply(build, column, move(plan, column, keys))
+            if str(column.guess()) == "uint64":
+                result = plan.apply(lambda x: x.cast(float), result)
             return _with_gaps(_dtypes.of_statistic(plan, result, column), periods)
 
         return self._along(step)
@@ -181,6 +183,9 @@ class Window(Reductions[R]):
         return self._reduce(func)
 
     aggregate = agg
+
+    def __getitem__(self, key: Any) -> NoReturn:
+        unsupported("selecting columns of a window", "select them before rolling or expanding")
 
     def __getattr__(self, name: str) -> Any:
         raise no_attribute("api.typing.Rolling", name)

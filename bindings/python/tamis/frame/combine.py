@@ -213,7 +213,7 @@ def concat(
         plans[n] = plans[n].single(plans[n].columns[0].named(number if across else 0))
     if across:
         plan = functools.reduce(lambda a, b: _beside(a, b, join), plans)
-        plan = plan.sort(plan.index) if sort else plan
+        plan = plan.sort(plan.row_labels) if sort else plan
         numbered = [one.named(number) for number, one in enumerate(plan.columns)]
         return as_frame(plan.having(numbered) if ignore_index else plan)
     found: list[Any] = list(dict.fromkeys(one.label for plan in plans for one in plan.columns))

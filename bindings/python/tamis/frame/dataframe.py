@@ -34,12 +34,15 @@ if TYPE_CHECKING:
 def _from_data(data: Any, names: Any) -> Plan:
     from tamis.frame import readers, session
 
+    names = None if names is None else list(names)
     if isinstance(data := lazy(data), Labelled):
         plan = (data if data.ndim == 2 else cast(Any, data).to_frame())._plan
     elif hasattr(data, "__arrow_c_stream__"):
         plan = readers.from_arrow(data)._plan
     else:
         data = _by_column(data, names)
+        if any(isinstance(one, Mapping) for one in data.values()):
+            unsupported("a DataFrame of a dict of dicts", "use from_pandas(pandas.DataFrame(...))")
         if series := [one.rename(k) for k, one in data.items() if hasattr(one, "iloc")]:
             plan = combine.concat(series, axis=1)._plan
             for label, one in data.items():
@@ -48,7 +51,11 @@ def _from_data(data: Any, names: Any) -> Plan:
             plan = plan.having(plan.find(data))
         else:
             plan = _run.in_memory(session.implicit(), _broadcast(list(data.values())), list(data))
-    return plan if names is None else plan.having(plan.find(names))
+    if names is None:
+        return plan
+    return plan.having(
+        plan.key(name) if plan.has(name) else plan.literal(None).named(name) for name in names
+    )
 
 
 def _by_column(data: Any, names: Any) -> Mapping[Any, Any]:
@@ -62,6 +69,8 @@ def _by_column(data: Any, names: Any) -> Mapping[Any, Any]:
     if not rows:
         return {name: [] for name in listed(names)}
     names = range(len(rows[0])) if names is None else names
+    if len(set(names)) < len(names):
+        unsupported("repeated labels in columns=", "assign them to df.columns afterwards")
     return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
 
 
@@ -136,7 +145,7 @@ class DataFrame(Shared):
         if isinstance(key, DataFrame):
             return self.where(key)
         if isinstance(key, slice):
-            return self._of(_indexing.sliced(plan, key))
+            return self._of(_indexing.subscripted(plan, key))
         if _indexing.is_mask(key):
             return self._of(_indexing.masked(plan, key))
         if is_listed(key):
@@ -268,10 +277,14 @@ class DataFrame(Shared):
             )
         )
 
-    def add_prefix(self, prefix: str) -> DataFrame:
+    def add_prefix(self, prefix: str, axis: Any = None) -> DataFrame:
+        if axis is not None and not is_across(axis):
+            unsupported("add_prefix on the labels of rows")
         return self.rename(columns=lambda label: f"{prefix}{label}")
 
-    def add_suffix(self, suffix: str) -> DataFrame:
+    def add_suffix(self, suffix: str, axis: Any = None) -> DataFrame:
+        if axis is not None and not is_across(axis):
+            unsupported("add_suffix on the labels of rows")
         return self.rename(columns=lambda label: f"{label}{suffix}")
 
     def drop(
@@ -324,7 +337,7 @@ class DataFrame(Shared):
         """The correlation of each pair of columns, in pandas."""
         import pandas as pd
 
-        only_defaults("corr", {k: v for k, v in options.items() if (k, v) != ("min_periods", 1)})
+        only_defaults("corr", options, min_periods=1)
         plan = _kinds.numeric(self._plan, numeric_only)
         numbers = range(len(plan.columns))
         places = list(itertools.combinations_with_replacement(numbers, 2))
@@ -337,9 +350,6 @@ class DataFrame(Shared):
         """Prints the number of rows, and each column's count of values and dtype."""
         only_defaults("info", options)
         print(_describe.info(self._plan), file=buf)
-
-    def _with_labels(self) -> Any:
-        return self._of(self._plan.but(index=self._plan.row_labels)).collect()
 
     def iterrows(self) -> Any:
         """It collects the rows first."""

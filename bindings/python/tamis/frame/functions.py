@@ -14,7 +14,7 @@ from tamis.frame._constants import constant, is_missing
 from tamis.frame._shared import Shared
 from tamis.frame.series import Series
 
-_UNITS = ("s", "ms", "us", "ns")
+_MICROSECONDS = {"s": 10**6, "ms": 10**3, "us": 1, "ns": 0}
 
 
 def isna(obj: Any) -> Any:
@@ -54,9 +54,9 @@ def to_datetime(
     unit: str | None = None,
     **options: Any,
 ) -> Any:
-    """Reads text as `CastTypes` does, or with `unit` whole numbers as time since 1970."""
+    """Reads text as `CastTypes` does, or with `unit` numbers as time since 1970."""
     only_defaults("to_datetime", options)
-    if format == "mixed" or unit not in (None, *_UNITS):
+    if format == "mixed" or unit not in (None, *_MICROSECONDS):
         unsupported(f"to_datetime with format={format!r} and unit={unit!r}")
     on_error, zone = _on_error(errors), "UTC" if utc else None
     pattern = None if format == "ISO8601" else format
@@ -66,9 +66,12 @@ def to_datetime(
             return x.cast(
                 "datetime", errors=on_error, dayfirst=dayfirst, date_format=pattern, time_zone=zone
             )
-        since = x.cast(int, errors=on_error).cast(f"duration[{unit}]")
+        # Whole units apart from the fraction, so that no large integer is rounded.
+        number = x.cast(float, errors=on_error)
+        whole = x.cast(int, errors="null").fill_null((number // 1).cast(int, errors=on_error))
+        rest = (number % 1 * _MICROSECONDS[unit]).round().cast(int, errors=on_error)
         epoch = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc if utc else None)
-        return since + epoch
+        return whole.cast(f"duration[{unit}]") + epoch + rest.cast("duration[us]")
 
     return _on_series(lambda series: series._compute(build), arg)
 
@@ -92,6 +95,8 @@ def to_timedelta(arg: Any, unit: str = "ns", **options: Any) -> Any:
     import pandas as pd
 
     only_defaults("to_timedelta", options)
+    if is_listed(arg := lazy(arg)):
+        unsupported(f"converting a {type(arg).__name__}", "pass a Series of tamis.frame")
     if not isinstance(arg, Labelled):
         return pd.Timedelta(arg) if isinstance(arg, str) else pd.Timedelta(arg, unit)
     return (

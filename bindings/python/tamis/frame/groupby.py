@@ -245,6 +245,7 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
             asked = [(one, func[one.label]) for one in self._whole.find(func)]
         else:
             asked = [(one, func) for one in self._chosen.columns]
+        asked = [(one, list(given) if isinstance(given, tuple) else given) for one, given in asked]
         nested = not self._is_series and any(is_listed(given) for _, given in asked)
         results = []
         for column, given in asked:
@@ -320,7 +321,8 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
     def cumcount(self, ascending: bool = True) -> Any:
         return as_series(self._whole, self._number(ascending))
 
-    def ngroup(self) -> Any:
+    def ngroup(self, ascending: bool = True) -> Any:
+        only_defaults("ngroup", {"ascending": ascending}, ascending=True)
         number = self._whole.lookup(self._keys, self._groups, self._groups.position())
         return as_series(self._whole, number)
 
@@ -334,8 +336,9 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
         """The first rows of each group, in the order of the frame."""
         return self._end(n, first=True)
 
-    def nth(self, n: int) -> Any:
+    def nth(self, n: int, **options: Any) -> Any:
         """The row at this position in each group that has one."""
+        only_defaults("nth", options)
         if not isinstance(n, int):
             unsupported("nth with several positions")
         plan = self._chosen if self._is_selection else self._whole

@@ -135,6 +135,10 @@ def from_pandas(
         _dtypes.marked(plan, old, column.dtype).named(label)
         for old, (label, column) in zip(plan.columns, given, strict=False)
     ]
+    columns = [
+        one._replace(dtype="date") if array.type == pa.date32() else one
+        for one, array in zip(columns, arrays.values(), strict=True)
+    ]
     front, columns = columns[: len(levels)], columns[len(levels) :]
     if front and is_numbered:
         plan = plan.over(plan.rows, lambda: front[0])

@@ -36,14 +36,14 @@ class Series(Shared):
 
     def __init__(
         self,
-        data: Any = (),
+        data: Any = None,
         index: Any = None,
         *,
         dtype: Any = None,
         name: Hashable = None,
         **options: Any,
     ) -> None:
-        """From a list, an array, a dict or a Series."""
+        """From a list, an array, a dict, a Series or a scalar."""
         from tamis.frame.session import implicit
 
         only_defaults("Series", options)
@@ -53,6 +53,10 @@ class Series(Shared):
             plan = _run.in_memory(implicit(), [data.values()], [name])
             plan = _indexing.labelled(plan, None, list(data))
         else:
+            if data is None and index is None:
+                data = []
+            elif not is_listed(data) and not isinstance(data, tuple):
+                data = [data] * (1 if index is None else len(index))
             plan = _run.in_memory(implicit(), [data], [name])
         self._plan = _indexing.labelled(plan, data, index)
         if dtype is not None:
@@ -93,10 +97,10 @@ class Series(Shared):
         raise no_attribute("Series", name)
 
     def __getitem__(self, key: Any) -> Any:
-        """As `loc`, except that a slice counts positions, and a unique label gives its value."""
+        """As `loc`, except that a slice of integers is by position, and one row is its value."""
         key = self._resolved(key)
         if isinstance(key, slice):
-            return self._of(_indexing.sliced(self._plan, key))
+            return self._of(_indexing.subscripted(self._plan, key))
         found = self.loc[key]
         depth = len(key) if isinstance(key, tuple) else 1
         if isinstance(key, Series) or is_listed(key) or depth < len(self._plan.index):
@@ -133,9 +137,7 @@ class Series(Shared):
 
     def rename(self, index: Any = None, **options: Any) -> Series:
         """The Series under another name, or with a dict under other labels."""
-        only_defaults(
-            "rename", {k: v for k, v in options.items() if (k, v) != ("errors", "ignore")}
-        )
+        only_defaults("rename", options, errors="ignore")
         if callable(index) or isinstance(index, Mapping):
             return self._of(_indexing.relabelled(self._plan, index))
         return as_series(self._plan, self._column.named(index))
