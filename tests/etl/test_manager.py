@@ -332,3 +332,52 @@ def test_mistakes_are_named_before_any_worker_starts(tmp_path):
     with pytest.raises(TypeError, match="takes an instance"):
         PipeManager([pipe()], MultiProcessEngine)
     assert files_in(tmp_path) == {}
+
+
+@pytest.mark.parametrize("name", ["middle.jsonl", "*.jsonl"])
+def test_a_pipe_cannot_read_what_another_writes(name, write, tmp_path):
+    first = Pipe(IterSource([{"n": 2}]), JSONSink(write("middle.jsonl", '{"n": 1}')))
+    with pytest.raises(PlanError, match="which another writes"):
+        PipeManager([first, Pipe(JSONSource(tmp_path / name), IterSink())])
+
+
+def test_reports_taken_before_the_start_are_live(tmp_path):
+    manager = PipeManager([Pipe(IterSource([{"n": 1}]), JSONSink(tmp_path / "out"))])
+    (report,) = manager.pipe_reports
+    manager.run()
+    assert report.success_count == 1
+
+
+def test_an_unread_iter_sink_does_not_lose_another_pipes_file_in_silence(tmp_path):
+    def dawdle(entries):
+        time.sleep(0.1)
+        return entries
+
+    source = IterSource([{"n": 1}] * 200)
+    slow = Pipe(source, JSONSink(tmp_path / "out"), None, None, [dawdle], batch_size=1)
+    manager = PipeManager([Pipe(source, IterSink(1)), slow], workers=2)
+    with pytest.raises(SinkError, match="was not written"), manager:
+        pass
+
+
+def test_shards_that_disagree_on_a_type_name_the_column(write, tmp_path):
+    def retype(entries, store):
+        for entry in entries:
+            entry["raw_data"]["kind"] = store.setdefault("kind", entry["position"] or "first")
+        return entries
+
+    source = CSVSource(write("in.csv", as_csv(people())))
+    pipe = Pipe(source, JSONSink(tmp_path / "out"), pre_validation_hooks=[retype])
+    with pytest.raises(CastError, match=r"^the workers gave column 'kind' different types: it hol"):
+        PipeManager.parallelize_pipe(pipe, 2).run()
+
+
+@pytest.mark.parametrize("managed", [False, True])
+def test_a_named_pipe_is_opened_only_by_the_run(managed, tmp_path):
+    os.mkfifo(path := tmp_path / "in.csv")
+    runnable = Pipe(CSVSource(path), rows := IterSink())
+    if managed:
+        runnable = PipeManager.parallelize_pipe(runnable, 2)
+    with runnable:
+        path.write_text("a\n1\n")
+    assert list(rows) == [{"a": "1"}]

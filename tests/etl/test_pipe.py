@@ -158,7 +158,7 @@ def test_a_missing_input_raises(write):
     pipe = Pipe(CSVSource(path), IterSink())
     path.unlink()
     with pytest.raises(FileNotFoundError):
-        pipe.run()
+        pipe.start()
 
 
 def test_pipelines_and_frames_are_inputs(write):
@@ -494,3 +494,100 @@ def test_an_iter_sink_that_nobody_iterates_is_an_error_not_a_hang():
         "nothing writes to this IterSink",
         *["the IterSink is full, and nothing is iterating it"] * 2,
     ]
+
+
+def test_two_iter_sinks_on_one_thread_and_an_unawaited_failure_are_told(tmp_path):
+    script = """if True:
+        from tamis import *
+        rows, rejects = IterSink(1), IterSink(1)
+        try:
+            with Pipe(CSVSource(b"a,b\\n" + b"1,2\\n3\\n" * 9), rows, rejects):
+                list(rows)
+        except PlanError as error:
+            print(error.message)
+        def failing(reason):
+            return Pipe(IterSource([{"n": 1}]), JSONSink("out"), None, None, [lambda _: {}[reason]])
+        try:
+            failing("awaited").run()
+        except TamisError:
+            failing("forgotten").start()
+    """
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=60, cwd=tmp_path
+    )
+    assert "other IterSink is full" in done.stdout
+    assert re.fullmatch(r"tamis: a run failed, .*KeyError: 'forgotten'\n", done.stderr)
+
+
+def test_a_block_does_not_give_up_a_file_in_silence(tmp_path):
+    source = CSVSource(USERS + b"bob,x\n" * 9)
+    pipe = Pipe(source, JSONSink(tmp_path / "out"), IterSink(1), User)
+    with pytest.raises(SinkError, match="was not written"), pipe:
+        pass
+
+
+def test_an_iter_sink_forgets_the_rows_of_a_run_that_was_cut_short():
+    given, rows = [{"n": n} for n in range(50)], IterSink(5)
+    pipe = Pipe(IterSource(given), rows)
+    with pipe:
+        next(iter(rows))
+    with pipe:
+        assert list(rows) == given
+
+
+def test_a_model_and_hooks_can_be_set_later():
+    rows = IterSink()
+    pipe = Pipe(CSVSource(USERS), rows, IterSink())
+    pipe.schema_model = User
+    pipe.pre_validation_hooks.append(lambda entries: entries[:2])
+    assert (pipe.run().error_count, list(rows)) == (1, [{"name": "ada", "age": 36}])
+
+
+def rejects_of(hook):
+    rejects = IterSink()
+    report = Pipe(CSVSource(USERS), IterSink(), rejects, User, [hook]).run()
+    return report, list(rejects)
+
+
+@pytest.mark.parametrize("errors", ["banned", {"msg": "banned"}, ValueError("banned")])
+def test_one_error_may_stand_for_the_list(errors):
+    def ban(entries):
+        entries[0].update(status=EntryStatus.FAILED, errors=errors)
+        entries[1]["errors"] = None
+        return entries
+
+    first, second = rejects_of(ban)[1]
+    assert (first["error"], second["column"]) == ("banned", "age")
+
+
+@pytest.mark.parametrize(
+    "rebuilt",
+    [
+        lambda entry: {"raw_data": entry["raw_data"]},
+        lambda entry: {"id": entry["id"], "raw_data": {**entry["raw_data"]}},
+    ],
+)
+def test_a_rebuilt_entry_keeps_its_record(rebuilt):
+    report, (reject,) = rejects_of(lambda entries: map(rebuilt, entries))
+    assert (reject["line"], reject["raw"]) == (3, "bob,x")
+    assert (report.dropped_count, report.added_count) == (0, 0)
+
+
+def test_an_entry_that_is_listed_twice_is_two_entries():
+    def older(entries):
+        for entry in entries:
+            entry["raw_data"]["n"] += 1
+        return entries
+
+    rows = IterSink()
+    Pipe(IterSource([{"n": 1}]), rows, None, None, [lambda entries: entries * 2, older]).run()
+    assert list(rows) == [{"n": 2}, {"n": 2}]
+
+
+def test_one_pipe_may_feed_another(tmp_path):
+    between = IterSink(5)
+    first = Pipe(IterSource([{"n": 1}] * 3000), between)
+    first.start()
+    with Pipe(IterSource(between), JSONSink(tmp_path / "out")) as second:
+        first.wait()
+    assert second.report.success_count == 3000

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +33,8 @@ class Job:
         self.shut_down = False
         #: Whether its outcome has been given to the user.
         self.collected = False
+        #: Its failure, until that has been raised to the user.
+        self.untold: list[str] = []
         self._cancels: list[Callable[[], object]] = []
 
     def on_cancel(self, cancel: Callable[[], object]) -> None:
@@ -54,14 +58,22 @@ class Job:
             status, failure = (PipeStatus.ABORTED, None) if stopped else (PipeStatus.FAILED, error)
         self.report._end(status, failure)
         self._cancels.clear()
+        # An IterSink raises it to whoever iterates.
+        if failure is not None and not iterated:
+            self.untold.append(f"{type(failure).__name__}: {failure}")
         if status is PipeStatus.ABORTED and not self.shut_down:
             failure = SinkError(
                 "the run was stopped before its last row",
                 hint="iterate an IterSink inside the `with` block",
             )
         for sink in iterated:
-            sink._end(failure)
+            sink._end(failure, stopped=status is PipeStatus.ABORTED)
         self.done.set()
+
+
+def _tell(failures: list[str]) -> None:
+    for failure in failures:
+        print(f"tamis: a run failed, and nothing waited for it: {failure}", file=sys.stderr)
 
 
 class Background:
@@ -84,8 +96,9 @@ class Background:
     def _sources(self) -> Iterable[Source]:
         return ()
 
-    def _sinks(self) -> Iterable[Sink | None]:
-        return ()
+    def _sinks_by_pipe(self) -> list[tuple[Sink, Sink | None]]:
+        """Each pipe's output and error output."""
+        return []
 
     @property
     def report(self) -> PipeReport:
@@ -105,10 +118,15 @@ class Background:
         self._prepare()
         job = self._job = Job(self.report if self._job is None else None)
         self._report = job.report
+        weakref.finalize(job, _tell, job.untold)
         iterated = self._iterated()
         for sink in iterated:
             sink._begin(job.cancel)
             job.on_cancel(sink._release)
+        for sinks in self._sinks_by_pipe():
+            fellows = [sink for sink in sinks if isinstance(sink, IterSink)]
+            for sink in fellows:
+                sink._fellows = [other for other in fellows if other is not sink]
         job.report._begin()
         # Not a daemon, so that a script which ends without waiting still gets its output.
         threading.Thread(
@@ -163,15 +181,32 @@ class Background:
         for sink in self._iterated():
             sink._release()
         self._stop_sources(job, math.inf)
-        if not job.collected:
-            self.wait()
+        if job.collected:
+            return
+        self.wait()
+        if job.report.status is PipeStatus.ABORTED and not job.shut_down:
+            self._check_written()
+
+    def _check_written(self) -> None:
+        """Leaving an IterSink early gives up its own rows, but must not lose a file in silence."""
+        for (output, _), report in zip(self._sinks_by_pipe(), self._reports(), strict=True):
+            if report.status is PipeStatus.ABORTED and not isinstance(output, IterSink):
+                raise SinkError(
+                    f"{output!r} was not written, since the block ended with an IterSink full",
+                    hint="iterate the IterSink to its end inside the block, or call shutdown()",
+                )
+
+    def _reports(self) -> list[PipeReport]:
+        """One for each pipe."""
+        return [self.report]
 
     def __getstate__(self) -> dict[str, Any]:
         of_a_run = ("_job", "_report", "_entered")
         return {name: value for name, value in vars(self).items() if name not in of_a_run}
 
     def _iterated(self) -> list[IterSink]:
-        return [sink for sink in self._sinks() if isinstance(sink, IterSink)]
+        pairs = self._sinks_by_pipe()
+        return [sink for pair in pairs for sink in pair if isinstance(sink, IterSink)]
 
     def _stop_sources(self, job: Job, timeout: float) -> None:
         """Asks any endless sources to end, and waits for the run to."""
@@ -209,6 +244,7 @@ class Background:
             job.done.wait(_UPDATE_SECONDS)
             raise
         job.collected = True
+        job.untold.clear()
         if update:
             update(job.report)
         if job.report.exception is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Iterable
 from operator import is_, itemgetter
@@ -14,6 +15,8 @@ from tamis.validation.protocol import Failure, Records, as_text, failure
 
 PENDING, VALIDATED, FAILED = EntryStatus.PENDING, EntryStatus.VALIDATED, EntryStatus.FAILED
 _DATA = {PENDING: "raw_data", VALIDATED: "validated_data"}
+#: By an entry's id, and by the `id()` of its `raw_data`.
+Positions = dict[int | str, int]
 
 
 def _ids(count: int) -> list[str]:
@@ -50,7 +53,18 @@ class Batch:
             entries = self.entries = executed(hook, self.entries, store)
             if len(entries) != len(self._first) or not all(map(is_, entries, self._first)):
                 self._rearranged = True
-                self.entries = [_completed(entry, hook) for entry in entries]
+                if not all(map(_is_complete, entries)):
+                    positions = self._positions_by_trace()
+                    entries = [_completed(entry, hook, positions) for entry in entries]
+                self.entries = _distinct(entries[:])
+
+    def _positions_by_trace(self) -> Positions:
+        """A new entry around a record's `raw_data`, or with its id, takes that record's place."""
+        positions: Positions = {}
+        for entry, position in zip(self._first, self._positions, strict=True):
+            if "raw_data" in entry and "id" in entry:
+                positions[id(entry["raw_data"])] = positions[str(entry["id"])] = position
+        return positions
 
     def unfailed(self) -> list[Entry]:
         statuses = self._statuses()
@@ -107,13 +121,36 @@ class Batch:
                 record = number if origins is None else origins[number]
                 original = entry is self._first[record] or entry["position"] is not None
                 raw = None if original else as_text(entry["raw_data"])
-                problems = [_problem(error) for error in entry.get("errors") or ()]
+                problems = [_problem(error) for error in errors_of(entry)]
                 problems = problems or [((), "a hook failed this entry, and gave no reason")]
                 found.append(failure(records, record, problems, self.causes.get(id(entry)), raw))
         return sorted(found, key=itemgetter(0))
 
 
-def _completed(entry: Any, hook: BaseHook) -> Entry:
+def errors_of(entry: Entry) -> list[Any]:
+    """A hook may have set one error in place of the list."""
+    errors: Any = entry.get("errors") or []
+    return list(errors) if isinstance(errors, list | tuple) else [errors]
+
+
+def _distinct(entries: list[Entry]) -> list[Entry]:
+    """An entry that is listed twice becomes two, so that what is done to each is done once."""
+    if len(set(map(id, entries))) == len(entries):
+        return entries
+    seen: set[int] = set()
+    for number, entry in enumerate(entries):
+        if id(entry) in seen:
+            parts = {key: copy.copy(part) for key, part in entry.items()}
+            entries[number] = cast("Entry", parts)
+        seen.add(id(entry))
+    return entries
+
+
+def _is_complete(entry: Any) -> bool:
+    return isinstance(entry, dict) and entry.keys() >= _USUAL_KEYS
+
+
+def _completed(entry: Any, hook: BaseHook, positions: Positions) -> Entry:
     """An entry that a hook made needs only its data."""
     if not isinstance(entry, dict) or not ("raw_data" in entry or "validated_data" in entry):
         raise TamisError(
@@ -122,7 +159,8 @@ def _completed(entry: Any, hook: BaseHook) -> Entry:
         )
     if not entry.keys() >= _USUAL_KEYS:
         status = VALIDATED if "validated_data" in entry else PENDING
-        usual: Any = (_ids(1)[0], None, status, entry.get("validated_data"), [], {})
+        position = positions.get(id(entry.get("raw_data")), positions.get(str(entry.get("id"))))
+        usual: Any = (_ids(1)[0], position, status, entry.get("validated_data"), [], {})
         entry = {**dict(zip(_USUAL, usual, strict=True)), **entry}
     return cast("Entry", entry)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NoReturn
 
 from tamis import _native
@@ -34,6 +34,9 @@ class IterSink(Sink):
         self._failure: BaseException | None = None
         #: Stops the `Pipe` that is writing, if one is.
         self._cancel: Callable[[], object] | None = None
+        #: The other sink of that `Pipe`, if it is one of these.
+        self._fellows: Sequence[IterSink] = ()
+        self._cut_short = False
 
     def __iter__(self) -> Iterator[Row]:
         rows = self._rows
@@ -58,6 +61,11 @@ class IterSink(Sink):
                 while not self._rows and not self._ended:
                     if threading.active_count() == 1:
                         raise PlanError("nothing writes to this IterSink", hint="start the Pipe")
+                    if any(fellow._waits_for_this_thread() for fellow in self._fellows):
+                        raise PlanError(
+                            "the pipe's other IterSink is full, and nothing is iterating it",
+                            hint="iterate it on another thread, or give it a larger queue_size",
+                        )
                     self._changed.wait(POLL_SECONDS)
                 if not self._rows and self._failure is not None:
                     raise self._failure
@@ -97,11 +105,15 @@ class IterSink(Sink):
 
     def _begin(self, cancel: Callable[[], object] | None) -> None:
         with self._changed:
-            self._ended = self._released = False
+            if self._cut_short:
+                # The new run gives these rows again.
+                self._rows.clear()
+            self._ended = self._released = self._cut_short = False
             self._failure, self._cancel = None, cancel
 
-    def _end(self, failure: BaseException | None) -> None:
+    def _end(self, failure: BaseException | None, stopped: bool = False) -> None:
         with self._changed:
+            self._cut_short, self._fellows = stopped or failure is not None, ()
             self._ended, self._failure, self._cancel = True, failure, None
             self._changed.notify_all()
 
@@ -109,10 +121,14 @@ class IterSink(Sink):
         """From now on, the run is stopped rather than kept waiting."""
         self._released = True
 
+    def _waits_for_this_thread(self) -> bool:
+        """Whether the run is held up, and no other thread could take the rows."""
+        stuck = self._blocked and bool(self._rows) and not self._released
+        return stuck and threading.active_count() <= 2
+
     def _check_drainable(self) -> None:
         """Raises if the run waits for this thread, which is about to wait for the run."""
-        stuck = self._blocked and self._rows and not self._released
-        if stuck and threading.active_count() <= 2:
+        if self._waits_for_this_thread():
             raise PlanError(
                 _FULL,
                 hint="call start(), iterate the sink, and only then wait()",

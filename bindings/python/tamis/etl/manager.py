@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import itertools
+import os
 import threading
 from collections.abc import Iterable
 from functools import partial
 
-from tamis._types import check_count
+from tamis._types import check_count, without_secrets
 from tamis.errors import PlanError, TamisError
 from tamis.etl.background import Background, Job
 from tamis.etl.engines import Engine, MultiProcessEngine, cores
@@ -15,7 +16,8 @@ from tamis.etl.iter_sink import PIPE_THREAD
 from tamis.etl.pipe import Pipe
 from tamis.etl.report import PipeReport, PipeStatus, summed
 from tamis.etl.sharded import ShardedRun
-from tamis.sinks import Sink
+from tamis.etl.task import file_sizes
+from tamis.sinks import FileSink, Sink
 from tamis.source import Source
 
 
@@ -45,6 +47,7 @@ class PipeManager(Background):
         if not isinstance(engine, Engine | None):
             raise TypeError(f"engine takes an instance, such as RayEngine(), not {engine!r}")
         _check_apart(self.pipes)
+        _check_unchained(self.pipes)
         self.engine = engine or MultiProcessEngine()
         self._most_pipes, self._shards = workers, 1
         self._runs: list[ShardedRun] = []
@@ -92,7 +95,9 @@ class PipeManager(Background):
         except BaseException:
             self.engine.__exit__()
             raise
-        self._runs, self._jobs = runs, [Job() for _ in runs]
+        self._runs = runs
+        if self._job is not None:
+            self._jobs = [Job() for _ in runs]
 
     def _at_once(self) -> int:
         """The most workers at one time."""
@@ -136,13 +141,18 @@ class PipeManager(Background):
     def _sources(self) -> list[Source]:
         return [source for pipe in self.pipes for source in pipe._sources()]
 
-    def _sinks(self) -> list[Sink | None]:
-        return [sink for pipe in self.pipes for sink in pipe._sinks()]
+    def _sinks_by_pipe(self) -> list[tuple[Sink, Sink | None]]:
+        return [(pipe.output, pipe.error_output) for pipe in self.pipes]
+
+    def _reports(self) -> list[PipeReport]:
+        return self.pipe_reports
 
 
 def _check_apart(pipes: list[Pipe]) -> None:
     """Two pipes with one file would each replace the other's rows."""
-    sinks = [sink for pipe in pipes for sink in pipe._sinks() if sink is not None]
+    sinks = [
+        sink for pipe in pipes for sink in (pipe.output, pipe.error_output) if sink is not None
+    ]
     for one, other in itertools.combinations(sinks, 2):
         try:
             one._check_apart_from(other)
@@ -151,3 +161,21 @@ def _check_apart(pipes: list[Pipe]) -> None:
                 f"two pipes cannot both write to {one!r}",
                 hint="give each its own, or give one pipe a list of files",
             ) from None
+
+
+def _check_unchained(pipes: list[Pipe]) -> None:
+    """Pipes run at once, so one that reads another's output would get an older file, or none."""
+    writers = {
+        os.path.realpath(sink._path): pipe
+        for pipe in pipes
+        for sink in (pipe.output, pipe.error_output)
+        if isinstance(sink, FileSink) and isinstance(sink._path, str)
+    }
+    for pipe in pipes if len(pipes) > 1 else ():
+        patterns = pipe.input._source._paths()
+        for path in (*patterns, *file_sizes(patterns)):
+            if writers.get(os.path.realpath(path), pipe) is not pipe:
+                raise PlanError(
+                    f"one pipe reads {without_secrets(path)}, which another writes",
+                    hint="a manager's pipes run at once; run these one after the other",
+                )

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import glob
+import os
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
+from tamis import _native
 from tamis._types import check_count
 from tamis.errors import PlanError
 from tamis.etl.background import Background, Job
@@ -66,9 +69,16 @@ class Pipe(Background):
         self.pre_validation_hooks = checked_hooks("pre_validation_hooks", pre_validation_hooks)
         self.post_validation_hooks = checked_hooks("post_validation_hooks", post_validation_hooks)
         self.max_errors, self.threads, self.batch_size = max_errors, threads, batch_size
-        self._validator = None if schema_model is None else Validator(schema_model)
         if self._validator is not None:
             self._validator.warn_of_secrets()
+
+    @property
+    def schema_model(self) -> type[BaseModel] | None:
+        return None if self._validator is None else self._validator.model
+
+    @schema_model.setter
+    def schema_model(self, model: type[BaseModel] | None) -> None:
+        self._validator = None if model is None else Validator(model)
 
     def explain(self) -> str:
         """The plan, with the fields of the model that are compiled. No hook is run."""
@@ -78,7 +88,10 @@ class Pipe(Background):
         return f"Pipe({self._pipeline()!r}, {self.output!r})"
 
     def _processor(self) -> Processor:
-        return Processor(self._validator, self.pre_validation_hooks, self.post_validation_hooks)
+        # Again, since the lists may have been added to.
+        before = checked_hooks("pre_validation_hooks", self.pre_validation_hooks)
+        after = checked_hooks("post_validation_hooks", self.post_validation_hooks)
+        return Processor(self._validator, before, after)
 
     def _pipeline(
         self, source: Source | None = None, processor: Processor | None = None
@@ -121,6 +134,10 @@ class Pipe(Background):
         if self.error_output is not None:
             self.error_output._check_spares(source._paths())
         source._native_source()
+        for path in source._paths():
+            # What is there is not opened, since a named pipe can be read but once.
+            if "://" not in path and not os.path.exists(path) and not glob.glob(path):
+                _native.Input([path], {}).names()
 
     def _work(self, job: Job) -> Report:
         return self._execute(self.output, self.error_output, job=job)
@@ -128,8 +145,8 @@ class Pipe(Background):
     def _sources(self) -> list[Source]:
         return [self.input._source]
 
-    def _sinks(self) -> list[Sink | None]:
-        return [self.output, self.error_output]
+    def _sinks_by_pipe(self) -> list[tuple[Sink, Sink | None]]:
+        return [(self.output, self.error_output)]
 
 
 def _as_pipeline(given: Pipeline | DataFrame) -> Pipeline:

@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from tamis.errors import TamisError
-from tamis.etl.entries import FAILED, VALIDATED, Batch
+from tamis.etl.entries import FAILED, VALIDATED, Batch, errors_of
 from tamis.etl.hooks import BaseHook, Entry, Store, blaming, hook_name
 from tamis.stages import Stage
 from tamis.validation.plain import plain
@@ -134,7 +134,7 @@ class Processor:
 def _fail(entry: Entry, number: int, error: Exception) -> None:
     entry["status"] = FAILED
     entry.pop("validated_data", None)
-    entry["errors"] = entry["errors"] + [
+    entry["errors"] = errors_of(entry) + [
         {"msg": message, "type": "validation_error", "loc": (number, *place)}
         for place, message in problems_of(error)
     ]

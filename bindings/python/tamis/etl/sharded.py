@@ -10,6 +10,7 @@ import pickle
 import sys
 import time
 from contextlib import AbstractContextManager, suppress
+from pathlib import Path
 
 from tamis import _native
 from tamis.errors import CastError, ParseError, PlanError, TamisError, ValidationError
@@ -234,7 +235,17 @@ class ShardedRun:
             raise TamisError("a shard had more rejects than max_errors, but not when it ran again")
         # A part without rows has only a guess at the columns that hooks make.
         filled = [number for number, report in enumerate(reports) if report.success_count]
-        self._write(job, parts.source("rows", filled or [0]), pipe.output)
+        try:
+            self._write(job, parts.source("rows", filled or [0]), pipe.output)
+        except CastError as error:
+            if not (error.file or "").startswith(parts.place):
+                raise
+            # The part that it names is the driver's own, and is about to be removed.
+            raise CastError(
+                f"the workers gave column {error.column!r} different types: it {error.message}",
+                column=str(error.column),
+                hint="have the model or a hook give it one type, or run the pipe in one process",
+            ) from None
 
     def _write(self, job: Job, rows: Pipeline, sink: Sink) -> None:
         with running({"threads": self._pipe.threads, "progress": False}) as run:
@@ -306,6 +317,8 @@ def _is_bound_here(source: Source) -> bool:
         return (
             not all(isinstance(item, str | bytes) for item in source._items)
             or any(map(is_of_this_process, source._paths()))
+            # Asking the native module would open it, and lose what its writer sends.
+            or any(Path(path).is_fifo() for path in source._paths() if "://" not in path)
             or _native.Input(source._items, source._given.get("storage_options") or {}).reads_once()
         )
     return "_opened" in vars(source) or type(source)._stop is not Source._stop

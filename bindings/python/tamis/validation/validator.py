@@ -41,7 +41,7 @@ class Validator:
             raise TypeError(f"expected a subclass of pydantic.BaseModel, not {model!r}")
         if not model.__pydantic_complete__:
             model.model_rebuild(_parent_namespace_depth=0)
-        self.name, self._model = model.__name__, model
+        self.name, self.model = model.__name__, model
         schema = CoreSchema(model)
         self._checks, self._members, self._widened, self._notes = compiled(schema)
         columns, self._closed, self._secrets = layout_of(schema)
@@ -62,7 +62,7 @@ class Validator:
             self._dump = model.model_dump
 
     def __reduce__(self) -> tuple[type[Validator], tuple[type[BaseModel]]]:
-        return Validator, (self._model,)
+        return Validator, (self.model,)
 
     def warn_of_secrets(self) -> None:
         """For a constructor that the user calls."""
@@ -106,7 +106,7 @@ class Validator:
             given = rows.dicts(None if checked is None else doubtful)
         if nulls_are_absent:
             given = list(map(self._without_absences, given))
-        validate, dump, model = self._validate, self._dump, self._model
+        validate, dump, model = self._validate, self._dump, self.model
         dumps: list[Row | None] = []
         errors: dict[int, Exception] = {}
         for number, row in zip(doubtful, given, strict=True):
