@@ -96,7 +96,7 @@ def gzipped(plain: Input) -> Input:
     def write(out: BinaryIO, size: int) -> None:
         with (
             plain.path(size / MB).open("rb") as source,
-            gzip.GzipFile("", "wb", compresslevel=3, fileobj=out, mtime=0) as packed,
+            gzip.GzipFile("", "wb", compresslevel=6, fileobj=out, mtime=0) as packed,
         ):
             shutil.copyfileobj(source, packed, MB)
 

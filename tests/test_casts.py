@@ -241,3 +241,48 @@ def test_a_typed_value_that_would_change_is_an_error(value, to):
 def test_an_unknown_type_is_a_plan_error(to):
     with pytest.raises(PlanError):
         CastTypes({"v": to})
+
+
+def test_decimals_of_mixed_lengths_and_scales(cast):
+    rng = random.Random(2)
+    numbers = [
+        Decimal(rng.randrange(-(10**digits), 10**digits)).scaleb(-rng.randint(0, 9))
+        for digits in range(1, 20)
+        for _ in range(300)
+    ]
+    assert cast([f"{number:f}" for number in numbers], Decimal).to_pylist() == numbers
+
+
+def test_a_decimal_that_its_type_cannot_hold_fails_among_plain_ones(cast):
+    texts = ["1.25"] * 70 + ["1.255", "123456.5", "-99.9"]
+    column = cast(texts, pa.decimal128(5, 2), errors="null")
+    assert column.to_pylist()[69:] == [Decimal("1.25"), None, None, Decimal("-99.90")]
+
+
+def test_booleans_and_times_with_one_character_changed(cast):
+    def changed(*words):
+        return [
+            w[:at] + c + w[at + 1 :] for w in words for at in range(len(w)) for c in "01269:;/Ae"
+        ]
+
+    def clock(text):
+        try:
+            return datetime.strptime(text, "%H:%M:%S.%f" if "." in text else "%H:%M:%S").time()
+        except ValueError:
+            return None
+
+    truths = {"true": True, "false": False, "1": True, "0": False}
+    texts = changed("true", "FALSE", "1")
+    assert cast(texts, bool, errors="null").to_pylist() == [truths.get(t.lower()) for t in texts]
+    texts = changed("23:59:58", "14:05:09.125")
+    assert cast(texts, time, errors="null").to_pylist() == list(map(clock, texts))
+
+
+def test_categories_are_distinct_and_in_order_of_appearance(cast):
+    rng = random.Random(3)
+    names = ["a" * length + tail for length in range(1, 20) for tail in ("", "é", "\x01")]
+    texts = rng.choices(names, k=30_000)
+    column = cast(texts, "category")
+    assert column.to_pylist() == texts
+    for chunk in column.chunks:
+        assert chunk.dictionary.to_pylist() == list(dict.fromkeys(chunk.to_pylist()))

@@ -131,6 +131,30 @@ def test_a_guess_never_costs_a_row_that_holds_values(text):
     assert outcome is True or outcome == text.count("\n") - 1 - is_title
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Name,Qty,\nAnn,1,\nBob,2,\n,,\nDee,none,note\nCy,4,\nEd,5,\n",
+        "Account,Main,\n,,\nfirst,last,city\nA,B,C\nE,F,G\n",
+        "name,\nAnn,x\nBob,1\nCy,2\n",
+        ",,Value\na,x,high\nb,y,low\nc,z,low\n",
+        "tags\na|b|c\nd|e|f\ng|h|i\n",
+        "Place\nLeeds, Yorks, UK\nYork, Yorks, UK\nHull, Yorks, UK\n",
+    ],
+)
+def test_a_header_that_may_be_data_is_asked_about(text):
+    assert "skip_rows=" in failure(text).hint
+
+
+@pytest.mark.parametrize("pad", ["", ","])
+def test_labels_with_values_are_passed_over(pad):
+    assert read(f"Account,Main{pad}\nDate,2025-01-02{pad}\n{pad * 2}\n" + saved()) == ROWS
+
+
+def test_a_padded_title_over_no_rows_leaves_the_columns():
+    assert CSVSource(b"Sales,,\n,,\nid,name,city\n").schema().names == TABLE[0]
+
+
 def test_empty_rows_are_skipped_and_counted(tmp_path):
     source = CSVSource(b"a,b\n\n1,2\n,\n3,4\n\n\n")
     report = source.to_csv(tmp_path / "out.csv")

@@ -58,6 +58,11 @@ def test_spellings(texts, to, expected):
     assert cast(texts, to) == expected
 
 
+def test_a_point_that_may_mark_thousands_is_named_in_the_hint():
+    with pytest.raises(CastError, match='decimal=","'):
+        cast(["3", "1.200"], int)
+
+
 def test_floats_are_correctly_rounded():
     chance = random.Random(1)
     texts = [f"0.{chance.getrandbits(80)}e{chance.randint(-320, 300)}" for _ in range(1000)]
@@ -95,6 +100,8 @@ def test_dates(pattern):
         (["yes", "2"], bool),
         (["2025-01-01", "2025-02-29"], date),
         (["13/01/2025", "01/13/2025"], date),
+        (["03/25/2024", "03.04.2024"], date),
+        (["25.03.2024", "03/04/2024"], date),
         (["2025-01-01T00:00:00Z", "2025-01-01T00:00:00"], datetime),
         (["10:00", "25:00"], time),
     ],

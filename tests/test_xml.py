@@ -116,6 +116,10 @@ SHAPES = {
     "text of the row": ('<r a="1">x</r>', [{"a": "1", "#text": "x"}]),
     "mixed": ("<r><p>a <b>b<i>&amp;</i></b> <b>c</b>.</p></r>", [{"p": "a b& c."}]),
     "mixed at the end": ("<r><p><b>a</b> b</p></r><r><p>c</p></r>", [{"p": "a b"}, {"p": "c"}]),
+    "mixed in one row only": (
+        "<r><p><q>12</q><n>34</n></p></r><r><p><q>5</q>;<n>6</n></p></r>",
+        [{"p": {"q": "12", "n": "34", "#text": None}}, {"p": {"q": "5", "n": "6", "#text": "5;6"}}],
+    ),
     "decoy rows": (
         '<!-- <r a="0"/> --><?pi <r a="0"/>?><x><![CDATA[<r a="0"/>]]></x><r a="1"/>',
         [{"a": "1"}],
@@ -152,6 +156,14 @@ def test_keyed_pairs_become_columns(pair, parts):
 def test_a_repeated_key_keeps_every_value():
     body = '<r><t k="a" v="1"/><t k="a" v="2"/></r>'
     check_body(body, [{"a": ["1", "2"]}], keyed={"t": ("k", "v")})
+
+
+def test_a_pair_whose_value_is_its_text_is_not_read_as_null():
+    with pytest.raises(ParseError, match="#text"):
+        read('<d><r><t k="a">1</t></r></d>', "r", keyed={"t": ("k", "v")})
+    check_body(
+        '<r><t k="a"/><t k="b" v="1"/></r>', [{"a": None, "b": "1"}], keyed={"t": ("k", "v")}
+    )
 
 
 def test_a_pair_without_its_key_is_an_error():

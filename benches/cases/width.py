@@ -20,7 +20,7 @@ from engines import duckdb_, polars_, pyarrow_, tamis_
 from holdout import HOLDOUT
 from inputs import HERE, Input
 from job import arrow_schema
-from views import by_file
+from views import by_file, by_leaves
 
 _FUSED = HOLDOUT.job
 _JOB = _FUSED.full()
@@ -148,7 +148,7 @@ def _terminals() -> Iterator[tuple[str, dict[str, Engine]]]:
         _of_number,
         tamis=_on("tamis", lambda t, path: t.CSVSource(path).count()),
         polars=_lazy(lambda pl, rows: rows.select(pl.len()).collect().item()),
-        duckdb=_sql("SELECT count(*) FROM {}", lambda rows: rows.fetchone()[0]),
+        duckdb=_sql("SELECT count(*) FROM {}", lambda rows: rows.fetchall()[0][0]),
     )
     yield "count", counts
     yield (
@@ -248,16 +248,15 @@ def _shapes() -> Iterator[tuple[str, Input, dict[str, Engine]]]:
     arrow = _on("pyarrow.csv", lambda csv, path: csv.read_csv(path))
     yield "5000-columns-csv", extremes.WIDE_CSV, _inferring() | {"pyarrow": arrow}
 
-    def whole(json: Any, path: Path) -> Any:
-        return json.read_json(path, json.ReadOptions(block_size=path.stat().st_size + 1))
-
     lines = {
         "tamis": tamis_.read("JSONSource"),
         "polars": _on("polars", lambda pl, path: pl.read_ndjson(path)),
     }
     arrow = _on("pyarrow.json", lambda json, path: json.read_json(path))
-    yield "5000-columns-json", extremes.WIDE_JSON, lines | {"pyarrow": arrow}
-    yield "huge-record-json", extremes.HUGE_JSON, lines | {"pyarrow": _on("pyarrow.json", whole)}
+    # polars gives so many columns in no particular order.
+    by_name = {name: by_leaves(engine) for name, engine in (lines | {"pyarrow": arrow}).items()}
+    yield "5000-columns-json", extremes.WIDE_JSON, by_name
+    yield "huge-record-json", extremes.HUGE_JSON, lines
     yield "huge-record-csv", extremes.HUGE_CSV, _inferring()
 
     def split(engine: Engine) -> Engine:

@@ -41,6 +41,7 @@ from tamis import (
     FilterRows,
     IterSink,
     IterSource,
+    JSONSink,
     JSONSource,
     Limit,
     ParseError,
@@ -521,3 +522,20 @@ def test_pyarrow_is_not_imported(tmp_path):
         assert "pyarrow" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
+
+
+def test_an_integer_among_floats_is_never_rounded(tmp_path):
+    class Reading(BaseModel):
+        value: int | float
+
+    rows = [{"value": 2**53 + 1}, {"value": 0.5}]
+    kept = (IterSource(rows) | Validate(Reading)).collect(rejects=JSONSink(tmp_path / "bad.jsonl"))
+    assert kept == [{"value": 0.5}]
+    assert str(2**53 + 1) in (tmp_path / "bad.jsonl").read_text()
+
+
+def test_a_model_without_fields_gives_rows_without_columns():
+    class Nothing(BaseModel):
+        pass
+
+    assert (CSVSource(b"a\n1\n2\n") | Validate(Nothing)).collect() == [{}, {}]

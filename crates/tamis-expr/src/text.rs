@@ -2,9 +2,13 @@
 
 #![allow(unsafe_code)]
 
-use arrow::array::{Array, NullBufferBuilder, StringArray};
+use std::sync::Arc;
+
+use arrow::array::{Array, DictionaryArray, Int32Array, NullBufferBuilder, StringArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow::datatypes::Int32Type;
 use fearless_simd::{Level, dispatch};
+use foldhash::HashMap;
 
 /// A stretch of a buffer, or null.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,11 +67,13 @@ impl Span {
     }
 
     pub fn of_array(array: &StringArray) -> Vec<Span> {
-        let spans = array.value_offsets().windows(2).enumerate().map(|(row, ends)| {
-            let span = Span::new(ends[0] as u32, (ends[1] - ends[0]) as u32);
-            if array.is_null(row) { Span::NULL } else { span }
-        });
-        spans.collect()
+        let ends = array.value_offsets();
+        let span = |(start, end): (&i32, &i32)| Span::new(*start as u32, (end - start) as u32);
+        let mut spans: Vec<_> = ends.iter().zip(&ends[1..]).map(span).collect();
+        if let Some(nulls) = array.nulls() {
+            (!nulls.inner()).set_indices().for_each(|row| spans[row] = Span::NULL);
+        }
+        spans
     }
 }
 
@@ -122,6 +128,34 @@ impl<'a> Texts<'a> {
         let mut builder = TextBuilder::default();
         builder.extend(*self);
         builder.finish()
+    }
+
+    /// Each value once, in the order of first appearance.
+    pub fn to_dictionary(&self) -> DictionaryArray<Int32Type> {
+        let (mut short, mut long, mut distinct) =
+            (HashMap::default(), HashMap::default(), Vec::new());
+        let key = |&span: &Span| {
+            let add = || {
+                distinct.push(span);
+                distinct.len() as i32 - 1
+            };
+            match self.word_of(span) {
+                _ if span.is_null() => 0,
+                Some(word) => *short.entry(word).or_insert_with(add),
+                None => *long.entry(self.bytes_of(span)).or_insert_with(add),
+            }
+        };
+        let keys = Int32Array::new(self.spans.iter().map(key).collect(), self.nulls());
+        DictionaryArray::new(keys, Arc::new(Texts { spans: &distinct, ..*self }.to_array()))
+    }
+
+    /// Short text as one number, which spares a call to compare it.
+    #[inline(always)]
+    fn word_of(&self, span: Span) -> Option<u128> {
+        let len = Some(span.len()).filter(|len| *len < 16)?;
+        let near_the_end = || std::array::from_fn(|at| *self.bytes_of(span).get(at).unwrap_or(&0));
+        let word = u128::from_le_bytes(self.window(span.start()).unwrap_or_else(near_the_end));
+        Some(word & ((1 << (8 * len)) - 1) | (len as u128) << 120)
     }
 }
 

@@ -280,7 +280,7 @@ impl Reader for ColumnarReader {
         let mut pool = Pool::<(), Vec<Result<Chunk>>>::new(&scan.run);
         let mut next = move || -> Result<Option<Vec<Result<Chunk>>>> {
             while let Some(part) =
-                (pool.pending() <= scan.run.threads()).then(|| parts.next()).flatten()
+                (pool.pending() < 2 * scan.run.threads()).then(|| parts.next()).flatten()
             {
                 let (reader, scan, may_pass) =
                     (Arc::clone(&self), scan.clone(), self.may_pass(&part, &conditions));

@@ -118,7 +118,7 @@ impl Spool {
             field.data_type().is_null().then(|| Arc::clone(usual))
         };
         match () {
-            () if state.input.is_none() && state.fields.is_empty() => {
+            () if state.input.is_none() && state.fields.is_empty() && !state.has_rows => {
                 self.layout.schema.fields().clone()
             }
             () if self.is_part || (state.input.is_some() && !self.is_endless()) => {

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder, RecordBatch, RecordBatchOptions};
+use arrow::array::{ArrayRef, BooleanBufferBuilder, RecordBatch, RecordBatchOptions};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::FilterBuilder;
 use arrow::datatypes::SchemaRef;
 use tamis_expr::convert::Spellings;
 use tamis_expr::text::Texts;
@@ -123,18 +122,21 @@ impl<'a> Evaluation<'a> {
         if kept == keep.len() {
             return;
         }
-        let mut rows = Vec::with_capacity(kept);
-        match &self.selection {
-            Some(before) => rows.extend(keep.set_indices().map(|index| before[index])),
-            None => rows.extend(keep.set_indices_u32()),
+        let (mut rows, mut next) = (vec![0; kept], 0);
+        for (first, mut bits) in (0..).step_by(64).zip(keep.bit_chunks().iter_padded()) {
+            let count = bits.count_ones() as usize;
+            for row in &mut rows[next..next + count] {
+                (*row, bits) = (first + bits.trailing_zeros(), bits & (bits - 1));
+            }
+            next += count;
+        }
+        for value in self.values.iter_mut().flatten() {
+            *value = selected(value, Some(&rows));
+        }
+        if let Some(before) = &self.selection {
+            rows.iter_mut().for_each(|row| *row = before[*row as usize]);
         }
         self.selection = Some(rows);
-        if self.values.iter().any(Option::is_some) {
-            let filter = FilterBuilder::new(&BooleanArray::new(keep, None)).optimize().build();
-            for value in self.values.iter_mut().flatten() {
-                *value = filter.filter(value).expect("one length");
-            }
-        }
     }
 }
 

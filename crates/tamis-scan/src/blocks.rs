@@ -132,11 +132,10 @@ impl BlockReader {
         let (parser, tuning) = (Arc::clone(&dialect).parser(&mut spans)?, &run.options().tuning);
         // Each column that is read costs a little per block, so wide records get more in one.
         let columns = spans.nodes.iter().filter(|node| node.wanted).count();
-        let for_width = (columns << 13).clamp(BLOCK_BYTES, 768 << 10).max(if columns > 256 {
-            4 << 20
-        } else {
-            0
-        });
+        let for_width = match columns {
+            ..=256 => (columns << 13).clamp(BLOCK_BYTES, 768 << 10),
+            _ => (columns * 1100).clamp(4 << 20, HUGE_BLOCK / 2),
+        };
         let (block_bytes, level) = (tuning.block_size.unwrap_or(for_width), vector::level(tuning));
         Ok(Self {
             parser,

@@ -110,6 +110,12 @@ pub(crate) fn clashing(columns: &[Column]) -> Vec<String> {
     columns.iter().flat_map(|column| within(&column.name, &column.reading)).collect()
 }
 
+fn holds_one_value(shape: &Shape) -> bool {
+    let mut elements = shape.children.iter().filter(|child| child.style != Style::Attribute);
+    let is_single = |only: &Shape| only.facts.most <= 1 && holds_one_value(only);
+    elements.next().is_none_or(is_single) && elements.next().is_none()
+}
+
 /// Turns shapes into columns.
 #[derive(Debug, Clone)]
 pub(crate) struct Namer {
@@ -193,16 +199,22 @@ impl Namer {
         if kinds.has(Kind::ARRAY) {
             return self.items(shape);
         }
-        // The children of an element with mixed content are part of its text.
+        // The children of an element with mixed content are part of its text. They are members too
+        // if they elsewhere stand without text, where joining them would make one value of several.
         let mixed = kinds.has(Kind::MIXED);
-        let text = self.text(shape, if mixed { Kind::TEXT | Kind::OBJECT } else { Kind::TEXT });
+        let text = self.text(shape, if mixed { Kind::TEXT | Kind::MIXED } else { Kind::TEXT });
+        let is_prose = mixed && (!kinds.has(Kind::UNMIXED) || holds_one_value(shape));
         let children =
-            shape.children.iter().filter(|child| !mixed || child.style == Style::Attribute);
+            shape.children.iter().filter(|child| !is_prose || child.style == Style::Attribute);
         if children.clone().next().is_some() {
             let has_text = mixed || kinds.has(Kind::NOT_BLANK);
             return Reading::Struct(self.members(children, has_text.then_some(text)));
         }
-        if kinds == Kind::OBJECT { Reading::Null { objects: true } } else { text }
+        if kinds | Kind::UNMIXED == Kind::OBJECT | Kind::UNMIXED {
+            Reading::Null { objects: true }
+        } else {
+            text
+        }
     }
 
     fn text(&self, shape: &Shape, kinds: Kind) -> Reading {

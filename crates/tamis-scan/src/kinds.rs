@@ -37,6 +37,8 @@ impl Kind {
     pub const QUOTED: Kind = Kind(1 << 17);
     /// The span points into [`crate::Spans::side`] instead of the block.
     pub const SIDE: Kind = Kind(1 << 18);
+    /// Found by the scan: some element has children and no text beside them.
+    pub(crate) const UNMIXED: Kind = Kind(1 << 19);
 
     #[inline(always)]
     pub fn has(self, any_of: Kind) -> bool {

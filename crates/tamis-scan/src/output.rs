@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, StringArray, UInt64Array, new_empty_array};
-use arrow::compute::{cast, concat};
+use arrow::array::{
+    Array, ArrayRef, AsArray, StringArray, UInt64Array, make_array, new_empty_array,
+};
+use arrow::compute::{cast, concat, take};
 use arrow::datatypes::DataType;
 use tamis_expr::Inputs;
 use tamis_expr::text::{Span, TextBuilder, Texts};
@@ -187,10 +189,20 @@ fn join(arrays: &[ArrayRef], data_type: &DataType) -> Result<ArrayRef> {
         ([], _) => new_empty_array(data_type),
         ([only], _) => Arc::clone(only),
         // Joined as they are, dictionaries would repeat their values, which pandas refuses.
-        (_, DataType::Dictionary(_, values)) => {
-            let plain =
-                arrays.iter().map(|array| cast(array, values)).collect::<Result<Vec<_>, _>>()?;
-            cast(&join(&plain, values)?, data_type)?
+        (_, DataType::Dictionary(..)) => {
+            let coded = || arrays.iter().map(|array| array.as_any_dictionary());
+            let values: Vec<_> = coded().map(|array| array.values().as_ref()).collect();
+            let merged = cast(&concat(&values)?, data_type)?;
+            let mut start = 0;
+            let keys = coded().map(|array| {
+                let own = merged.as_any_dictionary().keys().slice(start, array.values().len());
+                start += own.len();
+                take(&own, array.keys(), None)
+            });
+            let keys = keys.collect::<Result<Vec<_>, _>>()?;
+            let keys = join(&keys, keys[0].data_type())?.to_data().into_builder();
+            let values = vec![merged.as_any_dictionary().values().to_data()];
+            make_array(keys.data_type(data_type.clone()).child_data(values).build()?)
         }
         _ => concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?,
     })

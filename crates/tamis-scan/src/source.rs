@@ -1,6 +1,7 @@
 //! A [`Source`] for any [`TextFormat`].
 
 use std::ops::BitOr;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow::array::AsArray;
@@ -167,6 +168,25 @@ struct Documents {
     run: Run,
 }
 
+impl Documents {
+    /// On every thread, up to the first failure, which is reported when its turn comes.
+    fn prepare_all(&self) {
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let mut indices = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+            _ = indices.find(|index| *index >= self.count() || self.prepared(*index).is_err());
+            next.store(self.count(), Relaxed);
+        };
+        let waiting = self.prepared.iter().filter(|file| file.get().is_none()).count();
+        std::thread::scope(|scope| {
+            for _ in 1..self.run.threads().min(waiting) {
+                _ = std::thread::Builder::new().name("tamis".to_owned()).spawn_scoped(scope, work);
+            }
+            work();
+        });
+    }
+}
+
 impl Files for Documents {
     fn count(&self) -> usize {
         self.stored.len()
@@ -263,6 +283,7 @@ impl TextReader {
     /// The columns of every file's header.
     fn headers(&self) -> Result<Shape> {
         let mut shape = Shape::default();
+        self.files.prepare_all();
         for index in 0..self.files.count() {
             let mut spans = Spans::default();
             shape.plant(&mut spans, NodeId::ROOT, true);
@@ -308,7 +329,8 @@ impl TextReader {
                 break;
             }
         }
-        if extent == Extent::Sample && shape.paths() > WIDE && !runs.is_at_end() {
+        let may_grow = !self.files.prepared(0)?.1.has_fixed_columns() && !runs.is_at_end();
+        if extent == Extent::Sample && shape.paths() > WIDE && may_grow {
             return self.gather(Extent::Whole, shape);
         }
         Ok((shape, runs.is_at_end(), first_bad.filter(|_| !has_rows)))

@@ -200,6 +200,12 @@ fn observe(assembler: &mut Assembler, file: usize, infer: Option<&CastOptions>) 
         let has_text =
             (kinds.has(Kind::TEXT) || is_field) && style != Style::Member && id != NodeId::ROOT;
         let may_have_members = matches!(style, Style::Element | Style::List | Style::Keyed);
+        if may_have_members && kinds.has(Kind::OBJECT) && !facts.kinds.has(Kind::UNMIXED) {
+            let mut entries = assembler.block.spans.entries(id).iter();
+            if entries.any(|entry| entry.kind.has(Kind::OBJECT) && !entry.kind.has(Kind::MIXED)) {
+                facts.kinds |= Kind::UNMIXED;
+            }
+        }
         if has_text && may_have_members && !facts.kinds.has(Kind::NOT_BLANK) {
             let texts = assembler.texts_of(id, None, Kind::TEXT);
             if texts.spans.iter().any(|span| !texts.bytes_of(*span).trim_ascii().is_empty()) {

@@ -102,7 +102,15 @@ impl Process {
         let mut refuse = |place: usize, failure: Failure| {
             if picks[place].take().is_some() {
                 let failure = Failure { row: origin(place) as usize, ..failure };
-                let raw = adapter.call_method1("raw", (failure.row,)).and_then(|raw| raw.extract());
+                // A row that a hook has added is in no record's text.
+                let at =
+                    checked.map_or(Ok(place), |checked| checked.doubtful.binary_search(&place));
+                let raw = match at.ok().and_then(|at| rows[at].as_ref()).filter(|_| added > 0) {
+                    Some(row) => Ok(Some(row.to_string())),
+                    None => {
+                        adapter.call_method1("raw", (failure.row,)).and_then(|raw| raw.extract())
+                    }
+                };
                 refusals.push(Refusal {
                     failure,
                     is_verdict: true,
@@ -145,13 +153,14 @@ impl Process {
         for (name, values) in builder.into_columns() {
             let (column, name) = (Column { name: &name, plain, depth: 0 }, name.to_str()?);
             let shape = self.columns.iter().find(|(declared, _)| declared == name);
-            let array = match (column.array(&values), shape) {
-                (Err(error), Some((_, shape)))
-                    if error.is_instance_of::<PyException>(column.name.py()) =>
-                {
-                    one_by_one(column, &values, shape, refuse)?
-                }
-                (array, _) => array?,
+            let array = match column.array(&values) {
+                Err(error) if error.is_instance_of::<PyException>(column.name.py()) => one_by_one(
+                    column,
+                    &values,
+                    shape.map_or(&Shape::Any, |(_, shape)| shape),
+                    refuse,
+                )?,
+                array => array?,
             };
             columns.push((name.to_owned(), array));
         }

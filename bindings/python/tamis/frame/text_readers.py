@@ -149,8 +149,8 @@ def _find_header(
         header = options.get("names") is None
     elif header is not None and not isinstance(header, bool):
         check_count("header", header)
-        if header:
-            options["skip_rows"] = rows_above(header, options.get("skip_rows") or 0)
+        skipped = options.get("skip_rows") or 0
+        options["skip_rows"] = rows_above(header, skipped) if header else skipped
         header = True
     options["header"] = bool(header)
 
@@ -265,8 +265,6 @@ def read_excel(
     if isinstance(options.get("usecols"), str):
         options["usecols"] = _positions(options["usecols"])
     options["names"] = names
-    if header == 0 and header is not False and "skip_rows" not in options:
-        skiprows = skiprows or 0
     _find_header("read_excel", header, skiprows, options, lambda row, skipped: row + skipped)
     renamed = _names_for_chosen(names, options)
 

@@ -15,9 +15,9 @@ use fast_float2::FastFloat;
 use super::from_value::relabel;
 use super::infer::is_null_word;
 use super::lanes;
-use super::number::{Misfit, NO_MARK, Number, Short, read_non_finite};
+use super::number::{Misfit, NO_MARK, Number, POWERS_OF_TEN, Short, read_non_finite};
 use super::temporal::{self, Moment, NANOS_PER_SECOND};
-use super::{Conversion, DateOrder, Mark, Spelling, Spellings};
+use super::{Conversion, DateOrder, Mark, Spelling, Spellings, Target};
 use crate::text::{Span, Texts};
 use crate::{Failure, excerpt, type_name};
 
@@ -108,7 +108,7 @@ impl Reader<'_> {
                 let bound = 10i128.pow(precision.min(38).into());
                 let fits = move |value: &i128| value.abs() < bound;
                 let array = self.array::<Decimal128Type>(
-                    None,
+                    Some(scaled(lanes::decimals(&texts, mark), scale, bound)),
                     |span| short(span)?.to_decimal(scale).filter(fits),
                     |reader, text| {
                         let value =
@@ -160,6 +160,7 @@ impl Reader<'_> {
                 );
                 relabel(&array, self.conversion.to.clone())
             }
+            to if Target::category() == to.clone().into() => Arc::new(texts.to_dictionary()),
             _ => Arc::new(texts.to_array()),
         }
     }
@@ -228,7 +229,11 @@ impl Reader<'_> {
         }
         let texts = self.texts;
         let careful = |_: &mut Self, text: &str| read(text.as_bytes()).ok_or(Problem::Unreadable);
-        let (values, nulls) = self.values(None, |span| read(texts.bytes_of(span)), &careful);
+        let (values, nulls) = self.values(
+            Some(lanes::booleans(&texts, true)),
+            |span| read(texts.bytes_of(span)),
+            &careful,
+        );
         let values = BooleanBuffer::collect_bool(values.len(), |row| values[row] == 1);
         Arc::new(BooleanArray::new(values, nulls))
     }
@@ -266,14 +271,24 @@ impl Reader<'_> {
             return temporal::read_by_format(text, format).ok_or(Problem::Unreadable);
         }
         let read = |order| temporal::read_moment(text, order);
-        if let Some(moment) = self.spelling.and_then(|known| read(known.order?)) {
+        // `03/25/2024` does not tell the order of `03.04.2024`.
+        let read_as = |known: Spelling| {
+            let is_foreign = known.separator.is_some()
+                && known.separator != temporal::separator_of(text)
+                && read(DateOrder::DayFirst)
+                    .zip(read(DateOrder::MonthFirst))
+                    .is_some_and(|(one, other)| one != other);
+            read(known.order?).filter(|_| !is_foreign)
+        };
+        if let Some(moment) = self.spelling.and_then(read_as) {
             return Ok(moment);
         }
         if !DateOrder::ALL.into_iter().any(|order| read(order).is_some()) {
             return Err(Problem::Unreadable);
         }
-        match self.spelling().order {
-            Some(order) => read(order).ok_or(Problem::OtherOrder),
+        let known = self.spelling();
+        match known.order {
+            Some(_) => read_as(known).ok_or(Problem::OtherOrder),
             None => match (read(DateOrder::DayFirst), read(DateOrder::MonthFirst)) {
                 (Some(one), Some(other)) if one == other => Ok(one),
                 (Some(_), Some(_)) => Err(Problem::DoubtfulDate),
@@ -314,6 +329,15 @@ impl Reader<'_> {
                 ": it is ambiguous, and no value tells the day from the month",
                 "pass dayfirst=True, dayfirst=False or date_format=",
             ),
+            Problem::Misfit(Misfit::Fraction)
+                if super::spelling::is_doubtful(text.as_bytes())
+                    && text.rsplit_once('.').is_some_and(|(_, places)| places.len() == 3) =>
+            {
+                (
+                    ": its fraction would be lost",
+                    "pass decimal=\",\" if the point marks thousands, or cast to a type that holds it",
+                )
+            }
             Problem::Misfit(Misfit::Fraction) => {
                 (": its fraction would be lost", "cast to a type that holds it")
             }
@@ -360,6 +384,26 @@ fn in_unit(seconds: i64, nanos: i64, unit: TimeUnit) -> Result<i64, Problem> {
         TimeUnit::Microsecond => count(1_000_000),
         TimeUnit::Nanosecond => count(NANOS_PER_SECOND),
     }
+}
+
+/// What [`lanes::decimals`] read, at one scale. A value that does not fit is missed too.
+fn scaled((packed, mut missed): lanes::Read<i64>, scale: i8, bound: i128) -> lanes::Read<i128> {
+    let unit = |places: usize| POWERS_OF_TEN.get((scale as usize).checked_sub(places)?).copied();
+    let (units, known) = (std::array::from_fn::<_, 8, _>(unit), missed.len());
+    let values = packed.iter().enumerate().map(|(row, packed)| {
+        let value =
+            units[*packed as usize & 7].map(|unit| i128::from(packed >> 3) * i128::from(unit));
+        value.filter(|value| value.abs() < bound).unwrap_or_else(|| {
+            missed.push(row);
+            0
+        })
+    });
+    let values = values.collect();
+    if missed.len() > known {
+        missed.sort_unstable();
+        missed.dedup();
+    }
+    (values, missed)
 }
 
 #[inline(always)]

@@ -67,10 +67,15 @@ impl Inference {
         };
         self.0 &= allowed;
         let mark = if self.0 & POINT == 0 { Mark::Comma } else { Mark::Point };
-        // Once a column is known to hold numbers, the plain ones among them change nothing.
+        // Once a column's type is known, the plain values of it change nothing.
         let is_float = self.0 & (INT | POINT | COMMA | POINT_IN_DOUBT | BLANK) == POINT;
-        let is_int = self.0 & (INT | BLANK) == INT;
-        let others = (is_float || is_int).then(|| lanes::unusual_numbers(&texts, is_float));
+        let is_known = |kind: u16| self.0 & (kind | BLANK) == kind;
+        let others = match () {
+            () if is_float || is_known(INT) => Some(lanes::unusual_numbers(&texts, is_float)),
+            () if is_known(BOOL) => Some(lanes::booleans(&texts, false).1),
+            () if is_known(DATE) => Some(lanes::dates(&texts).1),
+            () => None,
+        };
         let others: Option<Vec<_>> =
             others.map(|rows| rows.into_iter().map(|row| texts.spans[row]).collect());
         for spans in others.as_deref().unwrap_or(texts.spans).chunks(64) {

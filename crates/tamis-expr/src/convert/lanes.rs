@@ -1,4 +1,4 @@
-//! Reads the plainest numbers and dates 64 at a time.
+//! Reads the plainest numbers, dates and booleans 64 at a time.
 //!
 //! Each reader loads a word or two for every value, and then does the same branch-free arithmetic
 //! on all of them, which the compiler turns into vector code for each CPU level.
@@ -97,23 +97,60 @@ pub(super) fn integers(texts: &Texts) -> Read<i64> {
     }))
 }
 
-/// `-?digits(mark digits)?`, up to 15 bytes with up to 7 decimals. Both sides of the one division
-/// are exact, so it is correctly rounded.
+/// `-?digits(mark digits)?`, up to 15 bytes with up to 7 decimals.
+struct Marked {
+    negative: u64,
+    /// The digits without the mark.
+    high: u64,
+    low: u64,
+    /// A 1 in the byte of the mark, if there is one.
+    unit: u64,
+    is_good: bool,
+}
+
+#[inline(always)]
+fn marked(high: u64, low: u64, len: u64, first: u64, mark: u8) -> Marked {
+    let negative = u64::from(first == u64::from(b'-'));
+    let (high, low) = digits(high, low, len.wrapping_sub(negative));
+    let unit = (strays(low) & strays(low).wrapping_neg()) >> 7;
+    let (before, at) = (unit.wrapping_sub(1), unit.wrapping_mul(0xff));
+    let is_mark = (low ^ (ONES * u64::from(mark ^ 0x30))) & at == 0;
+    let joined = (high << 8, (low & before) << 8 | high >> 56 | low & !(before | at));
+    let (high, low) = if unit == 0 { (high, low) } else { joined };
+    let has_digits = len > negative + u64::from(unit != 0);
+    let is_good = is_mark & (strays(high) | strays(low) == 0) & has_digits & (len <= 15);
+    Marked { negative, high, low, unit, is_good }
+}
+
+/// Both sides of the one division are exact, so it is correctly rounded.
 pub(super) fn floats(texts: &Texts, mark: u8) -> Read<f64> {
-    let marks = ONES * u64::from(mark ^ 0x30);
     dispatch!(Level::new(), _ => read_all(texts, #[inline(always)] |high, low, len, first| {
-        let negative = u64::from(first == u64::from(b'-'));
-        let (high, low) = digits(high, low, len.wrapping_sub(negative));
-        // A 1 in the byte of the first stray, which has to be the mark.
-        let unit = (strays(low) & strays(low).wrapping_neg()) >> 7;
-        let (before, at) = (unit.wrapping_sub(1), unit.wrapping_mul(0xff));
-        let is_mark = (low ^ marks) & at == 0;
-        let joined = (high << 8, (low & before) << 8 | high >> 56 | low & !(before | at));
-        let (high, low) = if unit == 0 { (high, low) } else { joined };
+        let Marked { negative, high, low, unit, is_good } = marked(high, low, len, first, mark);
         let exact = |word: u64| f64::from(eight_digits(word) as i32);
         let value = (exact(high) * 1e8 + exact(low)) / exact(if unit == 0 { 1 << 56 } else { unit });
-        let has_digits = len > negative + u64::from(unit != 0);
-        (f64::from_bits(value.to_bits() | negative << 63), is_mark & (strays(high) | strays(low) == 0) & has_digits & (len <= 15))
+        (f64::from_bits(value.to_bits() | negative << 63), is_good)
+    }))
+}
+
+/// Each number's digits, shifted over three bits that count its decimals. A missed one is zero.
+pub(super) fn decimals(texts: &Texts, mark: u8) -> Read<i64> {
+    dispatch!(Level::new(), _ => read_all(texts, #[inline(always)] |high, low, len, first| {
+        let Marked { negative, high, low, unit, is_good } = marked(high, low, len, first, mark);
+        let value = (eight_digits(high) as u32 as u64 * 100_000_000 + eight_digits(low)) as i64;
+        let places = (unit.wrapping_mul(0x0706_0504_0302_0100) >> 56) as i64;
+        let signed = if negative == 1 { -value } else { value };
+        (if is_good { signed << 3 | places } else { 0 }, is_good)
+    }))
+}
+
+/// `true` and `false` in any case, as 1 and 0; with `digits`, also those.
+pub(super) fn booleans(texts: &Texts, digits: bool) -> Read<u8> {
+    dispatch!(Level::new(), _ => read_all(texts, #[inline(always)] |_, low, len, _| {
+        let lower = low | (ONES * 0x20);
+        let is_true = (len == 4) & (lower >> 32 == u64::from_le_bytes(*b"true\0\0\0\0"));
+        let is_false = (len == 5) & (lower >> 24 == u64::from_le_bytes(*b"false\0\0\0"));
+        let is_digit = digits & (len == 1) & (low >> 57 == u64::from(b'0' >> 1));
+        (u8::from(is_true | (is_digit & (low >> 56 & 1 == 1))), is_true | is_false | is_digit)
     }))
 }
 

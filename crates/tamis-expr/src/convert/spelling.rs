@@ -1,8 +1,8 @@
 //! How a column writes its numbers or dates, and the evidence that settles it.
 
-use super::CastOptions;
 use super::number::{Number, Short};
-use super::temporal::{read_by_format, read_moment};
+use super::temporal::{read_by_format, read_moment, separator_of};
+use super::{CastOptions, lanes};
 use crate::text::Texts;
 
 /// The decimal mark.
@@ -23,7 +23,8 @@ pub struct Marks {
 
 impl Marks {
     pub fn among<'a>(values: impl IntoIterator<Item = &'a str>) -> Self {
-        values.into_iter().map(str::trim).fold(Self::default(), |seen, value| {
+        let may_show = |value: &&str| matches!(value.as_bytes(), [.., b'.' | b',', _, _]);
+        values.into_iter().map(str::trim).filter(may_show).fold(Self::default(), |seen, value| {
             let shows = |mark| Number::read(value, mark).is_some_and(|number| number.scale() == 2);
             Self {
                 point: seen.point || shows(Mark::Point),
@@ -51,6 +52,8 @@ impl DateOrder {
 pub struct Spelling {
     pub mark: Option<Mark>,
     pub order: Option<DateOrder>,
+    /// What parts the day from the month in the date that showed the order.
+    pub separator: Option<u8>,
     /// The most decimal places of any value.
     pub scale: i8,
     /// Whether the first time has an offset.
@@ -133,7 +136,14 @@ impl Evidence {
 
     pub fn observe(&mut self, texts: Texts) {
         let numbers = matches!(self.question, Question::Mark | Question::MarkAndScale);
-        for &span in texts.spans.iter().filter(|span| !span.is_empty()) {
+        let mut others = None;
+        if let (Question::MarkAndScale, Some(mark)) = (self.question, self.found.mark) {
+            let (packed, missed) = lanes::decimals(&texts, mark as u8);
+            self.note_scale(mark, packed.iter().fold(0, |most, packed| most.max(packed & 7)));
+            others = Some(missed.into_iter().map(|row| texts.spans[row]).collect::<Vec<_>>());
+        }
+        for &span in others.as_deref().unwrap_or(texts.spans).iter().filter(|span| !span.is_empty())
+        {
             if self.is_settled() {
                 return;
             }
@@ -191,6 +201,9 @@ impl Evidence {
             // After a doubtful `03/04/2025`, only another date of that kind can tell.
             _ => (readings.len() == 1 && (numeric || !self.saw_date)).then_some(order),
         };
+        if numeric && self.options.dayfirst.is_none() && self.found.order.is_some() {
+            self.found.separator = separator_of(text);
+        }
         if !std::mem::replace(&mut self.saw_date, true) {
             self.found.zoned = moment.clock.offset.is_some();
         }

@@ -5,6 +5,7 @@ use chrono::NaiveDate;
 use chrono::format::{Parsed, StrftimeItems};
 
 use super::DateOrder;
+use super::number::POWERS_OF_TEN;
 
 pub(super) const NANOS_PER_SECOND: i64 = 1_000_000_000;
 
@@ -72,9 +73,39 @@ pub(super) fn iso_moment(text: &[u8]) -> Option<Moment> {
     Some(Moment { days: iso_date(date)?, clock })
 }
 
+/// Exactly `HH:MM:SS`, with any fraction and `Z`.
+#[inline(always)]
+fn iso_clock(text: &[u8]) -> Option<Clock> {
+    let (text, offset) = text.strip_suffix(b"Z").map_or((text, None), |text| (text, Some(0)));
+    let (head, rest) = text.split_first_chunk::<8>()?;
+    let word = u64::from_le_bytes(*head) ^ u64::from_le_bytes(*b"00:00:00");
+    // Adding these overflows a byte's seven low bits unless it is a colon, or a digit in range.
+    let mut strays = (word.wrapping_add(0x767a_7f76_7a7f_767d) | word) & 0x8080_8080_8080_8080;
+    let pairs = word.wrapping_mul(10).wrapping_add(word >> 8);
+    let pair = |at: u32| (pairs >> (8 * at)) as i64 & 0xff;
+    let nanos = match rest {
+        [] => 0,
+        [b'.', digits @ ..] if (1..=9).contains(&digits.len()) => {
+            let add = |value: u64, digit: &u8| {
+                strays |= u64::from(!digit.is_ascii_digit());
+                value * 10 + u64::from(digit & 15)
+            };
+            digits.iter().fold(0, add) * POWERS_OF_TEN[9 - digits.len()]
+        }
+        _ => return None,
+    };
+    let nanos = (pair(0) * 3600 + pair(3) * 60 + pair(6)) * NANOS_PER_SECOND + nanos as i64;
+    (strays == 0 && pair(0) < 24).then_some(Clock { nanos, offset })
+}
+
 /// `H:MM[:SS[.fff]] [AM|PM] [zone]`.
-#[inline]
+#[inline(always)]
 pub(super) fn read_clock(text: &[u8]) -> Option<Clock> {
+    iso_clock(text).or_else(|| any_clock(text))
+}
+
+#[inline(never)]
+fn any_clock(text: &[u8]) -> Option<Clock> {
     let mut text = Cursor(text);
     let mut hour = text.number(1, 2)?;
     let minute = text.eat(b":").then(|| text.number(2, 2))??;
@@ -126,6 +157,11 @@ pub(super) fn read_moment(text: &str, order: DateOrder) -> Option<Moment> {
         _ => text.skip(b"Tt ,").then(|| read_clock(text.0))??,
     };
     Some(Moment { days, clock })
+}
+
+/// What follows the first number of a date.
+pub(super) fn separator_of(text: &str) -> Option<u8> {
+    text.bytes().find(|byte| !byte.is_ascii_digit())
 }
 
 /// Reads text by a `strptime` pattern. What the pattern leaves out is the first, or zero.

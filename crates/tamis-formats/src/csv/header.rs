@@ -27,6 +27,21 @@ pub(super) fn looks_like_value(cell: &str) -> bool {
     cell.contains(|c: char| c.is_ascii_digit()) && !cell.contains(char::is_alphabetic) && !is_year
 }
 
+/// Whether a sparse row is written as a header is, not as a title: in words such as `unit_price`,
+/// or over the last column only.
+fn looks_like_names(row: &[String], width: usize) -> bool {
+    let is_name = |cell: &str| cell.chars().all(|c| c.is_lowercase() || c == '_');
+    row.iter().all(|cell| is_name(cell.trim()))
+        || (row[0].trim().is_empty() && extent(row) == width)
+}
+
+/// Whether a cell of this row comes again in its column, other than in a copy of the whole row.
+fn recurs(row: &[String], below: &[&Vec<String>]) -> bool {
+    below.iter().filter(|other| other.as_slice() != row).any(|other| {
+        row.iter().zip(other.iter()).any(|(cell, again)| cell == again && !cell.trim().is_empty())
+    })
+}
+
 /// The width that most rows have, among those with more than one cell.
 pub(super) fn usual_width(rows: &[Vec<String>]) -> Option<usize> {
     let mut counts = HashMap::<usize, usize>::new();
@@ -57,15 +72,16 @@ pub fn find(rows: &[Vec<String>]) -> Option<Header> {
         *at > first
             && filled(&rows[*at]) == in_use
             && !has_values(&rows[*at])
-            && mostly_values(&rows_below(*at))
+            && (mostly_values(&rows_below(*at)) || filled(&rows[*at - 1]) == 0)
             && rows[first].len() >= in_use
     });
     if let Some(at) = full.filter(|at| rows[..*at].iter().any(fits)) {
-        return Some(if filled(&rows[at - 1]) == 0 {
-            Header::At(at)
-        } else {
-            Header::Doubtful(at)
-        });
+        // Rows below that are no wider than those above may be more of one table.
+        let above = rows[..at].iter().map(|row| extent(row)).max().unwrap_or(0);
+        let below = rows_below(at);
+        let widens = 2 * below.iter().filter(|row| extent(row) > above).count() > below.len();
+        let is_plain = filled(&rows[at - 1]) == 0 && widens && mostly_values(&below);
+        return Some(if is_plain { Header::At(at) } else { Header::Doubtful(at) });
     }
     let Some(at) = rows.iter().position(fits).filter(|at| *at > first) else {
         return Some(Header::At(first));
@@ -84,7 +100,9 @@ pub fn find(rows: &[Vec<String>]) -> Option<Header> {
     let heads_blanks =
         |row: &[String]| (0..row.len()).any(|c| is_blank(c) && !row[c].trim().is_empty());
     let is_split = titles.iter().any(|row| filled(row) > 3 && heads_blanks(row));
-    Some(match !has_values(&rows[at]) && !is_split && (stands_out || plainly_titles) {
+    let is_data = (at == first + 1 && looks_like_names(&rows[first], in_use))
+        || (!set_apart && !mostly_values(&below) && recurs(&rows[at], &below));
+    Some(match !has_values(&rows[at]) && !is_split && !is_data && (stands_out || plainly_titles) {
         true => Header::At(at),
         false => Header::Doubtful(at),
     })

@@ -32,7 +32,8 @@ pub(super) struct Record {
 
 pub(super) struct Splitter {
     syntax: Syntax,
-    reader: Reader,
+    /// Built when first needed, which takes longer than reading a small file does.
+    reader: Option<Reader>,
     /// Where csv-core writes field contents, which are not used.
     discard: [u8; 512],
     pub record: Record,
@@ -50,13 +51,7 @@ pub(super) fn after_line_end(text: &[u8], end: usize) -> usize {
 
 impl Splitter {
     pub(super) fn new(syntax: Syntax) -> Self {
-        let reader = ReaderBuilder::new()
-            .nfa(true)
-            .delimiter(syntax.delimiter)
-            .quote(syntax.quote)
-            .escape(syntax.escape)
-            .build();
-        Self { syntax, reader, discard: [0; 512], record: Record::default() }
+        Self { syntax, reader: None, discard: [0; 512], record: Record::default() }
     }
 
     /// Splits the record at `start`; None if `text` ends before it is known to.
@@ -82,12 +77,22 @@ impl Splitter {
     }
 
     fn read_fields(&mut self, text: &[u8], mut start: usize, is_last: bool) -> Option<usize> {
+        let Syntax { delimiter, quote, escape, .. } = self.syntax;
+        let stop = memchr::memchr3(b'\n', b'\r', quote, &text[start..]).map(|len| start + len);
+        if let Some(end) = stop.filter(|end| text[*end] != quote && escape.is_none()) {
+            let ends = memchr::memchr_iter(delimiter, &text[start..end]).map(|len| start + len);
+            self.record.fields.extend(ends.chain([end]).map(|end| (end, false)));
+            return Some(end);
+        }
+        let reader = self.reader.get_or_insert_with(|| {
+            ReaderBuilder::new().nfa(true).delimiter(delimiter).quote(quote).escape(escape).build()
+        });
         // A fresh reader would take a field's leading U+FEFF for a byte order mark.
-        self.reader.reset();
-        self.reader.read_field(b"\n", &mut self.discard);
+        reader.reset();
+        reader.read_field(b"\n", &mut self.discard);
         let mut at = start;
         loop {
-            let (result, read, _) = self.reader.read_field(&text[at..], &mut self.discard);
+            let (result, read, _) = reader.read_field(&text[at..], &mut self.discard);
             let is_cut = at == text.len();
             at += read;
             let (end, is_final) = match result {
@@ -156,8 +161,8 @@ impl Syntax {
     pub(super) fn cell(&self, raw: &[u8]) -> String {
         let inner =
             raw.strip_prefix(&[self.quote]).and_then(|rest| rest.strip_suffix(&[self.quote]));
-        let mut out = Vec::new();
+        let mut out = Vec::with_capacity(raw.len());
         self.decode(inner.unwrap_or(raw), inner.is_some(), &mut out);
-        String::from_utf8_lossy(&out).into_owned()
+        String::from_utf8(out).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into())
     }
 }

@@ -90,7 +90,9 @@ impl Sample {
     fn score(&self) -> Option<(usize, usize)> {
         let at = self.header_row();
         self.agreement(at).filter(|_| {
-            at == self.first_row() || self.is_table_from(at) || self.rows[at - 1].is_empty()
+            at == self.first_row()
+                || self.is_table_from(at)
+                || self.rows[at - 1].iter().all(String::is_empty)
         })
     }
 }

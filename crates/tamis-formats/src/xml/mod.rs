@@ -272,9 +272,19 @@ impl General {
             .entries(pairs.owner)
             .partition_point(|owner| owner.start <= start)
             .saturating_sub(1);
+        let own = spans.entries(pairs.written)[index];
+        let has_text = key != "#text"
+            && own.kind.has(Kind::TEXT)
+            && !block.bytes[own.range()].trim_ascii().is_empty();
         match (value.as_str(), part(spans, value)) {
             ("#text", _) => spans
                 .add(column, Entry { owner: owner as u32, ..spans.entries(pairs.written)[index] }),
+            (_, values) if values.is_empty() && has_text => {
+                let message = format!(
+                    "<{tag}> has text but no {value}; in keyed=, \"#text\" names that text"
+                );
+                return Err(Malformed::new(0, message));
+            }
             (_, values) if values.is_empty() => {
                 spans.add(column, Entry { owner: owner as u32, start, len: 0, kind: Kind::NULL })
             }

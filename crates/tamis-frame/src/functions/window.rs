@@ -5,11 +5,12 @@ use std::sync::Arc;
 use arrow::array::{
     Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, UInt32Array, make_comparator,
 };
-use arrow::compute::{SortOptions, cast, take};
+use arrow::compute::{SortOptions, take};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Field, FieldRef, Float64Type, Int64Type};
 use datafusion::error::Result as Outcome;
 use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldArgs};
 use datafusion::logical_expr::{PartitionEvaluator, Signature, Volatility, WindowUDFImpl};
+use tamis_expr::convert::conform;
 use tamis_expr::type_name;
 use tamis_run::{Error, ErrorKind, Result};
 
@@ -123,7 +124,8 @@ impl WindowUDFImpl for WindowFunction {
 
 impl PartitionEvaluator for WindowFunction {
     fn evaluate_all(&mut self, values: &[ArrayRef], _: usize) -> Outcome<ArrayRef> {
-        let values = cast(&values[0], &self.types.0)?;
+        let values =
+            conform(&values[0], &self.types.0).map_err(|failure| external(failure.into()))?;
         let nulls = values.logical_nulls();
         let is_valid = |row: usize| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
         Ok(match self.window {

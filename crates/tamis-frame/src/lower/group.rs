@@ -217,7 +217,7 @@ fn aggregate(
         if data_type == &T::Utf8 {
             input.clone().not_eq(lit(""))
         } else {
-            cast(input.clone(), T::Boolean)
+            cast(as_number(), T::Boolean)
         }
     };
     let count = |asked: &mut Asked| asked.count(Some(value));
@@ -260,9 +260,6 @@ fn aggregate(
         Aggregate::Mean if is_number || is_time => {
             let (count, sum) = (cast(count(asked), T::Float64), asked.float_sum(as_float(), value));
             from_float(when(count.clone().gt(lit(0.0)), sum / count).end()?)
-        }
-        Aggregate::Quantile(0.5) if is_number || is_time => {
-            from_float(asked.ask(aggregates::median(as_float())))
         }
         Aggregate::Quantile(q) if is_number || is_time => {
             from_float(quantile::of_lists(asked.ask(aggregates::array_agg(as_float())), q))

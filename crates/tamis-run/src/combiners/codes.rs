@@ -5,6 +5,7 @@ use std::hash::Hash;
 use arrow::array::{Array, ArrayRef, AsArray, StringArray};
 use arrow::datatypes::Int32Type;
 use foldhash::HashMap;
+use tamis_expr::text::{Span, Texts};
 
 pub(super) struct Codes {
     pub of_rows: Vec<u32>,
@@ -83,21 +84,8 @@ fn of_whole(values: &[i64], most: usize) -> Option<Codes> {
     Some(Codes { of_rows, bound: (high - low) as usize + 1 })
 }
 
-/// Short text is its own key, in one word, which spares a call to compare it.
 fn of_texts(texts: &StringArray, most: usize) -> Option<Codes> {
-    let (bytes, mut long) = (texts.value_data(), HashMap::<&[u8], u128>::default());
-    let key = |ends: &[i32]| {
-        let (start, len) = (ends[0] as usize, (ends[1] - ends[0]) as usize);
-        match bytes[start..].first_chunk::<16>() {
-            Some(word) if len < 16 => {
-                (u128::from_le_bytes(*word) & ((1 << (8 * len)) - 1)) | (len as u128) << 120
-            }
-            // A value near the end of the buffer gets a second code, which does no harm.
-            _ => {
-                let next = long.len() as u128 | 0xff << 120;
-                *long.entry(&bytes[start..start + len]).or_insert(next)
-            }
-        }
-    };
-    numbered(texts.value_offsets().windows(2).map(key), most)
+    let coded = Texts { bytes: texts.values(), spans: &Span::of_array(texts) }.to_dictionary();
+    let of_rows = coded.keys().values().iter().map(|key| *key as u32).collect();
+    Some(Codes { of_rows, bound: coded.values().len() }).filter(|codes| codes.bound <= most)
 }

@@ -1,6 +1,5 @@
 //! The rows of a chunk that may be among the first few of a sort, in their order.
 
-use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use crate::steps::batch_of;
@@ -35,21 +34,30 @@ impl Leaders {
 
     fn least<V: Copy>(&self, array: &dyn Array, values: &[V], rank: impl Fn(V) -> i64) -> Vec<u32> {
         let of_null = if self.nulls_first { i64::MIN } else { i64::MAX };
-        let (mut best, mut bar, mut kept) = (BinaryHeap::new(), i64::MAX, Vec::new());
+        let (mut bar, mut kept, mut room) = (i64::MAX, Vec::new(), 3 * self.count);
         let nulls = array.nulls();
         for (row, value) in values.iter().enumerate() {
             let rank =
                 if nulls.is_some_and(|nulls| nulls.is_null(row)) { of_null } else { rank(*value) };
             if rank <= bar {
                 kept.push((row as u32, rank));
-                best.push(rank);
-                if best.len() > self.count {
-                    best.pop();
-                    bar = best.peek().copied().unwrap_or(bar);
+                if kept.len() >= room {
+                    bar = self.thin(&mut kept);
+                    room = 3 * kept.len();
                 }
             }
         }
-        kept.into_iter().filter(|(_, rank)| *rank <= bar).map(|(row, _)| row).collect()
+        self.thin(&mut kept);
+        kept.into_iter().map(|(row, _)| row).collect()
+    }
+
+    /// Leaves the first `count` rows by rank and their ties, and returns the last rank.
+    #[cold]
+    fn thin(&self, kept: &mut Vec<(u32, i64)>) -> i64 {
+        let mut ranks: Vec<_> = kept.iter().map(|(_, rank)| *rank).collect();
+        let bar = *ranks.select_nth_unstable(self.count - 1).1;
+        kept.retain(|(_, rank)| *rank <= bar);
+        bar
     }
 }
 
