@@ -212,6 +212,16 @@ def test_servers_keep_uint64_and_refuse_nanoseconds(request, server):
     assert server.run("SELECT x FROM d") == [(2**64 - 1,)]
 
 
+def test_mysql_rows_of_every_length_keep_their_order(mariadb):
+    lengths = [0, 250, 251, 70_000, None, 2**24 - 5, 3, 2**24 - 4, 1, *range(300)]
+    selects = (
+        f"SELECT {'NULL' if length is None else f'repeat(0x61, {length})'} AS x"
+        for length in lengths
+    )
+    found = column(SQLSource(mariadb.uri, " UNION ALL ".join(selects))).to_pylist()
+    assert [value if value is None else len(value) for value in found] == lengths
+
+
 def test_postgres_refuses_what_it_would_change(postgres):
     with pytest.raises(SinkError, match="would change the column name"):
         IterSource([{"é" * 40: 1}]).write(SQLSink(postgres.uri, "d", "replace"))

@@ -1,9 +1,10 @@
-//! Calling a function once for each row, without a tuple of arguments for each call.
+//! What is done once for each row, where pyo3's own way costs too much.
 
 #![allow(unsafe_code)]
 
 use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
 /// pyo3 can only use the vector call of Python 3.12 and later, but this one is as old as Python.
 #[inline]
@@ -18,4 +19,11 @@ pub(crate) fn call_with<'py>(
         let result = ffi::PyObject_CallFunctionObjArgs(function.as_ptr(), argument.as_ptr(), end);
         Bound::from_owned_ptr_or_err(function.py(), result)
     }
+}
+
+/// Spares the garbage collector a visit to a tuple that can be in no cycle.
+#[inline]
+pub(crate) fn untrack(tuple: &Bound<PyTuple>) {
+    // SAFETY: a tuple is a collected object, and one that is not tracked is left as it is.
+    unsafe { ffi::PyObject_GC_UnTrack(tuple.as_ptr().cast()) }
 }

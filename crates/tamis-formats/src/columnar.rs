@@ -38,6 +38,11 @@ pub trait ColumnarFile: Send + Sync {
         Vec::new()
     }
 
+    /// Whether reading a part is no work.
+    fn is_in_memory(&self) -> bool {
+        false
+    }
+
     /// False if no row of the part can pass `condition` on the named column.
     fn may_pass(&self, _part: usize, _column: &str, _condition: &Condition) -> bool {
         true
@@ -276,6 +281,16 @@ impl Reader for ColumnarReader {
             && self.may_pass(only, &conditions)
         {
             return self.read(*only, &scan);
+        }
+        if scan.program.steps.is_empty()
+            && scan.combining.is_none()
+            && self.files[0].1.is_in_memory()
+        {
+            let read = move |part: Part| {
+                scan.run.set_progress(part.first.0, total);
+                self.read(part, &scan).unwrap_or_else(|error| Box::new([Err(error)].into_iter()))
+            };
+            return Ok(Box::new(parts.flat_map(read)));
         }
         let mut pool = Pool::<(), Vec<Result<Chunk>>>::new(&scan.run);
         let mut next = move || -> Result<Option<Vec<Result<Chunk>>>> {

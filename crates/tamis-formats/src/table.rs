@@ -68,6 +68,10 @@ impl ColumnarFile for Slices {
             .collect()
     }
 
+    fn is_in_memory(&self) -> bool {
+        true
+    }
+
     fn read(&self, part: usize, columns: &[usize]) -> Result<Batches> {
         let slices: Vec<_> = self.1[part].iter().map(|slice| Ok(slice.project(columns)?)).collect();
         Ok(Box::new(slices.into_iter()))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, ListArray, NullArray, StringArray, StructArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::Field;
+use fearless_simd::dispatch;
 use tamis_expr::text::{Span, Texts};
 use tamis_run::steps::{Columns, Selection};
 
@@ -236,7 +237,11 @@ impl<'a> Assembler<'a, '_> {
         };
         match rows {
             Some(rows) => out.extend(rows.iter().map(|row| span_of(at(*row)))),
-            None => out.extend(entries.iter().map(span_of)),
+            None => {
+                out.resize(entries.len(), Span::NULL);
+                let pairs = out.iter_mut().zip(entries);
+                dispatch!(self.block.level, _ => for (span, entry) in pairs { *span = span_of(entry) });
+            }
         }
         let encoded = Kind::ESCAPED | Kind::SIDE;
         if !spans.nodes.get(node.index()).is_some_and(|node| node.kinds.has(encoded)) {

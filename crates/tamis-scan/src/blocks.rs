@@ -283,6 +283,10 @@ impl BlockReader {
 
     /// Whether parsing `block` would get anywhere, found without keeping a span for each value.
     fn holds_a_record(&self, block: &Block) -> Result<bool> {
+        let line_end = || memchr::memchr2(b'\n', b'\r', block.text());
+        if self.dialect.has_a_record_a_line() && line_end().is_none() {
+            return Ok(false);
+        }
         let mut spans = Spans::unread();
         let mut parser = Arc::clone(&self.dialect).parser(&mut spans)?;
         parser.restore(&self.parser.state(), &mut spans);

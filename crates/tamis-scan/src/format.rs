@@ -72,6 +72,11 @@ pub trait Dialect: Send + Sync {
         false
     }
 
+    /// Whether no record, good or bad, ends before its line does.
+    fn has_a_record_a_line(&self) -> bool {
+        false
+    }
+
     fn decimal_comma_likely(&self) -> bool {
         false
     }

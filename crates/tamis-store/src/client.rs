@@ -147,7 +147,13 @@ impl Url {
         let is_plain = last(Key::S3Endpoint)
             .or(last(Key::Endpoint))
             .is_some_and(|url| url.starts_with("http://"));
-        settings.insert(0, (Key::Client(ClientConfigKey::AllowHttp), is_plain.to_string()));
+        // Reading the certificates takes longer than a small request does.
+        let needs_no_tls = is_plain && last(Key::AccessKeyId).is_some();
+        let implied = [
+            (ClientConfigKey::AllowHttp, is_plain),
+            (ClientConfigKey::NoSystemCertificates, needs_no_tls),
+        ];
+        settings.splice(..0, implied.map(|(key, value)| (Key::Client(key), value.to_string())));
         Ok(settings)
     }
 

@@ -10,6 +10,7 @@ use pyo3::types::{PyBool, PyFloat, PyInt, PyString, PyTuple};
 use tamis::scan::MAX_DEPTH;
 use tamis::stream::{VALUE, batch_of_elements};
 
+use crate::call::untrack;
 use crate::from_objects::array_of;
 use crate::to_objects::objects;
 
@@ -33,8 +34,14 @@ pub(super) fn to_objects<'py>(
         .iter()
         .map(|member| to_objects(py, member))
         .collect::<PyResult<Vec<_>>>()?;
-    let tuple = |row: usize| {
-        PyTuple::new(py, columns.iter().map(|column| &column[row])).map(Bound::into_any)
+    let is_flat = members.fields().iter().all(|field| !field.data_type().is_nested());
+    let mut columns: Vec<_> = columns.into_iter().map(Vec::into_iter).collect();
+    let tuple = |_| {
+        let tuple = PyTuple::new(py, columns.iter_mut().map(Iterator::next))?;
+        if is_flat && !columns.is_empty() {
+            untrack(&tuple);
+        }
+        Ok(tuple.into_any())
     };
     (0..array.len()).map(tuple).collect()
 }

@@ -299,6 +299,8 @@ impl Json {
 }
 
 impl Grammar for Json {
+    const HAS_MEMBERS: bool = false;
+
     type Class = Class;
 
     fn token(

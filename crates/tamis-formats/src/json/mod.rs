@@ -43,6 +43,10 @@ impl Dialect for JsonDialect {
         true
     }
 
+    fn has_a_record_a_line(&self) -> bool {
+        self.layout.framing == Framing::Lines
+    }
+
     fn start(&self) -> Start {
         Start { offset: self.offset, ..Start::default() }
     }

@@ -125,6 +125,9 @@ impl From<Malformed> for Stop {
 }
 
 pub trait Grammar {
+    /// False if no edge has a [`Edge::member`].
+    const HAS_MEMBERS: bool = true;
+
     /// A kind of value.
     type Class: Copy + Default;
 

@@ -31,7 +31,7 @@ struct Learned<C> {
     sibling: u32,
     to: StateId,
     capture: Capture<C>,
-    /// It has no ops, and its value adds an occurrence if it is read at all.
+    /// It has no ops.
     is_simple: bool,
     /// What it keeps of the group's members so far, and the member that it adds.
     keeps: u64,
@@ -231,7 +231,9 @@ impl<C: Copy> Memory<C> {
                     unsafe { self.matching::<S, G>(simd, &block, at, next) }
                 {
                     next = edge;
-                    if !edge.is_simple || members & edge.keeps & edge.member != 0 {
+                    if !edge.is_simple
+                        || (G::HAS_MEMBERS && members & edge.keeps & edge.member != 0)
+                    {
                         break;
                     }
                     let Some((end, kind)) = G::plain_value(simd, edge.capture.class, &block, start)
@@ -242,23 +244,22 @@ impl<C: Copy> Memory<C> {
                         let owner = entries
                             .get(edge.capture.parent.index())
                             .map_or(0, |owners| owners.len().wrapping_sub(1));
-                        let Some(own) = entries
-                            .get_mut(edge.capture.node.index())
-                            .filter(|own| own.len() < own.capacity())
-                        else {
-                            break;
-                        };
-                        own.spare_capacity_mut()[0].write(Entry {
-                            owner: owner as u32,
-                            start: start as u32,
-                            len: (end - start) as u32,
-                            kind,
-                        });
-                        // SAFETY: the new entry has just been written.
-                        unsafe { own.set_len(own.len() + 1) };
+                        let Some(own) = entries.get_mut(edge.capture.node.index()) else { break };
+                        let (start, len) = (start as u32, (end - start) as u32);
+                        if edge.capture.replaces {
+                            let Some(last) = own.last_mut() else { break };
+                            *last = Entry { start, len, kind, ..*last };
+                        } else {
+                            let Some(slot) = own.spare_capacity_mut().first_mut() else { break };
+                            slot.write(Entry { owner: owner as u32, start, len, kind });
+                            // SAFETY: the new entry has just been written.
+                            unsafe { own.set_len(own.len() + 1) };
+                        }
                     }
-                    (members, effects.value_start, place.before) =
-                        (members & edge.keeps | edge.member, start, Some(edge));
+                    if G::HAS_MEMBERS {
+                        members = members & edge.keeps | edge.member;
+                    }
+                    (effects.value_start, place.before) = (start, Some(edge));
                     (at, next) = (end, self.edge(edge.next));
                 }
                 (place.at, place.edge, effects.members) = (at, next, members);
@@ -343,7 +344,7 @@ impl<C: Copy> Memory<C> {
         self.edges.push(Learned {
             head,
             last: literal.last_chunk().copied().unwrap_or(head),
-            is_simple: edge.ops.is_empty() && (!capture.replaces || capture.node == NodeId::SKIP),
+            is_simple: edge.ops.is_empty(),
             mask: low_bits(literal.len()),
             keeps: if edge.starts_group { 0 } else { u64::MAX },
             member: edge.member.map_or(0, |member| 1 << member),
