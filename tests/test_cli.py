@@ -363,3 +363,11 @@ def test_ctrl_c_while_input_is_stalled(write):
         finally:
             process.kill()
     assert (out.read_text(), list(out.parent.iterdir())) == ("old", [out])
+
+
+def test_sql_says_where_the_flags_of_an_input_go(cli, write):
+    write("page.json", '{"items": [{"id": 1}, {"id": 2}]}')
+    said = cli("sql", "SELECT * FROM 'page.json'", status=1).err
+    assert "--records items" in said
+    assert "tamis convert" in said
+    assert "tamis convert" not in cli("sql", "SELECT nope FROM 'orders.csv'", status=1).err

@@ -251,3 +251,10 @@ def test_a_refusal_is_quick_and_names_the_limit(source, data, limit):
     with pytest.raises(ParseError, match=limit):
         source(data).to_arrow()
     assert time.process_time() - started < 3
+
+
+def test_a_keyword_of_frames_or_pipes_points_to_that_of_pipelines():
+    with pytest.raises(TypeError, match="delimiter="):
+        CSVSource(b"a\n1\n", sep=";")
+    with pytest.raises(TypeError, match="rejects="):
+        CSVSource(b"a\n1\n").count(error_output=None)

@@ -116,6 +116,10 @@ SHAPES = {
     "text of the row": ('<r a="1">x</r>', [{"a": "1", "#text": "x"}]),
     "mixed": ("<r><p>a <b>b<i>&amp;</i></b> <b>c</b>.</p></r>", [{"p": "a b& c."}]),
     "mixed at the end": ("<r><p><b>a</b> b</p></r><r><p>c</p></r>", [{"p": "a b"}, {"p": "c"}]),
+    "mixed, or all in one tag": (
+        "<r><p>a <b>x</b> c</p></r><r><p><b>y</b></p></r><r><p><b><u>z</u></b></p></r>",
+        [{"p": "a x c"}, {"p": "y"}, {"p": "z"}],
+    ),
     "mixed in one row only": (
         "<r><p><q>12</q><n>34</n></p></r><r><p><q>5</q>;<n>6</n></p></r>",
         [{"p": {"q": "12", "n": "34", "#text": None}}, {"p": {"q": "5", "n": "6", "#text": "5;6"}}],

@@ -195,3 +195,8 @@ def test_indexes_of_different_levels_do_not_line_up():
     frame = both(MIXED)[1]
     with pytest.raises(AlignmentError):
         frame.set_index(["id", "g"]).i + frame.set_index("id").i
+
+
+def test_rejects_are_not_ignored(tmp_path):
+    with pytest.raises(UnsupportedOperationError, match="pipeline"):
+        tamis.frame.DataFrame({"a": [1]}).collect(rejects=tamis.JSONSink(tmp_path / "bad.jsonl"))

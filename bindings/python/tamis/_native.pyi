@@ -10,6 +10,7 @@ __all__ = [
     "Frame",
     "Graph",
     "Input",
+    "MySQLRows",
     "Pipeline",
     "Records",
     "Rows",

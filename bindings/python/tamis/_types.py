@@ -79,10 +79,21 @@ def name_list(names: str | Iterable[str]) -> list[str]:
     return listed
 
 
+_OUR_KEYWORDS = {
+    "sep": "delimiter",
+    "skiprows": "skip_rows",
+    "na_values": "null_values",
+    "dtype": "schema",
+    "sheet_name": "sheet",
+    "error_output": "rejects",
+}
+
+
 def check_keywords(owner: str, given: Iterable[str], known: Iterable[str]) -> None:
     """Refuses a keyword that `**options` would otherwise swallow."""
     for name in set(given).difference(known):
-        raise TypeError(f"{owner}() got an unexpected keyword argument {name!r}")
+        advice = f"; a pipeline calls it {_OUR_KEYWORDS[name]}=" if name in _OUR_KEYWORDS else ""
+        raise TypeError(f"{owner}() got an unexpected keyword argument {name!r}{advice}")
 
 
 def check_count(name: str, value: int | None, least: int = 0) -> None:

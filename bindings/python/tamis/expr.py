@@ -56,13 +56,13 @@ def _constant(value: Any) -> Node:
     raise TypeError(f"cannot use {value!r} as a constant")
 
 
-def _call(function: str, *arguments: Any) -> Expr:
+def call(function: str, *arguments: Any) -> Expr:
     return Expr((function, *(lit(argument)._node for argument in arguments)))
 
 
 def _operator(function: str, reflected: bool = False) -> Callable[[Expr, Any], Expr]:
     def apply(self: Expr, other: Any) -> Expr:
-        return _call(function, other, self) if reflected else _call(function, self, other)
+        return call(function, other, self) if reflected else call(function, self, other)
 
     return apply
 
@@ -105,10 +105,10 @@ class Expr:
         raise TypeError("an expression cannot be iterated; for membership, use .isin()")
 
     def __eq__(self, other: object) -> Expr:  # type: ignore[override]
-        return _call("==", self, other)
+        return call("==", self, other)
 
     def __ne__(self, other: object) -> Expr:  # type: ignore[override]
-        return _call("!=", self, other)
+        return call("!=", self, other)
 
     __lt__ = _operator("<")
     __le__ = _operator("<=")
@@ -134,10 +134,10 @@ class Expr:
     __ror__ = _operator("|", reflected=True)
 
     def __invert__(self) -> Expr:
-        return _call("not", self)
+        return call("not", self)
 
     def __neg__(self) -> Expr:
-        return _call("negate", self)
+        return call("negate", self)
 
     def __getitem__(self, member: str) -> Expr:
         """A member of a struct."""
@@ -146,11 +146,11 @@ class Expr:
         return Expr(("member", self._node, member))
 
     def abs(self) -> Expr:
-        return _call("abs", self)
+        return call("abs", self)
 
     def round(self, digits: int | None = 0) -> Expr:
         """Rounds half to even, as Python does. The type stays the same."""
-        return _call("round", self, digits)
+        return call("round", self, digits)
 
     __abs__ = abs
     __round__ = round
@@ -159,21 +159,21 @@ class Expr:
         """Whether the value is one of these constants. None among them matches null."""
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise TypeError(f"isin takes a list of values, not {values!r}")
-        return _call("is_in", self, *values)
+        return call("is_in", self, *values)
 
     def between(self, low: Any, high: Any) -> Expr:
         """Whether the value is from `low` to `high`, both included."""
-        return _call("&", _call(">=", self, low), _call("<=", self, high))
+        return call("&", call(">=", self, low), call("<=", self, high))
 
     def is_null(self) -> Expr:
-        return _call("is_null", self)
+        return call("is_null", self)
 
     def is_not_null(self) -> Expr:
         return ~self.is_null()
 
     def fill_null(self, value: Any) -> Expr:
         """Takes `value`, a constant or an expression, where this is null."""
-        return _call("fill_null", self, value)
+        return call("fill_null", self, value)
 
     def cast(
         self,
@@ -223,7 +223,7 @@ class Then(Expr):
     def otherwise(self, value: Any) -> Expr:
         result = lit(value)
         for condition, then in reversed(self._branches):
-            result = _call("when", condition, then, result)
+            result = call("when", condition, then, result)
         return result
 
 
@@ -234,55 +234,55 @@ class TextFunctions:
         self._text = text
 
     def upper(self) -> Expr:
-        return _call("upper", self._text)
+        return call("upper", self._text)
 
     def lower(self) -> Expr:
-        return _call("lower", self._text)
+        return call("lower", self._text)
 
     def title(self) -> Expr:
-        return _call("title", self._text)
+        return call("title", self._text)
 
     def strip(self, characters: str | None = None) -> Expr:
-        return _call("strip", self._text, characters)
+        return call("strip", self._text, characters)
 
     def lstrip(self, characters: str | None = None) -> Expr:
-        return _call("lstrip", self._text, characters)
+        return call("lstrip", self._text, characters)
 
     def rstrip(self, characters: str | None = None) -> Expr:
-        return _call("rstrip", self._text, characters)
+        return call("rstrip", self._text, characters)
 
     def len(self) -> Expr:
         """The number of characters."""
-        return _call("length", self._text)
+        return call("length", self._text)
 
     def contains(self, pattern: str, *, regex: bool = True) -> Expr:
-        return _call("matches" if regex else "contains", self._text, pattern)
+        return call("matches" if regex else "contains", self._text, pattern)
 
     def startswith(self, prefix: str) -> Expr:
-        return _call("starts_with", self._text, prefix)
+        return call("starts_with", self._text, prefix)
 
     def endswith(self, suffix: str) -> Expr:
-        return _call("ends_with", self._text, suffix)
+        return call("ends_with", self._text, suffix)
 
     def replace(self, old: str, new: str, *, regex: bool = False) -> Expr:
         r"""Replaces every occurrence. With `regex`, `new` may hold `\1` and `\g<name>`."""
-        return _call("replace_regex" if regex else "replace", self._text, old, new)
+        return call("replace_regex" if regex else "replace", self._text, old, new)
 
     def slice(self, start: int | None = None, stop: int | None = None) -> Expr:
         """`text[start:stop]`."""
-        return _call("slice", self._text, start, stop)
+        return call("slice", self._text, start, stop)
 
     def split(self, separator: str | None = None) -> Expr:
         """A list; without a separator, split at white space."""
-        return _call("split", self._text, separator)
+        return call("split", self._text, separator)
 
     def extract(self, pattern: str, group: int = 1) -> Expr:
         """A group of the first match; null if there is none."""
-        return _call("extract", self._text, pattern, group)
+        return call("extract", self._text, pattern, group)
 
     def sha256(self) -> Expr:
         """The hexadecimal digest of the text as UTF-8."""
-        return _call("sha256", self._text)
+        return call("sha256", self._text)
 
 
 class DateFunctions:
@@ -292,35 +292,35 @@ class DateFunctions:
         self._moment = moment
 
     def year(self) -> Expr:
-        return _call("year", self._moment)
+        return call("year", self._moment)
 
     def quarter(self) -> Expr:
-        return _call("quarter", self._moment)
+        return call("quarter", self._moment)
 
     def month(self) -> Expr:
-        return _call("month", self._moment)
+        return call("month", self._moment)
 
     def day(self) -> Expr:
-        return _call("day", self._moment)
+        return call("day", self._moment)
 
     def weekday(self) -> Expr:
         """Monday is 0."""
-        return _call("weekday", self._moment)
+        return call("weekday", self._moment)
 
     def dayofyear(self) -> Expr:
-        return _call("day_of_year", self._moment)
+        return call("day_of_year", self._moment)
 
     def hour(self) -> Expr:
-        return _call("hour", self._moment)
+        return call("hour", self._moment)
 
     def minute(self) -> Expr:
-        return _call("minute", self._moment)
+        return call("minute", self._moment)
 
     def second(self) -> Expr:
-        return _call("second", self._moment)
+        return call("second", self._moment)
 
     def date(self) -> Expr:
         return self._moment.cast("date")
 
     def strftime(self, pattern: str) -> Expr:
-        return _call("strftime", self._moment, pattern)
+        return call("strftime", self._moment, pattern)

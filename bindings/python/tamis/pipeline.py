@@ -58,7 +58,7 @@ class Report(NamedTuple):
 @contextmanager
 def running(options: RunOptions, shard: str | None = None) -> Iterator[_native.Run]:
     """One native run, with its progress bar."""
-    check_keywords("a terminal", options, RunOptions.__annotations__)
+    check_keywords("run", options, RunOptions.__annotations__)
     threads, rejects, most = (
         options.get("threads"),
         options.get("rejects"),

@@ -202,8 +202,13 @@ impl Namer {
         // The children of an element with mixed content are part of its text. They are members too
         // if they elsewhere stand without text, where joining them would make one value of several.
         let mixed = kinds.has(Kind::MIXED);
-        let text = self.text(shape, if mixed { Kind::TEXT | Kind::MIXED } else { Kind::TEXT });
         let is_prose = mixed && (!kinds.has(Kind::UNMIXED) || holds_one_value(shape));
+        let read_as_text = match (is_prose, mixed) {
+            (true, _) => Kind::TEXT | Kind::OBJECT,
+            (false, true) => Kind::TEXT | Kind::MIXED,
+            (false, false) => Kind::TEXT,
+        };
+        let text = self.text(shape, read_as_text);
         let children =
             shape.children.iter().filter(|child| !is_prose || child.style == Style::Attribute);
         if children.clone().next().is_some() {

@@ -20,6 +20,8 @@ use crate::Url;
 
 pub(crate) type Store = Arc<dyn ObjectStore>;
 type Settings = Vec<(Key, String)>;
+/// By process, bucket and settings.
+type Stores = HashMap<(u32, String, Settings), Store>;
 
 const CREDENTIALS: [Key; 3] = [Key::AccessKeyId, Key::SecretAccessKey, Key::Token];
 
@@ -34,7 +36,7 @@ fn retries() -> RetryConfig {
 impl Url {
     pub(crate) fn store(&self) -> Result<Store> {
         // Making a client reads the system's certificates, and loses the open connections.
-        static MADE: Mutex<Option<HashMap<(u32, String, Settings), Store>>> = Mutex::new(None);
+        static MADE: Mutex<Option<Stores>> = Mutex::new(None);
         if !self.is_s3() {
             return self.web_client();
         }

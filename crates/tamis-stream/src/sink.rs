@@ -50,6 +50,9 @@ impl Terminal {
     }
 }
 
+/// A sink's result, and what is still to be committed.
+type Closed = (Option<Outcome>, Option<Box<dyn Writer>>);
+
 pub(crate) struct Consumer {
     terminal: Terminal,
     /// Known beforehand, or else that of the first batch.
@@ -148,10 +151,7 @@ impl Consumer {
     }
 
     /// Everything that can fail but the commit.
-    pub(crate) fn close(
-        mut self,
-        if_empty: SchemaRef,
-    ) -> Result<(Option<Outcome>, Option<Box<dyn Writer>>)> {
+    pub(crate) fn close(mut self, if_empty: SchemaRef) -> Result<Closed> {
         if self.schema.is_none() {
             self.start(if_empty)?;
         }

@@ -24,7 +24,8 @@ _GROUPS = {
     "any input": [
         _flag(
             "--from",
-            "csv, json, xml, crystal, excel, parquet or arrow (default: by name and first bytes)",
+            "csv, json, xml, crystal, excel, parquet, arrow, sqlite or duckdb"
+            " (default: by name and first bytes)",
             dest="format",
         ),
         _flag("--encoding", "such as cp1252 (default: UTF-8, or what the file declares)"),

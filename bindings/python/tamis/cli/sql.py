@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from tamis import Limit, Pipeline, PlanError
+from tamis import Limit, Pipeline, PlanError, TamisError
 from tamis._passwords import shown_name
 from tamis.cli import grid, outputs, values
 from tamis.cli.messages import counted, printable
+from tamis.cli.sources import OPTIONS
 from tamis.pipeline import RunOptions
 
 _DESCRIPTION = """\
@@ -50,6 +52,17 @@ def add_parser(commands: Any) -> ArgumentParser:
 
 
 def run(args: Namespace) -> None:
+    try:
+        _query(args)
+    except TamisError as error:
+        if not set(re.findall(r"(\w+)=", error.hint or "")) & {*OPTIONS, "errors", "rejects"}:
+            raise
+        raise TamisError(
+            f"{error}. Only `tamis convert` has such flags: write Parquet with it, and query that"
+        ) from error
+
+
+def _query(args: Namespace) -> None:
     from tamis.frame.session import connect
     from tamis.frame.sql import QuerySource
 

@@ -6,10 +6,9 @@ import datetime
 import re
 from typing import Any
 
-from tamis.expr import Expr, when
+from tamis.expr import Expr, call, when
 from tamis.frame import _dtypes, _kinds, _run
 from tamis.frame._arguments import unsupported
-from tamis.frame._constants import call
 from tamis.frame._plan import AS_FLOATS, Column, Plan
 
 _ALIASES = {"int": "int64", "float": "float64", "double": "float64", "bool_": "bool"}

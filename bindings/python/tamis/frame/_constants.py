@@ -62,8 +62,3 @@ def narrowest(value: Any) -> Any:
     """A whole float as an int, which replaces values without making floats of integers."""
     is_whole = isinstance(value, float) and value.is_integer() and abs(value) <= 2**53
     return int(value) if is_whole else value
-
-
-def call(function: str, *arguments: Any) -> Expr:
-    """A native function that `Expr` has no method for."""
-    return Expr((function, *(lit(argument)._node for argument in arguments)))

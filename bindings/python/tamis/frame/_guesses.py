@@ -51,7 +51,7 @@ def of_scan(pipeline: _native.Pipeline) -> Callable[[str], Any]:
             with running({"progress": False}) as run:
                 schema = _arrow.schema(pipeline.guess(run))
         except TamisError:
-            # The run reports it, or sends the record to its rejects.
+            # The run reports it.
             return {}
         return {field.name: field.type for field in schema}
 

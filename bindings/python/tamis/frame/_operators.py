@@ -8,11 +8,11 @@ import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
-from tamis.expr import Expr, lit, when
+from tamis.expr import Expr, call, lit, when
 from tamis.frame import _align, _dtypes, _kinds
 from tamis.frame._arguments import is_across, is_listed, only_defaults, unsupported
 from tamis.frame._base import Labelled
-from tamis.frame._constants import call, plain
+from tamis.frame._constants import plain
 from tamis.frame._plan import NULLABLE, Column, Plan, labels
 from tamis.frame.errors import UnsupportedTypeError
 

@@ -93,6 +93,8 @@ def native_frame(plan: Plan, names: Sequence[str], columns: Sequence[Column]) ->
 
 
 def run_options(plan: Plan, given: RunOptions | None = None) -> RunOptions:
+    if given and given.get("rejects") is not None:
+        unsupported("rejects= on a frame", "run a pipeline with it, and read that one's output")
     return {"threads": plan.session.threads, **(given or {})}
 
 

@@ -31,7 +31,8 @@ fn cell_text(cell: &[u8]) -> String {
     String::from_utf8_lossy(&text).into_owned()
 }
 
-fn is_filled(cell: &String) -> bool {
+fn is_filled(cell: impl AsRef<str>) -> bool {
+    let cell = cell.as_ref();
     !cell.trim().is_empty()
 }
 

@@ -226,8 +226,8 @@ impl<C: Copy> Memory<C> {
                 let (block, entries) = (*block, spans.entries.as_mut_slice());
                 assert!(place.at <= block.len && block.len + PADDING <= block.bytes.len());
                 let (mut at, mut next, mut members) = (place.at, place.edge, effects.members);
-                // SAFETY: `at` starts within the block, and moves to the end of a value in it.
                 while let Some((edge, start)) =
+                    // SAFETY: `at` starts within the block, and moves to the end of a value in it.
                     unsafe { self.matching::<S, G>(simd, &block, at, next) }
                 {
                     next = edge;
