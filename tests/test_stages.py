@@ -19,6 +19,7 @@ from tamis import (
     RenameFields,
     SelectFields,
     Stage,
+    TamisError,
     WithFields,
     XMLSource,
     col,
@@ -270,3 +271,8 @@ def test_hundreds_of_stages_fuse():
         pipeline |= WithFields(n=col("n") + 1)
     assert pipeline.to_arrow()["n"].to_pylist() == list(range(300, 500))
     assert "Outside the scan: nothing" in pipeline.explain()
+
+
+def test_a_batch_function_that_returns_nothing_does_not_drop_the_rows():
+    with pytest.raises(TamisError, match="NoneType"):
+        (NUMBERS | MapBatches(lambda batch: None)).collect()

@@ -248,3 +248,12 @@ def test_scan_picks_the_source(kind, extension, data, write):
         source = scan(given, infer_types=True)
         assert type(source) is kind
         assert source.collect() == [{"v": 1}] * (EARLY + 1)
+
+
+def test_the_row_tag_is_found_anew_when_the_file_changes(tmp_path):
+    path = tmp_path / "a.xml"
+    path.write_text('<d><a n="1"/><a n="2"/></d>')
+    source = XMLSource(path)
+    assert source.count() == 2
+    path.write_text('<d><b n="1"/><b n="2"/><b n="3"/></d>')
+    assert source.count() == 3

@@ -13,7 +13,7 @@ import openpyxl
 import pyarrow as pa
 import pytest
 from openpyxl.utils.escape import unescape
-from tamis import ArrowSource, ExcelSink, ExcelSource, SinkError
+from tamis import ArrowSource, ExcelSink, ExcelSource, IterSource, SinkError
 
 HOSTILE = [
     "=1+1",
@@ -208,3 +208,8 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
         for rows in ("20000", "120000")
     )
     assert many - few < 50_000
+
+
+def test_a_long_integer_that_ends_in_zeros_is_not_changed(tmp_path):
+    with pytest.raises(SinkError, match="round"):
+        IterSource([{"id": 1234567890123450000}]).write(ExcelSink(tmp_path / "a.xlsx"))

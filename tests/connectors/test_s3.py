@@ -365,3 +365,22 @@ def test_the_manual(folder, s3):
             exec(code.replace("http://localhost:9000", s3.endpoint), namespace)
     assert pq.read_table(io.BytesIO(folder.get("orders.parquet"))).to_pylist() == ROWS
     assert namespace["rows"] == 2
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv", "json"])
+def test_the_writing_terminals_take_storage_options(folder, s3, kind):
+    write = getattr(CSVSource(SMALL), f"to_{kind}")
+    write(folder.url(f"a.{kind}"), storage_options={**s3.storage_options})
+    assert b"Ann" in folder.get(f"a.{kind}")
+    with pytest.raises(FAILURES):
+        write(
+            folder.url(f"b.{kind}"),
+            storage_options={**s3.storage_options, "secret_access_key": "wrong"},
+        )
+
+
+@pytest.mark.parametrize("make", [CSVSource, CSVSink, tamis.scan])
+def test_another_scheme_is_refused_without_its_password(make):
+    with pytest.raises(tamis.PlanError, match="ftp://") as caught:
+        make("ftp://ann:hidden-word@127.0.0.1/a.csv")
+    assert "hidden-word" not in str(caught.value)

@@ -1,6 +1,10 @@
 """Reductions, groups and windows give pandas' answers."""
 
+import math
+
+import pyarrow as pa
 import pytest
+import tamis.frame
 from parity import MIXED, both, cases, check
 
 test_reductions = cases(
@@ -219,3 +223,13 @@ def test_spread_is_exact_far_from_zero(function):
         return [round(getattr(far, function)(), 4), getattr(far.rolling(3), function)().round(4)]
 
     check(body, *both(MIXED))
+
+
+def test_a_median_beside_an_infinity_is_that_infinity():
+    assert tamis.frame.Series([1.0, -math.inf]).median() == -math.inf
+
+
+def test_a_cumulative_sum_past_64_bits_raises():
+    large = tamis.frame.from_arrow(pa.table({"a": pa.array([2**63, 1], pa.uint64())}))
+    with pytest.raises(tamis.CastError):
+        large.a.cumsum().collect()

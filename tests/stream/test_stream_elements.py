@@ -299,3 +299,14 @@ def test_element_streams_do_not_import_pyarrow():
         print(source.run_with(Sink.for_each_count()).wait(), "pyarrow" in sys.modules)
     """)
     assert done.stdout == "8 False\n", done.stderr
+
+
+def test_numpy_scalars_are_elements():
+    import numpy as np
+
+    given = [np.bool_(True), np.float32(0.5), np.int8(3)]
+    assert [(type(x), x) for x in run(Source.from_iter(given))] == [
+        (bool, True),
+        (float, 0.5),
+        (int, 3),
+    ]

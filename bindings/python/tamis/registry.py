@@ -35,7 +35,6 @@ CONNECTORS = {
     "duckdb": "DuckDB",
     "kafka": "Kafka",
 }
-_STORES = ("s3", "s3a", "http", "https")
 
 
 def scheme_of(name: str) -> str:
@@ -153,13 +152,6 @@ def scan(path: Inputs, *, format: str | None = None, **options: Any) -> Source:
         and (factory := _third_party(extension_of(items[0])[1:]))
     ):
         return factory(path, **options)
-    for scheme in (scheme_of(item) for item in items if isinstance(item, str)):
-        if scheme and scheme not in _STORES:
-            raise PlanError(
-                f"cannot read {scheme}:// as a file",
-                hint=f"the schemes of files are {', '.join(_STORES)};"
-                f" a URI of {', '.join(CONNECTORS)} is read by itself",
-            )
     # What is read of a pipe here must also reach the source.
     opened = _native.Input(items, store_options(options.get("storage_options")))
     name, head = opened.head()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import os
 import re
@@ -81,8 +82,11 @@ class Files:
             self.items += files
             if hive_partitioning is not False:
                 self._note([file.removeprefix(item) for file in files])
-        # A file object can be read only once, so everything here has to share what it gives.
-        self._input = _native.Input(self.items, self._store)
+
+    @functools.cached_property
+    def _input(self) -> _native.Input:
+        """A file object can be read only once, so everything here has to share what it gives."""
+        return _native.Input(self.items, self._store)
 
     def _names(self, pattern: str) -> list[str]:
         return _native.Input([pattern], self._store).names()
