@@ -43,6 +43,7 @@ struct Query {
     body: Body,
     checks: Vec<(LogicalPlan, Error)>,
     scans: Vec<Pipeline>,
+    combined: Option<Arc<provider::Partition>>,
     is_guess: bool,
 }
 
@@ -113,6 +114,7 @@ impl Frame {
             body,
             checks: lowering.checks,
             scans: lowering.scans,
+            combined: lowering.combined,
             is_guess: lowering.has_guessed,
         })
     }
@@ -138,6 +140,7 @@ impl Frame {
         run: &Run,
     ) -> Result<Box<dyn Iterator<Item = Result<RecordBatch>> + Send>> {
         self.check(&query, run)?;
+        query.combined.iter().for_each(|scan| scan.start_early());
         Ok(match query.body {
             Body::Fused(batches) => batches,
             Body::Planned(plan) => Box::new(provider::execute(&plan, &self.settings, run)?),

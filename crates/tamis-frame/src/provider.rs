@@ -22,13 +22,16 @@ use tamis_run::{
 use crate::Settings;
 use crate::session::{Executor, external, failed, schema_of};
 
+/// Locked while it is being started.
+type Shared = Arc<Mutex<Option<Batches>>>;
+
 /// One ordered partition, which is parallel inside.
-struct Partition {
+pub(crate) struct Partition {
     pipeline: Pipeline,
     planning: Planning,
     combiner: Option<Arc<dyn Combiner>>,
     /// What planning made, for the first execution.
-    planned: Mutex<Option<(Batches, Run)>>,
+    planned: Mutex<Option<(Shared, Run)>>,
     /// With the row number last, if there is one.
     schema: SchemaRef,
     read: SchemaRef,
@@ -41,6 +44,28 @@ impl std::fmt::Debug for Partition {
     }
 }
 
+impl Partition {
+    /// Has the scan get under way while DataFusion is still planning.
+    pub(crate) fn start_early(&self) {
+        let Some((batches, _)) = lock(&self.planned).clone() else { return };
+        // They are taken out meanwhile, so that a panic leaves none that are half read.
+        _ = scan_thread().spawn(move || {
+            let mut batches = lock(&batches);
+            *batches = batches.take().map(Batches::started);
+        });
+    }
+}
+
+impl Drop for Partition {
+    fn drop(&mut self) {
+        lock(&self.planned).iter().for_each(|(_, run)| run.cancel());
+    }
+}
+
+fn scan_thread() -> std::thread::Builder {
+    std::thread::Builder::new().name("tamis".to_owned()).stack_size(8 << 20)
+}
+
 /// A scan of `pipeline`, with a column of row numbers if it is given a name, and whether its
 /// schema is a guess.
 pub(crate) fn scan(
@@ -49,7 +74,7 @@ pub(crate) fn scan(
     combiner: Option<Arc<dyn Combiner>>,
     row_number: Option<&str>,
     run: &Run,
-) -> Result<(LogicalPlan, bool)> {
+) -> Result<(LogicalPlan, bool, Arc<Partition>)> {
     let own = run.child();
     let batches = combiner
         .clone()
@@ -59,22 +84,23 @@ pub(crate) fn scan(
     let number = row_number.map(|name| Arc::new(Field::new(name, DataType::Int64, false)));
     let schema =
         Arc::new(Schema::new(read.fields().iter().cloned().chain(number).collect::<Vec<_>>()));
-    let partition = Partition {
+    let partition = Arc::new(Partition {
         pipeline,
         planning,
         combiner,
-        planned: Mutex::new(Some((batches, own))),
+        planned: Mutex::new(Some((Arc::new(Mutex::new(Some(batches))), own))),
         schema: Arc::clone(&schema),
         read,
         run: run.clone(),
-    };
-    let table = StreamingTable::try_new(schema, vec![Arc::new(partition)]).map_err(failed)?;
+    });
+    let table =
+        StreamingTable::try_new(schema, vec![Arc::clone(&partition) as _]).map_err(failed)?;
     let table = table.with_sort_order(
         row_number.map(|name| ident(name).sort(true, false)).into_iter().collect(),
     );
     let plan = LogicalPlanBuilder::scan("scan", provider_as_source(Arc::new(table)), None)
         .and_then(LogicalPlanBuilder::build);
-    Ok((plan.map_err(failed)?, is_guess))
+    Ok((plan.map_err(failed)?, is_guess, partition))
 }
 
 /// Stops a scan when nothing is left to read its rows.
@@ -127,7 +153,7 @@ impl PartitionStream for Partition {
         let (cancels, combiner) = (Cancels(run.clone()), self.combiner.clone());
         let is_combined = combiner.is_some();
         let produce = move |sender: &tokio::sync::mpsc::Sender<Result<RecordBatch>>| -> Result<()> {
-            let batches = match planned {
+            let batches = match planned.and_then(|batches| lock(&batches).take()) {
                 Some(batches) => batches,
                 None => combiner
                     .into_iter()
@@ -167,8 +193,7 @@ impl PartitionStream for Partition {
         });
         let batches = futures::stream::poll_fn(move |context| {
             let _owned = &cancels;
-            let thread = std::thread::Builder::new().name("tamis".to_owned()).stack_size(8 << 20);
-            if let Some(Err(error)) = start.take().map(|start| thread.spawn(start)) {
+            if let Some(Err(error)) = start.take().map(|start| scan_thread().spawn(start)) {
                 return Some(Err(external(error.into()))).into();
             }
             receiver.poll_recv(context).map(|batch| batch.map(|batch| batch.map_err(external)))

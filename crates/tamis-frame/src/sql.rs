@@ -274,7 +274,7 @@ impl TableProvider for Table {
             .map_or(names.clone(), |columns| columns.iter().map(|at| names[*at].clone()).collect());
         let pipeline =
             Pipeline::from(frame.map_err(external)?) | Stage::Select(names, Missing::Raise);
-        let (plan, _) =
+        let (plan, ..) =
             provider::scan(pipeline, Planning::Whole, None, None, &self.run).map_err(external)?;
         state.create_physical_plan(&plan).await
     }

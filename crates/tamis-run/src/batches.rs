@@ -14,6 +14,7 @@ pub struct Batches {
     resizer: Option<BatchCoalescer>,
     /// Held back until the rows before it are out.
     failure: Option<Error>,
+    ahead: Option<Result<Option<Event>>>,
 }
 
 impl Batches {
@@ -23,6 +24,7 @@ impl Batches {
             execution: Some(execution),
             resizer: None,
             failure: None,
+            ahead: None,
         }
     }
 
@@ -59,9 +61,15 @@ impl Batches {
                 .is_some_and(|execution| execution.bound().survey.layout.typed_names)
     }
 
+    /// Waits for the first rows and keeps them, which sets the scan's threads to work.
+    pub fn started(mut self) -> Self {
+        let ahead = self.ahead.take().or_else(|| self.execution.as_mut().map(Execution::next));
+        Self { ahead, ..self }
+    }
+
     fn pull(&mut self) -> Result<Option<RecordBatch>> {
         while let Some(execution) = &mut self.execution {
-            match (execution.next()?, &mut self.resizer) {
+            match (self.ahead.take().unwrap_or_else(|| execution.next())?, &mut self.resizer) {
                 (Some(Event::Rows(batch)), None) => return Ok(Some(batch)),
                 (Some(Event::Rows(batch)), Some(resizer)) => {
                     resizer.push_batch(batch)?;

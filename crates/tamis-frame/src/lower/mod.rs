@@ -36,6 +36,8 @@ pub(crate) struct Lowering<'a> {
     pub checks: Vec<(LogicalPlan, Error)>,
     /// Every fused scan, for `explain`.
     pub scans: Vec<Pipeline>,
+    /// The first scan that leaves so few rows that it can start before they are wanted.
+    pub combined: Option<Arc<provider::Partition>>,
 }
 
 fn names(values: &[Value]) -> impl Iterator<Item = &str> {
@@ -93,7 +95,8 @@ fn inlined(value: &Value, home: &Rows, leaves: &mut Vec<Value>, room: &mut usize
 
 impl<'a> Lowering<'a> {
     pub(crate) fn new(run: &'a Run, settings: &'a Settings, is_exact: bool) -> Self {
-        Self { run, settings, is_exact, has_guessed: false, checks: Vec::new(), scans: Vec::new() }
+        let (has_guessed, checks, scans, combined) = Default::default();
+        Self { run, settings, is_exact, has_guessed, checks, scans, combined }
     }
 
     /// The rows with the `wanted` values as columns, and with their order if `is_ordered`.
@@ -169,9 +172,11 @@ impl<'a> Lowering<'a> {
         let (row, planning) = (fused.is_ordered.then(|| fresh_name("row")), self.planning(&fused));
         self.scans.push(fused.pipeline.clone());
         let bytes = fused.pipeline.stored_bytes().unwrap_or(0) as f64 * fused.share;
-        let (plan, is_guess) =
+        let is_combined = combiner.is_some();
+        let (plan, is_guess, partition) =
             provider::scan(fused.pipeline, planning, combiner, row.as_deref(), self.run)?;
         self.has_guessed |= is_guess;
+        self.combined = self.combined.take().or(is_combined.then_some(partition));
         Ok(Planned { plan, order: row.into_iter().map(Key::ascending).collect(), bytes })
     }
 
