@@ -134,6 +134,8 @@ impl BlockReader {
         let columns = spans.nodes.iter().filter(|node| node.wanted).count();
         let for_width = match columns {
             ..=256 => (columns << 13).clamp(BLOCK_BYTES, 768 << 10),
+            // Spans take more cache than the ends of fields do.
+            _ if !dialect.has_fixed_columns() => (columns << 9).clamp(768 << 10, HUGE_BLOCK / 2),
             _ => (columns * 1100).clamp(4 << 20, HUGE_BLOCK / 2),
         };
         let (block_bytes, level) = (tuning.block_size.unwrap_or(for_width), vector::level(tuning));

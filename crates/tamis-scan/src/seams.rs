@@ -186,7 +186,10 @@ impl Runs {
             self.job.rows.as_ref().is_some_and(|rows| rows.scan.tracking > Tracking::Faults);
         let chosen = if is_traced { SMALLEST_RUN } else { chosen };
         // Each column costs a little per run, too.
-        let chosen = chosen.max(self.paths as u64 * 1024);
+        let (least, ample) = (self.paths as u64 * 1024, (self.paths as u64 * 4096).min(16 << 20));
+        let chosen = chosen
+            .max(least)
+            .max(share.filter(|_| !is_traced).map_or(0, |share| ample.min(2 * share)));
         if self.run_bytes == 0 { chosen } else { self.run_bytes }
     }
 

@@ -45,12 +45,22 @@ impl Totals {
         let keys = || self.keys.iter().map(|(_, input)| &batch[input.as_str()]);
         let Codes { of_rows, bound } =
             Codes::of_keys(keys(), batch.num_rows(), batch.num_rows() / 4)?;
-        let (mut sizes, mut members) = (vec![0i64; bound], vec![0u32; bound]);
-        for (row, code) in (0..).zip(&of_rows) {
-            sizes[*code as usize] += 1;
-            members[*code as usize] = row;
+        // Four counts for each code, so that a row need not wait for the one before it.
+        let mut counts = vec![[0u32; 4]; bound];
+        let (fours, rest) = of_rows.as_chunks::<4>();
+        for codes in fours {
+            (0..4).for_each(|lane| counts[codes[lane] as usize][lane] += 1);
         }
+        rest.iter().for_each(|code| counts[*code as usize][0] += 1);
+        let sizes: Vec<i64> = counts.iter().map(|four| four.iter().sum::<u32>().into()).collect();
         let used: Vec<_> = (0..bound).filter(|code| sizes[*code] > 0).collect();
+        let (mut members, mut unmet) = (vec![u32::MAX; bound], used.len());
+        for (row, code) in (0..).zip(&of_rows) {
+            unmet -= usize::from(std::mem::replace(&mut members[*code as usize], row) == u32::MAX);
+            if unmet == 0 {
+                break;
+            }
+        }
         let members = UInt32Array::from_iter_values(used.iter().map(|code| members[*code]));
         let mut columns: Vec<_> =
             keys().map(|key| take(key, &members, None).ok()).collect::<Option<_>>()?;
