@@ -10,6 +10,7 @@
 mod assemble;
 mod blocks;
 mod columns;
+mod documents;
 mod format;
 pub mod input;
 mod kinds;

@@ -1,7 +1,6 @@
 //! A [`Source`] for any [`TextFormat`].
 
 use std::ops::BitOr;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow::array::AsArray;
@@ -17,12 +16,13 @@ use tamis_run::{
 
 use crate::blocks::Position;
 use crate::columns::{self, Column, Namer, Pick, Reading};
-use crate::input::{Document, Input, Stored, Version};
+use crate::documents::{Documents, Examined};
+use crate::input::{Input, Version};
 use crate::seams::{Confirmed, Cursor, Files, Runs};
 use crate::shape::Shape;
 use crate::shards::{self, Part};
 use crate::worker::{Job, Outcome, RowJob};
-use crate::{Dialect, MAX_COLUMNS, NodeId, Spans, TextFormat};
+use crate::{MAX_COLUMNS, NodeId, Spans, TextFormat};
 
 /// With more paths than this, building rows on a guess risks more than a survey costs.
 const WIDE: usize = 2000;
@@ -76,9 +76,6 @@ impl TextOptions {
 
 /// What the last whole survey found, for as long as the files stay the same.
 type Surveyed = Arc<Mutex<Option<(Vec<Version>, Arc<Shape>)>>>;
-
-/// The first file's dialect, which may have taken a pass to find, for as long as it stays the same.
-type Examined = Arc<Mutex<Option<(Version, Arc<dyn Dialect>)>>>;
 
 pub struct TextSource<F> {
     input: Input,
@@ -155,71 +152,6 @@ fn added_columns(options: &TextOptions) -> impl Iterator<Item = Column> {
     added.into_iter().filter_map(|(name, reading)| {
         Some(Column { name: name?, key: "".into(), pick: Pick::Last, reading })
     })
-}
-
-type Prepared = Result<(Document, Arc<dyn Dialect>)>;
-
-struct Documents {
-    stored: Vec<Arc<dyn Stored>>,
-    prepared: Vec<OnceLock<Prepared>>,
-    format: Arc<dyn TextFormat>,
-    encoding: Option<&'static Encoding>,
-    examined: Examined,
-    run: Run,
-}
-
-impl Documents {
-    /// On every thread, up to the first failure, which is reported when its turn comes.
-    fn prepare_all(&self) {
-        let next = AtomicUsize::new(0);
-        let work = || {
-            let mut indices = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-            _ = indices.find(|index| *index >= self.count() || self.prepared(*index).is_err());
-            next.store(self.count(), Relaxed);
-        };
-        let waiting = self.prepared.iter().filter(|file| file.get().is_none()).count();
-        std::thread::scope(|scope| {
-            for _ in 1..self.run.threads().min(waiting) {
-                _ = std::thread::Builder::new().name("tamis".to_owned()).spawn_scoped(scope, work);
-            }
-            work();
-        });
-    }
-}
-
-impl Files for Documents {
-    fn count(&self) -> usize {
-        self.stored.len()
-    }
-
-    fn stored_len(&self, index: usize) -> Option<u64> {
-        self.stored[index].len()
-    }
-
-    fn prepared(&self, index: usize) -> Prepared {
-        let stored = &self.stored[index];
-        let prepare = || {
-            self.run.check()?;
-            let text = self.format.unpack(stored, &self.run)?;
-            let document = Document::new(text, self.encoding, &*self.format)?;
-            let Some(version) = (index == 0).then(|| stored.version()).flatten() else {
-                return self
-                    .format
-                    .prepare(&document, &self.run)
-                    .map(|dialect| (document, dialect));
-            };
-            let known = lock(&self.examined).clone().filter(|(then, _)| *then == version);
-            let dialect = match known {
-                Some((_, dialect)) => dialect,
-                None => self.format.prepare(&document, &self.run)?,
-            };
-            *lock(&self.examined) = Some((version, Arc::clone(&dialect)));
-            Ok((document, dialect))
-        };
-        self.prepared[index]
-            .get_or_init(|| prepare().map_err(|error| error.in_file(stored.name())))
-            .clone()
-    }
 }
 
 struct TextReader {

@@ -1,0 +1,79 @@
+//! A source's files in one run, each with the dialect that it is read in.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use encoding_rs::Encoding;
+use tamis_run::{Result, Run, lock};
+
+use crate::input::{Document, Stored, Version};
+use crate::seams::Files;
+use crate::{Dialect, TextFormat};
+
+/// The first file's dialect, which may have taken a pass to find, for as long as it stays the same.
+pub(crate) type Examined = Arc<Mutex<Option<(Version, Arc<dyn Dialect>)>>>;
+
+type Prepared = Result<(Document, Arc<dyn Dialect>)>;
+
+pub(crate) struct Documents {
+    pub stored: Vec<Arc<dyn Stored>>,
+    pub prepared: Vec<OnceLock<Prepared>>,
+    pub format: Arc<dyn TextFormat>,
+    pub encoding: Option<&'static Encoding>,
+    pub examined: Examined,
+    pub run: Run,
+}
+
+impl Documents {
+    /// On every thread, up to the first failure, which is reported when its turn comes.
+    pub(crate) fn prepare_all(&self) {
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let mut indices = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+            _ = indices.find(|index| *index >= self.count() || self.prepared(*index).is_err());
+            next.store(self.count(), Relaxed);
+        };
+        let waiting = self.prepared.iter().filter(|file| file.get().is_none()).count();
+        std::thread::scope(|scope| {
+            for _ in 1..self.run.threads().min(waiting) {
+                _ = std::thread::Builder::new().name("tamis".to_owned()).spawn_scoped(scope, work);
+            }
+            work();
+        });
+    }
+}
+
+impl Files for Documents {
+    fn count(&self) -> usize {
+        self.stored.len()
+    }
+
+    fn stored_len(&self, index: usize) -> Option<u64> {
+        self.stored[index].len()
+    }
+
+    fn prepared(&self, index: usize) -> Prepared {
+        let stored = &self.stored[index];
+        let prepare = || {
+            self.run.check()?;
+            let text = self.format.unpack(stored, &self.run)?;
+            let document = Document::new(text, self.encoding, &*self.format)?;
+            let Some(version) = (index == 0).then(|| stored.version()).flatten() else {
+                return self
+                    .format
+                    .prepare(&document, &self.run)
+                    .map(|dialect| (document, dialect));
+            };
+            let known = lock(&self.examined).clone().filter(|(then, _)| *then == version);
+            let dialect = match known {
+                Some((_, dialect)) => dialect,
+                None => self.format.prepare(&document, &self.run)?,
+            };
+            *lock(&self.examined) = Some((version, Arc::clone(&dialect)));
+            Ok((document, dialect))
+        };
+        self.prepared[index]
+            .get_or_init(|| prepare().map_err(|error| error.in_file(stored.name())))
+            .clone()
+    }
+}
