@@ -3,6 +3,7 @@
 //! It pulls no further than a survey or a scan asks, and keeps what it pulled, on disk past a
 //! small amount, for as long as another scan might want it.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use arrow::datatypes::{FieldRef, Fields, Schema, SchemaRef};
@@ -38,7 +39,9 @@ struct State {
     /// The error that ended the input, and the first fault that may yet become one.
     failure: Option<Error>,
     first_fault: Option<Error>,
-    kept: Vec<Option<Kept>>,
+    /// By their numbers, those of the `pulled` chunks that may still be read.
+    kept: BTreeMap<usize, Kept>,
+    pulled: usize,
     /// The fields of all chunks so far, merged.
     fields: Fields,
     records: u64,
@@ -227,15 +230,18 @@ impl State {
             // A slice would keep the buffers alive.
             chunk.take(&Vec::<u32>::new().into());
         }
-        self.kept.push(Some(Kept(chunk, places)));
+        self.kept.insert(self.pulled, Kept(chunk, places));
+        self.pulled += 1;
         Ok(())
     }
 
     fn get(&mut self, index: usize, retain: bool, declared: bool) -> Result<Option<Chunk>> {
-        if index == self.kept.len() && !self.pull(retain, declared) {
+        if index == self.pulled && !self.pull(retain, declared) {
             return self.failure.clone().map_or(Ok(None), Err);
         }
-        let Some(Kept(chunk, places)) = &self.kept[index] else { return Err(Error::outgrown()) };
+        let Some(Kept(chunk, places)) = self.kept.get(&index) else {
+            return Err(Error::outgrown());
+        };
         let mut chunk = chunk.clone();
         if let Some((of_origins, of_rows)) = *places {
             chunk.batch = self.shelf.get(of_rows)?;
@@ -245,7 +251,7 @@ impl State {
         }
         // The chunk before is kept until now, in case it outgrew the scan.
         if let Some(before) = index.checked_sub(1).filter(|_| !retain) {
-            self.kept[before] = None;
+            self.kept.remove(&before);
         }
         Ok(Some(chunk))
     }
