@@ -22,8 +22,7 @@ from inputs import HERE, Input
 from job import arrow_schema
 from views import by_file, by_leaves
 
-_FUSED = HOLDOUT.job
-_JOB = _FUSED.full()
+_JOB = HOLDOUT.job.full()
 _CSV = writers.csv(HOLDOUT)
 _OUT = Path("out.parquet")
 _RUST = HERE.parent / "target" / "release" / "examples" / "convert"
@@ -236,17 +235,17 @@ def _cast(kind: str) -> dict[str, Engine]:
     )
 
 
-def _inferring(pattern: Callable[[Path], Any] = lambda path: path) -> dict[str, Engine]:
+def _inferring() -> dict[str, Engine]:
     """CSV with no types given."""
     return {
-        "tamis": _on("tamis", lambda t, p: t.CSVSource(pattern(p), infer_types=True).to_arrow()),
-        "polars": _on("polars", lambda pl, p: pl.scan_csv(pattern(p)).collect()),
+        "tamis": _on("tamis", lambda t, p: t.CSVSource(p, infer_types=True).to_arrow()),
+        "polars": _on("polars", lambda pl, p: pl.scan_csv(p).collect()),
     }
 
 
 def _shapes() -> Iterator[tuple[str, Input, dict[str, Engine]]]:
-    arrow = _on("pyarrow.csv", lambda csv, path: csv.read_csv(path))
-    yield "5000-columns-csv", extremes.WIDE_CSV, _inferring() | {"pyarrow": arrow}
+    untyped = _inferring() | {"pyarrow": _on("pyarrow.csv", lambda csv, path: csv.read_csv(path))}
+    yield "5000-columns-csv", extremes.WIDE_CSV, untyped
 
     lines = {
         "tamis": tamis_.read("JSONSource"),
@@ -268,8 +267,7 @@ def _shapes() -> Iterator[tuple[str, Input, dict[str, Engine]]]:
         "duckdb": _sql("FROM {}"),
     }
     yield "10000-files", _CSV, {name: split(engine) for name, engine in many.items()}
-    late = _inferring() | {"pyarrow": _on("pyarrow.csv", lambda csv, path: csv.read_csv(path))}
-    yield "inferred", extremes.PLAIN_CSV, late
+    yield "inferred", extremes.PLAIN_CSV, untyped
 
 
 def _on_one_thread(engine: Engine) -> Engine:

@@ -54,22 +54,19 @@ impl Files for Documents {
 
     fn prepared(&self, index: usize) -> Prepared {
         let stored = &self.stored[index];
-        let prepare = || {
+        let prepare = || -> Prepared {
             self.run.check()?;
             let text = self.format.unpack(stored, &self.run)?;
             let document = Document::new(text, self.encoding, &*self.format)?;
-            let Some(version) = (index == 0).then(|| stored.version()).flatten() else {
-                return self
-                    .format
-                    .prepare(&document, &self.run)
-                    .map(|dialect| (document, dialect));
-            };
-            let known = lock(&self.examined).clone().filter(|(then, _)| *then == version);
-            let dialect = match known {
+            let version = (index == 0).then(|| stored.version()).flatten();
+            let known = lock(&self.examined).clone();
+            let dialect = match known.filter(|(then, _)| Some(then) == version.as_ref()) {
                 Some((_, dialect)) => dialect,
                 None => self.format.prepare(&document, &self.run)?,
             };
-            *lock(&self.examined) = Some((version, Arc::clone(&dialect)));
+            if let Some(version) = version {
+                *lock(&self.examined) = Some((version, Arc::clone(&dialect)));
+            }
             Ok((document, dialect))
         };
         self.prepared[index]

@@ -77,6 +77,11 @@ pub(super) fn eight_digits(word: u64) -> u64 {
     (quads & 0xffff) * 10_000 + ((quads >> 32) & 0xffff)
 }
 
+#[inline(always)]
+fn sixteen_digits(high: u64, low: u64) -> i64 {
+    (eight_digits(high) as u32 as u64 * 100_000_000 + eight_digits(low)) as i64
+}
+
 /// The last `count` bytes as digits, with zeros before them.
 #[inline(always)]
 fn digits(high: u64, low: u64, count: u64) -> (u64, u64) {
@@ -91,7 +96,7 @@ pub(super) fn integers(texts: &Texts) -> Read<i64> {
     dispatch!(Level::new(), _ => read_all(texts, #[inline(always)] |high, low, len, first| {
         let negative = u64::from(first == u64::from(b'-'));
         let (high, low) = digits(high, low, len.wrapping_sub(negative));
-        let value = (eight_digits(high) as u32 as u64 * 100_000_000 + eight_digits(low)) as i64;
+        let value = sixteen_digits(high, low);
         let is_good = (strays(high) | strays(low) == 0) & (len > negative) & (len <= 16);
         (if negative == 1 { -value } else { value }, is_good)
     }))
@@ -136,7 +141,7 @@ pub(super) fn floats(texts: &Texts, mark: u8) -> Read<f64> {
 pub(super) fn decimals(texts: &Texts, mark: u8) -> Read<i64> {
     dispatch!(Level::new(), _ => read_all(texts, #[inline(always)] |high, low, len, first| {
         let Marked { negative, high, low, unit, is_good } = marked(high, low, len, first, mark);
-        let value = (eight_digits(high) as u32 as u64 * 100_000_000 + eight_digits(low)) as i64;
+        let value = sixteen_digits(high, low);
         let places = (unit.wrapping_mul(0x0706_0504_0302_0100) >> 56) as i64;
         let signed = if negative == 1 { -value } else { value };
         (if is_good { signed << 3 | places } else { 0 }, is_good)

@@ -78,6 +78,7 @@ impl Splitter {
 
     fn read_fields(&mut self, text: &[u8], mut start: usize, is_last: bool) -> Option<usize> {
         let Syntax { delimiter, quote, escape, .. } = self.syntax;
+        // A line without quotes or escapes is not worth building a reader for.
         let stop = memchr::memchr3(b'\n', b'\r', quote, &text[start..]).map(|len| start + len);
         if let Some(end) = stop.filter(|end| text[*end] != quote && escape.is_none()) {
             let ends = memchr::memchr_iter(delimiter, &text[start..end]).map(|len| start + len);
