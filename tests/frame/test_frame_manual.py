@@ -55,6 +55,23 @@ def test_reading_keeps_what_was_written():
     assert frame.code.tolist() == ["007", "12"]
     assert frame.country.tolist() == ["NA", "FR"]
     assert frame.n.isna().tolist() == [False, True]
+    quoted = b'a,b\n"",+7\nx,8\n'
+    assert pd.read_csv(quoted).to_dict("list") == {"a": ["", "x"], "b": ["+7", "8"]}
+    assert pd.read_csv(quoted, na_values=[""]).a.hasnans
+
+
+def test_writers_spell_some_values_their_own_way():
+    frame = pd.DataFrame({"x": [1e-7, 1 / 3]})
+    assert frame.limit(1).to_csv(index=False) == "x\n1e-7\n"
+    assert str(1 / 3) in frame.to_json(orient="records")
+
+
+def test_dtypes_that_are_plainer_than_in_pandas():
+    frame = pd.from_pandas(MIXED).astype({"k": "category", "i": "Int64", "t": "datetime64[s]"})
+    assert pd.crosstab(frame.g, frame.k).columns.dtype == "str"
+    assert frame[["i"]].agg(["sum", "min"]).i.dtype == "int64"
+    assert frame.t.fillna("2020-01-01").dtype == "datetime64[us]"
+    assert pd.isna(frame.f[frame.f.isna()].idxmax())
 
 
 @pytest.mark.parametrize(("number", "dtype"), [(2**53, "float64"), (2**53 + 1, "Int64")])
@@ -75,6 +92,8 @@ def test_integers_with_nulls_are_never_rounded(number, dtype):
         lambda n: n.cumsum().collect(),
         lambda n: n.astype("int8").collect(),
         lambda n: ((n // 2**56).astype("int8") * 2).collect(),
+        lambda n: (2 - n.rank(method="first")).astype("uint8").diff().collect(),
+        lambda n: pd.to_numeric(n.astype(str) + "00", errors="coerce").collect(),
     ],
 )
 def test_overflow_raises(compute):
@@ -152,6 +171,15 @@ SMALL = pandas.DataFrame(
         lambda d: (d.i.fillna(0.5), [3, 1, 3], "float64"),
         lambda d: (d.i.where(d.b).isin([None]), [False, True, False], "bool"),
         lambda pd, d: (pd.to_datetime(d.i // 3, unit="s").isin(["1970-01-01"]), [0, 1, 0], "bool"),
+        lambda pd, d: (pd.to_datetime(d.i // 3, unit="s").dt.date == "1970-01-01", [1] * 3, "bool"),
+        lambda d: (d.i.where(d.b).astype(str).dropna(), ["3", "3"], "str"),
+        lambda d: (d.i.astype("Int64").map({3: 4}).dropna(), [4, 4], "Int64"),
+        lambda d: (d.b.shift().dropna(), [True, False], "bool"),
+        lambda d: (d.b.shift().to_frame().sum(axis=1, numeric_only=True), [0, 1, 0], "int64"),
+        lambda d: (d.i.replace(1, None).dropna(), [3, 3], "int64"),
+        lambda d: (d.s.astype("category").replace("7", "8"), ["1,000", "8", "8"], "category"),
+        lambda pd: (pd.to_numeric(pd.Series(["(5)"])), [-5], "float64"),
+        lambda pd: (pd.concat([pd.read_csv(b"a\n"), pd.read_csv(b"a\n1\n")]).a, [1], "int64"),
     ]
 )
 def test_listed_differences(body):
@@ -171,6 +199,7 @@ def test_dates_are_never_guessed_and_offsets_become_utc():
         pd.to_datetime("03/04/2024")
     with pytest.raises(CastError, match="format"):
         pd.to_datetime("2024-03")
+    assert pd.to_datetime("2024-03-04", dayfirst=True).month == 3
     assert str(pd.to_datetime("2024-01-01T02:00:00+02:00")) == "2024-01-01 00:00:00+00:00"
 
 

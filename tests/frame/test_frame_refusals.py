@@ -80,6 +80,17 @@ def test_unsupported_methods(body):
         lambda d: d.s.str.replace("a", str.upper, regex=True),
         lambda d: d.pivot_table(index="k", columns="g", values="f", margins=True),
         lambda pd, d: pd.concat([d, d], keys=["x", "y"]),
+        lambda d: d[["i", "f"]].sum(1),
+        lambda d: d[["i", "f"]].diff(1, 1),
+        lambda d: d.groupby("g").f.rank("min"),
+        lambda d: d.f.rolling(3).std(0),
+        lambda d: d.groupby("g").nth[:2],
+        lambda d: d.i @ d.g,
+        lambda d: d.b.map({1: "yes", 0: "no"}),
+        lambda d: d.i.map({True: "yes", False: "no"}),
+        lambda pd, d: pd.to_datetime(d.id + 20240101),
+        lambda pd: pd.to_datetime(pd.Series([None, "Jan 2024"]), errors="coerce"),
+        lambda pd: pd.to_datetime(pd.Series(["10:30"]), errors="coerce", format="%H:%M"),
     ]
 )
 def test_unsupported_arguments(body):
@@ -183,6 +194,27 @@ def test_errors_name_the_column(body):
 def test_what_a_type_cannot_do_is_refused_at_the_call(body):
     with pytest.raises(UnsupportedOperationError):
         call(body, tamis.frame, both(MIXED)[1])
+
+
+@each(
+    [
+        lambda d: (d.k.astype(float), 'errors="coerce"'),
+        lambda d: ((d.i.astype(str) + "%").astype(float), "str.replace"),
+        lambda d: (d.f.astype(int), '"Int64"'),
+        lambda pd, d: (pd.to_datetime(d.k), " format="),
+        lambda pd: (pd.to_numeric(pd.Series(["1,5"])), "thousands="),
+        lambda pd: (pd.to_datetime(pd.Series(["2024-01-01T00:00Z", "2024-01-01"])), "utc=True"),
+        lambda pd: (pd.read_csv(b"a,b\n1,2\n3\n"), "short_rows="),
+    ]
+)
+@pytest.mark.parametrize("run", ["collect", "to_csv", "profile"])
+def test_hints_name_what_a_frame_takes(body, run):
+    frame, advice = call(body, tamis.frame, both(MIXED)[1])
+    with pytest.raises(TamisError) as caught:
+        getattr(frame, run)()
+    assert advice in f" {caught.value.hint}"
+    assert caught.value.hint in str(caught.value)
+    assert not re.search(r'errors="null"|rejects=|strip=', str(caught.value))
 
 
 def test_the_start_of_a_file_alone_rules_nothing_out():

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import operator
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Callable, Iterable, Mapping, Sized
 from typing import Any, NoReturn
 
-from tamis.frame.errors import UnsupportedOperationError, refuse
+from tamis.frame.errors import UnsupportedOperationError, UnsupportedTypeError, refuse
 
 #: Tells an argument that was left out from None.
 NOT_GIVEN: Any = object()
@@ -64,6 +66,32 @@ def only_defaults(method: str, options: Mapping[str, Any], **own: Any) -> None:
 
 def unsupported(what: str, hint: str | None = None) -> NoReturn:
     raise UnsupportedOperationError(f"{what} is not supported", hint=hint)
+
+
+def _counting_arguments(name: str, method: Callable[..., Any], most: int) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def counted(*args: Any, **options: Any) -> Any:
+        if len(args) > most:
+            raise UnsupportedTypeError(
+                f"{name} does not support {args[most]!r} as an argument by position",
+                hint="give options by keyword, as in sum(axis=1)",
+            )
+        return method(*args, **options)
+
+    return counted
+
+
+class Strict:
+    """pandas takes many options by position too. The methods of a subclass refuse those."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name, member in list(vars(cls).items()):
+            if inspect.isfunction(member) and not name.startswith("_"):
+                code = member.__code__
+                rest = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+                if rest == inspect.CO_VARKEYWORDS:
+                    setattr(cls, name, _counting_arguments(name, member, code.co_argcount))
 
 
 class UnsupportedAttributeError(UnsupportedOperationError, AttributeError):

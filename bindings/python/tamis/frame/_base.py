@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from tamis.expr import Expr
-from tamis.frame import _align, _run
-from tamis.frame._arguments import unsupported
+from tamis.frame import _align, _kinds, _run
+from tamis.frame._arguments import Strict, unsupported
 from tamis.frame._plan import Column, Plan
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def lazy(given: Any, session: Session | None = None) -> Any:
     return as_series(plan, plan.columns[0].named(given.name))
 
 
-class Labelled:
+class Labelled(Strict):
     """A plan. Assignment replaces it, so no other frame ever sees the change."""
 
     _plan: Plan
@@ -80,8 +80,8 @@ class Labelled:
             given = {label: _align.operand(self._plan, one) for label, one in given.items()}
         else:
             same = _align.operand(self._plan, given)
-            return lambda _: same
-        return lambda column: given.get(column.label)
+            return lambda column: _kinds.spelt(self._plan, column, same)
+        return lambda column: _kinds.spelt(self._plan, column, given.get(column.label))
 
     def __bool__(self) -> NoReturn:
         raise ValueError(

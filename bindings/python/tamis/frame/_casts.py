@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from tamis.expr import Expr, call, when
-from tamis.frame import _dtypes, _kinds, _run
+from tamis.frame import _dtypes, _hints, _kinds, _run
 from tamis.frame._arguments import unsupported
 from tamis.frame._plan import AS_FLOATS, Column, Plan
 
@@ -52,7 +52,7 @@ def _to_integer(plan: Plan, column: Column, name: str) -> Column:
 
     def build(x: Expr) -> Expr:
         # Only a nullable dtype holds a null, so here it becomes a value that the cast refuses.
-        refusal = when(x.is_null()).then("NaN").cast(int, decimal=".")
+        refusal = when(x.is_null()).then(_hints.NULL_AS_TEXT).cast(int, decimal=".")
         whole = call("truncate", x) if kind == "float" else x
         return whole.cast(int, decimal=".").fill_null(refusal).cast(name)
 
@@ -68,17 +68,21 @@ def to_text(plan: Plan, column: Column) -> Column:
     if kind == "timedelta":
         return _timedeltas_as_text(plan, column)
     if kind == "datetime" and hasattr(own, "tz"):
-        return _datetimes_as_text(plan, column, is_zoned=own.tz is not None)
+        return _datetimes_as_text(plan, column, own.tz)
     if kind == "int" and column.dtype == AS_FLOATS:
         return plan.apply(lambda x: x.cast(str) + ".0", column)
     if kind == "float":
-        return plan.apply(
-            lambda x: x.cast(str).str.replace(r"e-(\d)$", r"e-0\1", regex=True), column
-        )
+        return plan.apply(_float_as_text, column)
     return plan.apply(lambda x: x.cast(str), column)
 
 
-def _datetimes_as_text(plan: Plan, column: Column, is_zoned: bool) -> Column:
+def _float_as_text(x: Expr) -> Expr:
+    """Python turns to an exponent one place sooner than the engine, and gives it two digits."""
+    text = x.cast(str).str.replace(r"^(-?)0\.0000(\d)(\d*)$", r"\1\2.\3e-5", regex=True)
+    return text.str.replace(r"\.?e-(\d)$", r"e-0\1", regex=True)
+
+
+def _datetimes_as_text(plan: Plan, column: Column, zone: str | None) -> Column:
     """Every row is as precise as the most precise: to the day, the second, or a part of it."""
 
     def in_full(x: Expr) -> Expr:
@@ -87,10 +91,11 @@ def _datetimes_as_text(plan: Plan, column: Column, is_zoned: bool) -> Column:
 
     def shortened(full: Expr, needed: Expr, x: Expr) -> Expr:
         text = full
-        for width in (26, 23, 19) if is_zoned else (26, 23, 19, 10):
+        for width in (26, 23, 19) if zone else (26, 23, 19, 10):
             text = when(needed <= width).then(full.str.slice(0, width)).otherwise(text)
-        if not is_zoned:
-            return text
+        if zone in (None, "UTC"):
+            # UTC can come from the values, and "%z" is planned before any is read.
+            return text + "+00:00" if zone else text
         offset = x.dt.strftime("%z")
         return text + offset.str.slice(0, 3) + ":" + offset.str.slice(3)
 
@@ -117,7 +122,9 @@ def _timedeltas_as_text(plan: Plan, column: Column) -> Column:
 
 def truth(plan: Plan, column: Column) -> Column:
     """Python's truth of each value. As for NaN, that of a null is True."""
-    [kind] = _kinds.of_columns(plan, [column])
+    kind = _kinds.likely(column)
+    if kind not in ("bool", "text"):
+        [kind] = _kinds.of_columns(plan, [column])
     if kind == "bool":
-        return plan.apply(lambda x: x.fill_null(False), column)
+        return plan.apply(lambda x: x.fill_null(True), column)
     return plan.apply(lambda x: x != ("" if kind == "text" else 0), column)

@@ -18,9 +18,10 @@ if TYPE_CHECKING:
 
 
 def decoded(plan: Plan, column: Column) -> Column:
-    """The values in the type that their categories are listed in."""
-    is_text = _kinds.likely(column) == "text"
-    return plan.apply(lambda x: x.cast(str), column) if is_text else column
+    """The plain values, in the type that their categories are listed in."""
+    if str(column.guess()).startswith("dictionary") and _kinds.likely(column) == "text":
+        return plan.apply(lambda x: x.cast(str), column)
+    return column._replace(dtype=None) if column.categories else column
 
 
 class Categories:

@@ -37,7 +37,10 @@ def describe(plan: Plan, percentiles: Any, include: Any, exclude: Any) -> list[p
 
     points = points_of(percentiles)
     if include is None and exclude is None:
-        plain = plan.having(one for one in plan.columns if not one.categories)
+        typed = zip(plan.columns, _run.types(plan, plan.columns), strict=True)
+        plain = plan.having(
+            one for one, own in typed if not one.categories and not getattr(own, "tz", None)
+        )
         usual = _kinds.only(plain, *_kinds.NUMBERS, "datetime", "timedelta")
         plan = usual if usual.columns else plan
     elif include != "all":

@@ -67,9 +67,11 @@ def _likely_name(operand: Any) -> str:
     return str(operand.guess()) if isinstance(operand, Column) else type(operand).__module__
 
 
-def like(plan: Plan, result: Column, *operands: Any) -> Column:
+def like(plan: Plan, result: Column, *operands: Any, is_total: bool = False) -> Column:
     """A result of arithmetic on these operands, or a choice among them, in pandas' dtype."""
     narrow, own = narrow_type(*operands), str(result.guess())
+    if is_total and narrow not in (None, "float32"):
+        narrow = "uint64" if str(narrow).startswith("uint") else None
     if narrow and own == ("double" if narrow == "float32" else "int64"):
         result = plan.apply(lambda x: x.cast(narrow), result)
     elif own == _WIDE and not any("decimal" in _likely_name(one) for one in operands):

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr, when
-from tamis.frame import _casts, _dtypes, _kinds, _patterns, _run
+from tamis.frame import _align, _casts, _dtypes, _kinds, _patterns, _run
 from tamis.frame._arguments import NOT_GIVEN, is_across, is_listed, only_defaults, unsupported
 from tamis.frame._base import Labelled
+from tamis.frame._categories import Categories, decoded
 from tamis.frame._constants import constant, is_missing, narrowest
-from tamis.frame._plan import Column, Plan
+from tamis.frame._plan import NULLABLE, Column, Plan
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -31,7 +32,8 @@ def translate(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]], keep
     if len(pairs) > _MOST_CASES:
         olds, news = zip(*pairs, strict=True)
         table = _run.in_memory(plan.session, [olds, news])
-        found = plan.lookup([column], table.but(index=table.columns[:1]), table.columns[1])
+        table = table.but(index=table.columns[:1])
+        found = plan.lookup([decoded(plan, column)], table, table.columns[1])
         return plan.apply(choose, is_in(plan, column, olds), found, column) if keep else found
 
     def build(x: Expr) -> Expr:
@@ -44,10 +46,50 @@ def translate(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]], keep
     return plan.apply(build, column)
 
 
+def mapped(plan: Plan, column: Column, mapping: Plan | Sequence[tuple[Any, Any]]) -> Column:
+    """`Series.map`. Categories take a pass, and stay categories if each gets a value of its own."""
+    if isinstance(mapping, Plan):
+        table = _align.keyed(mapping)
+        table = table.but(index=[decoded(table, level) for level in table.index])
+        keys = {_kinds.likely(level) for level in table.index}
+    else:
+        keys = {_kinds.of_scalar(old) for old, _ in mapping}
+    own, given = _kinds.likely(column), keys - {"null"}
+    if given and _kinds.are_numbers(own, *given) and (own == "bool") != ("bool" in given):
+        # pandas finds no match, unless nulls have made objects of the booleans.
+        unsupported("map between booleans and numbers", "give the keys the type of the column")
+
+    def look_up(plan: Plan, column: Column) -> Column:
+        if isinstance(mapping, Plan):
+            return plan.lookup([decoded(plan, column)], table, table.columns[0])
+        return translate(plan, column, mapping, keep=False)
+
+    found = look_up(plan, column)
+    if (old := column.categories) is not None and "null" not in keys:
+        every = old.listing(plan)
+        new = _run.table(every, [look_up(every, every.index[0])])[0].to_pylist()
+        if None not in new and len(set(new)) == len(new):
+            return found._replace(dtype=Categories.declared(new, old.ordered))
+    is_masked = _dtypes.is_nullable(column) and _kinds.are_numbers(_kinds.likely(found))
+    return found._replace(dtype=NULLABLE) if is_masked else found
+
+
+def _as_number(plan: Plan, column: Column) -> Column:
+    return plan.apply(lambda x: x.cast(int), column) if _dtypes.is_boolean(column) else column
+
+
 def is_in(plan: Plan, column: Column, candidates: Any) -> Column:
+    own = _kinds.likely(column)
     if isinstance(candidates, Labelled):
-        return plan.is_among([column], candidates._plan, candidates._plan.columns)
+        other = candidates._plan
+        theirs = other.columns[0]
+        if _kinds.are_numbers(own, _kinds.likely(theirs)):
+            column, theirs = _as_number(plan, column), _as_number(other, theirs)
+        return plan.is_among([decoded(plan, column)], other, [decoded(other, theirs)])
     candidates = list(candidates)
+    if _kinds.are_numbers(own):
+        column = _as_number(plan, column)
+        candidates = [int(one) if _dtypes.is_boolean(one) else one for one in candidates]
     samples = {type(one): one for one in candidates if not is_missing(one)}
     unlike = {kind for kind, one in samples.items() if _kinds.unlike(plan, column, one)}
     kept = [one for one in candidates if type(one) not in unlike or is_missing(one)]
@@ -133,13 +175,16 @@ class Elementwise(Labelled):
         bounds = (lower, upper)
         if is_across(axis) or (self.ndim == 2 and any(map(is_listed, bounds))):
             unsupported("clip with a bound for each column")
-        if all(isinstance(bound, int | float) for bound in bounds) and lower > upper:
+        are_scalars = {"null", "other"}.isdisjoint(map(_kinds.of_scalar, bounds))
+        if are_scalars and lower > upper:
             lower, upper = upper, lower
         low, high = self._per_column(narrowest(lower)), self._per_column(narrowest(upper))
 
         def build(x: Expr, low: Expr, high: Expr) -> Expr:
             raised = choose(x < low, low, x)
-            return choose(raised > high, high, raised)
+            # Where the bounds cross, pandas lets the upper win outright only if it is a number.
+            tested = raised if _kinds.are_numbers(_kinds.of_scalar(upper)) else x
+            return choose(tested > high, high, raised)
 
         def clipped(column: Column) -> Column:
             operands = column, low(column), high(column)
@@ -152,18 +197,25 @@ class Elementwise(Labelled):
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise TypeError(f"only list-like objects are allowed in isin(), not {values!r}")
         plan = self._plan
-        if self.ndim == 1:
-            [own] = plan.columns
-            found = is_in(plan, own, values)
+
+        def among(own: Column, candidates: Any) -> Column:
             is_masked = _dtypes.is_nullable(own) and _kinds.likely(own) != "text"
-            return self._each(lambda _: found._replace(dtype=own.dtype if is_masked else None))
+            return is_in(plan, own, candidates)._replace(dtype=own.dtype if is_masked else None)
+
+        if self.ndim == 1:
+            return self._each(lambda own: among(own, values))
         if isinstance(values, Labelled):
             unsupported("DataFrame.isin with a Series or a DataFrame")
         same = [] if isinstance(values, Mapping) else list(values)
         columns = []
         for one, kind in zip(plan.columns, _kinds.of_columns(plan, plan.columns), strict=True):
             given = values.get(one.label, []) if isinstance(values, Mapping) else same
-            columns.append(is_in(plan, one, [v for v in given if _kinds.holds(kind, v)]))
+            alike = [
+                v
+                for v in given
+                if _kinds.holds(kind, v) or _kinds.are_numbers(kind, _kinds.of_scalar(v))
+            ]
+            columns.append(among(one, alike))
         return self._of(plan.having(columns))
 
     def replace(
@@ -179,6 +231,13 @@ class Elementwise(Labelled):
             pairs = self._replacements(one, to_replace, value)
             if any(isinstance(old, re.Pattern) for old, _ in pairs):
                 unsupported("replace with a compiled pattern", "pass its text, with regex=True")
+            if not regex:
+                # Text such as "" spells NaT, yet matches no null.
+                pairs = [
+                    (_kinds.spelt(plan, one, old), _kinds.spelt(plan, one, new))
+                    for old, new in pairs
+                    if is_missing(old) or not is_missing(_kinds.spelt(plan, one, old))
+                ]
             pairs = [(old, narrowest(new)) for old, new in pairs if _kinds.holds(kind, old)]
             for old, new in pairs:
                 if not _kinds.holds(kind, new):
@@ -187,7 +246,7 @@ class Elementwise(Labelled):
                         "a column has one type; Series.map(dict) gives it another",
                     )
             if regex and kind == "text":
-                columns.append(_substitute(plan, one, pairs))
+                columns.append(_dtypes.replaced(plan, _substitute(plan, one, pairs), one))
             elif pairs:
                 result = translate(plan, one, pairs, keep=True)
                 columns.append(_dtypes.replaced(plan, result, one, *(new for _, new in pairs)))
@@ -228,7 +287,7 @@ def _fills_by_kind(plan: Plan, value: Any) -> tuple[Plan, dict[Any, Any]]:
     """The columns that can hold `value`. pandas would mix types in any other that has nulls."""
     fills, others = {}, []
     for column, kind in zip(plan.columns, _kinds.of_columns(plan, plan.columns), strict=True):
-        if _kinds.holds(kind, value):
+        if _kinds.holds(kind, _kinds.spelt(plan, column, value)):
             fills[column.label] = value
         else:
             others.append(column)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import decimal
 from collections.abc import Iterable, Sequence
@@ -61,7 +62,7 @@ def likely(operand: Any) -> Kind | None:
 
 
 def _are_unlike(kinds: Iterable[Kind | None]) -> bool:
-    families = {"number" if kind in (*NUMBERS, "bool") else kind for kind in kinds}
+    families = {"number" if are_numbers(kind) else kind for kind in kinds}
     return "number" in families and not families.isdisjoint(("text", "datetime", "timedelta"))
 
 
@@ -89,6 +90,32 @@ def _spells_numbers(plan: Plan, text: Column) -> bool:
     present = plan.where(Expr.is_not_null, text)
     others = present.where(lambda x: ~x.str.contains(r"^\s*[-+]?[0-9.]+\s*$"), text)
     return not _run.count(others.slice(0, 1)) and bool(_run.count(present.slice(0, 1)))
+
+
+def spelt(plan: Plan, column: Column, value: Any) -> Any:
+    """Beside times, text stands for the time that it spells. Anything else stays as it is."""
+    if not isinstance(value, str) or column.dtype == "date" or column.categories:
+        return value
+    import pandas as pd
+
+    kind = likely(column)
+    with contextlib.suppress(ValueError):
+        if str(column.dtype).startswith("period"):
+            # Periods are held as text, so "2024-2" and "2024-02-15" must both become "2024-02".
+            return pd.Period(value, pd.PeriodDtype(column.dtype).freq)
+        if kind == "timedelta":
+            return pd.Timedelta(value)
+        if kind == "datetime":
+            moment = pd.Timestamp(value)
+            # A zone can come from the values, so a guess does not show it.
+            zone = getattr(_run.types(plan, [column])[0], "tz", None)
+            return moment if moment.tzinfo else moment.tz_localize(zone)
+    return value
+
+
+def are_numbers(*kinds: Kind | None) -> bool:
+    """Whether all are numbers or booleans, among which 1 equals True."""
+    return all(kind in (*NUMBERS, "bool") for kind in kinds)
 
 
 def holds(kind: Kind, value: Any) -> bool:

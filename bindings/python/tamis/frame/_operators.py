@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 import math
 import operator
+import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from tamis.expr import Expr, call, lit, when
 from tamis.frame import _align, _dtypes, _kinds
@@ -24,6 +25,7 @@ Binary = Callable[[Expr, Expr], Expr]
 Rule = Callable[[Plan, Any, Any], Column]
 
 
+_PLAIN_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
 _UNARY: dict[str, Callable[[Expr], Expr]] = {
     "absolute": Expr.abs,
     "negative": operator.neg,
@@ -139,8 +141,8 @@ def _comparison(function: Binary, fill: Any) -> Rule:
                     hint="one is not a number; astype, to_numeric or to_datetime converts it",
                 )
             build = _constantly(function is operator.ne)
-        if isinstance(right, str) and str(left.dtype).startswith("period"):
-            right = _as_period(right, left.dtype)
+        if isinstance(right, str) and not _is_plain_time(left, right):
+            right = _kinds.spelt(plan, left, right)
         for side in (left, right):
             if isinstance(side, Column) and not is_equality:
                 side.require_order_of_values("< or >")
@@ -152,11 +154,9 @@ def _comparison(function: Binary, fill: Any) -> Rule:
     return rule
 
 
-def _as_period(text: str, dtype: str) -> str:
-    """Periods are held as text, so "2024-2" and "2024-02-15" must both be spelt "2024-02"."""
-    import pandas as pd
-
-    return str(pd.Period(text, pd.PeriodDtype(dtype).freq))
+def _is_plain_time(column: Column, text: str) -> bool:
+    """The engine reads such text in the column's exact type, which a scan can filter by."""
+    return column.dtype is None and bool(_PLAIN_TIME.fullmatch(text))
 
 
 def _constantly(verdict: bool) -> Binary:
@@ -257,6 +257,17 @@ class Operators(Labelled):
     __and__ = __rand__ = _method(operator.and_, _logic)
     __or__ = __ror__ = _method(operator.or_, _logic)
     __xor__ = __rxor__ = _method(_exclusive, _logic)
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self.floordiv(other), self.mod(other)
+
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+        return self.rfloordiv(other), self.rmod(other)
+
+    def __matmul__(self, other: Any) -> NoReturn:
+        unsupported("the operator @", "multiply, then sum")
+
+    __rmatmul__ = __matmul__
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         """numpy's functions that are operators stay lazy, and no other falls back to numpy."""

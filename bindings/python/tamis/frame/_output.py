@@ -11,7 +11,7 @@ from tamis.frame._base import as_frame
 from tamis.frame._indexing import level_names
 from tamis.frame._ordering import Ordering
 from tamis.frame._plan import Column, Plan, labels
-from tamis.pipeline import Report, RunOptions, running
+from tamis.pipeline import Report, RunOptions
 from tamis.sinks import ParquetSink, Sink, Target
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ class Output(Ordering):
         check_choice("mode", mode, "all", *stages, "analyze")
         if mode == "all":
             return "\n\n".join(f"== {stage} ==\n{self.explain(stage).rstrip()}" for stage in stages)
-        with running(_run.run_options(self._plan)) as run:
+        with self._as_source()._running(_run.run_options(self._plan)) as run:
             return self._native_frame().explain(mode, run)
 
     def explain_write(self, path: Target, *, compression: str | None = "snappy") -> str:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import datetime
 import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tamis.errors import PlanError
 from tamis.expr import Expr, col
-from tamis.frame import _columns, _guesses
+from tamis.frame import _columns, _guesses, _hints
 from tamis.frame._arguments import unsupported
 from tamis.frame._constants import constant
 from tamis.frame.errors import AlignmentError, UnorderedOperationError, UnsupportedTypeError
@@ -215,11 +216,8 @@ class Plan:
             try:
                 [found] = _run.types(self, [result])
             except PlanError as error:
-                hint = error.hint
-                if hint is None or ".cast()" in hint:
-                    hint = "a column has one type; astype, to_numeric and to_datetime convert it"
                 message = str(error.message).removeprefix("WithFields: ")
-                raise UnsupportedTypeError(message, hint=hint) from None
+                raise UnsupportedTypeError(message, hint=error.hint or _hints.CONVERT) from None
         return result._replace(guess=lambda: found)
 
     def apply(self, build: Callable[..., Expr], *operands: Any) -> Column:
@@ -240,8 +238,11 @@ class Plan:
         )
 
     def literal(self, value: Any) -> Column:
-        # NaN is a null, but one that makes a column of floats.
-        return self.apply(lambda x: x.cast(float) if isinstance(value, float) else x, value)
+        # NaN and NaT are nulls, but ones that give the column a type.
+        if type(value).__name__ == "NaTType":
+            return self.apply(lambda x: x.cast("timestamp[ns]"), value)
+        found = self.apply(lambda x: x.cast(float) if isinstance(value, float) else x, value)
+        return found._replace(dtype="date") if type(value) is datetime.date else found
 
     def fold(self, build: Callable[[Expr, Expr], Expr], columns: Sequence[Column]) -> Column:
         """Combines columns in pairs, which keeps the plan shallow however many there are."""

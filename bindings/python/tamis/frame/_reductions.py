@@ -6,12 +6,12 @@ import operator
 from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
-from tamis.expr import Expr, lit, when
-from tamis.frame import _dtypes, _kinds, _run
-from tamis.frame._arguments import is_across, is_listed, only_defaults, unsupported
+from tamis.expr import Expr, when
+from tamis.frame import _casts, _dtypes, _kinds, _run
+from tamis.frame._arguments import Strict, is_across, is_listed, only_defaults, unsupported
 from tamis.frame._base import Labelled, as_series
 from tamis.frame._elementwise import choose
-from tamis.frame._plan import Column, Plan
+from tamis.frame._plan import NULLABLE, Column, Plan
 
 R = TypeVar("R")
 
@@ -36,6 +36,8 @@ AGGREGATES: dict[str, dict[str, Any]] = {
     "idxmin": {},
     "idxmax": {},
 }
+#: Those that count or name rows, and so do not take a dtype from the values.
+_OF_ROWS = ("size", "count", "nunique", "idxmin", "idxmax")
 
 
 def settle(function: Any, options: dict[str, Any]) -> dict[str, Any]:
@@ -101,7 +103,7 @@ def _product(
     )
 
 
-class Reductions(Generic[R]):
+class Reductions(Strict, Generic[R]):
     """Nulls are skipped unless `skipna=False`. `numeric_only=True` leaves out other columns."""
 
     def _reduce(self, function: str, **options: Any) -> R:
@@ -181,6 +183,9 @@ class Reducible(Labelled, Aggregates[Any]):
         if self.ndim == 1:
             return found[0]
         name, dtype = options.get("q"), None if found else float
+        is_masked = _dtypes.is_nullable(*plan.columns) and function not in _OF_ROWS
+        if is_masked and _kinds.are_numbers(*map(_kinds.likely, results)):
+            found = pd.array(found)
         return pd.Series(found, index=_run.column_index(plan), name=name, dtype=dtype)
 
     def _quantiles(self, points: list[float], options: dict[str, Any]) -> Any:
@@ -236,9 +241,15 @@ def _across(plan: Plan, function: str, skipna: bool = True, min_count: int = 0, 
         return [plan.apply(build, column) for column in plan.columns]
 
     if function in ("any", "all"):
-        empty = function == "all" or not skipna
-        truths = each(lambda x: choose(x.is_null(), lit(empty), x.cast(float) != 0))
-        return plan.fold(operator.and_ if function == "all" else operator.or_, truths)
+        is_masked = _dtypes.is_nullable(*plan.columns)
+        if is_masked and not skipna:
+            unsupported(f"{function} across nullable dtypes with skipna=False")
+        truths = [_casts.truth(plan, column) for column in plan.columns]
+        if function == "any" and skipna:
+            pairs = zip(truths, plan.columns, strict=True)
+            truths = [plan.apply(lambda truth, x: truth & x.is_not_null(), *pair) for pair in pairs]
+        result = plan.fold(operator.and_ if function == "all" else operator.or_, truths)
+        return result._replace(dtype=NULLABLE if is_masked else None)
     present = plan.fold(operator.add, each(lambda x: x.is_not_null().cast(int)))
     if function == "count":
         return present
@@ -254,4 +265,6 @@ def _across(plan: Plan, function: str, skipna: bool = True, min_count: int = 0, 
     else:
         unsupported(f"{function} with axis=1")
     least = max(min_count, 0 if skipna else len(plan.columns))
-    return plan.apply(lambda x, n: when(n >= least).then(x), result, present) if least else result
+    if least:
+        result = plan.apply(lambda x, n: when(n >= least).then(x), result, present)
+    return _dtypes.like(plan, result, *plan.columns, is_total=function in ("sum", "prod"))

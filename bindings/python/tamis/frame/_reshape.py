@@ -12,7 +12,7 @@ from tamis.frame import _align, _guesses, _kinds, _run
 from tamis.frame._arguments import is_listed, listed, unsupported
 from tamis.frame._constants import is_missing
 from tamis.frame._elementwise import choose
-from tamis.frame._plan import AS_FLOATS, Column, Plan, labels
+from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan, labels
 from tamis.frame._reductions import aggregate
 from tamis.frame.combine import stack
 
@@ -107,12 +107,15 @@ def pivot_table(
         zip(measures, totals, kinds, strict=True), len(heads)
     ):
         # One gap makes floats of all the integers.
-        if kind == "int" and fill_value is None and any(row[at] < height for row in found):
+        has_gaps = fill_value is None and any(row[at] < height for row in found)
+        if kind == "int" and has_gaps and total.dtype != NULLABLE:
             total = cells.apply(lambda x: x.cast(float), total)
         for head in (row[: len(heads)] for row in found if row[at]):
             cell = result.aggregate("first", _only_under(cells, heads, head, total))
             if fill_value is not None:
                 cell = result.apply(Expr.fill_null, cell, fill_value)
+            if total.dtype in (NULLABLE, AS_FLOATS):
+                cell = cell._replace(dtype=total.dtype)
             label = measure.prefix + head
             made.append(cell.named(label if len(label) > 1 else label[0]))
     return result.but(columns=made, column_names=[None] * len(measures[0].prefix) + labels(across))

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis import _native
-from tamis.frame import _columns, _guesses
+from tamis.frame import _columns, _guesses, _hints
 from tamis.frame._arguments import unsupported
 from tamis.frame._constants import plain
-from tamis.frame._plan import NULLABLE, Column, Numbering, Plan, labels, values
+from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Numbering, Plan, labels, values
 from tamis.source import Source
 
 if TYPE_CHECKING:
@@ -31,6 +32,11 @@ class FrameSource(Source):
     def _open(self) -> _native.Source:
         self._session._check_open()
         return self._frame.source()
+
+    @contextlib.contextmanager
+    def _running(self, options: RunOptions, shard: str | None = None) -> Iterator[_native.Run]:
+        with _hints.for_frames(), super()._running(options, shard) as run:
+            yield run
 
 
 def start(pipeline: Pipeline, ordered: bool = True) -> tuple[_native.Rows, Sequence[Column]]:
@@ -78,11 +84,13 @@ def in_memory(session: Session, columns: Sequence[Any], given: Sequence[Hashable
     names = [str(label) for label in given]
     if len(set(names)) < len(columns):
         names = [str(number) for number in range(len(columns))]
-    plan = from_arrow(pa.table(list(map(array, columns)), names), session=session)._plan
-    found = [
-        marked(plan, one, getattr(items, "dtype", None))
-        for one, items in zip(plan.columns, columns, strict=True)
-    ]
+    arrays = list(map(array, columns))
+    plan = from_arrow(pa.table(arrays, names), session=session)._plan
+    found = []
+    for one, items, held in zip(plan.columns, columns, arrays, strict=True):
+        one = marked(plan, one, getattr(items, "dtype", None))
+        has_gaps = one.dtype is None and pa.types.is_integer(held.type) and held.null_count
+        found.append(one._replace(dtype=AS_FLOATS) if has_gaps else one)
     return plan.having(map(Column.named, found, given) if given else found)
 
 

@@ -7,10 +7,18 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, NoReturn, Protocol, TypeVar
 
 from tamis.expr import Expr
-from tamis.frame import _dtypes
-from tamis.frame._arguments import check_choice, is_listed, no_attribute, only_defaults, unsupported
+from tamis.frame import _dtypes, _kinds
+from tamis.frame._arguments import (
+    Strict,
+    check_choice,
+    is_listed,
+    no_attribute,
+    only_defaults,
+    unsupported,
+)
+from tamis.frame._base import Labelled
 from tamis.frame._elementwise import choose
-from tamis.frame._plan import AS_FLOATS, Column, Plan
+from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan
 from tamis.frame._reductions import Reductions, settle
 
 R = TypeVar("R")
@@ -50,7 +58,7 @@ def _fill(forward: bool) -> Step:
     return step
 
 
-class Sequential(Generic[R]):
+class Sequential(Strict, Generic[R]):
     def _along(self, step: Step, numeric_only: bool = False) -> R:
         """Takes a step for each column. The result has the rows of the frame."""
         raise NotImplementedError
@@ -96,9 +104,20 @@ class Sequential(Generic[R]):
         only_defaults("rank", options)
         check_choice("method", method, "average", "min", "max", "first", "dense")
         check_choice("na_option", na_option, "keep", "top", "bottom")
-        step = _native_step(
+        rank = _native_step(
             "rank", method=method, ascending=ascending, na_option=na_option, pct=pct
         )
+        is_frame = isinstance(self, Labelled) and self.ndim == 2
+
+        def step(plan: Plan, column: Column, keys: Sequence[Column]) -> Column:
+            result = rank(plan, column, keys)
+            if is_frame or not _dtypes.is_nullable(column):
+                return result
+            is_text = _kinds.likely(column) == "text"
+            if not (keys or is_text or pct or method == "average"):
+                result = plan.apply(lambda x: x.cast("uint64"), result)
+            return result if keys and is_text else result._replace(dtype=NULLABLE)
+
         return self._along(step, numeric_only)
 
     def shift(self, periods: int = 1, *, fill_value: Any = None, **options: Any) -> R:
@@ -110,8 +129,8 @@ class Sequential(Generic[R]):
             if fill_value is None:
                 return _with_gaps(column.holding(moved.value), periods)
             is_new = plan.apply(Expr.is_null, move(plan, plan.position(), keys))
-            filled = plan.apply(choose, is_new, fill_value, moved)
-            return _dtypes.replaced(plan, filled, column, fill_value)
+            fill = _kinds.spelt(plan, column, fill_value)
+            return _dtypes.replaced(plan, plan.apply(choose, is_new, fill, moved), column, fill)
 
         return self._along(step)
 
@@ -122,7 +141,15 @@ class Sequential(Generic[R]):
             if _dtypes.is_boolean(column):
                 unsupported("a difference of booleans", "use astype(int), or != shift()")
             result = plan.apply(build, column, move(plan, column, keys))
-            if str(column.guess()) == "uint64":
+            own = str(column.guess())
+            if _dtypes.is_nullable(column):
+                return _dtypes.like(plan, result, column)
+            if own.startswith("uint") and not keys:
+                # Where pandas wraps around, this raises.
+                result = _dtypes.like(plan, result, column)
+            if own in ("int8", "int16") and build is operator.sub:
+                return plan.apply(lambda x: x.cast("float32"), result)
+            if own == "uint64":
                 result = plan.apply(lambda x: x.cast(float), result)
             return _with_gaps(_dtypes.of_statistic(plan, result, column), periods)
 

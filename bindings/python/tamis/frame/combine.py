@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from tamis import _native
 from tamis.expr import when
-from tamis.frame import _align, _columns, _guesses
+from tamis.frame import _align, _columns, _dtypes, _guesses
 from tamis.frame._arguments import check_choice, is_across, listed, only_defaults, unsupported
 from tamis.frame._base import Labelled, as_frame, as_series, lazy
-from tamis.frame._categories import Categories
+from tamis.frame._categories import Categories, decoded
 from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan, labels, values
 from tamis.frame.errors import MergeError
 
@@ -45,6 +45,15 @@ def _keys(plan: Plan, names: Any, use_index: bool) -> list[Column]:
     if not all(isinstance(name, Hashable) for name in names):
         unsupported("merging on a Series or an array", "assign it to a column first")
     return [plan.key(name) for name in names]
+
+
+def _with_plain_key(plan: Plan, key: Column) -> tuple[Plan, Column]:
+    """A key stays categorical only beside one with the same categories."""
+    if key.categories is None:
+        return plan, key
+    plain = decoded(plan, key)
+    columns = _columns.mapped(lambda one: plain if one is key else one, plan.columns)
+    return plan.but(columns=columns), plain
 
 
 def _suffixed(
@@ -105,9 +114,13 @@ def merge(
         if left_index and right_index:
             unsupported("a join of indexes with different levels", "name the level with on=")
         raise ValueError("both sides of a merge need the same number of keys")
+    for number, pair in enumerate(zip(*keys, strict=True)):
+        if not isinstance(_common(pair), Categories):
+            ours, keys[0][number] = _with_plain_key(ours, pair[0])
+            theirs, keys[1][number] = _with_plain_key(theirs, pair[1])
     check = _VALIDATIONS.get(validate or "", validate)
     rows = ours.rows.join(theirs.rows, how, values(keys[0]), values(keys[1]), sort, check)
-    plan = _merged(rows, (ours, theirs), keys, (left_index, right_index), suffixes)
+    plan = _merged(rows, (ours, theirs), keys, (left_index, right_index), suffixes, how)
     if left_index and right_index and how == "right" and plan.index:
         plan = plan.but(index=list(map(Column.named, plan.index, labels(keys[1]))))
     if indicator:
@@ -124,6 +137,7 @@ def _merged(
     keys: tuple[list[Column], list[Column]],
     on_index: tuple[bool, bool],
     suffixes: Sequence[str | None],
+    how: str,
 ) -> Plan:
     """Lays out the index and the columns of a join."""
     ours, theirs = sides
@@ -140,6 +154,9 @@ def _merged(
 
     for number, (a, b) in enumerate(zip(*keys, strict=True)):
         key = ours.over(rows).typed(a.holding(rows.key(number)), "key", _guesses.joined_key, [a, b])
+        if how in ("inner", "left") and not on_index[0] and a.guess() != b.guess():
+            # Every key is one of the left side's, and keeps its type.
+            key = a.holding(rows.left(a.value))
         if all(on_index):
             index += [key] if ours.index or theirs.index else []
         elif on_index[1]:
@@ -239,8 +256,14 @@ def stack(plans: Sequence[Plan], wanted: Sequence[Hashable], ignore_index: bool)
     def stacked(parts: Sequence[Column | None]) -> Column:
         given = [part for part in parts if part is not None]
         label = given[0].label if len(set(labels(given))) == 1 else None
-        result = Column(label, rows.stack([part and part.value for part in parts]), _common(given))
-        return plans[0].over(rows).typed(result, "stack", _guesses.stacked, given)
+        dtype = _common(given)
+        if any(one.categories for one in given) and not isinstance(dtype, Categories):
+            pairs = zip(plans, parts, strict=True)
+            return stacked([part and decoded(plan, part) for plan, part in pairs])
+        result = Column(label, rows.stack([part and part.value for part in parts]), dtype)
+        whole = plans[0].over(rows)
+        result = whole.typed(result, "stack", _guesses.stacked, given)
+        return _dtypes.like(whole, result, *given)._replace(dtype=dtype)
 
     by_label = [{one.label: one for one in plan.columns} for plan in plans]
     if any(len(known) < len(plan.columns) for known, plan in zip(by_label, plans, strict=True)):

@@ -364,7 +364,8 @@ class DataFrame(Shared):
         from tamis.frame.query import evaluate
 
         only_defaults("query", options)
-        caller = sys._getframe(level + 1)
+        # One more frame is that of `Strict`.
+        caller = sys._getframe(level + 2)
         own = caller.f_locals if local_dict is None else local_dict
         return self[evaluate(self, expr, {**caller.f_globals, **own})]
 

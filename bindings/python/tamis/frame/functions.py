@@ -6,11 +6,12 @@ import datetime
 from typing import Any
 
 from tamis.expr import Expr, lit, when
-from tamis.frame import _kinds
+from tamis.frame import _dtypes, _kinds, _run
 from tamis.frame._arguments import check_choice, is_listed, only_defaults, unsupported
 from tamis.frame._base import Labelled, lazy
 from tamis.frame._categories import Categories
 from tamis.frame._constants import constant, is_missing
+from tamis.frame._plan import NULLABLE
 from tamis.frame._shared import Shared
 from tamis.frame.series import Series
 
@@ -73,7 +74,37 @@ def to_datetime(
         epoch = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc if utc else None)
         return whole.cast(f"duration[{unit}]") + epoch + rest.cast("duration[us]")
 
-    return _on_series(lambda series: series._compute(build), arg)
+    def convert(series: Series) -> Series:
+        kind = _kinds.likely(series._column)
+        if kind == "float" and pattern is not None and unit is None:
+            # A gap makes floats of dates such as 20240131.
+            series = series._compute(lambda x: x.cast(str).str.replace(r"\.0$", "", regex=True))
+        result = series._compute(build)
+        if unit is None and format is None and kind in _kinds.NUMBERS:
+            if _first_value(series):
+                unsupported("to_datetime of bare numbers", 'pass unit="s", or format="%Y%m%d"')
+        elif unit is None and kind == "text" and errors == "coerce":
+            _require_known_spelling(series, result, format)
+        return result
+
+    return _on_series(convert, arg)
+
+
+def _first_value(given: Series, *others: Series) -> list[Any]:
+    """The first value that is not null, if there is one, and those of `others` in its row."""
+    start = given._plan.where(Expr.is_not_null, given._column).slice(0, 1)
+    found = _run.table(start, [one._column for one in (given, *others)])
+    return [value for row in found.to_pylist() for value in row.values()]
+
+
+def _require_known_spelling(text: Series, converted: Series, format: str | None) -> None:
+    """Dates in a spelling that only pandas reads must not all become null."""
+    import pandas as pd
+
+    first, read = _first_value(text, converted) or (None, None)
+    if read is None and not is_missing(pd.to_datetime(first, errors="coerce", format=format)):
+        hint = 'pass a format= with a year, such as "%Y-%m", or utc=True if it has an offset'
+        unsupported(f"reading {first!r} as a datetime", hint)
 
 
 def to_numeric(arg: Any, errors: str = "raise", **options: Any) -> Any:
@@ -84,8 +115,13 @@ def to_numeric(arg: Any, errors: str = "raise", **options: Any) -> Any:
     def convert(series: Series) -> Series:
         if _kinds.of_columns(series._plan, [series._column]) != ["text"]:
             return series.copy()
-        target = int if series.str.fullmatch(r"\s*[+-]?[0-9]+\s*").all() else float
-        return series._compute(lambda x: x.cast(target, errors=on_error, decimal="."))
+        if series.str.fullmatch(r"\s*[+-]?[0-9]+\s*").all():
+            # Each is a number, so one that is too large overflows rather than becoming null.
+            result = series._compute(lambda x: x.cast(int, decimal="."))
+        else:
+            result = series._compute(lambda x: x.cast(float, errors=on_error, decimal="."))
+        is_masked = _dtypes.is_nullable(series._column)
+        return result._each(lambda one: one._replace(dtype=NULLABLE)) if is_masked else result
 
     return _on_series(convert, arg)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import operator
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tamis.expr import Expr, when
@@ -34,6 +34,19 @@ class NamedAgg(NamedTuple):
 
     column: Hashable
     aggfunc: str
+
+
+class Nth:
+    """What `GroupBy.nth` gives, to call or to index."""
+
+    def __init__(self, pick: Callable[..., Any]) -> None:
+        self._pick = pick
+
+    def __call__(self, n: int, dropna: None = None) -> Any:
+        only_defaults("nth", {"dropna": dropna})
+        return self._pick(n)
+
+    __getitem__ = __call__
 
 
 def _key(plan: Plan, given: Any) -> Column:
@@ -287,6 +300,13 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
         plan = self._stepped(step, numeric_only)
         return self._shaped(plan.having(map(self._grouped_only, plan.columns)))
 
+    def shift(self, periods: int = 1, *, fill_value: Any = None, **options: Any) -> Any:
+        moved = super().shift(periods, fill_value=fill_value, **options)
+        if fill_value is None or not self._dropna:
+            return moved
+        # Rows that belong to no group are filled too.
+        return moved.where(as_series(self._whole, self._in_a_group()), fill_value)
+
     def _along_windows(self, step: Step, numeric_only: bool = False) -> Any:
         """pandas gives windows group by group, with the keys in front of the index."""
         if not self._as_index:
@@ -336,10 +356,13 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
         """The first rows of each group, in the order of the frame."""
         return self._end(n, first=True)
 
-    def nth(self, n: int, **options: Any) -> Any:
-        """The row at this position in each group that has one."""
-        only_defaults("nth", options)
-        if not isinstance(n, int):
+    @property
+    def nth(self) -> Nth:
+        """`nth(n)` or `nth[n]`: the row at this position in each group that has one."""
+        return Nth(self._nth)
+
+    def _nth(self, n: int) -> Any:
+        if not hasattr(n, "__index__") or is_listed(n):
             unsupported("nth with several positions")
         plan = self._chosen if self._is_selection else self._whole
         return self._shaped(plan.where(operator.eq, self._number(n >= 0), n if n >= 0 else -n - 1))

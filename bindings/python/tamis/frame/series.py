@@ -18,7 +18,7 @@ from tamis.frame._arguments import (
 from tamis.frame._base import as_frame, as_series, lazy
 from tamis.frame._categories import CategoryMethods
 from tamis.frame._dates import DateMethods
-from tamis.frame._elementwise import translate
+from tamis.frame._elementwise import mapped
 from tamis.frame._plan import Column
 from tamis.frame._shared import Shared
 from tamis.frame._text import Split, TextMethods
@@ -159,9 +159,9 @@ class Series(Shared):
         check_choice("na_action", na_action, None, "ignore")
         plan = self._plan
         if isinstance(func, Series):
-            found = plan.lookup([self._column], _align.keyed(func._plan), func._column)
+            found = mapped(plan, self._column, func._plan)
         elif hasattr(func, "items") and not hasattr(func, "__missing__"):
-            found = translate(plan, self._column, list(func.items()), keep=False)
+            found = mapped(plan, self._column, list(func.items()))
         else:
             unsupported("map with a function", "use a dict, or a pipeline's MapRows")
         result = as_series(plan, found.named(self.name))

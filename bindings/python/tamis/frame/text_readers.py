@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tamis._types import check_count
 from tamis.file_sources import CSVSource, ExcelSource, FileSource, Inputs, JSONSource, XMLSource
-from tamis.frame import _columns, _dtypes, text_columns
+from tamis.frame import _columns, _dtypes, _run, text_columns
 from tamis.frame._arguments import unsupported
 from tamis.frame.folders import Files
 from tamis.frame.readers import Names, arranged, frame_of
@@ -23,6 +23,7 @@ from tamis.pipeline import Pipeline
 from tamis.registry import xml_source
 
 if TYPE_CHECKING:
+    from tamis.frame._plan import Plan
     from tamis.frame.dataframe import DataFrame
     from tamis.frame.session import Session
 
@@ -46,6 +47,12 @@ def _files(reader: str, path: Inputs, options: dict[str, Any]) -> Files:
     return Files(
         path, options.pop("hive_partitioning", None), options.get("storage_options"), reader
     )
+
+
+def _is_only_a_header(files: Files, plan: Plan, options: Mapping[str, Any]) -> bool:
+    """The first bytes rule out nearly every input, so that nothing runs."""
+    lines = max(map(files.head().strip().count, (b"\n", b"\r")))
+    return lines <= (options.get("skip_rows") or 0) and not _run.count(plan.slice(0, 1))
 
 
 def _read(
@@ -108,6 +115,12 @@ def _read(
 
     frame = frame_of(pipeline, session)
     plan = frame._plan
+    if kind is CSVSource and (nrows == 0 or _is_only_a_header(files, plan, options)):
+        # With no values to infer from, a column has no type, and so goes with any other.
+        plan = plan.having(
+            one if one.label in dtypes else plan.literal(None).named(one.label)
+            for one in plan.columns
+        )
     columns = _columns.mapped(
         lambda one: _dtypes.converted(plan, one, dtypes.get(str(one.label))).named(
             label(one.label)

@@ -1,0 +1,43 @@
+"""The engine's hints, with the options of a pipeline replaced by what a frame's caller can pass."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+from tamis.errors import TamisError
+
+CONVERT = "a column has one type; astype, to_numeric and to_datetime convert it"
+_MARKS = "read the column with decimal= and thousands=, or remove the marks with str.replace"
+_ADVICE = {
+    r", and rejects= sets .* aside": "",
+    r'errors="null" makes': 'to_numeric or to_datetime with errors="coerce" makes',
+    r"strip= names .* such as strip=\S+,": "str.replace removes signs such as £ and %,",
+    r"date_format=": "format= (date_format= in a reader)",
+    r"^(pass )?decimal=.*": _MARKS,
+    r"pass time_zone=": "pass utc=True to to_datetime, or time_zone= to the reader",
+    r".*CastTypes or \.cast\(\)": CONVERT,
+    r"Explode turns": "explode turns",
+}
+#: What `astype` makes of a null, so that a cast to plain integers refuses it.
+NULL_AS_TEXT = "NaN"
+
+
+def _reworded(error: TamisError, hint: str) -> str:
+    if error.text == NULL_AS_TEXT and "as int" in str(error.message):
+        return 'plain integers hold no null; call fillna or dropna first, or use astype("Int64")'
+    for advice, own in _ADVICE.items():
+        hint = re.sub(advice, own, hint)
+    return hint
+
+
+@contextlib.contextmanager
+def for_frames() -> Iterator[None]:
+    try:
+        yield
+    except TamisError as error:
+        if (old := error.hint) is not None:
+            error.hint = _reworded(error, old)
+            error.args = (str(error).replace(old, error.hint),)
+        raise
