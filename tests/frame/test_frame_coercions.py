@@ -112,7 +112,7 @@ def test_categories_beside_other_values(body):
 @each(
     [
         lambda d: (d.t > "2024", d.t > "2024-01-01 10:00", d.t.fillna("2024-05-01")),
-        lambda d: (d.describe(), d.t.astype(str), d.to_csv(index=False)),
+        lambda d: (d.describe(), d.t.astype(str), d.to_csv()),
     ]
 )
 def test_a_zone_that_only_the_values_show(body):
@@ -121,6 +121,35 @@ def test_a_zone_that_only_the_values_show(body):
         return table.assign(t=pd.to_datetime(table.t))
 
     check(body, read(pandas), read(tamis.frame))
+
+
+@pytest.mark.parametrize("errors", ["raise", "coerce"])
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ["1/2/2024", "3/13/2024"],
+        ["13/3/2024", "1/2/2024"],
+        ["5 March 2024", "6 April 2024"],
+        ["Mon, 05 Feb 2024 10:00:00 +0000", "Tue, 06 Feb 2024 11:00:00 +0000"],
+        ["1/13/2024 3:04 PM", "1/2/2024 9:00 AM"],
+        ["2024/01/02", "2024/03/04"],
+        ["2024-01-01T00:00:00Z", "2024-01-02T10:00:00Z"],
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Parsing dates in", "ignore:Could not infer format")
+def test_dates_are_read_alike_within_and_after_a_scan(dates, errors):
+    def body(pd):
+        table = pd.read_csv(io.StringIO("\n".join(["t,n", *(f'"{day}",1' for day in dates), ",2"])))
+        early = table.assign(t=pd.to_datetime(table.t, errors=errors))
+        return early, early.reset_index(), pd.to_datetime(table.drop_duplicates().t, errors=errors)
+
+    assert_same(body(tamis.frame), body(pandas))
+
+
+def test_a_time_without_an_offset_is_not_taken_for_utc():
+    times = tamis.frame.Series(["2024-01-01T00:00Z", "2024-01-01T00:00"])
+    with pytest.raises(tamis.CastError, match="utc=True"):
+        tamis.frame.to_datetime(times).collect()
 
 
 @pytest.mark.parametrize(

@@ -203,7 +203,7 @@ def test_what_a_type_cannot_do_is_refused_at_the_call(body):
         lambda d: (d.f.astype(int), '"Int64"'),
         lambda pd, d: (pd.to_datetime(d.k), " format="),
         lambda pd: (pd.to_numeric(pd.Series(["1,5"])), "thousands="),
-        lambda pd: (pd.to_datetime(pd.Series(["2024-01-01T00:00Z", "2024-01-01"])), "utc=True"),
+        lambda pd: (pd.to_datetime(pd.Series(["2024-01-01", "2024-01-01T00:00Z"])), "utc=True"),
         lambda pd: (pd.read_csv(b"a,b\n1,2\n3\n"), "short_rows="),
     ]
 )
