@@ -105,6 +105,8 @@ _CASES: dict[str, dict[str, Callable[[str, Path], Timed]]] = {
     "read/postgres": _ADBC_READS,
     "read/mariadb": _READS,
 }
+_OWN_CLIENTS = {"postgres": "psycopg", "mariadb": "pymysql"}
+_PEERS_CLIENTS = {"sqlite": "adbc_driver_sqlite.dbapi", "postgres": "adbc_driver_postgresql.dbapi"}
 _WRONG = {"zoopipe": "every column is text"}
 
 
@@ -112,9 +114,9 @@ def work(case: str, engine: str, uri: str, path: str) -> None:
     """One timed call, in a process of its own. Every engine has its clients imported first."""
     if engine != "pandas":
         sys.meta_path.insert(0, WithoutPandas())
-    if engine != "zoopipe":
-        clients = {"sqlite": "adbc_driver_sqlite.dbapi", "postgres": "adbc_driver_postgresql.dbapi"}
-        import_module(clients.get(case.partition("/")[2], "pymysql"))
+    kind = case.partition("/")[2]
+    if client := (_OWN_CLIENTS if engine == "tamis" else _PEERS_CLIENTS).get(kind):
+        import_module(client)
     timed = _CASES[case][engine](uri, Path(path))
     start = time.perf_counter()
     result = timed()

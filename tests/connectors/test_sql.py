@@ -503,16 +503,15 @@ def test_no_password_is_shown(db):
 
 
 @pytest.mark.parametrize(
-    ("module", "source", "extra"),
-    [
-        ("adbc_driver_sqlite.dbapi", "SQLSource", "sql"),
-        ("duckdb", "DuckDBSource", "duckdb"),
-    ],
+    ("db", "module", "extra"),
+    [("postgres", "psycopg", "sql"), ("mariadb", "pymysql", "sql"), ("duckdb", "duckdb", "duckdb")],
+    indirect=["db"],
 )
-def test_a_missing_client_says_how_to_install_it(monkeypatch, write, module, source, extra):
+def test_a_missing_client_says_how_to_install_it(db, monkeypatch, module, extra):
+    numbers(1).write(db.sink())
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ImportError, match=rf'pip install "tamis\[{extra}\]"'):
-        getattr(tamis, source)(write("data.db", ""), table="t").collect()
+        db.source().collect()
 
 
 INTERRUPTED = """

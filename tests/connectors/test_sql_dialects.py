@@ -21,6 +21,7 @@ from tamis import (
     SQLSink,
     SQLSource,
     TamisError,
+    _native,
     col,
 )
 
@@ -89,14 +90,12 @@ def test_sqlite_reads_a_large_table_in_order(sqlite, journal):
 
 @pytest.mark.parametrize(("threads", "others"), [(1, 0), (3, 3), (9, 4)])
 def test_sqlite_obeys_threads(sqlite, monkeypatch, threads, others):
-    from adbc_driver_sqlite import dbapi
-
-    connect, opened = dbapi.connect, []
-    monkeypatch.setattr(dbapi, "connect", lambda *a, **k: opened.append(a) or connect(*a, **k))
-    source = SQLSource(sqlite("INTEGER", range(20_000)))
-    assert source.to_arrow(threads=threads)["x"].to_pylist() == list(range(20_000))
-    # One finds the columns, and one leads the read.
-    assert len(opened) == 2 + others
+    connect, opened = _native.SQLiteConnection, []
+    monkeypatch.setattr(_native, "SQLiteConnection", lambda *a: opened.append(a) or connect(*a))
+    source = SQLSource(sqlite("INTEGER", range(40_000)))
+    assert source.to_arrow(threads=threads)["x"].to_pylist() == list(range(40_000))
+    # Once to settle the columns, and once to read them.
+    assert len(opened) == 2 * (1 + others)
 
 
 def test_sqlite_floats_among_text_keep_every_digit(sqlite):
@@ -335,3 +334,26 @@ def test_mysql_password_with_any_characters(mariadb):
     mariadb.run(f"CREATE USER odd@'{mariadb.host}' IDENTIFIED BY 'é@/:?'")
     uri = f"mysql+pymysql://odd:%C3%A9@%2F:%3F@{mariadb.host}:{mariadb.port}"
     assert SQLSource(uri, "SELECT 1 AS x").collect() == [{"x": 1}]
+
+
+def test_sqlite_has_its_math_functions(sqlite):
+    assert SQLSource(sqlite("INTEGER", [9]), "SELECT sqrt(x) AS x FROM d").collect() == [{"x": 3.0}]
+
+
+def test_replacing_an_sqlite_table_deletes_no_row_of_another(sqlite):
+    script = "CREATE TABLE child (x REFERENCES d ON DELETE CASCADE); INSERT INTO child VALUES (1)"
+    path = sqlite("INTEGER PRIMARY KEY", [1], script)
+    write_column(path, [1, 2])
+    with closing(sqlite3.connect(path)) as client:
+        assert client.execute("SELECT x FROM child").fetchall() == [(1,)]
+
+
+def test_postgres_keeps_rows_across_several_copies(postgres):
+    rows = pa.table({"x": range(80), "s": ["é" * 500_000] * 80, "u": [str(UUID(int=7))] * 80})
+    postgres.run("DROP TABLE IF EXISTS d", "CREATE TABLE d (x int, s text, u uuid)")
+    for mode in ("append", "replace"):
+        ArrowSource(pa.Table.from_batches(rows.to_batches(4))).write(
+            SQLSink(postgres.uri, "d", mode)
+        )
+        found = postgres.run("SELECT x, length(s), u::text FROM d")
+        assert found == [(x, 500_000, str(UUID(int=7))) for x in range(80)]

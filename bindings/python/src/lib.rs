@@ -4,6 +4,7 @@
 mod arrow_ffi;
 mod call;
 mod classes;
+mod databases;
 mod errors;
 mod frame;
 mod from_objects;
@@ -37,11 +38,12 @@ mod _native {
     #[pymodule_export]
     use crate::{
         arrow_ffi::{Schema, Table},
+        databases::{DatabaseError, MySqlRows, PostgresRows, SqliteConnection},
         frame::{Frame, Rows, Value},
         pipeline::{Batches, Pipeline, Run},
         process::{Checked, Checks, Records},
         sinks::Sink,
-        sources::{Input, Source, mysql::MySqlRows},
+        sources::{Input, Source},
         stream::Graph,
     };
 }

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any, final
+from typing import Any, ClassVar, final
 
 from typing_extensions import Self
 
@@ -7,14 +7,17 @@ __all__ = [
     "Batches",
     "Checked",
     "Checks",
+    "DatabaseError",
     "Frame",
     "Graph",
     "Input",
     "MySQLRows",
     "Pipeline",
+    "PostgresRows",
     "Records",
     "Rows",
     "Run",
+    "SQLiteConnection",
     "Schema",
     "Sink",
     "Source",
@@ -64,6 +67,33 @@ class Source:
         run is over. With `endless` too, that is also tried after each batch that is written.
 
         Each run sets the adapter's `threads` before it calls `columns()`."""
+
+class DatabaseError(Exception): ...
+
+@final
+class SQLiteConnection:
+    """It has a thread of its own. A statement only starts, and discards earlier replies."""
+
+    def __new__(cls, path: str, writing: bool) -> SQLiteConnection: ...
+    def fetch(self, statement: str, bound: Sequence[object]) -> None:
+        """The reply is a list of tuples."""
+    def stream(self, query: str, bound: Sequence[object], types: Sequence[object]) -> None:
+        """The replies are tables."""
+    def insert(self, head: str, rows: object) -> None: ...
+    def reply(self) -> Any:
+        """Waits for the next. None once there are no more."""
+    def close(self) -> None: ...
+
+@final
+class PostgresRows:
+    """The binary format of COPY."""
+
+    HEADER: ClassVar[bytes]
+    TRAILER: ClassVar[bytes]
+    @staticmethod
+    def decode(data: bytes, types: Sequence[object]) -> Table: ...
+    @staticmethod
+    def encode(rows: object) -> list[bytes]: ...
 
 @final
 class MySQLRows:

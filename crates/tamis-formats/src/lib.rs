@@ -6,7 +6,6 @@ pub mod csv;
 pub mod excel;
 pub mod ipc;
 pub mod json;
-pub mod mysql;
 pub mod output;
 pub mod parquet;
 pub mod table;

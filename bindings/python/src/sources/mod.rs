@@ -1,6 +1,5 @@
 //! Sources, from a format's name and its options.
 
-pub(crate) mod mysql;
 mod python;
 
 use std::path::PathBuf;

@@ -17,20 +17,21 @@ from tamis.connectors import import_client
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address, Location, file_address
 from tamis.connectors.sql.database import (
-    BATCH_ROWS,
     Column,
+    Database,
     Selection,
     Table,
     TableLike,
     Target,
 )
-from tamis.connectors.sql.interrupts import InterruptibleDatabase
+from tamis.connectors.sql.interrupts import Calls
 from tamis.connectors.sql.sink import DatabaseSink, Mode
 from tamis.connectors.sql.source import DatabaseSource
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+_BATCH_ROWS = 32_768
 _SETTINGS = {"autoinstall_known_extensions": False}
 #: Types that reach Arrow changed, or in DuckDB's own encoding.
 _READ_AS_TEXT = {"uhugeint", "bignum", "bit", "time with time zone", "union", "variant", "geometry"}
@@ -73,20 +74,26 @@ class DuckDBSink(DatabaseSink):
         super().__init__(file_address("duckdb", path), table, mode)
 
 
-class DuckDB(InterruptibleDatabase):
+def _client() -> Any:
+    return import_client("duckdb", "duckdb")
+
+
+class DuckDB(Database):
+    bytes_per_insert = 8 << 20
+
     @staticmethod
-    def client() -> Any:
-        return import_client("duckdb", "duckdb")
+    def error_class() -> Any:
+        return _client().Error
 
     def __init__(self, address: Address, writing: bool) -> None:
         self._path, self._is_new = address.target, not os.path.lexists(address.target)
-        self._variables = 0
+        self._variables, self._calls = 0, Calls()
         self._connection = self._connect(writing)
         self.run("SET python_enable_replacements = false; SET enable_progress_bar = false; BEGIN")
 
     def _connect(self, writing: bool) -> Any:
         """A process that has the file open can only open it again in the same way."""
-        client = self.client()
+        client = _client()
         modes = (False,) if writing else (True, False)
         *ways, last = [(read_only, config) for config in (_SETTINGS, {}) for read_only in modes]
         for read_only, config in ways:
@@ -94,13 +101,11 @@ class DuckDB(InterruptibleDatabase):
                 return client.connect(self._path, read_only=read_only, config=config)
         return client.connect(self._path, read_only=last[0], config=last[1])
 
-    def _cancel(self) -> None:
-        self._connection.interrupt()
-
-    def _close(self) -> None:
+    def close(self) -> None:
+        self._calls.end(self._connection.interrupt)
         try:
             if self._is_new:
-                with suppress(self.client().TransactionException):
+                with suppress(_client().TransactionException):
                     self.run("ROLLBACK")
             is_unused = self._is_new and not self.rows("FROM duckdb_tables()")
         finally:
@@ -109,10 +114,10 @@ class DuckDB(InterruptibleDatabase):
             os.remove(self._path)
 
     def run(self, statement: str) -> None:
-        self._waited(lambda: self._connection.execute(statement))
+        self._calls.waited(lambda: self._connection.execute(statement))
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        return self._waited(lambda: list(self._connection.execute(query).fetchall()))
+        return self._calls.waited(lambda: list(self._connection.execute(query).fetchall()))
 
     def bind(self, value: Any, declared: str = "text") -> str:
         """By way of a variable, since only a query without parameters is a lazy relation."""
@@ -157,7 +162,9 @@ class DuckDB(InterruptibleDatabase):
         return Column(field.name, kind, name, bool(is_comparable))
 
     def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-        return self._each_waited(lambda: self._connection.sql(query).to_arrow_reader(BATCH_ROWS))
+        return self._calls.each_waited(
+            lambda: self._connection.sql(query).to_arrow_reader(_BATCH_ROWS)
+        )
 
     def targets(self, table: Table) -> list[Target] | None:
         schema = self.bind(table[0]) if len(table) > 1 else "current_schema()"

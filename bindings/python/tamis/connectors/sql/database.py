@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import pyarrow as pa
 
+from tamis import _native
 from tamis._passwords import without_passwords
 from tamis._types import name_list
 from tamis.connectors.sql import values
@@ -20,8 +21,6 @@ from tamis.errors import PlanError, TamisError
 #: "orders", "sales.orders", or the parts apart, which may then hold dots.
 TableLike = str | Sequence[str]
 Table = tuple[str, ...]
-
-BATCH_ROWS = 32_768
 
 _CLASSES = {
     "postgresql": ("sql.postgres", "Postgres"),
@@ -87,11 +86,12 @@ def database_class(address: Address) -> type[Database]:
 @contextmanager
 def reporting(address: Address, error: type[TamisError], doing: str) -> Iterator[None]:
     """Turns a client's exception into `error`. It is not chained, since it may hold a password."""
-    caught = (database_class(address).client().Error, OSError, pa.ArrowException)
+    kind = database_class(address)
+    caught = (kind.error_class(), _native.DatabaseError, OSError, pa.ArrowException)
     try:
         yield
     except caught as cause:
-        said = " ".join(str(cause.args[-1] if cause.args else repr(cause)).split())
+        said = " ".join(kind.message(cause).split())
         said = without_passwords(address.without_secrets(said))
         raise error(f"{address.shown}: cannot {doing}: {said}") from None
 
@@ -103,13 +103,19 @@ class Database(ABC):
     compares_any_text: ClassVar[bool] = True
     #: Whether a file has room for only one writer.
     has_one_writer: ClassVar[bool] = False
+    #: Enough that starting an insert costs nothing beside it.
+    bytes_per_insert: ClassVar[int] = 1 << 20
     #: The most threads that a read may use; None for one a core.
     threads: int | None = None
 
     @staticmethod
     @abstractmethod
-    def client() -> Any:
-        """Its DB-API module."""
+    def error_class() -> Any:
+        """The root of its client's exceptions."""
+
+    @staticmethod
+    def message(error: BaseException) -> str:
+        return str(error.args[-1] if error.args else repr(error))
 
     @abstractmethod
     def __init__(self, address: Address, writing: bool) -> None: ...
@@ -190,7 +196,10 @@ class Database(ABC):
 
     @abstractmethod
     def insert(self, table: Table, targets: Sequence[Target], rows: pa.Table) -> None:
-        """Adds rows that are encoded, with a column for each target."""
+        """Adds rows that are encoded, with a column for each target.
+
+        It may return before they are in, and a later call then raises their error.
+        """
 
     def create(self, table: Table, schema: pa.Schema, options: str = "") -> None:
         columns = (f"{self.quote(f.name)} {self.column_type(values.plain(f.type))}" for f in schema)

@@ -74,15 +74,19 @@ def _connection_options(address: Address) -> dict[str, Any]:
     return options
 
 
+def _client() -> Any:
+    return import_client("pymysql", "sql")
+
+
 class MySQL(Database):
     compares_any_text = False
 
     @staticmethod
-    def client() -> Any:
-        return import_client("pymysql", "sql")
+    def error_class() -> Any:
+        return _client().Error
 
     def __init__(self, address: Address, writing: bool) -> None:
-        client = self.client()
+        client = _client()
         # With no decoders every value arrives as bytes, which Arrow converts a column at a time.
         self._connection = client.connect(
             **_connection_options(address),
@@ -107,7 +111,7 @@ class MySQL(Database):
             self._streaming._result.unbuffered_active = False
             self._streaming.connection = None
         if self._staged:
-            with suppress(self.client().Error):
+            with suppress(_client().Error):
                 self.run("ROLLBACK")
                 self.run(f"DROP TABLE IF EXISTS {self.quote(*self._staged[0])}")
         self._connection.close()
@@ -191,7 +195,7 @@ class MySQL(Database):
         return (batch.select(kept) for batch in self.batches(selection.query, columns))
 
     def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-        self._streaming = cursor = self._connection.cursor(self.client().cursors.SSCursor)
+        self._streaming = cursor = self._connection.cursor(_client().cursors.SSCursor)
         cursor.execute(query)
         yield from filter(len, mysql_rows.batches(cursor))
 
@@ -295,7 +299,7 @@ def _bits(array: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def _durations(array: pa.Array, kind: pa.DataType) -> pa.Array:
-    parse = MySQL.client().converters.convert_timedelta
+    parse = _client().converters.convert_timedelta
     return pa.array([text and parse(text) for text in array.to_pylist()], kind)
 
 

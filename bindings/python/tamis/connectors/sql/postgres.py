@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from tamis.connectors import import_client
 from tamis.connectors.sql import values
-from tamis.connectors.sql.adbc import ADBCDatabase
 from tamis.connectors.sql.address import Address
-from tamis.connectors.sql.database import Column, Selection, Table, Target, beside
+from tamis.connectors.sql.database import Column, Database, Selection, Table, Target, beside
+from tamis.connectors.sql.postgres_copy import Copier, client
 from tamis.errors import SinkError
 
-#: The types that the driver reads and writes exactly.
+#: The types that are copied in binary.
 _EXACT = {
     "bool": pa.bool_(),
     "int2": pa.int16(),
@@ -48,8 +47,19 @@ _CREATED = {
     pa.date32(): "date",
 }
 _LONGEST_NAME = 63
-#: The driver encodes a whole batch before it sends any, so small ones keep both ends busy.
-_ROWS_PER_MESSAGE = 1024
+#: The server's complaint about a row only arrives at the end of its COPY.
+_BYTES_PER_COPY = 64 << 20
+
+
+class _Field(NamedTuple):
+    """A column of a result."""
+
+    name: str
+    #: Its type's name, if that is built in. An array's starts with an underscore.
+    declared: str
+    #: "A" for an array, "C" for a composite.
+    category: str
+    modifier: int
 
 
 def _numeric_type(modifier: int) -> pa.DataType:
@@ -58,51 +68,97 @@ def _numeric_type(modifier: int) -> pa.DataType:
     return values.decimal_type(precision, (scale ^ 1024) - 1024)
 
 
-class Postgres(ADBCDatabase):
+class Postgres(Database):
     compares_any_text = False
 
     @staticmethod
-    def client() -> Any:
-        return import_client("adbc_driver_postgresql.dbapi", "sql")
+    def error_class() -> Any:
+        return client().Error
+
+    @staticmethod
+    def message(error: BaseException) -> str:
+        """Without the statement or the line of a COPY, neither of which the user wrote."""
+        about = getattr(error, "diag", None)
+        if about is None or not about.message_primary:
+            return Database.message(error)
+        parts = (about.message_primary, about.message_detail, about.message_hint)
+        return ". ".join(filter(None, parts))
 
     def __init__(self, address: Address, writing: bool) -> None:
-        # The driver takes all text for UTF-8, but does not ask for it.
-        uri = f"{address.target}{'&' if '?' in address.target else '?'}client_encoding=UTF8"
-        self._connect(uri, False, {"adbc.postgresql.batch_size_hint_bytes": 2 << 20})
+        self._connection = client().connect(
+            address.target,
+            client_encoding="UTF8",
+            autocommit=True,
+            cursor_factory=client().RawCursor,
+            prepare_threshold=None,
+        )
+        self._copier = Copier(self._connection)
+        self._types: dict[int, tuple[str, str]] = {}
+        self._is_new = False
+        #: What must follow the COPY that is open.
+        self._after_copy = ""
         self._settings = 0
         self._to_replace: tuple[Table, Table] | None = None
-        if not writing:
-            self.run(
-                "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY;"
-                " SET LOCAL IntervalStyle = iso_8601; SET LOCAL extra_float_digits = 3;"
-                " SET LOCAL DateStyle = ISO; SET LOCAL synchronize_seqscans = off"
-            )
+        reading = (
+            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
+            " SET LOCAL IntervalStyle = iso_8601; SET LOCAL extra_float_digits = 3;"
+            " SET LOCAL DateStyle = ISO; SET LOCAL synchronize_seqscans = off"
+        )
+        self.run("BEGIN" if writing else reading)
+
+    def close(self) -> None:
+        self._copier.close()
+        self._connection.close()
+
+    def run(self, statement: str) -> None:
+        self._finish_copy()
+        self._connection.execute(statement)
+
+    def _result(self, query: str, *bound: str) -> Any:
+        # A binary result can only be asked of a single statement.
+        return self._connection.execute(query, bound, binary=True)
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        return list(self._result(query))
 
     def bind(self, value: Any, declared: str = "text") -> str:
-        """By way of a setting: given parameters, the driver holds the whole result in memory."""
+        """By way of a setting, since COPY takes no parameters."""
         self._settings += 1
         # No statement has more values, and the server keeps each name for good.
         name = f"'tamis.value_{self._settings % 4096}'"
-        self._bound = [str(value)]
-        self.rows(f"SELECT set_config({name}, $1, true)")
+        self._result(f"SELECT set_config({name}, $1, true)", str(value))
         return f"(SELECT current_setting({name})::{_WIDEST.get(declared, declared)})"
 
     def tables(self) -> list[str]:
         listed = "SELECT table_name::text FROM information_schema.tables"
         return [name for (name,) in self.rows(f"{listed} WHERE table_schema = current_schema")]
 
+    def _fields(self, relation: str) -> list[_Field]:
+        result = self._result(f"SELECT * FROM {relation} LIMIT 0").pgresult
+        kinds = [result.ftype(at) for at in range(result.nfields)]
+        if unknown := set(kinds) - self._types.keys():
+            found = self.rows(
+                "SELECT oid, CASE WHEN typnamespace = 'pg_catalog'::regnamespace THEN typname::text"
+                " ELSE '' END, typcategory::text FROM pg_catalog.pg_type"
+                f" WHERE oid IN ({', '.join(map(str, unknown))})"
+            )
+            self._types.update({kind: (name, category) for kind, name, category in found})
+        return [
+            _Field(result.fname(at).decode(), *self._types[kind], result.fmod(at))
+            for at, kind in enumerate(kinds)
+        ]
+
     def describe(self, selection: Selection, wanted: Collection[str] | None) -> list[Column]:
         relation = self.relation(selection)
-        schema = self._with_cursor(lambda c: c.adbc_execute_schema(f"SELECT * FROM {relation}"))
-        fields = [field for field in schema if wanted is None or field.name in wanted]
+        fields = [f for f in self._fields(relation) if wanted is None or f.name in wanted]
         asked = {field.name: question for field in fields if (question := self._question(field))}
         answers = self.rows(f"SELECT {', '.join(asked.values())} FROM {relation}") if asked else []
         found = dict(zip(asked, answers[0], strict=True)) if asked else {}
         return [self._column(field, found.get(field.name)) for field in fields]
 
-    def _question(self, field: pa.Field) -> str | None:
+    def _question(self, field: _Field) -> str | None:
         """An aggregate that tells what the column's type does not."""
-        name, (declared, modifier) = self.quote(field.name), _declared(field)
+        name, declared, modifier = self.quote(field.name), field.declared, field.modifier
         if declared in ("numeric", "money") and modifier < 0:
             number = f"{name}::numeric"
             # NaN and infinity have no scale, and so ask for more digits than any decimal has.
@@ -111,11 +167,10 @@ class Postgres(ADBCDatabase):
         if declared == "interval":
             months = f"date_part('year', {name}) <> 0 OR date_part('month', {name}) <> 0"
             return f"bool_or({months})"
-        # The driver would flatten more dimensions without a word.
-        return f"max(array_ndims({name}))" if types.is_list(field.type) else None
+        return f"max(array_ndims({name}))" if _list_type(declared) else None
 
-    def _column(self, field: pa.Field, answer: Any) -> Column:
-        name, (declared, modifier) = self.quote(field.name), _declared(field)
+    def _column(self, field: _Field, answer: Any) -> Column:
+        name, declared, modifier = self.quote(field.name), field.declared, field.modifier
         column = functools.partial(Column, field.name, declared=declared)
         if declared in _EXACT:
             return column(_EXACT[declared], name, declared != "bpchar")
@@ -129,15 +184,20 @@ class Postgres(ADBCDatabase):
             return column(kind, f"{name}::numeric::text", is_comparable)
         if declared == "interval" and not answer:
             return column(values.DURATION, f"(extract(epoch FROM {name}) * 1000000)::int8")
-        if types.is_list(field.type) and declared[1:] in _EXACT and (answer or 1) == 1:
-            return column(pa.list_(_EXACT[declared[1:]]), name)
-        if types.is_nested(field.type) or declared == "record":
+        if (lists := _list_type(declared)) and (answer or 1) == 1:
+            return column(lists, name)
+        if field.category in ("A", "C") or declared in ("record", "_record"):
             return column(values.TEXT, f"to_json({name})::text")
         # Unlike a cast, this is what psql shows: it keeps an address without its /32.
         return column(values.TEXT, f"CASE WHEN {name} IS NOT NULL THEN concat({name}) END")
 
     def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-        return self._stream(query)
+        # The bytes do not tell their type, and the table may have changed since it was described.
+        fields = self._fields(f"({query}) AS q")
+        kinds = [_EXACT.get(field.declared) or _list_type(field.declared) for field in fields]
+        if None in kinds:
+            raise client().DataError("the table changed while it was read")
+        return self._copier.read(query, kinds)
 
     def can_page_by(self, key: Column) -> bool:
         return key.declared in (*_EXACT, "numeric", "uuid")
@@ -186,6 +246,7 @@ class Postgres(ADBCDatabase):
 
     def start(self, table: Table, schema: pa.Schema, replacing: bool) -> Table:
         """The old table goes last, so that it can be read meanwhile, even by this run."""
+        self._is_new = True
         if not replacing:
             return super().start(table, schema, False)
         staging = beside((self._schema, table[-1]))
@@ -193,39 +254,50 @@ class Postgres(ADBCDatabase):
         self._to_replace = (staging, table)
         return staging
 
-    def _copy(self, name: str, rows: pa.Table, **where: Any) -> None:
-        stream = rows.to_reader(_ROWS_PER_MESSAGE)
-        self._with_cursor(lambda cursor: cursor.adbc_ingest(name, stream, "append", **where))
-
     def insert(self, table: Table, targets: Sequence[Target], rows: pa.Table) -> None:
-        names = {self.quote(target.name): self._casts.get(target.name) for target in targets}
-        if not any(names.values()):
-            self._copy(table[-1], rows, db_schema_name=self._schema)
+        if not self._copier.is_writing:
+            self._start_copy(self.quote(self._schema, table[-1]), targets)
+        if self._copier.write(rows) >= _BYTES_PER_COPY:
+            self._finish_copy()
+
+    def _start_copy(self, table: str, targets: Sequence[Target]) -> None:
+        casts = {self.quote(target.name): self._casts.get(target.name) for target in targets}
+        names = ", ".join(casts)
+        if not any(casts.values()):
+            # No reader of a new table then has to rewrite its pages to mark them as committed.
+            options = "FORMAT binary, FREEZE" if self._is_new else "FORMAT binary"
+            self._copier.start(f"COPY {table} ({names}) FROM STDIN ({options})")
             return
-        (texts,) = beside(table[-1:])
+        (texts,) = beside(("",))
         self.run(
             f"CREATE TEMPORARY TABLE {texts} AS SELECT "
-            + ", ".join(f"{name}::text" if cast else name for name, cast in names.items())
-            + f" FROM {self.quote(*table)} WITH NO DATA"
+            + ", ".join(f"{name}::text" if cast else name for name, cast in casts.items())
+            + f" FROM {table} WITH NO DATA"
         )
-        self._copy(texts, rows, temporary=True)
-        selected = ", ".join(f"{name}::{cast}" if cast else name for name, cast in names.items())
-        self.run(
-            f"INSERT INTO {self.quote(*table)} ({', '.join(names)}) OVERRIDING SYSTEM VALUE"
+        self._copier.start(f"COPY {texts} FROM STDIN (FORMAT binary)")
+        selected = ", ".join(f"{name}::{cast}" if cast else name for name, cast in casts.items())
+        self._after_copy = (
+            f"INSERT INTO {table} ({names}) OVERRIDING SYSTEM VALUE"
             f" SELECT {selected} FROM {texts}; DROP TABLE {texts}"
         )
+
+    def _finish_copy(self) -> None:
+        if self._copier.is_writing:
+            self._copier.finish()
+            if self._after_copy:
+                self.run(self._after_copy)
 
     def commit(self) -> None:
         if self._to_replace:
             staging, table = self._to_replace
             self.run(f"DROP TABLE {self.quote(*table)}")
             self.run(f"ALTER TABLE {self.quote(*staging)} RENAME TO {self.quote(table[-1])}")
-        self._waited(self._connection.commit)
+        super().commit()
 
 
-def _declared(field: pa.Field) -> tuple[str, int]:
-    notes = field.metadata or {}
-    return notes.get(b"POSTGRESQL:type", b"").decode(), int(notes.get(b"POSTGRESQL:typmod", -1))
+def _list_type(declared: str) -> pa.DataType | None:
+    item = _EXACT.get(declared[1:]) if declared.startswith("_") else None
+    return None if item is None else pa.list_(item)
 
 
 def _copied(base: str, modifier: int) -> pa.DataType | None:

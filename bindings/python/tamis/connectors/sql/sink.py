@@ -26,9 +26,6 @@ from tamis.sinks import FileSink, Sink, Writer
 
 Mode = Literal["fail", "append", "replace"]
 
-#: Enough that starting a statement costs nothing beside it.
-_BYTES_PER_INSERT = 8 << 20
-
 
 class DatabaseSink(Sink):
     """The base of the sinks that write a table."""
@@ -145,7 +142,7 @@ class _Writer:
         return database
 
     def _add(self, batch: pa.RecordBatch) -> None:
-        self._connected()
+        database = self._connected()
         arrays = list(map(self._encoded, self._targets, batch.columns))
         encoded = pa.record_batch(arrays, names=[target.name for target in self._targets])
         if self._pending and encoded.schema != self._pending[0].schema:
@@ -154,7 +151,7 @@ class _Writer:
         self._pending_bytes += encoded.nbytes
         self._rows_written += batch.num_rows
         # Small batches cost more memory than their values do.
-        if self._pending_bytes >= _BYTES_PER_INSERT or len(self._pending) >= 256:
+        if self._pending_bytes >= database.bytes_per_insert or len(self._pending) >= 256:
             self._flush()
 
     def _flush(self) -> None:

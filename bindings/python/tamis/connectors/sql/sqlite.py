@@ -8,30 +8,23 @@ import itertools
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from tamis.connectors import import_client
+from tamis import _arrow, _native
 from tamis.connectors.sql import values
-from tamis.connectors.sql.adbc import ADBCDatabase
 from tamis.connectors.sql.address import Address
-from tamis.connectors.sql.database import BATCH_ROWS, Column, Selection, Table, Target
+from tamis.connectors.sql.database import Column, Database, Selection, Table, Target
 from tamis.connectors.sql.paging import KeyRange, Pages
 
 _INTEGER, _REAL = pa.int64(), pa.float64()
-_BUSY_MILLISECONDS = 5000
-_BATCH_OPTION = "adbc.sqlite.query.batch_rows"
 _MOST_THREADS = 4
-_PART_BYTES, _SURVEY_ROWS = 2 << 20, 32_768
-
-T = TypeVar("T")
+_PART_ROWS = 16_384
 
 #: With TEXT in its name, SQLite does not turn the digits into a float.
 _DECIMAL = re.compile(r"DECIMAL_TEXT\((\d+), *(\d+)\)")
@@ -77,8 +70,6 @@ _MISFITS = {
 }
 #: Quicker, where SQLite has converted what it could. It sorts numbers, then text, then blobs.
 _MISFITS_IN_A_TABLE = {_INTEGER: "{0} <> {0} | 0", _REAL: "{0} >= ''", values.TEXT: "{0} >= x''"}
-#: The driver settles each column's type on the first rows, so the first is made up to show it.
-_SAMPLES = {_INTEGER: "0", _REAL: "0.0", values.TEXT: "''", values.BYTES: "x'00'"}
 
 
 def _expected(declared: str) -> pa.DataType | None:
@@ -97,30 +88,44 @@ def _stored(kind: pa.DataType) -> pa.DataType:
     return _REAL if types.is_floating(kind) else kind if kind == values.BYTES else values.TEXT
 
 
-class SQLite(ADBCDatabase):
+class SQLite(Database):
     has_one_writer = True
 
     @staticmethod
-    def client() -> Any:
-        return import_client("adbc_driver_sqlite.dbapi", "sql")
+    def error_class() -> Any:
+        return _native.DatabaseError
 
     def __init__(self, address: Address, writing: bool) -> None:
         self._address = address
         self._is_new = not os.path.lexists(address.target)
-        uri = f"{Path(address.target).as_uri()}?mode={'rwc' if writing else 'ro'}"
-        self._connect(uri, True, {_BATCH_OPTION: 1024})
+        self._connection = _native.SQLiteConnection(address.target, writing)
+        #: For the placeholders of the next statement.
+        self._bound: list[Any] = []
         try:
-            self.rows(f"PRAGMA busy_timeout = {_BUSY_MILLISECONDS}")
+            # As is SQLite's default. Otherwise replacing a table could delete rows of others.
+            self.run("PRAGMA foreign_keys = OFF")
+            if self._is_new:
+                # Each page is a write of its own, and these take a quarter as many as the default.
+                self.run("PRAGMA page_size = 16384")
             self.run("BEGIN IMMEDIATE" if writing else "BEGIN")
         except BaseException:
             self.close()
             raise
 
-    def _close(self) -> None:
-        super()._close()
+    def close(self) -> None:
+        self._connection.close()
         with suppress(OSError):
             if self._is_new and not os.path.getsize(self._address.target):
                 os.remove(self._address.target)
+
+    def run(self, statement: str) -> None:
+        self.rows(statement)
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        self._finish()
+        bound, self._bound = self._bound, []
+        self._connection.fetch(query, bound)
+        return list(self._connection.reply())
 
     def bind(self, value: Any, declared: str = "text") -> str:
         self._bound.append(str(value) if isinstance(value, datetime.date) else value)
@@ -163,53 +168,59 @@ class SQLite(ADBCDatabase):
             for name, kind in expected.items()
             if kind is not None
         }
-        each = ", ".join(f"max({test})" for test in tests.values())
         any_of = " ".join(f"WHEN {test} THEN 1" for test in tests.values())
 
-        def look(database: SQLite, where: str) -> tuple[Any, ...]:
-            rows = f"{self.relation(selection)} WHERE {where} AND CASE {any_of} END"
-            return database.rows(f"SELECT {each} FROM {rows}")[0]
-
-        parts = self._in_parts(selection, row_id, _SURVEY_ROWS, look) if tests else ()
-        failed = {name for part in parts for name, found in zip(tests, part, strict=True) if found}
+        flags = [Column(name, _INTEGER, f"max({test})") for name, test in tests.items()]
+        rows = f"FROM {self.relation(selection)} WHERE CASE {any_of} END AND "
+        parts = self._in_parts(selection, row_id, flags, rows, "") if tests else ()
+        failed = {
+            name
+            for part in parts
+            for name, found in zip(tests, part.columns, strict=True)
+            if found[0].as_py()
+        }
         return [name for name in expected if name in failed or name not in tests]
 
     def _in_parts(
-        self, selection: Selection, row_id: str | None, size: int, work: Callable[[SQLite, str], T]
-    ) -> Iterator[T]:
-        """What `work` gives for conditions that select consecutive rows, on several threads.
+        self,
+        selection: Selection,
+        row_id: str | None,
+        columns: Sequence[Column],
+        before: str,
+        after: str,
+    ) -> Iterator[pa.RecordBatch]:
+        """Selects from consecutive rows on several threads, by a condition between two clauses.
 
         This connection's lock keeps writers out, so that the others see the same rows. With a
         write-ahead log there is no such lock, and it does all of the work itself.
         """
         if row_id is None:
-            yield work(self, "1")
+            yield from self.select(columns, f"{before}1{after}", None)
             return
         pages = Pages(self, selection, Column(row_id, _INTEGER, row_id))
-        conditions: Iterator[str] = (
-            f"{row_id} BETWEEN {-(2**63) if after is None else after + 1} AND"
-            f" {2**63 - 1 if last is None else last}"
-            for after, last in pages.ranges(KeyRange(), size)
-            if after != 2**63 - 1
+        parts: Iterator[str] = (
+            f"{before}{row_id} BETWEEN {-(2**63) if keys.after is None else keys.after + 1} AND"
+            f" {2**63 - 1 if keys.last is None else keys.last}{after}"
+            for keys in pages.ranges(KeyRange(), _PART_ROWS)
+            if keys.after != 2**63 - 1
         )
-        first = list(itertools.islice(conditions, 2))
-        conditions = itertools.chain(first, conditions)
+        first = list(itertools.islice(parts, 2))
+        parts = itertools.chain(first, parts)
         count = min(self.threads or os.cpu_count() or 1, _MOST_THREADS)
         if len(first) < 2 or count < 2 or self.rows("PRAGMA journal_mode") == [("wal",)]:
-            yield from (work(self, condition) for condition in conditions)
+            for clauses in parts:
+                yield from self.select(columns, clauses, None)
             return
         with ExitStack() as stack:
             others = [
                 stack.enter_context(closing(SQLite(self._address, False))) for _ in range(count)
             ]
-            threads = [stack.enter_context(ThreadPoolExecutor(1)) for _ in others]
-            pending: deque[Future[T]] = deque()
-            for at, condition in enumerate(conditions):
-                pending.append(threads[at % count].submit(work, others[at % count], condition))
-                if len(pending) > count:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            pending: deque[Iterator[pa.RecordBatch]] = deque()
+            for other, clauses in zip(itertools.cycle(others), parts):
+                if len(pending) == count:
+                    yield from pending.popleft()
+                pending.append(other.select(columns, clauses, None))
+            yield from itertools.chain.from_iterable(pending)
 
     def _classes(self, relation: str, names: Sequence[str]) -> dict[str, set[str]]:
         """SQLite's types in each column, and "large" for integers that a float would round."""
@@ -226,7 +237,7 @@ class SQLite(ADBCDatabase):
 
     def _column(self, name: str, kind: pa.DataType) -> Column:
         is_comparable = kind in (_INTEGER, _REAL, values.TEXT, pa.bool_(), pa.date32())
-        return Column(name, kind, self.quote(name), is_comparable, decode=_decoded)
+        return Column(name, kind, self.quote(name), is_comparable)
 
     def _mixed(self, name: str, held: set[str]) -> Column:
         """A column in the narrowest type that loses none of its values."""
@@ -237,8 +248,8 @@ class SQLite(ADBCDatabase):
         # Unlike a cast, quote() writes as many digits as a float needs.
         text = "iif(typeof({0}) = 'real', quote({0}), {0})".format(self.quote(name))
         if "blob" in held:
-            return Column(name, values.BYTES, f"CAST({text} AS BLOB)", decode=_decoded)
-        return Column(name, values.TEXT, f"CAST({text} AS TEXT)", decode=_decoded)
+            return Column(name, values.BYTES, f"CAST({text} AS BLOB)")
+        return Column(name, values.TEXT, f"CAST({text} AS TEXT)")
 
     def _row_id(self, selection: Selection) -> str | None:
         """The name of a table's row numbers, if it has them."""
@@ -262,34 +273,13 @@ class SQLite(ADBCDatabase):
         start, end = f"FROM {self.relation(selection)} WHERE ", f" ORDER BY {row_id}"
         if self._bound or limit is not None:
             return self.select(columns, start + where + end, limit)
-        size = self._rows_per_part(selection, columns)
-
-        def read(database: SQLite, condition: str) -> list[pa.RecordBatch]:
-            database._cursor.adbc_statement.set_options(**{_BATCH_OPTION: str(size + 1)})
-            return list(database.select(columns, start + condition + end, None))
-
-        return (batch for part in self._in_parts(selection, row_id, size, read) for batch in part)
-
-    def _rows_per_part(self, selection: Selection, columns: Sequence[Column]) -> int:
-        widths = ", ".join(f"max(octet_length({column.selected}))" for column in columns)
-        (widest,) = self.rows(
-            f"SELECT {widths} FROM (SELECT * FROM {self.relation(selection)} LIMIT 64)"
-        )
-        return max(
-            1, min(BATCH_ROWS // 2, _PART_BYTES // sum(8 + (width or 0) for width in widest))
-        )
-
-    def select(
-        self, columns: Sequence[Column], clauses: str, limit: int | None
-    ) -> Iterator[pa.RecordBatch]:
-        # A subquery is only sure to keep its order if it has a limit.
-        return super().select(columns, clauses, -1 if limit is None else limit)
+        return self._in_parts(selection, row_id, columns, start, end)
 
     def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-        sample = ", ".join(_SAMPLES[_stored(column.type)] for column in columns)
-        batches = self._stream(f"SELECT {sample} UNION ALL SELECT * FROM ({query})")
-        yield next(batches).slice(1)
-        yield from batches
+        """The query starts at once, on the connection's thread."""
+        bound, self._bound = self._bound, []
+        self._connection.stream(query, bound, [_stored(column.type) for column in columns])
+        return map(_arrow.batch, iter(self._connection.reply, None))
 
     def can_page_by(self, key: Column) -> bool:
         return True
@@ -317,15 +307,13 @@ class SQLite(ADBCDatabase):
 
     def insert(self, table: Table, targets: Sequence[Target], rows: pa.Table) -> None:
         names = ", ".join(self.quote(target.name) for target in targets)
-        places = ", ".join("?" * len(targets))
-        # OR ABORT overrides a table's own ON CONFLICT, which could drop rows without a word.
-        statement = f"INSERT OR ABORT INTO {self.quote(*table)} ({names}) VALUES ({places})"
-        self._with_cursor(lambda cursor: cursor.executemany(statement, rows))
+        self._finish()
+        # OR FAIL overrides a table's own ON CONFLICT, which could drop rows without a word.
+        self._connection.insert(f"INSERT OR FAIL INTO {self.quote(*table)} ({names})", rows)
 
-
-def _decoded(array: pa.Array, kind: pa.DataType) -> pa.Array:
-    # SQLite does not check that text is UTF-8.
-    return values.decoded(array.view(values.BYTES) if array.type == values.TEXT else array, kind)
+    def _finish(self) -> None:
+        """Waits for the last insert, and raises its error."""
+        self._connection.reply()
 
 
 def _encoded(declared: str, array: pa.Array) -> pa.Array:

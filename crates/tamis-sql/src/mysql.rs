@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{BinaryBuilder, RecordBatch};
-use tamis_run::Result;
+
+use crate::{Result, batch_of};
 
 /// A payload of this length goes on in the next packet.
 const CONTINUED: usize = 0xff_ffff;
@@ -55,10 +56,7 @@ impl RowPackets {
     /// The rows so far: the bytes of each value, as the server spelt it.
     pub fn take(&mut self) -> Result<RecordBatch> {
         self.held_bytes = 0;
-        let columns = self.columns.iter_mut().enumerate();
-        let named =
-            columns.map(|(at, column)| (at.to_string(), Arc::new(column.finish()) as _, true));
-        Ok(RecordBatch::try_from_iter_with_nullable(named)?)
+        batch_of(self.columns.iter_mut().map(|column| Arc::new(column.finish()) as _))
     }
 }
 

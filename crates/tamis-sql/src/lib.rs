@@ -1,0 +1,42 @@
+//! The loops over a database's rows. Which statements to send is the caller's business, and so is
+//! the connection to a server.
+
+pub mod mysql;
+pub mod postgres;
+pub mod sqlite;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::DataType;
+use arrow::error::ArrowError;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{}", without_statement(.0))]
+    Sqlite(#[from] rusqlite::Error),
+    #[error(transparent)]
+    Arrow(#[from] ArrowError),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error("the table changed while it was read")]
+    Changed,
+    #[error("the server sent a malformed row")]
+    Malformed,
+    #[error("a column of {0} must be converted first")]
+    Unsupported(DataType),
+}
+
+/// The statement is one that was written around the user's, and would only confuse.
+fn without_statement(error: &rusqlite::Error) -> String {
+    match error {
+        rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// Columns are named by their positions.
+fn batch_of(columns: impl IntoIterator<Item = ArrayRef>) -> Result<RecordBatch> {
+    let named = columns.into_iter().enumerate().map(|(at, column)| (at.to_string(), column, true));
+    Ok(RecordBatch::try_from_iter_with_nullable(named)?)
+}
