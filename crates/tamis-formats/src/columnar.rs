@@ -48,7 +48,7 @@ pub trait ColumnarFile: Send + Sync {
         true
     }
 
-    /// At least these columns of the part.
+    /// At least these columns of the part. It may start to fetch them, but decodes only on demand.
     fn read(&self, part: usize, columns: &[usize]) -> Result<Batches>;
 }
 
@@ -297,11 +297,11 @@ impl Reader for ColumnarReader {
             while let Some(part) =
                 (pool.pending() < 2 * scan.run.threads()).then(|| parts.next()).flatten()
             {
-                let (reader, scan, may_pass) =
-                    (Arc::clone(&self), scan.clone(), self.may_pass(&part, &conditions));
+                let chunks = self.may_pass(&part, &conditions).then(|| self.read(part, &scan));
+                let (reader, scan) = (Arc::clone(&self), scan.clone());
                 pool.submit(move |()| {
                     scan.run.set_progress(part.first.0, total);
-                    if !may_pass {
+                    let Some(chunks) = chunks else {
                         let mut chunk = Chunk::numbered(
                             RecordBatch::new_empty(Arc::clone(&scan.program.schema)),
                             &reader.name,
@@ -310,7 +310,7 @@ impl Reader for ColumnarReader {
                         );
                         chunk.counts.records = part.rows;
                         return vec![Ok(chunk)];
-                    }
+                    };
                     let is_within = |chunk: &Result<Chunk>| {
                         scan.records
                             .zip(chunk.as_ref().ok())
@@ -319,7 +319,7 @@ impl Reader for ColumnarReader {
                     let mut failed = false;
                     let goes_on =
                         |chunk: &Result<Chunk>| !std::mem::replace(&mut failed, chunk.is_err());
-                    reader.read(part, &scan).map_or_else(
+                    chunks.map_or_else(
                         |error| vec![Err(error)],
                         |chunks| chunks.take_while(is_within).take_while(goes_on).collect(),
                     )

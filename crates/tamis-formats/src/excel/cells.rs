@@ -2,7 +2,7 @@
 //! is a letter for its type, then its value in the spelling that casts read.
 
 use std::io::{BufReader, BufWriter, Read, Seek, Write};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::{DataType, DurationMicrosecondType, TimeUnit};
@@ -54,28 +54,30 @@ pub(super) fn unpack(stored: &dyn Stored, sheet: &Sheet, run: &Run) -> Result<Ar
     let mut workbook = open(stored)?;
     let name = choose(&workbook, sheet)?;
     let file = BufWriter::with_capacity(64 << 10, tempfile::tempfile()?);
-    let mut lines = Lines { file, row: 0, column: 0, has_cell: false, run };
+    let mut lines = Lines { file, row: 0, column: 0, has_cell: false };
     lines.text(&name)?;
     lines.file.write_all(b"\n")?;
     match &mut workbook {
         Sheets::Xlsx(workbook) => {
             let mut cells = workbook.worksheet_cells_reader(&name).map_err(unreadable)?;
-            while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(unreadable)? {
-                match (&cell.value, cell.formula) {
-                    (DataRef::Empty, Some(_)) => lines.add(
-                        cell.pos,
-                        &DataRef::Error(CellErrorType::Other(UNCALCULATED.to_owned())),
-                    )?,
-                    (value, _) => lines.add(cell.pos, value)?,
-                }
-            }
+            let next = || {
+                let cell = cells.next_cell_with_formula_metadata().map_err(unreadable)?;
+                Ok(cell.map(|cell| match (cell.value, cell.formula) {
+                    (DataRef::Empty, Some(_)) => {
+                        (cell.pos, DataRef::Error(CellErrorType::Other(UNCALCULATED.to_owned())))
+                    }
+                    (value, _) => (cell.pos, value),
+                }))
+            };
+            lines.add_all(next, run)?;
         }
         whole => {
             let range = whole.worksheet_range(&name).map_err(unreadable)?;
             let (top, left) = range.start().unwrap_or_default();
-            for (row, column, value) in range.used_cells() {
-                lines.add((top + row as u32, left + column as u32), &borrowed(value))?;
-            }
+            let mut cells = range.used_cells().map(|(row, column, value)| {
+                ((top + row as u32, left + column as u32), borrowed(value))
+            });
+            lines.add_all(|| Ok(cells.next()), run)?;
         }
     }
     input::derived(stored, lines.file.into_inner().map_err(|failure| failure.into_error())?)
@@ -150,15 +152,47 @@ fn borrowed(value: &Data) -> DataRef<'_> {
     }
 }
 
-struct Lines<'a> {
+type Cell<'a> = ((u32, u32), DataRef<'a>);
+
+struct Lines {
     file: BufWriter<std::fs::File>,
     row: u32,
     column: u32,
     has_cell: bool,
-    run: &'a Run,
 }
 
-impl Lines<'_> {
+impl Lines {
+    /// Writes on another thread, while this one reads.
+    fn add_all<'a>(
+        &mut self,
+        mut next: impl FnMut() -> Result<Option<Cell<'a>>>,
+        run: &Run,
+    ) -> Result<()> {
+        const TOGETHER: usize = 4096;
+        let (give, given) = mpsc::sync_channel::<Vec<Cell>>(4);
+        let mut read = move || loop {
+            run.check()?;
+            let mut cells = Vec::with_capacity(TOGETHER);
+            while cells.len() < TOGETHER
+                && let Some(cell) = next()?
+            {
+                cells.push(cell);
+            }
+            let is_last = cells.len() < TOGETHER;
+            if give.send(cells).is_err() || is_last {
+                return Ok(());
+            }
+        };
+        std::thread::scope(|scope| {
+            let write =
+                || given.into_iter().flatten().try_for_each(|(at, cell)| self.add(at, &cell));
+            let (writer, outcome) =
+                (std::thread::Builder::new().spawn_scoped(scope, write)?, read());
+            drop(read);
+            writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(outcome)
+        })
+    }
+
     fn add(&mut self, (row, column): (u32, u32), value: &DataRef) -> Result<()> {
         const PLACES: (u32, u32) = (1 << 24, 1 << 14);
         if matches!(value, DataRef::Empty) {
@@ -171,9 +205,6 @@ impl Lines<'_> {
             return Err(unreadable("its cells are out of order")
                 .at_line(u64::from(row) + 1)
                 .hint("open it in a spreadsheet program, and save it again"));
-        }
-        if row / 1024 > self.row / 1024 {
-            self.run.check()?;
         }
         for _ in self.row..row {
             self.file.write_all(b"\n")?;

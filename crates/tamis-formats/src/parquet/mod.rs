@@ -43,8 +43,10 @@ impl ColumnarFormat for Parquet {
     }
 
     fn open(&self, stored: &Arc<dyn Stored>) -> Result<Arc<dyn ColumnarFile>> {
+        // One request then brings the whole of most footers.
+        let tail = stored.len().map(|len| len.saturating_sub(128 << 10)..len);
         let metadata = ArrowReaderMetadata::load(
-            &Chunked::of(stored.open_ranges(&[])?)?,
+            &Chunked::of(stored.open_ranges(tail.as_slice())?)?,
             ArrowReaderOptions::new(),
         )
         .map_err(damaged)?;
