@@ -286,3 +286,72 @@ def test_categories_are_distinct_and_in_order_of_appearance(cast):
     assert column.to_pylist() == texts
     for chunk in column.chunks:
         assert chunk.dictionary.to_pylist() == list(dict.fromkeys(chunk.to_pylist()))
+
+
+def test_long_floats_are_correctly_rounded(cast):
+    rng = random.Random(5)
+    texts = ["0.5", "0.00000000", "-0.000000000", "9999999.999999999999", "1.0000000000000001"]
+    for _ in range(4000):
+        fraction = "".join(rng.choices("0123456789", k=rng.randint(7, 18)))
+        texts.append(f"{rng.choice(['', '-'])}{rng.randrange(10 ** rng.randint(0, 8))}.{fraction}")
+        # As near as the digits allow to halfway between two floats.
+        low = rng.uniform(1, 10 ** rng.randint(1, 7))
+        halfway = (Decimal(low) + Decimal(math.nextafter(low, math.inf))) / 2
+        texts.append(f"{halfway:.{min(16, 18 - halfway.adjusted())}f}")
+    assert list(map(repr, cast(texts, float).to_pylist())) == [repr(float(t)) for t in texts]
+
+
+@pytest.mark.parametrize(("marks", "decimal"), [(",.", "."), (".,", ",")])
+def test_grouped_numbers(cast, marks, decimal):
+    rng = random.Random(6)
+    numbers = [Decimal(rng.randrange(-(10**n), 10**n)) / 100 for n in range(1, 19) for _ in "abcd"]
+    texts = [f" £{number:,.2f}".translate(str.maketrans(",.", marks)) for number in numbers]
+    assert cast(texts, Decimal, strip="£", decimal=decimal).to_pylist() == numbers
+    assert cast(texts, float, strip="£", decimal=decimal).to_pylist() == list(map(float, numbers))
+    wrong = ["1,23,4.5", ",123.5", "0,123.5", "1,2345.5", "1,234,.5", "1,234.5,6", "1,2x4.5"]
+    wrong = [text.translate(str.maketrans(",.", marks)) for text in wrong]
+    assert cast(wrong, float, errors="null", decimal=decimal).null_count == len(wrong)
+
+
+def damaged(rng, text):
+    """Often with one character changed."""
+    at = rng.randrange(len(text))
+    return rng.choice(
+        [text, text[:at] + rng.choice("094x" if text[at].isdigit() else "x") + text[at + 1 :]]
+    )
+
+
+def moments(rng, count):
+    return [datetime(1600, 1, 1) + timedelta(days=rng.uniform(0, 300_000)) for _ in range(count)]
+
+
+@pytest.mark.parametrize("pattern", ["%d/%m/%Y", "%m.%d.%Y %H:%M", "%Y-%m-%dT%H:%M:%S", "%Y/%m"])
+def test_a_date_format_reads_what_strptime_does(cast, pattern):
+    rng = random.Random(7)
+    texts = [damaged(rng, moment.strftime(pattern)) for moment in moments(rng, 600)]
+
+    def expected(text):
+        try:
+            moment = datetime.strptime(text, pattern)
+        except ValueError:
+            return None
+        return moment if moment.year >= 100 else None
+
+    assert cast(texts, datetime, date_format=pattern, errors="null").to_pylist() == list(
+        map(expected, texts)
+    )
+
+
+def test_iso_times_with_any_fraction(cast):
+    rng = random.Random(8)
+    stamps = [
+        moment.isoformat(rng.choice("T "), "microseconds")[: rng.choice([19, *range(21, 27)])]
+        for moment in moments(rng, 600)
+    ]
+    expected = [datetime.fromisoformat(f"{s[:19]}.{s[20:]:0<6}") for s in stamps]
+    assert cast(stamps, datetime).to_pylist() == expected
+    assert cast([s[11:] for s in stamps], time).to_pylist() == [m.time() for m in expected]
+    wrong = ["24:00:00", "10:60:00", "10:00:60", "10-00:00", "10:00:00.", "10:00:00:5", "1x:00:00"]
+    assert cast(wrong * 3, time, errors="null").null_count == len(wrong) * 3
+    wrong = [f"2025-01-01 {text}" for text in wrong] + ["2025-02-30 10:00:00"]
+    assert cast(["2025-01-01 10:00:00", *wrong], datetime, errors="null").null_count == len(wrong)

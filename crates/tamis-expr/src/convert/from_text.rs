@@ -12,10 +12,13 @@ use arrow::datatypes::{
 use chrono::{DateTime, TimeZone};
 use fast_float2::FastFloat;
 
+use super::date_format::DateFormat;
 use super::from_value::relabel;
 use super::infer::is_null_word;
 use super::lanes;
-use super::number::{Misfit, NO_MARK, Number, POWERS_OF_TEN, Short, read_non_finite};
+use super::number::{
+    Misfit, NO_MARK, Number, POWERS_OF_TEN, Short, read_long_float, read_non_finite,
+};
 use super::temporal::{self, Moment, NANOS_PER_SECOND};
 use super::{Conversion, DateOrder, Mark, Spelling, Spellings, Target};
 use crate::text::{Span, Texts};
@@ -51,7 +54,10 @@ impl Conversion {
                 ..Spelling::default()
             }),
         };
-        let mut reader = Reader { conversion: self, texts, spellings, spelling, failures };
+        let format = self.options.date_format.as_deref().filter(|_| self.to.is_temporal());
+        let format = format.map(DateFormat::new);
+        let format = format.as_ref();
+        let mut reader = Reader { conversion: self, texts, spellings, spelling, format, failures };
         let array = reader.read();
         // Narrower types are read as their widest kin, then checked like any other value.
         self.convert(&array, spellings, failures)
@@ -63,6 +69,7 @@ struct Reader<'a> {
     texts: Texts<'a>,
     spellings: &'a dyn Spellings,
     spelling: Option<Spelling>,
+    format: Option<&'a DateFormat>,
     failures: &'a mut Vec<Failure>,
 }
 
@@ -70,9 +77,17 @@ impl Reader<'_> {
     fn read(&mut self) -> ArrayRef {
         let texts = self.texts;
         let mark = self.spelling.and_then(|known| known.mark).map_or(NO_MARK, |mark| mark as u8);
-        let short = move |span| Short::read(&texts, span, mark);
-        let iso = self.conversion.options.date_format.is_none()
-            && self.spelling.is_some_and(|known| known.order == Some(DateOrder::YearFirst));
+        let short = move |span| {
+            let grouped = || Short::read_grouped(texts.bytes_of(span), mark);
+            Short::read(&texts, span, mark).or_else(grouped)
+        };
+        let (format, known) = (self.format, self.spelling.unwrap_or_default());
+        let iso = format.is_none() && known.order == Some(DateOrder::YearFirst);
+        let moment = move |span| match (texts.bytes_of(span), format) {
+            (text, Some(format)) => format.read_padded(text),
+            (text, None) if iso => temporal::iso_moment(text),
+            (text, None) => read_as(text, known),
+        };
         match &self.conversion.to {
             DataType::Boolean => self.booleans(),
             DataType::UInt64 => self.array::<UInt64Type>(
@@ -94,8 +109,12 @@ impl Reader<'_> {
                 },
             ),
             to if to.is_floating() => self.array::<Float64Type>(
-                Some(lanes::floats(&texts, mark)),
-                |span| short(span).and_then(Short::to_float).or_else(|| long(&texts, span, mark)),
+                (!lanes::are_long(&texts)).then(|| lanes::floats(&texts, mark)),
+                |span| {
+                    read_long_float(&texts, span, mark)
+                        .or_else(|| short(span)?.to_float())
+                        .or_else(|| long(&texts, span, mark))
+                },
                 |reader, text| match read_non_finite(text) {
                     Some(value) => Ok(value),
                     None => reader.number(text)?.to_float().ok_or(Problem::Misfit(Misfit::Range)),
@@ -120,7 +139,7 @@ impl Reader<'_> {
             }
             DataType::Date32 | DataType::Date64 => self.array::<Date32Type>(
                 iso.then(|| lanes::dates(&texts)),
-                |span| iso.then(|| temporal::iso_date(texts.bytes_of(span)))?,
+                |span| Some(moment(span)?.days),
                 |reader, text| Ok(reader.moment(text)?.days),
             ),
             DataType::Timestamp(unit, zone) => {
@@ -128,8 +147,9 @@ impl Reader<'_> {
                 let local = self.conversion.local_times;
                 let instant = |moment| instant(moment, *unit, zone, local);
                 let array = self.array::<Int64Type>(
-                    None,
-                    |span| instant(iso.then(|| temporal::iso_moment(texts.bytes_of(span)))??).ok(),
+                    (iso && zone.is_none() && *unit == TimeUnit::Microsecond)
+                        .then(|| lanes::datetimes(&texts)),
+                    |span| instant(moment(span)?).ok(),
                     |reader, text| instant(reader.moment(text)?),
                 );
                 relabel(&array, self.conversion.to.clone())
@@ -142,7 +162,7 @@ impl Reader<'_> {
                     None => Err(Problem::Unreadable),
                 };
                 let array = self.array::<Int64Type>(
-                    None,
+                    (fine == TimeUnit::Microsecond).then(|| lanes::times(&texts)),
                     |span| time(texts.bytes_of(span)).ok(),
                     |_, text| time(text.as_bytes()),
                 );
@@ -190,7 +210,7 @@ impl Reader<'_> {
         for row in missed {
             let span = spans[row];
             let value = (!span.is_empty())
-                .then(|| quick(span).or_else(|| self.carefully(row, careful)))
+                .then(|| quick(span).or_else(|| self.carefully(row, &quick, careful)))
                 .flatten();
             values[row] = value.unwrap_or_default();
             if value.is_none() {
@@ -209,12 +229,21 @@ impl Reader<'_> {
     fn carefully<N>(
         &mut self,
         row: usize,
+        quick: &dyn Fn(Span) -> Option<N>,
         read: &dyn Fn(&mut Self, &str) -> Result<N, Problem>,
     ) -> Option<N> {
         let written = self.texts.str_of(self.texts.spans[row]);
         let text = self.conversion.options.trim(written);
         if written.trim().is_empty() || (self.conversion.null_words && is_null_word(text)) {
             return None;
+        }
+        let start =
+            self.texts.spans[row].start() + (text.as_ptr().addr() - written.as_ptr().addr());
+        let trimmed = (1..written.len())
+            .contains(&text.len())
+            .then(|| Span::new(start as u32, text.len() as u32));
+        if let Some(value) = trimmed.and_then(quick) {
+            return Some(value);
         }
         read(self, text).map_err(|problem| self.fail(row, written, problem)).ok()
     }
@@ -267,19 +296,11 @@ impl Reader<'_> {
     }
 
     fn moment(&mut self, text: &str) -> Result<Moment, Problem> {
-        if let Some(format) = &self.conversion.options.date_format {
-            return temporal::read_by_format(text, format).ok_or(Problem::Unreadable);
+        if let Some(format) = self.format {
+            return format.read(text).ok_or(Problem::Unreadable);
         }
         let read = |order| temporal::read_moment(text, order);
-        // `03/25/2024` does not tell the order of `03.04.2024`.
-        let read_as = |known: Spelling| {
-            let is_foreign = known.separator.is_some()
-                && known.separator != temporal::separator_of(text)
-                && read(DateOrder::DayFirst)
-                    .zip(read(DateOrder::MonthFirst))
-                    .is_some_and(|(one, other)| one != other);
-            read(known.order?).filter(|_| !is_foreign)
-        };
+        let read_as = |known| read_as(text.as_bytes(), known);
         if let Some(moment) = self.spelling.and_then(read_as) {
             return Ok(moment);
         }
@@ -352,13 +373,30 @@ impl Reader<'_> {
                 (": a clock change skips or repeats that local time", ESCAPES)
             }
         };
-        let fatal = matches!(problem, Problem::DoubtfulNumber | Problem::DoubtfulDate);
+        let is_assumed = self.spelling.is_some_and(|known| known.is_assumed);
+        let fatal = match problem {
+            Problem::DoubtfulNumber | Problem::DoubtfulDate => true,
+            Problem::OtherMark => is_assumed && self.conversion.options.decimal.is_none(),
+            Problem::OtherOrder | Problem::HasOffset => is_assumed,
+            _ => false,
+        };
         if fatal || !self.conversion.options.null_on_error {
             let message = format!("cannot read {:?} as {}{reason}", excerpt(text), type_name(to));
             let (column, hint) = (self.conversion.column.clone(), Some(hint.to_owned()));
             self.failures.push(Failure { column, hint, fatal, ..Failure::new(row, text, message) });
         }
     }
+}
+
+fn read_as(text: &[u8], known: Spelling) -> Option<Moment> {
+    let read = |order| temporal::read_moment(text, order);
+    // `03/25/2024` does not tell the order of `03.04.2024`.
+    let is_foreign = known.separator.is_some()
+        && known.separator != temporal::separator_of(text)
+        && read(DateOrder::DayFirst)
+            .zip(read(DateOrder::MonthFirst))
+            .is_some_and(|(one, other)| one != other);
+    read(known.order?).filter(|_| !is_foreign)
 }
 
 /// A plain float that is too long for one word, by the exact parser.

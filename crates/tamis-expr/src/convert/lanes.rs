@@ -8,10 +8,15 @@ use fearless_simd::{Level, dispatch};
 use crate::text::{Span, Texts};
 
 const LANES: usize = 64;
-const ONES: u64 = u64::MAX / 0xff;
+pub(super) const ONES: u64 = u64::MAX / 0xff;
 
 /// A value for each span, and the rows that have to be read another way.
 pub(super) type Read<T> = (Vec<T>, Vec<usize>);
+
+/// Whether the first values are mostly too long for these readers.
+pub(super) fn are_long(texts: &Texts) -> bool {
+    texts.spans.iter().take(8).filter(|span| span.len() > 15).count() > 4
+}
 
 /// The 16 bytes that end where each value does, and its length and sign.
 struct Words {
@@ -65,7 +70,7 @@ fn load(bytes: &[u8], spans: &[Span], words: &mut Words) {
 
 /// The top bit of each byte that does not hold 0 to 9.
 #[inline(always)]
-fn strays(word: u64) -> u64 {
+pub(super) fn strays(word: u64) -> u64 {
     (word.wrapping_add(ONES * 0x76) | word) & (ONES * 0x80)
 }
 
@@ -173,6 +178,42 @@ pub(super) fn unusual_numbers(texts: &Texts, decimals: bool) -> Vec<usize> {
         ((), is_plain & !is_padded & (count > u64::from(mark != 0)) & (len <= 15) & (len > 0))
     }));
     checked.1
+}
+
+/// `HH:MM:SS` with up to six decimals, in microseconds.
+pub(super) fn times(texts: &Texts) -> Read<i64> {
+    dispatch!(Level::new(), _ => read_all(texts, #[inline(always)] |high, low, len, _| {
+        let before = 16u64.wrapping_sub(len).wrapping_mul(8) as u32;
+        let clock = high.unbounded_shr(before) | low.unbounded_shl(64u32.wrapping_sub(before));
+        let clock = clock ^ u64::from_le_bytes(*b"00:00:00");
+        let rest = low.unbounded_shr(before) ^ u64::from_le_bytes(*b".0000000").unbounded_shl(before).unbounded_shr(before);
+        let pair = |at: u64| (clock >> at & 0xf) * 10 + (clock >> (at + 8) & 0xf);
+        let (hour, minute, second) = (pair(0), pair(24), pair(48));
+        let is_laid_out = strays(clock) | strays(rest) | clock & 0x0000_ff00_00ff_0000 | rest & 0xff == 0;
+        let fits = (hour < 24) & (minute < 60) & (second < 60) & ((len == 8) | (len.wrapping_sub(10) < 6));
+        (((hour * 3600 + minute * 60 + second) * 1_000_000 + eight_digits(rest << 8)) as i64, is_laid_out & fits)
+    }))
+}
+
+/// A date and a time, as [`dates`] and [`times`] read them, in microseconds since 1970.
+pub(super) fn datetimes(texts: &Texts) -> Read<i64> {
+    let cut = |span: &Span| match texts.bytes_of(*span).get(10) {
+        Some(b'T' | b' ') => {
+            let start = span.start() as u32;
+            (Span::new(start, 10), Span::new(start + 11, span.len() as u32 - 11))
+        }
+        _ => (Span::NULL, Span::NULL),
+    };
+    let (days, clocks): (Vec<_>, Vec<_>) = texts.spans.iter().map(cut).unzip();
+    let (days, mut missed) = dates(&Texts { spans: &days, ..*texts });
+    let (mut micros, others) = times(&Texts { spans: &clocks, ..*texts });
+    for (micros, days) in micros.iter_mut().zip(days) {
+        *micros = micros.wrapping_add(i64::from(days).wrapping_mul(86_400_000_000));
+    }
+    missed.extend(others);
+    missed.sort();
+    missed.dedup();
+    (micros, missed)
 }
 
 /// `YYYY-MM-DD` as days since 1970, but for leap days.

@@ -5,6 +5,7 @@
 //! value that needs it.
 
 mod check;
+mod date_format;
 mod from_json;
 mod from_text;
 mod from_value;

@@ -1,7 +1,7 @@
 //! Reading numbers: a word-at-a-time path for short plain ones, and the full grammar behind it.
 
 use super::Mark;
-use super::lanes::eight_digits;
+use super::lanes::{ONES, eight_digits, strays};
 use crate::text::{Span, Texts};
 
 /// `±mantissa / 10^decimals`.
@@ -58,6 +58,29 @@ impl Short {
         })
     }
 
+    /// Reads the same with the other mark between thousands, if it has up to 15 digits.
+    #[inline(never)]
+    pub(super) fn read_grouped(text: &[u8], mark: u8) -> Option<Short> {
+        let group_mark = (mark != NO_MARK).then_some(mark ^ b'.' ^ b',')?;
+        let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+        let whole = unsigned.iter().position(|byte| *byte == mark).unwrap_or(unsigned.len());
+        let (mut mantissa, mut digits) = (0u64, 0);
+        for (at, &byte) in unsigned.iter().enumerate() {
+            if at < whole && (whole - at) % 4 == 0 {
+                (byte == group_mark).then_some(())?;
+            } else if at != whole {
+                (byte.is_ascii_digit() && digits < 15).then_some(())?;
+                (mantissa, digits) = (mantissa * 10 + u64::from(byte - b'0'), digits + 1);
+            }
+        }
+        (whole > 4 && matches!(unsigned[0], b'1'..=b'9')).then(|| Short {
+            negative: unsigned.len() < text.len(),
+            mantissa,
+            decimals: unsigned.len().saturating_sub(whole + 1),
+            has_mark: whole < unsigned.len(),
+        })
+    }
+
     #[inline(always)]
     pub(super) fn to_int(self) -> Option<i64> {
         let mut value = self.mantissa;
@@ -82,6 +105,36 @@ impl Short {
         let value = i128::from(self.mantissa) * i128::from(*unit);
         Some(if self.negative { -value } else { value })
     }
+}
+
+/// A float with all of its digits: up to 7, a mark, and 8 to 16 more, but at most 19 in all.
+#[inline(always)]
+pub(super) fn read_long_float(texts: &Texts, span: Span, mark: u8) -> Option<f64> {
+    let word = |start| Some(u64::from_le_bytes(texts.window(start)?) ^ (ONES * 0x30));
+    let negative = *texts.bytes.get(span.start())? == b'-';
+    let (start, end) = (span.start() + usize::from(negative), span.start() + span.len());
+    let head = word(start)?;
+    let whole = strays(head).trailing_zeros() as usize / 8;
+    let decimals = end.wrapping_sub(start + whole + 1);
+    if !(1..8).contains(&whole) || !(8..=16).contains(&decimals) || whole + decimals > 19 {
+        return None;
+    }
+    let high = word(start + whole + 1)?.unbounded_shl(8 * (16 - decimals as u32));
+    let low = word(end - 8)?;
+    if (head >> (8 * whole)) as u8 != mark ^ 0x30 || strays(high) | strays(low) != 0 {
+        return None;
+    }
+    let mantissa = eight_digits(head << (64 - 8 * whole)) * POWERS_OF_TEN[decimals]
+        + (eight_digits(high) * 100_000_000 + eight_digits(low));
+    let shift = std::num::NonZero::new(mantissa)?.leading_zeros();
+    // The quotient has 63 bits or more, so its last can stand for the remainder when it is rounded.
+    let unit = POWERS_OF_TEN[decimals];
+    let (dividend, divisor) = (u128::from(mantissa << shift) << 63, unit << unit.leading_zeros());
+    let quotient = (dividend / u128::from(divisor)) as u64;
+    let has_rest = (dividend as u64).wrapping_sub(quotient.wrapping_mul(divisor)) != 0;
+    let exponent = 1023 + unit.leading_zeros() - shift - 63;
+    let scale = f64::from_bits(u64::from(negative) << 63 | u64::from(exponent) << 52);
+    Some((quotient | u64::from(has_rest)) as f64 * scale)
 }
 
 /// A number in any spelling, as `±digits × 10^exponent`.

@@ -1,7 +1,8 @@
 //! How a column writes its numbers or dates, and the evidence that settles it.
 
+use super::date_format::DateFormat;
 use super::number::{Number, Short};
-use super::temporal::{read_by_format, read_moment, separator_of};
+use super::temporal::{read_moment, separator_of};
 use super::{CastOptions, lanes};
 use crate::text::Texts;
 
@@ -58,6 +59,8 @@ pub struct Spelling {
     pub scale: i8,
     /// Whether the first time has an offset.
     pub zoned: bool,
+    /// No value was looked at, so one in another spelling may be the rule rather than a stray.
+    pub is_assumed: bool,
 }
 
 /// What a cast needs to know about its input.
@@ -185,9 +188,9 @@ impl Evidence {
 
     fn observe_date(&mut self, text: &str) {
         let readings: Vec<_> = match &self.options.date_format {
-            Some(format) => {
-                Vec::from_iter(read_by_format(text, format).map(|m| (DateOrder::YearFirst, m)))
-            }
+            Some(format) => Vec::from_iter(
+                DateFormat::new(format).read(text).map(|m| (DateOrder::YearFirst, m)),
+            ),
             None => DateOrder::ALL
                 .into_iter()
                 .filter_map(|order| Some((order, read_moment(text, order)?)))

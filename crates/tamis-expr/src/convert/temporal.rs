@@ -2,7 +2,6 @@
 
 use arrow::datatypes::Date32Type;
 use chrono::NaiveDate;
-use chrono::format::{Parsed, StrftimeItems};
 
 use super::DateOrder;
 use super::number::POWERS_OF_TEN;
@@ -24,7 +23,7 @@ pub(super) struct Moment {
 }
 
 #[inline(always)]
-fn days_since_epoch(year: u32, month: u32, day: u32) -> Option<i32> {
+pub(super) fn days_since_epoch(year: u32, month: u32, day: u32) -> Option<i32> {
     const LENGTHS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
     if year == 0 || day.wrapping_sub(1) >= u32::from(*LENGTHS.get(month as usize)?) {
         // Only a leap day can still be valid, and it is rare enough for the calendar.
@@ -143,8 +142,8 @@ fn any_clock(text: &[u8]) -> Option<Clock> {
 }
 
 /// Reads trimmed text whose date is written in `order`.
-pub(super) fn read_moment(text: &str, order: DateOrder) -> Option<Moment> {
-    let mut text = Cursor(text.as_bytes());
+pub(super) fn read_moment(text: impl AsRef<[u8]>, order: DateOrder) -> Option<Moment> {
+    let mut text = Cursor(text.as_ref());
     let (year, month, day) = match order {
         DateOrder::YearFirst => text.year_first()?,
         DateOrder::DayFirst => text.year_last().map(|(day, month, year)| (year, month, day))?,
@@ -160,29 +159,8 @@ pub(super) fn read_moment(text: &str, order: DateOrder) -> Option<Moment> {
 }
 
 /// What follows the first number of a date.
-pub(super) fn separator_of(text: &str) -> Option<u8> {
-    text.bytes().find(|byte| !byte.is_ascii_digit())
-}
-
-/// Reads text by a `strptime` pattern. What the pattern leaves out is the first, or zero.
-pub(super) fn read_by_format(text: &str, format: &str) -> Option<Moment> {
-    let mut parsed = Parsed::new();
-    // Python's `%f` is a fraction of a second, which chrono writes `%.f`.
-    let format = format.replace(".%f", "%.f");
-    chrono::format::parse(&mut parsed, text, StrftimeItems::new(&format)).ok()?;
-    if parsed.ordinal().is_none() && parsed.day().is_none() {
-        parsed.set_day(1).ok()?;
-        parsed.set_month(parsed.month().unwrap_or(1).into()).ok()?;
-    }
-    // `%Y` takes any number of digits, which would read `25` as a year of antiquity.
-    let date = parsed.to_naive_date().ok().filter(|_| parsed.year().is_none_or(|y| y >= 100))?;
-    let mut nanos = 0;
-    if parsed.hour_mod_12().is_some() {
-        parsed.set_minute(parsed.minute().unwrap_or(0).into()).ok()?;
-        nanos = (parsed.to_naive_time().ok()? - chrono::NaiveTime::MIN).num_nanoseconds()?;
-    }
-    let clock = Clock { nanos, offset: parsed.offset() };
-    Some(Moment { days: Date32Type::from_naive_date(date), clock })
+pub(super) fn separator_of(text: impl AsRef<[u8]>) -> Option<u8> {
+    text.as_ref().iter().copied().find(|byte| !byte.is_ascii_digit())
 }
 
 /// ISO's `-P1DT2H3M4.5S` or `-26:03:04.5`, as seconds and nanoseconds of the same sign.
@@ -222,10 +200,11 @@ fn position_of(word: &[u8], names: &[&str]) -> Option<usize> {
 }
 
 /// The position of the name that `word` spells out or shortens to three letters or more.
-fn position_by_prefix(word: &[u8], names: &str) -> Option<usize> {
-    let starts = |name: &str| name.as_bytes().get(..word.len().max(3)).map(<[u8]>::to_vec);
-    let word = word.to_ascii_lowercase();
-    names.split(' ').position(|name| starts(name).is_some_and(|start| start == word))
+fn position_by_prefix(word: &[u8], names: &[&str]) -> Option<usize> {
+    let starts = |name: &&str| {
+        name.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
+    };
+    (word.len() >= 3).then(|| names.iter().position(starts))?
 }
 
 struct Cursor<'a>(&'a [u8]);
@@ -301,9 +280,13 @@ impl<'a> Cursor<'a> {
     /// `4 March 2025`, `Mar 4th, 2025`, `04-MAR-25` or `2025-Mar-04`, after any weekday.
     fn with_month_name(&mut self) -> Option<(u32, u32, u32)> {
         const GAP: &[u8] = b" ,.-/";
-        const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
-        const MONTHS: &str = "january february march april may june july august september \
-                              october november december";
+        const WEEKDAYS: &[&str] =
+            &["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+        #[rustfmt::skip]
+        const MONTHS: &[&str] = &[
+            "january", "february", "march", "april", "may", "june", "july", "august", "september",
+            "october", "november", "december",
+        ];
         let month = |text: &mut Self| {
             let month = position_by_prefix(text.word(), MONTHS)?;
             text.skip(GAP);
