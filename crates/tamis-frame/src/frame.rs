@@ -226,7 +226,11 @@ impl Reader for FrameReader {
             self.is_exact.fetch_or(extent != Extent::Sample, Relaxed) || extent != Extent::Sample;
         match self.frame.query(&self.frame.all_columns(), is_exact, &self.run) {
             // The types may only clash in the guess.
-            Err(error) if !is_exact && error.kind == ErrorKind::Plan => self.survey(Extent::Whole),
+            Err(error)
+                if !is_exact && matches!(error.kind, ErrorKind::Plan | ErrorKind::Outgrown) =>
+            {
+                self.survey(Extent::Whole)
+            }
             Err(error) => Err(labelled(error)),
             Ok(query) => Ok(Survey {
                 complete: !query.is_guess,

@@ -20,7 +20,7 @@ use datafusion::sql::parser::{DFParser, Statement};
 use datafusion::sql::sqlparser::ast;
 use tamis_expr::{Function, Literal, col};
 use tamis_plan::{Missing, Stage};
-use tamis_run::{Error, Pipeline, Planning, Result, Run, Source};
+use tamis_run::{BatchProgram, Error, Pipeline, Planning, Result, Run, Source};
 
 use crate::functions::program::ProgramFunction;
 use crate::provider::{self, PlanSource};
@@ -195,7 +195,8 @@ fn checked_arithmetic(expr: Expr, schema: &DFSchema) -> Outcome<Transformed<Expr
     let inputs =
         Schema::new(["a", "b"].map(|name| Field::new(name, DataType::Int64, true)).to_vec());
     let arguments = sides.map(|side| cast((**side).clone(), DataType::Int64)).to_vec();
-    ProgramFunction::call(&stages, Arc::new(inputs), arguments, true)
+    BatchProgram::bind(&stages, Arc::new(inputs))
+        .map(|program| ProgramFunction::call(program, arguments, true))
         .map(Transformed::yes)
         .map_err(external)
 }

@@ -30,6 +30,7 @@ impl Spellings for Given {
         Spelling {
             mark: options.decimal.or(Some(Mark::Point)),
             order: Some(order),
+            is_assumed: true,
             ..Spelling::default()
         }
     }
@@ -43,6 +44,11 @@ impl BatchProgram {
             return Err(Error::plan("only stages that treat each row alone can be used here"));
         }
         Ok(Self { program: lowered.scan, spellings: Given(probes) })
+    }
+
+    /// Whether it converts text whose spelling a pipeline would look ahead for.
+    pub fn assumes_spellings(&self) -> bool {
+        !self.spellings.0.is_empty()
     }
 
     pub fn input(&self) -> &SchemaRef {

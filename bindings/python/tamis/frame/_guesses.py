@@ -10,7 +10,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tamis import _native
+from tamis import _arrow, _native
 from tamis.errors import TamisError
 from tamis.file_sources import ArrowSource
 from tamis.pipeline import running
@@ -45,8 +45,6 @@ def of_scan(pipeline: _native.Pipeline) -> Callable[[str], Any]:
 
     @functools.cache
     def types() -> dict[str, pa.DataType]:
-        from tamis import _arrow
-
         try:
             with running({"progress": False}) as run:
                 schema = _arrow.schema(pipeline.guess(run))

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tamis import _native
+from tamis import _arrow, _native
 from tamis.frame import _columns, _guesses, _hints
 from tamis.frame._arguments import unsupported
 from tamis.frame._constants import plain
@@ -138,14 +138,12 @@ def wrap(data: pa.Table, columns: Sequence[Column]) -> pd.DataFrame:
     """The table in pandas' dtypes, under the names that it has."""
     import pyarrow as pa
 
-    from tamis._arrow import to_pandas
-
     # The engine's dictionaries may repeat a value, and their order means nothing.
     coded = [field.name for field in data.schema if pa.types.is_dictionary(field.type)]
     for name in coded:
         decoded = data[name].cast(data[name].type.value_type)
         data = data.set_column(data.column_names.index(name), name, decoded)
-    frame = to_pandas(data)
+    frame = _arrow.to_pandas(data)
     for name, column in zip(data.column_names, columns, strict=True):
         if column.dtype is not None:
             frame[name] = _in_dtype(frame[name], data[name], column)

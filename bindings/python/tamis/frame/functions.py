@@ -6,9 +6,9 @@ import datetime
 from typing import Any
 
 from tamis.expr import Expr, lit, when
-from tamis.frame import _dtypes, _kinds, _spellings
+from tamis.frame import _dtypes, _kinds, _run
 from tamis.frame._arguments import check_choice, is_listed, only_defaults, unsupported
-from tamis.frame._base import Labelled, as_series, lazy
+from tamis.frame._base import Labelled, lazy
 from tamis.frame._categories import Categories
 from tamis.frame._constants import constant, is_missing
 from tamis.frame._plan import NULLABLE
@@ -59,11 +59,14 @@ def to_datetime(
     only_defaults("to_datetime", options)
     if format == "mixed" or unit not in (None, *_MICROSECONDS):
         unsupported(f"to_datetime with format={format!r} and unit={unit!r}")
-    on_error = _on_error(errors)
+    on_error, zone = _on_error(errors), "UTC" if utc else None
+    pattern = None if format == "ISO8601" else format
 
     def build(x: Expr) -> Expr:
         if unit is None:
-            return x.cast("datetime", errors=on_error, time_zone="UTC" if utc else None)
+            return x.cast(
+                "datetime", errors=on_error, dayfirst=dayfirst, date_format=pattern, time_zone=zone
+            )
         # Whole units apart from the fraction, so that no large integer is rounded.
         number = x.cast(float, errors=on_error)
         whole = x.cast(int, errors="null").fill_null((number // 1).cast(int, errors=on_error))
@@ -72,20 +75,36 @@ def to_datetime(
         return whole.cast(f"duration[{unit}]") + epoch + rest.cast("duration[us]")
 
     def convert(series: Series) -> Series:
-        plan, column, kind = series._plan, series._column, _kinds.likely(series._column)
-        if unit is None and kind in ("float", "null", None):
-            # A column that starts blank may hold text further on.
-            [kind] = _kinds.of_columns(plan, [column])
-        if unit is not None or kind not in ("text", *_kinds.NUMBERS):
-            return series._compute(build)
-        if kind in _kinds.NUMBERS:
-            if format is None and _spellings.first_values(plan, column):
-                unsupported("to_datetime of bare numbers", 'pass unit="s", or format="%Y%m%d"')
+        kind = _kinds.likely(series._column)
+        if kind == "float" and pattern is not None and unit is None:
             # A gap makes floats of dates such as 20240131.
-            column = plan.apply(lambda x: x.cast(str).str.replace(r"\.0$", "", regex=True), column)
-        return as_series(plan, _spellings.datetimes(plan, column, on_error, dayfirst, format, utc))
+            series = series._compute(lambda x: x.cast(str).str.replace(r"\.0$", "", regex=True))
+        result = series._compute(build)
+        if unit is None and format is None and kind in _kinds.NUMBERS:
+            if _first_value(series):
+                unsupported("to_datetime of bare numbers", 'pass unit="s", or format="%Y%m%d"')
+        elif unit is None and kind == "text" and errors == "coerce":
+            _require_known_spelling(series, result, format)
+        return result
 
     return _on_series(convert, arg)
+
+
+def _first_value(given: Series, *others: Series) -> list[Any]:
+    """The first value that is not null, if there is one, and those of `others` in its row."""
+    start = given._plan.where(Expr.is_not_null, given._column).slice(0, 1)
+    found = _run.table(start, [one._column for one in (given, *others)])
+    return [value for row in found.to_pylist() for value in row.values()]
+
+
+def _require_known_spelling(text: Series, converted: Series, format: str | None) -> None:
+    """Dates in a spelling that only pandas reads must not all become null."""
+    import pandas as pd
+
+    first, read = _first_value(text, converted) or (None, None)
+    if read is None and not is_missing(pd.to_datetime(first, errors="coerce", format=format)):
+        hint = 'pass a format= with a year, such as "%Y-%m"'
+        unsupported(f"reading {first!r} as a datetime", hint)
 
 
 def to_numeric(arg: Any, errors: str = "raise", **options: Any) -> Any:

@@ -4,14 +4,13 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::array::StructArray;
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::DataType;
 use datafusion::error::Result as Outcome;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, lit,
 };
-use tamis_plan::Stage;
+use tamis_run::BatchProgram;
 use tamis_run::steps::batch_of;
-use tamis_run::{BatchProgram, Result};
 
 use crate::session::external;
 
@@ -37,20 +36,14 @@ impl Hash for ProgramFunction {
 }
 
 impl ProgramFunction {
-    /// `stages` over `arguments`, which are the columns of `inputs`. Several results are a struct.
-    pub(crate) fn call(
-        stages: &[Stage],
-        inputs: SchemaRef,
-        arguments: Vec<Expr>,
-        may_move: bool,
-    ) -> Result<Expr> {
+    /// `program` over `arguments`. Several results are a struct.
+    pub(crate) fn call(program: BatchProgram, arguments: Vec<Expr>, may_move: bool) -> Expr {
         // As volatile, it is never copied into each use of its result, nor moved past a filter.
         let volatility = if may_move { Volatility::Immutable } else { Volatility::Volatile };
         let (name, signature) =
             (crate::value::fresh_name("compute"), Signature::variadic_any(volatility));
-        let function = Self { name, program: BatchProgram::bind(stages, inputs)?, signature };
-        Ok(ScalarUDF::new_from_impl(function)
-            .call(arguments.into_iter().chain([lit(true)]).collect()))
+        ScalarUDF::new_from_impl(Self { name, program, signature })
+            .call(arguments.into_iter().chain([lit(true)]).collect())
     }
 }
 

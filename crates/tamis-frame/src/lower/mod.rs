@@ -75,6 +75,22 @@ fn dependencies(rows: &Rows, wanted: &[Value]) -> (Vec<Value>, Vec<Value>) {
     (computed, given)
 }
 
+fn is_row_wise(value: &Value) -> bool {
+    matches!(value.0.kind, Kind::Apply(..))
+}
+
+/// Moves forward what needs no window or lookup, so that it can stay in the scan.
+fn row_wise_first(computed: Vec<Value>) -> Vec<Value> {
+    let mut waiting = HashSet::default();
+    let (first, later): (Vec<_>, Vec<_>) = computed.into_iter().partition(|value| {
+        let waits = |argument: &Value| waiting.contains(argument.name());
+        let is_free = is_row_wise(value) && !value.arguments().into_iter().flatten().any(waits);
+        waiting.extend((!is_free).then(|| value.name().to_owned()));
+        is_free
+    });
+    [first, later].concat()
+}
+
 /// A condition as one expression, so that a source can see what it compares. `leaves` gets what
 /// it reads, and `room` bounds its size.
 fn inlined(value: &Value, home: &Rows, leaves: &mut Vec<Value>, room: &mut usize) -> Expr {
@@ -110,7 +126,7 @@ impl<'a> Lowering<'a> {
         let (computed, given) = dependencies(rows, &wanted);
         let has_window = computed.iter().any(|value| matches!(value.0.kind, Kind::Window { .. }));
         let mut relation = self.operation(rows, &given, is_ordered || has_window)?;
-        let is_row_wise = |value: &Value| matches!(value.0.kind, Kind::Apply(..));
+        let computed = row_wise_first(computed);
         let mut done = 0;
         for values in computed.chunk_by(|a, b| is_row_wise(a) && is_row_wise(b)) {
             done += values.len();
@@ -123,11 +139,8 @@ impl<'a> Lowering<'a> {
                 }
                 _ => {
                     let later = computed[done..].iter().filter_map(Value::arguments).flatten();
-                    compute(
-                        relation,
-                        values,
-                        &wanted.iter().chain(later).map(Value::name).collect(),
-                    )?
+                    let needed = wanted.iter().chain(later).map(Value::name).collect();
+                    self.compute(relation, values, &needed)?
                 }
             };
         }
@@ -277,21 +290,25 @@ impl<'a> Lowering<'a> {
             let kept = self.filter(unsorted, condition, leaves, &with_keys(given, keys), true)?;
             return self.planned(kept)?.ordered_by(keys).map(Relation::Planned);
         }
-        Ok(match self.lower(input, &wanted, is_ordered)? {
-            Relation::Fused(fused) => Fused { share: fused.share / 4.0, ..fused }
-                .then(Stage::Filter(condition, Missing::Raise)),
+        let fused = match self.lower(input, &wanted, is_ordered)? {
+            Relation::Fused(fused) => fused,
             Relation::Planned(planned) => {
-                let (name, leaves) = (fresh_name("mask"), distinct(leaves));
-                let stage = Stage::With(vec![(name.clone(), condition & true)]);
-                let inputs: Vec<_> = names(&leaves).collect();
-                let masked = planned.compute(vec![stage], &inputs, vec![name.clone()])?;
-                let masked = Planned { bytes: masked.bytes / 4.0, ..masked };
-                Relation::Planned(masked.then(|plan| plan.filter(ident(name)))?)
+                let name = fresh_name("mask");
+                let stage = Stage::With(vec![(name.clone(), condition.clone() & true)]);
+                if let Some(masked) =
+                    planned.compute(vec![stage], &distinct(leaves), vec![name.clone()])?
+                {
+                    let masked = Planned { bytes: masked.bytes / 4.0, ..masked };
+                    return masked.then(|plan| plan.filter(ident(name))).map(Relation::Planned);
+                }
+                self.as_source(planned, is_ordered)?
             }
-        })
+        };
+        Ok(Fused { share: fused.share / 4.0, ..fused }
+            .then(Stage::Filter(condition, Missing::Raise)))
     }
 
-    /// Pipelines can explode, so a plan becomes the source of one.
+    /// Only pipelines can explode.
     fn explode(
         &mut self,
         rows: &Rows,
@@ -305,20 +322,54 @@ impl<'a> Lowering<'a> {
         inherited.push(list.clone());
         let fused = match self.lower(input, &inherited, is_ordered)? {
             Relation::Fused(fused) => fused,
-            Relation::Planned(planned) => {
-                let plan = planned.sorted()?.plan;
-                let source = PlanSource {
-                    name: "<frame>".into(),
-                    plan: Arc::new(move |_| Ok(plan.clone())),
-                    settings: self.settings.clone(),
-                };
-                Fused { pipeline: source.into(), is_ordered, has_own_limit: false, share: 1.0 }
-            }
+            Relation::Planned(planned) => self.as_source(planned, is_ordered)?,
         };
         let item =
             items.first().map_or_else(|| fresh_name(list.label()), |item| item.name().to_owned());
         let pipeline = fused.pipeline | Stage::With(vec![(item.clone(), col(list.name()))]);
         Ok(Fused { pipeline, ..fused }.then(Stage::Explode(item, Missing::Raise)))
+    }
+
+    fn as_source(&self, planned: Planned, is_ordered: bool) -> Result<Fused> {
+        let plan = planned.sorted()?.plan;
+        let source = PlanSource {
+            name: "<frame>".into(),
+            plan: Arc::new(move |_| Ok(plan.clone())),
+            settings: self.settings.clone(),
+        };
+        Ok(Fused { pipeline: source.into(), is_ordered, has_own_limit: false, share: 1.0 })
+    }
+
+    /// Adds consecutive row-wise values, of which only those that are `needed` must come out.
+    fn compute(
+        &self,
+        relation: Relation,
+        values: &[Value],
+        needed: &HashSet<&str>,
+    ) -> Result<Relation> {
+        let stages = values.iter().filter_map(|value| {
+            let Kind::Apply(expr, arguments) = &value.0.kind else { return None };
+            let mut argument = |number: usize| col(arguments.get(number).map_or("", Value::name));
+            Some(Stage::With(vec![(
+                value.name().to_owned(),
+                without_nan(substitute(expr, &mut argument)),
+            )]))
+        });
+        let fused = match relation {
+            Relation::Fused(fused) => fused,
+            Relation::Planned(planned) => {
+                let own: HashSet<_> = names(values).collect();
+                let arguments = values.iter().filter_map(Value::arguments).flatten();
+                let inputs = distinct(arguments.filter(|value| !own.contains(value.name())));
+                let outputs = names(values).filter(|name| needed.contains(name)).map(str::to_owned);
+                match planned.compute(stages.clone().collect(), &inputs, outputs.collect())? {
+                    Some(computed) => return Ok(Relation::Planned(computed)),
+                    None => self.as_source(planned.clone(), !planned.order.is_empty())?,
+                }
+            }
+        };
+        let pipeline = stages.fold(fused.pipeline, |pipeline, stage| pipeline | stage);
+        Ok(Relation::Fused(Fused { pipeline, ..fused }))
     }
 
     fn window(
@@ -359,38 +410,5 @@ impl<'a> Lowering<'a> {
 impl Fused {
     pub(crate) fn then(self, stage: Stage) -> Relation {
         Relation::Fused(Self { pipeline: self.pipeline | stage, ..self })
-    }
-}
-
-/// Adds consecutive row-wise values, of which only those that are `needed` must come out.
-fn compute(relation: Relation, values: &[Value], needed: &HashSet<&str>) -> Result<Relation> {
-    let stages = values.iter().filter_map(|value| {
-        let Kind::Apply(expr, arguments) = &value.0.kind else { return None };
-        let mut argument = |number: usize| col(arguments.get(number).map_or("", Value::name));
-        Some(Stage::With(vec![(
-            value.name().to_owned(),
-            without_nan(substitute(expr, &mut argument)),
-        )]))
-    });
-    match relation {
-        Relation::Fused(fused) => Ok(Relation::Fused(Fused {
-            pipeline: stages.fold(fused.pipeline, |pipeline, stage| pipeline | stage),
-            ..fused
-        })),
-        Relation::Planned(planned) => {
-            let own: HashSet<_> = names(values).collect();
-            let inputs = distinct(
-                values
-                    .iter()
-                    .filter_map(Value::arguments)
-                    .flatten()
-                    .filter(|value| !own.contains(value.name())),
-            );
-            let outputs =
-                names(values).filter(|name| needed.contains(name)).map(str::to_owned).collect();
-            planned
-                .compute(stages.collect(), &names(&inputs).collect::<Vec<_>>(), outputs)
-                .map(Relation::Planned)
-        }
     }
 }

@@ -12,12 +12,12 @@ use datafusion::logical_expr::{
 use foldhash::HashSet;
 use tamis_expr::type_name;
 use tamis_plan::{Missing, Stage};
-use tamis_run::{Error, Pipeline, Result};
+use tamis_run::{BatchProgram, Error, Pipeline, Result};
 
-use crate::SortKey;
 use crate::functions::program::ProgramFunction;
 use crate::session::failed;
 use crate::value::fresh_name;
+use crate::{SortKey, Value};
 
 pub(crate) enum Relation {
     Fused(Fused),
@@ -179,28 +179,31 @@ impl Planned {
         ))
     }
 
-    /// Adds the columns `outputs`, which `stages` compute from the columns `inputs`.
+    /// Adds the columns `outputs`, which `stages` compute from `inputs`. None if they need a
+    /// pipeline, which can look ahead to learn how some text spells its dates or numbers.
     pub(crate) fn compute(
-        self,
+        &self,
         mut stages: Vec<Stage>,
-        inputs: &[&str],
+        inputs: &[Value],
         outputs: Vec<String>,
-    ) -> Result<Self> {
-        let fields = inputs.iter().map(|name| Ok(Field::new(*name, self.type_of(name)?, true)));
+    ) -> Result<Option<Self>> {
+        let inputs = inputs.iter().map(Value::name);
+        let fields = inputs.clone().map(|name| Ok(Field::new(name, self.type_of(name)?, true)));
         let schema = Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?));
         stages.push(Stage::Select(outputs.clone(), Missing::Raise));
-        let call = ProgramFunction::call(
-            &stages,
-            schema,
-            inputs.iter().map(|name| ident(*name)).collect(),
-            false,
-        )?;
+        let program = BatchProgram::bind(&stages, schema)?;
+        if program.assumes_spellings() {
+            return Ok(None);
+        }
+        let call = ProgramFunction::call(program, inputs.map(ident).collect(), false);
         if let [only] = &outputs[..] {
-            return self.with([call.alias(only)]);
+            return self.clone().with([call.alias(only)]).map(Some);
         }
         let all = fresh_name("computed");
-        self.with([call.alias(&all)])?
+        self.clone()
+            .with([call.alias(&all)])?
             .with(outputs.iter().map(|name| get_field(ident(&all), name.as_str()).alias(name)))
+            .map(Some)
     }
 }
 
