@@ -41,5 +41,5 @@ wheel:
 [positional-arguments]
 bench *args: wheel
     test -x benches/.venv/bin/python || uv venv --python 3.13 benches/.venv
-    uv pip install --quiet --python benches/.venv --reinstall-package tamis -r benches/requirements.txt dist/tamis-*.whl
+    uv pip install --quiet --compile-bytecode --python benches/.venv --reinstall-package tamis -r benches/requirements.txt dist/tamis-*.whl
     benches/.venv/bin/python benches/run.py "$@"

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from datetime import date
 from pathlib import Path
 from random import Random
 from typing import BinaryIO
@@ -30,6 +31,13 @@ CASTS: dict[str, Callable[[Random], str]] = {
     "decimal": money,
     "category": lambda rng: f"region {rng.randrange(200)}",
 }
+#: Those that peers must be told the spelling of.
+SPELT: dict[str, Callable[[Random], str]] = {
+    "day-first": lambda rng: "/".join(reversed(rng.choice(DAYS).split("-"))),
+    "date-format": lambda rng: f"{'.'.join(reversed(rng.choice(DAYS).split('-')))} {_clock(rng)}",
+    "month-name": lambda rng: f"{date.fromisoformat(rng.choice(DAYS)):%d-%b-%Y}",
+    "grouped": lambda rng: f'"{rng.uniform(-1, 10 ** rng.randint(2, 7)):,.2f}"',
+}
 
 
 def _csv(name: str, columns: list[str], row: Callable[[Random], list[str]]) -> Input:
@@ -42,7 +50,8 @@ def _csv(name: str, columns: list[str], row: Callable[[Random], list[str]]) -> I
 
 
 def of_type(kind: str) -> Input:
-    return _csv(kind, list(CAST_COLUMNS), lambda rng: [CASTS[kind](rng) for _ in CAST_COLUMNS])
+    value = (CASTS | SPELT)[kind]
+    return _csv(kind, list(CAST_COLUMNS), lambda rng: [value(rng) for _ in CAST_COLUMNS])
 
 
 def _wide_row(rng: Random) -> list[int | str]:

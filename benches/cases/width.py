@@ -235,6 +235,30 @@ def _cast(kind: str) -> dict[str, Engine]:
     )
 
 
+def _spelt(kind: str) -> dict[str, Engine]:
+    names = extremes.CAST_COLUMNS
+    patterns = {
+        "day-first": "%d/%m/%Y",
+        "date-format": "%d.%m.%Y %H:%M:%S",
+        "month-name": "%d-%b-%Y",
+    }
+    to = {"date-format": "datetime", "grouped": "float"}.get(kind, "date")
+
+    def ours(t: Any, path: Path) -> Any:
+        given = {"date_format": patterns[kind]} if kind == "date-format" else {}
+        return (t.CSVSource(path) | t.CastTypes(dict.fromkeys(names, to), **given)).to_arrow()
+
+    def polars(pl: Any, path: Path) -> Any:
+        text = pl.all().str
+        if to == "float":
+            read = text.replace_all(",", "", literal=True).cast(pl.Float64)
+        else:
+            read = (text.to_date if to == "date" else text.to_datetime)(patterns[kind])
+        return pl.scan_csv(path, infer_schema=False).select(read).collect()
+
+    return {"tamis": _on("tamis", ours), "polars": _on("polars", polars)}
+
+
 def _inferring() -> dict[str, Engine]:
     """CSV with no types given."""
     return {
@@ -331,6 +355,8 @@ def cases() -> Iterator[Case]:
             yield Case(f"width/{group}/{name}", _CSV, engines)
     for kind in extremes.CASTS:
         yield Case(f"width/cast/{kind}", extremes.of_type(kind), _cast(kind))
+    for kind in extremes.SPELT:
+        yield Case(f"width/cast/{kind}", extremes.of_type(kind), _spelt(kind))
     for name, file, engines in _shapes():
         yield Case(f"width/shape/{name}", file, engines)
 

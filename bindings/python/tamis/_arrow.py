@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
-
-import pyarrow as pa
+from typing import TYPE_CHECKING, Any
 
 from tamis.errors import CastError, PlanError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 #: The largest integer below which a float holds every one.
 _EXACT_IN_FLOAT = 2**53
@@ -29,6 +30,8 @@ def _within_pyarrows_limits() -> Iterator[None]:
 
 
 def reader(data: Any) -> pa.RecordBatchReader:
+    import pyarrow as pa
+
     with _within_pyarrows_limits():
         return pa.RecordBatchReader.from_stream(data)
 
@@ -43,6 +46,8 @@ def batch(data: Any) -> pa.RecordBatch:
 
 
 def schema(data: Any) -> pa.Schema:
+    import pyarrow as pa
+
     if isinstance(data, Mapping):
         return pa.schema([(name, _exact_type(given)) for name, given in data.items()])
     with _within_pyarrows_limits():
@@ -50,10 +55,14 @@ def schema(data: Any) -> pa.Schema:
 
 
 def stream(of_schema: Any, tables: Iterator[Any]) -> pa.RecordBatchReader:
+    import pyarrow as pa
+
     return pa.RecordBatchReader.from_batches(schema(of_schema), map(batch, tables))
 
 
 def type_named(name: str) -> pa.DataType:
+    import pyarrow as pa
+
     try:
         if zoned := re.fullmatch(r"timestamp\[(\w+), *tz=(.+)\]", name):
             return pa.timestamp(*zoned.groups())
@@ -65,6 +74,8 @@ def type_named(name: str) -> pa.DataType:
 
 
 def _exact_type(given: Any) -> pa.DataType:
+    import pyarrow as pa
+
     if isinstance(given, pa.DataType):
         return given
     name = given if isinstance(given, str) else given.__name__
@@ -78,6 +89,8 @@ def to_values(column: Any) -> list[Any]:
 
 
 def from_values(name: str, values: list[Any]) -> pa.RecordBatch:
+    import pyarrow as pa
+
     kinds = {type(value) for value in values} - {type(None)}
     names = sorted(kind.__name__ for kind in kinds)
     try:
@@ -102,6 +115,8 @@ def from_values(name: str, values: list[Any]) -> pa.RecordBatch:
 
 
 def map_batch(function: Callable[[pa.RecordBatch], Any], data: Any) -> Any:
+    import pyarrow as pa
+
     result = function(batch(data))
     if isinstance(result, Mapping):
         return pa.table(result)
@@ -113,6 +128,7 @@ def map_batch(function: Callable[[pa.RecordBatch], Any], data: Any) -> Any:
 def to_pandas(data: pa.Table) -> Any:
     """Dates become datetime64, and integers with nulls `Int64` where a float would round them."""
     import pandas as pd
+    import pyarrow as pa
     import pyarrow.compute as pc
 
     frame = data.to_pandas(date_as_object=False, split_blocks=data.num_columns < 100)

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any, NoReturn
 
-from tamis import _native
+from tamis import _arrow, _native
 from tamis.errors import TamisError
 from tamis.stages import Row, Spec
 
@@ -138,9 +138,7 @@ class Bypass:
 
 def _dicts_of(piece: Any) -> list[Row]:
     if not isinstance(piece, list):
-        from tamis._arrow import table
-
-        piece = table(piece).to_pylist()
+        piece = _arrow.table(piece).to_pylist()
     for row in piece:
         if not hasattr(row, "keys"):
             raise TypeError(f"a row must be a dict, not {type(row).__name__}")

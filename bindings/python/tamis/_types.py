@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
-from tamis import _native
+from tamis import _arrow, _native
 from tamis.errors import PlanError
 
 #: `int`, `float`, `bool`, `str`, `Decimal`, `date`, `datetime`, `time`, a pyarrow type or its
@@ -54,9 +54,7 @@ def native_type(given: TypeLike) -> Any:
     if isinstance(name, str) and name.lower() in _NATIVE_NAMES:
         return _NATIVE_NAMES[name.lower()]
     if isinstance(given, str):
-        from tamis._arrow import type_named
-
-        return type_named(given)
+        return _arrow.type_named(given)
     raise PlanError(
         f"cannot cast to {given!r}\nhint: use int, float, bool, str, Decimal, date, datetime, time,"
         ' "category" or a pyarrow type; MapRows applies a function'

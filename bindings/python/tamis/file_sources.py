@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal
 
-from tamis import _native
+from tamis import _arrow, _native
 from tamis._types import (
     SchemaLike,
     Spelling,
@@ -348,10 +348,8 @@ class ArrowSource(FileSource):
         self._data, self._items = data, []
         self._given = {**options, "schema": None if schema is None else native_schema(schema)}
         if not hasattr(data, "__len__"):
-            from tamis._arrow import reader
-
             # It may be a stream that gives its rows only once.
-            self._data = reader(data)
+            self._data = _arrow.reader(data)
             self._opened = _native.Source.of_python(
                 _Adapter(self), {**self._given, "one_shot": True}
             )
@@ -369,9 +367,7 @@ class ArrowSource(FileSource):
         return f"ArrowSource(<{type(self._data).__name__}>)"
 
     def _reader(self) -> Any:
-        from tamis._arrow import reader
-
-        return self._data if hasattr(self._data, "read_next_batch") else reader(self._data)
+        return self._data if hasattr(self._data, "read_next_batch") else _arrow.reader(self._data)
 
     def columns(self) -> Any:
         return None if self._data is None else self._reader().schema

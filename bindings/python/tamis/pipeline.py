@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
-from tamis import _native
+from tamis import _arrow, _native
 from tamis._progress import ProgressBar
 from tamis._types import check_count, check_keywords
 from tamis.errors import PlanError
@@ -122,16 +122,12 @@ class Pipeline:
 
     def to_arrow(self, **options: Unpack[RunOptions]) -> pa.Table:
         """Every row, as a `pyarrow.Table`."""
-        from tamis._arrow import table
-
         with self._running(options) as run:
-            return table(self._to_native().to_table(run))
+            return _arrow.table(self._to_native().to_table(run))
 
     def to_pandas(self, **options: Unpack[RunOptions]) -> pd.DataFrame:
         """Every row, in pandas' usual dtypes."""
-        from tamis._arrow import to_pandas
-
-        return to_pandas(self.to_arrow(**options))
+        return _arrow.to_pandas(self.to_arrow(**options))
 
     def to_polars(self, **options: Unpack[RunOptions]) -> pl.DataFrame:
         """Every row, as a polars frame."""
@@ -152,11 +148,9 @@ class Pipeline:
 
     def head(self, n: int = 5, **options: Unpack[RunOptions]) -> pa.Table:
         """The first rows, in the schema of the whole input. `Limit` looks no further than them."""
-        from tamis._arrow import table
-
         check_count("n", n)
         with self._running(options) as run:
-            return table(self._to_native().head(n, run))
+            return _arrow.table(self._to_native().head(n, run))
 
     def iter_rows(self, **options: Unpack[RunOptions]) -> Iterator[Row]:
         """Dicts, streamed. Iterating the pipeline does the same with the default options."""
@@ -175,7 +169,6 @@ class Pipeline:
         self, batch_size: int | None = None, **options: Unpack[RunOptions]
     ) -> pa.RecordBatchReader:
         """A streaming reader in bounded memory, which polars and DuckDB take directly."""
-        from tamis._arrow import stream
 
         def schema_then_tables() -> Iterator[Any]:
             with self._running(options) as run:
@@ -185,7 +178,7 @@ class Pipeline:
 
         check_count("batch_size", batch_size, least=1)
         items = schema_then_tables()
-        return stream(next(items), items)
+        return _arrow.stream(next(items), items)
 
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
         return self.to_batches().__arrow_c_stream__(requested_schema)
@@ -197,10 +190,8 @@ class Pipeline:
 
     def schema(self, **options: Unpack[RunOptions]) -> pa.Schema:
         """The exact schema of the result, which may take a pass over the input."""
-        from tamis._arrow import schema
-
         with self._running(options) as run:
-            return schema(self._to_native().schema(run))
+            return _arrow.schema(self._to_native().schema(run))
 
     def explain(self, analyze: bool = False, **options: Unpack[RunOptions]) -> str:
         """The stages as written, the fused scan, and each stage left outside it with the reason.

@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
-from tamis import _native
+from tamis import _arrow, _native
 from tamis._types import store_options, without_secrets
 from tamis.errors import PlanError
 
@@ -63,8 +63,6 @@ class _Adapter:
     """What the native module calls."""
 
     def __init__(self, sink: Sink, schema: _native.Schema) -> None:
-        from tamis import _arrow
-
         writer = sink.open(_arrow.schema(schema))
         self.write = lambda table: writer.write(_arrow.batch(table))
         self.commit, self.abort = writer.commit, writer.abort

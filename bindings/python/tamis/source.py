@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tamis import _native
+from tamis import _arrow, _native
 from tamis._types import SchemaLike, native_schema
 from tamis.errors import TamisError
 from tamis.pipeline import Pipeline
@@ -99,9 +99,7 @@ class _Adapter:
         declared = self._source.columns()
         if declared is None:
             return None
-        from tamis._arrow import schema
-
-        return schema(declared)
+        return _arrow.schema(declared)
 
     def _accepted(self, offer: tuple[Any, ...]) -> ScanPlan:
         if not offer:

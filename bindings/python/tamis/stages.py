@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
-from tamis import _native
+from tamis import _arrow, _native
 from tamis._types import (
     Missing,
     SchemaLike,
@@ -206,7 +206,5 @@ class MapBatches(Stage):
 
     def __init__(self, fn: Callable[[Any], Any], output_schema: SchemaLike | None = None) -> None:
         if output_schema is not None:
-            from tamis._arrow import schema
-
-            output_schema = schema(output_schema)
+            output_schema = _arrow.schema(output_schema)
         self._define("map_batches", fn, _name_of(fn), output_schema=output_schema)

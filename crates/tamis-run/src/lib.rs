@@ -31,7 +31,7 @@ pub use error::{Column, Details, Error, ErrorKind, Result};
 pub use pipeline::{Pipeline, Planning, Table};
 pub use pool::Pool;
 pub use rejects::reject_schema;
-pub use run::{Options, Progress, Report, Run, Tuning, Watcher, lock};
+pub use run::{Options, Progress, Report, Run, Tuning, Watcher, cores, lock};
 pub use shard::Shard;
 pub use sink::{Sink, Writer};
 pub use source::{

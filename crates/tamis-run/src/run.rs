@@ -1,7 +1,7 @@
 //! What one execution shares between its threads: options, counts and the way to stop it.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
@@ -24,9 +24,15 @@ pub struct Options {
     pub tuning: Tuning,
 }
 
+/// Asking reads several files, which takes as long as a small run does.
+pub fn cores() -> usize {
+    static CORES: OnceLock<usize> = OnceLock::new();
+    *CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from))
+}
+
 impl Default for Options {
     fn default() -> Self {
-        let threads = thread::available_parallelism().map_or(1, usize::from);
+        let threads = cores();
         let tuning = Tuning::from_environment();
         Self {
             threads,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from tamis import _arrow
 from tamis.stream import _explain
 from tamis.stream._checks import Cargo, check
 from tamis.stream._wiring import Assembly, Form, Node, Port, Wiring
@@ -73,8 +74,6 @@ class Blueprint:
 
     def schema(self) -> pa.Schema:
         """The exact schema of what leaves it, which may take a pass over an input."""
-        from tamis import _arrow
-
         wiring = self.wiring()
         for node in wiring.nodes:
             if node.kind == "pipeline":

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import permutations
 from typing import Any, NamedTuple
 
-from tamis import _native
+from tamis import _arrow, _native
 from tamis.errors import PlanError
 from tamis.stream._wiring import Form, Node, Wiring
 from tamis.stream.errors import BuildError, building
@@ -86,8 +86,6 @@ def _forms(whole: Wiring, feeders: list[list[int]]) -> dict[int, Form | None]:
 def _check_columns(node: Node, schema: Any) -> None:
     if node.new_column is None and node.input_schema is None:
         return
-    from tamis import _arrow
-
     found = _arrow.schema(schema)
     if node.new_column in found.names:
         raise BuildError(

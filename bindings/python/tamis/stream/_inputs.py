@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterable, Iterator, MutableMapping, MutableSequence, MutableSet
 from typing import Any
 
-from tamis import _native
+from tamis import _arrow, _native
 from tamis._types import SchemaLike
 from tamis.errors import PlanError, TamisError
 from tamis.file_sources import ArrowSource, FileSource
@@ -168,8 +168,6 @@ def _can_be_read_twice(source: Source) -> bool:
 def of_arrow(data: Any, schema: SchemaLike | None) -> Node:
     with building():
         if schema is not None:
-            from tamis import _arrow
-
             schema = _arrow.schema(schema)
         pipeline = _pipeline_of(data, schema)
         if schema is not None and not isinstance(pipeline, _Batches):
@@ -229,8 +227,6 @@ class _Batches(Source):
 
 
 def _table(item: Any) -> Any:
-    from tamis import _arrow
-
     if not hasattr(item, "__arrow_c_stream__"):
         raise TypeError(
             f"from_arrow takes Arrow batches, not a {type(item).__name__};"

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, overload
 
+from tamis import _arrow
 from tamis._types import SchemaLike
 from tamis.stream import _steps, report
 from tamis.stream._blueprint import Blueprint
@@ -98,9 +99,7 @@ def _after_optional_schema(step: Callable[..., Node]) -> Any:
         if arguments and hasattr(arguments[0], "__arrow_c_schema__"):
             input_schema, arguments = arguments[0], arguments[1:]
         if input_schema is not None:
-            from tamis._arrow import schema
-
-            input_schema = schema(input_schema)
+            input_schema = _arrow.schema(input_schema)
         return step(*arguments, **options)._replace(input_schema=input_schema)
 
     return operator(declared)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic
 
-from tamis import _native
+from tamis import _arrow, _native
 from tamis.errors import TamisError
 from tamis.stream import _steps
 from tamis.stream._types import Result
@@ -40,9 +40,7 @@ def _native_node(node: Node) -> tuple[str, Any, dict[str, Any]]:
 
 def _result(node: Node, native: Any) -> Any:
     if node.kind == "table":
-        from tamis._arrow import table
-
-        return table(native)
+        return _arrow.table(native)
     return NotUsed() if node.kind == "ignore" else native
 
 
