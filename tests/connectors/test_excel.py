@@ -400,3 +400,44 @@ def test_frames_agree_with_pandas(write):
     rows = [["id", "gap", "real", "name", "day"], [1, 5, 0.5, "a", date(2024, 1, 2)]]
     path = write("in.xlsx", xlsx([*rows, [2, None, 1, None, date(2024, 3, 4)]]))
     pandas.testing.assert_frame_equal(pd.read_excel(path).to_pandas(), pandas.read_excel(path))
+
+
+@pytest.fixture(scope="module")
+def large_book():
+    """Its second sheet is large enough to be read in parts, and has gaps between its rows."""
+    book = openpyxl.Workbook(write_only=True)
+    book.create_sheet("notes").append(["first"])
+    sheet = book.create_sheet("large")
+    sheet.append(["n", "day", "text", "sparse"])
+    for n in range(16_000):
+        row = [n, date(2020, 1, 1) + timedelta(n % 999), f"t{n % 7}", n / 8 if n % 5 else None]
+        sheet.append(row if n % 3 else [])
+    return saved(book)
+
+
+def with_large_sheet(data, change):
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(out := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)) if "sheet2.xml" in name else old.read(name))
+    return out.getvalue()
+
+
+@pytest.mark.parametrize("threads", [1, 2, 4])
+@pytest.mark.parametrize("in_comments", [False, True])
+def test_a_large_sheet_agrees_with_openpyxl(large_book, threads, in_comments):
+    names, *rows = openpyxl.load_workbook(io.BytesIO(large_book))["large"].values
+    expected = [(n, day.date(), *rest) for n, day, *rest in rows if n is not None]
+    decoy = b'</row><!-- <row r="2"><c r="A2"><v>0</v></c></row> -->' if in_comments else b"</row>"
+    data = with_large_sheet(large_book, lambda xml: xml.replace(b"</row>", decoy))
+    source = ExcelSource(data, sheet="large")
+    assert source.collect(threads=threads) == [dict(zip(names, r, strict=True)) for r in expected]
+    assert ExcelSource(data).schema(threads=threads).names == ["first"]
+
+
+def test_a_late_error_in_a_large_sheet_has_its_row(large_book):
+    def spoil(xml):
+        return xml.replace(b'<c r="A15003" t="n"><v>15001</v>', b'<c r="A15003" t="e"><v>#N/A</v>')
+
+    with pytest.raises(ParseError, match="#N/A") as caught:
+        ExcelSource(with_large_sheet(large_book, spoil), sheet="large").collect(threads=4)
+    assert caught.value.line == 15_003

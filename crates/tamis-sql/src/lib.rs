@@ -5,7 +5,9 @@ pub mod mysql;
 pub mod postgres;
 pub mod sqlite;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BinaryArray, RecordBatch, StringArray};
 use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
 
@@ -33,6 +35,12 @@ fn without_statement(error: &rusqlite::Error) -> String {
         rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
         other => other.to_string(),
     }
+}
+
+/// Otherwise it stays bytes, among which the caller can find the bad rows.
+fn text_if_valid(bytes: BinaryArray) -> ArrayRef {
+    StringArray::try_from_binary(bytes.clone())
+        .map_or_else(|_| Arc::new(bytes) as _, |text| Arc::new(text) as _)
 }
 
 /// Columns are named by their positions.

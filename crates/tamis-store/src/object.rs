@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, TryStreamExt};
 use object_store::path::Path;
-use object_store::{GetOptions, ObjectMeta};
+use object_store::{GetOptions, OBJECT_STORE_COALESCE_DEFAULT, ObjectMeta};
 use tamis_run::{Error, ErrorKind, Result, lock};
 use tamis_scan::input::{Location, ReadAt, Stored, Version};
 
@@ -166,7 +166,8 @@ impl Stored for Remote {
         {
             match joined.last_mut() {
                 Some(last)
-                    if (last.end..last.end + (64 << 10)).contains(&range.start)
+                    if (last.end..last.end + OBJECT_STORE_COALESCE_DEFAULT)
+                        .contains(&range.start)
                         && range.end - last.start < 2 * PIECE =>
                 {
                     last.end = range.end

@@ -1,8 +1,10 @@
 //! Writes a sheet as text: its name, then a line for each row, with tabs between the cells. A cell
 //! is a letter for its type, then its value in the spelling that casts read.
 
+use std::fs::File;
 use std::io::{BufReader, BufWriter, Read, Seek, Write};
-use std::sync::{Arc, mpsc};
+use std::panic::resume_unwind;
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::{DataType, DurationMicrosecondType, TimeUnit};
@@ -16,6 +18,7 @@ use tamis_run::{Error, Result, Run};
 use tamis_scan::Kind;
 use tamis_scan::input::{self, Sequential, Stored};
 
+use super::parts::Cutter;
 use super::{Sheet, unreadable};
 
 pub(super) const ERROR: u8 = b'e';
@@ -51,36 +54,55 @@ pub(super) fn unescape(raw: &[u8], out: &mut Vec<u8>) {
 }
 
 pub(super) fn unpack(stored: &dyn Stored, sheet: &Sheet, run: &Run) -> Result<Arc<dyn Stored>> {
+    let bytes = Sequential { bytes: stored.open()?, offset: 0 };
+    // A failure is left to the whole workbook, which says where it is.
+    let in_parts =
+        Cutter::new(bytes, sheet, run.threads()).and_then(|cutter| in_parts(cutter, run).ok());
+    run.check()?;
+    input::derived(stored, in_parts.map_or_else(|| whole(stored, sheet, run), Ok)?.into_file()?)
+}
+
+fn whole<'a>(stored: &dyn Stored, sheet: &Sheet, run: &'a Run) -> Result<Lines<'a>> {
     let mut workbook = open(stored)?;
-    let name = choose(&workbook, sheet)?;
-    let file = BufWriter::with_capacity(64 << 10, tempfile::tempfile()?);
-    let mut lines = Lines { file, row: 0, column: 0, has_cell: false };
-    lines.text(&name)?;
-    lines.file.write_all(b"\n")?;
-    match &mut workbook {
-        Sheets::Xlsx(workbook) => {
-            let mut cells = workbook.worksheet_cells_reader(&name).map_err(unreadable)?;
-            let next = || {
-                let cell = cells.next_cell_with_formula_metadata().map_err(unreadable)?;
-                Ok(cell.map(|cell| match (cell.value, cell.formula) {
-                    (DataRef::Empty, Some(_)) => {
-                        (cell.pos, DataRef::Error(CellErrorType::Other(UNCALCULATED.to_owned())))
-                    }
-                    (value, _) => (cell.pos, value),
-                }))
-            };
-            lines.add_all(next, run)?;
-        }
-        whole => {
-            let range = whole.worksheet_range(&name).map_err(unreadable)?;
-            let (top, left) = range.start().unwrap_or_default();
-            let mut cells = range.used_cells().map(|(row, column, value)| {
-                ((top + row as u32, left + column as u32), borrowed(value))
-            });
-            lines.add_all(|| Ok(cells.next()), run)?;
-        }
+    let name = choose(workbook.sheets_metadata(), sheet)?;
+    let mut lines = Lines::of_sheet(&name, run)?;
+    if let Sheets::Xlsx(workbook) = &mut workbook {
+        return lines.add_xlsx(workbook, &name).map(|()| lines);
     }
-    input::derived(stored, lines.file.into_inner().map_err(|failure| failure.into_error())?)
+    let range = workbook.worksheet_range(&name).map_err(unreadable)?;
+    let (top, left) = range.start().unwrap_or_default();
+    for (row, column, value) in range.used_cells() {
+        lines.add((top + row as u32, left + column as u32), &borrowed(value))?;
+    }
+    Ok(lines)
+}
+
+fn in_parts(cutter: Cutter<Sequential>, run: &Run) -> Result<Lines<'_>> {
+    let (name, most) = (cutter.sheet_name.clone(), cutter.parts as usize);
+    let read = |part: File| {
+        let mut workbook =
+            Xlsx::new(BufReader::with_capacity(64 << 10, part)).map_err(unreadable)?;
+        let mut lines = Lines::new(run)?;
+        lines.add_xlsx(&mut workbook, &name).map(|()| lines)
+    };
+    std::thread::scope(|scope| {
+        let (mut others, mut own) = (Vec::new(), None);
+        cutter.cut(run, |part| {
+            // The last is read here, where Ctrl-C is noticed.
+            match others.len() + 1 < most {
+                true => {
+                    others.push(std::thread::Builder::new().spawn_scoped(scope, || read(part))?)
+                }
+                false => own = Some(part),
+            }
+            Ok(())
+        })?;
+        let (own, mut all) = (own.map(read), Lines::of_sheet(&name, run)?);
+        let others = others
+            .into_iter()
+            .map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        others.chain(own).try_for_each(|part| all.append(part?)).map(|()| all)
+    })
 }
 
 /// Hidden ones too.
@@ -114,8 +136,7 @@ fn open(stored: &dyn Stored) -> Result<Sheets<BufReader<Sequential>>> {
     xlsb.or_else(|| Ods::new(reader()).map(Sheets::Ods).ok()).map_or(xlsx, Ok)
 }
 
-fn choose<R: Read + Seek>(workbook: &Sheets<R>, wanted: &Sheet) -> Result<String> {
-    let all = workbook.sheets_metadata();
+pub(super) fn choose(all: &[calamine::Sheet], wanted: &Sheet) -> Result<String> {
     let names = || all.iter().map(|sheet| sheet.name.as_str());
     let found = match wanted {
         Sheet::FirstVisible => all
@@ -152,52 +173,65 @@ fn borrowed(value: &Data) -> DataRef<'_> {
     }
 }
 
-type Cell<'a> = ((u32, u32), DataRef<'a>);
-
-struct Lines {
-    file: BufWriter<std::fs::File>,
+struct Lines<'a> {
+    file: BufWriter<File>,
+    /// The row of the first line. Unless it is set, that of the first cell.
+    top: Option<u32>,
     row: u32,
     column: u32,
     has_cell: bool,
+    run: &'a Run,
 }
 
-impl Lines {
-    /// Writes on another thread, while this one reads.
-    fn add_all<'a>(
-        &mut self,
-        mut next: impl FnMut() -> Result<Option<Cell<'a>>>,
-        run: &Run,
-    ) -> Result<()> {
-        const TOGETHER: usize = 4096;
-        let (give, given) = mpsc::sync_channel::<Vec<Cell>>(4);
-        let mut read = move || loop {
-            run.check()?;
-            let mut cells = Vec::with_capacity(TOGETHER);
-            while cells.len() < TOGETHER
-                && let Some(cell) = next()?
-            {
-                cells.push(cell);
-            }
-            let is_last = cells.len() < TOGETHER;
-            if give.send(cells).is_err() || is_last {
-                return Ok(());
-            }
-        };
-        std::thread::scope(|scope| {
-            let write =
-                || given.into_iter().flatten().try_for_each(|(at, cell)| self.add(at, &cell));
-            let (writer, outcome) =
-                (std::thread::Builder::new().spawn_scoped(scope, write)?, read());
-            drop(read);
-            writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(outcome)
-        })
+impl<'a> Lines<'a> {
+    fn new(run: &'a Run) -> Result<Self> {
+        let file = BufWriter::with_capacity(64 << 10, tempfile::tempfile()?);
+        Ok(Self { file, top: None, row: 0, column: 0, has_cell: false, run })
     }
 
-    fn add(&mut self, (row, column): (u32, u32), value: &DataRef) -> Result<()> {
-        const PLACES: (u32, u32) = (1 << 24, 1 << 14);
+    fn of_sheet(name: &str, run: &'a Run) -> Result<Self> {
+        let mut lines = Self { top: Some(0), ..Self::new(run)? };
+        lines.text(name)?;
+        lines.file.write_all(b"\n")?;
+        Ok(lines)
+    }
+
+    fn into_file(self) -> Result<File> {
+        Ok(self.file.into_inner().map_err(|failure| failure.into_error())?)
+    }
+
+    fn append(&mut self, later: Self) -> Result<()> {
+        let Some(top) = later.top else { return Ok(()) };
+        self.move_to((top, 0))?;
+        (self.row, self.column) = (later.row, later.column);
+        let mut file = later.into_file()?;
+        file.rewind()?;
+        Ok(std::io::copy(&mut file, &mut self.file).map(drop)?)
+    }
+
+    fn add_xlsx(&mut self, workbook: &mut Xlsx<impl Read + Seek>, name: &str) -> Result<()> {
+        let mut cells = workbook.worksheet_cells_reader(name).map_err(unreadable)?;
+        let uncalculated = DataRef::Error(CellErrorType::Other(UNCALCULATED.to_owned()));
+        while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(unreadable)? {
+            let has_no_result = matches!(cell.value, DataRef::Empty) && cell.formula.is_some();
+            self.add(cell.pos, if has_no_result { &uncalculated } else { &cell.value })?;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, place: (u32, u32), value: &DataRef) -> Result<()> {
         if matches!(value, DataRef::Empty) {
             return Ok(());
         }
+        if self.top.is_none() {
+            (self.top, self.row) = (Some(place.0), place.0);
+        }
+        self.move_to(place)?;
+        Ok(self.value(value)?)
+    }
+
+    fn move_to(&mut self, (row, column): (u32, u32)) -> Result<()> {
+        const PLACES: (u32, u32) = (1 << 24, 1 << 14);
         if row >= PLACES.0 || column >= PLACES.1 {
             return Err(unreadable("a cell is past the limit of a sheet's rows or columns"));
         }
@@ -206,13 +240,16 @@ impl Lines {
                 .at_line(u64::from(row) + 1)
                 .hint("open it in a spreadsheet program, and save it again"));
         }
+        if row / 1024 > self.row / 1024 {
+            self.run.check()?;
+        }
         for _ in self.row..row {
             self.file.write_all(b"\n")?;
             self.column = 0;
         }
         (self.column..column).try_for_each(|_| self.file.write_all(b"\t"))?;
         (self.row, self.column, self.has_cell) = (row, column, true);
-        Ok(self.value(value)?)
+        Ok(())
     }
 
     fn value(&mut self, value: &DataRef) -> std::io::Result<()> {

@@ -3,6 +3,7 @@
 
 mod cells;
 mod lines;
+mod parts;
 mod writer;
 
 use std::sync::{Arc, Mutex};

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, ArrowPrimitiveType, BinaryBuilder, BooleanArray, ListArray, NullBufferBuilder,
+    Array, ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, ListArray, NullBufferBuilder,
     PrimitiveArray, RecordBatch,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
@@ -11,25 +11,23 @@ use arrow::datatypes::{
 };
 
 use super::{EPOCH_DAYS, EPOCH_MICROS, HEADER, TRAILER};
-use crate::{Error, Result, batch_of};
+use crate::{Error, Result, batch_of, text_if_valid};
 
-type Value<'a> = Option<&'a [u8]>;
-
-/// Whole rows, with or without the header and the trailer. Text is given as unchecked bytes, and an
-/// infinite date or time stays far outside the calendar.
+/// Whole rows, with or without the header and the trailer. An infinite date or time stays far
+/// outside the calendar.
 pub fn decode(bytes: &[u8], types: &[DataType]) -> Result<RecordBatch> {
     let mut rest = bytes.strip_prefix(HEADER).unwrap_or(bytes);
-    let mut columns = vec![Vec::new(); types.len()];
+    let share = bytes.len() / types.len().max(1);
+    let mut columns: Vec<_> = types.iter().map(|kind| Column::new(kind, share)).collect();
     while !rest.is_empty() && rest != TRAILER {
         if usize::from(u16::from_be_bytes(take(&mut rest)?)) != types.len() {
             return Err(Error::Malformed);
         }
         for column in &mut columns {
-            column.push(value(&mut rest)?);
+            column.add(&mut rest)?;
         }
     }
-    let arrays = columns.iter().zip(types).map(|(values, kind)| array(values, kind));
-    batch_of(arrays.collect::<Result<Vec<_>>>()?)
+    batch_of(columns.into_iter().map(Column::finish).collect::<Result<Vec<_>>>()?)
 }
 
 #[inline]
@@ -39,66 +37,90 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N]> {
     Ok(*head)
 }
 
-#[inline]
-fn value<'a>(bytes: &mut &'a [u8]) -> Result<Value<'a>> {
-    let Ok(len) = usize::try_from(i32::from_be_bytes(take(bytes)?)) else { return Ok(None) };
-    let Some(value) = bytes.split_off(..len) else { return Err(Error::Malformed) };
-    Ok(Some(value))
+/// Values as the server sent them. Those of a fixed width have no offsets.
+struct Column<'a> {
+    kind: &'a DataType,
+    width: Option<usize>,
+    bytes: Vec<u8>,
+    offsets: Vec<i32>,
+    nulls: NullBufferBuilder,
 }
 
-fn array(values: &[Value], kind: &DataType) -> Result<ArrayRef> {
-    match kind {
-        DataType::Int16 => fixed::<Int16Type, _>(values, kind, i16::from_be_bytes),
-        DataType::Int32 => fixed::<Int32Type, _>(values, kind, i32::from_be_bytes),
-        DataType::Int64 => fixed::<Int64Type, _>(values, kind, i64::from_be_bytes),
-        DataType::Float32 => fixed::<Float32Type, _>(values, kind, f32::from_be_bytes),
-        DataType::Float64 => fixed::<Float64Type, _>(values, kind, f64::from_be_bytes),
-        DataType::Time64(_) => fixed::<Time64MicrosecondType, _>(values, kind, i64::from_be_bytes),
-        DataType::Date32 => fixed::<Date32Type, _>(values, kind, |bytes| {
-            i32::from_be_bytes(bytes).saturating_add(EPOCH_DAYS)
-        }),
-        DataType::Timestamp(..) => fixed::<TimestampMicrosecondType, _>(values, kind, |bytes| {
-            i64::from_be_bytes(bytes).saturating_add(EPOCH_MICROS)
-        }),
-        DataType::Boolean => {
-            let truths = values.iter().map(|value| value.map(|byte| byte != [0]));
-            Ok(Arc::new(truths.collect::<BooleanArray>()))
+impl<'a> Column<'a> {
+    fn new(kind: &'a DataType, room: usize) -> Self {
+        let width = kind.primitive_width().or((*kind == DataType::Boolean).then_some(1));
+        let (bytes, nulls) = (Vec::with_capacity(room), NullBufferBuilder::new(0));
+        Self { kind, width, bytes, offsets: vec![0], nulls }
+    }
+
+    /// Takes a length and a value from the start of `rest`.
+    #[inline(always)]
+    fn add(&mut self, rest: &mut &[u8]) -> Result<()> {
+        let len = usize::try_from(i32::from_be_bytes(take(rest)?)).ok();
+        self.nulls.append(len.is_some());
+        match (len, self.width) {
+            (Some(8), Some(8)) => self.bytes.extend(take::<8>(rest)?),
+            (Some(4), Some(4)) => self.bytes.extend(take::<4>(rest)?),
+            (None, Some(width)) => self.bytes.extend_from_slice(&[0; 8][..width.min(8)]),
+            (Some(len), Some(width)) if len != width => return Err(Error::Malformed),
+            (len, _) => {
+                let Some(value) = rest.split_off(..len.unwrap_or(0)) else {
+                    return Err(Error::Malformed);
+                };
+                self.bytes.extend_from_slice(value);
+                self.offsets.push(self.bytes.len() as i32);
+            }
         }
-        DataType::Utf8 | DataType::Binary => {
-            let size = values.iter().flatten().map(|value| value.len()).sum();
-            let mut builder = BinaryBuilder::with_capacity(values.len(), size);
-            builder.extend(values.iter().copied());
-            Ok(Arc::new(builder.finish()))
-        }
-        DataType::List(item) => lists(values, item.data_type()),
-        other => Err(Error::Unsupported(other.clone())),
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<ArrayRef> {
+        let nulls = self.nulls.finish();
+        Ok(match self.kind {
+            DataType::Int16 => self.fixed::<Int16Type, _>(nulls, i16::from_be_bytes),
+            DataType::Int32 => self.fixed::<Int32Type, _>(nulls, i32::from_be_bytes),
+            DataType::Int64 => self.fixed::<Int64Type, _>(nulls, i64::from_be_bytes),
+            DataType::Float32 => self.fixed::<Float32Type, _>(nulls, f32::from_be_bytes),
+            DataType::Float64 => self.fixed::<Float64Type, _>(nulls, f64::from_be_bytes),
+            DataType::Time64(_) => {
+                self.fixed::<Time64MicrosecondType, _>(nulls, i64::from_be_bytes)
+            }
+            DataType::Date32 => self.fixed::<Date32Type, _>(nulls, |bytes| {
+                i32::from_be_bytes(bytes).saturating_add(EPOCH_DAYS)
+            }),
+            DataType::Timestamp(..) => self.fixed::<TimestampMicrosecondType, _>(nulls, |bytes| {
+                i64::from_be_bytes(bytes).saturating_add(EPOCH_MICROS)
+            }),
+            DataType::Boolean => Arc::new(BooleanArray::new(
+                self.bytes.iter().map(|byte| *byte != 0).collect(),
+                nulls,
+            )),
+            DataType::Binary => Arc::new(self.binary(nulls)),
+            DataType::Utf8 => text_if_valid(self.binary(nulls)),
+            DataType::List(item) => lists(&self.binary(nulls), item.data_type())?,
+            other => return Err(Error::Unsupported(other.clone())),
+        })
+    }
+
+    fn fixed<T: ArrowPrimitiveType, const N: usize>(
+        &self,
+        nulls: Option<NullBuffer>,
+        read: impl Fn([u8; N]) -> T::Native,
+    ) -> ArrayRef {
+        let numbers = self.bytes.as_chunks().0.iter().copied().map(read).collect();
+        Arc::new(PrimitiveArray::<T>::new(numbers, nulls).with_data_type(self.kind.clone()))
+    }
+
+    fn binary(mut self, nulls: Option<NullBuffer>) -> BinaryArray {
+        self.bytes.shrink_to_fit();
+        BinaryArray::new(OffsetBuffer::new(self.offsets.into()), self.bytes.into(), nulls)
     }
 }
 
-fn nulls(values: &[Value]) -> Option<NullBuffer> {
-    let mut nulls = NullBufferBuilder::new(values.len());
-    values.iter().for_each(|value| nulls.append(value.is_some()));
-    nulls.finish()
-}
-
-fn fixed<T: ArrowPrimitiveType, const N: usize>(
-    values: &[Value],
-    kind: &DataType,
-    read: impl Fn([u8; N]) -> T::Native,
-) -> Result<ArrayRef> {
-    let mut numbers = Vec::with_capacity(values.len());
-    for value in values {
-        numbers.push(read(value.map_or(Ok([0; N]), <_>::try_from).map_err(|_| Error::Malformed)?));
-    }
-    let array = PrimitiveArray::<T>::new(numbers.into(), nulls(values));
-    Ok(Arc::new(array.with_data_type(kind.clone())))
-}
-
-fn lists(values: &[Value], kind: &DataType) -> Result<ArrayRef> {
-    let (mut items, mut lengths) = (Vec::new(), Vec::with_capacity(values.len()));
+fn lists(values: &BinaryArray, kind: &DataType) -> Result<ArrayRef> {
+    let (mut items, mut offsets) = (Column::new(kind, 0), vec![0]);
     for list in values {
-        let before = items.len();
-        if let Some(mut rest) = *list {
+        if let Some(mut rest) = list {
             // The count of dimensions, a flag and a type; then a length and a start for each.
             match take::<12>(&mut rest)? {
                 [0, 0, 0, 0, ..] => {}
@@ -106,13 +128,13 @@ fn lists(values: &[Value], kind: &DataType) -> Result<ArrayRef> {
                 _ => return Err(Error::Changed),
             }
             while !rest.is_empty() {
-                items.push(value(&mut rest)?);
+                items.add(&mut rest)?;
             }
         }
-        lengths.push(items.len() - before);
+        offsets.push(items.nulls.len() as i32);
     }
-    let items = array(&items, kind)?;
+    let items = items.finish()?;
     let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
-    let offsets = OffsetBuffer::from_lengths(lengths);
-    Ok(Arc::new(ListArray::try_new(field, offsets, items, nulls(values))?))
+    let (offsets, nulls) = (OffsetBuffer::new(offsets.into()), values.nulls().cloned());
+    Ok(Arc::new(ListArray::try_new(field, offsets, items, nulls)?))
 }

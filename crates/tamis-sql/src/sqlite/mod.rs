@@ -78,7 +78,7 @@ impl Connection {
         });
     }
 
-    /// Replies with batches, in which text is unchecked bytes, and then that it is done.
+    /// Replies with batches, and then that it is done.
     pub fn stream(&mut self, query: String, bound: Vec<Value>, types: Vec<DataType>) {
         self.start(move |connection, replies| {
             let mut statement = connection.prepare(&query)?;

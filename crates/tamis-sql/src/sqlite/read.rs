@@ -7,7 +7,7 @@ use arrow::datatypes::DataType;
 use rusqlite::Rows;
 use rusqlite::types::{Type, ValueRef};
 
-use crate::{Error, Result, batch_of};
+use crate::{Error, Result, batch_of, text_if_valid};
 
 const BATCH_BYTES: usize = 2 << 20;
 
@@ -54,6 +54,7 @@ impl Builder {
         match self {
             Self::Integers(all) => Arc::new(all.finish()),
             Self::Reals(all) => Arc::new(all.finish()),
+            Self::Bytes(all, Type::Text) => text_if_valid(all.finish()),
             Self::Bytes(all, _) => Arc::new(all.finish()),
         }
     }

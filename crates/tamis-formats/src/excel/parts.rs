@@ -1,0 +1,119 @@
+//! Cuts a large xlsx sheet into workbooks of consecutive rows, since calamine reads on one thread.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+
+use calamine::{DataType, Reader, Xlsx};
+use memchr::memmem;
+use tamis_run::{Result, Run};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
+
+use super::cells::choose;
+use super::{Sheet, unreadable};
+
+/// Each part has its own copy of the shared strings.
+const MOST_PARTS: u64 = 4;
+const SMALLEST_PART: u64 = 512 << 10;
+const BLOCK_BYTES: usize = 128 << 10;
+/// A row that says where it is can start a part.
+const ROW: &[u8] = b"<row r=\"";
+const ROWS: &[u8] = b"<sheetData>";
+
+pub(super) struct Cutter<R> {
+    archive: ZipArchive<R>,
+    pub sheet_name: String,
+    entry: usize,
+    pub parts: u64,
+}
+
+fn is_sheet(name: &str) -> bool {
+    name.contains("worksheets/") && name.ends_with(".xml")
+}
+
+fn is_shared_strings(name: &str) -> bool {
+    name.to_lowercase().ends_with("sharedstrings.xml")
+}
+
+impl<R: Read + Seek + Clone> Cutter<R> {
+    /// None unless it is worth it.
+    pub(super) fn new(workbook: R, sheet: &Sheet, threads: usize) -> Option<Self> {
+        let mut archive = ZipArchive::new(workbook).ok()?;
+        let entries = (0..archive.len()).map(|at| {
+            archive.by_index_raw(at).ok().and_then(|e| Some((e.name().ok()?.to_string(), e.size())))
+        });
+        let entries: Vec<_> = entries.collect::<Option<_>>()?;
+        let strings = entries.iter().find(|(name, _)| is_shared_strings(name)).map_or(0, |e| e.1);
+        let parts =
+            |size: u64| (size / SMALLEST_PART.max(strings)).min(MOST_PARTS).min(threads as u64);
+        entries.iter().find(|(name, size)| is_sheet(name) && parts(*size) > 1)?;
+
+        // In this outline each sheet holds only its entry's number, so calamine tells which it is.
+        let mut outline = copy(&mut archive, io::Cursor::new(Vec::new()), false).ok()?;
+        for (at, (name, _)) in entries.iter().enumerate().filter(|(_, (name, _))| is_sheet(name)) {
+            outline.start_file(name, stored()).ok()?;
+            write!(outline, "<sheetData><c><v>{at}</v></c></sheetData>").ok()?;
+        }
+        let mut outline = Xlsx::new(outline.finish().ok()?).ok()?;
+        let sheet_name = choose(outline.sheets_metadata(), sheet).ok()?;
+        let entry = outline.worksheet_range(&sheet_name).ok()?.get((0, 0))?.as_i64()? as usize;
+        let parts = parts(entries.get(entry)?.1);
+        (parts > 1).then_some(Self { archive, sheet_name, entry, parts })
+    }
+
+    /// Gives each part as soon as it is whole. A cut inside a comment or CDATA leaves that
+    /// unclosed, and so fails the part before it.
+    pub(super) fn cut(mut self, run: &Run, mut give: impl FnMut(File) -> Result<()>) -> Result<()> {
+        let mut others = self.archive.clone();
+        let entry = self.archive.by_index(self.entry).map_err(unreadable)?;
+        let (name, size) = (entry.name().map_err(unreadable)?.to_string(), entry.size());
+        let mut start_part = || -> Result<_> {
+            let mut part = copy(&mut others, tempfile::tempfile()?, true).map_err(unreadable)?;
+            part.start_file(&name, stored().large_file(true)).map_err(unreadable)?;
+            Ok(part)
+        };
+        let mut xml = BufReader::with_capacity(BLOCK_BYTES, entry);
+        let first = xml.fill_buf()?;
+        let head = memmem::find(first, ROWS).map(|at| first[..at + ROWS.len()].to_vec());
+        let (mut part, mut given, mut read) = (start_part()?, 1, 0);
+        while let block @ [_, ..] = xml.fill_buf()? {
+            run.check()?;
+            let is_due = given < self.parts && read >= size / self.parts * given;
+            let cut =
+                head.as_ref().filter(|_| is_due).and_then(|h| Some((h, memmem::find(block, ROW)?)));
+            let len = cut.map_or(block.len(), |(_, at)| at);
+            part.write_all(&block[..len])?;
+            if let Some((head, _)) = cut {
+                part.write_all(b"</sheetData>")?;
+                give(part.finish().map_err(unreadable)?)?;
+                (part, given) = (start_part()?, given + 1);
+                part.write_all(head)?;
+            }
+            xml.consume(len);
+            read += len as u64;
+        }
+        give(part.finish().map_err(unreadable)?)
+    }
+}
+
+fn stored() -> SimpleFileOptions {
+    SimpleFileOptions::default().compression_method(CompressionMethod::Stored)
+}
+
+/// What a sheet's cells may depend on, with no sheet.
+fn copy<W: Write + Seek>(
+    archive: &mut ZipArchive<impl Read + Seek>,
+    to: W,
+    with_strings: bool,
+) -> zip::result::ZipResult<ZipWriter<W>> {
+    let mut copy = ZipWriter::new(to);
+    for at in 0..archive.len() {
+        let entry = archive.by_index_raw(at)?;
+        let name = entry.name()?.to_lowercase();
+        let is_markup = name.ends_with(".xml") || name.ends_with(".rels");
+        if is_markup && !is_sheet(&name) && (with_strings || !is_shared_strings(&name)) {
+            copy.raw_copy_file(entry)?;
+        }
+    }
+    Ok(copy)
+}
