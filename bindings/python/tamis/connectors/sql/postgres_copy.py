@@ -19,7 +19,7 @@ from tamis.connectors import import_client
 
 _BATCH_BYTES = 1 << 20
 #: The server takes in a whole message before it looks at any of it.
-_MESSAGE_BYTES = 128 << 10
+_MESSAGE_BYTES = 32 << 10
 
 
 def client() -> Any:
