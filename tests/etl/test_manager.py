@@ -360,15 +360,44 @@ def test_an_unread_iter_sink_does_not_lose_another_pipes_file_in_silence(tmp_pat
         pass
 
 
-def test_shards_that_disagree_on_a_type_name_the_column(write, tmp_path):
-    def retype(entries, store):
+def keyed(early, late):
+    """A hook that gives the first rows and the last a key."""
+
+    def add_key(entries):
         for entry in entries:
-            entry["raw_data"]["kind"] = store.setdefault("kind", entry["position"] or "first")
+            if not 5 <= entry["position"] < ROWS - 5:
+                entry["raw_data"]["key"] = early if entry["position"] < 5 else late
         return entries
 
+    return [add_key]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"max_errors": 2}, {"rejects": False}],
+    ids=["rejects", "too many", "no rejects"],
+)
+def test_shards_that_disagree_on_a_type_end_as_one_process(options, write, tmp_path):
     source = CSVSource(write("in.csv", as_csv(people())))
-    pipe = Pipe(source, JSONSink(tmp_path / "out"), pre_validation_hooks=[retype])
-    with pytest.raises(CastError, match=r"^the workers gave column 'kind' different types: it hol"):
+    with pytest.warns(UserWarning, match="gave column 'key' different types.*runs again on one"):
+        _, _, files = compared(tmp_path, source, pre_validation_hooks=keyed(1, "x"), **options)
+    if not options:
+        assert [r["line"] for r in rows_of(files["errors"])] == [
+            line_of(number) for number in range(ROWS - 5, ROWS)
+        ]
+        assert len(rows_of(files["out"])) == ROWS - 5
+
+
+def test_shards_whose_types_widen_run_once(write, tmp_path):
+    source = CSVSource(write("in.csv", as_csv(people())))
+    manager, _, files = compared(tmp_path, source, pre_validation_hooks=keyed(1, 0.5))
+    assert (len(manager.worker_reports), rows_of(files["out"])[-1]["key"]) == (2, 0.5)
+
+
+def test_an_integer_that_another_shards_floats_would_round(write, tmp_path):
+    source = CSVSource(write("in.csv", as_csv(people())))
+    pipe = Pipe(source, JSONSink(tmp_path / "out"), pre_validation_hooks=keyed(2**53 + 1, 0.5))
+    with pytest.raises(CastError, match=r"^the workers gave column 'key' different types: it hol"):
         PipeManager.parallelize_pipe(pipe, 2).run()
 
 

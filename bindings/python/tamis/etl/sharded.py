@@ -9,6 +9,7 @@ import os
 import pickle
 import sys
 import time
+import warnings
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
@@ -37,6 +38,11 @@ _STAGE_ERRORS = {
     "Pipe": ValidationError,
     "MapRows": TamisError,
 }
+_ONE_TYPE = "have the model or a hook give the column one type"
+
+#: A worker's shard, and the source that replaces the pipe's if there is one.
+_Cut = tuple[str, Source | None]
+_WHOLE: _Cut = ("", None)
 
 
 class _Shard:
@@ -127,19 +133,28 @@ class ShardedRun:
         if not self.needs_workers:
             self._pipe._work(job)
             return
-        cuts = self._cuts(job)
-        with temporary_parts(self._storage, len(cuts)) as parts:
-            job.report._follow(lambda: summed(r.counts._asdict() for r in self.worker_reports))
-            with turn:
-                try:
-                    self._launch(job, cuts, parts, self._pipe.threads or threads)
-                    last = self._watch(job)
-                finally:
-                    self._stop()
-            self._commit(job, parts, self.worker_reports[: last + 1])
+        # The earliest rows decide a column's type, and a later shard has not seen them.
+        for cuts in (self._cuts(job), [_WHOLE]):
+            self._shards = []
+            with temporary_parts(self._storage, len(cuts)) as parts:
+                job.report._follow(lambda: summed(r.counts._asdict() for r in self.worker_reports))
+                with turn:
+                    try:
+                        self._launch(job, cuts, parts, self._pipe.threads or threads)
+                        last = self._watch(job)
+                    finally:
+                        self._stop()
+                reports = self.worker_reports[: last + 1]
+                if (clash := _clash_of_types(job, parts, reports)) is None:
+                    self._commit(job, parts, reports)
+                    return
+            warnings.warn(
+                f"{_described(clash)}. The pipe runs again on one worker, so hooks see rows twice;"
+                f" to avoid that, {_ONE_TYPE}",
+                stacklevel=1,
+            )
 
-    def _cuts(self, job: Job) -> list[tuple[str, Source | None]]:
-        """Each worker's shard, and the source that replaces the pipe's if there is one."""
+    def _cuts(self, job: Job) -> list[_Cut]:
         pipeline = self._pipe._pipeline()
         if self._workers > 1 and _takes_rows_apart(pipeline._stages):
             options: RunOptions = {"threads": self._pipe.threads, "progress": False}
@@ -151,11 +166,9 @@ class ShardedRun:
                     return [(shard, None) for shard in shards]
             if sources := pipeline._source._shards(self._workers):
                 return [("", source) for source in sources]
-        return [("", None)]
+        return [_WHOLE]
 
-    def _launch(
-        self, job: Job, cuts: list[tuple[str, Source | None]], parts: Parts, threads: int
-    ) -> None:
+    def _launch(self, job: Job, cuts: list[_Cut], parts: Parts, threads: int) -> None:
         assert self._pickled is not None
         patterns = [] if self._engine.is_local else self._pipe.input._source._paths()
         sizes = file_sizes(patterns)
@@ -233,24 +246,38 @@ class ShardedRun:
             raise failure
         if len(reports) < len(self._shards):
             raise TamisError("a shard had more rejects than max_errors, but not when it ran again")
-        # A part without rows has only a guess at the columns that hooks make.
-        filled = [number for number, report in enumerate(reports) if report.success_count]
         try:
-            self._write(job, parts.source("rows", filled or [0]), pipe.output)
+            self._write(job, parts.source("rows", _filled(reports) or [0]), pipe.output)
         except CastError as error:
             if not (error.file or "").startswith(parts.place):
                 raise
             # The part that it names is the driver's own, and is about to be removed.
-            raise CastError(
-                f"the workers gave column {error.column!r} different types: it {error.message}",
-                column=str(error.column),
-                hint="have the model or a hook give it one type, or run the pipe in one process",
-            ) from None
+            raise CastError(_described(error), column=str(error.column), hint=_ONE_TYPE) from None
 
     def _write(self, job: Job, rows: Pipeline, sink: Sink) -> None:
         with running({"threads": self._pipe.threads, "progress": False}) as run:
             job.on_cancel(run.cancel)
             rows._to_native().write(sink._to_native(), run)
+
+
+def _filled(reports: list[PipeReport]) -> list[int]:
+    """The shards that wrote rows. Any other has at most a guess at the columns that hooks make."""
+    return [at for at, each in enumerate(reports) if each.success_count and not each.has_error]
+
+
+def _clash_of_types(job: Job, parts: Parts, reports: list[PipeReport]) -> CastError | None:
+    if len(filled := _filled(reports)) > 1:
+        try:
+            with running({"progress": False}) as run:
+                job.on_cancel(run.cancel)
+                parts.source("rows", filled)._to_native().schema(run)
+        except CastError as clash:
+            return clash
+    return None
+
+
+def _described(clash: CastError) -> str:
+    return f"the workers gave column {clash.column!r} different types: it {clash.message}"
 
 
 def _takes_rows_apart(stages: Stage) -> bool:
