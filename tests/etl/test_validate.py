@@ -401,6 +401,7 @@ class Tagged(BaseModel):
         (dict[str, Any], [{"a": 1}, {"a": "y"}, {}], ['{"a":1}', '{"a":"y"}', "{}"]),
         (list, [[1, "a", None]], ['[1,"a",null]']),
         (Any, [True, date(2024, 1, 5), [math.inf]], ["true", "2024-01-05", "[Infinity]"]),
+        (pydantic.Json, ['{"a": 1}', "2"], ['{"a":1}', "2"]),
         (list[Tagged], [[{}, {"tag": "x"}]], [[{"tag": "0"}, {"tag": "x"}]]),
         (Tagged | list[int], [{}, [1]], ['{"tag":0}', "[1]"]),
         (int | float, [1, 2.5], [1.0, 2.5]),

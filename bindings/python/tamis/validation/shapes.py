@@ -107,7 +107,7 @@ class _Shapes:
             return _DATETIMES.get(node["tz_constraint"], _DATETIMES["aware"])
         if kind in _SCALARS:
             return _SCALARS[kind]
-        if kind == "any":
+        if kind == "any" or (kind == "json" and "schema" not in node):
             return MIXED
         if kind in ("enum", "literal"):
             return _of_values(node["members" if kind == "enum" else "expected"])
