@@ -591,3 +591,22 @@ def test_one_pipe_may_feed_another(tmp_path):
     with Pipe(IterSource(between), JSONSink(tmp_path / "out")) as second:
         first.wait()
     assert second.report.success_count == 3000
+
+
+def test_a_column_that_a_hook_hides_from_the_model_by_its_case_is_named(recwarn):
+    class Account(User):
+        plan: str = "free"
+
+    def lower(entries):
+        for entry in entries:
+            entry["raw_data"] = {key.lower(): value for key, value in entry["raw_data"].items()}
+        return entries
+
+    def plans(hook):
+        source, rows = CSVSource(b"name,age,Plan\nada,36,pro\n"), IterSink()
+        Pipe(source, rows, schema_model=Account, pre_validation_hooks=[hook]).run()
+        return [row["plan"] for row in rows]
+
+    assert (plans(lower), len(recwarn)) == (["pro"], 0)
+    with pytest.warns(UserWarning, match="reads 'plan', not the column 'Plan'"):
+        assert plans(lambda entries: entries) == ["free"]

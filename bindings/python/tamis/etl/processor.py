@@ -33,6 +33,7 @@ class Processor:
         self._store: Store = {}
         self._ready: list[BaseHook] = []
         self._passed = 0
+        self._names_are_unchecked = bool(before)
 
     def stage(self, batch_size: int | None) -> Stage:
         validator = self._validator
@@ -90,6 +91,9 @@ class Processor:
             return self._routed(batch, records)
         candidates = batch.unfailed()
         given = list(map(itemgetter("raw_data"), candidates))
+        if self._names_are_unchecked and given and records.nulls_are_absent:
+            self._names_are_unchecked = False
+            self._validator.warn_of_near_misses(given[0])
         # Untouched records are checked by column, where they lie.
         verdicts = self._validator.judge(
             given if self._before else records, records.nulls_are_absent
