@@ -1,7 +1,10 @@
 """The traps of each database and its client."""
 
 import json
+import os
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
@@ -16,6 +19,7 @@ from tamis import (
     JSONSink,
     ParseError,
     PlanError,
+    ScanPlan,
     SelectFields,
     SinkError,
     SQLSink,
@@ -346,6 +350,71 @@ def test_replacing_an_sqlite_table_deletes_no_row_of_another(sqlite):
     write_column(path, [1, 2])
     with closing(sqlite3.connect(path)) as client:
         assert client.execute("SELECT x FROM child").fetchall() == [(1,)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists a process's locks")
+@pytest.mark.parametrize(
+    "held_by", ["PRAGMA journal_mode = wal; SELECT * FROM d", "BEGIN IMMEDIATE"]
+)
+def test_sqlite_shares_no_file_with_another_copy_in_the_process(sqlite, held_by):
+    path = sqlite("INTEGER", [1])
+    with closing(sqlite3.connect(path)) as client:
+        client.executescript(held_by)
+        with pytest.raises(SinkError, match="close that connection"):
+            write_column(path, [2], mode="append")
+        with pytest.raises(TamisError, match="close that connection"):
+            SQLSource(path).collect()
+        client.execute("INSERT INTO d VALUES (3)")
+        client.commit()
+    assert column(SQLSource(path)).to_pylist() == [1, 3]
+
+
+def test_sqlite_takes_rows_from_a_cursor_on_the_same_file(sqlite):
+    path = sqlite("INTEGER", range(70_000))
+    with closing(sqlite3.connect(path, check_same_thread=False)) as client:
+        IterSource({"x": x} for (x,) in client.execute("SELECT x FROM d")).write(SQLSink(path, "e"))
+        assert client.execute("SELECT count(DISTINCT x) FROM e").fetchall() == [(70_000,)]
+
+
+def test_sqlite_notices_a_write_that_its_lock_did_not_stop(sqlite):
+    path = sqlite("TEXT", ["a" * 1000] * 16_000)
+    os.utime(path, (0, 0))
+    batches = SQLSource(path).read(ScanPlan())
+    next(batches)
+    with closing(sqlite3.connect(path)) as client, client:
+        client.execute("UPDATE d SET x = upper(x) WHERE rowid = 16000")
+    with pytest.raises(TamisError, match="changed while it was read"):
+        list(batches)
+
+
+def test_sqlite_reads_a_file_whose_writer_crashed(sqlite):
+    path = sqlite("TEXT", ["kept"])
+    crash = """if True:
+        import os, sqlite3, sys
+        client = sqlite3.connect(sys.argv[1])
+        client.execute("PRAGMA cache_size = 1")
+        client.executemany("INSERT INTO d VALUES (?)", [("a" * 999,)] * 999)
+        os._exit(0)"""
+    subprocess.run([sys.executable, "-c", crash, path], check=True)
+    assert SQLSource(path).collect() == [{"x": "kept"}]
+
+
+def test_sqlite_triggers_keep_their_own_conflict_rules(sqlite):
+    script = """CREATE TABLE seen (x PRIMARY KEY);
+        CREATE TRIGGER t AFTER INSERT ON D BEGIN INSERT OR IGNORE INTO seen VALUES (new.x); END"""
+    path = sqlite("INTEGER", [], script)
+    write_column(path, [1, 1], mode="append")
+    with closing(sqlite3.connect(path)) as client:
+        assert client.execute("SELECT * FROM d, seen").fetchall() == [(1, 1), (1, 1)]
+
+
+def test_sqlite_reads_text_of_a_collation_that_it_lacks(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "a.db")) as client:
+        client.create_collation("LOCALIZED", lambda a, b: 0)
+        client.executescript(
+            "CREATE TABLE d (x TEXT COLLATE LOCALIZED); INSERT INTO d VALUES ('a')"
+        )
+    assert SQLSource(tmp_path / "a.db").collect() == [{"x": "a"}]
 
 
 def test_postgres_keeps_rows_across_several_copies(postgres):

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from tamis import _arrow, _native
-from tamis.connectors.sql import values
+from tamis.connectors.sql import sqlite_locks, values
 from tamis.connectors.sql.address import Address
 from tamis.connectors.sql.database import Column, Database, Selection, Table, Target
 from tamis.connectors.sql.paging import KeyRange, Pages
@@ -69,7 +69,12 @@ _MISFITS = {
     values.INSTANT: _is_not_a_time(19, "datetime", "Z"),
 }
 #: Quicker, where SQLite has converted what it could. It sorts numbers, then text, then blobs.
-_MISFITS_IN_A_TABLE = {_INTEGER: "{0} <> {0} | 0", _REAL: "{0} >= ''", values.TEXT: "{0} >= x''"}
+_MISFITS_IN_A_TABLE = {
+    _INTEGER: "{0} <> {0} | 0",
+    _REAL: "{0} >= ''",
+    # The column's own collation may be one that only the file's application has.
+    values.TEXT: "{0} >= x'' COLLATE BINARY",
+}
 
 
 def _expected(declared: str) -> pa.DataType | None:
@@ -98,22 +103,29 @@ class SQLite(Database):
     def __init__(self, address: Address, writing: bool) -> None:
         self._address = address
         self._is_new = not os.path.lexists(address.target)
-        self._connection = _native.SQLiteConnection(address.target, writing)
         #: For the placeholders of the next statement.
         self._bound: list[Any] = []
-        try:
+        self._overrides_conflicts = True
+        # A crash leaves a journal, which only a connection that may write can roll back.
+        may_write = writing or os.path.exists(f"{os.path.realpath(address.target)}-journal")
+        with ExitStack() as undo:
+            undo.callback(self._remove_if_empty)
+            sqlite_locks.hold(self, address.target)
+            undo.callback(sqlite_locks.release, self)
+            self._connection = _native.SQLiteConnection(address.target, may_write)
+            undo.callback(self._connection.close)
             # As is SQLite's default. Otherwise replacing a table could delete rows of others.
             self.run("PRAGMA foreign_keys = OFF")
             if self._is_new:
                 # Each page is a write of its own, and these take a quarter as many as the default.
                 self.run("PRAGMA page_size = 16384")
             self.run("BEGIN IMMEDIATE" if writing else "BEGIN")
-        except BaseException:
-            self.close()
-            raise
+            self._undo = undo.pop_all()
 
     def close(self) -> None:
-        self._connection.close()
+        self._undo.close()
+
+    def _remove_if_empty(self) -> None:
         with suppress(OSError):
             if self._is_new and not os.path.getsize(self._address.target):
                 os.remove(self._address.target)
@@ -278,8 +290,31 @@ class SQLite(Database):
     def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         """The query starts at once, on the connection's thread."""
         bound, self._bound = self._bound, []
+        locked = self._locked_file
         self._connection.stream(query, bound, [_stored(column.type) for column in columns])
-        return map(_arrow.batch, iter(self._connection.reply, None))
+
+        def next_batch() -> Any:
+            batch = self._connection.reply()
+            now = locked and self._file()
+            if locked and now and os.path.samestat(locked, now) and now.st_mtime != locked.st_mtime:
+                raise _native.DatabaseError(
+                    "the file changed while it was read; collect the rows before writing to it"
+                )
+            return batch
+
+        return map(_arrow.batch, iter(next_batch, None))
+
+    @functools.cached_property
+    def _locked_file(self) -> os.stat_result | None:
+        """As it must stay, although the lock does not stop another SQLite in this process."""
+        # This read takes the lock.
+        self.run("PRAGMA schema_version")
+        return None if self.rows("PRAGMA journal_mode") == [("wal",)] else self._file()
+
+    def _file(self) -> os.stat_result | None:
+        with suppress(OSError):
+            return os.stat(self._address.target)
+        return None
 
     def can_page_by(self, key: Column) -> bool:
         return True
@@ -289,6 +324,12 @@ class SQLite(Database):
         return found[0][0] if found else None
 
     def targets(self, table: Table) -> list[Target] | None:
+        listed = "SELECT type, sql FROM sqlite_schema WHERE tbl_name = {} COLLATE NOCASE"
+        made = dict(self.rows(listed.format(self.bind(table[-1]))))
+        # A table's own ON CONFLICT could drop rows without a word. OR FAIL overrides it, and is
+        # quicker, but it also overrides the OR IGNORE or OR REPLACE of a trigger's statements.
+        has_own = re.search(r"\bCONFLICT\b", made.get("table", ""), re.IGNORECASE)
+        self._overrides_conflicts = bool(has_own) or "trigger" not in made
         return [
             Target(name, declared or "SQLite", functools.partial(_encoded, declared))
             for name, declared in self._declarations(table[-1]).items()
@@ -308,8 +349,8 @@ class SQLite(Database):
     def insert(self, table: Table, targets: Sequence[Target], rows: pa.Table) -> None:
         names = ", ".join(self.quote(target.name) for target in targets)
         self._finish()
-        # OR FAIL overrides a table's own ON CONFLICT, which could drop rows without a word.
-        self._connection.insert(f"INSERT OR FAIL INTO {self.quote(*table)} ({names})", rows)
+        verb = "INSERT OR FAIL" if self._overrides_conflicts else "INSERT"
+        self._connection.insert(f"{verb} INTO {self.quote(*table)} ({names})", rows)
 
     def _finish(self) -> None:
         """Waits for the last insert, and raises its error."""
