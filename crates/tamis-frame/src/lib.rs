@@ -12,6 +12,7 @@ mod rows;
 mod session;
 mod sql;
 mod value;
+mod windowed;
 
 pub use frame::{Explain, Frame};
 pub use functions::window::{RankMethod, Statistic, Window};

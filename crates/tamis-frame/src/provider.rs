@@ -219,6 +219,8 @@ type MakePlan = dyn Fn(&Run) -> Result<LogicalPlan> + Send + Sync;
 pub(crate) struct PlanSource {
     pub name: Arc<str>,
     pub plan: Arc<MakePlan>,
+    /// A rough guess at the size of its rows.
+    pub bytes: u64,
     pub settings: Settings,
 }
 
@@ -227,6 +229,10 @@ struct PlanReader(PlanSource, LogicalPlan);
 impl Source for PlanSource {
     fn describe(&self) -> String {
         self.name.to_string()
+    }
+
+    fn stored_bytes(&self) -> Option<u64> {
+        Some(self.bytes).filter(|bytes| *bytes > 0)
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {

@@ -105,7 +105,7 @@ pub fn sql(
         }
     };
     Ok((
-        Arc::new(PlanSource { name: "<query>".into(), plan: Arc::new(plan), settings }),
+        Arc::new(PlanSource { name: "<query>".into(), plan: Arc::new(plan), bytes: 0, settings }),
         is_ordered,
     ))
 }

@@ -1,9 +1,9 @@
 //! Resolves stages against a schema, one at a time and in the order written.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, SchemaRef};
+use foldhash::{HashMap, HashSet};
 use tamis_expr::convert::{CastOptions, Question, Spelling, Target};
 use tamis_expr::{Expr, Literal, Op, PlanError, Scope, Typed, col, type_name};
 
@@ -226,7 +226,7 @@ impl<'a> Binder<'a> {
             Stage::Conform(schema) => columns = self.conform(schema)?,
             Stage::Map(_) => return Err(PlanError::new("user code must end its plan")),
         }
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::default();
         if let Some((name, _)) = columns.iter().find(|(name, _)| !seen.insert(name)) {
             let error = PlanError::new(format!("two columns would be named {name:?}"));
             let error = error.hint("rename or drop one of them first");

@@ -2,10 +2,10 @@
 //!
 //! Names are gone from it, so renames, drops and selects need no step at all.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use foldhash::HashMap;
 use tamis_expr::Typed;
 use tamis_expr::convert::{CastOptions, Question};
 

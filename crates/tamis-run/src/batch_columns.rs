@@ -1,12 +1,12 @@
 //! A batch's columns as a program's inputs. Text in a dictionary is only spelled out for the rows
 //! that are asked for.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::compute::take;
 use arrow::datatypes::Int32Type;
+use foldhash::HashMap;
 use tamis_expr::text::{Span, Texts};
 
 use crate::steps::{Columns, Selection};

@@ -256,7 +256,6 @@ fn only_adds_nulls(old: &Fields, new: &Fields) -> bool {
             _ => old == new,
         }
     }
-    let new: std::collections::HashMap<_, _> =
-        new.iter().map(|f| (f.name(), f.data_type())).collect();
+    let new: foldhash::HashMap<_, _> = new.iter().map(|f| (f.name(), f.data_type())).collect();
     old.iter().all(|field| new.get(field.name()).is_some_and(|new| grows(field.data_type(), new)))
 }

@@ -43,7 +43,7 @@ fn widened_columns(
     keeps_codes: bool,
 ) -> Result<Vec<ArrayRef>> {
     let names = batch.schema_ref().fields().iter().map(|field| field.name());
-    let by_name: std::collections::HashMap<_, _> = names.zip(batch.columns()).collect();
+    let by_name: foldhash::HashMap<_, _> = names.zip(batch.columns()).collect();
     let columns = schema.fields().iter().map(|field| match by_name.get(field.name()) {
         Some(array)
             if keeps_codes

@@ -1,11 +1,11 @@
 //! Runs a program's steps over a shrinking selection, for parsed blocks and Arrow batches alike.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanBufferBuilder, RecordBatch, RecordBatchOptions};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
+use foldhash::HashMap;
 use tamis_expr::convert::Spellings;
 use tamis_expr::text::Texts;
 use tamis_expr::{Failure, Inputs, evaluate, evaluate_predicate, member};

@@ -1,6 +1,7 @@
 //! Text functions, with the meanings of Python's `str` methods.
 
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
 
 use arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, Int64Array, ListBuilder, StringArray, StringBuilder,
@@ -44,7 +45,14 @@ pub(crate) fn apply(function: F, array: &StringArray, options: &[Typed]) -> Arra
         F::EndsWith => test(array, |text| text.ends_with(part)),
         F::Replace => {
             let with = text_option(options, 1).unwrap_or_default();
-            map(array, |text, out| out.push_str(&text.replace(part, with)))
+            let finder = Finder::new(part);
+            map(array, |text, out| match part {
+                "" => out.push_str(&text.replace(part, with)),
+                _ => {
+                    let found = finder.find_iter(text.as_bytes()).map(|at| at..at + part.len());
+                    replace(text, found, with, out);
+                }
+            })
         }
         F::Slice => {
             let (start, stop) = (int_option(options, 0), int_option(options, 1));
@@ -58,6 +66,10 @@ pub(crate) fn apply(function: F, array: &StringArray, options: &[Typed]) -> Arra
             let mut lists = ListBuilder::new(StringBuilder::new());
             for text in array {
                 match (text, given) {
+                    (Some(text), Some(by)) if let [by] = by.as_bytes() => {
+                        let parts = text.split(|c| c == char::from(*by));
+                        lists.append_value(parts.map(Some));
+                    }
                     (Some(text), Some(by)) => lists.append_value(text.split(by).map(Some)),
                     (Some(text), None) => lists.append_value(text.split_whitespace().map(Some)),
                     (None, _) => lists.append_null(),
@@ -96,14 +108,27 @@ pub(crate) fn with_pattern(
         }
         _ => {
             let with = replacement(text_option(options, 1).unwrap_or_default());
-            map(array, |text, out| out.push_str(&regex.replace_all(text, &with)))
+            match with.contains('$') {
+                true => map(array, |text, out| out.push_str(&regex.replace_all(text, &with))),
+                false => map(array, |text, out| {
+                    replace(text, regex.find_iter(text).map(|found| found.range()), &with, out);
+                }),
+            }
         }
     }
 }
 
-fn replacement_token() -> Regex {
-    Regex::new(r"\\(\d+)|\\g<(\w+)>|\\[\\nt]|\$").expect("a valid pattern")
+fn replace(text: &str, found: impl Iterator<Item = Range<usize>>, with: &str, out: &mut String) {
+    let mut done = 0;
+    for part in found {
+        out.extend([&text[done..part.start], with]);
+        done = part.end;
+    }
+    out.push_str(&text[done..]);
 }
+
+static REPLACEMENT_TOKEN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\\(\d+)|\\g<(\w+)>|\\[\\nt]|\$").expect("a valid pattern"));
 
 /// A group that the replacement refers to and the pattern does not have.
 pub(crate) fn unknown_group<'a>(regex: &Regex, python: &'a str) -> Option<&'a str> {
@@ -111,8 +136,8 @@ pub(crate) fn unknown_group<'a>(regex: &Regex, python: &'a str) -> Option<&'a st
         Ok(number) => number < regex.captures_len(),
         Err(_) => regex.capture_names().any(|name| name == Some(group)),
     };
-    let token = replacement_token();
-    let groups = token.captures_iter(python).filter_map(|found| found.get(1).or(found.get(2)));
+    let groups =
+        REPLACEMENT_TOKEN.captures_iter(python).filter_map(|found| found.get(1).or(found.get(2)));
     groups.map(|group| group.as_str()).find(|group| !exists(group))
 }
 
@@ -125,7 +150,7 @@ fn replacement(python: &str) -> String {
         (None, r"\t") => "\t".to_owned(),
         (None, _) => "\\".to_owned(),
     };
-    replacement_token().replace_all(python, respell).into_owned()
+    REPLACEMENT_TOKEN.replace_all(python, respell).into_owned()
 }
 
 fn map(array: &StringArray, mut write: impl FnMut(&str, &mut String)) -> ArrayRef {

@@ -1,6 +1,6 @@
 //! Finds the header among the first rows of a table that people laid out.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 /// What the first rows suggest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -44,7 +44,7 @@ fn recurs(row: &[String], below: &[&Vec<String>]) -> bool {
 
 /// The width that most rows have, among those with more than one cell.
 pub(super) fn usual_width(rows: &[Vec<String>]) -> Option<usize> {
-    let mut counts = HashMap::<usize, usize>::new();
+    let mut counts = HashMap::<usize, usize>::default();
     rows.iter()
         .filter(|row| row.len() > 1 && filled(row) > 0)
         .for_each(|row| *counts.entry(row.len()).or_default() += 1);
@@ -115,7 +115,7 @@ pub fn column_names(cells: &[String]) -> Vec<String> {
     };
     let names: Vec<_> = cells.iter().enumerate().map(named).collect();
     let (mut taken, mut suffixes): (HashSet<_>, HashMap<_, usize>) =
-        (names.iter().cloned().collect(), HashMap::new());
+        (names.iter().cloned().collect(), HashMap::default());
     let unique = names.iter().map(|name| {
         let Some(suffix) = suffixes.get_mut(name) else {
             suffixes.insert(name, 0);

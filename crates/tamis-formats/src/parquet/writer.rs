@@ -1,9 +1,9 @@
-//! Each row group is encoded and compressed by one thread, and they are written in order.
+//! Threads encode and compress the columns of each row group, and they are written in order.
 
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::{DataType, Field, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{
     ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
@@ -151,35 +151,36 @@ impl ParquetWriter {
                 factory.create_column_writers(self.groups).map_err(failed)?,
                 std::mem::take(&mut self.held),
             );
-            self.pool.submit(move |()| encode(writers, batches))?;
+            let mut writers = writers.into_iter().enumerate().peekable();
+            for (at, field) in self.schema.fields().iter().enumerate() {
+                let is_own =
+                    |(leaf, _): &(_, _)| file.schema_descr().get_column_root_idx(*leaf) == at;
+                let own = std::iter::from_fn(|| Some(writers.next_if(is_own)?.1)).collect();
+                let arrays = batches.iter().map(|batch| Arc::clone(batch.column(at))).collect();
+                let field = Arc::clone(field);
+                self.pool.submit(move |()| encode(own, &field, arrays))?;
+            }
             (self.groups, self.held_bytes) = (self.groups + 1, 0);
         }
-        while let Some(columns) =
-            (self.pool.pending() > pending).then(|| self.pool.take()).transpose()?.flatten()
-        {
+        let fields = self.schema.fields().len();
+        while self.pool.pending() > pending * fields {
             let mut group = file.next_row_group().map_err(failed)?;
-            columns
-                .and_then(|columns| {
-                    columns
-                        .into_iter()
-                        .try_for_each(|column| column.append_to_row_group(&mut group))
-                })
-                .map_err(failed)?;
+            for _ in 0..fields {
+                let leaves = self.pool.take()?.transpose().map_err(failed)?;
+                for leaf in leaves.into_iter().flatten() {
+                    leaf.append_to_row_group(&mut group).map_err(failed)?;
+                }
+            }
             group.close().map_err(failed)?;
         }
         Ok(())
     }
 }
 
-fn encode(mut writers: Vec<ArrowColumnWriter>, batches: Vec<RecordBatch>) -> Encoded {
-    for batch in batches {
-        let mut writers = writers.iter_mut();
-        for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-            compute_leaves(field, array)?
-                .iter()
-                .zip(&mut writers)
-                .try_for_each(|(leaf, writer)| writer.write(leaf))?;
-        }
+fn encode(mut writers: Vec<ArrowColumnWriter>, field: &Field, arrays: Vec<ArrayRef>) -> Encoded {
+    for array in arrays {
+        let leaves = compute_leaves(field, &array)?;
+        leaves.iter().zip(&mut writers).try_for_each(|(leaf, writer)| writer.write(leaf))?;
     }
     writers.into_iter().map(ArrowColumnWriter::close).collect()
 }

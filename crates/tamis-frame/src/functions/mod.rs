@@ -1,4 +1,4 @@
-//! What DataFusion calls back into, where its own meanings differ from pandas'.
+//! Functions whose meanings in DataFusion differ from pandas'.
 
 pub(crate) mod program;
 pub(crate) mod quantile;

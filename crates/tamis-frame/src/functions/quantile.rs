@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Float64Array};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array};
 use arrow::datatypes::{DataType, Float64Type};
 use datafusion::logical_expr::{ColumnarValue, Expr, Volatility, create_udf};
 
@@ -21,7 +21,11 @@ pub(crate) fn of_lists(lists: Expr, q: f64) -> Expr {
 }
 
 fn quantile(list: &ArrayRef, q: f64) -> Option<f64> {
-    let mut values: Vec<_> = list.as_primitive::<Float64Type>().iter().flatten().collect();
+    let list = list.as_primitive::<Float64Type>();
+    let mut values = match list.null_count() {
+        0 => list.values().to_vec(),
+        _ => list.iter().flatten().collect(),
+    };
     let place = values.len().checked_sub(1)? as f64 * q.clamp(0.0, 1.0);
     let (_, &mut low, above) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
     let high = above.iter().copied().min_by(f64::total_cmp).filter(|_| place.fract() > 0.0);

@@ -36,7 +36,15 @@ impl Summary {
         })
     }
 
-    fn and(self, other: Self) -> Self {
+    /// Only the count and the sum, unless `ALL`.
+    fn and<const ALL: bool>(self, other: Self) -> Self {
+        if !ALL {
+            return Self {
+                count: self.count + other.count,
+                sum: self.sum + other.sum,
+                ..Self::EMPTY
+            };
+        }
         let (count, gap) = (self.count + other.count, other.mean - self.mean);
         let share = if count == 0.0 { 0.0 } else { other.count / count };
         Self {
@@ -50,7 +58,7 @@ impl Summary {
     }
 }
 
-pub(super) fn apply(
+pub(super) fn apply<const ALL: bool>(
     values: &[Option<f64>],
     statistic: Statistic,
     rows: Option<usize>,
@@ -65,7 +73,7 @@ pub(super) fn apply(
     let (mut start, mut end) = (0, 0);
     let results = (0..values.len()).map(|row| {
         while end < values.len().min(row + 1 + ahead) {
-            entered = entered.and(Summary::of(values[end]));
+            entered = entered.and::<ALL>(Summary::of(values[end]));
             if let (Some(value), Statistic::Median) = (values[end], statistic) {
                 sorted.insert(sorted.partition_point(|other| *other < value), value);
             }
@@ -75,7 +83,8 @@ pub(super) fn apply(
             if leaving.is_empty() {
                 for value in values[start..end].iter().rev() {
                     leaving.push(
-                        Summary::of(*value).and(leaving.last().copied().unwrap_or(Summary::EMPTY)),
+                        Summary::of(*value)
+                            .and::<ALL>(leaving.last().copied().unwrap_or(Summary::EMPTY)),
                     );
                 }
                 entered = Summary::EMPTY;
@@ -86,7 +95,7 @@ pub(super) fn apply(
             }
             start += 1;
         }
-        let window = leaving.last().copied().unwrap_or(Summary::EMPTY).and(entered);
+        let window = leaving.last().copied().unwrap_or(Summary::EMPTY).and::<ALL>(entered);
         let variance =
             || (window.count > ddof as f64).then(|| window.squares / (window.count - ddof as f64));
         match statistic {

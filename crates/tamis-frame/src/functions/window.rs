@@ -1,21 +1,18 @@
-//! Functions of a whole partition in order, with pandas' treatment of nulls and ties.
+//! Functions of each group's values in order, with pandas' treatment of nulls and ties.
 
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, UInt32Array, make_comparator,
+    Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, UInt64Array, make_comparator,
 };
-use arrow::compute::{SortOptions, take};
-use arrow::datatypes::{ArrowPrimitiveType, DataType, Field, FieldRef, Float64Type, Int64Type};
-use datafusion::error::Result as Outcome;
-use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldArgs};
-use datafusion::logical_expr::{PartitionEvaluator, Signature, Volatility, WindowUDFImpl};
+use arrow::compute::{SortOptions, concat, sort_to_indices, take};
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type, Int64Type};
 use tamis_expr::convert::conform;
 use tamis_expr::type_name;
-use tamis_run::{Error, ErrorKind, Result};
+use tamis_run::{Error, ErrorKind, Result, Run};
 
 use super::rolling;
-use crate::session::external;
+use crate::windowed::comparable;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
@@ -69,12 +66,11 @@ pub enum Window {
     },
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone)]
 pub(crate) struct WindowFunction {
-    window: Window,
+    pub window: Window,
     /// The type that the input is worked on in, and the result's.
     types: (DataType, DataType),
-    signature: Signature,
 }
 
 impl WindowFunction {
@@ -82,7 +78,9 @@ impl WindowFunction {
         let is_whole = input.is_integer() || input == &DataType::Boolean;
         let is_number = is_whole || input.is_numeric() || input.is_null();
         let types = match window {
-            Window::Cumulative { statistic: Statistic::Min | Statistic::Max, .. } => {
+            Window::Position => (input.clone(), DataType::Int64),
+            Window::Shift(_)
+            | Window::Cumulative { statistic: Statistic::Min | Statistic::Max, .. } => {
                 (input.clone(), input.clone())
             }
             Window::Rank { .. } | Window::Rolling { statistic: Statistic::Count, .. } => {
@@ -97,35 +95,37 @@ impl WindowFunction {
                 )));
             }
         };
-        Ok(Self { window, types, signature: Signature::variadic_any(Volatility::Immutable) })
-    }
-}
-
-impl WindowUDFImpl for WindowFunction {
-    fn name(&self) -> &str {
-        "window"
+        Ok(Self { window, types })
     }
 
-    fn signature(&self) -> &Signature {
-        &self.signature
+    pub(crate) fn result_type(&self) -> &DataType {
+        &self.types.1
     }
 
-    fn partition_evaluator(
-        &self,
-        _: PartitionEvaluatorArgs,
-    ) -> Outcome<Box<dyn PartitionEvaluator>> {
-        Ok(Box::new(self.clone()))
+    /// `values` holds one group after another, and `bounds` says where each starts and ends.
+    pub(crate) fn apply(&self, values: &ArrayRef, bounds: &[usize], run: &Run) -> Result<ArrayRef> {
+        let groups = bounds.windows(2).map(|ends| ends[0]..ends[1]);
+        if let Window::Shift(periods) = self.window {
+            let rows = groups.flat_map(|rows| {
+                let earlier =
+                    move |row: usize| usize::try_from((row as i64).checked_sub(periods)?).ok();
+                rows.clone()
+                    .map(move |row| Some(earlier(row).filter(|row| rows.contains(row))? as u64))
+            });
+            return Ok(take(values, &UInt64Array::from_iter(rows), None)?);
+        }
+        let values = conform(values, &self.types.0)?;
+        let results = groups.enumerate().map(|(number, rows)| {
+            if number % 1024 == 0 || rows.len() > 1024 {
+                run.check()?;
+            }
+            self.of_group(values.slice(rows.start, rows.len()))
+        });
+        let results = results.collect::<Result<Vec<_>>>()?;
+        Ok(concat(&results.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
     }
 
-    fn field(&self, arguments: WindowUDFFieldArgs) -> Outcome<FieldRef> {
-        Ok(Arc::new(Field::new(arguments.name(), self.types.1.clone(), true)))
-    }
-}
-
-impl PartitionEvaluator for WindowFunction {
-    fn evaluate_all(&mut self, values: &[ArrayRef], _: usize) -> Outcome<ArrayRef> {
-        let values =
-            conform(&values[0], &self.types.0).map_err(|failure| external(failure.into()))?;
+    fn of_group(&self, values: ArrayRef) -> Result<ArrayRef> {
         let nulls = values.logical_nulls();
         let is_valid = |row: usize| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
         Ok(match self.window {
@@ -154,10 +154,9 @@ impl PartitionEvaluator for WindowFunction {
                     descending: !ascending,
                     nulls_first: nulls_first.unwrap_or(false),
                 };
-                let rows = (0..values.len())
-                    .filter(|row| nulls_first.is_some() || is_valid(*row))
-                    .collect();
-                Arc::new(rank(&values, rows, options, method, percent)?)
+                let values = comparable(&values)?;
+                let ranked = values.len() - nulls_first.map_or(values.logical_null_count(), |_| 0);
+                Arc::new(rank(&values, ranked, options, method, percent)?)
             }
             Window::Rolling { statistic, rows, min_periods, centred, ddof } => {
                 let numbers: Vec<_> = match values
@@ -171,9 +170,13 @@ impl PartitionEvaluator for WindowFunction {
                         .collect(),
                     None => (0..values.len()).map(|row| is_valid(row).then_some(0.0)).collect(),
                 };
-                Arc::new(rolling::apply(&numbers, statistic, rows, min_periods, centred, ddof))
+                let apply = match statistic {
+                    Statistic::Count | Statistic::Sum | Statistic::Mean => rolling::apply::<false>,
+                    _ => rolling::apply::<true>,
+                };
+                Arc::new(apply(&numbers, statistic, rows, min_periods, centred, ddof))
             }
-            Window::Position | Window::Shift(_) => unreachable!("DataFusion has these"),
+            Window::Position | Window::Shift(_) => unreachable!("these look at no value"),
         })
     }
 }
@@ -182,61 +185,64 @@ fn running<T: ArrowPrimitiveType>(
     values: &ArrayRef,
     counts: impl Fn(usize) -> bool,
     step: impl Fn(T::Native, T::Native) -> Option<T::Native>,
-) -> Outcome<ArrayRef> {
-    let mut total = None;
-    let totals = values.as_primitive::<T>().values().iter().enumerate().map(|(row, &value)| {
-        if !counts(row) {
-            return Ok(None);
-        }
-        let overflow = || external(Error::new(ErrorKind::Cast, "a cumulative result overflows"));
-        total = Some(total.map_or(Some(value), |total| step(total, value)).ok_or_else(overflow)?);
-        Ok(total)
-    });
-    Ok(Arc::new(totals.collect::<Outcome<PrimitiveArray<T>>>()?))
+) -> Result<ArrayRef> {
+    let (mut total, mut totals) = (None, values.as_primitive::<T>().values().to_vec());
+    for (_, value) in totals.iter_mut().enumerate().filter(|(row, _)| counts(*row)) {
+        let overflow = || Error::new(ErrorKind::Cast, "a cumulative result overflows");
+        *value = total.map_or(Some(*value), |total| step(total, *value)).ok_or_else(overflow)?;
+        total = Some(*value);
+    }
+    let nulls = (values.null_count() > 0).then(|| (0..totals.len()).map(counts).collect());
+    Ok(Arc::new(PrimitiveArray::<T>::new(totals.into(), nulls)))
 }
 
 fn running_extreme(
     values: &ArrayRef,
     descending: bool,
     counts: impl Fn(usize) -> bool,
-) -> Outcome<ArrayRef> {
+) -> Result<ArrayRef> {
     let (compare, mut best) =
         (make_comparator(values, values, SortOptions { descending, nulls_first: false })?, None);
     let rows = (0..values.len()).map(|row| {
         counts(row).then(|| {
-            *best.insert(best.filter(|best| compare(*best, row).is_le()).unwrap_or(row)) as u32
+            *best.insert(best.filter(|best| compare(*best, row).is_le()).unwrap_or(row)) as u64
         })
     });
-    Ok(take(values, &UInt32Array::from_iter(rows), None)?)
+    Ok(take(values, &UInt64Array::from_iter(rows), None)?)
 }
 
+/// Only the first `ranked` in order get a rank.
 fn rank(
     values: &ArrayRef,
-    mut rows: Vec<usize>,
+    ranked: usize,
     options: SortOptions,
     method: RankMethod,
     percent: bool,
-) -> Outcome<Float64Array> {
+) -> Result<Float64Array> {
     let compare = make_comparator(values, values, options)?;
-    rows.sort_by(|a, b| compare(*a, *b));
-    let (mut ranks, mut before, mut groups) = (vec![None; values.len()], 0.0, 0.0);
-    for ties in rows.chunk_by(|a, b| compare(*a, *b).is_eq()) {
+    let mut rows = sort_to_indices(values, Some(options), None)?.values()[..ranked].to_vec();
+    let (mut ranks, mut before, mut groups) = (vec![0.0; values.len()], 0.0, 0.0);
+    for ties in rows.chunk_by_mut(|a, b| compare(*a as usize, *b as usize).is_eq()) {
+        if method == RankMethod::First {
+            ties.sort_unstable();
+        }
         let count = ties.len() as f64;
         groups += 1.0;
         for (nth, row) in ties.iter().enumerate() {
-            ranks[*row] = Some(match method {
+            ranks[*row as usize] = match method {
                 RankMethod::Average => before + (count + 1.0) / 2.0,
                 RankMethod::Min => before + 1.0,
                 RankMethod::Max => before + count,
                 RankMethod::First => before + nth as f64 + 1.0,
                 RankMethod::Dense => groups,
-            });
+            };
         }
         before += count;
     }
     let whole = if method == RankMethod::Dense { groups } else { before };
-    Ok(ranks
-        .into_iter()
-        .map(|rank| rank.map(|rank| if percent { rank / whole } else { rank }))
-        .collect())
+    if percent {
+        ranks.iter_mut().for_each(|rank| *rank /= whole);
+    }
+    let nulls = values.logical_nulls().filter(|_| ranked < values.len());
+    Ok(Float64Array::new(ranks.into(), nulls))
 }

@@ -11,16 +11,16 @@ mod relation;
 use std::sync::Arc;
 
 use datafusion::functions_window::lead_lag::lag;
-use datafusion::logical_expr::{LogicalPlan, WindowUDF, ident, lit};
+use datafusion::logical_expr::{LogicalPlan, ident};
 use foldhash::HashSet;
 use tamis_expr::{Expr, Function, col};
 use tamis_plan::{Missing, Stage};
 use tamis_run::{Combiner, Error, Pipeline, Planning, Result, Run};
 
-use crate::functions::window::WindowFunction;
 use crate::provider::{self, PlanSource};
 use crate::rows::Op;
 use crate::value::{Kind, fresh_name, substitute};
+use crate::windowed::Windowed;
 use crate::{Rows, Settings, SortKey, Value, Window};
 pub(crate) use relation::{Fused, Relation};
 use relation::{Key, Planned};
@@ -132,7 +132,8 @@ impl<'a> Lowering<'a> {
             done += values.len();
             relation = match &values[0].0.kind {
                 Kind::Window { function, value, keys } => {
-                    self.window(relation, *function, value.as_ref(), keys, values[0].name())?
+                    let window = (*function, value.as_ref().map(Value::name));
+                    self.window(relation, window, keys, values[0].name())?
                 }
                 Kind::Lookup { keys, other, other_keys, value } => {
                     self.lookup(relation, keys, (other, other_keys), value, values[0].name())?
@@ -145,7 +146,7 @@ impl<'a> Lowering<'a> {
             };
         }
         Ok(match relation {
-            Relation::Fused(fused) => fused
+            Relation::Fused(fused) => Fused { is_ordered, ..fused }
                 .then(Stage::Select(names(&wanted).map(str::to_owned).collect(), Missing::Raise)),
             Relation::Planned(planned) if is_ordered => {
                 Relation::Planned(planned.keep(names(&wanted))?)
@@ -331,9 +332,10 @@ impl<'a> Lowering<'a> {
     }
 
     fn as_source(&self, planned: Planned, is_ordered: bool) -> Result<Fused> {
-        let plan = planned.sorted()?.plan;
+        let Planned { plan, bytes, .. } = planned.sorted()?;
         let source = PlanSource {
             name: "<frame>".into(),
+            bytes: bytes as u64,
             plan: Arc::new(move |_| Ok(plan.clone())),
             settings: self.settings.clone(),
         };
@@ -375,35 +377,39 @@ impl<'a> Lowering<'a> {
     fn window(
         &mut self,
         relation: Relation,
-        function: Window,
-        value: Option<&Value>,
+        (function, value): (Window, Option<&str>),
         keys: &[Value],
         name: &str,
     ) -> Result<Relation> {
-        let is_numbered = matches!(relation, Relation::Fused(_));
-        let planned = self.planned(relation)?;
-        let keys = names(keys).map(|key| planned.comparable(key)).collect::<Result<Vec<_>>>()?;
-        Ok(Relation::Planned(match (function, value) {
-            (_, None) if is_numbered && keys.is_empty() => {
-                planned.clone().with([ident(&planned.order[0].column).alias(name)])?
-            }
-            (_, None) => planned.with_position(keys, name)?,
-            (Window::Shift(periods), Some(value)) => {
-                planned.window(lag(ident(value.name()), Some(periods), None), keys, name)?
-            }
-            (_, Some(value)) => {
-                let input = match function {
-                    Window::Rank { .. } => planned.comparable(value.name())?,
-                    _ => ident(value.name()),
-                };
-                let function = WindowUDF::new_from_impl(WindowFunction::new(
-                    function,
-                    &planned.type_of(value.name())?,
-                )?);
-                // The name tells apart functions that differ only in their options.
-                planned.window(function.call(vec![input, lit(name)]), keys, name)?
-            }
-        }))
+        // DataFusion can number or shift a group's rows without holding the groups in memory.
+        let must_spill = self.settings.memory_limit.is_some();
+        let is_plain_count = keys.is_empty() && matches!(relation, Relation::Planned(_));
+        let by_sorting = match function {
+            Window::Position => is_plain_count || (must_spill && !keys.is_empty()),
+            Window::Shift(_) => must_spill,
+            _ => false,
+        };
+        if by_sorting {
+            let planned = self.planned(relation)?;
+            let keys = names(keys).map(|key| planned.comparable(key)).collect::<Result<_>>()?;
+            return Ok(Relation::Planned(match (function, value) {
+                (Window::Shift(periods), Some(value)) => {
+                    planned.window(lag(ident(value), Some(periods), None), keys, name)?
+                }
+                _ => planned.with_position(keys, name)?,
+            }));
+        }
+        let fused = match relation {
+            Relation::Fused(fused) => fused,
+            Relation::Planned(planned) => self.as_source(planned, true)?,
+        };
+        let planning = self.planning(&fused);
+        let input = fused.pipeline.to_planned_batches(planning, &self.run.child())?;
+        self.has_guessed |= input.is_guess();
+        self.scans.push(fused.pipeline.clone());
+        let input = (fused.pipeline, planning, &*input.schema());
+        let pipeline = Windowed::new(input, (function, value), names(keys), name)?.into();
+        Ok(Relation::Fused(Fused { pipeline, has_own_limit: false, ..fused }))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Leaves out of the scan every column and member that no step and no output reads.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use crate::Plan;
 

@@ -1,7 +1,7 @@
 //! Moves a filter ahead of the computed columns that it does not need. It never passes a step
 //! that can fail: a cast written before a filter checks the rows that the filter drops.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use crate::{Action, Plan};
 

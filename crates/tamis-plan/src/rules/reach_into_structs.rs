@@ -1,7 +1,6 @@
 //! Makes a member of an input struct an input of its own, so that its siblings can be pruned.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use tamis_expr::{Op, Typed};
 
 use crate::{Action, Plan};
@@ -9,7 +8,7 @@ use crate::{Action, Plan};
 pub(super) fn apply(plan: &mut Plan) {
     let mut steps = std::mem::take(&mut plan.steps);
     let mut inputs: HashMap<_, _> = plan.inputs.iter().map(|i| (i.slot, i.clone())).collect();
-    let mut reached = HashMap::new();
+    let mut reached = HashMap::default();
     for step in &mut steps {
         let Some(expr) = step.action.expr_mut() else { continue };
         expr.rewrite(&mut |node| {
