@@ -417,6 +417,89 @@ def test_sqlite_reads_text_of_a_collation_that_it_lacks(tmp_path):
     assert SQLSource(tmp_path / "a.db").collect() == [{"x": "a"}]
 
 
+@pytest.fixture(scope="module")
+def domains(postgres):
+    postgres.run(
+        "CREATE DOMAIN code AS varchar(3); CREATE DOMAIN own_code AS code",
+        "CREATE DOMAIN cost AS numeric(5, 2); CREATE DOMAIN own_cost AS cost",
+        "CREATE TYPE public.date AS ENUM ('soon')",
+    )
+
+
+@pytest.mark.parametrize(
+    ("declared", "good", "shown", "bad"),
+    [
+        ("own_code", "abc", "abc", "abcd"),
+        ("own_cost", 1.5, "1.50", 1.234),
+        ("own_cost[]", [1.5], "{1.50}", [1.234]),
+        ("numeric(5, 2)[]", "{1.5,NULL}", "{1.50,NULL}", "{1.234}"),
+        ("numeric(5, -2)", 1200, "1200", 123),
+        ("numeric(100, 2)", 1.5, "1.50", 1.234),
+        ("interval minute", timedelta(hours=1), "01:00:00", timedelta(seconds=61)),
+        ("interval year", "2 years", "2 years", timedelta(days=3)),
+        ("timetz(0)", "01:02:03+01", "01:02:03+01", "01:02:03.5+01"),
+        ("timetz", "01:02:03+01", "01:02:03+01", time(1, 2)),
+        ("name", "abc", "abc", "a" * 64),
+        ('"char"', "a", "a", "ab"),
+        ("public.date", "soon", "soon", date(2025, 1, 1)),
+    ],
+)
+def test_postgres_rounds_and_cuts_nothing(postgres, domains, declared, good, shown, bad):
+    postgres.run("DROP TABLE IF EXISTS d", f"CREATE TABLE d (x {declared})")
+    write_column(postgres.uri, [good, None], mode="append")
+    with pytest.raises(SinkError, match=r"cannot hold|invalid input"):
+        write_column(postgres.uri, [None, bad], mode="append")
+    assert postgres.run("SELECT x::text FROM d") == [(shown,), (None,)]
+
+
+def test_postgres_appends_as_an_insert_would(postgres):
+    postgres.run(
+        "CREATE SCHEMA ruled; SET search_path = ruled",
+        "CREATE TABLE d (x int, y int DEFAULT 7); CREATE VIEW shown AS SELECT x FROM d",
+        "CREATE TABLE front (x int)",
+        "CREATE RULE r AS ON INSERT TO front DO INSTEAD INSERT INTO d VALUES (new.x)",
+        "CREATE ROLE clerk LOGIN PASSWORD 'pw'; GRANT ALL ON SCHEMA ruled TO clerk",
+        "GRANT ALL ON ALL TABLES IN SCHEMA ruled TO clerk",
+        "ALTER TABLE d ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON d USING (true)",
+    )
+    uri = postgres.uri.replace(f"{postgres.user}:{postgres.password}", "clerk:pw")
+    for x, table in enumerate(["shown", "front", "d"]):
+        IterSource([{"x": x}]).write(SQLSink(uri, ["ruled", table], "append"))
+    assert postgres.run("SELECT * FROM ruled.d") == [(0, 7), (1, 7), (2, 7)]
+
+
+def test_postgres_does_not_take_a_partition_from_its_table(postgres):
+    postgres.run(
+        "CREATE SCHEMA parted; CREATE TABLE parted.d (x int) PARTITION BY RANGE (x)",
+        "CREATE TABLE parted.low PARTITION OF parted.d FOR VALUES FROM (0) TO (9)",
+    )
+    IterSource([{"x": 1}]).write(SQLSink(postgres.uri, "parted.d", "append"))
+    with pytest.raises(SinkError, match=r"is a part of parted\.d"):
+        IterSource([{"x": 2}]).write(SQLSink(postgres.uri, "parted.low", "replace"))
+    assert postgres.run("SELECT * FROM parted.d") == [(1,)]
+
+
+def test_postgres_pages_by_a_real(postgres):
+    query = "SELECT (n / 10.0)::real AS x FROM generate_series(1, 9) n"
+    paged = SQLSource(postgres.uri, query, page_by="x", page_size=1)
+    assert column(paged) == column(SQLSource(postgres.uri, query))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("in_child", [list, lambda batches: batches.close()])
+def test_postgres_read_outlives_a_forked_child(postgres, in_child):
+    query = "SELECT repeat('a', 1000) AS x FROM generate_series(1, 20000)"
+    batches = SQLSource(postgres.uri, query).read(ScanPlan())
+    first = next(batches)
+    if not (child := os.fork()):
+        try:
+            in_child(batches)
+        finally:
+            os._exit(0)
+    os.waitpid(child, 0)
+    assert sum(map(len, [first, *batches])) == 20_000
+
+
 def test_postgres_keeps_rows_across_several_copies(postgres):
     rows = pa.table({"x": range(80), "s": ["é" * 500_000] * 80, "u": [str(UUID(int=7))] * 80})
     postgres.run("DROP TABLE IF EXISTS d", "CREATE TABLE d (x int, s text, u uuid)")

@@ -51,6 +51,49 @@ _LONGEST_NAME = 63
 _BYTES_PER_COPY = 64 << 20
 
 
+#: A table's columns, each with the type and the modifier that lie below all of its domains.
+_COLUMNS = """
+WITH RECURSIVE below (number, type, modifier, depth) AS (
+    SELECT attnum, atttypid, atttypmod, 0 FROM pg_attribute
+    WHERE attrelid = {0} AND attnum > 0 AND NOT attisdropped
+    UNION ALL
+    SELECT number, base.oid, greatest(modifier, domain.typtypmod), depth + 1
+    FROM below JOIN pg_type own ON own.oid = type
+    JOIN pg_type domain ON domain.oid = CASE own.typtype WHEN 'd' THEN own.oid ELSE own.typelem END
+    JOIN pg_type item ON item.oid = domain.typbasetype
+    JOIN pg_type base ON base.oid = CASE own.typtype WHEN 'd' THEN item.oid ELSE item.typarray END
+)
+SELECT DISTINCT ON (number) attname::text, format_type(atttypid, atttypmod),
+    CASE WHEN typnamespace = 'pg_catalog'::regnamespace THEN typname::text
+        WHEN typcategory = 'A' THEN '_' ELSE '' END,
+    modifier, format_type(type, -1), format_type(type, modifier)
+FROM below JOIN pg_type ON pg_type.oid = type
+JOIN pg_attribute ON attrelid = {0} AND attnum = number
+ORDER BY number, depth DESC
+"""
+
+
+class _Stored(NamedTuple):
+    """A column of a table, as `_COLUMNS` gives it."""
+
+    name: str
+    declared: str
+    #: Its type's name, if that is built in. An array's starts with an underscore.
+    base: str
+    modifier: int
+    #: The type in SQL, without and with its modifier.
+    unsized: str
+    sized: str
+
+    def changes(self, text: str) -> str | None:
+        """A test for the text that the server would round or cut without a word."""
+        if self.base in ("name", "char"):
+            return f"{text}::{self.sized}::text <> {text}"
+        if self.modifier >= 0 and self.base.lstrip("_"):
+            return f"{text}::{self.unsized}::{self.sized} <> {text}::{self.unsized}"
+        return None
+
+
 class _Field(NamedTuple):
     """A column of a result."""
 
@@ -97,6 +140,8 @@ class Postgres(Database):
         self._is_new = False
         #: What must follow the COPY that is open.
         self._after_copy = ""
+        #: For some of its columns, a query for a value that they would change.
+        self._checks: dict[_Stored, str] = {}
         self._settings = 0
         self._to_replace: tuple[Table, Table] | None = None
         reading = (
@@ -107,8 +152,10 @@ class Postgres(Database):
         self.run("BEGIN" if writing else reading)
 
     def close(self) -> None:
-        self._copier.close()
-        self._connection.close()
+        # A forked child shares the socket, and would end its parent's session.
+        if self._copier.is_own:
+            self._copier.close()
+            self._connection.close()
 
     def run(self, statement: str) -> None:
         self._finish_copy()
@@ -203,34 +250,30 @@ class Postgres(Database):
         return key.declared in (*_EXACT, "numeric", "uuid")
 
     def first_key(self, key: Column, clauses: str) -> Any:
-        found = self.rows(f"SELECT {self.quote(key.name)}::text AS _tamis_key {clauses}")
+        # As it is bound: the shortest digits of a float4 are another number as a float8.
+        widest = _WIDEST.get(key.declared, key.declared)
+        found = self.rows(f"SELECT {self.quote(key.name)}::{widest}::text AS _tamis_key {clauses}")
         return found[0][0] if found else None
 
     def targets(self, table: Table) -> list[Target] | None:
         if any(len(part.encode()) > _LONGEST_NAME for part in table):
             raise SinkError(f"PostgreSQL would cut {table[-1]!r} to {_LONGEST_NAME} bytes")
         found = f"to_regclass({self.bind(self.quote(*table))})"
-        ((schema,),) = self.rows(
-            "SELECT max(nspname::text) FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace"
-            f" WHERE pg_class.oid = {found}"
+        about = self.rows(
+            "SELECT nspname::text, relhasrules OR row_security_active(c.oid),"
+            " (SELECT min(inhparent::regclass::text) FROM pg_inherits WHERE inhrelid = c.oid)"
+            f" FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = {found}"
         )
-        if schema is None:
+        if not about:
             return None
-        self._schema = schema
-        columns = self.rows(
-            "SELECT attname::text, format_type(atttypid, atttypmod), base.typname::text,"
-            " greatest(atttypmod, own.typtypmod), format_type(base.oid, -1)"
-            " FROM pg_attribute JOIN pg_type own ON own.oid = atttypid JOIN pg_type base"
-            " ON base.oid = CASE own.typbasetype WHEN 0 THEN own.oid ELSE own.typbasetype END"
-            f" WHERE attrelid = {found} AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
-        )
-        #: The type that the server must cast each column's text to, if any.
-        self._casts = {
-            name: cast for name, _, base, modifier, cast in columns if not _copied(base, modifier)
-        }
+        # COPY ignores a table's rules, and refuses a view or row-level security.
+        self._schema, self._needs_insert, self._parent = about[0]
+        columns = [_Stored(*row) for row in self.rows(_COLUMNS.format(found))]
+        #: The columns that go as text, for the server to cast.
+        self._casts = {c.name: c for c in columns if not _copied(c.base, c.modifier)}
         return [
-            Target(name, declared, functools.partial(_encoded, base, modifier))
-            for name, declared, base, modifier, _ in columns
+            Target(c.name, c.declared, functools.partial(_encoded, c.base, c.modifier))
+            for c in columns
         ]
 
     def column_type(self, kind: pa.DataType) -> str:
@@ -249,6 +292,11 @@ class Postgres(Database):
         self._is_new = True
         if not replacing:
             return super().start(table, schema, False)
+        if self._parent:
+            raise SinkError(
+                f"{table[-1]!r} is a part of {self._parent}, which a new table would not be",
+                hint='empty it, and pass mode="append"',
+            )
         staging = beside((self._schema, table[-1]))
         self.create(staging, schema)
         self._to_replace = (staging, table)
@@ -263,7 +311,7 @@ class Postgres(Database):
     def _start_copy(self, table: str, targets: Sequence[Target]) -> None:
         casts = {self.quote(target.name): self._casts.get(target.name) for target in targets}
         names = ", ".join(casts)
-        if not any(casts.values()):
+        if not any(casts.values()) and not self._needs_insert:
             # No reader of a new table then has to rewrite its pages to mark them as committed.
             options = "FORMAT binary, FREEZE" if self._is_new else "FORMAT binary"
             self._copier.start(f"COPY {table} ({names}) FROM STDIN ({options})")
@@ -275,7 +323,12 @@ class Postgres(Database):
             + f" FROM {table} WITH NO DATA"
         )
         self._copier.start(f"COPY {texts} FROM STDIN (FORMAT binary)")
-        selected = ", ".join(f"{name}::{cast}" if cast else name for name, cast in casts.items())
+        self._checks = {
+            cast: f"SELECT {name} FROM {texts} WHERE {test} LIMIT 1"
+            for name, cast in casts.items()
+            if cast and (test := cast.changes(name))
+        }
+        selected = ", ".join(f"{name}::{c.unsized}" if c else name for name, c in casts.items())
         self._after_copy = (
             f"INSERT INTO {table} ({names}) OVERRIDING SYSTEM VALUE"
             f" SELECT {selected} FROM {texts}; DROP TABLE {texts}"
@@ -284,6 +337,15 @@ class Postgres(Database):
     def _finish_copy(self) -> None:
         if self._copier.is_writing:
             self._copier.finish()
+            for column, query in self._checks.items():
+                for (value,) in self.rows(query):
+                    raise SinkError(
+                        f"column {column.name!r}: {column.declared} cannot hold {value[:80]!r}",
+                        column=column.name,
+                        text=value,
+                        hint="change the column with CastTypes or WithFields, or filter such rows"
+                        " out",
+                    )
             if self._after_copy:
                 self.run(self._after_copy)
 
@@ -303,7 +365,8 @@ def _list_type(declared: str) -> pa.DataType | None:
 def _copied(base: str, modifier: int) -> pa.DataType | None:
     """The type in which COPY takes such a column; None if it goes as text to be cast."""
     if base == "numeric" and modifier >= 0 and _numeric_type(modifier) != values.TEXT:
-        return _numeric_type(modifier)
+        # A decimal would not refuse the digits that a negative scale rounds.
+        return None if (modifier - 4) & 1024 else _numeric_type(modifier)
     return values.TEXT if base == "json" else _EXACT.get(base)
 
 
@@ -314,6 +377,8 @@ def _encoded(base: str, modifier: int, array: pa.Array) -> pa.Array:
         return pc.binary_join_element_wise(ticks.cast(pa.int64()).cast(kind), "us", " ")
     if base.startswith("_") and types.is_nested(array.type):
         return _array_literals(base[1:], modifier, array)
+    if base == "timetz" and types.is_time(array.type):
+        values.refuse(array.is_valid(), "only one of the two has a time zone")
     if base == "money":
         array = values.fit(array, pa.decimal128(19, 2))
     fitted = values.finite(values.fit(array, kind))

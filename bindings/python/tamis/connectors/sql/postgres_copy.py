@@ -6,6 +6,7 @@ what a slow server has not yet taken.
 
 from __future__ import annotations
 
+import os
 import selectors
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -33,6 +34,16 @@ class Copier:
         self._selector.register(self._wire.socket, selectors.EVENT_READ)
         self.is_writing = False
         self._written = 0
+        self._process = os.getpid()
+
+    @property
+    def is_own(self) -> bool:
+        return self._process == os.getpid()
+
+    def _check_own(self) -> None:
+        """A forked child would take rows from its parent, or add to them."""
+        if not self.is_own:
+            raise client().OperationalError("the connection belongs to the parent process")
 
     def close(self) -> None:
         self._selector.close()
@@ -53,10 +64,12 @@ class Copier:
                 break
             if len(block) >= _BATCH_BYTES:
                 yield _arrow.batch(PostgresRows.decode(bytes(block), kinds))
+                self._check_own()
                 block.clear()
             self._wait()
         self._end()
         yield _arrow.batch(PostgresRows.decode(bytes(block), kinds))
+        self._check_own()
 
     def start(self, statement: str) -> None:
         self._send(statement)
@@ -78,6 +91,7 @@ class Copier:
         self._end()
 
     def _put(self, data: bytes) -> None:
+        self._check_own()
         self._written += len(data)
         for start in range(0, len(data), _MESSAGE_BYTES):
             while not self._wire.put_copy_data(memoryview(data)[start : start + _MESSAGE_BYTES]):
