@@ -55,7 +55,9 @@ def options(function: Any) -> list[str]:
     """The names behind `**options: Unpack[Options]`."""
     rest = inspect.signature(function).parameters.get("options")
     unpacked = rest and re.fullmatch(r"Unpack\[(\w+)\]", str(rest.annotation))
-    return list(function.__globals__[unpacked[1]].__annotations__) if unpacked else []
+    return (
+        list(inspect.unwrap(function).__globals__[unpacked[1]].__annotations__) if unpacked else []
+    )
 
 
 def shown(default: Any) -> str:

@@ -1,6 +1,6 @@
 """One odd value, column or file must not change how the rest is read."""
 
-from datetime import timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
@@ -129,3 +129,18 @@ def test_durations_scale_as_in_python():
     fields = WithFields(a=col("d") * 2, b=col("d") / 4, c=col("d") / day, e=col("d").abs())
     expected = {"d": span, "a": span * 2, "b": span / 4, "c": span / day, "e": abs(span)}
     assert (IterSource([{"d": span}]) | fields).collect() == [expected]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [date(2020, 1, 1), 1],
+        [datetime(2020, 1, 1), 1],
+        [time(1), 1],
+        [timedelta(1), 1],
+        [1, 1.5, True],
+    ],
+)
+def test_python_values_of_different_kinds_never_become_one(values):
+    with pytest.raises(CastError, match="do not share a type"):
+        IterSource([{"k": value} for value in values]).collect()

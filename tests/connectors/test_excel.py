@@ -441,3 +441,11 @@ def test_a_late_error_in_a_large_sheet_has_its_row(large_book):
     with pytest.raises(ParseError, match="#N/A") as caught:
         ExcelSource(with_large_sheet(large_book, spoil), sheet="large").collect(threads=4)
     assert caught.value.line == 15_003
+
+
+@pytest.mark.parametrize(("written", "changed"), [(b">3.25<", b">9.25<"), (b">bolt<", b">belt<")])
+def test_a_damaged_workbook_is_refused(written, changed):
+    data = with_large_sheet(xlsx([["item", "price"], ["bolt", 3.25]]), None)
+    assert ExcelSource(data).collect() == [{"item": "bolt", "price": 3.25}]
+    with pytest.raises(ParseError, match="checksum"):
+        ExcelSource(data.replace(written, changed)).collect()

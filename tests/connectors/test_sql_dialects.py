@@ -27,6 +27,7 @@ from tamis import (
     TamisError,
     _native,
     col,
+    scan,
 )
 
 
@@ -509,3 +510,13 @@ def test_postgres_keeps_rows_across_several_copies(postgres):
         )
         found = postgres.run("SELECT x, length(s), u::text FROM d")
         assert found == [(x, 500_000, str(UUID(int=7))) for x in range(80)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells which files are locked")
+def test_scan_leaves_the_locks_of_an_open_database_alone(sqlite):
+    path = sqlite("INTEGER", [1], "PRAGMA journal_mode = wal")
+    with closing(sqlite3.connect(path)) as client:
+        client.execute("SELECT x FROM d").fetchall()
+        with pytest.raises(TamisError, match="close that connection first"):
+            scan(path).collect()
+    assert scan(path).collect() == [{"x": 1}]

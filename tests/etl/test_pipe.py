@@ -593,20 +593,28 @@ def test_one_pipe_may_feed_another(tmp_path):
     assert second.report.success_count == 3000
 
 
-def test_a_column_that_a_hook_hides_from_the_model_by_its_case_is_named(recwarn):
+def test_a_header_in_another_case_reaches_the_model_after_a_hook():
     class Account(User):
         plan: str = "free"
 
-    def lower(entries):
-        for entry in entries:
-            entry["raw_data"] = {key.lower(): value for key, value in entry["raw_data"].items()}
+    def check(entries):
+        assert [entry["raw_data"]["Plan"] for entry in entries] == ["pro"]
         return entries
 
-    def plans(hook):
-        source, rows = CSVSource(b"name,age,Plan\nada,36,pro\n"), IterSink()
-        Pipe(source, rows, schema_model=Account, pre_validation_hooks=[hook]).run()
-        return [row["plan"] for row in rows]
+    source, rows = CSVSource(b"name,age,Plan\nada,36,pro\n"), IterSink()
+    Pipe(source, rows, schema_model=Account, pre_validation_hooks=[check]).run()
+    assert [row["plan"] for row in rows] == ["pro"]
 
-    assert (plans(lower), len(recwarn)) == (["pro"], 0)
-    with pytest.warns(UserWarning, match="reads 'plan', not the column 'Plan'"):
-        assert plans(lambda entries: entries) == ["free"]
+
+def test_an_odd_value_is_the_one_rejected_wherever_a_batch_ends():
+    def outcome(batch_size):
+        source, good, bad = (
+            IterSource([{"k": k} for k in (1, 2, 3, "x", 5)]),
+            IterSink(),
+            IterSink(),
+        )
+        Pipe(source, good, bad, pre_validation_hooks=[lambda e: e], batch_size=batch_size).run()
+        return [row["k"] for row in good], [row["error"] for row in bad]
+
+    expected = [1, 2, 3, 5], ["a column of int64 cannot hold 'x'"]
+    assert [outcome(size) for size in (1, 2, 3, 5)] == [expected] * 4

@@ -88,14 +88,26 @@ def to_values(column: Any) -> list[Any]:
     return values
 
 
+def _family(kind: type) -> object:
+    import datetime
+    import numbers
+
+    times = (datetime.datetime, datetime.date, datetime.time, datetime.timedelta)
+    families = (*times, numbers.Number, str, (bytes, bytearray, memoryview))
+    # numpy's booleans are no subclass.
+    if kind.__name__ in ("bool", "bool_"):
+        return bool
+    return next((family for family in families if issubclass(kind, family)), None)
+
+
 def from_values(name: str, values: list[Any]) -> pa.RecordBatch:
     import pyarrow as pa
 
     kinds = {type(value) for value in values} - {type(None)}
     names = sorted(kind.__name__ for kind in kinds)
     try:
-        # pyarrow would turn these mixtures into one of their types without a word.
-        if names in (["date", "datetime"], ["bool", "float"], ["bool", "int"], ["bytes", "str"]):
+        # pyarrow would turn some mixtures into one of their types without a word.
+        if len(set(map(_family, kinds))) > 1:
             raise TypeError("they do not share a type")
         if names == ["datetime"] and len({value.tzinfo is None for value in values if value}) > 1:
             raise TypeError("only some have a time zone")

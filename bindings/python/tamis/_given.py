@@ -87,6 +87,9 @@ class GivenRecords:
     def __len__(self) -> int:
         return len(self.given)
 
+    def misspelt(self, keys: list[str]) -> list[tuple[str, str]]:
+        return []
+
     def dicts(self, rows: Sequence[int] | None = None) -> list[Row]:
         return list(map(dict.copy, self.given if rows is None else [self.given[n] for n in rows]))
 

@@ -181,6 +181,8 @@ class Records:
     @property
     def nulls_are_absent(self) -> bool:
         """Whether a None in `dicts` is an empty cell or an absent element."""
+    def misspelt(self, keys: Sequence[str]) -> list[tuple[str, str]]:
+        """Each header that was meant to be one of `keys`, with that key."""
     def positions(self) -> list[int]:
         """The number of each row's record in the whole input, from 0."""
     def dicts(self, rows: Sequence[int] | None = None) -> list[dict[str, Any]]:

@@ -146,6 +146,9 @@ def scan(path: Inputs, *, format: str | None = None, **options: Any) -> Source:
             return part
         if (scheme := scheme_of(items[0])) in CONNECTORS:
             return _connector(scheme)(items, **options)
+        # Opening a database that is in use would release this process's locks on it.
+        if any(os.path.exists(items[0] + suffix) for suffix in ("-shm", "-journal")):
+            return _BUILT_IN["sqlite"](items, **options)
     if (
         items
         and isinstance(items[0], str)

@@ -24,6 +24,7 @@ use crate::arrow_ffi::invalid;
 use crate::errors::to_python;
 use crate::from_objects::{Column, RowBuilder, Value, batch_of_columns};
 use crate::options::Keywords;
+use crate::to_objects::objects;
 use crate::user_code::attached;
 pub(crate) use checks::{Checked, Checks};
 pub(crate) use records::Records;
@@ -120,12 +121,12 @@ impl Process {
             }
         };
         let plain = adapter.getattr_opt("plain")?;
-        let batch = self.build(builder, built.len(), plain.as_ref(), &mut |failure| {
+        let batch = self.build(py, builder, built.len(), plain.as_ref(), &mut |failure| {
             refuse(built[failure.row], failure)
         })?;
         let sure = checked.map(|checked| {
             let is_sure = |failure: &Failure| checked.doubtful.binary_search(&failure.row).is_err();
-            self.shaped(&checked.batch, &mut |failure| {
+            self.shaped(py, &checked.batch, &mut |failure| {
                 if is_sure(&failure) {
                     refuse(failure.row, failure);
                 }
@@ -144,6 +145,7 @@ impl Process {
     /// Python's rows in the declared shapes. `refuse` hears of values that these cannot hold.
     fn build<'py>(
         &self,
+        py: Python<'py>,
         builder: RowBuilder<'py>,
         rows: usize,
         plain: Option<&Bound<'py, PyAny>>,
@@ -154,23 +156,23 @@ impl Process {
             let (column, name) = (Column { name: &name, plain, depth: 0 }, name.to_str()?);
             let shape = self.columns.iter().find(|(declared, _)| declared == name);
             let array = match column.array(&values) {
-                Err(error) if error.is_instance_of::<PyException>(column.name.py()) => one_by_one(
-                    column,
-                    &values,
-                    shape.map_or(&Shape::Any, |(_, shape)| shape),
-                    refuse,
-                )?,
+                Err(error) if error.is_instance_of::<PyException>(py) => {
+                    let (shape, known) =
+                        (shape.map(|(_, shape)| shape), lock(&self.kinds).get(name).cloned());
+                    one_by_one(column, &values, shape.unwrap_or(&Shape::Any), known, refuse)?
+                }
                 array => array?,
             };
             columns.push((name.to_owned(), array));
         }
-        self.shaped(&batch_of_columns(columns, rows)?, refuse)
+        self.shaped(py, &batch_of_columns(columns, rows)?, refuse)
     }
 
     /// Each column in its shape. Where user code may have given one values of another kind, their
     /// type wins; after that, and otherwise, such values are refused.
     fn shaped(
         &self,
+        py: Python,
         batch: &RecordBatch,
         refuse: &mut dyn FnMut(Failure),
     ) -> PyResult<RecordBatch> {
@@ -189,11 +191,14 @@ impl Process {
                 Conversion { column: Some(name.clone()), ..Conversion::new(to.clone()) };
             let array = match shape::is_kin(found, &to) {
                 true => conversion.apply(array, &(), &mut failures),
-                false => conversion.refuse_all(
-                    array,
-                    &format!("it is {}", type_name(found)),
-                    &mut failures,
-                ),
+                false => {
+                    let values = objects(py, array)?.into_iter().enumerate();
+                    let refused = values.filter(|(_, value)| !value.is_none());
+                    failures.extend(
+                        refused.map(|(row, value)| misfit(name, row, format!("{value:?}"), &to)),
+                    );
+                    new_null_array(&to, array.len())
+                }
             };
             if array.logical_null_count() < array.len() {
                 kinds.entry(name.clone()).or_insert(to);
@@ -216,13 +221,15 @@ fn refusal((row, column, message, raw, cause): Reported) -> Refusal {
 }
 
 /// A column whose values share no type: each that does not fit those before it is refused.
+/// Those of earlier batches were of the type `known`.
 fn one_by_one<'py>(
     column: Column<'_, 'py>,
     values: &[Value<'py>],
     shape: &Shape,
+    known: Option<DataType>,
     refuse: &mut dyn FnMut(Failure),
 ) -> PyResult<ArrayRef> {
-    let mut common = shape.given(&DataType::Null);
+    let mut common = known.unwrap_or_else(|| shape.given(&DataType::Null));
     let mut fit = |value: &Value<'py>| {
         let array = column.array(std::slice::from_ref(value)).ok()?;
         let wider = merge_types(&common, &shape.given(array.data_type())).ok()?;
@@ -233,16 +240,17 @@ fn one_by_one<'py>(
     for (row, (array, value)) in fitted.into_iter().zip(values).enumerate() {
         let array = array.and_then(|array| widened(&array, &common).ok());
         if let (None, Some(value)) = (&array, value) {
-            let text = tamis::expr::excerpt(&format!("{value:?}")).into_owned();
-            let message = format!("a column of {} cannot hold {text}", type_name(&common));
-            refuse(Failure {
-                column: Some(column.name.to_string()),
-                ..Failure::new(row, text, message)
-            });
+            refuse(misfit(column.name.to_str()?, row, format!("{value:?}"), &common));
         }
         arrays.push(array.unwrap_or_else(|| new_null_array(&common, 1)));
     }
     concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>()).map_err(invalid)
+}
+
+fn misfit(column: &str, row: usize, value: String, to: &DataType) -> Failure {
+    let text = tamis::expr::excerpt(&value).into_owned();
+    let message = format!("a column of {} cannot hold {text}", type_name(to));
+    Failure { column: Some(column.to_owned()), ..Failure::new(row, text, message) }
 }
 
 /// The picked rows of the checked batch and the built one.

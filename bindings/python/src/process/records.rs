@@ -16,19 +16,30 @@ use crate::to_objects::dicts;
 #[pyclass(frozen, module = "tamis._native")]
 pub(crate) struct Records(pub tamis::plan::Records);
 
+/// The columns whose headers were meant to be one of `keys`, with that key.
+fn meant_for<'a>(records: &tamis::plan::Records, keys: &'a [String]) -> Vec<(usize, &'a str)> {
+    let schema = records.batch.schema_ref();
+    let names = || schema.fields().iter().map(|field| field.name().as_str());
+    let mut found = Vec::new();
+    for key in keys.iter().filter(|key| schema.index_of(key).is_err()) {
+        let is_free = |at: &usize| {
+            !keys.contains(schema.field(*at).name()) && found.iter().all(|(taken, _)| taken != at)
+        };
+        let fitting: Vec<_> =
+            records.layout.loosely_matching(key, names()).filter(is_free).collect();
+        if let [at] = fitting[..] {
+            found.push((at, key.as_str()));
+        }
+    }
+    found
+}
+
 impl Records {
     /// Gives a column the name among `keys` that its header was meant to be.
     pub(super) fn spelled_as(mut records: tamis::plan::Records, keys: &[String]) -> PyResult<Self> {
-        let schema = records.batch.schema();
-        let names = || schema.fields().iter().map(|field| field.name().as_str());
-        let mut fields = schema.fields().to_vec();
-        for key in keys.iter().filter(|key| schema.index_of(key).is_err()) {
-            let fitting = records.layout.loosely_matching(key, names());
-            if let [at] =
-                fitting.filter(|at| !keys.contains(fields[*at].name())).collect::<Vec<_>>()[..]
-            {
-                fields[at] = Arc::new(Field::clone(&fields[at]).with_name(key));
-            }
+        let mut fields = records.batch.schema_ref().fields().to_vec();
+        for (at, key) in meant_for(&records, keys) {
+            fields[at] = Arc::new(Field::clone(&fields[at]).with_name(key));
         }
         let (columns, rows) = (records.batch.columns().to_vec(), records.batch.num_rows());
         records.batch = batch_of(&Arc::new(Schema::new(fields)), columns, rows).map_err(invalid)?;
@@ -73,6 +84,14 @@ impl Records {
     #[getter]
     fn nulls_are_absent(&self) -> bool {
         self.0.layout.nulls == Nulls::Absent
+    }
+
+    fn misspelt(&self, keys: Vec<String>) -> Vec<(String, String)> {
+        let header = |at: usize| self.0.batch.schema_ref().field(at).name().clone();
+        meant_for(&self.0, &keys)
+            .into_iter()
+            .map(|(at, key)| (header(at), key.to_owned()))
+            .collect()
     }
 
     fn positions(&self) -> &[u64] {

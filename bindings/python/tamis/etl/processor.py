@@ -33,7 +33,7 @@ class Processor:
         self._store: Store = {}
         self._ready: list[BaseHook] = []
         self._passed = 0
-        self._names_are_unchecked = bool(before)
+        self._keys: list[str] = validator.options()["keys"] if validator and before else []
 
     def stage(self, batch_size: int | None) -> Stage:
         validator = self._validator
@@ -91,9 +91,8 @@ class Processor:
             return self._routed(batch, records)
         candidates = batch.unfailed()
         given = list(map(itemgetter("raw_data"), candidates))
-        if self._names_are_unchecked and given and records.nulls_are_absent:
-            self._names_are_unchecked = False
-            self._validator.warn_of_near_misses(given[0])
+        if misspelt := records.misspelt(self._keys):
+            given = [_respelled(row, misspelt) for row in given]
         # Untouched records are checked by column, where they lie.
         verdicts = self._validator.judge(
             given if self._before else records, records.nulls_are_absent
@@ -133,6 +132,14 @@ class Processor:
             origins = [origin for origin, entry in traced if id(entry) in chosen]
         self._passed += len(batch.entries) - len(failures)
         return Outcome(verdicts.checked, verdicts.rows, origins, failures, added)
+
+
+def _respelled(row: Any, misspelt: list[tuple[str, str]]) -> Any:
+    """With the model's names for the headers that the hooks have left as they were."""
+    if not isinstance(row, dict):
+        return row
+    names = {header: key for header, key in misspelt if key not in row}
+    return {names.get(name, name): value for name, value in row.items()}
 
 
 def _fail(entry: Entry, number: int, error: Exception) -> None:

@@ -75,19 +75,6 @@ class Validator:
                 stacklevel=3,
             )
 
-    def warn_of_near_misses(self, row: object) -> None:
-        """For a row whose header was not respelled, since a default would hide the loss."""
-        if not isinstance(row, dict):
-            return
-        unread = {str(key).strip().lower(): key for key in row if key not in self._keys}
-        for key in self._keys:
-            if key not in row and (near := unread.get(key.strip().lower())) is not None:
-                warnings.warn(
-                    f"{self.name} reads {key!r}, not the column {near!r}: after a hook, names must"
-                    " match exactly. Rename the column, or give the field an alias",
-                    stacklevel=1,
-                )
-
     def writable(self, rows: list[Row | None]) -> list[Row | None]:
         """Dumps as their columns hold them, once no hook is left to see them."""
         return [row_with_texts(row, self._mixed) for row in rows] if self._mixed else rows

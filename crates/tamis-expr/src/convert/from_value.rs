@@ -209,7 +209,7 @@ impl Conversion {
     }
 
     /// Nulls, and a failure for each value.
-    pub fn refuse_all(&self, array: &ArrayRef, why: &str, failures: &mut Vec<Failure>) -> ArrayRef {
+    fn refuse_all(&self, array: &ArrayRef, why: &str, failures: &mut Vec<Failure>) -> ArrayRef {
         let nulls = array.logical_nulls();
         (0..array.len())
             .filter(|row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*row)))

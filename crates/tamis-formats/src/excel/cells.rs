@@ -55,9 +55,8 @@ pub(super) fn unescape(raw: &[u8], out: &mut Vec<u8>) {
 
 pub(super) fn unpack(stored: &dyn Stored, sheet: &Sheet, run: &Run) -> Result<Arc<dyn Stored>> {
     let bytes = Sequential { bytes: stored.open()?, offset: 0 };
-    // A failure is left to the whole workbook, which says where it is.
-    let in_parts =
-        Cutter::new(bytes, sheet, run.threads()).and_then(|cutter| in_parts(cutter, run).ok());
+    let cutter = Cutter::new(bytes, sheet, run.threads());
+    let in_parts = cutter.map_or(Ok(None), |cutter| in_parts(cutter, run))?;
     run.check()?;
     input::derived(stored, in_parts.map_or_else(|| whole(stored, sheet, run), Ok)?.into_file()?)
 }
@@ -77,7 +76,8 @@ fn whole<'a>(stored: &dyn Stored, sheet: &Sheet, run: &'a Run) -> Result<Lines<'
     Ok(lines)
 }
 
-fn in_parts(cutter: Cutter<Sequential>, run: &Run) -> Result<Lines<'_>> {
+/// None if a part cannot be read. The whole workbook then tells whether it is at fault, and where.
+fn in_parts(cutter: Cutter<Sequential>, run: &Run) -> Result<Option<Lines<'_>>> {
     let (name, most) = (cutter.sheet_name.clone(), cutter.parts as usize);
     let read = |part: File| {
         let mut workbook =
@@ -101,7 +101,7 @@ fn in_parts(cutter: Cutter<Sequential>, run: &Run) -> Result<Lines<'_>> {
         let others = others
             .into_iter()
             .map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
-        others.chain(own).try_for_each(|part| all.append(part?)).map(|()| all)
+        Ok(others.chain(own).try_for_each(|part| all.append(part?)).ok().map(|()| all))
     })
 }
 

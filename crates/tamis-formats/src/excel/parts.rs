@@ -1,4 +1,5 @@
-//! Cuts a large xlsx sheet into workbooks of consecutive rows, since calamine reads on one thread.
+//! Cuts an xlsx sheet into workbooks of consecutive rows, since calamine reads on one thread. It
+//! also stops short of each entry's checksum, so those are checked here.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
@@ -36,7 +37,7 @@ fn is_shared_strings(name: &str) -> bool {
 }
 
 impl<R: Read + Seek + Clone> Cutter<R> {
-    /// None unless it is worth it.
+    /// None unless it is an xlsx workbook that has the sheet.
     pub(super) fn new(workbook: R, sheet: &Sheet, threads: usize) -> Option<Self> {
         let mut archive = ZipArchive::new(workbook).ok()?;
         let entries = (0..archive.len()).map(|at| {
@@ -44,9 +45,6 @@ impl<R: Read + Seek + Clone> Cutter<R> {
         });
         let entries: Vec<_> = entries.collect::<Option<_>>()?;
         let strings = entries.iter().find(|(name, _)| is_shared_strings(name)).map_or(0, |e| e.1);
-        let parts =
-            |size: u64| (size / SMALLEST_PART.max(strings)).min(MOST_PARTS).min(threads as u64);
-        entries.iter().find(|(name, size)| is_sheet(name) && parts(*size) > 1)?;
 
         // In this outline each sheet holds only its entry's number, so calamine tells which it is.
         let mut outline = copy(&mut archive, io::Cursor::new(Vec::new()), false).ok()?;
@@ -57,8 +55,8 @@ impl<R: Read + Seek + Clone> Cutter<R> {
         let mut outline = Xlsx::new(outline.finish().ok()?).ok()?;
         let sheet_name = choose(outline.sheets_metadata(), sheet).ok()?;
         let entry = outline.worksheet_range(&sheet_name).ok()?.get((0, 0))?.as_i64()? as usize;
-        let parts = parts(entries.get(entry)?.1);
-        (parts > 1).then_some(Self { archive, sheet_name, entry, parts })
+        let parts = (entries.get(entry)?.1 / SMALLEST_PART.max(strings)).clamp(1, MOST_PARTS);
+        Some(Self { archive, sheet_name, entry, parts: parts.min(threads as u64) })
     }
 
     /// Gives each part as soon as it is whole. A cut inside a comment or CDATA leaves that
@@ -73,10 +71,10 @@ impl<R: Read + Seek + Clone> Cutter<R> {
             Ok(part)
         };
         let mut xml = BufReader::with_capacity(BLOCK_BYTES, entry);
-        let first = xml.fill_buf()?;
+        let first = xml.fill_buf().map_err(unreadable)?;
         let head = memmem::find(first, ROWS).map(|at| first[..at + ROWS.len()].to_vec());
         let (mut part, mut given, mut read) = (start_part()?, 1, 0);
-        while let block @ [_, ..] = xml.fill_buf()? {
+        while let block @ [_, ..] = xml.fill_buf().map_err(unreadable)? {
             run.check()?;
             let is_due = given < self.parts && read >= size / self.parts * given;
             let cut =
@@ -92,7 +90,17 @@ impl<R: Read + Seek + Clone> Cutter<R> {
             xml.consume(len);
             read += len as u64;
         }
-        give(part.finish().map_err(unreadable)?)
+        give(part.finish().map_err(unreadable)?)?;
+        for at in 0..others.len() {
+            let mut entry = others.by_index(at).map_err(unreadable)?;
+            if entry
+                .name()
+                .is_ok_and(|name| is_shared_strings(&name) || name.ends_with("styles.xml"))
+            {
+                io::copy(&mut entry, &mut io::sink()).map_err(unreadable)?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -69,6 +69,8 @@ def table_parts(table: TableLike, address: Address) -> Table:
             f"{table!r} is not a table's name",
             hint='write "name" or "schema.name", or ["a.name"] for one with a dot in it',
         )
+    if address.kind == "sqlite" and len(parts) > 1 and parts[0].lower() != "main":
+        raise PlanError(f"an SQLite file has no schema {parts[0]!r}", hint="give the name alone")
     return parts
 
 
