@@ -43,6 +43,7 @@ fn window(function: &str, given: &Keywords) -> PyResult<Window> {
     Ok(match (function, function.strip_prefix("cum")) {
         ("position", _) => Window::Position,
         ("shift", _) => Window::Shift(given.get("periods")?.unwrap_or(1)),
+        ("ffill" | "bfill", _) => Window::Fill { forward: function == "ffill" },
         ("rank", _) => Window::Rank {
             method: word(
                 py,

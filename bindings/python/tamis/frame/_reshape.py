@@ -100,8 +100,11 @@ def pivot_table(
     heads = cells.index[len(down) :]
     spread = cells.group(heads, sort)
     asked = [*spread.index, *(spread.aggregate("count", total) for total in totals)]
-    found = list(_run.wrap(_run.table(spread, asked), asked).itertuples(index=False, name=None))
-    height, kinds = _run.count(result), _kinds.of_columns(cells, totals)
+    table = _run.table(spread, [*asked, *(spread.aggregate("first", total) for total in totals)])
+    labelled = _run.wrap(table.select(range(len(asked))), asked)
+    found = list(labelled.itertuples(index=False, name=None))
+    kinds = [_kinds.of_type(own) for own in table.schema.types[len(asked) :]]
+    height = _run.count(result) if "int" in kinds and fill_value is None else 0
     made = []
     for at, (measure, total, kind) in enumerate(
         zip(measures, totals, kinds, strict=True), len(heads)

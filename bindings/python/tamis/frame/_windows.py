@@ -47,15 +47,8 @@ def _with_gaps(column: Column, periods: int) -> Column:
     return column._replace(dtype=AS_FLOATS) if has_gaps else column
 
 
-def _fill(forward: bool) -> Step:
-    def step(plan: Plan, column: Column, keys: Sequence[Column]) -> Column:
-        # A value and the nulls that it fills have the same count of values before them.
-        present = plan.apply(lambda x: x.is_not_null().cast(int), column)
-        run = plan.window("cumsum", present, keys, skipna=True)
-        run = run if forward else plan.apply(operator.sub, run, present)
-        return plan.broadcast("first", column, [*keys, run])
-
-    return step
+def _fill(function: str) -> Step:
+    return lambda plan, column, keys: column.holding(plan.window(function, column, keys).value)
 
 
 class Sequential(Strict, Generic[R]):
@@ -165,11 +158,11 @@ class Sequential(Strict, Generic[R]):
 
     def ffill(self, **options: Any) -> R:
         only_defaults("ffill", options)
-        return self._along(_fill(forward=True))
+        return self._along(_fill("ffill"))
 
     def bfill(self, **options: Any) -> R:
         only_defaults("bfill", options)
-        return self._along(_fill(forward=False))
+        return self._along(_fill("bfill"))
 
     def rolling(
         self, window: int, min_periods: int | None = None, center: bool = False, **options: Any

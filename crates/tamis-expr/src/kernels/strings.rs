@@ -45,14 +45,7 @@ pub(crate) fn apply(function: F, array: &StringArray, options: &[Typed]) -> Arra
         F::EndsWith => test(array, |text| text.ends_with(part)),
         F::Replace => {
             let with = text_option(options, 1).unwrap_or_default();
-            let finder = Finder::new(part);
-            map(array, |text, out| match part {
-                "" => out.push_str(&text.replace(part, with)),
-                _ => {
-                    let found = finder.find_iter(text.as_bytes()).map(|at| at..at + part.len());
-                    replace(text, found, with, out);
-                }
-            })
+            map(array, |text, out| out.push_str(&text.replace(part, with)))
         }
         F::Slice => {
             let (start, stop) = (int_option(options, 0), int_option(options, 1));

@@ -43,6 +43,10 @@ pub enum Window {
     /// From 0.
     Position,
     Shift(i64),
+    /// A null takes the nearest value before it, or else after it.
+    Fill {
+        forward: bool,
+    },
     /// A running sum, product, minimum or maximum. A null stays null, and unless it is skipped
     /// so does all that follows.
     Cumulative {
@@ -80,6 +84,7 @@ impl WindowFunction {
         let types = match window {
             Window::Position => (input.clone(), DataType::Int64),
             Window::Shift(_)
+            | Window::Fill { .. }
             | Window::Cumulative { statistic: Statistic::Min | Statistic::Max, .. } => {
                 (input.clone(), input.clone())
             }
@@ -113,6 +118,19 @@ impl WindowFunction {
                     .map(move |row| Some(earlier(row).filter(|row| rows.contains(row))? as u64))
             });
             return Ok(take(values, &UInt64Array::from_iter(rows), None)?);
+        }
+        if let Window::Fill { forward } = self.window {
+            let (nulls, mut sources) = (values.logical_nulls(), vec![None; values.len()]);
+            for mut rows in groups {
+                let mut nearest = None;
+                while let Some(row) = if forward { rows.next() } else { rows.next_back() } {
+                    if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
+                        nearest = Some(row as u64);
+                    }
+                    sources[row] = nearest;
+                }
+            }
+            return Ok(take(values, &UInt64Array::from(sources), None)?);
         }
         let values = conform(values, &self.types.0)?;
         let results = groups.enumerate().map(|(number, rows)| {
@@ -176,7 +194,7 @@ impl WindowFunction {
                 };
                 Arc::new(apply(&numbers, statistic, rows, min_periods, centred, ddof))
             }
-            Window::Position | Window::Shift(_) => unreachable!("these look at no value"),
+            _ => unreachable!("the others only move or count rows"),
         })
     }
 }
