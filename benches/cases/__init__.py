@@ -1,9 +1,9 @@
 """Every case by name. A family is a module with a `cases()` function."""
 
-from cases import convert, crystal, csv, frame, frame_memory, json, memory, width, xml
+from cases import convert, crystal, csv, frame, frame_memory, json, memory, operations, width, xml
 
 CASES = {
     case.name: case
-    for family in (csv, crystal, xml, json, convert, frame, memory, frame_memory, width)
+    for family in (csv, crystal, xml, json, convert, frame, memory, frame_memory, width, operations)
     for case in family.cases()
 }

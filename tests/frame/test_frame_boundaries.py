@@ -204,6 +204,8 @@ def test_a_limit_stops_the_scan(write):
         lambda d: d.sort_values(["k", "f"]),
         lambda d: d.groupby("id").agg(total=("i", "sum"), s=("s", "max")),
         lambda d: d.merge(d[["id", "s"]], on="id"),
+        lambda d: d.drop_duplicates(["k", "i"]),
+        lambda d: d.assign(before=d.groupby("k").f.shift(), run=d.groupby("k").i.cumsum()),
     ]
 )
 def test_a_small_memory_limit(body, tmp_path):

@@ -1,0 +1,108 @@
+"""Functions of text and methods of frames, each from a CSV to one column, beside polars."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import writers
+from case import Case, Engine, Timed
+from shapes import ORDERS
+
+_CSV = writers.csv(ORDERS)
+_PRODUCTS = [f"SKU-{number:05}" for number in range(0, 40_000, 70)]
+
+#: Each is given its library's `col`.
+_EXPRESSIONS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "upper": (lambda c: c("Name").str.upper(), lambda c: c("Name").str.to_uppercase()),
+    "join": (lambda c: c("Name") + " " + c("City"),) * 2,
+    "isin": (lambda c: c("Product").isin(_PRODUCTS), lambda c: c("Product").is_in(_PRODUCTS)),
+    "extract": (lambda c: c("Product").str.extract(r"-(\d+)"),) * 2,
+    "replace": (
+        lambda c: c("Note").str.replace(r"\s+", "_", regex=True),
+        lambda c: c("Note").str.replace_all(r"\s+", "_"),
+    ),
+    "split": (lambda c: c("Note").str.split(" "),) * 2,
+}
+#: Ours is given a frame, and polars' a lazy frame and `col`.
+_METHODS: dict[str, tuple[Callable[[Any], Any], Callable[[Any, Any], Any]]] = {
+    "sort": (
+        lambda d: d.sort_values("Amount").OrderId,
+        lambda d, c: d.sort("Amount", maintain_order=True).select("OrderId"),
+    ),
+    "drop-duplicates": (
+        lambda d: d.drop_duplicates("CustomerId").OrderId,
+        lambda d, c: d.unique("CustomerId", keep="first", maintain_order=True).select("OrderId"),
+    ),
+    "many-groups": (
+        lambda d: d.groupby("CustomerId").Quantity.sum(),
+        lambda d, c: d.group_by("CustomerId").agg(c("Quantity").sum()).sort("CustomerId"),
+    ),
+    "median": (
+        lambda d: d.groupby("City").Quantity.median(),
+        lambda d, c: d.group_by("City").agg(c("Quantity").median()).sort("City"),
+    ),
+    "nunique": (
+        lambda d: d.groupby("City").CustomerId.nunique(),
+        lambda d, c: d.group_by("City").agg(c("CustomerId").n_unique()).sort("City"),
+    ),
+    "transform": (
+        lambda d: d.groupby("City").Quantity.transform("sum"),
+        lambda d, c: d.select(c("Quantity").sum().over("City")),
+    ),
+    "cumsum": (
+        lambda d: d.groupby("City").Quantity.cumsum(),
+        lambda d, c: d.select(c("Quantity").cum_sum().over("City")),
+    ),
+    "diff": (lambda d: d.Amount.diff(), lambda d, c: d.select(c("Amount").diff())),
+    "ffill": (lambda d: d.Note.ffill(), lambda d, c: d.select(c("Note").forward_fill())),
+    "rank": (lambda d: d.Amount.rank(), lambda d, c: d.select(c("Amount").rank())),
+    "rolling": (
+        lambda d: d.Quantity.rolling(20).sum(),
+        lambda d, c: d.select(c("Quantity").rolling_sum(20)),
+    ),
+}
+
+
+def _last_column(result: Any) -> dict[str, Any]:
+    """Numbers as floats, since the two count in different types."""
+    import pyarrow as pa
+
+    column = (result if isinstance(result, pa.Table) else result.to_arrow()).columns[-1]
+    return {"result": column.cast(pa.float64()) if pa.types.is_integer(column.type) else column}
+
+
+def _expression(build: Callable[[Any], Any]) -> Engine:
+    def prepare(path: Path) -> Timed:
+        import pyarrow  # noqa: F401
+        from tamis import CSVSource, SelectFields, WithFields, col
+
+        return lambda: (CSVSource(path) | WithFields(x=build(col)) | SelectFields("x")).to_arrow()
+
+    return Engine(prepare, _last_column)
+
+
+def _method(call: Callable[[Any], Any]) -> Engine:
+    def prepare(path: Path) -> Timed:
+        import pyarrow  # noqa: F401
+        import tamis.frame as pd
+
+        return lambda: call(pd.read_csv(path)).to_arrow()
+
+    return Engine(prepare, _last_column)
+
+
+def _polars(query: Callable[[Any, Any], Any]) -> Engine:
+    def prepare(path: Path) -> Timed:
+        import polars as pl
+
+        return lambda: query(pl.scan_csv(path), pl.col).collect()
+
+    return Engine(prepare, _last_column)
+
+
+def cases() -> Iterator[Case]:
+    for name, (ours, theirs) in _EXPRESSIONS.items():
+        peer = _polars(lambda rows, col, build=theirs: rows.select(build(col)))
+        yield Case(f"width/text/{name}", _CSV, {"tamis": _expression(ours), "polars": peer})
+    for name, (call, query) in _METHODS.items():
+        yield Case(f"width/method/{name}", _CSV, {"tamis": _method(call), "polars": _polars(query)})
