@@ -214,3 +214,18 @@ def test_a_small_memory_limit(body, tmp_path):
     with pd.connect(memory_limit="16MB", threads=2, temp_directory=tmp_path) as session:
         check(body, table, session.from_pandas(table))
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+@each(
+    [
+        lambda d: d.f.rolling(7, min_periods=2).agg("mean"),
+        lambda d: d.i.rolling(300).count(),
+        lambda d: d[["i", "f"]].cumsum(),
+        lambda d: d[["f", "s"]].shift(3),
+        lambda d: d.f.cummax(),
+        lambda d: d.s.where(d.id % 9000 == 5).ffill(),
+    ]
+)
+def test_windows_carry_over_from_batch_to_batch(body, tmp_path):
+    generated(40_000)[["id", "i", "f", "s"]].to_parquet(path := tmp_path / "in", row_group_size=999)
+    check(body, pandas.read_parquet(path), pd.read_parquet(path))

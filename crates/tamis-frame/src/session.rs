@@ -65,7 +65,12 @@ pub(crate) fn schema_of(plan: &LogicalPlan) -> SchemaRef {
 }
 
 impl Settings {
+    /// With the functions that SQL can name. A plan holds its own, and so runs without them.
     pub(crate) fn state(&self, threads: usize) -> Result<SessionState> {
+        Ok(self.bare_state(threads)?.with_default_features().build())
+    }
+
+    fn bare_state(&self, threads: usize) -> Result<SessionStateBuilder> {
         let (mut config, mut environment) = (
             SessionConfig::new().with_target_partitions(threads).with_batch_size(32_768),
             RuntimeEnvBuilder::new(),
@@ -91,11 +96,7 @@ impl Settings {
             DiskManagerBuilder::default().with_mode(mode).with_max_temp_directory_size(u64::MAX);
         let environment =
             environment.with_disk_manager_builder(disks).build_arc().map_err(failed)?;
-        let state = SessionStateBuilder::new()
-            .with_config(config)
-            .with_runtime_env(environment)
-            .with_default_features();
-        Ok(state.build())
+        Ok(SessionStateBuilder::new().with_config(config).with_runtime_env(environment))
     }
 }
 
@@ -121,7 +122,11 @@ impl Executor {
             .thread_stack_size(16 << 20)
             .enable_time()
             .build()?;
-        Ok(Self { runtime: Some(runtime), state: settings.state(run.threads())?, run: run.clone() })
+        Ok(Self {
+            runtime: Some(runtime),
+            state: settings.bare_state(run.threads())?.build(),
+            run: run.clone(),
+        })
     }
 
     /// Waits for `work`, while watching for the run to be stopped.

@@ -20,7 +20,7 @@ use tamis_run::{
 };
 
 use crate::Window;
-use crate::functions::window::WindowFunction;
+use crate::functions::window::{MOST_CARRIED, WindowFunction};
 use crate::session::failed;
 
 const NAME: &str = "<frame>";
@@ -62,8 +62,8 @@ impl Windowed {
             return Err(Error::outgrown());
         }
         let mut groups = Groups::new(&self.keys);
-        Ok(match (self.function.window, self.value) {
-            (_, None) => {
+        Ok(match (self.value, self.function.carry().filter(|_| self.keys.is_empty())) {
+            (None, _) => {
                 let mut counts = Vec::new();
                 Box::new(batches.map(move |batch| {
                     let batch = batch?;
@@ -79,19 +79,20 @@ impl Windowed {
                     )
                 }))
             }
-            (Window::Shift(periods @ 0..=65_536), Some(value))
-                if self.keys.is_empty()
-                    && !matches!(self.function.result_type(), DataType::Dictionary(..)) =>
-            {
-                let mut held = new_null_array(self.function.result_type(), periods as usize);
+            (Some(value), Some(carry)) => {
+                // Where batches end must not depend on the threads, or a sum's last digit would.
+                let is_summed = matches!(self.function.window, Window::Rolling { .. });
+                let batches =
+                    if is_summed { batches.with_batch_size(MOST_CARRIED) } else { batches };
+                let (mut held, run) = (self.function.no_values(), run.clone());
                 Box::new(batches.map(move |batch| {
                     let batch = batch?;
-                    let all = concat(&[&held, batch.column(value)])?;
-                    held = all.slice(batch.num_rows(), held.len());
-                    self.with(&batch, all.slice(0, batch.num_rows()))
+                    let results =
+                        self.function.resume(&mut held, carry, batch.column(value), &run)?;
+                    self.with(&batch, results)
                 }))
             }
-            (_, Some(value)) => {
+            (Some(value), None) => {
                 let batches = batches.collect::<Result<Vec<_>>>()?;
                 let (results, mut done) = (self.of_all(&batches, value, groups, run)?, 0);
                 Box::new(batches.into_iter().map(move |batch| {

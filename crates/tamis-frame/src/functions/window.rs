@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{
     Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, UInt64Array, make_comparator,
+    new_empty_array,
 };
 use arrow::compute::{SortOptions, concat, sort_to_indices, take};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type, Int64Type};
@@ -70,6 +71,15 @@ pub enum Window {
     },
 }
 
+pub(crate) const MOST_CARRIED: usize = 16_384;
+
+/// All that a function needs of the rows before a batch.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Carry {
+    Values(usize),
+    LastResult,
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct WindowFunction {
     pub window: Window,
@@ -105,6 +115,45 @@ impl WindowFunction {
 
     pub(crate) fn result_type(&self) -> &DataType {
         &self.types.1
+    }
+
+    /// None if it needs all rows at once.
+    pub(crate) fn carry(&self) -> Option<Carry> {
+        let last = |rows: usize| (rows <= MOST_CARRIED).then_some(Carry::Values(rows));
+        match self.window {
+            // Each batch would add its dictionary to that of the rows carried.
+            _ if matches!(self.types.0, DataType::Dictionary(..)) => None,
+            Window::Shift(periods) => last(periods.try_into().ok()?),
+            Window::Rolling { rows, centred: false, .. } => last(rows?),
+            Window::Fill { forward: true } | Window::Cumulative { skips_nulls: true, .. } => {
+                Some(Carry::LastResult)
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn no_values(&self) -> ArrayRef {
+        new_empty_array(&self.types.0)
+    }
+
+    /// The results for `values`, which come after `held`. That is then brought up to date.
+    pub(crate) fn resume(
+        &self,
+        held: &mut ArrayRef,
+        carry: Carry,
+        values: &ArrayRef,
+        run: &Run,
+    ) -> Result<ArrayRef> {
+        let all = concat(&[held, &conform(values, &self.types.0)?])?;
+        let (results, before) = (self.apply(&all, &[0, all.len()], run)?, held.len());
+        *held = match carry {
+            Carry::Values(rows) => all.slice(all.len().saturating_sub(rows), rows.min(all.len())),
+            Carry::LastResult => {
+                let last = (0..results.len()).rfind(|row| results.is_valid(*row));
+                results.slice(last.unwrap_or(0), last.map_or(0, |_| 1))
+            }
+        };
+        Ok(results.slice(before, values.len()))
     }
 
     /// `values` holds one group after another, and `bounds` says where each starts and ends.
