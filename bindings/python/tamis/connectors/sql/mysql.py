@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import functools
 import re
+import ssl
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -78,6 +79,19 @@ def _client() -> Any:
     return import_client("pymysql", "sql")
 
 
+def _connect(**options: Any) -> Any:
+    class Connection(_client().Connection):  # type: ignore[misc]
+        def _create_ssl_ctx(self, given: Any) -> Any:
+            if given:
+                return super()._create_ssl_ctx(given)
+            # With no TLS options PyMySQL verifies nothing, yet first reads every root certificate.
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+            return context
+
+    return Connection(**options)
+
+
 class MySQL(Database):
     compares_any_text = False
 
@@ -88,7 +102,7 @@ class MySQL(Database):
     def __init__(self, address: Address, writing: bool) -> None:
         client = _client()
         # With no decoders every value arrives as bytes, which Arrow converts a column at a time.
-        self._connection = client.connect(
+        self._connection = _connect(
             **_connection_options(address),
             charset="utf8mb4",
             use_unicode=False,
