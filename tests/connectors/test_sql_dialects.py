@@ -281,6 +281,11 @@ def test_postgres_reads_cannot_write(postgres):
         ("DECIMAL(40, 20)", "0.12345678901234567891", Decimal("0.12345678901234567891")),
         ("FLOAT", "16777216", 16777216.0),
         ("BOOLEAN", "2", 2),
+        ("MEDIUMINT", "-8388608", -8388608),
+        ("INT UNSIGNED", "4294967295", 4294967295),
+        ("TIME", "'00:00:00'", time(0)),
+        ("TIME(6)", "'-00:00:00.000001'", -timedelta(microseconds=1)),
+        ("DATETIME", "'1000-01-02'", datetime(1000, 1, 2)),
         ("INT(5) ZEROFILL", "42", 42),
         ("BIT(9)", "b'100000001'", 257),
         ("YEAR", "2025", 2025),
@@ -311,12 +316,11 @@ def test_mysql_zero_dates_are_bad_records(mariadb):
         "SET sql_mode = ''",
         "DROP TABLE IF EXISTS d",
         "CREATE TABLE d (x DATE, f FLOAT)",
-        "INSERT INTO d VALUES ('0000-00-00', 1)",
+        "INSERT INTO d VALUES ('0000-00-00', 16777216)",
     )
     with pytest.raises(ParseError, match="0000-00-00"):
         SQLSource(mariadb.uri, table="d").collect()
-    with pytest.raises(PlanError, match="would round the FLOAT"):
-        SQLSource(mariadb.uri, "SELECT f FROM d ORDER BY f").collect()
+    assert SQLSource(mariadb.uri, "SELECT f FROM d ORDER BY f").collect() == [{"f": 16777216.0}]
 
 
 def test_mysql_refuses_what_it_could_not_undo_or_hold(mariadb):

@@ -140,16 +140,20 @@ pub(crate) struct MySqlRows(RowPackets);
 #[pymethods]
 impl MySqlRows {
     #[new]
-    fn new(columns: usize, sequence: u8) -> Self {
-        Self(RowPackets::new(columns, sequence))
+    fn new(columns: Vec<(u8, bool)>, sequence: u8) -> Self {
+        Self(RowPackets::new(&columns, sequence))
     }
 
     fn __len__(&self) -> usize {
         self.0.held_bytes
     }
 
-    fn add(&mut self, data: &[u8]) -> bool {
-        self.0.add(data)
+    fn add(&mut self, data: &[u8]) -> PyResult<bool> {
+        self.0.add(data).map_err(failed)
+    }
+
+    fn add_row(&mut self, payload: &[u8]) -> PyResult<()> {
+        self.0.add_row(payload).map_err(failed)
     }
 
     fn take(&mut self) -> PyResult<Table> {

@@ -99,10 +99,12 @@ class PostgresRows:
 class MySQLRows:
     """Rows from the packets of a result. Its length is their size in bytes."""
 
-    def __new__(cls, columns: int, sequence: int) -> MySQLRows: ...
+    def __new__(cls, columns: Sequence[tuple[int, bool]], sequence: int) -> MySQLRows:
+        """Each column is the code of its type, and whether it is unsigned."""
     def __len__(self) -> int: ...
     def add(self, data: bytes) -> bool:
-        """False once there is a packet that is not a plain row."""
+        """False once there is a packet that is not a whole row."""
+    def add_row(self, payload: bytes) -> None: ...
     def take(self) -> Table: ...
     def rest(self) -> tuple[bytes, int]:
         """The bytes after the last row, and the number that their packet should have."""

@@ -31,7 +31,7 @@ _DECIMALS = (0, 246)
 _FLOAT, _DOUBLE, _NULL, _TIME, _YEAR, _BIT, _JSON = 4, 5, 6, 11, 13, 16, 245
 _TIMESTAMP, _DATETIME, _VARCHAR, _CHAR = 7, 12, 253, 254
 _DATES = {_TIMESTAMP: values.INSTANT, _DATETIME: values.DATETIME, 10: pa.date32(), 14: pa.date32()}
-_UNSIGNED, _ENUM_OR_SET, _BINARY = 32, 256 | 2048, 63
+_ENUM_OR_SET, _BINARY = 256 | 2048, 63
 #: The scale of a float that is not rounded.
 _ANY_SCALE = 31
 
@@ -109,7 +109,6 @@ class MySQL(Database):
             conv=client.converters.encoders,
         )
         self._staged: tuple[Table, Table, bool] | None = None
-        self._streaming: Any = None
         # The server gives up on a reader that keeps it waiting for a minute.
         self.run("SET time_zone = '+00:00', net_write_timeout = 86400")
         if writing:
@@ -120,10 +119,6 @@ class MySQL(Database):
             self.run("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
 
     def close(self) -> None:
-        if self._streaming is not None and self._streaming._result is not None:
-            # PyMySQL would otherwise read the remaining rows.
-            self._streaming._result.unbuffered_active = False
-            self._streaming.connection = None
         if self._staged:
             with suppress(_client().Error):
                 self.run("ROLLBACK")
@@ -181,8 +176,6 @@ class MySQL(Database):
 
     def _column(self, field: Any, relation: str) -> Column:
         name, kind, code = self.quote(field.name), _arrow_type(field), field.type_code
-        if code == _FLOAT:
-            return Column(field.name, kind, f"{name} + 0e0", decode=_floats)
         if code == _BIT:
             return Column(field.name, kind, name, decode=_bits)
         if code == _TIME:
@@ -190,7 +183,7 @@ class MySQL(Database):
             if self.rows(f"SELECT 1 FROM {relation} WHERE {outside} LIMIT 1"):
                 return Column(field.name, values.DURATION, name, decode=_durations)
         is_rounded = code == _DOUBLE and field.scale < _ANY_SCALE
-        is_special = code in (_YEAR, _JSON, _TIME, _NULL) or field.flags & _ENUM_OR_SET
+        is_special = code in (_FLOAT, _YEAR, _JSON, _TIME, _NULL) or field.flags & _ENUM_OR_SET
         return Column(field.name, kind, name, not (is_special or is_rounded), decode=_decoded)
 
     def scan(
@@ -198,20 +191,12 @@ class MySQL(Database):
     ) -> Iterator[pa.RecordBatch]:
         if selection.query is None or self.can_refine(selection):
             return super().scan(selection, columns, where, limit)
-        for column in columns:
-            if column.decode is _floats:
-                raise PlanError(
-                    f"the server would round the FLOAT column {column.name!r} of a sorted query",
-                    hint=f"select CAST({self.quote(column.name)} AS DOUBLE), or sort by page_by=",
-                )
         names = [field.name for field in self._fields(self.relation(selection))]
         kept = [names.index(column.name) for column in columns]
         return (batch.select(kept) for batch in self.batches(selection.query, columns))
 
     def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-        self._streaming = cursor = self._connection.cursor(_client().cursors.SSCursor)
-        cursor.execute(query)
-        yield from filter(len, mysql_rows.batches(cursor))
+        return filter(len, mysql_rows.batches(self._connection, query))
 
     def _about(self, table: Table, schema_column: str, name_column: str) -> str:
         schema = self.bind(table[0]) if len(table) > 1 else "DATABASE()"
@@ -285,7 +270,7 @@ class MySQL(Database):
 
 
 def _arrow_type(field: Any) -> pa.DataType:
-    code, is_unsigned = field.type_code, bool(field.flags & _UNSIGNED)
+    code, is_unsigned = field.type_code, bool(field.flags & mysql_rows.UNSIGNED)
     if code in _INTEGER_BITS:
         return getattr(pa, f"{'u' * is_unsigned}int{_INTEGER_BITS[code]}")()
     if code in _DECIMALS:
@@ -302,10 +287,6 @@ def _decoded(array: pa.Array, kind: pa.DataType) -> pa.Array:
     if kind == values.INSTANT:
         return values.decoded(array, values.DATETIME).cast(kind)
     return values.decoded(array, kind)
-
-
-def _floats(array: pa.Array, kind: pa.DataType) -> pa.Array:
-    return values.decoded(array, pa.float64()).cast(kind)
 
 
 def _bits(array: pa.Array, kind: pa.DataType) -> pa.Array:
