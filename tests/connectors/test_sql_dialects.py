@@ -524,3 +524,15 @@ def test_scan_leaves_the_locks_of_an_open_database_alone(sqlite):
         with pytest.raises(TamisError, match="close that connection first"):
             scan(path).collect()
     assert scan(path).collect() == [{"x": 1}]
+
+
+def test_postgres_does_not_round_the_fields_of_a_composite(postgres):
+    postgres.run(
+        "DROP TABLE IF EXISTS d",
+        "CREATE TYPE priced AS (price numeric(5, 2), item text)",
+        "CREATE TABLE d (x priced)",
+    )
+    write_column(postgres.uri, ["(1.23,a)"], mode="append")
+    with pytest.raises(SinkError, match=r"cannot hold '\(1.234,b\)'"):
+        write_column(postgres.uri, ["(1.234,b)"], mode="append")
+    assert postgres.run("SELECT x::text FROM d") == [("(1.23,a)",)]

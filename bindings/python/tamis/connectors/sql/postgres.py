@@ -66,7 +66,9 @@ WITH RECURSIVE below (number, type, modifier, depth) AS (
 SELECT DISTINCT ON (number) attname::text, format_type(atttypid, atttypmod),
     CASE WHEN typnamespace = 'pg_catalog'::regnamespace THEN typname::text
         WHEN typcategory = 'A' THEN '_' ELSE '' END,
-    modifier, format_type(type, -1), format_type(type, modifier)
+    modifier, format_type(type, -1), format_type(type, modifier),
+    EXISTS (SELECT FROM pg_type whole JOIN pg_attribute field ON field.attrelid = whole.typrelid
+        WHERE whole.oid IN (type, pg_type.typelem) AND field.atttypmod >= 0)
 FROM below JOIN pg_type ON pg_type.oid = type
 JOIN pg_attribute ON attrelid = {0} AND attnum = number
 ORDER BY number, depth DESC
@@ -84,10 +86,12 @@ class _Stored(NamedTuple):
     #: The type in SQL, without and with its modifier.
     unsized: str
     sized: str
+    #: A composite, or an array of them, in which some field has a modifier.
+    has_sized_fields: bool
 
     def changes(self, text: str) -> str | None:
         """A test for the text that the server would round or cut without a word."""
-        if self.base in ("name", "char"):
+        if self.base in ("name", "char") or self.has_sized_fields:
             return f"{text}::{self.sized}::text <> {text}"
         if self.modifier >= 0 and self.base.lstrip("_"):
             return f"{text}::{self.unsized}::{self.sized} <> {text}::{self.unsized}"
