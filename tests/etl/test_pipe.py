@@ -1,6 +1,5 @@
 """`Pipe`: its life, its hooks, its report and `IterSink`."""
 
-import itertools
 import json
 import os
 import re
@@ -10,11 +9,11 @@ import sys
 import threading
 import time
 import uuid
+from pipes import USERS, User, each, forever, sifted, until
 
 import cloudpickle
 import pytest
 import tamis.frame as pd
-from pydantic import BaseModel
 from tamis import (
     BaseHook,
     CSVSink,
@@ -34,43 +33,6 @@ from tamis import (
     ValidationError,
     col,
 )
-
-
-class User(BaseModel):
-    name: str
-    age: int
-
-
-USERS = b"name,age\nada,36\nbob,x\ncy,7\ndi,8\n"
-
-
-def sifted(source=None, model=User, before=(), after=(), **options):
-    rows, rejects = IterSink(), IterSink()
-    pipe = Pipe(source or CSVSource(USERS), rows, rejects, model, before, after, **options)
-    report = pipe.run()
-    counts = report.counts
-    assert counts.rows_read + counts.rows_added == report.total_processed + report.dropped_count
-    return list(rows), list(rejects), report
-
-
-def each(edit):
-    def hook(entries, store):
-        for entry in entries:
-            edit(entry)
-        return entries
-
-    return hook
-
-
-def forever():
-    return IterSource({"name": "a", "age": n} for n in itertools.count())
-
-
-def until(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 class Recorder(BaseHook):
@@ -432,107 +394,11 @@ def test_ctrl_c_stops_the_run(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_an_iter_sink_holds_the_run_back():
-    sink = IterSink(queue_size=10)
-    with Pipe(forever(), sink, schema_model=User) as pipe:
-        assert [row["age"] for row in itertools.islice(sink, 25)] == list(range(25))
-        time.sleep(0.2)
-        assert next(iter(sink))["age"] == 25
-        assert pipe.report.counts.rows_read < 100_000
-    assert pipe.report.status is PipeStatus.ABORTED
-    with pytest.raises(SinkError, match="stopped before its last row"):
-        list(sink)
-
-
-def test_shutdown_ends_the_iteration():
-    sink = IterSink(queue_size=10)
-    with Pipe(forever(), sink, schema_model=User) as pipe:
-        assert 0 < len([pipe.shutdown() for _ in sink]) <= 20
-
-
-def test_an_iter_sink_gives_every_row_and_then_the_report_is_final():
-    sink = IterSink(queue_size=7)
-    pipe = Pipe(IterSource({"n": n} for n in range(5000)), sink)
-    pipe.start()
-    assert [row["n"] for row in sink] == list(range(5000))
-    assert (pipe.report.status, pipe.report.success_count) == (PipeStatus.COMPLETED, 5000)
-
-
-def test_an_iter_sink_raises_the_runs_failure():
-    sink = IterSink()
-    Pipe(CSVSource(USERS), sink, schema_model=User).start()
-    with pytest.raises(ValidationError, match="valid integer"):
-        list(sink)
-
-
-def test_an_iter_sink_takes_a_terminals_rows():
-    sink = IterSink()
-    CSVSource(USERS).write(sink)
-    assert list(sink) == CSVSource(USERS).collect()
-    with pytest.raises(TamisError):
-        CSVSource(USERS + b"1,2,3\n").write(sink)
-    with pytest.raises(SinkError):
-        list(sink)
-
-
-def test_an_iter_sink_that_nobody_iterates_is_an_error_not_a_hang():
-    script = """if True:
-        import tamis
-        sink = tamis.IterSink(1)
-        pipe = tamis.Pipe(tamis.IterSource([{"n": 1}] * 9), sink)
-        for stuck in lambda: list(sink), pipe.run, lambda: pipe.input.write(sink):
-            try:
-                stuck()
-            except tamis.TamisError as error:
-                print(error.message)
-        pipe.start()
-    """
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, timeout=60
-    )
-    assert done.stdout.splitlines() == [
-        "nothing writes to this IterSink",
-        *["the IterSink is full, and nothing is iterating it"] * 2,
-    ]
-
-
-def test_two_iter_sinks_on_one_thread_and_an_unawaited_failure_are_told(tmp_path):
-    script = """if True:
-        from tamis import *
-        rows, rejects = IterSink(1), IterSink(1)
-        try:
-            with Pipe(CSVSource(b"a,b\\n" + b"1,2\\n3\\n" * 9), rows, rejects):
-                list(rows)
-        except PlanError as error:
-            print(error.message)
-        def failing(reason):
-            return Pipe(IterSource([{"n": 1}]), JSONSink("out"), None, None, [lambda _: {}[reason]])
-        try:
-            failing("awaited").run()
-        except TamisError:
-            failing("forgotten").start()
-    """
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, timeout=60, cwd=tmp_path
-    )
-    assert "other IterSink is full" in done.stdout
-    assert re.fullmatch(r"tamis: a run failed, .*KeyError: 'forgotten'\n", done.stderr)
-
-
 def test_a_block_does_not_give_up_a_file_in_silence(tmp_path):
     source = CSVSource(USERS + b"bob,x\n" * 9)
     pipe = Pipe(source, JSONSink(tmp_path / "out"), IterSink(1), User)
     with pytest.raises(SinkError, match="was not written"), pipe:
         pass
-
-
-def test_an_iter_sink_forgets_the_rows_of_a_run_that_was_cut_short():
-    given, rows = [{"n": n} for n in range(50)], IterSink(5)
-    pipe = Pipe(IterSource(given), rows)
-    with pipe:
-        next(iter(rows))
-    with pipe:
-        assert list(rows) == given
 
 
 def test_a_model_and_hooks_can_be_set_later():
