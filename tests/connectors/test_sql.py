@@ -4,6 +4,7 @@ import json
 import operator
 import pickle
 import random
+import re
 import sqlite3
 import subprocess
 import sys
@@ -170,6 +171,42 @@ def test_another_client_sees_what_was_written(db):
     ]
     assert seen == table.to_pylist()
     assert db.source().to_arrow().drop_columns("list") == table.drop_columns("list")
+
+
+def as_written(seen, kind):
+    """What another client gives, in the form that it was written from."""
+    if isinstance(seen, str) and pa.types.is_duration(kind):
+        sign, days, *clock = re.fullmatch(
+            r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?", seen
+        ).groups()
+        hours, minutes, seconds = (float(part or 0) for part in clock)
+        span = timedelta(int(days or 0), seconds, minutes=minutes, hours=hours)
+        return -span if sign else span
+    if isinstance(seen, str) and pa.types.is_nested(kind):
+        return json.loads(seen)
+    if isinstance(seen, str) and pa.types.is_decimal(kind):
+        return Decimal(seen)
+    if isinstance(seen, str) and pa.types.is_temporal(kind):
+        read = {"date": date, "time": time}.get(
+            str(kind).partition("[")[0].rstrip("2346"), datetime
+        )
+        seen = read.fromisoformat(seen.removesuffix("Z"))
+    if isinstance(seen, timedelta) and pa.types.is_time(kind):
+        return (datetime.min + seen).time()
+    is_in_utc = isinstance(seen, datetime) and kind.tz and not seen.tzinfo
+    return seen.replace(tzinfo=UTC) if is_in_utc else seen
+
+
+def test_another_client_sees_every_type(db):
+    columns = {
+        name: pa.array([*values, None], kind) for name, (kind, *values) in EVERY_TYPE.items()
+    }
+    ArrowSource(pa.table(columns)).write(db.sink())
+    for name, (kind, *values) in EVERY_TYPE.items():
+        # DuckDB's client needs pytz for an instant.
+        zone = " AT TIME ZONE 'UTC'" if db.kind == "duckdb" and getattr(kind, "tz", None) else ""
+        seen = db.run(f"SELECT {db.quote(name)}{zone} FROM t")
+        assert [as_written(value, kind) for (value,) in seen] == [*values, None], name
 
 
 def test_odd_names_and_hostile_text_stay_text(db):
