@@ -178,6 +178,11 @@ def test_each_type_as_a_key_a_value_and_a_rank(typed, name):
     check(lambda d: d.sort_values(name, ascending=False, kind="stable").head(5).id, *typed)
 
 
+def test_a_column_of_nothing_has_no_ranks():
+    ranks = tamis.frame.from_arrow(pa.table({"nothing": pa.nulls(3)})).nothing.rank()
+    assert ranks.isna().sum() == 3
+
+
 def test_dates_and_narrow_unsigned_integers():
     table = pandas.DataFrame({"day": TABLE.t.dt.floor("D"), "n": (_row % 256).astype("uint8")})
     given = in_chunks(table).cast(pa.schema({"day": pa.date32(), "n": pa.uint8()}))

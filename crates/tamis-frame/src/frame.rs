@@ -19,7 +19,7 @@ use crate::session::{Executor, failed, labelled, schema_of};
 use crate::value::with_labels;
 use crate::{Rows, Settings, Value, provider};
 
-const NAME: &str = "<frame>";
+pub(crate) const NAME: &str = "<frame>";
 
 #[derive(Clone)]
 pub struct Frame {

@@ -5,11 +5,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, Int64Array, RecordBatch, UInt64Array, new_null_array,
-};
-use arrow::compute::{cast, concat, take};
-use arrow::datatypes::{DataType, Field, Float64Type, Schema, SchemaRef};
+use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch, UInt64Array, new_null_array};
+use arrow::compute::{concat, take};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
 use datafusion::physical_plan::aggregates::order::GroupClustering;
 use tamis_plan::{Layout, Program};
@@ -20,10 +18,9 @@ use tamis_run::{
 };
 
 use crate::Window;
-use crate::functions::window::{MOST_CARRIED, WindowFunction};
+use crate::frame::NAME;
+use crate::functions::window::{MOST_CARRIED, WindowFunction, comparable};
 use crate::session::failed;
-
-const NAME: &str = "<frame>";
 
 type Rows = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
@@ -175,18 +172,6 @@ impl Groups {
         known.intern(&keys, &mut numbers).map_err(failed)?;
         Ok(numbers)
     }
-}
-
-/// Arrow tells -0.0 from 0.0, and adding zero makes them one.
-pub(crate) fn comparable(values: &ArrayRef) -> Result<ArrayRef> {
-    Ok(match values.data_type() {
-        DataType::Dictionary(_, plain) => comparable(&cast(values, plain)?)?,
-        float if float.is_floating() => {
-            let floats = cast(values, &DataType::Float64)?;
-            Arc::new(floats.as_primitive::<Float64Type>().unary::<_, Float64Type>(|x| x + 0.0))
-        }
-        _ => Arc::clone(values),
-    })
 }
 
 impl Source for Windowed {

@@ -38,10 +38,13 @@ def describe(plan: Plan, percentiles: Any, include: Any, exclude: Any) -> list[p
     points = points_of(percentiles)
     if include is None and exclude is None:
         typed = zip(plan.columns, _run.types(plan, plan.columns), strict=True)
-        plain = plan.having(
-            one for one, own in typed if not one.categories and not getattr(own, "tz", None)
+        usual = plan.having(
+            one
+            for one, own in typed
+            if _kinds.of_type(own) in (*_kinds.NUMBERS, "datetime", "timedelta")
+            and not one.categories
+            and not getattr(own, "tz", None)
         )
-        usual = _kinds.only(plain, *_kinds.NUMBERS, "datetime", "timedelta")
         plan = usual if usual.columns else plan
     elif include != "all":
         plan = select_dtypes(plan, include, exclude)

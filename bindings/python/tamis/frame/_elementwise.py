@@ -234,9 +234,9 @@ class Elementwise(Labelled):
             if not regex:
                 # Text such as "" spells NaT, yet matches no null.
                 pairs = [
-                    (_kinds.spelt(plan, one, old), _kinds.spelt(plan, one, new))
+                    (spelt, _kinds.spelt(plan, one, new))
                     for old, new in pairs
-                    if is_missing(old) or not is_missing(_kinds.spelt(plan, one, old))
+                    if not is_missing(spelt := _kinds.spelt(plan, one, old)) or is_missing(old)
                 ]
             pairs = [(old, narrowest(new)) for old, new in pairs if _kinds.holds(kind, old)]
             for old, new in pairs:

@@ -17,6 +17,7 @@ use tamis_expr::{Expr, Function, col};
 use tamis_plan::{Missing, Stage};
 use tamis_run::{Combiner, Error, Pipeline, Planning, Result, Run};
 
+use crate::frame::NAME;
 use crate::provider::{self, PlanSource};
 use crate::rows::Op;
 use crate::value::{Kind, fresh_name, substitute};
@@ -334,7 +335,7 @@ impl<'a> Lowering<'a> {
     fn as_source(&self, planned: Planned, is_ordered: bool) -> Result<Fused> {
         let Planned { plan, bytes, .. } = planned.sorted()?;
         let source = PlanSource {
-            name: "<frame>".into(),
+            name: NAME.into(),
             bytes: bytes as u64,
             plan: Arc::new(move |_| Ok(plan.clone())),
             settings: self.settings.clone(),

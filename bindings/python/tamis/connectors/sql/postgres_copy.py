@@ -1,7 +1,6 @@
 """COPY, on the libpq connection below psycopg's.
 
-psycopg's own `copy()` takes longer over each row than the server does, and queues without bound
-what a slow server has not yet taken.
+psycopg's own `copy()` takes longer over each row than the server does.
 """
 
 from __future__ import annotations
