@@ -9,6 +9,7 @@ from typing import Any
 
 from tamis import _native
 from tamis._types import name_list, store_options
+from tamis.connectors import sqlite_locks
 from tamis.errors import ParseError, PlanError
 from tamis.file_sources import (
     ArrowSource,
@@ -110,7 +111,7 @@ def _by_content(head: bytes, extension: str, name: str) -> Factory:
     if named is XMLSource or (named is None and text.startswith(b"<")):
         return xml_source(head)
     if named is None and b"\0" in head:
-        raise ParseError(f"{name}: cannot tell what format it is\nhint: pass format= or encoding=")
+        raise ParseError(f"{name}: cannot tell what format it is", hint="pass format= or encoding=")
     # A header may start with a name in brackets, as SQL Server writes them.
     is_json = text.startswith((b"{", b"[")) and not re.match(
         rb"\[(?!true|false|null)[A-Za-z_]", text
@@ -138,23 +139,20 @@ def scan(path: Inputs, *, format: str | None = None, **options: Any) -> Source:
         factory = _third_party(format.lower()) or _BUILT_IN.get(format.lower())
         if factory is None:
             known = ", ".join(sorted({*_BUILT_IN, *_registered}))
-            raise PlanError(f"no format named {format!r}\nhint: the formats are {known}")
+            raise PlanError(f"no format named {format!r}", hint=f"the formats are {known}")
         return factory(path, **options)
     items = input_items(path)
-    if len(items) == 1 and isinstance(items[0], str):
-        if part := _part_named(items[0], options):
+    if items and isinstance(first := items[0], str):
+        is_alone = len(items) == 1
+        if is_alone and (part := _part_named(first, options)):
             return part
-        if (scheme := scheme_of(items[0])) in CONNECTORS:
+        if is_alone and (scheme := scheme_of(first)) in CONNECTORS:
             return _connector(scheme)(items, **options)
-        # Opening a database that is in use would release this process's locks on it.
-        if any(os.path.exists(items[0] + suffix) for suffix in ("-shm", "-journal")):
+        if factory := _third_party(extension_of(first)[1:]):
+            return factory(path, **options)
+        # Looking at its first bytes would release this process's locks on it.
+        if sqlite_locks.is_in_use(first):
             return _BUILT_IN["sqlite"](items, **options)
-    if (
-        items
-        and isinstance(items[0], str)
-        and (factory := _third_party(extension_of(items[0])[1:]))
-    ):
-        return factory(path, **options)
     # What is read of a pipe here must also reach the source.
     opened = _native.Input(items, store_options(options.get("storage_options")))
     name, head = opened.head()

@@ -20,7 +20,8 @@ import pyarrow as pa
 from tamis import _native
 from tamis._passwords import without_passwords
 from tamis._types import SchemaLike, Spelling, check_count, check_keywords, native_schema
-from tamis.connectors.sql import sqlite_locks, values
+from tamis.connectors import sqlite_locks
+from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address, Location, address_of
 from tamis.connectors.sql.database import (
     Column,

@@ -7,6 +7,7 @@ import functools
 import itertools
 import os
 import re
+import time
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -17,7 +18,8 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from tamis import _arrow, _native
-from tamis.connectors.sql import sqlite_locks, values
+from tamis.connectors import sqlite_locks
+from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address
 from tamis.connectors.sql.database import Column, Database, Selection, Table, Target
 from tamis.connectors.sql.paging import KeyRange, Pages
@@ -25,6 +27,9 @@ from tamis.connectors.sql.paging import KeyRange, Pages
 _INTEGER, _REAL = pa.int64(), pa.float64()
 _MOST_THREADS = 4
 _PART_ROWS = 16_384
+#: How long another process's lock is waited for. Nothing interrupts SQLite's own wait, so that is
+#: short, and the statement is tried again.
+_LOCK_SECONDS, _LOCK_TRY_MILLISECONDS = 5, 100
 
 #: With TEXT in its name, SQLite does not turn the digits into a float.
 _DECIMAL = re.compile(r"DECIMAL_TEXT\((\d+), *(\d+)\)")
@@ -114,6 +119,7 @@ class SQLite(Database):
             undo.callback(sqlite_locks.release, self)
             self._connection = _native.SQLiteConnection(address.target, may_write)
             undo.callback(self._connection.close)
+            self.run(f"PRAGMA busy_timeout = {_LOCK_TRY_MILLISECONDS}")
             # As is SQLite's default. Otherwise replacing a table could delete rows of others.
             self.run("PRAGMA foreign_keys = OFF")
             if self._is_new:
@@ -136,8 +142,14 @@ class SQLite(Database):
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         self._finish()
         bound, self._bound = self._bound, []
-        self._connection.fetch(query, bound)
-        return list(self._connection.reply())
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while True:
+            self._connection.fetch(query, bound)
+            try:
+                return list(self._connection.reply())
+            except _native.DatabaseError as cause:
+                if str(cause) != "database is locked" or time.monotonic() > deadline:
+                    raise
 
     def bind(self, value: Any, declared: str = "text") -> str:
         self._bound.append(str(value) if isinstance(value, datetime.date) else value)
