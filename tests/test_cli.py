@@ -1,4 +1,4 @@
-"""`tamis peek` and `tamis convert`."""
+"""`tamis peek`, `tamis convert` and `tamis sql`."""
 
 import gzip
 import inspect
@@ -90,6 +90,33 @@ def test_peek_points_out_json_text(cli, write):
     assert re.search(r"JSON text.*: a\n", out)
 
 
+@pytest.mark.parametrize(
+    ("cells", "said"),
+    [
+        (["9", "72", "***"], "a b: numbers, but for '***'; --null-values"),
+        (["9", "72", "a b"], "a b: numbers, but for 'a b'"),
+        (["£9.50", "£1,200.00"], "a b: numbers; pass --cast 'a b=decimal' --strip '£'"),
+        (["(1.200,50)", "7,25"], "a b: numbers; pass --cast 'a b=decimal'"),
+        (["23.02.2025", "01.03.2025"], "a b: dates; pass --cast 'a b=date'"),
+        (["02/23/2025 10:30", "03/01/2025 09:00"], "a b: dates; pass --cast 'a b=datetime'"),
+        (["23/02/2025", "24/02/2025", "tbc"], "a b: dates, but for 'tbc'"),
+        (["007", "12", "13"], None),
+        (["+4712345678", "+4787654321"], None),
+        (["A1", "B2", "3"], None),
+        (["1", "2"], None),
+        (["", " "], None),
+    ],
+)
+def test_peek_points_out_text_that_holds_numbers_or_dates(cli, write, cells, said):
+    write("t.csv", "id\ta b\n" + "".join(f"1\t{cell}\n" for cell in cells))
+    out = cli("peek t.csv").out
+    assert said in out if said else "Read as text" not in out
+    for flags in re.findall(r"pass (--cast .*) to convert or sql", out):
+        cli(f"convert t.csv o.parquet {flags}")
+        cli(f"sql \"SELECT * FROM 't.csv'\" -o q.parquet {flags}")
+        assert pq.read_table("o.parquet")["a b"] == pq.read_table("q.parquet")["a b"]
+
+
 def test_peek_parquet(cli):
     pq.write_table(pa.table({"at": pa.array([1], pa.timestamp("ns")), "b": [b"\x1b"]}), "t.parquet")
     out = cli("peek t.parquet").out
@@ -135,6 +162,23 @@ def test_convert_with_every_stage(cli):
     ]
     assert re.fullmatch(r"4 rows read, 3 filtered out, 1 written to o.parquet in .* s\n", said.err)
     assert said.out == ""
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--select id,lines --explode lines --flatten", "id,lines.n\n1,5\n1,6\n2,\n"),
+        ("--explode lines --flatten --where '`lines.n` > 5' --select id,to.city", "1,Oslo\n"),
+        ("--select id,to --flatten --drop id", "to.city\nOslo\nLyon\n"),
+    ],
+)
+def test_nested_columns_are_opened(cli, write, flags, expected):
+    write(
+        "t.jsonl",
+        '{"id": 1, "to": {"city": "Oslo"}, "lines": [{"n": 5}, {"n": 6}]}\n'
+        '{"id": 2, "to": {"city": "Lyon"}, "lines": []}\n',
+    )
+    assert cli(f"convert t.jsonl - {flags}").out.removeprefix("id,to.city\n") == expected
 
 
 @pytest.mark.parametrize(
@@ -251,6 +295,26 @@ def test_source_flags(cli, write, content, flags, expected):
     assert json.loads(cli(f"convert in - --to jsonl {flags}").out) == expected
 
 
+@pytest.mark.parametrize(
+    ("content", "flags"),
+    [
+        ("v,n\n1.10,1\n1.1,2\n", "--cast v=str"),
+        ("v,n\n1.10,1\n1.1,2\n", "--cast v=category"),
+        ("V ,n\n1.10,1\n1.1,2\n", "--cast v=string"),
+        ("n,v\n1.10,1\n1.1,2\n", "--rename n=v,v=n --cast v=str"),
+        ("<t><r v='1.10' n='1'/><r v='1.1' n='2'/></t>", "--cast v=str"),
+        (
+            "<t><r><a v='1.10'/><n>1</n></r><r><a v='1.1'/><n>2</n></r></t>",
+            "--flatten --cast a.v=str",
+        ),
+    ],
+)
+def test_a_column_cast_to_text_is_not_inferred_first(cli, write, content, flags):
+    write("in", content)
+    rows = json.loads(cli(f"convert in - --to json --infer-types {flags}").out)
+    assert [list(row.values()) for row in rows] == [["1.10", 1], ["1.1", 2]]
+
+
 def test_every_source_option_has_a_flag():
     kinds = (tamis.CSVSource, tamis.XMLSource, tamis.CrystalXMLSource, tamis.JSONSource)
     options = {name for kind in kinds for name in inspect.signature(kind).parameters}
@@ -310,7 +374,7 @@ def test_an_error_is_its_message(cli, write, content, line, said):
     assert said in result.err
 
 
-@pytest.mark.parametrize("command", ["", "peek", "convert"])
+@pytest.mark.parametrize("command", ["", "peek", "convert", "sql"])
 def test_help_has_examples(cli, command):
     assert f"examples:\n  tamis {command}" in cli(f"{command} --help").out
 
@@ -365,9 +429,47 @@ def test_ctrl_c_while_input_is_stalled(write):
     assert (out.read_text(), list(out.parent.iterdir())) == ("old", [out])
 
 
-def test_sql_says_where_the_flags_of_an_input_go(cli, write):
-    write("page.json", '{"items": [{"id": 1}, {"id": 2}]}')
-    said = cli("sql", "SELECT * FROM 'page.json'", status=1).err
-    assert "--records items" in said
-    assert "tamis convert" in said
+@pytest.mark.parametrize(
+    ("content", "flags", "expected"),
+    [
+        (b"a\nRen\xe9e\n", "--encoding cp1252", "Renée"),
+        (b"a\n9\n72\n***\n", "--null-values '***'", "72"),
+        (b"a\n9\n72\n***\n", "--cast a=int --cast-errors null", "72"),
+        (b"a\n02/01/2025\n01/02/2025\n", "--cast a=date --dayfirst", "2025-02-01"),
+        (b"a\n1.15\n0.2\n", "--cast a=decimal", "1.15"),
+        (b"a\n1.10\n1.1\n", "--cast a=str", "1.10"),
+        (b"a,b\n9,1\n72,2\n", "--schema a=str", "9"),
+        (b'{"x": [{"a": 1}], "y": [{"a": 2}]}', "--records y", "2"),
+        (b"<t><x a='9'/><x a='72'/><y a='99'/><y a='1'/></t>", "--row-tag x", "72"),
+    ],
+)
+def test_sql_takes_the_flags_of_an_input(cli, write, content, flags, expected):
+    write("in", content)
+    assert cli(f"sql \"SELECT max(a) AS m FROM 'in'\" {flags}").out == f"m\n{expected}\n"
+
+
+def test_sql_flags_keep_a_folders_partitions(cli, write):
+    Path("sales/year=2025").mkdir(parents=True)
+    write("sales/year=2025/a.csv", b"city\nMalm\xf6\n")
+    assert cli("sql \"SELECT * FROM 'sales'\" --encoding cp1252").out == "city,year\nMalmö,2025\n"
+
+
+def test_sql_flags_reach_only_the_tables_named(cli, write):
+    write("old.csv", "id,a\n1,é\n".encode("cp1252"))
+    write("new.csv", "id,b\n1,é\n".encode())
+    line = "sql \"SELECT a, b FROM 'old.csv' JOIN 'new.csv' USING (id)\" --encoding cp1252"
+    assert "--options-for" in cli(line, status=1).err
+    assert "'old.csv'" in cli(line, "--options-for", "odd.csv", status=1).err
+    assert cli(line, "--options-for", "old.csv").out == "a,b\né,é\n"
+
+
+def test_sql_flags_show_no_password(cli):
+    query = "SELECT * FROM 'postgresql://me:hunter2@localhost/a#t', 'orders.csv'"
+    for more in ([], ["--options-for", "postgresql://me:hunter2@localhost/b"]):
+        assert "hunter2" not in cli("sql --encoding cp1252", query, *more, status=1).err
+
+
+def test_sql_says_where_rejects_go(cli, write):
+    write("short.csv", "a,b\n1,2\n3\n4,5\n")
+    assert "tamis convert" in cli("sql", "SELECT * FROM 'short.csv'", status=1).err
     assert "tamis convert" not in cli("sql", "SELECT nope FROM 'orders.csv'", status=1).err

@@ -27,6 +27,7 @@ from tamis import (
     col,
     when,
 )
+from tamis.cli import main
 
 
 def value(element, name):
@@ -89,6 +90,30 @@ def test_museum_export_to_two_joinable_tables(corpus, tmp_path):
     with closing(sqlite3.connect(database)) as connection:
         assert connection.execute(f"{query} ORDER BY titles.rowid").fetchall() == expected
     assert len(expected) > works.count() > 1
+
+
+def test_museum_surveys_and_their_findings_from_the_shell(corpus, tmp_path, capsys):
+    path = corpus / "crystal/cranach-restoration-raw.xml"
+    surveys, findings = tmp_path / "surveys.parquet", tmp_path / "findings.parquet"
+    for target, flags in (
+        (surveys, "--groups --cast OBJECTID2=int --select survey,OBJECTID2"),
+        (findings, "--select survey,Subreport2 --explode Subreport2 --flatten"),
+    ):
+        numbered = ["--row-number-column", "survey", *flags.split()]
+        assert main(["convert", str(path), str(target), *numbered]) == 0
+    query = f"""SELECT survey, OBJECTID2, count(*) FROM '{surveys}' JOIN '{findings}' USING (survey)
+        GROUP BY survey, OBJECTID2 ORDER BY survey"""
+    assert main(["sql", query, "--out-no-header"]) == 0
+
+    expected = [
+        (int(Decimal(value(work, "OBJECTID2"))), len(items))
+        for work in ET.parse(path).iterfind("{*}Group")
+        for survey in work.iterfind("{*}Details")
+        for items in [survey.findall(".//{*}Subreport[@Name='Subreport2']/{*}Details")]
+    ]
+    assert capsys.readouterr().out.split() == [
+        f"{number},{work},{items}" for number, (work, items) in enumerate(expected, 1)
+    ]
 
 
 def test_election_results_to_a_sheet_by_party(corpus, tmp_path):

@@ -28,12 +28,14 @@ conditions:
   Country in ('FR', 'DE')                 also not in; 'ab' in Name looks inside text
   Note is null, address.city != Paris     a dot reaches into a struct
   Name.lower().startswith('a')            also upper, strip, endswith, contains (a regex)
+  Between two text columns, < and > use the order of text and + joins them: --cast them first.
 
 examples:
   tamis convert report.xml orders.parquet --infer-types
   tamis convert 'logs/*.jsonl.gz' errors.csv --where "level = error" --select time,message
   tamis convert sales.csv sales.parquet --cast Amount=decimal,Day=date --rejects bad.jsonl
   tamis convert feed.xml - --row-tag item --rename pubDate=date --to jsonl | head
+  tamis convert orders.json lines.csv --select id,lines --explode lines --flatten
   tamis convert sales.xlsx postgresql://me@localhost/shop --sheet May --out-table sales
   tamis convert shop.db s3://bucket/orders.parquet --table orders
   cat old.csv | tamis convert - new.csv.gz --encoding cp1252"""
@@ -56,7 +58,8 @@ def add_parser(commands: Any) -> ArgumentParser:
     stages = parser.add_argument_group(
         "stages",
         "They may be repeated, and apply in the order written, but --where and --cast can use\n"
-        "columns that --select and --drop leave out. Put `backticks` around a name with a comma.",
+        "columns that --select and --drop leave out, up to the next --rename, --explode or\n"
+        "--flatten. Put `backticks` around a name with a comma.",
     )
 
     def stage(kind: str, read: Callable[[str], Any], metavar: str, help: str) -> None:
@@ -74,22 +77,20 @@ def add_parser(commands: Any) -> ArgumentParser:
     stage("drop", values.names, "NAMES", "remove these columns")
     stage("rename", values.pairs, "OLD=NEW,...", "rename columns")
     stage("where", str, "CONDITION", "keep the rows that pass; see conditions below")
-    stage(
-        "cast",
-        values.pairs,
-        "NAME=TYPE,...",
-        "int, float, decimal, bool, str, date, datetime, time, category or an Arrow type",
+    stage("cast", values.pairs, "NAME=TYPE,...", values.TYPES)
+    stage("explode", values.name, "NAME", "make a row of each item of this list")
+    stages.add_argument(
+        "--flatten",
+        dest="stages",
+        action="append_const",
+        const=("flatten", None),
+        help="make columns such as address.city of the members of every struct",
     )
 
     bad = parser.add_argument_group("bad records")
     bad.add_argument("--rejects", metavar="FILE", help="set them aside here, with line and cause")
     bad.add_argument("--max-errors", type=values.count, metavar="N", help="fail past N rejects")
-    bad.add_argument(
-        "--cast-errors",
-        choices=("raise", "null"),
-        default="raise",
-        help="null makes null of a value that --cast cannot convert",
-    )
+    sources.add_cast_errors(bad)
 
     outputs.add_flags(parser)
     sources.add_flags(parser)
@@ -114,14 +115,14 @@ def run(args: Namespace) -> None:
 
 
 def _ordered(stages: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
-    """Holds back each select and drop until a rename, or the end, and joins repeated selects."""
+    """Holds back each select and drop until the columns change, and joins repeated selects."""
     ordered: list[tuple[str, Any]] = []
     held: dict[str, list[str]] = {}
     for kind, value in stages:
         if kind in ("select", "drop"):
             held.setdefault(kind, []).extend(value)
             continue
-        if kind == "rename":
+        if kind not in ("where", "cast"):
             ordered += held.items()
             held = {}
         ordered.append((kind, value))
@@ -136,8 +137,21 @@ def _has_column(pipeline: Pipeline, name: str) -> bool:
     return True
 
 
+def _first_casts(stages: list[tuple[str, Any]]) -> list[tuple[str, str]]:
+    """The first type that each column is cast to, under the name that the input gives it."""
+    casts: dict[str, str] = {}
+    origins: dict[str, str] = {}
+    for kind, value in stages:
+        if kind == "rename":
+            origins |= {new: origins.get(old, old) for old, new in value}
+        elif kind == "cast":
+            casts = {origins.get(name, name): to for name, to in value} | casts
+    return list(casts.items())
+
+
 def _pipeline(args: Namespace) -> Pipeline:
-    pipeline: Pipeline = sources.open_source(sources.input_named(args.input), sources.options(args))
+    source = sources.open_source(sources.input_named(args.input), sources.options(args))
+    pipeline: Pipeline = sources.keeping_text(source, _first_casts(args.stages))
     for kind, value in _ordered(args.stages):
         match kind:
             case "select":
@@ -148,6 +162,10 @@ def _pipeline(args: Namespace) -> Pipeline:
                 pipeline |= tamis.RenameFields(dict(value))
             case "cast":
                 pipeline |= tamis.CastTypes(dict(value), args.cast_errors)
+            case "explode":
+                pipeline |= tamis.Explode(value)
+            case "flatten":
+                pipeline |= tamis.Flatten()
             case "where":
                 is_column = functools.partial(_has_column, pipeline)
                 pipeline |= tamis.FilterRows(where.parse(value, is_column))

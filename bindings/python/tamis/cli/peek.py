@@ -8,17 +8,18 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
 import tamis
-from tamis import CrystalXMLSource, CSVSource, Limit, Pipeline, Source, TamisError, XMLSource
+from tamis import Limit, Pipeline, Source, TamisError, XMLSource
 from tamis._passwords import shown_name
-from tamis.cli import grid, sources, values
+from tamis.cli import grid, near_types, sources, values
 from tamis.cli.messages import counted, printable, with_flags
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 _DESCRIPTION = """\
-Show a file's format and dialect, its columns with their inferred types, its first rows, and the
-Python line that reads it. Only the start of the file is read, however large it is."""
+Show a file's format and dialect, its columns with their inferred types, the text columns that hold
+numbers or dates, its first rows, and the Python line that reads it. Only the start of the file is
+read, however large it is."""
 
 _EPILOG = """\
 examples:
@@ -58,7 +59,7 @@ def add_parser(commands: Any) -> ArgumentParser:
 def run(args: Namespace) -> None:
     inputs, options = sources.input_named(args.input), sources.options(args)
     source = sources.open_source(inputs, options)
-    if isinstance(source, CSVSource | XMLSource | CrystalXMLSource) and "schema" not in options:
+    if sources.is_untyped(source, options):
         options["infer_types"] = True
     row_tags = _rows_at_start(args.input, options) if isinstance(source, XMLSource) else None
     source = sources.open_source(inputs, {**options, "row_tag": row_tags} if row_tags else options)
@@ -80,9 +81,11 @@ def run(args: Namespace) -> None:
         extent = "" if is_declared else f", with types from the first {counted(most, 'row')} only"
 
     shown = table.slice(0, args.rows)
+    advice = [] if "schema" in options else near_types.lines(table)
     sections = [
         facts,
         [f"{counted(table.num_columns, 'column')}{extent}:", *_columns(table.schema)],
+        ["Read as text, and so sorted and compared as text:", *advice] if advice else [],
         ["First rows:", *grid.lines(shown)] if shown.num_rows else [],
         ["In Python, after `import tamis`:", _python(source, args.input, options)],
     ]

@@ -7,13 +7,14 @@ import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from typing import Any
 
-from tamis import PlanError, Source, _native, scan
+from tamis import CrystalXMLSource, CSVSource, PlanError, Source, XMLSource, _native, scan
 from tamis.cli import values
-from tamis.file_sources import Inputs, input_items
+from tamis.file_sources import FileSource, Inputs, input_items
 
 _LIST: dict[str, Any] = {"type": values.names, "action": "extend", "metavar": "NAMES"}
 _PAIRS: dict[str, Any] = {"type": values.pairs, "action": "extend"}
 _CHARACTER: dict[str, Any] = {"type": values.character, "metavar": "CHAR"}
+_TEXT_TYPES = ("str", "string", "large_string", "string_view", "utf8", "category")
 
 
 def _flag(flag: str, help: str, **settings: Any) -> tuple[str, dict[str, Any]]:
@@ -103,11 +104,21 @@ _GROUPS = {
 OPTIONS: list[str] = [settings["dest"] for flags in _GROUPS.values() for _, settings in flags]
 
 
-def add_flags(parser: ArgumentParser) -> None:
+def add_flags(parser: ArgumentParser, *, kafka: bool = True) -> None:
     for title, flags in _GROUPS.items():
-        group = parser.add_argument_group(title)
-        for flag, settings in flags:
-            group.add_argument(flag, default=SUPPRESS, **settings)
+        if kafka or not title.startswith("Kafka"):
+            group = parser.add_argument_group(title)
+            for flag, settings in flags:
+                group.add_argument(flag, default=SUPPRESS, **settings)
+
+
+def add_cast_errors(group: Any) -> None:
+    group.add_argument(
+        "--cast-errors",
+        choices=("raise", "null"),
+        default="raise",
+        help="null makes null of a value that --cast cannot convert",
+    )
 
 
 def options(args: Namespace) -> dict[str, Any]:
@@ -126,6 +137,27 @@ def options(args: Namespace) -> dict[str, Any]:
 def input_named(name: str) -> Inputs:
     """Standard input is wrapped, so that several sources can share what it has given."""
     return _native.Input(input_items(sys.stdin.buffer), {}) if name == "-" else name
+
+
+def is_untyped(source: Source, given: dict[str, Any]) -> bool:
+    """Whether all that it gives is text, unless types are inferred."""
+    return isinstance(source, CSVSource | XMLSource | CrystalXMLSource) and "schema" not in given
+
+
+def keeping_text(source: Source, casts: list[tuple[str, str]]) -> Source:
+    """Keeps inference off the columns that are cast to text, where `1.10` would end as `1.1`."""
+    wanted = [name for name, kind in casts if kind.lower() in _TEXT_TYPES]
+    if not (wanted and isinstance(source, FileSource) and source._given.get("infer_types")):
+        return source
+    from tamis.frame.text_columns import names_of
+
+    names = names_of(source._with_options(infer_types=False))
+    kept = []
+    for name in wanted:
+        # A stage also finds a header in another case, and a member that --flatten has opened.
+        alike = [each for each in names if each.strip().lower() == name.strip().lower()]
+        kept += [name] if name in names else alike or [name, name.rpartition(".")[2]]
+    return source._with_options(text_columns=kept)
 
 
 def open_source(inputs: Inputs, given: dict[str, Any]) -> Source:

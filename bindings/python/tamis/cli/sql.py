@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from tamis import Limit, Pipeline, PlanError, TamisError
+from tamis import CastTypes, Limit, Pipeline, PlanError, TamisError
 from tamis._passwords import shown_name
-from tamis.cli import grid, outputs, values
+from tamis.cli import grid, outputs, sources, values
 from tamis.cli.messages import counted, printable
-from tamis.cli.sources import OPTIONS
 from tamis.pipeline import RunOptions
 
 _DESCRIPTION = """\
 Run one SELECT over files and databases. A file, glob, folder or URI goes in quotes after FROM or
 JOIN, with a table's or a sheet's name after a #. Types are inferred, and names are case-sensitive.
-A terminal shows the first rows as a table; a pipe gets all of them as CSV."""
+A terminal shows the first rows as a table; a pipe gets all of them as CSV. The options of an input,
+and --cast, are for the query's only table, or for those that --options-for names."""
 
 _EPILOG = """\
 examples:
   tamis sql "SELECT City, sum(Amount) AS total FROM 'sales.csv' GROUP BY City ORDER BY total DESC"
   tamis sql "SELECT * FROM 'logs/*.jsonl.gz' WHERE level = 'error'" -o errors.parquet
+  tamis sql "SELECT max(Day) FROM 'old.csv'" --encoding cp1252 --cast Day=date
   tamis sql "SELECT * FROM 'orders.xml' JOIN 'people.csv' USING (id)" --to jsonl | head
   tamis sql "SELECT * FROM 'shop.db#orders' JOIN 'targets.xlsx#May' USING (city)" -o report.xlsx"""
 
@@ -37,7 +37,7 @@ def add_parser(commands: Any) -> ArgumentParser:
         description=_DESCRIPTION,
         epilog=_EPILOG,
     )
-    parser.add_argument("query", metavar="QUERY", help="one SELECT")
+    parser.add_argument("statement", metavar="QUERY", help="one SELECT")
     parser.add_argument("-o", "--output", metavar="OUT", help="a file, a URI, or - for stdout")
     parser.add_argument(
         "-n", "--rows", type=values.count, metavar="N", help="show a table of at most N rows"
@@ -48,6 +48,25 @@ def add_parser(commands: Any) -> ArgumentParser:
     parser.add_argument("--temp-directory", metavar="FOLDER", help="where to use it")
     parser.add_argument("-q", "--quiet", action="store_true", help="no progress bar or report")
     outputs.add_flags(parser)
+    tables = parser.add_argument_group("the query's tables")
+    tables.add_argument(
+        "--options-for",
+        action="append",
+        default=[],
+        metavar="TABLE",
+        help="among several, a table that the options below are for; may be repeated",
+    )
+    tables.add_argument(
+        "--cast",
+        type=values.pairs,
+        action="extend",
+        default=[],
+        metavar="NAME=TYPE,...",
+        help=values.TYPES,
+    )
+    sources.add_cast_errors(tables)
+    # A query commits no offsets.
+    sources.add_flags(parser, kafka=False)
     return parser
 
 
@@ -55,11 +74,46 @@ def run(args: Namespace) -> None:
     try:
         _query(args)
     except TamisError as error:
-        if not set(re.findall(r"(\w+)=", error.hint or "")) & {*OPTIONS, "errors", "rejects"}:
+        if "rejects=" not in (error.hint or ""):
             raise
         raise TamisError(
-            f"{error}. Only `tamis convert` has such flags: write Parquet with it, and query that"
+            f"{error}. Only `tamis convert` has --rejects: write Parquet with it, and query that"
         ) from error
+
+
+def _tables_with_options(args: Namespace) -> dict[str, Pipeline]:
+    """The tables that are not read in the default way.
+
+    An option is never spread over several unasked, as one file's encoding would garble another.
+    """
+    from tamis.frame.folders import Files
+    from tamis.frame.sql import _tables_in
+
+    given, names = sources.options(args), list(dict.fromkeys(_tables_in(args.statement)))
+    listed = ", ".join(repr(shown_name(name)) for name in names) or "none"
+    for name in args.options_for:
+        if name not in names:
+            raise PlanError(
+                f"the query has no table {shown_name(name)!r}", hint=f"its tables are {listed}"
+            )
+    if not given and not args.cast:
+        return {}
+    if not args.options_for and len(names) != 1:
+        raise PlanError(
+            "cannot tell which table the options are for",
+            hint=f"name it with --options-for; the query's tables are {listed}",
+        )
+
+    def table(name: str) -> Pipeline:
+        files = Files(name, None, given.get("storage_options"))
+        options = files.options(given)
+        source = sources.open_source(files.items, options)
+        if sources.is_untyped(source, options):
+            source = sources.open_source(files.items, {**options, "infer_types": True})
+        rows = files.with_partitions(sources.keeping_text(source, args.cast))
+        return rows | CastTypes(dict(args.cast), args.cast_errors) if args.cast else rows
+
+    return {name: table(name) for name in args.options_for or names}
 
 
 def _query(args: Namespace) -> None:
@@ -70,7 +124,8 @@ def _query(args: Namespace) -> None:
     if args.rows is not None and not is_table:
         raise PlanError("--rows is for a table on the terminal", hint="put LIMIT in the query")
     session = connect(memory_limit=args.memory_limit, temp_directory=args.temp_directory)
-    result = QuerySource(args.query, {}, session._settings)
+    tables = {name: rows.to_frame(session) for name, rows in _tables_with_options(args).items()}
+    result = QuerySource(args.statement, tables, session._settings)
     options: RunOptions = {"threads": args.threads, "progress": False if args.quiet else None}
     if args.explain:
         plan = result.explain(**options)

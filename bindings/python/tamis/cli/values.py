@@ -10,8 +10,11 @@ _ITEM = re.compile(r"(?:`[^`]*`|\([^()]*\)|\[[^\[\]]*\]|[^,])+")
 _PAIR = re.compile(r"\s*(`[^`]*`|[^=]+?)\s*[=:]\s*(.+)")
 _EQUATED = re.compile(r"\s*(`[^`]*`|[^=]+?)\s*=\s*(.+)")
 
+TYPES = "int, float, decimal, bool, str, date, datetime, time, category or an Arrow type"
 
-def _name(text: str) -> str:
+
+def name(text: str) -> str:
+    """`a`, which may be in backticks."""
     text = text.strip()
     return text[1:-1] if re.fullmatch("`[^`]*`", text) else text
 
@@ -24,7 +27,7 @@ def _items(text: str) -> list[str]:
 
 def names(text: str) -> list[str]:
     """`a,b`."""
-    return [_name(item) for item in _items(text)]
+    return [name(item) for item in _items(text)]
 
 
 def pairs(text: str) -> list[tuple[str, str]]:
@@ -33,9 +36,9 @@ def pairs(text: str) -> list[tuple[str, str]]:
     for item in _items(text):
         if not (pair := _EQUATED.fullmatch(item) or _PAIR.fullmatch(item)):
             raise ArgumentTypeError(f"expected NAME=VALUE, not {item!r}")
-        if _name(pair[1]) in found:
-            raise ArgumentTypeError(f"{_name(pair[1])!r} is given twice")
-        found[_name(pair[1])] = _name(pair[2])
+        if name(pair[1]) in found:
+            raise ArgumentTypeError(f"{name(pair[1])!r} is given twice")
+        found[name(pair[1])] = name(pair[2])
     return list(found.items())
 
 
