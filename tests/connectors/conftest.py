@@ -4,6 +4,7 @@ import os
 
 import pytest
 import servers
+import topics
 
 
 def _running(server):
@@ -28,3 +29,25 @@ def mariadb():
 @pytest.fixture(scope="session")
 def s3():
     yield from _running(servers.S3())
+
+
+@pytest.fixture(scope="session")
+def broker():
+    if topics.REAL_BROKER:
+        yield topics.REAL_BROKER
+    else:
+        with topics.mock_cluster() as (address, _):
+            yield address
+
+
+@pytest.fixture
+def topic(broker):
+    """A new Kafka topic."""
+    return topics.Topic(broker)
+
+
+@pytest.fixture
+def doomed():
+    """A topic on a mock of its own, which the test may stop."""
+    with topics.mock_cluster() as cluster:
+        yield topics.Topic(*cluster)

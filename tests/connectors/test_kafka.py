@@ -1,20 +1,10 @@
-"""Kafka, over sockets: librdkafka's mock cluster, or the broker in TAMIS_KAFKA_BROKER.
-
-That broker must create topics at first use, with four partitions.
-"""
+"""Reading a Kafka topic to its end, and the failures that the source and the sink share."""
 
 import json
-import os
 import pickle
 import random
-import signal
-import subprocess
 import sys
-import threading
-import time
 import traceback
-import uuid
-from contextlib import contextmanager
 from datetime import date, datetime, timezone
 from decimal import Decimal
 from pathlib import Path
@@ -24,9 +14,8 @@ import pyarrow.parquet as pq
 import pydantic
 import pytest
 import tamis
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Producer
 from tamis import (
-    ArrowSource,
     CastError,
     FilterRows,
     IterSource,
@@ -37,164 +26,12 @@ from tamis import (
     MapRows,
     ParseError,
     PlanError,
-    Sink,
     SinkError,
     TamisError,
     col,
-    stream,
 )
 from test_docs import blocks
-
-REAL_BROKER = os.environ.get("TAMIS_KAFKA_BROKER")
-MOCK = """
-import sys, confluent_kafka
-owner = confluent_kafka.Producer({"test.mock.num.brokers": 1, "log_level": 0})
-(broker,) = owner.list_topics(timeout=30).brokers.values()
-print(f"{broker.host}:{broker.port}", flush=True)
-sys.stdin.read()
-"""
-#: Joining a group takes the mock several seconds by the classic protocol.
-QUICK_JOIN = {} if REAL_BROKER else {"group.protocol": "consumer"}
-PARTITIONS = range(4)
-
-
-@contextmanager
-def mock_cluster():
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", MOCK], **pipes) as process:
-        try:
-            yield process.stdout.readline().strip(), process
-        finally:
-            process.kill()
-
-
-class Topic:
-    """A new topic, written and read through the client alone."""
-
-    def __init__(self, address, process=None):
-        self.name, self.group = f"topic-{uuid.uuid4().hex}", f"group-{uuid.uuid4().hex}"
-        self.uri = f"kafka://{address}/{self.name}"
-        self.settings = {"bootstrap.servers": address, "log_level": 0}
-        self._process = process
-        self._producer = Producer({**self.settings, "linger.ms": 1})
-        wait_for(lambda: self._producer.list_topics(self.name, 10).topics[self.name].partitions)
-
-    def send(self, values, partition=0, key=None):
-        for value in values:
-            encoded = json.dumps(value) if isinstance(value, dict) else value
-            self._producer.produce(self.name, encoded, key, partition)
-        assert self._producer.flush(30) == 0
-
-    def send_ids(self, ids, partition=0):
-        self.send([{"id": each} for each in ids], partition)
-
-    def stop_broker(self):
-        self._process.kill()
-        self._process.wait()
-
-    def source(self, **options):
-        return KafkaSource(self.uri, group_id=self.group, **options)
-
-    @contextmanager
-    def _consumer(self):
-        own = {"group.id": self.group, "enable.auto.commit": False, "enable.partition.eof": True}
-        with Consumer({**self.settings, **own, "fetch.wait.max.ms": 10}) as consumer:
-            yield consumer
-
-    def committed(self):
-        """The group's offsets, but for those at the very start."""
-        with self._consumer() as consumer:
-            found = consumer.committed([TopicPartition(self.name, n) for n in PARTITIONS], 10)
-        return {each.partition: each.offset for each in found if each.offset > 0}
-
-    def messages(self):
-        with self._consumer() as consumer:
-            consumer.assign([TopicPartition(self.name, n, -2) for n in PARTITIONS])
-            messages, ended = [], set()
-            while len(ended) < len(PARTITIONS):
-                message = consumer.poll(10)
-                ended.add(message.partition()) if message.error() else messages.append(message)
-        return messages
-
-    def values(self):
-        return [json.loads(message.value()) for message in self.messages()]
-
-
-class Kept(Sink):
-    """Rows count as `durable` only after a checkpoint or a commit."""
-
-    def __init__(self, on_write=lambda: None, checkpoints=True):
-        self.pending, self.durable, self._on_write = [], [], on_write
-        if checkpoints:
-            self.checkpoint = self.commit
-
-    def open(self, schema):
-        return self
-
-    def write(self, batch):
-        self.pending += batch.to_pylist()
-        self._on_write()
-
-    def commit(self):
-        self.durable, self.pending = self.durable + self.pending, []
-
-    def abort(self):
-        self.pending = []
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 25
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-@contextmanager
-def in_background(source, sink, pipeline=None, **options):
-    """An endless run, which is ended in good order on the way out."""
-    outcome = []
-
-    def run():
-        try:
-            outcome.append((source if pipeline is None else pipeline).write(sink, **options))
-        except Exception as error:
-            outcome.append(error)
-
-    thread = threading.Thread(target=run, daemon=True)
-    thread.start()
-    try:
-        yield outcome
-    finally:
-        wait_for(lambda: source._stop() or not thread.is_alive())
-
-
-def ids(rows):
-    return [row["id"] for row in rows]
-
-
-def rejects_in(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
-
-
-@pytest.fixture(scope="module")
-def broker():
-    if REAL_BROKER:
-        yield REAL_BROKER
-    else:
-        with mock_cluster() as (address, _):
-            yield address
-
-
-@pytest.fixture
-def topic(broker):
-    return Topic(broker)
-
-
-@pytest.fixture
-def doomed():
-    """A topic on a mock of its own, which the test may stop."""
-    with mock_cluster() as cluster:
-        yield Topic(*cluster)
+from topics import PARTITIONS, Kept, ids, rejects_in
 
 
 @pytest.fixture(params=[None, {"id": int}], ids=["inferred", "declared"])
@@ -435,206 +272,6 @@ class TestOffsets:
         assert left[0] > 1
 
 
-class TestEndless:
-    def endless(self, topic, **options):
-        return topic.source(
-            **{"schema": {"id": int}, "until": None, "config": QUICK_JOIN, **options}
-        )
-
-    def test_rows_are_committed_as_they_become_durable(self, topic):
-        sink = Kept()
-        with in_background(self.endless(topic), sink) as outcome:
-            for count in (1, 2):
-                topic.send_ids([count], partition=1)
-                wait_for(lambda count=count: topic.committed() == {1: count})
-                assert len(sink.durable) == count
-        assert outcome[0].rows_written == 2
-
-    def test_a_sink_without_checkpoints_is_committed_at_the_stop(self, topic):
-        sink = Kept(checkpoints=False)
-        topic.send_ids(range(3))
-        with in_background(self.endless(topic), sink):
-            wait_for(lambda: len(sink.pending) == 3)
-            time.sleep(0.3)
-            assert topic.committed() == {}
-        assert (ids(sink.durable), topic.committed()) == ([0, 1, 2], {0: 3})
-
-    def test_a_reject_is_not_committed_before_it_is_durable(self, topic, tmp_path):
-        sink, bad = Kept(), tmp_path / "bad.jsonl"
-        topic.send([{"id": 1}, b"bad", {"id": 2}])
-        with in_background(self.endless(topic), sink, rejects=JSONSink(bad)):
-            wait_for(lambda: len(sink.pending + sink.durable) == 2)
-            time.sleep(0.3)
-            assert topic.committed().get(0, 0) <= 1 or bad.exists()
-        assert (len(rejects_in(bad)), topic.committed()) == (1, {0: 3})
-
-    def test_members_of_a_group_share_the_partitions(self, topic):
-        sinks, rounds = [Kept(), Kept()], iter(range(10_000))
-
-        def both_have_rows():
-            number = next(rounds)
-            topic.send_ids([number], partition=number % 4)
-            return all(sink.durable for sink in sinks)
-
-        with in_background(self.endless(topic), sinks[0]) as first:
-            wait_for(lambda: both_have_rows() or sinks[0].durable)
-            with in_background(self.endless(topic), sinks[1]) as second:
-                wait_for(both_have_rows)
-                sent = set(range(next(rounds)))
-                wait_for(lambda: {*ids(sinks[0].durable + sinks[1].durable)} == sent)
-        assert first[0].rows_written + second[0].rows_written < 2 * len(sent)
-
-    def test_the_classic_group_protocol(self, topic):
-        topic.send_ids(range(3))
-        sink = Kept()
-        (self.endless(topic, config=None) | Limit(3)).write(sink)
-        assert (ids(sink.durable), topic.committed()) == ([0, 1, 2], {0: 3})
-
-    def test_iteration_holds_no_row_back(self, topic):
-        topic.send_ids([1])
-        rows = iter(KafkaSource(topic.uri, schema={"id": int}, until=None))
-        assert next(rows) == {"id": 1}
-        topic.send_ids([2], partition=3)
-        assert next(rows) == {"id": 2}
-
-    def test_a_stop_does_not_reach_later_runs(self, topic):
-        source = KafkaSource(topic.uri, schema={"id": int}, until=None)
-        source._stop()
-        topic.send_ids([1])
-        assert ids(source | Limit(1)) == [1]
-
-    def test_topic_to_topic_in_a_pipe(self, topic, broker):
-        target = Topic(broker)
-        pipe = tamis.Pipe(self.endless(topic), KafkaSink(target.uri))
-        pipe.start()
-        topic.send_ids(range(5))
-        wait_for(lambda: topic.committed() == {0: 5})
-        assert sorted(ids(target.values())) == list(range(5))
-        pipe.shutdown()
-        assert pipe.report.success_count == 5
-
-    def test_a_file_appears_when_the_run_ends(self, topic, tmp_path):
-        path, seen = tmp_path / "out.jsonl", []
-        topic.send_ids(range(3))
-        source = self.endless(topic)
-        noted = source | MapRows(lambda row: seen.append(row) or row)
-        with in_background(source, JSONSink(path), noted):
-            wait_for(lambda: len(seen) == 3)
-            assert (path.exists(), topic.committed()) == (False, {})
-        assert (ids(rejects_in(path)), topic.committed()) == ([0, 1, 2], {0: 3})
-
-    def test_a_stream_and_a_frame_commit_nothing(self, topic):
-        topic.send_ids(range(3))
-        rows, taken, cancelled = stream.Source.from_arrow(self.endless(topic)), Kept(), Kept()
-        rows.take(2).run_with(stream.Sink.write(taken)).wait()
-        assert ids(taken.durable) == [0, 1]
-        running = rows.run_with(stream.Sink.write(cancelled))
-        wait_for(lambda: len(cancelled.pending) == 3)
-        running.cancel()
-        with pytest.raises(TamisError, match="cancelled"):
-            running.wait()
-        assert cancelled.durable == []
-        assert list((self.endless(topic) | Limit(3)).to_frame().collect()["id"]) == [0, 1, 2]
-        assert topic.committed() == {}
-
-    @pytest.mark.parametrize("reachable", [True, False])
-    def test_ctrl_c(self, doomed, reachable):
-        if not reachable:
-            doomed.stop_broker()
-        code = f"""
-import confluent_kafka, pyarrow, tamis
-source = tamis.KafkaSource({doomed.uri!r}, schema={{"id": int}}, until=None)
-try:
-    print("ready", flush=True)
-    source.count()
-except KeyboardInterrupt:
-    print("interrupted", flush=True)
-"""
-        with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as child:
-            child.stdout.readline()
-            time.sleep(0.7)
-            child.send_signal(signal.SIGINT)
-            assert child.communicate(timeout=25)[0] == b"interrupted\n"
-        assert child.returncode == 0
-
-    @pytest.mark.parametrize("given", [None, {"price": Decimal}, {"at": datetime}])
-    def test_types_must_be_known(self, topic, given):
-        with pytest.raises(PlanError, match="cannot infer types"):
-            KafkaSource(topic.uri, schema=given, until=None)
-
-
-EVERY_TYPE = pa.table(
-    {
-        "id": [0, 1, 2],
-        'a "b".c\n': ['"}\n{"id": 9}', "\0\r\u2028\x85 🙂\\", None],
-        "": ["", " ", None],
-        "int": [-(2**63), 2**63 - 1, None],
-        "unsigned": pa.array([0, 2**64 - 1, None], pa.uint64()),
-        "float": [0.1, -1.7976931348623157e308, None],
-        "bool": [True, False, None],
-        "decimal": pa.array([Decimal("1.50"), Decimal("9" * 30), None], pa.decimal128(38, 2)),
-        "date": [date(1, 1, 1), date(9999, 12, 31), None],
-        "time": pa.array([0, 86_399_999_999, None], pa.time64("us")),
-        "naive": pa.array([0, 1_700_000_000_123_456, None], pa.timestamp("us")),
-        "zoned": pa.array([0, 1_700_000_000_123_456, None], pa.timestamp("us", "UTC")),
-        "list": [[1, None], [], None],
-        "struct": [{"a": "x", "b": [0.5]}, {"a": None, "b": None}, None],
-    }
-)
-
-
-class TestWriting:
-    def test_every_type_there_and_back(self, topic):
-        assert ArrowSource(EVERY_TYPE).write(KafkaSink(topic.uri)).rows_written == 3
-        seen = sorted(topic.values(), key=lambda row: row["id"])
-        decoders = {"decimal": Decimal, "date": date.fromisoformat}
-        decoders |= dict.fromkeys(("naive", "zoned"), datetime.fromisoformat)
-        decoders["time"] = lambda text: datetime.fromisoformat(f"2000-01-01T{text}").time()
-        for row in seen[:2]:
-            row.update({name: decode(row[name]) for name, decode in decoders.items()})
-        assert seen == EVERY_TYPE.to_pylist()
-        back = KafkaSource(topic.uri, schema=EVERY_TYPE.schema).to_arrow()
-        assert back.sort_by("id") == EVERY_TYPE
-
-    def test_a_key_keeps_its_rows_together_and_in_order(self, topic):
-        rows = [{"id": n, "user": n % 7 or None} for n in range(5000)]
-        small_queue = {"queue.buffering.max.messages": 500}
-        IterSource(rows).write(KafkaSink(topic.uri, key="user", config=small_queue))
-        messages = topic.messages()
-        assert len(messages) == 5000
-        for user in range(1, 7):
-            own = [message for message in messages if message.key() == str(user).encode()]
-            assert len({message.partition() for message in own}) == 1
-            assert [json.loads(message.value()) for message in own] == rows[user::7]
-        with pytest.raises(PlanError, match="key='usr' is no column"):
-            IterSource(rows).write(KafkaSink(topic.uri, key="usr"))
-
-    def test_in_a_transaction(self, topic):
-        sink = KafkaSink(topic.uri, config={"transactional.id": topic.name})
-        IterSource([{"id": 1}, {"id": 2}]).write(sink)
-        assert sorted(ids(KafkaSource(topic.uri))) == [1, 2]
-
-    @pytest.mark.skipif(not REAL_BROKER, reason="the mock shows aborted messages to every reader")
-    def test_an_aborted_transaction_is_not_read(self, topic):
-        sink = KafkaSink(topic.uri, config={"transactional.id": topic.name})
-        writer = sink.open(EVERY_TYPE.schema)
-        writer.write(EVERY_TYPE.to_batches()[0])
-        time.sleep(1)
-        writer.abort()
-        assert KafkaSource(topic.uri).count() == 0
-
-    def test_as_the_sink_of_rejects(self, topic):
-        assert tamis.JSONSource(b'{"id": 1}\nbad\n').count(rejects=KafkaSink(topic.uri)) == 1
-        assert [reject["raw"] for reject in topic.values()] == ["bad"]
-
-    def test_what_cannot_be_sent_fails_the_run(self, topic):
-        with pytest.raises(SinkError, match=r"(?s)too large.*message\.max\.bytes"):
-            IterSource([{"text": "x" * 2_000_000}]).write(KafkaSink(topic.uri))
-        with pytest.raises(SinkError, match="column 'ratio'"):
-            IterSource([{"ratio": float("nan")}]).write(KafkaSink(topic.uri))
-        assert topic.messages() == []
-
-
 class TestFailures:
     def test_no_broker(self, doomed):
         doomed.stop_broker()
@@ -668,18 +305,6 @@ class TestFailures:
         doomed.send_ids([1])
         with pytest.raises(TamisError, match=r"cannot commit the offsets.*rows were written"):
             doomed.source(timeout=3).write(Last())
-
-    def test_a_broker_that_stops_during_a_write_loses_no_message(self, topic, doomed):
-        class Stopping(KafkaSink):
-            def open(self, schema):
-                writer = super().open(schema)
-                doomed.stop_broker()
-                return writer
-
-        topic.send_ids(range(5))
-        with pytest.raises(SinkError, match="cannot deliver"):
-            topic.source().write(Stopping(doomed.uri, timeout=3))
-        assert ids(topic.source()) == list(range(5))
 
     def test_no_password_is_shown(self, doomed, capfd):
         secret = "pa/ss@w0rd"

@@ -41,7 +41,7 @@ from tamis import (
     col,
 )
 from test_docs import ROOT, blocks
-from test_kafka import EVERY_TYPE
+from test_kafka_sink import EVERY_TYPE
 
 SMALL = b"id,name\n1,Ann\n2,Bo\n"
 ROWS = [{"id": "1", "name": "Ann"}, {"id": "2", "name": "Bo"}]
