@@ -7,12 +7,15 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from tamis import _native
 from tamis.errors import PlanError, SinkError, TamisError
 from tamis.etl.iter_sink import PIPE_THREAD, POLL_SECONDS, IterSink
 from tamis.etl.report import PipeReport, PipeStatus
+from tamis.pipeline import RunOptions, running
 from tamis.sinks import Sink
 from tamis.source import Source
 
@@ -47,6 +50,17 @@ class Job:
         self.cancelled = True
         for cancel in self._cancels[:]:
             cancel()
+
+    def check_wanted(self) -> None:
+        if self.cancelled:
+            raise TamisError("the run was cancelled")
+
+    @contextmanager
+    def running(self, options: RunOptions) -> Iterator[_native.Run]:
+        """A native run that shows no progress, and is cancelled with this one."""
+        with running({**options, "progress": False}) as run:
+            self.on_cancel(run.cancel)
+            yield run
 
     def carry_out(self, work: Callable[[Job], object], iterated: list[IterSink]) -> None:
         status, failure = PipeStatus.COMPLETED, None
@@ -83,7 +97,7 @@ class Background:
     _report: PipeReport | None = None
     _entered = False
 
-    def _work(self, job: Job) -> object:
+    def _work(self, job: Job) -> None:
         """Does everything, keeping `job.report` up to date.
 
         Once `job` is cancelled, it raises a plain `TamisError` with no cause.

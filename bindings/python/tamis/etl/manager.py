@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from tamis._types import check_count, without_secrets
-from tamis.errors import PlanError, TamisError
+from tamis.errors import PlanError
 from tamis.etl.background import Background, Job
 from tamis.etl.engines import Engine, MultiProcessEngine, cores
 from tamis.etl.iter_sink import PIPE_THREAD
@@ -106,7 +106,7 @@ class PipeManager(Background):
 
     def _work(self, job: Job) -> None:
         reports = self.pipe_reports
-        job.report._follow(lambda: summed(report.counts._asdict() for report in reports))
+        job.report._follow(lambda: summed(reports))
         try:
             self._run_pipes(job)
         finally:
@@ -116,7 +116,7 @@ class PipeManager(Background):
                 raise report.exception
         if any(report.status is not PipeStatus.COMPLETED for report in reports):
             job.cancel()
-            raise TamisError("the run was cancelled")
+            job.check_wanted()
 
     def _run_pipes(self, job: Job) -> None:
         at_once = self._at_once()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from tamis import _native
@@ -13,7 +13,7 @@ from tamis.errors import PlanError
 from tamis.etl.background import Background, Job
 from tamis.etl.hooks import Hook, checked_hooks
 from tamis.etl.processor import Processor
-from tamis.pipeline import Pipeline, Report, RunOptions
+from tamis.pipeline import Pipeline, RunOptions
 from tamis.sinks import Sink
 from tamis.source import Source
 from tamis.validation.validator import Validator
@@ -104,22 +104,19 @@ class Pipe(Background):
         self,
         output: Sink,
         rejects: Sink | None,
-        *,
+        job: Job,
         shard: str | None = None,
         source: Source | None = None,
-        watcher: Callable[[int, int | None, int], object] | None = None,
-        job: Job | None = None,
-    ) -> Report:
+    ) -> None:
         """One whole run in this thread, between the hooks' setup and teardown.
 
         `job.report` follows its counts, and `job.cancel()` stops it.
         """
         processor = self._processor()
         pipeline = self._pipeline(source, processor)
-        options: RunOptions = {"threads": self.threads, "progress": watcher or False}
+        options: RunOptions = {"threads": self.threads, "progress": False}
         if rejects is not None:
             options.update({"rejects": rejects, "max_errors": self.max_errors})
-        job = job or Job()
         with pipeline._running(options, shard) as run, processor:
             job.on_cancel(run.cancel)
             job.report._follow(lambda: processor.live(run.counts()))
@@ -127,7 +124,6 @@ class Pipe(Background):
                 pipeline._to_native().write(output._to_native(), run)
             finally:
                 job.report._follow(run.counts())
-        return job.report.counts
 
     def _prepare(self) -> None:
         source = self.input._source
@@ -139,8 +135,8 @@ class Pipe(Background):
             if "://" not in path and not os.path.exists(path) and not glob.glob(path):
                 _native.Input([path], {}).names()
 
-    def _work(self, job: Job) -> Report:
-        return self._execute(self.output, self.error_output, job=job)
+    def _work(self, job: Job) -> None:
+        self._execute(self.output, self.error_output, job)
 
     def _sources(self) -> list[Source]:
         return [self.input._source]

@@ -24,16 +24,16 @@ class PipeStatus(str, Enum):
     ABORTED = "aborted"
 
 
-def summed(counts: Iterable[Counts]) -> dict[str, int]:
-    listed = list(counts)
-    return {name: sum(each.get(name, 0) for each in listed) for name in Report._fields}
+def summed(reports: Iterable[PipeReport]) -> Counts:
+    counts = [report.counts for report in reports]
+    return {name: sum(getattr(each, name) for each in counts) for name in Report._fields}
 
 
 class PipeReport:
     """Where a run stands. It can be read from any thread while the run goes on."""
 
-    def __init__(self, counts: Counts | None = None, status: PipeStatus = PipeStatus.PENDING):
-        self.status = status
+    def __init__(self, counts: Counts | None = None) -> None:
+        self.status = PipeStatus.PENDING
         #: What failed the run.
         self.exception: BaseException | None = None
         self.start_time: datetime | None = None
@@ -44,8 +44,9 @@ class PipeReport:
     @property
     def counts(self) -> Report:
         """Every count, all of one moment."""
-        counts = self._counts
-        return Report(**summed([counts() if callable(counts) else counts]))
+        latest = self._counts
+        counts = latest() if callable(latest) else latest
+        return Report(*(counts.get(name, 0) for name in Report._fields))
 
     @property
     def total_processed(self) -> int:

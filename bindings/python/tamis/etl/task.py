@@ -105,9 +105,9 @@ def _carry_out(order: Order, job: Job) -> None:
         pipe._execute(
             order.parts.sink("rows", order.number),
             order.parts.sink("rejects", order.number) if order.rejecting else None,
-            shard=order.shard,
-            source=source,
-            job=job,
+            job,
+            order.shard,
+            source,
         )
 
 

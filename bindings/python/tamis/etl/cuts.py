@@ -1,0 +1,82 @@
+"""Whether a pipe can be sent to workers, and where its input can be cut."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from pathlib import Path
+
+from tamis import _native
+from tamis.errors import PlanError
+from tamis.etl.background import Job
+from tamis.etl.parts import is_of_this_process
+from tamis.etl.pipe import Pipe
+from tamis.etl.portable import dumps, required
+from tamis.file_sources import FileSource
+from tamis.sinks import Sink
+from tamis.source import Source
+from tamis.stages import Stage
+
+_MAKING_ROWS = ("map_rows", "map_batches", "process")
+
+#: A worker's shard, and the source that replaces the pipe's if there is one.
+Cut = tuple[str, Source | None]
+WHOLE: Cut = ("", None)
+
+
+def cuts_of(pipe: Pipe, most: int, job: Job) -> list[Cut]:
+    pipeline = pipe._pipeline()
+    if most > 1 and _takes_rows_apart(pipeline._stages):
+        # Nothing is written to it, but the survey must go on past bad records as a run does.
+        rejects = None if pipe.error_output is None else Sink()
+        with job.running({"threads": pipe.threads, "rejects": rejects}) as run:
+            if shards := pipeline._to_native().shards(most, run):
+                return [(shard, None) for shard in shards]
+        if sources := pipeline._source._shards(most):
+            return [("", source) for source in sources]
+    return [WHOLE]
+
+
+def _takes_rows_apart(stages: Stage) -> bool:
+    """Whether they mean the same in each shard as in the whole.
+
+    A limit counts rows. A stage on columns that user code has made takes their names, types and
+    spellings from every row.
+    """
+    kinds = [kind for kind, _, _ in stages._specs]
+    after_code = itertools.dropwhile(lambda kind: kind not in _MAKING_ROWS, kinds)
+    return "limit" not in kinds and {*after_code} <= {*_MAKING_ROWS, "filter_with"}
+
+
+def pickled_pipe(pipe: Pipe) -> bytes | None:
+    """The pipe without its sinks, or None if only this process can read its input."""
+    source = pipe.input._source
+    if _is_bound_here(source):
+        return None
+    required("cloudpickle", "etl")
+    sent = copy.copy(pipe)
+    sent.output, sent.error_output = Sink(), None
+    try:
+        return dumps(sent)
+    except Exception as cause:
+        try:
+            dumps(source)
+        except Exception:
+            return None
+        raise PlanError(
+            f"the pipe cannot be sent to a worker: {cause}",
+            hint="make connections, locks and files in a hook's setup(store), not before",
+        ) from cause
+
+
+def _is_bound_here(source: Source) -> bool:
+    """Whether it can be read but once, or acknowledges rows that only the real sink makes safe."""
+    if isinstance(source, FileSource):
+        return (
+            not all(isinstance(item, str | bytes) for item in source._items)
+            or any(map(is_of_this_process, source._paths()))
+            # Asking the native module would open it, and lose what its writer sends.
+            or any(Path(path).is_fifo() for path in source._paths() if "://" not in path)
+            or _native.Input(source._items, source._given.get("storage_options") or {}).reads_once()
+        )
+    return "_opened" in vars(source) or type(source)._stop is not Source._stop
