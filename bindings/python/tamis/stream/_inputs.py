@@ -1,4 +1,4 @@
-"""The nodes that a stream starts from."""
+"""The nodes that a stream of elements starts from."""
 
 from __future__ import annotations
 
@@ -9,20 +9,11 @@ import threading
 from collections.abc import Iterable, Iterator, MutableMapping, MutableSequence, MutableSet
 from typing import Any
 
-from tamis import _arrow, _native
-from tamis._types import SchemaLike
-from tamis.errors import PlanError, TamisError
-from tamis.file_sources import ArrowSource, FileSource
-from tamis.pipeline import Pipeline, running
-from tamis.source import ScanPlan, Source, _Adapter
-from tamis.stages import CastTypes, SelectFields
-from tamis.stream._checks import columns_of
-from tamis.stream._steps import fits_64_bits
+from tamis.stream._arguments import fits_64_bits
 from tamis.stream._wiring import Node
-from tamis.stream.errors import BuildError, StreamError, building
+from tamis.stream.errors import BuildError, StreamError
 
 _MOST_REMEMBERED = 100_000
-_PYTHON_STAGES = ("filter_with", "map_rows", "map_batches", "process")
 
 
 def of_range(start: int, stop: int | None, step: int) -> Node:
@@ -99,137 +90,3 @@ class _Remembered:
         if self._end is None or isinstance(self._end, StopIteration):
             return False
         raise self._end
-
-
-class Feed:
-    """A pipeline at the start of a stream, and what is known of its columns.
-
-    Those of a file are first guessed from its start, so that a sound blueprint costs no pass over
-    it. A guess is never the ground for an error, and no run relies on what is known here.
-    """
-
-    def __init__(self, pipeline: Pipeline, declared: Any) -> None:
-        self.pipeline = pipeline
-        self.schema: Any = declared
-        self.calls_python = any(kind in _PYTHON_STAGES for kind, _, _ in pipeline._stages._specs)
-        self.is_guess = False
-        # Building runs no code of the user's, asks no database and uses up no pipe.
-        if self.calls_python:
-            return
-        if _knows_its_columns(pipeline._source):
-            self.settle()
-        else:
-            self._guess()
-
-    def _guess(self) -> None:
-        try:
-            if _can_be_read_twice(self.pipeline._source):
-                with running({"progress": False}) as run:
-                    self.schema, self.is_guess = self._to_native().guess(run), True
-        except PlanError:
-            self.settle()
-        except (TamisError, OSError):
-            pass  # a fault of the input is for the run to report
-
-    def survey(self) -> None:
-        with building(), running({"progress": False}) as run:
-            self.schema = self._to_native().schema(run)
-
-    def settle(self) -> None:
-        try:
-            self.survey()
-        except BuildError:
-            raise
-        except (TamisError, OSError):
-            self.schema = None
-
-    def _to_native(self) -> _native.Pipeline:
-        return self.pipeline._to_native()
-
-
-def _knows_its_columns(source: Source) -> bool:
-    if isinstance(source, ArrowSource):
-        return source._data is not None
-    return isinstance(source, _Batches) or _is_frame(source)
-
-
-def _is_frame(source: Source) -> bool:
-    # By name, since importing frames is slow.
-    return type(source).__module__.startswith("tamis.frame.")
-
-
-def _can_be_read_twice(source: Source) -> bool:
-    if not isinstance(source, FileSource):
-        return False
-    options = source._given.get("storage_options") or {}
-    return not _native.Input(source._items, options).reads_once()
-
-
-def of_arrow(data: Any, schema: SchemaLike | None) -> Node:
-    with building():
-        if schema is not None:
-            schema = _arrow.schema(schema)
-        pipeline = _pipeline_of(data, schema)
-        if schema is not None and not isinstance(pipeline, _Batches):
-            pipeline = pipeline | SelectFields(schema.names) | CastTypes(schema)
-    feed = Feed(pipeline, schema)
-    shown = repr(data) if isinstance(data, Pipeline) else f"from_arrow(<{type(data).__name__}>)"
-    return Node(
-        "pipeline", feed, shown=shown, inlets=0, gives="batches", calls_python=feed.calls_python
-    )
-
-
-def _pipeline_of(data: Any, schema: Any) -> Pipeline:
-    if isinstance(data, Pipeline):
-        return data
-    if hasattr(type(data), "_as_source"):
-        frame: Pipeline = data._as_source()
-        return frame
-    if hasattr(data, "__arrow_c_stream__"):
-        return ArrowSource(data)
-    if isinstance(data, str | bytes) or not isinstance(data, Iterable):
-        raise TypeError(
-            "from_arrow takes Arrow data, an iterable of batches, a pipeline or a frame,"
-            f" not a {type(data).__name__}; tamis.scan(path) reads a file"
-        )
-    return _Batches(data, schema)
-
-
-class _Batches(Source):
-    """An iterable of Arrow batches or tables, all of one schema."""
-
-    def __init__(self, items: Iterable[Any], schema: Any) -> None:
-        once = isinstance(items, Iterator)
-        self._items = list(items) if isinstance(items, MutableSequence) else items
-        if schema is None:
-            first = list(itertools.islice(self._items, 1))
-            if not first:
-                raise PlanError("there is no batch to take the columns from", hint="pass schema=")
-            schema = _table(first[0]).schema
-            if once:
-                self._items = itertools.chain(first, self._items)
-        self._schema = schema
-        if once:
-            self._opened = _native.Source.of_python(_Adapter(self), {"one_shot": True})
-
-    def __repr__(self) -> str:
-        return "from_arrow"
-
-    def columns(self) -> Any:
-        return self._schema
-
-    def read(self, plan: ScanPlan) -> Iterator[Any]:
-        expected = columns_of(self._schema)
-        for table in map(_table, self._items):
-            if table.schema != self._schema and columns_of(table.schema) != expected:
-                raise PlanError(f"a batch has ({columns_of(table.schema)}), not ({expected})")
-            yield table
-
-
-def _table(item: Any) -> Any:
-    if not hasattr(item, "__arrow_c_stream__"):
-        raise TypeError(
-            f"from_arrow takes Arrow batches, not a {type(item).__name__};"
-            " from_iter takes elements, and tamis.IterSource dicts"
-        )
-    return _arrow.table(item)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import numbers
-import operator
 from collections.abc import Callable, Iterable
 from typing import Any, get_args
 
-from tamis._types import SchemaLike, check_count, name_list
+from tamis._types import SchemaLike, name_list
 from tamis.expr import Expr, col, lit
 from tamis.stages import (
     FilterRows,
@@ -18,40 +16,12 @@ from tamis.stages import (
     WithFields,
     _name_of,
 )
+from tamis.stream._arguments import choice, count, number
 from tamis.stream._types import Backend
 from tamis.stream._wiring import Node
-from tamis.stream.errors import BuildError, building
+from tamis.stream.errors import BuildError
 
 _VALUE = "value"
-
-
-def fits_64_bits(number: int) -> bool:
-    return -(2**63) <= number < 2**63
-
-
-def count(name: str, value: int, least: int = 0) -> int:
-    value = value if isinstance(value, bool) else operator.index(value)
-    with building():
-        check_count(name, value, least)
-    if not fits_64_bits(value):
-        raise BuildError(f"{name} must fit a 64-bit integer, and {value} does not")
-    return value
-
-
-def number(name: str, value: float) -> float:
-    if not isinstance(value, numbers.Real) or isinstance(value, bool):
-        raise TypeError(f"{name} takes an int or a float, not {value!r}")
-    if not isinstance(value, numbers.Integral):
-        return float(value)
-    if not fits_64_bits(whole := int(value)):
-        raise BuildError(f"{name} takes an integer that fits 64 bits, not {whole}")
-    return whole
-
-
-def choice(name: str, value: str, choices: Iterable[str]) -> None:
-    if value not in choices:
-        listed = ", ".join(repr(one) for one in choices)
-        raise BuildError(f"{name} must be one of {listed}, not {value!r}")
 
 
 def _stages(stage: Stage, shown: str, **details: Any) -> Node:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any, Final, Generic, Literal
 
 from tamis.expr import Expr
-from tamis.stream._steps import choice, count
+from tamis.stream._arguments import choice, count
 from tamis.stream._types import Given, Other
 from tamis.stream._wiring import Node
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
-from tamis.stream import _steps
+from tamis.stream._arguments import choice
 from tamis.stream._types import MetricsLevel
 from tamis.stream._wiring import Node, Wiring
 from tamis.stream.runtime import Runtime
@@ -97,7 +97,7 @@ def measured(
     wiring: Wiring, closed: Wiring, level: MetricsLevel, pick: Callable[[tuple[Any, ...]], Any]
 ) -> ExecutionReport:
     """Runs `closed`, and reports on its first nodes, which are those of `wiring`."""
-    _steps.choice("metrics_level", level, get_args(MetricsLevel))
+    choice("metrics_level", level, get_args(MetricsLevel))
     job = Runtime()._start(closed, metered=level != "off")
     job.wait(None)
     job.raise_failure()

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Final, Generic, Literal, get_args
 
-from tamis.stream import _steps, report
+from tamis.stream import report
+from tamis.stream._arguments import choice
 from tamis.stream._blueprint import Blueprint, Described
 from tamis.stream._checks import check_targets
 from tamis.stream._types import MetricsLevel, Result
@@ -30,7 +31,7 @@ class RunnableGraph(Described, Generic[Result]):
 
     def __init__(self, blueprint: Blueprint, pick: Pick, keep: KeepMode = Keep.RIGHT) -> None:
         super().__init__(blueprint)
-        _steps.choice("keep", keep, get_args(KeepMode))
+        choice("keep", keep, get_args(KeepMode))
         self._pick, self._keep, self._wiring = pick, keep, blueprint.wiring()
         check_targets(self._wiring.nodes)
 

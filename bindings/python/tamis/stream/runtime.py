@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Generic
 
 from tamis import _arrow, _native
 from tamis.errors import TamisError
-from tamis.stream import _steps
+from tamis.stream._arguments import count
 from tamis.stream._types import Result
 from tamis.stream._wiring import Node, Wiring
 from tamis.stream.errors import BuildError, StreamError, restated
@@ -178,7 +178,7 @@ class Runtime:
     """
 
     def __init__(self, threads: int | None = None) -> None:
-        self._threads = None if threads is None else _steps.count("threads", threads, least=1)
+        self._threads = None if threads is None else count("threads", threads, least=1)
         self._jobs: weakref.WeakSet[Job] = weakref.WeakSet()
         self._is_shutdown = False
 

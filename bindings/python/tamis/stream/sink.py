@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic
 
 from tamis import sinks
+from tamis.stream._arguments import number
 from tamis.stream._blueprint import Blueprint, Described
-from tamis.stream._steps import number
 from tamis.stream._types import Batch, Collected, In, Number, Result
 from tamis.stream._wiring import Form, Node
 from tamis.stream.errors import BuildError

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, overload
 
 from tamis._types import SchemaLike
 from tamis.expr import Expr
-from tamis.stream import _inputs, _steps, report
+from tamis.stream import _feeds, _inputs, _steps, report
 from tamis.stream._blueprint import Blueprint
 from tamis.stream._operators import Extensible, Kernels, blueprint_of
 from tamis.stream._types import Backend, Batch, E, M, MetricsLevel, Out, U
@@ -46,7 +46,7 @@ class AnySource(Extensible, Generic[Out]):
 
         `schema` fixes which columns come out, and their types. An empty iterable needs it.
         """
-        return BatchSource(Blueprint.of(_inputs.of_arrow(data, schema)))
+        return BatchSource(Blueprint.of(_feeds.of_arrow(data, schema)))
 
     def take(self, n: int) -> Self:
         """Ends the stream after `n` elements or rows, and stops what feeds it."""
