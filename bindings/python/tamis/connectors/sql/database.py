@@ -16,7 +16,7 @@ from tamis._passwords import without_passwords
 from tamis._types import name_list
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address
-from tamis.errors import PlanError, TamisError
+from tamis.errors import PlanError, SinkError, TamisError
 
 #: "orders", "sales.orders", or the parts apart, which may then hold dots.
 TableLike = str | Sequence[str]
@@ -77,6 +77,16 @@ def table_parts(table: TableLike, address: Address) -> Table:
 def beside(table: Table) -> Table:
     """An unused name in the same schema."""
     return (*table[:-1], f"_tamis_{secrets.token_hex(8)}")
+
+
+def cannot_hold(name: str, declared: str, value: str, place: str = "", why: str = "") -> SinkError:
+    """The error for a value that a column would not keep exactly."""
+    return SinkError(
+        f"{place}column {name!r}: {declared} cannot hold {value[:80]!r}{why}",
+        column=name,
+        text=value,
+        hint="change the column with CastTypes or WithFields, or filter such rows out",
+    )
 
 
 def database_class(address: Address) -> type[Database]:

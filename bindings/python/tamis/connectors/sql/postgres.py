@@ -12,7 +12,15 @@ from pyarrow import types
 
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address
-from tamis.connectors.sql.database import Column, Database, Selection, Table, Target, beside
+from tamis.connectors.sql.database import (
+    Column,
+    Database,
+    Selection,
+    Table,
+    Target,
+    beside,
+    cannot_hold,
+)
 from tamis.connectors.sql.postgres_copy import Copier, client
 from tamis.errors import SinkError
 
@@ -343,13 +351,7 @@ class Postgres(Database):
             self._copier.finish()
             for column, query in self._checks.items():
                 for (value,) in self.rows(query):
-                    raise SinkError(
-                        f"column {column.name!r}: {column.declared} cannot hold {value[:80]!r}",
-                        column=column.name,
-                        text=value,
-                        hint="change the column with CastTypes or WithFields, or filter such rows"
-                        " out",
-                    )
+                    raise cannot_hold(column.name, column.declared, value)
             if self._after_copy:
                 self.run(self._after_copy)
 

@@ -16,6 +16,7 @@ from tamis.connectors.sql.database import (
     Table,
     TableLike,
     Target,
+    cannot_hold,
     database_class,
     reporting,
     table_parts,
@@ -169,13 +170,8 @@ class _Writer:
             if isinstance(result, Exception):
                 value = str(values.shown(rows)) if len(rows) else ""
                 reason = f": {result}" if type(result) is ValueError else ""
-                raise SinkError(
-                    f"{self._address.shown}, row {number:,}, column {target.name!r}:"
-                    f" {target.declared} cannot hold {value[:80]!r}{reason}",
-                    column=target.name,
-                    text=value,
-                    hint="change the column with CastTypes or WithFields, or filter such rows out",
-                )
+                place = f"{self._address.shown}, row {number:,}, "
+                raise cannot_hold(target.name, target.declared, value, place, reason)
             parts.append(result)
             number += len(rows)
         return parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
