@@ -14,7 +14,7 @@ from tamis.frame import _align, _dtypes, _kinds
 from tamis.frame._arguments import is_across, is_listed, only_defaults, unsupported
 from tamis.frame._base import Labelled
 from tamis.frame._constants import plain
-from tamis.frame._plan import NULLABLE, Column, Plan, labels
+from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan, labels
 from tamis.frame.errors import UnsupportedTypeError
 
 if TYPE_CHECKING:
@@ -105,9 +105,9 @@ def _arithmetic(function: Binary, fill: Any) -> Rule:
         if _dtypes.is_boolean(left) and _dtypes.is_boolean(right) and function in _ON_BOOLEANS:
             build = _unless_null(_ON_BOOLEANS[function])
         elif function in (operator.floordiv, operator.mod) and _is_zero(right):
-            build = _in_floats(build)
+            build = _zero if _divides_to_zero(plan, left) else _in_floats(build)
         elif function is operator.mod and isinstance(right, Column):
-            build = _remainder
+            build = _remainder_or_zero if _divides_to_zero(plan, left, right) else _remainder
         if function in (operator.truediv, operator.floordiv) and _is_timedelta(right):
             build = _in_nanoseconds(build)
         build = build if fill is None else _filling(build, fill)
@@ -127,6 +127,24 @@ def _is_timedelta(operand: Any) -> bool:
 def _remainder(left: Expr, right: Expr) -> Expr:
     """Null where it divides by zero, for integers too."""
     return left % when(right.cast(float) != 0).then(right)
+
+
+def _divides_to_zero(plan: Plan, left: Any, *right: Column) -> bool:
+    """Whether these are integers and `left` has a nullable dtype, for which `x // 0` is 0."""
+    sides = [left, *right]
+    return (
+        _dtypes.is_nullable(left)
+        and all(one.dtype != AS_FLOATS and _kinds.likely(one) != "float" for one in sides)
+        and set(_kinds.of_columns(plan, sides)) == {"int"}
+    )
+
+
+def _zero(left: Expr, right: Expr) -> Expr:
+    return left * 0
+
+
+def _remainder_or_zero(left: Expr, right: Expr) -> Expr:
+    return left % when(right == 0).then(1).otherwise(right)
 
 
 def _comparison(function: Binary, fill: Any) -> Rule:
