@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas
-from parity import MIXED, both, check, each, put_where
+from parity import MIXED, both, cases, check, each, put_where
 
 SIZES = pandas.CategoricalDtype(["c", "a", "unused", "b"], ordered=True)
 TYPED = MIXED[["id", "g", "i", "f", "b", "k", "s", "t"]].assign(
@@ -163,3 +163,31 @@ def test_times(body):
 )
 def test_given_values_keep_their_dtype(body):
     check(body, *both(TYPED))
+
+
+test_a_map_that_finds_nothing = cases(
+    [
+        lambda d: (d.i.map({}), d.k.map({}), d.t.map({}), d.k.astype("category").map({})),
+        lambda d: (d.i.astype("Int64").map({}), d.k.map({}).dtype, d.k.map({}).fillna(1)),
+        lambda d: (d.i.map({"a": 1}), d.i.map({"a": "x"}), d.i.map({3: float("nan")})),
+    ],
+    tables=("mixed", "csv"),
+)
+
+
+def test_what_an_empty_map_gives_can_be_filled_with_text():
+    table, frame = both(MIXED.dropna(subset="k"))
+    assert frame.k.map({}).fillna(frame.k).tolist() == table.k.tolist()
+
+
+test_nullable_integers_divided_by_zero = cases(
+    [
+        lambda d: (d.i.astype("Int64") // 0, d.i.astype("Int64").where(d.b) % 0),
+        lambda d: (d.i.astype("Int8") // 0, d.g.astype("UInt64") % 0),
+        lambda d: (d.i.astype("Int64") // 0.0, d.f.astype("Float64") // 0),
+        lambda d: d.i.astype("Int64").where(d.b).floordiv(0, fill_value=1),
+        lambda d: (d.g.astype("Int64") % d.i, d.g.astype("Int64") % d.f),
+        lambda d: d.g.astype("Int64") % d.i.astype("Int64").where(d.i < 5),
+    ],
+    tables=("mixed", "csv"),
+)

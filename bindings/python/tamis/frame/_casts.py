@@ -33,7 +33,7 @@ def astype(plan: Plan, column: Column, dtype: Any) -> Column:
         cast = plan.apply(lambda x: x.cast(bool), column)
     elif name == "category":
         if _kinds.likely(column) == "text" and column.categories is None:
-            column = plan.apply(lambda x: x.cast("category"), column)
+            column = plan.apply(lambda x: x.cast("category"), column)._replace(dtype=column.period)
         return _dtypes.converted(plan, column, dtype)
     elif timed := re.fullmatch(r"(datetime|timedelta)64\[(s|ms|us|ns)(?:, *(.+))?\]", name):
         family, unit, zone = timed.groups()

@@ -20,22 +20,28 @@ if TYPE_CHECKING:
 def decoded(plan: Plan, column: Column) -> Column:
     """The plain values, in the type that their categories are listed in."""
     if str(column.guess()).startswith("dictionary") and _kinds.likely(column) == "text":
-        return plan.apply(lambda x: x.cast(str), column)
-    return column._replace(dtype=None) if column.categories else column
+        return plan.apply(lambda x: x.cast(str), column)._replace(dtype=column.period)
+    return column._replace(dtype=column.period) if column.categories else column
 
 
 class Categories:
     """The categories of a column, which outlive the rows that held them."""
 
-    def __init__(self, find: Callable[[], Any], ordered: bool, is_sorted: bool) -> None:
+    def __init__(
+        self, find: Callable[[], Any], ordered: bool, is_sorted: bool, period: str | None = None
+    ) -> None:
         self._find = find
         self.ordered = ordered
         #: Whether the order of the categories is that of their values.
         self.is_sorted = is_sorted
+        #: Their dtype, if they are periods.
+        self.period = period
 
     @classmethod
     def declared(cls, categories: Any, ordered: bool = False) -> Categories:
         made = cls(lambda: categories, ordered, is_sorted=False)
+        if (dtype := str(made.shown.dtype)).startswith("period"):
+            made.period = dtype
         made.is_sorted = made.held.is_monotonic_increasing
         return made
 
@@ -47,17 +53,19 @@ class Categories:
             groups = plan.group([column._replace(dtype=None)], sort=True, dropna=True)
             return _run.table(groups, groups.index)[0].to_pylist()
 
-        return cls(find, ordered, is_sorted=True)
+        return cls(find, ordered, is_sorted=True, period=column.period)
 
     @functools.cached_property
     def shown(self) -> pd.Index:
         import pandas as pd
 
-        return pd.Index(self._find())
+        return pd.Index(self._find(), dtype=self.period)
 
     @functools.cached_property
     def held(self) -> pd.Index:
-        """The value that stands for each category. For an interval, that is its text."""
+        """The value that stands for each category. For an interval or a period, its text."""
+        if self.period:
+            return self.shown.astype(str)
         return self.shown.map(str) if self.shown.dtype == "interval" else self.shown
 
     def settled(self) -> Categories:
@@ -81,9 +89,10 @@ class Categories:
         """A value that was put in since the categories were set becomes one more of them."""
         found = series.astype("category").cat.remove_unused_categories()
         added = found.cat.categories.difference(self.held)
-        held, shown = (
-            some.append(added) if len(added) else some for some in (self.held, self.shown)
-        )
+        held, shown = self.held, self.shown
+        if len(added):
+            held = held.append(added)
+            shown = shown.append(added.astype(self.period) if self.period else added)
         return found.cat.set_categories(held, self.ordered).cat.rename_categories(shown)
 
 

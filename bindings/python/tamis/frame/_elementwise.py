@@ -13,7 +13,7 @@ from tamis.frame._arguments import NOT_GIVEN, is_across, is_listed, only_default
 from tamis.frame._base import Labelled
 from tamis.frame._categories import Categories, decoded
 from tamis.frame._constants import constant, is_missing, narrowest
-from tamis.frame._plan import NULLABLE, Column, Plan
+from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -28,7 +28,11 @@ def choose(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
 
 def translate(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]], keep: bool) -> Column:
     """Each value's partner in `pairs`. One that has none is kept, or else null."""
-    pairs = [pair for pair in pairs if not _kinds.unlike(plan, column, pair[0])]
+    pairs = [
+        (_kinds.as_period(column, old), _kinds.as_period(column, new) if keep else new)
+        for old, new in pairs
+        if not _kinds.unlike(plan, column, old)
+    ]
     if len(pairs) > _MOST_CASES:
         olds, news = zip(*pairs, strict=True)
         table = _run.in_memory(plan.session, [olds, news])
@@ -44,6 +48,17 @@ def translate(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]], keep
         return result
 
     return plan.apply(build, column)
+
+
+def _unmatched(plan: Plan, column: Column, given: Sequence[Any]) -> Column:
+    """Nulls in the dtype that `map` gives for a dict with these values, when it finds none."""
+    like = next((one for one in given if not is_missing(one)), None)
+    if like is None and _dtypes.is_nullable(column) and _kinds.likely(column) in _kinds.NUMBERS:
+        like = column
+    nulls = plan.apply(lambda x: when(constant(False)).then(x), like)
+    # Without a type they can still be filled with anything, as pandas' floats can.
+    are_floats = like is None and all(isinstance(one, float) for one in given)
+    return nulls._replace(dtype=AS_FLOATS) if are_floats else nulls
 
 
 def mapped(plan: Plan, column: Column, mapping: Plan | Sequence[tuple[Any, Any]]) -> Column:
@@ -65,6 +80,8 @@ def mapped(plan: Plan, column: Column, mapping: Plan | Sequence[tuple[Any, Any]]
         return translate(plan, column, mapping, keep=False)
 
     found = look_up(plan, column)
+    if not isinstance(mapping, Plan) and _kinds.likely(found) == "null":
+        found = _unmatched(plan, column, [new for _, new in mapping])
     if (old := column.categories) is not None and "null" not in keys:
         every = old.listing(plan)
         new = _run.table(every, [look_up(every, every.index[0])])[0].to_pylist()
@@ -86,7 +103,7 @@ def is_in(plan: Plan, column: Column, candidates: Any) -> Column:
         if _kinds.are_numbers(own, _kinds.likely(theirs)):
             column, theirs = _as_number(plan, column), _as_number(other, theirs)
         return plan.is_among([decoded(plan, column)], other, [decoded(other, theirs)])
-    candidates = list(candidates)
+    candidates = [_kinds.as_period(column, one) for one in candidates]
     if _kinds.are_numbers(own):
         column = _as_number(plan, column)
         candidates = [int(one) if _dtypes.is_boolean(one) else one for one in candidates]

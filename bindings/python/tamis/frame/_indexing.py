@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
-import re
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 _EVERYTHING = slice(None)
-_PERIOD = re.compile(r"\d{4}(-\d\d(-\d\d( \d\d(:\d\d)?)?)?)?")
 
 
 def is_mask(key: Any) -> bool:
@@ -73,7 +72,7 @@ def _parts(key: slice) -> tuple[Any, Any, Any]:
     return key.start, key.stop, key.step
 
 
-def matching(plan: Plan, label: Any, periods: bool = True) -> Column:
+def matching(plan: Plan, label: Any, spans: bool = True) -> Column:
     """Whether a row has this label, or a label that starts with it."""
     index = plan.row_labels
     parts = label if isinstance(label, tuple) else (label,)
@@ -83,27 +82,48 @@ def matching(plan: Plan, label: Any, periods: bool = True) -> Column:
         unsupported(
             "a slice within a tuple of labels", "compare the index as a column, after reset_index"
         )
-    tests = [_level_is(plan, *pair, periods) for pair in zip(index, parts, strict=False)]
+    tests = [_level_is(plan, *pair, spans) for pair in zip(index, parts, strict=False)]
     return plan.fold(operator.and_, tests)
 
 
-def _is_period(plan: Plan, level: Column, part: Any) -> bool:
-    """Among datetimes, "2024" or "2024-02-29" stands for all of that year or day."""
-    is_spelt = isinstance(part, str) and _PERIOD.fullmatch(part)
-    return bool(is_spelt) and _kinds.of_columns(plan, [level]) == ["datetime"]
+def _span(plan: Plan, level: Column, label: Any) -> tuple[Column, Any, Any]:
+    """The level, ready to compare, and the first and last of its values that a label stands for.
+
+    Among datetimes and periods, "2024" or "2024-02-29" stands for all of that year or day.
+    """
+    is_spelt = isinstance(label, str) and _kinds.likely(level) in ("datetime", "null", None)
+    if not level.period and not is_spelt:
+        return level, label, label
+    import pandas as pd
+
+    span: Any = pd.NaT
+    with contextlib.suppress(ValueError, OverflowError):
+        if level.period or not pd.Timestamp(label).tzinfo:
+            span = pd.Period(str(label))
+    if level.period:
+        if span is pd.NaT:
+            raise KeyError(label)
+        unit = pd.PeriodDtype(level.period).freq
+    elif (
+        span is pd.NaT
+        or span.freqstr[-1] == "s"
+        or _kinds.of_columns(plan, [level]) != ["datetime"]
+    ):
+        return level, label, label
+    else:
+        unit, level = "min", plan.apply(lambda x: x.dt.strftime("%Y-%m-%d %H:%M"), level)
+    return level, str(span.asfreq(unit, "start")), str(span.asfreq(unit, "end"))
 
 
-def _comparable(plan: Plan, level: Column, part: Any) -> Column:
-    """The level, or for a period its text to the same length."""
-    if not _is_period(plan, level, part):
-        return level
-    return plan.apply(lambda x: x.dt.strftime("%Y-%m-%d %H:%M").str.slice(0, len(part)), level)
-
-
-def _level_is(plan: Plan, level: Column, part: Any, periods: bool) -> Column:
+def _level_is(plan: Plan, level: Column, part: Any, spans: bool) -> Column:
     if is_missing(part):
         return plan.apply(Expr.is_null, level)
-    return plan.apply(operator.eq, _comparable(plan, level, part) if periods else level, part)
+    first = last = _kinds.as_period(level, part)
+    if spans:
+        level, first, last = _span(plan, level, part)
+    if first is last:
+        return plan.apply(operator.eq, level, first)
+    return plan.apply(lambda x, first, last: (x >= first) & (x <= last), level, first, last)
 
 
 def _with_label(plan: Plan, label: Any) -> Plan:
@@ -114,12 +134,16 @@ def _with_label(plan: Plan, label: Any) -> Plan:
     )
 
 
-def _listing(plan: Plan, wanted: Any) -> Plan:
+def _listing(plan: Plan, index: Sequence[Column], wanted: Any) -> Plan:
     """A list or a Series of labels as a plan with a column for each level."""
     if isinstance(wanted, Labelled):
         return wanted._plan
     parts = [one if isinstance(one, tuple) else (one,) for one in wanted]
-    return _run.in_memory(plan.session, list(zip(*parts, strict=True)) or [[]])
+    levels: list[Sequence[Any]] = list(zip(*parts, strict=True)) or [[]]
+    for at, level in enumerate(index[: len(levels)]):
+        if level.period:
+            levels[at] = [_kinds.as_period(level, one) for one in levels[at]]
+    return _run.in_memory(plan.session, levels)
 
 
 def _checked(result: Plan, plan: Plan, keys: Sequence[Column], asked: Plan) -> Plan:
@@ -136,7 +160,7 @@ def _levels_for(asked: Plan, index: Sequence[Column]) -> Sequence[Column]:
 
 def taken(plan: Plan, index: Sequence[Column], wanted: Any) -> Plan:
     """The rows for each of `wanted` in turn."""
-    asked = _listing(plan, wanted)
+    asked = _listing(plan, index, wanted)
     keys = _levels_for(asked, index)
     rows = asked.rows.join(plan.rows, "left", values(asked.columns), values(keys), False, None)
     levels, columns = (
@@ -179,10 +203,12 @@ def _between_labels(plan: Plan, key: slice) -> Plan:
         plan.where(lambda x, before: (x < before) | x.is_null(), level, earlier).slice(0, 1)
     ):
         unsupported("a slice of labels that are not sorted", "call sort_index first")
-    for end, beyond in ((key.start, operator.gt), (key.stop, operator.lt)):
-        if end is not None:
-            within = plan.apply(beyond, _comparable(plan, level, end), end)
-            plan = plan.where(operator.or_, within, _level_is(plan, level, end, periods=True))
+    if key.start is not None:
+        comparable, first, _ = _span(plan, level, key.start)
+        plan = plan.where(operator.ge, comparable, first)
+    if key.stop is not None:
+        comparable, _, last = _span(plan, level, key.stop)
+        plan = plan.where(operator.le, comparable, last)
     return plan
 
 
@@ -221,7 +247,8 @@ def by_label(plan: Plan, key: Any) -> Plan:
 
 
 def without_labels(plan: Plan, unwanted: Any, must_exist: bool) -> Plan:
-    asked = _listing(plan, unwanted if isinstance(unwanted, Labelled) else listed(unwanted))
+    given = unwanted if isinstance(unwanted, Labelled) else listed(unwanted)
+    asked = _listing(plan, plan.row_labels, given)
     keys = _levels_for(asked, plan.row_labels)
     kept = plan.where(operator.invert, plan.is_among(keys, asked, asked.columns))
     return _checked(kept, plan, keys, asked) if must_exist else kept

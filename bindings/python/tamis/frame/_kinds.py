@@ -92,17 +92,27 @@ def _spells_numbers(plan: Plan, text: Column) -> bool:
     return not _run.count(others.slice(0, 1)) and bool(_run.count(present.slice(0, 1)))
 
 
+def as_period(column: Column, value: Any) -> Any:
+    """Among periods, "2024-2" as the "2024-02" that they hold. Anything else stays as it is."""
+    if column.period and isinstance(value, str):
+        import pandas as pd
+
+        with contextlib.suppress(ValueError):
+            return str(pd.Period(value))
+    return value
+
+
 def spelt(plan: Plan, column: Column, value: Any) -> Any:
     """Beside times, text stands for the time that it spells. Anything else stays as it is."""
     if not isinstance(value, str) or column.dtype == "date" or column.categories:
-        return value
+        return as_period(column, value)
     import pandas as pd
 
     kind = likely(column)
     with contextlib.suppress(ValueError):
-        if str(column.dtype).startswith("period"):
-            # Periods are held as text, so "2024-2" and "2024-02-15" must both become "2024-02".
-            return pd.Period(value, pd.PeriodDtype(column.dtype).freq)
+        if column.period:
+            # Even "2024-02-15" stands for a month here, though not among categories.
+            return pd.Period(value, pd.PeriodDtype(column.period).freq)
         if kind == "timedelta":
             return pd.Timedelta(value)
         if kind == "datetime":

@@ -39,6 +39,13 @@ class Column(NamedTuple):
         return None if isinstance(self.dtype, str) else self.dtype
 
     @property
+    def period(self) -> str | None:
+        """The dtype of its periods, if it holds those. They are text such as "2024-02"."""
+        if self.categories is not None:
+            return self.categories.period
+        return str(self.dtype) if str(self.dtype).startswith("period") else None
+
+    @property
     def has_own_order(self) -> bool:
         """Whether it sorts by its categories, and so not by its values."""
         return self.categories is not None and not self.categories.is_sorted

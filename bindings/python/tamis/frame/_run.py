@@ -159,8 +159,10 @@ def _in_dtype(series: pd.Series, data: pa.ChunkedArray, column: Column) -> pd.Se
         return data.to_pandas(types_mapper=_nullable)
     if column.dtype == "date":
         return series.dt.date
-    if str(column.dtype).startswith("period"):
+    if column.period:
         return series.astype(column.dtype)
+    if column.dtype == AS_FLOATS and str(data.type) == "null":
+        return series.astype(float)
     # Any other is a dtype for integers, if it holds them all.
     if series.dtype.kind not in "iu" or series.hasnans:
         return series

@@ -121,7 +121,7 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
 
     def _rows_of(self, key: Any) -> Plan:
         plan = self._chosen if self._is_selection else self._whole
-        return plan.filter(matching(plan.but(index=self._keys), key, periods=False))
+        return plan.filter(matching(plan.but(index=self._keys), key, spans=False))
 
     def get_group(self, name: Any) -> Any:
         found = self._rows_of(name)
