@@ -1,7 +1,10 @@
 """The less usual ways to spell a call mean what they mean in pandas."""
 
+import inspect
+import itertools
+
 import pytest
-from parity import cases
+from parity import MIXED, both, cases, each
 
 pytestmark = pytest.mark.filterwarnings("ignore:Possible set")
 
@@ -16,6 +19,12 @@ test_spellings = cases(
         lambda d: d.dropna(subset="t").set_index("t").sort_index(kind="stable").i["2023":"2024"],
         lambda d: (d.drop_duplicates(("k", "g")), d.dropna(subset=("k", "f"))),
         lambda d: (d.i.duplicated("last"), d.i.duplicated(False), d.i.nlargest(3, "all")),
+        lambda d: (d.i.add(d.f, None, 0), d.i.rsub(d.f, None, 1, 0), d.i.lt(d.f, None, 3)),
+        lambda d: (d[["i", "f"]].add(d.g, 0), d[["i", "f"]].mul(2, 1, None, 5)),
+        lambda d: (d.g.value_counts(True, False), d.value_counts(["g", "b"], True, False)),
+        lambda pd, d: pd.pivot_table(data=d, values="i", index="g", columns="b"),
+        lambda pd, d: pd.pivot(data=d, index="id", columns="g", values="f"),
+        lambda pd, d: pd.melt(frame=d.head(), id_vars="id", value_vars=["i", "g"]),
         lambda d: d[d.b].i.to_dict(),
         lambda d: d.add_prefix("x", axis=1).add_suffix("y", axis="columns"),
         lambda pd, d: pd.concat([d[d.b].i, d[~d.b].f], axis=1, sort=True),
@@ -27,3 +36,29 @@ test_spellings = cases(
     ],
     tables=("mixed", "csv"),
 )
+
+
+def by_position(method):
+    given = inspect.signature(method).parameters.values()
+    return [one.name for one in itertools.takewhile(lambda p: p.kind < p.VAR_POSITIONAL, given)]
+
+
+@each(
+    [
+        lambda d: (d, {"filter"}),
+        lambda d: (d.i, {"drop_duplicates", "sort_values"}),
+        lambda d: (d.groupby("k"), set()),
+        lambda d: (d.groupby("k").i, {"value_counts"}),
+        lambda d: (d.i.rolling(2), set()),
+        lambda d: (d.s.str, set()),
+        lambda d: (d.t.dt, set()),
+    ]
+)
+def test_arguments_by_position_have_the_names_that_pandas_gives_them(body):
+    """The exceptions serve a Series and a DataFrame alike, or differ between pandas' versions."""
+    (theirs, _), (ours, excepted) = map(body, both(MIXED))
+    methods = dict(inspect.getmembers(type(ours), inspect.isfunction))
+    for name in methods.keys() - excepted:
+        if not name.startswith("_") and hasattr(theirs, name):
+            own = by_position(getattr(ours, name))
+            assert own == by_position(getattr(theirs, name))[: len(own)], name

@@ -89,3 +89,9 @@ def test_to_excel_writes_the_cells_of_pandas(tmp_path, options, index):
         return [[{"=1+1": "text", "": None}.get(v, v) for v in row] for row in sheet.values]
 
     assert cells(pd.from_pandas(MIXED), "ours") == cells(MIXED, "theirs")
+
+
+def test_a_sheet_is_named_only_once(book):
+    assert_same(pd.read_excel(book, sheet="bare"), pd.read_excel(book, "bare").collect())
+    with pytest.raises(ValueError, match="not both"):
+        pd.read_excel(book, ["plain", "bare"], sheet="titled")

@@ -17,7 +17,10 @@ from tamis.frame.functions import (
     crosstab,
     cut,
     isna,
+    melt,
     notna,
+    pivot,
+    pivot_table,
     qcut,
     to_datetime,
     to_numeric,
@@ -30,7 +33,6 @@ from tamis.frame.session import Session, connect
 from tamis.frame.text_readers import read_csv, read_excel, read_json, read_xml
 
 isnull, notnull = isna, notna
-melt, pivot, pivot_table = DataFrame.melt, DataFrame.pivot, DataFrame.pivot_table
 
 __all__ = [
     "AlignmentError",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from typing import Any, NoReturn
 
 from tamis.frame.errors import UnsupportedOperationError, UnsupportedTypeError, refuse
@@ -68,14 +68,29 @@ def unsupported(what: str, hint: str | None = None) -> NoReturn:
     raise UnsupportedOperationError(f"{what} is not supported", hint=hint)
 
 
+def _refuse_by_position(method: str, value: Any) -> NoReturn:
+    raise UnsupportedTypeError(
+        f"{method} does not support {value!r} as an argument by position",
+        hint="give options by keyword, as in sum(axis=1)",
+    )
+
+
+def by_name(
+    method: str, names: Sequence[str], args: Sequence[Any], options: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The options, with the arguments by position under the `names` that pandas gives them."""
+    if len(args) > len(names):
+        _refuse_by_position(method, args[len(names)])
+    if repeated := [name for name in names[: len(args)] if name in options]:
+        raise TypeError(f"{method} got multiple values for argument {repeated[0]!r}")
+    return dict(zip(names, args, strict=False), **options)
+
+
 def _counting_arguments(name: str, method: Callable[..., Any], most: int) -> Callable[..., Any]:
     @functools.wraps(method)
     def counted(*args: Any, **options: Any) -> Any:
         if len(args) > most:
-            raise UnsupportedTypeError(
-                f"{name} does not support {args[most]!r} as an argument by position",
-                hint="give options by keyword, as in sum(axis=1)",
-            )
+            _refuse_by_position(name, args[most])
         return method(*args, **options)
 
     return counted
@@ -150,7 +165,9 @@ def check_choice(name: str, value: Any, *choices: Any) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
-def is_across(axis: Any) -> bool:
+def is_across(axis: Any, ndim: int = 2) -> bool:
     """Whether `axis` names the columns."""
     check_choice("axis", axis, None, 0, "index", "rows", 1, "columns")
+    if ndim == 1 and axis in (1, "columns"):
+        raise ValueError(f"No axis named {axis} for object type Series")
     return axis in (1, "columns")

@@ -186,7 +186,9 @@ class Elementwise(Labelled):
 
         return self._each(switch)
 
-    def clip(self, lower: Any = None, upper: Any = None, axis: Any = None, **options: Any) -> Self:
+    def clip(
+        self, lower: Any = None, upper: Any = None, *, axis: Any = None, **options: Any
+    ) -> Self:
         """Limits values to the bounds. A null bound is no bound."""
         only_defaults("clip", options)
         bounds = (lower, upper)
@@ -236,7 +238,7 @@ class Elementwise(Labelled):
         return self._of(plan.having(columns))
 
     def replace(
-        self, to_replace: Any = None, value: Any = NOT_GIVEN, regex: bool = False, **options: Any
+        self, to_replace: Any = None, value: Any = NOT_GIVEN, *, regex: bool = False, **options: Any
     ) -> Self:
         """Replaces whole values, or with `regex` the matches within text."""
         only_defaults("replace", options)

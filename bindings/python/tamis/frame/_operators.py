@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from tamis.expr import Expr, call, lit, when
 from tamis.frame import _align, _dtypes, _kinds
-from tamis.frame._arguments import is_across, is_listed, only_defaults, unsupported
+from tamis.frame._arguments import by_name, is_across, is_listed, only_defaults, unsupported
 from tamis.frame._base import Labelled
 from tamis.frame._constants import plain
 from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan, labels
@@ -25,6 +25,8 @@ Binary = Callable[[Expr, Expr], Expr]
 Rule = Callable[[Plan, Any, Any], Column]
 
 
+#: What pandas' operator methods take after `other`, in a Series and in a DataFrame.
+_BY_POSITION = {1: ("level", "fill_value", "axis"), 2: ("axis", "level", "fill_value")}
 _PLAIN_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
 _UNARY: dict[str, Callable[[Expr], Expr]] = {
     "absolute": Expr.abs,
@@ -203,12 +205,13 @@ def _logic(function: Binary, fill: Any) -> Rule:
 def _method(
     function: Binary, kind: Callable[[Binary, Any], Rule] = _arithmetic, reflected: bool = False
 ) -> Callable[..., Any]:
-    def method(
-        self: Operators, other: Any, axis: Any = None, *, fill_value: Any = None, **options: Any
-    ) -> Any:
-        only_defaults(function.__name__.strip("_"), options)
-        rule = kind(function, fill_value)
-        down_rows = axis is not None and not is_across(axis)
+    name = function.__name__.strip("_")
+
+    def method(self: Operators, other: Any, *args: Any, **options: Any) -> Any:
+        options = by_name(name, _BY_POSITION[self.ndim], args, options)
+        axis, rule = options.pop("axis", None), kind(function, options.pop("fill_value", None))
+        only_defaults(name, options)
+        down_rows = axis is not None and not is_across(axis, self.ndim)
         if reflected:
             return self._combine(lambda plan, a, b: rule(plan, b, a), other, down_rows)
         return self._combine(rule, other, down_rows)

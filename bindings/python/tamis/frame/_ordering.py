@@ -147,16 +147,7 @@ class Ordering(Labelled):
             plan = plan.where(lambda at, size: at < (size * frac).round(), plan.position(), size)
         return self._of(plan.renumbered(ignore_index))
 
-    def nlargest(self, n: int = 5, columns: Any = None, keep: str = "first") -> Self:
-        return self._top(n, columns, keep, ascending=False)
-
-    def nsmallest(self, n: int = 5, columns: Any = None, keep: str = "first") -> Self:
-        return self._top(n, columns, keep, ascending=True)
-
     def _top(self, n: int, columns: Any, keep: str, ascending: bool) -> Self:
-        if self.ndim == 1 and columns is not None:
-            # A Series has no columns to name, so `keep` comes in their place.
-            keep, columns = columns, None
         check_choice("keep", keep, "first", "last", "all")
         if columns is None and self.ndim == 2:
             raise TypeError("a DataFrame needs the columns to order by")
@@ -180,12 +171,6 @@ class Ordering(Labelled):
         if keep == "last":
             return plan.apply(lambda at, size: at < size - 1, plan.position(keys), size)
         return plan.apply(operator.gt, size, 1)
-
-    def duplicated(self, subset: Any = None, keep: Any = "first") -> Series:
-        if self.ndim == 1 and subset is not None:
-            keep, subset = subset, None
-        name = self._plan.columns[0].label if self.ndim == 1 else None
-        return as_series(self._plan, self._repeats(subset, keep).named(name))
 
     def drop_duplicates(
         self, subset: Any = None, *, keep: Any = "first", ignore_index: bool = False, **options: Any
@@ -216,7 +201,7 @@ class Ordering(Labelled):
         if how is not None and thresh is not None:
             raise TypeError("You cannot set both the how and thresh arguments at the same time.")
         plan = self._plan
-        if is_across(axis):
+        if is_across(axis, self.ndim):
             only_defaults("dropna with axis=1", {"subset": subset})
             whole = plan.group()
             asked = [whole.aggregate("count", column) for column in plan.columns]
@@ -232,21 +217,9 @@ class Ordering(Labelled):
             plan = plan.filter(plan.fold(operator.or_ if how == "all" else operator.and_, present))
         return self._of(plan.renumbered(ignore_index))
 
-    def value_counts(
-        self,
-        subset: Any = None,
-        *,
-        normalize: bool = False,
-        sort: bool = True,
-        ascending: bool = False,
-        dropna: bool = True,
-        **options: Any,
+    def _value_counts(
+        self, subset: Any, normalize: bool, sort: bool, ascending: bool, dropna: bool
     ) -> Series:
-        """How often each value occurs. Ties stay in the order of first appearance."""
-        only_defaults("value_counts", options)
-        if self.ndim == 1 and subset is not None:
-            # The first argument of a Series is `normalize`.
-            normalize, subset = subset, None
         groups, counts = counted(self._plan, self._keys(subset), dropna)
         shown = counts
         if normalize:

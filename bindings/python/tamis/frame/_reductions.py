@@ -170,9 +170,7 @@ class Reducible(Labelled, Aggregates[Any]):
         axis = options.pop("axis", 0)
         if self.ndim == 2 and axis is None:
             unsupported(f"{function} with axis=None")
-        if is_across(axis):
-            if self.ndim == 1:
-                raise ValueError(f"No axis named {axis} for object type Series")
+        if is_across(axis, self.ndim):
             across = _across(plan, function, **settle(function, options))
             return as_series(plan, across.named(None))
         if is_listed(options.get("q")):

@@ -330,6 +330,28 @@ class DataFrame(Shared):
         pattern = re.compile(re.escape(like or "") if regex is None else regex)
         return self._of(plan.having(one for one in plan.columns if pattern.search(str(one.label))))
 
+    def nlargest(self, n: int = 5, columns: Any = None, keep: str = "first") -> DataFrame:
+        return self._top(n, columns, keep, ascending=False)
+
+    def nsmallest(self, n: int = 5, columns: Any = None, keep: str = "first") -> DataFrame:
+        return self._top(n, columns, keep, ascending=True)
+
+    def duplicated(self, subset: Any = None, keep: Any = "first") -> Series:
+        return as_series(self._plan, self._repeats(subset, keep).named(None))
+
+    def value_counts(
+        self,
+        subset: Any = None,
+        normalize: bool = False,
+        sort: bool = True,
+        ascending: bool = False,
+        dropna: bool = True,
+        **options: Any,
+    ) -> Series:
+        """How often each row occurs. Ties stay in the order of first appearance."""
+        only_defaults("value_counts", options)
+        return self._value_counts(subset, normalize, sort, ascending, dropna)
+
     def select_dtypes(self, include: Any = None, exclude: Any = None) -> DataFrame:
         return self._of(_describe.select_dtypes(self._plan, include, exclude))
 

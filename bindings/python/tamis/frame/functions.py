@@ -193,6 +193,21 @@ def qcut(x: Series, q: Any, labels: Any = None, *, precision: int = 3, **options
     return cut(x, edges, labels=labels, precision=precision, include_lowest=True)
 
 
+def melt(frame: Any, *args: Any, **options: Any) -> Any:
+    """`DataFrame.melt` of `frame`."""
+    return lazy(frame).melt(*args, **options)
+
+
+def pivot(data: Any, **options: Any) -> Any:
+    """`DataFrame.pivot` of `data`."""
+    return lazy(data).pivot(**options)
+
+
+def pivot_table(data: Any, *args: Any, **options: Any) -> Any:
+    """`DataFrame.pivot_table` of `data`."""
+    return lazy(data).pivot_table(*args, **options)
+
+
 def crosstab(index: Series, columns: Series, **options: Any) -> Any:
     """How often each pair of values occurs. It runs once at the call, to learn the labels."""
     only_defaults("crosstab", options)

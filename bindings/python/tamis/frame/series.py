@@ -167,6 +167,28 @@ class Series(Shared):
         result = as_series(plan, found.named(self.name))
         return result.where(self.notna()) if na_action else result
 
+    def nlargest(self, n: int = 5, keep: str = "first") -> Series:
+        return self._top(n, None, keep, ascending=False)
+
+    def nsmallest(self, n: int = 5, keep: str = "first") -> Series:
+        return self._top(n, None, keep, ascending=True)
+
+    def duplicated(self, keep: Any = "first") -> Series:
+        return as_series(self._plan, self._repeats(None, keep).named(self.name))
+
+    def value_counts(
+        self,
+        normalize: bool = False,
+        sort: bool = True,
+        ascending: bool = False,
+        *,
+        dropna: bool = True,
+        **options: Any,
+    ) -> Series:
+        """How often each value occurs. Ties stay in the order of first appearance."""
+        only_defaults("value_counts", options)
+        return self._value_counts(None, normalize, sort, ascending, dropna)
+
     def unique(self) -> Any:
         """The distinct values in the order of their first appearance, as an array."""
         groups = self._plan.group([self._column])

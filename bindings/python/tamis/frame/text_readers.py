@@ -281,6 +281,9 @@ def read_excel(
     _find_header("read_excel", header, skiprows, options, lambda row, skipped: row + skipped)
     renamed = _names_for_chosen(names, options)
 
+    if sheet_name != 0 and "sheet" in options:
+        raise ValueError("give sheet_name= or sheet=, not both")
+
     def read(sheet: str | int) -> DataFrame:
         return _read(files, ExcelSource, renamed, **{"sheet": sheet, **options})
 
