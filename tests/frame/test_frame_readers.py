@@ -36,6 +36,7 @@ def same(frame, expected):
         (CSV.replace(",", "\t"), {"sep": "\t"}),
         (CSV.replace(",", "|"), {"delimiter": "|"}),
         (CSV, {"header": 0}),
+        (f"title\nsubtitle\n{CSV}", {"skiprows": (1, 0), "usecols": (0, 2)}),
         (CSV, {"header": 0, "names": NAMES}),
         (BODY, {"names": NAMES}),
         (BODY, {"header": None}),

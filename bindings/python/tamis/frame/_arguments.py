@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Mapping, Sequence, Sized
 from typing import Any, NoReturn
 
 from tamis.frame.errors import UnsupportedOperationError, UnsupportedTypeError, refuse
@@ -51,6 +51,21 @@ _HARMLESS: dict[str, tuple[Any, ...]] = {
     "verify_integrity": (False,),
     "yearfirst": (False,),
 }
+#: The same for pandas' readers, in which None is not always a default.
+_HARMLESS_IN_READERS: dict[str, tuple[Any, ...]] = {
+    "compression": ("infer",),
+    "encoding_errors": ("strict",),
+    "engine": (None, "auto", "c", "python", "pyarrow", "openpyxl", "calamine", "xlrd", "ujson"),
+    "keep_default_na": (True,),
+    "low_memory": (True, False),
+    "memory_map": (True, False),
+    "na_filter": (True,),
+    "on_bad_lines": ("error",),
+    "parser": ("lxml", "etree"),
+    "skip_blank_lines": (True,),
+    "skipfooter": (0,),
+    "skipinitialspace": (False,),
+}
 
 
 def only_defaults(method: str, options: Mapping[str, Any], **own: Any) -> None:
@@ -62,6 +77,16 @@ def only_defaults(method: str, options: Mapping[str, Any], **own: Any) -> None:
 
     if options:
         refuse(method, **{name: v for name, v in options.items() if not is_default(name, v)})
+
+
+def source_options(reader: str, kind: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that a kind of source has. Any other must be at pandas' default."""
+    code = kind.__init__.__code__
+    own = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
+    known = {*own, *kind._common.__annotations__}
+    others = {name: value for name, value in given.items() if name not in known}
+    refuse(reader, **{k: v for k, v in others.items() if v not in _HARMLESS_IN_READERS.get(k, ())})
+    return {name: value for name, value in given.items() if name in known}
 
 
 def unsupported(what: str, hint: str | None = None) -> NoReturn:
@@ -137,10 +162,15 @@ def _pandas_has(path: str) -> bool:
     return True
 
 
+def _is_iterable(value: Any) -> bool:
+    """The first `isinstance(value, Iterable)` of each type would walk all its subclasses."""
+    return getattr(type(value), "__iter__", None) is not None
+
+
 def is_listed(value: Any) -> bool:
     """Whether it is several labels or values. A tuple is one label."""
     return (
-        isinstance(value, Iterable)
+        _is_iterable(value)
         and not isinstance(value, str | bytes | tuple)
         and not hasattr(value, "_plan")
         and getattr(value, "ndim", 1) > 0
@@ -150,6 +180,11 @@ def is_listed(value: Any) -> bool:
 def listed(value: Any) -> list[Any]:
     """None, one label or several, as a list."""
     return [] if value is None else list(value) if is_listed(value) else [value]
+
+
+def items_of(value: Any) -> list[Any]:
+    """As `listed`, for a reader's arguments, in which a tuple or a Series is several."""
+    return list(value) if _is_iterable(value) and not isinstance(value, str) else listed(value)
 
 
 def one_each(name: str, value: Any, keys: Sized) -> list[Any]:

@@ -26,9 +26,7 @@ class Partial(Sequence["Column"]):
         pending = [self]
         while pending:
             last = pending[-1]
-            if waiting := [
-                s for s in last._sources if isinstance(s, Partial) and not s.is_complete
-            ]:
+            if waiting := [s for s in last._sources if type(s) is Partial and not s.is_complete]:
                 pending += waiting
                 continue
             if not last.is_complete:
@@ -51,12 +49,13 @@ class Partial(Sequence["Column"]):
 
 
 def is_partial(columns: Sequence[Column]) -> bool:
-    return isinstance(columns, Partial) and not columns.is_complete
+    # Not `isinstance`, which is slow for a subclass of an abstract class.
+    return type(columns) is Partial and not columns.is_complete
 
 
 def known(columns: Sequence[Column]) -> Sequence[Column]:
     """Those that take no pass to find."""
-    return columns.known if isinstance(columns, Partial) else columns
+    return columns.known if type(columns) is Partial else columns
 
 
 def enough_for(columns: Sequence[Column], wanted: Iterable[Hashable]) -> Sequence[Column]:

@@ -129,7 +129,7 @@ class Plan:
         return Plan(rows, self.session, Numbering(rows, inherit), column_names=self.column_names)
 
     def but(self, **changes: Any) -> Plan:
-        return dataclasses.replace(self, **changes)
+        return Plan(**{**vars(self), **changes})
 
     def having(self, columns: Iterable[Column]) -> Plan:
         return self.but(columns=tuple(columns))

@@ -30,6 +30,15 @@ class Shared(Writers, Operators, Elementwise, Indexed, Reducible, Sequential[Any
         """With a stage, a pipeline over the frame's rows."""
         return self._as_source() | other if isinstance(other, Stage) else super().__or__(other)
 
+    def __getitem__(self, key: Any) -> Any:
+        raise NotImplementedError
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        try:
+            return self[key]
+        except KeyError:
+            return default
+
     def groupby(
         self,
         by: Any = None,

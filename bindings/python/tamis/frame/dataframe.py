@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from tamis.frame.series import Series
-    from tamis.frame.session import Session
-    from tamis.pipeline import Pipeline
 
 
 def _from_data(data: Any, names: Any) -> Plan:
@@ -95,10 +93,6 @@ class DataFrame(Shared):
         only_defaults("DataFrame", options)
         self._plan = _indexing.labelled(_from_data(data, columns), data, index)
 
-    @classmethod
-    def _scan(cls, pipeline: Pipeline, session: Session, ordered: bool = True) -> DataFrame:
-        return cls._of(_run.scan(pipeline, session, ordered))
-
     @property
     def columns(self) -> pd.Index:
         return _run.column_index(self._plan)
@@ -133,12 +127,6 @@ class DataFrame(Shared):
 
     def items(self) -> Iterator[tuple[Hashable, Series]]:
         return ((one.label, as_series(self._plan, one)) for one in self._plan.columns)
-
-    def get(self, key: Any, default: Any = None) -> Any:
-        try:
-            return self[key]
-        except KeyError:
-            return default
 
     def __getitem__(self, key: Any) -> Any:
         key, plan = self._resolved(key), self._plan

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -15,7 +14,7 @@ from tamis._types import store_options
 from tamis.errors import PlanError
 from tamis.expr import Expr, col, when
 from tamis.file_sources import FileSource, Inputs, input_items
-from tamis.frame.errors import refuse
+from tamis.frame._arguments import source_options
 from tamis.pipeline import Pipeline
 from tamis.sinks import StorageOptions
 from tamis.stages import DropFields, WithFields
@@ -23,21 +22,6 @@ from tamis.stages import DropFields, WithFields
 _FILE_COLUMN = "__tamis_file__"
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-#: Arguments of pandas' readers, with the values that ask for nothing more than Tamis does.
-_HARMLESS: dict[str, tuple[Any, ...]] = {
-    "compression": ("infer",),
-    "encoding_errors": ("strict",),
-    "engine": (None, "auto", "c", "python", "pyarrow", "openpyxl", "calamine", "xlrd", "ujson"),
-    "keep_default_na": (True,),
-    "low_memory": (True, False),
-    "memory_map": (True, False),
-    "na_filter": (True,),
-    "on_bad_lines": ("error",),
-    "parser": ("lxml", "etree"),
-    "skip_blank_lines": (True,),
-    "skipfooter": (0,),
-    "skipinitialspace": (False,),
-}
 
 
 def _is_data(name: str) -> bool:
@@ -116,10 +100,7 @@ class Files:
 
     def source(self, kind: type[FileSource], given: Mapping[str, Any]) -> FileSource:
         """It refuses an option that the source does not have."""
-        known = {*inspect.signature(kind).parameters, *kind._common.__annotations__} - {"options"}
-        others = {name: value for name, value in given.items() if name not in known}
-        refuse(self._reader, **{k: v for k, v in others.items() if v not in _HARMLESS.get(k, ())})
-        options = self.options({name: value for name, value in given.items() if name in known})
+        options = self.options(source_options(self._reader, kind, given))
         make: Callable[..., FileSource] = kind
         return make(self._input if self._input.reads_once() else self.items, **options)
 

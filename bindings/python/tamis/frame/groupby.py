@@ -50,6 +50,8 @@ class Nth:
 
 
 def _key(plan: Plan, given: Any) -> Column:
+    if isinstance(given, str):
+        return plan.key(given)
     if isinstance(given, Labelled):
         own = given._plan
         return (

@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis.file_sources import ArrowSource, Inputs, ParquetSource
-from tamis.frame import _dtypes
+from tamis.frame import _dtypes, _run
+from tamis.frame._arguments import items_of
+from tamis.frame._base import as_frame
 from tamis.frame.errors import UnsupportedOperationError, refuse
 from tamis.frame.folders import Files
-from tamis.frame.text_columns import listed
 from tamis.pipeline import Pipeline
 from tamis.stages import SelectFields
 
@@ -28,9 +29,9 @@ Names = str | Sequence[str] | None
 
 
 def arranged(frame: DataFrame, index: Names, order_by: Names) -> DataFrame:
-    if keys := listed(order_by):
+    if keys := items_of(order_by):
         frame = frame.sort_values(keys)
-    return frame.set_index(keys) if (keys := listed(index)) else frame
+    return frame.set_index(keys) if (keys := items_of(index)) else frame
 
 
 def frame_of(
@@ -40,12 +41,10 @@ def frame_of(
     order_by: Names = None,
     ordered: bool = True,
 ) -> DataFrame:
-    from tamis.frame.dataframe import DataFrame
     from tamis.frame.session import implicit
 
-    session = session or implicit()
-    session._check_open()
-    return arranged(DataFrame._scan(pipeline, session, ordered=ordered), index, order_by)
+    plan = _run.scan(pipeline, session or implicit(), ordered)
+    return arranged(as_frame(plan), index, order_by)
 
 
 def read_parquet(

@@ -108,12 +108,6 @@ class Series(Shared):
         first = found.head(2)
         return first.iloc[0] if len(first) == 1 else found
 
-    def get(self, key: Any, default: Any = None) -> Any:
-        try:
-            return self[key]
-        except KeyError:
-            return default
-
     def __setitem__(self, key: Any, value: Any) -> None:
         self.loc[key] = value
         self._split = None

@@ -9,6 +9,7 @@ from typing import Any
 from tamis.expr import Expr, col, when
 from tamis.file_sources import FileSource
 from tamis.frame import _columns, _run
+from tamis.frame._arguments import items_of
 from tamis.frame.errors import UnsupportedOperationError
 from tamis.pipeline import Pipeline
 from tamis.stages import CastTypes, Limit, SelectFields, Stage, WithFields
@@ -30,13 +31,6 @@ def names_of(pipeline: Pipeline, wanted: Iterable[str] | None = None) -> list[st
     return [str(column.label) for column in found]
 
 
-def listed(given: Any) -> list[Any]:
-    """One value or several."""
-    if given is None:
-        return []
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
 def named(labels: Iterable[Any], pipeline: Pipeline) -> list[str]:
     """Names as they are, and positions as the names of the pipeline's columns."""
     labels = list(labels)
@@ -52,7 +46,7 @@ def named(labels: Iterable[Any], pipeline: Pipeline) -> list[str]:
 def null_values(na_values: Any) -> list[str]:
     """The text of each value. A whole number is null however it is written, as in pandas."""
     texts: list[str] = []
-    for value in listed(na_values):
+    for value in items_of(na_values):
         whole = re.fullmatch(r"(-?\d+)(\.0)?", str(value))
         texts += [whole[1], f"{whole[1]}.0"] if whole else [str(value)]
     return texts
@@ -62,7 +56,7 @@ def selection(usecols: Callable[[str], bool] | Iterable[Any], pipeline: Pipeline
     """The columns keep the file's order."""
     if callable(usecols):
         return SelectFields(filter(usecols, names_of(pipeline)))
-    wanted = set(named(listed(usecols), pipeline))
+    wanted = set(named(items_of(usecols), pipeline))
     names = names_of(pipeline, wanted)
     if missing := sorted(wanted.difference(names)):
         raise ValueError(f"usecols= names {missing}, but the columns are {names}")

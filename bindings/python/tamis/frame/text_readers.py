@@ -15,15 +15,15 @@ from typing import TYPE_CHECKING, Any, Literal
 from tamis._types import check_count
 from tamis.file_sources import CSVSource, ExcelSource, FileSource, Inputs, JSONSource, XMLSource
 from tamis.frame import _columns, _dtypes, _run, text_columns
-from tamis.frame._arguments import unsupported
+from tamis.frame._arguments import items_of, unsupported
 from tamis.frame.folders import Files
 from tamis.frame.readers import Names, arranged, frame_of
-from tamis.frame.text_columns import listed, named, names_of
+from tamis.frame.text_columns import named, names_of
 from tamis.pipeline import Pipeline
 from tamis.registry import xml_source
 
 if TYPE_CHECKING:
-    from tamis.frame._plan import Plan
+    from tamis.frame._plan import Column, Plan
     from tamis.frame.dataframe import DataFrame
     from tamis.frame.session import Session
 
@@ -55,6 +55,11 @@ def _is_only_a_header(files: Files, plan: Plan, options: Mapping[str, Any]) -> b
     return lines <= (options.get("skip_rows") or 0) and not _run.count(plan.slice(0, 1))
 
 
+def _unless_unnamed(level: Column) -> Column:
+    """A blank header over the index is what pandas writes for one without a name."""
+    return level.named(None) if re.fullmatch(r"Unnamed: \d+", str(level.label)) else level
+
+
 def _read(
     files: Files,
     kind: type[FileSource],
@@ -75,7 +80,8 @@ def _read(
 ) -> DataFrame:
     """`renamed` has a new name for each column that `usecols` leaves. Other arguments use those."""
     check_count("nrows", nrows)
-    if na_values is not None and not isinstance(na_values, Mapping):
+    nulls_by_column = na_values is not None and isinstance(na_values, Mapping)
+    if na_values is not None and not nulls_by_column:
         _one_of(options, "null_values", "na_values", text_columns.null_values(na_values))
     source = files.source(kind, options)._with_options(infer_like_pandas=True)
 
@@ -98,13 +104,15 @@ def _read(
     if index_col is not None and index_col is not False:
         if index is not None:
             raise ValueError("give index_col= or index=, not both")
-        index = in_source(listed(index_col), chosen(source))
+        index = in_source(items_of(index_col), chosen(source))
     if isinstance(parse_dates, bool):
         parse_dates = index if parse_dates else None
-    if not isinstance(dtype, Mapping):
-        dtype = {} if dtype is None else dict.fromkeys(renamed or names_of(source), dtype)
-    dtypes, dates = by_column(dtype), in_source(listed(parse_dates))
-    nulls = by_column(na_values) if isinstance(na_values, Mapping) else {}
+    if dtype is None:
+        dtype = {}
+    elif not isinstance(dtype, Mapping):
+        dtype = dict.fromkeys(renamed or names_of(source), dtype)
+    dtypes, dates = by_column(dtype), in_source(items_of(parse_dates))
+    nulls = by_column(na_values) if nulls_by_column else {}
     pipeline = chosen(text_columns.typed(source, dtypes, dates, nulls, thousands, nrows))
 
     is_numbered = options.get("header") is False and options.get("names") is None
@@ -121,22 +129,18 @@ def _read(
             one if one.label in dtypes else plan.literal(None).named(one.label)
             for one in plan.columns
         )
-    columns = _columns.mapped(
-        lambda one: _dtypes.converted(plan, one, dtypes.get(str(one.label))).named(
-            label(one.label)
-        ),
-        # No later key can add to a selection.
-        plan.columns if usecols is None else _columns.known(plan.columns),
-    )
+    # No later key can add to a selection.
+    columns = plan.columns if usecols is None else _columns.known(plan.columns)
+    if dtypes:
+        columns = _columns.mapped(
+            lambda one: _dtypes.converted(plan, one, dtypes.get(str(one.label))), columns
+        )
+    if new_names or is_numbered:
+        columns = _columns.mapped(lambda one: one.named(label(one.label)), columns)
     frame._plan = plan.but(columns=columns)
-    frame = arranged(frame, list(map(label, listed(index))), order_by)
-    # A blank header over the index is what pandas writes for one without a name.
-    frame._plan = frame._plan.but(
-        index=[
-            level.named(None) if re.fullmatch(r"Unnamed: \d+", str(level.label)) else level
-            for level in frame._plan.index
-        ]
-    )
+    frame = arranged(frame, list(map(label, items_of(index))), order_by)
+    if frame._plan.index:
+        frame._plan = frame._plan.but(index=list(map(_unless_unnamed, frame._plan.index)))
     return frame
 
 
@@ -148,12 +152,13 @@ def _find_header(
     rows_above: Callable[[int, int], int],
 ) -> None:
     """Sets a source's `header` and `skip_rows` from pandas' `header` and `skiprows`."""
-    if isinstance(skiprows, Iterable) and sorted(rows := set(skiprows)) == list(range(len(rows))):
-        skiprows = len(rows)
     if not isinstance(skiprows, int | None):
-        unsupported(
-            f"{reader} with skiprows= other than the first rows", "filter them out with iloc"
-        )
+        rows = set(items_of(skiprows))
+        if not isinstance(skiprows, Iterable) or rows != set(range(len(rows))):
+            unsupported(
+                f"{reader} with skiprows= other than the first rows", "filter them out with iloc"
+            )
+        skiprows = len(rows)
     if not isinstance(header, int | None) and header != "infer":
         unsupported(f"{reader} with several rows as header=", "skip them, and pass names=")
     check_count("skiprows", skiprows)
@@ -171,7 +176,7 @@ def _find_header(
 def _names_for_chosen(names: Sequence[str] | None, options: dict[str, Any]) -> Sequence[str] | None:
     """`names=`, if it is only for the positions in `usecols=`. Otherwise the source takes it."""
     usecols = options.get("usecols")
-    positions = [] if callable(usecols) else listed(usecols)
+    positions = [] if callable(usecols) else items_of(usecols)
     if (
         names is not None
         and len(names) == len(positions)
@@ -243,7 +248,7 @@ def read_xml(path: Inputs, *, names: Sequence[str] | None = None, **options: Any
     kind = xml_source(files.head())
     if isinstance(names, str) and kind is not XMLSource:
         options["names"], names = names, None
-    return _read(files, kind, None if names is None else listed(names), **options)
+    return _read(files, kind, None if names is None else items_of(names), **options)
 
 
 def _positions(letters: str) -> list[int]:
