@@ -276,7 +276,7 @@ impl Reader for ColumnarReader {
                 && shard.as_ref().is_none_or(|rows| rows.contains(&part.first.0))
                 && scan.records.is_none_or(|most| part.first.0 < most)
         };
-        let mut parts = parts.into_iter().filter(is_needed).collect::<Vec<_>>().into_iter();
+        let parts = parts.into_iter().filter(is_needed).collect::<Vec<_>>().into_iter();
         if let [only] = parts.as_slice()
             && self.may_pass(only, &conditions)
         {
@@ -292,42 +292,27 @@ impl Reader for ColumnarReader {
             };
             return Ok(Box::new(parts.flat_map(read)));
         }
-        let mut pool = Pool::<(), Vec<Result<Chunk>>>::new(&scan.run);
-        let mut next = move || -> Result<Option<Vec<Result<Chunk>>>> {
-            while let Some(part) =
-                (pool.pending() < 2 * scan.run.threads()).then(|| parts.next()).flatten()
-            {
-                let chunks = self.may_pass(&part, &conditions).then(|| self.read(part, &scan));
-                let (reader, scan) = (Arc::clone(&self), scan.clone());
-                pool.submit(move |()| {
-                    scan.run.set_progress(part.first.0, total);
-                    let Some(chunks) = chunks else {
-                        let mut chunk = Chunk::numbered(
-                            RecordBatch::new_empty(Arc::clone(&scan.program.schema)),
-                            &reader.name,
-                            part.first.0,
-                            0,
-                        );
-                        chunk.counts.records = part.rows;
-                        return vec![Ok(chunk)];
-                    };
-                    let is_within = |chunk: &Result<Chunk>| {
-                        scan.records
-                            .zip(chunk.as_ref().ok())
-                            .is_none_or(|(most, chunk)| chunk.counts.first_record < most)
-                    };
-                    let mut failed = false;
-                    let goes_on =
-                        |chunk: &Result<Chunk>| !std::mem::replace(&mut failed, chunk.is_err());
-                    chunks.map_or_else(
-                        |error| vec![Err(error)],
-                        |chunks| chunks.take_while(is_within).take_while(goes_on).collect(),
-                    )
-                })?;
-            }
-            pool.take()
+        let (run, name, own) = (scan.run.clone(), Arc::clone(&self.name), scan.clone());
+        let started = parts.map(move |part| {
+            (part, self.may_pass(&part, &conditions).then(|| self.read(part, &own)))
+        });
+        let decode = move |(part, chunks): (Part, Option<Result<Chunks>>)| {
+            scan.run.set_progress(part.first.0, total);
+            let Some(chunks) = chunks else {
+                let nothing = RecordBatch::new_empty(Arc::clone(&scan.program.schema));
+                let mut chunk = Chunk::numbered(nothing, &name, part.first.0, 0);
+                chunk.counts.records = part.rows;
+                return Ok(vec![Ok(chunk)]);
+            };
+            let is_within = |chunk: &Result<Chunk>| {
+                let bounded = scan.records.zip(chunk.as_ref().ok());
+                bounded.is_none_or(|(most, chunk)| chunk.counts.first_record < most)
+            };
+            let mut failed = false;
+            let goes_on = |chunk: &Result<Chunk>| !std::mem::replace(&mut failed, chunk.is_err());
+            Ok(chunks?.take_while(is_within).take_while(goes_on).collect())
         };
-        let parts = std::iter::from_fn(move || next().transpose());
+        let parts = Pool::each(&run, true, started, decode);
         Ok(Box::new(parts.flat_map(|chunks| chunks.unwrap_or_else(|error| vec![Err(error)]))))
     }
 

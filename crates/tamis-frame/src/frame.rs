@@ -3,18 +3,17 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::logical_expr::{LogicalPlan, ident};
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use tamis_expr::{Function, Literal, col};
 use tamis_plan::{Layout, Missing, Program, Stage};
 use tamis_run::{
-    Batches, Chunks, Error, ErrorKind, Extent, Piece, Pipeline, Reader, Result, Run, Scan, Source,
-    Survey, chunks_of,
+    Batches, Chunks, Error, ErrorKind, Extent, Pipeline, Reader, Result, Run, Scan, Source, Survey,
 };
 
 use crate::lower::{Fused, Lowering, Relation};
+use crate::ordered::{Stream, deferred};
 use crate::session::{Executor, failed, labelled, schema_of};
 use crate::value::with_labels;
 use crate::{Rows, Settings, Value, provider};
@@ -134,11 +133,7 @@ impl Frame {
         Ok(())
     }
 
-    fn batches(
-        &self,
-        query: Query,
-        run: &Run,
-    ) -> Result<Box<dyn Iterator<Item = Result<RecordBatch>> + Send>> {
+    fn batches(&self, query: Query, run: &Run) -> Result<Stream> {
         self.check(&query, run)?;
         query.combined.iter().for_each(|scan| scan.start_early());
         Ok(match query.body {
@@ -246,12 +241,11 @@ impl Reader for FrameReader {
             is_exact.fetch_or(error.kind == ErrorKind::Outgrown, Relaxed);
             labelled(error)
         };
-        let query =
-            self.frame.query(&scan.program.columns(), self.is_exact.load(Relaxed), &self.run);
         // Even an error at the start goes through the chunks, where a run can recover from it.
-        let batches = query.and_then(|query| self.frame.batches(query, &self.run));
-        let batches = batches.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
-        let chunks = scan.apply(chunks_of(NAME, 0, batches.map(|batch| batch.map(Piece::Rows))));
+        let chunks = deferred(scan, move |scan| {
+            let (frame, is_exact) = (&self.frame, self.is_exact.load(Relaxed));
+            frame.batches(frame.query(&scan.program.columns(), is_exact, &self.run)?, &self.run)
+        });
         Ok(Box::new(chunks.map(move |chunk| chunk.map_err(&noted))))
     }
 

@@ -7,12 +7,12 @@
 mod frame;
 mod functions;
 mod lower;
+mod ordered;
 mod provider;
 mod rows;
 mod session;
 mod sql;
 mod value;
-mod windowed;
 
 pub use frame::{Explain, Frame};
 pub use functions::window::{RankMethod, Statistic, Window};

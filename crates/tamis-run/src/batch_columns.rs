@@ -21,6 +21,17 @@ pub(crate) struct BatchColumns<'a> {
     padded: Vec<u8>,
 }
 
+/// `take`, but quicker for short text.
+pub fn gathered(array: &ArrayRef, rows: &[u32]) -> ArrayRef {
+    match array.as_string_opt::<i32>() {
+        Some(_) => {
+            let arrays = HashMap::from_iter([(0, (Arc::clone(array), false))]);
+            BatchColumns::new(&arrays).array(0, Some(rows))
+        }
+        None => take(array, &UInt32Array::from(rows.to_vec()), None).expect("in bounds"),
+    }
+}
+
 pub(crate) fn selected(array: &ArrayRef, rows: Selection) -> ArrayRef {
     match rows {
         Some(&[first, .., last])

@@ -24,13 +24,13 @@ mod source;
 mod spool;
 pub mod steps;
 
+pub use batch_columns::gathered;
 pub use batch_program::BatchProgram;
 pub use batches::Batches;
 pub use chunk::{Chunk, Chunks, Counts, Fault, Origins, Piece, chunks_of, in_slices, take_rows};
 pub use error::{Column, Details, Error, ErrorKind, Result};
 pub use pipeline::{Pipeline, Planning, Table};
 pub use pool::Pool;
-pub use rejects::reject_schema;
 pub use run::{Options, Progress, Report, Run, Tuning, Watcher, cores, lock};
 pub use shard::Shard;
 pub use sink::{Sink, Writer};

@@ -77,6 +77,33 @@ impl<S: Default + 'static, T: Send + 'static> Pool<S, T> {
     }
 }
 
+impl<T: Send + 'static> Pool<(), Result<T>> {
+    /// `work` of each item in order: a little ahead on the run's threads if it `is_shared`, and
+    /// otherwise on the thread that asks.
+    pub fn each<I: Iterator<Item: Send + 'static>, W>(
+        run: &Run,
+        is_shared: bool,
+        mut items: I,
+        work: W,
+    ) -> impl Iterator<Item = Result<T>> + use<T, I, W>
+    where
+        W: Fn(I::Item) -> Result<T> + Send + Sync + 'static,
+    {
+        let (mut pool, work, ahead) = (Self::new(run), Arc::new(work), 2 * run.threads());
+        let mut next = move || {
+            if !is_shared {
+                return items.next().map(&*work).transpose();
+            }
+            for item in items.by_ref().take(ahead - pool.pending()) {
+                let work = Arc::clone(&work);
+                pool.submit(move |()| work(item))?;
+            }
+            pool.take()?.transpose()
+        };
+        std::iter::from_fn(move || next().transpose())
+    }
+}
+
 impl<S, T> Drop for Pool<S, T> {
     fn drop(&mut self) {
         self.dropped.store(true, Relaxed);

@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use crate::steps::batch_of;
 use crate::{Column, Error, Fault, Result, Run, Writer};
 
-pub fn reject_schema() -> SchemaRef {
+fn reject_schema() -> SchemaRef {
     let field = |name| {
         Field::new(name, if name == "line" { DataType::Int64 } else { DataType::Utf8 }, true)
     };

@@ -74,8 +74,8 @@ impl TextOptions {
     }
 }
 
-/// What the last whole survey found, for as long as the files stay the same.
-type Surveyed = Arc<Mutex<Option<(Vec<Version>, Arc<Shape>)>>>;
+/// What the last survey found and whether it was whole, for as long as the files stay the same.
+type Surveyed = Arc<Mutex<Option<(Vec<Version>, Arc<Shape>, bool)>>>;
 
 pub struct TextSource<F> {
     input: Input,
@@ -280,13 +280,16 @@ impl TextReader {
         let versions: Option<Vec<_>> =
             self.files.stored.iter().map(|stored| stored.version()).collect();
         let cached =
-            lock(&self.surveyed).clone().filter(|(then, _)| Some(then) == versions.as_ref());
+            lock(&self.surveyed).clone().filter(|(then, ..)| Some(then) == versions.as_ref());
         match (extent, cached, &known.sample) {
-            (Extent::Sample | Extent::Whole, Some((_, shape)), _) => {
+            (Extent::Sample | Extent::Whole, Some((_, shape, true)), _) => {
                 return Ok((shape, true, None));
             }
             (Extent::Sample, _, Some(sample)) => {
                 return Ok((Arc::new(sample.clone()), false, None));
+            }
+            (Extent::Sample, Some((_, shape, _)), None) if !known.complete => {
+                return Ok((shape, false, None));
             }
             _ => {}
         }
@@ -300,8 +303,9 @@ impl TextReader {
         }
         let (shape, complete, stopped_by) = self.gather(extent, headers)?;
         let shape = Arc::new(shape);
-        if let (Some(versions), true, None) = (versions, complete, &stopped_by) {
-            *lock(&self.surveyed) = Some((versions, Arc::clone(&shape)));
+        let is_kept = stopped_by.is_none() && (complete || extent == Extent::Sample);
+        if let Some(versions) = versions.filter(|_| is_kept) {
+            *lock(&self.surveyed) = Some((versions, Arc::clone(&shape), complete));
         }
         Ok((shape, complete, stopped_by))
     }

@@ -60,20 +60,29 @@ struct ParquetFile {
 }
 
 impl ParquetFile {
-    /// Metadata by which text that is all in a row group's dictionary is read as one.
+    /// Metadata by which text needs no cast, and is read as a dictionary if it is all in one.
     fn with_dictionaries(&self, part: usize, columns: &[usize]) -> Option<ArrowReaderMetadata> {
         let (leaves, mut fields) =
             (self.metadata.parquet_schema(), self.metadata.schema().fields().to_vec());
         for (leaf, chunk) in self.metadata.metadata().row_group(part).columns().iter().enumerate() {
             let root = leaves.get_column_root_idx(leaf);
-            let is_coded = chunk.page_encoding_stats_mask().is_some_and(|pages| {
-                pages.is_only(Encoding::RLE_DICTIONARY) || pages.is_only(Encoding::PLAIN_DICTIONARY)
-            });
-            if is_coded && fields[root].data_type().is_string() && columns.contains(&root) {
-                let coded =
-                    DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8));
-                fields[root] = Arc::new(Field::clone(&fields[root]).with_data_type(coded));
+            if !fields[root].data_type().is_string() || !columns.contains(&root) {
+                continue;
             }
+            let is_coded = match chunk.page_encoding_stats_mask() {
+                Some(pages) => {
+                    pages.is_only(Encoding::RLE_DICTIONARY)
+                        || pages.is_only(Encoding::PLAIN_DICTIONARY)
+                }
+                // Outside a dictionary, each value takes four bytes for its length alone.
+                None => {
+                    chunk.dictionary_page_offset().is_some()
+                        && chunk.uncompressed_size() / 4 < chunk.num_values()
+                }
+            };
+            let coded = || DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into());
+            let read = if is_coded { coded() } else { DataType::Utf8 };
+            fields[root] = Arc::new(Field::clone(&fields[root]).with_data_type(read));
         }
         let schema = Schema::new(fields);
         let options = (schema.fields() != self.metadata.schema().fields())

@@ -6,12 +6,13 @@ use arrow::array::{
     Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, UInt64Array, make_comparator,
     new_empty_array,
 };
-use arrow::compute::{SortOptions, cast, concat, sort_to_indices, take};
+use arrow::compute::{SortOptions, cast, concat, take};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type, Int64Type};
 use tamis_expr::convert::conform;
 use tamis_expr::type_name;
 use tamis_run::{Error, ErrorKind, Result, Run};
 
+use super::order::{Order, Place};
 use super::rolling;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::EnumString)]
@@ -185,13 +186,13 @@ impl WindowFunction {
             if number % 1024 == 0 || rows.len() > 1024 {
                 run.check()?;
             }
-            self.of_group(values.slice(rows.start, rows.len()))
+            self.of_group(values.slice(rows.start, rows.len()), run)
         });
         let results = results.collect::<Result<Vec<_>>>()?;
         Ok(concat(&results.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
     }
 
-    fn of_group(&self, values: ArrayRef) -> Result<ArrayRef> {
+    fn of_group(&self, values: ArrayRef, run: &Run) -> Result<ArrayRef> {
         let nulls = values.logical_nulls();
         let is_valid = |row: usize| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
         Ok(match self.window {
@@ -220,9 +221,10 @@ impl WindowFunction {
                     descending: !ascending,
                     nulls_first: nulls_first.unwrap_or(false),
                 };
-                let values = comparable(&values)?;
+                let mut order = Order::new(vec![options]);
+                order.add([&values].into_iter())?;
                 let ranked = values.len() - nulls_first.map_or(values.logical_null_count(), |_| 0);
-                Arc::new(rank(&values, ranked, options, method, percent)?)
+                Arc::new(rank(&values, &order.finish(run)?[..ranked], method, percent))
             }
             Window::Rolling { statistic, rows, min_periods, centred, ddof } => {
                 let numbers: Vec<_> = match values
@@ -289,25 +291,14 @@ fn running_extreme(
     Ok(take(values, &UInt64Array::from_iter(rows), None)?)
 }
 
-/// Only the first `ranked` in order get a rank.
-fn rank(
-    values: &ArrayRef,
-    ranked: usize,
-    options: SortOptions,
-    method: RankMethod,
-    percent: bool,
-) -> Result<Float64Array> {
-    let compare = make_comparator(values, values, options)?;
-    let mut rows = sort_to_indices(values, Some(options), None)?.values()[..ranked].to_vec();
+/// Only the rows in `order` get a rank.
+fn rank(values: &ArrayRef, order: &[Place], method: RankMethod, percent: bool) -> Float64Array {
     let (mut ranks, mut before, mut groups) = (vec![0.0; values.len()], 0.0, 0.0);
-    for ties in rows.chunk_by_mut(|a, b| compare(*a as usize, *b as usize).is_eq()) {
-        if method == RankMethod::First {
-            ties.sort_unstable();
-        }
+    for ties in order.chunk_by(Place::ties_with) {
         let count = ties.len() as f64;
         groups += 1.0;
-        for (nth, row) in ties.iter().enumerate() {
-            ranks[*row as usize] = match method {
+        for (nth, place) in ties.iter().enumerate() {
+            ranks[place.row()] = match method {
                 RankMethod::Average => before + (count + 1.0) / 2.0,
                 RankMethod::Min => before + 1.0,
                 RankMethod::Max => before + count,
@@ -321,6 +312,6 @@ fn rank(
     if percent {
         ranks.iter_mut().for_each(|rank| *rank /= whole);
     }
-    let nulls = values.logical_nulls().filter(|_| ranked < values.len());
-    Ok(Float64Array::new(ranks.into(), nulls))
+    let nulls = values.logical_nulls().filter(|_| order.len() < values.len());
+    Float64Array::new(ranks.into(), nulls)
 }

@@ -3,14 +3,15 @@
 //! Lowering asks each operation for just the values that are wanted of it, and for its order only
 //! if that matters, so nothing is read or sorted in vain.
 
-mod combine;
+mod concat;
 mod early;
 mod group;
+mod in_order;
+mod join;
 mod relation;
 
 use std::sync::Arc;
 
-use datafusion::functions_window::lead_lag::lag;
 use datafusion::logical_expr::{LogicalPlan, ident};
 use foldhash::HashSet;
 use tamis_expr::{Expr, Function, col};
@@ -21,7 +22,6 @@ use crate::frame::NAME;
 use crate::provider::{self, PlanSource};
 use crate::rows::Op;
 use crate::value::{Kind, fresh_name, substitute};
-use crate::windowed::Windowed;
 use crate::{Rows, Settings, SortKey, Value, Window};
 pub(crate) use relation::{Fused, Relation};
 use relation::{Key, Planned};
@@ -31,6 +31,8 @@ pub(crate) struct Lowering<'a> {
     pub settings: &'a Settings,
     /// Types come from a survey of each whole input, not from its start.
     pub is_exact: bool,
+    /// Only the first rows are wanted, so a sort need not hold the rest.
+    is_topped: bool,
     /// Some scan's types are a guess, which the run may outgrow.
     pub has_guessed: bool,
     /// Plans that must have no rows, with the error if one has.
@@ -41,7 +43,7 @@ pub(crate) struct Lowering<'a> {
     pub combined: Option<Arc<provider::Partition>>,
 }
 
-fn names(values: &[Value]) -> impl Iterator<Item = &str> {
+fn names(values: &[Value]) -> impl Iterator<Item = &str> + Clone {
     values.iter().map(Value::name)
 }
 
@@ -112,8 +114,8 @@ fn inlined(value: &Value, home: &Rows, leaves: &mut Vec<Value>, room: &mut usize
 
 impl<'a> Lowering<'a> {
     pub(crate) fn new(run: &'a Run, settings: &'a Settings, is_exact: bool) -> Self {
-        let (has_guessed, checks, scans, combined) = Default::default();
-        Self { run, settings, is_exact, has_guessed, checks, scans, combined }
+        let (is_topped, has_guessed, checks, scans, combined) = Default::default();
+        Self { run, settings, is_exact, is_topped, has_guessed, checks, scans, combined }
     }
 
     /// The rows with the `wanted` values as columns, and with their order if `is_ordered`.
@@ -130,6 +132,16 @@ impl<'a> Lowering<'a> {
         let computed = row_wise_first(computed);
         let mut done = 0;
         for values in computed.chunk_by(|a, b| is_row_wise(a) && is_row_wise(b)) {
+            let needed = |done: usize| {
+                let later = computed[done..].iter().filter_map(Value::arguments).flatten();
+                wanted.iter().chain(later).map(Value::name).collect::<HashSet<_>>()
+            };
+            let (read, made) = (needed(done), names(&given).chain(names(&computed[..done])));
+            let kept = made.filter(|name| read.contains(name));
+            if !is_row_wise(&values[0]) {
+                // A pipeline would otherwise hand over every column of its source.
+                relation = relation.keep(kept.clone())?;
+            }
             done += values.len();
             relation = match &values[0].0.kind {
                 Kind::Window { function, value, keys } => {
@@ -137,25 +149,21 @@ impl<'a> Lowering<'a> {
                     self.window(relation, window, keys, values[0].name())?
                 }
                 Kind::Lookup { keys, other, other_keys, value } => {
-                    self.lookup(relation, keys, (other, other_keys), value, values[0].name())?
+                    let kept: Vec<_> = kept.collect();
+                    let found = (other, &other_keys[..], value);
+                    self.lookup((relation, &kept), keys, found, values[0].name())?
                 }
-                _ => {
-                    let later = computed[done..].iter().filter_map(Value::arguments).flatten();
-                    let needed = wanted.iter().chain(later).map(Value::name).collect();
-                    self.compute(relation, values, &needed)?
-                }
+                _ => self.compute(relation, values, &needed(done))?,
             };
         }
-        Ok(match relation {
-            Relation::Fused(fused) => Fused { is_ordered, ..fused }
-                .then(Stage::Select(names(&wanted).map(str::to_owned).collect(), Missing::Raise)),
-            Relation::Planned(planned) if is_ordered => {
-                Relation::Planned(planned.keep(names(&wanted))?)
+        let relation = match relation {
+            Relation::Fused(fused) => Relation::Fused(Fused { is_ordered, ..fused }),
+            Relation::Planned(planned) if !is_ordered => {
+                Relation::Planned(Planned { order: Vec::new(), ..planned })
             }
-            Relation::Planned(planned) => {
-                Relation::Planned(Planned { order: Vec::new(), ..planned }.keep(names(&wanted))?)
-            }
-        })
+            ordered => ordered,
+        };
+        relation.keep(names(&wanted))
     }
 
     fn lower_to_plan(
@@ -186,8 +194,7 @@ impl<'a> Lowering<'a> {
     fn scanned(&mut self, fused: Fused, combiner: Option<Arc<dyn Combiner>>) -> Result<Planned> {
         let (row, planning) = (fused.is_ordered.then(|| fresh_name("row")), self.planning(&fused));
         self.scans.push(fused.pipeline.clone());
-        let bytes = fused.pipeline.stored_bytes().unwrap_or(0) as f64 * fused.share;
-        let is_combined = combiner.is_some();
+        let (bytes, is_combined) = (fused.bytes(), combiner.is_some());
         let (plan, is_guess, partition) =
             provider::scan(fused.pipeline, planning, combiner, row.as_deref(), self.run)?;
         self.has_guessed |= is_guess;
@@ -227,18 +234,19 @@ impl<'a> Lowering<'a> {
                 self.filter(input, col(position.name()).eq(0), &[position], given, is_ordered)?
             }
             Op::Sort(input, keys) if is_ordered => {
-                let planned = self.lower_to_plan(input, &with_keys(given, keys), true)?;
-                Relation::Planned(planned.ordered_by(keys)?)
+                let unsorted = self.lower(input, &with_keys(given, keys), true)?;
+                self.sort(unsorted, keys, given)?
             }
             Op::Sort(input, _) => self.lower(input, given, false)?,
             &Op::Slice { ref input, offset, count } => {
                 // Unless it has to read everything, a slice could stop before a guess is disproved.
-                let was_exact = self.is_exact;
+                let before = (self.is_exact, self.is_topped);
+                self.is_topped = count.is_some();
                 self.is_exact |= !matches!(input.0.op, Op::Sort(..) | Op::Group { .. });
                 let needed = count.map_or(u64::MAX, |count| count.saturating_add(offset));
                 let leaders = self.leaders(input, given, needed).transpose();
                 let relation = leaders.unwrap_or_else(|| self.lower(input, given, true));
-                self.is_exact = was_exact;
+                (self.is_exact, self.is_topped) = before;
                 match relation? {
                     Relation::Fused(fused) => {
                         let share = if count.is_some() { 0.0 } else { fused.share };
@@ -268,8 +276,8 @@ impl<'a> Lowering<'a> {
                 is_ordered,
             )?),
             Op::Combine { input, keys } => Relation::Planned(self.combine(input, keys, given)?),
-            Op::Join(join) => Relation::Planned(self.join(join, given, is_ordered)?),
-            Op::Concat(parts) => Relation::Planned(self.concat(parts, given, is_ordered)?),
+            Op::Join(join) => self.join(join, given, is_ordered)?,
+            Op::Concat(parts) => self.concat(parts, given, is_ordered)?,
         })
     }
 
@@ -290,7 +298,7 @@ impl<'a> Lowering<'a> {
                 return self.filter(unsorted, condition, leaves, given, false);
             }
             let kept = self.filter(unsorted, condition, leaves, &with_keys(given, keys), true)?;
-            return self.planned(kept)?.ordered_by(keys).map(Relation::Planned);
+            return self.sort(kept, keys, given);
         }
         let fused = match self.lower(input, &wanted, is_ordered)? {
             Relation::Fused(fused) => fused,
@@ -303,7 +311,7 @@ impl<'a> Lowering<'a> {
                     let masked = Planned { bytes: masked.bytes / 4.0, ..masked };
                     return masked.then(|plan| plan.filter(ident(name))).map(Relation::Planned);
                 }
-                self.as_source(planned, is_ordered)?
+                self.as_source(planned)?
             }
         };
         Ok(Fused { share: fused.share / 4.0, ..fused }
@@ -322,17 +330,22 @@ impl<'a> Lowering<'a> {
         let (items, mut inherited): (Vec<_>, Vec<_>) =
             given.iter().cloned().partition(|value| value.0.home.is(rows));
         inherited.push(list.clone());
-        let fused = match self.lower(input, &inherited, is_ordered)? {
-            Relation::Fused(fused) => fused,
-            Relation::Planned(planned) => self.as_source(planned, is_ordered)?,
-        };
+        let lowered = self.lower(input, &inherited, is_ordered)?;
+        let fused = self.fused(lowered)?;
         let item =
             items.first().map_or_else(|| fresh_name(list.label()), |item| item.name().to_owned());
         let pipeline = fused.pipeline | Stage::With(vec![(item.clone(), col(list.name()))]);
         Ok(Fused { pipeline, ..fused }.then(Stage::Explode(item, Missing::Raise)))
     }
 
-    fn as_source(&self, planned: Planned, is_ordered: bool) -> Result<Fused> {
+    fn fused(&self, relation: Relation) -> Result<Fused> {
+        match relation {
+            Relation::Fused(fused) => Ok(fused),
+            Relation::Planned(planned) => self.as_source(planned),
+        }
+    }
+
+    fn as_source(&self, planned: Planned) -> Result<Fused> {
         let Planned { plan, bytes, .. } = planned.sorted()?;
         let source = PlanSource {
             name: NAME.into(),
@@ -340,7 +353,7 @@ impl<'a> Lowering<'a> {
             plan: Arc::new(move |_| Ok(plan.clone())),
             settings: self.settings.clone(),
         };
-        Ok(Fused { pipeline: source.into(), is_ordered, has_own_limit: false, share: 1.0 })
+        Ok(Fused { pipeline: source.into(), is_ordered: true, has_own_limit: false, share: 1.0 })
     }
 
     /// Adds consecutive row-wise values, of which only those that are `needed` must come out.
@@ -367,55 +380,11 @@ impl<'a> Lowering<'a> {
                 let outputs = names(values).filter(|name| needed.contains(name)).map(str::to_owned);
                 match planned.compute(stages.clone().collect(), &inputs, outputs.collect())? {
                     Some(computed) => return Ok(Relation::Planned(computed)),
-                    None => self.as_source(planned.clone(), !planned.order.is_empty())?,
+                    None => self.as_source(planned)?,
                 }
             }
         };
         let pipeline = stages.fold(fused.pipeline, |pipeline, stage| pipeline | stage);
         Ok(Relation::Fused(Fused { pipeline, ..fused }))
-    }
-
-    fn window(
-        &mut self,
-        relation: Relation,
-        (function, value): (Window, Option<&str>),
-        keys: &[Value],
-        name: &str,
-    ) -> Result<Relation> {
-        // DataFusion can number or shift a group's rows without holding the groups in memory.
-        let must_spill = self.settings.memory_limit.is_some();
-        let is_plain_count = keys.is_empty() && matches!(relation, Relation::Planned(_));
-        let by_sorting = match function {
-            Window::Position => is_plain_count || (must_spill && !keys.is_empty()),
-            Window::Shift(_) => must_spill,
-            _ => false,
-        };
-        if by_sorting {
-            let planned = self.planned(relation)?;
-            let keys = names(keys).map(|key| planned.comparable(key)).collect::<Result<_>>()?;
-            return Ok(Relation::Planned(match (function, value) {
-                (Window::Shift(periods), Some(value)) => {
-                    planned.window(lag(ident(value), Some(periods), None), keys, name)?
-                }
-                _ => planned.with_position(keys, name)?,
-            }));
-        }
-        let fused = match relation {
-            Relation::Fused(fused) => fused,
-            Relation::Planned(planned) => self.as_source(planned, true)?,
-        };
-        let planning = self.planning(&fused);
-        let input = fused.pipeline.to_planned_batches(planning, &self.run.child())?;
-        self.has_guessed |= input.is_guess();
-        self.scans.push(fused.pipeline.clone());
-        let input = (fused.pipeline, planning, &*input.schema());
-        let pipeline = Windowed::new(input, (function, value), names(keys), name)?.into();
-        Ok(Relation::Fused(Fused { pipeline, has_own_limit: false, ..fused }))
-    }
-}
-
-impl Fused {
-    pub(crate) fn then(self, stage: Stage) -> Relation {
-        Relation::Fused(Self { pipeline: self.pipeline | stage, ..self })
     }
 }

@@ -24,6 +24,36 @@ pub(crate) enum Relation {
     Planned(Planned),
 }
 
+impl Fused {
+    pub(crate) fn then(self, stage: Stage) -> Relation {
+        Relation::Fused(Self { pipeline: self.pipeline | stage, ..self })
+    }
+
+    pub(crate) fn bytes(&self) -> f64 {
+        self.pipeline.stored_bytes().unwrap_or(0) as f64 * self.share
+    }
+}
+
+impl Relation {
+    /// A rough guess at the size of its rows.
+    pub(crate) fn bytes(&self) -> f64 {
+        match self {
+            Self::Fused(fused) => fused.bytes(),
+            Self::Planned(planned) => planned.bytes,
+        }
+    }
+
+    /// Only these columns, and those of the order.
+    pub(crate) fn keep<'a>(self, names: impl Iterator<Item = &'a str>) -> Result<Self> {
+        Ok(match self {
+            Self::Fused(fused) => {
+                fused.then(Stage::Select(names.map(str::to_owned).collect(), Missing::Raise))
+            }
+            Self::Planned(planned) => Self::Planned(planned.keep(names)?),
+        })
+    }
+}
+
 pub(crate) struct Fused {
     pub pipeline: Pipeline,
     /// Its order will be needed.

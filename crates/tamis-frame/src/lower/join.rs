@@ -1,21 +1,23 @@
-//! Operations on several sets of rows: joins, lookups and concatenation.
-
-use std::sync::Arc;
+//! Joins and lookups.
 
 use arrow::datatypes::DataType;
-use datafusion::common::{Column, NullEquality, ScalarValue};
+use datafusion::common::{Column, NullEquality};
 use datafusion::functions::core::expr_fn::coalesce;
-use datafusion::logical_expr::{
-    ColumnarValue, Expr, JoinType, Volatility, cast, create_udf, ident, lit,
-};
+use datafusion::logical_expr::{Expr, JoinType, cast, ident, lit};
 use tamis_run::Result;
 
+use super::in_order::worked;
 use super::relation::{Key, Planned, common_type};
 use super::{Lowering, Relation, names};
+use crate::ordered::{Joined, Taken};
 use crate::rows::Join;
-use crate::session::failed;
 use crate::value::{Kind, fresh_name};
 use crate::{How, Rows, Value};
+
+fn key_type(left: &DataType, right: &DataType, label: &str) -> Result<DataType> {
+    let shared = common_type(left, right, "merge on", label)?;
+    Ok(if shared == DataType::Null { DataType::Boolean } else { shared })
+}
 
 /// Joins on keys of one type each, and returns the names that each side's keys have. The two
 /// sides must have no other column in common.
@@ -26,13 +28,7 @@ fn joined(
     kind: JoinType,
 ) -> Result<(Planned, [Vec<String>; 2])> {
     let types = keys[0].iter().zip(&keys[1]).enumerate().map(|(at, (left, right))| {
-        let shared = common_type(
-            &sides[0].type_of(left)?,
-            &sides[1].type_of(right)?,
-            "merge on",
-            &label(at),
-        )?;
-        Ok(if shared == DataType::Null { DataType::Boolean } else { shared })
+        key_type(&sides[0].type_of(left)?, &sides[1].type_of(right)?, &label(at))
     });
     let types = types.collect::<Result<Vec<_>>>()?;
     let on = [0, 1].map(|_| (0..types.len().max(1)).map(|_| fresh_name("key")).collect::<Vec<_>>());
@@ -84,37 +80,68 @@ fn renamed(
     Ok((Planned { order, ..planned.project(columns)? }, keys))
 }
 
-/// `value` as that type, with nothing known of its order. DataFusion pushes a sort into the parts
-/// of a union that have the order already, and may then fail to prove that the union has it.
-fn opaque(value: Expr, to: &DataType) -> Expr {
-    let same = Arc::new(|arguments: &[ColumnarValue]| Ok(arguments[0].clone()));
-    create_udf(&fresh_name("part"), vec![to.clone()], to.clone(), Volatility::Immutable, same)
-        .call(vec![cast(value, to.clone())])
-}
-
 impl Lowering<'_> {
+    /// Whether the right side can be held while the left goes by as a pipeline.
+    fn can_pass_through(&self, [left, right]: &[Relation; 2]) -> bool {
+        self.settings.memory_limit.is_none()
+            && matches!(left, Relation::Fused(_))
+            && right.bytes() <= left.bytes()
+    }
+
+    fn passed_through(
+        &mut self,
+        [left, right]: [Relation; 2],
+        keys: [&[Value]; 2],
+        keeps_unmatched: bool,
+        columns: Vec<(&str, Taken)>,
+    ) -> Result<Relation> {
+        let (bytes, sides) = (left.bytes(), [self.input(left)?, self.input(right)?]);
+        let keys = keys[0].iter().zip(keys[1]).map(|(left, right)| {
+            let types = (sides[0].type_of(left.name())?, sides[1].type_of(right.name())?);
+            let names = [left, right].map(|key| key.name().to_owned());
+            Ok((names, key_type(types.0, types.1, left.label())?))
+        });
+        let keys = keys.collect::<Result<_>>()?;
+        Ok(worked(Joined::new(sides, keys, keeps_unmatched, columns)?, bytes))
+    }
+
     pub(super) fn join(
         &mut self,
         join: &Join,
         given: &[Value],
         is_ordered: bool,
-    ) -> Result<Planned> {
-        let mut side = |number: usize| {
-            let own = given.iter().filter_map(|value| match (&value.0.kind, number) {
-                (Kind::Left(inner), 0) | (Kind::Right(inner), 1) => {
-                    Some((inner.clone(), ident(inner.name()).alias(value.name())))
-                }
+    ) -> Result<Relation> {
+        let own = |number: usize| {
+            given.iter().filter_map(move |value| match (&value.0.kind, number) {
+                (Kind::Left(inner), 0) | (Kind::Right(inner), 1) => Some((inner, value.name())),
                 _ => None,
-            });
-            let (mut wanted, columns): (Vec<_>, Vec<_>) = own.unzip();
-            wanted.extend_from_slice(&join.keys[number]);
-            renamed(
-                self.lower_to_plan(&join.sides[number], &wanted, is_ordered)?,
-                columns,
-                &join.keys[number],
-            )
+            })
         };
-        let ((left, left_keys), (right, right_keys)) = (side(0)?, side(1)?);
+        let mut side = |number: usize| {
+            let wanted = own(number).map(|(inner, _)| inner).chain(&join.keys[number]);
+            self.lower(&join.sides[number], &wanted.cloned().collect::<Vec<_>>(), is_ordered)
+        };
+        let sides = [side(0)?, side(1)?];
+        let follows_left = !join.sort && !matches!(join.how, How::Right | How::Outer);
+        if is_ordered && follows_left && self.can_pass_through(&sides) {
+            let columns = given.iter().map(|value| {
+                let taken = match &value.0.kind {
+                    Kind::Left(inner) => Taken::Left(inner.name().to_owned()),
+                    Kind::Right(inner) => Taken::Right(inner.name().to_owned()),
+                    Kind::Key(number) => Taken::Key(*number),
+                    _ => unreachable!("a join has no other values"),
+                };
+                (value.name(), taken)
+            });
+            let keys = [&join.keys[0][..], &join.keys[1]];
+            return self.passed_through(sides, keys, join.how == How::Left, columns.collect());
+        }
+        let mut side = |number: usize, relation: Relation| {
+            let columns = own(number).map(|(inner, name)| ident(inner.name()).alias(name));
+            renamed(self.planned(relation)?, columns.collect(), &join.keys[number])
+        };
+        let [left, right] = sides;
+        let ((left, left_keys), (right, right_keys)) = (side(0, left)?, side(1, right)?);
         let mut order = match join.how {
             How::Right => [right.order.clone(), left.order.clone()].concat(),
             _ => [left.order.clone(), right.order.clone()].concat(),
@@ -146,20 +173,26 @@ impl Lowering<'_> {
             columns.extend(sorted.iter().enumerate().map(|(at, by)| key(at).alias(&by.column)));
             order.splice(..0, sorted);
         }
-        Ok(Planned { order, ..planned.with(columns)? })
+        Ok(Relation::Planned(Planned { order, ..planned.with(columns)? }))
     }
 
+    /// `kept` are the names of `relation`'s columns.
     pub(super) fn lookup(
         &mut self,
-        relation: Relation,
+        (relation, kept): (Relation, &[&str]),
         keys: &[Value],
-        (other, other_keys): (&Rows, &[Value]),
-        value: &Value,
+        (other, other_keys, value): (&Rows, &[Value], &Value),
         name: &str,
     ) -> Result<Relation> {
-        let own = self.planned(relation)?;
-        let found =
-            self.lower_to_plan(other, &[other_keys, std::slice::from_ref(value)].concat(), false)?;
+        let wanted = [other_keys, std::slice::from_ref(value)].concat();
+        let sides = [relation, self.lower(other, &wanted, false)?];
+        if self.can_pass_through(&sides) {
+            let own = kept.iter().map(|name| (*name, Taken::Left((*name).to_owned())));
+            let columns = own.chain([(name, Taken::Right(value.name().to_owned()))]).collect();
+            return self.passed_through(sides, [keys, other_keys], true, columns);
+        }
+        let [own, found] = sides;
+        let (own, found) = (self.planned(own)?, self.planned(found)?);
         let (found, found_keys) =
             renamed(found, vec![ident(value.name()).alias(name)], other_keys)?;
         let (order, bytes, own_keys) =
@@ -171,67 +204,5 @@ impl Lowering<'_> {
             JoinType::Left,
         )?;
         Ok(Relation::Planned(Planned { order, bytes, ..planned }))
-    }
-
-    pub(super) fn concat(
-        &mut self,
-        parts: &[Rows],
-        given: &[Value],
-        is_ordered: bool,
-    ) -> Result<Planned> {
-        let of_part = |value: &Value, part: usize| {
-            if let Kind::Stack(values) = &value.0.kind { values[part].clone() } else { None }
-        };
-        let (mut lowered, mut types) = (Vec::new(), vec![DataType::Null; given.len()]);
-        for (part, rows) in parts.iter().enumerate() {
-            let wanted: Vec<_> = given.iter().filter_map(|value| of_part(value, part)).collect();
-            let planned = self.lower_to_plan(rows, &wanted, is_ordered)?;
-            for (value, shared) in given.iter().zip(&mut types) {
-                let own = of_part(value, part)
-                    .map_or(Ok(DataType::Null), |own| planned.type_of(own.name()))?;
-                if own != DataType::Null {
-                    *shared = if *shared == DataType::Null {
-                        own
-                    } else {
-                        common_type(shared, &own, "concatenate", value.label())?
-                    };
-                }
-            }
-            lowered.push(if is_ordered {
-                planned.with_single_key()?
-            } else {
-                (planned, String::new())
-            });
-        }
-        let order = if is_ordered {
-            ["part", "position"].map(|label| Key::ascending(fresh_name(label))).to_vec()
-        } else {
-            Vec::new()
-        };
-        let (mut all, filler) = (None::<Planned>, fresh_name("row"));
-        for (part, (planned, position)) in lowered.into_iter().enumerate() {
-            let mut columns = vec![lit(true).alias(&filler)];
-            for (value, to) in given.iter().zip(&types) {
-                let null = || ScalarValue::try_from(to).map(lit).map_err(failed);
-                columns.push(
-                    of_part(value, part)
-                        .map_or_else(null, |own| Ok(opaque(ident(own.name()), to)))?
-                        .alias(value.name()),
-                );
-            }
-            columns.extend(
-                [lit(part as i64), ident(position)]
-                    .into_iter()
-                    .zip(&order)
-                    .map(|(expr, key)| expr.alias(&key.column)),
-            );
-            let planned = planned.project(columns)?;
-            all = Some(match all {
-                Some(before) => Planned { bytes: before.bytes + planned.bytes, ..before }
-                    .then(|plan| plan.union(planned.plan))?,
-                None => planned,
-            });
-        }
-        Ok(Planned { order, ..all.expect("a concatenation has parts") })
     }
 }

@@ -1,0 +1,145 @@
+//! The stable order of rows by any keys.
+//!
+//! Arrow's row format turns keys into bytes that compare as they do. Twelve of those bytes and the
+//! row's number make one integer, so sorting touches nothing else, and only ties need more bytes.
+
+use arrow::array::ArrayRef;
+use arrow::compute::SortOptions;
+use arrow::row::{RowConverter, Rows, SortField};
+use tamis_run::{Error, Result, Run};
+
+use super::window::comparable;
+
+const PREFIX: usize = 12;
+/// Keys that agree in this many bytes are compared whole.
+const DEEPEST: usize = 16 * PREFIX;
+const ROWS_PER_THREAD: usize = 16_384;
+
+/// A row in its place.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Place(u128);
+
+impl Place {
+    fn new(bytes: &[u8], row: usize) -> Self {
+        let word = |at: usize| u64::from_be_bytes(bytes[at..at + 8].try_into().expect("eight"));
+        let prefix = match bytes.len().min(PREFIX) {
+            len @ 8.. => u128::from(word(0)) << 64 | u128::from(word(len - 8)) << (128 - 8 * len),
+            _ => (0..).zip(bytes).map(|(at, byte)| u128::from(*byte) << (120 - 8 * at)).sum(),
+        };
+        Self(prefix | row as u128)
+    }
+
+    pub(crate) fn row(self) -> usize {
+        self.0 as u32 as usize
+    }
+
+    /// Of neighbours in a finished order: whether their keys are equal.
+    pub(crate) fn ties_with(&self, other: &Self) -> bool {
+        self.0 >> 32 == other.0 >> 32
+    }
+}
+
+/// The keys of the rows so far.
+pub(crate) struct Order {
+    options: Vec<SortOptions>,
+    keys: Option<(RowConverter, Rows)>,
+    places: Vec<Place>,
+    longest: usize,
+}
+
+impl Order {
+    pub(crate) fn new(options: Vec<SortOptions>) -> Self {
+        Self { options, keys: None, places: Vec::new(), longest: 0 }
+    }
+
+    pub(crate) fn add<'a>(&mut self, columns: impl Iterator<Item = &'a ArrayRef>) -> Result<()> {
+        let columns = columns.map(comparable).collect::<Result<Vec<_>>>()?;
+        let (converter, keys) = match &mut self.keys {
+            Some(keys) => keys,
+            none => {
+                let fields = columns.iter().zip(&self.options).map(|(column, options)| {
+                    SortField::new_with_options(column.data_type().clone(), *options)
+                });
+                let converter = RowConverter::new(fields.collect())?;
+                let keys = converter.empty_rows(0, 0);
+                none.insert((converter, keys))
+            }
+        };
+        let (before, first) = (keys.num_rows(), self.places.len());
+        converter.append(keys, &columns)?;
+        if u32::try_from(first + keys.num_rows() - before).is_err() {
+            return Err(Error::plan("cannot order more than 4,294,967,295 rows in memory")
+                .hint("with a memory_limit, a sort spills to disk"));
+        }
+        let added = before..keys.num_rows();
+        self.longest = added.clone().map(|row| keys.row_len(row)).fold(self.longest, usize::max);
+        let place = |(at, row): (usize, usize)| Place::new(keys.row(at).data(), row);
+        self.places.extend(added.zip(first..).map(place));
+        if self.longest <= PREFIX && columns.iter().all(|key| key.data_type().is_primitive()) {
+            keys.clear();
+        }
+        Ok(())
+    }
+
+    pub(crate) fn finish(mut self, run: &Run) -> Result<Vec<Place>> {
+        let keys = self.keys.filter(|_| self.longest > PREFIX);
+        sort(&mut self.places, run.threads(), run)?;
+        if let Some((_, keys)) = keys {
+            settle_ties(&mut self.places, &keys, PREFIX, &mut 0, run)?;
+        }
+        Ok(self.places)
+    }
+}
+
+/// Splits at the median, to give each thread a part and so that a long sort can be stopped.
+fn sort(places: &mut [Place], threads: usize, run: &Run) -> Result<()> {
+    let is_shared = threads > 1 && places.len() >= 2 * ROWS_PER_THREAD;
+    if places.is_sorted() {
+        return Ok(());
+    }
+    if !is_shared && places.len() < 1 << 22 {
+        places.sort_unstable();
+        return Ok(());
+    }
+    run.check()?;
+    let (low, _, high) = places.select_nth_unstable(places.len() / 2);
+    if !is_shared {
+        return sort(low, 1, run).and_then(|()| sort(high, 1, run));
+    }
+    std::thread::scope(|scope| {
+        let other = scope.spawn(|| sort(low, threads / 2, run));
+        sort(high, threads - threads / 2, run).and(other.join().expect("a sort does not panic"))
+    })
+}
+
+/// Orders the rows that agree up to `depth`, and puts the `next` number for each distinct key in
+/// place of its bytes.
+fn settle_ties(
+    places: &mut [Place],
+    keys: &Rows,
+    depth: usize,
+    next: &mut u128,
+    run: &Run,
+) -> Result<()> {
+    let number = |equal: &mut [Place], next: &mut u128| {
+        equal.iter_mut().for_each(|place| place.0 = *next << 32 | place.row() as u128);
+        *next += 1;
+    };
+    for ties in places.chunk_by_mut(Place::ties_with) {
+        // No key is the start of another, so if one has ended, all have.
+        if ties.len() == 1 || keys.row_len(ties[0].row()) <= depth {
+            number(ties, next);
+        } else if depth >= DEEPEST {
+            let key = |place: &Place| keys.row(place.row());
+            ties.sort_by_key(key);
+            ties.chunk_by_mut(|a, b| key(a) == key(b)).for_each(|equal| number(equal, next));
+        } else {
+            for place in &mut *ties {
+                *place = Place::new(&keys.row(place.row()).data()[depth..], place.row());
+            }
+            sort(ties, run.threads(), run)?;
+            settle_ties(ties, keys, depth + PREFIX, next, run)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,58 @@
+//! Finds which rows have equal keys. Null equals null.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{Field, Schema};
+use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
+use datafusion::physical_plan::aggregates::order::GroupClustering;
+use tamis_run::Result;
+
+use crate::functions::window::comparable;
+use crate::session::failed;
+
+/// Numbers the combinations of keys in the order that they first occur.
+#[derive(Default)]
+pub(super) struct Groups(Option<Box<dyn GroupValues>>);
+
+impl Groups {
+    pub(super) fn count(&self) -> usize {
+        self.0.as_ref().map_or(1, |known| known.len())
+    }
+
+    /// With no keys, all `rows` are one group.
+    pub(super) fn of<'a>(
+        &mut self,
+        keys: impl IntoIterator<Item = &'a ArrayRef>,
+        rows: usize,
+    ) -> Result<Vec<usize>> {
+        let mut numbers = vec![0; rows];
+        let keys = keys.into_iter().map(comparable).collect::<Result<Vec<_>>>()?;
+        let known = match &mut self.0 {
+            _ if keys.is_empty() => return Ok(numbers),
+            Some(known) => known,
+            none => {
+                let fields = keys.iter().map(|key| Field::new("", key.data_type().clone(), true));
+                let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+                none.insert(new_group_values(schema, &GroupClustering::None).map_err(failed)?)
+            }
+        };
+        known.intern(&keys, &mut numbers).map_err(failed)?;
+        Ok(numbers)
+    }
+}
+
+/// The rows of one group after another, and where each group starts and ends among them.
+/// Each of `numbers` turns from a row's group into its place there.
+pub(super) fn together(numbers: &mut [usize], groups: usize) -> (Vec<u64>, Vec<usize>) {
+    let mut bounds = vec![0; groups + 1];
+    numbers.iter().for_each(|group| bounds[group + 1] += 1);
+    (1..bounds.len()).for_each(|group| bounds[group] += bounds[group - 1]);
+    let (mut next, mut rows) = (bounds.clone(), vec![0; numbers.len()]);
+    for (row, number) in (0..).zip(numbers) {
+        let place = &mut next[*number];
+        (rows[*place], *number) = (row, *place);
+        *place += 1;
+    }
+    (rows, bounds)
+}

@@ -1,0 +1,149 @@
+//! An inner or left join that holds its right side, and passes the left through in order.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array, UInt64Builder};
+use arrow::compute::{concat_batches, take};
+use arrow::datatypes::{DataType, SchemaRef};
+use tamis_run::steps::batch_of;
+use tamis_run::{Result, Run};
+
+use super::groups::{Groups, together};
+use super::{Input, Stream, Work, cast, or_error, schema_of};
+
+/// Where many rows match each, this many come out at a time.
+const MOST_ROWS: usize = 65_536;
+/// Keys of the left side that match nothing are forgotten once there are this many.
+const MOST_STRANGERS: usize = 1 << 20;
+
+/// Where a column of the result comes from.
+pub(crate) enum Taken {
+    Left(String),
+    Right(String),
+    Key(usize),
+}
+
+pub(crate) struct Joined {
+    sides: [Input; 2],
+    /// Each key's name on either side, and the type that they are compared in.
+    keys: Vec<([String; 2], DataType)>,
+    keeps_unmatched: bool,
+    columns: Vec<Taken>,
+    schema: SchemaRef,
+}
+
+/// The right side, with its rows by group.
+struct Held {
+    batch: RecordBatch,
+    rows: Vec<u64>,
+    bounds: Vec<usize>,
+}
+
+impl Held {
+    fn matches(&self, group: usize) -> &[u64] {
+        self.bounds.get(group..group + 2).map_or(&[], |ends| &self.rows[ends[0]..ends[1]])
+    }
+}
+
+impl Joined {
+    pub(crate) fn new(
+        sides: [Input; 2],
+        keys: Vec<([String; 2], DataType)>,
+        keeps_unmatched: bool,
+        columns: Vec<(&str, Taken)>,
+    ) -> Result<Self> {
+        let typed = columns.iter().map(|(name, taken)| {
+            let data_type = match taken {
+                Taken::Left(own) => sides[0].type_of(own)?,
+                Taken::Right(own) => sides[1].type_of(own)?,
+                Taken::Key(number) => &keys[*number].1,
+            };
+            Ok((*name, data_type))
+        });
+        let schema = schema_of(typed.collect::<Result<Vec<_>>>()?.into_iter());
+        let columns = columns.into_iter().map(|(_, taken)| taken).collect();
+        Ok(Self { sides, keys, keeps_unmatched, columns, schema })
+    }
+
+    fn keys_of(&self, side: usize, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
+        self.keys.iter().map(|(names, to)| cast(&batch[names[side].as_str()], to)).collect()
+    }
+
+    fn groups_of(&self, right: &RecordBatch) -> Result<(Groups, Vec<usize>)> {
+        let mut groups = Groups::default();
+        let numbers = groups.of(&self.keys_of(1, right)?, right.num_rows())?;
+        Ok((groups, numbers))
+    }
+
+    /// The result for one batch of the left side.
+    fn probe(
+        self: Arc<Self>,
+        held: Arc<Held>,
+        groups: &mut Groups,
+        left: RecordBatch,
+    ) -> Result<Stream> {
+        if groups.count() > 2 * held.rows.len() + MOST_STRANGERS {
+            *groups = self.groups_of(&held.batch)?.0;
+        }
+        let keys = self.keys_of(0, &left)?;
+        let numbers = groups.of(&keys, left.num_rows())?;
+        let (mut row, mut given, most) = (0, 0, MOST_ROWS.max(numbers.len()));
+        Ok(Box::new(std::iter::from_fn(move || {
+            let room = numbers.len().checked_sub(row).filter(|room| *room > 0)?;
+            let (mut lefts, mut rights) =
+                (Vec::with_capacity(room), UInt64Builder::with_capacity(room));
+            while row < numbers.len() && lefts.len() < most {
+                let matches = held.matches(numbers[row]);
+                match matches.get(given) {
+                    Some(right) => rights.append_value(*right),
+                    None if self.keeps_unmatched => rights.append_null(),
+                    None => {
+                        row += 1;
+                        continue;
+                    }
+                }
+                lefts.push(row as u32);
+                (row, given) =
+                    if given + 1 < matches.len() { (row, given + 1) } else { (row + 1, 0) };
+            }
+            let is_each_once = lefts.iter().copied().eq(0..numbers.len() as u32);
+            let (lefts, rights) = (UInt32Array::from(lefts), rights.finish());
+            let of_left = |array: &ArrayRef| match is_each_once {
+                true => Ok(Arc::clone(array)),
+                false => take(array, &lefts, None),
+            };
+            let columns = self.columns.iter().map(|taken| match taken {
+                Taken::Left(name) => of_left(&left[name.as_str()]),
+                Taken::Key(number) => of_left(&keys[*number]),
+                Taken::Right(name) => take(&held.batch[name.as_str()], &rights, None),
+            });
+            let columns = columns.collect::<Result<_, _>>().map_err(Into::into);
+            Some(columns.and_then(|columns| batch_of(&self.schema, columns, lefts.len())))
+        })))
+    }
+}
+
+impl Work for Joined {
+    fn describe(&self) -> String {
+        let keys: Vec<_> = self.keys.iter().map(|([left, _], _)| left.as_str()).collect();
+        let kind = if self.keeps_unmatched { "Left" } else { "Inner" };
+        format!("{kind}Join({})", keys.join(", "))
+    }
+
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn rows(self: Arc<Self>, run: &Run) -> Result<Stream> {
+        let parts = self.sides[1].batches(run)?.collect::<Result<Vec<_>>>()?;
+        let batch = concat_batches(&self.sides[1].schema, &parts)?;
+        drop(parts);
+        let (mut groups, mut numbers) = self.groups_of(&batch)?;
+        let (rows, bounds) = together(&mut numbers, groups.count());
+        let held = Arc::new(Held { batch, rows, bounds });
+        Ok(Box::new(self.sides[0].batches(run)?.flat_map(move |left| {
+            let (this, held) = (Arc::clone(&self), Arc::clone(&held));
+            or_error(left.and_then(|left| this.probe(held, &mut groups, left)))
+        })))
+    }
+}

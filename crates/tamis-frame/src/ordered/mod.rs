@@ -1,0 +1,118 @@
+//! Work on rows in their order, as a source that reads other pipelines.
+//!
+//! DataFusion promises no order, so it would number the rows, and sort or merge by those numbers
+//! afterwards. Here rows stay where they are, and what follows is still a pipeline.
+
+mod concat;
+mod groups;
+mod join;
+mod sort;
+mod window;
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use tamis_plan::{Layout, Program};
+use tamis_run::{
+    Batches, Chunks, Error, Extent, Piece, Pipeline, Planning, Reader, Result, Run, Scan, Source,
+    Survey, chunks_of,
+};
+
+use crate::frame::NAME;
+pub(crate) use concat::Concatenated;
+pub(crate) use join::{Joined, Taken};
+pub(crate) use sort::Sorted;
+pub(crate) use window::Windowed;
+
+pub(crate) type Stream = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// Chunks that only `start` when they are first asked for, so that its error is one of them.
+pub(crate) fn deferred(
+    scan: Scan,
+    start: impl FnOnce(&Scan) -> Result<Stream> + Send + 'static,
+) -> Chunks {
+    let own = scan.clone();
+    let rows = std::iter::once_with(move || start(&own)).flat_map(or_error);
+    scan.apply(chunks_of(NAME, 0, rows.map(|batch| batch.map(Piece::Rows))))
+}
+
+fn or_error(rows: Result<Stream>) -> Stream {
+    rows.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
+}
+
+fn schema_of<'a>(columns: impl Iterator<Item = (&'a str, &'a DataType)>) -> SchemaRef {
+    let fields = columns.map(|(name, data_type)| Field::new(name, data_type.clone(), true));
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+}
+
+fn cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    Ok(cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })?)
+}
+
+pub(crate) struct Input {
+    pub pipeline: Pipeline,
+    pub planning: Planning,
+    /// The pipeline's, when the work was planned.
+    pub schema: SchemaRef,
+}
+
+impl Input {
+    fn batches(&self, run: &Run) -> Result<Batches> {
+        let batches = self.pipeline.to_planned_batches(self.planning, &run.child())?;
+        if batches.schema() == self.schema { Ok(batches) } else { Err(Error::outgrown()) }
+    }
+
+    pub(crate) fn type_of(&self, name: &str) -> Result<&DataType> {
+        Ok(self.schema.field_with_name(name)?.data_type())
+    }
+}
+
+pub(crate) trait Work: Send + Sync {
+    /// For `explain`.
+    fn describe(&self) -> String;
+
+    fn schema(&self) -> SchemaRef;
+
+    fn rows(self: Arc<Self>, run: &Run) -> Result<Stream>;
+}
+
+#[derive(Clone)]
+pub(crate) struct WorkSource {
+    pub work: Arc<dyn Work>,
+    /// A rough guess at the size of its rows.
+    pub bytes: u64,
+}
+
+impl Source for WorkSource {
+    fn describe(&self) -> String {
+        self.work.describe()
+    }
+
+    fn stored_bytes(&self) -> Option<u64> {
+        Some(self.bytes)
+    }
+
+    fn open(&self, _: &Run) -> Result<Arc<dyn Reader>> {
+        Ok(Arc::new(self.clone()))
+    }
+}
+
+impl Reader for WorkSource {
+    fn name(&self) -> Arc<str> {
+        NAME.into()
+    }
+
+    fn survey(&self, _: Extent) -> Result<Survey> {
+        Ok(Layout::from(self.work.schema()).into())
+    }
+
+    fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
+        Ok(deferred(scan, move |scan| Arc::clone(&self.work).rows(&scan.run)))
+    }
+
+    fn explain(&self, _: &Program, _: Option<u64>) -> Vec<String> {
+        Vec::new()
+    }
+}
