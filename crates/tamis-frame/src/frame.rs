@@ -44,6 +44,7 @@ struct Query {
     scans: Vec<Pipeline>,
     combined: Option<Arc<provider::Partition>>,
     is_guess: bool,
+    is_small: bool,
 }
 
 enum Body {
@@ -111,6 +112,7 @@ impl Frame {
         };
         Ok(Query {
             body,
+            is_small: lowering.is_small(),
             checks: lowering.checks,
             scans: lowering.scans,
             combined: lowering.combined,
@@ -124,7 +126,7 @@ impl Frame {
 
     fn check(&self, query: &Query, run: &Run) -> Result<()> {
         for (plan, error) in &query.checks {
-            for batch in provider::execute(plan, &self.settings, run)? {
+            for batch in provider::execute(plan, &self.settings, query.is_small, run)? {
                 if batch?.num_rows() > 0 {
                     return Err(error.clone());
                 }
@@ -138,7 +140,9 @@ impl Frame {
         query.combined.iter().for_each(|scan| scan.start_early());
         Ok(match query.body {
             Body::Fused(batches) => batches,
-            Body::Planned(plan) => Box::new(provider::execute(&plan, &self.settings, run)?),
+            Body::Planned(plan) => {
+                Box::new(provider::execute(&plan, &self.settings, query.is_small, run)?)
+            }
         })
     }
 
@@ -149,7 +153,11 @@ impl Frame {
             let mut text = match &query.body {
                 Body::Fused(_) => "DataFusion: not needed\n".to_owned(),
                 Body::Planned(plan) => {
-                    format!("DataFusion\n{}\n", self.explain_plan(plan, mode, run)?.trim_end())
+                    let executor = Executor::new(&self.settings, query.is_small, run)?;
+                    format!(
+                        "DataFusion\n{}\n",
+                        Self::explain_plan(executor, plan, mode)?.trim_end()
+                    )
                 }
             };
             for scan in &query.scans {
@@ -168,8 +176,7 @@ impl Frame {
         explain().map_err(labelled)
     }
 
-    fn explain_plan(&self, plan: &LogicalPlan, mode: Explain, run: &Run) -> Result<String> {
-        let executor = Executor::new(&self.settings, run)?;
+    fn explain_plan(executor: Executor, plan: &LogicalPlan, mode: Explain) -> Result<String> {
         Ok(match mode {
             Explain::Logical => plan.display_indent().to_string(),
             Explain::Optimized => {

@@ -205,9 +205,10 @@ impl PartitionStream for Partition {
 pub(crate) fn execute(
     plan: &LogicalPlan,
     settings: &Settings,
+    is_small: bool,
     run: &Run,
 ) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
-    let executor = Executor::new(settings, run)?;
+    let executor = Executor::new(settings, is_small, run)?;
     let physical = executor.physical(plan)?;
     Ok(executor.stream(physical, schema_of(plan)))
 }
@@ -222,6 +223,7 @@ pub(crate) struct PlanSource {
     /// A rough guess at the size of its rows.
     pub bytes: u64,
     pub settings: Settings,
+    pub is_small: bool,
 }
 
 struct PlanReader(PlanSource, LogicalPlan);
@@ -250,7 +252,7 @@ impl Reader for PlanReader {
     }
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
-        let batches = execute(&self.1, &self.0.settings, &scan.run)?;
+        let batches = execute(&self.1, &self.0.settings, self.0.is_small, &scan.run)?;
         Ok(scan.apply(chunks_of(self.name(), 0, batches.map(|batch| batch.map(Piece::Rows)))))
     }
 

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
+use arrow::error::ArrowError;
+use datafusion::common::SchemaError;
 use datafusion::error::DataFusionError;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::memory_pool::FairSpillPool;
@@ -15,6 +17,7 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::prelude::SessionConfig;
 use futures::StreamExt;
+use tamis_expr::PlanError;
 use tamis_run::schemas::{plain, widen};
 use tamis_run::{Column, Error, ErrorKind, Result, Run};
 use tokio::runtime::Runtime;
@@ -42,6 +45,30 @@ pub(crate) fn failed(error: DataFusionError) -> Error {
             ErrorKind::Internal,
             format!("the query needs more memory than memory_limit allows: {why}"),
         ),
+        DataFusionError::SchemaError(cause, _)
+            if let SchemaError::FieldNotFound { field, valid_fields } = &**cause =>
+        {
+            let mut known: Vec<_> = valid_fields.iter().map(|field| field.name()).collect();
+            let mut seen = foldhash::HashSet::default();
+            known.retain(|name| seen.insert(*name));
+            match known.contains(&field.name()) {
+                true => Error::plan(format!("no column named {}", field.quoted_flat_name()))
+                    .hint("check the name of its table"),
+                false => PlanError::unknown("column", field.name(), known.into_iter()).into(),
+            }
+        }
+        DataFusionError::ArrowError(cause, _)
+            if let ArrowError::CastError(why) | ArrowError::ParseError(why) = &**cause
+                && why.contains("string") =>
+        {
+            Error::new(ErrorKind::Cast, format!("text does not fit the type that it is used as: {why}"))
+                .hint("give the column its type where it is read; in SQL, TRY_CAST makes such values null")
+        }
+        DataFusionError::Plan(why) if let Some((why, _)) = why.split_once("Candidate functions") => {
+            let call = why.split_once("argument types '").and_then(|(_, call)| call.split('\'').next());
+            Error::plan(format!("no function takes these types: {}", call.unwrap_or(why.trim())))
+                .hint("cast the arguments; Utf8 is text, whose type can be given where it is read")
+        }
         DataFusionError::ArrowError(cause, _) => Error::new(
             ErrorKind::Cast,
             format!("a result overflows, or does not fit its type: {cause}"),
@@ -114,17 +141,18 @@ impl Drop for Executor {
 }
 
 impl Executor {
-    pub(crate) fn new(settings: &Settings, run: &Run) -> Result<Self> {
+    pub(crate) fn new(settings: &Settings, is_small: bool, run: &Run) -> Result<Self> {
+        let threads = if is_small { 1 } else { run.threads() };
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         let runtime = builder
-            .worker_threads(run.threads())
+            .worker_threads(threads)
             .thread_name("tamis")
             .thread_stack_size(16 << 20)
             .enable_time()
             .build()?;
         Ok(Self {
             runtime: Some(runtime),
-            state: settings.bare_state(run.threads())?.build(),
+            state: settings.bare_state(threads)?.build(),
             run: run.clone(),
         })
     }

@@ -105,7 +105,13 @@ pub fn sql(
         }
     };
     Ok((
-        Arc::new(PlanSource { name: "<query>".into(), plan: Arc::new(plan), bytes: 0, settings }),
+        Arc::new(PlanSource {
+            name: "<query>".into(),
+            plan: Arc::new(plan),
+            bytes: 0,
+            settings,
+            is_small: false,
+        }),
         is_ordered,
     ))
 }

@@ -85,61 +85,97 @@ impl Order {
         let keys = self.keys.filter(|_| self.longest > PREFIX);
         sort(&mut self.places, run.threads(), run)?;
         if let Some((_, keys)) = keys {
-            settle_ties(&mut self.places, &keys, PREFIX, &mut 0, run)?;
+            settle_ties(&mut self.places, 0, (&keys, PREFIX), run.threads(), run)?;
         }
         Ok(self.places)
     }
 }
 
+fn is_shared(places: &[Place], threads: usize) -> bool {
+    threads > 1 && places.len() >= 2 * ROWS_PER_THREAD
+}
+
+/// Runs both, each with its share of the threads.
+fn both(
+    threads: usize,
+    one: impl FnOnce(usize) -> Result<()> + Send,
+    other: impl FnOnce(usize) -> Result<()>,
+) -> Result<()> {
+    if threads == 1 {
+        return one(1).and_then(|()| other(1));
+    }
+    std::thread::scope(|scope| {
+        let one = std::thread::Builder::new().spawn_scoped(scope, || one(threads / 2))?;
+        other(threads - threads / 2).and(one.join().expect("ordering does not panic"))
+    })
+}
+
 /// Splits at the median, to give each thread a part and so that a long sort can be stopped.
 fn sort(places: &mut [Place], threads: usize, run: &Run) -> Result<()> {
-    let is_shared = threads > 1 && places.len() >= 2 * ROWS_PER_THREAD;
     if places.is_sorted() {
         return Ok(());
     }
-    if !is_shared && places.len() < 1 << 22 {
+    if !is_shared(places, threads) && places.len() < 1 << 22 {
         places.sort_unstable();
         return Ok(());
     }
     run.check()?;
     let (low, _, high) = places.select_nth_unstable(places.len() / 2);
-    if !is_shared {
-        return sort(low, 1, run).and_then(|()| sort(high, 1, run));
-    }
-    std::thread::scope(|scope| {
-        let other = scope.spawn(|| sort(low, threads / 2, run));
-        sort(high, threads - threads / 2, run).and(other.join().expect("a sort does not panic"))
-    })
+    both(threads, |threads| sort(low, threads, run), |threads| sort(high, threads, run))
 }
 
-/// Orders the rows that agree up to `depth`, and puts the `next` number for each distinct key in
-/// place of its bytes.
+/// Orders the rows that agree up to `depth`, and gives equal keys the position of the first of
+/// them in place of their bytes. `places` start at position `first`.
 fn settle_ties(
     places: &mut [Place],
-    keys: &Rows,
-    depth: usize,
-    next: &mut u128,
+    mut first: usize,
+    (keys, depth): (&Rows, usize),
+    threads: usize,
     run: &Run,
 ) -> Result<()> {
-    let number = |equal: &mut [Place], next: &mut u128| {
-        equal.iter_mut().for_each(|place| place.0 = *next << 32 | place.row() as u128);
-        *next += 1;
+    if places.len() >= ROWS_PER_THREAD {
+        run.check()?;
+    }
+    if is_shared(places, threads) && !places[0].ties_with(&places[places.len() - 1]) {
+        let middle = places[places.len() / 2].0 >> 32;
+        let cut = match places.partition_point(|place| place.0 >> 32 < middle) {
+            0 => places.partition_point(|place| place.0 >> 32 == middle),
+            cut => cut,
+        };
+        let (low, high) = places.split_at_mut(cut);
+        return both(
+            threads,
+            |threads| settle_ties(low, first, (keys, depth), threads, run),
+            |threads| settle_ties(high, first + cut, (keys, depth), threads, run),
+        );
+    }
+    let number = |equal: &mut [Place], at: usize| {
+        equal.iter_mut().for_each(|place| place.0 = (at as u128) << 32 | place.row() as u128);
+        at + equal.len()
     };
     for ties in places.chunk_by_mut(Place::ties_with) {
         // No key is the start of another, so if one has ended, all have.
         if ties.len() == 1 || keys.row_len(ties[0].row()) <= depth {
-            number(ties, next);
+            number(ties, first);
         } else if depth >= DEEPEST {
             let key = |place: &Place| keys.row(place.row());
             ties.sort_by_key(key);
-            ties.chunk_by_mut(|a, b| key(a) == key(b)).for_each(|equal| number(equal, next));
+            ties.chunk_by_mut(|a, b| key(a) == key(b)).fold(first, |at, equal| number(equal, at));
         } else {
-            for place in &mut *ties {
-                *place = Place::new(&keys.row(place.row()).data()[depth..], place.row());
+            // Finding all the keys before reading any lets their cache misses overlap.
+            for some in ties.chunks_mut(64) {
+                let mut rest = [&[][..]; 64];
+                rest.iter_mut()
+                    .zip(&*some)
+                    .for_each(|(rest, at)| *rest = keys.row(at.row()).data());
+                some.iter_mut()
+                    .zip(rest)
+                    .for_each(|(at, key)| *at = Place::new(&key[depth..], at.row()));
             }
-            sort(ties, run.threads(), run)?;
-            settle_ties(ties, keys, depth + PREFIX, next, run)?;
+            sort(ties, threads, run)?;
+            settle_ties(ties, first, (keys, depth + PREFIX), threads, run)?;
         }
+        first += ties.len();
     }
     Ok(())
 }

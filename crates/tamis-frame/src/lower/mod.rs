@@ -176,6 +176,12 @@ impl<'a> Lowering<'a> {
         self.planned(relation)
     }
 
+    /// Whether so little is read that sharing DataFusion's work would cost more than it saves.
+    pub(crate) fn is_small(&self) -> bool {
+        let bytes = self.scans.iter().map(Pipeline::stored_bytes).sum::<Option<u64>>();
+        bytes.is_some_and(|bytes| bytes < 2 << 20)
+    }
+
     pub(crate) fn planning(&self, fused: &Fused) -> Planning {
         match () {
             () if fused.has_own_limit => Planning::AsNeeded,
@@ -225,6 +231,7 @@ impl<'a> Lowering<'a> {
             }
             Op::FirstOfEach(input, keys)
                 if !keys.is_empty()
+                    && (!is_ordered || self.settings.memory_limit.is_some())
                     && names(given).all(|name| names(keys).any(|key| key == name)) =>
             {
                 Relation::Planned(self.distinct_keys(input, keys, is_ordered)?)
@@ -352,6 +359,7 @@ impl<'a> Lowering<'a> {
             bytes: bytes as u64,
             plan: Arc::new(move |_| Ok(plan.clone())),
             settings: self.settings.clone(),
+            is_small: self.is_small(),
         };
         Ok(Fused { pipeline: source.into(), is_ordered: true, has_own_limit: false, share: 1.0 })
     }
