@@ -119,10 +119,6 @@ def test_rules_that_the_manual_states_without_an_example():
     assert tamis.JSONSource(b'{"a": 1, "a": 2}').collect() == [{"a": 2}]
     assert tamis.CSVSource(b"a\n\x805\n", encoding="latin-1").collect() == [{"a": "€5"}]
 
-    a, b = tamis.col("a"), tamis.col("b")
-    pair = tamis.CSVSource(b"a,b\n9,10\n")
-    assert (pair | tamis.WithFields(a=a > b, b=a + b)).collect() == [{"a": True, "b": "910"}]
-    assert (pair | tamis.CastTypes({"a": int}) | tamis.FilterRows(a > b)).count() == 0
     debt = tamis.CSVSource("a\n-£5\n".encode(), schema={"a": int}, strip="£")
     assert debt.collect() == [{"a": -5}]
     spelt = tamis.CSVSource(b'a,b, c\n"1,200.5",23.02.2025, "x"\n', infer_types=True)

@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pytest
+import tamis
 from tamis import (
     ArrowSource,
     CastError,
@@ -324,3 +325,34 @@ def test_an_expression_has_no_truth_value():
         bool(a > 1)
     with pytest.raises(TypeError):
         _ = 1 < a < 3
+
+
+def pair(a, b):
+    return tamis.CSVSource(f"a|b\nx|y\n{a}|{b}\n".encode(), delimiter="|")
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [("9", "10"), ("-1", "-2"), ("900", "1,200.5"), ("9,5", "10,5"), ("31/01/2014", "01/02/2014")],
+)
+@pytest.mark.parametrize("compare", [operator.lt, operator.le, operator.gt, operator.ge])
+def test_text_columns_are_not_ordered_against_their_values(a, b, compare):
+    with pytest.raises(tamis.CastError, match="CastTypes") as refused:
+        (pair(a, b) | tamis.FilterRows(compare(col("a"), col("b")))).count()
+    assert refused.value.line == 3
+    as_text = pair(a, b) | tamis.WithFields(c=compare(col("a").cast(str), col("b")))
+    assert as_text.collect()[1]["c"] == compare(a, b)
+
+
+@pytest.mark.parametrize(
+    ("a", "b"), [("007", "010"), ("2024-01-31", "2024-02-01"), ("9", "10a"), ("A9", "A10")]
+)
+def test_text_columns_are_ordered_where_nothing_else_could_be_meant(a, b):
+    assert (pair(a, b) | tamis.WithFields(c=col("a") > col("b"))).collect()[1]["c"] == (a > b)
+
+
+def test_text_columns_of_numbers_are_not_joined_unasked():
+    with pytest.raises(tamis.CastError, match="CastTypes"):
+        (pair("9", "10") | tamis.WithFields(c=col("a") + col("b"))).collect()
+    joined = pair("9", "10") | tamis.WithFields(c=col("a").cast(str) + col("b"))
+    assert [row["c"] for row in joined] == ["xy", "910"]

@@ -8,7 +8,7 @@ use arrow::compute::kernels::zip::zip;
 use arrow::compute::{nullif, take};
 use arrow::datatypes::DataType;
 
-use crate::convert::Spellings;
+use crate::convert::{Spellings, doubt};
 use crate::kernels::{Value, arithmetic, compare, strings, temporal};
 use crate::text::{Span, Texts};
 use crate::{Failure, Function, Op, Typed};
@@ -99,6 +99,15 @@ impl Evaluator<'_> {
                 self.array(&args[0]).as_string(),
                 &args[1..],
             ),
+            &Op::OfTexts(function) => {
+                let (left, right) = (self.value(&args[0]), self.value(&args[1]));
+                let (a, b) = (&left.array, &right.array);
+                self.failures.extend(doubt::find(function, a.as_string(), b.as_string()));
+                match function {
+                    Function::Add => strings::concatenate(a, b),
+                    _ => booleans(compare::compare(function, &left, &right)),
+                }
+            }
             Op::Call(function) => self.call(*function, args, &expr.data_type),
         }
     }
@@ -133,13 +142,7 @@ impl Evaluator<'_> {
             F::Add if result == &DataType::Utf8 => {
                 strings::concatenate(&self.array(&args[0]), &self.array(&args[1]))
             }
-            F::Add
-            | F::Subtract
-            | F::Multiply
-            | F::Divide
-            | F::FloorDivide
-            | F::Modulo
-            | F::Power => {
+            _ if function.is_arithmetic() => {
                 let (left, right) = (self.value(&args[0]), self.value(&args[1]));
                 arithmetic::binary(function, &left, &right, rows, result, self.failures)
             }

@@ -97,6 +97,22 @@ impl Function {
         matches!(self, Self::Less | Self::LessOrEqual | Self::Greater | Self::GreaterOrEqual)
     }
 
+    /// Of a comparison: whether it holds for two values in that order.
+    pub(crate) fn holds_for(self, order: std::cmp::Ordering) -> bool {
+        match self {
+            Self::Equal => order.is_eq(),
+            Self::Less => order.is_lt(),
+            Self::LessOrEqual => order.is_le(),
+            Self::Greater => order.is_gt(),
+            _ => order.is_ge(),
+        }
+    }
+
+    pub(crate) fn is_arithmetic(self) -> bool {
+        use Function::{Add, Divide, FloorDivide, Modulo, Multiply, Power, Subtract};
+        matches!(self, Add | Subtract | Multiply | Divide | FloorDivide | Modulo | Power)
+    }
+
     /// Writes a call, infix where the function is an operator.
     pub(crate) fn write(self, args: &[impl fmt::Display], f: &mut fmt::Formatter) -> fmt::Result {
         let name = self.to_string();

@@ -110,7 +110,7 @@ pub fn json_object<'a>(members: impl Iterator<Item = (&'a str, &'a ArrayRef)>) -
     })
 }
 
-pub fn json_string(text: &[u8], out: &mut Vec<u8>) {
+fn json_string(text: &[u8], out: &mut Vec<u8>) {
     let special = |byte: &u8| matches!(byte, b'"' | b'\\' | ..0x20);
     out.push(b'"');
     for piece in text.split_inclusive(special) {
@@ -147,7 +147,7 @@ pub fn to_text(array: &dyn Array, mut refused: impl FnMut(usize, Refusal)) -> St
         out.clear();
         let valid = nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
         let done = valid && render(row, &mut out).map_err(|why| refused(row, why)).is_ok();
-        builder.append_option(done.then(|| String::from_utf8_lossy(&out)));
+        builder.append_option(done.then(|| std::str::from_utf8(&out).unwrap_or("\u{fffd}")));
     }
     builder.finish()
 }

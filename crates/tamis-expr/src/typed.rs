@@ -24,6 +24,8 @@ pub enum Op {
     Literal(Literal),
     Member(String),
     Call(Function),
+    /// An ordering or `+` of two text columns, which fails where they may have meant values.
+    OfTexts(Function),
     /// A text function with its compiled pattern.
     Pattern(Function, Regex),
     In(Arc<ValueSet>),
@@ -76,6 +78,7 @@ impl Typed {
         use Function::{Abs, Add, FloorDivide, Modulo, Multiply, Negate, Power, Round, Subtract};
         let here = match &self.op {
             Op::Convert(conversion) => conversion.can_fail(&self.args[0].data_type),
+            Op::OfTexts(_) => true,
             Op::Call(
                 Add
                 | Subtract
@@ -112,7 +115,9 @@ impl fmt::Display for Shown<'_> {
             Op::Slot(slot) => f.write_str(&name(*slot)),
             Op::Literal(value) => value.fmt(f),
             Op::Member(member) => write!(f, "{:#}.{member}", args[0]),
-            Op::Call(function) | Op::Pattern(function, _) => function.write(&args, f),
+            Op::Call(function) | Op::OfTexts(function) | Op::Pattern(function, _) => {
+                function.write(&args, f)
+            }
             Op::In(_) => Function::IsIn.write(&args, f),
             Op::Convert(_) => write!(f, "{}({})", type_name(&self.expr.data_type), args[0]),
         }

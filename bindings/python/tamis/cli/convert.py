@@ -28,7 +28,7 @@ conditions:
   Country in ('FR', 'DE')                 also not in; 'ab' in Name looks inside text
   Note is null, address.city != Paris     a dot reaches into a struct
   Name.lower().startswith('a')            also upper, strip, endswith, contains (a regex)
-  Between two text columns, < and > use the order of text and + joins them: --cast them first.
+  To order or add two columns of numbers or dates, --cast them first.
 
 examples:
   tamis convert report.xml orders.parquet --infer-types

@@ -6,6 +6,7 @@
 
 mod check;
 mod date_format;
+pub(crate) mod doubt;
 mod from_json;
 mod from_text;
 mod from_value;

@@ -58,15 +58,9 @@ fn mixed(function: F, left: &Value, right: &Value) -> BooleanArray {
         let order = (a as f64)
             .partial_cmp(&b)
             .map(|order| order.then_with(|| i128::from(a).cmp(&(b as i128))));
-        order.map(|order| if flipped { order.reverse() } else { order }).is_some_and(|order| {
-            match function {
-                F::Equal => order.is_eq(),
-                F::Less => order.is_lt(),
-                F::LessOrEqual => order.is_le(),
-                F::Greater => order.is_gt(),
-                _ => order.is_ge(),
-            }
-        })
+        order
+            .map(|order| if flipped { order.reverse() } else { order })
+            .is_some_and(|order| function.holds_for(order))
     });
     BooleanArray::new(values, nulls)
 }

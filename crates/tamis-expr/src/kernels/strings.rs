@@ -102,7 +102,11 @@ pub(crate) fn with_pattern(
         _ => {
             let with = replacement(text_option(options, 1).unwrap_or_default());
             match with.contains('$') {
-                true => map(array, |text, out| out.push_str(&regex.replace_all(text, &with))),
+                // Finding groups allocates, even where nothing matches.
+                true => map(array, |text, out| match regex.is_match(text) {
+                    true => out.push_str(&regex.replace_all(text, &with)),
+                    false => out.push_str(text),
+                }),
                 false => map(array, |text, out| {
                     replace(text, regex.find_iter(text).map(|found| found.range()), &with, out);
                 }),

@@ -128,16 +128,9 @@ impl Typer<'_> {
                     self.compare(*function, left, right)
                 }
                 (F::Equal | F::NotEqual, [left, right]) => self.compare(*function, left, right),
-                (
-                    F::Add
-                    | F::Subtract
-                    | F::Multiply
-                    | F::Divide
-                    | F::FloorDivide
-                    | F::Modulo
-                    | F::Power,
-                    [left, right],
-                ) => self.arithmetic(*function, left, right),
+                (_, [left, right]) if function.is_arithmetic() => {
+                    self.arithmetic(*function, left, right)
+                }
                 (_, [input, options @ ..]) => self.function(*function, input, options),
                 (_, []) => Err(PlanError::new(format!("{function} needs an argument"))),
             },

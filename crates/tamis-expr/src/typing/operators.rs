@@ -39,6 +39,19 @@ fn clash(what: &str, left: &Operand, right: &Operand) -> PlanError {
         .hint(hint)
 }
 
+/// Two columns that are text, and are not said to be, may only be so because nothing cast them.
+fn operation(function: F, left: &Operand, right: &Operand) -> Op {
+    let is_bare = |side: &Operand| {
+        matches!(side.written, Expr::Column(_) | Expr::Member(..))
+            && side.data_type() == &T::Utf8
+            && side.typed.as_literal().is_none()
+    };
+    match (function.is_ordering() || function == F::Add) && is_bare(left) && is_bare(right) {
+        true => Op::OfTexts(function),
+        false => Op::Call(function),
+    }
+}
+
 impl Typer<'_> {
     /// Reads a text operand as the kind of value that it is compared with.
     fn read_as(&mut self, text: &mut Operand, other: &Operand) -> Result<()> {
@@ -95,7 +108,12 @@ impl Typer<'_> {
         }
         let shared = common(left.data_type(), right.data_type()).filter(|t| !t.is_nested());
         let shared = shared.ok_or_else(|| clash("compare", &left, &right))?;
-        Ok(boolean(function, vec![self.coerce(left, &shared)?, self.coerce(right, &shared)?]))
+        let op = operation(function, &left, &right);
+        Ok(Typed::new(
+            op,
+            vec![self.coerce(left, &shared)?, self.coerce(right, &shared)?],
+            T::Boolean,
+        ))
     }
 
     pub(super) fn is_in(&mut self, input: &Expr, values: &[Expr]) -> Result<Typed> {
@@ -183,9 +201,9 @@ impl Typer<'_> {
         let stays_a_date = [(&left, &right), (&right, &left)]
             .iter()
             .any(|(date, step)| date.data_type() == &T::Date32 && whole_days(step));
-        let written = left.written;
+        let (written, op) = (left.written, operation(function, &left, &right));
         let args = vec![self.coerce(left, &a)?, self.coerce(right, &b)?];
-        let typed = Typed::new(Op::Call(function), args, result);
+        let typed = Typed::new(op, args, result);
         if stays_a_date { self.coerce(Operand { typed, written }, &T::Date32) } else { Ok(typed) }
     }
 }
