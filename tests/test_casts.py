@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pytest
+import tamis
 from tamis import ArrowSource, CastError, CastTypes, CSVSource, PlanError
 
 UTC = timezone.utc
@@ -355,3 +356,9 @@ def test_iso_times_with_any_fraction(cast):
     assert cast(wrong * 3, time, errors="null").null_count == len(wrong) * 3
     wrong = [f"2025-01-01 {text}" for text in wrong] + ["2025-02-30 10:00:00"]
     assert cast(["2025-01-01 10:00:00", *wrong], datetime, errors="null").null_count == len(wrong)
+
+
+def test_a_column_cast_to_text_is_not_inferred_first():
+    source = tamis.CSVSource(b"v,n\n1.10,1.10\n1.1,2\n", infer_types=True)
+    rows = source | tamis.RenameFields({"v": "version"}) | tamis.CastTypes({"version": str})
+    assert rows.collect() == [{"version": "1.10", "n": 1.1}, {"version": "1.1", "n": 2.0}]

@@ -35,6 +35,7 @@ pub use run::{Options, Progress, Report, Run, Tuning, Watcher, cores, lock};
 pub use shard::Shard;
 pub use sink::{Sink, Writer};
 pub use source::{
-    Combiner, Combining, Extent, Purpose, Reader, Receipts, Scan, Source, Survey, Tracking,
+    AsWritten, Combiner, Combining, Extent, Purpose, Reader, Receipts, Scan, Source, Survey,
+    Tracking,
 };
 pub use spool::Spool;

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
-use tamis_expr::convert::{Spelling, Spellings};
+use arrow::datatypes::{DataType, SchemaRef};
+use tamis_expr::convert::{Spelling, Spellings, Target};
 use tamis_plan::{Layout, Lowered, Nulls, Plan, Stage, bind, optimize};
 
 use crate::probes::Probes;
 use crate::{
-    Chunks, Combining, Error, ErrorKind, Extent, Pipeline, Purpose, Reader, Result, Run, Scan,
-    Spool, Survey, Tracking, later,
+    AsWritten, Chunks, Combining, Error, ErrorKind, Extent, Pipeline, Purpose, Reader, Result, Run,
+    Scan, Spool, Survey, Tracking, later,
 };
 
 /// A reader and the stages that can be planned over it: those after the last [`Stage::Map`].
@@ -45,7 +45,11 @@ impl Planner {
     pub(crate) fn open(pipeline: &Pipeline, run: &Run) -> Result<Self> {
         let declared = pipeline.source.declared_schema().map(Stage::Conform);
         let reader = pipeline.source.open(run)?;
-        reader.keep_digits(cast_to_decimal(declared.iter().chain(&pipeline.stages)));
+        let stages = declared.iter().chain(&pipeline.stages);
+        reader.keep_as_written(AsWritten {
+            decimals: first_cast_to(Target::is_decimal, stages.clone()),
+            texts: first_cast_to(|to| *to == Target::Exact(DataType::Utf8), stages),
+        });
         let mut planner = Self { run: run.clone(), reader, stages: Vec::from_iter(declared) };
         for stage in &pipeline.stages {
             let Stage::Map(function) = stage else {
@@ -213,20 +217,25 @@ impl Planner {
     }
 }
 
-/// The source's columns that become decimals before anything computes with them.
-fn cast_to_decimal<'a>(stages: impl DoubleEndedIterator<Item = &'a Stage>) -> Vec<String> {
+/// The source's columns that get such a type before anything computes with them.
+fn first_cast_to<'a>(
+    is_such: fn(&Target) -> bool,
+    stages: impl DoubleEndedIterator<Item = &'a Stage>,
+) -> Vec<String> {
     stages.rev().fold(Vec::new(), |mut names, stage| {
         match stage {
             Stage::Cast(casts, ..) | Stage::Conform(casts) => {
                 names.retain(|name| casts.iter().all(|(cast, _)| cast != name));
-                let decimals = casts.iter().filter(|(_, target)| target.is_decimal());
-                names.extend(decimals.map(|(name, _)| name.clone()));
+                let such = casts.iter().filter(|(_, target)| is_such(target));
+                names.extend(such.map(|(name, _)| name.clone()));
             }
             Stage::Rename(mapping, _) => names.iter_mut().for_each(|name| {
                 let renamed = mapping.iter().find(|(_, new)| new == name);
                 renamed.into_iter().for_each(|(old, _)| name.clone_from(old));
             }),
-            Stage::Filter(expr, _) => names.retain(|name| !expr.reads(name)),
+            Stage::Filter(expr, _) | Stage::FilterField(expr, _) => {
+                names.retain(|name| !expr.reads(name))
+            }
             Stage::With(fields) => names
                 .retain(|name| fields.iter().all(|(new, expr)| new != name && !expr.reads(name))),
             Stage::FilterWith(_) | Stage::Map(_) => names.clear(),

@@ -38,9 +38,8 @@ pub trait Reader: Send + Sync {
     /// The name that errors about the whole input carry.
     fn name(&self) -> Arc<str>;
 
-    /// Asks, before any survey, that these columns' fractions be given as they are written, not
-    /// as floats, since they are to become decimals.
-    fn keep_digits(&self, _columns: Vec<String>) {}
+    /// Says, before any survey, which columns are only to be cast.
+    fn keep_as_written(&self, _columns: AsWritten) {}
 
     /// The columns of that much of the input. Later scans are checked against them.
     fn survey(&self, extent: Extent) -> Result<Survey>;
@@ -62,6 +61,15 @@ pub trait Reader: Send + Sync {
     fn receipts(&self) -> Option<Arc<dyn Receipts>> {
         None
     }
+}
+
+/// Columns whose spelling would be lost if they were read as the type that they seem to have.
+#[derive(Debug, Clone, Default)]
+pub struct AsWritten {
+    /// They are to become decimals, so their fractions must not be floats on the way.
+    pub decimals: Vec<String>,
+    /// They are to become text, so no type is to be inferred for them.
+    pub texts: Vec<String>,
 }
 
 /// An input that has to be told what it may forget, such as a queue.

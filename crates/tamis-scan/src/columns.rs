@@ -6,6 +6,7 @@ use arrow::datatypes::TimeUnit::Microsecond;
 use arrow::datatypes::{DataType, Field, Fields};
 use foldhash::{HashMap, HashSet};
 use tamis_expr::convert::Conversion;
+use tamis_run::AsWritten;
 
 use crate::shape::Shape;
 use crate::{Kind, Spans, Style};
@@ -123,20 +124,23 @@ pub(crate) struct Namer {
     pub like_pandas: bool,
     /// Paths that stay text.
     pub text_columns: Vec<String>,
-    /// Columns whose fractions stay text.
-    pub kept_digits: Vec<String>,
+    pub as_written: AsWritten,
 }
 
 impl Namer {
     pub(crate) fn records(&self, root: &Shape) -> Vec<Column> {
         let own_text = root.facts.kinds.has(Kind::MIXED).then(|| self.text(root, Kind::MIXED));
         let mut columns = self.members(root.children.iter(), own_text);
-        for column in columns.iter_mut().filter(|column| self.kept_digits.contains(&column.name)) {
-            if let Reading::Text(kinds, conversion) = &mut column.reading
-                && kinds.has(Kind::FLOAT)
-            {
-                conversion.take_if(|conversion| conversion.to == DataType::Float64);
-            }
+        let AsWritten { decimals, texts } = &self.as_written;
+        let [decimals, texts] = [decimals, texts].map(HashSet::from_iter);
+        for Column { name, reading, .. } in &mut columns {
+            let Reading::Text(kinds, conversion) = reading else { continue };
+            let is_fraction = |to: &DataType| kinds.has(Kind::FLOAT) && *to == DataType::Float64;
+            // Only an inferred conversion knows the words for null.
+            conversion.take_if(|conversion| {
+                (is_fraction(&conversion.to) && decimals.contains(name))
+                    || (conversion.null_words && texts.contains(name))
+            });
         }
         columns
     }

@@ -10,8 +10,8 @@ use tamis_expr::convert::{CastOptions, Target};
 use tamis_plan::{Layout, Nulls, Program, Stages};
 use tamis_run::steps::batch_of;
 use tamis_run::{
-    Chunk, Chunks, Counts, Error, ErrorKind, Extent, Pipeline, Purpose, Reader, Result, Run, Scan,
-    Shard, Source, Survey, Tracking, lock,
+    AsWritten, Chunk, Chunks, Counts, Error, ErrorKind, Extent, Pipeline, Purpose, Reader, Result,
+    Run, Scan, Shard, Source, Survey, Tracking, lock,
 };
 
 use crate::blocks::Position;
@@ -139,7 +139,7 @@ impl<F: TextFormat> Source for TextSource<F> {
             options: self.options.clone(),
             surveyed: Arc::clone(&self.surveyed),
             known: Mutex::default(),
-            kept_digits: OnceLock::new(),
+            as_written: OnceLock::new(),
         }))
     }
 }
@@ -160,7 +160,7 @@ struct TextReader {
     options: TextOptions,
     surveyed: Surveyed,
     known: Mutex<Known>,
-    kept_digits: OnceLock<Vec<String>>,
+    as_written: OnceLock<AsWritten>,
     /// What the run's rows come from, if not all of the input. Probes still look at all of it.
     part: Option<Part>,
 }
@@ -183,7 +183,7 @@ impl TextReader {
             infer_types: self.options.infer_types && self.options.schema.is_none(),
             like_pandas: self.options.infer_like_pandas,
             text_columns: self.options.text_columns.clone(),
-            kept_digits: self.kept_digits.get().cloned().unwrap_or_default(),
+            as_written: self.as_written.get().cloned().unwrap_or_default(),
         }
     }
 
@@ -362,8 +362,8 @@ impl Reader for TextReader {
         Arc::clone(&self.name)
     }
 
-    fn keep_digits(&self, columns: Vec<String>) {
-        _ = self.kept_digits.set(columns);
+    fn keep_as_written(&self, columns: AsWritten) {
+        _ = self.as_written.set(columns);
     }
 
     fn survey(&self, extent: Extent) -> Result<Survey> {
