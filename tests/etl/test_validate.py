@@ -18,6 +18,7 @@ from uuid import UUID
 import pyarrow as pa
 import pydantic
 import pytest
+import tamis
 from pydantic import (
     AliasChoices,
     AliasPath,
@@ -540,3 +541,35 @@ def test_a_model_without_fields_gives_rows_without_columns():
         pass
 
     assert (CSVSource(b"a\n1\n2\n") | Validate(Nothing)).collect() == [{}, {}]
+
+
+LARGE, FINE = "1" + "0" * 30, "0.000000000001"
+
+
+@pytest.mark.parametrize("gap", [0, 5000])
+@pytest.mark.parametrize(("first", "late"), [(LARGE, FINE), (FINE, LARGE)])
+@pytest.mark.parametrize("nested", [False, True])
+def test_only_the_decimal_that_does_not_fit_is_rejected(first, late, gap, nested):
+    model = pydantic.create_model("Model", a=(list[Decimal] if nested else Decimal, ...))
+    given = [{"a": [a] if nested else a} for a in (first, *["5"] * gap, late, "2.5")]
+    rows, [reject] = sifted(IterSource(given), model)
+    assert (reject["line"], reject["column"]) == (gap + 2, "a")
+    del given[-2]
+    assert rows == [model(**row).model_dump() for row in given]
+
+
+@pytest.mark.parametrize("zeros", [37, 45])
+def test_trailing_zeros_give_way_to_other_decimals(zeros):
+    model = pydantic.create_model("Model", a=(Decimal, ...))
+    given = [{"a": "1." + "0" * zeros}, {"a": "500"}]
+    assert sifted(IterSource(given), model) == ([model(**row).model_dump() for row in given], [])
+
+
+def test_a_date_that_the_model_cannot_read_points_to_a_cast():
+    model = pydantic.create_model("Model", day=(date, ...))
+    source = CSVSource(b"day\n31/01/2014\n")
+    with pytest.raises(tamis.TamisError) as refused:
+        (source | Validate(model)).collect()
+    assert "CastTypes" in refused.value.hint
+    cast = source | tamis.CastTypes({"day": date}) | Validate(model)
+    assert cast.collect() == [{"day": date(2014, 1, 31)}]

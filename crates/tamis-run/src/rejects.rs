@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, Int64Array, StringArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 
 use crate::steps::batch_of;
-use crate::{Column, Error, Fault, Result, Run, Writer};
+use crate::{Column, Error, ErrorKind, Fault, Result, Run, Writer};
 
 fn reject_schema() -> SchemaRef {
     let field = |name| {
@@ -89,7 +89,11 @@ impl Rejects {
 }
 
 fn summed_up(example: &Error, summary: &str) -> Error {
-    let mut error = example.clone().hint("the rejects were kept, and the main output was not");
+    let kept = "the rejects were kept, and the main output was not";
+    // Other hints would advise rejects, which there are.
+    let own = example.hint.as_ref().filter(|_| example.kind == ErrorKind::Validation);
+    let hint = own.map_or(kept.to_owned(), |own| format!("{own}; {kept}"));
+    let mut error = example.clone().hint(hint);
     error.message = format!("{summary}: {}", error.message);
     error
 }

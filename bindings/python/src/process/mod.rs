@@ -2,6 +2,7 @@
 //! [`Checks`] for the rows that are plainly valid; this puts the result together.
 
 mod checks;
+mod digits;
 mod records;
 mod shape;
 
@@ -11,7 +12,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
 use arrow::compute::{concat, filter_record_batch, interleave_record_batch};
-use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
+use arrow::datatypes::{DataType, FieldRef, Fields, Schema, SchemaRef};
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use tamis::expr::convert::Conversion;
@@ -27,6 +28,7 @@ use crate::options::Keywords;
 use crate::to_objects::objects;
 use crate::user_code::attached;
 pub(crate) use checks::{Checked, Checks};
+use digits::Digits;
 pub(crate) use records::Records;
 use shape::{Members, Shape};
 
@@ -42,6 +44,7 @@ pub(crate) struct Process {
     closed: bool,
     /// The type that each column first had a value in.
     kinds: Mutex<HashMap<String, DataType>>,
+    digits: Mutex<Digits>,
 }
 
 impl fmt::Debug for Process {
@@ -67,6 +70,7 @@ impl Process {
             columns: shape::members(options.or_default("columns")?)?,
             closed: options.or_default("closed")?,
             kinds: Mutex::default(),
+            digits: Mutex::default(),
         })
     }
 
@@ -120,6 +124,12 @@ impl Process {
                 });
             }
         };
+        // Usual decimals count first, so that an unusual one does not crowd them out.
+        if let Some(Checked { batch, .. }) = checked {
+            for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+                lock(&self.digits).admit(field.name(), array);
+            }
+        }
         let plain = adapter.getattr_opt("plain")?;
         let batch = self.build(py, builder, built.len(), plain.as_ref(), &mut |failure| {
             refuse(built[failure.row], failure)
@@ -177,7 +187,13 @@ impl Process {
         refuse: &mut dyn FnMut(Failure),
     ) -> PyResult<RecordBatch> {
         let (mut columns, mut failures) = (Vec::new(), Vec::new());
-        let mut kinds = lock(&self.kinds);
+        let (mut kinds, mut digits) = (lock(&self.kinds), lock(&self.digits));
+        let fit = |(field, array): (&FieldRef, &ArrayRef)| {
+            let array = digits.fitted(py, field.name(), array, &mut failures)?;
+            Ok((field.name().clone(), array))
+        };
+        let fitted = batch.schema_ref().fields().iter().zip(batch.columns()).map(fit);
+        let batch = &batch_of_columns(fitted.collect::<PyResult<_>>()?, batch.num_rows())?;
         for field in &shape::fields(&self.columns, batch.schema_ref().fields()) {
             let (name, nothing) = (field.name(), new_null_array(&DataType::Null, batch.num_rows()));
             let array = batch.column_by_name(name).unwrap_or(&nothing);
@@ -203,6 +219,7 @@ impl Process {
             if array.logical_null_count() < array.len() {
                 kinds.entry(name.clone()).or_insert(to);
             }
+            digits.admit(name, &array);
             columns.push((name.clone(), array));
         }
         failures.into_iter().for_each(refuse);
@@ -212,8 +229,12 @@ impl Process {
 
 fn refusal((row, column, message, raw, cause): Reported) -> Refusal {
     let cause = cause.map(|cause| Arc::new(PyErr::from_value(cause)) as _);
+    let is_misspelt =
+        ["valid date", "unable to parse string"].iter().any(|why| message.contains(why));
+    let hint = "CastTypes before the model reads spellings such as 31/01/2014 and 1,200.50";
+    let hint = is_misspelt.then(|| hint.to_owned());
     Refusal {
-        failure: Failure { column, ..Failure::new(row, "", message) },
+        failure: Failure { column, hint, ..Failure::new(row, "", message) },
         is_verdict: true,
         cause,
         raw,

@@ -38,6 +38,17 @@ def plain(value: Any) -> Any:
     return _of_object(value)
 
 
+def without_trailing_zeros(value: Any) -> Any:
+    """A plain value with each decimal at its least scale. `Decimal.normalize` would round."""
+    if isinstance(value, list):
+        return list(map(without_trailing_zeros, value))
+    if isinstance(value, dict):
+        return {key: without_trailing_zeros(item) for key, item in value.items()}
+    if isinstance(value, Decimal) and "." in (text := format(value, "f")):
+        return Decimal(text.rstrip("0"))
+    return value
+
+
 def _of_object(value: Any) -> Any:
     if isinstance(value, bytearray):
         return bytes(value)
