@@ -29,6 +29,20 @@ _METHODS: dict[str, tuple[Callable[[Any], Any], Callable[[Any, Any], Any]]] = {
         lambda d: d.sort_values("Amount").OrderId,
         lambda d, c: d.sort("Amount", maintain_order=True).select("OrderId"),
     ),
+    "sort-text": (
+        lambda d: d.sort_values(["City", "Name"]).OrderId,
+        lambda d, c: d.sort("City", "Name", maintain_order=True).select("OrderId"),
+    ),
+    "merge": (
+        lambda d: d[["OrderId"]].merge(d[["OrderId", "Amount"]], on="OrderId").Amount,
+        lambda d, c: d.select("OrderId").join(
+            d.select("OrderId", "Amount"), on="OrderId", maintain_order="left"
+        ),
+    ),
+    "melt": (
+        lambda d: d.melt("OrderId", ["CustomerId", "Quantity"]).value,
+        lambda d, c: d.unpivot(["CustomerId", "Quantity"], index="OrderId").select("value"),
+    ),
     "drop-duplicates": (
         lambda d: d.drop_duplicates("CustomerId").OrderId,
         lambda d, c: d.unique("CustomerId", keep="first", maintain_order=True).select("OrderId"),

@@ -143,5 +143,5 @@ for attempt in (PipeManager([load()]).run, RayEngine, DaskEngine):
     except ImportError as error:
         print(str(error).splitlines()[-1])
 """
-    hints = [f"hint: pip install 'tamis[{extra}]'" for extra in ("etl", "ray", "dask")]
+    hints = [f'hint: pip install "tamis[{extra}]"' for extra in ("etl", "ray", "dask")]
     assert printed_by(start(code)).splitlines() == hints

@@ -163,3 +163,18 @@ def test_command_explains(capsys):
 def test_command_errors(capsys, line):
     assert main(["sql", *line]) == 1
     assert capsys.readouterr().err.startswith("tamis: ")
+
+
+@pytest.mark.parametrize(
+    ("query", "advice"),
+    [
+        ("SELECT Name FROM t", 'did you mean "name"'),
+        ("SELECT other.name FROM t", "name of its table"),
+        ("SELECT avg(name) FROM t", "cast the arguments"),
+        ("SELECT * FROM t WHERE name > 5", "TRY_CAST"),
+    ],
+)
+def test_errors_say_what_to_do(query, advice):
+    with pytest.raises(tamis.TamisError) as refused:
+        tamis.frame.sql(query, t=tamis.frame.read_csv(b"name\nx\n")).collect()
+    assert advice in refused.value.hint

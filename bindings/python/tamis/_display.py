@@ -10,6 +10,7 @@ _OUTSIDE = {
     "filter_with": "calls Python",
     "map_rows": "calls Python",
     "map_batches": "calls Python",
+    "process": "checks a model, or calls Python",
     "explode": "makes several rows of one",
 }
 

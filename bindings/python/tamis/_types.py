@@ -56,8 +56,9 @@ def native_type(given: TypeLike) -> Any:
     if isinstance(given, str):
         return _arrow.type_named(given)
     raise PlanError(
-        f"cannot cast to {given!r}\nhint: use int, float, bool, str, Decimal, date, datetime, time,"
-        ' "category" or a pyarrow type; MapRows applies a function'
+        f"cannot cast to {given!r}",
+        hint="use int, float, bool, str, Decimal, date, datetime, time,"
+        ' "category" or a pyarrow type; MapRows applies a function',
     )
 
 

@@ -128,9 +128,11 @@ class FileSource(Source):
                 self._given[name] = convert(common[name])
         self._open()
 
+    def _input(self) -> _native.Input:
+        return _native.Input(self._items, self._given.get("storage_options") or {})
+
     def _open(self) -> _native.Source:
-        inputs = _native.Input(self._items, self._given.get("storage_options") or {})
-        self._opened = _native.Source.of_files(self._format, inputs, self._given)
+        self._opened = _native.Source.of_files(self._format, self._input(), self._given)
         return self._opened
 
     def _with_options(self, **native: Any) -> Self:

@@ -6,6 +6,7 @@ use arrow::array::{Int64Array, RecordBatch, UInt64Array};
 use arrow::compute::take_record_batch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::streaming::StreamingTable;
+use datafusion::common::TableReference;
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -98,8 +99,12 @@ pub(crate) fn scan(
     let table = table.with_sort_order(
         row_number.map(|name| ident(name).sort(true, false)).into_iter().collect(),
     );
-    let plan = LogicalPlanBuilder::scan("scan", provider_as_source(Arc::new(table)), None)
-        .and_then(LogicalPlanBuilder::build);
+    let plan = LogicalPlanBuilder::scan(
+        TableReference::bare("scan"),
+        provider_as_source(Arc::new(table)),
+        None,
+    )
+    .and_then(LogicalPlanBuilder::build);
     Ok((plan.map_err(failed)?, is_guess, partition))
 }
 

@@ -85,7 +85,7 @@ impl Action {
         }
     }
 
-    pub fn writes(&self) -> Option<usize> {
+    pub(crate) fn writes(&self) -> Option<usize> {
         match self {
             Action::Compute { slot, .. } | Action::Explode { item: slot, .. } => Some(*slot),
             _ => None,

@@ -33,7 +33,7 @@ pub const VALUE: &str = "value";
 /// Batches, and after them any error. An empty batch lets the caller attend to other things.
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
-pub fn schema_of_elements(data_type: DataType) -> SchemaRef {
+fn schema_of_elements(data_type: DataType) -> SchemaRef {
     Arc::new(Schema::new(vec![Field::new(VALUE, data_type, true)]))
 }
 

@@ -117,8 +117,8 @@ def output(name: str, args: Namespace) -> Sink:
         raise PlanError(f"--to does not apply to {scheme_of(name)} output")
     if format not in _SINKS:
         raise PlanError(
-            f"cannot tell what format to write from the name {shown_name(name)!r}\n"
-            f"hint: use an extension, or --to, from {_FILE_FORMATS}"
+            f"cannot tell what format to write from the name {shown_name(name)!r}",
+            hint=f"use an extension, or --to, from {_FILE_FORMATS}",
         )
     given = {option: getattr(args, f"out_{option}") for option in _SINK_FLAGS}
     return _sink(name, format, {k: v for k, v in given.items() if v is not None})

@@ -169,5 +169,5 @@ def open_source(inputs: Inputs, given: dict[str, Any]) -> Source:
             raise PlanError(str(error)) from error
         option = "header=False" if refused[2] == "header" else f"{refused[2]}="
         raise PlanError(
-            f"{option} does not apply to {refused[1]} input\nhint: format= names another format"
+            f"{option} does not apply to {refused[1]} input", hint="format= names another format"
         ) from error

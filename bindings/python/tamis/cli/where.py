@@ -37,7 +37,7 @@ def parse(condition: str, is_column: Callable[[str], bool]) -> Expr:
         return _Condition(condition, is_column).whole()
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else str(error)
-        raise PlanError(f'cannot read --where "{condition}": {cause}\nhint: {_HINT}') from None
+        raise PlanError(f'cannot read --where "{condition}": {cause}', hint=_HINT) from None
 
 
 class _Condition:

@@ -19,5 +19,5 @@ def import_client(module: str, extra: str) -> Any:
     except ImportError as cause:
         raise MissingClientError(
             f"this needs the package {module.partition('.')[0]}: {cause}",
-            hint=f'install it with: pip install "tamis[{extra}]"',
+            hint=f'pip install "tamis[{extra}]"',
         ) from cause

@@ -6,12 +6,12 @@ import copy
 import itertools
 from pathlib import Path
 
-from tamis import _native
+from tamis.connectors import import_client
 from tamis.errors import PlanError
 from tamis.etl.background import Job
 from tamis.etl.parts import is_of_this_process
 from tamis.etl.pipe import Pipe
-from tamis.etl.portable import dumps, required
+from tamis.etl.portable import dumps
 from tamis.file_sources import FileSource
 from tamis.sinks import Sink
 from tamis.source import Source
@@ -53,7 +53,7 @@ def pickled_pipe(pipe: Pipe) -> bytes | None:
     source = pipe.input._source
     if _is_bound_here(source):
         return None
-    required("cloudpickle", "etl")
+    import_client("cloudpickle", "etl")
     sent = copy.copy(pipe)
     sent.output, sent.error_output = Sink(), None
     try:
@@ -77,6 +77,6 @@ def _is_bound_here(source: Source) -> bool:
             or any(map(is_of_this_process, source._paths()))
             # Asking the native module would open it, and lose what its writer sends.
             or any(Path(path).is_fifo() for path in source._paths() if "://" not in path)
-            or _native.Input(source._items, source._given.get("storage_options") or {}).reads_once()
+            or source._input().reads_once()
         )
     return "_opened" in vars(source) or type(source)._stop is not Source._stop

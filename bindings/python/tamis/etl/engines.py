@@ -9,8 +9,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from typing import TYPE_CHECKING, Any, Protocol
 
 from tamis._types import store_options
+from tamis.connectors import import_client
 from tamis.etl.parts import Storage
-from tamis.etl.portable import required
 from tamis.sinks import StorageOptions
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ class RayEngine(_ClusterEngine):
     """
 
     def _check_installed(self) -> None:
-        required("ray", "ray")
+        import_client("ray", "ray")
 
     @contextmanager
     def connect(self, workers: int) -> Iterator[None]:
@@ -159,7 +159,7 @@ class DaskEngine(_ClusterEngine):
     """
 
     def _check_installed(self) -> None:
-        required("distributed", "dask")
+        import_client("distributed", "dask")
 
     @contextmanager
     def connect(self, workers: int) -> Iterator[None]:

@@ -8,22 +8,14 @@ import itertools
 import pickle
 import traceback
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
+from tamis.connectors import import_client
 from tamis.errors import TamisError
 
 #: An exception, its cause, the cause of that and so on. Each has a pickle, and a text in case
 #: the driver cannot load that.
 Chain = list[tuple[bytes, str]]
-
-
-def required(module: str, extra: str) -> Any:
-    try:
-        return import_module(module)
-    except ModuleNotFoundError as cause:
-        message = f"this needs the package {cause.name}\nhint: pip install 'tamis[{extra}]'"
-        raise ImportError(message, name=cause.name) from cause
 
 
 def dumps(value: object) -> bytes:
@@ -35,7 +27,7 @@ def dumps(value: object) -> bytes:
 
 @functools.cache
 def _pickler() -> Any:
-    base: Any = required("cloudpickle", "etl").Pickler
+    base: Any = import_client("cloudpickle", "etl").Pickler
 
     class Pickler(base):  # type: ignore[misc]
         def reducer_override(self, value: object) -> Any:

@@ -73,6 +73,8 @@ def _evident(described: Any, types: Sequence[str]) -> str | None:
             return "int64"
         case ("aggregate", "sum" | "mean" as function, _) if types[0] in _NUMBERS:
             return types[0] if function == "sum" else "double"
+        case ("aggregate", "quantile" | "median" | "var" | "std", _) if types[0] in _NUMBERS:
+            return "double"
         case ("<" | "<=" | ">" | ">=" | "==" | "!=", *sides):
             found = {_evident(side, types) for side in sides}
             return "bool" if found <= _NUMBERS or found == {"string"} else None

@@ -78,10 +78,7 @@ def _is_frame(source: Source) -> bool:
 
 
 def _can_be_read_twice(source: Source) -> bool:
-    if not isinstance(source, FileSource):
-        return False
-    options = source._given.get("storage_options") or {}
-    return not _native.Input(source._items, options).reads_once()
+    return isinstance(source, FileSource) and not source._input().reads_once()
 
 
 def of_arrow(data: Any, schema: SchemaLike | None) -> Node:

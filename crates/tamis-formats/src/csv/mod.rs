@@ -1,6 +1,5 @@
 //! Delimited text, as people publish it.
 
-pub mod header;
 mod index;
 mod parser;
 mod record;

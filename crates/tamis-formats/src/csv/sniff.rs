@@ -6,12 +6,11 @@ use tamis_run::{Error, Result};
 use tamis_scan::input::Document;
 use tamis_scan::{MAX_COLUMNS, Spans, Start};
 
-use super::header::{self, Header};
 use super::record::{NONE, Splitter, Syntax, after_line_end};
 use super::{Csv, CsvDialect};
+use crate::header::{self, Header, SAMPLE_ROWS};
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
-const SAMPLE_ROWS: usize = 100;
 /// Enough for a header, some titles and some rows of the widest table allowed.
 const LONGEST_SAMPLE: usize = 16 << 20;
 const SAMPLE_CELLS: usize = 4 * MAX_COLUMNS;

@@ -8,9 +8,7 @@ use tamis_scan::{Block, Dialect, Kind, Malformed, NodeId, Parsed, Parser, Spans,
 
 use super::Excel;
 use super::cells::{ERROR, UNCALCULATED, kind_of, unescape};
-use crate::csv::header::{self, Header};
-
-const SAMPLE_ROWS: usize = 100;
+use crate::header::{self, Header, SAMPLE_ROWS};
 
 pub(super) struct SheetDialect {
     sheet: String,

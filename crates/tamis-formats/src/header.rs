@@ -2,9 +2,12 @@
 
 use foldhash::{HashMap, HashSet};
 
+/// How many rows that hold values are looked at.
+pub(crate) const SAMPLE_ROWS: usize = 100;
+
 /// What the first rows suggest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Header {
+pub(crate) enum Header {
     /// This row, with only titles and empty rows above it.
     At(usize),
     /// This row looks like a header in its width but it may be data, or only a part of one.
@@ -21,7 +24,7 @@ fn extent(row: &[String]) -> usize {
 }
 
 /// A number or a date, which a header rarely is unless it is a year.
-pub(super) fn looks_like_value(cell: &str) -> bool {
+pub(crate) fn looks_like_value(cell: &str) -> bool {
     let cell = cell.trim();
     let is_year = cell.parse().is_ok_and(|year: u16| (1800..2200).contains(&year));
     cell.contains(|c: char| c.is_ascii_digit()) && !cell.contains(char::is_alphabetic) && !is_year
@@ -43,7 +46,7 @@ fn recurs(row: &[String], below: &[&Vec<String>]) -> bool {
 }
 
 /// The width that most rows have, among those with more than one cell.
-pub(super) fn usual_width(rows: &[Vec<String>]) -> Option<usize> {
+pub(crate) fn usual_width(rows: &[Vec<String>]) -> Option<usize> {
     let mut counts = HashMap::<usize, usize>::default();
     rows.iter()
         .filter(|row| row.len() > 1 && filled(row) > 0)
@@ -52,7 +55,7 @@ pub(super) fn usual_width(rows: &[Vec<String>]) -> Option<usize> {
 }
 
 /// None if no row holds anything.
-pub fn find(rows: &[Vec<String>]) -> Option<Header> {
+pub(crate) fn find(rows: &[Vec<String>]) -> Option<Header> {
     let first = rows.iter().position(|row| filled(row) > 0)?;
     let Some(width) = usual_width(rows) else { return Some(Header::At(first)) };
     let in_use =
@@ -109,7 +112,7 @@ pub fn find(rows: &[Vec<String>]) -> Option<Header> {
 }
 
 /// pandas' names: `Unnamed: 2` for a blank one, and `a.1` for a second `a`.
-pub fn column_names(cells: &[String]) -> Vec<String> {
+pub(crate) fn column_names(cells: &[String]) -> Vec<String> {
     let named = |(at, cell): (usize, &String)| {
         if cell.trim().is_empty() { format!("Unnamed: {at}") } else { cell.clone() }
     };
