@@ -391,6 +391,22 @@ def test_standard_streams():
     assert b"6 columns, 4 rows" in run("peek", "-")
 
 
+def test_ordering_text_that_spells_numbers_says_which_flags_to_use(cli, write):
+    write("t.csv", "a,b\n9,10\n")
+    err = cli("convert t.csv - --where", "a > b", status=1).err
+    assert "hint: put --cast NAME=TYPE before --where, or pass --infer-types" in err
+    assert "NAME + ''" in err
+    assert cli("convert t.csv - --cast a=int --where", "a > b").out == "a,b\n"
+    assert cli("convert t.csv - --infer-types --where", "a > b").out == "a,b\n"
+    assert cli("convert t.csv - --where", "a + '' > b").out == "a,b\n9,10\n"
+
+
+@pytest.mark.parametrize("condition", ["Amount * Goal > 1", "Id.lower() == 'a'"])
+def test_a_condition_of_the_wrong_types_points_to_the_cast_flag(cli, condition):
+    err = cli("convert orders.csv - --cast Id=int --where", condition, status=1).err
+    assert "first, with --cast NAME=TYPE" in err
+
+
 def test_convert_does_not_import_pyarrow(write, tmp_path):
     script = "import sys, tamis.cli; print(tamis.cli.main(), 'pyarrow' in sys.modules)"
     line = "convert t.csv o.parquet --infer-types --cast Amount=decimal --rejects r.csv --where"

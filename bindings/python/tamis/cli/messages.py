@@ -22,6 +22,16 @@ _SWITCHES = {
     "groups=True": "--groups",
     "infer_types=True": "--infer-types",
 }
+_HINTS = {
+    "cast the columns with CastTypes; if text is meant, write one as col(...).cast(str)": (
+        "put --cast NAME=TYPE before --where, or pass --infer-types; "
+        "if text is meant, write one as NAME + ''"
+    ),
+    "cast it first, with CastTypes or .cast()": "cast it first, with --cast NAME=TYPE",
+    "cast one of them first, with CastTypes or .cast()": (
+        "cast one of them first, with --cast NAME=TYPE"
+    ),
+}
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 # Quoted text is matched too, so that data which looks like an option is passed over, and so are
 # the arguments in a source's repr.
@@ -54,7 +64,7 @@ def describe(error: TamisError | OSError) -> str:
         place = f"{error.filename}: " if error.filename else ""
         return printable(without_passwords(f"{place}{error.strerror or error}"))
     parts = without_passwords(str(error)).rsplit("\nhint: ", 1)
-    return "\nhint: ".join(printable(with_flags(part)) for part in parts)
+    return "\nhint: ".join(printable(_HINTS.get(part) or with_flags(part)) for part in parts)
 
 
 def counted(number: int, noun: str) -> str:
