@@ -251,6 +251,21 @@ def test_options(text, options, expected):
     assert read(text, **options) == expected
 
 
+@pytest.mark.parametrize("tuning", [{}, {"TAMIS_RUN_SIZE": "97"}, {"TAMIS_PLAIN_PARSER": "1"}])
+def test_spaces_before_values_are_skipped_as_python_does(tuning, monkeypatch):
+    for name, value in tuning.items():
+        monkeypatch.setenv(name, value)
+    draws = random.Random(3)
+    values = ["1", "a b ", "", '"x, y"', '" q ""r"""', '"two\nlines"', '5" nail']
+    rows = [[str(row), *draws.choices(values, k=2)] for row in range(2000)]
+    spaced = (",".join(" " * draws.randrange(3) + value for value in row) for row in rows)
+    text = "\n".join(['id, "b, c",  d', *spaced])
+    expected = csv.DictReader(io.StringIO(text), skipinitialspace=True)
+    assert read(text, skipinitialspace=True) == [
+        {name: value or None for name, value in row.items()} for row in expected
+    ]
+
+
 @pytest.mark.parametrize(
     "options",
     [

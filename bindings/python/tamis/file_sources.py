@@ -170,6 +170,7 @@ class CSVSource(FileSource):
         skip_rows: The number of rows above the header, which turns the search for titles off.
         comment: Lines that start with this character are skipped.
         short_rows: "pad" fills a row that has too few fields with nulls.
+        skipinitialspace: Leaves out the spaces at the start of each field, as in `a, b, "c"`.
     """
 
     _format = "csv"
@@ -185,6 +186,7 @@ class CSVSource(FileSource):
         skip_rows: int | None = None,
         comment: str | None = None,
         short_rows: Literal["error", "pad"] = "error",
+        skipinitialspace: bool = False,
         **options: Unpack[TextOptions],
     ) -> None:
         self._define(
@@ -198,6 +200,7 @@ class CSVSource(FileSource):
             skip_rows=skip_rows,
             comment=comment,
             short_rows=short_rows,
+            skipinitialspace=skipinitialspace,
         )
 
 

@@ -280,6 +280,13 @@ impl<'a> Assembler<'a, '_> {
             }
             (None, _) => out.extend(records.iter().map(of_record)),
         }
+        if fields.skips_spaces {
+            for field in out.iter_mut() {
+                let (start, end) = (field.start(), field.start() + field.len());
+                let spaces = bytes[start..end].iter().take_while(|byte| **byte == b' ').count();
+                *field = span((start + spaces) as u32, end as u32);
+            }
+        }
         let Some(quote) = fields.quote else { return };
         let mut any_quoted = false;
         for span in out.iter_mut() {

@@ -85,6 +85,8 @@ pub struct Fields {
     pub escaped: Escaped,
     /// Set if a field can need decoding without being in quotes.
     pub escapes_unquoted: bool,
+    /// Spaces at the start of a field are not part of it.
+    pub skips_spaces: bool,
     /// Record `n` starts at field `n * stride`, for every record.
     pub stride: Option<usize>,
 }

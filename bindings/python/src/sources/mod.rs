@@ -170,6 +170,7 @@ fn csv(given: &Keywords) -> PyResult<Csv> {
         names: given.get("names")?,
         skip_rows: given.get("skip_rows")?,
         pad_short_rows: given.choice("short_rows", &[("error", false), ("pad", true)])?,
+        skip_spaces: given.or_default("skipinitialspace")?,
     })
 }
 

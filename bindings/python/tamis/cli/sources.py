@@ -56,6 +56,7 @@ _GROUPS = {
         _flag("--names", "names for the columns; for Crystal Reports, name or field", **_LIST),
         _flag("--skip-rows", "rows above the header (default: detected)", type=values.count),
         _flag("--short-rows", "pad fills short rows with nulls", choices=("error", "pad")),
+        _flag("--skipinitialspace", "leave out the spaces before a value", action="store_true"),
     ],
     "XML input": [
         _flag("--row-tag", "the elements that are rows, or paths (default: detected)", **_LIST),

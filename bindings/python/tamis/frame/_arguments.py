@@ -64,7 +64,6 @@ _HARMLESS_IN_READERS: dict[str, tuple[Any, ...]] = {
     "parser": ("lxml", "etree"),
     "skip_blank_lines": (True,),
     "skipfooter": (0,),
-    "skipinitialspace": (False,),
 }
 
 

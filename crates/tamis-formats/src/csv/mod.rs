@@ -33,6 +33,8 @@ pub struct Csv {
     /// Rows above the header. With none, titles are found.
     pub skip_rows: Option<usize>,
     pub pad_short_rows: bool,
+    /// Spaces at the start of a field are not part of it, so a quote after them opens a value.
+    pub skip_spaces: bool,
 }
 
 impl Default for Csv {
@@ -47,6 +49,7 @@ impl Default for Csv {
             names,
             skip_rows,
             pad_short_rows: false,
+            skip_spaces: false,
         }
     }
 }
@@ -71,6 +74,11 @@ impl TextFormat for Csv {
         if !marks.iter().enumerate().all(is_usable) {
             return Err(Error::plan(
                 "delimiter, quotechar, escapechar and comment must be different ASCII characters, and no line end",
+            ));
+        }
+        if options.skip_spaces && marks.contains(&b' ') {
+            return Err(Error::plan(
+                "with skipinitialspace, a space cannot be the delimiter or another mark",
             ));
         }
         Ok(Arc::new(sniff::sniff(&options, document)?))

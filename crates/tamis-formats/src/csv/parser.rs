@@ -134,7 +134,7 @@ impl CsvParser {
                 "if it is a comment, pass comment=\"#\""
             }
             true if row.windows(3).any(|bytes| bytes == [syntax.delimiter, b' ', b'"']) => {
-                "a quote only opens a value right after the delimiter: remove the space before it"
+                "a quote only opens a value right after the delimiter, unless skipinitialspace=True"
             }
             true => {
                 "quote a value that holds the delimiter; if the header is wrong, set delimiter= or skip_rows="
@@ -214,6 +214,7 @@ impl Parser for CsvParser {
             (plain_bytes, at) = (plain_bytes + next - at, next);
         }
         spans.fields.escapes_unquoted = syntax.escape.is_some();
+        spans.fields.skips_spaces = syntax.skips_spaces;
         self.pad(spans);
         let reached_stop = at >= block.stop && !(block.is_last && at == block.len);
         Parsed { consumed: at, reached_stop, plain_bytes, malformed: None }

@@ -11,6 +11,7 @@ pub(super) struct Syntax {
     pub quote: u8,
     pub escape: Option<u8>,
     pub comment: Option<u8>,
+    pub skips_spaces: bool,
 }
 
 /// What is wrong with a field's quotes.
@@ -91,6 +92,7 @@ impl Splitter {
         // A fresh reader would take a field's leading U+FEFF for a byte order mark.
         reader.reset();
         reader.read_field(b"\n", &mut self.discard);
+        start += self.syntax.spaces(&text[start..]);
         let mut at = start;
         loop {
             let (result, read, _) = reader.read_field(&text[at..], &mut self.discard);
@@ -119,12 +121,18 @@ impl Splitter {
             if is_final {
                 return Some(end);
             }
+            at += self.syntax.spaces(&text[at..]);
             start = at;
         }
     }
 }
 
 impl Syntax {
+    /// How many bytes at the start of a field are not part of it.
+    fn spaces(&self, field: &[u8]) -> usize {
+        field.iter().take_while(|byte| self.skips_spaces && **byte == b' ').count()
+    }
+
     /// Whether a field needs decoding. A quote inside an unquoted one is text.
     fn judge(&self, raw: &[u8]) -> Result<bool, Misquoted> {
         let Some(inner) = raw.strip_prefix(&[self.quote]) else {
@@ -160,6 +168,7 @@ impl Syntax {
     }
 
     pub(super) fn cell(&self, raw: &[u8]) -> String {
+        let raw = &raw[self.spaces(raw)..];
         let inner =
             raw.strip_prefix(&[self.quote]).and_then(|rest| rest.strip_suffix(&[self.quote]));
         let mut out = Vec::with_capacity(raw.len());

@@ -32,6 +32,7 @@ impl Sample {
             quote: options.quote.unwrap_or(NONE),
             escape: options.escape,
             comment: options.comment,
+            skips_spaces: options.skip_spaces,
         };
         let (mut splitter, mut rows, mut starts, mut misquoted) =
             (Splitter::new(syntax), Vec::new(), Vec::new(), Vec::new());
