@@ -395,7 +395,7 @@ def test_ordering_text_that_spells_numbers_says_which_flags_to_use(cli, write):
     write("t.csv", "a,b\n9,10\n")
     err = cli("convert t.csv - --where", "a > b", status=1).err
     assert "hint: put --cast NAME=TYPE before --where, or pass --infer-types" in err
-    assert "NAME + ''" in err
+    assert "cast one to str" in err
     assert cli("convert t.csv - --cast a=int --where", "a > b").out == "a,b\n"
     assert cli("convert t.csv - --infer-types --where", "a > b").out == "a,b\n"
     assert cli("convert t.csv - --where", "a + '' > b").out == "a,b\n9,10\n"

@@ -342,6 +342,10 @@ def test_text_columns_are_not_ordered_against_their_values(a, b, compare):
     assert refused.value.line == 3
     as_text = pair(a, b) | tamis.WithFields(c=compare(col("a").cast(str), col("b")))
     assert as_text.collect()[1]["c"] == compare(a, b)
+    declared = pair(a, b) | tamis.CastTypes({"b": str})
+    for rows in (declared, tamis.ArrowSource(pair(a, b).to_arrow())):
+        compared = rows | tamis.WithFields(c=compare(col("a"), col("b")))
+        assert compared.collect()[1]["c"] == compare(a, b)
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,12 @@ _METHODS: dict[str, tuple[Callable[[Any], Any], Callable[[Any, Any], Any]]] = {
         lambda d: d.groupby("CustomerId").Quantity.sum(),
         lambda d, c: d.group_by("CustomerId").agg(c("Quantity").sum()).sort("CustomerId"),
     ),
+    "unique-groups": (
+        lambda d: d.groupby("OrderId").Quantity.sum(),
+        lambda d, c: d.group_by("OrderId").agg(c("Quantity").sum()).sort("OrderId"),
+    ),
+    "first-rows": (lambda d: d.limit(5), lambda d, c: d.head(5)),
+    "last-rows": (lambda d: d.iloc[-5:], lambda d, c: d.tail(5)),
     "median": (
         lambda d: d.groupby("City").Quantity.median(),
         lambda d, c: d.group_by("City").agg(c("Quantity").median()).sort("City"),

@@ -175,6 +175,7 @@ def test_command_errors(capsys, line):
     ],
 )
 def test_errors_say_what_to_do(query, advice):
-    with pytest.raises(tamis.TamisError) as refused:
-        tamis.frame.sql(query, t=tamis.frame.read_csv(b"name\nx\n")).collect()
+    with tamis.frame.connect() as session, pytest.raises(tamis.TamisError) as refused:
+        session.register("t", session.read_csv(b"name\nx\n"))
+        session.sql(query).collect()
     assert advice in refused.value.hint

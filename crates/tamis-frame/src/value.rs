@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use tamis_expr::{Expr, Function};
+use tamis_expr::Expr;
 use tamis_run::combiners::Part;
 
 use crate::{Rows, Window};
@@ -118,14 +118,7 @@ pub(crate) fn substitute(expr: &Expr, argument: &mut impl FnMut(usize) -> Expr) 
         Expr::Column(number) => number.parse().map_or_else(|_| expr.clone(), argument),
         Expr::Literal(_) => expr.clone(),
         Expr::Call(function, args) => {
-            let mut args: Vec<_> = args.iter().map(|arg| substitute(arg, argument)).collect();
-            // A frame's text is meant as text, which the engine doubts of two bare columns.
-            if let [left @ Expr::Column(_), Expr::Column(_)] = &mut args[..]
-                && (function.is_ordering() || *function == Function::Add)
-            {
-                *left = left.clone().call(Function::NanToNull, []);
-            }
-            Expr::Call(*function, args)
+            Expr::Call(*function, args.iter().map(|arg| substitute(arg, argument)).collect())
         }
         Expr::Member(input, name) => substitute(input, argument).member(name),
         Expr::Cast(input, target, options) => {

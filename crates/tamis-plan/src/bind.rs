@@ -94,6 +94,8 @@ struct Binder<'a> {
     positions: HashMap<String, usize>,
     /// For a slot that holds a part of the source as it is, its path.
     paths: HashMap<usize, String>,
+    /// The slots that a cast or an expression has given their type.
+    typed: HashSet<usize>,
     stage: &'static str,
     missing: Missing,
     /// Some stage so far reads columns of any name, or may have missed one.
@@ -110,6 +112,11 @@ impl Scope for Binder<'_> {
 
     fn is_json_text(&self, value: &Typed) -> bool {
         self.path_of(value).is_some_and(|path| self.layout.json_text.contains(&path))
+    }
+
+    fn is_untyped(&self, value: &Typed) -> bool {
+        self.layout.nulls != Nulls::Values
+            && value.slots().first().is_some_and(|slot| !self.typed.contains(slot))
     }
 
     fn cast_options(&self) -> &CastOptions {
@@ -144,7 +151,7 @@ impl<'a> Binder<'a> {
             plan.inputs.push(Input { slot, column, members: Vec::new() });
             plan.outputs.push((field.name().clone(), slot));
         }
-        let (probes, positions) = Default::default();
+        let (probes, positions, typed) = Default::default();
         let columns = plan.outputs.iter().filter(|_| !layout.json_text.is_empty());
         let paths = columns.map(|(name, slot)| (*slot, name.clone())).collect();
         Self {
@@ -154,6 +161,7 @@ impl<'a> Binder<'a> {
             probes,
             positions,
             paths,
+            typed,
             stage: "",
             missing: Missing::Raise,
             is_open: false,
@@ -207,6 +215,7 @@ impl<'a> Binder<'a> {
                 for (name, expr) in fields {
                     let expr = expr.bind(self)?;
                     let slot = self.compute(name, expr);
+                    self.typed.insert(slot);
                     match self.positions.get(name) {
                         Some(&position) => columns[position].1 = slot,
                         None => columns.push((name.clone(), slot)),
@@ -291,7 +300,9 @@ impl<'a> Binder<'a> {
     fn cast(&mut self, name: &str, target: &Target, options: &CastOptions) -> Result<usize> {
         let cast = Expr::Cast(Box::new(col(name)), target.clone(), Box::new(options.clone()));
         let cast = cast.bind(self)?;
-        Ok(self.compute(name, cast))
+        let slot = self.compute(name, cast);
+        self.typed.insert(slot);
+        Ok(slot)
     }
 
     /// A typed header that lacks a column is a mistake; elsewhere a field may just be absent.

@@ -24,7 +24,7 @@ pub(crate) struct Bound {
     pub survey: Survey,
     pub plan: Plan,
     pub lowered: Lowered,
-    probes: Probes,
+    pub probes: Probes,
     /// The records that the schema holds for, if it is not all of them.
     pub records: Option<u64>,
     pub combining: Option<Combining>,

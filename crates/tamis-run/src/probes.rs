@@ -3,6 +3,7 @@
 //! The first rows nearly always tell. A column that is still open after them (say, one of plain
 //! integers) is only read further if a conversion meets a value that depends on the answer.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow::array::AsArray;
@@ -28,6 +29,7 @@ struct Shared {
     answers: Mutex<Vec<Option<Spelling>>>,
     /// Lets one thread read for an answer while the others that need it wait.
     settling: Vec<OnceLock<()>>,
+    was_outgrown: AtomicBool,
 }
 
 impl Spellings for Probes {
@@ -38,7 +40,9 @@ impl Spellings for Probes {
     fn settle(&self, probe: usize) -> Spelling {
         self.0.settling[probe].get_or_init(|| {
             // An error leaves the column in doubt, and the run's own scan will meet it too.
-            _ = self.look(&[probe], None, Evidence::is_settled);
+            let looked = self.look(&[probe], None, Evidence::is_settled);
+            let is_outgrown = looked.is_err_and(|error| error.kind == ErrorKind::Outgrown);
+            self.0.was_outgrown.fetch_or(is_outgrown, Relaxed);
         });
         self.known(probe).unwrap_or_default()
     }
@@ -62,11 +66,18 @@ impl Probes {
             probes,
             answers,
             settling,
+            was_outgrown: AtomicBool::new(false),
         }))
     }
 
     pub(crate) fn answers(&self) -> Vec<Option<Spelling>> {
         lock(&self.0.answers).clone()
+    }
+
+    /// Whether a column is in doubt only because a source outgrew a guess of its own, as one that
+    /// reads other pipelines can.
+    pub(crate) fn was_outgrown(&self) -> bool {
+        self.0.was_outgrown.load(Relaxed)
     }
 
     pub(crate) fn are_settled(&self) -> bool {

@@ -74,8 +74,15 @@ impl TextOptions {
     }
 }
 
-/// What the last survey found and whether it was whole, for as long as the files stay the same.
-type Surveyed = Arc<Mutex<Option<(Vec<Version>, Arc<Shape>, bool)>>>;
+/// What the last survey found, which holds for as long as the files stay the same.
+#[derive(Clone)]
+struct LastSurvey {
+    versions: Vec<Version>,
+    shape: Arc<Shape>,
+    complete: bool,
+}
+
+type Surveyed = Arc<Mutex<Option<LastSurvey>>>;
 
 pub struct TextSource<F> {
     input: Input,
@@ -280,16 +287,16 @@ impl TextReader {
         let versions: Option<Vec<_>> =
             self.files.stored.iter().map(|stored| stored.version()).collect();
         let cached =
-            lock(&self.surveyed).clone().filter(|(then, ..)| Some(then) == versions.as_ref());
+            lock(&self.surveyed).clone().filter(|last| Some(&last.versions) == versions.as_ref());
         match (extent, cached, &known.sample) {
-            (Extent::Sample | Extent::Whole, Some((_, shape, true)), _) => {
-                return Ok((shape, true, None));
+            (Extent::Sample | Extent::Whole, Some(last), _) if last.complete => {
+                return Ok((last.shape, true, None));
             }
             (Extent::Sample, _, Some(sample)) => {
                 return Ok((Arc::new(sample.clone()), false, None));
             }
-            (Extent::Sample, Some((_, shape, _)), None) if !known.complete => {
-                return Ok((shape, false, None));
+            (Extent::Sample, Some(last), None) if !known.complete => {
+                return Ok((last.shape, false, None));
             }
             _ => {}
         }
@@ -305,7 +312,8 @@ impl TextReader {
         let shape = Arc::new(shape);
         let is_kept = stopped_by.is_none() && (complete || extent == Extent::Sample);
         if let Some(versions) = versions.filter(|_| is_kept) {
-            *lock(&self.surveyed) = Some((versions, Arc::clone(&shape), complete));
+            *lock(&self.surveyed) =
+                Some(LastSurvey { versions, shape: Arc::clone(&shape), complete });
         }
         Ok((shape, complete, stopped_by))
     }

@@ -20,12 +20,13 @@ _SWITCHES = {
     "dayfirst=True": "--dayfirst",
     "dayfirst=False": "--monthfirst",
     "groups=True": "--groups",
+    "skipinitialspace=True": "--skipinitialspace",
     "infer_types=True": "--infer-types",
 }
 _HINTS = {
-    "cast the columns with CastTypes; if text is meant, write one as col(...).cast(str)": (
+    "cast the columns with CastTypes; if text is meant, cast one to str": (
         "put --cast NAME=TYPE before --where, or pass --infer-types; "
-        "if text is meant, write one as NAME + ''"
+        "if text is meant, cast one to str"
     ),
     "cast it first, with CastTypes or .cast()": "cast it first, with --cast NAME=TYPE",
     "cast one of them first, with CastTypes or .cast()": (

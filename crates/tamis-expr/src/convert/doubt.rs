@@ -25,8 +25,7 @@ pub(crate) fn find(function: Function, left: &StringArray, right: &StringArray) 
         }?;
         let shown = format!("{:?} {function} {:?}", excerpt(a), excerpt(b));
         let message = format!("{shown} gives one result as text, and another as {what}");
-        let hint =
-            "cast the columns with CastTypes; if text is meant, write one as col(...).cast(str)";
+        let hint = "cast the columns with CastTypes; if text is meant, cast one to str";
         Some(Failure { hint: Some(hint.to_owned()), fatal: true, ..Failure::new(row, a, message) })
     };
     left.iter().zip(right).enumerate().filter_map(doubt).collect()

@@ -20,6 +20,11 @@ pub trait Scope {
         false
     }
 
+    /// Whether `value` may be text only because its format has no other type, and nothing cast it.
+    fn is_untyped(&self, _value: &Typed) -> bool {
+        false
+    }
+
     /// The source's options, which a cast's own override.
     fn cast_options(&self) -> &CastOptions;
 

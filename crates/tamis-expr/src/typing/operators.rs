@@ -39,20 +39,19 @@ fn clash(what: &str, left: &Operand, right: &Operand) -> PlanError {
         .hint(hint)
 }
 
-/// Two columns that are text, and are not said to be, may only be so because nothing cast them.
-fn operation(function: F, left: &Operand, right: &Operand) -> Op {
-    let is_bare = |side: &Operand| {
-        matches!(side.written, Expr::Column(_) | Expr::Member(..))
-            && side.data_type() == &T::Utf8
-            && side.typed.as_literal().is_none()
-    };
-    match (function.is_ordering() || function == F::Add) && is_bare(left) && is_bare(right) {
-        true => Op::OfTexts(function),
-        false => Op::Call(function),
-    }
-}
-
 impl Typer<'_> {
+    fn operation(&self, function: F, left: &Operand, right: &Operand) -> Op {
+        let is_bare = |side: &Operand| {
+            matches!(side.written, Expr::Column(_) | Expr::Member(..))
+                && side.data_type() == &T::Utf8
+                && self.scope.is_untyped(&side.typed)
+        };
+        match (function.is_ordering() || function == F::Add) && is_bare(left) && is_bare(right) {
+            true => Op::OfTexts(function),
+            false => Op::Call(function),
+        }
+    }
+
     /// Reads a text operand as the kind of value that it is compared with.
     fn read_as(&mut self, text: &mut Operand, other: &Operand) -> Result<()> {
         if text.data_type() != &T::Utf8 || matches!(other.data_type(), T::Utf8 | T::Null) {
@@ -108,7 +107,7 @@ impl Typer<'_> {
         }
         let shared = common(left.data_type(), right.data_type()).filter(|t| !t.is_nested());
         let shared = shared.ok_or_else(|| clash("compare", &left, &right))?;
-        let op = operation(function, &left, &right);
+        let op = self.operation(function, &left, &right);
         Ok(Typed::new(
             op,
             vec![self.coerce(left, &shared)?, self.coerce(right, &shared)?],
@@ -201,7 +200,7 @@ impl Typer<'_> {
         let stays_a_date = [(&left, &right), (&right, &left)]
             .iter()
             .any(|(date, step)| date.data_type() == &T::Date32 && whole_days(step));
-        let (written, op) = (left.written, operation(function, &left, &right));
+        let (written, op) = (left.written, self.operation(function, &left, &right));
         let args = vec![self.coerce(left, &a)?, self.coerce(right, &b)?];
         let typed = Typed::new(op, args, result);
         if stays_a_date { self.coerce(Operand { typed, written }, &T::Date32) } else { Ok(typed) }

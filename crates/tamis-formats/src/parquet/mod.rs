@@ -61,7 +61,7 @@ struct ParquetFile {
 
 impl ParquetFile {
     /// Metadata by which text needs no cast, and is read as a dictionary if it is all in one.
-    fn with_dictionaries(&self, part: usize, columns: &[usize]) -> Option<ArrowReaderMetadata> {
+    fn with_text_types(&self, part: usize, columns: &[usize]) -> Option<ArrowReaderMetadata> {
         let (leaves, mut fields) =
             (self.metadata.parquet_schema(), self.metadata.schema().fields().to_vec());
         for (leaf, chunk) in self.metadata.metadata().row_group(part).columns().iter().enumerate() {
@@ -167,7 +167,7 @@ impl ColumnarFile for ParquetFile {
             .collect();
         let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
             Chunked::of(self.stored.open_ranges(&ranges)?)?,
-            self.with_dictionaries(part, columns).unwrap_or_else(|| self.metadata.clone()),
+            self.with_text_types(part, columns).unwrap_or_else(|| self.metadata.clone()),
         )
         .with_projection(ProjectionMask::roots(
             self.metadata.parquet_schema(),

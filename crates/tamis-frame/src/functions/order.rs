@@ -3,17 +3,30 @@
 //! Arrow's row format turns keys into bytes that compare as they do. Twelve of those bytes and the
 //! row's number make one integer, so sorting touches nothing else, and only ties need more bytes.
 
-use arrow::array::ArrayRef;
-use arrow::compute::SortOptions;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray};
+use arrow::compute::{SortOptions, cast};
+use arrow::datatypes::{DataType, Float64Type};
 use arrow::row::{RowConverter, Rows, SortField};
 use tamis_run::{Error, Result, Run};
-
-use super::window::comparable;
 
 const PREFIX: usize = 12;
 /// Keys that agree in this many bytes are compared whole.
 const DEEPEST: usize = 16 * PREFIX;
 const ROWS_PER_THREAD: usize = 16_384;
+
+/// Arrow tells -0.0 from 0.0, and adding zero makes them one.
+pub(crate) fn comparable(values: &ArrayRef) -> Result<ArrayRef> {
+    Ok(match values.data_type() {
+        DataType::Dictionary(_, plain) => comparable(&cast(values, plain)?)?,
+        float if float.is_floating() || float.is_null() => {
+            let floats = cast(values, &DataType::Float64)?;
+            Arc::new(floats.as_primitive::<Float64Type>().unary::<_, Float64Type>(|x| x + 0.0))
+        }
+        _ => Arc::clone(values),
+    })
+}
 
 /// A row in its place.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

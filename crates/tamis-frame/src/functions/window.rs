@@ -6,7 +6,7 @@ use arrow::array::{
     Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, UInt64Array, make_comparator,
     new_empty_array,
 };
-use arrow::compute::{SortOptions, cast, concat, take};
+use arrow::compute::{SortOptions, concat, take};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type, Int64Type};
 use tamis_expr::convert::conform;
 use tamis_expr::type_name;
@@ -247,18 +247,6 @@ impl WindowFunction {
             _ => unreachable!("the others only move or count rows"),
         })
     }
-}
-
-/// Arrow tells -0.0 from 0.0, and adding zero makes them one.
-pub(crate) fn comparable(values: &ArrayRef) -> Result<ArrayRef> {
-    Ok(match values.data_type() {
-        DataType::Dictionary(_, plain) => comparable(&cast(values, plain)?)?,
-        float if float.is_floating() || float.is_null() => {
-            let floats = cast(values, &DataType::Float64)?;
-            Arc::new(floats.as_primitive::<Float64Type>().unary::<_, Float64Type>(|x| x + 0.0))
-        }
-        _ => Arc::clone(values),
-    })
 }
 
 fn running<T: ArrowPrimitiveType>(

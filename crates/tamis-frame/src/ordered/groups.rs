@@ -8,7 +8,7 @@ use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group
 use datafusion::physical_plan::aggregates::order::GroupClustering;
 use tamis_run::Result;
 
-use crate::functions::window::comparable;
+use crate::functions::order::comparable;
 use crate::session::failed;
 
 /// Numbers the combinations of keys in the order that they first occur.

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, UInt32Array, UInt64Builder};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array, UInt64Builder};
 use arrow::compute::{concat_batches, take};
 use arrow::datatypes::{DataType, SchemaRef};
 use tamis_run::steps::batch_of;
-use tamis_run::{Result, Run};
+use tamis_run::{Error, Result, Run};
 
 use super::groups::{Groups, together};
 use super::{Input, Stream, Work, cast, or_error, schema_of};
 
-/// Where many rows match each, this many come out at a time.
+/// Where many rows match each, this many come out at a time, or fewer if they are long.
 const MOST_ROWS: usize = 65_536;
+const MOST_BYTES: usize = 256 << 20;
 /// Keys of the left side that match nothing are forgotten once there are this many.
 const MOST_STRANGERS: usize = 1 << 20;
 
@@ -37,12 +38,24 @@ struct Held {
     batch: RecordBatch,
     rows: Vec<u64>,
     bounds: Vec<usize>,
+    longest_row: usize,
+    has_repeats: bool,
 }
 
 impl Held {
     fn matches(&self, group: usize) -> &[u64] {
         self.bounds.get(group..group + 2).map_or(&[], |ends| &self.rows[ends[0]..ends[1]])
     }
+}
+
+/// About the most bytes that one of the batch's rows has in text and lists.
+fn longest_row(batch: &RecordBatch) -> usize {
+    let longest = |array: &ArrayRef| match array.as_string_opt::<i32>() {
+        Some(texts) => texts.offsets().lengths().max().unwrap_or(0),
+        None if array.data_type().is_primitive() => 0,
+        None => array.get_buffer_memory_size() / array.len().max(1),
+    };
+    batch.columns().iter().map(longest).sum()
 }
 
 impl Joined {
@@ -87,9 +100,11 @@ impl Joined {
         }
         let keys = self.keys_of(0, &left)?;
         let numbers = groups.of(&keys, left.num_rows())?;
-        let (mut row, mut given, most) = (0, 0, MOST_ROWS.max(numbers.len()));
+        let repeated = held.longest_row + if held.has_repeats { longest_row(&left) } else { 0 };
+        let most = (MOST_BYTES / repeated.max(1)).clamp(1, MOST_ROWS.max(numbers.len()));
+        let (mut row, mut given) = (0, 0);
         Ok(Box::new(std::iter::from_fn(move || {
-            let room = numbers.len().checked_sub(row).filter(|room| *room > 0)?;
+            let room = numbers.len().checked_sub(row).filter(|room| *room > 0)?.min(most);
             let (mut lefts, mut rights) =
                 (Vec::with_capacity(room), UInt64Builder::with_capacity(room));
             while row < numbers.len() && lefts.len() < most {
@@ -136,11 +151,15 @@ impl Work for Joined {
 
     fn rows(self: Arc<Self>, run: &Run) -> Result<Stream> {
         let parts = self.sides[1].batches(run)?.collect::<Result<Vec<_>>>()?;
-        let batch = concat_batches(&self.sides[1].schema, &parts)?;
+        let batch = concat_batches(&self.sides[1].schema, &parts).map_err(|cause| {
+            Error::plan(format!("cannot hold the right side of a join in memory: {cause}"))
+                .hint("with a memory_limit, a join spills to disk")
+        })?;
         drop(parts);
         let (mut groups, mut numbers) = self.groups_of(&batch)?;
         let (rows, bounds) = together(&mut numbers, groups.count());
-        let held = Arc::new(Held { batch, rows, bounds });
+        let (longest_row, has_repeats) = (longest_row(&batch), rows.len() > groups.count());
+        let held = Arc::new(Held { batch, rows, bounds, longest_row, has_repeats });
         Ok(Box::new(self.sides[0].batches(run)?.flat_map(move |left| {
             let (this, held) = (Arc::clone(&self), Arc::clone(&held));
             or_error(left.and_then(|left| this.probe(held, &mut groups, left)))
