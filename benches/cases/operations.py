@@ -1,6 +1,7 @@
 """Functions of text and methods of frames, each from a CSV to one column, beside polars."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +82,7 @@ _METHODS: dict[str, tuple[Callable[[Any], Any], Callable[[Any, Any], Any]]] = {
         lambda d, c: d.select(c("Quantity").rolling_sum(20)),
     ),
 }
+_WRONG = {"melt": "its rows are not in the order that pandas gives"}
 
 
 def _last_column(result: Any) -> dict[str, Any]:
@@ -125,4 +127,5 @@ def cases() -> Iterator[Case]:
         peer = _polars(lambda rows, col, build=theirs: rows.select(build(col)))
         yield Case(f"width/text/{name}", _CSV, {"tamis": _expression(ours), "polars": peer})
     for name, (call, query) in _METHODS.items():
-        yield Case(f"width/method/{name}", _CSV, {"tamis": _method(call), "polars": _polars(query)})
+        peer = replace(_polars(query), wrong=_WRONG.get(name, ""))
+        yield Case(f"width/method/{name}", _CSV, {"tamis": _method(call), "polars": peer})

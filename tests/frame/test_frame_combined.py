@@ -178,6 +178,28 @@ def test_each_type_as_a_key_a_value_and_a_rank(typed, name):
     check(lambda d: d.sort_values(name, ascending=False, kind="stable").head(5).id, *typed)
 
 
+@pytest.mark.parametrize("keys", ["k", "late", "burst", ["k", "g"]], ids=str)
+def test_quantiles(tables, keys):
+    check(lambda d: d.groupby(keys)[["i", "gappy", "t"]].median(), *tables)
+    check(lambda d: d.groupby(keys, dropna=False).f.quantile(0.3), *tables)
+    check(lambda d: d.groupby(keys).f.agg(["median", "sum", "size"]), *tables)
+    check(lambda d: d.groupby(keys).gappy.median(skipna=False), *tables)
+
+
+@pytest.mark.parametrize("how", ["inner", "left", "right", "outer"])
+def test_a_median_through_a_join(parquet, how):
+    def medians(rows, side):
+        return rows.merge(side, how=how, on="k").groupby("zone").f.median()
+
+    expected, found = map(medians, parquet, both(SIDE))
+    assert found.collect().to_dict() == pytest.approx(expected.to_dict(), nan_ok=True)
+
+
+@pytest.mark.parametrize("name", ["int8", "uint64", "float32", "zoned", "duration"])
+def test_a_median_of_each_type(typed, name):
+    check(lambda d: d.groupby("g")[name].median(), *typed)
+
+
 def test_a_column_of_nothing_has_no_ranks():
     ranks = tamis.frame.from_arrow(pa.table({"nothing": pa.nulls(3)})).nothing.rank()
     assert ranks.isna().sum() == 3

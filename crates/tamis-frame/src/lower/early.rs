@@ -37,6 +37,7 @@ impl Partial {
                 }
                 Aggregate::Min => &[Part::Min],
                 Aggregate::Max => &[Part::Max],
+                Aggregate::Quantile(_) => &[Part::Values],
                 _ => return None,
             };
             let for_nulls = if *skips_nulls { &[][..] } else { &[Part::Size, Part::Count] };

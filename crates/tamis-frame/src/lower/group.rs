@@ -32,9 +32,15 @@ impl Asked {
             Aggregate::Count => Part::Count,
             Aggregate::Min => Part::Min,
             Aggregate::Max => Part::Max,
+            Aggregate::Quantile(_) => Part::Values,
             _ => Part::Sum,
         };
         self.part(part, Some(input)).unwrap_or(input.name()).to_owned()
+    }
+
+    /// Whether that column has a list of values in each row.
+    fn is_listed(&self, function: Aggregate) -> bool {
+        self.1.is_some() && matches!(function, Aggregate::Quantile(_))
     }
 
     /// The values of `input` that are not null, or with none the rows.
@@ -126,7 +132,12 @@ impl Lowering<'_> {
                     if *function != Aggregate::Size =>
                 {
                     let function = if counts_rows { Aggregate::Count } else { *function };
-                    let data_type = planned.type_of(&asked.column(function, input))?;
+                    let data_type = match planned.type_of(&asked.column(function, input))? {
+                        DataType::List(item) if asked.is_listed(function) => {
+                            item.data_type().clone()
+                        }
+                        other => other,
+                    };
                     let result = aggregate(function, input, &data_type, &position, &mut asked)
                         .map_err(failed)?;
                     let refusal = || {
@@ -202,15 +213,17 @@ fn aggregate(
 ) -> Outcome<Option<Expr>> {
     use DataType as T;
     let input = ident(asked.column(function, value));
+    let is_listed = asked.is_listed(function);
+    let each = |to: T| if is_listed { T::new_list(to, true) } else { to };
     let (input, data_type) = match data_type {
-        T::Null => (cast(input, T::Float64), &T::Float64),
-        T::Dictionary(_, values) => (cast(input, (**values).clone()), &**values),
+        T::Null => (cast(input, each(T::Float64)), &T::Float64),
+        T::Dictionary(_, values) => (cast(input, each((**values).clone())), &**values),
         other => (input, other),
     };
     let is_number = data_type.is_numeric() || data_type == &T::Boolean;
     let is_time = matches!(data_type, T::Timestamp(..) | T::Duration(_));
-    let as_number = || if is_time { cast(input.clone(), T::Int64) } else { input.clone() };
-    let as_float = || cast(as_number(), T::Float64);
+    let as_number = || if is_time { cast(input.clone(), each(T::Int64)) } else { input.clone() };
+    let as_float = || cast(as_number(), each(T::Float64));
     let from_float =
         |result| if is_time { cast(cast(result, T::Int64), data_type.clone()) } else { result };
     let as_truth = || {
@@ -262,7 +275,8 @@ fn aggregate(
             from_float(when(count.clone().gt(lit(0.0)), sum / count).end()?)
         }
         Aggregate::Quantile(q) if is_number || is_time => {
-            from_float(quantile::of_lists(asked.ask(aggregates::array_agg(as_float())), q))
+            let lists = asked.ask(aggregates::array_agg(as_float()));
+            from_float(quantile::of_lists(lists, each(T::Float64), q))
         }
         Aggregate::Variance { ddof } if is_number => {
             let (count, variance) =

@@ -179,7 +179,8 @@ impl<'a> Lowering<'a> {
     /// Whether so little is read that sharing DataFusion's work would cost more than it saves.
     pub(crate) fn is_small(&self) -> bool {
         let bytes = self.scans.iter().map(Pipeline::stored_bytes).sum::<Option<u64>>();
-        bytes.is_some_and(|bytes| bytes < 2 << 20)
+        let one_run = self.run.options().tuning.run_size.unwrap_or(2 << 20);
+        bytes.is_some_and(|bytes| bytes < one_run as u64)
     }
 
     pub(crate) fn planning(&self, fused: &Fused) -> Planning {

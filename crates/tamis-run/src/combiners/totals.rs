@@ -1,12 +1,15 @@
-//! A chunk's rows as one for each key, with its counts, sums and bounds. Where that would not pay,
-//! each row stands for itself.
+//! A chunk's rows as one for each key, with its counts, sums, bounds or values. Where that would
+//! not pay, each row stands for itself.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::steps::batch_of;
 use crate::{Combiner, Result};
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch, UInt32Array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, Float64Array, Int64Array, ListArray, RecordBatch, UInt32Array,
+};
+use arrow::buffer::OffsetBuffer;
 use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, Field, Float64Type, Schema, SchemaRef};
 
@@ -27,6 +30,8 @@ pub enum Part {
     SumError,
     Min,
     Max,
+    /// A list of them all.
+    Values,
 }
 
 pub struct Totals {
@@ -80,6 +85,7 @@ impl Totals {
                 }
                 (Part::SumError, _) => Arc::new(Float64Array::from_value(0.0, rows)) as _,
                 (Part::Sum | Part::Min | Part::Max, Some(values)) => values,
+                (Part::Values, Some(values)) => in_lists(values, std::iter::repeat_n(1, rows)),
                 _ => Arc::new(Int64Array::from_value(1, rows)) as _,
             });
         self.keys.iter().map(|(_, input)| column(input)).chain(parts).collect()
@@ -96,6 +102,7 @@ impl Combiner for Totals {
             let data_type = match (part, input.as_ref().map(type_of)) {
                 (Part::Sum, Some(found)) if is_small_whole(&found) => DataType::Int64,
                 (Part::Sum | Part::Min | Part::Max, Some(found)) => found,
+                (Part::Values, Some(found)) => DataType::new_list(found, true),
                 (Part::SumError, _) => DataType::Float64,
                 _ => DataType::Int64,
             };
@@ -118,6 +125,11 @@ impl Combiner for Totals {
             .map(|(array, field)| cast(array, field.data_type()));
         batch_of(schema, typed.collect::<Result<_, _>>()?, rows)
     }
+}
+
+fn in_lists(values: ArrayRef, lengths: impl Iterator<Item = usize>) -> ArrayRef {
+    let item = Arc::new(Field::new_list_field(values.data_type().clone(), true));
+    Arc::new(ListArray::new(item, OffsetBuffer::from_lengths(lengths), values, None))
 }
 
 fn is_small_whole(data_type: &DataType) -> bool {
@@ -171,9 +183,22 @@ impl Groups {
             )));
         };
         match array.as_primitive_opt::<Float64Type>() {
+            _ if part == Part::Values => self.listed(array),
             Some(floats) => Some(Arc::new(self.of_floats(part, array, floats.values()))),
             None => self.of_whole(part, array),
         }
+    }
+
+    fn listed(&self, array: &ArrayRef) -> Option<ArrayRef> {
+        let starts =
+            self.sizes.iter().scan(0, |end, size| Some(std::mem::replace(end, *end + size)));
+        let (mut next, mut rows): (Vec<_>, _) = (starts.collect(), vec![0; self.of_rows.len()]);
+        for (row, code) in (0..).zip(&self.of_rows) {
+            rows[next[*code as usize] as usize] = row;
+            next[*code as usize] += 1;
+        }
+        let values = take(array, &UInt32Array::from(rows), None).ok()?;
+        Some(in_lists(values, self.used.iter().map(|code| self.sizes[*code] as usize)))
     }
 
     fn of_floats(&mut self, part: Part, array: &ArrayRef, values: &[f64]) -> Float64Array {
