@@ -10,7 +10,7 @@ use crate::input::{Document, ReadAt};
 use crate::vector::{self, PADDING, Stops};
 use crate::{Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Spans, State};
 
-const BLOCK_BYTES: usize = 128 << 10;
+const BLOCK_BYTES: usize = 256 << 10;
 const HUGE_BLOCK: usize = 16 << 20;
 /// How far past its stop a run reads at first, to finish its last record.
 const OVERSHOOT: usize = 16 << 10;
