@@ -134,7 +134,7 @@ impl CsvParser {
                 "if it is a comment, pass comment=\"#\""
             }
             true if row.windows(3).any(|bytes| bytes == [syntax.delimiter, b' ', b'"']) => {
-                "a quote only opens a value right after the delimiter, unless skipinitialspace=True"
+                "a space before a quote makes it text: pass skipinitialspace=True"
             }
             true => {
                 "quote a value that holds the delimiter; if the header is wrong, set delimiter= or skip_rows="
