@@ -1,8 +1,8 @@
-//! pandas' semantics as a plan of its own, lowered to DataFusion at each run.
+//! pandas' semantics as a plan of its own, lowered to pipelines and DataFusion at each run.
 //!
 //! [`Rows`] are an ordered set of rows, and a [`Value`] is a column of them. A [`Frame`] names some
 //! values and is a [`tamis_run::Source`]. Row-wise work is fused into the scan wherever it directly
-//! follows one. Order is never implicit: it is carried as sort keys, and only if it is needed.
+//! follows one. Order is only kept if it is needed: through DataFusion, as sort keys.
 
 mod frame;
 mod functions;
