@@ -21,7 +21,7 @@ pub(crate) struct BatchColumns<'a> {
     padded: Vec<u8>,
 }
 
-/// `take`, but quicker for short text.
+/// `take`, but quicker for short text. Unlike a selection, `rows` may be in any order.
 pub fn gathered(array: &ArrayRef, rows: &[u32]) -> ArrayRef {
     match array.as_string_opt::<i32>() {
         Some(_) => {

@@ -140,10 +140,10 @@ impl Execution {
                 }
                 Some(Err(error)) => return Err(error.in_file(self.planner.reader.name())),
                 Some(Ok(chunk)) => match self.account(chunk) {
-                    // A value may only be bad because the guess was.
                     Err(_) if self.bound.probes.was_outgrown() => {
                         return Err(crate::Error::outgrown());
                     }
+                    // A value may only be bad because the guess was.
                     Err(error) if error.kind == ErrorKind::Cast && self.was_misled()? => {
                         return self.restart().map(Some);
                     }

@@ -176,7 +176,7 @@ impl Lowering<'_> {
         Ok(Relation::Planned(Planned { order, ..planned.with(columns)? }))
     }
 
-    /// `kept` are the names of `relation`'s columns.
+    /// Of `relation`'s columns, only those that are `kept` come out.
     pub(super) fn lookup(
         &mut self,
         (relation, kept): (Relation, &[&str]),
@@ -185,7 +185,7 @@ impl Lowering<'_> {
         name: &str,
     ) -> Result<Relation> {
         let wanted = [other_keys, std::slice::from_ref(value)].concat();
-        let sides = [relation, self.lower(other, &wanted, false)?];
+        let sides = [relation.keep(kept.iter().copied())?, self.lower(other, &wanted, false)?];
         if self.can_pass_through(&sides) {
             let own = kept.iter().map(|name| (*name, Taken::Left((*name).to_owned())));
             let columns = own.chain([(name, Taken::Right(value.name().to_owned()))]).collect();

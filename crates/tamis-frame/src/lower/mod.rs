@@ -43,7 +43,7 @@ pub(crate) struct Lowering<'a> {
     pub combined: Option<Arc<provider::Partition>>,
 }
 
-fn names(values: &[Value]) -> impl Iterator<Item = &str> + Clone {
+fn names(values: &[Value]) -> impl Iterator<Item = &str> {
     values.iter().map(Value::name)
 }
 
@@ -130,30 +130,32 @@ impl<'a> Lowering<'a> {
         let has_window = computed.iter().any(|value| matches!(value.0.kind, Kind::Window { .. }));
         let mut relation = self.operation(rows, &given, is_ordered || has_window)?;
         let computed = row_wise_first(computed);
+        let needed_from = |first: usize| {
+            let later = computed[first..].iter().filter_map(Value::arguments).flatten();
+            wanted.iter().chain(later).map(Value::name).collect::<HashSet<_>>()
+        };
         let mut done = 0;
         for values in computed.chunk_by(|a, b| is_row_wise(a) && is_row_wise(b)) {
-            let needed = |done: usize| {
-                let later = computed[done..].iter().filter_map(Value::arguments).flatten();
-                wanted.iter().chain(later).map(Value::name).collect::<HashSet<_>>()
-            };
-            let (read, made) = (needed(done), names(&given).chain(names(&computed[..done])));
-            let kept = made.filter(|name| read.contains(name));
-            if !is_row_wise(&values[0]) {
-                // A pipeline would otherwise hand over every column of its source.
-                relation = relation.keep(kept.clone())?;
-            }
+            let (first, name) = (done, values[0].name());
             done += values.len();
+            // A pipeline would otherwise hand over every column of its source.
+            let still_needed = || {
+                let needed = needed_from(first);
+                let made = names(&given).chain(names(&computed[..first]));
+                made.filter(|name| needed.contains(name)).collect::<Vec<_>>()
+            };
             relation = match &values[0].0.kind {
                 Kind::Window { function, value, keys } => {
                     let window = (*function, value.as_ref().map(Value::name));
-                    self.window(relation, window, keys, values[0].name())?
+                    self.window(relation.keep(still_needed().into_iter())?, window, keys, name)?
                 }
-                Kind::Lookup { keys, other, other_keys, value } => {
-                    let kept: Vec<_> = kept.collect();
-                    let found = (other, &other_keys[..], value);
-                    self.lookup((relation, &kept), keys, found, values[0].name())?
-                }
-                _ => self.compute(relation, values, &needed(done))?,
+                Kind::Lookup { keys, other, other_keys, value } => self.lookup(
+                    (relation, &still_needed()),
+                    keys,
+                    (other, other_keys, value),
+                    name,
+                )?,
+                _ => self.compute(relation, values, &needed_from(done))?,
             };
         }
         let relation = match relation {

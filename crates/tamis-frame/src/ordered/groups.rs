@@ -41,18 +41,3 @@ impl Groups {
         Ok(numbers)
     }
 }
-
-/// The rows of one group after another, and where each group starts and ends among them.
-/// Each of `numbers` turns from a row's group into its place there.
-pub(super) fn together(numbers: &mut [usize], groups: usize) -> (Vec<u64>, Vec<usize>) {
-    let mut bounds = vec![0; groups + 1];
-    numbers.iter().for_each(|group| bounds[group + 1] += 1);
-    (1..bounds.len()).for_each(|group| bounds[group] += bounds[group - 1]);
-    let (mut next, mut rows) = (bounds.clone(), vec![0; numbers.len()]);
-    for (row, number) in (0..).zip(numbers) {
-        let place = &mut next[*number];
-        (rows[*place], *number) = (row, *place);
-        *place += 1;
-    }
-    (rows, bounds)
-}

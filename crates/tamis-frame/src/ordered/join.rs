@@ -5,10 +5,11 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array, UInt64Builder};
 use arrow::compute::{concat_batches, take};
 use arrow::datatypes::{DataType, SchemaRef};
+use tamis_run::combiners::together;
 use tamis_run::steps::batch_of;
 use tamis_run::{Error, Result, Run};
 
-use super::groups::{Groups, together};
+use super::groups::Groups;
 use super::{Input, Stream, Work, cast, or_error, schema_of};
 
 /// Where many rows match each, this many come out at a time, or fewer if they are long.

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, UInt64Array, new_null_array};
 use arrow::compute::{concat, take};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use tamis_run::combiners::together;
 use tamis_run::steps::batch_of;
 use tamis_run::{Result, Run};
 
-use super::groups::{Groups, together};
+use super::groups::Groups;
 use super::{Input, Stream, Work};
 use crate::Window;
 use crate::functions::window::{MOST_CARRIED, WindowFunction};

@@ -8,14 +8,15 @@ use crate::steps::batch_of;
 use crate::{Combiner, Result};
 use arrow::array::{
     Array, ArrayRef, AsArray, Float64Array, Int64Array, ListArray, RecordBatch, UInt32Array,
+    UInt64Array,
 };
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, Field, Float64Type, Schema, SchemaRef};
 
 use super::Total;
-use super::as_whole;
 use super::codes::Codes;
+use super::{as_whole, together};
 
 /// After a chunk of mostly different keys, this many are not even tried.
 const CHUNKS_OF_REST: u32 = 8;
@@ -190,14 +191,9 @@ impl Groups {
     }
 
     fn listed(&self, array: &ArrayRef) -> Option<ArrayRef> {
-        let starts =
-            self.sizes.iter().scan(0, |end, size| Some(std::mem::replace(end, *end + size)));
-        let (mut next, mut rows): (Vec<_>, _) = (starts.collect(), vec![0; self.of_rows.len()]);
-        for (row, code) in (0..).zip(&self.of_rows) {
-            rows[next[*code as usize] as usize] = row;
-            next[*code as usize] += 1;
-        }
-        let values = take(array, &UInt32Array::from(rows), None).ok()?;
+        let mut codes: Vec<_> = self.of_rows.iter().map(|code| *code as usize).collect();
+        let (rows, _) = together(&mut codes, self.sizes.len());
+        let values = take(array, &UInt64Array::from(rows), None).ok()?;
         Some(in_lists(values, self.used.iter().map(|code| self.sizes[*code] as usize)))
     }
 
