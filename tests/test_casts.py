@@ -362,3 +362,16 @@ def test_a_column_cast_to_text_is_not_inferred_first():
     source = tamis.CSVSource(b"v,n\n1.10,1.10\n1.1,2\n", infer_types=True)
     rows = source | tamis.RenameFields({"v": "version"}) | tamis.CastTypes({"version": str})
     assert rows.collect() == [{"version": "1.10", "n": 1.1}, {"version": "1.1", "n": 2.0}]
+
+
+@pytest.mark.parametrize("to", [str, "category", "large_string"])
+@pytest.mark.parametrize("name", ["Version", "version", " VERSION"])
+def test_text_is_kept_by_any_name_and_type_that_a_cast_takes(name, to):
+    source = tamis.CSVSource(b"Version,n\n1.10,1.10\n1.1,2\n", infer_types=True)
+    rows = (source | tamis.CastTypes({name: to})).collect()
+    assert rows == [{"Version": "1.10", "n": 1.1}, {"Version": "1.1", "n": 2.0}]
+
+
+def test_an_exact_name_keeps_only_its_own_column_as_text():
+    source = tamis.CSVSource(b"v,V\n1.10,1.10\n", infer_types=True)
+    assert (source | tamis.CastTypes({"v": str})).collect() == [{"v": "1.10", "V": 1.1}]

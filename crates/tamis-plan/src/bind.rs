@@ -33,6 +33,11 @@ pub enum Nulls {
     Json,
 }
 
+/// What the ways in which people type one name have in common.
+pub fn loose(name: &str) -> String {
+    name.trim().to_lowercase()
+}
+
 impl Layout {
     /// The positions of the names that people may have typed for `name`.
     pub fn loosely_matching<'a>(
@@ -40,9 +45,8 @@ impl Layout {
         name: &str,
         names: impl Iterator<Item = &'a str>,
     ) -> impl Iterator<Item = usize> {
-        let wanted = self.typed_names.then(|| name.trim().to_lowercase());
-        let fits =
-            move |other: &str| wanted.as_ref().is_some_and(|w| *w == other.trim().to_lowercase());
+        let wanted = self.typed_names.then(|| loose(name));
+        let fits = move |other: &str| wanted.as_ref().is_some_and(|w| *w == loose(other));
         names.enumerate().filter_map(move |(at, other)| fits(other).then_some(at))
     }
 }

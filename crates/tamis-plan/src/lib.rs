@@ -12,7 +12,7 @@ mod stage;
 pub mod stages;
 mod user_code;
 
-pub use bind::{Layout, Nulls, Unbound, bind};
+pub use bind::{Layout, Nulls, Unbound, bind, loose};
 pub use lower::{Barrier, Condition, Lowered, Program};
 pub use plan::{Action, Input, Plan, Probe, Slot, Step};
 pub use rules::optimize;

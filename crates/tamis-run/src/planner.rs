@@ -48,7 +48,7 @@ impl Planner {
         let stages = declared.iter().chain(&pipeline.stages);
         reader.keep_as_written(AsWritten {
             decimals: first_cast_to(Target::is_decimal, stages.clone()),
-            texts: first_cast_to(|to| *to == Target::Exact(DataType::Utf8), stages),
+            texts: first_cast_to(is_text, stages),
         });
         let mut planner = Self { run: run.clone(), reader, stages: Vec::from_iter(declared) };
         for stage in &pipeline.stages {
@@ -214,6 +214,14 @@ impl Planner {
             );
         }
         Ok(chunks)
+    }
+}
+
+fn is_text(target: &Target) -> bool {
+    match target {
+        Target::Exact(DataType::Dictionary(_, values)) => values.is_string(),
+        Target::Exact(to) => to.is_string(),
+        _ => false,
     }
 }
 

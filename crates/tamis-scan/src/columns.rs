@@ -6,6 +6,7 @@ use arrow::datatypes::TimeUnit::Microsecond;
 use arrow::datatypes::{DataType, Field, Fields};
 use foldhash::{HashMap, HashSet};
 use tamis_expr::convert::Conversion;
+use tamis_plan::loose;
 use tamis_run::AsWritten;
 
 use crate::shape::Shape;
@@ -125,6 +126,8 @@ pub(crate) struct Namer {
     /// Paths that stay text.
     pub text_columns: Vec<String>,
     pub as_written: AsWritten,
+    /// A stage also finds a column whose name only [`loose`]ly matches.
+    pub typed_names: bool,
 }
 
 impl Namer {
@@ -132,7 +135,7 @@ impl Namer {
         let own_text = root.facts.kinds.has(Kind::MIXED).then(|| self.text(root, Kind::MIXED));
         let mut columns = self.members(root.children.iter(), own_text);
         let AsWritten { decimals, texts } = &self.as_written;
-        let [decimals, texts] = [decimals, texts].map(HashSet::from_iter);
+        let [decimals, texts] = [decimals, texts].map(|names| self.meant_by(names, &columns));
         for Column { name, reading, .. } in &mut columns {
             let Reading::Text(kinds, conversion) = reading else { continue };
             let is_fraction = |to: &DataType| kinds.has(Kind::FLOAT) && *to == DataType::Float64;
@@ -143,6 +146,18 @@ impl Namer {
             });
         }
         columns
+    }
+
+    /// The names of the columns that a stage would find by `names`.
+    fn meant_by(&self, names: &[String], columns: &[Column]) -> HashSet<String> {
+        let mut names: HashSet<_> = names.iter().cloned().collect();
+        if self.typed_names && !names.is_empty() {
+            let exact: HashSet<_> = columns.iter().map(|column| &column.name).collect();
+            let inexact = names.iter().filter(|name| !exact.contains(name));
+            let inexact: HashSet<_> = inexact.map(|name| loose(name)).collect();
+            names.extend(exact.into_iter().filter(|name| inexact.contains(&loose(name))).cloned());
+        }
+        names
     }
 
     fn members<'a>(

@@ -190,6 +190,7 @@ impl TextReader {
             infer_types: self.options.infer_types && self.options.schema.is_none(),
             like_pandas: self.options.infer_like_pandas,
             text_columns: self.options.text_columns.clone(),
+            typed_names: self.files.prepared(0).is_ok_and(|(_, dialect)| dialect.has_typed_names()),
             as_written: self.as_written.get().cloned().unwrap_or_default(),
         }
     }

@@ -13,6 +13,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use tamis_plan::loose;
 use tamis_run::Error;
 
 use crate::shape::Facts;
@@ -243,7 +244,6 @@ impl Spans {
     /// Declares the columns that are the fields of each record in [`Spans::fields`]. A name that
     /// differs from another file's only in case or padding is the same column.
     pub fn declare_fields(&mut self, names: &[String]) -> Result<(), Malformed> {
-        let loose = |name: &str| name.trim().to_lowercase();
         let own: foldhash::HashSet<_> = names.iter().map(String::as_str).collect();
         let others = self.children(NodeId::ROOT).iter().map(|id| self.key(*id));
         let others = others.filter(|key| !own.contains(&***key));

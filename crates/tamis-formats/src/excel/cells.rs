@@ -14,6 +14,7 @@ use calamine::{
 };
 use tamis_expr::PlanError;
 use tamis_expr::convert::conform;
+use tamis_plan::loose;
 use tamis_run::{Error, Result, Run};
 use tamis_scan::Kind;
 use tamis_scan::input::{self, Sequential, Stored};
@@ -147,7 +148,6 @@ pub(super) fn choose(all: &[calamine::Sheet], wanted: &Sheet) -> Result<String> 
             .map(|sheet| sheet.name.as_str()),
         Sheet::Number(number) => names().nth(*number),
         Sheet::Named(name) => {
-            let loose = |name: &str| name.trim().to_lowercase();
             let found = names().find(|other| other == name);
             let found = found.or_else(|| names().find(|other| loose(other) == loose(name)));
             Some(found.ok_or_else(|| PlanError::unknown("sheet", name, names()))?)
