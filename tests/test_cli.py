@@ -485,6 +485,11 @@ def test_sql_flags_show_no_password(cli):
         assert "hunter2" not in cli("sql --encoding cp1252", query, *more, status=1).err
 
 
+def test_sql_names_the_flag_that_an_input_needs(cli, write):
+    write("page.json", '{"items": [{"id": 1}, {"id": 2}]}')
+    assert "--records items" in cli("sql", "SELECT * FROM 'page.json'", status=1).err
+
+
 def test_sql_says_where_rejects_go(cli, write):
     write("short.csv", "a,b\n1,2\n3\n4,5\n")
     assert "tamis convert" in cli("sql", "SELECT * FROM 'short.csv'", status=1).err
