@@ -27,6 +27,17 @@ def mariadb():
 
 
 @pytest.fixture(scope="session")
+def mysql():
+    yield from _running(servers.MySQL())
+
+
+@pytest.fixture(params=["mysql", "mariadb"])
+def mysql_family(request):
+    """Each of the two in turn."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
 def s3():
     yield from _running(servers.S3())
 

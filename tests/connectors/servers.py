@@ -48,11 +48,16 @@ def from_debian(package, folder):
 
 
 def find_program(name, package, install, also_in=()):
-    folder = INSTALLED / package.split()[0]
-    own = [folder / "bin", folder / "usr/sbin"]
+    """The machine's own, if it has one."""
     path = os.pathsep.join(map(str, [os.environ["PATH"], *also_in]))
     if found := shutil.which(name, path=path):
         return Path(found).resolve()
+    return installed_program(name, package, install)
+
+
+def installed_program(name, package, install):
+    folder = INSTALLED / package.split()[0]
+    own = [folder / "bin", folder / "usr/sbin"]
     INSTALLED.mkdir(exist_ok=True)
     with open(INSTALLED / f"{folder.name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -128,6 +133,20 @@ class Server:
         finally:
             self.start()
 
+    @contextlib.contextmanager
+    def restarted_with(self, *arguments):
+        """For a block in which its command line ends with these."""
+        usual = self._command
+        self.stop()
+        self._command = [*usual, *arguments]
+        try:
+            self.start()
+            yield self
+        finally:
+            self.stop()
+            self._command = usual
+            self.start()
+
 
 class Database(Server):
     database = "tamis"
@@ -171,8 +190,41 @@ class Postgres(Database):
         return psycopg.connect(self.uri, autocommit=True)
 
 
-class MariaDB(Database):
+class _MySQLFamily(Database):
     scheme = "mysql"
+
+    @property
+    def socket(self):
+        return self.folder / "socket"
+
+    def _storage_arguments(self, base):
+        as_user = ["--user=root"] if IS_ROOT else []
+        return ["--no-defaults", f"--basedir={base}", f"--datadir={self.folder}/data", *as_user]
+
+    def _serving_arguments(self):
+        statements = [f"CREATE DATABASE IF NOT EXISTS {self.database}"]
+        for account in (f"{self.user}@'{HOST}'", f"{self.user}@localhost"):
+            statements += [f"CREATE USER IF NOT EXISTS {account} IDENTIFIED BY '{self.password}'"]
+            statements += [f"GRANT ALL ON *.* TO {account} WITH GRANT OPTION"]
+        (self.folder / "init.sql").write_text("".join(f"{each};\n" for each in statements))
+        return [
+            f"--init-file={self.folder}/init.sql",
+            f"--socket={self.socket}",
+            f"--bind-address={HOST}",
+            f"--port={self.port}",
+            "--skip-name-resolve",
+            "--character-set-server=utf8mb4",
+        ]
+
+    def connect(self):
+        import pymysql
+
+        login = {"user": self.user, "password": self.password, "database": self.database}
+        return pymysql.connect(host=HOST, port=self.port, autocommit=True, **login)
+
+
+class MariaDB(_MySQLFamily):
+    without_tls = "--skip-ssl"
 
     def _prepare(self):
         packages = "mariadb-server-core mariadb-client-core"
@@ -182,25 +234,23 @@ class MariaDB(Database):
             libraries = [*base.glob("lib/*-linux-gnu"), *base.parent.glob("lib/*-linux-gnu")]
             path = os.pathsep.join(map(str, libraries))
             self._options["env"] = {**os.environ, "LD_LIBRARY_PATH": path}
-        common = ["--no-defaults", f"--basedir={base}", f"--datadir={self.folder}/data"]
-        common += ["--skip-name-resolve", "--innodb-log-file-size=16M"]
-        common += ["--user=root"] if IS_ROOT else []
-        _run(base / "bin/mariadb-install-db", *common, "--skip-test-db", **self._options)
-        account = f"{self.user}@'{HOST}'"
-        (self.folder / "init.sql").write_text(
-            f"CREATE DATABASE IF NOT EXISTS {self.database};\n"
-            f"CREATE USER IF NOT EXISTS {account} IDENTIFIED BY '{self.password}';\n"
-            f"GRANT ALL ON *.* TO {account} WITH GRANT OPTION;\n"
-        )
-        own = [f"--socket={self.folder}/socket", f"--init-file={self.folder}/init.sql"]
-        own += [f"--bind-address={HOST}", f"--port={self.port}", "--character-set-server=utf8mb4"]
-        return [server, *common, *own]
+        storage = [*self._storage_arguments(base), "--innodb-log-file-size=16M"]
+        setup = ["--skip-name-resolve", "--skip-test-db"]
+        _run(base / "bin/mariadb-install-db", *storage, *setup, **self._options)
+        return [server, *storage, *self._serving_arguments()]
 
-    def connect(self):
-        import pymysql
 
-        login = {"user": self.user, "password": self.password, "database": self.database}
-        return pymysql.connect(host=HOST, port=self.port, autocommit=True, **login)
+class MySQL(_MySQLFamily):
+    without_tls = "--tls-version="
+
+    def _prepare(self):
+        # A machine's own mysqld may be MariaDB.
+        server = installed_program("mysqld", "mysql-server", from_conda_forge)
+        storage = self._storage_arguments(server.parents[1])
+        storage += ["--innodb-redo-log-capacity=32M", "--skip-innodb-doublewrite", "--skip-log-bin"]
+        _run(server, *storage, "--initialize-insecure", **self._options)
+        # The X plugin would listen on every address.
+        return [server, *storage, *self._serving_arguments(), "--mysqlx=OFF"]
 
 
 class S3(Server):
