@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pydantic
 import pytest
 import tamis
+from certificates import Authority
 from confluent_kafka import Producer
 from tamis import (
     CastError,
@@ -323,6 +324,18 @@ class TestFailures:
                 attempt()
             shown += traceback.format_exception(caught.value)
         assert "w0rd" not in "".join([*shown, *capfd.readouterr()])
+
+    def test_a_ca_never_leaves_the_connection_in_the_clear(self, doomed, tmp_path):
+        authority = str(Authority(tmp_path, "authority").certificate)
+        for config in (
+            {"ssl.ca.location": authority},
+            {"enable.ssl.certificate.verification": True},
+        ):
+            with pytest.raises(SinkError, match="cannot reach a broker"):
+                IterSource([{"id": 1}]).write(KafkaSink(doomed.uri, config=config, timeout=1))
+            with pytest.raises(PlanError, match="not encrypted"):
+                KafkaSource(doomed.uri, config={**config, "security.protocol": "sasl_plaintext"})
+        assert doomed.messages() == []
 
     def test_bad_arguments(self, topic):
         for attempt, message in {

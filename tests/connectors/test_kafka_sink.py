@@ -65,8 +65,12 @@ def test_a_key_keeps_its_rows_together_and_in_order(topic):
         IterSource(rows).write(KafkaSink(topic.uri, key="usr"))
 
 
-def test_in_a_transaction(topic):
-    sink = KafkaSink(topic.uri, config={"transactional.id": topic.name})
+@pytest.mark.parametrize(
+    ("timeout", "config"),
+    [(30, {}), (120, {}), (86_400, {}), (30, {"transaction.timeout.ms": "20000"})],
+)
+def test_in_a_transaction(topic, timeout, config):
+    sink = KafkaSink(topic.uri, config={"transactional.id": topic.name, **config}, timeout=timeout)
     IterSource([{"id": 1}, {"id": 2}]).write(sink)
     assert sorted(ids(KafkaSource(topic.uri))) == [1, 2]
 

@@ -25,13 +25,29 @@ owner = confluent_kafka.Producer({"test.mock.num.brokers": 1, "log_level": 0})
 print(f"{broker.host}:{broker.port}", flush=True)
 sys.stdin.read()
 """
+#: As a broker whose ACLs name no group. Only librdkafka's own functions can make the mock fail.
+MOCK_WITHOUT_GROUPS = """
+import sys
+from ctypes import CDLL, c_char_p, c_int, c_size_t, c_void_p
+from confluent_kafka import KafkaError, cimpl
+library, FIND_COORDINATOR, TIMES = CDLL(cimpl.__file__), 10, 10_000
+library.rd_kafka_new.restype = library.rd_kafka_mock_cluster_new.restype = c_void_p
+library.rd_kafka_mock_cluster_bootstraps.restype = c_char_p
+owner = c_void_p(library.rd_kafka_new(0, None, None, c_size_t(0)))
+cluster = c_void_p(library.rd_kafka_mock_cluster_new(owner, 1))
+errors = (c_int * TIMES)(*[KafkaError.GROUP_AUTHORIZATION_FAILED] * TIMES)
+library.rd_kafka_mock_push_request_errors_array(cluster, FIND_COORDINATOR, c_size_t(TIMES), errors)
+print(library.rd_kafka_mock_cluster_bootstraps(cluster).decode(), flush=True)
+sys.stdin.read()
+"""
 PARTITIONS = range(4)
 
 
 @contextmanager
-def mock_cluster():
+def mock_cluster(refuses_groups=False):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", MOCK], **pipes) as process:
+    code = MOCK_WITHOUT_GROUPS if refuses_groups else MOCK
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as process:
         try:
             yield process.stdout.readline().strip(), process
         finally:

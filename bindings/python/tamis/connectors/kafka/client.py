@@ -26,6 +26,10 @@ _URI = re.compile(
     re.ASCII,
 )
 _SECRET_SETTING = re.compile(r"pass|secret|token|jaas|key\.pem")
+_CHECKS = (
+    ("enable.ssl.certificate.verification", "true"),
+    ("ssl.endpoint.identification.algorithm", "https"),
+)
 #: The errors of a cluster that is starting, or electing a leader.
 _PASSING = (
     "_TRANSPORT",
@@ -48,6 +52,11 @@ def finish(work: Waiting[T]) -> T:
     except StopIteration as end:
         result: T = end.value
         return result
+
+
+def _asks_for_a_check(name: str, value: Any) -> bool:
+    """Whether a setting gives a CA, or turns on a check of the brokers' certificates."""
+    return name.startswith("ssl.ca") or (name, str(value).lower()) in _CHECKS
 
 
 class Topic:
@@ -80,6 +89,20 @@ class Topic:
                 "sasl.password": unquote(parts["password"]),
             }
         self.settings |= config or {}
+        if asked := [
+            name for name, value in self.settings.items() if _asks_for_a_check(name, value)
+        ]:
+            self._require_tls(asked[0])
+
+    def _require_tls(self, setting: str) -> None:
+        """The client would ignore the setting, and connect in the clear."""
+        has_login = any(name.startswith("sasl.") for name in self.settings)
+        protocol = self.settings.setdefault("security.protocol", "SASL_SSL" if has_login else "SSL")
+        if "plaintext" in str(protocol).lower():
+            raise PlanError(
+                f"config= has {setting!r}, but its security.protocol is not encrypted",
+                hint='make that "SSL" or "SASL_SSL"',
+            )
 
     def __str__(self) -> str:
         return f"kafka://{self.settings['bootstrap.servers']}/{self.name}"
@@ -99,7 +122,7 @@ class Client:
     """
 
     def __init__(
-        self, kind: str, topic: Topic, defaults: Mapping[str, Any], error: type[TamisError]
+        self, kind: str, topic: Topic, settings: Mapping[str, Any], error: type[TamisError]
     ) -> None:
         self.kafka = import_client("confluent_kafka", "kafka")
         self.topic = topic
@@ -108,7 +131,7 @@ class Client:
         self._closed = False
         # The callback must not hold `self`: a cycle would keep the client's threads running.
         self._troubles = troubles = dict[str, str]()
-        settings = {"client.id": "tamis", "log_level": 2, **defaults, **topic.settings}
+        settings = {"client.id": "tamis", "log_level": 2, **settings}
         settings.setdefault("error_cb", lambda cause: troubles.update({cause.name(): cause.str()}))
         try:
             self.handle = getattr(self.kafka, kind)(settings)

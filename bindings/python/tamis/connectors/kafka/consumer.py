@@ -71,13 +71,14 @@ class Consumer:
             "group.id": group_id or "tamis",
             "enable.auto.commit": False,
             "enable.partition.eof": True,
-            # Any other policy passes over deleted messages without a word.
-            "auto.offset.reset": "error",
             "isolation.level": "read_committed",
             "fetch.wait.max.ms": 100,
             "fetch.queue.backoff.ms": 10,
         }
-        self._client = Client("Consumer", topic, defaults, TamisError)
+        # The client applies this to deleted messages. From the end, it would skip all the others.
+        policy = _policy(topic)
+        fixed = {"auto.offset.reset": "error" if policy in ("", *_FROM_THE_END) else policy}
+        self._client = Client("Consumer", topic, defaults | topic.settings | fixed, TamisError)
         self._kafka, self._handle, self._topic = self._client.kafka, self._client.handle, topic
         self._group_id, self._endless = group_id, endless
         self._is_member = endless and group_id is not None
@@ -86,6 +87,8 @@ class Consumer:
         self._ends: dict[int, int] = {}
         #: The offset after what has been read of each partition.
         self._reached: dict[int, int] = {}
+        #: Where each partition ended when the run began, if it is to start there.
+        self._first_ends: dict[int, int] = {}
         self._ledger = Ledger()
         self._uncommitted: dict[int, int] = {}
 
@@ -148,20 +151,16 @@ class Consumer:
 
         found = yield from self._client.ask("find the topic", describe)
         new = sorted(found.partitions.keys() - self._partitions)
-        # A partition that is added during a run holds only messages that came during it.
-        skips_old = not self._partitions and self._skips_old_messages()
+        if not self._partitions:
+            yield from self._start_if_new(new)
         self._partitions.update(new)
         if self._is_member or not new:
             return
-        starts = yield from self._client.ask(
-            "find the group's offsets", partial(self._starts, new, skips_old)
-        )
+        starts = yield from self._client.ask("find the group's offsets", partial(self._starts, new))
         if not self._endless:
             for start in starts:
                 ask = partial(self._bounds, start.partition)
                 low, high = yield from self._client.ask("find the topic's end", ask)
-                if start.offset < 0:
-                    start.offset = high if skips_old else start.offset
                 if start.offset == high or (start.offset < 0 and low == high):
                     self._advance(start.partition, high, 0)
                 else:
@@ -169,8 +168,28 @@ class Consumer:
             starts = [start for start in starts if start.partition in self._ends]
         self._handle.incremental_assign(starts)
 
-    def _skips_old_messages(self) -> bool:
-        return self._topic.settings.get("auto.offset.reset") in _FROM_THE_END
+    def _start_if_new(self, partitions: list[int]) -> Waiting[None]:
+        """Applies "auto.offset.reset" to a group with no offset at all, once.
+
+        Any other partition without one was added after the group began, and is read whole.
+        """
+        policy = _policy(self._topic)
+        must_exist = policy == "error" and self._group_id is not None
+        if not must_exist and policy not in _FROM_THE_END:
+            return
+        ask = partial(self._committed, partitions)
+        offsets = yield from self._client.ask("find the group's offsets", ask)
+        if offsets:
+            return
+        if must_exist:
+            raise self._client.failure(
+                f"the group {self._group_id!r} has no offsets: it is new, or they have expired",
+                hint='config={"auto.offset.reset": "earliest"} starts at the oldest message',
+            )
+        for partition in partitions:
+            ask_bounds = partial(self._bounds, partition)
+            _, high = yield from self._client.ask("find the topic's end", ask_bounds)
+            self._first_ends[partition] = high
 
     def _bounds(self, partition: int) -> tuple[int, int]:
         """Under read_committed, the upper one is where the first open transaction starts."""
@@ -181,20 +200,28 @@ class Consumer:
             raise self._client.silence("find the topic's end")
         return bounds
 
-    def _starts(self, partitions: list[int], skips_old: bool) -> list[Any]:
-        starts = [self._at(partition) for partition in partitions]
-        if self._group_id is not None and starts:
-            starts = self._checked(self._handle.committed(starts, self._topic.timeout))
-        otherwise = self._kafka.OFFSET_END if skips_old else self._kafka.OFFSET_BEGINNING
-        # A partition that comes back after a rebalance goes on from what this run already holds.
-        offsets = {s.partition: max(s.offset, self._reached.get(s.partition, -1)) for s in starts}
-        return [self._at(p, offset if offset >= 0 else otherwise) for p, offset in offsets.items()]
+    def _committed(self, partitions: list[int]) -> dict[int, int]:
+        if self._group_id is None or not partitions:
+            return {}
+        found = self._handle.committed(list(map(self._at, partitions)), self._topic.timeout)
+        return {each.partition: each.offset for each in self._checked(found) if each.offset >= 0}
+
+    def _starts(self, partitions: list[int]) -> list[Any]:
+        committed, starts = self._committed(partitions), []
+        for partition in partitions:
+            if partition in self._first_ends and partition not in committed | self._reached:
+                # It is committed with the first rows, even if they come from another partition.
+                self._advance(partition, self._first_ends[partition], 0)
+            # One that comes back after a rebalance goes on from what this run already holds.
+            known = [each[partition] for each in (committed, self._reached) if partition in each]
+            starts.append(self._at(partition, max(known, default=self._kafka.OFFSET_BEGINNING)))
+        return starts
 
     def _on_assign(self, handle: Any, partitions: list[Any]) -> None:
         numbers = [each.partition for each in partitions]
         try:
             # Not through `ask`: during a callback, the client makes every other thread wait.
-            starts = self._starts(numbers, self._skips_old_messages())
+            starts = self._starts(numbers)
         except self._kafka.KafkaException as cause:
             reason = cause.args[0].str()
             raise self._client.failure(f"cannot find the group's offsets: {reason}") from None
@@ -239,9 +266,16 @@ class Consumer:
                 f"the next message of partition {partition} is gone: {error.str()}",
                 hint='config={"auto.offset.reset": "earliest"} goes on from the oldest one left',
             )
+        # The client looks for the coordinator even of a group that it will never use.
+        if error.name() == "GROUP_AUTHORIZATION_FAILED" and self._group_id is None:
+            return
         # After a slow sink, the member joins its group again at the next poll.
         if error.name() != "_MAX_POLL_EXCEEDED":
             raise self._client.failure(f"cannot read: {error.str()}")
+
+
+def _policy(topic: Topic) -> str:
+    return str(topic.settings.get("auto.offset.reset", "")).lower()
 
 
 def _stretches(polled: list[Any]) -> Iterator[tuple[int, int]]:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _RESERVED = ("delivery.report.only.error", "on_delivery", "request.required.acks")
 _EVERY_REPLICA = ("all", "-1")
+#: The usual time for a transaction, and the most that brokers allow by default.
+_TRANSACTION_MILLISECONDS = (60_000, 900_000)
 
 
 class KafkaSink(Sink):
@@ -57,6 +59,18 @@ class KafkaSink(Sink):
         return _Writer(self._topic, self._key)
 
 
+def _timeouts(topic: Topic) -> dict[str, Any]:
+    """A message may not wait for longer than its transaction lasts."""
+    wait = max(round(topic.timeout * 1000), 100)
+    if "transactional.id" not in topic.settings:
+        return {"message.timeout.ms": wait}
+    usual, most = _TRANSACTION_MILLISECONDS
+    lasts = topic.settings.get("transaction.timeout.ms", min(max(wait, usual), most))
+    # The client refuses anything but a number.
+    wait = min(wait, int(lasts)) if str(lasts).isdecimal() else wait
+    return {"transaction.timeout.ms": lasts, "message.timeout.ms": wait}
+
+
 class _Writer:
     def __init__(self, topic: Topic, key: str | None) -> None:
         self._topic, self._key = topic, key
@@ -67,12 +81,12 @@ class _Writer:
             "enable.idempotence": str(topic.settings.get("acks", "all")) in _EVERY_REPLICA,
             # As Java's clients do, so that a key has one partition whoever sends it.
             "partitioner": "murmur2_random",
-            "message.timeout.ms": max(round(topic.timeout * 1000), 100),
+            **_timeouts(topic),
             "queue.buffering.max.kbytes": 32 << 10,
             "delivery.report.only.error": True,
             "on_delivery": lambda error, _: undelivered.append(error),
         }
-        self._client = Client("Producer", topic, defaults, SinkError)
+        self._client = Client("Producer", topic, defaults | topic.settings, SinkError)
         self._handle = self._client.handle
         self._transactional = "transactional.id" in topic.settings
         self._in_transaction = False
