@@ -22,6 +22,7 @@ from tamis.connectors.sql.database import (
     cannot_hold,
 )
 from tamis.connectors.sql.postgres_copy import Copier, client
+from tamis.connectors.sql.postgres_tls import with_verification
 from tamis.errors import SinkError
 
 #: The types that are copied in binary.
@@ -54,6 +55,10 @@ _CREATED = {
     values.BYTES: "bytea",
     pa.date32(): "date",
 }
+_TO_THE_MICROSECOND = {
+    *("interval", "time", "timetz", "timestamp", "timestamptz"),
+    *("tsrange", "tstzrange", "tsmultirange", "tstzmultirange"),
+}
 _LONGEST_NAME = 63
 #: The server's complaint about a row only arrives at the end of its COPY.
 _BYTES_PER_COPY = 64 << 20
@@ -75,8 +80,19 @@ SELECT DISTINCT ON (number) attname::text, format_type(atttypid, atttypmod),
     CASE WHEN typnamespace = 'pg_catalog'::regnamespace THEN typname::text
         WHEN typcategory = 'A' THEN '_' ELSE '' END,
     modifier, format_type(type, -1), format_type(type, modifier),
-    EXISTS (SELECT FROM pg_type whole JOIN pg_attribute field ON field.attrelid = whole.typrelid
-        WHERE whole.oid IN (type, pg_type.typelem) AND field.atttypmod >= 0)
+    typnamespace <> 'pg_catalog'::regnamespace AND EXISTS (
+        WITH RECURSIVE inside (part, size) AS (
+            SELECT type, -1
+            UNION
+            SELECT next.* FROM inside JOIN pg_type whole ON whole.oid = part, LATERAL (
+                SELECT atttypid, atttypmod FROM pg_attribute
+                WHERE attrelid = whole.typrelid AND attnum > 0
+                UNION ALL SELECT rngsubtype, -1 FROM pg_range WHERE rngtypid = whole.oid
+                UNION ALL VALUES (whole.typbasetype, whole.typtypmod), (whole.typelem, -1)
+            ) next
+        )
+        SELECT FROM inside WHERE size >= 0 OR part IN ('money'::regtype, 'name'::regtype)
+    )
 FROM below JOIN pg_type ON pg_type.oid = type
 JOIN pg_attribute ON attrelid = {0} AND attnum = number
 ORDER BY number, depth DESC
@@ -90,19 +106,35 @@ class _Stored(NamedTuple):
     declared: str
     #: Its type's name, if that is built in. An array's starts with an underscore.
     base: str
+    #: For money, the digits that the server's locale has after the point.
     modifier: int
     #: The type in SQL, without and with its modifier.
     unsized: str
     sized: str
-    #: A composite, or an array of them, in which some field has a modifier.
+    #: A composite, or an array of them, with a field at some depth that could change a value.
     has_sized_fields: bool
+
+    @property
+    def is_money(self) -> bool:
+        return self.base in ("money", "_money")
+
+    @property
+    def _plain(self) -> str:
+        """The type as which its text is read. Money itself would read it by the server's locale."""
+        return self.unsized.replace("money", "numeric") if self.is_money else self.unsized
+
+    def cast(self, text: str) -> str:
+        return f"{text}::{self._plain}::{self.unsized}"
 
     def changes(self, text: str) -> str | None:
         """A test for the text that the server would round or cut without a word."""
         if self.base in ("name", "char") or self.has_sized_fields:
             return f"{text}::{self.sized}::text <> {text}"
+        if self.base == "_name":
+            return f"{text}::name[]::text[] <> {text}::text[]"
         if self.modifier >= 0 and self.base.lstrip("_"):
-            return f"{text}::{self.unsized}::{self.sized} <> {text}::{self.unsized}"
+            exact = f"{text}::{self._plain}"
+            return f"{exact}::{self.sized}::{self._plain} <> {exact}"
         return None
 
 
@@ -141,7 +173,7 @@ class Postgres(Database):
 
     def __init__(self, address: Address, writing: bool) -> None:
         self._connection = client().connect(
-            address.target,
+            with_verification(address.target),
             client_encoding="UTF8",
             autocommit=True,
             cursor_factory=client().RawCursor,
@@ -281,6 +313,9 @@ class Postgres(Database):
         # COPY ignores a table's rules, and refuses a view or row-level security.
         self._schema, self._needs_insert, self._parent = about[0]
         columns = [_Stored(*row) for row in self.rows(_COLUMNS.format(found))]
+        if any(c.is_money for c in columns):
+            ((digits,),) = self.rows("SELECT scale(0::money::numeric)")
+            columns = [c._replace(modifier=digits) if c.is_money else c for c in columns]
         #: The columns that go as text, for the server to cast.
         self._casts = {c.name: c for c in columns if not _copied(c.base, c.modifier)}
         return [
@@ -340,7 +375,7 @@ class Postgres(Database):
             for name, cast in casts.items()
             if cast and (test := cast.changes(name))
         }
-        selected = ", ".join(f"{name}::{c.unsized}" if c else name for name, c in casts.items())
+        selected = ", ".join(c.cast(name) if c else name for name, c in casts.items())
         self._after_copy = (
             f"INSERT INTO {table} ({names}) OVERRIDING SYSTEM VALUE"
             f" SELECT {selected} FROM {texts}; DROP TABLE {texts}"
@@ -379,18 +414,29 @@ def _copied(base: str, modifier: int) -> pa.DataType | None:
 def _encoded(base: str, modifier: int, array: pa.Array) -> pa.Array:
     kind = _copied(base, modifier) or values.TEXT
     if base == "interval" and types.is_duration(array.type):
-        ticks = values.within(values.fit(array, values.DURATION), _digits(modifier))
-        return pc.binary_join_element_wise(ticks.cast(pa.int64()).cast(kind), "us", " ")
+        return _interval_texts(values.within(values.fit(array, values.DURATION), _digits(modifier)))
     if base.startswith("_") and types.is_nested(array.type):
         return _array_literals(base[1:], modifier, array)
     if base == "timetz" and types.is_time(array.type):
         values.refuse(array.is_valid(), "only one of the two has a time zone")
     if base == "money":
-        array = values.fit(array, pa.decimal128(19, 2))
+        array = values.fit(array, pa.decimal128(19, modifier))
     fitted = values.finite(values.fit(array, kind))
     if kind != values.TEXT:
         return values.within(fitted, _digits(modifier))
+    if base.lstrip("_") in _TO_THE_MICROSECOND:
+        values.refuse(pc.match_substring_regex(fitted, r"\.\d{6,}[1-9]"), "it would be rounded")
     return values.within(fitted, modifier - 4 if "char" in base and modifier >= 0 else None)
+
+
+def _interval_texts(durations: pa.Array) -> pa.Array:
+    """In three units, since before version 15 the number of each must fit 32 bits."""
+    rest, parts = durations.cast(pa.int64()), []
+    for unit, size in {"hours": 3600 * 10**6, "seconds": 10**6, "microseconds": 1}.items():
+        count = pc.divide(rest, size)
+        rest = pc.subtract(rest, pc.multiply(count, size))
+        parts += [count.cast(values.TEXT), unit]
+    return pc.binary_join_element_wise(*parts, " ")
 
 
 def _digits(modifier: int) -> int | None:
