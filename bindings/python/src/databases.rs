@@ -10,7 +10,6 @@ use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyFloat, PyString, PyTuple};
 use tamis::run::lock;
-use tamis_sql::mysql::RowPackets;
 use tamis_sql::postgres;
 use tamis_sql::sqlite::{Connection, Reply, Value};
 
@@ -131,36 +130,5 @@ impl PostgresRows {
         let batches = import_table(&rows)?.batches;
         let encode = || batches.iter().map(postgres::encode).collect::<Result<_, _>>();
         rows.py().detach(encode).map_err(failed)
-    }
-}
-
-#[pyclass(name = "MySQLRows", module = "tamis._native")]
-pub(crate) struct MySqlRows(RowPackets);
-
-#[pymethods]
-impl MySqlRows {
-    #[new]
-    fn new(columns: Vec<(u8, bool)>, sequence: u8) -> Self {
-        Self(RowPackets::new(&columns, sequence))
-    }
-
-    fn __len__(&self) -> usize {
-        self.0.held_bytes
-    }
-
-    fn add(&mut self, data: &[u8]) -> PyResult<bool> {
-        self.0.add(data).map_err(failed)
-    }
-
-    fn add_row(&mut self, payload: &[u8]) -> PyResult<()> {
-        self.0.add_row(payload).map_err(failed)
-    }
-
-    fn take(&mut self) -> PyResult<Table> {
-        self.0.take().map(Table::from).map_err(failed)
-    }
-
-    fn rest(&self) -> (&[u8], u8) {
-        (&self.0.rest, self.0.sequence)
     }
 }

@@ -8,7 +8,9 @@ mod databases;
 mod errors;
 mod frame;
 mod from_objects;
+mod locks;
 mod memory;
+mod mysql;
 mod options;
 mod pipeline;
 mod process;
@@ -38,8 +40,10 @@ mod _native {
     #[pymodule_export]
     use crate::{
         arrow_ffi::{Schema, Table},
-        databases::{DatabaseError, MySqlRows, PostgresRows, SqliteConnection},
+        databases::{DatabaseError, PostgresRows, SqliteConnection},
         frame::{Frame, Rows, Value},
+        locks::is_locked,
+        mysql::MySqlConnection,
         pipeline::{Batches, Pipeline, Run},
         process::{Checked, Checks, Records},
         sinks::Sink,

@@ -11,7 +11,7 @@ __all__ = [
     "Frame",
     "Graph",
     "Input",
-    "MySQLRows",
+    "MySQLConnection",
     "Pipeline",
     "PostgresRows",
     "Records",
@@ -70,6 +70,9 @@ class Source:
 
 class DatabaseError(Exception): ...
 
+def is_locked(path: str) -> bool:
+    """Whether anything, in this process or another, holds a lock on the file."""
+
 @final
 class SQLiteConnection:
     """It has a thread of its own. A statement only starts, and discards earlier replies."""
@@ -96,18 +99,19 @@ class PostgresRows:
     def encode(rows: object) -> list[bytes]: ...
 
 @final
-class MySQLRows:
-    """Rows from the packets of a result. Its length is their size in bytes."""
+class MySQLConnection:
+    """Its `DatabaseError` has two arguments: MySQL's number for it, and the message."""
 
-    def __new__(cls, columns: Sequence[tuple[int, bool]], sequence: int) -> MySQLRows:
-        """Each column is the code of its type, and whether it is unsigned."""
-    def __len__(self) -> int: ...
-    def add(self, data: bytes) -> bool:
-        """False once there is a packet that is not a whole row."""
-    def add_row(self, payload: bytes) -> None: ...
-    def take(self) -> Table: ...
-    def rest(self) -> tuple[bytes, int]:
-        """The bytes after the last row, and the number that their packet should have."""
+    def __new__(cls, login: object) -> MySQLConnection: ...
+    def fetch(self, statement: str) -> list[list[str | None]]: ...
+    def describe(self, query: str) -> list[tuple[Any, ...]]:
+        """The columns of a query that gives no rows."""
+    def insert(self, head: str, rows: object) -> None: ...
+    def stream(self, query: str) -> None:
+        """Starts a query. Numbers keep their types, and all else is bytes."""
+    def reply(self) -> Table | None:
+        """Waits for the query's next rows. None says that there are no more."""
+    def close(self) -> None: ...
 
 @final
 class Sink:

@@ -9,7 +9,6 @@ from typing import Any
 
 from tamis import _native
 from tamis._types import name_list, store_options
-from tamis.connectors import sqlite_locks
 from tamis.errors import ParseError, PlanError
 from tamis.file_sources import (
     ArrowSource,
@@ -150,9 +149,6 @@ def scan(path: Inputs, *, format: str | None = None, **options: Any) -> Source:
             return _connector(scheme)(items, **options)
         if factory := _third_party(extension_of(first)[1:]):
             return factory(path, **options)
-        # Looking at its first bytes would release this process's locks on it.
-        if sqlite_locks.is_in_use(first):
-            return _BUILT_IN["sqlite"](items, **options)
     # What is read of a pipe here must also reach the source.
     opened = _native.Input(items, store_options(options.get("storage_options")))
     name, head = opened.head()

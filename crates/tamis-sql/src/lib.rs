@@ -1,5 +1,5 @@
 //! The loops over a database's rows. Which statements to send is the caller's business, and so is
-//! the connection to a server.
+//! the connection to PostgreSQL.
 
 pub mod mysql;
 pub mod postgres;

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use tamis_locks::InputFile;
 use tamis_run::{Error, ErrorKind, Result, lock};
 
 use super::stream::Spooled;
@@ -117,14 +118,14 @@ impl Stored for LocalFile {
     }
 
     fn open(&self) -> Result<Arc<dyn ReadAt>> {
-        let file = File::open(&self.path).map_err(failed(&self.path))?;
+        let file = InputFile::open(&self.path).map_err(failed(&self.path))?;
         Ok(Arc::new(OpenFile { file, len: self.version.len }))
     }
 }
 
 /// Text made from a stored file, which it is named after, in a temporary file.
 pub fn derived(from: &dyn Stored, file: File) -> Result<Arc<dyn Stored>> {
-    let open = Arc::new(OpenFile { len: file.metadata()?.len(), file });
+    let open = Arc::new(OpenFile { len: file.metadata()?.len(), file: file.into() });
     Ok(Arc::new(Derived { name: from.name(), open }))
 }
 
@@ -149,7 +150,7 @@ impl Stored for Derived {
 
 /// A file as long as it was when the run began.
 struct OpenFile {
-    file: File,
+    file: InputFile,
     len: u64,
 }
 

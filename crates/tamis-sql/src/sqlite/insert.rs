@@ -6,8 +6,9 @@ use std::ops::Range;
 
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Float64Type, Int64Type};
+use arrow::error::ArrowError;
 use rusqlite::types::{Assign, Null};
-use rusqlite::{Connection, Statement, ToSql, ffi};
+use rusqlite::{CachedStatement, Connection, Statement, ToSql, ffi};
 
 use crate::{Error, Result};
 
@@ -19,27 +20,40 @@ struct Lent<'a>(&'a str);
 
 impl ToSql for Lent<'_> {
     fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
-        // SAFETY: only `insert` binds these, to a cached statement that it drops while it still
-        // borrows the batch. Dropping one clears its bindings.
+        // SAFETY: only `insert` binds these, to a `Borrower` that it drops while it still borrows
+        // the batch.
         unsafe { assign.assign_text(self.0, ffi::SQLITE_STATIC()) }
+    }
+}
+
+/// A statement that lets go of what it was lent when it is dropped.
+struct Borrower<'a>(CachedStatement<'a>);
+
+impl Drop for Borrower<'_> {
+    fn drop(&mut self) {
+        self.0.clear_bindings();
     }
 }
 
 pub(super) fn insert(connection: &Connection, head: &str, batch: &RecordBatch) -> Result<()> {
     let (width, mut next) = (batch.num_columns(), 0);
+    if width == 0 {
+        let cause = "a row needs at least one column".to_owned();
+        return Err(ArrowError::InvalidArgumentError(cause).into());
+    }
     let places = format!("({})", vec!["?"; width].join(","));
     for together in [VALUES_PER_STATEMENT.div_ceil(width), 1] {
         if next + together > batch.num_rows() {
             continue;
         }
         let statement = format!("{head} VALUES {}", vec![places.as_str(); together].join(","));
-        let mut statement = connection.prepare_cached(&statement)?;
+        let mut borrower = Borrower(connection.prepare_cached(&statement)?);
         while next + together <= batch.num_rows() {
             for (at, column) in batch.columns().iter().enumerate() {
                 let rows = next..next + together;
-                Binder { statement: &mut statement, column, rows, at, width }.bind()?;
+                Binder { statement: &mut borrower.0, column, rows, at, width }.bind()?;
             }
-            statement.raw_execute()?;
+            borrower.0.raw_execute()?;
             next += together;
         }
     }

@@ -2,6 +2,7 @@
 //! and can stop waiting.
 
 mod insert;
+mod locks;
 mod read;
 
 use std::path::Path;
@@ -14,6 +15,7 @@ use arrow::datatypes::DataType;
 pub use rusqlite::types::Value;
 use rusqlite::{InterruptHandle, OpenFlags, params_from_iter};
 
+use self::locks::Wait;
 use crate::Result;
 
 /// How far a query runs ahead of its reader.
@@ -36,6 +38,7 @@ pub struct Connection {
     running: Option<(Sender<Job>, JoinHandle<()>)>,
     replies: Option<Receiver<Result<Reply>>>,
     interrupt: InterruptHandle,
+    wait: Wait,
     process: u32,
 }
 
@@ -45,14 +48,16 @@ impl Connection {
             true => OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE,
             false => OpenFlags::SQLITE_OPEN_READ_ONLY,
         };
-        let connection =
+        locks::replace_system_calls();
+        let mut connection =
             rusqlite::Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+        let wait = Wait::of(&mut connection)?;
         let interrupt = connection.get_interrupt_handle();
         let (jobs, queue) = mpsc::channel::<Job>();
         let thread = std::thread::Builder::new().name("tamis".to_owned()).stack_size(8 << 20);
         let thread = thread.spawn(move || queue.iter().for_each(|job| job(&connection)))?;
         let process = std::process::id();
-        Ok(Self { running: Some((jobs, thread)), replies: None, interrupt, process })
+        Ok(Self { running: Some((jobs, thread)), replies: None, interrupt, wait, process })
     }
 
     fn start(
@@ -90,8 +95,10 @@ impl Connection {
 
     /// Replies that it is done. `head` is the statement up to `VALUES`.
     pub fn insert(&mut self, head: String, batches: Vec<RecordBatch>) {
+        let wait = self.wait.clone();
         self.start(move |connection, _| {
             batches.iter().try_for_each(|batch| insert::insert(connection, &head, batch))?;
+            wait.check()?;
             Ok(Reply::Done)
         });
     }
@@ -121,6 +128,7 @@ impl Drop for Connection {
             return std::mem::forget((jobs, thread));
         }
         drop(jobs);
+        self.wait.give_up();
         // An interrupt is lost if the statement has not yet begun.
         while is_busy && !thread.is_finished() {
             self.interrupt.interrupt();

@@ -20,7 +20,6 @@ import pyarrow as pa
 from tamis import _native
 from tamis._passwords import without_passwords
 from tamis._types import SchemaLike, Spelling, check_count, check_keywords, native_schema
-from tamis.connectors import sqlite_locks
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address, Location, address_of
 from tamis.connectors.sql.database import (
@@ -47,7 +46,8 @@ _being_read: dict[int, Address] = {}
 
 
 def is_being_read(address: Address) -> bool:
-    if address.kind == "sqlite" and sqlite_locks.is_used_by_another_copy(address.target):
+    # The rows may come from a cursor of `sqlite3`, which holds its lock until the last of them.
+    if address.kind == "sqlite" and _native.is_locked(address.target):
         return True
     files = [each.target for each in list(_being_read.values()) if each.is_file]
     return address.is_file and os.path.realpath(address.target) in map(os.path.realpath, files)

@@ -7,18 +7,18 @@ import functools
 import itertools
 import os
 import re
-import time
+import stat
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from typing import Any
+from urllib.parse import quote
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
 from tamis import _arrow, _native
-from tamis.connectors import sqlite_locks
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address
 from tamis.connectors.sql.database import Column, Database, Selection, Table, Target
@@ -27,9 +27,6 @@ from tamis.connectors.sql.paging import KeyRange, Pages
 _INTEGER, _REAL = pa.int64(), pa.float64()
 _MOST_THREADS = 4
 _PART_ROWS = 16_384
-#: How long another process's lock is waited for. Nothing interrupts SQLite's own wait, so that is
-#: short, and the statement is tried again.
-_LOCK_SECONDS, _LOCK_TRY_MILLISECONDS = 5, 100
 
 #: With TEXT in its name, SQLite does not turn the digits into a float.
 _DECIMAL = re.compile(r"DECIMAL_TEXT\((\d+), *(\d+)\)")
@@ -105,21 +102,23 @@ class SQLite(Database):
     def error_class() -> Any:
         return _native.DatabaseError
 
-    def __init__(self, address: Address, writing: bool) -> None:
-        self._address = address
-        self._is_new = not os.path.lexists(address.target)
+    def __init__(self, address: Address, writing: bool, *, locking: bool = True) -> None:
+        """Without `locking`, it reads a file that another connection's lock keeps unchanged."""
+        self._address, path = address, address.target
+        self._is_new = not os.path.lexists(path)
+        self._file = self._named_file()
+        if self._file and not stat.S_ISREG(self._file.st_mode):
+            raise _native.DatabaseError("it is not a regular file")
         #: For the placeholders of the next statement.
         self._bound: list[Any] = []
         self._overrides_conflicts = True
         # A crash leaves a journal, which only a connection that may write can roll back.
-        may_write = writing or os.path.exists(f"{os.path.realpath(address.target)}-journal")
+        may_write = writing or os.path.exists(f"{os.path.realpath(path)}-journal")
+        name = path if locking else f"file:{quote(os.fsencode(path))}?immutable=1"
         with ExitStack() as undo:
             undo.callback(self._remove_if_empty)
-            sqlite_locks.hold(self, address.target)
-            undo.callback(sqlite_locks.release, self)
-            self._connection = _native.SQLiteConnection(address.target, may_write)
+            self._connection = _native.SQLiteConnection(name, may_write and locking)
             undo.callback(self._connection.close)
-            self.run(f"PRAGMA busy_timeout = {_LOCK_TRY_MILLISECONDS}")
             # As is SQLite's default. Otherwise replacing a table could delete rows of others.
             self.run("PRAGMA foreign_keys = OFF")
             if self._is_new:
@@ -128,13 +127,20 @@ class SQLite(Database):
             self.run("BEGIN IMMEDIATE" if writing else "BEGIN")
             self._undo = undo.pop_all()
 
+    def _named_file(self) -> os.stat_result | None:
+        """The file that has the database's name at this moment."""
+        with suppress(OSError):
+            return os.stat(self._address.target)
+        return None
+
     def close(self) -> None:
         self._undo.close()
 
     def _remove_if_empty(self) -> None:
+        path = self._address.target
         with suppress(OSError):
-            if self._is_new and not os.path.getsize(self._address.target):
-                os.remove(self._address.target)
+            if self._is_new and not os.path.getsize(path) and not _native.is_locked(path):
+                os.remove(path)
 
     def run(self, statement: str) -> None:
         self.rows(statement)
@@ -142,14 +148,8 @@ class SQLite(Database):
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         self._finish()
         bound, self._bound = self._bound, []
-        deadline = time.monotonic() + _LOCK_SECONDS
-        while True:
-            self._connection.fetch(query, bound)
-            try:
-                return list(self._connection.reply())
-            except _native.DatabaseError as cause:
-                if str(cause) != "database is locked" or time.monotonic() > deadline:
-                    raise
+        self._connection.fetch(query, bound)
+        return list(self._connection.reply())
 
     def bind(self, value: Any, declared: str = "text") -> str:
         self._bound.append(str(value) if isinstance(value, datetime.date) else value)
@@ -213,11 +213,7 @@ class SQLite(Database):
         before: str,
         after: str,
     ) -> Iterator[pa.RecordBatch]:
-        """Selects from consecutive rows on several threads, by a condition between two clauses.
-
-        This connection's lock keeps writers out, so that the others see the same rows. With a
-        write-ahead log there is no such lock, and it does all of the work itself.
-        """
+        """Selects from consecutive rows on several threads, by a condition between two clauses."""
         if row_id is None:
             yield from self.select(columns, f"{before}1{after}", None)
             return
@@ -230,21 +226,34 @@ class SQLite(Database):
         )
         first = list(itertools.islice(parts, 2))
         parts = itertools.chain(first, parts)
-        count = min(self.threads or os.cpu_count() or 1, _MOST_THREADS)
-        if len(first) < 2 or count < 2 or self.rows("PRAGMA journal_mode") == [("wal",)]:
-            for clauses in parts:
-                yield from self.select(columns, clauses, None)
-            return
         with ExitStack() as stack:
-            others = [
-                stack.enter_context(closing(SQLite(self._address, False))) for _ in range(count)
-            ]
+            others = self._other_readers(stack) if len(first) > 1 else []
+            if not others:
+                for clauses in parts:
+                    yield from self.select(columns, clauses, None)
+                return
             pending: deque[Iterator[pa.RecordBatch]] = deque()
             for other, clauses in zip(itertools.cycle(others), parts):
-                if len(pending) == count:
+                if len(pending) == len(others):
                     yield from pending.popleft()
                 pending.append(other.select(columns, clauses, None))
             yield from itertools.chain.from_iterable(pending)
+
+    def _other_readers(self, stack: ExitStack) -> list[SQLite]:
+        """Connections that see the same rows as this one, if there can be any.
+
+        This connection's lock keeps writers out, unless there is a write-ahead log. The others take
+        none, since a writer that is waiting for this one would keep them from it.
+        """
+        count = min(self.threads or os.cpu_count() or 1, _MOST_THREADS)
+        if count < 2 or self.rows("PRAGMA journal_mode") == [("wal",)]:
+            return []
+        others = [
+            stack.enter_context(closing(SQLite(self._address, False, locking=False)))
+            for _ in range(count)
+        ]
+        now = self._named_file()
+        return others if self._file and now and os.path.samestat(self._file, now) else []
 
     def _classes(self, relation: str, names: Sequence[str]) -> dict[str, set[str]]:
         """SQLite's types in each column, and "large" for integers that a float would round."""
@@ -302,31 +311,8 @@ class SQLite(Database):
     def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         """The query starts at once, on the connection's thread."""
         bound, self._bound = self._bound, []
-        locked = self._locked_file
         self._connection.stream(query, bound, [_stored(column.type) for column in columns])
-
-        def next_batch() -> Any:
-            batch = self._connection.reply()
-            now = locked and self._file()
-            if locked and now and os.path.samestat(locked, now) and now.st_mtime != locked.st_mtime:
-                raise _native.DatabaseError(
-                    "the file changed while it was read; collect the rows before writing to it"
-                )
-            return batch
-
-        return map(_arrow.batch, iter(next_batch, None))
-
-    @functools.cached_property
-    def _locked_file(self) -> os.stat_result | None:
-        """As it must stay, although the lock does not stop another SQLite in this process."""
-        # This read takes the lock.
-        self.run("PRAGMA schema_version")
-        return None if self.rows("PRAGMA journal_mode") == [("wal",)] else self._file()
-
-    def _file(self) -> os.stat_result | None:
-        with suppress(OSError):
-            return os.stat(self._address.target)
-        return None
+        return map(_arrow.batch, iter(self._connection.reply, None))
 
     def can_page_by(self, key: Column) -> bool:
         return True

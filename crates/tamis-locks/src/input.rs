@@ -1,0 +1,60 @@
+//! A file that is read, and that may turn out to be a database in use.
+
+use std::fs::File;
+use std::io;
+use std::ops::Deref;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use crate::descriptors::{Descriptor, descriptors, is_locked_by_another};
+
+const SQLITE_HEADER: [u8; 16] = *b"SQLite format 3\0";
+
+/// Dropping it releases no lock of the process. Read it at given offsets, since it may have been
+/// read before.
+pub struct InputFile {
+    /// `None` only while it is dropped.
+    file: Option<File>,
+    path: PathBuf,
+}
+
+impl InputFile {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let parked = descriptors().unpark(path, false);
+        let file = parked.map_or_else(|| File::open(path), |parked| Ok(parked.file))?;
+        Ok(Self { file: Some(file), path: path.to_owned() })
+    }
+}
+
+/// For a temporary file, which has no path.
+impl From<File> for InputFile {
+    fn from(file: File) -> Self {
+        Self { file: Some(file), path: PathBuf::new() }
+    }
+}
+
+impl Deref for InputFile {
+    type Target = File;
+
+    fn deref(&self) -> &File {
+        self.file.as_ref().expect("it is open until it is dropped")
+    }
+}
+
+impl Drop for InputFile {
+    fn drop(&mut self) {
+        let Some(file) = self.file.take() else { return };
+        let mut head = [0; SQLITE_HEADER.len()];
+        // A database may be locked at any moment.
+        let is_database = file.read_exact_at(&mut head, 0).is_ok() && head == SQLITE_HEADER;
+        if is_database || is_locked_by_another(&file) {
+            let path = std::mem::take(&mut self.path);
+            descriptors().close(Descriptor { file, path, is_writable: false });
+        }
+    }
+}
+
+/// Whether anything, in this process or another, holds a lock on the file.
+pub fn is_locked(path: &Path) -> bool {
+    path.is_file() && InputFile::open(path).is_ok_and(|file| is_locked_by_another(&file))
+}
