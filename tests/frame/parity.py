@@ -137,22 +137,15 @@ def computed(value):
     return value.to_pandas() if lazy else value
 
 
-def renumbered(value):
-    """pandas' answer as Tamis gives it: numbered from 0 unless an index was declared."""
-    if value.index.names == [None] and value.index.dtype.kind == "i":
-        return value.reset_index(drop=True)
-    return value
-
-
 def assert_same(actual, expected):
     actual = computed(actual)
     close = {"check_exact": False, "rtol": 1e-9, "atol": 1e-7, "check_freq": False}
     if isinstance(expected, pandas.DataFrame):
-        pandas.testing.assert_frame_equal(actual, renumbered(expected), **close)
+        pandas.testing.assert_frame_equal(actual, expected, **close)
     elif isinstance(expected, pandas.Series):
-        pandas.testing.assert_series_equal(actual, renumbered(expected), **close)
+        pandas.testing.assert_series_equal(actual, expected, **close)
     elif isinstance(expected, pandas.Index):
-        assert list(actual) == list(expected)
+        pandas.testing.assert_index_equal(actual, expected)
     elif isinstance(expected, np.ndarray | pandas.api.extensions.ExtensionArray):
         pandas.testing.assert_series_equal(pandas.Series(actual), pandas.Series(expected), **close)
     elif isinstance(expected, tuple | list):

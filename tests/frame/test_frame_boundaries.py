@@ -108,7 +108,7 @@ def test_info(capsys):
 
 
 def test_a_frame_may_replace_its_input(orders):
-    expected = pandas.read_csv(orders).sort_values("id")
+    expected = pandas.read_csv(orders).sort_values("id", ignore_index=True)
     pd.read_csv(orders).sort_values("id").write_csv(orders)
     assert_same(pandas.read_csv(orders), expected)
 

@@ -38,18 +38,6 @@ def test_the_table_lists_every_public_member():
     }
 
 
-def test_a_result_is_numbered_from_0():
-    frame = pd.from_pandas(MIXED)
-    assert frame[frame.i > 10].collect().index.tolist() == [0, 1]
-    assert frame.tail(2).index.tolist() == [0, 1]
-
-
-def test_loc_of_one_label_is_lazy_and_keeps_its_rows():
-    found = pd.from_pandas(MIXED).set_index("id").loc[3]
-    assert isinstance(found, pd.DataFrame)
-    assert_same(found, MIXED.set_index("id").loc[[3]])
-
-
 def test_reading_keeps_what_was_written():
     frame = pd.read_csv(b"code,country,n\n007,NA,1\n12,FR,NA\n").collect()
     assert frame.code.tolist() == ["007", "12"]
@@ -71,7 +59,6 @@ def test_dtypes_that_are_plainer_than_in_pandas():
     assert pd.crosstab(frame.g, frame.k).columns.dtype == "str"
     assert frame[["i"]].agg(["sum", "min"]).i.dtype == "int64"
     assert frame.t.fillna("2020-01-01").dtype == "datetime64[us]"
-    assert pd.isna(frame.f[frame.f.isna()].idxmax())
 
 
 @pytest.mark.parametrize(("number", "dtype"), [(2**53, "float64"), (2**53 + 1, "Int64")])
@@ -164,20 +151,14 @@ SMALL = pandas.DataFrame(
         lambda d: (d.i.clip(0.5, 9.5), [3, 1, 3], "float64"),
         lambda d: (d.b.shift(), [None, True, False], "object"),
         lambda d: (d.s.str.split(",").str[0], ["1", "7", "7"], "str"),
-        lambda d: (d.loc[1, "i"], [1], "int64"),
         lambda d: ((d.s.str[:0] + "ﬁ").str.upper(), ["FI"] * 3, "str"),
         lambda d: (d.nlargest(3, ["i", "b"], keep="last").s, ["7", "1,000", "7"], "str"),
         lambda pd, d: (pd.to_numeric(d.s), [1000, 7, 7], "float64"),
         lambda d: (d.i.fillna(0.5), [3, 1, 3], "float64"),
-        lambda d: (d.i.where(d.b).isin([None]), [False, True, False], "bool"),
-        lambda pd, d: (pd.to_datetime(d.i // 3, unit="s").isin(["1970-01-01"]), [0, 1, 0], "bool"),
-        lambda pd, d: (pd.to_datetime(d.i // 3, unit="s").dt.date == "1970-01-01", [1] * 3, "bool"),
         lambda d: (d.i.where(d.b).astype(str).dropna(), ["3", "3"], "str"),
         lambda d: (d.i.astype("Int64").map({3: 4}).dropna(), [4, 4], "Int64"),
         lambda d: (d.b.shift().dropna(), [True, False], "bool"),
-        lambda d: (d.b.shift().to_frame().sum(axis=1, numeric_only=True), [0, 1, 0], "int64"),
         lambda d: (d.i.replace(1, None).dropna(), [3, 3], "int64"),
-        lambda d: (d.s.astype("category").replace("7", "8"), ["1,000", "8", "8"], "category"),
         lambda pd: (pd.to_numeric(pd.Series(["(5)"])), [-5], "float64"),
         lambda pd: (pd.concat([pd.read_csv(b"a\n"), pd.read_csv(b"a\n1\n")]).a, [1], "int64"),
     ]

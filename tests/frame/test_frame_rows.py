@@ -65,7 +65,7 @@ test_sorting = cases(
         lambda d: d.sort_values("i", kind="stable").sort_values("g", kind="stable"),
         lambda d: d.sort_values("id", ignore_index=True)[["k"]],
         lambda d: d.sort_values("g", kind="stable").head(4),
-        lambda d: d.f.sort_values(ascending=False),
+        lambda d: d.f.sort_values(ascending=False, kind="stable"),
         lambda d: d.nlargest(5, "i"),
         lambda d: d.nlargest(3, "f", keep="last"),
         lambda d: d.nsmallest(4, ["g", "i"]),
@@ -269,7 +269,7 @@ def test_persist_keeps_row_numbers():
 
 def test_limit():
     table, frame = both(MIXED)
-    assert frame.limit(3, offset=2).to_pandas().equals(table[2:5].reset_index(drop=True))
+    assert frame.limit(3, offset=2).to_pandas().equals(table[2:5])
 
 
 @pytest.mark.parametrize(("options", "count"), [({"n": 5}, 5), ({"frac": 0.5}, 6), ({}, 1)])
@@ -277,7 +277,7 @@ def test_sample_draws_distinct_rows(options, count):
     table, frame = both(MIXED)
     drawn = frame.sample(**options, random_state=1).to_pandas()
     assert drawn.id.nunique() == len(drawn) == count
-    assert drawn.equals(table.set_index("id").loc[drawn.id].reset_index())
+    assert drawn.equals(table.loc[drawn.index])
     assert drawn.equals(frame.sample(**options, random_state=1).to_pandas())
 
 

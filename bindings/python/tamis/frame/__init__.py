@@ -12,6 +12,7 @@ from tamis.frame.errors import (
     SessionClosedError,
     UnorderedOperationError,
     UnsupportedOperationError,
+    UnsupportedTypeError,
 )
 from tamis.frame.functions import (
     crosstab,
@@ -46,6 +47,7 @@ __all__ = [
     "SessionClosedError",
     "UnorderedOperationError",
     "UnsupportedOperationError",
+    "UnsupportedTypeError",
     "concat",
     "connect",
     "crosstab",

@@ -18,7 +18,22 @@ def share_labels(plan: Plan, other: Plan) -> bool:
     plan.require_session_of(other)
     if not plan.index and not other.index:
         return plan.numbering is other.numbering
-    return values(plan.row_labels) == values(other.row_labels)
+    # The steps of two plans can only be compared from one numbering on.
+    are_related = plan.numbering is other.numbering or plan.rows is other.rows
+    return are_related and values(plan.row_labels) == values(other.row_labels)
+
+
+def has_every_row(plan: Plan, other: Plan) -> bool:
+    """Whether `plan` is known to have each label of `other`."""
+    return share_labels(plan, other) and (plan.rows is other.rows or plan.covers(other))
+
+
+def _have_same_rows(plan: Plan, other: Plan) -> bool:
+    """Whether they are known to have the same rows in the same order, whatever their labels."""
+    plan.require_session_of(other)
+    return plan.rows is other.rows or (
+        plan.numbering is other.numbering and plan.steps == other.steps
+    )
 
 
 def _has_unique_labels(plan: Plan) -> bool:
@@ -27,7 +42,7 @@ def _has_unique_labels(plan: Plan) -> bool:
 
 def keyed(plan: Plan) -> Plan:
     """The plan, ready for a lookup by its labels, which must then be unique."""
-    is_fresh = not (plan.index or plan.steps or plan.numbering.inherit)
+    is_fresh = plan.first_number is not None
     plan = plan.but(index=plan.row_labels)
     if is_fresh or _has_unique_labels(plan):
         return plan
@@ -67,13 +82,13 @@ def unite(plan: Plan, other: Plan) -> tuple[Plan, list[Column]]:
     As in pandas, the labels keep their order if both have the same, and are otherwise sorted.
     """
     shared = share_labels(plan, other)
-    if shared and plan.steps == other.steps:
+    if shared and _have_same_rows(plan, other):
         return plan, adopt(plan, other)
     if not shared:
         _check_comparable(plan, other)
     is_sorted = all(_has_unique_labels(side) and not side.steps for side in (plan, other))
     left, right = (side.having([*side.columns, side.position()]) for side in (plan, other))
-    if shared and plan.numbering is other.numbering:
+    if shared:
         both = plan.but(rows=plan.numbering.rows, steps=())
         both = both.having(
             _moved(one, side, both) for side in (left, right) for one in side.columns
@@ -105,28 +120,44 @@ def join_labels(plan: Plan, other: Plan, how: str) -> Plan:
     return numbered.but(index=index, columns=columns)
 
 
+def by_position(plan: Plan, other: Plan) -> list[Column]:
+    """The columns of `other` for the rows of `plan`, in order. Both are counted now."""
+    if _have_same_rows(plan, other):
+        return [one.holding(plan.rows.adopt(one.value)) for one in other.columns]
+    if (given := _run.count(other)) != (length := _run.count(plan)):
+        raise ValueError(f"Length of values ({given}) does not match length of index ({length})")
+    at, source = plan.position(), other.but(index=[other.position()])
+    return [plan.lookup([at], source, one) for one in other.columns]
+
+
+def in_order(plan: Plan, given: Any) -> Column:
+    """A Series or a list with a value for each row, whatever labels it has."""
+    if isinstance(other := getattr(given, "_plan", None), Plan):
+        return by_position(plan, _one_column(other))[0]
+    items = given if hasattr(given, "dtype") else list(given)
+    [found] = by_position(plan, _run.in_memory(plan.session, [items]))
+    return found.named(getattr(given, "name", None))
+
+
+def _one_column(plan: Plan) -> Plan:
+    if len(plan.columns) != 1:
+        raise ValueError(f"expected one column, not {len(plan.columns)}")
+    return plan
+
+
 def operand(plan: Plan, given: Any) -> Any:
     """A Series, or a list with a value for each row, as a `Column`. A scalar stays as it is."""
     from tamis.frame._base import lazy
 
-    # A collected result is numbered anew, so only labels can tell which row of it is which.
-    if hasattr(given, "iloc") and not hasattr(given, "_plan") and given.index.names != [None]:
-        given = lazy(given, plan.session)
-    if isinstance(other := getattr(given, "_plan", None), Plan):
-        if len(other.columns) != 1:
-            raise ValueError(f"expected one column, not {len(other.columns)}")
-        return adopt(plan, other)[0]
-    if not is_listed(given):
-        return given
-    if isinstance(given, Mapping | set) or hasattr(given, "iloc"):
-        unsupported(f"a {type(given).__name__} here", "to_numpy() gives values to take in order")
-    items = given if hasattr(given, "dtype") else list(given)
-    if len(items) != (length := _run.count(plan)):
-        raise ValueError(
-            f"Length of values ({len(items)}) does not match length of index ({length})"
-        )
-    source = keyed(_run.in_memory(plan.session, [items]))
-    return plan.lookup([plan.position()], source, source.columns[0]).named(None)
+    if isinstance(other := getattr(lazy(given, plan.session), "_plan", None), Plan):
+        # Labels that repeat line up only if both sides have the very same.
+        repeats = not hasattr(given, "_plan") and not given.index.is_unique
+        if repeats and given.index.equals(_run.row_index(plan)):
+            return by_position(plan, _one_column(other))[0]
+        return adopt(plan, _one_column(other))[0]
+    if isinstance(given, Mapping | set):
+        unsupported(f"a {type(given).__name__} here", "pass a Series, or a list")
+    return in_order(plan, given).named(None) if is_listed(given) else given
 
 
 def column(plan: Plan, given: Any) -> Column:

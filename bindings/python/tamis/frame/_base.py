@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from tamis.expr import Expr
 from tamis.frame import _align, _kinds, _run
 from tamis.frame._arguments import Strict, unsupported
+from tamis.frame._assignment import Sealed
+from tamis.frame._in_pandas import SeenAsPandas
 from tamis.frame._plan import Column, Plan
 
 if TYPE_CHECKING:
+    import pandas as pd
     from typing_extensions import Self
 
     from tamis.frame.dataframe import DataFrame
@@ -42,13 +46,36 @@ def lazy(given: Any, session: Session | None = None) -> Any:
     return as_series(plan, plan.columns[0].named(given.name))
 
 
-class Labelled(Strict):
+class Labelled(Strict, Sealed, SeenAsPandas):
     """A plan. Assignment replaces it, so no other frame ever sees the change."""
 
-    _plan: Plan
     ndim: ClassVar[int]
-    # Makes pandas leave an operation to the reflected methods.
-    __pandas_priority__ = 5000
+    _held: Plan
+    #: What `index` and `columns` have handed out, by that name. Their names can be set in place.
+    _axes: Mapping[str, pd.Index] = MappingProxyType({})
+
+    @property
+    def _plan(self) -> Plan:
+        for axis, index in self._axes.items():
+            self._held = self._held.with_names(axis, index.names)
+        return self._held
+
+    @_plan.setter
+    def _plan(self, new: Plan) -> None:
+        if self._axes:
+            old = self._held
+            stays = {
+                "index": new.index is old.index and new.numbering is old.numbering,
+                "columns": new.columns is old.columns,
+            }
+            self._axes = {axis: index for axis, index in self._axes.items() if stays[axis]}
+        self._held = new
+
+    def _axis(self, axis: str, make: Callable[[Plan], pd.Index]) -> pd.Index:
+        """The same object for as long as the labels stay, so that `df.index.name = "k"` counts."""
+        if axis not in self._axes:
+            self._axes = {**self._axes, axis: make(self._plan)}
+        return self._axes[axis]
 
     @classmethod
     def _of(cls, plan: Plan) -> Self:
@@ -71,6 +98,7 @@ class Labelled(Strict):
 
     def _per_column(self, given: Any) -> Callable[[Column], Any]:
         """Each column's operand: its namesake in a frame or a dict, or else the same for all."""
+        given = lazy(given, self._plan.session)
         if isinstance(given, Labelled) and given.ndim == 2:
             theirs = _align.adopt(self._plan, given._plan)
             given = {found.label: found for found in theirs}

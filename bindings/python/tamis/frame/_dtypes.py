@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from tamis.expr import when
-from tamis.frame._categories import Categories
+from tamis.frame._categories import Categories, decoded
 from tamis.frame._constants import constant, is_missing, plain
 from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan
 
@@ -104,5 +105,25 @@ def of_total(plan: Plan, result: Column, column: Column, in_groups: bool) -> Col
 def replaced(plan: Plan, result: Column, old: Column, *new: Any) -> Column:
     """A column in which some values of `old` gave way to `new` ones."""
     result = like(plan, result, old, *new).named(old.label)
+    if old.categories is not None:
+        result = _within_categories(plan, result, old.categories, new)
     keeps = isinstance(old.dtype, Categories) or str(old.dtype).startswith(("date", "period"))
     return result._replace(dtype=old.dtype) if keeps else result
+
+
+def _within_categories(
+    plan: Plan, result: Column, categories: Categories, new: Sequence[Any]
+) -> Column:
+    """`result`, unless a new value is no category: a scalar fails now, and a column in the run."""
+    for one in new:
+        if not (isinstance(one, Column) or is_missing(one) or plain(one) in categories.held):
+            raise TypeError(f"Cannot setitem on a Categorical with a new category ({one})")
+    if not any(isinstance(one, Column) and not categories.same_as(one.dtype) for one in new):
+        return result
+    strays = plan.where(
+        lambda x, code: x.is_not_null() & code.is_null(), result, categories.codes(plan, result)
+    )
+    message = f"cannot put a value that is no category in the categorical {result.label!r}"
+    # Taken from the rows that carry the check, the column brings it wherever it goes.
+    table = categories.listing(plan).unless_any(strays, "ValueError", message)
+    return plan.lookup([decoded(plan, result)], table, table.index[0]).named(result.label)

@@ -66,9 +66,11 @@ def mapped(plan: Plan, column: Column, mapping: Plan | Sequence[tuple[Any, Any]]
     if isinstance(mapping, Plan):
         table = _align.keyed(mapping)
         table = table.but(index=[decoded(table, level) for level in table.index])
-        keys = {_kinds.likely(level) for level in table.index}
+        olds = table.index
     else:
-        keys = {_kinds.of_scalar(old) for old, _ in mapping}
+        olds = [old for old, _ in mapping]
+    _kinds.require_one_time_form(column, olds, {"datetime", "date"})
+    keys = set(map(_kinds.likely, olds))
     own, given = _kinds.likely(column), keys - {"null"}
     if given and _kinds.are_numbers(own, *given) and (own == "bool") != ("bool" in given):
         # pandas finds no match, unless nulls have made objects of the booleans.
@@ -111,6 +113,18 @@ def is_in(plan: Plan, column: Column, candidates: Any) -> Column:
     unlike = {kind for kind, one in samples.items() if _kinds.unlike(plan, column, one)}
     kept = [one for one in candidates if type(one) not in unlike or is_missing(one)]
     return plan.apply(lambda x: x.isin(map(constant, kept)), column)
+
+
+def _is_other_null(column: Column, value: Any) -> bool:
+    """Among numbers and times, pandas' `isin` finds a null only by the column's own spelling."""
+    if not is_missing(value) or column.categories is not None or column.dtype == "date":
+        return False
+    kind = _kinds.likely(column)
+    if kind in ("datetime", "timedelta"):
+        return str(value) != "NaT"
+    if kind in _kinds.NUMBERS:
+        return str(value) != ("<NA>" if column.dtype == NULLABLE else "nan")
+    return False
 
 
 def _pairs(to_replace: Any, value: Any) -> list[tuple[Any, Any]]:
@@ -219,6 +233,11 @@ class Elementwise(Labelled):
 
         def among(own: Column, candidates: Any) -> Column:
             is_masked = _dtypes.is_nullable(own) and _kinds.likely(own) != "text"
+            if isinstance(candidates, Labelled):
+                _kinds.require_one_time_form(own, candidates._plan.columns)
+            else:
+                candidates = [one for one in candidates if not _is_other_null(own, one)]
+                _kinds.require_one_time_form(own, candidates)
             return is_in(plan, own, candidates)._replace(dtype=own.dtype if is_masked else None)
 
         if self.ndim == 1:

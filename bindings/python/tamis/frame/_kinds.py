@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import datetime
 import decimal
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
@@ -92,6 +93,38 @@ def _spells_numbers(plan: Plan, text: Column) -> bool:
     return not _run.count(others.slice(0, 1)) and bool(_run.count(present.slice(0, 1)))
 
 
+def _time_form(operand: Any) -> str | None:
+    """Which of the ways to hold a time it has, among those that pandas tells apart."""
+    if isinstance(operand, Column):
+        if operand.categories is not None:
+            return None
+        if operand.period or operand.dtype == "date":
+            return "period" if operand.period else "date"
+        # Arrow's dates show as datetimes, and pandas has them as dates, so they stand for both.
+        if str(operand.guess()).startswith("timestamp"):
+            return "datetime"
+        return "text" if likely(operand) == "text" else None
+    forms = {"text": str, "datetime": datetime.datetime, "date": datetime.date}
+    return next((form for form, base in forms.items() if isinstance(plain(operand), base)), None)
+
+
+def require_one_time_form(column: Column, others: Iterable[Any], *allowed: set[str]) -> None:
+    """Refuses to match a time with its text or its date, which in pandas it never equals.
+
+    `allowed` has the pairs of forms that this operation of pandas does convert.
+    """
+    if (own := _time_form(column)) is None:
+        return
+    for other in others:
+        form = _time_form(other)
+        is_period = type(other).__name__ == "Period"
+        if form not in (None, own) and not is_period and {own, form} not in allowed:
+            raise UnsupportedTypeError(
+                f"the column {column.label!r} holds {own} values, which equal no {form} value",
+                hint="give both one type, with Timestamp, Period, to_datetime or .dt.date",
+            )
+
+
 def as_period(column: Column, value: Any) -> Any:
     """Among periods, "2024-2" as the "2024-02" that they hold. Anything else stays as it is."""
     if column.period and isinstance(value, str):
@@ -141,5 +174,16 @@ def only(plan: Plan, *kinds: str) -> Plan:
 
 
 def numeric(plan: Plan, wanted: bool = True) -> Plan:
-    """What `numeric_only=` leaves."""
-    return only(plan, "bool", *NUMBERS) if wanted else plan
+    """What `numeric_only=` leaves, which is neither categories nor booleans with nulls."""
+    if not wanted:
+        return plan
+    kinds = list(zip(plan.columns, of_columns(plan, plan.columns), strict=True))
+    whole = plan.group()
+    flags = [one for one, kind in kinds if kind == "bool" and one.dtype is None]
+    asked = [whole.aggregate("any", plan.apply(Expr.is_null, one)) for one in flags]
+    objects = [one.value for one in itertools.compress(flags, _run.scalars(whole, asked))]
+    return plan.having(
+        one
+        for one, kind in kinds
+        if are_numbers(kind) and one.categories is None and one.value not in objects
+    )

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, cast
 from tamis.expr import Expr, call, lit, when
 from tamis.frame import _align, _dtypes, _kinds
 from tamis.frame._arguments import by_name, is_across, is_listed, only_defaults, unsupported
-from tamis.frame._base import Labelled
+from tamis.frame._base import Labelled, lazy
 from tamis.frame._constants import plain
 from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan, labels
 from tamis.frame.errors import UnsupportedTypeError
@@ -28,6 +28,7 @@ Rule = Callable[[Plan, Any, Any], Column]
 #: What pandas' operator methods take after `other`, in a Series and in a DataFrame.
 _BY_POSITION = {1: ("level", "fill_value", "axis"), 2: ("axis", "level", "fill_value")}
 _PLAIN_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
+_PARSED_FOR_EQUALITY = ({"datetime", "text"}, {"period", "text"})
 _UNARY: dict[str, Callable[[Expr], Expr]] = {
     "absolute": Expr.abs,
     "negative": operator.neg,
@@ -161,6 +162,8 @@ def _comparison(function: Binary, fill: Any) -> Rule:
                     hint="one is not a number; astype, to_numeric or to_datetime converts it",
                 )
             build = _constantly(function is operator.ne)
+        if is_equality and isinstance(left, Column):
+            _kinds.require_one_time_form(left, [right], *_PARSED_FOR_EQUALITY)
         if isinstance(right, str) and not _is_plain_time(left, right):
             right = _kinds.spelt(plan, left, right)
         for side in (left, right):
@@ -219,8 +222,24 @@ def _method(
     return method
 
 
+def _in_place(operate: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    """`+=` and its kin change the frame itself, which keeps its labels."""
+
+    def method(self: Operators, other: Any) -> Any:
+        if not isinstance(result := operate(self, other), Labelled):
+            return result
+        plan = self._plan
+        columns = _align.adopt(plan, result._plan)
+        self._plan = plan.having(map(Column.named, columns, labels(plan.columns)))
+        return self
+
+    return method
+
+
 class Operators(Labelled):
     def _combine(self, rule: Rule, other: Any, down_rows: bool) -> Any:
+        if getattr(other, "ndim", 0) >= self.ndim or down_rows:
+            other = lazy(other, self._plan.session)
         if isinstance(other, Labelled) and other.ndim > self.ndim:
             unsupported("an operator between a Series and a DataFrame")
         if isinstance(other, Labelled) and (other.ndim == self.ndim or down_rows):
@@ -278,6 +297,16 @@ class Operators(Labelled):
     __and__ = __rand__ = _method(operator.and_, _logic)
     __or__ = __ror__ = _method(operator.or_, _logic)
     __xor__ = __rxor__ = _method(_exclusive, _logic)
+    __iadd__ = _in_place(operator.add)
+    __isub__ = _in_place(operator.sub)
+    __imul__ = _in_place(operator.mul)
+    __itruediv__ = _in_place(operator.truediv)
+    __ifloordiv__ = _in_place(operator.floordiv)
+    __imod__ = _in_place(operator.mod)
+    __ipow__ = _in_place(operator.pow)
+    __iand__ = _in_place(operator.and_)
+    __ior__ = _in_place(operator.or_)
+    __ixor__ = _in_place(operator.xor)
 
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
         return self.floordiv(other), self.mod(other)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tamis.frame import _run
 from tamis.frame._arguments import check_choice, unsupported
+from tamis.frame._axes import level_names
 from tamis.frame._base import as_frame
-from tamis.frame._indexing import level_names
 from tamis.frame._ordering import Ordering
 from tamis.frame._plan import Column, Plan, labels
 from tamis.pipeline import Report, RunOptions
@@ -55,6 +55,8 @@ def _written(plan: Plan) -> list[Column]:
 class Output(Ordering):
     """Each of these takes the options of a pipeline's terminal, such as `progress=`."""
 
+    _last_collected: tuple[Plan, Any] | None = None
+
     def _native_frame(self) -> _native.Frame:
         columns = _written(self._plan)
         return _run.native_frame(self._plan, [str(one.label) for one in columns], columns)
@@ -73,6 +75,13 @@ class Output(Ordering):
 
     to_pandas = collect
 
+    def _collected(self) -> Any:
+        """Kept while the plan stays, since pandas asks for one attribute at a time."""
+        plan = self._plan
+        if self._last_collected is None or self._last_collected[0] is not plan:
+            self._last_collected = plan, self.collect()
+        return self._last_collected[1]
+
     def head(self, n: int = 5, *, count: int | None = None) -> Any:
         """The first rows, in pandas. `limit` is the lazy form."""
         return self._first_rows(n if count is None else count).collect()
@@ -81,24 +90,22 @@ class Output(Ordering):
         """The last rows, in pandas."""
         return self._last_rows(n).collect()
 
+    def _without_labels(self) -> Any:
+        """Collected for its values alone. Labels would keep a filter out of the scan."""
+        return self._of(self._plan.renumbered()).collect()
+
     def to_numpy(self, *args: Any, **kwargs: Any) -> Any:
-        return self.collect().to_numpy(*args, **kwargs)
+        return self._without_labels().to_numpy(*args, **kwargs)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        return self.to_numpy(dtype=dtype)
+        return self.to_numpy(dtype=dtype, copy=bool(copy))
 
     @property
     def values(self) -> Any:
-        return self.collect().values
-
-    def _with_labels(self) -> Any:
-        """Collected under the labels that `loc` takes, where the rows have any."""
-        plan = self._plan
-        has_numbers = plan.numbering.rows.ordered
-        return self._of(plan.but(index=plan.row_labels) if has_numbers else plan).collect()
+        return self._without_labels().values
 
     def to_dict(self, *args: Any, **kwargs: Any) -> Any:
-        return self._with_labels().to_dict(*args, **kwargs)
+        return self.collect().to_dict(*args, **kwargs)
 
     def to_string(self, *args: Any, **kwargs: Any) -> Any:
         return self.collect().to_string(*args, **kwargs)
@@ -125,14 +132,16 @@ class Output(Ordering):
     def persist(self, name: str | None = None, **options: Unpack[RunOptions]) -> Self:
         """Runs now and keeps the rows in memory. With a name, the session's SQL can read them."""
         plan = self._plan
-        has_moved = plan.rows.ordered and (plan.steps or plan.numbering.inherit)
-        front = plan.row_labels if has_moved and plan.numbering.rows.ordered else plan.index
+        front = () if plan.first_number == 0 else plan.row_labels
         columns = [*front, *plan.columns]
         kept = _run.in_memory(
             plan.session, _run.table(plan, columns, options).columns, labels(columns)
         )
         moved = [
-            new._replace(dtype=old.categories.settled() if old.categories else old.dtype)
+            new._replace(
+                dtype=old.categories.settled() if old.categories else old.dtype,
+                read_with_none=new.value if old.read_with_none is old.value else None,
+            )
             for old, new in zip(columns, kept.columns, strict=True)
         ]
         numbered = plan.over(kept.rows, (lambda: moved[0]) if front and not plan.index else None)

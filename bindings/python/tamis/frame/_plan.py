@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import datetime
 import functools
@@ -33,6 +34,8 @@ class Column(NamedTuple):
     #: A pandas dtype that Arrow's type does not imply.
     dtype: str | Categories | None = None
     guess: _guesses.Guess = _guesses.unknown
+    #: The value as it was read, if pandas has None for its nulls, and not NaN.
+    read_with_none: _native.Value | None = None
 
     @property
     def categories(self) -> Categories | None:
@@ -80,6 +83,17 @@ class _Sort(NamedTuple):
     keys: list[tuple[_native.Value, bool, bool]]
 
 
+class _Slice(NamedTuple):
+    offset: int
+    length: int | None
+
+
+class _Check(NamedTuple):
+    """A step that keeps every row in its place, or fails the run."""
+
+    rows: _native.Rows
+
+
 class Numbering:
     """pandas' default index: the position that a row had when its frame was last numbered.
 
@@ -88,18 +102,22 @@ class Numbering:
 
     def __init__(self, rows: _native.Rows, inherit: Callable[[], Column] | None = None) -> None:
         self.rows = rows
-        self.inherit = inherit
+        self.inherited: Column | None = None
+        #: Rows that have no order have no numbers, and pass none on.
+        self.exists = rows.ordered and inherit is None
+        if inherit is not None:
+            # Now, since a loop of `concat` would otherwise leave a chain to recurse through.
+            with contextlib.suppress(UnorderedOperationError):
+                self.inherited, self.exists = inherit(), True
 
     @functools.cached_property
     def column(self) -> Column:
-        if self.inherit is not None:
-            return self.inherit()
-        _require_order(self.rows, "numbering rows")
-        return _integers(None, self.rows.window("position", None, [], {}))
+        _require_order(self.exists, "numbering rows")
+        return self.inherited or _integers(None, self.rows.window("position", None, [], {}))
 
 
-def _require_order(rows: _native.Rows, what: str) -> None:
-    if not rows.ordered:
+def _require_order(is_ordered: bool, what: str) -> None:
+    if not is_ordered:
         raise UnorderedOperationError(
             f"{what} depends on the order of rows, and these have none",
             hint="call sort_values first, or pass order_by=",
@@ -142,7 +160,11 @@ class Plan:
         return self.but(columns=(column,), column_names=(None,))
 
     def renumbered(self, wanted: bool = True) -> Plan:
-        return self.but(index=(), numbering=Numbering(self.rows), steps=()) if wanted else self
+        if not wanted:
+            return self
+        # Without steps, unique keys are taken to be in their order.
+        unique = () if self.steps else self.unique
+        return self.but(index=(), numbering=Numbering(self.rows), steps=(), unique=unique)
 
     def after(self, step: object, rows: _native.Rows) -> Plan:
         return self.but(rows=rows, steps=(*self.steps, step))
@@ -158,6 +180,28 @@ class Plan:
     def row_labels(self) -> Sequence[Column]:
         """The index, declared or not."""
         return self.index or (self.numbering.column,)
+
+    @property
+    def first_number(self) -> int | None:
+        """Where the labels start if they only count up, and so need not be computed."""
+        if self.index:
+            return None
+        if not self.numbering.exists:
+            return 0
+        moves = [step for step in self.steps if not isinstance(step, _Check)]
+        offsets = [step.offset for step in moves if isinstance(step, _Slice)]
+        return None if self.numbering.inherited or len(offsets) < len(moves) else sum(offsets)
+
+    def with_names(self, axis: str, names: Sequence[Hashable]) -> Plan:
+        """With a name for each level of the "index" or the "columns". Unchanged, it is itself."""
+        old = list(self.column_names) if axis == "columns" else labels(self.index) or [None]
+        if len(names) != len(old):
+            raise ValueError(f"Length of new names must be {len(old)}, got {len(names)}")
+        if old == list(names):
+            return self
+        if axis == "columns":
+            return self.but(column_names=list(names))
+        return self.but(index=list(map(Column.named, self.row_labels, names)))
 
     def padded(self, label: Hashable) -> Hashable:
         """The label with a part for every level of the column labels."""
@@ -249,6 +293,8 @@ class Plan:
         if type(value).__name__ == "NaTType":
             return self.apply(lambda x: x.cast("timestamp[ns]"), value)
         found = self.apply(lambda x: x.cast(float) if isinstance(value, float) else x, value)
+        if value is None:
+            return found._replace(read_with_none=found.value)
         return found._replace(dtype="date") if type(value) is datetime.date else found
 
     def fold(self, build: Callable[[Expr, Expr], Expr], columns: Sequence[Column]) -> Column:
@@ -259,7 +305,7 @@ class Plan:
         return self.apply(build, self.fold(build, columns[:half]), self.fold(build, columns[half:]))
 
     def require_order(self, what: str) -> None:
-        _require_order(self.rows, what)
+        _require_order(self.rows.ordered, what)
 
     def require_session_of(self, other: Plan) -> None:
         if other.session is not self.session:
@@ -307,13 +353,13 @@ class Plan:
         return self.after(_Sort(order), self.rows.sort(order)) if order else self
 
     def slice(self, offset: int, count: int | None) -> Plan:
-        return self.after((offset, count), self.rows.slice(offset, count))
+        return self.after(_Slice(offset, count), self.rows.slice(offset, count))
 
     def unless_any(self, other: Plan, error: str, message: str) -> Plan:
         """This plan, but a run raises `error` if `other` has rows."""
         rows = self.rows.require_empty(other.rows, error, message)
         # As a step, the check follows these columns into any frame that they are assigned to.
-        return self.after(rows, rows)
+        return self.after(_Check(rows), rows)
 
     def group(self, keys: Sequence[Column] = (), sort: bool = False, dropna: bool = False) -> Plan:
         """One row for each group, indexed by its keys."""

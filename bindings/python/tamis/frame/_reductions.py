@@ -46,7 +46,7 @@ def settle(function: Any, options: dict[str, Any]) -> dict[str, Any]:
         unsupported(f"the aggregate {function!r}", f"name one of {', '.join(AGGREGATES)}")
     own = AGGREGATES[function]
     others = {name: value for name, value in options.items() if name not in own}
-    only_defaults(function, others, min_count=-1, skipna=True)
+    only_defaults(function, others)
     settled = {name: options.get(name, default) for name, default in own.items()}
     if is_listed(settled.get("q")):
         unsupported("a list of quantiles")
@@ -69,7 +69,11 @@ def aggregate(
     if function in ("idxmin", "idxmax"):
         if len(plan.index) > 1:
             unsupported(f"{function} with a MultiIndex")
-        best = plan.broadcast(function[3:], column, keys)
+        valueless = groups.where(operator.eq, groups.aggregate("count", column), 0)
+        where = "a group of " if keys else ""
+        message = f"{function} found only nulls, or no rows, in {where}{column.label!r}"
+        checked = groups.unless_any(valueless, "ValueError", message)
+        best = plan.lookup(keys, checked, groups.aggregate(function[3:], column))
         label = plan.apply(lambda x, b, at: when(x == b).then(at), column, best, *plan.row_labels)
         return groups.aggregate("first", label)
     if function in ("first", "last"):

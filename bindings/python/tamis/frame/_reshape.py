@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from tamis.expr import Expr, when
-from tamis.frame import _align, _guesses, _kinds, _run
+from tamis.frame import _align, _dtypes, _guesses, _kinds, _run
 from tamis.frame._arguments import is_listed, listed, unsupported
 from tamis.frame._constants import is_missing
 from tamis.frame._elementwise import choose
@@ -143,7 +143,8 @@ def unstack(plan: Plan, levels: Sequence[Any], fill_value: Any, is_series: bool)
         )
         if fill_value is not None:
             present = result.aggregate("any", _only_under(cells, heads, head, cells.literal(True)))
-            cell = result.apply(choose, present, cell, fill_value)
+            filled = result.apply(choose, present, cell, fill_value)
+            cell = _dtypes.replaced(result, filled, cell, fill_value)
         elif has_gaps and cell.dtype is None:
             cell = cell._replace(dtype=AS_FLOATS)
         label = tuple(head) if is_series else (column.label, *head)

@@ -89,6 +89,9 @@ def in_memory(session: Session, columns: Sequence[Any], given: Sequence[Hashable
     found = []
     for one, items, held in zip(plan.columns, columns, arrays, strict=True):
         one = marked(plan, one, getattr(items, "dtype", None))
+        is_plain = not hasattr(items, "dtype") and not isinstance(items, pa.ChunkedArray)
+        if is_plain and held.type in (pa.bool_(), pa.null()) and any(v is None for v in items):
+            one = one._replace(read_with_none=one.value)
         has_gaps = one.dtype is None and pa.types.is_integer(held.type) and held.null_count
         found.append(one._replace(dtype=AS_FLOATS) if has_gaps else one)
     return plan.having(map(Column.named, found, given) if given else found)
@@ -195,18 +198,24 @@ def column_index(plan: Plan) -> pd.Index:
 def to_pandas(plan: Plan, options: RunOptions | None = None) -> pd.DataFrame:
     import pandas as pd
 
-    columns = [*plan.index, *plan.columns]
-    if columns:
+    first = plan.first_number
+    index = plan.row_labels if first is None else ()
+    if columns := [*index, *plan.columns]:
         frame = wrap(table(plan, columns, options), columns)
     else:
         frame = pd.DataFrame(index=pd.RangeIndex(count(plan)))
-    if plan.index:
-        levels = [frame.pop(name) for name in frame.columns[: len(plan.index)]]
-        index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0].array)
-        index.names = labels(plan.index)
-        frame.index = index
+    if first is None:
+        levels = [frame.pop(name) for name in frame.columns[: len(index)]]
+        found = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0].array)
+        frame.index = found.set_names(labels(index))
+    else:
+        frame.index = pd.RangeIndex(first, first + len(frame))
     frame.columns = column_index(plan)
     return frame
+
+
+def row_index(plan: Plan) -> pd.Index:
+    return to_pandas(plan.having(())).index
 
 
 def dtypes(plan: Plan) -> list[Any]:

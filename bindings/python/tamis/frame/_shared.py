@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from tamis.frame import _columns, _describe, _kinds, _reshape
 from tamis.frame._arguments import listed, only_defaults
+from tamis.frame._axes import Axes
 from tamis.frame._base import as_frame
 from tamis.frame._elementwise import Elementwise
-from tamis.frame._indexing import Indexed
+from tamis.frame._indexers import Indexed
 from tamis.frame._operators import Operators
 from tamis.frame._plan import labels
 from tamis.frame._reductions import Reducible
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class Shared(Writers, Operators, Elementwise, Indexed, Reducible, Sequential[Any]):
+class Shared(Writers, Operators, Elementwise, Axes, Indexed, Reducible, Sequential[Any]):
     def _along(self, step: Step, numeric_only: bool = False) -> Self:
         plan = _kinds.numeric(self._plan, numeric_only and self.ndim == 2)
         return self._of(plan)._each(lambda column: step(plan, column, ()))
@@ -61,7 +62,7 @@ class Shared(Writers, Operators, Elementwise, Indexed, Reducible, Sequential[Any
 
     def unstack(self, level: Any = -1, fill_value: Any = None, **options: Any) -> Any:
         """Levels of the index to columns. It runs once at the call, to learn their labels."""
-        only_defaults("unstack", options, sort=True)
+        only_defaults("unstack", options)
         return as_frame(_reshape.unstack(self._plan, listed(level), fill_value, self.ndim == 1))
 
     def __repr__(self) -> str:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 from tamis.expr import Expr, when
 from tamis.frame import _align, _dtypes, _patterns, _reshape
 from tamis.frame._arguments import check_choice, listed, no_attribute, only_defaults, unsupported
+from tamis.frame._assignment import Sealed
 from tamis.frame._base import as_frame, as_series
 from tamis.frame._constants import is_missing
 from tamis.frame._elementwise import choose
@@ -52,7 +53,7 @@ class Split(NamedTuple):
         return found if self.most is None else found.clip(upper=self.most + 1)
 
 
-class TextMethods:
+class TextMethods(Sealed):
     """Null stays null, except that a test gives `na` for it, which is False unless given."""
 
     def __init__(self, series: Series) -> None:
@@ -217,7 +218,7 @@ class TextMethods:
         return found
 
     def find(self, sub: str, **options: Any) -> Series:
-        only_defaults("str.find", options, start=0)
+        only_defaults("str.find", options)
         before = f"(?s)^(.*?){re.escape(sub)}"
         return self._compute(
             lambda x: when(x.is_not_null()).then(x.str.extract(before).str.len().fill_null(-1))
@@ -250,7 +251,7 @@ class TextMethods:
         """Lists of pieces. `expand=True` makes them columns, and runs once to count those."""
         if regex or (regex is None and pat and pat[1:] and re.search(r"[\\^$.|?*+()\[{]", pat)):
             unsupported("str.split at a pattern", "regex=False splits at the text as it is")
-        split = Split(self._series, pat and re.escape(pat), n if n and n > 0 else None)
+        split = Split(self._series.copy(), pat and re.escape(pat), n if n and n > 0 else None)
         if expand:
             most = split.length().max()
             width = 1 if is_missing(most) else int(most)
@@ -262,7 +263,7 @@ class TextMethods:
         else:
             pieces = [(_SEAM + split.piece(n)).fillna("") for n in range(1, split.most + 1)]
             lists = split.piece(0).str.cat(pieces)._compute(lambda x: x.str.split(_SEAM))
-        lists._split = split
+        lists._as_split = lists._plan, split
         return lists
 
     def extract(self, pat: Any, flags: int = 0, expand: bool = True) -> Any:
@@ -303,7 +304,7 @@ class TextMethods:
         self, others: Any = None, sep: str | None = None, na_rep: str | None = None, **options: Any
     ) -> Any:
         """Joins each text with those of other Series or, without any, all into one at once."""
-        only_defaults("str.cat", options, join="left")
+        only_defaults("str.cat", options)
         result = self._series if na_rep is None else self._series.fillna(na_rep)
         if others is None:
             return (sep or "").join(result.dropna())

@@ -16,6 +16,7 @@ from tamis.frame._arguments import (
     only_defaults,
     unsupported,
 )
+from tamis.frame._assignment import Sealed
 from tamis.frame._base import Labelled
 from tamis.frame._elementwise import choose
 from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan
@@ -184,7 +185,7 @@ class Sequential(Strict, Generic[R]):
         return Window(self._along_windows, window=None, min_periods=min_periods, center=False)
 
 
-class Window(Reductions[R]):
+class Window(Reductions[R], Sealed):
     """What `rolling` and `expanding` give."""
 
     def __init__(self, along: Along[R], **shape: Any) -> None:

@@ -278,6 +278,16 @@ def stack(plans: Sequence[Plan], wanted: Sequence[Hashable], ignore_index: bool)
     return plans[0].over(rows, inherit).but(index=index, columns=columns)
 
 
+def united(parts: Sequence[Any]) -> Plan:
+    """Series side by side, under labels that are sorted unless all have the same."""
+
+    def beside(plan: Plan, other: Plan) -> Plan:
+        plan, theirs = _align.unite(plan, other)
+        return plan.having([*plan.columns, *theirs])
+
+    return functools.reduce(beside, [part._plan for part in _frames(parts)])
+
+
 def _beside(plan: Plan, other: Plan, how: str) -> Plan:
     if plan.rows is other.rows and _align.share_labels(plan, other):
         return plan.having([*plan.columns, *other.columns])

@@ -7,9 +7,20 @@ import math
 import re
 import sys
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
-from tamis.frame import _align, _columns, _describe, _indexing, _kinds, _reshape, _run, combine
+from tamis.frame import (
+    _align,
+    _axes,
+    _columns,
+    _constructors,
+    _describe,
+    _indexing,
+    _kinds,
+    _reshape,
+    _run,
+    combine,
+)
 from tamis.frame._arguments import (
     check_choice,
     is_across,
@@ -19,6 +30,7 @@ from tamis.frame._arguments import (
     only_defaults,
     unsupported,
 )
+from tamis.frame._assignment import refuse_chained
 from tamis.frame._base import Labelled, as_series, lazy
 from tamis.frame._plan import Column, Plan, labels
 from tamis.frame._shared import Shared
@@ -27,58 +39,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from tamis.frame.series import Series
-
-
-def _from_data(data: Any, names: Any) -> Plan:
-    from tamis.frame import readers, session
-
-    names = None if names is None else list(names)
-    if isinstance(data := lazy(data), Labelled):
-        plan = (data if data.ndim == 2 else cast(Any, data).to_frame())._plan
-    elif hasattr(data, "__arrow_c_stream__"):
-        plan = readers.from_arrow(data)._plan
-    else:
-        data = _by_column(data, names)
-        if any(isinstance(one, Mapping) for one in data.values()):
-            unsupported("a DataFrame of a dict of dicts", "use from_pandas(pandas.DataFrame(...))")
-        if series := [one.rename(k) for k, one in data.items() if hasattr(one, "iloc")]:
-            plan = combine.concat(series, axis=1)._plan
-            for label, one in data.items():
-                if not plan.has(label):
-                    plan = plan.assigned(_align.column(plan, one).named(label))
-            plan = plan.having(plan.find(data))
-        else:
-            plan = _run.in_memory(session.implicit(), _broadcast(list(data.values())), list(data))
-    if names is None:
-        return plan
-    return plan.having(
-        plan.key(name) if plan.has(name) else plan.literal(None).named(name) for name in names
-    )
-
-
-def _by_column(data: Any, names: Any) -> Mapping[Any, Any]:
-    if isinstance(data, Mapping):
-        return data
-    rows = [] if data is None else list(data)
-    if rows and all(isinstance(row, Mapping) for row in rows):
-        keys = dict.fromkeys(key for row in rows for key in row)
-        return {key: [row.get(key) for row in rows] for key in keys}
-    rows = [row if is_listed(row) or isinstance(row, tuple) else [row] for row in rows]
-    if not rows:
-        return {name: [] for name in listed(names)}
-    names = range(len(rows[0])) if names is None else names
-    if len(set(names)) < len(names):
-        unsupported("repeated labels in columns=", "assign them to df.columns afterwards")
-    return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
-
-
-def _broadcast(columns: list[Any]) -> list[Any]:
-    """Scalars repeated to the length of the other columns."""
-    columns = [list(one) if isinstance(one, tuple) else one for one in columns]
-    lengths = {len(one) for one in columns if is_listed(one)}
-    if columns and len(lengths) != 1:
-        raise ValueError("All arrays must be of the same length")
-    return [one if is_listed(one) else [one] * max(lengths) for one in columns]
 
 
 class DataFrame(Shared):
@@ -91,26 +51,27 @@ class DataFrame(Shared):
     ) -> None:
         """From a dict of columns, a list of rows, or a table of pandas or Arrow."""
         only_defaults("DataFrame", options)
-        self._plan = _indexing.labelled(_from_data(data, columns), data, index)
+        self._plan = _constructors.of_frame(data, index, columns)
 
     @property
     def columns(self) -> pd.Index:
-        return _run.column_index(self._plan)
+        """The labels of the columns. Setting their name names the frame's."""
+        return self._axis("columns", _run.column_index)
 
     @columns.setter
     def columns(self, names: Any) -> None:
-        plan, given = self._plan, list(names)
+        plan, given = self._plan, _axes.as_index(names)
         if len(given) != len(plan.columns):
             raise ValueError(f"Length mismatch: {len(plan.columns)} columns, {len(given)} labels")
         columns = list(map(Column.named, plan.columns, given))
-        self._plan = plan.but(columns=columns, column_names=list(getattr(names, "names", [None])))
+        self._plan = plan.but(columns=columns, column_names=list(given.names))
 
     @property
     def dtypes(self) -> pd.Series:
         """The dtypes that `collect` gives, which can take a pass over the input."""
         import pandas as pd
 
-        return pd.Series(_run.dtypes(self._plan), index=self.columns, dtype=object)
+        return pd.Series(_run.dtypes(self._plan), _run.column_index(self._plan), dtype=object)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -130,7 +91,7 @@ class DataFrame(Shared):
 
     def __getitem__(self, key: Any) -> Any:
         key, plan = self._resolved(key), self._plan
-        if isinstance(key, DataFrame):
+        if getattr(key, "ndim", 1) == 2:
             return self.where(key)
         if isinstance(key, slice):
             return self._of(_indexing.subscripted(plan, key))
@@ -148,8 +109,10 @@ class DataFrame(Shared):
         )
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        plan, value = self._plan, self._resolved(value)
-        if isinstance(key, DataFrame):
+        yardstick = object()
+        refuse_chained(self, yardstick)
+        plan, key, value = self._plan, self._resolved(key), self._resolved(value)
+        if getattr(key, "ndim", 1) == 2:
             self._plan = self.mask(key, value)._plan
         elif isinstance(key, slice) or _indexing.is_mask(key):
             self.loc[key] = value
@@ -159,16 +122,11 @@ class DataFrame(Shared):
             and (is_listed(value) or isinstance(value, Labelled))
             and not len(self)
         ):
-            self._plan = _from_data({key: value}, None)
+            self._plan = _constructors.of_frame({key: value}, None, None)
         elif not is_listed(key):
             self._plan = plan.assigned(_align.column(plan, value).named(key))
         else:
-            if isinstance(value, DataFrame):
-                columns = _align.adopt(plan, value._plan)
-            else:
-                columns = [
-                    plan.literal(v) for v in (value if is_listed(value) else [value] * len(key))
-                ]
+            columns = _several_columns(plan, lazy(value, plan.session), len(key))
             if len(columns) != len(key):
                 raise ValueError("Columns must be same length as key")
             for label, column in zip(key, columns, strict=True):
@@ -183,13 +141,10 @@ class DataFrame(Shared):
             return self[name]
         raise no_attribute("DataFrame", name)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("_plan", "columns"):
-            object.__setattr__(self, name, value)
-        elif self._plan.has(name):
-            self[name] = value
-        else:
+    def _set_other_attribute(self, name: str, value: Any) -> None:
+        if not self._plan.has(name):
             unsupported(f"setting the attribute {name!r}", "df[name] = ... adds a column")
+        self[name] = value
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *(name for name in self if isinstance(name, str))]
@@ -228,6 +183,9 @@ class DataFrame(Shared):
     ) -> DataFrame:
         """Renames columns by a dict or a function, and labels of rows by a dict."""
         only_defaults("rename", options)
+        check_choice("errors", errors, "raise", "ignore")
+        if (mapper is not None or axis is not None) and (index is not None or columns is not None):
+            raise TypeError("Cannot specify both 'mapper' or 'axis' and 'index' or 'columns'")
         if mapper is not None:
             index, columns = (None, mapper) if is_across(axis) else (mapper, None)
         if index is None and columns is None:
@@ -235,7 +193,7 @@ class DataFrame(Shared):
         if index is not None and errors == "raise":
             unsupported("renaming the labels of rows with errors='raise'")
         given = {} if columns is None else columns
-        plan = self._plan if index is None else _indexing.relabelled(self._plan, index)
+        plan = self._plan if index is None else _axes.relabelled(self._plan, index)
         if errors == "raise" and not callable(given):
             plan.find(given)
 
@@ -249,20 +207,26 @@ class DataFrame(Shared):
 
     def reindex(
         self,
-        labels: None = None,
+        labels: Any = None,
         *,
+        index: Any = None,
         columns: Any = None,
+        axis: Any = None,
+        method: str | None = None,
         fill_value: Any = math.nan,
+        limit: int | None = None,
+        tolerance: Any = None,
         **options: Any,
     ) -> DataFrame:
-        """Exactly these columns, with `fill_value` in the new ones."""
-        only_defaults("reindex", {"labels": labels, **options})
-        plan = self._plan
-        return self._of(
-            plan.having(
-                plan.key(label) if label in self else plan.literal(fill_value).named(label)
-                for label in (self if columns is None else columns)
-            )
+        """Exactly these labels, with `fill_value` under new ones. It reads the old ones now."""
+        only_defaults("reindex", options)
+        if labels is not None:
+            across = is_across(axis) or (axis is None and index is not None)
+            if (columns if across else index) is not None:
+                raise TypeError("reindex got the labels of one axis twice")
+            index, columns = (index, labels) if across else (labels, columns)
+        return self._reindexed(
+            index, columns, fill_value, method=method, limit=limit, tolerance=tolerance
         )
 
     def add_prefix(self, prefix: str, axis: Any = None) -> DataFrame:
@@ -347,7 +311,7 @@ class DataFrame(Shared):
         """The correlation of each pair of columns, in pandas."""
         import pandas as pd
 
-        only_defaults("corr", options, min_periods=1)
+        only_defaults("corr", options)
         plan = _kinds.numeric(self._plan, numeric_only)
         numbers = range(len(plan.columns))
         places = list(itertools.combinations_with_replacement(numbers, 2))
@@ -363,11 +327,11 @@ class DataFrame(Shared):
 
     def iterrows(self) -> Any:
         """It collects the rows first."""
-        return self._with_labels().iterrows()
+        return self.collect().iterrows()
 
     def itertuples(self, index: bool = True, name: str | None = "Pandas") -> Any:
         """It collects the rows first."""
-        return (self._with_labels() if index else self.collect()).itertuples(index, name)
+        return (self.collect() if index else self._without_labels()).itertuples(index, name)
 
     def query(self, expr: str, *, local_dict: Any = None, level: int = 0, **options: Any) -> Any:
         """The rows for which `expr` holds. `@name` is a variable of the caller."""
@@ -382,14 +346,19 @@ class DataFrame(Shared):
     def set_index(
         self, keys: Any, *, drop: bool = True, append: bool = False, **options: Any
     ) -> DataFrame:
-        """Declares columns or Series as the index."""
+        """Declares columns as the index, or Series and arrays, whose values count in order."""
         only_defaults("set_index", options)
-        plan, given = self._plan, listed(keys)
-        names = [key for key in given if not isinstance(key, Labelled)]
+        plan, given = self._plan, keys if isinstance(keys, list) else [keys]
+        names = [key for key in given if not _indexing.names_several(key)]
         plan.find(names)
         index = [
-            _align.column(plan, key) if isinstance(key, Labelled) else plan.key(key).named(key)
+            level
             for key in given
+            for level in (
+                _axes.levels_of(plan, key)
+                if _indexing.names_several(key)
+                else [plan.key(key).named(key)]
+            )
         ]
         rest = self.drop(columns=names if drop else [])._plan
         return self._of(rest.but(index=[*plan.row_labels, *index] if append else index))
@@ -465,6 +434,18 @@ class DataFrame(Shared):
             unsupported("pivot_table with dropna=False")
         plan = _reshape.pivot_table(self._plan, values, index, columns, aggfunc, fill_value, sort)
         return self._of(plan)
+
+
+def _several_columns(plan: Plan, value: Any, count: int) -> list[Column]:
+    """What `df[labels] = value` assigns: a table's columns, or a scalar for each."""
+    if isinstance(value, DataFrame):
+        return _align.adopt(plan, value._plan)
+    if isinstance(value, Labelled | Mapping):
+        unsupported("assigning labelled values to several columns", "assign each in turn")
+    if getattr(value, "ndim", 1) == 2:
+        return [_align.in_order(plan, part) for part in value.T]
+    is_several = is_listed(value) or isinstance(value, tuple)
+    return [plan.literal(one) for one in (value if is_several else [value] * count)]
 
 
 def _without_top_level(plan: Plan) -> Plan:

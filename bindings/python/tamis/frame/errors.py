@@ -27,10 +27,3 @@ class MergeError(TamisError, ValueError):
 
 class SessionClosedError(TamisError):
     """The frame's session is closed."""
-
-
-def refuse(method: str, **unexpected: object) -> None:
-    """Raises `UnsupportedOperationError` if any keyword is given."""
-    if unexpected:
-        names = ", ".join(f"{name}=" for name in unexpected)
-        raise UnsupportedOperationError(f"{method} does not support {names}")

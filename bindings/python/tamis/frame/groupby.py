@@ -17,8 +17,10 @@ from tamis.frame._arguments import (
     only_defaults,
     unsupported,
 )
+from tamis.frame._assignment import Sealed
+from tamis.frame._axes import reset
 from tamis.frame._base import Labelled, as_frame, as_series
-from tamis.frame._indexing import matching, reset
+from tamis.frame._indexing import matching
 from tamis.frame._plan import Column, Plan, labels
 from tamis.frame._reductions import Aggregates, aggregate
 from tamis.frame._windows import Sequential, Step
@@ -59,7 +61,7 @@ def _key(plan: Plan, given: Any) -> Column:
             if own.rows is plan.rows and _align.share_labels(plan, own)
             else _align.column(plan, given)
         )
-    if is_listed(given) and hasattr(given, "dtype"):
+    if isinstance(given, list | range) or (is_listed(given) and hasattr(given, "dtype")):
         return _align.column(plan, given).named(getattr(given, "name", None))
     if (
         callable(given)
@@ -70,14 +72,24 @@ def _key(plan: Plan, given: Any) -> Column:
     return plan.key(given)
 
 
-class GroupBy(Aggregates[Any], Sequential[Any]):
+def _lists_keys(plan: Plan, by: Any) -> bool:
+    """Whether `by` lists keys, and is not itself one key with a value for each row."""
+    if not is_listed(by) or isinstance(by, dict) or hasattr(by, "dtype"):
+        return False
+    if any(isinstance(one, Labelled) or is_listed(one) or callable(one) for one in by):
+        return True
+    are_labels = all(one in labels(plan.index) or plan.has(one) for one in by)
+    return are_labels or len(by) != _run.count(plan)
+
+
+class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
     """The groups of a DataFrame or a Series. Every result is lazy."""
 
     def __init__(
         self, owner: Labelled, by: Any, level: Any, as_index: bool, sort: bool, dropna: bool
     ) -> None:
-        plan = self._whole = owner._plan
-        self._is_listed = is_listed(by) and not isinstance(by, dict) and not hasattr(by, "dtype")
+        plan, self._owner = owner._plan, owner
+        self._is_listed = _lists_keys(plan, by)
         self._keys = [
             _key(plan, one) for one in (by if self._is_listed else [by] * (by is not None))
         ]
@@ -90,21 +102,41 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
         # Shared by every selection, so that their results line up without a join.
         self._groups = plan.group(self._keys, sort, dropna)
         self._is_series = owner.ndim == 1
-        self._is_selection = self._is_series
-        keys = [] if self._is_series else self._keys
-        others = _columns.without(
-            plan.columns,
-            lambda one: any(one.value is k.value and one.label == k.label for k in keys),
-        )
-        self._chosen = plan.but(columns=others)
+        self._selection: Plan | None = None
+        self._key_columns = [
+            one.label
+            for one in _columns.known(plan.columns)
+            if any(one.value is key.value and one.label == key.label for key in self._keys)
+        ]
+
+    @property
+    def _whole(self) -> Plan:
+        """As in pandas, the keys are settled at the call, and the other columns only at use."""
+        return self._owner._plan
+
+    @property
+    def _chosen(self) -> Plan:
+        """The columns to work on: those selected, or all but the keys."""
+        if self._selection is not None:
+            return self._selection
+        plan = self._whole
+        if self._is_series:
+            return plan
+        rest = _columns.without(plan.columns, lambda one: one.label in self._key_columns)
+        return plan.but(columns=rest)
+
+    @property
+    def _shown(self) -> Plan:
+        """The columns of a result that keeps rows whole: those selected, or all."""
+        return self._whole if self._selection is None else self._selection
 
     def __repr__(self) -> str:
         return f"GroupBy(by={labels(self._keys)})"
 
     def __getitem__(self, key: Any) -> GroupBy:
         chosen = copy.copy(self)
-        chosen._chosen = self._whole.having(self._whole.find(listed(key)))
-        chosen._is_series, chosen._is_selection = not is_listed(key), True
+        chosen._selection = self._whole.having(self._whole.find(listed(key)))
+        chosen._is_series = not is_listed(key)
         return chosen
 
     def __getattr__(self, name: str) -> GroupBy:
@@ -116,13 +148,13 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
         """Each key with its lazy rows. It runs once to find the keys."""
-        keys = _run.to_pandas(self._groups).index
+        keys = _run.row_index(self._groups)
         for key in keys:
             shown = (key,) if self._is_listed and len(self._keys) == 1 else key
             yield shown, self._shaped(self._rows_of(key))
 
     def _rows_of(self, key: Any) -> Plan:
-        plan = self._chosen if self._is_selection else self._whole
+        plan = self._shown
         return plan.filter(matching(plan.but(index=self._keys), key, spans=False))
 
     def get_group(self, name: Any) -> Any:
@@ -250,7 +282,10 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
     def agg(self, func: Any = None, **named: Any) -> Any:
         """Aggregates by name: one, a list, a dict by column, or `result=(column, name)`."""
         if isinstance(func, str):
-            return self.size() if func == "size" else self._reduce(func, **named)
+            if func != "size":
+                return self._reduce(func, **named)
+            only_defaults("size", named)
+            return self.size()
         if func is None:
             if not named:
                 raise TypeError("Must provide 'func' or tuples of '(column, aggfunc)'.")
@@ -326,6 +361,7 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
             unsupported("transform with positional arguments")
         plan = _kinds.numeric(self._chosen, options.pop("numeric_only", False))
         if func == "size" and not self._is_series:
+            only_defaults("size", options)
             return as_series(plan, self._sizes())
         results = [self._aggregate(func, one, **options) for one in plan.columns]
         return self._shaped(plan.having(plan.lookup(self._keys, self._groups, r) for r in results))
@@ -344,12 +380,12 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
         return as_series(self._whole, self._number(ascending))
 
     def ngroup(self, ascending: bool = True) -> Any:
-        only_defaults("ngroup", {"ascending": ascending}, ascending=True)
+        only_defaults("ngroup", {"ascending": ascending})
         number = self._whole.lookup(self._keys, self._groups, self._groups.position())
         return as_series(self._whole, number)
 
     def _end(self, n: int, first: bool) -> Any:
-        plan = self._chosen if self._is_selection else self._whole
+        plan = self._shown
         if n >= 0:
             return self._shaped(plan.where(operator.lt, self._number(first), n))
         return self._shaped(plan.where(operator.ge, self._number(not first), -n))
@@ -366,7 +402,7 @@ class GroupBy(Aggregates[Any], Sequential[Any]):
     def _nth(self, n: int) -> Any:
         if not hasattr(n, "__index__") or is_listed(n):
             unsupported("nth with several positions")
-        plan = self._chosen if self._is_selection else self._whole
+        plan = self._shown
         return self._shaped(plan.where(operator.eq, self._number(n >= 0), n if n >= 0 else -n - 1))
 
     def tail(self, n: int = 5) -> Any:

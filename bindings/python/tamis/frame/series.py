@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from tamis.frame import _align, _describe, _indexing, _reshape, _run
+from tamis.frame import _align, _axes, _constructors, _describe, _indexing, _reshape, _run
 from tamis.frame._arguments import (
     NOT_GIVEN,
     check_choice,
-    is_listed,
     no_attribute,
     only_defaults,
     unsupported,
 )
-from tamis.frame._base import as_frame, as_series, lazy
+from tamis.frame._assignment import refuse_chained
+from tamis.frame._base import as_frame, as_series
 from tamis.frame._categories import CategoryMethods
 from tamis.frame._dates import DateMethods
 from tamis.frame._elementwise import mapped
-from tamis.frame._plan import Column
+from tamis.frame._plan import Column, Plan
 from tamis.frame._shared import Shared
 from tamis.frame._text import Split, TextMethods
 
@@ -31,8 +31,8 @@ class Series(Shared):
     """A column with pandas' methods, which only runs when a result is asked for."""
 
     ndim = 1
-    #: What `str.split` made this of, so that `str[n]` can take a piece straight from the text.
-    _split: Split | None = None
+    #: The plan that `str.split` gave, and what it made that of.
+    _as_split: tuple[Plan, Split] | None = None
 
     def __init__(
         self,
@@ -44,27 +44,19 @@ class Series(Shared):
         **options: Any,
     ) -> None:
         """From a list, an array, a dict, a Series or a scalar."""
-        from tamis.frame.session import implicit
-
         only_defaults("Series", options)
-        if isinstance(own := lazy(data), Series):
-            plan = (own if name is None else own.rename(name))._plan
-        elif isinstance(data, Mapping):
-            plan = _run.in_memory(implicit(), [data.values()], [name])
-            plan = _indexing.labelled(plan, None, list(data))
-        else:
-            if data is None and index is None:
-                data = []
-            elif not is_listed(data) and not isinstance(data, tuple):
-                data = [data] * (1 if index is None else len(index))
-            plan = _run.in_memory(implicit(), [data], [name])
-        self._plan = _indexing.labelled(plan, data, index)
+        self._plan = _constructors.of_series(data, index, name)
         if dtype is not None:
             self._plan = self.astype(dtype)._plan
 
     @property
     def _column(self) -> Column:
         return self._plan.columns[0]
+
+    @property
+    def _split(self) -> Split | None:
+        """Until an assignment, `str[n]` can take a piece straight from the text that was split."""
+        return self._as_split[1] if self._as_split and self._as_split[0] is self._plan else None
 
     @property
     def name(self) -> Hashable:
@@ -97,29 +89,25 @@ class Series(Shared):
         raise no_attribute("Series", name)
 
     def __getitem__(self, key: Any) -> Any:
-        """As `loc`, except that a slice of integers is by position, and one row is its value."""
+        """As `loc`, except that a slice of integers is by position."""
         key = self._resolved(key)
         if isinstance(key, slice):
             return self._of(_indexing.subscripted(self._plan, key))
-        found = self.loc[key]
-        depth = len(key) if isinstance(key, tuple) else 1
-        if isinstance(key, Series) or is_listed(key) or depth < len(self._plan.index):
-            return found
-        first = found.head(2)
-        return first.iloc[0] if len(first) == 1 else found
+        return self.loc[key]
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        yardstick = object()
+        refuse_chained(self, yardstick)
         self.loc[key] = value
-        self._split = None
 
     def __iter__(self) -> Iterator[Any]:
-        yield from self.collect()
+        yield from self._without_labels()
 
     def __contains__(self, label: Any) -> NoReturn:
         unsupported("`in` with a Series", "use .isin([value]).any()")
 
     def items(self) -> Iterator[tuple[Any, Any]]:
-        return zip(self.index, self, strict=True)
+        yield from self.collect().items()
 
     def tolist(self) -> list[Any]:
         return list(self)
@@ -127,14 +115,30 @@ class Series(Shared):
     to_list = tolist
 
     def item(self) -> Any:
-        return self.head(2).item()
+        return self.limit(2)._without_labels().item()
 
     def rename(self, index: Any = None, **options: Any) -> Series:
         """The Series under another name, or with a dict under other labels."""
-        only_defaults("rename", options, errors="ignore")
-        if callable(index) or isinstance(index, Mapping):
-            return self._of(_indexing.relabelled(self._plan, index))
+        only_defaults("rename", options)
+        if callable(index) or hasattr(index, "items"):
+            return self._of(_axes.relabelled(self._plan, index))
         return as_series(self._plan, self._column.named(index))
+
+    def reindex(
+        self,
+        index: Any = None,
+        *,
+        method: str | None = None,
+        fill_value: Any = None,
+        limit: int | None = None,
+        tolerance: Any = None,
+        **options: Any,
+    ) -> Series:
+        """Exactly these labels, with `fill_value` under new ones. It reads the old ones now."""
+        only_defaults("reindex", options)
+        return self._reindexed(
+            index, None, fill_value, method=method, limit=limit, tolerance=tolerance
+        )
 
     def to_frame(self, name: Hashable = NOT_GIVEN) -> DataFrame:
         own = 0 if self.name is None else self.name
@@ -188,7 +192,7 @@ class Series(Shared):
         groups = self._plan.group([self._column])
         found = as_series(groups.renumbered(), groups.index[0]).collect()
         return (
-            found.to_numpy()
+            found.to_numpy(copy=True)
             if found.dtype.kind in "biuf" and hasattr(found.dtype, "char")
             else found.array
         )

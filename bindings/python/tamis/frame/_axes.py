@@ -1,0 +1,183 @@
+"""The labels of rows and columns: reading, setting and naming them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from tamis.frame import _align, _dtypes, _kinds, _run
+from tamis.frame._arguments import NOT_GIVEN, is_across, listed, only_defaults, unsupported
+from tamis.frame._base import Labelled, as_frame, lazy
+from tamis.frame._constants import is_missing, narrowest
+from tamis.frame._elementwise import choose, translate
+from tamis.frame._plan import AS_FLOATS, Column, Plan, labels
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from typing_extensions import Self
+
+
+def as_index(given: Any) -> pd.Index:
+    """Whatever pandas takes for the labels of an axis, as its index."""
+    import pandas as pd
+
+    return pd.DataFrame(index=given).index
+
+
+def _under(plan: Plan, index: pd.Index, values: Any = 0) -> Plan:
+    """A plan in the same session with these labels, and one column of these values."""
+    import pandas as pd
+
+    if index.nlevels == 1 and index.dtype == object and any(type(v) is tuple for v in index):
+        unsupported("tuples as the labels of rows", "pandas.MultiIndex.from_tuples makes levels")
+    made: Plan = lazy(pd.Series(values, index), plan.session)._plan
+    return made
+
+
+def levels_of(plan: Plan, given: Any) -> list[Column]:
+    """A label for each row, taken in order, as the levels of an index."""
+    if isinstance(given, Labelled):
+        return [_align.in_order(plan, given)]
+    other = _under(plan, as_index(given))
+    return _align.by_position(plan, other.having(other.row_labels))
+
+
+def with_index(plan: Plan, given: Any) -> Plan:
+    """The same rows under the `given` labels."""
+    import pandas as pd
+
+    levels = levels_of(plan, given)
+    is_default = isinstance(given, range | pd.RangeIndex) and as_index(given).identical(
+        pd.RangeIndex(len(given))
+    )
+    return plan.renumbered().but(index=() if is_default else levels)
+
+
+def relabelled(plan: Plan, mapping: Any) -> Plan:
+    if not isinstance(mapping, Mapping):
+        unsupported("renaming the labels of rows with a function", "pass a dict")
+    pairs = list(mapping.items())
+    index = [
+        translate(plan, level, pairs, keep=True).named(level.label) for level in plan.row_labels
+    ]
+    return plan.but(index=index)
+
+
+def _with_rows(plan: Plan, index: pd.Index, positions: Any, fill_value: Any) -> Plan:
+    """Under each label the row at its position, or `fill_value` where that is -1."""
+    asked = _under(plan, index, positions)
+    [wanted], source = asked.columns, plan.but(index=[plan.position()])
+    has_gaps = bool((positions < 0).any())
+
+    def moved(column: Column) -> Column:
+        found = asked.lookup([wanted], source, column)
+        if not has_gaps:
+            return found
+        if is_missing(fill_value):
+            return found._replace(dtype=found.dtype or AS_FLOATS)
+        fill = _kinds.spelt(plan, column, narrowest(fill_value))
+        filled = asked.apply(lambda x, at, new: choose(at < 0, new, x), found, wanted, fill)
+        return _dtypes.replaced(asked, filled, found, fill)
+
+    return asked.but(columns=tuple(map(moved, plan.columns)), column_names=plan.column_names)
+
+
+def level_names(plan: Plan) -> list[Hashable]:
+    """What the levels of the index are called once they are columns."""
+    index = plan.row_labels
+    lone = "level_0" if plan.has("index") else "index"
+    return [
+        level.label if level.label is not None else f"level_{n}" if len(index) > 1 else lone
+        for n, level in enumerate(index)
+    ]
+
+
+def reset(plan: Plan, level: Any = None, drop: bool = False, names: Any = None) -> Plan:
+    """Moves levels of the index, or all of it, to the front of the columns."""
+    if drop and level is None:
+        return plan.renumbered()
+    index = plan.row_labels
+    moved = sorted(map(plan.level, listed(level))) or range(len(index))
+    names = listed(names) or level_names(plan)
+    front = [] if drop else [index[n].named(plan.padded(names[n])) for n in moved]
+    for column in front:
+        if plan.has(column.label):
+            raise ValueError(f"cannot insert {column.label}, already exists")
+    rest = [one for n, one in enumerate(index) if n not in moved]
+    return plan.but(index=rest, columns=[*front, *plan.columns]).renumbered(not rest)
+
+
+class Axes(Labelled):
+    @property
+    def index(self) -> pd.Index:
+        """The labels of the rows, which this computes. Setting their name names the frame's."""
+        return self._axis("index", _run.row_index)
+
+    @index.setter
+    def index(self, given: Any) -> None:
+        self._plan = with_index(self._plan, given)
+
+    @property
+    def index_names(self) -> tuple[Hashable, ...]:
+        """The names of the declared index. Nothing is computed."""
+        return tuple(labels(self._plan.index))
+
+    def _reindexed(self, index: Any, columns: Any, fill_value: Any, **how: Any) -> Self:
+        # pandas matches the labels; it sees no values.
+        plan = self._plan
+        if index is not None:
+            found, positions = self.index.reindex(index, **how)
+            if positions is None:
+                plan = with_index(plan, found)
+            else:
+                plan = _with_rows(plan, found, positions, fill_value)
+        if columns is not None:
+            found, positions = _run.column_index(plan).reindex(columns, **how)
+            made = [
+                (plan.columns[at] if at >= 0 else plan.literal(fill_value)).named(label)
+                for label, at in zip(
+                    found, range(len(found)) if positions is None else positions, strict=True
+                )
+            ]
+            plan = plan.but(columns=made, column_names=list(found.names))
+        return self._of(plan)
+
+    def reset_index(
+        self,
+        level: Any = None,
+        *,
+        drop: bool = False,
+        name: Hashable = NOT_GIVEN,
+        names: Any = None,
+        **options: Any,
+    ) -> Any:
+        only_defaults("reset_index", options)
+        plan = self._plan
+        if drop:
+            return self._of(reset(plan, level, drop=True))
+        if self.ndim == 1:
+            [column] = plan.columns
+            own = 0 if column.label is None else column.label
+            plan = plan.single(column.named(own if name is NOT_GIVEN else name))
+        return as_frame(reset(plan, level, names=names))
+
+    def rename_axis(
+        self,
+        mapper: Any = NOT_GIVEN,
+        *,
+        index: Any = NOT_GIVEN,
+        columns: Any = NOT_GIVEN,
+        axis: Any = 0,
+        **options: Any,
+    ) -> Self:
+        """Names the levels of the index, or of the column labels."""
+        only_defaults("rename_axis", options)
+        if mapper is not NOT_GIVEN:
+            index, columns = (index, mapper) if is_across(axis, self.ndim) else (mapper, columns)
+        if any(isinstance(given, dict) or callable(given) for given in (index, columns)):
+            unsupported("rename_axis with a dict or a function")
+        plan = self._plan
+        for which, names in (("index", index), ("columns", columns)):
+            if names is not NOT_GIVEN:
+                plan = plan.with_names(which, listed(names) or [None])
+        return self._of(plan)

@@ -1,0 +1,126 @@
+"""What `DataFrame(...)` and `Series(...)` make of their data."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from tamis.frame import _align, _axes, _run, combine
+from tamis.frame._arguments import is_listed, listed, unsupported
+from tamis.frame._base import Labelled, lazy
+from tamis.frame._plan import Plan, labels
+
+
+def of_frame(data: Any, index: Any, names: Any) -> Plan:
+    plan = _of_table(data, None if names is None else list(names))
+    if names is not None:
+        index_of_names = _axes.as_index(names) if hasattr(names, "names") else None
+        plan = plan.having(
+            plan.key(name) if plan.has(name) else plan.literal(None).named(name) for name in names
+        )
+        plan = plan.but(column_names=[None] if index_of_names is None else index_of_names.names)
+    return _labelled(plan, data, index)
+
+
+def of_series(data: Any, index: Any, name: Any) -> Plan:
+    from tamis.frame.session import implicit
+
+    if isinstance(own := lazy(data), Labelled):
+        if own.ndim == 2:
+            raise ValueError("Data must be 1-dimensional")
+        [column] = own._plan.columns
+        plan = own._plan.single(column if name is None else column.named(name))
+    elif isinstance(data, Mapping):
+        plan = _axes.with_index(_run.in_memory(implicit(), [data.values()], [name]), list(data))
+    else:
+        if data is None and index is None:
+            data = []
+        elif not is_listed(data) and not isinstance(data, tuple):
+            data = [data] * (1 if index is None else len(index))
+        name = getattr(data, "name", None) if name is None else name
+        plan = _run.in_memory(implicit(), [data], [name])
+    return _labelled(plan, data, index)
+
+
+def _labelled(plan: Plan, data: Any, index: Any) -> Plan:
+    if index is None:
+        return plan
+    parts = data.values() if isinstance(data, Mapping) else [data]
+    if plan.index or any(hasattr(one, "iloc") for one in parts):
+        unsupported("index= for data that has labels", "use loc or reindex")
+    return _axes.with_index(plan, index)
+
+
+def _of_table(data: Any, names: list[Any] | None) -> Plan:
+    from tamis.frame import readers, session
+
+    if isinstance(data := lazy(data), Labelled):
+        return data._plan if data.ndim == 2 else _of_column(data._plan, names)
+    if hasattr(data, "__arrow_c_stream__"):
+        return readers.from_arrow(data)._plan
+    data = _by_column(data, names)
+    if any(isinstance(one, Mapping) for one in data.values()):
+        unsupported("a DataFrame of a dict of dicts", "use from_pandas(pandas.DataFrame(...))")
+    if not (series := [one.rename(k) for k, one in data.items() if hasattr(one, "iloc")]):
+        return _run.in_memory(session.implicit(), _broadcast(list(data.values())), list(data))
+    plan = combine.united(series)
+    for label, one in data.items():
+        if not plan.has(label):
+            plan = plan.assigned(_align.column(plan, one).named(label))
+    return plan.having(plan.find(data))
+
+
+def _of_column(plan: Plan, names: list[Any] | None) -> Plan:
+    """A Series as a table. Only one without a name takes its label from `columns=`."""
+    [label] = labels(plan.columns)
+    if label is None:
+        if names is not None and len(names) != 1:
+            raise ValueError(f"columns= has {len(names)} labels for one column")
+        return plan.single(plan.columns[0].named(0 if names is None else names[0]))
+    if names is not None and label not in names:
+        unsupported(f"columns= that leaves out the Series {label!r}", "to_frame(name) renames it")
+    return plan
+
+
+def _by_column(data: Any, names: list[Any] | None) -> Mapping[Any, Any]:
+    if isinstance(data, Mapping):
+        return data if names is None else {name: data[name] for name in names if name in data}
+    if fields := getattr(getattr(data, "dtype", None), "names", None):
+        return {field: data[field] for field in fields}
+    if hasattr(data, "dtype") and len(data):
+        parts = list(data.T) if data.ndim == 2 else [data]
+        own = getattr(data, "name", None)
+        return _named(parts, [own] if names is None and own is not None else names)
+    rows = [] if data is None else list(data)
+    if any(hasattr(row, "iloc") for row in rows):
+        unsupported("a DataFrame of a list of Series", "use from_pandas(pandas.DataFrame(...))")
+    rows = [dataclasses.asdict(row) if dataclasses.is_dataclass(row) else row for row in rows]  # type: ignore[arg-type]
+    if not rows:
+        return {name: [] for name in listed(names)}
+    if any(isinstance(row, Mapping) for row in rows):
+        if not all(isinstance(row, Mapping) for row in rows):
+            raise TypeError("either every row is a dict, or none is")
+        keys = dict.fromkeys(key for row in rows for key in row)
+        return {key: [row.get(key) for row in rows] for key in keys}
+    names = getattr(rows[0], "_fields", None) if names is None else names
+    rows = [row if is_listed(row) or isinstance(row, tuple) else [row] for row in rows]
+    return _named(list(map(list, zip(*rows, strict=True))), names)
+
+
+def _named(columns: list[Any], names: Any) -> dict[Any, Any]:
+    names = range(len(columns)) if names is None else names
+    if len(set(names)) < len(names):
+        unsupported("repeated labels in columns=", "assign them to df.columns afterwards")
+    if len(names) != len(columns):
+        raise ValueError(f"columns= has {len(names)} labels for {len(columns)} columns")
+    return dict(zip(names, columns, strict=True))
+
+
+def _broadcast(columns: list[Any]) -> list[Any]:
+    """Scalars repeated to the length of the other columns."""
+    columns = [list(one) if isinstance(one, tuple) else one for one in columns]
+    lengths = {len(one) for one in columns if is_listed(one)}
+    if columns and len(lengths) != 1:
+        raise ValueError("All arrays must be of the same length")
+    return [one if is_listed(one) else [one] * max(lengths) for one in columns]
