@@ -8,6 +8,8 @@ mod databases;
 mod errors;
 mod frame;
 mod from_objects;
+mod items;
+mod location;
 mod locks;
 mod memory;
 mod mysql;
@@ -42,6 +44,8 @@ mod _native {
         arrow_ffi::{Schema, Table},
         databases::{DatabaseError, PostgresRows, SqliteConnection},
         frame::{Frame, Rows, Value},
+        items::Items,
+        location::{Location, TemporaryFolder},
         locks::is_locked,
         mysql::MySqlConnection,
         pipeline::{Batches, Pipeline, Run},

@@ -11,11 +11,17 @@ use tamis::{Options, Report};
 use crate::arrow_ffi::{Schema, Table};
 use crate::errors::{detached, from_python};
 use crate::sinks::Sink;
-use crate::sources::Source;
+use crate::sources::{Input, Source};
 use crate::stages::{Spec, stage};
 
 #[pyclass(frozen, module = "tamis._native")]
 pub(crate) struct Run(pub tamis::Run);
+
+#[derive(FromPyObject, Clone, Copy)]
+pub(crate) enum MostErrors {
+    Count(u64),
+    Share(f64),
+}
 
 #[pymethods]
 impl Run {
@@ -26,7 +32,7 @@ impl Run {
         threads: Option<usize>,
         optimize: bool,
         rejects: Option<&Sink>,
-        max_errors: Option<u64>,
+        max_errors: Option<MostErrors>,
         watcher: Option<Py<PyAny>>,
         shard: Option<String>,
     ) -> Self {
@@ -45,7 +51,12 @@ impl Run {
             threads,
             optimize,
             rejects,
-            max_errors,
+            max_errors: if let Some(MostErrors::Count(n)) = max_errors { Some(n) } else { None },
+            max_error_share: if let Some(MostErrors::Share(x)) = max_errors {
+                Some(x)
+            } else {
+                None
+            },
             watcher: Some(Arc::new(watch)),
             shard: shard.map(Shard),
             ..defaults
@@ -54,6 +65,11 @@ impl Run {
 
     fn cancel(&self) {
         self.0.cancel();
+    }
+
+    /// Notes the files of an input that other processes read for this run.
+    fn reads(&self, py: Python, input: &Input) -> PyResult<()> {
+        detached(py, || input.0.open(&self.0).map(drop))
     }
 
     fn counts(&self) -> HashMap<&'static str, u64> {

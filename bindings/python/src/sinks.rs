@@ -18,7 +18,7 @@ use crate::arrow_ffi::{Schema, Table};
 use crate::errors::{from_python, plan_error, to_python};
 use crate::options::Keywords;
 use crate::python_io::FileObject;
-use crate::sources::url_of;
+use crate::sources::{Input, url_of};
 
 #[pyclass(frozen, module = "tamis._native")]
 pub(crate) struct Sink(pub Arc<dyn tamis::Sink>);
@@ -32,7 +32,10 @@ impl Sink {
             true => Output(Arc::new(FileObject(Arc::new(target.unbind())))),
             false => match url_of(&target, &given.or_default("storage_options")?)? {
                 Some(url) => url.into_output(),
-                None => target.extract::<PathBuf>()?.into(),
+                None => Output::from_path_in(
+                    given.or_default::<PathBuf>("folder")?,
+                    target.extract::<PathBuf>()?,
+                ),
             },
         };
         let compression = given.get::<String>("compression")?.unwrap_or_else(|| "none".to_owned());
@@ -53,7 +56,10 @@ impl Sink {
                 JsonWriter { array: given.choice("format", &[("lines", false), ("array", true)])? },
             )),
             "parquet" => {
-                Arc::new(ParquetSink::new(output).with_compression(&compression).map_err(refused)?)
+                let mut sink =
+                    ParquetSink::new(output).with_compression(&compression).map_err(refused)?;
+                sink.metadata = given.or_default("metadata")?;
+                Arc::new(sink)
             }
             "arrow" => {
                 let mut sink =
@@ -65,6 +71,8 @@ impl Sink {
                 let mut sink = ExcelSink::new(output);
                 (sink.sheet, sink.header) =
                     (given.or_default("sheet")?, given.or_default("header")?);
+                sink.discards_sheets =
+                    given.choice("mode", &[("fail", false), ("replace", true)])?;
                 Arc::new(sink)
             }
             other => return Err(plan_error(py, format!("no format named {other:?}"))),
@@ -75,6 +83,17 @@ impl Sink {
     #[staticmethod]
     fn of_python(open: Py<PyAny>) -> Self {
         Self(Arc::new(PythonSink(open)))
+    }
+
+    /// Whether both write the same file, by whatever names.
+    fn has_file_of(&self, other: &Sink) -> bool {
+        self.0.file().is_some_and(|file| Some(file) == other.0.file())
+    }
+
+    /// Whether it would replace a file of `input`, which may have none yet.
+    fn replaces(&self, py: Python, input: &Input) -> bool {
+        let files = py.detach(|| input.0.resolve().unwrap_or_default());
+        self.0.file().is_some_and(|own| files.iter().any(|file| file.id().as_ref() == Some(&own)))
     }
 }
 

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, final
 
 from typing_extensions import Self
@@ -11,6 +11,8 @@ __all__ = [
     "Frame",
     "Graph",
     "Input",
+    "Items",
+    "Location",
     "MySQLConnection",
     "Pipeline",
     "PostgresRows",
@@ -22,6 +24,7 @@ __all__ = [
     "Sink",
     "Source",
     "Table",
+    "TemporaryFolder",
     "Value",
     "__version__",
 ]
@@ -38,14 +41,37 @@ class Table:
     def to_dicts(self) -> list[dict[str, Any]]: ...
 
 @final
+class Location:
+    """A path, a URL or a connection string. Its `str` and `repr` never show a secret."""
+
+    def __new__(cls, text: str) -> Self: ...
+    def __getnewargs__(self) -> tuple[str]: ...
+    def hide_in(self, message: str) -> str:
+        """What a client said about it, without its secrets in any spelling."""
+    @staticmethod
+    def hide_all_in(text: str) -> str:
+        """A message or a query, without the secrets of any location in it."""
+
+@final
+class TemporaryFolder:
+    """The folder is removed if a signal kills the process before `release` is called."""
+
+    def __new__(cls, path: str) -> Self: ...
+    def release(self) -> None: ...
+
+@final
 class Input:
-    def __new__(cls, items: Sequence[Any], storage_options: dict[str, str]) -> Self: ...
-    def head(self) -> tuple[str, bytes]: ...
+    def __new__(
+        cls, items: Sequence[Any], storage_options: dict[str, str], folder: str | None = None
+    ) -> Self:
+        """Relative paths start from `folder`, or else from the working folder of this moment."""
+    def pinned(self) -> Input:
+        """The files as they are when they are first needed. Reading a changed one is an error."""
+    def head(self, size: int = 8192, encoding: str | None = None) -> tuple[str, bytes]: ...
+    def parquet_metadata(self) -> dict[str, str]: ...
     def reads_once(self) -> bool: ...
     def names(self) -> list[str]: ...
     def sheets(self) -> list[str]: ...
-    @staticmethod
-    def shown(path: str) -> str: ...
     @staticmethod
     def remove(url: str, storage_options: dict[str, str]) -> None:
         """Deletes one object from a store, if it is there."""
@@ -65,6 +91,9 @@ class Source:
         `one_pass`: `read()` is called once in each run. Whenever the first `n` records (bad ones
         too) are durable in a sink, its result's `commit(n)` is called, and its `close()` when the
         run is over. With `endless` too, that is also tried after each batch that is written.
+        With `forgets` too, later runs will not read those records, so no file is replaced.
+
+        The adapter's `files`, if it has any, are the paths that it reads.
 
         Each run sets the adapter's `threads` before it calls `columns()`."""
 
@@ -121,6 +150,8 @@ class Sink:
     def of_python(open: Callable[[Schema], object]) -> Sink:
         """`open` gives an object with `write(Table)`, `commit()`, `abort()`, and `checkpoint()`,
         which says whether it has made the rows so far durable."""
+    def has_file_of(self, other: Sink) -> bool: ...
+    def replaces(self, input: Input) -> bool: ...
 
 @final
 class Run:
@@ -129,19 +160,29 @@ class Run:
         threads: int | None,
         optimize: bool,
         rejects: Sink | None,
-        max_errors: int | None,
+        max_errors: float | None,
         watcher: Callable[[int, int | None, int], object] | None,
         shard: str | None = None,
     ) -> Self:
         """`shard` is one of `Pipeline.shards`, or "" for a source that is itself a part. Rejecting
         every row of a shard is no failure."""
     def cancel(self) -> None: ...
+    def reads(self, input: Input) -> None:
+        """Notes the files that other processes read for this run, which its sinks must spare."""
     def counts(self) -> dict[str, int]: ...
 
 @final
 class Batches:
     def schema(self) -> Schema: ...
     def read(self) -> Table | None: ...
+
+@final
+class Items:
+    """The items of one list after another. Threads can share it, and each item goes to one."""
+
+    def __new__(cls, lists: Iterator[list[Any]]) -> Self: ...
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> Any: ...
 
 @final
 class Pipeline:

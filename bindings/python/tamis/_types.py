@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
 from tamis import _arrow, _native
-from tamis.errors import PlanError
+from tamis.errors import PlanError, UnknownOptionError
 
 #: `int`, `float`, `bool`, `str`, `Decimal`, `date`, `datetime`, `time`, a pyarrow type or its
 #: name, or `"category"`.
@@ -92,11 +93,21 @@ def check_keywords(owner: str, given: Iterable[str], known: Iterable[str]) -> No
     """Refuses a keyword that `**options` would otherwise swallow."""
     for name in set(given).difference(known):
         advice = f"; a pipeline calls it {_OUR_KEYWORDS[name]}=" if name in _OUR_KEYWORDS else ""
-        raise TypeError(f"{owner}() got an unexpected keyword argument {name!r}{advice}")
+        owner = f"{owner}()" if owner.isidentifier() else owner
+        raise UnknownOptionError(f"{owner} got an unexpected keyword argument {name!r}{advice}")
+
+
+def check_max_errors(most: float | None) -> None:
+    """A count, or a share of the records."""
+    if not isinstance(most, float):
+        check_count("max_errors", most)
+    elif not 0 <= most < 1:
+        raise PlanError(f"max_errors must be a whole number, or a share below 1, not {most!r}")
 
 
 def check_count(name: str, value: int | None, least: int = 0) -> None:
-    if value is not None and (isinstance(value, bool) or value.__index__() < least):
+    is_whole = hasattr(value, "__index__") and not isinstance(value, bool)
+    if value is not None and not (is_whole and least <= value < 2**63):
         raise PlanError(f"{name} must be a whole number, at least {least}, not {value!r}")
 
 
@@ -109,5 +120,17 @@ def store_options(given: Mapping[str, object] | None) -> dict[str, str]:
 
 
 def without_secrets(path: str) -> str:
-    """A URL without its password or query, which may hold a signature; any other path as it is."""
-    return _native.Input.shown(path)
+    return str(_native.Location(path))
+
+
+def working_folder() -> str:
+    """What a relative path is fixed to. Absolute ones still work if it has been removed."""
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return ""
+
+
+def absolute(path: str, folder: str) -> str:
+    """A path or a pattern from `folder`; a URL as it is."""
+    return path if "://" in path else os.path.join(folder, path)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import errno
 import os
 
+from tamis._native import Location
+
 
 class TamisError(Exception):
     """The root of every error that Tamis raises, but for those of the operating system.
@@ -34,6 +36,8 @@ class TamisError(Exception):
         text: str | None = None,
         hint: str | None = None,
     ) -> None:
+        # An address may have been given in any place, and so end up in any message.
+        message = Location.hide_all_in(str(message))
         super().__init__(message if hint is None else f"{message}\nhint: {hint}")
         self.message, self.file, self.line = message, file, line
         self.column, self.text, self.hint = column, text, hint
@@ -41,6 +45,10 @@ class TamisError(Exception):
 
 class PlanError(TamisError):
     """The pipeline cannot mean anything: an unknown column, a clash of types, a bad option."""
+
+
+class UnknownOptionError(PlanError, TypeError):
+    """A keyword that the call does not take. It is also what Python raises for one."""
 
 
 class ParseError(TamisError):
@@ -103,3 +111,9 @@ def _from_native(
     error.message, error.file, error.line = message, file, line
     error.column, error.text, error.hint = column, text, hint
     return error
+
+
+def wrong_type(expected: str, given: object) -> TypeError:
+    """For an argument of another kind, which may well be an address in the wrong place."""
+    shown = Location(os.fspath(given)) if isinstance(given, str | os.PathLike) else given
+    return TypeError(f"{expected}, not {Location.hide_all_in(repr(shown))}")

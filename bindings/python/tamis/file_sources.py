@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import copy
 import io
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,13 +12,14 @@ from tamis import _arrow, _native
 from tamis._types import (
     SchemaLike,
     Spelling,
+    absolute,
     check_keywords,
     name_list,
     native_schema,
     store_options,
-    without_secrets,
+    working_folder,
 )
-from tamis.errors import PlanError
+from tamis.errors import PlanError, wrong_type
 from tamis.source import ScanPlan, Source, _Adapter
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def input_items(inputs: Inputs) -> list[Any]:
             return _Pipe(given)
         if hasattr(given, "read") or isinstance(given, _native.Input):
             return given
-        raise TypeError(f"expected a path, bytes or a binary file object, not {given!r}")
+        raise wrong_type("expected a path, bytes or a binary file object", given)
 
     several = isinstance(inputs, Iterable) and not hasattr(inputs, "read")
     if several and not isinstance(inputs, str | bytes | bytearray | memoryview):
@@ -116,7 +116,7 @@ class FileSource(Source):
 
     def _define(self, inputs: Inputs, common: Mapping[str, Any], **own: Any) -> None:
         check_keywords(type(self).__name__, common, self._common.__annotations__)
-        self._items = input_items(inputs)
+        self._items, self._folder = input_items(inputs), working_folder()
         self._given = {**own, **common}
         for name, convert in (
             ("schema", native_schema),
@@ -129,7 +129,23 @@ class FileSource(Source):
         self._open()
 
     def _input(self) -> _native.Input:
-        return _native.Input(self._items, self._given.get("storage_options") or {})
+        """It is kept, with what a pipe has given and with any pin, and copies share it."""
+        if "_files" not in vars(self):
+            options = self._given.get("storage_options") or {}
+            self._files = _native.Input(self._items, options, self._folder)
+        return self._files
+
+    def _pinned(self) -> Self:
+        """A copy that reads the files as they are when it first needs them, or raises."""
+        pinned = self.__copy__()
+        pinned._files = self._input().pinned()
+        pinned._open()
+        return pinned
+
+    def __copy__(self) -> Self:
+        copied = object.__new__(type(self))
+        vars(copied).update(vars(self))
+        return copied
 
     def _open(self) -> _native.Source:
         self._opened = _native.Source.of_files(self._format, self._input(), self._given)
@@ -137,17 +153,17 @@ class FileSource(Source):
 
     def _with_options(self, **native: Any) -> Self:
         """A copy with some options replaced, given as the native module takes them."""
-        changed = copy.copy(self)
+        changed = self.__copy__()
         changed._given = {**self._given, **native}
         changed._open()
         return changed
 
     def _paths(self) -> list[str]:
-        return [item for item in self._items if isinstance(item, str)]
+        return [absolute(item, self._folder) for item in self._items if isinstance(item, str)]
 
     def __repr__(self) -> str:
         shown = [
-            repr(without_secrets(item)) if isinstance(item, str) else f"<{type(item).__name__}>"
+            repr(_native.Location(item)) if isinstance(item, str) else f"<{type(item).__name__}>"
             for item in self._items[:3]
         ]
         more = ", ..." if len(self._items) > len(shown) else ""
@@ -350,7 +366,7 @@ class ArrowSource(FileSource):
             raise PlanError("source_column= and row_number_column= are for files")
         check_keywords("ArrowSource", options, FileOptions.__annotations__)
         schema = options.get("schema")
-        self._data, self._items = data, []
+        self._data, self._items, self._folder = data, [], ""
         self._given = {**options, "schema": None if schema is None else native_schema(schema)}
         if not hasattr(data, "__len__"):
             # It may be a stream that gives its rows only once.

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
 from tamis import _arrow, _native
 from tamis._progress import ProgressBar
-from tamis._types import check_count, check_keywords
-from tamis.errors import PlanError
+from tamis._types import check_count, check_keywords, check_max_errors
+from tamis.errors import PlanError, wrong_type
 from tamis.sinks import CSVSink, JSONSink, ParquetSink, Sink, StorageOptions, Target
 from tamis.stages import Row, Stage
 
@@ -37,8 +36,8 @@ class RunOptions(TypedDict, total=False):
     optimize: bool
     #: Where bad records go. Without it, the first one stops the run.
     rejects: Sink | None
-    #: More rejects than this fail the run.
-    max_errors: int | None
+    #: More rejects than this fail the run. A share of the records, such as 0.01, is below 1.
+    max_errors: float | None
 
 
 class Report(NamedTuple):
@@ -58,18 +57,16 @@ class Report(NamedTuple):
 @contextmanager
 def running(options: RunOptions, shard: str | None = None) -> Iterator[_native.Run]:
     """One native run, with its progress bar."""
-    check_keywords("run", options, RunOptions.__annotations__)
+    check_keywords("the call", options, RunOptions.__annotations__)
     threads, rejects, most = (
         options.get("threads"),
         options.get("rejects"),
         options.get("max_errors"),
     )
     check_count("threads", threads, least=1)
-    check_count("max_errors", most)
+    check_max_errors(most)
     if rejects is not None and not isinstance(rejects, Sink):
-        raise TypeError(
-            f'rejects= takes a sink, such as JSONSink("rejects.jsonl"), not {rejects!r}'
-        )
+        raise wrong_type('rejects= takes a sink, such as JSONSink("rejects.jsonl")', rejects)
     if most is not None and rejects is None:
         raise PlanError("max_errors= needs rejects=, so that no bad record is lost")
     progress = options.get("progress")
@@ -100,8 +97,6 @@ class Pipeline:
     def _running(
         self, options: RunOptions, shard: str | None = None
     ) -> AbstractContextManager[_native.Run]:
-        if isinstance(rejects := options.get("rejects"), Sink):
-            rejects._check_spares(self._source._paths())
         return running(options, shard)
 
     def __or__(self, stage: Stage) -> Pipeline:
@@ -160,7 +155,7 @@ class Pipeline:
                 batches = self._to_native().to_row_batches(run)
                 yield from (table.to_dicts() for table in iter(batches.read, None))
 
-        return itertools.chain.from_iterable(lists())
+        return _native.Items(lists())
 
     def __iter__(self) -> Iterator[Row]:
         return self.iter_rows()
@@ -204,7 +199,7 @@ class Pipeline:
     def write(self, sink: Sink, **options: Unpack[RunOptions]) -> Report:
         """Streams every row to `sink`, which gets all of them or none."""
         if not isinstance(sink, Sink):
-            raise TypeError(f'write takes a sink, such as CSVSink("out.csv"), not {sink!r}')
+            raise wrong_type('write takes a sink, such as CSVSink("out.csv")', sink)
         sink._check_apart_from(options.get("rejects"))
         with self._running(options) as run:
             self._to_native().write(sink._to_native(), run)

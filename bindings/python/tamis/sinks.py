@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from tamis import _arrow, _native
-from tamis._types import store_options, without_secrets
-from tamis.errors import PlanError
+from tamis._types import absolute, store_options, working_folder
+from tamis.errors import PlanError, wrong_type
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -82,26 +82,38 @@ class FileSink(Sink):
     def __init__(self, path: Target, storage_options: StorageOptions, **options: Any) -> None:
         if isinstance(path, io.TextIOBase):
             raise TypeError('a file object must be binary: open it with "wb"')
-        self._path = os.path.expanduser(path) if isinstance(path, str | os.PathLike) else path
-        self._options = {**options, "storage_options": store_options(storage_options)}
+        if not isinstance(path, str | os.PathLike) and not hasattr(path, "write"):
+            raise wrong_type("expected a path or a binary file object", path)
+        self._given = os.path.expanduser(path) if isinstance(path, str | os.PathLike) else path
+        folder = working_folder()
+        #: With a relative path fixed.
+        self._path = absolute(self._given, folder) if isinstance(self._given, str) else self._given
+        self._options = {
+            **options,
+            "folder": folder,
+            "storage_options": store_options(storage_options),
+        }
         self._to_native()
 
     def _to_native(self) -> _native.Sink:
-        return _native.Sink.of_file(self._format, self._path, self._options)
+        return _native.Sink.of_file(self._format, self._given, self._options)
 
     def _check_apart_from(self, other: Sink | None) -> None:
-        paths = [sink._path for sink in (self, other) if isinstance(sink, FileSink)]
-        if len(paths) > len({os.path.realpath(p) if isinstance(p, str) else p for p in paths}):
-            raise PlanError(f"the output and the rejects cannot both go to {self._path!r}")
+        if not isinstance(other, FileSink):
+            return
+        if self._path is other._path or self._to_native().has_file_of(other._to_native()):
+            raise PlanError(f"the output and the rejects cannot both go to {self._shown()}")
 
     def _check_spares(self, inputs: list[str]) -> None:
-        own = os.path.realpath(self._path) if isinstance(self._path, str) else None
-        if own in [os.path.realpath(path) for path in inputs]:
-            raise PlanError(f"the rejects cannot go to {self._path!r}, which is an input")
+        files = _native.Input(inputs, self._options["storage_options"])
+        if self._to_native().replaces(files):
+            raise PlanError(f"the rejects cannot go to {self._shown()}, which is an input")
+
+    def _shown(self) -> str:
+        return repr(_native.Location(self._given) if isinstance(self._given, str) else self._given)
 
     def __repr__(self) -> str:
-        shown = without_secrets(self._path) if isinstance(self._path, str) else self._path
-        return f"{type(self).__name__}({shown!r})"
+        return f"{type(self).__name__}({self._shown()})"
 
 
 def _extension(path: Target) -> str:
@@ -187,6 +199,7 @@ class ExcelSink(FileSink):
     """An xlsx workbook of one sheet, written in constant memory. Text is never a formula.
 
     More rows or columns than a sheet holds, or a number that it would round, is a `SinkError`.
+    So is writing over a workbook that has other sheets, unless `mode="replace"` discards them.
     """
 
     _format = "excel"
@@ -197,6 +210,7 @@ class ExcelSink(FileSink):
         sheet: str = "Sheet1",
         header: bool = True,
         *,
+        mode: Literal["fail", "replace"] = "fail",
         storage_options: StorageOptions = None,
     ) -> None:
-        super().__init__(path, storage_options, sheet=sheet, header=header)
+        super().__init__(path, storage_options, sheet=sheet, header=header, mode=mode)

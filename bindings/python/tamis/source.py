@@ -13,6 +13,8 @@ from tamis.pipeline import Pipeline
 from tamis.stages import Spec
 
 _DICTS_PER_BATCH = 2048
+#: What a source keeps of the native module, and makes again after it is unpickled.
+_NATIVE_PARTS = ("_opened", "_files")
 
 
 class ScanPlan(NamedTuple):
@@ -64,7 +66,7 @@ class Source(Pipeline):
         return f"{type(self).__name__}()"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_opened"}
+        return {name: value for name, value in vars(self).items() if name not in _NATIVE_PARTS}
 
     def _open(self) -> _native.Source:
         return _native.Source.of_python(_Adapter(self), {})
@@ -94,6 +96,7 @@ class _Adapter:
     def __init__(self, source: Source) -> None:
         self._source = source
         self.name = repr(source)
+        self.files = source._paths()
 
     def columns(self) -> Any:
         declared = self._source.columns()
@@ -136,20 +139,25 @@ def _in_lists(rows: Iterable[Any]) -> Iterator[list[Any]]:
         yield some
 
 
+def _is_iterable(rows: object) -> bool:
+    return isinstance(rows, Iterable) or hasattr(rows, "__getitem__")
+
+
 class IterSource(Source):
     """Rows from an iterable of dicts. A key that any of them has is a column.
 
-    An iterator can only be read once, so what it gives is kept, on disk if need be, for later runs.
+    Anything but a sequence may give its rows only once, so they are kept for later runs, on disk
+    if need be.
     """
 
     def __init__(
         self, rows: Iterable[Mapping[str, Any]], *, schema: SchemaLike | None = None
     ) -> None:
-        if isinstance(rows, Mapping | str | bytes):
+        if isinstance(rows, Mapping | str | bytes) or not _is_iterable(rows):
             raise TypeError(f"IterSource takes an iterable of dicts, not a {type(rows).__name__}")
         self._rows: Iterable[Any] = rows
         self._options = {"schema": None if schema is None else native_schema(schema)}
-        if isinstance(rows, Iterator):
+        if not isinstance(rows, Sequence):
             from tamis._given import Replay
 
             self._rows = Replay(_in_pieces(rows))

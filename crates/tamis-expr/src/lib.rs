@@ -20,3 +20,9 @@ pub use expr::{Expr, Function, col, lit, when};
 pub use literal::Literal;
 pub use typed::{Op, Typed};
 pub use typing::{Scope, type_name};
+
+/// Calls `work`, on a new piece of stack if little is left. It goes wherever a user's loop can
+/// deepen a recursion.
+pub fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(384 << 10, 8 << 20, work)
+}

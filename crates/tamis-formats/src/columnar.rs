@@ -10,6 +10,7 @@ use foldhash::HashSet;
 use tamis_expr::convert::Target;
 use tamis_plan::{Condition, Layout, Program, Stages};
 use tamis_run::schemas::{merge, plain, widen_for_program};
+use tamis_run::sizes::{BATCH_BYTES, MOST_BATCH_BYTES, bytes_in, in_slices_of_bytes};
 use tamis_run::steps::batch_of;
 use tamis_run::{
     Chunk, Chunks, Error, Extent, Pipeline, Pool, Purpose, Reader, Result, Run, Scan, Shard,
@@ -20,6 +21,9 @@ use tamis_scan::input::{Input, Stored};
 
 /// Few enough for a program's steps to find them in cache.
 const STEP_ROWS: usize = 16_384;
+
+/// How much of a part is decoded before its turn. A row group can be of any size.
+const AHEAD_BYTES: usize = 32 << 20;
 
 pub trait ColumnarFormat: Send + Sync + 'static {
     /// The name of its source, and the line for `explain`.
@@ -99,8 +103,11 @@ impl<F: ColumnarFormat> Source for ColumnarSource<F> {
             let file = self.format.open(&stored).map_err(|error| error.in_file(stored.name()))?;
             Ok((stored.name(), file))
         };
-        let files = self.input.resolve()?.into_iter().map(open).collect::<Result<_>>()?;
-        reader(self.input.name(), self.format.names().1, files, &self.options, run)
+        let stored = self.input.open(run)?;
+        let versions = stored.iter().filter_map(|file| Some(file.version()?.size_and_time()));
+        let versions = versions.collect();
+        let files = stored.into_iter().map(open).collect::<Result<_>>()?;
+        reader(self.input.name(), self.format.names().1, files, versions, &self.options, run)
     }
 }
 
@@ -108,6 +115,7 @@ pub(crate) fn reader(
     name: Arc<str>,
     explanation: &'static str,
     files: Vec<(Arc<str>, Arc<dyn ColumnarFile>)>,
+    versions: Vec<String>,
     options: &TextOptions,
     run: &Run,
 ) -> Result<Arc<dyn Reader>> {
@@ -133,8 +141,7 @@ pub(crate) fn reader(
         ..SchemaRef::new(Schema::new(fields)).into()
     };
     let shard = run.options().shard.as_ref().map(Shard::place::<Span>).transpose()?.flatten();
-    let rows: u64 = files.iter().flat_map(|(_, file)| file.parts()).sum();
-    if shard.as_ref().is_some_and(|(all, _)| *all != rows) {
+    if shard.as_ref().is_some_and(|(cut, _)| *cut != versions) {
         return Err(Shard::mismatch());
     }
     Ok(Arc::new(ColumnarReader {
@@ -142,19 +149,21 @@ pub(crate) fn reader(
         name,
         explanation,
         files,
+        versions,
         layout,
         options: options.clone(),
     }))
 }
 
-/// The rows of the whole input, and those of a shard.
-type Span = (u64, Range<u64>);
+/// The versions of the input's files, and the rows of a shard.
+type Span = (Vec<String>, Range<u64>);
 
 struct ColumnarReader {
     shard: Option<Range<u64>>,
     name: Arc<str>,
     explanation: &'static str,
     files: Vec<(Arc<str>, Arc<dyn ColumnarFile>)>,
+    versions: Vec<String>,
     layout: Layout,
     options: TextOptions,
 }
@@ -199,11 +208,14 @@ impl ColumnarReader {
             file.read(part.index, &columns).map_err(|error| error.in_file(Arc::clone(&name)))?;
         let (reader, scan, mut done) = (Arc::clone(self), scan.clone(), 0);
         let most_rows = if scan.program.steps.is_empty() { usize::MAX } else { STEP_ROWS };
+        // Text that is in a dictionary may yet be spelled out.
+        let most_bytes = if file.is_in_memory() { MOST_BATCH_BYTES } else { 2 * BATCH_BYTES };
         let slices = batches.flat_map(move |batch| {
             let failure = batch.as_ref().err().cloned().map(Err);
             batch
                 .into_iter()
                 .flat_map(move |batch| in_slices(batch, most_rows))
+                .flat_map(move |batch| in_slices_of_bytes(batch, most_bytes))
                 .map(Ok)
                 .chain(failure)
         });
@@ -257,6 +269,17 @@ impl ColumnarReader {
     }
 }
 
+/// The same chunks, of which about `most` bytes are made at once, and the rest on demand.
+fn begun(chunks: impl Iterator<Item = Result<Chunk>> + Send + 'static, most: usize) -> Chunks {
+    let (mut rest, mut made, mut bytes) = (chunks.fuse(), Vec::new(), 0);
+    while bytes < most {
+        let Some(chunk) = rest.next() else { return Box::new(made.into_iter()) };
+        bytes += chunk.as_ref().map_or(0, |chunk| bytes_in(&chunk.batch));
+        made.push(chunk);
+    }
+    Box::new(made.into_iter().chain(rest))
+}
+
 impl Reader for ColumnarReader {
     fn name(&self) -> Arc<str> {
         Arc::clone(&self.name)
@@ -302,18 +325,25 @@ impl Reader for ColumnarReader {
                 let nothing = RecordBatch::new_empty(Arc::clone(&scan.program.schema));
                 let mut chunk = Chunk::numbered(nothing, &name, part.first.0, 0);
                 chunk.counts.records = part.rows;
-                return Ok(vec![Ok(chunk)]);
+                return Ok(Box::new([Ok(chunk)].into_iter()) as Chunks);
             };
-            let is_within = |chunk: &Result<Chunk>| {
-                let bounded = scan.records.zip(chunk.as_ref().ok());
+            let records = scan.records;
+            let is_within = move |chunk: &Result<Chunk>| {
+                let bounded = records.zip(chunk.as_ref().ok());
                 bounded.is_none_or(|(most, chunk)| chunk.counts.first_record < most)
             };
             let mut failed = false;
-            let goes_on = |chunk: &Result<Chunk>| !std::mem::replace(&mut failed, chunk.is_err());
-            Ok(chunks?.take_while(is_within).take_while(goes_on).collect())
+            let goes_on =
+                move |chunk: &Result<Chunk>| !std::mem::replace(&mut failed, chunk.is_err());
+            let most = if scan.is_kept { usize::MAX } else { AHEAD_BYTES };
+            Ok(begun(chunks?.take_while(is_within).take_while(goes_on), most))
         };
         let parts = Pool::each(&run, true, started, decode);
-        Ok(Box::new(parts.flat_map(|chunks| chunks.unwrap_or_else(|error| vec![Err(error)]))))
+        Ok(Box::new(
+            parts.flat_map(|chunks| {
+                chunks.unwrap_or_else(|error| Box::new([Err(error)].into_iter()))
+            }),
+        ))
     }
 
     fn split(&self, most: usize) -> Result<Vec<Shard>> {
@@ -321,7 +351,7 @@ impl Reader for ColumnarReader {
         let all: u64 = parts.iter().map(|part| part.rows).sum();
         let firsts = parts.chunks(parts.len().div_ceil(most).max(1)).map(|some| some[0].first.0);
         let bounds: Vec<_> = firsts.chain([all]).collect();
-        Ok(bounds.windows(2).map(|ends| Shard::of(&(all, ends[0]..ends[1]))).collect())
+        Ok(bounds.windows(2).map(|ends| Shard::of(&(&self.versions, ends[0]..ends[1]))).collect())
     }
 
     fn explain(&self, program: &Program, _: Option<u64>) -> Vec<String> {

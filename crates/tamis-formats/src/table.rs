@@ -52,7 +52,8 @@ impl Source for TableSource {
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
         let files = vec![(Arc::clone(&self.name), Arc::clone(&self.slices) as _)];
-        columnar::reader(Arc::clone(&self.name), "Arrow, in memory", files, &self.options, run)
+        let name = Arc::clone(&self.name);
+        columnar::reader(name, "Arrow, in memory", files, Vec::new(), &self.options, run)
     }
 }
 

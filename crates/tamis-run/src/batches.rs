@@ -1,17 +1,19 @@
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::compute::BatchCoalescer;
+use arrow::compute::concat_batches;
 use arrow::datatypes::SchemaRef;
 
 use crate::execution::{Event, Execution};
+use crate::sizes::{MOST_BATCH_BYTES, bytes_in};
 use crate::{Combiner, Error, Result};
 
 /// A pipeline's rows as they are read, in bounded memory. Dropping it stops the run.
 pub struct Batches {
     execution: Option<Execution>,
     schema: SchemaRef,
-    resizer: Option<BatchCoalescer>,
+    resizer: Option<Resizer>,
     /// Held back until the rows before it are out.
     failure: Option<Error>,
     ahead: Option<Result<Option<Event>>>,
@@ -28,9 +30,9 @@ impl Batches {
         }
     }
 
-    /// Makes every batch but the last hold exactly `rows` rows.
+    /// Makes every batch but the last hold exactly `rows` rows, unless they take over 1 GiB.
     pub fn with_batch_size(self, rows: usize) -> Self {
-        Self { resizer: Some(BatchCoalescer::new(self.schema(), rows.max(1))), ..self }
+        Self { resizer: Some(Resizer::new(self.schema(), rows.max(1))), ..self }
     }
 
     /// Gives what `combiner` makes of the rows. For [`crate::Pipeline::to_planned_batches`].
@@ -72,9 +74,9 @@ impl Batches {
             match (self.ahead.take().unwrap_or_else(|| execution.next())?, &mut self.resizer) {
                 (Some(Event::Rows(batch)), None) => return Ok(Some(batch)),
                 (Some(Event::Rows(batch)), Some(resizer)) => {
-                    resizer.push_batch(batch)?;
-                    if resizer.has_completed_batch() {
-                        return Ok(resizer.next_completed_batch());
+                    resizer.push(batch)?;
+                    if let Some(batch) = resizer.next_ready() {
+                        return Ok(Some(batch));
                     }
                 }
                 (Some(Event::Widened | Event::Restarted), _) => self.schema = execution.schema(),
@@ -90,16 +92,65 @@ impl Iterator for Batches {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let ready = |this: &mut Self| this.resizer.as_mut()?.next_completed_batch();
+        let ready = |this: &mut Self| this.resizer.as_mut()?.next_ready();
         match ready(self).map_or_else(|| self.pull(), |batch| Ok(Some(batch))) {
             Ok(Some(batch)) => return Some(Ok(batch)),
             Ok(None) => {}
             Err(error) => self.failure = Some(error),
         }
         self.execution = None;
-        if let Some(Err(error)) = self.resizer.as_mut().map(BatchCoalescer::finish_buffered_batch) {
-            return Some(Err(error.into()));
+        if let Some(Err(error)) = self.resizer.as_mut().map(Resizer::finish) {
+            return Some(Err(error));
         }
         ready(self).map(Ok).or_else(|| self.failure.take().map(Err))
+    }
+}
+
+/// Joins and cuts batches to one number of rows.
+struct Resizer {
+    schema: SchemaRef,
+    wanted: usize,
+    /// The start of the next batch, with its rows and its bytes.
+    parts: Vec<RecordBatch>,
+    rows: usize,
+    bytes: usize,
+    ready: VecDeque<RecordBatch>,
+}
+
+impl Resizer {
+    fn new(schema: SchemaRef, wanted: usize) -> Self {
+        Self { schema, wanted, parts: Vec::new(), rows: 0, bytes: 0, ready: VecDeque::new() }
+    }
+
+    fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        let mut start = 0;
+        while start < batch.num_rows() {
+            let part = batch.slice(start, (self.wanted - self.rows).min(batch.num_rows() - start));
+            let bytes = bytes_in(&part);
+            if self.bytes + bytes > MOST_BATCH_BYTES {
+                self.finish()?;
+            }
+            start += part.num_rows();
+            self.rows += part.num_rows();
+            self.bytes += bytes;
+            self.parts.push(part);
+            if self.rows == self.wanted {
+                self.finish()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes a batch of the rows that are waiting.
+    fn finish(&mut self) -> Result<()> {
+        if !self.parts.is_empty() {
+            self.ready.push_back(concat_batches(&self.schema, &std::mem::take(&mut self.parts))?);
+            (self.rows, self.bytes) = (0, 0);
+        }
+        Ok(())
+    }
+
+    fn next_ready(&mut self) -> Option<RecordBatch> {
+        self.ready.pop_front()
     }
 }

@@ -29,7 +29,7 @@ pub enum ErrorKind {
     Internal,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Column {
     Name(String),
     /// Bytes into the line, from 1.
@@ -82,6 +82,12 @@ impl Error {
 
     pub fn outgrown() -> Self {
         Self::new(ErrorKind::Outgrown, "the input changed while it was read")
+    }
+
+    /// A file is not the version that the run began with, or that its frame was made from.
+    pub fn changed() -> Self {
+        Self::parse("the file was replaced, changed or truncated while it was in use")
+            .hint("wait until it is written, and then read it anew")
     }
 
     /// Wraps the error of user code, unless it is one of ours passing through.

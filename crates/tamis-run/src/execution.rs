@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Fields, SchemaRef};
+use tamis_expr::with_stack;
 
 use crate::planner::{Bound, Planner};
 use crate::rejects::Rejects;
@@ -55,7 +56,8 @@ pub(crate) struct Execution {
 
 impl Execution {
     pub(crate) fn plan(pipeline: &Pipeline, run: &Run, mut consumer: Consumer) -> Result<Self> {
-        let planner = Planner::open(pipeline, run)?;
+        let planner = with_stack(|| Planner::open(pipeline, run))?;
+        run.check_rejects()?;
         let one_pass = || Ok::<_, crate::Error>(planner.reader.survey(Extent::Sample)?.one_pass);
         let settles = match consumer {
             Consumer::Stream => true,
@@ -67,14 +69,16 @@ impl Execution {
                 planner.must_settle() || rejects.is_some_and(|sink| !sink.can_restart())
             }
         };
+        let is_kept = consumer == Consumer::Table;
         if settles {
             consumer = Consumer::Stream;
         }
-        let bound = match consumer {
+        let mut bound = match consumer {
             Consumer::Stream => planner.settle()?,
             Consumer::Preview => planner.bind_within(Extent::Whole)?,
             _ => planner.guess()?,
         };
+        bound.is_kept = is_kept;
         Ok(Self {
             planner,
             bound,
@@ -154,6 +158,13 @@ impl Execution {
                     other => return other.map(|batch| Some(Event::Rows(batch))),
                 },
             }
+        }
+    }
+
+    /// Says that the source will be told when its records are written.
+    pub(crate) fn await_output(&self) {
+        if self.planner.reader.receipts().is_some_and(|receipts| receipts.forgets()) {
+            self.planner.run.reads_a_queue();
         }
     }
 

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, UInt32Array, UInt64Array, new_null_array};
-use arrow::compute::take;
+use arrow::array::{UInt32Array, UInt64Array};
 use tamis_expr::convert::Spellings;
+use tamis_expr::with_stack;
 use tamis_plan::{Barrier, BatchFunction, Nulls, Program, Records, Refusal, UserError, Verdicts};
 
+use crate::explode::explode;
 use crate::planner::Bound;
 use crate::steps::{self, batch_of};
 use crate::{Chunk, Chunks, Error, ErrorKind, Result, Run};
@@ -27,12 +28,12 @@ pub(crate) fn follow(
     let chunks: Chunks = match barrier {
         Barrier::StageEnd(_) => input,
         Barrier::Limit { rows, offset } => limit(input, rows, offset),
-        Barrier::Explode { column, keep_list } => Box::new(input.map(move |chunk| {
-            let mut chunk = chunk?;
-            let columns = explode(&mut chunk, column, keep_list)?;
-            chunk.batch = batch_of(&source, columns, chunk.batch.num_rows())?;
-            Ok(chunk)
-        })),
+        Barrier::Explode { column, keep_list } => {
+            Box::new(input.flat_map(move |chunk| match chunk {
+                Ok(chunk) => explode(chunk, column, keep_list, Arc::clone(&source)),
+                Err(error) => Box::new(std::iter::once(Err(error))),
+            }))
+        }
         Barrier::FilterWith { function, columns, schema } => {
             Box::new(in_pieces(input, PREDICATE_ROWS, run).map(move |chunk| {
                 let mut chunk = chunk?;
@@ -50,11 +51,21 @@ pub(crate) fn follow(
     until_stopped(Box::new(chunks), rejecting)
 }
 
+/// A stage's input. Each stage holds the one before it, so a user's loop can make the chain as deep
+/// as it likes.
+struct Link(Chunks);
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        with_stack(|| self.0 = Box::new(std::iter::empty()));
+    }
+}
+
 /// Ends the stream after an error, or a fault that will become one.
 pub(crate) fn until_stopped(input: Chunks, rejecting: bool) -> Chunks {
-    let mut input = Some(input);
+    let mut input = Some(Link(input));
     Box::new(std::iter::from_fn(move || {
-        let mut chunk = input.as_mut()?.next()?;
+        let mut chunk = with_stack(|| input.as_mut()?.0.next())?;
         if let Ok(chunk) = &mut chunk {
             chunk.settle_faults(rejecting);
         }
@@ -80,29 +91,6 @@ fn limit(input: Chunks, mut wanted: u64, mut offset: u64) -> Chunks {
             chunk
         }))
     }))
-}
-
-/// Repeats the chunk's rows, and returns its columns with the list's items after them.
-fn explode(chunk: &mut Chunk, column: usize, keep_list: bool) -> Result<Vec<Arc<dyn Array>>> {
-    let list = chunk.batch.column(column).as_list::<i32>().clone();
-    let (mut parents, mut items) = (Vec::new(), Vec::new());
-    for (row, ends) in list.value_offsets().windows(2).enumerate() {
-        match list.is_valid(row) && ends[0] < ends[1] {
-            true => items.extend((ends[0]..ends[1]).map(|item| Some(item as u32))),
-            false => items.push(None),
-        }
-        parents.resize(items.len(), row as u32);
-    }
-    if !keep_list {
-        // Repeating each list once per item would take quadratic memory.
-        let mut columns = chunk.batch.columns().to_vec();
-        columns[column] = new_null_array(list.data_type(), list.len());
-        chunk.batch = batch_of(chunk.batch.schema_ref(), columns, list.len())?;
-    }
-    chunk.counts.added += (parents.len() - list.len()) as u64;
-    chunk.take(&parents.into());
-    let items = take(list.values(), &UInt32Array::from(items), None)?;
-    Ok(chunk.batch.columns().iter().cloned().chain([items]).collect())
 }
 
 /// The chunks that a user's function makes of `input`. Their schemas may differ.

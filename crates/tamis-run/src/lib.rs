@@ -9,6 +9,8 @@ pub mod combiners;
 mod error;
 mod execution;
 mod explain;
+mod explode;
+mod files;
 mod later;
 mod pipeline;
 mod planner;
@@ -17,21 +19,28 @@ mod probes;
 mod rejects;
 mod run;
 pub mod schemas;
+mod secrets;
 mod shard;
 pub mod shelf;
+mod shelved;
 mod sink;
+pub mod sizes;
 mod source;
 mod spool;
 pub mod steps;
+pub mod temporary;
+mod termination;
 
 pub use batch_columns::gathered;
 pub use batch_program::BatchProgram;
 pub use batches::Batches;
 pub use chunk::{Chunk, Chunks, Counts, Fault, Origins, Piece, chunks_of, in_slices, take_rows};
 pub use error::{Column, Details, Error, ErrorKind, Result};
+pub use files::{FileId, FileRead};
 pub use pipeline::{Pipeline, Planning, Table};
 pub use pool::Pool;
 pub use run::{Options, Progress, Report, Run, Tuning, Watcher, cores, lock};
+pub use secrets::{redact, redact_about, redact_within};
 pub use shard::Shard;
 pub use sink::{Sink, Writer};
 pub use source::{
@@ -39,3 +48,4 @@ pub use source::{
     Tracking,
 };
 pub use spool::Spool;
+pub use termination::OnTermination;

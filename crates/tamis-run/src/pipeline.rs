@@ -132,7 +132,8 @@ impl Pipeline {
     pub fn write(&self, sink: &dyn Sink, run: &Run) -> Result<Report> {
         let consumer = if sink.can_restart() { Consumer::Restartable } else { Consumer::Stream };
         let mut execution = Execution::plan(self, run, consumer)?;
-        let mut writer = sink.open(&execution.schema(), run)?;
+        execution.await_output();
+        let mut writer = run.open_output(sink, &execution.schema())?;
         while let Some(event) = execution.next()? {
             match event {
                 Event::Rows(batch) => {
@@ -141,10 +142,10 @@ impl Pipeline {
                 }
                 Event::Idle => execution.checkpoint(&mut *writer)?,
                 Event::Widened => {}
-                Event::Restarted => writer = sink.open(&execution.schema(), run)?,
+                Event::Restarted => writer = run.open_output(sink, &execution.schema())?,
             }
         }
-        run.check()?;
+        run.check_now()?;
         writer.commit()?;
         execution.acknowledge().map(|()| run.report())
     }

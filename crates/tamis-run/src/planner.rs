@@ -28,6 +28,8 @@ pub(crate) struct Bound {
     /// The records that the schema holds for, if it is not all of them.
     pub records: Option<u64>,
     pub combining: Option<Combining>,
+    /// See [`Scan::is_kept`].
+    pub is_kept: bool,
 }
 
 impl Bound {
@@ -106,7 +108,15 @@ impl Planner {
             stopped.unwrap_or(error).in_file(self.reader.name())
         })?;
         let plan = if self.run.options().optimize { optimize(plan) } else { plan };
-        Ok(Bound { lowered: plan.lower(), plan, probes, records, survey, combining: None })
+        Ok(Bound {
+            lowered: plan.lower(),
+            plan,
+            probes,
+            records,
+            survey,
+            combining: None,
+            is_kept: false,
+        })
     }
 
     /// A decimal's scale or a time's zone can change what later stages mean, so binding repeats
@@ -199,6 +209,7 @@ impl Planner {
             tracking,
             records: bound.records,
             is_last: is_last && bound.probes.are_settled(),
+            is_kept: bound.is_kept,
             combining: bound.combining.clone().filter(|_| bound.lowered.later.is_empty()),
         };
         let passes_faults = scan.passes_faults();

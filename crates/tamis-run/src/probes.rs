@@ -140,6 +140,7 @@ impl Probes {
             tracking: Tracking::Faults,
             records,
             is_last: false,
+            is_kept: false,
             combining: None,
         })?;
         for (barrier, program) in lowered.later {

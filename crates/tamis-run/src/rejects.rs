@@ -64,13 +64,20 @@ impl Rejects {
     pub(crate) fn finish(&mut self) -> Result<()> {
         self.close()?;
         let report = self.run.report();
-        match self.first.as_ref().filter(|_| self.run.options().shard.is_none()) {
-            Some(first) if report.rows_written + report.rows_filtered == 0 => Err(summed_up(
-                first,
-                &format!("every row was rejected ({} in all); the first", self.count),
-            )),
-            _ => Ok(()),
-        }
+        let Some(first) = self.first.as_ref().filter(|_| self.run.options().shard.is_none()) else {
+            return Ok(());
+        };
+        let (count, records) = (self.count, report.rows_read - report.rows_skipped);
+        let summary = match self.run.options().max_error_share {
+            _ if report.rows_written + report.rows_filtered == 0 => {
+                format!("every row was rejected ({count} in all); the first")
+            }
+            Some(share) if count as f64 / records as f64 > share => format!(
+                "more than max_errors={share} of the rows were rejected ({count} of {records}); the first"
+            ),
+            _ => return Ok(()),
+        };
+        Err(summed_up(first, &summary))
     }
 
     fn writer(&mut self) -> Result<Option<&mut Box<dyn Writer>>> {
@@ -82,6 +89,7 @@ impl Rejects {
     }
 
     pub(crate) fn close(&mut self) -> Result<()> {
+        self.run.check_rejects()?;
         self.writer()?;
         self.closed = true;
         self.writer.take().map_or(Ok(()), |writer| writer.commit())

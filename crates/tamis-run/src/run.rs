@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
+use crate::files::Inputs;
 use crate::{Error, ErrorKind, Result, Shard, Sink};
 
 /// Called about every 50 ms on the thread that started the run. An error stops the run.
@@ -18,6 +19,8 @@ pub struct Options {
     /// Where bad records go. Without it, the first one stops the run.
     pub rejects: Option<Arc<dyn Sink>>,
     pub max_errors: Option<u64>,
+    /// The largest share of the records that may be rejected, which is judged at the end.
+    pub max_error_share: Option<f64>,
     pub watcher: Option<Watcher>,
     /// The part of the input to read. Rejecting every row of a part is no failure.
     pub shard: Option<Shard>,
@@ -39,6 +42,7 @@ impl Default for Options {
             optimize: true,
             rejects: None,
             max_errors: None,
+            max_error_share: None,
             watcher: None,
             shard: None,
             tuning,
@@ -109,6 +113,8 @@ struct Shared {
     report: Mutex<Report>,
     starter: ThreadId,
     watched: Mutex<Instant>,
+    /// Shared with its parent.
+    inputs: Arc<Mutex<Inputs>>,
 }
 
 pub(crate) const WATCH_EVERY: Duration = Duration::from_millis(50);
@@ -135,6 +141,7 @@ impl Run {
         let options = Options {
             rejects: None,
             max_errors: None,
+            max_error_share: None,
             watcher: None,
             shard: None,
             ..self.options().clone()
@@ -143,9 +150,21 @@ impl Run {
     }
 
     fn within(parent: Option<Run>, options: Options) -> Self {
-        let (cancelled, done, total, report) = Default::default();
-        let (starter, watched) = (thread::current().id(), Mutex::new(Instant::now()));
-        Self(Arc::new(Shared { parent, options, cancelled, done, total, report, starter, watched }))
+        Self(Arc::new(Shared {
+            inputs: parent.as_ref().map(|parent| Arc::clone(&parent.0.inputs)).unwrap_or_default(),
+            parent,
+            options,
+            cancelled: AtomicBool::new(false),
+            done: AtomicU64::new(0),
+            total: AtomicU64::new(0),
+            report: Mutex::default(),
+            starter: thread::current().id(),
+            watched: Mutex::new(Instant::now()),
+        }))
+    }
+
+    pub(crate) fn inputs(&self) -> &Mutex<Inputs> {
+        &self.0.inputs
     }
 
     pub fn options(&self) -> &Options {
@@ -162,13 +181,22 @@ impl Run {
 
     /// Fails if the run should stop. Every long loop calls it.
     pub fn check(&self) -> Result<()> {
+        self.check_after(WATCH_EVERY)
+    }
+
+    /// Like [`Run::check`], but it always asks the watcher, as is due before a step that cannot
+    /// be undone.
+    pub fn check_now(&self) -> Result<()> {
+        self.check_after(Duration::ZERO)
+    }
+
+    fn check_after(&self, pause: Duration) -> Result<()> {
         if self.0.cancelled.load(Relaxed) {
             return Err(Error::new(ErrorKind::Cancelled, "the run was cancelled"));
         }
-        self.0.parent.iter().try_for_each(Run::check)?;
+        self.0.parent.iter().try_for_each(|parent| parent.check_after(pause))?;
         let Some(watcher) = &self.options().watcher else { return Ok(()) };
-        if thread::current().id() != self.0.starter || lock(&self.0.watched).elapsed() < WATCH_EVERY
-        {
+        if thread::current().id() != self.0.starter || lock(&self.0.watched).elapsed() < pause {
             return Ok(());
         }
         *lock(&self.0.watched) = Instant::now();

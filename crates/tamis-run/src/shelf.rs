@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 
-use crate::{Error, Result};
+use crate::{Error, Result, temporary};
 
 /// How much a queue of batches holds before it puts the rest on a shelf.
 pub const IN_MEMORY: usize = 8 << 20;
@@ -20,13 +20,16 @@ impl Shelf {
     pub fn put(&mut self, batch: &RecordBatch) -> Result<u64> {
         let file = match &mut self.0 {
             Some(file) => file,
-            none => none.insert(tempfile::tempfile()?),
+            none => none.insert(temporary::file()?),
         };
-        let place = file.seek(SeekFrom::End(0))?;
-        let mut writer = StreamWriter::try_new(BufWriter::new(file), batch.schema_ref())?;
-        writer.write(batch)?;
-        writer.finish()?;
-        Ok(place)
+        let append = |file: &mut File| -> Result<u64> {
+            let place = file.seek(SeekFrom::End(0))?;
+            let mut writer = StreamWriter::try_new(BufWriter::new(file), batch.schema_ref())?;
+            writer.write(batch)?;
+            writer.finish()?;
+            Ok(place)
+        };
+        append(file).map_err(temporary::failed)
     }
 
     pub fn get(&mut self, place: u64) -> Result<RecordBatch> {
@@ -36,9 +39,4 @@ impl Shelf {
             .next()
             .ok_or_else(Error::outgrown)??)
     }
-}
-
-/// The bytes that a batch's rows take, whatever they are a slice of.
-pub fn bytes_in(batch: &RecordBatch) -> usize {
-    batch.columns().iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or(0)).sum()
 }

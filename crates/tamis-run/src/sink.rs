@@ -1,7 +1,7 @@
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
-use crate::{Result, Run};
+use crate::{FileId, Result, Run};
 
 /// Somewhere to write rows, whole or not at all.
 pub trait Sink: Send + Sync {
@@ -11,6 +11,11 @@ pub trait Sink: Send + Sync {
     /// survey its input before it starts.
     fn can_restart(&self) -> bool {
         false
+    }
+
+    /// The file that it replaces, if it writes one.
+    fn file(&self) -> Option<FileId> {
+        None
     }
 }
 

@@ -79,6 +79,11 @@ pub trait Receipts: Send + Sync {
 
     /// Whether to acknowledge along the way, since the run may never end.
     fn is_endless(&self) -> bool;
+
+    /// Whether a record that is acknowledged will not be read again by a later run.
+    fn forgets(&self) -> bool {
+        true
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -149,6 +154,8 @@ pub struct Scan {
     pub records: Option<u64>,
     /// No other scan will follow, so nothing need be kept for one.
     pub is_last: bool,
+    /// The consumer keeps every row, so reading far ahead costs it no memory.
+    pub is_kept: bool,
     /// For [`Scan::combine`]. A reader need not call it.
     pub combining: Option<Combining>,
 }

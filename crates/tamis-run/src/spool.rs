@@ -12,9 +12,9 @@ use tamis_plan::{BatchFunction, Layout, Program};
 use crate::run::lock;
 use crate::schemas::{merge, widen};
 use crate::shelf::{IN_MEMORY, Shelf};
+use crate::shelved::{Shelved, bytes_held};
 use crate::{
-    Chunk, Chunks, Error, ErrorKind, Extent, Origins, Purpose, Reader, Receipts, Result, Run, Scan,
-    Survey,
+    Chunk, Chunks, Error, ErrorKind, Extent, Purpose, Reader, Receipts, Result, Run, Scan, Survey,
 };
 
 pub struct Spool {
@@ -51,8 +51,10 @@ struct State {
     resume_at: usize,
 }
 
-/// A chunk, or one emptied of its rows with the places of their origins and of those.
-struct Kept(Chunk, Option<(Option<u64>, u64)>);
+enum Kept {
+    InMemory(Chunk),
+    OnDisk(Shelved),
+}
 
 impl Spool {
     pub fn new(name: impl Into<Arc<str>>, input: Chunks, schema: Option<SchemaRef>) -> Self {
@@ -203,7 +205,7 @@ impl Reader for Spool {
 impl State {
     /// Takes one more chunk from the input; false if there is none.
     fn pull(&mut self, may_spill: bool, declared: bool) -> bool {
-        let next = self.input.as_mut().and_then(Iterator::next);
+        let next = tamis_expr::with_stack(|| self.input.as_mut()?.next());
         match next.map(|chunk| self.keep(chunk?, may_spill, declared)) {
             Some(Ok(())) => return true,
             Some(Err(error)) => self.failure = Some(error),
@@ -213,7 +215,7 @@ impl State {
         false
     }
 
-    fn keep(&mut self, mut chunk: Chunk, may_spill: bool, declared: bool) -> Result<()> {
+    fn keep(&mut self, chunk: Chunk, may_spill: bool, declared: bool) -> Result<()> {
         if !declared {
             self.fields = merge(&self.fields, chunk.batch.schema_ref().fields())?;
         }
@@ -222,15 +224,12 @@ impl State {
         }
         self.has_rows |= chunk.batch.num_rows() > 0;
         self.records += chunk.counts.records;
-        self.in_memory += chunk.batch.get_array_memory_size();
-        let mut places = None;
-        if may_spill && self.in_memory > IN_MEMORY {
-            let origins = chunk.origins.as_ref().map(|origins| self.shelf.put(&origins.to_batch()));
-            places = Some((origins.transpose()?, self.shelf.put(&chunk.batch)?));
-            // A slice would keep the buffers alive.
-            chunk.take(&Vec::<u32>::new().into());
-        }
-        self.kept.insert(self.pulled, Kept(chunk, places));
+        self.in_memory += bytes_held(&chunk);
+        let kept = match may_spill && self.in_memory > IN_MEMORY {
+            true => Kept::OnDisk(Shelved::put(chunk, &mut self.shelf)?),
+            false => Kept::InMemory(chunk),
+        };
+        self.kept.insert(self.pulled, kept);
         self.pulled += 1;
         Ok(())
     }
@@ -239,16 +238,10 @@ impl State {
         if index == self.pulled && !self.pull(retain, declared) {
             return self.failure.clone().map_or(Ok(None), Err);
         }
-        let Some(Kept(chunk, places)) = self.kept.get(&index) else {
-            return Err(Error::outgrown());
+        let chunk = match self.kept.get(&index).ok_or_else(Error::outgrown)? {
+            Kept::InMemory(chunk) => chunk.clone(),
+            Kept::OnDisk(shelved) => shelved.get(&mut self.shelf)?,
         };
-        let mut chunk = chunk.clone();
-        if let Some((of_origins, of_rows)) = *places {
-            chunk.batch = self.shelf.get(of_rows)?;
-            if let Some((origins, place)) = chunk.origins.as_mut().zip(of_origins) {
-                *origins = Origins::from_batch(&origins.source, &self.shelf.get(place)?);
-            }
-        }
         // The chunk before is kept until now, in case it outgrew the scan.
         if let Some(before) = index.checked_sub(1).filter(|_| !retain) {
             self.kept.remove(&before);

@@ -11,8 +11,8 @@ use crate::shape::Shape;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Part {
-    /// The size of each file, by which a worker knows them.
-    lens: Vec<Option<u64>>,
+    /// Of each file, by which a worker knows them.
+    versions: Vec<Option<String>>,
     /// Of the whole input.
     pub shape: Arc<Shape>,
     pub from: Cursor,
@@ -20,14 +20,14 @@ pub(crate) struct Part {
     pub until: Option<Cursor>,
 }
 
-fn lens(files: &[Arc<dyn Stored>]) -> Vec<Option<u64>> {
-    files.iter().map(|stored| stored.len()).collect()
+fn versions(files: &[Arc<dyn Stored>]) -> Vec<Option<String>> {
+    files.iter().map(|stored| Some(stored.version()?.size_and_time())).collect()
 }
 
 impl Part {
     pub(crate) fn of(shard: &Shard, files: &[Arc<dyn Stored>]) -> Result<Option<Self>> {
         match shard.place::<Self>()? {
-            Some(part) if part.lens != lens(files) => Err(Shard::mismatch()),
+            Some(part) if part.versions != versions(files) => Err(Shard::mismatch()),
             part => Ok(part),
         }
     }
@@ -63,7 +63,7 @@ pub(crate) fn split(
     let part = |(at, from): (usize, &&Cursor)| {
         let until = starts.get(at + 1).map(|next| (*next).clone());
         Shard::of(&Part {
-            lens: lens(files),
+            versions: versions(files),
             shape: Arc::clone(&shape),
             from: (*from).clone(),
             until,

@@ -128,7 +128,7 @@ impl<F: TextFormat> Source for TextSource<F> {
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
-        let stored = self.input.resolve()?;
+        let stored = self.input.open(run)?;
         let format: Arc<dyn TextFormat> = Arc::clone(&self.format) as _;
         let files = Documents {
             prepared: vec![OnceLock::new(); stored.len()],

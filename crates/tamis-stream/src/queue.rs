@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use arrow::array::RecordBatch;
 use tamis_run::Result;
-use tamis_run::shelf::{IN_MEMORY, Shelf, bytes_in};
+use tamis_run::shelf::{IN_MEMORY, Shelf};
+use tamis_run::sizes::bytes_in;
 
 #[derive(Default)]
 pub(crate) struct Queue {

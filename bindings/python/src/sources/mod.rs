@@ -2,14 +2,14 @@
 
 mod python;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
-use tamis::formats::columnar::ColumnarSource;
+use tamis::formats::columnar::{ColumnarFormat, ColumnarSource};
 use tamis::formats::crystal::{Groups, Names, Values};
 use tamis::formats::{excel, ipc, parquet};
 use tamis::scan::input::Document;
@@ -29,12 +29,19 @@ pub(crate) fn url_of(path: &Bound<PyAny>, options: &StorageOptions) -> PyResult<
 
 /// Paths, bytes and file objects. It holds on to what a pipe has given.
 #[pyclass(frozen, module = "tamis._native")]
-pub(crate) struct Input(tamis::Input);
+pub(crate) struct Input(pub tamis::Input);
 
 #[pymethods]
 impl Input {
+    /// Relative paths start from `folder`, or else from the working folder of this moment.
     #[new]
-    fn new(items: Vec<Bound<PyAny>>, storage_options: StorageOptions) -> PyResult<Self> {
+    #[pyo3(signature = (items, storage_options, folder=None))]
+    fn new(
+        items: Vec<Bound<PyAny>>,
+        storage_options: StorageOptions,
+        folder: Option<PathBuf>,
+    ) -> PyResult<Self> {
+        let folder = folder.or_else(|| std::env::current_dir().ok()).unwrap_or_default();
         let input = |item: Bound<PyAny>| -> PyResult<tamis::Input> {
             if let Ok(input) = item.cast::<Input>() {
                 return Ok(input.get().0.clone());
@@ -46,7 +53,7 @@ impl Input {
                 return Ok(url.into_input());
             }
             if !item.hasattr("read")? {
-                return Ok(item.extract::<PathBuf>()?.into());
+                return Ok(tamis::Input::from_path_in(&folder, item.extract::<PathBuf>()?));
             }
             let name = item
                 .getattr("name")
@@ -57,11 +64,8 @@ impl Input {
         items.into_iter().map(input).collect::<PyResult<_>>().map(Self)
     }
 
-    /// A path as messages show it.
-    #[staticmethod]
-    fn shown(path: Bound<PyAny>) -> PyResult<Py<PyAny>> {
-        let url = url_of(&path, &StorageOptions::new()).unwrap_or(None);
-        url.map_or(Ok(path.clone().unbind()), |url| (*url.name()).into_py_any(path.py()))
+    fn pinned(&self) -> Self {
+        Self(self.0.clone().pinned())
     }
 
     #[staticmethod]
@@ -86,15 +90,27 @@ impl Input {
     }
 
     /// The first file's name, and its first bytes after any decompression and byte order mark.
-    fn head(&self, py: Python) -> PyResult<(String, Vec<u8>)> {
+    #[pyo3(signature = (size=8192, encoding=None))]
+    fn head(&self, py: Python, size: usize, encoding: Option<&str>) -> PyResult<(String, Vec<u8>)> {
+        let encoding = encoding.map(|label| encoding_named(py, label)).transpose()?;
         detached(py, || {
             let (first, mut head) = (self.0.resolve()?.swap_remove(0), vec![0; 64]);
             first.open()?.read_at(0, &mut head)?;
             if excel::is_workbook(&head) {
                 return Ok((first.name().to_string(), head));
             }
-            let document = Document::new(first, None, &Csv::default())?;
-            Ok((document.name().to_string(), document.head(8192)?))
+            let document = Document::new(first, encoding, &Csv::default())?;
+            Ok((document.name().to_string(), document.head(size)?))
+        })
+    }
+
+    /// What the first file, which must be Parquet, has saved with its schema.
+    fn parquet_metadata(&self, py: Python) -> PyResult<HashMap<String, String>> {
+        detached(py, || {
+            let first = self.0.resolve()?.swap_remove(0);
+            let file =
+                parquet::Parquet.open(&first).map_err(|error| error.in_file(first.name()))?;
+            Ok(file.schema().metadata().clone().into_iter().collect())
         })
     }
 }
@@ -142,13 +158,19 @@ impl Source {
     }
 }
 
+fn encoding_named(py: Python, label: &str) -> PyResult<&'static tamis::scan::Encoding> {
+    tamis::scan::Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+        let known = "UTF-8, UTF-16, a Windows or ISO 8859 code page, or an East Asian encoding";
+        plan_error(py, format!("the encoding {label:?} is not supported: use {known}"))
+    })
+}
+
 fn text_options(given: &Keywords) -> PyResult<TextOptions> {
-    let encoding = |label: String| {
-        tamis::scan::Encoding::for_label_no_replacement(label.as_bytes())
-            .ok_or_else(|| plan_error(given.0.py(), format!("the encoding {label:?} is not supported: use UTF-8, UTF-16, a Windows or ISO 8859 code page, or an East Asian encoding")))
-    };
     Ok(TextOptions {
-        encoding: given.get("encoding")?.map(encoding).transpose()?,
+        encoding: given
+            .get::<String>("encoding")?
+            .map(|label| encoding_named(given.0.py(), &label))
+            .transpose()?,
         schema: given.get("schema")?.map(targets).transpose()?,
         infer_types: given.or_default("infer_types")?,
         infer_like_pandas: given.or_default("infer_like_pandas")?,

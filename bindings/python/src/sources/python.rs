@@ -1,5 +1,6 @@
 //! A source written in Python, through the adapter in `tamis.source`.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use arrow::datatypes::{Schema, SchemaRef};
@@ -9,7 +10,8 @@ use pyo3::types::{PyIterator, PyList, PyTuple};
 use tamis::plan::{Layout, Nulls, Program};
 use tamis::run::schemas::widen;
 use tamis::run::{
-    Chunk, Chunks, Column, Extent, Piece, Reader, Receipts, Scan, Spool, Survey, chunks_of, lock,
+    Chunk, Chunks, Column, Extent, FileRead, Piece, Reader, Receipts, Scan, Spool, Survey,
+    chunks_of, lock,
 };
 use tamis::{Error, Result, Run, Target, TextOptions};
 
@@ -29,6 +31,8 @@ pub(super) struct PythonSource {
     /// It is read once in each run, and told which of its records are durable.
     one_pass: bool,
     endless: bool,
+    /// What it is told is durable, later runs will not read.
+    forgets: bool,
     first_row: u64,
     nulls: Nulls,
 }
@@ -47,6 +51,7 @@ impl PythonSource {
             spool: given.or_default::<bool>("one_shot")?.then(Arc::default),
             one_pass: given.or_default("one_pass")?,
             endless: given.or_default("endless")?,
+            forgets: given.or_default("forgets")?,
             nulls: if given.or_default("nulls_are_absent")? {
                 Nulls::Absent
             } else {
@@ -101,6 +106,10 @@ impl Receipts for Reading {
     fn is_endless(&self) -> bool {
         self.0.endless
     }
+
+    fn forgets(&self) -> bool {
+        self.0.forgets
+    }
 }
 
 impl Drop for Reading {
@@ -153,6 +162,12 @@ impl tamis::Source for PythonSource {
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
+        let files = self.call(|adapter| {
+            adapter.getattr_opt("files")?.map(|files| files.extract()).transpose()
+        })?;
+        for path in files.unwrap_or_else(Vec::<PathBuf>::new) {
+            run.reads(FileRead::database(&path))?;
+        }
         if let Some(spool) = self.spool.as_ref().and_then(|spool| lock(spool).clone()) {
             return Ok(spool);
         }

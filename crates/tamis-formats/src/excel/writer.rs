@@ -1,5 +1,6 @@
 //! An xlsx sheet, written row by row in constant memory.
 
+use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
@@ -8,7 +9,7 @@ use arrow::datatypes::{DataType, Float64Type, Int64Type, SchemaRef, TimeUnit};
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 use tamis_expr::convert::conform;
 use tamis_expr::render;
-use tamis_run::{Error, Result, Run, Sink, Writer};
+use tamis_run::{Error, FileId, Result, Run, Sink, Writer, temporary};
 
 use crate::output::{Output, Upload, unwritable};
 
@@ -25,11 +26,38 @@ pub struct ExcelSink {
     output: Output,
     pub sheet: String,
     pub header: bool,
+    /// Writes over a workbook even if that has other sheets.
+    pub discards_sheets: bool,
 }
 
 impl ExcelSink {
     pub fn new(output: impl Into<Output>) -> Self {
-        Self { output: output.into(), sheet: "Sheet1".to_owned(), header: true }
+        let sheet = "Sheet1".to_owned();
+        Self { output: output.into(), sheet, header: true, discards_sheets: false }
+    }
+
+    fn check_no_sheet_is_lost(&self) -> Result<()> {
+        let Some(file) = self.output.0.existing()? else { return Ok(()) };
+        let mut head = [0; 8];
+        file.open()?.read_at(0, &mut head)?;
+        // A workbook that cannot be read, as one with a password, may hold anything.
+        let lost = match super::sheet_names(&*file) {
+            Ok(names) => {
+                let is_other = |name: &&String| name.to_lowercase() != self.sheet.to_lowercase();
+                let others = names.iter().filter(is_other).map(|name| format!("{name:?}"));
+                others.collect::<Vec<_>>().join(", ")
+            }
+            Err(_) if head.starts_with(b"PK") || head.starts_with(b"\xd0\xcf") => {
+                "its names cannot be read".to_owned()
+            }
+            Err(_) => String::new(),
+        };
+        if lost.is_empty() {
+            return Ok(());
+        }
+        Err(Error::sink(format!("the workbook has other sheets, which would be lost: {lost}"))
+            .hint("write to another file, or pass mode=\"replace\" to discard them")
+            .in_file(self.output.0.name()))
     }
 }
 
@@ -41,6 +69,9 @@ impl Sink for ExcelSink {
         }
         if schema.fields().len() > MOST_COLUMNS {
             return Err(self.output.failed("a sheet holds no more than 16,384 columns"));
+        }
+        if !self.discards_sheets {
+            self.check_no_sheet_is_lost()?;
         }
         let mut workbook = Workbook::new();
         let mut start = || -> Result<Worksheet, XlsxError> {
@@ -60,13 +91,20 @@ impl Sink for ExcelSink {
             }
             Ok(sheet)
         };
-        let sheet = start().map_err(|error| self.output.failed(error))?;
-        let (upload, output, run) = (self.output.create()?, self.output.clone(), run.clone());
+        let sheet = start().map_err(|error| match error {
+            XlsxError::IoError(error) => temporary::failed(error),
+            other => self.output.failed(other),
+        })?;
+        let (upload, output, run) = (self.output.create(run)?, self.output.clone(), run.clone());
         Ok(Box::new(SheetWriter { workbook, sheet, rows: self.header.into(), upload, output, run }))
     }
 
     fn can_restart(&self) -> bool {
         true
+    }
+
+    fn file(&self) -> Option<FileId> {
+        self.output.0.id()
     }
 }
 
@@ -188,7 +226,10 @@ impl SheetWriter {
                     }
                     Cell::Refused(why) => return Err(refused(why)),
                 };
-                written.map_err(|error| refused(&error.to_string()))?;
+                written.map_err(|error| match error {
+                    XlsxError::IoError(error) => temporary::failed(error),
+                    other => refused(&other.to_string()),
+                })?;
             }
         }
         Ok(())
@@ -211,9 +252,44 @@ impl Writer for SheetWriter {
     fn commit(self: Box<Self>) -> Result<()> {
         let Self { mut workbook, sheet, mut upload, output, .. } = *self;
         workbook.push_worksheet(sheet);
-        let mut buffered = std::io::BufWriter::new(&mut upload);
-        workbook.save_to_writer(&mut buffered).map_err(|error| output.failed(error))?;
-        buffered.into_inner().map_err(|failure| output.failed(failure.into_error()))?;
+        let mut bytes = FailsOnce { bytes: BufWriter::new(&mut upload), failure: None };
+        let saved = workbook.save_to_writer(&mut bytes);
+        _ = bytes.flush();
+        match (bytes.failure.take(), saved) {
+            (Some(failure), _) => return Err(output.failed(failure)),
+            (None, Err(XlsxError::IoError(error))) => return Err(temporary::failed(error)),
+            (None, saved) => saved.map_err(|error| output.failed(error))?,
+        }
+        drop(bytes);
         upload.commit().map_err(|error| output.failed(error))
+    }
+}
+
+/// Keeps the first failure, and discards what follows it. A zip writer that is dropped tries to
+/// finish its archive, and would print a second failure.
+struct FailsOnce<W> {
+    bytes: W,
+    failure: Option<io::Error>,
+}
+
+impl<W: Write> FailsOnce<W> {
+    fn attempt(&mut self, work: impl FnOnce(&mut W) -> io::Result<()>) -> io::Result<()> {
+        if self.failure.is_none()
+            && let Err(failure) = work(&mut self.bytes)
+        {
+            self.failure = Some(failure);
+            return Err(io::Error::other("the output has failed"));
+        }
+        Ok(())
+    }
+}
+
+impl<W: Write> Write for FailsOnce<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.attempt(|out| out.write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.attempt(Write::flush)
     }
 }

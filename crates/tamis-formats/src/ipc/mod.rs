@@ -9,7 +9,7 @@ use arrow::ipc::CompressionType;
 use arrow::ipc::reader::{FileReader, StreamReader};
 use arrow::ipc::writer::{FileWriter, IpcWriteOptions, StreamWriter};
 use tamis_run::schemas::widen;
-use tamis_run::{Error, Result, Run, Sink, Writer};
+use tamis_run::{Error, FileId, Result, Run, Sink, Writer};
 use tamis_scan::input::{Sequential, Stored};
 
 use crate::columnar::{Batches, ColumnarFile, ColumnarFormat, ColumnarSource};
@@ -98,7 +98,7 @@ impl IpcSink {
 }
 
 impl Sink for IpcSink {
-    fn open(&self, schema: &SchemaRef, _: &Run) -> Result<Box<dyn Writer>> {
+    fn open(&self, schema: &SchemaRef, run: &Run) -> Result<Box<dyn Writer>> {
         let fields = schema.fields().iter().map(|field| match field.data_type() {
             DataType::Dictionary(_, values) if !self.stream => {
                 (**field).clone().with_data_type((**values).clone())
@@ -107,7 +107,7 @@ impl Sink for IpcSink {
         });
         let schema = Arc::new(arrow::datatypes::Schema::new(fields.collect::<Vec<_>>()));
         let options = IpcWriteOptions::default().try_with_compression(self.compression)?;
-        let bytes = BufWriter::new(self.output.create()?);
+        let bytes = BufWriter::new(self.output.create(run)?);
         let file = match self.stream {
             true => {
                 StreamWriter::try_new_with_options(bytes, &schema, options).map(Framing::Stream)
@@ -120,6 +120,10 @@ impl Sink for IpcSink {
 
     fn can_restart(&self) -> bool {
         self.output.0.is_atomic()
+    }
+
+    fn file(&self) -> Option<FileId> {
+        self.output.0.id()
     }
 }
 

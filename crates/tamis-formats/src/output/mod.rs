@@ -1,18 +1,20 @@
 //! Where sinks put their bytes. A file appears whole or not at all.
 
+mod local;
+mod permissions;
 mod text;
 
-use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use tamis_expr::excerpt;
 use tamis_expr::render::value_text;
-use tamis_run::{Error, Result};
-use tempfile::NamedTempFile;
+use tamis_run::{Error, FileId, Result, Run};
+use tamis_scan::input::Stored;
 
+use local::LocalFile;
 pub use text::{TextEncoder, TextSink};
 
 pub trait Destination: Send + Sync {
@@ -23,19 +25,81 @@ pub trait Destination: Send + Sync {
 
     /// Whether nothing can be seen before the commit.
     fn is_atomic(&self) -> bool;
+
+    /// None if no source could read it.
+    fn id(&self) -> Option<FileId> {
+        None
+    }
+
+    /// The file that a commit would replace.
+    fn existing(&self) -> Result<Option<Arc<dyn Stored>>> {
+        Ok(None)
+    }
 }
 
 /// Dropped without a commit, an atomic one leaves nothing behind.
 pub trait Upload: Write + Send {
+    /// Does the slow part of a commit, which can still be undone. With `is_awaited`, even a new
+    /// file has to survive a loss of power.
+    fn prepare(&mut self, _is_awaited: bool) -> io::Result<()> {
+        Ok(())
+    }
+
     fn commit(self: Box<Self>) -> io::Result<()>;
+}
+
+/// An upload that stops when its run does, up to the last moment.
+struct Watched {
+    upload: Box<dyn Upload>,
+    run: Run,
+}
+
+impl Write for Watched {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.run.check().map_err(io::Error::other)?;
+        let written = self.upload.write(bytes);
+        // A signal has ended the wait for a full pipe, and the caller is about to wait again.
+        if !written.as_ref().is_ok_and(|len| *len == bytes.len()) {
+            self.run.check_now().map_err(io::Error::other)?;
+        }
+        written
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.upload.flush()
+    }
+}
+
+impl Upload for Watched {
+    fn commit(mut self: Box<Self>) -> io::Result<()> {
+        self.upload.prepare(self.run.is_awaited())?;
+        self.run.check_now().map_err(io::Error::other)?;
+        self.upload.commit()
+    }
 }
 
 #[derive(Clone)]
 pub struct Output(pub Arc<dyn Destination>);
 
 impl Output {
-    pub fn create(&self) -> Result<Box<dyn Upload>> {
-        self.0.create().map_err(|error| self.failed(error))
+    /// A file. A relative path starts from `folder`.
+    pub fn from_path_in(folder: impl Into<PathBuf>, path: impl Into<PathBuf>) -> Self {
+        Self(Arc::new(LocalFile::new(&folder.into(), path.into())))
+    }
+
+    pub fn create(&self, run: &Run) -> Result<Box<dyn Upload>> {
+        if run.is_awaited() && self.0.existing()?.is_some_and(|file| !file.is_empty()) {
+            return Err(Error::sink("the file exists, and a run that commits offsets replaces none")
+                .hint("its rows will not be read again; use a new name for each run, or append to a database")
+                .in_file(self.0.name()));
+        }
+        loop {
+            match self.0.create() {
+                Ok(upload) => return Ok(Box::new(Watched { upload, run: run.clone() })),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => run.check_now()?,
+                Err(error) => return Err(self.failed(error)),
+            }
+        }
     }
 
     /// A failure to write, as a sink's error, unless it is the run's own.
@@ -54,9 +118,10 @@ impl Output {
     }
 }
 
+/// A relative path starts from the working folder of this moment.
 impl<P: Into<PathBuf>> From<P> for Output {
     fn from(path: P) -> Self {
-        Self(Arc::new(LocalFile(path.into())))
+        Self::from_path_in(std::env::current_dir().unwrap_or_default(), path)
     }
 }
 
@@ -66,70 +131,4 @@ pub fn unwritable(batch: &RecordBatch, column: usize, row: usize, why: &str) -> 
     Error::sink(format!("cannot write {}: {why}", excerpt(&text)))
         .in_column(batch.schema_ref().field(column).name())
         .text(text)
-}
-
-struct LocalFile(PathBuf);
-
-impl Destination for LocalFile {
-    fn name(&self) -> Arc<str> {
-        self.0.to_string_lossy().into()
-    }
-
-    fn create(&self) -> io::Result<Box<dyn Upload>> {
-        if !self.is_atomic() {
-            return Ok(Box::new(File::options().append(true).open(&self.0)?));
-        }
-        // Through a link, it is the file that is replaced.
-        let target = fs::canonicalize(&self.0).unwrap_or_else(|_| self.0.clone());
-        let folder = target
-            .parent()
-            .filter(|folder| !folder.as_os_str().is_empty())
-            .unwrap_or(Path::new("."));
-        let existing = target.metadata().ok().map(|metadata| metadata.permissions());
-        if existing.as_ref().is_some_and(fs::Permissions::readonly) {
-            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the file is read-only"));
-        }
-        let create = |path: &Path| File::options().write(true).create_new(true).open(path);
-        let file = tempfile::Builder::new()
-            .prefix(".tamis-")
-            .suffix(".partial")
-            .make_in(folder, create)?;
-        existing.map_or(Ok(()), |permissions| file.as_file().set_permissions(permissions))?;
-        Ok(Box::new(Replacement { file, target }))
-    }
-
-    /// A pipe or a device is written in place, and so is a standard stream that leads to a file.
-    fn is_atomic(&self) -> bool {
-        let is_stream = ["/dev/stdout", "/dev/stderr", "/dev/fd"]
-            .iter()
-            .any(|stream| self.0.starts_with(stream));
-        !is_stream && self.0.metadata().map_or(true, |metadata| metadata.is_file())
-    }
-}
-
-impl Upload for File {
-    fn commit(self: Box<Self>) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-struct Replacement {
-    file: NamedTempFile,
-    target: PathBuf,
-}
-
-impl Write for Replacement {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.as_file().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl Upload for Replacement {
-    fn commit(self: Box<Self>) -> io::Result<()> {
-        self.file.persist(self.target).map(drop).map_err(|failure| failure.error)
-    }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
-use tamis_run::shelf::bytes_in;
-use tamis_run::{Error, Pool, Result, Run, Sink, Writer};
+use tamis_run::sizes::bytes_in;
+use tamis_run::{Error, FileId, Pool, Result, Run, Sink, Writer};
 use tamis_scan::input::Compression;
 
 use super::{Output, Upload};
@@ -68,7 +68,7 @@ impl<E: TextEncoder> Sink for TextSink<E> {
         let (output, encoder, pool) =
             (self.output.clone(), Arc::clone(&self.encoder), Pool::new(run));
         let mut writer = TextWriter {
-            upload: output.create()?,
+            upload: output.create(run)?,
             output,
             encoder,
             compression,
@@ -83,6 +83,10 @@ impl<E: TextEncoder> Sink for TextSink<E> {
     fn can_restart(&self) -> bool {
         self.output.0.is_atomic()
     }
+
+    fn file(&self) -> Option<FileId> {
+        self.output.0.id()
+    }
 }
 
 /// Each piece is a whole stream, and each of these formats reads streams end to end as one.
@@ -92,7 +96,11 @@ fn compress(text: Vec<u8>, compression: Option<Compression>) -> Result<Vec<u8>> 
         Some(Compression::Gzip) => {
             Box::new(flate2::bufread::GzEncoder::new(&*text, flate2::Compression::default()))
         }
-        Some(Compression::Zstd) => return Ok(zstd::bulk::compress(&text, 3)?),
+        Some(Compression::Zstd) => {
+            let mut compressor = zstd::bulk::Compressor::new(3)?;
+            compressor.include_checksum(true)?;
+            return Ok(compressor.compress(&text)?);
+        }
         Some(Compression::Bzip2) => {
             Box::new(bzip2::bufread::BzEncoder::new(&*text, bzip2::Compression::default()))
         }

@@ -1,5 +1,7 @@
 //! Parquet, with columns and row-group statistics pushed down.
 
+mod int96;
+mod types;
 mod writer;
 
 use std::io::BufReader;
@@ -10,8 +12,9 @@ use ::parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use ::parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
-use ::parquet::basic::Encoding;
+use ::parquet::basic::{Encoding, Type as PhysicalType};
 use ::parquet::errors::ParquetError;
+use ::parquet::file::metadata::ColumnChunkMetaData;
 use ::parquet::file::reader::{ChunkReader, Length};
 use arrow::array::{Array, Scalar};
 use arrow::compute::cast;
@@ -20,6 +23,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use bytes::Bytes;
 use tamis_expr::Function;
 use tamis_plan::Condition;
+use tamis_run::sizes::BATCH_BYTES;
 use tamis_run::{Error, Result};
 use tamis_scan::input::{ReadAt, Sequential, Stored};
 
@@ -50,8 +54,21 @@ impl ColumnarFormat for Parquet {
             ArrowReaderOptions::new(),
         )
         .map_err(damaged)?;
+        let metadata = with_exact_timestamps(metadata, &**stored).map_err(damaged)?;
         Ok(Arc::new(ParquetFile { stored: Arc::clone(stored), metadata }))
     }
+}
+
+fn with_exact_timestamps(
+    metadata: ArrowReaderMetadata,
+    stored: &dyn Stored,
+) -> Result<ArrowReaderMetadata, ParquetError> {
+    let open = || stored.open().and_then(Chunked::of).map_err(|e| ParquetError::External(e.into()));
+    let Some(unit) = int96::unit(metadata.metadata(), open)? else { return Ok(metadata) };
+    let fields = types::with_int96_as(unit, metadata.schema().fields(), metadata.parquet_schema());
+    let schema = Schema::new_with_metadata(fields, metadata.schema().metadata().clone());
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(schema));
+    ArrowReaderMetadata::try_new(Arc::clone(metadata.metadata()), options)
 }
 
 struct ParquetFile {
@@ -121,6 +138,15 @@ impl ColumnarFile for ParquetFile {
             )
             .ok()?;
             let (group, value) = (self.metadata.metadata().row_groups().get(part)?, value.array());
+            // Old writers ordered bytes and unsigned numbers as if they had a sign.
+            let chunk = group.column(statistics.parquet_column_index()?);
+            let is_plain_number = !matches!(
+                chunk.column_type(),
+                PhysicalType::BYTE_ARRAY | PhysicalType::FIXED_LEN_BYTE_ARRAY
+            ) && chunk.column_descr().sort_order().is_signed();
+            if chunk.statistics()?.is_min_max_deprecated() && !is_plain_number {
+                return None;
+            }
             let bound = |bounds: std::result::Result<_, _>| {
                 cast(&bounds.ok().map(|b: arrow::array::ArrayRef| b)?, value.data_type())
                     .ok()
@@ -158,8 +184,12 @@ impl ColumnarFile for ParquetFile {
     fn read(&self, part: usize, columns: &[usize]) -> Result<Batches> {
         let leaves = self.metadata.parquet_schema();
         let chunks = self.metadata.metadata().row_group(part).columns().iter().enumerate();
+        let chunks =
+            chunks.filter(|(leaf, _)| columns.contains(&leaves.get_column_root_idx(*leaf)));
+        let rows = self.metadata.metadata().row_group(part).num_rows().max(1);
+        let bytes: i64 = chunks.clone().map(|(_, chunk)| decoded_bytes(chunk)).sum();
+        let batch_rows = (BATCH_BYTES / (bytes / rows).max(1) as usize).clamp(1, BATCH_ROWS);
         let ranges: Vec<_> = chunks
-            .filter(|(leaf, _)| columns.contains(&leaves.get_column_root_idx(*leaf)))
             .map(|(_, chunk)| {
                 let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
                 start as u64..start.saturating_add(chunk.compressed_size()) as u64
@@ -174,9 +204,16 @@ impl ColumnarFile for ParquetFile {
             columns.iter().copied(),
         ))
         .with_row_groups(vec![part])
-        .with_batch_size(BATCH_ROWS);
+        .with_batch_size(batch_rows);
         Ok(Box::new(reader.build().map_err(damaged)?.map(|batch| batch.map_err(damaged))))
     }
+}
+
+/// About how much a column takes in memory. Text that is spelled out of a dictionary takes more
+/// than its pages do, which not every writer notes.
+fn decoded_bytes(chunk: &ColumnChunkMetaData) -> i64 {
+    let text = chunk.unencoded_byte_array_data_bytes().unwrap_or(0);
+    chunk.uncompressed_size().max(text).max(chunk.num_values().saturating_mul(4))
 }
 
 struct Chunked(Arc<dyn ReadAt>, u64);

@@ -1,21 +1,25 @@
 //! Threads encode and compress the columns of each row group, and they are written in order.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
-use arrow::datatypes::{DataType, Field, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{
     ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
 };
 use parquet::basic::{BrotliLevel, Compression, Encoding, GzipLevel, ZstdLevel};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
-use tamis_run::shelf::bytes_in;
-use tamis_run::{Error, Pool, Result, Run, Sink, Writer};
+use tamis_run::schemas::widen;
+use tamis_run::sizes::bytes_in;
+use tamis_run::{Error, FileId, Pool, Result, Run, Sink, Writer};
 
+use super::types;
 use crate::output::{Output, Upload};
 
 const ROW_GROUP_BYTES: usize = 16 << 20;
@@ -25,12 +29,15 @@ const SAMPLE_ROWS: usize = 8192;
 pub struct ParquetSink {
     output: Output,
     compression: Compression,
+    /// Saved with the schema, as pandas saves its index.
+    pub metadata: HashMap<String, String>,
 }
 
 impl ParquetSink {
     /// Compresses with zstd.
     pub fn new(output: impl Into<Output>) -> Self {
-        Self { output: output.into(), compression: Compression::ZSTD(ZstdLevel::default()) }
+        let compression = Compression::ZSTD(ZstdLevel::default());
+        Self { output: output.into(), compression, metadata: HashMap::new() }
     }
 
     /// `zstd`, `snappy`, `gzip`, `brotli`, `lz4` or `none`.
@@ -53,9 +60,18 @@ impl ParquetSink {
 
 impl Sink for ParquetSink {
     fn open(&self, schema: &SchemaRef, run: &Run) -> Result<Box<dyn Writer>> {
-        let (output, schema, compression) =
-            (self.output.clone(), Arc::clone(schema), self.compression);
-        let (upload, pool, threads) = (Some(output.create()?), Pool::new(run), run.threads());
+        let is_too_deep = |field: &&FieldRef| types::depth(field.data_type()) > types::DEEPEST;
+        if let Some(field) = schema.fields().iter().find(is_too_deep) {
+            let message = format!("it is nested past Parquet's limit of depth {}", types::DEEPEST);
+            return Err(Error::sink(message)
+                .hint("flatten it, or cast it to str for its JSON")
+                .in_column(field.name())
+                .in_file(self.output.0.name()));
+        }
+        let fields = types::as_written(schema.fields());
+        let schema = Arc::new(Schema::new_with_metadata(fields, self.metadata.clone()));
+        let (output, compression) = (self.output.clone(), self.compression);
+        let (upload, pool, threads) = (Some(output.create(run)?), Pool::new(run), run.threads());
         Ok(Box::new(ParquetWriter {
             output,
             schema,
@@ -72,6 +88,10 @@ impl Sink for ParquetSink {
 
     fn can_restart(&self) -> bool {
         self.output.0.is_atomic()
+    }
+
+    fn file(&self) -> Option<FileId> {
+        self.output.0.id()
     }
 }
 
@@ -107,7 +127,10 @@ fn is_mostly_distinct(array: &ArrayRef) -> bool {
 
 impl ParquetWriter {
     fn properties(&self) -> WriterProperties {
+        let pairs = self.schema.metadata().iter();
+        let pairs = pairs.map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
         let mut properties = WriterProperties::builder()
+            .set_key_value_metadata(Some(pairs.collect()))
             .set_compression(self.compression)
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_write_batch_size(8192);
@@ -190,6 +213,7 @@ impl Writer for ParquetWriter {
         if batch.num_columns() == 0 {
             return Err(self.output.failed("Parquet cannot hold rows that have no columns"));
         }
+        let batch = widen(&batch, &self.schema).map_err(|e| e.in_file(self.output.0.name()))?;
         self.held_bytes += bytes_in(&batch);
         self.held.push(batch);
         if self.held_bytes < ROW_GROUP_BYTES { Ok(()) } else { self.flush(self.threads) }

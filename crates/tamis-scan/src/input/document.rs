@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+use flate2::bufread::GzDecoder;
 use tamis_run::{Error, Result};
 
 use super::stream::Decoded;
@@ -37,7 +38,7 @@ impl Compression {
         let input =
             BufReader::with_capacity(128 << 10, Counted(Sequential { bytes, offset: 0 }, taken));
         Ok(match self {
-            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
+            Self::Gzip => Box::new(GzipMembers(Some(GzDecoder::new(input)))),
             Self::Zstd => {
                 let mut decoder = zstd::Decoder::with_buffer(input)?;
                 decoder.window_log_max(31)?;
@@ -47,6 +48,29 @@ impl Compression {
             Self::Xz => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(input)),
             Self::Zip => only_member(input)?,
         })
+    }
+}
+
+/// One member after another. Tapes and some tools pad them with zeros, which gzip passes over.
+struct GzipMembers(Option<GzDecoder<BufReader<Counted>>>);
+
+impl Read for GzipMembers {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let len = member.read(buffer)?;
+            if len > 0 || buffer.is_empty() {
+                return Ok(len);
+            }
+            let input = member.get_mut();
+            while let zeros @ 1.. = input.fill_buf()?.iter().take_while(|byte| **byte == 0).count()
+            {
+                input.consume(zeros);
+            }
+            let has_more = !input.fill_buf()?.is_empty();
+            let ended = self.0.take().filter(|_| has_more);
+            self.0 = ended.map(|ended| GzDecoder::new(ended.into_inner()));
+        }
+        Ok(0)
     }
 }
 

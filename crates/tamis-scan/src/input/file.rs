@@ -1,112 +1,113 @@
-//! Local files. They are read with `pread`: a mapped file that shrinks kills the process.
+//! One version of a local file. It is read with `pread`: a mapped file that shrinks kills the
+//! process.
 
 use std::fs::{File, Metadata};
+use std::hash::BuildHasher;
 use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
 
 use tamis_locks::InputFile;
-use tamis_run::{Error, ErrorKind, Result, lock};
+use tamis_run::{Error, FileId, Result};
 
-use super::stream::Spooled;
-use super::{Location, ReadAt, Stored, Version};
+use super::{InMemory, ReadAt, Stored, Version};
 
-pub(super) struct Local {
-    path: PathBuf,
-    /// A pipe gives its bytes once, so every run shares them.
-    pipe: Mutex<Option<Spooled>>,
+/// A file's times advance in ticks of up to this long, so a second write can leave them the same.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+/// A larger file is not written twice within a tick.
+const QUICKLY_WRITTEN: u64 = 256 << 10;
+
+/// What the system tells of a file, as far as it shows a change of content.
+#[derive(Debug, Clone, PartialEq)]
+struct State {
+    len: u64,
+    modified: Option<SystemTime>,
+    inode: u64,
+    /// When its content or its `attributes` last changed. Unlike `modified`, nobody can set it.
+    changed: (i64, i64),
+    /// Its links, mode, owner and group.
+    attributes: (u64, u32, u32, u32),
 }
 
-impl Local {
-    pub(super) fn new(path: PathBuf) -> Self {
-        Self { path, pipe: Mutex::default() }
-    }
-
-    /// The files that the path matches as a pattern, by name.
-    fn matches(&self) -> Vec<PathBuf> {
-        let options =
-            glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-        let paths = self.path.to_str().and_then(|pattern| glob::glob_with(pattern, options).ok());
-        // A folder that cannot be listed stays in, to fail when it is read.
-        let found = paths.into_iter().flatten().filter_map(|path| match path {
-            Ok(path) => (!path.is_dir()).then_some(path),
-            Err(error) => Some(error.path().to_owned()),
-        });
-        found.collect()
-    }
-}
-
-fn name_of(path: &Path) -> Arc<str> {
-    path.to_string_lossy().into()
-}
-
-fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |error| Error::from(error).in_file(name_of(path))
-}
-
-impl Location for Local {
-    fn name(&self) -> Arc<str> {
-        name_of(&self.path)
-    }
-
-    fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
-        match self.path.metadata() {
-            Ok(metadata) if metadata.is_file() => {
-                Ok(vec![LocalFile::stored(self.path.clone(), &metadata)])
-            }
-            Ok(metadata) if metadata.is_dir() => {
-                let error =
-                    Error::new(ErrorKind::Io(io::ErrorKind::IsADirectory, None), "is a folder");
-                Err(error
-                    .in_file(self.name())
-                    .hint("name its files with a pattern, such as folder/*.csv"))
-            }
-            Ok(_) => match &mut *lock(&self.pipe) {
-                Some(pipe) => pipe.resolve(),
-                none => {
-                    let pipe = File::open(&self.path).map_err(failed(&self.path))?;
-                    none.insert(Spooled::new(self.name(), Box::new(pipe))).resolve()
-                }
-            },
-            Err(error) => {
-                let stored = |path: PathBuf| {
-                    let metadata = path.metadata().map_err(failed(&path))?;
-                    Ok(LocalFile::stored(path, &metadata))
-                };
-                let files = self.matches().into_iter().map(stored).collect::<Result<Vec<_>>>()?;
-                if files.is_empty() { Err(failed(&self.path)(error)) } else { Ok(files) }
-            }
+impl State {
+    #[cfg(unix)]
+    fn of(metadata: &Metadata) -> Self {
+        use std::os::unix::fs::MetadataExt;
+        Self {
+            len: metadata.len(),
+            modified: metadata.modified().ok(),
+            inode: metadata.ino(),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+            attributes: (metadata.nlink(), metadata.mode(), metadata.uid(), metadata.gid()),
         }
     }
+
+    #[cfg(not(unix))]
+    fn of(metadata: &Metadata) -> Self {
+        let (len, modified) = (metadata.len(), metadata.modified().ok());
+        Self { len, modified, inode: 0, changed: (0, 0), attributes: (0, 0, 0, 0) }
+    }
+
+    /// An open file that another replaces loses a link, and is still whole.
+    fn has_content_of(&self, earlier: &Self) -> bool {
+        (self.len, self.modified, self.inode) == (earlier.len, earlier.modified, earlier.inode)
+            && (self.changed == earlier.changed || self.attributes != earlier.attributes)
+    }
+
+    fn could_change_unseen(&self) -> bool {
+        let age = self.modified.and_then(|modified| modified.elapsed().ok());
+        self.len <= QUICKLY_WRITTEN && age.is_some_and(|age| age < CLOCK_TICK)
+    }
 }
 
-struct LocalFile {
+pub(super) struct LocalFile {
     path: PathBuf,
+    id: FileId,
+    state: State,
     version: Version,
+    /// Its bytes, where the path could give others without that being noticed, or no longer has them.
+    held: OnceLock<Arc<dyn ReadAt>>,
 }
 
 impl LocalFile {
-    fn stored(path: PathBuf, metadata: &Metadata) -> Arc<dyn Stored> {
-        #[cfg(unix)]
-        let tag = {
-            use std::os::unix::fs::MetadataExt;
-            format!("{} {} {}", metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
-        };
-        #[cfg(not(unix))]
-        let tag = String::new();
-        let version = Version {
-            name: name_of(&path),
-            len: metadata.len(),
-            modified: metadata.modified().ok(),
-            tag,
-        };
-        Arc::new(Self { path, version })
+    pub(super) fn stored(
+        name: Arc<str>,
+        path: PathBuf,
+        metadata: &Metadata,
+    ) -> Result<Arc<dyn Stored>> {
+        let state = State::of(metadata);
+        let tag = format!("{} {:?}", state.inode, state.changed);
+        let version = Version { name, len: state.len, modified: state.modified, tag };
+        let id = FileId::of_file(&path, metadata);
+        let mut file = Self { path, id, state, version, held: OnceLock::new() };
+        if file.state.could_change_unseen() {
+            file.copy_to_memory()?;
+        }
+        Ok(Arc::new(file))
+    }
+
+    fn copy_to_memory(&mut self) -> Result<()> {
+        let mut bytes = vec![0; self.state.len as usize];
+        self.open()?.read_at(0, &mut bytes).map_err(|error| error.in_file(self.name()))?;
+        // What was found out about other bytes with the same times must not be used for these.
+        self.version.tag += &format!(" {}", foldhash::fast::FixedState::default().hash_one(&bytes));
+        self.held = OnceLock::from(Arc::new(InMemory(bytes.into())) as Arc<dyn ReadAt>);
+        Ok(())
     }
 }
 
 impl Stored for LocalFile {
     fn name(&self) -> Arc<str> {
         Arc::clone(&self.version.name)
+    }
+
+    fn id(&self) -> Option<FileId> {
+        Some(self.id.clone())
+    }
+
+    fn place(&self) -> Arc<str> {
+        self.path.to_string_lossy().into()
     }
 
     fn version(&self) -> Option<Version> {
@@ -118,25 +119,31 @@ impl Stored for LocalFile {
     }
 
     fn open(&self) -> Result<Arc<dyn ReadAt>> {
-        let file = InputFile::open(&self.path).map_err(failed(&self.path))?;
-        Ok(Arc::new(OpenFile { file, len: self.version.len }))
+        if let Some(held) = self.held.get() {
+            return Ok(Arc::clone(held));
+        }
+        let file = InputFile::open(&self.path).map_err(|e| Error::from(e).in_file(self.name()))?;
+        let file = OpenFile { file, state: self.state.clone(), name: self.name() };
+        file.check_unchanged()?;
+        Ok(Arc::new(file))
+    }
+
+    fn hold(&self) {
+        _ = self.open().map(|open| self.held.set(open));
     }
 }
 
 /// Text made from a stored file, which it is named after, in a temporary file.
 pub fn derived(from: &dyn Stored, file: File) -> Result<Arc<dyn Stored>> {
-    let open = Arc::new(OpenFile { len: file.metadata()?.len(), file: file.into() });
-    Ok(Arc::new(Derived { name: from.name(), open }))
+    let state = State::of(&file.metadata()?);
+    Ok(Arc::new(Derived(Arc::new(OpenFile { file: file.into(), state, name: from.name() }))))
 }
 
-struct Derived {
-    name: Arc<str>,
-    open: Arc<OpenFile>,
-}
+struct Derived(Arc<OpenFile>);
 
 impl Stored for Derived {
     fn name(&self) -> Arc<str> {
-        Arc::clone(&self.name)
+        Arc::clone(&self.0.name)
     }
 
     fn version(&self) -> Option<Version> {
@@ -144,29 +151,37 @@ impl Stored for Derived {
     }
 
     fn open(&self) -> Result<Arc<dyn ReadAt>> {
-        Ok(Arc::clone(&self.open) as _)
+        Ok(Arc::clone(&self.0) as _)
     }
 }
 
-/// A file as long as it was when the run began.
+/// It gives the bytes of one version, or an error.
 struct OpenFile {
     file: InputFile,
-    len: u64,
+    state: State,
+    name: Arc<str>,
+}
+
+impl OpenFile {
+    fn check_unchanged(&self) -> Result<()> {
+        match State::of(&self.file.metadata()?).has_content_of(&self.state) {
+            true => Ok(()),
+            false => Err(Error::changed().in_file(Arc::clone(&self.name))),
+        }
+    }
 }
 
 impl ReadAt for OpenFile {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        let len = self.len.saturating_sub(offset).min(buffer.len() as u64) as usize;
-        match read_exact_at(&self.file, offset, &mut buffer[..len]) {
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                Err(Error::parse("the file was truncated while it was read"))
-            }
-            other => Ok(other.map(|()| len)?),
-        }
+        let len = self.state.len.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        let read = read_exact_at(&self.file, offset, &mut buffer[..len]);
+        // A write sets the times before it changes any byte, so these are the old ones.
+        self.check_unchanged()?;
+        Ok(read.map(|()| len)?)
     }
 
     fn len(&self) -> Option<u64> {
-        Some(self.len)
+        Some(self.state.len)
     }
 }
 

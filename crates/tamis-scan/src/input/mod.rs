@@ -3,17 +3,18 @@
 mod ahead;
 mod document;
 mod file;
+mod local;
 mod stream;
 
 use std::fmt;
 use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use tamis_run::{Error, Result};
+use tamis_run::{Error, FileId, FileRead, Result, Run, lock};
 
 pub use document::{Compression, Document};
 pub use file::derived;
@@ -49,9 +50,28 @@ pub struct Version {
     pub tag: String,
 }
 
+impl Version {
+    /// What every process, and every machine that shares the file, sees alike.
+    pub fn size_and_time(&self) -> String {
+        let since_1970 =
+            self.modified.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
+        format!("{} {:?}", self.len, since_1970)
+    }
+}
+
 /// One file or object.
 pub trait Stored: Send + Sync {
     fn name(&self) -> Arc<str>;
+
+    /// None if no output could replace it.
+    fn id(&self) -> Option<FileId> {
+        None
+    }
+
+    /// Where it was found, whatever the working folder is.
+    fn place(&self) -> Arc<str> {
+        self.name()
+    }
 
     /// None if nothing found out about it may be kept for another run.
     fn version(&self) -> Option<Version>;
@@ -70,6 +90,9 @@ pub trait Stored: Send + Sync {
     fn open_ranges(&self, _ranges: &[Range<u64>]) -> Result<Arc<dyn ReadAt>> {
         self.open()
     }
+
+    /// Keeps this version readable, if it can, since another is about to take its place.
+    fn hold(&self) {}
 }
 
 /// A path, a pattern or a URL: something that names files anew at each run.
@@ -90,9 +113,40 @@ impl Input {
         Self(vec![Arc::new(location)])
     }
 
-    /// A stream that can be read once. What is read is spooled to a temporary file.
+    /// A file, or a glob if no file has that name. A relative path starts from `folder`.
+    pub fn from_path_in(folder: impl Into<PathBuf>, path: impl Into<PathBuf>) -> Self {
+        Self::at(local::Local::new(folder.into(), path.into()))
+    }
+
+    /// A stream that can be read once. What is read is spooled to a temporary file. If `name` is
+    /// the path of a file, rejects will not replace that.
     pub fn from_reader(name: impl Into<Arc<str>>, reader: impl Read + Send + 'static) -> Self {
-        Self::at(stream::Spooled::new(name.into(), Box::new(reader)))
+        let name = name.into();
+        let id = Some(Path::new(&*name)).filter(|path| path.is_file()).map(FileId::of_path);
+        Self::at(stream::Spooled::new(name, id, Box::new(reader)))
+    }
+
+    /// The files as they are when they are first needed, for every run. Reading one that has
+    /// changed since then is an error.
+    pub fn pinned(self) -> Self {
+        Self::at(Pinned { input: self, files: Mutex::default() })
+    }
+
+    /// The files that `run` is to read, which it is told of.
+    pub fn open(&self, run: &Run) -> Result<Vec<Arc<dyn Stored>>> {
+        let files = self.resolve()?;
+        for stored in &files {
+            let Some(id) = stored.id() else { continue };
+            let (held, version) = (Arc::clone(stored), stored.version());
+            run.reads(FileRead {
+                id,
+                name: stored.name(),
+                version: version.map(|version| (stored.place(), version.size_and_time())),
+                is_one_of_several: files.len() > 1,
+                before_replacing: Arc::new(move || held.hold()),
+            })?;
+        }
+        Ok(files)
     }
 
     pub fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
@@ -129,10 +183,29 @@ impl FromIterator<Input> for Input {
     }
 }
 
-/// A file, or a glob if no file has that name.
+struct Pinned {
+    input: Input,
+    files: Mutex<Option<Vec<Arc<dyn Stored>>>>,
+}
+
+impl Location for Pinned {
+    fn name(&self) -> Arc<str> {
+        self.input.name()
+    }
+
+    fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
+        match &mut *lock(&self.files) {
+            Some(files) => Ok(files.clone()),
+            none => Ok(none.insert(self.input.resolve()?).clone()),
+        }
+    }
+}
+
+/// A file, or a glob if no file has that name. A relative path starts from the working folder of
+/// this moment.
 impl From<PathBuf> for Input {
     fn from(path: PathBuf) -> Self {
-        Self::at(file::Local::new(path))
+        Self::from_path_in(std::env::current_dir().unwrap_or_default(), path)
     }
 }
 

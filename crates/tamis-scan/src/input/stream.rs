@@ -6,11 +6,19 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 
-use tamis_run::{Error, ErrorKind, Result, lock};
+use tamis_run::{Error, ErrorKind, FileId, Result, lock, temporary};
 
 use super::ahead::{SEGMENT, Segments, made_ahead, segments};
 use super::file::read_exact_at;
 use super::{Location, ReadAt, Stored, Version};
+
+/// A signal that arrives while a pipe is silent is almost always Ctrl-C.
+pub(super) fn of_pipe(error: io::Error) -> Error {
+    match error.kind() {
+        io::ErrorKind::Interrupted => Error::new(ErrorKind::Cancelled, "reading was interrupted"),
+        _ => error.into(),
+    }
+}
 
 /// A stream that can be read only once, copied to a temporary file as far as it is read.
 #[derive(Clone)]
@@ -18,13 +26,15 @@ pub(super) struct Spooled(Arc<Spool>);
 
 struct Spool {
     name: Arc<str>,
+    id: Option<FileId>,
     len: OnceLock<u64>,
     state: Mutex<(Box<dyn Read + Send>, Option<File>, u64)>,
 }
 
 impl Spooled {
-    pub(super) fn new(name: Arc<str>, reader: Box<dyn Read + Send>) -> Self {
-        Self(Arc::new(Spool { name, len: OnceLock::new(), state: Mutex::new((reader, None, 0)) }))
+    pub(super) fn new(name: Arc<str>, id: Option<FileId>, reader: Box<dyn Read + Send>) -> Self {
+        let state = Mutex::new((reader, None, 0));
+        Self(Arc::new(Spool { name, id, len: OnceLock::new(), state }))
     }
 }
 
@@ -43,6 +53,10 @@ impl Stored for Spooled {
         Location::name(self)
     }
 
+    fn id(&self) -> Option<FileId> {
+        self.0.id.clone()
+    }
+
     fn version(&self) -> Option<Version> {
         None
     }
@@ -57,7 +71,7 @@ impl ReadAt for Spooled {
         let (reader, file, spooled) = &mut *lock(&self.0.state);
         let file = match file {
             Some(file) => file,
-            none => none.insert(tempfile::tempfile()?),
+            none => none.insert(temporary::file()?),
         };
         let mut piece = Vec::new();
         while *spooled < offset + buffer.len() as u64 && self.0.len.get().is_none() {
@@ -66,14 +80,10 @@ impl ReadAt for Spooled {
                 Ok(0) => _ = self.0.len.set(*spooled),
                 Ok(len) => {
                     file.seek(SeekFrom::Start(*spooled))?;
-                    file.write_all(&piece[..len])?;
+                    file.write_all(&piece[..len]).map_err(temporary::failed)?;
                     *spooled += len as u64;
                 }
-                // A signal that arrives while a pipe is silent is almost always Ctrl-C.
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {
-                    return Err(Error::new(ErrorKind::Cancelled, "reading was interrupted"));
-                }
-                Err(error) => return Err(error.into()),
+                Err(error) => return Err(of_pipe(error)),
             }
         }
         let len = spooled.saturating_sub(offset).min(buffer.len() as u64) as usize;

@@ -1,0 +1,180 @@
+//! The files that a run reads, and what that forbids it to write.
+
+use std::collections::hash_map::Entry;
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use foldhash::HashMap;
+
+use crate::{Error, Result, Run, Sink, Writer, lock};
+
+/// Tells one file from another, whatever link, pattern or folder leads to it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum FileId {
+    Inode {
+        device: u64,
+        number: u64,
+    },
+    /// A file that is yet to be made, or any file on a system without inodes.
+    Path(PathBuf),
+    /// An object in a store.
+    Address(Arc<str>),
+}
+
+impl FileId {
+    pub fn of_path(path: &Path) -> Self {
+        match path.metadata() {
+            Ok(metadata) => Self::of_file(path, &metadata),
+            Err(_) => {
+                let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+                let within = folder.zip(path.file_name()).map(|(folder, name)| folder.join(name));
+                Self::Path(within.unwrap_or_else(|| path.to_owned()))
+            }
+        }
+    }
+
+    #[cfg(unix)]
+    pub fn of_file(_path: &Path, metadata: &Metadata) -> Self {
+        use std::os::unix::fs::MetadataExt;
+        Self::Inode { device: metadata.dev(), number: metadata.ino() }
+    }
+
+    #[cfg(not(unix))]
+    pub fn of_file(path: &Path, _metadata: &Metadata) -> Self {
+        Self::Path(path.canonicalize().unwrap_or_else(|_| path.to_owned()))
+    }
+}
+
+/// A file, as a source tells its run of it.
+#[derive(Clone)]
+pub struct FileRead {
+    pub id: FileId,
+    pub name: Arc<str>,
+    /// Where it was found, and in what version. A run refuses to read two versions of one place.
+    pub version: Option<(Arc<str>, String)>,
+    /// Its source has other files too.
+    pub is_one_of_several: bool,
+    /// Called just before the run's output replaces it, so that a source can hold on to it.
+    pub before_replacing: Arc<dyn Fn() + Send + Sync>,
+}
+
+impl FileRead {
+    /// A file whose own locks keep it consistent.
+    pub fn database(path: &Path) -> Self {
+        Self {
+            id: FileId::of_path(path),
+            name: path.to_string_lossy().into(),
+            version: None,
+            is_one_of_several: false,
+            before_replacing: Arc::new(|| {}),
+        }
+    }
+}
+
+/// What a run and all of its parts read.
+#[derive(Default)]
+pub(crate) struct Inputs {
+    files: HashMap<FileId, Vec<FileRead>>,
+    versions: HashMap<Arc<str>, String>,
+    /// Some input forgets its records once they are written, as a queue does.
+    forgets: bool,
+}
+
+impl Run {
+    /// Notes that the run reads `file`, which its rejects and its output must then spare.
+    pub fn reads(&self, file: FileRead) -> Result<()> {
+        let mut inputs = lock(self.inputs());
+        if let Some((place, version)) = file.version.clone() {
+            match inputs.versions.entry(place) {
+                Entry::Vacant(entry) => _ = entry.insert(version),
+                Entry::Occupied(entry) if *entry.get() == version => {}
+                Entry::Occupied(_) => return Err(Error::changed().in_file(file.name)),
+            }
+        }
+        inputs.files.entry(file.id.clone()).or_default().push(file);
+        Ok(())
+    }
+
+    /// Notes that an input will forget the records that are written, so their file must stay.
+    pub fn reads_a_queue(&self) {
+        lock(self.inputs()).forgets = true;
+    }
+
+    /// Whether an input is waiting to hear that the output is on disk.
+    pub fn is_awaited(&self) -> bool {
+        lock(self.inputs()).forgets
+    }
+
+    fn reads_of(&self, file: Option<&FileId>) -> Vec<FileRead> {
+        file.and_then(|file| lock(self.inputs()).files.get(file).cloned()).unwrap_or_default()
+    }
+
+    /// Fails if the rejects would replace a file that the run reads.
+    pub fn check_rejects(&self) -> Result<()> {
+        let Some(sink) = &self.options().rejects else { return Ok(()) };
+        self.reads_of(sink.file().as_ref()).first().map_or(Ok(()), |file| {
+            let message = format!("the rejects cannot go to {:?}, which is an input", file.name);
+            Err(Error::plan(message).hint("give them a name that the input does not match"))
+        })
+    }
+
+    /// Opens the sink of the run's rows, such that they replace no input that is still wanted.
+    pub fn open_output(&self, sink: &dyn Sink, schema: &SchemaRef) -> Result<Box<dyn Writer>> {
+        let guard = Guard { file: sink.file(), run: self.clone(), has_rows: false };
+        guard.replaced()?;
+        Ok(Box::new(Guarded { writer: sink.open(schema, self)?, guard }))
+    }
+}
+
+struct Guard {
+    file: Option<FileId>,
+    run: Run,
+    has_rows: bool,
+}
+
+impl Guard {
+    /// The reads of the file that the output would replace. A stream opens its inputs as it goes,
+    /// so they are looked at again before the commit.
+    fn replaced(&self) -> Result<Vec<FileRead>> {
+        let reads = self.run.reads_of(self.file.as_ref());
+        if let Some(file) = reads.iter().find(|file| file.is_one_of_several) {
+            let message = format!("the output {:?} is one of the inputs", file.name);
+            return Err(Error::plan(message).hint(
+                "give it a name that the input does not match, or each run would read its rows again",
+            ));
+        }
+        Ok(reads)
+    }
+}
+
+struct Guarded {
+    writer: Box<dyn Writer>,
+    guard: Guard,
+}
+
+impl Writer for Guarded {
+    fn write(&mut self, batch: RecordBatch) -> Result<()> {
+        self.guard.has_rows |= batch.num_rows() > 0;
+        self.writer.write(batch)
+    }
+
+    fn checkpoint(&mut self) -> Result<bool> {
+        self.writer.checkpoint()
+    }
+
+    fn commit(self: Box<Self>) -> Result<()> {
+        let reads = self.guard.replaced()?;
+        if let Some(file) = reads.first().filter(|_| !self.guard.has_rows) {
+            return Err(Error::sink("the output has no rows, and would replace its own input")
+                .hint(
+                    "check the filters and that MapRows returns its row, or write to another file",
+                )
+                .in_file(Arc::clone(&file.name)));
+        }
+        reads.iter().for_each(|file| (file.before_replacing)());
+        self.writer.commit()
+    }
+}
