@@ -79,13 +79,18 @@ def beside(table: Table) -> Table:
     return (*table[:-1], f"_tamis_{secrets.token_hex(8)}")
 
 
-def cannot_hold(name: str, declared: str, value: str, place: str = "", why: str = "") -> SinkError:
+def cannot_hold(
+    name: str, declared: str, value: str, place: str = "", cause: Exception | None = None
+) -> SinkError:
     """The error for a value that a column would not keep exactly."""
+    # Arrow's own errors only repeat the value.
+    why = f": {cause}" if type(cause) in (ValueError, values.Refusal) else ""
+    usual = "change the column with CastTypes or WithFields, or filter such rows out"
     return SinkError(
         f"{place}column {name!r}: {declared} cannot hold {value[:80]!r}{why}",
         column=name,
         text=value,
-        hint="change the column with CastTypes or WithFields, or filter such rows out",
+        hint=cause.hint if isinstance(cause, values.Refusal) else usual,
     )
 
 
@@ -213,9 +218,9 @@ class Database(ABC):
         It may return before they are in, and a later call then raises their error.
         """
 
-    def create(self, table: Table, schema: pa.Schema, options: str = "") -> None:
+    def create(self, table: Table, schema: pa.Schema) -> None:
         columns = (f"{self.quote(f.name)} {self.column_type(values.plain(f.type))}" for f in schema)
-        self.run(f"CREATE TABLE {self.quote(*table)} ({', '.join(columns)}){options}")
+        self.run(f"CREATE TABLE {self.quote(*table)} ({', '.join(columns)})")
 
     def start(self, table: Table, schema: pa.Schema, replacing: bool) -> Table:
         """Makes a new table, and says where its rows go until `commit`."""

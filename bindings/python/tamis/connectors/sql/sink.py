@@ -144,15 +144,31 @@ class _Writer:
 
     def _add(self, batch: pa.RecordBatch) -> None:
         database = self._connected()
-        arrays = list(map(self._encoded, self._targets, batch.columns))
-        encoded = pa.record_batch(arrays, names=[target.name for target in self._targets])
+        for rows, result in values.converted_parts(batch, self._encoded):
+            if isinstance(result, Exception):
+                target, array, cause = result.args
+                value = str(values.shown(array)) if len(rows) else ""
+                place = f"{self._address.shown}, row {self._rows_written + 1:,}, "
+                raise cannot_hold(target.name, target.declared, value, place, cause)
+            self._queue(result, database.bytes_per_insert)
+
+    def _encoded(self, rows: pa.RecordBatch) -> pa.RecordBatch:
+        arrays = []
+        for target, array in zip(self._targets, rows.columns, strict=True):
+            try:
+                arrays.append(target.encode(values.in_plain_type(array)))
+            except values.MISFIT as cause:
+                raise ValueError(target, array, cause) from None
+        return pa.record_batch(arrays, names=[target.name for target in self._targets])
+
+    def _queue(self, encoded: pa.RecordBatch, bytes_per_insert: int) -> None:
         if self._pending and encoded.schema != self._pending[0].schema:
             self._flush()
         self._pending.append(encoded)
         self._pending_bytes += encoded.nbytes
-        self._rows_written += batch.num_rows
+        self._rows_written += encoded.num_rows
         # Small batches cost more memory than their values do.
-        if self._pending_bytes >= database.bytes_per_insert or len(self._pending) >= 256:
+        if self._pending_bytes >= bytes_per_insert or len(self._pending) >= 256:
             self._flush()
 
     def _flush(self) -> None:
@@ -161,20 +177,6 @@ class _Writer:
             self._pending, self._pending_bytes = [], 0
             if rows.num_rows:
                 self._connected().insert(self._filled, self._targets, rows)
-
-    def _encoded(self, target: Target, array: pa.Array) -> pa.Array:
-        parts, number = [], self._rows_written + 1
-        for rows, result in values.converted_parts(
-            array, lambda part: target.encode(values.in_plain_type(part))
-        ):
-            if isinstance(result, Exception):
-                value = str(values.shown(rows)) if len(rows) else ""
-                reason = f": {result}" if type(result) is ValueError else ""
-                place = f"{self._address.shown}, row {number:,}, "
-                raise cannot_hold(target.name, target.declared, value, place, reason)
-            parts.append(result)
-            number += len(rows)
-        return parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
 
 
 def _check_names_kept(names: Sequence[str], created: Sequence[Target]) -> None:

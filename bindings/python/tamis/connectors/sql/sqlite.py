@@ -11,15 +11,15 @@ import stat
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
 from tamis import _arrow, _native
-from tamis.connectors.sql import values
+from tamis.connectors.sql import sqlite_decimals, values
 from tamis.connectors.sql.address import Address
 from tamis.connectors.sql.database import Column, Database, Selection, Table, Target
 from tamis.connectors.sql.paging import KeyRange, Pages
@@ -28,8 +28,8 @@ _INTEGER, _REAL = pa.int64(), pa.float64()
 _MOST_THREADS = 4
 _PART_ROWS = 16_384
 
-#: With TEXT in its name, SQLite does not turn the digits into a float.
-_DECIMAL = re.compile(r"DECIMAL_TEXT\((\d+), *(\d+)\)")
+#: SQLite keeps a value as the last word says. As plain DECIMAL, it would divide 5.00 by 2 to 2.
+_DECIMAL = re.compile(r"DECIMAL_(?:REAL|TEXT)\((\d+), *(\d+)\)")
 _NAMED = {
     **dict.fromkeys(("BOOL", "BOOLEAN"), pa.bool_()),
     **dict.fromkeys(("DATETIME", "TIMESTAMP"), values.DATETIME),
@@ -88,11 +88,61 @@ def _expected(declared: str) -> pa.DataType | None:
     return _NAMED.get(declared) or next(by_affinity, None)
 
 
+def _keeps_floats(declared: str) -> bool:
+    """Of a column of decimals."""
+    return declared.upper().startswith("DECIMAL_REAL")
+
+
+def _selected(name: str) -> str:
+    """In double quotes, the name of a column that has since been dropped would be read as text."""
+    return "`" + name.replace("`", "``") + "`"
+
+
 def _stored(kind: pa.DataType) -> pa.DataType:
     """Which of SQLite's four types holds such values."""
     if types.is_integer(kind) or types.is_boolean(kind):
         return _INTEGER
     return _REAL if types.is_floating(kind) else kind if kind == values.BYTES else values.TEXT
+
+
+def _typed(name: str, kind: pa.DataType) -> Column:
+    is_comparable = kind in (_INTEGER, _REAL, values.TEXT, pa.bool_(), pa.date32())
+    return Column(name, kind, _selected(name), is_comparable)
+
+
+def _column(name: str, declared: str) -> Column | None:
+    """As it is read if every value fits its declaration; None if that suggests no type."""
+    kind = _expected(declared)
+    if kind is None:
+        return None
+    if types.is_decimal(kind) and _keeps_floats(declared):
+        return Column(name, kind, _selected(name), decode=sqlite_decimals.from_floats)
+    return _typed(name, kind)
+
+
+def _mixed(name: str, held: set[str]) -> Column:
+    """A column in the narrowest type that loses none of its values."""
+    if held <= {"text"}:
+        return _typed(name, values.TEXT)
+    if held <= {"integer", "large"} or held <= {"integer", "real"}:
+        return _typed(name, _REAL if "real" in held else _INTEGER)
+    # Unlike a cast, quote() writes as many digits as a float needs.
+    text = "iif(typeof({0}) = 'real', quote({0}), {0})".format(_selected(name))
+    if "blob" in held:
+        return Column(name, values.BYTES, f"CAST({text} AS BLOB)")
+    return Column(name, values.TEXT, f"CAST({text} AS TEXT)")
+
+
+def _fetched(column: Column) -> pa.DataType:
+    """Which of SQLite's four types it comes in."""
+    return _REAL if column.decode is sqlite_decimals.from_floats else _stored(column.type)
+
+
+def _misfit_test(column: Column, in_a_table: bool) -> str:
+    if column.decode is sqlite_decimals.from_floats:
+        return sqlite_decimals.misfit_test(column.type)
+    misfits = _MISFITS | _MISFITS_IN_A_TABLE if in_a_table else _MISFITS
+    return misfits.get(column.type, misfits[values.TEXT])
 
 
 class SQLite(Database):
@@ -114,7 +164,7 @@ class SQLite(Database):
         self._overrides_conflicts = True
         # A crash leaves a journal, which only a connection that may write can roll back.
         may_write = writing or os.path.exists(f"{os.path.realpath(path)}-journal")
-        name = path if locking else f"file:{quote(os.fsencode(path))}?immutable=1"
+        name = path if locking else f"{Path(path).as_uri()}?immutable=1"
         with ExitStack() as undo:
             undo.callback(self._remove_if_empty)
             self._connection = _native.SQLiteConnection(name, may_write and locking)
@@ -172,25 +222,24 @@ class SQLite(Database):
             selection.table[-1] if selection.table else "_tamis_query"
         )
         expected = {
-            name: _expected(declared)
+            name: _column(name, declared)
             for name, declared in declarations.items()
             if wanted is None or name in wanted
         }
         doubtful = self._doubtful(selection, expected)
         held = self._classes(relation, doubtful)
         return [
-            self._mixed(name, held[name]) if name in held else self._column(name, kind)
-            for name, kind in expected.items()
+            column if column and name not in held else _mixed(name, held[name])
+            for name, column in expected.items()
         ]
 
-    def _doubtful(self, selection: Selection, expected: dict[str, pa.DataType | None]) -> list[str]:
+    def _doubtful(self, selection: Selection, expected: dict[str, Column | None]) -> list[str]:
         """The columns with no expected type, or with a value of another."""
         row_id = self._row_id(selection)
-        misfits = _MISFITS | _MISFITS_IN_A_TABLE if row_id else _MISFITS
         tests = {
-            name: misfits.get(kind, misfits[values.TEXT]).format(self.quote(name))
-            for name, kind in expected.items()
-            if kind is not None
+            name: _misfit_test(column, in_a_table=bool(row_id)).format(column.selected)
+            for name, column in expected.items()
+            if column
         }
         any_of = " ".join(f"WHEN {test} THEN 1" for test in tests.values())
 
@@ -268,22 +317,6 @@ class SQLite(Database):
         held = (set((listed or "null").split(",")) - {"null"} for listed in found)
         return dict(zip(names, held, strict=True))
 
-    def _column(self, name: str, kind: pa.DataType) -> Column:
-        is_comparable = kind in (_INTEGER, _REAL, values.TEXT, pa.bool_(), pa.date32())
-        return Column(name, kind, self.quote(name), is_comparable)
-
-    def _mixed(self, name: str, held: set[str]) -> Column:
-        """A column in the narrowest type that loses none of its values."""
-        if held <= {"text"}:
-            return self._column(name, values.TEXT)
-        if held <= {"integer", "large"} or held <= {"integer", "real"}:
-            return self._column(name, _REAL if "real" in held else _INTEGER)
-        # Unlike a cast, quote() writes as many digits as a float needs.
-        text = "iif(typeof({0}) = 'real', quote({0}), {0})".format(self.quote(name))
-        if "blob" in held:
-            return Column(name, values.BYTES, f"CAST({text} AS BLOB)")
-        return Column(name, values.TEXT, f"CAST({text} AS TEXT)")
-
     def _row_id(self, selection: Selection) -> str | None:
         """The name of a table's row numbers, if it has them."""
         if selection.table is None:
@@ -311,7 +344,7 @@ class SQLite(Database):
     def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         """The query starts at once, on the connection's thread."""
         bound, self._bound = self._bound, []
-        self._connection.stream(query, bound, [_stored(column.type) for column in columns])
+        self._connection.stream(query, bound, list(map(_fetched, columns)))
         return map(_arrow.batch, iter(self._connection.reply, None))
 
     def can_page_by(self, key: Column) -> bool:
@@ -335,7 +368,7 @@ class SQLite(Database):
 
     def column_type(self, kind: pa.DataType) -> str:
         if types.is_decimal(kind):
-            return f"DECIMAL_TEXT({kind.precision}, {kind.scale})"
+            return f"DECIMAL_REAL({kind.precision}, {kind.scale})"
         if types.is_timestamp(kind):
             return "TIMESTAMPTZ" if kind.tz else "DATETIME"
         if types.is_time(kind):
@@ -361,12 +394,26 @@ def _encoded(declared: str, array: pa.Array) -> pa.Array:
     if expected is None and re.match("DEC|NUM", declared, re.IGNORECASE):
         with suppress(*values.MISFIT):
             return values.fit(array, _INTEGER)
-        stored = _REAL
+        array, stored = _as_numeric(array), _REAL
     elif expected is not None and expected != values.BYTES and not is_temporal:
         array, stored = values.fit(array, expected), _stored(expected)
+    if types.is_decimal(array.type) and (_keeps_floats(declared) or not declared):
+        return sqlite_decimals.as_floats(array)
     array = values.fit(array, stored)
     if stored == _REAL:
         values.refuse(pc.is_nan(array), "SQLite would make it null")
     elif stored == values.TEXT and declared and (expected is None or is_temporal):
         values.refuse(pc.match_substring_regex(array, _NUMBER), "SQLite would make it a number")
     return array
+
+
+def _as_numeric(array: pa.Array) -> pa.Array:
+    """Floats for a NUMERIC column, which turns a whole one into the integer that it is exactly."""
+    if types.is_floating(array.type):
+        return array
+    floats = sqlite_decimals.as_floats(array) if types.is_decimal(array.type) else array
+    floats = values.fit(floats, _REAL)
+    size = pc.abs(floats)
+    is_inexact = pc.and_(pc.greater(size, 2.0**53), pc.less(size, 2.0**63))
+    values.refuse(is_inexact, "SQLite would change its last digits")
+    return floats

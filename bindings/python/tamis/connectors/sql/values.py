@@ -27,6 +27,14 @@ _FINITE_DAYS = (-90_000_000, 90_000_000)
 _FOUR_DIGIT_YEARS = (-719_162, 2_932_897)
 
 
+class Refusal(ValueError):
+    """A value that does not fit, with a way forward of its own."""
+
+    def __init__(self, reason: str, hint: str) -> None:
+        super().__init__(reason)
+        self.hint = hint
+
+
 def decimal_type(precision: int, scale: int) -> pa.DataType:
     """The type for such numbers, which is text if no decimal is wide enough."""
     precision, scale = max(precision - min(scale, 0), scale, 1), max(scale, 0)
