@@ -222,10 +222,10 @@ impl<'py> Column<'_, 'py> {
         values.iter().try_for_each(|value| members.push(value.as_ref().unwrap_or(&empty)))?;
         let members = members.finish_with(|_, values| self.deeper().array(&values))?;
         let (fields, columns) = (members.schema_ref().fields().clone(), members.columns().to_vec());
-        Ok(match columns.is_empty() {
-            true => Arc::new(NullArray::new(values.len())),
-            false => Arc::new(StructArray::new(fields, columns, nulls(values))),
-        })
+        // Dicts that are all empty make a struct without members, since they are not nulls.
+        let structs =
+            StructArray::try_new_with_length(fields, columns, nulls(values), values.len());
+        Ok(Arc::new(structs.map_err(invalid)?))
     }
 }
 

@@ -6,6 +6,7 @@ mod call;
 mod classes;
 mod databases;
 mod errors;
+mod exit_status;
 mod frame;
 mod from_objects;
 mod items;
@@ -16,6 +17,7 @@ mod mysql;
 mod options;
 mod pipeline;
 mod process;
+mod profiles;
 mod python_io;
 mod sinks;
 mod sources;
@@ -36,6 +38,7 @@ mod _native {
             let checked = pyo3::Python::try_attach(|py| py.check_signals());
             checked.unwrap_or(Ok(())).map_err(crate::errors::from_python("waiting for the store"))
         });
+        tamis::store::profiles_with(crate::profiles::read);
         Ok(())
     }
 
@@ -43,6 +46,7 @@ mod _native {
     use crate::{
         arrow_ffi::{Schema, Table},
         databases::{DatabaseError, PostgresRows, SqliteConnection},
+        exit_status::fail_at_exit,
         frame::{Frame, Rows, Value},
         items::Items,
         location::{Location, TemporaryFolder},

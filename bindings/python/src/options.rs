@@ -2,10 +2,10 @@
 
 use std::str::FromStr;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, TimeUnit};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
-use tamis::{CastOptions, Mark, Target};
+use tamis::{Ambiguous, CastOptions, Mark, Target};
 
 use crate::arrow_ffi::import_type;
 use crate::errors::plan_error;
@@ -42,6 +42,11 @@ impl<'py> Keywords<'py> {
         })
     }
 
+    /// One of a few words; None if the option is absent.
+    fn optional_choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> PyResult<Option<T>> {
+        self.get::<String>(name)?.map(|_| self.choice(name, choices)).transpose()
+    }
+
     pub(crate) fn byte(&self, name: &str) -> PyResult<Option<u8>> {
         match self.get::<String>(name)?.as_ref().map(String::as_bytes) {
             None => Ok(None),
@@ -52,16 +57,26 @@ impl<'py> Keywords<'py> {
 
     pub(crate) fn cast_options(&self) -> PyResult<CastOptions> {
         let marks = [(".", Mark::Point), (",", Mark::Comma)];
+        let times = [("earliest", Ambiguous::Earliest), ("latest", Ambiguous::Latest)];
+        let units = [
+            ("s", TimeUnit::Second),
+            ("ms", TimeUnit::Millisecond),
+            ("us", TimeUnit::Microsecond),
+            ("ns", TimeUnit::Nanosecond),
+        ];
         Ok(CastOptions {
             null_on_error: self.choice("errors", &[("raise", false), ("null", true)])?,
             strip: self.or_default("strip")?,
-            decimal: self
-                .get::<String>("decimal")?
-                .map(|_| self.choice("decimal", &marks))
-                .transpose()?,
+            decimal: self.optional_choice("decimal", &marks)?,
+            percent: self.get("percent")?,
+            negative: self.get("negative")?,
+            first_year: self.get("first_year")?,
+            unit: self.optional_choice("unit", &units)?,
+            ambiguous: self.optional_choice("ambiguous", &times)?,
             dayfirst: self.get("dayfirst")?,
             date_format: self.get("date_format")?,
             time_zone: self.get("time_zone")?,
+            like_pandas: self.or_default("like_pandas")?,
             nested_as_json: self.or_default("nested_as_json")?,
             ..CastOptions::default()
         })

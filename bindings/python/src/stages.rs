@@ -1,10 +1,12 @@
 //! Expressions and stages, from the tuples that Python keeps them as.
 
+use std::fmt;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyString, PyTuple};
-use tamis::plan::Missing;
+use tamis::expr::PlanError;
+use tamis::plan::{Missing, Renamer};
 use tamis::{Expr, Literal, Stage};
 
 use crate::arrow_ffi::import_schema;
@@ -64,6 +66,32 @@ pub(crate) fn literal(value: &Bound<PyAny>) -> PyResult<Literal> {
     })
 }
 
+/// A Python function from a column's name to its new one.
+struct NameFunction {
+    function: Py<PyAny>,
+    shown: String,
+}
+
+impl fmt::Debug for NameFunction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.shown)
+    }
+}
+
+impl Renamer for NameFunction {
+    fn rename(&self, name: &str) -> Result<String, PlanError> {
+        let refuse = |what: String| {
+            let error = PlanError::new(format!("{self:?}({name:?}) {what}"));
+            PlanError { column: Some(name.to_owned()), ..error }
+        };
+        Python::attach(|py| {
+            let new = self.function.bind(py).call1((name,));
+            let new = new.map_err(|error| refuse(format!("raised {error}")))?;
+            new.extract::<String>().map_err(|_| refuse(format!("gave {new:?}, which is not text")))
+        })
+    }
+}
+
 /// A stage or a node: its kind, its subject and its options.
 pub(crate) type Spec<'py> = (String, Bound<'py, PyAny>, Bound<'py, PyDict>);
 
@@ -73,6 +101,10 @@ pub(crate) fn stage((kind, subject, options): Spec) -> PyResult<Stage> {
         options.choice("missing", &[("raise", Missing::Raise), ("ignore", Missing::Ignore)])?;
     Ok(match kind.as_str() {
         "rename" => Stage::Rename(subject.extract()?, missing),
+        "rename_with" => {
+            let shown = options.or_default("name")?;
+            Stage::RenameWith(Arc::new(NameFunction { function: subject.unbind(), shown }))
+        }
         "drop" => Stage::Drop(subject.extract()?, missing),
         "select" => Stage::Select(subject.extract()?, missing),
         "filter" => Stage::Filter(expression(&subject)?, missing),
@@ -87,6 +119,7 @@ pub(crate) fn stage((kind, subject, options): Spec) -> PyResult<Stage> {
                     .collect::<PyResult<_>>()?,
             )
         }
+        "require_absent" => Stage::RequireAbsent(subject.extract()?),
         "limit" => Stage::Limit { rows: subject.extract()?, offset: options.or_default("offset")? },
         "flatten" => Stage::Flatten {
             names: subject.extract()?,

@@ -3,7 +3,15 @@
 from typing import TYPE_CHECKING
 
 from tamis._native import __version__
-from tamis.errors import CastError, ParseError, PlanError, SinkError, TamisError, ValidationError
+from tamis.errors import (
+    CancelledError,
+    CastError,
+    ParseError,
+    PlanError,
+    SinkError,
+    TamisError,
+    ValidationError,
+)
 from tamis.expr import Expr, col, lit, when
 from tamis.file_sources import (
     ArrowSource,
@@ -79,6 +87,7 @@ __all__ = [
     "BaseHook",
     "CSVSink",
     "CSVSource",
+    "CancelledError",
     "CastError",
     "CastTypes",
     "CrystalXMLSource",

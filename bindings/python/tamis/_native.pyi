@@ -27,9 +27,13 @@ __all__ = [
     "TemporaryFolder",
     "Value",
     "__version__",
+    "fail_at_exit",
 ]
 
 __version__: str
+
+def fail_at_exit() -> None:
+    """Makes the exit status 1, once Python has run its exit handlers and flushed its files."""
 
 @final
 class Schema:
@@ -221,7 +225,8 @@ class Records:
     - `failures` are `(record, column, message, raw, cause)`; `raw=None` keeps the record's text.
     - `added` counts the rows that user code made.
 
-    A row with a value that its column cannot hold becomes a failure.
+    A row with a value that its column cannot hold becomes a failure. An adapter that has
+    `refused(places)` is then told the numbers of those rows among the candidates.
     """
 
     def __len__(self) -> int: ...
@@ -272,8 +277,8 @@ class Graph:
     for what a flow will be given and cannot run.
 
     Flows: "stages" (a list of stages' specs: "with", "filter", "select", "drop", "rename", "cast",
-    "flatten", or "map_batches" with its `output_schema`); "map", "filter" and "flat_map" (a
-    function of an element; option `batch_size`); "take" and "drop" (a count).
+    "flatten", "require_absent", or "map_batches" with its `output_schema`); "map", "filter" and
+    "flat_map" (a function of an element; option `batch_size`); "take" and "drop" (a count).
 
     Junctions, whose subject is their number of branches: "broadcast", "balance", "partition"
     (option `by`, an expression's node that gives each row's outlet), "merge", "concat",
@@ -296,7 +301,7 @@ class Graph:
         `queue_depth`. Unmetered, neighbouring flows are fused, into the scan where there is one.
 
         It blocks without the GIL, and commits the sinks only once every branch has ended. Errors
-        are those of pipelines, with a user's exception as the cause."""
+        and the run's rejects are those of pipelines, with a user's exception as the cause."""
 
 @final
 class Value:

@@ -39,11 +39,21 @@ class Spelling(TypedDict, total=False):
     #: Characters to ignore around a value, beside spaces.
     strip: str | None
     decimal: Literal[".", ","] | None
+    #: Whether a number may end in `%`, which divides it by 100.
+    percent: bool | None
+    #: What stands before or after a negative number, such as `"DR"`.
+    negative: str | None
     dayfirst: bool | None
+    #: The first of the hundred years that a two-digit year can mean.
+    first_year: int | None
     #: A `strptime` pattern.
     date_format: str | None
+    #: Dates and times are numbers that count this unit from 1970 in UTC.
+    unit: Literal["s", "ms", "us", "ns"] | None
     #: The zone of datetimes, and of times that name none.
     time_zone: str | None
+    #: Which time is meant where a clock change repeats a local time.
+    ambiguous: Literal["earliest", "latest"] | None
 
 
 def native_type(given: TypeLike) -> Any:

@@ -67,7 +67,12 @@ class SinkError(TamisError):
     """The output cannot be written, or cannot hold a value."""
 
 
+class CancelledError(TamisError):
+    """The run was stopped before its end, and its outputs were left as they were."""
+
+
 _CLASSES: dict[str, type[TamisError]] = {
+    "Cancelled": CancelledError,
     "Plan": PlanError,
     "Parse": ParseError,
     "Cast": CastError,

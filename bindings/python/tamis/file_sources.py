@@ -180,13 +180,15 @@ class CSVSource(FileSource):
     Args:
         delimiter: By default one of `,`, `;`, tab and `|`, or that of a `sep=` line.
         quotechar: None if nothing is quoted.
-        escapechar: Makes the character after it plain text.
+        escapechar: Makes the character after it plain text, as in Python's `csv`.
         header: False if the first row is data; columns are then numbered from "0".
         names: Names for the columns, in place of the header's.
         skip_rows: The number of rows above the header, which turns the search for titles off.
         comment: Lines that start with this character are skipped.
         short_rows: "pad" fills a row that has too few fields with nulls.
         skipinitialspace: Leaves out the spaces at the start of each field, as in `a, b, "c"`.
+        skip_footer: The number of rows at the end that are no data. By default, notes are left
+            out and totals are asked about; 0 keeps every row.
     """
 
     _format = "csv"
@@ -203,6 +205,7 @@ class CSVSource(FileSource):
         comment: str | None = None,
         short_rows: Literal["error", "pad"] = "error",
         skipinitialspace: bool = False,
+        skip_footer: int | None = None,
         **options: Unpack[TextOptions],
     ) -> None:
         self._define(
@@ -217,6 +220,7 @@ class CSVSource(FileSource):
             comment=comment,
             short_rows=short_rows,
             skipinitialspace=skipinitialspace,
+            skip_footer=skip_footer,
         )
 
 
@@ -324,6 +328,8 @@ class ExcelSource(FileSource):
         header: False if the first row is data; columns are then numbered from "0".
         names: Names for the columns, in place of the header's.
         skip_rows: The number of rows above the header, which turns the search for titles off.
+        skip_footer: The number of rows at the end that are no data. By default, notes are left
+            out and totals are asked about; 0 keeps every row.
     """
 
     _format = "excel"
@@ -335,10 +341,19 @@ class ExcelSource(FileSource):
         header: bool = True,
         names: Iterable[str] | None = None,
         skip_rows: int | None = None,
+        skip_footer: int | None = None,
         **options: Unpack[TextOptions],
     ) -> None:
         names = None if names is None else name_list(names)
-        self._define(path, options, sheet=sheet, header=header, names=names, skip_rows=skip_rows)
+        self._define(
+            path,
+            options,
+            sheet=sheet,
+            header=header,
+            names=names,
+            skip_rows=skip_rows,
+            skip_footer=skip_footer,
+        )
 
 
 class ParquetSource(FileSource):

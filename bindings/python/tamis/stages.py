@@ -59,10 +59,21 @@ def _name_of(function: Callable[..., Any]) -> str:
 
 
 class RenameFields(Stage):
-    """Renames columns all at once, so swaps work."""
+    """Renames columns all at once, so swaps work.
 
-    def __init__(self, mapping: Mapping[str, str], *, missing: Missing = "raise") -> None:
-        self._define("rename", list(mapping.items()), repr(dict(mapping)), missing=missing)
+    A function, such as `str.lower`, is given the name of each column and returns its new one.
+    """
+
+    def __init__(
+        self, mapping: Mapping[str, str] | Callable[[str], str], *, missing: Missing = "raise"
+    ) -> None:
+        if callable(mapping):
+            name = _name_of(mapping)
+            self._define("rename_with", mapping, name, name=name, missing=missing)
+        elif hasattr(mapping, "items"):
+            self._define("rename", list(mapping.items()), repr(dict(mapping)), missing=missing)
+        else:
+            raise TypeError(f"expected a dict of old and new names, or a function, not {mapping!r}")
 
 
 class DropFields(Stage):
@@ -134,7 +145,7 @@ class CastTypes(Stage):
     """Converts columns. Blank text is null, and a value that would change is a bad record.
 
     `errors="null"` makes such a value null instead. The other options say how numbers and dates
-    are spelled, and are only needed where no value in the column can tell.
+    are spelled, and are only needed where the column's values cannot tell.
     """
 
     def __init__(

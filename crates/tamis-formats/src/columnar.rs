@@ -104,7 +104,7 @@ impl<F: ColumnarFormat> Source for ColumnarSource<F> {
             Ok((stored.name(), file))
         };
         let stored = self.input.open(run)?;
-        let versions = stored.iter().filter_map(|file| Some(file.version()?.size_and_time()));
+        let versions = stored.iter().filter_map(|file| Some(file.version()?.fingerprint()));
         let versions = versions.collect();
         let files = stored.into_iter().map(open).collect::<Result<_>>()?;
         reader(self.input.name(), self.format.names().1, files, versions, &self.options, run)

@@ -1,6 +1,7 @@
 //! Finds the header among the first rows of a table that people laid out.
 
 use foldhash::{HashMap, HashSet};
+use tamis_scan::Entry;
 
 /// How many rows that hold values are looked at.
 pub(crate) const SAMPLE_ROWS: usize = 100;
@@ -14,13 +15,37 @@ pub(crate) enum Header {
     Doubtful(usize),
 }
 
+/// Words that stand in for a missing value, and so say nothing about their row.
+const PLACEHOLDERS: [&str; 7] = ["na", "n/a", "nan", "null", "none", "unknown", "tbd"];
+/// Words that are far more often a column's name than a value.
+const USUAL_NAMES: [&str; 14] = [
+    "id",
+    "name",
+    "date",
+    "code",
+    "description",
+    "type",
+    "status",
+    "category",
+    "city",
+    "country",
+    "email",
+    "address",
+    "amount",
+    "quantity",
+];
+
+pub(crate) fn is_filled(cell: &str) -> bool {
+    !cell.trim().is_empty()
+}
+
 fn filled(row: &[String]) -> usize {
-    row.iter().filter(|cell| !cell.trim().is_empty()).count()
+    row.iter().filter(|cell| is_filled(cell)).count()
 }
 
 /// One past the last cell that holds something.
 fn extent(row: &[String]) -> usize {
-    row.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
+    row.iter().rposition(|cell| is_filled(cell)).map_or(0, |last| last + 1)
 }
 
 /// A number or a date, which a header rarely is unless it is a year.
@@ -28,6 +53,36 @@ pub(crate) fn looks_like_value(cell: &str) -> bool {
     let cell = cell.trim();
     let is_year = cell.parse().is_ok_and(|year: u16| (1800..2200).contains(&year));
     cell.contains(|c: char| c.is_ascii_digit()) && !cell.contains(char::is_alphabetic) && !is_year
+}
+
+fn has_values(row: &[String]) -> bool {
+    row.iter().any(|cell| looks_like_value(cell))
+}
+
+fn is_among(words: &[&str], cell: &str) -> bool {
+    words.iter().any(|word| word.eq_ignore_ascii_case(cell.trim()))
+}
+
+/// The rows after `at` that hold something.
+fn rows_below(rows: &[Vec<String>], at: usize) -> Vec<&Vec<String>> {
+    rows[at + 1..].iter().filter(|row| filled(row) > 0).collect()
+}
+
+/// Whether `row` has a word in this column, where the rows below it mostly have values.
+fn labels_values(row: &[String], column: usize, below: &[&Vec<String>]) -> bool {
+    let cells = || below.iter().filter_map(|row| row.get(column)).filter(|cell| is_filled(cell));
+    let values = cells().filter(|cell| looks_like_value(cell)).count();
+    row[column].contains(char::is_alphanumeric)
+        && !is_among(&PLACEHOLDERS, &row[column])
+        && values > 0
+        && 2 * values >= cells().count()
+}
+
+/// Whether a row shows by itself that it is a header, and not the first row of the data.
+fn stands_out(row: &[String], below: &[&Vec<String>]) -> bool {
+    let labels = (0..row.len()).any(|column| labels_values(row, column, below));
+    let has_usual_name = row.iter().any(|cell| is_among(&USUAL_NAMES, cell));
+    !has_values(row) && (labels || has_usual_name) && !recurs(row, below)
 }
 
 /// Whether a sparse row is written as a header is, not as a title: in words such as `unit_price`,
@@ -46,7 +101,7 @@ fn recurs(row: &[String], below: &[&Vec<String>]) -> bool {
 }
 
 /// The width that most rows have, among those with more than one cell.
-pub(crate) fn usual_width(rows: &[Vec<String>]) -> Option<usize> {
+fn usual_width(rows: &[Vec<String>]) -> Option<usize> {
     let mut counts = HashMap::<usize, usize>::default();
     rows.iter()
         .filter(|row| row.len() > 1 && filled(row) > 0)
@@ -57,16 +112,65 @@ pub(crate) fn usual_width(rows: &[Vec<String>]) -> Option<usize> {
 /// None if no row holds anything.
 pub(crate) fn find(rows: &[Vec<String>]) -> Option<Header> {
     let first = rows.iter().position(|row| filled(row) > 0)?;
-    let Some(width) = usual_width(rows) else { return Some(Header::At(first)) };
+    Some(match under_comments(rows).unwrap_or_else(|| under_titles(rows, first)) {
+        Header::At(at) if goes_on_below(rows, at) => Header::Doubtful(at + 1),
+        found => found,
+    })
+}
+
+/// What to say of a [`Header::Doubtful`] row. Each number counts the rows above one choice.
+pub(crate) fn choices(doubtful: usize, before: usize) -> String {
+    format!(
+        "pass skip_rows={doubtful} if it is the header, or skip_rows={before} if the row before it is; \
+         for a header of several rows, skip them all and pass header=False and names="
+    )
+}
+
+/// The last row before `at` that holds something.
+pub(crate) fn row_before(rows: &[Vec<String>], at: usize) -> usize {
+    rows[..at].iter().rposition(|row| filled(row) > 0).unwrap_or(0)
+}
+
+/// `# made on Monday` is a comment, but `#id,name` and `#,name` are headers.
+pub(crate) fn is_comment(row: &[String]) -> bool {
+    let text = row.first().and_then(|cell| cell.strip_prefix('#'));
+    text.is_some_and(|text| text.starts_with([' ', '\t', '#']) || filled(row) == 1)
+}
+
+/// None unless the rows start with comments.
+fn under_comments(rows: &[Vec<String>]) -> Option<Header> {
+    let next = rows.iter().position(|row| filled(row) > 0 && !is_comment(row))?;
+    let last = rows[..next].iter().rposition(|row| is_comment(row))?;
+    let may_be_header =
+        rows[last].len() == rows[next].len() && (filled(&rows[last]) > 1 || rows[next].len() == 1);
+    Some(match (may_be_header, has_values(&rows[next])) {
+        (true, true) => Header::At(last),
+        (true, false) if stands_out(&rows[next], &rows_below(rows, next)) => Header::At(next),
+        (true, false) | (false, true) => Header::Doubtful(next),
+        (false, false) => match under_titles(&rows[next..], 0) {
+            Header::At(at) => Header::At(next + at),
+            Header::Doubtful(at) => Header::Doubtful(next + at),
+        },
+    })
+}
+
+/// Whether the next row names columns of values that the header at `at` leaves unnamed.
+fn goes_on_below(rows: &[Vec<String>], at: usize) -> bool {
+    let Some(next) = rows.get(at + 1).filter(|next| !has_values(next)) else { return false };
+    let below = rows_below(rows, at + 1);
+    (1..next.len().min(rows[at].len()))
+        .any(|column| !is_filled(&rows[at][column]) && labels_values(next, column, &below))
+}
+
+/// `first` is the first row that holds something.
+fn under_titles(rows: &[Vec<String>], first: usize) -> Header {
+    let Some(width) = usual_width(rows) else { return Header::At(first) };
     let in_use =
         rows.iter().filter(|row| row.len() == width).map(|row| extent(row)).max().unwrap_or(0);
     let is_sparse = |row: &[String]| 2 * filled(row) < in_use;
     // A lone cell over a table of two columns is half of it, but no header either.
     let is_lone = |row: &[String]| in_use == 2 && extent(row) == 1;
     let fits = |row: &Vec<String>| row.len() >= in_use && !is_sparse(row) && !is_lone(row);
-    let has_values = |row: &[String]| row.iter().any(|cell| looks_like_value(cell));
-    let rows_below =
-        |at: usize| rows[at + 1..].iter().filter(|row| filled(row) > 0).collect::<Vec<_>>();
     let mostly_values = |rows: &[&Vec<String>]| {
         !rows.is_empty() && 2 * rows.iter().filter(|row| has_values(row)).count() >= rows.len()
     };
@@ -75,40 +179,90 @@ pub(crate) fn find(rows: &[Vec<String>]) -> Option<Header> {
         *at > first
             && filled(&rows[*at]) == in_use
             && !has_values(&rows[*at])
-            && (mostly_values(&rows_below(*at)) || filled(&rows[*at - 1]) == 0)
+            && (mostly_values(&rows_below(rows, *at)) || filled(&rows[*at - 1]) == 0)
             && rows[first].len() >= in_use
     });
     if let Some(at) = full.filter(|at| rows[..*at].iter().any(fits)) {
         // Rows below that are no wider than those above may be more of one table.
         let above = rows[..at].iter().map(|row| extent(row)).max().unwrap_or(0);
-        let below = rows_below(at);
+        let below = rows_below(rows, at);
         let widens = 2 * below.iter().filter(|row| extent(row) > above).count() > below.len();
         let is_plain = filled(&rows[at - 1]) == 0 && widens && mostly_values(&below);
-        return Some(if is_plain { Header::At(at) } else { Header::Doubtful(at) });
+        return if is_plain { Header::At(at) } else { Header::Doubtful(at) };
     }
     let Some(at) = rows.iter().position(fits).filter(|at| *at > first) else {
-        return Some(Header::At(first));
+        return Header::At(first);
     };
 
-    let titles: Vec<_> = rows[..at].iter().filter(|row| filled(row) > 0).collect();
-    let below = rows_below(at);
-    let set_apart = filled(&rows[at - 1]) == 0 && below.iter().all(|row| row.len() >= in_use);
-    let stands_out = set_apart || mostly_values(&below);
-    // Several words right above rows of text may be a header that names only the first columns.
-    let may_be_header = filled(&rows[at - 1]) > 1 && !has_values(&rows[at - 1]);
-    let plainly_titles =
-        titles.iter().all(|row| is_sparse(row)) && titles.len() <= below.len() && !may_be_header;
-    // A row of headings that names columns which this one leaves blank is part of the header.
-    let is_blank = |column: usize| rows[at].get(column).is_some_and(|cell| cell.trim().is_empty());
-    let heads_blanks =
-        |row: &[String]| (0..row.len()).any(|c| is_blank(c) && !row[c].trim().is_empty());
-    let is_split = titles.iter().any(|row| filled(row) > 3 && heads_blanks(row));
-    let is_data = (at == first + 1 && looks_like_names(&rows[first], in_use))
-        || (!set_apart && !mostly_values(&below) && recurs(&rows[at], &below));
-    Some(match !has_values(&rows[at]) && !is_split && !is_data && (stands_out || plainly_titles) {
+    // The row before may be a header that names few columns, so it takes a sign to pass over it.
+    let (before, below) = (&rows[row_before(rows, at)], rows_below(rows, at));
+    let is_double_spaced = below.len() > 1
+        && rows[at..].windows(2).all(|pair| filled(&pair[0]).min(filled(&pair[1])) == 0);
+    let set_apart = filled(&rows[at - 1]) == 0
+        && !is_double_spaced
+        && below.iter().all(|row| row.len() >= in_use);
+    // A header would have a delimiter for each column.
+    let is_phrase = matches!(&before[..], [only] if only.trim().contains(' '))
+        && !below.is_empty()
+        && !recurs(&rows[at], &below);
+    // A row of headings is part of the header if it names columns that this one leaves blank, or
+    // tells apart those that this one gives the same name.
+    let is_blank = |column: usize| rows[at].get(column).is_some_and(|cell| !is_filled(cell));
+    let heads_blanks = |row: &[String]| (0..row.len()).any(|c| is_blank(c) && is_filled(&row[c]));
+    let mut names = HashSet::default();
+    let repeats_names = !rows[at].iter().all(|cell| !is_filled(cell) || names.insert(cell));
+    let has_headings = rows[at - 1].iter().skip(1).any(|cell| is_filled(cell));
+    let is_split = rows[..at].iter().any(|row| filled(row) > 3 && heads_blanks(row))
+        || (has_headings && (repeats_names || heads_blanks(&rows[at - 1])));
+    let is_data = has_values(&rows[at]) || (at == first + 1 && looks_like_names(before, in_use));
+    match !is_data && !is_split && (set_apart || is_phrase || stands_out(&rows[at], &below)) {
         true => Header::At(at),
         false => Header::Doubtful(at),
-    })
+    }
+}
+
+/// Whether a row only underlines the header above it, as `--,----` does `id,name`.
+pub(crate) fn is_rule(row: &[String], header: &[String]) -> bool {
+    let cells = || row.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty());
+    // Short dashes may stand for missing values, unless they are as long as the names.
+    let fits = row.iter().zip(header).all(|(cell, name)| cell.len() == name.len());
+    filled(row) >= filled(header)
+        && cells().all(|cell| cell.chars().all(|c| matches!(c, '-' | '=' | '_')))
+        && cells().any(|cell| cell.len() > if fits { 1 } else { 2 })
+}
+
+/// The lines that are no data wherever they come: the header, which is repeated where pages or
+/// files were joined, and the rule under it.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Heading(Vec<Vec<u8>>);
+
+impl Heading {
+    const BOM: &[u8] = "\u{feff}".as_bytes();
+
+    /// `line` is the header as written. One of a single column could well be a value too.
+    pub(crate) fn new(header: &[String], line: &[u8], rule: Option<&[u8]>) -> Self {
+        let header = (filled(header) > 1).then_some(line);
+        Self(header.into_iter().chain(rule).map(<[u8]>::to_vec).collect())
+    }
+
+    pub(crate) fn has(&self, line: &[u8]) -> bool {
+        let line = line.strip_prefix(Self::BOM).unwrap_or(line);
+        self.0.iter().any(|own| own == line)
+    }
+
+    /// Whether any of these records is such a line. Most fail on their length or first byte.
+    pub(crate) fn is_among(&self, text: &[u8], records: &[Entry]) -> bool {
+        self.0.iter().any(|own| {
+            let (len, first) = (own.len() as u32, own[0]);
+            records.iter().any(|record| {
+                let byte = text[record.start as usize];
+                let is_alike = (record.len == len) & (byte == first);
+                let is_marked =
+                    (record.len == len + Self::BOM.len() as u32) & (byte == Self::BOM[0]);
+                (is_alike | is_marked) && self.has(&text[record.range()])
+            })
+        })
+    }
 }
 
 /// pandas' names: `Unnamed: 2` for a blank one, and `a.1` for a second `a`.

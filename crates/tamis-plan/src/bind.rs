@@ -184,6 +184,11 @@ impl<'a> Binder<'a> {
                     columns[position].0.clone_from(name);
                 }
             }
+            Stage::RenameWith(function) => {
+                for (name, _) in &mut columns {
+                    *name = function.rename(name)?;
+                }
+            }
             Stage::Drop(names, missing) => {
                 let found = self.find_all(names, |name| name, *missing)?;
                 let dropped: HashSet<_> =
@@ -224,6 +229,13 @@ impl<'a> Binder<'a> {
                         Some(&position) => columns[position].1 = slot,
                         None => columns.push((name.clone(), slot)),
                     }
+                }
+            }
+            Stage::RequireAbsent(name) => {
+                if self.positions.contains_key(name) {
+                    let error = PlanError::new(format!("there is already a column {name:?}"));
+                    let error = error.hint("choose another name, or pass replace=True");
+                    return Err(PlanError { column: Some(name.clone()), ..error });
                 }
             }
             &Stage::Limit { rows, offset } => self.step(Action::Limit { rows, offset }),

@@ -16,6 +16,6 @@ pub use bind::{Layout, Nulls, Unbound, bind, loose};
 pub use lower::{Barrier, Condition, Lowered, Program};
 pub use plan::{Action, Input, Plan, Probe, Slot, Step};
 pub use rules::optimize;
-pub use stage::{Missing, Stage};
+pub use stage::{Missing, Renamer, Stage};
 pub use stages::Stages;
 pub use user_code::{BatchFunction, Mapped, Records, Refusal, RowPredicate, UserError, Verdicts};

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tamis_expr::Expr;
 use tamis_expr::convert::{CastOptions, Target};
+use tamis_expr::{Expr, PlanError};
 
 use crate::{BatchFunction, RowPredicate};
 
@@ -16,9 +16,15 @@ pub enum Missing {
     Ignore,
 }
 
+/// User code that gives each column a new name. It is asked whenever the stage is bound.
+pub trait Renamer: fmt::Debug + Send + Sync {
+    fn rename(&self, name: &str) -> Result<String, PlanError>;
+}
+
 #[derive(Debug, Clone)]
 pub enum Stage {
     Rename(Vec<(String, String)>, Missing),
+    RenameWith(Arc<dyn Renamer>),
     Drop(Vec<String>, Missing),
     Select(Vec<String>, Missing),
     Filter(Expr, Missing),
@@ -27,6 +33,8 @@ pub enum Stage {
     FilterWith(Arc<dyn RowPredicate>),
     Cast(Vec<(String, Target)>, CastOptions, Missing),
     With(Vec<(String, Expr)>),
+    /// Refuses an input that has this column, which a stream's `with_column` is about to add.
+    RequireAbsent(String),
     Limit {
         rows: u64,
         offset: u64,
@@ -46,12 +54,13 @@ pub enum Stage {
 impl Stage {
     pub fn name(&self) -> &'static str {
         match self {
-            Stage::Rename(..) => "RenameFields",
+            Stage::Rename(..) | Stage::RenameWith(_) => "RenameFields",
             Stage::Drop(..) => "DropFields",
             Stage::Select(..) => "SelectFields",
             Stage::Filter(..) | Stage::FilterField(..) | Stage::FilterWith(_) => "FilterRows",
             Stage::Cast(..) => "CastTypes",
             Stage::With(_) => "WithFields",
+            Stage::RequireAbsent(_) => "with_column",
             Stage::Limit { .. } => "Limit",
             Stage::Flatten { .. } => "Flatten",
             Stage::Explode(..) => "Explode",
@@ -66,6 +75,7 @@ impl fmt::Display for Stage {
         use crate::explain::listed;
         let arguments = match self {
             Stage::Rename(pairs, _) => listed(pairs.iter().map(|(a, b)| format!("{a:?} -> {b:?}"))),
+            Stage::RenameWith(function) => format!("{function:?}"),
             Stage::Drop(names, _)
             | Stage::Select(names, _)
             | Stage::Flatten { names: Some(names), .. } => {
@@ -81,7 +91,7 @@ impl fmt::Display for Stage {
             Stage::With(fields) => listed(fields.iter().map(|(name, e)| format!("{name} = {e}"))),
             Stage::Limit { rows, offset: 0 } => rows.to_string(),
             Stage::Limit { rows, offset } => format!("{rows}, offset={offset}"),
-            Stage::Explode(name, _) => format!("{name:?}"),
+            Stage::Explode(name, _) | Stage::RequireAbsent(name) => format!("{name:?}"),
         };
         write!(f, "{}({arguments})", self.name())
     }

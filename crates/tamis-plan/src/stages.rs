@@ -1,11 +1,13 @@
 //! Constructors for stages, under the names that Python uses, and chaining with `|`.
 
+use std::fmt;
 use std::ops::BitOr;
+use std::sync::Arc;
 
-use tamis_expr::Expr;
 use tamis_expr::convert::{CastOptions, Target};
+use tamis_expr::{Expr, PlanError};
 
-use crate::{Missing, Stage};
+use crate::{Missing, Renamer, Stage};
 
 /// One stage or a chain of them.
 #[derive(Debug, Clone, Default)]
@@ -61,6 +63,25 @@ pub fn rename_fields(
     mapping: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
 ) -> Stages {
     Stage::Rename(named(mapping), Missing::Raise).into()
+}
+
+/// Gives every column the name that `function` makes of its own.
+pub fn rename_fields_with(function: impl Fn(&str) -> String + Send + Sync + 'static) -> Stages {
+    Stage::RenameWith(Arc::new(Closure(function))).into()
+}
+
+struct Closure<F>(F);
+
+impl<F> fmt::Debug for Closure<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a function")
+    }
+}
+
+impl<F: Fn(&str) -> String + Send + Sync> Renamer for Closure<F> {
+    fn rename(&self, name: &str) -> Result<String, PlanError> {
+        Ok((self.0)(name))
+    }
 }
 
 pub fn drop_fields(names: impl IntoIterator<Item = impl Into<String>>) -> Stages {

@@ -5,7 +5,7 @@ use arrow::datatypes::SchemaRef;
 use tamis_expr::convert::{DateOrder, Mark, Spelling, Spellings};
 use tamis_plan::{Probe, Program, Stage, bind, optimize};
 
-use crate::{Chunk, Error, Result, steps};
+use crate::{Chunk, Error, Fault, Result, steps};
 
 #[derive(Debug)]
 pub struct BatchProgram {
@@ -63,6 +63,20 @@ impl BatchProgram {
     pub fn apply(&self, batch: RecordBatch) -> Result<RecordBatch> {
         let (rows, failure) = self.apply_until_failure(batch)?;
         failure.map_or(Ok(rows), Err)
+    }
+
+    /// What becomes of the rows that do not fail, their numbers in `batch`, and the faults of the
+    /// others, whose `record` is their number there.
+    pub fn apply_past_failures(
+        &self,
+        batch: RecordBatch,
+    ) -> Result<(RecordBatch, Vec<u64>, Vec<Fault>)> {
+        let chunk = Chunk::numbered(batch, &"".into(), 0, 0);
+        let Chunk { batch, origins, mut faults, .. } =
+            steps::apply(&self.program, chunk, &self.spellings, true)?;
+        faults.iter_mut().for_each(|fault| (fault.error.file, fault.error.line) = (None, None));
+        let kept = origins.expect("the rows are numbered").records.values().to_vec();
+        Ok((batch, kept, faults))
     }
 
     /// What becomes of the rows before the first that fails, and why it does.

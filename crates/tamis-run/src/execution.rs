@@ -9,6 +9,7 @@ use tamis_expr::with_stack;
 
 use crate::planner::{Bound, Planner};
 use crate::rejects::Rejects;
+use crate::shared_rejects::SharedRejects;
 use crate::{
     Chunk, Chunks, Combining, ErrorKind, Extent, Pipeline, Purpose, Report, Result, Run, Tracking,
     Writer,
@@ -51,6 +52,8 @@ pub(crate) struct Execution {
     /// None until the first rows are asked for.
     chunks: Option<Chunks>,
     rejects: Rejects,
+    /// In place of `rejects`, where this is one input of a larger run.
+    shared_rejects: Option<SharedRejects>,
     widenings: usize,
 }
 
@@ -85,6 +88,7 @@ impl Execution {
             consumer,
             chunks: None,
             rejects: Rejects::new(run),
+            shared_rejects: None,
             widenings: 0,
         })
     }
@@ -96,6 +100,11 @@ impl Execution {
     /// Only before any row is asked for, and for a consumer that is told when a guess is outgrown.
     pub(crate) fn combine_with(&mut self, combining: Combining) {
         self.bound.combining = Some(combining);
+    }
+
+    /// Only before any row is asked for, and for a consumer that never starts over.
+    pub(crate) fn share_rejects(&mut self, rejects: SharedRejects) {
+        self.shared_rejects = Some(rejects);
     }
 
     pub(crate) fn planner(&self) -> &Planner {
@@ -138,6 +147,7 @@ impl Execution {
         loop {
             self.planner.run.check()?;
             match self.chunks.as_mut().and_then(Iterator::next) {
+                None if self.shared_rejects.is_some() => return Ok(None),
                 None => return self.rejects.finish().map(|()| None),
                 Some(Err(error)) if error.kind == ErrorKind::Outgrown && self.is_guessing() => {
                     return self.recover().map(Some);
@@ -202,7 +212,13 @@ impl Execution {
             report.bytes_read += counts.bytes;
             report.fast_bytes += counts.fast_bytes;
         });
-        self.rejects.take(faults)?;
+        match &self.shared_rejects {
+            Some(shared) => {
+                shared.count_read(counts.records + counts.added);
+                shared.take(faults)?;
+            }
+            None => self.rejects.take(faults)?,
+        }
         match &self.bound.combining {
             Some((combiner, schema))
                 if batch.num_rows() > 0 && !Arc::ptr_eq(batch.schema_ref(), schema) =>

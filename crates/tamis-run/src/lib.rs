@@ -21,6 +21,7 @@ mod run;
 pub mod schemas;
 mod secrets;
 mod shard;
+mod shared_rejects;
 pub mod shelf;
 mod shelved;
 mod sink;
@@ -42,6 +43,7 @@ pub use pool::Pool;
 pub use run::{Options, Progress, Report, Run, Tuning, Watcher, cores, lock};
 pub use secrets::{redact, redact_about, redact_within};
 pub use shard::Shard;
+pub use shared_rejects::SharedRejects;
 pub use sink::{Sink, Writer};
 pub use source::{
     AsWritten, Combiner, Combining, Extent, Purpose, Reader, Receipts, Scan, Source, Survey,

@@ -149,6 +149,12 @@ impl Run {
         Self::within(Some(self.clone()), options)
     }
 
+    /// As [`Run::child`], but it goes on after a bad record if this one does.
+    pub(crate) fn child_with_rejects(&self) -> Self {
+        let rejects = self.options().rejects.clone();
+        Self::within(Some(self.clone()), Options { rejects, ..self.child().options().clone() })
+    }
+
     fn within(parent: Option<Run>, options: Options) -> Self {
         Self(Arc::new(Shared {
             inputs: parent.as_ref().map(|parent| Arc::clone(&parent.0.inputs)).unwrap_or_default(),

@@ -299,14 +299,17 @@ impl<'a> Assembler<'a, '_> {
         }
         for index in 0..out.len() {
             let record = &records[rows.map_or(index, |rows| rows[index] as usize)];
-            if fields.escaped.contains(record.owner as usize + field) {
-                let before = self.scratch.spans[index].start().checked_sub(1).map(|at| bytes[at]);
-                let kind = if before == Some(quote) {
-                    Kind::ESCAPED | Kind::QUOTED
-                } else {
-                    Kind::ESCAPED
-                };
-                self.scratch.decode(index, kind, self.block, self.setting);
+            if !fields.escaped.contains(record.owner as usize + field) {
+                continue;
+            }
+            let span = self.scratch.spans[index];
+            if span.start().checked_sub(1).map(|at| bytes[at]) == Some(quote) {
+                self.scratch.decode(index, Kind::ESCAPED | Kind::QUOTED, self.block, self.setting);
+            } else if bytes[span.start()..][..span.len()] == *b"\\N" {
+                // As MySQL and PostgreSQL write a null.
+                self.scratch.spans[index] = Span::NULL;
+            } else {
+                self.scratch.decode(index, Kind::ESCAPED, self.block, self.setting);
             }
         }
     }

@@ -67,7 +67,7 @@ impl Files for Documents {
             if let Some(version) = version {
                 *lock(&self.examined) = Some((version, Arc::clone(&dialect)));
             }
-            Ok((document, dialect))
+            Ok((document.checking_its_end(&dialect), dialect))
         };
         self.prepared[index]
             .get_or_init(|| prepare().map_err(|error| error.in_file(stored.name())))

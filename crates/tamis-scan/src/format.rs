@@ -77,6 +77,12 @@ pub trait Dialect: Send + Sync {
         false
     }
 
+    /// Whether a text that may have broken off is to be parsed if it ends with this byte: either it
+    /// ends a record, or the parser would notice the cut.
+    fn may_end_with(&self, last: u8) -> bool {
+        matches!(last, b'\n' | b'\r')
+    }
+
     fn decimal_comma_likely(&self) -> bool {
         false
     }

@@ -21,7 +21,7 @@ pub(crate) struct Part {
 }
 
 fn versions(files: &[Arc<dyn Stored>]) -> Vec<Option<String>> {
-    files.iter().map(|stored| Some(stored.version()?.size_and_time())).collect()
+    files.iter().map(|stored| Some(stored.version()?.fingerprint())).collect()
 }
 
 impl Part {

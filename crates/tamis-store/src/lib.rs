@@ -1,20 +1,20 @@
 //! S3, compatible stores and web servers, as inputs and outputs. It knows no format.
 
-mod client;
-mod download;
 mod object;
 mod runtime;
-mod upload;
+mod s3;
+mod transport;
+mod web;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use object_store::ObjectStoreExt;
 use tamis_formats::output::Output;
 use tamis_run::{Error, Result};
 use tamis_scan::input::Input;
 
 pub use runtime::interrupt_with;
+pub use s3::profiles_with;
 
 /// Settings of a store, such as `endpoint_url`. They outrank the `AWS_` variables.
 pub type StorageOptions = BTreeMap<String, String>;
@@ -24,6 +24,17 @@ pub type StorageOptions = BTreeMap<String, String>;
 pub struct Url {
     text: String,
     options: StorageOptions,
+}
+
+/// The pieces of `scheme://login@host/path`.
+struct UrlParts<'a> {
+    scheme: &'a str,
+    /// A user with any password, or S3's two keys.
+    login: &'a str,
+    /// For S3, the bucket.
+    host: &'a str,
+    /// With any query.
+    path: &'a str,
 }
 
 impl Url {
@@ -43,19 +54,29 @@ impl Url {
         })
     }
 
-    /// Without a password, or a query, which may be a signature.
+    /// Without a login, or a query, which may be a signature.
     pub fn name(&self) -> Arc<str> {
-        let (scheme, _, host, path) = self.parts();
+        let UrlParts { scheme, host, path, .. } = self.parts();
         let path = if self.is_s3() { path } else { path.split(['?', '#']).next().unwrap_or(path) };
         format!("{scheme}://{host}{path}").into()
     }
 
-    /// The scheme, the user with any password, the bucket or host, and the rest.
-    fn parts(&self) -> (&str, &str, &str, &str) {
+    fn parts(&self) -> UrlParts<'_> {
         let (scheme, rest) = self.text.split_once("://").unwrap_or_default();
-        let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-        let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
-        (scheme, user, host, path)
+        let end_from = |at: usize| rest[at..].find(['/', '?']).map_or(rest.len(), |len| at + len);
+        let mut end = end_from(0);
+        // A colon that starts no port starts a password, which may hold a slash, as AWS keys do.
+        if let Some((before, after)) = rest[..end].split_once(':')
+            && !rest[..end].contains('@')
+            && !before.starts_with('[')
+            && (self.is_s3() || after.parse::<u16>().is_err())
+        {
+            let at = if self.is_s3() { rest.find('@') } else { rest.rfind('@') };
+            end = at.map_or(end, end_from);
+        }
+        let (authority, path) = rest.split_at(end);
+        let (login, host) = authority.rsplit_once('@').unwrap_or(("", authority));
+        UrlParts { scheme, login, host, path }
     }
 
     fn is_s3(&self) -> bool {
@@ -63,18 +84,10 @@ impl Url {
     }
 
     pub fn into_input(self) -> Input {
-        Input::at(self)
+        if self.is_s3() { Input::at(s3::Objects(self)) } else { Input::at(web::Page::new(self)) }
     }
 
     pub fn into_output(self) -> Output {
         Output(Arc::new(self))
-    }
-
-    pub fn remove(&self) -> Result<()> {
-        let (store, path) = (self.store()?, self.path()?);
-        match runtime::wait(async move { store.delete(&path).await })? {
-            Err(object_store::Error::NotFound { .. }) => Ok(()),
-            other => other.map_err(|error| self.failed(&error)),
-        }
     }
 }

@@ -31,16 +31,33 @@ pub(crate) fn runtime() -> Result<&'static Runtime> {
     Ok(started.insert((process, Box::leak(Box::new(runtime)))).1)
 }
 
+/// An interruption stops the work too, or a write that was cancelled could still take place.
 pub(crate) fn wait<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> Result<T> {
     let (reply, result) = mpsc::channel();
-    runtime()?.spawn(async move { _ = reply.send(work.await) });
+    let task = runtime()?.spawn(async move { _ = reply.send(work.await) });
     loop {
         match result.recv_timeout(Duration::from_millis(100)) {
             Ok(result) => return Ok(result),
-            Err(RecvTimeoutError::Timeout) => INTERRUPT.get().map_or(Ok(()), |check| check())?,
-            Err(RecvTimeoutError::Disconnected) => {
-                return Err(Error::new(ErrorKind::Internal, "a request to the store was lost"));
+            Err(RecvTimeoutError::Timeout) => {
+                INTERRUPT.get().map_or(Ok(()), |check| check()).inspect_err(|_| task.abort())?
             }
+            Err(RecvTimeoutError::Disconnected) => return Err(lost()),
         }
     }
+}
+
+/// Waits for work that tidies up after a failure or an interruption, and so cannot be interrupted.
+pub(crate) fn tidy_up<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) {
+    let (reply, done) = mpsc::channel();
+    if let Ok(runtime) = runtime() {
+        runtime.spawn(async move {
+            work.await;
+            _ = reply.send(());
+        });
+        _ = done.recv_timeout(Duration::from_secs(10));
+    }
+}
+
+pub(crate) fn lost() -> Error {
+    Error::new(ErrorKind::Internal, "a request to the store was lost")
 }

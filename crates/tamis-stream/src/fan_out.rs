@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Int64Type, SchemaRef};
 use tamis_expr::render::value_text;
 use tamis_expr::{Expr, type_name};
 use tamis_plan::{Missing, Stage};
-use tamis_run::{Error, ErrorKind, Result, take_rows};
+use tamis_run::{Error, ErrorKind, Result, SharedRejects, take_rows};
 
 use crate::flow::ByRow;
 use crate::queue::Queue;
@@ -66,12 +66,13 @@ pub(crate) struct Dealer {
     /// For each outlet, whether it may end while others go on.
     may_end: Vec<bool>,
     pub undealt: Queue,
+    rejects: SharedRejects,
 }
 
 impl Dealer {
-    pub(crate) fn new(kind: FanOut, may_end: Vec<bool>) -> Self {
+    pub(crate) fn new(kind: FanOut, may_end: Vec<bool>, rejects: SharedRejects) -> Self {
         let outlets = may_end.iter().map(|_| Some(Queue::default())).collect();
-        Self { kind, outlets, turn: 0, may_end, undealt: Queue::default() }
+        Self { kind, outlets, turn: 0, may_end, undealt: Queue::default(), rejects }
     }
 
     /// Rows for an outlet, if there are any.
@@ -110,12 +111,14 @@ impl Dealer {
             }
             Rule::Partition(by) => {
                 self.kind.check(batch.schema_ref())?;
-                let chosen = by.program(batch.schema_ref())?.apply(batch.clone())?;
+                let program = by.program(batch.schema_ref())?;
+                let (chosen, kept, faults) = program.apply_past_failures(batch.clone())?;
+                self.rejects.take(faults)?;
                 let numbers = cast(chosen.column(0), &DataType::Int64)?;
                 for (row, number) in numbers.as_primitive::<Int64Type>().iter().enumerate() {
                     let share =
                         number.and_then(|number| shares.get_mut(usize::try_from(number).ok()?));
-                    share.ok_or_else(|| no_outlet(chosen.column(0), row))?.push(row as u32);
+                    share.ok_or_else(|| no_outlet(chosen.column(0), row))?.push(kept[row] as u32);
                 }
             }
         }

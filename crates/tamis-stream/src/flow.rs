@@ -8,7 +8,7 @@ use arrow::datatypes::SchemaRef;
 use tamis_plan::{BatchFunction, Records, Stage};
 use tamis_run::{BatchProgram, Error, Result, lock};
 
-use crate::Batches;
+use crate::{Emitted, Emitter};
 
 #[derive(Clone)]
 pub enum Flow {
@@ -17,15 +17,24 @@ pub enum Flow {
     Drop(u64),
 }
 
+/// What a transform does about a row that fails.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OnFault {
+    /// The rows before it come first, since a later `Take` may want no more.
+    Fail,
+    Reject,
+    /// It comes between its neighbours, so that it is no reject unless the rows after it are wanted.
+    RejectInOrder,
+}
+
 /// Makes any number of rows of each row, whatever came before.
 pub trait Transform: Any + Send + Sync {
     /// Fails if it cannot take `input`. Either schema is None where only running can tell.
     fn output(&self, input: Option<SchemaRef>) -> Result<Option<SchemaRef>>;
 
-    /// The rows before one that fails come first, since a later `Take` may want no more.
-    fn apply(self: Arc<Self>, batch: RecordBatch) -> Batches;
+    fn apply(self: Arc<Self>, batch: RecordBatch, on_fault: OnFault) -> Emitter;
 
-    /// Whether it makes exactly one row of each.
+    /// Whether it makes exactly one row of each that does not fail.
     fn keeps_count(&self) -> bool {
         false
     }
@@ -85,6 +94,27 @@ impl ByRow {
         programs.push(Arc::clone(&program));
         Ok(program)
     }
+
+    fn results(&self, batch: RecordBatch, on_fault: OnFault) -> Result<Vec<Result<Emitted>>> {
+        let program = self.program(batch.schema_ref())?;
+        if on_fault == OnFault::Fail {
+            let (rows, failure) = program.apply_until_failure(batch)?;
+            return Ok([Ok(Emitted::Rows(rows))].into_iter().chain(failure.map(Err)).collect());
+        }
+        let (rows, kept, faults) = program.apply_past_failures(batch)?;
+        if on_fault == OnFault::Reject {
+            return Ok(vec![Ok(Emitted::Faults(faults)), Ok(Emitted::Rows(rows))]);
+        }
+        let (mut results, mut done) = (Vec::new(), 0);
+        for fault in faults {
+            let before = kept.partition_point(|row| *row < fault.record);
+            results.push(Ok(Emitted::Rows(rows.slice(done, before - done))));
+            results.push(Ok(Emitted::Faults(vec![fault])));
+            done = before;
+        }
+        results.push(Ok(Emitted::Rows(rows.slice(done, kept.len() - done))));
+        Ok(results)
+    }
 }
 
 impl Transform for ByRow {
@@ -92,14 +122,8 @@ impl Transform for ByRow {
         input.map(|input| Ok(Arc::clone(self.program(&input)?.output()))).transpose()
     }
 
-    fn apply(self: Arc<Self>, batch: RecordBatch) -> Batches {
-        match self
-            .program(batch.schema_ref())
-            .and_then(|program| program.apply_until_failure(batch))
-        {
-            Ok((rows, failure)) => Box::new([Ok(rows)].into_iter().chain(failure.map(Err))),
-            Err(error) => Box::new([Err(error)].into_iter()),
-        }
+    fn apply(self: Arc<Self>, batch: RecordBatch, on_fault: OnFault) -> Emitter {
+        Box::new(self.results(batch, on_fault).unwrap_or_else(|error| vec![Err(error)]).into_iter())
     }
 
     fn keeps_count(&self) -> bool {
@@ -122,8 +146,9 @@ impl Transform for ByBatch {
         Ok(self.0.output_schema())
     }
 
-    fn apply(self: Arc<Self>, batch: RecordBatch) -> Batches {
-        let mapped = self.0.call(Records::of_batch(batch)).map(|mapped| mapped.batch);
+    fn apply(self: Arc<Self>, batch: RecordBatch, _: OnFault) -> Emitter {
+        let mapped =
+            self.0.call(Records::of_batch(batch)).map(|mapped| Emitted::Rows(mapped.batch));
         Box::new([mapped.map_err(|cause| Error::user(self.0.name(), cause))].into_iter())
     }
 }
@@ -135,9 +160,11 @@ impl Transform for InTurn {
         self.1.output(self.0.output(input)?)
     }
 
-    fn apply(self: Arc<Self>, batch: RecordBatch) -> Batches {
-        Box::new(Arc::clone(&self.0).apply(batch).flat_map(move |batch| match batch {
-            Ok(batch) if batch.num_rows() > 0 => Arc::clone(&self.1).apply(batch),
+    fn apply(self: Arc<Self>, batch: RecordBatch, on_fault: OnFault) -> Emitter {
+        Box::new(Arc::clone(&self.0).apply(batch, on_fault).flat_map(move |first| match first {
+            Ok(Emitted::Rows(batch)) if batch.num_rows() > 0 => {
+                Arc::clone(&self.1).apply(batch, on_fault)
+            }
             other => Box::new([other].into_iter()),
         }))
     }

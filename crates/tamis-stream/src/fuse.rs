@@ -6,10 +6,11 @@ use crate::{Flow, Graph, Node, Origin};
 
 impl Graph {
     /// The same graph, in which a node that has been merged into the next is left unwired.
-    pub(crate) fn fused(&self) -> Graph {
+    pub(crate) fn fused(&self, is_rejecting: bool) -> Graph {
         let mut graph = self.clone();
-        for &at in &self.order {
-            graph.take_first(at);
+        // With rejects, any flow may give fewer rows than it takes.
+        if !is_rejecting {
+            self.order.iter().for_each(|&at| graph.take_first(at));
         }
         while graph.join_pairs() {}
         graph

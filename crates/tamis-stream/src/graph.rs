@@ -48,6 +48,15 @@ impl Node {
         }
     }
 
+    /// Whether it may stop asking for rows while more could come.
+    pub(crate) fn may_end_early(&self) -> bool {
+        match self {
+            Node::Flow(flow) => matches!(flow, Flow::Take(_)),
+            Node::FanIn(kind, _) => kind.ends_with_any_inlet(),
+            _ => false,
+        }
+    }
+
     pub(crate) fn name(&self) -> &'static str {
         match self {
             Node::Source(_) => "a source",
@@ -127,12 +136,7 @@ impl Graph {
                 let further = if from == node { [outlet].into() } else { fed_by[from].clone() };
                 fed_by[at].extend(further);
             }
-            let ends_early = match &self.nodes[at] {
-                Node::Flow(flow) => matches!(flow, Flow::Take(_)),
-                Node::FanIn(kind, _) => kind.ends_with_any_inlet(),
-                _ => false,
-            };
-            if ends_early && fed_by[at].len() < outlets {
+            if self.nodes[at].may_end_early() && fed_by[at].len() < outlets {
                 fed_by[at].iter().for_each(|outlet| may_end[*outlet] = true);
             }
         }
@@ -141,7 +145,8 @@ impl Graph {
 
     /// What each node has come to; None but for sinks, which are committed once all have ended.
     pub fn run(&self, run: &Run) -> Result<Vec<Option<Outcome>>> {
-        Runner::start(&self.fused(), run, false)?.finish().map(|(outcomes, _)| outcomes)
+        let fused = self.fused(run.options().rejects.is_some());
+        Runner::start(&fused, run, false)?.finish().map(|(outcomes, _)| outcomes)
     }
 
     /// As [`Graph::run`], but no two nodes are fused, so that each can be measured.

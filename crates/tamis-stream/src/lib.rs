@@ -17,11 +17,11 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use tamis_run::Result;
+use tamis_run::{Fault, Result};
 
 pub use fan_in::FanIn;
 pub use fan_out::FanOut;
-pub use flow::{Flow, Transform};
+pub use flow::{Flow, OnFault, Transform};
 pub use graph::{Edge, Graph, Node};
 pub use runner::Metrics;
 pub use sink::{Number, Outcome, Terminal};
@@ -30,8 +30,16 @@ pub use source::{Feed, Origin};
 /// The one column of a stream of elements.
 pub const VALUE: &str = "value";
 
-/// Batches, and after them any error. An empty batch lets the caller attend to other things.
-pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+/// What a source or a flow gives next.
+pub enum Emitted {
+    /// An empty batch lets the caller attend to other things.
+    Rows(RecordBatch),
+    /// Bad records, for the run's rejects.
+    Faults(Vec<Fault>),
+}
+
+/// It ends after an error.
+pub type Emitter = Box<dyn Iterator<Item = Result<Emitted>> + Send>;
 
 fn schema_of_elements(data_type: DataType) -> SchemaRef {
     Arc::new(Schema::new(vec![Field::new(VALUE, data_type, true)]))

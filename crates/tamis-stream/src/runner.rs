@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
-use tamis_run::{Error, Result, Run};
+use tamis_run::{Error, Result, Run, SharedRejects};
 
 use crate::fan_in::{Joined, Joiner, MOST_AHEAD};
 use crate::fan_out::Dealer;
 use crate::sink::Consumer;
-use crate::{Batches, FanIn, Flow, Graph, Node, Outcome, schema_of_elements};
+use crate::{Emitted, Emitter, FanIn, Flow, Graph, Node, OnFault, Outcome, schema_of_elements};
 
 /// Pulling recurses from node to node, on a stack that is not ours to size.
 const LONGEST_PATH: usize = 1000;
@@ -37,9 +37,9 @@ enum Pulled {
 }
 
 enum State {
-    Source(Batches),
+    Source(Emitter),
     /// With what is left of the last batch's results.
-    Flow(Flow, Option<Batches>),
+    Flow(Flow, Option<Emitter>),
     /// With whether its input has ended.
     FanOut(Dealer, bool),
     /// With the inlet that `Merge` last read ahead in.
@@ -52,6 +52,8 @@ enum State {
 pub(crate) struct Runner<'a> {
     graph: &'a Graph,
     run: &'a Run,
+    rejects: SharedRejects,
+    on_fault: OnFault,
     states: Vec<State>,
     /// Whether one batch may be taken from a source.
     may_read: bool,
@@ -64,7 +66,12 @@ pub(crate) struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub(crate) fn start(graph: &'a Graph, run: &'a Run, metered: bool) -> Result<Self> {
-        let count = graph.nodes.len();
+        let (count, rejects) = (graph.nodes.len(), SharedRejects::new(run));
+        let on_fault = match rejects.is_rejecting() {
+            true if graph.nodes.iter().any(Node::may_end_early) => OnFault::RejectInOrder,
+            true => OnFault::Reject,
+            false => OnFault::Fail,
+        };
         let (mut states, mut known, mut depths) = (Vec::new(), vec![None; count], vec![0; count]);
         states.resize_with(count, || State::Closed);
         for &at in &graph.order {
@@ -76,7 +83,7 @@ impl<'a> Runner<'a> {
                 ));
             }
             if let Node::Source(origin) = &graph.nodes[at] {
-                let (batches, schema) = origin.open(run)?;
+                let (batches, schema) = origin.open(&rejects)?;
                 (states[at], known[at]) = (State::Source(batches), schema);
             }
         }
@@ -86,7 +93,8 @@ impl<'a> Runner<'a> {
                 Node::Source(_) => continue,
                 Node::Flow(flow) => State::Flow(flow, None),
                 Node::FanOut(kind, outlets) => {
-                    State::FanOut(Dealer::new(kind, graph.may_end_alone(at, outlets)), false)
+                    let may_end = graph.may_end_alone(at, outlets);
+                    State::FanOut(Dealer::new(kind, may_end, rejects.clone()), false)
                 }
                 Node::FanIn(kind, inlets) => State::FanIn(Joiner::new(kind, inlets), 0),
                 Node::Sink(terminal) => {
@@ -95,7 +103,17 @@ impl<'a> Runner<'a> {
             };
         }
         let (metrics, clock) = (vec![Metrics::default(); count], metered.then(Instant::now));
-        Ok(Self { graph, run, states, may_read: false, has_moved: false, metrics, clock })
+        Ok(Self {
+            graph,
+            run,
+            rejects,
+            on_fault,
+            states,
+            may_read: false,
+            has_moved: false,
+            metrics,
+            clock,
+        })
     }
 
     pub(crate) fn finish(mut self) -> Result<(Vec<Option<Outcome>>, Vec<Metrics>)> {
@@ -109,7 +127,10 @@ impl<'a> Runner<'a> {
             open.rotate_left(usize::from(self.may_read));
             for sink in in_order {
                 match (self.input(sink, 0)?, &mut self.states[sink]) {
-                    (Pulled::Rows(batch), State::Sink(consumer)) => consumer.take(batch)?,
+                    (Pulled::Rows(batch), State::Sink(consumer)) => {
+                        self.rejects.count_written(batch.num_rows() as u64);
+                        consumer.take(batch)?;
+                    }
                     (Pulled::End, _) => open.retain(|other| *other != sink),
                     _ => {}
                 }
@@ -131,6 +152,7 @@ impl<'a> Runner<'a> {
         let (outcomes, writers): (Vec<_>, Vec<_>) =
             self.states.into_iter().enumerate().map(close).collect::<Result<_>>()?;
         self.run.check()?;
+        self.rejects.finish()?;
         writers.into_iter().flatten().try_for_each(|writer| writer.commit())?;
         Ok((outcomes, self.metrics))
     }
@@ -190,7 +212,7 @@ impl<'a> Runner<'a> {
     fn pull(&mut self, node: usize, outlet: usize, state: &mut State) -> Result<Pulled> {
         match state {
             State::Source(batches) if std::mem::take(&mut self.may_read) => {
-                Ok(batches.next().transpose()?.map_or(Pulled::End, Pulled::Rows))
+                batches.next().map_or(Ok(Pulled::End), |emitted| self.received(emitted?))
             }
             State::Source(_) => Ok(Pulled::Later),
             State::Flow(flow, results) => self.flow(node, flow, results),
@@ -200,14 +222,24 @@ impl<'a> Runner<'a> {
         }
     }
 
+    fn received(&mut self, emitted: Emitted) -> Result<Pulled> {
+        match emitted {
+            Emitted::Rows(batch) => Ok(Pulled::Rows(batch)),
+            Emitted::Faults(faults) => {
+                self.has_moved = true;
+                self.rejects.take(faults).map(|()| Pulled::Later)
+            }
+        }
+    }
+
     fn flow(
         &mut self,
         node: usize,
         flow: &mut Flow,
-        results: &mut Option<Batches>,
+        results: &mut Option<Emitter>,
     ) -> Result<Pulled> {
-        if let Some(batch) = results.as_mut().and_then(Iterator::next) {
-            return batch.map(Pulled::Rows);
+        if let Some(emitted) = results.as_mut().and_then(Iterator::next) {
+            return self.received(emitted?);
         }
         *results = None;
         let pulled = if matches!(flow, Flow::Take(0)) { Pulled::End } else { self.input(node, 0)? };
@@ -224,8 +256,8 @@ impl<'a> Runner<'a> {
                 Pulled::Rows(batch.slice(dropped, batch.num_rows() - dropped))
             }
             Flow::Transform(transform) => {
-                let first = results.insert(transform.clone().apply(batch)).next();
-                first.transpose()?.map_or(Pulled::Later, Pulled::Rows)
+                let first = results.insert(transform.clone().apply(batch, self.on_fault)).next();
+                first.map_or(Ok(Pulled::Later), |emitted| self.received(emitted?))?
             }
         })
     }

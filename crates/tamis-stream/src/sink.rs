@@ -82,7 +82,7 @@ impl Consumer {
 
     fn start(&mut self, schema: SchemaRef) -> Result<()> {
         if let Terminal::Write(sink) = &self.terminal {
-            self.writer = Some(sink.open(&schema, &self.run)?);
+            self.writer = Some(self.run.open_output(&**sink, &schema)?);
         }
         self.schema = Some(schema);
         Ok(())

@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use arrow::array::Int64Array;
 use arrow::datatypes::{DataType, SchemaRef};
-use tamis_run::{Error, Pipeline, Result, Run};
+use tamis_run::{Error, Pipeline, Result, SharedRejects};
 
-use crate::{Batches, batch_of_elements, schema_of_elements};
+use crate::{Emitted, Emitter, batch_of_elements, schema_of_elements};
 
 /// Few enough integers for a chain of kernels to find them in cache.
 const RANGE_ROWS: i128 = 8192;
 
 /// Batches from user code, anew for each run.
 pub trait Feed: Send + Sync {
-    fn open(&self) -> Result<Batches>;
+    fn open(&self) -> Result<Emitter>;
 }
 
 #[derive(Clone)]
@@ -39,22 +39,33 @@ impl Origin {
         }
     }
 
-    pub(crate) fn open(&self, run: &Run) -> Result<(Batches, Option<SchemaRef>)> {
+    pub(crate) fn open(&self, rejects: &SharedRejects) -> Result<(Emitter, Option<SchemaRef>)> {
         match self {
             Origin::Range { step: 0, .. } => Err(Error::plan("a range's step cannot be zero")),
-            &Origin::Range { start, stop, step } => Ok((range(start, stop, step), self.schema())),
-            Origin::Pipeline(pipeline, _) => {
-                let batches = pipeline.to_batches(&run.child())?;
-                let schema = batches.schema();
-                Ok((Box::new(batches), Some(schema)))
+            &Origin::Range { start, stop, step } => {
+                Ok((counted(range(start, stop, step), rejects), self.schema()))
             }
-            Origin::Feed(feed) => Ok((feed.open()?, None)),
+            Origin::Pipeline(pipeline, _) => {
+                let batches = rejects.read(pipeline)?;
+                let schema = batches.schema();
+                Ok((Box::new(batches.map(|batch| batch.map(Emitted::Rows))), Some(schema)))
+            }
+            Origin::Feed(feed) => Ok((counted(feed.open()?, rejects), None)),
             Origin::Inlet(_) => Err(Error::plan("the stream has no source")),
         }
     }
 }
 
-fn range(start: i64, stop: i64, step: i64) -> Batches {
+fn counted(source: Emitter, rejects: &SharedRejects) -> Emitter {
+    let rejects = rejects.clone();
+    Box::new(source.inspect(move |emitted| {
+        if let Ok(Emitted::Rows(batch)) = emitted {
+            rejects.count_read(batch.num_rows() as u64);
+        }
+    }))
+}
+
+fn range(start: i64, stop: i64, step: i64) -> Emitter {
     let (span, stride) = (i128::from(stop) - i128::from(start), i128::from(step));
     let count = (span + stride - stride.signum()) / stride;
     Box::new((0..count).step_by(RANGE_ROWS as usize).map(move |done| {
@@ -62,6 +73,6 @@ fn range(start: i64, stop: i64, step: i64) -> Batches {
         let rows = 0..RANGE_ROWS.min(count - done) as usize;
         let values: Vec<_> =
             rows.map(|row| first.wrapping_add(step.wrapping_mul(row as i64))).collect();
-        Ok(batch_of_elements(Arc::new(Int64Array::from(values))))
+        Ok(Emitted::Rows(batch_of_elements(Arc::new(Int64Array::from(values)))))
     }))
 }

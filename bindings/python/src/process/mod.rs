@@ -104,8 +104,10 @@ impl Process {
             }
         }
         let mut refusals: Vec<_> = reported.into_iter().map(refusal).collect();
+        let mut refused = Vec::new();
         let mut refuse = |place: usize, failure: Failure| {
             if picks[place].take().is_some() {
+                refused.push(place);
                 let failure = Failure { row: origin(place) as usize, ..failure };
                 // A row that a hook has added is in no record's text.
                 let at =
@@ -142,6 +144,11 @@ impl Process {
                 }
             })
         });
+        if !refused.is_empty()
+            && let Some(tell) = adapter.getattr_opt("refused")?
+        {
+            tell.call1((refused,))?;
+        }
         let kept = picks
             .iter()
             .enumerate()
@@ -161,11 +168,14 @@ impl Process {
         plain: Option<&Bound<'py, PyAny>>,
         refuse: &mut dyn FnMut(Failure),
     ) -> PyResult<RecordBatch> {
+        // A mistake in the model or a hook is not the fault of one row.
+        let mistake = py.import("tamis.errors")?.getattr("PlanError")?;
         let mut columns = Vec::new();
         for (name, values) in builder.into_columns() {
             let (column, name) = (Column { name: &name, plain, depth: 0 }, name.to_str()?);
             let shape = self.columns.iter().find(|(declared, _)| declared == name);
             let array = match column.array(&values) {
+                Err(error) if error.is_instance(py, &mistake) => return Err(error),
                 Err(error) if error.is_instance_of::<PyException>(py) => {
                     let (shape, known) =
                         (shape.map(|(_, shape)| shape), lock(&self.kinds).get(name).cloned());

@@ -76,17 +76,17 @@ impl Input {
     }
 
     fn names(&self, py: Python) -> PyResult<Vec<String>> {
-        detached(py, || Ok(self.0.resolve()?.iter().map(|file| file.name().to_string()).collect()))
+        detached(py, || Ok(self.0.preview()?.iter().map(|file| file.name().to_string()).collect()))
     }
 
     /// Those of the first workbook.
     fn sheets(&self, py: Python) -> PyResult<Vec<String>> {
-        detached(py, || excel::sheet_names(&*self.0.resolve()?[0]))
+        detached(py, || excel::sheet_names(&*self.0.preview()?[0]))
     }
 
     /// Whether any of it is a pipe or a file object.
     fn reads_once(&self, py: Python) -> PyResult<bool> {
-        detached(py, || Ok(self.0.resolve()?.iter().any(|stored| stored.version().is_none())))
+        detached(py, || Ok(self.0.preview()?.iter().any(|stored| stored.version().is_none())))
     }
 
     /// The first file's name, and its first bytes after any decompression and byte order mark.
@@ -94,7 +94,7 @@ impl Input {
     fn head(&self, py: Python, size: usize, encoding: Option<&str>) -> PyResult<(String, Vec<u8>)> {
         let encoding = encoding.map(|label| encoding_named(py, label)).transpose()?;
         detached(py, || {
-            let (first, mut head) = (self.0.resolve()?.swap_remove(0), vec![0; 64]);
+            let (first, mut head) = (self.0.preview()?.swap_remove(0), vec![0; 64]);
             first.open()?.read_at(0, &mut head)?;
             if excel::is_workbook(&head) {
                 return Ok((first.name().to_string(), head));
@@ -107,7 +107,7 @@ impl Input {
     /// What the first file, which must be Parquet, has saved with its schema.
     fn parquet_metadata(&self, py: Python) -> PyResult<HashMap<String, String>> {
         detached(py, || {
-            let first = self.0.resolve()?.swap_remove(0);
+            let first = self.0.preview()?.swap_remove(0);
             let file =
                 parquet::Parquet.open(&first).map_err(|error| error.in_file(first.name()))?;
             Ok(file.schema().metadata().clone().into_iter().collect())
@@ -191,6 +191,9 @@ fn csv(given: &Keywords) -> PyResult<Csv> {
         header: given.or_default("header")?,
         names: given.get("names")?,
         skip_rows: given.get("skip_rows")?,
+        skip_footer: given.get("skip_footer")?,
+        pads_ended_rows: given.or_default("pad_ended_rows")?,
+        keeps_empty_rows: given.or_default("keep_empty_rows")?,
         pad_short_rows: given.choice("short_rows", &[("error", false), ("pad", true)])?,
         skip_spaces: given.or_default("skipinitialspace")?,
     })
@@ -203,6 +206,8 @@ fn workbook(given: &Keywords) -> PyResult<Excel> {
     });
     format.header = given.or_default("header")?;
     (format.names, format.skip_rows) = (given.get("names")?, given.get("skip_rows")?);
+    format.skip_footer = given.get("skip_footer")?;
+    format.keeps_empty_rows = given.or_default("keep_empty_rows")?;
     format.keeps_margin = given.or_default("infer_like_pandas")?;
     format.null_values = given.or_default("null_values")?;
     Ok(format)

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use arrow::array::{NullArray, RecordBatch};
 use arrow::datatypes::SchemaRef;
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyException, PyMemoryError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyIterator, PyList};
 use tamis::Result;
-use tamis::run::in_slices;
-use tamis::stream::{Batches, Feed, Transform, batch_of_elements, elements};
+use tamis::run::{Fault, in_slices};
+use tamis::stream::{Emitted, Emitter, Feed, OnFault, Transform, batch_of_elements, elements};
 
 use super::elements::{Gatherer, to_objects};
 use crate::call::call_with;
@@ -28,6 +28,16 @@ pub(super) enum Call {
     Map,
     Filter,
     FlatMap,
+}
+
+impl Call {
+    fn name(self) -> &'static str {
+        match self {
+            Call::Map => "map",
+            Call::Filter => "filter",
+            Call::FlatMap => "flat_map",
+        }
+    }
 }
 
 #[derive(Default)]
@@ -54,12 +64,12 @@ impl Transform for Calls {
         }))
     }
 
-    fn apply(self: Arc<Self>, batch: RecordBatch) -> Batches {
+    fn apply(self: Arc<Self>, batch: RecordBatch, on_fault: OnFault) -> Emitter {
         Box::new(in_slices(batch, MOST_ELEMENTS).flat_map(move |slice| {
             let start = |py: Python| {
                 Ok(PyList::new(py, to_objects(py, &elements(&slice))?)?.try_iter()?.unbind())
             };
-            Flowing::start(Arc::clone(&self), start)
+            Flowing::start(Arc::clone(&self), on_fault, start)
         }))
     }
 
@@ -81,26 +91,42 @@ impl Transform for Calls {
 pub(super) struct Iterable(pub Py<PyAny>);
 
 impl Feed for Iterable {
-    fn open(&self) -> Result<Batches> {
-        Ok(Flowing::start(Arc::default(), |py| self.0.bind(py).try_iter().map(Bound::unbind)))
+    fn open(&self) -> Result<Emitter> {
+        let start = |py: Python| self.0.bind(py).try_iter().map(Bound::unbind);
+        Ok(Flowing::start(Arc::default(), OnFault::Fail, start))
     }
 }
 
 /// Elements on their way through some calls.
 struct Flowing {
     calls: Arc<Calls>,
+    on_fault: OnFault,
     /// The iterators under way, each with the number of the call that its elements go to.
     sources: Vec<(Py<PyIterator>, usize)>,
 }
 
-fn failed(error: PyErr) -> Result<RecordBatch> {
+fn failed(error: PyErr) -> Result<Emitted> {
     Err(from_python("a function or iterable of the stream")(error))
 }
 
+/// The bad record of an element for which a function raised, unless that must stop any run.
+fn fault(call: Call, element: &Bound<PyAny>, error: PyErr) -> PyResult<Fault> {
+    let py = element.py();
+    if !error.is_instance_of::<PyException>(py) || error.is_instance_of::<PyMemoryError>(py) {
+        return Err(error);
+    }
+    let error = from_python("the function")(error);
+    Ok(Fault { record: 0, stage: call.name(), error, raw: element.to_string(), fatal: false })
+}
+
 impl Flowing {
-    fn start(calls: Arc<Calls>, first: impl FnOnce(Python) -> PyResult<Py<PyIterator>>) -> Batches {
+    fn start(
+        calls: Arc<Calls>,
+        on_fault: OnFault,
+        first: impl FnOnce(Python) -> PyResult<Py<PyIterator>>,
+    ) -> Emitter {
         let mut flowing = match Python::attach(first) {
-            Ok(first) => Self { calls, sources: vec![(first, 0)] },
+            Ok(first) => Self { calls, on_fault, sources: vec![(first, 0)] },
             Err(error) => return Box::new([failed(error)].into_iter()),
         };
         let steps = std::iter::from_fn(move || {
@@ -109,15 +135,15 @@ impl Flowing {
         Box::new(steps.flatten())
     }
 
-    /// At least one batch, even if it is empty, and then any error.
-    fn step(&mut self, py: Python) -> Vec<Result<RecordBatch>> {
+    /// Something, if only an empty batch, and then any error.
+    fn step(&mut self, py: Python) -> Vec<Result<Emitted>> {
         let mut gathered = Gatherer::default();
         let failure = self.advance(py, &mut gathered).err();
         let failure = gathered.flush().err().or(failure).inspect(|_| self.sources.clear());
-        if gathered.batches.is_empty() {
-            gathered.batches.push(batch_of_elements(Arc::new(NullArray::new(0))));
+        if gathered.emitted.is_empty() {
+            gathered.emitted.push(Emitted::Rows(batch_of_elements(Arc::new(NullArray::new(0)))));
         }
-        gathered.batches.into_iter().map(Ok).chain(failure.map(failed)).collect()
+        gathered.emitted.into_iter().map(Ok).chain(failure.map(failed)).collect()
     }
 
     /// Takes a batch of elements from the innermost iterator through the calls.
@@ -139,7 +165,13 @@ impl Flowing {
                 };
                 left -= 1;
                 for (at, (call, function)) in functions.iter().enumerate().skip(first) {
-                    let result = call_with(function, &element)?;
+                    let result = match call_with(function, &element) {
+                        Err(error) if self.on_fault != OnFault::Fail => {
+                            gathered.reject(fault(*call, &element, error)?)?;
+                            continue 'elements;
+                        }
+                        result => result?,
+                    };
                     match call {
                         Call::Map => element = result,
                         Call::Filter if is_true(&result)? => {}

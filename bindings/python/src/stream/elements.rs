@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, StructArray};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StructArray};
 use arrow::datatypes::{DataType, Field, Int64Type};
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyString, PyTuple};
+use tamis::run::Fault;
 use tamis::scan::MAX_DEPTH;
-use tamis::stream::{VALUE, batch_of_elements};
+use tamis::stream::{Emitted, VALUE, batch_of_elements};
 
 use crate::call::untrack;
 use crate::from_objects::array_of;
@@ -49,7 +50,7 @@ pub(super) fn to_objects<'py>(
 /// Gathers elements into batches. A change of type starts a new one, so that no value changes.
 #[derive(Default)]
 pub(super) struct Gatherer<'py> {
-    pub batches: Vec<RecordBatch>,
+    pub emitted: Vec<Emitted>,
     whole: Vec<i64>,
     others: Vec<Bound<'py, PyAny>>,
     /// The type of `others`.
@@ -84,14 +85,21 @@ impl<'py> Gatherer<'py> {
         Ok(())
     }
 
+    /// Puts a bad record after the elements so far.
+    pub(super) fn reject(&mut self, fault: Fault) -> PyResult<()> {
+        self.flush()?;
+        self.emitted.push(Emitted::Faults(vec![fault]));
+        Ok(())
+    }
+
     pub(super) fn flush(&mut self) -> PyResult<()> {
         if !self.whole.is_empty() {
-            self.batches.push(batch_of_elements(Arc::new(Int64Array::from(std::mem::take(
-                &mut self.whole,
-            )))));
+            let whole = Int64Array::from(std::mem::take(&mut self.whole));
+            self.emitted.push(Emitted::Rows(batch_of_elements(Arc::new(whole))));
         }
         if let Some(kind) = self.kind.take() {
-            self.batches.push(batch_of_elements(array(std::mem::take(&mut self.others), &kind)?));
+            let others = array(std::mem::take(&mut self.others), &kind)?;
+            self.emitted.push(Emitted::Rows(batch_of_elements(others)));
         }
         Ok(())
     }

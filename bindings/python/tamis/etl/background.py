@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from tamis import _native
-from tamis.errors import PlanError, SinkError, TamisError
+from tamis.errors import CancelledError, PlanError, SinkError
 from tamis.etl.iter_sink import PIPE_THREAD, POLL_SECONDS, IterSink
 from tamis.etl.report import PipeReport, PipeStatus
 from tamis.pipeline import RunOptions, running
@@ -53,7 +53,7 @@ class Job:
 
     def check_wanted(self) -> None:
         if self.cancelled:
-            raise TamisError("the run was cancelled")
+            raise CancelledError("the run was cancelled")
 
     @contextmanager
     def running(self, options: RunOptions) -> Iterator[_native.Run]:
@@ -68,7 +68,7 @@ class Job:
             work(self)
         except BaseException as error:
             # A real fault on the way out, such as a failed teardown, is still a failure.
-            stopped = self.cancelled and type(error) is TamisError and error.__cause__ is None
+            stopped = self.cancelled and isinstance(error, CancelledError)
             status, failure = (PipeStatus.ABORTED, None) if stopped else (PipeStatus.FAILED, error)
         self.report._end(status, failure)
         self._cancels.clear()

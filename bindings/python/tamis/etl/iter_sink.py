@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from tamis import _native
 from tamis._types import check_count
-from tamis.errors import PlanError, SinkError, TamisError
+from tamis.errors import CancelledError, PlanError, SinkError
 from tamis.sinks import Sink
 from tamis.stages import Row
 
@@ -90,7 +90,7 @@ class IterSink(Sink):
     def _give_up(self) -> NoReturn:
         if self._cancel is not None:
             self._cancel()
-        raise TamisError(_FULL, hint="iterate it on another thread, or start() a Pipe")
+        raise CancelledError(_FULL, hint="iterate it on another thread, or start() a Pipe")
 
     def _write(self, rows: list[Row]) -> None:
         done = 0

@@ -84,15 +84,10 @@ def _forms(whole: Wiring, feeders: list[list[int]]) -> dict[int, Form | None]:
 
 
 def _check_columns(node: Node, schema: Any) -> None:
-    if node.new_column is None and node.input_schema is None:
+    if node.input_schema is None:
         return
     found = _arrow.schema(schema)
-    if node.new_column in found.names:
-        raise BuildError(
-            f"{node.shown}: there is already a column {node.new_column!r}",
-            hint="choose another name, or pass replace=True",
-        )
-    if node.input_schema is not None and columns_of(found) != columns_of(node.input_schema):
+    if columns_of(found) != columns_of(node.input_schema):
         raise BuildError(
             f"{node.shown} was declared for ({columns_of(node.input_schema)}),"
             f" but is given ({columns_of(found)})"

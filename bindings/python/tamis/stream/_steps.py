@@ -24,6 +24,13 @@ from tamis.stream.errors import BuildError
 _VALUE = "value"
 
 
+class _RequireAbsent(Stage):
+    """Refuses an input that has this column, as soon as its columns are known."""
+
+    def __init__(self, name: str) -> None:
+        self._specs = (("require_absent", name, {}),)
+
+
 def _stages(stage: Stage, shown: str, **details: Any) -> Node:
     return Node("stages", list(stage._specs), shown=shown, **details)
 
@@ -118,7 +125,7 @@ def with_column(
     """Adds a computed column. To overwrite one, pass `replace=True`."""
     shown = f"with_column({name!r}, {lit(expr)!r})"
     stage = WithFields({name: expr})
-    return _on_batches(stage, shown, backend, new_column=None if replace else name)
+    return _on_batches(stage if replace else _RequireAbsent(name) | stage, shown, backend)
 
 
 def filter_rows(expr: Expr, *, backend: Backend = "arrow_rust") -> Node:

@@ -32,8 +32,6 @@ class Node(NamedTuple):
     backend: str | None = None
     #: The `pyarrow.Schema` that its input must have.
     input_schema: Any = None
-    #: A column that its input must not have.
-    new_column: str | None = None
 
 
 class Wiring(NamedTuple):

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic
 
 from tamis import _arrow, _native
-from tamis.errors import TamisError
+from tamis.errors import CancelledError
 from tamis.stream._arguments import count
 from tamis.stream._types import Result
 from tamis.stream._wiring import Node, Wiring
@@ -86,7 +86,7 @@ class Job:
         if not isinstance(error, Exception):
             return error
         failure = restated(StreamError, error)
-        if self._cancelled is None or type(error) is not TamisError or error.__cause__:
+        if self._cancelled is None or not isinstance(error, CancelledError):
             return failure
         self._is_seen |= not self._writes
         return StreamError(self._cancelled + ", and its output was discarded" * self._writes)

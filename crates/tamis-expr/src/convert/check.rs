@@ -12,7 +12,7 @@ use arrow::compute::{cast, nullif};
 use arrow::datatypes::{DataType, Date32Type, Float64Type, Int64Type, TimeUnit};
 use regex::Regex;
 
-use super::temporal::iso_date;
+use super::temporal::{DAYS, iso_date};
 use super::{Conversion, conform};
 use crate::kernels::Value;
 use crate::kernels::compare::{ValueSet, compare};
@@ -20,8 +20,6 @@ use crate::text::{Span, Texts};
 use crate::{Function, Literal, PlanError};
 
 const EXACT_IN_FLOAT: i64 = 1 << 53;
-/// The days from 1970 of the years 1 to 9999.
-const DAYS: RangeInclusive<i32> = -719_162..=2_932_896;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]

@@ -1,14 +1,21 @@
 //! Reading dates and times by a `strptime` pattern.
 
-use arrow::datatypes::Date32Type;
-use chrono::format::{Item, Numeric, Parsed, StrftimeItems};
+use std::iter::once;
 
-use super::temporal::{Clock, Moment, NANOS_PER_SECOND, days_since_epoch};
+use arrow::array::timezone::Tz;
+use arrow::datatypes::Date32Type;
+use chrono::format::{Fixed, Item, Numeric, Parsed, StrftimeItems, parse_and_remainder};
+
+use super::temporal::{Clock, Moment, NANOS_PER_SECOND, days_since_epoch, full_year};
+use super::zone;
 
 pub(super) struct DateFormat {
     items: Vec<Item<'static>>,
     /// Empty unless the pattern is only numbers and the text between them.
     padded: Vec<Place>,
+    first_year: Option<u16>,
+    /// The zone that the pattern spells out, as the `Z` of `%H:%M:%SZ`.
+    zone: Option<String>,
 }
 
 /// What a byte is where every number has all of its digits.
@@ -20,11 +27,19 @@ enum Place {
 }
 
 impl DateFormat {
-    pub(super) fn new(pattern: &str) -> Self {
-        // Python's `%f` is a fraction of a second, which chrono writes `%.f`.
+    /// A zone that the pattern spells out only matters if a time would otherwise be `local`.
+    pub(super) fn new(pattern: &str, first_year: Option<u16>, local: bool) -> Self {
+        // chrono's `%.f` is Python's `.%f`, and also reads a time without a fraction.
         let pattern = pattern.replace(".%f", "%.f");
-        let items: Vec<_> = StrftimeItems::new(&pattern).map(Item::to_owned).collect();
-        Self { padded: places(&items).unwrap_or_default(), items }
+        let items = StrftimeItems::new(&pattern).map(|item| match item {
+            // Python's `%z` reads `Z`.
+            Item::Fixed(Fixed::TimezoneOffset) => Item::Fixed(Fixed::TimezoneOffsetZ),
+            other => other.to_owned(),
+        });
+        let items: Vec<_> = items.collect();
+        let zone = spelled_zone(&items).filter(|_| local);
+        let padded = places(&items).filter(|_| zone.is_none()).unwrap_or_default();
+        Self { items, padded, first_year, zone }
     }
 
     /// The same as `read`, for only some of the text that it reads.
@@ -48,13 +63,36 @@ impl DateFormat {
         let nanos = i64::from(hour * 3600 + minute * 60 + second) * NANOS_PER_SECOND;
         (fits && year >= 100 && hour < 24 && minute < 60 && second < 60).then_some(())?;
         let clock = Clock { nanos, offset: None };
-        Some(Moment { days: days_since_epoch(year, month, day)?, clock })
+        Some(Moment::new(days_since_epoch(year, month, day)?, clock))
     }
 
-    /// What the pattern leaves out is the first, or zero.
-    pub(super) fn read(&self, text: &str) -> Option<Moment> {
-        let mut parsed = Parsed::new();
-        chrono::format::parse(&mut parsed, text, self.items.iter()).ok()?;
+    /// The time, and the name of its zone. What the pattern leaves out is the first, or zero.
+    pub(super) fn read<'a>(&'a self, text: &'a str) -> Option<(Moment, Option<&'a str>)> {
+        let (mut parsed, mut rest, mut zone) = (Parsed::new(), text, self.zone.as_deref());
+        for item in &self.items {
+            rest = match item {
+                // chrono would skip the name.
+                Item::Fixed(Fixed::TimezoneName) => {
+                    let (name, rest) = split_zone_name(rest)?;
+                    zone = Some(name);
+                    rest
+                }
+                // chrono would count nanoseconds, where Python reads a fraction.
+                Item::Numeric(Numeric::Nanosecond, _) => {
+                    let digits = rest.bytes().take(9).take_while(u8::is_ascii_digit).count();
+                    let fraction: i64 = rest[..digits].parse().ok()?;
+                    parsed.set_nanosecond(fraction * 10i64.pow(9 - digits as u32)).ok()?;
+                    &rest[digits..]
+                }
+                _ => parse_and_remainder(&mut parsed, rest, once(item)).ok()?,
+            };
+        }
+        rest.is_empty().then_some(())?;
+        if let (None, None, Some(digits)) =
+            (parsed.year(), parsed.year_div_100(), parsed.year_mod_100())
+        {
+            parsed.set_year(full_year(digits as u32, self.first_year).into()).ok()?;
+        }
         if parsed.ordinal().is_none() && parsed.day().is_none() {
             parsed.set_day(1).ok()?;
             parsed.set_month(parsed.month().unwrap_or(1).into()).ok()?;
@@ -68,8 +106,27 @@ impl DateFormat {
             nanos = (parsed.to_naive_time().ok()? - chrono::NaiveTime::MIN).num_nanoseconds()?;
         }
         let clock = Clock { nanos, offset: parsed.offset() };
-        Some(Moment { days: Date32Type::from_naive_date(date), clock })
+        Some((Moment::new(Date32Type::from_naive_date(date), clock), zone))
     }
+}
+
+/// `EST`, `America/Port-au-Prince` or `-03`, and what follows it.
+fn split_zone_name(text: &str) -> Option<(&str, &str)> {
+    let letters = text.bytes().take_while(u8::is_ascii_alphabetic).count();
+    let is_longer = text.starts_with(['+', '-']) || text[letters..].starts_with('/');
+    let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"/_+-:".contains(byte);
+    let end = if is_longer { text.bytes().take_while(is_in_name).count() } else { letters };
+    (end > 0).then(|| text.split_at(end))
+}
+
+/// The zone in the plain text that ends a pattern.
+fn spelled_zone(items: &[Item]) -> Option<String> {
+    let Item::OwnedLiteral(text) = items.last()? else { return None };
+    let name = text.trim_start_matches(|c: char| matches!(c, '0'..='9' | 'T' | '.' | ':'));
+    let name = name.trim_start_matches(['(', '[']).trim_end_matches([')', ']']);
+    // The `-01` of `%Y-%m-01` is a day.
+    let is_offset = name.len() > 3 && name.parse::<Tz>().is_ok();
+    (name == "Z" || is_offset || zone::is_name(name)).then(|| name.to_owned())
 }
 
 fn places(items: &[Item]) -> Option<Vec<Place>> {

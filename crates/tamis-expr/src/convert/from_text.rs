@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::timezone::Tz;
 use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder, PrimitiveArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{
     ArrowNativeType, ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float32Type,
     Float64Type, Int64Type, TimeUnit, UInt64Type,
 };
-use chrono::{DateTime, TimeZone};
 use fast_float2::FastFloat;
 
+use super::amount::{Amount, without_word};
 use super::date_format::DateFormat;
 use super::from_value::relabel;
 use super::infer::is_null_word;
@@ -19,24 +18,12 @@ use super::lanes;
 use super::number::{
     Misfit, NO_MARK, Number, POWERS_OF_TEN, Short, read_long_float, read_non_finite,
 };
-use super::temporal::{self, Moment, NANOS_PER_SECOND};
+use super::problem::Problem;
+use super::temporal::{self, Moment, NANOS_PER_SECOND, SECONDS_PER_DAY, nanos_in};
+use super::zone::{self, Zone};
 use super::{Conversion, DateOrder, Mark, Spelling, Spellings, Target};
+use crate::Failure;
 use crate::text::{Span, Texts};
-use crate::{Failure, excerpt, type_name};
-
-/// Why a value cannot be read.
-#[derive(Debug, Clone, Copy)]
-enum Problem {
-    Unreadable,
-    OtherMark,
-    OtherOrder,
-    DoubtfulNumber,
-    DoubtfulDate,
-    Misfit(Misfit),
-    HasOffset,
-    LacksOffset,
-    NoSuchLocalTime,
-}
 
 impl Conversion {
     /// Reads `texts`. Blank text is null, and so is each row that is added to `failures`.
@@ -51,13 +38,17 @@ impl Conversion {
             None => Some(Spelling {
                 mark: self.options.decimal.or(Some(Mark::Point)),
                 order: Some(DateOrder::YearFirst),
+                is_assumed: true,
                 ..Spelling::default()
             }),
         };
+        let zone = self.local_zone();
         let format = self.options.date_format.as_deref().filter(|_| self.to.is_temporal());
-        let format = format.map(DateFormat::new);
+        let format =
+            format.map(|pattern| DateFormat::new(pattern, self.options.first_year, zone.is_some()));
         let format = format.as_ref();
-        let mut reader = Reader { conversion: self, texts, spellings, spelling, format, failures };
+        let mut reader =
+            Reader { conversion: self, texts, spellings, spelling, format, zone, failures };
         let array = reader.read();
         // Narrower types are read as their widest kin, then checked like any other value.
         self.convert(&array, spellings, failures)
@@ -70,25 +61,40 @@ struct Reader<'a> {
     spellings: &'a dyn Spellings,
     spelling: Option<Spelling>,
     format: Option<&'a DateFormat>,
+    /// That of times which name none.
+    zone: Option<Zone>,
     failures: &'a mut Vec<Failure>,
 }
 
 impl Reader<'_> {
     fn read(&mut self) -> ArrayRef {
-        let texts = self.texts;
-        let mark = self.spelling.and_then(|known| known.mark).map_or(NO_MARK, |mark| mark as u8);
+        let (texts, conversion, zone) = (self.texts, self.conversion, self.zone);
+        let (format, known) = (self.format, self.spelling.unwrap_or_default());
+        let (options, is_guess) = (&conversion.options, self.guesses_mark());
+        // The quick readers must not settle what a guess leaves in doubt.
+        let mark =
+            options.decimal.or(known.mark).filter(|_| !(is_guess && options.suggests_comma()));
+        let mark = mark.map_or(NO_MARK, |mark| mark as u8);
+        let group_mark = if is_guess { NO_MARK } else { mark };
         let short = move |span| {
-            let grouped = || Short::read_grouped(texts.bytes_of(span), mark);
+            let grouped = || Short::read_grouped(texts.bytes_of(span), group_mark);
             Short::read(&texts, span, mark).or_else(grouped)
         };
-        let (format, known) = (self.format, self.spelling.unwrap_or_default());
-        let iso = format.is_none() && known.order == Some(DateOrder::YearFirst);
-        let moment = move |span| match (texts.bytes_of(span), format) {
-            (text, Some(format)) => format.read_padded(text),
-            (text, None) if iso => temporal::iso_moment(text),
-            (text, None) => read_as(text, known),
+        let (epoch_unit, first_year) = (options.unit, options.first_year);
+        let iso =
+            format.is_none() && epoch_unit.is_none() && known.order == Some(DateOrder::YearFirst);
+        let moment = move |span| match (texts.bytes_of(span), format, epoch_unit) {
+            (text, ..) if iso => temporal::iso_moment(text),
+            (text, Some(format), _) => format.read_padded(text),
+            (_, None, Some(unit)) => {
+                let nanos = i128::from(short(span)?.to_int()?) * i128::from(nanos_in(unit));
+                Moment::from_epoch(nanos, zone.map(|_| 0))
+            }
+            (text, None, None) => {
+                read_as(text, known, first_year).filter(|moment| !moment.is_disputed)
+            }
         };
-        match &self.conversion.to {
+        match &conversion.to {
             DataType::Boolean => self.booleans(),
             DataType::UInt64 => self.array::<UInt64Type>(
                 None,
@@ -139,15 +145,20 @@ impl Reader<'_> {
             }
             DataType::Date32 | DataType::Date64 => self.array::<Date32Type>(
                 iso.then(|| lanes::dates(&texts)),
-                |span| Some(moment(span)?.days),
-                |reader, text| Ok(reader.moment(text)?.days),
+                |span| day(moment(span)?, zone).ok(),
+                |reader, text| day(reader.moment(text)?, zone),
             ),
-            DataType::Timestamp(unit, zone) => {
-                let zone = zone.as_ref().and_then(|zone| zone.parse::<Tz>().ok());
-                let local = self.conversion.local_times;
-                let instant = |moment| instant(moment, *unit, zone, local);
+            DataType::Timestamp(unit, own) => {
+                let (is_zoned, local) = (own.is_some(), zone.filter(|_| conversion.local_times));
+                let kept = zone.filter(|_| options.like_pandas && !conversion.local_times);
+                let instant = |moment: Moment| match kept.zip(moment.clock.offset) {
+                    Some((zone, offset)) if !zone.has_offset(moment.wall_seconds(), offset) => {
+                        Err(Problem::MixedOffsets)
+                    }
+                    _ => instant(moment, *unit, is_zoned, local),
+                };
                 let array = self.array::<Int64Type>(
-                    (iso && zone.is_none() && *unit == TimeUnit::Microsecond)
+                    (iso && !is_zoned && *unit == TimeUnit::Microsecond)
                         .then(|| lanes::datetimes(&texts)),
                     |span| instant(moment(span)?).ok(),
                     |reader, text| instant(reader.moment(text)?),
@@ -172,9 +183,8 @@ impl Reader<'_> {
                 let array = self.array::<Int64Type>(
                     None,
                     |_| None,
-                    |_, text| {
-                        let (seconds, nanos) =
-                            temporal::read_duration(text).ok_or(Problem::Unreadable)?;
+                    |reader, text| {
+                        let (seconds, nanos) = reader.duration(text)?;
                         in_unit(seconds, nanos, *unit)
                     },
                 );
@@ -237,11 +247,15 @@ impl Reader<'_> {
         if written.trim().is_empty() || (self.conversion.null_words && is_null_word(text)) {
             return None;
         }
+        let currency =
+            self.spelling.and_then(|known| known.currency).filter(|own| text.contains(*own));
+        let bare =
+            currency.and_then(|currency| without_word(text, currency)).map_or(text, str::trim);
         let start =
-            self.texts.spans[row].start() + (text.as_ptr().addr() - written.as_ptr().addr());
+            self.texts.spans[row].start() + (bare.as_ptr().addr() - written.as_ptr().addr());
         let trimmed = (1..written.len())
-            .contains(&text.len())
-            .then(|| Span::new(start as u32, text.len() as u32));
+            .contains(&bare.len())
+            .then(|| Span::new(start as u32, bare.len() as u32));
         if let Some(value) = trimmed.and_then(quick) {
             return Some(value);
         }
@@ -272,17 +286,41 @@ impl Reader<'_> {
         *self.spelling.get_or_insert_with(|| probe.map(|p| spellings.settle(p)).unwrap_or_default())
     }
 
+    fn is_assumed(&self) -> bool {
+        self.spelling.is_some_and(|known| known.is_assumed)
+    }
+
+    /// Whether neither an option nor the column's values have given the decimal mark.
+    fn guesses_mark(&self) -> bool {
+        self.is_assumed() && self.conversion.options.decimal.is_none()
+    }
+
     fn number(&mut self, text: &str) -> Result<Number, Problem> {
-        let text = &self.conversion.options.bare_number(text);
-        let read = |mark| Number::read(text, mark);
-        if !text.contains(['.', ',']) {
-            return read(Mark::Point).ok_or(Problem::Unreadable);
+        let amount = Amount::read(text, &self.conversion.options).ok_or(Problem::Unreadable)?;
+        let number = self.by_mark(amount)?;
+        let Some(currency) = amount.currency else { return Ok(number) };
+        match self.spelling().currency {
+            Some(known) if known == currency => Ok(number),
+            Some(_) => Err(Problem::OtherCurrency),
+            None => Err(Problem::StrayCurrency(currency)),
         }
-        match (read(Mark::Point), read(Mark::Comma)) {
+    }
+
+    fn by_mark(&mut self, amount: Amount) -> Result<Number, Problem> {
+        if !amount.figure.contains(['.', ',']) {
+            return amount.number(Mark::Point).ok_or(Problem::Unreadable);
+        }
+        let conversion = self.conversion;
+        let needs_evidence = amount.needs_evidence() || conversion.options.suggests_comma();
+        match (amount.number(Mark::Point), amount.number(Mark::Comma)) {
             (None, None) => Err(Problem::Unreadable),
-            (point, comma) => match self.spelling().mark.ok_or(Problem::DoubtfulNumber)? {
-                Mark::Point => point.ok_or(Problem::OtherMark),
-                Mark::Comma => comma.ok_or(Problem::OtherMark),
+            (Some(_), Some(_)) if needs_evidence && self.guesses_mark() => {
+                Err(Problem::DoubtfulNumber)
+            }
+            (point, comma) => match conversion.options.decimal.or_else(|| self.spelling().mark) {
+                Some(Mark::Point) => point.ok_or(Problem::OtherMark),
+                Some(Mark::Comma) => comma.ok_or(Problem::OtherMark),
+                None => Err(Problem::DoubtfulNumber),
             },
         }
     }
@@ -295,101 +333,85 @@ impl Reader<'_> {
         N::try_from(value).map_err(|_| Problem::Misfit(Misfit::Range))
     }
 
-    fn moment(&mut self, text: &str) -> Result<Moment, Problem> {
-        if let Some(format) = self.format {
-            return format.read(text).ok_or(Problem::Unreadable);
+    /// A number of `unit`, in nanoseconds.
+    fn nanos(&mut self, text: &str, unit: TimeUnit) -> Result<i128, Problem> {
+        self.number(text)?.to_scaled(nanos_in(unit).ilog10() as i8).map_err(Problem::Misfit)
+    }
+
+    /// In seconds and nanoseconds.
+    fn duration(&mut self, text: &str) -> Result<(i64, i64), Problem> {
+        if let Some(duration) = temporal::read_duration(text) {
+            return Ok(duration);
         }
-        let read = |order| temporal::read_moment(text, order);
-        let read_as = |known| read_as(text.as_bytes(), known);
+        let unit = self.conversion.options.unit.ok_or(Problem::Unreadable)?;
+        let (nanos, second) = (self.nanos(text, unit)?, i128::from(NANOS_PER_SECOND));
+        let seconds = i64::try_from(nanos / second).map_err(|_| Problem::Misfit(Misfit::Range))?;
+        Ok((seconds, (nanos % second) as i64))
+    }
+
+    fn moment(&mut self, text: &str) -> Result<Moment, Problem> {
+        let (moment, name) = match (self.format, self.conversion.options.unit) {
+            (Some(format), _) => format.read(text).ok_or(Problem::Unreadable)?,
+            (None, Some(unit)) => {
+                let nanos = self.nanos(text, unit)?;
+                let moment = Moment::from_epoch(nanos, self.zone.map(|_| 0));
+                (moment.ok_or(Problem::Misfit(Misfit::Range))?, None)
+            }
+            (None, None) => {
+                let (time, name) = zone::split_name(text);
+                (self.by_order(time)?, name)
+            }
+        };
+        match name {
+            _ if moment.is_disputed => Err(Problem::DoubtfulCentury),
+            Some(name) => {
+                zone::in_named_zone(moment, name, self.zone, self.conversion.options.ambiguous)
+            }
+            None => Ok(moment),
+        }
+    }
+
+    fn by_order(&mut self, text: &str) -> Result<Moment, Problem> {
+        let conversion = self.conversion;
+        let (dayfirst, first_year) = (conversion.options.dayfirst, conversion.options.first_year);
+        let read = |order| temporal::read_moment_from(text.as_bytes(), order, first_year);
+        let read_as = |known| read_as(text.as_bytes(), known, first_year);
         if let Some(moment) = self.spelling.and_then(read_as) {
             return Ok(moment);
         }
         if !DateOrder::ALL.into_iter().any(|order| read(order).is_some()) {
             return Err(Problem::Unreadable);
         }
-        let known = self.spelling();
-        match known.order {
-            Some(_) => read_as(known).ok_or(Problem::OtherOrder),
-            None => match (read(DateOrder::DayFirst), read(DateOrder::MonthFirst)) {
-                (Some(one), Some(other)) if one == other => Ok(one),
-                (Some(_), Some(_)) => Err(Problem::DoubtfulDate),
-                _ => Err(Problem::OtherOrder),
-            },
+        let (known, is_probed) = (self.spelling(), conversion.probe.is_some());
+        if is_probed && known.order.is_some() {
+            return read_as(known).ok_or(Problem::OtherOrder);
+        }
+        // No other value tells the order, so this one has to have a single reading.
+        let day_first = read(DateOrder::DayFirst).filter(|_| dayfirst != Some(false));
+        let month_first = read(DateOrder::MonthFirst).filter(|_| dayfirst != Some(true));
+        if day_first.zip(month_first).is_some_and(|(one, other)| one != other) {
+            return Err(Problem::DoubtfulDate);
+        }
+        match day_first.or(month_first) {
+            Some(moment)
+                if dayfirst.is_none()
+                    && temporal::may_start_with_year(text, moment, first_year) =>
+            {
+                Err(Problem::DoubtfulYear)
+            }
+            Some(moment) => Ok(moment),
+            None => read(DateOrder::MonthName).filter(|_| !is_probed).ok_or(Problem::OtherOrder),
         }
     }
 
     fn fail(&mut self, row: usize, text: &str, problem: Problem) {
-        const ESCAPES: &str =
-            "errors=\"null\" makes such values null, and rejects= sets their rows aside";
-        let to = &self.conversion.to;
-        let (reason, hint) = match problem {
-            Problem::Unreadable if matches!(to, DataType::Date32 | DataType::Timestamp(..)) => {
-                ("", "date_format= gives the pattern, and errors=\"null\" makes such values null")
-            }
-            Problem::Unreadable
-                if to.is_numeric() && text.contains(|c: char| c.is_ascii_digit()) =>
-            {
-                (
-                    "",
-                    "strip= names characters to ignore around numbers, such as strip=\"£%\", and errors=\"null\" makes such values null",
-                )
-            }
-            Problem::Unreadable => ("", ESCAPES),
-            Problem::OtherMark => {
-                (": the column has another decimal mark", "decimal= sets the column's mark")
-            }
-            Problem::OtherOrder => (
-                ": the column's dates are written another way",
-                "dayfirst= or date_format= sets the column's spelling",
-            ),
-            Problem::DoubtfulNumber => (
-                ": it is ambiguous, and no value tells the decimal mark from a thousands mark",
-                "pass decimal=\".\" or decimal=\",\"",
-            ),
-            Problem::DoubtfulDate => (
-                ": it is ambiguous, and no value tells the day from the month",
-                "pass dayfirst=True, dayfirst=False or date_format=",
-            ),
-            Problem::Misfit(Misfit::Fraction)
-                if super::spelling::is_doubtful(text.as_bytes())
-                    && text.rsplit_once('.').is_some_and(|(_, places)| places.len() == 3) =>
-            {
-                (
-                    ": its fraction would be lost",
-                    "pass decimal=\",\" if the point marks thousands, or cast to a type that holds it",
-                )
-            }
-            Problem::Misfit(Misfit::Fraction) => {
-                (": its fraction would be lost", "cast to a type that holds it")
-            }
-            Problem::Misfit(Misfit::Range) => {
-                (": it is out of range", "keep it as text, or cast to a type that holds it")
-            }
-            Problem::HasOffset => (": it has an offset and the type has none", "pass time_zone="),
-            Problem::LacksOffset => {
-                (": it has no offset, unlike the times before it", "pass time_zone=")
-            }
-            Problem::NoSuchLocalTime => {
-                (": a clock change skips or repeats that local time", ESCAPES)
-            }
-        };
-        let is_assumed = self.spelling.is_some_and(|known| known.is_assumed);
-        let fatal = match problem {
-            Problem::DoubtfulNumber | Problem::DoubtfulDate => true,
-            Problem::OtherMark => is_assumed && self.conversion.options.decimal.is_none(),
-            Problem::OtherOrder | Problem::HasOffset => is_assumed,
-            _ => false,
-        };
-        if fatal || !self.conversion.options.null_on_error {
-            let message = format!("cannot read {:?} as {}{reason}", excerpt(text), type_name(to));
-            let (column, hint) = (self.conversion.column.clone(), Some(hint.to_owned()));
-            self.failures.push(Failure { column, hint, fatal, ..Failure::new(row, text, message) });
-        }
+        let failure = self.conversion.failure(row, text, problem, self.is_assumed());
+        self.failures.extend(failure);
     }
 }
 
-fn read_as(text: &[u8], known: Spelling) -> Option<Moment> {
-    let read = |order| temporal::read_moment(text, order);
+fn read_as(text: &[u8], known: Spelling, first_year: Option<u16>) -> Option<Moment> {
+    let read = |order| temporal::read_moment_from(text, order, first_year);
     // `03/25/2024` does not tell the order of `03.04.2024`.
     let is_foreign = known.separator.is_some()
         && known.separator != temporal::separator_of(text)
@@ -444,20 +466,30 @@ fn scaled((packed, mut missed): lanes::Read<i64>, scale: i8, bound: i128) -> lan
     (values, missed)
 }
 
+/// The day as written, or in `zone` if there is one and the time has an offset.
 #[inline(always)]
-fn instant(moment: Moment, unit: TimeUnit, zone: Option<Tz>, local: bool) -> Result<i64, Problem> {
-    let midnight = i64::from(moment.days) * 86_400;
-    let offset = match (moment.clock.offset, zone) {
-        (None, None) => 0,
-        (Some(offset), Some(_)) => i64::from(offset),
-        (Some(_), None) => return Err(Problem::HasOffset),
-        (None, Some(_)) if !local => return Err(Problem::LacksOffset),
-        (None, Some(zone)) => {
-            let wall = midnight + moment.clock.nanos / NANOS_PER_SECOND;
-            let time = DateTime::from_timestamp(wall, 0).ok_or(Problem::Misfit(Misfit::Range))?;
-            let time = zone.from_local_datetime(&time.naive_utc()).single();
-            wall - time.ok_or(Problem::NoSuchLocalTime)?.timestamp()
+fn day(moment: Moment, zone: Option<Zone>) -> Result<i32, Problem> {
+    let (Some(offset), Some(zone)) = (moment.clock.offset, zone) else { return Ok(moment.days) };
+    let instant = moment.wall_seconds() - i64::from(offset);
+    Ok((instant + i64::from(zone.offset_at(instant)?)).div_euclid(SECONDS_PER_DAY) as i32)
+}
+
+/// `local` is the zone of a time without an offset, if the type `is_zoned`.
+#[inline(always)]
+fn instant(
+    moment: Moment,
+    unit: TimeUnit,
+    is_zoned: bool,
+    local: Option<Zone>,
+) -> Result<i64, Problem> {
+    let offset = match (moment.clock.offset, is_zoned) {
+        (None, false) => 0,
+        (Some(offset), true) => offset,
+        (Some(_), false) => return Err(Problem::HasOffset),
+        (None, true) => {
+            local.ok_or(Problem::LacksOffset)?.offset_of_local(moment.wall_seconds())?
         }
     };
-    in_unit(midnight - offset, moment.clock.nanos, unit)
+    let midnight = i64::from(moment.days) * SECONDS_PER_DAY;
+    in_unit(midnight - i64::from(offset), moment.clock.nanos, unit)
 }

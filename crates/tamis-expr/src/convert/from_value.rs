@@ -3,13 +3,17 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, ListArray, StructArray, make_array, new_null_array,
+    Array, ArrayRef, AsArray, BooleanArray, Int64Array, ListArray, StructArray, make_array,
+    new_null_array,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::kernels::cmp::distinct;
 use arrow::compute::{can_cast_types, cast, nullif, take};
-use arrow::datatypes::{DataType, FieldRef, Fields};
+use arrow::datatypes::{DataType, FieldRef, Fields, Int64Type, TimeUnit};
 
+use super::number::Misfit;
+use super::problem::Problem;
+use super::temporal::{NANOS_PER_SECOND, nanos_in};
 use super::{Conversion, Spellings};
 use crate::render::{to_text, value_text};
 use crate::text::{Span, Texts};
@@ -85,6 +89,11 @@ impl Conversion {
                 self.read_json(array, failures)
             }
             (DataType::Utf8, DataType::Struct(_)) => self.read_json(array, failures),
+            (DataType::Timestamp(unit, None), DataType::Timestamp(_, zone @ Some(_))) => {
+                let instants = self.localize(array, *unit, failures);
+                let instants = relabel(&instants, DataType::Timestamp(*unit, zone.clone()));
+                self.convert(&instants, spellings, failures)
+            }
             (DataType::Struct(_), DataType::Struct(fields)) => {
                 self.convert_struct(array, fields, spellings, failures)
             }
@@ -104,6 +113,29 @@ impl Conversion {
 
     fn part(&self, to: &DataType) -> Conversion {
         Conversion { to: to.clone(), probe: None, ..self.clone() }
+    }
+
+    /// The instants at which the local zone's clocks show these times.
+    fn localize(
+        &self,
+        array: &ArrayRef,
+        unit: TimeUnit,
+        failures: &mut Vec<Failure>,
+    ) -> Int64Array {
+        let (zone, per_second) = (self.local_zone(), NANOS_PER_SECOND / nanos_in(unit));
+        let instant = |wall: i64| -> Result<i64, Problem> {
+            let offset =
+                zone.ok_or(Problem::UnknownZone)?.offset_of_local(wall.div_euclid(per_second))?;
+            wall.checked_sub(i64::from(offset) * per_second).ok_or(Problem::Misfit(Misfit::Range))
+        };
+        let walls = relabel(array, DataType::Int64);
+        let instants = walls.as_primitive::<Int64Type>().iter().enumerate().map(|(row, wall)| {
+            let fail = |problem| {
+                failures.extend(self.failure(row, &value_text(array, row), problem, false))
+            };
+            instant(wall?).map_err(fail).ok()
+        });
+        instants.collect()
     }
 
     fn convert_struct(

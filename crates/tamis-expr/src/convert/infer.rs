@@ -9,69 +9,112 @@ use super::temporal::{iso_date, iso_moment, read_clock};
 use super::{CastOptions, Conversion, Mark};
 use crate::text::{Span, Texts};
 
-const BOOL: u16 = 1;
-const INT: u16 = 1 << 1;
-const POINT: u16 = 1 << 2;
-const COMMA: u16 = 1 << 3;
-const DATE: u16 = 1 << 4;
-const DATETIME: u16 = 1 << 5;
-const INSTANT: u16 = 1 << 6;
-const TIME: u16 = 1 << 7;
+const BOOL: u32 = 1;
+const INT: u32 = 1 << 1;
+const POINT: u32 = 1 << 2;
+const COMMA: u32 = 1 << 3;
+const DATE: u32 = 1 << 4;
+const DATETIME: u32 = 1 << 5;
+const INSTANT: u32 = 1 << 6;
+const TIME: u32 = 1 << 7;
 /// Held while no value shows that a point is the decimal mark rather than a group mark.
-const POINT_IN_DOUBT: u16 = 1 << 8;
+const POINT_IN_DOUBT: u32 = 1 << 8;
 /// Held while there is no value at all.
-const BLANK: u16 = 1 << 9;
+const BLANK: u32 = 1 << 9;
 /// Held while no value is missing.
-const COMPLETE: u16 = 1 << 10;
+const COMPLETE: u32 = 1 << 10;
 /// As [`POINT_IN_DOUBT`], for a comma.
-const COMMA_IN_DOUBT: u16 = 1 << 11;
-const IN_DOUBT: u16 = POINT_IN_DOUBT | COMMA_IN_DOUBT;
-const WHOLE: u16 = INT | POINT | COMMA | IN_DOUBT;
+const COMMA_IN_DOUBT: u32 = 1 << 11;
+/// Held while a float holds every number.
+const FLOAT: u32 = 1 << 12;
+/// Held while no number has an exponent or is infinite.
+const DECIMAL: u32 = 1 << 13;
+/// Held while no value is an amount that a float would change.
+const NO_LONG_AMOUNT: u32 = 1 << 14;
+/// Held while every value is only digits, or a code such as `12E3`.
+const DIGITS: u32 = 1 << 15;
+/// Held while no value is such a code.
+const NO_CODE: u32 = 1 << 16;
+const IN_DOUBT: u32 = POINT_IN_DOUBT | COMMA_IN_DOUBT;
+/// What an ordinary number leaves held.
+const ORDINARY: u32 = FLOAT | DECIMAL | NO_LONG_AMOUNT | NO_CODE;
+const WHOLE: u32 = INT | POINT | COMMA | IN_DOUBT | ORDINARY;
 
-pub(super) fn is_null_word(text: &str) -> bool {
-    const WORDS: [&str; 13] = [
-        "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NULL", "null", "Null", "None", "NaN", "nan",
-        "\\N",
+/// The most decimals of an amount. A number with more is taken for a measurement.
+const AMOUNT_SCALE: i8 = 4;
+/// The digits before the mark that the quick readers take without counting them.
+const SHORT_WHOLE: u8 = 16;
+const DECIMAL_PRECISION: u8 = 38;
+
+/// Whether the text is a usual word for no value, such as `NA`.
+pub fn is_null_word(text: &str) -> bool {
+    const WORDS: [&str; 20] = [
+        "NA", "N/A", "n/a", "#N/A", "#N/A N/A", "#NA", "<NA>", "NULL", "null", "Null", "None",
+        "NaN", "nan", "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN", "\\N",
     ];
     WORDS.contains(&text)
 }
 
 /// The types that every value so far fits. Two merge in any order or grouping.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Inference(u16);
+pub struct Inference {
+    kinds: u32,
+    /// The most digits after the decimal mark, and a bound on those before it.
+    scale: u8,
+    whole: u8,
+}
 
 impl Default for Inference {
     fn default() -> Self {
-        Self(u16::MAX)
+        Self::of(u32::MAX)
     }
 }
 
 impl Inference {
+    #[inline(always)]
+    fn of(kinds: u32) -> Self {
+        Self { kinds, scale: 0, whole: SHORT_WHOLE }
+    }
+
+    fn of_number(kinds: u32, whole: usize, scale: i64) -> Self {
+        let [whole, scale] =
+            [whole as i64, scale].map(|count| u8::try_from(count).unwrap_or(u8::MAX));
+        Self { kinds, scale, whole: whole.max(SHORT_WHOLE) }
+    }
+
+    fn has(self, any_of: u32) -> bool {
+        self.kinds & any_of != 0
+    }
+
+    #[inline(always)]
     pub fn merge(self, other: Self) -> Self {
-        Self(self.0 & other.0)
+        let (scale, whole) = (self.scale.max(other.scale), self.whole.max(other.whole));
+        Self { kinds: self.kinds & other.kinds, scale, whole }
     }
 
     /// Whether the column is text whatever else it holds.
     pub fn is_text(self) -> bool {
-        self.0 & !(IN_DOUBT | COMPLETE) == 0
+        let may_be_number = self.has(POINT | COMMA) && self.has(FLOAT | DECIMAL);
+        !(may_be_number || self.has(BOOL | INT | DATE | DATETIME | INSTANT | TIME | BLANK))
     }
 
     pub fn observe(&mut self, texts: Texts, options: &CastOptions) {
-        let allowed = match options.decimal {
+        self.kinds &= match options.decimal {
             Some(Mark::Point) => !(COMMA | POINT_IN_DOUBT),
             Some(Mark::Comma) => !(POINT | COMMA_IN_DOUBT),
-            None if options.decimal_comma_likely && options.marks_nearby.point => u16::MAX,
+            None if options.decimal_comma_likely && options.marks_nearby.point => u32::MAX,
             None if options.decimal_comma_likely => !COMMA_IN_DOUBT,
             None if options.marks_nearby.comma => !COMMA,
             None => !(COMMA | POINT_IN_DOUBT),
         };
-        self.0 &= allowed;
-        let mark = if self.0 & POINT == 0 { Mark::Comma } else { Mark::Point };
+        let mark = if self.has(POINT) { Mark::Point } else { Mark::Comma };
         // Once a column's type is known, the plain values of it change nothing.
-        let is_float = self.0 & (INT | POINT | COMMA | POINT_IN_DOUBT | BLANK) == POINT;
-        let is_known = |kind: u16| self.0 & (kind | BLANK) == kind;
+        let is_float =
+            self.kinds & (INT | POINT | COMMA | POINT_IN_DOUBT | DIGITS | BLANK) == POINT;
+        let is_known = |kind: u32| self.kinds & (kind | BLANK) == kind;
         let others = match () {
-            () if is_float || is_known(INT) => Some(lanes::unusual_numbers(&texts, is_float)),
+            () if is_float => Some(lanes::unusual_numbers(&texts, true, Some(self.scale))),
+            () if is_known(INT) => Some(lanes::unusual_numbers(&texts, !self.has(DIGITS), None)),
             () if is_known(BOOL) => Some(lanes::booleans(&texts, false).1),
             () if is_known(DATE) => Some(lanes::dates(&texts).1),
             () => None,
@@ -84,11 +127,12 @@ impl Inference {
             }
             for &span in spans {
                 let fits = match span.is_empty() {
-                    true => u16::MAX,
+                    true => Self::default(),
                     false => fit_quickly(&texts, span, mark)
                         .unwrap_or_else(|| fit(texts.str_of(span).trim())),
                 };
-                self.0 &= if fits == u16::MAX { !COMPLETE } else { fits | COMPLETE };
+                let kinds = if fits.has(BLANK) { !COMPLETE } else { fits.kinds | COMPLETE };
+                *self = self.merge(Self { kinds, ..fits });
             }
         }
     }
@@ -98,18 +142,20 @@ impl Inference {
     /// `like_pandas` leaves dates and times as text, and makes floats of a column that is empty
     /// and of integers with gaps, unless that would round them.
     pub fn conversion(self, like_pandas: bool) -> Option<Conversion> {
-        let has = |kind: u16| self.0 & kind != 0;
+        let has = |kind: u32| self.has(kind);
+        let has_mark = (has(COMMA) && !has(COMMA_IN_DOUBT)) || (has(POINT) && !has(POINT_IN_DOUBT));
+        let fits_decimal =
+            has(DECIMAL) && self.whole.saturating_add(self.scale) <= DECIMAL_PRECISION;
         let to = match () {
-            () if like_pandas
-                && (has(BLANK) || (has(INT) && has(POINT | COMMA) && !has(COMPLETE))) =>
-            {
+            () if like_pandas && (has(BLANK) || (has(INT) && has(FLOAT) && !has(COMPLETE))) => {
                 DataType::Float64
             }
-            () if has(BLANK) => return None,
+            () if has(BLANK) || (has(DIGITS) && !has(NO_CODE)) => return None,
             () if has(BOOL) => DataType::Boolean,
             () if has(INT) => DataType::Int64,
-            () if (has(COMMA) && !has(COMMA_IN_DOUBT)) || (has(POINT) && !has(POINT_IN_DOUBT)) => {
-                DataType::Float64
+            () if has_mark && has(FLOAT) => DataType::Float64,
+            () if has_mark && fits_decimal && !has(NO_LONG_AMOUNT) => {
+                DataType::Decimal128(DECIMAL_PRECISION, self.scale as i8)
             }
             () if like_pandas => return None,
             () if has(DATE) => DataType::Date32,
@@ -118,68 +164,78 @@ impl Inference {
             () if has(TIME) => DataType::Time64(TimeUnit::Microsecond),
             () => return None,
         };
-        let comma = to == DataType::Float64 && !has(POINT);
+        let comma = (to.is_floating() || to.is_decimal()) && !has(POINT);
         let options = CastOptions { decimal: comma.then_some(Mark::Comma), ..Default::default() };
         Some(Conversion { options, null_words: true, ..Conversion::new(to) })
     }
 }
 
 #[inline(always)]
-fn fit_quickly(texts: &Texts, span: Span, mark: Mark) -> Option<u16> {
+fn fit_quickly(texts: &Texts, span: Span, mark: Mark) -> Option<Inference> {
     let text = texts.bytes_of(span);
     let Some(short) = Short::read(texts, span, mark as u8) else {
-        return iso_date(text).map(|_| DATE | DATETIME);
+        return iso_date(text).map(|_| Inference::of(DATE | DATETIME));
     };
     let digits = &text[usize::from(short.negative)..];
     let padded = digits[0] == b'0' && digits.get(1).is_some_and(u8::is_ascii_digit);
-    match mark {
-        _ if padded || short.mantissa >= 1 << 53 => None,
-        _ if !short.has_mark => Some(WHOLE),
-        Mark::Comma if short.decimals == 3 && is_doubtful(text) => Some(COMMA | COMMA_IN_DOUBT),
-        Mark::Comma => Some(COMMA),
-        Mark::Point if short.decimals == 3 && is_doubtful(text) => Some(POINT | POINT_IN_DOUBT),
-        Mark::Point => Some(POINT),
-    }
+    let kinds = match mark {
+        _ if padded || short.mantissa >= 1 << 53 => return None,
+        _ if !short.has_mark && short.negative => WHOLE,
+        _ if !short.has_mark => WHOLE | DIGITS,
+        Mark::Comma if short.decimals == 3 && is_doubtful(text) => COMMA | COMMA_IN_DOUBT,
+        Mark::Comma => COMMA,
+        Mark::Point if short.decimals == 3 && is_doubtful(text) => POINT | POINT_IN_DOUBT,
+        Mark::Point => POINT,
+    };
+    Some(Inference { scale: short.decimals as u8, ..Inference::of(kinds | ORDINARY) })
 }
 
 /// The types that one trimmed value fits.
-fn fit(text: &str) -> u16 {
+fn fit(text: &str) -> Inference {
     if text.is_empty() || is_null_word(text) {
-        return u16::MAX;
+        return Inference::default();
     }
     if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") {
-        return BOOL;
+        return Inference::of(BOOL);
     }
     let bytes = text.as_bytes();
     let in_micros = |nanos: i64| nanos % 1000 == 0;
     if let Some(moment) = iso_moment(bytes).filter(|moment| in_micros(moment.clock.nanos)) {
         let date = if bytes.len() == 10 { DATE } else { 0 };
-        return if moment.clock.offset.is_some() { INSTANT } else { DATETIME | date };
+        return Inference::of(if moment.clock.offset.is_some() {
+            INSTANT
+        } else {
+            DATETIME | date
+        });
     }
     // `12:30` may be a score or a duration; with its seconds it is an ISO time.
     if let (Some(clock), Some(b':')) = (read_clock(bytes), bytes.get(5)) {
-        return if clock.offset.is_none() && in_micros(clock.nanos) { TIME } else { 0 };
+        return Inference::of(if clock.offset.is_none() && in_micros(clock.nanos) {
+            TIME
+        } else {
+            0
+        });
     }
-    fit_number(text)
+    fit_number(text).unwrap_or(Inference::of(0))
 }
 
-fn fit_number(text: &str) -> u16 {
+fn fit_number(text: &str) -> Option<Inference> {
     let digits = text.strip_prefix('-').unwrap_or(text);
+    let is_unsigned = digits.len() == text.len();
     if digits.eq_ignore_ascii_case("inf") && read_non_finite(text).is_some() {
-        return POINT | COMMA | IN_DOUBT;
+        return Some(Inference::of(POINT | COMMA | IN_DOUBT | (ORDINARY & !DECIMAL)));
     }
     let (whole, rest) = digits.split_at(digits.bytes().take_while(u8::is_ascii_digit).count());
     if whole.len() > 1 && whole.starts_with('0') {
-        return 0;
+        return None;
     }
     if rest.is_empty() {
-        return match text.parse::<i64>() {
-            Ok(value) if value.unsigned_abs() <= 1 << 53 => WHOLE,
-            Ok(_) => INT,
-            Err(_) => 0,
-        };
+        let is_exact = text.parse::<i64>().ok()?.unsigned_abs() <= 1 << 53;
+        let kinds = if is_exact { WHOLE } else { WHOLE & !FLOAT };
+        let kinds = if is_unsigned { kinds | DIGITS } else { kinds };
+        return Some(Inference::of_number(kinds, whole.len(), 0));
     }
-    let (mark, kinds) = match rest.as_bytes()[0] {
+    let (mark, marks) = match rest.as_bytes()[0] {
         b'.' if rest.len() == 4 && is_doubtful(text.as_bytes()) => {
             (Mark::Point, POINT | POINT_IN_DOUBT)
         }
@@ -189,10 +245,28 @@ fn fit_number(text: &str) -> u16 {
         }
         b',' if !rest.contains('.') => (Mark::Comma, COMMA),
         b'e' | b'E' => (Mark::Point, POINT | COMMA | IN_DOUBT),
-        _ => return 0,
+        _ => return None,
     };
+    let number = Number::read(text, mark)?;
     // Seventeen digits is the most that a float's own shortest spelling has.
-    let exact =
-        |number: Number| number.significant_digits() <= 17 && number.to_float::<f64>().is_some();
-    if Number::read(text, mark).is_some_and(exact) { kinds } else { 0 }
+    let fits_float = number.significant_digits() <= 17 && number.to_float::<f64>().is_some();
+    let held = if fits_float { ORDINARY } else { ORDINARY & !FLOAT };
+    if rest.contains(['e', 'E']) {
+        let is_code = is_unsigned && digits.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let held = if is_code { (held & !NO_CODE) | DIGITS } else { held };
+        return Some(Inference::of(marks | (held & !DECIMAL)));
+    }
+    let held = if is_long_amount(&number) { held & !(FLOAT | NO_LONG_AMOUNT) } else { held };
+    Some(Inference::of_number(marks | held, whole.len(), number.scale()))
+}
+
+/// Whether the number has the decimals of an amount, and would be written as another from a float.
+fn is_long_amount(number: &Number) -> bool {
+    let Ok(amount) = number.to_scaled(AMOUNT_SCALE) else { return false };
+    let through_float = || {
+        let mut buffer = zmij::Buffer::new();
+        let shortest = buffer.format(number.to_float::<f64>()?);
+        Number::read(shortest, Mark::Point)?.to_scaled(AMOUNT_SCALE).ok()
+    };
+    number.significant_digits() > f64::DIGITS as usize && through_float() != Some(amount)
 }

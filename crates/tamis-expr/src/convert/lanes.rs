@@ -164,12 +164,15 @@ pub(super) fn booleans(texts: &Texts, digits: bool) -> Read<u8> {
     }))
 }
 
-/// The rows that are not up to 15 bytes of `-?digits` without a leading zero, which with
-/// `decimals` may have one point among their last eight.
-pub(super) fn unusual_numbers(texts: &Texts, decimals: bool) -> Vec<usize> {
-    let marks = ONES * u64::from(if decimals { b'.' ^ 0x30 } else { 0 });
+/// The rows that are not up to 15 digits without a leading zero. With `signed` they may have a
+/// minus, and with `scale` a point before at most that many decimals, or seven.
+pub(super) fn unusual_numbers(texts: &Texts, signed: bool, scale: Option<u8>) -> Vec<usize> {
+    let minus = if signed { u64::from(b'-') } else { u64::MAX };
+    // A point in each byte that may hold one. The others are zero, which no stray is.
+    let marks =
+        scale.map_or(0, |scale| (ONES * u64::from(b'.' ^ 0x30)) << (8 * (7 - scale.min(7))));
     let checked = dispatch!(Level::new(), _ => read_all(texts, #[inline(always)] |high, low, len, first| {
-        let count = len.wrapping_sub(u64::from(first == u64::from(b'-')));
+        let count = len.wrapping_sub(u64::from(first == minus));
         let (high, low) = digits(high, low, count);
         let mark = ((strays(low) & strays(low).wrapping_neg()) >> 7).wrapping_mul(0xff);
         let byte = |from_end: u64| (if from_end > 8 { high } else { low }) >> (16u64.wrapping_sub(from_end) % 8 * 8) & 0xff;

@@ -4,6 +4,7 @@
 //! which its first telling value settles; a [`Conversion`] asks for it only when it meets a
 //! value that needs it.
 
+mod amount;
 mod check;
 mod date_format;
 pub(crate) mod doubt;
@@ -13,10 +14,12 @@ mod from_value;
 mod infer;
 mod lanes;
 mod number;
+mod options;
+mod problem;
 mod spelling;
 mod temporal;
+mod zone;
 
-use std::borrow::Cow;
 use std::fmt;
 
 use arrow::datatypes::DataType;
@@ -24,8 +27,10 @@ use arrow::datatypes::DataType;
 pub use check::{Check, Expected};
 pub use from_value::conform;
 pub(crate) use from_value::relabel;
-pub use infer::Inference;
+pub use infer::{Inference, is_null_word};
+pub use options::{Ambiguous, CastOptions};
 pub use spelling::{DateOrder, Evidence, Mark, Marks, Question, Spelling, Spellings};
+pub use zone::WrittenZone;
 
 /// What a cast asks for. Two targets leave part of their type to the data.
 #[derive(Debug, Clone, PartialEq)]
@@ -63,70 +68,17 @@ impl fmt::Display for Target {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct CastOptions {
-    /// A value that fails becomes null instead of a bad record.
-    pub null_on_error: bool,
-    /// Characters to ignore around a value, beside spaces.
-    pub strip: String,
-    pub decimal: Option<Mark>,
-    pub dayfirst: Option<bool>,
-    /// A `strptime` pattern.
-    pub date_format: Option<String>,
-    /// The zone of the result, and of times that name none.
-    pub time_zone: Option<String>,
-    /// The input comes from where `1.234` may well mean 1234, so a point is not assumed.
-    pub decimal_comma_likely: bool,
-    /// The decimal marks that any column shows near the start of the input.
-    pub marks_nearby: Marks,
-    /// The input is a flat format, which holds lists and structs as JSON text.
-    pub nested_as_json: bool,
-}
-
-impl CastOptions {
-    /// These options, with what they leave open taken from the source's.
-    pub fn or(&self, source: &CastOptions) -> CastOptions {
-        CastOptions {
-            null_on_error: self.null_on_error,
-            strip: format!("{}{}", self.strip, source.strip),
-            decimal: self.decimal.or(source.decimal),
-            dayfirst: self.dayfirst.or(source.dayfirst),
-            date_format: self.date_format.clone().or_else(|| source.date_format.clone()),
-            time_zone: self.time_zone.clone().or_else(|| source.time_zone.clone()),
-            decimal_comma_likely: source.decimal_comma_likely,
-            marks_nearby: source.marks_nearby,
-            nested_as_json: source.nested_as_json,
-        }
-    }
-
-    /// A number without what surrounds it, and with an accountant's minus in front: `(£5)`,
-    /// `-£5` and `5-` are all `-5`.
-    fn bare_number<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let text = self.trim(text);
-        let in_parentheses = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-        match in_parentheses.or(text.strip_suffix('-')).or(text.strip_prefix(['-', '−'])) {
-            Some(size) if !self.strip.is_empty() => format!("-{}", self.trim(size)).into(),
-            Some(size) if !text.starts_with('-') => format!("-{size}").into(),
-            _ => text.into(),
-        }
-    }
-
-    fn trim<'a>(&self, text: &'a str) -> &'a str {
-        text.trim_matches(|c: char| c.is_whitespace() || self.strip.contains(c))
-    }
-}
-
 /// A cast, bound to its type.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Conversion {
     pub to: DataType,
     pub options: CastOptions,
-    /// The number under which [`Spellings`] knows the input. Without one, text is taken to be
-    /// in the spelling that the options give, or the plain one.
+    /// The number under which [`Spellings`] knows the input. Without one, each value has to
+    /// be plain, to follow the options, or to have only one reading.
     pub probe: Option<usize>,
     /// The column that failures are reported against.
     pub column: Option<String>,
-    /// Whether a time without an offset is a local time in the zone of `to`.
+    /// Whether a time without an offset is a local time.
     pub local_times: bool,
     /// Whether `NA`, `NULL` and the like are null.
     pub null_words: bool,
@@ -146,6 +98,8 @@ impl Conversion {
             (from, DataType::Utf8) => from.is_numeric() || from.is_string(),
             _ => false,
         };
-        !always_works && (self.probe.is_some() || !self.options.null_on_error)
+        // A doubt about a spelling is never made null.
+        let may_doubt = self.probe.is_some() || self.to.is_nested();
+        !always_works && (may_doubt || !self.options.null_on_error)
     }
 }

@@ -23,6 +23,12 @@ pub(super) const POWERS_OF_TEN: [u64; 20] = {
     powers
 };
 
+/// The hyphen, the minus sign, and the dashes that stand in for one.
+pub(super) const MINUS_SIGNS: [char; 9] = [
+    '-', '\u{2212}', '\u{2010}', '\u{2011}', '\u{2012}', '\u{2013}', '\u{2014}', '\u{fe63}',
+    '\u{ff0d}',
+];
+
 /// A `mark` that matches nothing, since a digit is never a stray.
 pub(super) const NO_MARK: u8 = b'0';
 
@@ -148,10 +154,9 @@ pub(super) struct Number {
 impl Number {
     /// Reads trimmed text whose decimal mark is `mark`; the other mark may group thousands.
     pub(super) fn read(text: &str, mark: Mark) -> Option<Number> {
-        let negative = text.starts_with(['-', '−']);
-        let text = text.strip_prefix(['-', '−', '+']).unwrap_or(text);
+        let (negative, text) = split_sign(text);
         let (text, exponent) = match text.split_once(['e', 'E']) {
-            Some((text, exponent)) => (text, i64::from(exponent.parse::<i32>().ok()?)),
+            Some((text, exponent)) => (text, read_exponent(exponent)?),
             None => (text, 0),
         };
         let (whole, fraction) = text.split_once(char::from(mark as u8)).unwrap_or((text, ""));
@@ -159,6 +164,14 @@ impl Number {
         digits.push_str(fraction);
         let valid = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
         valid.then(|| Number { negative, digits, exponent: exponent - fraction.len() as i64 })
+    }
+
+    pub(super) fn negated(self) -> Number {
+        Number { negative: !self.negative, ..self }
+    }
+
+    pub(super) fn hundredth(self) -> Number {
+        Number { exponent: self.exponent - 2, ..self }
     }
 
     /// The number of decimal places written.
@@ -200,16 +213,34 @@ pub(super) enum Misfit {
     Range,
 }
 
+/// Whether the text starts with a minus, and what follows its sign.
+fn split_sign(text: &str) -> (bool, &str) {
+    match text.strip_prefix(MINUS_SIGNS) {
+        Some(rest) => (true, rest),
+        None => (false, text.strip_prefix('+').unwrap_or(text)),
+    }
+}
+
+/// An exponent of any length. Past the cap only a zero fits any type, so the rest is not needed.
+fn read_exponent(text: &str) -> Option<i64> {
+    const CAP: i64 = 1_000_000_000;
+    let (negative, digits) = split_sign(text);
+    let add = |size: i64, digit: char| Some((size * 10 + i64::from(digit.to_digit(10)?)).min(CAP));
+    let size = digits.chars().try_fold(0, add).filter(|_| !digits.is_empty())?;
+    Some(if negative { -size } else { size })
+}
+
 /// The digits of `1,234,567`, `1 234 567`, `1'234'567` or the Indian `12,34,567`.
 fn ungroup(whole: &str) -> Option<String> {
     let Some(mark) = whole.chars().find(|c| !c.is_ascii_digit()) else {
         return Some(whole.to_owned());
     };
-    let groups: Vec<_> = whole.split(mark).collect();
+    let is_space = |c: char| c.is_whitespace() && !c.is_control();
+    let groups: Vec<_> = whole.split(|c| c == mark || (is_space(c) && is_space(mark))).collect();
     let [first, middle @ .., last] = groups.as_slice() else { return None };
     let thousands = middle.iter().all(|group| group.len() == 3);
     let lakhs = mark == ',' && first.len() < 3 && middle.iter().all(|group| group.len() == 2);
-    let valid = matches!(mark, ',' | '.' | ' ' | '\'' | '’' | '\u{a0}' | '\u{202f}' | '\u{2009}')
+    let valid = (matches!(mark, ',' | '.' | '\'' | '’') || is_space(mark))
         && (1..=3).contains(&first.len())
         && !first.starts_with('0')
         && last.len() == 3

@@ -1,10 +1,15 @@
 //! How a column writes its numbers or dates, and the evidence that settles it.
 
+use super::amount::Amount;
 use super::date_format::DateFormat;
 use super::number::{Number, Short};
-use super::temporal::{read_moment, separator_of};
+use super::temporal::{may_start_with_year, read_moment_from, separator_of};
+use super::zone::{self, WrittenZone};
 use super::{CastOptions, lanes};
 use crate::text::Texts;
+
+/// How many times pandas' kind of cast looks at to choose between microseconds and nanoseconds.
+const TIMES_FOR_UNIT: usize = 64;
 
 /// The decimal mark.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,13 +57,17 @@ impl DateOrder {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Spelling {
     pub mark: Option<Mark>,
+    /// The sign or code that the first number has.
+    pub currency: Option<&'static str>,
     pub order: Option<DateOrder>,
     /// What parts the day from the month in the date that showed the order.
     pub separator: Option<u8>,
     /// The most decimal places of any value.
     pub scale: i8,
-    /// Whether the first time has an offset.
-    pub zoned: bool,
+    /// That of the first time.
+    pub zone: Option<WrittenZone>,
+    /// One of the first times has a fraction of a microsecond.
+    pub has_nanos: bool,
     /// No value was looked at, so one in another spelling may be the rule rather than a stray.
     pub is_assumed: bool,
 }
@@ -66,6 +75,7 @@ pub struct Spelling {
 /// What a cast needs to know about its input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Question {
+    /// The decimal mark, and the currency.
     Mark,
     MarkAndScale,
     Order,
@@ -106,8 +116,10 @@ pub struct Evidence {
     found: Spelling,
     /// The most decimal places if the mark is a point, and if it is a comma.
     scales: [i64; 2],
-    saw_doubtful_comma: bool,
-    saw_date: bool,
+    /// Some number has two readings, of which neither is the usual one.
+    saw_doubt: bool,
+    saw_number: bool,
+    dates: usize,
 }
 
 impl Evidence {
@@ -118,29 +130,35 @@ impl Evidence {
             options,
             found,
             scales: [0; 2],
-            saw_doubtful_comma: false,
-            saw_date: false,
+            saw_doubt: false,
+            saw_number: false,
+            dates: 0,
         }
     }
 
     /// Whether more values could change nothing.
     pub fn is_settled(&self) -> bool {
         match self.question {
-            Question::Mark => self.found.mark.is_some(),
+            Question::Mark => self.found.mark.is_some() && self.saw_number,
             Question::MarkAndScale => false,
-            Question::Order | Question::OrderAndZone => self.found.order.is_some(),
+            Question::Order | Question::OrderAndZone => {
+                self.found.order.is_some() && self.knows_type()
+            }
         }
     }
 
     /// Whether the result's type is known, though the spelling may not be.
     pub fn knows_type(&self) -> bool {
-        !self.question.shapes_type() || self.saw_date
+        let needed = if self.options.like_pandas { TIMES_FOR_UNIT } else { 1 };
+        !self.question.shapes_type() || self.dates >= needed
     }
 
     pub fn observe(&mut self, texts: Texts) {
         let numbers = matches!(self.question, Question::Mark | Question::MarkAndScale);
         let mut others = None;
-        if let (Question::MarkAndScale, Some(mark)) = (self.question, self.found.mark) {
+        if let (Question::MarkAndScale, Some(mark), true) =
+            (self.question, self.found.mark, self.saw_number)
+        {
             let (packed, missed) = lanes::decimals(&texts, mark as u8);
             self.note_scale(mark, packed.iter().fold(0, |most, packed| most.max(packed & 7)));
             others = Some(missed.into_iter().map(|row| texts.spans[row]).collect::<Vec<_>>());
@@ -154,16 +172,22 @@ impl Evidence {
                 self.observe_date(self.options.trim(texts.str_of(span)));
                 continue;
             }
+            // It is the same in every currency.
+            if texts.bytes_of(span) == b"0" {
+                continue;
+            }
             let mark = self.found.mark.unwrap_or(Mark::Point);
             match Short::read(&texts, span, mark as u8) {
                 Some(short) if !short.has_mark || self.found.mark.is_some() => {
+                    self.saw_number = true;
                     self.note_scale(mark, short.decimals as i64);
                 }
                 // `12.345` is the doubt that fills whole columns, so it skips the grammar.
                 Some(short) if short.decimals == 3 && is_doubtful(texts.bytes_of(span)) => {
+                    self.saw_number = true;
                     self.note_scale(Mark::Point, 3);
                 }
-                _ => self.observe_number(&self.options.bare_number(texts.str_of(span))),
+                _ => self.observe_number(texts.str_of(span)),
             }
         }
     }
@@ -175,48 +199,63 @@ impl Evidence {
     }
 
     fn observe_number(&mut self, text: &str) {
+        let Some(amount) = Amount::read(text, &self.options) else { return };
         let [point, comma] = [Mark::Point, Mark::Comma].map(|mark| {
-            Number::read(text, mark).inspect(|number| self.note_scale(mark, number.scale()))
+            amount.number(mark).inspect(|number| self.note_scale(mark, number.scale()))
         });
         match (point, comma) {
             (Some(_), None) => _ = self.found.mark.get_or_insert(Mark::Point),
             (None, Some(_)) => _ = self.found.mark.get_or_insert(Mark::Comma),
-            (Some(_), Some(_)) => self.saw_doubtful_comma |= text.contains(','),
-            (None, None) => {}
+            (Some(_), Some(_)) => self.saw_doubt |= amount.needs_evidence(),
+            (None, None) => return,
+        }
+        if !std::mem::replace(&mut self.saw_number, true) {
+            self.found.currency = amount.currency;
         }
     }
 
     fn observe_date(&mut self, text: &str) {
-        let readings: Vec<_> = match &self.options.date_format {
-            Some(format) => Vec::from_iter(
-                DateFormat::new(format).read(text).map(|m| (DateOrder::YearFirst, m)),
-            ),
-            None => DateOrder::ALL
-                .into_iter()
-                .filter_map(|order| Some((order, read_moment(text, order)?)))
-                .collect(),
+        let first_year = self.options.first_year;
+        let format = self.options.date_format.as_deref();
+        let format = format.map(|pattern| DateFormat::new(pattern, first_year, false));
+        let (readings, name) = match &format {
+            Some(format) => {
+                let Some((moment, name)) = format.read(text) else { return };
+                (vec![(DateOrder::YearFirst, moment)], name)
+            }
+            None => {
+                let (time, name) = zone::split_name(text);
+                let read =
+                    |order| Some((order, read_moment_from(time.as_bytes(), order, first_year)?));
+                (DateOrder::ALL.into_iter().filter_map(read).collect(), name)
+            }
         };
         let Some(&(order, moment)) = readings.first() else { return };
+        self.dates += 1;
+        let is_first = self.dates == 1;
+        if is_first {
+            self.found.zone = WrittenZone::of(moment, name);
+        }
+        self.found.has_nanos |= self.dates <= TIMES_FOR_UNIT && moment.clock.nanos % 1000 != 0;
+        if self.found.order.is_some() {
+            return;
+        }
         let numeric = matches!(order, DateOrder::DayFirst | DateOrder::MonthFirst);
         self.found.order = match self.options.dayfirst {
             Some(true) if numeric => Some(DateOrder::DayFirst),
             Some(false) if numeric => Some(DateOrder::MonthFirst),
+            _ if numeric && may_start_with_year(text, moment, first_year) => None,
             // After a doubtful `03/04/2025`, only another date of that kind can tell.
-            _ => (readings.len() == 1 && (numeric || !self.saw_date)).then_some(order),
+            _ => (readings.len() == 1 && (numeric || is_first)).then_some(order),
         };
         if numeric && self.options.dayfirst.is_none() && self.found.order.is_some() {
             self.found.separator = separator_of(text);
-        }
-        if !std::mem::replace(&mut self.saw_date, true) {
-            self.found.zoned = moment.clock.offset.is_some();
         }
     }
 
     /// The answer, if the values seen are all there are.
     pub fn conclude(&self) -> Spelling {
-        let plain = !self.saw_doubtful_comma
-            && !self.options.decimal_comma_likely
-            && !self.options.marks_nearby.comma;
+        let plain = !self.saw_doubt && !self.options.suggests_comma();
         let mark = self.found.mark.or(plain.then_some(Mark::Point));
         let scale = self.scales[usize::from(mark == Some(Mark::Comma))] as i8;
         Spelling { mark, scale, ..self.found }

@@ -1,12 +1,19 @@
 //! Reading dates and times: a fixed-position path for ISO, and the spellings that people use.
 
-use arrow::datatypes::Date32Type;
+use std::ops::RangeInclusive;
+
+use arrow::datatypes::{Date32Type, TimeUnit};
 use chrono::NaiveDate;
 
 use super::DateOrder;
 use super::number::POWERS_OF_TEN;
 
 pub(super) const NANOS_PER_SECOND: i64 = 1_000_000_000;
+pub(super) const SECONDS_PER_DAY: i64 = 86_400;
+/// The days from 1970 of the years 1 to 9999.
+pub(super) const DAYS: RangeInclusive<i32> = -719_162..=2_932_896;
+/// Two-digit years that Python puts in the 2000s, and Oracle and SQL Server in the 1900s.
+const DISPUTED_YEARS: RangeInclusive<u32> = 50..=68;
 
 /// A time of day, with its offset from UTC in seconds if one was written.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -20,6 +27,53 @@ pub(super) struct Moment {
     /// Days since 1970-01-01.
     pub days: i32,
     pub clock: Clock,
+    /// The year has two digits, and tools disagree on its century.
+    pub is_disputed: bool,
+}
+
+impl Moment {
+    #[inline(always)]
+    pub(super) fn new(days: i32, clock: Clock) -> Self {
+        Self { days, clock, is_disputed: false }
+    }
+
+    /// What a clock at `offset` shows, which is 1970 plus `nanos`; None outside [`DAYS`].
+    pub(super) fn from_epoch(nanos: i128, offset: Option<i32>) -> Option<Self> {
+        let day = i128::from(SECONDS_PER_DAY * NANOS_PER_SECOND);
+        let days = i32::try_from(nanos.div_euclid(day)).ok().filter(|days| DAYS.contains(days))?;
+        Some(Self::new(days, Clock { nanos: nanos.rem_euclid(day) as i64, offset }))
+    }
+
+    /// The seconds since 1970 on its own clock.
+    pub(super) fn wall_seconds(self) -> i64 {
+        i64::from(self.days) * SECONDS_PER_DAY + self.clock.nanos / NANOS_PER_SECOND
+    }
+}
+
+/// A year as it is written.
+#[derive(Clone, Copy)]
+enum Year {
+    Full(u32),
+    Short(u32),
+}
+
+/// The year that ends in two digits, among the hundred from `first_year` or else Python's.
+pub(super) fn full_year(digits: u32, first_year: Option<u16>) -> u32 {
+    let first = u32::from(first_year.unwrap_or(1969));
+    first + (digits + 100 - first % 100) % 100
+}
+
+pub(super) fn nanos_in(unit: TimeUnit) -> i64 {
+    match unit {
+        TimeUnit::Second => NANOS_PER_SECOND,
+        TimeUnit::Millisecond => 1_000_000,
+        TimeUnit::Microsecond => 1_000,
+        TimeUnit::Nanosecond => 1,
+    }
+}
+
+pub(super) fn is_utc(word: &[u8]) -> bool {
+    position_of(word, &["z", "utc", "gmt", "ut"]).is_some()
 }
 
 #[inline(always)]
@@ -69,7 +123,7 @@ pub(super) fn iso_moment(text: &[u8]) -> Option<Moment> {
         [b'T' | b' ', time @ ..] => read_clock(time)?,
         _ => return None,
     };
-    Some(Moment { days: iso_date(date)?, clock })
+    Some(Moment::new(iso_date(date)?, clock))
 }
 
 /// Exactly `HH:MM:SS`, with any fraction and `Z`.
@@ -126,7 +180,7 @@ fn any_clock(text: &[u8]) -> Option<Clock> {
             word = text.word();
         }
         if !word.is_empty() {
-            offset = Some(position_of(word, &["z", "utc", "gmt", "ut"]).map(|_| 0)?);
+            offset = Some(is_utc(word).then_some(0)?);
         }
         if let Some(&sign @ (b'+' | b'-')) = text.0.first() {
             text.eat(b"+-");
@@ -143,19 +197,42 @@ fn any_clock(text: &[u8]) -> Option<Clock> {
 
 /// Reads trimmed text whose date is written in `order`.
 pub(super) fn read_moment(text: impl AsRef<[u8]>, order: DateOrder) -> Option<Moment> {
-    let mut text = Cursor(text.as_ref());
+    read_moment_from(text.as_ref(), order, None)
+}
+
+/// The same, with two-digit years that count from `first_year`.
+pub(super) fn read_moment_from(
+    text: &[u8],
+    order: DateOrder,
+    first_year: Option<u16>,
+) -> Option<Moment> {
+    let mut text = Cursor(text);
     let (year, month, day) = match order {
         DateOrder::YearFirst => text.year_first()?,
         DateOrder::DayFirst => text.year_last().map(|(day, month, year)| (year, month, day))?,
         DateOrder::MonthFirst => text.year_last().map(|(month, day, year)| (year, month, day))?,
         DateOrder::MonthName => text.with_month_name()?,
     };
+    let (year, is_disputed) = match year {
+        Year::Full(year) => (year, false),
+        Year::Short(digits) => (
+            full_year(digits, first_year),
+            first_year.is_none() && DISPUTED_YEARS.contains(&digits),
+        ),
+    };
     let days = days_since_epoch(year, month, day)?;
     let clock = match text.0 {
         [] => Clock::default(),
         _ => text.skip(b"Tt ,").then(|| read_clock(text.0))??,
     };
-    Some(Moment { days, clock })
+    Some(Moment { days, clock, is_disputed })
+}
+
+/// Whether a date such as `24/03/25`, which was read as `moment`, is another with its year first.
+pub(super) fn may_start_with_year(text: &str, moment: Moment, first_year: Option<u16>) -> bool {
+    let days = Cursor(text.as_bytes()).short_year_first();
+    days.and_then(|(year, month, day)| days_since_epoch(full_year(year, first_year), month, day))
+        .is_some_and(|days| days != moment.days)
 }
 
 /// What follows the first number of a date.
@@ -246,12 +323,11 @@ impl<'a> Cursor<'a> {
         Cursor(pair).number(2, 2)
     }
 
-    /// Four digits, or two as Python's `%y` reads them.
-    fn year(&mut self, allow_short: bool) -> Option<u32> {
+    fn year(&mut self, allow_short: bool) -> Option<Year> {
         let before = self.0.len();
         match (self.number(2, 4)?, before - self.0.len()) {
-            (year, 4) => Some(year),
-            (year, 2) if allow_short => Some(year + if year < 69 { 2000 } else { 1900 }),
+            (year, 4) => Some(Year::Full(year)),
+            (year, 2) if allow_short => Some(Year::Short(year)),
             _ => None,
         }
     }
@@ -261,8 +337,8 @@ impl<'a> Cursor<'a> {
         self.eat(b"-/.").then_some(separator)
     }
 
-    fn year_first(&mut self) -> Option<(u32, u32, u32)> {
-        let year = self.fixed_pair()? * 100 + self.fixed_pair()?;
+    fn year_first(&mut self) -> Option<(Year, u32, u32)> {
+        let year = Year::Full(self.fixed_pair()? * 100 + self.fixed_pair()?);
         let Some(separator) = self.separator() else {
             return Some((year, self.fixed_pair()?, self.fixed_pair()?));
         };
@@ -270,7 +346,12 @@ impl<'a> Cursor<'a> {
         Some((year, month, self.eat(&[separator]).then(|| self.number(1, 2))??))
     }
 
-    fn year_last(&mut self) -> Option<(u32, u32, u32)> {
+    fn short_year_first(&mut self) -> Option<(u32, u32, u32)> {
+        let (year, separator, month) = (self.number(2, 2)?, self.separator()?, self.number(1, 2)?);
+        Some((year, month, self.eat(&[separator]).then(|| self.number(2, 2))??))
+    }
+
+    fn year_last(&mut self) -> Option<(u32, u32, Year)> {
         let (first, separator) = (self.number(1, 2)?, self.separator()?);
         let second = self.number(1, 2)?;
         // `25-03-04` is as often year first as last, so dashes need the whole year.
@@ -278,7 +359,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// `4 March 2025`, `Mar 4th, 2025`, `04-MAR-25` or `2025-Mar-04`, after any weekday.
-    fn with_month_name(&mut self) -> Option<(u32, u32, u32)> {
+    fn with_month_name(&mut self) -> Option<(Year, u32, u32)> {
         const GAP: &[u8] = b" ,.-/";
         const WEEKDAYS: &[&str] =
             &["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];

@@ -2,7 +2,7 @@ use arrow::array::timezone::Tz;
 use arrow::datatypes::{DataType, TimeUnit};
 
 use super::{Operand, Result, Typer, type_name};
-use crate::convert::{CastOptions, Conversion, Mark, Question, Target};
+use crate::convert::{CastOptions, Conversion, Mark, Question, Target, WrittenZone};
 use crate::{Literal, Op, PlanError, Typed};
 
 impl Typer<'_> {
@@ -14,9 +14,10 @@ impl Typer<'_> {
         &mut self,
         mut operand: Operand,
         target: &Target,
-        options: &CastOptions,
+        given: &CastOptions,
     ) -> Result<Typed> {
-        let mut options = options.or(self.scope.cast_options());
+        let mut options = given.or(self.scope.cast_options());
+        options.check()?;
         let from = operand.data_type().clone();
         if target == &Target::Exact(from.clone()) {
             return Ok(operand.typed);
@@ -25,9 +26,9 @@ impl Typer<'_> {
         let as_text = match target {
             Target::Decimal => from.is_floating(),
             Target::Datetime => from.is_numeric(),
+            Target::Exact(DataType::Duration(_)) => from.is_numeric() && given.unit.is_some(),
             Target::Exact(to) => {
-                (from.is_numeric() && to.is_temporal() && !matches!(to, DataType::Duration(_)))
-                    || (from.is_floating() && to.is_decimal())
+                (from.is_numeric() && to.is_temporal()) || (from.is_floating() && to.is_decimal())
             }
         };
         let text_in_disguise = match &from {
@@ -40,19 +41,20 @@ impl Typer<'_> {
         if as_text {
             options.decimal = Some(Mark::Point);
         }
+        // An instant has the day and the time of day of the zone that is asked for.
+        if let (DataType::Timestamp(_, Some(_)), Target::Exact(to)) = (&from, target)
+            && given.time_zone.is_some()
+            && matches!(
+                to,
+                DataType::Date32 | DataType::Date64 | DataType::Time32(_) | DataType::Time64(_)
+            )
+        {
+            operand.typed = self.cast(operand.clone(), &Target::Datetime, given)?;
+        }
 
-        let question = match target {
-            _ if operand.data_type() != &DataType::Utf8 => None,
-            Target::Decimal => Some(Question::MarkAndScale),
-            Target::Datetime if options.time_zone.is_none() => Some(Question::OrderAndZone),
-            Target::Datetime
-            | Target::Exact(DataType::Date32 | DataType::Date64 | DataType::Timestamp(..)) => {
-                Some(Question::Order)
-            }
-            Target::Exact(to) => {
-                (to.is_numeric() && options.decimal.is_none()).then_some(Question::Mark)
-            }
-        };
+        let is_text = operand.data_type() == &DataType::Utf8;
+        let question = question(target, &options)
+            .filter(|question| is_text && !(as_text && *question == Question::Mark));
         let constant = operand.typed.as_literal().cloned();
         let question = question.filter(|question| constant.is_none() || question.shapes_type());
         let probe = question.map(|question| self.scope.probe(&operand.typed, question, &options));
@@ -67,12 +69,18 @@ impl Typer<'_> {
                 DataType::Timestamp(*unit, zone.map(Into::into).or(own.clone()))
             }
             (Target::Datetime, _) => {
-                let zone = zone.or(known.zoned.then_some("UTC"));
-                DataType::Timestamp(TimeUnit::Microsecond, zone.map(Into::into))
+                let kept = |own: WrittenZone| {
+                    if options.like_pandas { own.name() } else { "UTC".to_owned() }
+                };
+                let zone = zone.map(str::to_owned).or(known.zone.map(kept));
+                let is_fine = options.like_pandas && known.has_nanos;
+                let unit = if is_fine { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
+                DataType::Timestamp(unit, zone.map(Into::into))
             }
         };
-        if let DataType::Timestamp(_, Some(zone)) = &to
-            && zone.parse::<Tz>().is_err()
+        let own_zone = if let DataType::Timestamp(_, own) = &to { own.as_deref() } else { None };
+        if let Some(zone) =
+            zone.into_iter().chain(own_zone).find(|zone| zone.parse::<Tz>().is_err())
         {
             return Err(PlanError::new(format!("no time zone named {zone:?}"))
                 .hint("use a name such as \"Europe/Berlin\" or \"UTC\""));
@@ -95,19 +103,37 @@ impl Typer<'_> {
         }
         if constant.is_some() && question.is_none() {
             // A constant is written in the program, not in the file's spelling.
-            options = CastOptions { null_on_error: options.null_on_error, ..Default::default() };
+            options = CastOptions { decimal: given.decimal.filter(|_| !as_text), ..given.clone() };
         }
+        let local_times = question != Some(Question::OrderAndZone) || options.time_zone.is_some();
         let conversion = Conversion {
             options,
             probe: probe.map(|(number, _)| number),
             column: operand.written.label(),
-            local_times: question != Some(Question::OrderAndZone),
+            local_times,
             ..Conversion::new(to.clone())
         };
         match constant.filter(|_| question.is_none()) {
             Some(constant) => fold(&constant, &conversion),
             None => Ok(Typed::new(Op::Convert(Box::new(conversion)), vec![operand.typed], to)),
         }
+    }
+}
+
+/// What a cast of text has to learn from its column.
+fn question(target: &Target, options: &CastOptions) -> Option<Question> {
+    match target {
+        Target::Decimal => Some(Question::MarkAndScale),
+        Target::Exact(to) if !to.is_temporal() => to.is_numeric().then_some(Question::Mark),
+        _ if options.unit.is_some() => Some(Question::Mark),
+        Target::Datetime if options.time_zone.is_none() || options.like_pandas => {
+            Some(Question::OrderAndZone)
+        }
+        Target::Datetime
+        | Target::Exact(DataType::Date32 | DataType::Date64 | DataType::Timestamp(..)) => {
+            Some(Question::Order)
+        }
+        Target::Exact(_) => None,
     }
 }
 

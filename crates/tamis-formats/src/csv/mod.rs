@@ -13,6 +13,8 @@ use tamis_run::{Error, Result, Run};
 use tamis_scan::input::Document;
 use tamis_scan::{Dialect, Kind, Parser, Spans, Start, TextFormat, TextSource};
 
+use crate::footer::{AboveFooter, Footer};
+use crate::header::Heading;
 use record::{NONE, Syntax, is_line_end};
 pub use writer::{CsvSink, CsvWriter};
 
@@ -32,7 +34,13 @@ pub struct Csv {
     pub names: Option<Vec<String>>,
     /// Rows above the header. With none, titles are found.
     pub skip_rows: Option<usize>,
+    /// Rows at the end that are no data. With none, notes are found, and totals are asked about.
+    pub skip_footer: Option<usize>,
     pub pad_short_rows: bool,
+    /// Pads short rows, except a last one without a line end, where the file may have been cut.
+    pub pads_ended_rows: bool,
+    /// A row of nothing but delimiters is a row of nulls.
+    pub keeps_empty_rows: bool,
     /// Spaces at the start of a field are not part of it, so a quote after them opens a value.
     pub skip_spaces: bool,
 }
@@ -48,7 +56,10 @@ impl Default for Csv {
             header: true,
             names,
             skip_rows,
+            skip_footer: None,
             pad_short_rows: false,
+            pads_ended_rows: false,
+            keeps_empty_rows: false,
             skip_spaces: false,
         }
     }
@@ -92,6 +103,10 @@ struct CsvDialect {
     required: usize,
     /// How many empty fields the rows have after the last column, as when each ends in a delimiter.
     trailing: usize,
+    pads_ended_rows: bool,
+    keeps_empty_rows: bool,
+    heading: Heading,
+    footer: Footer,
     header_line: Option<u64>,
     marks: Marks,
     start: Start,
@@ -104,7 +119,8 @@ impl Dialect for CsvDialect {
 
     fn parser(self: Arc<Self>, spans: &mut Spans) -> Result<Box<dyn Parser>> {
         spans.declare_fields(&self.names).map_err(|failure| failure.error)?;
-        Ok(Box::new(parser::CsvParser::new(self)))
+        let footer = self.footer.clone();
+        Ok(Box::new(AboveFooter { rows: parser::CsvParser::new(self), footer }))
     }
 
     fn explain(&self) -> Vec<String> {

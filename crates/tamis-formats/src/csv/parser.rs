@@ -5,11 +5,12 @@ use std::sync::Arc;
 use fearless_simd::dispatch;
 use tamis_expr::excerpt;
 use tamis_run::Error;
-use tamis_scan::{Block, Entry, Kind, Parsed, Parser, Spans};
+use tamis_scan::{Block, Entry, Kind, Parsed, Spans};
 
 use super::CsvDialect;
 use super::index::index;
-use super::record::{Misquoted, Splitter, after_line_end, is_line_end};
+use super::record::{Misquoted, Splitter, is_line_end};
+use crate::footer::{Rows, after_line_end};
 
 const DOS_END_OF_FILE: u8 = 0x1a;
 
@@ -51,6 +52,7 @@ impl CsvParser {
             records.push(Entry { owner, start: at as u32, len, kind: Kind::OBJECT });
             at = end + 1 + usize::from(after == b"\r\n");
         }
+        is_regular = is_regular && !self.dialect.heading.is_among(block.bytes, &records[kept..]);
         let wanted = records.partition_point(|record| (record.start as usize) < block.stop);
         at = records.get(wanted).map_or(at, |next| next.start as usize);
         records.truncate(if is_regular { wanted } else { kept });
@@ -86,6 +88,7 @@ impl CsvParser {
                 Misquoted::TextAfterQuote => {
                     "a quoted value is never closed, or has text after its closing quote"
                 }
+                Misquoted::EscapesNothing => "the file ends with an escape character",
             };
             let hint =
                 "inside quotes a quote is doubled; escapechar= and quotechar= set other rules";
@@ -121,7 +124,9 @@ impl CsvParser {
             && text[start..end].iter().all(|byte| {
                 [syntax.delimiter, DOS_END_OF_FILE].contains(byte) || byte.is_ascii_whitespace()
             });
-        if end - start < ends.len() || only_space {
+        let is_empty = (end - start < ends.len() || only_space)
+            && !(self.dialect.keeps_empty_rows && (2..=width + trailing).contains(&ends.len()));
+        if is_empty || self.dialect.heading.has(&text[start..end]) {
             return spans.skipped.push(start as u32);
         }
         let has_extra = ends.len() > width
@@ -129,8 +134,10 @@ impl CsvParser {
                 || ends.len() > width + trailing
                 || end - ends[width - 1] as usize > ends.len() - width);
         let row = &text[start..end];
+        let is_short =
+            ends.len() < *required && !(self.dialect.pads_ended_rows && end < text.len());
         let hint = match has_extra {
-            _ if row.starts_with(b"#") && (has_extra || ends.len() < *required) => {
+            _ if row.starts_with(b"#") && (has_extra || is_short) => {
                 "if it is a comment, pass comment=\"#\""
             }
             true if row.windows(3).any(|bytes| bytes == [syntax.delimiter, b' ', b'"']) => {
@@ -139,7 +146,10 @@ impl CsvParser {
             true => {
                 "quote a value that holds the delimiter; if the header is wrong, set delimiter= or skip_rows="
             }
-            false if ends.len() < *required => {
+            false if is_short && self.dialect.pads_ended_rows => {
+                "the file may be cut short; if it is whole, short_rows=\"pad\" fills the row with nulls"
+            }
+            false if is_short => {
                 "short_rows=\"pad\" fills short rows with nulls, and rejects= sets them aside"
             }
             false => {
@@ -191,9 +201,9 @@ impl CsvParser {
     }
 }
 
-impl Parser for CsvParser {
-    fn parse(&mut self, block: &Block, spans: &mut Spans) -> Parsed {
-        let (mut at, mut plain_bytes, syntax) = (0, 0, self.dialect.syntax);
+impl Rows for CsvParser {
+    fn parse_from(&mut self, block: &Block, start: usize, spans: &mut Spans) -> Parsed {
+        let (mut at, mut plain_bytes, syntax) = (start, 0, self.dialect.syntax);
         while at < block.len.min(block.stop) {
             if !block.plain {
                 let first = spans.fields.ends.len();
@@ -220,8 +230,12 @@ impl Parser for CsvParser {
         Parsed { consumed: at, reached_stop, plain_bytes, malformed: None }
     }
 
+    fn next_row(&mut self, block: &Block, start: usize) -> Option<usize> {
+        Some(self.splitter.split(block.text(), start, block.is_last)?.next)
+    }
+
     /// A quote with text on one side only shows whether the bytes before it are inside quotes.
-    fn guess(&mut self, bytes: &[u8], from: usize, _: &mut Spans) -> Option<usize> {
+    fn guess(&mut self, bytes: &[u8], from: usize) -> Option<usize> {
         let syntax = self.dialect.syntax;
         let is_edge = |byte: u8| byte == syntax.delimiter || is_line_end(byte);
         let from = from.checked_sub(1)?;

@@ -1,6 +1,9 @@
-//! The plain parser: csv-core finds where fields end, and their quoting is judged here.
+//! The plain parser. csv-core finds where fields end, unless there are escapes, which it only knows
+//! inside quotes. Their quoting is judged here.
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
+
+use crate::footer::after_line_end;
 
 /// Stands for a delimiter or a quote that a file does not have: UTF-8 never holds it.
 pub(super) const NONE: u8 = 0xff;
@@ -19,6 +22,8 @@ pub(super) struct Syntax {
 pub(super) enum Misquoted {
     Unclosed,
     TextAfterQuote,
+    /// The file ends with the escape character.
+    EscapesNothing,
 }
 
 #[derive(Debug, Default)]
@@ -42,12 +47,6 @@ pub(super) struct Splitter {
 
 pub(super) fn is_line_end(byte: u8) -> bool {
     matches!(byte, b'\n' | b'\r')
-}
-
-/// Where the line that ends at `end` is over.
-#[inline(always)]
-pub(super) fn after_line_end(text: &[u8], end: usize) -> usize {
-    text.len().min(end + 1 + usize::from(text.get(end..end + 2) == Some(b"\r\n")))
 }
 
 impl Splitter {
@@ -86,48 +85,69 @@ impl Splitter {
             self.record.fields.extend(ends.chain([end]).map(|end| (end, false)));
             return Some(end);
         }
-        let reader = self.reader.get_or_insert_with(|| {
-            ReaderBuilder::new().nfa(true).delimiter(delimiter).quote(quote).escape(escape).build()
-        });
-        // A fresh reader would take a field's leading U+FEFF for a byte order mark.
-        reader.reset();
-        reader.read_field(b"\n", &mut self.discard);
-        start += self.syntax.spaces(&text[start..]);
-        let mut at = start;
         loop {
-            let (result, read, _) = reader.read_field(&text[at..], &mut self.discard);
-            let is_cut = at == text.len();
-            at += read;
-            let (end, is_final) = match result {
-                _ if is_cut && !is_last => return None,
-                _ if is_cut => (at, true),
-                ReadFieldResult::Field { record_end } => (at - 1, record_end),
-                _ => continue,
+            start += self.syntax.spaces(&text[start..]);
+            let end = match escape {
+                Some(escape) => self.syntax.escaped_field_end(escape, text, start),
+                None => self.field_end(text, start),
             };
-            let raw = &text[start..end];
-            let escapes =
-                raw.iter().rev().take_while(|byte| Some(**byte) == self.syntax.escape).count();
-            if escapes % 2 == 1 && raw[0] != self.syntax.quote && !is_cut {
-                // csv-core only knows escapes inside quotes.
-                continue;
-            }
-            match self.syntax.judge(raw) {
+            let end = end.or(is_last.then_some(text.len()))?;
+            match self.syntax.judge(&text[start..end]) {
                 Ok(needs_decoding) => self.record.fields.push((end, needs_decoding)),
                 Err(problem) => {
                     self.record.misquoted = Some((self.record.fields.len(), problem));
                     return Some(end);
                 }
             }
-            if is_final {
+            if text.get(end) != Some(&delimiter) {
                 return Some(end);
             }
-            at += self.syntax.spaces(&text[at..]);
-            start = at;
+            start = end + 1;
         }
+    }
+
+    /// Where the field at `start` meets a delimiter or a line end; None if `text` ends first.
+    fn field_end(&mut self, text: &[u8], start: usize) -> Option<usize> {
+        let Syntax { delimiter, quote, .. } = self.syntax;
+        let reader = self.reader.get_or_insert_with(|| {
+            ReaderBuilder::new().nfa(true).delimiter(delimiter).quote(quote).build()
+        });
+        // At the start of a record, the reader would pass over a line end or U+FEFF.
+        reader.reset();
+        reader.read_field(&[delimiter], &mut self.discard);
+        let mut at = start;
+        while at < text.len() {
+            let (result, read, _) = reader.read_field(&text[at..], &mut self.discard);
+            at += read;
+            if matches!(result, ReadFieldResult::Field { .. }) {
+                return Some(at - 1);
+            }
+        }
+        None
     }
 }
 
 impl Syntax {
+    /// As [`Splitter::field_end`], where `escape` makes any byte after it text, as in Python's csv.
+    fn escaped_field_end(&self, escape: u8, text: &[u8], start: usize) -> Option<usize> {
+        let mut is_quoted = text.get(start) == Some(&self.quote);
+        let mut at = start + usize::from(is_quoted);
+        loop {
+            match *text.get(at)? {
+                byte if byte == escape => at += 1,
+                byte if is_quoted && byte == self.quote => {
+                    is_quoted = text.get(at + 1) == Some(&self.quote);
+                    at += usize::from(is_quoted);
+                }
+                byte if !is_quoted && (byte == self.delimiter || is_line_end(byte)) => {
+                    return Some(at);
+                }
+                _ => {}
+            }
+            at += 1;
+        }
+    }
+
     /// How many bytes at the start of a field are not part of it.
     fn spaces(&self, field: &[u8]) -> usize {
         field.iter().take_while(|byte| self.skips_spaces && **byte == b' ').count()
@@ -136,7 +156,12 @@ impl Syntax {
     /// Whether a field needs decoding. A quote inside an unquoted one is text.
     fn judge(&self, raw: &[u8]) -> Result<bool, Misquoted> {
         let Some(inner) = raw.strip_prefix(&[self.quote]) else {
-            return Ok(self.escape.is_some_and(|escape| raw.contains(&escape)));
+            let Some(escape) = self.escape else { return Ok(false) };
+            let last_escapes = raw.iter().rev().take_while(|byte| **byte == escape).count();
+            return match last_escapes % 2 {
+                0 => Ok(raw.contains(&escape)),
+                _ => Err(Misquoted::EscapesNothing),
+            };
         };
         let mut at = 0;
         loop {

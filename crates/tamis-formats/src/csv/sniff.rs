@@ -6,9 +6,10 @@ use tamis_run::{Error, Result};
 use tamis_scan::input::Document;
 use tamis_scan::{MAX_COLUMNS, Spans, Start};
 
-use super::record::{NONE, Splitter, Syntax, after_line_end};
+use super::record::{NONE, Splitter, Syntax};
 use super::{Csv, CsvDialect};
-use crate::header::{self, Header, SAMPLE_ROWS};
+use crate::footer::{Cells, Footer, Table, after_line_end};
+use crate::header::{self, Header, Heading, SAMPLE_ROWS};
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// Enough for a header, some titles and some rows of the widest table allowed.
@@ -59,6 +60,10 @@ impl Sample {
             (at, skip) = (record.next, skip.saturating_sub(1));
         }
         starts.push(at);
+        if is_all && at == text.len() {
+            rows.truncate(rows.len().saturating_sub(options.skip_footer.unwrap_or(0)));
+            starts.truncate(rows.len() + 1);
+        }
         let first = rows.iter().position(|row| row.iter().any(|cell| !cell.trim().is_empty()));
         let finds_titles = options.header && options.skip_rows.is_none();
         let header = if finds_titles { header::find(&rows) } else { first.map(Header::At) };
@@ -179,8 +184,12 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
             Error::parse(format!("{message}, in {:?}", excerpt(&line))).text(excerpt(&line));
         Err(error.at_line(line_at(&text, start)).hint(hint))
     };
-    let first_data =
-        if options.header && !cells.is_empty() { at + 1 } else { at.min(sample.rows.len()) };
+    let has_header = options.header && !cells.is_empty();
+    let first_data = match has_header {
+        true => at + 1,
+        false if options.keeps_empty_rows && !cells.is_empty() => 0,
+        false => at.min(sample.rows.len()),
+    };
     let offset = sample.starts[first_data];
     if let Err(cut) = std::str::from_utf8(&text[..offset]) {
         let error =
@@ -197,20 +206,16 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
             );
         }
         Some(Header::Doubtful(row))
-            if sample.is_table_from(row)
-                && (cells.len() == 1 || cells.len() >= sample.rows[row].len()) =>
+            if header::is_comment(cells)
+                || (sample.is_table_from(row)
+                    && (cells.len() == 1 || cells.len() >= sample.rows[row].len())) =>
         {
-            let above = line_at(&text, sample.starts[row]) - 1;
-            let hint = format!(
-                "pass skip_rows={row} if it is the header; else skip_rows=0, with delimiter= or names= as needed"
-            );
-            return failure(
-                row,
-                &format!(
-                    "cannot tell whether this is the header, under a title that ends on line {above}, or data"
-                ),
-                &hint,
-            );
+            let before = header::row_before(&sample.rows, row);
+            let mut hint = header::choices(row, before);
+            if sample.rows[before].len() < sample.rows[row].len() {
+                hint.push_str("; a file of one column needs a delimiter= that it does not hold");
+            }
+            return failure(row, "cannot tell whether this is the header, or data", &hint);
         }
         _ if options.header && sample.misquoted.contains(&at) => {
             return failure(
@@ -233,7 +238,7 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
         _ => {}
     }
     let names = match &options.names {
-        Some(names) if options.header && !cells.is_empty() && names.len() != cells.len() => {
+        Some(names) if has_header && names.len() != cells.len() => {
             return failure(
                 at,
                 &format!("names= has {} names for {} columns", names.len(), cells.len()),
@@ -250,18 +255,41 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
     } else {
         names.len()
     };
+    let required = if options.pad_short_rows { 0 } else { named };
+    let written = |row: usize| {
+        let line = &text[sample.starts[row]..sample.starts[row + 1]];
+        let line = line.strip_suffix(b"\n").unwrap_or(line);
+        line.strip_suffix(b"\r").unwrap_or(line)
+    };
+    let has_rule =
+        has_header && sample.rows.get(first_data).is_some_and(|row| header::is_rule(row, cells));
+    let heading = match has_header {
+        true => Heading::new(cells, written(at), has_rule.then(|| written(first_data))),
+        false => Heading::default(),
+    };
+    let data = &sample.rows[first_data + usize::from(has_rule)..];
+    let footer = Footer::new(options.skip_footer, has_header, || {
+        let Syntax { delimiter, quote, comment, .. } = sample.syntax;
+        let required = if options.pads_ended_rows { 0 } else { required };
+        Table::new(Cells::Delimited { delimiter, quote, comment, required }, 0..names.len(), data)
+    });
     // Only where every row has them: in one row alone, an empty extra field hides a shifted value.
-    let rows =
-        sample.rows.iter().skip(first_data).filter(|row| row.iter().any(|cell| !cell.is_empty()));
-    let trailing = rows.map(|row| row.len().saturating_sub(names.len())).min().unwrap_or(0);
+    let is_row = |row: &&Vec<String>| {
+        row.iter().any(|cell| !cell.is_empty()) && (row.len() > 1 || names.len() == 1)
+    };
+    let extra = data.iter().filter(is_row).map(|row| row.len().saturating_sub(names.len()));
+    let trailing = extra.min().unwrap_or(0);
     Ok(CsvDialect {
         trailing,
         marks: Marks::among(sample.rows.iter().skip(first_data).flatten().map(String::as_str)),
         syntax: sample.syntax,
-        required: if options.pad_short_rows { 0 } else { named },
+        required,
         names,
-        header_line: (options.header && !cells.is_empty())
-            .then(|| line_at(&text, sample.starts[at])),
+        pads_ended_rows: options.pads_ended_rows,
+        keeps_empty_rows: options.keeps_empty_rows,
+        heading,
+        footer,
+        header_line: has_header.then(|| line_at(&text, sample.starts[at])),
         start: Start {
             offset: document.start() + offset as u64,
             lines: line_at(&text, offset) - 1,

@@ -9,16 +9,17 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::{DataType, DurationMicrosecondType, TimeUnit};
 use calamine::{
-    CellErrorType, Data, DataRef, ExcelDateTime, Ods, Reader, SheetType, SheetVisible, Sheets, Xls,
-    Xlsb, Xlsx,
+    CellErrorType, Data, DataRef, ExcelDateTime, ExcelDateTimeType, Ods, Reader, SheetType,
+    SheetVisible, Sheets, Xls, Xlsb, Xlsx,
 };
 use tamis_expr::PlanError;
 use tamis_expr::convert::conform;
 use tamis_plan::loose;
 use tamis_run::{Error, Result, Run};
 use tamis_scan::Kind;
-use tamis_scan::input::{self, Sequential, Stored};
+use tamis_scan::input::{Sequential, Stored};
 
+use super::codes::Codes;
 use super::parts::Cutter;
 use super::{Sheet, unreadable};
 
@@ -54,12 +55,23 @@ pub(super) fn unescape(raw: &[u8], out: &mut Vec<u8>) {
     }
 }
 
-pub(super) fn unpack(stored: &dyn Stored, sheet: &Sheet, run: &Run) -> Result<Arc<dyn Stored>> {
+/// The value of a cell, which starts with its letter.
+pub(super) fn cell_text(cell: &[u8]) -> String {
+    let mut text = Vec::new();
+    match cell {
+        [b'\\', escaped @ ..] => unescape(escaped, &mut text),
+        _ => text.extend(cell.iter().skip(1)),
+    }
+    String::from_utf8_lossy(&text).into_owned()
+}
+
+/// The sheet's lines, in a temporary file.
+pub(super) fn unpack(stored: &dyn Stored, sheet: &Sheet, run: &Run) -> Result<File> {
     let bytes = Sequential { bytes: stored.open()?, offset: 0 };
     let cutter = Cutter::new(bytes, sheet, run.threads());
     let in_parts = cutter.map_or(Ok(None), |cutter| in_parts(cutter, run))?;
     run.check()?;
-    input::derived(stored, in_parts.map_or_else(|| whole(stored, sheet, run), Ok)?.into_file()?)
+    in_parts.map_or_else(|| whole(stored, sheet, run), Ok)?.into_file()
 }
 
 fn whole<'a>(stored: &dyn Stored, sheet: &Sheet, run: &'a Run) -> Result<Lines<'a>> {
@@ -210,11 +222,17 @@ impl<'a> Lines<'a> {
     }
 
     fn add_xlsx(&mut self, workbook: &mut Xlsx<impl Read + Seek>, name: &str) -> Result<()> {
+        let mut codes = Codes::find(workbook, name)?;
         let mut cells = workbook.worksheet_cells_reader(name).map_err(unreadable)?;
         let uncalculated = DataRef::Error(CellErrorType::Other(UNCALCULATED.to_owned()));
         while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(unreadable)? {
             let has_no_result = matches!(cell.value, DataRef::Empty) && cell.formula.is_some();
-            self.add(cell.pos, if has_no_result { &uncalculated } else { &cell.value })?;
+            match codes.text(cell.pos, &cell.value) {
+                Some(code) => self.add(cell.pos, &DataRef::String(code))?,
+                None => {
+                    self.add(cell.pos, if has_no_result { &uncalculated } else { &cell.value })?
+                }
+            }
         }
         Ok(())
     }
@@ -335,7 +353,10 @@ impl<'a> Lines<'a> {
             second.into(),
             milli.into(),
         );
-        match date.zip(time).filter(|_| days > 0.0 && year <= 9999) {
+        // calamine gives the last day of the year 9999 for any later one.
+        let is_1904 = *moment == ExcelDateTime::new(days, ExcelDateTimeType::DateTime, true);
+        let year_10000 = if is_1904 { 2_957_004 } else { 2_958_466 };
+        match date.zip(time).filter(|_| days > 0.0 && millis < year_10000 * MILLIS_A_DAY) {
             Some((date, chrono::NaiveTime::MIN)) => write!(self.file, "d{date}"),
             Some((date, time)) => write!(self.file, "m{date}T{time}"),
             None => write!(self.file, "{}{days}, which is no date", char::from(ERROR)),

@@ -7,8 +7,10 @@ use tamis_scan::input::Document;
 use tamis_scan::{Block, Dialect, Kind, Malformed, NodeId, Parsed, Parser, Spans, Start, Style};
 
 use super::Excel;
-use super::cells::{ERROR, UNCALCULATED, kind_of, unescape};
-use crate::header::{self, Header, SAMPLE_ROWS};
+use super::cells::{ERROR, UNCALCULATED, cell_text, kind_of, unescape};
+use super::sample::{Sample, cells_in};
+use crate::footer::{AboveFooter, Cells, Footer, Rows, Table};
+use crate::header::{self, Header, Heading};
 
 pub(super) struct SheetDialect {
     sheet: String,
@@ -16,80 +18,35 @@ pub(super) struct SheetDialect {
     left: usize,
     names: Vec<String>,
     null_values: Vec<String>,
+    keeps_empty_rows: bool,
+    heading: Heading,
+    footer: Footer,
     header_line: Option<usize>,
     start: Start,
 }
 
-fn cell_text(cell: &[u8]) -> String {
-    let mut text = Vec::new();
-    match cell {
-        [b'\\', escaped @ ..] => unescape(escaped, &mut text),
-        _ => text.extend(cell.iter().skip(1)),
-    }
-    String::from_utf8_lossy(&text).into_owned()
-}
-
-fn is_filled(cell: impl AsRef<str>) -> bool {
-    let cell = cell.as_ref();
-    !cell.trim().is_empty()
-}
-
-/// The first rows after those skipped, each with where its line starts, and then where the last ends.
-fn sample(document: &Document, skip: usize) -> Result<(String, Vec<Vec<String>>, Vec<usize>)> {
-    let mut wanted = 64 << 10;
-    loop {
-        let text = document.head(wanted)?;
-        let is_all = text.len() < wanted;
-        let mut lines = text.split_inclusive(|byte| *byte == b'\n');
-        let name = lines.next().unwrap_or_default();
-        let skipped: usize = lines.by_ref().take(skip).map(<[u8]>::len).sum();
-        let (mut rows, mut starts, mut filled) = (Vec::new(), vec![name.len() + skipped], 0);
-        for line in lines.filter(|line| is_all || line.ends_with(b"\n")) {
-            let cells = line.strip_suffix(b"\n").unwrap_or(line).split(|byte| *byte == b'\t');
-            let row: Vec<_> = cells.map(cell_text).collect();
-            filled += usize::from(row.iter().any(is_filled));
-            starts.push(starts[rows.len()] + line.len());
-            rows.push(row);
-            if filled == SAMPLE_ROWS {
-                break;
-            }
-        }
-        if is_all || filled == SAMPLE_ROWS || (filled > 1 && wanted >= 16 << 20) {
-            return Ok((cell_text(&name[..name.len() - 1]), rows, starts));
-        }
-        wanted *= 8;
-    }
-}
-
-/// The columns from the first to the last that hold something in these rows.
-fn used(rows: &[Vec<String>]) -> std::ops::Range<usize> {
-    let left = rows.iter().filter_map(|row| row.iter().position(is_filled)).min();
-    let right = rows.iter().filter_map(|row| row.iter().rposition(is_filled)).max();
-    left.zip(right).map_or(0..0, |(left, right)| left..right + 1)
-}
-
 impl SheetDialect {
     pub(super) fn find(options: &Excel, document: &Document) -> Result<Self> {
-        let skip = options.skip_rows.unwrap_or(0);
-        let (sheet, mut rows, starts) = sample(document, skip)?;
-        let all = used(&rows);
-        rows.iter_mut().for_each(|row| row.resize(all.end, String::new()));
-        let first = rows.iter().position(|row| row.iter().any(is_filled)).unwrap_or(rows.len());
-        let margin = used(&rows[(first + rows.len()) / 2..]).start;
-        let table: Vec<_> = rows.iter().map(|row| row[margin..].to_vec()).collect();
-        let found = (options.header && options.skip_rows.is_none()).then(|| header::find(&table));
+        let sample = Sample::take(
+            document,
+            options.skip_rows.unwrap_or(0),
+            options.skip_footer.unwrap_or(0),
+        )?;
+        let (rows, places, table) = (&sample.rows, &sample.places, sample.table());
+        let within: Vec<_> = rows.iter().map(|row| cells_in(row, table.clone())).collect();
+        let found = (options.header && options.skip_rows.is_none()).then(|| header::find(&within));
         let at = match found.flatten() {
             Some(Header::At(at)) => at,
-            Some(Header::Doubtful(row)) => {
+            Some(Header::Doubtful(at)) => {
+                let (above, before) = (places[at].above, header::row_before(&within, at));
                 let error = Error::parse("cannot tell whether this row is the header, or data");
-                return Err(error.at_line(row as u64 + 1).hint(format!(
-                    "pass skip_rows={row} if it is the header, or skip_rows={first} if row {} is",
-                    first + 1
-                )));
+                let hint = header::choices(above, places[before].above);
+                return Err(error.at_line(above as u64 + 1).hint(hint));
             }
-            None => first,
+            None => rows.iter().position(|row| !row.is_empty()).unwrap_or(rows.len()),
         };
-        let columns = used(&rows[at..]);
+        // Without a header nothing is a stray cell.
+        let columns = sample.columns(at, &if options.header { table } else { 0..usize::MAX });
         let columns = if options.keeps_margin { 0..columns.end } else { columns };
         let header = rows.get(at).filter(|_| options.header);
         let names = match (&options.names, header) {
@@ -100,20 +57,30 @@ impl SheetDialect {
             }
             (Some(names), _) => header::column_names(names),
             (None, Some(cells)) => {
-                header::column_names(&cells[..columns.end]).split_off(columns.start)
+                header::column_names(&cells_in(cells, 0..columns.end)).split_off(columns.start)
             }
             (None, None) => (0..columns.len()).map(|column| column.to_string()).collect(),
         };
         let data = at + usize::from(header.is_some());
+        let has_rule = header.zip(rows.get(data)).is_some_and(|(h, row)| header::is_rule(row, h));
+        let heading = header.map_or_else(Heading::default, |cells| {
+            Heading::new(cells, sample.line(at), has_rule.then(|| sample.line(data)))
+        });
+        let footer = Footer::new(options.skip_footer, header.is_some(), || {
+            Table::new(Cells::Sheet, columns.clone(), &rows[data + usize::from(has_rule)..])
+        });
         Ok(Self {
-            sheet,
+            sheet: sample.sheet.clone(),
             left: columns.start,
             names,
             null_values: options.null_values.clone(),
-            header_line: header.map(|_| skip + data),
+            keeps_empty_rows: options.keeps_empty_rows,
+            heading,
+            footer,
+            header_line: header.map(|_| places[at].above + 1),
             start: Start {
-                offset: starts[data] as u64,
-                lines: (skip + data) as u64,
+                offset: places[data].line.start as u64,
+                lines: places[data].above as u64,
                 ..Start::default()
             },
         })
@@ -135,7 +102,9 @@ impl Dialect for SheetDialect {
         for name in &self.names {
             nodes.push(Some(spans.declare(name, Style::Cell).map_err(|failure| failure.error)?));
         }
-        Ok(Box::new(Rows { dialect: self, nodes, cells: Vec::new() }))
+        let footer = self.footer.clone();
+        let rows = SheetRows { dialect: self, nodes, cells: Vec::new() };
+        Ok(Box::new(AboveFooter { rows, footer }))
     }
 
     fn explain(&self) -> Vec<String> {
@@ -159,7 +128,7 @@ impl Dialect for SheetDialect {
     }
 }
 
-struct Rows {
+struct SheetRows {
     dialect: Arc<SheetDialect>,
     /// By the sheet's column. One outside the header is made when a value turns up in it.
     nodes: Vec<Option<NodeId>>,
@@ -167,7 +136,7 @@ struct Rows {
     cells: Vec<(usize, usize, usize)>,
 }
 
-impl Rows {
+impl SheetRows {
     fn add(
         &mut self,
         text: &[u8],
@@ -181,17 +150,18 @@ impl Rows {
             .enumerate()
             .scan(start, |from, (column, to)| Some((column, std::mem::replace(from, to + 1), to)));
         self.cells.extend(cells.filter(|(_, from, to)| from < to));
-        if self.cells.iter().all(|(_, from, to)| from + 1 == *to) {
+        let is_empty = self.cells.iter().all(|(_, from, to)| from + 1 == *to)
+            && !(self.dialect.keeps_empty_rows && start == end);
+        if is_empty || self.dialect.heading.has(&text[start..end]) {
             spans.skipped.push(start as u32);
             return Ok(());
         }
         let is_null = |cell: &[u8]| {
             self.dialect.null_values.iter().any(|null| null.as_bytes() == cell.trim_ascii())
         };
-        self.cells.retain(|(_, from, to)| !is_null(&text[from + 1..*to]));
-        if let Some(&(column, from, to)) =
-            self.cells.iter().find(|(_, from, _)| text[*from] == ERROR)
-        {
+        let is_error =
+            |from: usize, to: usize| text[from] == ERROR && !is_null(&text[from + 1..to]);
+        if let Some(&(column, from, to)) = self.cells.iter().find(|cell| is_error(cell.1, cell.2)) {
             let shown = cell_text(&text[from..to]);
             let hint = match shown.as_str() {
                 UNCALCULATED => {
@@ -215,15 +185,14 @@ impl Rows {
                 None => spans.child(NodeId::ROOT, &self.dialect.name_of(column), Style::Cell)?,
             };
             self.nodes[column] = Some(node);
-            // A formula's empty result must not make a column of numbers text.
+            // Neither a null value nor a formula's empty result may make a column of numbers text.
+            let value = &text[from + 1..to];
+            let has_no_type =
+                is_null(value) || (text[from] == b's' && value.trim_ascii().is_empty());
             spans.push(
                 node,
                 from + 1..to,
-                if text[from + 1..to].trim_ascii().is_empty() && text[from] == b's' {
-                    Kind::TEXT
-                } else {
-                    kind_of(text[from])
-                },
+                if has_no_type { Kind::TEXT } else { kind_of(text[from]) },
             );
         }
         // Inference has to see the gaps.
@@ -236,25 +205,30 @@ impl Rows {
     }
 }
 
-impl Parser for Rows {
-    fn parse(&mut self, block: &Block, spans: &mut Spans) -> Parsed {
-        let (text, mut parsed) = (block.text(), Parsed::default());
-        while parsed.consumed < text.len() && parsed.malformed.is_none() {
+/// Where the line at `start` ends, if it does.
+fn line_end(block: &Block, start: usize) -> Option<usize> {
+    let end = memchr::memchr(b'\n', &block.text()[start..]).map(|len| start + len);
+    end.or((block.is_last && start < block.len).then_some(block.len))
+}
+
+impl Rows for SheetRows {
+    fn parse_from(&mut self, block: &Block, start: usize, spans: &mut Spans) -> Parsed {
+        let mut parsed = Parsed { consumed: start, ..Parsed::default() };
+        while parsed.consumed < block.len && parsed.malformed.is_none() {
             let start = parsed.consumed;
             parsed.reached_stop = start >= block.stop;
-            let end = memchr::memchr(b'\n', &text[start..]).map(|len| start + len);
-            let Some(end) =
-                end.or(block.is_last.then_some(text.len())).filter(|_| !parsed.reached_stop)
-            else {
-                break;
-            };
-            parsed.malformed = self.add(text, start, end, spans).err();
-            parsed.consumed = text.len().min(end + 1);
+            let Some(end) = line_end(block, start).filter(|_| !parsed.reached_stop) else { break };
+            parsed.malformed = self.add(block.text(), start, end, spans).err();
+            parsed.consumed = block.len.min(end + 1);
         }
         parsed
     }
 
-    fn guess(&mut self, bytes: &[u8], from: usize, _: &mut Spans) -> Option<usize> {
+    fn next_row(&mut self, block: &Block, start: usize) -> Option<usize> {
+        line_end(block, start).map(|end| block.len.min(end + 1))
+    }
+
+    fn guess(&mut self, bytes: &[u8], from: usize) -> Option<usize> {
         (from.max(1)..bytes.len()).find(|at| bytes[at - 1] == b'\n')
     }
 }

@@ -2,8 +2,11 @@
 //! like any other text: line `n` is the sheet's row `n`.
 
 mod cells;
+mod codes;
 mod lines;
 mod parts;
+mod sample;
+mod spill;
 mod writer;
 
 use std::sync::{Arc, Mutex};
@@ -33,12 +36,17 @@ pub struct Excel {
     pub names: Option<Vec<String>>,
     /// Rows above the header. With none, titles are found.
     pub skip_rows: Option<usize>,
+    /// Rows at the end that are no data. With none, notes are found, and totals are asked about.
+    pub skip_footer: Option<usize>,
+    /// An empty row within the table is a row of nulls.
+    pub keeps_empty_rows: bool,
     /// Empty columns left of the table are columns too.
     pub keeps_margin: bool,
-    /// Text and error cells that count as empty, and so leave a column its type.
+    /// The source's `null_values`. Such text and error cells leave a column its type.
     pub null_values: Vec<String>,
     /// The latest sheets, which later runs need not unpack again.
     unpacked: Mutex<Vec<(Version, Arc<dyn Stored>)>>,
+    spill: spill::Spill,
 }
 
 impl Excel {
@@ -48,9 +56,12 @@ impl Excel {
             header: true,
             names: None,
             skip_rows: None,
+            skip_footer: None,
+            keeps_empty_rows: false,
             keeps_margin: false,
             null_values: Vec::new(),
             unpacked: Mutex::default(),
+            spill: spill::Spill::default(),
         }
     }
 }
@@ -80,7 +91,7 @@ impl TextFormat for Excel {
         if let Some((_, lines)) = lock(&self.unpacked).iter().find(is_same) {
             return Ok(Arc::clone(lines));
         }
-        let lines = cells::unpack(&**stored, &self.sheet, run)?;
+        let lines = self.spill.add(stored.name(), cells::unpack(&**stored, &self.sheet, run)?)?;
         let mut unpacked = lock(&self.unpacked);
         unpacked.truncate(KEPT);
         unpacked.splice(..0, version.map(|version| (version, Arc::clone(&lines))));

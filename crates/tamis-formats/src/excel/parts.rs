@@ -72,8 +72,11 @@ impl<R: Read + Seek + Clone> Cutter<R> {
         };
         let mut xml = BufReader::with_capacity(BLOCK_BYTES, entry);
         let first = xml.fill_buf().map_err(unreadable)?;
-        let head = memmem::find(first, ROWS).map(|at| first[..at + ROWS.len()].to_vec());
+        let head_len = memmem::find(first, ROWS).map(|at| at + ROWS.len());
+        let head = head_len.map(|len| without_dimension(&first[..len]));
         let (mut part, mut given, mut read) = (start_part()?, 1, 0);
+        part.write_all(head.as_deref().unwrap_or_default())?;
+        xml.consume(head_len.unwrap_or(0));
         while let block @ [_, ..] = xml.fill_buf().map_err(unreadable)? {
             run.check()?;
             let is_due = given < self.parts && read >= size / self.parts * given;
@@ -102,6 +105,15 @@ impl<R: Read + Seek + Clone> Cutter<R> {
         }
         Ok(())
     }
+}
+
+/// Some programs state a sheet's size wrongly, as in `A0:B2`. Excel ignores it, but calamine fails.
+fn without_dimension(head: &[u8]) -> Vec<u8> {
+    let element = memmem::find(head, b"<dimension ").and_then(|start| {
+        let end = start + memchr::memchr(b'>', &head[start..])?;
+        (head[end - 1] == b'/').then_some((start, end + 1))
+    });
+    element.map_or_else(|| head.to_vec(), |(start, end)| [&head[..start], &head[end..]].concat())
 }
 
 fn stored() -> SimpleFileOptions {

@@ -1,6 +1,6 @@
 //! Arrow IPC, as a file (Feather) or a stream.
 
-use std::io::{BufReader, BufWriter};
+use std::io::{BufReader, BufWriter, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchReader};
@@ -10,7 +10,7 @@ use arrow::ipc::reader::{FileReader, StreamReader};
 use arrow::ipc::writer::{FileWriter, IpcWriteOptions, StreamWriter};
 use tamis_run::schemas::widen;
 use tamis_run::{Error, FileId, Result, Run, Sink, Writer};
-use tamis_scan::input::{Sequential, Stored};
+use tamis_scan::input::{Sequential, Stored, looks_cut};
 
 use crate::columnar::{Batches, ColumnarFile, ColumnarFormat, ColumnarSource};
 use crate::output::{Output, Upload};
@@ -42,13 +42,28 @@ fn reader(
     })
 }
 
+/// A stream may stop after any batch, so only its end marker shows that it is whole.
+fn check_end(stored: &dyn Stored) -> Result<()> {
+    let (mut input, mut last) = (Sequential { bytes: stored.open()?, offset: 0 }, [0; 8]);
+    input.seek(SeekFrom::End(-8))?;
+    input.read_exact(&mut last)?;
+    match last {
+        [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0] | [.., b'A', b'R', b'R', b'O', b'W', b'1'] => Ok(()),
+        _ => Err(looks_cut("Arrow's end marker")),
+    }
+}
+
 impl ColumnarFormat for Ipc {
     fn names(&self) -> (&'static str, &'static str) {
         ("ArrowSource", "Arrow IPC")
     }
 
     fn open(&self, stored: &Arc<dyn Stored>) -> Result<Arc<dyn ColumnarFile>> {
-        Ok(Arc::new(IpcFile { stored: Arc::clone(stored), schema: reader(stored, None)?.schema() }))
+        let schema = reader(stored, None)?.schema();
+        if stored.may_be_cut() {
+            check_end(&**stored)?;
+        }
+        Ok(Arc::new(IpcFile { stored: Arc::clone(stored), schema }))
     }
 }
 

@@ -47,6 +47,14 @@ impl Dialect for JsonDialect {
         self.layout.framing == Framing::Lines
     }
 
+    fn may_end_with(&self, last: u8) -> bool {
+        match self.layout.framing {
+            // A line that is cut would only be one bad record.
+            Framing::Lines => matches!(last, b'\n' | b'\r' | b'}' | b']'),
+            _ => !last.is_ascii_digit(),
+        }
+    }
+
     fn start(&self) -> Start {
         Start { offset: self.offset, ..Start::default() }
     }

@@ -38,6 +38,10 @@ impl<V: Vocabulary> XmlDialect<V> {
 }
 
 impl<V: Vocabulary> Dialect for XmlDialect<V> {
+    fn may_end_with(&self, _: u8) -> bool {
+        true
+    }
+
     fn start(&self) -> Start {
         self.prolog.start.clone()
     }

@@ -8,9 +8,10 @@ use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use flate2::bufread::GzDecoder;
 use tamis_run::{Error, Result};
 
+use super::ending::CheckedEnding;
 use super::stream::Decoded;
 use super::{ReadAt, Sequential, Stored};
-use crate::TextFormat;
+use crate::{Dialect, TextFormat};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Compression {
@@ -158,6 +159,8 @@ pub struct Document {
     compression: Option<Compression>,
     encoding: &'static Encoding,
     start: u64,
+    /// What judges the last byte, if the text may have been cut.
+    ending: Option<Arc<dyn Dialect>>,
 }
 
 impl Document {
@@ -167,7 +170,8 @@ impl Document {
         encoding: Option<&'static Encoding>,
         format: &dyn TextFormat,
     ) -> Result<Self> {
-        let mut document = Self { stored, compression: None, encoding: UTF_8, start: 0 };
+        let mut document =
+            Self { stored, compression: None, encoding: UTF_8, start: 0, ending: None };
         let mut head = document.head(1024)?;
         document.compression = Compression::of_content(&head);
         if document.compression.is_some() {
@@ -184,6 +188,12 @@ impl Document {
         };
         document.start = if marked.is_some() { "\u{feff}".len() as u64 } else { 0 };
         Ok(document)
+    }
+
+    /// Makes it an error to read to an end that looks cut. Compression shows a cut by itself.
+    pub(crate) fn checking_its_end(self, dialect: &Arc<dyn Dialect>) -> Self {
+        let is_in_doubt = self.stored.may_be_cut() && self.compression.is_none();
+        Self { ending: is_in_doubt.then(|| Arc::clone(dialect)), ..self }
     }
 
     pub fn name(&self) -> Arc<str> {
@@ -208,7 +218,7 @@ impl Document {
         let (bytes, taken) = (self.stored.open()?, Arc::new(AtomicU64::new(0)));
         let mut reader: Box<dyn Read + Send> = match self.compression {
             Some(compression) => compression.reader(bytes, Arc::clone(&taken))?,
-            None if self.encoding == UTF_8 => return Ok(bytes),
+            None if self.encoding == UTF_8 && self.ending.is_none() => return Ok(bytes),
             None => Box::new(Counted(Sequential { bytes, offset: 0 }, Arc::clone(&taken))),
         };
         if self.encoding != UTF_8 {
@@ -222,6 +232,9 @@ impl Document {
                 output: io::Cursor::default(),
                 finished: false,
             });
+        }
+        if let Some(dialect) = self.ending.clone() {
+            reader = Box::new(CheckedEnding { text: reader, dialect, last: None });
         }
         Ok(Arc::new(Decoded::new(reader, taken, self.stored.version().is_some())))
     }

@@ -133,28 +133,6 @@ impl Stored for LocalFile {
     }
 }
 
-/// Text made from a stored file, which it is named after, in a temporary file.
-pub fn derived(from: &dyn Stored, file: File) -> Result<Arc<dyn Stored>> {
-    let state = State::of(&file.metadata()?);
-    Ok(Arc::new(Derived(Arc::new(OpenFile { file: file.into(), state, name: from.name() }))))
-}
-
-struct Derived(Arc<OpenFile>);
-
-impl Stored for Derived {
-    fn name(&self) -> Arc<str> {
-        Arc::clone(&self.0.name)
-    }
-
-    fn version(&self) -> Option<Version> {
-        None
-    }
-
-    fn open(&self) -> Result<Arc<dyn ReadAt>> {
-        Ok(Arc::clone(&self.0) as _)
-    }
-}
-
 /// It gives the bytes of one version, or an error.
 struct OpenFile {
     file: InputFile,

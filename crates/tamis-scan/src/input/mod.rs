@@ -2,6 +2,7 @@
 
 mod ahead;
 mod document;
+mod ending;
 mod file;
 mod local;
 mod stream;
@@ -17,7 +18,7 @@ use bytes::Bytes;
 use tamis_run::{Error, FileId, FileRead, Result, Run, lock};
 
 pub use document::{Compression, Document};
-pub use file::derived;
+pub use ending::looks_cut;
 
 /// Bytes that several threads can read at once.
 pub trait ReadAt: Send + Sync {
@@ -52,10 +53,10 @@ pub struct Version {
 
 impl Version {
     /// What every process, and every machine that shares the file, sees alike.
-    pub fn size_and_time(&self) -> String {
+    pub fn fingerprint(&self) -> String {
         let since_1970 =
             self.modified.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
-        format!("{} {:?}", self.len, since_1970)
+        format!("{} {}", self.len, since_1970.map_or(self.tag.clone(), |time| format!("{time:?}")))
     }
 }
 
@@ -84,6 +85,11 @@ pub trait Stored: Send + Sync {
         self.len() == Some(0)
     }
 
+    /// Whether a transfer that broke off would look like its end.
+    fn may_be_cut(&self) -> bool {
+        false
+    }
+
     fn open(&self) -> Result<Arc<dyn ReadAt>>;
 
     /// For a reader that will need just these ranges, which a remote store fetches at once.
@@ -102,6 +108,11 @@ pub trait Location: Send + Sync {
 
     /// At least one file.
     fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>>;
+
+    /// The same, for a look ahead of a run. What should be fetched only once is kept for that run.
+    fn preview(&self) -> Result<Vec<Arc<dyn Stored>>> {
+        self.resolve()
+    }
 }
 
 /// The files of a source, in order.
@@ -141,7 +152,7 @@ impl Input {
             run.reads(FileRead {
                 id,
                 name: stored.name(),
-                version: version.map(|version| (stored.place(), version.size_and_time())),
+                version: version.map(|version| (stored.place(), version.fingerprint())),
                 is_one_of_several: files.len() > 1,
                 before_replacing: Arc::new(move || held.hold()),
             })?;
@@ -150,7 +161,15 @@ impl Input {
     }
 
     pub fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
-        let found = self.0.iter().map(|location| location.resolve()).collect::<Result<Vec<_>>>()?;
+        Self::joined(self.0.iter().map(|location| location.resolve()).collect::<Result<_>>()?)
+    }
+
+    /// See [`Location::preview`].
+    pub fn preview(&self) -> Result<Vec<Arc<dyn Stored>>> {
+        Self::joined(self.0.iter().map(|location| location.preview()).collect::<Result<_>>()?)
+    }
+
+    fn joined(found: Vec<Vec<Arc<dyn Stored>>>) -> Result<Vec<Arc<dyn Stored>>> {
         if found.is_empty() {
             Err(Error::plan("the list of inputs is empty"))
         } else {
@@ -159,7 +178,7 @@ impl Input {
     }
 
     pub fn stored_bytes(&self) -> Option<u64> {
-        self.resolve().ok()?.iter().map(|stored| stored.len()).sum()
+        self.preview().ok()?.iter().map(|stored| stored.len()).sum()
     }
 
     pub fn name(&self) -> Arc<str> {

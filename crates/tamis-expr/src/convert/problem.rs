@@ -1,0 +1,165 @@
+//! Why a value cannot be read, and what its user can do about it.
+
+use arrow::datatypes::DataType;
+
+use super::amount::has_mark_of_sign;
+use super::number::{Misfit, Number};
+use super::spelling::is_doubtful;
+use super::{Conversion, Mark};
+use crate::{Failure, excerpt, type_name};
+
+const ESCAPES: &str = "errors=\"null\" makes such values null, and rejects= sets their rows aside";
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Problem {
+    Unreadable,
+    OtherMark,
+    OtherOrder,
+    OtherCurrency,
+    /// The value has this currency, and its column has none.
+    StrayCurrency(&'static str),
+    DoubtfulNumber,
+    DoubtfulDate,
+    DoubtfulYear,
+    DoubtfulCentury,
+    Misfit(Misfit),
+    HasOffset,
+    LacksOffset,
+    UnknownZone,
+    /// Its offset is not that of the zone which it names.
+    OtherOffset,
+    /// Its offset is not the one that the column keeps.
+    MixedOffsets,
+    SkippedTime,
+    RepeatedTime,
+}
+
+impl Conversion {
+    /// None if the value is to be null instead. `is_assumed` is that of the column's spelling.
+    pub(super) fn failure(
+        &self,
+        row: usize,
+        text: &str,
+        problem: Problem,
+        is_assumed: bool,
+    ) -> Option<Failure> {
+        let fatal = match problem {
+            Problem::DoubtfulNumber
+            | Problem::DoubtfulDate
+            | Problem::DoubtfulYear
+            | Problem::DoubtfulCentury
+            | Problem::MixedOffsets => true,
+            // The time is good; it is the unit that was chosen from too few values.
+            Problem::Misfit(Misfit::Fraction) => self.options.like_pandas,
+            Problem::OtherMark => is_assumed && self.options.decimal.is_none(),
+            Problem::OtherOrder => is_assumed,
+            Problem::HasOffset => is_assumed && matches!(self.to, DataType::Timestamp(..)),
+            _ => false,
+        };
+        (fatal || !self.options.null_on_error).then(|| {
+            let (value, to) = (excerpt(text), type_name(&self.to));
+            let message = format!("cannot read {value:?} as {to}{}", reason(problem));
+            let (column, hint) = (self.column.clone(), Some(self.hint(text.trim(), problem)));
+            Failure { column, hint, fatal, ..Failure::new(row, text, message) }
+        })
+    }
+
+    fn hint(&self, text: &str, problem: Problem) -> String {
+        let is_timestamp = matches!(self.to, DataType::Timestamp(..));
+        let has_three_places = text.rsplit_once('.').is_some_and(|(_, places)| places.len() == 3);
+        let hint = match problem {
+            Problem::Unreadable => self.hint_for_unreadable(text),
+            Problem::OtherMark => "decimal= sets the column's mark",
+            Problem::OtherOrder => "dayfirst= or date_format= sets the column's spelling",
+            Problem::OtherCurrency => {
+                "keep the column as text, or move the currency to a column of its own first"
+            }
+            Problem::StrayCurrency(currency) => {
+                return format!(
+                    "if all of its values are in {currency}, pass strip=\"{currency}\""
+                );
+            }
+            Problem::DoubtfulNumber => "pass decimal=\".\" or decimal=\",\"",
+            Problem::DoubtfulDate => "pass dayfirst=True, dayfirst=False or date_format=",
+            Problem::DoubtfulYear => {
+                "pass dayfirst=True or dayfirst=False if the year is last, and date_format= with %y if it is first"
+            }
+            Problem::DoubtfulCentury => {
+                "first_year=1950 reads two-digit years as 1950 to 2049, and first_year=2000 as 2000 to 2099"
+            }
+            Problem::Misfit(Misfit::Fraction)
+                if has_three_places && is_doubtful(text.as_bytes()) =>
+            {
+                "pass decimal=\",\" if the point marks thousands, or cast to a type that holds it"
+            }
+            Problem::Misfit(Misfit::Fraction) => "cast to a type that holds it",
+            Problem::Misfit(Misfit::Range)
+                if self.options.unit.is_some() && self.to.is_temporal() =>
+            {
+                "check that unit= is what the numbers count"
+            }
+            Problem::Misfit(Misfit::Range) => "keep it as text, or cast to a type that holds it",
+            Problem::HasOffset if is_timestamp => "cast to datetime, and pass time_zone=",
+            Problem::HasOffset => "keep it as text",
+            Problem::LacksOffset | Problem::MixedOffsets => "pass time_zone=",
+            Problem::UnknownZone => {
+                "pass time_zone= with a zone that uses this abbreviation on that day"
+            }
+            Problem::OtherOffset | Problem::SkippedTime => ESCAPES,
+            Problem::RepeatedTime => "pass ambiguous=\"earliest\" or ambiguous=\"latest\"",
+        };
+        hint.to_owned()
+    }
+
+    /// It never suggests `strip=`, which would drop a sign, a factor or a unit.
+    fn hint_for_unreadable(&self, text: &str) -> &'static str {
+        let options = &self.options;
+        let is_date = matches!(self.to, DataType::Date32 | DataType::Timestamp(..));
+        let is_number = self.to.is_numeric() && text.contains(|c: char| c.is_ascii_digit());
+        match () {
+            () if is_date && options.unit.is_some() => ESCAPES,
+            () if is_date && Number::read(text, Mark::Point).is_some() => {
+                "unit= reads a number as time since 1970, date_format= gives a pattern, and errors=\"null\" makes such values null"
+            }
+            () if is_date => {
+                "date_format= gives the pattern, and errors=\"null\" makes such values null"
+            }
+            () if is_number && text.contains('%') && options.percent != Some(true) => {
+                "percent=True divides values that end in % by 100"
+            }
+            () if is_number && has_mark_of_sign(text) && options.negative.is_none() => {
+                "negative= names the mark of a negative number, such as negative=\"DR\" or negative=\"CR\""
+            }
+            () => ESCAPES,
+        }
+    }
+}
+
+fn reason(problem: Problem) -> &'static str {
+    match problem {
+        Problem::Unreadable => "",
+        Problem::OtherMark => ": the column has another decimal mark",
+        Problem::OtherOrder => ": the column's dates are written another way",
+        Problem::OtherCurrency => ": the column is in another currency",
+        Problem::StrayCurrency(_) => ": the column is not known to be in that currency",
+        Problem::DoubtfulNumber => {
+            ": it is ambiguous, and no value tells the decimal mark from a thousands mark"
+        }
+        Problem::DoubtfulDate => ": it is ambiguous, and no value tells the day from the month",
+        Problem::DoubtfulYear => {
+            ": it is ambiguous, and no value tells whether the year is first or last"
+        }
+        Problem::DoubtfulCentury => {
+            ": it is ambiguous, as its year may be in the 1900s or the 2000s"
+        }
+        Problem::Misfit(Misfit::Fraction) => ": its fraction would be lost",
+        Problem::Misfit(Misfit::Range) => ": it is out of range",
+        Problem::HasOffset => ": it has an offset and the type has none",
+        Problem::LacksOffset => ": it has no offset, unlike the times before it",
+        Problem::UnknownZone => ": the offset of its time zone is not known",
+        Problem::OtherOffset => ": its time zone has another offset at that time",
+        Problem::MixedOffsets => ": its offset differs from that of the times before it",
+        Problem::SkippedTime => ": a clock change skips that local time",
+        Problem::RepeatedTime => ": a clock change repeats that local time",
+    }
+}

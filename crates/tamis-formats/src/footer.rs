@@ -1,0 +1,402 @@
+//! Keeps the notes and totals under a table out of its rows.
+//!
+//! A file is read as a stream, so its end is not known in advance. Lines that would be a footer
+//! if the file ended there are held back, until more rows show them to be data or the file ends.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use tamis_expr::excerpt;
+use tamis_scan::{Block, Malformed, Parsed, Parser, Spans};
+
+use crate::header::is_filled;
+
+/// How far from the end a footer is looked for: in bytes, in remarks, and in rows above those.
+const MOST_BYTES: usize = 2 << 20;
+const MOST_REMARKS: usize = 50;
+const LAST_ROWS: usize = 3;
+
+const TOTALS: [&str; 14] = [
+    "total",
+    "totals",
+    "subtotal",
+    "sum",
+    "totale",
+    "totaal",
+    "totalt",
+    "summe",
+    "gesamt",
+    "gesamtsumme",
+    "insgesamt",
+    "Итого",
+    "合計",
+    "合计",
+];
+
+/// The parser of a table's rows.
+pub(crate) trait Rows: Send {
+    /// As [`Parser::parse`], for the rows from `start` on. It may be called again where it ended.
+    fn parse_from(&mut self, block: &Block, start: usize, spans: &mut Spans) -> Parsed;
+
+    /// Where the row after the one at `start` begins; None unless that one is whole.
+    fn next_row(&mut self, block: &Block, start: usize) -> Option<usize>;
+
+    /// As [`Parser::guess`].
+    fn guess(&mut self, bytes: &[u8], from: usize) -> Option<usize>;
+}
+
+/// How a line is cut into cells.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Cells {
+    /// A line with fewer than `required` fields is a bad record, and so needs no question.
+    Delimited { delimiter: u8, quote: u8, comment: Option<u8>, required: usize },
+    /// Between tabs, each after a letter for its type.
+    Sheet,
+}
+
+/// The cells of a row that hold something, each with its column.
+type Filled<'a> = Vec<(usize, &'a str)>;
+
+struct Line<'a> {
+    fields: usize,
+    filled: Filled<'a>,
+}
+
+impl Cells {
+    /// None if the line ends inside quotes, and so is only a part of a row.
+    fn split(self, line: &[u8]) -> Option<Line<'_>> {
+        let (delimiter, quote) = match self {
+            Self::Delimited { comment: Some(comment), .. } if line.first() == Some(&comment) => {
+                return Some(Line { fields: 0, filled: Vec::new() });
+            }
+            Self::Delimited { delimiter, quote, .. } => (delimiter, Some(quote)),
+            Self::Sheet => (b'\t', None),
+        };
+        let (mut is_quoted, mut fields, mut filled) = (false, 0, Vec::new());
+        let cells = line.split(|byte| {
+            is_quoted ^= Some(*byte) == quote;
+            *byte == delimiter && !is_quoted
+        });
+        for cell in cells {
+            let text = match (self, cell) {
+                (Self::Sheet, [_, text @ ..]) => text,
+                (_, [first, text @ .., last]) if Some(*first) == quote && first == last => text,
+                _ => cell,
+            };
+            let text = std::str::from_utf8(text).ok()?.trim_matches(|c: char| c <= ' ');
+            if !text.is_empty() {
+                filled.push((fields, text));
+            }
+            fields += 1;
+        }
+        (!is_quoted).then_some(Line { fields, filled })
+    }
+}
+
+/// A number, an amount or a date, as opposed to words.
+fn is_value(cell: &str) -> bool {
+    let digits = cell.bytes().filter(u8::is_ascii_digit).count();
+    digits > 0 && cell.chars().filter(|c| c.is_alphabetic()).nth(digits).is_none()
+}
+
+fn words(cell: &str) -> impl Iterator<Item = &str> {
+    cell.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty())
+}
+
+fn means_total(word: &str) -> bool {
+    TOTALS.iter().any(|total| total.eq_ignore_ascii_case(word))
+}
+
+/// What the first rows have in one column.
+#[derive(Debug, Clone, Copy, Default)]
+struct Tally {
+    texts: usize,
+    values: usize,
+}
+
+/// What a table's rows are like, which tells a footer from them.
+#[derive(Debug, Clone)]
+pub(crate) struct Table {
+    cells: Cells,
+    columns: Range<usize>,
+    tallies: Vec<Tally>,
+    /// Rows of one cell are among its data.
+    has_lone_cells: bool,
+    /// An empty row follows each of its rows.
+    is_double_spaced: bool,
+}
+
+impl Table {
+    /// `sample` has the first rows under the header.
+    pub(crate) fn new(cells: Cells, columns: Range<usize>, sample: &[Vec<String>]) -> Self {
+        let tallies = vec![Tally::default(); columns.end];
+        let mut table =
+            Self { cells, columns, tallies, has_lone_cells: false, is_double_spaced: false };
+        let mut rows: Vec<Filled> = Vec::new();
+        for row in sample {
+            let cells = row.iter().map(String::as_str).enumerate();
+            rows.push(cells.filter(|(_, cell)| is_filled(cell)).collect());
+        }
+        // The sample of a small table has the footer too.
+        while rows.pop_if(|row| row.is_empty() || table.is_remark(row)).is_some() {}
+        let empty = rows.iter().filter(|row| row.is_empty()).count();
+        table.is_double_spaced = empty > 1 && 2 * empty + 1 >= rows.len();
+        table.has_lone_cells = rows.iter().any(|row| row.len() == 1);
+        rows.retain(|row| !row.first().is_some_and(|(_, label)| words(label).any(means_total)));
+        for (column, cell) in rows.into_iter().flatten() {
+            match table.tallies.get_mut(column) {
+                Some(tally) if is_value(cell) => tally.values += 1,
+                Some(tally) => tally.texts += 1,
+                None => {}
+            }
+        }
+        table
+    }
+
+    fn is_text_column(&self, column: usize) -> bool {
+        self.tallies.get(column).is_some_and(|tally| tally.texts > tally.values)
+    }
+
+    fn has_only_values(&self, column: usize) -> bool {
+        self.tallies.get(column).is_some_and(|tally| tally.texts == 0 && tally.values > 0)
+    }
+
+    /// Words, in one cell or in few.
+    fn is_remark(&self, row: &[(usize, &str)]) -> bool {
+        let is_sparse = match row {
+            [(column, _)] => self.columns.len() > 1 || !self.columns.contains(column),
+            _ => 2 * row.len() < self.columns.len(),
+        };
+        is_sparse && !row.iter().any(|(_, cell)| is_value(cell))
+    }
+
+    /// A remark that cannot be a row of the table.
+    fn is_note(&self, line: &Line) -> bool {
+        let [(column, _)] = line.filled[..] else { return false };
+        self.is_remark(&line.filled)
+            && match self.cells {
+                Cells::Delimited { .. } => line.fields == 1,
+                Cells::Sheet => !self.columns.contains(&column) || self.has_only_values(column),
+            }
+    }
+
+    /// A remark that could be a row of the table, but is unlike those seen.
+    fn is_odd_remark(&self, line: &Line, follows_gap: bool) -> bool {
+        let [(column, text)] = line.filled[..] else { return false };
+        let is_sentence = self.columns.len() > 2 && words(text).nth(3).is_some();
+        self.columns.contains(&column)
+            && ((self.has_only_values(column) && text.contains(' '))
+                || (!self.has_lone_cells && (follows_gap || is_sentence)))
+    }
+
+    /// Labelled as a total, with amounts, and nothing in the other columns of text.
+    fn is_total(&self, row: &[(usize, &str)]) -> bool {
+        let label = row.iter().find(|(_, cell)| words(cell).next().is_some());
+        let Some(&(own, label)) = label.filter(|(_, label)| words(label).any(means_total)) else {
+            return false;
+        };
+        let others = || row.iter().filter(|(column, _)| *column != own);
+        let is_other_text = |column: usize| column != own && self.is_text_column(column);
+        // "Total Recall" among titles is a title, unless the rest of its row gives it away.
+        let is_plain_label = words(label).all(|word| {
+            means_total(word) || ["grand", "sub"].iter().any(|w| w.eq_ignore_ascii_case(word))
+        });
+        others().any(|(_, cell)| is_value(cell))
+            && !others().any(|(column, _)| is_other_text(*column))
+            && (is_plain_label
+                || !self.is_text_column(own)
+                || self.columns.clone().any(is_other_text))
+    }
+
+    /// None for a line that is data whatever follows it.
+    fn split<'a>(&self, line: &'a [u8]) -> Option<Line<'a>> {
+        let longest = 1024 + 16 * self.columns.end + if self.is_sheet() { 1 << 14 } else { 0 };
+        (line.len() <= longest).then(|| self.cells.split(line)).flatten()
+    }
+
+    /// A sheet's line has a tab for each column before its last cell, however far that is.
+    fn is_sheet(&self) -> bool {
+        matches!(self.cells, Cells::Sheet)
+    }
+
+    /// Where the lines start that would need a look if the file ended with `text`.
+    fn ending(&self, text: &[u8]) -> Option<usize> {
+        let (mut ending, mut remarks, mut rows) = (None, 0, 0);
+        for range in lines_backward(text).take_while(|line| text.len() - line.start <= MOST_BYTES) {
+            let start = range.start;
+            match self.split(&text[range]).map(|line| line.filled) {
+                Some(row) if row.is_empty() && rows > 0 => {}
+                Some(row) if row.is_empty() => ending = Some(start),
+                Some(row) if rows == 0 && remarks < MOST_REMARKS && self.is_remark(&row) => {
+                    (ending, remarks) = (Some(start), remarks + 1);
+                }
+                row => {
+                    if row.is_some_and(|row| self.is_total(&row)) {
+                        ending = Some(start);
+                    }
+                    rows += 1;
+                    if rows == LAST_ROWS {
+                        break;
+                    }
+                }
+            }
+        }
+        ending
+    }
+
+    /// Where the footer starts among the file's last lines, which begin at `from`.
+    fn footer(&self, text: &[u8], from: usize) -> Result<usize, Malformed> {
+        let required = match self.cells {
+            Cells::Delimited { required, .. } => required,
+            Cells::Sheet => 0,
+        };
+        // The lines that hold something, from the last, each with the number from it to the end.
+        let lines = lines_backward(&text[from..]).zip(1..);
+        let lines = lines.map(|(line, count)| (from + line.start..from + line.end, count));
+        let (mut last, mut all) = (Vec::<(Range<usize>, usize, Option<Line>)>::new(), 0);
+        for (range, count) in lines {
+            let line = self.split(&text[range.clone()]);
+            if line.as_ref().is_none_or(|line| !line.filled.is_empty()) {
+                last.push((range, count, line));
+            }
+            all = count;
+        }
+        let follows_gap = |at: usize| {
+            let above = last.get(at + 1).map_or(all + 1, |(_, count, _)| *count);
+            above > last[at].1 + 1 && !self.is_double_spaced
+        };
+        let holds = |at: usize, test: &dyn Fn(&Line) -> bool| last[at].2.as_ref().is_some_and(test);
+        let is_good = |line: &Line| line.fields >= required;
+
+        let notes = (0..last.len()).take_while(|at| holds(*at, &|line| self.is_note(line)));
+        let notes = notes.filter(|at| follows_gap(*at)).last().map_or(0, |at| at + 1);
+        let remarks =
+            (notes..last.len()).take_while(|at| holds(*at, &|line| self.is_remark(&line.filled)));
+        let is_odd =
+            |at| holds(at, &|line| is_good(line) && self.is_odd_remark(line, follows_gap(at)));
+        let remark = if remarks.clone().any(is_odd) { remarks.last() } else { None };
+        let total = (notes..last.len())
+            .rfind(|at| holds(*at, &|line| is_good(line) && self.is_total(&line.filled)));
+        if let Some((range, count, Some(line))) = total.max(remark).map(|at| &last[at]) {
+            let cells: Vec<_> = line.filled.iter().map(|(_, cell)| *cell).collect();
+            let message = format!(
+                "cannot tell whether this row is data, or starts a footer: {:?}",
+                excerpt(&cells.join(" | "))
+            );
+            return Err(Malformed::new(range.start, message).hint(format!(
+                "pass skip_footer={count} to leave it out with the rows after it, or skip_footer=0 to keep them"
+            )));
+        }
+        Ok(match last.get(notes) {
+            _ if notes == 0 => text.len(),
+            Some((above, ..)) => after_line_end(text, above.end),
+            None => from,
+        })
+    }
+}
+
+/// Where the line that ends at `end` is over.
+#[inline(always)]
+pub(crate) fn after_line_end(text: &[u8], end: usize) -> usize {
+    text.len().min(end + 1 + usize::from(text.get(end..end + 2) == Some(b"\r\n")))
+}
+
+/// The lines of `text` without their ends, from the last to the first.
+fn lines_backward(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let line = match rest {
+            [] => return None,
+            [line @ .., b'\r', b'\n'] | [line @ .., b'\r' | b'\n'] => line,
+            line => line,
+        };
+        let start = memchr::memrchr2(b'\n', b'\r', line).map_or(0, |end| end + 1);
+        rest = &text[..start];
+        Some(start..line.len())
+    })
+}
+
+/// Which of a file's last rows are no data.
+#[derive(Debug, Clone)]
+pub(crate) enum Footer {
+    /// This many, empty ones included.
+    Rows(usize),
+    /// Notes are left out, and any other row that is unlike the table's is asked about.
+    Unlike(Table),
+}
+
+impl Footer {
+    /// Without a header there is no telling what the table is like, so every row is data.
+    pub(crate) fn new(given: Option<usize>, header: bool, table: impl FnOnce() -> Table) -> Self {
+        match given {
+            None if header => Self::Unlike(table()),
+            given => Self::Rows(given.unwrap_or(0)),
+        }
+    }
+}
+
+/// Parses the rows above the footer.
+pub(crate) struct AboveFooter<R> {
+    pub rows: R,
+    pub footer: Footer,
+}
+
+impl<R: Rows> AboveFooter<R> {
+    /// Where the rows start that have to wait for the end of the file.
+    fn ending(&mut self, block: &Block) -> Option<usize> {
+        match &self.footer {
+            Footer::Rows(0) => None,
+            Footer::Rows(count) => {
+                let (mut starts, mut at) = (VecDeque::new(), 0);
+                while let Some(next) = self.rows.next_row(block, at) {
+                    starts.push_back(std::mem::replace(&mut at, next));
+                    if starts.len() > *count {
+                        starts.pop_front();
+                    }
+                }
+                starts.front().copied()
+            }
+            Footer::Unlike(table) if block.is_last => table.ending(block.text()),
+            Footer::Unlike(table) => {
+                let last_line_end = memchr::memrchr2(b'\n', b'\r', block.text())?;
+                table.ending(&block.text()[..=last_line_end])
+            }
+        }
+    }
+}
+
+impl<R: Rows> Parser for AboveFooter<R> {
+    fn parse(&mut self, block: &Block, spans: &mut Spans) -> Parsed {
+        let Some(ending) = self.ending(block).filter(|ending| *ending < block.stop) else {
+            return self.rows.parse_from(block, 0, spans);
+        };
+        let before = self.rows.parse_from(&Block { stop: ending, ..*block }, 0, spans);
+        if before.consumed < ending || before.consumed >= block.stop || before.malformed.is_some() {
+            return before;
+        }
+        if !block.is_last {
+            return Parsed { reached_stop: false, ..before };
+        }
+        // The run that gets this far reads to the end, past its stop, to judge the ending whole.
+        let footer = match &self.footer {
+            Footer::Rows(_) => Ok(before.consumed),
+            Footer::Unlike(table) => table.footer(block.text(), before.consumed),
+        };
+        let stop = footer.as_ref().map_or_else(|doubt| doubt.at, |start| *start);
+        let mut parsed = self.rows.parse_from(&Block { stop, ..*block }, before.consumed, spans);
+        parsed.plain_bytes += before.plain_bytes;
+        parsed.reached_stop = false;
+        parsed.malformed = parsed.malformed.or(footer.err());
+        while parsed.malformed.is_none()
+            && let Some(next) = self.rows.next_row(block, parsed.consumed)
+        {
+            spans.skipped.push(parsed.consumed as u32);
+            parsed.consumed = next;
+        }
+        parsed
+    }
+
+    fn guess(&mut self, bytes: &[u8], from: usize, _: &mut Spans) -> Option<usize> {
+        self.rows.guess(bytes, from)
+    }
+}

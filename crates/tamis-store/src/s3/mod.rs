@@ -1,0 +1,188 @@
+//! S3 and compatible stores: the objects that a URL names.
+
+mod bucket;
+mod identity;
+mod listing;
+mod profile;
+mod settings;
+mod upload;
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use bytes::Bytes;
+use futures::{FutureExt, TryStreamExt};
+use object_store::path::Path;
+use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
+use tamis_run::{Error, ErrorKind, Result};
+use tamis_scan::input::{Location, Stored};
+
+use self::bucket::Bucket;
+use self::listing::Listing;
+pub use self::profile::profiles_with;
+pub(crate) use self::settings::Options;
+use crate::Url;
+use crate::object::{Fetch, Object, Origin, replaced};
+
+impl Url {
+    fn key(&self) -> &str {
+        self.parts().path.trim_start_matches('/')
+    }
+
+    pub fn remove(&self) -> Result<()> {
+        let remove = || -> Result<()> {
+            let path = path_of(self.key())?;
+            Bucket::of(self)?.ask(|store| async move {
+                match store.delete(&path).await {
+                    Err(object_store::Error::NotFound { .. }) => Ok(()),
+                    other => other,
+                }
+            })
+        };
+        remove().map_err(|error| error.in_file(self.name()))
+    }
+}
+
+fn path_of(key: &str) -> Result<Path> {
+    if key.is_empty() || key.ends_with('/') {
+        let error = Error::new(ErrorKind::Io(io::ErrorKind::IsADirectory, None), "is a folder");
+        return Err(error.hint("name an object, or a pattern such as folder/*.csv"));
+    }
+    // A path that is spelt otherwise would be another object.
+    Path::parse(key).ok().filter(|path| path.as_ref() == key).ok_or_else(|| {
+        Error::plan(format!("cannot use the key {key:?}"))
+            .hint("rename the object: no part of a key may be empty, . or .., or hold a control character")
+    })
+}
+
+/// What tells one version of an object from another.
+#[derive(Clone, Default)]
+struct Stamp {
+    size: u64,
+    /// As the store spells it.
+    tag: Option<String>,
+    modified: Option<SystemTime>,
+}
+
+impl Stamp {
+    fn of(meta: &ObjectMeta) -> Self {
+        Self { size: meta.size, tag: meta.e_tag.clone(), modified: Some(meta.last_modified.into()) }
+    }
+
+    /// A listing may leave out the quotes that a header has.
+    fn bare_tag(&self) -> Option<&str> {
+        let tag = self.tag.as_deref()?.trim_start_matches("W/").trim_matches('"');
+        (!tag.is_empty()).then_some(tag)
+    }
+
+    /// A header has whole seconds.
+    fn seconds(&self) -> Option<u64> {
+        Some(self.modified?.duration_since(UNIX_EPOCH).ok()?.as_secs())
+    }
+
+    fn is_same(&self, other: &Self) -> bool {
+        self.size == other.size
+            && match (self.bare_tag(), other.bare_tag()) {
+                (Some(own), Some(other)) => own == other,
+                _ => self.seconds() == other.seconds(),
+            }
+    }
+}
+
+/// An object, or those that match a pattern.
+pub(crate) struct Objects(pub Url);
+
+impl Objects {
+    fn find(&self) -> Result<Vec<Arc<dyn Stored>>> {
+        let (bucket, key) = (Bucket::of(&self.0)?, self.0.key());
+        let path = path_of(key)?;
+        let found = match key.find(['*', '?', '[']) {
+            Some(wildcard) => matching(&bucket, key, wildcard)?,
+            None => {
+                let meta = bucket.ask(|store| async move { store.head(&path).await })?;
+                vec![(key.to_owned(), Stamp::of(&meta))]
+            }
+        };
+        let name = self.0.name();
+        let root = &name[..name.len() - key.len()];
+        let stored = |(key, stamp): (String, Stamp)| -> Result<Arc<dyn Stored>> {
+            let (size, tag) = (stamp.size, stamp.bare_tag().map(str::to_owned));
+            let origin = Revision { bucket: bucket.clone(), path: path_of(&key)?, stamp };
+            Ok(Object::new(format!("{root}{key}").into(), size, tag, origin).into_stored())
+        };
+        found.into_iter().map(stored).collect()
+    }
+}
+
+impl Location for Objects {
+    fn name(&self) -> Arc<str> {
+        self.0.name()
+    }
+
+    fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
+        self.find().map_err(|error| error.in_file(self.0.name()))
+    }
+}
+
+/// The object whose key is `pattern` itself, or else those that it matches, in order of name.
+fn matching(bucket: &Bucket, pattern: &str, wildcard: usize) -> Result<Vec<(String, Stamp)>> {
+    let (prefix, rest) = pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |at| at + 1));
+    let is_recursive = rest.contains('/') || rest.contains("**");
+    let Listing { mut objects, mut folders } = Listing::of(bucket, prefix, is_recursive)?;
+    objects.sort_by(|a, b| a.0.cmp(&b.0));
+    folders.sort();
+    // Consoles mark a folder with its name and a slash, Hadoop with a suffix, and file systems
+    // with an empty object of its bare name.
+    let is_folder = |key: &str, stamp: &Stamp| {
+        let has_contents = || {
+            let inside = format!("{key}/");
+            let next = objects.get(objects.partition_point(|(key, _)| *key < inside));
+            next.is_some_and(|(key, _)| key.starts_with(&inside))
+                || folders.binary_search(&inside).is_ok()
+        };
+        key.ends_with('/') || (stamp.size == 0 && (key.ends_with("_$folder$") || has_contents()))
+    };
+    let options = glob::MatchOptions {
+        case_sensitive: true,
+        require_literal_separator: true,
+        require_literal_leading_dot: true,
+    };
+    let is_literal = objects.iter().any(|(key, _)| key == pattern);
+    let glob = glob::Pattern::new(pattern).ok().filter(|_| !is_literal);
+    let found = objects.iter().filter(|(key, stamp)| match &glob {
+        Some(glob) => glob.matches_with(key, options) && !is_folder(key, stamp),
+        None => key == pattern,
+    });
+    let found: Vec<_> = found.cloned().collect();
+    if found.is_empty() {
+        return Err(Error::new(ErrorKind::Io(io::ErrorKind::NotFound, None), "no object matches"));
+    }
+    Ok(found)
+}
+
+/// An object as it was when the run began.
+struct Revision {
+    bucket: Bucket,
+    path: Path,
+    stamp: Stamp,
+}
+
+impl Origin for Revision {
+    fn fetch(&self, range: Range<u64>) -> Result<Fetch> {
+        let (path, stamp) = (self.path.clone(), self.stamp.clone());
+        let tag =
+            stamp.tag.clone().filter(|tag| stamp.bare_tag().is_some() && !tag.starts_with("W/"));
+        let options = GetOptions::new().with_range(Some(range)).with_if_match(tag);
+        let request = self.bucket.request(|store| async move {
+            let response = store.get_opts(&path, options).await?;
+            // Not every store heeds If-Match.
+            if !stamp.is_same(&Stamp::of(&response.meta)) {
+                return Ok(None);
+            }
+            response.into_stream().try_collect::<Vec<Bytes>>().await.map(Some)
+        })?;
+        Ok(async move { request.await?.ok_or_else(replaced) }.boxed())
+    }
+}

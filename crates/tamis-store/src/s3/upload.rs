@@ -1,0 +1,208 @@
+//! Writes an object whole or not at all: in one request if it is small, or else in parts.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use object_store::multipart::{MultipartStore, PartId};
+use object_store::path::Path;
+use object_store::{MultipartId, ObjectStoreExt};
+use tamis_formats::output::{Destination, Upload};
+use tamis_run::{Error, ErrorKind, Result};
+use tokio::task::JoinSet;
+
+use super::bucket::Bucket;
+use super::{Options, path_of};
+use crate::Url;
+use crate::runtime::{lost, runtime, tidy_up, wait};
+
+const USUAL_PART: u64 = 8 << 20;
+const PARTS_AT_ONCE: usize = 3;
+// These three are S3's limits.
+const SMALLEST_PART: u64 = 5 << 20;
+const LARGEST_PART: u64 = 5 << 30;
+const MOST_PARTS: usize = 10_000;
+const EQUAL_PARTS: usize = 9_000;
+
+/// The size of part `index`. Some stores take only equal parts, so parts grow only when equal ones
+/// are about to run out.
+fn part_size(first: u64, index: usize) -> u64 {
+    let doublings = index.checked_sub(EQUAL_PARTS).map_or(0, |past| past / 100 + 1);
+    (first << doublings).min(LARGEST_PART)
+}
+
+fn first_part_size(url: &Url) -> Result<u64> {
+    let Some(given) = Options::parse(&url.options)?.part_size else { return Ok(USUAL_PART) };
+    let size = given.parse::<u64>().ok();
+    size.filter(|size| (SMALLEST_PART..=LARGEST_PART).contains(size)).ok_or_else(|| {
+        Error::plan(format!("part_size must be a number of bytes from 5 MiB to 5 GiB, not {given}"))
+    })
+}
+
+impl Destination for Url {
+    fn name(&self) -> Arc<str> {
+        Url::name(self)
+    }
+
+    fn create(&self) -> io::Result<Box<dyn Upload>> {
+        if !self.is_s3() {
+            return Err(io::Error::other("a web address can only be read"));
+        }
+        Ok(Box::new(Parts::new(self).map_err(|error| for_sink(error, &Url::name(self)))?))
+    }
+
+    fn is_atomic(&self) -> bool {
+        true
+    }
+}
+
+fn for_sink(mut error: Error, name: &str) -> io::Error {
+    if matches!(error.kind, ErrorKind::Io(..)) {
+        (error.kind, error.message) = (ErrorKind::Sink, format!("cannot write: {}", error.message));
+    }
+    io::Error::other(error.in_file(name))
+}
+
+struct Parts {
+    name: Arc<str>,
+    bucket: Bucket,
+    path: Path,
+    first_size: u64,
+    held: Vec<u8>,
+    /// The multipart upload, until it is complete.
+    upload: Option<MultipartId>,
+    started: usize,
+    sending: JoinSet<Result<(usize, PartId)>>,
+    sent: BTreeMap<usize, PartId>,
+}
+
+impl Parts {
+    fn new(url: &Url) -> Result<Self> {
+        Ok(Self {
+            name: url.name(),
+            bucket: Bucket::of(url)?,
+            path: path_of(url.key())?,
+            first_size: first_part_size(url)?,
+            held: Vec::new(),
+            upload: None,
+            started: 0,
+            sending: JoinSet::new(),
+            sent: BTreeMap::new(),
+        })
+    }
+
+    /// Starts to send what is held.
+    fn send(&mut self) -> Result<()> {
+        if self.started == MOST_PARTS {
+            return Err(Error::sink("cannot write: the object needs more than 10,000 parts")
+                .hint("give a larger part_size in storage_options="));
+        }
+        let id = match self.upload.clone() {
+            Some(id) => id,
+            None => {
+                let path = self.path.clone();
+                self.bucket.ask(|store| async move { store.create_multipart(&path).await })?
+            }
+        };
+        self.upload = Some(id.clone());
+        let (path, index, part) = (self.path.clone(), self.started, std::mem::take(&mut self.held));
+        self.started += 1;
+        let request = self.bucket.request(|store| async move {
+            store.put_part(&path, &id, index, part.into()).await.map(|part| (index, part))
+        })?;
+        self.sending.spawn_on(request, runtime()?.handle());
+        Ok(())
+    }
+
+    /// Waits until no more than `pending` parts are on their way.
+    fn settle(&mut self, pending: usize) -> Result<()> {
+        while self.sending.len() > pending {
+            let mut sending = std::mem::take(&mut self.sending);
+            let (done, rest) = wait(async move {
+                let done = sending.join_next().await;
+                (done, sending)
+            })?;
+            self.sending = rest;
+            let (index, part) = done.and_then(|joined| joined.ok()).ok_or_else(lost)??;
+            self.sent.insert(index, part);
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        let path = self.path.clone();
+        let Some(id) = self.upload.clone() else {
+            let whole = std::mem::take(&mut self.held);
+            return self
+                .bucket
+                .ask(|store| async move { store.put(&path, whole.into()).await.map(drop) });
+        };
+        if !self.held.is_empty() {
+            self.send()?;
+        }
+        self.settle(0)?;
+        // A store joins whichever parts it is given.
+        if self.sent.len() < self.started {
+            return Err(lost());
+        }
+        let parts: Vec<PartId> = std::mem::take(&mut self.sent).into_values().collect();
+        self.bucket
+            .ask(|store| async move { store.complete_multipart(&path, &id, parts).await })?;
+        self.upload = None;
+        Ok(())
+    }
+}
+
+impl Write for Parts {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let room = part_size(self.first_size, self.started) - self.held.len() as u64;
+        let len = room.min(bytes.len() as u64);
+        self.held.extend_from_slice(&bytes[..len as usize]);
+        if len == room {
+            let sent = self.send().and_then(|()| self.settle(PARTS_AT_ONCE));
+            sent.map_err(|error| for_sink(error, &self.name))?;
+        }
+        Ok(len as usize)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Upload for Parts {
+    fn commit(mut self: Box<Self>) -> io::Result<()> {
+        let finished = self.finish();
+        finished.map_err(|error| for_sink(error, &self.name))
+    }
+}
+
+impl Drop for Parts {
+    fn drop(&mut self) {
+        let Some(id) = self.upload.take() else { return };
+        let (path, mut sending) = (self.path.clone(), std::mem::take(&mut self.sending));
+        let abort = self.bucket.request(|store| async move {
+            // A part that arrived after the abort could be kept.
+            sending.shutdown().await;
+            store.abort_multipart(&path, &id).await
+        });
+        // The run is already failing with a better error than any from here.
+        if let Ok(abort) = abort {
+            tidy_up(abort);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_are_equal_up_to_70_gib_and_reach_past_a_tib() {
+        let sizes: Vec<_> = (0..MOST_PARTS).map(|index| part_size(USUAL_PART, index)).collect();
+        let equal: u64 = sizes.iter().take_while(|size| **size == USUAL_PART).sum();
+        assert_eq!(equal >> 30, 70);
+        assert_eq!((sizes.iter().sum::<u64>() * 10) >> 40, 13);
+        assert!(sizes.is_sorted() && sizes[MOST_PARTS - 1] == LARGEST_PART);
+    }
+}
