@@ -95,7 +95,11 @@ def test_peek_points_out_json_text(cli, write):
     [
         (["9", "72", "***"], "a b: numbers, but for '***'; --null-values"),
         (["9", "72", "a b"], "a b: numbers, but for 'a b'"),
-        (["£9.50", "£1,200.00"], "a b: numbers; pass --cast 'a b=decimal' --strip '£'"),
+        (["£9.50", "£1,200.00"], "a b: numbers; pass --cast 'a b=decimal' to"),
+        (["9.5%", "12%"], "a b: numbers; pass --cast 'a b=decimal' --percent"),
+        (["9.50 DR", "12.00 CR"], "a b: numbers; pass --cast 'a b=decimal' --negative DR"),
+        (["£9.50", "£2.00", "€1.00"], "a b: numbers, but for '€1.00'\n"),
+        (["4711", "12E3"], None),
         (["(1.200,50)", "7,25"], "a b: numbers; pass --cast 'a b=decimal'"),
         (["23.02.2025", "01.03.2025"], "a b: dates; pass --cast 'a b=date'"),
         (["02/23/2025 10:30", "03/01/2025 09:00"], "a b: dates; pass --cast 'a b=datetime'"),
@@ -228,6 +232,43 @@ def test_where(cli, condition, ids):
     assert out.replace("\n", "") == ids
 
 
+@pytest.mark.parametrize("column", ["active", "Active"])
+@pytest.mark.parametrize("condition", ["Status = {}", "Status != {}", "Status in (x, {})"])
+def test_a_word_that_could_be_text_or_a_column_shows_both_spellings(cli, write, column, condition):
+    write("t.csv", f"Id,Status,{column}\n1,Active,yes\n2,no,no\n")
+    line = "convert t.csv - --select Id --out-no-header --where"
+    err = cli(line, condition.format("Active"), status=1).err
+    assert "'Active'" in err
+    assert "`Active`" in err
+    assert cli(line, "Status = 'Active'").out == "1\n"
+    assert cli(line, "Status = `Active`").out == "2\n"
+
+
+def test_a_word_far_down_a_column_of_numbers_is_a_doubt_too(cli, write):
+    write("t.csv", "Score,Absent\n" + "1,0\n" * 5000 + "Absent,1\n")
+    assert "`Absent`" in cli("convert t.csv - --where", "Score = Absent", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("written", "iso"),
+    [
+        ("2025-01-31T10", "2025-01-31T10:00:00"),
+        ("2025-01-31T10:00:00.5", "2025-01-31T10:00:00.500000"),
+        ("2025-01-31T10:00Z", "2025-01-31T10:00:00Z"),
+        ("2025-01-31T10:00:00.25+01", "2025-01-31T09:00:00.25Z"),
+        ("2025-01-31T10:00-0130", "2025-01-31T11:30:00Z"),
+    ],
+)
+def test_where_reads_iso_times(cli, write, written, iso):
+    write("t.csv", f"n,at\n1,{iso}\n2,{iso.replace('31', '30')}\n")
+    assert cli("convert t.csv - --select n --where", f"at = {written}").out == "n\n1\n"
+
+
+def test_where_refuses_a_time_that_it_would_round(cli):
+    condition = "`Order date` > 2025-01-31T10:00:00.1234567"
+    assert "cannot read --where" in cli("convert orders.csv - --where", condition, status=1).err
+
+
 def test_where_with_types_structs_and_a_late_key(cli, write):
     write("t.jsonl", '{"µ":1,"a":{"b":2},"ok":true}\n{"µ":2,"a":{"b":2},"ok":true,"late":2}\n')
     for condition in ("µ * 2 > a.b and ok = true", "µ = late"):
@@ -278,6 +319,17 @@ def test_a_condition_that_is_not_understood_is_refused(cli, condition):
             "a\n03/04/2025\n",
             "--cast a=date --dayfirst --source-column f --row-number-column n",
             {"a": "2025-04-03", "f": "in", "n": 1},
+        ),
+        (
+            "a,b,c\n5%,7 DR,31-OCT-55\n",
+            "--cast a=float,b=int,c=date --percent --negative DR --first-year 1950",
+            {"a": 0.05, "b": -7, "c": "1955-10-31"},
+        ),
+        ("a,b\n86400000,x\n", "--cast a=date --unit ms --drop b", {"a": "1970-01-02"}),
+        (
+            "a\n2022-11-06 01:00\n",
+            "--cast a=datetime --time-zone America/Denver --ambiguous latest",
+            {"a": "2022-11-06T01:00:00-07:00"},
         ),
         ('"a,b",c\nx,2\n', "--cast '`a,b`=int' --cast-errors null --drop c", {"a,b": None}),
         ("[a],b\n1,2\n", "--from csv", {"[a]": "1", "b": "2"}),
@@ -332,6 +384,23 @@ def test_rejects_and_max_errors(cli):
     assert json.loads(Path("bad.jsonl").read_bytes())["line"] == 3
 
 
+def test_max_errors_as_a_share(cli):
+    line = "convert orders.csv o.csv --cast Amount=int --rejects bad.jsonl --max-errors"
+    assert "--max-errors" in cli(line, "0.2", status=1).err
+    assert not Path("o.csv").exists()
+    assert "1 rejected" in cli(line, "0.3").err
+    assert "a share such as" in cli(line, "1.5", status=1).err
+
+
+def test_other_sheets_are_only_discarded_on_request(cli):
+    cli("convert orders.csv o.xlsx --out-sheet Old")
+    line = "convert orders.csv o.xlsx --out-sheet New"
+    assert "--mode replace" in cli(line, status=1).err
+    assert tamis.ExcelSource("o.xlsx", sheet="Old").count() == 4
+    cli(line, "--mode", "replace")
+    assert tamis.ExcelSource("o.xlsx", sheet="New").count() == 4
+
+
 def test_explain_writes_nothing(cli):
     assert (
         "columns: 2 of 6"
@@ -353,6 +422,9 @@ def test_explain_writes_nothing(cli):
             "convert in o.csv --cast a=date",
             "--dayfirst, --monthfirst or --date-format",
         ),
+        (b"a\n5%\n", "convert in o.csv --cast a=float", "hint: --percent divides"),
+        (b"a\n5 DR\n", "convert in o.csv --cast a=float", "--negative DR"),
+        (b"a\n31-OCT-55\n", "convert in o.csv --cast a=date", "--first-year 1950"),
         (b"a\nencoding=x\n", "convert in o.csv --cast a=int", '"encoding=x"'),
         (b"<t><r/></t>", "peek in --delimiter ,", "--delimiter does not apply to XML"),
         (b"a\n1\n", "convert in o.xyz", "--to"),
@@ -423,6 +495,37 @@ def test_a_closed_pipe_ends_quietly(write, tmp_path, arguments):
         process.stdout.readline()
         process.stdout.close()
         assert (process.wait(timeout=60), process.stderr.read()) == (141, b"")
+
+
+def shell(line, folder):
+    command = f"{shlex.join(TAMIS)} {line}"
+    return subprocess.run(command, shell=True, cwd=folder, capture_output=True, timeout=60)
+
+
+@pytest.mark.parametrize(
+    ("line", "stream"),
+    [
+        ("convert - o.csv <&-", "input"),
+        ("peek - <&-", "input"),
+        ("convert t.csv - >&-", "output"),
+        ("convert t.csv o.csv --explain >&-", "output"),
+        ("peek t.csv >&-", "output"),
+        ("sql \"SELECT * FROM 't.csv'\" >&-", "output"),
+    ],
+)
+def test_a_closed_standard_stream_is_a_message(write, tmp_path, line, stream):
+    write("t.csv", "a\n1\n")
+    done = shell(line, tmp_path)
+    assert done.returncode == 1
+    assert done.stderr.decode().startswith(f"tamis: standard {stream} is closed\n")
+
+
+def test_a_closed_stream_that_is_not_needed_changes_nothing(write, tmp_path):
+    write("t.csv", "a\n1\n")
+    assert shell("convert t.csv o.csv <&- >&-", tmp_path).returncode == 0
+    assert (tmp_path / "o.csv").read_text() == "a\n1\n"
+    done = shell("convert t.csv - 2>&-", tmp_path)
+    assert (done.returncode, done.stdout) == (0, b"a\n1\n")
 
 
 def test_ctrl_c_while_input_is_stalled(write):

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import functools
-import sys
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import Any
 
 import tamis
-from tamis import Pipeline, PlanError, Report
-from tamis._passwords import shown_name
-from tamis.cli import outputs, sources, values, where
+from tamis import Pipeline, Report
+from tamis._native import Location
+from tamis.cli import outputs, sources, streams, values, where
 from tamis.cli.messages import counted, printable, with_flags
 
 _DESCRIPTION = """\
@@ -24,6 +22,7 @@ _EPILOG = """\
 conditions:
   Amount > 100 and Status == 'Active'     == != < <= > >=, and, or, not, + - * / // %
   Status = Active                         after = != or in, a word that is no column is text
+  Billing = `Shipping`                    a word that could be either needs quotes or backticks
   `Order date` >= 2025-01-31              backticks around odd names; dates as in ISO
   Country in ('FR', 'DE')                 also not in; 'ab' in Name looks inside text
   Note is null, address.city != Paris     a dot reaches into a struct
@@ -89,7 +88,12 @@ def add_parser(commands: Any) -> ArgumentParser:
 
     bad = parser.add_argument_group("bad records")
     bad.add_argument("--rejects", metavar="FILE", help="set them aside here, with line and cause")
-    bad.add_argument("--max-errors", type=values.count, metavar="N", help="fail past N rejects")
+    bad.add_argument(
+        "--max-errors",
+        type=values.count_or_share,
+        metavar="N",
+        help="fail past N rejects, or past a share of the records such as 0.01",
+    )
     sources.add_cast_errors(bad)
 
     outputs.add_flags(parser)
@@ -104,14 +108,15 @@ def run(args: Namespace) -> None:
     progress = False if args.quiet else None
     if args.explain:
         for line in pipeline.explain(threads=args.threads, progress=progress).splitlines():
-            print(printable(with_flags(line)))
+            print(printable(with_flags(line)), file=streams.standard_output())
         return
     report = pipeline.write(
         sink, threads=args.threads, progress=progress, rejects=rejects, max_errors=args.max_errors
     )
-    sys.stdout.flush()
+    if "-" in (args.output, args.rejects):
+        streams.standard_output().flush()
     if not args.quiet:
-        print(printable(_summary(report, args, time.monotonic() - started)), file=sys.stderr)
+        streams.report(printable(_summary(report, args, time.monotonic() - started)))
 
 
 def _ordered(stages: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
@@ -127,14 +132,6 @@ def _ordered(stages: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
             held = {}
         ordered.append((kind, value))
     return [*ordered, *held.items()]
-
-
-def _has_column(pipeline: Pipeline, name: str) -> bool:
-    try:
-        (pipeline | tamis.SelectFields(name)).explain()
-    except PlanError:
-        return False
-    return True
 
 
 def _first_casts(stages: list[tuple[str, Any]]) -> list[tuple[str, str]]:
@@ -167,14 +164,13 @@ def _pipeline(args: Namespace) -> Pipeline:
             case "flatten":
                 pipeline |= tamis.Flatten()
             case "where":
-                is_column = functools.partial(_has_column, pipeline)
-                pipeline |= tamis.FilterRows(where.parse(value, is_column))
+                pipeline |= tamis.FilterRows(where.parse(value, pipeline))
     return pipeline
 
 
 def _summary(report: Report, args: Namespace, seconds: float) -> str:
     def place(name: str | None) -> str | None:
-        return "stdout" if name == "-" else name and shown_name(name)
+        return "stdout" if name == "-" else name and str(Location(name))
 
     others = {
         "empty": report.rows_skipped,

@@ -6,7 +6,7 @@ import re
 import shlex
 
 from tamis import TamisError
-from tamis._passwords import without_passwords
+from tamis._native import Location
 from tamis.cli.sources import OPTIONS
 
 _FLAGS = {
@@ -19,6 +19,7 @@ _SWITCHES = {
     "header=False": "--no-header",
     "dayfirst=True": "--dayfirst",
     "dayfirst=False": "--monthfirst",
+    "percent=True": "--percent",
     "groups=True": "--groups",
     "skipinitialspace=True": "--skipinitialspace",
     "infer_types=True": "--infer-types",
@@ -63,8 +64,8 @@ def describe(error: TamisError | OSError) -> str:
     """An error's message, and its hint on a second line."""
     if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
-        return printable(without_passwords(f"{place}{error.strerror or error}"))
-    parts = without_passwords(str(error)).rsplit("\nhint: ", 1)
+        return printable(Location.hide_all_in(f"{place}{error.strerror or error}"))
+    parts = Location.hide_all_in(str(error)).rsplit("\nhint: ", 1)
     return "\nhint: ".join(printable(_HINTS.get(part) or with_flags(part)) for part in parts)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from tamis import ArrowSource, CastError, CastTypes
+from tamis._types import Spelling
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -16,9 +17,9 @@ if TYPE_CHECKING:
 _MOST_MARKS = 3
 _MOST_COLUMNS = 10
 # Such as `007` or a telephone number, which a cast would damage.
-_CODE = re.compile(r"\s*(?:0\d+|\+\d+|\d{16,})\s*")
+_CODE = re.compile(r"\s*(?:0\d+|\+\d+|\d{16,}|\d+[eE]\d+)\s*")
 _DIGIT = re.compile(r"\d")
-_SIGNS = "$£€¥%"
+_DEBIT = re.compile(r"(?<![a-z])DR(?![a-z])", re.IGNORECASE)
 
 
 def lines(table: pa.Table) -> list[str]:
@@ -45,11 +46,16 @@ def _advice(name: str, texts: Counter[str]) -> str | None:
             continue
         if marks:
             shown = ", ".join(map(repr, marks))
+            # Such as an amount in another currency, which is not a way to say "no value".
+            if any(map(_DIGIT.search, marks)):
+                return f"{noun}, but for {shown}"
             return f"{noun}, but for {shown}; --null-values names what means no value"
         column = f"`{name}`" if re.search(r"[,=]|^\s|\s$", name) else name
         flags = ["--cast", f"{column}={kind}"]
-        if signs := "".join(sign for sign in _SIGNS if any(sign in text for text in texts)):
-            flags += ["--strip", signs]
+        if any("%" in text for text in texts):
+            flags += ["--percent"]
+        if any(map(_DEBIT.search, texts)):
+            flags += ["--negative", "DR"]
         return f"{noun}; pass {shlex.join(flags)} to convert or sql"
     return None
 
@@ -63,14 +69,17 @@ def _unreadable(texts: list[str], kind: str) -> list[str]:
     import pyarrow as pa
 
     source = ArrowSource(pa.table({"text": texts}))
+    spellings: list[Spelling]
     if kind == "float":
-        casts = [
-            CastTypes({"text": kind}, "null", decimal=mark, strip=_SIGNS) for mark in (".", ",")
+        negative = "DR" if any(map(_DEBIT.search, texts)) else None
+        spellings = [
+            {"decimal": mark, "percent": True, "negative": negative} for mark in (".", ",")
         ]
     else:
-        casts = [CastTypes({"text": kind}, "null", dayfirst=first) for first in (True, False)]
+        spellings = [{"dayfirst": first, "first_year": 1950} for first in (True, False)]
     fewest = texts
-    for cast in casts:
+    for spelling in spellings:
+        cast = CastTypes({"text": kind}, "null", **spelling)
         try:
             rows = (source | cast).collect(threads=1, progress=False)
         except CastError:

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import functools
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import Any
 
 import tamis
 from tamis import PlanError, Sink
-from tamis._passwords import shown_name
-from tamis.cli import values
+from tamis._native import Location
+from tamis.cli import streams, values
 from tamis.registry import CONNECTORS, scheme_of
 from tamis.sinks import extension_of
 
@@ -43,7 +42,7 @@ _SINKS: dict[str, tuple[Callable[..., Sink], dict[str, Any]]] = {
     "arrow": _ARROW,
     "feather": _ARROW,
     "ipc": _ARROW,
-    "xlsx": (tamis.ExcelSink, {"sheet": "Sheet1", "header": True}),
+    "xlsx": (tamis.ExcelSink, {"sheet": "Sheet1", "header": True, "mode": "fail"}),
     **{
         scheme: (_connector(name), {} if name == "Kafka" else {"table": None, "mode": "fail"})
         for scheme, name in CONNECTORS.items()
@@ -91,7 +90,7 @@ def add_flags(parser: ArgumentParser) -> None:
         "--mode",
         dest="out_mode",
         choices=("fail", "append", "replace"),
-        help="what to do if that table exists (default: fail)",
+        help="what to do if that table exists, or a workbook has other sheets (default: fail)",
     )
 
 
@@ -103,7 +102,8 @@ def _sink(name: str, format: str, given: dict[str, Any]) -> Sink:
     make, defaults = _SINKS[format]
     for option in given.keys() - defaults.keys():
         raise PlanError(f"{_SINK_FLAGS[option]} does not apply to {format} output")
-    return make(sys.stdout.buffer if name == "-" else name, **{**defaults, **given})
+    target = streams.standard_output().buffer if name == "-" else name
+    return make(target, **{**defaults, **given})
 
 
 def _format_of(name: str) -> str:
@@ -117,7 +117,7 @@ def output(name: str, args: Namespace) -> Sink:
         raise PlanError(f"--to does not apply to {scheme_of(name)} output")
     if format not in _SINKS:
         raise PlanError(
-            f"cannot tell what format to write from the name {shown_name(name)!r}",
+            f"cannot tell what format to write from the name {str(Location(name))!r}",
             hint=f"use an extension, or --to, from {_FILE_FORMATS}",
         )
     given = {option: getattr(args, f"out_{option}") for option in _SINK_FLAGS}

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import tamis
 from tamis import Limit, Pipeline, Source, TamisError, XMLSource
-from tamis._passwords import shown_name
-from tamis.cli import grid, near_types, sources, values
+from tamis._native import Location
+from tamis.cli import grid, near_types, sources, streams, values
 from tamis.cli.messages import counted, printable, with_flags
 
 if TYPE_CHECKING:
@@ -57,6 +57,7 @@ def add_parser(commands: Any) -> ArgumentParser:
 
 
 def run(args: Namespace) -> None:
+    out = streams.standard_output()
     inputs, options = sources.input_named(args.input), sources.options(args)
     source = sources.open_source(inputs, options)
     if sources.is_untyped(source, options):
@@ -89,7 +90,7 @@ def run(args: Namespace) -> None:
         ["First rows:", *grid.lines(shown)] if shown.num_rows else [],
         ["In Python, after `import tamis`:", _python(source, args.input, options)],
     ]
-    print("\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines))
+    print("\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines), file=out)
 
 
 def _facts(pipeline: Pipeline) -> list[str]:
@@ -126,7 +127,7 @@ def _columns(schema: pa.Schema) -> list[str]:
 def _python(source: Source, name: str, options: dict[str, Any]) -> str:
     kind = type(source).__name__
     is_built_in = getattr(tamis, kind, None) is type(source) and "#" not in name
-    arguments = ["sys.stdin.buffer" if name == "-" else repr(shown_name(name))]
+    arguments = ["sys.stdin.buffer" if name == "-" else repr(str(Location(name)))]
     # Those of a store may be keys.
     shown = {k: "..." if k == "storage_options" else repr(v) for k, v in options.items()}
     arguments += [f"{k}={v}" for k, v in shown.items() if k != "format" or not is_built_in]

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from typing import Any
 
 from tamis import CrystalXMLSource, CSVSource, PlanError, Source, XMLSource, _native, scan
-from tamis.cli import values
+from tamis.cli import streams, values
 from tamis.file_sources import FileSource, Inputs, input_items
 
 _LIST: dict[str, Any] = {"type": values.names, "action": "extend", "metavar": "NAMES"}
@@ -41,11 +40,25 @@ _GROUPS = {
     ],
     "spelling of numbers and dates, where the values cannot tell": [
         _flag("--decimal", "the decimal mark: . or ,", choices=(".", ","), metavar="MARK"),
+        _flag("--percent", "12.5%% is 0.125", action="store_true"),
+        _flag("--negative", "the mark of a negative number, such as DR", metavar="MARK"),
         _flag("--dayfirst", "03/04/2025 is in April", action="store_true"),
         _flag("--monthfirst", "03/04/2025 is in March", action="store_false", dest="dayfirst"),
+        _flag(
+            "--first-year",
+            "with 1950, two-digit years are 1950 to 2049",
+            type=values.count,
+            metavar="YEAR",
+        ),
         _flag("--date-format", "a strptime pattern, such as %%d.%%m.%%Y", metavar="PATTERN"),
+        _flag("--unit", "times are numbers of this since 1970", choices=("s", "ms", "us", "ns")),
         _flag("--time-zone", "the zone of times, such as Europe/Paris", metavar="ZONE"),
-        _flag("--strip", "characters to ignore around values, such as '$%%'", metavar="CHARS"),
+        _flag(
+            "--ambiguous",
+            "which time is meant where a clock change repeats it",
+            choices=("earliest", "latest"),
+        ),
+        _flag("--strip", "characters to ignore around values, such as '*'", metavar="CHARS"),
     ],
     "CSV input": [
         _flag("--delimiter", "one character, or tab (default: detected)", **_CHARACTER),
@@ -55,6 +68,7 @@ _GROUPS = {
         _flag("--no-header", "the first row is data", action="store_false", dest="header"),
         _flag("--names", "names for the columns; for Crystal Reports, name or field", **_LIST),
         _flag("--skip-rows", "rows above the header (default: detected)", type=values.count),
+        _flag("--skip-footer", "rows at the end that are no data", type=values.count),
         _flag("--short-rows", "pad fills short rows with nulls", choices=("error", "pad")),
         _flag("--skipinitialspace", "leave out the spaces before a value", action="store_true"),
     ],
@@ -137,7 +151,7 @@ def options(args: Namespace) -> dict[str, Any]:
 
 def input_named(name: str) -> Inputs:
     """Standard input is wrapped, so that several sources can share what it has given."""
-    return _native.Input(input_items(sys.stdin.buffer), {}) if name == "-" else name
+    return _native.Input(input_items(streams.standard_input().buffer), {}) if name == "-" else name
 
 
 def is_untyped(source: Source, given: dict[str, Any]) -> bool:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from tamis import CastTypes, Limit, Pipeline, PlanError, TamisError
-from tamis._passwords import shown_name
-from tamis.cli import grid, outputs, sources, values
+from tamis._native import Location
+from tamis.cli import grid, outputs, sources, streams, values
 from tamis.cli.messages import counted, printable
 from tamis.pipeline import RunOptions
 
@@ -90,11 +89,11 @@ def _tables_with_options(args: Namespace) -> dict[str, Pipeline]:
     from tamis.frame.sql import _tables_in
 
     given, names = sources.options(args), list(dict.fromkeys(_tables_in(args.statement)))
-    listed = ", ".join(repr(shown_name(name)) for name in names) or "none"
+    listed = ", ".join(repr(str(Location(name))) for name in names) or "none"
     for name in args.options_for:
         if name not in names:
             raise PlanError(
-                f"the query has no table {shown_name(name)!r}", hint=f"its tables are {listed}"
+                f"the query has no table {str(Location(name))!r}", hint=f"its tables are {listed}"
             )
     if not given and not args.cast:
         return {}
@@ -129,14 +128,14 @@ def _query(args: Namespace) -> None:
     options: RunOptions = {"threads": args.threads, "progress": False if args.quiet else None}
     if args.explain:
         plan = result.explain(**options)
-        print(*map(printable, plan.splitlines()), sep="\n")
-    elif is_table and (args.rows is not None or sys.stdout.isatty()):
+        print(*map(printable, plan.splitlines()), sep="\n", file=streams.standard_output())
+    elif is_table and (args.rows is not None or streams.standard_output().isatty()):
         _show(result, _ROWS_SHOWN if args.rows is None else args.rows, options)
     else:
         report = result.write(outputs.output(args.output or "-", args), **options)
         if args.output not in (None, "-") and not args.quiet:
-            written = f"{counted(report.rows_written, 'row')} written to {shown_name(args.output)}"
-            print(printable(written), file=sys.stderr)
+            written = f"{counted(report.rows_written, 'row')} written to {Location(args.output)}"
+            streams.report(printable(written))
 
 
 def _show(result: Pipeline, most: int, options: RunOptions) -> None:
@@ -144,4 +143,5 @@ def _show(result: Pipeline, most: int, options: RunOptions) -> None:
     extent = counted(table.num_rows, "row")
     if table.num_rows > most:
         extent = f"the first {counted(most, 'row')}; -n shows more, and -o writes all"
-    print(*map(printable, grid.lines(table.slice(0, most))), f"({extent})", sep="\n")
+    lines = map(printable, grid.lines(table.slice(0, most)))
+    print(*lines, f"({extent})", sep="\n", file=streams.standard_output())

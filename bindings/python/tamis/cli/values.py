@@ -56,6 +56,15 @@ def character(text: str) -> str:
     return "\t" if text in ("tab", r"\t") else text
 
 
+def count_or_share(text: str) -> int | float:
+    """`100`, or `0.01` for one in a hundred."""
+    if text.isdecimal():
+        return count(text)
+    if not re.fullmatch(r"0?\.[0-9]+", text):
+        raise ArgumentTypeError(f"expected a whole number or a share such as 0.01, not {text!r}")
+    return float(text)
+
+
 def count(text: str) -> int:
     if not (text.isdecimal() and int(text) < 2**62):
         raise ArgumentTypeError(f"expected a whole number, not {text!r}")

@@ -7,21 +7,32 @@ import datetime
 import functools
 import operator
 import re
-from collections.abc import Callable
 
-from tamis import Expr, PlanError, col, lit
+from tamis import (
+    Expr,
+    FilterRows,
+    Limit,
+    Pipeline,
+    PlanError,
+    SelectFields,
+    Stage,
+    TamisError,
+    col,
+    lit,
+)
 from tamis._syntax import OPERATORS
 
 _TOKEN = re.compile(
     r"""(?P<text>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")
     | `(?P<column>[^`]*)`
-    | (?<![\w.])(?P<date>\d{4}-\d\d-\d\d(?:T[\d:.+-]+)?)(?![\w.])
+    | (?<![\w.])(?P<date>\d{4}-\d\d-\d\d(?:T[\d:.+-]+Z?)?)(?![\w.])
     | (?<![\w.])(?P<code>0\d+)(?![\w.])
     | (?<![\w.])(?P<doubtful>\d+(?:/\d+/|-\d+-)\d+)(?![\w.])
     | (?P<equals>(?<![=!<>])=(?!=))
     | (?P<comment>\#)""",
     re.VERBOSE,
 )
+_DATETIME = re.compile(r".+T\d+(:\d+)?(:\d+)?(\.\d+)?([Z+-].*)?")
 _WORDS = {"true": True, "false": False, "null": None}
 # Each with its number of arguments.
 _METHODS = {"lower": 0, "upper": 0, "strip": 0, "startswith": 1, "endswith": 1, "contains": 1}
@@ -31,18 +42,46 @@ _HINT = (
 )
 
 
-def parse(condition: str, is_column: Callable[[str], bool]) -> Expr:
-    """`is_column` is asked about each bare word that may instead be a value."""
+def parse(condition: str, rows: Pipeline) -> Expr:
+    """The `rows` that it is to filter tell whether a bare word is text or a column."""
     try:
-        return _Condition(condition, is_column).whole()
+        return _Condition(condition, rows).whole()
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else str(error)
         raise PlanError(f'cannot read --where "{condition}": {cause}', hint=_HINT) from None
 
 
+def _date(text: str) -> datetime.date:
+    """Reads alike on every version of Python, which `datetime.fromisoformat` does not."""
+    if not (found := _DATETIME.fullmatch(text)):
+        return datetime.date.fromisoformat(text)
+    parts = zip((":%M", ":%S", ".%f", "%z"), found.groups(), strict=True)
+    pattern = "%Y-%m-%dT%H" + "".join(directive for directive, part in parts if part)
+    minutes = "00" if len(found[4] or "") == len("+01") else ""
+    return datetime.datetime.strptime(text + minutes, pattern)
+
+
+def _binds(rows: Pipeline, stage: Stage) -> bool:
+    try:
+        (rows | stage).explain()
+    except PlanError:
+        return False
+    return True
+
+
+def _may_hold_words(rows: Pipeline, value: Expr) -> bool:
+    """False for a value that is not text, or whose text is all such as numbers and dates."""
+    words = FilterRows(value.str.contains(r"^[\p{L}_]"))
+    try:
+        return _binds(rows, words) and (rows | words | Limit(1)).count(progress=False) > 0
+    except TamisError:
+        # A bad record, which the run may set aside, hides the rest.
+        return True
+
+
 class _Condition:
-    def __init__(self, condition: str, is_column: Callable[[str], bool]) -> None:
-        self._is_column = is_column
+    def __init__(self, condition: str, rows: Pipeline) -> None:
+        self._rows = rows
         #: What Python cannot parse, by the names that stand in for it.
         self._columns: dict[str, str] = {}
         self._dates: dict[str, datetime.date] = {}
@@ -54,8 +93,7 @@ class _Condition:
             case "column":
                 self._columns[stand_in] = token["column"]
             case "date":
-                kind = datetime.datetime if "T" in token[0] else datetime.date
-                self._dates[stand_in] = kind.fromisoformat(token[0])
+                self._dates[stand_in] = _date(token[0])
             case "code":
                 return repr(token[0])
             case "equals":
@@ -117,18 +155,25 @@ class _Condition:
             case ast.Eq() | ast.Is(), ast.Constant(None) | ast.Name("null"):
                 return self._expr(left).is_null()
             case ast.Eq() | ast.Is(), _:
-                return self._expr(left) == self._value(right)
+                return self._expr(left) == self._value(left, right)
             case ast.In(), ast.List(items) | ast.Tuple(items) | ast.Set(items):
-                return self._expr(left).isin(map(self._value, items))
+                return self._expr(left).isin(self._value(left, item) for item in items)
             case ast.In(), _ if isinstance(left, ast.Constant) and isinstance(left.value, str):
                 return self._expr(right).str.contains(left.value, regex=False)
             case ast.In(), _:
-                return self._expr(left).isin([self._value(right)])
+                return self._expr(left).isin([self._value(left, right)])
         return lit(OPERATORS[type(op)](self._expr(left), self._expr(right)))
 
-    def _value(self, node: ast.expr) -> Expr:
-        """What something is to equal: here a bare word is text, unless it names a column."""
-        if isinstance(node, ast.Name) and node.id not in {*self._columns, *self._dates, *_WORDS}:
-            word = self._written(node)
-            return col(word) if self._is_column(word) else lit(word)
-        return self._expr(node)
+    def _value(self, left: ast.expr, node: ast.expr) -> Expr:
+        """What `left` is to equal. A bare word is text or a column, if only one makes sense."""
+        if not isinstance(node, ast.Name) or node.id in {*self._columns, *self._dates, *_WORDS}:
+            return self._expr(node)
+        word = self._written(node)
+        if not _binds(self._rows, SelectFields(word)):
+            return lit(word)
+        if _may_hold_words(self._rows, self._expr(left)):
+            raise PlanError(
+                f"in --where, {word} could be text or a column",
+                hint=f"write '{word}' for the text, or `{word}` for the column",
+            )
+        return col(word)

@@ -1,0 +1,26 @@
+"""The standard streams, which are None in a process that was started with them closed."""
+
+from __future__ import annotations
+
+import sys
+from typing import TextIO
+
+from tamis import PlanError
+
+
+def standard_input() -> TextIO:
+    if sys.stdin is None:
+        raise PlanError("standard input is closed", hint="name a file instead of -")
+    return sys.stdin
+
+
+def standard_output() -> TextIO:
+    if sys.stdout is None:
+        raise PlanError("standard output is closed", hint="send it to a file or a pipe")
+    return sys.stdout
+
+
+def report(line: str) -> None:
+    """Without standard error, `print` would add the line to the data on standard output."""
+    if sys.stderr is not None:
+        print(line, file=sys.stderr)
