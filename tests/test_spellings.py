@@ -122,7 +122,10 @@ def test_a_value_that_does_not_fit_is_a_bad_record(texts, to):
         ("03/04/2025", date, {"dayfirst": True}, date(2025, 4, 3)),
         ("03/04/2025", date, {"dayfirst": False}, date(2025, 3, 4)),
         ("03/04/2025", date, {"date_format": "%d/%m/%Y"}, date(2025, 4, 3)),
-        ("£1,234.5", float, {"strip": "£%"}, 1234.5),
+        ("12.5%", float, {"percent": True}, 0.125),
+        ("7.00 DR", float, {"negative": "DR"}, -7),
+        ("31-OCT-55", date, {"first_year": 1950}, date(1955, 10, 31)),
+        ("86400", date, {"unit": "s"}, date(1970, 1, 2)),
     ],
 )
 def test_the_error_names_the_option_that_settles_it(text, to, option, expected):
@@ -237,8 +240,4 @@ def test_a_thousands_dot_beside_decimal_commas_is_not_inferred_as_a_fraction():
 
 @pytest.mark.parametrize("text", ["(19.99)", "19.99-"])
 def test_an_accounting_negative_never_becomes_positive(text):
-    try:
-        assert cast([text], float) == [-19.99]
-    except CastError as error:
-        assert "negative" in str(error)
-        assert "strip=" not in error.hint
+    assert cast([text], float) == [-19.99]

@@ -35,6 +35,35 @@ def run(request):
     return lambda pipeline: pipeline.to_arrow(optimize=request.param).to_pydict()
 
 
+def test_a_function_renames_every_column(run):
+    renamed = PEOPLE | RenameFields(str.upper)
+    assert run(renamed) == {name.upper(): values for name, values in run(PEOPLE).items()}
+    assert run(renamed | FilterRows(col("AGE") > 50) | SelectFields("ID")) == {"ID": ["3"]}
+    assert run(pickle.loads(pickle.dumps(renamed))) == run(renamed)
+    assert "RenameFields(upper)" in renamed.explain()
+
+
+def test_a_function_renames_a_column_that_comes_late(run, tuning):
+    tuning(block_size=64)
+    source = JSONSource(b'{"A": 1}\n' * 5000 + b'{"B": 2}\n')
+    assert run(source | RenameFields(str.lower))["b"] == [None] * 5000 + [2]
+
+
+def test_text_stays_as_written_through_a_renaming_function(run):
+    source = CSVSource(b"V,N\n1.10,1\n", infer_types=True)
+    rows = source | RenameFields(str.lower) | CastTypes({"v": str})
+    assert run(rows) == {"v": ["1.10"], "n": [1]}
+
+
+@pytest.mark.parametrize(
+    ("function", "said"),
+    [(len, "not text"), (int, "ValueError"), (lambda name: "a", "two columns")],
+)
+def test_a_renaming_function_that_gives_no_names_is_a_plan_error(function, said):
+    with pytest.raises(PlanError, match=said):
+        (PEOPLE | RenameFields(function)).collect()
+
+
 def test_renames_happen_all_at_once(run):
     before, after = run(PEOPLE), run(PEOPLE | RenameFields({"id": "name", "name": "id"}))
     assert list(after) == ["name", "id", "age", "limit"]
