@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from tamis.connectors.sql import values
 from tamis.connectors.sql.database import Column, Database, Selection
-from tamis.errors import ParseError, PlanError
+from tamis.errors import PlanError
 
 
 class KeyRange(NamedTuple):
@@ -45,18 +45,22 @@ class Pages:
     def _in_order(self, keys: KeyRange) -> str:
         return f"{self._where(keys)} ORDER BY {self._name}"
 
-    def _key_of_row(self, keys: KeyRange, number: int) -> Any:
-        clauses = f"{self._in_order(keys)} LIMIT 1 OFFSET {number - 1}"
-        try:
-            return self._database.first_key(self._key, clauses)
-        except values.MISFIT as cause:
-            raise ParseError(f"cannot page by {self._key.name!r}: {cause}") from None
+    def _last_key(self, keys: KeyRange, size: int) -> Any:
+        """Where a page of about so many rows ends; None if it takes all that are left."""
+        while size < 2**63:
+            clauses = f"{self._in_order(keys)} LIMIT 1 OFFSET {size - 1}"
+            try:
+                return self._database.first_key(self._key, clauses)
+            except (*values.MISFIT, OverflowError):
+                # A key such as 0000-00-00 cannot be bound, so the page ends at a later one.
+                size *= 2
+        return None
 
     def _count(self, keys: KeyRange) -> int:
         return int(self._database.rows(f"SELECT count(*) {self._where(keys)}")[0][0])
 
     def ranges(self, keys: KeyRange, size: int) -> Iterator[KeyRange]:
-        while (last := self._key_of_row(keys, size)) is not None:
+        while (last := self._last_key(keys, size)) is not None:
             if last == keys.after:
                 raise PlanError(f"cannot page by {self._key.name!r}: {last!r} follows itself")
             yield KeyRange(keys.after, last)
@@ -66,7 +70,9 @@ class Pages:
     def _clauses(self, keys: KeyRange, size: int) -> Iterator[str]:
         yield from map(self._in_order, self.ranges(keys, size))
         if keys.last is None:
-            yield f"{self._from} WHERE {self._name} IS NULL"
+            # In MySQL, IS NULL alone also finds the date 0000-00-00.
+            name = self._name
+            yield f"{self._from} WHERE {name} IS NULL AND ({name} = {name}) IS NULL"
 
     def read(
         self, columns: Sequence[Column], keys: KeyRange, size: int, limit: int | None
