@@ -1,34 +1,23 @@
 """The servers that connectors are tested against, each started once."""
 
-import os
-
 import pytest
 import servers
 import topics
 
 
-def _running(server):
-    try:
-        with server:
-            yield server
-    except servers.Unavailable as cause:
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop(f"no {type(server).__name__} server: {cause}")
-
-
 @pytest.fixture(scope="session")
 def postgres():
-    yield from _running(servers.Postgres())
+    yield from servers.running(servers.Postgres())
 
 
 @pytest.fixture(scope="session")
 def mariadb():
-    yield from _running(servers.MariaDB())
+    yield from servers.running(servers.MariaDB())
 
 
 @pytest.fixture(scope="session")
 def mysql():
-    yield from _running(servers.MySQL())
+    yield from servers.running(servers.MySQL())
 
 
 @pytest.fixture(params=["mysql", "mariadb"])
@@ -39,7 +28,7 @@ def mysql_family(request):
 
 @pytest.fixture(scope="session")
 def s3():
-    yield from _running(servers.S3())
+    yield from servers.running(servers.S3())
 
 
 @pytest.fixture(scope="session")

@@ -71,6 +71,18 @@ def installed_program(name, package, install):
     return Path(shutil.which(name, path=os.pathsep.join(map(str, own))))
 
 
+def running(server):
+    """The body of a fixture. A server that cannot be installed skips its tests, except in CI."""
+    import pytest
+
+    try:
+        with server:
+            yield server
+    except Unavailable as cause:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"no {type(server).__name__} server: {cause}")
+
+
 def _free_port():
     with socket.socket() as probe:
         probe.bind((HOST, 0))

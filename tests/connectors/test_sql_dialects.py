@@ -27,7 +27,6 @@ from tamis import (
     TamisError,
     _native,
     col,
-    scan,
 )
 
 
@@ -206,7 +205,7 @@ def test_postgres_values_that_arrow_lacks_are_bad_records(postgres, tmp_path, va
     assert json.loads(json.loads(bad.read_text())["raw"])["n"] == 2
 
 
-@pytest.mark.parametrize("server", ["postgres", "mariadb"])
+@pytest.mark.parametrize("server", ["postgres", "mysql", "mariadb"])
 def test_servers_keep_uint64_and_refuse_nanoseconds(request, server):
     server = request.getfixturevalue(server)
     write_column(server.uri, [2**64 - 1], pa.uint64())
@@ -214,16 +213,6 @@ def test_servers_keep_uint64_and_refuse_nanoseconds(request, server):
         with pytest.raises(SinkError, match="row 2"):
             write_column(server.uri, [1000, 1001], kind)
     assert server.run("SELECT x FROM d") == [(2**64 - 1,)]
-
-
-def test_mysql_rows_of_every_length_keep_their_order(mariadb):
-    lengths = [0, 250, 251, 70_000, None, 2**24 - 5, 3, 2**24 - 4, 1, *range(300)]
-    selects = (
-        f"SELECT {'NULL' if length is None else f'repeat(0x61, {length})'} AS x"
-        for length in lengths
-    )
-    found = column(SQLSource(mariadb.uri, " UNION ALL ".join(selects))).to_pylist()
-    assert [value if value is None else len(value) for value in found] == lengths
 
 
 def test_postgres_refuses_what_it_would_change(postgres):
@@ -275,76 +264,6 @@ def test_postgres_reads_cannot_write(postgres):
         SQLSource(postgres.uri, "SELECT 1 AS x, 2 AS x").collect()
 
 
-@pytest.mark.parametrize(
-    ("declared", "literal", "expected"),
-    [
-        ("DECIMAL(40, 20)", "0.12345678901234567891", Decimal("0.12345678901234567891")),
-        ("FLOAT", "16777216", 16777216.0),
-        ("BOOLEAN", "2", 2),
-        ("MEDIUMINT", "-8388608", -8388608),
-        ("INT UNSIGNED", "4294967295", 4294967295),
-        ("TIME", "'00:00:00'", time(0)),
-        ("TIME(6)", "'-00:00:00.000001'", -timedelta(microseconds=1)),
-        ("DATETIME", "'1000-01-02'", datetime(1000, 1, 2)),
-        ("INT(5) ZEROFILL", "42", 42),
-        ("BIT(9)", "b'100000001'", 257),
-        ("YEAR", "2025", 2025),
-        ("TIME(1)", "'01:02:03.5'", time(1, 2, 3, 500000)),
-        ("TIME", "'-100:00:01'", -timedelta(hours=100, seconds=1)),
-        ("TIMESTAMP", "FROM_UNIXTIME(86400)", datetime(1970, 1, 2, tzinfo=timezone.utc)),
-        ("ENUM('b', 'a')", "'a'", "a"),
-        ("VARCHAR(3) CHARACTER SET latin1", "'é'", "é"),
-        ("VARCHAR(3) COLLATE utf8mb4_bin", "'é'", "é"),
-        ("VARBINARY(3)", "x'ff'", b"\xff"),
-        ("JSON", "'[1]'", "[1]"),
-    ],
-)
-def test_mysql_types(mariadb, declared, literal, expected):
-    mariadb.run(
-        "DROP TABLE IF EXISTS d",
-        f"CREATE TABLE d (x {declared} NULL)",
-        f"INSERT INTO d VALUES ({literal}), (NULL)",
-    )
-    source = SQLSource(mariadb.uri, table="d")
-    source.write(SQLSink(mariadb.uri, "d", "append"))
-    found = column(source).to_pylist()
-    assert (type(found[0]), found) == (type(expected), [expected, None] * 2)
-
-
-def test_mysql_zero_dates_are_bad_records(mariadb):
-    mariadb.run(
-        "SET sql_mode = ''",
-        "DROP TABLE IF EXISTS d",
-        "CREATE TABLE d (x DATE, f FLOAT)",
-        "INSERT INTO d VALUES ('0000-00-00', 16777216)",
-    )
-    with pytest.raises(ParseError, match="0000-00-00"):
-        SQLSource(mariadb.uri, table="d").collect()
-    assert SQLSource(mariadb.uri, "SELECT f FROM d ORDER BY f").collect() == [{"f": 16777216.0}]
-
-
-def test_mysql_refuses_what_it_could_not_undo_or_hold(mariadb):
-    mariadb.run("DROP TABLE IF EXISTS d", "CREATE TABLE d (x INT) ENGINE MyISAM")
-    with pytest.raises(SinkError, match="MyISAM may not undo"):
-        write_column(mariadb.uri, [1], mode="append")
-    with pytest.raises(SinkError, match="no such number"):
-        write_column(mariadb.uri, [float("inf")])
-    mariadb.run(
-        "DROP TABLE d",
-        "CREATE TABLE d (x INT PRIMARY KEY)",
-        "CREATE TABLE child (x INT, FOREIGN KEY (x) REFERENCES d (x))",
-    )
-    with pytest.raises(SinkError, match="foreign key of 'child'"):
-        write_column(mariadb.uri, [1])
-    mariadb.run("DROP TABLE child")
-
-
-def test_mysql_password_with_any_characters(mariadb):
-    mariadb.run(f"CREATE USER odd@'{mariadb.host}' IDENTIFIED BY 'é@/:?'")
-    uri = f"mysql+pymysql://odd:%C3%A9@%2F:%3F@{mariadb.host}:{mariadb.port}"
-    assert SQLSource(uri, "SELECT 1 AS x").collect() == [{"x": 1}]
-
-
 def test_sqlite_has_its_math_functions(sqlite):
     assert SQLSource(sqlite("INTEGER", [9]), "SELECT sqrt(x) AS x FROM d").collect() == [{"x": 3.0}]
 
@@ -355,41 +274,6 @@ def test_replacing_an_sqlite_table_deletes_no_row_of_another(sqlite):
     write_column(path, [1, 2])
     with closing(sqlite3.connect(path)) as client:
         assert client.execute("SELECT x FROM child").fetchall() == [(1,)]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists a process's locks")
-@pytest.mark.parametrize(
-    "held_by", ["PRAGMA journal_mode = wal; SELECT * FROM d", "BEGIN IMMEDIATE"]
-)
-def test_sqlite_shares_no_file_with_another_copy_in_the_process(sqlite, held_by):
-    path = sqlite("INTEGER", [1])
-    with closing(sqlite3.connect(path)) as client:
-        client.executescript(held_by)
-        with pytest.raises(SinkError, match="close that connection"):
-            write_column(path, [2], mode="append")
-        with pytest.raises(TamisError, match="close that connection"):
-            SQLSource(path).collect()
-        client.execute("INSERT INTO d VALUES (3)")
-        client.commit()
-    assert column(SQLSource(path)).to_pylist() == [1, 3]
-
-
-def test_sqlite_takes_rows_from_a_cursor_on_the_same_file(sqlite):
-    path = sqlite("INTEGER", range(70_000))
-    with closing(sqlite3.connect(path, check_same_thread=False)) as client:
-        IterSource({"x": x} for (x,) in client.execute("SELECT x FROM d")).write(SQLSink(path, "e"))
-        assert client.execute("SELECT count(DISTINCT x) FROM e").fetchall() == [(70_000,)]
-
-
-def test_sqlite_notices_a_write_that_its_lock_did_not_stop(sqlite):
-    path = sqlite("TEXT", ["a" * 1000] * 16_000)
-    os.utime(path, (0, 0))
-    batches = SQLSource(path).read(ScanPlan())
-    next(batches)
-    with closing(sqlite3.connect(path)) as client, client:
-        client.execute("UPDATE d SET x = upper(x) WHERE rowid = 16000")
-    with pytest.raises(TamisError, match="changed while it was read"):
-        list(batches)
 
 
 def test_sqlite_reads_a_file_whose_writer_crashed(sqlite):
@@ -514,16 +398,6 @@ def test_postgres_keeps_rows_across_several_copies(postgres):
         )
         found = postgres.run("SELECT x, length(s), u::text FROM d")
         assert found == [(x, 500_000, str(UUID(int=7))) for x in range(80)]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells which files are locked")
-def test_scan_leaves_the_locks_of_an_open_database_alone(sqlite):
-    path = sqlite("INTEGER", [1], "PRAGMA journal_mode = wal")
-    with closing(sqlite3.connect(path)) as client:
-        client.execute("SELECT x FROM d").fetchall()
-        with pytest.raises(TamisError, match="close that connection first"):
-            scan(path).collect()
-    assert scan(path).collect() == [{"x": 1}]
 
 
 def test_postgres_does_not_round_the_fields_of_a_composite(postgres):

@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import datetime
 import decimal
+import enum
 import functools
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import types
 
 from tamis import _arrow, _native
 from tamis.connectors.sql import mysql_values, values
 from tamis.connectors.sql.address import Address
 from tamis.connectors.sql.database import Column, Database, Selection, Table, Target, beside
-from tamis.connectors.sql.mysql_login import login_of
+from tamis.connectors.sql.mysql_login import Login, login_of
 from tamis.connectors.sql.mysql_values import Code, Field
-from tamis.errors import SinkError
+from tamis.errors import SinkError, TamisError
 
 _CREATED = {
     pa.bool_(): "BOOLEAN",
@@ -35,6 +37,32 @@ _CREATED = {
 }
 #: The comment on a DATETIME column that holds instants, since TIMESTAMP ends in 2038.
 _IN_UTC = "UTC"
+#: For a server that insists on a primary key. `SELECT *` leaves it out.
+_HIDDEN_KEY = "_tamis_row BIGINT UNSIGNED NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY"
+_ALL_ROWS = 2**64 - 1
+_SESSION = (
+    "NAMES utf8mb4",
+    "autocommit = 0",
+    "time_zone = '+00:00'",
+    # By default, the server gives up on a reader that keeps it waiting for a minute.
+    "net_write_timeout = 86400",
+    # Each of these cuts a result without an error.
+    f"sql_select_limit = {_ALL_ROWS}",
+    f"group_concat_max_len = {2**30}",
+)
+
+
+class _Failure(enum.IntEnum):
+    """MySQL's numbers for errors."""
+
+    SYNTAX = 1064
+    ROW_TOO_LARGE = 1118
+    NO_PRIVILEGE = 1227
+    TLS = 2026
+
+
+def _is(failure: _Failure, error: BaseException) -> bool:
+    return error.args[:1] == (failure,)
 
 
 class MySQL(Database):
@@ -46,13 +74,11 @@ class MySQL(Database):
 
     def __init__(self, address: Address, writing: bool) -> None:
         self._login = login_of(address)
-        self._connection = _native.MySQLConnection(self._login)
-        self._staged: tuple[Table, Table, bool] | None = None
-        # By default, the server gives up on a reader that keeps it waiting for a minute.
-        self.run(
-            "SET NAMES utf8mb4, autocommit = 0, time_zone = '+00:00', net_write_timeout = 86400,"
-            f" sql_select_limit = {2**64 - 1}"
+        self._connection = _connect(
+            self._login, address.shown, SinkError if writing else TamisError
         )
+        self._staged: tuple[Table, Table, bool] | None = None
+        self.run(f"SET {', '.join(_SESSION)}")
         if writing:
             self.run(
                 "SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION',"
@@ -64,9 +90,20 @@ class MySQL(Database):
     def close(self) -> None:
         self._connection.close()
         if self._staged:
-            # The first connection may be broken, or have been left waiting by Ctrl-C.
-            with closing(_native.MySQLConnection(self._login)) as second:
-                second.fetch(f"DROP TABLE IF EXISTS {self.quote(*self._staged[0])}")
+            self._discard(self._staged[0])
+
+    def _discard(self, table: Table) -> None:
+        """On a new connection, since the first may have broken, or been left waiting by Ctrl-C."""
+        with closing(_native.MySQLConnection(self._login)) as connection:
+            # MySQL would go on with a RENAME that waits for a lock, although its client has gone.
+            for (session,) in connection.fetch(
+                "SELECT id FROM information_schema.processlist"
+                f" WHERE info LIKE 'RENAME%' AND instr(info, {self.bind(table[-1])})"
+            ):
+                # It may have just ended.
+                with suppress(_native.DatabaseError):
+                    connection.fetch(f"KILL QUERY {session}")
+            connection.fetch(f"DROP TABLE IF EXISTS {self.quote(*table)}")
 
     def run(self, statement: str) -> None:
         self._connection.fetch(statement)
@@ -125,7 +162,8 @@ class MySQL(Database):
     def _column(self, field: Field, relation: str) -> Column:
         name = self.quote(field.name)
         if field.code == Code.BIT:
-            return Column(field.name, field.type, name, decode=mysql_values.bits)
+            # Depending on the query's plan, the server sends the bits or their decimal digits.
+            return Column(field.name, field.type, f"CAST({name} AS UNSIGNED)")
         if field.code == Code.TIME:
             outside = f"{name} < TIME '00:00:00' OR {name} > TIME '23:59:59.999999'"
             if self.rows(f"SELECT 1 FROM {relation} WHERE {outside} LIMIT 1"):
@@ -139,9 +177,24 @@ class MySQL(Database):
     ) -> Iterator[pa.RecordBatch]:
         if selection.query is None or self.can_refine(selection):
             return super().scan(selection, columns, where, limit)
-        names = [field.name for field in self._fields(self.relation(selection))]
-        kept = [names.index(column.name) for column in columns]
+        fields = self._fields(self.relation(selection))
+        positions = {field.name: at for at, field in enumerate(fields)}
+        kept = [positions[column.name] for column in columns]
+        if any(fields[at].code == Code.BIT for at in kept):
+            return super().scan(self._with_order_kept(selection.query), columns, where, limit)
         return (batch.select(kept) for batch in self.batches(selection.query, columns))
+
+    def _with_order_kept(self, query: str) -> Selection:
+        """MariaDB sorts a subquery only if it has a LIMIT. To MySQL, this one is a comment."""
+        limited = Selection(None, f"{query}\n/*M! LIMIT {_ALL_ROWS} */")
+        try:
+            self._fields(self.relation(limited))
+        except _native.DatabaseError as error:
+            has_limit = re.search(r"\b(limit|fetch|offset)\b", query, re.IGNORECASE)
+            if has_limit and _is(_Failure.SYNTAX, error):
+                return Selection(None, query)
+            raise
+        return limited
 
     def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         self._connection.stream(query)
@@ -159,11 +212,24 @@ class MySQL(Database):
         )
         if not self._engine:
             return None
-        declared = {row[0]: row[1] for row in self.rows(f"SHOW COLUMNS FROM {self.quote(*table)}")}
+        shown = {
+            name: rest for name, *rest in self.rows(f"SHOW FULL COLUMNS FROM {self.quote(*table)}")
+        }
         return [
-            Target(field.name, declared[field.name], functools.partial(mysql_values.encoded, field))
+            self._target(field, *shown[field.name][:2])
             for field in self._fields(self.quote(*table))
         ]
+
+    def _target(self, field: Field, declared: str, collation: str | None) -> Target:
+        if not field.has_members:
+            return Target(field.name, declared, functools.partial(mysql_values.encoded, field))
+        # The server lists an emoji as "?", so only it can match one, if its collation is able to.
+        first, second = self.bind("\U0001f600"), self.bind("\U0001f601")
+        matches_emoji = (collation or "").startswith("utf8mb4") and self.rows(
+            f"SELECT {first} = {second} COLLATE {self.quote(collation or '')}"
+        ) == [("0",)]
+        encode = functools.partial(mysql_values.members_only, field, declared, matches_emoji)
+        return Target(field.name, declared, encode)
 
     def column_type(self, kind: pa.DataType) -> str:
         if types.is_decimal(kind) and kind.precision <= 65 and kind.scale <= 30:
@@ -177,8 +243,28 @@ class MySQL(Database):
         if replacing:
             self._check_replaceable(table)
         self._staged = (beside(table), table, replacing)
-        self.create(self._staged[0], schema, " ENGINE InnoDB CHARACTER SET utf8mb4")
+        with _reporting_row_size(table):
+            self._create(self._staged[0], schema)
         return self._staged[0]
+
+    def _create(self, table: Table, schema: pa.Schema) -> None:
+        columns = [f"{self.quote(f.name)} {self.column_type(values.plain(f.type))}" for f in schema]
+        settings = self.rows(
+            "SHOW VARIABLES WHERE variable_name"
+            " IN ('sql_require_primary_key', 'innodb_force_primary_key')"
+        )
+        columns += [_HIDDEN_KEY] if any(value == "ON" for _, value in settings) else []
+        # InnoDB's default is to refuse a table whose longest possible row would not fit in a page.
+        # Without that, only a row that is in fact too long is an error.
+        try:
+            self.run("SET innodb_strict_mode = OFF")
+        except _native.DatabaseError as error:
+            if not _is(_Failure.NO_PRIVILEGE, error):
+                raise
+        self.run(
+            f"CREATE TABLE {self.quote(*table)} ({', '.join(columns)})"
+            " ENGINE InnoDB ROW_FORMAT DYNAMIC CHARACTER SET utf8mb4"
+        )
 
     def _check_replaceable(self, table: Table) -> None:
         about = self._about(table, "unique_constraint_schema", "referenced_table_name")
@@ -196,8 +282,27 @@ class MySQL(Database):
                 f"cannot append to {table[-1]!r}: {engine or 'a view'} may not undo a failed write",
                 hint="append to an InnoDB table",
             )
+        self._check_lengths(rows)
         names = ", ".join(self.quote(target.name) for target in targets)
-        self._connection.insert(f"INSERT INTO {self.quote(*table)} ({names})", rows)
+        with _reporting_row_size(self._staged[1] if self._staged else table):
+            self._connection.insert(f"INSERT INTO {self.quote(*table)} ({names})", rows)
+
+    @functools.cached_property
+    def _longest_value(self) -> int:
+        return int(self.rows("SELECT @@max_allowed_packet")[0][0])
+
+    def _check_lengths(self, rows: pa.Table) -> None:
+        """MariaDB would hang up without saying why."""
+        for name, array in zip(rows.column_names, rows.columns, strict=True):
+            if array.nbytes > self._longest_value and array.type in (values.TEXT, values.BYTES):
+                longest = pc.max(pc.binary_length(array)).as_py() or 0
+                if longest > self._longest_value:
+                    raise SinkError(
+                        f"column {name!r} has a value of {longest:,} bytes,"
+                        f" and the server takes {self._longest_value:,}",
+                        column=name,
+                        hint="raise the server's max_allowed_packet",
+                    )
 
     def commit(self) -> None:
         super().commit()
@@ -211,3 +316,35 @@ class MySQL(Database):
         )
         # The write has succeeded, and it is now the old table that `close` drops.
         self._staged = (old, table, False) if replacing else None
+
+
+def _connect(login: Login, shown: str, failure: type[TamisError]) -> _native.MySQLConnection:
+    try:
+        return _native.MySQLConnection(login)
+    except _native.DatabaseError as error:
+        if not _is(_Failure.TLS, error):
+            raise
+        hint = "the server needs TLS 1.2 or later, and certificates of X.509 version 3"
+        if login.tls == "verified":
+            hint = (
+                "the server needs a certificate that names this host, from the authority in ssl_ca="
+            )
+        elif login.tls == "preferred":
+            hint += "; ssl_disabled=true connects without TLS"
+        raise failure(f"{shown}: cannot connect: {error.args[1]}", hint=hint) from None
+
+
+@contextmanager
+def _reporting_row_size(table: Table) -> Iterator[None]:
+    """The server's own message advises TEXT columns, which these already are."""
+    try:
+        yield
+    except _native.DatabaseError as error:
+        if not _is(_Failure.ROW_TOO_LARGE, error):
+            raise
+        raise SinkError(
+            f"the rows of {table[-1]!r} are too wide for InnoDB, which keeps about 8 KB of each"
+            " in one page, and up to 41 bytes of that for each text",
+            hint="write fewer columns, or give numbers and dates their types with CastTypes;"
+            " for over 196 text columns, a MySQL user needs SESSION_VARIABLES_ADMIN",
+        ) from None

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import datetime
 import enum
-from typing import NamedTuple
+import json
+import re
+from decimal import Decimal
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -63,6 +66,8 @@ _NOT_NULL, _UNSIGNED, _ENUM, _SET = 1, 32, 256, 2048
 _BINARY_CHARSET = 63
 #: The scale of a float that is not rounded.
 _ANY_SCALE = 31
+#: How the server spells these in the members of an ENUM or a SET.
+_ESCAPES = {"\\": "\\\\", "'": "''", "\n": "\\n", "\r": "\\r", "\0": "\\0"}
 
 
 class Field(NamedTuple):
@@ -97,19 +102,19 @@ class Field(NamedTuple):
         return self.code in (Code.FLOAT, Code.DOUBLE) and self.scale < _ANY_SCALE
 
     @property
+    def has_members(self) -> bool:
+        return bool(self.flags & (_ENUM | _SET))
+
+    @property
     def is_comparable(self) -> bool:
         is_special = self.code in (Code.FLOAT, Code.YEAR, Code.JSON, Code.TIME, Code.NULL)
-        return not (is_special or self.is_rounded or self.flags & (_ENUM | _SET))
+        return not (is_special or self.is_rounded or self.has_members)
 
 
 def decoded(array: pa.Array, kind: pa.DataType) -> pa.Array:
     if kind == values.INSTANT:
         return values.decoded(array, values.DATETIME).cast(kind)
     return values.decoded(array, kind)
-
-
-def bits(array: pa.Array, kind: pa.DataType) -> pa.Array:
-    return pa.array([each and int.from_bytes(each, "big") for each in array.to_pylist()], kind)
 
 
 def durations(array: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -129,29 +134,99 @@ def _duration_text(micros: int) -> str:
 
 
 def encoded(field: Field, array: pa.Array) -> pa.Array:
-    """In one of the types that the connection binds: 64-bit numbers, text and bytes."""
+    """In one of the types that the connection binds: 64-bit numbers, text and bytes.
+
+    It refuses each value that the server would change without an error, even in strict mode.
+    """
     kind = field.type
-    if kind == values.INSTANT:
-        # The connection's zone is UTC.
-        kind, array = values.DATETIME, values.fit(array, kind).cast(values.DATETIME)
-    elif field.code == Code.TIME and types.is_duration(array.type):
+    if types.is_temporal(kind):
+        return _encoded_times(field, array)
+    if types.is_floating(kind):
+        return _encoded_floats(field, array)
+    array = values.fit(array, kind)
+    if types.is_decimal(kind):
+        return values.as_text(array)
+    if field.code == Code.YEAR:
+        is_short = pc.and_(pc.greater(array, 0), pc.less(array, 100))
+        values.refuse(is_short, "it would be given a century")
+    if types.is_integer(kind):
+        return array if kind == pa.uint64() else array.cast(pa.int64())
+    if field.code == Code.JSON:
+        for text in array.drop_null().to_pylist():
+            _check_json(text)
+    elif field.code == Code.CHAR and kind == values.BYTES:
+        values.refuse(pc.less(pc.binary_length(array), field.length), "it would be padded")
+    elif field.code == Code.CHAR:
+        values.refuse(pc.ends_with(array, " "), "it would lose its last spaces")
+    is_bounded = field.code in (Code.VARCHAR, Code.CHAR)
+    # The length is in bytes, four for each character.
+    return values.within(array, field.length // 4 if is_bounded else None)
+
+
+def _encoded_times(field: Field, array: pa.Array) -> pa.Array:
+    if field.code == Code.TIME and types.is_duration(array.type):
         micros = values.within(values.fit(array, values.DURATION), field.scale).cast(pa.int64())
         texts = [None if each is None else _duration_text(each) for each in micros.to_pylist()]
         return pa.array(texts, values.TEXT)
-    elif field.is_rounded:
-        kind = pa.decimal256(76, field.scale)
-    array = values.fit(array, kind)
-    if types.is_floating(kind):
-        values.refuse(pc.invert(pc.is_finite(array)), "MySQL has no such number")
-        return array.cast(pa.float64())
-    if types.is_integer(kind):
-        return array if kind == pa.uint64() else array.cast(pa.int64())
-    if kind == values.TEXT:
-        if field.code == Code.CHAR:
-            values.refuse(pc.ends_with(array, " "), "it would lose its last spaces")
-        is_bounded = field.code in (Code.VARCHAR, Code.CHAR)
-        # The length is in bytes, four for each character.
-        return values.within(array, field.length // 4 if is_bounded else None)
-    if types.is_temporal(kind) or types.is_decimal(kind):
-        return values.as_text(values.within(array, field.scale))
+    array = values.fit(array, field.type)
+    if field.code == Code.TIMESTAMP:
+        if field.flags & _NOT_NULL:
+            values.refuse(array.is_null(), "it takes no null, or stores the present time for one")
+        # The connection's zone is UTC.
+        array = array.cast(values.DATETIME)
+    return values.as_text(values.within(array, field.scale))
+
+
+def _encoded_floats(field: Field, array: pa.Array) -> pa.Array:
+    if field.is_rounded:
+        array = values.fit(array, pa.decimal256(76, field.scale))
+    elif array.type == values.TEXT:
+        # By way of a double, which shows whether a FLOAT has room for its digits.
+        array = values.fit(array, pa.float64())
+    array = values.fit(array, field.type)
+    values.refuse(pc.invert(pc.is_finite(array)), "MySQL has no such number")
+    return array.cast(pa.float64())
+
+
+def members_only(field: Field, declared: str, matches_emoji: bool, array: pa.Array) -> pa.Array:
+    """For an ENUM or a SET, which would take a number for a position, and ignore case and order."""
+    array = values.fit(array, field.type)
+    members = re.findall(r"'((?:[^']|'')*)'", declared)
+    for text in array.unique().drop_null().cast(values.TEXT).to_pylist():
+        spelt = text.translate(str.maketrans(_ESCAPES))
+        if matches_emoji:
+            spelt = re.sub("[\U00010000-\U0010ffff]", "?", spelt)
+        if field.flags & _ENUM:
+            if spelt not in members:
+                raise ValueError("it is not one of the members, as they are spelt")
+        elif spelt:
+            # Each search goes on from the member that the last one found.
+            remaining = iter(members)
+            if not all(part in remaining for part in spelt.split(",")):
+                raise ValueError("it is not a list of the members, in their spelling and order")
     return array
+
+
+def _check_json(text: str) -> None:
+    """MySQL keeps one value for each key, and a number as a float unless 64 bits hold it whole."""
+    try:
+        json.loads(
+            text, object_pairs_hook=_check_keys, parse_float=_check_float, parse_int=_check_integer
+        )
+    except (json.JSONDecodeError, RecursionError):
+        raise ValueError("it is not JSON") from None
+
+
+def _check_keys(pairs: list[tuple[str, Any]]) -> None:
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("it would lose a repeated key")
+
+
+def _check_float(text: str) -> None:
+    if Decimal(repr(float(text))) != Decimal(text):
+        raise ValueError(f"its number {text} would be rounded")
+
+
+def _check_integer(text: str) -> None:
+    if not -(2**63) <= int(text) < 2**64:
+        _check_float(text)
