@@ -1,11 +1,21 @@
 """Real local clusters of two workers, which keep to the loopback interface."""
 
+import os
+
 import pytest
 from tamis import DaskEngine, MultiProcessEngine, RayEngine
+
+# Ray reads this when it is imported. Without it, Ray finds its address by a route to the internet.
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 
 
 @pytest.fixture(scope="session")
 def scratch_home(tmp_path_factory):
+    """The environment of any process that starts Ray.
+
+    Ray would probe the metadata services of three clouds, unless its home holds a cluster's
+    configuration. It also keeps a token there.
+    """
     home = tmp_path_factory.mktemp("home")
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     return {

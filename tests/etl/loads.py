@@ -74,6 +74,8 @@ def compared(folder, source, engine=None, workers=2, rejects=True, sink=JSONSink
 class Stall(BaseHook):
     """Lets one batch through, and then dawdles while the file `hold` is in its folder."""
 
+    per_worker = True
+
     def __init__(self, folder):
         self.folder = Path(folder)
         self.folder.mkdir()

@@ -4,7 +4,9 @@ import itertools
 import re
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pipes import USERS, User, forever
 
 import pytest
@@ -63,25 +65,52 @@ def test_an_iter_sink_takes_a_terminals_rows():
         list(sink)
 
 
-def test_an_iter_sink_that_nobody_iterates_is_an_error_not_a_hang():
-    script = """if True:
-        import tamis
+@pytest.mark.parametrize("idle_threads", [0, 2], ids=["script", "notebook"])
+def test_an_iter_sink_that_nobody_iterates_is_an_error_not_a_hang(idle_threads):
+    script = f"""if True:
+        import threading, tamis, tamis.etl.iter_sink
+        from tamis.stream import Sink, Source
+        tamis.etl.iter_sink._PATIENCE_SECONDS = 0.2
+        over = threading.Event()
+        for is_daemon in range({idle_threads}):
+            threading.Thread(target=over.wait, daemon=is_daemon).start()
         sink = tamis.IterSink(1)
-        pipe = tamis.Pipe(tamis.IterSource([{"n": 1}] * 9), sink)
-        for stuck in lambda: list(sink), pipe.run, lambda: pipe.input.write(sink):
+        pipe = tamis.Pipe(tamis.IterSource([dict(n=1)] * 9), sink)
+        stream = lambda: Source.range(9).run_with(Sink.write(sink)).wait()
+        for stuck in lambda: list(sink), pipe.run, lambda: pipe.input.write(sink), stream:
             try:
                 stuck()
             except tamis.TamisError as error:
                 print(error.message)
         pipe.start()
+        over.set()
     """
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, timeout=60
     )
     assert done.stdout.splitlines() == [
         "nothing writes to this IterSink",
-        *["the IterSink is full, and nothing is iterating it"] * 2,
+        *["the IterSink is full, and nothing is iterating it"] * 3,
     ]
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_reader_that_comes_late_is_waited_for(monkeypatch):
+    monkeypatch.setattr("tamis.etl.iter_sink._PATIENCE_SECONDS", 0)
+    given, sink, taken = [{"n": n} for n in range(9)], IterSink(1), []
+    reader = threading.Timer(0.3, taken.extend, [sink])
+    reader.start()
+    Pipe(IterSource(given), sink).run()
+    reader.join()
+    assert taken == given
+
+
+def test_threads_that_share_an_iterator_get_each_row_once():
+    sink = IterSink(50)
+    rows = iter(sink)
+    with Pipe(IterSource([{"n": n} for n in range(20_000)]), sink), ThreadPoolExecutor(4) as pool:
+        shares = list(pool.map(list, [rows] * 4))
+    assert sorted(row["n"] for share in shares for row in share) == list(range(20_000))
 
 
 def test_two_iter_sinks_on_one_thread_and_an_unawaited_failure_are_told(tmp_path):

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import sqlite3
+import stat
 import threading
 import time
 from datetime import datetime, timezone
@@ -360,45 +361,15 @@ def test_an_unread_iter_sink_does_not_lose_another_pipes_file_in_silence(tmp_pat
         pass
 
 
-def keyed(early, late):
-    """A hook that gives the first rows and the last a key."""
+def test_parts_are_private(write, tmp_path):
+    modes = []
 
-    def add_key(entries):
-        for entry in entries:
-            if not 5 <= entry["position"] < ROWS - 5:
-                entry["raw_data"]["key"] = early if entry["position"] < 5 else late
-        return entries
+    def look():
+        modes.extend(stat.S_IMODE(path.stat().st_mode) for path in tmp_path.glob(".*.parts"))
 
-    return [add_key]
-
-
-@pytest.mark.parametrize(
-    "options",
-    [{}, {"max_errors": 2}, {"rejects": False}],
-    ids=["rejects", "too many", "no rejects"],
-)
-def test_shards_that_disagree_on_a_type_end_as_one_process(options, write, tmp_path):
-    source = CSVSource(write("in.csv", as_csv(people())))
-    with pytest.warns(UserWarning, match="gave column 'key' different types.*runs again on one"):
-        _, _, files = compared(tmp_path, source, pre_validation_hooks=keyed(1, "x"), **options)
-    if not options:
-        assert [r["line"] for r in rows_of(files["errors"])] == [
-            line_of(number) for number in range(ROWS - 5, ROWS)
-        ]
-        assert len(rows_of(files["out"])) == ROWS - 5
-
-
-def test_shards_whose_types_widen_run_once(write, tmp_path):
-    source = CSVSource(write("in.csv", as_csv(people())))
-    manager, _, files = compared(tmp_path, source, pre_validation_hooks=keyed(1, 0.5))
-    assert (len(manager.worker_reports), rows_of(files["out"])[-1]["key"]) == (2, 0.5)
-
-
-def test_an_integer_that_another_shards_floats_would_round(write, tmp_path):
-    source = CSVSource(write("in.csv", as_csv(people())))
-    pipe = Pipe(source, JSONSink(tmp_path / "out"), pre_validation_hooks=keyed(2**53 + 1, 0.5))
-    with pytest.raises(CastError, match=r"^the workers gave column 'key' different types: it hol"):
-        PipeManager.parallelize_pipe(pipe, 2).run()
+    pipe = Pipe(CSVSource(write("in.csv", "a\n1\n")), CSVSink(tmp_path / "out"))
+    PipeManager([pipe], Elsewhere(look)).run()
+    assert modes == [0o700]
 
 
 @pytest.mark.parametrize("managed", [False, True])
@@ -410,3 +381,47 @@ def test_a_named_pipe_is_opened_only_by_the_run(managed, tmp_path):
     with runnable:
         path.write_text("a\n1\n")
     assert list(rows) == [{"a": "1"}]
+
+
+@pytest.mark.parametrize("share", [0.001, 0.002])
+def test_max_errors_as_a_share_is_judged_over_all_workers(share, write, tmp_path):
+    source = CSVSource(write("in.csv", as_csv(people(bad={0, 1, 2, 3}))))
+    _, _, files = compared(tmp_path, source, workers=3, schema_model=Person, max_errors=share)
+    assert ("out" in files, len(rows_of(files["errors"]))) == (share > 4 / ROWS, 4)
+
+
+@pytest.mark.parametrize("managed", [False, True])
+def test_no_sink_destroys_an_input(managed, write, tmp_path):
+    first, _ = (write(name, as_csv(people(bad={1}))) for name in ("day1.csv", "day2.csv"))
+    (link := tmp_path / "link").symlink_to(first)
+    days, before = CSVSource(tmp_path / "day*.csv"), files_in(tmp_path)
+    for pipe, message in (
+        (Pipe(days, IterSink(9000), CSVSink(first), Person), "which is an input"),
+        (Pipe(days, IterSink(9000), CSVSink(link), Person), "which is an input"),
+        (Pipe(days, CSVSink(first)), "one of the inputs"),
+        (Pipe(CSVSource(first), CSVSink(first), None, None, [lambda entries: []]), "no rows"),
+    ):
+        with pytest.raises(TamisError, match=message):
+            (PipeManager.parallelize_pipe(pipe, 2) if managed else pipe).run()
+        assert files_in(tmp_path) == before
+
+
+def test_all_shards_read_one_version_of_the_input(write, tmp_path):
+    path, launches = write("in.csv", as_csv(people())), []
+
+    def replace_before_the_second():
+        if launches:
+            write("new.csv", as_csv(people()).replace("said", "SAID")).replace(path)
+        launches.append(None)
+
+    pipe = Pipe(CSVSource(path), JSONSink(tmp_path / "out"))
+    with pytest.raises(ParseError, match=r"changed|not the one that was cut"):
+        PipeManager.parallelize_pipe(pipe, 2, Elsewhere(replace_before_the_second)).run()
+    assert list(files_in(tmp_path)) == ["in.csv"]
+
+
+def test_a_pipe_cannot_read_a_glob_that_anothers_new_output_would_match(write, tmp_path):
+    write("old.jsonl", '{"n": 1}')
+    first = Pipe(IterSource([{"n": 2}]), JSONSink(tmp_path / "new.jsonl"))
+    with pytest.raises(PlanError, match="which another writes"):
+        PipeManager([first, Pipe(JSONSource(tmp_path / "*.jsonl"), IterSink())])

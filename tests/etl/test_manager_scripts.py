@@ -102,8 +102,7 @@ if __name__ == "__main__":
         for process in family:
             try:
                 if "raylet" in process.name():
-                    home = Path(process.environ()["HOME"])
-                    assert home != Path.home() and (home / "ray_bootstrap_config.yaml").exists()
+                    assert process.environ()["HOME"] == os.environ["HOME"]
                 print(*(link.raddr.ip for link in process.net_connections() if link.raddr))
             except psutil.NoSuchProcess:
                 pass
@@ -116,11 +115,44 @@ if __name__ == "__main__":
     eventually(lambda: all(map(is_gone, {row["pid"] for row in rows})), seconds=10)
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "killed"])
-def test_workers_end_with_their_driver_even_inside_a_hook(sent, start, tmp_path):
+def test_ray_is_set_to_stay_on_loopback_before_it_is_imported(start):
+    code = """
+from unittest.mock import Mock
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from tamis import PlanError
+
+SETTINGS = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "RAY_USAGE_STATS_ENABLED"
+
+class StandIn(MetaPathFinder, Loader):
+    def find_spec(self, name, *_):
+        return ModuleSpec(name, self) if name == "ray" else None
+
+    def exec_module(self, ray):
+        print(*map(os.environ.get, SETTINGS))
+        ray.init, ray.shutdown, ray.is_initialized = Mock(), Mock(), lambda: False
+
+sys.meta_path.insert(0, StandIn())
+for _ in range(2):
+    for name in SETTINGS:
+        del os.environ[name]
+    try:
+        with RayEngine():
+            print("started")
+    except PlanError as error:
+        print(error.message)
+"""
+    settings, started, refused = printed_by(start(code)).splitlines()
+    assert (settings, started) == ("0 0", "started")
+    assert "open to the network" in refused
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=str)
+@pytest.mark.parametrize("ending", ["run()", "start(); time.sleep(60)"])
+def test_workers_and_parts_go_with_their_driver_even_inside_a_hook(sent, ending, start, tmp_path):
     driver = start(
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "PipeManager.parallelize_pipe(load(stall), 2).run()"
+        f"PipeManager.parallelize_pipe(load(stall), 2).{ending}"
     )
     eventually(lambda: len(list(tmp_path.glob("*.pid"))) == 2)
     began = time.monotonic()
@@ -128,10 +160,10 @@ def test_workers_end_with_their_driver_even_inside_a_hook(sent, start, tmp_path)
     _, errors = driver.communicate(timeout=30)
     eventually(lambda: all(is_gone(int(path.stem)) for path in tmp_path.glob("*.pid")))
     assert time.monotonic() - began < 5
-    assert not (tmp_path / "results/out.jsonl").exists()
+    assert files_in(tmp_path / "results") == {}
+    assert driver.returncode != 0
     if sent == signal.SIGINT:
         assert errors.count("KeyboardInterrupt") == 1
-        assert files_in(tmp_path / "results") == {}
 
 
 def test_a_missing_extra_names_the_command(start):

@@ -115,6 +115,18 @@ def test_bad_arguments(options, error, message):
         Pipe(**{"input": CSVSource(USERS), "output": CSVSink("out.csv"), **options})
 
 
+@pytest.mark.parametrize(
+    "place", ["input", "output", "error_output", "schema_model", "pre_validation_hooks"]
+)
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_uri_in_the_wrong_place_does_not_show_its_password(place, listed):
+    uri = "postgresql://user:hunter2@127.0.0.1/db"
+    given = {"input": CSVSource(USERS), "output": IterSink(), place: [uri] if listed else uri}
+    with pytest.raises(TypeError) as caught:
+        Pipe(**given)
+    assert "hunter2" not in str(caught.value)
+
+
 def test_a_missing_input_raises(write):
     path = write("in.csv", USERS)
     pipe = Pipe(CSVSource(path), IterSink())

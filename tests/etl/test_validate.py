@@ -6,7 +6,6 @@ import math
 import pickle
 import subprocess
 import sys
-import warnings
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
@@ -29,7 +28,6 @@ from pydantic import (
     HttpUrl,
     Json,
     RootModel,
-    SecretStr,
     computed_field,
     field_serializer,
     field_validator,
@@ -192,7 +190,6 @@ class Rich(BaseModel):
     url: HttpUrl
     path: Path
     ip: IPv4Address
-    secret: SecretStr
     home: Address | None
     past: list[Address]
     tags: set[str]
@@ -211,7 +208,6 @@ RICH = {
     "url": "http://example.com",
     "path": "a",
     "ip": "10.0.0.1",
-    "secret": "hush",
     "home": {"city": "Oslo"},
     "past": [{"city": "Rome", "floor": "2"}],
     "tags": ["b", "a", "b"],
@@ -226,16 +222,13 @@ RICH = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:Rich has secrets")
 def test_rich_types_become_plain_columns():
-    with pytest.warns(UserWarning, match="not as their values: secret"):
-        pipeline = JSONSource(json.dumps([RICH]).encode()) | Validate(Rich)
+    pipeline = JSONSource(json.dumps([RICH]).encode()) | Validate(Rich)
     assert pipeline.collect() == [
         {
             **RICH,
             "id": "12345678-1234-5678-1234-567812345678",
             "url": "http://example.com/",
-            "secret": "**********",
             "home": {"city": "Oslo", "floor": 0},
             "past": [{"city": "Rome", "floor": 2}],
             "tags": ["a", "b"],
@@ -252,7 +245,6 @@ def test_rich_types_become_plain_columns():
     assert pipeline.schema().field("home").type == pa.struct({"city": "string", "floor": "int64"})
 
 
-@pytest.mark.filterwarnings("ignore:Rich has secrets")
 def test_a_nested_error_names_its_path():
     _, [reject] = sifted(lines(RICH, {**RICH, "past": [{"city": "A", "floor": "x"}]}), Rich)
     assert (reject["column"], reject["error"]) == ("past.0.floor", NOT_AN_INT)
@@ -425,22 +417,36 @@ def test_valid_values_of_mixed_types_are_written(annotation, given, written):
     assert seen == [model(a=a).model_dump() for a in given]
 
 
-def test_a_secret_is_masked_loudly_unless_the_model_says_what_to_write():
-    class Login(BaseModel):
-        key: pydantic.SecretBytes
+@pytest.mark.parametrize("given", [[{}, {}], [{}, None], [None, {}]])
+def test_a_dict_that_is_always_empty_stays_a_dict(given, tmp_path):
+    class Tagged(BaseModel):
+        tags: dict[str, int] | None
+        history: list[dict[str, int]] = [{}]
 
-    class Revealed(Login):
-        @field_serializer("key")
-        def reveal(self, key) -> bytes:
-            return key.get_secret_value()
+    rows = [{"tags": tags} for tags in given]
+    expected = [Tagged(**row).model_dump() for row in rows]
+    pipeline = IterSource(rows) | Validate(Tagged)
+    assert pipeline.collect() == pipeline.to_arrow().to_pylist() == expected
+    pipeline.to_json(out := tmp_path / "out.json")
+    assert json.loads(out.read_text()) == expected
+    assert pipeline.to_parquet(tmp_path / "out.parquet").rows_written == 2
 
-    source, rows = IterSource([{"key": b"k"}]), IterSink()
-    with pytest.warns(UserWarning, match="values: key"):
-        Pipe(source, rows, schema_model=Login).run()
-    assert list(rows) == [Login(key=b"k").model_dump(mode="json")]
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert sifted(source, Revealed) == ([{"key": b"k"}], [])
+
+@pytest.mark.parametrize("batch_size", [1, 2])
+def test_an_empty_dict_beside_others_is_not_null_wherever_a_batch_ends(batch_size):
+    class Tagged(BaseModel):
+        tags: dict[str, int]
+
+    source, rows = IterSource([{"tags": {}}, {"tags": {"a": 1}}]), IterSink()
+    Pipe(source, rows, schema_model=Tagged, batch_size=batch_size).run()
+    assert [row["tags"] for row in rows] == [{"a": None}, {"a": 1}]
+
+
+@pytest.mark.parametrize("annotation", [dict[int | str, int], dict[int | str, Any], Any])
+def test_keys_that_are_the_same_as_text_make_a_bad_record(annotation):
+    model = pydantic.create_model("Keyed", a=(annotation, ...))
+    rows, [reject] = sifted(IterSource([{"a": {1: 1, "1": 2}}, {"a": {2: 3}}]), model)
+    assert (len(rows), reject["line"], reject["column"]) == (1, 1, "a")
 
 
 @pytest.mark.parametrize("given", [[], [{"a": 1}]])

@@ -71,6 +71,16 @@ class Endless:
             yield self.given - 1
 
 
+class Wrapped:
+    """Neither an iterator nor able to start anew, like a progress bar around a generator."""
+
+    def __init__(self, iterator):
+        self.iterator = iterator
+
+    def __iter__(self):
+        yield from self.iterator
+
+
 class Recorder(tamis.Sink):
     """A sink that calls `on_write` for each batch, and notes how it ended."""
 

@@ -3,8 +3,10 @@
 import csv
 import itertools
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,7 +17,7 @@ import pytest
 import stream_model as model
 import tamis.frame
 from pyarrow import parquet
-from stream_tools import Recorder, diamond, fan_in, fan_out, run
+from stream_tools import Recorder, Wrapped, diamond, fan_in, fan_out, run
 from tamis import (
     CastError,
     CastTypes,
@@ -64,6 +66,7 @@ def rows(source):
         lambda: TABLE.to_batches()[0],
         lambda: TABLE.to_batches(3),
         lambda: iter(TABLE.to_batches(3)),
+        lambda: Wrapped(iter(TABLE.to_batches(3))),
         lambda: TABLE.to_reader(4),
         lambda: pl.DataFrame(TABLE),
         lambda: pd.DataFrame(ROWS),
@@ -79,6 +82,30 @@ def test_from_arrow_takes_any_rows_and_runs_again(data):
 
 def test_an_endless_iterator_of_batches_ends_with_take():
     assert rows(Source.from_arrow(itertools.repeat(TABLE)).take(12)) == ROWS + ROWS[:2]
+
+
+def in_a_database(write):
+    with closing(sqlite3.connect(path := write("in.db", b""))) as database:
+        database.executescript("CREATE TABLE t (n INTEGER, x INTEGER); INSERT INTO t VALUES (1, 2)")
+    return tamis.SQLSource(f"sqlite:///{path}", table="t")
+
+
+def late_in_a_file(write):
+    return tamis.JSONSource(write("in.jsonl", '{"n": 1}\n' * 300_000 + '{"n": 1, "x": 2}'))
+
+
+def from_python(write):
+    return IterSource([{"n": 1}]) | MapRows(lambda row: {**row, "x": 2})
+
+
+@pytest.mark.parametrize("stored", [in_a_database, late_in_a_file, from_python])
+@pytest.mark.parametrize("dropped", [None, 0], ids=["fused", "apart"])
+def test_with_column_does_not_overwrite_a_column_that_only_the_run_finds(stored, dropped, write):
+    source = Source.from_arrow(stored(write))
+    source = source if dropped is None else source.drop(dropped)
+    with pytest.raises(StreamError, match=r'already a column "x"[\s\S]*replace=True'):
+        source.with_column("x", col("n") + 6).run_collect()
+    assert source.with_column("x", col("n") + 6, replace=True).run_collect()["x"][-1].as_py() == 7
 
 
 def test_no_rows_keep_their_columns():

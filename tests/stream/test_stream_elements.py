@@ -8,7 +8,7 @@ import time
 
 import pytest
 import tamis
-from stream_tools import Endless, finish, in_new_process, run
+from stream_tools import Endless, Wrapped, finish, in_new_process, run
 from tamis import CastError, TamisError
 from tamis.stream import BuildError, Flow, Keep, NotUsed, Runtime, Sink, Source, StreamError, col
 
@@ -216,11 +216,15 @@ def test_an_iterator_is_read_lazily_and_serves_later_runs():
     assert run(short) == run(short) == list(range(100_000))
 
 
-def test_a_long_iterator_refuses_a_second_run():
-    source = Source.from_iter(iter(range(150_000)))
-    assert run(source) == list(range(150_000))
-    with pytest.raises(StreamError, match="only once"):
-        run(source)
+@pytest.mark.parametrize("wrap", [iter, Wrapped])
+def test_what_can_be_read_only_once_is_kept_for_later_runs(wrap):
+    source = Source.from_iter(wrap(iter(range(150_000))))
+    completions = [source.run_with(Sink.collect()) for _ in range(3)]
+    assert [*map(finish, completions), run(source)] == [list(range(150_000))] * 4
+
+
+def test_the_elements_before_an_iterators_failure_come_out():
+    assert run(Source.from_iter(60 // (5 - n) for n in range(9)).take(5)) == [12, 15, 20, 30, 60]
 
 
 def test_an_iterator_that_failed_fails_again():

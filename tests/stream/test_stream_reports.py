@@ -1,18 +1,22 @@
 """explain, the diagram and the execution report."""
 
 import itertools
+import sqlite3
 import time
+from contextlib import closing
 from xml.etree import ElementTree
 
 import pyarrow as pa
 import pytest
 from stream_tools import Recorder, diamond, fan_out
-from tamis import CSVSink
+from tamis import CSVSink, SQLSink
 from tamis.stream import (
     Broadcast,
     BuildError,
     Concat,
     Flow,
+    FlowShape,
+    GraphDsl,
     Partition,
     Sink,
     Source,
@@ -94,10 +98,41 @@ def test_a_graphs_report_has_its_output():
     ]
 
 
+@pytest.mark.parametrize("level", ["off", "counts", "timing", "stalls"])
+def test_asking_for_a_report_never_writes(level, tmp_path):
+    path, recorder = tmp_path / "out.db", Recorder()
+    table = Sink.write(SQLSink(f"sqlite:///{path}", "t", mode="append"))
+    job = Source.range(5).to_mat(fan_out(Broadcast(2), table, Sink.write(recorder)))
+    job.execution_report(level)
+    assert (path.exists(), recorder.ending) == (False, None)
+    completion = job.run(metrics_level=level)
+    reports = completion.execution_report(), job.execution_report(level)
+    for report in reports:
+        counts = [node.rows_in for node in report.node_metrics]
+        assert counts == ([] if level == "off" else [0, 5, 5, 5])
+        assert report.nodes[2].kind == "write"
+    with closing(sqlite3.connect(path)) as database:
+        assert database.execute("SELECT count(*) FROM t").fetchone() == (5,)
+    assert (completion.wait(), recorder.rows) == ((5, 5), 5)
+
+
+def test_the_report_of_a_source_or_a_graph_leaves_the_sinks_inside_it_alone():
+    def tapped(builder):
+        fan = builder.add(Broadcast(2))
+        builder.connect(fan.outlet(0), builder.add(Sink.write(recorder)).inlet())
+        return FlowShape(fan.inlet(), fan.outlet(1))
+
+    recorder = Recorder()
+    graph = GraphDsl.create(tapped)
+    assert graph.execution_report(range(3)).output == [0, 1, 2]
+    assert Source.range(3).via_graph(graph).execution_report("counts").node_metrics[2].rows_in == 3
+    assert (recorder.rows, recorder.ending) == (0, None)
+
+
 def test_timings_point_at_the_slow_node():
     slow = Sink.write(Recorder(lambda batch: time.sleep(batch.num_rows / 1e7)))
     job = Source.range(3_000_000).to_mat(fan_out(Broadcast(2), slow, Sink.for_each_count()))
-    report = job.execution_report("stalls")
+    report = job.run(metrics_level="stalls").execution_report()
     source, broadcast, write, count = report.node_metrics
     assert report.output == (3_000_000, 3_000_000)
     assert write.processing_time_ns >= 0.3e9 > count.processing_time_ns

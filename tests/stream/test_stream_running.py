@@ -1,6 +1,5 @@
 """Runtimes, completions, back-pressure and the ways in which a run stops."""
 
-import gc
 import os
 import sys
 import threading
@@ -13,7 +12,6 @@ from tamis.stream import (
     Broadcast,
     BuildError,
     Flow,
-    Keep,
     Materializer,
     Runtime,
     Sink,
@@ -100,20 +98,6 @@ def test_shutdown_cancels_what_is_running_and_refuses_more():
     runtime.close()
 
 
-def test_a_failure_that_nothing_waits_for_is_a_warning():
-    failing = Source.single(0).map(lambda n: 1 // n)
-    with pytest.warns(RuntimeWarning, match="ZeroDivisionError"), Runtime() as runtime:
-        failing.run_with(Sink.ignore(), runtime, Keep.NONE)
-        eventually(lambda: not runtime.active_streams())
-    completion = failing.run_with(Sink.ignore())
-    eventually(completion.done)
-    with pytest.warns(RuntimeWarning, match="ZeroDivisionError"):
-        del completion
-        gc.collect()
-    with pytest.warns(RuntimeWarning, match="discarded"), Runtime() as runtime:
-        FOREVER.run_with(Sink.write(Recorder()), runtime, Keep.NONE)
-
-
 def test_a_blocked_sink_holds_the_source_back():
     endless, gate = Endless(), threading.Event()
     sinks = Sink.ignore(), Sink.write(Recorder(lambda batch: gate.wait()))
@@ -171,20 +155,6 @@ def test_ctrl_c_stops_the_wait_and_the_stream():
     assert (done.stdout, done.stderr) == ("the stream was interrupted\n", "")
 
 
-def test_the_interpreter_exits_with_streams_running(tmp_path):
-    done = in_new_process(f"""
-        import itertools, time, tamis
-        kept = Source.from_iter(itertools.count()).map(abs).run_with(Sink.ignore())
-        Source.range(2**62).run_with(Sink.ignore())
-        Source.range(2**62).run_with(Sink.write(tamis.CSVSink({str(tmp_path / "a.csv")!r})))
-        time.sleep(0.1)
-    """)
-    assert done.returncode == 0
-    assert done.stderr.count("its output was discarded") == 1
-    assert "Traceback" not in done.stderr
-    assert not list(tmp_path.iterdir())
-
-
 @posix_only
 def test_a_forked_child_runs_its_own_streams():
     done = in_new_process("""
@@ -195,6 +165,7 @@ def test_a_forked_child_runs_its_own_streams():
                 inherited.wait()
             except StreamError:
                 sys.exit(Source.range(5).run_with(Sink.fold()).wait())
+        inherited.cancel()
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     """)
     assert done.stdout == "10\n", done.stderr

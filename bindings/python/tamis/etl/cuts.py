@@ -6,9 +6,9 @@ import copy
 import itertools
 from pathlib import Path
 
+from tamis._job import Job
 from tamis.connectors import import_client
 from tamis.errors import PlanError
-from tamis.etl.background import Job
 from tamis.etl.parts import is_of_this_process
 from tamis.etl.pipe import Pipe
 from tamis.etl.portable import dumps
@@ -46,6 +46,10 @@ def _takes_rows_apart(stages: Stage) -> bool:
     kinds = [kind for kind, _, _ in stages._specs]
     after_code = itertools.dropwhile(lambda kind: kind not in _MAKING_ROWS, kinds)
     return "limit" not in kinds and {*after_code} <= {*_MAKING_ROWS, "filter_with"}
+
+
+def calls_python(stages: Stage) -> bool:
+    return any(kind in (*_MAKING_ROWS, "filter_with") for kind, _, _ in stages._specs)
 
 
 def pickled_pipe(pipe: Pipe) -> bytes | None:

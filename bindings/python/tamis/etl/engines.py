@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -10,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from tamis._types import store_options
 from tamis.connectors import import_client
+from tamis.errors import PlanError
 from tamis.etl.parts import Storage
 from tamis.sinks import StorageOptions
 
@@ -131,23 +134,45 @@ class RayEngine(_ClusterEngine):
     """A Ray actor for each worker.
 
     It uses the cluster that Ray is connected to, or else the one at `address` or `RAY_ADDRESS`.
-    Without any, it starts one that keeps to this machine. Other options go to `ray.init`.
+    Without any, it starts one on the loopback interface. Other options go to `ray.init`.
     """
 
     def _check_installed(self) -> None:
-        import_client("ray", "ray")
+        # Ray reads its settings when it is imported, which therefore waits for `connect`.
+        if importlib.util.find_spec("ray") is None:
+            import_client("ray", "ray")
 
     @contextmanager
     def connect(self, workers: int) -> Iterator[None]:
+        if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+            self.is_local = False
+            yield
+            return
+        address = self._address or os.environ.get("RAY_ADDRESS") or "local"
+        self.is_local = address == "local"
+        if self.is_local:
+            _keep_ray_on_loopback()
         from tamis.etl.on_ray import connected
 
-        with connected(self._address, workers, self._options) as self.is_local:
+        with connected(address, workers, self._options):
             yield
 
     def launch(self, order: bytes, threads: int) -> Worker:
         from tamis.etl.on_ray import RayWorker
 
         return RayWorker(order, threads, self.is_local)
+
+
+def _keep_ray_on_loopback() -> None:
+    """By default, Ray on Linux listens on the machine's outward address and reports its usage."""
+    setting = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
+    if sys.platform == "linux" and "ray" in sys.modules and setting not in os.environ:
+        raise PlanError(
+            "Ray has been imported already, so a cluster started now would be open to the network",
+            hint=f"set {setting}=0 before importing Ray, or call ray.init() yourself",
+        )
+    os.environ.setdefault(setting, "0")
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 
 
 class DaskEngine(_ClusterEngine):

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from operator import is_, itemgetter
 from typing import Any, cast
 
 from tamis.errors import TamisError
-from tamis.etl.hooks import BaseHook, Entry, EntryStatus, Store, executed, hook_name
+from tamis.etl.hooks import BaseHook, Entry, EntryStatus, hook_name
 from tamis.stages import Row
 from tamis.validation.protocol import Failure, Records, as_text, failure
 
@@ -46,11 +46,13 @@ class Batch:
         #: Pydantic's errors, by the `id()` of their entries.
         self.causes: dict[int, BaseException] = {}
 
-    def run(self, hooks: list[BaseHook], store: Store) -> None:
+    def run(
+        self, hooks: list[BaseHook], execute: Callable[[BaseHook, list[Entry]], list[Entry]]
+    ) -> None:
         for hook in hooks:
             if not self.entries:
                 return
-            entries = self.entries = executed(hook, self.entries, store)
+            entries = self.entries = execute(hook, self.entries)
             if len(entries) != len(self._first) or not all(map(is_, entries, self._first)):
                 self._rearranged = True
                 if not all(map(_is_complete, entries)):

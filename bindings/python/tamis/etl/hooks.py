@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from enum import Enum
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from tamis.errors import TamisError
+from tamis.errors import TamisError, wrong_type
 from tamis.stages import Row, _name_of
 
 if TYPE_CHECKING:
@@ -49,6 +49,8 @@ class BaseHook:
 
     #: The lower runs first; equals run as listed.
     priority: int = 50
+    #: Whether `execute` may keep state on several workers, although each has only its own.
+    per_worker: bool = False
 
     def __init__(self, priority: int | None = None) -> None:
         if priority is not None:
@@ -65,7 +67,8 @@ class BaseHook:
         """Called after the last batch, and after a failure."""
 
 
-#: A function takes `(entries, store)` or `(entries)`, and does what `BaseHook.execute` does.
+#: A function takes `(entries, store)` or `(entries)`, and does what `BaseHook.execute` does. It
+#: may have the attribute `per_worker`.
 Hook = (
     BaseHook
     | Callable[[list[Entry], Store], Iterable[Entry]]
@@ -73,7 +76,7 @@ Hook = (
 )
 
 
-class _FunctionHook(BaseHook):
+class FunctionHook(BaseHook):
     def __init__(self, function: Callable[..., Iterable[Entry]]) -> None:
         self.function = function
         # A second parameter with a default, as in `lambda entries, n=n: ...`, may be the user's.
@@ -98,18 +101,18 @@ def checked_hooks(option: str, given: Iterable[Hook] | None) -> list[BaseHook]:
     """The hooks in the order that they run."""
     hooks: list[BaseHook] = []
     if not isinstance(given, Iterable | None):
-        raise TypeError(f"{option} takes a list of hooks, not {given!r}")
+        raise wrong_type(f"{option} takes a list of hooks", given)
     for hook in given or ():
         if isinstance(hook, type):
             raise TypeError(f"{option} takes an instance, {hook.__name__}(), not the class")
         if not isinstance(hook, BaseHook) and not callable(hook):
-            raise TypeError(f"{option} takes BaseHooks and functions, not {hook!r}")
-        hooks.append(hook if isinstance(hook, BaseHook) else _FunctionHook(hook))
+            raise wrong_type(f"{option} takes BaseHooks and functions", hook)
+        hooks.append(hook if isinstance(hook, BaseHook) else FunctionHook(hook))
     return sorted(hooks, key=lambda hook: hook.priority)
 
 
 def hook_name(hook: BaseHook) -> str:
-    return _name_of(hook.function) if isinstance(hook, _FunctionHook) else type(hook).__name__
+    return _name_of(hook.function) if isinstance(hook, FunctionHook) else type(hook).__name__
 
 
 @contextmanager

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import threading
+import time
+import weakref
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 from tamis import _native
+from tamis._job import POLL_SECONDS, Job, JobThread
 from tamis._types import check_count
 from tamis.errors import CancelledError, PlanError, SinkError
 from tamis.sinks import Sink
 from tamis.stages import Row
 
-#: How often a waiting thread looks around.
-POLL_SECONDS = 0.05
-PIPE_THREAD = "tamis-pipe"
+#: How long a thread that shows no interest in a sink, such as a notebook's own, has to show some.
+_PATIENCE_SECONDS = 5.0
 _FULL = "the IterSink is full, and nothing is iterating it"
 
 
@@ -23,6 +25,7 @@ class IterSink(Sink):
     """Hands each row, as a dict, to whoever iterates it. The run waits while `queue_size` are held.
 
     Rows cannot be taken back, so if the run fails the iteration raises after the last of them.
+    Threads that iterate it at once each get a share of the rows.
     """
 
     def __init__(self, queue_size: int = 1000) -> None:
@@ -30,23 +33,27 @@ class IterSink(Sink):
         self._size = queue_size
         self._rows: deque[Row] = deque()
         self._changed = threading.Condition()
-        self._ended = self._released = self._blocked = False
+        self._is_written = self._ended = self._released = self._cut_short = False
+        #: Whether the user has stopped the run, and so expects fewer rows.
+        self._is_shut_down = False
         self._failure: BaseException | None = None
-        #: Stops the `Pipe` that is writing, if one is.
-        self._cancel: Callable[[], object] | None = None
-        #: The other sink of that `Pipe`, if it is one of these.
-        self._fellows: Sequence[IterSink] = ()
-        self._cut_short = False
+        #: The latest stream or `Pipe` to write to it, and that one's other sinks of this kind.
+        self._job: Job | None = None
+        self._others: Sequence[IterSink] = ()
+        #: Since when the run has waited for a reader, if it does.
+        self._blocked_since: float | None = None
+        #: The thread that last used each iterator.
+        self._readers: weakref.WeakKeyDictionary[_Rows, threading.Thread]
+        self._readers = weakref.WeakKeyDictionary()
+        self._older_threads = weakref.WeakSet(threading.enumerate())
 
     def __iter__(self) -> Iterator[Row]:
-        rows = self._rows
-        while self._await_rows():
-            while True:
-                try:
-                    row = rows.popleft()
-                except IndexError:
-                    break
-                yield row
+        rows = _Rows(self)
+        with self._changed:
+            self._readers[rows] = threading.current_thread()
+            if self._blocked_since is not None:
+                self._blocked_since = time.monotonic()
+        return rows
 
     def __repr__(self) -> str:
         return f"IterSink({self._size})"
@@ -54,43 +61,53 @@ class IterSink(Sink):
     def __reduce__(self) -> tuple[type[IterSink], tuple[int]]:
         return type(self), (self._size,)
 
-    def _await_rows(self) -> bool:
+    def _attach(self, job: Job, others: Sequence[IterSink]) -> None:
+        """Begins with a job that is about to start, and ends with it."""
+        self._begin(job)
+        self._others = [other for other in others if other is not self]
+        job.on_cancel(self._release)
+        job.on_end(lambda: self._end_with(job))
+        job.while_awaited(self._check_drainable)
+
+    def _await_rows(self, reader: _Rows) -> bool:
+        """False once no more will come."""
+        since = time.monotonic()
         try:
             with self._changed:
+                self._readers[reader] = threading.current_thread()
                 self._changed.notify_all()
                 while not self._rows and not self._ended:
-                    if threading.active_count() == 1:
-                        raise PlanError("nothing writes to this IterSink", hint="start the Pipe")
-                    if any(fellow._waits_for_this_thread() for fellow in self._fellows):
-                        raise PlanError(
-                            "the pipe's other IterSink is full, and nothing is iterating it",
-                            hint="iterate it on another thread, or give it a larger queue_size",
-                        )
+                    self._check_fillable(since)
                     self._changed.wait(POLL_SECONDS)
-                if not self._rows and self._failure is not None:
-                    raise self._failure
-                return bool(self._rows)
+                if self._rows or not self._ended:
+                    return True
         except KeyboardInterrupt:
-            if cancel := self._cancel:
-                cancel()
+            if self._job is not None:
+                self._job.whole.cancel()
             raise
+        if self._job is not None:
+            self._job.collect()
+        if self._failure is not None:
+            raise self._failure
+        return False
 
     def _await_reader(self) -> None:
         """Waits until every row has been taken."""
         with self._changed:
-            self._blocked = True
+            self._blocked_since = time.monotonic()
             try:
                 while self._rows:
-                    if self._released or _only_writers_remain():
+                    if self._released or self._waits_for_this_thread():
                         self._give_up()
                     self._changed.wait(POLL_SECONDS)
             finally:
-                self._blocked = False
+                self._blocked_since = None
 
     def _give_up(self) -> NoReturn:
-        if self._cancel is not None:
-            self._cancel()
-        raise CancelledError(_FULL, hint="iterate it on another thread, or start() a Pipe")
+        if self._job is None:
+            raise PlanError(_FULL, hint="iterate it on another thread, or start() a Pipe")
+        self._job.whole.cancel(_FULL, asked_for=False)
+        raise CancelledError(_FULL)
 
     def _write(self, rows: list[Row]) -> None:
         done = 0
@@ -103,35 +120,71 @@ class IterSink(Sink):
                 self._changed.notify_all()
             done += len(more)
 
-    def _begin(self, cancel: Callable[[], object] | None) -> None:
+    def _begin(self, job: Job | None) -> None:
         with self._changed:
             if self._cut_short:
                 # The new run gives these rows again.
                 self._rows.clear()
-            self._ended = self._released = self._cut_short = False
-            self._failure, self._cancel = None, cancel
+            self._ended = self._released = self._cut_short = self._is_shut_down = False
+            self._is_written, self._failure, self._job = True, None, job
 
-    def _end(self, failure: BaseException | None, stopped: bool = False) -> None:
+    def _end_with(self, job: Job) -> None:
+        failure = job.failure
+        if job.was_cancelled:
+            hint = "iterate an IterSink to its end while the run goes on"
+            stopped = SinkError("the run was stopped before its last row", hint=hint)
+            failure = None if self._is_shut_down else stopped
+        self._end(failure, cut_short=job.failure is not None)
+
+    def _end(self, failure: BaseException | None, cut_short: bool) -> None:
         with self._changed:
-            self._cut_short, self._fellows = stopped or failure is not None, ()
-            self._ended, self._failure, self._cancel = True, failure, None
+            self._cut_short, self._others = cut_short, ()
+            self._ended, self._is_written, self._failure = True, False, failure
             self._changed.notify_all()
 
     def _release(self) -> None:
         """From now on, the run is stopped rather than kept waiting."""
         self._released = True
 
+    def _is_left_to_this_thread(self, since: float) -> bool:
+        """Whether no other thread can be expected to come to the sink.
+
+        One can if it holds an iterator, is the main thread, or has been started since the sink was
+        made and is not a daemon. Any other, such as the many of a notebook, is given some time.
+        """
+        this, main = threading.current_thread(), threading.main_thread()
+        others = {each for each in threading.enumerate() if each is not this and each.is_alive()}
+        if not main.is_alive():
+            others = {each for each in others if not each.daemon}
+        with self._changed:
+            readers = set(self._readers.values())
+        if main in others or others & readers:
+            return False
+        others = {each for each in others if not isinstance(each, JobThread)}
+        if any(not each.daemon and each not in self._older_threads for each in others):
+            return False
+        return not others or time.monotonic() - since > _PATIENCE_SECONDS
+
     def _waits_for_this_thread(self) -> bool:
-        """Whether the run is held up, and no other thread could take the rows."""
-        stuck = self._blocked and bool(self._rows) and not self._released
-        return stuck and threading.active_count() <= 2
+        """Whether the run is held up, and no other thread would take the rows."""
+        since = self._blocked_since
+        if since is None or not self._rows or self._released:
+            return False
+        return self._is_left_to_this_thread(since)
 
     def _check_drainable(self) -> None:
-        """Raises if the run waits for this thread, which is about to wait for the run."""
+        """Raises if the run waits for this thread, which waits for the run."""
         if self._waits_for_this_thread():
+            raise PlanError(_FULL, hint="start the run, iterate the sink, and only then wait()")
+
+    def _check_fillable(self, since: float) -> None:
+        """Raises if this thread would wait for rows for ever."""
+        if not self._is_written and self._is_left_to_this_thread(since):
+            raise PlanError("nothing writes to this IterSink", hint="start the Pipe")
+        if any(other._waits_for_this_thread() for other in self._others):
             raise PlanError(
-                _FULL,
-                hint="call start(), iterate the sink, and only then wait()",
+                "the run's other IterSink is full, and nothing is iterating it",
+                hint="iterate it on another thread, or give it a larger queue_size",
             )
 
     def _check_apart_from(self, other: Sink | None) -> None:
@@ -142,20 +195,35 @@ class IterSink(Sink):
         return _native.Sink.of_python(lambda schema: _Writer(self))
 
 
-def _only_writers_remain() -> bool:
-    """Whether this thread is the only one, or the program has ended but for its pipes."""
-    others = [each for each in threading.enumerate() if each is not threading.current_thread()]
-    if threading.main_thread().is_alive():
-        return not others
-    return all(each.daemon or each.name == PIPE_THREAD or not each.is_alive() for each in others)
+def attach_iter_sinks(job: Job, sinks: Sequence[Sink | None]) -> None:
+    """Ties those of a job's sinks that are iterated to it, before it starts."""
+    iterated = [sink for sink in sinks if isinstance(sink, IterSink)]
+    for sink in iterated:
+        sink._attach(job, iterated)
+
+
+class _Rows(Iterator[Row]):
+    """Not a generator, which two threads could not share."""
+
+    def __init__(self, sink: IterSink) -> None:
+        self._sink, self._take = sink, sink._rows.popleft
+
+    def __next__(self) -> Row:
+        while True:
+            try:
+                return self._take()
+            except IndexError:
+                pass
+            if not self._sink._await_rows(self):
+                raise StopIteration
 
 
 class _Writer:
-    """What the native module calls. A `Pipe` begins and ends its sinks itself."""
+    """What the native module calls. A job begins and ends its sinks itself."""
 
     def __init__(self, sink: IterSink) -> None:
         self._sink = sink
-        self._alone = sink._cancel is None
+        self._alone = sink._job is None or not sink._is_written
         if self._alone:
             sink._begin(None)
 
@@ -168,8 +236,9 @@ class _Writer:
 
     def commit(self) -> None:
         if self._alone:
-            self._sink._end(None)
+            self._sink._end(None, cut_short=False)
 
     def abort(self) -> None:
         if self._alone:
-            self._sink._end(SinkError("the run that was writing to this IterSink failed"))
+            failure = SinkError("the run that was writing to this IterSink failed")
+            self._sink._end(failure, cut_short=True)

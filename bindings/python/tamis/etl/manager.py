@@ -7,14 +7,16 @@ import os
 import threading
 from collections.abc import Iterable
 from functools import partial
+from pathlib import PurePath
 
-from tamis._types import check_count, without_secrets
-from tamis.errors import PlanError
-from tamis.etl.background import Background, Job
+from tamis import _native
+from tamis._job import Job, JobThread
+from tamis._types import check_count
+from tamis.errors import PlanError, wrong_type
+from tamis.etl.background import Background
 from tamis.etl.engines import Engine, MultiProcessEngine, cores
-from tamis.etl.iter_sink import PIPE_THREAD
 from tamis.etl.pipe import Pipe
-from tamis.etl.report import PipeReport, PipeStatus, summed
+from tamis.etl.report import PipeReport, summed
 from tamis.etl.sharded import ShardedRun
 from tamis.etl.task import file_sizes
 from tamis.sinks import FileSink, Sink
@@ -41,17 +43,17 @@ class PipeManager(Background):
         self.pipes = list(pipes)
         for pipe in self.pipes:
             if not isinstance(pipe, Pipe):
-                raise TypeError(f"PipeManager takes Pipes, not {pipe!r}")
+                raise wrong_type("PipeManager takes Pipes", pipe)
         if not self.pipes:
             raise PlanError("PipeManager needs at least one pipe")
         if not isinstance(engine, Engine | None):
-            raise TypeError(f"engine takes an instance, such as RayEngine(), not {engine!r}")
+            raise wrong_type("engine takes an instance, such as RayEngine()", engine)
         _check_apart(self.pipes)
         _check_unchained(self.pipes)
         self.engine = engine or MultiProcessEngine()
         self._most_pipes, self._shards = workers, 1
         self._runs: list[ShardedRun] = []
-        self._jobs = [Job() for _ in self.pipes]
+        self._pipe_reports = [PipeReport() for _ in self.pipes]
 
     @classmethod
     def parallelize_pipe(
@@ -59,7 +61,8 @@ class PipeManager(Background):
     ) -> PipeManager:
         """Cuts the pipe's input into at most `workers` shards, by default one for each core.
 
-        Unless a hook keeps state, output, order, rejects and counts are those of `pipe.run()`.
+        Output, order, rejects and counts are those of `pipe.run()`. A hook that keeps state is an
+        error, unless it has `per_worker = True`.
         """
         check_count("workers", workers, least=1)
         manager = cls([pipe], engine)
@@ -73,10 +76,10 @@ class PipeManager(Background):
     @property
     def pipe_reports(self) -> list[PipeReport]:
         """A live report of each pipe. `report` is their sum."""
-        return [job.report for job in self._jobs]
+        return list(self._pipe_reports)
 
     def get_pipe_report(self, index: int) -> PipeReport:
-        return self._jobs[index].report
+        return self._pipe_reports[index]
 
     @property
     def worker_reports(self) -> list[PipeReport]:
@@ -86,7 +89,7 @@ class PipeManager(Background):
     def __repr__(self) -> str:
         return f"PipeManager({self.pipes!r}, {self.engine!r})"
 
-    def _prepare(self) -> None:
+    def _new_job(self) -> Job:
         runs = [ShardedRun(pipe, self.engine, self._shards) for pipe in self.pipes]
         self.engine._acquire(min(self._at_once(), cores()))
         try:
@@ -97,41 +100,39 @@ class PipeManager(Background):
             raise
         self._runs = runs
         if self._job is not None:
-            self._jobs = [Job() for _ in runs]
+            self._pipe_reports = [PipeReport() for _ in runs]
+        job = Job()
+        # Each IterSink ends with its own pipe, so that they can be iterated in turn.
+        for pipe, report in zip(self.pipes, self._pipe_reports, strict=True):
+            report._begin_with(pipe._job_within(job))
+        return job
 
     def _at_once(self) -> int:
         """The most workers at one time."""
         pipes = self._most_pipes or (cores() if self.engine.is_local else len(self.pipes))
         return min(pipes, len(self.pipes)) * self._shards
 
-    def _work(self, job: Job) -> None:
+    def _work(self, job: Job, report: PipeReport) -> None:
         reports = self.pipe_reports
-        job.report._follow(lambda: summed(reports))
+        report._follow(lambda: summed(reports))
         try:
             self._run_pipes(job)
         finally:
             self.engine.__exit__()
-        for report in reports:
-            if report.exception is not None:
-                raise report.exception
-        if any(report.status is not PipeStatus.COMPLETED for report in reports):
-            job.cancel()
-            job.check_wanted()
+        # A real failure outranks a cancellation.
+        for part in sorted(job.parts, key=lambda part: part.was_cancelled):
+            if part.failure is not None:
+                raise part.failure
 
     def _run_pipes(self, job: Job) -> None:
         at_once = self._at_once()
         turn = threading.Semaphore(at_once // self._shards)
         threads = self.engine._threads_each(at_once)
-        calls = []
-        for pipe, run, own in zip(self.pipes, self._runs, self._jobs, strict=True):
-            job.on_cancel(own.cancel)
-            own.report._begin()
-            # Each IterSink ends with its own pipe, so that they can be iterated in turn.
-            iterated = pipe._iterated()
-            calls.append(
-                partial(own.carry_out, partial(run.work, threads=threads, turn=turn), iterated)
-            )
-        others = [threading.Thread(target=call, name=PIPE_THREAD) for call in calls[1:]]
+        calls = [
+            partial(part.carry_out, partial(run.work, part, report, threads, turn))
+            for part, run, report in zip(job.parts, self._runs, self._pipe_reports, strict=True)
+        ]
+        others = [JobThread(call) for call in calls[1:]]
         for thread in others:
             thread.start()
         calls[0]()
@@ -173,9 +174,12 @@ def _check_unchained(pipes: list[Pipe]) -> None:
     }
     for pipe in pipes if len(pipes) > 1 else ():
         patterns = pipe.input._source._paths()
-        for path in (*patterns, *file_sizes(patterns)):
+        # A glob may match an output that is yet to be made.
+        globs = [pattern for pattern in patterns if not os.path.exists(pattern)]
+        matched = [path for path in writers for glob in globs if PurePath(path).match(glob)]
+        for path in (*patterns, *file_sizes(patterns), *matched):
             if writers.get(os.path.realpath(path), pipe) is not pipe:
                 raise PlanError(
-                    f"one pipe reads {without_secrets(path)}, which another writes",
+                    f"one pipe reads {_native.Location(path)}, which another writes",
                     hint="a manager's pipes run at once; run these one after the other",
                 )

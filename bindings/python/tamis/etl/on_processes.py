@@ -6,11 +6,12 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 
 from tamis.errors import TamisError
-from tamis.etl.task import Task
+from tamis.etl.task import NEWS_SECONDS, Task
 
 # multiprocessing would import the main script again, which takes time and needs a guard.
 _PROGRAM = (
@@ -71,16 +72,26 @@ class ProcessWorker:
 def serve(descriptor: int) -> None:
     """The worker's program. Any message after its order cancels that."""
     os.set_inheritable(descriptor, False)
-    driver = Connection(descriptor)
-    task = Task(driver.recv_bytes())
-    try:
-        while not task.wait():
+    driver, parent = Connection(descriptor), os.getppid()
+    task = None
+    with suppress(EOFError, OSError):
+        task = Task(driver.recv_bytes())
+        # A process that the driver has forked may hold the connection open after the driver's end.
+        while not task.wait() and os.getppid() == parent:
             if driver.poll():
                 driver.recv_bytes()
                 task.cancel()
             driver.send_bytes(task.news())
-        driver.send_bytes(task.news())
-    except (EOFError, OSError):
-        task.cancel()
-        task.wait(_EXIT_SECONDS)
-        os._exit(1)
+        if os.getppid() == parent:
+            driver.send_bytes(task.news())
+            return
+    # A driver that is alive has closed the connection, and still needs the other shards' parts.
+    if task is not None and _has_lost(parent):
+        task.abandon(_EXIT_SECONDS)
+    os._exit(1)
+
+
+def _has_lost(parent: int) -> bool:
+    # A process's connections close a moment before its children get another parent.
+    time.sleep(NEWS_SECONDS)
+    return os.getppid() != parent

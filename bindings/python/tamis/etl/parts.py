@@ -12,7 +12,6 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from tamis import _native
-from tamis._types import without_secrets
 from tamis.errors import SinkError, TamisError
 from tamis.file_sources import ArrowSource
 from tamis.sinks import FileSink, Sink
@@ -58,7 +57,10 @@ class _PartSink(FileSink):
 
 
 class Parts(Storage):
-    """One run's own folder or prefix. Each shard has a part of rows, and one of rejects."""
+    """One run's own folder or prefix. Each shard has its rows, its rejects and a journal there.
+
+    The driver's own parts have the number after the last shard's.
+    """
 
     def sink(self, kind: str, shard: int) -> Sink:
         return _PartSink(self._path(kind, shard), self.options, compression=None, stream=True)
@@ -73,22 +75,31 @@ class Parts(Storage):
             self.source("marker", [0]).count(progress=False)
         except (OSError, TamisError) as cause:
             raise SinkError(
-                f"a worker cannot see the storage for its results, {without_secrets(self.place)}",
+                f"a worker cannot see the storage for its results, {_native.Location(self.place)}",
                 hint=STORAGE_HINT,
             ) from cause
+
+    def are_gone(self) -> bool:
+        """Whether a driver that was ended has removed the folder."""
+        return not self.is_url and not os.path.isdir(self.place)
+
+    def remove_folder(self) -> None:
+        if not self.is_url:
+            shutil.rmtree(self.place, ignore_errors=True)
 
     def _path(self, kind: str, shard: int) -> str:
         return f"{self.place}/{kind}-{shard}.arrows"
 
     def _remove_objects(self, shards: int) -> None:
         """The marker goes first, which stops a worker that has yet to start."""
-        written = [("marker", 0), *itertools.product(("rows", "rejects"), range(shards))]
+        kinds = ("rows", "rejects", "journal")
+        written = [("marker", 0), *itertools.product(kinds, range(shards + 1))]
         try:
             for kind, shard in written:
                 _native.Input.remove(self._path(kind, shard), self.options)
         except (OSError, TamisError) as error:
             # Raising would hide how the run itself ended.
-            place = without_secrets(self.place)
+            place = _native.Location(self.place)
             warnings.warn(f"cannot remove the parts in {place}: {error}", stacklevel=1)
 
 
@@ -104,7 +115,8 @@ def temporary_parts(storage: Storage | None, shards: int) -> Iterator[Parts]:
         if not parts.is_url:
             if storage is not None:
                 _make_folder(parts.place)
-            cleanup.callback(shutil.rmtree, parts.place, ignore_errors=True)
+            cleanup.callback(_native.TemporaryFolder(parts.place).release)
+            cleanup.callback(parts.remove_folder)
         IterSource([{"shards": shards}]).write(parts.sink("marker", 0), progress=False)
         if parts.is_url:
             cleanup.callback(parts._remove_objects, shards)
@@ -113,7 +125,7 @@ def temporary_parts(storage: Storage | None, shards: int) -> Iterator[Parts]:
 
 def _make_folder(path: str) -> None:
     try:
-        os.mkdir(path)
+        os.mkdir(path, 0o700)
     except OSError as cause:
         folder = os.path.dirname(path)
         raise SinkError(f"cannot write in {folder}: {cause.strerror}", file=folder) from cause

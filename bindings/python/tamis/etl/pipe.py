@@ -8,19 +8,24 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from tamis import _native
-from tamis._types import check_count
-from tamis.errors import PlanError
-from tamis.etl.background import Background, Job
+from tamis._job import Job
+from tamis._types import check_count, check_max_errors
+from tamis.errors import PlanError, wrong_type
+from tamis.etl.background import Background
 from tamis.etl.hooks import Hook, checked_hooks
+from tamis.etl.iter_sink import IterSink, attach_iter_sinks
 from tamis.etl.processor import Processor
+from tamis.etl.report import PipeReport
 from tamis.pipeline import Pipeline, RunOptions
 from tamis.sinks import Sink
 from tamis.source import Source
+from tamis.validation.secrets import check_no_secrets
 from tamis.validation.validator import Validator
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+    from tamis.etl.journal import Journal
     from tamis.frame.dataframe import DataFrame
 
 
@@ -33,7 +38,7 @@ class Pipe(Background):
         schema_model: A Pydantic model, applied as by `Validate`.
         pre_validation_hooks: `BaseHook`s or functions, which see each batch before the model.
         post_validation_hooks: The same after it. They see failed entries too.
-        max_errors: More bad records than this fail the run.
+        max_errors: More bad records than this fail the run. Below 1, it is a share of the records.
         threads: For reading and writing; by default one for each core. Hooks run on one.
         batch_size: The most rows that a hook is given at once; by default 1,000.
     """
@@ -47,18 +52,18 @@ class Pipe(Background):
         pre_validation_hooks: Iterable[Hook] | None = None,
         post_validation_hooks: Iterable[Hook] | None = None,
         *,
-        max_errors: int | None = None,
+        max_errors: float | None = None,
         threads: int | None = None,
         batch_size: int | None = None,
     ) -> None:
-        check_count("max_errors", max_errors)
+        check_max_errors(max_errors)
         check_count("threads", threads, least=1)
         check_count("batch_size", batch_size, least=1)
         if not isinstance(output, Sink):
-            raise TypeError(f'output takes a sink, such as CSVSink("out.csv"), not {output!r}')
+            raise wrong_type('output takes a sink, such as CSVSink("out.csv")', output)
         if not isinstance(error_output, Sink | None):
-            raise TypeError(
-                f'error_output takes a sink, such as JSONSink("errors.jsonl"), not {error_output!r}'
+            raise wrong_type(
+                'error_output takes a sink, such as JSONSink("errors.jsonl")', error_output
             )
         if max_errors is not None and error_output is None:
             raise PlanError("max_errors= needs error_output=, so that no bad record is lost")
@@ -69,8 +74,7 @@ class Pipe(Background):
         self.pre_validation_hooks = checked_hooks("pre_validation_hooks", pre_validation_hooks)
         self.post_validation_hooks = checked_hooks("post_validation_hooks", post_validation_hooks)
         self.max_errors, self.threads, self.batch_size = max_errors, threads, batch_size
-        if self._validator is not None:
-            self._validator.warn_of_secrets()
+        self._check_secrets()
 
     @property
     def schema_model(self) -> type[BaseModel] | None:
@@ -87,11 +91,16 @@ class Pipe(Background):
     def __repr__(self) -> str:
         return f"Pipe({self._pipeline()!r}, {self.output!r})"
 
-    def _processor(self) -> Processor:
+    def _check_secrets(self) -> None:
+        """A hook after the model may yet replace a secret, so only the run can tell then."""
+        if self._validator is not None and not self.post_validation_hooks:
+            check_no_secrets(self._validator.model)
+
+    def _processor(self, journal: Journal | None = None) -> Processor:
         # Again, since the lists may have been added to.
         before = checked_hooks("pre_validation_hooks", self.pre_validation_hooks)
         after = checked_hooks("post_validation_hooks", self.post_validation_hooks)
-        return Processor(self._validator, before, after)
+        return Processor(self._validator, before, after, journal)
 
     def _pipeline(
         self, source: Source | None = None, processor: Processor | None = None
@@ -100,32 +109,36 @@ class Pipe(Background):
         rows = self.input if source is None else Pipeline(source, self.input._stages)
         return rows | (processor or self._processor()).stage(self.batch_size)
 
+    def _has_stage(self) -> bool:
+        return bool(self._validator or self.pre_validation_hooks or self.post_validation_hooks)
+
+    def _options(self, rejects: Sink | None, max_errors: float | None) -> RunOptions:
+        return {"threads": self.threads, "rejects": rejects, "max_errors": max_errors}
+
     def _execute(
         self,
+        job: Job,
+        report: PipeReport,
         output: Sink,
         rejects: Sink | None,
-        job: Job,
         shard: str | None = None,
         source: Source | None = None,
+        journal: Journal | None = None,
     ) -> None:
-        """One whole run in this thread, between the hooks' setup and teardown.
-
-        `job.report` follows its counts, and `job.cancel()` stops it.
-        """
-        processor = self._processor()
+        """One whole run in this thread, between the hooks' setup and teardown."""
+        processor = self._processor(journal)
         pipeline = self._pipeline(source, processor)
-        options: RunOptions = {"threads": self.threads, "progress": False}
-        if rejects is not None:
-            options.update({"rejects": rejects, "max_errors": self.max_errors})
-        with pipeline._running(options, shard) as run, processor:
-            job.on_cancel(run.cancel)
-            job.report._follow(lambda: processor.live(run.counts()))
+        options = self._options(rejects, None if rejects is None else self.max_errors)
+        with job.running(options, shard) as run, processor:
+            report._follow(lambda: processor.live(run.counts()))
             try:
                 pipeline._to_native().write(output._to_native(), run)
             finally:
-                job.report._follow(run.counts())
+                report._follow(run.counts())
 
     def _prepare(self) -> None:
+        """Raises for what is wrong from the start."""
+        self._check_secrets()
         source = self.input._source
         if self.error_output is not None:
             self.error_output._check_spares(source._paths())
@@ -135,8 +148,19 @@ class Pipe(Background):
             if "://" not in path and not os.path.exists(path) and not glob.glob(path):
                 _native.Input([path], {}).names()
 
-    def _work(self, job: Job) -> None:
-        self._execute(self.output, self.error_output, job)
+    def _new_job(self) -> Job:
+        self._prepare()
+        return self._job_within(None)
+
+    def _job_within(self, whole: Job | None) -> Job:
+        job = Job(writes=not isinstance(self.output, IterSink))
+        if whole is not None:
+            whole.add_part(job)
+        attach_iter_sinks(job, [self.output, self.error_output])
+        return job
+
+    def _work(self, job: Job, report: PipeReport) -> None:
+        self._execute(job, report, self.output, self.error_output)
 
     def _sources(self) -> list[Source]:
         return [self.input._source]

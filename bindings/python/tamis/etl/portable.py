@@ -31,13 +31,16 @@ def _pickler() -> Any:
 
     class Pickler(base):  # type: ignore[misc]
         def reducer_override(self, value: object) -> Any:
-            reduced = super().reducer_override(value)
-            is_model = isinstance(value, type) and getattr(value, "__pydantic_complete__", False)
-            if is_model and reduced is not NotImplemented:
-                # A model defined in a function remembers every local of it, needlessly once built.
-                attributes = reduced[2][0]
-                attributes["__pydantic_parent_namespace__"] = None
-            return reduced
+            if not (isinstance(value, type) and getattr(value, "__pydantic_complete__", False)):
+                return super().reducer_override(value)
+            # A model defined in a function remembers every local of it, needlessly once built.
+            model: Any = value
+            remembered = model.__pydantic_parent_namespace__
+            model.__pydantic_parent_namespace__ = None
+            try:
+                return super().reducer_override(model)
+            finally:
+                model.__pydantic_parent_namespace__ = remembered
 
     return Pickler
 
@@ -71,12 +74,13 @@ def unpacked(chain: Chain) -> BaseException:
 def _pickled(error: BaseException) -> bytes:
     """Pickle calls a class with `args`, which goes wrong for one whose `__init__` is its own."""
     for form in (error, _Uninitialised(error)):
-        if (pickled := _round_trip(form, lambda copy: str(copy) == str(error))) is not None:
+        if (pickled := round_trip(form, lambda copy: str(copy) == str(error))) is not None:
             return pickled
-    return _round_trip(_Uninitialised(error)) or b""
+    return round_trip(_Uninitialised(error)) or b""
 
 
-def _round_trip(value: object, is_same: Callable[[object], bool] | None = None) -> bytes | None:
+def round_trip(value: object, is_same: Callable[[object], bool] | None = None) -> bytes | None:
+    """The value's pickle, if that can be made and loaded again."""
     try:
         pickled = dumps(value)
         copy = pickle.loads(pickled)
@@ -93,8 +97,8 @@ class _Uninitialised:
 
     def __reduce__(self) -> tuple[Any, ...]:
         error = self._error
-        args = tuple(arg if _round_trip(arg) else repr(arg) for arg in error.args)
-        state = {name: value for name, value in vars(error).items() if _round_trip(value)}
+        args = tuple(arg if round_trip(arg) else repr(arg) for arg in error.args)
+        state = {name: value for name, value in vars(error).items() if round_trip(value)}
         return _rebuilt, (type(error), args), state
 
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from tamis.errors import TamisError
 from tamis.etl.entries import FAILED, VALIDATED, Batch, errors_of
-from tamis.etl.hooks import BaseHook, Entry, Store, blaming, hook_name
+from tamis.etl.hook_state import WatchedStore, refusing_state
+from tamis.etl.hooks import BaseHook, Entry, Store, blaming, executed, hook_name
 from tamis.stages import Stage
 from tamis.validation.plain import plain
 from tamis.validation.protocol import Outcome, Process, Records, problems_of
@@ -17,25 +18,36 @@ from tamis.validation.validator import Validator, Verdicts
 if TYPE_CHECKING:
     from typing_extensions import Self
 
+    from tamis.etl.journal import Journal
+
 #: Few enough that a batch's entries stay in cache.
 _ENTRIES_PER_BATCH = 1000
 
 
 class Processor:
-    """One run's adapter for the stage "process". Entering it sets the hooks up."""
+    """One run's adapter for the stage "process". Entering it sets the hooks up.
+
+    `journal` is that of a worker which has only a share of the rows.
+    """
 
     plain = staticmethod(plain)
 
     def __init__(
-        self, validator: Validator | None, before: list[BaseHook], after: list[BaseHook]
+        self,
+        validator: Validator | None,
+        before: list[BaseHook],
+        after: list[BaseHook],
+        journal: Journal | None = None,
     ) -> None:
         self._validator, self._before, self._after = validator, before, after
-        self._store: Store = {}
+        self._journal = journal
+        self._store: Store = {} if journal is None else WatchedStore()
         self._ready: list[BaseHook] = []
         self._passed = 0
         self._keys: list[str] = validator.options()["keys"] if validator and before else []
 
-    def stage(self, batch_size: int | None) -> Stage:
+    def stage(self, batch_size: int | None, adapter: object = None) -> Stage:
+        """With another `adapter`, a stage of the same name and columns that runs no hook."""
         validator = self._validator
         steps = [*map(hook_name, self._before), *([validator.name] if validator else [])]
         shown = ", ".join([*steps, *map(hook_name, self._after)])
@@ -50,7 +62,7 @@ class Processor:
             options["closed"] = False
         if batch_size or name == "Pipe":
             options["batch_rows"] = batch_size or _ENTRIES_PER_BATCH
-        return Process(self, name, shown, options)
+        return Process(adapter or self, name, shown, options)
 
     def __enter__(self) -> Self:
         try:
@@ -81,12 +93,29 @@ class Processor:
         return {**counts, "rows_written": max(counts["rows_written"], self._passed)}
 
     def process(self, records: Records, stop_at_failure: bool) -> Outcome:
+        outcome = self._outcome(records, stop_at_failure)
+        if self._journal is not None:
+            self._journal.add(len(records), outcome)
+        return outcome
+
+    def refused(self, candidates: list[int]) -> None:
+        self._passed -= len(candidates)
+        if self._journal is not None:
+            self._journal.add_misfits(candidates)
+
+    def _execute(self, hook: BaseHook, entries: list[Entry]) -> list[Entry]:
+        if not isinstance(self._store, WatchedStore):
+            return executed(hook, entries, self._store)
+        with refusing_state(hook, self._store):
+            return executed(hook, entries, self._store)
+
+    def _outcome(self, records: Records, stop_at_failure: bool) -> Outcome:
         if self._validator is not None and not self._before and not self._after:
             outcome = self._validator.process(records, stop_at_failure)
             self._passed += len(records) - len(outcome.failures)
             return outcome
         batch = Batch(records)
-        batch.run(self._before, self._store)
+        batch.run(self._before, self._execute)
         if self._validator is None:
             return self._routed(batch, records)
         candidates = batch.unfailed()
@@ -109,7 +138,7 @@ class Processor:
         return self._routed(batch, records)
 
     def _routed(self, batch: Batch, records: Records) -> Outcome:
-        batch.run(self._after, self._store)
+        batch.run(self._after, self._execute)
         rows = batch.rows() if self._validator is None else self._validator.writable(batch.rows())
         origins, added = batch.origins()
         failures = batch.failures(records, origins)

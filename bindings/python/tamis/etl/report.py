@@ -9,6 +9,7 @@ from datetime import datetime
 from enum import Enum
 from typing import Any
 
+from tamis._job import Job
 from tamis.pipeline import Report
 
 #: Values for the fields of a `Report`. Those left out are 0.
@@ -34,12 +35,19 @@ class PipeReport:
 
     def __init__(self, counts: Counts | None = None) -> None:
         self.status = PipeStatus.PENDING
-        #: What failed the run.
-        self.exception: BaseException | None = None
+        self._exception: BaseException | None = None
+        self._job: Job | None = None
         self.start_time: datetime | None = None
         self.end_time: datetime | None = None
         self._counts: Counts | Callable[[], Counts] = dict(counts or {})
         self._began = self._seconds = 0.0
+
+    @property
+    def exception(self) -> BaseException | None:
+        """What failed the run. Asking for it collects the failure, as `wait()` does."""
+        if self._exception is not None and self._job is not None:
+            self._job.collect()
+        return self._exception
 
     @property
     def counts(self) -> Report:
@@ -114,11 +122,26 @@ class PipeReport:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_counts": self.counts._asdict()}
+        return {**vars(self), "_counts": self.counts._asdict(), "_job": None}
 
     def _begin(self) -> None:
         self._began, self.start_time = time.monotonic(), datetime.now()
         self.status = PipeStatus.RUNNING
+
+    def _begin_with(self, job: Job) -> None:
+        """Begins with a job that is about to start, and ends with it."""
+
+        def end() -> None:
+            if job.was_cancelled:
+                self._end(PipeStatus.ABORTED)
+            elif job.failure is None:
+                self._end(PipeStatus.COMPLETED)
+            else:
+                self._end(PipeStatus.FAILED, job.failure)
+
+        self._job = job
+        self._begin()
+        job.on_end(end)
 
     def _follow(self, counts: Counts | Callable[[], Counts]) -> None:
         """Takes the counts, or a function that gives the latest ones."""
@@ -127,5 +150,5 @@ class PipeReport:
     def _end(self, status: PipeStatus, exception: BaseException | None = None) -> None:
         self._counts = self.counts._asdict()
         self._seconds, self.end_time = self.duration, datetime.now()
-        self.exception = exception
+        self._exception = exception
         self.status = status

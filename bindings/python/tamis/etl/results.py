@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import json
 
+from tamis import _native
+from tamis._job import Job
 from tamis.errors import CastError, ParseError, TamisError, ValidationError
-from tamis.etl.background import Job
+from tamis.etl.cuts import calls_python
 from tamis.etl.parts import Parts
 from tamis.etl.pipe import Pipe
-from tamis.etl.report import PipeReport, summed
-from tamis.pipeline import Pipeline
+from tamis.etl.report import Counts, PipeReport, summed
+from tamis.etl.retyping import retype
+from tamis.file_sources import FileSource
+from tamis.pipeline import Pipeline, Report
 from tamis.sinks import Sink
 from tamis.stages import Limit, Row
 
@@ -19,11 +23,11 @@ _STAGE_ERRORS = {
     "Pipe": ValidationError,
     "MapRows": TamisError,
 }
-ONE_TYPE = "have the model or a hook give the column one type"
 
 
 def is_too_many(pipe: Pipe, rejected: int) -> bool:
-    return pipe.max_errors is not None and rejected > pipe.max_errors
+    """A share is only judged at the end, once the records have been counted."""
+    return isinstance(pipe.max_errors, int) and rejected > pipe.max_errors
 
 
 class Results:
@@ -36,19 +40,37 @@ class Results:
             at for at, each in enumerate(reports) if each.success_count and not each.has_error
         ]
 
-    def clash_of_types(self) -> str | None:
+    def commit(self, shards: int) -> Counts:
+        """Writes the rejects and then the output, or raises. Gives the run's counts."""
+        pipe, counts = self._pipe, summed(self._reports)
+        is_whole = len(self._reports) == shards and not self._reports[-1].has_error
+        if is_whole and (clash := self._clash_of_types()) is not None:
+            # Settling it reads the input again, which must not run the user's code twice.
+            if calls_python(pipe.input._stages) or not pipe._has_stage():
+                raise _restated(clash)
+            counts = {**counts, **retype(pipe, self._job, self._parts, shards)}
+            self._commit_rows([shards])
+            return counts
+        self._commit_rejects()
+        if not is_whole:
+            raise TamisError("a shard had more rejects than max_errors, but not when it ran again")
+        self._commit_rows(self._filled or [0])
+        return counts
+
+    def _clash_of_types(self) -> CastError | None:
         if len(self._filled) > 1:
             try:
                 with self._job.running({}) as run:
                     self._parts.source("rows", self._filled)._to_native().schema(run)
             except CastError as clash:
-                return _described(clash)
+                return clash
         return None
 
-    def commit_rejects(self) -> None:
+    def _commit_rejects(self) -> None:
         """Raises if they, or a shard's failure, fail the run."""
         pipe, reports = self._pipe, self._reports
-        most, failure, total = pipe.max_errors, reports[-1].exception, PipeReport(summed(reports))
+        failure, total = reports[-1].exception, PipeReport(summed(reports))
+        most = pipe.max_errors if isinstance(pipe.max_errors, int) else None
         if pipe.error_output is not None and (not failure or is_too_many(pipe, total.error_count)):
             try:
                 rejects = self._parts.source("rejects", range(len(reports)))
@@ -65,28 +87,48 @@ class Results:
                 raise _summed_up(summary, *excess)
             if failure is None:
                 self._write(rejects, pipe.error_output)
-                if total.error_count and not total.success_count + total.dropped_count:
-                    summary = f"every row was rejected ({total.error_count} in all); the first"
-                    raise _summed_up(summary, *_reject_at(rejects, 0))
+                if (excessive := _excess_at_end(total.counts, pipe.max_errors)) is not None:
+                    raise _summed_up(f"{excessive}; the first", *_reject_at(rejects, 0))
         if failure is not None:
             raise failure
 
-    def commit_rows(self) -> None:
+    def _commit_rows(self, parts: list[int]) -> None:
         try:
-            self._write(self._parts.source("rows", self._filled or [0]), self._pipe.output)
+            self._write(self._parts.source("rows", parts), self._pipe.output)
         except CastError as error:
             if not (error.file or "").startswith(self._parts.place):
                 raise
-            # The part that it names is the driver's own, and is about to be removed.
-            raise CastError(_described(error), column=str(error.column), hint=ONE_TYPE) from None
+            raise _restated(error) from None
 
     def _write(self, rows: Pipeline, sink: Sink) -> None:
+        source = self._pipe.input._source
         with self._job.running({"threads": self._pipe.threads}) as run:
+            # The sink must spare the files that the workers have read.
+            if paths := source._paths():
+                run.reads(
+                    source._input() if isinstance(source, FileSource) else _native.Input(paths, {})
+                )
             rows._to_native().write(sink._to_native(), run)
 
 
-def _described(clash: CastError) -> str:
-    return f"the workers gave column {clash.column!r} different types: it {clash.message}"
+def _excess_at_end(counts: Report, max_errors: float | None) -> str | None:
+    rejected, records = counts.rows_rejected, counts.rows_read - counts.rows_skipped
+    if rejected and not counts.rows_written + counts.rows_filtered:
+        return f"every row was rejected ({rejected} in all)"
+    if rejected and isinstance(max_errors, float) and rejected / records > max_errors:
+        return (
+            f"more than max_errors={max_errors} of the rows were rejected ({rejected} of {records})"
+        )
+    return None
+
+
+def _restated(clash: CastError) -> CastError:
+    """The part that the clash names is the driver's own, and is about to be removed."""
+    return CastError(
+        f"the workers gave column {clash.column!r} different types: it {clash.message}",
+        column=str(clash.column),
+        hint="have the model or a hook give the column one type",
+    )
 
 
 def _reject_at(rejects: Pipeline, offset: int) -> list[Row]:

@@ -6,18 +6,17 @@ import os
 import pickle
 import sys
 import time
-import warnings
 from contextlib import AbstractContextManager, suppress
 
+from tamis._job import Job
 from tamis.errors import PlanError, TamisError
-from tamis.etl.background import Job
-from tamis.etl.cuts import WHOLE, Cut, cuts_of, pickled_pipe
+from tamis.etl.cuts import Cut, cuts_of, pickled_pipe
 from tamis.etl.engines import Engine, Worker
 from tamis.etl.parts import STORAGE_HINT, Parts, Storage, temporary_parts
 from tamis.etl.pipe import Pipe
 from tamis.etl.portable import dumps, unpacked
 from tamis.etl.report import PipeReport, PipeStatus, summed
-from tamis.etl.results import ONE_TYPE, Results, is_too_many
+from tamis.etl.results import Results, is_too_many
 from tamis.etl.task import News, Order, file_sizes
 
 _POLL_SECONDS = 0.01
@@ -104,36 +103,24 @@ class ShardedRun:
                 hint=STORAGE_HINT,
             )
 
-    def work(self, job: Job, threads: int, turn: AbstractContextManager[object]) -> None:
+    def work(
+        self, job: Job, report: PipeReport, threads: int, turn: AbstractContextManager[object]
+    ) -> None:
         """The workers run inside `turn`, each on `threads` unless the pipe says otherwise."""
         if self._pickled is None:
-            self._pipe._work(job)
+            self._pipe._work(job, report)
             return
-        # The earliest rows decide a column's type, and a later shard has not seen them.
-        for cuts in (cuts_of(self._pipe, self._workers, job), [WHOLE]):
-            self._shards = []
-            with temporary_parts(self._storage, len(cuts)) as parts:
-                job.report._follow(lambda: summed(self.worker_reports))
-                with turn:
-                    try:
-                        self._launch(job, cuts, parts, self._pipe.threads or threads)
-                        last = self._watch(job)
-                    finally:
-                        self._stop()
-                results = Results(self._pipe, job, parts, self.worker_reports[: last + 1])
-                if (clash := results.clash_of_types()) is None:
-                    results.commit_rejects()
-                    if last + 1 < len(cuts):
-                        raise TamisError(
-                            "a shard had more rejects than max_errors, but not when it ran again"
-                        )
-                    results.commit_rows()
-                    return
-            warnings.warn(
-                f"{clash}. The pipe runs again on one worker, so hooks see rows twice;"
-                f" to avoid that, {ONE_TYPE}",
-                stacklevel=1,
-            )
+        cuts = cuts_of(self._pipe, self._workers, job)
+        with temporary_parts(self._storage, len(cuts)) as parts:
+            report._follow(lambda: summed(self.worker_reports))
+            with turn:
+                try:
+                    self._launch(job, cuts, parts, self._pipe.threads or threads)
+                    last = self._watch(job)
+                finally:
+                    self._stop()
+            results = Results(self._pipe, job, parts, self.worker_reports[: last + 1])
+            report._follow(results.commit(len(cuts)))
 
     def _launch(self, job: Job, cuts: list[Cut], parts: Parts, threads: int) -> None:
         assert self._pickled is not None
@@ -146,6 +133,7 @@ class ShardedRun:
                 source=dumps(source),
                 shard=shard,
                 number=number,
+                is_one_of_several=len(cuts) > 1,
                 threads=threads,
                 rejecting=self._pipe.error_output is not None,
                 parts=parts,

@@ -8,15 +8,19 @@ import pickle
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from tamis._job import Job
 from tamis.errors import PlanError
-from tamis.etl.background import Job
+from tamis.etl.journal import Journal
 from tamis.etl.portable import Chain, packed
+from tamis.etl.report import PipeReport
 
 if TYPE_CHECKING:
     from tamis.etl.parts import Parts
+    from tamis.etl.pipe import Pipe
+    from tamis.source import Source
 
 #: How often a worker tells its counts, and asks whether to go on.
 NEWS_SECONDS = 0.1
@@ -30,6 +34,7 @@ class Order(NamedTuple):
     source: bytes
     shard: str
     number: int
+    is_one_of_several: bool
     threads: int
     rejecting: bool
     parts: Parts
@@ -51,32 +56,64 @@ class Task:
     """Carries out an order on a thread of its own. An engine makes one in the worker's process."""
 
     def __init__(self, order: bytes) -> None:
-        self._job = Job()
+        self._job, self._report = Job(), PipeReport()
+        #: Known once this process has been found to share them with the driver.
+        self._parts: Parts | None = None
         self._failure: Chain | None = None
         threading.Thread(target=self._run, args=(order,), name="tamis-task", daemon=True).start()
 
     def wait(self, timeout: float = NEWS_SECONDS) -> bool:
         """Whether it has finished, within `timeout` seconds."""
+        if self._parts is not None and self._parts.are_gone():
+            self.cancel()
         return self._job.done.wait(timeout)
 
     def news(self, timeout: float = 0) -> bytes:
         """What to hand to the driver, now or as soon as it has finished."""
         finished = self.wait(timeout)
-        return pickle.dumps(News(self._job.report.counts._asdict(), finished, self._failure))
+        return pickle.dumps(News(self._report.counts._asdict(), finished, self._failure))
 
     def cancel(self) -> None:
         self._job.cancel()
 
+    def abandon(self, timeout: float) -> None:
+        """Stops and clears up, after a driver that has gone without doing so."""
+        self.cancel()
+        self.wait(timeout)
+        if self._parts is not None:
+            self._parts.remove_folder()
+
     def _run(self, order: bytes) -> None:
         failure: Chain | None = [(b"", "an exception that cannot be shown")]
         try:
-            _carry_out(pickle.loads(order), self._job)
+            self._carry_out(pickle.loads(order))
             failure = None
         except BaseException as error:
             failure = packed(error)
         finally:
             self._failure = failure
             self._job.done.set()
+
+    def _carry_out(self, order: Order) -> None:
+        with _WORKING_DIRECTORY.at(order.folder), closing(Journal()) as journal:
+            _check_input(order)
+            order.parts.check_shared()
+            parts = self._parts = order.parts
+            pipe, source = _unpickled(order)
+            pipe.threads = order.threads
+            if isinstance(pipe.max_errors, float):
+                pipe.max_errors = None  # a share is of all the shards' records
+            pipe._execute(
+                self._job,
+                self._report,
+                parts.sink("rows", order.number),
+                parts.sink("rejects", order.number) if order.rejecting else None,
+                order.shard,
+                source,
+                journal if order.is_one_of_several else None,
+            )
+            if order.is_one_of_several:
+                journal.write(parts.sink("journal", order.number))
 
 
 def file_sizes(patterns: Iterable[str]) -> dict[str, int]:
@@ -89,26 +126,15 @@ def file_sizes(patterns: Iterable[str]) -> dict[str, int]:
     return {path: os.path.getsize(path) for path in paths if os.path.isfile(path)}
 
 
-def _carry_out(order: Order, job: Job) -> None:
-    with _WORKING_DIRECTORY.at(order.folder):
-        _check_input(order)
-        order.parts.check_shared()
-        sys.path += [entry for entry in order.import_path if entry not in sys.path]
-        try:
-            pipe, source = pickle.loads(order.pipe), pickle.loads(order.source)
-        except ImportError as cause:
-            raise PlanError(
-                f"a worker cannot import {cause.name}, which the pipe uses",
-                hint="install it there, or call cloudpickle.register_pickle_by_value(module)",
-            ) from cause
-        pipe.threads = order.threads
-        pipe._execute(
-            order.parts.sink("rows", order.number),
-            order.parts.sink("rejects", order.number) if order.rejecting else None,
-            job,
-            order.shard,
-            source,
-        )
+def _unpickled(order: Order) -> tuple[Pipe, Source | None]:
+    sys.path += [entry for entry in order.import_path if entry not in sys.path]
+    try:
+        return pickle.loads(order.pipe), pickle.loads(order.source)
+    except ImportError as cause:
+        raise PlanError(
+            f"a worker cannot import {cause.name}, which the pipe uses",
+            hint="install it there, or call cloudpickle.register_pickle_by_value(module)",
+        ) from cause
 
 
 def _check_input(order: Order) -> None:

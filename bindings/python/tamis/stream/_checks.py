@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tamis import _arrow, _native
 from tamis.errors import PlanError
+from tamis.sinks import Sink
 from tamis.stream._wiring import Form, Node, Wiring
 from tamis.stream.errors import BuildError, building
 
@@ -53,6 +54,15 @@ def check_targets(nodes: Sequence[Node]) -> None:
             one.subject._check_apart_from(other.subject)
         except PlanError:
             raise BuildError(f"{one.shown} and {other.shown} write to the same place") from None
+
+
+def check_rejects(nodes: Sequence[Node], rejects: Sink) -> None:
+    """Raises if the rejects would replace an input or an output."""
+    for node in nodes:
+        if node.kind == "write":
+            node.subject._check_apart_from(rejects)
+        elif node.kind == "pipeline":
+            rejects._check_spares(node.subject.pipeline._source._paths())
 
 
 def _stand_in(node: Node) -> tuple[str, Any, dict[str, Any]]:

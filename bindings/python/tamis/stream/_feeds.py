@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, MutableSequence
+from collections.abc import Iterable, Iterator, MutableSequence, Sequence
 from typing import Any
 
 from tamis import _arrow, _native
@@ -115,8 +115,11 @@ class _Batches(Source):
     """An iterable of Arrow batches or tables, all of one schema."""
 
     def __init__(self, items: Iterable[Any], schema: Any) -> None:
-        once = isinstance(items, Iterator)
-        self._items = list(items) if isinstance(items, MutableSequence) else items
+        # Anything but a sequence may give its batches only once.
+        once = not isinstance(items, Sequence)
+        self._items = iter(items) if once else items
+        if isinstance(items, MutableSequence):
+            self._items = list(items)
         if schema is None:
             first = list(itertools.islice(self._items, 1))
             if not first:

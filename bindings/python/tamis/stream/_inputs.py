@@ -5,15 +5,24 @@ from __future__ import annotations
 import itertools
 import operator
 import reprlib
-import threading
-from collections.abc import Iterable, Iterator, MutableMapping, MutableSequence, MutableSet
+import time
+from collections.abc import (
+    Iterable,
+    Iterator,
+    MutableMapping,
+    MutableSequence,
+    MutableSet,
+    Sequence,
+)
 from typing import Any
 
+from tamis._given import Replay
 from tamis.stream._arguments import fits_64_bits
 from tamis.stream._wiring import Node
-from tamis.stream.errors import BuildError, StreamError
+from tamis.stream.errors import BuildError
 
-_MOST_REMEMBERED = 100_000
+_MOST_IN_LIST = 4096
+_PROMPT_SECONDS = 0.01
 
 
 def of_range(start: int, stop: int | None, step: int) -> Node:
@@ -33,12 +42,13 @@ def of_iterable(values: Iterable[Any]) -> Node:
     ):
         return of_range(values.start, values.stop, values.step)
     if not isinstance(values, Iterable):
-        raise TypeError(f"from_iter takes an iterable, not {reprlib.repr(values)}")
+        raise TypeError(f"from_iter takes an iterable, not a {type(values).__name__}")
     shown = f"from_iter(<{type(values).__name__}>)"
-    if isinstance(values, Iterator):
-        values = _Remembered(values)
-    elif isinstance(values, MutableSequence | MutableSet | MutableMapping):
+    if isinstance(values, MutableSequence | MutableSet | MutableMapping):
         values = list(values)
+    elif not isinstance(values, Sequence) and not hasattr(type(values), "__array__"):
+        # It may give its elements only once, as a progress bar around a generator does.
+        values = Replay(_in_lists(values))
     return Node("iter", values, shown=shown, inlets=0, gives="elements", calls_python=True)
 
 
@@ -46,47 +56,20 @@ def of_one(value: Any) -> Node:
     return Node("iter", [value], shown=f"single({reprlib.repr(value)})", inlets=0, gives="elements")
 
 
-class _Remembered:
-    """An iterator whose start is kept for later runs. One that needs more of it fails."""
-
-    def __init__(self, values: Iterator[Any]) -> None:
-        self._values = values
-        self._rest_is_unclaimed = threading.Lock()
-        self._start: list[Any] = []
-        self._end: BaseException | None = None
-        self._lock = threading.Lock()
-
-    def __iter__(self) -> Iterator[Any]:
-        return itertools.chain.from_iterable(self._parts())
-
-    def _parts(self) -> Iterator[Iterable[Any]]:
-        # One more than the limit is read, to see whether the iterator ends just there.
-        yield self._replay(_MOST_REMEMBERED + 1)
-        if self._end is not None:
+def _in_lists(values: Iterable[Any]) -> Iterator[list[Any]]:
+    """The lists grow only while they fill at once, so that a slow element is not held back."""
+    remaining, size = iter(values), 1
+    while True:
+        some: list[Any] = []
+        began = time.monotonic()
+        try:
+            some.extend(itertools.islice(remaining, size))
+        except Exception:
+            # The elements before a failure come first, since a `take` may want no more.
+            yield some
+            raise
+        is_last, is_prompt = len(some) < size, time.monotonic() - began < _PROMPT_SECONDS
+        yield some
+        if is_last:
             return
-        if not self._rest_is_unclaimed.acquire(blocking=False):
-            raise StreamError(
-                f"an iterator can be read only once past its first {_MOST_REMEMBERED:,} elements",
-                hint="give from_iter a list, or an object whose __iter__ starts anew",
-            )
-        yield self._values
-
-    def _replay(self, count: int) -> Iterator[Any]:
-        for position in range(count):
-            if position == len(self._start) and not self._reach(position):
-                return
-            yield self._start[position]
-
-    def _reach(self, position: int) -> bool:
-        """Whether there is such an element. An iterator that failed fails every run there."""
-        with self._lock:
-            if position == len(self._start) and self._end is None:
-                try:
-                    self._start.append(next(self._values))
-                except BaseException as end:
-                    self._end = end
-        if position < len(self._start):
-            return True
-        if self._end is None or isinstance(self._end, StopIteration):
-            return False
-        raise self._end
+        size = min(2 * size, _MOST_IN_LIST) if is_prompt else 1

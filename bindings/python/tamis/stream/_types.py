@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, final
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, final
+
+from tamis.sinks import Sink
 
 Element = int | float | str | tuple[Any, ...]
 Backend = Literal["arrow_rust", "python", "auto"]
 MetricsLevel = Literal["off", "counts", "timing", "stalls"]
+
+
+class StreamOptions(TypedDict, total=False):
+    """What every call that runs a stream takes."""
+
+    #: Where bad records go, from every source and branch. Without it, the first fails the run.
+    rejects: Sink | None
+    #: More rejects than this fail the run. Below 1, it is a share of the records.
+    max_errors: float | None
+    #: Any level but "off" runs the stream unfused, for the completion's `execution_report()`.
+    metrics_level: MetricsLevel
 
 
 @final

@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from tamis.errors import PlanError, TamisError
+from tamis.errors import (
+    CancelledError,
+    CastError,
+    ParseError,
+    PlanError,
+    SinkError,
+    TamisError,
+    ValidationError,
+)
 
 _Error = TypeVar("_Error", bound=TamisError)
 
@@ -16,7 +24,50 @@ class BuildError(TamisError):
 
 
 class StreamError(TamisError):
-    """A run failed or was cancelled. The user's exception, or Tamis's own, is the `__cause__`."""
+    """A run failed or was cancelled. The user's exception, or Tamis's own, is the `__cause__`.
+
+    Where the cause is a `CastError`, a `ParseError` or the like, this is one too.
+    """
+
+
+class StreamCancelledError(StreamError, CancelledError):
+    """A stream was stopped before its end."""
+
+
+class StreamCastError(StreamError, CastError):
+    """A value in a stream does not fit its type."""
+
+
+class StreamParseError(StreamError, ParseError):
+    """A stream's input is ill-formed."""
+
+
+class StreamPlanError(StreamError, PlanError):
+    """A stream cannot mean anything, which only its run could tell."""
+
+
+class StreamSinkError(StreamError, SinkError):
+    """A stream's output cannot be written."""
+
+
+class StreamValidationError(StreamError, ValidationError):
+    """A row of a stream does not fit its model."""
+
+
+_STREAM_ERRORS: dict[type[TamisError], type[StreamError]] = {
+    CancelledError: StreamCancelledError,
+    CastError: StreamCastError,
+    ParseError: StreamParseError,
+    PlanError: StreamPlanError,
+    SinkError: StreamSinkError,
+    ValidationError: StreamValidationError,
+}
+
+
+def stream_error(error: Exception) -> StreamError:
+    """What a stream raises for the failure of its run."""
+    kinds = (own for kind, own in _STREAM_ERRORS.items() if isinstance(error, kind))
+    return restated(next(kinds, StreamError), error)
 
 
 def restated(kind: type[_Error], error: Exception) -> _Error:

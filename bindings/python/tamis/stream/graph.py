@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from tamis.stream import _inputs, report
 from tamis.stream._blueprint import Blueprint, Described
 from tamis.stream._checks import check_targets
-from tamis.stream._types import Batch, M, MetricsLevel, T, U
+from tamis.stream._types import Batch, M, MetricsLevel, StreamOptions, T, U
 from tamis.stream._wiring import Assembly, Port, Wiring
 from tamis.stream.errors import BuildError
 from tamis.stream.flow import AnyFlow
 from tamis.stream.junctions import FanIn, FanOut, Junction, Zip
 from tamis.stream.runnable import RunnableGraph
-from tamis.stream.runtime import Runtime, StreamCompletion
+from tamis.stream.runtime import Runtime, StreamCompletion, measured
 from tamis.stream.shapes import (
     AnyPort,
     ClosedShape,
@@ -30,6 +30,9 @@ from tamis.stream.shapes import (
 )
 from tamis.stream.sink import AnySink, Sink
 from tamis.stream.source import AnySource, BatchSource, Source, source_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 S = TypeVar("S", bound=Shape)
 AnyShape = TypeVar("AnyShape", bound=Shape, covariant=True)
@@ -73,37 +76,52 @@ class GraphBlueprint(Described, Generic[AnyShape]):
         closed = self._wiring.closed(sources, sink._blueprint.wiring().nodes)
         return Blueprint.of_graph(closed).wiring()
 
-    def _run(self, inputs: Sequence[Iterable[Any]], sink: Sink[Any, M]) -> M:
-        job = Runtime()._start(self._fed(inputs, sink))
-        completion: StreamCompletion[M] = StreamCompletion(job, sink._pick)
+    def _run(
+        self, inputs: Sequence[Iterable[Any]], sink: Sink[Any, M], options: StreamOptions
+    ) -> M:
+        completion: StreamCompletion[M]
+        completion = Runtime()._start(self._fed(inputs, sink), sink._pick, options)
         return completion.wait()
 
-    def run_with_input(self: GraphBlueprint[FlowShape[T, U]], values: Iterable[T]) -> list[U]:
+    def run_with_input(
+        self: GraphBlueprint[FlowShape[T, U]], values: Iterable[T], **options: Unpack[StreamOptions]
+    ) -> list[U]:
         """Runs the graph on these elements, and gives those that leave it."""
-        return self._run([values], Sink.collect())
+        return self._run([values], Sink.collect(), options)
 
-    def run_count_with_input(self: GraphBlueprint[FlowShape[T, Any]], values: Iterable[T]) -> int:
-        return self._run([values], Sink.for_each_count())
+    def run_count_with_input(
+        self: GraphBlueprint[FlowShape[T, Any]],
+        values: Iterable[T],
+        **options: Unpack[StreamOptions],
+    ) -> int:
+        return self._run([values], Sink.for_each_count(), options)
 
-    def run_fan_in(self: GraphBlueprint[FanInShape[T]], inputs: Iterable[Iterable[T]]) -> list[T]:
+    def run_fan_in(
+        self: GraphBlueprint[FanInShape[T]],
+        inputs: Iterable[Iterable[T]],
+        **options: Unpack[StreamOptions],
+    ) -> list[T]:
         """Runs the graph with one iterable at each inlet."""
-        return self._run(list(inputs), Sink.collect())
+        return self._run(list(inputs), Sink.collect(), options)
 
     run_concat = run_interleave = run_fan_in
 
     def run_zip(
-        self: GraphBlueprint[ZipShape[T, U]], left: Iterable[T], right: Iterable[U]
+        self: GraphBlueprint[ZipShape[T, U]],
+        left: Iterable[T],
+        right: Iterable[U],
+        **options: Unpack[StreamOptions],
     ) -> list[tuple[T, U]]:
-        return self._run([left, right], Sink.collect())
+        return self._run([left, right], Sink.collect(), options)
 
     def execution_report(
         self: GraphBlueprint[FlowShape[T, Any]],
         values: Iterable[T],
         metrics_level: MetricsLevel = "off",
     ) -> report.ExecutionReport:
-        """Runs the graph on these elements. The report's `output` holds those that leave it."""
+        """Runs the graph on these elements, writing nothing. `output` holds those that leave it."""
         sink: Sink[Any, Any] = Sink.collect()
-        return report.measured(self._wiring, self._fed([values], sink), metrics_level, sink._pick)
+        return measured(self._wiring, self._fed([values], sink), metrics_level, sink._pick)
 
 
 class GraphBuilder:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any
 
-from tamis.stream._arguments import choice
 from tamis.stream._types import MetricsLevel
 from tamis.stream._wiring import Node, Wiring
-from tamis.stream.runtime import Runtime
 
 
 @dataclass(frozen=True)
@@ -93,17 +91,12 @@ def planned(wiring: Wiring) -> ExecutionReport:
     return ExecutionReport([of_node(*pair) for pair in enumerate(wiring.nodes)])
 
 
-def measured(
-    wiring: Wiring, closed: Wiring, level: MetricsLevel, pick: Callable[[tuple[Any, ...]], Any]
+def with_metrics(
+    wiring: Wiring, level: MetricsLevel, measures: Sequence[Mapping[str, int]], output: Any
 ) -> ExecutionReport:
-    """Runs `closed`, and reports on its first nodes, which are those of `wiring`."""
-    choice("metrics_level", level, get_args(MetricsLevel))
-    job = Runtime()._start(closed, metered=level != "off")
-    job.wait(None)
-    job.raise_failure()
+    """`measures` are those of a run whose first nodes are the wiring's."""
     metrics = [
         NodeMetrics(at, _kind(node), node.shown, level, **{m: found[m] for m in _MEASURES[level]})
-        for at, (node, found) in enumerate(zip(wiring.nodes, job.metrics, strict=False))
-        if level != "off"
+        for at, (node, found) in enumerate(zip(wiring.nodes, measures, strict=False))
     ]
-    return ExecutionReport(planned(wiring).nodes, metrics, pick(job.results))
+    return ExecutionReport(planned(wiring).nodes, metrics, output)

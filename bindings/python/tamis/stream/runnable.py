@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, Final, Generic, Literal, get_args
+from typing import TYPE_CHECKING, Any, Final, Generic, Literal, get_args
 
 from tamis.stream import report
 from tamis.stream._arguments import choice
 from tamis.stream._blueprint import Blueprint, Described
 from tamis.stream._checks import check_targets
-from tamis.stream._types import MetricsLevel, Result
-from tamis.stream.runtime import NotUsed, Runtime, StreamCompletion
+from tamis.stream._types import MetricsLevel, Result, StreamOptions
+from tamis.stream.runtime import NotUsed, Runtime, measured
 from tamis.stream.sink import Pick
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 KeepMode = Literal["left", "right", "both", "none"]
 
@@ -35,17 +38,17 @@ class RunnableGraph(Described, Generic[Result]):
         self._pick, self._keep, self._wiring = pick, keep, blueprint.wiring()
         check_targets(self._wiring.nodes)
 
-    def run(self, runtime: Runtime | None = None) -> Result:
+    def run(self, runtime: Runtime | None = None, **options: Unpack[StreamOptions]) -> Result:
         """Starts the stream and returns at once. Without a runtime it gets one of its own."""
         if runtime is not None and not isinstance(runtime, Runtime):
             raise TypeError(f"a stream runs on a Runtime, not on a {type(runtime).__name__}")
-        completion = StreamCompletion((runtime or Runtime())._start(self._wiring), self._pick)
+        completion = (runtime or Runtime())._start(self._wiring, self._pick, options)
         kept: dict[str, Any] = {Keep.RIGHT: completion, Keep.BOTH: (NotUsed(), completion)}
         result: Result = kept.get(self._keep, NotUsed())
         return result
 
     def execution_report(self, metrics_level: MetricsLevel = "off") -> report.ExecutionReport:
-        """How each node runs. Any level but "off" runs the stream, sinks included, unfused."""
+        """How each node runs. Any level but "off" runs the stream, unfused, and writes nothing."""
         if metrics_level == "off":
             return report.planned(self._wiring)
-        return report.measured(self._wiring, self._wiring, metrics_level, self._pick)
+        return measured(self._wiring, self._wiring, metrics_level, self._pick)

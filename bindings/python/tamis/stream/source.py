@@ -10,16 +10,16 @@ from tamis.expr import Expr
 from tamis.stream import _feeds, _inputs, _steps, report
 from tamis.stream._blueprint import Blueprint
 from tamis.stream._operators import Extensible, Kernels, blueprint_of
-from tamis.stream._types import Backend, Batch, E, M, MetricsLevel, Out, U
+from tamis.stream._types import Backend, Batch, E, M, MetricsLevel, Out, StreamOptions, U
 from tamis.stream._wiring import Node
 from tamis.stream.flow import AnyFlow, middle_of
 from tamis.stream.runnable import Keep, KeepMode, RunnableGraph
-from tamis.stream.runtime import NotUsed, Runtime, StreamCompletion
+from tamis.stream.runtime import NotUsed, Runtime, StreamCompletion, measured
 from tamis.stream.sink import AnySink, BatchSink, Sink, checked_sink
 
 if TYPE_CHECKING:
     import pyarrow as pa
-    from typing_extensions import Self
+    from typing_extensions import Self, Unpack
 
     from tamis.stream.graph import GraphBlueprint
     from tamis.stream.shapes import FlowShape
@@ -78,31 +78,44 @@ class AnySource(Extensible, Generic[Out]):
         sink: AnySink[Out, M],
         runtime: Runtime | None = None,
         keep: Literal["right"] = "right",
+        **options: Unpack[StreamOptions],
     ) -> StreamCompletion[M]: ...
     @overload
     def run_with(
-        self, sink: AnySink[Out, M], runtime: Runtime | None, keep: Literal["left", "none"]
+        self,
+        sink: AnySink[Out, M],
+        runtime: Runtime | None,
+        keep: Literal["left", "none"],
+        **options: Unpack[StreamOptions],
     ) -> NotUsed: ...
     @overload
     def run_with(
-        self, sink: AnySink[Out, M], runtime: Runtime | None, keep: Literal["both"]
+        self,
+        sink: AnySink[Out, M],
+        runtime: Runtime | None,
+        keep: Literal["both"],
+        **options: Unpack[StreamOptions],
     ) -> tuple[NotUsed, StreamCompletion[M]]: ...
     def run_with(
-        self, sink: AnySink[Out, M], runtime: Runtime | None = None, keep: KeepMode = Keep.RIGHT
+        self,
+        sink: AnySink[Out, M],
+        runtime: Runtime | None = None,
+        keep: KeepMode = Keep.RIGHT,
+        **options: Unpack[StreamOptions],
     ) -> Any:
-        """`to_mat(sink, keep).run(runtime)`."""
-        return self._ended(sink, keep).run(runtime)
+        """`to_mat(sink, keep).run(runtime, **options)`."""
+        return self._ended(sink, keep).run(runtime, **options)
 
     def _ended(self, sink: AnySink[Out, Any], keep: KeepMode) -> RunnableGraph[Any]:
         return RunnableGraph(self._blueprint.then(checked_sink(sink)._blueprint), sink._pick, keep)
 
     def execution_report(self, metrics_level: MetricsLevel = "off") -> report.ExecutionReport:
-        """How each node runs. Any level but "off" runs the stream, unfused, and drops its rows."""
+        """How each node runs. Any level but "off" runs the stream, unfused, and writes nothing."""
         wiring = self._blueprint.wiring()
         if metrics_level == "off":
             return report.planned(wiring)
         closed = self.to_mat(Sink.ignore())._wiring
-        return report.measured(wiring, closed, metrics_level, lambda results: None)
+        return measured(wiring, closed, metrics_level, lambda results: None)
 
 
 class Source(Kernels, AnySource[Out]):
@@ -112,9 +125,9 @@ class Source(Kernels, AnySource[Out]):
 
     @staticmethod
     def from_iter(values: Iterable[E]) -> Source[E]:
-        """The elements of an iterable, read as they are needed and anew in each run.
+        """The elements of an iterable, read as they are needed.
 
-        An iterator cannot start anew, so later runs get only as far as its first 100,000.
+        What anything but a sequence or an array gives is kept, on disk if need be, for later runs.
         """
         return Source(Blueprint.of(_inputs.of_iterable(values)))
 
@@ -205,12 +218,16 @@ class BatchSource(AnySource[Batch]):
         """The exact schema of the batches, which may take a pass over the input."""
         return self._blueprint.schema()
 
-    def run_collect(self, runtime: Runtime | None = None) -> pa.Table:
+    def run_collect(
+        self, runtime: Runtime | None = None, **options: Unpack[StreamOptions]
+    ) -> pa.Table:
         """Runs the stream, and gives its rows."""
-        return self.run_with(BatchSink.collect(), runtime).wait()
+        return self.run_with(BatchSink.collect(), runtime, **options).wait()
 
-    def count_rows(self, runtime: Runtime | None = None) -> int:
-        return self.run_with(BatchSink.count_rows(), runtime).wait()
+    def count_rows(self, runtime: Runtime | None = None, **options: Unpack[StreamOptions]) -> int:
+        return self.run_with(BatchSink.count_rows(), runtime, **options).wait()
 
-    def count_batches(self, runtime: Runtime | None = None) -> int:
-        return self.run_with(BatchSink.count_batches(), runtime).wait()
+    def count_batches(
+        self, runtime: Runtime | None = None, **options: Unpack[StreamOptions]
+    ) -> int:
+        return self.run_with(BatchSink.count_batches(), runtime, **options).wait()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tamis.validation.protocol import Process
+from tamis.validation.secrets import check_no_secrets
 from tamis.validation.validator import Validator
 
 if TYPE_CHECKING:
@@ -22,5 +23,5 @@ class Validate(Process):
 
     def __init__(self, model: type[BaseModel]) -> None:
         validator = Validator(model)
-        validator.warn_of_secrets()
+        check_no_secrets(model)
         super().__init__(validator, "Validate", validator.name, validator.options())

@@ -188,7 +188,7 @@ class _Field:
             self._check["default"] = default
 
     def _value(self, node: Node) -> Check:
-        if as_value := node["type"] == "function-after" and _takes_enums_value(self._schema, node):
+        if as_value := self._schema.takes_enum_value(node) and not own_serializer(node):
             node = self._schema.resolved(node["schema"])
         _understand(node)
         kind, strict = node["type"], bool(self._setting(node, "strict"))
@@ -233,15 +233,6 @@ def _never_serialized(node: Node) -> bool:
     if own_serializer(node):
         return False
     return node["type"] not in FUNCTIONS or _never_serialized(node["schema"])
-
-
-def _takes_enums_value(schema: CoreSchema, node: Node) -> bool:
-    """Whether this is what `use_enum_values` puts around an enum."""
-    return (
-        schema.resolved(node["schema"])["type"] == "enum"
-        and not own_serializer(node)
-        and is_pydantics(node["function"]["function"])
-    )
 
 
 def _is_key(value: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,24 @@ class CoreSchema:
         node = self.resolved(node)
         return self.within_functions(node["schema"]) if node["type"] in FUNCTIONS else node
 
+    def takes_enum_value(self, node: Node) -> bool:
+        """Whether it is a validator that replaces an enum's member with that member's value."""
+        if node["type"] != "function-after":
+            return False
+        function, inner = node["function"]["function"], self.resolved(node["schema"])
+        # Both are known to have no effects, and so can be tried.
+        is_plain = isinstance(function, operator.attrgetter) or is_pydantics(function)
+        if inner["type"] != "enum" or not is_plain:
+            return False
+        try:
+            return all(function(member) is member.value for member in inner["members"])
+        except AttributeError:
+            return False
+
+    def is_users_validator(self, node: Node) -> bool:
+        """Of one of `FUNCTIONS`."""
+        return not (is_pydantics(node["function"]["function"]) or self.takes_enum_value(node))
+
     def has_default(self, field: Node) -> bool:
         node = self.within_functions(field["schema"])
         return "default" in node or "default_factory" in node or field.get("required") is False
@@ -49,8 +68,12 @@ class CoreSchema:
         return list(dict.fromkeys(path[0] for path in paths))
 
     def overrides(self, method: str) -> bool:
-        """Whether the model has a version of its own of one of `BaseModel`'s methods."""
-        return sum(method in vars(base) for base in self.model.__mro__) > 1
+        return overrides(self.model, method)
+
+
+def overrides(model: type[BaseModel], method: str) -> bool:
+    """Whether the model has a version of its own of one of `BaseModel`'s methods."""
+    return sum(method in vars(base) for base in model.__mro__) > 1
 
 
 def fields_of(node: Node) -> Mapping[str, Node]:
@@ -79,9 +102,8 @@ def extra_of(fields: Node, config: Node) -> str:
 
 
 def is_pydantics(function: Any) -> bool:
-    """Whether it is part of one of Pydantic's own types, or of `use_enum_values`."""
-    module = str(getattr(function, "__module__", ""))
-    return module.startswith("pydantic.") or repr(function) == "operator.attrgetter('value')"
+    """Whether it is part of one of Pydantic's own types."""
+    return str(getattr(function, "__module__", "")).startswith("pydantic.")
 
 
 def own_serializer(node: Node) -> Node | None:

@@ -74,7 +74,14 @@ def with_texts(value: Any, shape: Shape) -> Any:
 def row_with_texts(row: Any, columns: list[tuple[str, Shape]]) -> Any:
     if not isinstance(row, dict):
         return row
-    return row | {name: with_texts(plain(row[name]), of) for name, of in columns if name in row}
+    return row | {name: _column_value(row[name], of) for name, of in columns if name in row}
+
+
+def _column_value(value: Any, shape: Shape) -> Any:
+    try:
+        return with_texts(plain(value), shape)
+    except ValueError:
+        return value  # for its column to refuse
 
 
 def _text(value: Any) -> Any:

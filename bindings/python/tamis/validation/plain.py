@@ -11,6 +11,8 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
+from tamis.validation.secrets import stars_error
+
 _SCALARS = frozenset({type(None), str, int, float, bool, bytes, date, datetime, time, timedelta})
 _SCALARS |= {Decimal}
 _BASES: tuple[Any, ...] = (int, float, bytes, Decimal)
@@ -25,7 +27,10 @@ def plain(value: Any) -> Any:
     if isinstance(value, Enum):
         return plain(value.value)
     if isinstance(value, Mapping):
-        return {_key(key): plain(item) for key, item in value.items()}
+        members = {_key(key): plain(item) for key, item in value.items()}
+        if len(members) < len(value):
+            raise ValueError("two keys of a dict are the same as text")
+        return members
     if isinstance(value, list | tuple | deque | Iterator):
         return [plain(item) for item in value]
     if isinstance(value, set | frozenset):
@@ -55,8 +60,7 @@ def _of_object(value: Any) -> Any:
     if isinstance(value, re.Pattern):
         return value.pattern
     if hasattr(value, "get_secret_value"):
-        # The mask of bytes would otherwise be b'...'.
-        return "**********" if value.get_secret_value() not in ("", b"") else ""
+        raise stars_error(f"a value is a {type(value).__name__}")
     if hasattr(value, "model_dump"):
         return plain(value.model_dump())
     if dataclasses.is_dataclass(value):
@@ -65,6 +69,9 @@ def _of_object(value: Any) -> Any:
         }
     packages = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
     if "numpy" in packages:
+        # A time in nanoseconds would become a bare integer.
+        if getattr(getattr(value, "dtype", None), "kind", None) in ("M", "m"):
+            return value
         return value.tolist()
     return str(value) if isinstance(value, complex) or packages.intersection(_TEXTUAL) else value
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tamis import _native
 from tamis._given import GivenRecords
+from tamis.errors import PlanError
 from tamis.stages import Row, Stage
 from tamis.validation.plain import plain
 
@@ -71,6 +72,6 @@ def as_text(row: Any) -> str:
     """A row that never was text, for the `raw` of a reject."""
     try:
         text = json.dumps(plain(row), ensure_ascii=False, separators=(",", ":"), default=str)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError, PlanError):
         text = repr(row)
     return text.encode(errors="backslashreplace").decode()

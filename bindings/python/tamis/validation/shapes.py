@@ -13,7 +13,6 @@ from tamis.validation.core import (
     dumped_name,
     extra_of,
     fields_of,
-    is_pydantics,
     own_serializer,
 )
 from tamis.validation.mixed import MIXED, Shape, common, container, has_mixed
@@ -50,18 +49,16 @@ class Layout(NamedTuple):
     columns: Columns
     #: Whether the model settles them all.
     closed: bool
-    #: The fields, at any depth, whose dumps are secrets.
-    secrets: list[str]
 
 
 def layout_of(schema: CoreSchema) -> Layout:
     if schema.overrides("model_dump"):
-        return Layout([], False, [])
+        return Layout([], False)
     shapes = _Shapes(schema)
     shape = shapes.of(schema.root, {}, outermost=True)
     if not isinstance(shape, tuple) or shape[0] not in ("struct", "open"):
-        return Layout([], False, shapes.secrets)
-    return Layout(shape[1], shape[0] == "struct" and not shapes.may_be_retyped, shapes.secrets)
+        return Layout([], False)
+    return Layout(shape[1], shape[0] == "struct" and not shapes.may_be_retyped)
 
 
 def _of_values(values: Iterable[Any]) -> Shape:
@@ -75,8 +72,6 @@ class _Shapes:
         self._enclosing: list[str] = []
         #: Whether the user's code has the last word on some value, and so on its type.
         self.may_be_retyped = False
-        self.secrets: list[str] = []
-        self._path: list[str] = []
 
     def of(self, node: Node | None, config: Node, outermost: bool = False) -> Shape:
         """Only the outermost shape can be ("open", columns): a struct that may have more."""
@@ -85,9 +80,6 @@ class _Shapes:
         node = self._schema.resolved(node)
         if serializer := own_serializer(node):
             return self.of(serializer.get("return_schema"), config, outermost)
-        if "_serialize_secret" in repr(node.get("serialization", {}).get("function")):
-            self.secrets.append(".".join(self._path) or "root")
-            return "Utf8"
         if node.get("ref") in self._enclosing:
             return None
         self._enclosing.append(node.get("ref", ""))
@@ -99,7 +91,7 @@ class _Shapes:
     def _of_kind(self, node: Node, config: Node, outermost: bool) -> Shape:
         kind = node["type"]
         if kind in ("function-after", "function-wrap"):
-            self.may_be_retyped |= not is_pydantics(node["function"]["function"])
+            self.may_be_retyped |= self._schema.is_users_validator(node)
         self.may_be_retyped |= bool(node.get("custom_init") or node.get("post_init"))
         if kind == "decimal" and node.get("decimal_places", 39) <= 38:
             return f"Decimal128(38, {node['decimal_places']})"
@@ -147,11 +139,7 @@ class _Shapes:
         for field in node.get("computed_fields", ()):
             name = dumped_name(field["property_name"], field.get("alias"), config)
             members[name] = field["return_schema"]
-        columns = []
-        for name, member in members.items():
-            self._path.append(name)
-            columns.append((name, self.of(member, config)))
-            self._path.pop()
+        columns = [(name, self.of(member, config)) for name, member in members.items()]
         if extra_of(node, config) == "allow":
             if outermost:
                 return "open", columns

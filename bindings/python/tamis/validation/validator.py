@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-import warnings
 from collections.abc import Callable
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tamis import _native
 from tamis._given import GivenRecords
+from tamis.errors import wrong_type
 from tamis.stages import Row
 from tamis.validation.absences import pruner_of
 from tamis.validation.compiler import Check, compiled
@@ -38,13 +38,13 @@ class Validator:
 
     def __init__(self, model: type[BaseModel]) -> None:
         if not isinstance(model, type) or not hasattr(model, "model_validate"):
-            raise TypeError(f"expected a subclass of pydantic.BaseModel, not {model!r}")
+            raise wrong_type("expected a subclass of pydantic.BaseModel", model)
         if not model.__pydantic_complete__:
-            model.model_rebuild(_parent_namespace_depth=0)
+            model.model_rebuild()
         self.name, self.model = model.__name__, model
         schema = CoreSchema(model)
         self._checks, self._members, self._widened, self._notes = compiled(schema)
-        columns, self._closed, self._secrets = layout_of(schema)
+        columns, self._closed = layout_of(schema)
         self._columns = [(name, native(shape)) for name, shape in columns]
         self._mixed = [(name, shape) for name, shape in columns if has_mixed(shape)]
         if self._mixed:
@@ -63,17 +63,6 @@ class Validator:
 
     def __reduce__(self) -> tuple[type[Validator], tuple[type[BaseModel]]]:
         return Validator, (self.model,)
-
-    def warn_of_secrets(self) -> None:
-        """For a constructor that the user calls."""
-        if self._secrets:
-            warnings.warn(
-                f"{self.name} has secrets, which are written as ********** and not as their values:"
-                f" {', '.join(dict.fromkeys(self._secrets))}. To keep one, add a field_serializer"
-                ' (without when_used="json") that returns get_secret_value(); to leave it out,'
-                " use Field(exclude=True)",
-                stacklevel=3,
-            )
 
     def writable(self, rows: list[Row | None]) -> list[Row | None]:
         """Dumps as their columns hold them, once no hook is left to see them."""

@@ -1,0 +1,224 @@
+"""Work on a thread of its own, as every stream and `Pipe` does it.
+
+Python waits for jobs at exit. A failure that nobody collects is printed, and makes the exit status
+non-zero.
+"""
+
+from __future__ import annotations
+
+import atexit
+import math
+import os
+import sys
+import threading
+import time
+import traceback
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tamis import _native
+from tamis.errors import CancelledError
+from tamis.pipeline import RunOptions, running
+
+#: A wait is cut into slices this long, since not every platform interrupts one for Ctrl-C.
+POLL_SECONDS = 0.05
+#: A cancelled job ends well within this, unless the user's code is blocked.
+_CANCEL_SECONDS = 1.0
+
+
+class JobThread(threading.Thread):
+    """Not a daemon, so that a script which ends without waiting still gets its output."""
+
+    def __init__(self, target: Callable[[], object]) -> None:
+        super().__init__(target=target, name="tamis-job", daemon=False)
+
+
+class Job:
+    """One run. Any thread may wait for it or cancel it.
+
+    Args:
+        noun: What messages call it.
+        writes: Whether an output is lost if it is cancelled.
+    """
+
+    def __init__(self, noun: str = "run", *, writes: bool = False) -> None:
+        self.done = threading.Event()
+        #: What ended it, which is a `CancelledError` if it was cancelled in time.
+        self.failure: BaseException | None = None
+        #: The jobs that it runs, and the one that runs it.
+        self.parts: list[Job] = []
+        self.whole = self
+        self._noun, self._writes, self._pid = noun, writes, os.getpid()
+        self._cancel_reason: str | None = None
+        self._cancel_was_asked_for = False
+        self._cancels: list[Callable[[], object]] = []
+        self._endings: list[Callable[[], object]] = []
+        self._checks: list[Callable[[], object]] = []
+        self._key = object()
+
+    def add_part(self, part: Job) -> None:
+        """The part is cancelled and collected with this job."""
+        part.whole = self
+        self.parts.append(part)
+
+    def on_cancel(self, cancel: Callable[[], object]) -> None:
+        """`cancel` may be called more than once, from any thread."""
+        self._cancels.append(cancel)
+        if self._cancel_reason is not None:
+            cancel()
+
+    def on_end(self, ending: Callable[[], object]) -> None:
+        """Called, the latest first, once `failure` is known and before any wait returns."""
+        self._endings.append(ending)
+
+    def while_awaited(self, check: Callable[[], object]) -> None:
+        """A wait without a timeout calls `check`, which raises if the wait would never end."""
+        self.whole._checks.append(check)
+
+    def start(self, work: Callable[[], object]) -> None:
+        _STARTED.add(self)
+        JobThread(lambda: self.carry_out(work)).start()
+
+    def carry_out(self, work: Callable[[], object]) -> None:
+        """Does the work on this thread. Once cancelled, it must raise `CancelledError`."""
+        try:
+            work()
+        except BaseException as error:
+            # Its frames hold native objects, through which the garbage collector sees no cycle.
+            traceback.clear_frames(error.__traceback__)
+            self.failure = self._cancellation() if self._is_own_cancellation(error) else error
+        try:
+            self._note_failure()
+            for ending in reversed(self._endings):
+                ending()
+        finally:
+            self._cancels.clear()
+            self._endings.clear()
+            self.done.set()
+
+    @property
+    def is_running(self) -> bool:
+        """False in a forked child too, which has none of its parent's threads."""
+        return not self.done.is_set() and self._pid == os.getpid()
+
+    @property
+    def was_cancelled(self) -> bool:
+        """False if it had ended already, or if something else failed it on the way out."""
+        return self._is_own_cancellation(self.failure)
+
+    def cancel(self, reason: str | None = None, *, asked_for: bool = True) -> None:
+        """Unless the user has `asked_for` this, the loss of an output counts as a failure."""
+        if self.done.is_set():
+            return
+        self._cancel_was_asked_for |= asked_for
+        self._cancel_reason = self._cancel_reason or reason or f"the {self._noun} was cancelled"
+        for part in self.parts:
+            part.cancel(reason, asked_for=asked_for)
+        for cancel in self._cancels[:]:
+            cancel()
+
+    def check_wanted(self) -> None:
+        """Raises if the work should stop."""
+        if _program_was_interrupted():
+            self._interrupt()
+        if self._cancel_reason is not None:
+            raise self._cancellation()
+
+    @contextmanager
+    def running(self, options: RunOptions, shard: str | None = None) -> Iterator[_native.Run]:
+        """A native run that shows no progress, and is cancelled with this job."""
+        with running({**options, "progress": lambda *_: self.check_wanted()}, shard) as run:
+            self.on_cancel(run.cancel)
+            yield run
+
+    def wait(
+        self, timeout: float | None = None, meanwhile: Callable[[], object] | None = None
+    ) -> bool:
+        """Whether it has ended in time. Ctrl-C, or any other exception meanwhile, cancels it."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        try:
+            while self.is_running and (left := deadline - time.monotonic()) > 0:
+                if self.done.wait(min(left, POLL_SECONDS)):
+                    break
+                for check in self._checks if timeout is None else ():
+                    check()
+                if meanwhile is not None:
+                    meanwhile()
+        except BaseException:
+            self._interrupt()
+            self.done.wait(_CANCEL_SECONDS)
+            raise
+        return not self.is_running
+
+    def collect(self) -> BaseException | None:
+        """Its failure, which the caller must pass on to the user."""
+        for part in self.parts:
+            part.collect()
+        _UNCOLLECTED.pop(self._key, None)
+        return self.failure
+
+    def _interrupt(self) -> None:
+        self.whole.cancel(f"the {self._noun} was interrupted")
+
+    def _is_own_cancellation(self, error: BaseException | None) -> bool:
+        return self._cancel_reason is not None and isinstance(error, CancelledError)
+
+    def _cancellation(self) -> CancelledError:
+        loss = ", and its output was discarded" if self._writes else ""
+        return CancelledError(f"{self._cancel_reason}{loss}")
+
+    def _note_failure(self) -> None:
+        failure = self.failure
+        if failure is None or any(failure is part.failure for part in self.parts):
+            return
+        if self.was_cancelled and (self._cancel_was_asked_for or not self._writes):
+            return
+        _UNCOLLECTED[self._key] = (
+            f"tamis: a {self._noun} failed, and nothing waited for it:"
+            f" {type(failure).__name__}: {failure}"
+        )
+        weakref.finalize(self, _print_uncollected, self._key).atexit = False
+
+
+_STARTED: weakref.WeakSet[Job] = weakref.WeakSet()
+#: The message for each failure that could still be collected, by its job's key.
+_UNCOLLECTED: dict[object, str] = {}
+#: The processes that have printed one. A forked child is not to blame for its parent's.
+_FAILED_PROCESSES: set[int] = set()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_UNCOLLECTED.clear)
+
+
+def _program_was_interrupted() -> bool:
+    """Whether Ctrl-C has ended a script, while it was doing something other than waiting."""
+    return (
+        isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+        and not hasattr(sys, "ps1")
+        and not threading.main_thread().is_alive()
+    )
+
+
+def _print_uncollected(key: object) -> None:
+    if (message := _UNCOLLECTED.pop(key, None)) is not None:
+        _FAILED_PROCESSES.add(os.getpid())
+        print(message, file=sys.stderr)
+
+
+@atexit.register
+def _at_exit() -> None:
+    # Python has waited for every job by now, unless Ctrl-C cut that short.
+    unfinished = [job for job in _STARTED if job.is_running]
+    for job in unfinished:
+        job.cancel("the program was interrupted", asked_for=False)
+    for job in unfinished:
+        job.done.wait(2 * _CANCEL_SECONDS)
+    try:
+        for key in list(_UNCOLLECTED):
+            _print_uncollected(key)
+    finally:
+        if os.getpid() in _FAILED_PROCESSES or any(
+            job.failure or job.is_running for job in unfinished
+        ):
+            _native.fail_at_exit()
