@@ -105,7 +105,7 @@ _CASES: dict[str, dict[str, Callable[[str, Path], Timed]]] = {
     "read/postgres": _ADBC_READS,
     "read/mariadb": _READS,
 }
-_OWN_CLIENTS = {"postgres": "psycopg", "mariadb": "pymysql"}
+_OWN_CLIENTS = {"postgres": "psycopg"}
 _PEERS_CLIENTS = {"sqlite": "adbc_driver_sqlite.dbapi", "postgres": "adbc_driver_postgresql.dbapi"}
 _WRONG = {"zoopipe": "every column is text"}
 

@@ -1,11 +1,13 @@
 //! Expressions and stages, from the tuples that Python keeps them as.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyString, PyTuple};
 use tamis::expr::PlanError;
+use tamis::expr::{Parts, Piece};
 use tamis::plan::{Missing, Renamer};
 use tamis::{Expr, Literal, Stage};
 
@@ -15,43 +17,60 @@ use crate::options::{Keywords, target, targets};
 use crate::process::Process;
 use crate::user_code::{Callable, MapBatches, MapRows};
 
-/// Evaluation recurses, on threads whose stacks are not ours to size.
-const DEEPEST_EXPRESSION: usize = 400;
-
-pub(crate) fn expression(node: &Bound<PyAny>) -> PyResult<Expr> {
-    nested(node, 0)
+/// A loop can nest nodes to any depth, and use one many times, so each is read once and without
+/// recursion.
+pub(crate) fn expression(root: &Bound<PyAny>) -> PyResult<Expr> {
+    let (mut parts, mut done) = (Parts::default(), HashMap::new());
+    let mut waiting = vec![root.cast::<PyTuple>()?.clone()];
+    while let Some(node) = waiting.pop() {
+        if done.contains_key(&node.as_ptr()) {
+            continue;
+        }
+        let arguments = arguments(&node)?;
+        let piece = |argument: &Bound<PyTuple>| done.get(&argument.as_ptr()).cloned();
+        match arguments.iter().all(|argument| done.contains_key(&argument.as_ptr())) {
+            true => {
+                let piece = added(&mut parts, &node, arguments.iter().filter_map(piece).collect())?;
+                done.insert(node.as_ptr(), piece);
+            }
+            false => waiting.extend([node].into_iter().chain(arguments.into_iter().rev())),
+        }
+    }
+    Ok(parts.finish(done.remove(&root.as_ptr()).expect("it was read last")))
 }
 
-fn nested(node: &Bound<PyAny>, depth: usize) -> PyResult<Expr> {
-    let (py, node) = (node.py(), node.cast::<PyTuple>()?);
-    if depth > DEEPEST_EXPRESSION {
-        return Err(plan_error(
-            py,
-            format!(
-                "an expression is nested past the limit of depth {DEEPEST_EXPRESSION}; isin takes any number of values"
-            ),
-        ));
-    }
-    let (kind, first) = (node.get_item(0)?.extract::<String>()?, node.get_item(1)?);
-    Ok(match kind.as_str() {
-        "col" => Expr::Column(first.extract()?),
-        "lit" => Expr::Literal(literal(&first)?),
-        "member" => nested(&first, depth + 1)?.member(node.get_item(2)?.extract::<String>()?),
+fn arguments<'py>(node: &Bound<'py, PyTuple>) -> PyResult<Vec<Bound<'py, PyTuple>>> {
+    let count = match node.get_item(0)?.extract::<String>()?.as_str() {
+        "col" | "lit" => 0,
+        "member" | "cast" => 1,
+        _ => node.len() - 1,
+    };
+    (1..=count).map(|at| Ok(node.get_item(at)?.cast_into()?)).collect()
+}
+
+fn added(parts: &mut Parts, node: &Bound<PyTuple>, arguments: Vec<Piece>) -> PyResult<Piece> {
+    Ok(match node.get_item(0)?.extract::<String>()?.as_str() {
+        "col" => {
+            let name = node.get_item(1)?.extract()?;
+            parts.add(arguments, |_| Expr::Column(name))
+        }
+        "lit" => {
+            let value = literal(&node.get_item(1)?)?;
+            parts.add(arguments, |_| Expr::Literal(value))
+        }
+        "member" => {
+            let name: String = node.get_item(2)?.extract()?;
+            parts.add(arguments, |mut input| input.remove(0).member(name))
+        }
         "cast" => {
-            let options = Keywords(node.get_item(3)?.cast_into()?).cast_options()?;
-            Expr::Cast(
-                Box::new(nested(&first, depth + 1)?),
-                target(&node.get_item(2)?)?,
-                Box::new(options),
-            )
+            let to = target(&node.get_item(2)?)?;
+            let options = Box::new(Keywords(node.get_item(3)?.cast_into()?).cast_options()?);
+            parts.add(arguments, |mut input| Expr::Cast(Box::new(input.remove(0)), to, options))
         }
         name => {
-            let function =
-                name.parse().map_err(|_| plan_error(py, format!("no function named {name:?}")))?;
-            Expr::Call(
-                function,
-                node.iter().skip(1).map(|arg| nested(&arg, depth + 1)).collect::<PyResult<_>>()?,
-            )
+            let unknown = |_| plan_error(node.py(), format!("no function named {name:?}"));
+            let function = name.parse().map_err(unknown)?;
+            parts.add(arguments, |arguments| Expr::Call(function, arguments))
         }
     })
 }

@@ -141,13 +141,35 @@ def to_pandas(data: pa.Table) -> Any:
     """Dates become datetime64, and integers with nulls `Int64` where a float would round them."""
     import pandas as pd
     import pyarrow as pa
+
+    # pandas could not write to a column of one chunk, whose memory it would share.
+    is_split = data.num_columns < 100 and all(column.num_chunks > 1 for column in data.columns)
+    frame = data.to_pandas(date_as_object=False, split_blocks=is_split)
+    for name, column in zip(data.column_names, data.columns, strict=True):
+        if not _would_be_rounded(column):
+            continue
+        if pa.types.is_integer(column.type):
+            exact = pd.UInt64Dtype() if column.type == pa.uint64() else pd.Int64Dtype()
+            frame[name] = column.to_pandas(types_mapper={column.type: exact}.get)
+        else:
+            frame[name] = pd.Series(column.to_pylist(), index=frame.index, dtype=object)
+    return frame
+
+
+def _would_be_rounded(column: pa.ChunkedArray) -> bool:
+    """Whether integers too large for a float stand among nulls, at any depth."""
+    import pyarrow as pa
     import pyarrow.compute as pc
 
-    frame = data.to_pandas(date_as_object=False, split_blocks=data.num_columns < 100)
-    for name, column in zip(data.column_names, data.columns, strict=True):
-        if pa.types.is_integer(column.type) and 0 < column.null_count < len(column):
-            bounds = pc.min_max(column).as_py().values()
-            if max(map(abs, bounds)) > _EXACT_IN_FLOAT:
-                exact = pd.UInt64Dtype() if column.type == pa.uint64() else pd.Int64Dtype()
-                frame[name] = column.to_pandas(types_mapper={column.type: exact}.get)
-    return frame
+    kind = column.type
+    if pa.types.is_integer(kind):
+        if not 0 < column.null_count < len(column):
+            return False
+        return bool(max(map(abs, pc.min_max(column).as_py().values())) > _EXACT_IN_FLOAT)
+    if pa.types.is_struct(kind):
+        return any(map(_would_be_rounded, column.flatten()))
+    if pa.types.is_map(kind):
+        return _would_be_rounded(pa.chunked_array([c.items for c in column.chunks], kind.item_type))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return _would_be_rounded(pc.list_flatten(column))
+    return False

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 #: A function's name and its arguments, as the native module reads them.
 Node = tuple[Any, ...]
 
+_MOST_SHOWN = 100
+
 
 def col(name: str) -> Expr:
     """The column of this name."""
@@ -38,22 +40,44 @@ def _constant(value: Any) -> Node:
     import datetime
     import decimal
 
+    if getattr(getattr(value, "dtype", None), "kind", "") in ("m", "M") and value.shape == ():
+        return _numpy_time(value)
     if hasattr(value, "__index__") and abs(operator.index(value)) < 2**63:
         return ("lit", operator.index(value))
     if isinstance(value, int | decimal.Decimal):
         text = f"{decimal.Decimal(value):f}"
         return ("cast", ("lit", text), f"Decimal128(38, {len(text.partition('.')[2])})", {})
     if isinstance(value, datetime.timedelta):
-        return ("cast", ("lit", value // value.resolution), "Duration(µs)", {})
+        # pandas' subclasses have nanoseconds, and a `resolution` that is their unit's.
+        micros = (value.days * 86_400 + value.seconds) * 1_000_000 + value.microseconds
+        if nanos := getattr(value, "nanoseconds", 0):
+            return ("cast", ("lit", micros * 1000 + nanos), "Duration(ns)", {})
+        return ("cast", ("lit", micros), "Duration(µs)", {})
     if isinstance(value, datetime.datetime):
-        kind = "Timestamp(µs)" if value.tzinfo is None else 'Timestamp(µs, "UTC")'
+        if value != value:
+            return ("lit", None)  # pandas' NaT
+        unit = "ns" if getattr(value, "nanosecond", 0) else "µs"
+        kind = f"Timestamp({unit})" if value.tzinfo is None else f'Timestamp({unit}, "UTC")'
         return ("cast", ("lit", value.isoformat()), kind, {})
+    if isinstance(value, datetime.time) and value.tzinfo is not None:
+        raise TypeError(f"cannot use {value!r} as a constant: a time of day has no zone")
     if isinstance(value, datetime.date | datetime.time):
         base = "date" if isinstance(value, datetime.date) else "time"
         return ("cast", ("lit", value.isoformat()), native_type(base), {})
     if getattr(value, "shape", None) == ():
         return _constant(value.item())
     raise TypeError(f"cannot use {value!r} as a constant")
+
+
+def _numpy_time(value: Any) -> Node:
+    """In nanoseconds, or in months, numpy's `item()` is a bare integer."""
+    if not isinstance(item := value.item(), int):
+        return _constant(item)
+    if not str(value.dtype).endswith("[ns]"):
+        raise TypeError(f"cannot use {value!r} as a constant: give it a unit from days to ns")
+    if value.dtype.kind == "m":
+        return ("cast", ("lit", item), "Duration(ns)", {})
+    return ("cast", ("lit", str(value)), "Timestamp(ns)", {})
 
 
 def call(function: str, *arguments: Any) -> Expr:
@@ -67,14 +91,26 @@ def _operator(function: str, reflected: bool = False) -> Callable[[Expr, Any], E
     return apply
 
 
-def _show(node: Node) -> str:
-    kind, *parts = node
-    if kind in ("col", "lit"):
-        return f"col({parts[0]!r})" if kind == "col" else repr(parts[0])
-    if kind in ("member", "cast"):
-        return _show(parts[0]) + (f"[{parts[1]!r}]" if kind == "member" else f".cast({parts[1]})")
-    shown = [_show(part) for part in parts]
-    return f"{kind}({', '.join(shown)})" if kind[0].isalpha() else f"({f' {kind} '.join(shown)})"
+def _show(root: Node) -> str:
+    """A loop can make an expression of any size, so only its start is shown."""
+    room = _MOST_SHOWN
+
+    def show(node: Node) -> str:
+        nonlocal room
+        kind, *parts = node
+        if kind in ("col", "lit"):
+            return f"col({parts[0]!r})" if kind == "col" else repr(parts[0])
+        if (room := room - 1) < 0:
+            return "…"
+        if kind in ("member", "cast"):
+            after = f"[{parts[1]!r}]" if kind == "member" else f".cast({parts[1]})"
+            return show(parts[0]) + after
+        shown = [show(part) for part in parts]
+        if kind[0].isalpha():
+            return f"{kind}({', '.join(shown)})"
+        return f"({f' {kind} '.join(shown)})"
+
+    return show(root)
 
 
 class Expr:

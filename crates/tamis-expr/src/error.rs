@@ -68,3 +68,18 @@ pub fn excerpt(text: &str) -> Cow<'_, str> {
         None => text.into(),
     }
 }
+
+/// Whether one name is likely a slip for the other: in its case, its separators or one letter.
+/// Names that differ in a digit, as `line1` and `line2` do, are meant to.
+pub fn is_near_miss(name: &str, other: &str) -> bool {
+    let only = |text: &str, keep: fn(char) -> bool| -> String {
+        text.to_lowercase().chars().filter(|c| keep(*c)).collect()
+    };
+    let (letters, other_letters) =
+        (only(name, char::is_alphabetic), only(other, char::is_alphabetic));
+    let slips = if letters.chars().count().min(other_letters.chars().count()) >= 4 { 1 } else { 0 };
+    name != other
+        && only(name, char::is_numeric) == only(other, char::is_numeric)
+        && letters.len().abs_diff(other_letters.len()) <= 4
+        && strsim::osa_distance(&letters, &other_letters) <= slips
+}

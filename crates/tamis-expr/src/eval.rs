@@ -89,6 +89,7 @@ impl Evaluator<'_> {
             Op::Convert(conversion) => {
                 conversion.apply(&self.array(&args[0]), self.spellings, self.failures)
             }
+            Op::Infer(inferred) => inferred.apply(&self.array(&args[0]), self.failures),
             Op::In(set) if args[0].data_type == DataType::Utf8 => {
                 booleans(self.with_texts(&args[0], |texts| set.test_texts(texts)))
             }

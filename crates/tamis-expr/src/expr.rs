@@ -12,6 +12,10 @@ pub enum Expr {
     Call(Function, Vec<Expr>),
     Member(Box<Expr>, String),
     Cast(Box<Expr>, Target, Box<CastOptions>),
+    /// A long expression, with pieces that it and later pieces refer to. See [`crate::Parts`].
+    InParts(Vec<Expr>, Box<Expr>),
+    /// One of those by its number, with the first column that it reads.
+    Part(usize, Option<String>),
 }
 
 /// Options of a function (a pattern, a number of digits) are literal arguments after its input.
@@ -164,12 +168,12 @@ impl Expr {
     binary_methods!(eq => Equal, ne => NotEqual, lt => Less, le => LessOrEqual);
     binary_methods!(gt => Greater, ge => GreaterOrEqual, fill_null => FillNull, matches => Matches);
 
-    pub fn reads(&self, column: &str) -> bool {
+    /// Whether it names a column, or a member within one.
+    pub fn is_reference(&self) -> bool {
         match self {
-            Expr::Column(name) => name == column,
-            Expr::Literal(_) => false,
-            Expr::Call(_, args) => args.iter().any(|arg| arg.reads(column)),
-            Expr::Member(input, _) | Expr::Cast(input, ..) => input.reads(column),
+            Expr::Column(_) => true,
+            Expr::Member(input, _) => input.is_reference(),
+            _ => false,
         }
     }
 
@@ -196,7 +200,8 @@ impl Expr {
             Expr::Literal(_) => None,
             Expr::Call(_, args) => args.iter().find_map(Expr::label),
             Expr::Member(input, name) => Some(format!("{}.{name}", input.label()?)),
-            Expr::Cast(input, ..) => input.label(),
+            Expr::Cast(input, ..) | Expr::InParts(_, input) => input.label(),
+            Expr::Part(_, label) => label.clone(),
         }
     }
 }
@@ -232,6 +237,8 @@ impl fmt::Display for Expr {
             Expr::Call(function, args) => function.write(args, f),
             Expr::Member(input, name) => write!(f, "{input:#}[{name:?}]"),
             Expr::Cast(input, target, _) => write!(f, "cast({input}, {target})"),
+            Expr::InParts(_, whole) => whole.fmt(f),
+            Expr::Part(..) => f.write_str("…"),
         }
     }
 }

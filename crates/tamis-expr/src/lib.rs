@@ -7,17 +7,21 @@ pub mod convert;
 mod error;
 mod eval;
 mod expr;
+mod inferred;
 mod kernels;
 mod literal;
+mod parts;
 pub mod render;
 pub mod text;
 mod typed;
 mod typing;
 
-pub use error::{Failure, PlanError, excerpt};
+pub use error::{Failure, PlanError, excerpt, is_near_miss};
 pub use eval::{Inputs, evaluate, evaluate_predicate, member};
 pub use expr::{Expr, Function, col, lit, when};
+pub use inferred::Inferred;
 pub use literal::Literal;
+pub use parts::{Parts, Piece};
 pub use typed::{Op, Typed};
 pub use typing::{Scope, type_name};
 

@@ -227,10 +227,27 @@ impl TextBuilder {
             self.values.set_len(end);
             self.offsets.set_len(self.offsets.len() + texts.spans.len());
         }
+        self.check_last(texts.spans.len());
+    }
+
+    /// Any safe code can make spans, so each value is checked to be UTF-8 while it is in cache.
+    #[inline(always)]
+    fn check_last(&mut self, count: usize) {
+        let starts = &self.offsets[self.offsets.len() - count - 1..];
+        let added = &self.values[starts[0] as usize..];
+        let is_continuation =
+            |start: &i32| self.values.get(*start as usize).is_some_and(|byte| byte & 0xc0 == 0x80);
+        if added.iter().fold(0, |bits, byte| bits | byte) >= 0x80
+            && (simdutf8::basic::from_utf8(added).is_err() || starts.iter().any(is_continuation))
+        {
+            // The panic may be caught, and the builder finished.
+            *self = Self::default();
+            panic!("a span does not cover whole UTF-8 characters");
+        }
     }
 
     pub fn finish(mut self) -> StringArray {
-        // SAFETY: offsets start at zero and only grow, and spans cover whole characters.
+        // SAFETY: offsets start at zero and only grow, and each value was checked as it was added.
         let array = unsafe {
             let offsets = OffsetBuffer::new_unchecked(self.offsets.into());
             StringArray::new_unchecked(offsets, self.values.into(), self.nulls.finish())

@@ -8,7 +8,7 @@ use regex::Regex;
 
 use crate::convert::Conversion;
 use crate::kernels::compare::ValueSet;
-use crate::{Function, Literal, type_name};
+use crate::{Function, Inferred, Literal, type_name};
 
 #[derive(Debug, Clone)]
 pub struct Typed {
@@ -31,6 +31,8 @@ pub enum Op {
     In(Arc<ValueSet>),
     /// From the argument's type to this node's.
     Convert(Box<Conversion>),
+    /// Converts the texts within a struct or a list.
+    Infer(Inferred),
 }
 
 impl Typed {
@@ -67,6 +69,12 @@ impl Typed {
         rewrite(self);
     }
 
+    /// The number of its nodes, and the most that lie within one another.
+    pub(crate) fn size_and_depth(&self) -> (usize, usize) {
+        let of_args = self.args.iter().map(Typed::size_and_depth);
+        of_args.fold((1, 1), |(size, depth), arg| (size + arg.0, depth.max(arg.1 + 1)))
+    }
+
     pub fn slots(&self) -> Vec<usize> {
         let mut slots = Vec::new();
         self.walk(&mut |node| slots.extend(node.as_slot()));
@@ -78,7 +86,7 @@ impl Typed {
         use Function::{Abs, Add, FloorDivide, Modulo, Multiply, Negate, Power, Round, Subtract};
         let here = match &self.op {
             Op::Convert(conversion) => conversion.can_fail(&self.args[0].data_type),
-            Op::OfTexts(_) => true,
+            Op::OfTexts(_) | Op::Infer(_) => true,
             Op::Call(
                 Add
                 | Subtract
@@ -119,7 +127,9 @@ impl fmt::Display for Shown<'_> {
                 function.write(&args, f)
             }
             Op::In(_) => Function::IsIn.write(&args, f),
-            Op::Convert(_) => write!(f, "{}({})", type_name(&self.expr.data_type), args[0]),
+            Op::Convert(_) | Op::Infer(_) => {
+                write!(f, "{}({})", type_name(&self.expr.data_type), args[0])
+            }
         }
     }
 }

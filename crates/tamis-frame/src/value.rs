@@ -116,7 +116,11 @@ impl Value {
 pub(crate) fn substitute(expr: &Expr, argument: &mut impl FnMut(usize) -> Expr) -> Expr {
     match expr {
         Expr::Column(number) => number.parse().map_or_else(|_| expr.clone(), argument),
-        Expr::Literal(_) => expr.clone(),
+        Expr::Literal(_) | Expr::Part(..) => expr.clone(),
+        Expr::InParts(parts, whole) => Expr::InParts(
+            parts.iter().map(|part| substitute(part, argument)).collect(),
+            Box::new(substitute(whole, argument)),
+        ),
         Expr::Call(function, args) => {
             Expr::Call(*function, args.iter().map(|arg| substitute(arg, argument)).collect())
         }

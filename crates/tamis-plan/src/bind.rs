@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, SchemaRef};
 use foldhash::{HashMap, HashSet};
-use tamis_expr::convert::{CastOptions, Question, Spelling, Target};
-use tamis_expr::{Expr, Literal, Op, PlanError, Scope, Typed, col, type_name};
+use tamis_expr::convert::{CastOptions, Conversion, Question, Spelling, Target};
+use tamis_expr::{Expr, Inferred, Literal, Op, PlanError, Scope, Typed, col, type_name};
 
-use crate::{Action, Input, Missing, Plan, Probe, Stage, Step};
+use crate::{Action, AsWritten, Input, Missing, Plan, Probe, Stage, Step, declared, written};
 
 type Result<T> = std::result::Result<T, PlanError>;
 
@@ -20,6 +20,10 @@ pub struct Layout {
     pub cast_options: CastOptions,
     /// The values that are JSON text, by paths such as `a`, `a.b` and `a[]`.
     pub json_text: Vec<String>,
+    /// The values that are kept as written, by such paths, with the conversions that they are spared.
+    pub withheld: Vec<(String, Conversion)>,
+    /// The columns that the user has said are text.
+    pub declared_text: Vec<String>,
     pub nulls: Nulls,
 }
 
@@ -58,6 +62,8 @@ impl From<SchemaRef> for Layout {
             typed_names: false,
             cast_options: CastOptions::default(),
             json_text: Vec::new(),
+            withheld: Vec::new(),
+            declared_text: Vec::new(),
             nulls: Nulls::Values,
         }
     }
@@ -86,6 +92,7 @@ pub fn bind(
             return Err(Box::new(Unbound { error, plan: binder.plan, probes: binder.probes }));
         }
     }
+    binder.finish();
     Ok((binder.plan, binder.probes))
 }
 
@@ -96,7 +103,7 @@ struct Binder<'a> {
     plan: Plan,
     probes: Vec<Probe>,
     positions: HashMap<String, usize>,
-    /// For a slot that holds a part of the source as it is, its path.
+    /// For a computed slot that holds a part of the source as it is, its path.
     paths: HashMap<usize, String>,
     /// The slots that a cast or an expression has given their type.
     typed: HashSet<usize>,
@@ -115,7 +122,26 @@ impl Scope for Binder<'_> {
     }
 
     fn is_json_text(&self, value: &Typed) -> bool {
-        self.path_of(value).is_some_and(|path| self.layout.json_text.contains(&path))
+        let clashing = &self.layout.json_text;
+        !clashing.is_empty() && self.path_of(value).is_some_and(|path| clashing.contains(&path))
+    }
+
+    fn is_cast(&mut self, value: &Typed, target: &Target) {
+        if let Some(path) = self.path_of(value) {
+            self.plan.as_written.add_cast(path, &value.data_type, target);
+        }
+    }
+
+    fn inferred(&self, value: &Typed) -> Option<Inferred> {
+        let withheld = Some(&self.layout.withheld).filter(|withheld| !withheld.is_empty())?;
+        written::inferred(&self.path_of(value)?, &value.data_type, withheld)
+    }
+
+    fn computed_first(&mut self, value: Typed) -> Typed {
+        let is_untyped = self.is_untyped(&value);
+        let slot = self.settle("…", value);
+        self.typed.extend((!is_untyped).then_some(slot));
+        self.value_of(slot)
     }
 
     fn is_untyped(&self, value: &Typed) -> bool {
@@ -149,22 +175,24 @@ impl<'a> Binder<'a> {
             steps: vec![],
             outputs: vec![],
             sees_new_columns: true,
+            as_written: AsWritten::default(),
+            uncast: Vec::new(),
         };
         for (column, field) in layout.schema.fields().iter().enumerate() {
             let slot = plan.add_slot(field.name(), field.data_type().clone());
             plan.inputs.push(Input { slot, column, members: Vec::new() });
             plan.outputs.push((field.name().clone(), slot));
         }
-        let (probes, positions, typed) = Default::default();
-        let columns = plan.outputs.iter().filter(|_| !layout.json_text.is_empty());
-        let paths = columns.map(|(name, slot)| (*slot, name.clone())).collect();
+        let declared: HashSet<_> = layout.declared_text.iter().collect();
+        let typed = plan.outputs.iter().filter(|(name, _)| declared.contains(name));
+        let typed = typed.map(|(_, slot)| *slot).collect();
         Self {
             layout,
             known,
             plan,
-            probes,
-            positions,
-            paths,
+            probes: Vec::new(),
+            positions: HashMap::default(),
+            paths: HashMap::default(),
             typed,
             stage: "",
             missing: Missing::Raise,
@@ -208,10 +236,8 @@ impl<'a> Binder<'a> {
                 self.step(Action::Filter(condition));
             }
             Stage::FilterWith(function) => {
-                self.step(Action::FilterWith {
-                    function: Arc::clone(function),
-                    columns: columns.clone(),
-                });
+                let columns = self.as_inferred(columns.clone());
+                self.step(Action::FilterWith { function: Arc::clone(function), columns });
             }
             Stage::Cast(casts, options, missing) => {
                 let mut found = self.find_all(casts, |cast| &cast.0, *missing)?;
@@ -222,8 +248,13 @@ impl<'a> Binder<'a> {
             }
             Stage::With(fields) => {
                 for (name, expr) in fields {
-                    let expr = expr.bind(self)?;
-                    let slot = self.compute(name, expr);
+                    let slot = if expr.is_reference() {
+                        let value = expr.bind_reference(self)?;
+                        self.compute(name, value)
+                    } else {
+                        let value = expr.bind(self)?;
+                        self.settle(name, value)
+                    };
                     self.typed.insert(slot);
                     match self.positions.get(name) {
                         Some(&position) => columns[position].1 = slot,
@@ -294,7 +325,10 @@ impl<'a> Binder<'a> {
 
     fn path_of(&self, value: &Typed) -> Option<String> {
         match &value.op {
-            Op::Slot(slot) => self.paths.get(slot).cloned(),
+            Op::Slot(slot) => match self.layout.schema.fields().get(*slot) {
+                Some(column) => Some(column.name().clone()),
+                None => self.paths.get(slot).cloned(),
+            },
             Op::Member(name) => Some(format!("{}.{name}", self.path_of(&value.args[0])?)),
             _ => None,
         }
@@ -313,10 +347,51 @@ impl<'a> Binder<'a> {
         })
     }
 
+    /// Like `compute`, for a value whose type is final, even if it is text that was kept as written.
+    fn settle(&mut self, name: &str, expr: Typed) -> usize {
+        if self.inferred(&expr).is_none() {
+            return self.compute(name, expr);
+        }
+        let slot = self.plan.add_slot(name, expr.data_type.clone());
+        self.step(Action::Compute { slot, expr });
+        slot
+    }
+
+    /// The columns with the types that they would have if nothing had been kept as written.
+    fn as_inferred(&mut self, mut columns: Vec<(String, usize)>) -> Vec<(String, usize)> {
+        for (name, slot) in &mut columns {
+            let value = self.value_of(*slot);
+            if let Some(inferred) = self.inferred(&value) {
+                *slot = self.compute(name, inferred.of(value));
+            }
+        }
+        columns
+    }
+
+    fn finish(&mut self) {
+        let outputs = std::mem::take(&mut self.plan.outputs);
+        self.plan.outputs = self.as_inferred(outputs);
+        let texts = self.plan.outputs.iter().filter(|(_, slot)| {
+            let value = self.value_of(*slot);
+            value.data_type == DataType::Utf8 && self.is_untyped(&value)
+        });
+        self.plan.uncast = texts.map(|(name, _)| name.clone()).collect();
+    }
+
     fn cast(&mut self, name: &str, target: &Target, options: &CastOptions) -> Result<usize> {
-        let cast = Expr::Cast(Box::new(col(name)), target.clone(), Box::new(options.clone()));
+        self.cast_of(name, col(name), target, options)
+    }
+
+    fn cast_of(
+        &mut self,
+        name: &str,
+        value: Expr,
+        target: &Target,
+        options: &CastOptions,
+    ) -> Result<usize> {
+        let cast = Expr::Cast(Box::new(value), target.clone(), Box::new(options.clone()));
         let cast = cast.bind(self)?;
-        let slot = self.compute(name, cast);
+        let slot = self.settle(name, cast);
         self.typed.insert(slot);
         Ok(slot)
     }
@@ -326,7 +401,15 @@ impl<'a> Binder<'a> {
         let absent = self.plan.outputs.is_empty() || !self.layout.typed_names;
         self.missing = if absent { Missing::Ignore } else { Missing::Raise };
         let columns = schema.iter().map(|(name, target)| {
-            Ok((name.clone(), self.cast(name, target, &CastOptions::default())?))
+            let found = match absent && !self.positions.contains_key(name) {
+                true => declared::find(name, self.layout.schema.fields(), schema)?,
+                false => None,
+            };
+            if let (Some(at), Target::Exact(to)) = (self.positions.get(name), target) {
+                declared::check_members(name, self.layout.schema.field(*at).data_type(), to)?;
+            }
+            let value = found.unwrap_or_else(|| col(name));
+            Ok((name.clone(), self.cast_of(name, value, target, &CastOptions::default())?))
         });
         columns.collect()
     }
@@ -385,7 +468,8 @@ impl<'a> Binder<'a> {
         let (plain, item) = (DataType::List(Arc::clone(item)), item.data_type().clone());
         let list = self.cast(name, &plain.into(), &CastOptions::default())?;
         let item = self.plan.add_slot(name, item);
-        self.paths.extend(self.paths.get(&slot).map(|path| (item, format!("{path}[]"))));
+        let path = self.path_of(&self.value_of(slot));
+        self.paths.extend(path.map(|path| (item, format!("{path}[]"))));
         self.step(Action::Explode { list, item });
         Ok(item)
     }

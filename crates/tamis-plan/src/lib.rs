@@ -4,6 +4,7 @@
 //! [`Plan::lower`] cuts it into the [`Program`] that a source takes and what must follow.
 
 mod bind;
+mod declared;
 mod explain;
 mod lower;
 mod plan;
@@ -11,6 +12,7 @@ pub mod rules;
 mod stage;
 pub mod stages;
 mod user_code;
+mod written;
 
 pub use bind::{Layout, Nulls, Unbound, bind, loose};
 pub use lower::{Barrier, Condition, Lowered, Program};
@@ -19,3 +21,4 @@ pub use rules::optimize;
 pub use stage::{Missing, Renamer, Stage};
 pub use stages::Stages;
 pub use user_code::{BatchFunction, Mapped, Records, Refusal, RowPredicate, UserError, Verdicts};
+pub use written::AsWritten;

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use tamis_expr::Typed;
 use tamis_expr::convert::{CastOptions, Question};
 
-use crate::RowPredicate;
+use crate::{AsWritten, RowPredicate};
 
 #[derive(Debug, Clone)]
 pub struct Plan {
@@ -20,6 +20,10 @@ pub struct Plan {
     pub outputs: Vec<(String, usize)>,
     /// A column that the source has yet to reveal could change the result.
     pub sees_new_columns: bool,
+    /// What the source should keep as text, after which the stages are to be bound again.
+    pub as_written: AsWritten,
+    /// The outputs that are text only because their format has no other type.
+    pub uncast: Vec<String>,
 }
 
 #[derive(Debug, Clone)]

@@ -63,6 +63,12 @@ impl Batches {
                 .is_some_and(|execution| execution.bound().survey.layout.typed_names)
     }
 
+    /// Whether a column is text only because its format has no other type.
+    pub fn is_uncast(&self, column: &str) -> bool {
+        let plans = self.execution.iter().map(|execution| &execution.bound().plan);
+        plans.flat_map(|plan| &plan.uncast).any(|name| name == column)
+    }
+
     /// Waits for the first rows and keeps them, which sets the scan's threads to work.
     pub fn started(mut self) -> Self {
         let ahead = self.ahead.take().or_else(|| self.execution.as_mut().map(Execution::next));

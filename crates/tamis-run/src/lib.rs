@@ -46,8 +46,7 @@ pub use shard::Shard;
 pub use shared_rejects::SharedRejects;
 pub use sink::{Sink, Writer};
 pub use source::{
-    AsWritten, Combiner, Combining, Extent, Purpose, Reader, Receipts, Scan, Source, Survey,
-    Tracking,
+    Combiner, Combining, Extent, Purpose, Reader, Receipts, Scan, Source, Survey, Tracking,
 };
 pub use spool::Spool;
 pub use termination::OnTermination;

@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, SchemaRef};
-use tamis_expr::convert::{Spelling, Spellings, Target};
+use arrow::datatypes::SchemaRef;
+use tamis_expr::convert::{Spelling, Spellings};
 use tamis_plan::{Layout, Lowered, Nulls, Plan, Stage, bind, optimize};
 
 use crate::probes::Probes;
 use crate::{
-    AsWritten, Chunks, Combining, Error, ErrorKind, Extent, Pipeline, Purpose, Reader, Result, Run,
-    Scan, Spool, Survey, Tracking, later,
+    Chunks, Combining, Error, ErrorKind, Extent, Pipeline, Purpose, Reader, Result, Run, Scan,
+    Spool, Survey, Tracking, later,
 };
+
+/// Each makes a source of what comes before it, which holds its own rows.
+const MOST_FUNCTIONS: usize = 200;
 
 /// A reader and the stages that can be planned over it: those after the last [`Stage::Map`].
 pub(crate) struct Planner {
@@ -46,12 +49,14 @@ impl Planner {
     /// What comes before user code becomes a source of its own, which runs as it is read.
     pub(crate) fn open(pipeline: &Pipeline, run: &Run) -> Result<Self> {
         let declared = pipeline.source.declared_schema().map(Stage::Conform);
+        let functions = pipeline.stages.iter().filter(|stage| matches!(stage, Stage::Map(_)));
+        if functions.count() > MOST_FUNCTIONS {
+            let limit =
+                format!("the limit of {MOST_FUNCTIONS} stages that make rows with user code");
+            return Err(Error::plan(format!("the pipeline is past {limit}"))
+                .hint("call the functions one after another in a single stage"));
+        }
         let reader = pipeline.source.open(run)?;
-        let stages = declared.iter().chain(&pipeline.stages);
-        reader.keep_as_written(AsWritten {
-            decimals: first_cast_to(Target::is_decimal, stages.clone()),
-            texts: first_cast_to(is_text, stages),
-        });
         let mut planner = Self { run: run.clone(), reader, stages: Vec::from_iter(declared) };
         for stage in &pipeline.stages {
             let Stage::Map(function) = stage else {
@@ -65,7 +70,13 @@ impl Planner {
             let chunks = planner.start(&bound, Purpose::Rows, tracking, true)?;
             let chunks = later::mapped(chunks, Arc::clone(function), &bound, run);
             let nulls = if layout.nulls == Nulls::Json { Nulls::Absent } else { layout.nulls };
-            let layout = Layout { schema: bound.schema(), json_text: Vec::new(), nulls, ..layout };
+            let layout = Layout {
+                schema: bound.schema(),
+                json_text: Vec::new(),
+                withheld: Vec::new(),
+                nulls,
+                ..layout
+            };
             let spool = Spool::new(planner.reader.name(), chunks, function.output_schema());
             planner.reader = Arc::new(
                 spool.made_by(function, layout, run).with_receipts(planner.reader.receipts()),
@@ -107,6 +118,11 @@ impl Planner {
             let stopped = survey.stopped_by.clone().filter(|_| error.kind == ErrorKind::Plan);
             stopped.unwrap_or(error).in_file(self.reader.name())
         })?;
+        if !plan.as_written.is_empty() && self.reader.keep_as_written(&plan.as_written) {
+            let mut bound = self.bind(stages, extent)?;
+            bound.survey.reinterprets = true;
+            return Ok(bound);
+        }
         let plan = if self.run.options().optimize { optimize(plan) } else { plan };
         Ok(Bound {
             lowered: plan.lower(),
@@ -226,40 +242,4 @@ impl Planner {
         }
         Ok(chunks)
     }
-}
-
-fn is_text(target: &Target) -> bool {
-    match target {
-        Target::Exact(DataType::Dictionary(_, values)) => values.is_string(),
-        Target::Exact(to) => to.is_string(),
-        _ => false,
-    }
-}
-
-/// The source's columns that get such a type before anything computes with them.
-fn first_cast_to<'a>(
-    is_such: fn(&Target) -> bool,
-    stages: impl DoubleEndedIterator<Item = &'a Stage>,
-) -> Vec<String> {
-    stages.rev().fold(Vec::new(), |mut names, stage| {
-        match stage {
-            Stage::Cast(casts, ..) | Stage::Conform(casts) => {
-                names.retain(|name| casts.iter().all(|(cast, _)| cast != name));
-                let such = casts.iter().filter(|(_, target)| is_such(target));
-                names.extend(such.map(|(name, _)| name.clone()));
-            }
-            Stage::Rename(mapping, _) => names.iter_mut().for_each(|name| {
-                let renamed = mapping.iter().find(|(_, new)| new == name);
-                renamed.into_iter().for_each(|(old, _)| name.clone_from(old));
-            }),
-            Stage::Filter(expr, _) | Stage::FilterField(expr, _) => {
-                names.retain(|name| !expr.reads(name))
-            }
-            Stage::With(fields) => names
-                .retain(|name| fields.iter().all(|(new, expr)| new != name && !expr.reads(name))),
-            Stage::FilterWith(_) | Stage::Map(_) => names.clear(),
-            _ => {}
-        }
-        names
-    })
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use tamis_expr::convert::{Spellings, Target};
-use tamis_plan::{Layout, Program};
+use tamis_plan::{AsWritten, Layout, Program};
 
 use crate::steps::{self, Text};
 use crate::{Chunk, Chunks, Error, Result, Run, Shard};
@@ -38,8 +38,11 @@ pub trait Reader: Send + Sync {
     /// The name that errors about the whole input carry.
     fn name(&self) -> Arc<str>;
 
-    /// Says, before any survey, which columns are only to be cast.
-    fn keep_as_written(&self, _columns: AsWritten) {}
+    /// Asks for values to be kept as text from the next survey on, and says whether that may
+    /// change it.
+    fn keep_as_written(&self, _values: &AsWritten) -> bool {
+        false
+    }
 
     /// The columns of that much of the input. Later scans are checked against them.
     fn survey(&self, extent: Extent) -> Result<Survey>;
@@ -61,15 +64,6 @@ pub trait Reader: Send + Sync {
     fn receipts(&self) -> Option<Arc<dyn Receipts>> {
         None
     }
-}
-
-/// Columns whose spelling would be lost if they were read as the type that they seem to have.
-#[derive(Debug, Clone, Default)]
-pub struct AsWritten {
-    /// They are to become decimals, so their fractions must not be floats on the way.
-    pub decimals: Vec<String>,
-    /// They are to become text, so no type is to be inferred for them.
-    pub texts: Vec<String>,
 }
 
 /// An input that has to be told what it may forget, such as a queue.

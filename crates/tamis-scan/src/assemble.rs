@@ -6,7 +6,9 @@ use arrow::array::{ArrayRef, Int64Array, ListArray, NullArray, StringArray, Stru
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::Field;
 use fearless_simd::dispatch;
+use tamis_expr::Failure;
 use tamis_expr::text::{Span, Texts};
+use tamis_run::Error;
 use tamis_run::steps::{Columns, Selection};
 
 use crate::columns::{self, Column, Pick, Reading};
@@ -39,6 +41,8 @@ pub(crate) struct Assembler<'a, 'b> {
     pub block: &'a mut ParsedBlock<'b>,
     pub setting: &'a Setting,
     pub scratch: &'a mut Scratch,
+    /// The first value that did not convert to the type which the facts gave its column.
+    pub misfit: Option<Error>,
 }
 
 impl Columns for Assembler<'_, '_> {
@@ -49,7 +53,8 @@ impl Columns for Assembler<'_, '_> {
 
     fn texts(&mut self, slot: usize, rows: Selection) -> Option<Texts<'_>> {
         let column = self.setting.paths[slot].last()?;
-        let (Reading::Text(kinds, None), false) = (&column.reading, column.pick == Pick::All)
+        let (Reading::Text(kinds, None) | Reading::AsWritten(kinds, _), false) =
+            (&column.reading, column.pick == Pick::All)
         else {
             return None;
         };
@@ -138,10 +143,17 @@ impl<'a> Assembler<'a, '_> {
 
     fn values(&mut self, reading: &Reading, node: NodeId, rows: Selection) -> ArrayRef {
         match reading {
-            Reading::Text(kinds, None) => Arc::new(self.texts_of(node, rows, *kinds).to_array()),
-            // A value that fails has outgrown the schema, which the facts have already shown.
+            Reading::Text(kinds, None) | Reading::AsWritten(kinds, _) => {
+                Arc::new(self.texts_of(node, rows, *kinds).to_array())
+            }
             Reading::Text(kinds, Some(conversion)) => {
-                conversion.read_text(self.texts_of(node, rows, *kinds), &(), &mut Vec::new())
+                let mut failures = Vec::new();
+                let array =
+                    conversion.read_text(self.texts_of(node, rows, *kinds), &(), &mut failures);
+                if let (Some(failure), None) = (failures.into_iter().next(), &self.misfit) {
+                    self.misfit = Some(self.misfit_in(node, failure));
+                }
+                array
             }
             Reading::JsonText => {
                 let spans = gather(self.spans().entries(node), rows, |entry| {
@@ -164,6 +176,15 @@ impl<'a> Assembler<'a, '_> {
             }
             _ => Arc::new(NullArray::new(self.count(node, rows))),
         }
+    }
+
+    fn misfit_in(&self, mut node: NodeId, failure: Failure) -> Error {
+        while &**self.spans().key(node) == Spans::ITEMS {
+            node = self.spans().parent(node);
+        }
+        let mut error = Error::from(failure).in_column(&**self.spans().key(node));
+        error.message += ", which is the type that was found for the column";
+        error.hint("give the column its type with schema=")
     }
 
     fn validity(&self, node: NodeId, rows: Selection, kinds: Kind) -> Option<NullBuffer> {

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::Level;
+use tamis_run::sizes::BATCH_BYTES;
 use tamis_run::{Column, Error, Result, Run};
 
 use crate::input::{Document, ReadAt};
@@ -61,6 +62,8 @@ pub(crate) struct End {
     /// How many of the records are bad, and the first of those.
     pub bad: (u64, Option<Error>),
     pub plain_bytes: u64,
+    /// About how much its rows take beside their text.
+    pub bytes_held: usize,
     /// A record starts at `offset`.
     pub reached_stop: bool,
     pub is_end_of_document: bool,
@@ -92,6 +95,8 @@ impl ParsedBlock<'_> {
 pub(crate) struct BlockReader {
     pub parser: Box<dyn Parser>,
     pub spans: Spans,
+    /// If rows are built of the spans, what each gains. A run then ends early if they grow large.
+    pub bytes_added_to_rows: Option<usize>,
     buffer: Vec<u8>,
     stops: Vec<[u8; 8]>,
     dialect: Arc<dyn Dialect>,
@@ -142,6 +147,7 @@ impl BlockReader {
         Ok(Self {
             parser,
             spans,
+            bytes_added_to_rows: None,
             buffer: Vec::new(),
             stops: Vec::new(),
             dialect,
@@ -235,10 +241,14 @@ impl BlockReader {
                 level: self.level,
                 plain,
             };
-            let parsed = match needed > HUGE_BLOCK && !is_last && !self.holds_a_record(&block)? {
-                true => Parsed::default(),
-                false => self.parser.parse(&block, &mut self.spans),
+            let (parsed, held) = match needed > HUGE_BLOCK
+                && !is_last
+                && !self.holds_a_record(&block)?
+            {
+                true => (Parsed::default(), 0),
+                false => parse(&mut *self.parser, block, &mut self.spans, self.bytes_added_to_rows),
             };
+            end.bytes_held += held;
             let room = stretch.most_records.map(|most| most - end.records);
             let found = |spans: &Spans| (spans.records().len() + spans.bad.len()) as u64;
             let is_full = room.is_some_and(|room| found(&self.spans) >= room);
@@ -276,6 +286,7 @@ impl BlockReader {
                 || parsed.reached_stop
                 || end.error.is_some()
                 || end.offset >= give_up_at
+                || end.bytes_held > most_bytes_held((end.offset - stretch.from) as usize)
             {
                 return Ok(());
             }
@@ -372,6 +383,34 @@ impl BlockReader {
         error.line = Some(position.lines + 1);
         error.column.get_or_insert(Column::Position(position.bytes + 1));
         (error.quoting_text(), end.offset + at as u64)
+    }
+}
+
+/// How much the rows of so much input may take. Those of a dense table are within this.
+fn most_bytes_held(input: usize) -> usize {
+    (2 * BATCH_BYTES).max(8 * input)
+}
+
+/// Parses the block, or as much of it as makes rows of a bounded size, and says what they take.
+fn parse(
+    parser: &mut dyn Parser,
+    mut block: Block,
+    spans: &mut Spans,
+    bytes_added_to_rows: Option<usize>,
+) -> (Parsed, usize) {
+    let Some(added) = bytes_added_to_rows else { return (parser.parse(&block, spans), 0) };
+    let start = parser.state();
+    loop {
+        let parsed = parser.parse(&block, spans);
+        let (records, most) = (spans.records(), most_bytes_held(parsed.consumed));
+        let held = spans.bytes_as_arrays() + added * records.len();
+        let fitting = (records.len() * (most / 2) / held.max(1)).max(1);
+        match records.get(fitting).map(|first_left| first_left.start as usize) {
+            Some(stop) if held > most && stop < block.stop => block.stop = stop,
+            _ => return (parsed, held),
+        }
+        spans.clear();
+        parser.restore(&start, spans);
     }
 }
 

@@ -6,8 +6,7 @@ use arrow::datatypes::TimeUnit::Microsecond;
 use arrow::datatypes::{DataType, Field, Fields};
 use foldhash::{HashMap, HashSet};
 use tamis_expr::convert::Conversion;
-use tamis_plan::loose;
-use tamis_run::AsWritten;
+use tamis_plan::AsWritten;
 
 use crate::shape::Shape;
 use crate::{Kind, Spans, Style};
@@ -42,6 +41,8 @@ pub(crate) enum Reading {
     },
     /// The text of occurrences of these kinds, converted or not.
     Text(Kind, Option<Box<Conversion>>),
+    /// Such text, left as it is for a cast that wants that, in place of this conversion.
+    AsWritten(Kind, Box<Conversion>),
     JsonText,
     Struct(Vec<Column>),
     /// An array's items.
@@ -70,7 +71,10 @@ impl Reading {
         match self {
             Reading::Null { .. } => DataType::Null,
             Reading::Text(_, Some(conversion)) => conversion.to.clone(),
-            Reading::Text(_, None) | Reading::JsonText | Reading::FileName => DataType::Utf8,
+            Reading::Text(_, None)
+            | Reading::AsWritten(..)
+            | Reading::JsonText
+            | Reading::FileName => DataType::Utf8,
             Reading::Struct(members) => DataType::Struct(fields(members)),
             Reading::Items(item) => DataType::new_list(item.data_type(), true),
             Reading::RowNumber => DataType::Int64,
@@ -97,19 +101,47 @@ pub(crate) fn reinterprets(old: &[Column], new: &[Column]) -> bool {
     })
 }
 
-/// The names of the columns, nested ones included, whose values clash and so are JSON text.
-pub(crate) fn clashing(columns: &[Column]) -> Vec<String> {
-    fn within(name: &str, reading: &Reading) -> Vec<String> {
+/// Visits whatever is neither a struct nor a list, with its path, such as `a`, `a.b` or `a[]`.
+fn each_value(columns: &mut [Column], above: &str, visit: &mut impl FnMut(&str, &mut Reading)) {
+    for column in columns {
+        let mut path = format!("{above}{}", column.name);
+        if column.pick == Pick::All {
+            path += "[]";
+        }
+        let mut reading = &mut column.reading;
+        while let Reading::Items(item) = reading {
+            path += "[]";
+            reading = item;
+        }
         match reading {
-            Reading::JsonText => vec![name.to_owned()],
-            Reading::Struct(members) => {
-                clashing(members).iter().map(|m| format!("{name}.{m}")).collect()
-            }
-            Reading::Items(item) => within(&format!("{name}[]"), item),
-            _ => Vec::new(),
+            Reading::Struct(members) => each_value(members, &format!("{path}."), visit),
+            value => visit(&path, value),
         }
     }
-    columns.iter().flat_map(|column| within(&column.name, &column.reading)).collect()
+}
+
+/// The paths of the values that clash, and so are JSON text.
+pub(crate) fn clashing(columns: &mut [Column]) -> Vec<String> {
+    let mut paths = Vec::new();
+    each_value(columns, "", &mut |path, reading| {
+        paths.extend((*reading == Reading::JsonText).then(|| path.to_owned()));
+    });
+    paths
+}
+
+/// The paths of the values that are kept as written, with the conversions that they are spared.
+pub(crate) fn withheld(columns: &mut [Column]) -> Vec<(String, Conversion)> {
+    let mut found = Vec::new();
+    each_value(columns, "", &mut |path, reading| {
+        if let Reading::AsWritten(_, conversion) = reading {
+            found.push((path.to_owned(), (**conversion).clone()));
+        }
+    });
+    found
+}
+
+fn has_attributes(shape: &Shape) -> bool {
+    shape.children.iter().any(|child| child.style == Style::Attribute || has_attributes(child))
 }
 
 fn holds_one_value(shape: &Shape) -> bool {
@@ -126,38 +158,31 @@ pub(crate) struct Namer {
     /// Paths that stay text.
     pub text_columns: Vec<String>,
     pub as_written: AsWritten,
-    /// A stage also finds a column whose name only [`loose`]ly matches.
-    pub typed_names: bool,
 }
 
 impl Namer {
     pub(crate) fn records(&self, root: &Shape) -> Vec<Column> {
         let own_text = root.facts.kinds.has(Kind::MIXED).then(|| self.text(root, Kind::MIXED));
         let mut columns = self.members(root.children.iter(), own_text);
-        let AsWritten { decimals, texts } = &self.as_written;
-        let [decimals, texts] = [decimals, texts].map(|names| self.meant_by(names, &columns));
-        for Column { name, reading, .. } in &mut columns {
-            let Reading::Text(kinds, conversion) = reading else { continue };
-            let is_fraction = |to: &DataType| kinds.has(Kind::FLOAT) && *to == DataType::Float64;
-            // Only an inferred conversion knows the words for null.
-            conversion.take_if(|conversion| {
-                (is_fraction(&conversion.to) && decimals.contains(name))
-                    || (conversion.null_words && texts.contains(name))
-            });
+        if !self.as_written.is_empty() {
+            each_value(&mut columns, "", &mut |path, reading| self.withhold(path, reading));
         }
         columns
     }
 
-    /// The names of the columns that a stage would find by `names`.
-    fn meant_by(&self, names: &[String], columns: &[Column]) -> HashSet<String> {
-        let mut names: HashSet<_> = names.iter().cloned().collect();
-        if self.typed_names && !names.is_empty() {
-            let exact: HashSet<_> = columns.iter().map(|column| &column.name).collect();
-            let inexact = names.iter().filter(|name| !exact.contains(name));
-            let inexact: HashSet<_> = inexact.map(|name| loose(name)).collect();
-            names.extend(exact.into_iter().filter(|name| inexact.contains(&loose(name))).cloned());
+    /// Leaves the value at `path` as text, if a cast wants that.
+    fn withhold(&self, path: &str, reading: &mut Reading) {
+        let Reading::Text(kinds, Some(conversion)) = reading else { return };
+        let is_among = |paths: &[String]| paths.iter().any(|wanted| wanted == path);
+        let is_fraction =
+            kinds.has(Kind::FLOAT) && !conversion.to.is_integer() && conversion.to.is_numeric();
+        // Only an inferred conversion knows the words for null. A sheet's numbers have no spelling.
+        let is_spelled = conversion.null_words || (is_fraction && !kinds.has(Kind::TEXT));
+        if (is_fraction && is_among(&self.as_written.decimals))
+            || (is_spelled && is_among(&self.as_written.texts))
+        {
+            *reading = Reading::AsWritten(*kinds, conversion.clone());
         }
-        names
     }
 
     fn members<'a>(
@@ -220,8 +245,11 @@ impl Namer {
         }
         // The children of an element with mixed content are part of its text. They are members too
         // if they elsewhere stand without text, where joining them would make one value of several.
+        // So they are if they have attributes, which the text lacks.
         let mixed = kinds.has(Kind::MIXED);
-        let is_prose = mixed && (!kinds.has(Kind::UNMIXED) || holds_one_value(shape));
+        let is_prose = mixed
+            && (!kinds.has(Kind::UNMIXED) || holds_one_value(shape))
+            && !shape.children.iter().any(has_attributes);
         let read_as_text = match (is_prose, mixed) {
             (true, _) => Kind::TEXT | Kind::OBJECT,
             (false, true) => Kind::TEXT | Kind::MIXED,
@@ -295,6 +323,7 @@ impl Namer {
             (Some(Kind::OBJECT), _) if shape.children.is_empty() => Reading::Null { objects: true },
             (Some(Kind::OBJECT), _) => Reading::Struct(self.members(shape.children.iter(), None)),
             _ if kinds.has(Kind::PAST_DECIMAL) => Reading::JsonText,
+            _ if kinds.has(Kind::LONG_AMOUNT) => converted(numbers, DataType::Decimal128(38, 4)),
             _ if kinds.has(Kind::FLOAT) && kinds.has(Kind::PAST_FLOAT) => Reading::JsonText,
             _ if kinds.has(Kind::FLOAT) => converted(numbers, DataType::Float64),
             _ if kinds.has(Kind::PAST_INT) => converted(numbers, DataType::Decimal128(38, 0)),

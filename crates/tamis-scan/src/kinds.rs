@@ -39,6 +39,8 @@ impl Kind {
     pub const SIDE: Kind = Kind(1 << 18);
     /// Found by the scan: some element has children and no text beside them.
     pub(crate) const UNMIXED: Kind = Kind(1 << 19);
+    /// A number of at most four decimals that a float would round.
+    pub const LONG_AMOUNT: Kind = Kind(1 << 20);
 
     #[inline(always)]
     pub fn has(self, any_of: Kind) -> bool {
@@ -46,7 +48,7 @@ impl Kind {
     }
 
     pub(crate) fn without_encoding(self) -> Kind {
-        Kind(self.0 & 0xffff)
+        Kind(self.0 & !(Self::ESCAPED | Self::QUOTED | Self::SIDE).0)
     }
 }
 

@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use tamis_run::sizes::BATCH_BYTES;
 use tamis_run::{Pool, Result, Tracking};
 
 use crate::blocks::{Position, Stretch};
@@ -63,6 +64,8 @@ pub(crate) struct Runs {
     /// The file and the offset at which reading ends.
     until: (usize, u64),
     run_bytes: u64,
+    /// Where rows take far more than their text, how much input makes a batch of them.
+    sparse_run_bytes: Option<u64>,
     paths: usize,
     /// The cursor's file and those after it that have runs out.
     open: VecDeque<Arc<OpenFile>>,
@@ -109,6 +112,7 @@ impl Runs {
             cursor,
             most_records,
             run_bytes,
+            sparse_run_bytes: None,
             open,
             pool,
             out,
@@ -163,6 +167,7 @@ impl Runs {
             None => work(&mut self.own, &self.job, &file, stretch)?.expect("a confirmed start"),
         };
         let confirmed = Confirmed { from: self.cursor.clone(), position, outcome };
+        self.fit_runs_to(file.index, &confirmed.outcome);
         self.advance(&file, &confirmed)?;
         Ok(Some(confirmed))
     }
@@ -190,7 +195,23 @@ impl Runs {
         let chosen = chosen
             .max(least)
             .max(share.filter(|_| !is_traced).map_or(0, |share| ample.min(2 * share)));
-        if self.run_bytes == 0 { chosen } else { self.run_bytes }
+        let chosen = if self.run_bytes == 0 { chosen } else { self.run_bytes };
+        chosen.min(self.sparse_run_bytes.unwrap_or(u64::MAX))
+    }
+
+    /// Sizes the next runs by what the rows of this one take.
+    fn fit_runs_to(&mut self, file: usize, Outcome { stretch, end, .. }: &Outcome) {
+        let input = end.offset - stretch.from;
+        if end.records > 0 {
+            let is_sparse = end.bytes_held as u64 > 8 * input;
+            let fitting = || (input * BATCH_BYTES as u64 / end.bytes_held as u64).max(1);
+            self.sparse_run_bytes = is_sparse.then(fitting);
+        }
+        // After a run that ended early, those that are out start in the wrong places.
+        if end.offset < stretch.stop && !end.is_end_of_document {
+            self.out.iter_mut().filter(|(of, _)| *of == file).for_each(|(_, stop)| *stop = 0);
+            self.handed_out = 0;
+        }
     }
 
     fn file(&mut self, index: usize) -> Result<Arc<OpenFile>> {

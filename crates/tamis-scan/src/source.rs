@@ -7,11 +7,11 @@ use arrow::array::AsArray;
 use arrow::datatypes::{Int64Type, Schema};
 use encoding_rs::Encoding;
 use tamis_expr::convert::{CastOptions, Target};
-use tamis_plan::{Layout, Nulls, Program, Stages};
+use tamis_plan::{AsWritten, Layout, Nulls, Program, Stages};
 use tamis_run::steps::batch_of;
 use tamis_run::{
-    AsWritten, Chunk, Chunks, Counts, Error, ErrorKind, Extent, Pipeline, Purpose, Reader, Result,
-    Run, Scan, Shard, Source, Survey, Tracking, lock,
+    Chunk, Chunks, Counts, Error, ErrorKind, Extent, Pipeline, Purpose, Reader, Result, Run, Scan,
+    Shard, Source, Survey, Tracking, lock,
 };
 
 use crate::blocks::Position;
@@ -146,7 +146,7 @@ impl<F: TextFormat> Source for TextSource<F> {
             options: self.options.clone(),
             surveyed: Arc::clone(&self.surveyed),
             known: Mutex::default(),
-            as_written: OnceLock::new(),
+            as_written: Mutex::default(),
         }))
     }
 }
@@ -167,7 +167,7 @@ struct TextReader {
     options: TextOptions,
     surveyed: Surveyed,
     known: Mutex<Known>,
-    as_written: OnceLock<AsWritten>,
+    as_written: Mutex<AsWritten>,
     /// What the run's rows come from, if not all of the input. Probes still look at all of it.
     part: Option<Part>,
 }
@@ -190,8 +190,7 @@ impl TextReader {
             infer_types: self.options.infer_types && self.options.schema.is_none(),
             like_pandas: self.options.infer_like_pandas,
             text_columns: self.options.text_columns.clone(),
-            typed_names: self.files.prepared(0).is_ok_and(|(_, dialect)| dialect.has_typed_names()),
-            as_written: self.as_written.get().cloned().unwrap_or_default(),
+            as_written: lock(&self.as_written).clone(),
         }
     }
 
@@ -371,8 +370,16 @@ impl Reader for TextReader {
         Arc::clone(&self.name)
     }
 
-    fn keep_as_written(&self, columns: AsWritten) {
-        _ = self.as_written.set(columns);
+    fn keep_as_written(&self, values: &AsWritten) -> bool {
+        let add = |known: &mut Vec<String>, paths: &[String]| {
+            let before = known.len();
+            known.extend_from_slice(paths);
+            known.sort();
+            known.dedup();
+            known.len() > before
+        };
+        let kept = &mut *lock(&self.as_written);
+        add(&mut kept.decimals, &values.decimals) | add(&mut kept.texts, &values.texts)
     }
 
     fn survey(&self, extent: Extent) -> Result<Survey> {
@@ -395,7 +402,9 @@ impl Reader for TextReader {
             schema: Arc::new(Schema::new(columns::fields(&columns))),
             typed_names: dialect.has_typed_names(),
             cast_options: self.cast_options()?,
-            json_text: columns::clashing(&columns),
+            json_text: columns::clashing(&mut columns),
+            withheld: columns::withheld(&mut columns),
+            declared_text: self.options.text_columns.clone(),
         };
         let reinterprets = columns::reinterprets(&known.columns, &columns);
         *lock(&self.known) = Known {
@@ -468,7 +477,7 @@ impl Reader for TextReader {
         let mut lines = dialect.explain();
         lines.extend(document.explain());
         lines.extend((self.files.count() > 1).then(|| format!("files: {}", self.files.count())));
-        let clashing = columns::clashing(&lock(&self.known).columns);
+        let clashing = columns::clashing(&mut lock(&self.known).columns.to_vec());
         lines.extend(
             (!clashing.is_empty())
                 .then(|| format!("JSON text, as their types clash: {}", clashing.join(", "))),

@@ -426,6 +426,22 @@ impl Spans {
         self.truncate(good, usize::MAX);
     }
 
+    /// About how much the block's values take as arrays, beside their own text. An absent value
+    /// takes no room here but does there, and a value from elsewhere is repeated for each row.
+    pub(crate) fn bytes_as_arrays(&self) -> usize {
+        let columns =
+            self.nodes.iter().zip(&self.entries).filter(|(node, _)| node.wanted && !node.hidden);
+        let of_column = |(node, entries): (&Node, &Vec<Entry>)| {
+            let from_elsewhere = entries.iter().filter(|entry| entry.kind.has(Kind::SIDE));
+            let repeated = match self.side.is_empty() {
+                true => 0,
+                false => from_elsewhere.map(|entry| entry.len as usize).sum(),
+            };
+            size_of::<u64>() * self.entries(node.parent).len() + repeated
+        };
+        columns.map(of_column).sum()
+    }
+
     pub(crate) fn clear(&mut self) {
         self.entries.iter_mut().for_each(Vec::clear);
         self.fields.ends.clear();

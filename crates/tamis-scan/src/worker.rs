@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use fearless_simd::dispatch;
+use tamis_expr::Literal;
 use tamis_expr::convert::CastOptions;
-use tamis_run::{Chunk, Purpose, Result, Run, Scan};
+use tamis_plan::{Action, Program};
+use tamis_run::{Chunk, ErrorKind, Purpose, Result, Run, Scan};
 
 use crate::assemble::{Assembler, Scratch, Setting};
 use crate::blocks::{BlockReader, End, Stretch};
@@ -73,7 +75,9 @@ impl Worker {
             }
         }
         let (dialect, file_name) = (Arc::clone(&file.dialect), file.document.name());
-        let reader = BlockReader::new(Arc::clone(&dialect), spans, &job.run)?;
+        let mut reader = BlockReader::new(Arc::clone(&dialect), spans, &job.run)?;
+        reader.bytes_added_to_rows =
+            job.rows.as_ref().map(|rows| bytes_added(&rows.scan.program, &paths, &file_name));
         let setting = Setting { dialect, file_name, null_values: job.null_values.clone(), paths };
         Ok(Self { file: file.index, reader, setting, scratch: Scratch::default() })
     }
@@ -117,7 +121,7 @@ impl Worker {
 
         let end = self.reader.read(&*file.bytes, &stretch, &mut |block| {
             let share = (block.offset == stretch.from).then(|| block.len as f64 / length as f64);
-            let mut assembler = Assembler { block, setting, scratch };
+            let mut assembler = Assembler { block, setting, scratch, misfit: None };
             let changed = observe(&mut assembler, file.index, infers.then_some(&job.cast_options));
             if let Some(rows) = checked.filter(|_| changed && output.is_some()) {
                 let columns = job.namer.records(&Shape::seen(assembler.block.spans, NodeId::ROOT));
@@ -125,11 +129,19 @@ impl Worker {
             }
             let Some(output) = &mut output else { return Ok(true) };
             output.add(&mut assembler);
+            // A probe is not checked against the facts, so its values may well have outgrown them.
+            if let Some(misfit) = assembler.misfit.filter(|_| checked.is_some()) {
+                return Err(misfit);
+            }
             if let Some(share) = share.filter(|share| (0.01..0.9).contains(share)) {
                 output.reserve_times(1.08 / share);
             }
             Ok(!output.is_stopped())
         });
+        // The rows of a block that could not be built hold nulls in place of values.
+        if end.error.as_ref().is_some_and(|(error, _)| error.kind == ErrorKind::Cast) {
+            output = job.rows.as_ref().map(|rows| Output::new(&rows.scan));
+        }
         let shape = output.is_none().then(|| Shape::seen(&self.reader.spans, NodeId::ROOT));
         let chunk = output.map(|output| output.finish(&setting.file_name)).transpose()?;
         let chunk = chunk
@@ -138,6 +150,21 @@ impl Worker {
             .transpose()?;
         Ok(Outcome { stretch, end, chunk, shape })
     }
+}
+
+/// What each row holds beside its values from the input: its file's name, and constants.
+fn bytes_added(program: &Program, paths: &[Vec<Column>], file_name: &str) -> usize {
+    let is_named = paths.iter().flatten().any(|column| column.reading == Reading::FileName);
+    let mut bytes = if is_named { file_name.len() } else { 0 };
+    for step in &program.steps {
+        if let Action::Compute { expr, .. } = &step.action {
+            bytes += size_of::<u64>();
+            expr.walk(&mut |node| {
+                bytes += node.as_literal().and_then(Literal::as_str).map_or(0, str::len)
+            });
+        }
+    }
+    bytes
 }
 
 /// The columns from `column` down to one of its members. Only the last keeps what is below it.

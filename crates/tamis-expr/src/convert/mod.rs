@@ -47,6 +47,14 @@ impl Target {
         matches!(self, Self::Decimal) || matches!(self, Self::Exact(to) if to.is_decimal())
     }
 
+    pub fn is_text(&self) -> bool {
+        match self {
+            Self::Exact(DataType::Dictionary(_, values)) => values.is_string(),
+            Self::Exact(to) => to.is_string(),
+            _ => false,
+        }
+    }
+
     pub fn category() -> Self {
         DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8)).into()
     }

@@ -6,8 +6,9 @@ mod operators;
 
 use arrow::datatypes::{DataType, TimeUnit};
 
-use crate::convert::{CastOptions, Question, Spelling};
-use crate::{Expr, Function, Op, PlanError, Typed};
+use crate::convert::{CastOptions, Question, Spelling, Target};
+use crate::parts::always_needed;
+use crate::{Expr, Function, Inferred, Op, PlanError, Typed, with_stack};
 
 type Result<T> = std::result::Result<T, PlanError>;
 
@@ -25,6 +26,19 @@ pub trait Scope {
         false
     }
 
+    /// Says that `value` is cast to `target`, for which its text may be better than its type.
+    fn is_cast(&mut self, _value: &Typed, _target: &Target) {}
+
+    /// If `value` holds text that was kept as written, what it would otherwise have been.
+    fn inferred(&self, _value: &Typed) -> Option<Inferred> {
+        None
+    }
+
+    /// Has `value` computed for every row, ahead of the expression, and returns what stands for it.
+    fn computed_first(&mut self, value: Typed) -> Typed {
+        value
+    }
+
     /// The source's options, which a cast's own override.
     fn cast_options(&self) -> &CastOptions;
 
@@ -40,12 +54,18 @@ pub trait Scope {
 
 impl Expr {
     pub fn bind(&self, scope: &mut dyn Scope) -> Result<Typed> {
-        Typer { scope }.typed(self)
+        Typer::new(scope).whole(self, Typer::typed)
+    }
+
+    /// Like [`Expr::bind`], but a column that is only named keeps any text that it has as written.
+    pub fn bind_reference(&self, scope: &mut dyn Scope) -> Result<Typed> {
+        let mut typer = Typer::new(scope);
+        typer.reference(self).map(|value| typer.unquoted(value))
     }
 
     /// Like [`Expr::bind`], for a condition.
     pub fn bind_predicate(&self, scope: &mut dyn Scope) -> Result<Typed> {
-        Typer { scope }.condition(self)
+        Typer::new(scope).whole(self, Typer::condition)
     }
 }
 
@@ -69,7 +89,13 @@ pub fn type_name(data_type: &DataType) -> String {
 
 struct Typer<'a> {
     scope: &'a mut dyn Scope,
+    /// Those of the [`Expr::InParts`] that is being typed, so far.
+    parts: Vec<Typed>,
 }
+
+/// Evaluation recurses, and a part that can fail in a branch is copied into each of its uses.
+const DEEPEST: usize = 400;
+const MOST_NODES: usize = 100_000;
 
 /// A typed argument, with the expression that it came from for messages.
 #[derive(Clone)]
@@ -88,15 +114,68 @@ impl Operand<'_> {
     }
 }
 
-impl Typer<'_> {
+impl<'a> Typer<'a> {
+    fn new(scope: &'a mut dyn Scope) -> Self {
+        Self { scope, parts: Vec::new() }
+    }
+
+    /// An expression that is evaluated for every row.
+    fn whole(
+        &mut self,
+        expr: &Expr,
+        typed: fn(&mut Self, &Expr) -> Result<Typed>,
+    ) -> Result<Typed> {
+        match expr {
+            Expr::InParts(parts, whole) => {
+                self.in_parts(parts, &always_needed(parts, whole), |this| typed(this, whole))
+            }
+            _ => typed(self, expr),
+        }
+    }
+
+    /// A part is computed ahead, unless that could fail in a row that does not need it.
+    fn in_parts(
+        &mut self,
+        parts: &[Expr],
+        is_always_needed: &[bool],
+        whole: impl FnOnce(&mut Self) -> Result<Typed>,
+    ) -> Result<Typed> {
+        let outer = std::mem::take(&mut self.parts);
+        for (number, part) in parts.iter().enumerate() {
+            let mut typed = self.typed(part)?;
+            if is_always_needed.get(number) == Some(&true) || !typed.can_fail() {
+                typed = self.scope.computed_first(typed);
+            }
+            let (size, depth) = typed.size_and_depth();
+            if size > MOST_NODES || depth > DEEPEST {
+                let limit = format!("the limit of depth {DEEPEST}, or of {MOST_NODES} operations");
+                return Err(PlanError::new(format!("a branch that can fail is past {limit}"))
+                    .hint("compute some of it in a WithFields stage before this one"));
+            }
+            self.parts.push(typed);
+        }
+        let typed = whole(self);
+        self.parts = outer;
+        typed
+    }
+
     fn typed(&mut self, expr: &Expr) -> Result<Typed> {
+        with_stack(|| self.typed_here(expr))
+    }
+
+    fn typed_here(&mut self, expr: &Expr) -> Result<Typed> {
         use Function as F;
         match expr {
-            Expr::Column(name) => self.scope.column(name).map(|value| self.unquoted(value)),
+            Expr::Column(_) | Expr::Member(..) => {
+                self.reference(expr).map(|value| self.read(value))
+            }
             Expr::Literal(value) => Ok(Typed::literal(value.clone())),
-            Expr::Member(input, name) => self.member(input, name).map(|value| self.unquoted(value)),
+            Expr::InParts(parts, whole) => self.in_parts(parts, &[], |this| this.typed(whole)),
+            Expr::Part(number, _) => {
+                self.parts.get(*number).cloned().ok_or_else(|| PlanError::new("no such part"))
+            }
             Expr::Cast(input, target, options) => {
-                let operand = Operand { typed: self.typed(input)?, written: input };
+                let operand = Operand { typed: self.cast_input(input, target)?, written: input };
                 self.cast(operand, target, options)
             }
             Expr::Call(function, args) => match (function, args.as_slice()) {
@@ -142,6 +221,38 @@ impl Typer<'_> {
         }
     }
 
+    /// A column or a member as the source has it.
+    fn reference(&mut self, expr: &Expr) -> Result<Typed> {
+        match expr {
+            Expr::Column(name) => self.scope.column(name),
+            Expr::Member(input, name) => self.member(input, name),
+            other => self.typed(other),
+        }
+    }
+
+    /// Such a value as expressions see it.
+    fn read(&self, value: Typed) -> Typed {
+        match self.scope.inferred(&value) {
+            Some(inferred) => inferred.of(value),
+            None => self.unquoted(value),
+        }
+    }
+
+    /// A cast to text or to a decimal takes the text as it was written, at any depth, since a float
+    /// on the way would lose digits.
+    fn cast_input(&mut self, input: &Expr, target: &Target) -> Result<Typed> {
+        if !input.is_reference() {
+            return self.typed(input);
+        }
+        let value = self.reference(input)?;
+        self.scope.is_cast(&value, target);
+        let takes_text = match target {
+            Target::Exact(to) if to.is_nested() => true,
+            _ => (target.is_text() || target.is_decimal()) && !value.data_type.is_nested(),
+        };
+        Ok(if takes_text { self.unquoted(value) } else { self.read(value) })
+    }
+
     /// One stray number must not make `"a"` differ from `a` in every other row.
     fn unquoted(&self, value: Typed) -> Typed {
         match self.scope.is_json_text(&value) {
@@ -182,7 +293,7 @@ impl Typer<'_> {
     }
 
     fn member(&mut self, input: &Expr, name: &str) -> Result<Typed> {
-        let operand = Operand { typed: self.typed(input)?, written: input };
+        let operand = Operand { typed: self.reference(input)?, written: input };
         let DataType::Struct(fields) = operand.data_type() else {
             let error = PlanError::new(format!("{} has no members", operand.describe()));
             let is_list = matches!(operand.data_type(), DataType::List(_));

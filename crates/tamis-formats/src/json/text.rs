@@ -205,7 +205,16 @@ pub(super) fn scalar(block: &Block, start: usize) -> Result<(usize, Kind), Stop>
         let is_zero = || bytes[first..fraction].iter().all(|byte| matches!(byte, b'0' | b'.'));
         let in_range = |value: f64| value.is_finite() && (value != 0.0 || is_zero());
         let surely_fits = end - fraction < 4 && end - start < 200;
-        if surely_fits || text().parse().is_ok_and(in_range) {
+        // A float holds any 15 digits, and Rust prints its shortest spelling without an exponent.
+        let is_long_amount = !has_exponent
+            && (17..=35).contains(&(end - first))
+            && end - whole <= 5
+            && text().parse::<f64>().is_ok_and(|value| {
+                value.to_string() != text().trim_end_matches('0').trim_end_matches('.')
+            });
+        if is_long_amount {
+            Kind::FLOAT | Kind::LONG_AMOUNT
+        } else if surely_fits || text().parse().is_ok_and(in_range) {
             Kind::FLOAT
         } else {
             Kind::FLOAT | Kind::PAST_DECIMAL

@@ -124,11 +124,12 @@ impl<C: Default> Default for Memory<C> {
 /// 64 bytes of a block.
 ///
 /// # Safety
-/// `at` must be at most the block's length, and the block must have its padding.
+/// `at` must be at most 64 past the block's length, and the block must have its padding.
 #[inline(always)]
 unsafe fn window(bytes: &[u8], at: usize) -> &[u8; 64] {
     debug_assert!(at + 64 <= bytes.len());
-    // SAFETY: the padding is longer than a window.
+    const { assert!(PADDING >= 2 * 64) };
+    // SAFETY: the padding is as long as two windows.
     unsafe { &*bytes.as_ptr().add(at).cast() }
 }
 
@@ -191,8 +192,8 @@ impl<C: Copy> Memory<C> {
         let here = unsafe { window(block.bytes, at) };
         loop {
             let start = at + edge.len as usize;
-            // SAFETY: no literal holds a zero, so one that matches ends before the padding; a long
-            // one's end is checked, and its windows lie before that.
+            // SAFETY: a short literal ends within 64 bytes, and the padding holds a window after
+            // that; a long one's end is checked, and its windows lie before that.
             let matches = unsafe {
                 differences(simd, here, &edge.head) & edge.mask == 0
                     && (edge.len <= 64
@@ -240,6 +241,9 @@ impl<C: Copy> Memory<C> {
                     else {
                         break;
                     };
+                    if end > block.len {
+                        break;
+                    }
                     if edge.capture.node != NodeId::SKIP {
                         let owner = entries
                             .get(edge.capture.parent.index())
@@ -280,7 +284,7 @@ impl<C: Copy> Memory<C> {
         state: &mut StateId,
         spans: &mut Spans,
     ) -> Result<(), Halt> {
-        assert!(*position <= block.len && block.len + PADDING <= block.bytes.len());
+        assert!(*position <= block.len && block.len.saturating_add(PADDING) <= block.bytes.len());
         let edge = self.edge(self.states.get(*state as usize).map_or(NONE, Choices::first));
         let mut place = Place { at: *position, edge, before: None };
         let outcome = loop {
@@ -309,6 +313,7 @@ impl<C: Copy> Memory<C> {
                     Err(stop) => break Err(stop.into()),
                 },
             };
+            assert!(end <= block.len, "a grammar's value ends past its block");
             if edge.capture.node != NodeId::SKIP {
                 edge.capture.take(start..end, kind, spans);
             }

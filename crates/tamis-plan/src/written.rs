@@ -1,0 +1,77 @@
+//! Values that a cast wants as they were written. `1.10` is not `1.1` as text, and a decimal must
+//! not be a float on its way.
+//!
+//! Binding notes their paths, and the source is asked to keep those as text. Binding again then
+//! gives every other use of them the type that they would have had.
+
+use arrow::datatypes::DataType;
+use tamis_expr::Inferred;
+use tamis_expr::convert::{Conversion, Target};
+
+/// Paths such as `a`, `a.b` and `a[]`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct AsWritten {
+    /// They are to become decimals, so their fractions must not be floats on the way.
+    pub decimals: Vec<String>,
+    /// They are to become text, so no type is to be inferred for them.
+    pub texts: Vec<String>,
+}
+
+impl AsWritten {
+    /// Notes the values at or within `path` that a cast from `from` to `to` would lose digits of.
+    pub(crate) fn add_cast(&mut self, path: String, from: &DataType, to: &Target) {
+        match (from, to) {
+            (DataType::Struct(from), Target::Exact(DataType::Struct(to))) => {
+                for member in to {
+                    let Some((_, own)) = from.find(member.name()) else { continue };
+                    let to = member.data_type().clone().into();
+                    self.add_cast(format!("{path}.{}", member.name()), own.data_type(), &to);
+                }
+            }
+            (DataType::List(from), Target::Exact(DataType::List(to))) => {
+                self.add_cast(
+                    format!("{path}[]"),
+                    from.data_type(),
+                    &to.data_type().clone().into(),
+                );
+            }
+            // A lone value becomes a list of one.
+            (_, Target::Exact(DataType::List(to))) => {
+                self.add_cast(path, from, &to.data_type().clone().into());
+            }
+            (DataType::Float64, _) if to.is_decimal() => self.decimals.push(path),
+            _ if to.is_text() && (from.is_primitive() || from == &DataType::Boolean) => {
+                self.texts.push(path);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.decimals.is_empty() && self.texts.is_empty()
+    }
+}
+
+/// The conversions, among those `withheld` by path, for the value at `path`.
+pub(crate) fn inferred(
+    path: &str,
+    data_type: &DataType,
+    withheld: &[(String, Conversion)],
+) -> Option<Inferred> {
+    match data_type {
+        DataType::Struct(fields) => {
+            let of_member = |field: &arrow::datatypes::FieldRef| {
+                inferred(&format!("{path}.{}", field.name()), field.data_type(), withheld)
+            };
+            let members: Vec<_> = fields.iter().map(of_member).collect();
+            members.iter().any(Option::is_some).then_some(Inferred::Members(members))
+        }
+        DataType::List(item) => inferred(&format!("{path}[]"), item.data_type(), withheld)
+            .map(|items| Inferred::Items(Box::new(items))),
+        DataType::Utf8 => {
+            let (_, conversion) = withheld.iter().find(|(kept, _)| kept == path)?;
+            Some(Inferred::Text(Box::new(conversion.clone())))
+        }
+        _ => None,
+    }
+}
