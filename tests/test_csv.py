@@ -117,23 +117,9 @@ def test_titles_are_passed_over(titles, delimiter):
     [
         "a,b\nx,y,z\nu,v,w\n",
         "name\nx,y,z\nu,v,w\np,q,r\n",
+        "Name\nAnn,x,y,z,u\nBob,p,q,r,s\nCy,k,l,m,n\n",
         "a,,,,\nx,y,z,u,v\np,q,r,s,t\n",
         ",,,total,\n1,2,3,4,5\n6,7,8,9,0\n",
-    ],
-)
-def test_a_guess_never_costs_a_row_that_holds_values(text):
-    try:
-        outcome = len(read(text))
-    except ParseError as error:
-        outcome = "skip_rows=" in str(error)
-    # A lone cell may be a title, but only over a row of words.
-    is_title = text.startswith(("name\n", "a,,"))
-    assert outcome is True or outcome == text.count("\n") - 1 - is_title
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
         "Name,Qty,\nAnn,1,\nBob,2,\n,,\nDee,none,note\nCy,4,\nEd,5,\n",
         "Account,Main,\n,,\nfirst,last,city\nA,B,C\nE,F,G\n",
         "name,\nAnn,x\nBob,1\nCy,2\n",
@@ -142,7 +128,7 @@ def test_a_guess_never_costs_a_row_that_holds_values(text):
         "Place\nLeeds, Yorks, UK\nYork, Yorks, UK\nHull, Yorks, UK\n",
     ],
 )
-def test_a_header_that_may_be_data_is_asked_about(text):
+def test_a_guess_never_costs_a_row_that_holds_values(text):
     assert "skip_rows=" in failure(text).hint
 
 
@@ -216,18 +202,13 @@ def test_a_late_byte_in_another_encoding_names_its_line():
     assert 'encoding="cp1252"' in error.hint
 
 
-def test_a_dos_code_page_is_read_or_said_to_be_unsupported():
-    try:
-        assert read(saved().encode("cp850"), encoding="cp850") == ROWS
-    except PlanError as error:
-        assert "support" in str(error)
+def test_a_dos_code_page_is_said_to_be_unsupported():
+    with pytest.raises(PlanError, match=r"cp850.*not supported"):
+        read(saved().encode("cp850"), encoding="cp850")
 
 
-def test_utf32_is_read_or_named():
-    try:
-        assert read(saved().encode("utf-32")) == ROWS
-    except ParseError as error:
-        assert "UTF-32" in str(error)
+def test_utf32_is_named():
+    assert "UTF-32" in failure(saved().encode("utf-32")).message
 
 
 @pytest.mark.parametrize(
@@ -266,9 +247,62 @@ def test_spaces_before_values_are_skipped_as_python_does(tuning, monkeypatch):
     ]
 
 
+def read_with_escapes(text):
+    """The rows as Tamis and as Python read them. To Python an empty field is empty text."""
+    rows = read(text, delimiter=",", escapechar="\\", header=False)
+    expected = csv.reader(io.StringIO(text, newline=""), escapechar="\\", strict=True)
+    return [[cell or "" for cell in row.values()] for row in rows], list(expected)
+
+
+@pytest.mark.usefixtures("every_tuning")
+@pytest.mark.parametrize(
+    "value", ['a\\,"b', "a\\\n", "a\\\r", "\\\n\\\n", '\\"a', "a\\\\", '"a\\"\\\\"', 'a\\\n"b']
+)
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_an_escape_makes_any_character_text(value, end):
+    rows, expected = read_with_escapes(f"1,{value}{end}{value},c{end}3,d{end}")
+    assert len(expected) == 3
+    assert rows == expected
+
+
+@pytest.mark.usefixtures("every_tuning")
+@pytest.mark.parametrize("seed", range(3))
+def test_random_escapes_agree_with_python(seed):
+    chance = random.Random(seed)
+    escaped = ["\\" + character for character in ',"\\\n\rx é']
+
+    def field():
+        if chance.random() < 0.4:
+            pieces = chance.choices([*escaped, '""', ",", "\n", "\r\n", "a"], k=chance.randrange(5))
+            return '"' + "".join(pieces) + '"'
+        pieces = chance.choices([*escaped, '"', "a", " "], k=chance.randrange(5))
+        return "".join(pieces).lstrip('"')
+
+    lines = (f"{n},{field()},{field()}" + chance.choice(["\n", "\r\n"]) for n in range(300))
+    rows, expected = read_with_escapes("".join(lines))
+    assert len(expected) == 300
+    assert rows == expected
+
+
+def test_an_escape_at_the_end_of_the_file_is_a_bad_record():
+    assert "escape" in failure("a,b\n1,x\\", escapechar="\\").message
+
+
+@pytest.mark.usefixtures("every_tuning")
+def test_only_a_bare_escaped_n_is_null():
+    text = 'id,v\n1,\\N\n2,"\\N"\n3,\\\\N\n4,\\Nx\n5,N\n\\N,x\n'
+    rows = read(text, escapechar="\\")
+    assert [row["v"] for row in rows] == [None, "N", "\\N", "Nx", "N", "x"]
+    assert rows[-1]["id"] is None
+    assert read(text)[0]["v"] == "\\N"
+    numbers = read("a,b\n1,\\N\n2,5\n", escapechar="\\", infer_types=True)
+    assert numbers == [{"a": 1, "b": None}, {"a": 2, "b": 5}]
+
+
 @pytest.mark.parametrize(
     "options",
     [
+        {"skip_footer": -1},
         {"delimiter": "::"},
         {"delimiter": '"'},
         {"delimiter": "\n"},

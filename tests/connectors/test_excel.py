@@ -2,6 +2,8 @@
 
 import io
 import random
+import subprocess
+import sys
 import zipfile
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -147,6 +149,39 @@ class TestTypes:
         with pytest.raises(ParseError, match="no date"):
             ExcelSource(leap_day).collect()
 
+    @pytest.mark.parametrize(("mac", "last"), [(False, 2958465), (True, 2957003)])
+    def test_a_day_after_the_year_9999_is_no_date(self, mac, last):
+        book = xlsx([["v"], [date(9999, 12, 31)]], mac=mac)
+        assert ExcelSource(book).collect() == [{"v": date(9999, 12, 31)}]
+        for late in (last + 1, last + 1.5, 3_000_000):
+            with pytest.raises(ParseError, match="no date"):
+                ExcelSource(edited(book, f">{last}<".encode(), f">{late}<".encode())).collect()
+
+    @pytest.mark.parametrize(
+        ("shown_as", "cells", "expected"),
+        [
+            ("00000", [2035, 90210, 0, 1234567], ["02035", "90210", "00000", "1234567"]),
+            ("00000\\-0000", [20351234], ["02035-1234"]),
+            ("000-00-0000;@", [12345678], ["012-34-5678"]),
+            ('"No. "#000', [7, 1234], ["No. 007", "No. 1234"]),
+            ("000", [7, 1.5, -2], ["007", "1.5", "-2"]),
+            ("0", [7], [7]),
+            ("#,##0", [7000], [7000]),
+            ("0.00", [7], [7]),
+            ("00%", [1], [1]),
+        ],
+    )
+    def test_a_number_shown_with_leading_zeros_is_that_text(self, shown_as, cells, expected):
+        book = openpyxl.Workbook()
+        book.active.append(["n", "v"])
+        for row, value in enumerate(cells, 2):
+            book.active.append([row, value])
+            book.active.cell(row, 2).number_format = shown_as
+        assert ExcelSource(saved(book)).to_arrow().to_pydict() == {
+            "n": list(range(2, len(cells) + 2)),
+            "v": expected,
+        }
+
     def test_milliseconds(self):
         rng = random.Random(1)
         moments = [
@@ -253,8 +288,9 @@ class TestLayout:
         assert ExcelSource(xlsx([["a", "b"]])).to_arrow().shape == (0, 2)
         assert ExcelSource(xlsx([])).collect() == []
 
-    def test_a_wrong_dimension_hides_no_row(self):
-        book = edited(xlsx([["a", "b"], [1, 2], [3, 4]]), b'ref="A1:B3"', b'ref="A1"')
+    @pytest.mark.parametrize("size", [b'ref="A1"', b'ref="A0:B3"', b'ref=""'])
+    def test_a_wrong_dimension_hides_no_row(self, size):
+        book = edited(xlsx([["a", "b"], [1, 2], [3, 4]]), b'ref="A1:B3"', size)
         assert ExcelSource(book).collect() == [{"a": 1, "b": 2}, {"a": 3, "b": 4}]
 
     def test_a_far_cell_does_not_fill_the_space_between(self):
@@ -262,6 +298,42 @@ class TestLayout:
         book.active["A1"], book.active["A2"], book.active["A1048576"] = "a", 1, 2
         book.active["XFD1048575"].number_format = "0.00"
         assert ExcelSource(saved(book)).collect() == [{"a": 1}, {"a": 2}]
+
+    @pytest.mark.parametrize("count", [1, 5, 90, 300])
+    @pytest.mark.parametrize("place", ["A400", "F400", "B999", "XFD10000", "H1048576", "K1"])
+    def test_a_stray_cell_does_not_hide_the_table(self, count, place):
+        book, rows = openpyxl.Workbook(), [[n, f"n{n}", n * 1.5] for n in range(count)]
+        for row in [["Stock"], [], ["id", "name", "amount"], *rows]:
+            book.active.append([None, *row])
+        book.active[place] = "checked by Ann"
+        found = ExcelSource(saved(book)).collect()
+        assert found == [dict(zip(["id", "name", "amount"], row, strict=True)) for row in rows]
+
+    @pytest.mark.parametrize("place", ["F3", "F4", "XFD3"])
+    def test_a_cell_beside_the_table_is_kept(self, place):
+        book = openpyxl.Workbook()
+        for row in [["id", "name"], [1, "a"], [2, "b"]]:
+            book.active.append(row)
+        book.active[place] = "note"
+        table = ExcelSource(saved(book)).to_arrow()
+        assert table["id"].drop_null().to_pylist() == [1, 2]
+        assert table[f"Unnamed: {book.active[place].column - 1}"].to_pylist()[-1] == "note"
+
+    @pytest.mark.skipif(sys.platform != "linux", reason="it measures memory as Linux does")
+    def test_many_workbooks_and_far_cells_stay_within_limits(self, write, tmp_path):
+        for number in range(100):
+            write(f"{number:03}.xlsx", xlsx([["n", "v"], [number, "x" * number]]))
+        book = openpyxl.Workbook()
+        book.active["A1"], book.active["A2"], book.active["CV1048576"] = "n", 100, "a note"
+        write("far.xlsx", saved(book))
+        script = """if True:
+            import pathlib, resource, tamis
+            resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+            assert [row["n"] for row in tamis.ExcelSource("*.xlsx")] == list(range(101))
+            status = pathlib.Path("/proc/self/status").read_text()
+            assert int(status.split("VmHWM:")[1].split()[0]) < 500_000
+        """
+        subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
     def test_sheets(self):
         book = openpyxl.Workbook()
@@ -338,16 +410,21 @@ class TestBadInput:
         with pytest.raises(ParseError):
             ExcelSource(edited(whole, sheet[sheet.index(b'<row r="3"') :], b"")).collect()
 
-    def test_damage_never_panics(self, book):
-        rng, whole = random.Random(3), book(TYPED_ROWS)
+    def test_damage_is_refused_or_changes_no_value(self, book):
+        rng, whole, refused = random.Random(3), book(TYPED_ROWS), 0
         for _ in range(150):
             damaged = bytearray(whole)
             for _ in range(3):
                 damaged[rng.randrange(len(whole))] = rng.randrange(256)
             try:
-                ExcelSource(damaged).count()
+                found = ExcelSource(damaged).to_arrow()
             except TamisError as error:
                 assert type(error) is not TamisError, error
+                refused += 1
+                continue
+            # An xls file has no checksum that could show a changed value.
+            assert book is xls or found == TYPED
+        assert 0 < refused < 150
 
 
 def is_same(found, cell):
