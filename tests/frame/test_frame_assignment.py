@@ -35,6 +35,11 @@ def result_of(script, table):
         "result = computed(d[['i', 'g', 't']]); result.loc[0, 'i'] = 9; result.iloc[1, 1] = 9",
         "result = d.i.head(); result[0] = 9",
         "result = d.i.unique(); result.sort()",
+        "a = np.arange(len(d)); d['x'] = a; a[0] = 9; result = d",
+        "a = np.arange(3); result = type(d)({'a': a}); a[0] = 9",
+        "result = type(d)(columns=['i']); result['i'] = d[d.b].i",
+        "result = type(d)(); result[['x', 'y']] = d[d.b][['i', 'f']]",
+        "result = type(d)(); result.insert(0, 'x', d[d.b].i)",
     ],
 )
 def test_assignments_that_work(script):
@@ -60,6 +65,8 @@ def test_assignments_that_work(script):
         "d.at[0, 'i'] = 1",
         "d.iloc[0, 0] = 1",
         "d[['i', 'g']] = d.f",
+        "e = type(d)(columns=['i']); e.loc[:, 'i'] = d.i",
+        "p = d.groupby('k').agg({'i': ['min', 'max']}); p['i'] = 0",
     ],
 )
 def test_assignments_that_are_refused(statement):

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 import tamis.frame as pd
 from parity import MIXED, assert_same, both, check, each, generated
-from tamis import ArrowSink, ArrowSource, MapBatches, ParseError, Source
+from tamis import ArrowSink, ArrowSource, MapBatches, ParseError, Source, _native
 
 TOTALS = MIXED.groupby("k")[["i", "f"]].sum()
 
@@ -192,6 +192,30 @@ def test_columns_and_filters_reach_the_scan(orders, body):
     text = body(pd.read_csv(orders)).explain()
     assert "columns: 2 of 5 (k, i)" in text
     assert re.search(r"filter: .*i > 5", text)
+
+
+@each(
+    [
+        lambda d: d.collect(),
+        lambda d: d.iloc[3:].head(),
+        lambda d: d.loc[3],
+        lambda d: d[d.i > 5].reset_index(drop=True).collect(),
+        lambda d: (d[d.i > 5].to_arrow(), d[d.i > 5].to_numpy(), d[d.i > 5].i.tolist()),
+        lambda d: (
+            d[d.i > 5].i.sum(),
+            d[d.i > 5].to_csv(index=False),
+            d[d.i > 5].to_parquet(index=False),
+        ),
+    ]
+)
+def test_rows_are_numbered_only_for_labels_that_have_moved(orders, body, monkeypatch):
+    windows, window = [], _native.Rows.window
+    monkeypatch.setattr(_native.Rows, "window", lambda *given: windows.append(1) or window(*given))
+    frame = pd.read_csv(orders)
+    body(frame)
+    assert not windows
+    frame[frame.i > 5].collect()
+    assert windows
 
 
 def test_a_limit_stops_the_scan(write):

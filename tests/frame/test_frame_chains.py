@@ -37,10 +37,21 @@ STEPS = [
     "d.drop(columns='f').merge(e[['g', 'f']], on='g', how='left', sort={flag})",
     "pd.concat([d[d.b], d.iloc[:5]], ignore_index=True)",
     "d.set_index('k').reset_index()",
+    "d.drop(index=d.sort_values('i', kind='stable').head({n}).index)",
+    "d.loc[d[d.b].index]",
+    "d.sample(frac=0.8, random_state={n})",
+    "d.nlargest(8 + {n}, 'i')",
+    "d.sort_index(ascending={flag}, kind='stable')",
+    "d.groupby('b').tail(4 + {n})",
+    "d.assign(f=d.f.sort_values(kind='stable').cumsum())",
+    "d.assign(f=d.f.tail(5 + {n}))",
+    "d.assign(f=d.f.iloc[{n}:] - d.g)",
+    "pd.concat([d.tail(2), d.iloc[:-2]])",
+    "d.drop(columns='f').join(d[d.b].f)",
 ]
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(80))
 def test_chain(seed, request):
     rng = random.Random(seed)
     steps = [

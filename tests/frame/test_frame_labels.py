@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import datetime
 
 import numpy as np
 import pandas
@@ -165,6 +166,11 @@ test_constructors = cases(
         lambda pd: pd.DataFrame([Place("Ben Nevis", 1345)]),
         lambda pd: pd.DataFrame(pandas.Index([1, 2], name="n")),
         lambda pd: pd.DataFrame({"a": [1], "b": [2]}, columns=["b"]),
+        lambda pd: (pd.DataFrame({"a": 1}, index=[5, 6]), pd.DataFrame(0, [5, 6], ["a", "b"])),
+        lambda pd: put(pd.DataFrame(index=[5, 1]), "a", pd.Series([1.5, 2.5])),
+        lambda pd: pd.DataFrame({("a", "x"): [1], ("a", "y"): [2]}),
+        lambda pd: pd.Series([pandas.Timestamp("2024-01-01 00:00:00.000000001"), None]),
+        lambda pd: (pd.Series([datetime.date(2024, 2, 29)]), pd.Series([pandas.Period("2024-02")])),
         lambda pd: pd.Series(pandas.Index([1, 2], name="n")),
         lambda pd: pd.Series([1, 2], index=pandas.MultiIndex.from_tuples([("a", 1), ("a", 2)])),
     ],
@@ -178,3 +184,38 @@ def test_rows_without_order_are_numbered_as_they_come():
     found = session.sql("SELECT id FROM t WHERE b").sort_values("id")
     expected = MIXED[MIXED.b][["id"]].sort_values("id", ignore_index=True)
     assert_same((found, found.index), (expected, expected.index))
+
+
+test_labels_of_combined_frames = cases(
+    [
+        lambda d, e: d[d.b].merge(e, left_on="g", right_index=True),
+        lambda d, e: d[d.b].merge(e, left_index=True, right_on="g", how="left"),
+        lambda d: d.set_index(["g", "id"]).join(d.set_index(["id", "g"]).i.rename("x")),
+        lambda d: (d.set_index(["g", "id"]).i + d.set_index(["id", "g"]).f).sort_index(),
+        lambda d: d.set_index("id").i + d.g,
+        lambda pd, d: pd.concat([pd.DataFrame(), d.set_index("id")]),
+        lambda pd, d: pd.concat([(s := d.groupby("t").i.sum()).iloc[3:], s.iloc[:4]], axis=1),
+        lambda pd, d: pd.concat([d.rename_axis(columns="c"), d]),
+        lambda pd, d: put(c := pd.concat([d, d]), "x", c.iloc[:3].f),
+        lambda d: (d[["k"]].value_counts(), d.value_counts("k"), d.melt("id", ["i", "i"])),
+        lambda d: d.groupby(["t", "g"]).i.sum().loc["2024"],
+        lambda d: d.groupby(["g", "t"]).i.sum().loc[2, "2024"],
+        lambda d: d.groupby([d.t.dt.to_period("M"), "g"]).i.sum().loc["2024-02"],
+        lambda d: ((n := d[["i", "f"]].rename_axis(columns="c")).describe(), n.agg(["sum"])),
+        lambda d: d.pivot_table("i", "k", "b").loc[:, lambda p: p.sum() > 0],
+        lambda d: dict(d.groupby("k").s.count()),
+    ],
+    TABLES,
+)
+
+
+@each(
+    [
+        lambda d: d.i > d[d.b].i,
+        lambda d: d.i == d.i.iloc[::-1],
+        lambda d: d.set_index("k").i + d.set_index("k").f.iloc[2:],
+    ]
+)
+def test_operators_refuse_labels_that_do_not_pair_up(body):
+    with pytest.raises(ValueError, match="label"):
+        call(body, tamis.frame, both(MIXED)[1]).collect()

@@ -9,7 +9,7 @@ from typing import Any
 from tamis.expr import when
 from tamis.frame import _run
 from tamis.frame._arguments import is_listed, unsupported
-from tamis.frame._plan import Column, Plan, values
+from tamis.frame._plan import Column, Plan, labels, values
 from tamis.frame.errors import AlignmentError
 
 
@@ -40,17 +40,22 @@ def _has_unique_labels(plan: Plan) -> bool:
     return bool(plan.index) and values(plan.index) == list(plan.unique)
 
 
+def _may_repeat_labels(plan: Plan) -> bool:
+    return not _has_unique_labels(plan) if plan.index else plan.numbering.inherited is not None
+
+
+def _unless_labels_repeat(plan: Plan, among: Plan) -> Plan:
+    groups = among.group(among.row_labels)
+    repeated = groups.where(operator.gt, groups.aggregate("size"), 1)
+    message = "cannot reindex on an axis with duplicate labels"
+    return plan.unless_any(repeated, "ValueError", message)
+
+
 def keyed(plan: Plan) -> Plan:
     """The plan, ready for a lookup by its labels, which must then be unique."""
     is_fresh = plan.first_number is not None
     plan = plan.but(index=plan.row_labels)
-    if is_fresh or _has_unique_labels(plan):
-        return plan
-    groups = plan.group(plan.index)
-    repeated = groups.where(operator.gt, groups.aggregate("size"), 1)
-    return plan.unless_any(
-        repeated, "ValueError", "cannot reindex on an axis with duplicate labels"
-    )
+    return plan if is_fresh or _has_unique_labels(plan) else _unless_labels_repeat(plan, plan)
 
 
 def _check_comparable(plan: Plan, other: Plan) -> None:
@@ -61,6 +66,19 @@ def _check_comparable(plan: Plan, other: Plan) -> None:
         )
 
 
+def in_level_order(plan: Plan, other: Plan) -> Plan:
+    """`other` with its levels in the order of those of `plan`, as a join pairs them by name."""
+    ours, theirs = labels(plan.index), labels(other.index)
+    if len(ours) < 2 or len(ours) != len(theirs) or ours == theirs:
+        return other
+    if set(ours) != set(theirs) or len(set(ours)) < len(ours):
+        raise AlignmentError(
+            f"cannot line up the levels {ours} with the levels {theirs}",
+            hint="give them the same names with rename_axis, or use merge",
+        )
+    return other.but(index=[other.index[theirs.index(name)] for name in ours])
+
+
 def _moved(column: Column, source: Plan, target: Plan) -> Column:
     # A value also exists in the rows that `source` filtered out, unless it is computed anew there.
     own = column if source.covers(target) else source.apply(lambda x: x, column)
@@ -69,24 +87,41 @@ def _moved(column: Column, source: Plan, target: Plan) -> Column:
 
 def adopt(plan: Plan, other: Plan) -> list[Column]:
     """The columns of `other` for the rows of `plan`: null where it has no such label."""
-    if share_labels(plan, other):
-        return [_moved(column, other, plan) for column in other.columns]
-    _check_comparable(plan, other)
-    source = keyed(other)
-    return [plan.lookup(plan.row_labels, source, column) for column in other.columns]
+    if not share_labels(plan, other):
+        _check_comparable(plan, other)
+        source = keyed(other)
+        return [plan.lookup(plan.row_labels, source, column) for column in other.columns]
+    own = [_moved(column, other, plan) for column in other.columns]
+    if has_every_row(other, plan) or not _may_repeat_labels(plan):
+        return own
+    # A row that `other` lacks can still share its label with one that it has.
+    is_there, groups = _moved(other.literal(True), other, plan), other.group(other.row_labels)
+    lone = groups.where(operator.eq, groups.aggregate("size"), 1)
+
+    def completed(found: Column, column: Column) -> Column:
+        twin = plan.lookup(plan.row_labels, lone, groups.aggregate("first", column))
+        either = plan.apply(
+            lambda x, test, y: when(test).then(x).otherwise(y), found, is_there, twin
+        )
+        return found.holding(either.value)
+
+    return list(map(completed, own, other.columns))
 
 
-def unite(plan: Plan, other: Plan) -> tuple[Plan, list[Column]]:
+def unite(plan: Plan, other: Plan, must_match: bool = False) -> tuple[Plan, list[Column]]:
     """For an operator: `plan` over the labels of both, and the columns of `other` there.
 
     As in pandas, the labels keep their order if both have the same, and are otherwise sorted.
+    With `must_match`, the run fails unless both have the same.
     """
+    other = in_level_order(plan, other)
     shared = share_labels(plan, other)
     if shared and _have_same_rows(plan, other):
         return plan, adopt(plan, other)
     if not shared:
         _check_comparable(plan, other)
     is_sorted = all(_has_unique_labels(side) and not side.steps for side in (plan, other))
+    is_sorted = is_sorted and not any(level.has_own_order for level in plan.index)
     left, right = (side.having([*side.columns, side.position()]) for side in (plan, other))
     if shared:
         both = plan.but(rows=plan.numbering.rows, steps=())
@@ -95,12 +130,20 @@ def unite(plan: Plan, other: Plan) -> tuple[Plan, list[Column]]:
         )
     else:
         both = join_labels(left, right, "outer")
+        both = both.with_names("index", labels(plan.row_labels))
     *ours, here = both.columns[: len(left.columns)]
     *theirs, there = both.columns[len(left.columns) :]
     if not is_sorted:
         both = both.where(lambda a, b: a.is_not_null() | b.is_not_null(), here, there)
+    if must_match:
+        message = "Can only compare identically-labeled objects; eq, lt and the like line them up"
+        both = both.unless_any(both.where(operator.ne, here, there), "ValueError", message)
+    if not is_sorted:
         is_same = both.broadcast("all", both.apply(operator.eq, here, there))
         own_order = both.apply(lambda same, at: when(same).then(at), is_same, here)
+        if shared and _may_repeat_labels(plan):
+            # pandas would pair each row with every other that has its label.
+            both = _unless_labels_repeat(both, both.where(operator.invert, is_same))
         both = both.sort([own_order, *both.row_labels])
     return both.having(ours), theirs
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from typing_extensions import Self
 
+    from tamis.frame.session import Session
+
 
 def as_index(given: Any) -> pd.Index:
     """Whatever pandas takes for the labels of an axis, as its index."""
@@ -24,13 +26,13 @@ def as_index(given: Any) -> pd.Index:
     return pd.DataFrame(index=given).index
 
 
-def _under(plan: Plan, index: pd.Index, values: Any = 0) -> Plan:
-    """A plan in the same session with these labels, and one column of these values."""
+def rows_under(session: Session, index: pd.Index, values: Any = 0) -> Plan:
+    """A plan with these labels, and one column of these values."""
     import pandas as pd
 
     if index.nlevels == 1 and index.dtype == object and any(type(v) is tuple for v in index):
         unsupported("tuples as the labels of rows", "pandas.MultiIndex.from_tuples makes levels")
-    made: Plan = lazy(pd.Series(values, index), plan.session)._plan
+    made: Plan = lazy(pd.Series(values, index), session)._plan
     return made
 
 
@@ -38,7 +40,7 @@ def levels_of(plan: Plan, given: Any) -> list[Column]:
     """A label for each row, taken in order, as the levels of an index."""
     if isinstance(given, Labelled):
         return [_align.in_order(plan, given)]
-    other = _under(plan, as_index(given))
+    other = rows_under(plan.session, as_index(given))
     return _align.by_position(plan, other.having(other.row_labels))
 
 
@@ -65,7 +67,7 @@ def relabelled(plan: Plan, mapping: Any) -> Plan:
 
 def _with_rows(plan: Plan, index: pd.Index, positions: Any, fill_value: Any) -> Plan:
     """Under each label the row at its position, or `fill_value` where that is -1."""
-    asked = _under(plan, index, positions)
+    asked = rows_under(plan.session, index, positions)
     [wanted], source = asked.columns, plan.but(index=[plan.position()])
     has_gaps = bool((positions < 0).any())
 

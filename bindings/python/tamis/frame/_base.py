@@ -41,7 +41,7 @@ def lazy(given: Any, session: Session | None = None) -> Any:
     if isinstance(given, Labelled) or not hasattr(given, "iloc"):
         return given
     if given.ndim == 2:
-        return from_pandas(given, session=session)
+        return as_frame(from_pandas(given, session=session)._plan.but(is_blank=not len(given)))
     plan = from_pandas(given.to_frame(0), session=session)._plan
     return as_series(plan, plan.columns[0].named(given.name))
 

@@ -33,6 +33,18 @@ def plain(value: Any) -> Any:
     return value.item() if is_numpy and getattr(value, "shape", None) == () else value
 
 
+def dtype_of(value: Any) -> str | None:
+    """The dtype of a column of such values, where the Arrow type of `plain` ones does not say."""
+    if type(value).__name__ == "Period":
+        return f"period[{value.freqstr}]"
+    return "date" if type(value) is datetime.date else None
+
+
+def has_nanoseconds(value: Any) -> bool:
+    """Whether it is a time that is finer than Python's own can hold."""
+    return type(value).__name__ in _TIMES and _with_nanoseconds(value) is not None
+
+
 def _with_nanoseconds(value: Any) -> Expr | None:
     """A time that is finer than Python's own can hold. None for any other."""
     import pandas as pd

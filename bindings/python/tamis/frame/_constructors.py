@@ -13,14 +13,46 @@ from tamis.frame._plan import Plan, labels
 
 
 def of_frame(data: Any, index: Any, names: Any) -> Plan:
-    plan = _of_table(data, None if names is None else list(names))
-    if names is not None:
-        index_of_names = _axes.as_index(names) if hasattr(names, "names") else None
-        plan = plan.having(
-            plan.key(name) if plan.has(name) else plan.literal(None).named(name) for name in names
-        )
-        plan = plan.but(column_names=[None] if index_of_names is None else index_of_names.names)
-    return _labelled(plan, data, index)
+    from tamis.frame.session import implicit
+
+    header = None if names is None else _axes.as_index(names)
+    wanted = None if header is None else list(header)
+    if index is not None and (scalars := _scalars(data, wanted)) is not None:
+        plan = _axes.rows_under(implicit(), _axes.as_index(index))
+        plan = plan.having(plan.literal(one).named(label) for label, one in scalars.items())
+    else:
+        plan = _labelled(_of_table(data, wanted), data, index)
+    if header is not None:
+        found = [
+            plan.key(one) if plan.has(one) else plan.literal(None).named(one) for one in header
+        ]
+        return plan.but(columns=found, column_names=list(header.names))
+    if isinstance(data, Mapping) and data and all(isinstance(key, tuple) for key in data):
+        return plan.but(column_names=[None] * max(map(len, data)))
+    return plan
+
+
+def _scalars(data: Any, names: list[Any] | None) -> Mapping[Any, Any] | None:
+    """The one value of each column, if the data has no rows of its own."""
+    given = data.values() if isinstance(data, Mapping) else [data]
+    if any(is_listed(one) or isinstance(one, tuple | Labelled) for one in given):
+        return None
+    if hasattr(data, "__arrow_c_stream__"):
+        return None
+    return data if isinstance(data, Mapping) else dict.fromkeys(listed(names), data)
+
+
+def with_first_rows(plan: Plan, key: Any, value: Any) -> Plan:
+    """A frame that was made without rows takes those of the first columns that it is given."""
+    made = _of_table(value, None) if is_listed(key) else _of_table({key: value}, None)
+    given = key if is_listed(key) else [key]
+    if len(given) != len(made.columns):
+        raise ValueError("Columns must be same length as key")
+    nulls = [made.literal(None).named(one.label) for one in plan.columns]
+    result = made.but(columns=nulls, column_names=plan.column_names)
+    for label, column in zip(given, made.columns, strict=True):
+        result = result.assigned(column.named(label))
+    return result
 
 
 def of_series(data: Any, index: Any, name: Any) -> Plan:
@@ -64,7 +96,7 @@ def _of_table(data: Any, names: list[Any] | None) -> Plan:
         unsupported("a DataFrame of a dict of dicts", "use from_pandas(pandas.DataFrame(...))")
     if not (series := [one.rename(k) for k, one in data.items() if hasattr(one, "iloc")]):
         return _run.in_memory(session.implicit(), _broadcast(list(data.values())), list(data))
-    plan = combine.united(series)
+    plan = combine.side_by_side(series)
     for label, one in data.items():
         if not plan.has(label):
             plan = plan.assigned(_align.column(plan, one).named(label))

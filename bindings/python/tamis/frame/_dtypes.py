@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tamis.expr import when
+from tamis.frame import _run
 from tamis.frame._categories import Categories, decoded
 from tamis.frame._constants import constant, is_missing, plain
 from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan
@@ -104,6 +105,14 @@ def of_total(plan: Plan, result: Column, column: Column, in_groups: bool) -> Col
 
 def replaced(plan: Plan, result: Column, old: Column, *new: Any) -> Column:
     """A column in which some values of `old` gave way to `new` ones."""
+    is_widened = "int" in str(old.guess()) and str(result.guess()) == "double"
+    if is_widened and old.dtype is None and not any(isinstance(one, Column) for one in new):
+        # Floats would round large integers, so a pass tells whether any row takes the fraction.
+        changed = plan.where(
+            lambda x, y: (x != y * 1.0) & (x.is_not_null() | y.is_not_null()), result, old
+        )
+        if not _run.count(changed.slice(0, 1)):
+            return old
     result = like(plan, result, old, *new).named(old.label)
     if old.categories is not None:
         result = _within_categories(plan, result, old.categories, new)

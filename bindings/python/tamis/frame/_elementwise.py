@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr, when
 from tamis.frame import _align, _casts, _dtypes, _kinds, _patterns, _run
-from tamis.frame._arguments import NOT_GIVEN, is_across, is_listed, only_defaults, unsupported
+from tamis.frame._arguments import (
+    NOT_GIVEN,
+    is_across,
+    is_listed,
+    items_of,
+    only_defaults,
+    unsupported,
+)
 from tamis.frame._base import Labelled
 from tamis.frame._categories import Categories, decoded
 from tamis.frame._constants import constant, is_missing, narrowest
@@ -127,13 +134,18 @@ def _is_other_null(column: Column, value: Any) -> bool:
     return False
 
 
+def _as_mapping(given: Any) -> Any:
+    """A Series as a dict by its labels. Anything else stays as it is."""
+    return dict(given.items()) if hasattr(given, "iloc") else given
+
+
 def _pairs(to_replace: Any, value: Any) -> list[tuple[Any, Any]]:
     if value is NOT_GIVEN:
         if not isinstance(to_replace, Mapping):
             raise ValueError("replace needs a value, unless to_replace is a dict")
         return list(to_replace.items())
-    olds = list(to_replace) if is_listed(to_replace) else [to_replace]
-    news = list(value) if is_listed(value) else [value] * len(olds)
+    olds = [None] if to_replace is None else items_of(to_replace)
+    news = list(value) if is_listed(value) or isinstance(value, tuple) else [value] * len(olds)
     if len(olds) != len(news):
         raise ValueError(f"Replacement lists must match in length: {len(olds)} and {len(news)}")
     return list(zip(olds, news, strict=True))
@@ -153,7 +165,7 @@ class Elementwise(Labelled):
         """Converts every column, or those that a dict names."""
         only_defaults("astype", options)
         plan = self._plan
-        if not isinstance(dtype, Mapping):
+        if not isinstance(dtype := _as_mapping(dtype), Mapping):
             return self._each(lambda one: _casts.astype(plan, one, dtype))
         plan.find(dtype)
         return self._each(
@@ -240,10 +252,10 @@ class Elementwise(Labelled):
                 _kinds.require_one_time_form(own, candidates)
             return is_in(plan, own, candidates)._replace(dtype=own.dtype if is_masked else None)
 
+        if hasattr(values, "iloc") and 2 in (self.ndim, getattr(values, "ndim", 1)):
+            unsupported(f"{type(self).__name__}.isin with a {type(values).__name__}", "pass a list")
         if self.ndim == 1:
             return self._each(lambda own: among(own, values))
-        if isinstance(values, Labelled):
-            unsupported("DataFrame.isin with a Series or a DataFrame")
         same = [] if isinstance(values, Mapping) else list(values)
         columns = []
         for one, kind in zip(plan.columns, _kinds.of_columns(plan, plan.columns), strict=True):
@@ -263,8 +275,8 @@ class Elementwise(Labelled):
         only_defaults("replace", options)
         if not isinstance(regex, bool):
             unsupported("replace with a pattern in regex=")
-        plan = self._plan
-        columns = []
+        plan, columns = self._plan, []
+        to_replace, value = map(_as_mapping, (to_replace, value))
         for one, kind in zip(plan.columns, _kinds.of_columns(plan, plan.columns), strict=True):
             pairs = self._replacements(one, to_replace, value)
             if any(isinstance(old, re.Pattern) for old, _ in pairs):

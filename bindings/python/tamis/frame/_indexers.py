@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from tamis.frame import _dtypes, _indexing, _run
@@ -16,35 +16,28 @@ from tamis.frame._indexing import EVERYTHING, is_everything, is_mask
 from tamis.frame._plan import Column, Plan, labels
 
 
-def _column_labels(plan: Plan, key: Any) -> Any:
-    """A slice or a mask of the columns as a list of labels. Any other key stays as it is."""
-    if isinstance(key, slice):
-        index = _run.column_index(plan)
-        return list(index[index.slice_indexer(key.start, key.stop, key.step)])
-    if not is_mask(key):
-        return key
-    if hasattr(key, "items"):
-        by_label = dict(key.items())
-        key = [by_label[one.label] for one in plan.columns]
-    return labels(_flagged(plan, key))
-
-
 def _flagged(plan: Plan, mask: Any) -> list[Column]:
+    """The columns that a mask keeps. A Series has a flag under each of their labels."""
+    if hasattr(mask, "items"):
+        by_label = dict(mask.items())
+        mask = [by_label[one.label] for one in plan.columns]
     return [one for one, keep in zip(plan.columns, mask, strict=True) if keep]
+
+
+def _picked(plan: Plan, key: Any) -> Sequence[Column] | None:
+    """The columns that a slice or a mask picks. None for a key that gives their labels."""
+    if isinstance(key, slice):
+        span: slice = _run.column_index(plan).slice_indexer(key.start, key.stop, key.step)
+        return plan.columns[span]
+    return _flagged(plan, key) if is_mask(key) else None
 
 
 def _with_columns(frame: Any, key: Any) -> Any:
     """The columns that `loc[:, key]` names."""
-    plan = frame._plan
     if is_everything(key):
-        return frame.copy()
-    # By position, since a label that repeats would bring all its columns each time.
-    if isinstance(key, slice):
-        span = _run.column_index(plan).slice_indexer(key.start, key.stop, key.step)
-        return as_frame(plan.having(plan.columns[span]))
-    if is_mask(key) and not hasattr(key, "items"):
-        return as_frame(plan.having(_flagged(plan, key)))
-    return frame[_column_labels(plan, key)]
+        return frame
+    picked = _picked(frame._plan, key)
+    return frame[key] if picked is None else as_frame(frame._plan.having(picked))
 
 
 class Indexer(Sealed):
@@ -75,11 +68,11 @@ class Loc(Indexer):
         chosen = _with_columns(self._owner, columns)
         if _indexing.names_several(rows):
             return chosen._of(_indexing.by_labels(chosen._plan, rows))
-        found = _indexing.with_label(chosen._plan, rows)
+        found, is_row = _indexing.with_label(chosen._plan, rows)
         first = chosen._of(found).head(2)
         if not len(first):
             raise KeyError(rows)
-        if len(first) == 1 and _indexing.names_a_row(chosen._plan, rows):
+        if len(first) == 1 and is_row:
             return first.iloc[0]
         return chosen._of(found)
 
@@ -91,7 +84,10 @@ class Loc(Indexer):
         if not is_everything(rows) and not is_mask(rows):
             unsupported("assigning to rows by label", "assign through a mask")
         plan, mask = _indexing.condition(plan, True if is_everything(rows) else rows)
-        columns, value = _column_labels(plan, columns), owner._resolved(value)
+        picked, value = _picked(plan, columns), owner._resolved(value)
+        columns = columns if picked is None else labels(picked)
+        if plan.is_blank and _indexing.names_several(value) and len(value):
+            unsupported("giving a frame its first rows through loc", "assign to df[name]")
         targets = listed(columns) if owner.ndim == 2 else labels(plan.columns)
         if getattr(value, "ndim", 1) == 2:
             value = lazy(value, plan.session)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import numbers
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -122,30 +121,36 @@ def _level_is(plan: Plan, level: Column, part: Any, spans: bool) -> Column:
     return plan.apply(lambda x, first, last: (x >= first) & (x <= last), level, first, last)
 
 
-def with_label(plan: Plan, label: Any) -> Plan:
-    """The rows that have one label, without the levels that it settles unless those are all."""
-    parts = label if isinstance(label, tuple) else (label,)
-    pairs = zip(plan.row_labels, parts, strict=False)
-    if any(not isinstance(part, slice) and _kinds.unlike(plan, one, part) for one, part in pairs):
-        raise KeyError(label)
-    first = plan.first_number
+def _is_foreign(plan: Plan, level: Column, label: Any) -> bool:
+    """Whether its type alone keeps a label out of a level. To an index, 1 is not True."""
+    kinds = {_kinds.likely(level), _kinds.of_scalar(label)}
+    is_flag_and_number = "bool" in kinds and not kinds.isdisjoint(_kinds.NUMBERS)
+    return is_flag_and_number or _kinds.unlike(plan, level, label)
+
+
+def _may_span(level: Column, label: Any) -> bool:
+    return isinstance(label, str) and bool(level.period or _kinds.likely(level) == "datetime")
+
+
+def with_label(plan: Plan, label: Any) -> tuple[Plan, bool]:
+    """The rows that have one label, and whether pandas gives a sole one as a row, not a table."""
+    first = plan.first_number if plan.numbering.exists else None
     if first is not None and _kinds.of_scalar(label) == "int" and first <= label < 2**63:
-        return plan.slice(int(label) - first, 1)
-    return plan.filter(matching(plan, label)).but(index=plan.index[len(parts) :] or plan.index)
+        return plan.slice(int(label) - first, 1), True
+    parts, index = label if isinstance(label, tuple) else (label,), plan.row_labels
+    if any(_is_foreign(plan, *pair) for pair in zip(index, parts, strict=False)):
+        raise KeyError(label)
+    found = plan.filter(matching(plan, label))
+    if not any(map(_may_span, index, parts)) and (len(index) == 1 or len(parts) < len(index)):
+        return (found, True) if len(index) == 1 else (found.but(index=index[len(parts) :]), False)
+    import pandas as pd
 
-
-def names_a_row(plan: Plan, label: Any) -> bool:
-    """Of a label that one row has: whether pandas gives that row, and not a table of it.
-
-    It gives a table for a span such as "2024-02", and wherever a MultiIndex repeats any label.
-    """
-    [level, *others] = plan.row_labels
-    is_time = level.period or _kinds.likely(level) == "datetime"
-    if not others and not (is_time and isinstance(label, str)):
-        return True
-    if len(label if isinstance(label, tuple) else [label]) <= len(others):
-        return False
-    return isinstance(_run.row_index(plan).get_loc(label), numbers.Integral)
+    # The shape depends on the other labels: on whether any repeats, and on how fine the times are.
+    levels = {str(number): level for number, level in enumerate(index)}
+    theirs = pd.Series(0, _run.row_index(plan).set_names(list(levels))).loc[label]
+    if not isinstance(theirs, pd.Series):
+        return found, True
+    return found.but(index=[levels[name] for name in theirs.index.names]), False
 
 
 def _listing(plan: Plan, index: Sequence[Column], wanted: Any) -> Plan:

@@ -206,7 +206,10 @@ def _logic(function: Binary, fill: Any) -> Rule:
 
 
 def _method(
-    function: Binary, kind: Callable[[Binary, Any], Rule] = _arithmetic, reflected: bool = False
+    function: Binary,
+    kind: Callable[[Binary, Any], Rule] = _arithmetic,
+    reflected: bool = False,
+    must_match: bool = False,
 ) -> Callable[..., Any]:
     name = function.__name__.strip("_")
 
@@ -217,7 +220,7 @@ def _method(
         down_rows = axis is not None and not is_across(axis, self.ndim)
         if reflected:
             return self._combine(lambda plan, a, b: rule(plan, b, a), other, down_rows)
-        return self._combine(rule, other, down_rows)
+        return self._combine(rule, other, down_rows, must_match)
 
     return method
 
@@ -237,13 +240,15 @@ def _in_place(operate: Callable[[Any, Any], Any]) -> Callable[..., Any]:
 
 
 class Operators(Labelled):
-    def _combine(self, rule: Rule, other: Any, down_rows: bool) -> Any:
+    def _combine(self, rule: Rule, other: Any, down_rows: bool, must_match: bool = False) -> Any:
         if getattr(other, "ndim", 0) >= self.ndim or down_rows:
             other = lazy(other, self._plan.session)
+        if not isinstance(other, Labelled) and getattr(other, "ndim", 0) > 1:
+            unsupported("an operator with an array of several dimensions", "make it a DataFrame")
         if isinstance(other, Labelled) and other.ndim > self.ndim:
             unsupported("an operator between a Series and a DataFrame")
         if isinstance(other, Labelled) and (other.ndim == self.ndim or down_rows):
-            plan, theirs = _align.unite(self._plan, other._plan)
+            plan, theirs = _align.unite(self._plan, other._plan, must_match)
             if other.ndim < self.ndim:
                 return self._of(plan)._each(lambda one: rule(plan, one, theirs[0]))
             if self.ndim == 1:
@@ -288,12 +293,18 @@ class Operators(Labelled):
     __rpow__ = rpow = _method(_power, reflected=True)
     __maximum__ = _method(_unless_null(lambda a, b: when(a > b).then(a).otherwise(b)))
     __minimum__ = _method(_unless_null(lambda a, b: when(a < b).then(a).otherwise(b)))
-    __eq__ = eq = _method(operator.eq, _comparison)
-    __ne__ = ne = _method(operator.ne, _comparison)
-    __lt__ = lt = _method(operator.lt, _comparison)
-    __le__ = le = _method(operator.le, _comparison)
-    __gt__ = gt = _method(operator.gt, _comparison)
-    __ge__ = ge = _method(operator.ge, _comparison)
+    eq = _method(operator.eq, _comparison)
+    ne = _method(operator.ne, _comparison)
+    lt = _method(operator.lt, _comparison)
+    le = _method(operator.le, _comparison)
+    gt = _method(operator.gt, _comparison)
+    ge = _method(operator.ge, _comparison)
+    __eq__ = _method(operator.eq, _comparison, must_match=True)
+    __ne__ = _method(operator.ne, _comparison, must_match=True)
+    __lt__ = _method(operator.lt, _comparison, must_match=True)
+    __le__ = _method(operator.le, _comparison, must_match=True)
+    __gt__ = _method(operator.gt, _comparison, must_match=True)
+    __ge__ = _method(operator.ge, _comparison, must_match=True)
     __and__ = __rand__ = _method(operator.and_, _logic)
     __or__ = __ror__ = _method(operator.or_, _logic)
     __xor__ = __rxor__ = _method(_exclusive, _logic)

@@ -12,6 +12,7 @@ from tamis.frame import _run
 from tamis.frame._arguments import (
     check_choice,
     is_across,
+    is_listed,
     listed,
     one_each,
     only_defaults,
@@ -20,7 +21,7 @@ from tamis.frame._arguments import (
 from tamis.frame._base import Labelled, as_frame, as_series
 from tamis.frame._categories import decoded
 from tamis.frame._indexing import rows_between, taken
-from tamis.frame._plan import NULLABLE, Column, Plan
+from tamis.frame._plan import NULLABLE, Column, OneLevel, Plan
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -213,7 +214,9 @@ class Ordering(Labelled):
         if thresh is not None:
             total = plan.fold(operator.add, [plan.literal(0), *present])
             plan = plan.where(operator.ge, total, thresh)
-        elif present:
+        elif not present:
+            plan = plan.slice(0, 0) if how == "all" else plan
+        else:
             plan = plan.filter(plan.fold(operator.or_ if how == "all" else operator.and_, present))
         return self._of(plan.renumbered(ignore_index))
 
@@ -221,6 +224,8 @@ class Ordering(Labelled):
         self, subset: Any, normalize: bool, sort: bool, ascending: bool, dropna: bool
     ) -> Series:
         groups, counts = counted(self._plan, self._keys(subset), dropna)
+        if self.ndim == 2 and len(groups.index) == 1 and (subset is None or is_listed(subset)):
+            groups = groups.but(index=OneLevel(groups.index))
         shown = counts
         if normalize:
             total = groups.broadcast("sum", counts)

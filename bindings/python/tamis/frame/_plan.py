@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import datetime
 import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,7 +12,7 @@ from tamis.errors import PlanError
 from tamis.expr import Expr, col
 from tamis.frame import _columns, _guesses, _hints
 from tamis.frame._arguments import unsupported
-from tamis.frame._constants import constant
+from tamis.frame._constants import constant, dtype_of
 from tamis.frame.errors import AlignmentError, UnorderedOperationError, UnsupportedTypeError
 
 if TYPE_CHECKING:
@@ -75,6 +74,10 @@ def values(columns: Iterable[Column]) -> list[_native.Value]:
 
 def labels(columns: Iterable[Column]) -> list[Hashable]:
     return [column.label for column in columns]
+
+
+class OneLevel(tuple[Column, ...]):
+    """An index of one level that pandas makes a MultiIndex all the same."""
 
 
 class _Sort(NamedTuple):
@@ -141,6 +144,8 @@ class Plan:
     steps: tuple[object, ...] = ()
     #: Values that tell all rows apart, if any are known.
     unique: Sequence[_native.Value] = ()
+    #: Whether it was made of data in memory that has no rows.
+    is_blank: bool = False
 
     def over(self, rows: _native.Rows, inherit: Callable[[], Column] | None = None) -> Plan:
         """A plan with no columns yet for rows that are not a selection of these."""
@@ -242,6 +247,10 @@ class Plan:
         raise KeyError(f"Level {name} not found")
 
     def assigned(self, column: Column) -> Plan:
+        if self.padded(column.label) != column.label and not self.has(column.label):
+            heads = [label[0] for label in labels(self.columns) if isinstance(label, tuple)]
+            if column.label in heads:
+                unsupported("assigning to every column under a label", "assign each in turn")
         column = column.named(self.padded(column.label))
 
         def change(columns: Sequence[Column]) -> Iterable[Column]:
@@ -295,7 +304,7 @@ class Plan:
         found = self.apply(lambda x: x.cast(float) if isinstance(value, float) else x, value)
         if value is None:
             return found._replace(read_with_none=found.value)
-        return found._replace(dtype="date") if type(value) is datetime.date else found
+        return found._replace(dtype=dtype_of(value))
 
     def fold(self, build: Callable[[Expr, Expr], Expr], columns: Sequence[Column]) -> Column:
         """Combines columns in pairs, which keeps the plan shallow however many there are."""

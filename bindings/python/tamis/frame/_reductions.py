@@ -201,7 +201,15 @@ class Reducible(Labelled, Aggregates[Any]):
         parts = [
             pd.Series([next(found) for _ in points], index, name=one.label) for one in plan.columns
         ]
-        return parts[0] if self.ndim == 1 else pd.concat(parts, axis=1)
+        return self._gathered(parts)
+
+    def _gathered(self, parts: list[Any]) -> Any:
+        """Results of pandas, one for each of some columns, in the shape of this frame."""
+        import pandas as pd
+
+        if self.ndim == 1:
+            return parts[0]
+        return pd.concat(parts, axis=1).rename_axis(columns=list(self._plan.column_names))
 
     def agg(self, func: Any = None, **options: Any) -> Any:
         """An aggregate by name, a list of them, or for a DataFrame a dict by column."""
@@ -229,7 +237,7 @@ class Reducible(Labelled, Aggregates[Any]):
             pd.Series([next(found) for _ in some], index=some, name=one.label)
             for one, some in zip(columns, names, strict=True)
         ]
-        return parts[0] if self.ndim == 1 else pd.concat(parts, axis=1)
+        return self._gathered(parts)
 
     aggregate = agg
 

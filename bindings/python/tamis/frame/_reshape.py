@@ -8,8 +8,8 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from tamis.expr import Expr, when
-from tamis.frame import _align, _dtypes, _guesses, _kinds, _run
-from tamis.frame._arguments import is_listed, listed, unsupported
+from tamis.frame import _align, _guesses, _kinds, _run
+from tamis.frame._arguments import is_listed, items_of, listed, unsupported
 from tamis.frame._constants import is_missing
 from tamis.frame._elementwise import choose
 from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan, labels
@@ -31,10 +31,7 @@ def melt(
         unsupported("melt with several levels of column labels")
     if plan.has(value_name):
         raise ValueError(f"value_name ({value_name}) cannot match an element in the columns")
-    kept, melted = (
-        plan.find(list(given) if isinstance(given, tuple) else listed(given))
-        for given in (id_vars, value_vars)
-    )
+    kept, melted = (plan.find(dict.fromkeys(items_of(given))) for given in (id_vars, value_vars))
     melted = [one for one in melted or plan.columns if one.label not in labels(kept)]
     if not melted:
         unsupported("melt with no columns to melt")
@@ -143,8 +140,7 @@ def unstack(plan: Plan, levels: Sequence[Any], fill_value: Any, is_series: bool)
         )
         if fill_value is not None:
             present = result.aggregate("any", _only_under(cells, heads, head, cells.literal(True)))
-            filled = result.apply(choose, present, cell, fill_value)
-            cell = _dtypes.replaced(result, filled, cell, fill_value)
+            cell = result.apply(choose, present, cell, fill_value)
         elif has_gaps and cell.dtype is None:
             cell = cell._replace(dtype=AS_FLOATS)
         label = tuple(head) if is_series else (column.label, *head)

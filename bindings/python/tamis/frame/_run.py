@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis import _arrow, _native
+from tamis.errors import CastError
+from tamis.file_sources import ArrowSource
 from tamis.frame import _columns, _guesses, _hints
 from tamis.frame._arguments import unsupported
-from tamis.frame._constants import plain
-from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Numbering, Plan, labels, values
+from tamis.frame._constants import dtype_of, has_nanoseconds, is_missing, plain
+from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Numbering, OneLevel, Plan, labels, values
 from tamis.source import Source
 
 if TYPE_CHECKING:
@@ -62,39 +65,61 @@ def scan(pipeline: Pipeline, session: Session, ordered: bool = True) -> Plan:
     return Plan(rows, session, Numbering(rows), columns)
 
 
+def _array(label: str, items: Any) -> tuple[Any, str | None]:
+    """Values as an Arrow array, and the dtype that they imply if its type does not."""
+    import pyarrow as pa
+
+    if isinstance(items, pa.ChunkedArray):
+        return items, None
+    if isinstance(items, set | frozenset):
+        raise TypeError("a set has no order, and so cannot be a column")
+    if getattr(items, "ndim", 1) > 1:
+        unsupported("an array of several dimensions here", "make it a DataFrame")
+    if str(getattr(items, "dtype", "object")) != "object":
+        # Copied, since Arrow would share memory that the caller may later write to.
+        return pa.array(copy.copy(items), from_pandas=True), None
+    items = list(items)
+    given = [None if is_missing(one) else plain(one) for one in items]
+    try:
+        found = _arrow.from_values(label, given).column(0)
+    except CastError as cause:
+        unsupported(f"a column of values that have no one type ({cause})")
+    if found.type == pa.null() and any(isinstance(one, float) for one in items):
+        return found.cast(pa.float64()), None
+    if pa.types.is_temporal(found.type) and any(map(has_nanoseconds, items)):
+        import pandas as pd
+
+        return pa.array(pd.Series(items)), None
+    return found, next((dtype_of(one) for one in items if not is_missing(one)), None)
+
+
 def in_memory(session: Session, columns: Sequence[Any], given: Sequence[Hashable] = ()) -> Plan:
-    """A plan of lists or Arrow arrays, all of one length, with the `given` labels."""
+    """A plan of lists or arrays, all of one length, with the `given` labels."""
     import pyarrow as pa
 
     from tamis.frame._dtypes import marked
-    from tamis.frame.readers import from_arrow
-
-    def array(items: Any) -> Any:
-        if isinstance(items, pa.ChunkedArray):
-            return items
-        items = items if hasattr(items, "dtype") else list(map(plain, items))
-        try:
-            found = pa.array(items, from_pandas=True)
-        except (pa.ArrowInvalid, pa.ArrowTypeError) as cause:
-            unsupported(f"a column of values that have no one type ({cause})")
-        is_nan = found.type == pa.null() and any(isinstance(one, float) for one in items)
-        return found.cast(pa.float64()) if is_nan else found
 
     # Errors show the native names.
     names = [str(label) for label in given]
     if len(set(names)) < len(columns):
         names = [str(number) for number in range(len(columns))]
-    arrays = list(map(array, columns))
-    plan = from_arrow(pa.table(arrays, names), session=session)._plan
+    arrays = list(map(_array, names, columns))
+    data = pa.table([array for array, _ in arrays], names)
+    plan = scan(ArrowSource(data), session)
     found = []
-    for one, items, held in zip(plan.columns, columns, arrays, strict=True):
+    for one, items, (held, implied) in zip(plan.columns, columns, arrays, strict=True):
         one = marked(plan, one, getattr(items, "dtype", None))
         is_plain = not hasattr(items, "dtype") and not isinstance(items, pa.ChunkedArray)
-        if is_plain and held.type in (pa.bool_(), pa.null()) and any(v is None for v in items):
-            one = one._replace(read_with_none=one.value)
-        has_gaps = one.dtype is None and pa.types.is_integer(held.type) and held.null_count
-        found.append(one._replace(dtype=AS_FLOATS) if has_gaps else one)
-    return plan.having(map(Column.named, found, given) if given else found)
+        has_none = (
+            is_plain
+            and held.type in (pa.bool_(), pa.null())
+            and any(item is None for item in items)
+        )
+        has_gaps = pa.types.is_integer(held.type) and held.null_count
+        dtype = one.dtype or (AS_FLOATS if has_gaps else implied)
+        found.append(one._replace(dtype=dtype, read_with_none=one.value if has_none else None))
+    named = map(Column.named, found, given) if given else found
+    return plan.but(columns=tuple(named), is_blank=not data.num_rows)
 
 
 def native_frame(plan: Plan, names: Sequence[str], columns: Sequence[Column]) -> _native.Frame:
@@ -206,7 +231,8 @@ def to_pandas(plan: Plan, options: RunOptions | None = None) -> pd.DataFrame:
         frame = pd.DataFrame(index=pd.RangeIndex(count(plan)))
     if first is None:
         levels = [frame.pop(name) for name in frame.columns[: len(index)]]
-        found = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0].array)
+        is_multi = len(levels) > 1 or isinstance(index, OneLevel)
+        found = pd.MultiIndex.from_arrays(levels) if is_multi else pd.Index(levels[0].array)
         frame.index = found.set_names(labels(index))
     else:
         frame.index = pd.RangeIndex(first, first + len(frame))

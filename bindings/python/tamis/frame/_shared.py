@@ -58,7 +58,8 @@ class Shared(Writers, Operators, Elementwise, Axes, Indexed, Reducible, Sequenti
         """Summary statistics, in pandas."""
         if self.ndim == 1:
             return _describe.describe(self._plan, percentiles, "all", None)[0]
-        return _describe.side_by_side(_describe.describe(self._plan, percentiles, include, exclude))
+        found = _describe.describe(self._plan, percentiles, include, exclude)
+        return _describe.side_by_side(found).rename_axis(columns=list(self._plan.column_names))
 
     def unstack(self, level: Any = -1, fill_value: Any = None, **options: Any) -> Any:
         """Levels of the index to columns. It runs once at the call, to learn their labels."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from tamis.expr import Expr, when
 from tamis.frame import _align, _dtypes, _patterns, _reshape
-from tamis.frame._arguments import check_choice, listed, no_attribute, only_defaults, unsupported
+from tamis.frame._arguments import check_choice, no_attribute, only_defaults, unsupported
 from tamis.frame._assignment import Sealed
 from tamis.frame._base import as_frame, as_series
 from tamis.frame._constants import is_missing
@@ -308,7 +308,13 @@ class TextMethods(Sealed):
         result = self._series if na_rep is None else self._series.fillna(na_rep)
         if others is None:
             return (sep or "").join(result.dropna())
-        for other in listed(others):
+        if isinstance(others, list | tuple) and all(hasattr(one, "ndim") for one in others):
+            parts = list(others)
+        elif getattr(others, "ndim", 1) == 2 and hasattr(others, "items"):
+            parts = [one for _, one in others.items()]
+        else:
+            parts = [list(others) if isinstance(others, tuple) else others]
+        for other in parts:
             given = _align.operand(result._plan, other)
             result = result._compute(lambda x, y: x + (sep or "") + y.fill_null(na_rep), given)
         return result

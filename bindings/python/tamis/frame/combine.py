@@ -109,6 +109,8 @@ def merge(
         if on is None and not (on := list(filter(theirs.has, labels(ours.columns)))):
             raise MergeError("No common columns to perform merge on.")
         left_on = right_on = on
+    if left_index and right_index:
+        theirs = _align.in_level_order(ours, theirs)
     keys = _keys(ours, left_on, left_index), _keys(theirs, right_on, right_index)
     if len(keys[0]) != len(keys[1]):
         if left_index and right_index:
@@ -159,6 +161,11 @@ def _merged(
             key = a.holding(rows.left(a.value))
         if all(on_index):
             index += [key] if ours.index or theirs.index else []
+        elif on_index[1] and suffixes[0] and ours.has(a.label) and theirs.has(a.label):
+            # A suffix takes the column's label, so the key gets a column of its own.
+            front.append(key)
+        elif on_index[0] and suffixes[1] and theirs.has(b.label) and ours.has(b.label):
+            front.append(key.named(b.label))
         elif on_index[1]:
             left = with_key(left, key)
         elif on_index[0]:
@@ -206,7 +213,7 @@ def concat(
     axis: Any = 0,
     join: str = "outer",
     ignore_index: bool = False,
-    sort: bool = False,
+    sort: bool | None = None,
     **options: Any,
 ) -> Any:
     """Frames one after another, padded with nulls, or with `axis=1` side by side."""
@@ -219,8 +226,11 @@ def concat(
     parts = _frames([part for part in objs if part is not None])
     if not parts:
         raise ValueError("No objects to concatenate")
-    plans: list[Plan] = [part._plan for part in parts]
     across = is_across(axis)
+    if not across and all(part.ndim == 2 for part in parts):
+        # pandas passes over the `DataFrame()` that a loop starts from.
+        parts = [one for one in parts if not one._plan.is_blank or one._plan.columns] or parts
+    plans: list[Plan] = [part._plan for part in parts]
     if not across and all(part.ndim == 1 for part in parts):
         names = {part.name for part in parts}
         plan = stack([p.single(p.columns[0].named(0)) for p in plans], [0], ignore_index)
@@ -228,15 +238,30 @@ def concat(
     unnamed = [n for n, part in enumerate(parts) if part.ndim == 1 and part.name is None]
     for number, n in enumerate(unnamed):
         plans[n] = plans[n].single(plans[n].columns[0].named(number if across else 0))
+    if len({len(plan.column_names) for plan in plans}) > 1 and not (across and ignore_index):
+        unsupported("concat of frames with different levels of column labels")
+    levels = zip(*(plan.column_names for plan in plans), strict=False)
+    column_names = [level[0] if len(set(level)) == 1 else None for level in levels]
     if across:
-        plan = functools.reduce(lambda a, b: _beside(a, b, join), plans)
+        if sort is None and join == "outer" and all(map(_is_by_time, plans)):
+            plan = _united(plans)
+        else:
+            plan = functools.reduce(lambda a, b: _beside(a, b, join), plans)
         plan = plan.sort(plan.row_labels) if sort else plan
-        numbered = [one.named(number) for number, one in enumerate(plan.columns)]
-        return as_frame(plan.having(numbered) if ignore_index else plan)
+        if ignore_index:
+            numbered = [one.named(number) for number, one in enumerate(plan.columns)]
+            return as_frame(plan.but(columns=numbered, column_names=[None]))
+        return as_frame(plan.but(column_names=column_names))
     found: list[Any] = list(dict.fromkeys(one.label for plan in plans for one in plan.columns))
     if join == "inner":
         found = [label for label in found if all(plan.has(label) for plan in plans)]
-    return as_frame(stack(plans, sorted(found) if sort else found, ignore_index))
+    plan = stack(plans, sorted(found) if sort else found, ignore_index)
+    return as_frame(plan.but(column_names=column_names))
+
+
+def _is_by_time(plan: Plan) -> bool:
+    """Whether pandas has a DatetimeIndex for it, whose unions it sorts unless told otherwise."""
+    return len(plan.index) == 1 and str(plan.index[0].guess()).startswith("timestamp")
 
 
 def _common(parts: Sequence[Column]) -> str | Categories | None:
@@ -278,14 +303,21 @@ def stack(plans: Sequence[Plan], wanted: Sequence[Hashable], ignore_index: bool)
     return plans[0].over(rows, inherit).but(index=index, columns=columns)
 
 
-def united(parts: Sequence[Any]) -> Plan:
-    """Series side by side, under labels that are sorted unless all have the same."""
+def side_by_side(parts: Sequence[Any]) -> Plan:
+    """Series, ours or pandas', as the columns of a new frame."""
+    return _united([part._plan for part in _frames(parts)])
+
+
+def _united(plans: Sequence[Plan]) -> Plan:
+    """The columns of all, under labels that are sorted unless all have the same."""
 
     def beside(plan: Plan, other: Plan) -> Plan:
-        plan, theirs = _align.unite(plan, other)
-        return plan.having([*plan.columns, *theirs])
+        both, theirs = _align.unite(plan, other)
+        if labels(plan.index) != labels(other.index):
+            both = both.with_names("index", [None] * len(both.row_labels))
+        return both.having([*both.columns, *theirs])
 
-    return functools.reduce(beside, [part._plan for part in _frames(parts)])
+    return functools.reduce(beside, plans)
 
 
 def _beside(plan: Plan, other: Plan, how: str) -> Plan:

@@ -116,13 +116,8 @@ class DataFrame(Shared):
             self._plan = self.mask(key, value)._plan
         elif isinstance(key, slice) or _indexing.is_mask(key):
             self.loc[key] = value
-        elif (
-            not plan.columns
-            and not plan.index
-            and (is_listed(value) or isinstance(value, Labelled))
-            and not len(self)
-        ):
-            self._plan = _constructors.of_frame({key: value}, None, None)
+        elif plan.is_blank and _indexing.names_several(value) and len(value):
+            self._plan = _constructors.with_first_rows(plan, key, value)
         elif not is_listed(key):
             self._plan = plan.assigned(_align.column(plan, value).named(key))
         else:
@@ -160,11 +155,11 @@ class DataFrame(Shared):
         only_defaults("insert", options)
         if column in self:
             raise ValueError(f"cannot insert {column}, already exists")
-        columns = list(self._plan.columns)
-        if not 0 <= loc <= len(columns):
-            raise IndexError(f"loc must be from 0 to {len(columns)}")
-        columns.insert(loc, _align.column(self._plan, value).named(self._plan.padded(column)))
-        self._plan = self._plan.having(columns)
+        if not 0 <= loc <= (count := len(self._plan.columns)):
+            raise IndexError(f"loc must be from 0 to {count}")
+        self[column] = value
+        *others, new = self._plan.columns
+        self._plan = self._plan.having([*others[:loc], new, *others[loc:]])
 
     def pop(self, item: Hashable) -> Any:
         found = self[item]

@@ -96,6 +96,8 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
         self._keys += [plan.row_labels[plan.level(name)] for name in listed(level)]
         if by is None and level is None:
             raise TypeError("You have to supply one of 'by' and 'level'")
+        if by is not None and level is not None:
+            unsupported("groupby with both by= and level=", "give by= the names of the levels too")
         if not self._keys:
             raise ValueError("No group keys passed!")
         self._as_index, self._sort, self._dropna = as_index, sort, dropna
@@ -291,13 +293,15 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
                 raise TypeError("Must provide 'func' or tuples of '(column, aggfunc)'.")
             return self._summary([self._named(*pair) for pair in named.items()], is_series=False)
         only_defaults("agg", named)
+        if isinstance(func, dict) and self._is_series:
+            unsupported("a dict of aggregates for one column", 'name them, as in agg(total="sum")')
         if isinstance(func, dict):
             asked = [(one, func[one.label]) for one in self._whole.find(func)]
         else:
             asked = [(one, func) for one in self._chosen.columns]
         asked = [(one, list(given) if isinstance(given, tuple) else given) for one, given in asked]
         nested = not self._is_series and any(is_listed(given) for _, given in asked)
-        results = []
+        names, results = (None,) if self._is_series else self._whole.column_names, []
         for column, given in asked:
             for entry in listed(given):
                 name, function = entry if isinstance(entry, tuple) else (entry, entry)
@@ -305,7 +309,7 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
                     (column.label, name) if nested else name if self._is_series else column.label
                 )
                 results.append(self._aggregate(function, column).named(label))
-        return self._summary(results, False, (None, None) if nested else (None,))
+        return self._summary(results, False, (None, None) if nested else names)
 
     aggregate = agg
 
@@ -313,6 +317,8 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
         if self._is_series:
             return self._aggregate(given, self._chosen.columns[0]).named(label)
         if hasattr(given, "aggfunc"):
+            if getattr(given, "args", None) or getattr(given, "kwargs", None):
+                unsupported("NamedAgg with arguments for its aggregate")
             given = (given.column, given.aggfunc)
         if not isinstance(given, tuple) or len(given) != 2:
             raise TypeError("Must provide 'func' or tuples of '(column, aggfunc)'.")

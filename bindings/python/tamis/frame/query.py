@@ -6,10 +6,12 @@ import ast
 import functools
 import operator
 import re
+import sys
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tamis._syntax import OPERATORS
+from tamis.errors import PlanError
 from tamis.frame._base import as_series
 from tamis.frame.errors import UnsupportedOperationError
 
@@ -36,7 +38,13 @@ def evaluate(frame: DataFrame, text: str, variables: Mapping[str, Any]) -> Serie
     if not text.strip():
         raise ValueError("a query cannot be empty")
     query = _Query(frame, variables)
-    result: Series = query.value(ast.parse(query.as_python(text), "<query>", "eval").body)
+    try:
+        result: Series = query.value(ast.parse(query.as_python(text), "<query>", "eval").body)
+    except RecursionError:
+        raise PlanError(
+            f"the query nests past Python's limit of {sys.getrecursionlimit()} calls",
+            hint="compute its parts as columns first; sum(axis=1) adds up many columns",
+        ) from None
     if not _is_series(result):
         raise ValueError(f"the query {text!r} does not depend on any column")
     return result

@@ -24,6 +24,8 @@ from tamis.frame._shared import Shared
 from tamis.frame._text import Split, TextMethods
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from tamis.frame.dataframe import DataFrame
 
 
@@ -105,6 +107,9 @@ class Series(Shared):
 
     def __contains__(self, label: Any) -> NoReturn:
         unsupported("`in` with a Series", "use .isin([value]).any()")
+
+    def keys(self) -> pd.Index:
+        return self.index
 
     def items(self) -> Iterator[tuple[Any, Any]]:
         yield from self.collect().items()
