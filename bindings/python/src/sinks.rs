@@ -8,7 +8,7 @@ use arrow::datatypes::SchemaRef;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tamis::formats::output::Output;
-use tamis::run::Writer;
+use tamis::run::{FileId, Writer};
 use tamis::{
     CsvSink, CsvWriter, Error, ErrorKind, ExcelSink, IpcSink, JsonSink, JsonWriter, ParquetSink,
     Result, Run,
@@ -81,8 +81,13 @@ impl Sink {
 
     /// `open` takes a schema and returns an object with `write`, `checkpoint`, `commit` and `abort`.
     #[staticmethod]
-    fn of_python(open: Py<PyAny>) -> Self {
-        Self(Arc::new(PythonSink(open)))
+    #[pyo3(signature = (open, *, database = None, replaced_table = None))]
+    fn of_python(
+        open: Py<PyAny>,
+        database: Option<PathBuf>,
+        replaced_table: Option<String>,
+    ) -> Self {
+        Self(Arc::new(PythonSink { open, database, replaced_table }))
     }
 
     /// Whether both write the same file, by whatever names.
@@ -105,12 +110,24 @@ fn call<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
     })
 }
 
-struct PythonSink(Py<PyAny>);
+struct PythonSink {
+    open: Py<PyAny>,
+    database: Option<PathBuf>,
+    replaced_table: Option<String>,
+}
 
 impl tamis::Sink for PythonSink {
     fn open(&self, schema: &SchemaRef, _: &Run) -> Result<Box<dyn Writer>> {
-        let writer = call(|py| self.0.call1(py, (Schema(Arc::clone(schema)),)))?;
+        let writer = call(|py| self.open.call1(py, (Schema(Arc::clone(schema)),)))?;
         Ok(Box::new(PythonWriter { writer, committed: false }))
+    }
+
+    fn file(&self) -> Option<FileId> {
+        self.replaced_table.as_deref().map(|address| FileId::Address(address.into()))
+    }
+
+    fn database(&self) -> Option<FileId> {
+        self.database.as_deref().map(FileId::of_path)
     }
 }
 

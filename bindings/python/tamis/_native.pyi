@@ -151,9 +151,15 @@ class Sink:
     @staticmethod
     def of_file(format: str, target: object, options: dict[str, Any]) -> Sink: ...
     @staticmethod
-    def of_python(open: Callable[[Schema], object]) -> Sink:
+    def of_python(
+        open: Callable[[Schema], object],
+        *,
+        database: str | None = None,
+        replaced_table: str | None = None,
+    ) -> Sink:
         """`open` gives an object with `write(Table)`, `commit()`, `abort()`, and `checkpoint()`,
-        which says whether it has made the rows so far durable."""
+        which says whether it has made the rows so far durable. `database` is the file that it
+        writes to, and `replaced_table` an address, as a source's adapter has in `table`."""
     def has_file_of(self, other: Sink) -> bool: ...
     def replaces(self, input: Input) -> bool: ...
 

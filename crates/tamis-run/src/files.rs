@@ -20,7 +20,7 @@ pub enum FileId {
     },
     /// A file that is yet to be made, or any file on a system without inodes.
     Path(PathBuf),
-    /// An object in a store.
+    /// An object in a store, or a table of a database.
     Address(Arc<str>),
 }
 
@@ -64,9 +64,18 @@ pub struct FileRead {
 impl FileRead {
     /// A file whose own locks keep it consistent.
     pub fn database(path: &Path) -> Self {
+        Self::unversioned(FileId::of_path(path), path.to_string_lossy().into())
+    }
+
+    /// A table, by an address that has no secret.
+    pub fn table(address: Arc<str>) -> Self {
+        Self::unversioned(FileId::Address(Arc::clone(&address)), address)
+    }
+
+    fn unversioned(id: FileId, name: Arc<str>) -> Self {
         Self {
-            id: FileId::of_path(path),
-            name: path.to_string_lossy().into(),
+            id,
+            name,
             version: None,
             is_one_of_several: false,
             before_replacing: Arc::new(|| {}),
@@ -112,10 +121,11 @@ impl Run {
         file.and_then(|file| lock(self.inputs()).files.get(file).cloned()).unwrap_or_default()
     }
 
-    /// Fails if the rejects would replace a file that the run reads.
+    /// Fails if the rejects would go to a file that the run reads.
     pub fn check_rejects(&self) -> Result<()> {
         let Some(sink) = &self.options().rejects else { return Ok(()) };
-        self.reads_of(sink.file().as_ref()).first().map_or(Ok(()), |file| {
+        let file = sink.database().or_else(|| sink.file());
+        self.reads_of(file.as_ref()).first().map_or(Ok(()), |file| {
             let message = format!("the rejects cannot go to {:?}, which is an input", file.name);
             Err(Error::plan(message).hint("give them a name that the input does not match"))
         })

@@ -13,8 +13,13 @@ pub trait Sink: Send + Sync {
         false
     }
 
-    /// The file that it replaces, if it writes one.
+    /// The file that it replaces, if it writes one; or the table.
     fn file(&self) -> Option<FileId> {
+        None
+    }
+
+    /// The file of the database that it writes to, which it does not replace.
+    fn database(&self) -> Option<FileId> {
         None
     }
 }

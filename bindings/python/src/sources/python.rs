@@ -176,6 +176,15 @@ impl tamis::Source for PythonSource {
             let schema = adapter.call_method0("columns")?;
             (!schema.is_none()).then(|| import_schema(&schema)).transpose()
         })?;
+        // Finding the columns may be what tells it which table it reads.
+        let table = self.call(|adapter| {
+            adapter
+                .getattr_opt("table")?
+                .map_or(Ok(None), |table| table.extract::<Option<String>>())
+        })?;
+        if let Some(address) = table {
+            run.reads(FileRead::table(address.into()))?;
+        }
         if let (Some(schema), None, false) = (&schema, &self.spool, self.one_pass) {
             return Ok(Arc::new(PythonReader { source: self.clone(), schema: Arc::clone(schema) }));
         }
