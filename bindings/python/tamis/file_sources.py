@@ -236,6 +236,7 @@ class XMLSource(FileSource):
             of the two is an attribute, a child or "#text".
         parents: `{"iban": "Stmt/Acct/Id/IBAN"}` copies a value of an enclosing element to each row.
         entities: "html" adds HTML's named entities.
+        namespaces: "strip" leaves the prefixes out of the columns' names.
     """
 
     _format = "xml"
@@ -250,6 +251,7 @@ class XMLSource(FileSource):
         keyed: Mapping[str, tuple[str, str]] | None = None,
         parents: Mapping[str, str] | None = None,
         entities: Literal["xml", "html"] = "xml",
+        namespaces: Literal["keep", "strip"] = "keep",
         **options: Unpack[TextOptions],
     ) -> None:
         self._define(
@@ -261,6 +263,7 @@ class XMLSource(FileSource):
             keyed=[(tag, *pair) for tag, pair in (keyed or {}).items()],
             parents=list((parents or {}).items()),
             entities=entities,
+            namespaces=namespaces,
         )
 
 

@@ -288,6 +288,11 @@ impl Spans {
         self.entries.get(node.index()).map_or(&[], Vec::as_slice)
     }
 
+    /// `node` must not be [`NodeId::SKIP`].
+    pub fn entries_mut(&mut self, node: NodeId) -> &mut Vec<Entry> {
+        &mut self.entries[node.index()]
+    }
+
     /// The occurrences of `node` that belong to occurrence `owner` of its parent.
     pub fn owned_by(&self, node: NodeId, owner: usize) -> Range<usize> {
         let before =
@@ -369,10 +374,12 @@ impl Spans {
         Ok(())
     }
 
-    /// Gives `text` as an occurrence of `node` to each owner that has none.
-    pub fn fill(&mut self, node: NodeId, text: &str) {
-        let (filler, owners) = (self.side_entry(text), self.entries(self.parent(node)).len());
-        let lacking = (0..owners).filter(|owner| self.owned_by(node, *owner).is_empty());
+    /// Gives `text` as an occurrence of `node` to each owner that `needs` one and has none.
+    pub fn fill(&mut self, node: NodeId, text: &str, needs: impl Fn(&Entry) -> bool) {
+        let (filler, owners) = (self.side_entry(text), self.entries(self.parent(node)));
+        let lacks =
+            |owner: &usize| self.owned_by(node, *owner).is_empty() && needs(&owners[*owner]);
+        let lacking = (0..owners.len()).filter(lacks);
         let lacking: Vec<_> =
             lacking.map(|owner| Entry { owner: owner as u32, ..filler }).collect();
         if let Some(entries) = self.entries.get_mut(node.index()) {

@@ -24,7 +24,7 @@ pub use tamis_formats::ipc::{IpcSink, IpcSource};
 pub use tamis_formats::json::{Json, JsonSink, JsonSource, JsonWriter};
 pub use tamis_formats::parquet::{ParquetSink, ParquetSource};
 pub use tamis_formats::table::TableSource;
-pub use tamis_formats::xml::{Xml, XmlSource};
+pub use tamis_formats::xml::{Namespaces, Xml, XmlSource};
 #[cfg(feature = "frame")]
 pub use tamis_frame as frame;
 pub use tamis_plan::Stage;

@@ -12,9 +12,12 @@ use pyo3::types::{PyBytes, PyDict};
 use tamis::formats::columnar::{ColumnarFormat, ColumnarSource};
 use tamis::formats::crystal::{Groups, Names, Values};
 use tamis::formats::{excel, ipc, parquet};
+use tamis::scan::NullWords;
 use tamis::scan::input::Document;
 use tamis::store::{StorageOptions, Url};
-use tamis::{Crystal, Csv, Excel, Json, Sheet, TableSource, TextOptions, TextSource, Xml};
+use tamis::{
+    Crystal, Csv, Excel, Json, Namespaces, Sheet, TableSource, TextOptions, TextSource, Xml,
+};
 
 use crate::arrow_ffi::import_table;
 use crate::errors::{detached, plan_error, to_python};
@@ -176,6 +179,11 @@ fn text_options(given: &Keywords) -> PyResult<TextOptions> {
         infer_like_pandas: given.or_default("infer_like_pandas")?,
         text_columns: given.or_default("text_columns")?,
         null_values: given.or_default("null_values")?,
+        null_words: match given.get::<bool>("keep_default_na")? {
+            None => NullWords::AmongValues,
+            Some(true) => NullWords::Everywhere,
+            Some(false) => NullWords::Nowhere,
+        },
         cast_options: given.cast_options()?,
         source_column: given.get("source_column")?,
         row_number_column: given.get("row_number_column")?,
@@ -221,6 +229,8 @@ fn xml(given: &Keywords) -> PyResult<Xml> {
         keyed: given.or_default("keyed")?,
         parents: given.or_default("parents")?,
         html_entities: given.choice("entities", &[("xml", false), ("html", true)])?,
+        namespaces: given
+            .choice("namespaces", &[("keep", Namespaces::Keep), ("strip", Namespaces::Strip)])?,
     })
 }
 

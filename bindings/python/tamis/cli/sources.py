@@ -85,6 +85,7 @@ _GROUPS = {
         ),
         _flag("--parents", "copy values of enclosing elements", metavar="NAME=PATH,...", **_PAIRS),
         _flag("--entities", "html adds &eacute; and the like", choices=("xml", "html")),
+        _flag("--namespaces", "strip leaves prefixes out of names", choices=("keep", "strip")),
     ],
     "Crystal Reports input (also --row-tag Group and --names field)": [
         _flag("--values", "which of a field's values to read", choices=("raw", "formatted")),

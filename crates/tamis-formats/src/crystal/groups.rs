@@ -11,8 +11,9 @@ use tamis_scan::read_blocks;
 use super::vocabulary::{Report, taken_up};
 use super::{Crystal, Groups};
 use crate::xml::dialect::XmlDialect;
+use crate::xml::inherited::{Enclosing, Inherited};
 use crate::xml::prolog::Prolog;
-use crate::xml::scopes::{Inherited, Scopes};
+use crate::xml::scopes::Scopes;
 
 /// The mark of a field. The report's is 0, and a group's is its depth.
 pub(super) const FIELD: u32 = 1 << 20;
@@ -48,9 +49,10 @@ fn gather(
     )?;
 
     // A name is a new column at each depth, and each time that one group repeats it.
-    let (mut columns, mut inherited) =
-        (HashMap::default(), Inherited { names: Vec::new(), scopes: scopes.emptied() });
-    for (scope, target) in scopes.all.into_iter().zip(&mut inherited.scopes.all) {
+    let (mut columns, mut inherited) = (HashMap::default(), Inherited::default());
+    for (element, scope) in (0u32..).zip(scopes.all) {
+        let parent = scope.parent.map(|parent| parent as u32);
+        inherited.elements.push(Enclosing { start: scope.start, end: scope.end, parent });
         let mut repeats = HashMap::<String, usize>::default();
         for (key, text) in scope.values {
             let name = taken_up(&key).1;
@@ -65,7 +67,7 @@ fn gather(
                         .extend(choices.find(|choice| !inherited.names.contains(choice)));
                     inherited.names.len() - 1
                 });
-            target.values.push((column, text));
+            inherited.add(element, column as u32, &text);
         }
     }
     Ok(inherited)

@@ -8,8 +8,8 @@ use tamis_scan::{Block, Kind, NodeId, Spans, Style};
 
 use super::parts::{self, Object, Part};
 use super::{Crystal, Names, Values, groups, subreports};
+use crate::xml::inherited::Heir;
 use crate::xml::prolog::Prolog;
-use crate::xml::scopes::Heir;
 use crate::xml::text::{Entities, local_name};
 use crate::xml::vocabulary::{Asked, Content, Role, Tag, Vocabulary};
 
@@ -254,6 +254,10 @@ impl Vocabulary for Report {
             }
             _ => None,
         })
+    }
+
+    fn most_added(&self, block: &Block) -> usize {
+        self.heir.most_added(block)
     }
 
     fn finish(&mut self, block: &Block, _: &Entities, spans: &mut Spans) -> Asked<()> {

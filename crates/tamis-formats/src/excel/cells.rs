@@ -15,7 +15,7 @@ use calamine::{
 use tamis_expr::PlanError;
 use tamis_expr::convert::conform;
 use tamis_plan::loose;
-use tamis_run::{Error, Result, Run};
+use tamis_run::{Error, Result, Run, temporary};
 use tamis_scan::Kind;
 use tamis_scan::input::{Sequential, Stored};
 
@@ -197,7 +197,7 @@ struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     fn new(run: &'a Run) -> Result<Self> {
-        let file = BufWriter::with_capacity(64 << 10, tempfile::tempfile()?);
+        let file = BufWriter::with_capacity(64 << 10, temporary::file()?);
         Ok(Self { file, top: None, row: 0, column: 0, has_cell: false, run })
     }
 

@@ -11,7 +11,7 @@ mod writer;
 
 use std::sync::{Arc, Mutex};
 
-use tamis_run::{Error, Result, Run, lock};
+use tamis_run::{Error, Result, Run, lock, temporary};
 use tamis_scan::input::{Document, Stored, Version};
 use tamis_scan::{Dialect, TextFormat, TextSource};
 
@@ -91,7 +91,9 @@ impl TextFormat for Excel {
         if let Some((_, lines)) = lock(&self.unpacked).iter().find(is_same) {
             return Ok(Arc::clone(lines));
         }
-        let lines = self.spill.add(stored.name(), cells::unpack(&**stored, &self.sheet, run)?)?;
+        let lines = cells::unpack(&**stored, &self.sheet, run)
+            .and_then(|lines| self.spill.add(stored.name(), lines))
+            .map_err(temporary::failed)?;
         let mut unpacked = lock(&self.unpacked);
         unpacked.truncate(KEPT);
         unpacked.splice(..0, version.map(|version| (version, Arc::clone(&lines))));

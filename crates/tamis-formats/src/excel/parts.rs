@@ -6,7 +6,8 @@ use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 
 use calamine::{DataType, Reader, Xlsx};
 use memchr::memmem;
-use tamis_run::{Result, Run};
+use tamis_run::{Error, Result, Run, temporary};
+use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
@@ -66,8 +67,8 @@ impl<R: Read + Seek + Clone> Cutter<R> {
         let entry = self.archive.by_index(self.entry).map_err(unreadable)?;
         let (name, size) = (entry.name().map_err(unreadable)?.to_string(), entry.size());
         let mut start_part = || -> Result<_> {
-            let mut part = copy(&mut others, tempfile::tempfile()?, true).map_err(unreadable)?;
-            part.start_file(&name, stored().large_file(true)).map_err(unreadable)?;
+            let mut part = copy(&mut others, temporary::file()?, true).map_err(not_written)?;
+            part.start_file(&name, stored().large_file(true)).map_err(not_written)?;
             Ok(part)
         };
         let mut xml = BufReader::with_capacity(BLOCK_BYTES, entry);
@@ -86,14 +87,14 @@ impl<R: Read + Seek + Clone> Cutter<R> {
             part.write_all(&block[..len])?;
             if let Some((head, _)) = cut {
                 part.write_all(b"</sheetData>")?;
-                give(part.finish().map_err(unreadable)?)?;
+                give(part.finish().map_err(not_written)?)?;
                 (part, given) = (start_part()?, given + 1);
                 part.write_all(head)?;
             }
             xml.consume(len);
             read += len as u64;
         }
-        give(part.finish().map_err(unreadable)?)?;
+        give(part.finish().map_err(not_written)?)?;
         for at in 0..others.len() {
             let mut entry = others.by_index(at).map_err(unreadable)?;
             if entry
@@ -114,6 +115,14 @@ fn without_dimension(head: &[u8]) -> Vec<u8> {
         (head[end - 1] == b'/').then_some((start, end + 1))
     });
     element.map_or_else(|| head.to_vec(), |(start, end)| [&head[..start], &head[end..]].concat())
+}
+
+/// A full disk is no fault of the workbook.
+fn not_written(error: ZipError) -> Error {
+    match error {
+        ZipError::Io(error) => error.into(),
+        other => unreadable(other),
+    }
 }
 
 fn stored() -> SimpleFileOptions {

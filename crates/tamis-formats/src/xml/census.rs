@@ -10,6 +10,7 @@ use tamis_scan::{Entry, Kind, NodeId, Spans, Style, read_blocks};
 use super::dialect::XmlDialect;
 use super::prolog::Prolog;
 use super::text::local_name;
+use super::trail::Trail;
 use super::vocabulary::{Asked, Mark, Role, Tag, Vocabulary};
 
 #[derive(Debug, Clone, Default)]
@@ -19,7 +20,7 @@ pub(crate) struct Counted {
     pub count: u64,
     bytes: i64,
     /// The names of its attributes and children.
-    fields: Vec<String>,
+    fields: HashSet<String>,
 }
 
 /// Path 0 is the document, and a parent comes before its children.
@@ -41,7 +42,7 @@ impl Vocabulary for Counter {
 
     fn element(&mut self, parent: usize, tag: &Tag, spans: &mut Spans) -> Asked<Role<usize>> {
         let mut paths = lock(&self.0);
-        paths[parent].fields.push(tag.name.to_owned());
+        paths[parent].fields.insert(tag.name.to_owned());
         paths.push(Counted { name: tag.name.to_owned(), parent, ..Counted::default() });
         let path = paths.len() - 1;
         let text = if parent == 0 {
@@ -53,7 +54,7 @@ impl Vocabulary for Counter {
     }
 
     fn attribute(&mut self, role: &Role<usize>, name: &str, _: &mut Spans) -> Asked<NodeId> {
-        lock(&self.0)[role.meaning].fields.push(name.to_owned());
+        lock(&self.0)[role.meaning].fields.insert(name.to_owned());
         Ok(NodeId::SKIP)
     }
 }
@@ -74,15 +75,17 @@ impl Census {
                     path.count += u64::from(!mark.is_end);
                     path.bytes += if mark.is_end { end } else { -end };
                 }
-                let root = block
+                let mut root = block
                     .spans
                     .children(NodeId::SCRATCH)
                     .iter()
                     .flat_map(|node| block.spans.entries(*node));
-                let is_text = |entry: &&Entry| {
+                let is_text = |entry: &Entry| {
                     entry.kind == Kind::TEXT && !block.text()[entry.range()].trim_ascii().is_empty()
                 };
-                root.filter(is_text).for_each(|_| paths[1].fields.push("#text".to_owned()));
+                if root.any(is_text) {
+                    paths[1].fields.insert("#text".to_owned());
+                }
                 Ok(true)
             },
         );
@@ -132,19 +135,28 @@ impl Census {
         self.paths.iter().skip(2).any(|path| path.count > 1) || self.children(1).len() == 1
     }
 
-    /// Whether an element is at the end of a path that `fits`.
-    pub(crate) fn has(&self, fits: impl Fn(&[String]) -> bool) -> bool {
-        (1..self.paths.len()).any(|path| fits(&self.segments(path)))
+    /// The same paths under the same numbers, for patterns to match. It has no namespaces.
+    pub(super) fn trail(&self) -> Trail {
+        let mut trail = Trail::default();
+        for path in &self.paths[1..] {
+            trail.add(path.parent, &Tag { name: &path.name, attributes: &[] });
+        }
+        trail
     }
 
     /// The elements that could be rows, with their counts, as a hint.
     pub(crate) fn candidates(&self) -> String {
         // A name counts where it is outermost, as it would as a row tag.
         let mut names = HashMap::<&str, (u64, i64, bool)>::default();
+        let repeats = |path: &&Counted| path.count > self.paths[path.parent].count.max(1);
+        // A lone element beside repeated ones may be a kind of record that has only one today.
+        let holders: HashSet<_> =
+            self.paths.iter().filter(repeats).map(|path| path.parent).collect();
         for (at, path) in self.paths.iter().enumerate().skip(1) {
-            let repeats = path.count > self.paths[path.parent].count.max(1);
+            let is_lone_record = !path.fields.is_empty()
+                && (path.parent == 1 || (path.count == 1 && holders.contains(&path.parent)));
             let is_likely =
-                repeats || (path.parent == 1 && (!path.fields.is_empty() || self.paths.len() == 3));
+                repeats(&path) || is_lone_record || (path.parent == 1 && self.paths.len() == 3);
             if self.ancestors(at).any(|above| self.paths[above].name == path.name) {
                 continue;
             }
@@ -195,12 +207,9 @@ impl Census {
             .filter(|path| !is_above(**path))
             .partition(|path| &self.paths[**path].name == name);
         // A lone sibling that looks like a row is a second kind of record, not a header.
-        let fields: HashSet<_> = fields.iter().collect();
         let looks_alike = |other: &usize| {
             let other = &self.paths[*other];
-            other.parent == *parent
-                && 2 * other.fields.iter().filter(|field| fields.contains(field)).count()
-                    > fields.len()
+            other.parent == *parent && 2 * other.fields.intersection(fields).count() > fields.len()
         };
         // On a quiet day the data has one record or none, and only what describes it repeats.
         let is_rival = |other: &usize| {
@@ -212,10 +221,23 @@ impl Census {
                 && (is_named_so
                     || (outweighs && (is_listed || (structured(other) && !structured(&row)))))
         };
+        // The rows must hold nearly all of the data, but for a heading before them.
+        let in_rows: i64 = rows.iter().map(|row: &usize| self.paths[*row].bytes).sum();
+        let holds_much = |other: &usize| {
+            let Counted { bytes, count, .. } = self.paths[*other];
+            let outweighs = match (*other > row, names_records(name)) {
+                (true, false) => 10 * bytes > in_rows,
+                (false, true) => false,
+                _ => bytes > in_rows,
+            };
+            outweighs && (structured(other) || count > 1)
+        };
         let held: i64 =
             rows.iter().map(|row: &usize| self.paths[self.paths[*row].parent].bytes).sum();
         let clear = repeated.iter().all(|path| &self.paths[*path].name == name)
-            && !others.iter().any(|other| looks_alike(other) || is_rival(other))
+            && !others
+                .iter()
+                .any(|other| looks_alike(other) || is_rival(other) || holds_much(other))
             && 4 * held >= root.bytes;
         clear.then(|| rows.into_iter().map(|row| self.segments(row)).collect())
     }

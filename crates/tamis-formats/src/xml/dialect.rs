@@ -18,6 +18,9 @@ use super::vocabulary::{Tag, Vocabulary};
 
 /// The state after the root element. Every other is the markup that leads to it.
 const AFTER_ROOT: &[u8] = b"$";
+/// A run ends early once this much text has been copied into its rows from elsewhere.
+const MOST_ADDED_BYTES: usize = 32 << 20;
+const SHORTEST_ELEMENT: usize = "<a/>".len();
 
 pub(crate) struct XmlDialect<V> {
     pub document: Document,
@@ -47,11 +50,15 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
     }
 
     fn parser(self: Arc<Self>, spans: &mut Spans) -> Result<Box<dyn Parser>> {
-        let paths = Paths::new(self.vocabulary.clone(), spans).map_err(|failure| failure.error)?;
+        let lists = Arc::clone(&self.prolog.attribute_lists);
+        let paths =
+            Paths::new(self.vocabulary.clone(), lists, spans).map_err(|failure| failure.error)?;
         let state = paths.state(DOCUMENT, Phase::Between);
-        let checker =
-            Checker { entities: Arc::clone(&self.prolog.entities), allowance: usize::MAX };
-        Ok(Box::new(XmlParser(Machine::new(Xml { paths, checker }, state))))
+        let checker = Checker { entities: Arc::clone(&self.prolog.entities) };
+        Ok(Box::new(XmlParser {
+            machine: Machine::new(Xml { paths, checker }, state),
+            added_bytes: 0,
+        }))
     }
 
     fn explain(&self) -> Vec<String> {
@@ -85,7 +92,11 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
     }
 }
 
-struct XmlParser<V: Vocabulary>(Machine<Xml<V>>);
+struct XmlParser<V: Vocabulary> {
+    machine: Machine<Xml<V>>,
+    /// What has been copied into the rows of this run, at most.
+    added_bytes: usize,
+}
 
 /// Calls `read` on text that is not from the scan, and so has no padding yet.
 fn as_block<T>(text: &[u8], read: impl FnOnce(&Block) -> T) -> T {
@@ -104,9 +115,20 @@ fn as_block<T>(text: &[u8], read: impl FnOnce(&Block) -> T) -> T {
 
 impl<V: Vocabulary> Parser for XmlParser<V> {
     fn parse(&mut self, block: &Block, spans: &mut Spans) -> Parsed {
-        self.0.grammar.checker.allowance = (4 << 20) + 4 * block.len;
-        let mut parsed = self.0.parse(block, spans);
-        let Xml { paths, checker } = &mut self.0.grammar;
+        let vocabulary = &self.machine.grammar.paths.vocabulary;
+        let added = vocabulary.most_added(block);
+        let rows = MOST_ADDED_BYTES.saturating_sub(self.added_bytes).checked_div(added);
+        let stop = rows.map_or(block.stop, |rows| block.stop.min(rows * SHORTEST_ELEMENT + 1));
+        // A template ends at a tag's first value, and so cannot see an xmlns that comes after it.
+        let looks_ahead = vocabulary.depends_on_namespaces()
+            && memchr::memmem::find(block.text(), b"xmlns").is_some();
+        if looks_ahead {
+            self.machine.forget();
+        }
+        let block = &Block { stop, plain: block.plain || looks_ahead, ..*block };
+        let mut parsed = self.machine.parse(block, spans);
+        self.added_bytes += added * spans.records().len();
+        let Xml { paths, checker } = &mut self.machine.grammar;
         if let Err(failure) = paths.vocabulary.finish(block, &checker.entities, spans) {
             (parsed.malformed, parsed.reached_stop) = (Some(failure), false);
         }
@@ -115,8 +137,8 @@ impl<V: Vocabulary> Parser for XmlParser<V> {
 
     /// The first tag that would start a record if the open elements are those of the state.
     fn guess(&mut self, bytes: &[u8], from: usize, spans: &mut Spans) -> Option<usize> {
-        let xml = &mut self.0.grammar;
-        let (parent, _) = xml.paths.place(self.0.state);
+        let xml = &mut self.machine.grammar;
+        let (parent, _) = xml.paths.place(self.machine.state);
         let meaning = xml.paths[parent].role.meaning;
         as_block(bytes, |block| {
             let starts = memchr::memchr_iter(b'<', &bytes[from..]).map(|at| from + at);
@@ -129,23 +151,23 @@ impl<V: Vocabulary> Parser for XmlParser<V> {
     }
 
     fn state(&self) -> State {
-        match self.0.grammar.paths.place(self.0.state) {
+        match self.machine.grammar.paths.place(self.machine.state) {
             (DOCUMENT, Phase::Tail) => AFTER_ROOT.into(),
-            (path, _) => self.0.grammar.paths.markup(path).as_bytes().into(),
+            (path, _) => self.machine.grammar.paths.markup(path).as_bytes().into(),
         }
     }
 
     fn restore(&mut self, state: &State, spans: &mut Spans) {
-        let xml = &mut self.0.grammar;
-        xml.checker.allowance = usize::MAX;
+        self.added_bytes = 0;
+        let xml = &mut self.machine.grammar;
         let mut edge = Edge::new(xml.paths.state(DOCUMENT, Phase::Between));
         if **state == *AFTER_ROOT {
-            self.0.state = xml.paths.state(DOCUMENT, Phase::Tail);
+            self.machine.state = xml.paths.state(DOCUMENT, Phase::Tail);
             return;
         }
         as_block(state, |block| {
             while edge.len < block.len && xml.token(block, 0, &mut edge, spans).is_ok() {}
         });
-        self.0.state = xml.paths.state(xml.paths.place(edge.to).0, Phase::Between);
+        self.machine.state = xml.paths.state(xml.paths.place(edge.to).0, Phase::Between);
     }
 }

@@ -1,11 +1,14 @@
-//! The document type declaration. All of it is checked; only entities and default attributes are kept.
+//! The document type declaration. All of it is checked; only entities and attribute lists are kept.
 
 use std::collections::HashMap;
 
 use tamis_scan::Malformed;
 use tamis_scan::template::Stop;
 
-use super::text::{character_reference, markup_len, name_at, skip_space};
+use super::text::{EXPANSION_LIMIT, character_reference, markup_len, name_at, skip_space};
+
+const DEEPEST_PARAMETER: usize = 32;
+const MOST_INCLUDED_BYTES: usize = 16 << 20;
 
 /// Each entity's replacement text; None if it is external.
 pub(super) type Replacements = HashMap<String, Option<Vec<u8>>>;
@@ -13,13 +16,24 @@ pub(super) type Replacements = HashMap<String, Option<Vec<u8>>>;
 #[derive(Default)]
 pub(super) struct Declared {
     pub entities: Replacements,
-    /// An element, an attribute and its default as written.
-    pub attributes: Vec<(String, String, Vec<u8>)>,
+    pub attributes: Vec<DeclaredAttribute>,
+    /// The entities that hold declarations, and how much of their text has been read.
+    parameters: Replacements,
+    included_bytes: usize,
+}
+
+pub(super) struct DeclaredAttribute {
+    pub element: String,
+    pub name: String,
+    /// Its type is not `CDATA`.
+    pub holds_tokens: bool,
+    /// As written.
+    pub default: Option<Vec<u8>>,
 }
 
 /// The end of the `<!DOCTYPE` at `at`.
 pub(super) fn document_type(text: &[u8], at: usize, declared: &mut Declared) -> Parsed<usize> {
-    let mut parser = Parser { text, at: at + "<!DOCTYPE".len(), declared };
+    let mut parser = Parser { text, at: at + "<!DOCTYPE".len(), declared, depth: 0 };
     parser.spaced_name()?;
     if parser.space()? && !matches!(parser.peek()?, b'[' | b'>') {
         parser.external_id(false)?;
@@ -38,6 +52,8 @@ struct Parser<'a, 'd> {
     text: &'a [u8],
     at: usize,
     declared: &'d mut Declared,
+    /// How many parameter entities the text is inside.
+    depth: usize,
 }
 
 impl<'a> Parser<'a, '_> {
@@ -150,11 +166,28 @@ impl<'a> Parser<'a, '_> {
                 }
                 [b'%', ..] => {
                     self.at += 1;
-                    self.name()?;
+                    let name = self.name()?;
                     self.expect(b';')?;
+                    self.include(name)?;
                 }
                 _ => return self.expect(b']'),
             }
+        }
+    }
+
+    /// Reads the declarations that a parameter entity holds, unless it is external.
+    fn include(&mut self, name: &str) -> Parsed {
+        let Some(Some(replacement)) = self.declared.parameters.get(name) else { return Ok(()) };
+        let text = [replacement.as_slice(), b"]".as_slice()].concat();
+        self.declared.included_bytes += text.len();
+        if self.depth >= DEEPEST_PARAMETER || self.declared.included_bytes > MOST_INCLUDED_BYTES {
+            return Err(Malformed::new(self.at, EXPANSION_LIMIT).into());
+        }
+        let depth = self.depth + 1;
+        let mut inner = Parser { text: &text, at: 0, declared: &mut *self.declared, depth };
+        match inner.internal_subset().map(|()| inner.at) {
+            Err(Stop::Malformed(failure)) => Err(Malformed { at: self.at, ..*failure }.into()),
+            outcome => self.require(outcome.is_ok_and(|end| end == text.len())),
         }
     }
 
@@ -213,25 +246,38 @@ impl<'a> Parser<'a, '_> {
         while self.space()? && self.peek()? != b'>' {
             let name = self.name()?;
             self.some_space()?;
-            self.attribute_type()?;
+            let holds_tokens = self.attribute_type()?;
             self.some_space()?;
-            if self.take(b'#')? {
-                match self.name()? {
-                    "REQUIRED" | "IMPLIED" => continue,
-                    other => self.require(other == "FIXED").and_then(|()| self.some_space())?,
-                }
-            }
-            let (_, default) = self.value(b'<')?;
-            self.declared.attributes.push((element.to_owned(), name.to_owned(), default.to_vec()));
+            let default = self.attribute_default()?;
+            let (element, name) = (element.to_owned(), name.to_owned());
+            self.declared.attributes.push(DeclaredAttribute {
+                element,
+                name,
+                holds_tokens,
+                default,
+            });
         }
         Ok(())
     }
 
-    fn attribute_type(&mut self) -> Parsed {
+    fn attribute_default(&mut self) -> Parsed<Option<Vec<u8>>> {
+        if self.take(b'#')? {
+            match self.name()? {
+                "REQUIRED" | "IMPLIED" => return Ok(None),
+                other => self.require(other == "FIXED").and_then(|()| self.some_space())?,
+            }
+        }
+        Ok(Some(self.value(b'<')?.1.to_vec()))
+    }
+
+    /// Whether it is a type of tokens, as all but `CDATA` are.
+    fn attribute_type(&mut self) -> Parsed<bool> {
         if self.peek()? != b'(' {
             match self.name()? {
-                "CDATA" | "ID" | "IDREF" | "IDREFS" | "ENTITY" | "ENTITIES" | "NMTOKEN"
-                | "NMTOKENS" => return Ok(()),
+                "CDATA" => return Ok(false),
+                "ID" | "IDREF" | "IDREFS" | "ENTITY" | "ENTITIES" | "NMTOKEN" | "NMTOKENS" => {
+                    return Ok(true);
+                }
                 other => self.require(other == "NOTATION").and_then(|()| self.some_space())?,
             }
         }
@@ -244,7 +290,7 @@ impl<'a> Parser<'a, '_> {
         self.expect(b'(')?;
         self.space()?;
         token(self)?;
-        self.alternatives(token).map(drop)
+        self.alternatives(token).map(|_| true)
     }
 
     /// Of two entities with one name, the first counts.
@@ -263,9 +309,9 @@ impl<'a> Parser<'a, '_> {
             }
             None
         };
-        if !is_parameter {
-            self.declared.entities.entry(name.to_owned()).or_insert(replacement);
-        }
+        let Declared { entities, parameters, .. } = &mut *self.declared;
+        let known = if is_parameter { parameters } else { entities };
+        known.entry(name.to_owned()).or_insert(replacement);
         Ok(())
     }
 

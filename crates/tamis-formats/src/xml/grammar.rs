@@ -6,7 +6,7 @@ use tamis_scan::template::{Edge, Grammar, LONGEST_LITERAL, StateId, Stop};
 use tamis_scan::{Block, Kind, Malformed, NodeId, Spans};
 
 use super::paths::{DOCUMENT, PathId, Paths, Phase};
-use super::text::{Checker, is_space, markup_len, name_at, skip_space};
+use super::text::{Checker, TOKENS, declared_prefix, is_space, markup_len, name_at, skip_space};
 use super::vocabulary::{Content, Mark, Tag, Vocabulary};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -19,6 +19,8 @@ pub(super) enum Class {
         is_markup: bool,
     },
     Attribute(u8),
+    /// An attribute whose declared type is not `CDATA`.
+    Tokens(u8),
 }
 
 type Step<T = ()> = Result<T, Stop>;
@@ -131,8 +133,10 @@ impl<V: Vocabulary> Xml<V> {
             next: next_in_tag(text, at + 1 + name.len())?,
         };
         let mut seen = foldhash::HashSet::default();
+        let reads_attributes = vocabulary.reads_attributes(self.paths[parent].role.meaning);
+        let (looks_ahead, first) = (vocabulary.depends_on_namespaces(), opening.next);
         while let (Next::Attribute(attribute, start), true) =
-            (opening.next, vocabulary.reads_attributes(self.paths[parent].role.meaning))
+            (opening.next, reads_attributes || looks_ahead)
         {
             let quote = text[start - 1];
             let (end, kind) =
@@ -144,7 +148,9 @@ impl<V: Vocabulary> Xml<V> {
                 )
                 .into());
             }
-            if vocabulary.is_significant(attribute) {
+            if vocabulary.is_significant(attribute)
+                || (looks_ahead && declared_prefix(attribute).is_some())
+            {
                 let key = opening.key.get_or_insert_with(|| name.to_owned());
                 key.extend([" ", attribute, "=", &String::from_utf8_lossy(&text[start - 1..=end])]);
                 opening
@@ -153,7 +159,7 @@ impl<V: Vocabulary> Xml<V> {
             }
             opening.next = next_in_tag(text, end + 1)?;
         }
-        Ok(opening)
+        Ok(if reads_attributes { opening } else { Opening { next: first, ..opening } })
     }
 
     fn start_tag(&mut self, draft: &mut Draft, at: usize, parent: PathId) -> Step {
@@ -183,6 +189,35 @@ impl<V: Vocabulary> Xml<V> {
         draft.edge.open(draft.spans, role.span.0, role.span.1);
     }
 
+    /// Passes the `xmlns` attributes that come next. They are no values but a part of the markup,
+    /// since they change what the names after them mean.
+    fn bind<'a>(
+        &mut self,
+        block: &Block<'a>,
+        mut path: PathId,
+        mut next: Next<'a>,
+    ) -> Step<(PathId, Next<'a>)> {
+        let text = block.text();
+        while let Next::Attribute(name, start) = next
+            && let Some(prefix) = declared_prefix(name)
+        {
+            let quote = text[start - 1];
+            let (end, kind) =
+                dispatch!(block.level, simd => self.checker.attribute(simd, block, start, quote))?;
+            if self.paths[path].prefixes.iter().any(|bound| **bound == *prefix) {
+                return Err(repeated(name, start).into());
+            }
+            if !self.paths.vocabulary.depends_on_namespaces() {
+                let written = format!("{name}={}", String::from_utf8_lossy(&text[start - 1..=end]));
+                let namespace = self.checker.entities.decoded(&text[start..end], kind);
+                let bound = self.paths.bound(path, &written, prefix, &namespace);
+                path = bound.map_err(|failure| Malformed { at: start, ..failure })?;
+            }
+            next = next_in_tag(text, end + 1)?;
+        }
+        Ok((path, next))
+    }
+
     fn continue_tag(
         &mut self,
         draft: &mut Draft,
@@ -191,6 +226,7 @@ impl<V: Vocabulary> Xml<V> {
         had_attributes: bool,
     ) -> Step {
         let text = draft.block.text();
+        let (path, next) = self.bind(draft.block, path, next)?;
         let (after, is_empty) = match next {
             Next::End { after, is_empty } => (after, is_empty),
             Next::Attribute(name, start) => {
@@ -200,16 +236,18 @@ impl<V: Vocabulary> Xml<V> {
                     .map_err(|failure| Malformed { at: start, ..failure })?;
                 draft.move_to(start);
                 draft.edge.member = Some(attribute.number);
-                draft.edge.capture(
-                    draft.spans,
-                    Class::Attribute(text[start - 1]),
-                    attribute.node,
-                    false,
-                );
-                draft.edge.to = attribute.state + u32::from(text[start - 1] == b'\'');
+                let quote = text[start - 1];
+                let class = if attribute.holds_tokens {
+                    Class::Tokens(quote)
+                } else {
+                    Class::Attribute(quote)
+                };
+                draft.edge.capture(draft.spans, class, attribute.node, false);
+                draft.edge.to = attribute.state + u32::from(quote == b'\'');
                 return Ok(());
             }
         };
+        self.paths.opened(path).map_err(|failure| Malformed { at: after - 1, ..failure })?;
         draft.move_to(after);
         match self.paths[path].role.content {
             Content::Value { node, replaces } => {
@@ -375,7 +413,8 @@ impl<V: Vocabulary> Grammar for Xml<V> {
         let is_whole = match (class, block.bytes.get(end..end + 2)?) {
             // An apostrophe is no stop, so it is never found here.
             (Class::Attribute(quote), after) => after[0] == quote,
-            (_, after) => after == b"</",
+            (Class::Content | Class::Stray { .. }, after) => after == b"</",
+            (Class::Tokens(_), _) => false,
         };
         is_whole.then_some((end, Kind::TEXT))
     }
@@ -390,6 +429,10 @@ impl<V: Vocabulary> Grammar for Xml<V> {
     ) -> Step<(usize, Kind)> {
         match class {
             Class::Attribute(quote) => self.checker.attribute(simd, block, start, quote),
+            Class::Tokens(quote) => {
+                let (end, kind) = self.checker.attribute(simd, block, start, quote)?;
+                Ok((end, kind | Kind::ESCAPED | Kind::QUOTED | TOKENS))
+            }
             _ => self.checker.content(simd, block, start),
         }
     }

@@ -1,12 +1,16 @@
 //! The paths of open elements that a parser has met, each with its role, and the states at them.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use tamis_scan::template::StateId;
 use tamis_scan::{MAX_DEPTH, Malformed, NodeId, Spans};
 
+use super::attribute_lists::AttributeLists;
 use super::vocabulary::{Asked, Role, Tag, Vocabulary};
 
 const MOST_PATHS: usize = 400_000;
+const MOST_PREFIXES: usize = 1000;
 
 pub(super) type PathId = usize;
 pub(super) const DOCUMENT: PathId = 0;
@@ -36,6 +40,12 @@ pub(super) struct Path<M> {
     first_state: StateId,
     children: HashMap<Box<str>, PathId>,
     attributes: HashMap<Box<str>, Attribute>,
+    /// The prefixes that its start tag has bound so far, and its path before it bound any.
+    pub prefixes: Vec<Arc<str>>,
+    origin: PathId,
+    /// The numbers of attributes, which all the paths of one origin share.
+    numbers: HashMap<Box<str>, u32>,
+    was_opened: bool,
     /// The path that is open once this element has ended.
     closes_to: Option<PathId>,
 }
@@ -47,10 +57,12 @@ pub(super) struct Attribute {
     pub state: StateId,
     /// Its number among the element's.
     pub number: u32,
+    pub holds_tokens: bool,
 }
 
 pub(super) struct Paths<V: Vocabulary> {
     pub vocabulary: V,
+    attribute_lists: Arc<AttributeLists>,
     paths: Vec<Path<V::Meaning>>,
     states: Vec<(PathId, Phase)>,
 }
@@ -64,9 +76,13 @@ impl<V: Vocabulary> std::ops::Index<PathId> for Paths<V> {
 }
 
 impl<V: Vocabulary> Paths<V> {
-    pub(super) fn new(mut vocabulary: V, spans: &mut Spans) -> Asked<Self> {
+    pub(super) fn new(
+        mut vocabulary: V,
+        attribute_lists: Arc<AttributeLists>,
+        spans: &mut Spans,
+    ) -> Asked<Self> {
         let role = Role::container(vocabulary.begin(spans)?);
-        let mut paths = Self { vocabulary, paths: Vec::new(), states: Vec::new() };
+        let mut paths = Self { vocabulary, attribute_lists, paths: Vec::new(), states: Vec::new() };
         paths.add("", DOCUMENT, String::new(), role)?;
         Ok(paths)
     }
@@ -113,6 +129,10 @@ impl<V: Vocabulary> Paths<V> {
             first_state,
             children,
             attributes,
+            prefixes: Vec::new(),
+            origin: id,
+            numbers: HashMap::default(),
+            was_opened: false,
             closes_to: None,
         });
         Ok(id)
@@ -135,6 +155,45 @@ impl<V: Vocabulary> Paths<V> {
         Ok(child)
     }
 
+    /// The path of an element whose start tag goes on to bind a prefix, by the attribute `written`.
+    /// It is a path of its own, so that its children are asked about in that namespace.
+    pub(super) fn bound(
+        &mut self,
+        path: PathId,
+        written: &str,
+        prefix: &str,
+        namespace: &str,
+    ) -> Asked<PathId> {
+        let before = &self.paths[path];
+        let markup = format!("{} {written}>", &before.markup[..before.markup.len() - 1]);
+        if let Some(known) = before.children.get(markup.as_str()) {
+            return Ok(*known);
+        }
+        if before.prefixes.len() >= MOST_PREFIXES {
+            return Err(Malformed::new(
+                0,
+                "an element declares more than the limit of 1,000 namespaces",
+            ));
+        }
+        let (name, parent, origin) = (before.name.clone(), before.parent, before.origin);
+        let (mut role, mut prefixes) = (before.role, before.prefixes.clone());
+        role.meaning = self.vocabulary.bind(role.meaning, prefix, namespace);
+        prefixes.push(prefix.into());
+        let bound = self.add(&name, parent, markup.clone(), role)?;
+        (self.paths[bound].prefixes, self.paths[bound].origin) = (prefixes, origin);
+        self.paths[path].children.insert(markup.into(), bound);
+        Ok(bound)
+    }
+
+    /// Tells the vocabulary, once, that a start tag has ended.
+    pub(super) fn opened(&mut self, path: PathId) -> Asked<()> {
+        if !self.paths[path].was_opened {
+            self.vocabulary.opened(self.paths[path].role.meaning)?;
+            self.paths[path].was_opened = true;
+        }
+        Ok(())
+    }
+
     pub(super) fn attribute(
         &mut self,
         path: PathId,
@@ -147,15 +206,14 @@ impl<V: Vocabulary> Paths<V> {
         if self.states.len() > 3 * MOST_PATHS {
             return Err(Spans::too_many_columns());
         }
-        let node = match name == "xmlns" || name.starts_with("xmlns:") {
-            true => NodeId::SKIP,
-            false => self.vocabulary.attribute(&self.paths[path].role, name, spans)?,
-        };
-        let attribute = Attribute {
-            node,
-            number: self.paths[path].attributes.len() as u32,
-            state: self.states.len() as StateId,
-        };
+        let node = self.vocabulary.attribute(&self.paths[path].role, name, spans)?;
+        let origin = self.paths[path].origin;
+        let numbers = &mut self.paths[origin].numbers;
+        let next = numbers.len() as u32;
+        let number = *numbers.entry(name.into()).or_insert(next);
+        let holds_tokens = self.attribute_lists.holds_tokens(&self.paths[path].name, name);
+        let attribute =
+            Attribute { node, number, holds_tokens, state: self.states.len() as StateId };
         self.states.extend([b'"', b'\''].map(|quote| (path, Phase::Quoted(quote))));
         self.paths[path].attributes.insert(name.into(), attribute);
         Ok(attribute)

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use quick_xml::Reader;
 use quick_xml::events::Event;
-use tamis_run::{Column, Error, Result};
+use tamis_run::{Column, Error, Result, Run};
 use tamis_scan::input::Document;
 use tamis_scan::template::Stop;
-use tamis_scan::{Kind, Malformed, Start};
+use tamis_scan::{Malformed, Start};
 
+use super::attribute_lists::AttributeLists;
 use super::dtd::{Declared, Replacements, document_type};
+use super::expansion;
 use super::text::{EXPANSION_LIMIT, Entities, Referent, is_space, markup_len, name_at, skip_space};
 
 const LONGEST_PROLOG: usize = 16 << 20;
@@ -24,11 +26,8 @@ pub(crate) struct Prolog {
     /// At the root element.
     pub start: Start,
     pub entities: Arc<Entities>,
-    pub defaults: Arc<Defaults>,
+    pub attribute_lists: Arc<AttributeLists>,
 }
-
-/// For an element, the attributes that it has even where they are not written.
-pub(crate) type Defaults = HashMap<String, Vec<(String, String)>>;
 
 pub(crate) fn declared_encoding(head: &[u8]) -> Result<Option<&'static Encoding>> {
     match head {
@@ -40,6 +39,10 @@ pub(crate) fn declared_encoding(head: &[u8]) -> Result<Option<&'static Encoding>
         return Ok(None);
     };
     let Some(Ok(label)) = declaration.encoding() else { return Ok(None) };
+    // To the decoder ASCII means Windows-1252, which would make two letters of an é in UTF-8.
+    if ["us-ascii", "ascii", "ansi_x3.4-1968"].contains(&label.trim().to_lowercase().as_str()) {
+        return Ok(Some(encoding_rs::UTF_8));
+    }
     match Encoding::for_label_no_replacement(label.replace("latin-", "latin").as_bytes()) {
         // A declaration that can be read as ASCII is not in UTF-16, whatever it says.
         Some(encoding) => Ok(Some(encoding.output_encoding())),
@@ -50,7 +53,7 @@ pub(crate) fn declared_encoding(head: &[u8]) -> Result<Option<&'static Encoding>
 }
 
 impl Prolog {
-    pub(crate) fn read(document: &Document, html: bool) -> Result<Self> {
+    pub(crate) fn read(document: &Document, html: bool, run: &Run) -> Result<Self> {
         let mut wanted = 4096;
         loop {
             let (head, mut declared) = (document.head(wanted)?, Declared::default());
@@ -61,23 +64,9 @@ impl Prolog {
                     let (offset, lines) = (document.start() + root as u64, place(&head[..root]).0);
                     let start = Start { offset, lines, ..Start::default() };
                     let entities = Arc::new(expand_all(&declared.entities, html));
-                    let (mut defaults, kind) = (Defaults::new(), Kind::ESCAPED | Kind::QUOTED);
-                    for (element, name, value) in declared.attributes {
-                        for at in memchr::memchr_iter(b'&', &value) {
-                            if let Err(Stop::Malformed(failure)) = entities.reference(&value, at) {
-                                return Err(failure
-                                    .error
-                                    .hint(format!("see the default of {name:?} in the DTD")));
-                            }
-                        }
-                        let known = defaults.entry(element).or_default();
-                        if known.iter().all(|(other, _)| *other != name)
-                            && !name.starts_with("xmlns")
-                        {
-                            known.push((name, entities.decoded(&value, kind)));
-                        }
-                    }
-                    return Ok(Self { start, entities, defaults: Arc::new(defaults) });
+                    expansion::check(document, &entities, run)?;
+                    let lists = AttributeLists::new(declared.attributes, &entities)?;
+                    return Ok(Self { start, entities, attribute_lists: Arc::new(lists) });
                 }
                 Err(Stop::Malformed(failure)) => *failure,
                 Err(Stop::Incomplete) if allowed + 4 < head.len() => Malformed::new(

@@ -1,10 +1,8 @@
-//! Values that belong to an enclosing element, and copying them to the rows inside it.
+//! Marked elements, with the values that stand in them.
 
-use std::sync::Arc;
+use tamis_scan::{NodeId, Spans};
 
-use tamis_scan::{Block, Entry, NodeId, Spans, Style};
-
-use super::vocabulary::{Asked, Mark};
+use super::vocabulary::Mark;
 
 /// One marked element.
 #[derive(Debug, Clone)]
@@ -97,72 +95,13 @@ impl<T> Scopes<T> {
         self.dissolved = self.all.len();
     }
 
-    /// The same scopes without their values.
-    pub(crate) fn emptied<U>(&self) -> Scopes<U> {
-        let empty = |&Scope { number, start, end, parent, .. }: &Scope<T>| Scope {
-            number,
-            start,
-            end,
-            parent,
-            values: Vec::new(),
-        };
-        Scopes { all: self.all.iter().map(empty).collect(), ..Scopes::default() }
-    }
-
     /// The scopes around `offset`, from the innermost out.
     pub(crate) fn around(&self, offset: u64) -> impl Iterator<Item = usize> {
         let latest = self.all.partition_point(|scope| scope.start <= offset).checked_sub(1);
         self.upward(latest).filter(move |scope| offset < self.all[*scope].end)
     }
 
-    pub(crate) fn upward(&self, from: Option<usize>) -> impl Iterator<Item = usize> {
+    fn upward(&self, from: Option<usize>) -> impl Iterator<Item = usize> {
         std::iter::successors(from, |scope| self.all[*scope].parent)
-    }
-}
-
-/// Columns that rows take from the elements around them, found by a pass before the scan, since
-/// a value may come long after its rows.
-#[derive(Debug, Default)]
-pub(crate) struct Inherited {
-    pub names: Vec<String>,
-    /// Each value is a column's number and its text.
-    pub scopes: Scopes<(usize, Box<str>)>,
-}
-
-/// One parser's use of [`Inherited`].
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Heir {
-    pub inherited: Arc<Inherited>,
-    pub nodes: Vec<NodeId>,
-}
-
-impl Heir {
-    pub(crate) fn begin(&mut self, spans: &mut Spans) -> Asked<()> {
-        let declare = |name| spans.declare(&format!("^{name}"), Style::Inherited);
-        self.nodes = self.inherited.names.iter().map(declare).collect::<Asked<_>>()?;
-        Ok(())
-    }
-
-    pub(crate) fn finish(&self, block: &Block, spans: &mut Spans) {
-        let (scopes, mut current, mut values) =
-            (&self.inherited.scopes, None, Vec::<(NodeId, Entry)>::new());
-        for row in 0..if self.nodes.is_empty() { 0 } else { spans.records().len() } {
-            let innermost =
-                scopes.around(block.offset + u64::from(spans.records()[row].start)).next();
-            if std::mem::replace(&mut current, innermost) != innermost {
-                values.clear();
-                for (column, text) in
-                    scopes.upward(innermost).flat_map(|scope| &scopes.all[scope].values)
-                {
-                    let node = self.nodes[*column];
-                    if node != NodeId::SKIP && values.iter().all(|(other, _)| *other != node) {
-                        values.push((node, spans.side_entry(text)));
-                    }
-                }
-            }
-            values
-                .iter()
-                .for_each(|(node, entry)| spans.add(*node, Entry { owner: row as u32, ..*entry }));
-        }
     }
 }

@@ -11,9 +11,12 @@ use quick_xml::parser::{ElementParser, Parser};
 use quick_xml::{Error, Reader};
 use tamis_scan::template::Stop;
 use tamis_scan::vector::Window;
-use tamis_scan::{Block, Kind, Malformed};
+use tamis_scan::{Block, Entry, Kind, Malformed, Spans};
 
 pub(crate) const EXPANSION_LIMIT: &str = "entities expand past the limit (1 MiB each, and about 20 times the size of the text around them)";
+
+/// The value of an attribute whose declared type is not `CDATA`, which loses its extra spaces.
+pub(crate) const TOKENS: Kind = Kind(1 << 30);
 
 /// The entities that a document may refer to, beside XML's five.
 #[derive(Debug, Clone, Default)]
@@ -61,6 +64,11 @@ pub(crate) fn name_at(text: &[u8], at: usize) -> Result<&str, Stop> {
 
 pub(crate) fn local_name(name: &str) -> &str {
     name.rsplit(':').next().unwrap_or(name)
+}
+
+/// The prefix that an `xmlns` attribute binds, which is empty for the default namespace.
+pub(crate) fn declared_prefix(attribute: &str) -> Option<&str> {
+    if attribute == "xmlns" { Some("") } else { attribute.strip_prefix("xmlns:") }
 }
 
 /// The length of the comment, CDATA section or processing instruction at `at`.
@@ -149,6 +157,16 @@ impl Entities {
 
     /// Appends the text of checked content, without its tags, or of an attribute's value.
     pub(crate) fn decode(&self, raw: &[u8], kind: Kind, out: &mut Vec<u8>) {
+        let start = out.len();
+        self.unescape(raw, kind, out);
+        if kind.has(TOKENS) {
+            let value = out.split_off(start);
+            let tokens = value.split(|byte| *byte == b' ').filter(|token| !token.is_empty());
+            out.extend(tokens.collect::<Vec<_>>().join(&b' '));
+        }
+    }
+
+    fn unescape(&self, raw: &[u8], kind: Kind, out: &mut Vec<u8>) {
         let (attribute, mut at) = (kind.has(Kind::QUOTED), 0);
         loop {
             let start = out.len();
@@ -192,6 +210,12 @@ impl Entities {
             false => out.extend_from_slice(raw),
         }
         String::from_utf8(out).unwrap_or_default()
+    }
+
+    /// The text of an occurrence, which is in `block` unless it is a default.
+    pub(crate) fn text_of(&self, entry: Entry, block: &[u8], spans: &Spans) -> String {
+        let bytes = if entry.kind.has(Kind::SIDE) { spans.side.as_slice() } else { block };
+        self.decoded(&bytes[entry.range()], entry.kind)
     }
 }
 
@@ -247,19 +271,17 @@ fn special_in_attribute<S: Simd>(Window(bytes): Window<S>) -> u64 {
     (bytes.simd_eq(b'&') | bytes.simd_eq(b'<') | bytes.simd_lt(b' ')).to_bitmask()
 }
 
-/// Checks values, and keeps count of how much their entities would add.
+/// Checks values, and finds their ends.
 #[derive(Debug, Clone)]
 pub(crate) struct Checker {
     pub entities: Arc<Entities>,
-    /// What entities may still add to the block.
-    pub allowance: usize,
 }
 
 impl Checker {
     /// Character data up to the next tag, through any comments and CDATA sections.
     #[inline(always)]
     pub(crate) fn content<S: Simd>(
-        &mut self,
+        &self,
         simd: S,
         block: &Block,
         mut at: usize,
@@ -286,7 +308,7 @@ impl Checker {
     /// An attribute's value, up to its closing quote.
     #[inline(always)]
     pub(crate) fn attribute<S: Simd>(
-        &mut self,
+        &self,
         simd: S,
         block: &Block,
         mut at: usize,
@@ -320,19 +342,12 @@ impl Checker {
 
     /// The length of whatever stopped a scan short of its terminator.
     #[inline(never)]
-    fn special(&mut self, text: &[u8], at: usize) -> Result<usize, Stop> {
+    fn special(&self, text: &[u8], at: usize) -> Result<usize, Stop> {
         match text[at..] {
             [] | [b'<'] => Err(Stop::Incomplete),
             [b'<', ..] => markup_len(text, at, true),
             [b']', b']', b'>', ..] => Err(Malformed::new(at, "]]> is not allowed in text").into()),
-            [b'&', ..] => {
-                let (referent, len) = self.entities.reference(text, at)?;
-                if let Referent::Text(expansion) = referent {
-                    let left = self.allowance.checked_sub(expansion.len());
-                    self.allowance = left.ok_or_else(|| Malformed::new(at, EXPANSION_LIMIT))?;
-                }
-                Ok(len)
-            }
+            [b'&', ..] => Ok(self.entities.reference(text, at)?.1),
             _ => Ok(1),
         }
     }

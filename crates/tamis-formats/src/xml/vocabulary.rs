@@ -9,7 +9,7 @@ use super::text::Entities;
 
 pub(crate) type Asked<T> = std::result::Result<T, Malformed>;
 
-/// A start tag. It has its attributes only if the vocabulary reads them.
+/// A start tag. It has only those attributes that its role may depend on.
 pub(crate) struct Tag<'a> {
     pub name: &'a str,
     pub attributes: &'a [(&'a str, String)],
@@ -106,6 +106,23 @@ pub(crate) trait Vocabulary: Clone + Send + Sync + 'static {
         false
     }
 
+    /// Whether a role may depend on a namespace, so that a [`Tag`] needs its `xmlns` attributes.
+    /// That is slow where they are many; otherwise they are given to [`Vocabulary::bind`].
+    fn depends_on_namespaces(&self) -> bool {
+        false
+    }
+
+    /// The meaning of an element once its tag has declared a namespace. The default one's prefix
+    /// is empty.
+    fn bind(&mut self, meaning: Self::Meaning, _prefix: &str, _namespace: &str) -> Self::Meaning {
+        meaning
+    }
+
+    /// Called at the end of a start tag, where its namespaces are all known.
+    fn opened(&mut self, _meaning: Self::Meaning) -> Asked<()> {
+        Ok(())
+    }
+
     fn element(
         &mut self,
         parent: Self::Meaning,
@@ -133,6 +150,11 @@ pub(crate) trait Vocabulary: Clone + Send + Sync + 'static {
         _spans: &mut Spans,
     ) -> Asked<Option<Role<Self::Meaning>>> {
         Ok(None)
+    }
+
+    /// The most text that [`Vocabulary::finish`] adds to an element of this block.
+    fn most_added(&self, _block: &Block) -> usize {
+        0
     }
 
     /// Completes the records of a parsed block.

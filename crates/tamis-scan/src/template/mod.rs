@@ -49,6 +49,11 @@ impl<G: Grammar> Machine<G> {
         }
     }
 
+    /// Drops what it has learned, for a block in which the same bytes may mean something else.
+    pub fn forget(&mut self) {
+        self.memory = Memory::default();
+    }
+
     pub fn parse(&mut self, block: &Block, spans: &mut Spans) -> Parsed {
         self.plain_bytes = 0;
         let mut parsed = Parsed::default();

@@ -1,0 +1,74 @@
+//! What the `<!ATTLIST>` declarations of a document type say of attributes' values.
+
+use std::collections::HashMap;
+
+use tamis_run::Result;
+use tamis_scan::Kind;
+use tamis_scan::template::Stop;
+
+use super::dtd::DeclaredAttribute;
+use super::text::{Entities, TOKENS, declared_prefix};
+
+#[derive(Debug)]
+struct Attribute {
+    name: String,
+    holds_tokens: bool,
+    default: Option<String>,
+}
+
+/// By the name of their element.
+#[derive(Debug, Default)]
+pub(crate) struct AttributeLists {
+    lists: HashMap<String, Vec<Attribute>>,
+    /// The most text that defaults add to one element.
+    pub most_added: usize,
+}
+
+impl AttributeLists {
+    pub(super) fn new(declared: Vec<DeclaredAttribute>, entities: &Entities) -> Result<Self> {
+        let mut lists = HashMap::<String, Vec<Attribute>>::new();
+        for DeclaredAttribute { element, name, holds_tokens, default } in declared {
+            let written = default.as_deref().unwrap_or_default();
+            for at in memchr::memchr_iter(b'&', written) {
+                if let Err(Stop::Malformed(failure)) = entities.reference(written, at) {
+                    let hint = format!("see the default of {name:?} in the DTD");
+                    return Err(failure.error.hint(hint));
+                }
+            }
+            // Of two declarations the first counts, even if it gives no default.
+            let list = lists.entry(element).or_default();
+            if list.iter().all(|other| other.name != name) {
+                let tokens = if holds_tokens { TOKENS } else { Kind::NULL };
+                let kind = Kind::ESCAPED | Kind::QUOTED | tokens;
+                let default = default.map(|written| entities.decoded(&written, kind));
+                list.push(Attribute { name, holds_tokens, default });
+            }
+        }
+        let added = |list: &Vec<Attribute>| -> usize {
+            list.iter().filter_map(|attribute| attribute.default.as_ref()).map(String::len).sum()
+        };
+        let most_added = lists.values().map(added).max().unwrap_or(0);
+        Ok(Self { lists, most_added })
+    }
+
+    fn of(&self, element: &str) -> &[Attribute] {
+        self.lists.get(element).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether the attribute has a type other than `CDATA`, so that its spaces are trimmed.
+    pub(super) fn holds_tokens(&self, element: &str, name: &str) -> bool {
+        self.of(element).iter().any(|attribute| attribute.holds_tokens && attribute.name == name)
+    }
+
+    /// The attributes that an element has even where they are not written, but for `xmlns`.
+    pub(super) fn defaults(&self, element: &str) -> Vec<(&str, &str)> {
+        let mut defaults = self.all_defaults(element);
+        defaults.retain(|(name, _)| declared_prefix(name).is_none());
+        defaults
+    }
+
+    pub(super) fn all_defaults(&self, element: &str) -> Vec<(&str, &str)> {
+        let attributes = self.of(element).iter();
+        attributes.filter_map(|one| Some((one.name.as_str(), one.default.as_deref()?))).collect()
+    }
+}

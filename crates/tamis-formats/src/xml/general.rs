@@ -1,0 +1,256 @@
+//! The vocabulary of any XML: a row is an outermost element that matches, and its attributes and
+//! children are the columns.
+
+use std::sync::Arc;
+
+use tamis_run::{Error, Result, Run};
+use tamis_scan::input::Document;
+use tamis_scan::{Block, Entry, Kind, Malformed, NodeId, Spans, Style};
+
+use super::Xml;
+use super::census::Census;
+use super::inherited::Heir;
+use super::keyed::{Pairs, Spreader};
+use super::namespaces::{Member, Members, Namespaces};
+use super::nil;
+use super::pattern::Pattern;
+use super::prolog::Prolog;
+use super::text::{Entities, local_name, name_at};
+use super::trail::Trail;
+use super::vocabulary::{Asked, Content, Role, Tag, Vocabulary};
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Place {
+    path: usize,
+    /// None outside the rows.
+    node: Option<NodeId>,
+    /// How far below its row it is.
+    depth: usize,
+}
+
+/// An attribute that the DTD has a value for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Defaulted {
+    element: String,
+    node: NodeId,
+    value: String,
+}
+
+#[derive(Clone)]
+pub(super) struct General {
+    options: Arc<Xml>,
+    rows: Vec<Pattern>,
+    lists: Vec<Pattern>,
+    keyed: Vec<Pattern>,
+    depends_on_namespaces: bool,
+    members: Arc<Members>,
+    trail: Trail,
+    heir: Heir,
+    tag_node: NodeId,
+    pairs: Vec<Pairs>,
+    defaulted: Vec<Defaulted>,
+    /// The paths of `xsi:nil`, and of attributes that have lost a prefix.
+    nils: Vec<NodeId>,
+    stripped: Vec<NodeId>,
+}
+
+impl Vocabulary for General {
+    const HAS_TYPED_NUMBERS: bool = true;
+
+    type Meaning = Place;
+
+    fn begin(&mut self, spans: &mut Spans) -> Asked<Place> {
+        if let Some(name) = &self.options.tag_column {
+            self.tag_node = spans.declare(&format!("^{name}"), Style::Inherited)?;
+        }
+        self.heir.begin(spans).map(|()| Place { path: 0, node: None, depth: 0 })
+    }
+
+    fn depends_on_namespaces(&self) -> bool {
+        self.depends_on_namespaces
+    }
+
+    fn element(&mut self, parent: Place, tag: &Tag, spans: &mut Spans) -> Asked<Role<Place>> {
+        let role = self.role(parent, tag, spans)?;
+        let attribute_lists = Arc::clone(&self.trail.attribute_lists);
+        for (name, value) in attribute_lists.defaults(tag.name) {
+            let node = self.attribute(&role, name, spans)?;
+            let defaulted =
+                Defaulted { element: tag.name.to_owned(), node, value: value.to_owned() };
+            if node != NodeId::SKIP && !self.defaulted.contains(&defaulted) {
+                self.defaulted.push(defaulted);
+            }
+        }
+        Ok(role)
+    }
+
+    fn bind(&mut self, place: Place, prefix: &str, namespace: &str) -> Place {
+        Place { path: self.trail.bind(place.path, prefix, namespace), ..place }
+    }
+
+    fn attribute(&mut self, role: &Role<Place>, name: &str, spans: &mut Spans) -> Asked<NodeId> {
+        let Place { path, node: Some(owner), depth } = role.meaning else {
+            return Ok(NodeId::SKIP);
+        };
+        if depth > 0 && nil::is_nil_attribute(&self.trail, path, name) {
+            let node = spans.child(owner, &format!("@{name}"), Style::Attribute)?;
+            remember(&mut self.nils, node);
+            return Ok(node);
+        }
+        let (column, namespace) =
+            (self.column_name(name), self.trail.attribute_namespace(path, name));
+        if self.options.namespaces == Namespaces::Keep && !namespace.is_empty() {
+            let owner = self.names_up(path, 0..depth) + "@";
+            self.members.admit(Member { owner, name, namespace, is_in_default: false })?;
+        }
+        if depth == 0 {
+            self.options.check_not_added(column)?;
+        }
+        let node = spans.child(owner, &format!("@{column}"), Style::Attribute)?;
+        if column != name {
+            remember(&mut self.stripped, node);
+        }
+        Ok(node)
+    }
+
+    fn opened(&mut self, Place { path, depth, .. }: Place) -> Asked<()> {
+        if depth == 0 || self.options.namespaces == Namespaces::Strip {
+            return Ok(());
+        }
+        self.members.admit(Member {
+            owner: self.names_up(path, 1..depth),
+            name: self.trail.name(path),
+            namespace: self.trail.namespace(path),
+            is_in_default: self.trail.keeps_default_namespace(path),
+        })
+    }
+
+    fn most_added(&self, block: &Block) -> usize {
+        self.heir.most_added(block) + self.trail.attribute_lists.most_added
+    }
+
+    fn finish(&mut self, block: &Block, entities: &Entities, spans: &mut Spans) -> Asked<()> {
+        let tag_of =
+            |row: &Entry| name_at(block.text(), row.start as usize + 1).unwrap_or_default();
+        for row in 0..if self.tag_node == NodeId::SKIP { 0 } else { spans.records().len() } {
+            let record = spans.records()[row];
+            let tag = tag_of(&record);
+            let len = self.column_name(tag).len() as u32;
+            let start = record.start + 1 + tag.len() as u32 - len;
+            spans.add(self.tag_node, Entry { owner: row as u32, start, len, kind: Kind::TEXT });
+        }
+        self.heir.finish(block, spans);
+        for Defaulted { element, node, value } in &self.defaulted {
+            // Rows of several tags share their columns, but not their defaults.
+            let is_of_rows = spans.parent(*node) == NodeId::ROOT;
+            spans.fill(*node, value, |owner| !is_of_rows || tag_of(owner) == element.as_str());
+        }
+        self.stripped.iter().try_for_each(|node| check_once_each(*node, spans))?;
+        self.nils.iter().for_each(|node| nil::apply(*node, block, entities, spans));
+        Spreader { options: &self.options, block, entities }.spread_all(&self.pairs, spans)
+    }
+
+    fn explain(&self, _: &Document, _: &Prolog) -> Vec<String> {
+        let rows: Vec<_> = self.rows.iter().map(Pattern::to_string).collect();
+        let how = if self.options.row_tags.is_empty() { " (detected)" } else { "" };
+        vec![format!("format: XML, rows {}{how}", rows.join(", "))]
+    }
+
+    fn check_empty(&self, document: &Document, prolog: &Prolog, run: &Run) -> Result<()> {
+        let census = Census::take(document, prolog, run)?;
+        let trail = census.trail();
+        // With a path, an empty parent is told from a misspelt name.
+        let parent_is_there = |row: &Pattern| {
+            let (row, count) = (row.in_any_namespace(), row.segments.len().saturating_sub(1));
+            (1..census.paths.len()).any(|path| row.prefix_ends(count, &trail, path))
+        };
+        let nothing_repeats = census.paths.iter().all(|path| path.count <= 1);
+        if !census.has_records() || (nothing_repeats && self.rows.iter().all(parent_is_there)) {
+            return Ok(());
+        }
+        Err(Error::parse(format!(
+            "row_tag={:?} matches no element",
+            self.options.row_tags.join(", ")
+        ))
+        .hint(census.candidates()))
+    }
+}
+
+impl General {
+    pub(super) fn new(options: &Xml, rows: Vec<Pattern>, heir: Heir, prolog: &Prolog) -> Self {
+        let lists: Vec<_> = options.lists.iter().map(|list| Pattern::new(list)).collect();
+        let keyed: Vec<_> = options.keyed.iter().map(|(tag, ..)| Pattern::new(tag)).collect();
+        let depends_on_namespaces =
+            rows.iter().chain(&lists).chain(&keyed).any(Pattern::names_a_namespace);
+        Self {
+            options: Arc::new(options.clone()),
+            rows,
+            lists,
+            keyed,
+            depends_on_namespaces,
+            members: Arc::default(),
+            trail: Trail::new(&prolog.attribute_lists),
+            heir,
+            tag_node: NodeId::SKIP,
+            pairs: Vec::new(),
+            defaulted: Vec::new(),
+            nils: Vec::new(),
+            stripped: Vec::new(),
+        }
+    }
+
+    fn column_name<'a>(&self, name: &'a str) -> &'a str {
+        if self.options.namespaces == Namespaces::Strip { local_name(name) } else { name }
+    }
+
+    /// The names of the elements that are this many levels above `path`.
+    fn names_up(&self, path: usize, levels: std::ops::Range<usize>) -> String {
+        let steps = self.trail.upward(path).take(levels.end).skip(levels.start);
+        steps.flat_map(|step| [self.trail.name(step), "/"]).collect()
+    }
+
+    fn role(&mut self, parent: Place, tag: &Tag, spans: &mut Spans) -> Asked<Role<Place>> {
+        let path = self.trail.add(parent.path, tag);
+        let matches = |pattern: &Pattern| pattern.matches(&self.trail, path);
+        let Some(owner) = parent.node else {
+            if !self.rows.iter().any(matches) {
+                return Ok(Role::value(Place { path, ..parent }, NodeId::SKIP));
+            }
+            let place = Place { path, node: Some(NodeId::ROOT), depth: 0 };
+            return Ok(Role {
+                whole: true,
+                content: Content::Children(NodeId::ROOT),
+                attributes: NodeId::ROOT,
+                ..Role::spanning(place, NodeId::ROOT, Kind::OBJECT)
+            });
+        };
+        let value =
+            |node| Role::value(Place { path, node: Some(node), depth: parent.depth + 1 }, node);
+        if let Some(rule) = self.keyed.iter().position(matches).filter(|_| owner != NodeId::SKIP) {
+            let written = spans.child(NodeId::SCRATCH, &path.to_string(), Style::Element)?;
+            self.pairs.push(Pairs { written, owner, rule });
+            return Ok(Role { mark: Some(self.pairs.len() as u32 - 1), ..value(written) });
+        }
+        let column = self.column_name(tag.name);
+        if parent.depth == 0 {
+            self.options.check_not_added(column)?;
+        }
+        let style = if self.lists.iter().any(matches) { Style::List } else { Style::Element };
+        Ok(value(spans.child(owner, column, style)?))
+    }
+}
+
+fn remember(nodes: &mut Vec<NodeId>, node: NodeId) {
+    if node != NodeId::SKIP && !nodes.contains(&node) {
+        nodes.push(node);
+    }
+}
+
+/// Without their prefixes, two attributes of one element may have one name.
+fn check_once_each(attribute: NodeId, spans: &Spans) -> Asked<()> {
+    let twins = spans.entries(attribute).windows(2).find(|pair| pair[0].owner == pair[1].owner);
+    let Some(twins) = twins else { return Ok(()) };
+    let name = &spans.key(attribute)[1..];
+    let message = format!("without their prefixes, two attributes are named {name}");
+    Err(Malformed::new(twins[1].start as usize, message).hint("pass namespaces=\"keep\""))
+}

@@ -1,0 +1,126 @@
+//! Columns that rows take from the elements around them. A pass before the scan finds their
+//! values, since one may come long after its rows.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use tamis_scan::{Block, Entry, NodeId, Spans, Style};
+
+use super::vocabulary::Asked;
+
+/// An element around rows. There may be millions, so it owns no allocation.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Enclosing {
+    pub start: u64,
+    pub end: u64,
+    pub parent: Option<u32>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Value {
+    /// The number of an enclosing element.
+    pub element: u32,
+    pub column: u32,
+    /// Where it is in [`Inherited::text`].
+    pub text: Range<usize>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Inherited {
+    pub names: Vec<String>,
+    /// In the order of their starts.
+    pub elements: Vec<Enclosing>,
+    /// In the order of their elements, by the time that they are read.
+    pub values: Vec<Value>,
+    pub text: String,
+}
+
+impl Inherited {
+    pub(crate) fn add(&mut self, element: u32, column: u32, text: &str) {
+        // A value that repeats, as a default does, is kept once.
+        let latest = self.values.iter().rev().take(self.names.len()).find(|v| v.column == column);
+        let same =
+            latest.map(|value| value.text.clone()).filter(|at| self.text[at.clone()] == *text);
+        let text = same.unwrap_or_else(|| {
+            self.text.push_str(text);
+            self.text.len() - text.len()..self.text.len()
+        });
+        self.values.push(Value { element, column, text });
+    }
+
+    pub(crate) fn text_of(&self, value: &Value) -> &str {
+        &self.text[value.text.clone()]
+    }
+
+    /// How many elements start before `offset`.
+    fn started(&self, offset: u64) -> u32 {
+        self.elements.partition_point(|element| element.start < offset) as u32
+    }
+
+    fn upward(&self, from: Option<u32>) -> impl Iterator<Item = u32> {
+        std::iter::successors(from, move |element| self.elements[*element as usize].parent)
+    }
+
+    fn innermost(&self, offset: u64) -> Option<u32> {
+        let latest = self.started(offset + 1).checked_sub(1);
+        self.upward(latest).find(|element| offset < self.elements[*element as usize].end)
+    }
+
+    fn values_of(&self, elements: Range<u32>) -> &[Value] {
+        let before = |element: u32| self.values.partition_point(|value| value.element < element);
+        &self.values[before(elements.start)..before(elements.end)]
+    }
+
+    /// The values of an element and of those around it, from the innermost out.
+    fn values_around(&self, innermost: Option<u32>) -> impl Iterator<Item = &Value> {
+        self.upward(innermost).flat_map(move |element| self.values_of(element..element + 1))
+    }
+}
+
+/// One parser's use of [`Inherited`].
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Heir {
+    pub inherited: Arc<Inherited>,
+    pub nodes: Vec<NodeId>,
+}
+
+impl Heir {
+    pub(crate) fn begin(&mut self, spans: &mut Spans) -> Asked<()> {
+        let declare = |name| spans.declare(&format!("^{name}"), Style::Inherited);
+        self.nodes = self.inherited.names.iter().map(declare).collect::<Asked<_>>()?;
+        Ok(())
+    }
+
+    /// The most text that a row of the block can inherit.
+    pub(crate) fn most_added(&self, block: &Block) -> usize {
+        let (all, mut longest) = (&*self.inherited, vec![0; self.nodes.len()]);
+        let within = all.started(block.offset)..all.started(block.offset + block.len as u64);
+        for value in all.values_around(all.innermost(block.offset)).chain(all.values_of(within)) {
+            let column = value.column as usize;
+            if self.nodes[column] != NodeId::SKIP {
+                longest[column] = value.text.len().max(longest[column]);
+            }
+        }
+        longest.iter().sum()
+    }
+
+    pub(crate) fn finish(&self, block: &Block, spans: &mut Spans) {
+        let (all, mut current, mut values) =
+            (&*self.inherited, None, Vec::<(NodeId, Entry)>::new());
+        for row in 0..if self.nodes.is_empty() { 0 } else { spans.records().len() } {
+            let innermost = all.innermost(block.offset + u64::from(spans.records()[row].start));
+            if std::mem::replace(&mut current, innermost) != innermost {
+                values.clear();
+                for value in all.values_around(innermost) {
+                    let node = self.nodes[value.column as usize];
+                    if node != NodeId::SKIP && values.iter().all(|(other, _)| *other != node) {
+                        values.push((node, spans.side_entry(all.text_of(value))));
+                    }
+                }
+            }
+            values
+                .iter()
+                .for_each(|(node, entry)| spans.add(*node, Entry { owner: row as u32, ..*entry }));
+        }
+    }
+}

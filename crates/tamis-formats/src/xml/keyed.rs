@@ -1,0 +1,171 @@
+//! `keyed=`: makes columns of elements that are name and value pairs.
+
+use foldhash::HashMap;
+use tamis_scan::{Block, Entry, Kind, Malformed, NodeId, Spans, Style};
+
+use super::Xml;
+use super::pattern::name_matches;
+use super::text::Entities;
+use super::vocabulary::{Asked, Mark};
+
+const OWN_TEXT: &str = "#text";
+
+/// A path whose elements are pairs. Its number is their mark.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Pairs {
+    /// Where they are kept as written, and whose columns they become.
+    pub written: NodeId,
+    pub owner: NodeId,
+    pub rule: usize,
+}
+
+/// The attributes and children of such a path, by what they are to a pair.
+#[derive(Default)]
+struct Parts {
+    keys: Vec<NodeId>,
+    values: Vec<NodeId>,
+    others: Vec<NodeId>,
+    /// How many of the path's children are sorted into those, and how many pairs are spread.
+    sorted: usize,
+    spread: usize,
+}
+
+/// A path's key without the mark of an attribute or of a pair's column.
+fn name_of(spans: &Spans, node: NodeId) -> &str {
+    let key = spans.key(node);
+    if matches!(spans.style(node), Style::Attribute | Style::Keyed) { &key[1..] } else { key }
+}
+
+impl Parts {
+    /// A pair inside a pair adds a child while they are spread.
+    fn catch_up(&mut self, written: NodeId, key: &str, value: &str, spans: &Spans) {
+        for &node in &spans.children(written)[self.sorted..] {
+            let is =
+                |wanted: &str| name_matches(wanted.trim_start_matches('@'), name_of(spans, node));
+            self.keys.extend(is(key).then_some(node));
+            self.values.extend(is(value).then_some(node));
+            self.others.extend((!is(key) && !is(value)).then_some(node));
+            self.sorted += 1;
+        }
+    }
+}
+
+/// The occurrences of `nodes` in pair number `index`.
+fn within(spans: &Spans, nodes: &[NodeId], index: usize) -> Vec<(NodeId, usize)> {
+    nodes.iter().flat_map(|&node| spans.owned_by(node, index).map(move |at| (node, at))).collect()
+}
+
+/// Spreads the pairs of one block.
+pub(super) struct Spreader<'a> {
+    pub options: &'a Xml,
+    pub block: &'a Block<'a>,
+    pub entities: &'a Entities,
+}
+
+/// How many pairs of each name an occurrence of a path has had.
+type Repeats = HashMap<(NodeId, usize, String), usize>;
+
+impl Spreader<'_> {
+    pub(super) fn spread_all(&self, all: &[Pairs], spans: &mut Spans) -> Asked<()> {
+        let mut parts: Vec<_> = all.iter().map(|_| Parts::default()).collect();
+        let (mut open, mut repeats) = (Vec::new(), Repeats::default());
+        // At their ends, since a pair inside a pair's value must be in place before that is copied.
+        for at in 0..spans.entries(NodeId::SCRATCH).len() {
+            let entry = spans.entries(NodeId::SCRATCH)[at];
+            let Mark { number, is_end } = entry.kind.into();
+            if !is_end {
+                open.push(entry.start);
+                continue;
+            }
+            let (number, start) = (number as usize, open.pop().unwrap_or(0));
+            self.spread(all[number], &mut parts[number], start, &mut repeats, spans)
+                .map_err(|failure| Malformed { at: start as usize, ..failure })?;
+        }
+        Ok(())
+    }
+
+    /// Spreads the next pair of a path, which starts at `start`.
+    fn spread(
+        &self,
+        pairs: Pairs,
+        parts: &mut Parts,
+        start: u32,
+        repeats: &mut Repeats,
+        spans: &mut Spans,
+    ) -> Asked<()> {
+        let (tag, key, value) = &self.options.keyed[pairs.rule];
+        parts.catch_up(pairs.written, key, value, spans);
+        let index = parts.spread;
+        parts.spread += 1;
+        let own = spans.entries(pairs.written)[index];
+        let mut others = within(spans, &parts.others, index);
+        let name = match within(spans, &parts.keys, index)[..] {
+            _ if key == OWN_TEXT => own,
+            [(node, at)] => {
+                if !within(spans, spans.children(node), at).is_empty() {
+                    others.push((node, at));
+                }
+                spans.entries(node)[at]
+            }
+            _ => {
+                let message =
+                    format!("<{tag}> needs exactly one {key}, which keyed= takes its name from");
+                return Err(Malformed::new(0, message));
+            }
+        };
+        let name = self.entities.text_of(name, self.block.bytes, spans);
+        let owners = spans.entries(pairs.owner);
+        let owner = owners.partition_point(|owner| owner.start <= start).saturating_sub(1);
+        let null = Entry { owner: owner as u32, start, len: 0, kind: Kind::NULL };
+        let text = Entry { owner: owner as u32, ..own };
+        let has_text = key != OWN_TEXT
+            && own.kind.has(Kind::TEXT)
+            && !self.block.bytes[own.range()].trim_ascii().is_empty();
+
+        let (column, values) =
+            (self.column(pairs, '^', &name, spans)?, within(spans, &parts.values, index));
+        if value == OWN_TEXT {
+            spans.add(column, text);
+        } else if values.is_empty() && has_text {
+            let message =
+                format!("<{tag}> has text but no {value}; in keyed=, \"#text\" names that text");
+            return Err(Malformed::new(0, message));
+        } else if values.is_empty() {
+            spans.add(column, null);
+        }
+        values.into_iter().try_for_each(|(node, at)| spans.copy(node, at, column, owner))?;
+
+        // Whatever else the pair holds gets a column beside its own. Where a name repeats, nulls
+        // keep the items of both lists in step.
+        let place = (pairs.owner, owner, name);
+        let has_more_text =
+            value != OWN_TEXT && (has_text || (key != OWN_TEXT && own.kind.has(Kind::MIXED)));
+        let beside = |part: &str, spans: &mut Spans| -> Asked<NodeId> {
+            let column = self.column(pairs, '+', &format!("{}.{part}", place.2), spans)?;
+            let earlier = repeats.get(&place).copied().unwrap_or(0);
+            for _ in spans.owned_by(column, owner).len()..earlier {
+                spans.add(column, null);
+            }
+            Ok(column)
+        };
+        for (node, at) in others {
+            let part = name_of(spans, node).to_owned();
+            let column = beside(&part, spans)?;
+            spans.copy(node, at, column, owner)?;
+        }
+        if has_more_text {
+            let column = beside(OWN_TEXT, spans)?;
+            spans.add(column, text);
+        }
+        *repeats.entry(place).or_default() += 1;
+        Ok(())
+    }
+
+    /// `mark` keeps a pair named `a.b` apart from the attribute `b` of a pair named `a`.
+    fn column(&self, pairs: Pairs, mark: char, name: &str, spans: &mut Spans) -> Asked<NodeId> {
+        if pairs.owner == NodeId::ROOT {
+            self.options.check_not_added(name)?;
+        }
+        spans.child(pairs.owner, &format!("{mark}{name}"), Style::Keyed)
+    }
+}
