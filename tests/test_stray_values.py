@@ -58,6 +58,8 @@ def test_a_json_number_keeps_its_digits_as_a_decimal():
     "source",
     [
         CSVSource(b"n\tp\n1.000\t2,50\n25\t3,75\n"),
+        CSVSource(b"n\tp\n1.000\t2,5\n25\t3\n"),
+        CSVSource(b"n\tp\n1.000\t2,50 EUR\n25\t3 EUR\n"),
         XMLSource(b"<d><r><n>1.000</n><p>2,50</p></r><r><n>25</n><p>3,75</p></r></d>"),
     ],
 )

@@ -1,7 +1,7 @@
 """Zones, repeated hours, epoch numbers and two-digit years, against `zoneinfo` and `strptime`."""
 
 import random
-from datetime import date, datetime, timedelta, timezone
+from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -215,3 +215,36 @@ def test_a_short_year_is_not_taken_to_come_last(separator):
     year_last = [date(2025, 3, 24), date(2001, 4, 24)]
     assert cast(texts, date, dayfirst=True) == year_last
     assert cast([*texts, separator.join(["31", "12", "99"])], date)[:2] == year_last
+
+
+@pytest.mark.parametrize(("text", "pattern"), [("12:30", "%M:%S"), ("0130 PM", "%I%M %p")])
+def test_a_time_of_day_follows_its_pattern(text, pattern):
+    expected = [datetime.strptime(text, pattern).time()] * 100
+    assert cast([text] * 100, time, date_format=pattern) == expected
+
+
+def test_a_sources_pattern_for_dates_leaves_times_of_day_alone():
+    source = CSVSource(b"a\n12:30\n", schema={"a": time}, date_format="%d.%m.%Y")
+    assert source.collect() == [{"a": time(12, 30)}]
+
+
+@pytest.mark.parametrize("pattern", [None, "%H:%M %Z"])
+def test_a_time_of_day_does_not_drop_its_zone(pattern):
+    with pytest.raises(CastError, match="offset"):
+        cast(["12:30 UTC"], time, date_format=pattern)
+
+
+def test_a_leap_second_does_not_become_the_next_day():
+    with pytest.raises(CastError):
+        cast(["2016-12-31 23:59:60"], date_format="%Y-%m-%d %H:%M:%S")
+
+
+@pytest.mark.parametrize("pattern", ["%Q", "%Y%"])
+def test_a_bad_pattern_does_not_make_every_value_null(pattern):
+    with pytest.raises(PlanError, match="date_format="):
+        cast(["2016"], date_format=pattern, errors="null")
+
+
+def test_a_date_starts_at_midnight_in_the_time_zone():
+    midnight = datetime(2025, 1, 1, tzinfo=ZoneInfo("Asia/Tokyo"))
+    assert cast([midnight.date()], pa.timestamp("s", "UTC"), time_zone="Asia/Tokyo") == [midnight]

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from tamis import TamisError, __version__
 from tamis._passwords import without_passwords
-from tamis.cli import convert, peek, sql
+from tamis.cli import convert, peek, sql, streams
 from tamis.cli.messages import describe, printable
 
 _COMMANDS = (peek, convert, sql)
@@ -58,7 +58,7 @@ def _is_closed_pipe(error: BaseException | None) -> bool:
 def _settle_stdout() -> None:
     """Python flushes it again at exit, and would report a second time that it cannot."""
     try:
-        sys.stdout.flush()
+        streams.flush_output()
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
@@ -70,13 +70,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args.run(args)
-        sys.stdout.flush()
+        streams.flush_output()
     except KeyboardInterrupt:
         return _INTERRUPTED
     except (TamisError, OSError) as error:
         _settle_stdout()
         if _is_closed_pipe(error):
             return _PIPE_CLOSED
-        print(f"tamis: {describe(error)}", file=sys.stderr)
+        streams.report(f"tamis: {describe(error)}")
         return 1
     return 0

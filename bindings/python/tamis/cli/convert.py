@@ -113,8 +113,7 @@ def run(args: Namespace) -> None:
     report = pipeline.write(
         sink, threads=args.threads, progress=progress, rejects=rejects, max_errors=args.max_errors
     )
-    if "-" in (args.output, args.rejects):
-        streams.standard_output().flush()
+    streams.flush_output()
     if not args.quiet:
         streams.report(printable(_summary(report, args, time.monotonic() - started)))
 

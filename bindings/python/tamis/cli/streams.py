@@ -20,6 +20,11 @@ def standard_output() -> TextIO:
     return sys.stdout
 
 
+def flush_output() -> None:
+    if sys.stdout is not None:
+        sys.stdout.flush()
+
+
 def report(line: str) -> None:
     """Without standard error, `print` would add the line to the data on standard output."""
     if sys.stderr is not None:

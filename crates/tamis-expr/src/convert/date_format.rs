@@ -66,8 +66,45 @@ impl DateFormat {
         Some(Moment::new(days_since_epoch(year, month, day)?, clock))
     }
 
-    /// The time, and the name of its zone. What the pattern leaves out is the first, or zero.
+    /// Whether every directive in the pattern is known.
+    pub(super) fn is_valid(&self) -> bool {
+        !self.items.contains(&Item::Error)
+    }
+
+    /// Whether the pattern has no year, and so can only be that of a time of day.
+    pub(super) fn is_for_clocks(&self) -> bool {
+        use Numeric::{IsoYear, IsoYearMod100, Year, YearMod100};
+        let is_year = |item: &Item| {
+            matches!(item, Item::Numeric(Year | YearMod100 | IsoYear | IsoYearMod100, _))
+        };
+        !self.items.iter().any(is_year)
+    }
+
+    /// A time of day, and the name of its zone.
+    pub(super) fn read_clock<'a>(&'a self, text: &'a str) -> Option<(Clock, Option<&'a str>)> {
+        let (mut parsed, zone) = self.parse(text)?;
+        Some((clock(&mut parsed)?, zone))
+    }
+
+    /// A date and a time, and the name of their zone. A missing day or month is the first.
     pub(super) fn read<'a>(&'a self, text: &'a str) -> Option<(Moment, Option<&'a str>)> {
+        let (mut parsed, zone) = self.parse(text)?;
+        if let (None, None, Some(digits)) =
+            (parsed.year(), parsed.year_div_100(), parsed.year_mod_100())
+        {
+            parsed.set_year(full_year(digits as u32, self.first_year).into()).ok()?;
+        }
+        if parsed.ordinal().is_none() && parsed.day().is_none() {
+            parsed.set_day(1).ok()?;
+            parsed.set_month(parsed.month().unwrap_or(1).into()).ok()?;
+        }
+        // `%Y` takes any number of digits, which would read `25` as a year of antiquity.
+        let date =
+            parsed.to_naive_date().ok().filter(|_| parsed.year().is_none_or(|y| y >= 100))?;
+        Some((Moment::new(Date32Type::from_naive_date(date), clock(&mut parsed)?), zone))
+    }
+
+    fn parse<'a>(&'a self, text: &'a str) -> Option<(Parsed, Option<&'a str>)> {
         let (mut parsed, mut rest, mut zone) = (Parsed::new(), text, self.zone.as_deref());
         for item in &self.items {
             rest = match item {
@@ -87,27 +124,19 @@ impl DateFormat {
                 _ => parse_and_remainder(&mut parsed, rest, once(item)).ok()?,
             };
         }
-        rest.is_empty().then_some(())?;
-        if let (None, None, Some(digits)) =
-            (parsed.year(), parsed.year_div_100(), parsed.year_mod_100())
-        {
-            parsed.set_year(full_year(digits as u32, self.first_year).into()).ok()?;
-        }
-        if parsed.ordinal().is_none() && parsed.day().is_none() {
-            parsed.set_day(1).ok()?;
-            parsed.set_month(parsed.month().unwrap_or(1).into()).ok()?;
-        }
-        // `%Y` takes any number of digits, which would read `25` as a year of antiquity.
-        let date =
-            parsed.to_naive_date().ok().filter(|_| parsed.year().is_none_or(|y| y >= 100))?;
-        let mut nanos = 0;
-        if parsed.hour_mod_12().is_some() {
-            parsed.set_minute(parsed.minute().unwrap_or(0).into()).ok()?;
-            nanos = (parsed.to_naive_time().ok()? - chrono::NaiveTime::MIN).num_nanoseconds()?;
-        }
-        let clock = Clock { nanos, offset: parsed.offset() };
-        Some((Moment::new(Date32Type::from_naive_date(date), clock), zone))
+        rest.is_empty().then_some((parsed, zone))
     }
+}
+
+/// What the pattern leaves out is zero. A leap second is refused, as no type holds one.
+fn clock(parsed: &mut Parsed) -> Option<Clock> {
+    if parsed.hour_mod_12().is_none() {
+        parsed.set_hour(0).ok()?;
+    }
+    parsed.set_minute(parsed.minute().unwrap_or(0).into()).ok()?;
+    let time = parsed.to_naive_time().ok().filter(|_| parsed.second() != Some(60))?;
+    let nanos = (time - chrono::NaiveTime::MIN).num_nanoseconds()?;
+    Some(Clock { nanos, offset: parsed.offset() })
 }
 
 /// `EST`, `America/Port-au-Prince` or `-03`, and what follows it.

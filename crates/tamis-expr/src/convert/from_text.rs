@@ -167,15 +167,13 @@ impl Reader<'_> {
             }
             DataType::Time32(unit) | DataType::Time64(unit) => {
                 let fine = (*unit).max(TimeUnit::Microsecond);
-                let time = |text: &[u8]| match temporal::read_clock(text) {
-                    Some(clock) if clock.offset.is_some() => Err(Problem::HasOffset),
-                    Some(clock) => in_unit(0, clock.nanos, fine),
-                    None => Err(Problem::Unreadable),
-                };
+                // A source's pattern for its dates is not for its times of day.
+                let format = format.filter(|format| format.is_for_clocks());
                 let array = self.array::<Int64Type>(
-                    (fine == TimeUnit::Microsecond).then(|| lanes::times(&texts)),
-                    |span| time(texts.bytes_of(span)).ok(),
-                    |_, text| time(text.as_bytes()),
+                    (format.is_none() && fine == TimeUnit::Microsecond)
+                        .then(|| lanes::times(&texts)),
+                    |span| time_of_day(texts.bytes_of(span), format, fine).ok(),
+                    |_, text| time_of_day(text.as_bytes(), format, fine),
                 );
                 relabel(&array, DataType::Time64(fine))
             }
@@ -464,6 +462,18 @@ fn scaled((packed, mut missed): lanes::Read<i64>, scale: i8, bound: i128) -> lan
         missed.dedup();
     }
     (values, missed)
+}
+
+#[inline(always)]
+fn time_of_day(text: &[u8], format: Option<&DateFormat>, unit: TimeUnit) -> Result<i64, Problem> {
+    let read = match format {
+        Some(format) => str::from_utf8(text).ok().and_then(|text| format.read_clock(text)),
+        None => temporal::read_clock(text).map(|clock| (clock, None)),
+    };
+    match read.ok_or(Problem::Unreadable)? {
+        (clock, None) if clock.offset.is_none() => in_unit(0, clock.nanos, unit),
+        _ => Err(Problem::HasOffset),
+    }
 }
 
 /// The day as written, or in `zone` if there is one and the time has an offset.

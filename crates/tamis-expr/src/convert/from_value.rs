@@ -94,6 +94,11 @@ impl Conversion {
                 let instants = relabel(&instants, DataType::Timestamp(*unit, zone.clone()));
                 self.convert(&instants, spellings, failures)
             }
+            (DataType::Date32 | DataType::Date64, DataType::Timestamp(unit, Some(_))) => {
+                let midnights =
+                    self.part(&DataType::Timestamp(*unit, None)).by_arrow(array, failures);
+                self.convert(&midnights, spellings, failures)
+            }
             (DataType::Struct(_), DataType::Struct(fields)) => {
                 self.convert_struct(array, fields, spellings, failures)
             }

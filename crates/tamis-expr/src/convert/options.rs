@@ -2,6 +2,7 @@
 
 use arrow::datatypes::TimeUnit;
 
+use super::date_format::DateFormat;
 use super::{Mark, Marks};
 use crate::PlanError;
 
@@ -80,6 +81,13 @@ impl CastOptions {
         if let Some(mark) = self.negative.as_deref().filter(is_no_mark) {
             return Err(PlanError::new(format!("negative={mark:?} is not a mark of sign"))
                 .hint("name what stands beside a negative number, such as negative=\"DR\""));
+        }
+        let is_no_pattern = |pattern: &&str| !DateFormat::new(pattern, None, false).is_valid();
+        if let Some(pattern) = self.date_format.as_deref().filter(is_no_pattern) {
+            return Err(PlanError::new(format!(
+                "date_format={pattern:?} has an unknown directive"
+            ))
+            .hint("use those of strptime, such as %Y, %m, %d, %H, %M and %S"));
         }
         if self.unit.is_some() && self.date_format.is_some() {
             return Err(PlanError::new("unit= and date_format= exclude each other")

@@ -2,7 +2,7 @@
 
 use super::amount::Amount;
 use super::date_format::DateFormat;
-use super::number::{Number, Short};
+use super::number::Short;
 use super::temporal::{may_start_with_year, read_moment_from, separator_of};
 use super::zone::{self, WrittenZone};
 use super::{CastOptions, lanes};
@@ -19,7 +19,7 @@ pub enum Mark {
     Comma = b',',
 }
 
-/// Which decimal marks some amounts show. They settle no column, but they can put its
+/// Which decimal marks some numbers show. They settle no column, but they can put its
 /// assumed mark in doubt: beside `2,50`, `1.000` is hardly one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Marks {
@@ -29,13 +29,17 @@ pub struct Marks {
 
 impl Marks {
     pub fn among<'a>(values: impl IntoIterator<Item = &'a str>) -> Self {
-        let may_show = |value: &&str| matches!(value.as_bytes(), [.., b'.' | b',', _, _]);
-        values.into_iter().map(str::trim).filter(may_show).fold(Self::default(), |seen, value| {
-            let shows = |mark| Number::read(value, mark).is_some_and(|number| number.scale() == 2);
-            Self {
-                point: seen.point || shows(Mark::Point),
-                comma: seen.comma || shows(Mark::Comma),
-            }
+        let options = CastOptions::default();
+        let shows = |value: &str, mark: Mark, other: Mark| {
+            let is_before_digit = |pair: &[u8]| pair[0] == mark as u8 && pair[1].is_ascii_digit();
+            value.as_bytes().windows(2).any(is_before_digit)
+                && Amount::read(value, &options).is_some_and(|amount| {
+                    amount.number(mark).is_some() && amount.number(other).is_none()
+                })
+        };
+        values.into_iter().fold(Self::default(), |seen, value| Self {
+            point: seen.point || shows(value, Mark::Point, Mark::Comma),
+            comma: seen.comma || shows(value, Mark::Comma, Mark::Point),
         })
     }
 }

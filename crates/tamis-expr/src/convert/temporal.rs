@@ -263,7 +263,7 @@ pub(super) fn read_duration(text: &str) -> Option<(i64, i64)> {
                 count.split_once('.').filter(|_| unit == 1).unwrap_or((count, "0"));
             seconds = seconds
                 .checked_add(i64::try_from(whole.parse::<u64>().ok()?).ok()?.checked_mul(unit)?)?;
-            nanos = i64::from(fraction.parse::<u32>().ok()?)
+            nanos = i64::from(fraction.parse::<u32>().ok().filter(|_| !fraction.starts_with('+'))?)
                 * 10i64.pow(9u32.checked_sub(fraction.len() as u32)?);
             rest = after;
         }
