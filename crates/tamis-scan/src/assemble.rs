@@ -12,8 +12,9 @@ use tamis_run::Error;
 use tamis_run::steps::{Columns, Selection};
 
 use crate::columns::{self, Column, Pick, Reading};
+use crate::null_words::blank_out;
 use crate::vector::PADDING;
-use crate::{Dialect, Entry, Kind, NodeId, ParsedBlock, Spans};
+use crate::{Dialect, Entry, Kind, NodeId, NullWords, ParsedBlock, Spans, Style};
 
 /// Stands for an occurrence that is not there.
 const ABSENT: u32 = u32::MAX;
@@ -33,6 +34,7 @@ pub(crate) struct Setting {
     pub dialect: Arc<dyn Dialect>,
     pub file_name: Arc<str>,
     pub null_values: Vec<String>,
+    pub null_words: NullWords,
     /// For each input slot, the columns from the record down to it.
     pub paths: Vec<Vec<Column>>,
 }
@@ -147,9 +149,11 @@ impl<'a> Assembler<'a, '_> {
                 Arc::new(self.texts_of(node, rows, *kinds).to_array())
             }
             Reading::Text(kinds, Some(conversion)) => {
+                // The conversion knows the words for null, so they need no pass of their own.
+                let kinds = kinds.without(Kind::NULL_WORDS);
                 let mut failures = Vec::new();
                 let array =
-                    conversion.read_text(self.texts_of(node, rows, *kinds), &(), &mut failures);
+                    conversion.read_text(self.texts_of(node, rows, kinds), &(), &mut failures);
                 if let (Some(failure), None) = (failures.into_iter().next(), &self.misfit) {
                     self.misfit = Some(self.misfit_in(node, failure));
                 }
@@ -233,11 +237,20 @@ impl<'a> Assembler<'a, '_> {
             Some(field) => self.find_fields(field, rows),
             None => self.find_entries(node, rows, kinds),
         }
+        let path = self.spans().nodes.get(node.index());
+        let keeps_empty = self.setting.null_words == NullWords::Nowhere
+            && path.is_some_and(|path| path.field.is_some() || path.style == Style::Cell);
         let (buffer, Scratch { spans, decoded }) = (&mut *self.block.buffer, &mut *self.scratch);
         if !decoded.is_empty() {
             let start = self.block.len + PADDING;
             buffer.resize(buffer.len().max(start + decoded.len() + PADDING), 0);
             buffer[start..start + decoded.len()].copy_from_slice(decoded);
+        }
+        if keeps_empty {
+            spans.iter_mut().filter(|span| span.is_null()).for_each(|span| *span = Span::new(0, 0));
+        }
+        if kinds.has(Kind::NULL_WORDS) {
+            blank_out(buffer, spans, kinds);
         }
         for null in &self.setting.null_values {
             let is_null =

@@ -9,7 +9,7 @@ use tamis_expr::convert::Conversion;
 use tamis_plan::AsWritten;
 
 use crate::shape::Shape;
-use crate::{Kind, Spans, Style};
+use crate::{Kind, NullWords, Spans, Style};
 
 const OWN_TEXT: &str = "#text";
 
@@ -155,6 +155,7 @@ fn holds_one_value(shape: &Shape) -> bool {
 pub(crate) struct Namer {
     pub infer_types: bool,
     pub like_pandas: bool,
+    pub null_words: NullWords,
     /// Paths that stay text.
     pub text_columns: Vec<String>,
     pub as_written: AsWritten,
@@ -272,11 +273,32 @@ impl Namer {
     fn text(&self, shape: &Shape, kinds: Kind) -> Reading {
         let is_kept =
             self.text_columns.iter().any(|name| name == shape.key.trim_start_matches('@'));
+        let is_kept = is_kept || shape.facts.words.has_kept_words;
         let plain = self.infer_types && !is_kept && !shape.facts.kinds.has(Kind::MIXED);
         Reading::Text(
-            kinds,
+            kinds | self.words_in(shape),
             shape.facts.inference.conversion(self.like_pandas).filter(|_| plain).map(Box::new),
         )
+    }
+
+    /// How the words for null in a path's text are read.
+    fn words_in(&self, shape: &Shape) -> Kind {
+        // Without inference, nothing has looked whether the values are codes.
+        let may_be_codes = shape.facts.words.are_codes() || !self.infer_types;
+        match self.null_words {
+            NullWords::Everywhere if may_be_codes => Kind::NULL_WORDS | Kind::KEEPS_NA,
+            NullWords::Everywhere => Kind::NULL_WORDS,
+            NullWords::AmongValues | NullWords::Nowhere => Kind::NULL,
+        }
+    }
+
+    /// Whether a sheet's column holds dates, and text that is only words for null or more dates.
+    fn has_dates_and_null_words(&self, shape: &Shape) -> bool {
+        let inferred = shape.facts.inference.conversion(false).map(|conversion| conversion.to);
+        self.null_words == NullWords::Everywhere
+            && self.infer_types
+            && shape.facts.kinds.has(Kind::DATE | Kind::DATETIME)
+            && matches!(inferred, Some(DataType::Date32 | DataType::Timestamp(_, None)))
     }
 
     fn items(&self, array: &Shape) -> Reading {
@@ -291,6 +313,7 @@ impl Namer {
         let only = |allowed: Kind| kinds.has(allowed) && kinds | allowed == allowed | Kind::TEXT;
         let to = match () {
             () if self.text_columns.iter().any(|name| **name == *shape.key) => None,
+            () if shape.facts.words.has_kept_words => None,
             () if only(Kind::INT) && self.like_pandas => return self.text(shape, Kind::TEXT),
             () if only(Kind::INT) => Some(DataType::Int64),
             () if only(Kind::INT | Kind::FLOAT) => Some(DataType::Float64),
@@ -299,6 +322,11 @@ impl Namer {
             () if only(Kind::DATE | Kind::DATETIME) => Some(DataType::Timestamp(Microsecond, None)),
             () if only(Kind::TIME) => Some(DataType::Time64(Microsecond)),
             () if only(Kind::TIME | Kind::DURATION) => Some(DataType::Duration(Microsecond)),
+            () if self.has_dates_and_null_words(shape) => {
+                let dates = Conversion::new(DataType::Timestamp(Microsecond, None));
+                let dates = Box::new(Conversion { null_words: true, ..dates });
+                return Reading::Text(Kind::TEXT | self.words_in(shape), Some(dates));
+            }
             () => None,
         };
         to.map_or_else(

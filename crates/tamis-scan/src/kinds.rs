@@ -41,14 +41,22 @@ impl Kind {
     pub(crate) const UNMIXED: Kind = Kind(1 << 19);
     /// A number of at most four decimals that a float would round.
     pub const LONG_AMOUNT: Kind = Kind(1 << 20);
+    /// These two are on no occurrence, but say how a column's text is read: pandas' words for
+    /// null are null in it; except for `NA`.
+    pub(crate) const NULL_WORDS: Kind = Kind(1 << 30);
+    pub(crate) const KEEPS_NA: Kind = Kind(1 << 31);
 
     #[inline(always)]
     pub fn has(self, any_of: Kind) -> bool {
         self.0 & any_of.0 != 0
     }
 
+    pub(crate) fn without(self, other: Kind) -> Kind {
+        Kind(self.0 & !other.0)
+    }
+
     pub(crate) fn without_encoding(self) -> Kind {
-        Kind(self.0 & !(Self::ESCAPED | Self::QUOTED | Self::SIDE).0)
+        self.without(Self::ESCAPED | Self::QUOTED | Self::SIDE)
     }
 }
 

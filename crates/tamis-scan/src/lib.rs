@@ -14,6 +14,7 @@ mod documents;
 mod format;
 pub mod input;
 mod kinds;
+mod null_words;
 mod output;
 mod seams;
 mod shape;
@@ -30,5 +31,6 @@ pub use format::{
     Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Start, State, TextFormat,
 };
 pub use kinds::{Kind, Style};
+pub use null_words::NullWords;
 pub use source::{TextOptions, TextSource};
 pub use spans::{Entry, Fields, MAX_COLUMNS, MAX_DEPTH, NodeId, Spans};

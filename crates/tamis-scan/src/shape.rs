@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use tamis_expr::convert::Inference;
 
+use crate::null_words::WordFacts;
 use crate::{Kind, NodeId, Spans, Style};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,6 +17,7 @@ pub(crate) struct Facts {
     /// The most occurrences in one owner.
     pub most: u32,
     pub inference: Inference,
+    pub words: WordFacts,
 }
 
 impl Facts {
@@ -25,6 +27,7 @@ impl Facts {
             kinds: self.kinds | other.kinds,
             most: self.most.max(other.most),
             inference: self.inference.merge(other.inference),
+            words: self.words.merge(other.words),
         }
     }
 }

@@ -22,7 +22,7 @@ use crate::seams::{Confirmed, Cursor, Files, Runs};
 use crate::shape::Shape;
 use crate::shards::{self, Part};
 use crate::worker::{Job, Outcome, RowJob};
-use crate::{MAX_COLUMNS, NodeId, Spans, TextFormat};
+use crate::{MAX_COLUMNS, NodeId, NullWords, Spans, TextFormat};
 
 /// With more paths than this, building rows on a guess risks more than a survey costs.
 const WIDE: usize = 2000;
@@ -41,6 +41,7 @@ pub struct TextOptions {
     pub text_columns: Vec<String>,
     /// Text that is null in any column.
     pub null_values: Vec<String>,
+    pub null_words: NullWords,
     /// Defaults for every cast of the source's text.
     pub cast_options: CastOptions,
     /// Adds a column with the name of each row's file.
@@ -189,6 +190,7 @@ impl TextReader {
         Namer {
             infer_types: self.options.infer_types && self.options.schema.is_none(),
             like_pandas: self.options.infer_like_pandas,
+            null_words: self.options.null_words,
             text_columns: self.options.text_columns.clone(),
             as_written: lock(&self.as_written).clone(),
         }

@@ -78,7 +78,8 @@ impl Worker {
         let mut reader = BlockReader::new(Arc::clone(&dialect), spans, &job.run)?;
         reader.bytes_added_to_rows =
             job.rows.as_ref().map(|rows| bytes_added(&rows.scan.program, &paths, &file_name));
-        let setting = Setting { dialect, file_name, null_values: job.null_values.clone(), paths };
+        let (null_values, null_words) = (job.null_values.clone(), job.namer.null_words);
+        let setting = Setting { dialect, file_name, null_values, null_words, paths };
         Ok(Self { file: file.index, reader, setting, scratch: Scratch::default() })
     }
 
@@ -241,6 +242,10 @@ fn observe(assembler: &mut Assembler, file: usize, infer: Option<&CastOptions>) 
         }
         if let Some(options) = infer.filter(|_| has_text && !facts.inference.is_text()) {
             facts.inference.observe(assembler.texts_of(id, None, Kind::TEXT), options);
+        }
+        let rule = assembler.setting.null_words;
+        if infer.is_some() && (has_text || style == Style::Cell) && !facts.words.is_settled(rule) {
+            facts.words.observe(assembler.texts_of(id, None, Kind::TEXT), rule);
         }
         changed |= known != Some(facts);
         let node = &mut assembler.block.spans.nodes[index];

@@ -8,6 +8,7 @@ use arrow::array::{
 };
 use arrow::compute::kernels::concat_elements::concat_elements_utf8;
 use memchr::memmem::Finder;
+use percent_encoding::percent_decode_str;
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
@@ -30,6 +31,9 @@ pub(crate) fn apply(function: F, array: &StringArray, options: &[Typed]) -> Arra
             Ok(string) => out.push_str(&string),
             Err(_) => out.push_str(text),
         }),
+        F::PercentDecode => {
+            map(array, |text, out| out.push_str(&percent_decode_str(text).decode_utf8_lossy()))
+        }
         F::Strip => map(array, |text, out| out.push_str(text.trim_matches(padding))),
         F::Lstrip => map(array, |text, out| out.push_str(text.trim_start_matches(padding))),
         F::Rstrip => map(array, |text, out| out.push_str(text.trim_end_matches(padding))),

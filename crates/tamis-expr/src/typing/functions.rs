@@ -18,7 +18,7 @@ fn signature(function: F) -> Option<(Kind, &'static [T], usize, Option<T>)> {
     Some(match function {
         F::Negate | F::Abs | F::Truncate => (Kind::Number, &[], 0, None),
         F::Round | F::RoundScaled => (Kind::Number, &[T::Int64], 0, None),
-        F::Upper | F::Lower | F::Title | F::Sha256 => (Kind::Text, &[], 0, None),
+        F::Upper | F::Lower | F::Title | F::Sha256 | F::PercentDecode => (Kind::Text, &[], 0, None),
         F::Strip | F::Lstrip | F::Rstrip => (Kind::Text, TEXT, 0, None),
         F::Length => (Kind::Text, &[], 0, Some(T::Int64)),
         F::Contains | F::Matches | F::StartsWith | F::EndsWith => {
