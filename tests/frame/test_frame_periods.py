@@ -57,10 +57,14 @@ test_labels_that_stand_for_a_span = cases(
 )
 
 
-def test_text_matches_the_period_that_it_spells():
-    found, expected = months(tamis.frame.from_pandas(MIXED)), (months(MIXED) == "2024-2").tolist()
-    assert found.isin(["2024-2"]).tolist() == expected
-    assert found.map({"2024-2": 1}).notna().tolist() == expected
+def test_a_period_is_matched_by_a_period_and_not_by_its_text():
+    found, expected = months(tamis.frame.from_pandas(MIXED)), months(MIXED)
+    month = pandas.Period("2024-02")
+    assert found.isin([month]).tolist() == expected.isin([month]).tolist()
+    assert found.map({month: 1}).notna().tolist() == expected.map({month: 1}).notna().tolist()
+    for match in (lambda: found.isin(["2024-2"]), lambda: found.map({"2024-2": 1})):
+        with pytest.raises(tamis.frame.UnsupportedTypeError):
+            match()
 
 
 def test_a_slice_of_periods_refuses_other_text():

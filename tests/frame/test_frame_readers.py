@@ -77,18 +77,14 @@ def same(frame, expected):
         (CSV, {"index_col": False}),
         (CSV, {"index_col": 0, "usecols": ["name", "amount"]}),
         ("a,a,\n1,2,3\n", {}),
+        ("a,b\n1,2\n3,4\nTotal,6\n", {"skipfooter": 1, "engine": "python"}),
+        ("a,b\n1,2\n3,4\nTotal,6\n", {"skipfooter": 0}),
         ("a,b\n#note\n1,'x,y'\n", {"comment": "#", "quotechar": "'"}),
     ],
 )
 def test_csv_equals_pandas(write, text, options):
     path = write("in.csv", text)
-    expected = pandas.read_csv(path, **options)
-    if "day" in expected and "parse_dates" not in options:
-        # Text that looks like a null stays, in a column of text.
-        expected["day"] = expected["day"].fillna("NA")
-    elif "NA,\n" in text and "parse_dates" not in options and expected.shape[1] == 7:
-        expected.iloc[:, 5] = expected.iloc[:, 5].fillna("NA")
-    same(pd.read_csv(path, **options), expected)
+    same(pd.read_csv(path, **options), pandas.read_csv(path, **options))
 
 
 def test_kinds_of_input(write):
@@ -129,7 +125,7 @@ def test_a_bad_date_is_located(write):
         {"header": [0, 1]},
         {"skiprows": [1]},
         {"dtype": complex},
-        {"keep_default_na": False},
+        {"compression": None},
         {"row_tag": "a"},
     ],
     ids=str,
@@ -166,8 +162,6 @@ def test_json_records_and_dates():
         b'{"data":[{"a":"7","d":"2025-01-31"}]}', records="data", parse_dates=["d"]
     )
     same(frame, pandas.DataFrame({"a": ["7"], "d": pandas.to_datetime(["2025-01-31"])}))
-    with pytest.raises(pd.UnsupportedOperationError):
-        pd.read_json(b"{}", orient="split")
 
 
 @pytest.mark.parametrize("options", [{}, {"dtype": {"id": str}}, {"names": list("wxyz")}], ids=str)

@@ -61,7 +61,6 @@ def test_unsupported_methods(body):
         lambda d: d.set_index("id").loc[2:5],
         lambda d: d.k.astype(pandas.CategoricalDtype(["b", "a"], ordered=True)).max(),
         lambda d: d.s.str.extract("(a$|b)"),
-        lambda d: d.assign(x=d[d.b].i.collect()),
         lambda d: d.groupby("k").agg({"i": ["min", "max"]}).to_csv(),
         lambda d: d.to_json(),
         lambda d: d.s.replace(re.compile("A"), "x", regex=True),
@@ -210,7 +209,7 @@ def test_what_a_type_cannot_do_is_refused_at_the_call(body):
         lambda pd, d: (pd.to_datetime(d.k), " format="),
         lambda pd: (pd.to_numeric(pd.Series(["1,5"])), "thousands="),
         lambda pd: (pd.to_datetime(pd.Series(["2024-01-01", "2024-01-01T00:00Z"])), "utc=True"),
-        lambda pd: (pd.read_csv(b"a,b\n1,2\n3\n"), "short_rows="),
+        lambda pd: (pd.read_csv(b"a,b\n1,2\n3"), "short_rows="),
     ]
 )
 @pytest.mark.parametrize("run", ["collect", "to_csv", "profile"])

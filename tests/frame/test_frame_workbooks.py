@@ -54,6 +54,7 @@ def book(tmp_path_factory):
         {"usecols": lambda name: "a" in name},
         {"dtype": {"code": str, "count": "Int64", "id": float, "name": "category"}},
         {"nrows": 1},
+        {"skipfooter": 1, "usecols": "A:C"},
         {"na_values": [-999, "Li"]},
         {"na_values": {"count": -999}},
         {"index_col": "name", "engine": "openpyxl"},

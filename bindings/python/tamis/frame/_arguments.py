@@ -8,74 +8,30 @@ import operator
 from collections.abc import Callable, Mapping, Sequence, Sized
 from typing import Any, NoReturn
 
-from tamis.frame.errors import UnsupportedOperationError, UnsupportedTypeError, refuse
+from tamis.frame._signatures import ACCEPTED, LACKING, TAKES_ANY_KEYWORD
+from tamis.frame.errors import UnsupportedOperationError, UnsupportedTypeError
 
 #: Tells an argument that was left out from None.
 NOT_GIVEN: Any = object()
 
-#: Beside None, the values of pandas' arguments that ask for nothing more than Tamis does.
-_HARMLESS: dict[str, tuple[Any, ...]] = {
-    "allow_duplicates": (False,),
-    "ambiguous": ("raise",),
-    "axis": (0, "index", "rows"),
-    "bool_only": (False,),
-    "cache": (True, False),
-    "closed": ("right",),
-    "col_fill": ("",),
-    "col_level": (0,),
-    "copy": (True, False),
-    "decimal": (".",),
-    "doublequote": (True,),
-    "encoding": ("utf-8", "utf8"),
-    "engine": ("auto", "pyarrow", "cython"),
-    "errors": ("raise",),
-    "exact": (True,),
-    "group_keys": (True,),
-    "inplace": (False,),
-    "interpolation": ("linear",),
-    "kind": ("quicksort", "mergesort", "stable"),
-    "lineterminator": ("\n",),
-    "margins": (False,),
-    "margins_name": ("All",),
-    "method": ("single",),
-    "mode": ("w",),
-    "na_rep": ("",),
-    "nonexistent": ("raise",),
-    "numeric_only": (False,),
-    "observed": (True,),
-    "origin": ("unix",),
-    "quotechar": ('"',),
-    "regex": (False,),
-    "replace": (False,),
-    "sort_remaining": (True,),
-    "verify_integrity": (False,),
-    "yearfirst": (False,),
-}
-#: The same for pandas' readers, in which None is not always a default.
-_HARMLESS_IN_READERS: dict[str, tuple[Any, ...]] = {
-    "compression": ("infer",),
-    "encoding_errors": ("strict",),
-    "engine": (None, "auto", "c", "python", "pyarrow", "openpyxl", "calamine", "xlrd", "ujson"),
-    "keep_default_na": (True,),
-    "low_memory": (True, False),
-    "memory_map": (True, False),
-    "na_filter": (True,),
-    "on_bad_lines": ("error",),
-    "parser": ("lxml", "etree"),
-    "skip_blank_lines": (True,),
-    "skipfooter": (0,),
-}
+
+def _no_such_argument(method: str, name: str) -> NoReturn:
+    raise UnsupportedTypeError(f"{method}() got an unexpected keyword argument {name!r}")
 
 
-def only_defaults(method: str, options: Mapping[str, Any], **own: Any) -> None:
-    """Refuses each argument of pandas that is not at its default, which `own` gives for some."""
-
-    def is_default(name: str, value: Any) -> bool:
-        harmless = (own.get(name), *_HARMLESS.get(name, ()))
-        return value is None or (isinstance(value, int | str) and value in harmless)
-
-    if options:
-        refuse(method, **{name: v for name, v in options.items() if not is_default(name, v)})
+def only_defaults(method: str, options: Mapping[str, Any]) -> None:
+    """Refuses each option that asks for more than the method does, or that pandas lacks."""
+    accepted = ACCEPTED.get(method, {})
+    for name in options:
+        if name not in accepted and method != TAKES_ANY_KEYWORD:
+            _no_such_argument(method, name)
+    refused = [
+        f"{name}="
+        for name, value in options.items()
+        if not (isinstance(value, int | str | None) and value in accepted.get(name, ()))
+    ]
+    if refused:
+        raise UnsupportedOperationError(f"{method} does not support {', '.join(refused)}")
 
 
 def source_options(reader: str, kind: Any, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -83,8 +39,7 @@ def source_options(reader: str, kind: Any, given: Mapping[str, Any]) -> dict[str
     code = kind.__init__.__code__
     own = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
     known = {*own, *kind._common.__annotations__}
-    others = {name: value for name, value in given.items() if name not in known}
-    refuse(reader, **{k: v for k, v in others.items() if v not in _HARMLESS_IN_READERS.get(k, ())})
+    only_defaults(reader, {name: value for name, value in given.items() if name not in known})
     return {name: value for name, value in given.items() if name in known}
 
 
@@ -110,18 +65,23 @@ def by_name(
     return dict(zip(names, args, strict=False), **options)
 
 
-def _counting_arguments(name: str, method: Callable[..., Any], most: int) -> Callable[..., Any]:
+def _checking_arguments(name: str, method: Callable[..., Any], most: int) -> Callable[..., Any]:
     @functools.wraps(method)
-    def counted(*args: Any, **options: Any) -> Any:
+    def checked(self: object, /, *args: Any, **options: Any) -> Any:
         if len(args) > most:
             _refuse_by_position(name, args[most])
-        return method(*args, **options)
+        if options and name in ACCEPTED and name != TAKES_ANY_KEYWORD:
+            owner = type(self).__name__
+            for option in options.keys() & LACKING.get(owner, {}):
+                if name in (LACKING[owner][option] or (name,)):
+                    _no_such_argument(f"{owner}.{name}", option)
+        return method(self, *args, **options)
 
-    return counted
+    return checked
 
 
 class Strict:
-    """pandas takes many options by position too. The methods of a subclass refuse those."""
+    """Its subclasses' methods refuse options by position, and those of another class's method."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -130,7 +90,7 @@ class Strict:
                 code = member.__code__
                 rest = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
                 if rest == inspect.CO_VARKEYWORDS:
-                    setattr(cls, name, _counting_arguments(name, member, code.co_argcount))
+                    setattr(cls, name, _checking_arguments(name, member, code.co_argcount - 1))
 
 
 class UnsupportedAttributeError(UnsupportedOperationError, AttributeError):

@@ -9,6 +9,7 @@ from typing import Any
 from tamis.expr import Expr, call, when
 from tamis.frame import _dtypes, _hints, _kinds, _run
 from tamis.frame._arguments import unsupported
+from tamis.frame._dates import fixed_offset
 from tamis.frame._plan import AS_FLOATS, Column, Plan
 
 _ALIASES = {"int": "int64", "float": "float64", "double": "float64", "bool_": "bool"}
@@ -28,7 +29,7 @@ def astype(plan: Plan, column: Column, dtype: Any) -> Column:
     elif name in ("str", "string"):
         cast = to_text(plan, column)
     elif name == "bool":
-        cast = truth(plan, column)
+        cast = _to_bool(plan, column)
     elif name == "boolean":
         cast = plan.apply(lambda x: x.cast(bool), column)
     elif name == "category":
@@ -93,9 +94,11 @@ def _datetimes_as_text(plan: Plan, column: Column, zone: str | None) -> Column:
         text = full
         for width in (26, 23, 19) if zone else (26, 23, 19, 10):
             text = when(needed <= width).then(full.str.slice(0, width)).otherwise(text)
-        if zone in (None, "UTC"):
-            # UTC can come from the values, and "%z" is planned before any is read.
-            return text + "+00:00" if zone else text
+        if zone is None:
+            return text
+        if fixed_offset(zone) is not None:
+            # An offset can come from the values, and "%z" is planned before any is read.
+            return text + ("+00:00" if zone == "UTC" else zone)
         offset = x.dt.strftime("%z")
         return text + offset.str.slice(0, 3) + ":" + offset.str.slice(3)
 
@@ -118,6 +121,19 @@ def _timedeltas_as_text(plan: Plan, column: Column) -> Column:
 
     timed = plan.apply(lambda x: (x % day) > 0, ticks)
     return plan.apply(build, ticks, plan.broadcast("any", timed))
+
+
+def _to_bool(plan: Plan, column: Column) -> Column:
+    """None is False and NaN is True, so a null's truth depends on where it came from."""
+    if column.read_with_none is None or column.dtype is not None:
+        return truth(plan, column)
+    has_moved = column.read_with_none is not column.value
+    if has_moved and _run.count(plan.where(Expr.is_null, column).slice(0, 1)):
+        unsupported(
+            "astype(bool) of nulls that may be None, which is False, or NaN, which is True,",
+            "call fillna first",
+        )
+    return plan.apply(lambda true, x: true & x.is_not_null(), truth(plan, column), column)
 
 
 def truth(plan: Plan, column: Column) -> Column:

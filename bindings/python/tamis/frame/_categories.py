@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis.frame import _kinds, _run
 from tamis.frame._arguments import no_attribute
+from tamis.frame._assignment import Sealed
 from tamis.frame._base import as_series
 from tamis.frame._plan import Column, Plan
 
@@ -86,17 +87,14 @@ class Categories:
         return plan.lookup([decoded(plan, column)], table, table.position())
 
     def wrap(self, series: pd.Series) -> pd.Series:
-        """A value that was put in since the categories were set becomes one more of them."""
+        """The values as pandas' categorical."""
         found = series.astype("category").cat.remove_unused_categories()
-        added = found.cat.categories.difference(self.held)
-        held, shown = self.held, self.shown
-        if len(added):
-            held = held.append(added)
-            shown = shown.append(added.astype(self.period) if self.period else added)
-        return found.cat.set_categories(held, self.ordered).cat.rename_categories(shown)
+        if len(added := found.cat.categories.difference(self.held)):
+            raise TypeError(f"Cannot setitem on a Categorical with a new category ({added[0]})")
+        return found.cat.set_categories(self.held, self.ordered).cat.rename_categories(self.shown)
 
 
-class CategoryMethods:
+class CategoryMethods(Sealed):
     """`Series.cat`."""
 
     def __init__(self, series: Series) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ from tamis._types import native_type
 from tamis.expr import Expr, when
 from tamis.frame import _run
 from tamis.frame._arguments import no_attribute, only_defaults, unsupported
+from tamis.frame._assignment import Sealed
 
 if TYPE_CHECKING:
     from tamis.frame.series import Series
@@ -16,6 +18,24 @@ if TYPE_CHECKING:
 _PERIODS = {"Y": "%Y", "M": "%Y-%m", "D": "%Y-%m-%d"}
 _SECONDS = {"D": 86_400, "h": 3600, "min": 60, "s": 1}
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+def parsed(text: Expr, errors: str = "raise", **spelling: Any) -> Expr:
+    """Text as datetimes that keep its one offset, and its nanoseconds if it starts with any."""
+    return Expr(
+        ("cast", text._node, "datetime", {"errors": errors, "like_pandas": True, **spelling})
+    )
+
+
+def fixed_offset(zone: str | None) -> int | None:
+    """The seconds that a zone such as "-05:00" is ahead of UTC. None if its clocks can change."""
+    if zone in (None, "UTC"):
+        return 0
+    found = re.fullmatch(r"([+-])(\d\d):(\d\d)", str(zone))
+    if found is None:
+        return None
+    seconds = int(found[2]) * _SECONDS["h"] + int(found[3]) * _SECONDS["min"]
+    return -seconds if found[1] == "-" else seconds
 
 
 def _part(build: Callable[[Expr], Expr]) -> Any:
@@ -36,7 +56,7 @@ def _days_in_month(x: Expr) -> Expr:
     return when(month == 2).then(28 + _is_leap(x)).otherwise(30 + (month + month // 8) % 2)
 
 
-class DateMethods:
+class DateMethods(Sealed):
     """Parts of datetimes, in their own time zone, and of timedeltas."""
 
     def __init__(self, series: Series) -> None:
@@ -97,14 +117,15 @@ class DateMethods:
         """Rounds down to a number of days, hours, minutes or seconds, such as "15min"."""
         only_defaults("floor", options)
         unit, own = freq.lstrip("0123456789"), self._type()
-        if unit not in _SECONDS or getattr(own, "tz", None) not in (None, "UTC"):
+        offset = fixed_offset(getattr(own, "tz", None))
+        if unit not in _SECONDS or offset is None:
             unsupported(f"floor({freq!r}) of {own}")
         if not hasattr(own, "unit"):
             own = native_type("timestamp[us]")
         step = int(freq.removesuffix(unit) or 1) * _SECONDS[unit] * _PER_SECOND[own.unit]
-        ticks = f"duration[{own.unit}]"
+        ticks, ahead = f"duration[{own.unit}]", offset * _PER_SECOND[own.unit]
         return self._series._compute(
-            lambda x: x.cast(own) - (x.cast(own).cast(int) % step).cast(ticks)
+            lambda x: x.cast(own) - ((x.cast(own).cast(int) + ahead) % step).cast(ticks)
         )
 
     def normalize(self) -> Series:

@@ -31,6 +31,11 @@ def points_of(percentiles: Any) -> list[float]:
     return points
 
 
+def _is_date(arrow_type: Any) -> bool:
+    """pandas holds dates as objects, and so describes them as it does text."""
+    return str(arrow_type).startswith("date")
+
+
 def describe(plan: Plan, percentiles: Any, include: Any, exclude: Any) -> list[pd.Series]:
     """The summary of each column that pandas would describe."""
     import pandas as pd
@@ -43,6 +48,7 @@ def describe(plan: Plan, percentiles: Any, include: Any, exclude: Any) -> list[p
             for one, own in typed
             if _kinds.of_type(own) in (*_kinds.NUMBERS, "datetime", "timedelta")
             and not one.categories
+            and not _is_date(own)
             and not getattr(own, "tz", None)
         )
         plan = usual if usual.columns else plan
@@ -51,7 +57,12 @@ def describe(plan: Plan, percentiles: Any, include: Any, exclude: Any) -> list[p
     if not plan.columns:
         raise ValueError("Cannot describe a DataFrame without columns")
     whole = plan.group()
-    kinds = _kinds.of_columns(plan, plan.columns)
+    types = _run.types(plan, plan.columns)
+    kinds = ["text" if _is_date(own) else _kinds.of_type(own) for own in types]
+    plan = plan.having(
+        one._replace(dtype="date") if _is_date(own) else one
+        for one, own in zip(plan.columns, types, strict=True)
+    )
     asked = [
         statistics(plan, whole, *pair, points) for pair in zip(plan.columns, kinds, strict=True)
     ]

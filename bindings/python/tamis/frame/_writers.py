@@ -6,13 +6,14 @@ import errno
 import io
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from tamis import _native
 from tamis._types import store_options
 from tamis.expr import when
-from tamis.frame import _casts, _kinds
-from tamis.frame._arguments import listed, only_defaults, unsupported
+from tamis.frame import _casts, _kinds, pandas_metadata
+from tamis.frame._arguments import check_choice, listed, only_defaults, unsupported
+from tamis.frame._base import as_frame
 from tamis.frame._output import Output
 from tamis.frame._plan import AS_FLOATS, Column, Plan
 from tamis.pipeline import Report, RunOptions
@@ -21,6 +22,8 @@ from tamis.sinks import CSVSink, ExcelSink, JSONSink, ParquetSink, Sink, Storage
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".zip": "zip"}
+
 
 def _split_options(method: str, options: dict[str, Any]) -> RunOptions:
     """The options of the run. The rest are pandas' and must be at their defaults."""
@@ -28,6 +31,16 @@ def _split_options(method: str, options: dict[str, Any]) -> RunOptions:
     only_defaults(method, options)
     settled: RunOptions = own
     return settled
+
+
+def _require_compression(method: str, target: Any, compression: Any) -> None:
+    """A sink goes by the name of its file, so only what that name says can be asked for."""
+    name = os.fspath(target) if isinstance(target, str | os.PathLike) else ""
+    if compression not in ("infer", _COMPRESSIONS.get(os.path.splitext(name.lower())[1])):
+        unsupported(
+            f"{method} with compression={compression!r} for this target",
+            "the end of a file's name sets its compression, as in .csv.gz",
+        )
 
 
 def _exists(path: str, storage_options: StorageOptions) -> bool:
@@ -43,7 +56,9 @@ def _exists(path: str, storage_options: StorageOptions) -> bool:
 def _as_grid(plan: Plan, index: bool, header: Any, columns: Any, index_label: Any) -> Plan:
     """The cells of a sheet or of CSV: the labels of the rows first, under their names if any."""
     plan = plan if columns is None else plan.having(plan.find(listed(columns)))
-    if not isinstance(header, bool):
+    if index_label is False:
+        unsupported("index_label=False", "leave it out, or pass index=False")
+    if not isinstance(header, bool | None):
         if len(header) != len(plan.columns):
             raise ValueError(f"Writing {len(plan.columns)} cols but got {len(header)} aliases")
         plan = plan.having(map(Column.named, plan.columns, header))
@@ -55,6 +70,10 @@ def _as_grid(plan: Plan, index: bool, header: Any, columns: Any, index_label: An
     names = listed(index_label) or ["" if one.label is None else one.label for one in levels]
     front = [level.named(name) for level, name in zip(levels, names, strict=bool(levels))]
     return plan.but(index=(), columns=[*front, *plan.columns])
+
+
+def _has_header(header: Any) -> bool:
+    return header is not False and header is not None
 
 
 def _as_printed(plan: Plan) -> Plan:
@@ -107,23 +126,22 @@ class Writers(Output):
         storage_options: StorageOptions = None,
         **options: Any,
     ) -> bytes | None:
-        """Writes or replaces a file. Without a path, gives its bytes."""
+        """Writes or replaces a file, with the index as pandas saves it. No path gives its bytes."""
         run, buffer, plan = _split_options("to_parquet", options), io.BytesIO(), self._plan
         target = buffer if path is None else path
-        plan = plan.but(index=plan.row_labels) if index else plan.renumbered(index is False)
-        self._of(plan).write(
-            ParquetSink(target, compression, storage_options=storage_options), **run
-        )
+        has_index = plan.first_number != 0 if index is None else index
+        plan, metadata = pandas_metadata.for_saving(plan, plan.row_labels if has_index else ())
+        sink = ParquetSink(target, compression, storage_options=storage_options)
+        sink._options["metadata"] = metadata
+        as_frame(plan).write(sink, **run)
         return buffer.getvalue() if path is None else None
 
     def _write_text(
-        self, method: str, target: Any, sink: Callable[[Target], Sink], options: dict[str, Any]
+        self, target: Any, sink: Callable[[Target], Sink], run: RunOptions
     ) -> str | None:
         """Without a target, gives the text."""
-        if options.get("compression") == "infer":
-            del options["compression"]
         as_text, buffer = target is None or isinstance(target, io.TextIOBase), io.BytesIO()
-        self.write(sink(buffer if as_text else target), **_split_options(method, options))
+        self.write(sink(buffer if as_text else target), **run)
         if target is None:
             return buffer.getvalue().decode()
         if as_text:
@@ -139,16 +157,18 @@ class Writers(Output):
         index: bool = True,
         index_label: Any = None,
         columns: Any = None,
+        compression: str | None = "infer",
         storage_options: StorageOptions = None,
         **options: Any,
     ) -> str | None:
         """Writes or replaces a file. Without a path, gives its text."""
+        _require_compression("to_csv", path_or_buf, compression)
+        run = _split_options("to_csv", options)
         grid = self._of(_as_printed(_as_grid(self._plan, index, header, columns, index_label)))
         return grid._write_text(
-            "to_csv",
             path_or_buf,
-            lambda to: CSVSink(to, sep, header is not False, storage_options=storage_options),
-            options,
+            lambda to: CSVSink(to, sep, _has_header(header), storage_options=storage_options),
+            run,
         )
 
     def to_json(
@@ -158,21 +178,22 @@ class Writers(Output):
         orient: str | None = None,
         lines: bool = False,
         date_format: str | None = None,
+        compression: str | None = "infer",
         storage_options: StorageOptions = None,
         **options: Any,
     ) -> str | None:
         """Records, without the index. Without a path, gives their text."""
-        plan = self._plan.renumbered()
+        _require_compression("to_json", path_or_buf, compression)
+        run, plan = _split_options("to_json", options), self._plan.renumbered()
         if orient != "records" or self.ndim == 1:
             unsupported('to_json other than of a DataFrame with orient="records"')
+        check_choice("date_format", date_format, None, "iso", "epoch")
         if date_format != "iso" and _kinds.only(plan, "datetime", "timedelta").columns:
             unsupported("to_json with times as numbers", 'pass date_format="iso"')
-        options.pop("force_ascii", None)
         return self._of(plan)._write_text(
-            "to_json",
             path_or_buf,
             lambda to: JSONSink(to, "lines" if lines else "array", storage_options=storage_options),
-            options,
+            run,
         )
 
     def to_excel(
@@ -184,16 +205,19 @@ class Writers(Output):
         index: bool = True,
         index_label: Any = None,
         columns: Any = None,
+        mode: Literal["fail", "replace"] = "fail",
         storage_options: StorageOptions = None,
         **options: Any,
     ) -> None:
-        """Writes or replaces an xlsx workbook of one sheet."""
+        """Writes an xlsx workbook of one sheet. Only `mode="replace"` discards other sheets."""
         if hasattr(excel_writer, "sheets"):
             unsupported("to_excel with an ExcelWriter", "collect() gives a pandas object for it")
-        if options.get("engine") in ("openpyxl", "xlsxwriter"):
-            del options["engine"]
         sink = ExcelSink(
-            excel_writer, sheet_name, header is not False, storage_options=storage_options
+            excel_writer,
+            sheet_name,
+            _has_header(header),
+            mode=mode,
+            storage_options=storage_options,
         )
         grid = self._of(_as_grid(self._plan, index, header, columns, index_label))
         grid.write(sink, **_split_options("to_excel", options))

@@ -6,22 +6,28 @@ import functools
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from tamis import _native
 from tamis._types import store_options
 from tamis.errors import PlanError
-from tamis.expr import Expr, col, when
+from tamis.expr import Expr, call, col, when
 from tamis.file_sources import FileSource, Inputs, input_items
+from tamis.file_sources import _encoding_label as encoding_label
 from tamis.frame._arguments import source_options
+from tamis.frame.text_columns import names_of
 from tamis.pipeline import Pipeline
 from tamis.sinks import StorageOptions
-from tamis.stages import DropFields, WithFields
+from tamis.stages import DropFields, SelectFields, WithFields
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _FILE_COLUMN = "__tamis_file__"
 _NULL = "__HIVE_DEFAULT_PARTITION__"
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+#: Text that reads as an integer and back again.
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def _is_data(name: str) -> bool:
@@ -34,6 +40,14 @@ def _files_under(folder: str) -> Iterator[str]:
         path = os.path.join(folder, name)
         if _is_data(name):
             yield from _files_under(path) if os.path.isdir(path) else [path]
+
+
+def pinned(pipeline: Pipeline) -> Pipeline:
+    """The pipeline over one version of its files, since a frame keeps what it learns of them."""
+    source = pipeline._source
+    if not isinstance(source, FileSource) or not source._items:
+        return pipeline
+    return Pipeline(source._pinned(), pipeline._stages)
 
 
 class Files:
@@ -54,6 +68,8 @@ class Files:
         self._reader, self._store = reader, store_options(storage_options)
         self._partitions: dict[str, set[str]] = {}
         self._file_column = _FILE_COLUMN
+        #: The keys that the files have as columns too, once that has been checked.
+        self._repeated: list[str] | None = None
         for item in input_items(inputs):
             files = self._in_folder(item) if isinstance(item, str) else None
             if files is None:
@@ -69,8 +85,8 @@ class Files:
 
     @functools.cached_property
     def _input(self) -> _native.Input:
-        """A file object can be read only once, so everything here has to share what it gives."""
-        return _native.Input(self.items, self._store)
+        """The files as they are now. Everything here shares them, and what a pipe has given."""
+        return _native.Input(self.items, self._store).pinned()
 
     def _names(self, pattern: str) -> list[str]:
         return _native.Input([pattern], self._store).names()
@@ -95,6 +111,17 @@ class Files:
         """The first bytes, as ASCII even if they are UTF-16."""
         return self._input.head()[1].replace(b"\0", b"")
 
+    def text(self, size: int, encoding: str | None) -> bytes:
+        """Up to `size` bytes of the first file's text, as UTF-8."""
+        return self._input.head(size, encoding and encoding_label(encoding))[1]
+
+    def names(self) -> list[str]:
+        return self._input.names()
+
+    def parquet_metadata(self) -> dict[str, str]:
+        """That of the first file."""
+        return self._input.parquet_metadata()
+
     def sheets(self) -> list[str]:
         return self._input.sheets()
 
@@ -102,7 +129,7 @@ class Files:
         """It refuses an option that the source does not have."""
         options = self.options(source_options(self._reader, kind, given))
         make: Callable[..., FileSource] = kind
-        return make(self._input if self._input.reads_once() else self.items, **options)
+        return make(self._input, **options)
 
     def _note(self, paths: list[str]) -> None:
         for path in sorted(paths):
@@ -122,15 +149,54 @@ class Files:
         """Adds a column for each key: integers if all its values are, and otherwise text."""
         if not self._partitions:
             return source
+        if self._repeated is None:
+            names = names_of(source, map(unquote, self._partitions))
+            self._repeated = [key for key in self._partitions if unquote(key) in names]
+            for key in self._repeated:
+                self._require_agreement(source, key)
         source |= WithFields({unquote(key): self._partition(key) for key in self._partitions})
         return source | DropFields(_FILE_COLUMN) if self._file_column == _FILE_COLUMN else source
 
-    def _partition(self, key: str) -> Expr:
+    def _written(self, key: str) -> Expr:
+        """The value in the name of each row's folder; null under no such folder."""
         pattern = rf"^(?:.*[/\\])?{re.escape(key)}=([^/\\]*)[/\\]".replace(r"\ ", " ")
-        value = written = col(self._file_column).str.extract(pattern)
+        return col(self._file_column).str.extract(pattern)
+
+    def _partition(self, key: str) -> Expr:
+        value = written = self._written(key)
         values = self._partitions[key]
-        for each in sorted(values):
-            meant = None if each == _NULL else unquote(each)
-            if meant != each:
-                value = when(written == each).then(meant).otherwise(value)
-        return value.cast(int) if all(map(_INTEGER.fullmatch, values - {_NULL})) else value
+        if any("%" in each for each in values):
+            value = call("percent_decode", written)
+        if _NULL in values:
+            value = when(written != _NULL).then(value)
+        if key in (self._repeated or ()):
+            value = value.fill_null(col(unquote(key)).cast(str))
+        return value.cast(int) if all(map(INTEGER.fullmatch, values - {_NULL})) else value
+
+    def _require_agreement(self, source: Pipeline, key: str) -> None:
+        """A folder's value may only stand in for a file's own if they are the same."""
+        import pyarrow as pa
+
+        name, folder = unquote(key), f"{_FILE_COLUMN}folder"
+        columns = [self._file_column, folder, name]
+        rows = source | WithFields({folder: self._written(key)}) | SelectFields(columns)
+        for batch in rows.to_batches(progress=False):
+            distinct = pa.table(batch).group_by(columns, use_threads=False).aggregate([])
+            for file, written, own in zip(*distinct.columns, strict=True):
+                if written.is_valid and own.is_valid and not _spells(written.as_py(), own):
+                    raise PlanError(
+                        f"{file} is in a folder {key}={written}, but its own {name!r} has {own}",
+                        hint="move the file or mend it; a reader of frames keeps the file's own"
+                        " column with hive_partitioning=False",
+                    )
+
+
+def _spells(written: str, value: pa.Scalar) -> bool:
+    """Whether the value in a folder's name is this one, as "01" is 1."""
+    import pyarrow as pa
+
+    text = unquote(written)
+    try:
+        return text == str(value.as_py()) or bool(pa.scalar(text).cast(value.type) == value)
+    except pa.ArrowException:
+        return False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Sequence
 from typing import Any
 
 from tamis.expr import Expr, lit, when
@@ -11,11 +12,12 @@ from tamis.frame._arguments import check_choice, is_listed, only_defaults, unsup
 from tamis.frame._base import Labelled, lazy
 from tamis.frame._categories import Categories
 from tamis.frame._constants import constant, is_missing
+from tamis.frame._dates import parsed
 from tamis.frame._plan import NULLABLE
 from tamis.frame._shared import Shared
 from tamis.frame.series import Series
 
-_MICROSECONDS = {"s": 10**6, "ms": 10**3, "us": 1, "ns": 0}
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 def isna(obj: Any) -> Any:
@@ -55,39 +57,63 @@ def to_datetime(
     unit: str | None = None,
     **options: Any,
 ) -> Any:
-    """Reads text as `CastTypes` does, or with `unit` numbers as time since 1970."""
+    """Reads text as `CastTypes` does, or with `unit` numbers as time since 1970.
+
+    Times keep their offset, which must be the same for all unless `utc=True`.
+    """
     only_defaults("to_datetime", options)
-    if format == "mixed" or unit not in (None, *_MICROSECONDS):
+    if format == "mixed" or unit not in (None, *_NANOSECONDS):
         unsupported(f"to_datetime with format={format!r} and unit={unit!r}")
     on_error, zone = _on_error(errors), "UTC" if utc else None
     pattern = None if format == "ISO8601" else format
 
     def build(x: Expr) -> Expr:
-        if unit is None:
-            return x.cast(
-                "datetime", errors=on_error, dayfirst=dayfirst, date_format=pattern, time_zone=zone
-            )
-        # Whole units apart from the fraction, so that no large integer is rounded.
-        number = x.cast(float, errors=on_error)
-        whole = x.cast(int, errors="null").fill_null((number // 1).cast(int, errors=on_error))
-        rest = (number % 1 * _MICROSECONDS[unit]).round().cast(int, errors=on_error)
-        epoch = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc if utc else None)
-        return whole.cast(f"duration[{unit}]") + epoch + rest.cast("duration[us]")
+        return parsed(x, on_error, dayfirst=dayfirst, date_format=pattern, time_zone=zone)
 
     def convert(series: Series) -> Series:
+        if unit is not None:
+            epoch = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc if utc else None)
+            return _since(epoch, series, unit, on_error)
         kind = _kinds.likely(series._column)
-        if kind == "float" and pattern is not None and unit is None:
+        if kind in _kinds.NUMBERS:
+            # A column that starts empty is guessed to be floats.
+            [kind] = _kinds.of_columns(series._plan, [series._column])
+        if kind == "float" and pattern is not None:
             # A gap makes floats of dates such as 20240131.
             series = series._compute(lambda x: x.cast(str).str.replace(r"\.0$", "", regex=True))
         result = series._compute(build)
-        if unit is None and format is None and kind in _kinds.NUMBERS:
+        if format is None and kind in _kinds.NUMBERS:
             if _first_value(series):
                 unsupported("to_datetime of bare numbers", 'pass unit="s", or format="%Y%m%d"')
-        elif unit is None and kind == "text" and errors == "coerce":
+        elif kind == "text" and errors == "coerce":
             _require_known_spelling(series, result, format)
         return result
 
     return _on_series(convert, arg)
+
+
+def _has_fractions(numbers: Series) -> bool:
+    """pandas counts those in nanoseconds. It takes a pass, unless the numbers are integers."""
+    if _kinds.of_columns(numbers._plan, [numbers._column]) == ["int"]:
+        return False
+    found = numbers._plan.where(lambda x: x.cast(float, errors="null") % 1 > 0, numbers._column)
+    return bool(_run.count(found.slice(0, 1)))
+
+
+def _since(epoch: datetime.datetime, numbers: Series, unit: str, on_error: Any) -> Series:
+    has_fractions = _has_fractions(numbers)
+
+    def build(x: Expr) -> Expr:
+        # Whole units apart from the fraction, so that no large integer is rounded.
+        number = x.cast(float, errors=on_error)
+        whole = x.cast(int, errors="null").fill_null((number // 1).cast(int, errors=on_error))
+        moment = whole.cast(f"duration[{unit}]") + epoch
+        if not has_fractions:
+            return moment
+        rest = (number % 1 * _NANOSECONDS[unit]).round().cast(int, errors=on_error)
+        return moment + rest.cast("duration[ns]")
+
+    return numbers._compute(build)
 
 
 def _first_value(given: Series, *others: Series) -> list[Any]:
@@ -135,62 +161,107 @@ def to_timedelta(arg: Any, unit: str = "ns", **options: Any) -> Any:
         unsupported(f"converting a {type(arg).__name__}", "pass a Series of tamis.frame")
     if not isinstance(arg, Labelled):
         return pd.Timedelta(arg) if isinstance(arg, str) else pd.Timedelta(arg, unit)
+    if unit == "ns" or not isinstance(arg, Series):
+        unsupported("to_timedelta of a DataFrame, or without unit=")
+    span = pd.Timedelta(1, unit)
+    if not _has_fractions(arg):
+        return arg * span
+
+    def build(x: Expr) -> Expr:
+        nanoseconds: int = span.value
+        whole, rest = (x // 1).cast(int), (x % 1 * nanoseconds).round().cast(int)
+        return (whole * nanoseconds + rest).cast("duration[ns]")
+
+    return arg._compute(build)
+
+
+def _bin_of(value: Expr, edges: Sequence[Any], names: Sequence[Any], right: bool) -> Expr:
+    """The name for a value within the edges, by halving, so that many bins make no deep plan."""
+    if len(names) == 1:
+        return constant(names[0])
+    half = len(names) // 2
+    edge = constant(edges[half])
     return (
-        arg * pd.Timedelta(1, unit) if unit != "ns" else unsupported("to_timedelta without unit=")
+        when(value <= edge if right else value < edge)
+        .then(_bin_of(value, edges[: half + 1], names[:half], right))
+        .otherwise(_bin_of(value, edges[half:], names[half:], right))
     )
+
+
+def _to_bin(x: Any) -> Series:
+    if isinstance(x := lazy(x), Series):
+        return x
+    if not (is_listed(x) or isinstance(x, tuple)) or getattr(x, "ndim", 1) != 1:
+        raise ValueError("Input array must be 1 dimensional")
+    return Series(x)
 
 
 def cut(
-    x: Series,
+    x: Any,
     bins: Any,
     right: bool = True,
     labels: Any = None,
-    *,
+    retbins: bool = False,
     precision: int = 3,
     include_lowest: bool = False,
+    duplicates: str = "raise",
     **options: Any,
-) -> Series:
-    """The interval that each number is in. A number of `bins` takes a pass to find the range."""
+) -> Any:
+    """The interval that each number is in. A number of `bins` takes a pass to find the range.
+
+    A Series gives a lazy Series, and a list or an array gives an array.
+    """
     import pandas as pd
 
     only_defaults("cut", options)
-    if not isinstance(x, Series) or isinstance(bins, pd.IntervalIndex):
-        unsupported("cut of anything but a Series, or with intervals as bins=")
+    if isinstance(bins, pd.IntervalIndex):
+        unsupported("cut with intervals as bins=")
+    series = _to_bin(x)
+    if isinstance(bins, Series):
+        bins = bins.tolist()
     # pandas places the edges and names the intervals; it sees no rows.
-    bounds = [] if is_listed(bins) or isinstance(bins, tuple) else x.agg(["min", "max"]).tolist()
-    named, edges = pd.cut(
-        pd.Series(bounds, dtype=float),
-        bins,
-        right,
-        None if labels is False else labels,
-        True,
-        precision,
-        include_lowest,
-    )
+    has_edges = is_listed(bins) or isinstance(bins, tuple)
+    bounds = pd.Series([] if has_edges else series.agg(["min", "max"]).tolist(), dtype=float)
+    shown = None if labels is False else labels
+    named, edges = pd.cut(bounds, bins, right, shown, True, precision, include_lowest, duplicates)
     categories = Categories.declared(named.cat.categories, ordered=True)
     names = range(len(edges) - 1) if labels is False else categories.held
 
     def build(value: Expr) -> Expr:
-        found = lit(None)
-        for number, name in enumerate(names):
-            low, high = constant(edges[number]), constant(edges[number + 1])
-            above = value > low if right and not (include_lowest and number == 0) else value >= low
-            found = (
-                when(above & (value <= high if right else value < high))
-                .then(constant(name))
-                .otherwise(found)
-            )
-        return found
+        low, high = constant(edges[0]), constant(edges[-1])
+        above = value > low if right and not include_lowest else value >= low
+        below = value <= high if right else value < high
+        return when(above & below).then(_bin_of(value, edges, names, right))
 
-    result = x._compute(build)
-    return result if labels is False else result._each(lambda one: one._replace(dtype=categories))
+    result: Any = series._compute(build if len(names) else lambda _: lit(None))
+    if labels is not False:
+        result = result._each(lambda one: one._replace(dtype=categories))
+    if not hasattr(x, "iloc"):
+        result = result.values
+    return (result, edges) if retbins else result
 
 
-def qcut(x: Series, q: Any, labels: Any = None, *, precision: int = 3, **options: Any) -> Series:
+def qcut(
+    x: Any,
+    q: Any,
+    labels: Any = None,
+    retbins: bool = False,
+    precision: int = 3,
+    duplicates: str = "raise",
+    **options: Any,
+) -> Any:
     """`cut` at quantiles, which take a pass."""
+    import numpy as np
+
     only_defaults("qcut", options)
-    edges = x.quantile(q if is_listed(q) else [number / q for number in range(q + 1)]).tolist()
-    return cut(x, edges, labels=labels, precision=precision, include_lowest=True)
+    if is_listed(q) or isinstance(q, tuple):
+        points = np.array(q, dtype=float)
+    else:
+        # A share that a float cannot hold is rounded up, so a value on an edge is in the lower bin.
+        points = np.linspace(0, 1, q + 1)
+        points = np.where(q * points == np.arange(q + 1), points, np.nextafter(points, 1))
+    edges = _to_bin(x).quantile(points.tolist()).tolist()
+    return cut(x, edges, True, labels, retbins, precision, True, duplicates)
 
 
 def melt(frame: Any, *args: Any, **options: Any) -> Any:

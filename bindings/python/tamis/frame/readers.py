@@ -10,17 +10,21 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis.file_sources import ArrowSource, Inputs, ParquetSource
-from tamis.frame import _dtypes, _run
-from tamis.frame._arguments import items_of
+from tamis.frame import _columns, _dtypes, _run
+from tamis.frame._arguments import items_of, only_defaults
 from tamis.frame._base import as_frame
-from tamis.frame.errors import UnsupportedOperationError, refuse
-from tamis.frame.folders import Files
+from tamis.frame._kinds import likely
+from tamis.frame.errors import UnsupportedOperationError
+from tamis.frame.folders import Files, pinned
+from tamis.frame.pandas_metadata import SavedLayout
+from tamis.frame.text_columns import names_of
 from tamis.pipeline import Pipeline
 from tamis.stages import SelectFields
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from tamis.frame._plan import Column, Plan
     from tamis.frame.dataframe import DataFrame
     from tamis.frame.session import Session
 
@@ -34,6 +38,12 @@ def arranged(frame: DataFrame, index: Names, order_by: Names) -> DataFrame:
     return frame.set_index(keys) if (keys := items_of(index)) else frame
 
 
+def scanned(pipeline: Pipeline, session: Session | None, ordered: bool = True) -> Plan:
+    from tamis.frame.session import implicit
+
+    return _run.scan(pipeline, session or implicit(), ordered)
+
+
 def frame_of(
     pipeline: Pipeline,
     session: Session | None,
@@ -41,10 +51,8 @@ def frame_of(
     order_by: Names = None,
     ordered: bool = True,
 ) -> DataFrame:
-    from tamis.frame.session import implicit
-
-    plan = _run.scan(pipeline, session or implicit(), ordered)
-    return arranged(as_frame(plan), index, order_by)
+    """Of a pipeline that is not a reader's, and so has yet to be pinned."""
+    return arranged(as_frame(scanned(pinned(pipeline), session, ordered)), index, order_by)
 
 
 def read_parquet(
@@ -61,15 +69,31 @@ def read_parquet(
     """Parquet files, lined up by column name, with the options of `tamis.ParquetSource`.
 
     Folders named `key=value` below a given folder become columns, of integers or text.
-    `hive_partitioning=True` also finds them in a path or a glob, and False nowhere.
+    `hive_partitioning=True` also finds them in a path or a glob, and False nowhere. An index that
+    pandas saved is restored; with `index=`, its named levels are columns instead.
     """
     if not union_by_name:
         raise UnsupportedOperationError("read_parquet always lines files up by column name")
     files = Files(path, hive_partitioning, options.get("storage_options"), "read_parquet")
     pipeline = files.with_partitions(files.source(ParquetSource, options))
+    layout = SavedLayout(files)
     if columns is not None:
-        pipeline |= SelectFields(columns)
-    return frame_of(pipeline, session, index, order_by)
+        wanted, names = items_of(columns), names_of(pipeline)
+        index_fields = [field for field in layout.index_fields if field in names]
+        pipeline |= SelectFields(dict.fromkeys([*map(str, wanted), *index_fields]))
+    frame = as_frame(layout.restored(_with_nones(scanned(pipeline, session)), pipeline))
+    if index is not None and (named := [name for name in frame.index_names if name is not None]):
+        frame = frame.reset_index([name for name in named if name not in frame])
+    return arranged(frame, index, order_by)
+
+
+def _with_nones(plan: Plan) -> Plan:
+    """pandas holds Arrow's booleans as objects if they have nulls, and those nulls as None."""
+
+    def marked(one: Column) -> Column:
+        return one._replace(read_with_none=one.value) if likely(one) in ("bool", "null") else one
+
+    return plan.but(columns=_columns.mapped(marked, plan.columns))
 
 
 def from_arrow(
@@ -81,11 +105,17 @@ def from_arrow(
     **unexpected: object,
 ) -> DataFrame:
     """A table, a batch, a reader, or any other object with `__arrow_c_stream__`."""
-    refuse("from_arrow", **unexpected)
+    only_defaults("from_arrow", unexpected)
     if not hasattr(value, "__arrow_c_stream__"):
         raise TypeError(f"from_arrow takes Arrow data, not a {type(value).__name__}")
-    pipeline = value if isinstance(value, Pipeline) else ArrowSource(value)
-    return frame_of(pipeline, session, index, order_by)
+    if isinstance(value, Pipeline):
+        return frame_of(value, session, index, order_by)
+    plan = _with_nones(scanned(ArrowSource(value), session))
+    return arranged(as_frame(plan), index, order_by)
+
+
+def _holds_none(column: pd.Series) -> bool:
+    return column.dtype == object and any(value is None for value in column[column.isna()])
 
 
 def from_pandas(
@@ -100,7 +130,7 @@ def from_pandas(
     import pandas as pd
     import pyarrow as pa
 
-    refuse("from_pandas", **unexpected)
+    only_defaults("from_pandas", unexpected)
     if not isinstance(value, pd.DataFrame):
         raise TypeError(f"from_pandas takes a pandas DataFrame, not a {type(value).__name__}")
     levels = [value.index.get_level_values(n).to_series() for n in range(value.index.nlevels)]
@@ -137,6 +167,10 @@ def from_pandas(
     columns = [
         one._replace(dtype="date") if array.type == pa.date32() else one
         for one, array in zip(columns, arrays.values(), strict=True)
+    ]
+    columns = [
+        one._replace(read_with_none=one.value) if _holds_none(column) else one
+        for one, (_, column) in zip(columns, given, strict=False)
     ]
     front, columns = columns[: len(levels)], columns[len(levels) :]
     if front and is_numbered:

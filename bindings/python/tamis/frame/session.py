@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from tamis._types import check_count
 from tamis.errors import PlanError
 from tamis.frame import readers, sql, text_readers
-from tamis.frame.errors import AlignmentError, SessionClosedError, refuse
+from tamis.frame._arguments import only_defaults
+from tamis.frame.errors import AlignmentError, SessionClosedError
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -153,7 +154,7 @@ def connect(
     **unexpected: object,
 ) -> Session:
     """A new `Session`, which is also a context manager."""
-    refuse("connect", **unexpected)
+    only_defaults("connect", unexpected)
     return Session(memory_limit=memory_limit, threads=threads, temp_directory=temp_directory)
 
 

@@ -8,7 +8,6 @@ from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tamis import _native
-from tamis._passwords import shown_name, without_passwords
 from tamis.errors import PlanError
 from tamis.file_sources import CrystalXMLSource, CSVSource, JSONSource, XMLSource
 from tamis.frame import folders
@@ -40,7 +39,7 @@ def _tables_in(query: str) -> list[str]:
         return _native.Frame.tables_in(query)
     except PlanError as error:
         # A syntax error repeats the text that it stopped at.
-        said = without_passwords(str(error))
+        said = _native.Location.hide_all_in(str(error))
         if said == str(error):
             raise
     raise PlanError(said)
@@ -66,7 +65,7 @@ def _without_secret_names(query: str) -> tuple[str, dict[str, str]]:
     """
     names = {name: name for name in _tables_in(query)}
     for name in list(names):
-        if (alias := shown_name(name)) != name:
+        if (alias := str(_native.Location(name))) != name:
             while alias in names:
                 alias += "_"
             query, names[alias] = _renamed(query, name, alias), name
@@ -82,7 +81,7 @@ class QuerySource(Source):
         def table(name: str) -> _native.Frame:
             if name in registered:
                 return registered[name]._native_frame()
-            pipeline = file_table(name, registered)._to_native()
+            pipeline = folders.pinned(file_table(name, registered))._to_native()
             rows, columns, has_all = _native.Rows.start(pipeline, True)
             return _native.Frame(rows, columns if has_all else rows.all_columns(), settings)
 
@@ -94,4 +93,4 @@ class QuerySource(Source):
         return self._result
 
     def __repr__(self) -> str:
-        return f"sql({without_passwords(self._query)!r})"
+        return f"sql({_native.Location.hide_all_in(self._query)!r})"

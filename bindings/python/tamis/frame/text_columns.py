@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import difflib
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
-from tamis.expr import Expr, col, when
+from tamis.errors import PlanError
+from tamis.expr import col, when
 from tamis.file_sources import FileSource
 from tamis.frame import _columns, _run
 from tamis.frame._arguments import items_of
+from tamis.frame._dates import parsed
 from tamis.frame.errors import UnsupportedOperationError
 from tamis.pipeline import Pipeline
 from tamis.stages import CastTypes, Limit, SelectFields, Stage, WithFields
 
-_NULL_WORDS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "NaN", "nan", "NaT")
+#: Null among numbers and dates. The scan knows pandas' words, but keeps these in some text.
+_NULLS_AMONG_VALUES = ("NA", "Null", "\\N")
 _NUMBER_TYPE = re.compile(r"u?int(8|16|32|64)?|float(32|64)?")
 _TYPE_NAMES = {
     **dict.fromkeys(("str", "string", "object"), "str"),
@@ -41,6 +45,20 @@ def named(labels: Iterable[Any], pipeline: Pipeline) -> list[str]:
         if not isinstance(label, str) and not 0 <= label < len(names):
             raise ValueError(f"there is no column {label}: the input has {len(names)}")
     return [label if isinstance(label, str) else names[label] for label in labels]
+
+
+def require_spelt_right(argument: str, given: Collection[str], pipeline: Pipeline) -> None:
+    """pandas passes over a name that the input lacks, which hides a slip of the pen."""
+    names = names_of(pipeline, given)
+    others = {name.strip().casefold(): name for name in names if name not in given}
+    for absent in (name for name in given if name not in names):
+        plain = absent.strip().casefold()
+        close = difflib.get_close_matches(plain, others)
+        if close := close or [other for other in others if sorted(other) == sorted(plain)]:
+            raise PlanError(
+                f"{argument}= names {absent!r}, which is not a column",
+                hint=f"did you mean {others[close[0]]!r}? If not, leave it out",
+            )
 
 
 def null_values(na_values: Any) -> list[str]:
@@ -73,10 +91,6 @@ def _type_name(dtype: Any) -> str:
     return _TYPE_NAMES[name] if is_text else _type_name(dtype.categories.dtype)
 
 
-def _without_null_words(name: str) -> Expr:
-    return when(col(name).isin(_NULL_WORDS)).then(None).otherwise(col(name))
-
-
 def _grouped_numbers(text: Pipeline, thousands: str, decimal: str) -> dict[str, str]:
     """The types of the columns that hold only numbers, some with group marks. It takes a pass."""
     import pyarrow as pa
@@ -90,8 +104,7 @@ def _grouped_numbers(text: Pipeline, thousands: str, decimal: str) -> dict[str, 
     for batch in batches:
         for name in list(types):
             column = batch[name]
-            values = column.filter(pc.invert(pc.is_in(column, pa.array(("", *_NULL_WORDS)))))
-            values = values.drop_null()
+            values = column.drop_null()
             if pc.match_substring(values, thousands).true_count:
                 marked.add(name)
             if pc.match_substring_regex(values, rf"{whole}\s*$").true_count < len(column):
@@ -103,8 +116,9 @@ def _grouped_numbers(text: Pipeline, thousands: str, decimal: str) -> dict[str, 
 
 def typed(
     source: FileSource,
+    with_partitions: Callable[[Pipeline], Pipeline],
     dtypes: Mapping[str, Any],
-    dates: Iterable[str],
+    dates: Collection[str],
     nulls: Mapping[str, Any],
     thousands: str | None,
     nrows: int | None,
@@ -112,10 +126,13 @@ def typed(
     """The first `nrows` rows of a source, with types as given and otherwise as pandas infers."""
     limit = Stage() if nrows is None else Limit(nrows)
     types = {name: _type_name(dtype) for name, dtype in dtypes.items()}
-    types |= dict.fromkeys(dates, "datetime")
     # Numbers and booleans are inferred first, which finds their nulls.
     text = [name for name, to in types.items() if to != "bool" and not _NUMBER_TYPE.fullmatch(to)]
-    prepared = {name: _without_null_words(name) for name in dates}
+    text += dates
+    types = {name: to for name, to in types.items() if name not in dates}
+    # JSON has no words for null, and pandas' dates have one more than its readers.
+    no_time = ("NaT", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "NA")
+    prepared = {name: parsed(when(~col(name).isin(no_time)).then(col(name))) for name in dates}
 
     if thousands is not None:
         decimal = source._given.get("decimal") or "."
@@ -126,7 +143,7 @@ def typed(
             if name not in text:
                 text.append(name)
                 types.setdefault(name, to)
-                prepared[name] = _without_null_words(name).str.replace(thousands, "")
+                prepared[name] = col(name).str.replace(thousands, "")
 
     inferred = source._given.get("infer_types", True)
     source = source._with_options(infer_types=inferred, text_columns=text)
@@ -138,7 +155,7 @@ def typed(
             alone = source._with_options(null_values=words) | limit | SelectFields(name)
             types.setdefault(name, alone.schema().types[0])
             if str(types[name]) != "string":
-                words += _NULL_WORDS
+                words += _NULLS_AMONG_VALUES
         blanked[name] = when(~col(name).cast(str).isin(words)).then(col(name))
     if blanked:
         pipeline = (
@@ -146,6 +163,7 @@ def typed(
         )
     else:
         pipeline = source | limit
+    pipeline = with_partitions(pipeline)
     if prepared:
         pipeline |= WithFields(prepared)
     # pandas passes over a dtype for a column that the input lacks.

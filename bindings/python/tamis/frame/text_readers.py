@@ -1,23 +1,27 @@
 """Frames of text files and workbooks, with pandas' arguments.
 
 Each reader takes its source's options, `session=`, `index=` and `order_by=`, and pandas' `usecols`,
-`dtype`, `parse_dates`, `na_values`, `nrows`, `thousands` and `index_col`.
+`dtype`, `parse_dates`, `na_values`, `keep_default_na`, `na_filter`, `nrows`, `thousands` and
+`index_col`.
 """
 
 from __future__ import annotations
 
 import functools
 import io
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from tamis._types import check_count
 from tamis.file_sources import CSVSource, ExcelSource, FileSource, Inputs, JSONSource, XMLSource
-from tamis.frame import _columns, _dtypes, _run, text_columns
-from tamis.frame._arguments import items_of, unsupported
+from tamis.frame import _columns, _dtypes, _run, json_orients, text_columns
+from tamis.frame._arguments import check_choice, items_of, only_defaults, unsupported
+from tamis.frame._base import as_frame
 from tamis.frame.folders import Files
-from tamis.frame.readers import Names, arranged, frame_of
+from tamis.frame.pandas_metadata import with_row_labels
+from tamis.frame.readers import Names, arranged, scanned
 from tamis.frame.text_columns import named, names_of
 from tamis.pipeline import Pipeline
 from tamis.registry import xml_source
@@ -70,6 +74,8 @@ def _read(
     dtype: Any = None,
     parse_dates: bool | Labels = None,
     na_values: Any = None,
+    keep_default_na: bool = True,
+    na_filter: bool = True,
     nrows: int | None = None,
     thousands: str | None = None,
     index_col: Labels = None,
@@ -80,22 +86,32 @@ def _read(
 ) -> DataFrame:
     """`renamed` has a new name for each column that `usecols` leaves. Other arguments use those."""
     check_count("nrows", nrows)
-    nulls_by_column = na_values is not None and isinstance(na_values, Mapping)
+    if not na_filter:
+        na_values, keep_default_na = None, False
+    nulls_by_column = isinstance(na_values, Mapping)
     if na_values is not None and not nulls_by_column:
         _one_of(options, "null_values", "na_values", text_columns.null_values(na_values))
-    source = files.source(kind, options)._with_options(infer_like_pandas=True)
+    if kind is ExcelSource and keep_default_na:
+        # As an error cell, it would be a bad record.
+        options["null_values"] = [*items_of(options.get("null_values")), "#N/A"]
+    source = files.source(kind, options)._with_options(
+        infer_like_pandas=True,
+        keep_default_na=bool(keep_default_na),
+        keep_empty_rows=True,
+        pad_ended_rows="short_rows" not in options,
+    )
+    whole = files.with_partitions(source)
 
     def chosen(pipeline: Pipeline) -> Pipeline:
-        pipeline = files.with_partitions(pipeline)
         return pipeline if usecols is None else pipeline | text_columns.selection(usecols, pipeline)
 
     written: dict[str, str] = {}
     if renamed is not None:
-        if len(old := names_of(chosen(source))) != len(renamed):
+        if len(old := names_of(chosen(whole))) != len(renamed):
             raise ValueError(f"names= has {len(renamed)} names for the columns {old}")
         written = dict(zip(renamed, old, strict=True))
 
-    def in_source(labels: Iterable[Any], pipeline: Pipeline = source) -> list[str]:
+    def in_source(labels: Iterable[Any], pipeline: Pipeline = whole) -> list[str]:
         return [written.get(name, name) for name in named(labels, pipeline)]
 
     def by_column(given: Any) -> dict[str, Any]:
@@ -104,16 +120,21 @@ def _read(
     if index_col is not None and index_col is not False:
         if index is not None:
             raise ValueError("give index_col= or index=, not both")
-        index = in_source(items_of(index_col), chosen(source))
+        index = in_source(items_of(index_col), chosen(whole))
     if isinstance(parse_dates, bool):
         parse_dates = index if parse_dates else None
     if dtype is None:
         dtype = {}
     elif not isinstance(dtype, Mapping):
-        dtype = dict.fromkeys(renamed or names_of(source), dtype)
+        dtype = dict.fromkeys(renamed or names_of(whole), dtype)
     dtypes, dates = by_column(dtype), in_source(items_of(parse_dates))
     nulls = by_column(na_values) if nulls_by_column else {}
-    pipeline = chosen(text_columns.typed(source, dtypes, dates, nulls, thousands, nrows))
+    for argument, given in (("dtype", dtypes), ("na_values", nulls)):
+        if given:
+            text_columns.require_spelt_right(argument, given, whole)
+    pipeline = chosen(
+        text_columns.typed(source, files.with_partitions, dtypes, dates, nulls, thousands, nrows)
+    )
 
     is_numbered = options.get("header") is False and options.get("names") is None
     new_names = {old: new for new, old in written.items()}
@@ -121,8 +142,7 @@ def _read(
     def label(name: Any) -> Any:
         return new_names.get(name, int(name) if is_numbered and str(name).isdecimal() else name)
 
-    frame = frame_of(pipeline, session)
-    plan = frame._plan
+    plan = scanned(pipeline, session)
     if kind is CSVSource and (nrows == 0 or _is_only_a_header(files, plan, options)):
         # With no values to infer from, a column has no type, and so goes with any other.
         plan = plan.having(
@@ -137,8 +157,9 @@ def _read(
         )
     if new_names or is_numbered:
         columns = _columns.mapped(lambda one: one.named(label(one.label)), columns)
-    frame._plan = plan.but(columns=columns)
-    frame = arranged(frame, list(map(label, items_of(index))), order_by)
+    frame = arranged(
+        as_frame(plan.but(columns=columns)), list(map(label, items_of(index))), order_by
+    )
     if frame._plan.index:
         frame._plan = frame._plan.but(index=list(map(_unless_unnamed, frame._plan.index)))
     return frame
@@ -194,6 +215,7 @@ def read_csv(
     header: Header = "infer",
     names: Sequence[str] | None = None,
     skiprows: int | Iterable[int] | None = None,
+    skipfooter: int | None = None,
     **options: Any,
 ) -> DataFrame:
     """Delimited text, with pandas' arguments and the options of `tamis.CSVSource`.
@@ -216,6 +238,7 @@ def read_csv(
         return filled[header]
 
     options["names"] = names
+    _one_of(options, "skip_footer", "skipfooter", skipfooter)
     _find_header("read_csv", header, skiprows, options, lines_above)
     return _read(files, CSVSource, _names_for_chosen(names, options), **options)
 
@@ -224,18 +247,57 @@ def read_json(
     path: Inputs,
     *,
     lines: bool | None = None,
-    orient: Literal["records"] | None = None,
+    orient: str | None = None,
+    convert_axes: bool | None = None,
     **options: Any,
 ) -> DataFrame:
-    """Records on lines or in an array, with the options of `tamis.JSONSource`.
+    """JSON in one of pandas' layouts, with the options of `tamis.JSONSource`. Strings stay strings.
 
-    The input shows which it is, so `lines=` is not needed. Strings stay strings.
+    Records, on lines or in an array, are streamed. Any other layout is read into memory at once.
     """
-    if orient not in (None, "records"):
-        unsupported(f"read_json with orient={orient!r}")
+    if orient == "table":
+        unsupported('read_json with orient="table"', 'records="data" reads its rows')
+    check_choice("orient", orient, None, "records", "columns", "index", "split", "values")
     if isinstance(options.get("dtype"), bool):
         del options["dtype"]
-    return _read(_files("read_json", path, options), JSONSource, **options)
+    files = _files("read_json", path, options)
+    if lines or options.get("records") is not None:
+        if orient not in (None, "records"):
+            raise ValueError(f"lines=True and records= read records, and not orient={orient!r}")
+    elif grid := json_orients.read_grid(files, orient, options.get("encoding")):
+        return _read_grid(grid, convert_axes is not False, **options)
+    return _read(files, JSONSource, **options)
+
+
+def _read_grid(
+    grid: json_orients.Grid,
+    convert_axes: bool,
+    /,
+    *,
+    index: Names = None,
+    order_by: Names = None,
+    **options: Any,
+) -> DataFrame:
+    """The options name a column by the text of its label."""
+    only_records = ("source_column", "row_number_column", "schema", "usecols", "index_col")
+    if given := [name for name in only_records if options.get(name) is not None]:
+        unsupported(f"{given[0]}= for JSON that is not records")
+    grid = grid.with_converted_axes() if convert_axes else grid
+    if isinstance(dtype := options.get("dtype"), Mapping):
+        options["dtype"] = {str(label): to for label, to in dtype.items()}
+    elif dtype is not None:
+        options["dtype"] = dict.fromkeys(map(str, grid.columns), dtype)
+    if convert_axes and grid.is_timed:
+        options["parse_dates"] = [*items_of(options.get("parse_dates") or ()), json_orients.LABEL]
+    options |= {"encoding": None, "records": "."}
+    plan = _read(Files(grid.as_lines(), None, reader="read_json"), JSONSource, **options)._plan
+    levels = [] if grid.index is None or not grid.rows else [plan.key(json_orients.LABEL)]
+    plan = plan.having(
+        (plan.key(str(label)) if grid.rows else plan.literal(math.nan)).named(label)
+        for label in grid.columns
+    )
+    plan = with_row_labels(plan, [level.named(None) for level in levels])
+    return arranged(as_frame(plan), index, order_by)
 
 
 def read_xml(path: Inputs, *, names: Sequence[str] | None = None, **options: Any) -> DataFrame:
@@ -244,6 +306,9 @@ def read_xml(path: Inputs, *, names: Sequence[str] | None = None, **options: Any
         if not (tags := re.fullmatch(r"\.?//([\w.-]+(?:/[\w.-]+)*)", xpath)):
             unsupported(f"xpath={xpath!r}", 'give "//name", or row_tag=')
         _one_of(options, "row_tag", "xpath", tags[1])
+    if not isinstance(options.get("namespaces"), str):
+        # pandas' dict of prefixes for `xpath`, and not the source's option of that name.
+        only_defaults("read_xml", {"namespaces": options.pop("namespaces", None)})
     files = _files("read_xml", path, options)
     kind = xml_source(files.head())
     if isinstance(names, str) and kind is not XMLSource:
@@ -272,6 +337,7 @@ def read_excel(
     header: Header = True,
     names: Sequence[str] | None = None,
     skiprows: int | Iterable[int] | None = None,
+    skipfooter: int | None = None,
     **options: Any,
 ) -> Any:
     """A sheet of a workbook, with pandas' arguments and the options of `tamis.ExcelSource`.
@@ -283,6 +349,7 @@ def read_excel(
     if isinstance(options.get("usecols"), str):
         options["usecols"] = _positions(options["usecols"])
     options["names"] = names
+    _one_of(options, "skip_footer", "skipfooter", skipfooter)
     _find_header("read_excel", header, skiprows, options, lambda row, skipped: row + skipped)
     renamed = _names_for_chosen(names, options)
 

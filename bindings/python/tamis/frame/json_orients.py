@@ -1,0 +1,163 @@
+"""pandas' layouts of JSON other than records. Each is one document, turned into records here."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import json
+import re
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from tamis.errors import ParseError
+from tamis.frame._arguments import unsupported
+from tamis.frame.folders import INTEGER, Files
+
+#: The key of each row's label in the records.
+LABEL = "__tamis_label__"
+_AS_RECORDS = 'pass records="." to read an object as one row, or records= with the key of the rows'
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(T[\d:.]+Z?)?")
+#: pandas takes labels that are all above this for times since 1970.
+_SECONDS_IN_A_YEAR = 31_536_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Grid:
+    columns: Sequence[Any]
+    rows: Sequence[Sequence[Any]]
+    #: None if the rows are only numbered.
+    index: Sequence[Any] | None = None
+
+    def with_converted_axes(self) -> Grid:
+        """JSON's keys are text, so labels that all spell numbers become those."""
+        index = None if self.index is None else _as_numbers(self.index)
+        if index and all(type(label) is int and label > _SECONDS_IN_A_YEAR for label in index):
+            unsupported(
+                f"a label such as {index[0]}, which may be a number or a time,",
+                "convert_axes=False keeps the labels as they are written",
+            )
+        is_numbered = index == list(range(len(self.rows)))
+        return Grid(_as_numbers(self.columns), self.rows, None if is_numbered else index)
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.index) and all(_ISO_TIME.fullmatch(str(one)) for one in self.index or ())
+
+    def as_lines(self) -> bytes:
+        """JSON Lines, whose keys are the text of the columns' labels."""
+        keys, rows = list(map(str, self.columns)), self.rows
+        if len(set(keys)) < len(keys) or any(isinstance(one, list) for one in self.columns):
+            unsupported("read_json of columns whose labels repeat, or have several levels")
+        if self.index is not None:
+            keys = [LABEL, *keys]
+            rows = [[label, *row] for label, row in zip(self.index, rows, strict=True)]
+        records = (dict(itertools.zip_longest(keys, row)) for row in rows)
+        return "".join(json.dumps(record) + "\n" for record in records).encode()
+
+
+def _as_numbers(labels: Sequence[Hashable]) -> list[Any]:
+    texts = [label for label in labels if isinstance(label, str)]
+    if len(texts) == len(labels):
+        if all(map(INTEGER.fullmatch, texts)):
+            return list(map(int, texts))
+        if all(re.fullmatch(r"-?\d+\.\d+", text) and repr(float(text)) == text for text in texts):
+            return list(map(float, texts))
+    return list(labels)
+
+
+def _sole_document(files: Files, encoding: str | None) -> Any:
+    """The first file's value, unless more follow it or it is malformed: those are the source's."""
+    size = 1 << 14
+    while True:
+        head = files.text(size, encoding)
+        text = head.decode(errors="surrogateescape").strip()
+        try:
+            value, end = json.JSONDecoder().raw_decode(text)
+        except json.JSONDecodeError as error:
+            # A value that is only cut short fails on the last line that was read.
+            if len(head) < size or text.find("\n", error.pos) >= 0:
+                return None
+        except RecursionError:
+            return None
+        else:
+            if end < len(text):
+                return None
+            if len(head) < size:
+                return value
+        size *= 8
+
+
+def _transposed(nested: dict[str, dict[str, Any]]) -> tuple[list[str], list[list[Any]]]:
+    """The inner keys in their order of appearance, and for each the values under every outer."""
+    keys = list(dict.fromkeys(key for inner in nested.values() for key in inner))
+    return keys, [[inner.get(key) for inner in nested.values()] for key in keys]
+
+
+def _of_values(rows: list[Any]) -> Grid | None:
+    if not all(isinstance(row, list) for row in rows):
+        if any(isinstance(row, list | dict) for row in rows):
+            return None
+        rows = [[value] for value in rows]
+    return Grid(range(max(map(len, rows), default=0)), rows)
+
+
+def _of_split(document: dict[str, Any]) -> Grid | None:
+    data = document.get("data")
+    if set(document) - {"columns", "index", "data"} or not isinstance(data, list):
+        return None
+    if (values := _of_values(data)) is None:
+        return None
+    columns, index = document.get("columns", values.columns), document.get("index")
+    if (data and len(columns) != len(values.columns)) or len(index or data) != len(data):
+        return None
+    return Grid(columns, values.rows, index)
+
+
+def _of_object(document: dict[str, Any], by_row: bool) -> Grid | None:
+    """Of an object whose members are the columns, or else the rows."""
+    members, outer = list(document.values()), list(document)
+    if all(isinstance(member, dict) for member in members):
+        inner, rows = _transposed(document)
+        if by_row:
+            return Grid(inner, [list(map(member.get, inner)) for member in members], outer)
+        return Grid(outer, rows, inner)
+    if not all(isinstance(member, list) for member in members):
+        return None
+    if by_row:
+        return Grid(range(max(map(len, members))), members, outer)
+    holds_records = any(isinstance(item, dict) for member in members for item in member)
+    if holds_records or len(set(map(len, members))) > 1:
+        return None
+    return Grid(outer, list(zip(*members, strict=True)))
+
+
+def read_grid(files: Files, orient: str | None, encoding: str | None) -> Grid | None:
+    """The table in an input; None if the input is records, which a source streams."""
+    may_be_records = orient in (None, "records")
+    names, start = files.names(), re.sub(rb"\s", b"", files.head())
+    is_lines = re.search(r"\.(jsonl|ndjson)(\.\w+)?$", names[0].lower())
+    if may_be_records and (is_lines or not re.match(rb"\{|\[(?!(null,)*[{\]])", start)):
+        return None
+    document = _sole_document(files, encoding)
+    if isinstance(document, list):
+        grid = None if orient in ("split", "index") else _of_values(document)
+    elif isinstance(document, dict):
+        grid = _of_split(document) if orient == "split" else _of_object(document, orient == "index")
+    else:
+        grid = None
+    if grid is not None:
+        if len(names) > 1:
+            unsupported("read_json of several files that are not records", _AS_RECORDS)
+        return grid
+    # pandas would spread an object with both plain and nested members over many rows.
+    is_nested = isinstance(document, dict) and any(
+        isinstance(member, list | dict) for member in document.values()
+    )
+    if orient == "columns" and isinstance(document, list):
+        return None
+    if may_be_records and not (is_nested and len(names) == 1):
+        return None
+    raise ParseError(
+        f"{names[0]}: the JSON is not a table with orient={orient or 'columns'!r}",
+        hint=f"orient= names another layout; or {_AS_RECORDS}",
+    )

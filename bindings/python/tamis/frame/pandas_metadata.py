@@ -1,0 +1,145 @@
+"""What pandas keeps in a Parquet file beside its columns: the index, the labels and the dtypes."""
+
+from __future__ import annotations
+
+import ast
+import json
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from tamis.frame import _dtypes, _run
+from tamis.frame._arguments import unsupported
+from tamis.frame._categories import Categories
+from tamis.frame._plan import Column, Plan, labels
+from tamis.frame.folders import Files
+from tamis.pipeline import Pipeline
+from tamis.stages import Limit, SelectFields
+
+KEY = "pandas"
+
+
+def with_row_labels(plan: Plan, levels: Sequence[Column]) -> Plan:
+    """Integers without a name become the row numbers, and anything else a declared index."""
+    if len(levels) == 1 and levels[0].label is None and str(levels[0].guess()) == "int64":
+        return plan.over(plan.rows, lambda: levels[0]).having(plan.columns)
+    return plan.but(index=levels)
+
+
+class SavedLayout:
+    """The metadata of the first file. One that pandas did not write has none."""
+
+    def __init__(self, files: Files) -> None:
+        saved = json.loads(files.parquet_metadata().get(KEY, "{}"))
+        self._is_one_file = len(files.names()) == 1
+        #: For each level the name of a field, or the bounds of a range.
+        self._index = saved.get("index_columns", [])
+        self._label_levels = saved.get("column_indexes", [])
+        self._fields = {one.get("field_name", one["name"]): one for one in saved.get("columns", [])}
+
+    @property
+    def index_fields(self) -> list[str]:
+        return [level for level in self._index if isinstance(level, str)]
+
+    def restored(self, plan: Plan, pipeline: Pipeline) -> Plan:
+        """`plan`, which is a scan of `pipeline`, as pandas would read it."""
+        if not (self._fields or self._index or self._label_levels):
+            return plan
+        columns = {one.label: self._in_its_dtype(plan, one, pipeline) for one in plan.columns}
+        levels = [
+            columns.pop(field).named(self._level_name(field))
+            for field in self.index_fields
+            if field in columns
+        ]
+        for bounds in self._index:
+            levels += [] if isinstance(bounds, str) else self._range(plan, bounds)
+        plan = self._with_labels(plan.having(columns.values()))
+        return with_row_labels(plan, levels)
+
+    def _range(self, plan: Plan, bounds: dict[str, Any]) -> list[Column]:
+        """A level that was saved as its bounds, unless it is the usual numbering."""
+        name, start, step = bounds["name"], bounds["start"], bounds["step"]
+        if (name, start, step) == (None, 0, 1):
+            return []
+        if _run.count(plan) == len(range(start, bounds["stop"], step)):
+            return [plan.apply(lambda at: at * step + start, plan.position()).named(name)]
+        if name is not None and not self._is_one_file:
+            unsupported(
+                f"the index {name!r}, which pandas saved as the range of a single file,",
+                "read the files one by one, and concat them",
+            )
+        return []
+
+    def _level_name(self, field: str) -> Hashable:
+        name: Hashable = self._fields.get(field, {}).get("name")
+        return None if str(name).startswith("__index_level_") else name
+
+    def _in_its_dtype(self, plan: Plan, column: Column, pipeline: Pipeline) -> Column:
+        saved = self._fields.get(column.label, {})
+        if str(saved.get("numpy_type")).startswith("period"):
+            # Arrow holds a period as a count from 1970, which would pass for a number.
+            unsupported(
+                f"the {saved['numpy_type']} values of {column.label!r}",
+                "leave them out with columns=, or convert them with astype before they are saved",
+            )
+        if saved.get("pandas_type") == "categorical" and str(column.guess()).startswith("dict"):
+            return _in_saved_order(plan, column, pipeline, saved["metadata"]["ordered"])
+        return _dtypes.marked(plan, column, saved.get("numpy_type"))
+
+    def _with_labels(self, plan: Plan) -> Plan:
+        """Parquet's names are text, so pandas saves `7` as "7" and a tuple as its repr."""
+        levels = self._label_levels
+        types = [int if level.get("pandas_type") == "int64" else str for level in levels]
+
+        def label(name: str) -> Hashable:
+            parts = ast.literal_eval(name) if len(levels) > 1 else [name]
+            typed = tuple(to(part) for to, part in zip(types, parts, strict=True))
+            return typed if len(levels) > 1 else typed[0]
+
+        try:
+            columns = [one.named(label(str(one.label))) for one in plan.columns]
+        except (ValueError, SyntaxError):
+            # Partitions, or another program, have added columns whose names are only text.
+            return plan
+        return plan.but(columns=columns, column_names=[level["name"] for level in levels] or [None])
+
+
+def _in_saved_order(plan: Plan, column: Column, pipeline: Pipeline, ordered: bool) -> Column:
+    """The categories of the file's first dictionary, and after them any others."""
+    first = (pipeline | SelectFields(str(column.label)) | Limit(1)).to_arrow(progress=False)[0]
+    saved = first.chunk(0).dictionary.to_pylist() if len(first) else []
+    if not ordered and saved == sorted(saved):
+        return column
+    found = Categories.found_in(plan, column)
+    categories = Categories(lambda: list(dict.fromkeys([*saved, *found.shown])), ordered, False)
+    return column._replace(dtype=categories)
+
+
+def for_saving(plan: Plan, levels: Sequence[Column]) -> tuple[Plan, dict[str, str]]:
+    """The columns to write with these levels as the index, and the metadata that tells pandas."""
+    fields = [
+        level.label
+        if isinstance(level.label, str) and not plan.has(level.label)
+        else f"__index_level_{number}__"
+        for number, level in enumerate(levels)
+    ]
+    depth = len(plan.column_names)
+    parts: list[Any] = [label if depth > 1 else (label,) for label in labels(plan.columns)]
+    are_numbers = [
+        bool(parts) and all(isinstance(one[level], int) for one in parts) for level in range(depth)
+    ]
+    grid = plan.renumbered().having([*map(Column.named, levels, fields), *plan.columns])
+    if not levels and not any(are_numbers) and list(plan.column_names) == [None]:
+        return grid, {}
+
+    def entry(name: Hashable, field: Hashable, is_number: bool = False) -> dict[str, Any]:
+        pandas_type, numpy_type = ("int64", "int64") if is_number else ("unicode", "str")
+        types = {"pandas_type": pandas_type, "numpy_type": numpy_type, "metadata": None}
+        return {"name": name, "field_name": field, **types}
+
+    untyped = {"pandas_type": "object", "numpy_type": "object"}
+    saved = {
+        "index_columns": fields,
+        "column_indexes": list(map(entry, plan.column_names, plan.column_names, are_numbers)),
+        "columns": [entry(*pair) | untyped for pair in zip(labels(levels), fields, strict=True)],
+    }
+    return grid, {KEY: json.dumps(saved, default=str)}
