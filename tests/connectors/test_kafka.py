@@ -1,8 +1,11 @@
 """Reading a Kafka topic to its end, and the failures that the source and the sink share."""
 
 import json
+import os
 import pickle
 import random
+import signal
+import subprocess
 import sys
 import traceback
 from datetime import date, datetime, timezone
@@ -122,6 +125,18 @@ class TestReading:
         topic.send_ids([2])
         assert ids(source) == [2]
 
+    def test_messages_that_wait_on_disk_go_on_sigterm(self, topic, tmp_path):
+        topic.send_ids([1])
+        code = """
+import os, signal, sys, tamis
+for _ in tamis.KafkaSource(sys.argv[1]).read(tamis.ScanPlan()):
+    assert os.listdir(os.environ["TMPDIR"])
+    signal.raise_signal(signal.SIGTERM)
+"""
+        settings = {**os.environ, "TMPDIR": str(tmp_path)}
+        done = subprocess.run([sys.executable, "-c", code, topic.uri], env=settings)
+        assert (done.returncode, list(tmp_path.iterdir())) == (-signal.SIGTERM, [])
+
     def test_an_absent_key_takes_its_default_in_a_model(self, topic):
         class User(pydantic.BaseModel):
             id: int
@@ -206,12 +221,34 @@ class TestBadMessages:
 
 class TestOffsets:
     def test_a_run_goes_on_where_the_last_ended(self, topic, schema, tmp_path):
-        out = tmp_path / "out.parquet"
         for numbers in (range(5), range(5, 8)):
+            out = tmp_path / f"from-{numbers[0]}.parquet"
             topic.send_ids(numbers)
             topic.source(schema=schema).to_parquet(out)
             assert pq.read_table(out)["id"].to_pylist() == list(numbers)
         assert topic.committed() == {0: 8}
+
+    @pytest.mark.parametrize("name", ["out.parquet", "out.csv", "out.jsonl.gz", "out.xlsx"])
+    def test_a_second_run_does_not_replace_the_rows_of_the_first(self, topic, tmp_path, name):
+        kinds = {"parquet": tamis.ParquetSink, "csv": tamis.CSVSink, "xlsx": tamis.ExcelSink}
+        out = tmp_path / name
+        sink = kinds.get(out.suffix[1:], JSONSink)(out)
+        topic.send_ids([1])
+        topic.source().write(sink)
+        first = out.read_bytes()
+        topic.send_ids([2])
+        with pytest.raises(SinkError, match="new name for each run"):
+            (topic.source() | MapRows(dict)).write(sink)
+        assert (out.read_bytes(), topic.committed()) == (first, {0: 1})
+        assert KafkaSource(topic.uri).write(sink).rows_written == 2
+
+    def test_nor_its_rejects(self, topic, tmp_path):
+        bad = tmp_path / "bad.jsonl"
+        topic.send([{"id": 1}, b"first"])
+        topic.source(schema={"id": int}).write(Kept(), rejects=JSONSink(bad))
+        with pytest.raises(SinkError, match="new name for each run"):
+            topic.source(schema={"id": int}).write(Kept(), rejects=JSONSink(bad))
+        assert [reject["raw"] for reject in rejects_in(bad)] == ["first"]
 
     def test_terminals_without_a_sink_commit_nothing(self, topic, schema):
         topic.send_ids(range(7))
@@ -250,8 +287,8 @@ class TestOffsets:
                 topic.send([{"id": number}, b"bad"][: 1 + (number % 4 == 1)], partition)
         evens = topic.source(schema=schema) | FilterRows(col("id") % 2 == 0) | Limit(4)
         sink, rejected = Kept(), 0
-        for _ in range(3):
-            rejected += evens.write(sink, rejects=JSONSink(tmp_path / "bad")).rows_rejected
+        for run in range(3):
+            rejected += evens.write(sink, rejects=JSONSink(tmp_path / f"bad{run}")).rows_rejected
         assert sorted(ids(sink.durable)) == list(range(0, 20, 2))
         assert rejected == 5
 
@@ -359,9 +396,9 @@ class TestFailures:
 def test_the_manual(doomed, tmp_path, monkeypatch):
     page, namespace = Path(__file__).parents[2] / "docs/kafka.md", {}
     monkeypatch.chdir(tmp_path)
-    for language, code, _ in blocks(page):
-        if language == "py":
-            exec(code.replace("kafka://localhost:9092/orders", doomed.uri), namespace)
-    assert pq.read_table("orders.parquet").to_pylist() == [{"id": 1, "total": 9.5}]
+    first, *others = (code for language, code, _ in blocks(page) if language == "py")
+    for code in (first, first, *others):
+        exec(code.replace("kafka://localhost:9092/orders", doomed.uri), namespace)
+    assert tamis.ParquetSource("orders-*.parquet").collect() == [{"id": 1, "total": 9.5}] * 2
     assert Path("next.csv").read_text() == "id,total\n1,9.5\n"
     assert namespace["first"] == {"id": 1, "total": 9.5}

@@ -2,6 +2,7 @@
 
 import json
 import operator
+import os
 import pickle
 import random
 import re
@@ -382,6 +383,78 @@ def test_rejects_go_to_a_table_too(db):
         return
     rows.write(db.sink(), rejects=db.sink(table="bad"))
     assert db.run("SELECT n, line FROM t, bad") == [(1, 3)]
+
+
+def test_rejects_do_not_replace_the_table_that_is_read(db):
+    IterSource([{"n": "1"}, {"n": "x"}]).write(db.sink())
+    for source in (db.source(), db.source(table=None)):
+        with pytest.raises(PlanError, match="which is an input"):
+            (source | CastTypes({"n": int})).count(rejects=db.sink("replace"))
+    assert db.run("SELECT n FROM t") == [("1",), ("x",)]
+
+
+@only("sqlite", "duckdb")
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_rejects_do_not_go_to_the_file_that_is_read(db, tmp_path, link):
+    IterSource([{"n": "1"}, {"n": "x"}]).write(db.sink())
+    link(db.uri, other := tmp_path / "other")
+    rows, out = db.source(query="SELECT n FROM t") | CastTypes({"n": int}), tmp_path / "out.jsonl"
+    for rejects in (type(db.sink())(other, "bad"), JSONSink(other)):
+        with pytest.raises(PlanError, match="which is an input"):
+            rows.count(rejects=rejects)
+        with pytest.raises(PlanError, match="which is an input"):
+            tamis.Pipe(rows, JSONSink(out), error_output=rejects).run()
+    assert db.tables() == ["t"]
+    with pytest.raises(PlanError, match="cannot both go"):
+        numbers(1).write(db.sink(), rejects=type(db.sink())(other, "T"))
+
+
+def test_no_rows_do_not_replace_their_own_table(db):
+    numbers(2).write(db.sink())
+    nothing = db.source() | FilterRows(col("n") < 0)
+    with pytest.raises(SinkError, match="would replace its own input"):
+        nothing.write(db.sink("replace"))
+    nothing.write(db.sink("append"))
+    nothing.write(db.sink("replace", "u"))
+    assert db.run("SELECT n FROM t") == [(0,), (1,)]
+
+
+@only("sqlite", "duckdb")
+def test_a_relative_path_is_fixed_at_once(db, tmp_path, monkeypatch):
+    (tmp_path / "a/b").mkdir(parents=True)
+    (tmp_path / "link").symlink_to("a/b")
+    monkeypatch.chdir(tmp_path)
+    source, sink = type(db.source())("link/../data"), type(db.sink())("link/../data", "t")
+    monkeypatch.chdir("a/b")
+    numbers(2).write(sink)
+    assert source.count() == 2
+    assert sorted(path.name for path in (tmp_path / "a").rglob("*")) == ["b", "data"]
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "postgresql:/u:s3cret@127.0.0.1/d",
+        "postgresql:/127.0.0.1/d",
+        "jdbc:postgresql://127.0.0.1/d?user=u&password=s3cret",
+        "host=127.0.0.1 password=s3cret",
+        "host=127.0.0.1 dbname=d",
+        "Server=127.0.0.1;Pwd=s3cret",
+    ],
+)
+def test_an_address_in_another_form_is_not_taken_for_a_file(address):
+    for make in (SQLSource, tamis.DuckDBSource, lambda place: SQLSink(place, "t")):
+        with pytest.raises(PlanError) as caught:
+            make(address)
+        assert "s3cret" not in str(caught.value)
+
+
+def test_arguments_in_the_order_of_pandas():
+    uri = "postgresql://u:s3cret@127.0.0.1/d"
+    for make in (lambda: SQLSink("t", uri), lambda: SQLSource("SELECT 1", uri)):
+        with pytest.raises(PlanError, match=r"hint: give .* first") as caught:
+            make()
+        assert "s3cret" not in str(caught.value)
 
 
 def test_a_checkpoint_is_kept_when_a_later_write_fails(db):

@@ -13,7 +13,17 @@ from contextlib import closing, contextmanager, suppress
 import psutil
 import pyarrow as pa
 import pytest
-from tamis import CSVSource, IterSource, ScanPlan, SinkError, SQLSink, SQLSource, TamisError, scan
+from tamis import (
+    CSVSource,
+    DuckDBSource,
+    IterSource,
+    ScanPlan,
+    SinkError,
+    SQLSink,
+    SQLSource,
+    TamisError,
+    scan,
+)
 
 on_unix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX locks and fork")
 either_journal = pytest.mark.parametrize("path", ["delete", "wal"], indirect=True)
@@ -185,8 +195,9 @@ def test_a_write_waits_for_a_transaction_of_sqlite3(path):
         lambda path: scan(path.with_suffix(".d?")),
         lambda path: [CSVSource(each).count() for each in sorted(path.parent.glob("*-shm"))],
         lambda path: CSVSource(path).count(),
+        lambda path: DuckDBSource(path).count(),
     ],
-    ids=["source", "scan", "pattern", "index of the log", "mistaken for text"],
+    ids=["source", "scan", "pattern", "index of the log", "as text", "as DuckDB"],
 )
 def test_the_locks_of_sqlite3_outlive_a_read(path, use):
     with connect(path) as client:

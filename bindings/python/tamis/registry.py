@@ -35,6 +35,7 @@ CONNECTORS = {
     "duckdb": "DuckDB",
     "kafka": "Kafka",
 }
+SQLITE_HEADER = b"SQLite format 3\0"
 
 
 def scheme_of(name: str) -> str:
@@ -101,7 +102,7 @@ def _by_content(head: bytes, extension: str, name: str) -> Factory:
         return ArrowSource
     if head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")) or (extension in _WORKBOOKS and not head):
         return ExcelSource
-    if head.startswith(b"SQLite format 3\0"):
+    if head.startswith(SQLITE_HEADER):
         return _BUILT_IN["sqlite"]
     if head[8:12] == b"DUCK" and b"\0" in head:
         return _BUILT_IN["duckdb"]

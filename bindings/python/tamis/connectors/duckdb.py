@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 from pyarrow import types
 
+from tamis import _native
 from tamis._types import SchemaLike, Spelling
 from tamis.connectors import import_client
 from tamis.connectors.sql import values
@@ -27,6 +28,7 @@ from tamis.connectors.sql.database import (
 from tamis.connectors.sql.interrupts import Calls
 from tamis.connectors.sql.sink import DatabaseSink, Mode
 from tamis.connectors.sql.source import DatabaseSource
+from tamis.registry import SQLITE_HEADER
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -86,8 +88,15 @@ class DuckDB(Database):
         return _client().Error
 
     def __init__(self, address: Address, writing: bool) -> None:
-        self._path, self._is_new = address.target, not os.path.lexists(address.target)
+        # DuckDB would take `link/..` for the folder of the link.
+        self._path = os.path.realpath(address.target)
+        self._is_new = not os.path.lexists(self._path)
         self._variables, self._calls = 0, Calls()
+        # DuckDB would open and close it, which releases the locks that sqlite3 has on it.
+        if os.path.isfile(self._path) and _native.Input([self._path], {}).head()[1].startswith(
+            SQLITE_HEADER
+        ):
+            raise _native.DatabaseError("it is an SQLite file, which SQLSource and SQLSink take")
         self._connection = self._connect(writing)
         self.run("SET python_enable_replacements = false; SET enable_progress_bar = false; BEGIN")
 

@@ -9,8 +9,9 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import Any, TypeVar
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
+from tamis import _native
 from tamis.connectors import import_client
 from tamis.errors import PlanError, TamisError
 
@@ -68,8 +69,9 @@ class Topic:
         parts = _URI.fullmatch(uri)
         if parts is None:
             raise PlanError(
-                "a Kafka URI is kafka://host:port/topic, with commas between several brokers",
-                hint="a topic's name has letters, digits and . _ -; settings go in config=",
+                "that is not a topic's URI",
+                hint="write kafka://host:port/topic, with commas between several brokers; a"
+                " topic's name has letters, digits and . _ -; settings go in config=",
             )
         if not 0 < timeout <= 86_400:
             raise PlanError(f"timeout must be a number of seconds, up to a day, not {timeout!r}")
@@ -107,10 +109,11 @@ class Topic:
     def __str__(self) -> str:
         return f"kafka://{self.settings['bootstrap.servers']}/{self.name}"
 
-    def without_secrets(self, text: str) -> str:
+    def hide_in(self, text: str) -> str:
+        """Each secret setting is hidden as if the URI had it."""
         for name, value in self.settings.items():
             if _SECRET_SETTING.search(name) and isinstance(value, str) and value:
-                text = text.replace(value, "***")
+                text = _native.Location(f"?password={quote(value)}").hide_in(text)
         return text
 
 
@@ -137,10 +140,10 @@ class Client:
             self.handle = getattr(self.kafka, kind)(settings)
         except (self.kafka.KafkaException, TypeError, ValueError) as cause:
             reason = cause.args[0].str() if hasattr(cause.args[0], "str") else str(cause)
-            raise PlanError(f"{topic}: in config=: {topic.without_secrets(reason)}") from None
+            raise PlanError(f"{topic}: in config=: {topic.hide_in(reason)}") from None
 
     def failure(self, message: str, hint: str | None = None) -> TamisError:
-        message = self.topic.without_secrets(message)
+        message = self.topic.hide_in(message)
         error = self._error(f"{self.topic}: {message}", file=str(self.topic), hint=hint)
         error.message = message
         return error

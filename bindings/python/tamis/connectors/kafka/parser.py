@@ -8,11 +8,13 @@ import json
 import pickle
 import tempfile
 from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from tamis import _native
 from tamis._types import SchemaLike, Spelling
 from tamis.connectors.kafka.consumer import Messages
 from tamis.errors import ParseError, PlanError, TamisError
@@ -52,7 +54,10 @@ class Parser:
 
     def survey_and_parse(self, polls: Iterable[Messages | None]) -> Generator[Any, None, None]:
         """As `parse`, once the types are known from all of the messages, which wait on disk."""
-        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as kept:
+        with ExitStack() as stack:
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            stack.callback(_native.TemporaryFolder(folder).release)
+            kept = stack.enter_context(tempfile.TemporaryFile())
             path, count = Path(folder, "messages"), 0
             with path.open("wb") as text:
                 text.write(_BLANK + b"\n")

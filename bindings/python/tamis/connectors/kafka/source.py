@@ -68,7 +68,7 @@ class KafkaSource(Source):
             )
 
     def __repr__(self) -> str:
-        group = "" if self._group_id is None else f", group_id={self._group_id!r}"
+        group = "" if self._group_id is None else f", group_id={_native.Location(self._group_id)!r}"
         return f"KafkaSource({str(self._topic)!r}{group}{', until=None' * self._endless})"
 
     def columns(self) -> SchemaLike | None:
@@ -95,6 +95,7 @@ class KafkaSource(Source):
         options = {**self._spelling, "one_pass": True, "endless": self._endless}
         # A column cannot tell a missing key from a null, and the first is by far the commoner.
         options["nulls_are_absent"] = True
+        options["forgets"] = self._group_id is not None
         return _native.Source.of_python(_OnePass(self), options)
 
     def _stop(self) -> None:

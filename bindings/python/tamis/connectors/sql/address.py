@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from urllib.parse import parse_qsl, quote, unquote
+from urllib.parse import quote, unquote
 
+from tamis import _native
+from tamis._types import absolute, working_folder
 from tamis.errors import PlanError
 
 Location = str | os.PathLike[str]
@@ -19,6 +23,11 @@ _SERVERS = {
 }
 # SQLAlchemy's URIs name a driver after a plus sign.
 _URI = re.compile(r"(\w+)(?:\+\w+)?://([^/?#]*)(.*)", re.DOTALL)
+#: A URI that has lost a slash, JDBC's, or the words of libpq or ODBC.
+_CONNECTION_STRING = re.compile(
+    rf"(jdbc|{'|'.join(_SERVERS)})(\+\w+)?:|\s*(host|hostaddr|dbname|server|driver|dsn)\s*=[^/]*$",
+    re.IGNORECASE,
+)
 _FORMS = "postgresql://user:password@host:port/name, mysql://... or sqlite:///path"
 
 
@@ -29,16 +38,39 @@ class Address:
     shown: str
     #: A server's URI, or a file's absolute path.
     target: str = field(repr=False)
-    secrets: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def is_file(self) -> bool:
         return self.kind in ("sqlite", "duckdb")
 
-    def without_secrets(self, message: str) -> str:
-        for secret in self.secrets:
-            message = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "***", message)
-        return message
+    def is_at(self, path: str) -> bool:
+        """Whether it is that file, by whatever link."""
+        with suppress(OSError):
+            return self.is_file and os.path.samefile(self.target, path)
+        return False
+
+    def is_same_as(self, other: Address) -> bool:
+        return self._place == other._place or self.is_at(other.target)
+
+    def of_table(self, table: Sequence[str]) -> str:
+        """What tells a table from others, under most of its spellings. It holds no secret."""
+        usual_schema = {"postgresql": "public", "mysql": self._place.rpartition("/")[2]}
+        parts = [part.lower() if self.is_file else part for part in table]
+        if len(parts) > 1 and parts[0] == usual_schema.get(self.kind, "main"):
+            del parts[0]
+        return f"{self._place}#{'.'.join(parts)}"
+
+    @property
+    def _place(self) -> str:
+        """Without the links to a file, or the user of a server."""
+        if self.is_file:
+            return os.path.realpath(self.target)
+        return f"{self.kind}://{re.split('://|@', self.shown)[-1]}"
+
+
+def is_address(text: str) -> bool:
+    """Whether it is meant to reach a server, even if it is malformed."""
+    return bool(_CONNECTION_STRING.match(text)) or str(_native.Location(text)) != text
 
 
 def file_address(kind: str, location: Location) -> Address:
@@ -48,16 +80,16 @@ def file_address(kind: str, location: Location) -> Address:
         path = uri[1]
         if "?" in path:
             raise PlanError(f"a {kind} URI takes no options", hint="remove the part from the ?")
-    if path in ("", ":memory:") or "\0" in path or _URI.match(path):
+    if path in ("", ":memory:") or "\0" in path or "://" in path or is_address(path):
         raise PlanError(f"a {kind} database must be a local file", hint="give its path")
-    return Address(kind, path, os.path.abspath(os.path.expanduser(path)))
+    return Address(kind, path, absolute(os.path.expanduser(path), working_folder()))
 
 
 def address_of(location: Location) -> Address:
     """A server's URI, or else SQLite's file. No error repeats what it was given."""
     text = os.fspath(location)
     uri = _URI.fullmatch(text)
-    if uri is None and re.search(r"password\s*=|:.*@", text):
+    if uri is None and is_address(text):
         raise PlanError("that is not a database's URI", hint=f"write {_FORMS}")
     if uri is None or uri[1].lower() == "sqlite":
         return file_address("sqlite", text)
@@ -71,13 +103,6 @@ def address_of(location: Location) -> Address:
             hint="in a password or an option, write @ as %40, / as %2F, ? as %3F and # as %23",
         )
     user, _, password = (quote(unquote(part), safe="") for part in login.partition(":"))
-    path, _, query = rest.partition("?")
-    secrets = {password, *re.findall(r"password=([^&]*)", query)}
-    secrets |= {*map(unquote, secrets), *(v for k, v in parse_qsl(query) if "password" in k)}
     login = f"{user}:{password}@" if password else f"{user}@" if user else ""
-    return Address(
-        _SERVERS[scheme],
-        f"{scheme}://{user}{'@' if user else ''}{host}{path}",
-        f"{_SERVERS[scheme]}://{login}{host}{rest}",
-        tuple(sorted(filter(None, secrets), key=len, reverse=True)),
-    )
+    shown = _native.Location(f"{scheme}://{login}{host}{rest.partition('?')[0]}")
+    return Address(_SERVERS[scheme], str(shown), f"{_SERVERS[scheme]}://{login}{host}{rest}")

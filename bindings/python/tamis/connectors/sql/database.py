@@ -12,10 +12,9 @@ from typing import Any, ClassVar, NamedTuple
 import pyarrow as pa
 
 from tamis import _native
-from tamis._passwords import without_passwords
 from tamis._types import name_list
 from tamis.connectors.sql import values
-from tamis.connectors.sql.address import Address
+from tamis.connectors.sql.address import Address, is_address
 from tamis.errors import PlanError, SinkError, TamisError
 
 #: "orders", "sales.orders", or the parts apart, which may then hold dots.
@@ -62,6 +61,8 @@ class Selection(NamedTuple):
 
 
 def table_parts(table: TableLike, address: Address) -> Table:
+    if isinstance(table, str) and ("://" in table or is_address(table)):
+        raise PlanError("a database's URI is not a table's name", hint="give the URI first")
     has_schema = isinstance(table, str) and address.kind != "sqlite"
     parts = tuple(str(table).split(".") if has_schema else name_list(table))
     if not 0 < len(parts) < 3 or not all(part and "\0" not in part for part in parts):
@@ -108,8 +109,7 @@ def reporting(address: Address, error: type[TamisError], doing: str) -> Iterator
     try:
         yield
     except caught as cause:
-        said = " ".join(kind.message(cause).split())
-        said = without_passwords(address.without_secrets(said))
+        said = " ".join(_native.Location(address.target).hide_in(kind.message(cause)).split())
         raise error(f"{address.shown}: cannot {doing}: {said}") from None
 
 

@@ -9,6 +9,7 @@ from typing import IO, Literal
 
 import pyarrow as pa
 
+from tamis import _native
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address, Location, address_of
 from tamis.connectors.sql.database import (
@@ -23,7 +24,7 @@ from tamis.connectors.sql.database import (
 )
 from tamis.connectors.sql.source import is_being_read
 from tamis.errors import PlanError, SinkError
-from tamis.sinks import FileSink, Sink, Writer
+from tamis.sinks import FileSink, Sink, Writer, _Adapter
 
 Mode = Literal["fail", "append", "replace"]
 
@@ -45,13 +46,28 @@ class DatabaseSink(Sink):
             raise SinkError(f"{self._address.shown}: a table needs at least one column")
         return _Writer(self._address, self._table, self._mode, schema)
 
+    def _to_native(self) -> _native.Sink:
+        address = self._address
+        return _native.Sink.of_python(
+            lambda schema: _Adapter(self, schema),
+            database=address.target if address.is_file else None,
+            replaced_table=address.of_table(self._table) if self._mode == "replace" else None,
+        )
+
+    def _check_spares(self, inputs: list[str]) -> None:
+        if any(map(self._address.is_at, inputs)):
+            raise PlanError(
+                f"the rejects cannot go to {self._address.shown}, which is an input",
+                hint="put the rejects in another file",
+            )
+
     def _check_apart_from(self, other: Sink | None) -> None:
-        shown = self._address.shown
-        if isinstance(other, FileSink) and self._address.is_file:
-            other._check_spares([self._address.target])
-        if not isinstance(other, DatabaseSink) or other._address.target != self._address.target:
+        address, shown = self._address, self._address.shown
+        if isinstance(other, FileSink) and address.is_file:
+            other._check_spares([address.target])
+        if not isinstance(other, DatabaseSink) or not address.is_same_as(other._address):
             return
-        if other._table == self._table:
+        if address.of_table(other._table) == address.of_table(self._table):
             raise PlanError(f"the output and the rejects cannot both go to one table of {shown}")
         if database_class(self._address).has_one_writer:
             raise PlanError(

@@ -18,7 +18,6 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from tamis import _native
-from tamis._passwords import without_passwords
 from tamis._types import SchemaLike, Spelling, check_count, check_keywords, native_schema
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address, Location, address_of
@@ -49,8 +48,7 @@ def is_being_read(address: Address) -> bool:
     # The rows may come from a cursor of `sqlite3`, which holds its lock until the last of them.
     if address.kind == "sqlite" and _native.is_locked(address.target):
         return True
-    files = [each.target for each in list(_being_read.values()) if each.is_file]
-    return address.is_file and os.path.realpath(address.target) in map(os.path.realpath, files)
+    return address.is_file and any(map(address.is_same_as, list(_being_read.values())))
 
 
 class DatabaseSource(Source):
@@ -72,8 +70,8 @@ class DatabaseSource(Source):
         check_keywords(type(self).__name__, spelling, Spelling.__annotations__)
         if query is not None and table is not None:
             raise PlanError("pass either query= or table=, not both")
-        if query is not None and ("\0" in query or not query.strip()):
-            raise PlanError("query= must be one SELECT")
+        if query is not None and ("\0" in query or re.match(r"\s*(\Z|[\w+]+:/)", query)):
+            raise PlanError("query= must be one SELECT", hint="give the database first")
         self._address = address
         self._selection = Selection(
             None if table is None else table_parts(table, address),
@@ -82,13 +80,19 @@ class DatabaseSource(Source):
         self._schema = None if schema is None else native_schema(schema)
         self._options: dict[str, Any] = {**spelling, "schema": self._schema, "nested_as_json": True}
         self._columns: dict[str, Column] = {}
+        #: Also known without `table=`, once the columns have been looked for.
+        self._found_table = self._selection.table
 
     def _arguments(self) -> dict[str, Any]:
         table, query = self._selection
-        return {"table": table and ".".join(table), "query": query and without_passwords(query)}
+        return {"table": table and ".".join(table), "query": query}
 
     def __repr__(self) -> str:
-        given = [f"{name}={value!r}" for name, value in self._arguments().items() if value]
+        given = [
+            f"{name}={_native.Location.hide_all_in(str(value))!r}"
+            for name, value in self._arguments().items()
+            if value
+        ]
         return f"{type(self).__name__}({', '.join([repr(self._address.shown), *given])})"
 
     def _paths(self) -> list[str]:
@@ -130,7 +134,9 @@ class DatabaseSource(Source):
 
     def _describe(self) -> dict[str, Column]:
         with self._connected(PlanError) as database:
-            columns = database.describe(self._selected(database), self._wanted())
+            selection = self._selected(database)
+            columns = database.describe(selection, self._wanted())
+        self._found_table = selection.table
         for name, count in Counter(column.name for column in columns).items():
             if count > 1:
                 raise PlanError(f"the query has two columns named {name!r}", hint="rename with AS")
@@ -180,6 +186,11 @@ class _RunAdapter(_Adapter):
     def columns(self) -> Any:
         self._source._threads = self.threads
         return super().columns()
+
+    @property
+    def table(self) -> str | None:
+        found = self._source._found_table
+        return None if found is None else self._source._address.of_table(found)
 
 
 def _is_safe(kind: type[Database], column: Column, op: str, value: Any) -> bool:
