@@ -82,6 +82,13 @@ def by_update(entries, store):
     return entries
 
 
+SEEN = set()
+
+
+def in_global(entries):
+    return [each for each in entries if not (each["id"] in SEEN or SEEN.add(each["id"]))]
+
+
 def with_counter(counter, entries):
     return entries if next(counter) >= 0 else []
 
@@ -108,6 +115,7 @@ def in_closure():
         (by_update, "store['total']"),
         (functools.partial(with_counter, itertools.count()), "its arguments"),
         (in_closure(), "variable total"),
+        (in_global, "variable SEEN"),
     ],
 )
 def test_a_hook_that_keeps_state_is_an_error(hook, place, source, tmp_path):

@@ -12,6 +12,7 @@ import uuid
 from pipes import USERS, User, each, forever, sifted, until
 
 import cloudpickle
+import numpy
 import pytest
 import tamis.frame as pd
 from tamis import (
@@ -496,3 +497,9 @@ def test_an_odd_value_is_the_one_rejected_wherever_a_batch_ends():
 
     expected = [1, 2, 3, 5], ["a column of int64 cannot hold 'x'"]
     assert [outcome(size) for size in (1, 2, 3, 5)] == [expected] * 4
+
+
+@pytest.mark.parametrize("text", ["2020-01-02T03:04:05", "2020-01-02T03:04:05.000000006"])
+def test_a_numpy_time_from_a_hook_is_a_time_and_not_its_integer(text):
+    stamp = each(lambda entry: entry["raw_data"].update(at=numpy.datetime64(text)))
+    assert sifted(model=None, before=[stamp])[0][0]["at"].isoformat() == text

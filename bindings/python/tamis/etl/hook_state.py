@@ -8,6 +8,7 @@ import itertools
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from types import CodeType
 from typing import Any
 
 from tamis.errors import PlanError
@@ -87,7 +88,7 @@ def _kept_by(function: Any) -> dict[str, object]:
         return _attributes(function) | (_kept_by(call) if inspect.isfunction(call) else {})
     variables = {
         name: function.__globals__[name]
-        for name in function.__code__.co_names
+        for name in _names_in(function.__code__)
         if name in function.__globals__
     }
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
@@ -95,6 +96,12 @@ def _kept_by(function: Any) -> dict[str, object]:
             variables[name] = cell.cell_contents
     places = {f"the variable {name}": value for name, value in variables.items()}
     return places | _attributes(function) | {"a default argument": function.__defaults__}
+
+
+def _names_in(code: CodeType) -> list[str]:
+    """With those of its comprehensions and inner functions."""
+    inner = (each for each in code.co_consts if isinstance(each, CodeType))
+    return [*code.co_names, *(name for each in inner for name in _names_in(each))]
 
 
 def _attributes(owner: object) -> dict[str, object]:

@@ -72,6 +72,7 @@ class Results:
         failure, total = reports[-1].exception, PipeReport(summed(reports))
         most = pipe.max_errors if isinstance(pipe.max_errors, int) else None
         if pipe.error_output is not None and (not failure or is_too_many(pipe, total.error_count)):
+            excess: list[Row]
             try:
                 rejects = self._parts.source("rejects", range(len(reports)))
                 excess = [] if most is None else _reject_at(rejects, most)

@@ -70,7 +70,7 @@ def _of_object(value: Any) -> Any:
     packages = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
     if "numpy" in packages:
         # A time in nanoseconds would become a bare integer.
-        if getattr(getattr(value, "dtype", None), "kind", None) in ("M", "m"):
+        if str(getattr(value, "dtype", "")).endswith("[ns]"):
             return value
         return value.tolist()
     return str(value) if isinstance(value, complex) or packages.intersection(_TEXTUAL) else value
