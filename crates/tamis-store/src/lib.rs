@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tamis_formats::output::Output;
-use tamis_run::{Error, Result};
+use tamis_run::{Error, Result, redact};
 use tamis_scan::input::Input;
 
 pub use runtime::interrupt_with;
@@ -56,9 +56,7 @@ impl Url {
 
     /// Without a login, or a query, which may be a signature.
     pub fn name(&self) -> Arc<str> {
-        let UrlParts { scheme, host, path, .. } = self.parts();
-        let path = if self.is_s3() { path } else { path.split(['?', '#']).next().unwrap_or(path) };
-        format!("{scheme}://{host}{path}").into()
+        redact(&self.text).into()
     }
 
     fn parts(&self) -> UrlParts<'_> {

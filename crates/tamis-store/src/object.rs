@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use object_store::OBJECT_STORE_COALESCE_DEFAULT;
-use tamis_run::{Error, Result, lock};
+use tamis_run::{Error, FileId, Result, lock};
 use tamis_scan::input::{ReadAt, Stored, Version};
 
 use crate::runtime::{lost, runtime, wait};
@@ -31,33 +31,54 @@ pub(crate) trait Origin: Send + Sync {
     fn fetch(&self, range: Range<u64>) -> Result<Fetch>;
 }
 
-pub(crate) fn replaced() -> Error {
-    Error::parse("the object was replaced while it was read")
+/// Where an object is.
+#[derive(Clone)]
+pub(crate) struct Address {
+    /// Without secrets.
+    pub name: Arc<str>,
+    /// With its server, and spelt alike by every URL that leads to it.
+    pub id: Arc<str>,
+    /// With all that decides which bytes come, which on the web includes the query.
+    pub place: Arc<str>,
 }
 
 pub(crate) struct Object {
-    name: Arc<str>,
+    address: Address,
     size: u64,
     /// What tells this version from others.
     tag: Option<String>,
     origin: Box<dyn Origin>,
-    head: Mutex<Option<Piece>>,
+    /// With the process that asked for it.
+    head: Mutex<Option<(u32, Piece)>>,
 }
 
 impl Object {
     pub(crate) fn new(
-        name: Arc<str>,
+        address: Address,
         size: u64,
         tag: Option<String>,
         origin: impl Origin + 'static,
     ) -> Self {
-        Self { name, size, tag, origin: Box::new(origin), head: Mutex::default() }
+        Self { address, size, tag, origin: Box::new(origin), head: Mutex::default() }
     }
 
     /// For an object whose first piece is on its way already.
     pub(crate) fn with_head(self, head: Fetch) -> Result<Self> {
         let head = self.start(0..HEAD.min(self.size), head)?;
-        Ok(Self { head: Mutex::new(Some(head)), ..self })
+        Ok(Self { head: Mutex::new(Some((std::process::id(), head))), ..self })
+    }
+
+    /// A frame keeps its objects for later runs, which may follow a failure or a fork.
+    fn head(&self) -> Result<Piece> {
+        let (mut head, process) = (lock(&self.head), std::process::id());
+        if let Some((asker, piece)) = &*head
+            && piece.peek().map_or(*asker == process, Result::is_ok)
+        {
+            return Ok(piece.clone());
+        }
+        let piece = self.fetch(0..HEAD.min(self.size))?;
+        *head = Some((process, piece.clone()));
+        Ok(piece)
     }
 
     pub(crate) fn into_stored(self) -> Arc<dyn Stored> {
@@ -69,7 +90,7 @@ impl Object {
     }
 
     fn start(&self, range: Range<u64>, fetch: Fetch) -> Result<Piece> {
-        let name = Arc::clone(&self.name);
+        let name = Arc::clone(&self.address.name);
         let by_offset = move |parts: Vec<Bytes>| -> Result<Body> {
             let (mut body, mut end) = (Vec::new(), range.start);
             for part in parts {
@@ -77,7 +98,7 @@ impl Object {
                 end += part.len() as u64;
                 body.push((start, part));
             }
-            if end == range.end { Ok(Arc::new(body)) } else { Err(replaced()) }
+            if end == range.end { Ok(Arc::new(body)) } else { Err(Error::changed()) }
         };
         let task = runtime()?.spawn(async move {
             fetch.await.and_then(by_offset).map_err(|error| error.in_file(name))
@@ -90,7 +111,15 @@ struct Remote(Arc<Object>);
 
 impl Stored for Remote {
     fn name(&self) -> Arc<str> {
-        Arc::clone(&self.0.name)
+        Arc::clone(&self.0.address.name)
+    }
+
+    fn id(&self) -> Option<FileId> {
+        Some(FileId::Address(Arc::clone(&self.0.address.id)))
+    }
+
+    fn place(&self) -> Arc<str> {
+        Arc::clone(&self.0.address.place)
     }
 
     fn version(&self) -> Option<Version> {
@@ -145,10 +174,7 @@ impl Pieces {
     fn piece(&self, wanted: Range<u64>) -> Result<Piece> {
         let (size, mut held) = (self.object.size, lock(&self.held));
         if self.in_sequence && wanted.start < HEAD {
-            return match &mut *lock(&self.object.head) {
-                Some(head) => Ok(head.clone()),
-                none => Ok(none.insert(self.object.fetch(0..HEAD.min(size))?).clone()),
-            };
+            return self.object.head();
         }
         if self.in_sequence {
             let first = wanted.start - (wanted.start - HEAD) % PIECE;

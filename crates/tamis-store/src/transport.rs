@@ -1,9 +1,10 @@
 //! How every request is sent: its time limits and its retries. `object_store` has retries of its
 //! own, but they take no notice of `Retry-After`.
 
+use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::sync::OnceLock;
+use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
 
 use async_trait::async_trait;
@@ -14,7 +15,7 @@ use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
     ReqwestConnector,
 };
-use tamis_run::{Error, ErrorKind};
+use tamis_run::{Error, ErrorKind, lock};
 
 /// How long a server may say nothing.
 const SILENCE: Duration = Duration::from_secs(60);
@@ -38,11 +39,9 @@ pub(crate) struct Connector;
 
 impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        Ok(HttpClient::new(Transport {
-            client: ReqwestConnector::default().connect(options)?,
-            uploader: OnceLock::new(),
-            options: options.clone(),
-        }))
+        let transport = Transport { options: options.clone(), clients: Mutex::default() };
+        transport.client(false)?;
+        Ok(HttpClient::new(transport))
     }
 }
 
@@ -53,19 +52,38 @@ pub(crate) struct RawListing(pub Bytes);
 
 #[derive(Debug)]
 struct Transport {
-    client: HttpClient,
-    /// Has no read timeout, whose clock would run while the request is still being sent.
-    uploader: OnceLock<HttpClient>,
     options: ClientOptions,
+    /// By process, since a forked child cannot use its parent's connections, and by whether they
+    /// are for uploads.
+    clients: Mutex<HashMap<(u32, bool), HttpClient>>,
 }
 
 impl Transport {
+    fn client(&self, is_for_uploads: bool) -> object_store::Result<HttpClient> {
+        let key = (std::process::id(), is_for_uploads);
+        if let Some(client) = lock(&self.clients).get(&key) {
+            return Ok(client.clone());
+        }
+        // The clock of a read timeout would run while an upload is still being sent.
+        let options = self.options.clone();
+        let options = if is_for_uploads { options.with_read_timeout_disabled() } else { options };
+        let client = ReqwestConnector::default().connect(&options)?;
+        lock(&self.clients).insert(key, client.clone());
+        Ok(client)
+    }
+
     async fn attempt(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        if request.body().content_length() > UPLOAD {
-            return self.upload(request).await;
+        let len = request.body().content_length();
+        let client = self
+            .client(len > UPLOAD)
+            .map_err(|error| HttpError::new(HttpErrorKind::InvalidRequest, error))?;
+        if len > UPLOAD {
+            let limit = SILENCE + Duration::from_secs((len / SLOWEST_BYTES_A_SECOND) as u64);
+            let response = tokio::time::timeout(limit, client.execute(request)).await;
+            return response.map_err(|elapsed| HttpError::new(HttpErrorKind::Timeout, elapsed))?;
         }
         let is_listing = request.extensions().get::<RawListing>().is_some();
-        let response = self.client.execute(request).await?;
+        let response = client.execute(request).await?;
         if !is_listing || !response.status().is_success() {
             return Ok(response);
         }
@@ -74,22 +92,6 @@ impl Transport {
         let listing = listing.map_err(|error| HttpError::new(HttpErrorKind::Interrupted, error))?;
         head.extensions.insert(RawListing(listing));
         Ok(HttpResponse::from_parts(head, Bytes::from_static(b"<ListBucketResult/>").into()))
-    }
-
-    async fn upload(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let uploader = match self.uploader.get() {
-            Some(uploader) => uploader,
-            None => {
-                let made = ReqwestConnector::default()
-                    .connect(&self.options.clone().with_read_timeout_disabled())
-                    .map_err(|error| HttpError::new(HttpErrorKind::InvalidRequest, error))?;
-                self.uploader.get_or_init(|| made)
-            }
-        };
-        let seconds = request.body().content_length() / SLOWEST_BYTES_A_SECOND;
-        let limit = SILENCE + Duration::from_secs(seconds as u64);
-        let response = tokio::time::timeout(limit, uploader.execute(request)).await;
-        response.map_err(|elapsed| HttpError::new(HttpErrorKind::Timeout, elapsed))?
     }
 }
 

@@ -6,20 +6,20 @@ use std::sync::{Arc, Mutex};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
-use object_store::{RetryConfig, RetryError};
-use tamis_run::{Error, Result, lock};
+use object_store::multipart::MultipartStore;
+use object_store::path::Path;
+use object_store::{MultipartId, RetryConfig, RetryError};
+use tamis_run::{Error, Result, lock, redact};
 
 use super::profile::ProfileKeys;
-use super::settings::{Settings, Signer, Values};
+use super::settings::{Settings, Signer, Values, endpoint};
 use crate::Url;
-use crate::object::replaced;
 use crate::runtime::wait;
 use crate::transport::{Connector, causes, client_options, failed, root_cause};
 
 /// What tells one client from another.
 #[derive(PartialEq, Eq, Hash)]
 struct Purpose {
-    process: u32,
     bucket: String,
     values: Values,
     /// Empty for the default one.
@@ -29,6 +29,8 @@ struct Purpose {
 #[derive(Clone)]
 pub(super) struct Bucket {
     store: AmazonS3,
+    /// The endpoint with the bucket.
+    root: Arc<str>,
     profile: Option<Arc<ProfileKeys>>,
     /// For a store that repeats one in its complaint.
     secrets: Arc<[String]>,
@@ -44,7 +46,6 @@ impl Bucket {
             _ => None,
         };
         let purpose = Purpose {
-            process: std::process::id(),
             bucket: url.parts().host.to_owned(),
             values,
             profile: profile.as_ref().map(|(name, _)| name.clone().unwrap_or_default()),
@@ -81,7 +82,24 @@ impl Bucket {
         let secrets = purpose.values.iter().filter(|(key, value)| {
             matches!(key, Key::SecretAccessKey | Key::Token) && !value.is_empty()
         });
-        Ok(Self { store, profile, secrets: secrets.map(|(_, value)| value.clone()).collect() })
+        let secrets = secrets.map(|(_, value)| value.clone()).collect();
+        // AWS has many endpoints for one bucket.
+        let endpoint = endpoint(&purpose.values).map(|url| url.trim_end_matches('/'));
+        let endpoint = endpoint.filter(|url| !url.ends_with(".amazonaws.com")).unwrap_or("s3:/");
+        let root = format!("{}/{}", redact(endpoint), purpose.bucket).into();
+        Ok(Self { store, root, profile, secrets })
+    }
+
+    /// See [`Address::id`](crate::object::Address::id).
+    pub(super) fn id_of(&self, key: &str) -> Arc<str> {
+        format!("{}/{key}", self.root).into()
+    }
+
+    /// Discards the parts of an upload. It never waits for a profile, as the process may be ending.
+    pub(super) fn abort(&self, path: Path, upload: MultipartId) -> BoxFuture<'static, ()> {
+        let store = self.store.clone();
+        // The run is already failing with a better error than any from here.
+        async move { _ = store.abort_multipart(&path, &upload).await }.boxed()
     }
 
     /// A request that is ready to run.
@@ -124,10 +142,12 @@ fn explain(error: &object_store::Error, secrets: &[String]) -> Error {
     let message = secrets.iter().fold(message, |message, secret| message.replace(secret, "***"));
     // By the variant, since a status may be that of a server of credentials.
     match error {
-        E::Precondition { .. } => replaced(),
+        E::Precondition { .. } => Error::changed(),
         E::NotFound { .. } => failed(Some(404), message),
         E::PermissionDenied { .. } | E::Unauthenticated { .. } => {
-            failed(Some(403), message).hint("check the credentials and the region")
+            // Python's PermissionError shows the hint alone.
+            let hint = format!("check the credentials and the region; {message}");
+            failed(Some(403), "access is denied".to_owned()).hint(hint)
         }
         _ => failed(None, message),
     }

@@ -23,12 +23,29 @@ use self::bucket::Bucket;
 use self::listing::Listing;
 pub use self::profile::profiles_with;
 pub(crate) use self::settings::Options;
-use crate::Url;
-use crate::object::{Fetch, Object, Origin, replaced};
+use crate::object::{Address, Fetch, Object, Origin};
+use crate::{Url, UrlParts};
 
 impl Url {
     fn key(&self) -> &str {
         self.parts().path.trim_start_matches('/')
+    }
+
+    /// The object of this very key.
+    fn object(&self, bucket: &Bucket) -> Result<Arc<dyn Stored>> {
+        let path = path_of(self.key())?;
+        let meta = bucket.ask(|store| async move { store.head(&path).await })?;
+        self.stored(bucket, self.key(), Stamp::of(&meta))
+    }
+
+    /// An object that was found in this URL's bucket. Its name is a URL that leads to it.
+    fn stored(&self, bucket: &Bucket, key: &str, stamp: Stamp) -> Result<Arc<dyn Stored>> {
+        let (UrlParts { scheme, host, .. }, id) = (self.parts(), bucket.id_of(key));
+        let name = format!("{scheme}://{host}/{key}").into();
+        let address = Address { name, place: Arc::clone(&id), id };
+        let (size, tag) = (stamp.size, stamp.bare_tag().map(str::to_owned));
+        let origin = Revision { bucket: bucket.clone(), path: path_of(key)?, stamp };
+        Ok(Object::new(address, size, tag, origin).into_stored())
     }
 
     pub fn remove(&self) -> Result<()> {
@@ -97,22 +114,11 @@ pub(crate) struct Objects(pub Url);
 impl Objects {
     fn find(&self) -> Result<Vec<Arc<dyn Stored>>> {
         let (bucket, key) = (Bucket::of(&self.0)?, self.0.key());
-        let path = path_of(key)?;
-        let found = match key.find(['*', '?', '[']) {
-            Some(wildcard) => matching(&bucket, key, wildcard)?,
-            None => {
-                let meta = bucket.ask(|store| async move { store.head(&path).await })?;
-                vec![(key.to_owned(), Stamp::of(&meta))]
-            }
+        let Some(wildcard) = key.find(['*', '?', '[']) else {
+            return Ok(vec![self.0.object(&bucket)?]);
         };
-        let name = self.0.name();
-        let root = &name[..name.len() - key.len()];
-        let stored = |(key, stamp): (String, Stamp)| -> Result<Arc<dyn Stored>> {
-            let (size, tag) = (stamp.size, stamp.bare_tag().map(str::to_owned));
-            let origin = Revision { bucket: bucket.clone(), path: path_of(&key)?, stamp };
-            Ok(Object::new(format!("{root}{key}").into(), size, tag, origin).into_stored())
-        };
-        found.into_iter().map(stored).collect()
+        let found = matching(&bucket, key, wildcard)?.into_iter();
+        found.map(|(key, stamp)| self.0.stored(&bucket, &key, stamp)).collect()
     }
 }
 
@@ -183,6 +189,6 @@ impl Origin for Revision {
             }
             response.into_stream().try_collect::<Vec<Bytes>>().await.map(Some)
         })?;
-        Ok(async move { request.await?.ok_or_else(replaced) }.boxed())
+        Ok(async move { request.await?.ok_or_else(Error::changed) }.boxed())
     }
 }

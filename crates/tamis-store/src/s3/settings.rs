@@ -18,6 +18,10 @@ pub(super) fn last(values: &[(Key, String)], wanted: Key) -> Option<&str> {
     values.iter().rfind(|(key, _)| *key == wanted).map(|(_, value)| value.as_str())
 }
 
+pub(super) fn endpoint(values: &[(Key, String)]) -> Option<&str> {
+    last(values, Key::S3Endpoint).or(last(values, Key::Endpoint))
+}
+
 /// As `object_store` reads it.
 fn is_true(value: &str) -> bool {
     matches!(value.to_ascii_lowercase().as_str(), "1" | "true" | "on" | "yes" | "y")
@@ -170,9 +174,7 @@ impl Settings {
     }
 
     fn implied(&self) -> Values {
-        let is_plain = last(&self.values, Key::S3Endpoint)
-            .or(last(&self.values, Key::Endpoint))
-            .is_some_and(|url| url.starts_with("http://"));
+        let is_plain = endpoint(&self.values).is_some_and(|url| url.starts_with("http://"));
         // Reading the certificates takes longer than a small request does.
         let needs_no_tls = is_plain && last(&self.values, Key::AccessKeyId).is_some();
         let is_anonymous = matches!(self.signer, Signer::Nobody);

@@ -8,7 +8,8 @@ use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path;
 use object_store::{MultipartId, ObjectStoreExt};
 use tamis_formats::output::{Destination, Upload};
-use tamis_run::{Error, ErrorKind, Result};
+use tamis_run::{Error, ErrorKind, FileId, OnTermination, Result};
+use tamis_scan::input::Stored;
 use tokio::task::JoinSet;
 
 use super::bucket::Bucket;
@@ -54,6 +55,30 @@ impl Destination for Url {
     fn is_atomic(&self) -> bool {
         true
     }
+
+    fn id(&self) -> Option<FileId> {
+        let bucket = self.is_s3().then(|| Bucket::of(self))?.ok()?;
+        Some(FileId::Address(bucket.id_of(self.key())))
+    }
+
+    fn existing(&self) -> Result<Option<Arc<dyn Stored>>> {
+        if !self.is_s3() {
+            return Ok(None);
+        }
+        let error = match Bucket::of(self).and_then(|bucket| self.object(&bucket)) {
+            Ok(object) => return Ok(Some(object)),
+            Err(error) => error,
+        };
+        let error = match error.kind {
+            ErrorKind::Io(io::ErrorKind::NotFound, _) => return Ok(None),
+            ErrorKind::Io(io::ErrorKind::PermissionDenied, _) => error.hint(
+                "check the credentials; to see what it would replace, this run must also be \
+                 allowed to read and list the bucket",
+            ),
+            _ => error,
+        };
+        Err(for_sink(error, &Url::name(self)).into())
+    }
 }
 
 fn for_sink(mut error: Error, name: &str) -> io::Error {
@@ -70,7 +95,7 @@ struct Parts {
     first_size: u64,
     held: Vec<u8>,
     /// The multipart upload, until it is complete.
-    upload: Option<MultipartId>,
+    upload: Option<(MultipartId, OnTermination)>,
     started: usize,
     sending: JoinSet<Result<(usize, PartId)>>,
     sent: BTreeMap<usize, PartId>,
@@ -91,20 +116,25 @@ impl Parts {
         })
     }
 
+    fn upload_id(&self) -> Option<MultipartId> {
+        self.upload.as_ref().map(|(id, _)| id.clone())
+    }
+
+    fn begin(&mut self) -> Result<MultipartId> {
+        let path = self.path.clone();
+        let id = self.bucket.ask(|store| async move { store.create_multipart(&path).await })?;
+        let abort = self.bucket.abort(self.path.clone(), id.clone());
+        self.upload = Some((id.clone(), OnTermination::call(move || tidy_up(abort))));
+        Ok(id)
+    }
+
     /// Starts to send what is held.
     fn send(&mut self) -> Result<()> {
         if self.started == MOST_PARTS {
             return Err(Error::sink("cannot write: the object needs more than 10,000 parts")
                 .hint("give a larger part_size in storage_options="));
         }
-        let id = match self.upload.clone() {
-            Some(id) => id,
-            None => {
-                let path = self.path.clone();
-                self.bucket.ask(|store| async move { store.create_multipart(&path).await })?
-            }
-        };
-        self.upload = Some(id.clone());
+        let id = self.upload_id().map_or_else(|| self.begin(), Ok)?;
         let (path, index, part) = (self.path.clone(), self.started, std::mem::take(&mut self.held));
         self.started += 1;
         let request = self.bucket.request(|store| async move {
@@ -129,18 +159,23 @@ impl Parts {
         Ok(())
     }
 
+    /// Of a multipart upload.
+    fn send_the_rest(&mut self) -> Result<()> {
+        if self.upload.is_some() && !self.held.is_empty() {
+            self.send()?;
+        }
+        self.settle(0)
+    }
+
     fn finish(&mut self) -> Result<()> {
         let path = self.path.clone();
-        let Some(id) = self.upload.clone() else {
+        let Some(id) = self.upload_id() else {
             let whole = std::mem::take(&mut self.held);
             return self
                 .bucket
                 .ask(|store| async move { store.put(&path, whole.into()).await.map(drop) });
         };
-        if !self.held.is_empty() {
-            self.send()?;
-        }
-        self.settle(0)?;
+        self.send_the_rest()?;
         // A store joins whichever parts it is given.
         if self.sent.len() < self.started {
             return Err(lost());
@@ -171,6 +206,11 @@ impl Write for Parts {
 }
 
 impl Upload for Parts {
+    fn prepare(&mut self, _: bool) -> io::Result<()> {
+        let sent = self.send_the_rest();
+        sent.map_err(|error| for_sink(error, &self.name))
+    }
+
     fn commit(mut self: Box<Self>) -> io::Result<()> {
         let finished = self.finish();
         finished.map_err(|error| for_sink(error, &self.name))
@@ -179,17 +219,14 @@ impl Upload for Parts {
 
 impl Drop for Parts {
     fn drop(&mut self) {
-        let Some(id) = self.upload.take() else { return };
-        let (path, mut sending) = (self.path.clone(), std::mem::take(&mut self.sending));
-        let abort = self.bucket.request(|store| async move {
+        let Some(id) = self.upload_id() else { return };
+        let abort = self.bucket.abort(self.path.clone(), id);
+        let mut sending = std::mem::take(&mut self.sending);
+        tidy_up(async move {
             // A part that arrived after the abort could be kept.
             sending.shutdown().await;
-            store.abort_multipart(&path, &id).await
+            abort.await;
         });
-        // The run is already failing with a better error than any from here.
-        if let Ok(abort) = abort {
-            tidy_up(abort);
-        }
     }
 }
 

@@ -7,30 +7,32 @@ use bytes::{Buf, Bytes};
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use object_store::client::{HttpError, HttpResponse};
-use tamis_run::Result;
+use tamis_run::{FileId, Result};
 use tamis_scan::input::{Input, ReadAt, Stored, Version};
 
 use super::broke_off;
+use crate::object::Address;
 use crate::runtime::wait;
 use crate::transport::header;
 
 /// The body of `response`, kept in a temporary file as far as it is read.
-pub(super) fn download(name: Arc<str>, response: HttpResponse) -> Result<Arc<dyn Stored>> {
+pub(super) fn download(address: Address, response: HttpResponse) -> Result<Arc<dyn Stored>> {
     let is_chunked = header(&response, "transfer-encoding")
         .is_some_and(|codings| codings.to_ascii_lowercase().ends_with("chunked"));
     let may_be_cut = !is_chunked && header(&response, "content-length").is_none();
     let body = Body {
-        name: Arc::clone(&name),
+        name: Arc::clone(&address.name),
         process: std::process::id(),
         rest: Some(response.into_body().bytes_stream()),
         current: Bytes::new(),
     };
-    let spooled = Input::from_reader(name, body).resolve()?.swap_remove(0);
-    Ok(Arc::new(Download { spooled, may_be_cut }))
+    let spooled = Input::from_reader(address.name, body).resolve()?.swap_remove(0);
+    Ok(Arc::new(Download { spooled, id: address.id, may_be_cut }))
 }
 
 struct Download {
     spooled: Arc<dyn Stored>,
+    id: Arc<str>,
     /// The server marks the end only by closing the connection.
     may_be_cut: bool,
 }
@@ -38,6 +40,10 @@ struct Download {
 impl Stored for Download {
     fn name(&self) -> Arc<str> {
         self.spooled.name()
+    }
+
+    fn id(&self) -> Option<FileId> {
+        Some(FileId::Address(Arc::clone(&self.id)))
     }
 
     fn version(&self) -> Option<Version> {

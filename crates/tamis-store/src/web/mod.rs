@@ -19,7 +19,7 @@ use tamis_scan::input::{Location, Stored};
 
 use self::download::download;
 use self::ranges::{Ranges, Validator, content_range};
-use crate::object::HEAD;
+use crate::object::{Address, HEAD};
 use crate::runtime::wait;
 use crate::s3::Options;
 use crate::transport::{Connector, client_options, failed, root_cause};
@@ -41,6 +41,9 @@ impl Page {
     /// ranges work.
     fn ask(&self) -> Result<Arc<dyn Stored>> {
         let (name, client) = (self.url.name(), Client::new(&self.url)?);
+        // Without its signature, a signed link is the object that it is a link to.
+        let id = percent_decode_str(&name).decode_utf8_lossy().into();
+        let address = Address { name, id, place: self.url.text.as_str().into() };
         let get = |range: Option<Range<u64>>| -> Result<HttpResponse> {
             let client = client.clone();
             wait(async move { client.get(range, None).await })?
@@ -48,9 +51,9 @@ impl Page {
         let mut response = get(Some(0..HEAD))?;
         match (content_range(&response), Validator::of(&response)) {
             (Some((range, size)), Some(validator)) if range == (0..HEAD.min(size)) => {
-                return Ranges { client, size, validator }.into_stored(name, range, response);
+                return Ranges { client, size, validator }.into_stored(address, range, response);
             }
-            (Some((range, size)), _) if range == (0..size) => return download(name, response),
+            (Some((range, size)), _) if range == (0..size) => return download(address, response),
             _ => {}
         }
         // The range was refused, or nothing would show that further ones are of the same version.
@@ -58,7 +61,7 @@ impl Page {
             drop(response);
             response = get(None)?;
         }
-        if response.status() == 200 { download(name, response) } else { Err(refused(&response)) }
+        if response.status() == 200 { download(address, response) } else { Err(refused(&response)) }
     }
 }
 

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt};
 use object_store::client::HttpResponse;
-use tamis_run::Result;
+use tamis_run::{Error, Result};
 use tamis_scan::input::Stored;
 
 use super::{Client, broke_off, refused};
-use crate::object::{Fetch, Object, Origin, replaced};
+use crate::object::{Address, Fetch, Object, Origin};
 use crate::transport::{backoff, date, header};
 
 const MOST_RESUMPTIONS: u32 = 5;
@@ -55,12 +55,12 @@ impl Ranges {
     /// `response` holds the range `head`.
     pub(super) fn into_stored(
         self,
-        name: Arc<str>,
+        address: Address,
         head: Range<u64>,
         response: HttpResponse,
     ) -> Result<Arc<dyn Stored>> {
         let head = self.clone().read(head, Some(response)).boxed();
-        let object = Object::new(name, self.size, Some(self.validator.value.clone()), self);
+        let object = Object::new(address, self.size, Some(self.validator.value.clone()), self);
         Ok(object.with_head(head)?.into_stored())
     }
 
@@ -71,10 +71,10 @@ impl Ranges {
         // Not every server heeds If-Match.
         let is_same = header(&response, name) == Some(value.as_str());
         match (response.status().as_u16(), content_range(&response)) {
-            (206, Some((_, size))) if size != self.size => Err(replaced()),
+            (206, Some((_, size))) if size != self.size => Err(Error::changed()),
             (206, Some((given, _))) if is_same && given.start == range.start => Ok(response),
-            (412 | 416, _) => Err(replaced()),
-            (200 | 206, _) if !is_same => Err(replaced()),
+            (412 | 416, _) => Err(Error::changed()),
+            (200 | 206, _) if !is_same => Err(Error::changed()),
             _ => Err(refused(&response)),
         }
     }
