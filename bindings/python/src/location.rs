@@ -49,10 +49,7 @@ pub(crate) struct TemporaryFolder(Mutex<Option<OnTermination>>);
 impl TemporaryFolder {
     #[new]
     fn new(path: PathBuf) -> PyResult<Self> {
-        let path = std::path::absolute(path)?;
-        // Other processes may still be adding files to it.
-        let remove = move || _ = (0..10).find(|_| std::fs::remove_dir_all(&path).is_ok());
-        Ok(Self(Mutex::new(Some(OnTermination::call(remove)))))
+        Ok(Self(Mutex::new(Some(OnTermination::remove_folder(std::path::absolute(path)?)))))
     }
 
     fn release(&self) {

@@ -9,16 +9,20 @@ use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use tamis_expr::{Function, Literal, col};
 use tamis_plan::{Layout, Missing, Program, Stage};
 use tamis_run::{
-    Batches, Chunks, Error, ErrorKind, Extent, Pipeline, Reader, Result, Run, Scan, Source, Survey,
+    Batches, Chunks, Error, ErrorKind, Extent, Pipeline, Planning, Reader, Result, Run, Scan,
+    Source, Survey,
 };
 
-use crate::lower::{Fused, Lowering, Relation};
+use crate::lower::{Fused, Lowering, Relation, distinct};
 use crate::ordered::{Stream, deferred};
 use crate::session::{Executor, failed, labelled, schema_of};
+use crate::uncast::{Language, check_order};
 use crate::value::with_labels;
 use crate::{Rows, Settings, Value, provider};
 
 pub(crate) const NAME: &str = "<frame>";
+/// DataFusion's plans recurse on its own threads, and take quadratic time to make.
+const DEEPEST: usize = 1000;
 
 #[derive(Clone)]
 pub struct Frame {
@@ -41,6 +45,8 @@ pub enum Explain {
 struct Query {
     body: Body,
     checks: Vec<(LogicalPlan, Error)>,
+    /// The values that are ordered, and how their types were found.
+    ordered: (Vec<Value>, Planning),
     scans: Vec<Pipeline>,
     combined: Option<Arc<provider::Partition>>,
     is_guess: bool,
@@ -65,7 +71,18 @@ impl Query {
 impl Frame {
     pub fn new(rows: &Rows, columns: &[(String, Value)], settings: Settings) -> Result<Self> {
         let columns = columns.iter().map(|(name, value)| Ok((name.clone(), rows.adopt(value)?)));
-        Ok(Self { rows: rows.clone(), columns: columns.collect::<Result<_>>()?, settings })
+        let columns: Arc<[_]> = columns.collect::<Result<_>>()?;
+        if columns.iter().map(|(_, value)| value.0.depth).fold(rows.0.depth, usize::max) > DEEPEST {
+            let limit =
+                format!("the limit of {DEEPEST} filters, sorts, joins or windows on one another");
+            return Err(Error::plan(format!("the frame is past {limit}"))
+                .hint("in a loop, call persist() on it now and then"));
+        }
+        Ok(Self { rows: rows.clone(), columns, settings })
+    }
+
+    pub(crate) fn column(&self, name: &str) -> Option<&Value> {
+        self.columns.iter().find(|(own, _)| own == name).map(|(_, value)| value)
     }
 
     /// The rows in which `column` compares so with `constant`.
@@ -114,6 +131,7 @@ impl Frame {
             body,
             is_small: lowering.is_small(),
             checks: lowering.checks,
+            ordered: (lowering.ordered, if is_exact { Planning::Whole } else { Planning::Guess }),
             scans: lowering.scans,
             combined: lowering.combined,
             is_guess: lowering.has_guessed,
@@ -125,6 +143,10 @@ impl Frame {
     }
 
     fn check(&self, query: &Query, run: &Run) -> Result<()> {
+        let (ordered, planning) = &query.ordered;
+        for value in distinct(ordered) {
+            check_order(&value, Language::Pandas, *planning, run)?;
+        }
         for (plan, error) in &query.checks {
             for batch in provider::execute(plan, &self.settings, query.is_small, run)? {
                 if batch?.num_rows() > 0 {

@@ -6,12 +6,15 @@
 
 mod frame;
 mod functions;
+mod long_text;
 mod lower;
 mod ordered;
 mod provider;
 mod rows;
 mod session;
+mod spill;
 mod sql;
+mod uncast;
 mod value;
 
 pub use frame::{Explain, Frame};

@@ -21,6 +21,7 @@ use tamis_run::{
 };
 
 use crate::Settings;
+use crate::long_text::{long, long_schema};
 use crate::session::{Executor, external, failed, schema_of};
 
 /// Locked while it is being started.
@@ -84,7 +85,7 @@ pub(crate) fn scan(
     let (read, is_guess) = (batches.schema(), batches.is_guess());
     let number = row_number.map(|name| Arc::new(Field::new(name, DataType::Int64, false)));
     let schema =
-        Arc::new(Schema::new(read.fields().iter().cloned().chain(number).collect::<Vec<_>>()));
+        long_schema(&Schema::new(read.fields().iter().cloned().chain(number).collect::<Vec<_>>()));
     let partition = Arc::new(Partition {
         pipeline,
         planning,
@@ -176,11 +177,8 @@ impl PartitionStream for Partition {
                 next += batch.num_rows() as i64;
                 let numbers = (schema.fields().len() > batch.num_columns())
                     .then(|| Arc::new(Int64Array::from_iter_values(first..next)) as _);
-                let batch = batch_of(
-                    &schema,
-                    batch.columns().iter().cloned().chain(numbers).collect(),
-                    batch.num_rows(),
-                )?;
+                let columns = batch.columns().iter().map(long).chain(numbers.map(Ok));
+                let batch = batch_of(&schema, columns.collect::<Result<_>>()?, batch.num_rows())?;
                 for piece in pieces(&batch, &memory_limit) {
                     if sender.blocking_send(Ok(piece?)).is_err() {
                         return Ok(());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::Schema;
-use tamis_expr::{Expr, Function, col};
+use tamis_expr::{Expr, Function, col, with_stack};
 use tamis_run::{Error, ErrorKind, Pipeline, Planning, Result, Run};
 
 use crate::value::Kind;
@@ -16,6 +16,43 @@ pub struct Rows(pub(crate) Arc<Node>);
 pub(crate) struct Node {
     pub op: Op,
     is_ordered: bool,
+    /// The most operations, windows and lookups that lead up to it, one on another.
+    pub depth: usize,
+}
+
+/// A node holds the one before it, and a user's loop can chain any number.
+impl Drop for Node {
+    fn drop(&mut self) {
+        with_stack(|| self.op = Op::Concat(Vec::new()));
+    }
+}
+
+impl Op {
+    fn depth(&self) -> usize {
+        let deepest =
+            |values: &[Value]| values.iter().map(|value| value.0.depth).max().unwrap_or(0);
+        let below = match self {
+            Op::Scan(_) => 0,
+            Op::Filter(input, value) | Op::Explode(input, value) => {
+                input.0.depth.max(value.0.depth)
+            }
+            Op::FirstOfEach(input, keys)
+            | Op::Group { input, keys, .. }
+            | Op::Combine { input, keys } => input.0.depth.max(deepest(keys)),
+            Op::Sort(input, keys) => {
+                keys.iter().map(|key| key.value.0.depth).fold(input.0.depth, usize::max)
+            }
+            Op::Slice { input, .. } => input.0.depth,
+            Op::Require { input, empty, .. } => input.0.depth.max(empty.0.depth),
+            Op::Join(Join { sides, keys, .. }) => sides
+                .iter()
+                .zip(keys)
+                .map(|(side, keys)| side.0.depth.max(deepest(keys)))
+                .fold(0, usize::max),
+            Op::Concat(parts) => parts.iter().map(|part| part.0.depth).fold(0, usize::max),
+        };
+        below + 1
+    }
 }
 
 #[derive(Clone)]
@@ -83,7 +120,7 @@ fn misuse(what: &str) -> Error {
 
 impl Rows {
     pub(crate) fn new(op: Op, is_ordered: bool) -> Self {
-        Self(Arc::new(Node { op, is_ordered }))
+        Self(Arc::new(Node { depth: op.depth(), op, is_ordered }))
     }
 
     pub(crate) fn is(&self, other: &Rows) -> bool {

@@ -18,10 +18,14 @@ use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::prelude::SessionConfig;
 use futures::StreamExt;
 use tamis_expr::PlanError;
-use tamis_run::schemas::{plain, widen};
+use tamis_run::schemas::{plain, widened};
+use tamis_run::sizes::{BATCH_BYTES, in_slices_of_bytes};
+use tamis_run::steps::batch_of;
 use tamis_run::{Column, Error, ErrorKind, Result, Run};
 use tokio::runtime::Runtime;
 
+use crate::long_text::usual;
+use crate::spill::SpillFolder;
 use crate::value::with_labels;
 
 #[derive(Debug, Clone, Default)]
@@ -40,6 +44,10 @@ pub(crate) fn failed(error: DataFusionError) -> Error {
     match error.find_root() {
         DataFusionError::External(cause) if let Some(own) = cause.downcast_ref::<Error>() => {
             own.clone()
+        }
+        DataFusionError::IoError(cause) => of_system(cause),
+        DataFusionError::ArrowError(cause, _) if let ArrowError::IoError(_, cause) = &**cause => {
+            of_system(cause)
         }
         DataFusionError::ResourcesExhausted(why) => Error::new(
             ErrorKind::Internal,
@@ -77,6 +85,10 @@ pub(crate) fn failed(error: DataFusionError) -> Error {
     }
 }
 
+fn of_system(error: &std::io::Error) -> Error {
+    Error::new(ErrorKind::Io(error.kind(), error.raw_os_error()), error.to_string())
+}
+
 /// The error with labels in place of the plan's own column names.
 pub(crate) fn labelled(mut error: Error) -> Error {
     error.message = with_labels(&error.message);
@@ -91,13 +103,23 @@ pub(crate) fn schema_of(plan: &LogicalPlan) -> SchemaRef {
     Arc::new(Schema::new(plain(plan.schema().fields())))
 }
 
+fn with_usual_types(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let columns = batch.columns().iter().zip(schema.fields());
+    let columns = columns.map(|(array, field)| widened(&usual(array)?, field.data_type()));
+    batch_of(schema, columns.collect::<Result<_>>()?, batch.num_rows())
+}
+
 impl Settings {
     /// With the functions that SQL can name. A plan holds its own, and so runs without them.
     pub(crate) fn state(&self, threads: usize) -> Result<SessionState> {
-        Ok(self.bare_state(threads)?.with_default_features().build())
+        Ok(self.bare_state(threads, None)?.with_default_features().build())
     }
 
-    fn bare_state(&self, threads: usize) -> Result<SessionStateBuilder> {
+    fn bare_state(
+        &self,
+        threads: usize,
+        spill: Option<&SpillFolder>,
+    ) -> Result<SessionStateBuilder> {
         let (mut config, mut environment) = (
             SessionConfig::new().with_target_partitions(threads).with_batch_size(32_768),
             RuntimeEnvBuilder::new(),
@@ -116,8 +138,8 @@ impl Settings {
                 config.with_target_partitions(2).with_batch_size((limit >> 16).clamp(64, 8192));
             environment = environment.with_memory_pool(Arc::new(FairSpillPool::new(limit)));
         }
-        let mode = self.temp_directory.clone().map_or(DiskManagerMode::OsTmpDirectory, |folder| {
-            DiskManagerMode::Directories(vec![folder])
+        let mode = spill.map_or(DiskManagerMode::Disabled, |spill| {
+            DiskManagerMode::Directories(vec![spill.path()])
         });
         let disks =
             DiskManagerBuilder::default().with_mode(mode).with_max_temp_directory_size(u64::MAX);
@@ -131,6 +153,7 @@ impl Settings {
 pub(crate) struct Executor {
     runtime: Option<Runtime>,
     pub state: SessionState,
+    spill: Option<SpillFolder>,
     run: Run,
 }
 
@@ -150,9 +173,13 @@ impl Executor {
             .thread_stack_size(16 << 20)
             .enable_time()
             .build()?;
+        let spill =
+            settings.memory_limit.map(|_| SpillFolder::within(settings.temp_directory.as_deref()));
+        let spill = spill.transpose()?;
         Ok(Self {
             runtime: Some(runtime),
-            state: settings.bare_state(threads)?.build(),
+            state: settings.bare_state(threads, spill.as_ref())?.build(),
+            spill,
             run: run.clone(),
         })
     }
@@ -194,14 +221,16 @@ impl Executor {
         let mut task = Some(self.runtime.as_ref().expect("not dropped").spawn(async move {
             let mut stream = execute_stream(plan, context)?;
             while let Some(batch) = stream.next().await {
-                if sender.send(batch?).await.is_err() {
-                    break;
+                for slice in in_slices_of_bytes(batch?, 16 * BATCH_BYTES) {
+                    if sender.send(slice).await.is_err() {
+                        return Ok(());
+                    }
                 }
             }
             Ok(())
         }));
         std::iter::from_fn(move || match self.wait(batches.recv()) {
-            Ok(Some(batch)) => Some(widen(&batch, &schema)),
+            Ok(Some(batch)) => Some(with_usual_types(&batch, &schema)),
             Ok(None) => {
                 let lost = |error: tokio::task::JoinError| {
                     Error::new(ErrorKind::Internal, error.to_string())
@@ -209,7 +238,9 @@ impl Executor {
                 self.wait(task.take()?)
                     .and_then(|joined| joined.map_err(lost)?.map_err(failed))
                     .err()
-                    .map(Err)
+                    .map(|error| {
+                        Err(self.spill.iter().fold(error, |error, spill| spill.blamed_for(error)))
+                    })
             }
             Err(error) => Some(Err(error)),
         })

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use tamis_expr::Expr;
+use tamis_expr::{Expr, with_stack};
 use tamis_run::combiners::Part;
 
 use crate::{Rows, Window};
@@ -34,6 +34,15 @@ pub(crate) struct Definition {
     /// The rows that it is computed on.
     pub home: Rows,
     pub kind: Kind,
+    /// As that of rows. Row-wise work adds nothing, since it is lowered in a loop.
+    pub depth: usize,
+}
+
+/// A value holds its arguments, and a user's loop can chain any number.
+impl Drop for Definition {
+    fn drop(&mut self) {
+        with_stack(|| self.kind = Kind::Item);
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -82,9 +91,29 @@ pub(crate) enum Kind {
     Item,
 }
 
+impl Kind {
+    fn depth(&self) -> usize {
+        fn deepest<'a>(values: impl IntoIterator<Item = &'a Value>) -> usize {
+            values.into_iter().map(|value| value.0.depth).max().unwrap_or(0)
+        }
+        match self {
+            Kind::Column(_) | Kind::Key(_) | Kind::Item => 0,
+            Kind::Apply(_, arguments) => deepest(arguments),
+            Kind::Window { value, keys, .. } => 1 + deepest(keys.iter().chain(value)),
+            Kind::Lookup { keys, other, other_keys, value } => {
+                1 + deepest(keys.iter().chain(other_keys).chain([value])).max(other.0.depth)
+            }
+            Kind::Aggregate { value, .. } | Kind::Part(_, value) => 1 + deepest(value),
+            Kind::Left(value) | Kind::Right(value) => 1 + value.0.depth,
+            Kind::Stack(values) => 1 + deepest(values.iter().flatten()),
+        }
+    }
+}
+
 impl Value {
     pub(crate) fn new(label: &str, home: &Rows, kind: Kind) -> Self {
-        Self(Arc::new(Definition { name: fresh_name(label), home: home.clone(), kind }))
+        let depth = kind.depth().max(home.0.depth);
+        Self(Arc::new(Definition { name: fresh_name(label), home: home.clone(), kind, depth }))
     }
 
     pub(crate) fn name(&self) -> &str {

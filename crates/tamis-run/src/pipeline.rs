@@ -65,6 +65,10 @@ impl Pipeline {
         self.stages.iter().any(|stage| matches!(stage, Stage::Limit { .. }))
     }
 
+    pub fn calls_user_code(&self) -> bool {
+        self.stages.iter().any(|stage| matches!(stage, Stage::Map(_) | Stage::FilterWith(_)))
+    }
+
     /// The size of the source's files, if it has any.
     pub fn stored_bytes(&self) -> Option<u64> {
         self.source.stored_bytes()

@@ -4,6 +4,7 @@
 //! would have killed the process. One that the program handles unwinds in the usual way.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 use crate::lock;
@@ -40,6 +41,11 @@ impl OnTermination {
         let number = registry.next;
         registry.removers.insert(number, Box::new(remove));
         Self(number)
+    }
+
+    /// Removes a folder, to which other threads or processes may still be adding files.
+    pub fn remove_folder(path: PathBuf) -> Self {
+        Self::call(move || _ = (0..10).find(|_| std::fs::remove_dir_all(&path).is_ok()))
     }
 }
 

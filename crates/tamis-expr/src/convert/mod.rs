@@ -18,6 +18,7 @@ mod options;
 mod problem;
 mod spelling;
 mod temporal;
+mod text_order;
 mod zone;
 
 use std::fmt;
@@ -30,6 +31,7 @@ pub(crate) use from_value::relabel;
 pub use infer::{Inference, is_null_word};
 pub use options::{Ambiguous, CastOptions};
 pub use spelling::{DateOrder, Evidence, Mark, Marks, Question, Spelling, Spellings};
+pub use text_order::TextOrder;
 pub use zone::WrittenZone;
 
 /// What a cast asks for. Two targets leave part of their type to the data.

@@ -12,6 +12,7 @@ use datafusion::logical_expr::{
 use tamis_run::BatchProgram;
 use tamis_run::steps::batch_of;
 
+use crate::long_text::{long_batch, long_schema, usual};
 use crate::session::external;
 
 #[derive(Debug)]
@@ -57,7 +58,7 @@ impl ScalarUDFImpl for ProgramFunction {
     }
 
     fn return_type(&self, _: &[DataType]) -> Outcome<DataType> {
-        Ok(match &self.program.output().fields()[..] {
+        Ok(match &long_schema(self.program.output()).fields()[..] {
             [only] => only.data_type().clone(),
             fields => DataType::Struct(fields.into()),
         })
@@ -66,10 +67,11 @@ impl ScalarUDFImpl for ProgramFunction {
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Outcome<ColumnarValue> {
         let arguments = call.args.iter().take(self.program.input().fields().len());
         let columns = arguments
-            .map(|argument| argument.to_array(call.number_rows))
+            .map(|argument| usual(&argument.to_array(call.number_rows)?).map_err(external))
             .collect::<Outcome<_>>()?;
         let batch = batch_of(self.program.input(), columns, call.number_rows)
-            .and_then(|batch| self.program.apply(batch));
+            .and_then(|batch| self.program.apply(batch))
+            .and_then(|batch| long_batch(&batch, &long_schema(self.program.output())));
         let batch = batch.map_err(external)?;
         Ok(ColumnarValue::Array(match batch.columns() {
             [only] => Arc::clone(only),

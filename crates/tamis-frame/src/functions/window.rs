@@ -106,7 +106,7 @@ impl WindowFunction {
             _ => {
                 return Err(Error::plan(format!(
                     "a cumulative or rolling function needs numbers, not {}",
-                    type_name(input)
+                    type_name(&crate::long_text::usual_type(input))
                 )));
             }
         };

@@ -180,6 +180,7 @@ impl Lowering<'_> {
             return Ok(None);
         };
         let Relation::Fused(fused) = self.lower(input, &wanted, true)? else { return Ok(None) };
+        self.ordered.extend(keys.iter().map(|key| key.value.clone()));
         let (key, count) = (value.name().to_owned(), usize::try_from(count).unwrap_or(usize::MAX));
         let leaders = Leaders { key, ascending: *ascending, nulls_first: *nulls_first, count };
         Ok(Some(Relation::Planned(self.scanned(fused, Some(Arc::new(leaders)))?.ordered_by(keys)?)))

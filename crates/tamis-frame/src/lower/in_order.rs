@@ -17,6 +17,7 @@ impl Lowering<'_> {
         keys: &[SortKey],
         given: &[Value],
     ) -> Result<Relation> {
+        self.ordered.extend(keys.iter().map(|key| key.value.clone()));
         let holds_all = !self.is_topped && self.settings.memory_limit.is_none();
         match relation.keep(names(&distinct(&with_keys(given, keys))))? {
             Relation::Fused(fused) if holds_all && !keys.is_empty() => {

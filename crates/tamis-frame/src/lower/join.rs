@@ -9,6 +9,7 @@ use tamis_run::Result;
 use super::in_order::worked;
 use super::relation::{Key, Planned, common_type};
 use super::{Lowering, Relation, names};
+use crate::long_text::long_type;
 use crate::ordered::{Joined, Taken};
 use crate::rows::Join;
 use crate::value::{Kind, fresh_name};
@@ -37,7 +38,7 @@ fn joined(
         let keys = keys
             .iter()
             .zip(&types)
-            .map(|(key, to)| cast(ident(key), to.clone()))
+            .map(|(key, to)| cast(ident(key), long_type(to)))
             .chain([lit(true)]);
         *side = side.clone().with(keys.zip(on).map(|(key, name)| key.alias(name)))?;
     }

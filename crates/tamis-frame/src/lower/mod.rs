@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use datafusion::logical_expr::{LogicalPlan, ident};
 use foldhash::HashSet;
-use tamis_expr::{Expr, Function, col};
+use tamis_expr::{Expr, Function, col, with_stack};
 use tamis_plan::{Missing, Stage};
 use tamis_run::{Combiner, Error, Pipeline, Planning, Result, Run};
 
@@ -22,7 +22,7 @@ use crate::frame::NAME;
 use crate::provider::{self, PlanSource};
 use crate::rows::Op;
 use crate::value::{Kind, fresh_name, substitute};
-use crate::{Rows, Settings, SortKey, Value, Window};
+use crate::{Aggregate, Rows, Settings, SortKey, Statistic, Value, Window};
 pub(crate) use relation::{Fused, Relation};
 use relation::{Key, Planned};
 
@@ -37,6 +37,8 @@ pub(crate) struct Lowering<'a> {
     pub has_guessed: bool,
     /// Plans that must have no rows, with the error if one has.
     pub checks: Vec<(LogicalPlan, Error)>,
+    /// The values that are sorted or ranked, or of which the least or the greatest is taken.
+    pub ordered: Vec<Value>,
     /// Every fused scan, for `explain`.
     pub scans: Vec<Pipeline>,
     /// The first scan that leaves so few rows that it can start before they are wanted.
@@ -47,7 +49,7 @@ fn names(values: &[Value]) -> impl Iterator<Item = &str> {
     values.iter().map(Value::name)
 }
 
-fn distinct<'v>(values: impl IntoIterator<Item = &'v Value>) -> Vec<Value> {
+pub(crate) fn distinct<'v>(values: impl IntoIterator<Item = &'v Value>) -> Vec<Value> {
     let mut seen = HashSet::default();
     values.into_iter().filter(|value| seen.insert(value.name())).cloned().collect()
 }
@@ -76,6 +78,20 @@ fn dependencies(rows: &Rows, wanted: &[Value]) -> (Vec<Value>, Vec<Value>) {
         }
     }
     (computed, given)
+}
+
+/// The value whose order decides this one.
+fn ordered_for(value: &Value) -> Option<&Value> {
+    use Statistic::{Max, Min};
+    match &value.0.kind {
+        Kind::Aggregate { function: Aggregate::Min | Aggregate::Max, value, .. }
+        | Kind::Window {
+            function: Window::Rank { .. } | Window::Cumulative { statistic: Min | Max, .. },
+            value,
+            ..
+        } => value.as_ref(),
+        _ => None,
+    }
 }
 
 fn is_row_wise(value: &Value) -> bool {
@@ -114,8 +130,17 @@ fn inlined(value: &Value, home: &Rows, leaves: &mut Vec<Value>, room: &mut usize
 
 impl<'a> Lowering<'a> {
     pub(crate) fn new(run: &'a Run, settings: &'a Settings, is_exact: bool) -> Self {
-        let (is_topped, has_guessed, checks, scans, combined) = Default::default();
-        Self { run, settings, is_exact, is_topped, has_guessed, checks, scans, combined }
+        Self {
+            run,
+            settings,
+            is_exact,
+            is_topped: false,
+            has_guessed: false,
+            checks: Vec::new(),
+            ordered: Vec::new(),
+            scans: Vec::new(),
+            combined: None,
+        }
     }
 
     /// The rows with the `wanted` values as columns, and with their order if `is_ordered`.
@@ -128,7 +153,8 @@ impl<'a> Lowering<'a> {
         let wanted = distinct(wanted);
         let (computed, given) = dependencies(rows, &wanted);
         let has_window = computed.iter().any(|value| matches!(value.0.kind, Kind::Window { .. }));
-        let mut relation = self.operation(rows, &given, is_ordered || has_window)?;
+        self.ordered.extend(computed.iter().chain(&given).filter_map(ordered_for).cloned());
+        let mut relation = with_stack(|| self.operation(rows, &given, is_ordered || has_window))?;
         let computed = row_wise_first(computed);
         let needed_from = |first: usize| {
             let later = computed[first..].iter().filter_map(Value::arguments).flatten();

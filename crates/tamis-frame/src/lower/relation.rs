@@ -15,6 +15,7 @@ use tamis_plan::{Missing, Stage};
 use tamis_run::{BatchProgram, Error, Pipeline, Result};
 
 use crate::functions::program::ProgramFunction;
+use crate::long_text::usual_type;
 use crate::session::failed;
 use crate::value::fresh_name;
 use crate::{SortKey, Value};
@@ -131,13 +132,9 @@ impl Planned {
     }
 
     pub(crate) fn type_of(&self, name: &str) -> Result<DataType> {
-        Ok(self
-            .plan
-            .schema()
-            .field_with_unqualified_name(name)
-            .map_err(failed)?
-            .data_type()
-            .clone())
+        Ok(usual_type(
+            self.plan.schema().field_with_unqualified_name(name).map_err(failed)?.data_type(),
+        ))
     }
 
     pub(crate) fn comparable(&self, name: &str) -> Result<Expr> {

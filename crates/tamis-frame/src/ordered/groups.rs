@@ -9,6 +9,7 @@ use datafusion::physical_plan::aggregates::order::GroupClustering;
 use tamis_run::Result;
 
 use crate::functions::order::comparable;
+use crate::long_text::long;
 use crate::session::failed;
 
 /// Numbers the combinations of keys in the order that they first occur.
@@ -27,7 +28,8 @@ impl Groups {
         rows: usize,
     ) -> Result<Vec<usize>> {
         let mut numbers = vec![0; rows];
-        let keys = keys.into_iter().map(comparable).collect::<Result<Vec<_>>>()?;
+        let keys =
+            keys.into_iter().map(|key| long(&comparable(key)?)).collect::<Result<Vec<_>>>()?;
         let known = match &mut self.0 {
             _ if keys.is_empty() => return Ok(numbers),
             Some(known) => known,

@@ -11,6 +11,7 @@ use tamis_run::{Error, Result, Run};
 
 use super::groups::Groups;
 use super::{Input, Stream, Work, cast, or_error, schema_of};
+use crate::long_text::{long_batch, long_schema, long_type, usual};
 
 /// Where many rows match each, this many come out at a time, or fewer if they are long.
 const MOST_ROWS: usize = 65_536;
@@ -53,6 +54,9 @@ impl Held {
 fn longest_row(batch: &RecordBatch) -> usize {
     let longest = |array: &ArrayRef| match array.as_string_opt::<i32>() {
         Some(texts) => texts.offsets().lengths().max().unwrap_or(0),
+        None if let Some(texts) = array.as_string_opt::<i64>() => {
+            texts.offsets().lengths().max().unwrap_or(0)
+        }
         None if array.data_type().is_primitive() => 0,
         None => array.get_buffer_memory_size() / array.len().max(1),
     };
@@ -80,7 +84,10 @@ impl Joined {
     }
 
     fn keys_of(&self, side: usize, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
-        self.keys.iter().map(|(names, to)| cast(&batch[names[side].as_str()], to)).collect()
+        self.keys
+            .iter()
+            .map(|(names, to)| cast(&batch[names[side].as_str()], &long_type(to)))
+            .collect()
     }
 
     fn groups_of(&self, right: &RecordBatch) -> Result<(Groups, Vec<usize>)> {
@@ -133,7 +140,7 @@ impl Joined {
                 Taken::Key(number) => of_left(&keys[*number]),
                 Taken::Right(name) => take(&held.batch[name.as_str()], &rights, None),
             });
-            let columns = columns.collect::<Result<_, _>>().map_err(Into::into);
+            let columns = columns.map(|column| usual(&column?)).collect::<Result<_>>();
             Some(columns.and_then(|columns| batch_of(&self.schema, columns, lefts.len())))
         })))
     }
@@ -151,8 +158,10 @@ impl Work for Joined {
     }
 
     fn rows(self: Arc<Self>, run: &Run) -> Result<Stream> {
-        let parts = self.sides[1].batches(run)?.collect::<Result<Vec<_>>>()?;
-        let batch = concat_batches(&self.sides[1].schema, &parts).map_err(|cause| {
+        let schema = long_schema(&self.sides[1].schema);
+        let parts = self.sides[1].batches(run)?.map(|batch| long_batch(&batch?, &schema));
+        let parts = parts.collect::<Result<Vec<_>>>()?;
+        let batch = concat_batches(&schema, &parts).map_err(|cause| {
             Error::plan(format!("cannot hold the right side of a join in memory: {cause}"))
                 .hint("with a memory_limit, a join spills to disk")
         })?;

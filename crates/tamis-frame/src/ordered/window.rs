@@ -13,6 +13,7 @@ use super::groups::Groups;
 use super::{Input, Stream, Work};
 use crate::Window;
 use crate::functions::window::{MOST_CARRIED, WindowFunction};
+use crate::long_text::{long, long_type, usual, usual_type};
 
 pub(crate) struct Windowed {
     input: Input,
@@ -34,14 +35,14 @@ impl Windowed {
         let value = value.map(|value| read.index_of(value)).transpose()?;
         let keys = keys.map(|key| read.index_of(key)).collect::<Result<_, _>>()?;
         let given = value.map_or(&DataType::Null, |at| read.field(at).data_type());
-        let function = WindowFunction::new(window, given)?;
-        let added = Arc::new(Field::new(name, function.result_type().clone(), true));
+        let function = WindowFunction::new(window, &long_type(given))?;
+        let added = Arc::new(Field::new(name, usual_type(function.result_type()), true));
         let fields: Vec<_> = read.fields().iter().cloned().chain([added]).collect();
         Ok(Self { input, schema: Arc::new(Schema::new(fields)), function, value, keys })
     }
 
     fn with(&self, batch: &RecordBatch, added: ArrayRef) -> Result<RecordBatch> {
-        batch_of(&self.schema, [batch.columns(), &[added]].concat(), batch.num_rows())
+        batch_of(&self.schema, [batch.columns(), &[usual(&added)?]].concat(), batch.num_rows())
     }
 
     fn of_all(
@@ -54,7 +55,9 @@ impl Windowed {
         if batches.is_empty() {
             return Ok(new_null_array(self.function.result_type(), 0));
         }
-        let values = concat(&batches.iter().map(|b| &**b.column(value)).collect::<Vec<_>>())?;
+        let parts =
+            batches.iter().map(|batch| long(batch.column(value))).collect::<Result<Vec<_>>>()?;
+        let values = concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
         if self.keys.is_empty() {
             return self.function.apply(&values, &[0, values.len()], run);
         }
@@ -105,8 +108,12 @@ impl Work for Windowed {
                 let (mut held, run) = (self.function.no_values(), run.clone());
                 Box::new(batches.map(move |batch| {
                     let batch = batch?;
-                    let results =
-                        self.function.resume(&mut held, carry, batch.column(value), &run)?;
+                    let results = self.function.resume(
+                        &mut held,
+                        carry,
+                        &long(batch.column(value))?,
+                        &run,
+                    )?;
                     self.with(&batch, results)
                 }))
             }

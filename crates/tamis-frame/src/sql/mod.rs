@@ -1,0 +1,91 @@
+//! SQL over frames.
+
+mod ordered;
+mod overflow;
+mod syntax;
+mod table;
+
+use std::sync::Arc;
+
+use datafusion::common::TableReference;
+use datafusion::error::Result as Outcome;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::prelude::{SQLOptions, SessionContext};
+use futures::FutureExt;
+use tamis_run::{Error, Planning, Result, Run, Source};
+
+use crate::provider::PlanSource;
+use crate::session::failed;
+use crate::uncast::{Language, check_order};
+use crate::{Frame, Settings};
+use syntax::{Select, parse, with_stack_for};
+use table::Table;
+
+/// The names that a query reads from.
+pub fn tables_in(query: &str) -> Result<Vec<String>> {
+    with_stack_for(query, || {
+        let Select { statement, calls, .. } = parse(query)?;
+        let tables = Settings::default().state(1)?.resolve_table_references(&statement);
+        let names = tables.map_err(failed)?.into_iter().map(|table| table.to_string());
+        Ok(names.filter(|name| !calls.contains(name)).collect())
+    })
+}
+
+/// One SELECT as a source, and whether it has an ORDER BY.
+pub fn sql(
+    query: &str,
+    tables: Vec<(String, Frame)>,
+    settings: Settings,
+) -> Result<(Arc<dyn Source>, bool)> {
+    let is_ordered = with_stack_for(query, || parse(query).map(|select| select.is_ordered))?;
+    let (text, own) = (query.to_owned(), settings.clone());
+    let plan = move |run: &Run| with_stack_for(&text, || planned(&text, &tables, &own, run));
+    let (name, plan) = ("<query>".into(), Arc::new(plan));
+    Ok((Arc::new(PlanSource { name, plan, bytes: 0, settings, is_small: false }), is_ordered))
+}
+
+fn planned(
+    query: &str,
+    tables: &[(String, Frame)],
+    settings: &Settings,
+    run: &Run,
+) -> Result<LogicalPlan> {
+    let context = SessionContext::new_with_state(settings.state(run.threads())?);
+    for (name, frame) in tables {
+        let table = Arc::new(Table::of(frame, run)?);
+        context.register_table(TableReference::bare(name.as_str()), table).map_err(failed)?;
+    }
+    let state = context.state();
+    // Planning over tables in memory never waits.
+    let plan = state.statement_to_plan(parse(query)?.statement).now_or_never();
+    let plan = plan.ok_or_else(|| Error::plan("the query cannot be planned"))?.map_err(failed)?;
+    let read_only =
+        SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
+    read_only.verify_plan(&plan).map_err(failed)?;
+    for (table, column) in ordered::ordered_columns(&plan).map_err(failed)? {
+        let frame = tables.iter().find(|(name, _)| *name == table).map(|(_, frame)| frame);
+        if let Some(value) = frame.and_then(|frame| frame.column(&column)) {
+            check_order(value, Language::Sql, Planning::Whole, run)?;
+        }
+    }
+    let plan = plan.transform_up_with_subqueries(overflow::checked).and_then(|plan| {
+        state.analyzer().execute_and_check(plan.data, state.config_options(), |_, _| {})
+    });
+    let plan = plan.and_then(with_distinct_names).map_err(failed)?;
+    match plan.schema().fields().is_empty() {
+        true => Err(Error::plan("the query selects no column").hint("start it with SELECT *")),
+        false => Ok(plan),
+    }
+}
+
+/// Columns of two tables may share a name, which a frame's cannot.
+fn with_distinct_names(plan: LogicalPlan) -> Outcome<LogicalPlan> {
+    let mut seen = foldhash::HashMap::<String, usize>::default();
+    let columns = plan.schema().columns().into_iter().map(|column| {
+        let repeats = *seen.entry(column.name.clone()).and_modify(|count| *count += 1).or_default();
+        let name =
+            if repeats == 0 { column.name.clone() } else { format!("{}_{repeats}", column.name) };
+        Expr::Column(column).alias(name)
+    });
+    LogicalPlanBuilder::new(plan.clone()).project(columns.collect::<Vec<_>>())?.build()
+}
