@@ -14,6 +14,7 @@ use tamis_sql::postgres;
 use tamis_sql::sqlite::{Connection, Reply, Value};
 
 use crate::arrow_ffi::{Table, import_table, import_type};
+use crate::cancellation::check_cancelled;
 
 pyo3::create_exception!(tamis._native, DatabaseError, PyException);
 
@@ -71,7 +72,7 @@ impl SqliteConnection {
         loop {
             let reply = self.with(py, |connection| connection.reply(Duration::from_millis(100)))?;
             match reply.map_err(failed)? {
-                Reply::Pending => py.check_signals()?,
+                Reply::Pending => check_cancelled(py)?,
                 Reply::Done => return Ok(py.None()),
                 Reply::Batch(batch) => return Table::from(batch).into_py_any(py),
                 Reply::Rows(rows) => {

@@ -3,6 +3,7 @@
 
 mod arrow_ffi;
 mod call;
+mod cancellation;
 mod classes;
 mod databases;
 mod errors;
@@ -45,6 +46,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         arrow_ffi::{Schema, Table},
+        cancellation::check_cancelled,
         databases::{DatabaseError, PostgresRows, SqliteConnection},
         exit_status::fail_at_exit,
         frame::{Frame, Rows, Value},

@@ -9,6 +9,7 @@ use tamis::run::lock;
 use tamis_sql::mysql::{Column, Connection, Error, Login, Reply, Request, Tls};
 
 use crate::arrow_ffi::{Table, import_table, invalid};
+use crate::cancellation::check_cancelled;
 use crate::databases::DatabaseError;
 
 fn failed(error: Error) -> PyErr {
@@ -70,7 +71,7 @@ impl MySqlConnection {
         loop {
             let reply = self.with(py, |connection| connection.reply(Duration::from_millis(100)))?;
             match reply.map_err(failed)? {
-                Reply::Pending => py.check_signals()?,
+                Reply::Pending => check_cancelled(py)?,
                 Reply::Done => return Ok(py.None()),
                 Reply::Batch(batch) => return Table::from(batch).into_py_any(py),
                 Reply::Rows(rows) => return rows.into_py_any(py),

@@ -15,6 +15,7 @@ use tamis::{
 };
 
 use crate::arrow_ffi::{Schema, Table};
+use crate::cancellation::on_behalf_of;
 use crate::errors::{from_python, plan_error, to_python};
 use crate::options::Keywords;
 use crate::python_io::FileObject;
@@ -80,6 +81,7 @@ impl Sink {
     }
 
     /// `open` takes a schema and returns an object with `write`, `checkpoint`, `commit` and `abort`.
+    /// It may have `prepare`, for the part of a commit that can still be cancelled.
     #[staticmethod]
     #[pyo3(signature = (open, *, database = None, replaced_table = None))]
     fn of_python(
@@ -102,8 +104,9 @@ impl Sink {
     }
 }
 
-fn call<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
-    Python::attach(work).map_err(|cause| {
+/// Cancelling `run` ends any wait in `work`.
+fn call<T>(run: Option<&Run>, work: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
+    on_behalf_of(run, || Python::attach(work)).map_err(|cause| {
         let mut error: Error = from_python("the sink")(cause);
         error.kind = ErrorKind::Sink;
         error
@@ -117,9 +120,9 @@ struct PythonSink {
 }
 
 impl tamis::Sink for PythonSink {
-    fn open(&self, schema: &SchemaRef, _: &Run) -> Result<Box<dyn Writer>> {
-        let writer = call(|py| self.open.call1(py, (Schema(Arc::clone(schema)),)))?;
-        Ok(Box::new(PythonWriter { writer, committed: false }))
+    fn open(&self, schema: &SchemaRef, run: &Run) -> Result<Box<dyn Writer>> {
+        let writer = call(Some(run), |py| self.open.call1(py, (Schema(Arc::clone(schema)),)))?;
+        Ok(Box::new(PythonWriter { writer, run: run.clone(), committed: false }))
     }
 
     fn file(&self) -> Option<FileId> {
@@ -133,20 +136,28 @@ impl tamis::Sink for PythonSink {
 
 struct PythonWriter {
     writer: Py<PyAny>,
+    run: Run,
     committed: bool,
 }
 
 impl Writer for PythonWriter {
     fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        call(|py| self.writer.call_method1(py, "write", (Table::from(batch),)).map(drop))
+        call(Some(&self.run), |py| {
+            self.writer.call_method1(py, "write", (Table::from(batch),)).map(drop)
+        })
     }
 
     fn checkpoint(&mut self) -> Result<bool> {
-        call(|py| self.writer.call_method0(py, "checkpoint")?.extract(py))
+        call(None, |py| self.writer.call_method0(py, "checkpoint")?.extract(py))
     }
 
     fn commit(mut self: Box<Self>) -> Result<()> {
-        call(|py| self.writer.call_method0(py, "commit").map(drop))
+        call(Some(&self.run), |py| {
+            let prepare = self.writer.bind(py).getattr_opt("prepare")?;
+            prepare.map_or(Ok(()), |prepare| prepare.call0().map(drop))
+        })?;
+        // If a commit were abandoned, nobody would know whether it had happened.
+        call(None, |py| self.writer.call_method0(py, "commit").map(drop))
             .inspect(|()| self.committed = true)
     }
 }

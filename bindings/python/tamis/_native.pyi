@@ -103,6 +103,9 @@ class Source:
 
 class DatabaseError(Exception): ...
 
+def check_cancelled() -> None:
+    """Raises after Ctrl-C, or if the run that called this thread's source or sink is cancelled."""
+
 def is_locked(path: str) -> bool:
     """Whether anything, in this process or another, holds a lock on the file."""
 

@@ -196,10 +196,16 @@ impl Run {
         self.check_after(Duration::ZERO)
     }
 
-    fn check_after(&self, pause: Duration) -> Result<()> {
+    /// Like [`Run::check`], but it never asks the watcher.
+    pub fn check_cancelled(&self) -> Result<()> {
         if self.0.cancelled.load(Relaxed) {
             return Err(Error::new(ErrorKind::Cancelled, "the run was cancelled"));
         }
+        self.0.parent.iter().try_for_each(|parent| parent.check_cancelled())
+    }
+
+    fn check_after(&self, pause: Duration) -> Result<()> {
+        self.check_cancelled()?;
         self.0.parent.iter().try_for_each(|parent| parent.check_after(pause))?;
         let Some(watcher) = &self.options().watcher else { return Ok(()) };
         if thread::current().id() != self.0.starter || lock(&self.0.watched).elapsed() < pause {

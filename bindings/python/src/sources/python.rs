@@ -16,6 +16,7 @@ use tamis::run::{
 use tamis::{Error, Result, Run, Target, TextOptions};
 
 use crate::arrow_ffi::{import_batch, import_schema};
+use crate::cancellation::on_behalf_of;
 use crate::errors::from_python;
 use crate::from_objects::RowBuilder;
 use crate::options::Keywords;
@@ -35,6 +36,8 @@ pub(super) struct PythonSource {
     forgets: bool,
     first_row: u64,
     nulls: Nulls,
+    /// Set on the copy that a run reads.
+    run: Option<Run>,
 }
 
 impl PythonSource {
@@ -58,11 +61,13 @@ impl PythonSource {
                 Nulls::Values
             },
             first_row: given.or_default("first_row")?,
+            run: None,
         })
     }
 
     fn call<T>(&self, work: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T> {
-        Python::attach(|py| work(self.adapter.bind(py))).map_err(from_python(&self.name))
+        let attached = || Python::attach(|py| work(self.adapter.bind(py)));
+        on_behalf_of(self.run.as_ref(), attached).map_err(from_python(&self.name))
     }
 
     fn layout(&self, schema: SchemaRef) -> Layout {
@@ -162,22 +167,24 @@ impl tamis::Source for PythonSource {
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
-        let files = self.call(|adapter| {
+        // What later runs share must outlive this one's end.
+        let source = Self { run: self.spool.is_none().then(|| run.clone()), ..self.clone() };
+        let files = source.call(|adapter| {
             adapter.getattr_opt("files")?.map(|files| files.extract()).transpose()
         })?;
         for path in files.unwrap_or_else(Vec::<PathBuf>::new) {
             run.reads(FileRead::database(&path))?;
         }
-        if let Some(spool) = self.spool.as_ref().and_then(|spool| lock(spool).clone()) {
+        if let Some(spool) = source.spool.as_ref().and_then(|spool| lock(spool).clone()) {
             return Ok(spool);
         }
-        let schema = self.call(|adapter| {
+        let schema = source.call(|adapter| {
             adapter.setattr("threads", run.threads())?;
             let schema = adapter.call_method0("columns")?;
             (!schema.is_none()).then(|| import_schema(&schema)).transpose()
         })?;
         // Finding the columns may be what tells it which table it reads.
-        let table = self.call(|adapter| {
+        let table = source.call(|adapter| {
             adapter
                 .getattr_opt("table")?
                 .map_or(Ok(None), |table| table.extract::<Option<String>>())
@@ -185,22 +192,24 @@ impl tamis::Source for PythonSource {
         if let Some(address) = table {
             run.reads(FileRead::table(address.into()))?;
         }
-        if let (Some(schema), None, false) = (&schema, &self.spool, self.one_pass) {
-            return Ok(Arc::new(PythonReader { source: self.clone(), schema: Arc::clone(schema) }));
+        if let (Some(schema), None, false) = (&schema, &source.spool, source.one_pass) {
+            return Ok(Arc::new(PythonReader {
+                source: source.clone(),
+                schema: Arc::clone(schema),
+            }));
         }
-        let batches = self.start(None)?;
-        let reading = |py: Python| Arc::new(Reading(self.clone(), batches.clone_ref(py))) as _;
-        let receipts = self.one_pass.then(|| Python::attach(reading));
-        // What later runs share must outlive this one's end.
-        let run = self.spool.is_none().then(|| run.clone());
-        let chunks = self
+        let batches = source.start(None)?;
+        let reading = |py: Python| Arc::new(Reading(source.clone(), batches.clone_ref(py))) as _;
+        let receipts = source.one_pass.then(|| Python::attach(reading));
+        let run = source.run.clone();
+        let chunks = source
             .chunks(batches, schema.clone())
             .map(move |chunk| run.iter().try_for_each(Run::check).and(chunk));
-        let spool = Spool::new(Arc::clone(&self.name), Box::new(chunks), schema)
+        let spool = Spool::new(Arc::clone(&source.name), Box::new(chunks), schema)
             .with_receipts(receipts)
-            .read_as(self.layout(Arc::new(Schema::empty())))
-            .explained(vec![format!("source: {}", self.name)]);
-        Ok(match &self.spool {
+            .read_as(source.layout(Arc::new(Schema::empty())))
+            .explained(vec![format!("source: {}", source.name)]);
+        Ok(match &source.spool {
             Some(shared) => {
                 Arc::<Spool>::clone(lock(shared).get_or_insert_with(|| Arc::new(spool.shared())))
             }
