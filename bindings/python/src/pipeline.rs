@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use pyo3::prelude::*;
 use tamis::plan::Stages;
 use tamis::run::{Planning, Progress, Shard, lock};
-use tamis::{Options, Report};
+use tamis::{Error, ErrorKind, Options, Report};
 
 use crate::arrow_ffi::{Schema, Table};
 use crate::errors::{detached, from_python};
@@ -38,12 +38,17 @@ impl Run {
     ) -> Self {
         let watch = move |Progress { done, total, report }| {
             let watched = Python::try_attach(|py| {
-                py.check_signals()?;
-                watcher.iter().try_for_each(|watcher| {
+                // A survey passes over other kinds of error, which would lose the signal.
+                py.check_signals().map_err(|cause| {
+                    Error::new(ErrorKind::Cancelled, "the run was interrupted")
+                        .caused_by(Arc::new(cause))
+                })?;
+                let call = |watcher: &Py<PyAny>| {
                     watcher.call1(py, (done, total, report.rows_read)).map(drop)
-                })
+                };
+                watcher.iter().try_for_each(call).map_err(from_python("progress="))
             });
-            watched.unwrap_or(Ok(())).map_err(from_python("progress="))
+            watched.unwrap_or(Ok(()))
         };
         let (defaults, rejects) = (Options::default(), rejects.map(|sink| Arc::clone(&sink.0)));
         let threads = threads.unwrap_or(defaults.threads);
