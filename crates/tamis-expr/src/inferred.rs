@@ -1,17 +1,39 @@
 //! Text that a source has kept as written for the sake of a cast, as every other use of it sees it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, StructArray};
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, StringArray, StructArray};
 use arrow::datatypes::{DataType, Field, FieldRef};
 
-use crate::convert::Conversion;
+use crate::convert::{CastOptions, Conversion, Mark, Target, is_null_word};
 use crate::{Failure, Op, Typed};
+
+/// Whether a cast would make something else of text than of the `from` that is inferred for it.
+pub fn reads_otherwise(from: &DataType, to: &Target, options: &CastOptions) -> bool {
+    // A pattern with the day before the month is the only one that fits an ISO date and differs.
+    let swaps_day = options.date_format.as_ref().is_some_and(|format| format.starts_with("%Y-%d"));
+    let is_number = matches!(to, Target::Exact(to) if to.is_numeric());
+    let is_date = matches!(to, Target::Exact(DataType::Date32 | DataType::Date64));
+    match from {
+        DataType::Float64 => to.is_decimal() || (is_number && options.decimal == Some(Mark::Comma)),
+        // The day is that of the offset which was written.
+        DataType::Timestamp(_, Some(_)) if is_date => true,
+        DataType::Date32 | DataType::Timestamp(..) => swaps_day,
+        _ => false,
+    }
+}
 
 /// The conversions that a value's texts would have had.
 #[derive(Debug, Clone)]
 pub enum Inferred {
     Text(Box<Conversion>),
+    /// It stays text for a cast, but has the nulls and means the numbers that it would have.
+    ForCast {
+        null_words: bool,
+        /// The cast reads a decimal comma, and the format's own numbers have a point.
+        needs_comma: bool,
+    },
     /// For each member of a struct, None if it stays as it is.
     Members(Vec<Option<Inferred>>),
     Items(Box<Inferred>),
@@ -26,9 +48,50 @@ impl Inferred {
         }
     }
 
+    /// What is left to do before a cast to `to` of a value of the type `written`. A cast to text,
+    /// or one that [`reads_otherwise`], takes the text itself.
+    pub(crate) fn before_cast(
+        self,
+        written: &DataType,
+        to: &Target,
+        options: &CastOptions,
+    ) -> Option<Self> {
+        let part = |to: &FieldRef| Target::Exact(to.data_type().clone());
+        match (self, written, to) {
+            (Self::Items(items), DataType::List(item), Target::Exact(DataType::List(to))) => {
+                let items = items.before_cast(item.data_type(), &part(to), options)?;
+                Some(Self::Items(Box::new(items)))
+            }
+            // A lone value becomes a list of one.
+            (lone, _, Target::Exact(DataType::List(to))) => {
+                lone.before_cast(written, &part(to), options)
+            }
+            (
+                Self::Members(members),
+                DataType::Struct(fields),
+                Target::Exact(DataType::Struct(to)),
+            ) => {
+                let members = members.into_iter().zip(fields).map(|(member, field)| {
+                    member?.before_cast(field.data_type(), &part(to.find(field.name())?.1), options)
+                });
+                let members: Vec<_> = members.collect();
+                members.iter().any(Option::is_some).then_some(Self::Members(members))
+            }
+            (Self::Text(_), ..) if to.is_text() => None,
+            (Self::Text(conversion), ..) if reads_otherwise(&conversion.to, to, options) => {
+                // Only an inferred conversion knows the words for null.
+                let null_words = conversion.null_words;
+                let needs_comma = !null_words && options.decimal == Some(Mark::Comma);
+                (null_words || needs_comma).then_some(Self::ForCast { null_words, needs_comma })
+            }
+            (other, ..) => Some(other),
+        }
+    }
+
     fn data_type(&self, written: &DataType) -> DataType {
         match (self, written) {
             (Self::Text(conversion), _) => conversion.to.clone(),
+            (Self::ForCast { .. }, _) => DataType::Utf8,
             (Self::Members(members), DataType::Struct(fields)) => {
                 let typed = |(member, field): (&Option<Self>, &FieldRef)| match member {
                     Some(member) => Arc::new(Field::new(
@@ -50,6 +113,17 @@ impl Inferred {
     pub(crate) fn apply(&self, array: &ArrayRef, failures: &mut Vec<Failure>) -> ArrayRef {
         match (self, self.data_type(array.data_type())) {
             (Self::Text(conversion), _) => conversion.apply(array, &(), failures),
+            (&Self::ForCast { null_words, needs_comma }, _) => {
+                let texts = array.as_string::<i32>().iter().map(|text| {
+                    let text = text.filter(|text| !(null_words && is_null_word(text.trim())))?;
+                    Some(if needs_comma {
+                        Cow::Owned(text.replace('.', ","))
+                    } else {
+                        Cow::Borrowed(text)
+                    })
+                });
+                Arc::new(texts.collect::<StringArray>())
+            }
             (Self::Members(members), DataType::Struct(fields)) => {
                 let columns = members.iter().zip(array.as_struct().columns());
                 let columns = columns.map(|(member, column)| match member {

@@ -19,7 +19,7 @@ mod typing;
 pub use error::{Failure, PlanError, excerpt, is_near_miss};
 pub use eval::{Inputs, evaluate, evaluate_predicate, member};
 pub use expr::{Expr, Function, col, lit, when};
-pub use inferred::Inferred;
+pub use inferred::{Inferred, reads_otherwise};
 pub use literal::Literal;
 pub use parts::{Parts, Piece};
 pub use typed::{Op, Typed};

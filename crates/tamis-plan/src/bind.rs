@@ -126,9 +126,9 @@ impl Scope for Binder<'_> {
         !clashing.is_empty() && self.path_of(value).is_some_and(|path| clashing.contains(&path))
     }
 
-    fn is_cast(&mut self, value: &Typed, target: &Target) {
+    fn is_cast(&mut self, value: &Typed, target: &Target, options: &CastOptions) {
         if let Some(path) = self.path_of(value) {
-            self.plan.as_written.add_cast(path, &value.data_type, target);
+            self.plan.as_written.add_cast(path, &value.data_type, target, options);
         }
     }
 

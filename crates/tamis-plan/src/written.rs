@@ -5,44 +5,53 @@
 //! gives every other use of them the type that they would have had.
 
 use arrow::datatypes::DataType;
-use tamis_expr::Inferred;
-use tamis_expr::convert::{Conversion, Target};
+use tamis_expr::convert::{CastOptions, Conversion, Target};
+use tamis_expr::{Inferred, reads_otherwise};
 
 /// Paths such as `a`, `a.b` and `a[]`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct AsWritten {
     /// They are to become decimals, so their fractions must not be floats on the way.
     pub decimals: Vec<String>,
-    /// They are to become text, so no type is to be inferred for them.
+    /// They are to become text, or be read in another way, so no type is to be inferred for them.
     pub texts: Vec<String>,
 }
 
 impl AsWritten {
-    /// Notes the values at or within `path` that a cast from `from` to `to` would lose digits of.
-    pub(crate) fn add_cast(&mut self, path: String, from: &DataType, to: &Target) {
+    /// Notes the values at or within `path` that a cast from `from` to `to` needs the text of.
+    pub(crate) fn add_cast(
+        &mut self,
+        path: String,
+        from: &DataType,
+        to: &Target,
+        options: &CastOptions,
+    ) {
         match (from, to) {
             (DataType::Struct(from), Target::Exact(DataType::Struct(to))) => {
                 for member in to {
                     let Some((_, own)) = from.find(member.name()) else { continue };
                     let to = member.data_type().clone().into();
-                    self.add_cast(format!("{path}.{}", member.name()), own.data_type(), &to);
+                    self.add_cast(
+                        format!("{path}.{}", member.name()),
+                        own.data_type(),
+                        &to,
+                        options,
+                    );
                 }
             }
             (DataType::List(from), Target::Exact(DataType::List(to))) => {
-                self.add_cast(
-                    format!("{path}[]"),
-                    from.data_type(),
-                    &to.data_type().clone().into(),
-                );
+                let to = to.data_type().clone().into();
+                self.add_cast(format!("{path}[]"), from.data_type(), &to, options);
             }
             // A lone value becomes a list of one.
             (_, Target::Exact(DataType::List(to))) => {
-                self.add_cast(path, from, &to.data_type().clone().into());
+                self.add_cast(path, from, &to.data_type().clone().into(), options);
             }
             (DataType::Float64, _) if to.is_decimal() => self.decimals.push(path),
             _ if to.is_text() && (from.is_primitive() || from == &DataType::Boolean) => {
                 self.texts.push(path);
             }
+            _ if reads_otherwise(from, to, options) => self.texts.push(path),
             _ => {}
         }
     }

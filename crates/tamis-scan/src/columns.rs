@@ -179,7 +179,7 @@ impl Namer {
             kinds.has(Kind::FLOAT) && !conversion.to.is_integer() && conversion.to.is_numeric();
         // Only an inferred conversion knows the words for null. A sheet's numbers have no spelling.
         let is_spelled = conversion.null_words || (is_fraction && !kinds.has(Kind::TEXT));
-        if (is_fraction && is_among(&self.as_written.decimals))
+        if ((is_fraction || is_spelled) && is_among(&self.as_written.decimals))
             || (is_spelled && is_among(&self.as_written.texts))
         {
             *reading = Reading::AsWritten(*kinds, conversion.clone());
@@ -351,6 +351,9 @@ impl Namer {
             (Some(Kind::OBJECT), _) if shape.children.is_empty() => Reading::Null { objects: true },
             (Some(Kind::OBJECT), _) => Reading::Struct(self.members(shape.children.iter(), None)),
             _ if kinds.has(Kind::PAST_DECIMAL) => Reading::JsonText,
+            _ if kinds.has(Kind::LONG_AMOUNT) && kinds.has(Kind::PAST_AMOUNT | Kind::PAST_INT) => {
+                Reading::JsonText
+            }
             _ if kinds.has(Kind::LONG_AMOUNT) => converted(numbers, DataType::Decimal128(38, 4)),
             _ if kinds.has(Kind::FLOAT) && kinds.has(Kind::PAST_FLOAT) => Reading::JsonText,
             _ if kinds.has(Kind::FLOAT) => converted(numbers, DataType::Float64),

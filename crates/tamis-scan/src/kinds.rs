@@ -41,6 +41,8 @@ impl Kind {
     pub(crate) const UNMIXED: Kind = Kind(1 << 19);
     /// A number of at most four decimals that a float would round.
     pub const LONG_AMOUNT: Kind = Kind(1 << 20);
+    /// A float with more decimals than that, an exponent, or too many digits for a decimal.
+    pub const PAST_AMOUNT: Kind = Kind(1 << 21);
     /// These two are on no occurrence, but say how a column's text is read: pandas' words for
     /// null are null in it; except for `NA`.
     pub(crate) const NULL_WORDS: Kind = Kind(1 << 30);

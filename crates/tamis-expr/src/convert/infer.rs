@@ -256,12 +256,17 @@ fn fit_number(text: &str) -> Option<Inference> {
         let held = if is_code { (held & !NO_CODE) | DIGITS } else { held };
         return Some(Inference::of(marks | (held & !DECIMAL)));
     }
-    let held = if is_long_amount(&number) { held & !(FLOAT | NO_LONG_AMOUNT) } else { held };
+    let held = if is_rounded_amount(&number) { held & !(FLOAT | NO_LONG_AMOUNT) } else { held };
     Some(Inference::of_number(marks | held, whole.len(), number.scale()))
 }
 
+/// Whether a number with a decimal point is an amount that only a decimal holds.
+pub fn is_long_amount(text: &str) -> bool {
+    Number::read(text, Mark::Point).is_some_and(|number| is_rounded_amount(&number))
+}
+
 /// Whether the number has the decimals of an amount, and would be written as another from a float.
-fn is_long_amount(number: &Number) -> bool {
+fn is_rounded_amount(number: &Number) -> bool {
     let Ok(amount) = number.to_scaled(AMOUNT_SCALE) else { return false };
     let through_float = || {
         let mut buffer = zmij::Buffer::new();

@@ -28,7 +28,7 @@ use arrow::datatypes::DataType;
 pub use check::{Check, Expected};
 pub use from_value::conform;
 pub(crate) use from_value::relabel;
-pub use infer::{Inference, is_null_word};
+pub use infer::{Inference, is_long_amount, is_null_word};
 pub use options::{Ambiguous, CastOptions};
 pub use spelling::{DateOrder, Evidence, Mark, Marks, Question, Spelling, Spellings};
 pub use text_order::TextOrder;

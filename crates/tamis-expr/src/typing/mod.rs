@@ -27,7 +27,7 @@ pub trait Scope {
     }
 
     /// Says that `value` is cast to `target`, for which its text may be better than its type.
-    fn is_cast(&mut self, _value: &Typed, _target: &Target) {}
+    fn is_cast(&mut self, _value: &Typed, _target: &Target, _options: &CastOptions) {}
 
     /// If `value` holds text that was kept as written, what it would otherwise have been.
     fn inferred(&self, _value: &Typed) -> Option<Inferred> {
@@ -175,7 +175,8 @@ impl<'a> Typer<'a> {
                 self.parts.get(*number).cloned().ok_or_else(|| PlanError::new("no such part"))
             }
             Expr::Cast(input, target, options) => {
-                let operand = Operand { typed: self.cast_input(input, target)?, written: input };
+                let operand =
+                    Operand { typed: self.cast_input(input, target, options)?, written: input };
                 self.cast(operand, target, options)
             }
             Expr::Call(function, args) => match (function, args.as_slice()) {
@@ -238,19 +239,20 @@ impl<'a> Typer<'a> {
         }
     }
 
-    /// A cast to text or to a decimal takes the text as it was written, at any depth, since a float
-    /// on the way would lose digits.
-    fn cast_input(&mut self, input: &Expr, target: &Target) -> Result<Typed> {
+    /// A cast takes the text as it was written, at any depth, where the type that the text seems to
+    /// have would change the result, as a float does that of a cast to text or to a decimal.
+    fn cast_input(&mut self, input: &Expr, target: &Target, given: &CastOptions) -> Result<Typed> {
         if !input.is_reference() {
             return self.typed(input);
         }
         let value = self.reference(input)?;
-        self.scope.is_cast(&value, target);
-        let takes_text = match target {
-            Target::Exact(to) if to.is_nested() => true,
-            _ => (target.is_text() || target.is_decimal()) && !value.data_type.is_nested(),
-        };
-        Ok(if takes_text { self.unquoted(value) } else { self.read(value) })
+        let options = given.or(self.scope.cast_options());
+        self.scope.is_cast(&value, target, &options);
+        let inferred = self.scope.inferred(&value);
+        Ok(match inferred.and_then(|own| own.before_cast(&value.data_type, target, &options)) {
+            Some(inferred) => inferred.of(value),
+            None => self.unquoted(value),
+        })
     }
 
     /// One stray number must not make `"a"` differ from `a` in every other row.

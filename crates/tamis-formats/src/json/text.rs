@@ -3,6 +3,7 @@
 use std::hint::select_unpredictable;
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x32};
+use tamis_expr::convert::is_long_amount;
 use tamis_scan::template::Stop;
 use tamis_scan::vector::{Window, low_bits};
 use tamis_scan::{Block, Kind, Malformed};
@@ -138,6 +139,13 @@ pub(super) fn starts_scalar(byte: u8) -> bool {
     byte.is_ascii_digit() || matches!(byte, b'-' | b't' | b'f' | b'n')
 }
 
+/// Whether a float may round a number with that many digits before its point and bytes in all,
+/// even if it has only an amount's four decimals. A float holds any 15 digits.
+#[inline(always)]
+fn may_be_long_amount(whole_digits: usize, len: usize) -> bool {
+    (whole_digits >= 12) & (len >= 17)
+}
+
 /// A word, or a number of up to 15 digits before its fraction and with no exponent.
 #[inline(always)]
 pub(super) fn short_scalar<S: Simd>(simd: S, bytes: &[u8; 64]) -> Option<(usize, Kind)> {
@@ -150,10 +158,17 @@ pub(super) fn short_scalar<S: Simd>(simd: S, bytes: &[u8; 64]) -> Option<(usize,
     }
     // A fraction is as common in a column as it is rare in another, so this branch is foreseen.
     let (end, kind) = match bytes[whole] {
-        b'.' => ((others & (others - 1)).trailing_zeros() as usize & 63, Kind::FLOAT),
+        b'.' => {
+            let end = (others & (others - 1)).trailing_zeros() as usize & 63;
+            (
+                end,
+                select_unpredictable(end > whole + 5, Kind::FLOAT | Kind::PAST_AMOUNT, Kind::FLOAT),
+            )
+        }
         _ => (whole, Kind::INT),
     };
     let is_sound = (bytes[sign] != b'0' || digits == 1) & (end != whole + 1) & (end < 32);
+    let is_sound = is_sound & !may_be_long_amount(digits, end.wrapping_sub(sign));
     (is_sound && bytes[end] | 0x20 != b'e' && bytes[end] != 0).then_some((end, kind))
 }
 
@@ -205,17 +220,13 @@ pub(super) fn scalar(block: &Block, start: usize) -> Result<(usize, Kind), Stop>
         let is_zero = || bytes[first..fraction].iter().all(|byte| matches!(byte, b'0' | b'.'));
         let in_range = |value: f64| value.is_finite() && (value != 0.0 || is_zero());
         let surely_fits = end - fraction < 4 && end - start < 200;
-        // A float holds any 15 digits, and Rust prints its shortest spelling without an exponent.
-        let is_long_amount = !has_exponent
-            && (17..=35).contains(&(end - first))
-            && end - whole <= 5
-            && text().parse::<f64>().is_ok_and(|value| {
-                value.to_string() != text().trim_end_matches('0').trim_end_matches('.')
-            });
-        if is_long_amount {
+        let is_plain = !has_exponent && end - first <= 35;
+        if is_plain && may_be_long_amount(whole - first, end - first) && is_long_amount(text()) {
             Kind::FLOAT | Kind::LONG_AMOUNT
-        } else if surely_fits || text().parse().is_ok_and(in_range) {
+        } else if is_plain && end - whole <= 5 {
             Kind::FLOAT
+        } else if surely_fits || text().parse().is_ok_and(in_range) {
+            Kind::FLOAT | Kind::PAST_AMOUNT
         } else {
             Kind::FLOAT | Kind::PAST_DECIMAL
         }
