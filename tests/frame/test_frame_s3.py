@@ -77,7 +77,14 @@ def test_folders_globs_and_partitions(server, tmp_path):
     assert_same(read("sales"), TABLE)
     assert_same(read("sales/"), TABLE)
     assert_same(read("sales/**/*.parquet"), TABLE[["n"]])
-    assert_same(read("sales/year=2025/*/*.parquet", hive_partitioning=True), TABLE[1:])
+    latest = TABLE[1:].reset_index(drop=True)
+    assert_same(read("sales/year=2025/*/*.parquet", hive_partitioning=True), latest)
+    store = dict(server.storage_options)
+    login = f"{store.pop('access_key_id')}:{store.pop('secret_access_key')}"
+    found = pd.read_parquet(
+        f"s3a://{login}@{server.bucket}/sales", order_by="n", storage_options=store
+    )
+    assert_same(found, TABLE)
     for absent in ("absent", "absent/"):
         with pytest.raises(FileNotFoundError):
             read(absent)

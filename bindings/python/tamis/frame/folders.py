@@ -24,6 +24,8 @@ from tamis.stages import DropFields, SelectFields, WithFields
 if TYPE_CHECKING:
     import pyarrow as pa
 
+#: What the URL of an object starts with.
+STORES = ("s3://", "s3a://")
 _FILE_COLUMN = "__tamis_file__"
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 #: Text that reads as an integer and back again.
@@ -93,7 +95,7 @@ class Files:
 
     def _in_folder(self, path: str) -> list[str] | None:
         """The files in name order, or None if it is no folder."""
-        if not path.startswith("s3://"):
+        if not path.startswith(STORES):
             return list(_files_under(path)) if os.path.isdir(path) else None
         if re.search(r"[*?\[]", path):
             return None
@@ -105,7 +107,10 @@ class Files:
             if path == folder:
                 raise
             return None
-        return sorted(one for one in names if all(map(_is_data, one[len(folder) :].split("/"))))
+        # A name lacks the URL's login, which its object still has to be read with.
+        shown = re.sub(r"(?<=://)[^/@]*:[^@]*@", "", folder, count=1)
+        keys = (name.removeprefix(shown) for name in names)
+        return sorted(folder + key for key in keys if all(map(_is_data, key.split("/"))))
 
     def head(self) -> bytes:
         """The first bytes, as ASCII even if they are UTF-16."""

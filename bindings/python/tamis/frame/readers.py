@@ -34,7 +34,8 @@ Names = str | Sequence[str] | None
 
 def arranged(frame: DataFrame, index: Names, order_by: Names) -> DataFrame:
     if keys := items_of(order_by):
-        frame = frame.sort_values(keys)
+        # Rows that have no labels of their own are numbered in this order.
+        frame = frame.sort_values(keys, ignore_index=frame._plan.first_number == 0)
     return frame.set_index(keys) if (keys := items_of(index)) else frame
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from tamis.errors import PlanError
-from tamis.expr import col, when
+from tamis.expr import Expr, col, when
 from tamis.file_sources import FileSource
 from tamis.frame import _columns, _run
 from tamis.frame._arguments import items_of
@@ -19,6 +19,8 @@ from tamis.stages import CastTypes, Limit, SelectFields, Stage, WithFields
 
 #: Null among numbers and dates. The scan knows pandas' words, but keeps these in some text.
 _NULLS_AMONG_VALUES = ("NA", "Null", "\\N")
+#: Null among dates, also in JSON, where the scan knows no such words.
+_NO_TIME = ("NaT", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "NA")
 _NUMBER_TYPE = re.compile(r"u?int(8|16|32|64)?|float(32|64)?")
 _TYPE_NAMES = {
     **dict.fromkeys(("str", "string", "object"), "str"),
@@ -91,7 +93,13 @@ def _type_name(dtype: Any) -> str:
     return _TYPE_NAMES[name] if is_text else _type_name(dtype.categories.dtype)
 
 
-def _grouped_numbers(text: Pipeline, thousands: str, decimal: str) -> dict[str, str]:
+def _without(words: Iterable[str], name: str) -> Expr:
+    return when(~col(name).isin(words)).then(col(name))
+
+
+def _grouped_numbers(
+    text: Pipeline, thousands: str, decimal: str, null_words: Collection[str]
+) -> dict[str, str]:
     """The types of the columns that hold only numbers, some with group marks. It takes a pass."""
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -104,7 +112,8 @@ def _grouped_numbers(text: Pipeline, thousands: str, decimal: str) -> dict[str, 
     for batch in batches:
         for name in list(types):
             column = batch[name]
-            values = column.drop_null()
+            values = column.filter(pc.invert(pc.is_in(column, pa.array(null_words, "string"))))
+            values = values.drop_null()
             if pc.match_substring(values, thousands).true_count:
                 marked.add(name)
             if pc.match_substring_regex(values, rf"{whole}\s*$").true_count < len(column):
@@ -130,33 +139,32 @@ def typed(
     text = [name for name, to in types.items() if to != "bool" and not _NUMBER_TYPE.fullmatch(to)]
     text += dates
     types = {name: to for name, to in types.items() if name not in dates}
-    # JSON has no words for null, and pandas' dates have one more than its readers.
-    no_time = ("NaT", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "NA")
-    prepared = {name: parsed(when(~col(name).isin(no_time)).then(col(name))) for name in dates}
+    prepared = {name: parsed(_without(_NO_TIME, name)) for name in dates}
 
+    words = _NULLS_AMONG_VALUES if source._given["keep_default_na"] else ()
     if thousands is not None:
         decimal = source._given.get("decimal") or "."
         if len(thousands) != 1 or thousands == decimal:
             raise ValueError("thousands= must be one character, other than the decimal mark")
         source = source._with_options(decimal=decimal)
-        for name, to in _grouped_numbers(source | limit, thousands, decimal).items():
+        for name, to in _grouped_numbers(source | limit, thousands, decimal, words).items():
             if name not in text:
                 text.append(name)
                 types.setdefault(name, to)
-                prepared[name] = col(name).str.replace(thousands, "")
+                prepared[name] = _without(words, name).str.replace(thousands, "")
 
     inferred = source._given.get("infer_types", True)
     source = source._with_options(infer_types=inferred, text_columns=text)
     blanked = {}
     for name in set(nulls).intersection(names_of(source, nulls) if nulls else ()):
-        words = null_values(nulls[name])
+        given = null_values(nulls[name])
         if name not in text:
             # Its type is the one that it would have if these words were null in every column.
-            alone = source._with_options(null_values=words) | limit | SelectFields(name)
+            alone = source._with_options(null_values=given) | limit | SelectFields(name)
             types.setdefault(name, alone.schema().types[0])
             if str(types[name]) != "string":
-                words += _NULLS_AMONG_VALUES
-        blanked[name] = when(~col(name).cast(str).isin(words)).then(col(name))
+                given += words
+        blanked[name] = when(~col(name).cast(str).isin(given)).then(col(name))
     if blanked:
         pipeline = (
             source._with_options(text_columns=[*text, *blanked]) | limit | WithFields(blanked)
