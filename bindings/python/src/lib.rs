@@ -52,7 +52,7 @@ mod _native {
         frame::{Frame, Rows, Value},
         items::Items,
         location::{Location, TemporaryFolder},
-        locks::is_locked,
+        locks::{first_bytes, is_locked},
         mysql::MySqlConnection,
         pipeline::{Batches, Pipeline, Run},
         process::{Checked, Checks, Records},
