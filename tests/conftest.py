@@ -1,5 +1,8 @@
 """Fixtures shared by the whole suite."""
 
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -31,6 +34,37 @@ def corpus():
 def cases():
     """The folder of small recorded cases, read in place."""
     return _shared_folder("cases")
+
+
+@pytest.fixture
+def python(tmp_path):
+    """``python(script)`` starts a process in ``tmp_path``, which is killed after the test."""
+    processes = []
+
+    def start(script):
+        prelude = "import signal\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        command = [sys.executable, "-c", f"{prelude}from tamis import *\n{textwrap.dedent(script)}"]
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        processes.append(subprocess.Popen(command, cwd=tmp_path, text=True, **pipes))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        with process:
+            process.kill()
+
+
+@pytest.fixture
+def printed(python):
+    """``printed(script)`` runs a process to its end, and gives what it printed."""
+
+    def printed(script):
+        process = python(script)
+        out, errors = process.communicate(timeout=300)
+        assert process.returncode == 0, errors
+        return out.strip()
+
+    return printed
 
 
 @pytest.fixture

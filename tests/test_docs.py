@@ -72,12 +72,16 @@ def check_session(code, namespace, page, line):
     namespace.update(test.globs)
 
 
+def is_error(line):
+    return line.startswith("tamis: ")
+
+
 def check_console(code):
     commands = COMMAND.findall(code)
     assert commands
     for command, shown in commands:
         status, output = run(command, shell=True)
-        assert status == 0 or shown, command
+        assert (status != 0) == any(map(is_error, shown.splitlines())), command
         assert output.split() == shown.split(), f"$ {command}\n{output}"
 
 

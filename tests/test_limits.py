@@ -3,7 +3,7 @@
 import gzip
 
 import pytest
-from tamis import CrystalXMLSource, JSONSource, ParseError, SelectFields, TamisError, XMLSource
+from tamis import CrystalXMLSource, JSONSource, ParseError, PlanError, SelectFields, XMLSource
 
 
 @pytest.fixture(params=[{}, {"block_size": 500, "run_size": 2000}], ids=["big", "small"])
@@ -52,11 +52,10 @@ def test_depth_is_limited_in_columns_that_are_not_selected(name):
 
 
 @pytest.mark.parametrize("name", ["xml row", "json arrays", "json objects"])
-def test_a_depth_within_the_limit_gives_a_table_or_an_error_of_ours(name):
-    try:
-        assert DEEP[name](190).to_arrow().num_rows == 2
-    except TamisError as error:
-        assert "nest" in str(error) or "depth" in str(error)
+def test_a_depth_within_the_limit_gives_dicts_and_is_too_much_for_pyarrow(name):
+    assert len(DEEP[name](190).collect()) == 2
+    with pytest.raises(PlanError, match="limit of depth 64"):
+        DEEP[name](190).to_arrow()
 
 
 WIDE = {

@@ -172,7 +172,8 @@ impl<'a> Assembler<'a, '_> {
             Reading::Struct(members) => {
                 let arrays = members.iter().map(|member| self.column(member, node, rows)).collect();
                 let nulls = self.validity(node, rows, Kind::OBJECT | Kind::TEXT);
-                Arc::new(StructArray::new(columns::fields(members), arrays, nulls))
+                let (fields, len) = (columns::fields(members), self.count(node, rows));
+ Arc::new(StructArray::try_new_with_length(fields, arrays, nulls, len).expect("one length"))
             }
             Reading::Items(item) => {
                 let nulls = self.validity(node, rows, Kind::ARRAY);

@@ -35,7 +35,7 @@ pub(crate) enum Pick {
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Reading {
-    /// Nothing but nulls, or nothing but objects without members.
+    /// Nothing but nulls, or nothing but elements without text or members.
     Null {
         objects: bool,
     },
@@ -348,7 +348,6 @@ impl Namer {
             (Some(Kind::TEXT), _) => Reading::Text(Kind::TEXT, None),
             (Some(Kind::BOOL), _) => converted(Kind::BOOL, DataType::Boolean),
             (Some(Kind::ARRAY), _) => self.items(shape),
-            (Some(Kind::OBJECT), _) if shape.children.is_empty() => Reading::Null { objects: true },
             (Some(Kind::OBJECT), _) => Reading::Struct(self.members(shape.children.iter(), None)),
             _ if kinds.has(Kind::PAST_DECIMAL) => Reading::JsonText,
             _ if kinds.has(Kind::LONG_AMOUNT) && kinds.has(Kind::PAST_AMOUNT | Kind::PAST_INT) => {

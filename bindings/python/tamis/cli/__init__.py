@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from tamis import TamisError, __version__
-from tamis._passwords import without_passwords
+from tamis._native import Location
 from tamis.cli import convert, peek, sql, streams
 from tamis.cli.messages import describe, printable
 
@@ -28,7 +28,7 @@ class _Parser(argparse.ArgumentParser):
         )
 
     def error(self, message: str) -> NoReturn:
-        message = printable(without_passwords(message))
+        message = printable(Location.hide_all_in(message))
         self.exit(1, f"tamis: {message}\nhint: see {self.prog} --help\n")
 
 

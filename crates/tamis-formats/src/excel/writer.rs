@@ -63,8 +63,7 @@ impl ExcelSink {
 
 impl Sink for ExcelSink {
     fn open(&self, schema: &SchemaRef, run: &Run) -> Result<Box<dyn Writer>> {
-        let name = self.output.0.name().to_lowercase();
-        if [".xls", ".xlsb", ".xlsm", ".ods"].iter().any(|other| name.ends_with(other)) {
+        if ["xls", "xlsb", "xlsm", "ods"].contains(&self.output.extension().as_str()) {
             return Err(self.output.failed("only .xlsx workbooks can be written"));
         }
         if schema.fields().len() > MOST_COLUMNS {

@@ -28,6 +28,10 @@ impl Destination for LocalFile {
         Arc::clone(&self.name)
     }
 
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
     fn create(&self) -> io::Result<Box<dyn Upload>> {
         if !self.is_atomic() {
             return Ok(Box::new(open_in_place(&self.path)?));

@@ -5,7 +5,7 @@ mod permissions;
 mod text;
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -18,8 +18,13 @@ use local::LocalFile;
 pub use text::{TextEncoder, TextSink};
 
 pub trait Destination: Send + Sync {
-    /// Without secrets. Its extension chooses the compression.
+    /// Without secrets.
     fn name(&self) -> Arc<str>;
+
+    /// The path as it is, whose extension chooses the compression. It is never shown.
+    fn path(&self) -> &Path {
+        Path::new("")
+    }
 
     fn create(&self) -> io::Result<Box<dyn Upload>>;
 
@@ -85,6 +90,11 @@ impl Output {
     /// A file. A relative path starts from `folder`.
     pub fn from_path_in(folder: impl Into<PathBuf>, path: impl Into<PathBuf>) -> Self {
         Self(Arc::new(LocalFile::new(&folder.into(), path.into())))
+    }
+
+    /// In lower case, and without its dot.
+    pub fn extension(&self) -> String {
+        self.0.path().extension().unwrap_or_default().to_string_lossy().to_lowercase()
     }
 
     pub fn create(&self, run: &Run) -> Result<Box<dyn Upload>> {

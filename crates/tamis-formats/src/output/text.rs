@@ -46,19 +46,12 @@ impl<E: TextEncoder> TextSink<E> {
 
 impl<E: TextEncoder> Sink for TextSink<E> {
     fn open(&self, schema: &SchemaRef, run: &Run) -> Result<Box<dyn Writer>> {
-        let compression = match self
-            .output
-            .0
-            .name()
-            .to_lowercase()
-            .rsplit_once('.')
-            .map(|(_, extension)| extension)
-        {
-            Some("gz") => Some(Compression::Gzip),
-            Some("zst" | "zstd") => Some(Compression::Zstd),
-            Some("bz2") => Some(Compression::Bzip2),
-            Some("xz") => Some(Compression::Xz),
-            Some("zip") => {
+        let compression = match self.output.extension().as_str() {
+            "gz" => Some(Compression::Gzip),
+            "zst" | "zstd" => Some(Compression::Zstd),
+            "bz2" => Some(Compression::Bzip2),
+            "xz" => Some(Compression::Xz),
+            "zip" => {
                 return Err(Error::sink("cannot write a zip archive")
                     .hint("use .gz, .zst, .bz2 or .xz")
                     .in_file(self.output.0.name()));

@@ -45,6 +45,10 @@ impl Destination for Url {
         Url::name(self)
     }
 
+    fn path(&self) -> &std::path::Path {
+        self.key().as_ref()
+    }
+
     fn create(&self) -> io::Result<Box<dyn Upload>> {
         if !self.is_s3() {
             return Err(io::Error::other("a web address can only be read"));
