@@ -16,6 +16,9 @@ const MOST_BYTES: usize = 2 << 20;
 const MOST_REMARKS: usize = 50;
 const LAST_ROWS: usize = 3;
 
+/// A block ends early once this many missing cells have been filled in, since each takes memory.
+pub(crate) const MOST_PADDING: usize = 1 << 21;
+
 const TOTALS: [&str; 14] = [
     "total",
     "totals",
@@ -385,6 +388,9 @@ impl<R: Rows> Parser for AboveFooter<R> {
         let stop = footer.as_ref().map_or_else(|doubt| doubt.at, |start| *start);
         let mut parsed = self.rows.parse_from(&Block { stop, ..*block }, before.consumed, spans);
         parsed.plain_bytes += before.plain_bytes;
+        if parsed.reached_stop && parsed.consumed < stop {
+            return parsed;
+        }
         parsed.reached_stop = false;
         parsed.malformed = parsed.malformed.or(footer.err());
         while parsed.malformed.is_none()

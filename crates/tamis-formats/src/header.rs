@@ -5,6 +5,7 @@ use tamis_scan::Entry;
 
 /// How many rows that hold values are looked at.
 pub(crate) const SAMPLE_ROWS: usize = 100;
+const MOST_HEADER_ROWS: usize = 4;
 
 /// What the first rows suggest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,6 +18,8 @@ pub(crate) enum Header {
 
 /// Words that stand in for a missing value, and so say nothing about their row.
 const PLACEHOLDERS: [&str; 7] = ["na", "n/a", "nan", "null", "none", "unknown", "tbd"];
+const UNITS: [&str; 14] =
+    ["%", "$", "€", "£", "¥", "usd", "eur", "gbp", "kg", "km", "cm", "mm", "kwh", "°C"];
 /// Words that are far more often a column's name than a value.
 const USUAL_NAMES: [&str; 14] = [
     "id",
@@ -68,14 +71,17 @@ fn rows_below(rows: &[Vec<String>], at: usize) -> Vec<&Vec<String>> {
     rows[at + 1..].iter().filter(|row| filled(row) > 0).collect()
 }
 
+fn has_mostly_values(column: usize, rows: &[&Vec<String>]) -> bool {
+    let cells = || rows.iter().filter_map(|row| row.get(column)).filter(|cell| is_filled(cell));
+    let values = cells().filter(|cell| looks_like_value(cell)).count();
+    values > 0 && 2 * values >= cells().count()
+}
+
 /// Whether `row` has a word in this column, where the rows below it mostly have values.
 fn labels_values(row: &[String], column: usize, below: &[&Vec<String>]) -> bool {
-    let cells = || below.iter().filter_map(|row| row.get(column)).filter(|cell| is_filled(cell));
-    let values = cells().filter(|cell| looks_like_value(cell)).count();
     row[column].contains(char::is_alphanumeric)
         && !is_among(&PLACEHOLDERS, &row[column])
-        && values > 0
-        && 2 * values >= cells().count()
+        && has_mostly_values(column, below)
 }
 
 /// Whether a row shows by itself that it is a header, and not the first row of the data.
@@ -113,7 +119,7 @@ fn usual_width(rows: &[Vec<String>]) -> Option<usize> {
 pub(crate) fn find(rows: &[Vec<String>]) -> Option<Header> {
     let first = rows.iter().position(|row| filled(row) > 0)?;
     Some(match under_comments(rows).unwrap_or_else(|| under_titles(rows, first)) {
-        Header::At(at) if goes_on_below(rows, at) => Header::Doubtful(at + 1),
+        Header::At(at) => rival_below(rows, at).map_or(Header::At(at), Header::Doubtful),
         found => found,
     })
 }
@@ -154,12 +160,29 @@ fn under_comments(rows: &[Vec<String>]) -> Option<Header> {
     })
 }
 
-/// Whether the next row names columns of values that the header at `at` leaves unnamed.
-fn goes_on_below(rows: &[Vec<String>], at: usize) -> bool {
-    let Some(next) = rows.get(at + 1).filter(|next| !has_values(next)) else { return false };
-    let below = rows_below(rows, at + 1);
-    (1..next.len().min(rows[at].len()))
-        .any(|column| !is_filled(&rows[at][column]) && labels_values(next, column, &below))
+/// A row of words between the header at `at` and the first values, which labels those values and
+/// so may be the header, or a part of it: it names what that leaves unnamed, or gives the units.
+fn rival_below(rows: &[Vec<String>], at: usize) -> Option<usize> {
+    let header = &rows[at];
+    let is_rival = |other: &usize| {
+        let (row, below) = (&rows[*other], rows_below(rows, *other));
+        let labels = |column: usize| labels_values(row, column, &below);
+        let columns = || (0..row.len().min(header.len())).filter(|column| is_filled(&row[*column]));
+        let names_more = columns().any(|c| c > 0 && !is_filled(&header[c]) && labels(c))
+            || (columns().count() > filled(header) && columns().any(labels));
+        let has_units = *other == at + 1
+            && columns().all(|c| is_unit(&row[c]) || labels(c))
+            && columns().any(|c| is_unit(&row[c]) && has_mostly_values(c, &below));
+        names_more || has_units
+    };
+    let words = (at + 1..rows.len()).take(MOST_HEADER_ROWS);
+    words.take_while(|other| !has_values(&rows[*other])).find(is_rival)
+}
+
+/// A sign such as `%`, a word in brackets, or a common symbol.
+fn is_unit(cell: &str) -> bool {
+    let cell = cell.trim();
+    (cell.starts_with(['(', '[']) && cell.ends_with([')', ']'])) || is_among(&UNITS, cell)
 }
 
 /// `first` is the first row that holds something.
@@ -167,7 +190,11 @@ fn under_titles(rows: &[Vec<String>], first: usize) -> Header {
     let Some(width) = usual_width(rows) else { return Header::At(first) };
     let in_use =
         rows.iter().filter(|row| row.len() == width).map(|row| extent(row)).max().unwrap_or(0);
-    let is_sparse = |row: &[String]| 2 * filled(row) < in_use;
+    // Empty columns that only space the others out are no part of the width.
+    let is_used =
+        |column: &usize| rows.iter().any(|row| row.len() == width && is_filled(&row[*column]));
+    let used = (0..in_use).filter(is_used).count();
+    let is_sparse = |row: &[String]| 2 * filled(row) < used;
     // A lone cell over a table of two columns is half of it, but no header either.
     let is_lone = |row: &[String]| in_use == 2 && extent(row) == 1;
     let fits = |row: &Vec<String>| row.len() >= in_use && !is_sparse(row) && !is_lone(row);

@@ -173,7 +173,10 @@ impl<'a> Assembler<'a, '_> {
                 let arrays = members.iter().map(|member| self.column(member, node, rows)).collect();
                 let nulls = self.validity(node, rows, Kind::OBJECT | Kind::TEXT);
                 let (fields, len) = (columns::fields(members), self.count(node, rows));
- Arc::new(StructArray::try_new_with_length(fields, arrays, nulls, len).expect("one length"))
+                Arc::new(
+                    StructArray::try_new_with_length(fields, arrays, nulls, len)
+                        .expect("one length"),
+                )
             }
             Reading::Items(item) => {
                 let nulls = self.validity(node, rows, Kind::ARRAY);
@@ -282,9 +285,17 @@ impl<'a> Assembler<'a, '_> {
         if !spans.nodes.get(node.index()).is_some_and(|node| node.kinds.has(encoded)) {
             return;
         }
+        // A value from elsewhere may stand in every row, so they all point to one copy.
+        if spans.nodes[node.index()].kinds.has(Kind::SIDE) {
+            self.scratch.decoded.extend_from_slice(&spans.side);
+        }
         for index in 0..self.scratch.spans.len() {
             let entry = *at(rows.map_or(index as u32, |rows| rows[index]));
-            if entry.kind.has(encoded) && entry.kind.has(kinds) {
+            if entry.kind.has(Kind::SIDE) && entry.kind.has(kinds) {
+                let start = (self.block.len + PADDING) as u32 + entry.start;
+                self.scratch.spans[index] =
+                    Span::new(if entry.len == 0 { 0 } else { start }, entry.len);
+            } else if entry.kind.has(Kind::ESCAPED) && entry.kind.has(kinds) {
                 self.scratch.decode(index, entry.kind, self.block, self.setting);
             }
         }
@@ -354,16 +365,12 @@ impl Scratch {
     /// Points span `index` at its decoded text, which will be placed after the block's padding.
     fn decode(&mut self, index: usize, kind: Kind, block: &ParsedBlock, setting: &Setting) {
         let (span, start) = (self.spans[index], self.decoded.len());
-        let range = span.start()..span.start() + span.len();
-        match kind.has(Kind::SIDE) {
-            true => self.decoded.extend_from_slice(&block.spans.side[range]),
-            false => setting.dialect.decode_padded(
-                &block.buffer[range.start..],
-                span.len(),
-                kind,
-                &mut self.decoded,
-            ),
-        }
+        setting.dialect.decode_padded(
+            &block.buffer[span.start()..],
+            span.len(),
+            kind,
+            &mut self.decoded,
+        );
         let len = self.decoded.len() - start;
         self.spans[index] =
             Span::new(if len == 0 { 0 } else { block.len + PADDING + start } as u32, len as u32);

@@ -28,6 +28,11 @@ pub trait TextFormat: Send + Sync + 'static {
         Ok(Arc::clone(stored))
     }
 
+    /// Refuses options that are at odds with the names of the elements in the input's records.
+    fn check_names(&self, _elements: &[&str]) -> Result<()> {
+        Ok(())
+    }
+
     /// Looks at one document and decides how to read it.
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>>;
 }

@@ -59,6 +59,18 @@ impl Shape {
         self.children.iter().map(|child| 1 + child.paths()).sum()
     }
 
+    /// The keys of the elements below it, at any depth.
+    pub(crate) fn elements(&self) -> Vec<&str> {
+        let mut keys = Vec::new();
+        for child in &self.children {
+            if matches!(child.style, Style::Element | Style::List) {
+                keys.push(&*child.key);
+            }
+            keys.extend(child.elements());
+        }
+        keys
+    }
+
     /// What the run over `spans` has seen, with whatever it was planned on.
     pub(crate) fn seen(spans: &Spans, id: NodeId) -> Shape {
         let node = &spans.nodes[id.index()];

@@ -387,6 +387,14 @@ impl Reader for TextReader {
     fn survey(&self, extent: Extent) -> Result<Survey> {
         let known = lock(&self.known).clone();
         let (shape, complete, stopped_by) = self.find_shape(extent, &known)?;
+        match self.files.format.check_names(&shape.elements()) {
+            Err(error) if complete && stopped_by.is_none() => {
+                return Err(error.in_file(self.name()));
+            }
+            // A name that the start of the input lacks may yet come.
+            Err(_) if !complete && extent == Extent::Sample => return self.survey(Extent::Whole),
+            _ => {}
+        }
         let mut columns = self.namer().records(&shape);
         if shape.paths().max(columns.len()) > MAX_COLUMNS {
             return Err(Spans::too_many_columns().error.in_file(self.name()));

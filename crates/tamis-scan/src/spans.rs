@@ -225,6 +225,7 @@ impl Spans {
             0,
             "the input has more than the limit of 20,000 columns, nested ones included",
         )
+        .hint("if its names are data, such as ids, make rows of what they name with row_tag= or records=, and leave out keyed=")
     }
 
     pub fn too_deep(at: usize) -> Malformed {

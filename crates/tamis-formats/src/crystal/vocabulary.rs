@@ -256,10 +256,6 @@ impl Vocabulary for Report {
         })
     }
 
-    fn most_added(&self, block: &Block) -> usize {
-        self.heir.most_added(block)
-    }
-
     fn finish(&mut self, block: &Block, _: &Entities, spans: &mut Spans) -> Asked<()> {
         if !self.gathers_groups {
             subreports::spread_groups(&self.subreports, spans)?;

@@ -10,7 +10,7 @@ use tamis_scan::{Block, Entry, Kind, Parsed, Spans};
 use super::CsvDialect;
 use super::index::index;
 use super::record::{Misquoted, Splitter, is_line_end};
-use crate::footer::{Rows, after_line_end};
+use crate::footer::{MOST_PADDING, Rows, after_line_end};
 
 const DOS_END_OF_FILE: u8 = 0x1a;
 
@@ -24,6 +24,10 @@ pub(super) struct CsvParser {
 impl CsvParser {
     pub(super) fn new(dialect: Arc<CsvDialect>) -> Self {
         Self { splitter: Splitter::new(dialect.syntax), dialect, short: Vec::new() }
+    }
+
+    fn has_room(&self) -> bool {
+        self.short.len() * self.dialect.names.len() < MOST_PADDING
     }
 
     /// Takes the indexed rows from `start` on that come before the stop, and returns their end.
@@ -65,8 +69,10 @@ impl CsvParser {
         if !is_regular {
             at = start;
             let ends_line = |end: &u32| is_line_end(block.bytes[*end as usize]);
-            while let Some(count) =
-                spans.fields.ends[field..].iter().position(ends_line).filter(|_| at < block.stop)
+            while let Some(count) = spans.fields.ends[field..]
+                .iter()
+                .position(ends_line)
+                .filter(|_| at < block.stop && self.has_room())
             {
                 let end = spans.fields.ends[field + count] as usize;
                 self.take_row(block.text(), at, field..field + count + 1, spans);
@@ -204,7 +210,7 @@ impl CsvParser {
 impl Rows for CsvParser {
     fn parse_from(&mut self, block: &Block, start: usize, spans: &mut Spans) -> Parsed {
         let (mut at, mut plain_bytes, syntax) = (start, 0, self.dialect.syntax);
-        while at < block.len.min(block.stop) {
+        while at < block.len.min(block.stop) && self.has_room() {
             if !block.plain {
                 let first = spans.fields.ends.len();
                 let (lines, whole) = match syntax.escape.is_some() || syntax.comment.is_some() {
@@ -216,7 +222,7 @@ impl Rows for CsvParser {
                     }
                 };
                 at = self.take_indexed(block, at, first, lines, spans);
-                if at >= block.stop || (whole && !block.is_last) {
+                if at >= block.stop || !self.has_room() || (whole && !block.is_last) {
                     break;
                 }
             }
@@ -225,8 +231,9 @@ impl Rows for CsvParser {
         }
         spans.fields.escapes_unquoted = syntax.escape.is_some();
         spans.fields.skips_spaces = syntax.skips_spaces;
+        let has_stopped = at >= block.stop || !self.has_room();
         self.pad(spans);
-        let reached_stop = at >= block.stop && !(block.is_last && at == block.len);
+        let reached_stop = has_stopped && !(block.is_last && at == block.len);
         Parsed { consumed: at, reached_stop, plain_bytes, malformed: None }
     }
 

@@ -197,7 +197,10 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
         return Err(error.hint("pass its encoding, such as encoding=\"cp1252\""));
     }
     match sample.header {
-        _ if cells.len() > MAX_COLUMNS => return Err(Spans::too_many_columns().error),
+        _ if cells.len() > MAX_COLUMNS => {
+            let hint = "if the rows are shorter than that, pass the delimiter= that they have";
+            return Err(Spans::too_many_columns().error.hint(hint));
+        }
         _ if text[..offset].contains(&0) => {
             return failure(
                 at,

@@ -9,7 +9,7 @@ use tamis_scan::{Block, Dialect, Kind, Malformed, NodeId, Parsed, Parser, Spans,
 use super::Excel;
 use super::cells::{ERROR, UNCALCULATED, cell_text, kind_of, unescape};
 use super::sample::{Sample, cells_in};
-use crate::footer::{AboveFooter, Cells, Footer, Rows, Table};
+use crate::footer::{AboveFooter, Cells, Footer, MOST_PADDING, Rows, Table};
 use crate::header::{self, Header, Heading};
 
 pub(super) struct SheetDialect {
@@ -103,7 +103,7 @@ impl Dialect for SheetDialect {
             nodes.push(Some(spans.declare(name, Style::Cell).map_err(|failure| failure.error)?));
         }
         let footer = self.footer.clone();
-        let rows = SheetRows { dialect: self, nodes, cells: Vec::new() };
+        let rows = SheetRows { dialect: self, nodes, cells: Vec::new(), padding: 0 };
         Ok(Box::new(AboveFooter { rows, footer }))
     }
 
@@ -134,6 +134,8 @@ struct SheetRows {
     nodes: Vec<Option<NodeId>>,
     /// The current row's cells that are not empty: the column, and the range with its letter.
     cells: Vec<(usize, usize, usize)>,
+    /// The empty cells of the block's rows.
+    padding: usize,
 }
 
 impl SheetRows {
@@ -199,6 +201,7 @@ impl SheetRows {
         for node in self.nodes.iter().flatten().filter(|_| self.cells.len() < self.nodes.len()) {
             if spans.entries(*node).last().is_none_or(|last| (last.start as usize) < start) {
                 spans.push(*node, start..start, Kind::NULL);
+                self.padding += 1;
             }
         }
         Ok(())
@@ -213,10 +216,11 @@ fn line_end(block: &Block, start: usize) -> Option<usize> {
 
 impl Rows for SheetRows {
     fn parse_from(&mut self, block: &Block, start: usize, spans: &mut Spans) -> Parsed {
+        self.padding = 0;
         let mut parsed = Parsed { consumed: start, ..Parsed::default() };
         while parsed.consumed < block.len && parsed.malformed.is_none() {
             let start = parsed.consumed;
-            parsed.reached_stop = start >= block.stop;
+            parsed.reached_stop = start >= block.stop || self.padding >= MOST_PADDING;
             let Some(end) = line_end(block, start).filter(|_| !parsed.reached_stop) else { break };
             parsed.malformed = self.add(block.text(), start, end, spans).err();
             parsed.consumed = block.len.min(end + 1);

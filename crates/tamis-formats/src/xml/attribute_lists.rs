@@ -20,8 +20,6 @@ struct Attribute {
 #[derive(Debug, Default)]
 pub(crate) struct AttributeLists {
     lists: HashMap<String, Vec<Attribute>>,
-    /// The most text that defaults add to one element.
-    pub most_added: usize,
 }
 
 impl AttributeLists {
@@ -44,11 +42,7 @@ impl AttributeLists {
                 list.push(Attribute { name, holds_tokens, default });
             }
         }
-        let added = |list: &Vec<Attribute>| -> usize {
-            list.iter().filter_map(|attribute| attribute.default.as_ref()).map(String::len).sum()
-        };
-        let most_added = lists.values().map(added).max().unwrap_or(0);
-        Ok(Self { lists, most_added })
+        Ok(Self { lists })
     }
 
     fn of(&self, element: &str) -> &[Attribute] {

@@ -227,8 +227,9 @@ impl Census {
             let Counted { bytes, count, .. } = self.paths[*other];
             let outweighs = match (*other > row, names_records(name)) {
                 (true, false) => 10 * bytes > in_rows,
+                (true, true) => 4 * bytes > in_rows,
+                (false, false) => bytes > in_rows,
                 (false, true) => false,
-                _ => bytes > in_rows,
             };
             outweighs && (structured(other) || count > 1)
         };

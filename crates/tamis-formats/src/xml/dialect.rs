@@ -18,9 +18,6 @@ use super::vocabulary::{Tag, Vocabulary};
 
 /// The state after the root element. Every other is the markup that leads to it.
 const AFTER_ROOT: &[u8] = b"$";
-/// A run ends early once this much text has been copied into its rows from elsewhere.
-const MOST_ADDED_BYTES: usize = 32 << 20;
-const SHORTEST_ELEMENT: usize = "<a/>".len();
 
 pub(crate) struct XmlDialect<V> {
     pub document: Document,
@@ -55,10 +52,7 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
             Paths::new(self.vocabulary.clone(), lists, spans).map_err(|failure| failure.error)?;
         let state = paths.state(DOCUMENT, Phase::Between);
         let checker = Checker { entities: Arc::clone(&self.prolog.entities) };
-        Ok(Box::new(XmlParser {
-            machine: Machine::new(Xml { paths, checker }, state),
-            added_bytes: 0,
-        }))
+        Ok(Box::new(XmlParser { machine: Machine::new(Xml { paths, checker }, state) }))
     }
 
     fn explain(&self) -> Vec<String> {
@@ -94,8 +88,6 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
 
 struct XmlParser<V: Vocabulary> {
     machine: Machine<Xml<V>>,
-    /// What has been copied into the rows of this run, at most.
-    added_bytes: usize,
 }
 
 /// Calls `read` on text that is not from the scan, and so has no padding yet.
@@ -116,18 +108,14 @@ fn as_block<T>(text: &[u8], read: impl FnOnce(&Block) -> T) -> T {
 impl<V: Vocabulary> Parser for XmlParser<V> {
     fn parse(&mut self, block: &Block, spans: &mut Spans) -> Parsed {
         let vocabulary = &self.machine.grammar.paths.vocabulary;
-        let added = vocabulary.most_added(block);
-        let rows = MOST_ADDED_BYTES.saturating_sub(self.added_bytes).checked_div(added);
-        let stop = rows.map_or(block.stop, |rows| block.stop.min(rows * SHORTEST_ELEMENT + 1));
         // A template ends at a tag's first value, and so cannot see an xmlns that comes after it.
         let looks_ahead = vocabulary.depends_on_namespaces()
             && memchr::memmem::find(block.text(), b"xmlns").is_some();
         if looks_ahead {
             self.machine.forget();
         }
-        let block = &Block { stop, plain: block.plain || looks_ahead, ..*block };
+        let block = &Block { plain: block.plain || looks_ahead, ..*block };
         let mut parsed = self.machine.parse(block, spans);
-        self.added_bytes += added * spans.records().len();
         let Xml { paths, checker } = &mut self.machine.grammar;
         if let Err(failure) = paths.vocabulary.finish(block, &checker.entities, spans) {
             (parsed.malformed, parsed.reached_stop) = (Some(failure), false);
@@ -158,7 +146,6 @@ impl<V: Vocabulary> Parser for XmlParser<V> {
     }
 
     fn restore(&mut self, state: &State, spans: &mut Spans) {
-        self.added_bytes = 0;
         let xml = &mut self.machine.grammar;
         let mut edge = Edge::new(xml.paths.state(DOCUMENT, Phase::Between));
         if **state == *AFTER_ROOT {

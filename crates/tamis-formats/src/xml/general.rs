@@ -125,10 +125,6 @@ impl Vocabulary for General {
         })
     }
 
-    fn most_added(&self, block: &Block) -> usize {
-        self.heir.most_added(block) + self.trail.attribute_lists.most_added
-    }
-
     fn finish(&mut self, block: &Block, entities: &Entities, spans: &mut Spans) -> Asked<()> {
         let tag_of =
             |row: &Entry| name_at(block.text(), row.start as usize + 1).unwrap_or_default();

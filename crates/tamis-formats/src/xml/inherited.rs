@@ -4,6 +4,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use tamis_scan::{Block, Entry, NodeId, Spans, Style};
 
 use super::vocabulary::Asked;
@@ -52,28 +53,24 @@ impl Inherited {
         &self.text[value.text.clone()]
     }
 
-    /// How many elements start before `offset`.
-    fn started(&self, offset: u64) -> u32 {
-        self.elements.partition_point(|element| element.start < offset) as u32
-    }
-
     fn upward(&self, from: Option<u32>) -> impl Iterator<Item = u32> {
         std::iter::successors(from, move |element| self.elements[*element as usize].parent)
     }
 
     fn innermost(&self, offset: u64) -> Option<u32> {
-        let latest = self.started(offset + 1).checked_sub(1);
+        let started = self.elements.partition_point(|element| element.start <= offset);
+        let latest = (started as u32).checked_sub(1);
         self.upward(latest).find(|element| offset < self.elements[*element as usize].end)
     }
 
-    fn values_of(&self, elements: Range<u32>) -> &[Value] {
-        let before = |element: u32| self.values.partition_point(|value| value.element < element);
-        &self.values[before(elements.start)..before(elements.end)]
+    fn values_of(&self, element: u32) -> impl Iterator<Item = &Value> {
+        let first = self.values.partition_point(|value| value.element < element);
+        self.values[first..].iter().take_while(move |value| value.element == element)
     }
 
     /// The values of an element and of those around it, from the innermost out.
     fn values_around(&self, innermost: Option<u32>) -> impl Iterator<Item = &Value> {
-        self.upward(innermost).flat_map(move |element| self.values_of(element..element + 1))
+        self.upward(innermost).flat_map(move |element| self.values_of(element))
     }
 }
 
@@ -91,22 +88,11 @@ impl Heir {
         Ok(())
     }
 
-    /// The most text that a row of the block can inherit.
-    pub(crate) fn most_added(&self, block: &Block) -> usize {
-        let (all, mut longest) = (&*self.inherited, vec![0; self.nodes.len()]);
-        let within = all.started(block.offset)..all.started(block.offset + block.len as u64);
-        for value in all.values_around(all.innermost(block.offset)).chain(all.values_of(within)) {
-            let column = value.column as usize;
-            if self.nodes[column] != NodeId::SKIP {
-                longest[column] = value.text.len().max(longest[column]);
-            }
-        }
-        longest.iter().sum()
-    }
-
     pub(crate) fn finish(&self, block: &Block, spans: &mut Spans) {
         let (all, mut current, mut values) =
             (&*self.inherited, None, Vec::<(NodeId, Entry)>::new());
+        // An outer element's value comes again with each element inside it, and is copied once.
+        let mut copied = HashMap::<Range<usize>, Entry>::default();
         for row in 0..if self.nodes.is_empty() { 0 } else { spans.records().len() } {
             let innermost = all.innermost(block.offset + u64::from(spans.records()[row].start));
             if std::mem::replace(&mut current, innermost) != innermost {
@@ -114,7 +100,8 @@ impl Heir {
                 for value in all.values_around(innermost) {
                     let node = self.nodes[value.column as usize];
                     if node != NodeId::SKIP && values.iter().all(|(other, _)| *other != node) {
-                        values.push((node, spans.side_entry(all.text_of(value))));
+                        let copy = || spans.side_entry(all.text_of(value));
+                        values.push((node, *copied.entry(value.text.clone()).or_insert_with(copy)));
                     }
                 }
             }

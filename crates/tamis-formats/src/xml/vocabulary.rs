@@ -152,11 +152,6 @@ pub(crate) trait Vocabulary: Clone + Send + Sync + 'static {
         Ok(None)
     }
 
-    /// The most text that [`Vocabulary::finish`] adds to an element of this block.
-    fn most_added(&self, _block: &Block) -> usize {
-        0
-    }
-
     /// Completes the records of a parsed block.
     fn finish(&mut self, _block: &Block, _entities: &Entities, _spans: &mut Spans) -> Asked<()> {
         Ok(())
