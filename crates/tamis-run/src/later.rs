@@ -169,7 +169,9 @@ fn in_pieces(
     let (mut rest, run) = (None, run.clone());
     std::iter::from_fn(move || {
         let chunk = rest.take().map(Ok).or_else(|| input.next())?;
-        Some(run.check().and(chunk).map(|mut chunk: Chunk| {
+        // The input's error comes first, since it may be what has cancelled the run.
+        let chunk = chunk.and_then(|chunk| run.check().map(|()| chunk));
+        Some(chunk.map(|mut chunk: Chunk| {
             if chunk.batch.num_rows() <= rows {
                 return chunk;
             }
