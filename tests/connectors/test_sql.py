@@ -656,6 +656,15 @@ def test_ctrl_c_stops_a_slow_query(db):
     assert float(done.stdout) < 2
 
 
+def test_shutdown_stops_a_slow_query(db, tmp_path):
+    numbers(1000).write(db.sink())
+    endless = "SELECT max(a.n + b.n + c.n + d.n) AS n FROM t AS a, t AS b, t AS c, t AS d"
+    pipe = tamis.Pipe(db.source(query=endless), JSONSink(tmp_path / "out.jsonl"))
+    pipe.start()
+    assert not pipe.wait(1)
+    assert pipe.shutdown(timeout=30)
+
+
 STREAMED = """
 import sys, pyarrow as pa, tamis
 peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) >> 10

@@ -17,6 +17,7 @@ from tamis import (
     CSVSource,
     DuckDBSource,
     IterSource,
+    Pipe,
     ScanPlan,
     SinkError,
     SQLSink,
@@ -105,6 +106,18 @@ except KeyboardInterrupt:
         sent = time.monotonic()
         assert child.stdout.readline() == b"interrupted\n"
         assert time.monotonic() - sent < 2
+    assert SQLSource(path).collect() == [{"x": 1}]
+
+
+@pytest.mark.parametrize("way", ["read", "write"])
+def test_shutdown_ends_the_wait(path, tmp_path, way):
+    source = SQLSource(path) if way == "read" else IterSource([{"x": 2}])
+    pipe = Pipe(source, SQLSink(tmp_path / "new.db" if way == "read" else path, "e"))
+    with locked(path, WRITING):
+        pipe.start()
+        assert not pipe.wait(0.5)
+        # Had it waited to the end, this would raise its failure.
+        assert pipe.shutdown(timeout=30)
     assert SQLSource(path).collect() == [{"x": 1}]
 
 

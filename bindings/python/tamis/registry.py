@@ -35,7 +35,6 @@ CONNECTORS = {
     "duckdb": "DuckDB",
     "kafka": "Kafka",
 }
-SQLITE_HEADER = b"SQLite format 3\0"
 
 
 def scheme_of(name: str) -> str:
@@ -94,6 +93,17 @@ def xml_source(head: bytes) -> type[XMLSource | CrystalXMLSource]:
     return CrystalXMLSource if is_crystal else XMLSource
 
 
+def _database_with(head: bytes) -> str | None:
+    if head.startswith(b"SQLite format 3\0"):
+        return "sqlite"
+    return "duckdb" if head[8:12] == b"DUCK" and b"\0" in head else None
+
+
+def database_in(path: str) -> str | None:
+    """Which kind of database a local file is, if any. It may be in use."""
+    return _database_with(_native.first_bytes(os.path.expanduser(path), 32))
+
+
 def _by_content(head: bytes, extension: str, name: str) -> Factory:
     text = head.lstrip()
     if head.startswith(b"PAR1") and b"\0" in head:
@@ -102,10 +112,8 @@ def _by_content(head: bytes, extension: str, name: str) -> Factory:
         return ArrowSource
     if head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")) or (extension in _WORKBOOKS and not head):
         return ExcelSource
-    if head.startswith(SQLITE_HEADER):
-        return _BUILT_IN["sqlite"]
-    if head[8:12] == b"DUCK" and b"\0" in head:
-        return _BUILT_IN["duckdb"]
+    if database := _database_with(head):
+        return _BUILT_IN[database]
     # Programs export text under a workbook's extension.
     named = None if extension in _WORKBOOKS else _BUILT_IN.get(extension)
     if named is XMLSource or (named is None and text.startswith(b"<")):
@@ -150,6 +158,8 @@ def scan(path: Inputs, *, format: str | None = None, **options: Any) -> Source:
             return _connector(scheme)(items, **options)
         if factory := _third_party(extension_of(first)[1:]):
             return factory(path, **options)
+        if database := database_in(first):
+            return _BUILT_IN[database](items, **options)
     # What is read of a pipe here must also reach the source.
     opened = _native.Input(items, store_options(options.get("storage_options")))
     name, head = opened.head()

@@ -28,7 +28,7 @@ from tamis.connectors.sql.database import (
 from tamis.connectors.sql.interrupts import Calls
 from tamis.connectors.sql.sink import DatabaseSink, Mode
 from tamis.connectors.sql.source import DatabaseSource
-from tamis.registry import SQLITE_HEADER
+from tamis.registry import database_in
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -93,9 +93,7 @@ class DuckDB(Database):
         self._is_new = not os.path.lexists(self._path)
         self._variables, self._calls = 0, Calls()
         # DuckDB would open and close it, which releases the locks that sqlite3 has on it.
-        if os.path.isfile(self._path) and _native.Input([self._path], {}).head()[1].startswith(
-            SQLITE_HEADER
-        ):
+        if database_in(self._path) == "sqlite":
             raise _native.DatabaseError("it is an SQLite file, which SQLSource and SQLSink take")
         self._connection = self._connect(writing)
         self.run("SET python_enable_replacements = false; SET enable_progress_bar = false; BEGIN")

@@ -1,4 +1,4 @@
-"""Ctrl-C during a call into a native client."""
+"""Ctrl-C, or the cancelling of a run, during a call into a native client."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
+
+from tamis import _native
 
 T = TypeVar("T")
 
@@ -15,9 +17,7 @@ class Calls:
     _call: Future[Any] | None = None
 
     def waited(self, work: Callable[[], T]) -> T:
-        """Keeps the main thread free for Ctrl-C, which a client may put off, or even swallow."""
-        if threading.current_thread() is not threading.main_thread():
-            return work()
+        """Keeps this thread free to stop. A client may put off Ctrl-C, or even swallow it."""
         call: Future[T] = Future()
 
         def settle() -> None:
@@ -29,8 +29,8 @@ class Calls:
         self._call = call
         threading.Thread(target=settle, daemon=True).start()
         # A signal does not end a wait in every process, so the waits are short.
-        while not call.done():
-            wait([call], timeout=0.1)
+        while not wait([call], timeout=0.1).done:
+            _native.check_cancelled()
         return call.result()
 
     def each_waited(self, start: Callable[[], Any]) -> Iterator[Any]:

@@ -13,7 +13,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tamis import _arrow
+from tamis import _arrow, _native
 from tamis._native import PostgresRows
 from tamis.connectors import import_client
 
@@ -121,5 +121,6 @@ class Copier:
     def _wait(self, events: int = selectors.EVENT_READ) -> None:
         self._selector.modify(self._wire.socket, events)
         # A signal does not end a wait in every process, so the waits are short.
-        self._selector.select(0.1)
+        if not self._selector.select(0.1):
+            _native.check_cancelled()
         self._wire.consume_input()

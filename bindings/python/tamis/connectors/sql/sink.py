@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from typing import IO, Literal
 
 import pyarrow as pa
@@ -116,13 +116,28 @@ class _Writer:
             else:
                 self._spool.write(batch)
 
-    def commit(self) -> None:
-        if self._has_committed and self._database is None and self._spool is None:
+    @property
+    def _is_idle(self) -> bool:
+        return self._has_committed and self._database is None and self._spool is None
+
+    def _send_waiting_rows(self) -> None:
+        """They may be all of them. A run calls this first, while it can still be cancelled."""
+        if self._is_idle:
             return
         with self._reporting():
-            for batch in self._spool or ():
-                self._add(batch)
+            self._connected()
+            if self._spool is not None:
+                with closing(self._spool) as spool:
+                    self._spool = None
+                    for batch in spool:
+                        self._add(batch)
             self._flush()
+
+    def commit(self) -> None:
+        if self._is_idle:
+            return
+        self._send_waiting_rows()
+        with self._reporting():
             self._connected().commit()
         self._has_committed, self._mode = True, "append"
         self._release()
