@@ -114,7 +114,7 @@ def test_a_frame_may_replace_its_input(orders):
 
 
 def test_a_failed_write_leaves_nothing(write, tmp_path):
-    path = write("in.csv", "a,b\n" + "1,2\n" * 5000 + "3\n")
+    path = write("in.csv", "a,b\n" + "1,2\n" * 5000 + "3,4,5\n")
     with pytest.raises(ParseError, match="line 5002"):
         pd.read_csv(path).sort_values("a").write_parquet(tmp_path / "out.parquet")
     assert list(tmp_path.iterdir()) == [path]
@@ -219,7 +219,7 @@ def test_rows_are_numbered_only_for_labels_that_have_moved(orders, body, monkeyp
 
 
 def test_a_limit_stops_the_scan(write):
-    path = write("in.csv", "a,b\n" + "1,2\n" * 5000 + "3\n")
+    path = write("in.csv", "a,b\n" + "1,2\n" * 5000 + "3,4,5\n")
     assert pd.read_csv(path, dtype={"a": int, "b": int}).head(2).b.tolist() == [2, 2]
 
 

@@ -11,6 +11,7 @@ import tamis.frame
 from parity import MIXED, assert_same, both, call, cases, computed, each, put, put_where
 
 TABLES = ["mixed", "csv"]
+BACKWARDS = pandas.CategoricalDtype(["c", "b", "a", "Z"])
 
 test_collected_rows_keep_their_labels = cases(
     [
@@ -193,6 +194,9 @@ test_labels_of_combined_frames = cases(
         lambda d: d.set_index(["g", "id"]).join(d.set_index(["id", "g"]).i.rename("x")),
         lambda d: (d.set_index(["g", "id"]).i + d.set_index(["id", "g"]).f).sort_index(),
         lambda d: d.set_index("id").i + d.g,
+        lambda d: (c := d.dropna().astype({"k": BACKWARDS})[["k", "id"]]).merge(
+            c[:3], "outer", "k"
+        ),
         lambda pd, d: pd.concat([pd.DataFrame(), d.set_index("id")]),
         lambda pd, d: pd.concat([(s := d.groupby("t").i.sum()).iloc[3:], s.iloc[:4]], axis=1),
         lambda pd, d: pd.concat([d.rename_axis(columns="c"), d]),
@@ -212,6 +216,7 @@ test_labels_of_combined_frames = cases(
 @each(
     [
         lambda d: d.i > d[d.b].i,
+        lambda d: d.f.clip(d[d.b].g),
         lambda d: d.i == d.i.iloc[::-1],
         lambda d: d.set_index("k").i + d.set_index("k").f.iloc[2:],
     ]

@@ -44,8 +44,8 @@ def test_reading_keeps_what_was_written():
     assert frame.country.tolist() == ["NA", "FR"]
     assert frame.n.isna().tolist() == [False, True]
     quoted = b'a,b\n"",+7\nx,8\n'
-    assert pd.read_csv(quoted).to_dict("list") == {"a": ["", "x"], "b": ["+7", "8"]}
-    assert pd.read_csv(quoted, na_values=[""]).a.hasnans
+    assert pd.read_csv(quoted).fillna("-").to_dict("list") == {"a": ["-", "x"], "b": ["+7", "8"]}
+    assert pd.read_csv(quoted, keep_default_na=False).a.tolist() == ["", "x"]
 
 
 def test_writers_spell_some_values_their_own_way():

@@ -16,6 +16,7 @@ test_as_in_pandas = cases(
     [
         lambda d: [d[name].isin([null]) for name in "fkt" for null in NULLS],
         lambda d: [d.i.astype("Int64").where(d.b).isin([null]) for null in NULLS],
+        lambda d: ((n := d.i.astype("Int64").where(d.b)).isin(d.f), n.isin(n), d.f.isin(n)),
         lambda d: (d.t.isin(d.t.head(3)), d.t.dt.date == DAY, d.t.dt.date.isin([DAY])),
         lambda d: (d.i.replace((3, 5), 0), d.i.replace(pandas.Series({3: 4}))),
         lambda d: (d[["i", "f"]].fillna(d[["i", "f"]].mean()), d.i.replace(99, 0.5)),

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Mapping
 from typing import Any
 
-from tamis.expr import when
+from tamis.expr import Expr, when
 from tamis.frame import _run
 from tamis.frame._arguments import is_listed, unsupported
 from tamis.frame._plan import Column, Plan, labels, values
@@ -23,7 +23,7 @@ def share_labels(plan: Plan, other: Plan) -> bool:
     return are_related and values(plan.row_labels) == values(other.row_labels)
 
 
-def has_every_row(plan: Plan, other: Plan) -> bool:
+def _has_every_row(plan: Plan, other: Plan) -> bool:
     """Whether `plan` is known to have each label of `other`."""
     return share_labels(plan, other) and (plan.rows is other.rows or plan.covers(other))
 
@@ -92,7 +92,7 @@ def adopt(plan: Plan, other: Plan) -> list[Column]:
         source = keyed(other)
         return [plan.lookup(plan.row_labels, source, column) for column in other.columns]
     own = [_moved(column, other, plan) for column in other.columns]
-    if has_every_row(other, plan) or not _may_repeat_labels(plan):
+    if _has_every_row(other, plan) or not _may_repeat_labels(plan):
         return own
     # A row that `other` lacks can still share its label with one that it has.
     is_there, groups = _moved(other.literal(True), other, plan), other.group(other.row_labels)
@@ -106,6 +106,16 @@ def adopt(plan: Plan, other: Plan) -> list[Column]:
         return found.holding(either.value)
 
     return list(map(completed, own, other.columns))
+
+
+def requiring_labels(plan: Plan, given: Any, what: str) -> Plan:
+    """`plan`, but if `given` is a Series or a frame, a run fails unless it has every label."""
+    other = getattr(given, "_plan", None)
+    if other is None or _has_every_row(other, plan):
+        return plan
+    [found] = adopt(plan, other.single(other.literal(True)))
+    message = f"{what} lacks some labels of the rows; reindex gives it those"
+    return plan.unless_any(plan.where(Expr.is_null, found), "ValueError", message)
 
 
 def unite(plan: Plan, other: Plan, must_match: bool = False) -> tuple[Plan, list[Column]]:

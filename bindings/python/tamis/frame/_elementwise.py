@@ -17,7 +17,7 @@ from tamis.frame._arguments import (
     only_defaults,
     unsupported,
 )
-from tamis.frame._base import Labelled
+from tamis.frame._base import Labelled, lazy
 from tamis.frame._categories import Categories, decoded
 from tamis.frame._constants import constant, is_missing, narrowest
 from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan
@@ -235,7 +235,11 @@ class Elementwise(Labelled):
             operands = column, low(column), high(column)
             return _dtypes.replaced(self._plan, self._plan.apply(build, *operands), *operands)
 
-        return self._each(clipped)
+        # pandas makes null of a row that a bound lacks, which nobody means.
+        plan = self._plan
+        for bound in bounds:
+            plan = _align.requiring_labels(plan, lazy(bound, plan.session), "a bound of clip")
+        return self._of(plan)._each(clipped)
 
     def isin(self, values: Any) -> Self:
         """Whether each value is in a list or a Series, or in its column's list in a dict."""
@@ -248,8 +252,15 @@ class Elementwise(Labelled):
             if isinstance(candidates, Labelled):
                 _kinds.require_one_time_form(own, candidates._plan.columns)
             else:
-                candidates = [one for one in candidates if not _is_other_null(own, one)]
+                candidates = list(candidates)
                 _kinds.require_one_time_form(own, candidates)
+            if not hasattr(values, "iloc"):
+                candidates = [one for one in candidates if not _is_other_null(own, one)]
+            elif is_masked:
+                # pandas never finds `pd.NA` in a Series.
+                found = is_in(plan, own, candidates)
+                present = plan.apply(lambda x, test: test & x.is_not_null(), own, found)
+                return present._replace(dtype=own.dtype)
             return is_in(plan, own, candidates)._replace(dtype=own.dtype if is_masked else None)
 
         if hasattr(values, "iloc") and 2 in (self.ndim, getattr(values, "ndim", 1)):

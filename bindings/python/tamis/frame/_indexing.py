@@ -210,11 +210,7 @@ def condition(plan: Plan, mask: Any) -> tuple[Plan, Column]:
         unsupported(
             "selecting with a Series that is not of booleans", "use isin, or loc with a list"
         )
-    if isinstance(mask, Labelled) and not _align.has_every_row(mask._plan, plan):
-        [found] = _align.adopt(plan, mask._plan.single(mask._plan.literal(True)))
-        message = "the boolean Series lacks some labels of the rows that it selects from"
-        plan = plan.unless_any(plan.where(Expr.is_null, found), "ValueError", message)
-    return plan, test
+    return _align.requiring_labels(plan, mask, "the mask"), test
 
 
 def masked(plan: Plan, mask: Any) -> Plan:

@@ -122,7 +122,8 @@ def merge(
             theirs, keys[1][number] = _with_plain_key(theirs, pair[1])
     check = _VALIDATIONS.get(validate or "", validate)
     rows = ours.rows.join(theirs.rows, how, values(keys[0]), values(keys[1]), sort, check)
-    plan = _merged(rows, (ours, theirs), keys, (left_index, right_index), suffixes, how)
+    on_index, is_sorted = (left_index, right_index), sort or how == "outer"
+    plan = _merged(rows, (ours, theirs), keys, on_index, suffixes, how, is_sorted)
     if left_index and right_index and how == "right" and plan.index:
         plan = plan.but(index=list(map(Column.named, plan.index, labels(keys[1]))))
     if indicator:
@@ -140,6 +141,7 @@ def _merged(
     on_index: tuple[bool, bool],
     suffixes: Sequence[str | None],
     how: str,
+    is_sorted: bool,
 ) -> Plan:
     """Lays out the index and the columns of a join."""
     ours, theirs = sides
@@ -147,6 +149,7 @@ def _merged(
     right = _columns.mapped(lambda one: one.holding(rows.right(one.value)), theirs.columns)
     index: list[Column] = []
     front: list[Column] = []
+    joined: list[Column] = []
 
     def with_key(columns: Sequence[Column], key: Column) -> Sequence[Column]:
         return _columns.mapped(lambda one: key if one.label == key.label else one, columns)
@@ -159,6 +162,7 @@ def _merged(
         if how in ("inner", "left") and not on_index[0] and a.guess() != b.guess():
             # Every key is one of the left side's, and keeps its type.
             key = a.holding(rows.left(a.value))
+        joined.append(key)
         if all(on_index):
             index += [key] if ours.index or theirs.index else []
         elif on_index[1] and suffixes[0] and ours.has(a.label) and theirs.has(a.label):
@@ -187,6 +191,9 @@ def _merged(
         return Column(None, take(side.numbering.column.value))
 
     plan = ours.over(rows, inherit if any(on_index) else None)
+    if is_sorted and any(key.has_own_order for key in joined):
+        # The join sorts by values, and pandas by categories.
+        plan = plan.sort(joined).renumbered(not any(on_index))
     if not all(suffixes):
         # A late key would then take over the label of the other side's column.
         left, right = tuple(left), tuple(right)
