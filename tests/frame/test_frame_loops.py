@@ -4,7 +4,7 @@ import inspect
 import sys
 
 import pytest
-from parity import MIXED, both, check, each, put
+from parity import MIXED, assert_same, both, check, each, put
 from tamis import PlanError
 
 TURNS = 60
@@ -35,6 +35,17 @@ def test_a_loop_of_steps(body, shallow_stack):
         return d
 
     check(looped, *both(MIXED[["i"]]))
+
+
+def test_a_loop_past_the_limit_is_refused_unless_it_persists():
+    table, frame = both(MIXED[["i"]])
+    kept = frame
+    for n in range(10, 1100):
+        table, frame, kept = (d[d.i != n] for d in (table, frame, kept))
+        kept = kept if n % 100 else kept.persist()
+    assert_same(kept, table)
+    with pytest.raises(PlanError, match="limit of 1000"):
+        frame.collect()
 
 
 def test_a_query_that_nests_too_deeply_is_refused():
