@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from pyiceberg.catalog.sql import SqlCatalog
+from pyiceberg.io.pyarrow import UnsupportedPyArrowTypeException
 from pyiceberg.transforms import IdentityTransform
 from tamis import ArrowSource, CastTypes, CSVSource
 
@@ -26,6 +27,7 @@ EVERY_TYPE = pa.table(
 )
 GOOD = CSVSource(b"id\n1\n") | CastTypes({"id": int})
 FAILS_LATE = CSVSource(b"id\n" + b"1\n" * 2_000_000 + b"x\n") | CastTypes({"id": int})
+BAD_RECORD = r"line 2000002.*cannot read"
 
 
 def check_reads_back(stream):
@@ -48,7 +50,7 @@ def test_delta_round_trip(tmp_path):
 
 def test_delta_commits_nothing_of_a_failed_run(tmp_path):
     write_deltalake(tmp_path, GOOD)
-    with pytest.raises(Exception, match="cannot read"):
+    with pytest.raises(Exception, match=BAD_RECORD):
         write_deltalake(tmp_path, FAILS_LATE, mode="overwrite")
     assert ArrowSource(DeltaTable(tmp_path).scan()).collect() == [{"id": 1}]
 
@@ -69,7 +71,7 @@ def test_iceberg_round_trip(catalog):
 def test_iceberg_commits_nothing_of_a_failed_run(catalog):
     table = catalog.create_table("shop.ids", GOOD.schema())
     table.append(GOOD.to_batches())
-    with pytest.raises(Exception, match="cannot read"):
+    with pytest.raises(Exception, match=BAD_RECORD):
         table.append(FAILS_LATE.to_batches())
     assert table.refresh().scan().to_arrow().to_pylist() == [{"id": 1}]
 
@@ -86,9 +88,10 @@ def test_a_partitioned_iceberg_table_takes_a_table_but_no_stream(catalog):
 
 def test_iceberg_needs_microseconds(catalog):
     source = ArrowSource(pa.table({"at": pa.array([1000], pa.timestamp("ns"))}))
-    with pytest.raises(Exception, match="ns"):
+    with pytest.raises(UnsupportedPyArrowTypeException, match=r"'at'.*timestamp\[ns\]"):
         catalog.create_table("shop.nano", source.schema())
     coarser = source | CastTypes({"at": "timestamp[us]"})
     table = catalog.create_table("shop.micro", coarser.schema())
+    assert str(table.schema().find_type("at")) == "timestamp"
     table.append(coarser.to_batches())
     assert table.scan().to_arrow()["at"].to_pylist() == [datetime(1970, 1, 1, 0, 0, 0, 1)]

@@ -8,9 +8,13 @@ import multiprocessing
 import os
 import pickle
 import random
+import socket
+import socketserver
 import traceback
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from threading import Thread
 
 import openpyxl
 import pyarrow as pa
@@ -112,6 +116,29 @@ def large():
     return b"n,text\n" + "".join(f'{n},"{filler}"\n' for n in range(240_000)).encode()
 
 
+@contextmanager
+def relay(port, change):
+    """An endpoint that passes connections on to `port`, with `change` made to what is sent."""
+
+    def pump(source, target, change):
+        with suppress(OSError):
+            while data := source.recv(1 << 16):
+                target.sendall(change(data))
+            target.shutdown(socket.SHUT_WR)
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", port)) as store:
+                Thread(target=pump, args=[self.request, store, change], daemon=True).start()
+                pump(store, self.request, bytes)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        server.daemon_threads = True
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_address[1]}"
+        server.shutdown()
+
+
 def parquet_of(table, **options):
     pq.write_table(table, file := io.BytesIO(), **options)
     return file.getvalue()
@@ -156,6 +183,12 @@ class TestReading:
         assert matched("?.txt") == ["a.txt"]
         assert matched("20*/*") == ["2024/c.csv"]
         assert matched("**/*.csv") == ["2024/01/d.csv", "2024/c.csv", "a.csv", "b.csv"]
+
+    def test_a_folder_marker(self, folder):
+        folder.put("t/old/", b"")
+        folder.put("t/a.parquet", parquet_of(pa.Table.from_pylist(ROWS)))
+        assert ParquetSource(folder.url("t/*")).collect() == ROWS
+        assert pd.read_parquet(folder.url("t"))["name"].tolist() == ["Ann", "Bo"]
 
     def test_a_listing_of_several_pages(self, folder):
         names = ["a.csv", *(f"b{number}.txt" for number in range(1000)), "c.csv"]
@@ -277,9 +310,67 @@ class TestWriting:
         (CSVSource(url) | MapBatches(lambda batch: batch)).to_csv(url)
         assert folder.get("a.csv") == large
 
+    @pytest.mark.parametrize("unsigned", [False, True])
+    @pytest.mark.parametrize("rows", [1, 10_000])
+    def test_the_store_notices_a_damaged_upload(self, folder, s3, rows, unsigned):
+        content = b"text\n" + (b"~" * 1000 + b"\n") * rows
+        with relay(s3.port, bytes) as endpoint:
+            options = {"endpoint_url": endpoint, "unsigned_payload": unsigned}
+            CSVSource(content).to_csv(folder.url("whole.csv"), storage_options=options)
+        with relay(s3.port, lambda sent: sent.replace(b"~~~", b"~!~")) as endpoint:
+            options["endpoint_url"] = endpoint
+            with pytest.raises(SinkError, match="Mismatch"):
+                CSVSource(content).to_csv(folder.url("damaged.csv"), storage_options=options)
+        assert (folder.names(), folder.uploads()) == (["whole.csv"], [])
+        assert folder.get("whole.csv") == content
+
     def test_a_missing_bucket(self):
         with pytest.raises(FAILURES, match="no-such-bucket"):
             CSVSource(SMALL).to_csv("s3://no-such-bucket/a.csv")
+
+
+class TestGuards:
+    @pytest.mark.parametrize("name", ["a.csv", "*.csv"])
+    @pytest.mark.parametrize("scheme", ["s3:", "s3a:"])
+    def test_rejects_do_not_replace_an_input(self, folder, name, scheme):
+        rejects = CSVSink(folder.put("a.csv", SMALL).replace("s3:", scheme))
+        with pytest.raises(PlanError, match="is an input"):
+            CSVSource(folder.url(name)).count(rejects=rejects)
+        assert folder.get("a.csv") == SMALL
+
+    def test_nor_one_that_is_read_through_a_signed_link(self, folder):
+        rejects = CSVSink(folder.put("a b.csv", SMALL))
+        key = {"Bucket": folder.bucket, "Key": f"{folder.prefix}a b.csv"}
+        link = folder.client.generate_presigned_url("get_object", key)
+        with pytest.raises(PlanError, match="is an input"):
+            CSVSource(link).count(rejects=rejects)
+
+    def test_the_same_key_at_another_endpoint_is_another_object(self, folder, s3):
+        url = folder.put("a.csv", SMALL)
+        with relay(s3.port, bytes) as endpoint:
+            rejects = CSVSink(url, storage_options={"endpoint_url": endpoint})
+            assert CSVSource(url).count(rejects=rejects) == 2
+
+    def test_an_output_among_several_inputs(self, folder):
+        folder.put("a.csv", SMALL)
+        source = CSVSource(folder.url("*.csv"))
+        source.to_csv(folder.url("all.csv"))
+        with pytest.raises(PlanError, match="one of the inputs"):
+            source.to_csv(folder.url("all.csv"))
+        assert folder.get("all.csv") == SMALL
+
+    def test_an_empty_output_over_its_input(self, folder):
+        url = folder.put("a.csv", SMALL)
+        with pytest.raises(SinkError, match="no rows"):
+            (CSVSource(url) | FilterRows(col("id") == "3")).to_csv(url)
+        assert folder.get("a.csv") == SMALL
+
+    def test_a_workbook_with_other_sheets(self, folder):
+        url = folder.url("a.xlsx")
+        CSVSource(SMALL).write(ExcelSink(url, sheet="Old"))
+        with pytest.raises(SinkError, match="Old"):
+            CSVSource(SMALL).write(ExcelSink(url, sheet="New"))
+        assert openpyxl.load_workbook(io.BytesIO(folder.get("a.xlsx"))).sheetnames == ["Old"]
 
 
 SPELLINGS = {

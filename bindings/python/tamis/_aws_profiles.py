@@ -54,6 +54,9 @@ class _Profile:
         self._session: Any = None
         if name is not None or "default" in Session().available_profiles:
             self._session = Session(profile=name or "default")
+            # botocore assumes no role without a region. This is the S3 client's default too.
+            if not self._session.get_config_variable("region"):
+                self._session.set_config_variable("region", "us-east-1")
             # A profile without credentials must not take on the role of the machine.
             providers = self._session.get_component("credential_provider")
             providers.remove("container-role")
