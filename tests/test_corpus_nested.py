@@ -134,6 +134,16 @@ def test_xml(name, corpus, load):
         assert [text for text in unmatched if not any(text in v and text != v for v in got)] == []
 
 
+def test_a_bank_statement_asks_for_its_rows(corpus):
+    path = corpus.parent / "exports/xml/camt053-v8.xml"
+    with pytest.raises(ParseError, match="row_tag=") as caught:
+        scan(path).count()
+    for tag in ("Bal", "Ntry"):
+        count = len(ET.parse(path).findall(f".//{{*}}{tag}"))
+        assert f'"{tag}" ({count})' in caught.value.hint
+        assert scan(path, row_tag=tag).count() == count
+
+
 @pytest.mark.parametrize("name", CRYSTAL)
 def test_crystal(name, corpus, load):
     tag = CRYSTAL[name]

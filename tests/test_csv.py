@@ -4,6 +4,8 @@ import csv
 import io
 import json
 import random
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -323,6 +325,21 @@ def test_names_never_swallow_a_data_row():
 
 def test_too_many_columns_names_the_limit():
     assert "20000" in str(failure(",".join(f"c{n}" for n in range(20_001)))).replace(",", "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it measures memory as Linux does")
+def test_padding_short_rows_of_a_wide_table_takes_little_memory(write):
+    header = ",".join(f"c{n}" for n in range(1000))
+    path = write("wide.csv", header + "".join(f"\n{n}" for n in range(200_000)))
+    script = """if True:
+        import pathlib, sys, tamis
+        rows = tamis.CSVSource(sys.argv[1], short_rows="pad") | tamis.SelectFields(["c0", "c999"])
+        found = rows.to_arrow(threads=2).to_pydict()
+        assert found == {"c0": list(map(str, range(200_000))), "c999": [None] * 200_000}
+        status = pathlib.Path("/proc/self/status").read_text()
+        assert int(status.split("VmHWM:")[1].split()[0]) < 300_000
+    """
+    subprocess.run([sys.executable, "-c", script, path], check=True)
 
 
 def test_csv_spectrum(corpus):

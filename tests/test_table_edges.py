@@ -89,6 +89,22 @@ class TestHeader:
         assert values(source([upper, lower, *data], skip_rows=2, header=False)) == data
 
     @pytest.mark.parametrize(
+        "top",
+        [
+            [HEADER, [None, None, None, "(h)"]],
+            [HEADER, ["[-]", None, None, "%"]],
+            [["some", "words", None, "on top"], ["and", None, None, "more"], HEADER],
+        ],
+    )
+    def test_words_between_it_and_the_values_are_asked_about(self, source, top):
+        assert question(source([*top, *DATA])).line == len(top)
+
+    def test_empty_columns_between_the_others_do_not_hide_it(self, source):
+        rows = [["Cash"], [None, None, "May", None, "June"], ["In", None, 1, None, 2]]
+        found = source([*rows, ["Out", None, 3, None, 4]]).to_arrow()
+        assert (found["May"].to_pylist(), found["June"].to_pylist()) == ([1, 3], [2, 4])
+
+    @pytest.mark.parametrize(
         ("text", "names"),
         [
             ("# made today, by Ann\nwho,n\nAnn,1\nBob,2\n", ["who", "n"]),
@@ -196,3 +212,24 @@ def test_each_of_several_files_has_its_own_footer(write, tmp_path):
         write(f"{number}.csv", f"who,n\nAnn,{number}\nTotal,{number}\n")
     assert question(CSVSource(tmp_path / "*.csv")).file.endswith("0.csv")
     assert values(CSVSource(tmp_path / "*.csv", skip_footer=1)) == [["Ann", n] for n in "012"]
+
+
+@pytest.mark.parametrize("options", [{}, {"short_rows": "pad"}, {"skip_footer": 2}], ids=str)
+def test_blocks_never_change_how_an_ending_is_judged(tuning, options):
+    def outcome(data):
+        source = CSVSource(data, **options)
+        try:
+            return values(source), skipped(source)
+        except ParseError as error:
+            return str(error)
+
+    chance = random.Random(11)
+    lines = ["1,a,2", "", "", ",,", "a note", "a note,,", "Total,,9", "id,name,n", '2,"b\n\nc",3']
+    for _ in range(80):
+        ending = chance.choices(lines, k=chance.randrange(7))
+        text = "\n".join(["id,name,n", *["1,a,2"] * 12, *ending]) + chance.choice(["", "\n"])
+        tuning()
+        expected = outcome(text.encode())
+        for size in (1, 7, 30):
+            tuning(block_size=size, run_size=2 * size)
+            assert outcome(text.encode()) == expected, text

@@ -1,6 +1,8 @@
 """XMLSource: rows, shapes, options, entities, encodings and well-formedness."""
 
+import random
 import xml.etree.ElementTree as ET
+from xml.parsers import expat
 
 import pytest
 from tamis import ParseError, PlanError, SelectFields, XMLSource
@@ -48,10 +50,25 @@ def test_candidates_are_listed_with_counts(row_tag):
 
 
 def test_values_of_a_childless_root_are_not_dropped():
-    try:
-        assert read('<order id="1" total="5"/>') == [{"id": "1", "total": "5"}]
-    except ParseError as error:
-        assert '"order"' in error.hint
+    with pytest.raises(ParseError) as caught:
+        read('<order id="1" total="5"/>')
+    assert '"order"' in caught.value.hint
+
+
+BALANCE, ENTRY = "<bal><amt>1</amt></bal>", "<ntry><ref>1234</ref><to>Ann</to></ntry>"
+
+
+@pytest.mark.parametrize("body", [BALANCE * 2 + ENTRY, BALANCE * 9 + ENTRY, ENTRY * 2 + BALANCE])
+def test_a_lone_record_of_another_kind_is_a_rival(body):
+    with pytest.raises(ParseError, match="cannot tell") as caught:
+        read(f"<doc><stmt><id>7</id>{body}</stmt></doc>")
+    assert f'"bal" ({body.count("<bal>")})' in caught.value.hint
+    assert f'"ntry" ({body.count("<ntry>")})' in caught.value.hint
+
+
+def test_a_heading_and_a_small_trailer_are_no_rivals():
+    document = f"<d><head><by>the bank</by></head>{ENTRY * 20}<end n='20'/></d>"
+    assert read(document) == [{"ref": "1234", "to": "Ann"}] * 20
 
 
 def test_a_wrong_row_tag_is_an_error_with_a_single_text_record():
@@ -120,6 +137,10 @@ SHAPES = {
         "<r><p>a <b>x</b> c</p></r><r><p><b>y</b></p></r><r><p><b><u>z</u></b></p></r>",
         [{"p": "a x c"}, {"p": "y"}, {"p": "z"}],
     ),
+    "mixed, with attributes inside": (
+        '<r><p>see <a href="u">this</a>.</p></r>',
+        [{"p": {"a": {"href": "u", "#text": "this"}, "#text": "see this."}}],
+    ),
     "mixed in one row only": (
         "<r><p><q>12</q><n>34</n></p></r><r><p><q>5</q>;<n>6</n></p></r>",
         [{"p": {"q": "12", "n": "34", "#text": None}}, {"p": {"q": "5", "n": "6", "#text": "5;6"}}],
@@ -140,6 +161,19 @@ def test_shapes(name):
 def test_lists_makes_lists_of_single_children():
     expected = [{"a": ["1"], "s": {"b": ["2"]}, "b": "3"}]
     check_body("<r><a>1</a><s><b>2</b></s><b>3</b></r>", expected, lists=["a", "s/b"])
+
+
+@pytest.mark.parametrize("name", ["Line", "lines", "lnie", "s/Line"])
+def test_a_misspelt_list_is_refused(name):
+    with pytest.raises(PlanError, match="lists=") as caught:
+        read("<d><r><n>1</n></r><r><s><line>1</line></s></r></d>", "r", lists=name)
+    assert '"line"' in caught.value.hint
+
+
+def test_a_list_may_be_absent_or_come_late():
+    check_body("<r><lines/></r>", [{"lines": ""}], lists=["tag", "lines/line"])
+    document = "<d>" + "<r><lines/></r>" * 50 + "<r><lines><line>1</line></lines></r></d>"
+    assert read(document, "r", lists="line")[-1] == {"lines": {"line": ["1"]}}
 
 
 @pytest.mark.parametrize(
@@ -174,6 +208,66 @@ def test_a_pair_without_its_key_is_an_error():
     with pytest.raises(ParseError, match="keyed=") as caught:
         read('<d>\n<r><t k="a" v="1"/></r>\n<r><t v="2"/></r></d>', "r", keyed={"t": ("k", "v")})
     assert caught.value.line == 3
+
+
+def test_a_pair_keeps_whatever_else_it_holds():
+    body = (
+        '<r><t k="a" v="1" by="Ann"/><t k="a.by" v="2"/></r>'
+        '<r><t k="a" v="3">late<why>x</why></t></r>'
+    )
+    rows = read(f"<d>{body * 5}</d>", "r", keyed={"t": ("k", "v")})
+    assert [{k: v for k, v in row.items() if v} for row in rows] == [
+        {"a": "1", "a.by": "Ann", "a.by.1": "2"},
+        {"a": "3", "a.why": "x", "a.#text": "latex"},
+    ] * 5
+
+
+def test_the_attributes_of_a_repeated_key_stay_in_step():
+    body = '<r><t k="tel">1</t><t k="tel" use="fax">2</t></r>'
+    options = {"keyed": {"t": ("k", "#text")}}
+    check_body(body, [{"tel": ["1", "2"], "tel.use": [None, "fax"]}], **options)
+    source = XMLSource(f"<d>{body}</d>".encode(), "r", **options)
+    assert (source | SelectFields("tel.use")).collect() == [{"tel.use": [None, "fax"]}]
+
+
+@pytest.mark.parametrize(
+    "row", ['<r type="x"/>', "<r><type>x</type></r>", '<r><t k="type" v="x"/></r>']
+)
+@pytest.mark.parametrize("option", [{"tag_column": "type"}, {"parents": {"type": "d/@v"}}], ids=str)
+def test_an_added_name_that_the_data_has_is_refused(row, option):
+    document = '<d v="1">' + '<r n="1"><s type="y"/></r>' * 20
+    options = {"keyed": {"t": ("k", "v")}, **option}
+    assert len(read(f"{document}</d>", "r", **options)) == 20
+    source = XMLSource(f"{document}{row}</d>".encode(), "r", **options)
+    for terminal in (source.to_arrow, source.collect, (source | SelectFields("type")).to_arrow):
+        with pytest.raises(PlanError, match='"type"') as caught:
+            terminal(threads=2)
+        assert f"{next(iter(option))}=" in caught.value.hint
+
+
+def test_two_options_cannot_add_one_name():
+    with pytest.raises(PlanError, match="both add"):
+        read('<d v="1"><r/></d>', "r", tag_column="v", parents={"v": "d/@v"})
+
+
+def test_parents_agree_with_element_tree():
+    chance = random.Random(5)
+
+    def group(depth):
+        name = f"<h><n>{chance.randrange(9)}</n></h>" * chance.randrange(2)
+        parts = [name, *["<r/>"] * chance.randrange(3)]
+        parts += [group(depth - 1) for _ in range(chance.randrange(3) * bool(depth))]
+        chance.shuffle(parts)
+        return f"<g>{''.join(parts)}</g>"
+
+    def names(element, inherited):
+        own = element.findtext("h/n", inherited)
+        for child in element:
+            yield from [own] if child.tag == "r" else names(child, own)
+
+    document = "<d><g><h><n>alone</n></h></g>" + "".join(group(2) for _ in range(40)) + "</d>"
+    rows = read(document, "r", parents={"n": "g/h/n"})
+    assert [row["n"] for row in rows] == list(names(ET.fromstring(document), None))
 
 
 def test_parents_are_copied_from_before_and_after():
@@ -227,10 +321,55 @@ def test_text_is_decoded_as_by_element_tree(text):
 
 def test_default_attributes_of_the_dtd_are_not_lost():
     document = '<!DOCTYPE d [<!ATTLIST r unit CDATA "kg">]><d><r n="1"/><r n="2" unit="g"/></d>'
-    try:
-        assert read(document, "r") == [row.attrib for row in ET.fromstring(document)]
-    except ParseError as error:
-        assert "default" in str(error)
+    assert read(document, "r") == [row.attrib for row in ET.fromstring(document)]
+
+
+@pytest.mark.parametrize(
+    "declarations",
+    [
+        '<!ATTLIST r a NMTOKENS "  x   y " b CDATA "  x   y ">',
+        "<!ATTLIST r a ID #IMPLIED b (p|q) #IMPLIED>",
+        '<!ATTLIST r a CDATA #IMPLIED><!ATTLIST r a NMTOKEN "late" b CDATA "new">',
+        '<!ATTLIST r a CDATA "of r"><!ATTLIST s a CDATA "of s" b CDATA "only s">',
+        "<!ENTITY % p '<!ATTLIST r a CDATA \"inner\">'>%p;",
+        "<!ENTITY % p '<!ENTITY e \"x\">'><!ENTITY % q '&#37;p;'>%q;<!ATTLIST r a CDATA '&e;'>",
+    ],
+)
+def test_attribute_lists_are_applied_as_by_expat(declarations):
+    body = '<r n="1"/><s n="2"/><r a=" u \t v&#10; " b=\' p \'/><r a="w"/>' * 4
+    document, expected = f"<!DOCTYPE d [{declarations}]><d>{body}</d>", []
+    parser = expat.ParserCreate()
+    parser.SetParamEntityParsing(expat.XML_PARAM_ENTITY_PARSING_ALWAYS)
+    parser.StartElementHandler = lambda _, attributes: expected.append(attributes)
+    parser.Parse(document, True)
+    rows = read(document, ["r", "s"])
+    assert [{k: v for k, v in row.items() if v is not None} for row in rows] == expected[1:]
+
+
+@pytest.mark.parametrize("held", ["&#37;p;", "<!ATTLIST r", "]"])
+def test_a_parameter_entity_must_hold_whole_declarations(held):
+    with pytest.raises(ParseError, match=r"limit|ill-formed"):
+        read(f"<!DOCTYPE d [<!ENTITY % p '{held}'>%p;]><d><r/></d>", "r")
+
+
+def test_pairs_and_parents_have_their_defaults():
+    document = (
+        '<!DOCTYPE d [<!ATTLIST t k CDATA "size" v CDATA "0"><!ATTLIST g unit CDATA "kg">]><d>'
+        + '<g><r><t v="1"/></r></g><g unit="lb"><r><t k="size"/></r></g>' * 4
+        + "</d>"
+    )
+    expected = [
+        {"unit": group.get("unit"), group[0][0].get("k"): group[0][0].get("v")}
+        for group in ET.fromstring(document)
+    ]
+    assert read(document, "r", keyed={"t": ("k", "v")}, parents={"unit": "g/@unit"}) == expected
+
+
+def test_a_declared_ascii_is_not_read_as_a_code_page():
+    document = "<?xml version='1.0' encoding='US-ASCII'?><d><r a='é'/></d>"
+    assert read(document, "r") == [{"a": "é"}]
+    with pytest.raises(ParseError, match="encoding="):
+        read(document.encode("cp1252"), "r")
 
 
 def test_html_entities_are_opt_in():

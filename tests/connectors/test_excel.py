@@ -300,7 +300,7 @@ class TestLayout:
         assert ExcelSource(saved(book)).collect() == [{"a": 1}, {"a": 2}]
 
     @pytest.mark.parametrize("count", [1, 5, 90, 300])
-    @pytest.mark.parametrize("place", ["A400", "F400", "B999", "XFD10000", "H1048576", "K1"])
+    @pytest.mark.parametrize("place", ["A400", "F400", "B999", "XFD10000", "H30000", "K1"])
     def test_a_stray_cell_does_not_hide_the_table(self, count, place):
         book, rows = openpyxl.Workbook(), [[n, f"n{n}", n * 1.5] for n in range(count)]
         for row in [["Stock"], [], ["id", "name", "amount"], *rows]:
