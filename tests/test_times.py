@@ -217,6 +217,16 @@ def test_a_short_year_is_not_taken_to_come_last(separator):
     assert cast([*texts, separator.join(["31", "12", "99"])], date)[:2] == year_last
 
 
+@pytest.mark.parametrize("count", [1, 2, 30, 900])
+def test_a_short_year_is_last_unless_that_number_varies_as_days_do(count):
+    days = [date(2025, 3, 24) + timedelta(days=n) for n in range(count)]
+    for pattern in ["%d/%m/%y", "%m/%d/%y"]:
+        assert cast([day.strftime(pattern) for day in days], date) == days
+    if count > 1:
+        with pytest.raises(CastError, match="year is first or last"):
+            cast([day.strftime("%y/%m/%d") for day in days], date)
+
+
 @pytest.mark.parametrize(("text", "pattern"), [("12:30", "%M:%S"), ("0130 PM", "%I%M %p")])
 def test_a_time_of_day_follows_its_pattern(text, pattern):
     expected = [datetime.strptime(text, pattern).time()] * 100

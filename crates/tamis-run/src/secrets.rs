@@ -108,7 +108,8 @@ fn hidden_in_address(address: &str) -> Vec<Hidden> {
     });
     // `host:8080/a@b` is a path on the web. Elsewhere it is more likely a password with a slash.
     let login_end = match colon {
-        Some(1) if scheme.is_empty() => None,
+        // A drive.
+        Some(1) if scheme.is_empty() && authority.len() == 2 => None,
         // After a login, an `@` in the query is the query's own.
         Some(_) if is_web && authority.contains('@') => {
             rest.split('?').next().and_then(|address| address.rfind('@'))

@@ -391,10 +391,7 @@ impl Reader<'_> {
             return Err(Problem::DoubtfulDate);
         }
         match day_first.or(month_first) {
-            Some(moment)
-                if dayfirst.is_none()
-                    && temporal::may_start_with_year(text, moment, first_year) =>
-            {
+            Some(_) if known.year_may_lead && temporal::possible_years(text, first_year).is_some() => {
                 Err(Problem::DoubtfulYear)
             }
             Some(moment) => Ok(moment),

@@ -3,13 +3,17 @@
 use super::amount::Amount;
 use super::date_format::DateFormat;
 use super::number::Short;
-use super::temporal::{may_start_with_year, read_moment_from, separator_of};
+use super::temporal::{possible_years, read_moment_from, separator_of};
 use super::zone::{self, WrittenZone};
 use super::{CastOptions, lanes};
 use crate::text::Texts;
 
 /// How many times pandas' kind of cast looks at to choose between microseconds and nanoseconds.
 const TIMES_FOR_UNIT: usize = 64;
+
+/// In dates such as `24/03/25`, the year is last for certain once the first number has had this many
+/// more values than the last.
+const LEAD_OF_DAYS: u32 = 3;
 
 /// The decimal mark.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,6 +70,8 @@ pub struct Spelling {
     pub order: Option<DateOrder>,
     /// What parts the day from the month in the date that showed the order.
     pub separator: Option<u8>,
+    /// Dates such as `24/03/25` vary most in their last number, as days do and years do not.
+    pub year_may_lead: bool,
     /// The most decimal places of any value.
     pub scale: i8,
     /// That of the first time.
@@ -74,6 +80,14 @@ pub struct Spelling {
     pub has_nanos: bool,
     /// No value was looked at, so one in another spelling may be the rule rather than a stray.
     pub is_assumed: bool,
+}
+
+impl Spelling {
+    fn settle_order(&mut self, shown: Option<(DateOrder, Option<u8>)>) {
+        if let Some((order, separator)) = shown {
+            (self.order, self.separator) = (Some(order), separator);
+        }
+    }
 }
 
 /// What a cast needs to know about its input.
@@ -124,6 +138,10 @@ pub struct Evidence {
     saw_doubt: bool,
     saw_number: bool,
     dates: usize,
+    /// The values of the first and of the last number in dates such as `24/03/25`, a bit for each.
+    possible_years: [u128; 2],
+    /// The order that one of those dates shows if its year is last, and its separator.
+    if_year_is_last: Option<(DateOrder, Option<u8>)>,
 }
 
 impl Evidence {
@@ -137,6 +155,8 @@ impl Evidence {
             saw_doubt: false,
             saw_number: false,
             dates: 0,
+            possible_years: [0; 2],
+            if_year_is_last: None,
         }
     }
 
@@ -245,15 +265,23 @@ impl Evidence {
             return;
         }
         let numeric = matches!(order, DateOrder::DayFirst | DateOrder::MonthFirst);
-        self.found.order = match self.options.dayfirst {
-            Some(true) if numeric => Some(DateOrder::DayFirst),
-            Some(false) if numeric => Some(DateOrder::MonthFirst),
-            _ if numeric && may_start_with_year(text, moment, first_year) => None,
-            // After a doubtful `03/04/2025`, only another date of that kind can tell.
-            _ => (readings.len() == 1 && (numeric || is_first)).then_some(order),
-        };
-        if numeric && self.options.dayfirst.is_none() && self.found.order.is_some() {
-            self.found.separator = separator_of(text);
+        // After a doubtful `03/04/2025`, only another date of that kind can tell.
+        let shown = (readings.len() == 1 && (numeric || is_first)).then_some(order);
+        match (self.options.dayfirst, possible_years(text, first_year)) {
+            _ if !numeric => self.found.order = shown,
+            (Some(true), _) => self.found.order = Some(DateOrder::DayFirst),
+            (Some(false), _) => self.found.order = Some(DateOrder::MonthFirst),
+            (None, None) => self.found.settle_order(shown.map(|order| (order, separator_of(text)))),
+            (None, Some([first, last])) => {
+                self.possible_years[0] |= 1 << first;
+                self.possible_years[1] |= 1 << last;
+                let shown = shown.map(|order| (order, separator_of(text)));
+                self.if_year_is_last = self.if_year_is_last.or(shown);
+                let [firsts, lasts] = self.possible_years.map(u128::count_ones);
+                if firsts >= lasts + LEAD_OF_DAYS {
+                    self.found.settle_order(self.if_year_is_last);
+                }
+            }
         }
     }
 
@@ -262,7 +290,14 @@ impl Evidence {
         let plain = !self.saw_doubt && !self.options.suggests_comma();
         let mark = self.found.mark.or(plain.then_some(Mark::Point));
         let scale = self.scales[usize::from(mark == Some(Mark::Comma))] as i8;
-        Spelling { mark, scale, ..self.found }
+        let mut found = Spelling { mark, scale, ..self.found };
+        let [firsts, lasts] = self.possible_years.map(u128::count_ones);
+        match found.order {
+            Some(_) => {}
+            None if lasts > firsts => found.year_may_lead = true,
+            None => found.settle_order(self.if_year_is_last),
+        }
+        found
     }
 }
 

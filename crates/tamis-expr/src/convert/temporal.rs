@@ -228,11 +228,10 @@ pub(super) fn read_moment_from(
     Some(Moment { days, clock, is_disputed })
 }
 
-/// Whether a date such as `24/03/25`, which was read as `moment`, is another with its year first.
-pub(super) fn may_start_with_year(text: &str, moment: Moment, first_year: Option<u16>) -> bool {
-    let days = Cursor(text.as_bytes()).short_year_first();
-    days.and_then(|(year, month, day)| days_since_epoch(full_year(year, first_year), month, day))
-        .is_some_and(|days| days != moment.days)
+/// The first and last numbers of a date such as `24/03/25`, which is also valid with its year first.
+pub(super) fn possible_years(text: &str, first_year: Option<u16>) -> Option<[u32; 2]> {
+    let (first, month, last) = Cursor(text.as_bytes()).short_year_first()?;
+    days_since_epoch(full_year(first, first_year), month, last).map(|_| [first, last])
 }
 
 /// What follows the first number of a date.
