@@ -67,7 +67,7 @@ class _Adapter:
         self.write = lambda table: writer.write(_arrow.batch(table))
         self.commit, self.abort = writer.commit, writer.abort
         # The part of a commit that can still be cancelled, which only a database has.
-        self.prepare = getattr(writer, "_prepare", lambda: None)
+        self.prepare = getattr(writer, "_send_waiting_rows", lambda: None)
         self._checkpoint = getattr(writer, "checkpoint", None)
 
     def checkpoint(self) -> bool:
