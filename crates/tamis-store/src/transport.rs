@@ -170,6 +170,12 @@ pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     causes(error).last().unwrap_or(error).to_string()
 }
 
+/// The error for settings that no client, or no request, can be made from.
+pub(crate) fn bad_setting(error: &(dyn std::error::Error + 'static)) -> Error {
+    Error::plan(format!("a setting of the store is not valid: {}", root_cause(error)))
+        .hint("check storage_options= and the AWS_ variables, for stray spaces or line ends too")
+}
+
 /// The error for a request that failed, with the status of its answer if it had one.
 pub(crate) fn failed(status: Option<u16>, message: String) -> Error {
     let kind = match status {

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
+use object_store::client::{HttpError, HttpErrorKind};
 use object_store::multipart::MultipartStore;
 use object_store::path::Path;
 use object_store::{MultipartId, RetryConfig, RetryError};
@@ -15,7 +16,7 @@ use super::profile::ProfileKeys;
 use super::settings::{Settings, Signer, Values, endpoint};
 use crate::Url;
 use crate::runtime::wait;
-use crate::transport::{Connector, causes, client_options, failed, root_cause};
+use crate::transport::{Connector, bad_setting, causes, client_options, failed, root_cause};
 
 /// What tells one client from another.
 #[derive(PartialEq, Eq, Hash)]
@@ -78,7 +79,7 @@ impl Bucket {
         }
         // Last, so that a variable such as AWS_BUCKET does not outrank the URL.
         let store = builder.with_bucket_name(&purpose.bucket).build();
-        let store = store.map_err(|error| Error::plan(root_cause(&error)))?;
+        let store = store.map_err(|error| bad_setting(&error))?;
         let secrets = purpose.values.iter().filter(|(key, value)| {
             matches!(key, Key::SecretAccessKey | Key::Token) && !value.is_empty()
         });
@@ -130,6 +131,10 @@ impl Bucket {
 
 fn explain(error: &object_store::Error, secrets: &[String]) -> Error {
     use object_store::Error as E;
+    let unsent = causes(error).find_map(|cause| cause.downcast_ref::<HttpError>());
+    if unsent.is_some_and(|unsent| unsent.kind() == HttpErrorKind::InvalidRequest) {
+        return bad_setting(error);
+    }
     let answer = causes(error).find_map(|cause| cause.downcast_ref::<RetryError>());
     let message = match answer.and_then(|answer| Some((answer.status()?, answer.body()))) {
         Some((status, body)) => {

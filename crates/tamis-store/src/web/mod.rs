@@ -22,7 +22,7 @@ use self::ranges::{Ranges, Validator, content_range};
 use crate::object::{Address, HEAD};
 use crate::runtime::wait;
 use crate::s3::Options;
-use crate::transport::{Connector, client_options, failed, root_cause};
+use crate::transport::{Connector, bad_setting, client_options, failed, root_cause};
 use crate::{Url, UrlParts};
 
 pub(crate) struct Page {
@@ -122,7 +122,7 @@ impl Client {
                 options = options.with_config(key, value);
             }
         }
-        let http = Connector.connect(&options).map_err(|error| Error::plan(root_cause(&error)))?;
+        let http = Connector.connect(&options).map_err(|error| bad_setting(&error))?;
         Ok(Self { http, request: Arc::new(request) })
     }
 
