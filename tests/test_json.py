@@ -212,8 +212,16 @@ def test_the_suite_s_invalid_documents_are_refused(corpus):
     assert accepted == []
 
 
-def test_a_key_holding_a_nul_gives_a_table_or_an_error_of_ours():
-    try:
-        assert read('{"a\\u0000b":1}').num_rows == 1
-    except TamisError as error:
-        assert "name" in str(error)
+def test_a_key_holding_a_nul_gives_dicts_and_is_refused_for_pyarrow():
+    source = JSONSource(b'{"a\\u0000b":1}')
+    assert source.collect() == [{"a\0b": 1}]
+    with pytest.raises(TamisError, match="NUL in a name"):
+        source.to_arrow()
+
+
+def test_an_empty_object_is_not_null(tmp_path):
+    rows = [{"a": {}, "b": [{}]}, {"a": None, "b": []}]
+    source = JSONSource("\n".join(map(json.dumps, rows)).encode())
+    assert source.collect() == source.to_arrow().to_pylist() == rows
+    source.to_json(tmp_path / "out.json")
+    assert json.loads((tmp_path / "out.json").read_text()) == rows

@@ -187,7 +187,7 @@ def test_only_xlsx_is_written(name, tmp_path):
 
 def test_a_workbook_may_replace_its_input(write):
     path = write("both.xlsx", written(PLAIN))
-    ExcelSource(path).write(ExcelSink(path, sheet="New"))
+    ExcelSource(path).write(ExcelSink(path, sheet="New", mode="replace"))
     assert ExcelSource(path, sheet="New").collect() == PLAIN.to_pylist()
 
 
