@@ -105,6 +105,7 @@ class DatabaseError(Exception): ...
 
 def check_cancelled() -> None:
     """Raises after Ctrl-C, or if the run that called this thread's source or sink is cancelled."""
+
 def first_bytes(path: str, size: int) -> bytes:
     """Empty for anything but a file that can be read. It releases no lock of this process."""
 

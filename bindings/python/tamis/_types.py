@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
-from tamis import _arrow, _native
+from tamis import _arrow
 from tamis.errors import PlanError, UnknownOptionError
 
 #: `int`, `float`, `bool`, `str`, `Decimal`, `date`, `datetime`, `time`, a pyarrow type or its
@@ -127,10 +127,6 @@ def store_options(given: Mapping[str, object] | None) -> dict[str, str]:
     flat |= flat.pop("client_kwargs", {})  # where fsspec and pandas have the endpoint
     options = {name: value for name, value in flat.items() if value is not None}
     return {name: str(v).lower() if isinstance(v, bool) else str(v) for name, v in options.items()}
-
-
-def without_secrets(path: str) -> str:
-    return str(_native.Location(path))
 
 
 def working_folder() -> str:
