@@ -1,0 +1,107 @@
+"""Small files with the quirks of real exports give the recorded rows, or are refused."""
+
+import json
+from datetime import date, datetime, timezone
+from pathlib import Path
+
+import pytest
+import tamis
+import tamis.frame as pd
+from tamis import (
+    CastError,
+    CastTypes,
+    CSVSource,
+    ExcelSource,
+    JSONSource,
+    ParseError,
+    PlanError,
+    XMLSource,
+)
+
+FOLDER = Path(__file__).resolve().parents[2] / "shared/faults"
+pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason=f"{FOLDER} is absent")
+
+READERS = {
+    "exponent-codes.csv": lambda path: CSVSource(path, infer_types=True),
+    "mysql-outfile-null.csv": lambda path: CSVSource(path, escapechar="\\"),
+    "xsi-nil.xml": lambda path: XMLSource(path, "row"),
+    "json-orient-columns.json": pd.read_json,
+    "xlsx-dimension-a0.xlsx": ExcelSource,
+    "xlsx-zero-format.xlsx": ExcelSource,
+    "xml-prefix-varies.xml": lambda path: XMLSource(path, "P", namespaces="strip"),
+    "currency-nbsp.csv": lambda path: (
+        CSVSource(path)
+        | CastTypes(dict.fromkeys("abc", float))
+        | CastTypes({"d": float}, percent=True)
+    ),
+    "sqlcmd.csv": pd.read_csv,
+    "totals-row.csv": lambda path: CSVSource(path, skip_rows=1, skip_footer=2),
+}
+
+
+def path_of(name):
+    return FOLDER / "inputs" / name
+
+
+def recorded(name):
+    cases = json.loads((FOLDER / "inputs.json").read_text(encoding="utf-8"))
+    return next(case["rows"] for case in cases if case["file"] == name)
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_a_file_gives_its_recorded_rows(name):
+    expected = recorded(name)
+    table = READERS[name](path_of(name)).to_arrow()
+    assert table.select(list(expected[0])).to_pylist() == expected
+
+
+def test_a_named_zone_outranks_the_option():
+    cast = CastTypes({"at": datetime}, time_zone="Asia/Tokyo", date_format="%Y-%m-%d %H:%M:%S %Z")
+    rows = CSVSource(path_of("zone-name-utc.csv")) | cast
+    found = [{"at": row["at"].astimezone(timezone.utc).isoformat()} for row in rows]
+    assert found == recorded("zone-name-utc.csv")
+
+
+def test_values_among_text_are_kept():
+    members = [row["s"] for row in XMLSource(path_of("xml-mixed-content.xml"), "study")]
+    found = [{"s.site.code": one["site"]["code"], "s.day": one["day"]} for one in members]
+    assert found == recorded("xml-mixed-content.xml")
+
+
+def test_a_century_is_asked_about_and_the_answer_works():
+    source = CSVSource(path_of("oracle-dates.csv"))
+    with pytest.raises(CastError, match="first_year=1950"):
+        (source | CastTypes({"BORN": date})).collect()
+    rows = source | CastTypes({"BORN": date}, first_year=1950)
+    assert [row["BORN"] for row in rows] == [date(1955, 10, 31), date(1970, 1, 1)]
+
+
+def test_a_repeated_hour_is_asked_about():
+    cast = CastTypes({"at": datetime}, time_zone="America/Denver")
+    with pytest.raises(CastError, match="ambiguous="):
+        (CSVSource(path_of("dst-repeated-hour.csv")) | cast).collect()
+
+
+@pytest.mark.parametrize(
+    ("name", "read", "said"),
+    [
+        ("json-nan-lines.jsonl", JSONSource, "line 2.*NaN"),
+        ("xls-is-html.xls", ExcelSource, "workbook"),
+        ("xlsx-two-row-header-wide.xlsx", ExcelSource, "header="),
+        ("xml-concatenated.xml", lambda path: XMLSource(path, "grant"), "line 4.*declaration"),
+        ("xml-control-char.xml", lambda path: XMLSource(path, "i"), "&#x1F;"),
+        ("zip-several.zip", tamis.scan, "holds 2 files"),
+    ],
+)
+def test_what_cannot_be_read_whole_is_refused(name, read, said):
+    with pytest.raises(ParseError, match=said):
+        read(path_of(name)).collect()
+
+
+@pytest.mark.parametrize(
+    ("name", "delimiter"),
+    [("multichar-delimiter.dat", "::"), ("whitespace-table.txt", "whitespace")],
+)
+def test_a_long_delimiter_is_not_cut_to_its_first_character(name, delimiter):
+    with pytest.raises(PlanError, match="delimiter="):
+        CSVSource(path_of(name), delimiter=delimiter).collect()
