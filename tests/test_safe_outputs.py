@@ -16,6 +16,7 @@ import openpyxl
 import pytest
 import tamis.frame as pd
 from tamis import (
+    ArrowSource,
     CastError,
     CastTypes,
     CSVSink,
@@ -61,6 +62,9 @@ READERS = {
     "file object": lambda: CSVSource(open("day1.csv", "rb")),  # noqa: SIM115
     "frame": lambda: pd.read_csv("day*.csv").drop_duplicates(),
     "sql": in_sql,
+    "rows of a pipeline": lambda: IterSource(CSVSource("day*.csv")),
+    "batches of a pipeline": lambda: ArrowSource(CSVSource("day*.csv")),
+    "batches of a frame": lambda: ArrowSource(pd.read_csv("day*.csv")),
 }
 
 
@@ -327,3 +331,15 @@ def test_a_flipped_bit_in_compressed_output_changes_no_value_unseen(tmp_path, ex
         except ParseError:
             refused += 1
     assert refused > 25
+
+
+def test_rejects_never_replace_redirected_standard_input(write, tmp_path):
+    day = write("day.csv", DAY)
+    command = "-m tamis convert - out.csv --cast a=int --rejects day.csv"
+    with open(day, "rb") as stdin:
+        done = subprocess.run(
+            [sys.executable, *command.split()], stdin=stdin, cwd=tmp_path, capture_output=True
+        )
+    assert done.returncode != 0
+    assert b"which is an input" in done.stderr
+    assert day.read_text() == DAY

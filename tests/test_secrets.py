@@ -23,7 +23,6 @@ MISPLACED = [
     "mysql+pymysql://u:12/Hunter2@127.0.0.1/d",
     "postgresql://u:Hunter2/d",
     "postgresql:/u:Hunter2@127.0.0.1/d",
-    "u:Hunter2@127.0.0.1/d",
     "jdbc:postgresql://127.0.0.1/d?user=u&password=Hunter2",
     "postgresql://127.0.0.1:5432/d?password=a@Hunter2",
     "host=127.0.0.1 password=Hunter2",
@@ -88,3 +87,13 @@ def test_one_object_for_the_output_and_the_rejects():
 def test_a_file_keeps_its_name_in_the_data(write, name):
     path = write(name, "a\n1\n")
     assert CSVSource(path, source_column="file").collect() == [{"a": "1", "file": str(path)}]
+
+
+@pytest.mark.parametrize("call", ["write", "source", "sink", "table"])
+def test_a_login_without_its_scheme(call):
+    assert "Hunter2" not in said_by(CALLS[call], "u:Hunter2@127.0.0.1/d")
+
+
+def test_a_database_as_the_name_of_a_column():
+    dropped = ROWS | tamis.DropFields(["postgresql://u:Hunter2@127.0.0.1/d"])
+    assert "Hunter2" not in said_by(dropped.count)

@@ -10,7 +10,6 @@ import os
 import signal
 import subprocess
 import sys
-import zipfile
 from datetime import date, datetime, time, timezone
 from decimal import Decimal
 
@@ -160,13 +159,10 @@ def test_compression_by_extension(tmp_path, format, compression):
     assert DECOMPRESSORS[compression](path.read_bytes()) == plain.getvalue()
 
 
-def test_a_zip_is_a_zip_or_refused(tmp_path):
-    try:
-        ArrowSource(NUMBERS).to_csv(path := tmp_path / "t.csv.zip")
-    except tamis.TamisError as error:
-        assert "zip" in error.message
-    else:
-        assert zipfile.is_zipfile(path)
+def test_a_zip_is_refused(tmp_path):
+    with pytest.raises(tamis.SinkError, match="cannot write a zip"):
+        ArrowSource(NUMBERS).to_csv(tmp_path / "t.csv.zip")
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("format", ["csv", "parquet", "arrow"])

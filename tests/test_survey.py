@@ -200,14 +200,12 @@ def test_a_value_outside_the_given_schema_is_an_error(late):
     assert (caught.value.line, caught.value.column) == (EARLY + 1, "v")
 
 
-@pytest.mark.parametrize("kind", [int, str])
-def test_a_repeat_is_not_squeezed_into_a_given_scalar(kind):
-    try:
-        rows = XMLSource(xml(V, V + "<v>2</v>"), "r", schema={"v": kind}).collect()
-    except (CastError, PlanError) as error:
-        assert '"v"' in str(error)
-    else:
-        assert json.loads(rows[-1]["v"]) == ["1", "2"]
+def test_a_repeat_is_not_squeezed_into_a_given_scalar():
+    data = xml(V, V + "<v>2</v>")
+    with pytest.raises((CastError, PlanError), match='"v"'):
+        XMLSource(data, "r", schema={"v": int}).collect()
+    rows = XMLSource(data, "r", schema={"v": str}).collect()
+    assert json.loads(rows[-1]["v"]) == ["1", "2"]
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ def from_values(name: str, values: list[Any]) -> pa.RecordBatch:
         if names == ["time"] and any(value.tzinfo for value in values if value is not None):
             raise TypeError("a column of times has no time zone")
         try:
-            array = pa.array(values)
+            array = _with_nanoseconds(pa.array(values), values)
         except OverflowError:
             array = pa.array(values, pa.decimal128(38, 0))
     except (TypeError, ValueError, OverflowError, pa.ArrowException) as cause:
@@ -124,6 +124,17 @@ def from_values(name: str, values: list[Any]) -> pa.RecordBatch:
     if pa.types.is_decimal128(array.type):
         array = array.cast(pa.decimal128(38, array.type.scale))
     return pa.record_batch([array], names=[name])
+
+
+def _with_nanoseconds(array: pa.Array, values: list[Any]) -> pa.Array:
+    """pyarrow takes pandas' times for Python's, which end at microseconds."""
+    import pyarrow as pa
+
+    if pa.types.is_timestamp(array.type) and any(getattr(v, "nanosecond", 0) for v in values):
+        return pa.array(values, pa.timestamp("ns", array.type.tz))
+    if pa.types.is_duration(array.type) and any(getattr(v, "nanoseconds", 0) for v in values):
+        return pa.array(values, pa.duration("ns"))
+    return array
 
 
 def map_batch(function: Callable[[pa.RecordBatch], Any], data: Any) -> Any:

@@ -113,8 +113,9 @@ def _from_native(
 
         _CLASSES[kind] = getattr(errors, kind)
     error = _CLASSES.get(kind, TamisError)(full)
-    error.message, error.file, error.line = message, file, line
-    error.column, error.text, error.hint = column, text, hint
+    error.message, error.file, error.line = Location.hide_all_in(message), file, line
+    error.column = Location.hide_all_in(column) if isinstance(column, str) else column
+    error.text, error.hint = text, hint and Location.hide_all_in(hint)
     return error
 
 

@@ -384,7 +384,7 @@ class ArrowSource(FileSource):
             raise PlanError("source_column= and row_number_column= are for files")
         check_keywords("ArrowSource", options, FileOptions.__annotations__)
         schema = options.get("schema")
-        self._data, self._items, self._folder = data, [], ""
+        self._data, self._wrapped, self._items, self._folder = data, data, [], ""
         self._given = {**options, "schema": None if schema is None else native_schema(schema)}
         if not hasattr(data, "__len__"):
             # It may be a stream that gives its rows only once.

@@ -38,6 +38,8 @@ class Source(Pipeline):
 
     #: Whether a run goes on until `_stop` is called.
     _endless = False
+    #: The pipeline or frame whose rows it passes on, if any.
+    _wrapped: object = None
 
     def __init__(self) -> None:
         pass
@@ -96,7 +98,10 @@ class _Adapter:
     def __init__(self, source: Source) -> None:
         self._source = source
         self.name = repr(source)
-        self.files = source._paths()
+        inner = _innermost(source)
+        self.files = inner._paths()
+        is_native = inner is not source and type(inner).read is Source.read
+        self.inner = inner._native_source() if is_native else None
 
     def columns(self) -> Any:
         declared = self._source.columns()
@@ -119,6 +124,15 @@ class _Adapter:
         taken += [f"{name} {op} {value!r}" for name, op, value in plan.filters]
         taken += [] if plan.limit is None else [f"limit {plan.limit}"]
         return [f"source: {self.name}, which takes {', '.join(taken) or 'none of the plan'}"]
+
+
+def _innermost(source: Source) -> Source:
+    """The source that reads the files, where one only passes on a pipeline's or a frame's rows."""
+    wrapped: Any = source._wrapped
+    if isinstance(wrapped, Pipeline):
+        return _innermost(wrapped._source)
+    is_frame = type(wrapped).__module__.startswith("tamis.frame.")
+    return wrapped._as_source() if is_frame else source
 
 
 def _in_pieces(items: Iterable[Any]) -> Iterator[Any]:
@@ -156,6 +170,7 @@ class IterSource(Source):
         if isinstance(rows, Mapping | str | bytes) or not _is_iterable(rows):
             raise TypeError(f"IterSource takes an iterable of dicts, not a {type(rows).__name__}")
         self._rows: Iterable[Any] = rows
+        self._wrapped = rows
         self._options = {"schema": None if schema is None else native_schema(schema)}
         if not isinstance(rows, Sequence):
             from tamis._given import Replay

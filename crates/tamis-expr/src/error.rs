@@ -77,7 +77,16 @@ pub fn is_near_miss(name: &str, other: &str) -> bool {
     };
     let (letters, other_letters) =
         (only(name, char::is_alphabetic), only(other, char::is_alphabetic));
-    let slips = if letters.chars().count().min(other_letters.chars().count()) >= 4 { 1 } else { 0 };
+    let alphabet = |text: &str| text.chars().collect::<std::collections::BTreeSet<_>>();
+    // Short names that differ in a letter, as `min` and `max` or `lat` and `alt` do, are meant to.
+    let slips = match [&letters, &other_letters].map(|text| text.chars().count()) {
+        [one, other] if one.min(other) >= 3 && one.max(other) >= 4 => 1,
+        [3, 3] => usize::from(
+            alphabet(&letters) == alphabet(&other_letters)
+                && letters.chars().next() == other_letters.chars().next(),
+        ),
+        _ => 0,
+    };
     name != other
         && only(name, char::is_numeric) == only(other, char::is_numeric)
         && letters.len().abs_diff(other_letters.len()) <= 4

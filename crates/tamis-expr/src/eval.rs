@@ -102,10 +102,9 @@ impl Evaluator<'_> {
             ),
             &Op::OfTexts(function) => {
                 let (left, right) = (self.value(&args[0]), self.value(&args[1]));
-                let (a, b) = (&left.array, &right.array);
-                self.failures.extend(doubt::find(function, a.as_string(), b.as_string()));
+                self.failures.extend(doubt::find(function, &left, &right, rows));
                 match function {
-                    Function::Add => strings::concatenate(a, b),
+                    Function::Add => strings::concatenate(&left.array, &right.array),
                     _ => booleans(compare::compare(function, &left, &right)),
                 }
             }

@@ -33,28 +33,40 @@ pub fn text(array: &dyn Array) -> Render<'_> {
 
 /// Appends a row as JSON.
 pub fn json(array: &dyn Array) -> Render<'_> {
+    json_with(array, &JsonText::default())
+}
+
+fn json_with<'a>(array: &'a dyn Array, json_text: &JsonText) -> Render<'a> {
     let value: Render = match array.data_type() {
+        DataType::Utf8 if json_text.is_whole_value() => {
+            let array = array.as_string::<i32>();
+            // In JSON a line end is only ever space, and here it would end the record.
+            let is_kept = |byte: &u8| !matches!(byte, b'\n' | b'\r');
+            infallible(move |row, out| out.extend(array.value(row).bytes().filter(is_kept)))
+        }
         DataType::Utf8 => {
             let array = array.as_string::<i32>();
             infallible(|row, out| json_string(array.value(row).as_bytes(), out))
         }
         DataType::Struct(fields) => {
             let names = fields.iter().map(|field| field.name().as_str());
-            json_object(names.zip(array.as_struct().columns()))
+            json_text.object(names.zip(array.as_struct().columns()))
         }
-        DataType::List(_) => json_list(array.as_list::<i32>().values(), |row| {
+        DataType::List(_) => json_list(array.as_list::<i32>().values(), json_text, |row| {
             let ends = &array.as_list::<i32>().value_offsets()[row..];
             ends[0] as usize..ends[1] as usize
         }),
-        DataType::LargeList(_) => json_list(array.as_list::<i64>().values(), |row| {
+        DataType::LargeList(_) => json_list(array.as_list::<i64>().values(), json_text, |row| {
             let ends = &array.as_list::<i64>().value_offsets()[row..];
             ends[0] as usize..ends[1] as usize
         }),
         &DataType::FixedSizeList(_, size) => {
             let size = size as usize;
-            json_list(array.as_fixed_size_list().values(), move |row| row * size..(row + 1) * size)
+            json_list(array.as_fixed_size_list().values(), json_text, move |row| {
+                row * size..(row + 1) * size
+            })
         }
-        DataType::Map(..) => json_list(array.as_map().entries(), |row| {
+        DataType::Map(..) => json_list(array.as_map().entries(), json_text, |row| {
             let ends = &array.as_map().value_offsets()[row..];
             ends[0] as usize..ends[1] as usize
         }),
@@ -90,24 +102,46 @@ pub fn json(array: &dyn Array) -> Render<'_> {
     })
 }
 
-/// Appends a row of the given columns as a JSON object.
-pub fn json_object<'a>(members: impl Iterator<Item = (&'a str, &'a ArrayRef)>) -> Render<'a> {
-    let members = members.enumerate().map(|(index, (name, array))| {
-        let mut key = if index == 0 { Vec::new() } else { vec![b','] };
-        json_string(name.as_bytes(), &mut key);
-        key.push(b':');
-        (key, json(array))
-    });
-    let members: Vec<_> = members.collect();
-    Box::new(move |row, out| {
-        out.push(b'{');
-        for (key, value) in &members {
-            out.extend_from_slice(key);
-            value(row, out)?;
-        }
-        out.push(b'}');
-        Ok(())
-    })
+/// The parts of a value that are JSON already, by paths such as `.a`, `.a.b` and `[]`.
+#[derive(Debug, Clone, Default)]
+pub struct JsonText(Vec<String>);
+
+impl JsonText {
+    /// Those of a row, whose paths start with a column's name.
+    pub fn at(paths: &[String]) -> Self {
+        Self(paths.iter().map(|path| format!(".{path}")).collect())
+    }
+
+    fn within(&self, step: &str) -> Self {
+        Self(self.0.iter().filter_map(|path| Some(path.strip_prefix(step)?.to_owned())).collect())
+    }
+
+    fn is_whole_value(&self) -> bool {
+        self.0.iter().any(String::is_empty)
+    }
+
+    /// Appends a row of the given columns as a JSON object.
+    pub fn object<'a, M>(&self, members: M) -> Render<'a>
+    where
+        M: Iterator<Item = (&'a str, &'a ArrayRef)>,
+    {
+        let members = members.enumerate().map(|(index, (name, array))| {
+            let mut key = if index == 0 { Vec::new() } else { vec![b','] };
+            json_string(name.as_bytes(), &mut key);
+            key.push(b':');
+            (key, json_with(array, &self.within(&format!(".{name}"))))
+        });
+        let members: Vec<_> = members.collect();
+        Box::new(move |row, out| {
+            out.push(b'{');
+            for (key, value) in &members {
+                out.extend_from_slice(key);
+                value(row, out)?;
+            }
+            out.push(b'}');
+            Ok(())
+        })
+    }
 }
 
 fn json_string(text: &[u8], out: &mut Vec<u8>) {
@@ -206,9 +240,10 @@ fn through_dictionary<'a>(array: &'a dyn Array, of: fn(&'a dyn Array) -> Render<
 
 fn json_list<'a>(
     items: &'a dyn Array,
+    json_text: &JsonText,
     range: impl Fn(usize) -> std::ops::Range<usize> + 'a,
 ) -> Render<'a> {
-    let item = json(items);
+    let item = json_with(items, &json_text.within("[]"));
     Box::new(move |row, out| {
         out.push(b'[');
         for (index, position) in range(row).enumerate() {

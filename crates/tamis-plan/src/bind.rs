@@ -177,6 +177,7 @@ impl<'a> Binder<'a> {
             sees_new_columns: true,
             as_written: AsWritten::default(),
             uncast: Vec::new(),
+            json_text: Vec::new(),
         };
         for (column, field) in layout.schema.fields().iter().enumerate() {
             let slot = plan.add_slot(field.name(), field.data_type().clone());
@@ -376,6 +377,16 @@ impl<'a> Binder<'a> {
             value.data_type == DataType::Utf8 && self.is_untyped(&value)
         });
         self.plan.uncast = texts.map(|(name, _)| name.clone()).collect();
+        self.plan.json_text =
+            self.layout.json_text.iter().flat_map(|path| self.in_outputs(path)).collect();
+    }
+
+    /// Where the outputs hold the source's value at `path`, unchanged.
+    fn in_outputs(&self, path: &str) -> impl Iterator<Item = String> {
+        self.plan.outputs.iter().filter_map(move |(name, slot)| {
+            let rest = path.strip_prefix(&self.path_of(&self.value_of(*slot))?)?;
+            (rest.is_empty() || rest.starts_with(['.', '['])).then(|| format!("{name}{rest}"))
+        })
     }
 
     fn cast(&mut self, name: &str, target: &Target, options: &CastOptions) -> Result<usize> {

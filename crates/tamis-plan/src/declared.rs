@@ -20,12 +20,14 @@ pub(crate) fn find(
         let leads_on = |(dot, _): (usize, &str)| Some((dot, fields.find(&rest[..dot])?.1));
         let Some((dot, field)) = rest.match_indices('.').find_map(leads_on) else {
             let is_declared = |path: &str| {
-                let leads_to = |other: &str| other.starts_with(&format!("{path}."));
+                let within = |inner: &str, outer: &str| inner.starts_with(&format!("{outer}."));
+                let leads_to = |other: &str| within(other, path) || within(path, other);
                 declared.iter().any(|(other, _)| other == path || leads_to(other))
             };
             let step = rest.split('.').next().unwrap_or(rest);
             let names = fields.iter().map(|field| field.name());
-            let mut near = names.filter(|own| is_near_miss(rest, own) || is_near_miss(step, own));
+            let beside = names.filter(|own| is_near_miss(rest, own) || is_near_miss(step, own));
+            let mut near = beside.cloned().chain(members_like(rest, fields));
             let near = near.find(|own| !is_declared(&format!("{above}{own}")));
             return near.map_or(Ok(None), |own| Err(near_miss(name, &format!("{above}{own}"))));
         };
@@ -42,6 +44,26 @@ pub(crate) fn find(
         }
         (found, start) = (Some(within(field.name())), start + dot + 1);
     }
+}
+
+/// The paths of the members that `name` may mean: with other separators, as `a/b` and `a_b` have,
+/// or without the structs around them.
+fn members_like(name: &str, fields: &Fields) -> Vec<String> {
+    let mut waiting: Vec<_> = fields.iter().map(|field| (field.name().clone(), field)).collect();
+    let mut found = Vec::new();
+    while let Some((path, field)) = waiting.pop() {
+        if let DataType::Struct(members) = field.data_type() {
+            waiting.extend(members.iter().map(|own| (format!("{path}.{}", own.name()), own)));
+        }
+        let is_indexed = name.strip_prefix(&path).is_some_and(|rest| rest.starts_with(['[', '/']));
+        if field.name() == name
+            || (path != *field.name() && is_near_miss(name, &path))
+            || (is_indexed && matches!(field.data_type(), DataType::List(_)))
+        {
+            found.push(path);
+        }
+    }
+    found
 }
 
 /// Refuses a member of the type `to` that no record has, where the records have a near miss of it.

@@ -24,6 +24,8 @@ pub struct Plan {
     pub as_written: AsWritten,
     /// The outputs that are text only because their format has no other type.
     pub uncast: Vec<String>,
+    /// The values in the outputs that are JSON text, by paths such as `a`, `a.b` and `a[]`.
+    pub json_text: Vec<String>,
 }
 
 #[derive(Debug, Clone)]

@@ -7,7 +7,7 @@ use arrow::array::{
 };
 use arrow::compute::take_arrays;
 use arrow::datatypes::{Schema, UInt64Type};
-use tamis_expr::render::json_object;
+use tamis_expr::render::JsonText;
 
 use crate::{Error, Result};
 
@@ -169,7 +169,7 @@ impl Chunk {
         let raw = raw.unwrap_or_else(|| {
             let (schema, mut json) = (self.batch.schema(), Vec::new());
             let names = schema.fields().iter().map(|field| field.name().as_str());
-            _ = json_object(names.zip(self.batch.columns()))(row, &mut json);
+            _ = JsonText::default().object(names.zip(self.batch.columns()))(row, &mut json);
             String::from_utf8_lossy(&json).into_owned()
         });
         self.faults.push(Fault { record: self.record_of(row), stage, error, raw, fatal });

@@ -166,6 +166,10 @@ struct Guarded {
 }
 
 impl Writer for Guarded {
+    fn note_json_text(&mut self, paths: &[String]) {
+        self.writer.note_json_text(paths);
+    }
+
     fn write(&mut self, batch: RecordBatch) -> Result<()> {
         self.guard.has_rows |= batch.num_rows() > 0;
         self.writer.write(batch)

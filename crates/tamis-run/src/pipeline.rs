@@ -137,7 +137,12 @@ impl Pipeline {
         let consumer = if sink.can_restart() { Consumer::Restartable } else { Consumer::Stream };
         let mut execution = Execution::plan(self, run, consumer)?;
         execution.await_output();
-        let mut writer = run.open_output(sink, &execution.schema())?;
+        let open = |execution: &Execution| -> Result<_> {
+            let mut writer = run.open_output(sink, &execution.schema())?;
+            writer.note_json_text(&execution.bound().plan.json_text);
+            Ok(writer)
+        };
+        let mut writer = open(&execution)?;
         while let Some(event) = execution.next()? {
             match event {
                 Event::Rows(batch) => {
@@ -146,7 +151,7 @@ impl Pipeline {
                 }
                 Event::Idle => execution.checkpoint(&mut *writer)?,
                 Event::Widened => {}
-                Event::Restarted => writer = run.open_output(sink, &execution.schema())?,
+                Event::Restarted => writer = open(&execution)?,
             }
         }
         run.check_now()?;

@@ -26,6 +26,9 @@ pub trait Sink: Send + Sync {
 
 /// Dropped without [`Writer::commit`], it leaves the target as it was.
 pub trait Writer: Send {
+    /// Hears, before any rows, which values are JSON text: by paths such as `a`, `a.b` and `a[]`.
+    fn note_json_text(&mut self, _paths: &[String]) {}
+
     fn write(&mut self, batch: RecordBatch) -> Result<()>;
 
     /// Makes the rows so far durable, if it can do that and go on, and says whether it did.

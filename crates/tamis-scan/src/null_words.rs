@@ -86,18 +86,13 @@ fn is_pandas_null(text: &[u8]) -> bool {
 
 /// Makes null of each of pandas' words, unless it is `NA` and `kinds` has [`Kind::KEEPS_NA`].
 pub(crate) fn blank_out(bytes: &[u8], spans: &mut [Span], kinds: Kind) {
-    /// One bit for each byte that a word starts with, by its low six bits.
-    const STARTS: u64 = (1 << (b'N' % 64))
-        | (1 << (b'n' % 64))
-        | (1 << (b'#' % 64))
-        | (1 << (b'<' % 64))
-        | (1 << (b'-' % 64))
-        | (1 << (b'1' % 64));
+    // One bit for each byte that a word starts with, by its low six bits.
+    let starts = b"Nn#<-1".iter().fold(0u64, |bits, first| bits | 1 << (first % 64));
     let keeps_na = kinds.has(Kind::KEEPS_NA);
     for span in spans {
         // Matching on the length first would be a branch that no CPU can predict.
         let first = bytes.get(span.start()).copied().unwrap_or(0);
-        let may_be_word = ((STARTS >> (first % 64)) & 1 != 0) & (span.len() <= 8);
+        let may_be_word = ((starts >> (first % 64)) & 1 != 0) & (span.len() <= 8);
         if may_be_word | span.is_empty() {
             let text = &bytes[span.start()..][..span.len()];
             if is_pandas_null(text) && !(keeps_na && text == b"NA") {

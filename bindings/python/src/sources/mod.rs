@@ -58,11 +58,20 @@ impl Input {
             if !item.hasattr("read")? {
                 return Ok(tamis::Input::from_path_in(&folder, item.extract::<PathBuf>()?));
             }
-            let name = item
+            let name: String = item
                 .getattr("name")
                 .and_then(|name| name.extract())
                 .unwrap_or_else(|_| "<file object>".to_owned());
-            Ok(tamis::Input::from_reader(name, FileObject(Arc::new(item.unbind()))))
+            let file = match item.call_method0("fileno").and_then(|number| number.extract::<u32>())
+            {
+                Ok(number) if cfg!(unix) => PathBuf::from(format!("/dev/fd/{number}")),
+                _ => PathBuf::from(&name),
+            };
+            Ok(tamis::Input::from_reader_of(
+                &file,
+                name.into(),
+                FileObject(Arc::new(item.unbind())),
+            ))
         };
         items.into_iter().map(input).collect::<PyResult<_>>().map(Self)
     }

@@ -175,6 +175,13 @@ impl tamis::Source for PythonSource {
         for path in files.unwrap_or_else(Vec::<PathBuf>::new) {
             run.reads(FileRead::database(&path))?;
         }
+        let inner = source.call(|adapter| {
+            let inner = adapter.getattr_opt("inner")?.and_then(|inner| inner.cast_into().ok());
+            Ok(inner.map(|inner: Bound<super::Source>| Arc::clone(&inner.get().0)))
+        })?;
+        // Its rows come from a run of its own, so only a look at it tells this run of its files.
+        // Its errors are left for that run to report.
+        _ = inner.map(|inner| inner.open(&run.child())?.survey(Extent::Sample));
         if let Some(spool) = source.spool.as_ref().and_then(|spool| lock(spool).clone()) {
             return Ok(spool);
         }

@@ -1,19 +1,25 @@
-//! Two columns of text that hold numbers or dates, where ordering or joining them as text is
-//! unlikely to be what was meant.
+//! Columns of text that hold numbers or dates, where ordering or joining them as text is unlikely
+//! to be what was meant.
 
 use std::cmp::Ordering;
 
-use arrow::array::StringArray;
+use arrow::array::{Array, AsArray};
 
 use super::number::Number;
 use super::temporal::read_moment;
 use super::{DateOrder, Mark};
+use crate::kernels::Value;
 use crate::{Failure, Function, excerpt};
 
 /// The rows in which `function` of the texts differs from that of the values which they spell.
-pub(crate) fn find(function: Function, left: &StringArray, right: &StringArray) -> Vec<Failure> {
+pub(crate) fn find(function: Function, left: &Value, right: &Value, rows: usize) -> Vec<Failure> {
+    let has_constant = left.scalar || right.scalar;
     let doubt = |(row, pair): (usize, (Option<&str>, Option<&str>))| {
         let (a, b) = (pair.0?, pair.1?);
+        // A quoted ISO date bounds ISO values as a prefix, which is how people mean it.
+        if has_constant && starts_as_iso_date(a) && starts_as_iso_date(b) {
+            return None;
+        }
         let as_text = function.holds_for(a.cmp(b));
         let differs = |order: Ordering| function.holds_for(order) != as_text;
         let values = [a, b].map(str::trim);
@@ -28,7 +34,21 @@ pub(crate) fn find(function: Function, left: &StringArray, right: &StringArray) 
         let hint = "cast the columns with CastTypes; if text is meant, cast one to str";
         Some(Failure { hint: Some(hint.to_owned()), fatal: true, ..Failure::new(row, a, message) })
     };
-    left.iter().zip(right).enumerate().filter_map(doubt).collect()
+    texts(left, rows).zip(texts(right, rows)).enumerate().filter_map(doubt).collect()
+}
+
+pub(crate) fn is_date(text: &str) -> bool {
+    as_dates([text.trim(); 2]).next().is_some()
+}
+
+fn texts(value: &Value, rows: usize) -> impl Iterator<Item = Option<&str>> {
+    let texts = value.array.as_string::<i32>();
+    let rows = (0..rows).map(|row| if value.scalar { 0 } else { row });
+    rows.map(|row| texts.is_valid(row).then(|| texts.value(row)))
+}
+
+fn starts_as_iso_date(text: &str) -> bool {
+    matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, b'0'..=b'9', ..])
 }
 
 fn could_be_value(text: &str) -> bool {
@@ -46,7 +66,10 @@ fn as_numbers(texts: [&str; 2]) -> impl Iterator<Item = Ordering> {
 fn as_dates(texts: [&str; 2]) -> impl Iterator<Item = Ordering> {
     use DateOrder::{DayFirst, MonthFirst, MonthName, YearFirst};
     [YearFirst, DayFirst, MonthFirst, MonthName].into_iter().filter_map(move |order| {
-        let read = |text| read_moment(text, order).map(|moment| (moment.days, moment.clock.nanos));
+        let read = |text| {
+            let moment = read_moment(text, order).or_else(|| read_moment(text, YearFirst))?;
+            Some((moment.days, moment.clock.nanos))
+        };
         Some(read(texts[0])?.cmp(&read(texts[1])?))
     })
 }

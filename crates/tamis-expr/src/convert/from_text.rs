@@ -391,7 +391,9 @@ impl Reader<'_> {
             return Err(Problem::DoubtfulDate);
         }
         match day_first.or(month_first) {
-            Some(_) if known.year_may_lead && temporal::possible_years(text, first_year).is_some() => {
+            Some(_)
+                if known.year_may_lead && temporal::possible_years(text, first_year).is_some() =>
+            {
                 Err(Problem::DoubtfulYear)
             }
             Some(moment) => Ok(moment),

@@ -46,7 +46,17 @@ impl Typer<'_> {
                 && side.data_type() == &T::Utf8
                 && self.scope.is_untyped(&side.typed)
         };
-        match (function.is_ordering() || function == F::Add) && is_bare(left) && is_bare(right) {
+        let is_date = |side: &Operand| {
+            let text = side.typed.as_literal().and_then(crate::Literal::as_str);
+            function.is_ordering() && text.is_some_and(crate::convert::doubt::is_date)
+        };
+        let is_doubtful = match (is_bare(left), is_bare(right)) {
+            (true, true) => function.is_ordering() || function == F::Add,
+            (true, false) => is_date(right),
+            (false, true) => is_date(left),
+            (false, false) => false,
+        };
+        match is_doubtful {
             true => Op::OfTexts(function),
             false => Op::Call(function),
         }

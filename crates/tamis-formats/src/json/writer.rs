@@ -1,6 +1,8 @@
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use tamis_expr::render::{json, json_object};
+use tamis_expr::render::{JsonText, json};
 use tamis_run::Result;
 
 use crate::output::{TextEncoder, TextSink, unwritable};
@@ -13,14 +15,16 @@ pub struct JsonWriter {
     pub array: bool,
 }
 
-impl TextEncoder for JsonWriter {
-    fn header(&self, _: &Schema) -> Vec<u8> {
-        if self.array { b"[".to_vec() } else { Vec::new() }
-    }
-
-    fn encode(&self, batch: &RecordBatch, is_first: bool, out: &mut Vec<u8>) -> Result<()> {
+impl JsonWriter {
+    fn encode_with(
+        self,
+        json_text: &JsonText,
+        batch: &RecordBatch,
+        is_first: bool,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
         let names = batch.schema_ref().fields().iter().map(|field| field.name().as_str());
-        let object = json_object(names.zip(batch.columns()));
+        let object = json_text.object(names.zip(batch.columns()));
         for row in 0..batch.num_rows() {
             if self.array {
                 out.extend_from_slice(if is_first && row == 0 { b"\n" } else { b",\n" });
@@ -36,8 +40,39 @@ impl TextEncoder for JsonWriter {
         }
         Ok(())
     }
+}
+
+impl TextEncoder for JsonWriter {
+    fn header(&self, _: &Schema) -> Vec<u8> {
+        if self.array { b"[".to_vec() } else { Vec::new() }
+    }
+
+    fn encode(&self, batch: &RecordBatch, is_first: bool, out: &mut Vec<u8>) -> Result<()> {
+        self.encode_with(&JsonText::default(), batch, is_first, out)
+    }
+
+    fn for_json_text(&self, paths: &[String]) -> Option<Arc<dyn TextEncoder>> {
+        Some(Arc::new(WithJsonText(*self, JsonText::at(paths))))
+    }
 
     fn footer(&self) -> &'static [u8] {
         if self.array { b"\n]\n" } else { b"" }
+    }
+}
+
+/// Writes the values whose types clashed in a JSON input as the JSON that they were.
+struct WithJsonText(JsonWriter, JsonText);
+
+impl TextEncoder for WithJsonText {
+    fn header(&self, schema: &Schema) -> Vec<u8> {
+        self.0.header(schema)
+    }
+
+    fn encode(&self, batch: &RecordBatch, is_first: bool, out: &mut Vec<u8>) -> Result<()> {
+        self.0.encode_with(&self.1, batch, is_first, out)
+    }
+
+    fn footer(&self) -> &'static [u8] {
+        self.0.footer()
     }
 }

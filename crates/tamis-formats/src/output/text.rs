@@ -20,6 +20,11 @@ pub trait TextEncoder: Send + Sync + 'static {
     /// `is_first` says that no row came before the batch.
     fn encode(&self, batch: &RecordBatch, is_first: bool, out: &mut Vec<u8>) -> Result<()>;
 
+    /// One for rows in which these paths are JSON text, if that matters to it.
+    fn for_json_text(&self, _paths: &[String]) -> Option<Arc<dyn TextEncoder>> {
+        None
+    }
+
     fn footer(&self) -> &'static [u8] {
         b""
     }
@@ -59,7 +64,7 @@ impl<E: TextEncoder> Sink for TextSink<E> {
             _ => None,
         };
         let (output, encoder, pool) =
-            (self.output.clone(), Arc::clone(&self.encoder), Pool::new(run));
+            (self.output.clone(), Arc::clone(&self.encoder) as _, Pool::new(run));
         let mut writer = TextWriter {
             upload: output.create(run)?,
             output,
@@ -104,17 +109,17 @@ fn compress(text: Vec<u8>, compression: Option<Compression>) -> Result<Vec<u8>> 
     Ok(out)
 }
 
-struct TextWriter<E> {
+struct TextWriter {
     output: Output,
     upload: Box<dyn Upload>,
-    encoder: Arc<E>,
+    encoder: Arc<dyn TextEncoder>,
     compression: Option<Compression>,
     pool: Pool<(), Result<Vec<u8>>>,
     threads: usize,
     is_first: bool,
 }
 
-impl<E: TextEncoder> TextWriter<E> {
+impl TextWriter {
     fn put(&mut self, piece: Result<Vec<u8>>) -> Result<()> {
         let piece = piece.map_err(|error| error.in_file(self.output.0.name()))?;
         self.upload.write_all(&piece).map_err(|error| self.output.failed(error))
@@ -130,7 +135,13 @@ impl<E: TextEncoder> TextWriter<E> {
     }
 }
 
-impl<E: TextEncoder> Writer for TextWriter<E> {
+impl Writer for TextWriter {
+    fn note_json_text(&mut self, paths: &[String]) {
+        if let Some(encoder) = self.encoder.for_json_text(paths) {
+            self.encoder = encoder;
+        }
+    }
+
     fn write(&mut self, batch: RecordBatch) -> Result<()> {
         let bytes = bytes_in(&batch);
         let pieces = bytes.div_ceil(PIECE_BYTES).max(1);

@@ -132,8 +132,13 @@ impl Input {
     /// A stream that can be read once. What is read is spooled to a temporary file. If `name` is
     /// the path of a file, rejects will not replace that.
     pub fn from_reader(name: impl Into<Arc<str>>, reader: impl Read + Send + 'static) -> Self {
-        let name = name.into();
-        let id = Some(Path::new(&*name)).filter(|path| path.is_file()).map(FileId::of_path);
+        let name: Arc<str> = name.into();
+        Self::from_reader_of(Path::new(&*name), Arc::clone(&name), reader)
+    }
+
+    /// The same, for a stream whose name does not lead to its `file`, as with standard input.
+    pub fn from_reader_of(file: &Path, name: Arc<str>, reader: impl Read + Send + 'static) -> Self {
+        let id = file.is_file().then(|| FileId::of_path(file));
         Self::at(stream::Spooled::new(name, id, Box::new(reader)))
     }
 
