@@ -10,6 +10,7 @@ use tamis_expr::excerpt;
 use tamis_scan::{Block, Malformed, Parsed, Parser, Spans};
 
 use crate::header::is_filled;
+use crate::wording::{TotalLabel, is_quantity, is_value, words};
 
 /// How far from the end a footer is looked for: in bytes, in remarks, and in rows above those.
 const MOST_BYTES: usize = 2 << 20;
@@ -18,23 +19,6 @@ const LAST_ROWS: usize = 3;
 
 /// A block ends early once this many missing cells have been filled in, since each takes memory.
 pub(crate) const MOST_PADDING: usize = 1 << 21;
-
-const TOTALS: [&str; 14] = [
-    "total",
-    "totals",
-    "subtotal",
-    "sum",
-    "totale",
-    "totaal",
-    "totalt",
-    "summe",
-    "gesamt",
-    "gesamtsumme",
-    "insgesamt",
-    "Итого",
-    "合計",
-    "合计",
-];
 
 /// The parser of a table's rows.
 pub(crate) trait Rows: Send {
@@ -96,20 +80,6 @@ impl Cells {
     }
 }
 
-/// A number, an amount or a date, as opposed to words.
-fn is_value(cell: &str) -> bool {
-    let digits = cell.bytes().filter(u8::is_ascii_digit).count();
-    digits > 0 && cell.chars().filter(|c| c.is_alphabetic()).nth(digits).is_none()
-}
-
-fn words(cell: &str) -> impl Iterator<Item = &str> {
-    cell.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty())
-}
-
-fn means_total(word: &str) -> bool {
-    TOTALS.iter().any(|total| total.eq_ignore_ascii_case(word))
-}
-
 /// What the first rows have in one column.
 #[derive(Debug, Clone, Copy, Default)]
 struct Tally {
@@ -145,7 +115,7 @@ impl Table {
         let empty = rows.iter().filter(|row| row.is_empty()).count();
         table.is_double_spaced = empty > 1 && 2 * empty + 1 >= rows.len();
         table.has_lone_cells = rows.iter().any(|row| row.len() == 1);
-        rows.retain(|row| !row.first().is_some_and(|(_, label)| words(label).any(means_total)));
+        rows.retain(|row| row.first().is_none_or(|(_, label)| TotalLabel::of(label).is_none()));
         for (column, cell) in rows.into_iter().flatten() {
             match table.tallies.get_mut(column) {
                 Some(tally) if is_value(cell) => tally.values += 1,
@@ -194,21 +164,26 @@ impl Table {
 
     /// Labelled as a total, with amounts, and nothing in the other columns of text.
     fn is_total(&self, row: &[(usize, &str)]) -> bool {
-        let label = row.iter().find(|(_, cell)| words(cell).next().is_some());
-        let Some(&(own, label)) = label.filter(|(_, label)| words(label).any(means_total)) else {
+        // A dash stands for an empty cell.
+        let cells = || row.iter().copied().filter(|(_, cell)| cell.contains(char::is_alphanumeric));
+        let labelled = cells().find(|(_, cell)| words(cell).next().is_some());
+        let Some((own, Some(label))) = labelled.map(|(own, cell)| (own, TotalLabel::of(cell)))
+        else {
             return false;
         };
-        let others = || row.iter().filter(|(column, _)| *column != own);
+        let others = || cells().filter(|(column, _)| *column != own);
         let is_other_text = |column: usize| column != own && self.is_text_column(column);
-        // "Total Recall" among titles is a title, unless the rest of its row gives it away.
-        let is_plain_label = words(label).all(|word| {
-            means_total(word) || ["grand", "sub"].iter().any(|w| w.eq_ignore_ascii_case(word))
-        });
-        others().any(|(_, cell)| is_value(cell))
-            && !others().any(|(column, _)| is_other_text(*column))
-            && (is_plain_label
-                || !self.is_text_column(own)
-                || self.columns.clone().any(is_other_text))
+        let is_unlike_rows = !self.is_text_column(own) || self.columns.clone().any(is_other_text);
+        // After an id or a date of its own, "Total Wine" is a name.
+        let starts_row = others().all(|(column, _)| column > own);
+        others().any(|(_, cell)| is_value(cell) || is_quantity(cell))
+            && !others().any(|(column, cell)| is_other_text(column) && !is_quantity(cell))
+            && match label {
+                TotalLabel::Plain => true,
+                TotalLabel::Phrase => starts_row || is_unlike_rows,
+                TotalLabel::Title => starts_row,
+                TotalLabel::Mention => starts_row && is_unlike_rows,
+            }
     }
 
     /// None for a line that is data whatever follows it.

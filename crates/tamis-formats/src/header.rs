@@ -3,6 +3,8 @@
 use foldhash::{HashMap, HashSet};
 use tamis_scan::Entry;
 
+use crate::wording::{has_usual_names, is_placeholder, is_unit, words};
+
 /// How many rows that hold values are looked at.
 pub(crate) const SAMPLE_ROWS: usize = 100;
 const MOST_HEADER_ROWS: usize = 4;
@@ -15,28 +17,6 @@ pub(crate) enum Header {
     /// This row looks like a header in its width but it may be data, or only a part of one.
     Doubtful(usize),
 }
-
-/// Words that stand in for a missing value, and so say nothing about their row.
-const PLACEHOLDERS: [&str; 7] = ["na", "n/a", "nan", "null", "none", "unknown", "tbd"];
-const UNITS: [&str; 14] =
-    ["%", "$", "€", "£", "¥", "usd", "eur", "gbp", "kg", "km", "cm", "mm", "kwh", "°C"];
-/// Words that are far more often a column's name than a value.
-const USUAL_NAMES: [&str; 14] = [
-    "id",
-    "name",
-    "date",
-    "code",
-    "description",
-    "type",
-    "status",
-    "category",
-    "city",
-    "country",
-    "email",
-    "address",
-    "amount",
-    "quantity",
-];
 
 pub(crate) fn is_filled(cell: &str) -> bool {
     !cell.trim().is_empty()
@@ -62,10 +42,6 @@ fn has_values(row: &[String]) -> bool {
     row.iter().any(|cell| looks_like_value(cell))
 }
 
-fn is_among(words: &[&str], cell: &str) -> bool {
-    words.iter().any(|word| word.eq_ignore_ascii_case(cell.trim()))
-}
-
 /// The rows after `at` that hold something.
 fn rows_below(rows: &[Vec<String>], at: usize) -> Vec<&Vec<String>> {
     rows[at + 1..].iter().filter(|row| filled(row) > 0).collect()
@@ -80,15 +56,43 @@ fn has_mostly_values(column: usize, rows: &[&Vec<String>]) -> bool {
 /// Whether `row` has a word in this column, where the rows below it mostly have values.
 fn labels_values(row: &[String], column: usize, below: &[&Vec<String>]) -> bool {
     row[column].contains(char::is_alphanumeric)
-        && !is_among(&PLACEHOLDERS, &row[column])
+        && !is_placeholder(&row[column])
         && has_mostly_values(column, below)
+}
+
+/// How many different words `row` has over columns of values.
+fn count_labels(row: &[String], below: &[&Vec<String>]) -> usize {
+    let columns = (0..row.len()).filter(|column| labels_values(row, *column, below));
+    columns.map(|column| &row[column]).collect::<HashSet<_>>().len()
+}
+
+/// Whether a cell starts with a capital; None unless it starts with a letter that has a case.
+fn is_capitalised(cell: &str) -> Option<bool> {
+    let first = cell.trim_start().chars().next()?;
+    (first.is_uppercase() || first.is_lowercase()).then_some(first.is_uppercase())
+}
+
+/// Names share a case. `Ann,Oslo,absent` mixes them, and in the way of the row below it.
+fn is_cased_like_data(row: &[String], below: &[&Vec<String>]) -> bool {
+    let has = |case: bool| row.iter().any(|cell| is_capitalised(cell) == Some(case));
+    let agrees = |(cell, under): (&String, &String)| {
+        is_capitalised(cell).zip(is_capitalised(under)).is_none_or(|(one, other)| one == other)
+    };
+    has(true) && has(false) && below.first().is_some_and(|next| row.iter().zip(*next).all(agrees))
 }
 
 /// Whether a row shows by itself that it is a header, and not the first row of the data.
 fn stands_out(row: &[String], below: &[&Vec<String>]) -> bool {
-    let labels = (0..row.len()).any(|column| labels_values(row, column, below));
-    let has_usual_name = row.iter().any(|cell| is_among(&USUAL_NAMES, cell));
-    !has_values(row) && (labels || has_usual_name) && !recurs(row, below)
+    // One word among numbers may only say why a number is missing.
+    let labels = match count_labels(row, below) {
+        0 => false,
+        1 => {
+            let of_values = (0..row.len()).filter(|column| has_mostly_values(*column, below));
+            of_values.count() <= 2 && !is_cased_like_data(row, below)
+        }
+        _ => true,
+    };
+    !has_values(row) && (labels || has_usual_names(row)) && !recurs(row, below)
 }
 
 /// Whether a sparse row is written as a header is, not as a title: in words such as `unit_price`,
@@ -143,15 +147,32 @@ pub(crate) fn is_comment(row: &[String]) -> bool {
     text.is_some_and(|text| text.starts_with([' ', '\t', '#']) || filled(row) == 1)
 }
 
+/// Whether a comment is written as a sentence is, and not as the row under it: with a space after
+/// each comma, or in several words if there is one column.
+fn is_sentence(comment: &[String], next: &[String]) -> bool {
+    let is_spaced = |row: &[String]| row[1..].iter().all(|cell| cell.starts_with(' '));
+    match comment {
+        [only] => words(only).count() > 1,
+        _ => is_spaced(comment) && !is_spaced(next),
+    }
+}
+
 /// None unless the rows start with comments.
 fn under_comments(rows: &[Vec<String>]) -> Option<Header> {
     let next = rows.iter().position(|row| filled(row) > 0 && !is_comment(row))?;
     let last = rows[..next].iter().rposition(|row| is_comment(row))?;
     let may_be_header =
         rows[last].len() == rows[next].len() && (filled(&rows[last]) > 1 || rows[next].len() == 1);
+    // Against a rival of its own width, one word over numbers is too little.
+    let wins = |row: &[String], below: &[&Vec<String>]| {
+        stands_out(row, below)
+            && (is_sentence(&rows[last], row)
+                || has_usual_names(row)
+                || count_labels(row, below) > 1)
+    };
     Some(match (may_be_header, has_values(&rows[next])) {
         (true, true) => Header::At(last),
-        (true, false) if stands_out(&rows[next], &rows_below(rows, next)) => Header::At(next),
+        (true, false) if wins(&rows[next], &rows_below(rows, next)) => Header::At(next),
         (true, false) | (false, true) => Header::Doubtful(next),
         (false, false) => match under_titles(&rows[next..], 0) {
             Header::At(at) => Header::At(next + at),
@@ -175,14 +196,8 @@ fn rival_below(rows: &[Vec<String>], at: usize) -> Option<usize> {
             && columns().any(|c| is_unit(&row[c]) && has_mostly_values(c, &below));
         names_more || has_units
     };
-    let words = (at + 1..rows.len()).take(MOST_HEADER_ROWS);
-    words.take_while(|other| !has_values(&rows[*other])).find(is_rival)
-}
-
-/// A sign such as `%`, a word in brackets, or a common symbol.
-fn is_unit(cell: &str) -> bool {
-    let cell = cell.trim();
-    (cell.starts_with(['(', '[']) && cell.ends_with([')', ']'])) || is_among(&UNITS, cell)
+    let next_rows = (at + 1..rows.len()).take(MOST_HEADER_ROWS);
+    next_rows.take_while(|other| !has_values(&rows[*other])).find(is_rival)
 }
 
 /// `first` is the first row that holds something.
@@ -266,9 +281,11 @@ pub(crate) struct Heading(Vec<Vec<u8>>);
 impl Heading {
     const BOM: &[u8] = "\u{feff}".as_bytes();
 
-    /// `line` is the header as written. One of a single column could well be a value too.
+    /// `line` is the header as written. One of a single column, or without a letter as `0,1` is,
+    /// could well be a row too.
     pub(crate) fn new(header: &[String], line: &[u8], rule: Option<&[u8]>) -> Self {
-        let header = (filled(header) > 1).then_some(line);
+        let has_words = header.iter().any(|cell| cell.contains(char::is_alphabetic));
+        let header = (filled(header) > 1 && has_words).then_some(line);
         Self(header.into_iter().chain(rule).map(<[u8]>::to_vec).collect())
     }
 

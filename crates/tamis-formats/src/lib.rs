@@ -11,4 +11,5 @@ pub mod json;
 pub mod output;
 pub mod parquet;
 pub mod table;
+mod wording;
 pub mod xml;

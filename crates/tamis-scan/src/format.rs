@@ -108,6 +108,11 @@ pub trait Dialect: Send + Sync {
         false
     }
 
+    /// Called at the end of the document, when it is known what its options have matched.
+    fn check_whole(&self, _document: &Document, _run: &Run) -> Result<()> {
+        Ok(())
+    }
+
     /// Called when the whole document gave no record, which may well be a wrong option.
     fn check_empty(&self, _document: &Document, _run: &Run) -> Result<()> {
         Ok(())

@@ -327,6 +327,9 @@ impl Runs {
                     .check_empty(&file.document, &self.job.run)
                     .map_err(|e| e.in_file(file.document.name()))?;
             }
+            file.dialect
+                .check_whole(&file.document, &self.job.run)
+                .map_err(|e| e.in_file(file.document.name()))?;
             self.stored.0 += self.files.stored_len(file.index).unwrap_or(0);
             *cursor = Cursor { file: file.index + 1, records: cursor.records, ..Cursor::default() };
             self.open.pop_front();

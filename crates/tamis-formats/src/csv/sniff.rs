@@ -79,6 +79,30 @@ impl Sample {
         if let Some(Header::At(at)) = self.header { at } else { self.first_row() }
     }
 
+    /// A row as it is written, without its line end.
+    fn line<'a>(&self, row: usize, text: &'a [u8]) -> &'a [u8] {
+        let line = &text[self.starts[row]..self.starts[row + 1]];
+        let line = line.strip_suffix(b"\n").unwrap_or(line);
+        line.strip_suffix(b"\r").unwrap_or(line)
+    }
+
+    /// A mark of several characters, such as `::` or `~|~`, that splits every row alike.
+    fn long_delimiter<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
+        let rows = (self.header_row()..self.rows.len()).map(|row| self.line(row, text));
+        let lines: Vec<_> = rows.filter(|line| !line.trim_ascii().is_empty()).collect();
+        let [first, _, ..] = lines[..] else { return None };
+        let is_sign = |byte: &u8| b":|~^#@!*$".contains(byte);
+        let mut runs = first.chunk_by(|one, next| is_sign(one) && is_sign(next));
+        let mark = runs.find(|run| run.len() > 1 && run.first() == run.last())?;
+        let count = |line: &[u8]| memchr::memmem::find_iter(line, mark).count();
+        let signs = first.iter().filter(|byte| mark.contains(*byte)).count();
+        let is_delimiter = (self.syntax.delimiter == NONE || mark.contains(&self.syntax.delimiter))
+            && !first.starts_with(mark)
+            && signs == count(first) * mark.len()
+            && lines.iter().copied().all(|line| count(line) == count(first));
+        is_delimiter.then_some(mark)
+    }
+
     /// How many rows from `at` on are as wide as that one, and how wide; None for one column.
     fn agreement(&self, at: usize) -> Option<(usize, usize)> {
         let width = self.rows.get(at).map(Vec::len).filter(|width| *width > 1)?;
@@ -196,6 +220,16 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
             Error::parse("the text is not valid UTF-8").at_line(line_at(&text, cut.valid_up_to()));
         return Err(error.hint("pass its encoding, such as encoding=\"cp1252\""));
     }
+    let is_guessed = options.delimiter.is_none() && announced(&text).is_none();
+    if is_guessed && let Some(mark) = sample.long_delimiter(&text) {
+        let mark = String::from_utf8_lossy(mark);
+        return failure(
+            at,
+            &format!("the fields are separated by {mark:?}, but a delimiter is one character"),
+            "replace it in the file by one character, such as a tab; or pass delimiter= with one \
+             of its characters to split at each of those, or with another to keep the lines whole",
+        );
+    }
     match sample.header {
         _ if cells.len() > MAX_COLUMNS => {
             let hint = "if the rows are shorter than that, pass the delimiter= that they have";
@@ -259,11 +293,7 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
         names.len()
     };
     let required = if options.pad_short_rows { 0 } else { named };
-    let written = |row: usize| {
-        let line = &text[sample.starts[row]..sample.starts[row + 1]];
-        let line = line.strip_suffix(b"\n").unwrap_or(line);
-        line.strip_suffix(b"\r").unwrap_or(line)
-    };
+    let written = |row: usize| sample.line(row, &text);
     let has_rule =
         has_header && sample.rows.get(first_data).is_some_and(|row| header::is_rule(row, cells));
     let heading = match has_header {

@@ -25,6 +25,8 @@ use super::{Sheet, unreadable};
 
 pub(super) const ERROR: u8 = b'e';
 pub(super) const UNCALCULATED: &str = "a formula with no saved result";
+/// Follows a number of days that the calendar does not have.
+pub(super) const NO_DATE: &str = ", which is no date";
 const MILLIS_A_DAY: i64 = 86_400_000;
 
 /// The kind of a cell that starts with `letter`.
@@ -135,8 +137,12 @@ fn open(stored: &dyn Stored) -> Result<Sheets<BufReader<Sequential>>> {
         };
     }
     if !head.starts_with(b"PK") {
-        return Err(unreadable("it is not an xlsx, xlsb, xls or ods file")
-            .hint("exports of text often have such a name: scan() tells what it is"));
+        let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head.as_slice());
+        let hint = match text.trim_ascii_start().starts_with(b"<") {
+            true => "it is HTML or XML: open it in a spreadsheet program, and save it as xlsx",
+            false => "exports of text often have such a name: scan() tells what it is",
+        };
+        return Err(unreadable("it is not an xlsx, xlsb, xls or ods file").hint(hint));
     }
     if memchr::memmem::find(&head, b"opendocument").is_some() {
         return Ods::new(reader()).map(Sheets::Ods).map_err(unreadable);
@@ -359,7 +365,7 @@ impl<'a> Lines<'a> {
         match date.zip(time).filter(|_| days > 0.0 && millis < year_10000 * MILLIS_A_DAY) {
             Some((date, chrono::NaiveTime::MIN)) => write!(self.file, "d{date}"),
             Some((date, time)) => write!(self.file, "m{date}T{time}"),
-            None => write!(self.file, "{}{days}, which is no date", char::from(ERROR)),
+            None => write!(self.file, "{}{days}{NO_DATE}", char::from(ERROR)),
         }
     }
 

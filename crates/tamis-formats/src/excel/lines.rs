@@ -7,7 +7,7 @@ use tamis_scan::input::Document;
 use tamis_scan::{Block, Dialect, Kind, Malformed, NodeId, Parsed, Parser, Spans, Start, Style};
 
 use super::Excel;
-use super::cells::{ERROR, UNCALCULATED, cell_text, kind_of, unescape};
+use super::cells::{ERROR, NO_DATE, UNCALCULATED, cell_text, kind_of, unescape};
 use super::sample::{Sample, cells_in};
 use crate::footer::{AboveFooter, Cells, Footer, MOST_PADDING, Rows, Table};
 use crate::header::{self, Header, Heading};
@@ -168,6 +168,9 @@ impl SheetRows {
             let hint = match shown.as_str() {
                 UNCALCULATED => {
                     "open the workbook in a spreadsheet program, and save it".to_owned()
+                }
+                days if days.ends_with(NO_DATE) => {
+                    "correct the cell or its date format; rejects= sets such rows aside".to_owned()
                 }
                 _ => format!(
                     "null_values={shown:?} makes such cells null, and rejects= sets their rows aside"

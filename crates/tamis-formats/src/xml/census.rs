@@ -233,11 +233,20 @@ impl Census {
             };
             outweighs && (structured(other) || count > 1)
         };
+        // A small header or footer describes the rows, however few they are today.
+        let is_frame = |path: usize| {
+            let Counted { name, count, bytes, .. } = &self.paths[path];
+            names_a_frame(name) && *count == 1 && *bytes <= in_rows.max(1024) && !is_above(path)
+        };
+        let is_in_frame = |other: usize| {
+            structured(&row) && (is_frame(other) || self.ancestors(other).any(is_frame))
+        };
         let held: i64 =
             rows.iter().map(|row: &usize| self.paths[self.paths[*row].parent].bytes).sum();
         let clear = repeated.iter().all(|path| &self.paths[*path].name == name)
             && !others
                 .iter()
+                .filter(|other| !is_in_frame(**other))
                 .any(|other| looks_alike(other) || is_rival(other) || holds_much(other))
             && 4 * held >= root.bytes;
         clear.then(|| rows.into_iter().map(|row| self.segments(row)).collect())
@@ -261,6 +270,13 @@ impl Census {
 fn names_records(name: &str) -> bool {
     let name = local_name(name).to_lowercase();
     ["row", "record", "item", "entry", "entrie"].contains(&name.trim_end_matches('s'))
+}
+
+fn names_a_frame(name: &str) -> bool {
+    let name = name.to_lowercase();
+    ["header", "footer", "trailer", "summary", "totals", "meta", "metadata", "pagination", "paging"]
+        .iter()
+        .any(|frame| name.ends_with(*frame))
 }
 
 fn is_plural_of(plural: &str, singular: &str) -> bool {

@@ -81,6 +81,10 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
         true
     }
 
+    fn check_whole(&self, document: &Document, run: &Run) -> Result<()> {
+        self.vocabulary.check_whole(document, &self.prolog, run)
+    }
+
     fn check_empty(&self, document: &Document, run: &Run) -> Result<()> {
         self.vocabulary.check_empty(document, &self.prolog, run)
     }

@@ -15,6 +15,7 @@ use super::namespaces::{Member, Members, Namespaces};
 use super::nil;
 use super::pattern::Pattern;
 use super::prolog::Prolog;
+use super::slips::{self, MetNames};
 use super::text::{Entities, local_name, name_at};
 use super::trail::Trail;
 use super::vocabulary::{Asked, Content, Role, Tag, Vocabulary};
@@ -44,6 +45,8 @@ pub(super) struct General {
     keyed: Vec<Pattern>,
     depends_on_namespaces: bool,
     members: Arc<Members>,
+    /// None where a misspelt tag would leave no rows, and so cannot go unnoticed.
+    met: Option<MetNames>,
     trail: Trail,
     heir: Heir,
     tag_node: NodeId,
@@ -71,6 +74,9 @@ impl Vocabulary for General {
     }
 
     fn element(&mut self, parent: Place, tag: &Tag, spans: &mut Spans) -> Asked<Role<Place>> {
+        if let Some(met) = &self.met {
+            met.add(tag.name);
+        }
         let role = self.role(parent, tag, spans)?;
         let attribute_lists = Arc::clone(&self.trail.attribute_lists);
         for (name, value) in attribute_lists.defaults(tag.name) {
@@ -152,6 +158,15 @@ impl Vocabulary for General {
         vec![format!("format: XML, rows {}{how}", rows.join(", "))]
     }
 
+    fn check_whole(&self, document: &Document, prolog: &Prolog, run: &Run) -> Result<()> {
+        match &self.met {
+            Some(met) if met.suggest_a_slip(&self.rows) || met.suggest_a_slip(&self.keyed) => {
+                slips::check_tags(&self.rows, &self.keyed, &Census::take(document, prolog, run)?)
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn check_empty(&self, document: &Document, prolog: &Prolog, run: &Run) -> Result<()> {
         let census = Census::take(document, prolog, run)?;
         let trail = census.trail();
@@ -185,6 +200,7 @@ impl General {
             keyed,
             depends_on_namespaces,
             members: Arc::default(),
+            met: (options.row_tags.len() > 1 || !options.keyed.is_empty()).then(MetNames::default),
             trail: Trail::new(&prolog.attribute_lists),
             heir,
             tag_node: NodeId::SKIP,

@@ -16,6 +16,7 @@ mod paths;
 mod pattern;
 pub(crate) mod prolog;
 pub(crate) mod scopes;
+mod slips;
 pub(crate) mod text;
 mod trail;
 pub(crate) mod vocabulary;
@@ -23,7 +24,6 @@ pub(crate) mod vocabulary;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
-use tamis_expr::is_near_miss;
 use tamis_run::{Error, Result, Run};
 use tamis_scan::input::Document;
 use tamis_scan::{Dialect, Malformed, TextFormat, TextSource};
@@ -35,7 +35,6 @@ use inherited::Heir;
 pub use namespaces::Namespaces;
 use pattern::Pattern;
 use prolog::Prolog;
-use text::local_name;
 use vocabulary::Asked;
 
 pub type XmlSource = TextSource<Xml>;
@@ -85,21 +84,7 @@ impl TextFormat for Xml {
 
     fn check_names(&self, elements: &[&str]) -> Result<()> {
         let lists: Vec<_> = self.lists.iter().map(|list| Pattern::new(list)).collect();
-        let segments = || lists.iter().flat_map(|list| &list.segments);
-        // An empty <items/> is no slip for the item of "items/item".
-        let is_meant = |name: &str| segments().any(|segment| local_name(&segment.name) == name);
-        let names = || elements.iter().map(|element| local_name(element));
-        for wanted in lists.iter().filter_map(|list| list.segments.last()) {
-            let wanted = local_name(&wanted.name);
-            if names().all(|name| name != wanted)
-                && let Some(near) =
-                    names().find(|name| is_near_miss(wanted, name) && !is_meant(name))
-            {
-                let error = Error::plan(format!("lists= names {wanted:?}, which no record has"));
-                return Err(error.hint(format!("did you mean {near:?}?")));
-            }
-        }
-        Ok(())
+        slips::check_lists(&lists, elements)
     }
 
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>> {

@@ -161,6 +161,10 @@ pub(crate) trait Vocabulary: Clone + Send + Sync + 'static {
         Vec::new()
     }
 
+    fn check_whole(&self, _document: &Document, _prolog: &Prolog, _run: &Run) -> Result<()> {
+        Ok(())
+    }
+
     fn check_empty(&self, _document: &Document, _prolog: &Prolog, _run: &Run) -> Result<()> {
         Ok(())
     }
