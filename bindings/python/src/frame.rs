@@ -18,6 +18,14 @@ use crate::stages::expression;
 #[derive(Clone)]
 pub(crate) struct Value(frame::Value);
 
+#[pymethods]
+impl Value {
+    fn spells_numbers(&self, py: Python) -> PyResult<bool> {
+        let run = Run::new(None, true, None, None, None, None);
+        detached(py, || self.0.spells_numbers(&run.0))
+    }
+}
+
 #[pyclass(frozen, from_py_object, module = "tamis._native")]
 #[derive(Clone)]
 pub(crate) struct Rows(frame::Rows);

@@ -320,6 +320,9 @@ class Value:
     """A column of some `Rows`, not yet computed. It is also a column of any filter, sort, slice
     or explode of them. NaN is null everywhere."""
 
+    def spells_numbers(self) -> bool:
+        """Whether it is uncast text that pandas would have read as numbers."""
+
 @final
 class Rows:
     """An ordered set of rows. It is immutable, and nothing is computed until a `Frame` runs.

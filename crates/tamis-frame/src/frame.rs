@@ -13,10 +13,10 @@ use tamis_run::{
     Source, Survey,
 };
 
-use crate::lower::{Fused, Lowering, Relation, distinct};
+use crate::lower::{Fused, Lowering, Relation};
 use crate::ordered::{Stream, deferred};
 use crate::session::{Executor, failed, labelled, schema_of};
-use crate::uncast::{Language, check_order};
+use crate::uncast::{Checker, Language, Use};
 use crate::value::with_labels;
 use crate::{Rows, Settings, Value, provider};
 
@@ -45,8 +45,7 @@ pub enum Explain {
 struct Query {
     body: Body,
     checks: Vec<(LogicalPlan, Error)>,
-    /// The values that are ordered, and how their types were found.
-    ordered: (Vec<Value>, Planning),
+    uses: Vec<(Use, Planning)>,
     scans: Vec<Pipeline>,
     combined: Option<Arc<provider::Partition>>,
     is_guess: bool,
@@ -91,7 +90,10 @@ impl Frame {
         (column, function, constant): (usize, Function, Literal),
     ) -> Result<Self> {
         let value = self.columns[column].1.clone();
-        let mask = self.rows.apply(col("0").call(function, [constant.into()]), &[value], "mask")?;
+        // SQL has checked its own comparisons, and a computed value is not checked again.
+        let is_text = constant.as_str().is_some() && function.is_ordering();
+        let input = if is_text { col("0").call(Function::NanToNull, []) } else { col("0") };
+        let mask = self.rows.apply(input.call(function, [constant.into()]), &[value], "mask")?;
         Ok(Self { rows: self.rows.filter(&mask)?, ..self })
     }
 
@@ -131,7 +133,7 @@ impl Frame {
             body,
             is_small: lowering.is_small(),
             checks: lowering.checks,
-            ordered: (lowering.ordered, if is_exact { Planning::Whole } else { Planning::Guess }),
+            uses: lowering.uses,
             scans: lowering.scans,
             combined: lowering.combined,
             is_guess: lowering.has_guessed,
@@ -143,9 +145,9 @@ impl Frame {
     }
 
     fn check(&self, query: &Query, run: &Run) -> Result<()> {
-        let (ordered, planning) = &query.ordered;
-        for value in distinct(ordered) {
-            check_order(&value, Language::Pandas, *planning, run)?;
+        let mut checker = Checker::new(Language::Pandas, run);
+        for (usage, planning) in &query.uses {
+            checker.check(usage, *planning)?;
         }
         for (plan, error) in &query.checks {
             for batch in provider::execute(plan, &self.settings, query.is_small, run)? {

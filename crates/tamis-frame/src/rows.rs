@@ -154,20 +154,24 @@ impl Rows {
     pub fn scan(pipeline: Pipeline, is_ordered: bool, run: &Run) -> Result<(Rows, Columns, bool)> {
         let guess = pipeline.to_planned_batches(Planning::Guess, run)?;
         let rows = Rows::new(Op::Scan(pipeline), is_ordered);
-        let columns = rows.columns(&guess.schema());
+        let columns =
+            rows.columns(&guess.schema(), |name| guess.is_guess() || guess.is_uncast(name));
         Ok((rows, columns, guess.has_all_names()))
     }
 
     /// Of a scan: every column, which may take a pass over the input.
     pub fn all_columns(&self, run: &Run) -> Result<Columns> {
         let Op::Scan(pipeline) = &self.0.op else { return Err(misuse("a scan")) };
-        Ok(self.columns(&*pipeline.schema(run)?))
+        Ok(self.columns(&*pipeline.schema(run)?, |_| true))
     }
 
-    fn columns(&self, schema: &Schema) -> Columns {
+    fn columns(&self, schema: &Schema, may_be_uncast: impl Fn(&str) -> bool) -> Columns {
         let names = schema.fields().iter().map(|field| field.name());
         names
-            .map(|name| (name.clone(), Value::new(name, self, Kind::Column(name.clone()))))
+            .map(|name| {
+                let kind = Kind::Column { name: name.clone(), may_be_uncast: may_be_uncast(name) };
+                (name.clone(), Value::new(name, self, kind))
+            })
             .collect()
     }
 

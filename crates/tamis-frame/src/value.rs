@@ -77,7 +77,11 @@ pub(crate) enum Kind {
         value: Value,
     },
     // The rest come from the operation that made the home rows.
-    Column(String),
+    Column {
+        name: String,
+        /// False if its type is certain, and is not that of text which nobody has cast.
+        may_be_uncast: bool,
+    },
     Key(usize),
     Aggregate {
         function: Aggregate,
@@ -97,7 +101,7 @@ impl Kind {
             values.into_iter().map(|value| value.0.depth).max().unwrap_or(0)
         }
         match self {
-            Kind::Column(_) | Kind::Key(_) | Kind::Item => 0,
+            Kind::Column { .. } | Kind::Key(_) | Kind::Item => 0,
             Kind::Apply(_, arguments) => deepest(arguments),
             Kind::Window { value, keys, .. } => 1 + deepest(keys.iter().chain(value)),
             Kind::Lookup { keys, other, other_keys, value } => {

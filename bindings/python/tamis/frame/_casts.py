@@ -143,4 +143,6 @@ def truth(plan: Plan, column: Column) -> Column:
         [kind] = _kinds.of_columns(plan, [column])
     if kind == "bool":
         return plan.apply(lambda x: x.fill_null(True), column)
+    if kind == "text":
+        _kinds.require_no_spelling_of(plan, column, [0], "a test of truth")
     return plan.apply(lambda x: x != ("" if kind == "text" else 0), column)

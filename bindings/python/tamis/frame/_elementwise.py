@@ -271,6 +271,8 @@ class Elementwise(Labelled):
         columns = []
         for one, kind in zip(plan.columns, _kinds.of_columns(plan, plan.columns), strict=True):
             given = values.get(one.label, []) if isinstance(values, Mapping) else same
+            if kind == "text":
+                _kinds.require_no_spelling_of(plan, one, given, "isin")
             alike = [
                 v
                 for v in given
@@ -299,6 +301,8 @@ class Elementwise(Labelled):
                     for old, new in pairs
                     if not is_missing(spelt := _kinds.spelt(plan, one, old)) or is_missing(old)
                 ]
+            if kind == "text":
+                _kinds.require_no_spelling_of(plan, one, (old for old, _ in pairs), "replace")
             pairs = [(old, narrowest(new)) for old, new in pairs if _kinds.holds(kind, old)]
             for old, new in pairs:
                 if not _kinds.holds(kind, new):

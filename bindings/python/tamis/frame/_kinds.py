@@ -6,9 +6,10 @@ import contextlib
 import datetime
 import decimal
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
+from tamis.errors import CastError
 from tamis.expr import Expr
 from tamis.frame import _run
 from tamis.frame._constants import is_missing, plain
@@ -93,6 +94,23 @@ def _spells_numbers(plan: Plan, text: Column) -> bool:
     return not _run.count(others.slice(0, 1)) and bool(_run.count(present.slice(0, 1)))
 
 
+def _refuse_as_text(plan: Plan, text: Column, what: str, differs: Callable[[Expr], Expr]) -> None:
+    """Raises if pandas would have read the text as numbers, and `differs` holds in some row."""
+    if text.value.spells_numbers() and _run.count(plan.where(differs, text).slice(0, 1)):
+        raise CastError(
+            f"{what} gives one result for {text.label!r} as text, and another as numbers",
+            hint="convert it with to_numeric; if text is meant, read it with dtype=str",
+        )
+
+
+def require_no_spelling_of(plan: Plan, text: Column, given: Iterable[Any], what: str) -> None:
+    """Refuses to pass over uncast text that spells one of the `given` numbers."""
+    if numbers := [float(one) for one in given if of_scalar(one) in NUMBERS]:
+        _refuse_as_text(
+            plan, text, what, lambda x: x.cast(float, errors="null", decimal=".").isin(numbers)
+        )
+
+
 def _time_form(operand: Any) -> str | None:
     """Which of the ways to hold a time it has, among those that pandas tells apart."""
     if isinstance(operand, Column):
@@ -173,11 +191,20 @@ def only(plan: Plan, *kinds: str) -> Plan:
     return plan.having(column for column, kind in found if kind in kinds)
 
 
-def numeric(plan: Plan, wanted: bool = True) -> Plan:
-    """What `numeric_only=` leaves, which is neither categories nor booleans with nulls."""
+def _has_sign(text: Expr) -> Expr:
+    return text.str.contains(r"^\s*[-+]")
+
+
+def numeric(plan: Plan, wanted: bool = True, across: bool = False) -> Plan:
+    """What `numeric_only=` leaves, which is neither categories nor booleans with nulls.
+
+    Codes such as 007 are left out as text, unless that changes a result `across` the columns.
+    """
     if not wanted:
         return plan
     kinds = list(zip(plan.columns, of_columns(plan, plan.columns), strict=True))
+    for text in (one for one, kind in kinds if kind == "text"):
+        _refuse_as_text(plan, text, "numeric_only=True", Expr.is_not_null if across else _has_sign)
     whole = plan.group()
     flags = [one for one, kind in kinds if kind == "bool" and one.dtype is None]
     asked = [whole.aggregate("any", plan.apply(Expr.is_null, one)) for one in flags]

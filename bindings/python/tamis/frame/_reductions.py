@@ -170,11 +170,12 @@ class Reducible(Labelled, Aggregates[Any]):
     def _reduce(self, function: str, **options: Any) -> Any:
         import pandas as pd
 
-        plan = _kinds.numeric(self._plan, options.pop("numeric_only", False) and self.ndim == 2)
-        axis = options.pop("axis", 0)
+        axis, numeric_only = options.pop("axis", 0), options.pop("numeric_only", False)
         if self.ndim == 2 and axis is None:
             unsupported(f"{function} with axis=None")
-        if is_across(axis, self.ndim):
+        by_row = is_across(axis, self.ndim)
+        plan = _kinds.numeric(self._plan, numeric_only and self.ndim == 2, by_row)
+        if by_row:
             across = _across(plan, function, **settle(function, options))
             return as_series(plan, across.named(None))
         if is_listed(options.get("q")):

@@ -8,6 +8,7 @@ use tamis_run::combiners::{Leaders, Part, Totals};
 use super::relation::Planned;
 use super::{Lowering, Relation, dependencies, distinct, with_keys};
 use crate::rows::Op;
+use crate::uncast::Use;
 use crate::value::Kind;
 use crate::{Aggregate, Rows, SortKey, Value};
 
@@ -180,7 +181,7 @@ impl Lowering<'_> {
             return Ok(None);
         };
         let Relation::Fused(fused) = self.lower(input, &wanted, true)? else { return Ok(None) };
-        self.ordered.extend(keys.iter().map(|key| key.value.clone()));
+        self.note(keys.iter().map(|key| Use::ordered(&key.value)));
         let (key, count) = (value.name().to_owned(), usize::try_from(count).unwrap_or(usize::MAX));
         let leaders = Leaders { key, ascending: *ascending, nulls_first: *nulls_first, count };
         Ok(Some(Relation::Planned(self.scanned(fused, Some(Arc::new(leaders)))?.ordered_by(keys)?)))

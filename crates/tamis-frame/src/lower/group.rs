@@ -15,6 +15,7 @@ use super::relation::{Key, Planned, comparable};
 use super::{Lowering, names};
 use crate::functions::{quantile, sum};
 use crate::session::failed;
+use crate::uncast::Use;
 use crate::value::{Kind, fresh_name};
 use crate::{Aggregate, Rows, Value};
 
@@ -85,6 +86,9 @@ impl Lowering<'_> {
             _ => None,
         });
         let (functions, inputs): (Vec<_>, Vec<_>) = aggregates.unzip();
+        if is_ordered && sort {
+            self.note(keys.iter().map(Use::ordered));
+        }
         let by_appearance = is_ordered && !sort && !keys.is_empty();
         let needs_order = by_appearance
             || functions

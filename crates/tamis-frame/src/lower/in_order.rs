@@ -8,6 +8,7 @@ use tamis_run::Result;
 
 use super::{Fused, Lowering, Relation, distinct, names, with_keys};
 use crate::ordered::{Input, Sorted, Windowed, Work, WorkSource};
+use crate::uncast::Use;
 use crate::{SortKey, Value, Window};
 
 impl Lowering<'_> {
@@ -17,7 +18,7 @@ impl Lowering<'_> {
         keys: &[SortKey],
         given: &[Value],
     ) -> Result<Relation> {
-        self.ordered.extend(keys.iter().map(|key| key.value.clone()));
+        self.note(keys.iter().map(|key| Use::ordered(&key.value)));
         let holds_all = !self.is_topped && self.settings.memory_limit.is_none();
         match relation.keep(names(&distinct(&with_keys(given, keys))))? {
             Relation::Fused(fused) if holds_all && !keys.is_empty() => {

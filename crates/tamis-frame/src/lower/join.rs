@@ -12,6 +12,7 @@ use super::{Lowering, Relation, names};
 use crate::long_text::long_type;
 use crate::ordered::{Joined, Taken};
 use crate::rows::Join;
+use crate::uncast::{Operand, Use};
 use crate::value::{Kind, fresh_name};
 use crate::{How, Rows, Value};
 
@@ -112,6 +113,12 @@ impl Lowering<'_> {
         given: &[Value],
         is_ordered: bool,
     ) -> Result<Relation> {
+        if is_ordered && join.sort {
+            let pairs = join.keys[0].iter().zip(&join.keys[1]);
+            self.note(pairs.map(|(left, right)| {
+                Use::Ordered(vec![Operand::Value(left.clone()), Operand::Value(right.clone())])
+            }));
+        }
         let own = |number: usize| {
             given.iter().filter_map(move |value| match (&value.0.kind, number) {
                 (Kind::Left(inner), 0) | (Kind::Right(inner), 1) => Some((inner, value.name())),

@@ -21,6 +21,7 @@ use tamis_run::{Combiner, Error, Pipeline, Planning, Result, Run};
 use crate::frame::NAME;
 use crate::provider::{self, PlanSource};
 use crate::rows::Op;
+use crate::uncast::Use;
 use crate::value::{Kind, fresh_name, substitute};
 use crate::{Aggregate, Rows, Settings, SortKey, Statistic, Value, Window};
 pub(crate) use relation::{Fused, Relation};
@@ -37,8 +38,8 @@ pub(crate) struct Lowering<'a> {
     pub has_guessed: bool,
     /// Plans that must have no rows, with the error if one has.
     pub checks: Vec<(LogicalPlan, Error)>,
-    /// The values that are sorted or ranked, or of which the least or the greatest is taken.
-    pub ordered: Vec<Value>,
+    /// What is ordered, compared or added, and how its types are found.
+    pub uses: Vec<(Use, Planning)>,
     /// Every fused scan, for `explain`.
     pub scans: Vec<Pipeline>,
     /// The first scan that leaves so few rows that it can start before they are wanted.
@@ -137,7 +138,7 @@ impl<'a> Lowering<'a> {
             is_topped: false,
             has_guessed: false,
             checks: Vec::new(),
-            ordered: Vec::new(),
+            uses: Vec::new(),
             scans: Vec::new(),
             combined: None,
         }
@@ -153,7 +154,8 @@ impl<'a> Lowering<'a> {
         let wanted = distinct(wanted);
         let (computed, given) = dependencies(rows, &wanted);
         let has_window = computed.iter().any(|value| matches!(value.0.kind, Kind::Window { .. }));
-        self.ordered.extend(computed.iter().chain(&given).filter_map(ordered_for).cloned());
+        self.note(computed.iter().chain(&given).filter_map(ordered_for).map(Use::ordered));
+        self.note(computed.iter().flat_map(Use::within));
         let mut relation = with_stack(|| self.operation(rows, &given, is_ordered || has_window))?;
         let computed = row_wise_first(computed);
         let needed_from = |first: usize| {
@@ -192,6 +194,11 @@ impl<'a> Lowering<'a> {
             ordered => ordered,
         };
         relation.keep(names(&wanted))
+    }
+
+    fn note(&mut self, uses: impl Iterator<Item = Use>) {
+        let planning = if self.is_exact { Planning::Whole } else { Planning::Guess };
+        self.uses.extend(uses.map(|usage| (usage, planning)));
     }
 
     fn lower_to_plan(
@@ -242,7 +249,9 @@ impl<'a> Lowering<'a> {
         Ok(match &rows.0.op {
             Op::Scan(pipeline) => {
                 let columns = given.iter().filter_map(|value| match &value.0.kind {
-                    Kind::Column(name) => Some((value.name().to_owned(), without_nan(col(name)))),
+                    Kind::Column { name, .. } => {
+                        Some((value.name().to_owned(), without_nan(col(name))))
+                    }
                     _ => None,
                 });
                 let fused = Fused {
@@ -254,6 +263,8 @@ impl<'a> Lowering<'a> {
                 fused.then(Stage::With(columns.collect()))
             }
             Op::Filter(input, mask) => {
+                let (computed, _) = dependencies(input, std::slice::from_ref(mask));
+                self.note(computed.iter().flat_map(Use::within));
                 let mut leaves = Vec::new();
                 let condition = inlined(mask, input, &mut leaves, &mut 64);
                 self.filter(input, condition, &leaves, given, is_ordered)?

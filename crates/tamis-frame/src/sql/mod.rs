@@ -16,7 +16,7 @@ use tamis_run::{Error, Planning, Result, Run, Source};
 
 use crate::provider::PlanSource;
 use crate::session::failed;
-use crate::uncast::{Language, check_order};
+use crate::uncast::{Checker, Language};
 use crate::{Frame, Settings};
 use syntax::{Select, parse, with_stack_for};
 use table::Table;
@@ -62,11 +62,9 @@ fn planned(
     let read_only =
         SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
     read_only.verify_plan(&plan).map_err(failed)?;
-    for (table, column) in ordered::ordered_columns(&plan).map_err(failed)? {
-        let frame = tables.iter().find(|(name, _)| *name == table).map(|(_, frame)| frame);
-        if let Some(value) = frame.and_then(|frame| frame.column(&column)) {
-            check_order(value, Language::Sql, Planning::Whole, run)?;
-        }
+    let mut checker = Checker::new(Language::Sql, run);
+    for usage in ordered::uses(&plan, tables).map_err(failed)? {
+        checker.check(&usage, Planning::Whole)?;
     }
     let plan = plan.transform_up_with_subqueries(overflow::checked).and_then(|plan| {
         state.analyzer().execute_and_check(plan.data, state.config_options(), |_, _| {})

@@ -1,72 +1,190 @@
-//! Finds the tables' columns that a query orders.
+//! Finds what a query orders or compares, and the tables' columns that this comes from.
 
 use datafusion::common::Column;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::error::Result as Outcome;
-use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator};
+use tamis_expr::Function;
 
-/// A table's name, and one of its columns.
-type TableColumn = (String, String);
+use crate::Frame;
+use crate::uncast::{Operand, Use};
 
-/// Those that are sorted, or of which the least or the greatest is taken, as they are.
-pub(super) fn ordered_columns(plan: &LogicalPlan) -> Outcome<Vec<TableColumn>> {
+/// The functions that give one of their arguments as it is.
+const CHOICES: [&str; 5] = ["coalesce", "nvl", "nullif", "greatest", "least"];
+/// Those that give the value which their first argument has in some row.
+const PICKS: [&str; 7] = ["min", "max", "first_value", "last_value", "nth_value", "lag", "lead"];
+
+pub(super) fn uses(query: &LogicalPlan, tables: &[(String, Frame)]) -> Outcome<Vec<Use>> {
     let mut found = Vec::new();
-    plan.apply_with_subqueries(|node| {
-        let mut ordered = Vec::new();
+    query.apply_with_subqueries(|node| {
+        let traced = |expr: &Expr| {
+            let mut trace = Trace { query, tables, operands: Vec::new(), route: Some(Vec::new()) };
+            trace.expr(expr, node);
+            (trace.operands, trace.route)
+        };
         if let LogicalPlan::Sort(sort) = node {
-            ordered.extend(sort.expr.iter().map(|key| key.expr.clone()));
+            found.extend(sort.expr.iter().map(|key| Use::Ordered(traced(&key.expr).0)));
         }
         node.apply_expressions(|expr| {
             expr.apply(|expr| {
-                let (name, arguments, order) = match expr {
-                    Expr::AggregateFunction(call) => {
-                        (call.func.name(), &call.params.args, &call.params.order_by)
-                    }
-                    Expr::WindowFunction(call) => {
-                        (call.fun.name(), &call.params.args, &call.params.order_by)
-                    }
-                    _ => return Ok(TreeNodeRecursion::Continue),
-                };
-                ordered.extend(order.iter().map(|key| key.expr.clone()));
-                if matches!(name, "min" | "max") {
-                    ordered.extend(arguments.iter().cloned());
+                found.extend(ordered_by(expr).into_iter().map(|key| Use::Ordered(traced(key).0)));
+                for (function, sides) in compared_by(expr) {
+                    let [(left, route), (right, other_route)] = sides.map(traced);
+                    let is_same_row = route.is_some() && route == other_route;
+                    found.push(Use::Paired { function, sides: [left, right], is_same_row });
                 }
                 Ok(TreeNodeRecursion::Continue)
             })
         })?;
-        ordered.iter().for_each(|expr| trace(expr, node, &mut found));
         Ok(TreeNodeRecursion::Continue)
     })?;
-    found.sort();
-    found.dedup();
     Ok(found)
 }
 
-/// Adds where `expr` of `node` comes from, if it only names a column.
-fn trace(expr: &Expr, node: &LogicalPlan, found: &mut Vec<TableColumn>) {
-    match expr {
-        Expr::Alias(alias) => trace(&alias.expr, node, found),
-        Expr::Column(column) => {
-            for input in node.inputs() {
-                if let Some(position) = input.schema().maybe_index_of_column(column) {
-                    trace_output(input, position, found);
-                }
-            }
+/// What an aggregate or a window sorts, or takes the least or the greatest of.
+fn ordered_by(expr: &Expr) -> Vec<&Expr> {
+    let (name, arguments, order) = match expr {
+        Expr::AggregateFunction(call) => {
+            (call.func.name(), &call.params.args, &call.params.order_by)
         }
-        _ => {}
+        Expr::WindowFunction(call) => (call.fun.name(), &call.params.args, &call.params.order_by),
+        _ => return Vec::new(),
+    };
+    let extremes = arguments.iter().filter(|_| matches!(name, "min" | "max"));
+    order.iter().map(|key| &key.expr).chain(extremes).collect()
+}
+
+fn compared_by(expr: &Expr) -> Vec<(Function, [&Expr; 2])> {
+    match expr {
+        Expr::BinaryExpr(BinaryExpr { left, op, right }) => {
+            let function = match op {
+                Operator::Lt => Function::Less,
+                Operator::LtEq => Function::LessOrEqual,
+                Operator::Gt => Function::Greater,
+                Operator::GtEq => Function::GreaterOrEqual,
+                _ => return Vec::new(),
+            };
+            vec![(function, [&**left, &**right])]
+        }
+        Expr::Between(range) => vec![
+            (Function::GreaterOrEqual, [&*range.expr, &*range.low]),
+            (Function::LessOrEqual, [&*range.expr, &*range.high]),
+        ],
+        Expr::ScalarFunction(call) if matches!(call.name(), "greatest" | "least") => {
+            let mut pairs = Vec::new();
+            for (at, later) in call.args.iter().enumerate() {
+                pairs.extend(call.args[..at].iter().map(|one| (Function::Greater, [one, later])));
+            }
+            pairs
+        }
+        _ => Vec::new(),
     }
 }
 
-fn trace_output(node: &LogicalPlan, position: usize, found: &mut Vec<TableColumn>) {
-    let column = Column::from(node.schema().qualified_field(position));
-    match node {
-        LogicalPlan::TableScan(scan) => {
-            found.push((scan.table_name.table().to_owned(), column.name))
+/// Follows an expression to the columns and texts that it may give unchanged.
+struct Trace<'a> {
+    query: &'a LogicalPlan,
+    tables: &'a [(String, Frame)],
+    operands: Vec<Operand>,
+    /// The input that was taken at each node. Equal routes lead to the same row of a table. None
+    /// once a value comes from another row.
+    route: Option<Vec<usize>>,
+}
+
+impl Trace<'_> {
+    fn expr(&mut self, expr: &Expr, node: &LogicalPlan) {
+        match expr {
+            Expr::Alias(alias) => self.expr(&alias.expr, node),
+            Expr::Column(column) => self.input(column, node),
+            Expr::Literal(value, _) => {
+                let text = value.try_as_str().flatten();
+                self.operands.extend(text.map(|text| Operand::Constant(text.to_owned())));
+            }
+            Expr::Case(case) => {
+                for result in
+                    case.when_then_expr.iter().map(|(_, then)| then).chain(&case.else_expr)
+                {
+                    self.expr(result, node);
+                }
+            }
+            Expr::ScalarFunction(call) if CHOICES.contains(&call.name()) => {
+                call.args.iter().for_each(|argument| self.expr(argument, node));
+            }
+            Expr::AggregateFunction(call) if PICKS.contains(&call.func.name()) => {
+                self.picked(&call.params.args, node);
+            }
+            Expr::WindowFunction(call) if PICKS.contains(&call.fun.name()) => {
+                self.picked(&call.params.args, node);
+            }
+            Expr::ScalarSubquery(inner) if !inner.subquery.schema().fields().is_empty() => {
+                self.route = None;
+                self.output(&inner.subquery, 0);
+            }
+            Expr::OuterReferenceColumn(_, column) => self.outer(column),
+            _ => {}
         }
-        LogicalPlan::Projection(projection) => trace(&projection.expr[position], node, found),
-        LogicalPlan::SubqueryAlias(_) | LogicalPlan::Union(_) => {
-            node.inputs().into_iter().for_each(|input| trace_output(input, position, found));
+    }
+
+    fn picked(&mut self, arguments: &[Expr], node: &LogicalPlan) {
+        self.route = None;
+        if let Some(first) = arguments.first() {
+            self.expr(first, node);
         }
-        _ => trace(&Expr::Column(column), node, found),
+    }
+
+    /// A column that a subquery takes from a query around it.
+    fn outer(&mut self, column: &Column) {
+        self.route = None;
+        let query = self.query;
+        let walk = query.apply_with_subqueries(|node| {
+            if node.apply_subqueries(|_| Ok(TreeNodeRecursion::Stop))? == TreeNodeRecursion::Stop {
+                // With no query to look in, a reference that leads back here ends.
+                let inner = LogicalPlan::default();
+                let mut trace =
+                    Trace { query: &inner, tables: self.tables, operands: Vec::new(), route: None };
+                trace.input(column, node);
+                self.operands.append(&mut trace.operands);
+            }
+            Ok(TreeNodeRecursion::Continue)
+        });
+        walk.expect("no step fails");
+    }
+
+    fn input(&mut self, column: &Column, node: &LogicalPlan) {
+        for (number, input) in node.inputs().into_iter().enumerate() {
+            if let Some(position) = input.schema().maybe_index_of_column(column) {
+                if let Some(route) = &mut self.route {
+                    route.push(number);
+                }
+                self.output(input, position);
+            }
+        }
+    }
+
+    fn output(&mut self, node: &LogicalPlan, position: usize) {
+        let (table, field) = node.schema().qualified_field(position);
+        if !field.data_type().is_string() {
+            return;
+        }
+        let column = Column::from((table, field));
+        match node {
+            LogicalPlan::TableScan(scan) => {
+                let table = self.tables.iter().find(|(name, _)| name == scan.table_name.table());
+                let value = table.and_then(|(_, frame)| frame.column(&column.name));
+                self.operands.extend(value.cloned().map(Operand::Value));
+            }
+            LogicalPlan::Projection(projection) => self.expr(&projection.expr[position], node),
+            LogicalPlan::SubqueryAlias(_) | LogicalPlan::Union(_) => {
+                node.inputs().into_iter().for_each(|input| self.output(input, position));
+            }
+            LogicalPlan::Aggregate(_) | LogicalPlan::Window(_) => {
+                let is_named = |expr: &Expr| expr.schema_name().to_string() == column.name;
+                match node.expressions().into_iter().find(is_named) {
+                    Some(expr) => self.expr(&expr, node),
+                    None => self.input(&column, node),
+                }
+            }
+            _ => self.input(&column, node),
+        }
     }
 }

@@ -10,7 +10,7 @@ use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
     Aggregate, BinaryExpr, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Operator, Window,
-    cast, lit,
+    binary_expr, cast, lit, when,
 };
 use tamis_expr::{Function, col};
 use tamis_plan::{Missing, Stage};
@@ -77,6 +77,15 @@ fn with_wide_sums(exprs: &[Expr], schema: &DFSchema) -> Outcome<Option<Vec<Expr>
     Ok(has_changed.then_some(wide))
 }
 
+/// A shift by the integer's whole width leaves 0, where DataFusion would wrap the count.
+fn shifted_right(shift: &Expr, sides: [&Expr; 2], schema: &DFSchema) -> Outcome<Transformed<Expr>> {
+    let ([value, count], result) = (sides, shift.get_type(schema)?);
+    let Some(bytes) = result.primitive_width() else { return Ok(Transformed::no(shift.clone())) };
+    let is_beyond = count.clone().not_between(lit(0i64), lit(8 * bytes as i64 - 1));
+    let zero = binary_expr(value.clone(), Operator::BitwiseAnd, cast(lit(0i64), result));
+    when(is_beyond, zero).otherwise(shift.clone()).map(Transformed::yes)
+}
+
 fn checked_arithmetic(expr: Expr, schema: &DFSchema) -> Outcome<Transformed<Expr>> {
     let zero = lit(0i64);
     let (function, sides) = match &expr {
@@ -84,6 +93,10 @@ fn checked_arithmetic(expr: Expr, schema: &DFSchema) -> Outcome<Transformed<Expr
             Operator::Plus => (Function::Add, [&**left, &**right]),
             Operator::Minus => (Function::Subtract, [&**left, &**right]),
             Operator::Multiply => (Function::Multiply, [&**left, &**right]),
+            Operator::BitwiseShiftLeft => (Function::Power, [&**left, &**right]),
+            Operator::BitwiseShiftRight => {
+                return shifted_right(&expr, [&**left, &**right], schema);
+            }
             _ => return Ok(Transformed::no(expr)),
         },
         Expr::Negative(input) => (Function::Subtract, [&zero, &**input]),
@@ -95,14 +108,22 @@ fn checked_arithmetic(expr: Expr, schema: &DFSchema) -> Outcome<Transformed<Expr
         return Ok(Transformed::no(expr));
     };
     // A narrow result is worked out in 64 bits, and casting it back is the check.
-    let wide = if result == DataType::UInt64 { DataType::UInt64 } else { DataType::Int64 };
+    let is_shift = function == Function::Power;
+    let wide =
+        if result == DataType::UInt64 && !is_shift { DataType::UInt64 } else { DataType::Int64 };
     let name = match expr.column_refs().iter().map(|column| &column.name).min() {
         Some(column) => column.clone(),
         None => "a constant".to_owned(),
     };
     let [left, right] = [name.clone(), format!("{name}'")];
+    let computed = match is_shift {
+        true => {
+            col(&left).call(Function::Multiply, [tamis_expr::lit(2).call(function, [col(&right)])])
+        }
+        false => col(&left).call(function, [col(&right)]),
+    };
     let stages = [
-        Stage::With(vec![(name.clone(), col(&left).call(function, [col(&right)]).cast(result))]),
+        Stage::With(vec![(name.clone(), computed.cast(result))]),
         Stage::Select(vec![name], Missing::Raise),
     ];
     let inputs =
