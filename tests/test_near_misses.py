@@ -2,6 +2,7 @@
 
 import pandas
 import pytest
+import tamis.frame
 from tamis import (
     CastError,
     CSVSource,
@@ -58,3 +59,16 @@ def test_uncast_dates_against_a_quoted_date():
 )
 def test_pandas_times_keep_their_nanoseconds(value):
     assert IterSource([{"a": value}, {}]).to_pandas()["a"][0] == value
+
+
+@pytest.mark.parametrize("values", ["$950.00\n$1200.50", "9%\n10%", '950.00\nN/A\n"1,200.50"'])
+def test_the_largest_of_uncast_amounts_in_sql(write, values):
+    path = write("a.csv", f"a\n{values}\n")
+    with pytest.raises(CastError, match="another as numbers"):
+        tamis.frame.connect().sql(f"SELECT max(a) FROM '{path}'").to_arrow()
+
+
+def test_days_as_excel_counts_them_are_not_offered_a_unit():
+    with pytest.raises(CastError) as caught:
+        (CSVSource(b"day\n45316\n") | tamis.CastTypes({"day": "date32"})).collect()
+    assert "unit=" not in caught.value.hint

@@ -14,6 +14,7 @@ import time
 
 import openpyxl
 import pytest
+import tamis
 import tamis.frame as pd
 from tamis import (
     ArrowSource,
@@ -343,3 +344,20 @@ def test_rejects_never_replace_redirected_standard_input(write, tmp_path):
     assert done.returncode != 0
     assert b"which is an input" in done.stderr
     assert day.read_text() == DAY
+
+
+def test_rows_without_columns_do_not_replace_their_input(write):
+    day = write("day.csv", DAY)
+    with pytest.raises(SinkError, match="its own input"):
+        (CSVSource(day) | MapRows(lambda row: {})).to_csv(day)
+    assert day.read_text() == DAY
+
+
+def test_a_table_as_text_does_not_replace_its_database_or_workbook(tmp_path):
+    ROWS.write(tamis.SQLSink(database := tmp_path / "shop.db", "t"))
+    ROWS.write(ExcelSink(workbook := tmp_path / "shop.xlsx"))
+    with pytest.raises(PlanError, match="would replace the database"):
+        tamis.SQLSource(database, table="t").to_csv(database)
+    with pytest.raises(SinkError, match="cannot hold CSV"):
+        tamis.ExcelSource(workbook).to_csv(workbook)
+    assert tamis.scan(database).collect() == tamis.scan(workbook).collect() == ROWS.collect()

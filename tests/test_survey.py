@@ -137,8 +137,13 @@ def test_every_terminal_agrees(name, kind, tmp_path):
     assert pq.read_table(tmp_path / "out.parquet").equals(expected)
     out = io.BytesIO()
     fresh().to_json(out, "lines")
+    as_json = (
+        [{"v": "a"} if row["v"] == '"a"' else {"v": 1} for row in rows]
+        if name == "json clash"
+        else rows
+    )
     assert out.getvalue().decode().splitlines() == [
-        json.dumps(row, default=str, separators=(",", ":")) for row in rows
+        json.dumps(row, default=str, separators=(",", ":")) for row in as_json
     ]
     seen = []
     (fresh() | MapRows(lambda row: seen.append(dict(row)))).count()

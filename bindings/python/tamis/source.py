@@ -99,9 +99,9 @@ class _Adapter:
         self._source = source
         self.name = repr(source)
         inner = _innermost(source)
-        self.files = inner._paths()
         is_native = inner is not source and type(inner).read is Source.read
         self.inner = inner._native_source() if is_native else None
+        self.files = [] if is_native else inner._paths()
 
     def columns(self) -> Any:
         declared = self._source.columns()

@@ -57,6 +57,8 @@ pub struct FileRead {
     pub version: Option<(Arc<str>, String)>,
     /// Its source has other files too.
     pub is_one_of_several: bool,
+    /// The run reads only a table of it, so no output may replace it.
+    pub is_database: bool,
     /// Called just before the run's output replaces it, so that a source can hold on to it.
     pub before_replacing: Arc<dyn Fn() + Send + Sync>,
 }
@@ -64,7 +66,8 @@ pub struct FileRead {
 impl FileRead {
     /// A file whose own locks keep it consistent.
     pub fn database(path: &Path) -> Self {
-        Self::unversioned(FileId::of_path(path), path.to_string_lossy().into())
+        let file = Self::unversioned(FileId::of_path(path), path.to_string_lossy().into());
+        Self { is_database: true, ..file }
     }
 
     /// A table, by an address that has no secret.
@@ -78,6 +81,7 @@ impl FileRead {
             name,
             version: None,
             is_one_of_several: false,
+            is_database: false,
             before_replacing: Arc::new(|| {}),
         }
     }
@@ -156,6 +160,10 @@ impl Guard {
                 "give it a name that the input does not match, or each run would read its rows again",
             ));
         }
+        if let Some(file) = reads.iter().find(|file| file.is_database) {
+            let message = format!("the output would replace the database {:?}", file.name);
+            return Err(Error::plan(message).hint("write to another file, or to a table of it"));
+        }
         Ok(reads)
     }
 }
@@ -171,7 +179,7 @@ impl Writer for Guarded {
     }
 
     fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        self.guard.has_rows |= batch.num_rows() > 0;
+        self.guard.has_rows |= batch.num_rows() > 0 && batch.num_columns() > 0;
         self.writer.write(batch)
     }
 

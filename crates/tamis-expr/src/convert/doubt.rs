@@ -7,6 +7,7 @@ use arrow::array::{Array, AsArray};
 
 use super::number::Number;
 use super::temporal::read_moment;
+use super::text_order::is_iso_date;
 use super::{DateOrder, Mark};
 use crate::kernels::Value;
 use crate::{Failure, Function, excerpt};
@@ -17,7 +18,7 @@ pub(crate) fn find(function: Function, left: &Value, right: &Value, rows: usize)
     let doubt = |(row, pair): (usize, (Option<&str>, Option<&str>))| {
         let (a, b) = (pair.0?, pair.1?);
         // A quoted ISO date bounds ISO values as a prefix, which is how people mean it.
-        if has_constant && starts_as_iso_date(a) && starts_as_iso_date(b) {
+        if has_constant && is_iso_date(a) && is_iso_date(b) {
             return None;
         }
         let as_text = function.holds_for(a.cmp(b));
@@ -45,10 +46,6 @@ fn texts(value: &Value, rows: usize) -> impl Iterator<Item = Option<&str>> {
     let texts = value.array.as_string::<i32>();
     let rows = (0..rows).map(|row| if value.scalar { 0 } else { row });
     rows.map(|row| texts.is_valid(row).then(|| texts.value(row)))
-}
-
-fn starts_as_iso_date(text: &str) -> bool {
-    matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, b'0'..=b'9', ..])
 }
 
 fn could_be_value(text: &str) -> bool {

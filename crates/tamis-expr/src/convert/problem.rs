@@ -118,7 +118,8 @@ impl Conversion {
         let is_number = self.to.is_numeric() && text.contains(|c: char| c.is_ascii_digit());
         match () {
             () if is_date && options.unit.is_some() => ESCAPES,
-            () if is_date && Number::read(text, Mark::Point).is_some() => {
+            // A shorter number is more likely Excel's count of days, or `20240131`.
+            () if is_date && text.len() > 8 && Number::read(text, Mark::Point).is_some() => {
                 "unit= reads a number as time since 1970, date_format= gives a pattern, and errors=\"null\" makes such values null"
             }
             () if is_date => {

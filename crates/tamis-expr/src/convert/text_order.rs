@@ -6,9 +6,10 @@ use std::ops::Bound::{Excluded, Unbounded};
 
 use foldhash::HashMap;
 
-use super::number::Number;
+use super::amount::Amount;
+use super::infer::is_null_word;
 use super::temporal::read_moment;
-use super::{DateOrder, Mark};
+use super::{CastOptions, DateOrder, Mark};
 use crate::{Failure, Function, excerpt};
 
 /// How many values of each length and start are kept to compare the others with.
@@ -29,7 +30,10 @@ impl Reading {
         let text = text.trim();
         match self {
             Self::Plain => Some((text.parse().ok().filter(|x: &f64| x.is_finite())?, 0)),
-            Self::Number(mark) => Some((Number::read(text, mark)?.to_float::<f64>()?, 0)),
+            Self::Number(mark) => {
+                let options = CastOptions { percent: Some(true), ..CastOptions::default() };
+                Some((Amount::read(text, &options)?.number(mark)?.to_float::<f64>()?, 0))
+            }
             Self::Date(order) => {
                 read_moment(text, order).map(|moment| (f64::from(moment.days), moment.clock.nanos))
             }
@@ -39,8 +43,13 @@ impl Reading {
     }
 }
 
+/// Such text says nothing of what its column holds.
+fn is_missing(text: &str) -> bool {
+    text.trim().is_empty() || is_null_word(text.trim())
+}
+
 /// Whether it starts as `2024-01-31` does.
-fn is_iso_date(text: &str) -> bool {
+pub(super) fn is_iso_date(text: &str) -> bool {
     let fits = |(byte, form): (u8, u8)| byte == form || (form == b'0' && byte.is_ascii_digit());
     text.len() >= 10 && text.bytes().zip("0000-00-00".bytes()).all(fits)
 }
@@ -146,7 +155,7 @@ impl TextOrder {
 
     /// As [`Self::observe`], for values that are not compared with one another.
     pub fn admits<'a>(&mut self, texts: impl Iterator<Item = &'a str>) -> bool {
-        texts.filter(|text| !text.trim().is_empty()).all(|text| {
+        texts.filter(|text| !is_missing(text)).all(|text| {
             self.0.retain(|candidate| candidate.reading.of(text).is_some());
             self.is_open()
         })
@@ -154,7 +163,7 @@ impl TextOrder {
 
     /// As [`Self::observe`], for two values that only meet each other, in an ordering or in `+`.
     pub fn observe_pair(&mut self, function: Function, texts: [&str; 2]) -> bool {
-        if texts.iter().any(|text| text.trim().is_empty()) {
+        if texts.into_iter().any(is_missing) {
             return self.admits(texts.into_iter());
         }
         self.0.retain_mut(|candidate| candidate.observe_pair(function, texts));
@@ -163,7 +172,7 @@ impl TextOrder {
 
     /// False once some value is plainly text, and the rest need no look.
     pub fn observe<'a>(&mut self, texts: impl Iterator<Item = &'a str>) -> bool {
-        texts.filter(|text| !text.trim().is_empty()).all(|text| {
+        texts.filter(|text| !is_missing(text)).all(|text| {
             self.0.retain_mut(|candidate| candidate.observe(text));
             self.is_open()
         })

@@ -61,6 +61,13 @@ impl<E: TextEncoder> Sink for TextSink<E> {
                     .hint("use .gz, .zst, .bz2 or .xz")
                     .in_file(self.output.0.name()));
             }
+            extension @ ("xlsx" | "xlsm" | "xlsb" | "ods" | "parquet") => {
+                return Err(Error::sink(format!(
+                    "a .{extension} file cannot hold CSV or JSON text"
+                ))
+                .hint("change the name, or use ExcelSink or ParquetSink")
+                .in_file(self.output.0.name()));
+            }
             _ => None,
         };
         let (output, encoder, pool) =

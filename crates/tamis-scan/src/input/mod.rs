@@ -155,6 +155,7 @@ impl Input {
             let Some(id) = stored.id() else { continue };
             let (held, version) = (Arc::clone(stored), stored.version());
             run.reads(FileRead {
+                is_database: false,
                 id,
                 name: stored.name(),
                 version: version.map(|version| (stored.place(), version.fingerprint())),
