@@ -99,6 +99,33 @@ def test_line_numbers_count_titles_and_quoted_line_ends(tuning, end):
     assert failure(text.replace("\n", end)).line == 104
 
 
+@pytest.mark.parametrize("mark", ["::", "||", "~~", "~|~", "^^^"])
+@pytest.mark.parametrize("header", [True, False])
+def test_a_delimiter_of_several_characters_is_named(mark, header):
+    lines = [mark.join(row) for row in TABLE]
+    text = "\n".join(lines)
+    error = failure(text, header=header)
+    assert f'separated by "{mark}"' in error.message
+    assert "delimiter=" in error.hint
+    assert read(text, delimiter=",", header=False) == [{"0": line} for line in lines]
+    split = read(text, delimiter=mark[0], header=False)
+    assert [row["0"] for row in split] == [row[0] for row in TABLE]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["path", "std::vec", "std::fmt"],
+        ["std::vec", "std::fmt::Write"],
+        ["https://a.example", "https://b.example"],
+        ["**one**", "**two**"],
+        ["first name", "Ann Lee"],
+    ],
+)
+def test_one_column_may_hold_such_marks(lines):
+    assert read("\n".join(lines)) == [{lines[0]: line} for line in lines[1:]]
+
+
 def test_a_tie_between_delimiters_is_an_error():
     assert "delimiter=" in failure("a,b;c\n1,2;3\n").hint
 

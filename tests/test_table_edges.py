@@ -59,6 +59,19 @@ class TestHeader:
         assert "skip_rows=0" in question(source(rows)).hint
         assert [row[:4] for row in values(source(rows, skip_rows=0))] == names
 
+    @pytest.mark.parametrize("word", ["n.a.", "N.A.", "#N/A", "Missing", "Pending", "absent"])
+    def test_a_word_for_a_missing_number_does_not_make_one(self, source, word):
+        data = [["Ann", "Oslo", word, "C", "D"], ["Bob", "E", 5, "G", "H"]]
+        assert "skip_rows=0" in question(source([["Full name"], *data])).hint
+
+    def test_one_word_among_gaps_does_not_make_one(self, source):
+        data = [["Ann", "Oslo", "Away", None, None], ["Bob", "Rome", 5, 6, 7]]
+        assert "skip_rows=0" in question(source([["Pupil"], *data])).hint
+
+    def test_a_value_that_ends_like_a_name_does_not_make_one(self, source):
+        data = [["Ann", "Kansas City", "Sales"], ["Bob", "Rome", "Legal"]]
+        assert "skip_rows=0" in question(source([["Who"], *data])).hint
+
     def test_double_spacing_does_not_make_it_a_title(self):
         text = "Name,,,,\nAnn,a,b,c,d\nBob,e,f,g,h\nCy,i,j,k,l\n".replace("\n", "\r\r\n")
         assert "skip_rows=0" in question(CSVSource(text.encode())).hint
@@ -68,6 +81,8 @@ class TestHeader:
         [
             [["Staff"], ["who", "where", "years"], ["Ann", "Oslo", 3], ["Bob", "Rome", 4]],
             [["Staff"], ["Name", "Home", "Team"], ["Ann", "Oslo", "a"], ["Bob", "Rome", "b"]],
+            [["Staff"], ["First", "Last", "Dept"], ["Ann", "Lee", "HR"], ["Bob", "Ray", "IT"]],
+            [["Staff"], ["First Name", "last_name", "Team"], ["A", "B", "C"], ["D", "E", "F"]],
             [["Staff"], [], ["who", "where", "team"], ["Ann", "Oslo", "a"], ["Bob", "Rome", "b"]],
         ],
     )
@@ -120,8 +135,18 @@ class TestHeader:
         table = CSVSource(text.encode()).to_arrow()
         assert (table.column_names, table.num_rows) == (names, 2)
 
-    def test_a_comment_that_may_be_it_is_asked_about(self):
-        error = question(CSVSource(b"# who, where\nAnn,Oslo\nBob,Rome\n"))
+    @pytest.mark.parametrize(
+        "text",
+        [
+            b"# who, where\nAnn,Oslo\nBob,Rome\n",
+            b"# Rank,Player\nDNF,Ann\n6,Bob\n7,Cy\n",
+            b"# Rank,Laps,Player\nDNF,DNF,Ann\n6,50,Bob\n7,49,Cy\n",
+            b"# Orders,Name\npending,Ann\n6,Bob\n7,Cy\n",
+            b"# Rank\nDNF\n6\n7\n",
+        ],
+    )
+    def test_a_comment_that_may_be_it_is_asked_about(self, text):
+        error = question(CSVSource(text))
         assert "skip_rows=1" in error.hint
         assert "skip_rows=0" in error.hint
 
@@ -150,6 +175,26 @@ class TestRowsThatAreNoData:
             assert values(source) == [["1", "Ann"]] * 40
             assert skipped(source) == len(text.splitlines()) - 41
 
+    @pytest.mark.parametrize(
+        "note",
+        [
+            "Completion time: 2024-03-01T10:00:00.1234567+01:00",
+            "Printed 01/02/2024 10:00",
+            "As of 2024-01-01",
+            "Run:2024-01-01",
+            "(120345 rows)",
+        ],
+    )
+    def test_a_note_may_hold_a_date_or_a_count(self, note):
+        text = f"who,hours\nAnn,4\nBob,6\n\n(2 rows affected)\n\n{note}\n"
+        assert values(CSVSource(text.encode())) == [["Ann", "4"], ["Bob", "6"]]
+        assert values(sheet([HEADER, *DATA, [], [note]])) == DATA
+
+    def test_a_row_may_equal_a_header_of_numbers(self):
+        frame = pd.DataFrame([[1, 0], [0, 1], [1, 1]])
+        source = CSVSource(frame.to_csv(index=False).encode(), infer_types=True)
+        assert values(source) == frame.to_numpy().tolist()
+
     def test_a_note_with_rows_after_it_is_a_bad_record(self):
         with pytest.raises(ParseError, match="expected 2 fields") as caught:
             CSVSource(b"id,name\n1,Ann\n\nsee below\n2,Bob\n").collect()
@@ -166,6 +211,10 @@ class TestRowsThatAreNoData:
             [[None, "Total hours", None, 15]],
             [[], ["Grand Total: 3", None, None, 15], ["Page 1 of 1"]],
             [["SUMME", None, None, 15], [7004, "Di", "West", 1], [7005, "Ed", "West", 2]],
+            [["TOTAL", "-", "-", 15]],
+            [["Total", None, None, "15 hours"]],
+            [["Total", None, None, "EUR 15"]],
+            [[7004, "Total for May", None, 15]],
             [["Page 1 of 1"]],
             [[], [None, "Checked"]],
             [[None, "These hours are not final yet"]],
@@ -184,6 +233,8 @@ class TestRowsThatAreNoData:
         "last",
         [
             [[7004, "Total", "West", 1]],
+            [[7004, "Total Wine", None, 1]],
+            [[7004, "TOTAL WINE 123", None, 1]],
             [[7004, None, None, None]],
             [[None, "Di", None, None]],
             [[], [7004, "Di", "West", 1]],
@@ -192,6 +243,22 @@ class TestRowsThatAreNoData:
     )
     def test_an_ordinary_ending_is_data(self, source, last):
         assert values(source([HEADER, *DATA, *last])) == DATA + list(filter(None, last))
+
+    @pytest.mark.parametrize(
+        "label",
+        [
+            *("Total hours", "Total Hours", "Total (EUR)", "Team total", "GrandTotal"),
+            *("ИТОГО", "итого:", "Gesamtergebnis", "Totaux", "Suma", "总计", "総計"),
+        ],
+    )
+    def test_a_total_under_the_only_column_of_text_is_asked_about(self, source, label):
+        rows = [["who", "hours"], ["Ann", 4], ["Bob", 6], [label, 10]]
+        assert "skip_footer=1 " in question(source(rows)).hint
+
+    @pytest.mark.parametrize("name", ["SUM100", "SUM-100", "The Total Package", "Summer"])
+    def test_a_name_that_holds_such_a_word_is_data(self, source, name):
+        data = [["Bolt", 5], ["Nut", 6], [name, 7]]
+        assert values(source([["item", "price"], *data])) == data
 
     def test_a_value_of_several_lines_is_no_footer(self):
         text = 'n,text\n1,a\n2,"b\nTotal,3\n\nthe end"\n'

@@ -71,6 +71,47 @@ def test_a_heading_and_a_small_trailer_are_no_rivals():
     assert read(document) == [{"ref": "1234", "to": "Ann"}] * 20
 
 
+@pytest.mark.parametrize("count", [2, 5])
+@pytest.mark.parametrize("name", ["footer", "FileTrailer", "summary", "pagination"])
+def test_a_footer_is_no_rival_on_a_quiet_day(name, count):
+    footer = f"<{name}><records>5</records><checksum>abcdef0123456789</checksum></{name}>"
+    document = f"<export>{'<product><id>1</id></product>' * count}{footer}</export>"
+    assert read(document) == [{"id": "1"}] * count
+
+
+def test_a_summary_that_holds_the_data_is_a_rival():
+    summary = "".join(f"<k{n}>{n}</k{n}>" for n in range(100))
+    with pytest.raises(ParseError, match="which element is a row"):
+        read(f'<d><link to="a"/><link to="b"/><summary>{summary}</summary></d>')
+
+
+@pytest.mark.parametrize("slip", ["relatoin", "Relation", "relations", "mpa/relation_"])
+def test_a_misspelt_row_tag_among_several_is_refused(slip):
+    document = "<map>" + '<node a="1"/>' * 30 + '<relation a="2"/></map>'
+    with pytest.raises(PlanError, match="row_tag= names") as caught:
+        read(document, ["node", slip])
+    assert "did you mean" in caught.value.hint
+
+
+@pytest.mark.parametrize("rest", ["", "<orders/>", '<orders count="0"/>'])
+def test_one_of_several_row_tags_may_be_absent(rest):
+    document = f"<d>{rest}<refund><Order>1</Order></refund></d>"
+    assert read(document, ["order", "refund"]) == [{"Order": "1"}]
+
+
+def test_a_misspelt_tag_of_pairs_is_refused():
+    with pytest.raises(PlanError, match='keyed= names "feild"') as caught:
+        read('<d><r><field k="a" v="1"/></r></d>', "r", keyed={"feild": ("k", "v")})
+    assert caught.value.hint == 'did you mean "field"?'
+
+
+def test_pairs_may_be_absent_from_their_holder():
+    keyed = {"field": ("k", "v")}
+    assert read("<d><r><fields/></r></d>", "r", keyed=keyed) == [{"fields": ""}]
+    document = '<d><r><fields><field k="a" v="1"/></fields></r></d>'
+    assert read(document, "r", keyed=keyed) == [{"fields": {"a": "1"}}]
+
+
 def test_a_wrong_row_tag_is_an_error_with_a_single_text_record():
     with pytest.raises(ParseError, match="matches no element"):
         read("<d><r>1</r></d>", "row")

@@ -154,8 +154,14 @@ class TestTypes:
         book = xlsx([["v"], [date(9999, 12, 31)]], mac=mac)
         assert ExcelSource(book).collect() == [{"v": date(9999, 12, 31)}]
         for late in (last + 1, last + 1.5, 3_000_000):
-            with pytest.raises(ParseError, match="no date"):
+            with pytest.raises(ParseError, match="no date") as caught:
                 ExcelSource(edited(book, f">{last}<".encode(), f">{late}<".encode())).collect()
+            assert caught.value.hint.startswith("correct the cell")
+
+    def test_a_web_page_is_said_to_be_one(self):
+        with pytest.raises(ParseError, match="not an xlsx") as caught:
+            ExcelSource(b"\xef\xbb\xbf\n<html><meta charset=utf-8><table>").collect()
+        assert "HTML" in caught.value.hint
 
     @pytest.mark.parametrize(
         ("shown_as", "cells", "expected"),
