@@ -25,6 +25,7 @@ _ADVICE = {
     r"pass time_zone=$": "pass utc=True to to_datetime, or time_zone= to the reader",
     r"pass time_zone= with": "give the reader a time_zone= with",
     r".*CastTypes or \.cast\(\)": CONVERT,
+    r"^pass skip_footer=.*": r"\g<0>; for SQL, read the file so, and register it in a session",
     r"Explode turns": "explode turns",
 }
 #: What `astype` makes of a null, so that a cast to plain integers refuses it.

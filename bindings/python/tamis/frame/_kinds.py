@@ -191,8 +191,8 @@ def only(plan: Plan, *kinds: str) -> Plan:
     return plan.having(column for column, kind in found if kind in kinds)
 
 
-def _has_sign(text: Expr) -> Expr:
-    return text.str.contains(r"^\s*[-+]")
+def _is_no_code(text: Expr) -> Expr:
+    return text.str.contains(r"[-+.]")
 
 
 def numeric(plan: Plan, wanted: bool = True, across: bool = False) -> Plan:
@@ -204,7 +204,9 @@ def numeric(plan: Plan, wanted: bool = True, across: bool = False) -> Plan:
         return plan
     kinds = list(zip(plan.columns, of_columns(plan, plan.columns), strict=True))
     for text in (one for one, kind in kinds if kind == "text"):
-        _refuse_as_text(plan, text, "numeric_only=True", Expr.is_not_null if across else _has_sign)
+        _refuse_as_text(
+            plan, text, "numeric_only=True", Expr.is_not_null if across else _is_no_code
+        )
     whole = plan.group()
     flags = [one for one, kind in kinds if kind == "bool" and one.dtype is None]
     asked = [whole.aggregate("any", plan.apply(Expr.is_null, one)) for one in flags]

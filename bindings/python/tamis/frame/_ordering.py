@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr
-from tamis.frame import _run
+from tamis.frame import _kinds, _run
 from tamis.frame._arguments import (
     check_choice,
     is_across,
@@ -78,7 +78,10 @@ class Ordering(Labelled):
 
     def _sorted(self, keys: Sequence[Column], ascending: Any, na_position: str) -> Plan:
         check_choice("na_position", na_position, "first", "last")
-        return self._plan.sort(keys, one_each("ascending", ascending, keys), na_position == "first")
+        directions = one_each("ascending", ascending, keys)
+        if any(_kinds.of_scalar(one) not in ("bool", "int") for one in directions):
+            raise ValueError(f"ascending takes True or False, or a list of them, not {ascending!r}")
+        return self._plan.sort(keys, directions, na_position == "first")
 
     def sort_values(
         self,

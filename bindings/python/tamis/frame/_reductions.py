@@ -80,6 +80,8 @@ def aggregate(
         plan.require_order(function)
     if function in ("first", "last", "any", "all") and not options["skipna"]:
         unsupported(f"{function} with skipna=False")
+    if function in ("any", "all") and _kinds.likely(column) == "text":
+        _kinds.require_no_spelling_of(plan, column, [0], function)
     if function == "prod":
         result = _product(plan, keys, groups, column, **options)
     else:
