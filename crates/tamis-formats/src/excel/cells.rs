@@ -20,7 +20,7 @@ use tamis_scan::Kind;
 use tamis_scan::input::{Sequential, Stored};
 
 use super::codes::Codes;
-use super::parts::Cutter;
+use super::parts::{Cutter, check_styles_are_listed};
 use super::{Sheet, unreadable};
 
 pub(super) const ERROR: u8 = b'e';
@@ -70,6 +70,7 @@ pub(super) fn cell_text(cell: &[u8]) -> String {
 /// The sheet's lines, in a temporary file.
 pub(super) fn unpack(stored: &dyn Stored, sheet: &Sheet, run: &Run) -> Result<File> {
     let bytes = Sequential { bytes: stored.open()?, offset: 0 };
+    check_styles_are_listed(bytes.clone())?;
     let cutter = Cutter::new(bytes, sheet, run.threads());
     let in_parts = cutter.map_or(Ok(None), |cutter| in_parts(cutter, run))?;
     run.check()?;

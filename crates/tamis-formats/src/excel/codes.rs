@@ -3,6 +3,8 @@
 
 use std::collections::VecDeque;
 use std::io::{Read, Seek};
+use std::ops::RangeInclusive;
+use std::str::Chars;
 
 use calamine::{DataRef, Style, Xlsx};
 use tamis_run::Result;
@@ -18,35 +20,61 @@ enum Token {
     Literal(char),
 }
 
-/// A number format of nothing but digits and literal text.
-struct CodeFormat(Vec<Token>);
+const ANY_NUMBER: RangeInclusive<u64> = 0..=u64::MAX;
 
-impl CodeFormat {
-    fn of(style: &Style) -> Option<Self> {
-        let (mut tokens, mut chars) =
-            (Vec::new(), style.number_format.as_ref()?.format_code.chars());
+/// The numbers that meet a condition such as `<=99999`.
+fn numbers_meeting(condition: &str) -> Option<RangeInclusive<u64>> {
+    let (sign, limit) = condition.split_at(condition.find(|c: char| c.is_ascii_digit())?);
+    let limit: u64 = limit.parse().ok()?;
+    match sign {
+        "<=" => Some(0..=limit),
+        "<" => Some(0..=limit.checked_sub(1)?),
+        ">=" => Some(limit..=u64::MAX),
+        ">" => Some(limit.checked_add(1)?..=u64::MAX),
+        _ => None,
+    }
+}
+
+/// A part of a number format, of nothing but digits and literal text.
+struct Section {
+    numbers: RangeInclusive<u64>,
+    tokens: Vec<Token>,
+}
+
+impl Section {
+    fn read(chars: &mut Chars) -> Option<Self> {
+        let (mut numbers, mut tokens) = (ANY_NUMBER, Vec::new());
         while let Some(c) = chars.next() {
             match c {
-                // The other sections are for negative numbers, zero and text.
                 ';' => break,
                 '0' | '#' => tokens.push(Token::Digit { pads: c == '0' }),
                 '-' | ' ' | '(' | ')' => tokens.push(Token::Literal(c)),
                 '\\' => tokens.push(Token::Literal(chars.next()?)),
                 '"' => tokens.extend(chars.by_ref().take_while(|c| *c != '"').map(Token::Literal)),
                 '_' => _ = chars.next(),
+                '[' => {
+                    let inside: String = chars.by_ref().take_while(|c| *c != ']').collect();
+                    // A colour or a locale changes no digit.
+                    if !inside.starts_with(char::is_alphabetic) && !inside.starts_with("$-") {
+                        numbers = numbers_meeting(&inside)?;
+                    }
+                }
                 _ => return None,
             }
         }
-        let digits = tokens.iter().filter(|token| matches!(token, Token::Digit { .. }));
-        let has_leading_zero =
-            digits.rev().skip(1).any(|digit| *digit == Token::Digit { pads: true });
-        has_leading_zero.then_some(Self(tokens))
+        let has_digits = tokens.iter().any(|token| matches!(token, Token::Digit { .. }));
+        has_digits.then_some(Self { numbers, tokens })
+    }
+
+    fn has_leading_zero(&self) -> bool {
+        let digits = self.tokens.iter().filter(|token| matches!(token, Token::Digit { .. }));
+        digits.rev().skip(1).any(|digit| *digit == Token::Digit { pads: true })
     }
 
     fn show(&self, number: u64) -> String {
         let (mut digits, mut reversed) = (number.to_string(), Vec::new());
-        let first = self.0.iter().position(|token| matches!(token, Token::Digit { .. }));
-        for (at, token) in self.0.iter().enumerate().rev() {
+        let first = self.tokens.iter().position(|token| matches!(token, Token::Digit { .. }));
+        for (at, token) in self.tokens.iter().enumerate().rev() {
             match *token {
                 Token::Literal(c) => reversed.push(c),
                 Token::Digit { .. } if Some(at) == first && !digits.is_empty() => {
@@ -56,6 +84,27 @@ impl CodeFormat {
             }
         }
         reversed.into_iter().rev().collect()
+    }
+}
+
+/// The sections of a number format, of which the first that fits a number shows it.
+struct CodeFormat(Vec<Section>);
+
+impl CodeFormat {
+    fn of(style: &Style) -> Option<Self> {
+        let mut chars = style.number_format.as_ref()?.format_code.chars();
+        let mut sections = Vec::<Section>::new();
+        // Those after the first without a condition are for negative numbers, zero and text.
+        while sections.last().is_none_or(|last| last.numbers != ANY_NUMBER)
+            && let Some(section) = Section::read(&mut chars)
+        {
+            sections.push(section);
+        }
+        sections.iter().any(Section::has_leading_zero).then_some(Self(sections))
+    }
+
+    fn show(&self, number: u64) -> Option<String> {
+        Some(self.0.iter().find(|section| section.numbers.contains(&number))?.show(number))
     }
 }
 
@@ -90,7 +139,7 @@ impl Codes {
         match *value {
             // The format would round any other number.
             DataRef::Float(number) if number == (number as u64) as f64 && number < 1e15 => {
-                Some(self.formats[style].as_ref()?.show(number as u64))
+                self.formats[style].as_ref()?.show(number as u64)
             }
             _ => None,
         }

@@ -2,7 +2,7 @@
 //! also stops short of each entry's checksum, so those are checked here.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 
 use calamine::{DataType, Reader, Xlsx};
 use memchr::memmem;
@@ -106,6 +106,24 @@ impl<R: Read + Seek + Clone> Cutter<R> {
         }
         Ok(())
     }
+}
+
+/// No checksum covers the names in a zip's directory, and a workbook whose styles cannot be found
+/// has numbers for dates. So their name there must be the one that the entry itself starts with.
+pub(super) fn check_styles_are_listed(mut workbook: impl Read + Seek + Clone) -> Result<()> {
+    /// Where the name is in an entry's own header.
+    const NAME_AT: u64 = 30;
+    let Ok(mut archive) = ZipArchive::new(workbook.clone()) else { return Ok(()) };
+    for at in 0..archive.len() {
+        let Ok(entry) = archive.by_index_raw(at) else { continue };
+        let mut own = vec![0; entry.name_raw().len()];
+        workbook.seek(SeekFrom::Start(entry.header_start() + NAME_AT))?;
+        workbook.read_exact(&mut own).map_err(unreadable)?;
+        if own.starts_with(b"xl/styles.") && own != entry.name_raw() {
+            return Err(unreadable("the list of its parts is damaged"));
+        }
+    }
+    Ok(())
 }
 
 /// Some programs state a sheet's size wrongly, as in `A0:B2`. Excel ignores it, but calamine fails.
