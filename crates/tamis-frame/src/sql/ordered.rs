@@ -11,7 +11,9 @@ use crate::uncast::{Operand, Use};
 
 /// The functions that give one of their arguments as it is.
 const CHOICES: [&str; 5] = ["coalesce", "nvl", "nullif", "greatest", "least"];
-/// Those that give the value which their first argument has in some row.
+/// With one argument, these only remove spaces, which changes no number or date.
+const TRIMS: [&str; 3] = ["btrim", "ltrim", "rtrim"];
+/// The functions that give the value which their first argument has in some row.
 const PICKS: [&str; 7] = ["min", "max", "first_value", "last_value", "nth_value", "lag", "lead"];
 
 pub(super) fn uses(query: &LogicalPlan, tables: &[(String, Frame)]) -> Outcome<Vec<Use>> {
@@ -28,6 +30,13 @@ pub(super) fn uses(query: &LogicalPlan, tables: &[(String, Frame)]) -> Outcome<V
         node.apply_expressions(|expr| {
             expr.apply(|expr| {
                 found.extend(ordered_by(expr).into_iter().map(|key| Use::Ordered(traced(key).0)));
+                if let Expr::SetComparison(set) = expr
+                    && let Some(function) = ordering(set.op)
+                {
+                    let others = Expr::ScalarSubquery(set.subquery.clone());
+                    let sides = [traced(&set.expr).0, traced(&others).0];
+                    found.push(Use::Paired { function, sides, is_same_row: false });
+                }
                 for (function, sides) in compared_by(expr) {
                     let [(left, route), (right, other_route)] = sides.map(traced);
                     let is_same_row = route.is_some() && route == other_route;
@@ -54,17 +63,20 @@ fn ordered_by(expr: &Expr) -> Vec<&Expr> {
     order.iter().map(|key| &key.expr).chain(extremes).collect()
 }
 
+fn ordering(operator: Operator) -> Option<Function> {
+    match operator {
+        Operator::Lt => Some(Function::Less),
+        Operator::LtEq => Some(Function::LessOrEqual),
+        Operator::Gt => Some(Function::Greater),
+        Operator::GtEq => Some(Function::GreaterOrEqual),
+        _ => None,
+    }
+}
+
 fn compared_by(expr: &Expr) -> Vec<(Function, [&Expr; 2])> {
     match expr {
         Expr::BinaryExpr(BinaryExpr { left, op, right }) => {
-            let function = match op {
-                Operator::Lt => Function::Less,
-                Operator::LtEq => Function::LessOrEqual,
-                Operator::Gt => Function::Greater,
-                Operator::GtEq => Function::GreaterOrEqual,
-                _ => return Vec::new(),
-            };
-            vec![(function, [&**left, &**right])]
+            ordering(*op).map(|function| (function, [&**left, &**right])).into_iter().collect()
         }
         Expr::Between(range) => vec![
             (Function::GreaterOrEqual, [&*range.expr, &*range.low]),
@@ -109,6 +121,9 @@ impl Trace<'_> {
             }
             Expr::ScalarFunction(call) if CHOICES.contains(&call.name()) => {
                 call.args.iter().for_each(|argument| self.expr(argument, node));
+            }
+            Expr::ScalarFunction(call) if TRIMS.contains(&call.name()) && call.args.len() == 1 => {
+                self.expr(&call.args[0], node);
             }
             Expr::AggregateFunction(call) if PICKS.contains(&call.func.name()) => {
                 self.picked(&call.params.args, node);

@@ -112,7 +112,7 @@ fn moved_from(value: &Value) -> Vec<&Value> {
         (Kind::Stack(parts), _) => parts.iter().flatten().collect(),
         (
             Kind::Aggregate { function: First | Last | Min | Max, value: inner, .. }
-            | Kind::Window { function: Window::Shift(_), value: inner, .. },
+            | Kind::Window { function: Window::Shift(_) | Window::Fill { .. }, value: inner, .. },
             _,
         ) => inner.iter().collect(),
         _ => Vec::new(),
