@@ -3,6 +3,7 @@
 import pytest
 import servers
 import topics
+from each_database import ALL, SERVERS, Database
 
 
 @pytest.fixture(scope="session")
@@ -51,3 +52,9 @@ def doomed():
     """A topic on a mock of its own, which the test may stop."""
     with topics.mock_cluster() as cluster:
         yield topics.Topic(*cluster)
+
+
+@pytest.fixture(params=ALL)
+def db(request, tmp_path):
+    server = request.getfixturevalue(request.param) if request.param in SERVERS else None
+    return Database(request.param, server, tmp_path)

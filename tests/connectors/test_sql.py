@@ -6,18 +6,15 @@ import os
 import pickle
 import random
 import re
-import sqlite3
-import subprocess
 import sys
 import traceback
-from contextlib import closing
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
-import duckdb
 import pyarrow as pa
 import pytest
 import tamis
+from each_database import ALL, MYSQL, SERVERS, SQL, numbers, only
 from tamis import (
     ArrowSource,
     CastTypes,
@@ -37,10 +34,6 @@ from tamis import (
     col,
 )
 
-MYSQL = ["mysql", "mariadb"]
-SQL = ["sqlite", "postgres", *MYSQL]
-SERVERS = SQL[1:]
-ALL = [*SQL, "duckdb"]
 TYPED = ALL[1:]
 UTC = timezone.utc
 HOSTILE = [
@@ -53,59 +46,6 @@ HOSTILE = [
     "NULL",
     "\\N",
 ]
-
-
-class Database:
-    """A database in which each test has the table `t` to itself."""
-
-    def __init__(self, kind, server, folder):
-        self.kind, self.server = kind, server
-        self.uri = server.uri if server else str(folder / f"data.{kind}")
-        self._source = tamis.DuckDBSource if kind == "duckdb" else SQLSource
-        self._sink = tamis.DuckDBSink if kind == "duckdb" else SQLSink
-        if server:
-            server.run(*(f"DROP TABLE {self.quote(name)}" for name in self.tables()))
-
-    def source(self, **options):
-        return self._source(
-            self.uri, **(options if "query" in options else {"table": "t", **options})
-        )
-
-    def sink(self, mode="fail", table="t"):
-        return self._sink(self.uri, table, mode)
-
-    def quote(self, name):
-        mark = "`" if self.kind in MYSQL else '"'
-        return mark + name.replace(mark, mark * 2) + mark
-
-    def run(self, *statements):
-        if self.server:
-            return self.server.run(*statements)
-        with closing((duckdb if self.kind == "duckdb" else sqlite3).connect(self.uri)) as client:
-            rows = [client.execute(statement).fetchall() for statement in statements]
-            client.commit()
-        return rows[-1]
-
-    def tables(self):
-        listing = {
-            "postgres": "SELECT tablename FROM pg_tables WHERE schemaname = 'public'",
-            "sqlite": "SELECT name FROM sqlite_master WHERE type = 'table'",
-        }
-        return sorted(name for (name,) in self.run(listing.get(self.kind, "SHOW TABLES")))
-
-
-@pytest.fixture(params=ALL)
-def db(request, tmp_path):
-    server = request.getfixturevalue(request.param) if request.param in SERVERS else None
-    return Database(request.param, server, tmp_path)
-
-
-def only(*kinds):
-    return pytest.mark.parametrize("db", kinds, indirect=True)
-
-
-def numbers(count, **more):
-    return ArrowSource(pa.table({"n": pa.array(range(count), pa.int64()), **more}))
 
 
 EVERY_TYPE = {
@@ -626,64 +566,3 @@ def test_a_missing_client_says_how_to_install_it(db, monkeypatch, module, extra)
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ImportError, match=rf'pip install "tamis\[{extra}\]"'):
         db.source().collect()
-
-
-INTERRUPTED = """
-import os, signal, sys, threading, time, tamis
-source = getattr(tamis, sys.argv[1])(*sys.argv[2:])
-type(source)(sys.argv[2], table="t").collect()
-sent = []
-threading.Timer(1, lambda: (sent.append(time.time()), os.kill(os.getpid(), signal.SIGINT))).start()
-try:
-    source.collect()
-except KeyboardInterrupt:
-    print(time.time() - sent[0])
-"""
-
-
-def test_ctrl_c_stops_a_slow_query(db):
-    numbers(1000).write(db.sink())
-    endless = "SELECT max(a.n + b.n + c.n + d.n) AS n FROM t AS a, t AS b, t AS c, t AS d"
-    query = {
-        "postgres": "SELECT pg_sleep(20)::text",
-        **dict.fromkeys(MYSQL, "SELECT sleep(20) AS n"),
-    }
-    arguments = [type(db.source()).__name__, db.uri, query.get(db.kind, endless)]
-    done = subprocess.run(
-        [sys.executable, "-c", INTERRUPTED, *arguments], capture_output=True, timeout=25
-    )
-    assert (done.returncode, done.stderr) == (0, b"")
-    assert float(done.stdout) < 2
-
-
-def test_shutdown_stops_a_slow_query(db, tmp_path):
-    numbers(1000).write(db.sink())
-    endless = "SELECT max(a.n + b.n + c.n + d.n) AS n FROM t AS a, t AS b, t AS c, t AS d"
-    pipe = tamis.Pipe(db.source(query=endless), JSONSink(tmp_path / "out.jsonl"))
-    pipe.start()
-    assert not pipe.wait(1)
-    assert pipe.shutdown(timeout=30)
-
-
-STREAMED = """
-import sys, pyarrow as pa, tamis
-peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) >> 10
-batch = pa.table({"n": range(100), "s": ["x" * 20_000] * 100})
-class Rows(tamis.Source):
-    def __init__(self, batches): self.batches = batches
-    def columns(self): return batch.schema
-    def read(self, plan): return [batch] * self.batches
-def both_ways(batches):
-    Rows(batches).write(tamis.SQLSink(sys.argv[1], "t", "replace"))
-    kept = tamis.SQLSource(sys.argv[1], table="t") | tamis.FilterRows(tamis.col("n") >= 0)
-    assert sum(map(len, kept.to_batches())) == batches * 100
-    return peak()
-print(-both_ways(15) + both_ways(65))
-"""
-
-
-@only(*SQL)
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_memory_does_not_grow_with_the_table(db):
-    command = [sys.executable, "-c", STREAMED, db.uri]
-    assert int(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout) < 50

@@ -6,6 +6,7 @@ mod insert;
 mod login;
 mod read;
 
+use std::cell::Cell;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::time::Duration;
 
@@ -21,6 +22,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 /// How far a query runs ahead of its reader.
 const BATCHES_AHEAD: usize = 3;
+/// How long dropping a connection waits to have its statement stopped.
+const TIME_TO_STOP: Duration = Duration::from_secs(1);
 
 pub enum Request {
     /// Any statement. The reply is all of its rows, as text.
@@ -49,6 +52,10 @@ pub struct Connection {
     requests: Sender<(Request, Replies)>,
     replies: Receiver<Result<Reply>>,
     serving: AbortHandle,
+    /// It is disconnected when the thread ends.
+    ended: Receiver<()>,
+    /// The last reply was that the server has not answered.
+    is_waiting: bool,
     process: u32,
 }
 
@@ -59,15 +66,28 @@ impl Connection {
         let (opened, replies) = mpsc::sync_channel(1);
         let (serving, registration) = AbortHandle::new_pair();
         let thread = std::thread::Builder::new().name("tamis".to_owned()).stack_size(8 << 20);
+        let (running, ended) = mpsc::channel();
         thread.spawn(move || {
+            let (_running, busy) = (running, Cell::new(None));
             match tokio::runtime::Builder::new_current_thread().enable_all().build() {
                 Ok(runtime) => {
-                    _ = runtime.block_on(Abortable::new(serve(login, opened, queue), registration));
+                    let serving = serve(&login, opened, queue, &busy);
+                    _ = runtime.block_on(Abortable::new(serving, registration));
+                    if let Some(session) = busy.get() {
+                        _ = runtime.block_on(within(Some(TIME_TO_STOP), stop(&login, session)));
+                    }
                 }
                 Err(error) => _ = opened.send(Err(error.into())),
             }
         })?;
-        Ok(Self { requests, replies, serving, process: std::process::id() })
+        Ok(Self {
+            requests,
+            replies,
+            serving,
+            ended,
+            is_waiting: false,
+            process: std::process::id(),
+        })
     }
 
     /// Discards the replies to the request before.
@@ -78,7 +98,9 @@ impl Connection {
     }
 
     pub fn reply(&mut self, within: Duration) -> Result<Reply> {
-        match self.replies.recv_timeout(within) {
+        let reply = self.replies.recv_timeout(within);
+        self.is_waiting = matches!(reply, Err(RecvTimeoutError::Timeout));
+        match reply {
             Ok(reply) => reply,
             // A forked child has no thread that could reply.
             Err(RecvTimeoutError::Timeout) if self.process == std::process::id() => {
@@ -92,11 +114,28 @@ impl Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         self.serving.abort();
+        if self.is_waiting {
+            // After Ctrl-C the process may be about to end.
+            _ = self.ended.recv_timeout(TIME_TO_STOP);
+        }
     }
 }
 
-/// It is alone on its thread, and so may block on channels.
-async fn serve(login: Login, opened: Replies, requests: Receiver<(Request, Replies)>) {
+/// The server would go on with a statement, and hold its locks, although its client has gone.
+async fn stop(login: &Login, session: u32) -> Result<()> {
+    let mut server = login.connect().await?;
+    server.query_drop(format!("KILL QUERY {session}")).await?;
+    Ok(server.disconnect().await?)
+}
+
+/// It is alone on its thread, and so may block on channels. `busy` has the session's number for as
+/// long as a request is unanswered.
+async fn serve(
+    login: &Login,
+    opened: Replies,
+    requests: Receiver<(Request, Replies)>,
+    busy: &Cell<Option<u32>>,
+) {
     let mut server = match login.connect().await {
         Ok(server) => server,
         Err(error) => {
@@ -106,7 +145,9 @@ async fn serve(login: Login, opened: Replies, requests: Receiver<(Request, Repli
     };
     _ = opened.send(Ok(Reply::Done));
     for (request, replies) in requests {
-        let reply = answer(&mut server, &login, request, &replies).await;
+        busy.set(Some(server.id()));
+        let reply = answer(&mut server, login, request, &replies).await;
+        busy.set(None);
         let is_broken = reply.as_ref().is_err_and(Error::ends_connection);
         _ = replies.send(reply);
         if is_broken {

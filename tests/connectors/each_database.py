@@ -1,0 +1,62 @@
+"""One way to reach each kind of database, through Tamis and through another client."""
+
+import sqlite3
+from contextlib import closing
+
+import duckdb
+import pyarrow as pa
+import pytest
+import tamis
+from tamis import ArrowSource, SQLSink, SQLSource
+
+MYSQL = ["mysql", "mariadb"]
+SQL = ["sqlite", "postgres", *MYSQL]
+SERVERS = SQL[1:]
+ALL = [*SQL, "duckdb"]
+
+
+class Database:
+    """A database in which each test has the table `t` to itself."""
+
+    def __init__(self, kind, server, folder):
+        self.kind, self.server = kind, server
+        self.uri = server.uri if server else str(folder / f"data.{kind}")
+        self._source = tamis.DuckDBSource if kind == "duckdb" else SQLSource
+        self._sink = tamis.DuckDBSink if kind == "duckdb" else SQLSink
+        if server:
+            server.run(*(f"DROP TABLE {self.quote(name)}" for name in self.tables()))
+
+    def source(self, **options):
+        return self._source(
+            self.uri, **(options if "query" in options else {"table": "t", **options})
+        )
+
+    def sink(self, mode="fail", table="t"):
+        return self._sink(self.uri, table, mode)
+
+    def quote(self, name):
+        mark = "`" if self.kind in MYSQL else '"'
+        return mark + name.replace(mark, mark * 2) + mark
+
+    def run(self, *statements):
+        if self.server:
+            return self.server.run(*statements)
+        with closing((duckdb if self.kind == "duckdb" else sqlite3).connect(self.uri)) as client:
+            rows = [client.execute(statement).fetchall() for statement in statements]
+            client.commit()
+        return rows[-1]
+
+    def tables(self):
+        listing = {
+            "postgres": "SELECT tablename FROM pg_tables WHERE schemaname = 'public'",
+            "sqlite": "SELECT name FROM sqlite_master WHERE type = 'table'",
+        }
+        return sorted(name for (name,) in self.run(listing.get(self.kind, "SHOW TABLES")))
+
+
+def only(*kinds):
+    return pytest.mark.parametrize("db", kinds, indirect=True)
+
+
+def numbers(count, **more):
+    return ArrowSource(pa.table({"n": pa.array(range(count), pa.int64()), **more}))
