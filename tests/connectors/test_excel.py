@@ -171,6 +171,10 @@ class TestTypes:
             ("000-00-0000;@", [12345678], ["012-34-5678"]),
             ('"No. "#000', [7, 1234], ["No. 007", "No. 1234"]),
             ("000", [7, 1.5, -2], ["007", "1.5", "-2"]),
+            ("[<=99999]00000;00000\\-0000", [2134, 21341234], ["02134", "02134-1234"]),
+            ("[>999]0000000;0000", [21, 1234], ["0021", "0001234"]),
+            ("[$-409][Blue]000", [7], ["007"]),
+            ("[<=9999999]###\\-####;###\\-###\\-####", [5551234], [5551234]),
             ("0", [7], [7]),
             ("#,##0", [7000], [7000]),
             ("0.00", [7], [7]),
@@ -415,6 +419,11 @@ class TestBadInput:
         sheet = zipfile.ZipFile(io.BytesIO(whole)).read("xl/worksheets/sheet1.xml")
         with pytest.raises(ParseError):
             ExcelSource(edited(whole, sheet[sheet.index(b'<row r="3"') :], b"")).collect()
+
+    def test_styles_that_are_lost_do_not_make_numbers_of_dates(self):
+        before, _, after = xlsx(TYPED_ROWS).rpartition(b"xl/styles.xml")
+        with pytest.raises(ParseError, match="damaged"):
+            ExcelSource(before + b"xl/stxles.xml" + after).collect()
 
     def test_damage_is_refused_or_changes_no_value(self, book):
         rng, whole, refused = random.Random(3), book(TYPED_ROWS), 0
