@@ -126,6 +126,11 @@ def test_one_column_may_hold_such_marks(lines):
     assert read("\n".join(lines)) == [{lines[0]: line} for line in lines[1:]]
 
 
+def test_a_long_delimiter_is_named_though_values_hold_a_usual_one():
+    assert '"::"' in failure("1::Up::Fun|Kids\n2::Heat::Crime\n3::Big::Fun|Love\n").message
+    assert read("a::b,n\nc::d,1\n") == [{"a::b": "c::d", "n": "1"}]
+
+
 def test_a_tie_between_delimiters_is_an_error():
     assert "delimiter=" in failure("a,b;c\n1,2;3\n").hint
 

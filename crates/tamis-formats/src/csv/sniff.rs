@@ -96,7 +96,8 @@ impl Sample {
         let mark = runs.find(|run| run.len() > 1 && run.first() == run.last())?;
         let count = |line: &[u8]| memchr::memmem::find_iter(line, mark).count();
         let signs = first.iter().filter(|byte| mark.contains(*byte)).count();
-        let is_delimiter = (self.syntax.delimiter == NONE || mark.contains(&self.syntax.delimiter))
+        let guess_fits = self.agreement(self.header_row()).is_some_and(|(n, _)| n == lines.len());
+        let is_delimiter = (!guess_fits || mark.contains(&self.syntax.delimiter))
             && !first.starts_with(mark)
             && signs == count(first) * mark.len()
             && lines.iter().copied().all(|line| count(line) == count(first));
