@@ -28,5 +28,11 @@ pub use typing::{Scope, type_name};
 /// Calls `work`, on a new piece of stack if little is left. It goes wherever a user's loop can
 /// deepen a recursion.
 pub fn with_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(384 << 10, 8 << 20, work)
+    thread_local!(static DEPTH: std::cell::Cell<usize> = const { std::cell::Cell::new(0) });
+    let depth = DEPTH.get();
+    DEPTH.set(depth + 1);
+    // Finding the main thread's stack takes longer than reading a small file, so shallow work does without.
+    let result = if depth < 8 { work() } else { stacker::maybe_grow(384 << 10, 8 << 20, work) };
+    DEPTH.set(depth);
+    result
 }

@@ -235,10 +235,13 @@ impl TextBuilder {
     fn check_last(&mut self, count: usize) {
         let starts = &self.offsets[self.offsets.len() - count - 1..];
         let added = &self.values[starts[0] as usize..];
-        let is_continuation =
-            |start: &i32| self.values.get(*start as usize).is_some_and(|byte| byte & 0xc0 == 0x80);
-        if added.iter().fold(0, |bits, byte| bits | byte) >= 0x80
-            && (simdutf8::basic::from_utf8(added).is_err() || starts.iter().any(is_continuation))
+        // Empty values at the end start past the last byte.
+        let last = self.values.len().saturating_sub(1);
+        let starts = &starts[..starts.partition_point(|start| *start as usize <= last)];
+        let splits =
+            |found: bool, start: &i32| found | (self.values[*start as usize] & 0xc0 == 0x80);
+        if !added.is_ascii()
+            && (simdutf8::basic::from_utf8(added).is_err() || starts.iter().fold(false, splits))
         {
             // The panic may be caught, and the builder finished.
             *self = Self::default();
