@@ -82,7 +82,8 @@ def test_functions_have_a_limit():
 
 FRAME = """
 import tamis.frame as pd
-one = d = pd.connect().read_csv(b"k,x\\n1,2\\n")
+session = pd.connect()
+one = d = session.read_csv(b"k,x\\n1,2\\n")
 """
 
 

@@ -106,7 +106,7 @@ def test_inputs_without_values(text, count):
         (["true", "false"], pa.bool_()),
         (['"1"', '"2020-01-01"'], pa.string()),
         (["null", "null"], pa.null()),
-        (["{}", "{}"], pa.null()),
+        (["{}", "{}"], pa.struct([])),
         (["[]", "[1]", "[2.5]"], pa.list_(pa.float64())),
         (['{"a":1}', '{"b":[]}'], pa.struct({"a": pa.int64(), "b": pa.list_(pa.null())})),
     ],

@@ -125,7 +125,7 @@ def test_a_value_that_does_not_fit_is_a_bad_record(texts, to):
         ("12.5%", float, {"percent": True}, 0.125),
         ("7.00 DR", float, {"negative": "DR"}, -7),
         ("31-OCT-55", date, {"first_year": 1950}, date(1955, 10, 31)),
-        ("86400", date, {"unit": "s"}, date(1970, 1, 2)),
+        ("1728000000", date, {"unit": "s"}, date(2024, 10, 4)),
     ],
 )
 def test_the_error_names_the_option_that_settles_it(text, to, option, expected):
