@@ -27,7 +27,10 @@ __all__ = [
     "TemporaryFolder",
     "Value",
     "__version__",
+    "check_cancelled",
     "fail_at_exit",
+    "first_bytes",
+    "is_locked",
 ]
 
 __version__: str
