@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use pyo3::prelude::*;
-use tamis::run::{OnTermination, lock, redact, redact_about, redact_within};
+use tamis::io::{OnTermination, redact, redact_about, redact_within};
+use tamis::run::lock;
 
 /// A path, a URL or a connection string. Its text never shows a secret, even if it is malformed.
 #[pyclass(frozen, module = "tamis._native")]

@@ -74,7 +74,7 @@ impl Run {
 
     /// Notes the files of an input that other processes read for this run.
     fn reads(&self, py: Python, input: &Input) -> PyResult<()> {
-        detached(py, || input.0.open(&self.0).map(drop))
+        detached(py, || self.0.open_input(&input.0).map(drop))
     }
 
     fn counts(&self) -> HashMap<&'static str, u64> {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
-use tamis::formats::output::{Destination, Upload};
+
+use tamis::io::{Destination, Upload};
 
 use crate::errors::from_python;
 

@@ -7,8 +7,8 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tamis::formats::output::Output;
-use tamis::run::{FileId, Writer};
+use tamis::io::{FileId, Output};
+use tamis::run::Writer;
 use tamis::{
     CsvSink, CsvWriter, Error, ErrorKind, ExcelSink, IpcSink, JsonSink, JsonWriter, ParquetSink,
     Result, Run,

@@ -1,4 +1,4 @@
-use std::borrow::Cow;
+use tamis_error::{Column, Error, ErrorKind, excerpt};
 
 /// A pipeline that cannot mean anything: an unknown column, a type clash, a bad option.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -61,11 +61,19 @@ impl Failure {
     }
 }
 
-/// The start of `text`, short enough for a message.
-pub fn excerpt(text: &str) -> Cow<'_, str> {
-    match text.char_indices().nth(80) {
-        Some((end, _)) => format!("{}…", &text[..end]).into(),
-        None => text.into(),
+impl From<PlanError> for Error {
+    fn from(plan: PlanError) -> Self {
+        let mut error = Self::plan(plan.message);
+        (error.column, error.hint) = (plan.column.map(Column::Name), plan.hint);
+        error
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        let mut error = Self::new(ErrorKind::Cast, failure.message).text(failure.text);
+        (error.column, error.hint) = (failure.column.map(Column::Name), failure.hint);
+        error
     }
 }
 

@@ -16,12 +16,13 @@ pub mod text;
 mod typed;
 mod typing;
 
-pub use error::{Failure, PlanError, excerpt, is_near_miss};
+pub use error::{Failure, PlanError, is_near_miss};
 pub use eval::{Inputs, evaluate, evaluate_predicate, member};
 pub use expr::{Expr, Function, col, lit, when};
 pub use inferred::{Inferred, reads_otherwise};
 pub use literal::Literal;
 pub use parts::{Parts, Piece};
+pub use tamis_error::excerpt;
 pub use typed::{Op, Typed};
 pub use typing::{Scope, type_name};
 

@@ -8,6 +8,7 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use foldhash::HashSet;
 use tamis_expr::convert::Target;
+use tamis_io::{Input, Stored};
 use tamis_plan::{Condition, Layout, Program, Stages};
 use tamis_run::schemas::{merge, plain, widen_for_program};
 use tamis_run::sizes::{BATCH_BYTES, MOST_BATCH_BYTES, bytes_in, in_slices_of_bytes};
@@ -17,7 +18,6 @@ use tamis_run::{
     Source, Survey, Tracking, in_slices,
 };
 use tamis_scan::TextOptions;
-use tamis_scan::input::{Input, Stored};
 
 /// Few enough for a program's steps to find them in cache.
 const STEP_ROWS: usize = 16_384;
@@ -103,7 +103,7 @@ impl<F: ColumnarFormat> Source for ColumnarSource<F> {
             let file = self.format.open(&stored).map_err(|error| error.in_file(stored.name()))?;
             Ok((stored.name(), file))
         };
-        let stored = self.input.open(run)?;
+        let stored = run.open_input(&self.input)?;
         let versions = stored.iter().filter_map(|file| Some(file.version()?.fingerprint()));
         let versions = versions.collect();
         let files = stored.into_iter().map(open).collect::<Result<_>>()?;

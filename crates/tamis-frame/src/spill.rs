@@ -3,7 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use tamis_run::{Error, OnTermination, Result, temporary};
+use tamis_io::{OnTermination, temporary};
+use tamis_run::{Error, Result};
 use tempfile::TempDir;
 
 /// Only its owner can enter it, and it goes with the query or with the process.

@@ -20,5 +20,6 @@ pub use plan::{Action, Input, Plan, Probe, Slot, Step};
 pub use rules::optimize;
 pub use stage::{Missing, Renamer, Stage};
 pub use stages::Stages;
-pub use user_code::{BatchFunction, Mapped, Records, Refusal, RowPredicate, UserError, Verdicts};
+pub use tamis_error::UserError;
+pub use user_code::{BatchFunction, Mapped, Records, Refusal, RowPredicate, Verdicts};
 pub use written::AsWritten;

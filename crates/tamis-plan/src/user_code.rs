@@ -5,12 +5,10 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, StringArray, UInt64Array};
 use arrow::datatypes::{Fields, SchemaRef};
+use tamis_error::UserError;
 use tamis_expr::Failure;
 
 use crate::Layout;
-
-/// An error raised by user code, kept as the cause of the run's.
-pub type UserError = Arc<dyn std::error::Error + Send + Sync>;
 
 /// User code that keeps or drops each row.
 pub trait RowPredicate: fmt::Debug + Send + Sync {

@@ -1,52 +1,16 @@
 //! The files that a run reads, and what that forbids it to write.
 
 use std::collections::hash_map::Entry;
-use std::fs::Metadata;
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use foldhash::HashMap;
+use tamis_io::{FileId, Input, Output, Stored, Upload};
 
 use crate::{Error, Result, Run, Sink, Writer, lock};
-
-/// Tells one file from another, whatever link, pattern or folder leads to it.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum FileId {
-    Inode {
-        device: u64,
-        number: u64,
-    },
-    /// A file that is yet to be made, or any file on a system without inodes.
-    Path(PathBuf),
-    /// An object in a store, or a table of a database.
-    Address(Arc<str>),
-}
-
-impl FileId {
-    pub fn of_path(path: &Path) -> Self {
-        match path.metadata() {
-            Ok(metadata) => Self::of_file(path, &metadata),
-            Err(_) => {
-                let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
-                let within = folder.zip(path.file_name()).map(|(folder, name)| folder.join(name));
-                Self::Path(within.unwrap_or_else(|| path.to_owned()))
-            }
-        }
-    }
-
-    #[cfg(unix)]
-    pub fn of_file(_path: &Path, metadata: &Metadata) -> Self {
-        use std::os::unix::fs::MetadataExt;
-        Self::Inode { device: metadata.dev(), number: metadata.ino() }
-    }
-
-    #[cfg(not(unix))]
-    pub fn of_file(path: &Path, _metadata: &Metadata) -> Self {
-        Self::Path(path.canonicalize().unwrap_or_else(|_| path.to_owned()))
-    }
-}
 
 /// A file, as a source tells its run of it.
 #[derive(Clone)]
@@ -97,6 +61,24 @@ pub(crate) struct Inputs {
 }
 
 impl Run {
+    /// The files of `input`, which the run notes as read.
+    pub fn open_input(&self, input: &Input) -> Result<Vec<Arc<dyn Stored>>> {
+        let files = input.resolve()?;
+        for stored in &files {
+            let Some(id) = stored.id() else { continue };
+            let (held, version) = (Arc::clone(stored), stored.version());
+            self.reads(FileRead {
+                is_database: false,
+                id,
+                name: stored.name(),
+                version: version.map(|version| (stored.place(), version.fingerprint())),
+                is_one_of_several: files.len() > 1,
+                before_replacing: Arc::new(move || held.hold()),
+            })?;
+        }
+        Ok(files)
+    }
+
     /// Notes that the run reads `file`, which its rejects and its output must then spare.
     pub fn reads(&self, file: FileRead) -> Result<()> {
         let mut inputs = lock(self.inputs());
@@ -135,11 +117,57 @@ impl Run {
         })
     }
 
+    /// Starts a sink's file, whose writing stops when the run does.
+    pub fn create_file(&self, output: &Output) -> Result<Box<dyn Upload>> {
+        if self.is_awaited() && output.0.existing()?.is_some_and(|file| !file.is_empty()) {
+            return Err(Error::sink("the file exists, and a run that commits offsets replaces none")
+                .hint("its rows will not be read again; use a new name for each run, or append to a database")
+                .in_file(output.0.name()));
+        }
+        loop {
+            match output.0.create() {
+                Ok(upload) => return Ok(Box::new(Watched { upload, run: self.clone() })),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => self.check_now()?,
+                Err(error) => return Err(output.failed(error)),
+            }
+        }
+    }
+
     /// Opens the sink of the run's rows, such that they replace no input that is still wanted.
     pub fn open_output(&self, sink: &dyn Sink, schema: &SchemaRef) -> Result<Box<dyn Writer>> {
         let guard = Guard { file: sink.file(), run: self.clone(), has_rows: false };
         guard.replaced()?;
         Ok(Box::new(Guarded { writer: sink.open(schema, self)?, guard }))
+    }
+}
+
+/// An upload that stops when its run does, up to the last moment.
+struct Watched {
+    upload: Box<dyn Upload>,
+    run: Run,
+}
+
+impl Write for Watched {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.run.check().map_err(io::Error::other)?;
+        let written = self.upload.write(bytes);
+        // A signal has ended the wait for a full pipe, and the caller is about to wait again.
+        if !written.as_ref().is_ok_and(|len| *len == bytes.len()) {
+            self.run.check_now().map_err(io::Error::other)?;
+        }
+        written
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.upload.flush()
+    }
+}
+
+impl Upload for Watched {
+    fn commit(mut self: Box<Self>) -> io::Result<()> {
+        self.upload.prepare(self.run.is_awaited())?;
+        self.run.check_now().map_err(io::Error::other)?;
+        self.upload.commit()
     }
 }
 

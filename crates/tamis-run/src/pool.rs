@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
 
-use crate::run::{WATCH_EVERY, lock};
+use crate::lock;
+use crate::run::WATCH_EVERY;
 use crate::{Error, ErrorKind, Result, Run};
 
 type Job<S, T> = Box<dyn FnOnce(&mut S) -> T + Send>;

@@ -12,7 +12,7 @@ use tamis_expr::convert::{Evidence, Spelling, Spellings};
 use tamis_expr::text::{Span, Texts};
 use tamis_plan::{Plan, Probe};
 
-use crate::run::lock;
+use crate::lock;
 use crate::{ErrorKind, Purpose, Reader, Result, Run, Scan, Tracking, later};
 
 const FIRST_RECORDS: u64 = 64;

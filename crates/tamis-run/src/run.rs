@@ -1,12 +1,12 @@
 //! What one execution shares between its threads: options, counts and the way to stop it.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use crate::files::Inputs;
-use crate::{Error, ErrorKind, Result, Shard, Sink};
+use crate::{Error, ErrorKind, Result, Shard, Sink, lock};
 
 /// Called about every 50 ms on the thread that started the run. An error stops the run.
 pub type Watcher = Arc<dyn Fn(Progress) -> Result<()> + Send + Sync>;
@@ -118,11 +118,6 @@ struct Shared {
 }
 
 pub(crate) const WATCH_EVERY: Duration = Duration::from_millis(50);
-
-/// A panic is reported where it happens, so the data it leaves behind is only ever dropped.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 impl Default for Run {
     fn default() -> Self {

@@ -6,8 +6,9 @@ use std::io::{BufReader, BufWriter, Seek, SeekFrom};
 use arrow::array::RecordBatch;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
+use tamis_io::temporary;
 
-use crate::{Error, Result, temporary};
+use crate::{Error, Result};
 
 /// How much a queue of batches holds before it puts the rest on a shelf.
 pub const IN_MEMORY: usize = 8 << 20;
@@ -33,10 +34,10 @@ impl Shelf {
     }
 
     pub fn get(&mut self, place: u64) -> Result<RecordBatch> {
-        let file = self.0.as_mut().ok_or_else(Error::outgrown)?;
+        let file = self.0.as_mut().ok_or_else(|| Error::internal("nothing was spilled"))?;
         file.seek(SeekFrom::Start(place))?;
         Ok(StreamReader::try_new(BufReader::new(file), None)?
             .next()
-            .ok_or_else(Error::outgrown)??)
+            .ok_or_else(|| Error::internal("a spilled batch is missing"))??)
     }
 }

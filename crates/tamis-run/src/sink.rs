@@ -1,7 +1,8 @@
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use tamis_io::FileId;
 
-use crate::{FileId, Result, Run};
+use crate::{Result, Run};
 
 /// Somewhere to write rows, whole or not at all.
 pub trait Sink: Send + Sync {

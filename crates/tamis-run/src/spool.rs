@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use arrow::datatypes::{FieldRef, Fields, Schema, SchemaRef};
 use tamis_plan::{BatchFunction, Layout, Program};
 
-use crate::run::lock;
+use crate::lock;
 use crate::schemas::{merge, widen};
 use crate::shelf::{IN_MEMORY, Shelf};
 use crate::shelved::{Shelved, bytes_held};

@@ -180,7 +180,9 @@ pub(crate) fn apply_giving(
         let is_coded = is_coded_text(array.data_type(), wanted);
         (is_coded || array.data_type() == wanted).then_some((input.slot, (array, is_coded)))
     });
-    let inputs: HashMap<_, _> = inputs.collect::<Option<_>>().ok_or_else(crate::Error::outgrown)?;
+    let inputs: HashMap<_, _> = inputs
+        .collect::<Option<_>>()
+        .ok_or_else(|| crate::Error::internal("a chunk lacks a column that its program reads"))?;
     let mut columns = BatchColumns::new(&inputs);
 
     let mut state = Evaluation::run(program, chunk.batch.num_rows(), &mut columns, spellings);

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::Level;
+use tamis_io::{Document, ReadAt};
 use tamis_run::sizes::BATCH_BYTES;
 use tamis_run::{Column, Error, Result, Run};
 
-use crate::input::{Document, ReadAt};
 use crate::vector::{self, PADDING, Stops};
 use crate::{Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Spans, State};
 

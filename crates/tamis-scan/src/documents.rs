@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use encoding_rs::Encoding;
+use tamis_io::{Document, Stored, Version};
 use tamis_run::{Result, Run, lock};
 
-use crate::input::{Document, Stored, Version};
 use crate::seams::Files;
 use crate::{Dialect, TextFormat};
 
@@ -57,7 +57,8 @@ impl Files for Documents {
         let prepare = || -> Prepared {
             self.run.check()?;
             let text = self.format.unpack(stored, &self.run)?;
-            let document = Document::new(text, self.encoding, &*self.format)?;
+            let document =
+                Document::new(text, self.encoding, |head| self.format.declared_encoding(head))?;
             let version = (index == 0).then(|| stored.version()).flatten();
             let known = lock(&self.examined).clone();
             let dialect = match known.filter(|(then, _)| Some(then) == version.as_ref()) {
@@ -67,7 +68,8 @@ impl Files for Documents {
             if let Some(version) = version {
                 *lock(&self.examined) = Some((version, Arc::clone(&dialect)));
             }
-            Ok((document.checking_its_end(&dialect), dialect))
+            let judge = Arc::clone(&dialect);
+            Ok((document.checking_its_end(move |last| judge.may_end_with(last)), dialect))
         };
         self.prepared[index]
             .get_or_init(|| prepare().map_err(|error| error.in_file(stored.name())))

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use fearless_simd::Level;
 use tamis_expr::convert::Marks;
+use tamis_io::{Document, Stored};
 use tamis_run::{Error, Result, Run};
 
-use crate::input::{Document, Stored};
 use crate::vector::Stops;
 use crate::{Kind, Spans};
 

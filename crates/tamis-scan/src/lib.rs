@@ -12,7 +12,6 @@ mod blocks;
 mod columns;
 mod documents;
 mod format;
-pub mod input;
 mod kinds;
 mod null_words;
 mod output;

@@ -6,11 +6,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use tamis_io::{Document, ReadAt};
 use tamis_run::sizes::BATCH_BYTES;
 use tamis_run::{Pool, Result, Tracking};
 
 use crate::blocks::{Position, Stretch};
-use crate::input::{Document, ReadAt};
 use crate::worker::{Job, Outcome, Worker};
 use crate::{Dialect, State};
 

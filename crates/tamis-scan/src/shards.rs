@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use tamis_io::Stored;
 use tamis_run::{Result, Shard};
 
-use crate::input::Stored;
 use crate::seams::{Cursor, Runs};
 use crate::shape::Shape;
 

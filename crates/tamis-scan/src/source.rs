@@ -7,6 +7,7 @@ use arrow::array::AsArray;
 use arrow::datatypes::{Int64Type, Schema};
 use encoding_rs::Encoding;
 use tamis_expr::convert::{CastOptions, Target};
+use tamis_io::{Input, Version};
 use tamis_plan::{AsWritten, Layout, Nulls, Program, Stages};
 use tamis_run::steps::batch_of;
 use tamis_run::{
@@ -17,7 +18,6 @@ use tamis_run::{
 use crate::blocks::Position;
 use crate::columns::{self, Column, Namer, Pick, Reading};
 use crate::documents::{Documents, Examined};
-use crate::input::{Input, Version};
 use crate::seams::{Confirmed, Cursor, Files, Runs};
 use crate::shape::Shape;
 use crate::shards::{self, Part};
@@ -129,7 +129,7 @@ impl<F: TextFormat> Source for TextSource<F> {
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
-        let stored = self.input.open(run)?;
+        let stored = run.open_input(&self.input)?;
         let format: Arc<dyn TextFormat> = Arc::clone(&self.format) as _;
         let files = Documents {
             prepared: vec![OnceLock::new(); stored.len()],

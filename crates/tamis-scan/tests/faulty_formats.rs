@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow::array::Array;
 use fearless_simd::Simd;
 use tamis_expr::text::{Span, Texts};
+use tamis_io::Document;
 use tamis_run::{Pipeline, Result, Run};
-use tamis_scan::input::Document;
 use tamis_scan::template::{Edge, Grammar, Machine, StateId, Stop};
 use tamis_scan::{
     Block, Dialect, Kind, Malformed, NodeId, Parsed, Parser, Spans, Start, TextFormat, TextOptions,

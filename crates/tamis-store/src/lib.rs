@@ -9,9 +9,8 @@ mod web;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tamis_formats::output::Output;
-use tamis_run::{Error, Result, redact};
-use tamis_scan::input::Input;
+use tamis_error::{Error, Result};
+use tamis_io::{Input, Output, redact};
 
 pub use runtime::interrupt_with;
 pub use s3::profiles_with;

@@ -9,8 +9,8 @@ use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use object_store::OBJECT_STORE_COALESCE_DEFAULT;
-use tamis_run::{Error, FileId, Result, lock};
-use tamis_scan::input::{ReadAt, Stored, Version};
+use tamis_error::{Error, Result, lock};
+use tamis_io::{FileId, ReadAt, Stored, Version};
 
 use crate::runtime::{lost, runtime, wait};
 

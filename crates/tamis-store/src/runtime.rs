@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use tamis_run::{Error, ErrorKind, Result, cores, lock};
+use tamis_error::{Error, ErrorKind, Result, lock};
 use tokio::runtime::{Builder, Runtime};
 
 static INTERRUPT: OnceLock<fn() -> Result<()>> = OnceLock::new();
@@ -22,7 +22,7 @@ pub(crate) fn runtime() -> Result<&'static Runtime> {
     if let Some((_, runtime)) = started.filter(|(owner, _)| *owner == process) {
         return Ok(runtime);
     }
-    let threads = cores().min(4);
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
     let runtime = Builder::new_multi_thread()
         .worker_threads(threads)
         .thread_name("tamis")

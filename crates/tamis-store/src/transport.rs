@@ -15,7 +15,7 @@ use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
     ReqwestConnector,
 };
-use tamis_run::{Error, ErrorKind, lock};
+use tamis_error::{Error, ErrorKind, lock};
 
 /// How long a server may say nothing.
 const SILENCE: Duration = Duration::from_secs(60);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tamis::arrow::datatypes::DataType;
-use tamis::scan::input::Document;
+use tamis::io::Document;
 use tamis::scan::{Block, Dialect, Kind, NodeId, Parsed, Parser, Spans, Start, Style};
 use tamis::{
     Error, Pipeline, Result, Run, TextFormat, TextOptions, TextSource, cast_types, col, filter_rows,

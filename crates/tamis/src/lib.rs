@@ -27,14 +27,14 @@ pub use tamis_formats::table::TableSource;
 pub use tamis_formats::xml::{Namespaces, Xml, XmlSource};
 #[cfg(feature = "frame")]
 pub use tamis_frame as frame;
+pub use tamis_io::Input;
 pub use tamis_plan::Stage;
 pub use tamis_plan::stages::*;
 pub use tamis_run::{
     Batches, Error, ErrorKind, Options, Pipeline, Report, Result, Run, Sink, Source, Table,
 };
-pub use tamis_scan::input::Input;
 pub use tamis_scan::{TextFormat, TextOptions, TextSource};
 pub use {
-    arrow, tamis_expr as expr, tamis_formats as formats, tamis_plan as plan, tamis_run as run,
-    tamis_scan as scan, tamis_store as store, tamis_stream as stream,
+    arrow, tamis_expr as expr, tamis_formats as formats, tamis_io as io, tamis_plan as plan,
+    tamis_run as run, tamis_scan as scan, tamis_store as store, tamis_stream as stream,
 };

@@ -12,8 +12,8 @@ use pyo3::types::{PyBytes, PyDict};
 use tamis::formats::columnar::{ColumnarFormat, ColumnarSource};
 use tamis::formats::crystal::{Groups, Names, Values};
 use tamis::formats::{excel, ipc, parquet};
+use tamis::io::Document;
 use tamis::scan::NullWords;
-use tamis::scan::input::Document;
 use tamis::store::{StorageOptions, Url};
 use tamis::{
     Crystal, Csv, Excel, Json, Namespaces, Sheet, TableSource, TextOptions, TextSource, Xml,
@@ -111,7 +111,7 @@ impl Input {
             if excel::is_workbook(&head) {
                 return Ok((first.name().to_string(), head));
             }
-            let document = Document::new(first, encoding, &Csv::default())?;
+            let document = Document::new(first, encoding, |_| Ok(None))?;
             Ok((document.name().to_string(), document.head(size)?))
         })
     }

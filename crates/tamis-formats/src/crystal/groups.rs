@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use tamis_expr::PlanError;
+use tamis_io::Document;
 use tamis_run::{Result, Run};
-use tamis_scan::input::Document;
 use tamis_scan::read_blocks;
 
 use super::vocabulary::{Report, taken_up};

@@ -12,8 +12,8 @@ mod vocabulary;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
+use tamis_io::Document;
 use tamis_run::{Result, Run};
-use tamis_scan::input::Document;
 use tamis_scan::{Dialect, TextFormat, TextSource};
 
 use crate::xml::dialect::XmlDialect;

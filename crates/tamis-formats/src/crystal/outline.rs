@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use tamis_expr::PlanError;
+use tamis_io::Document;
 use tamis_run::{Error, Result, Run, lock};
-use tamis_scan::input::Document;
 use tamis_scan::{Spans, read_blocks};
 
 use super::Crystal;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use tamis_io::Document;
 use tamis_run::{Result, Run};
-use tamis_scan::input::Document;
 use tamis_scan::{Block, Kind, NodeId, Spans, Style};
 
 use super::parts::{self, Object, Part};

@@ -9,8 +9,8 @@ mod writer;
 use std::sync::Arc;
 
 use tamis_expr::convert::Marks;
+use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
-use tamis_scan::input::Document;
 use tamis_scan::{Dialect, Kind, Parser, Spans, Start, TextFormat, TextSource};
 
 use crate::footer::{AboveFooter, Footer};

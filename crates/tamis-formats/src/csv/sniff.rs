@@ -2,8 +2,8 @@
 
 use tamis_expr::convert::Marks;
 use tamis_expr::excerpt;
+use tamis_io::Document;
 use tamis_run::{Error, Result};
-use tamis_scan::input::Document;
 use tamis_scan::{MAX_COLUMNS, Spans, Start};
 
 use super::record::{NONE, Splitter, Syntax};

@@ -3,7 +3,8 @@ use arrow::datatypes::Schema;
 use tamis_expr::render;
 use tamis_run::Result;
 
-use crate::output::{TextEncoder, TextSink, unwritable};
+use crate::text_sink::{TextEncoder, TextSink};
+use crate::unwritable::unwritable;
 
 pub type CsvSink = TextSink<CsvWriter>;
 

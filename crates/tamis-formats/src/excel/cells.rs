@@ -14,10 +14,10 @@ use calamine::{
 };
 use tamis_expr::PlanError;
 use tamis_expr::convert::conform;
+use tamis_io::{Sequential, Stored, temporary};
 use tamis_plan::loose;
-use tamis_run::{Error, Result, Run, temporary};
+use tamis_run::{Error, Result, Run};
 use tamis_scan::Kind;
-use tamis_scan::input::{Sequential, Stored};
 
 use super::codes::Codes;
 use super::parts::{Cutter, check_styles_are_listed};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use tamis_io::Document;
 use tamis_run::{Error, Result};
-use tamis_scan::input::Document;
 use tamis_scan::{Block, Dialect, Kind, Malformed, NodeId, Parsed, Parser, Spans, Start, Style};
 
 use super::Excel;

@@ -11,8 +11,8 @@ mod writer;
 
 use std::sync::{Arc, Mutex};
 
-use tamis_run::{Error, Result, Run, lock, temporary};
-use tamis_scan::input::{Document, Stored, Version};
+use tamis_io::{Document, Stored, Version, temporary};
+use tamis_run::{Error, Result, Run, lock};
 use tamis_scan::{Dialect, TextFormat, TextSource};
 
 pub use cells::sheet_names;

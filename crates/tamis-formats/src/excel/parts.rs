@@ -6,7 +6,8 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 
 use calamine::{DataType, Reader, Xlsx};
 use memchr::memmem;
-use tamis_run::{Error, Result, Run, temporary};
+use tamis_io::temporary;
+use tamis_run::{Error, Result, Run};
 use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};

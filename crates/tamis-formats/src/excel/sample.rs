@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use tamis_io::Document;
 use tamis_run::Result;
-use tamis_scan::input::Document;
 
 use super::cells::cell_text;
 use crate::header::{SAMPLE_ROWS, is_filled};

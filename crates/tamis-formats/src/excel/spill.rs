@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::{Arc, Mutex, Weak};
 
+use tamis_io::{ReadAt, Stored, Version};
 use tamis_run::{Result, lock};
-use tamis_scan::input::{ReadAt, Stored, Version};
 
 /// A file is freed only with the last of its sheets, so it takes no more once it is this long.
 const FULL: u64 = 128 << 20;

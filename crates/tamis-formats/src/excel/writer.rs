@@ -9,9 +9,10 @@ use arrow::datatypes::{DataType, Float64Type, Int64Type, SchemaRef, TimeUnit};
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 use tamis_expr::convert::conform;
 use tamis_expr::render;
-use tamis_run::{Error, FileId, Result, Run, Sink, Writer, temporary};
+use tamis_io::{FileId, Output, Upload, temporary};
+use tamis_run::{Error, Result, Run, Sink, Writer};
 
-use crate::output::{Output, Upload, unwritable};
+use crate::unwritable::unwritable;
 
 const MOST_ROWS: usize = 1 << 20;
 const MOST_COLUMNS: usize = 1 << 14;
@@ -94,7 +95,8 @@ impl Sink for ExcelSink {
             XlsxError::IoError(error) => temporary::failed(error),
             other => self.output.failed(other),
         })?;
-        let (upload, output, run) = (self.output.create(run)?, self.output.clone(), run.clone());
+        let (upload, output, run) =
+            (run.create_file(&self.output)?, self.output.clone(), run.clone());
         Ok(Box::new(SheetWriter { workbook, sheet, rows: self.header.into(), upload, output, run }))
     }
 

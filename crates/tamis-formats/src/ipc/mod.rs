@@ -8,12 +8,11 @@ use arrow::datatypes::{DataType, SchemaRef};
 use arrow::ipc::CompressionType;
 use arrow::ipc::reader::{FileReader, StreamReader};
 use arrow::ipc::writer::{FileWriter, IpcWriteOptions, StreamWriter};
+use tamis_io::{FileId, Output, Sequential, Stored, Upload, looks_cut};
 use tamis_run::schemas::widen;
-use tamis_run::{Error, FileId, Result, Run, Sink, Writer};
-use tamis_scan::input::{Sequential, Stored, looks_cut};
+use tamis_run::{Error, Result, Run, Sink, Writer};
 
 use crate::columnar::{Batches, ColumnarFile, ColumnarFormat, ColumnarSource};
-use crate::output::{Output, Upload};
 
 pub type IpcSource = ColumnarSource<Ipc>;
 
@@ -122,7 +121,7 @@ impl Sink for IpcSink {
         });
         let schema = Arc::new(arrow::datatypes::Schema::new(fields.collect::<Vec<_>>()));
         let options = IpcWriteOptions::default().try_with_compression(self.compression)?;
-        let bytes = BufWriter::new(self.output.create(run)?);
+        let bytes = BufWriter::new(run.create_file(&self.output)?);
         let file = match self.stream {
             true => {
                 StreamWriter::try_new_with_options(bytes, &schema, options).map(Framing::Stream)

@@ -1,9 +1,9 @@
 //! Tells lines from an array from one big object, by the start of a document. It only follows
 //! brackets and quotes; the grammar judges the rest.
 
+use tamis_io::Document;
 use tamis_run::{Error, Result};
 use tamis_scan::MAX_DEPTH;
-use tamis_scan::input::Document;
 
 /// A first value that is longer than this is taken to be the whole document.
 const LONGEST_FIRST_LINE: usize = 16 << 20;

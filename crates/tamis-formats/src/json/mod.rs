@@ -7,8 +7,8 @@ mod writer;
 
 use std::sync::Arc;
 
+use tamis_io::Document;
 use tamis_run::{Result, Run};
-use tamis_scan::input::Document;
 use tamis_scan::{Dialect, Kind, Parser, Spans, Start, TextFormat, TextSource};
 
 use layout::{Framing, Layout};

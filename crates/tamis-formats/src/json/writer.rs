@@ -5,7 +5,8 @@ use arrow::datatypes::Schema;
 use tamis_expr::render::{JsonText, json};
 use tamis_run::Result;
 
-use crate::output::{TextEncoder, TextSink, unwritable};
+use crate::text_sink::{TextEncoder, TextSink};
+use crate::unwritable::unwritable;
 
 pub type JsonSink = TextSink<JsonWriter>;
 

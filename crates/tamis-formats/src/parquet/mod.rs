@@ -22,10 +22,10 @@ use arrow::compute::kernels::cmp;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use bytes::Bytes;
 use tamis_expr::Function;
+use tamis_io::{ReadAt, Sequential, Stored};
 use tamis_plan::Condition;
 use tamis_run::sizes::BATCH_BYTES;
 use tamis_run::{Error, Result};
-use tamis_scan::input::{ReadAt, Sequential, Stored};
 
 use crate::columnar::{Batches, ColumnarFile, ColumnarFormat, ColumnarSource};
 pub use writer::ParquetSink;

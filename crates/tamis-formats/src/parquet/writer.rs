@@ -15,12 +15,12 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
+use tamis_io::{FileId, Output, Upload};
 use tamis_run::schemas::widen;
 use tamis_run::sizes::bytes_in;
-use tamis_run::{Error, FileId, Pool, Result, Run, Sink, Writer};
+use tamis_run::{Error, Pool, Result, Run, Sink, Writer};
 
 use super::types;
-use crate::output::{Output, Upload};
 
 const ROW_GROUP_BYTES: usize = 16 << 20;
 /// How many values decide whether a column gets a dictionary.
@@ -71,7 +71,8 @@ impl Sink for ParquetSink {
         let fields = types::as_written(schema.fields());
         let schema = Arc::new(Schema::new_with_metadata(fields, self.metadata.clone()));
         let (output, compression) = (self.output.clone(), self.compression);
-        let (upload, pool, threads) = (Some(output.create(run)?), Pool::new(run), run.threads());
+        let (upload, pool, threads) =
+            (Some(run.create_file(&output)?), Pool::new(run), run.threads());
         Ok(Box::new(ParquetWriter {
             output,
             schema,

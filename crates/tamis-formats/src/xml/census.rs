@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use foldhash::{HashMap, HashSet};
+use tamis_io::Document;
 use tamis_run::{Error, ErrorKind, Result, Run, lock};
-use tamis_scan::input::Document;
 use tamis_scan::{Entry, Kind, NodeId, Spans, Style, read_blocks};
 
 use super::dialect::XmlDialect;

@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use fearless_simd::Level;
 use tamis_expr::convert::Marks;
+use tamis_io::Document;
 use tamis_run::{Result, Run};
-use tamis_scan::input::Document;
 use tamis_scan::template::{Edge, Grammar, Machine};
 use tamis_scan::vector::PADDING;
 use tamis_scan::{Block, Dialect, Kind, Parsed, Parser, Spans, Start, State};

@@ -6,8 +6,8 @@
 use std::io::{BufRead, BufReader};
 
 use foldhash::HashMap;
+use tamis_io::{Document, Sequential};
 use tamis_run::{Error, Result, Run};
-use tamis_scan::input::{Document, Sequential};
 
 use super::text::{EXPANSION_LIMIT, Entities};
 

@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
+use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
-use tamis_scan::input::Document;
 use tamis_scan::{Block, Entry, Kind, Malformed, NodeId, Spans, Style};
 
 use super::Xml;

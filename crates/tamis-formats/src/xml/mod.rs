@@ -24,8 +24,8 @@ pub(crate) mod vocabulary;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
+use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
-use tamis_scan::input::Document;
 use tamis_scan::{Dialect, Malformed, TextFormat, TextSource};
 
 use census::Census;

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
+use tamis_io::Document;
 use tamis_run::{Error, Result, Run, lock};
-use tamis_scan::input::Document;
 use tamis_scan::{Entry, NodeId, ParsedBlock, Spans, Style, read_blocks};
 
 use super::dialect::XmlDialect;

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use quick_xml::Reader;
 use quick_xml::events::Event;
+use tamis_io::Document;
 use tamis_run::{Column, Error, Result, Run};
-use tamis_scan::input::Document;
 use tamis_scan::template::Stop;
 use tamis_scan::{Malformed, Start};
 

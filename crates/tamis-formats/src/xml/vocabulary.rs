@@ -1,7 +1,7 @@
 //! What elements mean. The grammar asks once for each path, and remembers.
 
+use tamis_io::Document;
 use tamis_run::{Result, Run};
-use tamis_scan::input::Document;
 use tamis_scan::{Block, Kind, Malformed, NodeId, Spans, Style};
 
 use super::prolog::Prolog;

@@ -10,7 +10,8 @@ use object_store::client::{HttpError, HttpErrorKind};
 use object_store::multipart::MultipartStore;
 use object_store::path::Path;
 use object_store::{MultipartId, RetryConfig, RetryError};
-use tamis_run::{Error, Result, lock, redact};
+use tamis_error::{Error, Result, lock};
+use tamis_io::redact;
 
 use super::profile::ProfileKeys;
 use super::settings::{Settings, Signer, Values, endpoint};

@@ -2,7 +2,7 @@
 //! and signs with the instance's role instead.
 
 use object_store::aws::AmazonS3ConfigKey as Key;
-use tamis_run::{Error, Result};
+use tamis_error::{Error, Result};
 
 use super::settings::last;
 

@@ -8,7 +8,7 @@ use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use quick_xml::Reader;
 use quick_xml::escape::unescape;
 use quick_xml::events::Event;
-use tamis_run::Result;
+use tamis_error::Result;
 
 use super::Stamp;
 use super::bucket::Bucket;

@@ -16,8 +16,8 @@ use bytes::Bytes;
 use futures::{FutureExt, TryStreamExt};
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
-use tamis_run::{Error, ErrorKind, Result};
-use tamis_scan::input::{Location, Stored};
+use tamis_error::{Error, ErrorKind, Result};
+use tamis_io::{Location, Stored};
 
 use self::bucket::Bucket;
 use self::listing::Listing;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use object_store::CredentialProvider;
 use object_store::aws::{AmazonS3ConfigKey as Key, AwsCredential};
-use tamis_run::{Error, Result, lock};
+use tamis_error::{Error, Result, lock};
 
 use super::identity::{KEYS, no_credentials};
 use super::settings::{Options, Values, last};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use object_store::ClientConfigKey;
 use object_store::aws::{AmazonS3ConfigKey as Key, AwsCredential};
 use percent_encoding::percent_decode_str;
-use tamis_run::{Error, Result};
+use tamis_error::{Error, Result};
 
 use super::identity::{Identity, KEYS, no_credentials};
 use super::profile::Profile;

@@ -7,9 +7,8 @@ use std::sync::Arc;
 use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path;
 use object_store::{MultipartId, ObjectStoreExt};
-use tamis_formats::output::{Destination, Upload};
-use tamis_run::{Error, ErrorKind, FileId, OnTermination, Result};
-use tamis_scan::input::Stored;
+use tamis_error::{Error, ErrorKind, Result};
+use tamis_io::{Destination, FileId, OnTermination, Stored, Upload};
 use tokio::task::JoinSet;
 
 use super::bucket::Bucket;

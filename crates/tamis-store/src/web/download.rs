@@ -7,8 +7,8 @@ use bytes::{Buf, Bytes};
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use object_store::client::{HttpError, HttpResponse};
-use tamis_run::{FileId, Result};
-use tamis_scan::input::{Input, ReadAt, Stored, Version};
+use tamis_error::Result;
+use tamis_io::{FileId, Input, ReadAt, Stored, Version};
 
 use super::broke_off;
 use crate::object::Address;

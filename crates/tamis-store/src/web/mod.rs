@@ -14,8 +14,8 @@ use object_store::client::{
 };
 use object_store::{HeaderMap, HeaderValue};
 use percent_encoding::percent_decode_str;
-use tamis_run::{Error, Result, lock};
-use tamis_scan::input::{Location, Stored};
+use tamis_error::{Error, Result, lock};
+use tamis_io::{Location, Stored};
 
 use self::download::download;
 use self::ranges::{Ranges, Validator, content_range};

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt};
 use object_store::client::HttpResponse;
-use tamis_run::{Error, Result};
-use tamis_scan::input::Stored;
+use tamis_error::{Error, Result};
+use tamis_io::Stored;
 
 use super::{Client, broke_off, refused};
 use crate::object::{Address, Fetch, Object, Origin};

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use crate::{Error, ErrorKind, Result};
+use tamis_error::{Error, ErrorKind, Result};
 
 pub fn file() -> Result<File> {
     tempfile::tempfile().map_err(failed)

@@ -1,11 +1,15 @@
-use std::sync::Arc;
+//! The one error type: a kind, a place, and a hint at what to do next.
+
+use std::borrow::Cow;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, io};
 
 use arrow::error::ArrowError;
-use tamis_expr::{Failure, PlanError};
-use tamis_plan::UserError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The error of code that is not ours, such as a user's function.
+pub type UserError = Arc<dyn std::error::Error + Send + Sync>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ErrorKind {
@@ -80,6 +84,11 @@ impl Error {
         Self::new(ErrorKind::Sink, message.to_string())
     }
 
+    /// A rule of Tamis's own is broken, whatever the input is.
+    pub fn internal(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Internal, message)
+    }
+
     pub fn outgrown() -> Self {
         Self::new(ErrorKind::Outgrown, "the input changed while it was read")
     }
@@ -116,7 +125,7 @@ impl Error {
     /// Adds the offending text, if there is any, to the message.
     pub fn quoting_text(mut self) -> Self {
         if let Some(text) = self.text.as_deref().filter(|text| !text.is_empty()) {
-            self.message = format!("{}, at {:?}", self.message, tamis_expr::excerpt(text));
+            self.message = format!("{}, at {:?}", self.message, excerpt(text));
         }
         self
     }
@@ -183,22 +192,6 @@ impl std::error::Error for Error {
     }
 }
 
-impl From<PlanError> for Error {
-    fn from(plan: PlanError) -> Self {
-        let mut error = Self::plan(plan.message);
-        (error.column, error.hint) = (plan.column.map(Column::Name), plan.hint);
-        error
-    }
-}
-
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
-        let mut error = Self::new(ErrorKind::Cast, failure.message).text(failure.text);
-        (error.column, error.hint) = (failure.column.map(Column::Name), failure.hint);
-        error
-    }
-}
-
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         match error.downcast::<Error>() {
@@ -218,4 +211,17 @@ impl From<ArrowError> for Error {
             other => Self::new(ErrorKind::Internal, other.to_string()),
         }
     }
+}
+
+/// The start of `text`, short enough for a message.
+pub fn excerpt(text: &str) -> Cow<'_, str> {
+    match text.char_indices().nth(80) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// A panic is reported where it happens, so the data it leaves behind is only ever dropped.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,20 +2,15 @@
 
 mod local;
 mod permissions;
-mod text;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use tamis_expr::excerpt;
-use tamis_expr::render::value_text;
-use tamis_run::{Error, FileId, Result, Run};
-use tamis_scan::input::Stored;
+use tamis_error::{Error, Result};
 
+use crate::{FileId, Stored};
 use local::LocalFile;
-pub use text::{TextEncoder, TextSink};
 
 pub trait Destination: Send + Sync {
     /// Without secrets.
@@ -53,36 +48,6 @@ pub trait Upload: Write + Send {
     fn commit(self: Box<Self>) -> io::Result<()>;
 }
 
-/// An upload that stops when its run does, up to the last moment.
-struct Watched {
-    upload: Box<dyn Upload>,
-    run: Run,
-}
-
-impl Write for Watched {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.run.check().map_err(io::Error::other)?;
-        let written = self.upload.write(bytes);
-        // A signal has ended the wait for a full pipe, and the caller is about to wait again.
-        if !written.as_ref().is_ok_and(|len| *len == bytes.len()) {
-            self.run.check_now().map_err(io::Error::other)?;
-        }
-        written
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.upload.flush()
-    }
-}
-
-impl Upload for Watched {
-    fn commit(mut self: Box<Self>) -> io::Result<()> {
-        self.upload.prepare(self.run.is_awaited())?;
-        self.run.check_now().map_err(io::Error::other)?;
-        self.upload.commit()
-    }
-}
-
 #[derive(Clone)]
 pub struct Output(pub Arc<dyn Destination>);
 
@@ -95,21 +60,6 @@ impl Output {
     /// In lower case, and without its dot.
     pub fn extension(&self) -> String {
         self.0.path().extension().unwrap_or_default().to_string_lossy().to_lowercase()
-    }
-
-    pub fn create(&self, run: &Run) -> Result<Box<dyn Upload>> {
-        if run.is_awaited() && self.0.existing()?.is_some_and(|file| !file.is_empty()) {
-            return Err(Error::sink("the file exists, and a run that commits offsets replaces none")
-                .hint("its rows will not be read again; use a new name for each run, or append to a database")
-                .in_file(self.0.name()));
-        }
-        loop {
-            match self.0.create() {
-                Ok(upload) => return Ok(Box::new(Watched { upload, run: run.clone() })),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => run.check_now()?,
-                Err(error) => return Err(self.failed(error)),
-            }
-        }
     }
 
     /// A failure to write, as a sink's error, unless it is the run's own.
@@ -133,12 +83,4 @@ impl<P: Into<PathBuf>> From<P> for Output {
     fn from(path: P) -> Self {
         Self::from_path_in(std::env::current_dir().unwrap_or_default(), path)
     }
-}
-
-/// The error for a value that a format cannot hold.
-pub fn unwritable(batch: &RecordBatch, column: usize, row: usize, why: &str) -> Error {
-    let text = value_text(batch.column(column), row);
-    Error::sink(format!("cannot write {}: {why}", excerpt(&text)))
-        .in_column(batch.schema_ref().field(column).name())
-        .text(text)
 }

@@ -3,9 +3,10 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use tamis_run::{Error, ErrorKind};
+use tamis_error::{Error, ErrorKind};
 
-use crate::Dialect;
+/// Whether a whole text can end with this byte.
+pub(super) type MayEndWith = Arc<dyn Fn(u8) -> bool + Send + Sync>;
 
 /// The error for a file that [may be cut](super::Stored::may_be_cut), and looks it.
 pub fn looks_cut(missing: &str) -> Error {
@@ -19,7 +20,7 @@ pub fn looks_cut(missing: &str) -> Error {
 /// Fails at the end of a text that stops in the middle of a record.
 pub(super) struct CheckedEnding {
     pub text: Box<dyn Read + Send>,
-    pub dialect: Arc<dyn Dialect>,
+    pub may_end_with: MayEndWith,
     pub last: Option<u8>,
 }
 
@@ -28,9 +29,7 @@ impl Read for CheckedEnding {
         let len = self.text.read(buffer)?;
         if len > 0 {
             self.last = Some(buffer[len - 1]);
-        } else if !buffer.is_empty()
-            && self.last.is_some_and(|last| !self.dialect.may_end_with(last))
-        {
+        } else if !buffer.is_empty() && self.last.is_some_and(|last| !(self.may_end_with)(last)) {
             return Err(io::Error::other(looks_cut("a line end")));
         }
         Ok(len)

@@ -1,15 +1,13 @@
 //! Text sinks: threads encode and compress batches, and the pieces are written in order.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
+use tamis_io::{Compression, FileId, Output, Upload, compress};
 use tamis_run::sizes::bytes_in;
-use tamis_run::{Error, FileId, Pool, Result, Run, Sink, Writer};
-use tamis_scan::input::Compression;
-
-use super::{Output, Upload};
+use tamis_run::{Error, Pool, Result, Run, Sink, Writer};
 
 /// About how much of a batch one job encodes, which keeps its text in cache.
 const PIECE_BYTES: usize = 1 << 20;
@@ -73,7 +71,7 @@ impl<E: TextEncoder> Sink for TextSink<E> {
         let (output, encoder, pool) =
             (self.output.clone(), Arc::clone(&self.encoder) as _, Pool::new(run));
         let mut writer = TextWriter {
-            upload: output.create(run)?,
+            upload: run.create_file(&output)?,
             output,
             encoder,
             compression,
@@ -92,28 +90,6 @@ impl<E: TextEncoder> Sink for TextSink<E> {
     fn file(&self) -> Option<FileId> {
         self.output.0.id()
     }
-}
-
-/// Each piece is a whole stream, and each of these formats reads streams end to end as one.
-fn compress(text: Vec<u8>, compression: Option<Compression>) -> Result<Vec<u8>> {
-    let mut out = Vec::new();
-    let mut reader: Box<dyn io::Read> = match compression {
-        Some(Compression::Gzip) => {
-            Box::new(flate2::bufread::GzEncoder::new(&*text, flate2::Compression::default()))
-        }
-        Some(Compression::Zstd) => {
-            let mut compressor = zstd::bulk::Compressor::new(3)?;
-            compressor.include_checksum(true)?;
-            return Ok(compressor.compress(&text)?);
-        }
-        Some(Compression::Bzip2) => {
-            Box::new(bzip2::bufread::BzEncoder::new(&*text, bzip2::Compression::default()))
-        }
-        Some(Compression::Xz) => Box::new(liblzma::bufread::XzEncoder::new(&*text, 2)),
-        Some(Compression::Zip) | None => return Ok(text),
-    };
-    reader.read_to_end(&mut out)?;
-    Ok(out)
 }
 
 struct TextWriter {

@@ -6,11 +6,12 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 
-use tamis_run::{Error, ErrorKind, FileId, Result, lock, temporary};
+use tamis_error::{Error, ErrorKind, Result, lock};
 
 use super::ahead::{SEGMENT, Segments, made_ahead, segments};
 use super::file::read_exact_at;
 use super::{Location, ReadAt, Stored, Version};
+use crate::{FileId, temporary};
 
 /// A signal that arrives while a pipe is silent is almost always Ctrl-C.
 pub(super) fn of_pipe(error: io::Error) -> Error {
@@ -140,7 +141,9 @@ impl Decoded {
     fn segment(&self, number: u64) -> Result<Option<Arc<Vec<u8>>>> {
         let mut window = lock(&self.window);
         loop {
-            let index = number.checked_sub(window.first).ok_or_else(Error::outgrown)?;
+            let index = number
+                .checked_sub(window.first)
+                .ok_or_else(|| Error::internal("decoded bytes were read after their release"))?;
             let segment = window.segments.get(index as usize).cloned();
             if segment.is_some() || window.end.is_some() {
                 return Ok(segment);

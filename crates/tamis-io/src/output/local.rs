@@ -5,11 +5,11 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tamis_run::{FileId, OnTermination, Result, redact};
-use tamis_scan::input::{Input, Stored};
+use tamis_error::Result;
 use tempfile::NamedTempFile;
 
 use super::{Destination, Upload, permissions};
+use crate::{FileId, Input, OnTermination, Stored, redact};
 
 pub(super) struct LocalFile {
     name: Arc<str>,

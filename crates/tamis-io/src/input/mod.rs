@@ -15,9 +15,11 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use tamis_run::{Error, FileId, FileRead, Result, Run, lock};
+use tamis_error::{Error, Result, lock};
 
-pub use document::{Compression, Document};
+use crate::FileId;
+
+pub use document::Document;
 pub use ending::looks_cut;
 
 /// Bytes that several threads can read at once.
@@ -146,24 +148,6 @@ impl Input {
     /// changed since then is an error.
     pub fn pinned(self) -> Self {
         Self::at(Pinned { input: self, files: Mutex::default() })
-    }
-
-    /// The files that `run` is to read, which it is told of.
-    pub fn open(&self, run: &Run) -> Result<Vec<Arc<dyn Stored>>> {
-        let files = self.resolve()?;
-        for stored in &files {
-            let Some(id) = stored.id() else { continue };
-            let (held, version) = (Arc::clone(stored), stored.version());
-            run.reads(FileRead {
-                is_database: false,
-                id,
-                name: stored.name(),
-                version: version.map(|version| (stored.place(), version.fingerprint())),
-                is_one_of_several: files.len() > 1,
-                before_replacing: Arc::new(move || held.hold()),
-            })?;
-        }
-        Ok(files)
     }
 
     pub fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {

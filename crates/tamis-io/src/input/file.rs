@@ -8,10 +8,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
+use tamis_error::{Error, Result};
 use tamis_locks::InputFile;
-use tamis_run::{Error, FileId, Result};
 
 use super::{InMemory, ReadAt, Stored, Version};
+use crate::FileId;
 
 /// A file's times advance in ticks of up to this long, so a second write can leave them the same.
 const CLOCK_TICK: Duration = Duration::from_millis(10);

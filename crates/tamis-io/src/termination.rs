@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use crate::lock;
+use tamis_error::lock;
 
 type Remover = Box<dyn FnOnce() + Send>;
 

@@ -5,11 +5,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use tamis_run::{Error, ErrorKind, Result, lock, redact};
+use tamis_error::{Error, ErrorKind, Result, lock};
 
 use super::file::LocalFile;
 use super::stream::{Spooled, of_pipe};
 use super::{Location, Stored};
+use crate::redact;
 
 pub(super) struct Local {
     /// As it was written, which is how its files are named.

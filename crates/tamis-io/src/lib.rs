@@ -1,0 +1,22 @@
+//! Bytes in and out. It knows nothing of rows or formats.
+//!
+//! ```text
+//! Location -> Stored (one version of a file) -> Document (decompressed UTF-8) -> ReadAt
+//! Destination -> Upload -> commit
+//! ```
+
+mod archive;
+mod compression;
+mod file_id;
+mod input;
+mod output;
+mod secrets;
+pub mod temporary;
+mod termination;
+
+pub use compression::{Compression, compress};
+pub use file_id::FileId;
+pub use input::{Document, Input, Location, ReadAt, Sequential, Stored, Version, looks_cut};
+pub use output::{Destination, Output, Upload};
+pub use secrets::{redact, redact_about, redact_within};
+pub use termination::OnTermination;
