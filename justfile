@@ -32,6 +32,23 @@ fmt:
     ruff check --select I --fix .
     ruff format .
 
+# What cargo-fuzz passes without a sanitizer, which needs no nightly compiler
+coverage := "-Cpasses=sancov-module" + \
+    " -Cllvm-args=-sanitizer-coverage-level=4" + \
+    " -Cllvm-args=-sanitizer-coverage-inline-8bit-counters" + \
+    " -Cllvm-args=-sanitizer-coverage-pc-table" + \
+    " -Cllvm-args=-sanitizer-coverage-trace-compares"
+
+# Fuzz one parser: crystal, csv, json or xml
+fuzz target seconds="600":
+    mkdir -p target/corpus/{{target}} target/findings
+    @# Naming the target keeps the flags away from build scripts.
+    RUSTFLAGS="{{coverage}}" cargo run --profile fuzz --target "$(rustc --print host-tuple)" \
+        --package tamis-fuzz --features libfuzzer --bin {{target}} -- \
+        -max_total_time={{seconds}} -max_len=2048 -timeout=20 \
+        -dict=fuzz/dictionaries/{{target}}.dict -artifact_prefix=target/findings/{{target}}- \
+        target/corpus/{{target}} fuzz/seeds/{{target}}
+
 # Build an optimized wheel in dist/
 wheel:
     rm -f dist/tamis-*.whl

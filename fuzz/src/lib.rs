@@ -1,0 +1,82 @@
+//! What the fuzzers check. Each function takes any bytes as a [`Case`], and panics on a fault.
+//!
+//! Excel has no fuzzer: calamine parses a workbook, and the scan reads only lines that Tamis wrote.
+
+mod case;
+mod json_oracle;
+mod outcome;
+
+use tamis_formats::crystal::{Crystal, Groups, Names, Values};
+use tamis_formats::csv::Csv;
+use tamis_formats::json::Json;
+use tamis_formats::xml::{Namespaces, Xml};
+
+pub use case::Case;
+
+pub fn csv(input: &[u8]) {
+    let Some(case) = Case::new(input) else { return };
+    case.compare_paths(Csv {
+        delimiter: case.has('a').then_some(b','),
+        quote: if case.has('b') { None } else { Some(b'"') },
+        escape: case.has('c').then_some(b'\\'),
+        comment: case.has('d').then_some(b'#'),
+        header: !case.has('e'),
+        skip_rows: case.has('f').then_some(0),
+        skip_footer: case.has('g').then_some(usize::from(case.has('h'))),
+        pad_short_rows: case.has('i'),
+        keeps_empty_rows: case.has('j'),
+        skip_spaces: case.has('k'),
+        ..Csv::default()
+    });
+}
+
+pub fn json(input: &[u8]) {
+    let Some(case) = Case::new(input) else { return };
+    let records = if case.has('a') { "d.r" } else { "." };
+    let is_named = case.has('a') || case.has('b');
+    case.compare_paths(Json { records: is_named.then(|| records.to_owned()) });
+    json_oracle::check(&case);
+}
+
+pub fn xml(input: &[u8]) {
+    let Some(case) = Case::new(input) else { return };
+    let mut format = Xml { html_entities: case.has('h'), ..Xml::default() };
+    if case.has('a') {
+        format.row_tags.push("r".into());
+    }
+    if case.has('b') {
+        format.row_tags.push("g/s".into());
+        format.tag_column = Some("tag".into());
+    }
+    if case.has('c') {
+        format.lists.push("l".into());
+    }
+    if case.has('d') {
+        format.keyed.push(("p".into(), "k".into(), "v".into()));
+    }
+    if case.has('e') {
+        format.parents.push(("group".into(), "g/n".into()));
+    }
+    if case.has('f') {
+        format.namespaces = Namespaces::Strip;
+    }
+    case.compare_paths(format);
+}
+
+pub fn crystal(input: &[u8]) {
+    let Some(case) = Case::new(input) else { return };
+    let groups = if case.has('a') {
+        Groups::Fields
+    } else if case.has('b') {
+        Groups::Named(vec!["g".into()])
+    } else {
+        Groups::None
+    };
+    case.compare_paths(Crystal {
+        row_tag: if case.has('c') { "Group" } else { "Details" }.into(),
+        names: if case.has('d') { Names::Field } else { Names::Name },
+        values: if case.has('e') { Values::Formatted } else { Values::Raw },
+        groups,
+        subreport: case.has('f').then(|| "s".into()),
+    });
+}
