@@ -63,6 +63,7 @@ impl Pipeline {
                 "fast path: {:.1}% of bytes",
                 100.0 * report.fast_bytes as f64 / bytes
             ));
+            lines.push(format!("reparsed: {} bytes", report.reparsed_bytes));
         }
         Ok(lines)
     }

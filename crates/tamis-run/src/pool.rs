@@ -1,16 +1,26 @@
 //! Threads that belong to one run and give their results back in the order of the jobs.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use crate::lock;
 use crate::run::WATCH_EVERY;
 use crate::{Error, ErrorKind, Result, Run};
 
 type Job<S, T> = Box<dyn FnOnce(&mut S) -> T + Send>;
-type Queued<S, T> = (Job<S, T>, Sender<T>);
+
+struct Queued<S, T> {
+    job: Job<S, T>,
+    reply: Sender<T>,
+    wanted: Weak<()>,
+}
+
+struct Pending<T> {
+    result: Receiver<T>,
+    /// The job is only started while this lives.
+    _wanted: Arc<()>,
+}
 
 /// Each thread keeps one `S` between jobs. Dropping the pool drops the jobs not yet started and
 /// does not wait for the others, which may be blocked on a pipe.
@@ -18,18 +28,16 @@ pub struct Pool<S, T> {
     run: Run,
     submit: Sender<Queued<S, T>>,
     queue: Arc<Mutex<Receiver<Queued<S, T>>>>,
-    pending: VecDeque<Receiver<T>>,
+    pending: VecDeque<Pending<T>>,
     threads: usize,
-    dropped: Arc<AtomicBool>,
     process: u32,
 }
 
 impl<S: Default + 'static, T: Send + 'static> Pool<S, T> {
     pub fn new(run: &Run) -> Self {
         let (submit, queue) = mpsc::channel();
-        let (pending, threads, dropped) = Default::default();
         let (queue, process) = (Arc::new(Mutex::new(queue)), std::process::id());
-        Self { run: run.clone(), submit, queue, pending, threads, dropped, process }
+        Self { run: run.clone(), submit, queue, pending: VecDeque::new(), threads: 0, process }
     }
 
     /// Jobs whose results have not been taken.
@@ -39,20 +47,24 @@ impl<S: Default + 'static, T: Send + 'static> Pool<S, T> {
 
     pub fn submit(&mut self, job: impl FnOnce(&mut S) -> T + Send + 'static) -> Result<()> {
         let (reply, result) = mpsc::channel();
-        self.pending.push_back(result);
+        let wanted = Arc::new(());
+        let queued = Queued { job: Box::new(job), reply, wanted: Arc::downgrade(&wanted) };
+        self.pending.push_back(Pending { result, _wanted: wanted });
         if self.threads < self.run.threads().min(self.pending.len()) {
             self.spawn()?;
         }
-        self.submit.send((Box::new(job), reply)).map_err(|_| lost())
+        self.submit.send(queued).map_err(|_| lost())
     }
 
     fn spawn(&mut self) -> Result<()> {
-        let (queue, dropped) = (Arc::clone(&self.queue), Arc::clone(&self.dropped));
+        let queue = Arc::clone(&self.queue);
         let work = move || {
             let mut state = S::default();
-            let next = || lock(&queue).recv().ok().filter(|_| !dropped.load(Relaxed));
-            while let Some((job, reply)) = next() {
-                _ = reply.send(job(&mut state));
+            let next = || lock(&queue).recv().ok();
+            while let Some(Queued { job, reply, wanted }) = next() {
+                if wanted.strong_count() > 0 {
+                    _ = reply.send(job(&mut state));
+                }
             }
         };
         std::thread::Builder::new().name("tamis".to_owned()).stack_size(8 << 20).spawn(work)?;
@@ -60,12 +72,17 @@ impl<S: Default + 'static, T: Send + 'static> Pool<S, T> {
         Ok(())
     }
 
+    /// Gives up the oldest job, which is not started if it has not been.
+    pub fn discard_oldest(&mut self) {
+        self.pending.pop_front();
+    }
+
     /// The result of the oldest job, waited for; None if there is no job.
     pub fn take(&mut self) -> Result<Option<T>> {
-        let Some(result) = self.pending.pop_front() else { return Ok(None) };
+        let Some(oldest) = self.pending.pop_front() else { return Ok(None) };
         loop {
             self.run.check()?;
-            match result.recv_timeout(WATCH_EVERY) {
+            match oldest.result.recv_timeout(WATCH_EVERY) {
                 Ok(result) => return Ok(Some(result)),
                 Err(RecvTimeoutError::Disconnected) => return Err(lost()),
                 Err(RecvTimeoutError::Timeout) if self.process != std::process::id() => {
@@ -102,12 +119,6 @@ impl<T: Send + 'static> Pool<(), Result<T>> {
             pool.take()?.transpose()
         };
         std::iter::from_fn(move || next().transpose())
-    }
-}
-
-impl<S, T> Drop for Pool<S, T> {
-    fn drop(&mut self) {
-        self.dropped.store(true, Relaxed);
     }
 }
 

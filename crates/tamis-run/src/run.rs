@@ -54,6 +54,7 @@ impl Default for Options {
 #[derive(Debug, Clone, Default)]
 pub struct Tuning {
     pub block_size: Option<usize>,
+    /// Bytes in a morsel.
     pub run_size: Option<usize>,
     /// The widest vectors to use: `baseline`, `sse4.2` or `avx2`.
     pub simd: Option<String>,
@@ -88,6 +89,9 @@ pub struct Report {
     pub bytes_read: u64,
     /// The part of `bytes_read` that the plain parser was not needed for.
     pub fast_bytes: u64,
+    /// What a scan or a survey had to wait for a second time, since a worker had guessed wrongly
+    /// where its first record starts, or in what state.
+    pub reparsed_bytes: u64,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -224,6 +228,11 @@ impl Run {
     /// The counts so far.
     pub fn report(&self) -> Report {
         *lock(&self.0.report)
+    }
+
+    /// Adds to [`Report::reparsed_bytes`].
+    pub fn count_reparsed(&self, bytes: u64) {
+        self.update_report(|report| report.reparsed_bytes += bytes);
     }
 
     pub(crate) fn update_report(&self, update: impl FnOnce(&mut Report)) {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tamis_io::Stored;
 use tamis_run::{Result, Shard};
 
-use crate::seams::{Cursor, Runs};
+use crate::seams::{Cursor, Morsels};
 use crate::shape::Shape;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -36,22 +36,22 @@ impl Part {
 /// Surveys the input, and cuts it into parts of about equal numbers of records. An input that
 /// cannot be read to its end is left whole, for one run to meet the error in its place.
 pub(crate) fn split(
-    mut runs: Runs,
+    mut morsels: Morsels,
     mut shape: Shape,
     files: &[Arc<dyn Stored>],
     most: usize,
 ) -> Result<Vec<Shard>> {
     let (mut seams, mut records, mut is_at_record) = (vec![Cursor::default()], 0, false);
-    while let Some(run) = runs.next()? {
-        if run.outcome.end.error.is_some() {
+    while let Some(morsel) = morsels.next()? {
+        if morsel.outcome.end.error.is_some() {
             return Ok(Vec::new());
         }
-        if run.from.records > 0 && run.outcome.end.records > 0 && is_at_record {
-            seams.push(run.from);
+        if morsel.from.records > 0 && morsel.outcome.end.records > 0 && is_at_record {
+            seams.push(morsel.from);
         }
-        records += run.outcome.end.records;
-        is_at_record = run.outcome.end.reached_stop || run.outcome.end.is_end_of_document;
-        shape.merge(run.outcome.shape.unwrap_or_default());
+        records += morsel.outcome.end.records;
+        is_at_record = morsel.outcome.end.reached_stop || morsel.outcome.end.is_end_of_document;
+        shape.merge(morsel.outcome.shape.unwrap_or_default());
     }
     let nearest = |part: usize| {
         let wanted = (u128::from(records) * part as u128 / most as u128) as u64;

@@ -18,7 +18,7 @@ use tamis_run::{
 use crate::blocks::Position;
 use crate::columns::{self, Column, Namer, Pick, Reading};
 use crate::documents::{Documents, Examined};
-use crate::seams::{Confirmed, Cursor, Files, Runs};
+use crate::seams::{Confirmed, Cursor, Files, Morsels};
 use crate::shape::Shape;
 use crate::shards::{self, Part};
 use crate::worker::{Job, Outcome, RowJob};
@@ -238,15 +238,15 @@ impl TextReader {
     /// The shape of that much of the input, whether it is all of it, and what cut it short.
     fn gather(&self, extent: Extent, mut shape: Shape) -> Result<(Shape, bool, Option<Error>)> {
         let most_records = if let Extent::Records(records) = extent { Some(records) } else { None };
-        let runs = Runs::new(
+        let morsels = Morsels::new(
             self.job(Arc::new(shape.clone()), None)?,
             Arc::clone(&self.files) as _,
             Cursor::default(),
             most_records,
         );
-        let mut runs = if extent == Extent::Sample { runs.in_small_steps() } else { runs };
+        let mut morsels = if extent == Extent::Sample { morsels.in_small_steps() } else { morsels };
         let (mut has_rows, mut first_bad) = (false, None);
-        while let Some(Confirmed { position, from, outcome }) = runs.next()? {
+        while let Some(Confirmed { position, from, outcome }) = morsels.next()? {
             let Outcome { end, shape: found, .. } = outcome;
             shape.merge(found.unwrap_or_default());
             let placed = |from: Position, mut error: Error| {
@@ -270,11 +270,11 @@ impl TextReader {
                 break;
             }
         }
-        let may_grow = !self.files.prepared(0)?.1.has_fixed_columns() && !runs.is_at_end();
+        let may_grow = !self.files.prepared(0)?.1.has_fixed_columns() && !morsels.is_at_end();
         if extent == Extent::Sample && shape.paths() > WIDE && may_grow {
             return self.gather(Extent::Whole, shape);
         }
-        Ok((shape, runs.is_at_end(), first_bad.filter(|_| !has_rows)))
+        Ok((shape, morsels.is_at_end(), first_bad.filter(|_| !has_rows)))
     }
 
     fn find_shape(
@@ -320,7 +320,7 @@ impl TextReader {
         Ok((shape, complete, stopped_by))
     }
 
-    /// Turns a run's rows and faults, numbered from its start, into the input's.
+    /// Turns a morsel's rows and faults, numbered from its start, into the input's.
     fn deliver(
         &self,
         Confirmed { from, position, outcome }: Confirmed,
@@ -438,7 +438,7 @@ impl Reader for TextReader {
             .iter()
             .any(|step| number.is_some_and(|slot| step.action.reads().contains(&slot)))
         {
-            // A row's number is only known once its run is confirmed, so the steps must wait.
+            // A row's number is only known once its morsel is confirmed, so the steps must wait.
             let plain = Arc::new(Program::selecting(&program.source, &program.columns()));
             let tracking =
                 if scan.passes_faults() { Tracking::LinesAndRaw } else { Tracking::Lines };
@@ -459,13 +459,13 @@ impl Reader for TextReader {
             (Purpose::Resume, _) => (resume, None),
             _ => (Cursor::default(), None),
         };
-        let mut runs =
-            Some(Runs::new(job, Arc::clone(&self.files) as _, from, scan.records).until(until));
+        let mut morsels =
+            Some(Morsels::new(job, Arc::clone(&self.files) as _, from, scan.records).until(until));
         let items = std::iter::from_fn(move || {
-            let confirmed = runs.as_mut()?.next().transpose()?;
-            let items =
-                confirmed.map_or_else(|error| vec![Err(error)], |run| self.deliver(run, &numbered));
-            runs.take_if(|_| items.iter().any(Result::is_err));
+            let confirmed = morsels.as_mut()?.next().transpose()?;
+            let items = confirmed
+                .map_or_else(|error| vec![Err(error)], |morsel| self.deliver(morsel, &numbered));
+            morsels.take_if(|_| items.iter().any(Result::is_err));
             Some(items)
         });
         Ok(Box::new(items.flatten()))
@@ -478,8 +478,8 @@ impl Reader for TextReader {
         let fixed = self.files.prepared(0)?.1.has_fixed_columns();
         let headers = if fixed { self.headers()? } else { Shape::default() };
         let job = self.job(Arc::new(headers.clone()), None)?;
-        let runs = Runs::new(job, Arc::clone(&self.files) as _, Cursor::default(), None);
-        shards::split(runs, headers, &self.files.stored, most)
+        let morsels = Morsels::new(job, Arc::clone(&self.files) as _, Cursor::default(), None);
+        shards::split(morsels, headers, &self.files.stored, most)
     }
 
     fn explain(&self, _: &Program, _: Option<u64>) -> Vec<String> {

@@ -1,0 +1,71 @@
+//! How much of a file a worker takes at once.
+
+use tamis_run::Tracking;
+use tamis_run::sizes::BATCH_BYTES;
+
+use crate::worker::{Job, Outcome};
+
+const USUAL: u64 = 2 << 20;
+const SMALLEST: u64 = 256 << 10;
+const LARGEST: u64 = 16 << 20;
+/// A single file is cut finely enough to give each thread this many morsels.
+const MORSELS_PER_THREAD: u64 = 4;
+
+pub(crate) struct MorselSize {
+    /// Set by a test, or for a consumer that wants only the first few.
+    fixed: Option<u64>,
+    /// Where rows take far more than their text, how much input makes a batch of them.
+    of_sparse_rows: Option<u64>,
+    /// How many morsels an input of one file is to make, if several threads read it.
+    parts: Option<u64>,
+    paths: u64,
+    /// Rows that are traced wait for user code, with their records, and should not pile up.
+    is_traced: bool,
+}
+
+impl MorselSize {
+    pub(crate) fn new(job: &Job, files: usize) -> Self {
+        let threads = job.run.threads() as u64;
+        Self {
+            fixed: job.run.options().tuning.run_size.map(|size| size as u64),
+            of_sparse_rows: None,
+            parts: (files == 1 && threads > 1).then_some(MORSELS_PER_THREAD * threads),
+            paths: job.shape.paths() as u64,
+            is_traced: job.rows.as_ref().is_some_and(|rows| rows.scan.tracking > Tracking::Faults),
+        }
+    }
+
+    pub(crate) fn keep_small(&mut self) {
+        self.fixed.get_or_insert(SMALLEST);
+    }
+
+    /// The size of the next morsels of a file of that length.
+    pub(crate) fn bytes(&self, file_len: Option<u64>) -> u64 {
+        let bytes = self.fixed.unwrap_or_else(|| self.preferred(file_len));
+        bytes.min(self.of_sparse_rows.unwrap_or(u64::MAX))
+    }
+
+    fn preferred(&self, file_len: Option<u64>) -> u64 {
+        // Each column costs a little for each morsel, so wide records get larger ones.
+        let least_for_width = self.paths * 1024;
+        let ample_for_width = (self.paths * 4096).min(LARGEST);
+        let share = file_len.zip(self.parts).map(|(len, parts)| len / parts);
+        let bytes = match share {
+            _ if self.is_traced => SMALLEST,
+            Some(share) => share.clamp(SMALLEST, USUAL).max(ample_for_width.min(2 * share)),
+            None => USUAL,
+        };
+        bytes.max(least_for_width)
+    }
+
+    /// Sizes the next morsels by what the rows of this one take.
+    pub(crate) fn fit_to(&mut self, Outcome { stretch, end, .. }: &Outcome) {
+        if end.records == 0 {
+            return;
+        }
+        let input = end.offset - stretch.from;
+        let held = end.bytes_held as u64;
+        let is_sparse = held > 8 * input;
+        self.of_sparse_rows = is_sparse.then(|| (input * BATCH_BYTES as u64 / held).max(1));
+    }
+}
