@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from tamis.expr import Expr, when
-from tamis.frame import _run
-from tamis.frame._arguments import is_listed, unsupported
+from tamis.frame import _in_memory, _run
+from tamis.frame._arguments import is_list_like, unsupported
 from tamis.frame._plan import Column, Plan, labels, values
 from tamis.frame.errors import AlignmentError
 
@@ -48,13 +48,13 @@ def _unless_labels_repeat(plan: Plan, among: Plan) -> Plan:
     groups = among.group(among.row_labels)
     repeated = groups.where(operator.gt, groups.aggregate("size"), 1)
     message = "cannot reindex on an axis with duplicate labels"
-    return plan.unless_any(repeated, "ValueError", message)
+    return plan.raise_if_any(repeated, "ValueError", message)
 
 
 def keyed(plan: Plan) -> Plan:
     """The plan, ready for a lookup by its labels, which must then be unique."""
     is_fresh = plan.first_number is not None
-    plan = plan.but(index=plan.row_labels)
+    plan = plan.replace(index=plan.row_labels)
     return plan if is_fresh or _has_unique_labels(plan) else _unless_labels_repeat(plan, plan)
 
 
@@ -76,13 +76,13 @@ def in_level_order(plan: Plan, other: Plan) -> Plan:
             f"cannot line up the levels {ours} with the levels {theirs}",
             hint="give them the same names with rename_axis, or use merge",
         )
-    return other.but(index=[other.index[theirs.index(name)] for name in ours])
+    return other.replace(index=[other.index[theirs.index(name)] for name in ours])
 
 
 def _moved(column: Column, source: Plan, target: Plan) -> Column:
     # A value also exists in the rows that `source` filtered out, unless it is computed anew there.
     own = column if source.covers(target) else source.apply(lambda x: x, column)
-    return column.holding(target.rows.adopt(own.value))
+    return column.with_value(target.rows.adopt(own.value))
 
 
 def adopt(plan: Plan, other: Plan) -> list[Column]:
@@ -103,7 +103,7 @@ def adopt(plan: Plan, other: Plan) -> list[Column]:
         either = plan.apply(
             lambda x, test, y: when(test).then(x).otherwise(y), found, is_there, twin
         )
-        return found.holding(either.value)
+        return found.with_value(either.value)
 
     return list(map(completed, own, other.columns))
 
@@ -115,7 +115,7 @@ def requiring_labels(plan: Plan, given: Any, what: str) -> Plan:
         return plan
     [found] = adopt(plan, other.single(other.literal(True)))
     message = f"{what} lacks some labels of the rows; reindex gives it those"
-    return plan.unless_any(plan.where(Expr.is_null, found), "ValueError", message)
+    return plan.raise_if_any(plan.where(Expr.is_null, found), "ValueError", message)
 
 
 def unite(plan: Plan, other: Plan, must_match: bool = False) -> tuple[Plan, list[Column]]:
@@ -132,10 +132,10 @@ def unite(plan: Plan, other: Plan, must_match: bool = False) -> tuple[Plan, list
         _check_comparable(plan, other)
     is_sorted = all(_has_unique_labels(side) and not side.steps for side in (plan, other))
     is_sorted = is_sorted and not any(level.has_own_order for level in plan.index)
-    left, right = (side.having([*side.columns, side.position()]) for side in (plan, other))
+    left, right = (side.with_columns([*side.columns, side.position()]) for side in (plan, other))
     if shared:
-        both = plan.but(rows=plan.numbering.rows, steps=())
-        both = both.having(
+        both = plan.replace(rows=plan.numbering.rows, steps=())
+        both = both.with_columns(
             _moved(one, side, both) for side in (left, right) for one in side.columns
         )
     else:
@@ -147,7 +147,7 @@ def unite(plan: Plan, other: Plan, must_match: bool = False) -> tuple[Plan, list
         both = both.where(lambda a, b: a.is_not_null() | b.is_not_null(), here, there)
     if must_match:
         message = "Can only compare identically-labeled objects; eq, lt and the like line them up"
-        both = both.unless_any(both.where(operator.ne, here, there), "ValueError", message)
+        both = both.raise_if_any(both.where(operator.ne, here, there), "ValueError", message)
     if not is_sorted:
         is_same = both.broadcast("all", both.apply(operator.eq, here, there))
         own_order = both.apply(lambda same, at: when(same).then(at), is_same, here)
@@ -155,7 +155,7 @@ def unite(plan: Plan, other: Plan, must_match: bool = False) -> tuple[Plan, list
             # pandas would pair each row with every other that has its label.
             both = _unless_labels_repeat(both, both.where(operator.invert, is_same))
         both = both.sort([own_order, *both.row_labels])
-    return both.having(ours), theirs
+    return both.with_columns(ours), theirs
 
 
 def join_labels(plan: Plan, other: Plan, how: str) -> Plan:
@@ -163,23 +163,23 @@ def join_labels(plan: Plan, other: Plan, how: str) -> Plan:
     left, right = keyed(plan), keyed(other)
     rows = left.rows.join(right.rows, how, values(left.index), values(right.index), False, None)
     index = [
-        ours.holding(rows.key(number)).named(ours.label if ours.label == theirs.label else None)
+        ours.with_value(rows.key(number)).named(ours.label if ours.label == theirs.label else None)
         for number, (ours, theirs) in enumerate(zip(left.index, right.index, strict=True))
         if plan.index or other.index
     ]
-    columns = [column.holding(rows.left(column.value)) for column in plan.columns]
-    columns += [column.holding(rows.right(column.value)) for column in other.columns]
-    numbered = plan.over(rows, None if index else lambda: Column(None, rows.key(0)))
-    return numbered.but(index=index, columns=columns)
+    columns = [column.with_value(rows.left(column.value)) for column in plan.columns]
+    columns += [column.with_value(rows.right(column.value)) for column in other.columns]
+    numbered = plan.with_new_rows(rows, None if index else lambda: Column(None, rows.key(0)))
+    return numbered.replace(index=index, columns=columns)
 
 
 def by_position(plan: Plan, other: Plan) -> list[Column]:
     """The columns of `other` for the rows of `plan`, in order. Both are counted now."""
     if _have_same_rows(plan, other):
-        return [one.holding(plan.rows.adopt(one.value)) for one in other.columns]
+        return [one.with_value(plan.rows.adopt(one.value)) for one in other.columns]
     if (given := _run.count(other)) != (length := _run.count(plan)):
         raise ValueError(f"Length of values ({given}) does not match length of index ({length})")
-    at, source = plan.position(), other.but(index=[other.position()])
+    at, source = plan.position(), other.replace(index=[other.position()])
     return [plan.lookup([at], source, one) for one in other.columns]
 
 
@@ -188,7 +188,7 @@ def in_order(plan: Plan, given: Any) -> Column:
     if isinstance(other := getattr(given, "_plan", None), Plan):
         return by_position(plan, _one_column(other))[0]
     items = given if hasattr(given, "dtype") else list(given)
-    [found] = by_position(plan, _run.in_memory(plan.session, [items]))
+    [found] = by_position(plan, _in_memory.of_lists(plan.session, [items]))
     return found.named(getattr(given, "name", None))
 
 
@@ -200,9 +200,7 @@ def _one_column(plan: Plan) -> Plan:
 
 def operand(plan: Plan, given: Any) -> Any:
     """A Series, or a list with a value for each row, as a `Column`. A scalar stays as it is."""
-    from tamis.frame._base import lazy
-
-    if isinstance(other := getattr(lazy(given, plan.session), "_plan", None), Plan):
+    if (other := _in_memory.plan_of(given, plan.session)) is not None:
         # Labels that repeat line up only if both sides have the very same.
         repeats = not hasattr(given, "_plan") and not given.index.is_unique
         if repeats and given.index.equals(_run.row_index(plan)):
@@ -210,7 +208,7 @@ def operand(plan: Plan, given: Any) -> Any:
         return adopt(plan, _one_column(other))[0]
     if isinstance(given, Mapping | set):
         unsupported(f"a {type(given).__name__} here", "pass a Series, or a list")
-    return in_order(plan, given).named(None) if is_listed(given) else given
+    return in_order(plan, given).named(None) if is_list_like(given) else given
 
 
 def column(plan: Plan, given: Any) -> Column:

@@ -126,7 +126,7 @@ def _is_iterable(value: Any) -> bool:
     return getattr(type(value), "__iter__", None) is not None
 
 
-def is_listed(value: Any) -> bool:
+def is_list_like(value: Any) -> bool:
     """Whether it is several labels or values. A tuple is one label."""
     return (
         _is_iterable(value)
@@ -136,14 +136,14 @@ def is_listed(value: Any) -> bool:
     )
 
 
-def listed(value: Any) -> list[Any]:
+def as_labels(value: Any) -> list[Any]:
     """None, one label or several, as a list."""
-    return [] if value is None else list(value) if is_listed(value) else [value]
+    return [] if value is None else list(value) if is_list_like(value) else [value]
 
 
-def items_of(value: Any) -> list[Any]:
-    """As `listed`, for a reader's arguments, in which a tuple or a Series is several."""
-    return list(value) if _is_iterable(value) and not isinstance(value, str) else listed(value)
+def as_items(value: Any) -> list[Any]:
+    """As `as_labels`, for a reader's arguments, in which a tuple or a Series is several."""
+    return list(value) if _is_iterable(value) and not isinstance(value, str) else as_labels(value)
 
 
 def one_each(name: str, value: Any, keys: Sized) -> list[Any]:

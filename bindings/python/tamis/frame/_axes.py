@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tamis.frame import _align, _dtypes, _kinds, _run
-from tamis.frame._arguments import NOT_GIVEN, is_across, listed, only_defaults, unsupported
+from tamis.frame._arguments import NOT_GIVEN, as_labels, is_across, only_defaults, unsupported
 from tamis.frame._base import Labelled, as_frame, lazy
 from tamis.frame._constants import is_missing, narrowest
 from tamis.frame._elementwise import choose, translate
@@ -41,7 +41,7 @@ def levels_of(plan: Plan, given: Any) -> list[Column]:
     if isinstance(given, Labelled):
         return [_align.in_order(plan, given)]
     other = rows_under(plan.session, as_index(given))
-    return _align.by_position(plan, other.having(other.row_labels))
+    return _align.by_position(plan, other.with_columns(other.row_labels))
 
 
 def with_index(plan: Plan, given: Any) -> Plan:
@@ -52,7 +52,7 @@ def with_index(plan: Plan, given: Any) -> Plan:
     is_default = isinstance(given, range | pd.RangeIndex) and as_index(given).identical(
         pd.RangeIndex(len(given))
     )
-    return plan.renumbered().but(index=() if is_default else levels)
+    return plan.renumbered().replace(index=() if is_default else levels)
 
 
 def relabelled(plan: Plan, mapping: Any) -> Plan:
@@ -62,13 +62,13 @@ def relabelled(plan: Plan, mapping: Any) -> Plan:
     index = [
         translate(plan, level, pairs, keep=True).named(level.label) for level in plan.row_labels
     ]
-    return plan.but(index=index)
+    return plan.replace(index=index)
 
 
 def _with_rows(plan: Plan, index: pd.Index, positions: Any, fill_value: Any) -> Plan:
     """Under each label the row at its position, or `fill_value` where that is -1."""
     asked = rows_under(plan.session, index, positions)
-    [wanted], source = asked.columns, plan.but(index=[plan.position()])
+    [wanted], source = asked.columns, plan.replace(index=[plan.position()])
     has_gaps = bool((positions < 0).any())
 
     def moved(column: Column) -> Column:
@@ -77,11 +77,11 @@ def _with_rows(plan: Plan, index: pd.Index, positions: Any, fill_value: Any) -> 
             return found
         if is_missing(fill_value):
             return found._replace(dtype=found.dtype or AS_FLOATS)
-        fill = _kinds.spelt(plan, column, narrowest(fill_value))
+        fill = _kinds.coerce_literal(plan, column, narrowest(fill_value))
         filled = asked.apply(lambda x, at, new: choose(at < 0, new, x), found, wanted, fill)
         return _dtypes.replaced(asked, filled, found, fill)
 
-    return asked.but(columns=tuple(map(moved, plan.columns)), column_names=plan.column_names)
+    return asked.replace(columns=tuple(map(moved, plan.columns)), column_names=plan.column_names)
 
 
 def level_names(plan: Plan) -> list[Hashable]:
@@ -99,14 +99,14 @@ def reset(plan: Plan, level: Any = None, drop: bool = False, names: Any = None) 
     if drop and level is None:
         return plan.renumbered()
     index = plan.row_labels
-    moved = sorted(map(plan.level, listed(level))) or range(len(index))
-    names = listed(names) or level_names(plan)
+    moved = sorted(map(plan.level, as_labels(level))) or range(len(index))
+    names = as_labels(names) or level_names(plan)
     front = [] if drop else [index[n].named(plan.padded(names[n])) for n in moved]
     for column in front:
         if plan.has(column.label):
             raise ValueError(f"cannot insert {column.label}, already exists")
     rest = [one for n, one in enumerate(index) if n not in moved]
-    return plan.but(index=rest, columns=[*front, *plan.columns]).renumbered(not rest)
+    return plan.replace(index=rest, columns=[*front, *plan.columns]).renumbered(not rest)
 
 
 class Axes(Labelled):
@@ -141,7 +141,7 @@ class Axes(Labelled):
                     found, range(len(found)) if positions is None else positions, strict=True
                 )
             ]
-            plan = plan.but(columns=made, column_names=list(found.names))
+            plan = plan.replace(columns=made, column_names=list(found.names))
         return self._of(plan)
 
     def reset_index(
@@ -181,5 +181,5 @@ class Axes(Labelled):
         plan = self._plan
         for which, names in (("index", index), ("columns", columns)):
             if names is not NOT_GIVEN:
-                plan = plan.with_names(which, listed(names) or [None])
+                plan = plan.with_names(which, as_labels(names) or [None])
         return self._of(plan)

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from tamis.expr import Expr
-from tamis.frame import _align, _kinds, _run
+from tamis.frame import _align, _in_memory, _kinds, _run
 from tamis.frame._arguments import Strict, unsupported
 from tamis.frame._assignment import Sealed
 from tamis.frame._in_pandas import SeenAsPandas
@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     from tamis.frame.session import Session
 
 
+# These three functions are the only imports in the package `frame` that go up: the methods that
+# DataFrame and Series inherit must make those very classes, in a session that can read into them.
+
+
 def as_frame(plan: Plan) -> DataFrame:
     from tamis.frame.dataframe import DataFrame
 
@@ -34,16 +38,18 @@ def as_series(plan: Plan, column: Column) -> Series:
     return Series._of(plan.single(column))
 
 
+def default_session() -> Session:
+    from tamis.frame.session import implicit
+
+    return implicit()
+
+
 def lazy(given: Any, session: Session | None = None) -> Any:
     """A DataFrame or a Series of pandas, such as `head` gives, as ours. Anything else stays."""
-    from tamis.frame.readers import from_pandas
-
     if isinstance(given, Labelled) or not hasattr(given, "iloc"):
         return given
-    if given.ndim == 2:
-        return as_frame(from_pandas(given, session=session)._plan.but(is_blank=not len(given)))
-    plan = from_pandas(given.to_frame(0), session=session)._plan
-    return as_series(plan, plan.columns[0].named(given.name))
+    plan = _in_memory.of_pandas(given, session or default_session())
+    return as_frame(plan) if given.ndim == 2 else as_series(plan, plan.columns[0])
 
 
 class Labelled(Strict, Sealed, SeenAsPandas):
@@ -86,7 +92,7 @@ class Labelled(Strict, Sealed, SeenAsPandas):
     def _each(self, change: Callable[[Column], Column]) -> Self:
         """Changes every column's values and keeps its label."""
         plan = self._plan
-        return self._of(plan.having(change(old).named(old.label) for old in plan.columns))
+        return self._of(plan.with_columns(change(old).named(old.label) for old in plan.columns))
 
     def _compute(self, build: Callable[..., Expr], *operands: Any) -> Self:
         """An expression of each column and these operands."""
@@ -108,8 +114,8 @@ class Labelled(Strict, Sealed, SeenAsPandas):
             given = {label: _align.operand(self._plan, one) for label, one in given.items()}
         else:
             same = _align.operand(self._plan, given)
-            return lambda column: _kinds.spelt(self._plan, column, same)
-        return lambda column: _kinds.spelt(self._plan, column, given.get(column.label))
+            return lambda column: _kinds.coerce_literal(self._plan, column, same)
+        return lambda column: _kinds.coerce_literal(self._plan, column, given.get(column.label))
 
     def __bool__(self) -> NoReturn:
         raise ValueError(

@@ -43,7 +43,7 @@ def astype(plan: Plan, column: Column, dtype: Any) -> Column:
         cast = plan.apply(lambda x: x.cast(target), column)
     else:
         unsupported(f"astype({name!r})")
-    return _dtypes.marked(plan, cast, name)
+    return _dtypes.with_pandas_dtype(plan, cast, name)
 
 
 def _to_integer(plan: Plan, column: Column, name: str) -> Column:

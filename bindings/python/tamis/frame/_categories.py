@@ -7,15 +7,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tamis.frame import _kinds, _run
-from tamis.frame._arguments import no_attribute
-from tamis.frame._assignment import Sealed
-from tamis.frame._base import as_series
 from tamis.frame._plan import Column, Plan
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from tamis.frame.series import Series
 
 
 def decoded(plan: Plan, column: Column) -> Column:
@@ -78,8 +73,11 @@ class Categories:
 
     def listing(self, plan: Plan) -> Plan:
         """A row for each category, indexed by it."""
-        table = _run.in_memory(plan.session, [self.held])
-        return table.but(index=[table.columns[0]._replace(dtype=self)], columns=())
+        import pyarrow as pa
+
+        array, _ = _run.arrow_array("0", self.held)
+        table = _run.scan_table(pa.table([array], ["0"]), plan.session)
+        return table.replace(index=[table.columns[0]._replace(dtype=self)], columns=())
 
     def codes(self, plan: Plan, column: Column) -> Column:
         """The position of each value among the categories."""
@@ -92,31 +90,3 @@ class Categories:
         if len(added := found.cat.categories.difference(self.held)):
             raise TypeError(f"Cannot setitem on a Categorical with a new category ({added[0]})")
         return found.cat.set_categories(self.held, self.ordered).cat.rename_categories(self.shown)
-
-
-class CategoryMethods(Sealed):
-    """`Series.cat`."""
-
-    def __init__(self, series: Series) -> None:
-        if series._column.categories is None:
-            raise AttributeError("Can only use .cat accessor with a 'category' dtype")
-        self._series, self._own = series, series._column.categories
-
-    def __getattr__(self, name: str) -> Any:
-        raise no_attribute("Series.cat", name)
-
-    @property
-    def categories(self) -> pd.Index:
-        return self._own.shown
-
-    @property
-    def ordered(self) -> bool:
-        return self._own.ordered
-
-    @property
-    def codes(self) -> Series:
-        """The position of each value's category, or -1."""
-        plan = self._series._plan
-        bits = next(bits for bits in (8, 16, 32) if len(self.categories) < 2 ** (bits - 1) - 1)
-        found = self._own.codes(plan, self._series._column)
-        return as_series(plan, plan.apply(lambda x: x.fill_null(-1).cast(f"int{bits}"), found))

@@ -13,11 +13,11 @@ _TIMES = frozenset(("Timestamp", "Timedelta", "datetime64", "timedelta64"))
 
 def is_missing(value: Any) -> bool:
     """Whether it is None, NaN, NA or NaT."""
-    value = plain(value)
+    value = python_scalar(value)
     return value is None or (isinstance(value, float) and value != value)
 
 
-def plain(value: Any) -> Any:
+def python_scalar(value: Any) -> Any:
     """A scalar of numpy or pandas as Python's own."""
     kind = type(value).__name__
     if kind in ("NAType", "NaTType"):
@@ -34,7 +34,7 @@ def plain(value: Any) -> Any:
 
 
 def dtype_of(value: Any) -> str | None:
-    """The dtype of a column of such values, where the Arrow type of `plain` ones does not say."""
+    """The dtype of a column of such values, where their Arrow type does not say."""
     if type(value).__name__ == "Period":
         return f"period[{value.freqstr}]"
     return "date" if type(value) is datetime.date else None
@@ -65,7 +65,7 @@ def constant(value: Any) -> Expr:
     if type(value).__name__ in _TIMES and (exact := _with_nanoseconds(value)) is not None:
         return exact
     try:
-        return lit(None if is_missing(value) else plain(value))
+        return lit(None if is_missing(value) else python_scalar(value))
     except TypeError:
         unsupported(f"a value of type {type(value).__name__} here")
 

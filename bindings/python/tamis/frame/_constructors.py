@@ -6,72 +6,70 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from tamis.frame import _align, _axes, _run, combine
-from tamis.frame._arguments import is_listed, listed, unsupported
-from tamis.frame._base import Labelled, lazy
+from tamis.frame import _align, _axes, _in_memory, combine, readers
+from tamis.frame._arguments import as_labels, is_list_like, unsupported
+from tamis.frame._base import Labelled, default_session, lazy
 from tamis.frame._plan import Plan, labels
 
 
 def of_frame(data: Any, index: Any, names: Any) -> Plan:
-    from tamis.frame.session import implicit
-
     header = None if names is None else _axes.as_index(names)
     wanted = None if header is None else list(header)
     if index is not None and (scalars := _scalars(data, wanted)) is not None:
-        plan = _axes.rows_under(implicit(), _axes.as_index(index))
-        plan = plan.having(plan.literal(one).named(label) for label, one in scalars.items())
+        plan = _axes.rows_under(default_session(), _axes.as_index(index))
+        plan = plan.with_columns(plan.literal(one).named(label) for label, one in scalars.items())
     else:
         plan = _labelled(_of_table(data, wanted), data, index)
     if header is not None:
         found = [
             plan.key(one) if plan.has(one) else plan.literal(None).named(one) for one in header
         ]
-        return plan.but(columns=found, column_names=list(header.names))
+        return plan.replace(columns=found, column_names=list(header.names))
     if isinstance(data, Mapping) and data and all(isinstance(key, tuple) for key in data):
-        return plan.but(column_names=[None] * max(map(len, data)))
+        return plan.replace(column_names=[None] * max(map(len, data)))
     return plan
 
 
 def _scalars(data: Any, names: list[Any] | None) -> Mapping[Any, Any] | None:
     """The one value of each column, if the data has no rows of its own."""
     given = data.values() if isinstance(data, Mapping) else [data]
-    if any(is_listed(one) or isinstance(one, tuple | Labelled) for one in given):
+    if any(is_list_like(one) or isinstance(one, tuple | Labelled) for one in given):
         return None
     if hasattr(data, "__arrow_c_stream__"):
         return None
-    return data if isinstance(data, Mapping) else dict.fromkeys(listed(names), data)
+    return data if isinstance(data, Mapping) else dict.fromkeys(as_labels(names), data)
 
 
 def with_first_rows(plan: Plan, key: Any, value: Any) -> Plan:
     """A frame that was made without rows takes those of the first columns that it is given."""
-    made = _of_table(value, None) if is_listed(key) else _of_table({key: value}, None)
-    given = key if is_listed(key) else [key]
+    made = _of_table(value, None) if is_list_like(key) else _of_table({key: value}, None)
+    given = key if is_list_like(key) else [key]
     if len(given) != len(made.columns):
         raise ValueError("Columns must be same length as key")
     nulls = [made.literal(None).named(one.label) for one in plan.columns]
-    result = made.but(columns=nulls, column_names=plan.column_names)
+    result = made.replace(columns=nulls, column_names=plan.column_names)
     for label, column in zip(given, made.columns, strict=True):
         result = result.assigned(column.named(label))
     return result
 
 
 def of_series(data: Any, index: Any, name: Any) -> Plan:
-    from tamis.frame.session import implicit
-
     if isinstance(own := lazy(data), Labelled):
         if own.ndim == 2:
             raise ValueError("Data must be 1-dimensional")
         [column] = own._plan.columns
         plan = own._plan.single(column if name is None else column.named(name))
     elif isinstance(data, Mapping):
-        plan = _axes.with_index(_run.in_memory(implicit(), [data.values()], [name]), list(data))
+        plan = _axes.with_index(
+            _in_memory.of_lists(default_session(), [data.values()], [name]), list(data)
+        )
     else:
         if data is None and index is None:
             data = []
-        elif not is_listed(data) and not isinstance(data, tuple):
+        elif not is_list_like(data) and not isinstance(data, tuple):
             data = [data] * (1 if index is None else len(index))
         name = getattr(data, "name", None) if name is None else name
-        plan = _run.in_memory(implicit(), [data], [name])
+        plan = _in_memory.of_lists(default_session(), [data], [name])
     return _labelled(plan, data, index)
 
 
@@ -85,8 +83,6 @@ def _labelled(plan: Plan, data: Any, index: Any) -> Plan:
 
 
 def _of_table(data: Any, names: list[Any] | None) -> Plan:
-    from tamis.frame import readers, session
-
     if isinstance(data := lazy(data), Labelled):
         return data._plan if data.ndim == 2 else _of_column(data._plan, names)
     if hasattr(data, "__arrow_c_stream__"):
@@ -95,12 +91,12 @@ def _of_table(data: Any, names: list[Any] | None) -> Plan:
     if any(isinstance(one, Mapping) for one in data.values()):
         unsupported("a DataFrame of a dict of dicts", "use from_pandas(pandas.DataFrame(...))")
     if not (series := [one.rename(k) for k, one in data.items() if hasattr(one, "iloc")]):
-        return _run.in_memory(session.implicit(), _broadcast(list(data.values())), list(data))
+        return _in_memory.of_lists(default_session(), _broadcast(list(data.values())), list(data))
     plan = combine.side_by_side(series)
     for label, one in data.items():
         if not plan.has(label):
             plan = plan.assigned(_align.column(plan, one).named(label))
-    return plan.having(plan.find(data))
+    return plan.with_columns(plan.find(data))
 
 
 def _of_column(plan: Plan, names: list[Any] | None) -> Plan:
@@ -129,14 +125,14 @@ def _by_column(data: Any, names: list[Any] | None) -> Mapping[Any, Any]:
         unsupported("a DataFrame of a list of Series", "use from_pandas(pandas.DataFrame(...))")
     rows = [dataclasses.asdict(row) if dataclasses.is_dataclass(row) else row for row in rows]  # type: ignore[arg-type]
     if not rows:
-        return {name: [] for name in listed(names)}
+        return {name: [] for name in as_labels(names)}
     if any(isinstance(row, Mapping) for row in rows):
         if not all(isinstance(row, Mapping) for row in rows):
             raise TypeError("either every row is a dict, or none is")
         keys = dict.fromkeys(key for row in rows for key in row)
         return {key: [row.get(key) for row in rows] for key in keys}
     names = getattr(rows[0], "_fields", None) if names is None else names
-    rows = [row if is_listed(row) or isinstance(row, tuple) else [row] for row in rows]
+    rows = [row if is_list_like(row) or isinstance(row, tuple) else [row] for row in rows]
     return _named(list(map(list, zip(*rows, strict=True))), names)
 
 
@@ -152,7 +148,7 @@ def _named(columns: list[Any], names: Any) -> dict[Any, Any]:
 def _broadcast(columns: list[Any]) -> list[Any]:
     """Scalars repeated to the length of the other columns."""
     columns = [list(one) if isinstance(one, tuple) else one for one in columns]
-    lengths = {len(one) for one in columns if is_listed(one)}
+    lengths = {len(one) for one in columns if is_list_like(one)}
     if columns and len(lengths) != 1:
         raise ValueError("All arrays must be of the same length")
-    return [one if is_listed(one) else [one] * max(lengths) for one in columns]
+    return [one if is_list_like(one) else [one] * max(lengths) for one in columns]

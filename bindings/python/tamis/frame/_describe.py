@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis.expr import when
 from tamis.frame import _kinds, _run
-from tamis.frame._arguments import listed, unsupported
+from tamis.frame._arguments import as_labels, unsupported
 from tamis.frame._ordering import counted
 from tamis.frame._plan import NULLABLE, Column, Plan
 
@@ -21,11 +21,11 @@ def select_dtypes(plan: Plan, include: Any, exclude: Any) -> Plan:
 
     # pandas reads the names of dtypes; it sees no rows.
     empty = pd.DataFrame({n: pd.Series(dtype=dtype) for n, dtype in enumerate(_run.dtypes(plan))})
-    return plan.having(plan.columns[n] for n in empty.select_dtypes(include, exclude).columns)
+    return plan.with_columns(plan.columns[n] for n in empty.select_dtypes(include, exclude).columns)
 
 
 def points_of(percentiles: Any) -> list[float]:
-    points = [0.25, 0.5, 0.75] if percentiles is None else sorted(listed(percentiles))
+    points = [0.25, 0.5, 0.75] if percentiles is None else sorted(as_labels(percentiles))
     if not all(0 <= point <= 1 for point in points):
         raise ValueError("percentiles should all be in the interval [0, 1]")
     return points
@@ -43,7 +43,7 @@ def describe(plan: Plan, percentiles: Any, include: Any, exclude: Any) -> list[p
     points = points_of(percentiles)
     if include is None and exclude is None:
         typed = zip(plan.columns, _run.types(plan, plan.columns), strict=True)
-        usual = plan.having(
+        usual = plan.with_columns(
             one
             for one, own in typed
             if _kinds.of_type(own) in (*_kinds.NUMBERS, "datetime", "timedelta")
@@ -59,7 +59,7 @@ def describe(plan: Plan, percentiles: Any, include: Any, exclude: Any) -> list[p
     whole = plan.group()
     types = _run.types(plan, plan.columns)
     kinds = ["text" if _is_date(own) else _kinds.of_type(own) for own in types]
-    plan = plan.having(
+    plan = plan.with_columns(
         one._replace(dtype="date") if _is_date(own) else one
         for one, own in zip(plan.columns, types, strict=True)
     )

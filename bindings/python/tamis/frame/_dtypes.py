@@ -9,7 +9,7 @@ from typing import Any
 from tamis.expr import when
 from tamis.frame import _run
 from tamis.frame._categories import Categories, decoded
-from tamis.frame._constants import constant, is_missing, plain
+from tamis.frame._constants import constant, is_missing, python_scalar
 from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan
 
 _NULLABLE_NAME = re.compile(r"(U?Int|Float)\d+|boolean|string")
@@ -20,7 +20,7 @@ _NARROW = {"float": "float32", "bool": "bool", "uint64": "uint64"} | {
 _WIDE = "decimal128(38, 0)"
 
 
-def marked(plan: Plan, column: Column, dtype: Any) -> Column:
+def with_pandas_dtype(plan: Plan, column: Column, dtype: Any) -> Column:
     """The column with what its Arrow type does not say of a dtype of pandas, or of its name."""
     if str(dtype) != "category":
         return column._replace(dtype=NULLABLE if _NULLABLE_NAME.fullmatch(str(dtype)) else None)
@@ -33,10 +33,10 @@ def marked(plan: Plan, column: Column, dtype: Any) -> Column:
 
 
 def converted(plan: Plan, column: Column, dtype: Any) -> Column:
-    """As `marked`, and a value that is not among given categories becomes null."""
+    """As `with_pandas_dtype`, and a value that is not among given categories becomes null."""
     if (given := getattr(dtype, "categories", None)) is not None:
         column = plan.apply(lambda x: when(x.isin(map(constant, given))).then(x), column)
-    return marked(plan, column, dtype)
+    return with_pandas_dtype(plan, column, dtype)
 
 
 def is_nullable(*operands: Any) -> bool:
@@ -46,14 +46,18 @@ def is_nullable(*operands: Any) -> bool:
 def is_boolean(operand: Any) -> bool:
     if isinstance(operand, Column):
         return str(operand.guess()) == "bool"
-    return isinstance(plain(operand), bool)
+    return isinstance(python_scalar(operand), bool)
 
 
 def narrow_type(*operands: Any) -> str | None:
     """numpy's type for these columns and scalars together, unless it is int64 or float64."""
     names = [_NARROW.get(str(one.guess())) for one in operands if isinstance(one, Column)]
     scalars = [one for one in operands if not isinstance(one, Column) and not is_missing(one)]
-    if not names or None in names or not all(isinstance(plain(v), int | float) for v in scalars):
+    if (
+        not names
+        or None in names
+        or not all(isinstance(python_scalar(v), int | float) for v in scalars)
+    ):
         return None
     import numpy as np
 
@@ -69,7 +73,7 @@ def _likely_name(operand: Any) -> str:
     return str(operand.guess()) if isinstance(operand, Column) else type(operand).__module__
 
 
-def like(plan: Plan, result: Column, *operands: Any, is_total: bool = False) -> Column:
+def promote_dtype(plan: Plan, result: Column, *operands: Any, is_total: bool = False) -> Column:
     """A result of arithmetic on these operands, or a choice among them, in pandas' dtype."""
     narrow, own = narrow_type(*operands), str(result.guess())
     if is_total and narrow not in (None, "float32"):
@@ -87,7 +91,7 @@ def like(plan: Plan, result: Column, *operands: Any, is_total: bool = False) -> 
 def of_statistic(plan: Plan, result: Column, column: Column) -> Column:
     """A mean or the like, which keeps single precision and `pd.NA`."""
     if narrow_type(column) == "float32":
-        return like(plan, result, column)
+        return promote_dtype(plan, result, column)
     return result._replace(dtype=NULLABLE) if is_nullable(column) else result
 
 
@@ -113,7 +117,7 @@ def replaced(plan: Plan, result: Column, old: Column, *new: Any) -> Column:
         )
         if not _run.count(changed.slice(0, 1)):
             return old
-    result = like(plan, result, old, *new).named(old.label)
+    result = promote_dtype(plan, result, old, *new).named(old.label)
     if old.categories is not None:
         result = _within_categories(plan, result, old.categories, new)
     keeps = isinstance(old.dtype, Categories) or str(old.dtype).startswith(("date", "period"))
@@ -125,7 +129,9 @@ def _within_categories(
 ) -> Column:
     """`result`, unless a new value is no category: a scalar fails now, and a column in the run."""
     for one in new:
-        if not (isinstance(one, Column) or is_missing(one) or plain(one) in categories.held):
+        if not (
+            isinstance(one, Column) or is_missing(one) or python_scalar(one) in categories.held
+        ):
             raise TypeError(f"Cannot setitem on a Categorical with a new category ({one})")
     if not any(isinstance(one, Column) and not categories.same_as(one.dtype) for one in new):
         return result
@@ -134,5 +140,5 @@ def _within_categories(
     )
     message = f"cannot put a value that is no category in the categorical {result.label!r}"
     # Taken from the rows that carry the check, the column brings it wherever it goes.
-    table = categories.listing(plan).unless_any(strays, "ValueError", message)
+    table = categories.listing(plan).raise_if_any(strays, "ValueError", message)
     return plan.lookup([decoded(plan, result)], table, table.index[0]).named(result.label)

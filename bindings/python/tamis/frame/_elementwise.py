@@ -8,12 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr, when
-from tamis.frame import _align, _casts, _dtypes, _kinds, _patterns, _run
+from tamis.frame import _align, _casts, _dtypes, _in_memory, _kinds, _patterns, _run
 from tamis.frame._arguments import (
     NOT_GIVEN,
+    as_items,
     is_across,
-    is_listed,
-    items_of,
+    is_list_like,
     only_defaults,
     unsupported,
 )
@@ -38,12 +38,12 @@ def translate(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]], keep
     pairs = [
         (_kinds.as_period(column, old), _kinds.as_period(column, new) if keep else new)
         for old, new in pairs
-        if not _kinds.unlike(plan, column, old)
+        if not _kinds.are_never_equal(plan, column, old)
     ]
     if len(pairs) > _MOST_CASES:
         olds, news = zip(*pairs, strict=True)
-        table = _run.in_memory(plan.session, [olds, news])
-        table = table.but(index=table.columns[:1])
+        table = _in_memory.of_lists(plan.session, [olds, news])
+        table = table.replace(index=table.columns[:1])
         found = plan.lookup([decoded(plan, column)], table, table.columns[1])
         return plan.apply(choose, is_in(plan, column, olds), found, column) if keep else found
 
@@ -72,7 +72,7 @@ def mapped(plan: Plan, column: Column, mapping: Plan | Sequence[tuple[Any, Any]]
     """`Series.map`. Categories take a pass, and stay categories if each gets a value of its own."""
     if isinstance(mapping, Plan):
         table = _align.keyed(mapping)
-        table = table.but(index=[decoded(table, level) for level in table.index])
+        table = table.replace(index=[decoded(table, level) for level in table.index])
         olds = table.index
     else:
         olds = [old for old, _ in mapping]
@@ -117,7 +117,7 @@ def is_in(plan: Plan, column: Column, candidates: Any) -> Column:
         column = _as_number(plan, column)
         candidates = [int(one) if _dtypes.is_boolean(one) else one for one in candidates]
     samples = {type(one): one for one in candidates if not is_missing(one)}
-    unlike = {kind for kind, one in samples.items() if _kinds.unlike(plan, column, one)}
+    unlike = {kind for kind, one in samples.items() if _kinds.are_never_equal(plan, column, one)}
     kept = [one for one in candidates if type(one) not in unlike or is_missing(one)]
     return plan.apply(lambda x: x.isin(map(constant, kept)), column)
 
@@ -144,8 +144,8 @@ def _pairs(to_replace: Any, value: Any) -> list[tuple[Any, Any]]:
         if not isinstance(to_replace, Mapping):
             raise ValueError("replace needs a value, unless to_replace is a dict")
         return list(to_replace.items())
-    olds = [None] if to_replace is None else items_of(to_replace)
-    news = list(value) if is_listed(value) or isinstance(value, tuple) else [value] * len(olds)
+    olds = [None] if to_replace is None else as_items(to_replace)
+    news = list(value) if is_list_like(value) or isinstance(value, tuple) else [value] * len(olds)
     if len(olds) != len(news):
         raise ValueError(f"Replacement lists must match in length: {len(olds)} and {len(news)}")
     return list(zip(olds, news, strict=True))
@@ -218,7 +218,7 @@ class Elementwise(Labelled):
         """Limits values to the bounds. A null bound is no bound."""
         only_defaults("clip", options)
         bounds = (lower, upper)
-        if is_across(axis) or (self.ndim == 2 and any(map(is_listed, bounds))):
+        if is_across(axis) or (self.ndim == 2 and any(map(is_list_like, bounds))):
             unsupported("clip with a bound for each column")
         are_scalars = {"null", "other"}.isdisjoint(map(_kinds.of_scalar, bounds))
         if are_scalars and lower > upper:
@@ -276,10 +276,10 @@ class Elementwise(Labelled):
             alike = [
                 v
                 for v in given
-                if _kinds.holds(kind, v) or _kinds.are_numbers(kind, _kinds.of_scalar(v))
+                if _kinds.can_hold(kind, v) or _kinds.are_numbers(kind, _kinds.of_scalar(v))
             ]
             columns.append(among(one, alike))
-        return self._of(plan.having(columns))
+        return self._of(plan.with_columns(columns))
 
     def replace(
         self, to_replace: Any = None, value: Any = NOT_GIVEN, *, regex: bool = False, **options: Any
@@ -297,15 +297,16 @@ class Elementwise(Labelled):
             if not regex:
                 # Text such as "" spells NaT, yet matches no null.
                 pairs = [
-                    (spelt, _kinds.spelt(plan, one, new))
+                    (spelt, _kinds.coerce_literal(plan, one, new))
                     for old, new in pairs
-                    if not is_missing(spelt := _kinds.spelt(plan, one, old)) or is_missing(old)
+                    if not is_missing(spelt := _kinds.coerce_literal(plan, one, old))
+                    or is_missing(old)
                 ]
             if kind == "text":
                 _kinds.require_no_spelling_of(plan, one, (old for old, _ in pairs), "replace")
-            pairs = [(old, narrowest(new)) for old, new in pairs if _kinds.holds(kind, old)]
+            pairs = [(old, narrowest(new)) for old, new in pairs if _kinds.can_hold(kind, old)]
             for old, new in pairs:
-                if not _kinds.holds(kind, new):
+                if not _kinds.can_hold(kind, new):
                     unsupported(
                         f"replacing {old!r} with {new!r} among the {kind} values of {one.label!r}",
                         "a column has one type; Series.map(dict) gives it another",
@@ -317,7 +318,7 @@ class Elementwise(Labelled):
                 columns.append(_dtypes.replaced(plan, result, one, *(new for _, new in pairs)))
             else:
                 columns.append(one)
-        return self._of(plan.having(columns))
+        return self._of(plan.with_columns(columns))
 
     def _replacements(self, column: Column, to_replace: Any, value: Any) -> list[tuple[Any, Any]]:
         def by_column(given: Any) -> bool:
@@ -352,7 +353,7 @@ def _fills_by_kind(plan: Plan, value: Any) -> tuple[Plan, dict[Any, Any]]:
     """The columns that can hold `value`. pandas would mix types in any other that has nulls."""
     fills, others = {}, []
     for column, kind in zip(plan.columns, _kinds.of_columns(plan, plan.columns), strict=True):
-        if _kinds.holds(kind, _kinds.spelt(plan, column, value)):
+        if _kinds.can_hold(kind, _kinds.coerce_literal(plan, column, value)):
             fills[column.label] = value
         else:
             others.append(column)
@@ -361,4 +362,4 @@ def _fills_by_kind(plan: Plan, value: Any) -> tuple[Plan, dict[Any, Any]]:
     nulls = plan.fold(operator.or_, [plan.apply(Expr.is_null, column) for column in others])
     names = ", ".join(repr(column.label) for column in others)
     message = f"{value!r} cannot fill the nulls in {names}; give fillna a value for each column"
-    return plan.unless_any(plan.filter(nulls), "ValueError", message), fills
+    return plan.raise_if_any(plan.filter(nulls), "ValueError", message), fills

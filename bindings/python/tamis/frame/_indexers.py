@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from tamis.frame import _dtypes, _indexing, _run
-from tamis.frame._arguments import is_listed, listed, unsupported
+from tamis.frame._arguments import as_labels, is_list_like, unsupported
 from tamis.frame._assignment import Sealed, refuse_chained
 from tamis.frame._base import Labelled, as_frame, as_series, lazy
 from tamis.frame._constants import narrowest
@@ -37,7 +37,7 @@ def _with_columns(frame: Any, key: Any) -> Any:
     if is_everything(key):
         return frame
     picked = _picked(frame._plan, key)
-    return frame[key] if picked is None else as_frame(frame._plan.having(picked))
+    return frame[key] if picked is None else as_frame(frame._plan.with_columns(picked))
 
 
 class Indexer(Sealed):
@@ -88,15 +88,15 @@ class Loc(Indexer):
         columns = columns if picked is None else labels(picked)
         if plan.is_blank and _indexing.names_several(value) and len(value):
             unsupported("giving a frame its first rows through loc", "assign to df[name]")
-        targets = listed(columns) if owner.ndim == 2 else labels(plan.columns)
+        targets = as_labels(columns) if owner.ndim == 2 else labels(plan.columns)
         if getattr(value, "ndim", 1) == 2:
             value = lazy(value, plan.session)
-        if is_listed(columns) and owner.ndim == 2 and getattr(value, "ndim", 1) == 1:
+        if is_list_like(columns) and owner.ndim == 2 and getattr(value, "ndim", 1) == 1:
             if hasattr(value, "items"):
                 unsupported("assigning labelled values to several columns", "assign each in turn")
-            if is_listed(value) or isinstance(value, tuple):
+            if is_list_like(value) or isinstance(value, tuple):
                 value = dict(zip(targets, value, strict=True))
-        elif is_listed(value) and not hasattr(value, "iloc") and not is_everything(rows):
+        elif is_list_like(value) and not hasattr(value, "iloc") and not is_everything(rows):
             unsupported("assigning a list through a mask")
         new_of = owner._per_column(value)
         for label in targets:
@@ -124,18 +124,20 @@ class ILoc(Indexer):
             raise IndexError("Too many indexers")
         rows, columns = map(self._owner._resolved, (*parts, EVERYTHING, EVERYTHING)[:2])
         plan = self._owner._plan
-        is_series = self._owner.ndim == 1 or not (isinstance(columns, slice) or is_listed(columns))
+        is_series = self._owner.ndim == 1 or not (
+            isinstance(columns, slice) or is_list_like(columns)
+        )
         if isinstance(columns, slice):
-            plan = plan.having(plan.columns[columns])
+            plan = plan.with_columns(plan.columns[columns])
         elif is_mask(columns):
-            plan = plan.having(_flagged(plan, columns))
+            plan = plan.with_columns(_flagged(plan, columns))
         else:
-            plan = plan.having(plan.columns[number] for number in listed(columns))
+            plan = plan.with_columns(plan.columns[number] for number in as_labels(columns))
         if isinstance(rows, slice):
             plan = _indexing.sliced(plan, rows)
         elif is_mask(rows):
             plan = _indexing.masked(plan, rows)
-        elif is_listed(rows):
+        elif is_list_like(rows):
             size = _run.count(plan)
             plan = _indexing.taken(plan, [plan.position()], [range(size)[n] for n in rows])
         else:

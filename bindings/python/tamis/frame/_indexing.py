@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from tamis.expr import Expr
-from tamis.frame import _align, _dtypes, _kinds, _run
-from tamis.frame._arguments import is_listed, listed, unsupported
+from tamis.frame import _align, _dtypes, _in_memory, _kinds, _run
+from tamis.frame._arguments import as_labels, is_list_like, unsupported
 from tamis.frame._base import Labelled, lazy
-from tamis.frame._constants import is_missing, plain
+from tamis.frame._constants import is_missing, python_scalar
 from tamis.frame._plan import Column, Plan, values
 
 EVERYTHING = slice(None)
@@ -21,7 +21,9 @@ def is_mask(key: Any) -> bool:
     """Whether `key` is a Series, or a list of booleans."""
     if isinstance(key, Labelled):
         return True
-    return is_listed(key) and len(key) > 0 and all(isinstance(plain(v), bool) for v in key)
+    return (
+        is_list_like(key) and len(key) > 0 and all(isinstance(python_scalar(v), bool) for v in key)
+    )
 
 
 def is_everything(key: Any) -> bool:
@@ -125,7 +127,7 @@ def _is_foreign(plan: Plan, level: Column, label: Any) -> bool:
     """Whether its type alone keeps a label out of a level. To an index, 1 is not True."""
     kinds = {_kinds.likely(level), _kinds.of_scalar(label)}
     is_flag_and_number = "bool" in kinds and not kinds.isdisjoint(_kinds.NUMBERS)
-    return is_flag_and_number or _kinds.unlike(plan, level, label)
+    return is_flag_and_number or _kinds.are_never_equal(plan, level, label)
 
 
 def _may_span(level: Column, label: Any) -> bool:
@@ -142,7 +144,9 @@ def with_label(plan: Plan, label: Any) -> tuple[Plan, bool]:
         raise KeyError(label)
     found = plan.filter(matching(plan, label))
     if not any(map(_may_span, index, parts)) and (len(index) == 1 or len(parts) < len(index)):
-        return (found, True) if len(index) == 1 else (found.but(index=index[len(parts) :]), False)
+        return (
+            (found, True) if len(index) == 1 else (found.replace(index=index[len(parts) :]), False)
+        )
     import pandas as pd
 
     # The shape depends on the other labels: on whether any repeats, and on how fine the times are.
@@ -150,7 +154,7 @@ def with_label(plan: Plan, label: Any) -> tuple[Plan, bool]:
     theirs = pd.Series(0, _run.row_index(plan).set_names(list(levels))).loc[label]
     if not isinstance(theirs, pd.Series):
         return found, True
-    return found.but(index=[levels[name] for name in theirs.index.names]), False
+    return found.replace(index=[levels[name] for name in theirs.index.names]), False
 
 
 def _listing(plan: Plan, index: Sequence[Column], wanted: Any) -> Plan:
@@ -162,13 +166,13 @@ def _listing(plan: Plan, index: Sequence[Column], wanted: Any) -> Plan:
     for at, level in enumerate(index[: len(levels)]):
         if level.period:
             levels[at] = [_kinds.as_period(level, one) for one in levels[at]]
-    return _run.in_memory(plan.session, levels)
+    return _in_memory.of_lists(plan.session, levels)
 
 
 def _checked(result: Plan, plan: Plan, keys: Sequence[Column], asked: Plan) -> Plan:
     """`result`, unless a label that is asked for is not among the keys of `plan`."""
     missing = asked.where(operator.invert, asked.is_among(asked.columns, plan, keys))
-    return result.unless_any(missing, "KeyError", "some of the labels are not in the index")
+    return result.raise_if_any(missing, "KeyError", "some of the labels are not in the index")
 
 
 def _levels_for(asked: Plan, index: Sequence[Column]) -> Sequence[Column]:
@@ -183,19 +187,19 @@ def taken(plan: Plan, index: Sequence[Column], wanted: Any) -> Plan:
     keys = _levels_for(asked, index)
     rows = asked.rows.join(plan.rows, "left", values(asked.columns), values(keys), False, None)
     levels, columns = (
-        [column.holding(rows.right(column.value)) for column in part]
+        [column.with_value(rows.right(column.value)) for column in part]
         for part in (plan.index, plan.columns)
     )
-    found = plan.over(
-        rows, lambda: plan.numbering.column.holding(rows.right(plan.numbering.column.value))
+    found = plan.with_new_rows(
+        rows, lambda: plan.numbering.column.with_value(rows.right(plan.numbering.column.value))
     )
-    return _checked(found.but(index=levels, columns=columns), plan, keys, asked)
+    return _checked(found.replace(index=levels, columns=columns), plan, keys, asked)
 
 
 def _holds_labels(plan: Plan, key: Any) -> bool:
     """Whether `loc` takes a key as several labels. A Series of the same rows is a mask."""
     if not isinstance(key, Labelled):
-        return is_listed(key) and not is_mask(key)
+        return is_list_like(key) and not is_mask(key)
     own = key._plan
     return bool(own.index) and (
         not _align.share_labels(plan, own) and _kinds.of_columns(own, own.columns) != ["bool"]
@@ -240,7 +244,7 @@ def _between_labels(plan: Plan, key: slice) -> Plan:
 
 def names_several(key: Any) -> bool:
     """Whether a key of `loc` is a slice, a mask or a list, as against one label."""
-    return isinstance(key, slice | Labelled) or is_listed(key)
+    return isinstance(key, slice | Labelled) or is_list_like(key)
 
 
 def by_labels(plan: Plan, key: Any) -> Plan:
@@ -253,7 +257,7 @@ def by_labels(plan: Plan, key: Any) -> Plan:
 
 
 def without_labels(plan: Plan, unwanted: Any, must_exist: bool) -> Plan:
-    given = unwanted if isinstance(unwanted, Labelled) else listed(unwanted)
+    given = unwanted if isinstance(unwanted, Labelled) else as_labels(unwanted)
     asked = _listing(plan, plan.row_labels, given)
     keys = _levels_for(asked, plan.row_labels)
     kept = plan.where(operator.invert, plan.is_among(keys, asked, asked.columns))

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from tamis.errors import CastError
 from tamis.expr import Expr
 from tamis.frame import _run
-from tamis.frame._constants import is_missing, plain
+from tamis.frame._constants import is_missing, python_scalar
 from tamis.frame._plan import Column, Plan
 from tamis.frame.errors import UnsupportedTypeError
 
@@ -48,7 +48,9 @@ def of_scalar(value: Any) -> Kind:
     }
     if is_missing(value):
         return "null"
-    return next((kind for kind, base in classes.items() if isinstance(plain(value), base)), "other")
+    return next(
+        (kind for kind, base in classes.items() if isinstance(python_scalar(value), base)), "other"
+    )
 
 
 def of_columns(plan: Plan, columns: Sequence[Column]) -> list[Kind]:
@@ -68,7 +70,7 @@ def _are_unlike(kinds: Iterable[Kind | None]) -> bool:
     return "number" in families and not families.isdisjoint(("text", "datetime", "timedelta"))
 
 
-def unlike(plan: Plan, *operands: Any) -> bool:
+def are_never_equal(plan: Plan, *operands: Any) -> bool:
     """Whether one is a number and another text or a time, so that they are never equal."""
     if not _are_unlike(map(likely, operands)):
         return False
@@ -123,7 +125,9 @@ def _time_form(operand: Any) -> str | None:
             return "datetime"
         return "text" if likely(operand) == "text" else None
     forms = {"text": str, "datetime": datetime.datetime, "date": datetime.date}
-    return next((form for form, base in forms.items() if isinstance(plain(operand), base)), None)
+    return next(
+        (form for form, base in forms.items() if isinstance(python_scalar(operand), base)), None
+    )
 
 
 def require_one_time_form(column: Column, others: Iterable[Any], *allowed: set[str]) -> None:
@@ -153,7 +157,7 @@ def as_period(column: Column, value: Any) -> Any:
     return value
 
 
-def spelt(plan: Plan, column: Column, value: Any) -> Any:
+def coerce_literal(plan: Plan, column: Column, value: Any) -> Any:
     """Beside times, text stands for the time that it spells. Anything else stays as it is."""
     if not isinstance(value, str) or column.dtype == "date" or column.categories:
         return as_period(column, value)
@@ -179,7 +183,7 @@ def are_numbers(*kinds: Kind | None) -> bool:
     return all(kind in (*NUMBERS, "bool") for kind in kinds)
 
 
-def holds(kind: Kind, value: Any) -> bool:
+def can_hold(kind: Kind, value: Any) -> bool:
     """Whether a column of this kind can hold the scalar, if need be as floats."""
     given = of_scalar(value)
     return given == kind or "null" in (given, kind) or (given in NUMBERS and kind in NUMBERS)
@@ -188,7 +192,7 @@ def holds(kind: Kind, value: Any) -> bool:
 def only(plan: Plan, *kinds: str) -> Plan:
     """The plan with just its columns of these kinds."""
     found = zip(plan.columns, of_columns(plan, plan.columns), strict=True)
-    return plan.having(column for column, kind in found if kind in kinds)
+    return plan.with_columns(column for column, kind in found if kind in kinds)
 
 
 def _is_no_code(text: Expr) -> Expr:
@@ -211,7 +215,7 @@ def numeric(plan: Plan, wanted: bool = True, across: bool = False) -> Plan:
     flags = [one for one, kind in kinds if kind == "bool" and one.dtype is None]
     asked = [whole.aggregate("any", plan.apply(Expr.is_null, one)) for one in flags]
     objects = [one.value for one in itertools.compress(flags, _run.scalars(whole, asked))]
-    return plan.having(
+    return plan.with_columns(
         one
         for one, kind in kinds
         if are_numbers(kind) and one.categories is None and one.value not in objects

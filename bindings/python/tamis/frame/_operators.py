@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from tamis.expr import Expr, call, lit, when
 from tamis.frame import _align, _dtypes, _kinds
-from tamis.frame._arguments import by_name, is_across, is_listed, only_defaults, unsupported
+from tamis.frame._arguments import by_name, is_across, is_list_like, only_defaults, unsupported
 from tamis.frame._base import Labelled, lazy
-from tamis.frame._constants import plain
+from tamis.frame._constants import python_scalar
 from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan, labels
 from tamis.frame.errors import UnsupportedTypeError
 
@@ -114,13 +114,13 @@ def _arithmetic(function: Binary, fill: Any) -> Rule:
         if function in (operator.truediv, operator.floordiv) and _is_timedelta(right):
             build = _in_nanoseconds(build)
         build = build if fill is None else _filling(build, fill)
-        return _dtypes.like(plan, plan.apply(build, left, right), left, right)
+        return _dtypes.promote_dtype(plan, plan.apply(build, left, right), left, right)
 
     return rule
 
 
 def _is_zero(operand: Any) -> bool:
-    return isinstance(plain(operand), int) and bool(operand == 0)
+    return isinstance(python_scalar(operand), int) and bool(operand == 0)
 
 
 def _is_timedelta(operand: Any) -> bool:
@@ -155,7 +155,7 @@ def _comparison(function: Binary, fill: Any) -> Rule:
 
     def rule(plan: Plan, left: Any, right: Any) -> Column:
         build = function if fill is None else _filling(function, fill)
-        if _kinds.unlike(plan, left, right):
+        if _kinds.are_never_equal(plan, left, right):
             if not is_equality:
                 raise UnsupportedTypeError(
                     f"cannot order {_described(left)} against {_described(right)}",
@@ -165,7 +165,7 @@ def _comparison(function: Binary, fill: Any) -> Rule:
         if is_equality and isinstance(left, Column):
             _kinds.require_one_time_form(left, [right], *_PARSED_FOR_EQUALITY)
         if isinstance(right, str) and not _is_plain_time(left, right):
-            right = _kinds.spelt(plan, left, right)
+            right = _kinds.coerce_literal(plan, left, right)
         for side in (left, right):
             if isinstance(side, Column) and not is_equality:
                 side.require_order_of_values("< or >")
@@ -233,7 +233,7 @@ def _in_place(operate: Callable[[Any, Any], Any]) -> Callable[..., Any]:
             return result
         plan = self._plan
         columns = _align.adopt(plan, result._plan)
-        self._plan = plan.having(map(Column.named, columns, labels(plan.columns)))
+        self._plan = plan.with_columns(map(Column.named, columns, labels(plan.columns)))
         return self
 
     return method
@@ -258,11 +258,11 @@ class Operators(Labelled):
             if labels(plan.columns) != labels(theirs):
                 unsupported("an operator between frames with different columns")
             pairs = zip(plan.columns, theirs, strict=True)
-            return self._of(plan.having(rule(plan, *pair) for pair in pairs))
+            return self._of(plan.with_columns(rule(plan, *pair) for pair in pairs))
         if self.ndim == 2 and not down_rows and isinstance(other, Labelled):
             # Its labels are those of columns, so it is small, and they are needed now.
             other = cast(Any, other).collect()
-        if self.ndim == 2 and not down_rows and is_listed(other):
+        if self.ndim == 2 and not down_rows and is_list_like(other):
             names = labels(self._plan.columns)
             across = dict(
                 other.items() if hasattr(other, "items") else zip(names, other, strict=True)
@@ -275,7 +275,7 @@ class Operators(Labelled):
 
     def _keeping_dtype(self, build: Callable[[Expr], Expr]) -> Self:
         plan = self._plan
-        return self._each(lambda one: _dtypes.like(plan, plan.apply(build, one), one))
+        return self._each(lambda one: _dtypes.promote_dtype(plan, plan.apply(build, one), one))
 
     __add__ = add = _method(operator.add)
     __sub__ = sub = subtract = _method(operator.sub)
@@ -377,7 +377,7 @@ class Operators(Labelled):
                 result = plan.apply(lambda x: (x * scale).cast("float32").round() / scale, column)
             else:
                 result = plan.apply(lambda x: call("round_scaled", x, digits), column)
-            return _dtypes.like(plan, result, column)
+            return _dtypes.promote_dtype(plan, result, column)
 
         return self._each(lambda one: rounded(one) if one.label in decimals else one)
 

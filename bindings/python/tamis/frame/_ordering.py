@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr
-from tamis.frame import _kinds, _run
+from tamis.frame import _in_memory, _kinds, _run
 from tamis.frame._arguments import (
+    as_labels,
     check_choice,
     is_across,
-    is_listed,
-    listed,
+    is_list_like,
     one_each,
     only_defaults,
     unsupported,
@@ -39,7 +39,7 @@ def _drawn(plan: Plan, n: int | None, frac: float | None, seed: int) -> Plan:
     size = _run.count(plan)
     wanted = round(frac * size) if frac is not None else 1 if n is None else n
     positions = np.random.RandomState(seed).choice(size, wanted, replace=False)
-    return taken(plan, [plan.position()], as_frame(_run.in_memory(plan.session, [positions])))
+    return taken(plan, [plan.position()], as_frame(_in_memory.of_lists(plan.session, [positions])))
 
 
 def _shuffle_key(plan: Plan) -> Column:
@@ -65,7 +65,7 @@ def counted(plan: Plan, keys: Sequence[Column], dropna: bool) -> tuple[Plan, Col
     counts = groups.aggregate("size").named("count")
     every = keys[0].categories.listing(plan)
     found = every.apply(Expr.fill_null, every.lookup(every.index, groups, counts), 0)
-    return every.but(index=[every.index[0].named(keys[0].label)]), found
+    return every.replace(index=[every.index[0].named(keys[0].label)]), found
 
 
 class Ordering(Labelled):
@@ -74,7 +74,7 @@ class Ordering(Labelled):
         plan = self._plan
         if isinstance(names, tuple) and not plan.has(names):
             names = list(names)
-        return plan.columns if names is None else [plan.key(name) for name in listed(names)]
+        return plan.columns if names is None else [plan.key(name) for name in as_labels(names)]
 
     def _sorted(self, keys: Sequence[Column], ascending: Any, na_position: str) -> Plan:
         check_choice("na_position", na_position, "first", "last")
@@ -110,7 +110,7 @@ class Ordering(Labelled):
     ) -> Self:
         only_defaults("sort_index", options)
         index = self._plan.row_labels
-        order = [self._plan.level(name) for name in listed(level)]
+        order = [self._plan.level(name) for name in as_labels(level)]
         if not order or not isinstance(ascending, Sequence):
             order += [number for number in range(len(index)) if number not in order]
         plan = self._sorted([index[number] for number in order], ascending, na_position)
@@ -145,7 +145,9 @@ class Ordering(Labelled):
         if frac is None:
             n = 1 if n is None else n
             message = "Cannot take a larger sample than population when 'replace=False'"
-            plan = plan.slice(0, n).unless_any(self._plan.with_fewer_than(n), "ValueError", message)
+            plan = plan.slice(0, n).raise_if_any(
+                self._plan.with_fewer_than(n), "ValueError", message
+            )
         elif frac < 1:
             size = self._plan.broadcast("size")
             plan = plan.where(lambda at, size: at < (size * frac).round(), plan.position(), size)
@@ -212,7 +214,7 @@ class Ordering(Labelled):
             size, *counts = _run.scalars(whole, [whole.aggregate("size"), *asked])
             least = thresh if thresh is not None else 1 if how == "all" else size
             kept = (one for one, n in zip(plan.columns, counts, strict=True) if n >= least)
-            return self._of(plan.having(kept).renumbered(ignore_index))
+            return self._of(plan.with_columns(kept).renumbered(ignore_index))
         present = [plan.apply(Expr.is_not_null, key) for key in self._keys(subset)]
         if thresh is not None:
             total = plan.fold(operator.add, [plan.literal(0), *present])
@@ -227,8 +229,8 @@ class Ordering(Labelled):
         self, subset: Any, normalize: bool, sort: bool, ascending: bool, dropna: bool
     ) -> Series:
         groups, counts = counted(self._plan, self._keys(subset), dropna)
-        if self.ndim == 2 and len(groups.index) == 1 and (subset is None or is_listed(subset)):
-            groups = groups.but(index=OneLevel(groups.index))
+        if self.ndim == 2 and len(groups.index) == 1 and (subset is None or is_list_like(subset)):
+            groups = groups.replace(index=OneLevel(groups.index))
         shown = counts
         if normalize:
             total = groups.broadcast("sum", counts)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tamis.frame import _run
+from tamis.frame import _in_memory, _run, _source
 from tamis.frame._arguments import check_choice, unsupported
 from tamis.frame._axes import level_names
 from tamis.frame._base import as_frame
 from tamis.frame._ordering import Ordering
-from tamis.frame._plan import Column, Plan, labels
+from tamis.frame._plan import Column, Plan, labels, values
 from tamis.pipeline import Report, RunOptions
 from tamis.sinks import ParquetSink, Sink, Target
 
@@ -59,10 +59,11 @@ class Output(Ordering):
 
     def _native_frame(self) -> _native.Frame:
         columns = _written(self._plan)
-        return _run.native_frame(self._plan, [str(one.label) for one in columns], columns)
+        names = [str(one.label) for one in columns]
+        return _source.native_frame(self._plan.rows, names, values(columns), self._plan.session)
 
-    def _as_source(self) -> _run.FrameSource:
-        return _run.FrameSource(self._native_frame(), self._plan.session)
+    def _as_source(self) -> _source.FrameSource:
+        return _source.FrameSource(self._native_frame(), self._plan.session)
 
     def collect(self, **options: Unpack[RunOptions]) -> Any:
         """The result as pandas' DataFrame or Series."""
@@ -134,7 +135,7 @@ class Output(Ordering):
         plan = self._plan
         front = () if plan.first_number == 0 else plan.row_labels
         columns = [*front, *plan.columns]
-        kept = _run.in_memory(
+        kept = _in_memory.of_lists(
             plan.session, _run.table(plan, columns, options).columns, labels(columns)
         )
         moved = [
@@ -144,8 +145,12 @@ class Output(Ordering):
             )
             for old, new in zip(columns, kept.columns, strict=True)
         ]
-        numbered = plan.over(kept.rows, (lambda: moved[0]) if front and not plan.index else None)
-        result = self._of(numbered.but(index=moved[: len(plan.index)], columns=moved[len(front) :]))
+        numbered = plan.with_new_rows(
+            kept.rows, (lambda: moved[0]) if front and not plan.index else None
+        )
+        result = self._of(
+            numbered.replace(index=moved[: len(plan.index)], columns=moved[len(front) :])
+        )
         if name is not None:
             plan.session.register(name, as_frame(result._plan))
         return result

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tamis.errors import PlanError
 from tamis.expr import Expr, col
-from tamis.frame import _columns, _guesses, _hints
+from tamis.frame import _columns, _guesses, _hints, _source
 from tamis.frame._arguments import unsupported
 from tamis.frame._constants import constant, dtype_of
 from tamis.frame.errors import AlignmentError, UnorderedOperationError, UnsupportedTypeError
@@ -59,7 +59,7 @@ class Column(NamedTuple):
     def named(self, label: Hashable) -> Column:
         return self._replace(label=label)
 
-    def holding(self, value: _native.Value) -> Column:
+    def with_value(self, value: _native.Value) -> Column:
         """The same label and dtype for values that were only moved."""
         return self._replace(value=value)
 
@@ -147,32 +147,34 @@ class Plan:
     #: Whether it was made of data in memory that has no rows.
     is_blank: bool = False
 
-    def over(self, rows: _native.Rows, inherit: Callable[[], Column] | None = None) -> Plan:
+    def with_new_rows(
+        self, rows: _native.Rows, inherit: Callable[[], Column] | None = None
+    ) -> Plan:
         """A plan with no columns yet for rows that are not a selection of these."""
         return Plan(rows, self.session, Numbering(rows, inherit), column_names=self.column_names)
 
-    def but(self, **changes: Any) -> Plan:
+    def replace(self, **changes: Any) -> Plan:
         return Plan(**{**vars(self), **changes})
 
-    def having(self, columns: Iterable[Column]) -> Plan:
-        return self.but(columns=tuple(columns))
+    def with_columns(self, columns: Iterable[Column]) -> Plan:
+        return self.replace(columns=tuple(columns))
 
     def completed(self) -> Plan:
         """With every column found. Until then, a label of a merge may yet get a suffix."""
-        return self.having(self.columns)
+        return self.with_columns(self.columns)
 
     def single(self, column: Column) -> Plan:
-        return self.but(columns=(column,), column_names=(None,))
+        return self.replace(columns=(column,), column_names=(None,))
 
     def renumbered(self, wanted: bool = True) -> Plan:
         if not wanted:
             return self
         # Without steps, unique keys are taken to be in their order.
         unique = () if self.steps else self.unique
-        return self.but(index=(), numbering=Numbering(self.rows), steps=(), unique=unique)
+        return self.replace(index=(), numbering=Numbering(self.rows), steps=(), unique=unique)
 
-    def after(self, step: object, rows: _native.Rows) -> Plan:
-        return self.but(rows=rows, steps=(*self.steps, step))
+    def with_step(self, step: object, rows: _native.Rows) -> Plan:
+        return self.replace(rows=rows, steps=(*self.steps, step))
 
     def covers(self, other: Plan) -> bool:
         """Of two plans with one numbering: whether this is known to have every row of `other`."""
@@ -205,8 +207,8 @@ class Plan:
         if old == list(names):
             return self
         if axis == "columns":
-            return self.but(column_names=list(names))
-        return self.but(index=list(map(Column.named, self.row_labels, names)))
+            return self.replace(column_names=list(names))
+        return self.replace(index=list(map(Column.named, self.row_labels, names)))
 
     def padded(self, label: Hashable) -> Hashable:
         """The label with a part for every level of the column labels."""
@@ -258,7 +260,7 @@ class Plan:
                 return [*columns, column]
             return (column if old.label == column.label else old for old in columns)
 
-        return self.but(columns=_columns.derived(change, self.columns))
+        return self.replace(columns=_columns.derived(change, self.columns))
 
     def typed(
         self,
@@ -268,13 +270,11 @@ class Plan:
         inputs: Sequence[Column],
     ) -> Column:
         """`result` with its likely type. An operation that its inputs do not allow is refused."""
-        from tamis.frame import _run
-
         try:
             found = _guesses.of_result(described, operation, [one.guess() for one in inputs])
         except PlanError:
             try:
-                [found] = _run.types(self, [result])
+                [found] = _source.types(self.rows, [result.value], self.session)
             except PlanError as error:
                 message = str(error.message).removeprefix("WithFields: ")
                 raise UnsupportedTypeError(message, hint=error.hint or _hints.CONVERT) from None
@@ -341,12 +341,12 @@ class Plan:
         return _integers(None, self.rows.window("position", None, values(keys), {}))
 
     def filter(self, mask: Column) -> Plan:
-        return self.after(mask.value, self.rows.filter(mask.value))
+        return self.with_step(mask.value, self.rows.filter(mask.value))
 
     def first_of_each(self, keys: Sequence[Column]) -> Plan:
         self.require_order("drop_duplicates")
         rows = self.rows.first_of_each(values(keys))
-        return self.after(rows, rows)
+        return self.with_step(rows, rows)
 
     def where(self, build: Callable[..., Expr], *operands: Any) -> Plan:
         return self.filter(self.apply(build, *operands))
@@ -359,16 +359,16 @@ class Plan:
     ) -> Plan:
         directions = zip(keys, ascending or [True] * len(keys), strict=True)
         order = [(self._sort_key(key).value, bool(up), nulls_first) for key, up in directions]
-        return self.after(_Sort(order), self.rows.sort(order)) if order else self
+        return self.with_step(_Sort(order), self.rows.sort(order)) if order else self
 
     def slice(self, offset: int, count: int | None) -> Plan:
-        return self.after(_Slice(offset, count), self.rows.slice(offset, count))
+        return self.with_step(_Slice(offset, count), self.rows.slice(offset, count))
 
-    def unless_any(self, other: Plan, error: str, message: str) -> Plan:
+    def raise_if_any(self, other: Plan, error: str, message: str) -> Plan:
         """This plan, but a run raises `error` if `other` has rows."""
         rows = self.rows.require_empty(other.rows, error, message)
         # As a step, the check follows these columns into any frame that they are assigned to.
-        return self.after(_Check(rows), rows)
+        return self.with_step(_Check(rows), rows)
 
     def group(self, keys: Sequence[Column] = (), sort: bool = False, dropna: bool = False) -> Plan:
         """One row for each group, indexed by its keys."""
@@ -376,9 +376,11 @@ class Plan:
         front = [self.apply(lambda x: x, self._sort_key(key)) for key in keys if by_codes]
         rows, found = self.rows.group(values([*front, *keys]), sort, dropna)
         found = found[len(front) :]
-        index = tuple(map(Column.holding, keys, found))
+        index = tuple(map(Column.with_value, keys, found))
         # Groups in their order of appearance are not where their keys would put them.
-        return self.over(rows).but(index=index, unique=found, steps=() if sort else (rows,))
+        return self.with_new_rows(rows).replace(
+            index=index, unique=found, steps=() if sort else (rows,)
+        )
 
     def aggregate(self, function: str, column: Column | None = None, **options: Any) -> Column:
         """Of a `group`: a function of a column of the rows that were grouped."""
@@ -394,14 +396,14 @@ class Plan:
             return whole, whole.aggregate(function, given[0], options)
 
         value = self.rows.aggregate(function, column.value, options)
-        result = column.holding(value) if function in _PICKS else Column(column.label, value)
+        result = column.with_value(value) if function in _PICKS else Column(column.label, value)
         return self.typed(result, ("aggregate", function, options), operation, [column])
 
     def lookup(self, keys: Sequence[Column], other: Plan, column: Column) -> Column:
         """`column` from the one row of `other` whose index equals `keys`."""
         self.require_session_of(other)
         found = self.rows.lookup(values(keys), other.rows, values(other.index), column.value)
-        result = column.holding(found)
+        result = column.with_value(found)
         for pair in zip(keys, other.index, strict=True):
             self.typed(result, "key", _guesses.joined_key, pair)
         return result

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from tamis.expr import Expr, when
 from tamis.frame import _casts, _dtypes, _kinds, _run
-from tamis.frame._arguments import Strict, is_across, is_listed, only_defaults, unsupported
+from tamis.frame._arguments import Strict, is_across, is_list_like, only_defaults, unsupported
 from tamis.frame._base import Labelled, as_series
 from tamis.frame._elementwise import choose
 from tamis.frame._plan import NULLABLE, Column, Plan
@@ -48,7 +48,7 @@ def settle(function: Any, options: dict[str, Any]) -> dict[str, Any]:
     others = {name: value for name, value in options.items() if name not in own}
     only_defaults(function, others)
     settled = {name: options.get(name, default) for name, default in own.items()}
-    if is_listed(settled.get("q")):
+    if is_list_like(settled.get("q")):
         unsupported("a list of quantiles")
     if not 0 <= settled.get("q", 0) <= 1:
         raise ValueError("percentiles should all be in the interval [0, 1]")
@@ -72,7 +72,7 @@ def aggregate(
         valueless = groups.where(operator.eq, groups.aggregate("count", column), 0)
         where = "a group of " if keys else ""
         message = f"{function} found only nulls, or no rows, in {where}{column.label!r}"
-        checked = groups.unless_any(valueless, "ValueError", message)
+        checked = groups.raise_if_any(valueless, "ValueError", message)
         best = plan.lookup(keys, checked, groups.aggregate(function[3:], column))
         label = plan.apply(lambda x, b, at: when(x == b).then(at), column, best, *plan.row_labels)
         return groups.aggregate("first", label)
@@ -180,7 +180,7 @@ class Reducible(Labelled, Aggregates[Any]):
         if by_row:
             across = _across(plan, function, **settle(function, options))
             return as_series(plan, across.named(None))
-        if is_listed(options.get("q")):
+        if is_list_like(options.get("q")):
             return self._of(plan)._quantiles(list(options.pop("q")), options)
         whole = plan.group()
         results = [aggregate(plan, (), whole, function, one, **options) for one in plan.columns]
@@ -226,7 +226,7 @@ class Reducible(Labelled, Aggregates[Any]):
             unsupported("Series.agg with a dict")
         columns = plan.find(func) if by_column else plan.columns
         asked = [func[one.label] if by_column else func for one in columns]
-        names = [list(given) if is_listed(given) else [given] for given in asked]
+        names = [list(given) if is_list_like(given) else [given] for given in asked]
         whole = plan.group()
         results = [
             aggregate(plan, (), whole, name, one)
@@ -234,8 +234,8 @@ class Reducible(Labelled, Aggregates[Any]):
             for name in some
         ]
         found = iter(_run.scalars(whole, results))
-        if not any(map(is_listed, asked)):
-            return pd.Series(list(found), index=_run.column_index(plan.having(columns)))
+        if not any(map(is_list_like, asked)):
+            return pd.Series(list(found), index=_run.column_index(plan.with_columns(columns)))
         parts = [
             pd.Series([next(found) for _ in some], index=some, name=one.label)
             for one, some in zip(columns, names, strict=True)
@@ -280,4 +280,4 @@ def _across(plan: Plan, function: str, skipna: bool = True, min_count: int = 0, 
     least = max(min_count, 0 if skipna else len(plan.columns))
     if least:
         result = plan.apply(lambda x, n: when(n >= least).then(x), result, present)
-    return _dtypes.like(plan, result, *plan.columns, is_total=function in ("sum", "prod"))
+    return _dtypes.promote_dtype(plan, result, *plan.columns, is_total=function in ("sum", "prod"))

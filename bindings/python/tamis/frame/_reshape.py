@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from tamis.expr import Expr, when
 from tamis.frame import _align, _guesses, _kinds, _run
-from tamis.frame._arguments import is_listed, items_of, listed, unsupported
+from tamis.frame._arguments import as_items, as_labels, is_list_like, unsupported
 from tamis.frame._constants import is_missing
 from tamis.frame._elementwise import choose
 from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan, labels
@@ -19,7 +19,7 @@ from tamis.frame.combine import stack
 
 def explode(plan: Plan, column: Column) -> Plan:
     rows, items = plan.rows.explode(column.value)
-    plan = plan.after(rows, rows).but(unique=())
+    plan = plan.with_step(rows, rows).replace(unique=())
     result = plan.typed(Column(column.label, items), "explode", _guesses.exploded, [column])
     return plan.assigned(result)
 
@@ -31,16 +31,16 @@ def melt(
         unsupported("melt with several levels of column labels")
     if plan.has(value_name):
         raise ValueError(f"value_name ({value_name}) cannot match an element in the columns")
-    kept, melted = (plan.find(dict.fromkeys(items_of(given))) for given in (id_vars, value_vars))
+    kept, melted = (plan.find(dict.fromkeys(as_items(given))) for given in (id_vars, value_vars))
     melted = [one for one in melted or plan.columns if one.label not in labels(kept)]
     if not melted:
         unsupported("melt with no columns to melt")
     name = var_name or plan.column_names[0] or "variable"
     parts = [
-        plan.having([*kept, plan.literal(one.label).named(name), one.named(value_name)])
+        plan.with_columns([*kept, plan.literal(one.label).named(name), one.named(value_name)])
         for one in melted
     ]
-    return stack(parts, [*labels(kept), name, value_name], renumber).but(column_names=(None,))
+    return stack(parts, [*labels(kept), name, value_name], renumber).replace(column_names=(None,))
 
 
 class _Measure(NamedTuple):
@@ -57,14 +57,14 @@ def _measures(
         return [_Measure(() if is_spread else (0,), aggfunc, keys[0])]
     by_column = isinstance(aggfunc, dict)
     if by_column or values is not None:
-        measured = plan.find(aggfunc if by_column else listed(values))
+        measured = plan.find(aggfunc if by_column else as_labels(values))
     else:
         measured = [one for one in plan.columns if one.label not in labels(keys)]
     if not measured:
         unsupported("pivot_table with no values")
     measured = sorted(measured, key=lambda one: str(one.label)) if sort else measured
-    by_function = is_listed(aggfunc) and not by_column
-    by_value = not is_spread or values is None or is_listed(values)
+    by_function = is_list_like(aggfunc) and not by_column
+    by_value = not is_spread or values is None or is_list_like(values)
     return [
         _Measure(
             (function,) * by_function + (one.label,) * by_value,
@@ -80,9 +80,9 @@ def pivot_table(
     plan: Plan, values: Any, index: Any, columns: Any, aggfunc: Any, fill_value: Any, sort: bool
 ) -> Plan:
     """Runs to learn the labels of the result, whose values stay lazy."""
-    if any(hasattr(one, "iloc") for one in (*listed(index), *listed(columns))):
+    if any(hasattr(one, "iloc") for one in (*as_labels(index), *as_labels(columns))):
         unsupported("pivot_table by a Series", "assign it to a column first")
-    down, across = ([plan.key(name) for name in listed(given)] for given in (index, columns))
+    down, across = ([plan.key(name) for name in as_labels(given)] for given in (index, columns))
     if not down:
         unsupported("pivot_table without index=")
     keys = [*down, *across]
@@ -118,7 +118,9 @@ def pivot_table(
                 cell = cell._replace(dtype=total.dtype)
             label = measure.prefix + head
             made.append(cell.named(label if len(label) > 1 else label[0]))
-    return result.but(columns=made, column_names=[None] * len(measures[0].prefix) + labels(across))
+    return result.replace(
+        columns=made, column_names=[None] * len(measures[0].prefix) + labels(across)
+    )
 
 
 def unstack(plan: Plan, levels: Sequence[Any], fill_value: Any, is_series: bool) -> Plan:
@@ -136,7 +138,7 @@ def unstack(plan: Plan, levels: Sequence[Any], fill_value: Any, is_series: bool)
     made = []
     for column, (*head, _) in itertools.product(plan.columns, found):
         cell = result.aggregate(
-            "first", column.holding(_only_under(cells, heads, head, column).value)
+            "first", column.with_value(_only_under(cells, heads, head, column).value)
         )
         if fill_value is not None:
             present = result.aggregate("any", _only_under(cells, heads, head, cells.literal(True)))
@@ -146,7 +148,7 @@ def unstack(plan: Plan, levels: Sequence[Any], fill_value: Any, is_series: bool)
         label = tuple(head) if is_series else (column.label, *head)
         made.append(cell.named(label if len(label) > 1 else label[0]))
     outer = [] if is_series else plan.column_names
-    return result.but(columns=made, column_names=[*outer, *labels(heads)])
+    return result.replace(columns=made, column_names=[*outer, *labels(heads)])
 
 
 def _only_under(cells: Plan, heads: Sequence[Column], head: Sequence[Any], total: Column) -> Column:

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import functools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis import _arrow, _native
 from tamis.errors import CastError
 from tamis.file_sources import ArrowSource
-from tamis.frame import _columns, _guesses, _hints
+from tamis.frame import _columns, _guesses, _source
 from tamis.frame._arguments import unsupported
-from tamis.frame._constants import dtype_of, has_nanoseconds, is_missing, plain
+from tamis.frame._constants import dtype_of, has_nanoseconds, is_missing, python_scalar
 from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Numbering, OneLevel, Plan, labels, values
-from tamis.source import Source
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,23 +21,6 @@ if TYPE_CHECKING:
 
     from tamis.frame.session import Session
     from tamis.pipeline import Pipeline, RunOptions
-
-
-class FrameSource(Source):
-    """A frame's rows as the start of a pipeline."""
-
-    def __init__(self, frame: _native.Frame, session: Session) -> None:
-        self._frame = frame
-        self._session = session
-
-    def _open(self) -> _native.Source:
-        self._session._check_open()
-        return self._frame.source()
-
-    @contextlib.contextmanager
-    def _running(self, options: RunOptions, shard: str | None = None) -> Iterator[_native.Run]:
-        with _hints.for_frames(), super()._running(options, shard) as run:
-            yield run
 
 
 def start(pipeline: Pipeline, ordered: bool = True) -> tuple[_native.Rows, Sequence[Column]]:
@@ -65,7 +46,11 @@ def scan(pipeline: Pipeline, session: Session, ordered: bool = True) -> Plan:
     return Plan(rows, session, Numbering(rows), columns)
 
 
-def _array(label: str, items: Any) -> tuple[Any, str | None]:
+def scan_table(data: pa.Table, session: Session) -> Plan:
+    return scan(ArrowSource(data), session).replace(is_blank=not data.num_rows)
+
+
+def arrow_array(label: str, items: Any) -> tuple[Any, str | None]:
     """Values as an Arrow array, and the dtype that they imply if its type does not."""
     import pyarrow as pa
 
@@ -79,7 +64,7 @@ def _array(label: str, items: Any) -> tuple[Any, str | None]:
         # Copied, since Arrow would share memory that the caller may later write to.
         return pa.array(copy.copy(items), from_pandas=True), None
     items = list(items)
-    given = [None if is_missing(one) else plain(one) for one in items]
+    given = [None if is_missing(one) else python_scalar(one) for one in items]
     try:
         found = _arrow.from_values(label, given).column(0)
     except CastError as cause:
@@ -93,60 +78,21 @@ def _array(label: str, items: Any) -> tuple[Any, str | None]:
     return found, next((dtype_of(one) for one in items if not is_missing(one)), None)
 
 
-def in_memory(session: Session, columns: Sequence[Any], given: Sequence[Hashable] = ()) -> Plan:
-    """A plan of lists or arrays, all of one length, with the `given` labels."""
-    import pyarrow as pa
-
-    from tamis.frame._dtypes import marked
-
-    # Errors show the native names.
-    names = [str(label) for label in given]
-    if len(set(names)) < len(columns):
-        names = [str(number) for number in range(len(columns))]
-    arrays = list(map(_array, names, columns))
-    data = pa.table([array for array, _ in arrays], names)
-    plan = scan(ArrowSource(data), session)
-    found = []
-    for one, items, (held, implied) in zip(plan.columns, columns, arrays, strict=True):
-        one = marked(plan, one, getattr(items, "dtype", None))
-        is_plain = not hasattr(items, "dtype") and not isinstance(items, pa.ChunkedArray)
-        has_none = (
-            is_plain
-            and held.type in (pa.bool_(), pa.null())
-            and any(item is None for item in items)
-        )
-        has_gaps = pa.types.is_integer(held.type) and held.null_count
-        dtype = one.dtype or (AS_FLOATS if has_gaps else implied)
-        found.append(one._replace(dtype=dtype, read_with_none=one.value if has_none else None))
-    named = map(Column.named, found, given) if given else found
-    return plan.but(columns=tuple(named), is_blank=not data.num_rows)
-
-
-def native_frame(plan: Plan, names: Sequence[str], columns: Sequence[Column]) -> _native.Frame:
-    plan.session._check_open()
-    named = list(zip(names, values(columns), strict=True))
-    return _native.Frame(plan.rows, named, plan.session._settings)
-
-
 def run_options(plan: Plan, given: RunOptions | None = None) -> RunOptions:
     if given and given.get("rejects") is not None:
         unsupported("rejects= on a frame", "run a pipeline with it, and read that one's output")
     return {"threads": plan.session.threads, **(given or {})}
 
 
-def _by_position(plan: Plan, columns: Sequence[Column]) -> FrameSource:
-    names = [str(number) for number in range(len(columns))]
-    return FrameSource(native_frame(plan, names, columns), plan.session)
-
-
 def table(plan: Plan, columns: Sequence[Column], options: RunOptions | None = None) -> pa.Table:
     """These columns, named by position."""
-    return _by_position(plan, columns).to_arrow(**run_options(plan, options))
+    source = _source.by_position(plan.rows, values(columns), plan.session)
+    return source.to_arrow(**run_options(plan, options))
 
 
 def types(plan: Plan, columns: Sequence[Column]) -> list[pa.DataType]:
     """The exact types, which can cost a pass over the input."""
-    return list(_by_position(plan, columns).schema(**run_options(plan)).types) if columns else []
+    return _source.types(plan.rows, values(columns), plan.session)
 
 
 def count(plan: Plan) -> int:
@@ -241,7 +187,7 @@ def to_pandas(plan: Plan, options: RunOptions | None = None) -> pd.DataFrame:
 
 
 def row_index(plan: Plan) -> pd.Index:
-    return to_pandas(plan.having(())).index
+    return to_pandas(plan.with_columns(())).index
 
 
 def dtypes(plan: Plan) -> list[Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from tamis.frame import _columns, _describe, _kinds, _reshape
-from tamis.frame._arguments import listed, only_defaults
+from tamis.frame._arguments import as_labels, only_defaults
 from tamis.frame._axes import Axes
 from tamis.frame._base import as_frame
 from tamis.frame._elementwise import Elementwise
@@ -64,7 +64,7 @@ class Shared(Writers, Operators, Elementwise, Axes, Indexed, Reducible, Sequenti
     def unstack(self, level: Any = -1, fill_value: Any = None, **options: Any) -> Any:
         """Levels of the index to columns. It runs once at the call, to learn their labels."""
         only_defaults("unstack", options)
-        return as_frame(_reshape.unstack(self._plan, listed(level), fill_value, self.ndim == 1))
+        return as_frame(_reshape.unstack(self._plan, as_labels(level), fill_value, self.ndim == 1))
 
     def __repr__(self) -> str:
         plan = self._plan

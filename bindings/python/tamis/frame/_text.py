@@ -256,7 +256,7 @@ class TextMethods(Sealed):
             most = split.length().max()
             width = 1 if is_missing(most) else int(most)
             pieces = [split.piece(number)._column.named(number) for number in range(width)]
-            return as_frame(self._series._plan.having(pieces))
+            return as_frame(self._series._plan.with_columns(pieces))
 
         if split.most is None:
             lists = self._compute(lambda x: x.str.split(pat))
@@ -279,7 +279,7 @@ class TextMethods(Sealed):
         if not expand and compiled.groups == 1:
             return group(1).rename(names.get(1, self._series.name))
         columns = [group(n + 1)._column.named(names.get(n + 1, n)) for n in range(compiled.groups)]
-        return as_frame(self._series._plan.having(columns))
+        return as_frame(self._series._plan.with_columns(columns))
 
     def pad(self, width: int, side: str = "left", fillchar: str = " ") -> Series:
         check_choice("side", side, "left", "right", "both")

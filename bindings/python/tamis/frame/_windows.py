@@ -11,7 +11,7 @@ from tamis.frame import _dtypes, _kinds
 from tamis.frame._arguments import (
     Strict,
     check_choice,
-    is_listed,
+    is_list_like,
     no_attribute,
     only_defaults,
     unsupported,
@@ -37,7 +37,7 @@ def _native_step(function: str, **options: Any) -> Step:
 
 
 def _shift(periods: Any) -> Step:
-    if is_listed(periods):
+    if is_list_like(periods):
         unsupported(f"periods={periods!r}")
     return _native_step("shift", periods=operator.index(periods))
 
@@ -49,7 +49,7 @@ def _with_gaps(column: Column, periods: int) -> Column:
 
 
 def _fill(function: str) -> Step:
-    return lambda plan, column, keys: column.holding(plan.window(function, column, keys).value)
+    return lambda plan, column, keys: column.with_value(plan.window(function, column, keys).value)
 
 
 class Sequential(Strict, Generic[R]):
@@ -68,7 +68,7 @@ class Sequential(Strict, Generic[R]):
         def step(plan: Plan, column: Column, keys: Sequence[Column]) -> Column:
             result = plan.window(function, column, keys, skipna=skipna)
             if function in ("cummin", "cummax"):
-                return column.holding(result.value)
+                return column.with_value(result.value)
             return _dtypes.of_total(plan, result, column, in_groups=bool(keys))
 
         return self._along(step, numeric_only)
@@ -121,9 +121,9 @@ class Sequential(Strict, Generic[R]):
         def step(plan: Plan, column: Column, keys: Sequence[Column]) -> Column:
             moved = move(plan, column, keys)
             if fill_value is None:
-                return _with_gaps(column.holding(moved.value), periods)
+                return _with_gaps(column.with_value(moved.value), periods)
             is_new = plan.apply(Expr.is_null, move(plan, plan.position(), keys))
-            fill = _kinds.spelt(plan, column, fill_value)
+            fill = _kinds.coerce_literal(plan, column, fill_value)
             return _dtypes.replaced(plan, plan.apply(choose, is_new, fill, moved), column, fill)
 
         return self._along(step)
@@ -137,10 +137,10 @@ class Sequential(Strict, Generic[R]):
             result = plan.apply(build, column, move(plan, column, keys))
             own = str(column.guess())
             if _dtypes.is_nullable(column):
-                return _dtypes.like(plan, result, column)
+                return _dtypes.promote_dtype(plan, result, column)
             if own.startswith("uint") and not keys:
                 # Where pandas wraps around, this raises.
-                result = _dtypes.like(plan, result, column)
+                result = _dtypes.promote_dtype(plan, result, column)
             if own in ("int8", "int16") and build is operator.sub:
                 return plan.apply(lambda x: x.cast("float32"), result)
             if own == "uint64":

@@ -12,7 +12,7 @@ from tamis import _native
 from tamis._types import store_options
 from tamis.expr import when
 from tamis.frame import _casts, _kinds, pandas_metadata
-from tamis.frame._arguments import check_choice, listed, only_defaults, unsupported
+from tamis.frame._arguments import as_labels, check_choice, only_defaults, unsupported
 from tamis.frame._base import as_frame
 from tamis.frame._output import Output
 from tamis.frame._plan import AS_FLOATS, Column, Plan
@@ -56,21 +56,21 @@ def _exists(path: str, storage_options: StorageOptions) -> bool:
 
 def _as_grid(plan: Plan, index: bool, header: Any, columns: Any, index_label: Any) -> Plan:
     """The cells of a sheet or of CSV: the labels of the rows first, under their names if any."""
-    plan = plan if columns is None else plan.having(plan.find(listed(columns)))
+    plan = plan if columns is None else plan.with_columns(plan.find(as_labels(columns)))
     if index_label is False:
         unsupported("index_label=False", "leave it out, or pass index=False")
     if not isinstance(header, bool | None):
         if len(header) != len(plan.columns):
             raise ValueError(f"Writing {len(plan.columns)} cols but got {len(header)} aliases")
-        plan = plan.having(map(Column.named, plan.columns, header))
+        plan = plan.with_columns(map(Column.named, plan.columns, header))
     elif header and len(plan.column_names) > 1:
         unsupported(
             "writing several levels of column labels", "give header= a name for each column"
         )
     levels = list(plan.row_labels) if index and (plan.index or plan.rows.ordered) else []
-    names = listed(index_label) or ["" if one.label is None else one.label for one in levels]
+    names = as_labels(index_label) or ["" if one.label is None else one.label for one in levels]
     front = [level.named(name) for level, name in zip(levels, names, strict=bool(levels))]
-    return plan.but(index=(), columns=[*front, *plan.columns])
+    return plan.replace(index=(), columns=[*front, *plan.columns])
 
 
 def _has_header(header: Any) -> bool:
@@ -86,7 +86,7 @@ def _as_printed(plan: Plan) -> Plan:
         is_spelt = kind in ("bool", "datetime", "timedelta") or column.dtype == AS_FLOATS
         return _casts.to_text(plan, column).named(column.label) if is_spelt else column
 
-    return plan.having(map(printed, plan.columns, _kinds.of_columns(plan, plan.columns)))
+    return plan.with_columns(map(printed, plan.columns, _kinds.of_columns(plan, plan.columns)))
 
 
 class Writers(Output):

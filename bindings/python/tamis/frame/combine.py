@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tamis import _native
 from tamis.expr import when
 from tamis.frame import _align, _columns, _dtypes, _guesses
-from tamis.frame._arguments import check_choice, is_across, listed, only_defaults, unsupported
+from tamis.frame._arguments import as_labels, check_choice, is_across, only_defaults, unsupported
 from tamis.frame._base import Labelled, as_frame, as_series, lazy
 from tamis.frame._categories import Categories, decoded
 from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan, labels, values
@@ -41,7 +41,7 @@ def _frames(given: Sequence[Any]) -> list[Any]:
 def _keys(plan: Plan, names: Any, use_index: bool) -> list[Column]:
     if use_index:
         return list(plan.row_labels)
-    names = list(names) if isinstance(names, tuple) and not plan.has(names) else listed(names)
+    names = list(names) if isinstance(names, tuple) and not plan.has(names) else as_labels(names)
     if not all(isinstance(name, Hashable) for name in names):
         unsupported("merging on a Series or an array", "assign it to a column first")
     return [plan.key(name) for name in names]
@@ -53,7 +53,7 @@ def _with_plain_key(plan: Plan, key: Column) -> tuple[Plan, Column]:
         return plan, key
     plain = decoded(plan, key)
     columns = _columns.mapped(lambda one: plain if one is key else one, plan.columns)
-    return plan.but(columns=columns), plain
+    return plan.replace(columns=columns), plain
 
 
 def _suffixed(
@@ -125,7 +125,7 @@ def merge(
     on_index, is_sorted = (left_index, right_index), sort or how == "outer"
     plan = _merged(rows, (ours, theirs), keys, on_index, suffixes, how, is_sorted)
     if left_index and right_index and how == "right" and plan.index:
-        plan = plan.but(index=list(map(Column.named, plan.index, labels(keys[1]))))
+        plan = plan.replace(index=list(map(Column.named, plan.index, labels(keys[1]))))
     if indicator:
         label = indicator if isinstance(indicator, str) else "_merge"
         if plan.has(label):
@@ -145,8 +145,8 @@ def _merged(
 ) -> Plan:
     """Lays out the index and the columns of a join."""
     ours, theirs = sides
-    left = _columns.mapped(lambda one: one.holding(rows.left(one.value)), ours.columns)
-    right = _columns.mapped(lambda one: one.holding(rows.right(one.value)), theirs.columns)
+    left = _columns.mapped(lambda one: one.with_value(rows.left(one.value)), ours.columns)
+    right = _columns.mapped(lambda one: one.with_value(rows.right(one.value)), theirs.columns)
     index: list[Column] = []
     front: list[Column] = []
     joined: list[Column] = []
@@ -158,10 +158,12 @@ def _merged(
         return _columns.without(columns, lambda one: one.label == key.label)
 
     for number, (a, b) in enumerate(zip(*keys, strict=True)):
-        key = ours.over(rows).typed(a.holding(rows.key(number)), "key", _guesses.joined_key, [a, b])
+        key = ours.with_new_rows(rows).typed(
+            a.with_value(rows.key(number)), "key", _guesses.joined_key, [a, b]
+        )
         if how in ("inner", "left") and not on_index[0] and a.guess() != b.guess():
             # Every key is one of the left side's, and keeps its type.
-            key = a.holding(rows.left(a.value))
+            key = a.with_value(rows.left(a.value))
         joined.append(key)
         if all(on_index):
             index += [key] if ours.index or theirs.index else []
@@ -180,9 +182,9 @@ def _merged(
             if not ours.has(a.label):
                 (front if theirs.has(b.label) else index).append(key)
     if on_index == (False, True):
-        index = [level.holding(rows.left(level.value)) for level in ours.index]
+        index = [level.with_value(rows.left(level.value)) for level in ours.index]
     elif on_index == (True, False):
-        index = [level.holding(rows.right(level.value)) for level in theirs.index]
+        index = [level.with_value(rows.right(level.value)) for level in theirs.index]
 
     def inherit() -> Column:
         if all(on_index):
@@ -190,7 +192,7 @@ def _merged(
         side, take = (theirs, rows.right) if on_index[0] else (ours, rows.left)
         return Column(None, take(side.numbering.column.value))
 
-    plan = ours.over(rows, inherit if any(on_index) else None)
+    plan = ours.with_new_rows(rows, inherit if any(on_index) else None)
     if is_sorted and any(key.has_own_order for key in joined):
         # The join sorts by values, and pandas by categories.
         plan = plan.sort(joined).renumbered(not any(on_index))
@@ -198,7 +200,7 @@ def _merged(
         # A late key would then take over the label of the other side's column.
         left, right = tuple(left), tuple(right)
     columns = _columns.derived(lambda a, b: [*front, *_suffixed(a, b, suffixes)], left, right)
-    return plan.but(index=index, columns=columns)
+    return plan.replace(index=index, columns=columns)
 
 
 def _indicator(plan: Plan, ours: Plan, theirs: Plan) -> Column:
@@ -257,13 +259,13 @@ def concat(
         plan = plan.sort(plan.row_labels) if sort else plan
         if ignore_index:
             numbered = [one.named(number) for number, one in enumerate(plan.columns)]
-            return as_frame(plan.but(columns=numbered, column_names=[None]))
-        return as_frame(plan.but(column_names=column_names))
+            return as_frame(plan.replace(columns=numbered, column_names=[None]))
+        return as_frame(plan.replace(column_names=column_names))
     found: list[Any] = list(dict.fromkeys(one.label for plan in plans for one in plan.columns))
     if join == "inner":
         found = [label for label in found if all(plan.has(label) for plan in plans)]
     plan = stack(plans, sorted(found) if sort else found, ignore_index)
-    return as_frame(plan.but(column_names=column_names))
+    return as_frame(plan.replace(column_names=column_names))
 
 
 def _is_by_time(plan: Plan) -> bool:
@@ -293,9 +295,9 @@ def stack(plans: Sequence[Plan], wanted: Sequence[Hashable], ignore_index: bool)
             pairs = zip(plans, parts, strict=True)
             return stacked([part and decoded(plan, part) for plan, part in pairs])
         result = Column(label, rows.stack([part and part.value for part in parts]), dtype)
-        whole = plans[0].over(rows)
+        whole = plans[0].with_new_rows(rows)
         result = whole.typed(result, "stack", _guesses.stacked, given)
-        return _dtypes.like(whole, result, *given)._replace(dtype=dtype)
+        return _dtypes.promote_dtype(whole, result, *given)._replace(dtype=dtype)
 
     by_label = [{one.label: one for one in plan.columns} for plan in plans]
     if any(len(known) < len(plan.columns) for known, plan in zip(by_label, plans, strict=True)):
@@ -307,7 +309,7 @@ def stack(plans: Sequence[Plan], wanted: Sequence[Hashable], ignore_index: bool)
             unsupported("concat of indexes with different levels", "pass ignore_index=True")
         index = [stacked(level) for level in zip(*(p.row_labels for p in plans), strict=True)]
     inherit = None if ignore_index else lambda: stacked([p.numbering.column for p in plans])
-    return plans[0].over(rows, inherit).but(index=index, columns=columns)
+    return plans[0].with_new_rows(rows, inherit).replace(index=index, columns=columns)
 
 
 def side_by_side(parts: Sequence[Any]) -> Plan:
@@ -322,21 +324,21 @@ def _united(plans: Sequence[Plan]) -> Plan:
         both, theirs = _align.unite(plan, other)
         if labels(plan.index) != labels(other.index):
             both = both.with_names("index", [None] * len(both.row_labels))
-        return both.having([*both.columns, *theirs])
+        return both.with_columns([*both.columns, *theirs])
 
     return functools.reduce(beside, plans)
 
 
 def _beside(plan: Plan, other: Plan, how: str) -> Plan:
     if plan.rows is other.rows and _align.share_labels(plan, other):
-        return plan.having([*plan.columns, *other.columns])
+        return plan.with_columns([*plan.columns, *other.columns])
     if len(plan.row_labels) != len(other.row_labels):
         unsupported("concat of indexes with different levels")
     if how == "inner":
         return _align.join_labels(plan, other, how)
     # An outer join sorts, whereas concat keeps labels in the order of their first appearance.
-    numbered = [side.having([side.position(), *side.columns]) for side in (plan, other)]
+    numbered = [side.with_columns([side.position(), *side.columns]) for side in (plan, other)]
     both = _align.join_labels(numbered[0], numbered[1], how)
     columns = list(both.columns)
     second, first = columns.pop(len(plan.columns) + 1), columns.pop(0)
-    return both.sort([first, second]).having(columns)
+    return both.sort([first, second]).with_columns(columns)

@@ -22,10 +22,10 @@ from tamis.frame import (
     combine,
 )
 from tamis.frame._arguments import (
+    as_labels,
     check_choice,
     is_across,
-    is_listed,
-    listed,
+    is_list_like,
     no_attribute,
     only_defaults,
     unsupported,
@@ -64,7 +64,7 @@ class DataFrame(Shared):
         if len(given) != len(plan.columns):
             raise ValueError(f"Length mismatch: {len(plan.columns)} columns, {len(given)} labels")
         columns = list(map(Column.named, plan.columns, given))
-        self._plan = plan.but(columns=columns, column_names=list(given.names))
+        self._plan = plan.replace(columns=columns, column_names=list(given.names))
 
     @property
     def dtypes(self) -> pd.Series:
@@ -97,15 +97,15 @@ class DataFrame(Shared):
             return self._of(_indexing.subscripted(plan, key))
         if _indexing.is_mask(key):
             return self._of(_indexing.masked(plan, key))
-        if is_listed(key):
-            return self._of(plan.having(plan.find(key)))
+        if is_list_like(key):
+            return self._of(plan.with_columns(plan.find(key)))
         found = plan.find([key])
         if len(plan.column_names) > 1 and not plan.has(key):
-            return self._of(_without_top_level(plan.having(found)))
+            return self._of(_without_top_level(plan.with_columns(found)))
         return (
             as_series(plan, found[0].named(key))
             if len(found) == 1
-            else self._of(plan.having(found))
+            else self._of(plan.with_columns(found))
         )
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -118,7 +118,7 @@ class DataFrame(Shared):
             self.loc[key] = value
         elif plan.is_blank and _indexing.names_several(value) and len(value):
             self._plan = _constructors.with_first_rows(plan, key, value)
-        elif not is_listed(key):
+        elif not is_list_like(key):
             self._plan = plan.assigned(_align.column(plan, value).named(key))
         else:
             columns = _several_columns(plan, lazy(value, plan.session), len(key))
@@ -159,7 +159,7 @@ class DataFrame(Shared):
             raise IndexError(f"loc must be from 0 to {count}")
         self[column] = value
         *others, new = self._plan.columns
-        self._plan = self._plan.having([*others[:loc], new, *others[loc:]])
+        self._plan = self._plan.with_columns([*others[:loc], new, *others[loc:]])
 
     def pop(self, item: Hashable) -> Any:
         found = self[item]
@@ -198,7 +198,9 @@ class DataFrame(Shared):
             return given(label) if callable(given) else given.get(label, label)
 
         nested = len(plan.column_names) > 1
-        return self._of(plan.having(one.named(renamed(one.label, nested)) for one in plan.columns))
+        return self._of(
+            plan.with_columns(one.named(renamed(one.label, nested)) for one in plan.columns)
+        )
 
     def reindex(
         self,
@@ -254,14 +256,14 @@ class DataFrame(Shared):
         plan = self._plan
         if index is not None:
             plan = _indexing.without_labels(plan, index, errors == "raise")
-        names = [name for name in listed(columns) if errors == "raise" or name in self]
+        names = [name for name in as_labels(columns) if errors == "raise" or name in self]
         plan.find(names)
 
         def rest(columns: Sequence[Column]) -> list[Column]:
-            gone = {one.label for one in plan.having(columns).find(names)}
+            gone = {one.label for one in plan.with_columns(columns).find(names)}
             return [one for one in columns if one.label not in gone]
 
-        return self._of(plan.but(columns=_columns.derived(rest, plan.columns)))
+        return self._of(plan.replace(columns=_columns.derived(rest, plan.columns)))
 
     def filter(
         self, items: Any = None, like: str | None = None, regex: str | None = None, axis: Any = None
@@ -273,9 +275,11 @@ class DataFrame(Shared):
             raise TypeError("Must pass exactly one of `items`, `like` and `regex`")
         plan = self._plan
         if items is not None:
-            return self._of(plan.having(plan.find(item for item in items if item in self)))
+            return self._of(plan.with_columns(plan.find(item for item in items if item in self)))
         pattern = re.compile(re.escape(like or "") if regex is None else regex)
-        return self._of(plan.having(one for one in plan.columns if pattern.search(str(one.label))))
+        return self._of(
+            plan.with_columns(one for one in plan.columns if pattern.search(str(one.label)))
+        )
 
     def nlargest(self, n: int = 5, columns: Any = None, keep: str = "first") -> DataFrame:
         return self._top(n, columns, keep, ascending=False)
@@ -356,7 +360,7 @@ class DataFrame(Shared):
             )
         ]
         rest = self.drop(columns=names if drop else [])._plan
-        return self._of(rest.but(index=[*plan.row_labels, *index] if append else index))
+        return self._of(rest.replace(index=[*plan.row_labels, *index] if append else index))
 
     def merge(self, right: Any, *args: Any, **options: Any) -> DataFrame:
         """`tamis.frame.merge` with this frame on the left."""
@@ -375,7 +379,7 @@ class DataFrame(Shared):
         suffixes: Sequence[str | None] | None = None,
     ) -> DataFrame:
         """Merges with the index of `other`, on this frame's index or its columns `on`."""
-        if is_listed(other) and not hasattr(other, "iloc"):
+        if is_list_like(other) and not hasattr(other, "iloc"):
             unsupported("join with a list of frames", "join them one by one")
         keys = {"left_on": on, "left_index": on is None, "right_index": True}
         keys = {} if how == "cross" else keys
@@ -384,7 +388,7 @@ class DataFrame(Shared):
 
     def explode(self, column: Any, ignore_index: bool = False) -> DataFrame:
         """One row for each item of a column of lists."""
-        if len(names := listed(column)) != 1:
+        if len(names := as_labels(column)) != 1:
             unsupported("exploding several columns at once")
         plan = _reshape.explode(self._plan, self._plan.key(names[0]))
         return self._of(plan.renumbered(ignore_index))
@@ -406,9 +410,9 @@ class DataFrame(Shared):
 
     def pivot(self, *, columns: Any, index: Any = None, values: Any = None) -> DataFrame:
         """Rows to columns, with one row for each cell. It runs once to learn the labels."""
-        keyed = self.set_index([*listed(index), *listed(columns)], append=index is None)
+        keyed = self.set_index([*as_labels(index), *as_labels(columns)], append=index is None)
         chosen = keyed if values is None else keyed[values]
-        result: DataFrame = chosen.unstack(list(range(-len(listed(columns)), 0)))
+        result: DataFrame = chosen.unstack(list(range(-len(as_labels(columns)), 0)))
         return result
 
     def pivot_table(
@@ -439,7 +443,7 @@ def _several_columns(plan: Plan, value: Any, count: int) -> list[Column]:
         unsupported("assigning labelled values to several columns", "assign each in turn")
     if getattr(value, "ndim", 1) == 2:
         return [_align.in_order(plan, part) for part in value.T]
-    is_several = is_listed(value) or isinstance(value, tuple)
+    is_several = is_list_like(value) or isinstance(value, tuple)
     return [plan.literal(one) for one in (value if is_several else [value] * count)]
 
 
@@ -448,4 +452,4 @@ def _without_top_level(plan: Plan) -> Plan:
         return label[1:] if len(label) > 2 else label[1]
 
     columns = [one.named(rest(one.label)) for one in plan.columns]
-    return plan.but(columns=columns, column_names=plan.column_names[1:])
+    return plan.replace(columns=columns, column_names=plan.column_names[1:])

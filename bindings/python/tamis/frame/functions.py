@@ -8,7 +8,7 @@ from typing import Any
 
 from tamis.expr import Expr, lit, when
 from tamis.frame import _dtypes, _kinds, _run
-from tamis.frame._arguments import check_choice, is_listed, only_defaults, unsupported
+from tamis.frame._arguments import check_choice, is_list_like, only_defaults, unsupported
 from tamis.frame._base import Labelled, lazy
 from tamis.frame._categories import Categories
 from tamis.frame._constants import constant, is_missing
@@ -22,7 +22,7 @@ _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 def isna(obj: Any) -> Any:
     """Whether a scalar, or each value of a frame, is null."""
-    if is_listed(obj := lazy(obj)):
+    if is_list_like(obj := lazy(obj)):
         unsupported(f"isna of a {type(obj).__name__}")
     return obj.isna() if isinstance(obj, Shared) else is_missing(obj)
 
@@ -37,7 +37,7 @@ def _on_series(convert: Any, arg: Any) -> Any:
     """Converts a Series lazily, and a scalar at once."""
     if isinstance(arg := lazy(arg), Series):
         return convert(arg)
-    if isinstance(arg, Labelled) or is_listed(arg):
+    if isinstance(arg, Labelled) or is_list_like(arg):
         unsupported(f"converting a {type(arg).__name__}", "pass a Series of tamis.frame")
     return convert(Series([arg])).iloc[0]
 
@@ -157,7 +157,7 @@ def to_timedelta(arg: Any, unit: str = "ns", **options: Any) -> Any:
     import pandas as pd
 
     only_defaults("to_timedelta", options)
-    if is_listed(arg := lazy(arg)):
+    if is_list_like(arg := lazy(arg)):
         unsupported(f"converting a {type(arg).__name__}", "pass a Series of tamis.frame")
     if not isinstance(arg, Labelled):
         return pd.Timedelta(arg) if isinstance(arg, str) else pd.Timedelta(arg, unit)
@@ -191,7 +191,7 @@ def _bin_of(value: Expr, edges: Sequence[Any], names: Sequence[Any], right: bool
 def _to_bin(x: Any) -> Series:
     if isinstance(x := lazy(x), Series):
         return x
-    if not (is_listed(x) or isinstance(x, tuple)) or getattr(x, "ndim", 1) != 1:
+    if not (is_list_like(x) or isinstance(x, tuple)) or getattr(x, "ndim", 1) != 1:
         raise ValueError("Input array must be 1 dimensional")
     return Series(x)
 
@@ -220,7 +220,7 @@ def cut(
     if isinstance(bins, Series):
         bins = bins.tolist()
     # pandas places the edges and names the intervals; it sees no rows.
-    has_edges = is_listed(bins) or isinstance(bins, tuple)
+    has_edges = is_list_like(bins) or isinstance(bins, tuple)
     bounds = pd.Series([] if has_edges else series.agg(["min", "max"]).tolist(), dtype=float)
     shown = None if labels is False else labels
     named, edges = pd.cut(bounds, bins, right, shown, True, precision, include_lowest, duplicates)
@@ -254,7 +254,7 @@ def qcut(
     import numpy as np
 
     only_defaults("qcut", options)
-    if is_listed(q) or isinstance(q, tuple):
+    if is_list_like(q) or isinstance(q, tuple):
         points = np.array(q, dtype=float)
     else:
         # A share that a float cannot hold is rounded up, so a value on an edge is in the lower bin.

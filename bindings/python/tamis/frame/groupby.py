@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from tamis.expr import Expr, when
 from tamis.frame import _align, _columns, _describe, _dtypes, _kinds, _run
 from tamis.frame._arguments import (
+    as_labels,
     check_choice,
-    is_listed,
-    listed,
+    is_list_like,
     no_attribute,
     only_defaults,
     unsupported,
@@ -61,7 +61,7 @@ def _key(plan: Plan, given: Any) -> Column:
             if own.rows is plan.rows and _align.share_labels(plan, own)
             else _align.column(plan, given)
         )
-    if isinstance(given, list | range) or (is_listed(given) and hasattr(given, "dtype")):
+    if isinstance(given, list | range) or (is_list_like(given) and hasattr(given, "dtype")):
         return _align.column(plan, given).named(getattr(given, "name", None))
     if (
         callable(given)
@@ -74,9 +74,9 @@ def _key(plan: Plan, given: Any) -> Column:
 
 def _lists_keys(plan: Plan, by: Any) -> bool:
     """Whether `by` lists keys, and is not itself one key with a value for each row."""
-    if not is_listed(by) or isinstance(by, dict) or hasattr(by, "dtype"):
+    if not is_list_like(by) or isinstance(by, dict) or hasattr(by, "dtype"):
         return False
-    if any(isinstance(one, Labelled) or is_listed(one) or callable(one) for one in by):
+    if any(isinstance(one, Labelled) or is_list_like(one) or callable(one) for one in by):
         return True
     are_labels = all(one in labels(plan.index) or plan.has(one) for one in by)
     return are_labels or len(by) != _run.count(plan)
@@ -93,7 +93,7 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
         self._keys = [
             _key(plan, one) for one in (by if self._is_listed else [by] * (by is not None))
         ]
-        self._keys += [plan.row_labels[plan.level(name)] for name in listed(level)]
+        self._keys += [plan.row_labels[plan.level(name)] for name in as_labels(level)]
         if by is None and level is None:
             raise TypeError("You have to supply one of 'by' and 'level'")
         if by is not None and level is not None:
@@ -125,7 +125,7 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
         if self._is_series:
             return plan
         rest = _columns.without(plan.columns, lambda one: one.label in self._key_columns)
-        return plan.but(columns=rest)
+        return plan.replace(columns=rest)
 
     @property
     def _shown(self) -> Plan:
@@ -137,8 +137,8 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
 
     def __getitem__(self, key: Any) -> GroupBy:
         chosen = copy.copy(self)
-        chosen._selection = self._whole.having(self._whole.find(listed(key)))
-        chosen._is_series = not is_listed(key)
+        chosen._selection = self._whole.with_columns(self._whole.find(as_labels(key)))
+        chosen._is_series = not is_list_like(key)
         return chosen
 
     def __getattr__(self, name: str) -> GroupBy:
@@ -157,11 +157,11 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
 
     def _rows_of(self, key: Any) -> Plan:
         plan = self._shown
-        return plan.filter(matching(plan.but(index=self._keys), key, spans=False))
+        return plan.filter(matching(plan.replace(index=self._keys), key, spans=False))
 
     def get_group(self, name: Any) -> Any:
         found = self._rows_of(name)
-        return self._shaped(found.unless_any(found.with_fewer_than(1), "KeyError", repr(name)))
+        return self._shaped(found.raise_if_any(found.with_fewer_than(1), "KeyError", repr(name)))
 
     def __len__(self) -> int:
         return _run.count(self._groups)
@@ -180,11 +180,13 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
         self, columns: Iterable[Column], is_series: bool, names: Sequence[Hashable] = (None,)
     ) -> Any:
         """The result with one row for each group."""
-        plan = self._groups.but(columns=list(columns), column_names=names)
+        plan = self._groups.replace(columns=list(columns), column_names=names)
         if self._as_index:
             return as_series(plan, plan.columns[0]) if is_series else as_frame(plan)
         shown = [key for key in plan.index if not plan.has(key.label)]
-        return as_frame(reset(plan.but(index=shown), drop=not shown).but(numbering=plan.numbering))
+        return as_frame(
+            reset(plan.replace(index=shown), drop=not shown).replace(numbering=plan.numbering)
+        )
 
     def _reduce(self, function: str, numeric_only: bool = False, **options: Any) -> Any:
         plan = _kinds.numeric(self._chosen, numeric_only and not self._is_series)
@@ -216,7 +218,7 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
             for name, one in found.items():
                 label = name if self._is_series else (column.label, name)
                 number = self._groups.apply(lambda x: x.cast(float), one)
-                results.append(_dtypes.like(self._groups, number, column).named(label))
+                results.append(_dtypes.promote_dtype(self._groups, number, column).named(label))
         return self._summary(results, False, (None,) if self._is_series else (None, None))
 
     def value_counts(
@@ -234,7 +236,7 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
         plan, depth = self._whole, len(self._keys)
         if self._is_series and subset is not None:
             normalize, subset = subset, None
-        counted = self._chosen.columns if subset is None else self._chosen.find(listed(subset))
+        counted = self._chosen.columns if subset is None else self._chosen.find(as_labels(subset))
         if any(one.categories for one in (*self._keys, *counted)):
             unsupported("value_counts of categories in groups", "group by them too, and use size()")
         cells = plan.group([*self._keys, *counted])
@@ -279,7 +281,7 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
         plan = plan.where(operator.le, rank, n)
         plan = plan.filter(self._in_a_group()) if self._dropna else plan
         order = self._keys if self._sort else [first_seen]
-        return as_series(plan.sort([*order, rank]).but(index=index), column)
+        return as_series(plan.sort([*order, rank]).replace(index=index), column)
 
     def agg(self, func: Any = None, **named: Any) -> Any:
         """Aggregates by name: one, a list, a dict by column, or `result=(column, name)`."""
@@ -300,10 +302,10 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
         else:
             asked = [(one, func) for one in self._chosen.columns]
         asked = [(one, list(given) if isinstance(given, tuple) else given) for one, given in asked]
-        nested = not self._is_series and any(is_listed(given) for _, given in asked)
+        nested = not self._is_series and any(is_list_like(given) for _, given in asked)
         names, results = (None,) if self._is_series else self._whole.column_names, []
         for column, given in asked:
-            for entry in listed(given):
+            for entry in as_labels(given):
                 name, function = entry if isinstance(entry, tuple) else (entry, entry)
                 label = (
                     (column.label, name) if nested else name if self._is_series else column.label
@@ -333,15 +335,17 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
         if not self._dropna:
             return column
         kept = self._whole.apply(lambda x, keep: when(keep).then(x), column, self._in_a_group())
-        return column.holding(_dtypes.like(self._whole, kept, column).value)
+        return column.with_value(_dtypes.promote_dtype(self._whole, kept, column).value)
 
     def _stepped(self, step: Step, numeric_only: bool) -> Plan:
         plan = _kinds.numeric(self._chosen, numeric_only and not self._is_series)
-        return plan.having(step(plan, one, self._keys).named(one.label) for one in plan.columns)
+        return plan.with_columns(
+            step(plan, one, self._keys).named(one.label) for one in plan.columns
+        )
 
     def _along(self, step: Step, numeric_only: bool = False) -> Any:
         plan = self._stepped(step, numeric_only)
-        return self._shaped(plan.having(map(self._grouped_only, plan.columns)))
+        return self._shaped(plan.with_columns(map(self._grouped_only, plan.columns)))
 
     def shift(self, periods: int = 1, *, fill_value: Any = None, **options: Any) -> Any:
         moved = super().shift(periods, fill_value=fill_value, **options)
@@ -357,7 +361,7 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
         plan = self._stepped(step, numeric_only)
         order = self._keys if self._sort else [plan.broadcast("min", plan.position(), self._keys)]
         kept = plan.filter(self._in_a_group()) if self._dropna else plan
-        return self._shaped(kept.sort(order).but(index=[*self._keys, *plan.row_labels]))
+        return self._shaped(kept.sort(order).replace(index=[*self._keys, *plan.row_labels]))
 
     def transform(self, func: Any, *args: Any, **options: Any) -> Any:
         """An aggregate by name, repeated in every row of its group."""
@@ -370,7 +374,9 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
             only_defaults("size", options)
             return as_series(plan, self._sizes())
         results = [self._aggregate(func, one, **options) for one in plan.columns]
-        return self._shaped(plan.having(plan.lookup(self._keys, self._groups, r) for r in results))
+        return self._shaped(
+            plan.with_columns(plan.lookup(self._keys, self._groups, r) for r in results)
+        )
 
     def _sizes(self) -> Column:
         return self._whole.lookup(self._keys, self._groups, self._groups.aggregate("size"))
@@ -406,7 +412,7 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
         return Nth(self._nth)
 
     def _nth(self, n: int) -> Any:
-        if not hasattr(n, "__index__") or is_listed(n):
+        if not hasattr(n, "__index__") or is_list_like(n):
             unsupported("nth with several positions")
         plan = self._shown
         return self._shaped(plan.where(operator.eq, self._number(n >= 0), n if n >= 0 else -n - 1))

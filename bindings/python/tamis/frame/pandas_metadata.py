@@ -21,8 +21,8 @@ KEY = "pandas"
 def with_row_labels(plan: Plan, levels: Sequence[Column]) -> Plan:
     """Integers without a name become the row numbers, and anything else a declared index."""
     if len(levels) == 1 and levels[0].label is None and str(levels[0].guess()) == "int64":
-        return plan.over(plan.rows, lambda: levels[0]).having(plan.columns)
-    return plan.but(index=levels)
+        return plan.with_new_rows(plan.rows, lambda: levels[0]).with_columns(plan.columns)
+    return plan.replace(index=levels)
 
 
 class SavedLayout:
@@ -52,7 +52,7 @@ class SavedLayout:
         ]
         for bounds in self._index:
             levels += [] if isinstance(bounds, str) else self._range(plan, bounds)
-        plan = self._with_labels(plan.having(columns.values()))
+        plan = self._with_labels(plan.with_columns(columns.values()))
         return with_row_labels(plan, levels)
 
     def _range(self, plan: Plan, bounds: dict[str, Any]) -> list[Column]:
@@ -83,7 +83,7 @@ class SavedLayout:
             )
         if saved.get("pandas_type") == "categorical" and str(column.guess()).startswith("dict"):
             return _in_saved_order(plan, column, pipeline, saved["metadata"]["ordered"])
-        return _dtypes.marked(plan, column, saved.get("numpy_type"))
+        return _dtypes.with_pandas_dtype(plan, column, saved.get("numpy_type"))
 
     def _with_labels(self, plan: Plan) -> Plan:
         """Parquet's names are text, so pandas saves `7` as "7" and a tuple as its repr."""
@@ -100,7 +100,9 @@ class SavedLayout:
         except (ValueError, SyntaxError):
             # Partitions, or another program, have added columns whose names are only text.
             return plan
-        return plan.but(columns=columns, column_names=[level["name"] for level in levels] or [None])
+        return plan.replace(
+            columns=columns, column_names=[level["name"] for level in levels] or [None]
+        )
 
 
 def _in_saved_order(plan: Plan, column: Column, pipeline: Pipeline, ordered: bool) -> Column:
@@ -127,7 +129,7 @@ def for_saving(plan: Plan, levels: Sequence[Column]) -> tuple[Plan, dict[str, st
     are_numbers = [
         bool(parts) and all(isinstance(one[level], int) for one in parts) for level in range(depth)
     ]
-    grid = plan.renumbered().having([*map(Column.named, levels, fields), *plan.columns])
+    grid = plan.renumbered().with_columns([*map(Column.named, levels, fields), *plan.columns])
     if not levels and not any(are_numbers) and list(plan.column_names) == [None]:
         return grid, {}
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis._syntax import OPERATORS
 from tamis.errors import PlanError
-from tamis.frame._base import as_series
+from tamis.frame._base import Labelled, as_series
 from tamis.frame.errors import UnsupportedOperationError
 
 if TYPE_CHECKING:
@@ -51,9 +51,7 @@ def evaluate(frame: DataFrame, text: str, variables: Mapping[str, Any]) -> Serie
 
 
 def _is_series(value: object) -> bool:
-    from tamis.frame.series import Series
-
-    return isinstance(value, Series)
+    return isinstance(value, Labelled) and value.ndim == 1
 
 
 def _negated(value: Any) -> Any:

@@ -16,7 +16,7 @@ from tamis.frame._arguments import (
 )
 from tamis.frame._assignment import refuse_chained
 from tamis.frame._base import as_frame, as_series
-from tamis.frame._categories import CategoryMethods
+from tamis.frame._category_methods import CategoryMethods
 from tamis.frame._dates import DateMethods
 from tamis.frame._elementwise import mapped
 from tamis.frame._plan import Column, Plan

@@ -10,13 +10,13 @@ from tamis._types import check_count
 from tamis.errors import PlanError
 from tamis.frame import readers, sql, text_readers
 from tamis.frame._arguments import only_defaults
+from tamis.frame.dataframe import DataFrame
 from tamis.frame.errors import AlignmentError, SessionClosedError
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
     from tamis.file_sources import Inputs
-    from tamis.frame.dataframe import DataFrame
     from tamis.frame.readers import Names
 
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([KMGT])(I?))?B?\s*")
@@ -115,8 +115,6 @@ class Session:
 
     def register(self, name: str, frame: DataFrame) -> None:
         """Names a frame for `sql` and `table`, in place of any earlier one. Nothing is run."""
-        from tamis.frame.dataframe import DataFrame
-
         self._check_open()
         if not isinstance(name, str):
             raise TypeError(f"a table's name must be text, not {name!r}")

@@ -11,7 +11,7 @@ from tamis.errors import PlanError
 from tamis.expr import Expr, col, when
 from tamis.file_sources import FileSource
 from tamis.frame import _columns, _run
-from tamis.frame._arguments import items_of
+from tamis.frame._arguments import as_items
 from tamis.frame._dates import parsed
 from tamis.frame.errors import UnsupportedOperationError
 from tamis.pipeline import Pipeline
@@ -66,7 +66,7 @@ def require_spelt_right(argument: str, given: Collection[str], pipeline: Pipelin
 def null_values(na_values: Any) -> list[str]:
     """The text of each value. A whole number is null however it is written, as in pandas."""
     texts: list[str] = []
-    for value in items_of(na_values):
+    for value in as_items(na_values):
         whole = re.fullmatch(r"(-?\d+)(\.0)?", str(value))
         texts += [whole[1], f"{whole[1]}.0"] if whole else [str(value)]
     return texts
@@ -76,7 +76,7 @@ def selection(usecols: Callable[[str], bool] | Iterable[Any], pipeline: Pipeline
     """The columns keep the file's order."""
     if callable(usecols):
         return SelectFields(filter(usecols, names_of(pipeline)))
-    wanted = set(named(items_of(usecols), pipeline))
+    wanted = set(named(as_items(usecols), pipeline))
     names = names_of(pipeline, wanted)
     if missing := sorted(wanted.difference(names)):
         raise ValueError(f"usecols= names {missing}, but the columns are {names}")

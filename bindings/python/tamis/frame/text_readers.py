@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from tamis._types import check_count
 from tamis.file_sources import CSVSource, ExcelSource, FileSource, Inputs, JSONSource, XMLSource
 from tamis.frame import _columns, _dtypes, _run, json_orients, text_columns
-from tamis.frame._arguments import check_choice, items_of, only_defaults, unsupported
+from tamis.frame._arguments import as_items, check_choice, only_defaults, unsupported
 from tamis.frame._base import as_frame
 from tamis.frame.folders import Files
 from tamis.frame.pandas_metadata import with_row_labels
@@ -93,7 +93,7 @@ def _read(
         _one_of(options, "null_values", "na_values", text_columns.null_values(na_values))
     if kind is ExcelSource and keep_default_na:
         # As an error cell, it would be a bad record.
-        options["null_values"] = [*items_of(options.get("null_values")), "#N/A"]
+        options["null_values"] = [*as_items(options.get("null_values")), "#N/A"]
     source = files.source(kind, options)._with_options(
         infer_like_pandas=True,
         keep_default_na=bool(keep_default_na),
@@ -120,14 +120,14 @@ def _read(
     if index_col is not None and index_col is not False:
         if index is not None:
             raise ValueError("give index_col= or index=, not both")
-        index = in_source(items_of(index_col), chosen(whole))
+        index = in_source(as_items(index_col), chosen(whole))
     if isinstance(parse_dates, bool):
         parse_dates = index if parse_dates else None
     if dtype is None:
         dtype = {}
     elif not isinstance(dtype, Mapping):
         dtype = dict.fromkeys(renamed or names_of(whole), dtype)
-    dtypes, dates = by_column(dtype), in_source(items_of(parse_dates))
+    dtypes, dates = by_column(dtype), in_source(as_items(parse_dates))
     nulls = by_column(na_values) if nulls_by_column else {}
     for argument, given in (("dtype", dtypes), ("na_values", nulls)):
         if given:
@@ -145,7 +145,7 @@ def _read(
     plan = scanned(pipeline, session)
     if kind is CSVSource and (nrows == 0 or _is_only_a_header(files, plan, options)):
         # With no values to infer from, a column has no type, and so goes with any other.
-        plan = plan.having(
+        plan = plan.with_columns(
             one if one.label in dtypes else plan.literal(None).named(one.label)
             for one in plan.columns
         )
@@ -158,10 +158,10 @@ def _read(
     if new_names or is_numbered:
         columns = _columns.mapped(lambda one: one.named(label(one.label)), columns)
     frame = arranged(
-        as_frame(plan.but(columns=columns)), list(map(label, items_of(index))), order_by
+        as_frame(plan.replace(columns=columns)), list(map(label, as_items(index))), order_by
     )
     if frame._plan.index:
-        frame._plan = frame._plan.but(index=list(map(_unless_unnamed, frame._plan.index)))
+        frame._plan = frame._plan.replace(index=list(map(_unless_unnamed, frame._plan.index)))
     return frame
 
 
@@ -174,7 +174,7 @@ def _find_header(
 ) -> None:
     """Sets a source's `header` and `skip_rows` from pandas' `header` and `skiprows`."""
     if not isinstance(skiprows, int | None):
-        rows = set(items_of(skiprows))
+        rows = set(as_items(skiprows))
         if not isinstance(skiprows, Iterable) or rows != set(range(len(rows))):
             unsupported(
                 f"{reader} with skiprows= other than the first rows", "filter them out with iloc"
@@ -197,7 +197,7 @@ def _find_header(
 def _names_for_chosen(names: Sequence[str] | None, options: dict[str, Any]) -> Sequence[str] | None:
     """`names=`, if it is only for the positions in `usecols=`. Otherwise the source takes it."""
     usecols = options.get("usecols")
-    positions = [] if callable(usecols) else items_of(usecols)
+    positions = [] if callable(usecols) else as_items(usecols)
     if (
         names is not None
         and len(names) == len(positions)
@@ -288,11 +288,11 @@ def _read_grid(
     elif dtype is not None:
         options["dtype"] = dict.fromkeys(map(str, grid.columns), dtype)
     if convert_axes and grid.is_timed:
-        options["parse_dates"] = [*items_of(options.get("parse_dates") or ()), json_orients.LABEL]
+        options["parse_dates"] = [*as_items(options.get("parse_dates") or ()), json_orients.LABEL]
     options |= {"encoding": None, "records": "."}
     plan = _read(Files(grid.as_lines(), None, reader="read_json"), JSONSource, **options)._plan
     levels = [] if grid.index is None or not grid.rows else [plan.key(json_orients.LABEL)]
-    plan = plan.having(
+    plan = plan.with_columns(
         (plan.key(str(label)) if grid.rows else plan.literal(math.nan)).named(label)
         for label in grid.columns
     )
@@ -313,7 +313,7 @@ def read_xml(path: Inputs, *, names: Sequence[str] | None = None, **options: Any
     kind = xml_source(files.head())
     if isinstance(names, str) and kind is not XMLSource:
         options["names"], names = names, None
-    return _read(files, kind, None if names is None else items_of(names), **options)
+    return _read(files, kind, None if names is None else as_items(names), **options)
 
 
 def _positions(letters: str) -> list[int]:
