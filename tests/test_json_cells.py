@@ -35,6 +35,8 @@ def cast(cells, to, delimiter=",", **options):
         ),
         *((TEXTS, cell) for cell in ["['a']", "[1.]", "[--1]", '["a\nb"]', r'["\ud800"]']),
         (pa.list_(INTS), "[[1],2]"),
+        *((TEXTS, cell) for cell in ["[1e999, 01]", "[1e999, 1e]", "[1e999 1]", "[1e999, 1é]"]),
+        (POINT, r'{"a":1,"b":"\ud800"}'),
     ],
     ids=str,
 )
@@ -72,6 +74,24 @@ def test_numbers_keep_their_digits():
     assert cast([cell], pa.list_(pa.decimal128(38, 10))) == [exact]
     with pytest.raises(CastError, match="fraction"):
         cast(["[1.5]"], INTS)
+
+
+def test_numbers_that_no_float_holds_keep_their_digits():
+    numbers = [str(2**64 + 1), str(-(2**63) - 1), "9" * 400, "1e999", "-1.5E+400", "1e-999", "7"]
+    cell = f'[{" , ".join(numbers)}, "1e999\\n"]'
+    assert cast([cell, "[1]"], TEXTS) == [[*numbers, "1e999\n"], ["1"]]
+    assert cast([f"[{10**37 + 1}]"], pa.list_(pa.decimal128(38, 0))) == [[10**37 + 1]]
+    assert cast(['{"b": 1e999, "a": 1}'], POINT) == [{"a": 1}]
+
+
+def test_nested_values_that_are_cast_to_text_stay_as_written():
+    items = ['{ "k" : [1.0, "\\u00e9"] }', "[ ]", "true", "[" * 5000 + "]" * 5000]
+    assert cast([f"[ {' , '.join(items)} ]"], TEXTS) == [items]
+
+
+def test_a_repeated_key_keeps_its_last_value():
+    cells = ['{"a": 1, "\\u0061": 2}', '{"a": 1, "a": null}']
+    assert cast(cells, POINT) == [json.loads(cell) for cell in cells]
 
 
 def test_nested_text_follows_the_options_of_the_cast():

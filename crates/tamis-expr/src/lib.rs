@@ -8,6 +8,7 @@ mod error;
 mod eval;
 mod expr;
 mod inferred;
+mod json;
 mod kernels;
 mod literal;
 mod parts;

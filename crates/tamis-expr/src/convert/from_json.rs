@@ -10,24 +10,38 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, ListArray, StringArra
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::nullif;
 use arrow::datatypes::{DataType, Field, Fields};
-use serde::de::IgnoredAny;
 
 use super::{CastOptions, Conversion, Mark, Marks};
 use crate::Failure;
+use crate::json::{Parser, Values};
 
-/// The row of a cell, and one JSON value in it. None is null, or a member that is absent.
-type Value<'a> = (usize, Option<&'a str>);
+/// One JSON value in a cell.
+#[derive(Clone, Copy)]
+struct Item {
+    row: usize,
+    /// Its index among the [`Values`]. None for null, or for a member that is absent.
+    value: Option<usize>,
+}
+
+impl Item {
+    fn new(row: usize, value: Option<usize>, values: &Values) -> Self {
+        Self { row, value: value.filter(|value| values.get(*value).written != "null") }
+    }
+}
 
 impl Conversion {
     pub(super) fn read_json(&self, array: &ArrayRef, failures: &mut Vec<Failure>) -> ArrayRef {
-        let mut cutter = Cutter { mark: self.options.decimal, misfits: vec![false; array.len()] };
+        let mut parser = Parser::default();
+        let mut values = Values::default();
+        let mut misfits = vec![false; array.len()];
         let mut cells = Vec::with_capacity(array.len());
         for (row, text) in array.as_string::<i32>().iter().enumerate() {
             let text = text.map(str::trim).filter(|text| !text.is_empty());
-            let json = text.filter(|text| serde_json::from_str::<IgnoredAny>(text).is_ok());
-            cutter.misfits[row] = text.is_some() && json.is_none();
-            cells.push((row, json.and_then(not_null)));
+            let root = text.and_then(|text| parser.parse(text, &mut values));
+            misfits[row] = text.is_some() && root.is_none();
+            cells.push(Item::new(row, root, &values));
         }
+        let mut cutter = Cutter { values: &values, mark: self.options.decimal, misfits };
         let texts = cutter.cut(&cells, &self.to);
         let misfits = BooleanArray::from(cutter.misfits);
         for row in misfits.values().set_indices() {
@@ -44,45 +58,55 @@ impl Conversion {
     }
 }
 
-struct Cutter {
+struct Cutter<'a> {
+    values: &'a Values<'a>,
     /// The decimal mark that leaves will be read with.
     mark: Option<Mark>,
     /// For each cell, whether it is not JSON of the type's shape.
     misfits: Vec<bool>,
 }
 
-impl Cutter {
+impl<'a> Cutter<'a> {
     /// The nesting of `to`, with text for leaves.
-    fn cut(&mut self, values: &[Value], to: &DataType) -> ArrayRef {
+    fn cut(&mut self, items: &[Item], to: &DataType) -> ArrayRef {
         match to {
-            DataType::List(item) => self.lists(values, item.data_type()),
-            DataType::Struct(fields) => self.structs(values, fields),
+            DataType::List(inner) => self.lists(items, inner.data_type()),
+            DataType::Struct(fields) => self.structs(items, fields),
             _ => {
-                let leaves = values.iter().map(|&(row, json)| self.leaf(row, json?, to));
+                let leaves = items.iter().map(|item| Some(self.leaf(item.value?, to)));
                 Arc::new(leaves.collect::<StringArray>())
             }
         }
     }
 
-    fn lists(&mut self, values: &[Value], item: &DataType) -> ArrayRef {
-        let (mut items, mut lengths) = (Vec::new(), Vec::new());
-        for &(row, json) in values {
-            let parts = self.parts(row, json, '[');
-            lengths.push(parts.len());
-            items.extend(parts.into_iter().map(|part| (row, not_null(part))));
+    fn lists(&mut self, lists: &[Item], inner: &DataType) -> ArrayRef {
+        let values = self.values;
+        let mut items = Vec::new();
+        let mut lengths = Vec::with_capacity(lists.len());
+        for list in lists {
+            let before = items.len();
+            if let Some(array) = self.container(*list, '[') {
+                let children = values.children(array);
+                items.extend(children.map(|child| Item::new(list.row, Some(child), values)));
+            }
+            lengths.push(items.len() - before);
         }
-        let items = self.cut(&items, item);
+        let items = self.cut(&items, inner);
         let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
-        Arc::new(ListArray::new(field, OffsetBuffer::from_lengths(lengths), items, nulls(values)))
+        Arc::new(ListArray::new(field, OffsetBuffer::from_lengths(lengths), items, nulls(lists)))
     }
 
-    fn structs(&mut self, values: &[Value], fields: &Fields) -> ArrayRef {
-        let absent: Vec<Value> = values.iter().map(|&(row, _)| (row, None)).collect();
+    fn structs(&mut self, items: &[Item], fields: &Fields) -> ArrayRef {
+        let values = self.values;
+        let absent: Vec<_> = items.iter().map(|item| Item { value: None, ..*item }).collect();
         let mut members = vec![absent; fields.len()];
-        for (at, &(row, json)) in values.iter().enumerate() {
-            for [key, value] in self.parts(row, json, '{').as_chunks::<2>().0 {
-                if let Some((member, _)) = unquote(key).and_then(|key| fields.find(&key)) {
-                    members[member][at].1 = not_null(value);
+        for (at, item) in items.iter().enumerate() {
+            let Some(object) = self.container(*item, '{') else { continue };
+            let mut children = values.children(object);
+            while let (Some(key), Some(value)) = (children.next(), children.next()) {
+                let key = values.get(key).string.as_deref();
+                if let Some((member, _)) = key.and_then(|key| fields.find(key)) {
+                    members[member][at] = Item::new(item.row, Some(value), values);
                 }
             }
         }
@@ -93,62 +117,29 @@ impl Cutter {
             arrays.push(array);
         }
         let structs =
-            StructArray::try_new_with_length(shape.into(), arrays, nulls(values), values.len());
+            StructArray::try_new_with_length(shape.into(), arrays, nulls(items), items.len());
         Arc::new(structs.expect("the fields are those of the arrays"))
     }
 
-    fn leaf<'a>(&mut self, row: usize, json: &'a str, to: &DataType) -> Option<Cow<'a, str>> {
-        if json.starts_with('"') {
-            let text = unquote(json);
-            self.misfits[row] |= text.is_none();
-            return text;
+    fn leaf(&self, value: usize, to: &DataType) -> Cow<'a, str> {
+        let value = self.values.get(value);
+        if let Some(string) = value.string.as_deref() {
+            return string.into();
         }
         let needs_comma = self.mark == Some(Mark::Comma) && to.is_primitive();
-        Some(if needs_comma { json.replace('.', ",").into() } else { json.into() })
+        if needs_comma { value.written.replace('.', ",").into() } else { value.written.into() }
     }
 
-    /// The items of an array, or the keys and values of an object in turn.
-    fn parts<'a>(&mut self, row: usize, json: Option<&'a str>, opening: char) -> Vec<&'a str> {
-        let inside = json.and_then(|json| json.strip_prefix(opening));
-        self.misfits[row] |= json.is_some() && inside.is_none();
-        inside.map(split).unwrap_or_default()
-    }
-}
-
-/// Splits what follows the opening bracket of valid JSON at its own commas and colons.
-fn split(inside: &str) -> Vec<&str> {
-    let (mut parts, mut start, mut depth, mut in_string) = (Vec::new(), 0, 0usize, false);
-    let mut bytes = inside.bytes().enumerate();
-    while let Some((at, byte)) = bytes.next() {
-        match byte {
-            b'\\' => _ = bytes.next(),
-            b'"' => in_string = !in_string,
-            _ if in_string => {}
-            b',' | b':' | b']' | b'}' if depth == 0 => {
-                parts.extend(Some(inside[start..at].trim()).filter(|part| !part.is_empty()));
-                start = at + 1;
-            }
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth -= 1,
-            _ => {}
-        }
-    }
-    parts
-}
-
-/// None if the string holds half of a surrogate pair.
-fn unquote(string: &str) -> Option<Cow<'_, str>> {
-    match string.contains('\\') {
-        true => serde_json::from_str::<String>(string).ok().map(Cow::Owned),
-        false => Some(string.trim_matches('"').into()),
+    /// The item's value, if it opens with that bracket. Any other but null is a misfit.
+    fn container(&mut self, item: Item, bracket: char) -> Option<usize> {
+        let value = item.value?;
+        let fits = self.values.get(value).written.starts_with(bracket);
+        self.misfits[item.row] |= !fits;
+        fits.then_some(value)
     }
 }
 
-fn not_null(json: &str) -> Option<&str> {
-    (json != "null").then_some(json)
-}
-
-fn nulls(values: &[Value]) -> Option<NullBuffer> {
-    let valid: NullBuffer = values.iter().map(|(_, json)| json.is_some()).collect();
+fn nulls(items: &[Item]) -> Option<NullBuffer> {
+    let valid: NullBuffer = items.iter().map(|item| item.value.is_some()).collect();
     (valid.null_count() > 0).then_some(valid)
 }

@@ -13,7 +13,7 @@ use regex::Regex;
 use sha2::{Digest, Sha256};
 
 use super::{int_option, text_option};
-use crate::{Function as F, Typed};
+use crate::{Function as F, Typed, json};
 
 pub(crate) fn concatenate(left: &ArrayRef, right: &ArrayRef) -> ArrayRef {
     Arc::new(concat_elements_utf8::<i32>(left.as_string(), right.as_string()).expect("one length"))
@@ -27,10 +27,10 @@ pub(crate) fn apply(function: F, array: &StringArray, options: &[Typed]) -> Arra
         F::Upper => recase(array, str::make_ascii_uppercase, str::to_uppercase),
         F::Lower => recase(array, str::make_ascii_lowercase, str::to_lowercase),
         F::Title => map(array, title),
-        F::Unquote => map(array, |text, out| match serde_json::from_str::<String>(text) {
-            Ok(string) => out.push_str(&string),
-            Err(_) => out.push_str(text),
-        }),
+        F::Unquote => {
+            let mut parser = json::Parser::default();
+            map(array, |text, out| out.push_str(parser.string(text).unwrap_or(text)))
+        }
         F::PercentDecode => {
             map(array, |text, out| out.push_str(&percent_decode_str(text).decode_utf8_lossy()))
         }
