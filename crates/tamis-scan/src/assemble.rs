@@ -1,5 +1,6 @@
 //! Builds Arrow arrays from spans, for any format and any nesting.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, ListArray, NullArray, StringArray, StructArray};
@@ -14,19 +15,51 @@ use tamis_run::steps::{Columns, Selection};
 use crate::columns::{self, Column, Pick, Reading};
 use crate::null_words::blank_out;
 use crate::vector::PADDING;
-use crate::{Dialect, Entry, Kind, NodeId, NullWords, ParsedBlock, Spans, Style};
+use crate::{Content, Dialect, Entry, FieldColumn, Kind, NodeId, NullWords, ParsedBlock, Spans};
 
 /// Stands for an occurrence that is not there.
 const ABSENT: u32 = u32::MAX;
 
 /// Occurrences of one path, one for each row of the array being built; None is all, in order.
-type Rows = Option<Vec<u32>>;
+type Occurrences = Option<Vec<u32>>;
 
 /// Buffers that outlive a block.
 #[derive(Default)]
 pub(crate) struct Scratch {
     spans: Vec<Span>,
-    decoded: Vec<u8>,
+    decoded: Decoded,
+}
+
+/// The values of one column that are not in the block as they stand.
+#[derive(Default)]
+pub(crate) struct Decoded {
+    bytes: Vec<u8>,
+    /// Where they will be placed in the block's buffer: after its padding.
+    start: usize,
+}
+
+impl Decoded {
+    /// Adds the text that `write` appends, and returns where it will be.
+    #[inline]
+    pub(crate) fn add(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Span {
+        let before = self.bytes.len();
+        write(&mut self.bytes);
+        self.span(before, self.bytes.len() - before)
+    }
+
+    #[inline]
+    fn span(&self, offset: usize, len: usize) -> Span {
+        let start = if len == 0 { 0 } else { self.start + offset };
+        Span::new(start as u32, len as u32)
+    }
+
+    fn place_in(&self, buffer: &mut Vec<u8>) {
+        if !self.bytes.is_empty() {
+            let end = self.start + self.bytes.len();
+            buffer.resize(buffer.len().max(end + PADDING), 0);
+            buffer[self.start..end].copy_from_slice(&self.bytes);
+        }
+    }
 }
 
 /// What stays the same for every block of a file.
@@ -73,7 +106,7 @@ impl<'a> Assembler<'a, '_> {
     }
 
     /// A slot's column, and the occurrences that own it unless they are just `rows`.
-    fn descend(&self, slot: usize, rows: Selection) -> (&'a Column, NodeId, Rows) {
+    fn descend(&self, slot: usize, rows: Selection) -> (&'a Column, NodeId, Occurrences) {
         let (last, structs) = self.setting.paths[slot].split_last().expect("an input slot");
         let (mut owner, mut owners) = (NodeId::ROOT, None::<Vec<u32>>);
         for column in structs {
@@ -88,7 +121,7 @@ impl<'a> Assembler<'a, '_> {
     }
 
     /// The column's path, and its occurrence in each owner unless that has the owner's number.
-    fn pick(&self, column: &Column, owner: NodeId, owners: Selection) -> (NodeId, Rows) {
+    fn pick(&self, column: &Column, owner: NodeId, owners: Selection) -> (NodeId, Occurrences) {
         let spans = self.spans();
         if column.pick == Pick::Own {
             return (owner, None);
@@ -212,8 +245,12 @@ impl<'a> Assembler<'a, '_> {
     ) -> ArrayRef {
         let node = self.spans().find(owner, key).unwrap_or(NodeId::SKIP);
         let mut offsets = vec![0i32; self.spans().entries(owner).len() + 1];
-        self.spans().entries(node).iter().for_each(|entry| offsets[entry.owner as usize + 1] += 1);
-        (1..offsets.len()).for_each(|at| offsets[at] += offsets[at - 1]);
+        for entry in self.spans().entries(node) {
+            offsets[entry.owner as usize + 1] += 1;
+        }
+        for at in 1..offsets.len() {
+            offsets[at] += offsets[at - 1];
+        }
         let mut items = None;
         if let Some(owners) = owners {
             let items: &mut Vec<u32> = items.insert(Vec::new());
@@ -236,20 +273,18 @@ impl<'a> Assembler<'a, '_> {
     /// The decoded text of the given occurrences; null for those that are not of `kinds`.
     pub(crate) fn texts_of(&mut self, node: NodeId, rows: Selection, kinds: Kind) -> Texts<'_> {
         self.scratch.spans.clear();
-        self.scratch.decoded.clear();
+        self.scratch.decoded.bytes.clear();
+        self.scratch.decoded.start = self.block.len + PADDING;
         match self.spans().nodes.get(node.index()).and_then(|node| node.field) {
             Some(field) => self.find_fields(field, rows),
             None => self.find_entries(node, rows, kinds),
         }
         let path = self.spans().nodes.get(node.index());
         let keeps_empty = self.setting.null_words == NullWords::Nowhere
-            && path.is_some_and(|path| path.field.is_some() || path.style == Style::Cell);
-        let (buffer, Scratch { spans, decoded }) = (&mut *self.block.buffer, &mut *self.scratch);
-        if !decoded.is_empty() {
-            let start = self.block.len + PADDING;
-            buffer.resize(buffer.len().max(start + decoded.len() + PADDING), 0);
-            buffer[start..start + decoded.len()].copy_from_slice(decoded);
-        }
+            && path.is_some_and(|path| path.field.is_some() || path.style.content == Content::Cell);
+        let buffer = &mut *self.block.buffer;
+        let Scratch { spans, decoded } = &mut *self.scratch;
+        decoded.place_in(buffer);
         if keeps_empty {
             spans.iter_mut().filter(|span| span.is_null()).for_each(|span| *span = Span::new(0, 0));
         }
@@ -265,7 +300,8 @@ impl<'a> Assembler<'a, '_> {
     }
 
     fn find_entries(&mut self, node: NodeId, rows: Selection, kinds: Kind) {
-        let (spans, out) = (&*self.block.spans, &mut self.scratch.spans);
+        let spans = &*self.block.spans;
+        let Scratch { spans: out, decoded } = &mut *self.scratch;
         let entries = spans.entries(node);
         let absent = Entry { owner: 0, start: 0, len: 0, kind: Kind::NULL };
         let at = |row: u32| entries.get(row as usize).unwrap_or(&absent);
@@ -287,93 +323,37 @@ impl<'a> Assembler<'a, '_> {
         }
         // A value from elsewhere may stand in every row, so they all point to one copy.
         if spans.nodes[node.index()].kinds.has(Kind::SIDE) {
-            self.scratch.decoded.extend_from_slice(&spans.side);
+            decoded.bytes.extend_from_slice(&spans.side);
         }
-        for index in 0..self.scratch.spans.len() {
-            let entry = *at(rows.map_or(index as u32, |rows| rows[index]));
+        let dialect = &*self.setting.dialect;
+        let bytes = self.block.buffer.as_slice();
+        for (index, span) in out.iter_mut().enumerate() {
+            let entry = at(rows.map_or(index as u32, |rows| rows[index]));
+            let Range { start, end } = entry.range();
             if entry.kind.has(Kind::SIDE) && entry.kind.has(kinds) {
-                let start = (self.block.len + PADDING) as u32 + entry.start;
-                self.scratch.spans[index] =
-                    Span::new(if entry.len == 0 { 0 } else { start }, entry.len);
+                *span = decoded.span(start, end - start);
             } else if entry.kind.has(Kind::ESCAPED) && entry.kind.has(kinds) {
-                self.scratch.decode(index, entry.kind, self.block, self.setting);
+                *span = decoded.add(|text| {
+                    dialect.decode_padded(&bytes[start..], end - start, entry.kind, text);
+                });
             }
         }
     }
 
     fn find_fields(&mut self, field: usize, rows: Selection) {
-        let (records, fields) = (self.block.spans.records(), &self.block.spans.fields);
-        let (ends, bytes) = (fields.ends.as_slice(), self.block.buffer.as_slice());
-        let out = &mut self.scratch.spans;
-        // A padded record repeats its last end, which makes the length negative.
-        let span = |start: u32, end: u32| {
-            Span::new(start, end.saturating_sub(start)).null_if(end <= start)
-        };
-        let of_record = |record: &Entry| match field {
-            0 => span(record.start, ends[record.owner as usize]),
-            _ => span(
-                ends[record.owner as usize + field - 1] + 1,
-                ends[record.owner as usize + field],
-            ),
-        };
-        match (rows, fields.stride) {
-            (Some(rows), _) => {
-                out.extend(rows.iter().map(|row| of_record(&records[*row as usize])))
-            }
-            (None, Some(stride)) if (1..stride).contains(&field) => {
-                let between = |ends: &[u32]| Span::between(ends[field - 1], ends[field]);
-                out.extend(ends[..records.len() * stride].chunks_exact(stride).map(between));
-            }
-            (None, _) => out.extend(records.iter().map(of_record)),
-        }
-        if fields.skips_spaces {
-            for field in out.iter_mut() {
-                let (start, end) = (field.start(), field.start() + field.len());
-                let spaces = bytes[start..end].iter().take_while(|byte| **byte == b' ').count();
-                *field = span((start + spaces) as u32, end as u32);
-            }
-        }
-        let Some(quote) = fields.quote else { return };
-        let mut any_quoted = false;
-        for span in out.iter_mut() {
-            let is_quoted = (bytes[span.start()] == quote) & (span.len() > 1);
-            any_quoted |= is_quoted;
-            *span = span.shrunk(u32::from(is_quoted));
-        }
-        if fields.escaped.is_empty() || !(any_quoted || fields.escapes_unquoted) {
-            return;
-        }
-        for index in 0..out.len() {
-            let record = &records[rows.map_or(index, |rows| rows[index] as usize)];
-            if !fields.escaped.contains(record.owner as usize + field) {
-                continue;
-            }
-            let span = self.scratch.spans[index];
-            if span.start().checked_sub(1).map(|at| bytes[at]) == Some(quote) {
-                self.scratch.decode(index, Kind::ESCAPED | Kind::QUOTED, self.block, self.setting);
-            } else if bytes[span.start()..][..span.len()] == *b"\\N" {
-                // As MySQL and PostgreSQL write a null.
-                self.scratch.spans[index] = Span::NULL;
-            } else {
-                self.scratch.decode(index, Kind::ESCAPED, self.block, self.setting);
-            }
-        }
-    }
-}
-
-impl Scratch {
-    /// Points span `index` at its decoded text, which will be placed after the block's padding.
-    fn decode(&mut self, index: usize, kind: Kind, block: &ParsedBlock, setting: &Setting) {
-        let (span, start) = (self.spans[index], self.decoded.len());
-        setting.dialect.decode_padded(
-            &block.buffer[span.start()..],
-            span.len(),
-            kind,
-            &mut self.decoded,
-        );
-        let len = self.decoded.len() - start;
-        self.spans[index] =
-            Span::new(if len == 0 { 0 } else { block.len + PADDING + start } as u32, len as u32);
+        let records = self.block.spans.records();
+        let fields = &self.block.spans.fields;
+        let Scratch { spans, decoded } = &mut *self.scratch;
+        fields.find(records, field, rows, spans);
+        self.setting.dialect.read_fields(&mut FieldColumn {
+            bytes: self.block.buffer.as_slice(),
+            spans: spans.as_mut_slice(),
+            fields,
+            records,
+            rows,
+            field,
+            decoded,
+        });
     }
 }
 

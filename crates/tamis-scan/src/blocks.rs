@@ -1,6 +1,5 @@
 //! Reads a stretch of a document one cache-sized block at a time, and has each parsed.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::Level;
@@ -8,8 +7,8 @@ use tamis_io::{Document, ReadAt};
 use tamis_run::sizes::BATCH_BYTES;
 use tamis_run::{Column, Error, Result, Run};
 
-use crate::vector::{self, PADDING, Stops};
-use crate::{Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Spans, State};
+use crate::vector::{self, BlockCensus, PADDING, Stops};
+use crate::{Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Spans, State, Traits};
 
 const BLOCK_BYTES: usize = 256 << 10;
 const HUGE_BLOCK: usize = 16 << 20;
@@ -71,6 +70,41 @@ pub(crate) struct End {
     pub error: Option<(Error, u64)>,
 }
 
+impl End {
+    fn advance(&mut self, progress: Progress) {
+        self.offset += progress.bytes;
+        self.position = self.position.then(progress.position);
+        self.records += progress.records;
+        self.skipped += progress.skipped;
+        self.plain_bytes += progress.plain_bytes;
+    }
+}
+
+/// How far one block takes a run.
+struct Progress {
+    bytes: u64,
+    position: Position,
+    records: u64,
+    skipped: u64,
+    plain_bytes: u64,
+}
+
+/// Bytes that were read into the buffer.
+struct Filled {
+    len: usize,
+    /// The document ends with them.
+    is_last: bool,
+}
+
+/// The part of those that is whole and allowed characters, and so can be parsed.
+struct Checked {
+    len: usize,
+    is_last: bool,
+    line_ends: u64,
+    /// What is wrong with the byte after it.
+    unreadable: Option<Malformed>,
+}
+
 /// A block, with the spans that its parser found.
 pub struct ParsedBlock<'a> {
     /// The block and its padding, then room for decoded values.
@@ -100,6 +134,7 @@ pub(crate) struct BlockReader {
     buffer: Vec<u8>,
     stops: Vec<[u8; 8]>,
     dialect: Arc<dyn Dialect>,
+    traits: Traits,
     block_bytes: usize,
     level: Level,
     run: Run,
@@ -134,16 +169,11 @@ pub fn read_blocks(
 
 impl BlockReader {
     pub(crate) fn new(dialect: Arc<dyn Dialect>, mut spans: Spans, run: &Run) -> Result<Self> {
-        let (parser, tuning) = (Arc::clone(&dialect).parser(&mut spans)?, &run.options().tuning);
-        // Each column that is read costs a little per block, so wide records get more in one.
-        let columns = spans.nodes.iter().filter(|node| node.wanted).count();
-        let for_width = match columns {
-            ..=256 => (columns << 13).clamp(BLOCK_BYTES, 768 << 10),
-            // Spans take more cache than the ends of fields do.
-            _ if !dialect.has_fixed_columns() => (columns << 9).clamp(768 << 10, HUGE_BLOCK / 2),
-            _ => (columns * 1100).clamp(4 << 20, HUGE_BLOCK / 2),
-        };
-        let (block_bytes, level) = (tuning.block_size.unwrap_or(for_width), vector::level(tuning));
+        let traits = dialect.traits();
+        spans.many_columns_hint = traits.many_columns_hint;
+        let parser = Arc::clone(&dialect).parser(&mut spans)?;
+        let tuning = &run.options().tuning;
+        let block_bytes = tuning.block_size.unwrap_or_else(|| block_bytes_for(&spans));
         Ok(Self {
             parser,
             spans,
@@ -151,14 +181,15 @@ impl BlockReader {
             buffer: Vec::new(),
             stops: Vec::new(),
             dialect,
+            traits,
             block_bytes,
-            level,
+            level: vector::level(tuning),
             run: run.clone(),
         })
     }
 
-    /// Reads up to `wanted` bytes at `offset`, and says how many and whether they are the last.
-    fn fill(&mut self, bytes: &dyn ReadAt, offset: u64, wanted: usize) -> Result<(usize, bool)> {
+    /// Reads up to `wanted` bytes at `offset`.
+    fn fill(&mut self, bytes: &dyn ReadAt, offset: u64, wanted: usize) -> Result<Filled> {
         let left = bytes
             .len()
             .map(|len| usize::try_from(len.saturating_sub(offset)).unwrap_or(usize::MAX));
@@ -169,7 +200,7 @@ impl BlockReader {
             self.buffer = vec![0; wanted + PADDING];
         }
         let len = bytes.read_at(offset, &mut self.buffer[..wanted])?;
-        Ok((len, len < wanted || Some(len) == left))
+        Ok(Filled { len, is_last: len < wanted || Some(len) == left })
     }
 
     /// Where the first record in `from..stop` seems to start.
@@ -178,7 +209,7 @@ impl BlockReader {
         let mut step = OVERSHOOT;
         while from < stop {
             let behind = from.min(BEHIND);
-            let (len, is_last) =
+            let Filled { len, is_last } =
                 self.fill(bytes, from - behind, step + 2 * BEHIND as usize).ok()?;
             if let Some(at) =
                 self.parser.guess(&self.buffer[..len], len.min(behind as usize), &mut self.spans)
@@ -204,7 +235,8 @@ impl BlockReader {
             end.error = Some((error, end.offset));
         }
         if self.buffer.len() > HUGE_BLOCK {
-            (self.buffer, self.stops) = Default::default();
+            self.buffer = Vec::new();
+            self.stops = Vec::new();
         }
         End { state: self.parser.state(), ..end }
     }
@@ -223,81 +255,111 @@ impl BlockReader {
             self.run.check()?;
             let stop =
                 usize::try_from(stretch.stop.saturating_sub(end.offset)).unwrap_or(usize::MAX);
-            let reach = stop.saturating_add(OVERSHOOT);
-            let wanted = self.block_bytes.min(reach).max(needed);
-            let (read, is_last) = self.fill(bytes, end.offset, wanted)?;
-            let (len, line_ends, unreadable) = self.check(read, is_last);
-            let is_last = is_last && unreadable.is_none();
+            let wanted = self.block_bytes.min(stop.saturating_add(OVERSHOOT)).max(needed);
+            let filled = self.fill(bytes, end.offset, wanted)?;
+            let mut checked = self.check(filled);
+            let mut parsed = self.parse(&checked, stop, needed > HUGE_BLOCK, end)?;
 
-            self.spans.clear();
-            let plain = self.run.options().tuning.plain_parser;
-            let block = Block {
-                bytes: &self.buffer,
-                len,
-                stops: Stops(&self.stops),
+            let is_full = self.keep_wanted_records(stretch, end);
+            if !is_full && !parsed.reached_stop {
+                let malformed = parsed.malformed.take().or(checked.unreadable.take());
+                end.error = malformed.map(|malformed| self.locate(malformed, end, checked.len));
+            }
+            self.note_bad_records(end);
+            let progress = self.progress(&checked, &parsed);
+            let go_on = visit(&mut ParsedBlock {
+                buffer: &mut self.buffer,
+                len: checked.len,
+                spans: &mut self.spans,
                 offset: end.offset,
-                stop,
-                is_last,
+                lines: end.position.lines,
+                first_record: end.records,
                 level: self.level,
-                plain,
-            };
-            let (parsed, held) = match needed > HUGE_BLOCK
-                && !is_last
-                && !self.holds_a_record(&block)?
-            {
-                true => (Parsed::default(), 0),
-                false => parse(&mut *self.parser, block, &mut self.spans, self.bytes_added_to_rows),
-            };
-            end.bytes_held += held;
-            let room = stretch.most_records.map(|most| most - end.records);
-            let found = |spans: &Spans| (spans.records().len() + spans.bad.len()) as u64;
-            let is_full = room.is_some_and(|room| found(&self.spans) >= room);
-            if let Some(room) = room.filter(|_| is_full) {
-                self.spans.keep_first(room as usize);
-            }
-            let malformed =
-                parsed.malformed.or(unreadable).filter(|_| !is_full && !parsed.reached_stop);
-            end.error = malformed.map(|malformed| self.locate(malformed, end, len));
-            let unconsumed = vector::line_ends(self.level, &self.buffer, parsed.consumed, len);
-            let passed = self.position_of(parsed.consumed, line_ends - unconsumed);
-            let (records, skipped) = (found(&self.spans), self.spans.skipped.len() as u64);
+            })?;
+            end.advance(progress);
 
-            end.bad.0 += self.spans.bad.len() as u64;
-            if let (None, Some((range, error))) = (&end.bad.1, self.spans.bad.first()) {
-                let lines = vector::line_ends(self.level, &self.buffer, 0, range.start);
-                end.bad.1 = Some(error.clone().at_line(end.position.lines + lines + 1));
-            }
-
-            let (buffer, spans, level) = (&mut self.buffer, &mut self.spans, self.level);
-            let (offset, lines, first_record) = (end.offset, end.position.lines, end.records);
-            let go_on =
-                visit(&mut ParsedBlock { buffer, len, spans, offset, lines, first_record, level })?;
-            end.offset += parsed.consumed as u64;
-            end.position = end.position.then(passed);
-            end.records += records;
-            end.skipped += skipped;
-            end.plain_bytes += parsed.plain_bytes.min(parsed.consumed) as u64;
+            let has_stopped = is_full || parsed.reached_stop || end.error.is_some();
             end.reached_stop = parsed.reached_stop;
-            end.is_end_of_document =
-                is_last && !parsed.reached_stop && !is_full && end.error.is_none();
-            if !go_on
-                || is_full
-                || is_last
-                || parsed.reached_stop
-                || end.error.is_some()
-                || end.offset >= give_up_at
-                || end.bytes_held > most_bytes_held((end.offset - stretch.from) as usize)
-            {
+            end.is_end_of_document = checked.is_last && !has_stopped;
+            let has_enough = end.offset >= give_up_at
+                || end.bytes_held > most_bytes_held((end.offset - stretch.from) as usize);
+            if !go_on || checked.is_last || has_stopped || has_enough {
                 return Ok(());
             }
             needed = if parsed.consumed == 0 { self.grown(wanted, stretch, end)? } else { 0 };
         }
     }
 
+    /// Fills the spans from the block at the run's `end`. If the block `is_huge`, it is first tried
+    /// without them, since they could take many times its size.
+    fn parse(
+        &mut self,
+        checked: &Checked,
+        stop: usize,
+        is_huge: bool,
+        end: &mut End,
+    ) -> Result<Parsed> {
+        self.spans.clear();
+        let block = Block {
+            bytes: &self.buffer,
+            len: checked.len,
+            stops: Stops(&self.stops),
+            offset: end.offset,
+            stop,
+            is_last: checked.is_last,
+            level: self.level,
+            plain: self.run.options().tuning.plain_parser,
+        };
+        if is_huge && !block.is_last && !self.holds_a_record(&block)? {
+            return Ok(Parsed::default());
+        }
+        let Some(added) = self.bytes_added_to_rows else {
+            return Ok(self.parser.parse(&block, &mut self.spans));
+        };
+        let (parsed, bytes_held) = parse_bounded(&mut *self.parser, block, &mut self.spans, added);
+        end.bytes_held += bytes_held;
+        Ok(parsed)
+    }
+
+    /// The block's records, good and bad.
+    fn records(&self) -> u64 {
+        (self.spans.records().len() + self.spans.bad.len()) as u64
+    }
+
+    /// Drops any records past the most that the run may have, and says whether it has that many.
+    fn keep_wanted_records(&mut self, stretch: &Stretch, end: &End) -> bool {
+        let Some(most) = stretch.most_records else { return false };
+        let room = most - end.records;
+        let is_full = self.records() >= room;
+        if is_full {
+            self.spans.keep_first(room as usize);
+        }
+        is_full
+    }
+
+    fn note_bad_records(&self, end: &mut End) {
+        end.bad.0 += self.spans.bad.len() as u64;
+        if let (None, Some((range, error))) = (&end.bad.1, self.spans.bad.first()) {
+            let lines = vector::line_ends(self.level, &self.buffer, 0, range.start);
+            end.bad.1 = Some(error.clone().at_line(end.position.lines + lines + 1));
+        }
+    }
+
+    fn progress(&self, checked: &Checked, parsed: &Parsed) -> Progress {
+        let unconsumed = vector::line_ends(self.level, &self.buffer, parsed.consumed, checked.len);
+        Progress {
+            bytes: parsed.consumed as u64,
+            position: self.position_of(parsed.consumed, checked.line_ends - unconsumed),
+            records: self.records(),
+            skipped: self.spans.skipped.len() as u64,
+            plain_bytes: parsed.plain_bytes.min(parsed.consumed) as u64,
+        }
+    }
+
     /// Whether parsing `block` would get anywhere, found without keeping a span for each value.
     fn holds_a_record(&self, block: &Block) -> Result<bool> {
         let line_end = || memchr::memchr2(b'\n', b'\r', block.text());
-        if self.dialect.has_a_record_a_line() && line_end().is_none() {
+        if self.traits.one_record_a_line && line_end().is_none() {
             return Ok(false);
         }
         let mut spans = Spans::unread();
@@ -314,50 +376,32 @@ impl BlockReader {
             return Ok(if tried * 32 > limit { limit + OVERSHOOT } else { tried * 4 });
         }
         let too_long = Malformed::new(0, "a record is longer than the limit of 256 MiB");
-        let hint = match self.dialect.has_fixed_columns() {
-            true => "look for a quote that is never closed",
-            false => "row_tag= or records= can choose smaller records",
-        };
-        Err(self.locate(too_long.hint(hint), end, tried).0)
+        Err(self.locate(too_long.maybe_hint(self.traits.long_record_hint), end, tried).0)
     }
 
-    /// Pads the readable part of what was read, and returns its length, its line ends, and what
-    /// is wrong with the byte after it.
-    fn check(&mut self, read: usize, is_last: bool) -> (usize, u64, Option<Malformed>) {
-        let mut len = read - usize::from(!is_last && self.buffer[..read].ends_with(b"\r"));
-        self.buffer[len..len + PADDING].fill(0);
-        let census = self.census(len);
-        let (text, mut problem) = (&self.buffer[..len], None);
-        if census
-            .non_ascii
-            .iter()
-            .any(|part| simdutf8::basic::from_utf8(&text[part.clone()]).is_err())
-        {
-            let cut = simdutf8::compat::from_utf8(text).err();
-            len = cut.map_or(len, |cut| cut.valid_up_to());
-            problem = (is_last || cut.is_some_and(|cut| cut.error_len().is_some())).then(|| {
-                Malformed::new(
-                    len,
-                    "the text is not valid UTF-8, or not in the encoding that it is said to be",
-                )
-                .hint("pass its encoding, such as encoding=\"cp1252\"")
-            });
+    /// Finds the readable part of what was read, and pads it.
+    fn check(&mut self, filled: Filled) -> Checked {
+        let Filled { len: read, is_last } = filled;
+        // A line feed may follow in the next block.
+        let whole = read - usize::from(!is_last && self.buffer[..read].ends_with(b"\r"));
+        let mut census = self.pad_at(whole);
+        let text = &self.buffer[..whole];
+        let (mut len, mut unreadable) = valid_utf8(text, &census, is_last);
+        if let Err(forbidden) = self.dialect.check_characters(&text[..len], &census) {
+            len = forbidden.at;
+            unreadable = Some(forbidden);
         }
-        if let Some(at) =
-            self.dialect.forbids_controls().then(|| forbidden(&text[..len], &census)).flatten()
-        {
-            (len, problem) =
-                (at, Some(Malformed::new(at, "a control character is not allowed here")));
+        if len < whole {
+            census = self.pad_at(len);
         }
-        if len == text.len() {
-            return (len, census.line_ends, problem);
-        }
-        self.buffer[len..len + PADDING].fill(0);
-        (len, self.census(len).line_ends, problem)
+        let is_last = is_last && unreadable.is_none();
+        Checked { len, is_last, line_ends: census.line_ends, unreadable }
     }
 
-    fn census(&mut self, len: usize) -> vector::Census {
-        match self.dialect.stop_bytes() {
+    /// Ends the block after `len` bytes, and looks through them.
+    fn pad_at(&mut self, len: usize) -> BlockCensus {
+        self.buffer[len..len + PADDING].fill(0);
+        match self.traits.stop_bytes {
             Some(wanted) => {
                 vector::census_and_stops(self.level, &self.buffer, len, wanted, &mut self.stops)
             }
@@ -386,24 +430,53 @@ impl BlockReader {
     }
 }
 
+/// Each column that is read costs a little for each block, so wide records get larger blocks.
+fn block_bytes_for(spans: &Spans) -> usize {
+    let columns = spans.nodes.iter().filter(|node| node.wanted).count();
+    if columns <= 256 {
+        (columns << 13).clamp(BLOCK_BYTES, 768 << 10)
+    } else if spans.nodes.iter().any(|node| node.field.is_some()) {
+        (columns * 1100).clamp(4 << 20, HUGE_BLOCK / 2)
+    } else {
+        // Entries take more cache than the ends of fields do.
+        (columns << 9).clamp(768 << 10, HUGE_BLOCK / 2)
+    }
+}
+
+/// How much of `text` is UTF-8, and what is wrong with the rest, unless that is only the start of
+/// a character which the next block will finish.
+fn valid_utf8(text: &[u8], census: &BlockCensus, is_last: bool) -> (usize, Option<Malformed>) {
+    let mut parts = census.non_ascii.iter().map(|part| &text[part.clone()]);
+    if parts.all(|part| simdutf8::basic::from_utf8(part).is_ok()) {
+        return (text.len(), None);
+    }
+    let Err(invalid) = simdutf8::compat::from_utf8(text) else { return (text.len(), None) };
+    let len = invalid.valid_up_to();
+    if !is_last && invalid.error_len().is_none() {
+        return (len, None);
+    }
+    let message = "the text is not valid UTF-8, or not in the encoding that it is said to be";
+    let hint = "pass its encoding, such as encoding=\"cp1252\"";
+    (len, Some(Malformed::new(len, message).hint(hint)))
+}
+
 /// How much the rows of so much input may take. Those of a dense table are within this.
 fn most_bytes_held(input: usize) -> usize {
     (2 * BATCH_BYTES).max(8 * input)
 }
 
 /// Parses the block, or as much of it as makes rows of a bounded size, and says what they take.
-fn parse(
+fn parse_bounded(
     parser: &mut dyn Parser,
     mut block: Block,
     spans: &mut Spans,
-    bytes_added_to_rows: Option<usize>,
+    bytes_added_to_rows: usize,
 ) -> (Parsed, usize) {
-    let Some(added) = bytes_added_to_rows else { return (parser.parse(&block, spans), 0) };
     let start = parser.state();
     loop {
         let parsed = parser.parse(&block, spans);
         let (records, most) = (spans.records(), most_bytes_held(parsed.consumed));
-        let held = spans.bytes_as_arrays() + added * records.len();
+        let held = spans.bytes_as_arrays() + bytes_added_to_rows * records.len();
         let fitting = (records.len() * (most / 2) / held.max(1)).max(1);
         match records.get(fitting).map(|first_left| first_left.start as usize) {
             Some(stop) if held > most && stop < block.stop => block.stop = stop,
@@ -412,18 +485,4 @@ fn parse(
         spans.clear();
         parser.restore(&start, spans);
     }
-}
-
-/// The first character that XML does not allow: a control, U+FFFE or U+FFFF.
-fn forbidden(text: &[u8], census: &vector::Census) -> Option<usize> {
-    let is_control = |byte: &u8| *byte < 0x20 && !matches!(byte, b'\t' | b'\n' | b'\r');
-    let control = census.controls.then(|| text.iter().position(is_control)).flatten();
-    let is_non_character =
-        |at: &usize| matches!(text.get(at + 1..at + 3), Some([0xbf, 0xbe | 0xbf]));
-    let leads = |part: &Range<usize>| {
-        let start = part.start.min(text.len());
-        memchr::memchr_iter(0xef, &text[start..part.end.min(text.len())]).map(move |at| start + at)
-    };
-    let other = census.non_ascii.iter().flat_map(leads).find(is_non_character);
-    control.into_iter().chain(other).min()
 }

@@ -214,7 +214,7 @@ impl Namer {
                 Style::Element if child.facts.most > 1 => (key.to_string(), Pick::All),
                 Style::List => (key.to_string(), Pick::All),
                 Style::Numbered => (key.to_string(), Pick::Nth(0)),
-                Style::Element | Style::Member | Style::Cell => (key.to_string(), Pick::Last),
+                _ => (key.to_string(), Pick::Last),
             };
             columns.push(Column { name, key: Arc::clone(key), pick, reading: reading.clone() });
             for nth in (1..child.facts.most).filter(|_| pick == Pick::Nth(0)) {
@@ -235,10 +235,10 @@ impl Namer {
 
     fn reading(&self, shape: &Shape) -> Reading {
         let kinds = shape.facts.kinds;
-        if shape.style == Style::Member {
+        if shape.style == Style::TYPED {
             return self.typed(shape);
         }
-        if shape.style == Style::Cell {
+        if shape.style == Style::CELL {
             return self.cells(shape);
         }
         if kinds.has(Kind::ARRAY) {

@@ -8,8 +8,8 @@ use tamis_expr::convert::Marks;
 use tamis_io::{Document, Stored};
 use tamis_run::{Error, Result, Run};
 
-use crate::vector::Stops;
-use crate::{Kind, Spans};
+use crate::vector::{BlockCensus, Stops};
+use crate::{FieldColumn, Kind, Spans, Traits};
 
 pub const MAX_RECORD_BYTES: usize = 256 << 20;
 
@@ -41,6 +41,11 @@ pub trait TextFormat: Send + Sync + 'static {
 pub trait Dialect: Send + Sync {
     fn start(&self) -> Start;
 
+    /// What the scan has to know about the format. It is asked often, so it has to be cheap.
+    fn traits(&self) -> Traits {
+        Traits::default()
+    }
+
     /// A parser that fills `spans`, and only ever those.
     fn parser(self: Arc<Self>, spans: &mut Spans) -> Result<Box<dyn Parser>>;
 
@@ -57,29 +62,12 @@ pub trait Dialect: Send + Sync {
         self.decode(&padded[..len], kind, out);
     }
 
+    /// Narrows a column of [`crate::Fields`] to their values, all in one call.
+    fn read_fields(&self, _column: &mut FieldColumn) {}
+
     /// A record as rejects show it, if that is not its bytes.
     fn shown(&self, _record: &[u8]) -> Option<String> {
         None
-    }
-
-    /// Whether the parser creates every column before it reads a record.
-    fn has_fixed_columns(&self) -> bool {
-        false
-    }
-
-    /// Whether people type the names, so that their case and padding should not matter.
-    fn has_typed_names(&self) -> bool {
-        false
-    }
-
-    /// Whether each record is JSON, where a null is not the same as an absent value.
-    fn is_json(&self) -> bool {
-        false
-    }
-
-    /// Whether no record, good or bad, ends before its line does.
-    fn has_a_record_a_line(&self) -> bool {
-        false
     }
 
     /// Whether a text that may have broken off is to be parsed if it ends with this byte: either it
@@ -88,24 +76,14 @@ pub trait Dialect: Send + Sync {
         matches!(last, b'\n' | b'\r')
     }
 
-    fn decimal_comma_likely(&self) -> bool {
-        false
-    }
-
     /// The decimal marks that values show near the start.
     fn marks_nearby(&self) -> Marks {
         Marks::default()
     }
 
-    /// Bytes that end a value or need a second look in one, for [`Block::stops`]. No two may have
-    /// the same low four bits.
-    fn stop_bytes(&self) -> Option<&'static [u8]> {
-        None
-    }
-
-    /// Whether control characters other than tab and line ends make the document ill-formed.
-    fn forbids_controls(&self) -> bool {
-        false
+    /// Refuses the first character of a block's `text` that the format does not allow.
+    fn check_characters(&self, _text: &[u8], _census: &BlockCensus) -> Result<(), Malformed> {
+        Ok(())
     }
 
     /// Called at the end of the document, when it is known what its options have matched.
@@ -116,6 +94,24 @@ pub trait Dialect: Send + Sync {
     /// Called when the whole document gave no record, which may well be a wrong option.
     fn check_empty(&self, _document: &Document, _run: &Run) -> Result<()> {
         Ok(())
+    }
+}
+
+impl dyn Dialect {
+    pub(crate) fn has_fixed_columns(&self) -> bool {
+        self.traits().fixed_columns
+    }
+
+    pub(crate) fn has_typed_names(&self) -> bool {
+        self.traits().loose_names
+    }
+
+    pub(crate) fn is_json(&self) -> bool {
+        self.traits().nulls == tamis_plan::Nulls::Json
+    }
+
+    pub(crate) fn decimal_comma_likely(&self) -> bool {
+        self.traits().decimal_comma_likely
     }
 }
 
@@ -181,6 +177,14 @@ impl Malformed {
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { error: self.error.hint(hint), ..self }
+    }
+
+    /// Adds a hint of the format's, if it has one.
+    pub(crate) fn maybe_hint(self, hint: Option<&'static str>) -> Self {
+        match hint {
+            Some(hint) => self.hint(hint),
+            None => self,
+        }
     }
 }
 

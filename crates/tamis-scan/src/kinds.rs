@@ -1,4 +1,4 @@
-//! What a format says of a value, and of the path that it is on.
+//! What a format says of a value.
 
 use std::ops::{BitOr, BitOrAssign};
 
@@ -25,7 +25,7 @@ impl Kind {
     pub const PAST_DECIMAL: Kind = Kind(1 << 9);
     /// Found by the scan, not by parsers: some text is more than white space.
     pub(crate) const NOT_BLANK: Kind = Kind(1 << 10);
-    /// What a [`Style::Cell`] may be, beside a number or a boolean. Moments are in ISO spelling.
+    /// What a [`crate::Content::Cell`] may be, beside a number or a boolean. Moments are in ISO spelling.
     pub const WORDS: Kind = Kind(1 << 11);
     pub const DATE: Kind = Kind(1 << 12);
     pub const DATETIME: Kind = Kind(1 << 13);
@@ -33,8 +33,6 @@ impl Kind {
     pub const DURATION: Kind = Kind(1 << 15);
     /// The bytes need [`crate::Dialect::decode`].
     pub const ESCAPED: Kind = Kind(1 << 16);
-    /// It stands in quotes, as an XML attribute or a CSV field may, which can change its decoding.
-    pub const QUOTED: Kind = Kind(1 << 17);
     /// The span points into [`crate::Spans::side`] instead of the block.
     pub const SIDE: Kind = Kind(1 << 18);
     /// Found by the scan: some element has children and no text beside them.
@@ -48,6 +46,15 @@ impl Kind {
     pub(crate) const NULL_WORDS: Kind = Kind(1 << 30);
     pub(crate) const KEEPS_NA: Kind = Kind(1 << 31);
 
+    const ENCODINGS: Kind = Kind(0b1111 << 26);
+
+    /// One of four flags that a format may use to tell its [`crate::Dialect::decode`] how a value
+    /// is written. They are no facts about the path.
+    pub const fn encoding(number: u32) -> Kind {
+        assert!(number < 4);
+        Kind(1 << (26 + number))
+    }
+
     #[inline(always)]
     pub fn has(self, any_of: Kind) -> bool {
         self.0 & any_of.0 != 0
@@ -58,7 +65,7 @@ impl Kind {
     }
 
     pub(crate) fn without_encoding(self) -> Kind {
-        self.without(Self::ESCAPED | Self::QUOTED | Self::SIDE)
+        self.without(Self::ESCAPED | Self::SIDE | Self::ENCODINGS)
     }
 }
 
@@ -76,27 +83,4 @@ impl BitOrAssign for Kind {
     fn bitor_assign(&mut self, other: Kind) {
         self.0 |= other.0;
     }
-}
-
-/// How a path becomes a column, above all when one owner has it more than once.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Style {
-    /// The last occurrence counts, and values of clashing kinds are JSON text.
-    Member,
-    /// Repeats make a list; children make a struct, with its own text in `#text`.
-    #[default]
-    Element,
-    /// An element that is a list even if it never repeats.
-    List,
-    /// Its key starts with `@`, which the name keeps only where it would clash.
-    Attribute,
-    /// Repeats are further columns, with a suffix.
-    Numbered,
-    /// Like `Numbered`, for a value from outside its owner. Its key starts with `^`, which the
-    /// name drops; a clash gives it a suffix.
-    Inherited,
-    /// Like `Element`, but named by the data, as `Inherited` is.
-    Keyed,
-    /// Each occurrence is [`Kind::TEXT`] and says what type it spells. Mixed types are text.
-    Cell,
 }

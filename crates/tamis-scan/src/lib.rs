@@ -11,25 +11,32 @@ mod assemble;
 mod blocks;
 mod columns;
 mod documents;
+mod fields;
 mod format;
 mod kinds;
 mod null_words;
+mod observe;
 mod output;
 mod seams;
 mod shape;
 mod shards;
 mod source;
 mod spans;
+mod style;
 pub mod template;
+mod traits;
 pub mod vector;
 mod worker;
 
 pub use blocks::{ParsedBlock, read_blocks};
 pub use encoding_rs::Encoding;
+pub use fields::{Escaped, FieldColumn, Fields};
 pub use format::{
     Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Start, State, TextFormat,
 };
-pub use kinds::{Kind, Style};
+pub use kinds::Kind;
 pub use null_words::NullWords;
 pub use source::{TextOptions, TextSource};
-pub use spans::{Entry, Fields, MAX_COLUMNS, MAX_DEPTH, NodeId, Spans};
+pub use spans::{Entry, MAX_COLUMNS, MAX_DEPTH, NodeId, Spans};
+pub use style::{Content, Repeats, Style};
+pub use traits::Traits;

@@ -17,7 +17,7 @@ use tamis_plan::loose;
 use tamis_run::Error;
 
 use crate::shape::Facts;
-use crate::{Kind, Malformed, Style};
+use crate::{Fields, Kind, Malformed, Style};
 
 pub const MAX_COLUMNS: usize = 20_000;
 pub const MAX_DEPTH: usize = 200;
@@ -76,56 +76,6 @@ pub(crate) struct Node {
     pub kinds: Kind,
 }
 
-/// Delimited records, as the position after each field. A record's `owner` is the index of its
-/// first field, so that a column is a strided view and needs no entries.
-#[derive(Debug, Default)]
-pub struct Fields {
-    pub ends: Vec<u32>,
-    /// Set if any field of the block may start with this quote.
-    pub quote: Option<u8>,
-    pub escaped: Escaped,
-    /// Set if a field can need decoding without being in quotes.
-    pub escapes_unquoted: bool,
-    /// Spaces at the start of a field are not part of it.
-    pub skips_spaces: bool,
-    /// Record `n` starts at field `n * stride`, for every record.
-    pub stride: Option<usize>,
-}
-
-/// The fields that need decoding, as a bit set.
-#[derive(Debug, Default)]
-pub struct Escaped(Vec<u64>);
-
-impl Fields {
-    /// Keeps the first `count` fields.
-    pub fn truncate(&mut self, count: usize) {
-        self.ends.truncate(count);
-        self.escaped.0.truncate(count / 64 + 1);
-        if let Some(bits) = self.escaped.0.get_mut(count / 64) {
-            *bits &= crate::vector::low_bits(count % 64);
-        }
-    }
-}
-
-impl Escaped {
-    #[inline]
-    pub fn insert(&mut self, field: usize) {
-        if self.0.len() <= field / 64 {
-            self.0.resize(field / 64 + 64, 0);
-        }
-        self.0[field / 64] |= 1 << (field % 64);
-    }
-
-    #[inline(always)]
-    pub fn contains(&self, field: usize) -> bool {
-        self.0.get(field / 64).is_some_and(|bits| bits >> (field % 64) & 1 != 0)
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-}
-
 #[derive(Debug)]
 pub struct Spans {
     pub(crate) nodes: Vec<Node>,
@@ -137,17 +87,27 @@ pub struct Spans {
     pub bad: Vec<(Range<usize>, Error)>,
     /// Where rows without values were passed over, in order.
     pub skipped: Vec<u32>,
+    /// The format's [`crate::Traits::many_columns_hint`].
+    pub(crate) many_columns_hint: Option<&'static str>,
     columns: usize,
     declared: usize,
 }
 
 impl Default for Spans {
     fn default() -> Self {
-        let (nodes, entries, fields, side, bad, skipped) = Default::default();
-        let mut spans =
-            Self { nodes, entries, fields, side, bad, skipped, columns: 0, declared: 0 };
-        spans.add_node(NodeId::SKIP, "".into(), Style::Element, false);
-        spans.add_node(NodeId::SKIP, "".into(), Style::Element, true);
+        let mut spans = Self {
+            nodes: Vec::new(),
+            entries: Vec::new(),
+            fields: Fields::default(),
+            side: Vec::new(),
+            bad: Vec::new(),
+            skipped: Vec::new(),
+            many_columns_hint: None,
+            columns: 0,
+            declared: 0,
+        };
+        spans.add_node(NodeId::SKIP, "".into(), Style::TYPED, false);
+        spans.add_node(NodeId::SKIP, "".into(), Style::TYPED, true);
         spans
     }
 }
@@ -176,22 +136,20 @@ impl Spans {
             parent.by_key.insert(Arc::clone(&key), id);
             self.columns += usize::from(!hidden);
         }
-        let (children, by_key, declared, field, expected, seen, dense, kinds) = Default::default();
-        let wanted = true;
         self.nodes.push(Node {
             key,
             parent,
-            children,
-            by_key,
+            children: Vec::new(),
+            by_key: HashMap::default(),
             style,
-            wanted,
+            wanted: true,
             hidden,
-            declared,
-            field,
-            expected,
-            seen,
-            dense,
-            kinds,
+            declared: None,
+            field: None,
+            expected: None,
+            seen: None,
+            dense: false,
+            kinds: Kind::NULL,
         });
         self.entries.push(Vec::new());
         id
@@ -203,18 +161,14 @@ impl Spans {
 
     /// The path `key` under `parent`, made if it is new; [`NodeId::SKIP`] if nothing reads it.
     pub fn child(&mut self, parent: NodeId, key: &str, style: Style) -> Result<NodeId, Malformed> {
-        let Some(hidden) = self
-            .nodes
-            .get(parent.index())
-            .filter(|parent| parent.wanted)
-            .map(|parent| parent.hidden)
-        else {
-            return Ok(NodeId::SKIP);
+        let hidden = match self.nodes.get(parent.index()) {
+            Some(parent) if parent.wanted => parent.hidden,
+            _ => return Ok(NodeId::SKIP),
         };
         match self.find(parent, key) {
             Some(id) => Ok(if self.nodes[id.index()].wanted { id } else { NodeId::SKIP }),
             None if self.columns >= MAX_COLUMNS || self.nodes.len() > 4 * MAX_COLUMNS => {
-                Err(Self::too_many_columns())
+                Err(Self::too_many_columns().maybe_hint(self.many_columns_hint))
             }
             None => Ok(self.add_node(parent, key.into(), style, hidden)),
         }
@@ -225,7 +179,6 @@ impl Spans {
             0,
             "the input has more than the limit of 20,000 columns, nested ones included",
         )
-        .hint("if its names are data, such as ids, make rows of what they name with row_tag= or records=, and leave out keyed=")
     }
 
     pub fn too_deep(at: usize) -> Malformed {
@@ -252,7 +205,7 @@ impl Spans {
         for (field, name) in names.iter().enumerate() {
             let is_new = !others.is_empty() && self.find(NodeId::ROOT, name).is_none();
             let alike = is_new.then(|| others.remove(&loose(name))).flatten();
-            let id = self.declare(alike.as_deref().unwrap_or(name), Style::Numbered)?;
+            let id = self.declare(alike.as_deref().unwrap_or(name), Style::TEXT)?;
             if let Some(node) = self.nodes.get_mut(id.index()) {
                 node.field = Some(field);
             }
@@ -339,19 +292,20 @@ impl Spans {
 
     /// Adds occurrences among those that `node` has, in the order of their starts.
     pub fn insert(&mut self, node: NodeId, new: &[Entry]) {
-        let Some(entries) = self.entries.get_mut(node.index()).filter(|_| !new.is_empty()) else {
+        if new.is_empty() {
             return;
-        };
+        }
+        let Some(entries) = self.entries.get_mut(node.index()) else { return };
         let moved = |(index, old): (usize, &Entry)| {
             index + new.partition_point(|new| new.start < old.start)
         };
-        let places: Vec<_> = entries.iter().enumerate().map(moved).collect();
+        let new_indices: Vec<_> = entries.iter().enumerate().map(moved).collect();
         entries.extend(new);
         entries.sort_by_key(|entry| entry.start);
         for child in &self.nodes[node.index()].children {
-            self.entries[child.index()]
-                .iter_mut()
-                .for_each(|e| e.owner = places[e.owner as usize] as u32);
+            for entry in &mut self.entries[child.index()] {
+                entry.owner = new_indices[entry.owner as usize] as u32;
+            }
         }
     }
 
@@ -417,20 +371,26 @@ impl Spans {
 
     /// Keeps the first `count` records, good and bad ones counted alike.
     pub(crate) fn keep_first(&mut self, count: usize) {
-        let (mut good, mut bad, mut end) = (0, 0, 0);
+        let mut good = 0;
+        let mut bad = 0;
+        let mut last_start = 0;
         for _ in 0..count {
-            match (self.records().get(good), self.bad.get(bad)) {
-                (Some(record), next)
-                    if next.is_none_or(|(r, _)| r.start > record.start as usize) =>
-                {
-                    (good, end) = (good + 1, record.start as usize);
+            let next_good = self.records().get(good).map(|record| record.start as usize);
+            let next_bad = self.bad.get(bad).map(|(range, _)| range.start);
+            match (next_good, next_bad) {
+                (Some(start), _) if next_bad.is_none_or(|other| start < other) => {
+                    good += 1;
+                    last_start = start;
                 }
-                (_, Some((range, _))) => (bad, end) = (bad + 1, range.start),
+                (_, Some(start)) => {
+                    bad += 1;
+                    last_start = start;
+                }
                 (_, None) => return,
             }
         }
         self.bad.truncate(bad);
-        self.skipped.retain(|at| (*at as usize) < end);
+        self.skipped.retain(|at| (*at as usize) < last_start);
         self.truncate(good, usize::MAX);
     }
 
@@ -452,9 +412,7 @@ impl Spans {
 
     pub(crate) fn clear(&mut self) {
         self.entries.iter_mut().for_each(Vec::clear);
-        self.fields.ends.clear();
-        self.fields.escaped.0.clear();
-        (self.fields.quote, self.fields.stride) = (None, None);
+        self.fields.clear();
         self.side.clear();
         self.bad.clear();
         self.skipped.clear();

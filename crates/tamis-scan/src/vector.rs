@@ -52,7 +52,7 @@ pub fn low_bits(count: usize) -> u64 {
 }
 
 /// A bit for each byte of a block at which a scan of a value has to stop and look: any control
-/// character, the padding, and the dialect's [`crate::Dialect::stop_bytes`].
+/// character, the padding, and the dialect's [`crate::Traits::stop_bytes`].
 ///
 /// Finding a value's end in it takes half as long as loading and comparing its bytes, and each
 /// value has to wait for the end of the one before.
@@ -80,7 +80,7 @@ const GROUP: usize = 32;
 
 /// What one pass over a block finds.
 #[derive(Debug, Default)]
-pub(crate) struct Census {
+pub struct BlockCensus {
     pub line_ends: u64,
     /// There is a control character other than tab, line feed and carriage return.
     pub controls: bool,
@@ -102,7 +102,7 @@ pub(crate) fn line_ends(level: Level, bytes: &[u8], start: usize, end: usize) ->
 }
 
 /// Looks at the first `len` bytes, which must be followed by padding.
-pub(crate) fn census(level: Level, bytes: &[u8], len: usize) -> Census {
+pub(crate) fn census(level: Level, bytes: &[u8], len: usize) -> BlockCensus {
     dispatch!(level, simd => census_with::<_, false>(simd, bytes, len, b"", &mut []))
 }
 
@@ -114,7 +114,7 @@ pub(crate) fn census_and_stops(
     len: usize,
     wanted: &[u8],
     stops: &mut Vec<[u8; 8]>,
-) -> Census {
+) -> BlockCensus {
     stops.resize(len / 64 + 2, [0; 8]);
     stops[len / 64 + 1] = [0xff; 8];
     dispatch!(level, simd => census_with::<_, true>(simd, bytes, len, wanted, stops))
@@ -127,13 +127,13 @@ fn census_with<S: Simd, const STOPS: bool>(
     len: usize,
     wanted: &[u8],
     stops: &mut [[u8; 8]],
-) -> Census {
+) -> BlockCensus {
     // A byte is wanted if it is what this table holds for its low four bits.
     let entry = |lane: usize| {
         wanted.iter().copied().find(|byte| usize::from(byte & 15) == lane % 16).unwrap_or(0)
     };
     let table = u8x64::from_fn(simd, entry);
-    let (mut census, mut forbidden) = (Census::default(), 0);
+    let (mut census, mut forbidden) = (BlockCensus::default(), 0);
     // Masks are first only stored, and then combined many at a time.
     let (mut feeds, mut returns, mut others, mut high) =
         ([0; GROUP + 1], [0; GROUP], [0; GROUP], [0; GROUP]);
@@ -177,7 +177,7 @@ fn census_with<S: Simd, const STOPS: bool>(
             }
         }
     }
-    Census { controls: forbidden != 0, ..census }
+    BlockCensus { controls: forbidden != 0, ..census }
 }
 
 /// Appends the positions of set bits to a vector, which gets them when this is dropped.

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use fearless_simd::dispatch;
 use tamis_expr::Literal;
 use tamis_expr::convert::CastOptions;
 use tamis_plan::{Action, Program};
@@ -11,11 +10,11 @@ use tamis_run::{Chunk, ErrorKind, Purpose, Result, Run, Scan};
 use crate::assemble::{Assembler, Scratch, Setting};
 use crate::blocks::{BlockReader, End, Stretch};
 use crate::columns::{Column, Namer, Pick, Reading};
+use crate::observe::observe;
 use crate::output::Output;
 use crate::seams::OpenFile;
-use crate::shape::{Facts, Shape};
-use crate::spans::Node;
-use crate::{Entry, Kind, NodeId, Spans, Style};
+use crate::shape::Shape;
+use crate::{NodeId, Repeats, Spans};
 
 /// How often a guessed start is moved before the run is left to be read from a confirmed one.
 const MOST_MOVES: usize = 256;
@@ -57,17 +56,13 @@ pub(crate) struct Worker {
 
 impl Worker {
     pub(crate) fn new(job: &Job, file: &OpenFile) -> Result<Self> {
-        let (mut spans, mut paths) = (Spans::default(), Vec::new());
+        let mut spans = Spans::default();
+        let mut paths = Vec::new();
         job.shape.plant(&mut spans, NodeId::ROOT, job.rows.is_none());
         if let Some(RowJob { scan, columns, .. }) = &job.rows {
-            // A repeat of a field that is not read would still be a column of its own.
-            let numbered = |node: &&mut Node| {
-                node.field.is_none()
-                    && node.parent == NodeId::ROOT
-                    && matches!(node.style, Style::Numbered | Style::Inherited)
-            };
-            let watches = scan.program.sees_new_columns && !file.dialect.has_fixed_columns();
-            spans.nodes.iter_mut().filter(numbered).for_each(|node| node.wanted = watches);
+            if scan.program.sees_new_columns && !file.dialect.traits().fixed_columns {
+                want_repeatable(&mut spans);
+            }
             paths.resize(scan.program.slots.len(), Vec::new());
             for input in &scan.program.inputs {
                 paths[input.slot] = path_to(&columns[input.column], &input.members);
@@ -182,11 +177,23 @@ fn path_to(mut column: &Column, members: &[String]) -> Vec<Column> {
     path
 }
 
+/// Watches the paths whose repeats are columns of their own, even where the first is not read.
+fn want_repeatable(spans: &mut Spans) {
+    for node in &mut spans.nodes {
+        if node.parent == NodeId::ROOT && node.style.repeats == Repeats::Columns {
+            node.wanted = true;
+        }
+    }
+}
+
 fn want_path(spans: &mut Spans, path: &[Column]) {
-    path.iter().fold(NodeId::ROOT, |owner, column| match (column.pick, &column.reading) {
-        (Pick::Own, _) | (_, Reading::FileName | Reading::RowNumber) => owner,
-        _ => want(spans, owner, &column.key, &column.reading),
-    });
+    let mut owner = NodeId::ROOT;
+    for column in path {
+        let is_added = matches!(column.reading, Reading::FileName | Reading::RowNumber);
+        if column.pick != Pick::Own && !is_added {
+            owner = want(spans, owner, &column.key, &column.reading);
+        }
+    }
 }
 
 fn want(spans: &mut Spans, owner: NodeId, key: &str, reading: &Reading) -> NodeId {
@@ -202,80 +209,4 @@ fn want(spans: &mut Spans, owner: NodeId, key: &str, reading: &Reading) -> NodeI
         _ => {}
     }
     node
-}
-
-/// Adds a block's facts to the run's, before any filter. Returns whether any is news.
-fn observe(assembler: &mut Assembler, file: usize, infer: Option<&CastOptions>) -> bool {
-    let mut changed = false;
-    for index in 0..assembler.block.spans.nodes.len() {
-        let (id, spans) = (NodeId(index as u32), &*assembler.block.spans);
-        let (node, entries) = (&spans.nodes[index], spans.entries(id));
-        let (known, is_field) = (node.seen, node.field.is_some());
-        if node.hidden || (entries.is_empty() && !is_field) {
-            assembler.block.spans.nodes[index].dense = is_field;
-            continue;
-        }
-        let (kinds, most) = dispatch!(assembler.block.level, _ => summary(entries, node.style));
-        let dense = is_field || (most == 1 && entries.len() == spans.entries(node.parent).len());
-        let first = known.map_or_else(
-            || (file, assembler.block.offset as i64 + first_start(spans, id)),
-            |known| known.first,
-        );
-        let most = if id == NodeId::ROOT || node.style == Style::Member { 1 } else { most };
-        let found = Facts { first, kinds: kinds.without_encoding(), most, ..Facts::default() };
-        let (mut facts, style) = (known.map_or(found, |known| known.merge(found)), node.style);
-        assembler.block.spans.nodes[index].kinds = kinds;
-        let has_text =
-            (kinds.has(Kind::TEXT) || is_field) && style != Style::Member && id != NodeId::ROOT;
-        let may_have_members = matches!(style, Style::Element | Style::List | Style::Keyed);
-        if may_have_members && kinds.has(Kind::OBJECT) && !facts.kinds.has(Kind::UNMIXED) {
-            let mut entries = assembler.block.spans.entries(id).iter();
-            if entries.any(|entry| entry.kind.has(Kind::OBJECT) && !entry.kind.has(Kind::MIXED)) {
-                facts.kinds |= Kind::UNMIXED;
-            }
-        }
-        if has_text && may_have_members && !facts.kinds.has(Kind::NOT_BLANK) {
-            let texts = assembler.texts_of(id, None, Kind::TEXT);
-            if texts.spans.iter().any(|span| !texts.bytes_of(*span).trim_ascii().is_empty()) {
-                facts.kinds |= Kind::NOT_BLANK;
-            }
-        }
-        if let Some(options) = infer.filter(|_| has_text && !facts.inference.is_text()) {
-            facts.inference.observe(assembler.texts_of(id, None, Kind::TEXT), options);
-        }
-        let rule = assembler.setting.null_words;
-        if infer.is_some() && (has_text || style == Style::Cell) && !facts.words.is_settled(rule) {
-            facts.words.observe(assembler.texts_of(id, None, Kind::TEXT), rule);
-        }
-        changed |= known != Some(facts);
-        let node = &mut assembler.block.spans.nodes[index];
-        (node.seen, node.dense) = (Some(facts), dense);
-    }
-    changed
-}
-
-/// Where a path first occurs in the block. A value from elsewhere stands where its owner ends.
-fn first_start(spans: &Spans, node: NodeId) -> i64 {
-    let owners = spans.entries(spans.parent(node));
-    let start = |entry: &Entry| match owners.get(entry.owner as usize) {
-        Some(owner) if entry.kind.has(Kind::SIDE) => owner.start + owner.len,
-        _ => entry.start,
-    };
-    spans.entries(node).iter().map(start).min().unwrap_or(0).into()
-}
-
-/// The kinds of some occurrences, and the most that one owner has: 2 stands for any repeat
-/// unless each makes a column.
-#[inline(always)]
-fn summary(entries: &[Entry], style: Style) -> (Kind, u32) {
-    let (mut kinds, mut repeats) = (entries.first().map_or(Kind::NULL, |first| first.kind), false);
-    for (previous, entry) in entries.iter().zip(entries.get(1..).unwrap_or_default()) {
-        kinds |= entry.kind;
-        repeats |= entry.owner == previous.owner;
-    }
-    if !repeats || !matches!(style, Style::Numbered | Style::Inherited) {
-        return (kinds, 1 + u32::from(repeats));
-    }
-    let most = entries.chunk_by(|a, b| a.owner == b.owner).map(<[Entry]>::len).max();
-    (kinds, most.unwrap_or(1).min(crate::MAX_COLUMNS + 1) as u32)
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tamis::arrow::datatypes::DataType;
 use tamis::io::Document;
-use tamis::scan::{Block, Dialect, Kind, NodeId, Parsed, Parser, Spans, Start, Style};
+use tamis::scan::{Block, Dialect, Kind, NodeId, Parsed, Parser, Spans, Start, Style, Traits};
 use tamis::{
     Error, Pipeline, Result, Run, TextFormat, TextOptions, TextSource, cast_types, col, filter_rows,
 };
@@ -36,7 +36,7 @@ impl Dialect for FixedWidth {
     fn parser(self: Arc<Self>, spans: &mut Spans) -> Result<Box<dyn Parser>> {
         // A column that the plan does not read comes back as `NodeId::SKIP`, and costs nothing.
         let columns = self.columns.iter().map(|(name, bytes)| {
-            let node = spans.declare(name, Style::Numbered).map_err(|failure| failure.error)?;
+            let node = spans.declare(name, Style::TEXT).map_err(|failure| failure.error)?;
             Ok((node, bytes.clone()))
         });
         Ok(Box::new(Lines(columns.collect::<Result<_>>()?)))
@@ -46,8 +46,8 @@ impl Dialect for FixedWidth {
         vec!["format: fixed width".to_owned()]
     }
 
-    fn has_fixed_columns(&self) -> bool {
-        true
+    fn traits(&self) -> Traits {
+        Traits { fixed_columns: true, nested_as_json: true, ..Traits::default() }
     }
 }
 

@@ -1,9 +1,10 @@
 //! Gives the items of a subreport the values of the groups that they stand in.
 
 use foldhash::HashMap;
-use tamis_scan::{Entry, Kind, NodeId, Spans, Style};
+use tamis_scan::{Entry, Kind, NodeId, Spans};
 
 use super::vocabulary::taken_up;
+use crate::xml::naming;
 use crate::xml::scopes::Scopes;
 use crate::xml::vocabulary::Asked;
 
@@ -71,7 +72,7 @@ pub(super) fn spread_groups(items: &[NodeId], spans: &mut Spans) -> Asked<()> {
                         None => spans.child(
                             node,
                             &format!("^{}", taken_up(spans.key(value)).1),
-                            Style::Inherited,
+                            naming::INHERITED,
                         )?,
                     };
                     columns.insert((node, value), column);

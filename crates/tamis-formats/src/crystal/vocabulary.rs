@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use tamis_io::Document;
 use tamis_run::{Result, Run};
-use tamis_scan::{Block, Kind, NodeId, Spans, Style};
+use tamis_scan::{Block, Kind, NodeId, Spans};
 
 use super::parts::{self, Object, Part};
 use super::{Crystal, Names, Values, groups, subreports};
 use crate::xml::inherited::Heir;
+use crate::xml::naming;
 use crate::xml::prolog::Prolog;
 use crate::xml::text::{Entities, local_name};
 use crate::xml::vocabulary::{Asked, Content, Role, Tag, Vocabulary};
@@ -101,10 +102,10 @@ impl Report {
                 container(zone)
             }
             (Zone::Owned(owner), Part::Group) => {
-                owning(spans.child(owner, "Group", Style::List)?)
+                owning(spans.child(owner, "Group", naming::LIST)?)
             }
             (Zone::Owned(owner), Part::Details) => {
-                owning(spans.child(owner, "Details", Style::List)?)
+                owning(spans.child(owner, "Details", naming::LIST)?)
             }
             (Zone::Subreport(_), Part::Group) => Role { mark: Some(0), ..container(zone) },
             (Zone::Subreport(items), Part::Details) => owning(items),
@@ -131,14 +132,14 @@ impl Report {
         let name = by_field.map_or(name, parts::without_braces);
         let is_text = object == Object::Text;
         let node = match zone {
-            Zone::Owned(owner) => spans.child(owner, name, Style::Numbered)?,
+            Zone::Owned(owner) => spans.child(owner, name, naming::NUMBERED)?,
             Zone::Subreport(_) if object != Object::Subreport => {
-                spans.child(NodeId::SCRATCH, &set_aside(name, is_text), Style::Numbered)?
+                spans.child(NodeId::SCRATCH, &set_aside(name, is_text), naming::NUMBERED)?
             }
             Zone::Outside(_)
                 if self.gathers_groups && matches!(object, Object::Field | Object::Text) =>
             {
-                spans.child(NodeId::SCRATCH, &set_aside(name, is_text), Style::Numbered)?
+                spans.child(NodeId::SCRATCH, &set_aside(name, is_text), naming::NUMBERED)?
             }
             _ => NodeId::SKIP,
         };
@@ -152,7 +153,7 @@ impl Report {
             }
             Object::Subreport => Role {
                 span: (node, Kind::ARRAY),
-                ..self.subreport(spans.child(node, Spans::ITEMS, Style::Element)?)
+                ..self.subreport(spans.child(node, Spans::ITEMS, naming::ELEMENT)?)
             },
             Object::Other => Role::value(Meaning::Nested(node), node),
             Object::Field | Object::Text => {
@@ -223,7 +224,7 @@ impl Vocabulary for Report {
                 Role { content, ..Role::container(Meaning::Value(rank)) }
             }
             (Meaning::Nested(owner), _) => {
-                let node = spans.child(owner, tag.name, Style::Element)?;
+                let node = spans.child(owner, tag.name, naming::ELEMENT)?;
                 Role::value(Meaning::Nested(node), node)
             }
             _ => Role::value(Meaning::Nested(NodeId::SKIP), NodeId::SKIP),

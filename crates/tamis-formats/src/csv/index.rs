@@ -45,7 +45,7 @@ pub(super) fn index<S: Simd, const RARE: bool>(
             strays = (openers & !(after(breaks, last_breaks) | follows_closer))
                 | (follows_closer & !(breaks | openers));
             (inside, last_closers) = (((quoted as i64) >> 63) as u64, closers);
-            fields.quote = Some(syntax.quote);
+            fields.has_markup = true;
         }
         if RARE {
             strays |= window.equal(syntax.escape.unwrap_or(NONE));

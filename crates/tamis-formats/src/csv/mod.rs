@@ -4,6 +4,7 @@ mod index;
 mod parser;
 mod record;
 mod sniff;
+mod values;
 mod writer;
 
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use tamis_expr::convert::Marks;
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
-use tamis_scan::{Dialect, Kind, Parser, Spans, Start, TextFormat, TextSource};
+use tamis_scan::{Dialect, FieldColumn, Parser, Spans, Start, TextFormat, TextSource, Traits};
 
 use crate::footer::{AboveFooter, Footer};
 use crate::header::Heading;
@@ -47,15 +48,14 @@ pub struct Csv {
 
 impl Default for Csv {
     fn default() -> Self {
-        let (delimiter, escape, comment, names, skip_rows) = Default::default();
         Self {
-            delimiter,
+            delimiter: None,
             quote: Some(b'"'),
-            escape,
-            comment,
+            escape: None,
+            comment: None,
             header: true,
-            names,
-            skip_rows,
+            names: None,
+            skip_rows: None,
             skip_footer: None,
             pad_short_rows: false,
             pads_ended_rows: false,
@@ -134,23 +134,23 @@ impl Dialect for CsvDialect {
         vec![format!("format: CSV, {delimiter}, {header}")]
     }
 
-    fn decode(&self, raw: &[u8], kind: Kind, out: &mut Vec<u8>) {
-        self.syntax.decode(raw, kind.has(Kind::QUOTED), out);
+    fn traits(&self) -> Traits {
+        Traits {
+            fixed_columns: true,
+            has_header: true,
+            loose_names: true,
+            nested_as_json: true,
+            decimal_comma_likely: self.syntax.delimiter == b';',
+            long_record_hint: Some("look for a quote that is never closed"),
+            ..Traits::default()
+        }
     }
 
-    fn has_fixed_columns(&self) -> bool {
-        true
-    }
-
-    fn has_typed_names(&self) -> bool {
-        true
+    fn read_fields(&self, column: &mut FieldColumn) {
+        values::read(self.syntax, column);
     }
 
     fn marks_nearby(&self) -> Marks {
         self.marks
-    }
-
-    fn decimal_comma_likely(&self) -> bool {
-        self.syntax.delimiter == b';'
     }
 }

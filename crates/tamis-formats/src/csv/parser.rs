@@ -103,7 +103,8 @@ impl CsvParser {
         } else if record.fields.is_empty() {
             spans.skipped.push(at as u32);
         } else {
-            (spans.fields.quote, spans.fields.stride) = (Some(self.dialect.syntax.quote), None);
+            spans.fields.has_markup = true;
+            spans.fields.stride = None;
             for &(end, needs_decoding) in &record.fields {
                 if needs_decoding {
                     spans.fields.escaped.insert(spans.fields.ends.len());
@@ -229,8 +230,6 @@ impl Rows for CsvParser {
             let Some(next) = self.take_plain(block, at, spans) else { break };
             (plain_bytes, at) = (plain_bytes + next - at, next);
         }
-        spans.fields.escapes_unquoted = syntax.escape.is_some();
-        spans.fields.skips_spaces = syntax.skips_spaces;
         let has_stopped = at >= block.stop || !self.has_room();
         self.pad(spans);
         let reached_stop = has_stopped && !(block.is_last && at == block.len);

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use tamis_io::Document;
 use tamis_run::{Error, Result};
-use tamis_scan::{Block, Dialect, Kind, Malformed, NodeId, Parsed, Parser, Spans, Start, Style};
+use tamis_scan::{
+    Block, Dialect, Kind, Malformed, NodeId, Parsed, Parser, Spans, Start, Style, Traits,
+};
 
 use super::Excel;
 use super::cells::{ERROR, NO_DATE, UNCALCULATED, cell_text, kind_of, unescape};
@@ -100,7 +102,7 @@ impl Dialect for SheetDialect {
     fn parser(self: Arc<Self>, spans: &mut Spans) -> Result<Box<dyn Parser>> {
         let mut nodes = vec![None; self.left];
         for name in &self.names {
-            nodes.push(Some(spans.declare(name, Style::Cell).map_err(|failure| failure.error)?));
+            nodes.push(Some(spans.declare(name, Style::CELL).map_err(|failure| failure.error)?));
         }
         let footer = self.footer.clone();
         let rows = SheetRows { dialect: self, nodes, cells: Vec::new(), padding: 0 };
@@ -123,8 +125,8 @@ impl Dialect for SheetDialect {
         Some(cells.join("\t"))
     }
 
-    fn has_typed_names(&self) -> bool {
-        true
+    fn traits(&self) -> Traits {
+        Traits { has_header: true, loose_names: true, nested_as_json: true, ..Traits::default() }
     }
 }
 
@@ -187,7 +189,7 @@ impl SheetRows {
             self.nodes.resize(self.nodes.len().max(column + 1), None);
             let node = match self.nodes[column] {
                 Some(node) => node,
-                None => spans.child(NodeId::ROOT, &self.dialect.name_of(column), Style::Cell)?,
+                None => spans.child(NodeId::ROOT, &self.dialect.name_of(column), Style::CELL)?,
             };
             self.nodes[column] = Some(node);
             // Neither a null value nor a formula's empty result may make a column of numbers text.

@@ -145,9 +145,9 @@ impl Json {
         let node = match (&link, zone) {
             _ if depth > MAX_DEPTH => return Err(Spans::too_deep(at).into()),
             (_, Zone::Record) => Ok(NodeId::ROOT),
-            (Link::Key(key), Zone::Inside) => spans.child(above.node, key, Style::Member),
-            (Link::Item, Zone::Inside) => spans.child(above.node, Spans::ITEMS, Style::Member),
-            (Link::Same, _) => spans.child(above.node, "value", Style::Member),
+            (Link::Key(key), Zone::Inside) => spans.child(above.node, key, Style::TYPED),
+            (Link::Item, Zone::Inside) => spans.child(above.node, Spans::ITEMS, Style::TYPED),
+            (Link::Same, _) => spans.child(above.node, "value", Style::TYPED),
             _ => Ok(NodeId::SKIP),
         };
         let node = node.map_err(|failure| Malformed { at, ..failure })?;

@@ -8,8 +8,9 @@ mod writer;
 use std::sync::Arc;
 
 use tamis_io::Document;
+use tamis_plan::Nulls;
 use tamis_run::{Result, Run};
-use tamis_scan::{Dialect, Kind, Parser, Spans, Start, TextFormat, TextSource};
+use tamis_scan::{Dialect, Kind, Parser, Spans, Start, TextFormat, TextSource, Traits};
 
 use layout::{Framing, Layout};
 pub use writer::{JsonSink, JsonWriter};
@@ -39,12 +40,17 @@ struct JsonDialect {
 }
 
 impl Dialect for JsonDialect {
-    fn is_json(&self) -> bool {
-        true
-    }
-
-    fn has_a_record_a_line(&self) -> bool {
-        self.layout.framing == Framing::Lines
+    fn traits(&self) -> Traits {
+        Traits {
+            nulls: Nulls::Json,
+            one_record_a_line: self.layout.framing == Framing::Lines,
+            stop_bytes: Some(b"\"\\"),
+            long_record_hint: Some("records= can choose smaller records"),
+            many_columns_hint: Some(
+                "if its names are data, such as ids, make rows of what they name with records=",
+            ),
+            ..Traits::default()
+        }
     }
 
     fn may_end_with(&self, last: u8) -> bool {
@@ -74,10 +80,6 @@ impl Dialect for JsonDialect {
 
     fn decode_padded(&self, padded: &[u8], len: usize, _: Kind, out: &mut Vec<u8>) {
         text::decode(padded, len, out);
-    }
-
-    fn stop_bytes(&self) -> Option<&'static [u8]> {
-        Some(b"\"\\")
     }
 
     fn check_empty(&self, document: &Document, _: &Run) -> Result<()> {

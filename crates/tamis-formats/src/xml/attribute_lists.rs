@@ -7,7 +7,7 @@ use tamis_scan::Kind;
 use tamis_scan::template::Stop;
 
 use super::dtd::DeclaredAttribute;
-use super::text::{Entities, TOKENS, declared_prefix};
+use super::text::{Entities, QUOTED, TOKENS, declared_prefix};
 
 #[derive(Debug)]
 struct Attribute {
@@ -37,7 +37,7 @@ impl AttributeLists {
             let list = lists.entry(element).or_default();
             if list.iter().all(|other| other.name != name) {
                 let tokens = if holds_tokens { TOKENS } else { Kind::NULL };
-                let kind = Kind::ESCAPED | Kind::QUOTED | tokens;
+                let kind = Kind::ESCAPED | QUOTED | tokens;
                 let default = default.map(|written| entities.decoded(&written, kind));
                 list.push(Attribute { name, holds_tokens, default });
             }

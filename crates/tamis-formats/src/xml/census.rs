@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 use foldhash::{HashMap, HashSet};
 use tamis_io::Document;
 use tamis_run::{Error, ErrorKind, Result, Run, lock};
-use tamis_scan::{Entry, Kind, NodeId, Spans, Style, read_blocks};
+use tamis_scan::{Entry, Kind, NodeId, Spans, read_blocks};
 
 use super::dialect::XmlDialect;
+use super::naming;
 use super::prolog::Prolog;
 use super::text::local_name;
 use super::trail::Trail;
@@ -46,7 +47,7 @@ impl Vocabulary for Counter {
         paths.push(Counted { name: tag.name.to_owned(), parent, ..Counted::default() });
         let path = paths.len() - 1;
         let text = if parent == 0 {
-            spans.child(NodeId::SCRATCH, "", Style::Element)?
+            spans.child(NodeId::SCRATCH, "", naming::ELEMENT)?
         } else {
             NodeId::SKIP
         };

@@ -7,13 +7,14 @@ use tamis_expr::convert::Marks;
 use tamis_io::Document;
 use tamis_run::{Result, Run};
 use tamis_scan::template::{Edge, Grammar, Machine};
-use tamis_scan::vector::PADDING;
-use tamis_scan::{Block, Dialect, Kind, Parsed, Parser, Spans, Start, State};
+use tamis_scan::vector::{BlockCensus, PADDING};
+use tamis_scan::{Block, Dialect, Kind, Malformed, Parsed, Parser, Spans, Start, State, Traits};
 
 use super::grammar::Xml;
+use super::naming::MANY_COLUMNS_HINT;
 use super::paths::{DOCUMENT, Paths, Phase};
 use super::prolog::Prolog;
-use super::text::Checker;
+use super::text::{Checker, first_forbidden};
 use super::vocabulary::{Tag, Vocabulary};
 
 /// The state after the root element. Every other is the markup that leads to it.
@@ -73,12 +74,20 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
         self.prolog.entities.decode(raw, kind, out);
     }
 
-    fn stop_bytes(&self) -> Option<&'static [u8]> {
-        Some(b"<&]\"")
+    fn traits(&self) -> Traits {
+        Traits {
+            stop_bytes: Some(b"<&]\""),
+            long_record_hint: Some("row_tag= can choose smaller records"),
+            many_columns_hint: Some(MANY_COLUMNS_HINT),
+            ..Traits::default()
+        }
     }
 
-    fn forbids_controls(&self) -> bool {
-        true
+    fn check_characters(&self, text: &[u8], census: &BlockCensus) -> Result<(), Malformed> {
+        match first_forbidden(text, census) {
+            Some(at) => Err(Malformed::new(at, "a control character is not allowed here")),
+            None => Ok(()),
+        }
     }
 
     fn check_whole(&self, document: &Document, run: &Run) -> Result<()> {

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
-use tamis_scan::{Block, Entry, Kind, Malformed, NodeId, Spans, Style};
+use tamis_scan::{Block, Entry, Kind, Malformed, NodeId, Spans};
 
 use super::Xml;
 use super::census::Census;
 use super::inherited::Heir;
 use super::keyed::{Pairs, Spreader};
 use super::namespaces::{Member, Members, Namespaces};
+use super::naming;
 use super::nil;
 use super::pattern::Pattern;
 use super::prolog::Prolog;
@@ -64,7 +65,7 @@ impl Vocabulary for General {
 
     fn begin(&mut self, spans: &mut Spans) -> Asked<Place> {
         if let Some(name) = &self.options.tag_column {
-            self.tag_node = spans.declare(&format!("^{name}"), Style::Inherited)?;
+            self.tag_node = spans.declare(&format!("^{name}"), naming::INHERITED)?;
         }
         self.heir.begin(spans).map(|()| Place { path: 0, node: None, depth: 0 })
     }
@@ -99,7 +100,7 @@ impl Vocabulary for General {
             return Ok(NodeId::SKIP);
         };
         if depth > 0 && nil::is_nil_attribute(&self.trail, path, name) {
-            let node = spans.child(owner, &format!("@{name}"), Style::Attribute)?;
+            let node = spans.child(owner, &format!("@{name}"), naming::ATTRIBUTE)?;
             remember(&mut self.nils, node);
             return Ok(node);
         }
@@ -112,7 +113,7 @@ impl Vocabulary for General {
         if depth == 0 {
             self.options.check_not_added(column)?;
         }
-        let node = spans.child(owner, &format!("@{column}"), Style::Attribute)?;
+        let node = spans.child(owner, &format!("@{column}"), naming::ATTRIBUTE)?;
         if column != name {
             remember(&mut self.stripped, node);
         }
@@ -239,7 +240,7 @@ impl General {
         let value =
             |node| Role::value(Place { path, node: Some(node), depth: parent.depth + 1 }, node);
         if let Some(rule) = self.keyed.iter().position(matches).filter(|_| owner != NodeId::SKIP) {
-            let written = spans.child(NodeId::SCRATCH, &path.to_string(), Style::Element)?;
+            let written = spans.child(NodeId::SCRATCH, &path.to_string(), naming::ELEMENT)?;
             self.pairs.push(Pairs { written, owner, rule });
             return Ok(Role { mark: Some(self.pairs.len() as u32 - 1), ..value(written) });
         }
@@ -247,7 +248,7 @@ impl General {
         if parent.depth == 0 {
             self.options.check_not_added(column)?;
         }
-        let style = if self.lists.iter().any(matches) { Style::List } else { Style::Element };
+        let style = if self.lists.iter().any(matches) { naming::LIST } else { naming::ELEMENT };
         Ok(value(spans.child(owner, column, style)?))
     }
 }

@@ -6,7 +6,9 @@ use tamis_scan::template::{Edge, Grammar, LONGEST_LITERAL, StateId, Stop};
 use tamis_scan::{Block, Kind, Malformed, NodeId, Spans};
 
 use super::paths::{DOCUMENT, PathId, Paths, Phase};
-use super::text::{Checker, TOKENS, declared_prefix, is_space, markup_len, name_at, skip_space};
+use super::text::{
+    Checker, QUOTED, TOKENS, declared_prefix, is_space, markup_len, name_at, skip_space,
+};
 use super::vocabulary::{Content, Mark, Tag, Vocabulary};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -431,7 +433,7 @@ impl<V: Vocabulary> Grammar for Xml<V> {
             Class::Attribute(quote) => self.checker.attribute(simd, block, start, quote),
             Class::Tokens(quote) => {
                 let (end, kind) = self.checker.attribute(simd, block, start, quote)?;
-                Ok((end, kind | Kind::ESCAPED | Kind::QUOTED | TOKENS))
+                Ok((end, kind | Kind::ESCAPED | QUOTED | TOKENS))
             }
             _ => self.checker.content(simd, block, start),
         }

@@ -5,8 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use tamis_scan::{Block, Entry, NodeId, Spans, Style};
+use tamis_scan::{Block, Entry, NodeId, Spans};
 
+use super::naming;
 use super::vocabulary::Asked;
 
 /// An element around rows. There may be millions, so it owns no allocation.
@@ -83,7 +84,7 @@ pub(crate) struct Heir {
 
 impl Heir {
     pub(crate) fn begin(&mut self, spans: &mut Spans) -> Asked<()> {
-        let declare = |name| spans.declare(&format!("^{name}"), Style::Inherited);
+        let declare = |name| spans.declare(&format!("^{name}"), naming::INHERITED);
         self.nodes = self.inherited.names.iter().map(declare).collect::<Asked<_>>()?;
         Ok(())
     }

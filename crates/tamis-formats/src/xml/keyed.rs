@@ -1,14 +1,13 @@
 //! `keyed=`: makes columns of elements that are name and value pairs.
 
 use foldhash::HashMap;
-use tamis_scan::{Block, Entry, Kind, Malformed, NodeId, Spans, Style};
+use tamis_scan::{Block, Entry, Kind, Malformed, NodeId, Spans};
 
 use super::Xml;
+use super::naming::{self, OWN_TEXT};
 use super::pattern::name_matches;
 use super::text::Entities;
 use super::vocabulary::{Asked, Mark};
-
-const OWN_TEXT: &str = "#text";
 
 /// A path whose elements are pairs. Its number is their mark.
 #[derive(Debug, Clone, Copy)]
@@ -33,7 +32,7 @@ struct Parts {
 /// A path's key without the mark of an attribute or of a pair's column.
 fn name_of(spans: &Spans, node: NodeId) -> &str {
     let key = spans.key(node);
-    if matches!(spans.style(node), Style::Attribute | Style::Keyed) { &key[1..] } else { key }
+    if matches!(spans.style(node), naming::ATTRIBUTE | naming::KEYED) { &key[1..] } else { key }
 }
 
 impl Parts {
@@ -166,6 +165,6 @@ impl Spreader<'_> {
         if pairs.owner == NodeId::ROOT {
             self.options.check_not_added(name)?;
         }
-        spans.child(pairs.owner, &format!("{mark}{name}"), Style::Keyed)
+        spans.child(pairs.owner, &format!("{mark}{name}"), naming::KEYED)
     }
 }

@@ -10,6 +10,7 @@ mod grammar;
 pub(crate) mod inherited;
 mod keyed;
 mod namespaces;
+pub(crate) mod naming;
 mod nil;
 mod parents;
 mod paths;

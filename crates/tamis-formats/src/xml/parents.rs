@@ -4,10 +4,11 @@ use std::sync::{Arc, Mutex};
 
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run, lock};
-use tamis_scan::{Entry, NodeId, ParsedBlock, Spans, Style, read_blocks};
+use tamis_scan::{Entry, NodeId, ParsedBlock, Spans, read_blocks};
 
 use super::dialect::XmlDialect;
 use super::inherited::{Enclosing, Inherited};
+use super::naming;
 use super::nil;
 use super::pattern::Pattern;
 use super::prolog::Prolog;
@@ -60,7 +61,7 @@ fn node_for(columns: &[u32], spans: &mut Spans) -> Asked<NodeId> {
         return Ok(NodeId::SKIP);
     }
     let numbers: Vec<_> = columns.iter().map(u32::to_string).collect();
-    spans.child(NodeId::SCRATCH, &numbers.join(" "), Style::Element)
+    spans.child(NodeId::SCRATCH, &numbers.join(" "), naming::ELEMENT)
 }
 
 impl Vocabulary for Finder {
@@ -112,7 +113,7 @@ impl Vocabulary for Finder {
         let Some(path) = role.meaning else { return Ok(NodeId::SKIP) };
         let columns = self.columns_of_attribute(path, name);
         if columns.is_empty() && role.whole && nil::is_nil_attribute(&self.trail, path, name) {
-            return spans.child(NodeId::SCRATCH, NIL, Style::Element);
+            return spans.child(NodeId::SCRATCH, NIL, naming::ELEMENT);
         }
         node_for(&columns, spans)
     }

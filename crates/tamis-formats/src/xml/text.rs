@@ -1,6 +1,7 @@
 //! XML's characters: names, references, and checking and decoding text.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::prelude::*;
@@ -10,13 +11,30 @@ use quick_xml::events::Event;
 use quick_xml::parser::{ElementParser, Parser};
 use quick_xml::{Error, Reader};
 use tamis_scan::template::Stop;
-use tamis_scan::vector::Window;
+use tamis_scan::vector::{BlockCensus, Window};
 use tamis_scan::{Block, Entry, Kind, Malformed, Spans};
 
 pub(crate) const EXPANSION_LIMIT: &str = "entities expand past the limit (1 MiB each, and about 20 times the size of the text around them)";
 
+/// The value of an attribute, whose white space is all spaces once it is decoded.
+pub(crate) const QUOTED: Kind = Kind::encoding(0);
 /// The value of an attribute whose declared type is not `CDATA`, which loses its extra spaces.
-pub(crate) const TOKENS: Kind = Kind(1 << 30);
+pub(crate) const TOKENS: Kind = Kind::encoding(1);
+
+/// The first character that XML does not allow: a control, U+FFFE or U+FFFF. The `census` may be of
+/// more than `text`.
+pub(super) fn first_forbidden(text: &[u8], census: &BlockCensus) -> Option<usize> {
+    let is_control = |byte: &u8| *byte < 0x20 && !matches!(byte, b'\t' | b'\n' | b'\r');
+    let control = if census.controls { text.iter().position(is_control) } else { None };
+    let is_non_character =
+        |at: &usize| matches!(text.get(at + 1..at + 3), Some([0xbf, 0xbe | 0xbf]));
+    let leads = |part: &Range<usize>| {
+        let start = part.start.min(text.len());
+        memchr::memchr_iter(0xef, &text[start..part.end.min(text.len())]).map(move |at| start + at)
+    };
+    let non_character = census.non_ascii.iter().flat_map(leads).find(is_non_character);
+    control.into_iter().chain(non_character).min()
+}
 
 /// The entities that a document may refer to, beside XML's five.
 #[derive(Debug, Clone, Default)]
@@ -167,7 +185,7 @@ impl Entities {
     }
 
     fn unescape(&self, raw: &[u8], kind: Kind, out: &mut Vec<u8>) {
-        let (attribute, mut at) = (kind.has(Kind::QUOTED), 0);
+        let (attribute, mut at) = (kind.has(QUOTED), 0);
         loop {
             let start = out.len();
             let plain = memchr::memchr3(b'&', b'<', b'\r', &raw[at..]).unwrap_or(raw.len() - at);
@@ -334,7 +352,7 @@ impl Checker {
                 }
                 _ => {
                     (at, kind) =
-                        (at + self.special(block.text(), at)?, kind | Kind::ESCAPED | Kind::QUOTED)
+                        (at + self.special(block.text(), at)?, kind | Kind::ESCAPED | QUOTED)
                 }
             }
         }

@@ -2,8 +2,9 @@
 
 use tamis_io::Document;
 use tamis_run::{Result, Run};
-use tamis_scan::{Block, Kind, Malformed, NodeId, Spans, Style};
+use tamis_scan::{Block, Kind, Malformed, NodeId, Spans};
 
+use super::naming;
 use super::prolog::Prolog;
 use super::text::Entities;
 
@@ -137,7 +138,7 @@ pub(crate) trait Vocabulary: Clone + Send + Sync + 'static {
         name: &str,
         spans: &mut Spans,
     ) -> Asked<NodeId> {
-        spans.child(role.attributes, &format!("@{name}"), Style::Attribute)
+        spans.child(role.attributes, &format!("@{name}"), naming::ATTRIBUTE)
     }
 
     /// The role that an element takes once this child has ended, if it changes. `text` is that
