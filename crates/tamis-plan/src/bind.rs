@@ -15,8 +15,10 @@ type Result<T> = std::result::Result<T, PlanError>;
 #[derive(Debug, Clone)]
 pub struct Layout {
     pub schema: SchemaRef,
+    /// A header lists the columns, so asking for one that it lacks is a mistake.
+    pub has_header: bool,
     /// People typed the names, so letter case and surrounding spaces may be off.
-    pub typed_names: bool,
+    pub loose_names: bool,
     pub cast_options: CastOptions,
     /// The values that are JSON text, by paths such as `a`, `a.b` and `a[]`.
     pub json_text: Vec<String>,
@@ -25,16 +27,19 @@ pub struct Layout {
     /// The columns that the user has said are text.
     pub declared_text: Vec<String>,
     pub nulls: Nulls,
+    /// A record's raw text is JSON, which user code may read in place of its columns.
+    pub records_are_json: bool,
 }
 
 /// What a null of a source stands for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Nulls {
+    /// A value that was given as null.
     Values,
-    /// An empty cell, or an element that is not there.
+    /// A value that is not there, such as an empty cell.
     Absent,
     /// Either, as only the record's own text can tell.
-    Json,
+    Either,
 }
 
 /// What the ways in which people type one name have in common.
@@ -49,7 +54,7 @@ impl Layout {
         name: &str,
         names: impl Iterator<Item = &'a str>,
     ) -> impl Iterator<Item = usize> {
-        let wanted = self.typed_names.then(|| loose(name));
+        let wanted = self.loose_names.then(|| loose(name));
         let fits = move |other: &str| wanted.as_ref().is_some_and(|w| *w == loose(other));
         names.enumerate().filter_map(move |(at, other)| fits(other).then_some(at))
     }
@@ -59,12 +64,14 @@ impl From<SchemaRef> for Layout {
     fn from(schema: SchemaRef) -> Self {
         Self {
             schema,
-            typed_names: false,
+            has_header: false,
+            loose_names: false,
             cast_options: CastOptions::default(),
             json_text: Vec::new(),
             withheld: Vec::new(),
             declared_text: Vec::new(),
             nulls: Nulls::Values,
+            records_are_json: false,
         }
     }
 }
@@ -407,9 +414,9 @@ impl<'a> Binder<'a> {
         Ok(slot)
     }
 
-    /// A typed header that lacks a column is a mistake; elsewhere a field may just be absent.
+    /// A header that lacks a column is a mistake; elsewhere a field may just be absent.
     fn conform(&mut self, schema: &[(String, Target)]) -> Result<Vec<(String, usize)>> {
-        let absent = self.plan.outputs.is_empty() || !self.layout.typed_names;
+        let absent = self.plan.outputs.is_empty() || !self.layout.has_header;
         self.missing = if absent { Missing::Ignore } else { Missing::Raise };
         let columns = schema.iter().map(|(name, target)| {
             let found = match absent && !self.positions.contains_key(name) {

@@ -60,7 +60,7 @@ impl Batches {
             || self
                 .execution
                 .as_ref()
-                .is_some_and(|execution| execution.bound().survey.layout.typed_names)
+                .is_some_and(|execution| execution.bound().survey.layout.has_header)
     }
 
     /// Whether a column is text only because its format has no other type.

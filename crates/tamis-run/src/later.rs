@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{UInt32Array, UInt64Array};
 use tamis_expr::convert::Spellings;
 use tamis_expr::with_stack;
-use tamis_plan::{Barrier, BatchFunction, Nulls, Program, Records, Refusal, UserError, Verdicts};
+use tamis_plan::{Barrier, BatchFunction, Program, Records, Refusal, UserError, Verdicts};
 
 use crate::explode::explode;
 use crate::planner::Bound;
@@ -119,7 +119,7 @@ pub(crate) fn mapped(
         let records = Records {
             batch: chunk.batch.clone(),
             numbers: origins.records.clone(),
-            json: origins.raw.clone().filter(|_| layout.nulls == Nulls::Json),
+            json: if layout.records_are_json { origins.raw.clone() } else { None },
             layout: Arc::clone(&layout),
             keys: Arc::clone(&keys),
             stop_at_failure: !rejecting,

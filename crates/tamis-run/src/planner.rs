@@ -65,16 +65,17 @@ impl Planner {
             };
             let bound = planner.settle()?;
             let layout = bound.survey.layout.clone();
-            let reads_json = function.reads_json() && layout.nulls == Nulls::Json;
+            let reads_json = function.reads_json() && layout.records_are_json;
             let tracking = if reads_json { Tracking::LinesAndRaw } else { Tracking::Lines };
             let chunks = planner.start(&bound, Purpose::Rows, tracking, true)?;
             let chunks = later::mapped(chunks, Arc::clone(function), &bound, run);
-            let nulls = if layout.nulls == Nulls::Json { Nulls::Absent } else { layout.nulls };
+            let nulls = if layout.nulls == Nulls::Either { Nulls::Absent } else { layout.nulls };
             let layout = Layout {
                 schema: bound.schema(),
                 json_text: Vec::new(),
                 withheld: Vec::new(),
                 nulls,
+                records_are_json: false,
                 ..layout
             };
             let spool = Spool::new(planner.reader.name(), chunks, function.output_schema());

@@ -12,7 +12,7 @@ use tamis_expr::text::{Span, Texts};
 use tamis_run::Error;
 use tamis_run::steps::{Columns, Selection};
 
-use crate::columns::{self, Column, Pick, Reading};
+use crate::columns::{self, ColumnSpec, Pick, Reading};
 use crate::null_words::blank_out;
 use crate::vector::PADDING;
 use crate::{Content, Dialect, Entry, FieldColumn, Kind, NodeId, NullWords, ParsedBlock, Spans};
@@ -69,7 +69,7 @@ pub(crate) struct Setting {
     pub null_values: Vec<String>,
     pub null_words: NullWords,
     /// For each input slot, the columns from the record down to it.
-    pub paths: Vec<Vec<Column>>,
+    pub paths: Vec<Vec<ColumnSpec>>,
 }
 
 pub(crate) struct Assembler<'a, 'b> {
@@ -106,7 +106,7 @@ impl<'a> Assembler<'a, '_> {
     }
 
     /// A slot's column, and the occurrences that own it unless they are just `rows`.
-    fn descend(&self, slot: usize, rows: Selection) -> (&'a Column, NodeId, Occurrences) {
+    fn descend(&self, slot: usize, rows: Selection) -> (&'a ColumnSpec, NodeId, Occurrences) {
         let (last, structs) = self.setting.paths[slot].split_last().expect("an input slot");
         let (mut owner, mut owners) = (NodeId::ROOT, None::<Vec<u32>>);
         for column in structs {
@@ -121,7 +121,7 @@ impl<'a> Assembler<'a, '_> {
     }
 
     /// The column's path, and its occurrence in each owner unless that has the owner's number.
-    fn pick(&self, column: &Column, owner: NodeId, owners: Selection) -> (NodeId, Occurrences) {
+    fn pick(&self, column: &ColumnSpec, owner: NodeId, owners: Selection) -> (NodeId, Occurrences) {
         let spans = self.spans();
         if column.pick == Pick::Own {
             return (owner, None);
@@ -144,7 +144,7 @@ impl<'a> Assembler<'a, '_> {
         (node, Some(owners.map(|owners| owners.iter().map(of).collect()).unwrap_or(by_owner)))
     }
 
-    fn column(&mut self, column: &Column, owner: NodeId, owners: Selection) -> ArrayRef {
+    fn column(&mut self, column: &ColumnSpec, owner: NodeId, owners: Selection) -> ArrayRef {
         match (&column.reading, column.pick) {
             (Reading::FileName, _) => Arc::new(StringArray::new_repeated(
                 &self.setting.file_name,
@@ -162,7 +162,7 @@ impl<'a> Assembler<'a, '_> {
         }
     }
 
-    /// The number of each record within the run, where bad records count too.
+    /// The number of each record within the morsel, where bad records count too.
     pub(crate) fn record_numbers(&self, rows: Selection) -> Vec<u64> {
         let (records, bad) = (self.spans().records(), &self.spans().bad);
         let number = |row: usize| {
@@ -192,9 +192,9 @@ impl<'a> Assembler<'a, '_> {
                 }
                 array
             }
-            Reading::JsonText => {
+            Reading::JsonText { quote_len } => {
                 let spans = gather(self.spans().entries(node), rows, |entry| {
-                    let quotes = u32::from(entry.kind.has(Kind::TEXT));
+                    let quotes = if entry.kind.has(Kind::TEXT) { *quote_len } else { 0 };
                     let span = Span::new(entry.start - quotes, entry.len + 2 * quotes);
                     if entry.kind == Kind::NULL { Span::NULL } else { span }
                 });

@@ -12,7 +12,7 @@ use crate::{Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Spans, 
 
 const BLOCK_BYTES: usize = 256 << 10;
 const HUGE_BLOCK: usize = 16 << 20;
-/// How far past its stop a run reads at first, to finish its last record.
+/// How far past its stop a morsel reads at first, to finish its last record.
 const OVERSHOOT: usize = 16 << 10;
 
 /// Line ends passed, and bytes since the last of them.
@@ -38,11 +38,11 @@ impl Position {
     }
 }
 
-/// What a run is to read.
+/// What a morsel is to read.
 #[derive(Debug, Clone)]
 pub(crate) struct Stretch {
     pub from: u64,
-    /// The run ends before the first record that starts here or later.
+    /// The morsel ends before the first record that starts here or later.
     pub stop: u64,
     pub state: State,
     /// `from` is a guess, so an error or a huge record more likely means that it was wrong.
@@ -50,7 +50,7 @@ pub(crate) struct Stretch {
     pub most_records: Option<u64>,
 }
 
-/// Where a run ended. Positions, also the error's, are counted from its start.
+/// Where a morsel ended. Positions, also the error's, are counted from its start.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct End {
     pub offset: u64,
@@ -58,16 +58,24 @@ pub(crate) struct End {
     pub position: Position,
     pub records: u64,
     pub skipped: u64,
-    /// How many of the records are bad, and the first of those.
-    pub bad: (u64, Option<Error>),
+    /// How many of the records are bad.
+    pub bad_records: u64,
+    pub first_bad: Option<Error>,
     pub plain_bytes: u64,
     /// About how much its rows take beside their text.
     pub bytes_held: usize,
     /// A record starts at `offset`.
     pub reached_stop: bool,
     pub is_end_of_document: bool,
-    /// What stopped the run, and where.
-    pub error: Option<(Error, u64)>,
+    pub stopped_by: Option<Fatal>,
+}
+
+/// An error after which a morsel cannot go on.
+#[derive(Debug, Clone)]
+pub(crate) struct Fatal {
+    pub error: Error,
+    /// Where it is in the document.
+    pub offset: u64,
 }
 
 impl End {
@@ -80,7 +88,7 @@ impl End {
     }
 }
 
-/// How far one block takes a run.
+/// How far one block takes a morsel.
 struct Progress {
     bytes: u64,
     position: Position,
@@ -113,7 +121,7 @@ pub struct ParsedBlock<'a> {
     pub spans: &'a mut Spans,
     /// Where the block starts in the document.
     pub offset: u64,
-    /// Since the start of the run.
+    /// Since the start of the morsel.
     pub(crate) lines: u64,
     pub(crate) first_record: u64,
     pub(crate) level: Level,
@@ -125,11 +133,11 @@ impl ParsedBlock<'_> {
     }
 }
 
-/// A parser with its buffer, kept from run to run.
+/// A parser with its buffer, kept from morsel to morsel.
 pub(crate) struct BlockReader {
     pub parser: Box<dyn Parser>,
     pub spans: Spans,
-    /// If rows are built of the spans, what each gains. A run then ends early if they grow large.
+    /// If rows are built of the spans, what each gains. A morsel then ends early if they grow large.
     pub bytes_added_to_rows: Option<usize>,
     buffer: Vec<u8>,
     stops: Vec<[u8; 8]>,
@@ -161,7 +169,7 @@ pub fn read_blocks(
         bytes.release(block.offset);
         visit(block)
     });
-    end.error.map_or(Ok(()), |(mut error, _)| {
+    end.stopped_by.map_or(Ok(()), |Fatal { mut error, .. }| {
         Position { lines: start.lines, bytes: 0 }.place(&mut error);
         Err(error.in_file(document.name()))
     })
@@ -232,7 +240,7 @@ impl BlockReader {
         self.parser.restore(&stretch.state, &mut self.spans);
         let mut end = End { offset: stretch.from, ..End::default() };
         if let Err(error) = self.read_until_stop(bytes, stretch, &mut end, visit) {
-            end.error = Some((error, end.offset));
+            end.stopped_by = Some(Fatal { error, offset: end.offset });
         }
         if self.buffer.len() > HUGE_BLOCK {
             self.buffer = Vec::new();
@@ -248,7 +256,7 @@ impl BlockReader {
         end: &mut End,
         visit: &mut dyn FnMut(&mut ParsedBlock) -> Result<bool>,
     ) -> Result<()> {
-        // A run that finds no record must still end, so that what it read can be let go.
+        // A morsel that finds no record must still end, so that what it read can be let go.
         let give_up_at = stretch.stop.saturating_add(4 << 20);
         let mut needed = 0;
         loop {
@@ -263,7 +271,8 @@ impl BlockReader {
             let is_full = self.keep_wanted_records(stretch, end);
             if !is_full && !parsed.reached_stop {
                 let malformed = parsed.malformed.take().or(checked.unreadable.take());
-                end.error = malformed.map(|malformed| self.locate(malformed, end, checked.len));
+                end.stopped_by =
+                    malformed.map(|malformed| self.locate(malformed, end, checked.len));
             }
             self.note_bad_records(end);
             let progress = self.progress(&checked, &parsed);
@@ -278,7 +287,7 @@ impl BlockReader {
             })?;
             end.advance(progress);
 
-            let has_stopped = is_full || parsed.reached_stop || end.error.is_some();
+            let has_stopped = is_full || parsed.reached_stop || end.stopped_by.is_some();
             end.reached_stop = parsed.reached_stop;
             end.is_end_of_document = checked.is_last && !has_stopped;
             let has_enough = end.offset >= give_up_at
@@ -290,7 +299,7 @@ impl BlockReader {
         }
     }
 
-    /// Fills the spans from the block at the run's `end`. If the block `is_huge`, it is first tried
+    /// Fills the spans from the block at the morsel's `end`. If the block `is_huge`, it is first tried
     /// without them, since they could take many times its size.
     fn parse(
         &mut self,
@@ -326,7 +335,7 @@ impl BlockReader {
         (self.spans.records().len() + self.spans.bad.len()) as u64
     }
 
-    /// Drops any records past the most that the run may have, and says whether it has that many.
+    /// Drops any records past the most that the morsel may have, and says whether it has that many.
     fn keep_wanted_records(&mut self, stretch: &Stretch, end: &End) -> bool {
         let Some(most) = stretch.most_records else { return false };
         let room = most - end.records;
@@ -338,10 +347,10 @@ impl BlockReader {
     }
 
     fn note_bad_records(&self, end: &mut End) {
-        end.bad.0 += self.spans.bad.len() as u64;
-        if let (None, Some((range, error))) = (&end.bad.1, self.spans.bad.first()) {
+        end.bad_records += self.spans.bad.len() as u64;
+        if let (None, Some((range, error))) = (&end.first_bad, self.spans.bad.first()) {
             let lines = vector::line_ends(self.level, &self.buffer, 0, range.start);
-            end.bad.1 = Some(error.clone().at_line(end.position.lines + lines + 1));
+            end.first_bad = Some(error.clone().at_line(end.position.lines + lines + 1));
         }
     }
 
@@ -376,7 +385,7 @@ impl BlockReader {
             return Ok(if tried * 32 > limit { limit + OVERSHOOT } else { tried * 4 });
         }
         let too_long = Malformed::new(0, "a record is longer than the limit of 256 MiB");
-        Err(self.locate(too_long.maybe_hint(self.traits.long_record_hint), end, tried).0)
+        Err(self.locate(too_long.maybe_hint(self.traits.long_record_hint), end, tried).error)
     }
 
     /// Finds the readable part of what was read, and pads it.
@@ -415,18 +424,13 @@ impl BlockReader {
         Position { lines, bytes: (at - line_end.map_or(0, |end| end + 1)) as u64 }
     }
 
-    fn locate(
-        &self,
-        Malformed { at, mut error }: Malformed,
-        end: &End,
-        len: usize,
-    ) -> (Error, u64) {
+    fn locate(&self, Malformed { at, mut error }: Malformed, end: &End, len: usize) -> Fatal {
         let at = at.min(len);
         let within = self.position_of(at, vector::line_ends(self.level, &self.buffer, 0, at));
         let position = end.position.then(within);
         error.line = Some(position.lines + 1);
         error.column.get_or_insert(Column::Position(position.bytes + 1));
-        (error.quoting_text(), end.offset + at as u64)
+        Fatal { error: error.quoting_text(), offset: end.offset + at as u64 }
     }
 }
 

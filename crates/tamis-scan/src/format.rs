@@ -9,7 +9,7 @@ use tamis_io::{Document, Stored};
 use tamis_run::{Error, Result, Run};
 
 use crate::vector::{BlockCensus, Stops};
-use crate::{FieldColumn, Kind, Spans, Traits};
+use crate::{ColumnSpec, FieldColumn, Kind, Shape, Spans, Traits, Typing};
 
 pub const MAX_RECORD_BYTES: usize = 256 << 20;
 
@@ -28,8 +28,12 @@ pub trait TextFormat: Send + Sync + 'static {
         Ok(Arc::clone(stored))
     }
 
-    /// Refuses options that are at odds with the names of the elements in the input's records.
-    fn check_names(&self, _elements: &[&str]) -> Result<()> {
+    /// Names the columns that the paths under `root` make, and says how each is read. The same
+    /// facts must always give the same columns.
+    fn columns(&self, root: &Shape, typing: &Typing) -> Vec<ColumnSpec>;
+
+    /// Refuses options that are at odds with the names in the input's records.
+    fn check_names(&self, _root: &Shape) -> Result<()> {
         Ok(())
     }
 
@@ -97,25 +101,7 @@ pub trait Dialect: Send + Sync {
     }
 }
 
-impl dyn Dialect {
-    pub(crate) fn has_fixed_columns(&self) -> bool {
-        self.traits().fixed_columns
-    }
-
-    pub(crate) fn has_typed_names(&self) -> bool {
-        self.traits().loose_names
-    }
-
-    pub(crate) fn is_json(&self) -> bool {
-        self.traits().nulls == tamis_plan::Nulls::Json
-    }
-
-    pub(crate) fn decimal_comma_likely(&self) -> bool {
-        self.traits().decimal_comma_likely
-    }
-}
-
-/// Everything that a parser carries from one record to the next. Two runs join only where their
+/// Everything that a parser carries from one record to the next. Two morsels join only where their
 /// states are equal.
 pub type State = Arc<[u8]>;
 

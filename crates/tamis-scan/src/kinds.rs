@@ -17,36 +17,29 @@ impl Kind {
     pub const OBJECT: Kind = Kind(1 << 4);
     /// Its items are the occurrences of its child [`crate::Spans::ITEMS`].
     pub const ARRAY: Kind = Kind(1 << 5);
-    /// An element with text beside its children.
+    /// An object with text beside its members.
     pub const MIXED: Kind = Kind(1 << 6);
-    /// An integer that a float would round; one that needs over 64 bits; a number that only text holds.
-    pub const PAST_FLOAT: Kind = Kind(1 << 7);
-    pub const PAST_INT: Kind = Kind(1 << 8);
-    pub const PAST_DECIMAL: Kind = Kind(1 << 9);
-    /// Found by the scan, not by parsers: some text is more than white space.
-    pub(crate) const NOT_BLANK: Kind = Kind(1 << 10);
-    /// What a [`crate::Content::Cell`] may be, beside a number or a boolean. Moments are in ISO spelling.
-    pub const WORDS: Kind = Kind(1 << 11);
-    pub const DATE: Kind = Kind(1 << 12);
-    pub const DATETIME: Kind = Kind(1 << 13);
-    pub const TIME: Kind = Kind(1 << 14);
-    pub const DURATION: Kind = Kind(1 << 15);
     /// The bytes need [`crate::Dialect::decode`].
     pub const ESCAPED: Kind = Kind(1 << 16);
     /// The span points into [`crate::Spans::side`] instead of the block.
     pub const SIDE: Kind = Kind(1 << 18);
-    /// Found by the scan: some element has children and no text beside them.
-    pub(crate) const UNMIXED: Kind = Kind(1 << 19);
-    /// A number of at most four decimals that a float would round.
-    pub const LONG_AMOUNT: Kind = Kind(1 << 20);
-    /// A float with more decimals than that, an exponent, or too many digits for a decimal.
-    pub const PAST_AMOUNT: Kind = Kind(1 << 21);
+    /// Found by the scan, not by parsers: some text is more than white space.
+    pub const NOT_BLANK: Kind = Kind(1 << 19);
+    /// Found by the scan: some object has no text beside its members.
+    pub const UNMIXED: Kind = Kind(1 << 20);
     /// These two are on no occurrence, but say how a column's text is read: pandas' words for
     /// null are null in it; except for `NA`.
     pub(crate) const NULL_WORDS: Kind = Kind(1 << 30);
     pub(crate) const KEEPS_NA: Kind = Kind(1 << 31);
 
     const ENCODINGS: Kind = Kind(0b1111 << 26);
+
+    /// One of eight flags that a format may use to say more about a value's type. The scan gathers
+    /// them in the path's [`crate::Facts`], for [`crate::TextFormat::columns`].
+    pub const fn detail(number: u32) -> Kind {
+        assert!(number < 8);
+        Kind(1 << (8 + number))
+    }
 
     /// One of four flags that a format may use to tell its [`crate::Dialect::decode`] how a value
     /// is written. They are no facts about the path.

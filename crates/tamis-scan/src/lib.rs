@@ -5,7 +5,7 @@
 //!                      `--------------- one worker's run -----------'
 //! ```
 //!
-//! A format only finds fields. Threads, seams, schemas, filters and conversions are done here.
+//! A format only finds fields and names columns. Threads, seams, schemas, filters and conversions are done here.
 
 mod assemble;
 mod blocks;
@@ -25,10 +25,12 @@ mod spans;
 mod style;
 pub mod template;
 mod traits;
+mod typing;
 pub mod vector;
 mod worker;
 
 pub use blocks::{ParsedBlock, read_blocks};
+pub use columns::{ColumnSpec, Pick, Reading};
 pub use encoding_rs::Encoding;
 pub use fields::{Escaped, FieldColumn, Fields};
 pub use format::{
@@ -36,7 +38,9 @@ pub use format::{
 };
 pub use kinds::Kind;
 pub use null_words::NullWords;
+pub use shape::{Facts, Shape};
 pub use source::{TextOptions, TextSource};
 pub use spans::{Entry, MAX_COLUMNS, MAX_DEPTH, NodeId, Spans};
 pub use style::{Content, Repeats, Style};
 pub use traits::Traits;
+pub use typing::Typing;

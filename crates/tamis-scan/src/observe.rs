@@ -7,7 +7,7 @@ use crate::assemble::Assembler;
 use crate::shape::Facts;
 use crate::{Content, Entry, Kind, MAX_COLUMNS, NodeId, Repeats, Spans};
 
-/// Adds a block's facts to the run's, and returns whether any is news. With `infer`, they include
+/// Adds a block's facts to the morsel's, and returns whether any is news. With `infer`, they include
 /// the types that text may have.
 pub(crate) fn observe(assembler: &mut Assembler, file: usize, infer: Option<&CastOptions>) -> bool {
     let mut has_news = false;

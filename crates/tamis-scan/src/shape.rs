@@ -7,17 +7,19 @@ use serde::{Deserialize, Serialize};
 use tamis_expr::convert::Inference;
 
 use crate::null_words::WordFacts;
-use crate::{Kind, NodeId, Spans, Style};
+use crate::{ColumnSpec, Kind, NodeId, Reading, Spans, Style};
 
+/// What is known of one path's occurrences.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Facts {
+pub struct Facts {
     /// The file and the offset of the first occurrence, which orders the columns.
-    pub first: (usize, i64),
+    pub(crate) first: (usize, i64),
+    /// Of all its occurrences together.
     pub kinds: Kind,
-    /// The most occurrences in one owner.
+    /// The most occurrences in one owner. Unless each makes a column, 2 stands for any repeat.
     pub most: u32,
     pub inference: Inference,
-    pub words: WordFacts,
+    pub(crate) words: WordFacts,
 }
 
 impl Facts {
@@ -32,8 +34,9 @@ impl Facts {
     }
 }
 
+/// A path with all that is below it. The root's occurrences are the records.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Shape {
+pub struct Shape {
     pub key: Arc<str>,
     pub style: Style,
     pub facts: Facts,
@@ -59,19 +62,12 @@ impl Shape {
         self.children.iter().map(|child| 1 + child.paths()).sum()
     }
 
-    /// The keys of the elements below it, at any depth.
-    pub(crate) fn elements(&self) -> Vec<&str> {
-        let mut keys = Vec::new();
-        for child in &self.children {
-            if matches!(child.style, Style::Element | Style::List) {
-                keys.push(&*child.key);
-            }
-            keys.extend(child.elements());
-        }
-        keys
+    /// A column for each child, named by its key and read as `reading` says.
+    pub fn columns(&self, reading: impl Fn(&Shape) -> Reading) -> Vec<ColumnSpec> {
+        self.children.iter().map(|child| ColumnSpec::new(child, reading(child))).collect()
     }
 
-    /// What the run over `spans` has seen, with whatever it was planned on.
+    /// What the morsel over `spans` has seen, with whatever it was planned on.
     pub(crate) fn seen(spans: &Spans, id: NodeId) -> Shape {
         let node = &spans.nodes[id.index()];
         let seen = node.children.iter().filter(|child| spans.nodes[child.index()].seen.is_some());

@@ -43,7 +43,7 @@ pub(crate) fn split(
 ) -> Result<Vec<Shard>> {
     let (mut seams, mut records, mut is_at_record) = (vec![Cursor::default()], 0, false);
     while let Some(morsel) = morsels.next()? {
-        if morsel.outcome.end.error.is_some() {
+        if morsel.outcome.end.stopped_by.is_some() {
             return Ok(Vec::new());
         }
         if morsel.from.records > 0 && morsel.outcome.end.records > 0 && is_at_record {

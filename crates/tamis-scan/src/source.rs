@@ -8,21 +8,21 @@ use arrow::datatypes::{Int64Type, Schema};
 use encoding_rs::Encoding;
 use tamis_expr::convert::{CastOptions, Target};
 use tamis_io::{Input, Version};
-use tamis_plan::{AsWritten, Layout, Nulls, Program, Stages};
+use tamis_plan::{AsWritten, Layout, Program, Stages};
 use tamis_run::steps::batch_of;
 use tamis_run::{
     Chunk, Chunks, Counts, Error, ErrorKind, Extent, Pipeline, Purpose, Reader, Result, Run, Scan,
     Shard, Source, Survey, Tracking, lock,
 };
 
-use crate::blocks::Position;
-use crate::columns::{self, Column, Namer, Pick, Reading};
+use crate::blocks::{Fatal, Position};
+use crate::columns::{self, ColumnSpec, Namer, Pick, Reading};
 use crate::documents::{Documents, Examined};
 use crate::seams::{Confirmed, Cursor, Files, Morsels};
 use crate::shape::Shape;
 use crate::shards::{self, Part};
 use crate::worker::{Job, Outcome, RowJob};
-use crate::{MAX_COLUMNS, NodeId, NullWords, Spans, TextFormat};
+use crate::{MAX_COLUMNS, NodeId, NullWords, Spans, TextFormat, Traits, Typing};
 
 /// With more paths than this, building rows on a guess risks more than a survey costs.
 const WIDE: usize = 2000;
@@ -152,13 +152,13 @@ impl<F: TextFormat> Source for TextSource<F> {
     }
 }
 
-fn added_columns(options: &TextOptions) -> impl Iterator<Item = Column> {
+fn added_columns(options: &TextOptions) -> impl Iterator<Item = ColumnSpec> {
     let added = [
         (options.source_column.clone(), Reading::FileName),
         (options.row_number_column.clone(), Reading::RowNumber),
     ];
     added.into_iter().filter_map(|(name, reading)| {
-        Some(Column { name: name?, key: "".into(), pick: Pick::Last, reading })
+        Some(ColumnSpec { name: name?, key: "".into(), pick: Pick::Last, reading })
     })
 }
 
@@ -177,7 +177,7 @@ struct TextReader {
 #[derive(Default, Clone)]
 struct Known {
     shape: Arc<Shape>,
-    columns: Arc<[Column]>,
+    columns: Arc<[ColumnSpec]>,
     complete: bool,
     stopped_by: Option<Error>,
     /// Facts that the next sample is to include, and where the scan that met them stopped.
@@ -187,13 +187,20 @@ struct Known {
 
 impl TextReader {
     fn namer(&self) -> Namer {
-        Namer {
+        let typing = Typing {
             infer_types: self.options.infer_types && self.options.schema.is_none(),
             like_pandas: self.options.infer_like_pandas,
             null_words: self.options.null_words,
             text_columns: self.options.text_columns.clone(),
-            as_written: lock(&self.as_written).clone(),
-        }
+        };
+        let as_written = lock(&self.as_written).clone();
+        Namer { format: Arc::clone(&self.files.format), typing, as_written }
+    }
+
+    /// The first file's traits, which stand for all.
+    fn traits(&self) -> Result<Traits> {
+        let (_, dialect) = self.files.prepared(0)?;
+        Ok(dialect.traits())
     }
 
     fn job(&self, shape: Arc<Shape>, rows: Option<RowJob>) -> Result<Job> {
@@ -209,14 +216,11 @@ impl TextReader {
 
     fn cast_options(&self) -> Result<CastOptions> {
         let (_, dialect) = self.files.prepared(0)?;
-        let (decimal_comma_likely, nested_as_json) = (
-            dialect.decimal_comma_likely(),
-            dialect.has_fixed_columns() || dialect.has_typed_names(),
-        );
+        let traits = dialect.traits();
         Ok(CastOptions {
-            decimal_comma_likely,
+            decimal_comma_likely: traits.decimal_comma_likely,
             marks_nearby: dialect.marks_nearby(),
-            nested_as_json,
+            nested_as_json: traits.nested_as_json,
             ..self.options.cast_options.clone()
         })
     }
@@ -254,12 +258,12 @@ impl TextReader {
                 error
             };
             let file = || self.files.stored[from.file].name();
-            has_rows |= end.records > end.bad.0;
+            has_rows |= end.records > end.bad_records;
             first_bad = first_bad.or(end
-                .bad
-                .1
+                .first_bad
                 .map(|error| placed(Position { bytes: 0, ..position }, error).in_file(file())));
-            if let Some(error) = end.error.map(|(error, _)| placed(position, error).in_file(file()))
+            if let Some(error) =
+                end.stopped_by.map(|fatal| placed(position, fatal.error).in_file(file()))
             {
                 // Rows of so many columns are not worth building on the way to the same error.
                 let is_final = error.kind != ErrorKind::Parse
@@ -270,7 +274,7 @@ impl TextReader {
                 break;
             }
         }
-        let may_grow = !self.files.prepared(0)?.1.has_fixed_columns() && !morsels.is_at_end();
+        let may_grow = !self.traits()?.fixed_columns && !morsels.is_at_end();
         if extent == Extent::Sample && shape.paths() > WIDE && may_grow {
             return self.gather(Extent::Whole, shape);
         }
@@ -285,7 +289,7 @@ impl TextReader {
         if let Some(part) = &self.part {
             return Ok((Arc::clone(&part.shape), true, None));
         }
-        let fixed = self.files.prepared(0)?.1.has_fixed_columns();
+        let fixed = self.traits()?.fixed_columns;
         let versions: Option<Vec<_>> =
             self.files.stored.iter().map(|stored| stored.version()).collect();
         let cached =
@@ -302,7 +306,7 @@ impl TextReader {
             }
             _ => {}
         }
-        let infers = self.namer().infer_types;
+        let infers = self.namer().typing.infer_types;
         if known.complete && ((fixed && !infers) || !matches!(extent, Extent::Records(_))) {
             return Ok((Arc::clone(&known.shape), true, known.stopped_by.clone()));
         }
@@ -359,7 +363,7 @@ impl TextReader {
             );
         }
         let batch = batch_of(chunk.batch.schema_ref(), columns, chunk.batch.num_rows());
-        let error = end.error.map(|(mut error, _)| {
+        let error = end.stopped_by.map(|Fatal { mut error, .. }| {
             position.place(&mut error);
             error.in_file(self.files.stored[from.file].name())
         });
@@ -387,7 +391,7 @@ impl Reader for TextReader {
     fn survey(&self, extent: Extent) -> Result<Survey> {
         let known = lock(&self.known).clone();
         let (shape, complete, stopped_by) = self.find_shape(extent, &known)?;
-        match self.files.format.check_names(&shape.elements()) {
+        match self.files.format.check_names(&shape) {
             Err(error) if complete && stopped_by.is_none() => {
                 return Err(error.in_file(self.name()));
             }
@@ -395,9 +399,11 @@ impl Reader for TextReader {
             Err(_) if !complete && extent == Extent::Sample => return self.survey(Extent::Whole),
             _ => {}
         }
-        let mut columns = self.namer().records(&shape);
+        let mut columns = self.namer().columns(&shape);
+        let traits = self.traits()?;
         if shape.paths().max(columns.len()) > MAX_COLUMNS {
-            return Err(Spans::too_many_columns().error.in_file(self.name()));
+            let too_many = Spans::too_many_columns().maybe_hint(traits.many_columns_hint);
+            return Err(too_many.error.in_file(self.name()));
         }
         for added in added_columns(&self.options) {
             TextOptions::check_added(
@@ -406,11 +412,12 @@ impl Reader for TextReader {
             )?;
             columns.push(added);
         }
-        let (_, dialect) = self.files.prepared(0)?;
         let layout = Layout {
-            nulls: if dialect.is_json() { Nulls::Json } else { Nulls::Absent },
+            nulls: traits.nulls,
+            records_are_json: traits.records_are_json,
             schema: Arc::new(Schema::new(columns::fields(&columns))),
-            typed_names: dialect.has_typed_names(),
+            has_header: traits.has_header,
+            loose_names: traits.loose_names,
             cast_options: self.cast_options()?,
             json_text: columns::clashing(&mut columns),
             withheld: columns::withheld(&mut columns),
@@ -475,7 +482,7 @@ impl Reader for TextReader {
         if self.files.stored.iter().any(|stored| stored.version().is_none()) {
             return Ok(Vec::new());
         }
-        let fixed = self.files.prepared(0)?.1.has_fixed_columns();
+        let fixed = self.traits()?.fixed_columns;
         let headers = if fixed { self.headers()? } else { Shape::default() };
         let job = self.job(Arc::new(headers.clone()), None)?;
         let morsels = Morsels::new(job, Arc::clone(&self.files) as _, Cursor::default(), None);

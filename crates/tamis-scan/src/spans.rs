@@ -67,7 +67,7 @@ pub(crate) struct Node {
     pub declared: Option<usize>,
     /// Its position in each record of [`Fields`].
     pub field: Option<usize>,
-    /// What the scan was planned on, and that with what this run has seen. None if unknown.
+    /// What the scan was planned on, and that with what this morsel has seen. None if unknown.
     pub expected: Option<Facts>,
     pub seen: Option<Facts>,
     /// In this block, occurrence `n` belongs to owner `n`, for every owner.
@@ -213,7 +213,7 @@ impl Spans {
         Ok(())
     }
 
-    /// Forgets what runs before this one saw. `file` is the number of the file being read.
+    /// Forgets what morsels before this one saw. `file` is the number of the file being read.
     pub(crate) fn start_run(&mut self, file: usize) {
         for node in &mut self.nodes {
             let first =

@@ -54,13 +54,3 @@ pub enum Repeats {
     /// Each repeat is a further column, so the scan counts them.
     Columns,
 }
-
-#[allow(non_upper_case_globals)]
-impl Style {
-    pub(crate) const Element: Style = Style::new(Content::TextOrMembers, Repeats::List);
-    pub(crate) const List: Style = Style::new(Content::TextOrMembers, Repeats::AlwaysList);
-    pub(crate) const Attribute: Style = Style::TEXT.marked();
-    pub(crate) const Numbered: Style = Style::new(Content::Text, Repeats::Columns);
-    pub(crate) const Inherited: Style = Style::Numbered.marked();
-    pub(crate) const Keyed: Style = Style::Element.marked();
-}

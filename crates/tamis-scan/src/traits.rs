@@ -15,6 +15,8 @@ pub struct Traits {
     pub nested_as_json: bool,
     /// What a null stands for.
     pub nulls: Nulls,
+    /// A record's raw text is JSON, which user code may read in place of its columns.
+    pub records_are_json: bool,
     /// A comma in a number is more likely a decimal mark than a separator of thousands.
     pub decimal_comma_likely: bool,
     /// No record, good or bad, ends before its line does.
@@ -36,6 +38,7 @@ impl Default for Traits {
             loose_names: false,
             nested_as_json: false,
             nulls: Nulls::Absent,
+            records_are_json: false,
             decimal_comma_likely: false,
             one_record_a_line: false,
             stop_bytes: None,

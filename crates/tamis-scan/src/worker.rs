@@ -1,4 +1,4 @@
-//! One thread's part of a scan: parses a run, checks it against the schema, and builds its rows.
+//! One thread's part of a scan: parses a morsel, checks it against the schema, and builds its rows.
 
 use std::sync::Arc;
 
@@ -9,17 +9,17 @@ use tamis_run::{Chunk, ErrorKind, Purpose, Result, Run, Scan};
 
 use crate::assemble::{Assembler, Scratch, Setting};
 use crate::blocks::{BlockReader, End, Stretch};
-use crate::columns::{Column, Namer, Pick, Reading};
+use crate::columns::{ColumnSpec, Namer, Pick, Reading};
 use crate::observe::observe;
 use crate::output::Output;
 use crate::seams::OpenFile;
 use crate::shape::Shape;
 use crate::{NodeId, Repeats, Spans};
 
-/// How often a guessed start is moved before the run is left to be read from a confirmed one.
+/// How often a guessed start is moved before the morsel is left to be read from a confirmed one.
 const MOST_MOVES: usize = 256;
 
-/// What every run of one pass over the input is to do.
+/// What every morsel of one pass over the input is to do.
 pub(crate) struct Job {
     pub run: Run,
     pub namer: Namer,
@@ -31,14 +31,21 @@ pub(crate) struct Job {
     pub rows: Option<RowJob>,
 }
 
+impl Job {
+    /// Whether the facts in `spans` make other columns than those that `rows` are built with.
+    fn is_outgrown_by(&self, rows: &RowJob, spans: &Spans) -> bool {
+        self.namer.columns(&Shape::seen(spans, NodeId::ROOT)) != rows.columns[..rows.parsed_columns]
+    }
+}
+
 pub(crate) struct RowJob {
     pub scan: Scan,
     /// The columns that the job's shape makes, and after them any that the source adds.
-    pub columns: Arc<[Column]>,
+    pub columns: Arc<[ColumnSpec]>,
     pub parsed_columns: usize,
 }
 
-/// What came of one run.
+/// What came of one morsel.
 pub(crate) struct Outcome {
     pub stretch: Stretch,
     pub end: End,
@@ -73,7 +80,7 @@ impl Worker {
         let mut reader = BlockReader::new(Arc::clone(&dialect), spans, &job.run)?;
         reader.bytes_added_to_rows =
             job.rows.as_ref().map(|rows| bytes_added(&rows.scan.program, &paths, &file_name));
-        let (null_values, null_words) = (job.null_values.clone(), job.namer.null_words);
+        let (null_values, null_words) = (job.null_values.clone(), job.namer.typing.null_words);
         let setting = Setting { dialect, file_name, null_values, null_words, paths };
         Ok(Self { file: file.index, reader, setting, scratch: Scratch::default() })
     }
@@ -96,9 +103,11 @@ impl Worker {
                 stretch.from = start;
             }
             let outcome = self.read(job, file, stretch.clone())?;
-            match &outcome.end.error {
-                Some((error, _)) if stretch.speculative && error.is_past_limit() => break,
-                Some((_, at)) if stretch.speculative => stretch.from = (*at).max(stretch.from + 1),
+            match &outcome.end.stopped_by {
+                Some(fatal) if stretch.speculative && fatal.error.is_past_limit() => break,
+                Some(fatal) if stretch.speculative => {
+                    stretch.from = fatal.offset.max(stretch.from + 1);
+                }
                 _ => return Ok(Some(outcome)),
             }
             job.run.check()?;
@@ -110,7 +119,7 @@ impl Worker {
         self.reader.spans.start_run(file.index);
         let mut output = job.rows.as_ref().map(|rows| Output::new(&rows.scan));
         let checked = job.rows.as_ref().filter(|rows| rows.scan.purpose != Purpose::Probe);
-        let infers = job.namer.infer_types && (job.rows.is_none() || checked.is_some());
+        let infers = job.namer.typing.infer_types && (job.rows.is_none() || checked.is_some());
         let (setting, scratch) = (&self.setting, &mut self.scratch);
         let length =
             stretch.stop.min(file.bytes.len().unwrap_or(u64::MAX)).saturating_sub(stretch.from);
@@ -119,14 +128,18 @@ impl Worker {
             let share = (block.offset == stretch.from).then(|| block.len as f64 / length as f64);
             let mut assembler = Assembler { block, setting, scratch, misfit: None };
             let changed = observe(&mut assembler, file.index, infers.then_some(&job.cast_options));
-            if let Some(rows) = checked.filter(|_| changed && output.is_some()) {
-                let columns = job.namer.records(&Shape::seen(assembler.block.spans, NodeId::ROOT));
-                output.take_if(|_| columns != rows.columns[..rows.parsed_columns]);
+            if changed
+                && output.is_some()
+                && checked.is_some_and(|rows| job.is_outgrown_by(rows, assembler.block.spans))
+            {
+                output = None;
             }
             let Some(output) = &mut output else { return Ok(true) };
             output.add(&mut assembler);
             // A probe is not checked against the facts, so its values may well have outgrown them.
-            if let Some(misfit) = assembler.misfit.filter(|_| checked.is_some()) {
+            if checked.is_some()
+                && let Some(misfit) = assembler.misfit
+            {
                 return Err(misfit);
             }
             if let Some(share) = share.filter(|share| (0.01..0.9).contains(share)) {
@@ -135,21 +148,22 @@ impl Worker {
             Ok(!output.is_stopped())
         });
         // The rows of a block that could not be built hold nulls in place of values.
-        if end.error.as_ref().is_some_and(|(error, _)| error.kind == ErrorKind::Cast) {
+        if end.stopped_by.as_ref().is_some_and(|fatal| fatal.error.kind == ErrorKind::Cast) {
             output = job.rows.as_ref().map(|rows| Output::new(&rows.scan));
         }
         let shape = output.is_none().then(|| Shape::seen(&self.reader.spans, NodeId::ROOT));
-        let chunk = output.map(|output| output.finish(&setting.file_name)).transpose()?;
-        let chunk = chunk
-            .zip(job.rows.as_ref())
-            .map(|(chunk, rows)| rows.scan.combine(chunk))
-            .transpose()?;
+        let chunk = match (output, &job.rows) {
+            (Some(output), Some(rows)) => {
+                Some(rows.scan.combine(output.finish(&setting.file_name)?)?)
+            }
+            _ => None,
+        };
         Ok(Outcome { stretch, end, chunk, shape })
     }
 }
 
 /// What each row holds beside its values from the input: its file's name, and constants.
-fn bytes_added(program: &Program, paths: &[Vec<Column>], file_name: &str) -> usize {
+fn bytes_added(program: &Program, paths: &[Vec<ColumnSpec>], file_name: &str) -> usize {
     let is_named = paths.iter().flatten().any(|column| column.reading == Reading::FileName);
     let mut bytes = if is_named { file_name.len() } else { 0 };
     for step in &program.steps {
@@ -164,12 +178,12 @@ fn bytes_added(program: &Program, paths: &[Vec<Column>], file_name: &str) -> usi
 }
 
 /// The columns from `column` down to one of its members. Only the last keeps what is below it.
-fn path_to(mut column: &Column, members: &[String]) -> Vec<Column> {
+fn path_to(mut column: &ColumnSpec, members: &[String]) -> Vec<ColumnSpec> {
     let mut path = Vec::new();
     for member in members {
         let Reading::Struct(columns) = &column.reading else { break };
         let (key, reading) = (Arc::clone(&column.key), Reading::Struct(Vec::new()));
-        path.push(Column { name: String::new(), key, pick: column.pick, reading });
+        path.push(ColumnSpec { name: String::new(), key, pick: column.pick, reading });
         column =
             columns.iter().find(|column| &column.name == member).expect("bound to this schema");
     }
@@ -186,7 +200,7 @@ fn want_repeatable(spans: &mut Spans) {
     }
 }
 
-fn want_path(spans: &mut Spans, path: &[Column]) {
+fn want_path(spans: &mut Spans, path: &[ColumnSpec]) {
     let mut owner = NodeId::ROOT;
     for column in path {
         let is_added = matches!(column.reading, Reading::FileName | Reading::RowNumber);

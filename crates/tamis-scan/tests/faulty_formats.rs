@@ -10,8 +10,8 @@ use tamis_io::Document;
 use tamis_run::{Pipeline, Result, Run};
 use tamis_scan::template::{Edge, Grammar, Machine, StateId, Stop};
 use tamis_scan::{
-    Block, Dialect, Kind, Malformed, NodeId, Parsed, Parser, Spans, Start, TextFormat, TextOptions,
-    TextSource,
+    Block, ColumnSpec, Dialect, Kind, Malformed, NodeId, Parsed, Parser, Shape, Spans, Start,
+    TextFormat, TextOptions, TextSource, Typing,
 };
 
 #[test]
@@ -67,6 +67,10 @@ impl<const FROM: usize> Grammar for Overshoots<FROM> {
 impl<const FROM: usize> TextFormat for Overshoots<FROM> {
     fn name(&self) -> &'static str {
         "Overshoots"
+    }
+
+    fn columns(&self, root: &Shape, typing: &Typing) -> Vec<ColumnSpec> {
+        root.columns(|field| typing.text(field, &field.key, Kind::TEXT))
     }
 
     fn prepare(&self, _: &Document, _: &Run) -> Result<Arc<dyn Dialect>> {

@@ -6,7 +6,10 @@ use std::sync::Arc;
 
 use tamis::arrow::datatypes::DataType;
 use tamis::io::Document;
-use tamis::scan::{Block, Dialect, Kind, NodeId, Parsed, Parser, Spans, Start, Style, Traits};
+use tamis::scan::{
+    Block, ColumnSpec, Dialect, Kind, NodeId, Parsed, Parser, Shape, Spans, Start, Style, Traits,
+    Typing,
+};
 use tamis::{
     Error, Pipeline, Result, Run, TextFormat, TextOptions, TextSource, cast_types, col, filter_rows,
 };
@@ -21,6 +24,10 @@ struct FixedWidth {
 impl TextFormat for FixedWidth {
     fn name(&self) -> &'static str {
         "FixedWidthSource"
+    }
+
+    fn columns(&self, root: &Shape, typing: &Typing) -> Vec<ColumnSpec> {
+        root.columns(|field| typing.text(field, &field.key, Kind::TEXT))
     }
 
     fn prepare(&self, document: &Document, _: &Run) -> Result<Arc<dyn Dialect>> {

@@ -14,9 +14,10 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use tamis_io::Document;
 use tamis_run::{Result, Run};
-use tamis_scan::{Dialect, TextFormat, TextSource};
+use tamis_scan::{ColumnSpec, Dialect, Shape, TextFormat, TextSource, Typing};
 
 use crate::xml::dialect::XmlDialect;
+use crate::xml::naming;
 use crate::xml::prolog::{self, Prolog};
 
 pub type CrystalXmlSource = TextSource<Crystal>;
@@ -73,6 +74,10 @@ impl TextFormat for Crystal {
 
     fn declared_encoding(&self, head: &[u8]) -> Result<Option<&'static Encoding>> {
         prolog::declared_encoding(head)
+    }
+
+    fn columns(&self, root: &Shape, typing: &Typing) -> Vec<ColumnSpec> {
+        naming::columns(root, typing)
     }
 
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>> {

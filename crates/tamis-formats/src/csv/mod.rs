@@ -12,7 +12,10 @@ use std::sync::Arc;
 use tamis_expr::convert::Marks;
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
-use tamis_scan::{Dialect, FieldColumn, Parser, Spans, Start, TextFormat, TextSource, Traits};
+use tamis_scan::{
+    ColumnSpec, Dialect, FieldColumn, Kind, Parser, Shape, Spans, Start, TextFormat, TextSource,
+    Traits, Typing,
+};
 
 use crate::footer::{AboveFooter, Footer};
 use crate::header::Heading;
@@ -68,6 +71,10 @@ impl Default for Csv {
 impl TextFormat for Csv {
     fn name(&self) -> &'static str {
         "CSVSource"
+    }
+
+    fn columns(&self, root: &Shape, typing: &Typing) -> Vec<ColumnSpec> {
+        root.columns(|field| typing.text(field, &field.key, Kind::TEXT))
     }
 
     fn prepare(&self, document: &Document, _: &Run) -> Result<Arc<dyn Dialect>> {

@@ -21,7 +21,7 @@ use tamis_scan::Kind;
 
 use super::codes::Codes;
 use super::parts::{Cutter, check_styles_are_listed};
-use super::{Sheet, unreadable};
+use super::{Sheet, naming, unreadable};
 
 pub(super) const ERROR: u8 = b'e';
 pub(super) const UNCALCULATED: &str = "a formula with no saved result";
@@ -36,12 +36,12 @@ pub(super) fn kind_of(letter: u8) -> Kind {
             b'i' => Kind::INT,
             b'f' => Kind::FLOAT,
             b'b' => Kind::BOOL,
-            b'd' => Kind::DATE,
-            b'm' => Kind::DATETIME,
-            b't' => Kind::TIME,
-            b'p' => Kind::DURATION,
-            b'\\' => Kind::WORDS | Kind::ESCAPED,
-            _ => Kind::WORDS,
+            b'd' => naming::DATE,
+            b'm' => naming::DATETIME,
+            b't' => naming::TIME,
+            b'p' => naming::DURATION,
+            b'\\' => naming::WORDS | Kind::ESCAPED,
+            _ => naming::WORDS,
         }
 }
 

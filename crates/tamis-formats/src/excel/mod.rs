@@ -4,6 +4,7 @@
 mod cells;
 mod codes;
 mod lines;
+mod naming;
 mod parts;
 mod sample;
 mod spill;
@@ -13,7 +14,7 @@ use std::sync::{Arc, Mutex};
 
 use tamis_io::{Document, Stored, Version, temporary};
 use tamis_run::{Error, Result, Run, lock};
-use tamis_scan::{Dialect, TextFormat, TextSource};
+use tamis_scan::{ColumnSpec, Dialect, Shape, TextFormat, TextSource, Typing};
 
 pub use cells::sheet_names;
 pub use writer::ExcelSink;
@@ -98,6 +99,10 @@ impl TextFormat for Excel {
         unpacked.truncate(KEPT);
         unpacked.splice(..0, version.map(|version| (version, Arc::clone(&lines))));
         Ok(lines)
+    }
+
+    fn columns(&self, root: &Shape, typing: &Typing) -> Vec<ColumnSpec> {
+        naming::columns(root, typing)
     }
 
     fn prepare(&self, document: &Document, _: &Run) -> Result<Arc<dyn Dialect>> {

@@ -2,6 +2,7 @@
 
 mod grammar;
 mod layout;
+mod naming;
 mod text;
 mod writer;
 
@@ -10,7 +11,9 @@ use std::sync::Arc;
 use tamis_io::Document;
 use tamis_plan::Nulls;
 use tamis_run::{Result, Run};
-use tamis_scan::{Dialect, Kind, Parser, Spans, Start, TextFormat, TextSource, Traits};
+use tamis_scan::{
+    ColumnSpec, Dialect, Kind, Parser, Shape, Spans, Start, TextFormat, TextSource, Traits, Typing,
+};
 
 use layout::{Framing, Layout};
 pub use writer::{JsonSink, JsonWriter};
@@ -28,6 +31,10 @@ impl TextFormat for Json {
         "JSONSource"
     }
 
+    fn columns(&self, root: &Shape, _: &Typing) -> Vec<ColumnSpec> {
+        naming::columns(root)
+    }
+
     fn prepare(&self, document: &Document, _: &Run) -> Result<Arc<dyn Dialect>> {
         let layout = Layout::detect(document, self.records.as_deref())?;
         Ok(Arc::new(JsonDialect { layout, offset: document.start() }))
@@ -42,7 +49,8 @@ struct JsonDialect {
 impl Dialect for JsonDialect {
     fn traits(&self) -> Traits {
         Traits {
-            nulls: Nulls::Json,
+            nulls: Nulls::Either,
+            records_are_json: true,
             one_record_a_line: self.layout.framing == Framing::Lines,
             stop_bytes: Some(b"\"\\"),
             long_record_hint: Some("records= can choose smaller records"),

@@ -8,6 +8,8 @@ use tamis_scan::template::Stop;
 use tamis_scan::vector::{Window, low_bits};
 use tamis_scan::{Block, Kind, Malformed};
 
+use super::naming::{LONG_AMOUNT, PAST_AMOUNT, PAST_DECIMAL, PAST_FLOAT, PAST_INT};
+
 /// The rest of a string that starts at `at`, up to its closing quote.
 #[inline(always)]
 pub(super) fn string<S: Simd>(
@@ -160,10 +162,7 @@ pub(super) fn short_scalar<S: Simd>(simd: S, bytes: &[u8; 64]) -> Option<(usize,
     let (end, kind) = match bytes[whole] {
         b'.' => {
             let end = (others & (others - 1)).trailing_zeros() as usize & 63;
-            (
-                end,
-                select_unpredictable(end > whole + 5, Kind::FLOAT | Kind::PAST_AMOUNT, Kind::FLOAT),
-            )
+            (end, select_unpredictable(end > whole + 5, Kind::FLOAT | PAST_AMOUNT, Kind::FLOAT))
         }
         _ => (whole, Kind::INT),
     };
@@ -212,9 +211,9 @@ pub(super) fn scalar(block: &Block, start: usize) -> Result<(usize, Kind), Stop>
     let kind = if end == whole {
         match text().parse::<i64>() {
             Ok(value) if value.unsigned_abs() <= 1 << 53 => Kind::INT,
-            Ok(_) => Kind::INT | Kind::PAST_FLOAT,
-            Err(_) if whole - first <= 38 => Kind::INT | Kind::PAST_FLOAT | Kind::PAST_INT,
-            Err(_) => Kind::INT | Kind::PAST_DECIMAL,
+            Ok(_) => Kind::INT | PAST_FLOAT,
+            Err(_) if whole - first <= 38 => Kind::INT | PAST_FLOAT | PAST_INT,
+            Err(_) => Kind::INT | PAST_DECIMAL,
         }
     } else {
         let is_zero = || bytes[first..fraction].iter().all(|byte| matches!(byte, b'0' | b'.'));
@@ -222,13 +221,13 @@ pub(super) fn scalar(block: &Block, start: usize) -> Result<(usize, Kind), Stop>
         let surely_fits = end - fraction < 4 && end - start < 200;
         let is_plain = !has_exponent && end - first <= 35;
         if is_plain && may_be_long_amount(whole - first, end - first) && is_long_amount(text()) {
-            Kind::FLOAT | Kind::LONG_AMOUNT
+            Kind::FLOAT | LONG_AMOUNT
         } else if is_plain && end - whole <= 5 {
             Kind::FLOAT
         } else if surely_fits || text().parse().is_ok_and(in_range) {
-            Kind::FLOAT | Kind::PAST_AMOUNT
+            Kind::FLOAT | PAST_AMOUNT
         } else {
-            Kind::FLOAT | Kind::PAST_DECIMAL
+            Kind::FLOAT | PAST_DECIMAL
         }
     };
     Ok((end, kind))

@@ -27,7 +27,7 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
-use tamis_scan::{Dialect, Malformed, TextFormat, TextSource};
+use tamis_scan::{ColumnSpec, Dialect, Malformed, Shape, TextFormat, TextSource, Typing};
 
 use census::Census;
 use dialect::XmlDialect;
@@ -83,9 +83,13 @@ impl TextFormat for Xml {
         prolog::declared_encoding(head)
     }
 
-    fn check_names(&self, elements: &[&str]) -> Result<()> {
+    fn check_names(&self, root: &Shape) -> Result<()> {
         let lists: Vec<_> = self.lists.iter().map(|list| Pattern::new(list)).collect();
-        slips::check_lists(&lists, elements)
+        slips::check_lists(&lists, &naming::elements(root))
+    }
+
+    fn columns(&self, root: &Shape, typing: &Typing) -> Vec<ColumnSpec> {
+        naming::columns(root, typing)
     }
 
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>> {

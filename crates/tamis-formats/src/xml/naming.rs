@@ -1,6 +1,7 @@
 //! The styles of an XML document's paths, and the columns that they make.
 
-use tamis_scan::{Content, Repeats, Style};
+use foldhash::{HashMap, HashSet};
+use tamis_scan::{ColumnSpec, Content, Kind, Pick, Reading, Repeats, Shape, Style, Typing};
 
 /// Repeats make a list. Children make a struct, with the element's own text in `#text`.
 pub(crate) const ELEMENT: Style = Style::new(Content::TextOrMembers, Repeats::List);
@@ -20,3 +21,130 @@ pub(super) const OWN_TEXT: &str = "#text";
 
 pub(super) const MANY_COLUMNS_HINT: &str = "if its names are data, such as ids, make rows of what \
      they name with row_tag=, and leave out keyed=";
+
+pub(crate) fn columns(row: &Shape, typing: &Typing) -> Vec<ColumnSpec> {
+    let has_text = row.facts.kinds.has(Kind::MIXED);
+    let own_text = has_text.then(|| text(row, Kind::MIXED, typing));
+    members(&row.children.iter().collect::<Vec<_>>(), own_text, typing)
+}
+
+/// The names of the elements below `shape`, at any depth.
+pub(super) fn elements(shape: &Shape) -> Vec<&str> {
+    let mut names = Vec::new();
+    for child in &shape.children {
+        if matches!(child.style, ELEMENT | LIST) {
+            names.push(&*child.key);
+        }
+        names.extend(elements(child));
+    }
+    names
+}
+
+fn members(children: &[&Shape], own_text: Option<Reading>, typing: &Typing) -> Vec<ColumnSpec> {
+    let mut names = Names::reserved_for(children);
+    let mut columns = Vec::new();
+    for child in children {
+        let key = &*child.key;
+        let bare = if child.style.is_marked { &key[1..] } else { key };
+        let name = match child.style {
+            ATTRIBUTE => names.claim(bare, Some(key)),
+            INHERITED | KEYED => names.claim(bare, None),
+            _ => key.to_owned(),
+        };
+        let column = ColumnSpec { name, ..ColumnSpec::new(child, reading(child, typing)) };
+        if child.style.repeats != Repeats::Columns {
+            columns.push(column);
+            continue;
+        }
+        columns.push(ColumnSpec { pick: Pick::Nth(0), ..column.clone() });
+        for nth in 1..child.facts.most {
+            let name = names.claim(bare, None);
+            columns.push(ColumnSpec { name, pick: Pick::Nth(nth), ..column.clone() });
+        }
+    }
+    if let Some(reading) = own_text {
+        let name = names.claim(OWN_TEXT, None);
+        columns.push(ColumnSpec { name, key: "".into(), pick: Pick::Own, reading });
+    }
+    columns
+}
+
+fn reading(shape: &Shape, typing: &Typing) -> Reading {
+    let kinds = shape.facts.kinds;
+    if kinds.has(Kind::ARRAY) {
+        return Reading::items(shape, |item| reading(item, typing));
+    }
+    let is_mixed = kinds.has(Kind::MIXED);
+    let is_prose = is_mixed && is_prose(shape);
+    let read_as_text = match (is_prose, is_mixed) {
+        (true, _) => Kind::TEXT | Kind::OBJECT,
+        (false, true) => Kind::TEXT | Kind::MIXED,
+        (false, false) => Kind::TEXT,
+    };
+    let text = text(shape, read_as_text, typing);
+    let is_member = |child: &&Shape| !is_prose || child.style == ATTRIBUTE;
+    let children: Vec<_> = shape.children.iter().filter(is_member).collect();
+    if !children.is_empty() {
+        let has_text = is_mixed || kinds.has(Kind::NOT_BLANK);
+        Reading::Struct(members(&children, has_text.then_some(text), typing))
+    } else if kinds | Kind::UNMIXED == Kind::OBJECT | Kind::UNMIXED {
+        Reading::Null { objects: true }
+    } else {
+        text
+    }
+}
+
+fn text(shape: &Shape, kinds: Kind, typing: &Typing) -> Reading {
+    typing.text(shape, shape.key.trim_start_matches('@'), kinds)
+}
+
+/// Whether the children of an element with mixed content are only part of its text. They are members
+/// too if they elsewhere stand without text, where joining them would make one value of several.
+/// So they are if they have attributes, which the text lacks.
+fn is_prose(shape: &Shape) -> bool {
+    (!shape.facts.kinds.has(Kind::UNMIXED) || holds_one_value(shape))
+        && !shape.children.iter().any(has_attributes)
+}
+
+fn has_attributes(shape: &Shape) -> bool {
+    shape.children.iter().any(|child| child.style == ATTRIBUTE || has_attributes(child))
+}
+
+fn holds_one_value(shape: &Shape) -> bool {
+    let mut elements = shape.children.iter().filter(|child| child.style != ATTRIBUTE);
+    let is_single = |only: &Shape| only.facts.most <= 1 && holds_one_value(only);
+    elements.next().is_none_or(is_single) && elements.next().is_none()
+}
+
+/// Hands out the names of one struct's members, each once.
+struct Names {
+    taken: HashSet<String>,
+    /// The last suffix that was tried for each name.
+    suffixes: HashMap<String, u32>,
+}
+
+impl Names {
+    /// Elements keep their own names, so whatever is marked has to yield to them.
+    fn reserved_for(children: &[&Shape]) -> Self {
+        let unmarked = children.iter().filter(|child| !child.style.is_marked);
+        let taken = unmarked.map(|child| child.key.to_string()).collect();
+        Self { taken, suffixes: HashMap::default() }
+    }
+
+    /// The first that is free of `name`, `second_choice`, `name.1`, `name.2` and so on.
+    fn claim(&mut self, name: &str, second_choice: Option<&str>) -> String {
+        for choice in [name].into_iter().chain(second_choice) {
+            if self.taken.insert(choice.to_owned()) {
+                return choice.to_owned();
+            }
+        }
+        let suffix = self.suffixes.entry(name.to_owned()).or_default();
+        loop {
+            *suffix += 1;
+            let numbered = format!("{name}.{suffix}");
+            if self.taken.insert(numbered.clone()) {
+                return numbered;
+            }
+        }
+    }
+}
