@@ -1,16 +1,14 @@
-"""The language of `DataFrame.query`. It is parsed, and never given to `eval`."""
+"""`DataFrame.query`: pandas' dialect of conditions, which gives a Series."""
 
 from __future__ import annotations
 
 import ast
-import functools
-import operator
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tamis._syntax import OPERATORS
+from tamis._conditions import COMPARISONS, ConditionParser
 from tamis.errors import PlanError
 from tamis.frame._base import Labelled, as_series
 from tamis.frame.errors import UnsupportedOperationError
@@ -19,15 +17,6 @@ if TYPE_CHECKING:
     from tamis.frame.dataframe import DataFrame
     from tamis.frame.series import Series
 
-# Strings are matched too, so that what they hold is passed over.
-_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`((?:[^`]|``)*)`|@(\w+)|[&|]""")
-_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
-    **OPERATORS,
-    ast.USub: operator.neg,
-    ast.UAdd: lambda value: value,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-}
 _BUILT_IN = {"abs": abs, "inf": float("inf"), "Inf": float("inf")}
 
 
@@ -37,9 +26,9 @@ def evaluate(frame: DataFrame, text: str, variables: Mapping[str, Any]) -> Serie
         raise TypeError(f"a query must be text, not {text!r}")
     if not text.strip():
         raise ValueError("a query cannot be empty")
-    query = _Query(frame, variables)
     try:
-        result: Series = query.value(ast.parse(query.as_python(text), "<query>", "eval").body)
+        # In parentheses, a query may span lines.
+        result: Series = _QueryParser(frame, variables).parse(f"({text}\n)")
     except RecursionError:
         raise PlanError(
             f"the query nests past Python's limit of {sys.getrecursionlimit()} calls",
@@ -69,32 +58,59 @@ def _compare(left: Any, op: ast.cmpop, right: Any) -> Any:
         else:
             found = left.isin([right] if isinstance(right, str | int | float) else right)
         return _negated(found) if isinstance(op, ast.NotIn | ast.NotEq) else found
-    if type(op) not in _OPERATORS:
+    if type(op) not in COMPARISONS:
         raise UnsupportedOperationError("query does not support `is`", hint="use name.isna()")
-    return _OPERATORS[type(op)](left, right)
+    return COMPARISONS[type(op)](left, right)
 
 
-class _Query:
+class _QueryParser(ConditionParser):
+    tokens = r"@(?P<variable>\w+) | (?P<and>&) | (?P<or>\|)"
+
     def __init__(self, frame: DataFrame, variables: Mapping[str, Any]) -> None:
+        super().__init__()
         self._frame, self._variables = frame, variables
-        self._stand_ins: dict[str, Any] = {}
 
-    def as_python(self, text: str) -> str:
-        """Gives names to backticks and variables, and `&` and `|` the precedence of words."""
+    def rewrite(self, token: re.Match[str]) -> str:
+        variable = token["variable"]
+        if variable is None:
+            # As in pandas, `&` and `|` have the precedence of the words.
+            return f" {token.lastgroup} "
+        if variable not in self._variables:
+            raise NameError(f"local variable {variable!r} is not defined")
+        return self.placeholder(self._variables[variable])
 
-        def replace(token: re.Match[str]) -> str:
-            column, variable = token.groups()
-            if column is None and variable is None:
-                return {"&": " and ", "|": " or "}.get(token[0], token[0])
-            if variable is not None and variable not in self._variables:
-                raise NameError(f"local variable {variable!r} is not defined")
-            name = f"_tamis_{len(self._stand_ins)}_"
-            self._stand_ins[name] = (
-                self._variables[variable] if variable else self._column(column.replace("``", "`"))
-            )
-            return f" {name} "
+    def quoted_column(self, name: str) -> Any:
+        return self._column(name)
 
-        return f"({_TOKEN.sub(replace, text)}\n)"
+    def negate(self, value: Any) -> Any:
+        return _negated(value)
+
+    def comparisons(self, operands: Sequence[ast.expr], ops: Sequence[ast.cmpop]) -> Iterable[Any]:
+        values = [self.value(operand) for operand in operands]
+        return map(_compare, values, ops, values[1:])
+
+    def term(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Constant(value):
+                return value
+            case ast.Name(name):
+                return self.placeholders[name] if name in self.placeholders else self._column(name)
+            case ast.List(items) | ast.Tuple(items) | ast.Set(items):
+                return [self.value(item) for item in items]
+            case ast.UnaryOp(ast.Invert(), operand):
+                return _negated(self.value(operand))
+            case ast.UnaryOp(ast.USub(), operand):
+                return -self.value(operand)
+            case ast.UnaryOp(ast.UAdd(), operand):
+                return self.value(operand)
+            case ast.Attribute(owner, name) if not name.startswith("_"):
+                return getattr(self.value(owner), name)
+            case ast.Subscript(owner, key):
+                return self.value(owner)[self.value(key)]
+            case ast.Call(function, arguments, keywords) if all(each.arg for each in keywords):
+                named = {str(each.arg): self.value(each.value) for each in keywords}
+                return self.value(function)(*map(self.value, arguments), **named)
+        raise UnsupportedOperationError(f"query does not support {ast.unparse(node)!r}")
 
     def _column(self, name: str) -> Any:
         plan = self._frame._plan
@@ -105,31 +121,3 @@ class _Query:
         if name in _BUILT_IN:
             return _BUILT_IN[name]
         raise NameError(f"name {name!r} is not a column; for a variable, write @{name}")
-
-    def value(self, node: ast.expr) -> Any:
-        match node:
-            case ast.Constant(value):
-                return value
-            case ast.Name(name):
-                return self._stand_ins[name] if name in self._stand_ins else self._column(name)
-            case ast.List(items) | ast.Tuple(items) | ast.Set(items):
-                return [self.value(item) for item in items]
-            case ast.BoolOp(word, parts):
-                return functools.reduce(_OPERATORS[type(word)], map(self.value, parts))
-            case ast.UnaryOp(ast.Not() | ast.Invert(), operand):
-                return _negated(self.value(operand))
-            case ast.UnaryOp(sign, operand):
-                return _OPERATORS[type(sign)](self.value(operand))
-            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-                return _OPERATORS[type(op)](self.value(left), self.value(right))
-            case ast.Compare(first, ops, others):
-                values = [self.value(each) for each in (first, *others)]
-                return functools.reduce(operator.and_, map(_compare, values, ops, values[1:]))
-            case ast.Attribute(owner, name) if not name.startswith("_"):
-                return getattr(self.value(owner), name)
-            case ast.Subscript(owner, key):
-                return self.value(owner)[self.value(key)]
-            case ast.Call(function, arguments, keywords) if all(each.arg for each in keywords):
-                named = {str(each.arg): self.value(each.value) for each in keywords}
-                return self.value(function)(*map(self.value, arguments), **named)
-        raise UnsupportedOperationError(f"query does not support {ast.unparse(node)!r}")
