@@ -14,7 +14,7 @@ def fits_64_bits(number: int) -> bool:
     return -(2**63) <= number < 2**63
 
 
-def count(name: str, value: int, least: int = 0) -> int:
+def checked_count(name: str, value: int, least: int = 0) -> int:
     value = value if isinstance(value, bool) else operator.index(value)
     with building():
         check_count(name, value, least)
@@ -23,7 +23,7 @@ def count(name: str, value: int, least: int = 0) -> int:
     return value
 
 
-def number(name: str, value: float) -> float:
+def checked_number(name: str, value: float) -> float:
     if not isinstance(value, numbers.Real) or isinstance(value, bool):
         raise TypeError(f"{name} takes an int or a float, not {value!r}")
     if not isinstance(value, numbers.Integral):
@@ -33,7 +33,7 @@ def number(name: str, value: float) -> float:
     return whole
 
 
-def choice(name: str, value: str, choices: Iterable[str]) -> None:
+def check_choice(name: str, value: str, choices: Iterable[str]) -> None:
     if value not in choices:
         listed = ", ".join(repr(one) for one in choices)
         raise BuildError(f"{name} must be one of {listed}, not {value!r}")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import starmap
 from typing import TYPE_CHECKING
 
 from tamis import _arrow
 from tamis.stream import _explain
-from tamis.stream._checks import Cargo, check
-from tamis.stream._wiring import Assembly, Form, Node, Port, Wiring
+from tamis.stream._checks import EdgeType, check_wiring
+from tamis.stream._wiring import Edge, Form, Node, Port, Wiring, WiringBuilder
 from tamis.stream.errors import BuildError
 
 if TYPE_CHECKING:
@@ -17,46 +18,50 @@ if TYPE_CHECKING:
 class Blueprint:
     """A wiring, or two blueprints end to end, so that adding to a long chain copies nothing."""
 
-    __slots__ = ("_parts", "_takes", "cargo")
+    __slots__ = ("_parts", "_takes", "output_type")
 
     def __init__(
-        self, parts: Wiring | tuple[Blueprint, Blueprint], takes: Form | None, cargo: Cargo
+        self, parts: Wiring | tuple[Blueprint, Blueprint], takes: Form | None, output_type: EdgeType
     ) -> None:
         self._parts = parts
         self._takes = takes
-        #: What leaves it, when nothing is known of what enters.
-        self.cargo = cargo
+        #: The type of its outlet, as far as that is known without knowing its input.
+        self.output_type = output_type
 
     @staticmethod
     def of(node: Node) -> Blueprint:
         wiring = Wiring.of(node)
-        return Blueprint(wiring, node.takes, check(wiring))
+        return Blueprint(wiring, node.takes, check_wiring(wiring))
 
     @staticmethod
     def of_graph(wiring: Wiring) -> Blueprint:
         try:
-            cargo = check(wiring)
+            output_type = check_wiring(wiring)
         except BuildError:
-            if not _settle_guesses(wiring):
+            if not _survey_guessed_inputs(wiring):
                 raise
-            cargo = check(wiring)
-        return Blueprint(wiring, None, cargo)
+            output_type = check_wiring(wiring)
+        return Blueprint(wiring, None, output_type)
 
     def then(self, after: Blueprint) -> Blueprint:
         """This one's outlet wired to the inlet of `after`."""
-        joined = Blueprint((self, after), self._takes, after.cargo)
-        if self.cargo.schema is None and after._takes and self.cargo.form == after._takes:
-            return joined  # nothing is new to `after`, which has been checked
+        joined = Blueprint((self, after), self._takes, after.output_type)
+        if (
+            self.output_type.schema is None
+            and after._takes
+            and self.output_type.form == after._takes
+        ):
+            return joined  # `after` has been checked for such an input already
         try:
-            joined.cargo = check(after.wiring(), self.cargo)
+            joined.output_type = check_wiring(after.wiring(), self.output_type)
         except BuildError:
-            if not _settle_guesses(whole := joined.wiring()):
+            if not _survey_guessed_inputs(whole := joined.wiring()):
                 raise
-            joined.cargo = check(whole)
+            joined.output_type = check_wiring(whole)
         return joined
 
     def wiring(self) -> Wiring:
-        whole, pending = Assembly(), [self]
+        whole, pending = WiringBuilder(), [self]
         first_inlets: list[Port] | None = None
         open_outlets: list[Port] = []
         while pending:
@@ -68,7 +73,7 @@ class Blueprint:
             if first_inlets is None:
                 first_inlets = inlets
             else:
-                whole.edges += zip(open_outlets, inlets, strict=True)
+                whole.edges += starmap(Edge, zip(open_outlets, inlets, strict=True))
             open_outlets = outlets
         return Wiring(whole.nodes, whole.edges, first_inlets or [], open_outlets)
 
@@ -78,7 +83,7 @@ class Blueprint:
         for node in wiring.nodes:
             if node.kind == "pipeline":
                 node.subject.survey()
-        if (found := check(wiring).schema) is None:
+        if (found := check_wiring(wiring).schema) is None:
             raise BuildError(
                 "the schema depends on what this stream is given, or on what Python returns",
                 hint="give a flow its input_schema, or collect the stream and look at the result",
@@ -86,17 +91,20 @@ class Blueprint:
         return _arrow.schema(found)
 
 
-def _settle_guesses(wiring: Wiring) -> bool:
-    """Whether any input was known only by its start. Its later rows may hold more columns."""
-    feeds = [node.subject for node in wiring.nodes if node.kind == "pipeline"]
-    guessed = [feed for feed in feeds if feed.is_guess]
-    for feed in guessed:
-        feed.settle()
+def _survey_guessed_inputs(wiring: Wiring) -> bool:
+    """Surveys each input whose schema was guessed from its start. Returns whether there were any.
+
+    A check that failed on a guess may pass now, since later rows can hold more columns.
+    """
+    inputs = [node.subject for node in wiring.nodes if node.kind == "pipeline"]
+    guessed = [each for each in inputs if each.is_guess]
+    for each in guessed:
+        each.try_survey()
     return bool(guessed)
 
 
-class Described:
-    """The base of the public blueprints. Showing one runs nothing."""
+class BlueprintOwner:
+    """The base of sources, flows, sinks and graphs. Showing one runs nothing."""
 
     __slots__ = ("_blueprint",)
 
@@ -104,6 +112,10 @@ class Described:
         if not isinstance(blueprint, Blueprint):
             raise TypeError(f"a {type(self).__name__} is made by its static methods")
         self._blueprint = blueprint
+
+    def _as_flow(self) -> Blueprint | None:
+        """Its blueprint, if it has one inlet and one outlet and so can be passed to `via`."""
+        return None
 
     def explain(self) -> str:
         """Each node, what feeds it, and whether it calls Python."""

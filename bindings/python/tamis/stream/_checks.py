@@ -18,33 +18,33 @@ _CONVERSIONS = {
 }
 
 
-class Cargo(NamedTuple):
-    """What an edge carries. Either part is None until it is known."""
+class EdgeType(NamedTuple):
+    """What an edge carries: elements or batches, and their schema. Each is None until known."""
 
     form: Form | None = None
     schema: Any = None
 
 
-def check(wiring: Wiring, given: Cargo | None = None) -> Cargo:
-    """Raises unless the graph can take `given`. The result is what leaves its first open outlet."""
-    form, schema = given or Cargo()
+def check_wiring(wiring: Wiring, given: EdgeType | None = None) -> EdgeType:
+    """Raises unless the graph can take `given`. Returns the type of its first open outlet."""
+    form, schema = given or EdgeType()
     inlets = [
         Node("inlet", wiring.nodes[at].input_schema if schema is None else schema, gives=form)
         for at, _ in wiring.inlets
     ]
     whole = wiring.closed(inlets, [Node("ignore", None)] * len(wiring.outlets))
-    feeders = [[node for node, _ in ports] for ports in whole.feeders()]
-    forms = _forms(whole, feeders)
+    upstream = [[port.node for port in ports] for ports in whole.upstream()]
+    forms = _forms(whole, upstream)
     with building():
-        graph = _native.Graph(list(map(_stand_in, whole.nodes)), whole.native_edges())
+        graph = _native.Graph(list(map(_placeholder_node, whole.nodes)), whole.native_edges())
     schemas = graph.schemas()
-    for node, before in zip(whole.nodes, feeders, strict=True):
+    for node, before in zip(whole.nodes, upstream, strict=True):
         if before and schemas[before[0]] is not None:
             _check_columns(node, schemas[before[0]])
     if not wiring.outlets:
-        return Cargo()
-    last, _ = wiring.outlets[0]
-    return Cargo(forms[last], schemas[last])
+        return EdgeType()
+    last = wiring.outlets[0].node
+    return EdgeType(forms[last], schemas[last])
 
 
 def check_targets(nodes: Sequence[Node]) -> None:
@@ -65,8 +65,8 @@ def check_rejects(nodes: Sequence[Node], rejects: Sink) -> None:
             rejects._check_spares(node.subject.pipeline._source._paths())
 
 
-def _stand_in(node: Node) -> tuple[str, Any, dict[str, Any]]:
-    """A check opens no input and no output."""
+def _placeholder_node(node: Node) -> tuple[str, Any, dict[str, Any]]:
+    """The node for a graph that is only checked, and so must open no input and no output."""
     if node.kind == "pipeline":
         return "inlet", node.subject.schema, {}
     if node.kind == "write":
@@ -74,11 +74,11 @@ def _stand_in(node: Node) -> tuple[str, Any, dict[str, Any]]:
     return node.kind, node.subject, dict(node.options)
 
 
-def _forms(whole: Wiring, feeders: list[list[int]]) -> dict[int, Form | None]:
+def _forms(whole: Wiring, upstream: list[list[int]]) -> dict[int, Form | None]:
     forms: dict[int, Form | None] = {}
     for at in whole.downstream_order():
         node = whole.nodes[at]
-        given = {form for before in feeders[at] if (form := forms[before])}
+        given = {form for before in upstream[at] if (form := forms[before])}
         if node.takes and given - {node.takes}:
             raise BuildError(
                 f"{node.shown} takes {node.takes}, but is given {min(given - {node.takes})}",

@@ -12,8 +12,8 @@ _LONGEST_LABEL = 44
 _LETTER, _PADDING, _GAP = 7.3, 20, 16
 _BOX_HEIGHT, _ROW_HEIGHT = 28, 58
 
-#: A node's number, or an edge on its way through a row, named by the outlet it leaves.
-Place = int | Port
+#: What takes room in a row: a node, by its number, or a passing edge, by the outlet it leaves.
+Slot = int | Port
 
 
 def svg(wiring: Wiring) -> str:
@@ -30,7 +30,7 @@ def svg(wiring: Wiring) -> str:
         top = depths[start] * _ROW_HEIGHT + _BOX_HEIGHT
         path = f"M{across(start, outlet, whole.nodes[start].outlets):.0f} {top}"
         for row in range(depths[start] + 1, depths[end]):
-            path += f"L{centres[row][start, outlet]:.0f} {row * _ROW_HEIGHT}v{_BOX_HEIGHT}"
+            path += f"L{centres[row][Port(start, outlet)]:.0f} {row * _ROW_HEIGHT}v{_BOX_HEIGHT}"
         arrival = across(end, inlet, whole.nodes[end].inlets)
         path += f"L{arrival:.0f} {depths[end] * _ROW_HEIGHT - 9}"
         shapes.append(f'<path d="{path}v9m-4 -5l4 5l4 -5" fill="none" stroke="#888"/>')
@@ -44,41 +44,41 @@ def svg(wiring: Wiring) -> str:
 
 
 def _depths(whole: Wiring) -> dict[int, int]:
-    feeders = whole.feeders()
+    upstream = whole.upstream()
     depths: dict[int, int] = {}
     for at in whole.downstream_order():
-        depths[at] = max((depths[before] + 1 for before, _ in feeders[at]), default=0)
+        depths[at] = max((depths[before] + 1 for before, _ in upstream[at]), default=0)
     return depths
 
 
-def _lay_out(whole: Wiring, depths: dict[int, int]) -> tuple[list[dict[Place, float]], float]:
-    """The centre of each place in each row, and the width of the widest row."""
-    # Each place, with the places in the row above that lead to it and by which outlet.
-    rows: list[dict[Place, list[tuple[Place, int]]]] = [{} for _ in range(max(depths.values()) + 1)]
+def _lay_out(whole: Wiring, depths: dict[int, int]) -> tuple[list[dict[Slot, float]], float]:
+    """The centre of each slot in each row, and the width of the widest row."""
+    # Each slot, with the slots in the row above that lead to it and by which outlet.
+    rows: list[dict[Slot, list[tuple[Slot, int]]]] = [{} for _ in range(max(depths.values()) + 1)]
     for at in sorted(depths):
         rows[depths[at]][at] = []
     for port, (end, _) in whole.edges:
-        above: tuple[Place, int] = port
-        for row in rows[depths[port[0]] + 1 : depths[end]]:
+        above: tuple[Slot, int] = port
+        for row in rows[depths[port.node] + 1 : depths[end]]:
             row[port], above = [above], (port, 0)
         rows[depths[end]][end].append(above)
 
-    def room(place: Place) -> float:
-        return _GAP + (_width(whole.nodes[place]) if isinstance(place, int) else 0)
+    def room(slot: Slot) -> float:
+        return _GAP + (_width(whole.nodes[slot]) if isinstance(slot, int) else 0)
 
     width = max(sum(map(room, row)) for row in rows)
-    centres: list[dict[Place, float]] = []
+    centres: list[dict[Slot, float]] = []
     for row in rows:
         # Staying under what feeds it keeps edges from crossing.
         wanted = {
-            place: fmean([centres[-1][one] + outlet for one, outlet in feeders] or [0])
-            for place, feeders in row.items()
+            slot: fmean([centres[-1][one] + outlet for one, outlet in upstream] or [0])
+            for slot, upstream in row.items()
         }
         left = (width - sum(map(room, row))) / 2
         centres.append({})
-        for place in sorted(row, key=wanted.__getitem__):
-            centres[-1][place] = left + room(place) / 2
-            left += room(place)
+        for slot in sorted(row, key=wanted.__getitem__):
+            centres[-1][slot] = left + room(slot) / 2
+            left += room(slot)
     return centres, width
 
 

@@ -32,7 +32,7 @@ def text(wiring: Wiring) -> str:
         return f"{at}.{outlet}" if wiring.nodes[at].outlets > 1 else str(at)
 
     lines = []
-    for at, (node, ports) in enumerate(zip(wiring.nodes, whole.feeders(), strict=False)):
+    for at, (node, ports) in enumerate(zip(wiring.nodes, whole.upstream(), strict=False)):
         fed = f" <- {', '.join(map(origin, ports))}" if ports else ""
         lines.append(f"{at:>{width}}: {node.shown}{fed}{' (Python)' * node.calls_python}")
     if wiring.outlets:

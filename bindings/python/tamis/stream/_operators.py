@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from tamis.stream import _steps
-from tamis.stream._blueprint import Blueprint, Described
+from tamis.stream._blueprint import Blueprint, BlueprintOwner
 from tamis.stream._wiring import Node
 from tamis.stream.errors import building
 
@@ -21,7 +21,7 @@ def blueprint_of(step: Callable[..., Node], /, *arguments: Any, **options: Any) 
         return Blueprint.of(step(*arguments, **options))
 
 
-class Extensible(Described):
+class Extensible(BlueprintOwner):
     """A source or a flow."""
 
     __slots__ = ()

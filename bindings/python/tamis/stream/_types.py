@@ -46,7 +46,7 @@ Out = TypeVar("Out", covariant=True)
 M = TypeVar("M")
 Result = TypeVar("Result", covariant=True)
 E = TypeVar("E", bound=Element)
-#: Where nothing says otherwise, a stream is of ints.
+#: To a type checker, elements are ints unless something says otherwise.
 Given = TypeVar("Given", default=int)
 Other = TypeVar("Other", default=int)
 Collected = TypeVar("Collected", bound=Element, default=Any)

@@ -9,24 +9,36 @@ from typing import Any, Literal, NamedTuple
 
 from tamis.stream.errors import BuildError
 
-#: A node's number, and that of one of its inlets or outlets.
-Port = tuple[int, int]
 Form = Literal["elements", "batches"]
 
 
+class Port(NamedTuple):
+    """An inlet or an outlet."""
+
+    #: The node's position in its graph.
+    node: int
+    #: Its position among that node's inlets, or among its outlets.
+    number: int
+
+
+class Edge(NamedTuple):
+    outlet: Port
+    inlet: Port
+
+
 class Node(NamedTuple):
-    """One source, operator, junction or sink. The first three parts are the native module's."""
+    """One source, operator, junction or sink. The native module reads the first three fields."""
 
     kind: str
     subject: Any
     options: Mapping[str, Any] = MappingProxyType({})
-    #: As the user wrote it.
+    #: Its label in `explain()` and in errors, as the user wrote it.
     shown: str = ""
     inlets: int = 1
     outlets: int = 1
-    #: None for either.
+    #: None if it takes either form.
     takes: Form | None = None
-    #: None for what it was given.
+    #: None if it gives the form that it was given.
     gives: Form | None = None
     calls_python: bool = False
     backend: str | None = None
@@ -38,27 +50,28 @@ class Wiring(NamedTuple):
     """A graph, with the ports that are still open."""
 
     nodes: Sequence[Node]
-    edges: Sequence[tuple[Port, Port]]
+    edges: Sequence[Edge]
     inlets: Sequence[Port]
     outlets: Sequence[Port]
 
     @staticmethod
     def of(node: Node) -> Wiring:
-        inlets = [(0, number) for number in range(node.inlets)]
-        return Wiring([node], [], inlets, [(0, number) for number in range(node.outlets)])
+        inlets = [Port(0, number) for number in range(node.inlets)]
+        outlets = [Port(0, number) for number in range(node.outlets)]
+        return Wiring([node], [], inlets, outlets)
 
     def sinks(self) -> list[int]:
         return [number for number, node in enumerate(self.nodes) if not node.outlets]
 
-    def feeders(self) -> list[list[Port]]:
+    def upstream(self) -> list[list[Port]]:
         """For each node, the outlets that are wired to it, in the order of its inlets."""
-        feeders: list[list[Port]] = [[] for _ in self.nodes]
-        for outlet, (node, _) in sorted(self.edges, key=lambda edge: edge[1]):
-            feeders[node].append(outlet)
-        return feeders
+        upstream: list[list[Port]] = [[] for _ in self.nodes]
+        for edge in sorted(self.edges, key=lambda edge: edge.inlet):
+            upstream[edge.inlet.node].append(edge.outlet)
+        return upstream
 
     def downstream_order(self) -> list[int]:
-        before = {at: [node for node, _ in ports] for at, ports in enumerate(self.feeders())}
+        before = {at: [port.node for port in ports] for at, ports in enumerate(self.upstream())}
         try:
             return list(TopologicalSorter(before).static_order())
         except CycleError as error:
@@ -71,28 +84,28 @@ class Wiring(NamedTuple):
     def closed(self, sources: Sequence[Node], sinks: Sequence[Node]) -> Wiring:
         """With a source at each open inlet and a sink at each open outlet, numbered last."""
         first_sink = len(self.nodes) + len(sources)
-        edges = [
-            *self.edges,
-            *(((at, 0), inlet) for at, inlet in enumerate(self.inlets, len(self.nodes))),
-            *((outlet, (at, 0)) for at, outlet in enumerate(self.outlets, first_sink)),
-        ]
+        edges = list(self.edges)
+        for source, inlet in enumerate(self.inlets, len(self.nodes)):
+            edges.append(Edge(Port(source, 0), inlet))
+        for sink, outlet in enumerate(self.outlets, first_sink):
+            edges.append(Edge(outlet, Port(sink, 0)))
         return Wiring([*self.nodes, *sources, *sinks], edges, [], [])
 
 
-class Assembly:
+class WiringBuilder:
     """A graph while it is put together."""
 
     def __init__(self) -> None:
         self.nodes: list[Node] = []
-        self.edges: list[tuple[Port, Port]] = []
+        self.edges: list[Edge] = []
 
     def add(self, part: Wiring) -> tuple[list[Port], list[Port]]:
         """Copies `part` in, and gives its open inlets and outlets by their new numbers."""
         first = len(self.nodes)
 
         def moved(port: Port) -> Port:
-            return first + port[0], port[1]
+            return Port(first + port.node, port.number)
 
         self.nodes += part.nodes
-        self.edges += [(moved(outlet), moved(inlet)) for outlet, inlet in part.edges]
+        self.edges += [Edge(moved(outlet), moved(inlet)) for outlet, inlet in part.edges]
         return list(map(moved, part.inlets)), list(map(moved, part.outlets))

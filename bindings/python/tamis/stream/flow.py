@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, overload
 from tamis import _arrow
 from tamis._types import SchemaLike
 from tamis.stream import _steps, report
-from tamis.stream._blueprint import Blueprint
+from tamis.stream._blueprint import Blueprint, BlueprintOwner
 from tamis.stream._operators import Extensible, Kernels, operator
 from tamis.stream._types import Batch, Given, In, M, Out, U
 from tamis.stream._wiring import Node
@@ -23,15 +23,12 @@ if TYPE_CHECKING:
     from tamis.stream.shapes import FlowShape
 
 
-def middle_of(flow: object) -> Blueprint:
+def flow_blueprint(flow: object) -> Blueprint:
     """The blueprint of a flow, or of a graph that can stand for one."""
-    from tamis.stream.graph import GraphBlueprint
-
-    if isinstance(flow, GraphBlueprint):
-        flow._require(1, "a graph in a stream")
-    elif not isinstance(flow, AnyFlow):
+    blueprint = flow._as_flow() if isinstance(flow, BlueprintOwner) else None
+    if blueprint is None:
         raise TypeError(f"expected a flow or a graph, not a {type(flow).__name__}")
-    return flow._blueprint
+    return blueprint
 
 
 class AnyFlow(Extensible, Generic[In, Out]):
@@ -41,7 +38,11 @@ class AnyFlow(Extensible, Generic[In, Out]):
 
     @classmethod
     def _start(cls, step: Blueprint) -> Any:
-        return {"elements": Flow, "batches": BatchFlow, None: cls}[step.cargo.form](step)
+        classes = {"elements": Flow, "batches": BatchFlow, None: cls}
+        return classes[step.output_type.form](step)
+
+    def _as_flow(self) -> Blueprint:
+        return self._blueprint
 
     def _then(self, step: Blueprint) -> Any:
         return self._start(self._blueprint.then(step))
@@ -52,7 +53,7 @@ class AnyFlow(Extensible, Generic[In, Out]):
 
     def execution_report(self) -> report.ExecutionReport:
         """How each node runs."""
-        return report.planned(self._blueprint.wiring())
+        return report.without_metrics(self._blueprint.wiring())
 
 
 class Flow(Kernels, AnyFlow[In, Out]):
@@ -87,13 +88,15 @@ class Flow(Kernels, AnyFlow[In, Out]):
 
     def via(self, next: AnyFlow[Out, U]) -> Flow[In, U]:
         """This flow, and then another."""
-        return Flow(self._blueprint.then(middle_of(next)))
+        return Flow(self._blueprint.then(flow_blueprint(next)))
 
     def via_graph(self, graph: GraphBlueprint[FlowShape[Out, U]]) -> Flow[In, U]:
-        return Flow(self._blueprint.then(middle_of(graph)))
+        return Flow(self._blueprint.then(flow_blueprint(graph)))
 
 
-def _after_optional_schema(step: Callable[..., Node]) -> Any:
+def _with_input_schema(step: Callable[..., Node]) -> Any:
+    """An operator whose first argument may be the schema that its input must have."""
+
     @functools.wraps(step)
     def declared(*arguments: Any, input_schema: Any = None, **options: Any) -> Node:
         if arguments and hasattr(arguments[0], "__arrow_c_schema__"):
@@ -114,9 +117,9 @@ class BatchFlow(AnyFlow[Batch, Batch]):
 
     __slots__ = ()
 
-    select: ClassVar[typed.Select] = _after_optional_schema(_steps.select)
-    with_column: ClassVar[typed.WithColumn] = _after_optional_schema(_steps.with_column)
-    filter: ClassVar[typed.FilterRows] = _after_optional_schema(_steps.filter_rows)
+    select: ClassVar[typed.Select] = _with_input_schema(_steps.select)
+    with_column: ClassVar[typed.WithColumn] = _with_input_schema(_steps.with_column)
+    filter: ClassVar[typed.FilterRows] = _with_input_schema(_steps.filter_rows)
     map_batches: ClassVar[typed.MapBatches] = operator(_steps.map_batches)
     take: ClassVar[typed.WithCount[BatchFlow]] = operator(_steps.take)
     drop: ClassVar[typed.WithCount[BatchFlow]] = operator(_steps.drop)
@@ -133,14 +136,14 @@ class BatchFlow(AnyFlow[Batch, Batch]):
     def via(self, next: AnyFlow[Batch, U]) -> Flow[Batch, U]: ...
     def via(self, next: AnyFlow[Batch, Any]) -> Any:
         """This flow, and then another."""
-        return self._then(middle_of(next))
+        return self._then(flow_blueprint(next))
 
     @overload
     def via_graph(self, graph: GraphBlueprint[FlowShape[Batch, Batch]]) -> BatchFlow: ...  # type: ignore[overload-overlap]
     @overload
     def via_graph(self, graph: GraphBlueprint[FlowShape[Batch, U]]) -> Flow[Batch, U]: ...
     def via_graph(self, graph: GraphBlueprint[Any]) -> Any:
-        return self._then(middle_of(graph))
+        return self._then(flow_blueprint(graph))
 
     def schema(self) -> pa.Schema:
         """The schema of what leaves the flow, where what was declared settles it."""

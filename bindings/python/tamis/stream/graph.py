@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
-from tamis.stream import _inputs, report
-from tamis.stream._blueprint import Blueprint, Described
+from tamis.stream import _element_inputs, report
+from tamis.stream._blueprint import Blueprint, BlueprintOwner
 from tamis.stream._checks import check_targets
 from tamis.stream._types import Batch, M, MetricsLevel, StreamOptions, T, U
-from tamis.stream._wiring import Assembly, Port, Wiring
+from tamis.stream._wiring import Edge, Port, Wiring, WiringBuilder
 from tamis.stream.errors import BuildError
 from tamis.stream.flow import AnyFlow
 from tamis.stream.junctions import FanIn, FanOut, Junction, Zip
 from tamis.stream.runnable import RunnableGraph
-from tamis.stream.runtime import Runtime, StreamCompletion, measured
+from tamis.stream.runtime import Runtime, StreamCompletion, run_for_report
 from tamis.stream.shapes import (
     AnyPort,
     ClosedShape,
@@ -47,7 +47,7 @@ _SHAPES: dict[type, type[Shape]] = {
 }
 
 
-class GraphBlueprint(Described, Generic[AnyShape]):
+class GraphBlueprint(BlueprintOwner, Generic[AnyShape]):
     """An immutable graph with open inlets and outlets, for `via_graph` or for a larger graph."""
 
     __slots__ = ("_shape", "_wiring")
@@ -62,7 +62,11 @@ class GraphBlueprint(Described, Generic[AnyShape]):
     def edge_count(self) -> int:
         return len(self._wiring.edges)
 
-    def _require(self, inlets: int, user: str) -> None:
+    def _as_flow(self) -> Blueprint:
+        self._check_ports(1, "a graph in a stream")
+        return self._blueprint
+
+    def _check_ports(self, inlets: int, user: str) -> None:
         found = len(self._wiring.inlets), len(self._wiring.outlets)
         if found != (inlets, 1):
             raise BuildError(
@@ -70,9 +74,9 @@ class GraphBlueprint(Described, Generic[AnyShape]):
                 f" but this graph has {found[0]} and {found[1]}"
             )
 
-    def _fed(self, inputs: Sequence[Iterable[Any]], sink: Sink[Any, Any]) -> Wiring:
-        self._require(len(inputs), f"a run on {len(inputs)} input{'s' * (len(inputs) != 1)}")
-        sources = list(map(_inputs.of_iterable, inputs))
+    def _with_inputs(self, inputs: Sequence[Iterable[Any]], sink: Sink[Any, Any]) -> Wiring:
+        self._check_ports(len(inputs), f"a run on {len(inputs)} input{'s' * (len(inputs) != 1)}")
+        sources = list(map(_element_inputs.of_iterable, inputs))
         closed = self._wiring.closed(sources, sink._blueprint.wiring().nodes)
         return Blueprint.of_graph(closed).wiring()
 
@@ -80,7 +84,7 @@ class GraphBlueprint(Described, Generic[AnyShape]):
         self, inputs: Sequence[Iterable[Any]], sink: Sink[Any, M], options: StreamOptions
     ) -> M:
         completion: StreamCompletion[M]
-        completion = Runtime()._start(self._fed(inputs, sink), sink._pick, options)
+        completion = Runtime()._start(self._with_inputs(inputs, sink), sink._pick, options)
         return completion.wait()
 
     def run_with_input(
@@ -121,14 +125,17 @@ class GraphBlueprint(Described, Generic[AnyShape]):
     ) -> report.ExecutionReport:
         """Runs the graph on these elements, writing nothing. `output` holds those that leave it."""
         sink: Sink[Any, Any] = Sink.collect()
-        return measured(self._wiring, self._fed([values], sink), metrics_level, sink._pick)
+        return run_for_report(
+            self._wiring, self._with_inputs([values], sink), metrics_level, sink._pick
+        )
 
 
 class GraphBuilder:
     """What `GraphDsl.create` hands to its function. Every port must be used exactly once."""
 
     def __init__(self) -> None:
-        self._assembly = Assembly()
+        self._graph = WiringBuilder()
+        #: The ports that are yet to be connected, in the order that they were made.
         self._unused: dict[AnyPort, None] = {}
         self._is_finished = False
 
@@ -153,27 +160,27 @@ class GraphBuilder:
         if isinstance(stage, Junction):
             wiring = Wiring.of(stage._node)
         else:
-            assert isinstance(stage, Described)
+            assert isinstance(stage, BlueprintOwner)
             wiring = stage._blueprint.wiring()
-        inlets, outlets = self._assembly.add(wiring)
+        inlets, outlets = self._graph.add(wiring)
         return shape._of(
-            [self._issue(Inlet, port) for port in inlets],
-            [self._issue(Outlet, port) for port in outlets],
+            [self._new_port(Inlet, port) for port in inlets],
+            [self._new_port(Outlet, port) for port in outlets],
         )
 
     def connect(self, outlet: Outlet[T], inlet: Inlet[T]) -> None:
         self._check_unfinished()
         self._check_usable(outlet, Outlet)
         self._check_usable(inlet, Inlet)
-        self._assembly.edges.append((self._use(outlet, Outlet), self._use(inlet, Inlet)))
+        self._graph.edges.append(Edge(self._use(outlet, Outlet), self._use(inlet, Inlet)))
 
     def _check_unfinished(self) -> None:
         if self._is_finished:
             raise BuildError("a builder can only be used inside GraphDsl.create")
 
-    def _issue(self, kind: type[AnyPort], port: Port) -> Any:
+    def _new_port(self, kind: type[AnyPort], port: Port) -> Any:
         at, number = port
-        name = f"{kind.__name__.lower()} {number} of {self._assembly.nodes[at].shown}, node {at}"
+        name = f"{kind.__name__.lower()} {number} of {self._graph.nodes[at].shown}, node {at}"
         issued = kind(self, port, name)
         self._unused[issued] = None
         return issued
@@ -210,9 +217,9 @@ class GraphBuilder:
                 f"not wired: {'; '.join(port.name for port in self._unused)}",
                 hint="connect each port, or name it in the shape; Sink.ignore() drains an outlet",
             )
-        if not self._assembly.nodes:
+        if not self._graph.nodes:
             raise BuildError("the graph is empty")
-        return Wiring(self._assembly.nodes, self._assembly.edges, inlets, outlets)
+        return Wiring(self._graph.nodes, self._graph.edges, inlets, outlets)
 
 
 def _shape_of(stage: object) -> type[Shape]:

@@ -1,6 +1,6 @@
 """Junctions: where a stream splits, and where streams meet.
 
-Each is of ints for a type checker unless it is told otherwise, as in `Broadcast[str](2)`.
+A type checker takes their elements for ints, unless a type is given: `Broadcast[str](2)`.
 """
 
 from __future__ import annotations
@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any, Final, Generic, Literal
 
 from tamis.expr import Expr
-from tamis.stream._arguments import choice, count
+from tamis.stream._arguments import check_choice, checked_count
 from tamis.stream._types import Given, Other
 from tamis.stream._wiring import Node
 
@@ -24,14 +24,14 @@ class Junction:
 
 class FanOut(Junction, Generic[Given]):
     def _define(self, kind: str, outputs: int, more: str = "", **details: Any) -> None:
-        outputs = count("outputs", outputs, least=1)
+        outputs = checked_count("outputs", outputs, least=1)
         shown = f"{kind.title()}({outputs}{more})"
         self._node = Node(kind, outputs, shown=shown, outlets=outputs, **details)
 
 
 class FanIn(Junction, Generic[Given]):
     def _define(self, kind: str, inputs: int, more: str = "", **options: Any) -> None:
-        inputs = count("inputs", inputs, least=1)
+        inputs = checked_count("inputs", inputs, least=1)
         self._node = Node(kind, inputs, options, f"{kind.title()}({inputs}{more})", inlets=inputs)
 
 
@@ -65,14 +65,16 @@ class Partition(FanOut[Given]):
         if isinstance(strategy, Expr):
             self._define("partition", outputs, f", {strategy!r}", options={"by": strategy._node})
         else:
-            choice("strategy, unless it is an expression,", strategy, [PartitionStrategy.MODULO])
+            check_choice(
+                "strategy, unless it is an expression,", strategy, [PartitionStrategy.MODULO]
+            )
             self._define("partition", outputs, takes="elements")
 
 
 class Merge(FanIn[Given]):
     """Takes one element or row from each unfinished input in turn.
 
-    A silent input is passed over only once another is a million ahead.
+    An input that has nothing ready is skipped only once another is a million elements ahead.
     """
 
     def __init__(self, inputs: int) -> None:
@@ -90,7 +92,7 @@ class Interleave(FanIn[Given]):
     """Takes `segment_size` from each input in turn. With `eager_close`, ends when one does."""
 
     def __init__(self, inputs: int, segment_size: int = 1, eager_close: bool = False) -> None:
-        size, eager = count("segment_size", segment_size, least=1), bool(eager_close)
+        size, eager = checked_count("segment_size", segment_size, least=1), bool(eager_close)
         more = f", segment_size={size}" * (size != 1) + ", eager_close=True" * eager
         self._define("interleave", inputs, more, segment_size=size, eager_close=eager)
 

@@ -82,7 +82,7 @@ def _kind(node: Node) -> str:
     return "from_arrow" if node.kind == "pipeline" else node.shown.partition("(")[0]
 
 
-def planned(wiring: Wiring) -> ExecutionReport:
+def without_metrics(wiring: Wiring) -> ExecutionReport:
     def of_node(index: int, node: Node) -> NodeReport:
         tier = "python" if node.calls_python else "native"
         selected = node.backend and "arrow_rust"
@@ -99,4 +99,4 @@ def with_metrics(
         NodeMetrics(at, _kind(node), node.shown, level, **{m: found[m] for m in _MEASURES[level]})
         for at, (node, found) in enumerate(zip(wiring.nodes, measures, strict=False))
     ]
-    return ExecutionReport(planned(wiring).nodes, metrics, output)
+    return ExecutionReport(without_metrics(wiring).nodes, metrics, output)

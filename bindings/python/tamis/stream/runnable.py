@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Final, Generic, Literal, get_args
 
 from tamis.stream import report
-from tamis.stream._arguments import choice
-from tamis.stream._blueprint import Blueprint, Described
+from tamis.stream._arguments import check_choice
+from tamis.stream._blueprint import Blueprint, BlueprintOwner
 from tamis.stream._checks import check_targets
 from tamis.stream._types import MetricsLevel, Result, StreamOptions
-from tamis.stream.runtime import NotUsed, Runtime, measured
+from tamis.stream.runtime import NotUsed, Runtime, run_for_report
 from tamis.stream.sink import Pick
 
 if TYPE_CHECKING:
@@ -27,14 +27,14 @@ class Keep:
     NONE: Final = "none"
 
 
-class RunnableGraph(Described, Generic[Result]):
+class RunnableGraph(BlueprintOwner, Generic[Result]):
     """An immutable stream that is ready to run, any number of times."""
 
     __slots__ = ("_keep", "_pick", "_wiring")
 
     def __init__(self, blueprint: Blueprint, pick: Pick, keep: KeepMode = Keep.RIGHT) -> None:
         super().__init__(blueprint)
-        choice("keep", keep, get_args(KeepMode))
+        check_choice("keep", keep, get_args(KeepMode))
         self._pick, self._keep, self._wiring = pick, keep, blueprint.wiring()
         check_targets(self._wiring.nodes)
 
@@ -50,5 +50,5 @@ class RunnableGraph(Described, Generic[Result]):
     def execution_report(self, metrics_level: MetricsLevel = "off") -> report.ExecutionReport:
         """How each node runs. Any level but "off" runs the stream, unfused, and writes nothing."""
         if metrics_level == "off":
-            return report.planned(self._wiring)
-        return measured(self._wiring, self._wiring, metrics_level, self._pick)
+            return report.without_metrics(self._wiring)
+        return run_for_report(self._wiring, self._wiring, metrics_level, self._pick)

@@ -15,7 +15,7 @@ from tamis._types import check_keywords
 from tamis.etl.iter_sink import IterSink, attach_iter_sinks
 from tamis.pipeline import RunOptions, running
 from tamis.stream import report
-from tamis.stream._arguments import choice, count
+from tamis.stream._arguments import check_choice, checked_count
 from tamis.stream._checks import check_rejects
 from tamis.stream._types import MetricsLevel, Result, StreamOptions
 from tamis.stream._wiring import Node, Wiring
@@ -57,13 +57,14 @@ class StreamCompletion(Generic[Result]):
         self._job, self._wiring, self._pick, self._level = job, wiring, pick, level
         self._results: tuple[Any, ...] = ()
         self._measures: list[dict[str, int]] = []
-        self._unclaimed = threading.Lock()
+        #: Taken by the one call of `wait` that gets the result.
+        self._result_taken = threading.Lock()
 
     def wait(self, timeout: float | None = None) -> Result:
         """The sink's result, once. After a `TimeoutError` the stream runs on and can be awaited."""
         if not self._job.wait(timeout):
             raise TimeoutError(f"the stream is still running after {timeout} seconds")
-        if not self._unclaimed.acquire(blocking=False):
+        if not self._result_taken.acquire(blocking=False):
             raise BuildError("wait() gives a stream's result only once", hint="run it again")
         return self._pick(self.results())
 
@@ -106,7 +107,7 @@ class Runtime:
     """
 
     def __init__(self, threads: int | None = None) -> None:
-        self._threads = None if threads is None else count("threads", threads, least=1)
+        self._threads = None if threads is None else checked_count("threads", threads, least=1)
         self._jobs: weakref.WeakSet[Job] = weakref.WeakSet()
         self._lock = threading.RLock()
         self._is_shutdown = False
@@ -116,14 +117,14 @@ class Runtime:
     ) -> StreamCompletion[Result]:
         check_keywords("run", options, StreamOptions.__annotations__)
         level, rejects = options.get("metrics_level", "off"), options.get("rejects")
-        choice("metrics_level", level, get_args(MetricsLevel))
-        of_run: RunOptions = {
+        check_choice("metrics_level", level, get_args(MetricsLevel))
+        run_options: RunOptions = {
             "threads": self._threads,
             "rejects": rejects,
             "max_errors": options.get("max_errors"),
         }
         # A mistake in the options is raised here, and not on the job's thread.
-        with running(of_run):
+        with running(run_options):
             if rejects is not None:
                 check_rejects(wiring.nodes, rejects)
         outputs = [node.subject for node in wiring.nodes if node.kind == "write"]
@@ -134,7 +135,7 @@ class Runtime:
                 raise StreamError("the runtime has been shut down")
             self._jobs.add(job)
             attach_iter_sinks(job, [*outputs, rejects])
-            job.start(lambda: completion._work(of_run))
+            job.start(lambda: completion._work(run_options))
         return completion
 
     def shutdown(self) -> None:
@@ -169,7 +170,7 @@ class Runtime:
 Materializer = Runtime
 
 
-def measured(
+def run_for_report(
     wiring: Wiring, closed: Wiring, level: MetricsLevel, pick: Callable[[tuple[Any, ...]], Any]
 ) -> report.ExecutionReport:
     """Runs `closed`, and reports on its first nodes, which are those of `wiring`.

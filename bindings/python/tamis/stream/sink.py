@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic
 
 from tamis import sinks
-from tamis.stream._arguments import number
-from tamis.stream._blueprint import Blueprint, Described
+from tamis.stream._arguments import checked_number
+from tamis.stream._blueprint import Blueprint, BlueprintOwner
 from tamis.stream._types import Batch, Collected, In, Number, Result
 from tamis.stream._wiring import Form, Node
 from tamis.stream.errors import BuildError
@@ -17,21 +17,23 @@ from tamis.stream.runtime import NotUsed
 if TYPE_CHECKING:
     import pyarrow as pa
 
-#: Takes a sink's own result from those of every sink in the stream, of which its own are last.
+#: Picks a sink's result from the tuple of all the stream's results. Its own come last.
 Pick = Callable[[tuple[Any, ...]], Any]
 _LAST: Pick = operator.itemgetter(-1)
 
 
-def _end(kind: str, shown: str, takes: Form | None = None, subject: Any = None) -> Blueprint:
+def _sink_blueprint(
+    kind: str, shown: str, takes: Form | None = None, subject: Any = None
+) -> Blueprint:
     return Blueprint.of(Node(kind, subject, shown=shown, outlets=0, takes=takes))
 
 
-def _fold(kind: str, name: str, initial: float) -> Blueprint:
-    initial = number(name, initial)
-    return _end(kind, f"{name}({initial!r})", "elements", initial)
+def _fold_blueprint(kind: str, name: str, initial: float) -> Blueprint:
+    initial = checked_number(name, initial)
+    return _sink_blueprint(kind, f"{name}({initial!r})", "elements", initial)
 
 
-class AnySink(Described, Generic[In, Result]):
+class AnySink(BlueprintOwner, Generic[In, Result]):
     """The base of `Sink` and `BatchSink`."""
 
     __slots__ = ("_pick",)
@@ -49,7 +51,7 @@ class Sink(AnySink[In, Result]):
     @staticmethod
     def collect() -> Sink[Collected, list[Collected]]:
         """The elements, as a list."""
-        return Sink(_end("collect", "collect()", "elements"))
+        return Sink(_sink_blueprint("collect", "collect()", "elements"))
 
     @staticmethod
     def fold(initial: Number = 0, op: None = None) -> Sink[Number, Number]:  # type: ignore[assignment]
@@ -58,27 +60,27 @@ class Sink(AnySink[In, Result]):
             raise BuildError(
                 "fold takes no op=", hint="use fold_sum or fold_product, or collect and reduce"
             )
-        return Sink(_fold("sum", "fold", initial))
+        return Sink(_fold_blueprint("sum", "fold", initial))
 
     @staticmethod
     def fold_sum(initial: Number = 0) -> Sink[Number, Number]:  # type: ignore[assignment]
         """The sum. An integer that overflows fails the run."""
-        return Sink(_fold("sum", "fold_sum", initial))
+        return Sink(_fold_blueprint("sum", "fold_sum", initial))
 
     @staticmethod
     def fold_product(initial: Number = 1) -> Sink[Number, Number]:  # type: ignore[assignment]
         """The product. An integer that overflows fails the run."""
-        return Sink(_fold("product", "fold_product", initial))
+        return Sink(_fold_blueprint("product", "fold_product", initial))
 
     @staticmethod
     def for_each_count() -> Sink[object, int]:
         """The number of elements or rows."""
-        return Sink(_end("count", "for_each_count()"))
+        return Sink(_sink_blueprint("count", "for_each_count()"))
 
     @staticmethod
     def ignore() -> Sink[object, NotUsed]:
         """Runs the stream to its end and keeps nothing."""
-        return Sink(_end("ignore", "ignore()"))
+        return Sink(_sink_blueprint("ignore", "ignore()"))
 
     @staticmethod
     def write(sink: sinks.Sink) -> Sink[object, int]:
@@ -92,7 +94,7 @@ class Sink(AnySink[In, Result]):
             )
         has_repr = type(sink).__repr__ is not object.__repr__
         shown = repr(sink) if has_repr else type(sink).__name__
-        return Sink(_end("write", f"write({shown})", subject=sink))
+        return Sink(_sink_blueprint("write", f"write({shown})", subject=sink))
 
     @staticmethod
     def arrow_collect() -> BatchSink[pa.Table]:
@@ -115,20 +117,20 @@ class BatchSink(AnySink[Batch, Result]):
     @staticmethod
     def collect() -> BatchSink[pa.Table]:
         """The rows, as a `pyarrow.Table`."""
-        return BatchSink(_end("table", "arrow_collect()", "batches"))
+        return BatchSink(_sink_blueprint("table", "arrow_collect()", "batches"))
 
     @staticmethod
     def count_rows() -> BatchSink[int]:
-        return BatchSink(_end("count", "arrow_count_rows()", "batches"))
+        return BatchSink(_sink_blueprint("count", "arrow_count_rows()", "batches"))
 
     @staticmethod
     def count_batches() -> BatchSink[int]:
         """The number of batches that arrive, which a stream is free to split or leave out."""
-        return BatchSink(_end("count_batches", "arrow_count_batches()", "batches"))
+        return BatchSink(_sink_blueprint("count_batches", "arrow_count_batches()", "batches"))
 
     @staticmethod
     def ignore() -> BatchSink[NotUsed]:
-        return BatchSink(_end("ignore", "ignore()", "batches"))
+        return BatchSink(_sink_blueprint("ignore", "ignore()", "batches"))
 
 
 def checked_sink(sink: object) -> AnySink[Any, Any]:

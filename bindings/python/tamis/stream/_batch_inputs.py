@@ -1,4 +1,4 @@
-"""The node that a stream of batches starts from: a pipeline, or what stands for one."""
+"""The node that a stream of batches starts from: a pipeline, or Arrow data wrapped in one."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ from tamis.stream.errors import BuildError, building
 _PYTHON_STAGES = ("filter_with", "map_rows", "map_batches", "process")
 
 
-class Feed:
+class InputPipeline:
     """A pipeline at the start of a stream, and what is known of its columns.
 
-    Those of a file are first guessed from its start, so that a sound blueprint costs no pass over
-    it. A guess is never the ground for an error, and no run relies on what is known here.
+    A file's schema is first guessed from its start, so that building a valid stream does not read
+    the whole file. No error is raised on a guess alone, and a run finds the schema for itself.
     """
 
     def __init__(self, pipeline: Pipeline, declared: Any) -> None:
@@ -32,11 +32,11 @@ class Feed:
         self.schema: Any = declared
         self.calls_python = any(kind in _PYTHON_STAGES for kind, _, _ in pipeline._stages._specs)
         self.is_guess = False
-        # Building runs no code of the user's, asks no database and uses up no pipe.
+        # Building a stream must not call the user's code, query a database or consume a pipe.
         if self.calls_python:
             return
         if _knows_its_columns(pipeline._source):
-            self.settle()
+            self.try_survey()
         else:
             self._guess()
 
@@ -46,15 +46,17 @@ class Feed:
                 with running({"progress": False}) as run:
                     self.schema, self.is_guess = self._to_native().guess(run), True
         except PlanError:
-            self.settle()
+            self.try_survey()
         except (TamisError, OSError):
             pass  # a fault of the input is for the run to report
 
     def survey(self) -> None:
+        """Finds the exact schema, which may take a pass over the input."""
         with building(), running({"progress": False}) as run:
             self.schema = self._to_native().schema(run)
 
-    def settle(self) -> None:
+    def try_survey(self) -> None:
+        """As `survey`, but a fault of the input is left for the run to report."""
         try:
             self.survey()
         except BuildError:
@@ -88,10 +90,10 @@ def of_arrow(data: Any, schema: SchemaLike | None) -> Node:
         pipeline = _pipeline_of(data, schema)
         if schema is not None and not isinstance(pipeline, _Batches):
             pipeline = pipeline | SelectFields(schema.names) | CastTypes(schema)
-    feed = Feed(pipeline, schema)
+    source = InputPipeline(pipeline, schema)
     shown = repr(data) if isinstance(data, Pipeline) else f"from_arrow(<{type(data).__name__}>)"
     return Node(
-        "pipeline", feed, shown=shown, inlets=0, gives="batches", calls_python=feed.calls_python
+        "pipeline", source, shown=shown, inlets=0, gives="batches", calls_python=source.calls_python
     )
 
 

@@ -48,7 +48,7 @@ def of_iterable(values: Iterable[Any]) -> Node:
         values = list(values)
     elif not isinstance(values, Sequence) and not hasattr(type(values), "__array__"):
         # It may give its elements only once, as a progress bar around a generator does.
-        values = Replay(_in_lists(values))
+        values = Replay(_in_growing_lists(values))
     return Node("iter", values, shown=shown, inlets=0, gives="elements", calls_python=True)
 
 
@@ -56,8 +56,8 @@ def of_one(value: Any) -> Node:
     return Node("iter", [value], shown=f"single({reprlib.repr(value)})", inlets=0, gives="elements")
 
 
-def _in_lists(values: Iterable[Any]) -> Iterator[list[Any]]:
-    """The lists grow only while they fill at once, so that a slow element is not held back."""
+def _in_growing_lists(values: Iterable[Any]) -> Iterator[list[Any]]:
+    """Lists that double in size while they fill quickly, so that a slow element is not delayed."""
     remaining, size = iter(values), 1
     while True:
         some: list[Any] = []
