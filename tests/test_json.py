@@ -77,6 +77,13 @@ def test_a_lone_object_is_one_row():
     assert read('{\n"a":[1]\n}').to_pylist() == [{"a": [1]}]
 
 
+@pytest.mark.parametrize(
+    "text", ['{"a":\n{"b":1}\n}', '{"a":\n{"b":1}\n,"c":2}', '{"a":[{"b":0},\n{"b":1}\n]}']
+)
+def test_an_inner_object_on_a_line_of_its_own_does_not_make_json_lines(text):
+    assert read(text, records=".").to_pylist() == [json.loads(text)]
+
+
 @pytest.mark.parametrize("text", ['{"x":tru,"d":[{"a":1}]}', '{"d":[{"a":1}],"x":[1,]}'])
 def test_what_surrounds_the_records_is_validated(text):
     with pytest.raises(ParseError):

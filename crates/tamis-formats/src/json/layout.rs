@@ -117,10 +117,14 @@ impl Layout {
             // An array's first record, at the latest its first megabyte, shows that it is one.
             let is_array =
                 text.starts_with(b"[") && end.is_none() && (second.is_some() || wanted >= 1 << 20);
+            // A whole object on the second line may also be a part of the first one.
+            let third_line_continues =
+                lines.next().is_some_and(|third| matches!(third[0], b',' | b']' | b'}'));
             let is_cut_line = text.starts_with(b"{")
                 && !is_value(first)
                 && first.len() > 1
                 && second.is_some_and(is_value)
+                && !third_line_continues
                 && !first.ends_with(b"[");
             return Ok(match text.first() {
                 Some(b'[' | b'{') if has_more && end > Some(first.len()) && !is_cut_line => {
