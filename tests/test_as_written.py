@@ -171,3 +171,12 @@ def test_a_declared_name_that_no_record_has(source):
         with pytest.raises(PlanError, match=f'did you mean "{meant}"'):
             source(schema).collect()
     assert source({"p.price": int, "note": str}).collect() == [{"p.price": 2, "note": None}]
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}])
+@pytest.mark.parametrize("to", [float, int, Decimal])
+def test_a_cast_may_name_a_point_where_a_comma_was_inferred(to, options):
+    source = CSVSource(b"a;b\n1,234;x\nNA;y\n22,500;z\n", infer_types=True, **options)
+    assert [row["a"] for row in source.collect()] == [1.234, None, 22.5]
+    rows = (source | CastTypes({"a": to}, decimal=".")).collect()
+    assert [row["a"] for row in rows] == [1234, None, 22500]

@@ -3,6 +3,7 @@
 from datetime import date, datetime, time
 
 import duckdb
+import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -10,6 +11,7 @@ from tamis import (
     ArrowSource,
     FilterRows,
     JSONSource,
+    ParquetSink,
     ParquetSource,
     ParseError,
     SinkError,
@@ -75,6 +77,50 @@ def test_page_checksums_are_verified():
     assert ParquetSource(data).count() == 1
     with pytest.raises(ParseError, match="checksum"):
         ParquetSource(data.replace(b"DE893", b"DE892")).collect()
+
+
+def table_of_many_pages():
+    rows = range(45_000)
+    return pa.table(
+        {
+            "distinct": [n * 7919 % 45_007 for n in rows],
+            "repeated": [f"kind {n % 5}" for n in rows],
+            "nested": [{"a": n % 3, "b": [n / 2] * (n % 3)} for n in rows],
+            "absent": pa.nulls(len(rows), pa.int32()),
+        }
+    )
+
+
+@pytest.mark.parametrize("compression", ["zstd", None])
+def test_other_programs_read_pages_with_checksums(tmp_path, compression):
+    table, path = table_of_many_pages(), tmp_path / "t.parquet"
+    ArrowSource(table).write(ParquetSink(path, compression=compression))
+    rows = table.to_pylist()
+    assert pq.read_table(path, page_checksum_verification=True).to_pylist() == rows
+    assert polars.read_parquet(path).to_dicts() == rows
+    assert duckdb.read_parquet(str(path)).to_arrow_table().to_pylist() == rows
+    assert ParquetSource(path).to_arrow().to_pylist() == rows
+
+
+def test_a_changed_byte_in_any_written_column_is_refused(tmp_path):
+    path = tmp_path / "t.parquet"
+    ArrowSource(table_of_many_pages()).write(ParquetSink(path, compression=None))
+    group, whole = pq.read_metadata(path).row_group(0), path.read_bytes()
+    page_ends = []
+    for chunk in map(group.column, range(group.num_columns)):
+        start = chunk.data_page_offset
+        if chunk.has_dictionary_page:
+            page_ends.append(start)
+            start = chunk.dictionary_page_offset
+        page_ends.append(start + chunk.total_compressed_size)
+    assert len(page_ends) > group.num_columns
+    # The last column's dictionary has no values, and so ends with its header.
+    for end in page_ends[:-2] + page_ends[-1:]:
+        changed = whole[: end - 1] + bytes([whole[end - 1] ^ 1]) + whole[end:]
+        with pytest.raises(OSError, match="checksum"):
+            pq.read_table(pa.BufferReader(changed), page_checksum_verification=True)
+        with pytest.raises(ParseError, match="checksum"):
+            ParquetSource(changed).to_arrow()
 
 
 @pytest.mark.parametrize(("opener", "closer"), [('{"a":', "}"), ("[", "]")])

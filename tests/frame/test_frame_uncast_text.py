@@ -208,6 +208,44 @@ def test_sql_knows_numbers_as_people_write_them(values):
         query("SELECT max(a) FROM t", data, keep_default_na=False)
 
 
+@pytest.mark.parametrize("word", ["N/A", "NULL", "-", "?"])
+@pytest.mark.parametrize("values", [("1", "2"), ("2024-01-01", "2024-02-01")])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SELECT max(a) FROM t",
+        "SELECT a FROM t ORDER BY a DESC",
+        "SELECT a FROM t WHERE a >= '{0}' OR a < '{0}'",
+    ],
+)
+def test_sql_does_not_order_a_placeholder_among_values(text, values, word):
+    data = f"k,a\n1,{values[0]}\n2,{word}\n3,{values[1]}\n".encode()
+    with pytest.raises(CastError, match="means no value among"):
+        query(text.format(values[0]), data, keep_default_na=False, dtype={"k": int})
+
+
+def test_sql_orders_a_placeholder_among_words():
+    data = b"k,a\n1,1\n2,N/A\n3,B\n"
+    assert query("SELECT max(a) FROM t", data, keep_default_na=False) == ["N/A"]
+
+
+@pytest.mark.parametrize(
+    ("usual", "late", "constant"),
+    [
+        ("2024-01-01", "2024-1-5", "2024-06-01"),
+        ("2024-01-01", "25/12/2024", "2030-06-01"),
+        ("2024-01-01 08:00", "2024-01-01T09:00", "2024-01-01 10:00"),
+        ("2024-01-01T08:00+00:00", "2024-01-01T09:00-05:00", "2024-01-01T10:00+00:00"),
+    ],
+)
+def test_sql_looks_at_every_date_that_it_compares(usual, late, constant):
+    text = f"SELECT count(*) FROM t WHERE a < '{constant}'"
+    data = "k,a\n" + f"1,{usual}\n" * 100
+    assert query(text, data.encode()) == [100]
+    with pytest.raises(CastError, match="another as dates"):
+        query(text, f"{data}2,{late}\n".encode())
+
+
 @pytest.mark.parametrize("shift", ["a << 2", "a << 1", "1 << 64", "a << -1", "-a << 2"])
 def test_a_shift_to_the_left_does_not_wrap(shift):
     with pytest.raises(duckdb.OutOfRangeException):

@@ -16,7 +16,8 @@ pub fn reads_otherwise(from: &DataType, to: &Target, options: &CastOptions) -> b
     let is_number = matches!(to, Target::Exact(to) if to.is_numeric());
     let is_date = matches!(to, Target::Exact(DataType::Date32 | DataType::Date64));
     match from {
-        DataType::Float64 => to.is_decimal() || (is_number && options.decimal == Some(Mark::Comma)),
+        // Inference may have taken the other mark for the decimal one.
+        DataType::Float64 => to.is_decimal() || (is_number && options.decimal.is_some()),
         // The day is that of the offset which was written.
         DataType::Timestamp(_, Some(_)) if is_date => true,
         DataType::Date32 | DataType::Timestamp(..) => swaps_day,

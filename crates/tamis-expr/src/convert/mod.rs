@@ -31,7 +31,7 @@ pub(crate) use from_value::relabel;
 pub use infer::{Inference, is_long_amount, is_null_word};
 pub use options::{Ambiguous, CastOptions};
 pub use spelling::{DateOrder, Evidence, Mark, Marks, Question, Spelling, Spellings};
-pub use text_order::{TextOrder, compare_alike};
+pub use text_order::TextOrder;
 pub use zone::WrittenZone;
 
 /// What a cast asks for. Two targets leave part of their type to the data.

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::amount::Amount;
 use super::infer::is_null_word;
-use super::temporal::read_moment;
+use super::temporal::{NANOS_PER_SECOND, read_moment};
 use super::{CastOptions, DateOrder, Mark};
 use crate::{Failure, Function, excerpt};
 
@@ -25,6 +25,13 @@ enum Reading {
 }
 
 impl Reading {
+    fn noun(self) -> &'static str {
+        match self {
+            Self::Plain | Self::Number(_) => "numbers",
+            Self::Date(_) | Self::DateOrIso(_) => "dates",
+        }
+    }
+
     /// Something that is ordered as the value is.
     fn of(self, text: &str) -> Option<(f64, i64)> {
         let text = text.trim();
@@ -35,7 +42,9 @@ impl Reading {
                 Some((Amount::read(text, &options)?.number(mark)?.to_float::<f64>()?, 0))
             }
             Self::Date(order) => {
-                read_moment(text, order).map(|moment| (f64::from(moment.days), moment.clock.nanos))
+                let moment = read_moment(text, order)?;
+                let seconds = moment.wall_seconds() - i64::from(moment.clock.offset.unwrap_or(0));
+                Some((seconds as f64, moment.clock.nanos % NANOS_PER_SECOND))
             }
             Self::DateOrIso(_) if is_iso_date(text) => Self::Date(DateOrder::YearFirst).of(text),
             Self::DateOrIso(order) => Self::Date(order).of(text),
@@ -43,9 +52,10 @@ impl Reading {
     }
 }
 
-/// Such text says nothing of what its column holds.
-fn is_missing(text: &str) -> bool {
-    text.trim().is_empty() || is_null_word(text.trim())
+/// Whether it is a word such as `N/A`, or only marks such as `-` and `?`.
+fn is_placeholder(text: &str) -> bool {
+    let text = text.trim();
+    is_null_word(text) || (!text.is_empty() && text.chars().all(|c| "-–—?.*".contains(c)))
 }
 
 /// Whether it starts as `2024-01-31` does.
@@ -55,12 +65,22 @@ pub(super) fn is_iso_date(text: &str) -> bool {
 }
 
 /// Whether these are ISO dates in forms that `function` compares as text just as it does as dates.
-pub fn compare_alike(function: Function, left: &str, right: &str) -> bool {
-    let is_same_form = left.len() == right.len() && left.get(10..11) == right.get(10..11);
+fn compare_alike(function: Function, left: &str, right: &str) -> bool {
+    if !is_iso_date(left) || !is_iso_date(right) {
+        return false;
+    }
+    let is_same_form = left.len() == right.len()
+        && left.get(10..11) == right.get(10..11)
+        && written_offset(left) == written_offset(right);
     // As text, a day comes before its own midnight.
     let day =
         if matches!(function, Function::Less | Function::GreaterOrEqual) { right } else { left };
-    is_iso_date(left) && is_iso_date(right) && (is_same_form || day.len() == 10)
+    is_same_form || day.len() == 10
+}
+
+fn written_offset(iso_date: &str) -> Option<&str> {
+    let time = &iso_date[10..];
+    time.find(['+', '-', 'Z']).map(|at| &time[at..])
 }
 
 /// A reading that every value so far has had.
@@ -111,85 +131,128 @@ impl Candidate {
 }
 
 /// Watches a column's values, in bounded memory.
-pub struct TextOrder(Vec<Candidate>);
+pub struct TextOrder {
+    candidates: Vec<Candidate>,
+    /// A placeholder means no value, so it has no place in an order. To pandas it is text.
+    refuses_placeholders: bool,
+    /// The first one that was ordered.
+    placeholder: Option<String>,
+    has_values: bool,
+}
 
 impl TextOrder {
     /// For a column that pandas would have read as numbers.
     pub fn of_plain_numbers() -> Self {
-        Self::of([Reading::Plain])
+        Self::of([Reading::Plain], false)
     }
 
     /// For a column that any cast could read.
     pub fn of_numbers_or_dates() -> Self {
         use DateOrder::{DayFirst, MonthFirst, MonthName, YearFirst};
         let numbers = [Mark::Point, Mark::Comma].map(Reading::Number);
-        Self::of(
-            numbers
-                .into_iter()
-                .chain([YearFirst, DayFirst, MonthFirst, MonthName].map(Reading::Date)),
-        )
+        let dates = [YearFirst, DayFirst, MonthFirst, MonthName].map(Reading::Date);
+        Self::of(numbers.into_iter().chain(dates), true)
     }
 
-    fn of(readings: impl IntoIterator<Item = Reading>) -> Self {
+    fn of(readings: impl IntoIterator<Item = Reading>, refuses_placeholders: bool) -> Self {
         let candidate = |reading| Candidate {
             reading,
             kept: BTreeMap::new(),
             counts: HashMap::default(),
             conflict: None,
         };
-        Self(readings.into_iter().map(candidate).collect())
+        let candidates = readings.into_iter().map(candidate).collect();
+        Self { candidates, refuses_placeholders, placeholder: None, has_values: false }
     }
 
     /// Also takes ISO dates among dates of another spelling, which a constant is likely to be.
     pub fn beside_iso_dates(self) -> Self {
-        Self::of(self.0.into_iter().map(|candidate| match candidate.reading {
+        let readings = self.candidates.into_iter().map(|candidate| match candidate.reading {
             Reading::Date(order) => Reading::DateOrIso(order),
             other => other,
-        }))
+        });
+        Self::of(readings, self.refuses_placeholders)
     }
 
     /// Whether all the values so far are numbers, or all are dates.
     pub fn is_open(&self) -> bool {
-        !self.0.is_empty()
+        !self.candidates.is_empty()
+    }
+
+    /// Such text says nothing of what its column holds.
+    fn is_missing(&self, text: &str) -> bool {
+        let text = text.trim();
+        text.is_empty()
+            || if self.refuses_placeholders { is_placeholder(text) } else { is_null_word(text) }
+    }
+
+    fn note_placeholder(&mut self, text: &str) {
+        if self.refuses_placeholders && self.placeholder.is_none() && is_placeholder(text) {
+            self.placeholder = Some(text.to_owned());
+        }
     }
 
     /// As [`Self::observe`], for values that are not compared with one another.
-    pub fn admits<'a>(&mut self, texts: impl Iterator<Item = &'a str>) -> bool {
-        texts.filter(|text| !is_missing(text)).all(|text| {
-            self.0.retain(|candidate| candidate.reading.of(text).is_some());
+    pub fn admits<'a>(&mut self, mut texts: impl Iterator<Item = &'a str>) -> bool {
+        texts.all(|text| {
+            if !self.is_missing(text) {
+                self.has_values = true;
+                self.candidates.retain(|candidate| candidate.reading.of(text).is_some());
+            }
             self.is_open()
         })
     }
 
     /// As [`Self::observe`], for two values that only meet each other, in an ordering or in `+`.
     pub fn observe_pair(&mut self, function: Function, texts: [&str; 2]) -> bool {
-        if texts.into_iter().any(is_missing) {
+        // Most pairs of ISO dates need not be read.
+        if self.has_values && compare_alike(function, texts[0], texts[1]) {
+            return self.is_open();
+        }
+        if texts.into_iter().any(|text| self.is_missing(text)) {
+            // No comparison with a null is true.
+            if function.is_ordering() && function.holds_for(texts[0].cmp(texts[1])) {
+                texts.into_iter().for_each(|text| self.note_placeholder(text));
+            }
             return self.admits(texts.into_iter());
         }
-        self.0.retain_mut(|candidate| candidate.observe_pair(function, texts));
+        self.has_values = true;
+        self.candidates.retain_mut(|candidate| candidate.observe_pair(function, texts));
         self.is_open()
     }
 
     /// False once some value is plainly text, and the rest need no look.
-    pub fn observe<'a>(&mut self, texts: impl Iterator<Item = &'a str>) -> bool {
-        texts.filter(|text| !is_missing(text)).all(|text| {
-            self.0.retain_mut(|candidate| candidate.observe(text));
+    pub fn observe<'a>(&mut self, mut texts: impl Iterator<Item = &'a str>) -> bool {
+        texts.all(|text| {
+            if self.is_missing(text) {
+                self.note_placeholder(text);
+            } else {
+                self.has_values = true;
+                self.candidates.retain_mut(|candidate| candidate.observe(text));
+            }
             self.is_open()
         })
     }
 
     pub fn doubt(self) -> Option<Failure> {
-        let (reading, (function, [first, second])) = self
-            .0
-            .into_iter()
-            .find_map(|candidate| Some((candidate.reading, candidate.conflict?)))?;
-        let what = if matches!(reading, Reading::Plain | Reading::Number(_)) {
-            "numbers"
-        } else {
-            "dates"
-        };
-        let shown = format!("{:?} {function} {:?}", excerpt(&first), excerpt(&second));
-        let message = format!("{shown} gives one result as text, and another as {what}");
-        Some(Failure { fatal: true, ..Failure::new(0, first, message) })
+        let fatal =
+            |text: &str, message: String| Failure { fatal: true, ..Failure::new(0, text, message) };
+        for candidate in &self.candidates {
+            if let Some((function, [first, second])) = &candidate.conflict {
+                let shown = format!("{:?} {function} {:?}", excerpt(first), excerpt(second));
+                let what = candidate.reading.noun();
+                let message = format!("{shown} gives one result as text, and another as {what}");
+                return Some(fatal(first, message));
+            }
+        }
+        if !self.has_values {
+            return None;
+        }
+        let what = self.candidates.first()?.reading.noun();
+        let placeholder = self.placeholder?;
+        let shown = excerpt(&placeholder);
+        let message =
+            format!("{shown:?} means no value among {what}, but would be ordered as text");
+        Some(fatal(&placeholder, message))
     }
 }

@@ -1,5 +1,6 @@
 //! Parquet, with columns and row-group statistics pushed down.
 
+mod checksums;
 mod int96;
 mod types;
 mod writer;

@@ -1,6 +1,7 @@
 //! Threads encode and compress the columns of each row group, and they are written in order.
 
 use std::collections::HashMap;
+use std::io::BufWriter;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
@@ -20,11 +21,14 @@ use tamis_run::schemas::widen;
 use tamis_run::sizes::bytes_in;
 use tamis_run::{Error, Pool, Result, Run, Sink, Writer};
 
+use super::checksums::{ColumnChunk, with_checksums};
 use super::types;
 
 const ROW_GROUP_BYTES: usize = 16 << 20;
 /// How many values decide whether a column gets a dictionary.
 const SAMPLE_ROWS: usize = 8192;
+/// The `parquet` crate copies a chunk in small pieces, each of which would be a system call.
+const BUFFER_BYTES: usize = 256 << 10;
 
 pub struct ParquetSink {
     output: Output,
@@ -96,7 +100,8 @@ impl Sink for ParquetSink {
     }
 }
 
-type Encoded = std::result::Result<Vec<ArrowColumnChunk>, ParquetError>;
+type Encoded = std::result::Result<Vec<ColumnChunk>, ParquetError>;
+type FileWriter = SerializedFileWriter<BufWriter<Box<dyn Upload>>>;
 
 struct ParquetWriter {
     output: Output,
@@ -104,7 +109,7 @@ struct ParquetWriter {
     compression: Compression,
     /// The upload becomes the file once the first rows have chosen the encodings.
     upload: Option<Box<dyn Upload>>,
-    file: Option<(SerializedFileWriter<Box<dyn Upload>>, ArrowRowGroupWriterFactory)>,
+    file: Option<(FileWriter, ArrowRowGroupWriterFactory)>,
     pool: Pool<(), Encoded>,
     threads: usize,
     held: Vec<RecordBatch>,
@@ -165,6 +170,7 @@ impl ParquetWriter {
     fn flush(&mut self, pending: usize) -> Result<()> {
         let failed = |error| self.output.failed(error);
         if let Some(upload) = self.upload.take() {
+            let upload = BufWriter::with_capacity(BUFFER_BYTES, upload);
             let writer =
                 ArrowWriter::try_new(upload, Arc::clone(&self.schema), Some(self.properties()));
             self.file = Some(writer.and_then(ArrowWriter::into_serialized_writer).map_err(failed)?);
@@ -182,7 +188,11 @@ impl ParquetWriter {
                 let own = std::iter::from_fn(|| Some(writers.next_if(is_own)?.1)).collect();
                 let arrays = batches.iter().map(|batch| Arc::clone(batch.column(at))).collect();
                 let field = Arc::clone(field);
-                self.pool.submit(move |()| encode(own, &field, arrays))?;
+                let column = Arc::clone(&file.schema_descr().root_schema().get_fields()[at]);
+                let properties = Arc::clone(file.properties());
+                self.pool.submit(move |()| {
+                    with_checksums(encode(own, &field, arrays)?, column, properties)
+                })?;
             }
             (self.groups, self.held_bytes) = (self.groups + 1, 0);
         }
@@ -192,7 +202,7 @@ impl ParquetWriter {
             for _ in 0..fields {
                 let leaves = self.pool.take()?.transpose().map_err(failed)?;
                 for leaf in leaves.into_iter().flatten() {
-                    leaf.append_to_row_group(&mut group).map_err(failed)?;
+                    group.append_column(&leaf.pages, leaf.close).map_err(failed)?;
                 }
             }
             group.close().map_err(failed)?;
@@ -201,7 +211,11 @@ impl ParquetWriter {
     }
 }
 
-fn encode(mut writers: Vec<ArrowColumnWriter>, field: &Field, arrays: Vec<ArrayRef>) -> Encoded {
+fn encode(
+    mut writers: Vec<ArrowColumnWriter>,
+    field: &Field,
+    arrays: Vec<ArrayRef>,
+) -> std::result::Result<Vec<ArrowColumnChunk>, ParquetError> {
     for array in arrays {
         let leaves = compute_leaves(field, &array)?;
         leaves.iter().zip(&mut writers).try_for_each(|(leaf, writer)| writer.write(leaf))?;
@@ -223,7 +237,9 @@ impl Writer for ParquetWriter {
     fn commit(mut self: Box<Self>) -> Result<()> {
         self.flush(0)?;
         let Some((file, _)) = self.file.take() else { return Ok(()) };
-        let upload = file.into_inner().map_err(|error| self.output.failed(error))?;
+        let buffered = file.into_inner().map_err(|error| self.output.failed(error))?;
+        let upload =
+            buffered.into_inner().map_err(|failure| self.output.failed(failure.into_error()))?;
         upload.commit().map_err(|error| self.output.failed(error))
     }
 }

@@ -1,5 +1,6 @@
 //! SQL over frames.
 
+mod casts;
 mod ordered;
 mod overflow;
 mod syntax;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use datafusion::common::TableReference;
 use datafusion::error::Result as Outcome;
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::{SQLOptions, SessionContext};
 use futures::FutureExt;
@@ -16,7 +18,7 @@ use tamis_run::{Error, Planning, Result, Run, Source};
 
 use crate::provider::PlanSource;
 use crate::session::failed;
-use crate::uncast::{Checker, Language};
+use crate::uncast::{Checker, Language, check_days};
 use crate::{Frame, Settings};
 use syntax::{Select, parse, with_stack_for};
 use table::Table;
@@ -66,14 +68,23 @@ fn planned(
     for usage in ordered::uses(&plan, tables).map_err(failed)? {
         checker.check(&usage, Planning::Whole)?;
     }
-    let plan = plan.transform_up_with_subqueries(overflow::checked).and_then(|plan| {
-        state.analyzer().execute_and_check(plan.data, state.config_options(), |_, _| {})
-    });
-    let plan = plan.and_then(with_distinct_names).map_err(failed)?;
+    check_days(&ordered::times_with_days(&plan, tables).map_err(failed)?, run)?;
+    let plan = with_exact_values(plan, &state).and_then(with_distinct_names).map_err(failed)?;
     match plan.schema().fields().is_empty() {
         true => Err(Error::plan("the query selects no column").hint("start it with SELECT *")),
         false => Ok(plan),
     }
+}
+
+/// The analyzed plan, in which no arithmetic wraps and no cast cuts a value.
+fn with_exact_values(plan: LogicalPlan, state: &SessionState) -> Outcome<LogicalPlan> {
+    let analyzed = |plan: LogicalPlan| {
+        state.analyzer().execute_and_check(plan, state.config_options(), |_, _| {})
+    };
+    let plan = analyzed(plan.transform_up_with_subqueries(overflow::checked)?.data)?;
+    // The analyzer adds casts of its own, and renews the schemas after a change.
+    let plan = plan.transform_up_with_subqueries(casts::corrected)?;
+    if plan.transformed { analyzed(plan.data) } else { Ok(plan.data) }
 }
 
 /// Columns of two tables may share a name, which a frame's cannot.

@@ -1,13 +1,15 @@
-//! Finds what a query orders or compares, and the tables' columns that this comes from.
+//! Finds what a query orders, compares or takes the day of, and the tables' columns that this
+//! comes from.
 
+use arrow::datatypes::DataType;
 use datafusion::common::Column;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::error::Result as Outcome;
-use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator};
+use datafusion::logical_expr::{BinaryExpr, Cast, Expr, LogicalPlan, Operator, TryCast};
 use tamis_expr::Function;
 
 use crate::Frame;
-use crate::uncast::{Operand, Use};
+use crate::uncast::{Operand, Use, is_in_utc};
 
 /// The functions that give one of their arguments as it is.
 const CHOICES: [&str; 5] = ["coalesce", "nvl", "nullif", "greatest", "least"];
@@ -15,12 +17,14 @@ const CHOICES: [&str; 5] = ["coalesce", "nvl", "nullif", "greatest", "least"];
 const TRIMS: [&str; 3] = ["btrim", "ltrim", "rtrim"];
 /// The functions that give the value which their first argument has in some row.
 const PICKS: [&str; 7] = ["min", "max", "first_value", "last_value", "nth_value", "lag", "lead"];
+/// How the units of `date_part` and `date_trunc` start that do not depend on the day.
+const SHORT_UNITS: [&str; 7] = ["hour", "minute", "second", "millis", "micro", "nano", "epoch"];
 
 pub(super) fn uses(query: &LogicalPlan, tables: &[(String, Frame)]) -> Outcome<Vec<Use>> {
     let mut found = Vec::new();
     query.apply_with_subqueries(|node| {
         let traced = |expr: &Expr| {
-            let mut trace = Trace { query, tables, operands: Vec::new(), route: Some(Vec::new()) };
+            let mut trace = Trace::new(query, tables, DataType::is_string);
             trace.expr(expr, node);
             (trace.operands, trace.route)
         };
@@ -48,6 +52,43 @@ pub(super) fn uses(query: &LogicalPlan, tables: &[(String, Frame)]) -> Outcome<V
         Ok(TreeNodeRecursion::Continue)
     })?;
     Ok(found)
+}
+
+/// The columns of times in UTC whose day, or a longer unit, the query takes.
+pub(super) fn times_with_days(
+    query: &LogicalPlan,
+    tables: &[(String, Frame)],
+) -> Outcome<Vec<Operand>> {
+    let mut trace = Trace::new(query, tables, is_in_utc);
+    query.apply_with_subqueries(|node| {
+        node.apply_expressions(|expr| {
+            expr.apply(|expr| {
+                if let Some(time) = day_taken_of(expr) {
+                    trace.expr(time, node);
+                }
+                Ok(TreeNodeRecursion::Continue)
+            })
+        })
+    })?;
+    Ok(trace.operands)
+}
+
+fn day_taken_of(expr: &Expr) -> Option<&Expr> {
+    match expr {
+        Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field }) => {
+            (field.data_type() == &DataType::Date32).then_some(&**expr)
+        }
+        Expr::ScalarFunction(call) => match (call.name(), &call.args[..]) {
+            ("to_date" | "to_char", [time, ..]) => Some(time),
+            ("date_part" | "date_trunc", [Expr::Literal(unit, _), time]) => {
+                let unit = unit.try_as_str().flatten()?.to_lowercase();
+                let is_short = SHORT_UNITS.iter().any(|short| unit.starts_with(short));
+                if is_short { None } else { Some(time) }
+            }
+            _ => None,
+        },
+        _ => None,
+    }
 }
 
 /// What an aggregate or a window sorts, or takes the least or the greatest of.
@@ -97,13 +138,23 @@ fn compared_by(expr: &Expr) -> Vec<(Function, [&Expr; 2])> {
 struct Trace<'a> {
     query: &'a LogicalPlan,
     tables: &'a [(String, Frame)],
+    /// Columns of other types are not followed.
+    is_followed: fn(&DataType) -> bool,
     operands: Vec<Operand>,
     /// The input that was taken at each node. Equal routes lead to the same row of a table. None
     /// once a value comes from another row.
     route: Option<Vec<usize>>,
 }
 
-impl Trace<'_> {
+impl<'a> Trace<'a> {
+    fn new(
+        query: &'a LogicalPlan,
+        tables: &'a [(String, Frame)],
+        is_followed: fn(&DataType) -> bool,
+    ) -> Self {
+        Self { query, tables, is_followed, operands: Vec::new(), route: Some(Vec::new()) }
+    }
+
     fn expr(&mut self, expr: &Expr, node: &LogicalPlan) {
         match expr {
             Expr::Alias(alias) => self.expr(&alias.expr, node),
@@ -155,8 +206,7 @@ impl Trace<'_> {
             if node.apply_subqueries(|_| Ok(TreeNodeRecursion::Stop))? == TreeNodeRecursion::Stop {
                 // With no query to look in, a reference that leads back here ends.
                 let inner = LogicalPlan::default();
-                let mut trace =
-                    Trace { query: &inner, tables: self.tables, operands: Vec::new(), route: None };
+                let mut trace = Trace::new(&inner, self.tables, self.is_followed);
                 trace.input(column, node);
                 self.operands.append(&mut trace.operands);
             }
@@ -178,7 +228,7 @@ impl Trace<'_> {
 
     fn output(&mut self, node: &LogicalPlan, position: usize) {
         let (table, field) = node.schema().qualified_field(position);
-        if !field.data_type().is_string() {
+        if !(self.is_followed)(field.data_type()) {
             return;
         }
         let column = Column::from((table, field));

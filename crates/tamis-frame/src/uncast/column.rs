@@ -31,6 +31,9 @@ pub(super) struct Uncast {
 impl Uncast {
     /// None if the value is anything else.
     pub(super) fn find(value: &Value, planning: Planning, run: &Run) -> Result<Option<Self>> {
+        if !matches!(value.0.kind, Kind::Column { may_be_uncast: true, .. }) {
+            return Ok(None);
+        }
         let scan = read_by(value).filter(|(pipeline, _)| !pipeline.calls_user_code());
         let Some((pipeline, name)) = scan else { return Ok(None) };
         let column = pipeline.clone() | Stage::Select(vec![name.to_owned()], Missing::Raise);

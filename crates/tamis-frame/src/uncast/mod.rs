@@ -2,17 +2,19 @@
 //! spells would give another result.
 
 mod column;
+mod offsets;
 mod uses;
 
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 use tamis_expr::Function;
-use tamis_expr::convert::{TextOrder, compare_alike};
+use tamis_expr::convert::TextOrder;
 use tamis_run::{Error, Planning, Result, Run};
 
 use crate::Value;
 use column::Uncast;
+pub(crate) use offsets::{check_days, is_in_utc};
 use uses::Origins;
 pub(crate) use uses::{Operand, Use};
 
@@ -165,11 +167,6 @@ impl<'a> Checker<'a> {
         is_row_by_row: bool,
     ) -> Result<()> {
         let [left, right] = sides;
-        let are_alike = |a: &str| right.first_texts().all(|b| compare_alike(function, a, b));
-        let have_texts = sides.iter().all(|side| side.first_texts().next().is_some());
-        if have_texts && left.first_texts().all(are_alike) {
-            return Ok(());
-        }
         match (&left.columns[..], &right.columns[..]) {
             // Whoever adds a constant text means text.
             ([], _) | (_, []) if function == Function::Add => {}

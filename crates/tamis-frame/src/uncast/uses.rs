@@ -86,7 +86,7 @@ impl Origins {
                 Operand::Constant(text) => found.constants.push(text),
                 Operand::Value(value) if !seen.insert(value.name().to_owned()) => {}
                 Operand::Value(value) => match &value.0.kind {
-                    Kind::Column { may_be_uncast: true, .. } => found.columns.push(value.clone()),
+                    Kind::Column { .. } => found.columns.push(value.clone()),
                     Kind::Apply(expr, arguments) => pending.extend(operands(expr, arguments)),
                     _ => {
                         pending.extend(moved_from(&value).into_iter().cloned().map(Operand::Value))
