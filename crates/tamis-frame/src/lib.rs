@@ -4,6 +4,8 @@
 //! values and is a [`tamis_run::Source`]. Row-wise work is fused into the scan wherever it directly
 //! follows one. Order is only kept if it is needed: through DataFusion, as sort keys.
 
+mod by_group;
+mod combiners;
 mod frame;
 mod functions;
 mod long_text;

@@ -2,8 +2,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tamis_expr::{Expr, with_stack};
-use tamis_run::combiners::Part;
 
+use crate::combiners::AggregatePart;
 use crate::{Rows, Window};
 
 /// Sets a column's label apart from its number, so that messages can show the label alone.
@@ -88,7 +88,7 @@ pub(crate) enum Kind {
         value: Option<Value>,
         skips_nulls: bool,
     },
-    Part(Part, Option<Value>),
+    Part(AggregatePart, Option<Value>),
     Left(Value),
     Right(Value),
     Stack(Vec<Option<Value>>),

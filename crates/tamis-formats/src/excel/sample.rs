@@ -12,7 +12,7 @@ use crate::header::{SAMPLE_ROWS, is_filled};
 const WIDEST_GAP: usize = 256;
 
 /// Where a row of the sample is.
-pub(super) struct Place {
+pub(super) struct RowPlace {
     /// The sheet's rows above it.
     pub above: usize,
     /// Its line, with the line feed.
@@ -25,7 +25,7 @@ pub(super) struct Sample {
     /// A run of empty rows is one here, so that a far cell costs no memory.
     pub rows: Vec<Vec<String>>,
     /// That of each row, and then an empty one where the sample ends.
-    pub places: Vec<Place>,
+    pub places: Vec<RowPlace>,
 }
 
 impl Sample {
@@ -51,7 +51,7 @@ impl Sample {
                 filled += usize::from(!row.is_empty());
                 if !row.is_empty() || rows.last().is_none_or(|last| !last.is_empty()) {
                     rows.push(row);
-                    places.push(Place { above, line: start..start + line.len() });
+                    places.push(RowPlace { above, line: start..start + line.len() });
                 }
                 (above, start) = (above + 1, start + line.len());
                 if filled == SAMPLE_ROWS {
@@ -59,7 +59,7 @@ impl Sample {
                 }
             }
             if is_all || filled == SAMPLE_ROWS || (filled > 1 && wanted >= 16 << 20) {
-                places.push(Place { above, line: start..start });
+                places.push(RowPlace { above, line: start..start });
                 let sheet = cell_text(&name[..name.len() - 1]);
                 return Ok(Self { sheet, text, rows, places });
             }

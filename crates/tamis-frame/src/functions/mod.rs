@@ -1,5 +1,6 @@
 //! Functions whose meanings in DataFusion differ from pandas'.
 
+pub(crate) mod compensated;
 pub(crate) mod order;
 pub(crate) mod program;
 pub(crate) mod quantile;

@@ -12,7 +12,8 @@ use datafusion::logical_expr::{
     Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, Expr, GroupsAccumulator, Signature,
     Volatility,
 };
-use tamis_run::combiners::Total;
+
+use super::compensated::CompensatedSum;
 
 /// The sum of every value of all the inputs; zero where there is none. It takes no FILTER.
 pub(crate) fn of_floats(inputs: Vec<Expr>) -> Expr {
@@ -43,7 +44,7 @@ impl AggregateUDFImpl for Function {
     }
 
     fn accumulator(&self, _: AccumulatorArgs) -> Outcome<Box<dyn Accumulator>> {
-        Ok(Box::new(OneTotal::default()))
+        Ok(Box::new(OneSum::default()))
     }
 
     fn groups_accumulator_supported(&self, _: AccumulatorArgs) -> bool {
@@ -51,14 +52,14 @@ impl AggregateUDFImpl for Function {
     }
 
     fn create_groups_accumulator(&self, _: AccumulatorArgs) -> Outcome<Box<dyn GroupsAccumulator>> {
-        Ok(Box::new(Totals::default()))
+        Ok(Box::new(GroupSums::default()))
     }
 }
 
 #[derive(Debug, Default)]
-struct OneTotal(Total);
+struct OneSum(CompensatedSum);
 
-impl Accumulator for OneTotal {
+impl Accumulator for OneSum {
     fn update_batch(&mut self, values: &[ArrayRef]) -> Outcome<()> {
         self.0.add_all(values);
         Ok(())
@@ -82,13 +83,13 @@ impl Accumulator for OneTotal {
 }
 
 #[derive(Default)]
-struct Totals(Vec<Total>);
+struct GroupSums(Vec<CompensatedSum>);
 
-fn floats(totals: &[Total], part: impl Fn(&Total) -> f64) -> ArrayRef {
+fn floats(totals: &[CompensatedSum], part: impl Fn(&CompensatedSum) -> f64) -> ArrayRef {
     Arc::new(Float64Array::from_iter_values(totals.iter().map(part)))
 }
 
-impl GroupsAccumulator for Totals {
+impl GroupsAccumulator for GroupSums {
     fn update_batch(
         &mut self,
         values: &[ArrayRef],
@@ -100,18 +101,18 @@ impl GroupsAccumulator for Totals {
     }
 
     fn merge_batch(&mut self, values: &[ArrayRef], groups: &[usize], count: usize) -> Outcome<()> {
-        self.0.resize(count, Total::default());
-        Total::add_by_group(&mut self.0, values, groups);
+        self.0.resize(count, CompensatedSum::default());
+        CompensatedSum::add_by_group(&mut self.0, values, groups);
         Ok(())
     }
 
     fn state(&mut self, groups: EmitTo) -> Outcome<Vec<ArrayRef>> {
         let totals = groups.take_needed(&mut self.0);
-        Ok(vec![floats(&totals, |total| total.sum), floats(&totals, Total::error)])
+        Ok(vec![floats(&totals, |total| total.sum), floats(&totals, CompensatedSum::error)])
     }
 
     fn evaluate(&mut self, groups: EmitTo) -> Outcome<ArrayRef> {
-        Ok(floats(&groups.take_needed(&mut self.0), Total::value))
+        Ok(floats(&groups.take_needed(&mut self.0), CompensatedSum::value))
     }
 
     fn convert_to_state(
@@ -124,6 +125,6 @@ impl GroupsAccumulator for Totals {
     }
 
     fn size(&self) -> usize {
-        self.0.capacity() * size_of::<Total>()
+        self.0.capacity() * size_of::<CompensatedSum>()
     }
 }

@@ -7,12 +7,12 @@ use datafusion::functions::core::expr_fn::coalesce;
 use datafusion::functions_aggregate::expr_fn as aggregates;
 use datafusion::logical_expr::{Expr, ExprFunctionExt, cast, ident, lit, when};
 use tamis_expr::type_name;
-use tamis_run::combiners::Part;
 use tamis_run::{Error, Result};
 
-use super::early::Partial;
+use super::combine::Partial;
 use super::relation::{Key, Planned, comparable};
 use super::{Lowering, names};
+use crate::combiners::AggregatePart;
 use crate::functions::{quantile, sum};
 use crate::session::failed;
 use crate::uncast::Use;
@@ -23,18 +23,18 @@ use crate::{Aggregate, Rows, Value};
 struct Asked(Vec<(Expr, String)>, Option<Partial>);
 
 impl Asked {
-    fn part(&self, part: Part, of: Option<&Value>) -> Option<&str> {
+    fn part(&self, part: AggregatePart, of: Option<&Value>) -> Option<&str> {
         self.1.as_ref()?.part(part, of)
     }
 
     /// The column that an aggregate of `input` reads.
     fn column(&self, function: Aggregate, input: &Value) -> String {
         let part = match function {
-            Aggregate::Count => Part::Count,
-            Aggregate::Min => Part::Min,
-            Aggregate::Max => Part::Max,
-            Aggregate::Quantile(_) => Part::Values,
-            _ => Part::Sum,
+            Aggregate::Count => AggregatePart::Count,
+            Aggregate::Min => AggregatePart::Min,
+            Aggregate::Max => AggregatePart::Max,
+            Aggregate::Quantile(_) => AggregatePart::Values,
+            _ => AggregatePart::Sum,
         };
         self.part(part, Some(input)).unwrap_or(input.name()).to_owned()
     }
@@ -46,7 +46,8 @@ impl Asked {
 
     /// The values of `input` that are not null, or with none the rows.
     fn count(&mut self, input: Option<&Value>) -> Expr {
-        let part = self.part(if input.is_some() { Part::Count } else { Part::Size }, input);
+        let part = self
+            .part(if input.is_some() { AggregatePart::Count } else { AggregatePart::Size }, input);
         let counts = match (part.map(ident), input) {
             (Some(counts), Some(_)) => counts,
             (Some(sizes), None) => coalesce(vec![sizes, lit(1i64)]),
@@ -59,7 +60,7 @@ impl Asked {
     }
 
     fn float_sum(&mut self, floats: Expr, of: &Value) -> Expr {
-        let error = self.part(Part::SumError, Some(of)).map(ident);
+        let error = self.part(AggregatePart::SumError, Some(of)).map(ident);
         self.ask(sum::of_floats([floats].into_iter().chain(error).collect()))
     }
 

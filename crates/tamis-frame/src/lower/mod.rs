@@ -3,8 +3,8 @@
 //! Lowering asks each operation for just the values that are wanted of it, and for its order only
 //! if that matters, so nothing is read or sorted in vain.
 
+mod combine;
 mod concat;
-mod early;
 mod group;
 mod in_order;
 mod join;
@@ -291,8 +291,8 @@ impl<'a> Lowering<'a> {
                 self.is_topped = count.is_some();
                 self.is_exact |= !matches!(input.0.op, Op::Sort(..) | Op::Group { .. });
                 let needed = count.map_or(u64::MAX, |count| count.saturating_add(offset));
-                let leaders = self.leaders(input, given, needed).transpose();
-                let relation = leaders.unwrap_or_else(|| self.lower(input, given, true));
+                let top_k = self.top_k(input, given, needed).transpose();
+                let relation = top_k.unwrap_or_else(|| self.lower(input, given, true));
                 (self.is_exact, self.is_topped) = before;
                 match relation? {
                     Relation::Fused(fused) => {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array, UInt64Builder};
 use arrow::compute::{concat_batches, take};
 use arrow::datatypes::{DataType, SchemaRef};
-use tamis_run::combiners::together;
 use tamis_run::steps::batch_of;
 use tamis_run::{Error, Result, Run};
 
 use super::groups::Groups;
 use super::{Input, Stream, Work, cast, or_error, schema_of};
+use crate::by_group::ByGroup;
 use crate::long_text::{long_batch, long_schema, long_type, usual};
 
 /// Where many rows match each, this many come out at a time, or fewer if they are long.
@@ -167,7 +167,7 @@ impl Work for Joined {
         })?;
         drop(parts);
         let (mut groups, mut numbers) = self.groups_of(&batch)?;
-        let (rows, bounds) = together(&mut numbers, groups.count());
+        let ByGroup { rows, bounds } = ByGroup::sort(&mut numbers, groups.count());
         let (longest_row, has_repeats) = (longest_row(&batch), rows.len() > groups.count());
         let held = Arc::new(Held { batch, rows, bounds, longest_row, has_repeats });
         Ok(Box::new(self.sides[0].batches(run)?.flat_map(move |left| {

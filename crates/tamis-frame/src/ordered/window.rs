@@ -5,13 +5,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, UInt64Array, new_null_array};
 use arrow::compute::{concat, take};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use tamis_run::combiners::together;
 use tamis_run::steps::batch_of;
 use tamis_run::{Result, Run};
 
 use super::groups::Groups;
 use super::{Input, Stream, Work};
 use crate::Window;
+use crate::by_group::ByGroup;
 use crate::functions::window::{MOST_CARRIED, WindowFunction};
 use crate::long_text::{long, long_type, usual, usual_type};
 
@@ -61,7 +61,7 @@ impl Windowed {
         if self.keys.is_empty() {
             return self.function.apply(&values, &[0, values.len()], run);
         }
-        let (rows, bounds) = together(&mut numbers, groups);
+        let ByGroup { rows, bounds } = ByGroup::sort(&mut numbers, groups);
         let places = UInt64Array::from_iter_values(numbers.into_iter().map(|place| place as u64));
         let grouped = take(&values, &UInt64Array::from(rows), None)?;
         Ok(take(&self.function.apply(&grouped, &bounds, run)?, &places, None)?)

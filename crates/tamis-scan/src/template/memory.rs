@@ -162,7 +162,7 @@ unsafe fn ends_match<S: Simd, C>(
 }
 
 /// Where a walk along the edges is.
-struct Place<'a, C> {
+struct WalkPlace<'a, C> {
     at: usize,
     /// The edge to try next, and the one that was last taken.
     edge: &'a Learned<C>,
@@ -218,7 +218,7 @@ impl<C: Copy> Memory<C> {
         simd: S,
         effects: &mut Effects,
         block: &Block,
-        place: &mut Place<'a, C>,
+        place: &mut WalkPlace<'a, C>,
         spans: &mut Spans,
     ) {
         simd.vectorize(
@@ -286,7 +286,7 @@ impl<C: Copy> Memory<C> {
     ) -> Result<(), Halt> {
         assert!(*position <= block.len && block.len.saturating_add(PADDING) <= block.bytes.len());
         let edge = self.edge(self.states.get(*state as usize).map_or(NONE, Choices::first));
-        let mut place = Place { at: *position, edge, before: None };
+        let mut place = WalkPlace { at: *position, edge, before: None };
         let outcome = loop {
             if place.edge.is_simple {
                 self.sprint::<S, G>(simd, effects, block, &mut place, spans);

@@ -5,24 +5,28 @@ use arrow::buffer::NullBuffer;
 use arrow::datatypes::Float64Type;
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Total {
+pub(crate) struct CompensatedSum {
     pub sum: f64,
     error: f64,
 }
 
-impl Total {
-    pub fn add_all(&mut self, arrays: &[ArrayRef]) {
+impl CompensatedSum {
+    pub(crate) fn add_all(&mut self, arrays: &[ArrayRef]) {
         let mut total = *self;
         each(arrays, |_, value| total.add(value));
         *self = total;
     }
 
-    pub fn add_by_group(totals: &mut [Total], arrays: &[ArrayRef], groups: &[usize]) {
+    pub(crate) fn add_by_group(
+        totals: &mut [CompensatedSum],
+        arrays: &[ArrayRef],
+        groups: &[usize],
+    ) {
         each(arrays, |row, value| totals[groups[row]].add(value));
     }
 
     #[inline(always)]
-    pub fn add(&mut self, value: f64) {
+    pub(crate) fn add(&mut self, value: f64) {
         let sum = self.sum + value;
         let added = sum - self.sum;
         self.error += (self.sum - (sum - added)) + (value - added);
@@ -30,11 +34,11 @@ impl Total {
     }
 
     /// Beside an infinite sum, the error is NaN.
-    pub fn error(&self) -> f64 {
+    pub(crate) fn error(&self) -> f64 {
         if self.sum.is_finite() { self.error } else { 0.0 }
     }
 
-    pub fn value(&self) -> f64 {
+    pub(crate) fn value(&self) -> f64 {
         self.sum + self.error()
     }
 }

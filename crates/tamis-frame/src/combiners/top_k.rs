@@ -2,21 +2,27 @@
 
 use std::sync::Arc;
 
-use crate::steps::batch_of;
-use crate::{Combiner, Result, take_rows};
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
-use arrow::compute::cast;
 use arrow::datatypes::{Float64Type, Schema, SchemaRef};
+use tamis_run::{Combiner, Result, take_rows};
+
+use super::{as_whole, conformed};
 
 /// It looks at the sort's first key alone, and so keeps every tie.
-pub struct Leaders {
+pub(crate) struct TopK {
     pub key: String,
     pub ascending: bool,
     pub nulls_first: bool,
     pub count: usize,
 }
 
-impl Leaders {
+struct Ranked {
+    row: u32,
+    /// Lower comes first.
+    rank: i64,
+}
+
+impl TopK {
     fn rows(&self, key: &ArrayRef) -> Option<Vec<u32>> {
         if key.len() / 4 <= self.count || self.count == 0 {
             return None;
@@ -28,19 +34,22 @@ impl Leaders {
                 let bits = (value + 0.0).to_bits() as i64;
                 bits ^ ((bits >> 63) & i64::MAX) ^ flip
             }),
-            None => self.least(key, super::as_whole(key)?.values(), |value| value ^ flip),
+            None => self.least(key, as_whole(key)?.values(), |value| value ^ flip),
         })
     }
 
     fn least<V: Copy>(&self, array: &dyn Array, values: &[V], rank: impl Fn(V) -> i64) -> Vec<u32> {
         let of_null = if self.nulls_first { i64::MIN } else { i64::MAX };
-        let (mut bar, mut kept, mut room) = (i64::MAX, Vec::new(), 3 * self.count);
+        let mut kept = Vec::new();
+        // No row of a rank past the bar can be among the first.
+        let mut bar = i64::MAX;
+        let mut room = 3 * self.count;
         let nulls = array.nulls();
         for (row, value) in values.iter().enumerate() {
             let rank =
                 if nulls.is_some_and(|nulls| nulls.is_null(row)) { of_null } else { rank(*value) };
             if rank <= bar {
-                kept.push((row as u32, rank));
+                kept.push(Ranked { row: row as u32, rank });
                 if kept.len() >= room {
                     bar = self.thin(&mut kept);
                     room = 3 * kept.len();
@@ -48,20 +57,20 @@ impl Leaders {
             }
         }
         self.thin(&mut kept);
-        kept.into_iter().map(|(row, _)| row).collect()
+        kept.into_iter().map(|ranked| ranked.row).collect()
     }
 
     /// Leaves the first `count` rows by rank and their ties, and returns the last rank.
     #[cold]
-    fn thin(&self, kept: &mut Vec<(u32, i64)>) -> i64 {
-        let mut ranks: Vec<_> = kept.iter().map(|(_, rank)| *rank).collect();
+    fn thin(&self, kept: &mut Vec<Ranked>) -> i64 {
+        let mut ranks: Vec<_> = kept.iter().map(|ranked| ranked.rank).collect();
         let bar = *ranks.select_nth_unstable(self.count - 1).1;
-        kept.retain(|(_, rank)| *rank <= bar);
+        kept.retain(|ranked| ranked.rank <= bar);
         bar
     }
 }
 
-impl Combiner for Leaders {
+impl Combiner for TopK {
     fn schema(&self, input: &Schema) -> SchemaRef {
         Arc::new(input.clone())
     }
@@ -71,11 +80,6 @@ impl Combiner for Leaders {
             .rows(&batch[self.key.as_str()])
             .map(|rows| take_rows(batch, &UInt32Array::from(rows)));
         let batch = kept.as_ref().unwrap_or(batch);
-        let typed = batch
-            .columns()
-            .iter()
-            .zip(schema.fields())
-            .map(|(array, field)| cast(array, field.data_type()));
-        batch_of(schema, typed.collect::<Result<_, _>>()?, batch.num_rows())
+        conformed(batch.columns(), batch.num_rows(), schema)
     }
 }

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use tamis_run::Result;
-use tamis_run::combiners::{Leaders, Part, Totals};
 
 use super::relation::Planned;
 use super::{Lowering, Relation, dependencies, distinct, with_keys};
+use crate::combiners::{AggregatePart, KeyColumn, PartColumn, PartialAggregate, TopK};
 use crate::rows::Op;
 use crate::uncast::Use;
 use crate::value::Kind;
 use crate::{Aggregate, Rows, SortKey, Value};
 
-type Parts = Vec<(Part, Option<Value>)>;
+type Parts = Vec<(AggregatePart, Option<Value>)>;
 
 /// Rows that each stand for several of a group's input.
 pub(super) struct Partial {
@@ -29,21 +29,22 @@ impl Partial {
         let mut asked = Parts::new();
         for value in given {
             let Kind::Aggregate { function, value, skips_nulls } = &value.0.kind else { continue };
-            let parts: &[Part] = match function {
-                Aggregate::Size => &[Part::Size],
-                Aggregate::Count => &[Part::Count],
-                Aggregate::Sum { min_count: 0 } => &[Part::Sum, Part::SumError],
+            let parts: &[AggregatePart] = match function {
+                Aggregate::Size => &[AggregatePart::Size],
+                Aggregate::Count => &[AggregatePart::Count],
+                Aggregate::Sum { min_count: 0 } => &[AggregatePart::Sum, AggregatePart::SumError],
                 Aggregate::Sum { .. } | Aggregate::Mean => {
-                    &[Part::Count, Part::Sum, Part::SumError]
+                    &[AggregatePart::Count, AggregatePart::Sum, AggregatePart::SumError]
                 }
-                Aggregate::Min => &[Part::Min],
-                Aggregate::Max => &[Part::Max],
-                Aggregate::Quantile(_) => &[Part::Values],
+                Aggregate::Min => &[AggregatePart::Min],
+                Aggregate::Max => &[AggregatePart::Max],
+                Aggregate::Quantile(_) => &[AggregatePart::Values],
                 _ => return None,
             };
-            let for_nulls = if *skips_nulls { &[][..] } else { &[Part::Size, Part::Count] };
+            let for_nulls =
+                if *skips_nulls { &[][..] } else { &[AggregatePart::Size, AggregatePart::Count] };
             for &part in parts.iter().chain(for_nulls) {
-                let of = value.clone().filter(|_| part != Part::Size);
+                let of = value.clone().filter(|_| part != AggregatePart::Size);
                 if position(&asked, part, of.as_ref()).is_none() {
                     asked.push((part, of));
                 }
@@ -54,12 +55,12 @@ impl Partial {
         Some(Self { rows, keys, asked, parts })
     }
 
-    pub(super) fn part(&self, part: Part, of: Option<&Value>) -> Option<&str> {
+    pub(super) fn part(&self, part: AggregatePart, of: Option<&Value>) -> Option<&str> {
         position(&self.asked, part, of).map(|at| self.parts[at].name())
     }
 }
 
-fn position(parts: &Parts, part: Part, of: Option<&Value>) -> Option<usize> {
+fn position(parts: &Parts, part: AggregatePart, of: Option<&Value>) -> Option<usize> {
     parts.iter().position(|(other, input)| {
         *other == part && input.as_ref().map(Value::name) == of.map(Value::name)
     })
@@ -89,7 +90,7 @@ fn combined(input: &Rows, keys: &[Value], parts: &Parts) -> Option<(Rows, Vec<Va
             (0..own.len()).map(|at| Value::new(own[at].label(), &rows, Kind::Key(at))).collect();
         let key =
             |key: &Value| Some(made[own.iter().position(|own| own.name() == key.name())?].clone());
-        let part = |(part, of): &(Part, Option<Value>)| {
+        let part = |(part, of): &(AggregatePart, Option<Value>)| {
             Value::new(
                 of.as_ref().map_or("size", Value::label),
                 &rows,
@@ -107,7 +108,7 @@ fn combined(input: &Rows, keys: &[Value], parts: &Parts) -> Option<(Rows, Vec<Va
         (Kind::Left(inner), 0) | (Kind::Right(inner), 1) => Some(inner.clone()),
         _ => None,
     };
-    let inner = |(part, of): &(Part, Option<Value>)| {
+    let inner = |(part, of): &(AggregatePart, Option<Value>)| {
         Some((*part, of.as_ref().map_or(Some(None), |of| within(of).map(Some))?))
     };
     let carried: Vec<_> =
@@ -149,11 +150,12 @@ impl Lowering<'_> {
             let name = value.name().to_owned();
             match &value.0.kind {
                 Kind::Part(part, of) => {
-                    parts.push((name, *part, of.as_ref().map(|of| of.name().to_owned())));
+                    let input = of.as_ref().map(|of| of.name().to_owned());
+                    parts.push(PartColumn { name, part: *part, input });
                     wanted.extend(of.clone());
                 }
                 Kind::Key(number) => {
-                    named.push((name, keys[*number].name().to_owned()));
+                    named.push(KeyColumn { name, input: keys[*number].name().to_owned() });
                     wanted.push(keys[*number].clone());
                 }
                 _ => {}
@@ -162,11 +164,11 @@ impl Lowering<'_> {
         let Relation::Fused(fused) = self.lower(input, &wanted, false)? else {
             unreachable!("only rows that stay fused are combined");
         };
-        self.scanned(fused, Some(Arc::new(Totals::new(named, parts))))
+        self.scanned(fused, Some(Arc::new(PartialAggregate::new(named, parts))))
     }
 
     /// At least the first `count` rows of a sort, unless its input is more than a scan.
-    pub(super) fn leaders(
+    pub(super) fn top_k(
         &mut self,
         sorted: &Rows,
         given: &[Value],
@@ -183,7 +185,7 @@ impl Lowering<'_> {
         let Relation::Fused(fused) = self.lower(input, &wanted, true)? else { return Ok(None) };
         self.note(keys.iter().map(|key| Use::ordered(&key.value)));
         let (key, count) = (value.name().to_owned(), usize::try_from(count).unwrap_or(usize::MAX));
-        let leaders = Leaders { key, ascending: *ascending, nulls_first: *nulls_first, count };
-        Ok(Some(Relation::Planned(self.scanned(fused, Some(Arc::new(leaders)))?.ordered_by(keys)?)))
+        let top_k = TopK { key, ascending: *ascending, nulls_first: *nulls_first, count };
+        Ok(Some(Relation::Planned(self.scanned(fused, Some(Arc::new(top_k)))?.ordered_by(keys)?)))
     }
 }
