@@ -36,6 +36,12 @@ OPERATIONS = {
     "mode": lambda df: df.a.mode(),
     "pivot_table": lambda df: df.pivot_table(index="a", values="k", aggfunc="sum").k,
     "a sorted merge": lambda df: df.merge(df[["a"]], on="a", sort=True).k,
+    "an outer merge": lambda df: df.merge(df[["a"]], how="outer").k,
+    "an outer join": lambda df: (
+        df.set_index("a").join(df.set_index("a").k.rename("j"), how="outer").j
+    ),
+    "categories": lambda df: df.a.astype("category").cat.codes,
+    "a sort of categories": lambda df: df.astype({"a": "category"}).sort_values("a").k,
     "astype(bool)": lambda df: df.a.astype(bool),
     "all": lambda df: df.groupby("k").a.all(),
     "a sort after ffill": lambda df: df.a.ffill().sort_values(),
@@ -96,6 +102,8 @@ def test_a_late_leading_zero_is_noticed(name):
         lambda df: df.k.groupby(df.a).transform("sum"),
         lambda df: df.a.value_counts(),
         lambda df: df.merge(df, on="a").k_x,
+        lambda df: df.merge(df, on="b", how="outer").k_x,
+        lambda df: df.b.astype("category").cat.codes,
     ],
 )
 def test_what_is_the_same_for_text_is_allowed(operation):

@@ -34,6 +34,8 @@ def astype(plan: Plan, column: Column, dtype: Any) -> Column:
         cast = plan.apply(lambda x: x.cast(bool), column)
     elif name == "category":
         if _kinds.likely(column) == "text" and column.categories is None:
+            if getattr(dtype, "categories", None) is None:
+                _kinds.require_one_order(plan, column)
             column = plan.apply(lambda x: x.cast("category"), column)._replace(dtype=column.period)
         return _dtypes.converted(plan, column, dtype)
     elif timed := re.fullmatch(r"(datetime|timedelta)64\[(s|ms|us|ns)(?:, *(.+))?\]", name):

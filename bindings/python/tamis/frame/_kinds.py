@@ -105,6 +105,13 @@ def _refuse_as_text(plan: Plan, text: Column, what: str, differs: Callable[[Expr
         )
 
 
+def require_one_order(plan: Plan, text: Column) -> None:
+    """Raises, as a sort does, if uncast text would be in another order as numbers."""
+    if text.value.spells_numbers():
+        groups = plan.group([text], sort=True)
+        _run.table(groups, groups.index)
+
+
 def require_no_spelling_of(plan: Plan, text: Column, given: Iterable[Any], what: str) -> None:
     """Refuses to pass over uncast text that spells one of the `given` numbers."""
     if numbers := [float(one) for one in given if of_scalar(one) in NUMBERS]:

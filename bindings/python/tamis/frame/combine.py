@@ -121,8 +121,8 @@ def merge(
             ours, keys[0][number] = _with_plain_key(ours, pair[0])
             theirs, keys[1][number] = _with_plain_key(theirs, pair[1])
     check = _VALIDATIONS.get(validate or "", validate)
-    rows = ours.rows.join(theirs.rows, how, values(keys[0]), values(keys[1]), sort, check)
     on_index, is_sorted = (left_index, right_index), sort or how == "outer"
+    rows = ours.rows.join(theirs.rows, how, values(keys[0]), values(keys[1]), is_sorted, check)
     plan = _merged(rows, (ours, theirs), keys, on_index, suffixes, how, is_sorted)
     if left_index and right_index and how == "right" and plan.index:
         plan = plan.replace(index=list(map(Column.named, plan.index, labels(keys[1]))))
