@@ -59,6 +59,11 @@ def _connector(scheme: str) -> Factory:
 
 
 _WORKBOOKS = ("excel", "xlsx", "xlsm", "xlsb", "xls", "ods")
+#: A web page or an XML spreadsheet, whose tags are a table's layout and not its columns.
+_OFFICE_MARKUP = re.compile(
+    rb"<(!doctype html|html|head|meta|style|body|tr|td|th)[\s>]|urn:schemas-microsoft-com:office",
+    re.IGNORECASE,
+)
 _BUILT_IN: dict[str, Factory] = {
     **dict.fromkeys(("csv", "tsv", "psv", "tab"), CSVSource),
     **dict.fromkeys(("json", "jsonl", "ndjson"), JSONSource),
@@ -114,6 +119,13 @@ def _by_content(head: bytes, extension: str, name: str) -> Factory:
         return ExcelSource
     if database := _database_with(head):
         return _BUILT_IN[database]
+    if extension in _WORKBOOKS and _OFFICE_MARKUP.search(head) and text.startswith(b"<"):
+        raise ParseError(
+            f"{name}: it is HTML or Excel 2003 XML under a workbook's name",
+            file=name,
+            hint="open it in a spreadsheet program, and save it as xlsx; if it is XML of"
+            ' another kind, pass format="xml"',
+        )
     # Programs export text under a workbook's extension.
     named = None if extension in _WORKBOOKS else _BUILT_IN.get(extension)
     if named is XMLSource or (named is None and text.startswith(b"<")):
