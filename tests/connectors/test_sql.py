@@ -6,10 +6,12 @@ import os
 import pickle
 import random
 import re
+import sqlite3
 import sys
 import traceback
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from time import sleep
 
 import pyarrow as pa
 import pytest
@@ -476,9 +478,10 @@ def test_pages_and_shards_lose_no_row(db, keys):
     for size in (1, 7, 1000):
         source = db.source(page_by="k", page_size=size)
         assert source.to_arrow().sort_by("n").to_pylist() == table.to_pylist()
-    shards = [pickle.loads(pickle.dumps(shard)) for shard in source._shards(4)]
-    assert 2 <= len(shards) <= 4
-    assert sorted(row["n"] for shard in shards for row in shard) == list(range(60))
+    with source._shards(4) as made:
+        shards = [pickle.loads(pickle.dumps(shard)) for shard in made]
+        assert 2 <= len(shards) <= 4
+        assert sorted(row["n"] for shard in shards for row in shard) == list(range(60))
 
 
 @only(*SQL)
@@ -503,6 +506,55 @@ def test_workers_give_the_rows_and_rejects_of_one(db, tmp_path):
     tamis.PipeManager.parallelize_pipe(pipe, workers=2).run()
     assert (out.read_text(), bad.read_text()) == alone
     assert [json.loads(line)["line"] for line in alone[1].splitlines()] == [46, 91, 136, 181]
+
+
+def swapping_keys_before_the_last_worker(db):
+    """A manager of 100 rows. The first and the last swap keys once the first has been read."""
+    numbers(100, k=range(100)).write(db.sink())
+
+    class Engine(tamis.MultiProcessEngine):
+        first = None
+
+        def launch(self, order, threads):
+            if self.first is None:
+                self.first = Finished(super().launch(order, threads))
+                return self.first
+            db.run("UPDATE t SET k = 99 - k WHERE n IN (0, 99)")
+            return super().launch(order, threads)
+
+    class Finished:
+        def __init__(self, worker):
+            self.cancel, self.close = worker.cancel, worker.close
+            while not ((news := worker.poll()) and pickle.loads(news).finished):
+                sleep(0.01)
+            self.poll = lambda: news
+
+    return lambda sink: tamis.PipeManager.parallelize_pipe(
+        tamis.Pipe(db.source(page_by="k", table=None), sink), 2, Engine()
+    )
+
+
+@only("postgres")
+def test_workers_read_one_snapshot(db):
+    swapping_keys_before_the_last_worker(db)(db.sink("replace")).run()
+    assert db.run("SELECT n, k FROM t ORDER BY n") == [(n, n) for n in range(100)]
+
+
+@only("sqlite", *MYSQL)
+def test_workers_that_would_read_two_versions_fail(db, tmp_path):
+    if db.kind == "sqlite":
+        db.run("PRAGMA journal_mode = WAL")
+    manager = swapping_keys_before_the_last_worker(db)(JSONSink(tmp_path / "out.jsonl"))
+    with pytest.raises(tamis.ParseError, match="written to while several workers read it"):
+        manager.run()
+    assert not (tmp_path / "out.jsonl").exists()
+
+
+@only("sqlite")
+def test_sqlite_keeps_writers_out_until_the_last_worker_has_read(db, tmp_path):
+    manager = swapping_keys_before_the_last_worker(db)(JSONSink(tmp_path / "out.jsonl"))
+    with pytest.raises(sqlite3.OperationalError, match="locked"):
+        manager.run()
 
 
 def test_a_frame_reads_it(db):

@@ -3,11 +3,17 @@
 import functools
 import itertools
 import json
+import logging
+import random
+import sqlite3
+from collections import Counter
 from datetime import datetime
+from types import SimpleNamespace
+from typing import Annotated
 
 import pytest
 from loads import ROWS, as_csv, compared, files_in, line_of, people
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel, Field
 from tamis import (
     BaseHook,
     CastError,
@@ -123,6 +129,126 @@ def test_a_hook_that_keeps_state_is_an_error(hook, place, source, tmp_path):
         on_workers(source, tmp_path, hook)
     assert place in caught.value.message
     assert list(files_in(tmp_path)) == ["in"]
+
+
+class Tally:
+    total = 0
+
+    def __init__(self):
+        self.count = 0
+
+    def add(self, amount=1):
+        self.count += amount
+        return self.count
+
+    @classmethod
+    def add_to_class(cls):
+        cls.total += 1
+
+
+class Keeping(BaseHook):
+    """Keeps what `make` gives, and passes it to `use` for the row at `position`."""
+
+    def __init__(self, make, use, position=10):
+        self.make, self.use, self.position = make, use, position
+
+    def setup(self, store):
+        self.kept = self.make()
+
+    def execute(self, entries, store):
+        if any(entry["position"] == self.position for entry in entries):
+            self.use(self.kept)
+        return entries
+
+
+def remember(value):
+    SEEN.add(value)
+
+
+class ThroughMethod(BaseHook):
+    def execute(self, entries, store):
+        self.note(entries)
+        return entries
+
+    def note(self, entries):
+        remember(entries[0]["position"])
+
+
+def through_module(entries):
+    import loads
+
+    loads.ROWS += 1
+    return entries
+
+
+def endless():
+    yield from itertools.repeat(0)
+
+
+@pytest.mark.parametrize(
+    ("hook", "place"),
+    [
+        (Keeping(Tally, Tally.add), "attribute kept.count"),
+        (Keeping(Tally, lambda tally: tally.add_to_class()), "total"),
+        (Keeping(lambda: [[[[Tally()]]]], lambda kept: kept[0][0][0][0].add()), "kept[0][0][0][0]"),
+        (Keeping(lambda: [Tally() for _ in range(500)], lambda kept: kept[499].add()), "kept[499]"),
+        (Keeping(lambda: Counter(range(99)), lambda kept: kept.update([98]), ROWS - 1), "kept[98]"),
+        (Keeping(lambda: SimpleNamespace(n=0), lambda kept: setattr(kept, "n", 1)), "kept"),
+        (Keeping(lambda: random.Random(1), random.Random.random), "attribute kept"),
+        (Keeping(lambda: bytearray(9), lambda kept: kept.__setitem__(3, 1)), "attribute kept"),
+        (Keeping(lambda: iter(range(9)), next), "attribute kept"),
+        (Keeping(endless, next), "attribute kept"),
+        (ThroughMethod(), "variable SEEN"),
+        (through_module, "ROWS"),
+    ],
+)
+def test_state_is_found_inside_objects_and_behind_helpers(hook, place, source, tmp_path):
+    with pytest.raises(PlanError, match="per_worker = True") as caught:
+        on_workers(source, tmp_path, hook)
+    assert place in caught.value.message
+    assert list(files_in(tmp_path)) == ["in"]
+
+
+def test_a_stage_or_a_model_that_keeps_state_is_an_error(source, tmp_path):
+    tally = Tally()
+
+    def number(row):
+        return {**row, "number": tally.add()}
+
+    class Unique(BaseModel):
+        id: Annotated[int, AfterValidator(lambda id: remember(id) or id)]
+
+    out = JSONSink(tmp_path / "out")
+    for pipe, message in [
+        (Pipe(source | MapRows(number), out), "the function number changes .*tally.count"),
+        (Pipe(source, out, schema_model=Unique), "the model Unique changes the variable SEEN"),
+    ]:
+        with pytest.raises(PlanError, match=message):
+            PipeManager.parallelize_pipe(pipe, 2).run()
+    assert list(files_in(tmp_path)) == ["in"]
+    tally.per_worker = True
+    report = PipeManager.parallelize_pipe(Pipe(source | MapRows(number), out), 2).run()
+    assert report.success_count == ROWS
+
+
+def test_the_caches_and_connections_of_libraries_are_no_state(source, tmp_path):
+    class Adult(BaseModel):
+        age: int = Field(gt=17)
+
+    def tools():
+        database = sqlite3.connect(":memory:", check_same_thread=False)
+        return logging.getLogger("load"), tmp_path / "a", functools.cache(abs), database, Tally()
+
+    def use(kept):
+        log, path, cached, database, tally = kept
+        log.debug("%s %s", str(path), hash(path))
+        database.execute("SELECT ?", [cached(tally.count)]).fetchall()
+        Adult(age=18).model_dump()
+        random.random()
+
+    hooks = [Keeping(tools, use)]
+    pipe = Pipe(source, JSONSink(tmp_path / "out"), JSONSink(tmp_path / "bad"), Adult, hooks)
+    assert PipeManager.parallelize_pipe(pipe, 2).run().counts.rows_read == ROWS
 
 
 def test_per_worker_allows_state_to_that_hook_alone(source, tmp_path):

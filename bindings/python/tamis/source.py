@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from tamis import _arrow, _native
@@ -76,9 +77,12 @@ class Source(Pipeline):
     def _paths(self) -> list[str]:
         return []
 
-    def _shards(self, most: int) -> list[Source]:
-        """Sources of consecutive parts of the rows, for one that is not cut natively."""
-        return []
+    def _shards(self, most: int) -> AbstractContextManager[list[Source]]:
+        """Sources of consecutive parts of the rows, for one that is not cut natively.
+
+        Inside the context they read one version of the input, or they or the context raise.
+        """
+        return nullcontext([])
 
     def _stop(self) -> None:
         """Asks an endless source to end, so that its run finishes in good order."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import copy
 import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tamis._job import Job
@@ -24,17 +26,22 @@ Cut = tuple[str, Source | None]
 WHOLE: Cut = ("", None)
 
 
-def cuts_of(pipe: Pipe, most: int, job: Job) -> list[Cut]:
+@contextmanager
+def cuts_of(pipe: Pipe, most: int, job: Job) -> Iterator[list[Cut]]:
+    """The workers must read inside the context, which keeps a database's version for them."""
     pipeline = pipe._pipeline()
-    if most > 1 and _takes_rows_apart(pipeline._stages):
-        # Nothing is written to it, but the survey must go on past bad records as a run does.
-        rejects = None if pipe.error_output is None else Sink()
-        with job.running({"threads": pipe.threads, "rejects": rejects}) as run:
-            if shards := pipeline._to_native().shards(most, run):
-                return [(shard, None) for shard in shards]
-        if sources := pipeline._source._shards(most):
-            return [("", source) for source in sources]
-    return [WHOLE]
+    if most == 1 or not _takes_rows_apart(pipeline._stages):
+        yield [WHOLE]
+        return
+    # Nothing is written to it, but the survey must go on past bad records as a run does.
+    rejects = None if pipe.error_output is None else Sink()
+    with job.running({"threads": pipe.threads, "rejects": rejects}) as run:
+        shards = pipeline._to_native().shards(most, run)
+    if shards:
+        yield [(shard, None) for shard in shards]
+        return
+    with pipeline._source._shards(most) as sources:
+        yield [("", source) for source in sources] or [WHOLE]
 
 
 def _takes_rows_apart(stages: Stage) -> bool:

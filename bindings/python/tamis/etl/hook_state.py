@@ -1,22 +1,15 @@
-"""Noticing that a hook keeps state, of which each of several workers would have only its part."""
+"""Noticing that code keeps state, of which each of several workers would have only its part."""
 
 from __future__ import annotations
 
-import functools
-import inspect
-import itertools
-from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from types import CodeType
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from tamis.errors import PlanError
 from tamis.etl.hooks import BaseHook, FunctionHook, hook_name
-
-#: A container is known by its length and by this many of its items, at each of this many levels.
-_ITEMS, _LEVELS = 32, 2
-_CONTAINERS = (dict, list, tuple, set, deque)
+from tamis.etl.snapshot import Snapshot, is_per_worker, packages_of
+from tamis.stages import _name_of
 
 
 class WatchedStore(dict[str, Any]):
@@ -29,96 +22,75 @@ class WatchedStore(dict[str, Any]):
         super().__setitem__(key, value)
 
 
-@contextmanager
-def refusing_state(hook: BaseHook, store: WatchedStore) -> Iterator[None]:
-    """Raises if the hook changes its state meanwhile, unless that is meant to be a worker's own."""
-    if _is_per_worker(hook):
+class _Code(NamedTuple):
+    """A hook, a stage's function or a model."""
+
+    #: As a message calls it.
+    name: str
+    subject: object
+
+
+def _of_hook(hook: BaseHook) -> _Code:
+    subject = hook.function if isinstance(hook, FunctionHook) else hook
+    return _Code(f"the hook {hook_name(hook)}", subject)
+
+
+def _may_keep_state(hook: BaseHook) -> bool:
+    return hook.per_worker or is_per_worker(_of_hook(hook).subject)
+
+
+def _of_other(subject: Any) -> _Code:
+    kind = "model" if isinstance(subject, type) else "function"
+    return _Code(f"the {kind} {_name_of(subject)}", subject)
+
+
+class StateWatch:
+    """Watches one worker's code, from the end of `setup` to the start of `teardown`.
+
+    A glance around each batch finds most state at once. Whatever lies deeper is compared at the
+    end, since that takes as long as the code's lookup tables are large.
+    """
+
+    def __init__(
+        self, hooks: Sequence[BaseHook], store: WatchedStore, others: Sequence[object]
+    ) -> None:
+        every = [*map(_of_hook, hooks), *map(_of_other, others)]
+        self._store, self._packages = store, packages_of(code.subject for code in every)
+        seen: dict[int, object] = {}
+        allowed = [_of_hook(hook).subject for hook in hooks if _may_keep_state(hook)]
+        if allowed:
+            # These may change the store, and whatever else they can reach.
+            Snapshot({"": allowed, "store": store}, self._packages, seen, enters_per_worker=True)
+        self._snapshots = [
+            (code.name, Snapshot({"": code.subject}, self._packages, seen)) for code in every
+        ]
+        self._snapshots.append(("a hook", Snapshot({"store": store}, self._packages, seen)))
+
+    @contextmanager
+    def around(self, hook: BaseHook) -> Iterator[None]:
+        """Raises if the hook is seen to change its state meanwhile."""
+        code = _of_hook(hook)
+        if _may_keep_state(hook):
+            yield
+            return
+        self._store.assigned = None
+        places = {"store": self._store, "": code.subject}
+        glance = Snapshot(places, self._packages, {}, is_glance=True)
         yield
-        return
-    store.assigned, before = None, _state(hook, store)
-    yield
-    after = _state(hook, store)
-    changed = (name for name in after | before if before.get(name) != after.get(name))
-    if name := store.assigned or next(changed, None):
-        owner = f"{hook_name(hook)}." if isinstance(hook, FunctionHook) else ""
-        raise PlanError(
-            f"the hook {hook_name(hook)} changes {name}, of which each worker has its own copy,"
-            " so the result would differ from that of one process",
-            hint=f"if that is meant, as for a cache, set {owner}per_worker = True on the hook;"
-            " otherwise run the pipe without workers, or number rows by entry['position']",
-        )
+        if place := self._store.assigned or glance.changed_place():
+            raise _refusal(code.name, place)
+
+    def check_at_end(self) -> None:
+        for name, snapshot in self._snapshots:
+            if place := snapshot.changed_place():
+                raise _refusal(name, place)
 
 
-def _is_per_worker(hook: BaseHook) -> bool:
-    function = hook.function if isinstance(hook, FunctionHook) else None
-    owners = (hook, function, getattr(function, "__self__", None), getattr(function, "func", None))
-    return any(getattr(owner, "per_worker", False) for owner in owners)
-
-
-class _Identity:
-    """Equal for the very same object, which it keeps alive so that no other takes its place."""
-
-    __slots__ = ("value",)
-
-    def __init__(self, value: object) -> None:
-        self.value = value
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identity) and self.value is other.value
-
-
-def _state(hook: BaseHook, store: WatchedStore) -> dict[str, object]:
-    """A snapshot of each place where the hook could keep something, by a name for that place."""
-    stored = itertools.islice(store.items(), _ITEMS * _ITEMS)
-    places = {f"store[{key!r}]": value for key, value in stored}
-    places |= _kept_by(hook.function if isinstance(hook, FunctionHook) else hook.execute)
-    snapshots = {name: _snapshot(value, _LEVELS) for name, value in places.items()}
-    return {**snapshots, "store": len(store)}
-
-
-def _kept_by(function: Any) -> dict[str, object]:
-    """The attributes of a callable or of its instance, and the variables that its code uses."""
-    if isinstance(function, functools.partial):
-        given = {"its arguments": (*function.args, *function.keywords.values())}
-        return _kept_by(function.func) | given
-    if inspect.ismethod(function):
-        return _attributes(function.__self__) | _kept_by(function.__func__)
-    if not inspect.isfunction(function):
-        call = type(function).__call__
-        return _attributes(function) | (_kept_by(call) if inspect.isfunction(call) else {})
-    variables = {
-        name: function.__globals__[name]
-        for name in _names_in(function.__code__)
-        if name in function.__globals__
-    }
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # it has no value yet
-            variables[name] = cell.cell_contents
-    places = {f"the variable {name}": value for name, value in variables.items()}
-    return places | _attributes(function) | {"a default argument": function.__defaults__}
-
-
-def _names_in(code: CodeType) -> list[str]:
-    """With those of its comprehensions and inner functions."""
-    inner = (each for each in code.co_consts if isinstance(each, CodeType))
-    return [*code.co_names, *(name for each in inner for name in _names_in(each))]
-
-
-def _attributes(owner: object) -> dict[str, object]:
-    found: dict[str, object] = {}
-    for kind in reversed(type(owner).__mro__[:-1]):
-        for name, value in vars(kind).items():
-            if not name.startswith("__"):
-                is_slot = inspect.ismemberdescriptor(value)
-                found[name] = getattr(owner, name, None) if is_slot else value
-    found |= getattr(owner, "__dict__", {})
-    return {f"its attribute {name}": value for name, value in found.items()}
-
-
-def _snapshot(value: Any, levels: int) -> object:
-    if isinstance(value, itertools.count):
-        return repr(value)
-    if not isinstance(value, _CONTAINERS) or not levels:
-        return _Identity(value)
-    items = itertools.islice(value.values() if isinstance(value, dict) else value, _ITEMS)
-    return len(value), [_snapshot(item, levels - 1) for item in items]
+def _refusal(name: str, place: str) -> PlanError:
+    return PlanError(
+        f"{name} changes {place}, of which each worker has its own copy, so the result would"
+        " differ from that of one process",
+        hint="if that is meant, as for a cache, set per_worker = True on the hook, or on the"
+        " function or class that keeps it; otherwise run the pipe without workers, or number rows"
+        " by entry['position'] in a hook",
+    )

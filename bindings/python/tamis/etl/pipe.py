@@ -100,7 +100,7 @@ class Pipe(Background):
         # Again, since the lists may have been added to.
         before = checked_hooks("pre_validation_hooks", self.pre_validation_hooks)
         after = checked_hooks("post_validation_hooks", self.post_validation_hooks)
-        return Processor(self._validator, before, after, journal)
+        return Processor(self._validator, before, after, self.input._stages, journal)
 
     def _pipeline(
         self, source: Source | None = None, processor: Processor | None = None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis.errors import TamisError
 from tamis.etl.entries import FAILED, VALIDATED, Batch, errors_of
-from tamis.etl.hook_state import WatchedStore, refusing_state
+from tamis.etl.hook_state import StateWatch, WatchedStore
 from tamis.etl.hooks import BaseHook, Entry, Store, blaming, executed, hook_name
 from tamis.stages import Stage
 from tamis.validation.plain import plain
@@ -27,7 +27,8 @@ _ENTRIES_PER_BATCH = 1000
 class Processor:
     """One run's adapter for the stage "process". Entering it sets the hooks up.
 
-    `journal` is that of a worker which has only a share of the rows.
+    `journal` is that of a worker which has only a share of the rows. There, neither the hooks, the
+    model nor the functions of the input's `stages` may keep state.
     """
 
     plain = staticmethod(plain)
@@ -37,10 +38,12 @@ class Processor:
         validator: Validator | None,
         before: list[BaseHook],
         after: list[BaseHook],
+        stages: Stage,
         journal: Journal | None = None,
     ) -> None:
         self._validator, self._before, self._after = validator, before, after
-        self._journal = journal
+        self._stages, self._journal = stages, journal
+        self._watch: StateWatch | None = None
         self._store: Store = {} if journal is None else WatchedStore()
         self._ready: list[BaseHook] = []
         self._passed = 0
@@ -70,15 +73,35 @@ class Processor:
                 with blaming(hook, ", in setup,"):
                     hook.setup(self._store)
                 self._ready.append(hook)
+            if isinstance(self._store, WatchedStore):
+                self._watch = StateWatch(self._ready, self._store, self._other_code())
         except BaseException:
-            self.finish()
+            self._tear_all_down()
             raise
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.finish()
+    def _other_code(self) -> list[object]:
+        """The functions and the models that see each row."""
+        subjects = [self._validator, *(subject for _, subject, _ in self._stages._specs)]
+        code = (each.model if isinstance(each, Validator) else each for each in subjects)
+        return [each for each in code if callable(each)]
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure is None:
+            self.finish()
+        else:
+            self._tear_all_down()
 
     def finish(self) -> None:
+        """Follows the last batch."""
+        watch, self._watch = self._watch, None
+        try:
+            if watch is not None:
+                watch.check_at_end()
+        finally:
+            self._tear_all_down()
+
+    def _tear_all_down(self) -> None:
         """Tears down, once, each hook that was set up, even if another's teardown raises."""
         with ExitStack() as teardowns:
             while self._ready:
@@ -104,9 +127,9 @@ class Processor:
             self._journal.add_misfits(candidates)
 
     def _execute(self, hook: BaseHook, entries: list[Entry]) -> list[Entry]:
-        if not isinstance(self._store, WatchedStore):
+        if self._watch is None:
             return executed(hook, entries, self._store)
-        with refusing_state(hook, self._store):
+        with self._watch.around(hook):
             return executed(hook, entries, self._store)
 
     def _outcome(self, records: Records, stop_at_failure: bool) -> Outcome:

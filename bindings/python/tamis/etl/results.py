@@ -7,7 +7,7 @@ import json
 from tamis import _native
 from tamis._job import Job
 from tamis.errors import CastError, ParseError, TamisError, ValidationError
-from tamis.etl.cuts import calls_python
+from tamis.etl.cuts import Cut, calls_python
 from tamis.etl.parts import Parts
 from tamis.etl.pipe import Pipe
 from tamis.etl.report import Counts, PipeReport, summed
@@ -40,13 +40,15 @@ class Results:
             at for at, each in enumerate(reports) if each.success_count and not each.has_error
         ]
 
-    def commit(self, shards: int) -> Counts:
+    def commit(self, cuts: list[Cut]) -> Counts:
         """Writes the rejects and then the output, or raises. Gives the run's counts."""
-        pipe, counts = self._pipe, summed(self._reports)
+        pipe, counts, shards = self._pipe, summed(self._reports), len(cuts)
         is_whole = len(self._reports) == shards and not self._reports[-1].has_error
         if is_whole and (clash := self._clash_of_types()) is not None:
-            # Settling it reads the input again, which must not run the user's code twice.
-            if calls_python(pipe.input._stages) or not pipe._has_stage():
+            # Settling it reads the input again, which must not run the user's code twice, or find
+            # another version of a database.
+            is_database = any(source is not None for _, source in cuts)
+            if is_database or calls_python(pipe.input._stages) or not pipe._has_stage():
                 raise _restated(clash)
             counts = {**counts, **retype(pipe, self._job, self._parts, shards)}
             self._commit_rows([shards])

@@ -6,7 +6,7 @@ import os
 import pickle
 import sys
 import time
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 
 from tamis._job import Job
 from tamis.errors import PlanError, TamisError
@@ -110,17 +110,19 @@ class ShardedRun:
         if self._pickled is None:
             self._pipe._work(job, report)
             return
-        cuts = cuts_of(self._pipe, self._workers, job)
-        with temporary_parts(self._storage, len(cuts)) as parts:
-            report._follow(lambda: summed(self.worker_reports))
-            with turn:
-                try:
-                    self._launch(job, cuts, parts, self._pipe.threads or threads)
-                    last = self._watch(job)
-                finally:
-                    self._stop()
+        with ExitStack() as stack:
+            # A database is let go before the commit, which may write to it.
+            with cuts_of(self._pipe, self._workers, job) as cuts:
+                parts = stack.enter_context(temporary_parts(self._storage, len(cuts)))
+                report._follow(lambda: summed(self.worker_reports))
+                with turn:
+                    try:
+                        self._launch(job, cuts, parts, self._pipe.threads or threads)
+                        last = self._watch(job)
+                    finally:
+                        self._stop()
             results = Results(self._pipe, job, parts, self.worker_reports[: last + 1])
-            report._follow(results.commit(len(cuts)))
+            report._follow(results.commit(cuts))
 
     def _launch(self, job: Job, cuts: list[Cut], parts: Parts, threads: int) -> None:
         assert self._pickled is not None

@@ -60,6 +60,14 @@ class Selection(NamedTuple):
     query: str | None
 
 
+class Part(NamedTuple):
+    """The rows that one worker reads."""
+
+    columns: Sequence[Column]
+    #: Makes their FROM and WHERE. It binds values, so it is called only for a query that uses them.
+    clauses: Callable[[], str]
+
+
 def table_parts(table: TableLike, address: Address) -> Table:
     if isinstance(table, str) and ("://" in table or is_address(table)):
         raise PlanError("a database's URI is not a table's name", hint="give the URI first")
@@ -201,6 +209,20 @@ class Database(ABC):
 
     def can_page_by(self, key: Column) -> bool:
         return key.comparable
+
+    # Reading one version of a table on several workers
+
+    def version_of(self, rows: Part) -> object:
+        """What lets another connection see these rows as this one does, while this one is open."""
+        return None
+
+    def adopt(self, version: object, rows: Part) -> bool:
+        """Sees the rows in that version, or returns False. No query may come before it."""
+        return True
+
+    def was_changed_unseen(self) -> bool:
+        """Ends the transaction, and tells of a change that `adopt` could not have noticed."""
+        return False
 
     # Writing
 

@@ -18,7 +18,7 @@ from pyarrow import types
 from tamis import _arrow, _native
 from tamis.connectors.sql import mysql_values, values
 from tamis.connectors.sql.address import Address
-from tamis.connectors.sql.database import Column, Database, Selection, Table, Target, beside
+from tamis.connectors.sql.database import Column, Database, Part, Selection, Table, Target, beside
 from tamis.connectors.sql.mysql_login import Login, login_of
 from tamis.connectors.sql.mysql_values import Code, Field
 from tamis.errors import SinkError, TamisError
@@ -195,6 +195,14 @@ class MySQL(Database):
                 return Selection(None, query)
             raise
         return limited
+
+    def version_of(self, rows: Part) -> object:
+        """A checksum of the rows, since MySQL cannot share a snapshot."""
+        cells = ", ".join(f"coalesce(crc32({column.selected}), -1)" for column in rows.columns)
+        return self.rows(f"SELECT count(*), sum(crc32(concat_ws(',', {cells}))) {rows.clauses()}")
+
+    def adopt(self, version: object, rows: Part) -> bool:
+        return self.version_of(rows) == version
 
     def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         self._connection.stream(query)

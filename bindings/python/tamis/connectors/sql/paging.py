@@ -6,13 +6,13 @@ on exactly one page, whatever the collation, and however often its key repeats.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from tamis.connectors.sql import values
-from tamis.connectors.sql.database import Column, Database, Selection
+from tamis.connectors.sql.database import Column, Database, Part, Selection
 from tamis.errors import PlanError
 
 
@@ -32,7 +32,9 @@ class Pages:
             )
         self._database, self._key = database, key
         self._from = f"FROM {database.relation(selection)}"
-        self._name = database.quote(key.name)
+        self._name = name = database.quote(key.name)
+        # In MySQL, IS NULL alone also finds the date 0000-00-00.
+        self._is_null = f"{name} IS NULL AND ({name} = {name}) IS NULL"
 
     def _where(self, keys: KeyRange) -> str:
         conditions = [
@@ -70,9 +72,11 @@ class Pages:
     def _clauses(self, keys: KeyRange, size: int) -> Iterator[str]:
         yield from map(self._in_order, self.ranges(keys, size))
         if keys.last is None:
-            # In MySQL, IS NULL alone also finds the date 0000-00-00.
-            name = self._name
-            yield f"{self._from} WHERE {name} IS NULL AND ({name} = {name}) IS NULL"
+            yield f"{self._from} WHERE {self._is_null}"
+
+    def part(self, columns: Iterable[Column], keys: KeyRange) -> Part:
+        nulls = f" OR {self._is_null}" if keys.last is None else ""
+        return Part(list(columns), lambda: self._where(keys) + nulls)
 
     def read(
         self, columns: Sequence[Column], keys: KeyRange, size: int, limit: int | None

@@ -15,6 +15,7 @@ from tamis.connectors.sql.address import Address
 from tamis.connectors.sql.database import (
     Column,
     Database,
+    Part,
     Selection,
     Table,
     Target,
@@ -298,6 +299,18 @@ class Postgres(Database):
         widest = _WIDEST.get(key.declared, key.declared)
         found = self.rows(f"SELECT {self.quote(key.name)}::{widest}::text AS _tamis_key {clauses}")
         return found[0][0] if found else None
+
+    def version_of(self, rows: Part) -> object:
+        # The snapshot lasts only as long as this transaction, which idles while the workers read.
+        self.run("SET LOCAL idle_in_transaction_session_timeout = 0")
+        return self.rows("SELECT pg_export_snapshot()")[0][0]
+
+    def adopt(self, version: object, rows: Part) -> bool:
+        self.run(f"SET TRANSACTION SNAPSHOT '{version}'")
+        # A worker can only wait behind a statement such as ALTER TABLE, which waits for the driver.
+        # Since the driver waits for the worker, that is a deadlock which the server cannot see.
+        self.run("SET LOCAL lock_timeout = '10s'")
+        return True
 
     def targets(self, table: Table) -> list[Target] | None:
         if any(len(part.encode()) > _LONGEST_NAME for part in table):

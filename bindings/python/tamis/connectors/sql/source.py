@@ -108,17 +108,23 @@ class DatabaseSource(Source):
         return _native.Source.of_python(_RunAdapter(copy.copy(self)), self._options)
 
     @contextmanager
-    def _connected(self, error: type[TamisError] = TamisError) -> Iterator[Database]:
+    def _connection(self) -> Iterator[Database]:
         self._check_exists()
         with reporting(self._address, TamisError, "connect"):
             database = database_class(self._address)(self._address, writing=False)
         database.threads = self._threads
         _being_read[id(database)] = self._address
         try:
-            with reporting(self._address, error, "read"), closing(database):
+            with closing(database):
                 yield database
         finally:
             del _being_read[id(database)]
+
+    @contextmanager
+    def _connected(self, error: type[TamisError] = TamisError) -> Iterator[Database]:
+        """A connection whose client's exceptions become `error`."""
+        with self._connection() as database, reporting(self._address, error, "read"):
+            yield database
 
     def _selected(self, database: Database) -> Selection:
         if any(self._selection):
@@ -134,8 +140,11 @@ class DatabaseSource(Source):
 
     def _describe(self) -> dict[str, Column]:
         with self._connected(PlanError) as database:
-            selection = self._selected(database)
-            columns = database.describe(selection, self._wanted())
+            return self._columns_in(database)
+
+    def _columns_in(self, database: Database) -> dict[str, Column]:
+        selection = self._selected(database)
+        columns = database.describe(selection, self._wanted())
         self._found_table = selection.table
         for name, count in Counter(column.name for column in columns).items():
             if count > 1:
@@ -266,6 +275,8 @@ class SQLSource(DatabaseSource):
         self._page_by, self._page_size = page_by, page_size or _PAGE_ROWS
         #: Set on a shard, which also keeps the columns that were found for the whole.
         self._keys: KeyRange | None = None
+        #: On a shard, the version of its rows that the driver saw.
+        self._version: object = None
 
     def _arguments(self) -> dict[str, Any]:
         return {**super()._arguments(), "page_by": self._page_by}
@@ -297,18 +308,42 @@ class SQLSource(DatabaseSource):
         if self._page_by is None:
             return super()._batches(database, columns, plan)
         pages = self._pages(database, self._columns or self._describe())
+        if self._keys:
+            part = pages.part(self._columns.values(), self._keys)
+            if not database.adopt(self._version, part):
+                raise self._changed()
         return pages.read(columns, self._keys or KeyRange(), self._page_size, plan.limit)
 
-    def _shards(self, most: int) -> list[Source]:
+    @contextmanager
+    def _shards(self, most: int) -> Iterator[list[Source]]:
         if self._page_by is None or self._keys:
-            return []
-        columns = self._describe()
-        with self._connected() as database:
-            parts = self._pages(database, columns).split(most)
-        shards: list[Source] = []
-        for keys, rows_before in parts:
+            yield []
+            return
+        # Not `_connected`, which would report the caller's own errors as the database's.
+        with self._connection() as database:
+            with reporting(self._address, PlanError, "read"):
+                columns = self._columns_in(database)
+            with reporting(self._address, TamisError, "read"):
+                shards = list(self._cut(database, columns, most))
+            yield shards
+            with reporting(self._address, TamisError, "read"):
+                if database.was_changed_unseen():
+                    raise self._changed()
+
+    def _cut(self, database: Database, columns: dict[str, Column], most: int) -> Iterator[Source]:
+        pages = self._pages(database, columns)
+        for keys, rows_before in pages.split(most):
             shard = copy.copy(self)
+            # A worker must not look for the sole table before it has adopted the version.
+            shard._selection = self._selected(database)
             shard._columns, shard._keys = columns, keys
+            shard._version = database.version_of(pages.part(columns.values(), keys))
             shard._options = {**self._options, "first_row": rows_before}
-            shards.append(shard)
-        return shards
+            yield shard
+
+    def _changed(self) -> ParseError:
+        return ParseError(
+            f"{self._address.shown} was written to while several workers read it, so a row could"
+            " have been missed or doubled",
+            hint="run it again, or pass workers=1 to read it in one transaction",
+        )

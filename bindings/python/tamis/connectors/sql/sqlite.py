@@ -233,6 +233,14 @@ class SQLite(Database):
             for name, column in expected.items()
         ]
 
+    def was_changed_unseen(self) -> bool:
+        """This connection's lock has kept writers out, unless there is a write-ahead log."""
+        if self.rows("PRAGMA journal_mode") != [("wal",)]:
+            return False
+        seen = self.rows("PRAGMA data_version")
+        self.run("COMMIT")
+        return self.rows("PRAGMA data_version") != seen
+
     def _doubtful(self, selection: Selection, expected: dict[str, Column | None]) -> list[str]:
         """The columns with no expected type, or with a value of another."""
         row_id = self._row_id(selection)
