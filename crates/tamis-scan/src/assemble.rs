@@ -20,8 +20,18 @@ use crate::{Content, Dialect, Entry, FieldColumn, Kind, NodeId, NullWords, Parse
 /// Stands for an occurrence that is not there.
 const ABSENT: u32 = u32::MAX;
 
-/// Occurrences of one path, one for each row of the array being built; None is all, in order.
-type Occurrences = Option<Vec<u32>>;
+/// Where a walk down the paths has got to.
+struct Picked {
+    node: NodeId,
+    /// One for each row of the array being built; None if they have their owners' numbers.
+    occurrences: Option<Vec<u32>>,
+}
+
+impl Picked {
+    fn or<'a>(&'a self, rows: Selection<'a>) -> Selection<'a> {
+        self.occurrences.as_deref().or(rows)
+    }
+}
 
 /// Buffers that outlive a block.
 #[derive(Default)]
@@ -82,8 +92,8 @@ pub(crate) struct Assembler<'a, 'b> {
 
 impl Columns for Assembler<'_, '_> {
     fn array(&mut self, slot: usize, rows: Selection) -> ArrayRef {
-        let (column, owner, owners) = self.descend(slot, rows);
-        self.column(column, owner, owners.as_deref().or(rows))
+        let (column, owners) = self.descend(slot, rows);
+        self.column(column, owners.node, owners.or(rows))
     }
 
     fn texts(&mut self, slot: usize, rows: Selection) -> Option<Texts<'_>> {
@@ -93,10 +103,10 @@ impl Columns for Assembler<'_, '_> {
         else {
             return None;
         };
-        let (column, owner, owners) = self.descend(slot, rows);
-        let owners = owners.as_deref().or(rows);
-        let (node, picked) = self.pick(column, owner, owners);
-        Some(self.texts_of(node, picked.as_deref().or(owners), *kinds))
+        let (column, owners) = self.descend(slot, rows);
+        let rows = owners.or(rows);
+        let picked = self.pick(column, owners.node, rows);
+        Some(self.texts_of(picked.node, picked.or(rows), *kinds))
     }
 }
 
@@ -105,31 +115,31 @@ impl<'a> Assembler<'a, '_> {
         self.block.spans
     }
 
-    /// A slot's column, and the occurrences that own it unless they are just `rows`.
-    fn descend(&self, slot: usize, rows: Selection) -> (&'a ColumnSpec, NodeId, Occurrences) {
+    /// A slot's column, and the occurrences that own it.
+    fn descend(&self, slot: usize, rows: Selection) -> (&'a ColumnSpec, Picked) {
         let (last, structs) = self.setting.paths[slot].split_last().expect("an input slot");
-        let (mut owner, mut owners) = (NodeId::ROOT, None::<Vec<u32>>);
+        let mut owners = Picked { node: NodeId::ROOT, occurrences: None };
         for column in structs {
-            let (node, picked) = self.pick(column, owner, owners.as_deref().or(rows));
-            (owner, owners) = (node, picked.or(owners));
+            let Picked { node, occurrences } = self.pick(column, owners.node, owners.or(rows));
+            owners = Picked { node, occurrences: occurrences.or(owners.occurrences) };
         }
-        (last, owner, owners)
+        (last, owners)
     }
 
     fn count(&self, node: NodeId, rows: Selection) -> usize {
         rows.map_or(self.spans().entries(node).len(), <[u32]>::len)
     }
 
-    /// The column's path, and its occurrence in each owner unless that has the owner's number.
-    fn pick(&self, column: &ColumnSpec, owner: NodeId, owners: Selection) -> (NodeId, Occurrences) {
+    /// The column's path, and its occurrence in each owner.
+    fn pick(&self, column: &ColumnSpec, owner: NodeId, owners: Selection) -> Picked {
         let spans = self.spans();
         if column.pick == Pick::Own {
-            return (owner, None);
+            return Picked { node: owner, occurrences: None };
         }
         let node = spans.find(owner, &column.key).unwrap_or(NodeId::SKIP);
         let dense = spans.nodes.get(node.index()).is_some_and(|node| node.dense);
         if dense && matches!(column.pick, Pick::Last | Pick::Nth(0)) {
-            return (node, None);
+            return Picked { node, occurrences: None };
         }
         let mut by_owner = vec![ABSENT; spans.entries(owner).len()];
         let (mut previous, mut nth) = (ABSENT, 0);
@@ -141,7 +151,11 @@ impl<'a> Assembler<'a, '_> {
             }
         }
         let of = |owner: &u32| by_owner.get(*owner as usize).copied().unwrap_or(ABSENT);
-        (node, Some(owners.map(|owners| owners.iter().map(of).collect()).unwrap_or(by_owner)))
+        let occurrences = match owners {
+            Some(owners) => owners.iter().map(of).collect(),
+            None => by_owner,
+        };
+        Picked { node, occurrences: Some(occurrences) }
     }
 
     fn column(&mut self, column: &ColumnSpec, owner: NodeId, owners: Selection) -> ArrayRef {
@@ -156,8 +170,8 @@ impl<'a> Assembler<'a, '_> {
             }
             (reading, Pick::All) => self.list(owner, owners, &column.key, reading, None),
             (reading, _) => {
-                let (node, picked) = self.pick(column, owner, owners);
-                self.values(reading, node, picked.as_deref().or(owners))
+                let picked = self.pick(column, owner, owners);
+                self.values(reading, picked.node, picked.or(owners))
             }
         }
     }

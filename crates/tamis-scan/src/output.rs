@@ -1,5 +1,6 @@
-//! Runs the program on each block of a run, and gathers the rows into one chunk.
+//! Runs the program on each block of a morsel, and gathers the rows into one chunk.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -20,7 +21,7 @@ enum Builder {
     Arrays(Vec<ArrayRef>),
 }
 
-/// Record numbers and lines are counted from the start of the run.
+/// Record numbers and lines are counted from the start of the morsel.
 pub(crate) struct Output<'a> {
     scan: &'a Scan,
     columns: Vec<Builder>,
@@ -29,6 +30,15 @@ pub(crate) struct Output<'a> {
     records: Vec<u64>,
     lines: Vec<u64>,
     raw: TextBuilder,
+}
+
+/// A fault in a block, before it has its line and its text.
+struct BadRecord {
+    number: u64,
+    range: Range<usize>,
+    stage: &'static str,
+    fatal: bool,
+    error: Error,
 }
 
 /// Finds the lines of positions that are asked for in ascending order.
@@ -56,8 +66,15 @@ impl<'a> Output<'a> {
             _ => Builder::Arrays(Vec::new()),
         };
         let columns = scan.program.schema.fields().iter().map(builder).collect();
-        let (rows, faults, records, lines, raw) = Default::default();
-        Self { scan, columns, rows, faults, records, lines, raw }
+        Self {
+            scan,
+            columns,
+            rows: 0,
+            faults: Vec::new(),
+            records: Vec::new(),
+            lines: Vec::new(),
+            raw: TextBuilder::default(),
+        }
     }
 
     /// Whether a fault has been met that ends the run.
@@ -85,7 +102,8 @@ impl<'a> Output<'a> {
         let failures = std::mem::take(&mut state.failures);
         let passes = self.scan.passes_faults();
         let first_failure = failures.iter().find(|(_, f)| f.fatal || !passes).map(|(_, f)| f.row);
-        if let Some(end) = first_failure.into_iter().chain(before_bad.filter(|_| !passes)).min() {
+        let first_unparsed = if passes { None } else { before_bad };
+        if let Some(end) = first_failure.into_iter().chain(first_unparsed).min() {
             state.keep_before(end);
         }
         self.rows += state.rows();
@@ -142,16 +160,26 @@ impl<'a> Output<'a> {
         let records = block.spans.records();
         let rows: Vec<_> = failures.iter().map(|(_, failure)| failure.row as u32).collect();
         let failed = failures.into_iter().zip(assembler.record_numbers(Some(&rows)));
-        let failed = failed.map(|((stage, failure), number)| {
-            (number, records[failure.row].range(), stage, failure.fatal, Error::from(failure))
+        let failed = failed.map(|((stage, failure), number)| BadRecord {
+            number,
+            range: records[failure.row].range(),
+            stage,
+            fatal: failure.fatal,
+            error: Error::from(failure),
         });
         let unparsed = block.spans.bad.iter().enumerate().map(|(nth, (range, error))| {
             let good = records.partition_point(|record| (record.start as usize) < range.start);
-            (block.first_record + (good + nth) as u64, range.clone(), "parse", false, error.clone())
+            BadRecord {
+                number: block.first_record + (good + nth) as u64,
+                range: range.clone(),
+                stage: "parse",
+                fatal: false,
+                error: error.clone(),
+            }
         });
-        let mut faults: Vec<_> = failed.chain(unparsed).collect();
-        faults.sort_by_key(|fault| fault.0);
-        for (record, range, stage, fatal, error) in faults {
+        let mut bad: Vec<_> = failed.chain(unparsed).collect();
+        bad.sort_by_key(|record| record.number);
+        for BadRecord { number, range, stage, fatal, error } in bad {
             let error = error
                 .at_line(lines.of(block, range.start))
                 .in_file(Arc::clone(&assembler.setting.file_name));
@@ -159,7 +187,7 @@ impl<'a> Output<'a> {
             let raw = dialect
                 .shown(record_bytes)
                 .unwrap_or_else(|| String::from_utf8_lossy(record_bytes).into_owned());
-            self.faults.push(Fault { record, stage, error, raw, fatal });
+            self.faults.push(Fault { record: number, stage, error, raw, fatal });
             if self.is_stopped() {
                 return;
             }

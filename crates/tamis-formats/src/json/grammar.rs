@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use tamis_scan::template::{Edge, Grammar, Machine, StateId, Stop};
 use tamis_scan::{Block, Kind, MAX_DEPTH, Malformed, NodeId, Parsed, Parser, Spans, State, Style};
 
-use super::layout::{Framing, Layout};
+use super::arrangement::{Arrangement, Framing};
 use super::text::{self, starts_scalar};
 
 /// Past this many, keys that nothing reads share one place.
@@ -44,7 +44,7 @@ enum Link {
 }
 
 /// Somewhere that a value can stand.
-struct Place {
+struct ValuePlace {
     parent: usize,
     link: Link,
     zone: Zone,
@@ -71,8 +71,8 @@ fn place_of(state: StateId) -> (usize, Phase) {
 }
 
 pub(super) struct Json {
-    layout: Layout,
-    places: Vec<Place>,
+    arrangement: Arrangement,
+    places: Vec<ValuePlace>,
 }
 
 fn is_space(byte: u8) -> bool {
@@ -90,38 +90,37 @@ fn unexpected<T>(text: &[u8], at: usize, expected: &str) -> Step<T> {
 }
 
 impl Json {
-    fn new(layout: Layout) -> Self {
-        let zone = match (&layout.records, layout.framing) {
+    fn new(arrangement: Arrangement) -> Self {
+        let zone = match (&arrangement.records, arrangement.framing) {
             (Some(_), _) => Zone::Path(0),
             (None, Framing::Array) => Zone::Target,
             (None, _) => Zone::Record,
         };
         let node = if zone == Zone::Record { NodeId::ROOT } else { NodeId::SKIP };
-        let (keys, others) = Default::default();
         Self {
-            layout,
-            places: vec![Place {
+            arrangement,
+            places: vec![ValuePlace {
                 parent: DOCUMENT,
                 link: Link::Item,
                 zone,
                 node,
                 depth: 0,
-                keys,
-                others,
+                keys: HashMap::default(),
+                others: HashMap::default(),
             }],
         }
     }
 
     /// Skips space. Where each line is a record, a line end inside one is not space.
     fn skip(&self, text: &[u8], at: usize, between_records: bool) -> usize {
-        let spans_lines = between_records || self.layout.framing != Framing::Lines;
+        let spans_lines = between_records || self.arrangement.framing != Framing::Lines;
         let stops =
             |at: usize| !spans_lines && (text[at] == b'\n' || text[at..].starts_with(b"\r\n"));
         (at..text.len()).find(|at| !is_space(text[*at]) || stops(*at)).unwrap_or(text.len())
     }
 
     fn zone_below(&self, parent: Zone, link: &Link) -> Zone {
-        let path = self.layout.records.as_deref().unwrap_or_default();
+        let path = self.arrangement.records.as_deref().unwrap_or_default();
         match (parent, link) {
             (Zone::Target, _) => Zone::Record,
             (Zone::Record | Zone::Inside, _) => Zone::Inside,
@@ -160,8 +159,15 @@ impl Json {
             Link::Key(key) => self.places[parent].keys.insert(key, place),
             other => self.places[parent].others.insert(other, place),
         };
-        let (keys, others) = Default::default();
-        self.places.push(Place { parent, link, zone, node, depth, keys, others });
+        self.places.push(ValuePlace {
+            parent,
+            link,
+            zone,
+            node,
+            depth,
+            keys: HashMap::default(),
+            others: HashMap::default(),
+        });
         Ok(place)
     }
 
@@ -200,7 +206,8 @@ impl Json {
 
     fn is_in_record(&self, place: usize) -> bool {
         self.places[place].zone == Zone::Inside
-            || (self.layout.framing == Framing::Lines && self.places[DOCUMENT].zone == Zone::Record)
+            || (self.arrangement.framing == Framing::Lines
+                && self.places[DOCUMENT].zone == Zone::Record)
     }
 
     /// Goes on after the value at `place`, and after any record that is that same value.
@@ -224,7 +231,7 @@ impl Json {
         spans: &mut Spans,
     ) -> Step {
         let (text, at) = (block.text(), start + edge.len);
-        let Place { zone, node, .. } = self.places[place];
+        let ValuePlace { zone, node, .. } = self.places[place];
         let Some(&first) = text.get(at) else { return Err(Stop::Incomplete) };
         if zone == Zone::Target && first != b'[' && first != b'n' {
             if first != b'{' {
@@ -280,11 +287,11 @@ impl Json {
     fn between_documents(&self, text: &[u8], start: usize, edge: &mut Edge<Class>) -> Step {
         let at = start + edge.len;
         match text.get(at) {
-            Some(b'\n' | b'\r') if self.layout.framing != Framing::Array => {
+            Some(b'\n' | b'\r') if self.arrangement.framing != Framing::Array => {
                 edge.to = state(DOCUMENT, Phase::Before)
             }
             Some(byte) if is_space(*byte) => {}
-            _ if self.layout.framing == Framing::Array => {
+            _ if self.arrangement.framing == Framing::Array => {
                 return unexpected(text, at, "nothing after the end of the document");
             }
             _ => return unexpected(text, at, "the line to end after the record"),
@@ -313,7 +320,7 @@ impl Grammar for Json {
         let (text, at) = (block.text(), start + edge.len);
         let (place, phase) = place_of(edge.to);
         let next = self.skip(text, at, place == DOCUMENT);
-        let Place { parent, link, .. } = &self.places[place];
+        let ValuePlace { parent, link, .. } = &self.places[place];
         let (parent, is_item) = (*parent, *link == Link::Item);
         match (phase, text.get(next)) {
             (Phase::Quoted, _) => {
@@ -411,8 +418,8 @@ impl Grammar for Json {
 pub(super) struct JsonParser(Machine<Json>);
 
 impl JsonParser {
-    pub(super) fn new(layout: Layout) -> Self {
-        Self(Machine::new(Json::new(layout), state(DOCUMENT, Phase::Before)))
+    pub(super) fn new(arrangement: Arrangement) -> Self {
+        Self(Machine::new(Json::new(arrangement), state(DOCUMENT, Phase::Before)))
     }
 }
 
@@ -422,14 +429,14 @@ impl Parser for JsonParser {
     }
 
     fn guess(&mut self, bytes: &[u8], from: usize, _: &mut Spans) -> Option<usize> {
-        let Json { layout, places } = &self.0.grammar;
+        let Json { arrangement, places } = &self.0.grammar;
         let before = |at: usize| bytes[..at].trim_ascii_end().len();
         if places[DOCUMENT].zone == Zone::Record {
             let ends =
                 memchr::memchr_iter(b'\n', &bytes[before(from)..]).map(|at| before(from) + at);
             let starts = ends.map(|end| (end, bytes.len() - bytes[end..].trim_ascii_start().len()));
             let fits = |&(end, start): &(usize, usize)| {
-                layout.framing == Framing::Lines
+                arrangement.framing == Framing::Lines
                     || (start == end + 1 && bytes.get(start) == Some(&b'{'))
             };
             return starts

@@ -1,7 +1,7 @@
 //! JSON Lines, a JSON array, or the array at a path. Values keep their own types.
 
+mod arrangement;
 mod grammar;
-mod layout;
 mod naming;
 mod text;
 mod writer;
@@ -15,7 +15,7 @@ use tamis_scan::{
     ColumnSpec, Dialect, Kind, Parser, Shape, Spans, Start, TextFormat, TextSource, Traits, Typing,
 };
 
-use layout::{Framing, Layout};
+use arrangement::{Arrangement, Framing};
 pub use writer::{JsonSink, JsonWriter};
 
 pub type JsonSource = TextSource<Json>;
@@ -36,13 +36,13 @@ impl TextFormat for Json {
     }
 
     fn prepare(&self, document: &Document, _: &Run) -> Result<Arc<dyn Dialect>> {
-        let layout = Layout::detect(document, self.records.as_deref())?;
-        Ok(Arc::new(JsonDialect { layout, offset: document.start() }))
+        let arrangement = Arrangement::detect(document, self.records.as_deref())?;
+        Ok(Arc::new(JsonDialect { arrangement, offset: document.start() }))
     }
 }
 
 struct JsonDialect {
-    layout: Layout,
+    arrangement: Arrangement,
     offset: u64,
 }
 
@@ -51,7 +51,7 @@ impl Dialect for JsonDialect {
         Traits {
             nulls: Nulls::Either,
             records_are_json: true,
-            one_record_a_line: self.layout.framing == Framing::Lines,
+            one_record_a_line: self.arrangement.framing == Framing::Lines,
             stop_bytes: Some(b"\"\\"),
             long_record_hint: Some("records= can choose smaller records"),
             many_columns_hint: Some(
@@ -62,7 +62,7 @@ impl Dialect for JsonDialect {
     }
 
     fn may_end_with(&self, last: u8) -> bool {
-        match self.layout.framing {
+        match self.arrangement.framing {
             // A line that is cut would only be one bad record.
             Framing::Lines => matches!(last, b'\n' | b'\r' | b'}' | b']'),
             _ => !last.is_ascii_digit(),
@@ -74,11 +74,11 @@ impl Dialect for JsonDialect {
     }
 
     fn parser(self: Arc<Self>, _: &mut Spans) -> Result<Box<dyn Parser>> {
-        Ok(Box::new(grammar::JsonParser::new(self.layout.clone())))
+        Ok(Box::new(grammar::JsonParser::new(self.arrangement.clone())))
     }
 
     fn explain(&self) -> Vec<String> {
-        vec![match (&self.layout.records, self.layout.framing) {
+        vec![match (&self.arrangement.records, self.arrangement.framing) {
             (Some(path), _) => format!("format: JSON, records at {path:?}"),
             (None, Framing::Lines) => "format: JSON Lines".to_owned(),
             (None, Framing::Values) => "format: JSON, one record for each value".to_owned(),
@@ -91,6 +91,6 @@ impl Dialect for JsonDialect {
     }
 
     fn check_empty(&self, document: &Document, _: &Run) -> Result<()> {
-        self.layout.check_empty(document)
+        self.arrangement.check_empty(document)
     }
 }

@@ -18,8 +18,9 @@ pub(super) enum Framing {
     Array,
 }
 
+/// Where the records of a document are.
 #[derive(Debug, Clone)]
-pub(super) struct Layout {
+pub(super) struct Arrangement {
     pub framing: Framing,
     /// Keys joined by dots.
     pub records: Option<String>,
@@ -85,7 +86,7 @@ fn offer(tables: &[String]) -> String {
         .replace("pass or", "pass")
 }
 
-impl Layout {
+impl Arrangement {
     pub(super) fn detect(document: &Document, records: Option<&str>) -> Result<Self> {
         let path = records
             .map(|path| path.strip_prefix("$.").unwrap_or(path))
