@@ -17,7 +17,7 @@ def regions(count, items):
         numbers = range(region * items, (region + 1) * items)
         rows = "".join(f"<item><n>{number:06}</n></item>\n" for number in numbers)
         parts.append(f"<region{region}>\n{rows}</region{region}>\n")
-    return f"<site>\n{''.join(parts)}</site>\n"
+    return f"<site>\n{''.join(parts)}</site>\n".encode()
 
 
 def reparsed(files):
@@ -33,22 +33,21 @@ def small_morsels(tuning):
     tuning(run_size=MORSEL)
 
 
-def test_nothing_is_reparsed_within_one_enclosing_element(write):
-    assert reparsed(write("one.xml", regions(1, 5000))) == 0
+def test_nothing_is_reparsed_within_one_enclosing_element():
+    assert reparsed(regions(1, 5000)) == 0
 
 
-def test_each_change_of_the_enclosing_element_costs_one_morsel(write):
+def test_each_change_of_the_enclosing_element_costs_one_morsel():
     changes = 20
-    path = write("site.xml", regions(changes + 1, 500))
+    site = regions(changes + 1, 500)
     # With fewer, the scan would have stopped guessing, and gone on with one thread.
-    assert reparsed(path) / MORSEL == pytest.approx(changes, abs=0.5)
-    numbers = XMLSource(path, row_tag="item").to_arrow(threads=THREADS)["n"].to_pylist()
+    assert reparsed(site) / MORSEL == pytest.approx(changes, abs=0.5)
+    numbers = XMLSource(site, row_tag="item").to_arrow(threads=THREADS)["n"].to_pylist()
     assert [int(number) for number in numbers] == list(range((changes + 1) * 500))
 
 
-def test_guessing_is_given_up_for_one_file_at_a_time(write):
+def test_guessing_is_given_up_for_one_file_at_a_time():
     restless = regions(200, 20)
-    paths = [write(f"{name}.xml", restless) for name in "abc"]
-    in_one = reparsed(paths[0])
+    in_one = reparsed(restless)
     assert 0 < in_one < len(restless) / 4
-    assert reparsed(paths) == 3 * in_one
+    assert reparsed([restless] * 3) == 3 * in_one
