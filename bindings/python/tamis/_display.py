@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from html import escape
 
-from tamis.pipeline import Pipeline
+from tamis.stages import Stage
 
+#: Why each kind of stage is left outside the scan.
 _OUTSIDE = {
     "filter_with": "calls Python",
     "map_rows": "calls Python",
@@ -15,9 +16,9 @@ _OUTSIDE = {
 }
 
 
-def pipeline_html(pipeline: Pipeline) -> str:
-    rows = [(repr(pipeline._source), "fused scan")]
-    for (kind, _, _), shown in zip(pipeline._stages._specs, pipeline._stages._shown, strict=True):
+def pipeline_html(source: str, stages: Stage) -> str:
+    rows = [(source, "fused scan")]
+    for (kind, _, _), shown in zip(stages._specs, stages._shown, strict=True):
         is_fused = rows[-1][1] == "fused scan"
         rows.append((f"| {shown}", _OUTSIDE.get(kind, "fused scan" if is_fused else "native")))
     cells = "".join(

@@ -58,24 +58,25 @@ class Report(NamedTuple):
 def running(options: RunOptions, shard: str | None = None) -> Iterator[_native.Run]:
     """One native run, with its progress bar."""
     check_keywords("the call", options, RunOptions.__annotations__)
-    threads, rejects, most = (
-        options.get("threads"),
-        options.get("rejects"),
-        options.get("max_errors"),
-    )
+    threads = options.get("threads")
+    rejects = options.get("rejects")
+    max_errors = options.get("max_errors")
     check_count("threads", threads, least=1)
-    check_max_errors(most)
+    check_max_errors(max_errors)
     if rejects is not None and not isinstance(rejects, Sink):
         raise wrong_type('rejects= takes a sink, such as JSONSink("rejects.jsonl")', rejects)
-    if most is not None and rejects is None:
+    if max_errors is not None and rejects is None:
         raise PlanError("max_errors= needs rejects=, so that no bad record is lost")
     progress = options.get("progress")
     bar = ProgressBar(forced=progress is True)
-    watcher = progress if callable(progress) else None if progress is False else bar.update
+    if callable(progress):
+        watcher: Callable[[int, int | None, int], object] | None = progress
+    else:
+        watcher = None if progress is False else bar.update
     native_rejects = None if rejects is None else rejects._to_native()
     try:
         yield _native.Run(
-            threads, options.get("optimize", True), native_rejects, most, watcher, shard
+            threads, options.get("optimize", True), native_rejects, max_errors, watcher, shard
         )
     finally:
         bar.close()
@@ -110,7 +111,7 @@ class Pipeline:
     def _repr_html_(self) -> str:
         from tamis._display import pipeline_html
 
-        return pipeline_html(self)
+        return pipeline_html(repr(self._source), self._stages)
 
     def _to_native(self) -> _native.Pipeline:
         return self._source._native_pipeline(self._stages._specs)
@@ -132,6 +133,7 @@ class Pipeline:
 
     def to_frame(self, session: Session | None = None) -> DataFrame:
         """A lazy `tamis.frame.DataFrame` of these rows, with their types."""
+        # Frames are built on pipelines, so this is the one import that goes up a layer.
         from tamis.frame.readers import frame_of
 
         return frame_of(self, session)

@@ -15,6 +15,7 @@ from pyarrow import types
 from tamis import _native
 from tamis._types import SchemaLike, Spelling
 from tamis.connectors import import_client
+from tamis.connectors.blocking import InterruptibleCalls
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address, Location, file_address
 from tamis.connectors.sql.database import (
@@ -25,7 +26,6 @@ from tamis.connectors.sql.database import (
     TableLike,
     Target,
 )
-from tamis.connectors.sql.interrupts import Calls
 from tamis.connectors.sql.sink import DatabaseSink, Mode
 from tamis.connectors.sql.source import DatabaseSource
 from tamis.registry import database_in
@@ -91,7 +91,7 @@ class DuckDB(Database):
         # DuckDB would take `link/..` for the folder of the link.
         self._path = os.path.realpath(address.target)
         self._is_new = not os.path.lexists(self._path)
-        self._variables, self._calls = 0, Calls()
+        self._variables, self._calls = 0, InterruptibleCalls()
         # DuckDB would open and close it, which releases the locks that sqlite3 has on it.
         if database_in(self._path) == "sqlite":
             raise _native.DatabaseError("it is an SQLite file, which SQLSource and SQLSink take")
@@ -109,7 +109,7 @@ class DuckDB(Database):
         return client.connect(self._path, read_only=last[0], config=last[1])
 
     def close(self) -> None:
-        self._calls.end(self._connection.interrupt)
+        self._calls.stop(self._connection.interrupt)
         try:
             if self._is_new:
                 with suppress(_client().TransactionException):
@@ -121,10 +121,10 @@ class DuckDB(Database):
             os.remove(self._path)
 
     def run(self, statement: str) -> None:
-        self._calls.waited(lambda: self._connection.execute(statement))
+        self._calls.call(lambda: self._connection.execute(statement))
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        return self._calls.waited(lambda: list(self._connection.execute(query).fetchall()))
+        return self._calls.call(lambda: list(self._connection.execute(query).fetchall()))
 
     def bind(self, value: Any, declared: str = "text") -> str:
         """By way of a variable, since only a query without parameters is a lazy relation."""
@@ -169,9 +169,7 @@ class DuckDB(Database):
         return Column(field.name, kind, name, bool(is_comparable))
 
     def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-        return self._calls.each_waited(
-            lambda: self._connection.sql(query).to_arrow_reader(_BATCH_ROWS)
-        )
+        return self._calls.iterate(lambda: self._connection.sql(query).to_arrow_reader(_BATCH_ROWS))
 
     def targets(self, table: Table) -> list[Target] | None:
         schema = self.bind(table[0]) if len(table) > 1 else "current_schema()"

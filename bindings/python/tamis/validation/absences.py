@@ -50,13 +50,13 @@ def _pruner(
     if kind in _WRAPPERS or kind == "json-or-python":
         return inner(node.get("schema") or node.get("json_schema"))
     if kind in ("union", "tagged-union"):
-        return _in_turn([inner(choice) for choice in choices_of(node)])
+        return _chained([inner(choice) for choice in choices_of(node)])
     items = node.get("items_schema") or node.get("values_schema")
-    each = _in_turn([inner(item) for item in (items if isinstance(items, list) else [items])])
+    each = _chained([inner(item) for item in (items if isinstance(items, list) else [items])])
     return each and (lambda value: _each(value, each))
 
 
-def _in_turn(pruners: list[Pruner | None]) -> Pruner | None:
+def _chained(pruners: list[Pruner | None]) -> Pruner | None:
     def prune(value: Any) -> Any:
         for pruner in filter(None, pruners):
             value = pruner(value)
@@ -78,19 +78,19 @@ class _Fields:
         #: Keys of fields that have a default.
         self._optional: set[str] = set()
         #: The paths of fields that need a closer look, whether each has a default, and its pruner.
-        self._intricate: list[tuple[list[Path], bool, Pruner | None]] = []
+        self._nested_or_aliased: list[tuple[list[Path], bool, Pruner | None]] = []
 
     def add(self, paths: list[Path], optional: bool, within: Pruner | None) -> None:
         self._keys.update(path[0] for path in paths)
         if optional:
             self._optional.update(path[0] for path in paths if len(path) == 1)
         if within or any(len(path) > 1 for path in paths) or (len(paths) > 1 and not optional):
-            self._intricate.append((paths, optional, within))
+            self._nested_or_aliased.append((paths, optional, within))
 
     def __call__(self, row: Any) -> Any:
         if type(row) is not dict:
             return row
-        for paths, optional, within in self._intricate:
+        for paths, optional, within in self._nested_or_aliased:
             values = [_at(row, path) for path in paths]
             can_go = optional or any(v is not None and v is not _ABSENT for v in values)
             for path, value in zip(paths, values, strict=True):

@@ -15,9 +15,9 @@ from tamis.validation.core import (
     Node,
     dumped_name,
     extra_of,
-    is_pydantics,
-    own_serializer,
+    is_from_pydantic,
     paths_of,
+    users_serializer,
 )
 
 Check = dict[str, Any]
@@ -34,7 +34,7 @@ _TYPES: dict[str, type] = {
     "decimal": Decimal,
 }
 #: The settings of each schema that are compiled, or that change nothing where a check is sure.
-_UNDERSTOOD = {
+_COMPILABLE = {
     "model": "cls generic_origin schema config frozen revalidate_instances extra_behavior",
     "model-fields": "fields model_name from_attributes extra_behavior extras_schema"
     " extras_keys_schema",
@@ -57,7 +57,7 @@ _UNDERSTOOD = {
     " coerce_numbers_to_str regex_engine cache_strings validate_by_alias validate_by_name"
     " serialize_by_alias polymorphic_serialization url_preserve_empty_path",
 }
-_ANYWHERE = ("type", "ref", "metadata", "serialization", "strict")
+_COMMON_SETTINGS = ("type", "ref", "metadata", "serialization", "strict")
 _REASONS = {
     "custom_init": "has an __init__ of its own",
     "post_init": "has model_post_init or private attributes",
@@ -74,101 +74,104 @@ class Compiled(NamedTuple):
     checks: _native.Checks | None
     #: For each column that is dumped as an enum, the member of each value.
     members: dict[str, dict[Any, Any]]
-    #: Checks whose columns lose a decimal's own scale, or that a default is an int.
+    #: Checks whose column alters a value's form: a decimal's scale, or a default that is an int.
     widened: list[Check]
     notes: list[str]
 
 
-class _Uncertain(Exception):
-    """Says why only Pydantic can tell."""
+class _NeedsPydantic(Exception):
+    """A model or a field cannot be checked by column. The message says why."""
 
 
 def compiled(schema: CoreSchema) -> Compiled:
     try:
-        fields, config = _plain_model(schema)
-    except _Uncertain as reason:
+        fields, config = _fields_and_config(schema)
+    except _NeedsPydantic as reason:
         return Compiled(None, {}, [], [f"compiled: nothing, since the model {reason}"])
-    alone = extra_of(fields, config) != "ignore"
+    watches_extras = extra_of(fields, config) != "ignore"
     checks: dict[str, Check] = {}
     reasons, members = {}, {}
     for name, field in fields["fields"].items():
         paths = paths_of(name, field, config)
         # Beside a field's first key, any other of its keys would be an extra.
-        keys = list(dict.fromkeys(path[0] for path in (paths[:1] if alone else paths)))
+        keys = list(dict.fromkeys(path[0] for path in (paths[:1] if watches_extras else paths)))
         column = dumped_name(name, field.get("serialization_alias"), config)
         check = checks[name] = {"name": column, "keys": keys, "kind": None}
         check["required"] = not schema.has_default(field)
         try:
             _Field(schema, config, check).compile(field, max(map(len, paths)) > 1)
-        except _Uncertain as reason:
+        except _NeedsPydantic as reason:
             reasons[name] = reason
         if enum := check.pop("members", None):
             members[column] = enum
     notes = [f"left to Pydantic: {name}, which {reason}" for name, reason in reasons.items()]
-    # Such a field puts every row in doubt.
+    # A required field that needs Pydantic sends every row there.
     needed = [name for name in reasons if not checks[name].keys() & {"default", "nullable"}]
     if needed or len(reasons) == len(checks):
         because = f", since each row needs Pydantic for {needed[0]}" if needed else ""
         return Compiled(None, {}, [], [f"compiled: nothing{because}", *notes])
     names = ", ".join(name for name in checks if name not in reasons)
-    native = _native.Checks(list(checks.values()), alone)
+    native = _native.Checks(list(checks.values()), watches_extras)
     widened = [c for c in checks.values() if c["kind"] == "decimal" or "int_default" in c]
     return Compiled(native, members, widened, [f"compiled: {names}", *notes])
 
 
-def _understand(node: Node, kind: str | None = None) -> None:
+def _check_compilable(node: Node, kind: str | None = None) -> None:
     kind = kind or node["type"]
-    if own_serializer(node):
-        raise _Uncertain("has a serializer")
-    if kind in FUNCTIONS and not is_pydantics(node["function"]["function"]):
-        raise _Uncertain("has a validator")
-    if kind not in _UNDERSTOOD:
-        raise _Uncertain("is not of a plain type")
-    known = (*_ANYWHERE, *_UNDERSTOOD[kind].split())
+    if users_serializer(node):
+        raise _NeedsPydantic("has a serializer")
+    if kind in FUNCTIONS and not is_from_pydantic(node["function"]["function"]):
+        raise _NeedsPydantic("has a validator")
+    if kind not in _COMPILABLE:
+        raise _NeedsPydantic("is not of a plain type")
+    known = (*_COMMON_SETTINGS, *_COMPILABLE[kind].split())
     for setting, value in node.items():
         if setting not in known and not (value is None or value is False or value == []):
-            raise _Uncertain(_REASONS.get(setting, f"has {setting}"))
+            raise _NeedsPydantic(_REASONS.get(setting, f"has {setting}"))
 
 
-def _plain_model(schema: CoreSchema) -> tuple[Node, Node]:
+def _fields_and_config(schema: CoreSchema) -> tuple[Node, Node]:
     """The schema of the fields and the config, of a model that has no code of its own."""
     for method in ("model_validate", "model_dump"):
         if schema.overrides(method):
-            raise _Uncertain(f"has a {method} of its own")
-    _understand(schema.root)
+            raise _NeedsPydantic(f"has a {method} of its own")
+    _check_compilable(schema.root)
     if schema.root["type"] != "model":
-        raise _Uncertain("has a schema of its own")
+        raise _NeedsPydantic("has a schema of its own")
     fields, config = schema.resolved(schema.root["schema"]), schema.root.get("config", {})
-    _understand(fields)
-    _understand(config, "config")
+    _check_compilable(fields)
+    _check_compilable(config, "config")
     if fields["type"] != "model-fields":
-        raise _Uncertain("has a schema of its own")
+        raise _NeedsPydantic("has a schema of its own")
     return fields, config
 
 
 class _Field:
-    """Fills in a check from the outside in, so that it is true wherever it has to stop."""
+    """Fills in a field's check from its outermost schema inwards.
+
+    If an inner schema needs Pydantic, what has been filled in so far is still valid.
+    """
 
     def __init__(self, schema: CoreSchema, config: Node, check: Check) -> None:
         self._schema, self._config, self._check = schema, config, check
 
     def compile(self, field: Node, by_path: bool) -> None:
-        _understand(field)
+        _check_compilable(field)
         node = self._schema.resolved(field["schema"])
         default = _NO_DEFAULT
         if node["type"] == "default":
-            _understand(node)
+            _check_compilable(node)
             if not self._setting(node, "validate_default"):
                 default = node.get("default", _NO_DEFAULT)
             node = self._schema.resolved(node["schema"])
-        if own_serializer(node):
-            raise _Uncertain("has a serializer")
+        if users_serializer(node):
+            raise _NeedsPydantic("has a serializer")
         if default is None and _never_serialized(node):
             self._check["default"] = None
         if by_path:
-            raise _Uncertain("has an AliasPath")
+            raise _NeedsPydantic("has an AliasPath")
         if node["type"] == "nullable":
-            _understand(node)
+            _check_compilable(node)
             node = self._schema.resolved(node["schema"])
             self._check["nullable"] = True
         self._check.update(self._value(node))
@@ -188,31 +191,31 @@ class _Field:
             self._check["default"] = default
 
     def _value(self, node: Node) -> Check:
-        if as_value := self._schema.takes_enum_value(node) and not own_serializer(node):
+        if as_value := self._schema.takes_enum_value(node) and not users_serializer(node):
             node = self._schema.resolved(node["schema"])
-        _understand(node)
+        _check_compilable(node)
         kind, strict = node["type"], bool(self._setting(node, "strict"))
         if kind == "literal":
             return _choices([value for value in node["expected"] if value is not None], True)
         if kind == "enum":
             if strict:
-                raise _Uncertain("takes only members of its enum")
+                raise _NeedsPydantic("takes only members of its enum")
             members = {member.value: member for member in node["members"] if _is_key(member.value)}
             values = [member.value for member in node["members"]]
             check = _choices(values, strict=node.get("sub_type") != "int")
             return check if as_value else {**check, "members": members}
         if kind not in _TYPES:
-            raise _Uncertain("is not of a plain type")
+            raise _NeedsPydantic("is not of a plain type")
         limits = self._text(node) if kind == "str" else self._bounds(node)
         return {"kind": kind, "strict": strict, **limits}
 
     def _text(self, node: Node) -> Check:
         if self._setting(node, "to_lower", "str_") or self._setting(node, "to_upper", "str_"):
-            raise _Uncertain("changes case")
+            raise _NeedsPydantic("changes case")
         pattern = node.get("pattern")
         by_python = self._setting(node, "regex_engine") not in (None, "rust-regex")
         if pattern is not None and (by_python or not isinstance(pattern, str)):
-            raise _Uncertain("has a pattern for Python's re")
+            raise _NeedsPydantic("has a pattern for Python's re")
         limits = {name: self._setting(node, name, "str_") for name in ("min_length", "max_length")}
         limits |= {"pattern": pattern, "trimmed": self._setting(node, "strip_whitespace", "str_")}
         return {name: value for name, value in limits.items() if value is not None}
@@ -230,7 +233,7 @@ _NO_DEFAULT: Any = object()
 
 def _never_serialized(node: Node) -> bool:
     """Whether a None is sure to be dumped as None: no serializer of the user's can see it."""
-    if own_serializer(node):
+    if users_serializer(node):
         return False
     return node["type"] not in FUNCTIONS or _never_serialized(node["schema"])
 
@@ -241,7 +244,7 @@ def _is_key(value: Any) -> bool:
 
 def _choices(values: list[Any], strict: bool) -> Check:
     if len(set(map(type, values))) != 1 or not all(map(_is_key, values)):
-        raise _Uncertain("has choices that are not all text or all integers")
+        raise _NeedsPydantic("has choices that are not all text or all integers")
     kind = type(values[0]).__name__
     return {"kind": kind, "choices": values, "strict": strict}
 
@@ -260,7 +263,7 @@ def _bound(kind: str, bound: Any) -> Any:
     elif kind == "float" and type(bound) is int and abs(bound) < 2**53:
         bound = float(bound)
     if type(bound) is not _TYPES[kind] or not _fits(bound):
-        raise _Uncertain("has an unusual bound")
+        raise _NeedsPydantic("has an unusual bound")
     if isinstance(bound, date):
         return bound.isoformat()
     return format(bound, "f") if kind == "decimal" else bound

@@ -1,4 +1,4 @@
-"""Finding one's way about a model's core schema."""
+"""Questions about a model's core schema, which is Pydantic's description of it."""
 
 from __future__ import annotations
 
@@ -39,9 +39,9 @@ class CoreSchema:
         if node["type"] != "function-after":
             return False
         function, inner = node["function"]["function"], self.resolved(node["schema"])
-        # Both are known to have no effects, and so can be tried.
-        is_plain = isinstance(function, operator.attrgetter) or is_pydantics(function)
-        if inner["type"] != "enum" or not is_plain:
+        # Both kinds have no side effects, so it is safe to call them here.
+        is_safe_to_call = isinstance(function, operator.attrgetter) or is_from_pydantic(function)
+        if inner["type"] != "enum" or not is_safe_to_call:
             return False
         try:
             return all(function(member) is member.value for member in inner["members"])
@@ -49,8 +49,8 @@ class CoreSchema:
             return False
 
     def is_users_validator(self, node: Node) -> bool:
-        """Of one of `FUNCTIONS`."""
-        return not (is_pydantics(node["function"]["function"]) or self.takes_enum_value(node))
+        """Whether a node of one of the types in `FUNCTIONS` calls the user's code."""
+        return not (is_from_pydantic(node["function"]["function"]) or self.takes_enum_value(node))
 
     def has_default(self, field: Node) -> bool:
         node = self.within_functions(field["schema"])
@@ -77,7 +77,7 @@ def overrides(model: type[BaseModel], method: str) -> bool:
 
 
 def fields_of(node: Node) -> Mapping[str, Node]:
-    """Of the fields of a model, a dataclass or a TypedDict."""
+    """The fields of a model, a dataclass or a TypedDict, by name."""
     fields = node["fields"]
     return {field["name"]: field for field in fields} if isinstance(fields, list) else fields
 
@@ -101,15 +101,15 @@ def extra_of(fields: Node, config: Node) -> str:
     return str(fields.get("extra_behavior") or config.get("extra_fields_behavior") or "ignore")
 
 
-def is_pydantics(function: Any) -> bool:
-    """Whether it is part of one of Pydantic's own types."""
+def is_from_pydantic(function: Any) -> bool:
+    """Whether a validator or a serializer belongs to one of Pydantic's own types."""
     return str(getattr(function, "__module__", "")).startswith("pydantic.")
 
 
-def own_serializer(node: Node) -> Node | None:
+def users_serializer(node: Node) -> Node | None:
     """A serializer of the user's that `model_dump()` would call."""
     found: Node | None = node.get("serialization")
-    if found is None or is_pydantics(found.get("function")):
+    if found is None or is_from_pydantic(found.get("function")):
         return None
     only_for_json = "json-unless-none" if found["type"] in ("to-string", "format") else "always"
     return None if found.get("when_used", only_for_json).startswith("json") else found

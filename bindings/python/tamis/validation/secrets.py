@@ -57,7 +57,7 @@ def _secrets(annotation: Any, path: _Path, enclosing: tuple[Any, ...]) -> Iterat
 
 
 def _dumped_fields(kind: type) -> Iterable[tuple[str, Any]]:
-    """The annotation of each field of a class that no serializer of the user's has a say in."""
+    """The annotation of each field of a class that the user has no serializer for."""
     from pydantic import BaseModel
 
     if issubclass(kind, BaseModel):

@@ -13,7 +13,7 @@ from tamis.validation.core import (
     dumped_name,
     extra_of,
     fields_of,
-    own_serializer,
+    users_serializer,
 )
 from tamis.validation.mixed import MIXED, Shape, common, container, has_mixed
 from tamis.validation.plain import plain
@@ -45,9 +45,9 @@ _INNER = {
 
 
 class Layout(NamedTuple):
-    #: Those that every row starts with.
+    #: The columns that every row has, in order.
     columns: Columns
-    #: Whether the model settles them all.
+    #: Whether the model fixes every column and its type.
     closed: bool
 
 
@@ -70,7 +70,7 @@ class _Shapes:
     def __init__(self, schema: CoreSchema) -> None:
         self._schema = schema
         self._enclosing: list[str] = []
-        #: Whether the user's code has the last word on some value, and so on its type.
+        #: Whether the user's code can replace some value after validation, and so change its type.
         self.may_be_retyped = False
 
     def of(self, node: Node | None, config: Node, outermost: bool = False) -> Shape:
@@ -78,7 +78,7 @@ class _Shapes:
         if node is None:
             return None
         node = self._schema.resolved(node)
-        if serializer := own_serializer(node):
+        if serializer := users_serializer(node):
             return self.of(serializer.get("return_schema"), config, outermost)
         if node.get("ref") in self._enclosing:
             return None

@@ -1,4 +1,4 @@
-"""A model, ready to judge batches of rows."""
+"""A model, compiled to validate batches of rows."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ class Validator:
         return Validator, (self.model,)
 
     def writable(self, rows: list[Row | None]) -> list[Row | None]:
-        """Dumps as their columns hold them, once no hook is left to see them."""
+        """The rows with text for each value of mixed type. This follows the last hook."""
         return [row_with_texts(row, self._mixed) for row in rows] if self._mixed else rows
 
     def options(self) -> dict[str, Any]:
@@ -120,7 +120,8 @@ class Validator:
         if verdicts.checked is None:
             return verdicts.rows
         rows: list[Any] = verdicts.checked.dicts()
-        # These mean nothing, and must not be worked on.
+        # The columns hold arbitrary values for rows that went to Pydantic. Blank those rows, so
+        # that the conversions below skip them.
         for number in verdicts.checked.doubtful:
             rows[number] = dict.fromkeys(rows[number])
         for column, members in self._members.items():
@@ -136,7 +137,7 @@ class Validator:
 
 
 def _as_dumped(value: Any, source: Row, check: Check) -> Any:
-    """A number that has passed its check, without what its column did to it."""
+    """A checked number as `model_dump()` gives it, such as a decimal in its original scale."""
     for key in check["keys"]:
         if (given := source.get(key)) is not None:
             return Decimal(str(given)) if check["kind"] == "decimal" else value

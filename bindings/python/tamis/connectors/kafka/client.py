@@ -13,13 +13,12 @@ from urllib.parse import quote, unquote
 
 from tamis import _native
 from tamis.connectors import import_client
+from tamis.connectors.blocking import POLL_SECONDS, ThreadCall
 from tamis.errors import PlanError, TamisError
 
 T = TypeVar("T")
-#: Work that yields whenever it has waited for a moment, so that its run can be cancelled.
+#: Work that yields after each short wait, so that its run can be cancelled.
 Waiting = Generator[None, None, T]
-
-MOMENT = 0.1
 
 _URI = re.compile(
     r"kafka://(?:(?P<user>[^:/]*):(?P<password>.*)@)?"
@@ -32,7 +31,7 @@ _CHECKS = (
     ("ssl.endpoint.identification.algorithm", "https"),
 )
 #: The errors of a cluster that is starting, or electing a leader.
-_PASSING = (
+_TRANSIENT_ERRORS = (
     "_TRANSPORT",
     "_ALL_BROKERS_DOWN",
     "_TIMED_OUT",
@@ -47,6 +46,7 @@ _PASSING = (
 
 
 def finish(work: Waiting[T]) -> T:
+    """Runs the work to its end, without a chance to cancel it."""
     try:
         while True:
             next(work)
@@ -133,9 +133,9 @@ class Client:
         self._busy = threading.Lock()
         self._closed = False
         # The callback must not hold `self`: a cycle would keep the client's threads running.
-        self._troubles = troubles = dict[str, str]()
+        self._client_errors = errors = dict[str, str]()
         settings = {"client.id": "tamis", "log_level": 2, **settings}
-        settings.setdefault("error_cb", lambda cause: troubles.update({cause.name(): cause.str()}))
+        settings.setdefault("error_cb", lambda cause: errors.update({cause.name(): cause.str()}))
         try:
             self.handle = getattr(self.kafka, kind)(settings)
         except (self.kafka.KafkaException, TypeError, ValueError) as cause:
@@ -148,39 +148,41 @@ class Client:
         error.message = message
         return error
 
-    def silence(self, doing: str) -> TamisError:
-        """The error for a cluster that has not answered, with the client's last word on why."""
-        reasons = [text for name, text in self._troubles.items() if name != "_ALL_BROKERS_DOWN"]
+    def timeout_error(self, doing: str) -> TamisError:
+        """The error for a cluster that has not answered, with what the client has reported."""
+        reasons = [
+            text for name, text in self._client_errors.items() if name != "_ALL_BROKERS_DOWN"
+        ]
         return self.failure(
             f"cannot {doing}: no answer in {self.topic.timeout:g} s"
             + "".join(f"; {reason}" for reason in reasons),
             hint="check the brokers' addresses and the security settings, or raise timeout=",
         )
 
-    def ask(self, doing: str, call: Callable[[], T]) -> Waiting[T]:
-        """The result of a blocking call, which is tried again while its error may pass."""
+    def request(self, doing: str, call: Callable[[], T]) -> Waiting[T]:
+        """The result of a blocking call, which is retried after a transient error."""
         deadline = time.monotonic() + self.topic.timeout
         while time.monotonic() < deadline:
             answer = self._start(call)
-            while not wait([answer], MOMENT).done:
+            while not wait([answer], POLL_SECONDS).done:
                 if time.monotonic() > deadline:
-                    raise self.silence(doing)
+                    raise self.timeout_error(doing)
                 yield
             try:
                 return answer.result()
             except self.kafka.KafkaException as cause:
                 error = cause.args[0]
-            if error.name() not in _PASSING and not error.retriable():
+            if error.name() not in _TRANSIENT_ERRORS and not error.retriable():
                 raise self.failure(f"cannot {doing}: {error.str()}")
-            time.sleep(MOMENT)
+            time.sleep(POLL_SECONDS)
             yield
-        raise self.silence(doing)
+        raise self.timeout_error(doing)
 
     def connect(self) -> Waiting[None]:
         """Waits for any broker. Nothing is assigned or sent yet, so polling only brings errors."""
-        for _ in self.ask("reach a broker", self.describe):
+        for _ in self.request("reach a broker", self.describe):
             self.handle.poll(0)
-            if refusal := self._troubles.get("_AUTHENTICATION"):
+            if refusal := self._client_errors.get("_AUTHENTICATION"):
                 raise self.failure(f"the login was refused: {refusal}")
             yield
 
@@ -191,20 +193,16 @@ class Client:
         """Waits only briefly for `last_call`, since the broker may be gone."""
         if not self._closed:
             self._closed = True
-            wait([self._start(last_call)], 0 if self._busy.locked() else 5 * MOMENT)
+            wait([self._start(last_call)], 0 if self._busy.locked() else 5 * POLL_SECONDS)
 
     def _start(self, call: Callable[[], T]) -> Future[T]:
-        answer: Future[T] = Future()
-
-        def work() -> None:
-            # Closing a client frees what a call that was left behind still uses.
+        def in_turn() -> T:
+            # Closing a client frees what an abandoned call still uses, so calls never overlap.
             with self._busy:
-                try:
-                    answer.set_result(call())
-                except Exception as cause:
-                    answer.set_exception(cause)
+                return call()
 
+        answer = ThreadCall(in_turn)
         # An interpreter that is shutting down starts no threads.
         with suppress(RuntimeError):
-            threading.Thread(target=work, name="tamis-kafka", daemon=True).start()
+            answer.start()
         return answer

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from tamis.connectors.kafka.client import MOMENT, Client, Topic, Waiting, finish
+from tamis.connectors.blocking import POLL_SECONDS
+from tamis.connectors.kafka.client import Client, Topic, Waiting, finish
 from tamis.errors import TamisError
 
 _MESSAGES_PER_POLL = 20_000
@@ -33,7 +34,7 @@ class Messages(NamedTuple):
     values: list[bytes | None]
 
 
-class _Stretch(NamedTuple):
+class _OffsetRange(NamedTuple):
     """The run's records from `first` up to `stop` are a partition's offsets up to `next_offset`."""
 
     first: int
@@ -42,28 +43,29 @@ class _Stretch(NamedTuple):
     next_offset: int
 
 
-class Ledger:
+class OffsetTracker:
     """Turns a number of records, in the order that they were read, into offsets to commit."""
 
     def __init__(self) -> None:
-        self._stretches: deque[_Stretch] = deque()
+        self._ranges: deque[_OffsetRange] = deque()
         self._records = 0
 
     def add(self, partition: int, next_offset: int, records: int) -> None:
         first, self._records = self._records, self._records + records
-        self._stretches.append(_Stretch(first, self._records, partition, next_offset))
+        self._ranges.append(_OffsetRange(first, self._records, partition, next_offset))
 
-    def settle(self, records: int) -> dict[int, int]:
+    def offsets_to_commit(self, records: int) -> dict[int, int]:
         offsets = {}
-        while self._stretches and self._stretches[0].stop <= records:
-            _, _, partition, offsets[partition] = self._stretches.popleft()
-        if self._stretches and (cut := self._stretches[0]).first < records:
+        while self._ranges and self._ranges[0].stop <= records:
+            whole = self._ranges.popleft()
+            offsets[whole.partition] = whole.next_offset
+        if self._ranges and (cut := self._ranges[0]).first < records:
             offsets[cut.partition] = cut.next_offset - (cut.stop - records)
         return offsets
 
 
 class Consumer:
-    """An endless run in a group shares the partitions with its other members. Any other has all."""
+    """Reads every partition, unless the run is endless and shares them with a group's members."""
 
     def __init__(self, topic: Topic, group_id: str | None, endless: bool) -> None:
         defaults = {
@@ -76,7 +78,7 @@ class Consumer:
             "fetch.queue.backoff.ms": 10,
         }
         # The client applies this to deleted messages. From the end, it would skip all the others.
-        policy = _policy(topic)
+        policy = _offset_reset_policy(topic)
         fixed = {"auto.offset.reset": "error" if policy in ("", *_FROM_THE_END) else policy}
         self._client = Client("Consumer", topic, defaults | topic.settings | fixed, TamisError)
         self._kafka, self._handle, self._topic = self._client.kafka, self._client.handle, topic
@@ -89,44 +91,46 @@ class Consumer:
         self._reached: dict[int, int] = {}
         #: Where each partition ended when the run began, if it is to start there.
         self._first_ends: dict[int, int] = {}
-        self._ledger = Ledger()
+        self._offsets = OffsetTracker()
         self._uncommitted: dict[int, int] = {}
 
     def polls(self) -> Iterator[Messages | None]:
-        """None stands for a moment in which nothing came."""
+        """Each poll's messages, or None after a wait without any, so that the run can stop."""
         yield from self._client.connect()
         yield from self._find_partitions()
         if self._is_member:
             self._handle.subscribe([self._topic.name], on_assign=self._on_assign)
         checked, idle = time.monotonic(), 0.0
         while self._endless or self._ends:
-            polled = self._handle.consume(_MESSAGES_PER_POLL, MOMENT)
+            polled = self._handle.consume(_MESSAGES_PER_POLL, POLL_SECONDS)
             messages = self._wanted(polled)
             yield messages if messages.values else None
-            idle = 0 if polled else idle + MOMENT
+            idle = 0 if polled else idle + POLL_SECONDS
             if not self._endless:
                 if idle > self._topic.timeout:
-                    raise self._client.silence(f"read partition {min(self._ends)} to its end")
+                    raise self._client.timeout_error(f"read partition {min(self._ends)} to its end")
             elif time.monotonic() - checked > min(_SECONDS_BETWEEN_CHECKS, self._topic.timeout):
                 # Polls of a dead cluster look just like those of a quiet topic.
                 yield from self._find_partitions()
                 checked = time.monotonic()
 
     def commit(self, records: int) -> None:
-        """The first `records` messages are durable."""
-        self._uncommitted |= self._ledger.settle(records)
+        """Commits the offsets of the first `records` messages, which are now durable."""
+        self._uncommitted |= self._offsets.offsets_to_commit(records)
         owned = self._partitions
         if self._is_member:
             owned = {each.partition for each in self._handle.assignment()}
-        offsets = [self._at(*each) for each in self._uncommitted.items() if each[0] in owned]
+        offsets = [
+            self._topic_partition(*each) for each in self._uncommitted.items() if each[0] in owned
+        ]
         doing = f"commit the offsets of group {self._group_id!r}, whose rows were written"
-        if not offsets or finish(self._client.ask(doing, partial(self._commit, offsets))):
+        if not offsets or finish(self._client.request(doing, partial(self._commit, offsets))):
             self._uncommitted.clear()
 
     def close(self) -> None:
         self._client.close(self._handle.close)
 
-    def _at(self, partition: int, *offset: int) -> Any:
+    def _topic_partition(self, partition: int, *offset: int) -> Any:
         return self._kafka.TopicPartition(self._topic.name, partition, *offset)
 
     def _checked(self, answers: list[Any]) -> list[Any]:
@@ -149,18 +153,20 @@ class Consumer:
         def describe() -> Any:
             return self._checked([self._client.describe()])[0]
 
-        found = yield from self._client.ask("find the topic", describe)
+        found = yield from self._client.request("find the topic", describe)
         new = sorted(found.partitions.keys() - self._partitions)
         if not self._partitions:
             yield from self._start_if_new(new)
         self._partitions.update(new)
         if self._is_member or not new:
             return
-        starts = yield from self._client.ask("find the group's offsets", partial(self._starts, new))
+        starts = yield from self._client.request(
+            "find the group's offsets", partial(self._starts, new)
+        )
         if not self._endless:
             for start in starts:
                 ask = partial(self._bounds, start.partition)
-                low, high = yield from self._client.ask("find the topic's end", ask)
+                low, high = yield from self._client.request("find the topic's end", ask)
                 if start.offset == high or (start.offset < 0 and low == high):
                     self._advance(start.partition, high, 0)
                 else:
@@ -173,12 +179,12 @@ class Consumer:
 
         Any other partition without one was added after the group began, and is read whole.
         """
-        policy = _policy(self._topic)
+        policy = _offset_reset_policy(self._topic)
         must_exist = policy == "error" and self._group_id is not None
         if not must_exist and policy not in _FROM_THE_END:
             return
         ask = partial(self._committed, partitions)
-        offsets = yield from self._client.ask("find the group's offsets", ask)
+        offsets = yield from self._client.request("find the group's offsets", ask)
         if offsets:
             return
         if must_exist:
@@ -188,22 +194,24 @@ class Consumer:
             )
         for partition in partitions:
             ask_bounds = partial(self._bounds, partition)
-            _, high = yield from self._client.ask("find the topic's end", ask_bounds)
+            _, high = yield from self._client.request("find the topic's end", ask_bounds)
             self._first_ends[partition] = high
 
     def _bounds(self, partition: int) -> tuple[int, int]:
         """Under read_committed, the upper one is where the first open transaction starts."""
         bounds: tuple[int, int] | None = self._handle.get_watermark_offsets(
-            self._at(partition), self._topic.timeout
+            self._topic_partition(partition), self._topic.timeout
         )
         if bounds is None:
-            raise self._client.silence("find the topic's end")
+            raise self._client.timeout_error("find the topic's end")
         return bounds
 
     def _committed(self, partitions: list[int]) -> dict[int, int]:
         if self._group_id is None or not partitions:
             return {}
-        found = self._handle.committed(list(map(self._at, partitions)), self._topic.timeout)
+        found = self._handle.committed(
+            list(map(self._topic_partition, partitions)), self._topic.timeout
+        )
         return {each.partition: each.offset for each in self._checked(found) if each.offset >= 0}
 
     def _starts(self, partitions: list[int]) -> list[Any]:
@@ -214,27 +222,29 @@ class Consumer:
                 self._advance(partition, self._first_ends[partition], 0)
             # One that comes back after a rebalance goes on from what this run already holds.
             known = [each[partition] for each in (committed, self._reached) if partition in each]
-            starts.append(self._at(partition, max(known, default=self._kafka.OFFSET_BEGINNING)))
+            starts.append(
+                self._topic_partition(partition, max(known, default=self._kafka.OFFSET_BEGINNING))
+            )
         return starts
 
     def _on_assign(self, handle: Any, partitions: list[Any]) -> None:
         numbers = [each.partition for each in partitions]
         try:
-            # Not through `ask`: during a callback, the client makes every other thread wait.
+            # Not through `request`: during a callback, the client makes every other thread wait.
             starts = self._starts(numbers)
         except self._kafka.KafkaException as cause:
             reason = cause.args[0].str()
             raise self._client.failure(f"cannot find the group's offsets: {reason}") from None
         settings = self._topic.settings
-        in_steps = settings.get("group.protocol") == "consumer" or "cooperative" in settings.get(
-            "partition.assignment.strategy", ""
-        )
-        (handle.incremental_assign if in_steps else handle.assign)(starts)
+        is_incremental = settings.get(
+            "group.protocol"
+        ) == "consumer" or "cooperative" in settings.get("partition.assignment.strategy", "")
+        (handle.incremental_assign if is_incremental else handle.assign)(starts)
 
     def _wanted(self, polled: list[Any]) -> Messages:
         """The messages that lie before their partition's end, which are noted as read."""
         wanted = Messages([], [], [], [])
-        for first, stop in _stretches(polled):
+        for first, stop in _consecutive_ranges(polled):
             head = polled[first]
             partition, offset = head.partition(), head.offset()
             if (error := head.error()) is not None and error.name() != "_PARTITION_EOF":
@@ -246,7 +256,7 @@ class Consumer:
             after = offset if error is not None else offset + stop - first
             if after >= self._ends.get(partition, after + 1):
                 after = self._ends.pop(partition)
-                self._handle.pause([self._at(partition)])
+                self._handle.pause([self._topic_partition(partition)])
             messages = polled[first : first + max(after - offset, 0)]
             wanted.partitions.extend([partition] * len(messages))
             wanted.offsets.extend(range(offset, after))
@@ -257,7 +267,7 @@ class Consumer:
 
     def _advance(self, partition: int, next_offset: int, records: int) -> None:
         if self._group_id is not None and (records or self._reached.get(partition) != next_offset):
-            self._ledger.add(partition, next_offset, records)
+            self._offsets.add(partition, next_offset, records)
         self._reached[partition] = next_offset
 
     def _check(self, error: Any, partition: int) -> None:
@@ -274,11 +284,11 @@ class Consumer:
             raise self._client.failure(f"cannot read: {error.str()}")
 
 
-def _policy(topic: Topic) -> str:
+def _offset_reset_policy(topic: Topic) -> str:
     return str(topic.settings.get("auto.offset.reset", "")).lower()
 
 
-def _stretches(polled: list[Any]) -> Iterator[tuple[int, int]]:
+def _consecutive_ranges(polled: list[Any]) -> Iterator[tuple[int, int]]:
     """The bounds of each event, and of each series of consecutive offsets in one partition."""
     first, expected = 0, None
     for at, message in enumerate(polled):

@@ -26,27 +26,37 @@ _BLANK = b"{}"
 _FIRST_MESSAGE_LINE = 2
 #: JSON allows a tab wherever it allows a line break, and nowhere else.
 _BREAKS_TO_TABS = bytes.maketrans(b"\r\n", b"\t\t")
-_PLACE_TYPES = {"key": pa.string(), "partition": pa.int32(), "offset": pa.int64()}
+_METADATA_TYPES = {"key": pa.string(), "partition": pa.int32(), "offset": pa.int64()}
 
+#: The reason and the column of each bad message, by its position in the poll.
 Refusals = dict[int, tuple[str, str | None]]
 
 
 class Parser:
-    """`places` gives the names of the columns that hold a message's key, partition and offset."""
+    """`metadata_columns` names the columns for a message's key, partition and offset."""
 
     def __init__(
-        self, topic: str, schema: SchemaLike | None, places: Mapping[str, str], spelling: Spelling
+        self,
+        topic: str,
+        schema: SchemaLike | None,
+        metadata_columns: Mapping[str, str],
+        spelling: Spelling,
     ) -> None:
-        self._topic, self._schema, self._places, self._spelling = topic, schema, places, spelling
+        self._topic, self._schema, self._metadata_columns, self._spelling = (
+            topic,
+            schema,
+            metadata_columns,
+            spelling,
+        )
         names = getattr(schema, "names", schema)
         self._takes_any_value = names is None or "value" in names
 
     def columns(self) -> pa.Schema:
         """For a schema whose types do not depend on the values."""
-        return self._with_places(self._source(_BLANK).schema(progress=False))
+        return self._with_metadata_columns(self._source(_BLANK).schema(progress=False))
 
     def parse(self, polls: Iterable[Messages | None]) -> Iterator[Any]:
-        """Tables and errors, in the order of their messages. An idle moment gives no rows."""
+        """Tables and errors, in the order of their messages. An empty poll gives an empty table."""
         nothing = self.columns().empty_table()
         yield nothing
         for messages in polls:
@@ -74,18 +84,18 @@ class Parser:
                     rejects=JSONSink(Path(folder, "rejects")), progress=False
                 )
             except TamisError as error:
-                raise self._placed(error, again) from None
+                raise self._with_message_place(error, again) from None
             path.unlink()
             yield from self.parse(again)
 
     def _source(self, text: bytes | Path) -> JSONSource:
         return JSONSource(text, schema=self._schema, **self._spelling)
 
-    def _with_places(self, schema: pa.Schema) -> pa.Schema:
-        for place, name in self._places.items():
+    def _with_metadata_columns(self, schema: pa.Schema) -> pa.Schema:
+        for field, name in self._metadata_columns.items():
             if name in schema.names:
-                raise PlanError(f"{place}_column={name!r} is already the name of a column")
-            schema = schema.append(pa.field(name, _PLACE_TYPES[place]))
+                raise PlanError(f"{field}_column={name!r} is already the name of a column")
+            schema = schema.append(pa.field(name, _METADATA_TYPES[field]))
         return schema
 
     def _records(self, messages: Messages) -> Iterator[Any]:
@@ -101,7 +111,7 @@ class Parser:
                 # Passing a limit ends a file, but here the next message is a safe place to resume.
                 at = (error.line or 0) - _FIRST_MESSAGE_LINE
                 if not isinstance(error, ParseError) or at < 0 or at in refused:
-                    raise self._placed(error, [messages]) from None
+                    raise self._with_message_place(error, [messages]) from None
                 refused[at] = (error.message or "", None)
         dropped: Refusals = {}
         for reject in map(json.loads, rejects.getvalue().splitlines()):
@@ -117,17 +127,17 @@ class Parser:
             first = stop + 1
 
     def _rows(self, table: pa.Table, messages: Messages, part: slice) -> pa.Table:
-        for place, name in self._places.items():
-            values = getattr(messages, f"{place}s")[part]
-            table = table.append_column(name, pa.array(values, _PLACE_TYPES[place]))
+        for field, name in self._metadata_columns.items():
+            values = getattr(messages, f"{field}s")[part]
+            table = table.append_column(name, pa.array(values, _METADATA_TYPES[field]))
         return table
 
     def _lines(self, messages: Messages, refused: Refusals) -> bytes:
         """A line for each message. One that the parser must not see is added to `refused`."""
-        if "key" in self._places:
+        if "key" in self._metadata_columns:
             for at, key in enumerate(messages.keys):
                 if key is not None and not _is_utf8(key):
-                    refused[at] = ("its key is not valid UTF-8", self._places["key"])
+                    refused[at] = ("its key is not valid UTF-8", self._metadata_columns["key"])
         values = messages.values
         if not refused:
             text = b"\n".join([value or b"" for value in values])
@@ -138,12 +148,12 @@ class Parser:
         lines = []
         for at, value in enumerate(values):
             line = (value or b"").removeprefix(codecs.BOM_UTF8).translate(_BREAKS_TO_TABS)
-            if reason := self._objection(value, line.lstrip(b" \t")):
+            if reason := self._rejection_reason(value, line.lstrip(b" \t")):
                 refused.setdefault(at, (reason, None))
             lines.append(_BLANK if at in refused else line)
         return b"\n".join(lines)
 
-    def _objection(self, value: bytes | None, text: bytes) -> str | None:
+    def _rejection_reason(self, value: bytes | None, text: bytes) -> str | None:
         if value is None:
             return "it is a tombstone, which has no value"
         if not text.strip():
@@ -154,7 +164,7 @@ class Parser:
             return "it is not a JSON object"
         return None
 
-    def _placed(self, error: TamisError, polls: Iterable[Messages]) -> TamisError:
+    def _with_message_place(self, error: TamisError, polls: Iterable[Messages]) -> TamisError:
         """The parser's error, with its message's place instead of a line."""
         at = (error.line or 0) - _FIRST_MESSAGE_LINE
         for messages in polls:

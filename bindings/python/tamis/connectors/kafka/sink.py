@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from tamis.connectors.kafka.client import MOMENT, Client, Topic, finish
+from tamis.connectors.blocking import POLL_SECONDS
+from tamis.connectors.kafka.client import Client, Topic, finish
 from tamis.errors import PlanError, SinkError
 from tamis.file_sources import ArrowSource
 from tamis.sinks import JSONSink, Sink, Writer
@@ -134,7 +135,7 @@ class _Writer:
             self._handle.abort_transaction(self._topic.timeout)
 
     def _ask(self, doing: str, call: Any) -> None:
-        finish(self._client.ask(doing, partial(call, self._topic.timeout)))
+        finish(self._client.request(doing, partial(call, self._topic.timeout)))
 
     def _encoded(self, batch: pa.RecordBatch) -> tuple[list[bytes], list[Any]]:
         rows, text = ArrowSource(batch), io.BytesIO()
@@ -156,7 +157,7 @@ class _Writer:
     def _flush(self) -> None:
         """Each message is acknowledged or given up on within "message.timeout.ms"."""
         try:
-            while self._handle.flush(MOMENT):
+            while self._handle.flush(POLL_SECONDS):
                 self._check()
         except self._client.kafka.KafkaException as cause:
             self._undelivered.append(cause.args[0])
@@ -167,7 +168,7 @@ class _Writer:
             return
         error = self._undelivered[0]
         if error.name() == "_MSG_TIMED_OUT":
-            raise self._client.silence("deliver a message")
+            raise self._client.timeout_error("deliver a message")
         hint = None
         if error.name() == "MSG_SIZE_TOO_LARGE":
             hint = 'raise "message.max.bytes" in config=, and the topic\'s own limit'

@@ -59,8 +59,10 @@ class KafkaSource(Source):
         self._group_id, self._endless, self._spelling = group_id, until is None, spelling
         self._schema = dict(schema) if isinstance(schema, Mapping) else schema
         self._types = None if schema is None else native_schema(schema)
-        places = {"key": key_column, "partition": partition_column, "offset": offset_column}
-        self._places = {place: name for place, name in places.items() if name is not None}
+        metadata = {"key": key_column, "partition": partition_column, "offset": offset_column}
+        self._metadata_columns = {
+            field: name for field, name in metadata.items() if name is not None
+        }
         self._stops = 0
         if self._endless and (lack := self._lacking()):
             raise PlanError(
@@ -89,7 +91,7 @@ class KafkaSource(Source):
     def _parser(self) -> Parser:
         from tamis.connectors.kafka.parser import Parser
 
-        return Parser(str(self._topic), self._schema, self._places, self._spelling)
+        return Parser(str(self._topic), self._schema, self._metadata_columns, self._spelling)
 
     def _open(self) -> _native.Source:
         options = {**self._spelling, "one_pass": True, "endless": self._endless}
