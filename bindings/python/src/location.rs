@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use pyo3::prelude::*;
-use tamis::io::{OnTermination, redact, redact_about, redact_within};
+use tamis::io::{OnTermination, redact, redact_about, redact_around_data, redact_within};
 use tamis::run::lock;
 
 /// A path, a URL or a connection string. Its text never shows a secret, even if it is malformed.
@@ -39,6 +39,12 @@ impl Location {
     #[staticmethod]
     fn hide_all_in(text: &Bound<pyo3::types::PyString>) -> String {
         redact_within(&text.to_string_lossy()).into_owned()
+    }
+
+    /// A message that quotes data, without secrets, but with the rest of a link's query.
+    #[staticmethod]
+    fn hide_around_data(message: &Bound<pyo3::types::PyString>) -> String {
+        redact_around_data(&message.to_string_lossy()).into_owned()
     }
 }
 

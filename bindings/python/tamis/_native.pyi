@@ -58,6 +58,9 @@ class Location:
     @staticmethod
     def hide_all_in(text: str) -> str:
         """A message or a query, without the secrets of any location in it."""
+    @staticmethod
+    def hide_around_data(message: str) -> str:
+        """A message that quotes data, without secrets, but with the rest of a link's query."""
 
 @final
 class TemporaryFolder:

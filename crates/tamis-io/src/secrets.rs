@@ -21,6 +21,13 @@ struct Hidden {
     secret: Range<usize>,
 }
 
+/// What becomes of a web address's query.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Query {
+    Hidden,
+    Shown,
+}
+
 /// One path, URL or connection string, without its secrets.
 pub fn redact(location: &str) -> Cow<'_, str> {
     without(location, hidden_in_location(location))
@@ -28,6 +35,16 @@ pub fn redact(location: &str) -> Cow<'_, str> {
 
 /// A message, a query or a command line, without the secrets of any location in it.
 pub fn redact_within(text: &str) -> Cow<'_, str> {
+    without(text, hidden_in_text(text, Query::Hidden))
+}
+
+/// A message that quotes a value of the data, which may be a link. Only its login and its secret
+/// settings are hidden, since the rest of its query is what tells one such value from another.
+pub fn redact_around_data(message: &str) -> Cow<'_, str> {
+    without(message, hidden_in_text(message, Query::Shown))
+}
+
+fn hidden_in_text(text: &str, query: Query) -> Vec<Hidden> {
     let mut hidden = secret_settings(text);
     let mut start = 0;
     for word in text.split_inclusive(|c: char| c.is_whitespace() || c == '"') {
@@ -35,7 +52,7 @@ pub fn redact_within(text: &str) -> Cow<'_, str> {
         let address = word.trim_end_matches(|c: char| c.is_whitespace() || "\"',;)".contains(c));
         if address.contains(":/") {
             let moved = |range: Range<usize>| start + range.start..start + range.end;
-            hidden.extend(hidden_in_address(address).into_iter().map(|found| Hidden {
+            hidden.extend(hidden_in_address(address, query).into_iter().map(|found| Hidden {
                 range: moved(found.range),
                 secret: moved(found.secret),
                 shown_as: found.shown_as,
@@ -43,7 +60,7 @@ pub fn redact_within(text: &str) -> Cow<'_, str> {
         }
         start += word.len();
     }
-    without(text, hidden)
+    hidden
 }
 
 /// What a client said about `location`, which may quote its secrets alone and decoded.
@@ -71,7 +88,7 @@ pub fn redact_about(location: &str, message: &str) -> String {
 }
 
 fn hidden_in_location(location: &str) -> Vec<Hidden> {
-    let mut hidden = hidden_in_address(location);
+    let mut hidden = hidden_in_address(location, Query::Hidden);
     hidden.extend(secret_settings(location));
     hidden
 }
@@ -94,7 +111,7 @@ fn without(text: &str, mut hidden: Vec<Hidden>) -> Cow<'_, str> {
 
 /// The login of `scheme://user:password@host/path?query`, and a web address's query, which may be
 /// a signature. The scheme may be absent, or have one slash, as `pathlib` leaves it.
-fn hidden_in_address(address: &str) -> Vec<Hidden> {
+fn hidden_in_address(address: &str, query: Query) -> Vec<Hidden> {
     let (scheme, start) = scheme_of(address);
     let is_web = ["http", "https"].iter().any(|web| scheme.eq_ignore_ascii_case(web));
     // There the user is a key or a token too.
@@ -133,8 +150,11 @@ fn hidden_in_address(address: &str) -> Vec<Hidden> {
         _ => {}
     }
     let host = login_end.map_or(0, |end| end + 1);
-    if is_web && let Some(query) = rest[host..].find(['?', '#']) {
-        hide(host + query..rest.len(), host + query + 1..rest.len());
+    if is_web
+        && query == Query::Hidden
+        && let Some(mark) = rest[host..].find(['?', '#'])
+    {
+        hide(host + mark..rest.len(), host + mark + 1..rest.len());
     }
     hidden
 }

@@ -19,7 +19,7 @@ use tamis_plan::loose;
 use tamis_run::{Error, Result, Run};
 use tamis_scan::Kind;
 
-use super::codes::Codes;
+use super::codes::{Codes, ods, xls, xlsb};
 use super::parts::{Cutter, check_styles_are_listed};
 use super::{Sheet, naming, unreadable};
 
@@ -85,9 +85,21 @@ fn whole<'a>(stored: &dyn Stored, sheet: &Sheet, run: &'a Run) -> Result<Lines<'
         return lines.add_xlsx(workbook, &name).map(|()| lines);
     }
     let range = workbook.worksheet_range(&name).map_err(unreadable)?;
+    let bytes = BufReader::new(Sequential { bytes: stored.open()?, offset: 0 });
+    let codes = match &workbook {
+        Sheets::Ods(_) => ods::find(bytes, &name, range.end().unwrap_or_default())?,
+        Sheets::Xlsb(_) => xlsb::find(bytes, &name)?,
+        _ => {
+            let before = workbook.sheets_metadata().iter().take_while(|other| other.name != name);
+            xls::find(bytes, before.count())?
+        }
+    };
     let (top, left) = range.start().unwrap_or_default();
     for (row, column, value) in range.used_cells() {
-        lines.add((top + row as u32, left + column as u32), &borrowed(value))?;
+        let place = (top + row as u32, left + column as u32);
+        let value = borrowed(value);
+        let code = codes.text(place, &value).map(DataRef::String);
+        lines.add(place, &code.unwrap_or(value))?;
     }
     Ok(lines)
 }
@@ -229,7 +241,7 @@ impl<'a> Lines<'a> {
     }
 
     fn add_xlsx(&mut self, workbook: &mut Xlsx<impl Read + Seek>, name: &str) -> Result<()> {
-        let mut codes = Codes::find(workbook, name)?;
+        let codes = Codes::in_xlsx(workbook, name)?;
         let mut cells = workbook.worksheet_cells_reader(name).map_err(unreadable)?;
         let uncalculated = DataRef::Error(CellErrorType::Other(UNCALCULATED.to_owned()));
         while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(unreadable)? {

@@ -1,12 +1,18 @@
 //! Numbers that a format such as `00000` or `000-00-0000` shows with leading zeros. They are codes,
 //! and are read as the text that is shown.
 
-use std::collections::VecDeque;
+pub(super) mod ods;
+pub(super) mod xls;
+pub(super) mod xlsb;
+
+use std::collections::BTreeMap;
 use std::io::{Read, Seek};
 use std::ops::RangeInclusive;
 use std::str::Chars;
 
-use calamine::{DataRef, Style, Xlsx};
+use calamine::{DataRef, Xlsx};
+use quick_xml::XmlVersion;
+use quick_xml::events::BytesStart;
 use tamis_run::Result;
 
 use super::unreadable;
@@ -91,8 +97,8 @@ impl Section {
 struct CodeFormat(Vec<Section>);
 
 impl CodeFormat {
-    fn of(style: &Style) -> Option<Self> {
-        let mut chars = style.number_format.as_ref()?.format_code.chars();
+    fn of(format_code: &str) -> Option<Self> {
+        let mut chars = format_code.chars();
         let mut sections = Vec::<Section>::new();
         // Those after the first without a condition are for negative numbers, zero and text.
         while sections.last().is_none_or(|last| last.numbers != ANY_NUMBER)
@@ -112,36 +118,65 @@ impl CodeFormat {
 pub(super) struct Codes {
     /// By the number of a style.
     formats: Vec<Option<CodeFormat>>,
-    /// A row, a column and a style, in the sheet's order.
-    cells: VecDeque<(u32, u32, usize)>,
+    /// By row and column.
+    styles: BTreeMap<(u32, u32), usize>,
 }
 
 impl Codes {
-    /// calamine gives a cell's style or its formula, not both. So this takes a pass of its own,
-    /// if the workbook has such a format at all.
-    pub(super) fn find(workbook: &mut Xlsx<impl Read + Seek>, sheet: &str) -> Result<Self> {
-        let mut reader = workbook.worksheet_cells_reader(sheet).map_err(unreadable)?;
-        let formats: Vec<_> = reader.styles().iter().map(CodeFormat::of).collect();
-        let mut cells = VecDeque::new();
-        if formats.iter().any(Option::is_some) {
-            while let Some(cell) = reader.next_style_id().map_err(unreadable)? {
-                if formats[cell.2].is_some() {
-                    cells.push_back(cell);
-                }
-            }
-        }
-        Ok(Self { formats, cells })
+    /// Takes the format code of each style, and has no cells yet.
+    fn of_styles<'a>(format_codes: impl Iterator<Item = Option<&'a str>>) -> Self {
+        let formats = format_codes.map(|code| code.and_then(CodeFormat::of)).collect();
+        Self { formats, styles: BTreeMap::new() }
     }
 
-    /// The text of a cell, if it is a code. Every cell must be passed, in order.
-    pub(super) fn text(&mut self, place: (u32, u32), value: &DataRef) -> Option<String> {
-        let (.., style) = self.cells.pop_front_if(|(row, column, _)| (*row, *column) == place)?;
+    /// Finding the cells takes a pass of its own, which most workbooks do not need.
+    fn has_formats(&self) -> bool {
+        self.formats.iter().any(Option::is_some)
+    }
+
+    fn add(&mut self, place: (u32, u32), style: usize) {
+        if self.formats.get(style).is_some_and(Option::is_some) {
+            self.styles.insert(place, style);
+        }
+    }
+
+    /// calamine gives a cell's style or its formula, not both. For other kinds of workbook it
+    /// gives no styles.
+    pub(super) fn in_xlsx(workbook: &mut Xlsx<impl Read + Seek>, sheet: &str) -> Result<Self> {
+        let mut reader = workbook.worksheet_cells_reader(sheet).map_err(unreadable)?;
+        let formats = reader.styles().iter().map(|style| style.number_format.as_ref());
+        let mut codes = Self::of_styles(formats.map(|format| Some(format?.format_code.as_str())));
+        if codes.has_formats() {
+            while let Some((row, column, style)) = reader.next_style_id().map_err(unreadable)? {
+                codes.add((row, column), style);
+            }
+        }
+        Ok(codes)
+    }
+
+    /// The text of a cell, if it is a code.
+    pub(super) fn text(&self, place: (u32, u32), value: &DataRef) -> Option<String> {
+        let format = self.formats[*self.styles.get(&place)?].as_ref()?;
         match *value {
+            DataRef::Int(number) => format.show(number.try_into().ok()?),
             // The format would round any other number.
             DataRef::Float(number) if number == (number as u64) as f64 && number < 1e15 => {
-                self.formats[style].as_ref()?.show(number as u64)
+                format.show(number as u64)
             }
             _ => None,
         }
     }
+}
+
+fn u16_at(bytes: &[u8], at: usize) -> Option<u16> {
+    Some(u16::from_le_bytes(*bytes.get(at..)?.first_chunk()?))
+}
+
+fn u32_at(bytes: &[u8], at: usize) -> Option<u32> {
+    Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?))
+}
+
+fn attribute(tag: &BytesStart, name: &str) -> Option<String> {
+    let attribute = tag.try_get_attribute(name).ok()??;
+    Some(attribute.normalized_value(XmlVersion::Implicit1_0).ok()?.into_owned())
 }
