@@ -88,7 +88,7 @@ def test_the_output_and_the_rejects_are_two_files(tmp_path):
 @pytest.mark.parametrize("rows", [lambda: CSVSource("*.csv"), lambda: pd.read_csv("*.csv")])
 def test_an_output_is_not_one_of_several_inputs(write, tmp_path, rows):
     write("day1.csv", "a\n1\n")
-    rows().to_csv("all.csv")
+    write("all.csv", "a\n1\n")
     once = (tmp_path / "all.csv").read_text()
     with pytest.raises(PlanError, match="is one of the inputs"):
         rows().to_csv("all.csv")

@@ -20,6 +20,11 @@ pub(crate) fn on_behalf_of<T>(run: Option<&Run>, work: impl FnOnce() -> T) -> T 
     result
 }
 
+/// The run whose source or sink this thread is in, if any.
+pub(crate) fn calling_run() -> Option<Run> {
+    CURRENT.with_borrow(Option::clone)
+}
+
 /// Raises after Ctrl-C, or if the run that called this thread's source or sink is cancelled.
 #[pyfunction]
 pub(crate) fn check_cancelled(py: Python) -> PyResult<()> {

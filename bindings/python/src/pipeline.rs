@@ -9,6 +9,7 @@ use tamis::run::{Planning, Progress, Shard, lock};
 use tamis::{Error, ErrorKind, Options, Report};
 
 use crate::arrow_ffi::{Schema, Table};
+use crate::cancellation::calling_run;
 use crate::errors::{detached, from_python};
 use crate::sinks::Sink;
 use crate::sources::{Input, Source};
@@ -52,7 +53,7 @@ impl Run {
         };
         let (defaults, rejects) = (Options::default(), rejects.map(|sink| Arc::clone(&sink.0)));
         let threads = threads.unwrap_or(defaults.threads);
-        Self(tamis::Run::new(Options {
+        let run = tamis::Run::new(Options {
             threads,
             optimize,
             rejects,
@@ -65,7 +66,11 @@ impl Run {
             watcher: Some(Arc::new(watch)),
             shard: shard.map(Shard),
             ..defaults
-        }))
+        });
+        if let Some(caller) = calling_run() {
+            run.reads_for(caller);
+        }
+        Self(run)
     }
 
     fn cancel(&self) {

@@ -56,6 +56,10 @@ impl FileRead {
 pub(crate) struct Inputs {
     files: HashMap<FileId, Vec<FileRead>>,
     versions: HashMap<Arc<str>, String>,
+    /// As they were named, which tells what the next run will read.
+    named: Vec<Input>,
+    /// The run whose source or sink started this one, and so reads what this one does.
+    caller: Option<Run>,
     /// Some input forgets its records once they are written, as a queue does.
     forgets: bool,
 }
@@ -64,6 +68,7 @@ impl Run {
     /// The files of `input`, which the run notes as read.
     pub fn open_input(&self, input: &Input) -> Result<Vec<Arc<dyn Stored>>> {
         let files = input.resolve()?;
+        self.names(input);
         for stored in &files {
             let Some(id) = stored.id() else { continue };
             let (held, version) = (Arc::clone(stored), stored.version());
@@ -79,8 +84,28 @@ impl Run {
         Ok(files)
     }
 
+    /// Makes `caller` spare the files that this run reads, as it does its own.
+    pub fn reads_for(&self, caller: Run) {
+        lock(self.inputs()).caller = Some(caller);
+    }
+
+    fn caller(&self) -> Option<Run> {
+        lock(self.inputs()).caller.clone()
+    }
+
+    fn names(&self, input: &Input) {
+        lock(self.inputs()).named.push(input.clone());
+        if let Some(caller) = self.caller() {
+            caller.names(input);
+        }
+    }
+
     /// Notes that the run reads `file`, which its rejects and its output must then spare.
     pub fn reads(&self, file: FileRead) -> Result<()> {
+        if let Some(caller) = self.caller() {
+            // Each of the runs that it starts may find another version.
+            caller.reads(FileRead { version: None, ..file.clone() })?;
+        }
         let mut inputs = lock(self.inputs());
         if let Some((place, version)) = file.version.clone() {
             match inputs.versions.entry(place) {
@@ -111,10 +136,25 @@ impl Run {
     pub fn check_rejects(&self) -> Result<()> {
         let Some(sink) = &self.options().rejects else { return Ok(()) };
         let file = sink.database().or_else(|| sink.file());
-        self.reads_of(file.as_ref()).first().map_or(Ok(()), |file| {
+        if let Some(file) = self.reads_of(file.as_ref()).first() {
             let message = format!("the rejects cannot go to {:?}, which is an input", file.name);
-            Err(Error::plan(message).hint("give them a name that the input does not match"))
-        })
+            return Err(Error::plan(message).hint("give them a name that the input does not match"));
+        }
+        self.check_not_matched(file.as_ref(), "the rejects")
+    }
+
+    /// Fails if a file that is not an input yet would be one of the next run, by a glob or a folder.
+    fn check_not_matched(&self, file: Option<&FileId>, content: &str) -> Result<()> {
+        let Some(file) = file else { return Ok(()) };
+        let named = lock(self.inputs()).named.clone();
+        match named.iter().find(|input| input.would_match(file)) {
+            None => Ok(()),
+            Some(input) => {
+                let message = format!("the next run would read {content} as a part of {input}");
+                Err(Error::plan(message)
+                    .hint("choose a name or a folder that the input does not match"))
+            }
+        }
     }
 
     /// Starts a sink's file, whose writing stops when the run does.
@@ -182,6 +222,9 @@ impl Guard {
     /// so they are looked at again before the commit.
     fn replaced(&self) -> Result<Vec<FileRead>> {
         let reads = self.run.reads_of(self.file.as_ref());
+        if reads.is_empty() {
+            self.run.check_not_matched(self.file.as_ref(), "the output")?;
+        }
         if let Some(file) = reads.iter().find(|file| file.is_one_of_several) {
             let message = format!("the output {:?} is one of the inputs", file.name);
             return Err(Error::plan(message).hint(

@@ -60,6 +60,11 @@ type Reply<'py> =
 
 impl Process {
     pub(crate) fn new(adapter: Bound<PyAny>, options: &Keywords) -> PyResult<Self> {
+        // A stage may be used in many runs, and what it learns in one must not reach another.
+        let adapter = match adapter.getattr_opt("for_a_run")? {
+            Some(for_a_run) => for_a_run.call0()?,
+            None => adapter,
+        };
         Ok(Self {
             adapter: adapter.unbind(),
             stage: options.choice("stage", &[("Validate", "Validate"), ("Pipe", "Pipe")])?,

@@ -76,6 +76,10 @@ impl Input {
         items.into_iter().map(input).collect::<PyResult<_>>().map(Self)
     }
 
+    fn listed_by(&self, patterns: &Input) -> Self {
+        Self(self.0.clone().listed_by(patterns.0.clone()))
+    }
+
     fn pinned(&self) -> Self {
         Self(self.0.clone().pinned())
     }

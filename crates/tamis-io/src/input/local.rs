@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use tamis_error::{Error, ErrorKind, Result, lock};
@@ -10,7 +10,13 @@ use tamis_error::{Error, ErrorKind, Result, lock};
 use super::file::LocalFile;
 use super::stream::{Spooled, of_pipe};
 use super::{Location, Stored};
-use crate::redact;
+use crate::{FileId, redact};
+
+const MATCHING: glob::MatchOptions = glob::MatchOptions {
+    case_sensitive: true,
+    require_literal_separator: true,
+    require_literal_leading_dot: true,
+};
 
 pub(super) struct Local {
     /// As it was written, which is how its files are named.
@@ -29,11 +35,9 @@ impl Local {
 
     /// The files that the path matches as a pattern, by name.
     fn matches(&self) -> Vec<PathBuf> {
-        let options =
-            glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
         let folder = glob::Pattern::escape(&self.folder.to_string_lossy());
         let pattern = Path::new(&folder).join(&self.path);
-        let paths = pattern.to_str().and_then(|pattern| glob::glob_with(pattern, options).ok());
+        let paths = pattern.to_str().and_then(|pattern| glob::glob_with(pattern, MATCHING).ok());
         // A folder that cannot be listed stays in, to fail when it is read.
         let found = paths.into_iter().flatten().filter_map(|path| match path {
             Ok(path) => (!path.is_dir()).then_some(path),
@@ -64,6 +68,10 @@ impl Local {
     }
 }
 
+fn has_no_wildcard(part: &Component<'_>) -> bool {
+    !part.as_os_str().to_string_lossy().contains(['*', '?', '['])
+}
+
 /// Opening waits for a writer, and the standard library would go on waiting after Ctrl-C.
 #[cfg(unix)]
 fn open_pipe(path: &Path) -> io::Result<File> {
@@ -80,6 +88,20 @@ impl Location for Local {
     /// It may be an address that was given in the wrong place.
     fn name(&self) -> Arc<str> {
         redact(&self.path.to_string_lossy()).into()
+    }
+
+    fn would_match(&self, file: &FileId) -> bool {
+        let FileId::Path(file) = file else { return false };
+        let start: PathBuf = self.path.components().take_while(has_no_wildcard).collect();
+        let rest: PathBuf = self.path.components().skip_while(has_no_wildcard).collect();
+        if rest.as_os_str().is_empty() || self.folder.join(&self.path).exists() {
+            return false;
+        }
+        // The file's own folder has had its links resolved too.
+        let Ok(start) = self.folder.join(start).canonicalize() else { return false };
+        let Ok(within) = file.strip_prefix(&start) else { return false };
+        glob::Pattern::new(&rest.to_string_lossy())
+            .is_ok_and(|pattern| pattern.matches_path_with(within, MATCHING))
     }
 
     fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {

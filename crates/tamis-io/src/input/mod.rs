@@ -115,6 +115,11 @@ pub trait Location: Send + Sync {
     fn preview(&self) -> Result<Vec<Arc<dyn Stored>>> {
         self.resolve()
     }
+
+    /// Whether it is a pattern that would name this file too, once the file has been made.
+    fn would_match(&self, _file: &FileId) -> bool {
+        false
+    }
 }
 
 /// The files of a source, in order.
@@ -148,6 +153,16 @@ impl Input {
     /// changed since then is an error.
     pub fn pinned(self) -> Self {
         Self::at(Pinned { input: self, files: Mutex::default() })
+    }
+
+    /// The same files, which are what `patterns` matched when a folder was listed.
+    pub fn listed_by(self, patterns: Input) -> Self {
+        Self::at(Listed { files: self, patterns })
+    }
+
+    /// See [`Location::would_match`].
+    pub fn would_match(&self, file: &FileId) -> bool {
+        self.0.iter().any(|location| location.would_match(file))
     }
 
     pub fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
@@ -207,6 +222,33 @@ impl Location for Pinned {
             Some(files) => Ok(files.clone()),
             none => Ok(none.insert(self.input.resolve()?).clone()),
         }
+    }
+
+    fn would_match(&self, file: &FileId) -> bool {
+        self.input.would_match(file)
+    }
+}
+
+struct Listed {
+    files: Input,
+    patterns: Input,
+}
+
+impl Location for Listed {
+    fn name(&self) -> Arc<str> {
+        self.files.name()
+    }
+
+    fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
+        self.files.resolve()
+    }
+
+    fn preview(&self) -> Result<Vec<Arc<dyn Stored>>> {
+        self.files.preview()
+    }
+
+    fn would_match(&self, file: &FileId) -> bool {
+        self.files.would_match(file) || self.patterns.would_match(file)
     }
 }
 

@@ -17,7 +17,7 @@ use futures::{FutureExt, TryStreamExt};
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
 use tamis_error::{Error, ErrorKind, Result};
-use tamis_io::{Location, Stored};
+use tamis_io::{FileId, Location, Stored};
 
 use self::bucket::Bucket;
 use self::listing::Listing;
@@ -25,6 +25,13 @@ pub use self::profile::profiles_with;
 pub(crate) use self::settings::Options;
 use crate::object::{Address, Fetch, Object, Origin};
 use crate::{Url, UrlParts};
+
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+const MATCHING: glob::MatchOptions = glob::MatchOptions {
+    case_sensitive: true,
+    require_literal_separator: true,
+    require_literal_leading_dot: true,
+};
 
 impl Url {
     fn key(&self) -> &str {
@@ -114,7 +121,7 @@ pub(crate) struct Objects(pub Url);
 impl Objects {
     fn find(&self) -> Result<Vec<Arc<dyn Stored>>> {
         let (bucket, key) = (Bucket::of(&self.0)?, self.0.key());
-        let Some(wildcard) = key.find(['*', '?', '[']) else {
+        let Some(wildcard) = key.find(WILDCARDS) else {
             return Ok(vec![self.0.object(&bucket)?]);
         };
         let found = matching(&bucket, key, wildcard)?.into_iter();
@@ -129,6 +136,17 @@ impl Location for Objects {
 
     fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
         self.find().map_err(|error| error.in_file(self.0.name()))
+    }
+
+    fn would_match(&self, file: &FileId) -> bool {
+        let FileId::Address(address) = file else { return false };
+        if !self.0.key().contains(WILDCARDS) {
+            return false;
+        }
+        let Ok(bucket) = Bucket::of(&self.0) else { return false };
+        let root = bucket.id_of("");
+        let Some(key) = address.strip_prefix(&*root) else { return false };
+        glob::Pattern::new(self.0.key()).is_ok_and(|pattern| pattern.matches_with(key, MATCHING))
     }
 }
 
@@ -150,15 +168,10 @@ fn matching(bucket: &Bucket, pattern: &str, wildcard: usize) -> Result<Vec<(Stri
         };
         key.ends_with('/') || (stamp.size == 0 && (key.ends_with("_$folder$") || has_contents()))
     };
-    let options = glob::MatchOptions {
-        case_sensitive: true,
-        require_literal_separator: true,
-        require_literal_leading_dot: true,
-    };
     let is_literal = objects.iter().any(|(key, _)| key == pattern);
     let glob = glob::Pattern::new(pattern).ok().filter(|_| !is_literal);
     let found = objects.iter().filter(|(key, stamp)| match &glob {
-        Some(glob) => glob.matches_with(key, options) && !is_folder(key, stamp),
+        Some(glob) => glob.matches_with(key, MATCHING) && !is_folder(key, stamp),
         None => key == pattern,
     });
     let found: Vec<_> = found.cloned().collect();
