@@ -12,12 +12,13 @@ build:
 example: build
     python examples/orders.py
 
-# Check formatting, lints, types and the stubs of the built module
+# Check formatting, lints, layers, types and the stubs of the built module
 lint:
     cargo fmt --check
     cargo clippy --workspace --all-targets -- -D warnings
     ruff format --check .
     ruff check .
+    lint-imports --no-logo
     mypy
     python -m mypy.stubtest tamis._native
 

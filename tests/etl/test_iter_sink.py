@@ -68,9 +68,9 @@ def test_an_iter_sink_takes_a_terminals_rows():
 @pytest.mark.parametrize("idle_threads", [0, 2], ids=["script", "notebook"])
 def test_an_iter_sink_that_nobody_iterates_is_an_error_not_a_hang(idle_threads):
     script = f"""if True:
-        import threading, tamis, tamis.etl.iter_sink
+        import threading, tamis, tamis.iter_sink
         from tamis.stream import Sink, Source
-        tamis.etl.iter_sink._PATIENCE_SECONDS = 0.2
+        tamis.iter_sink._PATIENCE_SECONDS = 0.2
         over = threading.Event()
         for is_daemon in range({idle_threads}):
             threading.Thread(target=over.wait, daemon=is_daemon).start()
@@ -96,7 +96,7 @@ def test_an_iter_sink_that_nobody_iterates_is_an_error_not_a_hang(idle_threads):
 
 
 def test_a_reader_that_comes_late_is_waited_for(monkeypatch):
-    monkeypatch.setattr("tamis.etl.iter_sink._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("tamis.iter_sink._PATIENCE_SECONDS", 0)
     given, sink, taken = [{"n": n} for n in range(9)], IterSink(1), []
     reader = threading.Timer(0.3, taken.extend, [sink])
     reader.start()

@@ -47,23 +47,23 @@ if TYPE_CHECKING:
     from tamis.connectors.sql import SQLSink, SQLSource
     from tamis.etl.engines import DaskEngine, Engine, MultiProcessEngine, RayEngine
     from tamis.etl.hooks import BaseHook, Entry, EntryStatus
-    from tamis.etl.iter_sink import IterSink
     from tamis.etl.manager import PipeManager
     from tamis.etl.pipe import Pipe
     from tamis.etl.report import PipeReport, PipeStatus
+    from tamis.iter_sink import IterSink
     from tamis.validation import Validate
 else:
     # Loaded at first use, which keeps `import tamis` quick.
-    _LATER = {
+    _LAZY_NAMES = {
         "connectors.duckdb": ("DuckDBSink", "DuckDBSource"),
         "connectors.kafka": ("KafkaSink", "KafkaSource"),
         "connectors.sql": ("SQLSink", "SQLSource"),
         "etl.engines": ("DaskEngine", "Engine", "MultiProcessEngine", "RayEngine"),
         "etl.hooks": ("BaseHook", "Entry", "EntryStatus"),
-        "etl.iter_sink": ("IterSink",),
         "etl.manager": ("PipeManager",),
         "etl.pipe": ("Pipe",),
         "etl.report": ("PipeReport", "PipeStatus"),
+        "iter_sink": ("IterSink",),
         "validation": ("Validate",),
     }
 
@@ -72,7 +72,7 @@ else:
 
         if name in ("frame", "stream"):
             return import_module(f"tamis.{name}")
-        for module, names in _LATER.items():
+        for module, names in _LAZY_NAMES.items():
             if name in names:
                 return getattr(import_module(f"tamis.{module}"), name)
         raise AttributeError(f"module 'tamis' has no attribute {name!r}")

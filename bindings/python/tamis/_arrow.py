@@ -60,6 +60,27 @@ def stream(of_schema: Any, tables: Iterator[Any]) -> pa.RecordBatchReader:
     return pa.RecordBatchReader.from_batches(schema(of_schema), map(batch, tables))
 
 
+def is_batch_or_table(data: object) -> bool:
+    """Whether it is one of pyarrow's, which is not imported to find out."""
+    kind = type(data)
+    return kind.__module__.startswith("pyarrow") and kind.__name__ in ("RecordBatch", "Table")
+
+
+def to_ipc(data: pa.RecordBatch | pa.Table) -> pa.Buffer:
+    import pyarrow as pa
+
+    output = pa.BufferOutputStream()
+    with pa.ipc.new_stream(output, data.schema) as writer:
+        writer.write(data)
+    return output.getvalue()
+
+
+def from_ipc(data: bytes) -> pa.Table:
+    import pyarrow as pa
+
+    return pa.ipc.open_stream(data).read_all()
+
+
 def type_named(name: str) -> pa.DataType:
     import pyarrow as pa
 

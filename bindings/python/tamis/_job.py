@@ -46,41 +46,41 @@ class Job:
         self.done = threading.Event()
         #: What ended it, which is a `CancelledError` if it was cancelled in time.
         self.failure: BaseException | None = None
-        #: The jobs that it runs, and the one that runs it.
-        self.parts: list[Job] = []
-        self.whole = self
+        #: The jobs that it runs, and the one that runs it, which is itself if there is none.
+        self.children: list[Job] = []
+        self.parent = self
         self._noun, self._writes, self._pid = noun, writes, os.getpid()
         self._cancel_reason: str | None = None
         self._cancel_was_asked_for = False
-        self._cancels: list[Callable[[], object]] = []
-        self._endings: list[Callable[[], object]] = []
-        self._checks: list[Callable[[], object]] = []
+        self._cancel_callbacks: list[Callable[[], object]] = []
+        self._end_callbacks: list[Callable[[], object]] = []
+        self._deadlock_checks: list[Callable[[], object]] = []
         self._key = object()
 
-    def add_part(self, part: Job) -> None:
-        """The part is cancelled and collected with this job."""
-        part.whole = self
-        self.parts.append(part)
+    def add_child(self, child: Job) -> None:
+        """The child is cancelled and collected with this job."""
+        child.parent = self
+        self.children.append(child)
 
     def on_cancel(self, cancel: Callable[[], object]) -> None:
         """`cancel` may be called more than once, from any thread."""
-        self._cancels.append(cancel)
+        self._cancel_callbacks.append(cancel)
         if self._cancel_reason is not None:
             cancel()
 
-    def on_end(self, ending: Callable[[], object]) -> None:
+    def on_end(self, callback: Callable[[], object]) -> None:
         """Called, the latest first, once `failure` is known and before any wait returns."""
-        self._endings.append(ending)
+        self._end_callbacks.append(callback)
 
     def while_awaited(self, check: Callable[[], object]) -> None:
         """A wait without a timeout calls `check`, which raises if the wait would never end."""
-        self.whole._checks.append(check)
+        self.parent._deadlock_checks.append(check)
 
     def start(self, work: Callable[[], object]) -> None:
         _STARTED.add(self)
-        JobThread(lambda: self.carry_out(work)).start()
+        JobThread(lambda: self.run_here(work)).start()
 
-    def carry_out(self, work: Callable[[], object]) -> None:
+    def run_here(self, work: Callable[[], object]) -> None:
         """Does the work on this thread. Once cancelled, it must raise `CancelledError`."""
         try:
             work()
@@ -90,11 +90,11 @@ class Job:
             self.failure = self._cancellation() if self._is_own_cancellation(error) else error
         try:
             self._note_failure()
-            for ending in reversed(self._endings):
-                ending()
+            for callback in reversed(self._end_callbacks):
+                callback()
         finally:
-            self._cancels.clear()
-            self._endings.clear()
+            self._cancel_callbacks.clear()
+            self._end_callbacks.clear()
             self.done.set()
 
     @property
@@ -113,12 +113,12 @@ class Job:
             return
         self._cancel_was_asked_for |= asked_for
         self._cancel_reason = self._cancel_reason or reason or f"the {self._noun} was cancelled"
-        for part in self.parts:
-            part.cancel(reason, asked_for=asked_for)
-        for cancel in self._cancels[:]:
+        for child in self.children:
+            child.cancel(reason, asked_for=asked_for)
+        for cancel in self._cancel_callbacks[:]:
             cancel()
 
-    def check_wanted(self) -> None:
+    def raise_if_cancelled(self) -> None:
         """Raises if the work should stop."""
         if _program_was_interrupted():
             self._interrupt()
@@ -128,7 +128,7 @@ class Job:
     @contextmanager
     def running(self, options: RunOptions, shard: str | None = None) -> Iterator[_native.Run]:
         """A native run that shows no progress, and is cancelled with this job."""
-        with running({**options, "progress": lambda *_: self.check_wanted()}, shard) as run:
+        with running({**options, "progress": lambda *_: self.raise_if_cancelled()}, shard) as run:
             self.on_cancel(run.cancel)
             yield run
 
@@ -141,7 +141,7 @@ class Job:
             while self.is_running and (left := deadline - time.monotonic()) > 0:
                 if self.done.wait(min(left, POLL_SECONDS)):
                     break
-                for check in self._checks if timeout is None else ():
+                for check in self._deadlock_checks if timeout is None else ():
                     check()
                 if meanwhile is not None:
                     meanwhile()
@@ -153,13 +153,13 @@ class Job:
 
     def collect(self) -> BaseException | None:
         """Its failure, which the caller must pass on to the user."""
-        for part in self.parts:
-            part.collect()
+        for child in self.children:
+            child.collect()
         _UNCOLLECTED.pop(self._key, None)
         return self.failure
 
     def _interrupt(self) -> None:
-        self.whole.cancel(f"the {self._noun} was interrupted")
+        self.parent.cancel(f"the {self._noun} was interrupted")
 
     def _is_own_cancellation(self, error: BaseException | None) -> bool:
         return self._cancel_reason is not None and isinstance(error, CancelledError)
@@ -170,7 +170,7 @@ class Job:
 
     def _note_failure(self) -> None:
         failure = self.failure
-        if failure is None or any(failure is part.failure for part in self.parts):
+        if failure is None or any(failure is child.failure for child in self.children):
             return
         if self.was_cancelled and (self._cancel_was_asked_for or not self._writes):
             return

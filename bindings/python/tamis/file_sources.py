@@ -20,7 +20,7 @@ from tamis._types import (
     working_folder,
 )
 from tamis.errors import PlanError, wrong_type
-from tamis.source import ScanPlan, Source, _Adapter
+from tamis.source import ScanPlan, Source, SourceAdapter
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -54,7 +54,7 @@ class TextOptions(FileOptions, total=False):
     null_values: str | Iterable[str] | None
 
 
-class _Pipe:
+class _PipeReader:
     """Waits for a pipe outside its reader's lock, which Python would abort on at exit."""
 
     def __init__(self, reader: io.BufferedReader[Any]) -> None:
@@ -85,7 +85,7 @@ def input_items(inputs: Inputs) -> list[Any]:
         if isinstance(given, bytes | bytearray | memoryview):
             return bytes(given)
         if isinstance(given, io.BufferedReader) and os.name == "posix" and _is_pipe(given):
-            return _Pipe(given)
+            return _PipeReader(given)
         if hasattr(given, "read") or isinstance(given, _native.Input):
             return given
         raise wrong_type("expected a path, bytes or a binary file object", given)
@@ -129,7 +129,7 @@ class FileSource(Source):
         self._open()
 
     def _input(self) -> _native.Input:
-        """It is kept, with what a pipe has given and with any pin, and copies share it."""
+        """Made once and shared by copies, since it holds a pipe's bytes and pinned versions."""
         if "_files" not in vars(self):
             options = self._given.get("storage_options") or {}
             self._files = _native.Input(self._items, options, self._folder)
@@ -375,6 +375,8 @@ class ArrowSource(FileSource):
     _format = "arrow"
     _common = FileOptions
     _data: Any = None
+    #: The batches of a stream, which may give them only once.
+    _replay: Iterable[Any] | None = None
 
     def __init__(self, data: Any, **options: Unpack[FileOptions]) -> None:
         if not hasattr(data, "__arrow_c_stream__"):
@@ -386,19 +388,20 @@ class ArrowSource(FileSource):
         schema = options.get("schema")
         self._data, self._wrapped, self._items, self._folder = data, data, [], ""
         self._given = {**options, "schema": None if schema is None else native_schema(schema)}
+        self._has_known_schema = True
         if not hasattr(data, "__len__"):
-            # It may be a stream that gives its rows only once.
+            from tamis._replay import Replay
+
             self._data = _arrow.reader(data)
-            self._opened = _native.Source.of_python(
-                _Adapter(self), {**self._given, "one_shot": True}
-            )
+            self._replay = Replay(iter(self._data))
 
     def _open(self) -> _native.Source:
         if self._data is None:
             return super()._open()
-        if type(self._data).__module__.partition(".")[0] in ("pandas", "polars", "pyarrow"):
+        library = type(self._data).__module__.partition(".")[0]
+        if self._replay is None and library in ("pandas", "polars", "pyarrow"):
             return _native.Source.of_table(repr(self), self._data, self._given)
-        return _native.Source.of_python(_Adapter(self), self._given)
+        return _native.Source.of_python(SourceAdapter(self), self._given)
 
     def __repr__(self) -> str:
         if self._data is None:
@@ -415,5 +418,5 @@ class ArrowSource(FileSource):
         return ScanPlan(plan.columns)
 
     def read(self, plan: ScanPlan) -> Iterable[Any]:
-        for batch in self._reader():
+        for batch in self._reader() if self._replay is None else self._replay:
             yield batch if plan.columns is None else batch.select(plan.columns)

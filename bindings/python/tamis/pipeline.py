@@ -202,7 +202,7 @@ class Pipeline:
         """Streams every row to `sink`, which gets all of them or none."""
         if not isinstance(sink, Sink):
             raise wrong_type('write takes a sink, such as CSVSink("out.csv")', sink)
-        sink._check_apart_from(options.get("rejects"))
+        sink._check_distinct_from(options.get("rejects"))
         with self._running(options) as run:
             self._to_native().write(sink._to_native(), run)
             return Report(**run.counts())
@@ -243,3 +243,12 @@ class Pipeline:
         """Writes to a `JSONSink`."""
         sink = JSONSink(path, format, storage_options=storage_options)
         return self.write(sink, **options)
+
+
+def as_pipeline(rows: Any) -> Pipeline | None:
+    """A pipeline itself, or the rows of a frame as one. None for anything else."""
+    if isinstance(rows, Pipeline):
+        return rows
+    # Asked of the class, since an instance may take any attribute for a column.
+    is_frame = hasattr(type(rows), "_as_source")
+    return rows._as_source() if is_frame else None

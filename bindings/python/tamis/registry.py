@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tamis import _native
+from tamis._database_files import database_kind, database_kind_at
 from tamis._types import name_list, store_options
 from tamis.errors import ParseError, PlanError
 from tamis.file_sources import (
@@ -43,17 +44,27 @@ def scheme_of(name: str) -> str:
     return found[1].lower() if found else ""
 
 
+def _connector_class(scheme: str) -> Factory:
+    """Imported only now, since each takes long to load."""
+    if CONNECTORS[scheme] == "Kafka":
+        from tamis.connectors.kafka import KafkaSource
+
+        return KafkaSource
+    if CONNECTORS[scheme] == "DuckDB":
+        from tamis.connectors.duckdb import DuckDBSource
+
+        return DuckDBSource
+    from tamis.connectors.sql import SQLSource
+
+    return SQLSource
+
+
 def _connector(scheme: str) -> Factory:
-    """Its module is only imported once it is called."""
-
     def source(inputs: Inputs, **options: Any) -> Source:
-        import tamis
-
         location, *others = input_items(inputs)
         if others or not isinstance(location, str):
             raise PlanError(f"{scheme} is read from one path or URI, not from several or a stream")
-        opened: Source = getattr(tamis, f"{CONNECTORS[scheme]}Source")(location, **options)
-        return opened
+        return _connector_class(scheme)(location, **options)
 
     return source
 
@@ -98,17 +109,6 @@ def xml_source(head: bytes) -> type[XMLSource | CrystalXMLSource]:
     return CrystalXMLSource if is_crystal else XMLSource
 
 
-def _database_with(head: bytes) -> str | None:
-    if head.startswith(b"SQLite format 3\0"):
-        return "sqlite"
-    return "duckdb" if head[8:12] == b"DUCK" and b"\0" in head else None
-
-
-def database_in(path: str) -> str | None:
-    """Which kind of database a local file is, if any. It may be in use."""
-    return _database_with(_native.first_bytes(os.path.expanduser(path), 32))
-
-
 def _by_content(head: bytes, extension: str, name: str) -> Factory:
     text = head.lstrip()
     if head.startswith(b"PAR1") and b"\0" in head:
@@ -117,7 +117,7 @@ def _by_content(head: bytes, extension: str, name: str) -> Factory:
         return ArrowSource
     if head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")) or (extension in _WORKBOOKS and not head):
         return ExcelSource
-    if database := _database_with(head):
+    if database := database_kind(head):
         return _BUILT_IN[database]
     if extension in _WORKBOOKS and _OFFICE_MARKUP.search(head) and text.startswith(b"<"):
         raise ParseError(
@@ -170,7 +170,7 @@ def scan(path: Inputs, *, format: str | None = None, **options: Any) -> Source:
             return _connector(scheme)(items, **options)
         if factory := _third_party(extension_of(first)[1:]):
             return factory(path, **options)
-        if database := database_in(first):
+        if database := database_kind_at(first):
             return _BUILT_IN[database](items, **options)
     # What is read of a pipe here must also reach the source.
     opened = _native.Input(items, store_options(options.get("storage_options")))

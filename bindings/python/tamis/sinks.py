@@ -50,17 +50,17 @@ class Sink:
         raise NotImplementedError(f"{type(self).__name__} must implement open(schema)")
 
     def _to_native(self) -> _native.Sink:
-        return _native.Sink.of_python(lambda schema: _Adapter(self, schema))
+        return _native.Sink.of_python(lambda schema: WriterAdapter(self, schema))
 
-    def _check_apart_from(self, other: Sink | None) -> None:
-        """Raises if both would write to one place, where one would replace the other."""
+    def _check_distinct_from(self, other: Sink | None) -> None:
+        """Raises if both sinks write to one place, so that one would replace the other's rows."""
 
-    def _check_spares(self, inputs: list[str]) -> None:
+    def _check_not_an_input(self, inputs: list[str]) -> None:
         """Raises if, as the sink of rejects, it would replace one of these files."""
 
 
-class _Adapter:
-    """What the native module calls."""
+class WriterAdapter:
+    """One run's `Writer`, with the methods that `_native.Sink.of_python` calls."""
 
     def __init__(self, sink: Sink, schema: _native.Schema) -> None:
         writer = sink.open(_arrow.schema(schema))
@@ -100,13 +100,13 @@ class FileSink(Sink):
     def _to_native(self) -> _native.Sink:
         return _native.Sink.of_file(self._format, self._given, self._options)
 
-    def _check_apart_from(self, other: Sink | None) -> None:
+    def _check_distinct_from(self, other: Sink | None) -> None:
         if not isinstance(other, FileSink):
             return
         if self._path is other._path or self._to_native().has_file_of(other._to_native()):
             raise PlanError(f"the output and the rejects cannot both go to {self._shown()}")
 
-    def _check_spares(self, inputs: list[str]) -> None:
+    def _check_not_an_input(self, inputs: list[str]) -> None:
         files = _native.Input(inputs, self._options["storage_options"])
         if self._to_native().replaces(files):
             raise PlanError(f"the rejects cannot go to {self._shown()}, which is an input")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from tamis import _arrow, _native
 from tamis._types import SchemaLike, native_schema
 from tamis.errors import TamisError
-from tamis.pipeline import Pipeline
+from tamis.pipeline import Pipeline, as_pipeline
 from tamis.stages import Spec
 
 _DICTS_PER_BATCH = 2048
@@ -19,7 +19,7 @@ _NATIVE_PARTS = ("_opened", "_files")
 
 
 class ScanPlan(NamedTuple):
-    """What a pipeline needs of a source. Each part is an offer: Tamis applies all of it anyway."""
+    """What a pipeline needs of a source, which may ignore any of it: Tamis applies it anyway."""
 
     #: The columns that are read; None for all.
     columns: list[str] | None = None
@@ -39,6 +39,8 @@ class Source(Pipeline):
 
     #: Whether a run goes on until `_stop` is called.
     _endless = False
+    #: Whether a stream may ask for its exact schema while it is being built.
+    _has_known_schema = False
     #: The pipeline or frame whose rows it passes on, if any.
     _wrapped: object = None
 
@@ -72,7 +74,7 @@ class Source(Pipeline):
         return {name: value for name, value in vars(self).items() if name not in _NATIVE_PARTS}
 
     def _open(self) -> _native.Source:
-        return _native.Source.of_python(_Adapter(self), {})
+        return _native.Source.of_python(SourceAdapter(self), {})
 
     def _paths(self) -> list[str]:
         return []
@@ -85,10 +87,10 @@ class Source(Pipeline):
         return nullcontext([])
 
     def _stop(self) -> None:
-        """Asks an endless source to end, so that its run finishes in good order."""
+        """Asks an endless source to end, so that its run commits what it has read."""
 
     def _native_source(self) -> _native.Source:
-        """A source that is kept remembers its survey, and what a pipe has given."""
+        """File sources keep theirs, which remembers its survey and what it read of a pipe."""
         kept: _native.Source | None = vars(self).get("_opened")
         return kept or self._open()
 
@@ -96,8 +98,11 @@ class Source(Pipeline):
         return _native.Pipeline(self._native_source(), specs)
 
 
-class _Adapter:
-    """What the native module calls."""
+class SourceAdapter:
+    """A `Source` with the methods that `_native.Source.of_python` calls.
+
+    An `offer` is the parts of a `ScanPlan`, or nothing to ask for every row and column.
+    """
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -132,19 +137,20 @@ class _Adapter:
 
 def _innermost(source: Source) -> Source:
     """The source that reads the files, where one only passes on a pipeline's or a frame's rows."""
-    wrapped: Any = source._wrapped
-    if isinstance(wrapped, Pipeline):
-        return _innermost(wrapped._source)
-    is_frame = type(wrapped).__module__.startswith("tamis.frame.")
-    return wrapped._as_source() if is_frame else source
+    wrapped = as_pipeline(source._wrapped)
+    return source if wrapped is None else _innermost(wrapped._source)
 
 
 def _in_pieces(items: Iterable[Any]) -> Iterator[Any]:
-    for stands_alone, group in itertools.groupby(items, _stands_alone):
-        yield from (iter if stands_alone else _in_lists)(group)
+    """Gathers consecutive dicts into lists. Arrow data and errors pass through one by one."""
+    for is_piece, group in itertools.groupby(items, _is_piece):
+        if is_piece:
+            yield from group
+        else:
+            yield from _in_lists(group)
 
 
-def _stands_alone(item: Any) -> bool:
+def _is_piece(item: Any) -> bool:
     if type(item) is dict:
         return False
     return hasattr(item, "__arrow_c_stream__") or isinstance(item, TamisError)
@@ -177,7 +183,7 @@ class IterSource(Source):
         self._wrapped = rows
         self._options = {"schema": None if schema is None else native_schema(schema)}
         if not isinstance(rows, Sequence):
-            from tamis._given import Replay
+            from tamis._replay import Replay
 
             self._rows = Replay(_in_pieces(rows))
 
@@ -185,11 +191,13 @@ class IterSource(Source):
         return self._rows
 
     def _open(self) -> _native.Source:
-        return _native.Source.of_python(_Adapter(self), self._options)
+        return _native.Source.of_python(SourceAdapter(self), self._options)
 
     def _native_pipeline(self, specs: Sequence[Spec]) -> _native.Pipeline:
         if not specs or specs[0][0] != "process" or self._options["schema"] is not None:
             return super()._native_pipeline(specs)
-        from tamis._given import Bypass
-
-        return Bypass(repr(self), _Adapter(self).read, specs[0][1]).pipeline(specs)
+        # A model or a hook comes first, and gets the dicts without a trip through Arrow.
+        _, processor, _ = specs[0]
+        read = SourceAdapter(self).read
+        pipeline: _native.Pipeline = processor.pipeline_over_dicts(repr(self), read, specs)
+        return pipeline

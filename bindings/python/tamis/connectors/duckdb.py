@@ -1,46 +1,19 @@
-"""DuckDB files, through Arrow streams."""
+"""The source and the sink of DuckDB files."""
 
 from __future__ import annotations
 
-import functools
-import os
-import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import pyarrow as pa
-from pyarrow import types
-
-from tamis import _native
 from tamis._types import SchemaLike, Spelling
-from tamis.connectors import import_client
-from tamis.connectors.blocking import InterruptibleCalls
-from tamis.connectors.sql import values
-from tamis.connectors.sql.address import Address, Location, file_address
+from tamis.connectors.sql.address import PathOrURI, file_address
 from tamis.connectors.sql.database import (
-    Column,
-    Database,
-    Selection,
-    Table,
     TableLike,
-    Target,
 )
 from tamis.connectors.sql.sink import DatabaseSink, Mode
 from tamis.connectors.sql.source import DatabaseSource
-from tamis.registry import database_in
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-_BATCH_ROWS = 32_768
-_SETTINGS = {"autoinstall_known_extensions": False}
-#: Types that reach Arrow changed, or in DuckDB's own encoding.
-_READ_AS_TEXT = {"uhugeint", "bignum", "bit", "time with time zone", "union", "variant", "geometry"}
-_COMPARABLE = re.compile(
-    r"u?(tiny|small|big)int|u?integer|double|decimal|varchar|boolean|date"
-    r"|timestamp( with time zone)?"
-)
 
 
 class DuckDBSource(DatabaseSource):
@@ -54,7 +27,7 @@ class DuckDBSource(DatabaseSource):
 
     def __init__(
         self,
-        path: Location,
+        path: PathOrURI,
         query: str | None = None,
         table: TableLike | None = None,
         *,
@@ -72,163 +45,5 @@ class DuckDBSink(DatabaseSink):
         mode: What to do if it exists: "fail", "append" by column name, or "replace" it.
     """
 
-    def __init__(self, path: Location, table: TableLike, mode: Mode = "fail") -> None:
+    def __init__(self, path: PathOrURI, table: TableLike, mode: Mode = "fail") -> None:
         super().__init__(file_address("duckdb", path), table, mode)
-
-
-def _client() -> Any:
-    return import_client("duckdb", "duckdb")
-
-
-class DuckDB(Database):
-    bytes_per_insert = 8 << 20
-
-    @staticmethod
-    def error_class() -> Any:
-        return _client().Error
-
-    def __init__(self, address: Address, writing: bool) -> None:
-        # DuckDB would take `link/..` for the folder of the link.
-        self._path = os.path.realpath(address.target)
-        self._is_new = not os.path.lexists(self._path)
-        self._variables, self._calls = 0, InterruptibleCalls()
-        # DuckDB would open and close it, which releases the locks that sqlite3 has on it.
-        if database_in(self._path) == "sqlite":
-            raise _native.DatabaseError("it is an SQLite file, which SQLSource and SQLSink take")
-        self._connection = self._connect(writing)
-        self.run("SET python_enable_replacements = false; SET enable_progress_bar = false; BEGIN")
-
-    def _connect(self, writing: bool) -> Any:
-        """A process that has the file open can only open it again in the same way."""
-        client = _client()
-        modes = (False,) if writing else (True, False)
-        *ways, last = [(read_only, config) for config in (_SETTINGS, {}) for read_only in modes]
-        for read_only, config in ways:
-            with suppress(client.ConnectionException):
-                return client.connect(self._path, read_only=read_only, config=config)
-        return client.connect(self._path, read_only=last[0], config=last[1])
-
-    def close(self) -> None:
-        self._calls.stop(self._connection.interrupt)
-        try:
-            if self._is_new:
-                with suppress(_client().TransactionException):
-                    self.run("ROLLBACK")
-            is_unused = self._is_new and not self.rows("FROM duckdb_tables()")
-        finally:
-            self._connection.close()
-        if is_unused:
-            os.remove(self._path)
-
-    def run(self, statement: str) -> None:
-        self._calls.call(lambda: self._connection.execute(statement))
-
-    def rows(self, query: str) -> list[tuple[Any, ...]]:
-        return self._calls.call(lambda: list(self._connection.execute(query).fetchall()))
-
-    def bind(self, value: Any, declared: str = "text") -> str:
-        """By way of a variable, since only a query without parameters is a lazy relation."""
-        self._variables += 1
-        self._connection.execute(f"SET VARIABLE value_{self._variables} = ?", [value])
-        return f"getvariable('value_{self._variables}')"
-
-    def tables(self) -> list[str]:
-        return [name for (name,) in self.rows("SHOW TABLES")]
-
-    def _fields(self, relation: str) -> list[tuple[pa.Field, Any]]:
-        """Each column in Arrow, and its type in DuckDB."""
-        result = self._connection.sql(f"FROM {relation} LIMIT 0")
-        return list(zip(result.to_arrow_table().schema, result.types, strict=True))
-
-    def describe(self, selection: Selection, wanted: Collection[str] | None) -> list[Column]:
-        relation = self.relation(selection)
-        return [
-            self._column(field, declared, relation)
-            for field, declared in self._fields(relation)
-            if wanted is None or field.name in wanted
-        ]
-
-    def _column(self, field: pa.Field, declared: Any, relation: str) -> Column:
-        name, kind = self.quote(field.name), field.type
-        if declared.id == "interval":
-            months = f"year({name}) <> 0 OR month({name}) <> 0"
-            if not self.rows(f"SELECT 1 FROM {relation} WHERE {months} LIMIT 1"):
-                return Column(field.name, values.DURATION, f"epoch_us({name})")
-        if declared.id in (*_READ_AS_TEXT, "interval"):
-            return Column(field.name, values.TEXT, f"{name}::VARCHAR")
-        if _READ_AS_TEXT.intersection(_type_names(declared)):
-            return Column(field.name, values.TEXT, f"to_json({name})::VARCHAR")
-        if declared.id == "hugeint":
-            # It may have 39 digits, which are checked on the way from text.
-            return Column(field.name, kind, f"{name}::VARCHAR")
-        if types.is_timestamp(kind) and kind.tz:
-            kind = pa.timestamp(kind.unit, "UTC")
-        elif types.is_dictionary(kind):
-            kind = pa.dictionary(pa.int32(), values.TEXT)
-        is_comparable = _COMPARABLE.fullmatch(declared.id) and str(declared) != "JSON"
-        return Column(field.name, kind, name, bool(is_comparable))
-
-    def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-        return self._calls.iterate(lambda: self._connection.sql(query).to_arrow_reader(_BATCH_ROWS))
-
-    def targets(self, table: Table) -> list[Target] | None:
-        schema = self.bind(table[0]) if len(table) > 1 else "current_schema()"
-        if not self.rows(
-            "FROM information_schema.tables WHERE table_catalog = current_database() AND"
-            f" lower(table_schema) = lower({schema})"
-            f" AND lower(table_name) = lower({self.bind(table[-1])})"
-        ):
-            return None
-        return [
-            Target(field.name, str(declared), functools.partial(self._encoded, field, declared))
-            for field, declared in self._fields(self.quote(*table))
-        ]
-
-    def column_type(self, kind: pa.DataType) -> str:
-        if types.is_duration(kind):
-            return "INTERVAL"
-        if not _is_kept(kind):
-            return "VARCHAR"
-        return str(self._connection.from_arrow(pa.table([pa.nulls(0, kind)], ["value"])).types[0])
-
-    def _encoded(self, field: pa.Field, declared: Any, array: pa.Array) -> pa.Array:
-        kind = values.plain(field.type)
-        if (
-            types.is_nested(array.type)
-            and self.column_type(array.type) == str(declared) != "VARCHAR"
-        ):
-            return values.finite(array)
-        if declared.id == "interval" and not types.is_interval(array.type):
-            kind = values.DURATION
-        elif declared.id in _READ_AS_TEXT:
-            kind = values.TEXT
-        return values.finite(values.fit(array, kind))
-
-    def insert(self, table: Table, targets: Sequence[Target], rows: pa.Table) -> None:
-        names = ", ".join(self.quote(target.name) for target in targets)
-        # A table, unlike a stream, gives its rows however often DuckDB scans it.
-        numbered = rows.rename_columns([f"c{at}" for at in range(rows.num_columns)])
-        self._connection.register("_tamis_rows", numbered)
-        self.run(f"INSERT INTO {self.quote(*table)} ({names}) FROM _tamis_rows")
-        self._connection.unregister("_tamis_rows")
-
-
-def _type_names(declared: Any) -> Iterator[str]:
-    yield declared.id
-    if declared.id in ("list", "array", "struct", "map"):
-        for _, child in declared.children:
-            if hasattr(child, "id"):
-                yield from _type_names(child)
-
-
-def _is_kept(kind: pa.DataType) -> bool:
-    """Whether DuckDB has a type for exactly such values."""
-    members = [kind.field(at) for at in range(kind.num_fields)]
-    if types.is_struct(kind):
-        names = {member.name.lower() for member in members}
-        if len(names - {""}) < max(len(members), 1):
-            return False
-    if types.is_decimal(kind):
-        return bool(kind.bit_width <= 128 and kind.scale >= 0)
-    is_lost = kind in (pa.float16(), pa.duration("ns"))
-    return not is_lost and all(_is_kept(member.type) for member in members)

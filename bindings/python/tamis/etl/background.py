@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from tamis._job import Job
 from tamis.errors import PlanError, SinkError
-from tamis.etl.iter_sink import IterSink
 from tamis.etl.report import PipeReport, PipeStatus
+from tamis.iter_sink import IterSink
 from tamis.sinks import Sink
 from tamis.source import Source
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _UPDATE_SECONDS = 1.0
 
 
-class Background:
+class BackgroundRun:
     """What `Pipe` and `PipeManager` share. A subclass implements `_new_job` and `_work`."""
 
     _job: Job | None = None
@@ -29,7 +29,7 @@ class Background:
     _awaited = _shut_down = False
 
     def _new_job(self) -> Job:
-        """Raises, in the caller's thread, for what is wrong from the start."""
+        """Raises, in the caller's thread, for a mistake that can be seen before the start."""
         raise NotImplementedError
 
     def _work(self, job: Job, report: PipeReport) -> None:
@@ -90,7 +90,7 @@ class Background:
         if job is None or not job.is_running:
             return True
         self._shut_down = True
-        for sink in self._iterated():
+        for sink in self._iter_sinks():
             sink._is_shut_down = True
         self._stop_sources(job, timeout)
         job.cancel()
@@ -111,7 +111,7 @@ class Background:
             job.cancel()
             job.done.wait()
             return
-        for sink in self._iterated():
+        for sink in self._iter_sinks():
             sink._release()
         self._stop_sources(job, None)
         if self._awaited:
@@ -137,7 +137,7 @@ class Background:
         of_a_run = ("_job", "_report", "_entered", "_awaited", "_shut_down")
         return {name: value for name, value in vars(self).items() if name not in of_a_run}
 
-    def _iterated(self) -> list[IterSink]:
+    def _iter_sinks(self) -> list[IterSink]:
         pairs = self._sinks_by_pipe()
         return [sink for pair in pairs for sink in pair if isinstance(sink, IterSink)]
 
@@ -150,7 +150,7 @@ class Background:
                 source._stop()
 
         if endless:
-            # Again and again, since a source may not have begun to read.
+            # Repeatedly, since a source may not have begun to read.
             job.wait(timeout, stop)
 
     def _wait(self, timeout: float | None, update: Callable[[PipeReport], object] | None) -> bool:

@@ -27,7 +27,7 @@ def cores() -> int:
 
 
 class Worker(Protocol):
-    """The driver's hold on a `tamis.etl.task.Task` in another process. No method waits for it."""
+    """The driver's handle on a `tamis.etl.task.Task` in another process. No method waits for it."""
 
     def poll(self) -> bytes | None:
         """The task's latest `news()`, or None. It raises if the worker is lost."""

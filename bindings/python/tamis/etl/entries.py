@@ -11,7 +11,8 @@ from typing import Any, cast
 from tamis.errors import TamisError
 from tamis.etl.hooks import BaseHook, Entry, EntryStatus, hook_name
 from tamis.stages import Row
-from tamis.validation.protocol import Failure, Records, as_text, failure
+from tamis.validation.plain import row_as_text
+from tamis.validation.protocol import Failure, Records, failure
 
 PENDING, VALIDATED, FAILED = EntryStatus.PENDING, EntryStatus.VALIDATED, EntryStatus.FAILED
 _DATA = {PENDING: "raw_data", VALIDATED: "validated_data"}
@@ -23,7 +24,7 @@ def _ids(count: int) -> list[str]:
     return os.urandom(16 * count).hex(" ", 16).split()
 
 
-class Batch:
+class EntryBatch:
     """The entries of some records, as the hooks so far have left them."""
 
     def __init__(self, records: Records) -> None:
@@ -116,13 +117,13 @@ class Batch:
     def failures(
         self, records: Records, origins: list[int] | None, among: Iterable[int] | None = None
     ) -> list[Failure]:
-        """`among` spares a look at every entry, where it is known which can have failed."""
+        """Only the entries in `among` are looked at, if it is known which can have failed."""
         found = []
         for number in range(len(self.entries)) if among is None else among:
             if (entry := self.entries[number])["status"] == FAILED:
                 record = number if origins is None else origins[number]
                 original = entry is self._first[record] or entry["position"] is not None
-                raw = None if original else as_text(entry["raw_data"])
+                raw = None if original else row_as_text(entry["raw_data"])
                 problems = [_problem(error) for error in errors_of(entry)]
                 problems = problems or [((), "a hook failed this entry, and gave no reason")]
                 found.append(failure(records, record, problems, self.causes.get(id(entry)), raw))
@@ -149,7 +150,7 @@ def _distinct(entries: list[Entry]) -> list[Entry]:
 
 
 def _is_complete(entry: Any) -> bool:
-    return isinstance(entry, dict) and entry.keys() >= _USUAL_KEYS
+    return isinstance(entry, dict) and entry.keys() >= _REQUIRED_KEYS
 
 
 def _completed(entry: Any, hook: BaseHook, positions: Positions) -> Entry:
@@ -159,16 +160,16 @@ def _completed(entry: Any, hook: BaseHook, positions: Positions) -> Entry:
             f"the hook {hook_name(hook)} returned a {type(entry).__name__} that is not an entry",
             hint='a new entry is a dict such as {"raw_data": row}',
         )
-    if not entry.keys() >= _USUAL_KEYS:
+    if not entry.keys() >= _REQUIRED_KEYS:
         status = VALIDATED if "validated_data" in entry else PENDING
         position = positions.get(id(entry.get("raw_data")), positions.get(str(entry.get("id"))))
         usual: Any = (_ids(1)[0], position, status, entry.get("validated_data"), [], {})
-        entry = {**dict(zip(_USUAL, usual, strict=True)), **entry}
+        entry = {**dict(zip(_REQUIRED, usual, strict=True)), **entry}
     return cast("Entry", entry)
 
 
-_USUAL = ("id", "position", "status", "raw_data", "errors", "metadata")
-_USUAL_KEYS = frozenset(_USUAL)
+_REQUIRED = ("id", "position", "status", "raw_data", "errors", "metadata")
+_REQUIRED_KEYS = frozenset(_REQUIRED)
 
 
 def _problem(error: Any) -> tuple[tuple[Any, ...], str]:

@@ -116,7 +116,7 @@ def hook_name(hook: BaseHook) -> str:
 
 
 @contextmanager
-def blaming(hook: BaseHook, when: str = "") -> Iterator[None]:
+def naming_hook_in_errors(hook: BaseHook, when: str = "") -> Iterator[None]:
     """Names the hook in any exception of its own."""
     try:
         yield
@@ -125,9 +125,9 @@ def blaming(hook: BaseHook, when: str = "") -> Iterator[None]:
         raise TamisError(message) from cause
 
 
-def executed(hook: BaseHook, entries: list[Entry], store: Store) -> list[Entry]:
+def run_hook(hook: BaseHook, entries: list[Entry], store: Store) -> list[Entry]:
     """What the hook makes of a batch."""
-    with blaming(hook):
+    with naming_hook_in_errors(hook):
         result = hook.execute(entries, store)
         if isinstance(result, Iterable) and not isinstance(result, Mapping | str):
             return result if type(result) is list else list(result)

@@ -13,7 +13,7 @@ from tamis import _native
 from tamis._job import Job, JobThread
 from tamis._types import check_count
 from tamis.errors import PlanError, wrong_type
-from tamis.etl.background import Background
+from tamis.etl.background import BackgroundRun
 from tamis.etl.engines import Engine, MultiProcessEngine, cores
 from tamis.etl.pipe import Pipe
 from tamis.etl.report import PipeReport, summed
@@ -23,7 +23,7 @@ from tamis.sinks import FileSink, Sink
 from tamis.source import Source
 
 
-class PipeManager(Background):
+class PipeManager(BackgroundRun):
     """Runs each pipe on a worker. It is started, awaited and stopped as a `Pipe` is.
 
     Each pipe succeeds or fails alone. When all have ended, the first failure is raised.
@@ -48,8 +48,8 @@ class PipeManager(Background):
             raise PlanError("PipeManager needs at least one pipe")
         if not isinstance(engine, Engine | None):
             raise wrong_type("engine takes an instance, such as RayEngine()", engine)
-        _check_apart(self.pipes)
-        _check_unchained(self.pipes)
+        _check_distinct_sinks(self.pipes)
+        _check_independent(self.pipes)
         self.engine = engine or MultiProcessEngine()
         self._most_pipes, self._shards = workers, 1
         self._runs: list[ShardedRun] = []
@@ -91,7 +91,7 @@ class PipeManager(Background):
 
     def _new_job(self) -> Job:
         runs = [ShardedRun(pipe, self.engine, self._shards) for pipe in self.pipes]
-        self.engine._acquire(min(self._at_once(), cores()))
+        self.engine._acquire(min(self._max_workers(), cores()))
         try:
             for run in runs:
                 run.choose_storage()
@@ -107,7 +107,7 @@ class PipeManager(Background):
             report._begin_with(pipe._job_within(job))
         return job
 
-    def _at_once(self) -> int:
+    def _max_workers(self) -> int:
         """The most workers at one time."""
         pipes = self._most_pipes or (cores() if self.engine.is_local else len(self.pipes))
         return min(pipes, len(self.pipes)) * self._shards
@@ -120,17 +120,17 @@ class PipeManager(Background):
         finally:
             self.engine.__exit__()
         # A real failure outranks a cancellation.
-        for part in sorted(job.parts, key=lambda part: part.was_cancelled):
-            if part.failure is not None:
-                raise part.failure
+        for child in sorted(job.children, key=lambda child: child.was_cancelled):
+            if child.failure is not None:
+                raise child.failure
 
     def _run_pipes(self, job: Job) -> None:
-        at_once = self._at_once()
-        turn = threading.Semaphore(at_once // self._shards)
-        threads = self.engine._threads_each(at_once)
+        max_workers = self._max_workers()
+        turn = threading.Semaphore(max_workers // self._shards)
+        threads = self.engine._threads_each(max_workers)
         calls = [
-            partial(part.carry_out, partial(run.work, part, report, threads, turn))
-            for part, run, report in zip(job.parts, self._runs, self._pipe_reports, strict=True)
+            partial(child.run_here, partial(run.work, child, report, threads, turn))
+            for child, run, report in zip(job.children, self._runs, self._pipe_reports, strict=True)
         ]
         others = [JobThread(call) for call in calls[1:]]
         for thread in others:
@@ -149,14 +149,14 @@ class PipeManager(Background):
         return self.pipe_reports
 
 
-def _check_apart(pipes: list[Pipe]) -> None:
+def _check_distinct_sinks(pipes: list[Pipe]) -> None:
     """Two pipes with one file would each replace the other's rows."""
     sinks = [
         sink for pipe in pipes for sink in (pipe.output, pipe.error_output) if sink is not None
     ]
     for one, other in itertools.combinations(sinks, 2):
         try:
-            one._check_apart_from(other)
+            one._check_distinct_from(other)
         except PlanError:
             raise PlanError(
                 f"two pipes cannot both write to {one!r}",
@@ -164,7 +164,7 @@ def _check_apart(pipes: list[Pipe]) -> None:
             ) from None
 
 
-def _check_unchained(pipes: list[Pipe]) -> None:
+def _check_independent(pipes: list[Pipe]) -> None:
     """Pipes run at once, so one that reads another's output would get an older file, or none."""
     writers = {
         os.path.realpath(sink._path): pipe

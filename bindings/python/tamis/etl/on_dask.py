@@ -12,7 +12,7 @@ from typing import Any
 import dask
 from distributed import Client, Event, LocalCluster, Variable, default_client, get_client
 
-from tamis.etl.task import NEWS_SECONDS, Task
+from tamis.etl.task import STATUS_SECONDS, Task
 
 _LOCAL_CLUSTER = {
     "threads_per_worker": 1,
@@ -45,16 +45,16 @@ def connected(address: Any, workers: int, options: Mapping[str, Any]) -> Iterato
         yield client, is_local
 
 
-def _carry_out(order: bytes, name: str) -> bytes | None:
+def _run_shard(order: bytes, name: str) -> bytes | None:
     """If its worker dies, Dask calls this again elsewhere, and the same parts are written anew."""
     client = get_client()
-    wanted, news = Event(name, client), Variable(name, client)
+    wanted, status = Event(name, client), Variable(name, client)
     if not wanted.is_set():
         return None
     task = Task(order)
     try:
         while not task.wait() and wanted.is_set():
-            news.set(task.news())
+            status.set(task.news())
     finally:
         task.cancel()
     return task.news(_CANCEL_SECONDS)
@@ -63,19 +63,19 @@ def _carry_out(order: bytes, name: str) -> bytes | None:
 class DaskWorker:
     def __init__(self, client: Any, order: bytes) -> None:
         name = f"tamis-{uuid.uuid4().hex}"
-        self._wanted, self._news = Event(name, client), Variable(name, client)
+        self._wanted, self._status = Event(name, client), Variable(name, client)
         self._wanted.set()
-        self._news.set(None)
-        self._future = client.submit(_carry_out, order, name, key=name, pure=False)
+        self._status.set(None)
+        self._future = client.submit(_run_shard, order, name, key=name, pure=False)
         self._due = 0.0
 
     def poll(self) -> bytes | None:
-        news: bytes | None = None
+        status: bytes | None = None
         if self._future.done():
-            news = self._future.result()
+            status = self._future.result()
         elif time.monotonic() > self._due:
-            news, self._due = self._news.get(), time.monotonic() + NEWS_SECONDS
-        return news
+            status, self._due = self._status.get(), time.monotonic() + STATUS_SECONDS
+        return status
 
     def cancel(self) -> None:
         self._wanted.clear()
@@ -83,4 +83,4 @@ class DaskWorker:
     def close(self) -> None:
         self._wanted.clear()
         self._future.cancel()
-        self._news.delete()
+        self._status.delete()

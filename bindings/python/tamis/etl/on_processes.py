@@ -11,7 +11,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 
 from tamis.errors import TamisError
-from tamis.etl.task import NEWS_SECONDS, Task
+from tamis.etl.task import STATUS_SECONDS, Task
 
 # multiprocessing would import the main script again, which takes time and needs a guard.
 _PROGRAM = (
@@ -31,25 +31,25 @@ class ProcessWorker:
                 [sys.executable, "-u", "-c", _PROGRAM, str(theirs.fileno()), *map(str, sys.path)],
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                # Ctrl-C is for the driver, which stops its workers in good order.
+                # Ctrl-C is for the driver, which then cancels its workers.
                 start_new_session=True,
             )
         self._send(order)
 
     def poll(self) -> bytes | None:
         # A process that a hook has forked may hold the connection open after the worker's end.
-        news, is_gone = None, self._process.poll() is not None
+        status, is_gone = None, self._process.poll() is not None
         try:
             while self._connection.poll():
-                news = self._connection.recv_bytes()
+                status = self._connection.recv_bytes()
         except (EOFError, OSError):
             pass
-        if news is None and is_gone:
-            status = self._process.returncode
-            if status < 0:
-                raise TamisError(f"it was killed by signal {-status}, {signal.strsignal(-status)}")
-            raise TamisError(f"it exited with status {status}")
-        return news
+        if status is None and is_gone:
+            code = self._process.returncode
+            if code < 0:
+                raise TamisError(f"it was killed by signal {-code}, {signal.strsignal(-code)}")
+            raise TamisError(f"it exited with status {code}")
+        return status
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -86,12 +86,12 @@ def serve(descriptor: int) -> None:
             driver.send_bytes(task.news())
             return
     # A driver that is alive has closed the connection, and still needs the other shards' parts.
-    if task is not None and _has_lost(parent):
+    if task is not None and _driver_has_died(parent):
         task.abandon(_EXIT_SECONDS)
     os._exit(1)
 
 
-def _has_lost(parent: int) -> bool:
+def _driver_has_died(parent: int) -> bool:
     # A process's connections close a moment before its children get another parent.
-    time.sleep(NEWS_SECONDS)
+    time.sleep(STATUS_SECONDS)
     return os.getppid() != parent

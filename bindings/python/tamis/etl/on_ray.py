@@ -8,7 +8,7 @@ from typing import Any
 
 import ray
 
-from tamis.etl.task import NEWS_SECONDS, Task
+from tamis.etl.task import STATUS_SECONDS, Task
 
 _LOCAL_CLUSTER = {
     "num_gpus": 0,
@@ -38,14 +38,14 @@ class RayWorker:
             # An actor that asks for more than there is would wait for ever.
             threads = min(threads, int(ray.cluster_resources().get("CPU", 0)))
         self._actor = ray.remote(num_cpus=threads, max_restarts=0)(Task).remote(order)
-        self._asked = self._actor.news.remote(NEWS_SECONDS)
+        self._asked = self._actor.news.remote(STATUS_SECONDS)
 
     def poll(self) -> bytes | None:
         if not ray.wait([self._asked], timeout=0)[0]:
             return None
-        news: bytes = ray.get(self._asked)
-        self._asked = self._actor.news.remote(NEWS_SECONDS)
-        return news
+        status: bytes = ray.get(self._asked)
+        self._asked = self._actor.news.remote(STATUS_SECONDS)
+        return status
 
     def cancel(self) -> None:
         self._actor.cancel.remote()

@@ -80,7 +80,7 @@ class Parts(Storage):
             ) from cause
 
     def are_gone(self) -> bool:
-        """Whether a driver that was ended has removed the folder."""
+        """Whether the folder has been removed, as a terminated driver does."""
         return not self.is_url and not os.path.isdir(self.place)
 
     def remove_folder(self) -> None:

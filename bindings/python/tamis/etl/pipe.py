@@ -11,12 +11,12 @@ from tamis import _native
 from tamis._job import Job
 from tamis._types import check_count, check_max_errors
 from tamis.errors import PlanError, wrong_type
-from tamis.etl.background import Background
+from tamis.etl.background import BackgroundRun
 from tamis.etl.hooks import Hook, checked_hooks
-from tamis.etl.iter_sink import IterSink, attach_iter_sinks
-from tamis.etl.processor import Processor
+from tamis.etl.processor import PipeProcessor
 from tamis.etl.report import PipeReport
-from tamis.pipeline import Pipeline, RunOptions
+from tamis.iter_sink import IterSink, attach_iter_sinks
+from tamis.pipeline import Pipeline, RunOptions, as_pipeline
 from tamis.sinks import Sink
 from tamis.source import Source
 from tamis.validation.secrets import check_no_secrets
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from tamis.frame.dataframe import DataFrame
 
 
-class Pipe(Background):
+class Pipe(BackgroundRun):
     """Reads `input`, runs the hooks and the model over its rows, and writes `output`.
 
     Args:
@@ -67,8 +67,8 @@ class Pipe(Background):
             )
         if max_errors is not None and error_output is None:
             raise PlanError("max_errors= needs error_output=, so that no bad record is lost")
-        output._check_apart_from(error_output)
-        self.input = _as_pipeline(input)
+        output._check_distinct_from(error_output)
+        self.input = _checked_input(input)
         self.output, self.error_output = output, error_output
         self.schema_model = schema_model
         self.pre_validation_hooks = checked_hooks("pre_validation_hooks", pre_validation_hooks)
@@ -96,14 +96,14 @@ class Pipe(Background):
         if self._validator is not None and not self.post_validation_hooks:
             check_no_secrets(self._validator.model)
 
-    def _processor(self, journal: Journal | None = None) -> Processor:
+    def _processor(self, journal: Journal | None = None) -> PipeProcessor:
         # Again, since the lists may have been added to.
         before = checked_hooks("pre_validation_hooks", self.pre_validation_hooks)
         after = checked_hooks("post_validation_hooks", self.post_validation_hooks)
-        return Processor(self._validator, before, after, self.input._stages, journal)
+        return PipeProcessor(self._validator, before, after, self.input._stages, journal)
 
     def _pipeline(
-        self, source: Source | None = None, processor: Processor | None = None
+        self, source: Source | None = None, processor: PipeProcessor | None = None
     ) -> Pipeline:
         """The input, or its stages over another source, and then the hooks and the model."""
         rows = self.input if source is None else Pipeline(source, self.input._stages)
@@ -137,11 +137,11 @@ class Pipe(Background):
                 report._follow(run.counts())
 
     def _prepare(self) -> None:
-        """Raises for what is wrong from the start."""
+        """Raises for a mistake that can be seen before the run starts."""
         self._check_secrets()
         source = self.input._source
         if self.error_output is not None:
-            self.error_output._check_spares(source._paths())
+            self.error_output._check_not_an_input(source._paths())
         source._native_source()
         for path in source._paths():
             # What is there is not opened, since a named pipe can be read but once.
@@ -152,10 +152,10 @@ class Pipe(Background):
         self._prepare()
         return self._job_within(None)
 
-    def _job_within(self, whole: Job | None) -> Job:
+    def _job_within(self, parent: Job | None) -> Job:
         job = Job(writes=not isinstance(self.output, IterSink))
-        if whole is not None:
-            whole.add_part(job)
+        if parent is not None:
+            parent.add_child(job)
         attach_iter_sinks(job, [self.output, self.error_output])
         return job
 
@@ -169,12 +169,11 @@ class Pipe(Background):
         return [(self.output, self.error_output)]
 
 
-def _as_pipeline(given: Pipeline | DataFrame) -> Pipeline:
-    if isinstance(given, Pipeline):
-        return given
-    if not hasattr(type(given), "_as_source"):
+def _checked_input(given: Pipeline | DataFrame) -> Pipeline:
+    pipeline = as_pipeline(given)
+    if pipeline is None:
         raise TypeError(
             'input takes a source such as CSVSource("in.csv") or IterSource(dicts), a pipeline or'
             f" a tamis frame, not a {type(given).__name__}"
         )
-    return given._as_source()
+    return pipeline

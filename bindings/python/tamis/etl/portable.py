@@ -13,9 +13,9 @@ from typing import Any
 from tamis.connectors import import_client
 from tamis.errors import TamisError
 
-#: An exception, its cause, the cause of that and so on. Each has a pickle, and a text in case
+#: An exception, then its cause, the cause of that and so on. Each has a pickle, and a text in case
 #: the driver cannot load that.
-Chain = list[tuple[bytes, str]]
+PackedError = list[tuple[bytes, str]]
 
 
 def dumps(value: object) -> bytes:
@@ -45,8 +45,8 @@ def _pickler() -> Any:
     return Pickler
 
 
-def packed(error: BaseException) -> Chain:
-    chain: Chain = []
+def pack_error(error: BaseException) -> PackedError:
+    chain: PackedError = []
     seen: set[int] = set()
     link: BaseException | None = error
     while link is not None and id(link) not in seen:
@@ -59,7 +59,7 @@ def packed(error: BaseException) -> Chain:
     return chain
 
 
-def unpacked(chain: Chain) -> BaseException:
+def unpack_error(chain: PackedError) -> BaseException:
     links: list[BaseException] = []
     for pickled, text in chain:
         try:

@@ -7,12 +7,11 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from tamis.errors import TamisError
-from tamis.etl.entries import FAILED, VALIDATED, Batch, errors_of
+from tamis.etl.entries import FAILED, VALIDATED, EntryBatch, errors_of
 from tamis.etl.hook_state import StateWatch, WatchedStore
-from tamis.etl.hooks import BaseHook, Entry, Store, blaming, executed, hook_name
+from tamis.etl.hooks import BaseHook, Entry, Store, hook_name, naming_hook_in_errors, run_hook
 from tamis.stages import Stage
-from tamis.validation.plain import plain
-from tamis.validation.protocol import Outcome, Process, Records, problems_of
+from tamis.validation.protocol import BatchProcessor, Outcome, Process, Records, problems_of
 from tamis.validation.validator import Validator, Verdicts
 
 if TYPE_CHECKING:
@@ -24,14 +23,12 @@ if TYPE_CHECKING:
 _ENTRIES_PER_BATCH = 1000
 
 
-class Processor:
-    """One run's adapter for the stage "process". Entering it sets the hooks up.
+class PipeProcessor(BatchProcessor):
+    """One run's hooks and model. Entering it sets the hooks up.
 
     `journal` is that of a worker which has only a share of the rows. There, neither the hooks, the
     model nor the functions of the input's `stages` may keep state.
     """
-
-    plain = staticmethod(plain)
 
     def __init__(
         self,
@@ -49,8 +46,8 @@ class Processor:
         self._passed = 0
         self._keys: list[str] = validator.options()["keys"] if validator and before else []
 
-    def stage(self, batch_size: int | None, adapter: object = None) -> Stage:
-        """With another `adapter`, a stage of the same name and columns that runs no hook."""
+    def stage(self, batch_size: int | None, stand_in: BatchProcessor | None = None) -> Stage:
+        """With a `stand_in`, a stage of the same name and columns that runs no hook."""
         validator = self._validator
         steps = [*map(hook_name, self._before), *([validator.name] if validator else [])]
         shown = ", ".join([*steps, *map(hook_name, self._after)])
@@ -65,12 +62,12 @@ class Processor:
             options["closed"] = False
         if batch_size or name == "Pipe":
             options["batch_rows"] = batch_size or _ENTRIES_PER_BATCH
-        return Process(adapter or self, name, shown, options)
+        return Process(stand_in or self, name, shown, options)
 
     def __enter__(self) -> Self:
         try:
             for hook in {id(hook): hook for hook in self._before + self._after}.values():
-                with blaming(hook, ", in setup,"):
+                with naming_hook_in_errors(hook, ", in setup,"):
                     hook.setup(self._store)
                 self._ready.append(hook)
             if isinstance(self._store, WatchedStore):
@@ -108,7 +105,7 @@ class Processor:
                 teardowns.callback(self._tear_down, self._ready.pop())
 
     def _tear_down(self, hook: BaseHook) -> None:
-        with blaming(hook, ", in teardown,"):
+        with naming_hook_in_errors(hook, ", in teardown,"):
             hook.teardown(self._store)
 
     def live(self, counts: dict[str, int]) -> dict[str, int]:
@@ -128,16 +125,16 @@ class Processor:
 
     def _execute(self, hook: BaseHook, entries: list[Entry]) -> list[Entry]:
         if self._watch is None:
-            return executed(hook, entries, self._store)
+            return run_hook(hook, entries, self._store)
         with self._watch.around(hook):
-            return executed(hook, entries, self._store)
+            return run_hook(hook, entries, self._store)
 
     def _outcome(self, records: Records, stop_at_failure: bool) -> Outcome:
         if self._validator is not None and not self._before and not self._after:
             outcome = self._validator.process(records, stop_at_failure)
             self._passed += len(records) - len(outcome.failures)
             return outcome
-        batch = Batch(records)
+        batch = EntryBatch(records)
         batch.run(self._before, self._execute)
         if self._validator is None:
             return self._routed(batch, records)
@@ -160,7 +157,7 @@ class Processor:
                 entry["validated_data"], entry["status"] = row, VALIDATED
         return self._routed(batch, records)
 
-    def _routed(self, batch: Batch, records: Records) -> Outcome:
+    def _routed(self, batch: EntryBatch, records: Records) -> Outcome:
         batch.run(self._after, self._execute)
         rows = batch.rows() if self._validator is None else self._validator.writable(batch.rows())
         origins, added = batch.origins()
@@ -171,7 +168,7 @@ class Processor:
         return Outcome(None, rows, origins, failures, added)
 
     def _by_column(
-        self, batch: Batch, records: Records, candidates: list[Entry], verdicts: Verdicts
+        self, batch: EntryBatch, records: Records, candidates: list[Entry], verdicts: Verdicts
     ) -> Outcome:
         """With no hook to see them, validated rows need not become dicts."""
         origins, added = batch.origins()

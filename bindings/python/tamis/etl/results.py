@@ -7,11 +7,11 @@ import json
 from tamis import _native
 from tamis._job import Job
 from tamis.errors import CastError, ParseError, TamisError, ValidationError
-from tamis.etl.cuts import Cut, calls_python
 from tamis.etl.parts import Parts
 from tamis.etl.pipe import Pipe
 from tamis.etl.report import Counts, PipeReport, summed
 from tamis.etl.retyping import retype
+from tamis.etl.sharding import ShardSpec, calls_python
 from tamis.file_sources import FileSource
 from tamis.pipeline import Pipeline, Report
 from tamis.sinks import Sink
@@ -25,7 +25,7 @@ _STAGE_ERRORS = {
 }
 
 
-def is_too_many(pipe: Pipe, rejected: int) -> bool:
+def exceeds_max_errors(pipe: Pipe, rejected: int) -> bool:
     """A share is only judged at the end, once the records have been counted."""
     return isinstance(pipe.max_errors, int) and rejected > pipe.max_errors
 
@@ -40,16 +40,16 @@ class Results:
             at for at, each in enumerate(reports) if each.success_count and not each.has_error
         ]
 
-    def commit(self, cuts: list[Cut]) -> Counts:
+    def commit(self, specs: list[ShardSpec]) -> Counts:
         """Writes the rejects and then the output, or raises. Gives the run's counts."""
-        pipe, counts, shards = self._pipe, summed(self._reports), len(cuts)
+        pipe, counts, shards = self._pipe, summed(self._reports), len(specs)
         is_whole = len(self._reports) == shards and not self._reports[-1].has_error
         if is_whole and (clash := self._clash_of_types()) is not None:
             # Settling it reads the input again, which must not run the user's code twice, or find
             # another version of a database.
-            is_database = any(source is not None for _, source in cuts)
+            is_database = any(spec.source is not None for spec in specs)
             if is_database or calls_python(pipe.input._stages) or not pipe._has_stage():
-                raise _restated(clash)
+                raise _type_clash_error(clash)
             counts = {**counts, **retype(pipe, self._job, self._parts, shards)}
             self._commit_rows([shards])
             return counts
@@ -73,7 +73,9 @@ class Results:
         pipe, reports = self._pipe, self._reports
         failure, total = reports[-1].exception, PipeReport(summed(reports))
         most = pipe.max_errors if isinstance(pipe.max_errors, int) else None
-        if pipe.error_output is not None and (not failure or is_too_many(pipe, total.error_count)):
+        if pipe.error_output is not None and (
+            not failure or exceeds_max_errors(pipe, total.error_count)
+        ):
             excess: list[Row]
             try:
                 rejects = self._parts.source("rejects", range(len(reports)))
@@ -87,11 +89,11 @@ class Results:
                 if failure is not None and total.error_count == reports[-1].error_count:
                     raise failure
                 summary = f"more than max_errors={most} rows were rejected; the last"
-                raise _summed_up(summary, *excess)
+                raise _error_from_reject(summary, *excess)
             if failure is None:
                 self._write(rejects, pipe.error_output)
                 if (excessive := _excess_at_end(total.counts, pipe.max_errors)) is not None:
-                    raise _summed_up(f"{excessive}; the first", *_reject_at(rejects, 0))
+                    raise _error_from_reject(f"{excessive}; the first", *_reject_at(rejects, 0))
         if failure is not None:
             raise failure
 
@@ -101,7 +103,7 @@ class Results:
         except CastError as error:
             if not (error.file or "").startswith(self._parts.place):
                 raise
-            raise _restated(error) from None
+            raise _type_clash_error(error) from None
 
     def _write(self, rows: Pipeline, sink: Sink) -> None:
         source = self._pipe.input._source
@@ -125,7 +127,7 @@ def _excess_at_end(counts: Report, max_errors: float | None) -> str | None:
     return None
 
 
-def _restated(clash: CastError) -> CastError:
+def _type_clash_error(clash: CastError) -> CastError:
     """The part that the clash names is the driver's own, and is about to be removed."""
     return CastError(
         f"the workers gave column {clash.column!r} different types: it {clash.message}",
@@ -138,7 +140,7 @@ def _reject_at(rejects: Pipeline, offset: int) -> list[Row]:
     return (rejects | Limit(1, offset)).collect(progress=False)
 
 
-def _summed_up(summary: str, reject: Row) -> TamisError:
+def _error_from_reject(summary: str, reject: Row) -> TamisError:
     """The error that a run in one process ends with, made from the record of its reject."""
     file, line, column = reject["source"], reject["line"], reject["column"]
     named = column and f"column {json.dumps(column, ensure_ascii=False)}"

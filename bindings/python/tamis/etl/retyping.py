@@ -20,8 +20,7 @@ from tamis.etl.report import Counts
 from tamis.pipeline import RunOptions
 from tamis.source import IterSource
 from tamis.stages import Row
-from tamis.validation.plain import plain
-from tamis.validation.protocol import Failure, Outcome, Records
+from tamis.validation.protocol import BatchProcessor, Failure, Outcome, Records
 
 
 def retype(pipe: Pipe, job: Job, parts: Parts, shards: int) -> Counts:
@@ -68,33 +67,31 @@ def _journal(parts: Parts, shard: int) -> Iterator[BatchRecord]:
     return read_journal(parts.source("journal", [shard]))
 
 
-class _Unchanged:
-    """An adapter for the stage "process" that leaves every verdict to the columns' types."""
-
-    plain = staticmethod(plain)
+class _Unchanged(BatchProcessor):
+    """Passes every row on, so that only the columns' types can reject one."""
 
     def process(self, records: Records, stop_at_failure: bool) -> Outcome:
         return Outcome(None, [*records.dicts()], None, [], 0)
 
 
-class _Failing:
-    """An adapter for the stage "process" that fails the given records, and drops the others."""
+class _Failing(BatchProcessor):
+    """Fails the given records, and drops the others."""
 
     def __init__(self, batches: Iterator[tuple[int, list[Failure]]]) -> None:
         self._batches = batches
         #: Their records are numbered from the start of the input.
         self._due: deque[Failure] = deque()
-        #: How many records this has been given, and how many `batches` has told of.
-        self._given = self._told = 0
+        #: How many records this has been given, and how many `batches` has covered so far.
+        self._given = self._covered = 0
 
     def process(self, records: Records, stop_at_failure: bool) -> Outcome:
         first, self._given = self._given, self._given + len(records)
-        while self._told < self._given:
+        while self._covered < self._given:
             if (batch := next(self._batches, None)) is None:
                 raise _changed()
             size, failures = batch
-            self._due += [each._replace(record=self._told + each.record) for each in failures]
-            self._told += size
+            self._due += [each._replace(record=self._covered + each.record) for each in failures]
+            self._covered += size
         failures = []
         while self._due and self._due[0].record < self._given:
             failure = self._due.popleft()
@@ -102,7 +99,7 @@ class _Failing:
         return Outcome(None, [], [], failures, 0)
 
     def finish(self) -> None:
-        if self._told != self._given or next(self._batches, None) is not None:
+        if self._covered != self._given or next(self._batches, None) is not None:
             raise _changed()
 
 

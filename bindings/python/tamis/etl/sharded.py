@@ -10,14 +10,14 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 
 from tamis._job import Job
 from tamis.errors import PlanError, TamisError
-from tamis.etl.cuts import Cut, cuts_of, pickled_pipe
 from tamis.etl.engines import Engine, Worker
 from tamis.etl.parts import STORAGE_HINT, Parts, Storage, temporary_parts
 from tamis.etl.pipe import Pipe
-from tamis.etl.portable import dumps, unpacked
+from tamis.etl.portable import dumps, unpack_error
 from tamis.etl.report import PipeReport, PipeStatus, summed
-from tamis.etl.results import Results, is_too_many
-from tamis.etl.task import News, Order, file_sizes
+from tamis.etl.results import Results, exceeds_max_errors
+from tamis.etl.sharding import ShardSpec, pickled_pipe, plan_shards
+from tamis.etl.task import TaskSpec, TaskStatus, file_sizes
 
 _POLL_SECONDS = 0.01
 #: How long cancelled workers are given to tear their hooks down.
@@ -47,13 +47,13 @@ class _Shard:
             raise lost from cause
         if pickled is None:
             return
-        news: News = pickle.loads(pickled)
-        self.report._follow(news.counts)
-        if news.finished and self._cancelled:
+        status: TaskStatus = pickle.loads(pickled)
+        self.report._follow(status.counts)
+        if status.finished and self._cancelled:
             self.close()
-        elif news.finished and news.failure:
-            self._end(PipeStatus.FAILED, unpacked(news.failure))
-        elif news.finished:
+        elif status.finished and status.failure:
+            self._end(PipeStatus.FAILED, unpack_error(status.failure))
+        elif status.finished:
             self._end(PipeStatus.COMPLETED)
 
     def wind_down(self) -> None:
@@ -112,50 +112,50 @@ class ShardedRun:
             return
         with ExitStack() as stack:
             # A database is let go before the commit, which may write to it.
-            with cuts_of(self._pipe, self._workers, job) as cuts:
-                parts = stack.enter_context(temporary_parts(self._storage, len(cuts)))
+            with plan_shards(self._pipe, self._workers, job) as specs:
+                parts = stack.enter_context(temporary_parts(self._storage, len(specs)))
                 report._follow(lambda: summed(self.worker_reports))
                 with turn:
                     try:
-                        self._launch(job, cuts, parts, self._pipe.threads or threads)
+                        self._launch(job, specs, parts, self._pipe.threads or threads)
                         last = self._watch(job)
                     finally:
                         self._stop()
             results = Results(self._pipe, job, parts, self.worker_reports[: last + 1])
-            report._follow(results.commit(cuts))
+            report._follow(results.commit(specs))
 
-    def _launch(self, job: Job, cuts: list[Cut], parts: Parts, threads: int) -> None:
+    def _launch(self, job: Job, specs: list[ShardSpec], parts: Parts, threads: int) -> None:
         assert self._pickled is not None
         patterns = [] if self._engine.is_local else self._pipe.input._source._paths()
         sizes = file_sizes(patterns)
-        for number, (shard, source) in enumerate(cuts):
-            job.check_wanted()
-            order = Order(
+        for number, (shard, source) in enumerate(specs):
+            job.raise_if_cancelled()
+            spec = TaskSpec(
                 pipe=self._pickled,
                 source=dumps(source),
                 shard=shard,
                 number=number,
-                is_one_of_several=len(cuts) > 1,
+                is_one_of_several=len(specs) > 1,
                 threads=threads,
-                rejecting=self._pipe.error_output is not None,
+                has_rejects=self._pipe.error_output is not None,
                 parts=parts,
                 folder=self._folder,
                 import_path=[os.path.abspath(entry) for entry in sys.path],
                 patterns=patterns,
                 sizes=sizes,
             )
-            self._shards.append(_Shard(self._engine.launch(pickle.dumps(order), threads)))
+            self._shards.append(_Shard(self._engine.launch(pickle.dumps(spec), threads)))
 
     def _watch(self, job: Job) -> int:
         """Waits for the shards up to the first that fails the run, and gives the last's number."""
         last = len(self._shards) - 1
         while True:
-            job.check_wanted()
+            job.raise_if_cancelled()
             rejected = 0
             for number, shard in enumerate(self._shards[: last + 1]):
                 shard.update()
                 rejected += shard.report.error_count
-                if shard.report.has_error or is_too_many(self._pipe, rejected):
+                if shard.report.has_error or exceeds_max_errors(self._pipe, rejected):
                     last = number
                     break
             for shard in self._shards[last + 1 :]:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tamis._job import Job
 from tamis.errors import PlanError
 from tamis.etl.journal import Journal
-from tamis.etl.portable import Chain, packed
+from tamis.etl.portable import PackedError, pack_error
 from tamis.etl.report import PipeReport
 
 if TYPE_CHECKING:
@@ -22,21 +22,21 @@ if TYPE_CHECKING:
     from tamis.etl.pipe import Pipe
     from tamis.source import Source
 
-#: How often a worker tells its counts, and asks whether to go on.
-NEWS_SECONDS = 0.1
+#: How often a worker reports its counts, and checks whether it has been cancelled.
+STATUS_SECONDS = 0.1
 
 
-class Order(NamedTuple):
+class TaskSpec(NamedTuple):
     """What the driver asks of a worker. The user's objects are pickled apart from the rest."""
 
     pipe: bytes
-    #: In place of the pipe's own source, if it is not None.
+    #: The source that replaces the pipe's own, or a pickled None.
     source: bytes
     shard: str
     number: int
     is_one_of_several: bool
     threads: int
-    rejecting: bool
+    has_rejects: bool
     parts: Parts
     #: The driver's working directory and `sys.path`.
     folder: str
@@ -46,74 +46,77 @@ class Order(NamedTuple):
     sizes: dict[str, int]
 
 
-class News(NamedTuple):
+class TaskStatus(NamedTuple):
     counts: dict[str, int]
     finished: bool = False
-    failure: Chain | None = None
+    failure: PackedError | None = None
 
 
 class Task:
-    """Carries out an order on a thread of its own. An engine makes one in the worker's process."""
+    """Runs one shard on a thread of its own. An engine makes it in the worker's process.
+
+    `order` is a pickled `TaskSpec`.
+    """
 
     def __init__(self, order: bytes) -> None:
         self._job, self._report = Job(), PipeReport()
         #: Known once this process has been found to share them with the driver.
         self._parts: Parts | None = None
-        self._failure: Chain | None = None
+        self._failure: PackedError | None = None
         threading.Thread(target=self._run, args=(order,), name="tamis-task", daemon=True).start()
 
-    def wait(self, timeout: float = NEWS_SECONDS) -> bool:
+    def wait(self, timeout: float = STATUS_SECONDS) -> bool:
         """Whether it has finished, within `timeout` seconds."""
         if self._parts is not None and self._parts.are_gone():
             self.cancel()
         return self._job.done.wait(timeout)
 
     def news(self, timeout: float = 0) -> bytes:
-        """What to hand to the driver, now or as soon as it has finished."""
+        """A pickled `TaskStatus` for the driver, after waiting up to `timeout` for the end."""
         finished = self.wait(timeout)
-        return pickle.dumps(News(self._report.counts._asdict(), finished, self._failure))
+        return pickle.dumps(TaskStatus(self._report.counts._asdict(), finished, self._failure))
 
     def cancel(self) -> None:
         self._job.cancel()
 
     def abandon(self, timeout: float) -> None:
-        """Stops and clears up, after a driver that has gone without doing so."""
+        """Stops and removes the parts, since the driver has died without doing so."""
         self.cancel()
         self.wait(timeout)
         if self._parts is not None:
             self._parts.remove_folder()
 
     def _run(self, order: bytes) -> None:
-        failure: Chain | None = [(b"", "an exception that cannot be shown")]
+        failure: PackedError | None = [(b"", "an exception that cannot be shown")]
         try:
-            self._carry_out(pickle.loads(order))
+            self._run_shard(pickle.loads(order))
             failure = None
         except BaseException as error:
-            failure = packed(error)
+            failure = pack_error(error)
         finally:
             self._failure = failure
             self._job.done.set()
 
-    def _carry_out(self, order: Order) -> None:
-        with _WORKING_DIRECTORY.at(order.folder), closing(Journal()) as journal:
-            _check_input(order)
-            order.parts.check_shared()
-            parts = self._parts = order.parts
-            pipe, source = _unpickled(order)
-            pipe.threads = order.threads
+    def _run_shard(self, spec: TaskSpec) -> None:
+        with _WORKING_DIRECTORY.at(spec.folder), closing(Journal()) as journal:
+            _check_input(spec)
+            spec.parts.check_shared()
+            parts = self._parts = spec.parts
+            pipe, source = _unpickled(spec)
+            pipe.threads = spec.threads
             if isinstance(pipe.max_errors, float):
                 pipe.max_errors = None  # a share is of all the shards' records
             pipe._execute(
                 self._job,
                 self._report,
-                parts.sink("rows", order.number),
-                parts.sink("rejects", order.number) if order.rejecting else None,
-                order.shard,
+                parts.sink("rows", spec.number),
+                parts.sink("rejects", spec.number) if spec.has_rejects else None,
+                spec.shard,
                 source,
-                journal if order.is_one_of_several else None,
+                journal if spec.is_one_of_several else None,
             )
-            if order.is_one_of_several:
-                journal.write(parts.sink("journal", order.number))
+            if spec.is_one_of_several:
+                journal.write(parts.sink("journal", spec.number))
 
 
 def file_sizes(patterns: Iterable[str]) -> dict[str, int]:
@@ -126,10 +129,10 @@ def file_sizes(patterns: Iterable[str]) -> dict[str, int]:
     return {path: os.path.getsize(path) for path in paths if os.path.isfile(path)}
 
 
-def _unpickled(order: Order) -> tuple[Pipe, Source | None]:
-    sys.path += [entry for entry in order.import_path if entry not in sys.path]
+def _unpickled(spec: TaskSpec) -> tuple[Pipe, Source | None]:
+    sys.path += [entry for entry in spec.import_path if entry not in sys.path]
     try:
-        return pickle.loads(order.pipe), pickle.loads(order.source)
+        return pickle.loads(spec.pipe), pickle.loads(spec.source)
     except ImportError as cause:
         raise PlanError(
             f"a worker cannot import {cause.name}, which the pipe uses",
@@ -137,12 +140,12 @@ def _unpickled(order: Order) -> tuple[Pipe, Source | None]:
         ) from cause
 
 
-def _check_input(order: Order) -> None:
-    sizes = file_sizes(order.patterns)
-    for path, _ in sorted(sizes.items() ^ order.sizes.items()):
+def _check_input(spec: TaskSpec) -> None:
+    sizes = file_sizes(spec.patterns)
+    for path, _ in sorted(sizes.items() ^ spec.sizes.items()):
         seen = "cannot see" if path not in sizes else "does not see the same file as the driver at"
         raise PlanError(
-            f"a worker {seen} {os.path.join(order.folder, path)}",
+            f"a worker {seen} {os.path.join(spec.folder, path)}",
             file=path,
             hint="keep the input at one path on storage that every worker shares, or in S3",
         )

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 class FrameSource(Source):
     """A frame's rows as the start of a pipeline."""
 
+    _has_known_schema = True
+
     def __init__(self, frame: _native.Frame, session: Session) -> None:
         self._frame = frame
         self._session = session

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, MutableSequence, Sequence
 from typing import Any
 
 from tamis import _arrow, _native
+from tamis._replay import Replay
 from tamis._types import SchemaLike
 from tamis.errors import PlanError, TamisError
 from tamis.file_sources import ArrowSource, FileSource
-from tamis.pipeline import Pipeline, running
-from tamis.source import ScanPlan, Source, _Adapter
+from tamis.pipeline import Pipeline, as_pipeline, running
+from tamis.source import ScanPlan, Source
 from tamis.stages import CastTypes, SelectFields
 from tamis.stream._checks import columns_of
 from tamis.stream._wiring import Node
@@ -35,7 +36,7 @@ class InputPipeline:
         # Building a stream must not call the user's code, query a database or consume a pipe.
         if self.calls_python:
             return
-        if _knows_its_columns(pipeline._source):
+        if pipeline._source._has_known_schema:
             self.try_survey()
         else:
             self._guess()
@@ -68,17 +69,6 @@ class InputPipeline:
         return self.pipeline._to_native()
 
 
-def _knows_its_columns(source: Source) -> bool:
-    if isinstance(source, ArrowSource):
-        return source._data is not None
-    return isinstance(source, _Batches) or _is_frame(source)
-
-
-def _is_frame(source: Source) -> bool:
-    # By name, since importing frames is slow.
-    return type(source).__module__.startswith("tamis.frame.")
-
-
 def _can_be_read_twice(source: Source) -> bool:
     return isinstance(source, FileSource) and not source._input().reads_once()
 
@@ -98,11 +88,8 @@ def of_arrow(data: Any, schema: SchemaLike | None) -> Node:
 
 
 def _pipeline_of(data: Any, schema: Any) -> Pipeline:
-    if isinstance(data, Pipeline):
-        return data
-    if hasattr(type(data), "_as_source"):
-        frame: Pipeline = data._as_source()
-        return frame
+    if (pipeline := as_pipeline(data)) is not None:
+        return pipeline
     if hasattr(data, "__arrow_c_stream__"):
         return ArrowSource(data)
     if isinstance(data, str | bytes) or not isinstance(data, Iterable):
@@ -116,22 +103,20 @@ def _pipeline_of(data: Any, schema: Any) -> Pipeline:
 class _Batches(Source):
     """An iterable of Arrow batches or tables, all of one schema."""
 
+    _has_known_schema = True
+
     def __init__(self, items: Iterable[Any], schema: Any) -> None:
-        # Anything but a sequence may give its batches only once.
-        once = not isinstance(items, Sequence)
-        self._items = iter(items) if once else items
         if isinstance(items, MutableSequence):
-            self._items = list(items)
+            items = list(items)
+        elif not isinstance(items, Sequence):
+            # It may give its batches only once.
+            items = Replay(map(_table, items))
         if schema is None:
-            first = list(itertools.islice(self._items, 1))
+            first = list(itertools.islice(items, 1))
             if not first:
                 raise PlanError("there is no batch to take the columns from", hint="pass schema=")
             schema = _table(first[0]).schema
-            if once:
-                self._items = itertools.chain(first, self._items)
-        self._schema = schema
-        if once:
-            self._opened = _native.Source.of_python(_Adapter(self), {"one_shot": True})
+        self._items, self._schema = items, schema
 
     def __repr__(self) -> str:
         return "from_arrow"

@@ -51,7 +51,7 @@ def check_targets(nodes: Sequence[Node]) -> None:
     """Raises if one sink would replace what another wrote."""
     for one, other in permutations([node for node in nodes if node.kind == "write"], 2):
         try:
-            one.subject._check_apart_from(other.subject)
+            one.subject._check_distinct_from(other.subject)
         except PlanError:
             raise BuildError(f"{one.shown} and {other.shown} write to the same place") from None
 
@@ -60,9 +60,9 @@ def check_rejects(nodes: Sequence[Node], rejects: Sink) -> None:
     """Raises if the rejects would replace an input or an output."""
     for node in nodes:
         if node.kind == "write":
-            node.subject._check_apart_from(rejects)
+            node.subject._check_distinct_from(rejects)
         elif node.kind == "pipeline":
-            rejects._check_spares(node.subject.pipeline._source._paths())
+            rejects._check_not_an_input(node.subject.pipeline._source._paths())
 
 
 def _placeholder_node(node: Node) -> tuple[str, Any, dict[str, Any]]:

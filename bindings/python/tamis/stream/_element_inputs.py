@@ -16,7 +16,7 @@ from collections.abc import (
 )
 from typing import Any
 
-from tamis._given import Replay
+from tamis._replay import Replay
 from tamis.stream._arguments import fits_64_bits
 from tamis.stream._wiring import Node
 from tamis.stream.errors import BuildError

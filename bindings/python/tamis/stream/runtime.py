@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, get_args
 from tamis import _arrow, _native
 from tamis._job import Job
 from tamis._types import check_keywords
-from tamis.etl.iter_sink import IterSink, attach_iter_sinks
+from tamis.iter_sink import IterSink, attach_iter_sinks
 from tamis.pipeline import RunOptions, running
 from tamis.stream import report
 from tamis.stream._arguments import check_choice, checked_count

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -11,6 +12,7 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
+from tamis.errors import PlanError
 from tamis.validation.secrets import stars_error
 
 _SCALARS = frozenset({type(None), str, int, float, bool, bytes, date, datetime, time, timedelta})
@@ -41,6 +43,15 @@ def plain(value: Any) -> Any:
     if isinstance(value, str):
         return "".join(value)
     return _of_object(value)
+
+
+def row_as_text(row: Any) -> str:
+    """A row that never was text, for the `raw` of a reject."""
+    try:
+        text = json.dumps(plain(row), ensure_ascii=False, separators=(",", ":"), default=str)
+    except (ValueError, RecursionError, PlanError):
+        text = repr(row)
+    return text.encode(errors="backslashreplace").decode()
 
 
 def without_trailing_zeros(value: Any) -> Any:

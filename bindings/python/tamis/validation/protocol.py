@@ -1,25 +1,26 @@
-"""The native stage "process": what its adapter is given, and what it returns."""
+"""The native stage "process": what its processor is given, and what that returns."""
 
 from __future__ import annotations
 
-import json
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tamis import _native
-from tamis._given import GivenRecords
-from tamis.errors import PlanError
-from tamis.stages import Row, Stage
-from tamis.validation.plain import plain
+from tamis.stages import Row, Spec, Stage
+from tamis.validation.passthrough import DictRecords, ReadPieces, passthrough_pipeline
+from tamis.validation.plain import plain, row_as_text
 
-Records = _native.Records | GivenRecords
+Records = _native.Records | DictRecords
 #: Where in a row something is wrong, and what.
 Problem = tuple[tuple[Any, ...], str]
 
 
 class Process(Stage):
-    def __init__(self, adapter: object, name: str, shown: str, options: dict[str, Any]) -> None:
-        spec = ("process", adapter, {**options, "stage": name, "shown": shown})
+    def __init__(
+        self, processor: BatchProcessor, name: str, shown: str, options: dict[str, Any]
+    ) -> None:
+        spec = ("process", processor, {**options, "stage": name, "shown": shown})
         _native.Pipeline.check_stage(spec)
         self._specs, self._shown = (spec,), (f"{name}({shown})",)
 
@@ -40,6 +41,22 @@ class Outcome(NamedTuple):
     origins: list[int] | None
     failures: list[Failure]
     added: int
+
+
+class BatchProcessor(ABC):
+    """The Python side of the stage "process", which the native module calls for each batch."""
+
+    #: Converts a value of a type that no column holds.
+    plain = staticmethod(plain)
+
+    @abstractmethod
+    def process(self, records: Records, stop_at_failure: bool) -> Outcome: ...
+
+    def pipeline_over_dicts(
+        self, name: str, read: ReadPieces, specs: Sequence[Spec]
+    ) -> _native.Pipeline:
+        """The native pipeline for an `IterSource` whose first stage is this one."""
+        return passthrough_pipeline(name, read, specs)
 
 
 def problems_of(error: Exception) -> list[Problem]:
@@ -63,15 +80,6 @@ def failure(
     column, message = dotted[0]
     if len(dotted) > 1:
         message = "; ".join(f"{place}: {text}" if place else text for place, text in dotted)
-    if raw is None and isinstance(records, GivenRecords):
-        raw = as_text(records.given[record])
+    if raw is None and isinstance(records, DictRecords):
+        raw = row_as_text(records.given[record])
     return Failure(record, column or None, message, raw, cause)
-
-
-def as_text(row: Any) -> str:
-    """A row that never was text, for the `raw` of a reject."""
-    try:
-        text = json.dumps(plain(row), ensure_ascii=False, separators=(",", ":"), default=str)
-    except (ValueError, RecursionError, PlanError):
-        text = repr(row)
-    return text.encode(errors="backslashreplace").decode()

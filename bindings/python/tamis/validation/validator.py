@@ -8,15 +8,14 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tamis import _native
-from tamis._given import GivenRecords
 from tamis.errors import wrong_type
 from tamis.stages import Row
 from tamis.validation.absences import pruner_of
 from tamis.validation.compiler import Check, compiled
 from tamis.validation.core import CoreSchema
 from tamis.validation.mixed import has_mixed, native, row_with_texts
-from tamis.validation.plain import plain
-from tamis.validation.protocol import Outcome, Records, failure, problems_of
+from tamis.validation.passthrough import DictRecords
+from tamis.validation.protocol import BatchProcessor, Outcome, Records, failure, problems_of
 from tamis.validation.shapes import layout_of
 
 if TYPE_CHECKING:
@@ -31,10 +30,8 @@ class Verdicts(NamedTuple):
     errors: dict[int, Exception]
 
 
-class Validator:
-    """An adapter for the stage "process". It keeps nothing from one batch to the next."""
-
-    plain = staticmethod(plain)
+class Validator(BatchProcessor):
+    """Applies a model to each batch. It keeps nothing from one batch to the next."""
 
     def __init__(self, model: type[BaseModel]) -> None:
         if not isinstance(model, type) or not hasattr(model, "model_validate"):
@@ -85,7 +82,7 @@ class Validator:
     def judge(
         self, rows: Records | list[Row], nulls_are_absent: bool, stop_at_failure: bool = False
     ) -> Verdicts:
-        if isinstance(rows, GivenRecords):
+        if isinstance(rows, DictRecords):
             rows = rows.dicts()
         checked = None if self._checks is None else self._checks.apply(rows, nulls_are_absent)
         doubtful = range(len(rows)) if checked is None else checked.doubtful

@@ -10,7 +10,7 @@ from tamis._types import SchemaLike, Spelling, check_keywords, native_schema
 from tamis.connectors.kafka.client import Topic
 from tamis.connectors.kafka.consumer import Consumer, Messages
 from tamis.errors import PlanError
-from tamis.source import ScanPlan, Source, _Adapter
+from tamis.source import ScanPlan, Source, SourceAdapter
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -104,7 +104,7 @@ class KafkaSource(Source):
         self._stops += self._endless
 
 
-class _OnePass(_Adapter):
+class _OnePass(SourceAdapter):
     def read(self, *offer: Any) -> Any:
         return self._source.read(ScanPlan())
 

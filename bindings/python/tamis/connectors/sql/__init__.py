@@ -1,7 +1,7 @@
 """SQLite, PostgreSQL, MySQL and MariaDB.
 
 `source` and `sink` hold what all databases share, DuckDB included. Each has a `Database` subclass
-for its client, its types and its dialect.
+for its client, its types and its dialect, which `dialects` chooses.
 """
 
 from tamis.connectors.sql.sink import SQLSink

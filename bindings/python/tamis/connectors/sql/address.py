@@ -13,7 +13,7 @@ from tamis import _native
 from tamis._types import absolute, working_folder
 from tamis.errors import PlanError
 
-Location = str | os.PathLike[str]
+PathOrURI = str | os.PathLike[str]
 
 _SERVERS = {
     "postgresql": "postgresql",
@@ -73,7 +73,7 @@ def is_address(text: str) -> bool:
     return bool(_CONNECTION_STRING.match(text)) or str(_native.Location(text)) != text
 
 
-def file_address(kind: str, location: Location) -> Address:
+def file_address(kind: str, location: PathOrURI) -> Address:
     """A path, or a URI in which, as in SQLAlchemy, a fourth slash starts an absolute one."""
     path = os.fspath(location)
     if uri := re.fullmatch(rf"{kind}(?:\+\w+)?:/{{0,3}}(.*)", path, re.DOTALL | re.IGNORECASE):
@@ -85,7 +85,7 @@ def file_address(kind: str, location: Location) -> Address:
     return Address(kind, path, absolute(os.path.expanduser(path), working_folder()))
 
 
-def address_of(location: Location) -> Address:
+def address_of(location: PathOrURI) -> Address:
     """A server's URI, or else SQLite's file. No error repeats what it was given."""
     text = os.fspath(location)
     uri = _URI.fullmatch(text)

@@ -2,31 +2,21 @@
 
 from __future__ import annotations
 
-import importlib
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
 import pyarrow as pa
 
-from tamis import _native
 from tamis._types import name_list
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address, is_address
-from tamis.errors import PlanError, SinkError, TamisError
+from tamis.errors import PlanError, SinkError
 
 #: "orders", "sales.orders", or the parts apart, which may then hold dots.
 TableLike = str | Sequence[str]
 Table = tuple[str, ...]
-
-_CLASSES = {
-    "postgresql": ("sql.postgres", "Postgres"),
-    "mysql": ("sql.mysql", "MySQL"),
-    "sqlite": ("sql.sqlite", "SQLite"),
-    "duckdb": ("duckdb", "DuckDB"),
-}
 
 
 class Column(NamedTuple):
@@ -83,7 +73,7 @@ def table_parts(table: TableLike, address: Address) -> Table:
     return parts
 
 
-def beside(table: Table) -> Table:
+def staging_table(table: Table) -> Table:
     """An unused name in the same schema."""
     return (*table[:-1], f"_tamis_{secrets.token_hex(8)}")
 
@@ -101,24 +91,6 @@ def cannot_hold(
         text=value,
         hint=cause.hint if isinstance(cause, values.Refusal) else usual,
     )
-
-
-def database_class(address: Address) -> type[Database]:
-    module, name = _CLASSES[address.kind]
-    found: type[Database] = getattr(importlib.import_module(f"tamis.connectors.{module}"), name)
-    return found
-
-
-@contextmanager
-def reporting(address: Address, error: type[TamisError], doing: str) -> Iterator[None]:
-    """Turns a client's exception into `error`. It is not chained, since it may hold a password."""
-    kind = database_class(address)
-    caught = (kind.error_class(), _native.DatabaseError, OSError, pa.ArrowException)
-    try:
-        yield
-    except caught as cause:
-        said = " ".join(_native.Location(address.target).hide_in(kind.message(cause)).split())
-        raise error(f"{address.shown}: cannot {doing}: {said}") from None
 
 
 class Database(ABC):
@@ -241,7 +213,10 @@ class Database(ABC):
         """
 
     def create(self, table: Table, schema: pa.Schema) -> None:
-        columns = (f"{self.quote(f.name)} {self.column_type(values.plain(f.type))}" for f in schema)
+        columns = (
+            f"{self.quote(f.name)} {self.column_type(values.canonical_type(f.type))}"
+            for f in schema
+        )
         self.run(f"CREATE TABLE {self.quote(*table)} ({', '.join(columns)})")
 
     def start(self, table: Table, schema: pa.Schema, replacing: bool) -> Table:

@@ -18,7 +18,15 @@ from pyarrow import types
 from tamis import _arrow, _native
 from tamis.connectors.sql import mysql_values, values
 from tamis.connectors.sql.address import Address
-from tamis.connectors.sql.database import Column, Database, Part, Selection, Table, Target, beside
+from tamis.connectors.sql.database import (
+    Column,
+    Database,
+    Part,
+    Selection,
+    Table,
+    Target,
+    staging_table,
+)
 from tamis.connectors.sql.mysql_login import Login, login_of
 from tamis.connectors.sql.mysql_values import Code, Field
 from tamis.errors import SinkError, TamisError
@@ -250,13 +258,16 @@ class MySQL(Database):
         """Creating a table cannot be rolled back, so it has another name until it is whole."""
         if replacing:
             self._check_replaceable(table)
-        self._staged = (beside(table), table, replacing)
+        self._staged = (staging_table(table), table, replacing)
         with _reporting_row_size(table):
             self._create(self._staged[0], schema)
         return self._staged[0]
 
     def _create(self, table: Table, schema: pa.Schema) -> None:
-        columns = [f"{self.quote(f.name)} {self.column_type(values.plain(f.type))}" for f in schema]
+        columns = [
+            f"{self.quote(f.name)} {self.column_type(values.canonical_type(f.type))}"
+            for f in schema
+        ]
         settings = self.rows(
             "SHOW VARIABLES WHERE variable_name"
             " IN ('sql_require_primary_key', 'innodb_force_primary_key')"
@@ -317,7 +328,7 @@ class MySQL(Database):
         if self._staged is None:
             return
         staging, table, replacing = self._staged
-        old = beside(table)
+        old = staging_table(table)
         moves = [(table, old), (staging, table)] if replacing else [(staging, table)]
         self.run(
             "RENAME TABLE " + ", ".join(f"{self.quote(*a)} TO {self.quote(*b)}" for a, b in moves)

@@ -53,7 +53,7 @@ class Pages:
             clauses = f"{self._in_order(keys)} LIMIT 1 OFFSET {size - 1}"
             try:
                 return self._database.first_key(self._key, clauses)
-            except (*values.MISFIT, OverflowError):
+            except (*values.CONVERSION_ERRORS, OverflowError):
                 # A key such as 0000-00-00 cannot be bound, so the page ends at a later one.
                 size *= 2
         return None

@@ -19,8 +19,8 @@ from tamis.connectors.sql.database import (
     Selection,
     Table,
     Target,
-    beside,
     cannot_hold,
+    staging_table,
 )
 from tamis.connectors.sql.postgres_copy import Copier, client
 from tamis.connectors.sql.postgres_tls import with_verification
@@ -357,7 +357,7 @@ class Postgres(Database):
                 f"{table[-1]!r} is a part of {self._parent}, which a new table would not be",
                 hint='empty it, and pass mode="append"',
             )
-        staging = beside((self._schema, table[-1]))
+        staging = staging_table((self._schema, table[-1]))
         self.create(staging, schema)
         self._to_replace = (staging, table)
         return staging
@@ -376,7 +376,7 @@ class Postgres(Database):
             options = "FORMAT binary, FREEZE" if self._is_new else "FORMAT binary"
             self._copier.start(f"COPY {table} ({names}) FROM STDIN ({options})")
             return
-        (texts,) = beside(("",))
+        (texts,) = staging_table(("",))
         self.run(
             f"CREATE TEMPORARY TABLE {texts} AS SELECT "
             + ", ".join(f"{name}::text" if cast else name for name, cast in casts.items())
@@ -460,7 +460,9 @@ def _array_literals(base: str, modifier: int, lists: pa.Array) -> pa.Array:
     lists = lists.cast(pa.list_(getattr(lists.type, "value_type", pa.null())))
     if base == "bytea":
         raise ValueError("arrays of bytes cannot be written")
-    items = values.fit(_encoded(base, modifier, values.in_plain_type(lists.flatten())), values.TEXT)
+    items = values.fit(
+        _encoded(base, modifier, values.in_canonical_type(lists.flatten())), values.TEXT
+    )
     escaped = pc.replace_substring_regex(items, r'(["\\])', r"\\\1")
     quoted = pc.binary_join_element_wise('"', escaped, '"', "").fill_null("NULL")
     ends = pc.cumulative_sum(pc.list_value_length(lists).fill_null(0))

@@ -11,20 +11,19 @@ import pyarrow as pa
 
 from tamis import _native
 from tamis.connectors.sql import values
-from tamis.connectors.sql.address import Address, Location, address_of
+from tamis.connectors.sql.address import Address, PathOrURI, address_of
 from tamis.connectors.sql.database import (
     Database,
     Table,
     TableLike,
     Target,
     cannot_hold,
-    database_class,
-    reporting,
     table_parts,
 )
+from tamis.connectors.sql.dialects import database_class, reporting
 from tamis.connectors.sql.source import is_being_read
 from tamis.errors import PlanError, SinkError
-from tamis.sinks import FileSink, Sink, Writer, _Adapter
+from tamis.sinks import FileSink, Sink, Writer, WriterAdapter
 
 Mode = Literal["fail", "append", "replace"]
 
@@ -49,22 +48,22 @@ class DatabaseSink(Sink):
     def _to_native(self) -> _native.Sink:
         address = self._address
         return _native.Sink.of_python(
-            lambda schema: _Adapter(self, schema),
+            lambda schema: WriterAdapter(self, schema),
             database=address.target if address.is_file else None,
             replaced_table=address.of_table(self._table) if self._mode == "replace" else None,
         )
 
-    def _check_spares(self, inputs: list[str]) -> None:
+    def _check_not_an_input(self, inputs: list[str]) -> None:
         if any(map(self._address.is_at, inputs)):
             raise PlanError(
                 f"the rejects cannot go to {self._address.shown}, which is an input",
                 hint="put the rejects in another file",
             )
 
-    def _check_apart_from(self, other: Sink | None) -> None:
+    def _check_distinct_from(self, other: Sink | None) -> None:
         address, shown = self._address, self._address.shown
         if isinstance(other, FileSink) and address.is_file:
-            other._check_spares([address.target])
+            other._check_not_an_input([address.target])
         if not isinstance(other, DatabaseSink) or not address.is_same_as(other._address):
             return
         if address.of_table(other._table) == address.of_table(self._table):
@@ -85,7 +84,7 @@ class SQLSink(DatabaseSink):
         mode: What to do if it exists: "fail", "append" by column name, or "replace" it.
     """
 
-    def __init__(self, uri: Location, table: TableLike, mode: Mode = "fail") -> None:
+    def __init__(self, uri: PathOrURI, table: TableLike, mode: Mode = "fail") -> None:
         super().__init__(address_of(uri), table, mode)
 
 
@@ -187,8 +186,8 @@ class _Writer:
         arrays = []
         for target, array in zip(self._targets, rows.columns, strict=True):
             try:
-                arrays.append(target.encode(values.in_plain_type(array)))
-            except values.MISFIT as cause:
+                arrays.append(target.encode(values.in_canonical_type(array)))
+            except values.CONVERSION_ERRORS as cause:
                 raise ValueError(target, array, cause) from None
         return pa.record_batch(arrays, names=[target.name for target in self._targets])
 

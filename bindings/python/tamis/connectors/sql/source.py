@@ -20,19 +20,18 @@ import pyarrow as pa
 from tamis import _native
 from tamis._types import SchemaLike, Spelling, check_count, check_keywords, native_schema
 from tamis.connectors.sql import values
-from tamis.connectors.sql.address import Address, Location, address_of
+from tamis.connectors.sql.address import Address, PathOrURI, address_of
 from tamis.connectors.sql.database import (
     Column,
     Database,
     Selection,
     TableLike,
-    database_class,
-    reporting,
     table_parts,
 )
+from tamis.connectors.sql.dialects import database_class, reporting
 from tamis.connectors.sql.paging import KeyRange, Pages
 from tamis.errors import ParseError, PlanError, TamisError
-from tamis.source import ScanPlan, Source, _Adapter
+from tamis.source import ScanPlan, Source, SourceAdapter
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -187,7 +186,7 @@ class DatabaseSource(Source):
         return database.scan(selection, columns, " AND ".join(conditions) or "1 = 1", plan.limit)
 
 
-class _RunAdapter(_Adapter):
+class _RunAdapter(SourceAdapter):
     _source: DatabaseSource
     #: The native module sets it to the run's.
     threads: int | None = None
@@ -225,7 +224,7 @@ def _decoded(batch: pa.RecordBatch, columns: Sequence[Column]) -> Iterator[Any]:
         for column, array in zip(columns, rows.columns, strict=True):
             try:
                 arrays.append(column.decode(array, column.type))
-            except values.MISFIT as cause:
+            except values.CONVERSION_ERRORS as cause:
                 raise ValueError(column, array, cause) from None
         return pa.record_batch(arrays, names=[column.name for column in columns])
 
@@ -259,7 +258,7 @@ class SQLSource(DatabaseSource):
 
     def __init__(
         self,
-        uri: Location,
+        uri: PathOrURI,
         query: str | None = None,
         table: TableLike | None = None,
         *,

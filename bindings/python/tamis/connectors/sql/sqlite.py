@@ -400,7 +400,7 @@ def _encoded(declared: str, array: pa.Array) -> pa.Array:
     expected, stored = _expected(declared), _stored(array.type)
     is_temporal = expected is not None and types.is_temporal(expected)
     if expected is None and re.match("DEC|NUM", declared, re.IGNORECASE):
-        with suppress(*values.MISFIT):
+        with suppress(*values.CONVERSION_ERRORS):
             return values.fit(array, _INTEGER)
         array, stored = _as_numeric(array), _REAL
     elif expected is not None and expected != values.BYTES and not is_temporal:

@@ -14,7 +14,7 @@ from tamis.file_sources import ArrowSource
 from tamis.stages import CastTypes
 
 #: What a conversion may raise.
-MISFIT = (ValueError, pa.ArrowNotImplementedError, pa.ArrowTypeError)
+CONVERSION_ERRORS = (ValueError, pa.ArrowNotImplementedError, pa.ArrowTypeError)
 
 TEXT, BYTES = pa.string(), pa.binary()
 TIME, DURATION = pa.time64("us"), pa.duration("us")
@@ -28,7 +28,7 @@ _FOUR_DIGIT_YEARS = (-719_162, 2_932_897)
 
 
 class Refusal(ValueError):
-    """A value that does not fit, with a way forward of its own."""
+    """A value that does not fit, with a hint that replaces the usual one."""
 
     def __init__(self, reason: str, hint: str) -> None:
         super().__init__(reason)
@@ -43,12 +43,12 @@ def decimal_type(precision: int, scale: int) -> pa.DataType:
     return (pa.decimal128 if precision <= 38 else pa.decimal256)(precision, scale)
 
 
-def plain(kind: pa.DataType) -> pa.DataType:
-    """The usual type for the same values."""
+def canonical_type(kind: pa.DataType) -> pa.DataType:
+    """The simplest type for the same values, such as `string` for `string_view`."""
     if types.is_dictionary(kind):
-        return plain(kind.value_type)
+        return canonical_type(kind.value_type)
     if isinstance(kind, pa.BaseExtensionType):
-        return plain(kind.storage_type)
+        return canonical_type(kind.storage_type)
     if kind in (pa.large_string(), pa.string_view(), pa.null()):
         return TEXT
     if kind in (pa.large_binary(), pa.binary_view()) or types.is_fixed_size_binary(kind):
@@ -58,10 +58,10 @@ def plain(kind: pa.DataType) -> pa.DataType:
     return {pa.float16(): pa.float32(), pa.date64(): pa.date32()}.get(kind, kind)
 
 
-def in_plain_type(array: pa.Array) -> pa.Array:
+def in_canonical_type(array: pa.Array) -> pa.Array:
     if types.is_dictionary(array.type):
-        return in_plain_type(array.dictionary).take(array.indices)
-    return array.cast(plain(array.type))
+        return in_canonical_type(array.dictionary).take(array.indices)
+    return array.cast(canonical_type(array.type))
 
 
 def refuse(mask: pa.Array, reason: str) -> None:
@@ -202,7 +202,7 @@ def converted_parts(rows: Any, convert: Callable[[Any], Any]) -> Iterator[tuple[
     """Consecutive slices, each with its result; or with its exception, and then it is one row."""
     try:
         result = convert(rows)
-    except MISFIT as cause:
+    except CONVERSION_ERRORS as cause:
         result = cause
     if len(rows) > 1 and isinstance(result, Exception):
         half = len(rows) // 2

@@ -16,7 +16,7 @@ from tamis.errors import CancelledError, PlanError, SinkError
 from tamis.sinks import Sink
 from tamis.stages import Row
 
-#: How long a thread that shows no interest in a sink, such as a notebook's own, has to show some.
+#: How long to wait for an unrelated thread, such as a notebook's own, before reporting a deadlock.
 _PATIENCE_SECONDS = 5.0
 _FULL = "the IterSink is full, and nothing is iterating it"
 
@@ -33,13 +33,13 @@ class IterSink(Sink):
         self._size = queue_size
         self._rows: deque[Row] = deque()
         self._changed = threading.Condition()
-        self._is_written = self._ended = self._released = self._cut_short = False
+        self._has_writer = self._ended = self._released = self._cut_short = False
         #: Whether the user has stopped the run, and so expects fewer rows.
         self._is_shut_down = False
         self._failure: BaseException | None = None
         #: The latest stream or `Pipe` to write to it, and that one's other sinks of this kind.
         self._job: Job | None = None
-        self._others: Sequence[IterSink] = ()
+        self._sibling_sinks: Sequence[IterSink] = ()
         #: Since when the run has waited for a reader, if it does.
         self._blocked_since: float | None = None
         #: The thread that last used each iterator.
@@ -64,10 +64,10 @@ class IterSink(Sink):
     def _attach(self, job: Job, others: Sequence[IterSink]) -> None:
         """Begins with a job that is about to start, and ends with it."""
         self._begin(job)
-        self._others = [other for other in others if other is not self]
+        self._sibling_sinks = [other for other in others if other is not self]
         job.on_cancel(self._release)
         job.on_end(lambda: self._end_with(job))
-        job.while_awaited(self._check_drainable)
+        job.while_awaited(self._check_writer_can_go_on)
 
     def _await_rows(self, reader: _Rows) -> bool:
         """False once no more will come."""
@@ -77,13 +77,13 @@ class IterSink(Sink):
                 self._readers[reader] = threading.current_thread()
                 self._changed.notify_all()
                 while not self._rows and not self._ended:
-                    self._check_fillable(since)
+                    self._check_reader_can_go_on(since)
                     self._changed.wait(POLL_SECONDS)
                 if self._rows or not self._ended:
                     return True
         except KeyboardInterrupt:
             if self._job is not None:
-                self._job.whole.cancel()
+                self._job.parent.cancel()
             raise
         if self._job is not None:
             self._job.collect()
@@ -106,7 +106,7 @@ class IterSink(Sink):
     def _give_up(self) -> NoReturn:
         if self._job is None:
             raise PlanError(_FULL, hint="iterate it on another thread, or start() a Pipe")
-        self._job.whole.cancel(_FULL, asked_for=False)
+        self._job.parent.cancel(_FULL, asked_for=False)
         raise CancelledError(_FULL)
 
     def _write(self, rows: list[Row]) -> None:
@@ -126,7 +126,7 @@ class IterSink(Sink):
                 # The new run gives these rows again.
                 self._rows.clear()
             self._ended = self._released = self._cut_short = self._is_shut_down = False
-            self._is_written, self._failure, self._job = True, None, job
+            self._has_writer, self._failure, self._job = True, None, job
 
     def _end_with(self, job: Job) -> None:
         failure = job.failure
@@ -138,15 +138,15 @@ class IterSink(Sink):
 
     def _end(self, failure: BaseException | None, cut_short: bool) -> None:
         with self._changed:
-            self._cut_short, self._others = cut_short, ()
-            self._ended, self._is_written, self._failure = True, False, failure
+            self._cut_short, self._sibling_sinks = cut_short, ()
+            self._ended, self._has_writer, self._failure = True, False, failure
             self._changed.notify_all()
 
     def _release(self) -> None:
         """From now on, the run is stopped rather than kept waiting."""
         self._released = True
 
-    def _is_left_to_this_thread(self, since: float) -> bool:
+    def _no_other_thread_will_come(self, since: float) -> bool:
         """Whether no other thread can be expected to come to the sink.
 
         One can if it holds an iterator, is the main thread, or has been started since the sink was
@@ -170,24 +170,24 @@ class IterSink(Sink):
         since = self._blocked_since
         if since is None or not self._rows or self._released:
             return False
-        return self._is_left_to_this_thread(since)
+        return self._no_other_thread_will_come(since)
 
-    def _check_drainable(self) -> None:
+    def _check_writer_can_go_on(self) -> None:
         """Raises if the run waits for this thread, which waits for the run."""
         if self._waits_for_this_thread():
             raise PlanError(_FULL, hint="start the run, iterate the sink, and only then wait()")
 
-    def _check_fillable(self, since: float) -> None:
+    def _check_reader_can_go_on(self, since: float) -> None:
         """Raises if this thread would wait for rows for ever."""
-        if not self._is_written and self._is_left_to_this_thread(since):
+        if not self._has_writer and self._no_other_thread_will_come(since):
             raise PlanError("nothing writes to this IterSink", hint="start the Pipe")
-        if any(other._waits_for_this_thread() for other in self._others):
+        if any(other._waits_for_this_thread() for other in self._sibling_sinks):
             raise PlanError(
                 "the run's other IterSink is full, and nothing is iterating it",
                 hint="iterate it on another thread, or give it a larger queue_size",
             )
 
-    def _check_apart_from(self, other: Sink | None) -> None:
+    def _check_distinct_from(self, other: Sink | None) -> None:
         if other is self:
             raise PlanError("the output and the rejects cannot both go to one IterSink")
 
@@ -219,12 +219,12 @@ class _Rows(Iterator[Row]):
 
 
 class _Writer:
-    """What the native module calls. A job begins and ends its sinks itself."""
+    """The native module's writer. It begins and ends the sink, unless a job does that."""
 
     def __init__(self, sink: IterSink) -> None:
         self._sink = sink
-        self._alone = sink._job is None or not sink._is_written
-        if self._alone:
+        self._has_no_job = sink._job is None or not sink._has_writer
+        if self._has_no_job:
             sink._begin(None)
 
     def write(self, table: _native.Table) -> None:
@@ -235,10 +235,10 @@ class _Writer:
         return True
 
     def commit(self) -> None:
-        if self._alone:
+        if self._has_no_job:
             self._sink._end(None, cut_short=False)
 
     def abort(self) -> None:
-        if self._alone:
+        if self._has_no_job:
             failure = SinkError("the run that was writing to this IterSink failed")
             self._sink._end(failure, cut_short=True)

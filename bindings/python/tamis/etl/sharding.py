@@ -7,6 +7,7 @@ import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from tamis._job import Job
 from tamis.connectors import import_client
@@ -21,31 +22,36 @@ from tamis.stages import Stage
 
 _MAKING_ROWS = ("map_rows", "map_batches", "process")
 
-#: A worker's shard, and the source that replaces the pipe's if there is one.
-Cut = tuple[str, Source | None]
-WHOLE: Cut = ("", None)
+
+class ShardSpec(NamedTuple):
+    """The part of the input that one worker reads. By default, all of it."""
+
+    #: The native module's description of a part of the files.
+    shard: str = ""
+    #: A source of part of a database, which replaces the pipe's own.
+    source: Source | None = None
 
 
 @contextmanager
-def cuts_of(pipe: Pipe, most: int, job: Job) -> Iterator[list[Cut]]:
+def plan_shards(pipe: Pipe, most: int, job: Job) -> Iterator[list[ShardSpec]]:
     """The workers must read inside the context, which keeps a database's version for them."""
     pipeline = pipe._pipeline()
-    if most == 1 or not _takes_rows_apart(pipeline._stages):
-        yield [WHOLE]
+    if most == 1 or not _is_shardable(pipeline._stages):
+        yield [ShardSpec()]
         return
     # Nothing is written to it, but the survey must go on past bad records as a run does.
     rejects = None if pipe.error_output is None else Sink()
     with job.running({"threads": pipe.threads, "rejects": rejects}) as run:
         shards = pipeline._to_native().shards(most, run)
     if shards:
-        yield [(shard, None) for shard in shards]
+        yield [ShardSpec(shard) for shard in shards]
         return
     with pipeline._source._shards(most) as sources:
-        yield [("", source) for source in sources] or [WHOLE]
+        yield [ShardSpec(source=source) for source in sources] or [ShardSpec()]
 
 
-def _takes_rows_apart(stages: Stage) -> bool:
-    """Whether they mean the same in each shard as in the whole.
+def _is_shardable(stages: Stage) -> bool:
+    """Whether the stages give the same rows, shard by shard, as over the whole input.
 
     A limit counts rows. A stage on columns that user code has made takes their names, types and
     spellings from every row.
@@ -62,7 +68,7 @@ def calls_python(stages: Stage) -> bool:
 def pickled_pipe(pipe: Pipe) -> bytes | None:
     """The pipe without its sinks, or None if only this process can read its input."""
     source = pipe.input._source
-    if _is_bound_here(source):
+    if _is_local_only(source):
         return None
     import_client("cloudpickle", "etl")
     sent = copy.copy(pipe)
@@ -80,8 +86,8 @@ def pickled_pipe(pipe: Pipe) -> bytes | None:
         ) from cause
 
 
-def _is_bound_here(source: Source) -> bool:
-    """Whether it can be read but once, or acknowledges rows that only the real sink makes safe."""
+def _is_local_only(source: Source) -> bool:
+    """Whether it can be read only once, or commits offsets after the real sink has its rows."""
     if isinstance(source, FileSource):
         return (
             not all(isinstance(item, str | bytes) for item in source._items)
@@ -90,4 +96,4 @@ def _is_bound_here(source: Source) -> bool:
             or any(Path(path).is_fifo() for path in source._paths() if "://" not in path)
             or source._input().reads_once()
         )
-    return "_opened" in vars(source) or type(source)._stop is not Source._stop
+    return type(source)._stop is not Source._stop
