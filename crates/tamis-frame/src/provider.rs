@@ -13,6 +13,7 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, ident};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
+use tamis_io::new_thread;
 use tamis_plan::{Layout, Program};
 use tamis_run::steps::batch_of;
 use tamis_run::{
@@ -51,7 +52,7 @@ impl Partition {
     pub(crate) fn start_early(&self) {
         let Some((batches, _)) = lock(&self.planned).clone() else { return };
         // They are taken out meanwhile, so that a panic leaves none that are half read.
-        _ = scan_thread().spawn(move || {
+        _ = new_thread("input").spawn(move || {
             let mut batches = lock(&batches);
             *batches = batches.take().map(Batches::started);
         });
@@ -62,10 +63,6 @@ impl Drop for Partition {
     fn drop(&mut self) {
         lock(&self.planned).iter().for_each(|(_, run)| run.cancel());
     }
-}
-
-fn scan_thread() -> std::thread::Builder {
-    std::thread::Builder::new().name("tamis".to_owned()).stack_size(8 << 20)
 }
 
 /// A scan of `pipeline`, with a column of row numbers if it is given a name, and whether its
@@ -187,7 +184,8 @@ impl PartitionStream for Partition {
             }
             Ok(())
         };
-        // It starts when it is first read, so the far side of a join holds no rows until then.
+        // It starts when it is first read, so the far side of a join holds no rows until then. Its
+        // thread only passes on what the workers make, and waits for as long as DataFusion likes.
         let mut start = Some(move || {
             let produce = std::panic::AssertUnwindSafe(|| produce(&sender));
             let outcome = std::panic::catch_unwind(produce)
@@ -196,7 +194,7 @@ impl PartitionStream for Partition {
         });
         let batches = futures::stream::poll_fn(move |context| {
             let _owned = &cancels;
-            if let Some(Err(error)) = start.take().map(|start| scan_thread().spawn(start)) {
+            if let Some(Err(error)) = start.take().map(|start| new_thread("input").spawn(start)) {
                 return Some(Err(external(error.into()))).into();
             }
             receiver.poll_recv(context).map(|batch| batch.map(|batch| batch.map_err(external)))

@@ -166,10 +166,15 @@ impl Drop for Executor {
 impl Executor {
     pub(crate) fn new(settings: &Settings, is_small: bool, run: &Run) -> Result<Self> {
         let threads = if is_small { 1 } else { run.threads() };
-        let mut builder = tokio::runtime::Builder::new_multi_thread();
-        let runtime = builder
+        // DataFusion needs tokio's threads. While one is awake, the run has one worker fewer.
+        let (workers, shared) = (run.workers(), run.workers());
+        let release = move || shared.release_this_thread();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(threads)
-            .thread_name("tamis")
+            .on_thread_unpark(move || workers.count_this_thread())
+            .on_thread_park(release.clone())
+            .on_thread_stop(release)
+            .thread_name("tamis-query")
             .thread_stack_size(16 << 20)
             .enable_time()
             .build()?;

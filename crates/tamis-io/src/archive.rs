@@ -28,8 +28,8 @@ pub(crate) fn only_member(
     };
     archive.by_index(index).map_err(damaged)?;
     let (output, mut feed) = io::pipe()?;
-    let copier =
-        std::thread::spawn(move || io::copy(&mut archive.by_index(index)?, &mut feed).map(drop));
+    let copy = move || io::copy(&mut archive.by_index(index)?, &mut feed).map(drop);
+    let copier = crate::new_thread("unzip").spawn(copy)?;
     Ok(Box::new(output.chain(Verdict(Some(copier)))))
 }
 

@@ -13,6 +13,7 @@ mod output;
 mod secrets;
 pub mod temporary;
 mod termination;
+mod threads;
 
 pub use compression::{Compression, compress};
 pub use file_id::FileId;
@@ -20,3 +21,4 @@ pub use input::{Document, Input, Location, ReadAt, Sequential, Stored, Version, 
 pub use output::{Destination, Output, Upload};
 pub use secrets::{redact, redact_about, redact_around_data, redact_within};
 pub use termination::OnTermination;
+pub use threads::new_thread;

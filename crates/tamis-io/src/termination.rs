@@ -85,7 +85,7 @@ mod signals {
     impl Listener {
         pub(super) fn start() -> io::Result<Self> {
             let (mut reader, writer) = io::pipe()?;
-            std::thread::Builder::new().name("tamis".to_owned()).spawn(move || {
+            crate::new_thread("signals").spawn(move || {
                 let mut signal = [NO_SIGNAL];
                 if reader.read_exact(&mut signal).is_ok() && signal != [NO_SIGNAL] {
                     // The lock is never released, so other threads start and report nothing more.

@@ -1,43 +1,48 @@
-//! Threads that belong to one run and give their results back in the order of the jobs.
+//! Jobs for a run's workers, whose results come back in the order of the jobs.
+
+mod workers;
 
 use std::collections::VecDeque;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use crate::lock;
+use tamis_io::new_thread;
+
+use self::workers::Job;
+pub use self::workers::Workers;
 use crate::run::WATCH_EVERY;
-use crate::{Error, ErrorKind, Result, Run};
+use crate::{Error, Result, Run, lock};
 
-type Job<S, T> = Box<dyn FnOnce(&mut S) -> T + Send>;
-
-struct Queued<S, T> {
-    job: Job<S, T>,
-    reply: Sender<T>,
-    wanted: Weak<()>,
+/// Each job borrows an `S`, such as a parser, that an earlier one has left. Dropping the pool drops
+/// the jobs not yet started and does not wait for the others, which may be blocked on a pipe.
+///
+/// A job never waits for its result to be taken, so a consumer that pauses holds up no worker.
+pub struct Pool<S, T> {
+    run: Run,
+    workers: Arc<Workers>,
+    pending: VecDeque<Pending<T>>,
+    spare_states: Arc<Mutex<Vec<S>>>,
+    /// No worker came for the last job that was waited for.
+    is_starved: bool,
 }
 
 struct Pending<T> {
+    job: Arc<Job>,
     result: Receiver<T>,
-    /// The job is only started while this lives.
-    _wanted: Arc<()>,
 }
 
-/// Each thread keeps one `S` between jobs. Dropping the pool drops the jobs not yet started and
-/// does not wait for the others, which may be blocked on a pipe.
-pub struct Pool<S, T> {
-    run: Run,
-    submit: Sender<Queued<S, T>>,
-    queue: Arc<Mutex<Receiver<Queued<S, T>>>>,
-    pending: VecDeque<Pending<T>>,
-    threads: usize,
-    process: u32,
-}
-
-impl<S: Default + 'static, T: Send + 'static> Pool<S, T> {
+impl<S: Default + Send + 'static, T: Send + 'static> Pool<S, T> {
     pub fn new(run: &Run) -> Self {
-        let (submit, queue) = mpsc::channel();
-        let (queue, process) = (Arc::new(Mutex::new(queue)), std::process::id());
-        Self { run: run.clone(), submit, queue, pending: VecDeque::new(), threads: 0, process }
+        let workers = run.workers();
+        workers.add_pool();
+        Self {
+            run: run.clone(),
+            workers,
+            pending: VecDeque::new(),
+            spare_states: Arc::default(),
+            is_starved: false,
+        }
     }
 
     /// Jobs whose results have not been taken.
@@ -45,30 +50,19 @@ impl<S: Default + 'static, T: Send + 'static> Pool<S, T> {
         self.pending.len()
     }
 
-    pub fn submit(&mut self, job: impl FnOnce(&mut S) -> T + Send + 'static) -> Result<()> {
+    pub fn submit(&mut self, work: impl FnOnce(&mut S) -> T + Send + 'static) -> Result<()> {
+        self.check_process()?;
         let (reply, result) = mpsc::channel();
-        let wanted = Arc::new(());
-        let queued = Queued { job: Box::new(job), reply, wanted: Arc::downgrade(&wanted) };
-        self.pending.push_back(Pending { result, _wanted: wanted });
-        if self.threads < self.run.threads().min(self.pending.len()) {
-            self.spawn()?;
-        }
-        self.submit.send(queued).map_err(|_| lost())
-    }
-
-    fn spawn(&mut self) -> Result<()> {
-        let queue = Arc::clone(&self.queue);
-        let work = move || {
-            let mut state = S::default();
-            let next = || lock(&queue).recv().ok();
-            while let Some(Queued { job, reply, wanted }) = next() {
-                if wanted.strong_count() > 0 {
-                    _ = reply.send(job(&mut state));
-                }
-            }
-        };
-        std::thread::Builder::new().name("tamis".to_owned()).stack_size(8 << 20).spawn(work)?;
-        self.threads += 1;
+        let spare_states = Arc::clone(&self.spare_states);
+        let job = Arc::new(Job::new(move || {
+            let spare = lock(&spare_states).pop();
+            let mut state = spare.unwrap_or_default();
+            let outcome = work(&mut state);
+            lock(&spare_states).push(state);
+            _ = reply.send(outcome);
+        }));
+        self.workers.enqueue(&job);
+        self.pending.push_back(Pending { job, result });
         Ok(())
     }
 
@@ -80,48 +74,107 @@ impl<S: Default + 'static, T: Send + 'static> Pool<S, T> {
     /// The result of the oldest job, waited for; None if there is no job.
     pub fn take(&mut self) -> Result<Option<T>> {
         let Some(oldest) = self.pending.pop_front() else { return Ok(None) };
+        self.run.check()?;
+        let patience = if self.is_starved { Duration::ZERO } else { WATCH_EVERY };
+        self.is_starved = false;
+        match oldest.result.try_recv() {
+            Ok(result) => Ok(Some(result)),
+            Err(_) => Workers::while_waiting(|| self.wait_for(&oldest, patience)).map(Some),
+        }
+    }
+
+    /// Every worker may be blocked: on a pipe, or on a lock that this thread holds. So a job that
+    /// none has started within `patience` gets a thread that stands in for this one. This one stays
+    /// free to notice that the run should stop.
+    fn wait_for(&mut self, pending: &Pending<T>, mut patience: Duration) -> Result<T> {
         loop {
-            self.run.check()?;
-            match oldest.result.recv_timeout(WATCH_EVERY) {
-                Ok(result) => return Ok(Some(result)),
-                Err(RecvTimeoutError::Disconnected) => return Err(lost()),
-                Err(RecvTimeoutError::Timeout) if self.process != std::process::id() => {
-                    return Err(Error::plan("a reader cannot continue in a forked process")
-                        .hint("run the pipeline again in the child"));
+            match pending.result.recv_timeout(patience) {
+                Ok(result) => return Ok(result),
+                Err(RecvTimeoutError::Timeout) => patience = WATCH_EVERY,
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Error::internal("a worker thread failed"));
                 }
-                Err(RecvTimeoutError::Timeout) => {}
+            }
+            self.run.check()?;
+            self.check_process()?;
+            if let Some(work) = pending.job.claim() {
+                self.is_starved = true;
+                new_thread("stand-in").spawn(work)?;
             }
         }
+    }
+
+    fn check_process(&self) -> Result<()> {
+        if self.workers.are_in_this_process() {
+            return Ok(());
+        }
+        Err(Error::plan("a reader cannot continue in a forked process")
+            .hint("run the pipeline again in the child"))
     }
 }
 
 impl<T: Send + 'static> Pool<(), Result<T>> {
-    /// `work` of each item in order: a little ahead on the run's threads if it `is_shared`, and
+    /// `work` of each item in order: a little ahead on the run's workers if it `is_shared`, and
     /// otherwise on the thread that asks.
     pub fn each<I: Iterator<Item: Send + 'static>, W>(
         run: &Run,
         is_shared: bool,
-        mut items: I,
+        items: I,
         work: W,
     ) -> impl Iterator<Item = Result<T>> + use<T, I, W>
     where
         W: Fn(I::Item) -> Result<T> + Send + Sync + 'static,
     {
-        let (mut pool, work, ahead) = (Self::new(run), Arc::new(work), 2 * run.threads());
-        let mut next = move || {
-            if !is_shared {
-                return items.next().map(&*work).transpose();
+        Self::try_each(run, items.map(Ok), move |_: &I::Item| is_shared, work)
+    }
+
+    /// As [`Pool::each`], for items of any size that may end in an error, which keeps its place.
+    /// Until one is worth sharing, no item is read ahead.
+    pub(crate) fn try_each<Item, I, P, W>(
+        run: &Run,
+        items: I,
+        is_worth_sharing: P,
+        work: W,
+    ) -> impl Iterator<Item = Result<T>> + use<T, Item, I, P, W>
+    where
+        Item: Send + 'static,
+        I: Iterator<Item = Result<Item>>,
+        P: Fn(&Item) -> bool,
+        W: Fn(Item) -> Result<T> + Send + Sync + 'static,
+    {
+        let mut pool = Self::new(run);
+        let mut items = items.fuse();
+        let mut failure = None;
+        let work = Arc::new(work);
+        let mut next = move || -> Result<Option<T>> {
+            while failure.is_none() && pool.pending() < 2 * pool.run.threads() {
+                match items.next() {
+                    None => break,
+                    // It may be why the run was cancelled, which `take` would not say.
+                    Some(Err(error)) if pool.run.check_cancelled().is_err() => return Err(error),
+                    Some(Err(error)) => failure = Some(error),
+                    Some(Ok(item)) if pool.pending() == 0 && !is_worth_sharing(&item) => {
+                        return work(item).map(Some);
+                    }
+                    Some(Ok(item)) => {
+                        let work = Arc::clone(&work);
+                        pool.submit(move |()| work(item))?;
+                    }
+                }
             }
-            for item in items.by_ref().take(ahead - pool.pending()) {
-                let work = Arc::clone(&work);
-                pool.submit(move |()| work(item))?;
+            match pool.take()? {
+                Some(result) => result.map(Some),
+                None => failure.take().map_or(Ok(None), Err),
             }
-            pool.take()?.transpose()
         };
         std::iter::from_fn(move || next().transpose())
     }
 }
 
-fn lost() -> Error {
-    Error::new(ErrorKind::Internal, "a worker thread failed")
+impl<S, T> Drop for Pool<S, T> {
+    fn drop(&mut self) {
+        if self.workers.are_in_this_process() {
+            self.workers.remove_pool();
+        }
+    }
 }

@@ -6,6 +6,7 @@ use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use crate::files::Inputs;
+use crate::pool::Workers;
 use crate::{Error, ErrorKind, Result, Shard, Sink, lock};
 
 /// Called about every 50 ms on the thread that started the run. An error stops the run.
@@ -13,6 +14,8 @@ pub type Watcher = Arc<dyn Fn(Progress) -> Result<()> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Options {
+    /// How many threads may be busy at once for the run, its children and its sinks, beside those
+    /// that take their results.
     pub threads: usize,
     /// Off, each stage runs alone on the output of the one before.
     pub optimize: bool,
@@ -119,6 +122,8 @@ struct Shared {
     watched: Mutex<Instant>,
     /// Shared with its parent.
     inputs: Arc<Mutex<Inputs>>,
+    /// Only a run without a parent has them, from when they are first asked for.
+    workers: Mutex<Option<Arc<Workers>>>,
 }
 
 pub(crate) const WATCH_EVERY: Duration = Duration::from_millis(50);
@@ -165,6 +170,7 @@ impl Run {
             report: Mutex::default(),
             starter: thread::current().id(),
             watched: Mutex::new(Instant::now()),
+            workers: Mutex::default(),
         }))
     }
 
@@ -178,6 +184,16 @@ impl Run {
 
     pub fn threads(&self) -> usize {
         self.options().threads.max(1)
+    }
+
+    /// The threads that this run shares with its parent and its children.
+    pub fn workers(&self) -> Arc<Workers> {
+        if let Some(parent) = &self.0.parent {
+            return parent.workers();
+        }
+        let mut own = lock(&self.0.workers);
+        own.take_if(|workers| !workers.are_in_this_process());
+        Arc::clone(own.get_or_insert_with(|| Arc::new(Workers::new(self.threads()))))
     }
 
     pub fn cancel(&self) {

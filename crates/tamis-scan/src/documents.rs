@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use encoding_rs::Encoding;
 use tamis_io::{Document, Stored, Version};
-use tamis_run::{Result, Run, lock};
+use tamis_run::{Pool, Result, Run, lock};
 
 use crate::seams::Files;
 use crate::{Dialect, TextFormat};
@@ -26,20 +26,27 @@ pub(crate) struct Documents {
 
 impl Documents {
     /// On every thread, up to the first failure, which is reported when its turn comes.
-    pub(crate) fn prepare_all(&self) {
-        let next = AtomicUsize::new(0);
-        let work = || {
-            let mut indices = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-            _ = indices.find(|index| *index >= self.count() || self.prepared(*index).is_err());
-            next.store(self.count(), Relaxed);
-        };
+    pub(crate) fn prepare_all(self: &Arc<Self>) {
         let waiting = self.prepared.iter().filter(|file| file.get().is_none()).count();
-        std::thread::scope(|scope| {
-            for _ in 1..self.run.threads().min(waiting) {
-                _ = std::thread::Builder::new().name("tamis".to_owned()).spawn_scoped(scope, work);
+        let next = Arc::new(AtomicUsize::new(0));
+        let mut helpers = Pool::<(), ()>::new(&self.run);
+        for _ in 1..self.run.threads().min(waiting) {
+            let (files, next) = (Arc::clone(self), Arc::clone(&next));
+            // Whatever no helper gets to is prepared on this thread.
+            _ = helpers.submit(move |()| files.prepare_from(&next));
+        }
+        // There is no need to wait for the helpers: asking for a file waits for whoever has it.
+        self.prepare_from(&next);
+    }
+
+    fn prepare_from(&self, next: &AtomicUsize) {
+        loop {
+            let index = next.fetch_add(1, Relaxed);
+            if index >= self.count() || self.prepared(index).is_err() {
+                next.store(self.count(), Relaxed);
+                return;
             }
-            work();
-        });
+        }
     }
 }
 

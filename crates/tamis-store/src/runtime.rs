@@ -25,7 +25,7 @@ pub(crate) fn runtime() -> Result<&'static Runtime> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
     let runtime = Builder::new_multi_thread()
         .worker_threads(threads)
-        .thread_name("tamis")
+        .thread_name("tamis-store")
         .enable_all()
         .build()?;
     Ok(started.insert((process, Box::leak(Box::new(runtime)))).1)

@@ -3,7 +3,6 @@
 
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Read, Seek, Write};
-use std::panic::resume_unwind;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, StringArray};
@@ -16,7 +15,7 @@ use tamis_expr::PlanError;
 use tamis_expr::convert::conform;
 use tamis_io::{Sequential, Stored, temporary};
 use tamis_plan::loose;
-use tamis_run::{Error, Result, Run};
+use tamis_run::{Error, Pool, Result, Run};
 use tamis_scan::Kind;
 
 use super::codes::{Codes, ods, xls, xlsb};
@@ -77,7 +76,7 @@ pub(super) fn unpack(stored: &dyn Stored, sheet: &Sheet, run: &Run) -> Result<Fi
     in_parts.map_or_else(|| whole(stored, sheet, run), Ok)?.into_file()
 }
 
-fn whole<'a>(stored: &dyn Stored, sheet: &Sheet, run: &'a Run) -> Result<Lines<'a>> {
+fn whole(stored: &dyn Stored, sheet: &Sheet, run: &Run) -> Result<Lines> {
     let mut workbook = open(stored)?;
     let name = choose(workbook.sheets_metadata(), sheet)?;
     let mut lines = Lines::of_sheet(&name, run)?;
@@ -105,32 +104,36 @@ fn whole<'a>(stored: &dyn Stored, sheet: &Sheet, run: &'a Run) -> Result<Lines<'
 }
 
 /// None if a part cannot be read. The whole workbook then tells whether it is at fault, and where.
-fn in_parts(cutter: Cutter<Sequential>, run: &Run) -> Result<Option<Lines<'_>>> {
-    let (name, most) = (cutter.sheet_name.clone(), cutter.parts as usize);
-    let read = |part: File| {
-        let mut workbook =
-            Xlsx::new(BufReader::with_capacity(64 << 10, part)).map_err(unreadable)?;
-        let mut lines = Lines::new(run)?;
-        lines.add_xlsx(&mut workbook, &name).map(|()| lines)
+fn in_parts(cutter: Cutter<Sequential>, run: &Run) -> Result<Option<Lines>> {
+    let (name, parts) = (cutter.sheet_name.clone(), cutter.parts as usize);
+    let mut pool = Pool::<(), Result<Lines>>::new(run);
+    let mut last = None;
+    cutter.cut(run, |part| {
+        // The last is read on this thread, so a small sheet needs no other.
+        if pool.pending() + 1 >= parts {
+            last = Some(part);
+            return Ok(());
+        }
+        let (name, run) = (name.clone(), run.clone());
+        pool.submit(move |()| read_part(part, &name, &run))
+    })?;
+    let last = match last.map(|part| read_part(part, &name, run)) {
+        Some(Err(error)) if run.check_cancelled().is_err() => return Err(error),
+        last => last,
     };
-    std::thread::scope(|scope| {
-        let (mut others, mut own) = (Vec::new(), None);
-        cutter.cut(run, |part| {
-            // The last is read here, where Ctrl-C is noticed.
-            match others.len() + 1 < most {
-                true => {
-                    others.push(std::thread::Builder::new().spawn_scoped(scope, || read(part))?)
-                }
-                false => own = Some(part),
-            }
-            Ok(())
-        })?;
-        let (own, mut all) = (own.map(read), Lines::of_sheet(&name, run)?);
-        let others = others
-            .into_iter()
-            .map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
-        Ok(others.chain(own).try_for_each(|part| all.append(part?)).ok().map(|()| all))
-    })
+    let mut read = Vec::new();
+    while let Some(part) = pool.take()? {
+        read.push(part);
+    }
+    let mut all = Lines::of_sheet(&name, run)?;
+    let appended = read.into_iter().chain(last).try_for_each(|part| all.append(part?));
+    Ok(appended.is_ok().then_some(all))
+}
+
+fn read_part(part: File, sheet_name: &str, run: &Run) -> Result<Lines> {
+    let mut workbook = Xlsx::new(BufReader::with_capacity(64 << 10, part)).map_err(unreadable)?;
+    let mut lines = Lines::new(run)?;
+    lines.add_xlsx(&mut workbook, sheet_name).map(|()| lines)
 }
 
 /// Hidden ones too.
@@ -204,23 +207,23 @@ fn borrowed(value: &Data) -> DataRef<'_> {
     }
 }
 
-struct Lines<'a> {
+struct Lines {
     file: BufWriter<File>,
     /// The row of the first line. Unless it is set, that of the first cell.
     top: Option<u32>,
     row: u32,
     column: u32,
     has_cell: bool,
-    run: &'a Run,
+    run: Run,
 }
 
-impl<'a> Lines<'a> {
-    fn new(run: &'a Run) -> Result<Self> {
+impl Lines {
+    fn new(run: &Run) -> Result<Self> {
         let file = BufWriter::with_capacity(64 << 10, temporary::file()?);
-        Ok(Self { file, top: None, row: 0, column: 0, has_cell: false, run })
+        Ok(Self { file, top: None, row: 0, column: 0, has_cell: false, run: run.clone() })
     }
 
-    fn of_sheet(name: &str, run: &'a Run) -> Result<Self> {
+    fn of_sheet(name: &str, run: &Run) -> Result<Self> {
         let mut lines = Self { top: Some(0), ..Self::new(run)? };
         lines.text(name)?;
         lines.file.write_all(b"\n")?;

@@ -110,6 +110,7 @@ fn is_shared(places: &[Place], threads: usize) -> bool {
 
 /// Runs both, each with its share of the threads.
 fn both(
+    run: &Run,
     threads: usize,
     one: impl FnOnce(usize) -> Result<()> + Send,
     other: impl FnOnce(usize) -> Result<()>,
@@ -117,10 +118,7 @@ fn both(
     if threads == 1 {
         return one(1).and_then(|()| other(1));
     }
-    std::thread::scope(|scope| {
-        let one = std::thread::Builder::new().spawn_scoped(scope, || one(threads / 2))?;
-        other(threads - threads / 2).and(one.join().expect("ordering does not panic"))
-    })
+    run.workers().join(|| one(threads / 2), || other(threads - threads / 2))
 }
 
 /// Splits at the median, to give each thread a part and so that a long sort can be stopped.
@@ -134,7 +132,7 @@ fn sort(places: &mut [Place], threads: usize, run: &Run) -> Result<()> {
     }
     run.check()?;
     let (low, _, high) = places.select_nth_unstable(places.len() / 2);
-    both(threads, |threads| sort(low, threads, run), |threads| sort(high, threads, run))
+    both(run, threads, |threads| sort(low, threads, run), |threads| sort(high, threads, run))
 }
 
 /// Orders the rows that agree up to `depth`, and gives equal keys the position of the first of
@@ -157,6 +155,7 @@ fn settle_ties(
         };
         let (low, high) = places.split_at_mut(cut);
         return both(
+            run,
             threads,
             |threads| settle_ties(low, first, (keys, depth), threads, run),
             |threads| settle_ties(high, first + cut, (keys, depth), threads, run),

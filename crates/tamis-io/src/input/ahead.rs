@@ -40,7 +40,7 @@ pub(super) fn made_ahead(mut next: Segments) -> Segments {
         }
     };
     // If it cannot start, the first segment says so.
-    _ = std::thread::Builder::new().name("tamis".to_owned()).spawn(make);
+    _ = crate::new_thread("decoder").spawn(make);
     let lost = |_| (Vec::new(), Some(io::Error::other("the thread that decodes it has stopped")));
     Box::new(move || made.recv().unwrap_or_else(lost))
 }

@@ -65,9 +65,8 @@ impl Connection {
         let (requests, queue) = mpsc::channel();
         let (opened, replies) = mpsc::sync_channel(1);
         let (serving, registration) = AbortHandle::new_pair();
-        let thread = std::thread::Builder::new().name("tamis".to_owned()).stack_size(8 << 20);
         let (running, ended) = mpsc::channel();
-        thread.spawn(move || {
+        tamis_io::new_thread("mysql").spawn(move || {
             let (_running, busy) = (running, Cell::new(None));
             match tokio::runtime::Builder::new_current_thread().enable_all().build() {
                 Ok(runtime) => {

@@ -54,7 +54,7 @@ impl Connection {
         let wait = Wait::of(&mut connection)?;
         let interrupt = connection.get_interrupt_handle();
         let (jobs, queue) = mpsc::channel::<Job>();
-        let thread = std::thread::Builder::new().name("tamis".to_owned()).stack_size(8 << 20);
+        let thread = tamis_io::new_thread("sqlite");
         let thread = thread.spawn(move || queue.iter().for_each(|job| job(&connection)))?;
         let process = std::process::id();
         Ok(Self { running: Some((jobs, thread)), replies: None, interrupt, wait, process })
