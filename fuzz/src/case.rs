@@ -45,8 +45,13 @@ impl<'a> Case<'a> {
 
     /// Panics unless the fast path gives the rows, rejects and error that the plain one does.
     pub(crate) fn compare_paths<F: TextFormat + Clone>(&self, format: F) {
+        let mut plain_path = plain_path();
+        // A limit after a filter or with rejects takes the schema of an input that fits one run.
+        if self.has('L') && (self.has('F') || self.has('R')) {
+            plain_path.tuning.run_size = self.fast_path().tuning.run_size;
+        }
         // A source keeps its survey, so each path gets its own.
-        let plain = Outcome::of(&self.pipeline(format.clone()), plain_path(), self.has('R'));
+        let plain = Outcome::of(&self.pipeline(format.clone()), plain_path, self.has('R'));
         let fast = Outcome::of(&self.pipeline(format), self.fast_path(), self.has('R'));
         assert!(plain == fast, "the paths differ\nplain: {plain:?}\nfast: {fast:?}");
     }
