@@ -36,6 +36,7 @@ def same(frame, expected):
         (CSV.replace(",", "\t"), {"sep": "\t"}),
         (CSV.replace(",", "|"), {"delimiter": "|"}),
         (CSV, {"header": 0}),
+        ("@id,id\n1,2\n", {"dtype": {"id": str}}),
         (f"title\nsubtitle\n{CSV}", {"skiprows": (1, 0), "usecols": (0, 2)}),
         (CSV, {"header": 0, "names": NAMES}),
         (BODY, {"names": NAMES}),
