@@ -264,6 +264,12 @@ def test_where_reads_iso_times(cli, write, written, iso):
     assert cli("convert t.csv - --select n --where", f"at = {written}").out == "n\n1\n"
 
 
+def test_where_keeps_line_breaks_and_backticks_inside_quotes(cli, write):
+    write("t.csv", 'n,"a\n`b"\n1,"x\ny"\n2,x y\n')
+    condition = "`a\n``b` = 'x\ny'\nand n != ''"
+    assert cli("convert t.csv - --select n --where", condition).out == "n\n1\n"
+
+
 def test_where_refuses_a_time_that_it_would_round(cli):
     condition = "`Order date` > 2025-01-31T10:00:00.1234567"
     assert "cannot read --where" in cli("convert orders.csv - --where", condition, status=1).err

@@ -251,6 +251,23 @@ def test_arrow_objects_and_streams(write):
         assert source.to_arrow() == NUMBERS
 
 
+def test_a_stream_of_slices_keeps_only_their_rows(monkeypatch, tmp_path):
+    texts = [f"text that is too long to lie in its view, {n}" for n in range(10_000)]
+    views = pa.array(texts, pa.string_view())
+    table = pa.table(
+        {
+            "plain": texts,
+            "view": views,
+            "list": pa.ListArray.from_arrays(range(len(texts) + 1), views),
+            "struct": pa.StructArray.from_arrays([views], ["member"]),
+        }
+    )
+    # The rows fit in memory. The whole table once for each slice would need a spill file.
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))
+    source = ArrowSource(table.to_reader(100))
+    assert source.collect() == source.collect() == table.to_pylist()
+
+
 def test_iter_source_finds_late_keys_and_keeps_a_generator():
     rows = [{"a": n} for n in range(5000)] + [{"b": "x", "a": 0.5}]
     source = IterSource(row for row in rows)

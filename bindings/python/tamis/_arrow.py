@@ -69,10 +69,27 @@ def is_batch_or_table(data: object) -> bool:
 def to_ipc(data: pa.RecordBatch | pa.Table) -> pa.Buffer:
     import pyarrow as pa
 
+    # A slice of string views refers to all the text of the whole, which would be written each time.
+    compact = pa.schema([field.with_type(_without_views(field.type)) for field in data.schema])
+    if compact != data.schema:
+        data = data.cast(compact).cast(data.schema)
     output = pa.BufferOutputStream()
     with pa.ipc.new_stream(output, data.schema) as writer:
         writer.write(data)
     return output.getvalue()
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    import pyarrow as pa
+
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_without_views(field.type)) for field in kind])
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        list_of = pa.list_ if pa.types.is_list(kind) else pa.large_list
+        return list_of(kind.value_field.with_type(_without_views(kind.value_type)))
+    if kind == pa.string_view():
+        return pa.large_string()
+    return pa.large_binary() if kind == pa.binary_view() else kind
 
 
 def from_ipc(data: bytes) -> pa.Table:
