@@ -1,12 +1,16 @@
 //! Errors in both directions. The exception classes are defined in Python.
 
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use pyo3::exceptions::PyException;
+use pyo3::exceptions::{PyException, PyKeyError, PyOSError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use tamis::run::Column;
-use tamis::{Error, ErrorKind};
+use tamis::{Error, ErrorKind, Phrase};
+
+use crate::phrases::phrase_to_python;
 
 /// The error of a call into Python, which a run then carries as its cause.
 pub(crate) fn from_python(what: &str) -> impl Fn(PyErr) -> Error {
@@ -24,12 +28,12 @@ fn build(py: Python, error: &Error) -> PyResult<PyErr> {
     }
     let errors = py.import("tamis.errors")?;
     let cause =
-        error.cause.as_ref().and_then(|cause| match cause.downcast_ref::<std::io::Error>() {
+        error.cause.as_ref().and_then(|cause| match cause.downcast_ref::<io::Error>() {
             Some(io) => Some(
                 io.raw_os_error()
                     .map_or_else(
-                        || std::io::Error::from(io.kind()),
-                        std::io::Error::from_raw_os_error,
+                        || io::Error::from(io.kind()),
+                        io::Error::from_raw_os_error,
                     )
                     .into(),
             ),
@@ -41,31 +45,67 @@ fn build(py: Python, error: &Error) -> PyResult<PyErr> {
             return Ok(cause.clone_ref(py));
         }
     }
-    let (kind, number) = match error.kind {
-        ErrorKind::Io(kind, number) => (format!("{kind:?}"), number),
-        ErrorKind::Frame(name) => (name.to_owned(), None),
-        ErrorKind::Outgrown => ("Parse".to_owned(), None),
-        other => (format!("{other:?}"), None),
-    };
-    let column = match &error.column {
-        Some(Column::Name(name)) => name.into_pyobject(py)?.into_any(),
-        Some(Column::Position(position)) => position.into_pyobject(py)?.into_any(),
-        None => py.None().into_bound(py),
-    };
-    let details = (
-        kind,
-        number,
-        error.to_string(),
-        &error.message,
-        error.file.as_deref(),
-        error.line,
-        column,
-        &error.text,
-        &error.hint,
-    );
-    let raised = PyErr::from_value(errors.call_method1("_from_native", details)?);
+    let raised = exception(py, error)?;
     raised.set_cause(py, cause);
     Ok(raised)
+}
+
+/// The one place where a kind of error gets its class.
+fn exception(py: Python, error: &Error) -> PyResult<PyErr> {
+    let (module, class) = match error.kind {
+        ErrorKind::Plan => ("tamis.errors", "PlanError"),
+        ErrorKind::Parse | ErrorKind::Outgrown => ("tamis.errors", "ParseError"),
+        ErrorKind::Cast => ("tamis.errors", "CastError"),
+        ErrorKind::Validation => ("tamis.errors", "ValidationError"),
+        ErrorKind::Sink => ("tamis.errors", "SinkError"),
+        ErrorKind::Cancelled => ("tamis.errors", "CancelledError"),
+        ErrorKind::Build => ("tamis.stream.errors", "BuildError"),
+        ErrorKind::Alignment => ("tamis.frame.errors", "AlignmentError"),
+        ErrorKind::Merge => ("tamis.frame.errors", "MergeError"),
+        ErrorKind::MissingLabel => return Ok(PyKeyError::new_err(error.message.to_string())),
+        ErrorKind::UnfitValues => return Ok(PyValueError::new_err(error.message.to_string())),
+        ErrorKind::Io(kind, number) if let Some(number) = errno(py, kind)?.or(number) => {
+            return system_error(py, error, number);
+        }
+        ErrorKind::Io(io::ErrorKind::Other, _) => return Ok(PyOSError::new_err(error.to_string())),
+        ErrorKind::Io(..) | ErrorKind::User | ErrorKind::Internal => ("tamis.errors", "TamisError"),
+    };
+    let details = PyDict::new(py);
+    details.set_item("place", error.place())?;
+    details.set_item("stage", error.stage.as_deref())?;
+    details.set_item("reason", phrase_to_python(py, &error.message)?)?;
+    details.set_item("file", error.file.as_deref())?;
+    details.set_item("line", error.line)?;
+    match &error.column {
+        Some(Column::Name(name)) => details.set_item("column", name)?,
+        Some(Column::Position(position)) => details.set_item("column", position)?,
+        None => details.set_item("column", py.None())?,
+    }
+    details.set_item("text", error.text.as_deref())?;
+    let hint = error.hint.as_ref().map(|hint| phrase_to_python(py, hint)).transpose()?;
+    details.set_item("hint", hint)?;
+    let class = py.import(module)?.getattr(class)?;
+    Ok(PyErr::from_value(class.call_method("_from_native", (), Some(&details))?))
+}
+
+/// The number that makes Python choose the matching subclass of `OSError`. A store gives none.
+fn errno(py: Python, kind: io::ErrorKind) -> PyResult<Option<i32>> {
+    let name = match kind {
+        io::ErrorKind::NotFound => "ENOENT",
+        io::ErrorKind::IsADirectory => "EISDIR",
+        io::ErrorKind::PermissionDenied => "EACCES",
+        _ => return Ok(None),
+    };
+    py.import("errno")?.getattr(name)?.extract()
+}
+
+fn system_error(py: Python, error: &Error, number: i32) -> PyResult<PyErr> {
+    let mut text: String = py.import("os")?.call_method1("strerror", (number,))?.extract()?;
+    if let Some(hint) = &error.hint {
+        text = format!("{text} ({hint})");
+    }
+    let arguments = (number, text, error.file.as_deref());
+    Ok(PyErr::from_value(py.get_type::<PyOSError>().call1(arguments)?))
 }
 
 /// Runs native work without the GIL.
@@ -79,6 +119,6 @@ pub(crate) fn detached<T: Send>(
     result.map_err(|error| to_python(py, &error))
 }
 
-pub(crate) fn plan_error(py: Python, message: impl Into<String>) -> PyErr {
+pub(crate) fn plan_error(py: Python, message: impl Into<Phrase>) -> PyErr {
     to_python(py, &Error::plan(message))
 }

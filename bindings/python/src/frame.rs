@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tamis::frame::{self, Aggregate, Settings, SortKey, Statistic, Window};
-use tamis::{Error, ErrorKind};
+use tamis::{Error, ErrorKind, Remedy, phrase};
 
 use crate::errors::{detached, plan_error, to_python};
 use crate::options::Keywords;
@@ -206,12 +206,14 @@ impl Rows {
         raised(self.0.explode(&value.0)).map(|(rows, item)| (Rows(rows), Value(item)))
     }
 
-    fn require_empty(&self, other: Rows, error: &str, message: &str) -> Rows {
-        let name = ["MergeError", "KeyError"]
-            .into_iter()
-            .find(|name| *name == error)
-            .unwrap_or("ValueError");
-        Rows(self.0.require_empty(&other.0, Error::new(ErrorKind::Frame(name), message)))
+    fn require_empty(&self, py: Python, other: Rows, error: &str, message: &str) -> PyResult<Rows> {
+        let kind = match error {
+            "MergeError" => ErrorKind::Merge,
+            "KeyError" => ErrorKind::MissingLabel,
+            "ValueError" => ErrorKind::UnfitValues,
+            _ => return Err(plan_error(py, format!("no error named {error:?}"))),
+        };
+        Ok(Rows(self.0.require_empty(&other.0, Error::new(kind, message))))
     }
 
     fn group(&self, keys: Vec<Value>, sort: bool, dropna: bool) -> PyResult<(Rows, Vec<Value>)> {
@@ -257,13 +259,13 @@ impl Rows {
             other => {
                 return Err(plan_error(
                     py,
-                    format!("validate={other:?} must be 1:1, 1:m, m:1 or m:m"),
+                    phrase![Remedy::setting("validate", other), " must be 1:1, 1:m, m:1 or m:m"],
                 ));
             }
         };
         let checked = |rows: &frame::Rows, keys: &[frame::Value], is_one: bool, side: &str| {
             let error = Error::new(
-                ErrorKind::Frame("MergeError"),
+                ErrorKind::Merge,
                 format!("the merge keys are not unique in the {side} frame"),
             );
             raised(if is_one { rows.require_unique(keys, error) } else { Ok(rows.clone()) })

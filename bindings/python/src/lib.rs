@@ -16,6 +16,7 @@ mod locks;
 mod memory;
 mod mysql;
 mod options;
+mod phrases;
 mod pipeline;
 mod process;
 mod profiles;

@@ -5,10 +5,11 @@ use std::str::FromStr;
 use arrow::datatypes::{DataType, TimeUnit};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
-use tamis::{Ambiguous, CastOptions, Mark, Target};
+use tamis::{Ambiguous, CastOptions, Mark, Target, Remedy, phrase};
 
 use crate::arrow_ffi::import_type;
 use crate::errors::plan_error;
+use crate::phrases::option_value;
 
 pub(crate) struct Keywords<'py>(pub Bound<'py, PyDict>);
 
@@ -29,8 +30,15 @@ impl<'py> Keywords<'py> {
     }
 
     pub(crate) fn refuse(&self, name: &str) -> PyErr {
-        let value = self.0.get_item(name).ok().flatten().map(|value| format!("{value:?}"));
-        plan_error(self.0.py(), format!("{name}={} is not valid", value.unwrap_or_default()))
+        let value = self.0.get_item(name).ok().flatten();
+        let given = match value.as_ref().and_then(option_value) {
+            Some(plain) => phrase![Remedy::setting(name.to_owned(), plain)],
+            None => {
+                let shown = value.map(|value| format!("{value:?}")).unwrap_or_default();
+                phrase![Remedy::option(name.to_owned()), shown]
+            }
+        };
+        plan_error(self.0.py(), phrase![given, " is not valid"])
     }
 
     /// One of a few words; the first if the option is absent.
@@ -38,7 +46,8 @@ impl<'py> Keywords<'py> {
         let Some(given) = self.get::<String>(name)? else { return Ok(choices[0].1) };
         choices.iter().find(|(word, _)| *word == given).map(|(_, value)| *value).ok_or_else(|| {
             let words: Vec<_> = choices.iter().map(|(word, _)| format!("{word:?}")).collect();
-            plan_error(self.0.py(), format!("{name}={given:?} must be one of {}", words.join(", ")))
+            let given = Remedy::setting(name.to_owned(), given.as_str());
+ plan_error(self.0.py(), phrase![given, " must be one of ", words.join(", ")])
         })
     }
 
@@ -51,7 +60,7 @@ impl<'py> Keywords<'py> {
         match self.get::<String>(name)?.as_ref().map(String::as_bytes) {
             None => Ok(None),
             Some(&[byte]) => Ok(Some(byte)),
-            Some(_) => Err(plan_error(self.0.py(), format!("{name}= must be one ASCII character"))),
+            Some(_) => Err(plan_error(self.0.py(), phrase![Remedy::option(name.to_owned()), " must be one ASCII character"])),
         }
     }
 

@@ -2,10 +2,74 @@
 
 from __future__ import annotations
 
-import errno
 import os
+from typing import NamedTuple, TypeVar
 
 from tamis._native import Location
+
+_Error = TypeVar("_Error", bound="TamisError")
+
+
+class Remedy(NamedTuple):
+    """Something that the user can do: pass an option, or take a step such as a cast."""
+
+    #: The option's name in a pipeline, or the step's name.
+    option: str
+    #: None if it is the user's to choose.
+    value: bool | int | float | str | None = None
+    #: Said in place of `option=value`, by an interface that has no words of its own for it.
+    wording: str | None = None
+
+    def __str__(self) -> str:
+        """As a pipeline's user would write it."""
+        if self.wording is not None:
+            return str(self.wording)
+        if isinstance(self.value, str):
+            import json
+
+            return f"{self.option}={json.dumps(self.value, ensure_ascii=False)}"
+        return f"{self.option}={'' if self.value is None else self.value}"
+
+
+class Phrase(str):
+    """Text that keeps the prose and remedies it was made of, for other interfaces to render.
+
+    A phrase among the parts is a clause. An interface that lacks an option rewords, or leaves out,
+    the innermost clause around it.
+    """
+
+    parts: tuple[str | Remedy, ...]
+
+    def __new__(cls, *parts: str | Remedy) -> Phrase:
+        phrase = super().__new__(cls, "".join(map(str, parts)))
+        phrase.parts = parts
+        return phrase
+
+    def reworded(self, text: str) -> Phrase:
+        """The same parts, as another interface has rendered them."""
+        phrase = Phrase(text)
+        phrase.parts = self.parts
+        return phrase
+
+
+def remedies_in(text: str | None) -> tuple[Remedy, ...]:
+    """In order, with those of its clauses and of its steps' wordings."""
+    found: list[Remedy] = []
+    for part in text.parts if isinstance(text, Phrase) else ():
+        found += remedies_in(part) if isinstance(part, str) else (part, *remedies_in(part.wording))
+    return tuple(found)
+
+
+def _without_secrets(text: str) -> str:
+    """A phrase that shows a secret becomes plain text, since its parts would still hold it."""
+    hidden = Location.hide_all_in(text)
+    return text if hidden == text else hidden
+
+
+def _after(heading: str | None, text: str) -> str:
+    if heading is None:
+        return text
+    return Phrase(heading, ": ", text) if isinstance(text, Phrase) else f"{heading}: {text}"
 
 
 class TamisError(Exception):
@@ -25,6 +89,10 @@ class TamisError(Exception):
     #: The offending text.
     text: str | None = None
     hint: str | None = None
+    #: All that it says before the hint.
+    _statement: str | None = None
+    #: The message without the name of the stage that could not be planned.
+    _reason: str | None = None
 
     def __init__(
         self,
@@ -37,10 +105,40 @@ class TamisError(Exception):
         hint: str | None = None,
     ) -> None:
         # An address may have been given in any place, and so end up in any message.
-        message = Location.hide_all_in(str(message))
-        super().__init__(message if hint is None else f"{message}\nhint: {hint}")
-        self.message, self.file, self.line = message, file, line
-        self.column, self.text, self.hint = column, text, hint
+        message = _without_secrets(message if isinstance(message, Phrase) else str(message))
+        self.message = self._statement = self._reason = message
+        self.file, self.line, self.column, self.text = file, line, column, text
+        super().__init__()
+        self._set_hint(hint)
+
+    @property
+    def remedies(self) -> tuple[Remedy, ...]:
+        """What the hint advises, as data."""
+        return remedies_in(self.hint)
+
+    def _set_hint(self, hint: str | None) -> None:
+        self.hint = hint
+        self.args = (str(self._statement) if hint is None else f"{self._statement}\nhint: {hint}",)
+
+    @classmethod
+    def _from_native(
+        cls: type[_Error],
+        *,
+        place: str | None,
+        stage: str | None,
+        reason: str,
+        file: str | None,
+        line: int | None,
+        column: str | int | None,
+        text: str | None,
+        hint: str | None,
+    ) -> _Error:
+        message = _after(stage, reason)
+        hint = hint and _without_secrets(hint)
+        error = cls(_after(place, message), file=file, line=line, text=text, hint=hint)
+        error.message, error._reason = _without_secrets(message), _without_secrets(reason)
+        error.column = _without_secrets(column) if isinstance(column, str) else column
+        return error
 
 
 class PlanError(TamisError):
@@ -49,6 +147,10 @@ class PlanError(TamisError):
 
 class UnknownOptionError(PlanError, TypeError):
     """A keyword that the call does not take. It is also what Python raises for one."""
+
+    #: The keyword, and the name of the class or function that was given it.
+    option: str | None = None
+    owner: str | None = None
 
 
 class ParseError(TamisError):
@@ -69,54 +171,6 @@ class SinkError(TamisError):
 
 class CancelledError(TamisError):
     """The run was stopped before its end, and its outputs were left as they were."""
-
-
-_CLASSES: dict[str, type[TamisError]] = {
-    "Cancelled": CancelledError,
-    "Plan": PlanError,
-    "Parse": ParseError,
-    "Cast": CastError,
-    "Validation": ValidationError,
-    "Sink": SinkError,
-}
-_NUMBERS = {
-    "NotFound": errno.ENOENT,
-    "IsADirectory": errno.EISDIR,
-    "PermissionDenied": errno.EACCES,
-}
-
-
-def _from_native(
-    kind: str,
-    number: int | None,
-    full: str,
-    message: str,
-    file: str | None,
-    line: int | None,
-    column: str | int | None,
-    text: str | None,
-    hint: str | None,
-) -> Exception:
-    number = _NUMBERS.get(kind, number)
-    if number is not None:
-        return OSError(number, os.strerror(number) + (f" ({hint})" if hint else ""), file)
-    if kind in ("KeyError", "ValueError"):
-        return (KeyError if kind == "KeyError" else ValueError)(message)
-    if kind == "Other":
-        return OSError(full)
-    if kind == "Build":
-        from tamis.stream.errors import BuildError
-
-        _CLASSES[kind] = BuildError
-    if kind.endswith("Error"):
-        from tamis.frame import errors
-
-        _CLASSES[kind] = getattr(errors, kind)
-    error = _CLASSES.get(kind, TamisError)(full)
-    error.message, error.file, error.line = Location.hide_all_in(message), file, line
-    error.column = Location.hide_all_in(column) if isinstance(column, str) else column
-    error.text, error.hint = text, hint and Location.hide_all_in(hint)
-    return error
 
 
 def wrong_type(expected: str, given: object) -> TypeError:

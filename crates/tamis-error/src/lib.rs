@@ -1,17 +1,21 @@
 //! The one error type: a kind, a place, and a hint at what to do next.
 
+mod phrase;
+
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, io};
 
 use arrow::error::ArrowError;
+pub use phrase::{OptionValue, Phrase, PhrasePart, Remedy};
+use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The error of code that is not ours, such as a user's function.
 pub type UserError = Arc<dyn std::error::Error + Send + Sync>;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ErrorKind {
     Plan,
     Parse,
@@ -21,62 +25,75 @@ pub enum ErrorKind {
     /// User code failed; its error is the cause.
     User,
     /// The input could not be opened or read, with the system's error number if there is one.
-    Io(io::ErrorKind, Option<i32>),
+    Io(#[serde(skip, default = "unknown_io_kind")] io::ErrorKind, Option<i32>),
     Cancelled,
     /// A stream's blueprint cannot work.
     Build,
-    /// Something that pandas has an error for, by its name there.
-    Frame(&'static str),
+    /// A frame's column comes from rows that cannot be lined up with the others.
+    Alignment,
+    /// The keys of a merge are not as unique as was demanded.
+    Merge,
+    /// A frame lacks a label that was asked for.
+    MissingLabel,
+    /// A frame's values do not allow an operation, as repeated keys do not allow a pivot.
+    UnfitValues,
     /// A row does not fit the schema that the scan was given. A speculative run recovers from
     /// this; to any other it means that the input changed.
     Outgrown,
     Internal,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+fn unknown_io_kind() -> io::ErrorKind {
+    io::ErrorKind::Other
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Column {
     Name(String),
     /// Bytes into the line, from 1.
     Position(u64),
 }
 
-/// Any error of a run. It dereferences to its [`Details`].
-#[derive(Debug, Clone)]
+/// Any error of a run. It dereferences to its [`Details`], and is serialized without its cause.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Error(Box<Details>);
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Details {
     pub kind: ErrorKind,
-    pub message: String,
+    pub message: Phrase,
+    /// The stage that cannot be planned.
+    pub stage: Option<String>,
     pub file: Option<Arc<str>>,
     pub line: Option<u64>,
     pub column: Option<Column>,
     /// The offending text.
     pub text: Option<String>,
-    pub hint: Option<String>,
+    pub hint: Option<Phrase>,
+    #[serde(skip)]
     pub cause: Option<UserError>,
 }
 
 impl Error {
-    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let (file, line, column, text, hint, cause) = Default::default();
+    pub fn new(kind: ErrorKind, message: impl Into<Phrase>) -> Self {
         Self(Box::new(Details {
             kind,
             message: message.into(),
-            file,
-            line,
-            column,
-            text,
-            hint,
-            cause,
+            stage: None,
+            file: None,
+            line: None,
+            column: None,
+            text: None,
+            hint: None,
+            cause: None,
         }))
     }
 
-    pub fn plan(message: impl Into<String>) -> Self {
+    pub fn plan(message: impl Into<Phrase>) -> Self {
         Self::new(ErrorKind::Plan, message)
     }
 
-    pub fn parse(message: impl Into<String>) -> Self {
+    pub fn parse(message: impl Into<Phrase>) -> Self {
         Self::new(ErrorKind::Parse, message)
     }
 
@@ -85,7 +102,7 @@ impl Error {
     }
 
     /// A rule of Tamis's own is broken, whatever the input is.
-    pub fn internal(message: impl Into<String>) -> Self {
+    pub fn internal(message: impl Into<Phrase>) -> Self {
         Self::new(ErrorKind::Internal, message)
     }
 
@@ -109,10 +126,10 @@ impl Error {
 
     /// Whether the input was refused for its size or shape rather than its syntax.
     pub fn is_past_limit(&self) -> bool {
-        self.kind == ErrorKind::Parse && self.message.contains("the limit")
+        self.kind == ErrorKind::Parse && self.message.to_string().contains("the limit")
     }
 
-    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+    pub fn hint(mut self, hint: impl Into<Phrase>) -> Self {
         self.hint = Some(hint.into());
         self
     }
@@ -125,7 +142,8 @@ impl Error {
     /// Adds the offending text, if there is any, to the message.
     pub fn quoting_text(mut self) -> Self {
         if let Some(text) = self.text.as_deref().filter(|text| !text.is_empty()) {
-            self.message = format!("{}, at {:?}", self.message, excerpt(text));
+            let quoted = format!(", at {:?}", excerpt(text));
+            self.message += quoted.as_str();
         }
         self
     }
@@ -150,6 +168,21 @@ impl Error {
         self.cause = Some(cause);
         self
     }
+
+    /// Its file, line and column, as far as they are known.
+    pub fn place(&self) -> Option<String> {
+        let column = match &self.column {
+            // A plan error's message is already about its column.
+            _ if self.kind == ErrorKind::Plan => None,
+            Some(Column::Name(name)) => Some(format!("column {name:?}")),
+            Some(Column::Position(position)) => Some(format!("column {position}")),
+            None => None,
+        };
+        let line = self.line.map(|line| format!("line {line}"));
+        let known = [self.file.as_deref().map(str::to_owned), line, column];
+        let place = known.into_iter().flatten().collect::<Vec<_>>().join(", ");
+        (!place.is_empty()).then_some(place)
+    }
 }
 
 impl std::ops::Deref for Error {
@@ -168,20 +201,13 @@ impl std::ops::DerefMut for Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let column = match &self.column {
-            // A plan error's message is already about its column.
-            _ if self.kind == ErrorKind::Plan => None,
-            Some(Column::Name(name)) => Some(format!("column {name:?}")),
-            Some(Column::Position(position)) => Some(format!("column {position}")),
-            None => None,
-        };
-        let line = self.line.map(|line| format!("line {line}"));
-        let place = [self.file.as_deref().map(str::to_owned), line, column];
-        let place = place.into_iter().flatten().collect::<Vec<_>>().join(", ");
-        if !place.is_empty() {
+        if let Some(place) = self.place() {
             write!(f, "{place}: ")?;
         }
-        f.write_str(&self.message)?;
+        if let Some(stage) = &self.stage {
+            write!(f, "{stage}: ")?;
+        }
+        write!(f, "{}", self.message)?;
         self.hint.iter().try_for_each(|hint| write!(f, "\nhint: {hint}"))
     }
 }

@@ -1,20 +1,22 @@
-use tamis_error::{Column, Error, ErrorKind, excerpt};
+use tamis_error::{Column, Error, ErrorKind, excerpt, Phrase};
 
 /// A pipeline that cannot mean anything: an unknown column, a type clash, a bad option.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct PlanError {
-    pub message: String,
+    pub message: Phrase,
     pub column: Option<String>,
-    pub hint: Option<String>,
+    pub hint: Option<Phrase>,
+    /// The stage that was being bound.
+    pub stage: Option<String>,
 }
 
 impl PlanError {
-    pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), column: None, hint: None }
+    pub fn new(message: impl Into<Phrase>) -> Self {
+        Self { message: message.into(), column: None, hint: None, stage: None }
     }
 
-    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+    pub fn hint(mut self, hint: impl Into<Phrase>) -> Self {
         self.hint = Some(hint.into());
         self
     }
@@ -37,7 +39,7 @@ impl PlanError {
             close => format!("did you mean {}?", list(close)),
         };
         let message = format!("no {what} named {name:?}");
-        Self { message, column: Some(name.to_owned()), hint: Some(hint) }
+        Self { column: Some(name.to_owned()), ..Self::new(message) }.hint(hint)
     }
 }
 
@@ -48,14 +50,14 @@ pub struct Failure {
     pub column: Option<String>,
     /// The offending value, as text.
     pub text: String,
-    pub message: String,
-    pub hint: Option<String>,
+    pub message: Phrase,
+    pub hint: Option<Phrase>,
     /// The doubt is about the whole column, so nulling or rejecting this row would hide it.
     pub fatal: bool,
 }
 
 impl Failure {
-    pub fn new(row: usize, text: impl Into<String>, message: impl Into<String>) -> Self {
+    pub fn new(row: usize, text: impl Into<String>, message: impl Into<Phrase>) -> Self {
         let (text, message) = (text.into(), message.into());
         Self { row, column: None, text, message, hint: None, fatal: false }
     }
@@ -64,7 +66,9 @@ impl Failure {
 impl From<PlanError> for Error {
     fn from(plan: PlanError) -> Self {
         let mut error = Self::plan(plan.message);
-        (error.column, error.hint) = (plan.column.map(Column::Name), plan.hint);
+        error.column = plan.column.map(Column::Name);
+        error.hint = plan.hint;
+        error.stage = plan.stage;
         error
     }
 }

@@ -187,7 +187,7 @@ impl Rows {
             one_to_one.into_iter().find(|other| self.lineage().any(|rows| rows.is(other)))
         else {
             let error = Error::new(
-                ErrorKind::Frame("AlignmentError"),
+                ErrorKind::Alignment,
                 "the column comes from other rows, and cannot be lined up with these",
             );
             return Err(error.hint("merge or join the two frames first"));

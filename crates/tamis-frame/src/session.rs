@@ -65,16 +65,12 @@ pub(crate) fn failed(error: DataFusionError) -> Error {
                 false => PlanError::unknown("column", field.name(), known.into_iter()).into(),
             }
         }
-        DataFusionError::ArrowError(cause, _)
-            if let ArrowError::CastError(why) | ArrowError::ParseError(why) = &**cause
-                && why.contains("string") =>
-        {
+        DataFusionError::ArrowError(cause, _) if let Some(why) = only_in_text::bad_string(cause) => {
             Error::new(ErrorKind::Cast, format!("text does not fit the type that it is used as: {why}"))
                 .hint("give the column its type where it is read; in SQL, TRY_CAST makes such values null")
         }
-        DataFusionError::Plan(why) if let Some((why, _)) = why.split_once("Candidate functions") => {
-            let call = why.split_once("argument types '").and_then(|(_, call)| call.split('\'').next());
-            Error::plan(format!("no function takes these types: {}", call.unwrap_or(why.trim())))
+        DataFusionError::Plan(why) if let Some(call) = only_in_text::unmatched_call(why) => {
+            Error::plan(format!("no function takes these types: {call}"))
                 .hint("cast the arguments; Utf8 is text, whose type can be given where it is read")
         }
         DataFusionError::ArrowError(cause, _) => Error::new(
@@ -85,14 +81,37 @@ pub(crate) fn failed(error: DataFusionError) -> Error {
     }
 }
 
+/// The failures that Arrow and DataFusion tell from others by nothing but their wording. Should
+/// that change, the error is still raised, in their words and without a hint.
+mod only_in_text {
+    use arrow::error::ArrowError;
+
+    /// Why a string could not be cast, if that is the failure.
+    pub(super) fn bad_string(error: &ArrowError) -> Option<&str> {
+        match error {
+            ArrowError::CastError(why) | ArrowError::ParseError(why) if why.contains("string") => {
+                Some(why.as_str())
+            }
+            _ => None,
+        }
+    }
+
+    /// The call that fits no signature of its function, if that is the failure.
+    pub(super) fn unmatched_call(message: &str) -> Option<&str> {
+        let (why, _) = message.split_once("Candidate functions")?;
+        let call = why.split_once("argument types '").and_then(|(_, call)| call.split('\'').next());
+        Some(call.unwrap_or(why.trim()))
+    }
+}
+
 fn of_system(error: &std::io::Error) -> Error {
     Error::new(ErrorKind::Io(error.kind(), error.raw_os_error()), error.to_string())
 }
 
 /// The error with labels in place of the plan's own column names.
 pub(crate) fn labelled(mut error: Error) -> Error {
-    error.message = with_labels(&error.message);
-    error.hint = error.hint.as_deref().map(with_labels);
+    error.message = error.message.map_prose(&with_labels);
+    error.hint = error.hint.as_ref().map(|hint| hint.map_prose(&with_labels));
     if let Some(Column::Name(name)) = &mut error.column {
         *name = with_labels(name);
     }

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use tamis_error::{Remedy, phrase};
 use tamis_io::{OnTermination, temporary};
 use tamis_run::{Error, Result};
 use tempfile::TempDir;
@@ -38,5 +39,6 @@ impl SpillFolder {
 }
 
 fn failed_in(folder: &Path, error: Error) -> Error {
-    temporary::failed_in(folder, "give temp_directory=, or TMPDIR, a folder with room", error)
+    let hint = phrase!["give ", Remedy::option("temp_directory"), ", or TMPDIR, a folder with room"];
+ temporary::failed_in(folder, hint, error)
 }

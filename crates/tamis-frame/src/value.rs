@@ -11,11 +11,20 @@ const MARK: char = '\u{2063}';
 
 /// A column name that no other has.
 pub(crate) fn fresh_name(label: &str) -> String {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    format!("{label}{MARK}{}", NEXT.fetch_add(1, Relaxed))
+    column_name(label, next_id())
 }
 
-/// `text` with the names from [`fresh_name`] as their labels.
+fn column_name(label: &str, id: u64) -> String {
+    format!("{label}{MARK}{id}")
+}
+
+fn next_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Relaxed)
+}
+
+/// `text` with the names from [`fresh_name`] as their labels. It is for display only: DataFusion's
+/// plans and errors name columns in nothing but text.
 pub(crate) fn with_labels(text: &str) -> String {
     let text = text.replace(&MARK.escape_debug().to_string(), &MARK.to_string());
     let mut parts = text.split(MARK);
@@ -30,6 +39,11 @@ pub(crate) fn with_labels(text: &str) -> String {
 pub struct Value(pub(crate) Arc<Definition>);
 
 pub(crate) struct Definition {
+    /// A later value has a higher one.
+    pub id: u64,
+    /// What its user calls it.
+    pub label: String,
+    /// What plans call it, which is unique.
     pub name: String,
     /// The rows that it is computed on.
     pub home: Rows,
@@ -117,7 +131,9 @@ impl Kind {
 impl Value {
     pub(crate) fn new(label: &str, home: &Rows, kind: Kind) -> Self {
         let depth = kind.depth().max(home.0.depth);
-        Self(Arc::new(Definition { name: fresh_name(label), home: home.clone(), kind, depth }))
+        let id = next_id();
+ let name = column_name(label, id);
+ Self(Arc::new(Definition { id, label: label.to_owned(), name, home: home.clone(), kind, depth }))
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -125,12 +141,12 @@ impl Value {
     }
 
     pub(crate) fn label(&self) -> &str {
-        self.0.name.rsplit_once(MARK).map_or(&self.0.name, |(label, _)| label)
+        &self.0.label
     }
 
     /// A later value has a higher one.
     pub(crate) fn number(&self) -> u64 {
-        self.0.name.rsplit(MARK).next().and_then(|number| number.parse().ok()).unwrap_or(0)
+        self.0.id
     }
 
     /// The values of the same rows that it is computed from; None if it comes with the rows.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use tamis_error::{Error, ErrorKind, Result};
+use tamis_error::{Error, ErrorKind, Result, Phrase, phrase};
 
 pub fn file() -> Result<File> {
     tempfile::tempfile().map_err(failed)
@@ -16,12 +16,12 @@ pub fn failed(error: impl Into<Error>) -> Error {
 }
 
 /// The same for a folder that `remedy` can replace.
-pub fn failed_in(folder: &Path, remedy: &str, error: Error) -> Error {
+pub fn failed_in(folder: &Path, remedy: impl Into<Phrase>, error: Error) -> Error {
     match error.kind {
         ErrorKind::Io(kind, _) if kind != io::ErrorKind::Interrupted && error.file.is_none() => {
             error
                 .in_file(folder.to_string_lossy())
-                .hint(format!("temporary files go here; {remedy}"))
+                .hint(phrase!["temporary files go here; ", Into::<Phrase>::into(remedy)])
         }
         _ => error,
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tamis_error::{OptionValue, Phrase, Remedy, phrase};
 use arrow::datatypes::{DataType, SchemaRef};
 use foldhash::{HashMap, HashSet};
 use tamis_expr::convert::{CastOptions, Conversion, Question, Spelling, Target};
@@ -95,7 +96,7 @@ pub fn bind(
     for stage in stages {
         if let Err(error) = binder.add(stage) {
             let error =
-                PlanError { message: format!("{}: {}", stage.name(), error.message), ..error };
+                PlanError { stage: Some(stage.name().to_owned()), ..error };
             return Err(Box::new(Unbound { error, plan: binder.plan, probes: binder.probes }));
         }
     }
@@ -273,7 +274,7 @@ impl<'a> Binder<'a> {
             Stage::RequireAbsent(name) => {
                 if self.positions.contains_key(name) {
                     let error = PlanError::new(format!("there is already a column {name:?}"));
-                    let error = error.hint("choose another name, or pass replace=True");
+                    let error = error.hint(phrase!["choose another name, or pass ", Remedy::setting("replace", true)]);
                     return Err(PlanError { column: Some(name.clone()), ..error });
                 }
             }
@@ -444,7 +445,8 @@ impl<'a> Binder<'a> {
         for (position, (name, slot)) in self.plan.outputs.clone().into_iter().enumerate() {
             let value = self.value_of(slot);
             if named.contains(&position) && matches!(value.data_type, DataType::List(_)) {
-                return Err(wrong_shape(&name, &value.data_type, "Explode turns a list into rows"));
+                let hint = phrase![Remedy::step("explode", "Explode"), " turns a list into rows"];
+return Err(wrong_shape(&name, &value.data_type, hint));
             }
             match names.is_none() || named.contains(&position) {
                 true => self.spread(name, value, separator, &mut columns),
@@ -479,7 +481,7 @@ impl<'a> Binder<'a> {
             }
             DataType::Null => return Ok(slot),
             other => {
-                let hint = "in XML, lists= makes a list of a child that this file never repeats";
+                let hint = phrase!["in XML, ", Remedy::option("lists"), " makes a list of a child that this file never repeats"];
                 return Err(wrong_shape(name, other, hint));
             }
         };
@@ -506,14 +508,15 @@ impl<'a> Binder<'a> {
         let name = column.map(|(name, _)| name.clone()).unwrap_or_default();
         let error =
             PlanError::new(format!("{name:?} {function} {text:?} is ambiguous on a text column"));
-        Err(PlanError { column: Some(name.clone()), ..error }.hint(format!(
-            "to compare numbers, write value={text}; to compare text, write \
-             FilterRows(col({name:?}) {function} {text:?})"
-        )))
+        Err(PlanError { column: Some(name.clone()), ..error }.hint(phrase![
+            "to compare numbers, write ",
+            Remedy::setting("value", OptionValue::number(text)),
+            format!("; to compare text, write FilterRows(col({name:?}) {function} {text:?})"),
+        ]))
     }
 }
 
-fn wrong_shape(name: &str, found: &DataType, hint: &str) -> PlanError {
+fn wrong_shape(name: &str, found: &DataType, hint: Phrase) -> PlanError {
     let wanted = if matches!(found, DataType::List(_)) { "struct" } else { "list" };
     let error = PlanError::new(format!("{name:?} is a {}, not a {wanted}", type_name(found)));
     PlanError { column: Some(name.to_owned()), ..error }.hint(hint)

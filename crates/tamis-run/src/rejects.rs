@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tamis_error::phrase;
 use arrow::array::{ArrayRef, Int64Array, StringArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 
@@ -100,9 +101,9 @@ fn summed_up(example: &Error, summary: &str) -> Error {
     let kept = "the rejects were kept, and the main output was not";
     // Other hints would advise rejects, which there are.
     let own = example.hint.as_ref().filter(|_| example.kind == ErrorKind::Validation);
-    let hint = own.map_or(kept.to_owned(), |own| format!("{own}; {kept}"));
+    let hint = own.map_or(phrase![kept], |own| phrase![own.clone(), "; ", kept]);
     let mut error = example.clone().hint(hint);
-    error.message = format!("{summary}: {}", error.message);
+    error.message = phrase![summary, ": ", example.message.clone()];
     error
 }
 
@@ -120,7 +121,7 @@ fn columns(faults: &[Fault]) -> Vec<ArrayRef> {
                 if let Some(Column::Name(name)) = &fault.error.column { Some(name) } else { None }
             },
         ),
-        text(|fault| Some(&fault.error.message)),
+        Arc::new(StringArray::from_iter_values(faults.iter().map(|fault| fault.error.message.to_string()))),
         text(|fault| Some(&fault.raw)),
     ]
 }

@@ -7,11 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::shelf::Shelf;
 use crate::sizes::bytes_in;
-use crate::{Chunk, Column, Error, ErrorKind, Fault, Origins, Result};
+use crate::{Chunk, Error, ErrorKind, Fault, Origins, Result};
+
+/// About how much memory a fault takes without its record. Messages quote only excerpts.
+const FAULT_BYTES: usize = 768;
 
 /// About how much memory a chunk takes.
 pub(crate) fn bytes_held(chunk: &Chunk) -> usize {
-    let of_fault = |fault: &Fault| 512 + fault.raw.len() + fault.error.message.len();
+    let of_fault = |fault: &Fault| FAULT_BYTES + fault.raw.len();
     let origins = chunk.origins.as_ref().map_or(0, |origins| bytes_in(&origins.to_batch()));
     chunk.batch.get_array_memory_size() + origins + chunk.faults.iter().map(of_fault).sum::<usize>()
 }
@@ -24,19 +27,14 @@ pub(crate) struct Shelved {
     origins: Option<u64>,
     faults: Option<u64>,
     /// What the faults on the shelf refer to by number.
-    kinds: Vec<(&'static str, ErrorKind)>,
+    stages: Vec<&'static str>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct ShelvedFault {
     record: u64,
-    kind: usize,
-    message: String,
-    file: Option<Arc<str>>,
-    line: Option<u64>,
-    column: Option<Column>,
-    text: Option<String>,
-    hint: Option<String>,
+    stage: usize,
+    error: Error,
     raw: String,
 }
 
@@ -46,7 +44,7 @@ impl Shelved {
         let (origins, rows) = (origins.transpose()?, shelf.put(&chunk.batch)?);
         // A slice would keep the buffers alive.
         chunk.take(&Vec::<u32>::new().into());
-        let mut shelved = Self { chunk, rows, origins, faults: None, kinds: Vec::new() };
+        let mut shelved = Self { chunk, rows, origins, faults: None, stages: Vec::new() };
         let faults = &mut shelved.chunk.faults;
         if faults.len() > 1 && !faults.iter().any(|fault| fault.fatal) {
             let later = faults.split_off(1);
@@ -74,33 +72,16 @@ impl Shelved {
         Ok(chunk)
     }
 
-    fn shrink(&mut self, Fault { record, stage, mut error, raw, .. }: Fault) -> ShelvedFault {
-        let known = self.kinds.iter().position(|known| *known == (stage, error.kind));
-        let kind = known.unwrap_or_else(|| {
-            self.kinds.push((stage, error.kind));
-            self.kinds.len() - 1
+    fn shrink(&mut self, Fault { record, stage, error, raw, .. }: Fault) -> ShelvedFault {
+        let known = self.stages.iter().position(|known| *known == stage);
+        let stage = known.unwrap_or_else(|| {
+            self.stages.push(stage);
+            self.stages.len() - 1
         });
-        ShelvedFault {
-            record,
-            kind,
-            message: std::mem::take(&mut error.message),
-            file: error.file.take(),
-            line: error.line,
-            column: error.column.take(),
-            text: error.text.take(),
-            hint: error.hint.take(),
-            raw,
-        }
+        ShelvedFault { record, stage, error, raw }
     }
 
-    fn restore(&self, fault: ShelvedFault) -> Fault {
-        let (stage, kind) = self.kinds[fault.kind];
-        let mut error = Error::new(kind, fault.message);
-        error.file = fault.file;
-        error.line = fault.line;
-        error.column = fault.column;
-        error.text = fault.text;
-        error.hint = fault.hint;
-        Fault { record: fault.record, stage, error, raw: fault.raw, fatal: false }
+    fn restore(&self, ShelvedFault { record, stage, error, raw }: ShelvedFault) -> Fault {
+        Fault { record, stage: self.stages[stage], error, raw, fatal: false }
     }
 }

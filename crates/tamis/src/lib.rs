@@ -15,6 +15,7 @@
 //! # Ok::<(), tamis::Error>(())
 //! ```
 
+pub use tamis_error::{OptionValue, Phrase, PhrasePart, Remedy, phrase};
 pub use tamis_expr::convert::{Ambiguous, CastOptions, Mark, Target};
 pub use tamis_expr::{Expr, Function, Literal, col, lit, when};
 pub use tamis_formats::crystal::{Crystal, CrystalXmlSource};

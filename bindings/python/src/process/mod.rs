@@ -247,7 +247,7 @@ fn refusal((row, column, message, raw, cause): Reported) -> Refusal {
     let is_misspelt =
         ["valid date", "unable to parse string"].iter().any(|why| message.contains(why));
     let hint = "CastTypes before the model reads spellings such as 31/01/2014 and 1,200.50";
-    let hint = is_misspelt.then(|| hint.to_owned());
+    let hint = is_misspelt.then(|| hint.into());
     Refusal {
         failure: Failure { column, hint, ..Failure::new(row, "", message) },
         is_verdict: true,

@@ -20,6 +20,7 @@ use crate::cancellation::on_behalf_of;
 use crate::errors::from_python;
 use crate::from_objects::RowBuilder;
 use crate::options::Keywords;
+use crate::phrases::phrase_from_python;
 use crate::to_objects::objects;
 
 #[derive(Clone)]
@@ -127,11 +128,13 @@ fn next_piece(mut items: Bound<PyIterator>) -> PyResult<Option<Piece>> {
     let Some(item) = items.next().transpose()? else { return Ok(None) };
     if item.is_instance_of::<PyException>() {
         let text = |name: &str| item.getattr(name)?.extract::<Option<String>>();
-        let mut error = Error::parse(text("message")?.unwrap_or_default());
+        let message = phrase_from_python(&item.getattr("message")?)?;
+ let mut error = Error::parse(message.unwrap_or_else(|| "".into()));
         (error.file, error.line) =
             (text("file")?.map(Into::into), item.getattr("line")?.extract()?);
-        (error.column, error.text, error.hint) =
-            (text("column")?.map(Column::Name), text("text")?, text("hint")?);
+        error.column = text("column")?.map(Column::Name);
+        error.text = text("text")?;
+        error.hint = phrase_from_python(&item.getattr("hint")?)?;
         return Ok(Some(Piece::Bad(error)));
     }
     let Ok(dicts) = item.cast::<PyList>() else {

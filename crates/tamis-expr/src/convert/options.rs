@@ -1,5 +1,6 @@
 //! What a cast may be told about how its values are written.
 
+use tamis_error::{OptionValue, Remedy, phrase};
 use arrow::datatypes::TimeUnit;
 
 use super::date_format::DateFormat;
@@ -71,26 +72,28 @@ impl CastOptions {
     /// Refuses options that can mean nothing.
     pub fn check(&self) -> Result<(), PlanError> {
         if let Some(year) = self.first_year.filter(|year| !(1000..=9900).contains(year)) {
-            return Err(PlanError::new(format!(
-                "first_year={year} is not a year from 1000 to 9900"
-            ))
-            .hint("first_year=1950 reads two-digit years as 1950 to 2049"));
+            let given = Remedy::setting("first_year", OptionValue::number(year));
+            let example = Remedy::setting("first_year", 1950_usize);
+            return Err(PlanError::new(phrase![given, " is not a year from 1000 to 9900"])
+                .hint(phrase![example, " reads two-digit years as 1950 to 2049"]));
         }
         let is_no_mark =
             |mark: &&str| mark.trim().is_empty() || mark.contains(|c: char| c.is_ascii_digit());
         if let Some(mark) = self.negative.as_deref().filter(is_no_mark) {
-            return Err(PlanError::new(format!("negative={mark:?} is not a mark of sign"))
-                .hint("name what stands beside a negative number, such as negative=\"DR\""));
+            let given = Remedy::setting("negative", mark);
+            let example = Remedy::setting("negative", "DR");
+            return Err(PlanError::new(phrase![given, " is not a mark of sign"])
+                .hint(phrase!["name what stands beside a negative number, such as ", example]));
         }
         let is_no_pattern = |pattern: &&str| !DateFormat::new(pattern, None, false).is_valid();
         if let Some(pattern) = self.date_format.as_deref().filter(is_no_pattern) {
-            return Err(PlanError::new(format!(
-                "date_format={pattern:?} has an unknown directive"
-            ))
+            let given = Remedy::setting("date_format", pattern);
+            return Err(PlanError::new(phrase![given, " has an unknown directive"])
             .hint("use those of strptime, such as %Y, %m, %d, %H, %M and %S"));
         }
         if self.unit.is_some() && self.date_format.is_some() {
-            return Err(PlanError::new("unit= and date_format= exclude each other")
+            let [unit, format] = ["unit", "date_format"].map(Remedy::option);
+ return Err(PlanError::new(phrase![unit, " and ", format, " exclude each other"])
                 .hint("cast the numbers and the other dates in separate stages"));
         }
         Ok(())

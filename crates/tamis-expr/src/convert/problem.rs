@@ -1,5 +1,8 @@
 //! Why a value cannot be read, and what its user can do about it.
 
+use std::sync::LazyLock;
+
+use tamis_error::{Phrase, Remedy, phrase};
 use arrow::datatypes::DataType;
 
 use super::amount::has_mark_of_sign;
@@ -8,7 +11,14 @@ use super::spelling::is_doubtful;
 use super::{Conversion, Mark};
 use crate::{Failure, excerpt, type_name};
 
-const ESCAPES: &str = "errors=\"null\" makes such values null, and rejects= sets their rows aside";
+/// The ways to carry on past a bad value. It is made once, since every rejected row may have it.
+static ESCAPES: LazyLock<Phrase> = LazyLock::new(|| {
+    phrase![make_null(), phrase![", and ", Remedy::option("rejects"), " sets their rows aside"]]
+});
+
+fn make_null() -> Phrase {
+    phrase![Remedy::setting("errors", "null"), " makes such values null"]
+}
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Problem {
@@ -64,74 +74,108 @@ impl Conversion {
         })
     }
 
-    fn hint(&self, text: &str, problem: Problem) -> String {
+    fn hint(&self, text: &str, problem: Problem) -> Phrase {
         let is_timestamp = matches!(self.to, DataType::Timestamp(..));
         let has_three_places = text.rsplit_once('.').is_some_and(|(_, places)| places.len() == 3);
-        let hint = match problem {
+        let decimal = |mark: &str| Remedy::setting("decimal", mark);
+        let dayfirst = |is_first: bool| Remedy::setting("dayfirst", is_first);
+        let first_year = |year: usize| Remedy::setting("first_year", year);
+        let ambiguous = |which: &str| Remedy::setting("ambiguous", which);
+        let date_format = Remedy::option("date_format");
+        let time_zone = Remedy::option("time_zone");
+        let wider_type = || Remedy::step("wider_type", "cast to a type that holds it");
+        match problem {
             Problem::Unreadable => self.hint_for_unreadable(text),
-            Problem::OtherMark => "decimal= sets the column's mark",
-            Problem::OtherOrder => "dayfirst= or date_format= sets the column's spelling",
+            Problem::OtherMark => phrase![Remedy::option("decimal"), " sets the column's mark"],
+            Problem::OtherOrder => {
+                phrase![Remedy::option("dayfirst"), " or ", date_format, " sets the column's spelling"]
+            }
             Problem::OtherCurrency => {
-                "keep the column as text, or move the currency to a column of its own first"
+                "keep the column as text, or move the currency to a column of its own first".into()
             }
-            Problem::StrayCurrency(currency) => {
-                return format!(
-                    "if all of its values are in {currency}, pass strip=\"{currency}\""
-                );
+            Problem::StrayCurrency(currency) => phrase![
+                format!("if all of its values are in {currency}, "),
+                phrase!["pass ", Remedy::setting("strip", currency)],
+            ],
+            Problem::DoubtfulNumber => phrase!["pass ", decimal("."), " or ", decimal(",")],
+            Problem::DoubtfulDate => {
+                phrase!["pass ", dayfirst(true), ", ", dayfirst(false), " or ", date_format]
             }
-            Problem::DoubtfulNumber => "pass decimal=\".\" or decimal=\",\"",
-            Problem::DoubtfulDate => "pass dayfirst=True, dayfirst=False or date_format=",
-            Problem::DoubtfulYear => {
-                "pass dayfirst=True or dayfirst=False if the year is last, and date_format= with %y if it is first"
-            }
-            Problem::DoubtfulCentury => {
-                "first_year=1950 reads two-digit years as 1950 to 2049, and first_year=2000 as 2000 to 2099"
-            }
+            Problem::DoubtfulYear => phrase![
+                phrase!["pass ", dayfirst(true), " or ", dayfirst(false), " if the year is last"],
+                phrase![", and ", date_format, " with %y if it is first"],
+            ],
+            Problem::DoubtfulCentury => phrase![
+                first_year(1950),
+                " reads two-digit years as 1950 to 2049, and ",
+                first_year(2000),
+                " as 2000 to 2099",
+            ],
             Problem::Misfit(Misfit::Fraction)
                 if has_three_places && is_doubtful(text.as_bytes()) =>
             {
-                "pass decimal=\",\" if the point marks thousands, or cast to a type that holds it"
+                phrase!["pass ", decimal(","), " if the point marks thousands, or ", wider_type()]
             }
-            Problem::Misfit(Misfit::Fraction) => "cast to a type that holds it",
+            Problem::Misfit(Misfit::Fraction) => phrase![wider_type()],
             Problem::Misfit(Misfit::Range)
                 if self.options.unit.is_some() && self.to.is_temporal() =>
             {
-                "check that unit= is what the numbers count"
+                phrase!["check that ", Remedy::option("unit"), " is what the numbers count"]
             }
-            Problem::Misfit(Misfit::Range) => "keep it as text, or cast to a type that holds it",
-            Problem::HasOffset if is_timestamp => "cast to datetime, and pass time_zone=",
-            Problem::HasOffset => "keep it as text",
-            Problem::LacksOffset | Problem::MixedOffsets => "pass time_zone=",
-            Problem::UnknownZone => {
-                "pass time_zone= with a zone that uses this abbreviation on that day"
+            Problem::Misfit(Misfit::Range) => phrase!["keep it as text, or ", wider_type()],
+            Problem::HasOffset if is_timestamp => {
+                let wording = phrase!["cast to datetime, and pass ", time_zone];
+                phrase![Remedy::step("zoned_type", wording)]
             }
-            Problem::OtherOffset | Problem::SkippedTime => ESCAPES,
-            Problem::RepeatedTime => "pass ambiguous=\"earliest\" or ambiguous=\"latest\"",
-        };
-        hint.to_owned()
+            Problem::HasOffset => "keep it as text".into(),
+            Problem::LacksOffset | Problem::MixedOffsets => {
+                phrase![Remedy::step("one_zone", phrase!["pass ", time_zone])]
+            }
+            Problem::UnknownZone => phrase![
+                phrase!["pass ", time_zone],
+                " with a zone that uses this abbreviation on that day",
+            ],
+            Problem::OtherOffset | Problem::SkippedTime => ESCAPES.clone(),
+            Problem::RepeatedTime => {
+                phrase!["pass ", ambiguous("earliest"), " or ", ambiguous("latest")]
+            }
+        }
     }
 
     /// It never suggests `strip=`, which would drop a sign, a factor or a unit.
-    fn hint_for_unreadable(&self, text: &str) -> &'static str {
+    fn hint_for_unreadable(&self, text: &str) -> Phrase {
         let options = &self.options;
         let is_date = matches!(self.to, DataType::Date32 | DataType::Timestamp(..));
         let is_number = self.to.is_numeric() && text.contains(|c: char| c.is_ascii_digit());
+        let negative = |mark: &str| Remedy::setting("negative", mark);
         match () {
-            () if is_date && options.unit.is_some() => ESCAPES,
+            () if is_date && options.unit.is_some() => ESCAPES.clone(),
             // A shorter number is more likely Excel's count of days, or `20240131`.
-            () if is_date && text.len() > 8 && Number::read(text, Mark::Point).is_some() => {
-                "unit= reads a number as time since 1970, date_format= gives a pattern, and errors=\"null\" makes such values null"
-            }
+            () if is_date && text.len() > 8 && Number::read(text, Mark::Point).is_some() => phrase![
+                Remedy::option("unit"),
+                " reads a number as time since 1970, ",
+                Remedy::option("date_format"),
+                " gives a pattern, and ",
+                make_null(),
+            ],
             () if is_date => {
-                "date_format= gives the pattern, and errors=\"null\" makes such values null"
+                phrase![Remedy::option("date_format"), " gives the pattern, and ", make_null()]
             }
             () if is_number && text.contains('%') && options.percent != Some(true) => {
-                "percent=True divides values that end in % by 100"
+                phrase![Remedy::setting("percent", true), " divides values that end in % by 100"]
             }
-            () if is_number && has_mark_of_sign(text) && options.negative.is_none() => {
-                "negative= names the mark of a negative number, such as negative=\"DR\" or negative=\"CR\""
+            () if is_number && has_mark_of_sign(text) && options.negative.is_none() => phrase![
+                Remedy::option("negative"),
+                " names the mark of a negative number, such as ",
+                negative("DR"),
+                " or ",
+                negative("CR"),
+            ],
+            // It stands for a missing number, which only a nullable integer can hold.
+            () if self.to.is_integer() && text == "NaN" => {
+                phrase![Remedy::step("nullable_integer", ESCAPES.clone())]
             }
-            () => ESCAPES,
+            () => ESCAPES.clone(),
         }
     }
 }

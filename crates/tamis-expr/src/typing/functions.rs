@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use tamis_error::phrase;
 use arrow::array::{Array, ArrayRef, Int64Array};
 use arrow::datatypes::{DataType as T, TimeUnit};
 use regex::Regex;
 
-use super::{Operand, Result, Typer};
+use super::{Operand, Result, Typer, cast_remedy};
 use crate::convert::relabel;
 use crate::kernels::strings::unknown_group;
 use crate::kernels::temporal::strftime;
@@ -76,7 +77,7 @@ impl Typer<'_> {
         let accepted = kind.accept(input.data_type()).map_err(|needed| {
             let message = format!("{function} needs {needed}, not {}", input.describe());
             PlanError { column: input.written.label(), ..PlanError::new(message) }
-                .hint("cast it first, with CastTypes or .cast()")
+                .hint(phrase!["cast it first, with ", cast_remedy()])
         })?;
         if !(required..=option_types.len()).contains(&options.len()) {
             return Err(misuse());

@@ -4,6 +4,7 @@ mod casts;
 mod functions;
 mod operators;
 
+use tamis_error::{Remedy, phrase};
 use arrow::datatypes::{DataType, TimeUnit};
 
 use crate::convert::{CastOptions, Question, Spelling, Target};
@@ -11,6 +12,10 @@ use crate::parts::always_needed;
 use crate::{Expr, Function, Inferred, Op, PlanError, Typed, with_stack};
 
 type Result<T> = std::result::Result<T, PlanError>;
+
+fn cast_remedy() -> Remedy {
+    Remedy::step("cast", "CastTypes or .cast()")
+}
 
 /// What an expression can see.
 pub trait Scope {
@@ -299,7 +304,8 @@ impl<'a> Typer<'a> {
         let DataType::Struct(fields) = operand.data_type() else {
             let error = PlanError::new(format!("{} has no members", operand.describe()));
             let is_list = matches!(operand.data_type(), DataType::List(_));
-            return Err(if is_list { error.hint("Explode turns a list into rows") } else { error });
+            let hint = phrase![Remedy::step("explode", "Explode"), " turns a list into rows"];
+ return Err(if is_list { error.hint(hint) } else { error });
         };
         let names = fields.iter().map(|field| field.name().as_str());
         let (_, field) =

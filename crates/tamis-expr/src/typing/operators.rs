@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use tamis_error::phrase;
 use arrow::datatypes::{DataType as T, TimeUnit};
 
-use super::{Operand, Result, Typer, boolean};
+use super::{Operand, Result, Typer, boolean, cast_remedy};
 use crate::convert::{CastOptions, Target};
 use crate::kernels::compare::ValueSet;
 use crate::{Expr, Function as F, Op, PlanError, Typed};
@@ -31,8 +32,8 @@ fn common(left: &T, right: &T) -> Option<T> {
 
 fn clash(what: &str, left: &Operand, right: &Operand) -> PlanError {
     let hint = match (left.data_type(), right.data_type()) {
-        (T::Timestamp(..), T::Timestamp(..)) => "one has a time zone and the other does not",
-        _ => "cast one of them first, with CastTypes or .cast()",
+        (T::Timestamp(..), T::Timestamp(..)) => phrase!["one has a time zone and the other does not"],
+        _ => phrase!["cast one of them first, with ", cast_remedy()],
     };
     let message = format!("cannot {what} {} and {}", left.describe(), right.describe());
     PlanError { column: left.written.label().or(right.written.label()), ..PlanError::new(message) }

@@ -185,7 +185,7 @@ impl CsvParser {
         spans: &mut Spans,
     ) {
         let line = String::from_utf8_lossy(&text[range.start..range.end.min(range.start + 400)]);
-        error.message = format!("{}, in {:?}", error.message, excerpt(&line));
+        error.message += format!(", in {:?}", excerpt(&line)).as_str();
         let names = &self.dialect.names;
         error.column = names.get(field).or(names.last()).cloned().map(tamis_run::Column::Name);
         spans.bad.push((range, error.text(line)));

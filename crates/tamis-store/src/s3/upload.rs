@@ -7,7 +7,7 @@ use std::sync::Arc;
 use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path;
 use object_store::{MultipartId, ObjectStoreExt};
-use tamis_error::{Error, ErrorKind, Result};
+use tamis_error::{Error, ErrorKind, Result, Remedy, phrase};
 use tamis_io::{Destination, FileId, OnTermination, Stored, Upload};
 use tokio::task::JoinSet;
 
@@ -86,7 +86,8 @@ impl Destination for Url {
 
 fn for_sink(mut error: Error, name: &str) -> io::Error {
     if matches!(error.kind, ErrorKind::Io(..)) {
-        (error.kind, error.message) = (ErrorKind::Sink, format!("cannot write: {}", error.message));
+        error.kind = ErrorKind::Sink;
+ error.message = phrase!["cannot write: ", error.message.clone()];
     }
     io::Error::other(error.in_file(name))
 }
@@ -135,7 +136,7 @@ impl Parts {
     fn send(&mut self) -> Result<()> {
         if self.started == MOST_PARTS {
             return Err(Error::sink("cannot write: the object needs more than 10,000 parts")
-                .hint("give a larger part_size in storage_options="));
+                .hint(phrase!["give a larger part_size in ", Remedy::option("storage_options")]));
         }
         let id = self.upload_id().map_or_else(|| self.begin(), Ok)?;
         let (path, index, part) = (self.path.clone(), self.started, std::mem::take(&mut self.held));
