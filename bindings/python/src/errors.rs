@@ -27,18 +27,14 @@ fn build(py: Python, error: &Error) -> PyResult<PyErr> {
         py.check_signals()?;
     }
     let errors = py.import("tamis.errors")?;
-    let cause =
-        error.cause.as_ref().and_then(|cause| match cause.downcast_ref::<io::Error>() {
-            Some(io) => Some(
-                io.raw_os_error()
-                    .map_or_else(
-                        || io::Error::from(io.kind()),
-                        io::Error::from_raw_os_error,
-                    )
-                    .into(),
-            ),
-            None => Some(cause.downcast_ref::<PyErr>()?.clone_ref(py)),
-        });
+    let cause = error.cause.as_ref().and_then(|cause| match cause.downcast_ref::<io::Error>() {
+        Some(io) => Some(
+            io.raw_os_error()
+                .map_or_else(|| io::Error::from(io.kind()), io::Error::from_raw_os_error)
+                .into(),
+        ),
+        None => Some(cause.downcast_ref::<PyErr>()?.clone_ref(py)),
+    });
     if let Some(cause) = &cause {
         let is_ours = error.line.is_none() && cause.is_instance(py, &errors.getattr("TamisError")?);
         if is_ours || !cause.is_instance_of::<PyException>(py) {

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use arrow::datatypes::{DataType, TimeUnit};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
-use tamis::{Ambiguous, CastOptions, Mark, Target, Remedy, phrase};
+use tamis::{Ambiguous, CastOptions, Mark, Remedy, Target, phrase};
 
 use crate::arrow_ffi::import_type;
 use crate::errors::plan_error;
@@ -47,7 +47,7 @@ impl<'py> Keywords<'py> {
         choices.iter().find(|(word, _)| *word == given).map(|(_, value)| *value).ok_or_else(|| {
             let words: Vec<_> = choices.iter().map(|(word, _)| format!("{word:?}")).collect();
             let given = Remedy::setting(name.to_owned(), given.as_str());
- plan_error(self.0.py(), phrase![given, " must be one of ", words.join(", ")])
+            plan_error(self.0.py(), phrase![given, " must be one of ", words.join(", ")])
         })
     }
 
@@ -60,7 +60,10 @@ impl<'py> Keywords<'py> {
         match self.get::<String>(name)?.as_ref().map(String::as_bytes) {
             None => Ok(None),
             Some(&[byte]) => Ok(Some(byte)),
-            Some(_) => Err(plan_error(self.0.py(), phrase![Remedy::option(name.to_owned()), " must be one ASCII character"])),
+            Some(_) => Err(plan_error(
+                self.0.py(),
+                phrase![Remedy::option(name.to_owned()), " must be one ASCII character"],
+            )),
         }
     }
 

@@ -6,7 +6,10 @@ use pyo3::types::{PyBool, PyFloat, PyInt, PyString, PyTuple};
 use tamis::{OptionValue, Phrase, PhrasePart, Remedy};
 
 /// A `tamis.errors.Phrase`, or a plain `str` if it has no remedy.
-pub(crate) fn phrase_to_python<'py>(py: Python<'py>, phrase: &Phrase) -> PyResult<Bound<'py, PyAny>> {
+pub(crate) fn phrase_to_python<'py>(
+    py: Python<'py>,
+    phrase: &Phrase,
+) -> PyResult<Bound<'py, PyAny>> {
     if phrase.remedies().is_empty() {
         return phrase.to_string().into_bound_py_any(py);
     }
@@ -25,11 +28,14 @@ fn remedy_to_python<'py>(py: Python<'py>, remedy: &Remedy) -> PyResult<Bound<'py
         Some(OptionValue::Bool(value)) => (*value).into_bound_py_any(py)?,
         Some(OptionValue::Number(digits)) => {
             let digits = (digits.as_str(),);
-            py.get_type::<PyInt>().call1(digits).or_else(|_| py.get_type::<PyFloat>().call1(digits))?
+            py.get_type::<PyInt>()
+                .call1(digits)
+                .or_else(|_| py.get_type::<PyFloat>().call1(digits))?
         }
         Some(OptionValue::Text(text)) => text.as_str().into_bound_py_any(py)?,
     };
-    let wording = remedy.wording.as_ref().map(|wording| phrase_to_python(py, wording)).transpose()?;
+    let wording =
+        remedy.wording.as_ref().map(|wording| phrase_to_python(py, wording)).transpose()?;
     py.import("tamis.errors")?.call_method1("Remedy", (&*remedy.option, value, wording))
 }
 

@@ -1,4 +1,4 @@
-use tamis_error::{Column, Error, ErrorKind, excerpt, Phrase};
+use tamis_error::{Column, Error, ErrorKind, Phrase, excerpt};
 
 /// A pipeline that cannot mean anything: an unknown column, a type clash, a bad option.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

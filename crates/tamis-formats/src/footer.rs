@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use tamis_error::{Remedy, phrase};
 use tamis_expr::excerpt;
 use tamis_scan::{Block, Malformed, Parsed, Parser, Spans};
 
@@ -261,9 +262,13 @@ impl Table {
                 "cannot tell whether this row is data, or starts a footer: {:?}",
                 excerpt(&cells.join(" | "))
             );
-            return Err(Malformed::new(range.start, message).hint(format!(
-                "pass skip_footer={count} to leave it out with the rows after it, or skip_footer=0 to keep them"
-            )));
+            return Err(Malformed::new(range.start, message).hint(phrase![
+                "pass ",
+                Remedy::setting("skip_footer", *count),
+                " to leave it out with the rows after it, or ",
+                Remedy::setting("skip_footer", 0_usize),
+                " to keep them"
+            ]));
         }
         Ok(match last.get(notes) {
             _ if notes == 0 => text.len(),

@@ -1,6 +1,7 @@
 //! Finds the header among the first rows of a table that people laid out.
 
 use foldhash::{HashMap, HashSet};
+use tamis_error::{Phrase, Remedy, phrase};
 use tamis_scan::Entry;
 
 use crate::wording::{has_usual_names, is_placeholder, is_unit, words};
@@ -129,11 +130,21 @@ pub(crate) fn find(rows: &[Vec<String>]) -> Option<Header> {
 }
 
 /// What to say of a [`Header::Doubtful`] row. Each number counts the rows above one choice.
-pub(crate) fn choices(doubtful: usize, before: usize) -> String {
-    format!(
-        "pass skip_rows={doubtful} if it is the header, or skip_rows={before} if the row before it is; \
-         for a header of several rows, skip them all and pass header=False and names="
-    )
+pub(crate) fn choices(doubtful: usize, before: usize) -> Phrase {
+    phrase![
+        "pass ",
+        Remedy::setting("skip_rows", doubtful),
+        " if it is the header, or ",
+        Remedy::setting("skip_rows", before),
+        " if the row before it is; for a header of several rows, skip them all and pass ",
+        Remedy::setting("header", false),
+        " and ",
+        Remedy::option("names"),
+    ]
+}
+
+pub(crate) fn miscounted_names(names: usize, columns: usize) -> Phrase {
+    phrase![Remedy::option("names"), format!(" has {names} names for {columns} columns")]
 }
 
 /// The last row before `at` that holds something.

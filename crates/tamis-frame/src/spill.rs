@@ -39,6 +39,7 @@ impl SpillFolder {
 }
 
 fn failed_in(folder: &Path, error: Error) -> Error {
-    let hint = phrase!["give ", Remedy::option("temp_directory"), ", or TMPDIR, a folder with room"];
- temporary::failed_in(folder, hint, error)
+    let hint =
+        phrase!["give ", Remedy::option("temp_directory"), ", or TMPDIR, a folder with room"];
+    temporary::failed_in(folder, hint, error)
 }

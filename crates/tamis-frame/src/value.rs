@@ -132,8 +132,15 @@ impl Value {
     pub(crate) fn new(label: &str, home: &Rows, kind: Kind) -> Self {
         let depth = kind.depth().max(home.0.depth);
         let id = next_id();
- let name = column_name(label, id);
- Self(Arc::new(Definition { id, label: label.to_owned(), name, home: home.clone(), kind, depth }))
+        let name = column_name(label, id);
+        Self(Arc::new(Definition {
+            id,
+            label: label.to_owned(),
+            name,
+            home: home.clone(),
+            kind,
+            depth,
+        }))
     }
 
     pub(crate) fn name(&self) -> &str {

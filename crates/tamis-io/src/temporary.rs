@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use tamis_error::{Error, ErrorKind, Result, Phrase, phrase};
+use tamis_error::{Error, ErrorKind, Phrase, Result, phrase};
 
 pub fn file() -> Result<File> {
     tempfile::tempfile().map_err(failed)

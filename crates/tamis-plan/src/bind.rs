@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use tamis_error::{OptionValue, Phrase, Remedy, phrase};
 use arrow::datatypes::{DataType, SchemaRef};
 use foldhash::{HashMap, HashSet};
+use tamis_error::{OptionValue, Phrase, Remedy, phrase};
 use tamis_expr::convert::{CastOptions, Conversion, Question, Spelling, Target};
 use tamis_expr::{Expr, Inferred, Literal, Op, PlanError, Scope, Typed, col, type_name};
 
@@ -95,8 +95,7 @@ pub fn bind(
     let mut binder = Binder::new(layout, known);
     for stage in stages {
         if let Err(error) = binder.add(stage) {
-            let error =
-                PlanError { stage: Some(stage.name().to_owned()), ..error };
+            let error = PlanError { stage: Some(stage.name().to_owned()), ..error };
             return Err(Box::new(Unbound { error, plan: binder.plan, probes: binder.probes }));
         }
     }
@@ -274,7 +273,10 @@ impl<'a> Binder<'a> {
             Stage::RequireAbsent(name) => {
                 if self.positions.contains_key(name) {
                     let error = PlanError::new(format!("there is already a column {name:?}"));
-                    let error = error.hint(phrase!["choose another name, or pass ", Remedy::setting("replace", true)]);
+                    let error = error.hint(phrase![
+                        "choose another name, or pass ",
+                        Remedy::setting("replace", true)
+                    ]);
                     return Err(PlanError { column: Some(name.clone()), ..error });
                 }
             }
@@ -446,7 +448,7 @@ impl<'a> Binder<'a> {
             let value = self.value_of(slot);
             if named.contains(&position) && matches!(value.data_type, DataType::List(_)) {
                 let hint = phrase![Remedy::step("explode", "Explode"), " turns a list into rows"];
-return Err(wrong_shape(&name, &value.data_type, hint));
+                return Err(wrong_shape(&name, &value.data_type, hint));
             }
             match names.is_none() || named.contains(&position) {
                 true => self.spread(name, value, separator, &mut columns),
@@ -481,7 +483,11 @@ return Err(wrong_shape(&name, &value.data_type, hint));
             }
             DataType::Null => return Ok(slot),
             other => {
-                let hint = phrase!["in XML, ", Remedy::option("lists"), " makes a list of a child that this file never repeats"];
+                let hint = phrase![
+                    "in XML, ",
+                    Remedy::option("lists"),
+                    " makes a list of a child that this file never repeats"
+                ];
                 return Err(wrong_shape(name, other, hint));
             }
         };

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use tamis_error::phrase;
 use arrow::array::{ArrayRef, Int64Array, StringArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use tamis_error::phrase;
 
 use crate::steps::batch_of;
 use crate::{Column, Error, ErrorKind, Fault, Result, Run, Writer};
@@ -121,7 +121,9 @@ fn columns(faults: &[Fault]) -> Vec<ArrayRef> {
                 if let Some(Column::Name(name)) = &fault.error.column { Some(name) } else { None }
             },
         ),
-        Arc::new(StringArray::from_iter_values(faults.iter().map(|fault| fault.error.message.to_string()))),
+        Arc::new(StringArray::from_iter_values(
+            faults.iter().map(|fault| fault.error.message.to_string()),
+        )),
         text(|fault| Some(&fault.raw)),
     ]
 }

@@ -7,6 +7,7 @@ use arrow::array::{ArrayRef, Int64Array, ListArray, NullArray, StringArray, Stru
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::Field;
 use fearless_simd::dispatch;
+use tamis_error::{Remedy, phrase};
 use tamis_expr::Failure;
 use tamis_expr::text::{Span, Texts};
 use tamis_run::Error;
@@ -239,7 +240,7 @@ impl<'a> Assembler<'a, '_> {
         }
         let mut error = Error::from(failure).in_column(&**self.spans().key(node));
         error.message += ", which is the type that was found for the column";
-        error.hint("give the column its type with schema=")
+        error.hint(phrase!["give the column its type with ", Remedy::option("schema")])
     }
 
     fn validity(&self, node: NodeId, rows: Selection, kinds: Kind) -> Option<NullBuffer> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use fearless_simd::Level;
+use tamis_error::{Remedy, phrase};
 use tamis_io::{Document, ReadAt};
 use tamis_run::sizes::BATCH_BYTES;
 use tamis_run::{Column, Error, Result, Run};
@@ -460,7 +461,7 @@ fn valid_utf8(text: &[u8], census: &BlockCensus, is_last: bool) -> (usize, Optio
         return (len, None);
     }
     let message = "the text is not valid UTF-8, or not in the encoding that it is said to be";
-    let hint = "pass its encoding, such as encoding=\"cp1252\"";
+    let hint = phrase!["pass its encoding, such as ", Remedy::setting("encoding", "cp1252")];
     (len, Some(Malformed::new(len, message).hint(hint)))
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use encoding_rs::Encoding;
 use fearless_simd::Level;
+use tamis_error::Phrase;
 use tamis_expr::convert::Marks;
 use tamis_io::{Document, Stored};
 use tamis_run::{Error, Result, Run};
@@ -157,18 +158,18 @@ pub struct Malformed {
 }
 
 impl Malformed {
-    pub fn new(at: usize, message: impl Into<String>) -> Self {
+    pub fn new(at: usize, message: impl Into<Phrase>) -> Self {
         Self { at, error: Error::parse(message) }
     }
 
-    pub fn hint(self, hint: impl Into<String>) -> Self {
+    pub fn hint(self, hint: impl Into<Phrase>) -> Self {
         Self { error: self.error.hint(hint), ..self }
     }
 
     /// Adds a hint of the format's, if it has one.
-    pub(crate) fn maybe_hint(self, hint: Option<&'static str>) -> Self {
+    pub(crate) fn maybe_hint(self, hint: Option<fn() -> Phrase>) -> Self {
         match hint {
-            Some(hint) => self.hint(hint),
+            Some(hint) => self.hint(hint()),
             None => self,
         }
     }

@@ -13,6 +13,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use tamis_error::Phrase;
 use tamis_plan::loose;
 use tamis_run::Error;
 
@@ -88,7 +89,7 @@ pub struct Spans {
     /// Where rows without values were passed over, in order.
     pub skipped: Vec<u32>,
     /// The format's [`crate::Traits::many_columns_hint`].
-    pub(crate) many_columns_hint: Option<&'static str>,
+    pub(crate) many_columns_hint: Option<fn() -> Phrase>,
     columns: usize,
     declared: usize,
 }

@@ -1,5 +1,6 @@
 //! What the scan has to know about a format, as plain data.
 
+use tamis_error::Phrase;
 use tamis_plan::Nulls;
 
 /// A dialect's [`traits`](crate::Dialect::traits). Each field decides one thing.
@@ -25,9 +26,9 @@ pub struct Traits {
     /// have the same low four bits.
     pub stop_bytes: Option<&'static [u8]>,
     /// What to try when a record is longer than [`crate::MAX_RECORD_BYTES`].
-    pub long_record_hint: Option<&'static str>,
+    pub long_record_hint: Option<fn() -> Phrase>,
     /// What to try when the records make more than [`crate::MAX_COLUMNS`].
-    pub many_columns_hint: Option<&'static str>,
+    pub many_columns_hint: Option<fn() -> Phrase>,
 }
 
 impl Default for Traits {

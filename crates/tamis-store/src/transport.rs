@@ -15,7 +15,7 @@ use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
     ReqwestConnector,
 };
-use tamis_error::{Error, ErrorKind, lock, Remedy, phrase};
+use tamis_error::{Error, ErrorKind, Remedy, lock, phrase};
 
 /// How long a server may say nothing.
 const SILENCE: Duration = Duration::from_secs(60);
@@ -172,8 +172,13 @@ pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
 
 /// The error for settings that no client, or no request, can be made from.
 pub(crate) fn bad_setting(error: &(dyn std::error::Error + 'static)) -> Error {
-    Error::plan(format!("a setting of the store is not valid: {}", root_cause(error)))
-        .hint(phrase!["check ", Remedy::option("storage_options"), " and the AWS_ variables, for stray spaces or line ends too"])
+    Error::plan(format!("a setting of the store is not valid: {}", root_cause(error))).hint(
+        phrase![
+            "check ",
+            Remedy::option("storage_options"),
+            " and the AWS_ variables, for stray spaces or line ends too"
+        ],
+    )
 }
 
 /// The error for a request that failed, with the status of its answer if it had one.

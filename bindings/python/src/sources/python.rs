@@ -129,7 +129,7 @@ fn next_piece(mut items: Bound<PyIterator>) -> PyResult<Option<Piece>> {
     if item.is_instance_of::<PyException>() {
         let text = |name: &str| item.getattr(name)?.extract::<Option<String>>();
         let message = phrase_from_python(&item.getattr("message")?)?;
- let mut error = Error::parse(message.unwrap_or_else(|| "".into()));
+        let mut error = Error::parse(message.unwrap_or_else(|| "".into()));
         (error.file, error.line) =
             (text("file")?.map(Into::into), item.getattr("line")?.extract()?);
         error.column = text("column")?.map(Column::Name);

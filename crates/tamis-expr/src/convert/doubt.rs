@@ -3,8 +3,8 @@
 
 use std::cmp::Ordering;
 
-use tamis_error::{Remedy, phrase};
 use arrow::array::{Array, AsArray};
+use tamis_error::{Remedy, phrase};
 
 use super::number::Number;
 use super::temporal::read_moment;
@@ -33,7 +33,10 @@ pub(crate) fn find(function: Function, left: &Value, right: &Value, rows: usize)
         }?;
         let shown = format!("{:?} {function} {:?}", excerpt(a), excerpt(b));
         let message = format!("{shown} gives one result as text, and another as {what}");
-        let hint = phrase![Remedy::step("cast_columns", "cast the columns with CastTypes"), "; if text is meant, cast one to str"];
+        let hint = phrase![
+            Remedy::step("cast_columns", "cast the columns with CastTypes"),
+            "; if text is meant, cast one to str"
+        ];
         Some(Failure { hint: Some(hint), fatal: true, ..Failure::new(row, a, message) })
     };
     texts(left, rows).zip(texts(right, rows)).enumerate().filter_map(doubt).collect()

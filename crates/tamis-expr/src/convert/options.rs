@@ -1,7 +1,7 @@
 //! What a cast may be told about how its values are written.
 
-use tamis_error::{OptionValue, Remedy, phrase};
 use arrow::datatypes::TimeUnit;
+use tamis_error::{OptionValue, Remedy, phrase};
 
 use super::date_format::DateFormat;
 use super::{Mark, Marks};
@@ -89,11 +89,11 @@ impl CastOptions {
         if let Some(pattern) = self.date_format.as_deref().filter(is_no_pattern) {
             let given = Remedy::setting("date_format", pattern);
             return Err(PlanError::new(phrase![given, " has an unknown directive"])
-            .hint("use those of strptime, such as %Y, %m, %d, %H, %M and %S"));
+                .hint("use those of strptime, such as %Y, %m, %d, %H, %M and %S"));
         }
         if self.unit.is_some() && self.date_format.is_some() {
             let [unit, format] = ["unit", "date_format"].map(Remedy::option);
- return Err(PlanError::new(phrase![unit, " and ", format, " exclude each other"])
+            return Err(PlanError::new(phrase![unit, " and ", format, " exclude each other"])
                 .hint("cast the numbers and the other dates in separate stages"));
         }
         Ok(())

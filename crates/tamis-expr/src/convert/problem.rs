@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use tamis_error::{Phrase, Remedy, phrase};
 use arrow::datatypes::DataType;
+use tamis_error::{Phrase, Remedy, phrase};
 
 use super::amount::has_mark_of_sign;
 use super::number::{Misfit, Number};
@@ -88,7 +88,12 @@ impl Conversion {
             Problem::Unreadable => self.hint_for_unreadable(text),
             Problem::OtherMark => phrase![Remedy::option("decimal"), " sets the column's mark"],
             Problem::OtherOrder => {
-                phrase![Remedy::option("dayfirst"), " or ", date_format, " sets the column's spelling"]
+                phrase![
+                    Remedy::option("dayfirst"),
+                    " or ",
+                    date_format,
+                    " sets the column's spelling"
+                ]
             }
             Problem::OtherCurrency => {
                 "keep the column as text, or move the currency to a column of its own first".into()
@@ -151,13 +156,15 @@ impl Conversion {
         match () {
             () if is_date && options.unit.is_some() => ESCAPES.clone(),
             // A shorter number is more likely Excel's count of days, or `20240131`.
-            () if is_date && text.len() > 8 && Number::read(text, Mark::Point).is_some() => phrase![
-                Remedy::option("unit"),
-                " reads a number as time since 1970, ",
-                Remedy::option("date_format"),
-                " gives a pattern, and ",
-                make_null(),
-            ],
+            () if is_date && text.len() > 8 && Number::read(text, Mark::Point).is_some() => {
+                phrase![
+                    Remedy::option("unit"),
+                    " reads a number as time since 1970, ",
+                    Remedy::option("date_format"),
+                    " gives a pattern, and ",
+                    make_null(),
+                ]
+            }
             () if is_date => {
                 phrase![Remedy::option("date_format"), " gives the pattern, and ", make_null()]
             }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use tamis_error::phrase;
 use arrow::array::{Array, ArrayRef, Int64Array};
 use arrow::datatypes::{DataType as T, TimeUnit};
 use regex::Regex;
+use tamis_error::phrase;
 
 use super::{Operand, Result, Typer, cast_remedy};
 use crate::convert::relabel;

@@ -4,8 +4,8 @@ mod casts;
 mod functions;
 mod operators;
 
-use tamis_error::{Remedy, phrase};
 use arrow::datatypes::{DataType, TimeUnit};
+use tamis_error::{Remedy, phrase};
 
 use crate::convert::{CastOptions, Question, Spelling, Target};
 use crate::parts::always_needed;
@@ -305,7 +305,7 @@ impl<'a> Typer<'a> {
             let error = PlanError::new(format!("{} has no members", operand.describe()));
             let is_list = matches!(operand.data_type(), DataType::List(_));
             let hint = phrase![Remedy::step("explode", "Explode"), " turns a list into rows"];
- return Err(if is_list { error.hint(hint) } else { error });
+            return Err(if is_list { error.hint(hint) } else { error });
         };
         let names = fields.iter().map(|field| field.name().as_str());
         let (_, field) =

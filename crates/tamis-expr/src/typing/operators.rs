@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use tamis_error::phrase;
 use arrow::datatypes::{DataType as T, TimeUnit};
+use tamis_error::phrase;
 
 use super::{Operand, Result, Typer, boolean, cast_remedy};
 use crate::convert::{CastOptions, Target};
@@ -32,7 +32,9 @@ fn common(left: &T, right: &T) -> Option<T> {
 
 fn clash(what: &str, left: &Operand, right: &Operand) -> PlanError {
     let hint = match (left.data_type(), right.data_type()) {
-        (T::Timestamp(..), T::Timestamp(..)) => phrase!["one has a time zone and the other does not"],
+        (T::Timestamp(..), T::Timestamp(..)) => {
+            phrase!["one has a time zone and the other does not"]
+        }
         _ => phrase!["cast one of them first, with ", cast_remedy()],
     };
     let message = format!("cannot {what} {} and {}", left.describe(), right.describe());

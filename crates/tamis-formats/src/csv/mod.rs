@@ -148,7 +148,7 @@ impl Dialect for CsvDialect {
             loose_names: true,
             nested_as_json: true,
             decimal_comma_likely: self.syntax.delimiter == b';',
-            long_record_hint: Some("look for a quote that is never closed"),
+            long_record_hint: Some(|| "look for a quote that is never closed".into()),
             ..Traits::default()
         }
     }

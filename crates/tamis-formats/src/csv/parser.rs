@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use fearless_simd::dispatch;
+use tamis_error::{Remedy, phrase};
 use tamis_expr::excerpt;
 use tamis_run::Error;
 use tamis_scan::{Block, Entry, Kind, Parsed, Spans};
@@ -96,8 +97,13 @@ impl CsvParser {
                 }
                 Misquoted::EscapesNothing => "the file ends with an escape character",
             };
-            let hint =
-                "inside quotes a quote is doubled; escapechar= and quotechar= set other rules";
+            let hint = phrase![
+                "inside quotes a quote is doubled; ",
+                Remedy::option("escapechar"),
+                " and ",
+                Remedy::option("quotechar"),
+                " set other rules"
+            ];
             let end = at + text[at..next].iter().take_while(|byte| !is_line_end(**byte)).count();
             self.reject(text, at..end, field, Error::parse(message).hint(hint), spans);
         } else if record.fields.is_empty() {
@@ -145,19 +151,35 @@ impl CsvParser {
             ends.len() < *required && !(self.dialect.pads_ended_rows && end < text.len());
         let hint = match has_extra {
             _ if row.starts_with(b"#") && (has_extra || is_short) => {
-                "if it is a comment, pass comment=\"#\""
+                phrase!["if it is a comment, pass ", Remedy::setting("comment", "#")]
             }
             true if row.windows(3).any(|bytes| bytes == [syntax.delimiter, b' ', b'"']) => {
-                "a space before a quote makes it text: pass skipinitialspace=True"
+                phrase![
+                    "a space before a quote makes it text: pass ",
+                    Remedy::setting("skipinitialspace", true)
+                ]
             }
             true => {
-                "quote a value that holds the delimiter; if the header is wrong, set delimiter= or skip_rows="
+                phrase![
+                    "quote a value that holds the delimiter; if the header is wrong, set ",
+                    Remedy::option("delimiter"),
+                    " or ",
+                    Remedy::option("skip_rows")
+                ]
             }
             false if is_short && self.dialect.pads_ended_rows => {
-                "the file may be cut short; if it is whole, short_rows=\"pad\" fills the row with nulls"
+                phrase![
+                    "the file may be cut short; if it is whole, ",
+                    Remedy::setting("short_rows", "pad"),
+                    " fills the row with nulls"
+                ]
             }
             false if is_short => {
-                "short_rows=\"pad\" fills short rows with nulls, and rejects= sets them aside"
+                phrase![
+                    Remedy::setting("short_rows", "pad"),
+                    " fills short rows with nulls",
+                    phrase![", and ", Remedy::option("rejects"), " sets them aside"]
+                ]
             }
             false => {
                 self.short

@@ -1,5 +1,6 @@
 //! Chooses a file's delimiter and header from its first rows.
 
+use tamis_error::{Phrase, Remedy, phrase};
 use tamis_expr::convert::Marks;
 use tamis_expr::excerpt;
 use tamis_io::Document;
@@ -172,7 +173,7 @@ fn choose(options: &Csv, text: &[u8], is_all: bool) -> Result<Sample> {
             let [one, other] = [0, 1].map(|at| char::from(samples[at].syntax.delimiter));
             Err(Error::parse(format!("the delimiter could be {one:?} or {other:?}"))
                 .at_line(1)
-                .hint("pass delimiter="))
+                .hint(phrase!["pass ", Remedy::option("delimiter")]))
         }
         (Some(_), _) => Ok(samples.swap_remove(0)),
         (None, _) => Ok(sample(NONE)),
@@ -202,11 +203,11 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
     let at = sample.header_row();
     let cells =
         sample.rows.get(at).filter(|_| sample.header.is_some()).map_or(&[][..], Vec::as_slice);
-    let failure = |row: usize, message: &str, hint: &str| {
+    let failure = |row: usize, message: Phrase, hint: Phrase| {
         let start = sample.starts[row];
         let line = String::from_utf8_lossy(text[start..sample.starts[row + 1]].trim_ascii_end());
-        let error =
-            Error::parse(format!("{message}, in {:?}", excerpt(&line))).text(excerpt(&line));
+        let error = Error::parse(phrase![message, format!(", in {:?}", excerpt(&line))])
+            .text(excerpt(&line));
         Err(error.at_line(line_at(&text, start)).hint(hint))
     };
     let has_header = options.header && !cells.is_empty();
@@ -219,28 +220,38 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
     if let Err(cut) = std::str::from_utf8(&text[..offset]) {
         let error =
             Error::parse("the text is not valid UTF-8").at_line(line_at(&text, cut.valid_up_to()));
-        return Err(error.hint("pass its encoding, such as encoding=\"cp1252\""));
+        return Err(error
+            .hint(phrase!["pass its encoding, such as ", Remedy::setting("encoding", "cp1252")]));
     }
     let is_guessed = options.delimiter.is_none() && announced(&text).is_none();
     if is_guessed && let Some(mark) = sample.long_delimiter(&text) {
         let mark = String::from_utf8_lossy(mark);
         return failure(
             at,
-            &format!("the fields are separated by {mark:?}, but a delimiter is one character"),
-            "replace it in the file by one character, such as a tab; or pass delimiter= with one \
-             of its characters to split at each of those, or with another to keep the lines whole",
+            format!("the fields are separated by {mark:?}, but a delimiter is one character")
+                .into(),
+            phrase![
+                "replace it in the file by one character, such as a tab; or pass ",
+                Remedy::option("delimiter"),
+                " with one of its characters to split at each of those, ",
+                "or with another to keep the lines whole"
+            ],
         );
     }
     match sample.header {
         _ if cells.len() > MAX_COLUMNS => {
-            let hint = "if the rows are shorter than that, pass the delimiter= that they have";
+            let hint = phrase![
+                "if the rows are shorter than that, pass the ",
+                Remedy::option("delimiter"),
+                " that they have"
+            ];
             return Err(Spans::too_many_columns().error.hint(hint));
         }
         _ if text[..offset].contains(&0) => {
             return failure(
                 at,
-                "the header holds zero bytes",
-                "pass its encoding, such as encoding=\"utf-16-le\"",
+                "the header holds zero bytes".into(),
+                phrase!["pass its encoding, such as ", Remedy::setting("encoding", "utf-16-le")],
             );
         }
         Some(Header::Doubtful(row))
@@ -251,15 +262,21 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
             let before = header::row_before(&sample.rows, row);
             let mut hint = header::choices(row, before);
             if sample.rows[before].len() < sample.rows[row].len() {
-                hint.push_str("; a file of one column needs a delimiter= that it does not hold");
+                let delimiter = Remedy::option("delimiter");
+                hint = phrase![
+                    hint,
+                    "; a file of one column needs a ",
+                    delimiter,
+                    " that it does not hold"
+                ];
             }
-            return failure(row, "cannot tell whether this is the header, or data", &hint);
+            return failure(row, "cannot tell whether this is the header, or data".into(), hint);
         }
         _ if options.header && sample.misquoted.contains(&at) => {
             return failure(
                 at,
-                "the header has a quote that is not closed properly",
-                "quotechar= sets the quote",
+                "the header has a quote that is not closed properly".into(),
+                phrase![Remedy::option("quotechar"), " sets the quote"],
             );
         }
         _ if options.header
@@ -269,8 +286,14 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
         {
             return failure(
                 at,
-                "names= would replace a header that looks like data",
-                "pass header=False if it is data, or skip_rows=0 if it is not",
+                phrase![Remedy::option("names"), " would replace a header that looks like data"],
+                phrase![
+                    "pass ",
+                    Remedy::setting("header", false),
+                    " if it is data, or ",
+                    Remedy::setting("skip_rows", 0_usize),
+                    " if it is not"
+                ],
             );
         }
         _ => {}
@@ -279,8 +302,8 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
         Some(names) if has_header && names.len() != cells.len() => {
             return failure(
                 at,
-                &format!("names= has {} names for {} columns", names.len(), cells.len()),
-                "give one name for each column",
+                header::miscounted_names(names.len(), cells.len()),
+                "give one name for each column".into(),
             );
         }
         Some(names) => header::column_names(names),

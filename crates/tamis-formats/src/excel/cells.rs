@@ -11,6 +11,7 @@ use calamine::{
     CellErrorType, Data, DataRef, ExcelDateTime, ExcelDateTimeType, Ods, Reader, SheetType,
     SheetVisible, Sheets, Xls, Xlsb, Xlsx,
 };
+use tamis_error::{Remedy, phrase};
 use tamis_expr::PlanError;
 use tamis_expr::convert::conform;
 use tamis_io::{Sequential, Stored, temporary};
@@ -189,7 +190,12 @@ pub(super) fn choose(all: &[calamine::Sheet], wanted: &Sheet) -> Result<String> 
     };
     found.map(str::to_owned).ok_or_else(|| {
         let sheets = names().map(|name| format!("{name:?}")).collect::<Vec<_>>().join(", ");
-        Error::plan("the workbook has no such sheet").hint(format!("pass sheet=, one of {sheets}"))
+        Error::plan("the workbook has no such sheet").hint(phrase![
+            "pass ",
+            Remedy::option("sheet"),
+            ", one of ",
+            sheets
+        ])
     })
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tamis_error::{Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Error, Result};
 use tamis_scan::{
@@ -53,8 +54,7 @@ impl SheetDialect {
         let header = rows.get(at).filter(|_| options.header);
         let names = match (&options.names, header) {
             (Some(names), Some(_)) if names.len() != columns.len() => {
-                let message =
-                    format!("names= has {} names for {} columns", names.len(), columns.len());
+                let message = header::miscounted_names(names.len(), columns.len());
                 return Err(Error::parse(message).hint("give one name for each column"));
             }
             (Some(names), _) => header::column_names(names),
@@ -169,14 +169,19 @@ impl SheetRows {
             let shown = cell_text(&text[from..to]);
             let hint = match shown.as_str() {
                 UNCALCULATED => {
-                    "open the workbook in a spreadsheet program, and save it".to_owned()
+                    phrase!["open the workbook in a spreadsheet program, and save it"]
                 }
                 days if days.ends_with(NO_DATE) => {
-                    "correct the cell or its date format; rejects= sets such rows aside".to_owned()
+                    phrase![
+                        "correct the cell or its date format",
+                        phrase!["; ", Remedy::option("rejects"), " sets such rows aside"]
+                    ]
                 }
-                _ => format!(
-                    "null_values={shown:?} makes such cells null, and rejects= sets their rows aside"
-                ),
+                _ => phrase![
+                    Remedy::setting("null_values", shown.as_str()),
+                    " makes such cells null",
+                    phrase![", and ", Remedy::option("rejects"), " sets their rows aside"]
+                ],
             };
             let error = Error::parse(format!("the cell holds {shown}"))
                 .in_column(self.dialect.name_of(column))

@@ -7,6 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type, Int64Type, SchemaRef, TimeUnit};
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
+use tamis_error::{Remedy, phrase};
 use tamis_expr::convert::conform;
 use tamis_expr::render;
 use tamis_io::{FileId, Output, Upload, temporary};
@@ -57,7 +58,11 @@ impl ExcelSink {
             return Ok(());
         }
         Err(Error::sink(format!("the workbook has other sheets, which would be lost: {lost}"))
-            .hint("write to another file, or pass mode=\"replace\" to discard them")
+            .hint(phrase![
+                "write to another file, or pass ",
+                Remedy::setting("mode", "replace"),
+                " to discard them"
+            ])
             .in_file(self.output.0.name()))
     }
 }

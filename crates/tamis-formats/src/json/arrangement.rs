@@ -1,6 +1,7 @@
 //! Tells lines from an array from one big object, by the start of a document. It only follows
 //! brackets and quotes; the grammar judges the rest.
 
+use tamis_error::{Phrase, PhrasePart, Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Error, Result};
 use tamis_scan::MAX_DEPTH;
@@ -80,10 +81,12 @@ fn outline(text: &[u8], with_paths: bool) -> Outline {
     outline
 }
 
-fn offer(tables: &[String]) -> String {
-    let paths = tables.iter().take(12).map(|path| format!("records={path:?}, "));
-    format!("pass {}or records=\".\" for one row", paths.collect::<String>())
-        .replace("pass or", "pass")
+fn offer(tables: &[String]) -> Phrase {
+    let records = |path: &str| Remedy::setting("records", path);
+    let choice = |path: &String| PhrasePart::Clause(phrase![records(path), ", "]);
+    let choices: Phrase = tables.iter().take(12).map(choice).collect();
+    let or = if tables.is_empty() { "" } else { "or " };
+    phrase!["pass ", choices, or, records("."), " for one row"]
 }
 
 impl Arrangement {
@@ -167,6 +170,7 @@ impl Arrangement {
         if containers.contains(path) || head.trim_ascii().is_empty() {
             return Ok(());
         }
-        Err(Error::parse(format!("there is no array at records={path:?}")).hint(offer(&tables)))
+        let given = Remedy::setting("records", path.as_str());
+        Err(Error::parse(phrase!["there is no array at ", given]).hint(offer(&tables)))
     }
 }

@@ -2,6 +2,7 @@
 
 use fearless_simd::{Simd, dispatch};
 use foldhash::HashMap;
+use tamis_error::{Remedy, phrase};
 use tamis_scan::template::{Edge, Grammar, Machine, StateId, Stop};
 use tamis_scan::{Block, Kind, MAX_DEPTH, Malformed, NodeId, Parsed, Parser, Spans, State, Style};
 
@@ -235,7 +236,11 @@ impl Json {
         let Some(&first) = text.get(at) else { return Err(Stop::Incomplete) };
         if zone == Zone::Target && first != b'[' && first != b'n' {
             if first != b'{' {
-                return Err(Malformed::new(at, "records= must name an array or an object").into());
+                return Err(Malformed::new(
+                    at,
+                    phrase![Remedy::option("records"), " must name an array or an object"],
+                )
+                .into());
             }
             edge.to = state(self.below(place, Link::Same, at, spans)?, Phase::Before);
             return Ok(());

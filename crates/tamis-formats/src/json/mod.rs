@@ -8,6 +8,7 @@ mod writer;
 
 use std::sync::Arc;
 
+use tamis_error::{Remedy, phrase};
 use tamis_io::Document;
 use tamis_plan::Nulls;
 use tamis_run::{Result, Run};
@@ -53,10 +54,15 @@ impl Dialect for JsonDialect {
             records_are_json: true,
             one_record_a_line: self.arrangement.framing == Framing::Lines,
             stop_bytes: Some(b"\"\\"),
-            long_record_hint: Some("records= can choose smaller records"),
-            many_columns_hint: Some(
-                "if its names are data, such as ids, make rows of what they name with records=",
-            ),
+            long_record_hint: Some(|| {
+                phrase![Remedy::option("records"), " can choose smaller records"]
+            }),
+            many_columns_hint: Some(|| {
+                phrase![
+                    "if its names are data, such as ids, make rows of what they name with ",
+                    Remedy::option("records")
+                ]
+            }),
             ..Traits::default()
         }
     }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use fearless_simd::Level;
+use tamis_error::{Remedy, phrase};
 use tamis_expr::convert::Marks;
 use tamis_io::Document;
 use tamis_run::{Result, Run};
@@ -11,7 +12,7 @@ use tamis_scan::vector::{BlockCensus, PADDING};
 use tamis_scan::{Block, Dialect, Kind, Malformed, Parsed, Parser, Spans, Start, State, Traits};
 
 use super::grammar::Xml;
-use super::naming::MANY_COLUMNS_HINT;
+use super::naming::many_columns_hint;
 use super::paths::{DOCUMENT, Paths, Phase};
 use super::prolog::Prolog;
 use super::text::{Checker, first_forbidden};
@@ -77,8 +78,10 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
     fn traits(&self) -> Traits {
         Traits {
             stop_bytes: Some(b"<&]\""),
-            long_record_hint: Some("row_tag= can choose smaller records"),
-            many_columns_hint: Some(MANY_COLUMNS_HINT),
+            long_record_hint: Some(|| {
+                phrase![Remedy::option("row_tag"), " can choose smaller records"]
+            }),
+            many_columns_hint: Some(many_columns_hint),
             ..Traits::default()
         }
     }

@@ -1,6 +1,7 @@
 //! `keyed=`: makes columns of elements that are name and value pairs.
 
 use foldhash::HashMap;
+use tamis_error::{Remedy, phrase};
 use tamis_scan::{Block, Entry, Kind, Malformed, NodeId, Spans};
 
 use super::Xml;
@@ -107,8 +108,11 @@ impl Spreader<'_> {
                 spans.entries(node)[at]
             }
             _ => {
-                let message =
-                    format!("<{tag}> needs exactly one {key}, which keyed= takes its name from");
+                let message = phrase![
+                    format!("<{tag}> needs exactly one {key}, which "),
+                    Remedy::option("keyed"),
+                    " takes its name from"
+                ];
                 return Err(Malformed::new(0, message));
             }
         };
@@ -126,8 +130,11 @@ impl Spreader<'_> {
         if value == OWN_TEXT {
             spans.add(column, text);
         } else if values.is_empty() && has_text {
-            let message =
-                format!("<{tag}> has text but no {value}; in keyed=, \"#text\" names that text");
+            let message = phrase![
+                format!("<{tag}> has text but no {value}; in "),
+                Remedy::option("keyed"),
+                ", \"#text\" names that text"
+            ];
             return Err(Malformed::new(0, message));
         } else if values.is_empty() {
             spans.add(column, null);

@@ -4,6 +4,7 @@
 use std::sync::Mutex;
 
 use foldhash::HashMap;
+use tamis_error::{Remedy, phrase};
 use tamis_run::lock;
 use tamis_scan::Malformed;
 
@@ -51,8 +52,10 @@ impl Members {
         if known.as_str() != namespace && !(is_in_default && *was_in_default) {
             let (one, other) = (namespace.min(known.as_str()), namespace.max(known.as_str()));
             let message = format!("the name {name} is in two namespaces, {one:?} and {other:?}");
-            return Err(Malformed::new(0, message)
-                .hint("namespaces=\"strip\" reads them as one column, if they mean the same"));
+            return Err(Malformed::new(0, message).hint(phrase![
+                Remedy::setting("namespaces", "strip"),
+                " reads them as one column, if they mean the same"
+            ]));
         }
         if namespace.is_empty() {
             return Ok(());
@@ -64,6 +67,10 @@ impl Members {
         }
         let (one, other) = (name.min(known), name.max(known));
         let message = format!("{one} and {other} are one name in the namespace {namespace:?}");
-        Err(Malformed::new(0, message).hint("pass namespaces=\"strip\" to read them as one column"))
+        Err(Malformed::new(0, message).hint(phrase![
+            "pass ",
+            Remedy::setting("namespaces", "strip"),
+            " to read them as one column"
+        ]))
     }
 }

@@ -1,6 +1,7 @@
 //! The styles of an XML document's paths, and the columns that they make.
 
 use foldhash::{HashMap, HashSet};
+use tamis_error::{Phrase, Remedy, phrase};
 use tamis_scan::{ColumnSpec, Content, Kind, Pick, Reading, Repeats, Shape, Style, Typing};
 
 /// Repeats make a list. Children make a struct, with the element's own text in `#text`.
@@ -19,8 +20,14 @@ pub(crate) const KEYED: Style = ELEMENT.marked();
 
 pub(super) const OWN_TEXT: &str = "#text";
 
-pub(super) const MANY_COLUMNS_HINT: &str = "if its names are data, such as ids, make rows of what \
-     they name with row_tag=, and leave out keyed=";
+pub(super) fn many_columns_hint() -> Phrase {
+    phrase![
+        "if its names are data, such as ids, make rows of what they name with ",
+        Remedy::option("row_tag"),
+        ", and leave out ",
+        Remedy::option("keyed")
+    ]
+}
 
 pub(crate) fn columns(row: &Shape, typing: &Typing) -> Vec<ColumnSpec> {
     let has_text = row.facts.kinds.has(Kind::MIXED);

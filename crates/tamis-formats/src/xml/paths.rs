@@ -7,7 +7,7 @@ use tamis_scan::template::StateId;
 use tamis_scan::{MAX_DEPTH, Malformed, NodeId, Spans};
 
 use super::attribute_lists::AttributeLists;
-use super::naming::MANY_COLUMNS_HINT;
+use super::naming::many_columns_hint;
 use super::vocabulary::{Asked, Role, Tag, Vocabulary};
 
 const MOST_PATHS: usize = 400_000;
@@ -205,7 +205,7 @@ impl<V: Vocabulary> Paths<V> {
             return Ok(*attribute);
         }
         if self.states.len() > 3 * MOST_PATHS {
-            return Err(Spans::too_many_columns().hint(MANY_COLUMNS_HINT));
+            return Err(Spans::too_many_columns().hint(many_columns_hint()));
         }
         let node = self.vocabulary.attribute(&self.paths[path].role, name, spans)?;
         let origin = self.paths[path].origin;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use quick_xml::Reader;
 use quick_xml::events::Event;
+use tamis_error::{Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Column, Error, Result, Run};
 use tamis_scan::template::Stop;
@@ -48,7 +49,7 @@ pub(crate) fn declared_encoding(head: &[u8]) -> Result<Option<&'static Encoding>
         Some(encoding) => Ok(Some(encoding.output_encoding())),
         None => Err(Error::parse(format!("the declared encoding {label:?} is not known"))
             .at_line(1)
-            .hint("pass encoding=")),
+            .hint(phrase!["pass ", Remedy::option("encoding")])),
     }
 }
 
@@ -73,7 +74,10 @@ impl Prolog {
                     allowed,
                     "the text is not valid UTF-8, or holds a control character",
                 )
-                .hint("pass its encoding, such as encoding=\"cp1252\""),
+                .hint(phrase![
+                    "pass its encoding, such as ",
+                    Remedy::setting("encoding", "cp1252")
+                ]),
                 Err(Stop::Incomplete) if head.len() < wanted => {
                     Malformed::new(head.len(), "the document ends before its root element")
                 }

@@ -10,6 +10,7 @@ use quick_xml::escape::resolve_html5_entity;
 use quick_xml::events::Event;
 use quick_xml::parser::{ElementParser, Parser};
 use quick_xml::{Error, Reader};
+use tamis_error::{Remedy, phrase};
 use tamis_scan::template::Stop;
 use tamis_scan::vector::{BlockCensus, Window};
 use tamis_scan::{Block, Entry, Kind, Malformed, Spans};
@@ -161,9 +162,9 @@ impl Entities {
             (None, Some(text)) if self.html => text,
             (None, html) => {
                 let hint = if html.is_some() {
-                    "pass entities=\"html\""
+                    phrase!["pass ", Remedy::setting("entities", "html")]
                 } else {
-                    "an external DTD is never opened"
+                    phrase!["an external DTD is never opened"]
                 };
                 return Err(Malformed::new(at, format!("the entity &{name}; is not declared"))
                     .hint(hint)

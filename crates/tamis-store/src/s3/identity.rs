@@ -2,7 +2,7 @@
 //! and signs with the instance's role instead.
 
 use object_store::aws::AmazonS3ConfigKey as Key;
-use tamis_error::{Error, Result, Remedy, phrase};
+use tamis_error::{Error, Remedy, Result, phrase};
 
 use super::settings::last;
 
@@ -47,8 +47,13 @@ impl Identity {
         let (Some(given), Some(missing)) = (given, missing) else { return Ok(()) };
         let [given, missing] =
             [*given, *missing].map(|key| AsRef::<str>::as_ref(&key).to_uppercase());
-        Err(Error::plan(format!("the credentials for S3 have {given} but no {missing}"))
-            .hint(phrase!["give both, as variables or in ", Remedy::option("storage_options"), ", or neither"]))
+        Err(Error::plan(format!("the credentials for S3 have {given} but no {missing}")).hint(
+            phrase![
+                "give both, as variables or in ",
+                Remedy::option("storage_options"),
+                ", or neither"
+            ],
+        ))
     }
 }
 
@@ -56,7 +61,10 @@ pub(super) fn no_credentials(profile: Option<&str>) -> Error {
     match profile {
         Some(name) => Error::plan(format!("the AWS profile {name:?} has no credentials"))
             .hint("add them to it, or name no profile"),
-        None => Error::plan("there are no credentials for S3").hint(phrase!["set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or pass ", Remedy::option("storage_options"), "; {\"anon\": True} reads a public bucket"]
-        ),
+        None => Error::plan("there are no credentials for S3").hint(phrase![
+            "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or pass ",
+            Remedy::option("storage_options"),
+            "; {\"anon\": True} reads a public bucket"
+        ]),
     }
 }

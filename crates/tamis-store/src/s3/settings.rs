@@ -5,7 +5,7 @@ use std::sync::Arc;
 use object_store::ClientConfigKey;
 use object_store::aws::{AmazonS3ConfigKey as Key, AwsCredential};
 use percent_encoding::percent_decode_str;
-use tamis_error::{Error, Result, Remedy, phrase};
+use tamis_error::{Error, Remedy, Result, phrase};
 
 use super::identity::{Identity, KEYS, no_credentials};
 use super::profile::Profile;
@@ -114,8 +114,11 @@ impl Signer {
             return Ok((Self::Nobody, Values::new()));
         }
         if count > 1 {
-            return Err(Error::plan(phrase![Remedy::option("storage_options"), " names more than one identity"])
-                .hint("give keys, a profile, a web identity or a container's address alone"));
+            return Err(Error::plan(phrase![
+                Remedy::option("storage_options"),
+                " names more than one identity"
+            ])
+            .hint("give keys, a profile, a web identity or a container's address alone"));
         }
         if let Some(&identity) = given.first() {
             return Ok((Self::Given(identity), Values::new()));

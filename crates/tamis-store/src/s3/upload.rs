@@ -7,7 +7,7 @@ use std::sync::Arc;
 use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path;
 use object_store::{MultipartId, ObjectStoreExt};
-use tamis_error::{Error, ErrorKind, Result, Remedy, phrase};
+use tamis_error::{Error, ErrorKind, Remedy, Result, phrase};
 use tamis_io::{Destination, FileId, OnTermination, Stored, Upload};
 use tokio::task::JoinSet;
 
@@ -87,7 +87,7 @@ impl Destination for Url {
 fn for_sink(mut error: Error, name: &str) -> io::Error {
     if matches!(error.kind, ErrorKind::Io(..)) {
         error.kind = ErrorKind::Sink;
- error.message = phrase!["cannot write: ", error.message.clone()];
+        error.message = phrase!["cannot write: ", error.message.clone()];
     }
     io::Error::other(error.in_file(name))
 }

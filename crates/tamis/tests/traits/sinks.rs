@@ -52,7 +52,10 @@ fn its_own_error_ends_the_run() {
     for call in [Call::Open, Call::Write, Call::Commit] {
         let sink = Recorder::failing_at(call);
         let error = json(numbered_lines(500)).write(&sink, &run()).unwrap_err();
-        assert_eq!((error.kind, error.message.as_str()), (ErrorKind::Sink, "the shelf is full"));
+        assert_eq!(
+            (error.kind, error.message.to_string().as_str()),
+            (ErrorKind::Sink, "the shelf is full")
+        );
         assert_eq!(sink.count(call), 1);
         assert!(sink.column("n").is_empty());
     }
@@ -74,7 +77,7 @@ fn the_watcher_is_asked_before_the_commit() {
         ..finely_cut()
     });
     let error = json(numbered_lines(2)).write(&sink, &run).unwrap_err();
-    assert_eq!(error.message, "not today");
+    assert_eq!(error.message.to_string(), "not today");
     assert_eq!(sink.count(Call::Commit), 0);
 }
 

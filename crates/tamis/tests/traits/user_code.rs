@@ -226,5 +226,5 @@ fn a_renamer_is_asked_about_a_late_column() {
     assert_eq!(column(&table.batches, "LATE")[200], "1");
     let error = renamed("secret").unwrap_err();
     assert_eq!(error.kind, ErrorKind::Plan);
-    assert!(error.message.contains("not so loud"));
+    assert!(error.message.to_string().contains("not so loud"));
 }
