@@ -69,14 +69,22 @@ def is_batch_or_table(data: object) -> bool:
 def to_ipc(data: pa.RecordBatch | pa.Table) -> pa.Buffer:
     import pyarrow as pa
 
-    # A slice of string views refers to all the text of the whole, which would be written each time.
-    compact = pa.schema([field.with_type(_without_views(field.type)) for field in data.schema])
-    if compact != data.schema:
-        data = data.cast(compact).cast(data.schema)
     output = pa.BufferOutputStream()
     with pa.ipc.new_stream(output, data.schema) as writer:
-        writer.write(data)
+        writer.write(_compacted(pa.table(data)))
     return output.getvalue()
+
+
+def _compacted(data: pa.Table) -> pa.Table:
+    """A slice of string views refers to all the text of the whole, so its own is copied out."""
+    import pyarrow as pa
+
+    for number, field in enumerate(data.schema):
+        if data.num_rows and (compact := _without_views(field.type)) != field.type:
+            # Concatenating drops the items of a list that lie outside the slice.
+            array = pa.concat_arrays(data.column(number).chunks)
+            data = data.set_column(number, field, array.cast(compact).cast(field.type))
+    return data
 
 
 def _without_views(kind: pa.DataType) -> pa.DataType:
