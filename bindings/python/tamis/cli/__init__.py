@@ -55,8 +55,8 @@ def _is_closed_pipe(error: BaseException | None) -> bool:
     )
 
 
-def _settle_stdout() -> None:
-    """Python flushes it again at exit, and would report a second time that it cannot."""
+def _flush_or_discard_stdout() -> None:
+    """Python flushes it again at exit, where a closed pipe would be reported a second time."""
     try:
         streams.flush_output()
     except OSError:
@@ -74,7 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except (TamisError, OSError) as error:
-        _settle_stdout()
+        _flush_or_discard_stdout()
         if _is_closed_pipe(error):
             return _PIPE_CLOSED
         streams.report(f"tamis: {describe(error)}")

@@ -118,8 +118,8 @@ def run(args: Namespace) -> None:
         streams.report(printable(_summary(report, args, time.monotonic() - started)))
 
 
-def _ordered(stages: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
-    """Holds back each select and drop until the columns change, and joins repeated selects."""
+def _with_projections_last(stages: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """Moves each select and drop after the filters and casts that follow it, and joins repeats."""
     ordered: list[tuple[str, Any]] = []
     held: dict[str, list[str]] = {}
     for kind, value in stages:
@@ -148,7 +148,7 @@ def _first_casts(stages: list[tuple[str, Any]]) -> list[tuple[str, str]]:
 def _pipeline(args: Namespace) -> Pipeline:
     source = sources.open_source(sources.input_named(args.input), sources.options(args))
     pipeline: Pipeline = sources.keeping_text(source, _first_casts(args.stages))
-    for kind, value in _ordered(args.stages):
+    for kind, value in _with_projections_last(args.stages):
         match kind:
             case "select":
                 pipeline |= tamis.SelectFields(value)

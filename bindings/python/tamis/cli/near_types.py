@@ -14,7 +14,7 @@ from tamis._types import Spelling
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_MOST_MARKS = 3
+_MOST_OUTLIERS = 3
 _MOST_COLUMNS = 10
 # Such as `007` or a telephone number, which a cast would damage.
 _CODE = re.compile(r"\s*(?:0\d+|\+\d+|\d{16,}|\d+[eE]\d+)\s*")
@@ -37,17 +37,17 @@ def lines(table: pa.Table) -> list[str]:
 
 
 def _advice(name: str, texts: Counter[str]) -> str | None:
-    if not _is_most(filter(_DIGIT.search, texts), texts) or any(map(_CODE.fullmatch, texts)):
+    if not _is_majority(filter(_DIGIT.search, texts), texts) or any(map(_CODE.fullmatch, texts)):
         return None
     timed = any(":" in text for text in texts)
     for noun, kind in (("numbers", "decimal"), ("dates", "datetime" if timed else "date")):
-        marks = _unreadable(list(texts), "float" if kind == "decimal" else kind)
-        if len(marks) > _MOST_MARKS or not _is_most(texts.keys() - marks, texts):
+        outliers = _unreadable(list(texts), "float" if kind == "decimal" else kind)
+        if len(outliers) > _MOST_OUTLIERS or not _is_majority(texts.keys() - outliers, texts):
             continue
-        if marks:
-            shown = ", ".join(map(repr, marks))
-            # Such as an amount in another currency, which is not a way to say "no value".
-            if any(map(_DIGIT.search, marks)):
+        if outliers:
+            shown = ", ".join(map(repr, outliers))
+            # An outlier with digits, such as an amount in another currency, is no null marker.
+            if any(map(_DIGIT.search, outliers)):
                 return f"{noun}, but for {shown}"
             return f"{noun}, but for {shown}; --null-values names what means no value"
         column = f"`{name}`" if re.search(r"[,=]|^\s|\s$", name) else name
@@ -60,12 +60,12 @@ def _advice(name: str, texts: Counter[str]) -> str | None:
     return None
 
 
-def _is_most(some: Iterable[str], texts: Counter[str]) -> bool:
+def _is_majority(some: Iterable[str], texts: Counter[str]) -> bool:
     return 2 * sum(texts[text] for text in some) > texts.total()
 
 
 def _unreadable(texts: list[str], kind: str) -> list[str]:
-    """Those that are not of the type, in whichever spelling reads the most."""
+    """The texts that cannot be cast, under the number or date format that reads the most."""
     import pyarrow as pa
 
     source = ArrowSource(pa.table({"text": texts}))

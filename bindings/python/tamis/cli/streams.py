@@ -26,6 +26,6 @@ def flush_output() -> None:
 
 
 def report(line: str) -> None:
-    """Without standard error, `print` would add the line to the data on standard output."""
+    """Prints to standard error. If that is closed, `print` would mix the line into the data."""
     if sys.stderr is not None:
         print(line, file=sys.stderr)

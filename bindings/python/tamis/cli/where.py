@@ -33,7 +33,7 @@ _HINT = (
 
 
 def parse(condition: str, rows: Pipeline) -> Expr:
-    """The `rows` that it is to filter tell whether a bare word is text or a column."""
+    """`rows` are those to filter, whose columns tell whether a bare word is text or a column."""
     try:
         return lit(_WhereParser(rows).parse(condition))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
@@ -42,7 +42,7 @@ def parse(condition: str, rows: Pipeline) -> Expr:
 
 
 def _date(text: str) -> datetime.date:
-    """Reads alike on every version of Python, which `datetime.fromisoformat` does not."""
+    """An ISO date or time. `datetime.fromisoformat` differs between versions of Python."""
     if not (found := _DATETIME.fullmatch(text)):
         return datetime.date.fromisoformat(text)
     parts = zip((":%M", ":%S", ".%f", "%z"), found.groups(), strict=True)
@@ -51,7 +51,7 @@ def _date(text: str) -> datetime.date:
     return datetime.datetime.strptime(text + minutes, pattern)
 
 
-def _binds(rows: Pipeline, stage: Stage) -> bool:
+def _is_valid_stage(rows: Pipeline, stage: Stage) -> bool:
     try:
         (rows | stage).explain()
     except PlanError:
@@ -60,10 +60,10 @@ def _binds(rows: Pipeline, stage: Stage) -> bool:
 
 
 def _may_hold_words(rows: Pipeline, value: Expr) -> bool:
-    """False for a value that is not text, or whose text is all such as numbers and dates."""
+    """Whether some row has text in `value` that starts with a letter, as no number or date does."""
     words = FilterRows(value.str.contains(r"^[\p{L}_]"))
     try:
-        return _binds(rows, words) and (rows | words | Limit(1)).count(progress=False) > 0
+        return _is_valid_stage(rows, words) and (rows | words | Limit(1)).count(progress=False) > 0
     except TamisError:
         # A bad record, which the run may set aside, hides the rest.
         return True
@@ -164,7 +164,7 @@ class _WhereParser(ConditionParser):
         if not isinstance(node, ast.Name) or node.id in {*self.placeholders, *_KEYWORDS}:
             return self._expr(node)
         word = self.source_of(node)
-        if not _binds(self._rows, SelectFields(word)):
+        if not _is_valid_stage(self._rows, SelectFields(word)):
             return lit(word)
         if _may_hold_words(self._rows, self._expr(left)):
             raise PlanError(

@@ -126,7 +126,7 @@ def naming_hook_in_errors(hook: BaseHook, when: str = "") -> Iterator[None]:
 
 
 def run_hook(hook: BaseHook, entries: list[Entry], store: Store) -> list[Entry]:
-    """What the hook makes of a batch."""
+    """The entries that the hook returns for a batch."""
     with naming_hook_in_errors(hook):
         result = hook.execute(entries, store)
         if isinstance(result, Iterable) and not isinstance(result, Mapping | str):

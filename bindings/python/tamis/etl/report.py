@@ -51,7 +51,7 @@ class PipeReport:
 
     @property
     def counts(self) -> Report:
-        """Every count, all of one moment."""
+        """Every count, as one consistent snapshot."""
         latest = self._counts
         counts = latest() if callable(latest) else latest
         return Report(*(counts.get(name, 0) for name in Report._fields))

@@ -1,4 +1,4 @@
-"""Where a database is, and how to speak of it without its password."""
+"""Where a database is, and how to show that without its password."""
 
 from __future__ import annotations
 
@@ -44,25 +44,25 @@ class Address:
         return self.kind in ("sqlite", "duckdb")
 
     def is_at(self, path: str) -> bool:
-        """Whether it is that file, by whatever link."""
+        """Whether the database is the file at `path`, following any links."""
         with suppress(OSError):
             return self.is_file and os.path.samefile(self.target, path)
         return False
 
     def is_same_as(self, other: Address) -> bool:
-        return self._place == other._place or self.is_at(other.target)
+        return self._identity == other._identity or self.is_at(other.target)
 
     def of_table(self, table: Sequence[str]) -> str:
-        """What tells a table from others, under most of its spellings. It holds no secret."""
-        usual_schema = {"postgresql": "public", "mysql": self._place.rpartition("/")[2]}
+        """A key that identifies the table, however it is usually written. It holds no secret."""
+        usual_schema = {"postgresql": "public", "mysql": self._identity.rpartition("/")[2]}
         parts = [part.lower() if self.is_file else part for part in table]
         if len(parts) > 1 and parts[0] == usual_schema.get(self.kind, "main"):
             del parts[0]
-        return f"{self._place}#{'.'.join(parts)}"
+        return f"{self._identity}#{'.'.join(parts)}"
 
     @property
-    def _place(self) -> str:
-        """Without the links to a file, or the user of a server."""
+    def _identity(self) -> str:
+        """A file's real path, or a server's URI without the user."""
         if self.is_file:
             return os.path.realpath(self.target)
         return f"{self.kind}://{re.split('://|@', self.shown)[-1]}"

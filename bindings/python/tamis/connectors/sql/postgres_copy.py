@@ -39,14 +39,14 @@ class Copier:
     def is_own(self) -> bool:
         return self._process == os.getpid()
 
-    def _check_own(self) -> None:
+    def _check_not_forked(self) -> None:
         """A forked child would take rows from its parent, or add to them."""
         if not self.is_own:
             raise client().OperationalError("the connection belongs to the parent process")
 
     def close(self) -> None:
         self._selector.close()
-        # A server only misses its client when it next has something to say.
+        # A server notices a closed connection only when it next sends something.
         if self._wire.transaction_status == client().pq.TransactionStatus.ACTIVE:
             with suppress(client().Error):
                 self._connection.cancel_safe(timeout=1)
@@ -63,12 +63,12 @@ class Copier:
                 break
             if len(block) >= _BATCH_BYTES:
                 yield _arrow.batch(PostgresRows.decode(bytes(block), kinds))
-                self._check_own()
+                self._check_not_forked()
                 block.clear()
             self._wait()
         self._end()
         yield _arrow.batch(PostgresRows.decode(bytes(block), kinds))
-        self._check_own()
+        self._check_not_forked()
 
     def start(self, statement: str) -> None:
         self._send(statement)
@@ -90,7 +90,7 @@ class Copier:
         self._end()
 
     def _put(self, data: bytes) -> None:
-        self._check_own()
+        self._check_not_forked()
         self._written += len(data)
         for start in range(0, len(data), _MESSAGE_BYTES):
             while not self._wire.put_copy_data(memoryview(data)[start : start + _MESSAGE_BYTES]):

@@ -28,7 +28,7 @@ _INTEGER, _REAL = pa.int64(), pa.float64()
 _MOST_THREADS = 4
 _PART_ROWS = 16_384
 
-#: SQLite keeps a value as the last word says. As plain DECIMAL, it would divide 5.00 by 2 to 2.
+#: The suffix sets the column's affinity. Under plain DECIMAL, 5.00 / 2 would be 2.
 _DECIMAL = re.compile(r"DECIMAL_(?:REAL|TEXT)\((\d+), *(\d+)\)")
 _NAMED = {
     **dict.fromkeys(("BOOL", "BOOLEAN"), pa.bool_()),
@@ -48,7 +48,7 @@ _NUMBER = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
 
 
 def _is_not_a_time(length: int, function: str, zone: str = "") -> str:
-    """It must start as `function` writes it, and have at most six more digits."""
+    """SQL that is true unless a value is as `function` writes it, with up to six decimals."""
     start, rest = f"substr({{0}}, 1, {length})", f"substr({{0}}, {length + 1})"
     # SQLite takes 24:00:00 for a time, but moves it to the next day when it adds to it.
     return (
@@ -79,7 +79,7 @@ _MISFITS_IN_A_TABLE = {
 }
 
 
-def _expected(declared: str) -> pa.DataType | None:
+def _declared_type(declared: str) -> pa.DataType | None:
     """The type that a declaration suggests."""
     declared = declared.upper()
     if decimal := _DECIMAL.fullmatch(declared):
@@ -89,17 +89,17 @@ def _expected(declared: str) -> pa.DataType | None:
 
 
 def _keeps_floats(declared: str) -> bool:
-    """Of a column of decimals."""
+    """Whether a column of decimals stores them as floats, and not as text."""
     return declared.upper().startswith("DECIMAL_REAL")
 
 
-def _selected(name: str) -> str:
+def _backquoted(name: str) -> str:
     """In double quotes, the name of a column that has since been dropped would be read as text."""
     return "`" + name.replace("`", "``") + "`"
 
 
-def _stored(kind: pa.DataType) -> pa.DataType:
-    """Which of SQLite's four types holds such values."""
+def _storage_class(kind: pa.DataType) -> pa.DataType:
+    """The storage class that holds values of this type."""
     if types.is_integer(kind) or types.is_boolean(kind):
         return _INTEGER
     return _REAL if types.is_floating(kind) else kind if kind == values.BYTES else values.TEXT
@@ -107,35 +107,35 @@ def _stored(kind: pa.DataType) -> pa.DataType:
 
 def _typed(name: str, kind: pa.DataType) -> Column:
     is_comparable = kind in (_INTEGER, _REAL, values.TEXT, pa.bool_(), pa.date32())
-    return Column(name, kind, _selected(name), is_comparable)
+    return Column(name, kind, _backquoted(name), is_comparable)
 
 
 def _column(name: str, declared: str) -> Column | None:
     """As it is read if every value fits its declaration; None if that suggests no type."""
-    kind = _expected(declared)
+    kind = _declared_type(declared)
     if kind is None:
         return None
     if types.is_decimal(kind) and _keeps_floats(declared):
-        return Column(name, kind, _selected(name), decode=sqlite_decimals.from_floats)
+        return Column(name, kind, _backquoted(name), decode=sqlite_decimals.from_floats)
     return _typed(name, kind)
 
 
-def _mixed(name: str, held: set[str]) -> Column:
+def _column_of_classes(name: str, held: set[str]) -> Column:
     """A column in the narrowest type that loses none of its values."""
     if held <= {"text"}:
         return _typed(name, values.TEXT)
     if held <= {"integer", "large"} or held <= {"integer", "real"}:
         return _typed(name, _REAL if "real" in held else _INTEGER)
     # Unlike a cast, quote() writes as many digits as a float needs.
-    text = "iif(typeof({0}) = 'real', quote({0}), {0})".format(_selected(name))
+    text = "iif(typeof({0}) = 'real', quote({0}), {0})".format(_backquoted(name))
     if "blob" in held:
         return Column(name, values.BYTES, f"CAST({text} AS BLOB)")
     return Column(name, values.TEXT, f"CAST({text} AS TEXT)")
 
 
-def _fetched(column: Column) -> pa.DataType:
-    """Which of SQLite's four types it comes in."""
-    return _REAL if column.decode is sqlite_decimals.from_floats else _stored(column.type)
+def _fetched_class(column: Column) -> pa.DataType:
+    """The storage class that the column's values arrive in."""
+    return _REAL if column.decode is sqlite_decimals.from_floats else _storage_class(column.type)
 
 
 def _misfit_test(column: Column, in_a_table: bool) -> str:
@@ -226,10 +226,10 @@ class SQLite(Database):
             for name, declared in declarations.items()
             if wanted is None or name in wanted
         }
-        doubtful = self._doubtful(selection, expected)
-        held = self._classes(relation, doubtful)
+        doubtful = self._columns_with_misfits(selection, expected)
+        held = self._storage_classes(relation, doubtful)
         return [
-            column if column and name not in held else _mixed(name, held[name])
+            column if column and name not in held else _column_of_classes(name, held[name])
             for name, column in expected.items()
         ]
 
@@ -241,7 +241,9 @@ class SQLite(Database):
         self.run("COMMIT")
         return self.rows("PRAGMA data_version") != seen
 
-    def _doubtful(self, selection: Selection, expected: dict[str, Column | None]) -> list[str]:
+    def _columns_with_misfits(
+        self, selection: Selection, expected: dict[str, Column | None]
+    ) -> list[str]:
         """The columns with no expected type, or with a value of another."""
         row_id = self._row_id(selection)
         tests = {
@@ -312,7 +314,7 @@ class SQLite(Database):
         now = self._named_file()
         return others if self._file and now and os.path.samestat(self._file, now) else []
 
-    def _classes(self, relation: str, names: Sequence[str]) -> dict[str, set[str]]:
+    def _storage_classes(self, relation: str, names: Sequence[str]) -> dict[str, set[str]]:
         """SQLite's types in each column, and "large" for integers that a float would round."""
         if not names:
             return {}
@@ -352,7 +354,7 @@ class SQLite(Database):
     def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         """The query starts at once, on the connection's thread."""
         bound, self._bound = self._bound, []
-        self._connection.stream(query, bound, list(map(_fetched, columns)))
+        self._connection.stream(query, bound, list(map(_fetched_class, columns)))
         return map(_arrow.batch, iter(self._connection.reply, None))
 
     def can_page_by(self, key: Column) -> bool:
@@ -383,7 +385,7 @@ class SQLite(Database):
             return "TIME"
         named = {pa.bool_(): "BOOLEAN", pa.date32(): "DATE"}
         stored = {_INTEGER: "INTEGER", _REAL: "REAL", values.BYTES: "BLOB", values.TEXT: "TEXT"}
-        return named.get(kind) or stored[_stored(kind)]
+        return named.get(kind) or stored[_storage_class(kind)]
 
     def insert(self, table: Table, targets: Sequence[Target], rows: pa.Table) -> None:
         names = ", ".join(self.quote(target.name) for target in targets)
@@ -397,14 +399,14 @@ class SQLite(Database):
 
 
 def _encoded(declared: str, array: pa.Array) -> pa.Array:
-    expected, stored = _expected(declared), _stored(array.type)
+    expected, stored = _declared_type(declared), _storage_class(array.type)
     is_temporal = expected is not None and types.is_temporal(expected)
     if expected is None and re.match("DEC|NUM", declared, re.IGNORECASE):
         with suppress(*values.CONVERSION_ERRORS):
             return values.fit(array, _INTEGER)
         array, stored = _as_numeric(array), _REAL
     elif expected is not None and expected != values.BYTES and not is_temporal:
-        array, stored = values.fit(array, expected), _stored(expected)
+        array, stored = values.fit(array, expected), _storage_class(expected)
     if types.is_decimal(array.type) and (_keeps_floats(declared) or not declared):
         return sqlite_decimals.as_floats(array)
     array = values.fit(array, stored)

@@ -199,7 +199,7 @@ def decoded(array: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def converted_parts(rows: Any, convert: Callable[[Any], Any]) -> Iterator[tuple[Any, Any]]:
-    """Consecutive slices, each with its result; or with its exception, and then it is one row."""
+    """Bisects to find bad rows. Yields slices with their result, and bad rows with their error."""
     try:
         result = convert(rows)
     except CONVERSION_ERRORS as cause:
