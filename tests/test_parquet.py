@@ -59,6 +59,11 @@ def test_int96_with_both_is_refused():
         ParquetSource(as_int96(pa.table({"a": fine, "b": [datetime(9999, 1, 1)]}))).count()
 
 
+def version_of(module):
+    return tuple(map(int, module.__version__.split(".")[:2]))
+
+
+@pytest.mark.skipif(version_of(pa) < (27, 0), reason="it edits the bytes that pyarrow 27 writes")
 def test_the_bounds_of_old_writers_rule_no_text_out():
     """They compared bytes with a sign, and used the first two fields of the statistics."""
     data = written(pa.table({"t": ["a", "é"]}), store_schema=False)
@@ -97,7 +102,8 @@ def test_other_programs_read_pages_with_checksums(tmp_path, compression):
     ArrowSource(table).write(ParquetSink(path, compression=compression))
     rows = table.to_pylist()
     assert pq.read_table(path, page_checksum_verification=True).to_pylist() == rows
-    assert polars.read_parquet(path).to_dicts() == rows
+    if version_of(polars) >= (1, 44):  # earlier ones refuse the metadata of floats
+        assert polars.read_parquet(path).to_dicts() == rows
     assert duckdb.read_parquet(str(path)).to_arrow_table().to_pylist() == rows
     assert ParquetSource(path).to_arrow().to_pylist() == rows
 

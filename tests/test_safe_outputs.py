@@ -11,6 +11,7 @@ import struct
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import openpyxl
 import pytest
@@ -28,6 +29,7 @@ from tamis import (
     JSONSink,
     MapRows,
     ParseError,
+    Pipe,
     PlanError,
     SinkError,
     col,
@@ -65,6 +67,11 @@ READERS = {
     "sql": in_sql,
     "rows of a pipeline": lambda: IterSource(CSVSource("day*.csv")),
     "batches of a pipeline": lambda: ArrowSource(CSVSource("day*.csv")),
+    "a pyarrow reader": lambda: ArrowSource(CSVSource("day*.csv").to_batches()),
+    "a generator": lambda: IterSource(row for row in CSVSource("day*.csv")),
+    "a generator of runs": lambda: IterSource(
+        row for name in ("day2.csv", "day1.csv") for row in CSVSource(name).collect()
+    ),
     "batches of a frame": lambda: ArrowSource(pd.read_csv("day*.csv")),
 }
 
@@ -93,6 +100,46 @@ def test_an_output_is_not_one_of_several_inputs(write, tmp_path, rows):
     with pytest.raises(PlanError, match="is one of the inputs"):
         rows().to_csv("all.csv")
     assert (tmp_path / "all.csv").read_text() == once
+
+
+MATCHING = {
+    "glob": lambda: CSVSource("in/*.csv"),
+    "recursive glob": lambda: CSVSource("**/*.csv"),
+    "glob through a link": lambda: os.symlink("in", "link") or CSVSource("./link/*.c[s]v"),
+    "frame of a glob": lambda: pd.read_csv("in/*.csv"),
+    "frame of a folder": lambda: pd.read_csv("in"),
+    "sql of a folder": lambda: pd.connect().sql("SELECT * FROM 'in/'"),
+    "generator": lambda: IterSource(row for row in CSVSource("in/*.csv")),
+    "pipe": lambda: SimpleNamespace(write=lambda sink: Pipe(CSVSource("in/*.csv"), sink).run()),
+}
+
+
+@pytest.mark.parametrize("rows", MATCHING)
+def test_the_first_run_refuses_an_output_that_the_next_would_read(write, rows):
+    write("in/day1.csv", DAY)
+    source = MATCHING[rows]()
+    with pytest.raises(PlanError, match="the next run would read the output"):
+        source.write(CSVSink("in/all.csv"))
+    assert os.listdir("in") == ["day1.csv"]
+    source.write(CSVSink("in/.all.csv"))
+
+
+def test_the_first_run_refuses_rejects_that_the_next_would_read(write):
+    write("in/day1.csv", DAY)
+    rows = CSVSource("in/*.csv") | CastTypes({"a": int})
+    with pytest.raises(PlanError, match="the next run would read the rejects"):
+        rows.to_csv("out.csv", rejects=CSVSink("in/bad.csv"))
+    assert (os.listdir(), os.listdir("in")) == (["in"], ["day1.csv"])
+    os.mkdir("in/done")
+    assert rows.to_csv("in/done/out.csv", rejects=JSONSink("in/bad.jsonl")).rows_rejected == 1
+
+
+def test_a_folder_takes_outputs_under_names_that_its_readers_pass_over(write):
+    write("in/day1.csv", DAY)
+    os.mkdir("in/_done")
+    for name in ("in/_all.csv", "in/_done/all.csv"):
+        pd.read_csv("in").to_csv(name)
+    assert len(pd.read_csv("in")) == 2
 
 
 @pytest.mark.parametrize("stage", [MapRows(lambda row: None), FilterRows(col("a") == "none")])

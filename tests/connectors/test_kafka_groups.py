@@ -1,5 +1,7 @@
 """Where a Kafka group starts, and what it may never pass over."""
 
+from contextlib import closing
+
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 from tamis import KafkaSource, Limit, TamisError
@@ -16,7 +18,7 @@ def source(topic, until, config):
 
 
 def commit(topic, offsets):
-    with Consumer({**topic.settings, "group.id": topic.group}) as consumer:
+    with closing(Consumer({**topic.settings, "group.id": topic.group})) as consumer:
         places = [TopicPartition(topic.name, *each) for each in offsets.items()]
         consumer.commit(offsets=places, asynchronous=False)
 

@@ -15,6 +15,7 @@ from tamis import (
     FilterRows,
     JSONSink,
     ParseError,
+    ScanPlan,
     SelectFields,
     SinkError,
     SQLSink,
@@ -107,6 +108,21 @@ def test_zero_dates_are_bad_records(server):
     with pytest.raises(ParseError, match="0000-00-00"):
         SQLSource(server.uri, table="d").collect()
     assert SQLSource(server.uri, "SELECT f FROM d ORDER BY f").collect() == [{"f": 16777216.0}]
+
+
+def test_a_table_without_transactions_must_not_change_between_pages(server):
+    server.run(
+        "DROP TABLE IF EXISTS d",
+        "CREATE TABLE d (x INT) ENGINE MyISAM",
+        "INSERT INTO d VALUES (1), (2), (3)",
+    )
+    source = SQLSource(server.uri, table="d", page_by="x", page_size=1)
+    assert [row["x"] for row in source] == [1, 2, 3]
+    batches = source.read(ScanPlan())
+    next(batches)
+    server.run("UPDATE d SET x = 4 WHERE x = 1")
+    with pytest.raises(ParseError, match="written to between its pages"):
+        list(batches)
 
 
 def test_refuses_what_it_could_not_undo_or_hold(server):

@@ -475,3 +475,12 @@ def test_another_scheme_is_refused_without_its_password(make):
     with pytest.raises(tamis.PlanError, match="ftp://") as caught:
         make("ftp://ann:hidden-word@127.0.0.1/a.csv")
     assert "hidden-word" not in str(caught.value)
+
+
+def test_an_output_that_the_next_run_would_read_is_refused(folder):
+    folder.put("in/a.csv", SMALL)
+    for rows in (CSVSource(folder.url("in/*.csv")), pd.read_csv(folder.url("in/"))):
+        with pytest.raises(PlanError, match="the next run would read the output"):
+            rows.write(CSVSink(folder.url("in/all.csv")))
+        rows.write(CSVSink(folder.url("all.csv")))
+    assert folder.names() == ["all.csv", "in/a.csv"]

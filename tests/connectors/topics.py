@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 from tamis import (
@@ -84,7 +84,7 @@ class Topic:
     @contextmanager
     def _consumer(self):
         own = {"group.id": self.group, "enable.auto.commit": False, "enable.partition.eof": True}
-        with Consumer({**self.settings, **own, "fetch.wait.max.ms": 10}) as consumer:
+        with closing(Consumer({**self.settings, **own, "fetch.wait.max.ms": 10})) as consumer:
             yield consumer
 
     def committed(self):

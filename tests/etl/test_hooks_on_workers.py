@@ -348,6 +348,17 @@ def test_a_models_datetimes_with_and_without_an_offset(write, tmp_path):
     assert (counts.rows_rejected, len(manager.worker_reports)) == (10, 2)
 
 
+def test_a_number_in_one_shard_and_its_text_in_another(source, tmp_path):
+    class Keyed(BaseModel):
+        key: int | str | None
+
+    hooks = [keyed(at_the_ends(1, "1"))]
+    pipe = Pipe(source, JSONSink(tmp_path / "out"), None, Keyed, hooks)
+    with pytest.raises(CastError, match="the string '1' and the number 1"):
+        PipeManager.parallelize_pipe(pipe, 2).run()
+    assert list(files_in(tmp_path)) == ["in"]
+
+
 def test_shards_whose_types_widen(source, tmp_path):
     _, _, files = compared(tmp_path, source, pre_validation_hooks=[keyed(at_the_ends(1, 0.5))])
     assert rows_of(files["out"])[-1]["key"] == 0.5

@@ -420,8 +420,9 @@ def test_all_shards_read_one_version_of_the_input(write, tmp_path):
     assert list(files_in(tmp_path)) == ["in.csv"]
 
 
-def test_a_pipe_cannot_read_a_glob_that_anothers_new_output_would_match(write, tmp_path):
+@pytest.mark.parametrize("pattern", ["*.jsonl", "**/*.jsonl"])
+def test_a_pipe_cannot_read_a_glob_that_anothers_new_output_would_match(pattern, write, tmp_path):
     write("old.jsonl", '{"n": 1}')
     first = Pipe(IterSource([{"n": 2}]), JSONSink(tmp_path / "new.jsonl"))
     with pytest.raises(PlanError, match="which another writes"):
-        PipeManager([first, Pipe(JSONSource(tmp_path / "*.jsonl"), IterSink())])
+        PipeManager([first, Pipe(JSONSource(tmp_path / pattern), IterSink())])

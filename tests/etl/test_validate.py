@@ -417,6 +417,36 @@ def test_valid_values_of_mixed_types_are_written(annotation, given, written):
     assert seen == [model(a=a).model_dump() for a in given]
 
 
+@pytest.mark.parametrize(
+    ("annotation", "value", "text"),
+    [
+        (Any, 1, "1"),
+        (Any, Decimal("2.5"), "7"),
+        (Any, True, "true"),
+        (Any, [1], "[1]"),
+        (int | str, 1, "1"),
+        (list[Tagged], [{"tag": 1}], [{"tag": "1"}]),
+    ],
+)
+def test_a_value_and_a_string_that_looks_like_it_are_not_written_alike(annotation, value, text):
+    model = pydantic.create_model("Model", a=(annotation, ...))
+    stage, both = Validate(model), IterSource([{"a": value}, {"a": text}])
+    with pytest.raises(tamis.CastError, match="could not be told apart"):
+        (both | stage).collect()
+    with pytest.raises(tamis.CastError, match="could not be told apart"):
+        Pipe(both, IterSink(), schema_model=model, batch_size=1).run()
+    for alone in (value, text):
+        assert (IterSource([{"a": alone}]) | stage).count() == 1
+
+
+def test_a_serializer_keeps_a_number_from_its_text():
+    class Model(BaseModel):
+        a: Annotated[Any, pydantic.PlainSerializer(json.dumps, return_type=str)]
+
+    rows = JSONSource(b'{"a": 1}\n{"a": "1"}\n') | Validate(Model)
+    assert [json.loads(row["a"]) for row in rows] == [1, "1"]
+
+
 @pytest.mark.parametrize("given", [[{}, {}], [{}, None], [None, {}]])
 def test_a_dict_that_is_always_empty_stays_a_dict(given, tmp_path):
     class Tagged(BaseModel):

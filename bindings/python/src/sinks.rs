@@ -97,6 +97,11 @@ impl Sink {
         self.0.file().is_some_and(|file| Some(file) == other.0.file())
     }
 
+    /// Whether a glob of `input` will match its file, once that has been made.
+    fn is_matched_by(&self, py: Python, input: &Input) -> bool {
+        py.detach(|| self.0.file().is_some_and(|own| input.0.would_match(&own)))
+    }
+
     /// Whether it would replace a file of `input`, which may have none yet.
     fn replaces(&self, py: Python, input: &Input) -> bool {
         let files = py.detach(|| input.0.preview().unwrap_or_default());

@@ -75,6 +75,8 @@ class Input:
         cls, items: Sequence[Any], storage_options: dict[str, str], folder: str | None = None
     ) -> Self:
         """Relative paths start from `folder`, or else from the working folder of this moment."""
+    def listed_by(self, patterns: Input) -> Input:
+        """The same files, which are what `patterns` matched. No output may match those."""
     def pinned(self) -> Input:
         """The files as they are when they are first needed. Reading a changed one is an error."""
     def head(self, size: int = 8192, encoding: str | None = None) -> tuple[str, bytes]: ...
@@ -173,6 +175,8 @@ class Sink:
         which says whether it has made the rows so far durable. `database` is the file that it
         writes to, and `replaced_table` an address, as a source's adapter has in `table`."""
     def has_file_of(self, other: Sink) -> bool: ...
+    def is_matched_by(self, input: Input) -> bool:
+        """Whether a glob of `input` will match its file, once that has been made."""
     def replaces(self, input: Input) -> bool: ...
 
 @final

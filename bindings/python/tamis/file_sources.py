@@ -137,10 +137,14 @@ class FileSource(Source):
 
     def _pinned(self) -> Self:
         """A copy that reads the files as they are when it first needs them, or raises."""
-        pinned = self.__copy__()
-        pinned._files = self._input().pinned()
-        pinned._open()
-        return pinned
+        return self._reading(self._input().pinned())
+
+    def _reading(self, files: _native.Input) -> Self:
+        """A copy that finds its files by way of `files`."""
+        copied = self.__copy__()
+        copied._files = files
+        copied._open()
+        return copied
 
     def __copy__(self) -> Self:
         copied = object.__new__(type(self))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
@@ -175,7 +176,9 @@ class Pipeline:
 
         check_count("batch_size", batch_size, least=1)
         items = schema_then_tables()
-        return _arrow.stream(next(items), items)
+        reader = _arrow.stream(next(items), items)
+        _READERS[reader] = self
+        return reader
 
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
         return self.to_batches().__arrow_c_stream__(requested_schema)
@@ -243,6 +246,15 @@ class Pipeline:
         """Writes to a `JSONSink`."""
         sink = JSONSink(path, format, storage_options=storage_options)
         return self.write(sink, **options)
+
+
+#: The pipeline of each reader that `to_batches` has given.
+_READERS: weakref.WeakKeyDictionary[Any, Pipeline] = weakref.WeakKeyDictionary()
+
+
+def origin_of(rows: Any) -> Pipeline | None:
+    """The pipeline whose rows these are, even if they come through a pyarrow reader."""
+    return _READERS.get(rows) if hasattr(type(rows), "read_next_batch") else as_pipeline(rows)
 
 
 def as_pipeline(rows: Any) -> Pipeline | None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from tamis import _arrow, _native
 from tamis._types import SchemaLike, native_schema
 from tamis.errors import TamisError
-from tamis.pipeline import Pipeline, as_pipeline
+from tamis.pipeline import Pipeline, origin_of
 from tamis.stages import Spec
 
 _DICTS_PER_BATCH = 2048
@@ -137,7 +137,7 @@ class SourceAdapter:
 
 def _innermost(source: Source) -> Source:
     """The source that reads the files, where one only passes on a pipeline's or a frame's rows."""
-    wrapped = as_pipeline(source._wrapped)
+    wrapped = origin_of(source._wrapped)
     return source if wrapped is None else _innermost(wrapped._source)
 
 

@@ -142,19 +142,20 @@ fn plain<'py>(element: Bound<'py, PyAny>, depth: usize) -> PyResult<(Bound<'py, 
         () if let Ok(float) = element.cast::<PyFloat>() => {
             (PyFloat::new(py, float.value()).into_any(), DataType::Float64)
         }
+        // numpy's scalars come first, since in numpy 1 a bool has `__index__` too.
+        () if depth < MAX_DEPTH
+            && !element.is_instance_of::<PyInt>()
+            && element.hasattr("dtype")?
+            && element.getattr("shape")?.is_empty()? =>
+        {
+            plain(element.call_method0("item")?, depth + 1)?
+        }
         () if element.hasattr("__index__")? => {
             let overflow = |_| PyOverflowError::new_err(format!("{element} overflows 64 bits"));
             (
                 PyInt::new(py, element.extract::<i64>().map_err(overflow)?).into_any(),
                 DataType::Int64,
             )
-        }
-        // numpy's bool and float32.
-        () if depth < MAX_DEPTH
-            && element.hasattr("dtype")?
-            && element.getattr("shape")?.is_empty()? =>
-        {
-            plain(element.call_method0("item")?, depth + 1)?
         }
         () => {
             let class = element.get_type().name()?;

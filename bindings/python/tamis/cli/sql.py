@@ -109,7 +109,7 @@ def _tables_with_options(args: Namespace) -> dict[str, Pipeline]:
         source = sources.open_source(files.items, options)
         if sources.is_untyped(source, options):
             source = sources.open_source(files.items, {**options, "infer_types": True})
-        rows = files.with_partitions(sources.keeping_text(source, args.cast))
+        rows = files.with_partitions(sources.keeping_text(files.with_folders(source), args.cast))
         return rows | CastTypes(dict(args.cast), args.cast_errors) if args.cast else rows
 
     return {name: table(name) for name in args.options_for or names}

@@ -16,6 +16,7 @@ from tamis.pipeline import Pipeline
 from tamis.sinks import Sink
 from tamis.source import IterSource
 from tamis.stages import Row
+from tamis.validation.mixed import Sighting
 from tamis.validation.protocol import Failure, Outcome
 
 _IN_MEMORY = 1 << 20
@@ -46,6 +47,8 @@ class Journal:
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
         self._latest: tuple[BatchRecord, Outcome] | None = None
+        #: What the model's mixed fields have held, which the driver compares among the shards.
+        self.sightings: dict[Sighting, str] = {}
 
     def close(self) -> None:
         self._file.close()

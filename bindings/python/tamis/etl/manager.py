@@ -7,7 +7,6 @@ import os
 import threading
 from collections.abc import Iterable
 from functools import partial
-from pathlib import PurePath
 
 from tamis import _native
 from tamis._job import Job, JobThread
@@ -19,6 +18,7 @@ from tamis.etl.pipe import Pipe
 from tamis.etl.report import PipeReport, summed
 from tamis.etl.sharded import ShardedRun
 from tamis.etl.task import file_sizes
+from tamis.file_sources import FileSource
 from tamis.sinks import FileSink, Sink
 from tamis.source import Source
 
@@ -166,19 +166,19 @@ def _check_distinct_sinks(pipes: list[Pipe]) -> None:
 
 def _check_independent(pipes: list[Pipe]) -> None:
     """Pipes run at once, so one that reads another's output would get an older file, or none."""
-    writers = {
-        os.path.realpath(sink._path): pipe
+    outputs = [
+        (pipe, sink._path, os.path.realpath(sink._path), sink._to_native())
         for pipe in pipes
         for sink in (pipe.output, pipe.error_output)
         if isinstance(sink, FileSink) and isinstance(sink._path, str)
-    }
-    for pipe in pipes if len(pipes) > 1 else ():
-        patterns = pipe.input._source._paths()
-        # A glob may match an output that is yet to be made.
-        globs = [pattern for pattern in patterns if not os.path.exists(pattern)]
-        matched = [path for path in writers for glob in globs if PurePath(path).match(glob)]
-        for path in (*patterns, *file_sizes(patterns), *matched):
-            if writers.get(os.path.realpath(path), pipe) is not pipe:
+    ]
+    for reader in pipes if len(pipes) > 1 else ():
+        source = reader.input._source
+        patterns = source._paths()
+        existing = {os.path.realpath(path) for path in (*patterns, *file_sizes(patterns))}
+        for writer, path, real_path, sink in outputs:
+            is_matched = isinstance(source, FileSource) and sink.is_matched_by(source._input())
+            if writer is not reader and (real_path in existing or is_matched):
                 raise PlanError(
                     f"one pipe reads {_native.Location(path)}, which another writes",
                     hint="a manager's pipes run at once; run these one after the other",

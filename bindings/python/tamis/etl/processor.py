@@ -38,7 +38,10 @@ class PipeProcessor(BatchProcessor):
         stages: Stage,
         journal: Journal | None = None,
     ) -> None:
-        self._validator, self._before, self._after = validator, before, after
+        self._validator = None if validator is None else validator.for_a_run()
+        self._before, self._after = before, after
+        if journal is not None and self._validator is not None:
+            journal.sightings = self._validator.mixed.sightings
         self._stages, self._journal = stages, journal
         self._watch: StateWatch | None = None
         self._store: Store = {} if journal is None else WatchedStore()

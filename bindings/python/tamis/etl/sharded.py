@@ -6,6 +6,7 @@ import os
 import pickle
 import sys
 import time
+from collections import ChainMap
 from contextlib import AbstractContextManager, ExitStack, suppress
 
 from tamis._job import Job
@@ -18,6 +19,7 @@ from tamis.etl.report import PipeReport, PipeStatus, summed
 from tamis.etl.results import Results, exceeds_max_errors
 from tamis.etl.sharding import ShardSpec, pickled_pipe, plan_shards
 from tamis.etl.task import TaskSpec, TaskStatus, file_sizes
+from tamis.validation.mixed import Sighting, check_distinct
 
 _POLL_SECONDS = 0.01
 #: How long cancelled workers are given to tear their hooks down.
@@ -32,6 +34,7 @@ class _Shard:
         self._cancelled = False
         self.report = PipeReport()
         self.report._begin()
+        self.sightings: dict[Sighting, str] = {}
 
     def update(self) -> None:
         if self._worker is None:
@@ -54,6 +57,7 @@ class _Shard:
         elif status.finished and status.failure:
             self._end(PipeStatus.FAILED, unpack_error(status.failure))
         elif status.finished:
+            self.sightings = status.sightings or {}
             self._end(PipeStatus.COMPLETED)
 
     def wind_down(self) -> None:
@@ -121,6 +125,7 @@ class ShardedRun:
                         last = self._watch(job)
                     finally:
                         self._stop()
+            check_distinct(ChainMap(*(shard.sightings for shard in self._shards[: last + 1])))
             results = Results(self._pipe, job, parts, self.worker_reports[: last + 1])
             report._follow(results.commit(specs))
 

@@ -19,6 +19,7 @@ from tamis.file_sources import FileSource
 from tamis.sinks import Sink
 from tamis.source import Source
 from tamis.stages import Stage
+from tamis.validation.validator import Validator
 
 _MAKING_ROWS = ("map_rows", "map_batches", "process")
 
@@ -54,8 +55,11 @@ def _is_shardable(stages: Stage) -> bool:
     """Whether the stages give the same rows, shard by shard, as over the whole input.
 
     A limit counts rows. A stage on columns that user code has made takes their names, types and
-    spellings from every row.
+    spellings from every row. So does a `Validate` with mixed fields, to keep `1` from `"1"`.
     """
+    subjects = (subject for _, subject, _ in stages._specs)
+    if any(isinstance(each, Validator) and each.mixed.columns for each in subjects):
+        return False
     kinds = [kind for kind, _, _ in stages._specs]
     after_code = itertools.dropwhile(lambda kind: kind not in _MAKING_ROWS, kinds)
     return "limit" not in kinds and {*after_code} <= {*_MAKING_ROWS, "filter_with"}

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tamis.etl.parts import Parts
     from tamis.etl.pipe import Pipe
     from tamis.source import Source
+    from tamis.validation.mixed import Sighting
 
 #: How often a worker reports its counts, and checks whether it has been cancelled.
 STATUS_SECONDS = 0.1
@@ -50,6 +51,8 @@ class TaskStatus(NamedTuple):
     counts: dict[str, int]
     finished: bool = False
     failure: PackedError | None = None
+    #: The journal's, once the shard has succeeded.
+    sightings: dict[Sighting, str] | None = None
 
 
 class Task:
@@ -63,6 +66,7 @@ class Task:
         #: Known once this process has been found to share them with the driver.
         self._parts: Parts | None = None
         self._failure: PackedError | None = None
+        self._sightings: dict[Sighting, str] | None = None
         threading.Thread(target=self._run, args=(order,), name="tamis-task", daemon=True).start()
 
     def wait(self, timeout: float = STATUS_SECONDS) -> bool:
@@ -74,7 +78,8 @@ class Task:
     def news(self, timeout: float = 0) -> bytes:
         """A pickled `TaskStatus` for the driver, after waiting up to `timeout` for the end."""
         finished = self.wait(timeout)
-        return pickle.dumps(TaskStatus(self._report.counts._asdict(), finished, self._failure))
+        counts = self._report.counts._asdict()
+        return pickle.dumps(TaskStatus(counts, finished, self._failure, self._sightings))
 
     def cancel(self) -> None:
         self._job.cancel()
@@ -117,6 +122,7 @@ class Task:
             )
             if spec.is_one_of_several:
                 journal.write(parts.sink("journal", spec.number))
+                self._sightings = journal.sightings
 
 
 def file_sizes(patterns: Iterable[str]) -> dict[str, int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import glob
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -19,6 +20,7 @@ from tamis.frame._arguments import source_options
 from tamis.frame.text_columns import names_of
 from tamis.pipeline import Pipeline
 from tamis.sinks import StorageOptions
+from tamis.source import Source
 from tamis.stages import DropFields, SelectFields, WithFields
 
 if TYPE_CHECKING:
@@ -44,6 +46,13 @@ def _files_under(folder: str) -> Iterator[str]:
             yield from _files_under(path) if os.path.isdir(path) else [path]
 
 
+def _patterns_for(folder: str, files: list[str]) -> list[str]:
+    """Globs that match data at each depth of a folder, and one level below its deepest file."""
+    start = folder.rstrip("/") if folder.startswith(STORES) else glob.escape(folder.rstrip("/"))
+    deepest = max(file.removeprefix(folder).strip("/").count("/") for file in files)
+    return [start + "/[!_]*" * levels for levels in range(1, deepest + 3)]
+
+
 def pinned(pipeline: Pipeline) -> Pipeline:
     """The pipeline over one version of its files, since a frame keeps what it learns of them."""
     source = pipeline._source
@@ -67,6 +76,8 @@ class Files:
         reader: str = "a reader",
     ) -> None:
         self.items: list[Any] = []
+        #: Globs for the files that its folders have, or may come to have.
+        self._patterns: list[str] = []
         self._reader, self._store = reader, store_options(storage_options)
         self._partitions: dict[str, set[str]] = {}
         self._file_column = _FILE_COLUMN
@@ -82,13 +93,23 @@ class Files:
             if not files:
                 raise PlanError(f"the folder {item!r} holds no files")
             self.items += files
+            self._patterns += _patterns_for(item, files)
             if hive_partitioning is not False:
                 self._note([file.removeprefix(item) for file in files])
 
     @functools.cached_property
     def _input(self) -> _native.Input:
         """The files as they are now. Everything here shares them, and what a pipe has given."""
-        return _native.Input(self.items, self._store).pinned()
+        files = _native.Input(self.items, self._store)
+        if self._patterns:
+            files = files.listed_by(_native.Input(self._patterns, self._store))
+        return files.pinned()
+
+    def with_folders(self, source: Source) -> Source:
+        """A source of `items` that knows their folders, and so keeps outputs out of them."""
+        if self._patterns and isinstance(source, FileSource):
+            return source._reading(self._input)
+        return source
 
     def _names(self, pattern: str) -> list[str]:
         return _native.Input([pattern], self._store).names()

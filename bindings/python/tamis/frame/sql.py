@@ -28,7 +28,7 @@ def file_table(name: str, registered: Collection[str]) -> Pipeline:
             hint=f"{known}names are case-sensitive, and a file goes in quotes: FROM 'sales.csv'",
         )
     files = folders.Files(name, hive_partitioning=None)
-    source = scan(files.items, **files.options({}))
+    source = files.with_folders(scan(files.items, **files.options({})))
     if isinstance(source, CSVSource | JSONSource | XMLSource | CrystalXMLSource):
         source = source._with_options(infer_types=True)
     return files.with_partitions(source)

@@ -6,14 +6,25 @@ The model decides which they are, so the result never depends on where a batch o
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any, NamedTuple
 
+from tamis.errors import CastError
 from tamis.validation.plain import plain
 
 #: One of `_native.Records`, or `MIXED`, or ("dict", shape). None is whatever the values are.
 Shape = Any
 MIXED = "mixed"
+
+_JSON_KINDS: dict[type, str] = {
+    **dict.fromkeys((int, float, Decimal), "number"),
+    bool: "boolean",
+    list: "list",
+    dict: "dict",
+}
+_JSON_STARTS = (*"-0123456789[{", "true", "false", "NaN", "Infinity")
 
 
 def common(shapes: Iterable[Shape]) -> Shape:
@@ -59,39 +70,98 @@ def native(shape: Shape) -> Shape:
     return (kind, native(inner)) if kind == "list" else None
 
 
-def with_texts(value: Any, shape: Shape) -> Any:
-    """A copy of a plain value, with text wherever its shape is mixed."""
-    if value is None or not isinstance(shape, tuple):
-        return _text(value) if shape == MIXED else value
-    kind, inner = shape
-    if kind == "list" and isinstance(value, list):
-        return [with_texts(item, inner) for item in value]
-    if kind == "struct" and isinstance(value, dict):
-        return value | {name: with_texts(value[name], of) for name, of in inner if name in value}
-    return value
+class Sighting(NamedTuple):
+    """A mixed field has held a value whose text is JSON of one kind."""
+
+    path: str
+    #: "number", "boolean", "list" or "dict".
+    kind: str
+    #: Whether the value was a string that only looks like that.
+    is_string: bool
 
 
-def row_with_texts(row: Any, columns: list[tuple[str, Shape]]) -> Any:
-    if not isinstance(row, dict):
+class MixedColumns:
+    """Writes the mixed fields of one run as text.
+
+    A string is written as it is, so `"1"` and `1` would come out alike. A field may therefore hold
+    either, but not both.
+    """
+
+    def __init__(self, columns: Sequence[tuple[str, Shape]] = ()) -> None:
+        self.columns = columns
+        #: The text of the first value of each.
+        self.sightings: dict[Sighting, str] = {}
+
+    def rows(self, rows: list[Any]) -> list[Any]:
+        """Copies of the rows, with text wherever their shape is mixed."""
+        if not self.columns:
+            return rows
+        written = [self._row(row) if isinstance(row, dict) else row for row in rows]
+        check_distinct(self.sightings)
+        return written
+
+    def _row(self, row: dict[str, Any]) -> dict[str, Any]:
+        row = row.copy()
+        for name, shape in self.columns:
+            if name in row:
+                with suppress(ValueError):  # it is left for its column to refuse
+                    row[name] = self._with_texts(plain(row[name]), shape, name)
         return row
-    return row | {name: _column_value(row[name], of) for name, of in columns if name in row}
 
-
-def _column_value(value: Any, shape: Shape) -> Any:
-    try:
-        return with_texts(plain(value), shape)
-    except ValueError:
-        return value  # for its column to refuse
-
-
-def _text(value: Any) -> Any:
-    """What has no JSON is left, for its column to refuse."""
-    from pydantic_core import to_jsonable_python
-
-    try:
-        value = to_jsonable_python(value)
-    except ValueError:
+    def _with_texts(self, value: Any, shape: Shape, path: str) -> Any:
+        if value is None or not isinstance(shape, tuple):
+            return self._text(value, path) if shape == MIXED else value
+        kind, inner = shape
+        if kind == "list" and isinstance(value, list):
+            return [self._with_texts(item, inner, path) for item in value]
+        if kind == "struct" and isinstance(value, dict):
+            return value | {
+                name: self._with_texts(value[name], member, f"{path}.{name}")
+                for name, member in inner
+                if name in value
+            }
         return value
-    if value is None or isinstance(value, str):
-        return value
+
+    def _text(self, value: Any, path: str) -> Any:
+        """What has no JSON is left, for its column to refuse."""
+        from pydantic_core import to_jsonable_python
+
+        try:
+            as_json = to_jsonable_python(value)
+        except ValueError:
+            return value
+        if as_json is None:
+            return None
+        text = as_json if isinstance(as_json, str) else _json_text(as_json)
+        is_string = isinstance(value, str)
+        if kind := _JSON_KINDS.get(type(_spelt_by(text) if is_string else value)):
+            self.sightings.setdefault(Sighting(path, kind, is_string), text)
+        return text
+
+
+def check_distinct(sightings: Mapping[Sighting, str]) -> None:
+    """Raises if a field has held both a value and a string that looks like one of its kind."""
+    for sighting, text in sightings.items():
+        other = sightings.get(sighting._replace(is_string=False))
+        if sighting.is_string and other is not None:
+            raise CastError(
+                f"the field {sighting.path!r} holds the string {text[:40]!r} and the"
+                f" {sighting.kind} {other[:40]}, whose types could not be told apart as text",
+                column=sighting.path,
+                hint="give the field one type, or a serializer that returns text: json.dumps keeps"
+                " the two apart, and str makes them the same",
+            )
+
+
+def _json_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _spelt_by(text: str) -> Any:
+    """The value whose JSON this is; None if there is none."""
+    if not text.startswith(_JSON_STARTS):
+        return None
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None

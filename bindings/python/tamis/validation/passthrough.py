@@ -87,6 +87,11 @@ class _PlaceholderProcessor:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._processor, name)
 
+    def for_a_run(self) -> _PlaceholderProcessor:
+        if hasattr(self._processor, "for_a_run"):
+            self._processor = self._processor.for_a_run()
+        return self
+
     def process(self, records: _native.Records, stop_at_failure: bool) -> Any:
         self._latest = list(map(self._waiting.pop, records.positions()))
         given = DictRecords(self._latest, records.positions)

@@ -13,7 +13,7 @@ from tamis.stages import Row
 from tamis.validation.absences import pruner_of
 from tamis.validation.compiler import Check, compiled
 from tamis.validation.core import CoreSchema
-from tamis.validation.mixed import has_mixed, native, row_with_texts
+from tamis.validation.mixed import MixedColumns, has_mixed, native
 from tamis.validation.passthrough import DictRecords
 from tamis.validation.protocol import BatchProcessor, Outcome, Records, failure, problems_of
 from tamis.validation.shapes import layout_of
@@ -31,7 +31,7 @@ class Verdicts(NamedTuple):
 
 
 class Validator(BatchProcessor):
-    """Applies a model to each batch. It keeps nothing from one batch to the next."""
+    """Applies a model to each batch. Each run works with `for_a_run()`."""
 
     def __init__(self, model: type[BaseModel]) -> None:
         if not isinstance(model, type) or not hasattr(model, "model_validate"):
@@ -43,9 +43,10 @@ class Validator(BatchProcessor):
         self._checks, self._members, self._widened, self._notes = compiled(schema)
         columns, self._closed = layout_of(schema)
         self._columns = [(name, native(shape)) for name, shape in columns]
-        self._mixed = [(name, shape) for name, shape in columns if has_mixed(shape)]
-        if self._mixed:
-            self._notes.append(f"mixed types, written as text: {', '.join(dict(self._mixed))}")
+        mixed = [(name, shape) for name, shape in columns if has_mixed(shape)]
+        self.mixed = MixedColumns(mixed)
+        if mixed:
+            self._notes.append(f"mixed types, written as text: {', '.join(dict(mixed))}")
         self._keys = schema.keys()
         self._without_absences = pruner_of(schema)
         # Called directly where they are Pydantic's own, which saves two calls a row.
@@ -61,9 +62,18 @@ class Validator(BatchProcessor):
     def __reduce__(self) -> tuple[type[Validator], tuple[type[BaseModel]]]:
         return Validator, (self.model,)
 
+    def for_a_run(self) -> Validator:
+        """One that has seen no rows. The native module asks for it when it makes the stage."""
+        if not self.mixed.columns:
+            return self
+        # Not `copy.copy`, which would compile the model again.
+        fresh = object.__new__(Validator)
+        vars(fresh).update(vars(self), mixed=MixedColumns(self.mixed.columns))
+        return fresh
+
     def writable(self, rows: list[Row | None]) -> list[Row | None]:
         """The rows with text for each value of mixed type. This follows the last hook."""
-        return [row_with_texts(row, self._mixed) for row in rows] if self._mixed else rows
+        return self.mixed.rows(rows)
 
     def options(self) -> dict[str, Any]:
         """What the stage needs to know of the model."""

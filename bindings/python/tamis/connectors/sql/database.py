@@ -192,6 +192,10 @@ class Database(ABC):
         """Sees the rows in that version, or returns False. No query may come before it."""
         return True
 
+    def has_transactions(self, selection: Selection) -> bool:
+        """Whether one query after another sees the same rows. If not, `adopt` must compare them."""
+        return True
+
     def was_changed_unseen(self) -> bool:
         """Ends the transaction, and tells of a change that `adopt` could not have noticed."""
         return False

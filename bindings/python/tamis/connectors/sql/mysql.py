@@ -220,12 +220,19 @@ class MySQL(Database):
         schema = self.bind(table[0]) if len(table) > 1 else "DATABASE()"
         return f"{schema_column} = {schema} AND {name_column} = {self.bind(table[-1])}"
 
-    def targets(self, table: Table) -> list[Target] | None:
-        self._engine = self.rows(
+    def _engine_of(self, table: Table) -> list[tuple[Any, ...]]:
+        return self.rows(
             "SELECT engine, transactions FROM information_schema.tables"
             " LEFT JOIN information_schema.engines USING (engine)"
             f" WHERE {self._about(table, 'table_schema', 'table_name')}"
         )
+
+    def has_transactions(self, selection: Selection) -> bool:
+        engines = self._engine_of(selection.table) if selection.table else []
+        return all(transactions != "NO" for _, transactions in engines)
+
+    def targets(self, table: Table) -> list[Target] | None:
+        self._engine = self._engine_of(table)
         if not self._engine:
             return None
         shown = {

@@ -305,13 +305,22 @@ class SQLSource(DatabaseSource):
         self, database: Database, columns: Sequence[Column], plan: ScanPlan
     ) -> Iterator[pa.RecordBatch]:
         if self._page_by is None:
-            return super()._batches(database, columns, plan)
-        pages = self._pages(database, self._columns or self._describe())
-        if self._keys:
-            part = pages.part(self._columns.values(), self._keys)
-            if not database.adopt(self._version, part):
-                raise self._changed()
-        return pages.read(columns, self._keys or KeyRange(), self._page_size, plan.limit)
+            yield from super()._batches(database, columns, plan)
+            return
+        known, keys = self._columns or self._describe(), self._keys or KeyRange()
+        pages = self._pages(database, known)
+        part = pages.part(known.values(), keys)
+        if self._keys and not database.adopt(self._version, part):
+            raise self._changed()
+        has_transactions = database.has_transactions(self._selected(database))
+        before = None if has_transactions else database.version_of(part)
+        yield from pages.read(columns, keys, self._page_size, plan.limit)
+        if not has_transactions and not database.adopt(before, part):
+            raise ParseError(
+                f"{self._address.shown}: a table without transactions was written to between its"
+                " pages, so a row could have been missed or doubled",
+                hint="leave out page_by=, to read it in one query",
+            )
 
     @contextmanager
     def _shards(self, most: int) -> Iterator[list[Source]]:
