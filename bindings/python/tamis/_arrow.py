@@ -16,12 +16,17 @@ if TYPE_CHECKING:
 _EXACT_IN_FLOAT = 2**53
 
 
+def _is_past_pyarrows_limits(error: ValueError) -> bool:
+    """pyarrow tells these refusals from others by nothing but their wording."""
+    return "Recursion level" in str(error) or "Null byte" in str(error)
+
+
 @contextmanager
 def _within_pyarrows_limits() -> Iterator[None]:
     try:
         yield
     except ValueError as cause:
-        if "Recursion level" not in str(cause) and "Null byte" not in str(cause):
+        if not _is_past_pyarrows_limits(cause):
             raise
         raise PlanError(
             "pyarrow cannot take nesting past its limit of depth 64, or a NUL in a name",

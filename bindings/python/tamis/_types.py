@@ -103,8 +103,10 @@ def check_keywords(owner: str, given: Iterable[str], known: Iterable[str]) -> No
     """Refuses a keyword that `**options` would otherwise swallow."""
     for name in set(given).difference(known):
         advice = f"; a pipeline calls it {_OUR_KEYWORDS[name]}=" if name in _OUR_KEYWORDS else ""
-        owner = f"{owner}()" if owner.isidentifier() else owner
-        raise UnknownOptionError(f"{owner} got an unexpected keyword argument {name!r}{advice}")
+        called = f"{owner}()" if owner.isidentifier() else owner
+        error = UnknownOptionError(f"{called} got an unexpected keyword argument {name!r}{advice}")
+        error.option, error.owner = name, owner
+        raise error
 
 
 def check_max_errors(most: float | None) -> None:

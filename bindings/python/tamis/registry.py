@@ -10,7 +10,7 @@ from typing import Any
 from tamis import _native
 from tamis._database_files import database_kind, database_kind_at
 from tamis._types import name_list, store_options
-from tamis.errors import ParseError, PlanError
+from tamis.errors import ParseError, Phrase, PlanError, Remedy
 from tamis.file_sources import (
     ArrowSource,
     CrystalXMLSource,
@@ -131,7 +131,10 @@ def _by_content(head: bytes, extension: str, name: str) -> Factory:
     if named is XMLSource or (named is None and text.startswith(b"<")):
         return xml_source(head)
     if named is None and b"\0" in head:
-        raise ParseError(f"{name}: cannot tell what format it is", hint="pass format= or encoding=")
+        raise ParseError(
+            f"{name}: cannot tell what format it is",
+            hint=Phrase("pass ", Remedy("format"), " or ", Remedy("encoding")),
+        )
     # A header may start with a name in brackets, as SQL Server writes them.
     is_json = text.startswith((b"{", b"[")) and not re.match(
         rb"\[(?!true|false|null)[A-Za-z_]", text

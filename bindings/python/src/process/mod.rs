@@ -20,6 +20,7 @@ use tamis::expr::{Failure, type_name};
 use tamis::plan::{BatchFunction, Mapped, Refusal, UserError, Verdicts};
 use tamis::run::lock;
 use tamis::run::schemas::{merge, merge_types, widen, widened};
+use tamis::{Remedy, phrase};
 
 use crate::arrow_ffi::invalid;
 use crate::errors::to_python;
@@ -53,8 +54,9 @@ impl fmt::Debug for Process {
     }
 }
 
-/// A record, the column at fault, a message, the record's text, and a cause.
-type Reported<'py> = (usize, Option<String>, String, Option<String>, Value<'py>);
+/// A record, the column at fault, a message, the record's text, a cause, and whether a
+/// number or a date could not be parsed.
+type Reported<'py> = (usize, Option<String>, String, Option<String>, Value<'py>, bool);
 type Reply<'py> =
     (Option<Bound<'py, Checked>>, Vec<Value<'py>>, Option<Vec<u32>>, Vec<Reported<'py>>, u64);
 
@@ -242,12 +244,12 @@ impl Process {
     }
 }
 
-fn refusal((row, column, message, raw, cause): Reported) -> Refusal {
+fn refusal((row, column, message, raw, cause, is_misspelt): Reported) -> Refusal {
     let cause = cause.map(|cause| Arc::new(PyErr::from_value(cause)) as _);
-    let is_misspelt =
-        ["valid date", "unable to parse string"].iter().any(|why| message.contains(why));
-    let hint = "CastTypes before the model reads spellings such as 31/01/2014 and 1,200.50";
-    let hint = is_misspelt.then(|| hint.into());
+    let hint = is_misspelt.then(|| {
+        let cast = Remedy::step("cast_for_model", "CastTypes");
+        phrase![cast, " before the model reads spellings such as 31/01/2014 and 1,200.50"]
+    });
     Refusal {
         failure: Failure { column, hint, ..Failure::new(row, "", message) },
         is_verdict: true,

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from typing import Any
 
 from tamis import CrystalXMLSource, CSVSource, PlanError, Source, XMLSource, _native, scan
 from tamis.cli import streams, values
+from tamis.errors import Phrase, Remedy, UnknownOptionError
 from tamis.file_sources import FileSource, Inputs, input_items
 
 _LIST: dict[str, Any] = {"type": values.names, "action": "extend", "metavar": "NAMES"}
@@ -180,10 +180,11 @@ def open_source(inputs: Inputs, given: dict[str, Any]) -> Source:
     try:
         return scan(inputs, **given)
     except TypeError as error:
-        refused = re.match(r"(\w+?)(?:Source)?\b.* unexpected keyword argument '(\w+)'", str(error))
-        if refused is None:
+        if not (isinstance(error, UnknownOptionError) and error.option and error.owner):
             raise PlanError(str(error)) from error
-        option = "header=False" if refused[2] == "header" else f"{refused[2]}="
+        # The only flag for `header` is the one that turns it off.
+        refused = Remedy(error.option, False if error.option == "header" else None)
         raise PlanError(
-            f"{option} does not apply to {refused[1]} input", hint="format= names another format"
+            Phrase(refused, f" does not apply to {error.owner.removesuffix('Source')} input"),
+            hint=Phrase(Remedy("format"), " names another format"),
         ) from error

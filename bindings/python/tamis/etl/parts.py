@@ -12,14 +12,15 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from tamis import _native
-from tamis.errors import SinkError, TamisError
+from tamis.errors import Phrase, Remedy, SinkError, TamisError
 from tamis.file_sources import ArrowSource
 from tamis.sinks import FileSink, Sink
 from tamis.source import IterSource
 
-STORAGE_HINT = (
-    "give the engine storage=, a folder or an s3:// prefix that the driver and every worker can"
-    " read and write"
+STORAGE_HINT = Phrase(
+    "give the engine ",
+    Remedy("storage"),
+    ", a folder or an s3:// prefix that the driver and every worker can read and write",
 )
 
 

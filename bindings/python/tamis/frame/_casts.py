@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from tamis.expr import Expr, call, when
-from tamis.frame import _dtypes, _hints, _kinds, _run
+from tamis.frame import _dtypes, _kinds, _run
 from tamis.frame._arguments import unsupported
 from tamis.frame._dates import fixed_offset
 from tamis.frame._plan import AS_FLOATS, Column, Plan
@@ -54,8 +54,8 @@ def _to_integer(plan: Plan, column: Column, name: str) -> Column:
     [kind] = _kinds.of_columns(plan, [column])
 
     def build(x: Expr) -> Expr:
-        # Only a nullable dtype holds a null, so here it becomes a value that the cast refuses.
-        refusal = when(x.is_null()).then(_hints.NULL_AS_TEXT).cast(int, decimal=".")
+        # Only a nullable dtype holds a null, so here it is NaN, which the cast refuses.
+        refusal = when(x.is_null()).then("NaN").cast(int, decimal=".")
         whole = call("truncate", x) if kind == "float" else x
         return whole.cast(int, decimal=".").fill_null(refusal).cast(name)
 

@@ -1,43 +1,51 @@
-"""The engine's hints, with the options of a pipeline replaced by what a frame's caller can pass."""
+"""The engine's hints, with each remedy in terms of what a frame's caller can do."""
 
 from __future__ import annotations
 
 import contextlib
-import re
 from collections.abc import Iterator
 
-from tamis.errors import TamisError
+from tamis.errors import Phrase, Remedy, TamisError
 
 CONVERT = "a column has one type; astype, to_numeric and to_datetime convert it"
-_MARKS = "read the column with decimal= and thousands=, or remove the marks with str.replace"
-_ADVICE = {
-    r", and rejects= sets .* aside": "",
-    r'errors="null" makes': 'to_numeric or to_datetime with errors="coerce" makes',
-    r'pass strip=(".*")': r"remove \1 with str.replace",
-    r"^percent=True .*": 'remove the sign with str.replace("%", ""), convert, and divide by 100',
-    r"^negative= .*": "turn the mark of a negative number into a minus with str.replace",
-    r"^first_year=.*": r"pass a format= with %y to to_datetime; in a reader, \g<0>",
-    r"^pass ambiguous=.*": r"\g<0> to the reader",
-    r"^cast to datetime, and .*": "use to_datetime, with utc=True if only some times have one",
-    r"cast to a type that": "use astype with a dtype that",
-    r"date_format=": "format= (date_format= in a reader)",
-    r"^(pass )?decimal=.*": _MARKS,
-    r"pass time_zone=$": "pass utc=True to to_datetime, or time_zone= to the reader",
-    r"pass time_zone= with": "give the reader a time_zone= with",
-    r".*CastTypes or \.cast\(\)": CONVERT,
-    r"^pass skip_footer=.*": r"\g<0>; for SQL, read the file so, and register it in a session",
-    r"Explode turns": "explode turns",
+
+#: What is said in place of a remedy. One that is in neither table is spelt as in a pipeline.
+_SPELLINGS = {
+    "date_format": "format= (date_format= in a reader)",
+    "errors": 'to_numeric or to_datetime with errors="coerce"',
+    "explode": "explode",
+    "one_zone": "pass utc=True to to_datetime, or time_zone= to the reader",
+    "wider_type": "use astype with a dtype that holds it",
+    "zoned_type": "use to_datetime, with utc=True if only some times have one",
 }
-#: What `astype` makes of a null, so that a cast to plain integers refuses it.
-NULL_AS_TEXT = "NaN"
+#: What is said in place of the whole clause around a remedy.
+_CLAUSES = {
+    "ambiguous": "{clause} to the reader",
+    "cast": CONVERT,
+    "decimal": "read the column with decimal= and thousands=, or remove the marks with str.replace",
+    "first_year": "pass a format= with %y to to_datetime; in a reader, {clause}",
+    "negative": "turn the mark of a negative number into a minus with str.replace",
+    "nullable_integer": (
+        'plain integers hold no null; call fillna or dropna first, or use astype("Int64")'
+    ),
+    "percent": 'remove the sign with str.replace("%", ""), convert, and divide by 100',
+    "rejects": "",
+    "skip_footer": "{clause}; for SQL, read the file so, and register it in a session",
+    "strip": 'remove "{value}" with str.replace',
+    "time_zone": "give the reader a time_zone=",
+}
 
 
-def _reworded(error: TamisError, hint: str) -> str:
-    if error.text == NULL_AS_TEXT and "as int" in str(error.message):
-        return 'plain integers hold no null; call fillna or dropna first, or use astype("Int64")'
-    for advice, own in _ADVICE.items():
-        hint = re.sub(advice, own, hint)
-    return hint
+def _rendered(part: str | Remedy) -> str:
+    if isinstance(part, Remedy):
+        return _SPELLINGS.get(part.option, str(part))
+    if not isinstance(part, Phrase):
+        return part
+    clause = "".join(map(_rendered, part.parts))
+    for remedy in part.parts:
+        if isinstance(remedy, Remedy) and remedy.option in _CLAUSES:
+            return _CLAUSES[remedy.option].format(clause=clause, value=remedy.value)
+    return clause
 
 
 @contextlib.contextmanager
@@ -45,7 +53,6 @@ def for_frames() -> Iterator[None]:
     try:
         yield
     except TamisError as error:
-        if (old := error.hint) is not None:
-            error.hint = _reworded(error, old)
-            error.args = (str(error).replace(old, error.hint),)
+        if isinstance(error.hint, Phrase):
+            error._set_hint(error.hint.reworded(_rendered(error.hint)))
         raise

@@ -276,8 +276,8 @@ class Plan:
             try:
                 [found] = _source.types(self.rows, [result.value], self.session)
             except PlanError as error:
-                message = str(error.message).removeprefix("WithFields: ")
-                raise UnsupportedTypeError(message, hint=error.hint or _hints.CONVERT) from None
+                hint = error.hint or _hints.CONVERT
+                raise UnsupportedTypeError(error._reason or str(error), hint=hint) from None
         return result._replace(guess=lambda: found)
 
     def apply(self, build: Callable[..., Expr], *operands: Any) -> Column:

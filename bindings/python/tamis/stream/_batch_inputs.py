@@ -9,7 +9,7 @@ from typing import Any
 from tamis import _arrow, _native
 from tamis._replay import Replay
 from tamis._types import SchemaLike
-from tamis.errors import PlanError, TamisError
+from tamis.errors import Phrase, PlanError, Remedy, TamisError
 from tamis.file_sources import ArrowSource, FileSource
 from tamis.pipeline import Pipeline, as_pipeline, running
 from tamis.source import ScanPlan, Source
@@ -114,7 +114,10 @@ class _Batches(Source):
         if schema is None:
             first = list(itertools.islice(items, 1))
             if not first:
-                raise PlanError("there is no batch to take the columns from", hint="pass schema=")
+                raise PlanError(
+                    "there is no batch to take the columns from",
+                    hint=Phrase("pass ", Remedy("schema")),
+                )
             schema = _table(first[0]).schema
         self._items, self._schema = items, schema
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,6 +15,17 @@ from tamis.validation.plain import plain, row_as_text
 Records = _native.Records | DictRecords
 #: Where in a row something is wrong, and what.
 Problem = tuple[tuple[Any, ...], str]
+#: Pydantic's types of error for a value that it cannot read as a number or a date.
+_UNPARSED = {
+    "int_parsing",
+    "float_parsing",
+    "date_type",
+    "date_parsing",
+    "date_from_datetime_parsing",
+    "datetime_type",
+    "datetime_parsing",
+    "datetime_from_date_parsing",
+}
 
 
 class Process(Stage):
@@ -31,6 +43,8 @@ class Failure(NamedTuple):
     message: str
     raw: str | None
     cause: BaseException | None
+    #: Whether the model could not parse a number or a date, as a cast before it might.
+    is_misspelt: bool = False
 
 
 class Outcome(NamedTuple):
@@ -59,13 +73,17 @@ class BatchProcessor(ABC):
         return passthrough_pipeline(name, read, specs)
 
 
-def problems_of(error: Exception) -> list[Problem]:
-    from pydantic_core import ValidationError
+def _details_of(error: BaseException | None) -> list[Any]:
+    """What Pydantic has found wrong, if the error is Pydantic's."""
+    core = sys.modules.get("pydantic_core")
+    if core is None or not isinstance(error, core.ValidationError):
+        return []
+    return list(error.errors(include_url=False, include_context=False, include_input=False))
 
-    if not isinstance(error, ValidationError):
-        return [((), f"the model raised {type(error).__name__}: {error}")]
-    found = error.errors(include_url=False, include_context=False, include_input=False)
-    return [(each["loc"], each["msg"]) for each in found]
+
+def problems_of(error: Exception) -> list[Problem]:
+    found = [(each["loc"], each["msg"]) for each in _details_of(error)]
+    return found or [((), f"the model raised {type(error).__name__}: {error}")]
 
 
 def failure(
@@ -82,4 +100,8 @@ def failure(
         message = "; ".join(f"{place}: {text}" if place else text for place, text in dotted)
     if raw is None and isinstance(records, DictRecords):
         raw = row_as_text(records.given[record])
-    return Failure(record, column or None, message, raw, cause)
+    return Failure(record, column or None, message, raw, cause, _is_misspelling(cause))
+
+
+def _is_misspelling(error: BaseException | None) -> bool:
+    return any(each["type"] in _UNPARSED for each in _details_of(error))

@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 from tamis import _native
 from tamis.connectors import import_client
 from tamis.connectors.blocking import POLL_SECONDS, ThreadCall
-from tamis.errors import PlanError, TamisError
+from tamis.errors import Phrase, PlanError, Remedy, TamisError
 
 T = TypeVar("T")
 #: Work that yields after each short wait, so that its run can be cancelled.
@@ -70,8 +70,11 @@ class Topic:
         if parts is None:
             raise PlanError(
                 "that is not a topic's URI",
-                hint="write kafka://host:port/topic, with commas between several brokers; a"
-                " topic's name has letters, digits and . _ -; settings go in config=",
+                hint=Phrase(
+                    "write kafka://host:port/topic, with commas between several brokers; a"
+                    " topic's name has letters, digits and . _ -; settings go in ",
+                    Remedy("config"),
+                ),
             )
         if not 0 < timeout <= 86_400:
             raise PlanError(f"timeout must be a number of seconds, up to a day, not {timeout!r}")
@@ -156,7 +159,10 @@ class Client:
         return self.failure(
             f"cannot {doing}: no answer in {self.topic.timeout:g} s"
             + "".join(f"; {reason}" for reason in reasons),
-            hint="check the brokers' addresses and the security settings, or raise timeout=",
+            hint=Phrase(
+                "check the brokers' addresses and the security settings, or raise ",
+                Remedy("timeout"),
+            ),
         )
 
     def request(self, doing: str, call: Callable[[], T]) -> Waiting[T]:

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 from tamis.connectors.blocking import POLL_SECONDS
 from tamis.connectors.kafka.client import Client, Topic, Waiting, finish
-from tamis.errors import TamisError
+from tamis.errors import Phrase, Remedy, TamisError
 
 _MESSAGES_PER_POLL = 20_000
 _SECONDS_BETWEEN_CHECKS = 5
 _FROM_THE_END = ("latest", "largest", "end")
 #: The group is giving the partitions new owners, who will read again what was not committed.
+_FROM_EARLIEST = (Remedy("config"), '{"auto.offset.reset": "earliest"}')
 _REBALANCING = (
     "REBALANCE_IN_PROGRESS",
     "ILLEGAL_GENERATION",
@@ -190,7 +191,7 @@ class Consumer:
         if must_exist:
             raise self._client.failure(
                 f"the group {self._group_id!r} has no offsets: it is new, or they have expired",
-                hint='config={"auto.offset.reset": "earliest"} starts at the oldest message',
+                hint=Phrase(*_FROM_EARLIEST, " starts at the oldest message"),
             )
         for partition in partitions:
             ask_bounds = partial(self._bounds, partition)
@@ -274,7 +275,7 @@ class Consumer:
         if error.name() == "_AUTO_OFFSET_RESET":
             raise self._client.failure(
                 f"the next message of partition {partition} is gone: {error.str()}",
-                hint='config={"auto.offset.reset": "earliest"} goes on from the oldest one left',
+                hint=Phrase(*_FROM_EARLIEST, " goes on from the oldest one left"),
             )
         # The client looks for the coordinator even of a group that it will never use.
         if error.name() == "GROUP_AUTHORIZATION_FAILED" and self._group_id is None:

@@ -17,7 +17,7 @@ import pyarrow as pa
 from tamis import _native
 from tamis._types import SchemaLike, Spelling
 from tamis.connectors.kafka.consumer import Messages
-from tamis.errors import ParseError, PlanError, TamisError
+from tamis.errors import ParseError, Phrase, PlanError, TamisError
 from tamis.file_sources import JSONSource
 from tamis.sinks import JSONSink
 
@@ -185,7 +185,7 @@ class Parser:
     ) -> TamisError:
         partition, offset = messages.partitions[at], messages.offsets[at]
         return kind(
-            f"the message at partition {partition}, offset {offset}: {reason}",
+            Phrase(f"the message at partition {partition}, offset {offset}: ", reason or ""),
             file=f"{self._topic}#{partition}",
             line=offset,
             column=column,

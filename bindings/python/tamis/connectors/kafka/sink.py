@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis.connectors.blocking import POLL_SECONDS
 from tamis.connectors.kafka.client import Client, Topic, finish
-from tamis.errors import PlanError, SinkError
+from tamis.errors import Phrase, PlanError, Remedy, SinkError
 from tamis.file_sources import ArrowSource
 from tamis.sinks import JSONSink, Sink, Writer
 from tamis.stages import CastTypes, SelectFields
@@ -171,5 +171,7 @@ class _Writer:
             raise self._client.timeout_error("deliver a message")
         hint = None
         if error.name() == "MSG_SIZE_TOO_LARGE":
-            hint = 'raise "message.max.bytes" in config=, and the topic\'s own limit'
+            hint = Phrase(
+                'raise "message.max.bytes" in ', Remedy("config"), ", and the topic's own limit"
+            )
         raise self._client.failure(f"cannot deliver a message: {error.str()}", hint)

@@ -9,7 +9,7 @@ from tamis import _native
 from tamis._types import SchemaLike, Spelling, check_keywords, native_schema
 from tamis.connectors.kafka.client import Topic
 from tamis.connectors.kafka.consumer import Consumer, Messages
-from tamis.errors import PlanError
+from tamis.errors import Phrase, PlanError, Remedy
 from tamis.source import ScanPlan, Source, SourceAdapter
 
 if TYPE_CHECKING:
@@ -66,7 +66,8 @@ class KafkaSource(Source):
         self._stops = 0
         if self._endless and (lack := self._lacking()):
             raise PlanError(
-                "until=None never sees every message, so it cannot infer types", hint=f"pass {lack}"
+                "until=None never sees every message, so it cannot infer types",
+                hint=Phrase("pass ", lack),
             )
 
     def __repr__(self) -> str:
@@ -82,7 +83,7 @@ class KafkaSource(Source):
     def _lacking(self) -> str | None:
         """What it would take to know the columns without reading."""
         if self._types is None:
-            return 'schema=, such as {"id": int, "name": str}'
+            return Phrase(Remedy("schema"), ', such as {"id": int, "name": str}')
         for name, given in self._types:
             if isinstance(given, str) and given in _INEXACT:
                 return f"an exact type for {name!r}, such as {_INEXACT[given]}"

@@ -24,7 +24,7 @@ from tamis.connectors.sql.database import (
 )
 from tamis.connectors.sql.postgres_copy import Copier, client
 from tamis.connectors.sql.postgres_tls import with_verification
-from tamis.errors import SinkError
+from tamis.errors import Phrase, Remedy, SinkError
 
 #: The types that are copied in binary.
 _EXACT = {
@@ -355,7 +355,7 @@ class Postgres(Database):
         if self._parent:
             raise SinkError(
                 f"{table[-1]!r} is a part of {self._parent}, which a new table would not be",
-                hint='empty it, and pass mode="append"',
+                hint=Phrase("empty it, and pass ", Remedy("mode", "append")),
             )
         staging = staging_table((self._schema, table[-1]))
         self.create(staging, schema)

@@ -22,7 +22,7 @@ from tamis.connectors.sql.database import (
 )
 from tamis.connectors.sql.dialects import database_class, reporting
 from tamis.connectors.sql.source import is_being_read
-from tamis.errors import PlanError, SinkError
+from tamis.errors import Phrase, PlanError, Remedy, SinkError
 from tamis.sinks import FileSink, Sink, Writer, WriterAdapter
 
 Mode = Literal["fail", "append", "replace"]
@@ -162,7 +162,7 @@ class _Writer:
         if existing is not None and self._mode == "fail":
             raise SinkError(
                 f"{self._address.shown}: the table {'.'.join(self._table)!r} exists",
-                hint='pass mode="append" or mode="replace"',
+                hint=Phrase("pass ", Remedy("mode", "append"), " or ", Remedy("mode", "replace")),
             )
         self._filled = self._table
         if existing is None or self._mode == "replace":
