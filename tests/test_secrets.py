@@ -6,6 +6,7 @@ import pytest
 import tamis
 import tamis.frame as pd
 from tamis import CSVSink, CSVSource, JSONSink, Pipe, SQLSink
+from tamis.cli import main
 
 ROWS = CSVSource(b"a\n1\n")
 PASSWORDS = [
@@ -97,3 +98,24 @@ def test_a_login_without_its_scheme(call):
 def test_a_database_as_the_name_of_a_column():
     dropped = ROWS | tamis.DropFields(["postgresql://u:Hunter2@127.0.0.1/d"])
     assert "Hunter2" not in said_by(dropped.count)
+
+
+LINK = "https://shop.example/p?id=7#top"
+
+
+@pytest.mark.parametrize("row", [f"{LINK},x", f"1,x,{LINK}"], ids=["a cast", "a long row"])
+def test_a_link_in_the_data_is_quoted_whole(write, capsys, row):
+    path = write("links.csv", f"a,b\n1,x\n2,y\n{row}\n3,z\n")
+    with pytest.raises(tamis.TamisError) as raised:
+        CSVSource(path, schema={"a": int}).collect()
+    assert LINK in str(raised.value)
+    assert LINK in raised.value.message
+    assert main(["convert", str(path), str(path.with_suffix(".jsonl")), "--cast", "a=int"]) == 1
+    assert LINK in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("link", ["https://u:Hunter2@a.example/", "https://a.example/?sig=Hunter2"])
+def test_a_link_in_the_data_shows_no_secret(link):
+    with pytest.raises(tamis.CastError) as raised:
+        CSVSource(f"a\n{link}\n".encode(), schema={"a": int}).collect()
+    assert "Hunter2" not in str(raised.value)

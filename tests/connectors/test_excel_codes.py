@@ -57,7 +57,7 @@ def ods():
 
     book, style = opendocument.OpenDocumentSpreadsheet(), number.NumberStyle(name="Padded")
     style.addElement(number.Number(minintegerdigits=5))
-    book.automaticstyles.addElement(style)
+    book.styles.addElement(style)
     book.spreadsheet.addElement(other := table.Table(name="Other"))
     other.addElement(row([cell("005", valuetype="float", value=5)]))
     book.spreadsheet.addElement(sheet := table.Table(name="Codes"))

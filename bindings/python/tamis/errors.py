@@ -60,9 +60,9 @@ def remedies_in(text: str | None) -> tuple[Remedy, ...]:
     return tuple(found)
 
 
-def _without_secrets(text: str) -> str:
+def _without_secrets(text: str, quotes_data: bool = False) -> str:
     """A phrase that shows a secret becomes plain text, since its parts would still hold it."""
-    hidden = Location.hide_all_in(text)
+    hidden = Location.hide_around_data(text) if quotes_data else Location.hide_all_in(text)
     return text if hidden == text else hidden
 
 
@@ -104,12 +104,16 @@ class TamisError(Exception):
         text: str | None = None,
         hint: str | None = None,
     ) -> None:
-        # An address may have been given in any place, and so end up in any message.
-        message = _without_secrets(message if isinstance(message, Phrase) else str(message))
-        self.message = self._statement = self._reason = message
         self.file, self.line, self.column, self.text = file, line, column, text
+        # An address may have been given in any place, and so end up in any message.
+        message = self._redacted(message if isinstance(message, Phrase) else str(message))
+        self.message = self._statement = self._reason = message
         super().__init__()
-        self._set_hint(hint)
+        self._set_hint(hint and _without_secrets(hint))
+
+    def _redacted(self, message: str) -> str:
+        is_about_data = self.text is not None or isinstance(self, CastError | ValidationError)
+        return _without_secrets(message, quotes_data=is_about_data)
 
     @property
     def remedies(self) -> tuple[Remedy, ...]:
@@ -134,9 +138,8 @@ class TamisError(Exception):
         hint: str | None,
     ) -> _Error:
         message = _after(stage, reason)
-        hint = hint and _without_secrets(hint)
         error = cls(_after(place, message), file=file, line=line, text=text, hint=hint)
-        error.message, error._reason = _without_secrets(message), _without_secrets(reason)
+        error.message, error._reason = error._redacted(message), error._redacted(reason)
         error.column = _without_secrets(column) if isinstance(column, str) else column
         return error
 

@@ -65,7 +65,7 @@ def describe(error: TamisError | OSError) -> str:
     if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
         return printable(Location.hide_all_in(f"{place}{error.strerror or error}"))
-    parts = Location.hide_all_in(str(error)).rsplit("\nhint: ", 1)
+    parts = str(error).rsplit("\nhint: ", 1)
     return "\nhint: ".join(printable(_HINTS.get(part) or with_flags(part)) for part in parts)
 
 

@@ -76,7 +76,7 @@ def restated(kind: type[_Error], error: Exception) -> _Error:
         result = kind(f"{type(error).__name__}: {error}")
         result.__cause__ = error
         return result
-    result = kind(str(error))
+    result = kind(str(error), text=error.text)
     vars(result).update(vars(error))
     # The bare root class only carries a user's exception.
     is_carrier = type(error) is TamisError and error.__cause__ is not None
