@@ -354,7 +354,7 @@ class TestGuards:
     def test_an_output_among_several_inputs(self, folder):
         folder.put("a.csv", SMALL)
         source = CSVSource(folder.url("*.csv"))
-        source.to_csv(folder.url("all.csv"))
+        CSVSource(SMALL).to_csv(folder.url("all.csv"))
         with pytest.raises(PlanError, match="one of the inputs"):
             source.to_csv(folder.url("all.csv"))
         assert folder.get("all.csv") == SMALL

@@ -254,7 +254,9 @@ _READERS: weakref.WeakKeyDictionary[Any, Pipeline] = weakref.WeakKeyDictionary()
 
 def origin_of(rows: Any) -> Pipeline | None:
     """The pipeline whose rows these are, even if they come through a pyarrow reader."""
-    return _READERS.get(rows) if hasattr(type(rows), "read_next_batch") else as_pipeline(rows)
+    if hasattr(type(rows), "read_next_batch") and rows in _READERS:
+        return _READERS[rows]
+    return as_pipeline(rows)
 
 
 def as_pipeline(rows: Any) -> Pipeline | None:
