@@ -1,4 +1,4 @@
-"""What a worker's hooks and model made of each batch, beyond the rows in its part.
+"""A worker's log of what its hooks and model did to each batch, kept beside its rows.
 
 With it, the driver can settle a clash between the shards' types without running a hook again.
 """

@@ -94,7 +94,7 @@ class _Writer:
         try:
             finish(self._client.connect())
             if self._transactional:
-                self._ask("start a transaction", self._handle.init_transactions)
+                self._request("start a transaction", self._handle.init_transactions)
         except BaseException:
             self.abort()
             raise
@@ -120,21 +120,21 @@ class _Writer:
     def checkpoint(self) -> None:
         self._flush()
         if self._in_transaction:
-            self._ask("commit the transaction", self._handle.commit_transaction)
+            self._request("commit the transaction", self._handle.commit_transaction)
             self._in_transaction = False
 
     def commit(self) -> None:
         self.checkpoint()
 
     def abort(self) -> None:
-        self._client.close(self._give_up)
+        self._client.close(self._discard_pending)
 
-    def _give_up(self) -> None:
+    def _discard_pending(self) -> None:
         self._handle.purge()
         if self._in_transaction:
             self._handle.abort_transaction(self._topic.timeout)
 
-    def _ask(self, doing: str, call: Any) -> None:
+    def _request(self, doing: str, call: Any) -> None:
         finish(self._client.request(doing, partial(call, self._topic.timeout)))
 
     def _encoded(self, batch: pa.RecordBatch) -> tuple[list[bytes], list[Any]]:

@@ -64,7 +64,7 @@ class KafkaSource(Source):
             field: name for field, name in metadata.items() if name is not None
         }
         self._stops = 0
-        if self._endless and (lack := self._lacking()):
+        if self._endless and (lack := self._missing_for_schema()):
             raise PlanError(
                 "until=None never sees every message, so it cannot infer types",
                 hint=Phrase("pass ", lack),
@@ -75,13 +75,13 @@ class KafkaSource(Source):
         return f"KafkaSource({str(self._topic)!r}{group}{', until=None' * self._endless})"
 
     def columns(self) -> SchemaLike | None:
-        return None if self._lacking() else self._parser().columns()
+        return None if self._missing_for_schema() else self._parser().columns()
 
     def read(self, plan: ScanPlan) -> _Reading:
         return _Reading(self)
 
-    def _lacking(self) -> str | None:
-        """What it would take to know the columns without reading."""
+    def _missing_for_schema(self) -> str | None:
+        """What the user would have to pass for the columns to be known without reading."""
         if self._types is None:
             return Phrase(Remedy("schema"), ', such as {"id": int, "name": str}')
         for name, given in self._types:
@@ -99,13 +99,13 @@ class KafkaSource(Source):
         # A column cannot tell a missing key from a null, and the first is by far the commoner.
         options["nulls_are_absent"] = True
         options["forgets"] = self._group_id is not None
-        return _native.Source.of_python(_OnePass(self), options)
+        return _native.Source.of_python(_OnePassAdapter(self), options)
 
     def _stop(self) -> None:
         self._stops += self._endless
 
 
-class _OnePass(SourceAdapter):
+class _OnePassAdapter(SourceAdapter):
     def read(self, *offer: Any) -> Any:
         return self._source.read(ScanPlan())
 
@@ -125,7 +125,9 @@ class _Reading:
                     return
 
         parser = source._parser()
-        self._items = (parser.survey_and_parse if source._lacking() else parser.parse)(polls())
+        self._items = (parser.survey_and_parse if source._missing_for_schema() else parser.parse)(
+            polls()
+        )
 
     def __iter__(self) -> _Reading:
         return self

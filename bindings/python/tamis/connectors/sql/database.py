@@ -24,13 +24,13 @@ class Column(NamedTuple):
 
     name: str
     type: pa.DataType
-    #: What is selected to get it.
+    #: Its expression in a SELECT.
     selected: str
     #: Whether the database compares its values with a bound one as Tamis does.
     comparable: bool = False
     #: The database's name for its type.
     declared: str = ""
-    #: From what the client gives to `type`. It raises `ValueError` for a value that does not fit.
+    #: Converts the client's values to `type`. It raises `ValueError` for one that does not fit.
     decode: Callable[[pa.Array, pa.DataType], pa.Array] = values.decoded
 
 
@@ -39,7 +39,7 @@ class Target(NamedTuple):
 
     name: str
     declared: str
-    #: To what the client takes. It raises `ValueError` for a value that would not be kept exactly.
+    #: Converts values for the client. It raises `ValueError` for one that would be changed.
     encode: Callable[[pa.Array], pa.Array]
 
 
@@ -100,7 +100,7 @@ class Database(ABC):
     compares_any_text: ClassVar[bool] = True
     #: Whether a file has room for only one writer.
     has_one_writer: ClassVar[bool] = False
-    #: Enough that starting an insert costs nothing beside it.
+    #: Large enough that the fixed cost of an insert does not matter.
     bytes_per_insert: ClassVar[int] = 1 << 20
     #: The most threads that a read may use; None for one a core.
     threads: int | None = None
@@ -126,11 +126,11 @@ class Database(ABC):
 
     @abstractmethod
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        """A small result."""
+        """All the rows of a query whose result is small."""
 
     @abstractmethod
     def bind(self, value: Any, declared: str = "text") -> str:
-        """What stands for a value in the next statement."""
+        """A placeholder or a literal for the value, valid in the next statement."""
 
     @staticmethod
     def quote(*parts: str) -> str:
@@ -151,7 +151,7 @@ class Database(ABC):
 
     @staticmethod
     def can_refine(selection: Selection) -> bool:
-        """Whether it gives the same rows, in the same order, as a subquery."""
+        """Whether the selection keeps its rows and their order when it is used as a subquery."""
         return True
 
     def relation(self, selection: Selection) -> str:

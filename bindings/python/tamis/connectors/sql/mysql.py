@@ -60,7 +60,7 @@ _SESSION = (
 )
 
 
-class _Failure(enum.IntEnum):
+class _ErrorCode(enum.IntEnum):
     """MySQL's numbers for errors."""
 
     SYNTAX = 1064
@@ -69,7 +69,7 @@ class _Failure(enum.IntEnum):
     TLS = 2026
 
 
-def _is(failure: _Failure, error: BaseException) -> bool:
+def _has_code(failure: _ErrorCode, error: BaseException) -> bool:
     return error.args[:1] == (failure,)
 
 
@@ -156,7 +156,7 @@ class MySQL(Database):
     def _is_in_utc(self, field: Field) -> bool:
         if field.code != Code.DATETIME:
             return False
-        table = self._about((field.schema, field.table), "table_schema", "table_name")
+        table = self._catalog_condition((field.schema, field.table), "table_schema", "table_name")
         return (_IN_UTC,) in self.rows(
             "SELECT column_comment FROM information_schema.columns"
             f" WHERE {table} AND column_name = {self.bind(field.column)}"
@@ -199,7 +199,7 @@ class MySQL(Database):
             self._fields(self.relation(limited))
         except _native.DatabaseError as error:
             has_limit = re.search(r"\b(limit|fetch|offset)\b", query, re.IGNORECASE)
-            if has_limit and _is(_Failure.SYNTAX, error):
+            if has_limit and _has_code(_ErrorCode.SYNTAX, error):
                 return Selection(None, query)
             raise
         return limited
@@ -216,7 +216,7 @@ class MySQL(Database):
         self._connection.stream(query)
         return map(_arrow.batch, iter(self._connection.reply, None))
 
-    def _about(self, table: Table, schema_column: str, name_column: str) -> str:
+    def _catalog_condition(self, table: Table, schema_column: str, name_column: str) -> str:
         schema = self.bind(table[0]) if len(table) > 1 else "DATABASE()"
         return f"{schema_column} = {schema} AND {name_column} = {self.bind(table[-1])}"
 
@@ -224,7 +224,7 @@ class MySQL(Database):
         return self.rows(
             "SELECT engine, transactions FROM information_schema.tables"
             " LEFT JOIN information_schema.engines USING (engine)"
-            f" WHERE {self._about(table, 'table_schema', 'table_name')}"
+            f" WHERE {self._catalog_condition(table, 'table_schema', 'table_name')}"
         )
 
     def has_transactions(self, selection: Selection) -> bool:
@@ -285,7 +285,7 @@ class MySQL(Database):
         try:
             self.run("SET innodb_strict_mode = OFF")
         except _native.DatabaseError as error:
-            if not _is(_Failure.NO_PRIVILEGE, error):
+            if not _has_code(_ErrorCode.NO_PRIVILEGE, error):
                 raise
         self.run(
             f"CREATE TABLE {self.quote(*table)} ({', '.join(columns)})"
@@ -293,7 +293,7 @@ class MySQL(Database):
         )
 
     def _check_replaceable(self, table: Table) -> None:
-        about = self._about(table, "unique_constraint_schema", "referenced_table_name")
+        about = self._catalog_condition(table, "unique_constraint_schema", "referenced_table_name")
         if self._engine[0][0] is None:
             raise SinkError(f"cannot replace {table[-1]!r}, which is a view")
         for (other,) in self.rows(
@@ -348,7 +348,7 @@ def _connect(login: Login, shown: str, failure: type[TamisError]) -> _native.MyS
     try:
         return _native.MySQLConnection(login)
     except _native.DatabaseError as error:
-        if not _is(_Failure.TLS, error):
+        if not _has_code(_ErrorCode.TLS, error):
             raise
         hint = "the server needs TLS 1.2 or later, and certificates of X.509 version 3"
         if login.tls == "verified":
@@ -366,7 +366,7 @@ def _reporting_row_size(table: Table) -> Iterator[None]:
     try:
         yield
     except _native.DatabaseError as error:
-        if not _is(_Failure.ROW_TOO_LARGE, error):
+        if not _has_code(_ErrorCode.ROW_TOO_LARGE, error):
             raise
         raise SinkError(
             f"the rows of {table[-1]!r} are too wide for InnoDB, which keeps about 8 KB of each"

@@ -100,7 +100,7 @@ ORDER BY number, depth DESC
 """
 
 
-class _Stored(NamedTuple):
+class _TableColumn(NamedTuple):
     """A column of a table, as `_COLUMNS` gives it."""
 
     name: str
@@ -120,12 +120,12 @@ class _Stored(NamedTuple):
         return self.base in ("money", "_money")
 
     @property
-    def _plain(self) -> str:
-        """The type as which its text is read. Money itself would read it by the server's locale."""
+    def _text_type(self) -> str:
+        """The type that its text is cast to. A cast to money would depend on the locale."""
         return self.unsized.replace("money", "numeric") if self.is_money else self.unsized
 
     def cast(self, text: str) -> str:
-        return f"{text}::{self._plain}::{self.unsized}"
+        return f"{text}::{self._text_type}::{self.unsized}"
 
     def changes(self, text: str) -> str | None:
         """A test for the text that the server would round or cut without a word."""
@@ -134,8 +134,8 @@ class _Stored(NamedTuple):
         if self.base == "_name":
             return f"{text}::name[]::text[] <> {text}::text[]"
         if self.modifier >= 0 and self.base.lstrip("_"):
-            exact = f"{text}::{self._plain}"
-            return f"{exact}::{self.sized}::{self._plain} <> {exact}"
+            exact = f"{text}::{self._text_type}"
+            return f"{exact}::{self.sized}::{self._text_type} <> {exact}"
         return None
 
 
@@ -186,7 +186,7 @@ class Postgres(Database):
         #: What must follow the COPY that is open.
         self._after_copy = ""
         #: For some of its columns, a query for a value that they would change.
-        self._checks: dict[_Stored, str] = {}
+        self._checks: dict[_TableColumn, str] = {}
         self._settings = 0
         self._to_replace: tuple[Table, Table] | None = None
         reading = (
@@ -243,13 +243,13 @@ class Postgres(Database):
     def describe(self, selection: Selection, wanted: Collection[str] | None) -> list[Column]:
         relation = self.relation(selection)
         fields = [f for f in self._fields(relation) if wanted is None or f.name in wanted]
-        asked = {field.name: question for field in fields if (question := self._question(field))}
+        asked = {field.name: question for field in fields if (question := self._type_probe(field))}
         answers = self.rows(f"SELECT {', '.join(asked.values())} FROM {relation}") if asked else []
         found = dict(zip(asked, answers[0], strict=True)) if asked else {}
         return [self._column(field, found.get(field.name)) for field in fields]
 
-    def _question(self, field: _Field) -> str | None:
-        """An aggregate that tells what the column's type does not."""
+    def _type_probe(self, field: _Field) -> str | None:
+        """An aggregate that finds what the declared type leaves open, such as a scale."""
         name, declared, modifier = self.quote(field.name), field.declared, field.modifier
         if declared in ("numeric", "money") and modifier < 0:
             number = f"{name}::numeric"
@@ -325,12 +325,12 @@ class Postgres(Database):
             return None
         # COPY ignores a table's rules, and refuses a view or row-level security.
         self._schema, self._needs_insert, self._parent = about[0]
-        columns = [_Stored(*row) for row in self.rows(_COLUMNS.format(found))]
+        columns = [_TableColumn(*row) for row in self.rows(_COLUMNS.format(found))]
         if any(c.is_money for c in columns):
             ((digits,),) = self.rows("SELECT scale(0::money::numeric)")
             columns = [c._replace(modifier=digits) if c.is_money else c for c in columns]
         #: The columns that go as text, for the server to cast.
-        self._casts = {c.name: c for c in columns if not _copied(c.base, c.modifier)}
+        self._casts = {c.name: c for c in columns if not _copy_type(c.base, c.modifier)}
         return [
             Target(c.name, c.declared, functools.partial(_encoded, c.base, c.modifier))
             for c in columns
@@ -416,7 +416,7 @@ def _list_type(declared: str) -> pa.DataType | None:
     return None if item is None else pa.list_(item)
 
 
-def _copied(base: str, modifier: int) -> pa.DataType | None:
+def _copy_type(base: str, modifier: int) -> pa.DataType | None:
     """The type in which COPY takes such a column; None if it goes as text to be cast."""
     if base == "numeric" and modifier >= 0 and _numeric_type(modifier) != values.TEXT:
         # A decimal would not refuse the digits that a negative scale rounds.
@@ -425,7 +425,7 @@ def _copied(base: str, modifier: int) -> pa.DataType | None:
 
 
 def _encoded(base: str, modifier: int, array: pa.Array) -> pa.Array:
-    kind = _copied(base, modifier) or values.TEXT
+    kind = _copy_type(base, modifier) or values.TEXT
     if base == "interval" and types.is_duration(array.type):
         return _interval_texts(values.within(values.fit(array, values.DURATION), _digits(modifier)))
     if base.startswith("_") and types.is_nested(array.type):

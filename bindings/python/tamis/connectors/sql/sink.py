@@ -97,7 +97,7 @@ class _Writer:
     def __init__(self, address: Address, table: Table, mode: Mode, schema: pa.Schema) -> None:
         self._address, self._table, self._mode, self._schema = address, table, mode, schema
         self._database: Database | None = None
-        self._spool: _Spool | None = None
+        self._spill_file: _SpillFile | None = None
         self._pending: list[pa.RecordBatch] = []
         self._pending_bytes = 0
         self._rows_written = 0
@@ -108,26 +108,26 @@ class _Writer:
 
     def write(self, batch: pa.RecordBatch) -> None:
         with self._reporting():
-            if self._database is None and self._spool is None and is_being_read(self._address):
-                self._spool = _Spool(self._schema)
-            if self._spool is None:
+            if self._database is None and self._spill_file is None and is_being_read(self._address):
+                self._spill_file = _SpillFile(self._schema)
+            if self._spill_file is None:
                 self._add(batch)
             else:
-                self._spool.write(batch)
+                self._spill_file.write(batch)
 
     @property
     def _is_idle(self) -> bool:
-        return self._has_committed and self._database is None and self._spool is None
+        return self._has_committed and self._database is None and self._spill_file is None
 
     def _send_waiting_rows(self) -> None:
-        """They may be all of them. A run calls this first, while it can still be cancelled."""
+        """Inserts the buffered rows. A run calls this before `commit`, and can still cancel it."""
         if self._is_idle:
             return
         with self._reporting():
             self._connected()
-            if self._spool is not None:
-                with closing(self._spool) as spool:
-                    self._spool = None
+            if self._spill_file is not None:
+                with closing(self._spill_file) as spool:
+                    self._spill_file = None
                     for batch in spool:
                         self._add(batch)
             self._flush()
@@ -147,12 +147,12 @@ class _Writer:
         self._release()
 
     def _release(self) -> None:
-        for held in (self._database, self._spool):
+        for held in (self._database, self._spill_file):
             if held is not None:
                 # The outcome is settled, and a server that is gone has rolled back.
                 with suppress(SinkError), self._reporting():
                     held.close()
-        self._database = self._spool = None
+        self._database = self._spill_file = None
 
     def _connected(self) -> Database:
         if self._database is not None:
@@ -236,7 +236,7 @@ def _matched(names: Sequence[str], existing: Sequence[Target]) -> list[Target]:
     return matched
 
 
-class _Spool:
+class _SpillFile:
     """Batches in a temporary file."""
 
     def __init__(self, schema: pa.Schema) -> None:
