@@ -42,7 +42,8 @@ def test_every_type_there_and_back(topic):
     assert ArrowSource(EVERY_TYPE).write(KafkaSink(topic.uri)).rows_written == 3
     seen = sorted(topic.values(), key=lambda row: row["id"])
     decoders = {"decimal": Decimal, "date": date.fromisoformat}
-    decoders |= dict.fromkeys(("naive", "zoned"), datetime.fromisoformat)
+    decoders["naive"] = datetime.fromisoformat
+    decoders["zoned"] = lambda text: datetime.fromisoformat(text.replace("Z", "+00:00"))
     decoders["time"] = lambda text: datetime.fromisoformat(f"2000-01-01T{text}").time()
     for row in seen[:2]:
         row.update({name: decode(row[name]) for name, decode in decoders.items()})

@@ -359,6 +359,12 @@ def test_a_number_in_one_shard_and_its_text_in_another(source, tmp_path):
     assert list(files_in(tmp_path)) == ["in"]
 
 
+def test_a_pydantic_that_cannot_send_models_is_refused(source, tmp_path, monkeypatch):
+    monkeypatch.setattr("pydantic.VERSION", "2.11.3")
+    with pytest.raises(PlanError, match="upgrade Pydantic"):
+        on_workers(source, tmp_path, keyed(int))
+
+
 def test_shards_whose_types_widen(source, tmp_path):
     _, _, files = compared(tmp_path, source, pre_validation_hooks=[keyed(at_the_ends(1, 0.5))])
     assert rows_of(files["out"])[-1]["key"] == 0.5

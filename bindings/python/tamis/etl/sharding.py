@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -75,6 +76,7 @@ def pickled_pipe(pipe: Pipe) -> bytes | None:
     if _is_local_only(source):
         return None
     import_client("cloudpickle", "etl")
+    _check_pydantic()
     sent = copy.copy(pipe)
     sent.output, sent.error_output = Sink(), None
     try:
@@ -88,6 +90,16 @@ def pickled_pipe(pipe: Pipe) -> bytes | None:
             f"the pipe cannot be sent to a worker: {cause}",
             hint="make connections, locks and files in a hook's setup(store), not before",
         ) from cause
+
+
+def _check_pydantic() -> None:
+    """In a few versions, a model that is sent by value validates as its base class does."""
+    version = getattr(sys.modules.get("pydantic"), "VERSION", None)
+    if version in ("2.11.0", "2.11.1", "2.11.2", "2.11.3"):
+        raise PlanError(
+            f"with Pydantic {version}, a model would lose its fields on the way to a worker",
+            hint="upgrade Pydantic to 2.11.4 or later",
+        )
 
 
 def _is_local_only(source: Source) -> bool:
