@@ -17,7 +17,8 @@ mod memory;
 
 use std::ops::Range;
 
-use fearless_simd::{Simd, dispatch};
+pub use fearless_simd::Simd;
+use fearless_simd::dispatch;
 
 use crate::{Block, Malformed, Parsed, Spans};
 use effects::{Checkpoint, Effects, Halt};

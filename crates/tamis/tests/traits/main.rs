@@ -1,5 +1,7 @@
 //! Each public trait, implemented as a user would and run through pipelines.
 
+mod grammars;
 mod sinks;
 mod support;
+mod text_formats;
 mod user_code;
