@@ -271,8 +271,13 @@ impl Morsels {
             if self.is_window_full() || !self.is_small(index, morsel_bytes) {
                 break;
             }
-            // One that cannot be opened fails when its turn comes.
-            let Ok(file) = self.file(index) else { break };
+            let file = match self.file(index) {
+                Ok(file) => file,
+                // The error may be why the run was cancelled, which nothing else would say.
+                Err(error) if self.job.run.check_cancelled().is_err() => return Err(error),
+                // One that cannot be opened fails when its turn comes.
+                Err(_) => break,
+            };
             let Seam { offset: from, state, .. } = file.start();
             let stop = from + 4 * morsel_bytes;
             self.submit(

@@ -22,7 +22,7 @@ pub enum Op {
     Close { node: NodeId, at: u32 },
     /// The latest occurrence has children, and is mixed if the value before was not blank.
     Promote { node: NodeId },
-    /// A place outside any record, where a block may end. A run may end if a record starts here.
+    /// A place outside any record, where a block may end. A morsel may end if a record starts here.
     Rest { state: StateId, at: u32, starts_record: bool },
 }
 
