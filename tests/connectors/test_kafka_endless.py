@@ -11,6 +11,7 @@ from decimal import Decimal
 
 import pytest
 import tamis
+from confluent_kafka import libversion
 from tamis import (
     JSONSink,
     KafkaSink,
@@ -23,8 +24,10 @@ from tamis import (
 )
 from topics import REAL_BROKER, Kept, Topic, ids, rejects_in, wait_for
 
-#: Joining a group takes the mock several seconds by the classic protocol.
-QUICK_JOIN = {} if REAL_BROKER else {"group.protocol": "consumer"}
+#: Joining a group takes the mock several seconds by the classic protocol. The newer one is
+#: complete from librdkafka 2.12.
+HAS_NEW_PROTOCOL = libversion()[1] >= 0x020C0000
+QUICK_JOIN = {"group.protocol": "consumer"} if HAS_NEW_PROTOCOL and not REAL_BROKER else {}
 
 
 @contextmanager
