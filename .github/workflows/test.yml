@@ -40,10 +40,13 @@ jobs:
         include:
           # These compare with pandas 3, which needs Python 3.11.
           - python: "3.10"
+            options: ""
             pytest: >-
               --ignore tests/frame --ignore tests/test_docs.py
               --deselect tests/connectors/test_excel.py::test_frames_agree_with_pandas
+          # The frames' tests take their expected results from the newest pandas.
           - python: "3.11"
+            options: --no-emit-package pandas
             pytest: ""
     runs-on: ubuntu-24.04
     timeout-minutes: 120
@@ -60,7 +63,7 @@ jobs:
           python -m pip install uv
           uv venv --python python
           uv pip compile pyproject.toml --all-extras --no-deps --resolution lowest-direct \
-            --only-binary :all: --output-file lowest.txt
+            --only-binary :all: --output-file lowest.txt ${{ matrix.options }}
           uv pip install --requirements lowest.txt --group dev
       - name: Build and test
         run: |
