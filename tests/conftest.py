@@ -1,5 +1,6 @@
 """Fixtures shared by the whole suite."""
 
+import signal
 import subprocess
 import sys
 import textwrap
@@ -15,6 +16,10 @@ TUNINGS = {
     "medium": {"block_size": 301, "run_size": 997},
     "plain": {"block_size": 64, "run_size": 150, "plain": True},
 }
+
+# A shell ignores SIGINT in a job that it starts in the background. The tests' children would
+# inherit that, and never see Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _shared_folder(name):

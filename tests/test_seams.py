@@ -3,7 +3,6 @@
 import re
 
 import pytest
-
 from tamis import XMLSource
 
 MORSEL = 2000

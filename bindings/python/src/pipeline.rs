@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
 use tamis::plan::Stages;
-use tamis::run::{Planning, Progress, Shard, lock};
+use tamis::run::{Policy, Progress, Recovery, Shard, lock};
 use tamis::{Error, ErrorKind, Options, Report};
 
 use crate::arrow_ffi::{Schema, Table};
@@ -154,7 +154,7 @@ impl Pipeline {
     }
 
     fn guess(&self, py: Python, run: &Run) -> PyResult<Schema> {
-        detached(py, || self.0.to_planned_batches(Planning::Guess, &run.0))
+        detached(py, || self.0.to_batches_with(Policy::Guess(Recovery::Report), &run.0))
             .map(|batches| Schema(batches.schema()))
     }
 

@@ -14,8 +14,8 @@ use tamis_run::schemas::{merge, plain, widen_for_program};
 use tamis_run::sizes::{BATCH_BYTES, MOST_BATCH_BYTES, bytes_in, in_slices_of_bytes};
 use tamis_run::steps::batch_of;
 use tamis_run::{
-    Chunk, Chunks, Error, Extent, Pipeline, Pool, Purpose, Reader, Result, Run, Scan, Shard,
-    Source, Survey, Tracking, in_slices,
+    Chunk, Chunks, Error, Knowledge, Pipeline, Pool, Reader, Result, Run, Scan, Shard, Source,
+    Stop, Tracking, in_slices,
 };
 use tamis_scan::TextOptions;
 
@@ -262,7 +262,7 @@ impl ColumnarReader {
                 let part = Part { file: files.next()?, index: 0, first: (record, 0), rows: 0 };
                 match self.read(part, &scan) {
                     Ok(chunks) => current = Some(chunks),
-                    Err(error) => return Some(Err(error)),
+                    Err(error) => return Some(Err(error.into())),
                 }
             }
         }))
@@ -270,7 +270,10 @@ impl ColumnarReader {
 }
 
 /// The same chunks, of which about `most` bytes are made at once, and the rest on demand.
-fn begun(chunks: impl Iterator<Item = Result<Chunk>> + Send + 'static, most: usize) -> Chunks {
+fn begun(
+    chunks: impl Iterator<Item = Result<Chunk, Stop>> + Send + 'static,
+    most: usize,
+) -> Chunks {
     let (mut rest, mut made, mut bytes) = (chunks.fuse(), Vec::new(), 0);
     while bytes < most {
         let Some(chunk) = rest.next() else { return Box::new(made.into_iter()) };
@@ -285,15 +288,15 @@ impl Reader for ColumnarReader {
         Arc::clone(&self.name)
     }
 
-    fn survey(&self, _: Extent) -> Result<Survey> {
-        Ok(self.layout.clone().into())
+    fn layout(&self, _: &Knowledge) -> Result<Layout> {
+        Ok(self.layout.clone())
     }
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
         let Some(parts) = self.parts() else { return Ok(self.read_streams(scan)) };
         let (conditions, total) =
             (scan.program.conditions(), parts.last().map(|last| last.first.0 + last.rows));
-        let shard = self.shard.clone().filter(|_| scan.purpose != Purpose::Probe);
+        let shard = if scan.is_probe { None } else { self.shard.clone() };
         let is_needed = |part: &Part| {
             part.rows > 0
                 && shard.as_ref().is_none_or(|rows| rows.contains(&part.first.0))
@@ -311,7 +314,8 @@ impl Reader for ColumnarReader {
         {
             let read = move |part: Part| {
                 scan.run.set_progress(part.first.0, total);
-                self.read(part, &scan).unwrap_or_else(|error| Box::new([Err(error)].into_iter()))
+                self.read(part, &scan)
+                    .unwrap_or_else(|error| Box::new([Err(error.into())].into_iter()))
             };
             return Ok(Box::new(parts.flat_map(read)));
         }
@@ -328,22 +332,20 @@ impl Reader for ColumnarReader {
                 return Ok(Box::new([Ok(chunk)].into_iter()) as Chunks);
             };
             let records = scan.records;
-            let is_within = move |chunk: &Result<Chunk>| {
+            let is_within = move |chunk: &Result<Chunk, Stop>| {
                 let bounded = records.zip(chunk.as_ref().ok());
                 bounded.is_none_or(|(most, chunk)| chunk.counts.first_record < most)
             };
             let mut failed = false;
             let goes_on =
-                move |chunk: &Result<Chunk>| !std::mem::replace(&mut failed, chunk.is_err());
+                move |chunk: &Result<Chunk, Stop>| !std::mem::replace(&mut failed, chunk.is_err());
             let most = if scan.is_kept { usize::MAX } else { AHEAD_BYTES };
             Ok(begun(chunks?.take_while(is_within).take_while(goes_on), most))
         };
         let parts = Pool::each(&run, true, started, decode);
-        Ok(Box::new(
-            parts.flat_map(|chunks| {
-                chunks.unwrap_or_else(|error| Box::new([Err(error)].into_iter()))
-            }),
-        ))
+        Ok(Box::new(parts.flat_map(|chunks| {
+            chunks.unwrap_or_else(|error| Box::new([Err(error.into())].into_iter()))
+        })))
     }
 
     fn split(&self, most: usize) -> Result<Vec<Shard>> {

@@ -1,16 +1,15 @@
 //! Named values of some rows, as a source.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Fields, Schema, SchemaRef};
 use datafusion::logical_expr::{LogicalPlan, ident};
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use tamis_expr::{Function, Literal, col};
 use tamis_plan::{Layout, Missing, Program, Stage};
 use tamis_run::{
-    Batches, Chunks, Error, ErrorKind, Extent, Pipeline, Planning, Reader, Result, Run, Scan,
-    Source, Survey,
+    Batches, Chunks, Error, Extent, Knowledge, Needs, Pipeline, Policy, Reader, Result, Run, Scan,
+    Source,
 };
 
 use crate::lower::{Fused, Lowering, Relation};
@@ -45,7 +44,7 @@ pub enum Explain {
 struct Query {
     body: Body,
     checks: Vec<(LogicalPlan, Error)>,
-    uses: Vec<(Use, Planning)>,
+    uses: Vec<(Use, Policy)>,
     scans: Vec<Pipeline>,
     combined: Option<Arc<provider::Partition>>,
     is_guess: bool,
@@ -104,7 +103,7 @@ impl Frame {
         // With no columns, all rows are alike.
         let body = match lowering.lower(&self.rows, &wanted, !wanted.is_empty())? {
             Relation::Fused(fused) => {
-                let planning = lowering.planning(&fused);
+                let policy = lowering.policy(&fused);
                 let Fused { pipeline, .. } = fused;
                 let pipeline = pipeline
                     | Stage::With(
@@ -117,7 +116,7 @@ impl Frame {
                         columns.iter().map(|(name, _)| name.clone()).collect(),
                         Missing::Raise,
                     );
-                let batches = pipeline.to_planned_batches(planning, &run.child())?;
+                let batches = pipeline.to_batches_with(policy, &run.child())?;
                 lowering.has_guessed |= batches.is_guess();
                 lowering.scans.push(pipeline);
                 Body::Fused(Box::new(batches))
@@ -146,8 +145,8 @@ impl Frame {
 
     fn check(&self, query: &Query, run: &Run) -> Result<()> {
         let mut checker = Checker::new(Language::Pandas, run);
-        for (usage, planning) in &query.uses {
-            checker.check(usage, *planning)?;
+        for (usage, policy) in &query.uses {
+            checker.check(usage, *policy)?;
         }
         for (plan, error) in &query.checks {
             for batch in provider::execute(plan, &self.settings, query.is_small, run)? {
@@ -226,11 +225,7 @@ impl Source for Frame {
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
-        Ok(Arc::new(FrameReader {
-            frame: self.clone(),
-            run: run.clone(),
-            is_exact: Arc::default(),
-        }))
+        Ok(Arc::new(FrameReader { frame: self.clone(), run: run.clone() }))
     }
 }
 
@@ -239,7 +234,6 @@ impl Source for Frame {
 struct FrameReader {
     frame: Frame,
     run: Run,
-    is_exact: Arc<AtomicBool>,
 }
 
 impl Reader for FrameReader {
@@ -247,37 +241,30 @@ impl Reader for FrameReader {
         NAME.into()
     }
 
-    fn survey(&self, extent: Extent) -> Result<Survey> {
-        let is_exact =
-            self.is_exact.fetch_or(extent != Extent::Sample, Relaxed) || extent != Extent::Sample;
-        match self.frame.query(&self.frame.all_columns(), is_exact, &self.run) {
-            // The types may only clash in the guess.
-            Err(error)
-                if !is_exact && matches!(error.kind, ErrorKind::Plan | ErrorKind::Outgrown) =>
-            {
-                self.survey(Extent::Whole)
-            }
-            Err(error) => Err(labelled(error)),
-            Ok(query) => Ok(Survey {
-                complete: !query.is_guess,
-                reinterprets: true,
-                ..Layout::from(query.schema()).into()
-            }),
-        }
+    fn survey(&self, extent: Extent, _: Needs) -> Result<Knowledge> {
+        let is_exact = extent != Extent::Sample;
+        let query =
+            self.frame.query(&self.frame.all_columns(), is_exact, &self.run).map_err(labelled)?;
+        let extent = if query.is_guess { Extent::Sample } else { Extent::Whole };
+        Ok(Knowledge::of(query.schema().fields().clone(), extent))
+    }
+
+    fn layout(&self, knowledge: &Knowledge) -> Result<Layout> {
+        Ok(Arc::new(Schema::new(knowledge.shape::<Fields>()?.clone())).into())
     }
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
-        let is_exact = Arc::clone(&self.is_exact);
-        let noted = move |error: Error| {
-            is_exact.fetch_or(error.kind == ErrorKind::Outgrown, Relaxed);
-            labelled(error)
-        };
-        // Even an error at the start goes through the chunks, where a run can recover from it.
         let chunks = deferred(scan, move |scan| {
-            let (frame, is_exact) = (&self.frame, self.is_exact.load(Relaxed));
-            frame.batches(frame.query(&scan.program.columns(), is_exact, &self.run)?, &self.run)
+            let columns = scan.program.columns();
+            let query = self.frame.query(&columns, scan.knowledge.is_complete(), &self.run)?;
+            // Another run may have surveyed an input since its types were guessed.
+            let guessed = columns.iter().map(|at| scan.program.source.field(*at).data_type());
+            if !guessed.eq(query.schema().fields().iter().map(|field| field.data_type())) {
+                return Err(Error::outgrown());
+            }
+            self.frame.batches(query, &self.run)
         });
-        Ok(Box::new(chunks.map(move |chunk| chunk.map_err(&noted))))
+        Ok(Box::new(chunks.map(|chunk| chunk.map_err(|stop| stop.map_error(labelled)))))
     }
 
     fn explain(&self, _: &Program, _: Option<u64>) -> Vec<String> {

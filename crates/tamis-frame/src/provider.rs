@@ -17,8 +17,8 @@ use tamis_io::new_thread;
 use tamis_plan::{Layout, Program};
 use tamis_run::steps::batch_of;
 use tamis_run::{
-    Batches, Chunks, Combiner, Error, ErrorKind, Extent, Piece, Pipeline, Planning, Reader, Result,
-    Run, Scan, Source, Survey, chunks_of, lock,
+    Batches, Chunks, Combiner, Error, ErrorKind, Knowledge, Piece, Pipeline, Policy, Reader,
+    Result, Run, Scan, Source, chunks_of, lock,
 };
 
 use crate::Settings;
@@ -31,7 +31,7 @@ type Shared = Arc<Mutex<Option<Batches>>>;
 /// One ordered partition, which is parallel inside.
 pub(crate) struct Partition {
     pipeline: Pipeline,
-    planning: Planning,
+    policy: Policy,
     combiner: Option<Arc<dyn Combiner>>,
     /// What planning made, for the first execution.
     planned: Mutex<Option<(Shared, Run)>>,
@@ -69,7 +69,7 @@ impl Drop for Partition {
 /// schema is a guess.
 pub(crate) fn scan(
     pipeline: Pipeline,
-    planning: Planning,
+    policy: Policy,
     combiner: Option<Arc<dyn Combiner>>,
     row_number: Option<&str>,
     run: &Run,
@@ -78,14 +78,14 @@ pub(crate) fn scan(
     let batches = combiner
         .clone()
         .into_iter()
-        .fold(pipeline.to_planned_batches(planning, &own)?, Batches::combined);
+        .fold(pipeline.to_batches_with(policy, &own)?, Batches::combined);
     let (read, is_guess) = (batches.schema(), batches.is_guess());
     let number = row_number.map(|name| Arc::new(Field::new(name, DataType::Int64, false)));
     let schema =
         long_schema(&Schema::new(read.fields().iter().cloned().chain(number).collect::<Vec<_>>()));
     let partition = Arc::new(Partition {
         pipeline,
-        planning,
+        policy,
         combiner,
         planned: Mutex::new(Some((Arc::new(Mutex::new(Some(batches))), own))),
         schema: Arc::clone(&schema),
@@ -146,12 +146,8 @@ impl PartitionStream for Partition {
         let (planned, run) = lock(&self.planned)
             .take()
             .map_or_else(|| (None, self.run.child()), |(batches, run)| (Some(batches), run));
-        let (pipeline, planning, read, schema) = (
-            self.pipeline.clone(),
-            self.planning,
-            Arc::clone(&self.read),
-            Arc::clone(&self.schema),
-        );
+        let (pipeline, policy, read, schema) =
+            (self.pipeline.clone(), self.policy, Arc::clone(&self.read), Arc::clone(&self.schema));
         let (sender, mut receiver) = tokio::sync::mpsc::channel(4);
         let (cancels, combiner) = (Cancels(run.clone()), self.combiner.clone());
         let is_combined = combiner.is_some();
@@ -160,7 +156,7 @@ impl PartitionStream for Partition {
                 Some(batches) => batches,
                 None => combiner
                     .into_iter()
-                    .fold(pipeline.to_planned_batches(planning, &run)?, Batches::combined),
+                    .fold(pipeline.to_batches_with(policy, &run)?, Batches::combined),
             };
             // Each batch wakes a thread or two, so the few rows that a combiner leaves are gathered.
             let batches =
@@ -248,8 +244,8 @@ impl Reader for PlanReader {
         Arc::clone(&self.0.name)
     }
 
-    fn survey(&self, _: Extent) -> Result<Survey> {
-        Ok(Layout::from(schema_of(&self.1)).into())
+    fn layout(&self, _: &Knowledge) -> Result<Layout> {
+        Ok(Layout::from(schema_of(&self.1)))
     }
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::Schema;
 use tamis_expr::{Expr, Function, col, with_stack};
-use tamis_run::{Error, ErrorKind, Pipeline, Planning, Result, Run};
+use tamis_run::{Error, ErrorKind, Pipeline, Policy, Recovery, Result, Run};
 
 use crate::value::Kind;
 use crate::{Aggregate, Value, Window};
@@ -152,7 +152,7 @@ impl Rows {
     /// A pipeline's rows, the columns at its start, and whether those are all. Each run finds the
     /// types.
     pub fn scan(pipeline: Pipeline, is_ordered: bool, run: &Run) -> Result<(Rows, Columns, bool)> {
-        let guess = pipeline.to_planned_batches(Planning::Guess, run)?;
+        let guess = pipeline.to_batches_with(Policy::Guess(Recovery::Report), run)?;
         let rows = Rows::new(Op::Scan(pipeline), is_ordered);
         let columns =
             rows.columns(&guess.schema(), |name| guess.is_guess() || guess.is_uncast(name));

@@ -56,6 +56,18 @@ impl AsWritten {
         }
     }
 
+    /// The paths of both, each once and in order.
+    pub fn merged(&self, other: &Self) -> Self {
+        let union = |own: &[String], other: &[String]| {
+            let paths: std::collections::BTreeSet<_> = own.iter().chain(other).cloned().collect();
+            paths.into_iter().collect()
+        };
+        Self {
+            decimals: union(&self.decimals, &other.decimals),
+            texts: union(&self.texts, &other.texts),
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.decimals.is_empty() && self.texts.is_empty()
     }

@@ -7,7 +7,7 @@ use arrow::datatypes::SchemaRef;
 
 use crate::execution::{Event, Execution};
 use crate::sizes::{MOST_BATCH_BYTES, bytes_in};
-use crate::{Combiner, Error, Result};
+use crate::{Combiner, Combining, Error, Result};
 
 /// A pipeline's rows as they are read, in bounded memory. Dropping it stops the run.
 pub struct Batches {
@@ -35,11 +35,11 @@ impl Batches {
         Self { resizer: Some(Resizer::new(self.schema(), rows.max(1))), ..self }
     }
 
-    /// Gives what `combiner` makes of the rows. For [`crate::Pipeline::to_planned_batches`].
+    /// Gives what `combiner` makes of the rows. For [`crate::Pipeline::to_batches_with`].
     pub fn combined(mut self, combiner: Arc<dyn Combiner>) -> Self {
         self.schema = combiner.schema(&self.schema);
         if let Some(execution) = &mut self.execution {
-            execution.combine_with((combiner, Arc::clone(&self.schema)));
+            execution.combine_with(Combining { combiner, schema: Arc::clone(&self.schema) });
         }
         self
     }
@@ -51,16 +51,13 @@ impl Batches {
     /// Whether the schema is that of the input's start, so that reading may end in
     /// [`crate::ErrorKind::Outgrown`].
     pub fn is_guess(&self) -> bool {
-        self.execution.as_ref().is_some_and(Execution::is_guessing)
+        self.execution.as_ref().is_some_and(Execution::may_report)
     }
 
     /// Whether at least the names are certain, as they are under a header.
     pub fn has_all_names(&self) -> bool {
         !self.is_guess()
-            || self
-                .execution
-                .as_ref()
-                .is_some_and(|execution| execution.bound().survey.layout.has_header)
+            || self.execution.as_ref().is_some_and(|execution| execution.bound().layout.has_header)
     }
 
     /// Whether a column is text only because its format has no other type.

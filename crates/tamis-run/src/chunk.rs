@@ -9,9 +9,9 @@ use arrow::compute::take_arrays;
 use arrow::datatypes::{Schema, UInt64Type};
 use tamis_expr::render::JsonText;
 
-use crate::{Error, Result};
+use crate::{Error, Result, Stop};
 
-pub type Chunks = Box<dyn Iterator<Item = Result<Chunk>> + Send>;
+pub type Chunks = Box<dyn Iterator<Item = Result<Chunk, Stop>> + Send>;
 
 /// Consecutive records of one input.
 #[derive(Debug, Clone)]
@@ -21,6 +21,8 @@ pub struct Chunk {
     /// In the order of their records.
     pub faults: Vec<Fault>,
     pub counts: Counts,
+    /// The batch is what the consumer's combiner has made of the rows.
+    pub is_combined: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -145,7 +147,7 @@ impl Chunk {
     /// A batch whose faults will not say where they are.
     pub fn untraced(batch: RecordBatch, first_record: u64) -> Self {
         let counts = Counts { first_record, records: batch.num_rows() as u64, ..Counts::default() };
-        Self { batch, origins: None, faults: Vec::new(), counts }
+        Self { batch, origins: None, faults: Vec::new(), counts, is_combined: false }
     }
 
     pub(crate) fn record_of(&self, row: usize) -> u64 {
@@ -212,6 +214,7 @@ impl Chunk {
             counts: Counts { records, ..self.counts },
             batch: self.batch.clone(),
             origins: self.origins.clone(),
+            is_combined: self.is_combined,
         };
         front.slice(0, rows);
         self.slice(rows, self.batch.num_rows() - rows);

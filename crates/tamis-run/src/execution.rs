@@ -1,39 +1,20 @@
 //! One run of a pipeline: pulls chunks, routes faults, keeps the counts, and recovers when the
 //! input outgrows a guessed schema.
 
-use std::sync::Arc;
-
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Fields, SchemaRef};
 use tamis_expr::with_stack;
 
-use crate::planner::{Bound, Planner};
+use crate::planner::{Bound, Pass, Planner};
 use crate::rejects::Rejects;
 use crate::shared_rejects::SharedRejects;
 use crate::{
-    Chunk, Chunks, Combining, ErrorKind, Extent, Pipeline, Purpose, Report, Result, Run, Tracking,
-    Writer,
+    Chunk, Chunks, Combining, Cursor, Error, ErrorKind, Extent, Knowledge, Outgrown, Pipeline,
+    Policy, Recovery, Report, Result, Run, Stop, Writer,
 };
 
 /// After this many late columns, one survey is cheaper than stopping for each.
 const MOST_WIDENINGS: usize = 4;
-
-/// What the consumer can do about rows that it has already been given.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Consumer {
-    /// Nothing, so the input is surveyed first.
-    Stream,
-    /// Like a stream, but with the schema of the whole input even under a limit.
-    Preview,
-    /// Nothing, but each row stands alone: a one-pass input is not read ahead for its sake.
-    Rows,
-    /// Its own consumer decides, so it is told when a guess is outgrown.
-    Delegate,
-    /// Throw them away.
-    Restartable,
-    /// Throw them away, or give them null columns.
-    Table,
-}
 
 pub(crate) enum Event {
     Rows(RecordBatch),
@@ -47,9 +28,10 @@ pub(crate) enum Event {
 
 pub(crate) struct Execution {
     planner: Planner,
+    policy: Policy,
     bound: Bound,
-    consumer: Consumer,
-    /// None until the first rows are asked for.
+    /// The next scan to start, when there is no `chunks`.
+    pass: Pass,
     chunks: Option<Chunks>,
     rejects: Rejects,
     /// In place of `rejects`, where this is one input of a larger run.
@@ -58,34 +40,20 @@ pub(crate) struct Execution {
 }
 
 impl Execution {
-    pub(crate) fn plan(pipeline: &Pipeline, run: &Run, mut consumer: Consumer) -> Result<Self> {
+    pub(crate) fn plan(pipeline: &Pipeline, run: &Run, asked: Policy) -> Result<Self> {
         let planner = with_stack(|| Planner::open(pipeline, run))?;
         run.check_rejects()?;
-        let one_pass = || Ok::<_, crate::Error>(planner.reader.survey(Extent::Sample)?.one_pass);
-        let settles = match consumer {
-            Consumer::Stream => true,
-            Consumer::Preview => one_pass()?,
-            Consumer::Rows => planner.must_settle() || !one_pass()?,
-            Consumer::Delegate => planner.must_settle() || one_pass()?,
-            Consumer::Restartable | Consumer::Table => {
-                let rejects = run.options().rejects.as_ref();
-                planner.must_settle() || rejects.is_some_and(|sink| !sink.can_restart())
-            }
+        let policy = asked.applied_to(&planner)?;
+        let bound = match policy {
+            Policy::SurveyNeeded => planner.bind_to_needed()?,
+            Policy::SurveyWhole => planner.bind_within(&Knowledge::default(), Extent::Whole)?,
+            Policy::Guess(_) => planner.bind_within(&Knowledge::default(), Extent::Sample)?,
         };
-        let is_kept = consumer == Consumer::Table;
-        if settles {
-            consumer = Consumer::Stream;
-        }
-        let mut bound = match consumer {
-            Consumer::Stream => planner.settle()?,
-            Consumer::Preview => planner.bind_within(Extent::Whole)?,
-            _ => planner.guess()?,
-        };
-        bound.is_kept = is_kept;
         Ok(Self {
             planner,
+            policy,
             bound,
-            consumer,
+            pass: Pass { is_kept: asked == Policy::Guess(Recovery::Widen), ..Pass::default() },
             chunks: None,
             rejects: Rejects::new(run),
             shared_rejects: None,
@@ -97,9 +65,9 @@ impl Execution {
         &self.bound
     }
 
-    /// Only before any row is asked for, and for a consumer that is told when a guess is outgrown.
+    /// Only before any row is asked for, and for a consumer whose schema stays the same.
     pub(crate) fn combine_with(&mut self, combining: Combining) {
-        self.bound.combining = Some(combining);
+        self.pass.combining = Some(combining);
     }
 
     /// Only before any row is asked for, and for a consumer that never starts over.
@@ -117,20 +85,21 @@ impl Execution {
 
     /// Fails if the schema is only that of the input up to an error.
     pub(crate) fn check_survey(&self) -> Result<()> {
-        let stopped = self.bound.survey.stopped_by.clone();
+        let stopped = self.bound.knowledge.stopped_by.clone();
         stopped.filter(|_| !self.planner.run.is_rejecting()).map_or(Ok(()), Err)
     }
 
-    pub(crate) fn is_guessing(&self) -> bool {
-        !matches!(self.consumer, Consumer::Stream | Consumer::Preview)
-            && !self.bound.survey.complete
+    /// What follows if the input outgrows the schema. None if that is no guess.
+    fn recovery(&self) -> Option<Recovery> {
+        match self.policy {
+            Policy::Guess(recovery) if !self.bound.knowledge.is_complete() => Some(recovery),
+            _ => None,
+        }
     }
 
-    fn start(&mut self, purpose: Purpose) -> Result<()> {
-        let is_last =
-            !self.is_guessing() || (self.consumer == Consumer::Rows && !self.bound.has_probes());
-        self.chunks = Some(self.planner.start(&self.bound, purpose, Tracking::Faults, is_last)?);
-        Ok(())
+    /// Whether the consumer may yet be told that the schema is outgrown.
+    pub(crate) fn may_report(&self) -> bool {
+        self.recovery() == Some(Recovery::Report)
     }
 
     /// The next event; None once every row is out and the rejects are written.
@@ -140,35 +109,111 @@ impl Execution {
         self.advance().inspect_err(|_| _ = is_part.then(|| self.rejects.close()))
     }
 
+    /// The one loop in which a run goes on, widens its schema or starts over.
     fn advance(&mut self) -> Result<Option<Event>> {
-        if self.chunks.is_none() {
-            self.start(Purpose::Rows)?;
-        }
         loop {
             self.planner.run.check()?;
-            match self.chunks.as_mut().and_then(Iterator::next) {
-                None if self.shared_rejects.is_some() => return Ok(None),
-                None => return self.rejects.finish().map(|()| None),
-                Some(Err(error)) if error.kind == ErrorKind::Outgrown && self.is_guessing() => {
-                    return self.recover().map(Some);
+            let chunk = match self.pull() {
+                Ok(Some(chunk)) => chunk,
+                Ok(None) if self.shared_rejects.is_some() => return Ok(None),
+                Ok(None) => return self.rejects.finish().map(|()| None),
+                Err(Stop::Outgrown(outgrown)) => return self.recover(*outgrown).map(Some),
+                Err(Stop::Failed(error)) => return Err(error),
+            };
+            match self.account(chunk) {
+                Ok(batch) if batch.num_rows() > 0 => return Ok(Some(Event::Rows(batch))),
+                Ok(_) if self.is_endless() => return Ok(Some(Event::Idle)),
+                Ok(_) => {}
+                Err(error) if error.kind == ErrorKind::Cast => {
+                    return self.restart_if_misled(error).map(Some);
                 }
-                Some(Err(error)) => return Err(error.in_file(self.planner.reader.name())),
-                Some(Ok(chunk)) => match self.account(chunk) {
-                    Err(_) if self.bound.probes.was_outgrown() => {
-                        return Err(crate::Error::outgrown());
-                    }
-                    // A value may only be bad because the guess was.
-                    Err(error) if error.kind == ErrorKind::Cast && self.was_misled()? => {
-                        return self.restart().map(Some);
-                    }
-                    Ok(batch) if batch.num_rows() == 0 && self.is_endless() => {
-                        return Ok(Some(Event::Idle));
-                    }
-                    Ok(batch) if batch.num_rows() == 0 => {}
-                    other => return other.map(|batch| Some(Event::Rows(batch))),
-                },
+                Err(error) => return Err(error),
             }
         }
+    }
+
+    fn pull(&mut self) -> Result<Option<Chunk>, Stop> {
+        if self.chunks.is_none() {
+            // After a scan that is resumed, only its probes would read the first records again.
+            let is_last = match self.recovery() {
+                None => true,
+                Some(Recovery::Continue) => !self.bound.probes.exist(),
+                Some(_) => false,
+            };
+            let pass = Pass { is_last, ..self.pass.clone() };
+            self.chunks = Some(self.planner.start(&self.bound, pass)?);
+        }
+        let chunk = self.chunks.as_mut().and_then(Iterator::next).transpose();
+        chunk.map_err(|stop| stop.map_error(|error| error.in_file(self.planner.reader.name())))
+    }
+
+    fn recover(&mut self, Outgrown { found, resume }: Outgrown) -> Result<Event> {
+        self.chunks = None;
+        self.widenings += 1;
+        let reader = &self.planner.reader;
+        let recovery = match self.recovery() {
+            None | Some(Recovery::Report) => return Err(Error::outgrown().in_file(reader.name())),
+            Some(recovery) => recovery,
+        };
+        let known = self.bound.knowledge.merged(&found)?;
+        let one_by_one = self.widenings <= MOST_WIDENINGS || reader.is_one_pass();
+        let extent = if one_by_one && resume.is_some() { Extent::Sample } else { Extent::Whole };
+        let next = self.planner.bind_within(&known, extent)?;
+        match resume {
+            Some(cursor) if self.rows_stand(recovery, &next)? => Ok(self.resume(next, cursor)),
+            _ => {
+                let whole = match next.knowledge.is_complete() {
+                    true => next,
+                    false => self.planner.bind_within(&next.knowledge, Extent::Whole)?,
+                };
+                self.restart(whole)
+            }
+        }
+    }
+
+    /// Whether the consumer can keep the rows that it has, when the rest are bound as `next`.
+    fn rows_stand(&self, recovery: Recovery, next: &Bound) -> Result<bool> {
+        let (old, new) = (self.schema(), next.schema());
+        let takes_schema = match recovery {
+            Recovery::Continue => return Ok(true),
+            Recovery::Widen => only_adds_nulls(old.fields(), new.fields()),
+            Recovery::Restart | Recovery::Report => old == new,
+        };
+        Ok(takes_schema
+            && next.plan.inspected() == self.bound.plan.inspected()
+            && !self.planner.reader.reinterprets(&self.bound.knowledge, &next.knowledge)?)
+    }
+
+    /// A value may only be bad because the guess was, and its column has another type further on.
+    fn restart_if_misled(&mut self, error: Error) -> Result<Event> {
+        let may_restart = !matches!(self.recovery(), None | Some(Recovery::Continue));
+        if !may_restart || self.planner.reader.is_one_pass() || self.rejects.is_closed() {
+            return Err(error);
+        }
+        self.chunks = None;
+        let whole = self.planner.bind_within(&self.bound.knowledge, Extent::Whole)?;
+        match whole.plan.inspected() == self.bound.plan.inspected() {
+            true => Err(error),
+            false => self.restart(whole),
+        }
+    }
+
+    fn resume(&mut self, next: Bound, cursor: Cursor) -> Event {
+        self.bound = next;
+        self.pass.from = Some(cursor);
+        Event::Widened
+    }
+
+    fn restart(&mut self, whole: Bound) -> Result<Event> {
+        if let Some(Recovery::Report | Recovery::Continue) = self.recovery() {
+            return Err(Error::outgrown());
+        }
+        self.bound = whole;
+        self.policy = Policy::SurveyWhole;
+        self.pass.from = None;
+        self.rejects = Rejects::new(&self.planner.run);
+        self.planner.run.update_report(|report| *report = Report::default());
+        Ok(Event::Restarted)
     }
 
     /// Says that the source will be told when its records are written.
@@ -197,9 +242,10 @@ impl Execution {
         Ok(())
     }
 
-    fn account(&mut self, chunk: Chunk) -> Result<RecordBatch> {
-        let Chunk { batch, faults, counts, .. } = chunk;
-        let (rejected, written) = (faults.len() as u64, batch.num_rows() as u64);
+    /// Counts a chunk and sets its faults aside.
+    fn account(&mut self, mut chunk: Chunk) -> Result<RecordBatch> {
+        let (faults, counts) = (std::mem::take(&mut chunk.faults), chunk.counts);
+        let (rejected, written) = (faults.len() as u64, chunk.batch.num_rows() as u64);
         self.planner.run.update_report(|report| {
             report.rows_read += counts.records + counts.skipped;
             report.rows_added += counts.added;
@@ -219,60 +265,12 @@ impl Execution {
             }
             None => self.rejects.take(faults)?,
         }
-        match &self.bound.combining {
-            Some((combiner, schema))
-                if batch.num_rows() > 0 && !Arc::ptr_eq(batch.schema_ref(), schema) =>
-            {
-                combiner.combine(&batch, schema)
+        match &self.pass.combining {
+            Some(combining) if written > 0 && !chunk.is_combined => {
+                Ok(combining.apply_to(chunk)?.batch)
             }
-            _ => Ok(batch),
+            _ => Ok(chunk.batch),
         }
-    }
-
-    fn was_misled(&self) -> Result<bool> {
-        if !self.is_guessing() || self.bound.survey.one_pass || self.rejects.is_closed() {
-            return Ok(false);
-        }
-        let whole = self.planner.bind_within(Extent::Whole)?;
-        Ok(whole.plan.inspected() != self.bound.plan.inspected())
-    }
-
-    fn recover(&mut self) -> Result<Event> {
-        self.chunks = None;
-        self.widenings += 1;
-        if self.consumer == Consumer::Delegate {
-            return Err(crate::Error::outgrown());
-        }
-        let one_by_one = self.widenings <= MOST_WIDENINGS || self.bound.survey.one_pass;
-        let next =
-            self.planner.bind_within(if one_by_one { Extent::Sample } else { Extent::Whole })?;
-        let same_steps =
-            !next.survey.reinterprets && next.plan.inspected() == self.bound.plan.inspected();
-        let can_go_on = match self.consumer {
-            Consumer::Rows => true,
-            Consumer::Table => {
-                same_steps && only_adds_nulls(self.schema().fields(), next.schema().fields())
-            }
-            _ => same_steps && self.schema() == next.schema(),
-        };
-        if !can_go_on {
-            return self.restart();
-        }
-        self.bound = next;
-        self.start(Purpose::Resume)?;
-        Ok(Event::Widened)
-    }
-
-    fn restart(&mut self) -> Result<Event> {
-        self.chunks = None;
-        if self.consumer == Consumer::Delegate {
-            return Err(crate::Error::outgrown());
-        }
-        self.bound = self.planner.bind_within(Extent::Whole)?;
-        self.consumer = Consumer::Stream;
-        self.rejects = Rejects::new(&self.planner.run);
-        self.planner.run.update_report(|report| *report = Report::default());
-        Ok(Event::Restarted)
     }
 }
 

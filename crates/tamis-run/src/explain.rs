@@ -3,8 +3,8 @@ use std::time::Instant;
 
 use tamis_plan::Stage;
 
-use crate::execution::{Consumer, Execution};
-use crate::{Pipeline, Result, Run};
+use crate::execution::Execution;
+use crate::{Pipeline, Policy, Result, Run};
 
 impl Pipeline {
     /// The stages as written, the fused scan, and what is left outside it and why. User code is
@@ -12,13 +12,17 @@ impl Pipeline {
     pub fn explain(&self, analyze: bool, run: &Run) -> Result<String> {
         let planned = self.stages.iter().take_while(|stage| !matches!(stage, Stage::Map(_)));
         let native = Pipeline { stages: planned.cloned().collect(), ..self.clone() };
-        let execution = Execution::plan(&native, run, Consumer::Stream)?;
+        let execution = Execution::plan(&native, run, Policy::SurveyNeeded)?;
         execution.check_survey()?;
         let lowered = &execution.bound().lowered;
         let (steps, mut outside) = lowered.describe();
         let mut inside =
-            [execution.planner().reader.explain(&lowered.scan, execution.bound().records), steps]
-                .concat();
+            execution.planner().reader.explain(&lowered.scan, execution.bound().records);
+        let clashing = &execution.bound().layout.json_text;
+        if !clashing.is_empty() {
+            inside.push(format!("JSON text, as their types clash: {}", clashing.join(", ")));
+        }
+        inside.extend(steps);
         let unplanned = &self.stages[native.stages.len()..];
         outside.extend(unplanned.iter().map(|stage| match stage {
             Stage::Map(function) => format!("{stage}: {}", function.explain().join("\n    ")),

@@ -9,7 +9,7 @@ use arrow::datatypes::{SchemaRef, UInt32Type};
 
 use crate::sizes::{BATCH_BYTES, bytes_of};
 use crate::steps::batch_of;
-use crate::{Chunk, Chunks, Origins, Result, take_rows};
+use crate::{Chunk, Chunks, Origins, Result, Stop, take_rows};
 
 /// Chunks of `schema`: the columns of `chunk`, and then the items of its list in `column`.
 pub(crate) fn explode(
@@ -38,7 +38,7 @@ pub(crate) fn explode(
     let numbers = [("parent", Arc::new(parents) as _), ("item", Arc::new(items) as _)];
     chunk.batch = RecordBatch::try_from_iter(numbers).expect("one length");
     let mut rest = Some(chunk);
-    let fill = move |mut piece: Chunk| -> Result<Chunk> {
+    let fill = move |mut piece: Chunk| -> Result<Chunk, Stop> {
         let numbers = piece.batch.clone();
         let [parents, items] = [0, 1].map(|at| numbers.column(at).as_primitive::<UInt32Type>());
         let mut columns = take_rows(&rows, parents).columns().to_vec();

@@ -10,7 +10,7 @@ use tamis_plan::{Barrier, BatchFunction, Program, Records, Refusal, UserError, V
 use crate::explode::explode;
 use crate::planner::Bound;
 use crate::steps::{self, batch_of};
-use crate::{Chunk, Chunks, Error, ErrorKind, Result, Run};
+use crate::{Chunk, Chunks, Error, ErrorKind, Result, Run, Stop};
 
 /// The most rows that user code is handed as objects at once.
 const PREDICATE_ROWS: usize = 2048;
@@ -47,7 +47,8 @@ pub(crate) fn follow(
             }))
         }
     };
-    let chunks = chunks.map(move |chunk| steps::apply(&program, chunk?, &*spellings, rejecting));
+    let chunks =
+        chunks.map(move |chunk| Ok(steps::apply(&program, chunk?, &*spellings, rejecting)?));
     until_stopped(Box::new(chunks), rejecting)
 }
 
@@ -100,13 +101,15 @@ pub(crate) fn mapped(
     bound: &Bound,
     run: &Run,
 ) -> Chunks {
-    let (rejecting, layout) = (run.is_rejecting(), Arc::new(bound.survey.layout.clone()));
+    let (rejecting, layout) = (run.is_rejecting(), Arc::new(bound.layout.clone()));
     let keys: Arc<[_]> = bound.plan.passed_through().into();
     let name = format!("{}({function:?})", function.name());
     let (failed, ended) =
         (move |cause: UserError| Error::user(&name, cause), Arc::clone(&function));
     let failed_at_end = failed.clone();
-    let finish = std::iter::once_with(move || ended.finish().err().map(failed_at_end).map(Err));
+    let finish = std::iter::once_with(move || {
+        ended.finish().err().map(|cause| Err(failed_at_end(cause).into()))
+    });
     let chunks = in_pieces(input, function.batch_rows(), run).map(move |chunk| {
         let mut chunk = chunk?;
         let before = chunk.batch.num_rows();
@@ -165,12 +168,12 @@ fn in_pieces(
     mut input: Chunks,
     rows: usize,
     run: &Run,
-) -> impl Iterator<Item = Result<Chunk>> + use<> {
+) -> impl Iterator<Item = Result<Chunk, Stop>> + use<> {
     let (mut rest, run) = (None, run.clone());
     std::iter::from_fn(move || {
         let chunk = rest.take().map(Ok).or_else(|| input.next())?;
         // The input's error comes first, since it may be what has cancelled the run.
-        let chunk = chunk.and_then(|chunk| run.check().map(|()| chunk));
+        let chunk = chunk.and_then(|chunk| Ok(run.check().map(|()| chunk)?));
         Some(chunk.map(|mut chunk: Chunk| {
             if chunk.batch.num_rows() <= rows {
                 return chunk;

@@ -7,25 +7,15 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use tamis_plan::{Missing, Stage, Stages};
 
-use crate::execution::{Consumer, Event, Execution};
+use crate::execution::{Event, Execution};
 use crate::schemas::widen;
-use crate::{Batches, Report, Result, Run, Sink, Source};
+use crate::{Batches, Error, Policy, Recovery, Report, Result, Run, Sink, Source};
 
 /// Immutable and reusable. Each terminal takes the [`Run`] that it is to be.
 #[derive(Debug, Clone)]
 pub struct Pipeline {
     pub(crate) source: Arc<dyn Source>,
     pub(crate) stages: Vec<Stage>,
-}
-
-/// How much of the input a schema is taken from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Planning {
-    /// Its start, where that is safe to try.
-    Guess,
-    Whole,
-    /// As much as the pipeline's limit reads.
-    AsNeeded,
 }
 
 /// All of a result's rows. It has its columns even if there are none.
@@ -74,28 +64,27 @@ impl Pipeline {
         self.source.stored_bytes()
     }
 
-    /// Batches for an engine that reads this pipeline as one of its inputs.
-    pub fn to_planned_batches(&self, planning: Planning, run: &Run) -> Result<Batches> {
-        let consumer = match planning {
-            Planning::Guess => Consumer::Delegate,
-            Planning::Whole => Consumer::Preview,
-            Planning::AsNeeded => Consumer::Stream,
-        };
-        Execution::plan(self, run, consumer).map(Batches::new)
+    /// Batches for a consumer with a policy of its own, such as an engine that reads this pipeline as
+    /// one of its inputs. It must be one that keeps the rows so far, or reports.
+    pub fn to_batches_with(&self, policy: Policy, run: &Run) -> Result<Batches> {
+        if let Policy::Guess(Recovery::Restart | Recovery::Widen) = policy {
+            return Err(Error::plan("batches that have been given out cannot be taken back"));
+        }
+        Execution::plan(self, run, policy).map(Batches::new)
     }
 
     pub fn to_arrow(&self, run: &Run) -> Result<Table> {
-        self.table(run, Consumer::Table)
+        self.table(run, Policy::Guess(Recovery::Widen))
     }
 
     /// The first rows, in the schema that the other terminals give.
     pub fn head(&self, rows: u64, run: &Run) -> Result<Table> {
-        let consumer = if self.has_limit() { Consumer::Stream } else { Consumer::Preview };
-        (self.clone() | Stage::Limit { rows, offset: 0 }).table(run, consumer)
+        let policy = if self.has_limit() { Policy::SurveyNeeded } else { Policy::SurveyWhole };
+        (self.clone() | Stage::Limit { rows, offset: 0 }).table(run, policy)
     }
 
-    fn table(&self, run: &Run, consumer: Consumer) -> Result<Table> {
-        let mut execution = Execution::plan(self, run, consumer)?;
+    fn table(&self, run: &Run, policy: Policy) -> Result<Table> {
+        let mut execution = Execution::plan(self, run, policy)?;
         let (mut batches, mut narrow) = (Vec::new(), 0);
         while let Some(event) = execution.next()? {
             match event {
@@ -114,13 +103,13 @@ impl Pipeline {
 
     /// Batches that all have one schema.
     pub fn to_batches(&self, run: &Run) -> Result<Batches> {
-        Execution::plan(self, run, Consumer::Stream).map(Batches::new)
+        self.to_batches_with(Policy::SurveyNeeded, run)
     }
 
     /// Batches for a consumer of single rows. Where user code makes the rows, each batch has
     /// the columns seen so far, so that none is held back.
     pub fn to_row_batches(&self, run: &Run) -> Result<Batches> {
-        Execution::plan(self, run, Consumer::Rows).map(Batches::new)
+        self.to_batches_with(Policy::Guess(Recovery::Continue), run)
     }
 
     pub fn count(&self, run: &Run) -> Result<u64> {
@@ -129,13 +118,17 @@ impl Pipeline {
     }
 
     pub fn schema(&self, run: &Run) -> Result<SchemaRef> {
-        let execution = Execution::plan(self, run, Consumer::Stream)?;
+        let execution = Execution::plan(self, run, Policy::SurveyNeeded)?;
         execution.check_survey().map(|()| execution.schema())
     }
 
     pub fn write(&self, sink: &dyn Sink, run: &Run) -> Result<Report> {
-        let consumer = if sink.can_restart() { Consumer::Restartable } else { Consumer::Stream };
-        let mut execution = Execution::plan(self, run, consumer)?;
+        let policy = if sink.can_restart() {
+            Policy::Guess(Recovery::Restart)
+        } else {
+            Policy::SurveyNeeded
+        };
+        let mut execution = Execution::plan(self, run, policy)?;
         execution.await_output();
         let open = |execution: &Execution| -> Result<_> {
             let mut writer = run.open_output(sink, &execution.schema())?;

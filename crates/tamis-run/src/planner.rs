@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use tamis_expr::convert::{Spelling, Spellings};
+use tamis_expr::convert::{Spelling, Spellings, Target};
 use tamis_plan::{Layout, Lowered, Nulls, Plan, Stage, bind, optimize};
 
 use crate::probes::Probes;
 use crate::{
-    Chunks, Combining, Error, ErrorKind, Extent, Pipeline, Purpose, Reader, Result, Run, Scan,
-    Spool, Survey, Tracking, later,
+    Chunks, Combining, Cursor, Error, ErrorKind, Extent, Knowledge, Needs, Pipeline, Reader,
+    Result, Run, Scan, Spool, Tracking, later,
 };
 
 /// Each makes a source of what comes before it, which holds its own rows.
@@ -24,25 +24,30 @@ pub(crate) struct Planner {
 
 /// Stages bound to a closed schema.
 pub(crate) struct Bound {
-    pub survey: Survey,
+    pub knowledge: Knowledge,
+    pub layout: Layout,
     pub plan: Plan,
     pub lowered: Lowered,
     pub probes: Probes,
     /// The records that the schema holds for, if it is not all of them.
     pub records: Option<u64>,
-    pub combining: Option<Combining>,
-    /// See [`Scan::is_kept`].
-    pub is_kept: bool,
 }
 
 impl Bound {
     pub(crate) fn schema(&self) -> SchemaRef {
         self.plan.schema()
     }
+}
 
-    pub(crate) fn has_probes(&self) -> bool {
-        !self.probes.answers().is_empty()
-    }
+/// What a consumer wants of one scan. The fields are those of [`Scan`].
+#[derive(Clone, Default)]
+pub(crate) struct Pass {
+    pub from: Option<Cursor>,
+    pub is_probe: bool,
+    pub tracking: Tracking,
+    pub is_last: bool,
+    pub is_kept: bool,
+    pub combining: Option<Combining>,
 }
 
 impl Planner {
@@ -63,11 +68,12 @@ impl Planner {
                 planner.stages.push(stage.clone());
                 continue;
             };
-            let bound = planner.settle()?;
-            let layout = bound.survey.layout.clone();
+            let bound = planner.bind_to_needed()?;
+            let layout = bound.layout.clone();
             let reads_json = function.reads_json() && layout.records_are_json;
             let tracking = if reads_json { Tracking::LinesAndRaw } else { Tracking::Lines };
-            let chunks = planner.start(&bound, Purpose::Rows, tracking, true)?;
+            let chunks =
+                planner.start(&bound, Pass { tracking, is_last: true, ..Pass::default() })?;
             let chunks = later::mapped(chunks, Arc::clone(function), &bound, run);
             let nulls = if layout.nulls == Nulls::Either { Nulls::Absent } else { layout.nulls };
             let layout = Layout {
@@ -87,64 +93,101 @@ impl Planner {
         Ok(planner)
     }
 
-    /// Whether running the stages twice could be noticed, or give other rows.
-    pub(crate) fn must_settle(&self) -> bool {
+    /// Whether a stage counts rows or calls user code, so that running it twice would show.
+    pub(crate) fn has_stateful_stage(&self) -> bool {
         self.stages.iter().any(|stage| matches!(stage, Stage::Limit { .. } | Stage::FilterWith(_)))
     }
 
-    /// Binds to the start of the input, or to all of it if a name is not found there.
-    pub(crate) fn guess(&self) -> Result<Bound> {
-        self.bind_within(Extent::Sample)
+    /// Whether `schema=` leaves the input nothing to decide about the result. A cast to a plain type
+    /// reads a value alike whatever else its column holds. But a name that the sample lacks may be a
+    /// slip, which only the whole input can show.
+    pub(crate) fn schema_is_declared(&self) -> Result<bool> {
+        let Some(Stage::Conform(declared)) = self.stages.first() else { return Ok(false) };
+        let is_plain = |target: &Target| matches!(target, Target::Exact(to) if !to.is_nested());
+        if !declared.iter().all(|(_, target)| is_plain(target)) {
+            return Ok(false);
+        }
+        let sample = self.learn(&Knowledge::default(), Extent::Sample)?;
+        if sample.is_complete() {
+            return Ok(false);
+        }
+        let Ok(layout) = self.reader.layout(&sample) else { return Ok(false) };
+        let Ok((_, probes)) = bind(&self.stages, &layout, &[]) else { return Ok(false) };
+        Ok(declared.iter().all(|(name, _)| layout.schema.fields().find(name).is_some())
+            && !probes.iter().any(|probe| probe.question.shapes_type()))
+    }
+
+    /// What is `known`, with a survey if that covers less than `extent`.
+    pub(crate) fn learn(&self, known: &Knowledge, extent: Extent) -> Result<Knowledge> {
+        if known.extent >= Some(extent) {
+            return Ok(known.clone());
+        }
+        known.merged(&self.reader.survey(extent, Needs::of(&self.stages, &self.run))?)
     }
 
     /// Binds to every record that the run will read.
-    pub(crate) fn settle(&self) -> Result<Bound> {
-        self.bind_within(self.needed_records()?.map_or(Extent::Whole, Extent::Records))
+    pub(crate) fn bind_to_needed(&self) -> Result<Bound> {
+        let extent = self.needed_records()?.map_or(Extent::Whole, Extent::Records);
+        self.bind_within(&Knowledge::default(), extent)
     }
 
-    pub(crate) fn bind_within(&self, extent: Extent) -> Result<Bound> {
-        match self.bind(&self.stages, extent) {
-            Err(error) if error.kind == ErrorKind::Plan && extent != Extent::Whole => {
-                self.bind(&self.stages, Extent::Whole)
+    /// Binds to that much of the input, or to all of it if the stages do not fit that part: a name
+    /// may come later, and types may only clash in a guess.
+    pub(crate) fn bind_within(&self, known: &Knowledge, extent: Extent) -> Result<Bound> {
+        let records = if let Extent::Records(records) = extent { Some(records) } else { None };
+        let learnt = self.learn(known, extent);
+        match learnt.and_then(|knowledge| self.bind(&self.stages, knowledge, records)) {
+            Err(error)
+                if extent != Extent::Whole
+                    && matches!(error.kind, ErrorKind::Plan | ErrorKind::Outgrown) =>
+            {
+                self.bind_within(known, Extent::Whole)
             }
             other => other,
         }
     }
 
-    fn bind(&self, stages: &[Stage], extent: Extent) -> Result<Bound> {
-        let survey = self.reader.survey(extent)?;
-        let records = if let Extent::Records(records) = extent { Some(records) } else { None };
-        let (plan, probes) = self.bind_to(stages, &survey.layout, records).map_err(|error| {
-            // The column may well be in the part that could not be read.
-            let stopped = survey.stopped_by.clone().filter(|_| error.kind == ErrorKind::Plan);
-            stopped.unwrap_or(error).in_file(self.reader.name())
-        })?;
-        if !plan.as_written.is_empty() && self.reader.keep_as_written(&plan.as_written) {
-            let mut bound = self.bind(stages, extent)?;
-            bound.survey.reinterprets = true;
-            return Ok(bound);
+    pub(crate) fn bind(
+        &self,
+        stages: &[Stage],
+        mut knowledge: Knowledge,
+        records: Option<u64>,
+    ) -> Result<Bound> {
+        let mut layout = self.reader.layout(&knowledge)?;
+        loop {
+            let (plan, probes) =
+                self.bind_with_probes(stages, &knowledge, &layout, records).map_err(|error| {
+                    // The column may well be in the part that could not be read.
+                    let cause = match &knowledge.stopped_by {
+                        Some(stopped_by) if error.kind == ErrorKind::Plan => stopped_by.clone(),
+                        _ => error,
+                    };
+                    cause.in_file(self.reader.name())
+                })?;
+            let as_written = knowledge.as_written.merged(&plan.as_written);
+            if as_written != knowledge.as_written {
+                knowledge.as_written = as_written;
+                let before = std::mem::replace(&mut layout, self.reader.layout(&knowledge)?);
+                if layout.withheld.len() > before.withheld.len() {
+                    continue;
+                }
+            }
+            let plan = if self.run.options().optimize { optimize(plan) } else { plan };
+            return Ok(Bound { lowered: plan.lower(), knowledge, layout, plan, probes, records });
         }
-        let plan = if self.run.options().optimize { optimize(plan) } else { plan };
-        Ok(Bound {
-            lowered: plan.lower(),
-            plan,
-            probes,
-            records,
-            survey,
-            combining: None,
-            is_kept: false,
-        })
     }
 
     /// A decimal's scale or a time's zone can change what later stages mean, so binding repeats
     /// until it has asked no new question of that kind.
-    fn bind_to(
+    fn bind_with_probes(
         &self,
         stages: &[Stage],
+        knowledge: &Knowledge,
         layout: &Layout,
         records: Option<u64>,
     ) -> Result<(Plan, Probes)> {
-        let (mut types, mut answers) = (Vec::<Spelling>::new(), Vec::new());
+        let mut knowledge = knowledge.clone();
+        let mut types = Vec::<Spelling>::new();
         loop {
             let (plan, asked, error) = match bind(stages, layout, &types) {
                 Ok((plan, asked)) => (plan, asked, None),
@@ -152,69 +195,21 @@ impl Planner {
             };
             let is_final =
                 !asked.iter().skip(types.len()).any(|probe| probe.question.shapes_type());
-            let probes = Probes::new(&self.run, &self.reader, plan.clone(), asked, &answers);
+            let probes = Probes::new(&self.run, &self.reader, knowledge, plan.clone(), asked);
             if is_final {
                 return error.map_or(Ok((plan, probes)), |error| Err(Error::from(error)));
             }
             types.extend(probes.find_types(types.len(), records)?);
-            answers = probes.answers();
+            knowledge = probes.knowledge();
         }
-    }
-
-    /// How many records it takes to fill the first limit; None if all may be needed.
-    fn needed_records(&self) -> Result<Option<u64>> {
-        let limit = self.stages.iter().enumerate().find_map(|(at, stage)| match stage {
-            Stage::Limit { rows, offset } => Some((at, rows.saturating_add(*offset).max(1))),
-            _ => None,
-        });
-        let Some((at, rows)) = limit else { return Ok(None) };
-        let before = &self.stages[..at];
-        let filters = |stage: &Stage| matches!(stage, Stage::Filter(..) | Stage::FilterField(..));
-        let sample = self.reader.survey(Extent::Sample)?;
-        if before.iter().any(|stage| matches!(stage, Stage::FilterWith(_))) {
-            return Ok(None);
-        }
-        if !before.iter().any(filters) && !self.run.is_rejecting() && !sample.one_pass {
-            return Ok(Some(rows));
-        }
-        if sample.complete {
-            return Ok(None);
-        }
-        // Only running the filters can tell, so they are tried on ever more of the input.
-        let trial = [before, &[Stage::Limit { rows, offset: 0 }]].concat();
-        for records in std::iter::successors(Some(rows.max(1024)), |records| records.checked_mul(8))
-        {
-            let bound = match self.bind(&trial, Extent::Records(records)) {
-                Err(error) if error.kind == ErrorKind::Plan => return Ok(None),
-                other => other?,
-            };
-            let (mut found, mut read) = (0, 0);
-            for chunk in
-                self.start(&bound, Purpose::Probe, Tracking::Lines, false)?.map_while(Result::ok)
-            {
-                found += chunk.batch.num_rows() as u64;
-                read += chunk.counts.records;
-            }
-            self.run.check()?;
-            if found == rows || read < records {
-                return Ok((found == rows).then_some(read));
-            }
-        }
-        Ok(None)
     }
 
     /// Starts the scan and everything after it.
-    pub(crate) fn start(
-        &self,
-        bound: &Bound,
-        purpose: Purpose,
-        tracking: Tracking,
-        is_last: bool,
-    ) -> Result<Chunks> {
+    pub(crate) fn start(&self, bound: &Bound, pass: Pass) -> Result<Chunks> {
         bound.probes.look_at_first_records()?;
-        let tracking = match tracking > Tracking::Faults || bound.lowered.needs_origins() {
+        let tracking = match pass.tracking > Tracking::Faults || bound.lowered.needs_origins() {
             true if self.run.is_rejecting() => Tracking::LinesAndRaw,
-            true => tracking.max(Tracking::Lines),
+            true => pass.tracking.max(Tracking::Lines),
             false => Tracking::Faults,
         };
         let spellings: Arc<dyn Spellings> = Arc::new(bound.probes.clone());
@@ -222,12 +217,14 @@ impl Planner {
             run: self.run.clone(),
             program: Arc::new(bound.lowered.scan.clone()),
             spellings: Arc::clone(&spellings),
-            purpose,
+            knowledge: bound.knowledge.clone(),
+            from: pass.from,
+            is_probe: pass.is_probe,
             tracking,
             records: bound.records,
-            is_last: is_last && bound.probes.are_settled(),
-            is_kept: bound.is_kept,
-            combining: bound.combining.clone().filter(|_| bound.lowered.later.is_empty()),
+            is_last: pass.is_last && bound.probes.are_settled(),
+            is_kept: pass.is_kept,
+            combining: if bound.lowered.later.is_empty() { pass.combining } else { None },
         };
         let passes_faults = scan.passes_faults();
         let mut chunks = later::until_stopped(Arc::clone(&self.reader).scan(scan)?, passes_faults);
@@ -241,6 +238,6 @@ impl Planner {
                 passes_faults,
             );
         }
-        Ok(chunks)
+        Ok(bound.probes.unless_failed(chunks))
     }
 }

@@ -3,20 +3,19 @@
 //! The first rows nearly always tell. A column that is still open after them (say, one of plain
 //! integers) is only read further if a conversion meets a value that depends on the answer.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use arrow::array::AsArray;
+use arrow::array::{AsArray, RecordBatch};
 use tamis_expr::Op;
 use tamis_expr::convert::{Evidence, Spelling, Spellings};
 use tamis_expr::text::{Span, Texts};
 use tamis_plan::{Plan, Probe};
 
-use crate::lock;
-use crate::{ErrorKind, Purpose, Reader, Result, Run, Scan, Tracking, later};
+use crate::{Chunks, ErrorKind, Knowledge, Reader, Result, Run, Scan, Stop, Tracking, later, lock};
 
 const FIRST_RECORDS: u64 = 64;
 
+/// The probes of one bound plan. Clones share their answers.
 #[derive(Clone)]
 pub(crate) struct Probes(Arc<Shared>);
 
@@ -26,24 +25,25 @@ struct Shared {
     /// As written.
     plan: Plan,
     probes: Vec<Probe>,
-    answers: Mutex<Vec<Option<Spelling>>>,
-    /// Lets one thread read for an answer while the others that need it wait.
-    settling: Vec<OnceLock<()>>,
-    was_outgrown: AtomicBool,
+    knowledge: Mutex<Knowledge>,
+    /// How reading on for each answer ended. One thread reads, and others that need it wait.
+    readings: Vec<OnceLock<Result<()>>>,
+}
+
+/// A probe whose column is being read.
+struct Watched {
+    probe: usize,
+    evidence: Evidence,
 }
 
 impl Spellings for Probes {
     fn known(&self, probe: usize) -> Option<Spelling> {
-        lock(&self.0.answers)[probe]
+        lock(&self.0.knowledge).spelling(probe)
     }
 
     fn settle(&self, probe: usize) -> Spelling {
-        self.0.settling[probe].get_or_init(|| {
-            // An error leaves the column in doubt, and the run's own scan will meet it too.
-            let looked = self.look(&[probe], None, Evidence::is_settled);
-            let is_outgrown = looked.is_err_and(|error| error.kind == ErrorKind::Outgrown);
-            self.0.was_outgrown.fetch_or(is_outgrown, Relaxed);
-        });
+        self.0.readings[probe]
+            .get_or_init(|| self.look(&[probe], None, Evidence::is_settled).map(drop));
         self.known(probe).unwrap_or_default()
     }
 }
@@ -52,36 +52,42 @@ impl Probes {
     pub(crate) fn new(
         run: &Run,
         reader: &Arc<dyn Reader>,
+        knowledge: Knowledge,
         plan: Plan,
         probes: Vec<Probe>,
-        known: &[Option<Spelling>],
     ) -> Self {
-        let answers = (0..probes.len()).map(|probe| known.get(probe).copied().flatten());
-        let (answers, settling) =
-            (Mutex::new(answers.collect()), vec![OnceLock::new(); probes.len()]);
         Self(Arc::new(Shared {
             run: run.clone(),
             reader: Arc::clone(reader),
             plan,
+            readings: vec![OnceLock::new(); probes.len()],
             probes,
-            answers,
-            settling,
-            was_outgrown: AtomicBool::new(false),
+            knowledge: Mutex::new(knowledge),
         }))
     }
 
-    pub(crate) fn answers(&self) -> Vec<Option<Spelling>> {
-        lock(&self.0.answers).clone()
+    /// What the plan was bound to, with the spellings that have been found since.
+    pub(crate) fn knowledge(&self) -> Knowledge {
+        lock(&self.0.knowledge).clone()
     }
 
-    /// Whether a column is in doubt only because a source outgrew a guess of its own, as one that
-    /// reads other pipelines can.
-    pub(crate) fn was_outgrown(&self) -> bool {
-        self.0.was_outgrown.load(Relaxed)
+    pub(crate) fn exist(&self) -> bool {
+        !self.0.probes.is_empty()
     }
 
     pub(crate) fn are_settled(&self) -> bool {
-        lock(&self.0.answers).iter().all(Option::is_some)
+        (0..self.0.probes.len()).all(|probe| self.known(probe).is_some())
+    }
+
+    /// Where a column could not be read for its spelling, gives that failure in place of the doubt
+    /// that it leaves.
+    pub(crate) fn unless_failed(&self, chunks: Chunks) -> Chunks {
+        let probes = self.clone();
+        Box::new(chunks.map(move |chunk| {
+            let chunk = chunk?;
+            probes.0.readings.iter().filter_map(OnceLock::get).try_for_each(Clone::clone)?;
+            Ok(chunk)
+        }))
     }
 
     pub(crate) fn look_at_first_records(&self) -> Result<()> {
@@ -95,7 +101,7 @@ impl Probes {
         let wanted: Vec<_> = (first..self.0.probes.len()).filter(shaping).collect();
         let mut found = vec![Spelling::default(); self.0.probes.len()];
         if !wanted.is_empty() {
-            for (probe, evidence) in self.look(&wanted, records, Evidence::knows_type)? {
+            for Watched { probe, evidence } in self.look(&wanted, records, Evidence::knows_type)? {
                 found[probe] = evidence.conclude();
             }
         }
@@ -108,35 +114,72 @@ impl Probes {
         wanted: &[usize],
         records: Option<u64>,
         enough: impl Fn(&Evidence) -> bool,
-    ) -> Result<Vec<(usize, Evidence)>> {
-        let Shared { run, reader, plan, probes, answers, .. } = &*self.0;
-        // A probe that itself converts text could wait for the very answer being looked for.
-        let independent = |probe: &Probe| !needs_spelling(&plan.probing([probe].into_iter()));
-        let direct =
-            |probe: &Probe| probe.input.as_slot().is_some_and(|slot| slot < plan.inputs.len());
-        let known = self.answers();
-        let watched = probes.iter().enumerate().filter(|(number, probe)| {
-            let open = known[*number].is_none() && (direct(probe) || independent(probe));
-            open || (wanted.contains(number)
-                && (known[*number].is_none() || probe.question.shapes_type()))
-        });
-        let start = |(number, probe): (usize, &Probe)| {
-            (number, Evidence::new(probe.question, probe.options.clone()))
-        };
-        let mut watched: Vec<_> = watched.map(start).collect();
-        if watched.is_empty()
-            || !(wanted.is_empty() || watched.iter().any(|(n, _)| wanted.contains(n)))
-        {
+    ) -> Result<Vec<Watched>> {
+        let mut watched = self.to_watch(wanted);
+        let is_wanted = |each: &Watched| wanted.contains(&each.probe);
+        if watched.is_empty() || !(wanted.is_empty() || watched.iter().any(is_wanted)) {
             return Ok(Vec::new());
         }
+        let (mut read, mut saw_all) = (0, true);
+        for chunk in self.scan(&watched, records)? {
+            let chunk = match chunk.map_err(Stop::into_error) {
+                // The run's own scan meets it too, after the rows that come before it.
+                Err(error) if error.kind == ErrorKind::Parse => break,
+                other => other?,
+            };
+            observe(&mut watched, &chunk.batch);
+            read += chunk.counts.records;
+            let is_done = |each: &Watched| !is_wanted(each) || enough(&each.evidence);
+            if records.is_some_and(|most| read >= most)
+                || (!wanted.is_empty() && watched.iter().all(is_done))
+            {
+                saw_all = false;
+                break;
+            }
+        }
+        let mut answers = vec![None; self.0.probes.len()];
+        for each in watched.iter().filter(|each| saw_all || each.evidence.is_settled()) {
+            answers[each.probe] = Some(each.evidence.conclude());
+        }
+        let mut knowledge = lock(&self.0.knowledge);
+        *knowledge = Knowledge::of_spellings(answers).merged(&knowledge)?;
+        Ok(watched)
+    }
 
-        let lowered = plan.probing(watched.iter().map(|(number, _)| &probes[*number])).lower();
+    fn to_watch(&self, wanted: &[usize]) -> Vec<Watched> {
+        let Shared { plan, probes, .. } = &*self.0;
+        // A probe that itself converts text could wait for the very answer being looked for.
+        let is_independent = |probe: &Probe| {
+            probe.input.as_slot().is_some_and(|slot| slot < plan.inputs.len())
+                || !needs_spelling(&plan.probing([probe].into_iter()))
+        };
+        let mut watched = Vec::new();
+        for (number, probe) in probes.iter().enumerate() {
+            let is_open = self.known(number).is_none();
+            let is_watched = match wanted.contains(&number) {
+                true => is_open || probe.question.shapes_type(),
+                false => is_open && is_independent(probe),
+            };
+            if is_watched {
+                let evidence = Evidence::new(probe.question, probe.options.clone());
+                watched.push(Watched { probe: number, evidence });
+            }
+        }
+        watched
+    }
+
+    /// The text of the watched probes, a column for each.
+    fn scan(&self, watched: &[Watched], records: Option<u64>) -> Result<Chunks> {
+        let Shared { run, reader, plan, probes, .. } = &*self.0;
+        let lowered = plan.probing(watched.iter().map(|each| &probes[each.probe])).lower();
         let spellings: Arc<dyn Spellings> = Arc::new(self.clone());
         let mut chunks = Arc::clone(reader).scan(Scan {
             run: run.clone(),
             program: Arc::new(lowered.scan),
             spellings: Arc::clone(&spellings),
-            purpose: Purpose::Probe,
+            knowledge: self.knowledge(),
+            from: None,
+            is_probe: true,
             tracking: Tracking::Faults,
             records,
             is_last: false,
@@ -146,35 +189,16 @@ impl Probes {
         for (barrier, program) in lowered.later {
             chunks = later::follow(chunks, barrier, program, Arc::clone(&spellings), run, true);
         }
-        let (mut read, mut saw_all) = (0, true);
-        for chunk in chunks {
-            let chunk = match chunk {
-                Err(error) if error.kind == ErrorKind::Parse => break,
-                other => other?,
-            };
-            for ((_, evidence), column) in watched.iter_mut().zip(chunk.batch.columns()) {
-                let column = column.as_string::<i32>();
-                if !evidence.is_settled() {
-                    evidence
-                        .observe(Texts { bytes: column.values(), spans: &Span::of_array(column) });
-                }
-            }
-            read += chunk.counts.records;
-            let done = |(number, evidence): &(usize, Evidence)| {
-                !wanted.contains(number) || enough(evidence)
-            };
-            if records.is_some_and(|most| read >= most)
-                || (!wanted.is_empty() && watched.iter().all(done))
-            {
-                saw_all = false;
-                break;
-            }
+        Ok(chunks)
+    }
+}
+
+fn observe(watched: &mut [Watched], batch: &RecordBatch) {
+    for (each, column) in watched.iter_mut().zip(batch.columns()) {
+        let column = column.as_string::<i32>();
+        if !each.evidence.is_settled() {
+            each.evidence.observe(Texts { bytes: column.values(), spans: &Span::of_array(column) });
         }
-        let mut answers = lock(answers);
-        for (number, evidence) in watched.iter().filter(|(_, e)| saw_all || e.is_settled()) {
-            answers[*number] = Some(evidence.conclude());
-        }
-        Ok(watched)
     }
 }
 

@@ -8,7 +8,14 @@ use tamis_expr::convert::conform;
 use tamis_expr::type_name;
 
 use crate::steps::batch_of;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Merge, Result};
+
+/// The shape of an input that comes as batches.
+impl Merge for Fields {
+    fn merged(&self, other: &Self) -> Result<Self> {
+        merge(self, other)
+    }
+}
 
 /// `batch` in a schema that holds all of its values, with nulls for the columns that it lacks.
 pub fn widen(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {

@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::execution::{Consumer, Execution};
+use crate::execution::Execution;
 use crate::rejects::Rejects;
-use crate::{Batches, Fault, Pipeline, Report, Result, Run, lock};
+use crate::{Batches, Fault, Pipeline, Policy, Report, Result, Run, lock};
 
 /// Clones share the sink. The run's report holds the counts that the limits are judged by.
 #[derive(Clone)]
@@ -26,7 +26,7 @@ impl SharedRejects {
     /// The batches of one input, whose bad records come here.
     pub fn read(&self, pipeline: &Pipeline) -> Result<Batches> {
         let run = self.run.child_with_rejects();
-        let mut execution = Execution::plan(pipeline, &run, Consumer::Stream)?;
+        let mut execution = Execution::plan(pipeline, &run, Policy::SurveyNeeded)?;
         execution.share_rejects(self.clone());
         Ok(Batches::new(execution))
     }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use tamis_expr::convert::{Spellings, Target};
-use tamis_plan::{AsWritten, Layout, Program};
+use tamis_plan::{Layout, Program};
 
 use crate::steps::{self, Text};
-use crate::{Chunk, Chunks, Error, Result, Run, Shard};
+use crate::{Chunk, Chunks, Cursor, Extent, Knowledge, Needs, Result, Run, Shard};
 
 /// Something to read rows from, any number of times. Making one reads nothing.
 pub trait Source: Send + Sync {
@@ -33,22 +33,34 @@ impl fmt::Debug for dyn Source {
     }
 }
 
-/// A source, opened for one run. Scans may overlap.
+/// A source, opened for one run. It keeps nothing between calls that a later one depends on, so
+/// they may come in any order, and scans may overlap.
 pub trait Reader: Send + Sync {
     /// The name that errors about the whole input carry.
     fn name(&self) -> Arc<str>;
 
-    /// Asks for values to be kept as text from the next survey on, and says whether that may
-    /// change it.
-    fn keep_as_written(&self, _values: &AsWritten) -> bool {
+    /// Whether reading ahead runs user code or waits for data, so that it is to be avoided.
+    fn is_one_pass(&self) -> bool {
         false
     }
 
-    /// The columns of that much of the input. Later scans are checked against them.
-    fn survey(&self, extent: Extent) -> Result<Survey>;
+    /// What that much of the input shows. It only has to hold for the columns that are needed.
+    /// The default suits an input that states its own schema.
+    fn survey(&self, _extent: Extent, _needs: Needs) -> Result<Knowledge> {
+        Ok(Knowledge::complete())
+    }
 
-    /// The rows that pass `scan.program`. A reader that cannot fuse it reads the program's
-    /// columns and calls [`Scan::apply`].
+    /// The columns that follow from what is known.
+    fn layout(&self, knowledge: &Knowledge) -> Result<Layout>;
+
+    /// Whether rows that were read with `old` would have other values with `new`, and not just
+    /// more columns of nulls.
+    fn reinterprets(&self, _old: &Knowledge, _new: &Knowledge) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The rows that pass `scan.program`, up to any that outgrow `scan.knowledge`. A reader that
+    /// cannot fuse the program reads its columns and calls [`Scan::apply`].
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks>;
 
     /// Lines for `explain`: the format, whatever was detected, and what it takes of a scan with
@@ -80,50 +92,14 @@ pub trait Receipts: Send + Sync {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Extent {
-    /// The start of the input, and whatever outgrew an earlier scan.
-    Sample,
-    Records(u64),
-    Whole,
-}
-
-#[derive(Debug, Clone)]
-pub struct Survey {
-    pub layout: Layout,
-    /// No more of the input could change the layout.
-    pub complete: bool,
-    /// The error that ended the survey early. A scan meets it too, if it reads that far.
-    pub stopped_by: Option<Error>,
-    /// Reading ahead runs user code or waits for data, so it is avoided where it can be.
-    pub one_pass: bool,
-    /// Rows read under the survey before this one would now have other values, not just more
-    /// null columns.
-    pub reinterprets: bool,
-}
-
-impl From<Layout> for Survey {
-    fn from(layout: Layout) -> Self {
-        Self { layout, complete: true, stopped_by: None, one_pass: false, reinterprets: false }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// What a chunk says of where its rows came from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tracking {
     /// Only faults say where they are.
+    #[default]
     Faults,
     Lines,
     LinesAndRaw,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
-    /// The run's rows, from the start.
-    Rows,
-    /// The run's rows, from where the last scan was outgrown.
-    Resume,
-    /// A look at some values. It passes over bad records and is never outgrown.
-    Probe,
 }
 
 /// Shrinks a chunk's rows for a consumer that wants only a summary of them, on any thread.
@@ -135,14 +111,31 @@ pub trait Combiner: Send + Sync {
 }
 
 /// A combiner with the schema that it gives.
-pub type Combining = (Arc<dyn Combiner>, SchemaRef);
+#[derive(Clone)]
+pub struct Combining {
+    pub combiner: Arc<dyn Combiner>,
+    pub schema: SchemaRef,
+}
 
+impl Combining {
+    pub(crate) fn apply_to(&self, chunk: Chunk) -> Result<Chunk> {
+        let batch = self.combiner.combine(&chunk.batch, &self.schema)?;
+        Ok(Chunk { batch, origins: None, is_combined: true, ..chunk })
+    }
+}
+
+/// What a reader is asked to do.
 #[derive(Clone)]
 pub struct Scan {
     pub run: Run,
     pub program: Arc<Program>,
     pub spellings: Arc<dyn Spellings>,
-    pub purpose: Purpose,
+    /// What the program was bound to.
+    pub knowledge: Knowledge,
+    /// Where an earlier scan was outgrown; None for the start.
+    pub from: Option<Cursor>,
+    /// It is only a look at some values, which passes over bad records and is never outgrown.
+    pub is_probe: bool,
     pub tracking: Tracking,
     /// No record past this many is needed, and none may be checked.
     pub records: Option<u64>,
@@ -157,12 +150,12 @@ pub struct Scan {
 impl Scan {
     /// Whether reading goes on after a bad record.
     pub fn passes_faults(&self) -> bool {
-        self.purpose == Purpose::Probe || self.run.is_rejecting()
+        self.is_probe || self.run.is_rejecting()
     }
 
     /// Runs the program on chunks that hold at least the columns it reads.
     pub fn apply(self, chunks: Chunks) -> Chunks {
-        Box::new(chunks.map(move |chunk| self.apply_to(chunk?)))
+        Box::new(chunks.map(move |chunk| Ok(self.apply_to(chunk?)?)))
     }
 
     /// [`Scan::apply`] for one chunk, on any thread.
@@ -180,7 +173,9 @@ impl Scan {
 
     /// Hands the program's rows to the consumer's combiner, while they are in cache.
     pub fn combine(&self, chunk: Chunk) -> Result<Chunk> {
-        let Some((combiner, schema)) = &self.combining else { return Ok(chunk) };
-        Ok(Chunk { batch: combiner.combine(&chunk.batch, schema)?, origins: None, ..chunk })
+        match &self.combining {
+            Some(combining) => combining.apply_to(chunk),
+            None => Ok(chunk),
+        }
     }
 }

@@ -14,7 +14,8 @@ use crate::schemas::{merge, widen};
 use crate::shelf::{IN_MEMORY, Shelf};
 use crate::shelved::{Shelved, bytes_held};
 use crate::{
-    Chunk, Chunks, Error, ErrorKind, Extent, Purpose, Reader, Receipts, Result, Run, Scan, Survey,
+    Chunk, Chunks, Cursor, Error, ErrorKind, Extent, Knowledge, Needs, Outgrown, Reader, Receipts,
+    Result, Run, Scan, Stop,
 };
 
 pub struct Spool {
@@ -48,7 +49,6 @@ struct State {
     has_rows: bool,
     in_memory: usize,
     shelf: Shelf,
-    resume_at: usize,
 }
 
 enum Kept {
@@ -133,23 +133,31 @@ impl Spool {
         }
     }
 
+    /// What the chunks so far show, which is at least `extent` of them.
+    fn knowledge(&self, state: &State, extent: Extent) -> Knowledge {
+        let extent = if self.is_settled(state) { Extent::Whole } else { extent };
+        let mut knowledge = Knowledge::of(self.fields(state), extent);
+        knowledge.stopped_by = state.failure.clone().or(state.first_fault.clone());
+        knowledge
+    }
+
     /// Chunk `index`, with the program's columns in the types that it was bound to.
-    fn read(&self, index: usize, scan: &Scan) -> Result<Option<Chunk>> {
+    fn read(&self, index: usize, scan: &Scan) -> Result<Option<Chunk>, Stop> {
         let mut state = lock(&self.state);
         let Some(mut chunk) = state.get(index, self.shared || !scan.is_last, self.declared)? else {
             return Ok(None);
         };
         let bound = scan.program.source.fields();
-        let checked = !self.declared && scan.purpose != Purpose::Probe;
+        let checked = !self.declared && !scan.is_probe;
         if checked && &merge(bound, chunk.batch.schema_ref().fields())? != bound {
             if self.is_endless() {
                 let error = Error::plan("a row has a column or a type that the first rows did not");
-                return Err(
-                    error.hint("with an endless source, give every column a value from the start")
-                );
+                return Err(error
+                    .hint("with an endless source, give every column a value from the start")
+                    .into());
             }
-            state.resume_at = index;
-            return Err(Error::outgrown());
+            let found = self.knowledge(&state, Extent::Sample);
+            return Err(Outgrown { found, resume: Some(Cursor::new(index)) }.into());
         }
         let schema = Arc::new(scan.program.source.project(&scan.program.columns())?);
         chunk.batch = widen(&chunk.batch, &schema)?;
@@ -162,9 +170,13 @@ impl Reader for Spool {
         Arc::clone(&self.name)
     }
 
-    fn survey(&self, extent: Extent) -> Result<Survey> {
+    fn is_one_pass(&self) -> bool {
+        true
+    }
+
+    fn survey(&self, extent: Extent, _: Needs) -> Result<Knowledge> {
         if self.declared {
-            return Ok(Survey { one_pass: true, ..self.layout.clone().into() });
+            return Ok(Knowledge::complete());
         }
         let mut state = lock(&self.state);
         let enough = |state: &State| match extent {
@@ -176,18 +188,19 @@ impl Reader for Spool {
         if let Some(failure) = state.failure.as_ref().filter(|e| e.kind == ErrorKind::Cancelled) {
             return Err(failure.clone());
         }
-        let fields = self.fields(&state);
-        Ok(Survey {
-            layout: Layout { schema: Arc::new(Schema::new(fields)), ..self.layout.clone() },
-            complete: self.is_settled(&state),
-            stopped_by: state.failure.clone().or(state.first_fault.clone()),
-            one_pass: true,
-            reinterprets: false,
-        })
+        Ok(self.knowledge(&state, extent))
+    }
+
+    fn layout(&self, knowledge: &Knowledge) -> Result<Layout> {
+        if self.declared {
+            return Ok(self.layout.clone());
+        }
+        let schema = Arc::new(Schema::new(knowledge.shape::<Fields>()?.clone()));
+        Ok(Layout { schema, ..self.layout.clone() })
     }
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
-        let first = if scan.purpose == Purpose::Resume { lock(&self.state).resume_at } else { 0 };
+        let first: usize = scan.from.as_ref().map_or(Ok(0), |cursor| cursor.get().copied())?;
         let request = scan.clone();
         let chunks = (first..).map_while(move |index| self.read(index, &request).transpose());
         Ok(scan.apply(Box::new(chunks)))
@@ -206,7 +219,7 @@ impl State {
     /// Takes one more chunk from the input; false if there is none.
     fn pull(&mut self, may_spill: bool, declared: bool) -> bool {
         let next = tamis_expr::with_stack(|| self.input.as_mut()?.next());
-        match next.map(|chunk| self.keep(chunk?, may_spill, declared)) {
+        match next.map(|chunk| self.keep(chunk.map_err(Stop::into_error)?, may_spill, declared)) {
             Some(Ok(())) => return true,
             Some(Err(error)) => self.failure = Some(error),
             None => {}
@@ -238,7 +251,11 @@ impl State {
         if index == self.pulled && !self.pull(retain, declared) {
             return self.failure.clone().map_or(Ok(None), Err);
         }
-        let chunk = match self.kept.get(&index).ok_or_else(Error::outgrown)? {
+        let chunk = match self
+            .kept
+            .get(&index)
+            .ok_or_else(|| Error::internal("a spool was read again after its last scan"))?
+        {
             Kept::InMemory(chunk) => chunk.clone(),
             Kept::OnDisk(shelved) => shelved.get(&mut self.shelf)?,
         };

@@ -208,7 +208,13 @@ impl<'a> Output<'a> {
             lines: UInt64Array::from(self.lines),
             raw: (self.scan.tracking == Tracking::LinesAndRaw).then(|| self.raw.finish()),
         });
-        Ok(Chunk { batch, origins, faults: self.faults, counts: Counts::default() })
+        Ok(Chunk {
+            batch,
+            origins,
+            faults: self.faults,
+            counts: Counts::default(),
+            is_combined: false,
+        })
     }
 }
 

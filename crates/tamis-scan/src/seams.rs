@@ -54,7 +54,7 @@ pub(crate) struct Seam {
 
 /// How far the input has been read.
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Cursor {
+pub(crate) struct TextCursor {
     pub file: usize,
     /// None at the start of the file.
     pub within: Option<Seam>,
@@ -69,7 +69,7 @@ struct InputOffset {
     offset: u64,
 }
 
-impl Cursor {
+impl TextCursor {
     fn input_offset(&self) -> InputOffset {
         InputOffset { file: self.file, offset: self.within.as_ref().map_or(0, |seam| seam.offset) }
     }
@@ -77,7 +77,7 @@ impl Cursor {
 
 /// A morsel that is known to be right, and the place that its positions are counted from.
 pub(crate) struct Confirmed {
-    pub from: Cursor,
+    pub from: TextCursor,
     pub position: Position,
     pub outcome: Outcome,
 }
@@ -107,7 +107,7 @@ impl Guesses {
 pub(crate) struct Morsels {
     job: Arc<Job>,
     files: Arc<dyn Files>,
-    cursor: Cursor,
+    cursor: TextCursor,
     most_records: Option<u64>,
     /// Where reading ends.
     until: InputOffset,
@@ -143,7 +143,7 @@ impl Morsels {
     pub(crate) fn new(
         job: Job,
         files: Arc<dyn Files>,
-        cursor: Cursor,
+        cursor: TextCursor,
         most_records: Option<u64>,
     ) -> Self {
         Self {
@@ -172,8 +172,8 @@ impl Morsels {
     }
 
     /// Ends at a seam that an earlier pass has confirmed.
-    pub(crate) fn until(self, seam: Option<&Cursor>) -> Self {
-        Self { until: seam.map_or(self.until, Cursor::input_offset), ..self }
+    pub(crate) fn until(self, seam: Option<&TextCursor>) -> Self {
+        Self { until: seam.map_or(self.until, TextCursor::input_offset), ..self }
     }
 
     pub(crate) fn is_at_end(&self) -> bool {
@@ -379,8 +379,11 @@ impl Morsels {
         }
         file.dialect.check_whole(&file.document, &self.job.run).map_err(in_file)?;
         self.stored_before += self.files.stored_len(file.index).unwrap_or(0);
-        self.cursor =
-            Cursor { file: file.index + 1, records: self.cursor.records, ..Cursor::default() };
+        self.cursor = TextCursor {
+            file: file.index + 1,
+            records: self.cursor.records,
+            ..TextCursor::default()
+        };
         self.open.pop_front();
         self.guesses = Guesses::default();
         Ok(())

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use tamis_expr::convert::Inference;
+use tamis_run::{Merge, Result};
 
 use crate::null_words::WordFacts;
 use crate::{ColumnSpec, Kind, NodeId, Reading, Spans, Style};
@@ -42,6 +43,14 @@ pub struct Shape {
     pub facts: Facts,
     /// In the order of their first occurrences.
     pub children: Vec<Shape>,
+}
+
+impl Merge for Shape {
+    fn merged(&self, other: &Self) -> Result<Self> {
+        let mut merged = self.clone();
+        merged.merge(other.clone());
+        Ok(merged)
+    }
 }
 
 impl Shape {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tamis_io::Stored;
 use tamis_run::{Result, Shard};
 
-use crate::seams::{Cursor, Morsels};
+use crate::seams::{Morsels, TextCursor};
 use crate::shape::Shape;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -15,9 +15,9 @@ pub(crate) struct Part {
     versions: Vec<Option<String>>,
     /// Of the whole input.
     pub shape: Arc<Shape>,
-    pub from: Cursor,
+    pub from: TextCursor,
     /// Where the next part starts; None for the last.
-    pub until: Option<Cursor>,
+    pub until: Option<TextCursor>,
 }
 
 fn versions(files: &[Arc<dyn Stored>]) -> Vec<Option<String>> {
@@ -41,7 +41,7 @@ pub(crate) fn split(
     files: &[Arc<dyn Stored>],
     most: usize,
 ) -> Result<Vec<Shard>> {
-    let (mut seams, mut records, mut is_at_record) = (vec![Cursor::default()], 0, false);
+    let (mut seams, mut records, mut is_at_record) = (vec![TextCursor::default()], 0, false);
     while let Some(morsel) = morsels.next()? {
         if morsel.outcome.end.stopped_by.is_some() {
             return Ok(Vec::new());
@@ -60,7 +60,7 @@ pub(crate) fn split(
     let mut starts: Vec<_> = (0..most).filter_map(nearest).collect();
     starts.dedup_by_key(|seam| seam.records);
     let shape = Arc::new(shape);
-    let part = |(at, from): (usize, &&Cursor)| {
+    let part = |(at, from): (usize, &&TextCursor)| {
         let until = starts.get(at + 1).map(|next| (*next).clone());
         Shard::of(&Part {
             versions: versions(files),

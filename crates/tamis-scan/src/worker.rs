@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tamis_expr::Literal;
 use tamis_expr::convert::CastOptions;
 use tamis_plan::{Action, Program};
-use tamis_run::{Chunk, ErrorKind, Purpose, Result, Run, Scan};
+use tamis_run::{Chunk, ErrorKind, Result, Run, Scan};
 
 use crate::assemble::{Assembler, Scratch, Setting};
 use crate::blocks::{BlockReader, End, Stretch};
@@ -27,6 +27,8 @@ pub(crate) struct Job {
     pub null_values: Vec<String>,
     /// What is known before the pass.
     pub shape: Arc<Shape>,
+    /// The keys of the top-level paths that a survey passes over.
+    pub skipped: Vec<Arc<str>>,
     /// None for a survey, which only gathers facts.
     pub rows: Option<RowJob>,
 }
@@ -66,6 +68,11 @@ impl Worker {
         let mut spans = Spans::default();
         let mut paths = Vec::new();
         job.shape.plant(&mut spans, NodeId::ROOT, job.rows.is_none());
+        for key in &job.skipped {
+            if let Some(node) = spans.find(NodeId::ROOT, key) {
+                spans.nodes[node.index()].wanted = false;
+            }
+        }
         if let Some(RowJob { scan, columns, .. }) = &job.rows {
             if scan.program.sees_new_columns && !file.dialect.traits().fixed_columns {
                 want_repeatable(&mut spans);
@@ -118,7 +125,7 @@ impl Worker {
     fn read(&mut self, job: &Job, file: &OpenFile, stretch: Stretch) -> Result<Outcome> {
         self.reader.spans.start_run(file.index);
         let mut output = job.rows.as_ref().map(|rows| Output::new(&rows.scan));
-        let checked = job.rows.as_ref().filter(|rows| rows.scan.purpose != Purpose::Probe);
+        let checked = job.rows.as_ref().filter(|rows| !rows.scan.is_probe);
         let infers = job.namer.typing.infer_types && (job.rows.is_none() || checked.is_some());
         let (setting, scratch) = (&self.setting, &mut self.scratch);
         let length =

@@ -10,8 +10,8 @@ use pyo3::types::{PyIterator, PyList, PyTuple};
 use tamis::plan::{Layout, Nulls, Program};
 use tamis::run::schemas::widen;
 use tamis::run::{
-    Chunk, Chunks, Column, Extent, FileRead, Piece, Reader, Receipts, Scan, Spool, Survey,
-    chunks_of, lock,
+    Chunk, Chunks, Column, Extent, FileRead, Knowledge, Needs, Piece, Reader, Receipts, Scan,
+    Spool, chunks_of, lock,
 };
 use tamis::{Error, Result, Run, Target, TextOptions};
 
@@ -184,7 +184,7 @@ impl tamis::Source for PythonSource {
         })?;
         // Its rows come from a run of its own, so only a look at it tells this run of its files.
         // Its errors are left for that run to report.
-        _ = inner.map(|inner| inner.open(&run.child())?.survey(Extent::Sample));
+        _ = inner.map(|inner| inner.open(&run.child())?.survey(Extent::Sample, Needs::default()));
         if let Some(spool) = source.spool.as_ref().and_then(|spool| lock(spool).clone()) {
             return Ok(spool);
         }
@@ -212,9 +212,10 @@ impl tamis::Source for PythonSource {
         let reading = |py: Python| Arc::new(Reading(source.clone(), batches.clone_ref(py))) as _;
         let receipts = source.one_pass.then(|| Python::attach(reading));
         let run = source.run.clone();
-        let chunks = source
-            .chunks(batches, schema.clone())
-            .map(move |chunk| run.iter().try_for_each(Run::check).and(chunk));
+        let chunks = source.chunks(batches, schema.clone()).map(move |chunk| {
+            run.iter().try_for_each(Run::check)?;
+            chunk
+        });
         let spool = Spool::new(Arc::clone(&source.name), Box::new(chunks), schema)
             .with_receipts(receipts)
             .read_as(source.layout(Arc::new(Schema::empty())))
@@ -239,8 +240,8 @@ impl Reader for PythonReader {
         Arc::clone(&self.source.name)
     }
 
-    fn survey(&self, _: Extent) -> Result<Survey> {
-        Ok(self.source.layout(Arc::clone(&self.schema)).into())
+    fn layout(&self, _: &Knowledge) -> Result<Layout> {
+        Ok(self.source.layout(Arc::clone(&self.schema)))
     }
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {

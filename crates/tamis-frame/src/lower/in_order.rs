@@ -60,11 +60,11 @@ impl Lowering<'_> {
 
     pub(super) fn input(&mut self, relation: Relation) -> Result<Input> {
         let fused = self.fused(relation)?;
-        let planning = self.planning(&fused);
-        let planned = fused.pipeline.to_planned_batches(planning, &self.run.child())?;
+        let policy = self.policy(&fused);
+        let planned = fused.pipeline.to_batches_with(policy, &self.run.child())?;
         self.has_guessed |= planned.is_guess();
         self.scans.push(fused.pipeline.clone());
-        Ok(Input { pipeline: fused.pipeline, planning, schema: planned.schema() })
+        Ok(Input { pipeline: fused.pipeline, policy, schema: planned.schema() })
     }
 }
 

@@ -16,7 +16,7 @@ use datafusion::logical_expr::{LogicalPlan, ident};
 use foldhash::HashSet;
 use tamis_expr::{Expr, Function, col, with_stack};
 use tamis_plan::{Missing, Stage};
-use tamis_run::{Combiner, Error, Pipeline, Planning, Result, Run};
+use tamis_run::{Combiner, Error, Pipeline, Policy, Recovery, Result, Run};
 
 use crate::frame::NAME;
 use crate::provider::{self, PlanSource};
@@ -39,7 +39,7 @@ pub(crate) struct Lowering<'a> {
     /// Plans that must have no rows, with the error if one has.
     pub checks: Vec<(LogicalPlan, Error)>,
     /// What is ordered, compared or added, and how its types are found.
-    pub uses: Vec<(Use, Planning)>,
+    pub uses: Vec<(Use, Policy)>,
     /// Every fused scan, for `explain`.
     pub scans: Vec<Pipeline>,
     /// The first scan that leaves so few rows that it can start before they are wanted.
@@ -197,8 +197,9 @@ impl<'a> Lowering<'a> {
     }
 
     fn note(&mut self, uses: impl Iterator<Item = Use>) {
-        let planning = if self.is_exact { Planning::Whole } else { Planning::Guess };
-        self.uses.extend(uses.map(|usage| (usage, planning)));
+        let policy =
+            if self.is_exact { Policy::SurveyWhole } else { Policy::Guess(Recovery::Report) };
+        self.uses.extend(uses.map(|usage| (usage, policy)));
     }
 
     fn lower_to_plan(
@@ -218,11 +219,11 @@ impl<'a> Lowering<'a> {
         bytes.is_some_and(|bytes| bytes < one_run as u64)
     }
 
-    pub(crate) fn planning(&self, fused: &Fused) -> Planning {
+    pub(crate) fn policy(&self, fused: &Fused) -> Policy {
         match () {
-            () if fused.has_own_limit => Planning::AsNeeded,
-            () if self.is_exact || fused.pipeline.has_limit() => Planning::Whole,
-            () => Planning::Guess,
+            () if fused.has_own_limit => Policy::SurveyNeeded,
+            () if self.is_exact || fused.pipeline.has_limit() => Policy::SurveyWhole,
+            () => Policy::Guess(Recovery::Report),
         }
     }
 
@@ -234,11 +235,11 @@ impl<'a> Lowering<'a> {
     }
 
     fn scanned(&mut self, fused: Fused, combiner: Option<Arc<dyn Combiner>>) -> Result<Planned> {
-        let (row, planning) = (fused.is_ordered.then(|| fresh_name("row")), self.planning(&fused));
+        let (row, policy) = (fused.is_ordered.then(|| fresh_name("row")), self.policy(&fused));
         self.scans.push(fused.pipeline.clone());
         let (bytes, is_combined) = (fused.bytes(), combiner.is_some());
         let (plan, is_guess, partition) =
-            provider::scan(fused.pipeline, planning, combiner, row.as_deref(), self.run)?;
+            provider::scan(fused.pipeline, policy, combiner, row.as_deref(), self.run)?;
         self.has_guessed |= is_guess;
         self.combined = self.combined.take().or(is_combined.then_some(partition));
         Ok(Planned { plan, order: row.into_iter().map(Key::ascending).collect(), bytes })

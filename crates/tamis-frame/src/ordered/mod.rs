@@ -16,8 +16,8 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use tamis_plan::{Layout, Program};
 use tamis_run::{
-    Batches, Chunks, Error, Extent, Piece, Pipeline, Planning, Reader, Result, Run, Scan, Source,
-    Survey, chunks_of,
+    Batches, Chunks, Error, Knowledge, Piece, Pipeline, Policy, Reader, Result, Run, Scan, Source,
+    chunks_of,
 };
 
 use crate::frame::NAME;
@@ -53,14 +53,14 @@ fn cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 
 pub(crate) struct Input {
     pub pipeline: Pipeline,
-    pub planning: Planning,
+    pub policy: Policy,
     /// The pipeline's, when the work was planned.
     pub schema: SchemaRef,
 }
 
 impl Input {
     fn batches(&self, run: &Run) -> Result<Batches> {
-        let batches = self.pipeline.to_planned_batches(self.planning, &run.child())?;
+        let batches = self.pipeline.to_batches_with(self.policy, &run.child())?;
         if batches.schema() == self.schema { Ok(batches) } else { Err(Error::outgrown()) }
     }
 
@@ -104,8 +104,8 @@ impl Reader for WorkSource {
         NAME.into()
     }
 
-    fn survey(&self, _: Extent) -> Result<Survey> {
-        Ok(Layout::from(self.work.schema()).into())
+    fn layout(&self, _: &Knowledge) -> Result<Layout> {
+        Ok(Layout::from(self.work.schema()))
     }
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {

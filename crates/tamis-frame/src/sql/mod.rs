@@ -14,7 +14,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::{SQLOptions, SessionContext};
 use futures::FutureExt;
-use tamis_run::{Error, Planning, Result, Run, Source};
+use tamis_run::{Error, Policy, Result, Run, Source};
 
 use crate::provider::PlanSource;
 use crate::session::failed;
@@ -66,7 +66,7 @@ fn planned(
     read_only.verify_plan(&plan).map_err(failed)?;
     let mut checker = Checker::new(Language::Sql, run);
     for usage in ordered::uses(&plan, tables).map_err(failed)? {
-        checker.check(&usage, Planning::Whole)?;
+        checker.check(&usage, Policy::SurveyWhole)?;
     }
     check_days(&ordered::times_with_days(&plan, tables).map_err(failed)?, run)?;
     let plan = with_exact_values(plan, &state).and_then(with_distinct_names).map_err(failed)?;

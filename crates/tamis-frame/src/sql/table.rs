@@ -11,7 +11,7 @@ use datafusion::logical_expr::{
 use datafusion::physical_plan::ExecutionPlan;
 use tamis_expr::{Function, Literal};
 use tamis_plan::{Missing, Stage};
-use tamis_run::{Pipeline, Planning, Result, Run};
+use tamis_run::{Pipeline, Policy, Result, Run};
 
 use crate::long_text::{long_schema, usual};
 use crate::session::external;
@@ -96,8 +96,8 @@ impl TableProvider for Table {
             .map_or(names.clone(), |columns| columns.iter().map(|at| names[*at].clone()).collect());
         let pipeline =
             Pipeline::from(frame.map_err(external)?) | Stage::Select(names, Missing::Raise);
-        let (plan, ..) =
-            provider::scan(pipeline, Planning::Whole, None, None, &self.run).map_err(external)?;
+        let (plan, ..) = provider::scan(pipeline, Policy::SurveyWhole, None, None, &self.run)
+            .map_err(external)?;
         state.create_physical_plan(&plan).await
     }
 }

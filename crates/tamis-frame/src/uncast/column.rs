@@ -2,7 +2,7 @@
 
 use arrow::array::{AsArray, StringArray};
 use tamis_plan::{Missing, Stage};
-use tamis_run::{Pipeline, Planning, Result, Run};
+use tamis_run::{Pipeline, Policy, Result, Run};
 
 use crate::Value;
 use crate::rows::Op;
@@ -25,32 +25,32 @@ pub(super) struct Uncast {
     /// The texts in its first rows.
     pub first: Vec<String>,
     pipeline: Pipeline,
-    planning: Planning,
+    policy: Policy,
 }
 
 impl Uncast {
     /// None if the value is anything else.
-    pub(super) fn find(value: &Value, planning: Planning, run: &Run) -> Result<Option<Self>> {
+    pub(super) fn find(value: &Value, policy: Policy, run: &Run) -> Result<Option<Self>> {
         if !matches!(value.0.kind, Kind::Column { may_be_uncast: true, .. }) {
             return Ok(None);
         }
         let scan = read_by(value).filter(|(pipeline, _)| !pipeline.calls_user_code());
         let Some((pipeline, name)) = scan else { return Ok(None) };
         let column = pipeline.clone() | Stage::Select(vec![name.to_owned()], Missing::Raise);
-        let planning = if pipeline.has_limit() { Planning::AsNeeded } else { planning };
-        if !column.to_planned_batches(planning, &run.child())?.is_uncast(name) {
+        let policy = if pipeline.has_limit() { Policy::SurveyNeeded } else { policy };
+        if !column.to_batches_with(policy, &run.child())?.is_uncast(name) {
             return Ok(None);
         }
         let start = column | Stage::Limit { rows: FIRST_ROWS, offset: 0 };
         let mut first = Vec::new();
-        for batch in start.to_planned_batches(Planning::AsNeeded, &run.child())? {
+        for batch in start.to_batches_with(Policy::SurveyNeeded, &run.child())? {
             // The first rows alone may have another type.
             if let Some(texts) = batch?.column(0).as_string_opt::<i32>() {
                 first.extend(texts.iter().flatten().map(str::to_owned));
             }
         }
         let (value, name, pipeline) = (value.clone(), name.to_owned(), pipeline.clone());
-        Ok(Some(Self { value, name, first, pipeline, planning }))
+        Ok(Some(Self { value, name, first, pipeline, policy }))
     }
 
     /// Passes each batch to `goes_on`, until that is false.
@@ -72,7 +72,7 @@ impl Uncast {
         let mut names = vec![self.name.clone(), other.name.clone()];
         names.dedup();
         let columns = self.pipeline.clone() | Stage::Select(names, Missing::Raise);
-        for batch in columns.to_planned_batches(self.planning, &run.child())? {
+        for batch in columns.to_batches_with(self.policy, &run.child())? {
             let batch = batch?;
             let texts = |at: usize| batch.column(at).as_string_opt::<i32>();
             if let (Some(own), Some(others)) = (texts(0), texts(batch.num_columns() - 1))

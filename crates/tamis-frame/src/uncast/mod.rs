@@ -10,7 +10,7 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 use tamis_expr::Function;
 use tamis_expr::convert::TextOrder;
-use tamis_run::{Error, Planning, Result, Run};
+use tamis_run::{Error, Policy, Result, Run};
 
 use crate::Value;
 use column::Uncast;
@@ -80,14 +80,14 @@ impl<'a> Checker<'a> {
     }
 
     /// `planning` is how the query finds its types.
-    pub(crate) fn check(&mut self, usage: &Use, planning: Planning) -> Result<()> {
+    pub(crate) fn check(&mut self, usage: &Use, policy: Policy) -> Result<()> {
         let (mut order, operands, function) = match usage {
             Use::Ordered(operands) => (self.language.order(), std::slice::from_ref(operands), None),
             Use::Paired { function, sides, .. } => {
                 (self.language.order().beside_iso_dates(), &sides[..], Some(*function))
             }
         };
-        let Some(sides) = self.sides(operands, planning)? else { return Ok(()) };
+        let Some(sides) = self.sides(operands, policy)? else { return Ok(()) };
         let (names, by_row) =
             (sides.iter().map(Side::names).collect::<Vec<_>>(), is_row_by_row(usage));
         let key = format!("{function:?} {by_row} {names:?}");
@@ -107,11 +107,7 @@ impl<'a> Checker<'a> {
     }
 
     /// None if there is nothing to doubt, which most often shows before any column is looked at.
-    fn sides(
-        &mut self,
-        operands: &[Vec<Operand>],
-        planning: Planning,
-    ) -> Result<Option<Vec<Side>>> {
+    fn sides(&mut self, operands: &[Vec<Operand>], policy: Policy) -> Result<Option<Vec<Side>>> {
         if operands.iter().any(Vec::is_empty) {
             return Ok(None);
         }
@@ -124,7 +120,7 @@ impl<'a> Checker<'a> {
         for Origins { columns: values, constants } in origins {
             let mut columns = Vec::new();
             for value in &values {
-                columns.extend(self.column(value, planning)?);
+                columns.extend(self.column(value, policy)?);
             }
             if columns.is_empty() && constants.is_empty() {
                 return Ok(None);
@@ -134,12 +130,12 @@ impl<'a> Checker<'a> {
         Ok(sides.iter().any(|side| !side.columns.is_empty()).then_some(sides))
     }
 
-    fn column(&mut self, value: &Value, planning: Planning) -> Result<Option<Rc<Uncast>>> {
-        let key = (value.name().to_owned(), planning == Planning::Whole);
+    fn column(&mut self, value: &Value, policy: Policy) -> Result<Option<Rc<Uncast>>> {
+        let key = (value.name().to_owned(), policy == Policy::SurveyWhole);
         if let Some(known) = self.columns.get(&key) {
             return Ok(known.clone());
         }
-        let found = Uncast::find(value, planning, self.run)?.map(Rc::new);
+        let found = Uncast::find(value, policy, self.run)?.map(Rc::new);
         self.columns.insert(key, found.clone());
         Ok(found)
     }
@@ -215,7 +211,7 @@ impl Value {
     pub fn spells_numbers(&self, run: &Run) -> Result<bool> {
         let (mut checker, mut order) =
             (Checker::new(Language::Pandas, run), Language::Pandas.order());
-        let sides = checker.sides(&[vec![Operand::Value(self.clone())]], Planning::Whole)?;
+        let sides = checker.sides(&[vec![Operand::Value(self.clone())]], Policy::SurveyWhole)?;
         let Some([side]) = sides.as_deref() else { return Ok(false) };
         Ok(order.admits(side.first_texts())
             && checker.observe_all(&mut order, side)?.is_some()

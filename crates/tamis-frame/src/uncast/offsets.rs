@@ -5,7 +5,7 @@ use arrow::array::AsArray;
 use arrow::datatypes::{DataType, TimeUnit};
 use tamis_expr::{Function, col};
 use tamis_plan::{Missing, Stage};
-use tamis_run::{Error, ErrorKind, Planning, Result, Run};
+use tamis_run::{Error, ErrorKind, Policy, Result, Run};
 
 use super::column::read_by;
 use super::uses::{Operand, Origins};
@@ -30,7 +30,7 @@ pub(crate) fn check_days(times: &[Operand], run: &Run) -> Result<()> {
         let doubtful = column
             | Stage::Filter(differs, Missing::Raise)
             | Stage::With(vec![(name.to_owned(), col(name).cast(DataType::Utf8))]);
-        for batch in doubtful.to_planned_batches(Planning::Whole, &run.child())? {
+        for batch in doubtful.to_batches_with(Policy::SurveyWhole, &run.child())? {
             let batch = batch?;
             let texts = batch.column(0).as_string_opt::<i32>();
             if let Some(text) = texts.and_then(|texts| texts.iter().flatten().next()) {

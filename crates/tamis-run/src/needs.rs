@@ -1,0 +1,28 @@
+//! What a pipeline's stages read of their source, which is all that a survey has to look at.
+
+use tamis_plan::{Layout, Program, Stage, bind, optimize};
+
+use crate::Run;
+
+/// The default needs every column.
+#[derive(Clone, Copy, Default)]
+pub struct Needs<'a> {
+    stages: &'a [Stage],
+}
+
+impl<'a> Needs<'a> {
+    pub(crate) fn of(stages: &'a [Stage], run: &Run) -> Self {
+        // Without the optimizer no column is pruned.
+        if run.options().optimize { Self { stages } } else { Self::default() }
+    }
+
+    /// What a scan of these columns would be given. None if any column may be needed, as when the
+    /// stages name one that is not among them.
+    pub fn program(&self, layout: &Layout) -> Option<Program> {
+        if self.stages.is_empty() {
+            return None;
+        }
+        let (plan, _) = bind(self.stages, layout, &[]).ok()?;
+        Some(optimize(plan).lower().scan)
+    }
+}

@@ -1,0 +1,188 @@
+//! Finds the shape of a text input, with a scan that builds no rows.
+
+use std::sync::{Arc, Mutex};
+
+use tamis_io::Version;
+use tamis_run::{Error, ErrorKind, Extent, Knowledge, Needs, Reader, Result, lock};
+
+use crate::blocks::Position;
+use crate::reader::TextReader;
+use crate::seams::{Confirmed, Files, Morsels, TextCursor};
+use crate::shape::Shape;
+use crate::worker::Job;
+use crate::{MAX_COLUMNS, NodeId, Repeats, Spans};
+
+/// With more paths than this, building rows on a guess risks more than a survey costs.
+const WIDE: usize = 2000;
+
+/// What one survey found.
+#[derive(Clone)]
+struct Findings {
+    shape: Arc<Shape>,
+    extent: Extent,
+    /// The keys of the top-level paths that it passed over. Their facts are those of a sample.
+    skipped: Vec<Arc<str>>,
+    stopped_by: Option<Error>,
+}
+
+impl Findings {
+    fn knowledge(&self, extent: Extent) -> Knowledge {
+        let mut knowledge = Knowledge::of(Arc::clone(&self.shape), extent);
+        knowledge.stopped_by.clone_from(&self.stopped_by);
+        knowledge
+    }
+}
+
+/// A source's last survey, which holds for as long as its files stay the same. Clones share it.
+#[derive(Clone, Default)]
+pub(crate) struct SurveyCache(Arc<Mutex<Option<Cached>>>);
+
+struct Cached {
+    versions: Vec<Version>,
+    findings: Findings,
+}
+
+impl TextReader {
+    pub(crate) fn survey_files(&self, extent: Extent, needs: Needs) -> Result<Knowledge> {
+        if self.traits()?.fixed_columns && !self.infers_types() {
+            return Ok(Knowledge::of(Arc::new(self.headers()?), Extent::Whole));
+        }
+        if let Extent::Records(_) = extent {
+            let found = self.gather(extent, self.headers()?, Vec::new())?;
+            return Ok(found.knowledge(found.extent));
+        }
+        let mut found = match self.cached() {
+            Some(found) => found,
+            None => self.keep(self.gather(Extent::Sample, self.headers()?, Vec::new())?),
+        };
+        // Twice at most: for what the sample says is needed, and if that falls short for everything.
+        while !self.covers(&found, needs) {
+            if extent == Extent::Sample {
+                return Ok(found.knowledge(Extent::Sample));
+            }
+            let skipped = match found.extent {
+                Extent::Whole => Vec::new(),
+                _ => self.unneeded(&found, needs),
+            };
+            found = self.keep(self.gather(Extent::Whole, Shape::clone(&found.shape), skipped)?);
+        }
+        Ok(found.knowledge(Extent::Whole))
+    }
+
+    /// Whether all of the input has been seen at each path that is needed.
+    fn covers(&self, found: &Findings, needs: Needs) -> bool {
+        if found.extent != Extent::Whole || found.skipped.is_empty() {
+            return found.extent == Extent::Whole;
+        }
+        let unneeded: foldhash::HashSet<_> = self.unneeded(found, needs).into_iter().collect();
+        found.skipped.iter().all(|key| unneeded.contains(key))
+    }
+
+    /// The keys of the top-level paths that a scan would not look at. There are none if the stages
+    /// do not fit these findings, since their error is to be about the whole input.
+    fn unneeded(&self, found: &Findings, needs: Needs) -> Vec<Arc<str>> {
+        let knowledge = found.knowledge(found.extent);
+        let program = self.layout(&knowledge).ok().and_then(|layout| needs.program(&layout));
+        let (Some(program), Ok(columns), Ok(traits)) =
+            (program, self.columns(&knowledge), self.traits())
+        else {
+            return Vec::new();
+        };
+        let read: foldhash::HashSet<_> =
+            program.columns().into_iter().map(|at| &columns[at].key).collect();
+        let watches_repeats = program.sees_new_columns && !traits.fixed_columns;
+        let is_needed = |path: &Shape| {
+            read.contains(&path.key) || (watches_repeats && path.style.repeats == Repeats::Columns)
+        };
+        let unneeded = found.shape.children.iter().filter(|path| !is_needed(path));
+        unneeded.map(|path| Arc::clone(&path.key)).collect()
+    }
+
+    /// The columns of every file's header, in a format that has them all there.
+    pub(crate) fn headers(&self) -> Result<Shape> {
+        let mut shape = Shape::default();
+        if !self.traits()?.fixed_columns {
+            return Ok(shape);
+        }
+        self.files.prepare_all();
+        for index in 0..self.files.count() {
+            let mut spans = Spans::default();
+            shape.plant(&mut spans, NodeId::ROOT, true);
+            self.files.prepared(index)?.1.parser(&mut spans)?;
+            spans.start_run(index);
+            shape = Shape::seen(&spans, NodeId::ROOT);
+        }
+        Ok(shape)
+    }
+
+    /// Adds the facts of that much of the input to `shape`.
+    fn gather(&self, extent: Extent, mut shape: Shape, skipped: Vec<Arc<str>>) -> Result<Findings> {
+        let most_records = if let Extent::Records(records) = extent { Some(records) } else { None };
+        let job = Job { skipped: skipped.clone(), ..self.survey_job(Arc::new(shape.clone()))? };
+        let morsels =
+            Morsels::new(job, Arc::clone(&self.files) as _, TextCursor::default(), most_records);
+        let mut morsels = if extent == Extent::Sample { morsels.in_small_steps() } else { morsels };
+        let (mut has_rows, mut first_bad) = (false, None);
+        while let Some(Confirmed { position, from, outcome }) = morsels.next()? {
+            shape.merge(outcome.shape.unwrap_or_default());
+            let placed = |position: Position, mut error: Error| {
+                position.place(&mut error);
+                error.in_file(self.files.stored[from.file].name())
+            };
+            let end = outcome.end;
+            has_rows |= end.records > end.bad_records;
+            if first_bad.is_none() {
+                first_bad =
+                    end.first_bad.map(|error| placed(Position { bytes: 0, ..position }, error));
+            }
+            if let Some(fatal) = end.stopped_by {
+                let error = placed(position, fatal.error);
+                // Rows of so many columns are not worth building on the way to the same error.
+                if error.kind != ErrorKind::Parse || (error.is_past_limit() && shape.paths() > WIDE)
+                {
+                    return Err(error);
+                }
+                return Ok(Findings {
+                    shape: Arc::new(shape),
+                    extent: Extent::Whole,
+                    skipped,
+                    stopped_by: Some(error),
+                });
+            }
+            if shape.paths() > MAX_COLUMNS || (extent == Extent::Sample && has_rows) {
+                break;
+            }
+        }
+        let may_grow = !self.traits()?.fixed_columns && !morsels.is_at_end();
+        if extent == Extent::Sample && shape.paths() > WIDE && may_grow {
+            return self.gather(Extent::Whole, shape, skipped);
+        }
+        Ok(Findings {
+            shape: Arc::new(shape),
+            extent: if morsels.is_at_end() { Extent::Whole } else { extent },
+            skipped,
+            stopped_by: if has_rows { None } else { first_bad },
+        })
+    }
+
+    /// None if some file cannot say whether it has changed.
+    fn versions(&self) -> Option<Vec<Version>> {
+        self.files.stored.iter().map(|stored| stored.version()).collect()
+    }
+
+    fn cached(&self) -> Option<Findings> {
+        let versions = self.versions()?;
+        let cache = lock(&self.surveyed.0);
+        cache
+            .as_ref()
+            .filter(|cached| cached.versions == versions)
+            .map(|cached| cached.findings.clone())
+    }
+
+    fn keep(&self, findings: Findings) -> Findings {
+        if let (Some(versions), None) = (self.versions(), &findings.stopped_by) {
+            *lock(&self.surveyed.0) = Some(Cached { versions, findings: findings.clone() });
+        }
+        findings
+    }
+}
