@@ -2,6 +2,7 @@
 
 mod grammars;
 mod sinks;
+mod sources;
 mod support;
 mod text_formats;
 mod user_code;
