@@ -20,6 +20,7 @@ pub fn csv(input: &[u8]) {
         quote: if case.has('b') { None } else { Some(b'"') },
         escape: case.has('c').then_some(b'\\'),
         comment: case.has('d').then_some(b'#'),
+        has_inline_comments: case.has('l'),
         header: !case.has('e'),
         skip_rows: case.has('f').then_some(0),
         skip_footer: case.has('g').then_some(usize::from(case.has('h'))),

@@ -88,6 +88,23 @@ def test_csv_equals_pandas(write, text, options):
     same(pd.read_csv(path, **options), pandas.read_csv(path, **options))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b\n1,2 # two, or so\n3,4\n",
+        'a,b# "names\r\n"x # y",v# it\'s "open\r\n2,5" nail#z\r\n3,w#',
+        "a,b\n1#,2\n3,#4\n5,6\n",
+        "a\n1\n2\n\n3 # the last of them\n",
+        "a,b\n" + '1,"x\n#y"\n#z\n2,w # "\n3,plain\n' * 2000,
+    ],
+    ids=["numbers", "quotes", "short rows", "last row", "many blocks"],
+)
+def test_a_comment_ends_its_line(write, tuning, text):
+    tuning(run_size=4096)
+    path = write("in.csv", text.encode())
+    same(pd.read_csv(path, comment="#"), pandas.read_csv(path, comment="#"))
+
+
 def test_kinds_of_input(write):
     text = "a,b\n1,é\n"
     expected = pandas.read_csv(io.StringIO(text))

@@ -37,7 +37,13 @@ pub(crate) trait Rows: Send {
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Cells {
     /// A line with fewer than `required` fields is a bad record, and so needs no question.
-    Delimited { delimiter: u8, quote: u8, comment: Option<u8>, required: usize },
+    Delimited {
+        delimiter: u8,
+        quote: u8,
+        comment: Option<u8>,
+        inline_comment: Option<u8>,
+        required: usize,
+    },
     /// Between tabs, each after a letter for its type.
     Sheet,
 }
@@ -51,6 +57,18 @@ struct Line<'a> {
 }
 
 impl Cells {
+    fn without_comment(self, line: &[u8]) -> &[u8] {
+        let Self::Delimited { quote, inline_comment: Some(comment), .. } = self else {
+            return line;
+        };
+        let mut is_quoted = false;
+        let start = line.iter().position(|byte| {
+            is_quoted ^= *byte == quote;
+            *byte == comment && !is_quoted
+        });
+        &line[..start.unwrap_or(line.len())]
+    }
+
     /// None if the line ends inside quotes, and so is only a part of a row.
     fn split(self, line: &[u8]) -> Option<Line<'_>> {
         let (delimiter, quote) = match self {
@@ -61,7 +79,7 @@ impl Cells {
             Self::Sheet => (b'\t', None),
         };
         let (mut is_quoted, mut fields, mut filled) = (false, 0, Vec::new());
-        let cells = line.split(|byte| {
+        let cells = self.without_comment(line).split(|byte| {
             is_quoted ^= Some(*byte) == quote;
             *byte == delimiter && !is_quoted
         });

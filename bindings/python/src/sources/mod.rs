@@ -209,6 +209,7 @@ fn csv(given: &Keywords) -> PyResult<Csv> {
         quote: given.byte("quotechar")?,
         escape: given.byte("escapechar")?,
         comment: given.byte("comment")?,
+        has_inline_comments: given.or_default("inline_comments")?,
         header: given.or_default("header")?,
         names: given.get("names")?,
         skip_rows: given.get("skip_rows")?,

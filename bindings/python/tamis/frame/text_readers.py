@@ -97,6 +97,7 @@ def _read(
     source = files.source(kind, options)._with_options(
         infer_like_pandas=True,
         keep_default_na=bool(keep_default_na),
+        inline_comments=True,
         keep_empty_rows=True,
         pad_ended_rows="short_rows" not in options,
     )

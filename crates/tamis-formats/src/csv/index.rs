@@ -35,9 +35,9 @@ pub(super) fn index<S: Simd, const RARE: bool>(
             (window.equal(b'\r'), window.equal(b'\n'), window.equal(syntax.quote));
         let mut line_ends = returns | feeds;
         let mut breaks = line_ends | window.equal(syntax.delimiter);
-        let (mut strays, mut doubled) = (0, 0);
+        let (mut strays, mut doubled, mut quoted) = (0, 0, 0);
         if quotes | inside | last_closers >> 63 != 0 {
-            let quoted = prefix_xor(quotes) ^ inside;
+            quoted = prefix_xor(quotes) ^ inside;
             let (openers, closers) = (quotes & quoted, quotes & !quoted);
             (breaks, line_ends) = (breaks & !quoted, line_ends & !quoted);
             let follows_closer = after(closers, last_closers);
@@ -51,6 +51,7 @@ pub(super) fn index<S: Simd, const RARE: bool>(
             strays |= window.equal(syntax.escape.unwrap_or(NONE));
             strays |=
                 window.equal(syntax.comment.unwrap_or(NONE)) & after(line_ends, last_line_ends);
+            strays |= window.equal(syntax.inline_comment.unwrap_or(NONE)) & !quoted;
         }
         // The line feed of a CRLF ends nothing.
         let mut ends = breaks & !(feeds & after(returns, last_returns));

@@ -33,6 +33,8 @@ pub struct Csv {
     pub escape: Option<u8>,
     /// Lines that start with it are skipped.
     pub comment: Option<u8>,
+    /// As in pandas, a comment may also start within a line, outside quotes.
+    pub has_inline_comments: bool,
     pub header: bool,
     /// Replaces the header's names.
     pub names: Option<Vec<String>>,
@@ -56,6 +58,7 @@ impl Default for Csv {
             quote: Some(b'"'),
             escape: None,
             comment: None,
+            has_inline_comments: false,
             header: true,
             names: None,
             skip_rows: None,

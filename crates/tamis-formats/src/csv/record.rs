@@ -1,5 +1,5 @@
 //! The plain parser. csv-core finds where fields end, unless there are escapes, which it only knows
-//! inside quotes. Their quoting is judged here.
+//! inside quotes, or comments within lines. Their quoting is judged here.
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 
@@ -13,7 +13,10 @@ pub(super) struct Syntax {
     pub delimiter: u8,
     pub quote: u8,
     pub escape: Option<u8>,
+    /// At the start of a line, it makes the whole line a comment.
     pub comment: Option<u8>,
+    /// Anywhere outside quotes, it makes the rest of the line a comment.
+    pub inline_comment: Option<u8>,
     pub skips_spaces: bool,
 }
 
@@ -59,37 +62,42 @@ impl Splitter {
     /// A record with bad quotes ends with its first line, so that it cannot swallow good ones.
     /// An empty line or a comment is a record with no fields.
     pub(super) fn split(&mut self, text: &[u8], start: usize, is_last: bool) -> Option<&Record> {
-        let line_end = || {
-            memchr::memchr2(b'\n', b'\r', &text[start..])
-                .map(|len| start + len)
+        let line_end = |from: usize| {
+            memchr::memchr2(b'\n', b'\r', &text[from..])
+                .map(|len| from + len)
                 .or(is_last.then_some(text.len()))
         };
         self.record.fields.clear();
         self.record.misquoted = None;
         let first = *text.get(start)?;
         let end = match is_line_end(first) || Some(first) == self.syntax.comment {
-            true => line_end()?,
+            true => line_end(start)?,
             false => self.read_fields(text, start, is_last)?,
         };
-        let end = if self.record.misquoted.is_some() { line_end()? } else { end };
+        let end = match text.get(end) {
+            _ if self.record.misquoted.is_some() => line_end(start)?,
+            Some(&byte) if Some(byte) == self.syntax.inline_comment => line_end(end)?,
+            _ => end,
+        };
         self.record.next = after_line_end(text, end);
         Some(&self.record)
     }
 
     fn read_fields(&mut self, text: &[u8], mut start: usize, is_last: bool) -> Option<usize> {
-        let Syntax { delimiter, quote, escape, .. } = self.syntax;
+        let Syntax { delimiter, quote, escape, inline_comment, .. } = self.syntax;
+        let is_standard = escape.is_none() && inline_comment.is_none();
         // A line without quotes or escapes is not worth building a reader for.
         let stop = memchr::memchr3(b'\n', b'\r', quote, &text[start..]).map(|len| start + len);
-        if let Some(end) = stop.filter(|end| text[*end] != quote && escape.is_none()) {
+        if let Some(end) = stop.filter(|end| text[*end] != quote && is_standard) {
             let ends = memchr::memchr_iter(delimiter, &text[start..end]).map(|len| start + len);
             self.record.fields.extend(ends.chain([end]).map(|end| (end, false)));
             return Some(end);
         }
         loop {
             start += self.syntax.spaces(&text[start..]);
-            let end = match escape {
-                Some(escape) => self.syntax.escaped_field_end(escape, text, start),
-                None => self.field_end(text, start),
+            let end = match is_standard {
+                true => self.field_end(text, start),
+                false => self.syntax.field_end_bytewise(text, start),
             };
             let end = end.or(is_last.then_some(text.len()))?;
             match self.syntax.judge(&text[start..end]) {
@@ -128,13 +136,14 @@ impl Splitter {
 }
 
 impl Syntax {
-    /// As [`Splitter::field_end`], where `escape` makes any byte after it text, as in Python's csv.
-    fn escaped_field_end(&self, escape: u8, text: &[u8], start: usize) -> Option<usize> {
+    /// As [`Splitter::field_end`], where an escape makes any byte after it text, as in Python's
+    /// csv, and an inline comment ends the field.
+    fn field_end_bytewise(&self, text: &[u8], start: usize) -> Option<usize> {
         let mut is_quoted = text.get(start) == Some(&self.quote);
         let mut at = start + usize::from(is_quoted);
         loop {
             match *text.get(at)? {
-                byte if byte == escape => at += 1,
+                byte if Some(byte) == self.escape => at += 1,
                 byte if is_quoted && byte == self.quote => {
                     is_quoted = text.get(at + 1) == Some(&self.quote);
                     at += usize::from(is_quoted);
@@ -142,6 +151,7 @@ impl Syntax {
                 byte if !is_quoted && (byte == self.delimiter || is_line_end(byte)) => {
                     return Some(at);
                 }
+                byte if !is_quoted && Some(byte) == self.inline_comment => return Some(at),
                 _ => {}
             }
             at += 1;

@@ -34,6 +34,7 @@ impl Sample {
             quote: options.quote.unwrap_or(NONE),
             escape: options.escape,
             comment: options.comment,
+            inline_comment: options.comment.filter(|_| options.has_inline_comments),
             skips_spaces: options.skip_spaces,
         };
         let (mut splitter, mut rows, mut starts, mut misquoted) =
@@ -326,9 +327,10 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
     };
     let data = &sample.rows[first_data + usize::from(has_rule)..];
     let footer = Footer::new(options.skip_footer, has_header, || {
-        let Syntax { delimiter, quote, comment, .. } = sample.syntax;
+        let Syntax { delimiter, quote, comment, inline_comment, .. } = sample.syntax;
         let required = if options.pads_ended_rows { 0 } else { required };
-        Table::new(Cells::Delimited { delimiter, quote, comment, required }, 0..names.len(), data)
+        let cells = Cells::Delimited { delimiter, quote, comment, inline_comment, required };
+        Table::new(cells, 0..names.len(), data)
     });
     // Only where every row has them: in one row alone, an empty extra field hides a shifted value.
     let is_row = |row: &&Vec<String>| {
