@@ -110,13 +110,14 @@ def test_zero_dates_are_bad_records(server):
     assert SQLSource(server.uri, "SELECT f FROM d ORDER BY f").collect() == [{"f": 16777216.0}]
 
 
-def test_a_table_without_transactions_must_not_change_between_pages(server):
+@pytest.mark.parametrize("rows", [{"table": "d"}, {"query": "SELECT x FROM d"}], ids=str)
+def test_a_table_without_transactions_must_not_change_between_pages(server, rows):
     server.run(
         "DROP TABLE IF EXISTS d",
         "CREATE TABLE d (x INT) ENGINE MyISAM",
         "INSERT INTO d VALUES (1), (2), (3)",
     )
-    source = SQLSource(server.uri, table="d", page_by="x", page_size=1)
+    source = SQLSource(server.uri, **rows, page_by="x", page_size=1)
     assert [row["x"] for row in source] == [1, 2, 3]
     batches = source.read(ScanPlan())
     next(batches)

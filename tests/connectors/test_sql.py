@@ -496,6 +496,34 @@ def test_pages_are_in_order_of_their_key(db):
 
 
 @only(*SQL)
+@pytest.mark.parametrize(
+    ("query", "count"),
+    [
+        ("SELECT n, nullif(row_number() OVER (ORDER BY {random}), 7) AS k FROM t", 300),
+        ("SELECT n, n AS k FROM t ORDER BY {random} LIMIT 150", 150),
+    ],
+    ids=["numbered", "sampled"],
+)
+def test_a_query_that_leaves_its_rows_to_chance_is_read_once(db, tmp_path, query, count):
+    numbers(300).write(db.sink())
+    query = query.format(random="rand()" if db.kind in MYSQL else "random()")
+    source, out = db.source(query=query, page_by="k", page_size=10), tmp_path / "out.jsonl"
+    tamis.PipeManager.parallelize_pipe(tamis.Pipe(source, JSONSink(out)), workers=2).run()
+    for rows in (source.collect(), list(map(json.loads, out.read_text().splitlines()))):
+        assert len(rows) == len({row["n"] for row in rows}) == count
+        keys = [row["k"] for row in rows]
+        assert keys == sorted(keys, key=lambda key: (key is None, key))
+
+
+@only("sqlite")
+def test_a_view_whose_rows_change_between_pages_fails(db):
+    numbers(2000).write(db.sink())
+    db.run("CREATE VIEW v AS SELECT n FROM t WHERE random() > 0")
+    with pytest.raises(tamis.ParseError, match="differ from one query to the next"):
+        db.source(table="v", page_by="n", page_size=10).collect()
+
+
+@only(*SQL)
 def test_workers_give_the_rows_and_rejects_of_one(db, tmp_path):
     numbers(200, s=["x" if n % 45 == 0 else str(n) for n in range(200)]).write(db.sink())
     rows = db.source(page_by="n", page_size=30) | FilterRows(col("n") > 9) | CastTypes({"s": int})

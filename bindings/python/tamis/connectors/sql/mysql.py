@@ -228,8 +228,18 @@ class MySQL(Database):
         )
 
     def has_transactions(self, selection: Selection) -> bool:
-        engines = self._engine_of(selection.table) if selection.table else []
-        return all(transactions != "NO" for _, transactions in engines)
+        if selection.table:
+            return all(transactions != "NO" for _, transactions in self._engine_of(selection.table))
+        # A query is taken to read each table whose name is in it.
+        without = self.rows(
+            "SELECT table_name FROM information_schema.tables"
+            " JOIN information_schema.engines USING (engine) WHERE transactions = 'NO' AND"
+            " table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')"
+        )
+        query = selection.query or ""
+        return not any(
+            re.search(rf"(?<!\w){re.escape(name)}(?!\w)", query, re.IGNORECASE) for (name,) in without
+        )
 
     def targets(self, table: Table) -> list[Target] | None:
         self._engine = self._engine_of(table)
