@@ -425,6 +425,11 @@ def test_valid_values_of_mixed_types_are_written(annotation, given, written):
         (Any, True, "true"),
         (Any, [1], "[1]"),
         (int | str, 1, "1"),
+        (Any, date(2024, 1, 2), "2024-01-02"),
+        (Any, datetime(2024, 1, 2, 3, 4, 5, 6), "2024-01-02T03:04:05.000006"),
+        (Any, time(3, 4), "03:04:00"),
+        (Any, timedelta(days=400, seconds=90.5), "P1Y35DT1M30.5S"),
+        (date | str, date(2024, 1, 2), "2024-01-02"),
         (list[Tagged], [{"tag": 1}], [{"tag": "1"}]),
     ],
 )

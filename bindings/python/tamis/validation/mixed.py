@@ -6,8 +6,10 @@ The model decides which they are, so the result never depends on where a batch o
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -25,6 +27,13 @@ _JSON_KINDS: dict[type, str] = {
     dict: "dict",
 }
 _JSON_STARTS = (*"-0123456789[{", "true", "false", "NaN", "Infinity")
+#: JSON has no types for these, and holds them as ISO 8601 text. A datetime is also a date.
+_TIME_KINDS = {datetime: "datetime", date: "date", time: "time", timedelta: "duration"}
+_DAY, _CLOCK = r"\d{4}-\d\d-\d\d", r"\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:\d\d)?"
+_TIME_TEXT = re.compile(
+    rf"(?P<datetime>{_DAY}T{_CLOCK})|(?P<date>{_DAY})|(?P<time>{_CLOCK})"
+    r"|(?P<duration>-?P(?=.)(?:\d+Y)?(?:\d+D)?(?:T(?:[\d.]+[HMS])+)?)"
+)
 
 
 def common(shapes: Iterable[Shape]) -> Shape:
@@ -71,10 +80,10 @@ def native(shape: Shape) -> Shape:
 
 
 class Sighting(NamedTuple):
-    """A mixed field has held a value whose text is JSON of one kind."""
+    """A mixed field has held a value of one kind, or a string that looks like one."""
 
     path: str
-    #: "number", "boolean", "list" or "dict".
+    #: "number", "boolean", "list", "dict", "date", "datetime", "time" or "duration".
     kind: str
     #: Whether the value was a string that only looks like that.
     is_string: bool
@@ -134,7 +143,7 @@ class MixedColumns:
             return None
         text = as_json if isinstance(as_json, str) else _json_text(as_json)
         is_string = isinstance(value, str)
-        if kind := _JSON_KINDS.get(type(_spelt_by(text) if is_string else value)):
+        if kind := _kind_resembled_by(text) if is_string else _kind_of(value):
             self.sightings.setdefault(Sighting(path, kind, is_string), text)
         return text
 
@@ -157,11 +166,18 @@ def _json_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def _spelt_by(text: str) -> Any:
-    """The value whose JSON this is; None if there is none."""
+def _kind_of(value: Any) -> str | None:
+    times = (kind for base, kind in _TIME_KINDS.items() if isinstance(value, base))
+    return _JSON_KINDS.get(type(value)) or next(times, None)
+
+
+def _kind_resembled_by(text: str) -> str | None:
+    """The kind of the value that would be written as this text, if there is one."""
+    if found := _TIME_TEXT.fullmatch(text):
+        return found.lastgroup
     if not text.startswith(_JSON_STARTS):
         return None
     try:
-        return json.loads(text)
+        return _JSON_KINDS.get(type(json.loads(text)))
     except (ValueError, RecursionError):
         return None
