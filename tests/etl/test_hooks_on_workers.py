@@ -1,12 +1,15 @@
 """On several workers, hooks see each row once, and keep no state unless they say so."""
 
 import functools
+import hashlib
 import itertools
 import json
 import logging
 import random
 import sqlite3
-from collections import Counter
+import threading
+from collections import Counter, UserDict
+from contextvars import ContextVar
 from datetime import datetime
 from types import SimpleNamespace
 from typing import Annotated
@@ -185,6 +188,20 @@ def endless():
     yield from itertools.repeat(0)
 
 
+def counting():
+    yield from range(ROWS)
+
+
+def table_of_ids(path=":memory:"):
+    database = sqlite3.connect(path, check_same_thread=False, isolation_level=None, timeout=60)
+    database.execute("CREATE TABLE IF NOT EXISTS seen (id)")
+    return database
+
+
+def insert_id(database):
+    database.execute("INSERT INTO seen VALUES (1)")
+
+
 @pytest.mark.parametrize(
     ("hook", "place"),
     [
@@ -198,6 +215,13 @@ def endless():
         (Keeping(lambda: bytearray(9), lambda kept: kept.__setitem__(3, 1)), "attribute kept"),
         (Keeping(lambda: iter(range(9)), next), "attribute kept"),
         (Keeping(endless, next), "attribute kept"),
+        (Keeping(lambda: enumerate(counting()), next), "attribute kept"),
+        (Keeping(table_of_ids, insert_id), "attribute kept"),
+        (Keeping(lambda: table_of_ids().cursor(), insert_id), "attribute kept"),
+        (Keeping(lambda: hashlib.sha256(), lambda kept: kept.update(b"1")), "attribute kept"),
+        (Keeping(lambda: threading.local(), lambda kept: setattr(kept, "n", 1)), "kept.n"),
+        (Keeping(lambda: ContextVar("n"), lambda kept: kept.set(1)), "attribute kept"),
+        (Keeping(lambda: UserDict(f=lambda: 0), lambda kept: kept.update(n=1)), "attribute kept"),
         (ThroughMethod(), "variable SEEN"),
         (through_module, "ROWS"),
     ],
@@ -249,6 +273,12 @@ def test_the_caches_and_connections_of_libraries_are_no_state(source, tmp_path):
     hooks = [Keeping(tools, use)]
     pipe = Pipe(source, JSONSink(tmp_path / "out"), JSONSink(tmp_path / "bad"), Adult, hooks)
     assert PipeManager.parallelize_pipe(pipe, 2).run().counts.rows_read == ROWS
+
+
+def test_a_database_in_a_file_is_no_state(source, tmp_path):
+    path = tmp_path / "seen.db"
+    on_workers(source, tmp_path, Keeping(functools.partial(table_of_ids, path), insert_id))
+    assert table_of_ids(path).execute("SELECT * FROM seen").fetchall() == [(1,)]
 
 
 def test_per_worker_allows_state_to_that_hook_alone(source, tmp_path):

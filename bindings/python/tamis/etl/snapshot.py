@@ -8,19 +8,20 @@ from __future__ import annotations
 
 import enum
 import functools
-import hashlib
+import gc
 import inspect
 import itertools
 import operator
 import os
-import pickle
 import random
 import site
 import sys
 import sysconfig
+import threading
 from collections import deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from types import (
@@ -34,6 +35,8 @@ from types import (
     SimpleNamespace,
 )
 from typing import Any, NamedTuple
+
+from tamis.etl.library_state import in_memory_state, is_sqlite_file, pickle_digest
 
 #: A glance takes in this many objects, the nearest first, and this many items of each container.
 _GLANCE_OBJECTS, _GLANCE_ITEMS = 48, 32
@@ -152,6 +155,8 @@ class Snapshot:
             is_as_long = len(before.values) == len(now.values) and before.mark == now.mark
             if is_as_long and all(map(operator.is_, before.values, now.values)):
                 continue
+            if is_sqlite_file(visit.value):
+                continue
             if not now.names or len(now.values) < len(before.values):
                 return visit.place() or "itself"
             olds = itertools.chain(before.values, itertools.repeat(object()))
@@ -193,7 +198,14 @@ class Snapshot:
             return _named(dict(frame.f_locals))._replace(mark=frame.f_lasti)
         if kind is itertools.count:
             return _Contents([], [], mark=repr(value))
-        return _Contents([], [], mark=None if self._is_glance else _digest(value))
+        if (state := in_memory_state(value)) is not None:
+            return _Contents([], [], mark=state)
+        if self._is_glance:
+            return _of_this_thread(value)
+        digest = pickle_digest(value)
+        if digest is None and _wraps_an_iterator(value):
+            return _Contents([each for each in gc.get_referents(value) if isinstance(each, Iterator)], [])
+        return _Contents([], [], mark=digest)
 
     def _items(self, container: Any) -> _Contents:
         most = _GLANCE_ITEMS if self._is_glance else None
@@ -224,6 +236,20 @@ class Snapshot:
 
 def _named(parts: dict[str, object], form: str = _ATTRIBUTE) -> _Contents:
     return _Contents(list(parts.values()), list(parts), form)
+
+
+def _of_this_thread(value: object) -> _Contents:
+    """What differs from thread to thread. Only a glance is taken and compared on one thread."""
+    if isinstance(value, threading.local):
+        return _named(dict(vars(value)))
+    if isinstance(value, ContextVar):
+        return _Contents([value.get(None)], [])
+    return _Contents([], [])
+
+
+def _wraps_an_iterator(value: object) -> bool:
+    """As `enumerate`, `map` and `islice` do."""
+    return isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools")
 
 
 def _variables_of(function: FunctionType) -> dict[str, object]:
@@ -275,13 +301,3 @@ def _attributes(owner: object) -> dict[str, object]:
     with suppress(AttributeError):
         found |= object.__getattribute__(owner, "__dict__")
     return found
-
-
-def _digest(value: object) -> bytes | None:
-    """None for what cannot be pickled."""
-    digest = hashlib.blake2b()
-    try:
-        pickle.dump(value, SimpleNamespace(write=digest.update), pickle.HIGHEST_PROTOCOL)
-    except Exception:
-        return None
-    return digest.digest()
