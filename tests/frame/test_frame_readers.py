@@ -67,6 +67,7 @@ def same(frame, expected):
         (BODY, {"usecols": [0, 2], "names": ["n", "x"], "dtype": {"n": float}, "index_col": "x"}),
         (f"title\n\n{CSV}", {"skiprows": range(2), "low_memory": False, "engine": "c"}),
         ("#a\ntitle\na,b\n1,2\n", {"comment": "#", "header": 1}),
+        ("a,b\n10,x\n*,*\n9,y\n", {"dtype": "category", "na_values": {"a": "*", "b": "*"}}),
         (",a\nx,1\n", {"index_col": 0}),
         (CSV, {"nrows": 1}),
         ("a,b\n1,2\nx,3\n", {"nrows": 1}),
@@ -103,6 +104,15 @@ def test_a_comment_ends_its_line(write, tuning, text):
     tuning(run_size=4096)
     path = write("in.csv", text.encode())
     same(pd.read_csv(path, comment="#"), pandas.read_csv(path, comment="#"))
+
+
+@pytest.mark.parametrize("name", ["whole", "fraction", "flag", "mixed", "day"])
+def test_categories_have_the_type_that_pandas_gives_them(write, name):
+    rows = "10,10.5,True,x,2024-01-02\n9,,False,1,2024-01-01\n,2.5,,2,\n10,2.5,True,x,\n"
+    path = write("in.csv", f"whole,fraction,flag,mixed,day\n{rows}")
+    ours, theirs = pd.read_csv(path, dtype="category"), pandas.read_csv(path, dtype="category")
+    assert ours[name].cat.categories.tolist() == theirs[name].cat.categories.tolist()
+    same(ours[[name]].sort_values(name), theirs[[name]].sort_values(name, kind="stable"))
 
 
 def test_kinds_of_input(write):

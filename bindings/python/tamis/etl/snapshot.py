@@ -204,7 +204,9 @@ class Snapshot:
             return _of_this_thread(value)
         digest = pickle_digest(value)
         if digest is None and _wraps_an_iterator(value):
-            return _Contents([each for each in gc.get_referents(value) if isinstance(each, Iterator)], [])
+            return _Contents(
+                [each for each in gc.get_referents(value) if isinstance(each, Iterator)], []
+            )
         return _Contents([], [], mark=digest)
 
     def _items(self, container: Any) -> _Contents:

@@ -10,18 +10,20 @@ from typing import Any
 from tamis.errors import PlanError
 from tamis.expr import Expr, col, when
 from tamis.file_sources import FileSource
-from tamis.frame import _columns, _run
+from tamis.frame import _columns, _kinds, _run
 from tamis.frame._arguments import as_items
 from tamis.frame._dates import parsed
 from tamis.frame.errors import UnsupportedOperationError
 from tamis.pipeline import Pipeline
-from tamis.stages import CastTypes, Limit, SelectFields, Stage, WithFields
+from tamis.stages import CastTypes, FilterRows, Limit, SelectFields, Stage, WithFields
 
 #: Null among numbers and dates. The scan knows pandas' words, but keeps these in some text.
 _NULLS_AMONG_VALUES = ("NA", "Null", "\\N")
 #: Null among dates, also in JSON, where the scan knows no such words.
 _NO_TIME = ("NaT", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "NA")
 _NUMBER_TYPE = re.compile(r"u?int(8|16|32|64)?|float(32|64)?")
+#: Text with a decimal mark or an exponent, or infinity.
+_FLOAT_TEXT = r"(?i)[.,]\d|\d[.,e]|inf"
 _TYPE_NAMES = {
     **dict.fromkeys(("str", "string", "object"), "str"),
     **dict.fromkeys(("bool", "boolean"), "bool"),
@@ -93,6 +95,42 @@ def _type_name(dtype: Any) -> str:
     return _TYPE_NAMES[name] if is_text else _type_name(dtype.categories.dtype)
 
 
+def _pandas_infers_categories() -> bool:
+    """Until pandas 3.0, the categories that its readers found were always text."""
+    from importlib import metadata
+
+    try:
+        version = metadata.version("pandas")
+    except metadata.PackageNotFoundError:
+        return True
+    return tuple(map(int, version.split(".")[:2])) >= (3, 1)
+
+
+def _inferred_categories(
+    source: FileSource, dtypes: Mapping[str, Any], nulls: Collection[str]
+) -> set[str]:
+    """The columns with `dtype="category"` whose categories may be numbers or booleans."""
+    undeclared = {
+        name
+        for name, dtype in dtypes.items()
+        if str(dtype) == "category" and getattr(dtype, "categories", None) is None
+    }
+    if not undeclared or not _pandas_infers_categories():
+        return set()
+    _, columns = _run.start(source._with_options(infer_types=True))
+    # Text at the start of the input makes the whole column text, unless it is one of its `nulls`.
+    return {
+        str(column.label)
+        for column in _columns.enough_for(columns, undeclared)
+        if column.label in undeclared and (column.label in nulls or _kinds.likely(column) != "text")
+    }
+
+
+def _type_of(pipeline: Pipeline, name: str) -> Any:
+    """It takes a pass."""
+    return (pipeline | SelectFields(name)).schema().types[0]
+
+
 def _without(words: Iterable[str], name: str) -> Expr:
     return when(~col(name).isin(words)).then(col(name))
 
@@ -134,7 +172,9 @@ def typed(
 ) -> Pipeline:
     """The first `nrows` rows of a source, with types as given and otherwise as pandas infers."""
     limit = Stage() if nrows is None else Limit(nrows)
-    types = {name: _type_name(dtype) for name, dtype in dtypes.items()}
+    inferred = source._given.get("infer_types", True)
+    uncast = _inferred_categories(source, dtypes, nulls) if inferred else set()
+    types = {name: _type_name(dtype) for name, dtype in dtypes.items() if name not in uncast}
     # Numbers and booleans are inferred first, which finds their nulls.
     text = [name for name, to in types.items() if to != "bool" and not _NUMBER_TYPE.fullmatch(to)]
     text += dates
@@ -153,15 +193,13 @@ def typed(
                 types.setdefault(name, to)
                 prepared[name] = _without(words, name).str.replace(thousands, "")
 
-    inferred = source._given.get("infer_types", True)
     source = source._with_options(infer_types=inferred, text_columns=text)
     blanked = {}
     for name in set(nulls).intersection(names_of(source, nulls) if nulls else ()):
         given = null_values(nulls[name])
         if name not in text:
             # Its type is the one that it would have if these words were null in every column.
-            alone = source._with_options(null_values=given) | limit | SelectFields(name)
-            types.setdefault(name, alone.schema().types[0])
+            types.setdefault(name, _type_of(source._with_options(null_values=given) | limit, name))
             if str(types[name]) != "string":
                 given += words
         blanked[name] = when(~col(name).cast(str).isin(given)).then(col(name))
@@ -174,5 +212,11 @@ def typed(
     pipeline = with_partitions(pipeline)
     if prepared:
         pipeline |= WithFields(prepared)
+    for name in sorted(uncast):
+        # Gaps make floats of a column of integers, but not of its categories.
+        if str(types.get(name) or _type_of(pipeline, name)) == "double":
+            as_text = source._with_options(text_columns=[*text, name]) | limit
+            if not (as_text | FilterRows(col(name).str.contains(_FLOAT_TEXT)) | Limit(1)).count():
+                types[name] = "int"
     # pandas passes over a dtype for a column that the input lacks.
     return pipeline | CastTypes(types, missing="ignore") if types else pipeline

@@ -238,7 +238,8 @@ class MySQL(Database):
         )
         query = selection.query or ""
         return not any(
-            re.search(rf"(?<!\w){re.escape(name)}(?!\w)", query, re.IGNORECASE) for (name,) in without
+            re.search(rf"(?<!\w){re.escape(name)}(?!\w)", query, re.IGNORECASE)
+            for (name,) in without
         )
 
     def targets(self, table: Table) -> list[Target] | None:
