@@ -62,7 +62,7 @@ class IterSink(Sink):
         return type(self), (self._size,)
 
     def _attach(self, job: Job, others: Sequence[IterSink]) -> None:
-        """Begins with a job that is about to start, and ends with it."""
+        """Opens the sink for a job that is about to start, and closes it when that ends."""
         self._begin(job)
         self._sibling_sinks = [other for other in others if other is not self]
         job.on_cancel(self._release)
@@ -192,7 +192,7 @@ class IterSink(Sink):
             raise PlanError("the output and the rejects cannot both go to one IterSink")
 
     def _to_native(self) -> _native.Sink:
-        return _native.Sink.of_python(lambda schema: _Writer(self))
+        return _native.Sink.of_python(lambda schema: _QueueWriter(self))
 
 
 def attach_iter_sinks(job: Job, sinks: Sequence[Sink | None]) -> None:
@@ -218,7 +218,7 @@ class _Rows(Iterator[Row]):
                 raise StopIteration
 
 
-class _Writer:
+class _QueueWriter:
     """The native module's writer. It begins and ends the sink, unless a job does that."""
 
     def __init__(self, sink: IterSink) -> None:

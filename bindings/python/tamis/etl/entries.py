@@ -131,7 +131,7 @@ class EntryBatch:
 
 
 def errors_of(entry: Entry) -> list[Any]:
-    """A hook may have set one error in place of the list."""
+    """An entry's errors as a list, although a hook may have set a single one."""
     errors: Any = entry.get("errors") or []
     return list(errors) if isinstance(errors, list | tuple) else [errors]
 

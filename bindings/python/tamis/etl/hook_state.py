@@ -22,7 +22,7 @@ class WatchedStore(dict[str, Any]):
         super().__setitem__(key, value)
 
 
-class _Code(NamedTuple):
+class _WatchedCode(NamedTuple):
     """A hook, a stage's function or a model."""
 
     #: As a message calls it.
@@ -30,18 +30,18 @@ class _Code(NamedTuple):
     subject: object
 
 
-def _of_hook(hook: BaseHook) -> _Code:
+def _of_hook(hook: BaseHook) -> _WatchedCode:
     subject = hook.function if isinstance(hook, FunctionHook) else hook
-    return _Code(f"the hook {hook_name(hook)}", subject)
+    return _WatchedCode(f"the hook {hook_name(hook)}", subject)
 
 
 def _may_keep_state(hook: BaseHook) -> bool:
     return hook.per_worker or is_per_worker(_of_hook(hook).subject)
 
 
-def _of_other(subject: Any) -> _Code:
+def _of_other(subject: Any) -> _WatchedCode:
     kind = "model" if isinstance(subject, type) else "function"
-    return _Code(f"the {kind} {_name_of(subject)}", subject)
+    return _WatchedCode(f"the {kind} {_name_of(subject)}", subject)
 
 
 class StateWatch:

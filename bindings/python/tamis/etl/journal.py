@@ -88,7 +88,7 @@ def read_journal(part: Pipeline) -> Iterator[BatchRecord]:
 
 
 def _rows_by_candidate(outcome: Outcome) -> dict[int, Row | None]:
-    """Those that are dicts already; the others have been checked by column."""
+    """The candidates that are dicts already. The others have been checked by column."""
     if outcome.checked is None:
         return dict(enumerate(outcome.rows))
     return dict(zip(outcome.checked.doubtful, outcome.rows, strict=True))

@@ -92,7 +92,7 @@ class Parts(Storage):
         return f"{self.place}/{kind}-{shard}.arrows"
 
     def _remove_objects(self, shards: int) -> None:
-        """The marker goes first, which stops a worker that has yet to start."""
+        """Deletes the parts, and first their marker, which stops a worker that has yet to start."""
         kinds = ("rows", "rejects", "journal")
         written = [("marker", 0), *itertools.product(kinds, range(shards + 1))]
         try:

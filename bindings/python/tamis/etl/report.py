@@ -129,7 +129,7 @@ class PipeReport:
         self.status = PipeStatus.RUNNING
 
     def _begin_with(self, job: Job) -> None:
-        """Begins with a job that is about to start, and ends with it."""
+        """Resets the report for a job that is about to start, and completes it when that ends."""
 
         def end() -> None:
             if job.was_cancelled:

@@ -273,13 +273,13 @@ def _variables_of(function: FunctionType) -> dict[str, object]:
 
 @functools.cache
 def _names_in(code: CodeType) -> list[str]:
-    """With those of its comprehensions and inner functions."""
+    """The names that code uses, with those of its comprehensions and inner functions."""
     inner = (each for each in code.co_consts if isinstance(each, CodeType))
     return [*code.co_names, *(name for each in inner for name in _names_in(each))]
 
 
 def _members(owner: type | ModuleType) -> dict[str, object]:
-    """Without what Python adds for itself, as it does when it imports a part of a package."""
+    """The members of a class or a module, without those that Python adds, such as submodules."""
     return {
         name: value
         for name, value in vars(owner).items()

@@ -51,7 +51,7 @@ def _unless_labels_repeat(plan: Plan, among: Plan) -> Plan:
     return plan.raise_if_any(repeated, "ValueError", message)
 
 
-def keyed(plan: Plan) -> Plan:
+def with_unique_labels(plan: Plan) -> Plan:
     """The plan, ready for a lookup by its labels, which must then be unique."""
     is_fresh = plan.first_number is not None
     plan = plan.replace(index=plan.row_labels)
@@ -85,11 +85,11 @@ def _moved(column: Column, source: Plan, target: Plan) -> Column:
     return column.with_value(target.rows.adopt(own.value))
 
 
-def adopt(plan: Plan, other: Plan) -> list[Column]:
+def aligned_columns(plan: Plan, other: Plan) -> list[Column]:
     """The columns of `other` for the rows of `plan`: null where it has no such label."""
     if not share_labels(plan, other):
         _check_comparable(plan, other)
-        source = keyed(other)
+        source = with_unique_labels(other)
         return [plan.lookup(plan.row_labels, source, column) for column in other.columns]
     own = [_moved(column, other, plan) for column in other.columns]
     if _has_every_row(other, plan) or not _may_repeat_labels(plan):
@@ -113,12 +113,12 @@ def requiring_labels(plan: Plan, given: Any, what: str) -> Plan:
     other = getattr(given, "_plan", None)
     if other is None or _has_every_row(other, plan):
         return plan
-    [found] = adopt(plan, other.single(other.literal(True)))
+    [found] = aligned_columns(plan, other.single(other.literal(True)))
     message = f"{what} lacks some labels of the rows; reindex gives it those"
     return plan.raise_if_any(plan.where(Expr.is_null, found), "ValueError", message)
 
 
-def unite(plan: Plan, other: Plan, must_match: bool = False) -> tuple[Plan, list[Column]]:
+def outer_align(plan: Plan, other: Plan, must_match: bool = False) -> tuple[Plan, list[Column]]:
     """For an operator: `plan` over the labels of both, and the columns of `other` there.
 
     As in pandas, the labels keep their order if both have the same, and are otherwise sorted.
@@ -127,7 +127,7 @@ def unite(plan: Plan, other: Plan, must_match: bool = False) -> tuple[Plan, list
     other = in_level_order(plan, other)
     shared = share_labels(plan, other)
     if shared and _have_same_rows(plan, other):
-        return plan, adopt(plan, other)
+        return plan, aligned_columns(plan, other)
     if not shared:
         _check_comparable(plan, other)
     is_sorted = all(_has_unique_labels(side) and not side.steps for side in (plan, other))
@@ -160,7 +160,7 @@ def unite(plan: Plan, other: Plan, must_match: bool = False) -> tuple[Plan, list
 
 def join_labels(plan: Plan, other: Plan, how: str) -> Plan:
     """The columns of both, side by side for each label."""
-    left, right = keyed(plan), keyed(other)
+    left, right = with_unique_labels(plan), with_unique_labels(other)
     rows = left.rows.join(right.rows, how, values(left.index), values(right.index), False, None)
     index = [
         ours.with_value(rows.key(number)).named(ours.label if ours.label == theirs.label else None)
@@ -183,7 +183,7 @@ def by_position(plan: Plan, other: Plan) -> list[Column]:
     return [plan.lookup([at], source, one) for one in other.columns]
 
 
-def in_order(plan: Plan, given: Any) -> Column:
+def positional_column(plan: Plan, given: Any) -> Column:
     """A Series or a list with a value for each row, whatever labels it has."""
     if isinstance(other := getattr(given, "_plan", None), Plan):
         return by_position(plan, _one_column(other))[0]
@@ -205,10 +205,10 @@ def operand(plan: Plan, given: Any) -> Any:
         repeats = not hasattr(given, "_plan") and not given.index.is_unique
         if repeats and given.index.equals(_run.row_index(plan)):
             return by_position(plan, _one_column(other))[0]
-        return adopt(plan, _one_column(other))[0]
+        return aligned_columns(plan, _one_column(other))[0]
     if isinstance(given, Mapping | set):
         unsupported(f"a {type(given).__name__} here", "pass a Series, or a list")
-    return in_order(plan, given).named(None) if is_list_like(given) else given
+    return positional_column(plan, given).named(None) if is_list_like(given) else given
 
 
 def column(plan: Plan, given: Any) -> Column:

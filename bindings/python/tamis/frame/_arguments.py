@@ -80,7 +80,7 @@ def _checking_arguments(name: str, method: Callable[..., Any], most: int) -> Cal
     return checked
 
 
-class Strict:
+class KeywordOptions:
     """Its subclasses' methods refuse options by position, and those of another class's method."""
 
     def __init_subclass__(cls, **options: Any) -> None:

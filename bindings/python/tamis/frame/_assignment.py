@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tamis.frame._arguments import unsupported
 
 
-class Sealed:
+class NoNewAttributes:
     """An object that takes no new public attribute, since nothing would read it."""
 
     # A type checker would take this as leave to set anything.

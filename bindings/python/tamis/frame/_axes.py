@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from tamis.frame import _align, _dtypes, _kinds, _run
 from tamis.frame._arguments import NOT_GIVEN, as_labels, is_across, only_defaults, unsupported
-from tamis.frame._base import Labelled, as_frame, lazy
+from tamis.frame._base import FrameBase, as_frame, lazy
 from tamis.frame._constants import is_missing, narrowest
 from tamis.frame._elementwise import choose, translate
-from tamis.frame._plan import AS_FLOATS, Column, Plan, labels
+from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan, labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,8 +38,8 @@ def rows_under(session: Session, index: pd.Index, values: Any = 0) -> Plan:
 
 def levels_of(plan: Plan, given: Any) -> list[Column]:
     """A label for each row, taken in order, as the levels of an index."""
-    if isinstance(given, Labelled):
-        return [_align.in_order(plan, given)]
+    if isinstance(given, FrameBase):
+        return [_align.positional_column(plan, given)]
     other = rows_under(plan.session, as_index(given))
     return _align.by_position(plan, other.with_columns(other.row_labels))
 
@@ -76,10 +76,10 @@ def _with_rows(plan: Plan, index: pd.Index, positions: Any, fill_value: Any) -> 
         if not has_gaps:
             return found
         if is_missing(fill_value):
-            return found._replace(dtype=found.dtype or AS_FLOATS)
+            return found._replace(dtype=found.dtype or INTS_AS_FLOATS)
         fill = _kinds.coerce_literal(plan, column, narrowest(fill_value))
         filled = asked.apply(lambda x, at, new: choose(at < 0, new, x), found, wanted, fill)
-        return _dtypes.replaced(asked, filled, found, fill)
+        return _dtypes.after_replacement(asked, filled, found, fill)
 
     return asked.replace(columns=tuple(map(moved, plan.columns)), column_names=plan.column_names)
 
@@ -109,7 +109,7 @@ def reset(plan: Plan, level: Any = None, drop: bool = False, names: Any = None) 
     return plan.replace(index=rest, columns=[*front, *plan.columns]).renumbered(not rest)
 
 
-class Axes(Labelled):
+class Axes(FrameBase):
     @property
     def index(self) -> pd.Index:
         """The labels of the rows, which this computes. Setting their name names the frame's."""

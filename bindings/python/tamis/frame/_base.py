@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from tamis.expr import Expr
 from tamis.frame import _align, _in_memory, _kinds, _run
-from tamis.frame._arguments import Strict, unsupported
-from tamis.frame._assignment import Sealed
+from tamis.frame._arguments import KeywordOptions, unsupported
+from tamis.frame._assignment import NoNewAttributes
 from tamis.frame._in_pandas import SeenAsPandas
 from tamis.frame._plan import Column, Plan
 
@@ -46,14 +46,14 @@ def default_session() -> Session:
 
 def lazy(given: Any, session: Session | None = None) -> Any:
     """A DataFrame or a Series of pandas, such as `head` gives, as ours. Anything else stays."""
-    if isinstance(given, Labelled) or not hasattr(given, "iloc"):
+    if isinstance(given, FrameBase) or not hasattr(given, "iloc"):
         return given
     plan = _in_memory.of_pandas(given, session or default_session())
     return as_frame(plan) if given.ndim == 2 else as_series(plan, plan.columns[0])
 
 
-class Labelled(Strict, Sealed, SeenAsPandas):
-    """A plan. Assignment replaces it, so no other frame ever sees the change."""
+class FrameBase(KeywordOptions, NoNewAttributes, SeenAsPandas):
+    """Holds a frame's plan. Assignment replaces the plan, so no other frame sees the change."""
 
     ndim: ClassVar[int]
     _held: Plan
@@ -89,14 +89,14 @@ class Labelled(Strict, Sealed, SeenAsPandas):
         made._plan = plan
         return made
 
-    def _each(self, change: Callable[[Column], Column]) -> Self:
+    def _map_columns(self, change: Callable[[Column], Column]) -> Self:
         """Changes every column's values and keeps its label."""
         plan = self._plan
         return self._of(plan.with_columns(change(old).named(old.label) for old in plan.columns))
 
     def _compute(self, build: Callable[..., Expr], *operands: Any) -> Self:
         """An expression of each column and these operands."""
-        return self._each(lambda column: self._plan.apply(build, column, *operands))
+        return self._map_columns(lambda column: self._plan.apply(build, column, *operands))
 
     def _resolved(self, given: Any) -> Any:
         """pandas calls a function that stands for an argument with the frame."""
@@ -105,8 +105,8 @@ class Labelled(Strict, Sealed, SeenAsPandas):
     def _per_column(self, given: Any) -> Callable[[Column], Any]:
         """Each column's operand: its namesake in a frame or a dict, or else the same for all."""
         given = lazy(given, self._plan.session)
-        if isinstance(given, Labelled) and given.ndim == 2:
-            theirs = _align.adopt(self._plan, given._plan)
+        if isinstance(given, FrameBase) and given.ndim == 2:
+            theirs = _align.aligned_columns(self._plan, given._plan)
             given = {found.label: found for found in theirs}
             if len(given) < len(theirs):
                 unsupported("lining up columns whose labels repeat", "rename one of them")

@@ -10,7 +10,7 @@ from tamis.expr import Expr, call, when
 from tamis.frame import _dtypes, _kinds, _run
 from tamis.frame._arguments import unsupported
 from tamis.frame._dates import fixed_offset
-from tamis.frame._plan import AS_FLOATS, Column, Plan
+from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan
 
 _ALIASES = {"int": "int64", "float": "float64", "double": "float64", "bool_": "bool"}
 
@@ -33,11 +33,11 @@ def astype(plan: Plan, column: Column, dtype: Any) -> Column:
     elif name == "boolean":
         cast = plan.apply(lambda x: x.cast(bool), column)
     elif name == "category":
-        if _kinds.likely(column) == "text" and column.categories is None:
+        if _kinds.guessed_kind(column) == "text" and column.categories is None:
             if getattr(dtype, "categories", None) is None:
                 _kinds.require_one_order(plan, column)
             column = plan.apply(lambda x: x.cast("category"), column)._replace(dtype=column.period)
-        return _dtypes.converted(plan, column, dtype)
+        return _dtypes.conform_to_dtype(plan, column, dtype)
     elif timed := re.fullmatch(r"(datetime|timedelta)64\[(s|ms|us|ns)(?:, *(.+))?\]", name):
         family, unit, zone = timed.groups()
         target = "timestamp" if family == "datetime" else "duration"
@@ -72,7 +72,7 @@ def to_text(plan: Plan, column: Column) -> Column:
         return _timedeltas_as_text(plan, column)
     if kind == "datetime" and hasattr(own, "tz"):
         return _datetimes_as_text(plan, column, own.tz)
-    if kind == "int" and column.dtype == AS_FLOATS:
+    if kind == "int" and column.dtype == INTS_AS_FLOATS:
         return plan.apply(lambda x: x.cast(str) + ".0", column)
     if kind == "float":
         return plan.apply(_float_as_text, column)
@@ -140,7 +140,7 @@ def _to_bool(plan: Plan, column: Column) -> Column:
 
 def truth(plan: Plan, column: Column) -> Column:
     """Python's truth of each value. As for NaN, that of a null is True."""
-    kind = _kinds.likely(column)
+    kind = _kinds.guessed_kind(column)
     if kind not in ("bool", "text"):
         [kind] = _kinds.of_columns(plan, [column])
     if kind == "bool":

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from tamis.frame._arguments import no_attribute
-from tamis.frame._assignment import Sealed
+from tamis.frame._assignment import NoNewAttributes
 from tamis.frame._base import as_series
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tamis.frame.series import Series
 
 
-class CategoryMethods(Sealed):
+class CategoryMethods(NoNewAttributes):
     """`Series.cat`."""
 
     def __init__(self, series: Series) -> None:

@@ -15,7 +15,7 @@ Change = Callable[..., Iterable["Column"]]
 
 
 class Partial(Sequence["Column"]):
-    """The columns known so far. Its first use as a sequence finds all, as `change(*sources)`."""
+    """The columns known so far. Its first use as a sequence takes a pass to find the rest."""
 
     def __init__(self, known: Iterable[Column], change: Change, *sources: Sequence[Column]) -> None:
         self.known, self.is_complete = tuple(known), False
@@ -54,7 +54,7 @@ def is_partial(columns: Sequence[Column]) -> bool:
 
 
 def known(columns: Sequence[Column]) -> Sequence[Column]:
-    """Those that take no pass to find."""
+    """The columns that are known without a pass over the input."""
     return columns.known if type(columns) is Partial else columns
 
 
@@ -75,7 +75,7 @@ def derived(change: Change, *sources: Sequence[Column]) -> Sequence[Column]:
 
 
 def mapped(change: Callable[[Column], Column], columns: Sequence[Column]) -> Sequence[Column]:
-    """Each column changed only once, since values are compared by identity."""
+    """Applies `change` to each column, only once, since values are compared by identity."""
     done = {id(one): (one, change(one)) for one in known(columns)}
     return derived(
         lambda some: (done[id(one)][1] if id(one) in done else change(one) for one in some), columns

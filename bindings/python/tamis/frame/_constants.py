@@ -8,6 +8,8 @@ from typing import Any
 from tamis.expr import Expr, lit
 from tamis.frame._arguments import unsupported
 
+#: The `Column.dtype` of dates that pandas holds as `datetime.date` objects.
+DATE_OBJECTS = "date"
 _TIMES = frozenset(("Timestamp", "Timedelta", "datetime64", "timedelta64"))
 
 
@@ -37,7 +39,7 @@ def dtype_of(value: Any) -> str | None:
     """The dtype of a column of such values, where their Arrow type does not say."""
     if type(value).__name__ == "Period":
         return f"period[{value.freqstr}]"
-    return "date" if type(value) is datetime.date else None
+    return DATE_OBJECTS if type(value) is datetime.date else None
 
 
 def has_nanoseconds(value: Any) -> bool:

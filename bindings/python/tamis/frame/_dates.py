@@ -10,7 +10,8 @@ from tamis._types import native_type
 from tamis.expr import Expr, when
 from tamis.frame import _run
 from tamis.frame._arguments import no_attribute, only_defaults, unsupported
-from tamis.frame._assignment import Sealed
+from tamis.frame._assignment import NoNewAttributes
+from tamis.frame._constants import DATE_OBJECTS
 
 if TYPE_CHECKING:
     from tamis.frame.series import Series
@@ -56,7 +57,7 @@ def _days_in_month(x: Expr) -> Expr:
     return when(month == 2).then(28 + _is_leap(x)).otherwise(30 + (month + month // 8) % 2)
 
 
-class DateMethods(Sealed):
+class DateMethods(NoNewAttributes):
     """Parts of datetimes, in their own time zone, and of timedeltas."""
 
     def __init__(self, series: Series) -> None:
@@ -83,11 +84,11 @@ class DateMethods(Sealed):
     is_year_end = _test(lambda x: (x.dt.month() == 12) & (x.dt.day() == 31))
 
     def _shown_as(self, series: Series, dtype: str) -> Series:
-        return series._each(lambda column: column._replace(dtype=dtype))
+        return series._map_columns(lambda column: column._replace(dtype=dtype))
 
     @property
     def date(self) -> Series:
-        return self._shown_as(self._series._compute(lambda x: x.dt.date()), "date")
+        return self._shown_as(self._series._compute(lambda x: x.dt.date()), DATE_OBJECTS)
 
     def strftime(self, date_format: str) -> Series:
         return self._series._compute(lambda x: x.dt.strftime(date_format))

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from tamis.expr import when
 from tamis.frame import _kinds, _run
 from tamis.frame._arguments import as_labels, unsupported
-from tamis.frame._ordering import counted
+from tamis.frame._constants import DATE_OBJECTS
+from tamis.frame._ordering import count_distinct_keys
 from tamis.frame._plan import NULLABLE, Column, Plan
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def describe(plan: Plan, percentiles: Any, include: Any, exclude: Any) -> list[p
     types = _run.types(plan, plan.columns)
     kinds = ["text" if _is_date(own) else _kinds.of_type(own) for own in types]
     plan = plan.with_columns(
-        one._replace(dtype="date") if _is_date(own) else one
+        one._replace(dtype=DATE_OBJECTS) if _is_date(own) else one
         for one, own in zip(plan.columns, types, strict=True)
     )
     asked = [
@@ -98,7 +99,7 @@ def statistics(
         unsupported(f"describing the column {column.label!r}")
     found = {"count": whole.aggregate("count", column)}
     if kind in ("text", "bool", "null") or column.categories:
-        groups, size = counted(plan, [column], dropna=True)
+        groups, size = count_distinct_keys(plan, [column], dropna=True)
         top = groups.sort([size], [False]).slice(0, 1).group()
         found["unique"] = whole.aggregate("nunique", column)
         for name, one in (("top", groups.index[0]), ("freq", size)):

@@ -10,7 +10,7 @@ from tamis.expr import when
 from tamis.frame import _run
 from tamis.frame._categories import Categories, decoded
 from tamis.frame._constants import constant, is_missing, python_scalar
-from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan
+from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan
 
 _NULLABLE_NAME = re.compile(r"(U?Int|Float)\d+|boolean|string")
 _NARROW = {"float": "float32", "bool": "bool", "uint64": "uint64"} | {
@@ -32,7 +32,7 @@ def with_pandas_dtype(plan: Plan, column: Column, dtype: Any) -> Column:
     return column._replace(dtype=Categories.found_in(plan, column, ordered))
 
 
-def converted(plan: Plan, column: Column, dtype: Any) -> Column:
+def conform_to_dtype(plan: Plan, column: Column, dtype: Any) -> Column:
     """As `with_pandas_dtype`, and a value that is not among given categories becomes null."""
     if (given := getattr(dtype, "categories", None)) is not None:
         column = plan.apply(lambda x: when(x.isin(map(constant, given))).then(x), column)
@@ -84,8 +84,8 @@ def promote_dtype(plan: Plan, result: Column, *operands: Any, is_total: bool = F
         result = plan.apply(lambda x: x.cast(narrow or float), result)
     if is_nullable(*operands):
         return result._replace(dtype=NULLABLE)
-    as_floats = any(isinstance(one, Column) and one.dtype == AS_FLOATS for one in operands)
-    return result._replace(dtype=AS_FLOATS if as_floats else None)
+    as_floats = any(isinstance(one, Column) and one.dtype == INTS_AS_FLOATS for one in operands)
+    return result._replace(dtype=INTS_AS_FLOATS if as_floats else None)
 
 
 def of_statistic(plan: Plan, result: Column, column: Column) -> Column:
@@ -102,12 +102,12 @@ def of_total(plan: Plan, result: Column, column: Column, in_groups: bool) -> Col
         result = plan.apply(lambda x: x.cast("uint64"), result)
     if column.dtype is None and narrow not in (None, "float32"):
         return result._replace(dtype=narrow if in_groups else None)
-    if column.dtype == AS_FLOATS:
-        return result._replace(dtype=AS_FLOATS)
+    if column.dtype == INTS_AS_FLOATS:
+        return result._replace(dtype=INTS_AS_FLOATS)
     return of_statistic(plan, result, column)
 
 
-def replaced(plan: Plan, result: Column, old: Column, *new: Any) -> Column:
+def after_replacement(plan: Plan, result: Column, old: Column, *new: Any) -> Column:
     """A column in which some values of `old` gave way to `new` ones."""
     is_widened = "int" in str(old.guess()) and str(result.guess()) == "double"
     if is_widened and old.dtype is None and not any(isinstance(one, Column) for one in new):

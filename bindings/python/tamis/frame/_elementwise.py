@@ -17,10 +17,10 @@ from tamis.frame._arguments import (
     only_defaults,
     unsupported,
 )
-from tamis.frame._base import Labelled, lazy
+from tamis.frame._base import FrameBase, lazy
 from tamis.frame._categories import Categories, decoded
-from tamis.frame._constants import constant, is_missing, narrowest
-from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan
+from tamis.frame._constants import DATE_OBJECTS, constant, is_missing, narrowest
+from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -34,7 +34,7 @@ def choose(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
 
 
 def translate(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]], keep: bool) -> Column:
-    """Each value's partner in `pairs`. One that has none is kept, or else null."""
+    """Looks each value up in `pairs`. One that is not found is either kept or made null."""
     pairs = [
         (_kinds.as_period(column, old), _kinds.as_period(column, new) if keep else new)
         for old, new in pairs
@@ -60,25 +60,29 @@ def translate(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]], keep
 def _unmatched(plan: Plan, column: Column, given: Sequence[Any]) -> Column:
     """Nulls in the dtype that `map` gives for a dict with these values, when it finds none."""
     like = next((one for one in given if not is_missing(one)), None)
-    if like is None and _dtypes.is_nullable(column) and _kinds.likely(column) in _kinds.NUMBERS:
+    if (
+        like is None
+        and _dtypes.is_nullable(column)
+        and _kinds.guessed_kind(column) in _kinds.NUMBERS
+    ):
         like = column
     nulls = plan.apply(lambda x: when(constant(False)).then(x), like)
     # Without a type they can still be filled with anything, as pandas' floats can.
     are_floats = like is None and all(isinstance(one, float) for one in given)
-    return nulls._replace(dtype=AS_FLOATS) if are_floats else nulls
+    return nulls._replace(dtype=INTS_AS_FLOATS) if are_floats else nulls
 
 
 def mapped(plan: Plan, column: Column, mapping: Plan | Sequence[tuple[Any, Any]]) -> Column:
     """`Series.map`. Categories take a pass, and stay categories if each gets a value of its own."""
     if isinstance(mapping, Plan):
-        table = _align.keyed(mapping)
+        table = _align.with_unique_labels(mapping)
         table = table.replace(index=[decoded(table, level) for level in table.index])
         olds = table.index
     else:
         olds = [old for old, _ in mapping]
     _kinds.require_one_time_form(column, olds, {"datetime", "date"})
-    keys = set(map(_kinds.likely, olds))
-    own, given = _kinds.likely(column), keys - {"null"}
+    keys = set(map(_kinds.guessed_kind, olds))
+    own, given = _kinds.guessed_kind(column), keys - {"null"}
     if given and _kinds.are_numbers(own, *given) and (own == "bool") != ("bool" in given):
         # pandas finds no match, unless nulls have made objects of the booleans.
         unsupported("map between booleans and numbers", "give the keys the type of the column")
@@ -89,14 +93,14 @@ def mapped(plan: Plan, column: Column, mapping: Plan | Sequence[tuple[Any, Any]]
         return translate(plan, column, mapping, keep=False)
 
     found = look_up(plan, column)
-    if not isinstance(mapping, Plan) and _kinds.likely(found) == "null":
+    if not isinstance(mapping, Plan) and _kinds.guessed_kind(found) == "null":
         found = _unmatched(plan, column, [new for _, new in mapping])
     if (old := column.categories) is not None and "null" not in keys:
         every = old.listing(plan)
         new = _run.table(every, [look_up(every, every.index[0])])[0].to_pylist()
         if None not in new and len(set(new)) == len(new):
             return found._replace(dtype=Categories.declared(new, old.ordered))
-    is_masked = _dtypes.is_nullable(column) and _kinds.are_numbers(_kinds.likely(found))
+    is_masked = _dtypes.is_nullable(column) and _kinds.are_numbers(_kinds.guessed_kind(found))
     return found._replace(dtype=NULLABLE) if is_masked else found
 
 
@@ -105,11 +109,11 @@ def _as_number(plan: Plan, column: Column) -> Column:
 
 
 def is_in(plan: Plan, column: Column, candidates: Any) -> Column:
-    own = _kinds.likely(column)
-    if isinstance(candidates, Labelled):
+    own = _kinds.guessed_kind(column)
+    if isinstance(candidates, FrameBase):
         other = candidates._plan
         theirs = other.columns[0]
-        if _kinds.are_numbers(own, _kinds.likely(theirs)):
+        if _kinds.are_numbers(own, _kinds.guessed_kind(theirs)):
             column, theirs = _as_number(plan, column), _as_number(other, theirs)
         return plan.is_among([decoded(plan, column)], other, [decoded(other, theirs)])
     candidates = [_kinds.as_period(column, one) for one in candidates]
@@ -124,9 +128,9 @@ def is_in(plan: Plan, column: Column, candidates: Any) -> Column:
 
 def _is_other_null(column: Column, value: Any) -> bool:
     """Among numbers and times, pandas' `isin` finds a null only by the column's own spelling."""
-    if not is_missing(value) or column.categories is not None or column.dtype == "date":
+    if not is_missing(value) or column.categories is not None or column.dtype == DATE_OBJECTS:
         return False
-    kind = _kinds.likely(column)
+    kind = _kinds.guessed_kind(column)
     if kind in ("datetime", "timedelta"):
         return str(value) != "NaT"
     if kind in _kinds.NUMBERS:
@@ -151,7 +155,7 @@ def _pairs(to_replace: Any, value: Any) -> list[tuple[Any, Any]]:
     return list(zip(olds, news, strict=True))
 
 
-class Elementwise(Labelled):
+class Elementwise(FrameBase):
     def isna(self) -> Self:
         return self._compute(Expr.is_null)
 
@@ -166,9 +170,9 @@ class Elementwise(Labelled):
         only_defaults("astype", options)
         plan = self._plan
         if not isinstance(dtype := _as_mapping(dtype), Mapping):
-            return self._each(lambda one: _casts.astype(plan, one, dtype))
+            return self._map_columns(lambda one: _casts.astype(plan, one, dtype))
         plan.find(dtype)
-        return self._each(
+        return self._map_columns(
             lambda one: _casts.astype(plan, one, dtype[one.label]) if one.label in dtype else one
         )
 
@@ -176,21 +180,23 @@ class Elementwise(Labelled):
         """Fills nulls with a scalar, a Series, or in a DataFrame a value for each column."""
         only_defaults("fillna", options)
         plan = self._plan
-        if self.ndim == 2 and not isinstance(value, Labelled):
+        if self.ndim == 2 and not isinstance(value, FrameBase):
             if hasattr(value, "items"):
                 value = dict(value.items())
             else:
                 plan, value = _fills_by_kind(plan, value)
-        elif isinstance(value, Labelled) and value.ndim != self.ndim:
+        elif isinstance(value, FrameBase) and value.ndim != self.ndim:
             unsupported(f"filling a {type(self).__name__} from a {type(value).__name__}")
         fill_of = self._per_column(value)
 
         def fill(column: Column) -> Column:
             if (given := fill_of(column)) is None:
                 return column
-            return _dtypes.replaced(plan, plan.apply(Expr.fill_null, column, given), column, given)
+            return _dtypes.after_replacement(
+                plan, plan.apply(Expr.fill_null, column, given), column, given
+            )
 
-        return self._of(plan)._each(fill)
+        return self._of(plan)._map_columns(fill)
 
     def where(self, cond: Any, other: Any = None, **options: Any) -> Self:
         """Keeps the values where `cond` holds, and takes `other` elsewhere."""
@@ -208,9 +214,9 @@ class Elementwise(Labelled):
         def switch(column: Column) -> Column:
             plan, given = self._plan, narrowest(new(column))
             result = plan.apply(build, column, test(column), given)
-            return _dtypes.replaced(plan, result, column, given)
+            return _dtypes.after_replacement(plan, result, column, given)
 
-        return self._each(switch)
+        return self._map_columns(switch)
 
     def clip(
         self, lower: Any = None, upper: Any = None, *, axis: Any = None, **options: Any
@@ -233,13 +239,15 @@ class Elementwise(Labelled):
 
         def clipped(column: Column) -> Column:
             operands = column, low(column), high(column)
-            return _dtypes.replaced(self._plan, self._plan.apply(build, *operands), *operands)
+            return _dtypes.after_replacement(
+                self._plan, self._plan.apply(build, *operands), *operands
+            )
 
         # pandas makes null of a row that a bound lacks, which nobody means.
         plan = self._plan
         for bound in bounds:
             plan = _align.requiring_labels(plan, lazy(bound, plan.session), "a bound of clip")
-        return self._of(plan)._each(clipped)
+        return self._of(plan)._map_columns(clipped)
 
     def isin(self, values: Any) -> Self:
         """Whether each value is in a list or a Series, or in its column's list in a dict."""
@@ -248,8 +256,8 @@ class Elementwise(Labelled):
         plan = self._plan
 
         def among(own: Column, candidates: Any) -> Column:
-            is_masked = _dtypes.is_nullable(own) and _kinds.likely(own) != "text"
-            if isinstance(candidates, Labelled):
+            is_masked = _dtypes.is_nullable(own) and _kinds.guessed_kind(own) != "text"
+            if isinstance(candidates, FrameBase):
                 _kinds.require_one_time_form(own, candidates._plan.columns)
             else:
                 candidates = list(candidates)
@@ -266,7 +274,7 @@ class Elementwise(Labelled):
         if hasattr(values, "iloc") and 2 in (self.ndim, getattr(values, "ndim", 1)):
             unsupported(f"{type(self).__name__}.isin with a {type(values).__name__}", "pass a list")
         if self.ndim == 1:
-            return self._each(lambda own: among(own, values))
+            return self._map_columns(lambda own: among(own, values))
         same = [] if isinstance(values, Mapping) else list(values)
         columns = []
         for one, kind in zip(plan.columns, _kinds.of_columns(plan, plan.columns), strict=True):
@@ -312,10 +320,12 @@ class Elementwise(Labelled):
                         "a column has one type; Series.map(dict) gives it another",
                     )
             if regex and kind == "text":
-                columns.append(_dtypes.replaced(plan, _substitute(plan, one, pairs), one))
+                columns.append(_dtypes.after_replacement(plan, _substitute(plan, one, pairs), one))
             elif pairs:
                 result = translate(plan, one, pairs, keep=True)
-                columns.append(_dtypes.replaced(plan, result, one, *(new for _, new in pairs)))
+                columns.append(
+                    _dtypes.after_replacement(plan, result, one, *(new for _, new in pairs))
+                )
             else:
                 columns.append(one)
         return self._of(plan.with_columns(columns))
@@ -343,7 +353,7 @@ def _substitute(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]]) ->
             if is_missing(old):
                 return choose(first.is_null(), constant(new), x)
             changed = constant(None) if is_missing(new) else _patterns.substituted(x, old, new)
-            return choose(first.str.contains(_patterns.native(old)), changed, x)
+            return choose(first.str.contains(_patterns.to_engine_pattern(old)), changed, x)
 
         result = plan.apply(build, result, column)
     return result

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from tamis.file_sources import ArrowSource
 from tamis.frame import _dtypes, _run
-from tamis.frame._plan import AS_FLOATS, Column, Plan
+from tamis.frame._constants import DATE_OBJECTS
+from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan
 from tamis.frame.errors import UnsupportedOperationError
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def of_lists(session: Session, columns: Sequence[Any], given: Sequence[Hashable]
             and any(item is None for item in items)
         )
         has_gaps = pa.types.is_integer(held.type) and held.null_count
-        dtype = one.dtype or (AS_FLOATS if has_gaps else implied)
+        dtype = one.dtype or (INTS_AS_FLOATS if has_gaps else implied)
         found.append(one._replace(dtype=dtype, read_with_none=one.value if has_none else None))
     named = map(Column.named, found, given) if given else found
     return plan.replace(columns=tuple(named))
@@ -99,7 +100,7 @@ def of_pandas_frame(value: pd.DataFrame, session: Session, keep_index: bool = Tr
         for old, (label, column) in zip(plan.columns, given, strict=False)
     ]
     columns = [
-        one._replace(dtype="date") if array.type == pa.date32() else one
+        one._replace(dtype=DATE_OBJECTS) if array.type == pa.date32() else one
         for one, array in zip(columns, arrays.values(), strict=True)
     ]
     columns = [

@@ -8,8 +8,8 @@ from typing import Any
 
 from tamis.frame import _dtypes, _indexing, _run
 from tamis.frame._arguments import as_labels, is_list_like, unsupported
-from tamis.frame._assignment import Sealed, refuse_chained
-from tamis.frame._base import Labelled, as_frame, as_series, lazy
+from tamis.frame._assignment import NoNewAttributes, refuse_chained
+from tamis.frame._base import FrameBase, as_frame, as_series, lazy
 from tamis.frame._constants import narrowest
 from tamis.frame._elementwise import choose
 from tamis.frame._indexing import EVERYTHING, is_everything, is_mask
@@ -40,8 +40,8 @@ def _with_columns(frame: Any, key: Any) -> Any:
     return frame[key] if picked is None else as_frame(frame._plan.with_columns(picked))
 
 
-class Indexer(Sealed):
-    def __init__(self, owner: Labelled) -> None:
+class Indexer(NoNewAttributes):
+    def __init__(self, owner: FrameBase) -> None:
         self._owner = owner
 
 
@@ -103,7 +103,7 @@ class Loc(Indexer):
             old = plan.key(label) if plan.has(label) else plan.literal(None).named(label)
             new = narrowest(new_of(old)) if plan.has(label) else new_of(old)
             chosen = plan.apply(choose, mask, new, old)
-            plan = plan.assigned(_dtypes.replaced(plan, chosen, old, new))
+            plan = plan.assigned(_dtypes.after_replacement(plan, chosen, old, new))
         owner._plan = plan
 
 
@@ -139,7 +139,9 @@ class ILoc(Indexer):
             plan = _indexing.masked(plan, rows)
         elif is_list_like(rows):
             size = _run.count(plan)
-            plan = _indexing.taken(plan, [plan.position()], [range(size)[n] for n in rows])
+            plan = _indexing.rows_for_labels(
+                plan, [plan.position()], [range(size)[n] for n in rows]
+            )
         else:
             return _one_row(plan, operator.index(rows), is_series)
         return as_series(plan, plan.columns[0]) if is_series else as_frame(plan)
@@ -157,7 +159,7 @@ def _one_row(plan: Plan, number: int, is_series: bool) -> Any:
     return found.iloc[0, 0] if is_series else found.iloc[0]
 
 
-class Indexed(Labelled):
+class IndexerProperties(FrameBase):
     @property
     def loc(self) -> Loc:
         return Loc(self)

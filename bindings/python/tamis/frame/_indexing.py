@@ -10,7 +10,7 @@ from typing import Any
 from tamis.expr import Expr
 from tamis.frame import _align, _dtypes, _in_memory, _kinds, _run
 from tamis.frame._arguments import as_labels, is_list_like, unsupported
-from tamis.frame._base import Labelled, lazy
+from tamis.frame._base import FrameBase, lazy
 from tamis.frame._constants import is_missing, python_scalar
 from tamis.frame._plan import Column, Plan, values
 
@@ -19,7 +19,7 @@ EVERYTHING = slice(None)
 
 def is_mask(key: Any) -> bool:
     """Whether `key` is a Series, or a list of booleans."""
-    if isinstance(key, Labelled):
+    if isinstance(key, FrameBase):
         return True
     return (
         is_list_like(key) and len(key) > 0 and all(isinstance(python_scalar(v), bool) for v in key)
@@ -88,7 +88,7 @@ def _span(plan: Plan, level: Column, label: Any) -> tuple[Column, Any, Any]:
 
     Among datetimes and periods, "2024" or "2024-02-29" stands for all of that year or day.
     """
-    is_spelt = isinstance(label, str) and _kinds.likely(level) in ("datetime", "null", None)
+    is_spelt = isinstance(label, str) and _kinds.guessed_kind(level) in ("datetime", "null", None)
     if not level.period and not is_spelt:
         return level, label, label
     import pandas as pd
@@ -125,13 +125,13 @@ def _level_is(plan: Plan, level: Column, part: Any, spans: bool) -> Column:
 
 def _is_foreign(plan: Plan, level: Column, label: Any) -> bool:
     """Whether its type alone keeps a label out of a level. To an index, 1 is not True."""
-    kinds = {_kinds.likely(level), _kinds.of_scalar(label)}
+    kinds = {_kinds.guessed_kind(level), _kinds.of_scalar(label)}
     is_flag_and_number = "bool" in kinds and not kinds.isdisjoint(_kinds.NUMBERS)
     return is_flag_and_number or _kinds.are_never_equal(plan, level, label)
 
 
 def _may_span(level: Column, label: Any) -> bool:
-    return isinstance(label, str) and bool(level.period or _kinds.likely(level) == "datetime")
+    return isinstance(label, str) and bool(level.period or _kinds.guessed_kind(level) == "datetime")
 
 
 def with_label(plan: Plan, label: Any) -> tuple[Plan, bool]:
@@ -159,7 +159,7 @@ def with_label(plan: Plan, label: Any) -> tuple[Plan, bool]:
 
 def _listing(plan: Plan, index: Sequence[Column], wanted: Any) -> Plan:
     """A list or a Series of labels as a plan with a column for each level."""
-    if isinstance(wanted, Labelled):
+    if isinstance(wanted, FrameBase):
         return wanted._plan
     parts = [one if isinstance(one, tuple) else (one,) for one in wanted]
     levels: list[Sequence[Any]] = list(zip(*parts, strict=True)) or [[]]
@@ -181,7 +181,7 @@ def _levels_for(asked: Plan, index: Sequence[Column]) -> Sequence[Column]:
     return index[: len(asked.columns)]
 
 
-def taken(plan: Plan, index: Sequence[Column], wanted: Any) -> Plan:
+def rows_for_labels(plan: Plan, index: Sequence[Column], wanted: Any) -> Plan:
     """The rows for each of `wanted` in turn."""
     asked = _listing(plan, index, wanted)
     keys = _levels_for(asked, index)
@@ -198,7 +198,7 @@ def taken(plan: Plan, index: Sequence[Column], wanted: Any) -> Plan:
 
 def _holds_labels(plan: Plan, key: Any) -> bool:
     """Whether `loc` takes a key as several labels. A Series of the same rows is a mask."""
-    if not isinstance(key, Labelled):
+    if not isinstance(key, FrameBase):
         return is_list_like(key) and not is_mask(key)
     own = key._plan
     return bool(own.index) and (
@@ -244,7 +244,7 @@ def _between_labels(plan: Plan, key: slice) -> Plan:
 
 def names_several(key: Any) -> bool:
     """Whether a key of `loc` is a slice, a mask or a list, as against one label."""
-    return isinstance(key, slice | Labelled) or is_list_like(key)
+    return isinstance(key, slice | FrameBase) or is_list_like(key)
 
 
 def by_labels(plan: Plan, key: Any) -> Plan:
@@ -253,11 +253,15 @@ def by_labels(plan: Plan, key: Any) -> Plan:
         return plan
     if isinstance(key, slice):
         return _between_labels(plan, key)
-    return taken(plan, plan.row_labels, key) if _holds_labels(plan, key) else masked(plan, key)
+    return (
+        rows_for_labels(plan, plan.row_labels, key)
+        if _holds_labels(plan, key)
+        else masked(plan, key)
+    )
 
 
 def without_labels(plan: Plan, unwanted: Any, must_exist: bool) -> Plan:
-    given = unwanted if isinstance(unwanted, Labelled) else as_labels(unwanted)
+    given = unwanted if isinstance(unwanted, FrameBase) else as_labels(unwanted)
     asked = _listing(plan, plan.row_labels, given)
     keys = _levels_for(asked, plan.row_labels)
     kept = plan.where(operator.invert, plan.is_among(keys, asked, asked.columns))

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from tamis.errors import CastError
 from tamis.expr import Expr
 from tamis.frame import _run
-from tamis.frame._constants import is_missing, python_scalar
+from tamis.frame._constants import DATE_OBJECTS, is_missing, python_scalar
 from tamis.frame._plan import Column, Plan
 from tamis.frame.errors import UnsupportedTypeError
 
@@ -57,7 +57,7 @@ def of_columns(plan: Plan, columns: Sequence[Column]) -> list[Kind]:
     return [of_type(found) for found in _run.types(plan, columns)]
 
 
-def likely(operand: Any) -> Kind | None:
+def guessed_kind(operand: Any) -> Kind | None:
     """The kind of a scalar, or that which the start of the input suggests for a column."""
     if not isinstance(operand, Column):
         return of_scalar(operand)
@@ -72,7 +72,7 @@ def _are_unlike(kinds: Iterable[Kind | None]) -> bool:
 
 def are_never_equal(plan: Plan, *operands: Any) -> bool:
     """Whether one is a number and another text or a time, so that they are never equal."""
-    if not _are_unlike(map(likely, operands)):
+    if not _are_unlike(map(guessed_kind, operands)):
         return False
     kinds = [
         of_columns(plan, [one])[0] if isinstance(one, Column) else of_scalar(one)
@@ -125,12 +125,12 @@ def _time_form(operand: Any) -> str | None:
     if isinstance(operand, Column):
         if operand.categories is not None:
             return None
-        if operand.period or operand.dtype == "date":
+        if operand.period or operand.dtype == DATE_OBJECTS:
             return "period" if operand.period else "date"
         # Arrow's dates show as datetimes, and pandas has them as dates, so they stand for both.
         if str(operand.guess()).startswith("timestamp"):
             return "datetime"
-        return "text" if likely(operand) == "text" else None
+        return "text" if guessed_kind(operand) == "text" else None
     forms = {"text": str, "datetime": datetime.datetime, "date": datetime.date}
     return next(
         (form for form, base in forms.items() if isinstance(python_scalar(operand), base)), None
@@ -166,11 +166,11 @@ def as_period(column: Column, value: Any) -> Any:
 
 def coerce_literal(plan: Plan, column: Column, value: Any) -> Any:
     """Beside times, text stands for the time that it spells. Anything else stays as it is."""
-    if not isinstance(value, str) or column.dtype == "date" or column.categories:
+    if not isinstance(value, str) or column.dtype == DATE_OBJECTS or column.categories:
         return as_period(column, value)
     import pandas as pd
 
-    kind = likely(column)
+    kind = guessed_kind(column)
     with contextlib.suppress(ValueError):
         if column.period:
             # Even "2024-02-15" stands for a month here, though not among categories.
@@ -196,7 +196,7 @@ def can_hold(kind: Kind, value: Any) -> bool:
     return given == kind or "null" in (given, kind) or (given in NUMBERS and kind in NUMBERS)
 
 
-def only(plan: Plan, *kinds: str) -> Plan:
+def columns_of_kinds(plan: Plan, *kinds: str) -> Plan:
     """The plan with just its columns of these kinds."""
     found = zip(plan.columns, of_columns(plan, plan.columns), strict=True)
     return plan.with_columns(column for column, kind in found if kind in kinds)
@@ -206,7 +206,7 @@ def _is_no_code(text: Expr) -> Expr:
     return text.str.contains(r"[-+.]")
 
 
-def numeric(plan: Plan, wanted: bool = True, across: bool = False) -> Plan:
+def numeric_columns(plan: Plan, wanted: bool = True, across: bool = False) -> Plan:
     """What `numeric_only=` leaves, which is neither categories nor booleans with nulls.
 
     Codes such as 007 are left out as text, unless that changes a result `across` the columns.

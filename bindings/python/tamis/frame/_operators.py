@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, NoReturn, cast
 from tamis.expr import Expr, call, lit, when
 from tamis.frame import _align, _dtypes, _kinds
 from tamis.frame._arguments import by_name, is_across, is_list_like, only_defaults, unsupported
-from tamis.frame._base import Labelled, lazy
+from tamis.frame._base import FrameBase, lazy
 from tamis.frame._constants import python_scalar
-from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan, labels
+from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan, labels
 from tamis.frame.errors import UnsupportedTypeError
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def _in_nanoseconds(build: Binary) -> Binary:
 
 
 def _filling(build: Binary, fill: Any) -> Binary:
-    """A null stays one only where both sides are null."""
+    """Applies `fill_value=`: a null is filled unless the other side is null too."""
     return lambda left, right: when(left.is_not_null() | right.is_not_null()).then(
         build(left.fill_null(fill), right.fill_null(fill))
     )
@@ -137,7 +137,9 @@ def _divides_to_zero(plan: Plan, left: Any, *right: Column) -> bool:
     sides = [left, *right]
     return (
         _dtypes.is_nullable(left)
-        and all(one.dtype != AS_FLOATS and _kinds.likely(one) != "float" for one in sides)
+        and all(
+            one.dtype != INTS_AS_FLOATS and _kinds.guessed_kind(one) != "float" for one in sides
+        )
         and set(_kinds.of_columns(plan, sides)) == {"int"}
     )
 
@@ -229,28 +231,28 @@ def _in_place(operate: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     """`+=` and its kin change the frame itself, which keeps its labels."""
 
     def method(self: Operators, other: Any) -> Any:
-        if not isinstance(result := operate(self, other), Labelled):
+        if not isinstance(result := operate(self, other), FrameBase):
             return result
         plan = self._plan
-        columns = _align.adopt(plan, result._plan)
+        columns = _align.aligned_columns(plan, result._plan)
         self._plan = plan.with_columns(map(Column.named, columns, labels(plan.columns)))
         return self
 
     return method
 
 
-class Operators(Labelled):
+class Operators(FrameBase):
     def _combine(self, rule: Rule, other: Any, down_rows: bool, must_match: bool = False) -> Any:
         if getattr(other, "ndim", 0) >= self.ndim or down_rows:
             other = lazy(other, self._plan.session)
-        if not isinstance(other, Labelled) and getattr(other, "ndim", 0) > 1:
+        if not isinstance(other, FrameBase) and getattr(other, "ndim", 0) > 1:
             unsupported("an operator with an array of several dimensions", "make it a DataFrame")
-        if isinstance(other, Labelled) and other.ndim > self.ndim:
+        if isinstance(other, FrameBase) and other.ndim > self.ndim:
             unsupported("an operator between a Series and a DataFrame")
-        if isinstance(other, Labelled) and (other.ndim == self.ndim or down_rows):
-            plan, theirs = _align.unite(self._plan, other._plan, must_match)
+        if isinstance(other, FrameBase) and (other.ndim == self.ndim or down_rows):
+            plan, theirs = _align.outer_align(self._plan, other._plan, must_match)
             if other.ndim < self.ndim:
-                return self._of(plan)._each(lambda one: rule(plan, one, theirs[0]))
+                return self._of(plan)._map_columns(lambda one: rule(plan, one, theirs[0]))
             if self.ndim == 1:
                 [own] = plan.columns
                 label = own.label if own.label == theirs[0].label else None
@@ -259,7 +261,7 @@ class Operators(Labelled):
                 unsupported("an operator between frames with different columns")
             pairs = zip(plan.columns, theirs, strict=True)
             return self._of(plan.with_columns(rule(plan, *pair) for pair in pairs))
-        if self.ndim == 2 and not down_rows and isinstance(other, Labelled):
+        if self.ndim == 2 and not down_rows and isinstance(other, FrameBase):
             # Its labels are those of columns, so it is small, and they are needed now.
             other = cast(Any, other).collect()
         if self.ndim == 2 and not down_rows and is_list_like(other):
@@ -269,13 +271,15 @@ class Operators(Labelled):
             )
             if set(across) != set(names):
                 unsupported("an operator with values for other labels than the columns")
-            return self._each(lambda one: rule(self._plan, one, across[one.label]))
+            return self._map_columns(lambda one: rule(self._plan, one, across[one.label]))
         given = _align.operand(self._plan, other)
-        return self._each(lambda one: rule(self._plan, one, given))
+        return self._map_columns(lambda one: rule(self._plan, one, given))
 
     def _keeping_dtype(self, build: Callable[[Expr], Expr]) -> Self:
         plan = self._plan
-        return self._each(lambda one: _dtypes.promote_dtype(plan, plan.apply(build, one), one))
+        return self._map_columns(
+            lambda one: _dtypes.promote_dtype(plan, plan.apply(build, one), one)
+        )
 
     __add__ = add = _method(operator.add)
     __sub__ = sub = subtract = _method(operator.sub)
@@ -348,7 +352,7 @@ class Operators(Labelled):
                 return self._plan.apply(operator.invert, column)
             return self._plan.apply(_unless_null(operator.invert), column)._replace(dtype=NULLABLE)
 
-        return self._each(invert)
+        return self._map_columns(invert)
 
     def __neg__(self) -> Self:
         return self._keeping_dtype(operator.neg)
@@ -367,7 +371,7 @@ class Operators(Labelled):
         only_defaults("round", options)
         plan = self._plan
         if not isinstance(decimals, dict):
-            numbers = plan if self.ndim == 1 else _kinds.only(plan, *_kinds.NUMBERS)
+            numbers = plan if self.ndim == 1 else _kinds.columns_of_kinds(plan, *_kinds.NUMBERS)
             decimals = dict.fromkeys(labels(numbers.columns), operator.index(decimals))
 
         def rounded(column: Column) -> Column:
@@ -379,7 +383,7 @@ class Operators(Labelled):
                 result = plan.apply(lambda x: call("round_scaled", x, digits), column)
             return _dtypes.promote_dtype(plan, result, column)
 
-        return self._each(lambda one: rounded(one) if one.label in decimals else one)
+        return self._map_columns(lambda one: rounded(one) if one.label in decimals else one)
 
     def __round__(self, decimals: int = 0) -> Self:
         return self.round(decimals)

@@ -18,9 +18,9 @@ from tamis.frame._arguments import (
     only_defaults,
     unsupported,
 )
-from tamis.frame._base import Labelled, as_frame, as_series
+from tamis.frame._base import FrameBase, as_frame, as_series
 from tamis.frame._categories import decoded
-from tamis.frame._indexing import rows_between, taken
+from tamis.frame._indexing import rows_between, rows_for_labels
 from tamis.frame._plan import NULLABLE, Column, OneLevel, Plan
 
 if TYPE_CHECKING:
@@ -39,7 +39,9 @@ def _drawn(plan: Plan, n: int | None, frac: float | None, seed: int) -> Plan:
     size = _run.count(plan)
     wanted = round(frac * size) if frac is not None else 1 if n is None else n
     positions = np.random.RandomState(seed).choice(size, wanted, replace=False)
-    return taken(plan, [plan.position()], as_frame(_in_memory.of_lists(plan.session, [positions])))
+    return rows_for_labels(
+        plan, [plan.position()], as_frame(_in_memory.of_lists(plan.session, [positions]))
+    )
 
 
 def _shuffle_key(plan: Plan) -> Column:
@@ -52,7 +54,7 @@ def _shuffle_key(plan: Plan) -> Column:
     return key
 
 
-def counted(plan: Plan, keys: Sequence[Column], dropna: bool) -> tuple[Plan, Column]:
+def count_distinct_keys(plan: Plan, keys: Sequence[Column], dropna: bool) -> tuple[Plan, Column]:
     """The distinct keys and how often each occurs. A category counts even if it never does."""
     if all(key.categories is None for key in keys):
         groups = plan.group(keys, dropna=dropna)
@@ -68,7 +70,7 @@ def counted(plan: Plan, keys: Sequence[Column], dropna: bool) -> tuple[Plan, Col
     return every.replace(index=[every.index[0].named(keys[0].label)]), found
 
 
-class Ordering(Labelled):
+class Ordering(FrameBase):
     def _keys(self, names: Any) -> Sequence[Column]:
         """The columns with these labels, or all of them."""
         plan = self._plan
@@ -228,7 +230,7 @@ class Ordering(Labelled):
     def _value_counts(
         self, subset: Any, normalize: bool, sort: bool, ascending: bool, dropna: bool
     ) -> Series:
-        groups, counts = counted(self._plan, self._keys(subset), dropna)
+        groups, counts = count_distinct_keys(self._plan, self._keys(subset), dropna)
         if self.ndim == 2 and len(groups.index) == 1 and (subset is None or is_list_like(subset)):
             groups = groups.replace(index=OneLevel(groups.index))
         shown = counts

@@ -1,4 +1,4 @@
-"""The boundaries, where a frame runs."""
+"""The methods that run a frame and return its rows or its plan."""
 
 from __future__ import annotations
 

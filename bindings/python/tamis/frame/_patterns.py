@@ -18,7 +18,7 @@ _CAPTURING = ("(", "(?P<")
 _LINE_END = "tamis_line_end"
 
 
-def native(
+def to_engine_pattern(
     given: Any, case: bool | None = True, flags: int = 0, shape: str = "{}", end: str = r"\n?\z"
 ) -> str:
     """A pattern, placed in `shape`, with its flags written into it.
@@ -53,7 +53,7 @@ def _from_first_end(given: Any, flags: int) -> list[str]:
 
 def for_groups(given: Any, flags: int) -> str:
     _from_first_end(given, flags)
-    return native(given, flags=flags)
+    return to_engine_pattern(given, flags=flags)
 
 
 def substituted(text: Expr, given: Any, new: str, case: bool | None = True, flags: int = 0) -> Expr:
@@ -61,5 +61,5 @@ def substituted(text: Expr, given: Any, new: str, case: bool | None = True, flag
     rest = _from_first_end(given, flags)
     if any(token in ("$", *_CAPTURING) for token in rest[1:]):
         unsupported("replacing at a `$` that a group or another `$` follows", r"write \Z")
-    pattern = native(given, case, flags, end=rf"(?P<{_LINE_END}>\n?)\z")
+    pattern = to_engine_pattern(given, case, flags, end=rf"(?P<{_LINE_END}>\n?)\z")
     return text.str.replace(pattern, new + (rf"\g<{_LINE_END}>" if rest else ""), regex=True)

@@ -22,15 +22,17 @@ if TYPE_CHECKING:
 
 #: The dtype of a column that has `pd.NA` for null: `Int64`, `Float64`, `boolean` or `string`.
 NULLABLE = "nullable"
-#: That of integers which pandas holds as floats. They stay exact where a float would round them.
-AS_FLOATS = "float64"
+#: The dtype of integers that pandas holds as floats. They stay exact where a float would round.
+INTS_AS_FLOATS = "float64"
 _PICKS = ("min", "max", "first", "last")
 
 
 class Column(NamedTuple):
     label: Hashable
     value: _native.Value
-    #: A pandas dtype that Arrow's type does not imply.
+    #: What pandas' dtype has to say that Arrow's type does not; None if there is nothing. It is
+    #: `NULLABLE`, `INTS_AS_FLOATS`, `DATE_OBJECTS`, the categories, a period such as "period[M]",
+    #: or a narrow integer type, such as "int8", that the values keep if they fit.
     dtype: str | Categories | None = None
     guess: _guesses.Guess = _guesses.unknown
     #: The value as it was read, if pandas has None for its nulls, and not NaN.
@@ -60,7 +62,7 @@ class Column(NamedTuple):
         return self._replace(label=label)
 
     def with_value(self, value: _native.Value) -> Column:
-        """The same label and dtype for values that were only moved."""
+        """This column with another value, such as its own values in other rows."""
         return self._replace(value=value)
 
 
@@ -81,7 +83,7 @@ class OneLevel(tuple[Column, ...]):
 
 
 class _Sort(NamedTuple):
-    """The one step that loses no rows."""
+    """A step that reorders the rows, and drops none."""
 
     keys: list[tuple[_native.Value, bool, bool]]
 

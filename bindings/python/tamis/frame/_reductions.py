@@ -8,8 +8,14 @@ from typing import Any, Generic, TypeVar
 
 from tamis.expr import Expr, when
 from tamis.frame import _casts, _dtypes, _kinds, _run
-from tamis.frame._arguments import Strict, is_across, is_list_like, only_defaults, unsupported
-from tamis.frame._base import Labelled, as_series
+from tamis.frame._arguments import (
+    KeywordOptions,
+    is_across,
+    is_list_like,
+    only_defaults,
+    unsupported,
+)
+from tamis.frame._base import FrameBase, as_series
 from tamis.frame._elementwise import choose
 from tamis.frame._plan import NULLABLE, Column, Plan
 
@@ -40,7 +46,7 @@ AGGREGATES: dict[str, dict[str, Any]] = {
 _OF_ROWS = ("size", "count", "nunique", "idxmin", "idxmax")
 
 
-def settle(function: Any, options: dict[str, Any]) -> dict[str, Any]:
+def aggregate_options(function: Any, options: dict[str, Any]) -> dict[str, Any]:
     """All the options of an aggregate. Any that it does not have must be at pandas' default."""
     if not isinstance(function, str) or function not in AGGREGATES:
         unsupported(f"the aggregate {function!r}", f"name one of {', '.join(AGGREGATES)}")
@@ -59,7 +65,7 @@ def aggregate(
     plan: Plan, keys: Sequence[Column], groups: Plan, function: str, column: Column, **options: Any
 ) -> Column:
     """A function of `column` for each of `groups`, which are `plan` grouped by `keys`."""
-    options = settle(function, options)
+    options = aggregate_options(function, options)
     if function == "nunique":
         distinct = groups.aggregate("nunique", column)
         if options["dropna"]:
@@ -80,7 +86,7 @@ def aggregate(
         plan.require_order(function)
     if function in ("first", "last", "any", "all") and not options["skipna"]:
         unsupported(f"{function} with skipna=False")
-    if function in ("any", "all") and _kinds.likely(column) == "text":
+    if function in ("any", "all") and _kinds.guessed_kind(column) == "text":
         _kinds.require_no_spelling_of(plan, column, [0], function)
     if function == "prod":
         result = _product(plan, keys, groups, column, **options)
@@ -90,7 +96,7 @@ def aggregate(
         return _dtypes.of_total(groups, result, column, in_groups=bool(keys))
     if function in ("mean", "std", "var", "median"):
         return _dtypes.of_statistic(groups, result, column)
-    is_masked = keys and _dtypes.is_nullable(column) and _kinds.likely(column) != "text"
+    is_masked = keys and _dtypes.is_nullable(column) and _kinds.guessed_kind(column) != "text"
     return result._replace(dtype=column.dtype) if is_masked else result
 
 
@@ -109,7 +115,7 @@ def _product(
     )
 
 
-class Reductions(Strict, Generic[R]):
+class Reductions(KeywordOptions, Generic[R]):
     """Nulls are skipped unless `skipna=False`. `numeric_only=True` leaves out other columns."""
 
     def _reduce(self, function: str, **options: Any) -> R:
@@ -142,7 +148,7 @@ class Reductions(Strict, Generic[R]):
 
 
 class Aggregates(Reductions[R]):
-    """The reductions that windows lack."""
+    """The reductions that frames and groups have, and rolling windows do not."""
 
     def prod(self, **options: Any) -> R:
         return self._reduce("prod", **options)
@@ -166,7 +172,7 @@ class Aggregates(Reductions[R]):
         return self._reduce("idxmax", **options)
 
 
-class Reducible(Labelled, Aggregates[Any]):
+class FrameReductions(FrameBase, Aggregates[Any]):
     """Eager reductions: a scalar for a Series, and a pandas Series for a DataFrame."""
 
     def _reduce(self, function: str, **options: Any) -> Any:
@@ -176,9 +182,9 @@ class Reducible(Labelled, Aggregates[Any]):
         if self.ndim == 2 and axis is None:
             unsupported(f"{function} with axis=None")
         by_row = is_across(axis, self.ndim)
-        plan = _kinds.numeric(self._plan, numeric_only and self.ndim == 2, by_row)
+        plan = _kinds.numeric_columns(self._plan, numeric_only and self.ndim == 2, by_row)
         if by_row:
-            across = _across(plan, function, **settle(function, options))
+            across = _across(plan, function, **aggregate_options(function, options))
             return as_series(plan, across.named(None))
         if is_list_like(options.get("q")):
             return self._of(plan)._quantiles(list(options.pop("q")), options)
@@ -189,7 +195,7 @@ class Reducible(Labelled, Aggregates[Any]):
             return found[0]
         name, dtype = options.get("q"), None if found else float
         is_masked = _dtypes.is_nullable(*plan.columns) and function not in _OF_ROWS
-        if is_masked and _kinds.are_numbers(*map(_kinds.likely, results)):
+        if is_masked and _kinds.are_numbers(*map(_kinds.guessed_kind, results)):
             found = pd.array(found)
         return pd.Series(found, index=_run.column_index(plan), name=name, dtype=dtype)
 

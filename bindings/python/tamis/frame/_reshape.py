@@ -12,7 +12,7 @@ from tamis.frame import _align, _guesses, _kinds, _run
 from tamis.frame._arguments import as_items, as_labels, is_list_like, unsupported
 from tamis.frame._constants import is_missing
 from tamis.frame._elementwise import choose
-from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan, labels
+from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan, labels
 from tamis.frame._reductions import aggregate
 from tamis.frame.combine import stack
 
@@ -114,7 +114,7 @@ def pivot_table(
             cell = result.aggregate("first", _only_under(cells, heads, head, total))
             if fill_value is not None:
                 cell = result.apply(Expr.fill_null, cell, fill_value)
-            if total.dtype in (NULLABLE, AS_FLOATS):
+            if total.dtype in (NULLABLE, INTS_AS_FLOATS):
                 cell = cell._replace(dtype=total.dtype)
             label = measure.prefix + head
             made.append(cell.named(label if len(label) > 1 else label[0]))
@@ -129,7 +129,7 @@ def unstack(plan: Plan, levels: Sequence[Any], fill_value: Any, is_series: bool)
     down = [level for number, level in enumerate(plan.index) if number not in moved]
     if not down or len(plan.column_names) > 1:
         unsupported("unstack of every level of the index, or with several levels of columns")
-    cells = _align.keyed(plan)
+    cells = _align.with_unique_labels(plan)
     result, spread = cells.group(down, sort=True), cells.group(heads, sort=True)
     asked = [*spread.index, spread.aggregate("size")]
     found = list(_run.wrap(_run.table(spread, asked), asked).itertuples(index=False, name=None))
@@ -144,7 +144,7 @@ def unstack(plan: Plan, levels: Sequence[Any], fill_value: Any, is_series: bool)
             present = result.aggregate("any", _only_under(cells, heads, head, cells.literal(True)))
             cell = result.apply(choose, present, cell, fill_value)
         elif has_gaps and cell.dtype is None:
-            cell = cell._replace(dtype=AS_FLOATS)
+            cell = cell._replace(dtype=INTS_AS_FLOATS)
         label = tuple(head) if is_series else (column.label, *head)
         made.append(cell.named(label if len(label) > 1 else label[0]))
     outer = [] if is_series else plan.column_names

@@ -12,8 +12,23 @@ from tamis.errors import CastError
 from tamis.file_sources import ArrowSource
 from tamis.frame import _columns, _guesses, _source
 from tamis.frame._arguments import unsupported
-from tamis.frame._constants import dtype_of, has_nanoseconds, is_missing, python_scalar
-from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Numbering, OneLevel, Plan, labels, values
+from tamis.frame._constants import (
+    DATE_OBJECTS,
+    dtype_of,
+    has_nanoseconds,
+    is_missing,
+    python_scalar,
+)
+from tamis.frame._plan import (
+    INTS_AS_FLOATS,
+    NULLABLE,
+    Column,
+    Numbering,
+    OneLevel,
+    Plan,
+    labels,
+    values,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -131,11 +146,11 @@ def _in_dtype(series: pd.Series, data: pa.ChunkedArray, column: Column) -> pd.Se
         return column.categories.wrap(series)
     if column.dtype == NULLABLE:
         return data.to_pandas(types_mapper=_nullable)
-    if column.dtype == "date":
+    if column.dtype == DATE_OBJECTS:
         return series.dt.date
     if column.period:
         return series.astype(column.dtype)
-    if column.dtype == AS_FLOATS and str(data.type) == "null":
+    if column.dtype == INTS_AS_FLOATS and str(data.type) == "null":
         return series.astype(float)
     # Any other is a dtype for integers, if it holds them all.
     if series.dtype.kind not in "iu" or series.hasnans:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 from tamis.expr import Expr, when
 from tamis.frame import _align, _dtypes, _patterns, _reshape
 from tamis.frame._arguments import check_choice, no_attribute, only_defaults, unsupported
-from tamis.frame._assignment import Sealed
+from tamis.frame._assignment import NoNewAttributes
 from tamis.frame._base import as_frame, as_series
 from tamis.frame._constants import is_missing
 from tamis.frame._elementwise import choose
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from tamis.frame.series import Series
 
 
-#: Parts the pieces of a text. Unicode keeps these code points out of any that is exchanged.
-_SEAM = "\ufdd0\uffff\ufdef"
+#: Stands between the pieces of a split. No real text has it, since these are Unicode noncharacters.
+_SEPARATOR = "\ufdd0\uffff\ufdef"
 _NOTHING = r"[^\s\S]"
 
 
@@ -53,7 +53,7 @@ class Split(NamedTuple):
         return found if self.most is None else found.clip(upper=self.most + 1)
 
 
-class TextMethods(Sealed):
+class TextMethods(NoNewAttributes):
     """Null stays null, except that a test gives `na` for it, which is False unless given."""
 
     def __init__(self, series: Series) -> None:
@@ -62,7 +62,7 @@ class TextMethods(Sealed):
     def _compute(self, build: Callable[[Expr], Expr]) -> Series:
         result, own = self._series._compute(build), self._series._column
         return (
-            result._each(lambda one: one._replace(dtype=own.dtype))
+            result._map_columns(lambda one: one._replace(dtype=own.dtype))
             if _dtypes.is_nullable(own)
             else result
         )
@@ -146,13 +146,17 @@ class TextMethods(Sealed):
     ) -> Series:
         if case and not flags and isinstance(pat, str) and (not regex or re.escape(pat) == pat):
             return self._test(lambda x: x.str.contains(pat, regex=False), na)
-        return self._search(_patterns.native(pat if regex else re.escape(pat), case, flags), na)
+        return self._search(
+            _patterns.to_engine_pattern(pat if regex else re.escape(pat), case, flags), na
+        )
 
     def match(self, pat: Any, case: bool = True, flags: int = 0, na: Any = None) -> Series:
-        return self._search(_patterns.native(pat, case, flags, r"\A(?:{})"), na)
+        return self._search(_patterns.to_engine_pattern(pat, case, flags, r"\A(?:{})"), na)
 
     def fullmatch(self, pat: Any, case: bool = True, flags: int = 0, na: Any = None) -> Series:
-        return self._search(_patterns.native(pat, case, flags, r"\A(?:{})\z", end=r"\z"), na)
+        return self._search(
+            _patterns.to_engine_pattern(pat, case, flags, r"\A(?:{})\z", end=r"\z"), na
+        )
 
     def startswith(self, pat: str | tuple[str, ...], na: Any = None) -> Series:
         if isinstance(pat, str):
@@ -261,8 +265,8 @@ class TextMethods(Sealed):
         if split.most is None:
             lists = self._compute(lambda x: x.str.split(pat))
         else:
-            pieces = [(_SEAM + split.piece(n)).fillna("") for n in range(1, split.most + 1)]
-            lists = split.piece(0).str.cat(pieces)._compute(lambda x: x.str.split(_SEAM))
+            pieces = [(_SEPARATOR + split.piece(n)).fillna("") for n in range(1, split.most + 1)]
+            lists = split.piece(0).str.cat(pieces)._compute(lambda x: x.str.split(_SEPARATOR))
         lists._as_split = lists._plan, split
         return lists
 

@@ -9,18 +9,18 @@ from typing import Any, Generic, NoReturn, Protocol, TypeVar
 from tamis.expr import Expr
 from tamis.frame import _dtypes, _kinds
 from tamis.frame._arguments import (
-    Strict,
+    KeywordOptions,
     check_choice,
     is_list_like,
     no_attribute,
     only_defaults,
     unsupported,
 )
-from tamis.frame._assignment import Sealed
-from tamis.frame._base import Labelled
+from tamis.frame._assignment import NoNewAttributes
+from tamis.frame._base import FrameBase
 from tamis.frame._elementwise import choose
-from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan
-from tamis.frame._reductions import Reductions, settle
+from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan
+from tamis.frame._reductions import Reductions, aggregate_options
 
 R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
@@ -28,7 +28,7 @@ R_co = TypeVar("R_co", covariant=True)
 Step = Callable[[Plan, Column, Sequence[Column]], Column]
 
 
-class Along(Protocol[R_co]):
+class StepRunner(Protocol[R_co]):
     def __call__(self, step: Step, numeric_only: bool = False) -> R_co: ...
 
 
@@ -45,20 +45,22 @@ def _shift(periods: Any) -> Step:
 def _with_gaps(column: Column, periods: int) -> Column:
     """A shift always leaves a null, for which pandas makes floats of integers."""
     has_gaps = periods and column.dtype is None and "int" in str(column.guess())
-    return column._replace(dtype=AS_FLOATS) if has_gaps else column
+    return column._replace(dtype=INTS_AS_FLOATS) if has_gaps else column
 
 
 def _fill(function: str) -> Step:
     return lambda plan, column, keys: column.with_value(plan.window(function, column, keys).value)
 
 
-class Sequential(Strict, Generic[R]):
-    def _along(self, step: Step, numeric_only: bool = False) -> R:
-        """Takes a step for each column. The result has the rows of the frame."""
+class WindowFunctions(KeywordOptions, Generic[R]):
+    """`cumsum`, `rank`, `shift` and the other methods that read a row's neighbours."""
+
+    def _run_step(self, step: Step, numeric_only: bool = False) -> R:
+        """Applies `step` to each column. The result has the rows of the frame."""
         raise NotImplementedError
 
-    def _along_windows(self, step: Step, numeric_only: bool = False) -> R:
-        return self._along(step, numeric_only)
+    def _run_window_step(self, step: Step, numeric_only: bool = False) -> R:
+        return self._run_step(step, numeric_only)
 
     def _cumulative(
         self, function: str, skipna: bool = True, numeric_only: bool = False, **options: Any
@@ -71,7 +73,7 @@ class Sequential(Strict, Generic[R]):
                 return column.with_value(result.value)
             return _dtypes.of_total(plan, result, column, in_groups=bool(keys))
 
-        return self._along(step, numeric_only)
+        return self._run_step(step, numeric_only)
 
     def cumsum(self, **options: Any) -> R:
         return self._cumulative("cumsum", **options)
@@ -101,18 +103,18 @@ class Sequential(Strict, Generic[R]):
         rank = _native_step(
             "rank", method=method, ascending=ascending, na_option=na_option, pct=pct
         )
-        is_frame = isinstance(self, Labelled) and self.ndim == 2
+        is_frame = isinstance(self, FrameBase) and self.ndim == 2
 
         def step(plan: Plan, column: Column, keys: Sequence[Column]) -> Column:
             result = rank(plan, column, keys)
             if is_frame or not _dtypes.is_nullable(column):
                 return result
-            is_text = _kinds.likely(column) == "text"
+            is_text = _kinds.guessed_kind(column) == "text"
             if not (keys or is_text or pct or method == "average"):
                 result = plan.apply(lambda x: x.cast("uint64"), result)
             return result if keys and is_text else result._replace(dtype=NULLABLE)
 
-        return self._along(step, numeric_only)
+        return self._run_step(step, numeric_only)
 
     def shift(self, periods: int = 1, *, fill_value: Any = None, **options: Any) -> R:
         only_defaults("shift", options)
@@ -124,9 +126,11 @@ class Sequential(Strict, Generic[R]):
                 return _with_gaps(column.with_value(moved.value), periods)
             is_new = plan.apply(Expr.is_null, move(plan, plan.position(), keys))
             fill = _kinds.coerce_literal(plan, column, fill_value)
-            return _dtypes.replaced(plan, plan.apply(choose, is_new, fill, moved), column, fill)
+            return _dtypes.after_replacement(
+                plan, plan.apply(choose, is_new, fill, moved), column, fill
+            )
 
-        return self._along(step)
+        return self._run_step(step)
 
     def _against_earlier(self, periods: int, build: Callable[[Expr, Expr], Expr]) -> R:
         move = _shift(periods)
@@ -147,7 +151,7 @@ class Sequential(Strict, Generic[R]):
                 result = plan.apply(lambda x: x.cast(float), result)
             return _with_gaps(_dtypes.of_statistic(plan, result, column), periods)
 
-        return self._along(step)
+        return self._run_step(step)
 
     def diff(self, periods: int = 1, **options: Any) -> R:
         only_defaults("diff", options)
@@ -159,11 +163,11 @@ class Sequential(Strict, Generic[R]):
 
     def ffill(self, **options: Any) -> R:
         only_defaults("ffill", options)
-        return self._along(_fill("ffill"))
+        return self._run_step(_fill("ffill"))
 
     def bfill(self, **options: Any) -> R:
         only_defaults("bfill", options)
-        return self._along(_fill("bfill"))
+        return self._run_step(_fill("bfill"))
 
     def rolling(
         self, window: int, min_periods: int | None = None, center: bool = False, **options: Any
@@ -175,21 +179,21 @@ class Sequential(Strict, Generic[R]):
         least = window if min_periods is None else min_periods
         if not 0 <= least <= window:
             raise ValueError(f"min_periods {least} must be from 0 to the window, {window}")
-        return Window(self._along_windows, window=int(window), min_periods=least, center=center)
+        return Window(self._run_window_step, window=int(window), min_periods=least, center=center)
 
     def expanding(self, min_periods: int = 1, **options: Any) -> Window[R]:
         """Windows of all the rows so far."""
         only_defaults("expanding", options)
         if min_periods < 0:
             raise ValueError("min_periods must be >= 0")
-        return Window(self._along_windows, window=None, min_periods=min_periods, center=False)
+        return Window(self._run_window_step, window=None, min_periods=min_periods, center=False)
 
 
-class Window(Reductions[R], Sealed):
+class Window(Reductions[R], NoNewAttributes):
     """What `rolling` and `expanding` give."""
 
-    def __init__(self, along: Along[R], **shape: Any) -> None:
-        self._along = along
+    def __init__(self, along: StepRunner[R], **shape: Any) -> None:
+        self._run_step = along
         self._shape = shape
 
     def _reduce(self, function: str, numeric_only: bool = False, **options: Any) -> R:
@@ -197,10 +201,10 @@ class Window(Reductions[R], Sealed):
             unsupported(f"the window function {function!r}")
         ddof = options.pop("ddof", 1)
         only_defaults(function, options)
-        return self._along(_native_step(function, ddof=ddof, **self._shape), numeric_only)
+        return self._run_step(_native_step(function, ddof=ddof, **self._shape), numeric_only)
 
     def agg(self, func: str) -> R:
-        settle(func, {})
+        aggregate_options(func, {})
         return self._reduce(func)
 
     aggregate = agg

@@ -15,7 +15,7 @@ from tamis.frame import _casts, _kinds, pandas_metadata
 from tamis.frame._arguments import as_labels, check_choice, only_defaults, unsupported
 from tamis.frame._base import as_frame
 from tamis.frame._output import Output
-from tamis.frame._plan import AS_FLOATS, Column, Plan
+from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan
 from tamis.frame.folders import STORES
 from tamis.pipeline import Report, RunOptions
 from tamis.sinks import CSVSink, ExcelSink, JSONSink, ParquetSink, Sink, StorageOptions, Target
@@ -83,7 +83,7 @@ def _as_printed(plan: Plan) -> Plan:
     def printed(column: Column, kind: str) -> Column:
         if kind == "text":
             return plan.apply(lambda x: when(x != "").then(x), column)
-        is_spelt = kind in ("bool", "datetime", "timedelta") or column.dtype == AS_FLOATS
+        is_spelt = kind in ("bool", "datetime", "timedelta") or column.dtype == INTS_AS_FLOATS
         return _casts.to_text(plan, column).named(column.label) if is_spelt else column
 
     return plan.with_columns(map(printed, plan.columns, _kinds.of_columns(plan, plan.columns)))
@@ -189,7 +189,7 @@ class Writers(Output):
         if orient != "records" or self.ndim == 1:
             unsupported('to_json other than of a DataFrame with orient="records"')
         check_choice("date_format", date_format, None, "iso", "epoch")
-        if date_format != "iso" and _kinds.only(plan, "datetime", "timedelta").columns:
+        if date_format != "iso" and _kinds.columns_of_kinds(plan, "datetime", "timedelta").columns:
             unsupported("to_json with times as numbers", 'pass date_format="iso"')
         return self._of(plan)._write_text(
             path_or_buf,

@@ -10,9 +10,9 @@ from tamis import _native
 from tamis.expr import when
 from tamis.frame import _align, _columns, _dtypes, _guesses
 from tamis.frame._arguments import as_labels, check_choice, is_across, only_defaults, unsupported
-from tamis.frame._base import Labelled, as_frame, as_series, lazy
+from tamis.frame._base import FrameBase, as_frame, as_series, lazy
 from tamis.frame._categories import Categories, decoded
-from tamis.frame._plan import AS_FLOATS, NULLABLE, Column, Plan, labels, values
+from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan, labels, values
 from tamis.frame.errors import MergeError
 
 if TYPE_CHECKING:
@@ -29,10 +29,10 @@ _SIDES = ("left_only", "right_only", "both")
 
 def _frames(given: Sequence[Any]) -> list[Any]:
     """All as lazy frames of one session."""
-    session = next((one._plan.session for one in given if isinstance(one, Labelled)), None)
+    session = next((one._plan.session for one in given if isinstance(one, FrameBase)), None)
     frames = [lazy(one, session) for one in given]
     for frame in frames:
-        if not isinstance(frame, Labelled):
+        if not isinstance(frame, FrameBase):
             raise TypeError(f"expected a DataFrame or a Series, not {type(frame).__name__}")
         frames[0]._plan.require_session_of(frame._plan)
     return frames
@@ -228,7 +228,7 @@ def concat(
     """Frames one after another, padded with nulls, or with `axis=1` side by side."""
     only_defaults("concat", options)
     check_choice("join", join, "outer", "inner")
-    if isinstance(objs, Labelled):
+    if isinstance(objs, FrameBase):
         raise TypeError("concat takes a list of frames, not one frame")
     if isinstance(objs, Mapping):
         unsupported("concat of a dict")
@@ -280,7 +280,7 @@ def _common(parts: Sequence[Column]) -> str | Categories | None:
         return first if all(map(first.same_as, dtypes)) else None
     if len(set(dtypes)) == 1:
         return dtypes[0]
-    return next((dtype for dtype in (NULLABLE, AS_FLOATS) if dtype in dtypes), None)
+    return next((dtype for dtype in (NULLABLE, INTS_AS_FLOATS) if dtype in dtypes), None)
 
 
 def stack(plans: Sequence[Plan], wanted: Sequence[Hashable], ignore_index: bool) -> Plan:
@@ -321,7 +321,7 @@ def _united(plans: Sequence[Plan]) -> Plan:
     """The columns of all, under labels that are sorted unless all have the same."""
 
     def beside(plan: Plan, other: Plan) -> Plan:
-        both, theirs = _align.unite(plan, other)
+        both, theirs = _align.outer_align(plan, other)
         if labels(plan.index) != labels(other.index):
             both = both.with_names("index", [None] * len(both.row_labels))
         return both.with_columns([*both.columns, *theirs])

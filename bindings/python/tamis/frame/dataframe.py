@@ -31,9 +31,9 @@ from tamis.frame._arguments import (
     unsupported,
 )
 from tamis.frame._assignment import refuse_chained
-from tamis.frame._base import Labelled, as_series, lazy
+from tamis.frame._base import FrameBase, as_series, lazy
+from tamis.frame._ndframe import NDFrame
 from tamis.frame._plan import Column, Plan, labels
-from tamis.frame._shared import Shared
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from tamis.frame.series import Series
 
 
-class DataFrame(Shared):
+class DataFrame(NDFrame):
     """A table with pandas' methods, which only runs when a result is asked for."""
 
     ndim = 2
@@ -311,7 +311,7 @@ class DataFrame(Shared):
         import pandas as pd
 
         only_defaults("corr", options)
-        plan = _kinds.numeric(self._plan, numeric_only)
+        plan = _kinds.numeric_columns(self._plan, numeric_only)
         numbers = range(len(plan.columns))
         places = list(itertools.combinations_with_replacement(numbers, 2))
         pairs = [(plan.columns[a], plan.columns[b]) for a, b in places]
@@ -337,7 +337,7 @@ class DataFrame(Shared):
         from tamis.frame.query import evaluate
 
         only_defaults("query", options)
-        # One more frame is that of `Strict`.
+        # One more frame is that of `KeywordOptions`.
         caller = sys._getframe(level + 2)
         own = caller.f_locals if local_dict is None else local_dict
         return self[evaluate(self, expr, {**caller.f_globals, **own})]
@@ -438,11 +438,11 @@ class DataFrame(Shared):
 def _several_columns(plan: Plan, value: Any, count: int) -> list[Column]:
     """What `df[labels] = value` assigns: a table's columns, or a scalar for each."""
     if isinstance(value, DataFrame):
-        return _align.adopt(plan, value._plan)
-    if isinstance(value, Labelled | Mapping):
+        return _align.aligned_columns(plan, value._plan)
+    if isinstance(value, FrameBase | Mapping):
         unsupported("assigning labelled values to several columns", "assign each in turn")
     if getattr(value, "ndim", 1) == 2:
-        return [_align.in_order(plan, part) for part in value.T]
+        return [_align.positional_column(plan, part) for part in value.T]
     is_several = is_list_like(value) or isinstance(value, tuple)
     return [plan.literal(one) for one in (value if is_several else [value] * count)]
 

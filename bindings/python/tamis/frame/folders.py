@@ -35,7 +35,7 @@ INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def _is_data(name: str) -> bool:
-    """Hidden files and markers such as `_SUCCESS` are not."""
+    """Whether a file holds rows. Hidden files and markers such as `_SUCCESS` do not."""
     return bool(name) and (not name.startswith((".", "_")) or "=" in name)
 
 

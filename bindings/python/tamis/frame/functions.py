@@ -9,12 +9,12 @@ from typing import Any
 from tamis.expr import Expr, lit, when
 from tamis.frame import _dtypes, _kinds, _run
 from tamis.frame._arguments import check_choice, is_list_like, only_defaults, unsupported
-from tamis.frame._base import Labelled, lazy
+from tamis.frame._base import FrameBase, lazy
 from tamis.frame._categories import Categories
 from tamis.frame._constants import constant, is_missing
 from tamis.frame._dates import parsed
+from tamis.frame._ndframe import NDFrame
 from tamis.frame._plan import NULLABLE
-from tamis.frame._shared import Shared
 from tamis.frame.series import Series
 
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -24,20 +24,20 @@ def isna(obj: Any) -> Any:
     """Whether a scalar, or each value of a frame, is null."""
     if is_list_like(obj := lazy(obj)):
         unsupported(f"isna of a {type(obj).__name__}")
-    return obj.isna() if isinstance(obj, Shared) else is_missing(obj)
+    return obj.isna() if isinstance(obj, NDFrame) else is_missing(obj)
 
 
 def notna(obj: Any) -> Any:
     """The opposite of `isna`."""
     found = isna(obj)
-    return ~found if isinstance(found, Shared) else not found
+    return ~found if isinstance(found, NDFrame) else not found
 
 
 def _on_series(convert: Any, arg: Any) -> Any:
     """Converts a Series lazily, and a scalar at once."""
     if isinstance(arg := lazy(arg), Series):
         return convert(arg)
-    if isinstance(arg, Labelled) or is_list_like(arg):
+    if isinstance(arg, FrameBase) or is_list_like(arg):
         unsupported(f"converting a {type(arg).__name__}", "pass a Series of tamis.frame")
     return convert(Series([arg])).iloc[0]
 
@@ -74,7 +74,7 @@ def to_datetime(
         if unit is not None:
             epoch = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc if utc else None)
             return _since(epoch, series, unit, on_error)
-        kind = _kinds.likely(series._column)
+        kind = _kinds.guessed_kind(series._column)
         if kind in _kinds.NUMBERS:
             # A column that starts empty is guessed to be floats.
             [kind] = _kinds.of_columns(series._plan, [series._column])
@@ -93,7 +93,7 @@ def to_datetime(
 
 
 def _has_fractions(numbers: Series) -> bool:
-    """pandas counts those in nanoseconds. It takes a pass, unless the numbers are integers."""
+    """Whether a number has a fraction, for which pandas uses nanoseconds. Floats take a pass."""
     if _kinds.of_columns(numbers._plan, [numbers._column]) == ["int"]:
         return False
     found = numbers._plan.where(lambda x: x.cast(float, errors="null") % 1 > 0, numbers._column)
@@ -147,7 +147,9 @@ def to_numeric(arg: Any, errors: str = "raise", **options: Any) -> Any:
         else:
             result = series._compute(lambda x: x.cast(float, errors=on_error, decimal="."))
         is_masked = _dtypes.is_nullable(series._column)
-        return result._each(lambda one: one._replace(dtype=NULLABLE)) if is_masked else result
+        return (
+            result._map_columns(lambda one: one._replace(dtype=NULLABLE)) if is_masked else result
+        )
 
     return _on_series(convert, arg)
 
@@ -159,7 +161,7 @@ def to_timedelta(arg: Any, unit: str = "ns", **options: Any) -> Any:
     only_defaults("to_timedelta", options)
     if is_list_like(arg := lazy(arg)):
         unsupported(f"converting a {type(arg).__name__}", "pass a Series of tamis.frame")
-    if not isinstance(arg, Labelled):
+    if not isinstance(arg, FrameBase):
         return pd.Timedelta(arg) if isinstance(arg, str) else pd.Timedelta(arg, unit)
     if unit == "ns" or not isinstance(arg, Series):
         unsupported("to_timedelta of a DataFrame, or without unit=")
@@ -235,7 +237,7 @@ def cut(
 
     result: Any = series._compute(build if len(names) else lambda _: lit(None))
     if labels is not False:
-        result = result._each(lambda one: one._replace(dtype=categories))
+        result = result._map_columns(lambda one: one._replace(dtype=categories))
     if not hasattr(x, "iloc"):
         result = result.values
     return (result, edges) if retbins else result

@@ -17,13 +17,13 @@ from tamis.frame._arguments import (
     only_defaults,
     unsupported,
 )
-from tamis.frame._assignment import Sealed
+from tamis.frame._assignment import NoNewAttributes
 from tamis.frame._axes import reset
-from tamis.frame._base import Labelled, as_frame, as_series
+from tamis.frame._base import FrameBase, as_frame, as_series
 from tamis.frame._indexing import matching
 from tamis.frame._plan import Column, Plan, labels
 from tamis.frame._reductions import Aggregates, aggregate
-from tamis.frame._windows import Sequential, Step
+from tamis.frame._windows import Step, WindowFunctions
 
 _TRANSFORMS = (
     *("cumsum", "cumprod", "cummin", "cummax", "cumcount", "rank"),
@@ -54,7 +54,7 @@ class Nth:
 def _key(plan: Plan, given: Any) -> Column:
     if isinstance(given, str):
         return plan.key(given)
-    if isinstance(given, Labelled):
+    if isinstance(given, FrameBase):
         own = given._plan
         return (
             own.columns[0]
@@ -76,17 +76,17 @@ def _lists_keys(plan: Plan, by: Any) -> bool:
     """Whether `by` lists keys, and is not itself one key with a value for each row."""
     if not is_list_like(by) or isinstance(by, dict) or hasattr(by, "dtype"):
         return False
-    if any(isinstance(one, Labelled) or is_list_like(one) or callable(one) for one in by):
+    if any(isinstance(one, FrameBase) or is_list_like(one) or callable(one) for one in by):
         return True
     are_labels = all(one in labels(plan.index) or plan.has(one) for one in by)
     return are_labels or len(by) != _run.count(plan)
 
 
-class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
+class GroupBy(Aggregates[Any], WindowFunctions[Any], NoNewAttributes):
     """The groups of a DataFrame or a Series. Every result is lazy."""
 
     def __init__(
-        self, owner: Labelled, by: Any, level: Any, as_index: bool, sort: bool, dropna: bool
+        self, owner: FrameBase, by: Any, level: Any, as_index: bool, sort: bool, dropna: bool
     ) -> None:
         plan, self._owner = owner._plan, owner
         self._is_listed = _lists_keys(plan, by)
@@ -189,7 +189,7 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
         )
 
     def _reduce(self, function: str, numeric_only: bool = False, **options: Any) -> Any:
-        plan = _kinds.numeric(self._chosen, numeric_only and not self._is_series)
+        plan = _kinds.numeric_columns(self._chosen, numeric_only and not self._is_series)
         results = [self._aggregate(function, one, **options) for one in plan.columns]
         return self._summary(results, self._is_series, plan.column_names)
 
@@ -209,8 +209,11 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
     def describe(self, percentiles: Any = None, **options: Any) -> Any:
         """Of numbers: the count, mean, deviation, extremes and percentiles of each group."""
         only_defaults("describe", options)
-        plan = _kinds.only(self._chosen, *_kinds.NUMBERS)
-        if not plan.columns or _kinds.only(self._chosen, "datetime", "timedelta").columns:
+        plan = _kinds.columns_of_kinds(self._chosen, *_kinds.NUMBERS)
+        if (
+            not plan.columns
+            or _kinds.columns_of_kinds(self._chosen, "datetime", "timedelta").columns
+        ):
             unsupported("describing groups of anything but numbers", "select the columns first")
         points, results = _describe.points_of(percentiles), []
         for column in plan.columns:
@@ -338,12 +341,12 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
         return column.with_value(_dtypes.promote_dtype(self._whole, kept, column).value)
 
     def _stepped(self, step: Step, numeric_only: bool) -> Plan:
-        plan = _kinds.numeric(self._chosen, numeric_only and not self._is_series)
+        plan = _kinds.numeric_columns(self._chosen, numeric_only and not self._is_series)
         return plan.with_columns(
             step(plan, one, self._keys).named(one.label) for one in plan.columns
         )
 
-    def _along(self, step: Step, numeric_only: bool = False) -> Any:
+    def _run_step(self, step: Step, numeric_only: bool = False) -> Any:
         plan = self._stepped(step, numeric_only)
         return self._shaped(plan.with_columns(map(self._grouped_only, plan.columns)))
 
@@ -354,7 +357,7 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
         # Rows that belong to no group are filled too.
         return moved.where(as_series(self._whole, self._in_a_group()), fill_value)
 
-    def _along_windows(self, step: Step, numeric_only: bool = False) -> Any:
+    def _run_window_step(self, step: Step, numeric_only: bool = False) -> Any:
         """pandas gives windows group by group, with the keys in front of the index."""
         if not self._as_index:
             unsupported("windows over groups with as_index=False")
@@ -369,7 +372,7 @@ class GroupBy(Aggregates[Any], Sequential[Any], Sealed):
             return getattr(self, func)(*args, **options)
         if args:
             unsupported("transform with positional arguments")
-        plan = _kinds.numeric(self._chosen, options.pop("numeric_only", False))
+        plan = _kinds.numeric_columns(self._chosen, options.pop("numeric_only", False))
         if func == "size" and not self._is_series:
             only_defaults("size", options)
             return as_series(plan, self._sizes())

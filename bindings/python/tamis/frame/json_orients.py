@@ -114,7 +114,7 @@ def _of_split(document: dict[str, Any]) -> Grid | None:
 
 
 def _of_object(document: dict[str, Any], by_row: bool) -> Grid | None:
-    """Of an object whose members are the columns, or else the rows."""
+    """The table in a JSON object whose members are its columns, or else its rows."""
     members, outer = list(document.values()), list(document)
     if all(isinstance(member, dict) for member in members):
         inner, rows = _transposed(document)

@@ -13,7 +13,7 @@ from tamis.file_sources import ArrowSource, Inputs, ParquetSource
 from tamis.frame import _columns, _in_memory, _run
 from tamis.frame._arguments import as_items, only_defaults
 from tamis.frame._base import as_frame, default_session
-from tamis.frame._kinds import likely
+from tamis.frame._kinds import guessed_kind
 from tamis.frame.errors import UnsupportedOperationError
 from tamis.frame.folders import Files, pinned
 from tamis.frame.pandas_metadata import SavedLayout
@@ -50,7 +50,7 @@ def frame_of(
     order_by: Names = None,
     ordered: bool = True,
 ) -> DataFrame:
-    """Of a pipeline that is not a reader's, and so has yet to be pinned."""
+    """The frame of a user's pipeline, which is first pinned to one version of its files."""
     return arranged(as_frame(scanned(pinned(pipeline), session, ordered)), index, order_by)
 
 
@@ -90,7 +90,9 @@ def _with_nones(plan: Plan) -> Plan:
     """pandas holds Arrow's booleans as objects if they have nulls, and those nulls as None."""
 
     def marked(one: Column) -> Column:
-        return one._replace(read_with_none=one.value) if likely(one) in ("bool", "null") else one
+        return (
+            one._replace(read_with_none=one.value) if guessed_kind(one) in ("bool", "null") else one
+        )
 
     return plan.replace(columns=_columns.mapped(marked, plan.columns))
 

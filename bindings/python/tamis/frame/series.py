@@ -19,8 +19,8 @@ from tamis.frame._base import as_frame, as_series
 from tamis.frame._category_methods import CategoryMethods
 from tamis.frame._dates import DateMethods
 from tamis.frame._elementwise import mapped
+from tamis.frame._ndframe import NDFrame
 from tamis.frame._plan import Column, Plan
-from tamis.frame._shared import Shared
 from tamis.frame._text import Split, TextMethods
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from tamis.frame.dataframe import DataFrame
 
 
-class Series(Shared):
+class Series(NDFrame):
     """A column with pandas' methods, which only runs when a result is asked for."""
 
     ndim = 1

@@ -39,7 +39,7 @@ def names_of(pipeline: Pipeline, wanted: Iterable[str] | None = None) -> list[st
     return [str(column.label) for column in found]
 
 
-def named(labels: Iterable[Any], pipeline: Pipeline) -> list[str]:
+def to_names(labels: Iterable[Any], pipeline: Pipeline) -> list[str]:
     """Names as they are, and positions as the names of the pipeline's columns."""
     labels = list(labels)
     if all(isinstance(label, str) for label in labels):
@@ -52,7 +52,7 @@ def named(labels: Iterable[Any], pipeline: Pipeline) -> list[str]:
 
 
 def require_spelt_right(argument: str, given: Collection[str], pipeline: Pipeline) -> None:
-    """pandas passes over a name that the input lacks, which hides a slip of the pen."""
+    """Raises for a name that is nearly a column's. pandas would ignore such a typo."""
     names = names_of(pipeline, given)
     others = {name.strip().casefold(): name for name in names if name not in given}
     for absent in (name for name in given if name not in names):
@@ -75,10 +75,10 @@ def null_values(na_values: Any) -> list[str]:
 
 
 def selection(usecols: Callable[[str], bool] | Iterable[Any], pipeline: Pipeline) -> Stage:
-    """The columns keep the file's order."""
+    """The stage for `usecols=`. The columns keep the file's order."""
     if callable(usecols):
         return SelectFields(filter(usecols, names_of(pipeline)))
-    wanted = set(named(as_items(usecols), pipeline))
+    wanted = set(to_names(as_items(usecols), pipeline))
     names = names_of(pipeline, wanted)
     if missing := sorted(wanted.difference(names)):
         raise ValueError(f"usecols= names {missing}, but the columns are {names}")
@@ -122,12 +122,13 @@ def _inferred_categories(
     return {
         str(column.label)
         for column in _columns.enough_for(columns, undeclared)
-        if column.label in undeclared and (column.label in nulls or _kinds.likely(column) != "text")
+        if column.label in undeclared
+        and (column.label in nulls or _kinds.guessed_kind(column) != "text")
     }
 
 
 def _type_of(pipeline: Pipeline, name: str) -> Any:
-    """It takes a pass."""
+    """The exact type of a column, which takes a pass."""
     return (pipeline | SelectFields(name)).schema().types[0]
 
 
@@ -161,7 +162,7 @@ def _grouped_numbers(
     return {name: to for name, to in types.items() if name in marked}
 
 
-def typed(
+def typed_pipeline(
     source: FileSource,
     with_partitions: Callable[[Pipeline], Pipeline],
     dtypes: Mapping[str, Any],

@@ -22,7 +22,7 @@ from tamis.frame._base import as_frame
 from tamis.frame.folders import Files
 from tamis.frame.pandas_metadata import with_row_labels
 from tamis.frame.readers import Names, arranged, scanned
-from tamis.frame.text_columns import named, names_of
+from tamis.frame.text_columns import names_of, to_names
 from tamis.pipeline import Pipeline
 from tamis.registry import xml_source
 
@@ -54,7 +54,7 @@ def _files(reader: str, path: Inputs, options: dict[str, Any]) -> Files:
 
 
 def _is_only_a_header(files: Files, plan: Plan, options: Mapping[str, Any]) -> bool:
-    """The first bytes rule out nearly every input, so that nothing runs."""
+    """Whether the input has no rows. Its first bytes nearly always tell, so that nothing runs."""
     lines = max(map(files.head().strip().count, (b"\n", b"\r")))
     return lines <= (options.get("skip_rows") or 0) and not _run.count(plan.slice(0, 1))
 
@@ -113,7 +113,7 @@ def _read(
         written = dict(zip(renamed, old, strict=True))
 
     def in_source(labels: Iterable[Any], pipeline: Pipeline = whole) -> list[str]:
-        return [written.get(name, name) for name in named(labels, pipeline)]
+        return [written.get(name, name) for name in to_names(labels, pipeline)]
 
     def by_column(given: Any) -> dict[str, Any]:
         return dict(zip(in_source(given), given.values(), strict=True))
@@ -134,7 +134,9 @@ def _read(
         if given:
             text_columns.require_spelt_right(argument, given, whole)
     pipeline = chosen(
-        text_columns.typed(source, files.with_partitions, dtypes, dates, nulls, thousands, nrows)
+        text_columns.typed_pipeline(
+            source, files.with_partitions, dtypes, dates, nulls, thousands, nrows
+        )
     )
 
     is_numbered = options.get("header") is False and options.get("names") is None
@@ -154,7 +156,7 @@ def _read(
     columns = plan.columns if usecols is None else _columns.known(plan.columns)
     if dtypes:
         columns = _columns.mapped(
-            lambda one: _dtypes.converted(plan, one, dtypes.get(str(one.label))), columns
+            lambda one: _dtypes.conform_to_dtype(plan, one, dtypes.get(str(one.label))), columns
         )
     if new_names or is_numbered:
         columns = _columns.mapped(lambda one: one.named(label(one.label)), columns)

@@ -30,7 +30,7 @@ def pruner_of(schema: CoreSchema) -> Pruner:
 def _pruner(
     schema: CoreSchema, node: Node | None, config: Node, known: dict[int, Pruner]
 ) -> Pruner | None:
-    """None where there are no fields to be absent."""
+    """The function that removes a value's absent fields; None if its schema has no fields."""
     if node is None:
         return None
     node = schema.resolved(node)

@@ -99,7 +99,7 @@ def compiled(schema: CoreSchema) -> Compiled:
         check = checks[name] = {"name": column, "keys": keys, "kind": None}
         check["required"] = not schema.has_default(field)
         try:
-            _Field(schema, config, check).compile(field, max(map(len, paths)) > 1)
+            _FieldCompiler(schema, config, check).compile(field, max(map(len, paths)) > 1)
         except _NeedsPydantic as reason:
             reasons[name] = reason
         if enum := check.pop("members", None):
@@ -146,7 +146,7 @@ def _fields_and_config(schema: CoreSchema) -> tuple[Node, Node]:
     return fields, config
 
 
-class _Field:
+class _FieldCompiler:
     """Fills in a field's check from its outermost schema inwards.
 
     If an inner schema needs Pydantic, what has been filled in so far is still valid.

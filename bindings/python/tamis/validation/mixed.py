@@ -132,7 +132,7 @@ class MixedColumns:
         return value
 
     def _text(self, value: Any, path: str) -> Any:
-        """What has no JSON is left, for its column to refuse."""
+        """The value as text. One that has no JSON stays as it is, for its column to refuse."""
         from pydantic_core import to_jsonable_python
 
         try:

@@ -42,7 +42,7 @@ class DictRecords:
 
 
 def passthrough_pipeline(name: str, read: ReadPieces, specs: Sequence[Spec]) -> _native.Pipeline:
-    """The first of `specs` must be the stage "process"."""
+    """A pipeline over the user's dicts. The first of `specs` must be the stage "process"."""
     (kind, processor, options), *later = specs
     source = _PlaceholderSource(name, read)
     first = (kind, _PlaceholderProcessor(source.waiting, processor), options)

@@ -23,7 +23,7 @@ _TEXTUAL = ("fractions", "ipaddress", "pathlib", "pydantic", "pydantic_core", "u
 
 
 def plain(value: Any) -> Any:
-    """A value of a type that is not known here is left, for its column to refuse."""
+    """The value as scalars, lists and dicts. An unknown type stays, for its column to refuse."""
     if type(value) in _SCALARS:
         return value
     if isinstance(value, Enum):
@@ -92,7 +92,7 @@ def _key(key: Any) -> str:
 
 
 def _in_order(items: list[Any]) -> list[Any]:
-    """A set's own order differs from one process to the next."""
+    """A set's items, sorted, since its own order differs from one process to the next."""
     try:
         return sorted(items)
     except TypeError:

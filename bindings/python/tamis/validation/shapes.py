@@ -120,7 +120,7 @@ class _Shapes:
         return self._of_fields(node, config, outermost) if kind in _FIELDS else None
 
     def _with_default(self, node: Node, shape: Shape) -> Shape:
-        """Pydantic lets a default be of any type."""
+        """The shape of a field with a default, which Pydantic allows to be of any type."""
         own = _of_values([node.get("default")])
         if own is None or shape == MIXED or not isinstance(shape, str):
             return shape

@@ -57,7 +57,7 @@ class KafkaSink(Sink):
             raise PlanError(
                 f"key={self._key!r} is no column", hint=f"the columns are {', '.join(schema.names)}"
             )
-        return _Writer(self._topic, self._key)
+        return _TopicWriter(self._topic, self._key)
 
 
 def _timeouts(topic: Topic) -> dict[str, Any]:
@@ -72,7 +72,7 @@ def _timeouts(topic: Topic) -> dict[str, Any]:
     return {"transaction.timeout.ms": lasts, "message.timeout.ms": wait}
 
 
-class _Writer:
+class _TopicWriter:
     def __init__(self, topic: Topic, key: str | None) -> None:
         self._topic, self._key = topic, key
         self._undelivered = undelivered = list[Any]()

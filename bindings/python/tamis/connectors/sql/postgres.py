@@ -139,7 +139,7 @@ class _TableColumn(NamedTuple):
         return None
 
 
-class _Field(NamedTuple):
+class _ResultField(NamedTuple):
     """A column of a result."""
 
     name: str
@@ -225,7 +225,7 @@ class Postgres(Database):
         listed = "SELECT table_name::text FROM information_schema.tables"
         return [name for (name,) in self.rows(f"{listed} WHERE table_schema = current_schema")]
 
-    def _fields(self, relation: str) -> list[_Field]:
+    def _fields(self, relation: str) -> list[_ResultField]:
         result = self._result(f"SELECT * FROM {relation} LIMIT 0").pgresult
         kinds = [result.ftype(at) for at in range(result.nfields)]
         if unknown := set(kinds) - self._types.keys():
@@ -236,7 +236,7 @@ class Postgres(Database):
             )
             self._types.update({kind: (name, category) for kind, name, category in found})
         return [
-            _Field(result.fname(at).decode(), *self._types[kind], result.fmod(at))
+            _ResultField(result.fname(at).decode(), *self._types[kind], result.fmod(at))
             for at, kind in enumerate(kinds)
         ]
 
@@ -248,7 +248,7 @@ class Postgres(Database):
         found = dict(zip(asked, answers[0], strict=True)) if asked else {}
         return [self._column(field, found.get(field.name)) for field in fields]
 
-    def _type_probe(self, field: _Field) -> str | None:
+    def _type_probe(self, field: _ResultField) -> str | None:
         """An aggregate that finds what the declared type leaves open, such as a scale."""
         name, declared, modifier = self.quote(field.name), field.declared, field.modifier
         if declared in ("numeric", "money") and modifier < 0:
@@ -261,7 +261,7 @@ class Postgres(Database):
             return f"bool_or({months})"
         return f"max(array_ndims({name}))" if _list_type(declared) else None
 
-    def _column(self, field: _Field, answer: Any) -> Column:
+    def _column(self, field: _ResultField, answer: Any) -> Column:
         name, declared, modifier = self.quote(field.name), field.declared, field.modifier
         column = functools.partial(Column, field.name, declared=declared)
         if declared in _EXACT:

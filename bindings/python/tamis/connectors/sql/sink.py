@@ -43,7 +43,7 @@ class DatabaseSink(Sink):
     def open(self, schema: pa.Schema) -> Writer:
         if not schema.names:
             raise SinkError(f"{self._address.shown}: a table needs at least one column")
-        return _Writer(self._address, self._table, self._mode, schema)
+        return _TableWriter(self._address, self._table, self._mode, schema)
 
     def _to_native(self) -> _native.Sink:
         address = self._address
@@ -88,7 +88,7 @@ class SQLSink(DatabaseSink):
         super().__init__(address_of(uri), table, mode)
 
 
-class _Writer:
+class _TableWriter:
     """It connects at the first batch, by when it can tell whether the source reads the same file.
 
     If so, the rows wait on disk until the source has let go of it.

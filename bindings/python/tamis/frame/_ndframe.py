@@ -9,11 +9,11 @@ from tamis.frame._arguments import as_labels, only_defaults
 from tamis.frame._axes import Axes
 from tamis.frame._base import as_frame
 from tamis.frame._elementwise import Elementwise
-from tamis.frame._indexers import Indexed
+from tamis.frame._indexers import IndexerProperties
 from tamis.frame._operators import Operators
 from tamis.frame._plan import labels
-from tamis.frame._reductions import Reducible
-from tamis.frame._windows import Sequential, Step
+from tamis.frame._reductions import FrameReductions
+from tamis.frame._windows import Step, WindowFunctions
 from tamis.frame._writers import Writers
 from tamis.frame.groupby import GroupBy
 from tamis.stages import Stage
@@ -22,10 +22,12 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class Shared(Writers, Operators, Elementwise, Axes, Indexed, Reducible, Sequential[Any]):
-    def _along(self, step: Step, numeric_only: bool = False) -> Self:
-        plan = _kinds.numeric(self._plan, numeric_only and self.ndim == 2)
-        return self._of(plan)._each(lambda column: step(plan, column, ()))
+class NDFrame(
+    Writers, Operators, Elementwise, Axes, IndexerProperties, FrameReductions, WindowFunctions[Any]
+):
+    def _run_step(self, step: Step, numeric_only: bool = False) -> Self:
+        plan = _kinds.numeric_columns(self._plan, numeric_only and self.ndim == 2)
+        return self._of(plan)._map_columns(lambda column: step(plan, column, ()))
 
     def __or__(self, other: Any) -> Any:
         """With a stage, a pipeline over the frame's rows."""
