@@ -8,7 +8,7 @@ use pyo3::exceptions::{PyException, PyKeyError, PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tamis::run::Column;
-use tamis::{Error, ErrorKind, Phrase};
+use tamis::{Error, ErrorKind, Phrase, phrase};
 
 use crate::phrases::phrase_to_python;
 
@@ -63,7 +63,9 @@ fn exception(py: Python, error: &Error) -> PyResult<PyErr> {
         ErrorKind::Io(kind, number) if let Some(number) = errno(py, kind)?.or(number) => {
             return system_error(py, error, number);
         }
-        ErrorKind::Io(io::ErrorKind::Other, _) => return Ok(PyOSError::new_err(error.to_string())),
+        ErrorKind::Io(io::ErrorKind::Other, _) => {
+            return Ok(PyOSError::new_err(phrase_to_python(py, &error.to_phrase())?.unbind()));
+        }
         ErrorKind::Io(..) | ErrorKind::User | ErrorKind::Internal => ("tamis.errors", "TamisError"),
     };
     let details = PyDict::new(py);
@@ -96,11 +98,12 @@ fn errno(py: Python, kind: io::ErrorKind) -> PyResult<Option<i32>> {
 }
 
 fn system_error(py: Python, error: &Error, number: i32) -> PyResult<PyErr> {
-    let mut text: String = py.import("os")?.call_method1("strerror", (number,))?.extract()?;
-    if let Some(hint) = &error.hint {
-        text = format!("{text} ({hint})");
-    }
-    let arguments = (number, text, error.file.as_deref());
+    let reason: String = py.import("os")?.call_method1("strerror", (number,))?.extract()?;
+    let reason = match &error.hint {
+        Some(hint) => phrase![reason, " (", hint.clone(), ")"],
+        None => reason.into(),
+    };
+    let arguments = (number, phrase_to_python(py, &reason)?, error.file.as_deref());
     Ok(PyErr::from_value(py.get_type::<PyOSError>().call1(arguments)?))
 }
 

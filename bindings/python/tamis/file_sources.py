@@ -19,7 +19,7 @@ from tamis._types import (
     store_options,
     working_folder,
 )
-from tamis.errors import PlanError, wrong_type
+from tamis.errors import Phrase, PlanError, Remedy, wrong_type
 from tamis.source import ScanPlan, Source, SourceAdapter
 
 if TYPE_CHECKING:
@@ -387,7 +387,8 @@ class ArrowSource(FileSource):
             self._define(data, options)
             return
         if options.get("source_column") or options.get("row_number_column"):
-            raise PlanError("source_column= and row_number_column= are for files")
+            file, row = Remedy("source_column"), Remedy("row_number_column")
+            raise PlanError(Phrase(file, " and ", row, " are for files"))
         check_keywords("ArrowSource", options, FileOptions.__annotations__)
         schema = options.get("schema")
         self._data, self._wrapped, self._items, self._folder = data, data, [], ""

@@ -123,8 +123,11 @@ def _by_content(head: bytes, extension: str, name: str) -> Factory:
         raise ParseError(
             f"{name}: it is HTML or Excel 2003 XML under a workbook's name",
             file=name,
-            hint="open it in a spreadsheet program, and save it as xlsx; if it is XML of"
-            ' another kind, pass format="xml"',
+            hint=Phrase(
+                "open it in a spreadsheet program, and save it as xlsx; ",
+                "if it is XML of another kind, pass ",
+                Remedy("format", "xml"),
+            ),
         )
     # Programs export text under a workbook's extension.
     named = None if extension in _WORKBOOKS else _BUILT_IN.get(extension)

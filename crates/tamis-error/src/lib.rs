@@ -70,6 +70,7 @@ pub struct Details {
     /// The offending text.
     pub text: Option<String>,
     pub hint: Option<Phrase>,
+    is_past_limit: bool,
     #[serde(skip)]
     pub cause: Option<UserError>,
 }
@@ -85,6 +86,7 @@ impl Error {
             column: None,
             text: None,
             hint: None,
+            is_past_limit: false,
             cause: None,
         }))
     }
@@ -124,9 +126,16 @@ impl Error {
         Self::new(ErrorKind::User, format!("{what} failed: {cause}")).caused_by(cause)
     }
 
-    /// Whether the input was refused for its size or shape rather than its syntax.
+    /// Whether the input was refused for its size or shape rather than its syntax, so that reading
+    /// cannot go on at the next record.
     pub fn is_past_limit(&self) -> bool {
-        self.kind == ErrorKind::Parse && self.message.to_string().contains("the limit")
+        self.is_past_limit
+    }
+
+    /// Marks a parse error as one that [`is_past_limit`](Self::is_past_limit).
+    pub fn past_limit(mut self) -> Self {
+        self.is_past_limit = true;
+        self
     }
 
     pub fn hint(mut self, hint: impl Into<Phrase>) -> Self {
@@ -183,6 +192,16 @@ impl Error {
         let place = known.into_iter().flatten().collect::<Vec<_>>().join(", ");
         (!place.is_empty()).then_some(place)
     }
+
+    /// All that it says: the place, the stage, the message, and the hint on a line of its own.
+    pub fn to_phrase(&self) -> Phrase {
+        let headings = [self.place(), self.stage.clone()].into_iter().flatten();
+        let headings: String = headings.map(|heading| heading + ": ").collect();
+        match &self.hint {
+            Some(hint) => phrase![headings, self.message.clone(), "\nhint: ", hint.clone()],
+            None => phrase![headings, self.message.clone()],
+        }
+    }
 }
 
 impl std::ops::Deref for Error {
@@ -201,14 +220,7 @@ impl std::ops::DerefMut for Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(place) = self.place() {
-            write!(f, "{place}: ")?;
-        }
-        if let Some(stage) = &self.stage {
-            write!(f, "{stage}: ")?;
-        }
-        write!(f, "{}", self.message)?;
-        self.hint.iter().try_for_each(|hint| write!(f, "\nhint: {hint}"))
+        write!(f, "{}", self.to_phrase())
     }
 }
 

@@ -385,7 +385,7 @@ impl BlockReader {
         if tried < limit {
             return Ok(if tried * 32 > limit { limit + OVERSHOOT } else { tried * 4 });
         }
-        let too_long = Malformed::new(0, "a record is longer than the limit of 256 MiB");
+        let too_long = Malformed::past_limit(0, "a record is longer than the limit of 256 MiB");
         Err(self.locate(too_long.maybe_hint(self.traits.long_record_hint), end, tried).error)
     }
 

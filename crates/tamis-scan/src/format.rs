@@ -162,6 +162,11 @@ impl Malformed {
         Self { at, error: Error::parse(message) }
     }
 
+    /// The input is too large or too deep, whatever its syntax.
+    pub fn past_limit(at: usize, message: impl Into<Phrase>) -> Self {
+        Self { at, error: Error::parse(message).past_limit() }
+    }
+
     pub fn hint(self, hint: impl Into<Phrase>) -> Self {
         Self { error: self.error.hint(hint), ..self }
     }

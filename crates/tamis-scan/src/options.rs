@@ -1,4 +1,5 @@
 use encoding_rs::Encoding;
+use tamis_error::{Remedy, phrase};
 use tamis_expr::convert::{CastOptions, Target};
 use tamis_run::{Error, Result};
 
@@ -50,7 +51,8 @@ impl TextOptions {
             return Ok(());
         }
         let error = Error::plan(format!("the input already has a column named {name:?}"));
-        Err(error.hint("give source_column= or row_number_column= another name"))
+        let (file, row) = (Remedy::option("source_column"), Remedy::option("row_number_column"));
+        Err(error.hint(phrase!["give ", file, " or ", row, " another name"]))
     }
 
     /// The columns that options add after the input's own.

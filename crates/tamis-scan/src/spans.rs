@@ -176,14 +176,17 @@ impl Spans {
     }
 
     pub fn too_many_columns() -> Malformed {
-        Malformed::new(
+        Malformed::past_limit(
             0,
             "the input has more than the limit of 20,000 columns, nested ones included",
         )
     }
 
     pub fn too_deep(at: usize) -> Malformed {
-        Malformed::new(at, format!("the input is nested past the limit of depth {MAX_DEPTH}"))
+        Malformed::past_limit(
+            at,
+            format!("the input is nested past the limit of depth {MAX_DEPTH}"),
+        )
     }
 
     /// A column of every record that exists even if no record has it. These come first.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from tamis import _native
 from tamis._job import Job
 from tamis._types import check_count, check_max_errors
-from tamis.errors import PlanError, wrong_type
+from tamis.errors import Phrase, PlanError, Remedy, wrong_type
 from tamis.etl.background import BackgroundRun
 from tamis.etl.hooks import Hook, checked_hooks
 from tamis.etl.processor import PipeProcessor
@@ -66,7 +66,8 @@ class Pipe(BackgroundRun):
                 'error_output takes a sink, such as JSONSink("errors.jsonl")', error_output
             )
         if max_errors is not None and error_output is None:
-            raise PlanError("max_errors= needs error_output=, so that no bad record is lost")
+            limit, sink = Remedy("max_errors"), Remedy("error_output")
+            raise PlanError(Phrase(limit, " needs ", sink, ", so that no bad record is lost"))
         output._check_distinct_from(error_output)
         self.input = _checked_input(input)
         self.output, self.error_output = output, error_output

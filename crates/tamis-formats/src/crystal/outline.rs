@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use tamis_error::{Remedy, phrase};
 use tamis_expr::PlanError;
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run, lock};
@@ -107,23 +108,25 @@ pub(super) fn check_empty(
             Err(PlanError::unknown("subreport", name, known).into())
         };
     }
-    let subreports = format!("subreport= with one of {}", outline.subreports.join(", "));
+    let subreports =
+        phrase![Remedy::option("subreport"), " with one of ", outline.subreports.join(", ")];
+    let row_tag = |tag: &str| Remedy::setting("row_tag", tag);
     let hint = match *outline {
         Outline { is_report: false, .. } => {
-            let hint = format!(
-                "read it with XMLSource, and {}",
+            let hint = phrase![
+                "read it with XMLSource, and ",
                 Census::take(document, prolog, run)?.candidates()
-            );
+            ];
             return Err(Error::parse("this is not a Crystal Reports export").hint(hint));
         }
-        Outline { has_details: true, .. } => "pass row_tag=\"Details\"".to_owned(),
+        Outline { has_details: true, .. } => phrase!["pass ", row_tag("Details")],
         Outline { has_groups: true, has_subreport_data: true, .. } => {
-            format!("pass row_tag=\"Group\", or {subreports}")
+            phrase!["pass ", row_tag("Group"), ", or ", subreports]
         }
-        Outline { has_groups: true, .. } => "pass row_tag=\"Group\"".to_owned(),
-        Outline { has_subreport_data: true, .. } => format!("pass {subreports}"),
+        Outline { has_groups: true, .. } => phrase!["pass ", row_tag("Group")],
+        Outline { has_subreport_data: true, .. } => phrase!["pass ", subreports],
         Outline { has_cross_tab: true, .. } => {
-            "pass row_tag=\"CrystalReport\" to read its cross-tab".to_owned()
+            phrase!["pass ", row_tag("CrystalReport"), " to read its cross-tab"]
         }
         _ => return Ok(()),
     };

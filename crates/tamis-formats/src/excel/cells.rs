@@ -279,7 +279,9 @@ impl Lines {
     fn move_to(&mut self, (row, column): (u32, u32)) -> Result<()> {
         const PLACES: (u32, u32) = (1 << 24, 1 << 14);
         if row >= PLACES.0 || column >= PLACES.1 {
-            return Err(unreadable("a cell is past the limit of a sheet's rows or columns"));
+            return Err(
+                unreadable("a cell is past the limit of a sheet's rows or columns").past_limit()
+            );
         }
         if (row, column) < (self.row, self.column + u32::from(self.has_cell)) {
             return Err(unreadable("its cells are out of order")

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use foldhash::{HashMap, HashSet};
+use tamis_error::{Phrase, Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Error, ErrorKind, Result, Run, lock};
 use tamis_scan::{Entry, Kind, NodeId, Spans, read_blocks};
@@ -146,7 +147,7 @@ impl Census {
     }
 
     /// The elements that could be rows, with their counts, as a hint.
-    pub(crate) fn candidates(&self) -> String {
+    pub(crate) fn candidates(&self) -> Phrase {
         // A name counts where it is outermost, as it would as a row tag.
         let mut names = HashMap::<&str, (u64, i64, bool)>::default();
         let repeats = |path: &&Counted| path.count > self.paths[path.parent].count.max(1);
@@ -173,10 +174,13 @@ impl Census {
         }
         names.sort_by_key(|&(name, _, bytes, _)| (-bytes, name));
         let shown = names.iter().take(12).map(|(name, count, ..)| format!("{name:?} ({count})"));
-        format!(
-            "pass row_tag= with one of these, or a list of them: {}",
-            shown.collect::<Vec<_>>().join(", ")
-        )
+        let shown = shown.collect::<Vec<_>>().join(", ");
+        phrase![
+            "pass ",
+            Remedy::option("row_tag"),
+            " with one of these, or a list of them: ",
+            shown
+        ]
     }
 
     /// The paths of the rows, from the root; None if it is not clear which they are.

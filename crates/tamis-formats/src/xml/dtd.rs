@@ -181,7 +181,7 @@ impl<'a> Parser<'a, '_> {
         let text = [replacement.as_slice(), b"]".as_slice()].concat();
         self.declared.included_bytes += text.len();
         if self.depth >= DEEPEST_PARAMETER || self.declared.included_bytes > MOST_INCLUDED_BYTES {
-            return Err(Malformed::new(self.at, EXPANSION_LIMIT).into());
+            return Err(Malformed::past_limit(self.at, EXPANSION_LIMIT).into());
         }
         let depth = self.depth + 1;
         let mut inner = Parser { text: &text, at: 0, declared: &mut *self.declared, depth };

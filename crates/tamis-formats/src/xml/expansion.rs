@@ -40,7 +40,7 @@ pub(super) fn check(document: &Document, entities: &Entities, run: &Run) -> Resu
                 }
                 b';' if is_in_name => {
                     let added = lengths.get(name.as_slice()).copied().unwrap_or(0);
-                    let refusal = || Error::parse(EXPANSION_LIMIT).at_line(line);
+                    let refusal = || Error::parse(EXPANSION_LIMIT).past_limit().at_line(line);
                     left = left.checked_sub(added).ok_or_else(refusal)?;
                     is_in_name = false;
                 }

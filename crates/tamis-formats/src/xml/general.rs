@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use tamis_error::{Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
 use tamis_scan::{Block, Entry, Kind, Malformed, NodeId, Spans};
@@ -180,11 +181,8 @@ impl Vocabulary for General {
         if !census.has_records() || (nothing_repeats && self.rows.iter().all(parent_is_there)) {
             return Ok(());
         }
-        Err(Error::parse(format!(
-            "row_tag={:?} matches no element",
-            self.options.row_tags.join(", ")
-        ))
-        .hint(census.candidates()))
+        let given = Remedy::setting("row_tag", self.options.row_tags.join(", ").as_str());
+        Err(Error::parse(phrase![given, " matches no element"]).hint(census.candidates()))
     }
 }
 
@@ -265,5 +263,6 @@ fn check_once_each(attribute: NodeId, spans: &Spans) -> Asked<()> {
     let Some(twins) = twins else { return Ok(()) };
     let name = &spans.key(attribute)[1..];
     let message = format!("without their prefixes, two attributes are named {name}");
-    Err(Malformed::new(twins[1].start as usize, message).hint("pass namespaces=\"keep\""))
+    let hint = phrase!["pass ", Remedy::setting("namespaces", "keep")];
+    Err(Malformed::new(twins[1].start as usize, message).hint(hint))
 }

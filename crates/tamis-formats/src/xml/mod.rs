@@ -25,6 +25,7 @@ pub(crate) mod vocabulary;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
+use tamis_error::{Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
 use tamis_scan::{ColumnSpec, Dialect, Malformed, Shape, TextFormat, TextSource, Typing};
@@ -60,16 +61,16 @@ impl Xml {
     /// Refuses a column of the rows that has a name which an option adds.
     fn check_not_added(&self, name: &str) -> Asked<()> {
         let option = if self.tag_column.as_deref() == Some(name) {
-            "tag_column="
+            Remedy::option("tag_column")
         } else if self.parents.iter().any(|(added, _)| added == name) {
-            "parents="
+            Remedy::option("parents")
         } else {
             return Ok(());
         };
         let error = Error::plan(format!("the input already has a column named {name:?}"));
         Err(Malformed {
             at: 0,
-            error: error.in_column(name).hint(format!("give {option} another name")),
+            error: error.in_column(name).hint(phrase!["give ", option, " another name"]),
         })
     }
 }
@@ -95,7 +96,8 @@ impl TextFormat for Xml {
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>> {
         let is_tag_column = |name: &&String| self.tag_column.as_ref() == Some(*name);
         if let Some(name) = self.parents.iter().map(|(name, _)| name).find(is_tag_column) {
-            return Err(Error::plan(format!("tag_column= and parents= both add {name:?}")));
+            let (tag, parents) = (Remedy::option("tag_column"), Remedy::option("parents"));
+            return Err(Error::plan(phrase![tag, " and ", parents, format!(" both add {name:?}")]));
         }
         let prolog = Prolog::read(document, self.html_entities, run)?;
         let mut rows: Vec<_> = self.row_tags.iter().map(|tag| Pattern::new(tag)).collect();

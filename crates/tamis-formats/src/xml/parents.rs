@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use tamis_error::{Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run, lock};
 use tamis_scan::{Entry, NodeId, ParsedBlock, Spans, read_blocks};
@@ -235,19 +236,24 @@ pub(super) fn find(
             let (name, path) = &parents[one.column as usize];
             let message =
                 format!("{path:?} has several values around one row: {first:?} and {second:?}");
-            return Err(Error::parse(message)
-                .in_column(name)
-                .hint("give parents= a path that occurs once"));
+            return Err(Error::parse(message).in_column(name).hint(phrase![
+                "give ",
+                Remedy::option("parents"),
+                " a path that occurs once"
+            ]));
         }
     }
     if let Some(column) = is_found.iter().position(|is_found| !is_found && outer[0].holds_rows) {
         let around = outer.iter().skip(1).filter(|path| path.holds_rows);
         let around: Vec<_> = around.map(|path| path.name.as_str()).collect();
-        return Err(Error::plan(format!("parents= finds nothing at {:?}", parents[column].1))
-            .hint(format!(
-                "give every step down from an element that encloses the rows: {}",
-                around.join(", ")
-            )));
+        return Err(Error::plan(phrase![
+            Remedy::option("parents"),
+            format!(" finds nothing at {:?}", parents[column].1)
+        ])
+        .hint(format!(
+            "give every step down from an element that encloses the rows: {}",
+            around.join(", ")
+        )));
     }
     Ok(inherited)
 }

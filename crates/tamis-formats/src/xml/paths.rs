@@ -110,7 +110,7 @@ impl<V: Vocabulary> Paths<V> {
             return Err(Spans::too_deep(0));
         }
         if self.states.len() > 3 * MOST_PATHS {
-            return Err(Malformed::new(
+            return Err(Malformed::past_limit(
                 0,
                 "the document has more than the limit of 400,000 distinct paths",
             ));
@@ -171,7 +171,7 @@ impl<V: Vocabulary> Paths<V> {
             return Ok(*known);
         }
         if before.prefixes.len() >= MOST_PREFIXES {
-            return Err(Malformed::new(
+            return Err(Malformed::past_limit(
                 0,
                 "an element declares more than the limit of 1,000 namespaces",
             ));

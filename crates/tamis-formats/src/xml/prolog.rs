@@ -16,7 +16,7 @@ use tamis_scan::{Malformed, Start};
 use super::attribute_lists::AttributeLists;
 use super::dtd::{Declared, Replacements, document_type};
 use super::expansion;
-use super::text::{EXPANSION_LIMIT, Entities, Referent, is_space, markup_len, name_at, skip_space};
+use super::text::{Entities, Referent, Unusable, is_space, markup_len, name_at, skip_space};
 
 const LONGEST_PROLOG: usize = 16 << 20;
 const LONGEST_ENTITY: usize = 1 << 20;
@@ -81,9 +81,10 @@ impl Prolog {
                 Err(Stop::Incomplete) if head.len() < wanted => {
                     Malformed::new(head.len(), "the document ends before its root element")
                 }
-                Err(Stop::Incomplete) if wanted >= LONGEST_PROLOG => {
-                    Malformed::new(0, "what precedes the root element is past the limit of 16 MiB")
-                }
+                Err(Stop::Incomplete) if wanted >= LONGEST_PROLOG => Malformed::past_limit(
+                    0,
+                    "what precedes the root element is past the limit of 16 MiB",
+                ),
                 Err(Stop::Incomplete) => {
                     wanted *= 16;
                     continue;
@@ -175,25 +176,31 @@ fn expand(
     let Some(value) = declared.get(name).filter(|_| !entities.declared.contains_key(name)) else {
         return;
     };
-    entities.declared.insert(name.to_owned(), Err("it refers to itself".to_owned()));
+    entities.declared.insert(name.to_owned(), Err(Unusable::Because("it refers to itself")));
     let mut expansion = || {
-        let value = value.as_deref().ok_or("it is external, and is never opened")?;
+        let value =
+            value.as_deref().ok_or(Unusable::Because("it is external, and is never opened"))?;
         let (mut out, mut at) = (Vec::new(), 0);
         while let Some(&byte) = value.get(at) {
             if out.len() > LONGEST_ENTITY.min(*room) || depth > DEEPEST_ENTITY {
                 *room = room.saturating_sub(out.len());
-                return Err(EXPANSION_LIMIT.to_owned());
+                return Err(Unusable::PastLimit);
             }
             at += match byte {
-                b'<' => return Err("it holds markup, and only text entities are read".to_owned()),
+                b'<' => {
+                    return Err(Unusable::Because(
+                        "it holds markup, and only text entities are read",
+                    ));
+                }
                 b'&' => {
                     let inner = name_at(value, at + 1).unwrap_or_default();
                     expand(inner, declared, entities, room, depth + 1);
                     if let Some(Err(why)) = entities.declared.get(inner) {
-                        return Err(why.clone());
+                        return Err(*why);
                     }
-                    let (referent, len) =
-                        entities.reference(value, at).map_err(|_| "it holds a bad reference")?;
+                    let (referent, len) = entities
+                        .reference(value, at)
+                        .map_err(|_| Unusable::Because("it holds a bad reference"))?;
                     match referent {
                         Referent::Char(c) => out.extend_from_slice(c.to_string().as_bytes()),
                         Referent::Text(text) => out.extend_from_slice(text.as_bytes()),

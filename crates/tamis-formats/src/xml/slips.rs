@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use foldhash::HashSet;
+use tamis_error::{Remedy, phrase};
 use tamis_expr::is_near_miss;
 use tamis_run::{Error, Result, lock};
 
@@ -16,8 +17,8 @@ fn names_in(patterns: &[Pattern]) -> Vec<&str> {
     segments.map(|segment| local_name(&segment.name)).collect()
 }
 
-fn slip(option: &str, wanted: &str, near: &str) -> Error {
-    Error::plan(format!("{option} names {wanted:?}, which no record has"))
+fn slip(option: &'static str, wanted: &str, near: &str) -> Error {
+    Error::plan(phrase![Remedy::option(option), format!(" names {wanted:?}, which no record has")])
         .hint(format!("did you mean {near:?}?"))
 }
 
@@ -32,7 +33,7 @@ pub(super) fn check_lists(lists: &[Pattern], elements: &[&str]) -> Result<()> {
             && let Some(near) =
                 names().find(|name| is_near_miss(wanted, name) && !meant.contains(name))
         {
-            return Err(slip("lists=", wanted, near));
+            return Err(slip("lists", wanted, near));
         }
     }
     Ok(())
@@ -63,7 +64,7 @@ pub(super) fn check_tags(rows: &[Pattern], keyed: &[Pattern], census: &Census) -
     let plain_rows: Vec<_> = rows.iter().map(Pattern::in_any_namespace).collect();
     let is_row = |path: usize| plain_rows.iter().any(|row| row.matches(&trail, path));
     let meant = [names_in(rows), names_in(keyed)].concat();
-    for (option, patterns, is_inside) in [("row_tag=", rows, false), ("keyed=", keyed, true)] {
+    for (option, patterns, is_inside) in [("row_tag", rows, false), ("keyed", keyed, true)] {
         for wanted in names_in(patterns) {
             // A lone <orders> is where the orders would be, on a day that has any.
             let is_holder = |path: usize| {

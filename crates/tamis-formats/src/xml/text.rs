@@ -41,8 +41,15 @@ pub(super) fn first_forbidden(text: &[u8], census: &BlockCensus) -> Option<usize
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Entities {
     /// Each declared entity's text, or why it cannot be used.
-    pub declared: HashMap<String, Result<Arc<str>, String>>,
+    pub declared: HashMap<String, Result<Arc<str>, Unusable>>,
     pub html: bool,
+}
+
+/// Why a declared entity cannot be expanded. It is an error only where the entity is used.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unusable {
+    PastLimit,
+    Because(&'static str),
 }
 
 pub(crate) fn is_space(byte: u8) -> bool {
@@ -156,7 +163,11 @@ impl Entities {
         };
         let found = match (self.declared.get(name), resolve_html5_entity(name)) {
             (Some(Ok(text)), _) => text,
-            (Some(Err(why)), _) => {
+            (Some(Err(Unusable::PastLimit)), _) => {
+                let message = format!("cannot expand &{name};: {EXPANSION_LIMIT}");
+                return Err(Malformed::past_limit(at, message).into());
+            }
+            (Some(Err(Unusable::Because(why))), _) => {
                 return Err(Malformed::new(at, format!("cannot expand &{name};: {why}")).into());
             }
             (None, Some(text)) if self.html => text,

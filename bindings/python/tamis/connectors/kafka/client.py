@@ -80,7 +80,10 @@ class Topic:
             raise PlanError(f"timeout must be a number of seconds, up to a day, not {timeout!r}")
         for name in {"bootstrap.servers", "metadata.broker.list", *reserved} & {*(config or ())}:
             raise PlanError(
-                f"config= cannot set {name!r}, which follows from the other arguments",
+                Phrase(
+                    Remedy("config"),
+                    f" cannot set {name!r}, which follows from the other arguments",
+                ),
                 hint="leave it out",
             )
         self.name: str = parts["topic"]
@@ -105,7 +108,10 @@ class Topic:
         protocol = self.settings.setdefault("security.protocol", "SASL_SSL" if has_login else "SSL")
         if "plaintext" in str(protocol).lower():
             raise PlanError(
-                f"config= has {setting!r}, but its security.protocol is not encrypted",
+                Phrase(
+                    Remedy("config"),
+                    f" has {setting!r}, but its security.protocol is not encrypted",
+                ),
                 hint='make that "SSL" or "SASL_SSL"',
             )
 
@@ -143,7 +149,9 @@ class Client:
             self.handle = getattr(self.kafka, kind)(settings)
         except (self.kafka.KafkaException, TypeError, ValueError) as cause:
             reason = cause.args[0].str() if hasattr(cause.args[0], "str") else str(cause)
-            raise PlanError(f"{topic}: in config=: {topic.hide_in(reason)}") from None
+            raise PlanError(
+                Phrase(f"{topic}: in ", Remedy("config"), f": {topic.hide_in(reason)}")
+            ) from None
 
     def failure(self, message: str, hint: str | None = None) -> TamisError:
         message = self.topic.hide_in(message)

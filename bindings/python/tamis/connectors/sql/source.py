@@ -30,7 +30,7 @@ from tamis.connectors.sql.database import (
 )
 from tamis.connectors.sql.dialects import database_class, reporting
 from tamis.connectors.sql.paging import KeyRange, Pages
-from tamis.errors import ParseError, PlanError, TamisError
+from tamis.errors import ParseError, Phrase, PlanError, Remedy, TamisError
 from tamis.source import ScanPlan, Source, SourceAdapter
 
 if TYPE_CHECKING:
@@ -68,9 +68,13 @@ class DatabaseSource(Source):
     ) -> None:
         check_keywords(type(self).__name__, spelling, Spelling.__annotations__)
         if query is not None and table is not None:
-            raise PlanError("pass either query= or table=, not both")
+            raise PlanError(
+                Phrase("pass either ", Remedy("query"), " or ", Remedy("table"), ", not both")
+            )
         if query is not None and ("\0" in query or re.match(r"\s*(\Z|[\w+]+:/)", query)):
-            raise PlanError("query= must be one SELECT", hint="give the database first")
+            raise PlanError(
+                Phrase(Remedy("query"), " must be one SELECT"), hint="give the database first"
+            )
         self._address = address
         self._selection = Selection(
             None if table is None else table_parts(table, address),
@@ -131,7 +135,10 @@ class DatabaseSource(Source):
         tables = sorted(database.tables())
         if len(tables) != 1:
             held = f"holds {', '.join(tables)}" if tables else "holds no table"
-            raise PlanError(f"{self._address.shown} {held}", hint="pass table= or query=")
+            raise PlanError(
+                f"{self._address.shown} {held}",
+                hint=Phrase("pass ", Remedy("table"), " or ", Remedy("query")),
+            )
         return Selection((tables[0],), None)
 
     def _wanted(self) -> set[str] | None:
@@ -239,7 +246,11 @@ def _decoded(batch: pa.RecordBatch, columns: Sequence[Column]) -> Iterator[Any]:
             f"cannot read {values.shown(array)!r} as {column.type}{reason}",
             column=column.name,
             text=json.dumps(record, ensure_ascii=False, default=str),
-            hint="cast the column to text in query=, or set such rows aside with rejects=",
+            hint=Phrase(
+                "cast the column to text in ",
+                Remedy("query"),
+                Phrase(", or set such rows aside with ", Remedy("rejects")),
+            ),
         )
 
 
@@ -270,7 +281,10 @@ class SQLSource(DatabaseSource):
         super().__init__(address_of(uri), query, table, schema, spelling)
         check_count("page_size", page_size, least=1)
         if page_size is not None and page_by is None:
-            raise PlanError("page_size= needs page_by=", hint="without pages, rows still stream")
+            raise PlanError(
+                Phrase(Remedy("page_size"), " needs ", Remedy("page_by")),
+                hint="without pages, rows still stream",
+            )
         self._page_by, self._page_size = page_by, page_size or _PAGE_ROWS
         #: Set on a shard, which also keeps the columns that were found for the whole.
         self._keys: KeyRange | None = None
@@ -319,7 +333,7 @@ class SQLSource(DatabaseSource):
             raise ParseError(
                 f"{self._address.shown}: a table without transactions was written to between its"
                 " pages, so a row could have been missed or doubled",
-                hint="leave out page_by=, to read it in one query",
+                hint=Phrase("leave out ", Remedy("page_by"), ", to read it in one query"),
             )
 
     @contextmanager
@@ -353,5 +367,7 @@ class SQLSource(DatabaseSource):
         return ParseError(
             f"{self._address.shown} was written to while several workers read it, so a row could"
             " have been missed or doubled",
-            hint="run it again, or pass workers=1 to read it in one transaction",
+            hint=Phrase(
+                "run it again, or pass ", Remedy("workers", 1), " to read it in one transaction"
+            ),
         )
