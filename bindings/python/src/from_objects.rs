@@ -125,20 +125,20 @@ pub(crate) fn array_of<'py>(
     name: &Bound<'py, PyString>,
     values: &[Value<'py>],
 ) -> PyResult<ArrayRef> {
-    Column { name, plain: None, depth: 0 }.array(values)
+    ColumnConverter { name, plain: None, depth: 0 }.array(values)
 }
 
 /// How one column's values are built. Those of one usual type are built here, and pyarrow works
 /// out the rest.
 #[derive(Clone, Copy)]
-pub(crate) struct Column<'a, 'py> {
+pub(crate) struct ColumnConverter<'a, 'py> {
     pub name: &'a Bound<'py, PyString>,
     /// Gives a value of a usual type for any other.
     pub plain: Option<&'a Bound<'py, PyAny>>,
     pub depth: usize,
 }
 
-impl<'py> Column<'_, 'py> {
+impl<'py> ColumnConverter<'_, 'py> {
     pub(crate) fn array(self, values: &[Value<'py>]) -> PyResult<ArrayRef> {
         let py = self.name.py();
         if self.depth > MAX_DEPTH {

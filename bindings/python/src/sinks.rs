@@ -70,8 +70,8 @@ impl Sink {
             }
             "excel" => {
                 let mut sink = ExcelSink::new(output);
-                (sink.sheet, sink.header) =
-                    (given.or_default("sheet")?, given.or_default("header")?);
+                sink.sheet = given.or_default("sheet")?;
+sink.header = given.or_default("header")?;
                 sink.discards_sheets =
                     given.choice("mode", &[("fail", false), ("replace", true)])?;
                 Arc::new(sink)

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyString, PyTuple};
 use tamis::expr::PlanError;
-use tamis::expr::{Parts, Piece};
+use tamis::expr::{ExprBuilder, Subexpression};
 use tamis::plan::{Missing, Renamer};
 use tamis::{Expr, Literal, Stage};
 
@@ -20,7 +20,7 @@ use crate::user_code::{Callable, MapBatches, MapRows};
 /// A loop can nest nodes to any depth, and use one many times, so each is read once and without
 /// recursion.
 pub(crate) fn expression(root: &Bound<PyAny>) -> PyResult<Expr> {
-    let (mut parts, mut done) = (Parts::default(), HashMap::new());
+    let (mut parts, mut done) = (ExprBuilder::default(), HashMap::new());
     let mut waiting = vec![root.cast::<PyTuple>()?.clone()];
     while let Some(node) = waiting.pop() {
         if done.contains_key(&node.as_ptr()) {
@@ -48,7 +48,7 @@ fn arguments<'py>(node: &Bound<'py, PyTuple>) -> PyResult<Vec<Bound<'py, PyTuple
     (1..=count).map(|at| Ok(node.get_item(at)?.cast_into()?)).collect()
 }
 
-fn added(parts: &mut Parts, node: &Bound<PyTuple>, arguments: Vec<Piece>) -> PyResult<Piece> {
+fn added(parts: &mut ExprBuilder, node: &Bound<PyTuple>, arguments: Vec<Subexpression>) -> PyResult<Subexpression> {
     Ok(match node.get_item(0)?.extract::<String>()?.as_str() {
         "col" => {
             let name = node.get_item(1)?.extract()?;

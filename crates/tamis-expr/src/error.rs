@@ -76,7 +76,8 @@ impl From<PlanError> for Error {
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         let mut error = Self::new(ErrorKind::Cast, failure.message).text(failure.text);
-        (error.column, error.hint) = (failure.column.map(Column::Name), failure.hint);
+        error.column = failure.column.map(Column::Name);
+error.hint = failure.hint;
         error
     }
 }

@@ -8,7 +8,7 @@ use arrow::compute::kernels::zip::zip;
 use arrow::compute::{nullif, take};
 use arrow::datatypes::DataType;
 
-use crate::convert::{Spellings, doubt};
+use crate::convert::{Spellings, text_comparison};
 use crate::kernels::{Value, arithmetic, compare, strings, temporal};
 use crate::text::{Span, Texts};
 use crate::{Failure, Function, Op, Typed};
@@ -102,7 +102,7 @@ impl Evaluator<'_> {
             ),
             &Op::OfTexts(function) => {
                 let (left, right) = (self.value(&args[0]), self.value(&args[1]));
-                self.failures.extend(doubt::find(function, &left, &right, rows));
+                self.failures.extend(text_comparison::conflicts(function, &left, &right, rows));
                 match function {
                     Function::Add => strings::concatenate(&left.array, &right.array),
                     _ => booleans(compare::compare(function, &left, &right)),

@@ -12,7 +12,7 @@ pub enum Expr {
     Call(Function, Vec<Expr>),
     Member(Box<Expr>, String),
     Cast(Box<Expr>, Target, Box<CastOptions>),
-    /// A long expression, with pieces that it and later pieces refer to. See [`crate::Parts`].
+    /// A long expression, with pieces that it and later pieces refer to. See [`crate::ExprBuilder`].
     InParts(Vec<Expr>, Box<Expr>),
     /// One of those by its number, with the first column that it reads.
     Part(usize, Option<String>),

@@ -22,7 +22,7 @@ pub use eval::{Inputs, evaluate, evaluate_predicate, member};
 pub use expr::{Expr, Function, col, lit, when};
 pub use inferred::{Inferred, reads_otherwise};
 pub use literal::Literal;
-pub use parts::{Parts, Piece};
+pub use parts::{ExprBuilder, Subexpression};
 pub use tamis_error::excerpt;
 pub use typed::{Op, Typed};
 pub use typing::{Scope, type_name};

@@ -9,18 +9,18 @@ const MOST_CALLS: usize = 100;
 
 /// An expression, with the number of calls in it.
 #[derive(Clone)]
-pub struct Piece {
+pub struct Subexpression {
     expr: Expr,
     calls: usize,
 }
 
 /// Builds an expression from its leaves up.
 #[derive(Default)]
-pub struct Parts(Vec<Expr>);
+pub struct ExprBuilder(Vec<Expr>);
 
-impl Parts {
+impl ExprBuilder {
     /// What `make` makes of the arguments. It can be cloned for each of its uses.
-    pub fn add(&mut self, arguments: Vec<Piece>, make: impl FnOnce(Vec<Expr>) -> Expr) -> Piece {
+    pub fn add(&mut self, arguments: Vec<Subexpression>, make: impl FnOnce(Vec<Expr>) -> Expr) -> Subexpression {
         let within: usize = arguments.iter().map(|argument| argument.calls).sum();
         let expr = make(arguments.into_iter().map(|argument| argument.expr).collect());
         let calls = match &expr {
@@ -30,14 +30,14 @@ impl Parts {
             _ => within + 1,
         };
         if calls <= MOST_CALLS {
-            return Piece { expr, calls };
+            return Subexpression { expr, calls };
         }
         let part = Expr::Part(self.0.len(), expr.label());
         self.0.push(expr);
-        Piece { expr: part, calls: 0 }
+        Subexpression { expr: part, calls: 0 }
     }
 
-    pub fn finish(self, whole: Piece) -> Expr {
+    pub fn finish(self, whole: Subexpression) -> Expr {
         if self.0.is_empty() { whole.expr } else { Expr::InParts(self.0, Box::new(whole.expr)) }
     }
 }

@@ -30,13 +30,13 @@ pub(crate) fn only_member(
     let (output, mut feed) = io::pipe()?;
     let copy = move || io::copy(&mut archive.by_index(index)?, &mut feed).map(drop);
     let copier = crate::new_thread("unzip").spawn(copy)?;
-    Ok(Box::new(output.chain(Verdict(Some(copier)))))
+    Ok(Box::new(output.chain(CopierResult(Some(copier)))))
 }
 
 /// Holds no bytes, only the error of the thread that produced those before it.
-struct Verdict(Option<std::thread::JoinHandle<io::Result<()>>>);
+struct CopierResult(Option<std::thread::JoinHandle<io::Result<()>>>);
 
-impl Read for Verdict {
+impl Read for CopierResult {
     fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
         let Some(copier) = self.0.take() else { return Ok(0) };
         copier.join().map_err(|_| io::Error::other("the reader failed"))?.map(|()| 0)

@@ -16,11 +16,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
-/// A device and an inode.
-type FileId = (u64, u64);
+/// What tells one file from another, whatever its path.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Inode { device: u64, number: u64 }
 
-fn id_of(metadata: &Metadata) -> FileId {
-    (metadata.dev(), metadata.ino())
+fn id_of(metadata: &Metadata) -> Inode {
+    Inode { device: metadata.dev(), number: metadata.ino() }
 }
 
 pub(crate) struct Descriptor {
@@ -32,7 +33,7 @@ pub(crate) struct Descriptor {
 pub(crate) struct Descriptors {
     /// Those that the built-in SQLite has open.
     pub(crate) lent: BTreeMap<RawFd, Descriptor>,
-    parked: BTreeMap<FileId, Vec<Descriptor>>,
+    parked: BTreeMap<Inode, Vec<Descriptor>>,
 }
 
 static DESCRIPTORS: Mutex<Descriptors> =
@@ -70,7 +71,7 @@ impl Descriptors {
 
 /// Whether a file's descriptors may be closed. If so, the last one locks the whole file, so that
 /// no other thread can take a lock that their closing would release.
-fn prepare_to_close(id: FileId, parked: &mut Vec<Descriptor>) -> bool {
+fn prepare_to_close(id: Inode, parked: &mut Vec<Descriptor>) -> bool {
     let Some(first) = parked.first() else { return true };
     if first.file.metadata().is_ok_and(|metadata| metadata.nlink() == 0) {
         return true;
@@ -90,7 +91,7 @@ fn prepare_to_close(id: FileId, parked: &mut Vec<Descriptor>) -> bool {
 }
 
 /// For writing, without which a lock cannot keep readers out.
-fn reopened(id: FileId, path: &Path) -> Option<Descriptor> {
+fn reopened(id: Inode, path: &Path) -> Option<Descriptor> {
     if id_of(&path.metadata().ok()?) != id {
         return None;
     }

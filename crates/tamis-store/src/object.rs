@@ -22,11 +22,12 @@ const PIECES_AHEAD: u64 = 4;
 /// A range, in the parts that it arrives in; joining them would copy every byte.
 pub(crate) type Fetch = BoxFuture<'static, Result<Vec<Bytes>>>;
 /// Those parts by their offsets.
-type Body = Arc<Vec<(u64, Bytes)>>;
-type Piece = Shared<BoxFuture<'static, Result<Body>>>;
+type FetchedParts = Arc<Vec<(u64, Bytes)>>;
+/// A range that is on its way, or has come.
+type Piece = Shared<BoxFuture<'static, Result<FetchedParts>>>;
 
 /// One version of an object.
-pub(crate) trait Origin: Send + Sync {
+pub(crate) trait FetchRange: Send + Sync {
     /// It fails if the object is no longer that version.
     fn fetch(&self, range: Range<u64>) -> Result<Fetch>;
 }
@@ -47,17 +48,20 @@ pub(crate) struct Object {
     size: u64,
     /// What tells this version from others.
     tag: Option<String>,
-    origin: Box<dyn Origin>,
-    /// With the process that asked for it.
-    head: Mutex<Option<(u32, Piece)>>,
-}
+    origin: Box<dyn FetchRange>,
+    head: Mutex<Option<HeadPiece>>, }
+
+/// An object's first piece.
+struct HeadPiece { piece: Piece,
+/// The process that asked for it. A forked child would wait for it in vain.
+asker: u32 }
 
 impl Object {
     pub(crate) fn new(
         address: Address,
         size: u64,
         tag: Option<String>,
-        origin: impl Origin + 'static,
+        origin: impl FetchRange + 'static,
     ) -> Self {
         Self { address, size, tag, origin: Box::new(origin), head: Mutex::default() }
     }
@@ -65,19 +69,19 @@ impl Object {
     /// For an object whose first piece is on its way already.
     pub(crate) fn with_head(self, head: Fetch) -> Result<Self> {
         let head = self.start(0..HEAD.min(self.size), head)?;
-        Ok(Self { head: Mutex::new(Some((std::process::id(), head))), ..self })
+        Ok(Self { head: Mutex::new(Some(HeadPiece { piece: head, asker: std::process::id() })), ..self })
     }
 
     /// A frame keeps its objects for later runs, which may follow a failure or a fork.
     fn head(&self) -> Result<Piece> {
         let (mut head, process) = (lock(&self.head), std::process::id());
-        if let Some((asker, piece)) = &*head
+        if let Some(HeadPiece { piece, asker }) = &*head
             && piece.peek().map_or(*asker == process, Result::is_ok)
         {
             return Ok(piece.clone());
         }
         let piece = self.fetch(0..HEAD.min(self.size))?;
-        *head = Some((process, piece.clone()));
+        *head = Some(HeadPiece { piece: piece.clone(), asker: process });
         Ok(piece)
     }
 
@@ -91,7 +95,7 @@ impl Object {
 
     fn start(&self, range: Range<u64>, fetch: Fetch) -> Result<Piece> {
         let name = Arc::clone(&self.address.name);
-        let by_offset = move |parts: Vec<Bytes>| -> Result<Body> {
+        let by_offset = move |parts: Vec<Bytes>| -> Result<FetchedParts> {
             let (mut body, mut end) = (Vec::new(), range.start);
             for part in parts {
                 let start = end;
@@ -156,7 +160,7 @@ impl Stored for Remote {
                 _ => joined.push(range.clone()),
             }
         }
-        let fetch = |range: Range<u64>| Ok((range.start, (range.end, self.0.fetch(range)?)));
+        let fetch = |range: Range<u64>| Ok((range.start, HeldPiece { end: range.end, piece: self.0.fetch(range)? }));
         let held = Mutex::new(joined.into_iter().map(fetch).collect::<Result<_>>()?);
         Ok(Arc::new(Pieces { object: Arc::clone(&self.0), held, in_sequence: false }))
     }
@@ -164,10 +168,11 @@ impl Stored for Remote {
 
 struct Pieces {
     object: Arc<Object>,
-    /// By where they start, with where they end.
-    held: Mutex<BTreeMap<u64, (u64, Piece)>>,
-    in_sequence: bool,
-}
+    /// By the offset of their start.
+held: Mutex<BTreeMap<u64, HeldPiece>>,
+in_sequence: bool, }
+
+struct HeldPiece { end: u64, piece: Piece }
 
 impl Pieces {
     /// A piece that holds the first byte of `wanted`.
@@ -183,12 +188,12 @@ impl Pieces {
             {
                 if let std::collections::btree_map::Entry::Vacant(place) = held.entry(start) {
                     let end = size.min(start + PIECE);
-                    place.insert((end, self.object.fetch(start..end)?));
+                    place.insert(HeldPiece { end, piece: self.object.fetch(start..end)? });
                 }
             }
         }
         match held.range(..=wanted.start).next_back() {
-            Some((_, (end, piece))) if wanted.start < *end => Ok(piece.clone()),
+            Some((_, HeldPiece { end, piece })) if wanted.start < *end => Ok(piece.clone()),
             _ => self.object.fetch(wanted),
         }
     }
@@ -215,7 +220,7 @@ impl ReadAt for Pieces {
     }
 
     fn release(&self, offset: u64) {
-        // A guess looks a little behind its start.
-        lock(&self.held).retain(|_, (end, _)| !self.in_sequence || *end + HEAD > offset);
+        // A worker that guesses where its morsel's first record is also reads a little before it.
+        lock(&self.held).retain(|_, held| !self.in_sequence || held.end + HEAD > offset);
     }
 }

@@ -55,12 +55,15 @@ struct Transport {
     options: ClientOptions,
     /// By process, since a forked child cannot use its parent's connections, and by whether they
     /// are for uploads.
-    clients: Mutex<HashMap<(u32, bool), HttpClient>>,
+    clients: Mutex<HashMap<ClientUse, HttpClient>>,
 }
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct ClientUse { process: u32, is_for_uploads: bool }
 
 impl Transport {
     fn client(&self, is_for_uploads: bool) -> object_store::Result<HttpClient> {
-        let key = (std::process::id(), is_for_uploads);
+        let key = ClientUse { process: std::process::id(), is_for_uploads };
         if let Some(client) = lock(&self.clients).get(&key) {
             return Ok(client.clone());
         }

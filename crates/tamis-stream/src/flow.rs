@@ -68,7 +68,7 @@ fn transform_of(stages: &[Stage]) -> Arc<dyn Transform> {
     match stages {
         [Stage::Map(function)] => Arc::new(ByBatch(Arc::clone(function))),
         _ if stages.iter().any(|stage| matches!(stage, Stage::Map(_))) => {
-            Arc::new(InTurn(transform_of(&stages[..1]), transform_of(&stages[1..])))
+            Arc::new(InTurn { first: transform_of(&stages[..1]), second: transform_of(&stages[1..]) })
         }
         _ => Arc::new(ByRow::new(stages.to_vec())),
     }
@@ -153,17 +153,18 @@ impl Transform for ByBatch {
     }
 }
 
-struct InTurn(Arc<dyn Transform>, Arc<dyn Transform>);
+/// Two transforms, of which the second is given what the first makes.
+struct InTurn { first: Arc<dyn Transform>, second: Arc<dyn Transform> }
 
 impl Transform for InTurn {
     fn output(&self, input: Option<SchemaRef>) -> Result<Option<SchemaRef>> {
-        self.1.output(self.0.output(input)?)
+        self.second.output(self.first.output(input)?)
     }
 
     fn apply(self: Arc<Self>, batch: RecordBatch, on_fault: OnFault) -> Emitter {
-        Box::new(Arc::clone(&self.0).apply(batch, on_fault).flat_map(move |first| match first {
+        Box::new(Arc::clone(&self.first).apply(batch, on_fault).flat_map(move |first| match first {
             Ok(Emitted::Rows(batch)) if batch.num_rows() > 0 => {
-                Arc::clone(&self.1).apply(batch, on_fault)
+                Arc::clone(&self.second).apply(batch, on_fault)
             }
             other => Box::new([other].into_iter()),
         }))

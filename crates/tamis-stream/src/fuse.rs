@@ -2,7 +2,7 @@
 
 use tamis_plan::{Stage, Stages};
 
-use crate::{Flow, Graph, Node, Origin};
+use crate::{Flow, Graph, Node, Origin, Port};
 
 impl Graph {
     /// The same graph, in which a node that has been merged into the next is left unwired.
@@ -21,13 +21,12 @@ impl Graph {
         let (mut is_new, mut is_gone) =
             (vec![false; self.nodes.len()], vec![false; self.nodes.len()]);
         for &at in &self.order {
-            let &[(before, _)] = self.feeds[at].as_slice() else { continue };
-            if let Some(joined) =
-                (!is_new[before]).then(|| join(&self.nodes[before], &self.nodes[at])).flatten()
-            {
-                (self.nodes[at], self.feeds[at]) =
-                    (joined, std::mem::take(&mut self.feeds[before]));
-                (is_new[at], is_gone[before]) = (true, true);
+            let &[Port { node: before, .. }] = self.feeds[at].as_slice() else { continue };
+            if !is_new[before] && let Some(joined) = join(&self.nodes[before], &self.nodes[at]) {
+self.nodes[at] = joined;
+self.feeds[at] = std::mem::take(&mut self.feeds[before]);
+is_new[at] = true;
+is_gone[before] = true;
             }
         }
         self.order.retain(|node| !is_gone[*node]);
@@ -36,7 +35,7 @@ impl Graph {
 
     /// Moves a `Take` ahead of flows that keep every element, so that they see no more than it needs.
     fn take_first(&mut self, mut at: usize) {
-        while let (Node::Flow(Flow::Take(_)), &[(before, _)]) =
+        while let (Node::Flow(Flow::Take(_)), &[Port { node: before, .. }]) =
             (&self.nodes[at], self.feeds[at].as_slice())
             && matches!(&self.nodes[before], Node::Flow(Flow::Transform(flow)) if flow.keeps_count())
         {

@@ -6,7 +6,7 @@ use arrow::datatypes::SchemaRef;
 use tamis_run::{Error, Result, Run};
 
 use crate::runner::Runner;
-use crate::{FanIn, FanOut, Flow, Metrics, Origin, Outcome, Terminal};
+use crate::{FanIn, FanOut, Flow, Metrics, Origin, SinkResult, Terminal};
 
 #[derive(Clone)]
 pub enum Node {
@@ -19,11 +19,15 @@ pub enum Node {
     Sink(Terminal),
 }
 
+/// One of a node's inlets, or one of its outlets.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Port { pub node: usize, pub index: usize }
+
 /// From a node's outlet to another's inlet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Edge {
-    pub from: (usize, usize),
-    pub to: (usize, usize),
+    pub from: Port,
+    pub to: Port,
 }
 
 /// Immutable and reusable.
@@ -31,22 +35,19 @@ pub struct Edge {
 pub struct Graph {
     pub(crate) nodes: Vec<Node>,
     /// For each inlet of each node, the outlet that feeds it.
-    pub(crate) feeds: Vec<Vec<(usize, usize)>>,
+    pub(crate) feeds: Vec<Vec<Port>>,
     /// Each node after those that feed it.
     pub(crate) order: Vec<usize>,
 }
 
 impl Node {
-    /// The numbers of inlets and outlets.
-    pub(crate) fn ports(&self) -> (usize, usize) {
-        match self {
-            Node::Source(_) => (0, 1),
-            Node::Flow(_) => (1, 1),
-            Node::FanOut(_, outlets) => (1, *outlets),
-            Node::FanIn(_, inlets) => (*inlets, 1),
-            Node::Sink(_) => (1, 0),
-        }
-    }
+    fn inlets(&self) -> usize {
+    match self { Node::Source(_) => 0, Node::FanIn(_, inlets) => *inlets, Node::Flow(_) | Node::FanOut(..) | Node::Sink(_) => 1 }
+}
+
+fn outlets(&self) -> usize {
+    match self { Node::Sink(_) => 0, Node::FanOut(_, outlets) => *outlets, Node::Source(_) | Node::Flow(_) | Node::FanIn(..) => 1 }
+}
 
     /// Whether it may stop asking for rows while more could come.
     pub(crate) fn may_end_early(&self) -> bool {
@@ -77,15 +78,15 @@ impl Graph {
             return Err(Error::plan(format!("{} needs at least one branch", node.name())));
         }
         let inlets = edges.iter().map(|edge| (edge.to, edge.from));
-        let feeds = wired(&nodes, "inlet", |node| node.ports().0, inlets)?;
+        let feeds = wired(&nodes, "inlet", Node::inlets, inlets)?;
         let outlets = edges.iter().map(|edge| (edge.from, edge.to));
-        let readers = wired(&nodes, "outlet", |node| node.ports().1, outlets)?;
+        let readers = wired(&nodes, "outlet", Node::outlets, outlets)?;
 
         let mut waiting: Vec<_> = feeds.iter().map(Vec::len).collect();
         let mut order: Vec<_> = (0..nodes.len()).filter(|node| waiting[*node] == 0).collect();
         let mut done = 0;
         while let Some(&node) = order.get(done) {
-            for &(reader, _) in &readers[node] {
+            for &Port { node: reader, .. } in &readers[node] {
                 waiting[reader] -= 1;
                 order.extend((waiting[reader] == 0).then_some(reader));
             }
@@ -110,7 +111,7 @@ impl Graph {
         let mut schemas = vec![None; self.nodes.len()];
         for &at in &self.order {
             let inputs: Vec<_> =
-                self.feeds[at].iter().map(|(from, _)| schemas[*from].clone()).collect();
+                self.feeds[at].iter().map(|from| schemas[from.node].clone()).collect();
             let first = inputs.first().cloned().flatten();
             schemas[at] = match &self.nodes[at] {
                 Node::Source(origin) => of_source(at, origin),
@@ -132,7 +133,7 @@ impl Graph {
         let (mut fed_by, mut may_end) =
             (vec![BTreeSet::new(); self.nodes.len()], vec![false; outlets]);
         for &at in &self.order {
-            for &(from, outlet) in &self.feeds[at] {
+            for &Port { node: from, index: outlet } in &self.feeds[at] {
                 let further = if from == node { [outlet].into() } else { fed_by[from].clone() };
                 fed_by[at].extend(further);
             }
@@ -144,18 +145,16 @@ impl Graph {
     }
 
     /// What each node has come to; None but for sinks, which are committed once all have ended.
-    pub fn run(&self, run: &Run) -> Result<Vec<Option<Outcome>>> {
+    pub fn run(&self, run: &Run) -> Result<Vec<Option<SinkResult>>> {
         let fused = self.fused(run.options().rejects.is_some());
-        Runner::start(&fused, run, false)?.finish().map(|(outcomes, _)| outcomes)
+        Runner::start(&fused, run, false)?.finish().map(|(results, _)| results)
     }
 
     /// As [`Graph::run`], but no two nodes are fused, so that each can be measured.
-    pub fn run_metered(&self, run: &Run) -> Result<(Vec<Option<Outcome>>, Vec<Metrics>)> {
+    pub fn run_metered(&self, run: &Run) -> Result<(Vec<Option<SinkResult>>, Vec<Metrics>)> {
         Runner::start(self, run, true)?.finish()
     }
 }
-
-type Port = (usize, usize);
 
 /// For each port of one kind, the port at the other end of its one edge.
 fn wired(
@@ -165,12 +164,12 @@ fn wired(
     edges: impl Iterator<Item = (Port, Port)>,
 ) -> Result<Vec<Vec<Port>>> {
     let mut ends: Vec<_> = nodes.iter().map(|node| vec![None; count(node)]).collect();
-    let wrong = |(node, port): Port, how: &str| {
+    let wrong = |Port { node, index: port }, how: &str| {
         let owner = nodes.get(node).map_or("no node", Node::name);
         Error::plan(format!("{kind} {port} of {owner} {how}"))
     };
     for (port, other) in edges {
-        let end = ends.get_mut(port.0).and_then(|ports| ports.get_mut(port.1));
+        let end = ends.get_mut(port.node).and_then(|ports| ports.get_mut(port.index));
         if end.ok_or_else(|| wrong(port, "does not exist"))?.replace(other).is_some() {
             return Err(wrong(port, "is connected twice"));
         }
@@ -178,7 +177,7 @@ fn wired(
     let closed = |(node, ports): (usize, Vec<Option<Port>>)| {
         let ports = ports.into_iter().enumerate();
         ports
-            .map(|(port, end)| end.ok_or_else(|| wrong((node, port), "is not connected")))
+            .map(|(port, end)| end.ok_or_else(|| wrong(Port { node, index: port }, "is not connected")))
             .collect()
     };
     ends.into_iter().enumerate().map(closed).collect()

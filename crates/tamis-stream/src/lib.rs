@@ -22,9 +22,9 @@ use tamis_run::{Fault, Result};
 pub use fan_in::FanIn;
 pub use fan_out::FanOut;
 pub use flow::{Flow, OnFault, Transform};
-pub use graph::{Edge, Graph, Node};
+pub use graph::{Edge, Graph, Node, Port};
 pub use runner::Metrics;
-pub use sink::{Number, Outcome, Terminal};
+pub use sink::{Number, SinkResult, Terminal};
 pub use source::{Feed, Origin};
 
 /// The one column of a stream of elements.

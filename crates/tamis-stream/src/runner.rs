@@ -8,8 +8,8 @@ use tamis_run::{Error, Result, Run, SharedRejects};
 
 use crate::fan_in::{Joined, Joiner, MOST_AHEAD};
 use crate::fan_out::Dealer;
-use crate::sink::Consumer;
-use crate::{Emitted, Emitter, FanIn, Flow, Graph, Node, OnFault, Outcome, schema_of_elements};
+use crate::sink::OpenSink;
+use crate::{Emitted, Emitter, FanIn, Flow, Graph, Node, OnFault, Port, SinkResult, schema_of_elements};
 
 /// Pulling recurses from node to node, on a stack that is not ours to size.
 const LONGEST_PATH: usize = 1000;
@@ -36,15 +36,15 @@ enum Pulled {
     End,
 }
 
-enum State {
+enum NodeState {
     Source(Emitter),
     /// With what is left of the last batch's results.
-    Flow(Flow, Option<Emitter>),
-    /// With whether its input has ended.
-    FanOut(Dealer, bool),
-    /// With the inlet that `Merge` last read ahead in.
-    FanIn(Joiner, usize),
-    Sink(Consumer),
+Flow(Flow, Option<Emitter>),
+/// With whether its input has ended.
+FanOut(Dealer, bool),
+/// With the inlet that `Merge` last read ahead in.
+FanIn(Joiner, usize),
+    Sink(OpenSink),
     /// Ended, no longer wanted, or at work further up the stack.
     Closed,
 }
@@ -54,7 +54,7 @@ pub(crate) struct Runner<'a> {
     run: &'a Run,
     rejects: SharedRejects,
     on_fault: OnFault,
-    states: Vec<State>,
+    states: Vec<NodeState>,
     /// Whether one batch may be taken from a source.
     may_read: bool,
     /// Whether anything has happened since this was cleared.
@@ -73,10 +73,10 @@ impl<'a> Runner<'a> {
             false => OnFault::Fail,
         };
         let (mut states, mut known, mut depths) = (Vec::new(), vec![None; count], vec![0; count]);
-        states.resize_with(count, || State::Closed);
+        states.resize_with(count, || NodeState::Closed);
         for &at in &graph.order {
             depths[at] =
-                1 + graph.feeds[at].iter().map(|(from, _)| depths[*from]).max().unwrap_or(0);
+                1 + graph.feeds[at].iter().map(|from| depths[from.node]).max().unwrap_or(0);
             if depths[at] > LONGEST_PATH {
                 return Err(Error::plan(
                     "the stream is past the limit of 1,000 unfused steps in a row",
@@ -84,21 +84,21 @@ impl<'a> Runner<'a> {
             }
             if let Node::Source(origin) = &graph.nodes[at] {
                 let (batches, schema) = origin.open(&rejects)?;
-                (states[at], known[at]) = (State::Source(batches), schema);
+                (states[at], known[at]) = (NodeState::Source(batches), schema);
             }
         }
         let schemas = graph.schemas_given(|at, _| known[at].clone())?;
         for &at in &graph.order {
             states[at] = match graph.nodes[at].clone() {
                 Node::Source(_) => continue,
-                Node::Flow(flow) => State::Flow(flow, None),
+                Node::Flow(flow) => NodeState::Flow(flow, None),
                 Node::FanOut(kind, outlets) => {
                     let may_end = graph.may_end_alone(at, outlets);
-                    State::FanOut(Dealer::new(kind, may_end, rejects.clone()), false)
+                    NodeState::FanOut(Dealer::new(kind, may_end, rejects.clone()), false)
                 }
-                Node::FanIn(kind, inlets) => State::FanIn(Joiner::new(kind, inlets), 0),
+                Node::FanIn(kind, inlets) => NodeState::FanIn(Joiner::new(kind, inlets), 0),
                 Node::Sink(terminal) => {
-                    State::Sink(Consumer::open(terminal, schemas[at].clone(), run)?)
+                    NodeState::Sink(OpenSink::open(terminal, schemas[at].clone(), run)?)
                 }
             };
         }
@@ -116,8 +116,8 @@ impl<'a> Runner<'a> {
         })
     }
 
-    pub(crate) fn finish(mut self) -> Result<(Vec<Option<Outcome>>, Vec<Metrics>)> {
-        let is_sink = |at: &usize| matches!(self.states[*at], State::Sink(_));
+    pub(crate) fn finish(mut self) -> Result<(Vec<Option<SinkResult>>, Vec<Metrics>)> {
+        let is_sink = |at: &usize| matches!(self.states[*at], NodeState::Sink(_));
         let mut open: Vec<_> = (0..self.states.len()).filter(is_sink).collect();
         while !open.is_empty() {
             self.run.check()?;
@@ -127,9 +127,9 @@ impl<'a> Runner<'a> {
             open.rotate_left(usize::from(self.may_read));
             for sink in in_order {
                 match (self.input(sink, 0)?, &mut self.states[sink]) {
-                    (Pulled::Rows(batch), State::Sink(consumer)) => {
+                    (Pulled::Rows(batch), NodeState::Sink(open_sink)) => {
                         self.rejects.count_written(batch.num_rows() as u64);
-                        consumer.take(batch)?;
+                        open_sink.take(batch)?;
                     }
                     (Pulled::End, _) => open.retain(|other| *other != sink),
                     _ => {}
@@ -143,18 +143,18 @@ impl<'a> Runner<'a> {
             .graph
             .schemas_given(|_, origin| Some(origin.schema().unwrap_or_else(nothing)))
             .unwrap_or_default();
-        let close = |(at, state): (usize, State)| match state {
-            State::Sink(consumer) => {
-                consumer.close(schemas.get(at).cloned().flatten().unwrap_or_else(nothing))
+        let close = |(at, state): (usize, NodeState)| match state {
+            NodeState::Sink(open_sink) => {
+                open_sink.close(schemas.get(at).cloned().flatten().unwrap_or_else(nothing))
             }
             _ => Ok((None, None)),
         };
-        let (outcomes, writers): (Vec<_>, Vec<_>) =
+        let (results, writers): (Vec<_>, Vec<_>) =
             self.states.into_iter().enumerate().map(close).collect::<Result<_>>()?;
         self.run.check()?;
         self.rejects.finish()?;
         writers.into_iter().flatten().try_for_each(|writer| writer.commit())?;
-        Ok((outcomes, self.metrics))
+        Ok((results, self.metrics))
     }
 
     fn charge(&mut self, node: usize) {
@@ -166,14 +166,14 @@ impl<'a> Runner<'a> {
 
     /// Asks for the next rows of a node's inlet.
     fn input(&mut self, node: usize, inlet: usize) -> Result<Pulled> {
-        let (from, outlet) = self.graph.feeds[node][inlet];
+        let Port { node: from, index: outlet } = self.graph.feeds[node][inlet];
         self.charge(node);
         if let Some((gave_at, now)) = self.metrics[from].gave_at.take().zip(self.clock) {
             self.metrics[from].stalled += now - gave_at;
         }
-        let mut state = std::mem::replace(&mut self.states[from], State::Closed);
+        let mut state = std::mem::replace(&mut self.states[from], NodeState::Closed);
         let pulled = self.pull(from, outlet, &mut state)?;
-        let is_done = matches!(state, State::Flow(Flow::Take(0), _));
+        let is_done = matches!(state, NodeState::Flow(Flow::Take(0), _));
         self.states[from] = state;
         if is_done || matches!(pulled, Pulled::End) {
             self.close(from, outlet);
@@ -196,8 +196,8 @@ impl<'a> Runner<'a> {
     /// Says that nothing more is wanted of an outlet, which stops whatever only served it.
     fn close(&mut self, node: usize, outlet: usize) {
         match &mut self.states[node] {
-            State::Closed => return,
-            State::FanOut(dealer, _) => {
+            NodeState::Closed => return,
+            NodeState::FanOut(dealer, _) => {
                 dealer.outlets[outlet] = None;
                 if dealer.outlets.iter().any(Option::is_some) {
                     return;
@@ -205,20 +205,20 @@ impl<'a> Runner<'a> {
             }
             _ => {}
         }
-        self.states[node] = State::Closed;
-        self.graph.feeds[node].iter().for_each(|(from, outlet)| self.close(*from, *outlet));
+        self.states[node] = NodeState::Closed;
+        self.graph.feeds[node].iter().for_each(|from| self.close(from.node, from.index));
     }
 
-    fn pull(&mut self, node: usize, outlet: usize, state: &mut State) -> Result<Pulled> {
+    fn pull(&mut self, node: usize, outlet: usize, state: &mut NodeState) -> Result<Pulled> {
         match state {
-            State::Source(batches) if std::mem::take(&mut self.may_read) => {
+            NodeState::Source(batches) if std::mem::take(&mut self.may_read) => {
                 batches.next().map_or(Ok(Pulled::End), |emitted| self.received(emitted?))
             }
-            State::Source(_) => Ok(Pulled::Later),
-            State::Flow(flow, results) => self.flow(node, flow, results),
-            State::FanOut(dealer, has_ended) => self.fan_out(node, outlet, dealer, has_ended),
-            State::FanIn(joiner, last_ahead) => self.fan_in(node, joiner, last_ahead),
-            State::Sink(_) | State::Closed => Ok(Pulled::End),
+            NodeState::Source(_) => Ok(Pulled::Later),
+            NodeState::Flow(flow, results) => self.flow(node, flow, results),
+            NodeState::FanOut(dealer, has_ended) => self.fan_out(node, outlet, dealer, has_ended),
+            NodeState::FanIn(joiner, last_ahead) => self.fan_in(node, joiner, last_ahead),
+            NodeState::Sink(_) | NodeState::Closed => Ok(Pulled::End),
         }
     }
 

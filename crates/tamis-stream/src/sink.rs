@@ -32,7 +32,7 @@ pub enum Terminal {
 }
 
 #[derive(Debug)]
-pub enum Outcome {
+pub enum SinkResult {
     Batches(Vec<RecordBatch>),
     Table(Table),
     Number(Number),
@@ -51,9 +51,9 @@ impl Terminal {
 }
 
 /// A sink's result, and what is still to be committed.
-type Closed = (Option<Outcome>, Option<Box<dyn Writer>>);
+type Closed = (Option<SinkResult>, Option<Box<dyn Writer>>);
 
-pub(crate) struct Consumer {
+pub(crate) struct OpenSink {
     terminal: Terminal,
     /// Known beforehand, or else that of the first batch.
     schema: Option<SchemaRef>,
@@ -63,13 +63,13 @@ pub(crate) struct Consumer {
     run: Run,
 }
 
-impl Consumer {
+impl OpenSink {
     pub(crate) fn open(terminal: Terminal, schema: Option<SchemaRef>, run: &Run) -> Result<Self> {
         let total = match terminal {
             Terminal::Sum(initial) | Terminal::Product(initial) => initial,
             _ => Number::Int(0),
         };
-        let mut consumer = Self {
+        let mut open_sink = Self {
             terminal,
             schema: None,
             batches: Vec::new(),
@@ -77,7 +77,7 @@ impl Consumer {
             writer: None,
             run: run.clone(),
         };
-        schema.map_or(Ok(()), |schema| consumer.start(schema)).map(|()| consumer)
+        schema.map_or(Ok(()), |schema| open_sink.start(schema)).map(|()| open_sink)
     }
 
     fn start(&mut self, schema: SchemaRef) -> Result<()> {
@@ -155,9 +155,9 @@ impl Consumer {
         if self.schema.is_none() {
             self.start(if_empty)?;
         }
-        let outcome = match (self.terminal, self.schema) {
+        let result = match (self.terminal, self.schema) {
             (Terminal::Ignore, _) => None,
-            (Terminal::Collect, _) => Some(Outcome::Batches(self.batches)),
+            (Terminal::Collect, _) => Some(SinkResult::Batches(self.batches)),
             (Terminal::Table, Some(first)) => {
                 let mut schemas = self.batches.iter().map(RecordBatch::schema_ref);
                 let fields = schemas
@@ -168,11 +168,11 @@ impl Consumer {
                     .iter()
                     .map(|batch| widen(batch, &schema))
                     .collect::<Result<_>>()?;
-                Some(Outcome::Table(Table { schema, batches }))
+                Some(SinkResult::Table(Table { schema, batches }))
             }
-            _ => Some(Outcome::Number(self.total)),
+            _ => Some(SinkResult::Number(self.total)),
         };
-        Ok((outcome, self.writer))
+        Ok((result, self.writer))
     }
 }
 

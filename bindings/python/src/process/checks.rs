@@ -19,26 +19,26 @@ use crate::stages::literal;
 use crate::to_objects::dicts;
 
 #[derive(Default)]
-struct Field {
+struct ModelField {
     name: String,
     keys: Vec<String>,
-    /// None if any value is in doubt.
+    /// None if only the model can judge its values.
     check: Option<Check>,
     nullable: bool,
     is_required: bool,
-    /// One value. None if an absent one is in doubt.
+    /// One value. None if only the model can fill in an absent one.
     default: Option<ArrayRef>,
 }
 
-/// A field's values. Where one is null, it is None, absent, or else in doubt.
-struct Given {
+/// A field's values. Where one is null, it is None, absent, or else left to the model.
+struct FieldValues {
     values: ArrayRef,
     is_json_text: bool,
     none: BooleanBuffer,
     absent: BooleanBuffer,
 }
 
-impl Given {
+impl FieldValues {
     fn without_values(rows: usize, absent: bool) -> Self {
         let (values, none) = (Arc::new(NullArray::new(rows)), BooleanBuffer::new_unset(rows));
         Self {
@@ -54,7 +54,7 @@ fn null_rows(array: &ArrayRef) -> BooleanBuffer {
     array.logical_nulls().map_or(BooleanBuffer::new_unset(array.len()), |nulls| !nulls.inner())
 }
 
-impl Field {
+impl ModelField {
     fn new(given: Keywords) -> PyResult<Self> {
         let (py, name) = (given.0.py(), given.or_default::<String>("name")?);
         let array = |values: Vec<Bound<PyAny>>| {
@@ -77,10 +77,11 @@ impl Field {
                 check.bounds.push((function, bound));
             }
             let most = |key| given.get(key).map(|most| most.unwrap_or(usize::MAX));
-            (check.strict, check.trimmed) =
-                (given.or_default("strict")?, given.or_default("trimmed")?);
+            check.strict = given.or_default("strict")?;
+check.trimmed = given.or_default("trimmed")?;
             check.lengths = given.or_default("min_length")?..=most("max_length")?;
-            check.digits = (most("max_digits")?, most("decimal_places")?);
+            check.max_digits = most("max_digits")?;
+check.max_places = most("decimal_places")?;
             let choices = given.get("choices")?.map(array);
             check.choices = choices.clone().flatten();
             PyResult::Ok(choices.is_none_or(|choices| choices.is_some()).then_some(check))
@@ -100,15 +101,15 @@ impl Field {
         self.nullable && self.default.as_ref().is_some_and(|value| value.data_type().is_null())
     }
 
-    fn in_records(&self, records: &Records) -> Given {
+    fn in_records(&self, records: &Records) -> FieldValues {
         let (batch, rows) = (&records.0.batch, records.0.batch.num_rows());
         let columns: Vec<_> =
             self.keys.iter().filter_map(|key| batch.schema_ref().index_of(key).ok()).collect();
         let &[column] = &columns[..] else {
-            return Given::without_values(rows, columns.is_empty());
+            return FieldValues::without_values(rows, columns.is_empty());
         };
         let (values, none) = (Arc::clone(batch.column(column)), null_rows(batch.column(column)));
-        let mut given = Given { values, none, ..Given::without_values(rows, false) };
+        let mut given = FieldValues { values, none, ..FieldValues::without_values(rows, false) };
         let Some((key, json)) = records.json_key(column).zip(records.0.json.as_ref()) else {
             return given;
         };
@@ -127,7 +128,7 @@ impl Field {
         given
     }
 
-    fn in_dicts<'py>(&self, py: Python<'py>, rows: &[Bound<'py, PyDict>]) -> PyResult<Given> {
+    fn in_dicts<'py>(&self, py: Python<'py>, rows: &[Bound<'py, PyDict>]) -> PyResult<FieldValues> {
         let keys: Vec<_> = self.keys.iter().map(|key| PyString::intern(py, key)).collect();
         let found = |row: &Bound<'py, PyDict>| {
             keys.iter().find_map(|key| row.get_item(key).transpose()).transpose()
@@ -145,19 +146,20 @@ impl Field {
         values
             .iter_mut()
             .for_each(|value| _ = value.take_if(|value| Some(value.get_type_ptr()) != class));
-        let nothing = Given::without_values(rows.len(), false);
+        let nothing = FieldValues::without_values(rows.len(), false);
         let values = array_of(&PyString::new(py, &self.name), &values).unwrap_or(nothing.values);
-        Ok(Given { values, is_json_text: false, none, absent })
+        Ok(FieldValues { values, is_json_text: false, none, absent })
     }
 
     /// The validated values, and the rows in which they are sure.
-    fn apply(&self, given: Given, nulls_are_absent: bool) -> (ArrayRef, BooleanBuffer) {
-        let Given { values, is_json_text, mut none, mut absent } = given;
+    fn apply(&self, given: FieldValues, nulls_are_absent: bool) -> (ArrayRef, BooleanBuffer) {
+        let FieldValues { values, is_json_text, mut none, mut absent } = given;
         let vouched = self.check.as_ref().map(|check| check.vouch(&values, is_json_text));
         let values = vouched.unwrap_or_else(|| Arc::new(NullArray::new(values.len())));
         let mut sure = !&null_rows(&values);
         if nulls_are_absent && !self.is_required {
-            (absent, none) = (&absent | &none, BooleanBuffer::new_unset(none.len()));
+            absent = &absent | &none;
+none = BooleanBuffer::new_unset(none.len());
         }
         if self.nullable {
             sure = &sure | &none;
@@ -166,11 +168,13 @@ impl Field {
             let to = merge_types(values.data_type(), default.data_type()).ok()?;
             let keeps_type =
                 values.data_type().is_null() || to.is_decimal() || &to == values.data_type();
-            let (default, values) =
-                (conform(default, &to).ok()?, conform(&values, &to).ok().filter(|_| keeps_type)?);
+            if !keeps_type { return None; }
+let default = conform(default, &to).ok()?;
+let values = conform(&values, &to).ok()?;
             zip(&BooleanArray::new(absent.clone(), None), &Scalar::new(default), &values).ok()
         };
-        match self.default.as_ref().filter(|_| absent.has_true()) {
+        match &self.default {
+Some(_) if !absent.has_true() => (values, sure),
             Some(default) if default.data_type().is_null() => (values, &sure | &absent),
             Some(default) if let Some(filled) = filled(default) => (filled, &sure | &absent),
             _ => (values, sure),
@@ -190,8 +194,8 @@ fn is_scalar(value: &Bound<PyAny>) -> bool {
 
 #[pyclass(frozen, module = "tamis._native")]
 pub(crate) struct Checks {
-    fields: Vec<Field>,
-    /// A key that no field reads puts its row in doubt.
+    fields: Vec<ModelField>,
+    /// A key that no field reads leaves its row to the model.
     alone: bool,
 }
 
@@ -199,7 +203,7 @@ pub(crate) struct Checks {
 impl Checks {
     #[new]
     fn new(fields: Vec<Bound<PyDict>>, alone: bool) -> PyResult<Self> {
-        let fields = fields.into_iter().map(|field| Field::new(Keywords(field)));
+        let fields = fields.into_iter().map(|field| ModelField::new(Keywords(field)));
         Ok(Self { fields: fields.collect::<PyResult<_>>()?, alone })
     }
 
@@ -209,7 +213,7 @@ impl Checks {
             Ok(records) => self.in_records(records.get()),
             Err(_) => self.in_dicts(rows.cast()?)?,
         };
-        let apply = |(field, given): (&Field, Given)| {
+        let apply = |(field, given): (&ModelField, FieldValues)| {
             let (values, in_field) = field.apply(given, nulls_are_absent);
             sure = &sure & &in_field;
             (field.name.clone(), values)
@@ -222,19 +226,18 @@ impl Checks {
 }
 
 impl Checks {
-    fn in_records(&self, records: &Records) -> (Vec<Given>, BooleanBuffer) {
+    fn in_records(&self, records: &Records) -> (Vec<FieldValues>, BooleanBuffer) {
         let batch = &records.0.batch;
         let mut sure = BooleanBuffer::new_set(batch.num_rows());
-        for field in batch.schema_ref().fields().iter().filter(|_| self.alone) {
-            if self.fields.iter().all(|read| !read.keys.contains(field.name())) {
-                let other = Field { keys: vec![field.name().clone()], ..Field::default() };
+        for field in batch.schema_ref().fields() { if self.alone && self.fields.iter().all(|read| !read.keys.contains(field.name())) {
+                let other = ModelField { keys: vec![field.name().clone()], ..ModelField::default() };
                 sure = &sure & &other.in_records(records).absent;
             }
         }
         (self.fields.iter().map(|field| field.in_records(records)).collect(), sure)
     }
 
-    fn in_dicts(&self, rows: &Bound<PyList>) -> PyResult<(Vec<Given>, BooleanBuffer)> {
+    fn in_dicts(&self, rows: &Bound<PyList>) -> PyResult<(Vec<FieldValues>, BooleanBuffer)> {
         let (py, nothing) = (rows.py(), PyDict::new(rows.py()));
         let dicts: Vec<_> = rows
             .iter()
@@ -261,6 +264,7 @@ impl Checks {
 #[pyclass(frozen, module = "tamis._native")]
 pub(crate) struct Checked {
     pub(super) batch: RecordBatch,
+    /// The rows that did not pass every check, which the model has to judge.
     #[pyo3(get)]
     pub(super) doubtful: Vec<usize>,
 }

@@ -14,9 +14,13 @@ use crate::to_objects::objects;
 
 const MOST: i32 = DECIMAL128_MAX_PRECISION as i32;
 
-/// For the path of each decimal, the most digits that it has had before its point and after.
+/// The most digits that some decimals have had on each side of their point.
+#[derive(Clone, Copy, Default)]
+struct Width { before: i32, after: i32 }
+
+/// The width so far of each decimal, by its path.
 #[derive(Clone, Default)]
-pub(super) struct Digits(HashMap<String, (i32, i32)>);
+pub(super) struct Digits(HashMap<String, Width>);
 
 impl Digits {
     /// Counts the array's decimals, unless they do not fit with those before them.
@@ -48,21 +52,21 @@ impl Digits {
                 let failure = Failure::new(row, text, message);
                 failures.push(Failure { column: Some(name.to_owned()), ..failure });
             }
-            kept.push(own.filter(|_| fits));
+            kept.push(if fits { own } else { None });
         }
         array_of(&key, &kept)
     }
 
     /// The digits that the array's paths would then have; None if any would have too many.
-    fn with(&self, path: &str, array: &ArrayRef) -> Option<Vec<(String, (i32, i32))>> {
+    fn with(&self, path: &str, array: &ArrayRef) -> Option<Vec<(String, Width)>> {
         match array.data_type() {
             DataType::Decimal128(_, scale) => {
                 let (values, scale) = (array.as_primitive::<Decimal128Type>(), i32::from(*scale));
                 let largest = values.iter().flatten().map(i128::unsigned_abs).max();
                 let digits = largest.and_then(u128::checked_ilog10).map_or(0, |log| log as i32 + 1);
-                let (before, after) = self.0.get(path).copied().unwrap_or_default();
+                let Width { before, after } = self.0.get(path).copied().unwrap_or_default();
                 let (before, after) = (before.max(digits - scale), after.max(scale));
-                (before + after <= MOST).then(|| vec![(path.to_owned(), (before, after))])
+                (before + after <= MOST).then(|| vec![(path.to_owned(), Width { before, after })])
             }
             DataType::Decimal256(..) => None,
             DataType::List(_) => self.with(path, array.as_list::<i32>().values()),

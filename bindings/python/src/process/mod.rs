@@ -24,14 +24,14 @@ use tamis::{Remedy, phrase};
 
 use crate::arrow_ffi::invalid;
 use crate::errors::to_python;
-use crate::from_objects::{Column, RowBuilder, Value, batch_of_columns};
+use crate::from_objects::{ColumnConverter, RowBuilder, Value, batch_of_columns};
 use crate::options::Keywords;
 use crate::to_objects::objects;
 use crate::user_code::attached;
 pub(crate) use checks::{Checked, Checks};
 use digits::Digits;
 pub(crate) use records::Records;
-use shape::{Members, Shape};
+use shape::{Members, ModelType};
 
 pub(crate) struct Process {
     adapter: Py<PyAny>,
@@ -54,11 +54,35 @@ impl fmt::Debug for Process {
     }
 }
 
-/// A record, the column at fault, a message, the record's text, a cause, and whether a
-/// number or a date could not be parsed.
-type Reported<'py> = (usize, Option<String>, String, Option<String>, Value<'py>, bool);
-type Reply<'py> =
-    (Option<Bound<'py, Checked>>, Vec<Value<'py>>, Option<Vec<u32>>, Vec<Reported<'py>>, u64);
+/// A record that Python refused. It arrives as a tuple of these.
+#[derive(FromPyObject)]
+struct Reported<'py> {
+    #[pyo3(item(0))] record: usize,
+    #[pyo3(item(1))] column: Option<String>,
+    #[pyo3(item(2))] message: String,
+    /// The record's text.
+    #[pyo3(item(3))] raw: Option<String>,
+    #[pyo3(item(4))] cause: Value<'py>,
+    /// A number or a date could not be parsed.
+    #[pyo3(item(5))] is_misspelt: bool,
+}
+
+/// What Python made of a batch. It arrives as a tuple of these.
+#[derive(FromPyObject)]
+struct Reply<'py> {
+    #[pyo3(item(0))] checked: Option<Bound<'py, Checked>>,
+    /// With `checked`, a replacement for each undecided row. None drops the row.
+    #[pyo3(item(1))] rows: Vec<Value<'py>>,
+    /// The record that each row came from, unless that is the one at its position.
+    #[pyo3(item(2))] origins: Option<Vec<u32>>,
+    #[pyo3(item(3))] reported: Vec<Reported<'py>>,
+    /// How many rows the hooks added.
+    #[pyo3(item(4))] added: u64,
+}
+
+/// The two batches that a result's rows are picked from.
+const CHECKED: usize = 0;
+const BUILT: usize = 1;
 
 impl Process {
     pub(crate) fn new(adapter: Bound<PyAny>, options: &Keywords) -> PyResult<Self> {
@@ -86,7 +110,7 @@ impl Process {
         let adapter = self.adapter.bind(py);
         let reply =
             adapter.call_method1("process", (Records::spelled_as(records, &self.keys)?, stops))?;
-        let (checked, rows, origins, reported, added): Reply = reply.extract()?;
+        let Reply { checked, rows, origins, reported, added } = reply.extract()?;
         let checked = checked.as_ref().map(Bound::get);
         let candidates = checked.map_or(rows.len(), |checked| checked.batch.num_rows());
         let place = |at: usize| checked.map_or(at, |checked| checked.doubtful[at]);
@@ -95,16 +119,16 @@ impl Process {
             && origins.as_ref().map_or(candidates <= count, |origins| {
                 origins.len() == candidates && origins.iter().all(|o| (*o as usize) < count)
             })
-            && reported.iter().all(|(record, ..)| *record < count);
+            && reported.iter().all(|reported| reported.record < count);
         if !is_sound {
             return Err(invalid("the result does not fit the batch"));
         }
 
         // For each candidate, its batch (checked or built) and its row there.
-        let mut picks: Vec<_> = (0..candidates).map(|place| Some((0, place))).collect();
+        let mut picks: Vec<_> = (0..candidates).map(|place| Some((CHECKED, place))).collect();
         let (mut builder, mut built) = (RowBuilder::new(py), Vec::new());
         for (at, row) in rows.iter().enumerate() {
-            picks[place(at)] = row.as_ref().map(|_| (1, built.len()));
+            picks[place(at)] = row.as_ref().map(|_| (BUILT, built.len()));
             if let Some(row) = row {
                 builder.push(row)?;
                 built.push(place(at));
@@ -119,9 +143,8 @@ impl Process {
                 // A row that a hook has added is in no record's text.
                 let at =
                     checked.map_or(Ok(place), |checked| checked.doubtful.binary_search(&place));
-                let raw = match at.ok().and_then(|at| rows[at].as_ref()).filter(|_| added > 0) {
-                    Some(row) => Ok(Some(row.to_string())),
-                    None => {
+                let raw = match at.ok().and_then(|at| rows[at].as_ref()) {
+Some(row) if added > 0 => Ok(Some(row.to_string())), _ => {
                         adapter.call_method1("raw", (failure.row,)).and_then(|raw| raw.extract())
                     }
                 };
@@ -179,14 +202,14 @@ impl Process {
         let mistake = py.import("tamis.errors")?.getattr("PlanError")?;
         let mut columns = Vec::new();
         for (name, values) in builder.into_columns() {
-            let (column, name) = (Column { name: &name, plain, depth: 0 }, name.to_str()?);
+            let (column, name) = (ColumnConverter { name: &name, plain, depth: 0 }, name.to_str()?);
             let shape = self.columns.iter().find(|(declared, _)| declared == name);
             let array = match column.array(&values) {
                 Err(error) if error.is_instance(py, &mistake) => return Err(error),
                 Err(error) if error.is_instance_of::<PyException>(py) => {
                     let (shape, known) =
                         (shape.map(|(_, shape)| shape), lock(&self.kinds).get(name).cloned());
-                    one_by_one(column, &values, shape.unwrap_or(&Shape::Any), known, refuse)?
+                    one_by_one(column, &values, shape.unwrap_or(&ModelType::Any), known, refuse)?
                 }
                 array => array?,
             };
@@ -244,7 +267,8 @@ impl Process {
     }
 }
 
-fn refusal((row, column, message, raw, cause, is_misspelt): Reported) -> Refusal {
+fn refusal(reported: Reported) -> Refusal {
+let Reported { record: row, column, message, raw, cause, is_misspelt } = reported;
     let cause = cause.map(|cause| Arc::new(PyErr::from_value(cause)) as _);
     let hint = is_misspelt.then(|| {
         let cast = Remedy::step("cast_for_model", "CastTypes");
@@ -261,9 +285,9 @@ fn refusal((row, column, message, raw, cause, is_misspelt): Reported) -> Refusal
 /// A column whose values share no type: each that does not fit those before it is refused.
 /// Those of earlier batches were of the type `known`.
 fn one_by_one<'py>(
-    column: Column<'_, 'py>,
+    column: ColumnConverter<'_, 'py>,
     values: &[Value<'py>],
-    shape: &Shape,
+    shape: &ModelType,
     known: Option<DataType>,
     refuse: &mut dyn FnMut(Failure),
 ) -> PyResult<ArrayRef> {
@@ -271,8 +295,10 @@ fn one_by_one<'py>(
     let mut fit = |value: &Value<'py>| {
         let array = column.array(std::slice::from_ref(value)).ok()?;
         let wider = merge_types(&common, &shape.given(array.data_type())).ok()?;
-        let is_kin = shape::is_kin(array.data_type(), &wider);
-        widened(&array, &wider).ok().filter(|_| is_kin).inspect(|_| common = wider)
+        if !shape::is_kin(array.data_type(), &wider) { return None; }
+let array = widened(&array, &wider).ok()?;
+common = wider;
+Some(array)
     };
     let (fitted, mut arrays) = (values.iter().map(&mut fit).collect::<Vec<_>>(), Vec::new());
     for (row, (array, value)) in fitted.into_iter().zip(values).enumerate() {
@@ -303,12 +329,12 @@ fn join(
         from(number).for_each(|(_, row)| kept[*row] = true);
         Ok(filter_record_batch(batch, &BooleanArray::from(kept))?)
     };
-    // The types of values that are in doubt must not count.
-    let Some(checked) = checked.filter(|_| from(0).next().is_some()) else {
-        return only(&built, 1);
-    };
-    if from(1).next().is_none() {
-        return only(&checked, 0);
+    // If none of its rows is picked, the checked batch must not bring its types into the result.
+let checked = match checked {
+    Some(checked) if from(CHECKED).next().is_some() => checked,
+    _ => return only(&built, BUILT),
+};
+if from(BUILT).next().is_none() { return only(&checked, CHECKED);
     }
     let schema =
         Arc::new(Schema::new(merge(checked.schema_ref().fields(), built.schema_ref().fields())?));

@@ -48,7 +48,7 @@ impl Records {
 
     /// The key in the JSON records of a column that is as they have it.
     pub(super) fn json_key(&self, column: usize) -> Option<&str> {
-        self.0.keys[column].as_deref().filter(|_| self.0.json.is_some())
+        if self.0.json.is_some() { self.0.keys[column].as_deref() } else { None }
     }
 
     /// Puts back what Arrow's types have lost of a JSON record: absence, and each value's own type.

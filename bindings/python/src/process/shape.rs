@@ -7,21 +7,21 @@ use pyo3::types::PyString;
 use crate::errors::plan_error;
 
 #[derive(Debug, Clone)]
-pub(super) enum Shape {
+pub(super) enum ModelType {
     Exact(DataType),
     /// With a zone or without, as the values are.
     Datetime,
     /// With the largest scale of the values.
     Decimal,
-    List(Box<Shape>),
+    List(Box<ModelType>),
     Struct(Members),
     Any,
 }
 
-pub(super) type Members = Vec<(String, Shape)>;
+pub(super) type Members = Vec<(String, ModelType)>;
 
 pub(super) fn members(pairs: Vec<(String, Bound<PyAny>)>) -> PyResult<Members> {
-    pairs.into_iter().map(|(name, shape)| Ok((name, Shape::of(&shape)?))).collect()
+    pairs.into_iter().map(|(name, shape)| Ok((name, ModelType::of(&shape)?))).collect()
 }
 
 /// The members' types given those of some values, and after them any others that these have.
@@ -64,7 +64,7 @@ pub(super) fn is_kin(found: &DataType, wanted: &DataType) -> bool {
     }
 }
 
-impl Shape {
+impl ModelType {
     fn of(given: &Bound<PyAny>) -> PyResult<Self> {
         if given.is_none() {
             return Ok(Self::Any);

@@ -10,7 +10,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyList};
 use tamis::stream::{
-    Edge, FanIn, FanOut, Flow, Metrics, Node, Number, Origin, Outcome, Terminal, VALUE,
+    Edge, FanIn, FanOut, Flow, Metrics, Node, Number, Origin, Port, SinkResult, Terminal, VALUE,
 };
 use tamis::{ErrorKind, col};
 
@@ -36,7 +36,7 @@ impl Graph {
         edges: Vec<(usize, usize, usize, usize)>,
     ) -> PyResult<Self> {
         let nodes = nodes.into_iter().map(node).collect::<PyResult<_>>()?;
-        let edge = |(from, outlet, to, inlet)| Edge { from: (from, outlet), to: (to, inlet) };
+        let edge = |(from, outlet, to, inlet)| Edge { from: Port { node: from, index: outlet }, to: Port { node: to, index: inlet } };
         let graph =
             tamis::stream::Graph::new(nodes, &edges.into_iter().map(edge).collect::<Vec<_>>());
         graph.map(Self).map_err(|mut error| {
@@ -56,12 +56,12 @@ impl Graph {
         run: &Run,
         metered: bool,
     ) -> PyResult<(Vec<Py<PyAny>>, Vec<Measures>)> {
-        let (outcomes, metrics) = detached(py, || match metered {
+        let (results, metrics) = detached(py, || match metered {
             true => self.0.run_metered(&run.0),
-            false => self.0.run(&run.0).map(|outcomes| (outcomes, Vec::new())),
+            false => self.0.run(&run.0).map(|results| (results, Vec::new())),
         })?;
         let results =
-            outcomes.into_iter().map(|outcome| result(py, outcome)).collect::<PyResult<_>>()?;
+            results.into_iter().map(|result| result_to_python(py, result)).collect::<PyResult<_>>()?;
         Ok((results, metrics.iter().map(measures).collect()))
     }
 }
@@ -127,13 +127,13 @@ fn node((kind, subject, options): Spec) -> PyResult<Node> {
     })
 }
 
-fn result(py: Python, outcome: Option<Outcome>) -> PyResult<Py<PyAny>> {
-    match outcome {
+fn result_to_python(py: Python, result: Option<SinkResult>) -> PyResult<Py<PyAny>> {
+    match result {
         None => Ok(py.None()),
-        Some(Outcome::Number(Number::Int(total))) => total.into_py_any(py),
-        Some(Outcome::Number(Number::Float(total))) => total.into_py_any(py),
-        Some(Outcome::Table(table)) => Table(table).into_py_any(py),
-        Some(Outcome::Batches(batches)) => {
+        Some(SinkResult::Number(Number::Int(total))) => total.into_py_any(py),
+        Some(SinkResult::Number(Number::Float(total))) => total.into_py_any(py),
+        Some(SinkResult::Table(table)) => Table(table).into_py_any(py),
+        Some(SinkResult::Batches(batches)) => {
             let mut all = Vec::with_capacity(batches.iter().map(|batch| batch.num_rows()).sum());
             for batch in batches {
                 all.append(&mut elements::to_objects(py, &tamis::stream::elements(&batch))?);

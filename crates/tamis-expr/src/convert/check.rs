@@ -42,9 +42,11 @@ pub struct Check {
     pub bounds: Vec<(Function, Literal)>,
     /// In characters.
     pub lengths: RangeInclusive<usize>,
-    /// The most digits of a decimal, and the most of them after its point.
-    pub digits: (usize, usize),
-    /// White space at either end would be removed, so it puts the value in doubt.
+    /// The most digits of a decimal.
+pub max_digits: usize,
+/// The most of those after its point.
+pub max_places: usize,
+    /// White space at either end would be removed, so such a value is left to the model.
     pub trimmed: bool,
     pub choices: Option<ArrayRef>,
     pattern: Option<Regex>,
@@ -58,7 +60,7 @@ impl Check {
             strict: false,
             bounds: Vec::new(),
             lengths: 0..=usize::MAX,
-            digits: (usize::MAX, usize::MAX),
+            max_digits: usize::MAX, max_places: usize::MAX,
             trimmed: false,
             choices: None,
             pattern: pattern.map_err(|error| PlanError::new(error.to_string()))?,
@@ -124,7 +126,7 @@ impl Check {
                 Arc::clone(array)
             }
             (T::Decimal128(_, scale @ 0..), E::Decimal)
-                if self.digits == (usize::MAX, usize::MAX) =>
+                if self.max_digits == usize::MAX && self.max_places == usize::MAX =>
             {
                 conform(array, &T::Decimal128(38, *scale)).ok()?
             }
@@ -155,7 +157,7 @@ impl Check {
                 read(&|text| is_in_utc(text) == Some(in_utc), to)
             }
             Expected::Decimal => {
-                let (all, after) = self.digits;
+                let (all, after) = (self.max_digits, self.max_places);
                 let places = |text: &str| {
                     let places = decimals(text).filter(|places| *places <= after.min(9))?;
                     let before = text.bytes().filter(u8::is_ascii_digit).count() - places;
@@ -192,7 +194,7 @@ impl Check {
             passing = &passing & &chosen;
         }
         let is_free = self.lengths == (0..=usize::MAX) && !self.trimmed && self.pattern.is_none();
-        if let Some(texts) = texts.filter(|_| !is_free) {
+        if !is_free && let Some(texts) = texts {
             let fits = BooleanBuffer::collect_bool(texts.len(), |row| self.fits(texts.value(row)));
             passing = &passing & &fits;
         }

@@ -12,17 +12,17 @@ use super::zone;
 pub(super) struct DateFormat {
     items: Vec<Item<'static>>,
     /// Empty unless the pattern is only numbers and the text between them.
-    padded: Vec<Place>,
+    padded: Vec<PatternByte>,
     first_year: Option<u16>,
     /// The zone that the pattern spells out, as the `Z` of `%H:%M:%SZ`.
     zone: Option<String>,
 }
 
-/// What a byte is where every number has all of its digits.
+/// What a pattern expects of one byte, if every number is padded to its full width.
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
-    Byte(u8),
-    /// Of the part of this number, from the year to the second.
+enum PatternByte {
+    Literal(u8),
+    /// A digit of the part with this index: 0 for the year, up to 5 for the second.
     Digit(u8),
 }
 
@@ -37,22 +37,22 @@ impl DateFormat {
             other => other.to_owned(),
         });
         let items: Vec<_> = items.collect();
-        let zone = spelled_zone(&items).filter(|_| local);
-        let padded = places(&items).filter(|_| zone.is_none()).unwrap_or_default();
+        let zone = if local { spelled_zone(&items) } else { None };
+let padded = match zone { Some(_) => Vec::new(), None => padded_bytes(&items).unwrap_or_default() };
         Self { items, padded, first_year, zone }
     }
 
-    /// The same as `read`, for only some of the text that it reads.
+    /// A fast path for `read`, which only takes text whose numbers are all padded.
     #[inline]
     pub(super) fn read_padded(&self, text: &[u8]) -> Option<Moment> {
         if text.len() != self.padded.len() {
             return None;
         }
         let (mut parts, mut fits) = ([0u32; 8], true);
-        for (place, byte) in self.padded.iter().zip(text) {
-            match *place {
-                Place::Byte(wanted) => fits &= *byte == wanted,
-                Place::Digit(part) => {
+        for (expected, byte) in self.padded.iter().zip(text) {
+            match *expected {
+                PatternByte::Literal(wanted) => fits &= *byte == wanted,
+                PatternByte::Digit(part) => {
                     fits &= byte.is_ascii_digit();
                     let part = &mut parts[usize::from(part & 7)];
                     *part = *part * 10 + u32::from(byte & 15);
@@ -61,7 +61,7 @@ impl DateFormat {
         }
         let [year, month, day, hour, minute, second, ..] = parts;
         let nanos = i64::from(hour * 3600 + minute * 60 + second) * NANOS_PER_SECOND;
-        (fits && year >= 100 && hour < 24 && minute < 60 && second < 60).then_some(())?;
+        if !fits || year < 100 || hour >= 24 || minute >= 60 || second >= 60 { return None; }
         let clock = Clock { nanos, offset: None };
         Some(Moment::new(days_since_epoch(year, month, day)?, clock))
     }
@@ -99,8 +99,8 @@ impl DateFormat {
             parsed.set_month(parsed.month().unwrap_or(1).into()).ok()?;
         }
         // `%Y` takes any number of digits, which would read `25` as a year of antiquity.
-        let date =
-            parsed.to_naive_date().ok().filter(|_| parsed.year().is_none_or(|y| y >= 100))?;
+        if parsed.year().is_some_and(|year| year < 100) { return None; }
+let date = parsed.to_naive_date().ok()?;
         Some((Moment::new(Date32Type::from_naive_date(date), clock(&mut parsed)?), zone))
     }
 
@@ -134,7 +134,8 @@ fn clock(parsed: &mut Parsed) -> Option<Clock> {
         parsed.set_hour(0).ok()?;
     }
     parsed.set_minute(parsed.minute().unwrap_or(0).into()).ok()?;
-    let time = parsed.to_naive_time().ok().filter(|_| parsed.second() != Some(60))?;
+    if parsed.second() == Some(60) { return None; }
+let time = parsed.to_naive_time().ok()?;
     let nanos = (time - chrono::NaiveTime::MIN).num_nanoseconds()?;
     Some(Clock { nanos, offset: parsed.offset() })
 }
@@ -158,24 +159,24 @@ fn spelled_zone(items: &[Item]) -> Option<String> {
     (name == "Z" || is_offset || zone::is_name(name)).then(|| name.to_owned())
 }
 
-fn places(items: &[Item]) -> Option<Vec<Place>> {
+fn padded_bytes(items: &[Item]) -> Option<Vec<PatternByte>> {
     use Numeric::{Day, Hour, Minute, Month, Second, Year};
-    let (mut places, mut seen) = (Vec::new(), 0u8);
+    let (mut padded_bytes, mut seen) = (Vec::new(), 0u8);
     for item in items {
         match item {
             Item::OwnedLiteral(text) | Item::OwnedSpace(text) => {
-                places.extend(text.bytes().map(Place::Byte));
+                padded_bytes.extend(text.bytes().map(PatternByte::Literal));
             }
             Item::Numeric(number, _) => {
                 let parts = [Year, Month, Day, Hour, Minute, Second];
                 let part = parts.iter().position(|part| part == number)? as u8;
-                (seen & 1 << part == 0).then_some(())?;
+                if seen & 1 << part != 0 { return None; }
                 seen |= 1 << part;
-                places.extend(vec![Place::Digit(part); if part == 0 { 4 } else { 2 }]);
+                padded_bytes.extend(vec![PatternByte::Digit(part); if part == 0 { 4 } else { 2 }]);
             }
             _ => return None,
         }
     }
     // No part may be missing before one that is there.
-    (seen + 1).is_power_of_two().then_some(places)
+    (seen + 1).is_power_of_two().then_some(padded_bytes)
 }

@@ -17,13 +17,13 @@ use crate::json::{Parser, Values};
 
 /// One JSON value in a cell.
 #[derive(Clone, Copy)]
-struct Item {
+struct CellValue {
     row: usize,
     /// Its index among the [`Values`]. None for null, or for a member that is absent.
     value: Option<usize>,
 }
 
-impl Item {
+impl CellValue {
     fn new(row: usize, value: Option<usize>, values: &Values) -> Self {
         Self { row, value: value.filter(|value| values.get(*value).written != "null") }
     }
@@ -39,7 +39,7 @@ impl Conversion {
             let text = text.map(str::trim).filter(|text| !text.is_empty());
             let root = text.and_then(|text| parser.parse(text, &mut values));
             misfits[row] = text.is_some() && root.is_none();
-            cells.push(Item::new(row, root, &values));
+            cells.push(CellValue::new(row, root, &values));
         }
         let mut cutter = Cutter { values: &values, mark: self.options.decimal, misfits };
         let texts = cutter.cut(&cells, &self.to);
@@ -68,7 +68,7 @@ struct Cutter<'a> {
 
 impl<'a> Cutter<'a> {
     /// The nesting of `to`, with text for leaves.
-    fn cut(&mut self, items: &[Item], to: &DataType) -> ArrayRef {
+    fn cut(&mut self, items: &[CellValue], to: &DataType) -> ArrayRef {
         match to {
             DataType::List(inner) => self.lists(items, inner.data_type()),
             DataType::Struct(fields) => self.structs(items, fields),
@@ -79,7 +79,7 @@ impl<'a> Cutter<'a> {
         }
     }
 
-    fn lists(&mut self, lists: &[Item], inner: &DataType) -> ArrayRef {
+    fn lists(&mut self, lists: &[CellValue], inner: &DataType) -> ArrayRef {
         let values = self.values;
         let mut items = Vec::new();
         let mut lengths = Vec::with_capacity(lists.len());
@@ -87,7 +87,7 @@ impl<'a> Cutter<'a> {
             let before = items.len();
             if let Some(array) = self.container(*list, '[') {
                 let children = values.children(array);
-                items.extend(children.map(|child| Item::new(list.row, Some(child), values)));
+                items.extend(children.map(|child| CellValue::new(list.row, Some(child), values)));
             }
             lengths.push(items.len() - before);
         }
@@ -96,9 +96,9 @@ impl<'a> Cutter<'a> {
         Arc::new(ListArray::new(field, OffsetBuffer::from_lengths(lengths), items, nulls(lists)))
     }
 
-    fn structs(&mut self, items: &[Item], fields: &Fields) -> ArrayRef {
+    fn structs(&mut self, items: &[CellValue], fields: &Fields) -> ArrayRef {
         let values = self.values;
-        let absent: Vec<_> = items.iter().map(|item| Item { value: None, ..*item }).collect();
+        let absent: Vec<_> = items.iter().map(|item| CellValue { value: None, ..*item }).collect();
         let mut members = vec![absent; fields.len()];
         for (at, item) in items.iter().enumerate() {
             let Some(object) = self.container(*item, '{') else { continue };
@@ -106,7 +106,7 @@ impl<'a> Cutter<'a> {
             while let (Some(key), Some(value)) = (children.next(), children.next()) {
                 let key = values.get(key).string.as_deref();
                 if let Some((member, _)) = key.and_then(|key| fields.find(key)) {
-                    members[member][at] = Item::new(item.row, Some(value), values);
+                    members[member][at] = CellValue::new(item.row, Some(value), values);
                 }
             }
         }
@@ -131,7 +131,7 @@ impl<'a> Cutter<'a> {
     }
 
     /// The item's value, if it opens with that bracket. Any other but null is a misfit.
-    fn container(&mut self, item: Item, bracket: char) -> Option<usize> {
+    fn container(&mut self, item: CellValue, bracket: char) -> Option<usize> {
         let value = item.value?;
         let fits = self.values.get(value).written.starts_with(bracket);
         self.misfits[item.row] |= !fits;
@@ -139,7 +139,7 @@ impl<'a> Cutter<'a> {
     }
 }
 
-fn nulls(items: &[Item]) -> Option<NullBuffer> {
+fn nulls(items: &[CellValue]) -> Option<NullBuffer> {
     let valid: NullBuffer = items.iter().map(|item| item.value.is_some()).collect();
     (valid.null_count() > 0).then_some(valid)
 }

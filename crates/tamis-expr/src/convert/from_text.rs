@@ -12,11 +12,12 @@ use fast_float2::FastFloat;
 
 use super::amount::{Amount, without_word};
 use super::date_format::DateFormat;
+use super::decimal_mark::MarkRule;
 use super::from_value::relabel;
 use super::infer::is_null_word;
-use super::lanes;
+use super::lanes::{self, Bulk};
 use super::number::{
-    Misfit, NO_MARK, Number, POWERS_OF_TEN, Short, read_long_float, read_non_finite,
+    Misfit, NO_MARK, Number, POWERS_OF_TEN, ShortNumber, read_long_float, read_non_finite,
 };
 use super::problem::Problem;
 use super::temporal::{self, Moment, NANOS_PER_SECOND, SECONDS_PER_DAY, nanos_in};
@@ -43,42 +44,45 @@ impl Conversion {
             }),
         };
         let zone = self.local_zone();
-        let format = self.options.date_format.as_deref().filter(|_| self.to.is_temporal());
-        let format =
-            format.map(|pattern| DateFormat::new(pattern, self.options.first_year, zone.is_some()));
+        let format = match &self.options.date_format {
+    Some(pattern) if self.to.is_temporal() => Some(DateFormat::new(pattern, self.options.first_year, zone.is_some())),
+    _ => None,
+};
         let format = format.as_ref();
         let mut reader =
-            Reader { conversion: self, texts, spellings, spelling, format, zone, failures };
+            ColumnReader { conversion: self, texts, spellings, spelling, format, zone, failures };
         let array = reader.read();
         // Narrower types are read as their widest kin, then checked like any other value.
         self.convert(&array, spellings, failures)
     }
 }
 
-struct Reader<'a> {
+struct ColumnReader<'a> {
     conversion: &'a Conversion,
     texts: Texts<'a>,
     spellings: &'a dyn Spellings,
     spelling: Option<Spelling>,
     format: Option<&'a DateFormat>,
-    /// That of times which name none.
+    /// The zone of times that name none.
     zone: Option<Zone>,
     failures: &'a mut Vec<Failure>,
 }
 
-impl Reader<'_> {
+impl ColumnReader<'_> {
     fn read(&mut self) -> ArrayRef {
         let (texts, conversion, zone) = (self.texts, self.conversion, self.zone);
         let (format, known) = (self.format, self.spelling.unwrap_or_default());
         let (options, is_guess) = (&conversion.options, self.guesses_mark());
-        // The quick readers must not settle what a guess leaves in doubt.
-        let mark =
-            options.decimal.or(known.mark).filter(|_| !(is_guess && options.suggests_comma()));
-        let mark = mark.map_or(NO_MARK, |mark| mark as u8);
+        let mark = match options.decimal.or(known.mark) {
+    // Only the careful reader can tell whether a guessed mark leaves a number in doubt.
+    Some(_) if is_guess && !MarkRule::of(options).presumes_point() => NO_MARK,
+    Some(mark) => mark as u8,
+    None => NO_MARK,
+};
         let group_mark = if is_guess { NO_MARK } else { mark };
         let short = move |span| {
-            let grouped = || Short::read_grouped(texts.bytes_of(span), group_mark);
-            Short::read(&texts, span, mark).or_else(grouped)
+            let grouped = || ShortNumber::read_grouped(texts.bytes_of(span), group_mark);
+            ShortNumber::read(&texts, span, mark).or_else(grouped)
         };
         let (epoch_unit, first_year) = (options.unit, options.first_year);
         let iso =
@@ -149,8 +153,10 @@ impl Reader<'_> {
                 |reader, text| day(reader.moment(text)?, zone),
             ),
             DataType::Timestamp(unit, own) => {
-                let (is_zoned, local) = (own.is_some(), zone.filter(|_| conversion.local_times));
-                let kept = zone.filter(|_| options.like_pandas && !conversion.local_times);
+                let is_zoned = own.is_some();
+let local = if conversion.local_times { zone } else { None };
+// pandas keeps the one offset that every time in the column must have.
+let kept = if options.like_pandas && !conversion.local_times { zone } else { None };
                 let instant = |moment: Moment| match kept.zip(moment.clock.offset) {
                     Some((zone, offset)) if !zone.has_offset(moment.wall_seconds(), offset) => {
                         Err(Problem::MixedOffsets)
@@ -195,7 +201,7 @@ impl Reader<'_> {
 
     fn array<T: ArrowPrimitiveType>(
         &mut self,
-        bulk: Option<lanes::Read<T::Native>>,
+        bulk: Option<Bulk<T::Native>>,
         quick: impl Fn(Span) -> Option<T::Native>,
         careful: impl Fn(&mut Self, &str) -> Result<T::Native, Problem>,
     ) -> ArrayRef {
@@ -207,13 +213,12 @@ impl Reader<'_> {
     #[inline(never)]
     fn values<N: ArrowNativeType>(
         &mut self,
-        bulk: Option<lanes::Read<N>>,
+        bulk: Option<Bulk<N>>,
         quick: impl Fn(Span) -> Option<N>,
         careful: &dyn Fn(&mut Self, &str) -> Result<N, Problem>,
     ) -> (ScalarBuffer<N>, Option<NullBuffer>) {
         let spans = self.texts.spans;
-        let (mut values, missed) =
-            bulk.unwrap_or_else(|| (vec![N::default(); spans.len()], (0..spans.len()).collect()));
+        let Bulk { mut values, missed } = bulk.unwrap_or_else(|| Bulk { values: vec![N::default(); spans.len()], missed: (0..spans.len()).collect() });
         let mut valid = None::<BooleanBufferBuilder>;
         for row in missed {
             let span = spans[row];
@@ -309,7 +314,7 @@ impl Reader<'_> {
             return amount.number(Mark::Point).ok_or(Problem::Unreadable);
         }
         let conversion = self.conversion;
-        let needs_evidence = amount.needs_evidence() || conversion.options.suggests_comma();
+        let needs_evidence = amount.needs_evidence() || !MarkRule::of(&conversion.options).presumes_point();
         match (amount.number(Mark::Point), amount.number(Mark::Comma)) {
             (None, None) => Err(Problem::Unreadable),
             (Some(_), Some(_)) if needs_evidence && self.guesses_mark() => {
@@ -385,8 +390,8 @@ impl Reader<'_> {
             return read_as(known).ok_or(Problem::OtherOrder);
         }
         // No other value tells the order, so this one has to have a single reading.
-        let day_first = read(DateOrder::DayFirst).filter(|_| dayfirst != Some(false));
-        let month_first = read(DateOrder::MonthFirst).filter(|_| dayfirst != Some(true));
+        let day_first = if dayfirst == Some(false) { None } else { read(DateOrder::DayFirst) };
+let month_first = if dayfirst == Some(true) { None } else { read(DateOrder::MonthFirst) };
         if day_first.zip(month_first).is_some_and(|(one, other)| one != other) {
             return Err(Problem::DoubtfulDate);
         }
@@ -397,7 +402,8 @@ impl Reader<'_> {
                 Err(Problem::DoubtfulYear)
             }
             Some(moment) => Ok(moment),
-            None => read(DateOrder::MonthName).filter(|_| !is_probed).ok_or(Problem::OtherOrder),
+            None if is_probed => Err(Problem::OtherOrder),
+None => read(DateOrder::MonthName).ok_or(Problem::OtherOrder),
         }
     }
 
@@ -415,7 +421,7 @@ fn read_as(text: &[u8], known: Spelling, first_year: Option<u16>) -> Option<Mome
         && read(DateOrder::DayFirst)
             .zip(read(DateOrder::MonthFirst))
             .is_some_and(|(one, other)| one != other);
-    read(known.order?).filter(|_| !is_foreign)
+    if is_foreign { None } else { read(known.order?) }
 }
 
 /// A plain float that is too long for one word, by the exact parser.
@@ -444,7 +450,8 @@ fn in_unit(seconds: i64, nanos: i64, unit: TimeUnit) -> Result<i64, Problem> {
 }
 
 /// What [`lanes::decimals`] read, at one scale. A value that does not fit is missed too.
-fn scaled((packed, mut missed): lanes::Read<i64>, scale: i8, bound: i128) -> lanes::Read<i128> {
+fn scaled(read: Bulk<i64>, scale: i8, bound: i128) -> Bulk<i128> {
+let Bulk { values: packed, mut missed } = read;
     let unit = |places: usize| POWERS_OF_TEN.get((scale as usize).checked_sub(places)?).copied();
     let (units, known) = (std::array::from_fn::<_, 8, _>(unit), missed.len());
     let values = packed.iter().enumerate().map(|(row, packed)| {
@@ -460,7 +467,7 @@ fn scaled((packed, mut missed): lanes::Read<i64>, scale: i8, bound: i128) -> lan
         missed.sort_unstable();
         missed.dedup();
     }
-    (values, missed)
+    Bulk { values, missed }
 }
 
 #[inline(always)]

@@ -3,12 +3,15 @@
 use arrow::datatypes::{DataType, TimeUnit};
 
 use super::lanes;
-use super::number::{Number, Short, read_non_finite};
-use super::spelling::is_doubtful;
+use super::number::{Number, ShortNumber, read_non_finite};
+use super::decimal_mark::{MarkRule, Trust, is_doubtful};
 use super::temporal::{iso_date, iso_moment, read_clock};
 use super::{CastOptions, Conversion, Mark};
 use crate::text::{Span, Texts};
 
+// Each flag is a claim about a column. All start out held, and a value clears those that it
+// disproves. The first eight say that every value is of that kind; `POINT` and `COMMA` are numbers
+// with that decimal mark.
 const BOOL: u32 = 1;
 const INT: u32 = 1 << 1;
 const POINT: u32 = 1 << 2;
@@ -99,26 +102,11 @@ impl Inference {
     }
 
     pub fn observe(&mut self, texts: Texts, options: &CastOptions) {
-        self.kinds &= match options.decimal {
-            Some(Mark::Point) => !(COMMA | POINT_IN_DOUBT),
-            Some(Mark::Comma) => !(POINT | COMMA_IN_DOUBT),
-            None if options.decimal_comma_likely && options.marks_nearby.point => u32::MAX,
-            None if options.decimal_comma_likely => !COMMA_IN_DOUBT,
-            None if options.marks_nearby.comma => !COMMA,
-            None => !(COMMA | POINT_IN_DOUBT),
-        };
+        let rule = MarkRule::of(options);
+self.kinds &= !ruled_out(rule.point, POINT, POINT_IN_DOUBT);
+self.kinds &= !ruled_out(rule.comma, COMMA, COMMA_IN_DOUBT);
         let mark = if self.has(POINT) { Mark::Point } else { Mark::Comma };
-        // Once a column's type is known, the plain values of it change nothing.
-        let is_float =
-            self.kinds & (INT | POINT | COMMA | POINT_IN_DOUBT | DIGITS | BLANK) == POINT;
-        let is_known = |kind: u32| self.kinds & (kind | BLANK) == kind;
-        let others = match () {
-            () if is_float => Some(lanes::unusual_numbers(&texts, true, Some(self.scale))),
-            () if is_known(INT) => Some(lanes::unusual_numbers(&texts, !self.has(DIGITS), None)),
-            () if is_known(BOOL) => Some(lanes::booleans(&texts, false).1),
-            () if is_known(DATE) => Some(lanes::dates(&texts).1),
-            () => None,
-        };
+        let others = self.rows_to_look_at(&texts);
         let others: Option<Vec<_>> =
             others.map(|rows| rows.into_iter().map(|row| texts.spans[row]).collect());
         for spans in others.as_deref().unwrap_or(texts.spans).chunks(64) {
@@ -137,43 +125,62 @@ impl Inference {
         }
     }
 
+    /// The rows that could change what is known, or None for all of them. Once a column's type is
+    /// known, the plain values of that type change nothing.
+    fn rows_to_look_at(self, texts: &Texts) -> Option<Vec<usize>> {
+        let is_float = self.kinds & (INT | POINT | COMMA | POINT_IN_DOUBT | DIGITS | BLANK) == POINT;
+        let is_known = |kind: u32| self.kinds & (kind | BLANK) == kind;
+        if is_float { Some(lanes::unusual_numbers(texts, true, Some(self.scale))) }
+        else if is_known(INT) { Some(lanes::unusual_numbers(texts, !self.has(DIGITS), None)) }
+        else if is_known(BOOL) { Some(lanes::booleans(texts, false).missed) }
+        else if is_known(DATE) { Some(lanes::dates(texts).missed) }
+        else { None }
+    }
+
     /// How to read the column; None if it stays text.
     ///
     /// `like_pandas` leaves dates and times as text, and makes floats of a column that is empty
     /// and of integers with gaps, unless that would round them.
     pub fn conversion(self, like_pandas: bool) -> Option<Conversion> {
-        let has = |kind: u32| self.has(kind);
-        let has_mark = (has(COMMA) && !has(COMMA_IN_DOUBT)) || (has(POINT) && !has(POINT_IN_DOUBT));
-        let fits_decimal =
-            has(DECIMAL) && self.whole.saturating_add(self.scale) <= DECIMAL_PRECISION;
-        let to = match () {
-            () if like_pandas && (has(BLANK) || (has(INT) && has(FLOAT) && !has(COMPLETE))) => {
-                DataType::Float64
-            }
-            () if has(BLANK) || (has(DIGITS) && !has(NO_CODE)) => return None,
-            () if has(BOOL) => DataType::Boolean,
-            () if has(INT) => DataType::Int64,
-            () if has_mark && has(FLOAT) => DataType::Float64,
-            () if has_mark && fits_decimal && !has(NO_LONG_AMOUNT) => {
-                DataType::Decimal128(DECIMAL_PRECISION, self.scale as i8)
-            }
-            () if like_pandas => return None,
-            () if has(DATE) => DataType::Date32,
-            () if has(DATETIME) => DataType::Timestamp(TimeUnit::Microsecond, None),
-            () if has(INSTANT) => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
-            () if has(TIME) => DataType::Time64(TimeUnit::Microsecond),
-            () => return None,
-        };
-        let comma = (to.is_floating() || to.is_decimal()) && !has(POINT);
+        let to = self.data_type(like_pandas)?;
+let comma = (to.is_floating() || to.is_decimal()) && !self.has(POINT);
         let options = CastOptions { decimal: comma.then_some(Mark::Comma), ..Default::default() };
-        Some(Conversion { options, null_words: true, ..Conversion::new(to) })
+        Some(Conversion { options, null_words: true, ..Conversion::new(to) }) }
+
+fn data_type(self, like_pandas: bool) -> Option<DataType> {
+    let has = |kind: u32| self.has(kind);
+    let has_mark = (has(COMMA) && !has(COMMA_IN_DOUBT)) || (has(POINT) && !has(POINT_IN_DOUBT));
+    let fits_decimal = has(DECIMAL) && self.whole.saturating_add(self.scale) <= DECIMAL_PRECISION;
+    let is_integer_with_gaps = has(INT) && has(FLOAT) && !has(COMPLETE);
+    let is_codes = has(DIGITS) && !has(NO_CODE);
+    if like_pandas && (has(BLANK) || is_integer_with_gaps) { Some(DataType::Float64) }
+    else if has(BLANK) || is_codes { None }
+    else if has(BOOL) { Some(DataType::Boolean) }
+    else if has(INT) { Some(DataType::Int64) }
+    else if has_mark && has(FLOAT) { Some(DataType::Float64) }
+    else if has_mark && fits_decimal && !has(NO_LONG_AMOUNT) { Some(DataType::Decimal128(DECIMAL_PRECISION, self.scale as i8)) }
+    else if like_pandas { None }
+    else if has(DATE) { Some(DataType::Date32) }
+    else if has(DATETIME) { Some(DataType::Timestamp(TimeUnit::Microsecond, None)) }
+    else if has(INSTANT) { Some(DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))) }
+    else if has(TIME) { Some(DataType::Time64(TimeUnit::Microsecond)) }
+    else { None }
+}
+}
+
+/// Which of a mark's two flags cannot be held, whatever the values are.
+fn ruled_out(trust: Trust, mark: u32, in_doubt: u32) -> u32 {
+    match trust {
+        Trust::Presumed => in_doubt,
+        Trust::IfShown => 0,
+        Trust::Unexpected => mark,
     }
 }
 
 #[inline(always)]
 fn fit_quickly(texts: &Texts, span: Span, mark: Mark) -> Option<Inference> {
     let text = texts.bytes_of(span);
-    let Some(short) = Short::read(texts, span, mark as u8) else {
+    let Some(short) = ShortNumber::read(texts, span, mark as u8) else {
         return iso_date(text).map(|_| Inference::of(DATE | DATETIME));
     };
     let digits = &text[usize::from(short.negative)..];
@@ -182,9 +189,9 @@ fn fit_quickly(texts: &Texts, span: Span, mark: Mark) -> Option<Inference> {
         _ if padded || short.mantissa >= 1 << 53 => return None,
         _ if !short.has_mark && short.negative => WHOLE,
         _ if !short.has_mark => WHOLE | DIGITS,
-        Mark::Comma if short.decimals == 3 && is_doubtful(text) => COMMA | COMMA_IN_DOUBT,
+        Mark::Comma if is_doubtful(text, short.decimals) => COMMA | COMMA_IN_DOUBT,
         Mark::Comma => COMMA,
-        Mark::Point if short.decimals == 3 && is_doubtful(text) => POINT | POINT_IN_DOUBT,
+        Mark::Point if is_doubtful(text, short.decimals) => POINT | POINT_IN_DOUBT,
         Mark::Point => POINT,
     };
     Some(Inference { scale: short.decimals as u8, ..Inference::of(kinds | ORDINARY) })
@@ -236,11 +243,11 @@ fn fit_number(text: &str) -> Option<Inference> {
         return Some(Inference::of_number(kinds, whole.len(), 0));
     }
     let (mark, marks) = match rest.as_bytes()[0] {
-        b'.' if rest.len() == 4 && is_doubtful(text.as_bytes()) => {
+        b'.' if is_doubtful(text.as_bytes(), rest.len() - 1) => {
             (Mark::Point, POINT | POINT_IN_DOUBT)
         }
         b'.' if !rest.contains(',') => (Mark::Point, POINT),
-        b',' if rest.len() == 4 && is_doubtful(text.as_bytes()) => {
+        b',' if is_doubtful(text.as_bytes(), rest.len() - 1) => {
             (Mark::Comma, COMMA | COMMA_IN_DOUBT)
         }
         b',' if !rest.contains('.') => (Mark::Comma, COMMA),

@@ -7,7 +7,7 @@
 mod amount;
 mod check;
 mod date_format;
-pub(crate) mod doubt;
+mod decimal_mark;
 mod from_json;
 mod from_text;
 mod from_value;
@@ -18,6 +18,7 @@ mod options;
 mod problem;
 mod spelling;
 mod temporal;
+pub(crate) mod text_comparison;
 mod text_order;
 mod zone;
 
@@ -26,11 +27,12 @@ use std::fmt;
 use arrow::datatypes::DataType;
 
 pub use check::{Check, Expected};
+pub use decimal_mark::{Mark, Marks};
 pub use from_value::conform;
 pub(crate) use from_value::relabel;
 pub use infer::{Inference, is_long_amount, is_null_word};
 pub use options::{Ambiguous, CastOptions};
-pub use spelling::{DateOrder, Evidence, Mark, Marks, Question, Spelling, Spellings};
+pub use spelling::{DateOrder, Evidence, Question, Spelling, Spellings};
 pub use text_order::TextOrder;
 pub use zone::WrittenZone;
 

@@ -1,12 +1,12 @@
 //! Reading numbers: a word-at-a-time path for short plain ones, and the full grammar behind it.
 
 use super::Mark;
-use super::lanes::{ONES, eight_digits, strays};
+use super::lanes::{ONES, eight_digits, non_digits};
 use crate::text::{Span, Texts};
 
-/// `±mantissa / 10^decimals`.
+/// A number of up to 16 digits, as `±mantissa / 10^decimals`.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Short {
+pub(super) struct ShortNumber {
     pub negative: bool,
     pub mantissa: u64,
     pub decimals: usize,
@@ -29,15 +29,15 @@ pub(super) const MINUS_SIGNS: [char; 9] = [
     '\u{ff0d}',
 ];
 
-/// A `mark` that matches nothing, since a digit is never a stray.
+/// A `mark` that matches nothing, since only bytes that are no digits are compared with it.
 pub(super) const NO_MARK: u8 = b'0';
 
-impl Short {
+impl ShortNumber {
     /// Reads `-?digits(mark digits)?` if it fits 16 bytes after its sign.
     #[inline(always)]
-    pub(super) fn read(texts: &Texts, span: Span, mark: u8) -> Option<Short> {
+    pub(super) fn read(texts: &Texts, span: Span, mark: u8) -> Option<ShortNumber> {
         const ONES: u128 = u128::MAX / 0xff;
-        let strays = |word: u128| (word.wrapping_add(ONES * 0x76) | word) & (ONES * 0x80);
+        let non_digits = |word: u128| (word.wrapping_add(ONES * 0x76) | word) & (ONES * 0x80);
         let value = |word: u128| {
             eight_digits(word as u64) * 100_000_000 + eight_digits((word >> 64) as u64)
         };
@@ -50,13 +50,13 @@ impl Short {
         let window = texts.window::<16>(span.start() + usize::from(negative))?;
         // The shift drops what follows the number and pads it with leading zeros.
         let word = (u128::from_le_bytes(window) ^ (ONES * 0x30)) << (8 * (16 - len));
-        if strays(word) == 0 {
-            return Some(Short { negative, mantissa: value(word), decimals: 0, has_mark: false });
+        if non_digits(word) == 0 {
+            return Some(ShortNumber { negative, mantissa: value(word), decimals: 0, has_mark: false });
         }
-        let at = strays(word).trailing_zeros() as usize / 8;
+        let at = non_digits(word).trailing_zeros() as usize / 8;
         let joined = (word & ((1 << (8 * at)) - 1)) << 8 | word & ((u128::MAX << 8) << (8 * at));
         let is_mark = (word >> (8 * at)) as u8 == mark ^ 0x30;
-        (is_mark && strays(joined) == 0 && len > 1).then(|| Short {
+        (is_mark && non_digits(joined) == 0 && len > 1).then(|| ShortNumber {
             negative,
             mantissa: value(joined),
             decimals: 15 - at,
@@ -66,20 +66,21 @@ impl Short {
 
     /// Reads the same with the other mark between thousands, if it has up to 15 digits.
     #[inline(never)]
-    pub(super) fn read_grouped(text: &[u8], mark: u8) -> Option<Short> {
+    pub(super) fn read_grouped(text: &[u8], mark: u8) -> Option<ShortNumber> {
         let group_mark = (mark != NO_MARK).then_some(mark ^ b'.' ^ b',')?;
         let unsigned = text.strip_prefix(b"-").unwrap_or(text);
         let whole = unsigned.iter().position(|byte| *byte == mark).unwrap_or(unsigned.len());
         let (mut mantissa, mut digits) = (0u64, 0);
         for (at, &byte) in unsigned.iter().enumerate() {
             if at < whole && (whole - at) % 4 == 0 {
-                (byte == group_mark).then_some(())?;
-            } else if at != whole {
-                (byte.is_ascii_digit() && digits < 15).then_some(())?;
-                (mantissa, digits) = (mantissa * 10 + u64::from(byte - b'0'), digits + 1);
+                if byte != group_mark { return None; }
+} else if at != whole {
+if !byte.is_ascii_digit() || digits >= 15 { return None; }
+mantissa = mantissa * 10 + u64::from(byte - b'0');
+digits += 1;
             }
         }
-        (whole > 4 && matches!(unsigned[0], b'1'..=b'9')).then(|| Short {
+        (whole > 4 && matches!(unsigned[0], b'1'..=b'9')).then(|| ShortNumber {
             negative: unsigned.len() < text.len(),
             mantissa,
             decimals: unsigned.len().saturating_sub(whole + 1),
@@ -120,14 +121,14 @@ pub(super) fn read_long_float(texts: &Texts, span: Span, mark: u8) -> Option<f64
     let negative = *texts.bytes.get(span.start())? == b'-';
     let (start, end) = (span.start() + usize::from(negative), span.start() + span.len());
     let head = word(start)?;
-    let whole = strays(head).trailing_zeros() as usize / 8;
+    let whole = non_digits(head).trailing_zeros() as usize / 8;
     let decimals = end.wrapping_sub(start + whole + 1);
     if !(1..8).contains(&whole) || !(8..=16).contains(&decimals) || whole + decimals > 19 {
         return None;
     }
     let high = word(start + whole + 1)?.unbounded_shl(8 * (16 - decimals as u32));
     let low = word(end - 8)?;
-    if (head >> (8 * whole)) as u8 != mark ^ 0x30 || strays(high) | strays(low) != 0 {
+    if (head >> (8 * whole)) as u8 != mark ^ 0x30 || non_digits(high) | non_digits(low) != 0 {
         return None;
     }
     let mantissa = eight_digits(head << (64 - 8 * whole)) * POWERS_OF_TEN[decimals]
@@ -226,7 +227,8 @@ fn read_exponent(text: &str) -> Option<i64> {
     const CAP: i64 = 1_000_000_000;
     let (negative, digits) = split_sign(text);
     let add = |size: i64, digit: char| Some((size * 10 + i64::from(digit.to_digit(10)?)).min(CAP));
-    let size = digits.chars().try_fold(0, add).filter(|_| !digits.is_empty())?;
+    if digits.is_empty() { return None; }
+let size = digits.chars().try_fold(0, add)?;
     Some(if negative { -size } else { size })
 }
 

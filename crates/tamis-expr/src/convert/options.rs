@@ -99,10 +99,7 @@ impl CastOptions {
         Ok(())
     }
 
-    /// Whether the input gives a reason to think that `1.234` means 1234.
-    pub(super) fn suggests_comma(&self) -> bool {
-        self.decimal_comma_likely || self.marks_nearby.comma
-    }
+    
 
     /// Without spaces and the characters of `strip`, unless another option gives them a meaning.
     pub(super) fn trim<'a>(&self, text: &'a str) -> &'a str {

@@ -2,7 +2,8 @@
 
 use super::amount::Amount;
 use super::date_format::DateFormat;
-use super::number::Short;
+use super::decimal_mark::{Mark, MarkRule, is_doubtful};
+use super::number::ShortNumber;
 use super::temporal::{possible_years, read_moment_from, separator_of};
 use super::zone::{self, WrittenZone};
 use super::{CastOptions, lanes};
@@ -15,38 +16,7 @@ const TIMES_FOR_UNIT: usize = 64;
 /// more values than the last.
 const LEAD_OF_DAYS: u32 = 3;
 
-/// The decimal mark.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[repr(u8)]
-pub enum Mark {
-    Point = b'.',
-    Comma = b',',
-}
 
-/// Which decimal marks some numbers show. They settle no column, but they can put its
-/// assumed mark in doubt: beside `2,50`, `1.000` is hardly one.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Marks {
-    pub point: bool,
-    pub comma: bool,
-}
-
-impl Marks {
-    pub fn among<'a>(values: impl IntoIterator<Item = &'a str>) -> Self {
-        let options = CastOptions::default();
-        let shows = |value: &str, mark: Mark, other: Mark| {
-            let is_before_digit = |pair: &[u8]| pair[0] == mark as u8 && pair[1].is_ascii_digit();
-            value.as_bytes().windows(2).any(is_before_digit)
-                && Amount::read(value, &options).is_some_and(|amount| {
-                    amount.number(mark).is_some() && amount.number(other).is_none()
-                })
-        };
-        values.into_iter().fold(Self::default(), |seen, value| Self {
-            point: seen.point || shows(value, Mark::Point, Mark::Comma),
-            comma: seen.comma || shows(value, Mark::Comma, Mark::Point),
-        })
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DateOrder {
@@ -82,10 +52,18 @@ pub struct Spelling {
     pub is_assumed: bool,
 }
 
+/// The order that one date shows.
+#[derive(Debug, Clone, Copy)]
+struct ShownOrder {
+    order: DateOrder,
+    separator: Option<u8>,
+}
+
 impl Spelling {
-    fn settle_order(&mut self, shown: Option<(DateOrder, Option<u8>)>) {
-        if let Some((order, separator)) = shown {
-            (self.order, self.separator) = (Some(order), separator);
+    fn settle_order(&mut self, shown: Option<ShownOrder>) {
+        if let Some(shown) = shown {
+            self.order = Some(shown.order);
+            self.separator = shown.separator;
         }
     }
 }
@@ -140,8 +118,8 @@ pub struct Evidence {
     dates: usize,
     /// The values of the first and of the last number in dates such as `24/03/25`, a bit for each.
     possible_years: [u128; 2],
-    /// The order that one of those dates shows if its year is last, and its separator.
-    if_year_is_last: Option<(DateOrder, Option<u8>)>,
+    /// The order that one of those dates shows if its year is last.
+    if_year_is_last: Option<ShownOrder>,
 }
 
 impl Evidence {
@@ -183,7 +161,7 @@ impl Evidence {
         if let (Question::MarkAndScale, Some(mark), true) =
             (self.question, self.found.mark, self.saw_number)
         {
-            let (packed, missed) = lanes::decimals(&texts, mark as u8);
+            let lanes::Bulk { values: packed, missed } = lanes::decimals(&texts, mark as u8);
             self.note_scale(mark, packed.iter().fold(0, |most, packed| most.max(packed & 7)));
             others = Some(missed.into_iter().map(|row| texts.spans[row]).collect::<Vec<_>>());
         }
@@ -196,18 +174,18 @@ impl Evidence {
                 self.observe_date(self.options.trim(texts.str_of(span)));
                 continue;
             }
-            // It is the same in every currency.
+            // A bare zero tells nothing: it is written without a currency in any column.
             if texts.bytes_of(span) == b"0" {
                 continue;
             }
             let mark = self.found.mark.unwrap_or(Mark::Point);
-            match Short::read(&texts, span, mark as u8) {
+            match ShortNumber::read(&texts, span, mark as u8) {
                 Some(short) if !short.has_mark || self.found.mark.is_some() => {
                     self.saw_number = true;
                     self.note_scale(mark, short.decimals as i64);
                 }
                 // `12.345` is the doubt that fills whole columns, so it skips the grammar.
-                Some(short) if short.decimals == 3 && is_doubtful(texts.bytes_of(span)) => {
+                Some(short) if is_doubtful(texts.bytes_of(span), short.decimals) => {
                     self.saw_number = true;
                     self.note_scale(Mark::Point, 3);
                 }
@@ -227,13 +205,12 @@ impl Evidence {
         let [point, comma] = [Mark::Point, Mark::Comma].map(|mark| {
             amount.number(mark).inspect(|number| self.note_scale(mark, number.scale()))
         });
-        match (point, comma) {
-            (Some(_), None) => _ = self.found.mark.get_or_insert(Mark::Point),
-            (None, Some(_)) => _ = self.found.mark.get_or_insert(Mark::Comma),
-            (Some(_), Some(_)) => self.saw_doubt |= amount.needs_evidence(),
-            (None, None) => return,
-        }
-        if !std::mem::replace(&mut self.saw_number, true) {
+        if point.is_none() && comma.is_none() { return; }
+match Mark::shown(point.is_some(), comma.is_some()) {
+    Some(mark) => self.found.mark = self.found.mark.or(Some(mark)),
+    None => self.saw_doubt |= amount.needs_evidence(),
+}
+        if !self.saw_number { self.saw_number = true;
             self.found.currency = amount.currency;
         }
     }
@@ -267,15 +244,16 @@ impl Evidence {
         let numeric = matches!(order, DateOrder::DayFirst | DateOrder::MonthFirst);
         // After a doubtful `03/04/2025`, only another date of that kind can tell.
         let shown = (readings.len() == 1 && (numeric || is_first)).then_some(order);
-        match (self.options.dayfirst, possible_years(text, first_year)) {
+        let with_separator = |order| ShownOrder { order, separator: separator_of(text) };
+match (self.options.dayfirst, possible_years(text, first_year)) {
             _ if !numeric => self.found.order = shown,
             (Some(true), _) => self.found.order = Some(DateOrder::DayFirst),
             (Some(false), _) => self.found.order = Some(DateOrder::MonthFirst),
-            (None, None) => self.found.settle_order(shown.map(|order| (order, separator_of(text)))),
+            (None, None) => self.found.settle_order(shown.map(with_separator)),
             (None, Some([first, last])) => {
                 self.possible_years[0] |= 1 << first;
                 self.possible_years[1] |= 1 << last;
-                let shown = shown.map(|order| (order, separator_of(text)));
+                let shown = shown.map(with_separator);
                 self.if_year_is_last = self.if_year_is_last.or(shown);
                 let [firsts, lasts] = self.possible_years.map(u128::count_ones);
                 if firsts >= lasts + LEAD_OF_DAYS {
@@ -287,7 +265,7 @@ impl Evidence {
 
     /// The answer, if the values seen are all there are.
     pub fn conclude(&self) -> Spelling {
-        let plain = !self.saw_doubt && !self.options.suggests_comma();
+        let plain = !self.saw_doubt && MarkRule::of(&self.options).presumes_point();
         let mark = self.found.mark.or(plain.then_some(Mark::Point));
         let scale = self.scales[usize::from(mark == Some(Mark::Comma))] as i8;
         let mut found = Spelling { mark, scale, ..self.found };
@@ -301,8 +279,4 @@ impl Evidence {
     }
 }
 
-/// Whether a short number with three decimals could also be a whole number with a group mark.
-pub(super) fn is_doubtful(text: &[u8]) -> bool {
-    let digits = text.strip_prefix(b"-").unwrap_or(text);
-    (5..=7).contains(&digits.len()) && digits[0] != b'0'
-}
+

@@ -57,6 +57,9 @@ enum Year {
     Short(u32),
 }
 
+/// The numbers of a date as it is written, which may not exist.
+struct WrittenDate { year: Year, month: u32, day: u32 }
+
 /// The year that ends in two digits, among the hundred from `first_year` or else Python's.
 pub(super) fn full_year(digits: u32, first_year: Option<u16>) -> u32 {
     let first = u32::from(first_year.unwrap_or(1969));
@@ -79,9 +82,10 @@ pub(super) fn is_utc(word: &[u8]) -> bool {
 #[inline(always)]
 pub(super) fn days_since_epoch(year: u32, month: u32, day: u32) -> Option<i32> {
     const LENGTHS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
-    if year == 0 || day.wrapping_sub(1) >= u32::from(*LENGTHS.get(month as usize)?) {
+    if year == 0 { return None; }
+if day.wrapping_sub(1) >= u32::from(*LENGTHS.get(month as usize)?) {
         // Only a leap day can still be valid, and it is rare enough for the calendar.
-        let date = NaiveDate::from_ymd_opt(year as i32, month, day).filter(|_| year > 0)?;
+        let date = NaiveDate::from_ymd_opt(year as i32, month, day)?;
         return Some(Date32Type::from_naive_date(date));
     }
     Some(day_number(year, month, day))
@@ -104,9 +108,9 @@ pub(super) fn iso_date(text: &[u8]) -> Option<i32> {
     let (head, &[tens, ones]) = text.split_first_chunk::<8>()? else { return None };
     let word = u64::from_le_bytes(*head) ^ u64::from_le_bytes(*b"0000-00-");
     // Adding these overflows a byte's seven low bits unless it is a digit, or the dash.
-    let strays = (word.wrapping_add(0x7f76_767f_7676_7676) | word) & 0x8080_8080_8080_8080;
+    let non_digits = (word.wrapping_add(0x7f76_767f_7676_7676) | word) & 0x8080_8080_8080_8080;
     let (tens, ones) = (u32::from(tens ^ b'0'), u32::from(ones ^ b'0'));
-    if strays != 0 || tens > 9 || ones > 9 {
+    if non_digits != 0 || tens > 9 || ones > 9 {
         return None;
     }
     let pairs = word.wrapping_mul(10) + (word >> 8);
@@ -133,14 +137,14 @@ fn iso_clock(text: &[u8]) -> Option<Clock> {
     let (head, rest) = text.split_first_chunk::<8>()?;
     let word = u64::from_le_bytes(*head) ^ u64::from_le_bytes(*b"00:00:00");
     // Adding these overflows a byte's seven low bits unless it is a colon, or a digit in range.
-    let mut strays = (word.wrapping_add(0x767a_7f76_7a7f_767d) | word) & 0x8080_8080_8080_8080;
+    let mut non_digits = (word.wrapping_add(0x767a_7f76_7a7f_767d) | word) & 0x8080_8080_8080_8080;
     let pairs = word.wrapping_mul(10).wrapping_add(word >> 8);
     let pair = |at: u32| (pairs >> (8 * at)) as i64 & 0xff;
     let nanos = match rest {
         [] => 0,
         [b'.', digits @ ..] if (1..=9).contains(&digits.len()) => {
             let add = |value: u64, digit: &u8| {
-                strays |= u64::from(!digit.is_ascii_digit());
+                non_digits |= u64::from(!digit.is_ascii_digit());
                 value * 10 + u64::from(digit & 15)
             };
             digits.iter().fold(0, add) * POWERS_OF_TEN[9 - digits.len()]
@@ -148,7 +152,7 @@ fn iso_clock(text: &[u8]) -> Option<Clock> {
         _ => return None,
     };
     let nanos = (pair(0) * 3600 + pair(3) * 60 + pair(6)) * NANOS_PER_SECOND + nanos as i64;
-    (strays == 0 && pair(0) < 24).then_some(Clock { nanos, offset })
+    (non_digits == 0 && pair(0) < 24).then_some(Clock { nanos, offset })
 }
 
 /// `H:MM[:SS[.fff]] [AM|PM] [zone]`.
@@ -159,7 +163,7 @@ pub(super) fn read_clock(text: &[u8]) -> Option<Clock> {
 
 #[inline(never)]
 fn any_clock(text: &[u8]) -> Option<Clock> {
-    let mut text = Cursor(text);
+    let mut text = Unread(text);
     let mut hour = text.number(1, 2)?;
     let minute = text.eat(b":").then(|| text.number(2, 2))??;
     let (mut second, mut nanos) = (0, 0);
@@ -206,12 +210,12 @@ pub(super) fn read_moment_from(
     order: DateOrder,
     first_year: Option<u16>,
 ) -> Option<Moment> {
-    let mut text = Cursor(text);
-    let (year, month, day) = match order {
-        DateOrder::YearFirst => text.year_first()?,
-        DateOrder::DayFirst => text.year_last().map(|(day, month, year)| (year, month, day))?,
-        DateOrder::MonthFirst => text.year_last().map(|(month, day, year)| (year, month, day))?,
-        DateOrder::MonthName => text.with_month_name()?,
+    let mut text = Unread(text);
+    let WrittenDate { year, month, day } = match order {
+DateOrder::YearFirst => text.year_first()?,
+DateOrder::DayFirst => text.day_first()?,
+DateOrder::MonthFirst => text.month_first()?,
+DateOrder::MonthName => text.with_month_name()?,
     };
     let (year, is_disputed) = match year {
         Year::Full(year) => (year, false),
@@ -230,7 +234,7 @@ pub(super) fn read_moment_from(
 
 /// The first and last numbers of a date such as `24/03/25`, which is also valid with its year first.
 pub(super) fn possible_years(text: &str, first_year: Option<u16>) -> Option<[u32; 2]> {
-    let (first, month, last) = Cursor(text.as_bytes()).short_year_first()?;
+    let [first, month, last] = Unread(text.as_bytes()).three_short_numbers()?;
     days_since_epoch(full_year(first, first_year), month, last).map(|_| [first, last])
 }
 
@@ -258,15 +262,19 @@ pub(super) fn read_duration(text: &str) -> Option<(i64, i64)> {
     {
         for &(letter, unit) in units {
             let Some((count, after)) = rest.split_once(letter) else { continue };
-            let (whole, fraction) =
-                count.split_once('.').filter(|_| unit == 1).unwrap_or((count, "0"));
-            seconds = seconds
-                .checked_add(i64::try_from(whole.parse::<u64>().ok()?).ok()?.checked_mul(unit)?)?;
-            nanos = i64::from(fraction.parse::<u32>().ok().filter(|_| !fraction.starts_with('+'))?)
-                * 10i64.pow(9u32.checked_sub(fraction.len() as u32)?);
+            let (whole, fraction) = match count.split_once('.') {
+    // Only seconds may have a fraction.
+    Some(parts) if unit == 1 => parts,
+    _ => (count, "0"),
+};
+if fraction.starts_with('+') { return None; }
+let whole = i64::try_from(whole.parse::<u64>().ok()?).ok()?;
+seconds = seconds.checked_add(whole.checked_mul(unit)?)?;
+let missing_digits = 9u32.checked_sub(fraction.len() as u32)?;
+nanos = i64::from(fraction.parse::<u32>().ok()?) * 10i64.pow(missing_digits);
             rest = after;
         }
-        rest.is_empty().then_some(())?;
+        if !rest.is_empty() { return None; }
     }
     (days.len() + time.len() > 0).then_some((sign * seconds, sign * nanos))
 }
@@ -283,9 +291,10 @@ fn position_by_prefix(word: &[u8], names: &[&str]) -> Option<usize> {
     (word.len() >= 3).then(|| names.iter().position(starts))?
 }
 
-struct Cursor<'a>(&'a [u8]);
+/// The text that is still to be read.
+struct Unread<'a>(&'a [u8]);
 
-impl<'a> Cursor<'a> {
+impl<'a> Unread<'a> {
     #[inline(always)]
     fn take_while(&mut self, wanted: impl Fn(&u8) -> bool) -> &'a [u8] {
         let (taken, rest) = self.0.split_at(self.0.iter().take_while(|byte| wanted(byte)).count());
@@ -319,7 +328,7 @@ impl<'a> Cursor<'a> {
     fn fixed_pair(&mut self) -> Option<u32> {
         let (pair, rest) = self.0.split_at_checked(2)?;
         self.0 = rest;
-        Cursor(pair).number(2, 2)
+        Unread(pair).number(2, 2)
     }
 
     fn year(&mut self, allow_short: bool) -> Option<Year> {
@@ -336,29 +345,41 @@ impl<'a> Cursor<'a> {
         self.eat(b"-/.").then_some(separator)
     }
 
-    fn year_first(&mut self) -> Option<(Year, u32, u32)> {
-        let year = Year::Full(self.fixed_pair()? * 100 + self.fixed_pair()?);
-        let Some(separator) = self.separator() else {
-            return Some((year, self.fixed_pair()?, self.fixed_pair()?));
-        };
-        let month = self.number(1, 2)?;
-        Some((year, month, self.eat(&[separator]).then(|| self.number(1, 2))??))
-    }
+    fn year_first(&mut self) -> Option<WrittenDate> {
+    let year = Year::Full(self.fixed_pair()? * 100 + self.fixed_pair()?);
+    let Some(separator) = self.separator() else {
+        return Some(WrittenDate { year, month: self.fixed_pair()?, day: self.fixed_pair()? });
+    };
+    let month = self.number(1, 2)?;
+    if !self.eat(&[separator]) { return None; }
+    Some(WrittenDate { year, month, day: self.number(1, 2)? })
+}
 
-    fn short_year_first(&mut self) -> Option<(u32, u32, u32)> {
-        let (year, separator, month) = (self.number(2, 2)?, self.separator()?, self.number(1, 2)?);
-        Some((year, month, self.eat(&[separator]).then(|| self.number(2, 2))??))
-    }
+/// Those of a date such as `24/03/25`, in their order.
+fn three_short_numbers(&mut self) -> Option<[u32; 3]> {
+    let first = self.number(2, 2)?;
+    let separator = self.separator()?;
+    let second = self.number(1, 2)?;
+    if !self.eat(&[separator]) { return None; }
+    Some([first, second, self.number(2, 2)?])
+}
 
-    fn year_last(&mut self) -> Option<(u32, u32, Year)> {
-        let (first, separator) = (self.number(1, 2)?, self.separator()?);
-        let second = self.number(1, 2)?;
-        // `25-03-04` is as often year first as last, so dashes need the whole year.
-        Some((first, second, self.eat(&[separator]).then(|| self.year(separator != b'-'))??))
-    }
+fn day_first(&mut self) -> Option<WrittenDate> {
+    let day = self.number(1, 2)?;
+    let separator = self.separator()?;
+    let month = self.number(1, 2)?;
+    if !self.eat(&[separator]) { return None; }
+    // `25-03-04` is as often year first as last, so dashes need the whole year.
+    Some(WrittenDate { year: self.year(separator != b'-')?, month, day })
+}
+
+fn month_first(&mut self) -> Option<WrittenDate> {
+    let swapped = self.day_first()?;
+    Some(WrittenDate { year: swapped.year, month: swapped.day, day: swapped.month })
+}
 
     /// `4 March 2025`, `Mar 4th, 2025`, `04-MAR-25` or `2025-Mar-04`, after any weekday.
-    fn with_month_name(&mut self) -> Option<(Year, u32, u32)> {
+    fn with_month_name(&mut self) -> Option<WrittenDate> {
         const GAP: &[u8] = b" ,.-/";
         const WEEKDAYS: &[&str] =
             &["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
@@ -378,18 +399,18 @@ impl<'a> Cursor<'a> {
             text.skip(GAP);
             Some(day)
         };
-        if position_by_prefix(Cursor(self.0).word(), WEEKDAYS).is_some() {
+        if position_by_prefix(Unread(self.0).word(), WEEKDAYS).is_some() {
             self.word();
             self.skip(GAP);
         }
-        match Cursor(self.0).take_while(u8::is_ascii_digit).len() {
-            0 => Some((month(self)?, day(self)?)).and_then(|(m, d)| Some((self.year(true)?, m, d))),
+        match Unread(self.0).take_while(u8::is_ascii_digit).len() {
+            0 => { let month = month(self)?; let day = day(self)?; Some(WrittenDate { year: self.year(true)?, month, day }) }
             4 => {
                 let year = self.year(false)?;
                 self.skip(GAP);
-                Some((year, month(self)?, self.number(1, 2)?))
+                Some(WrittenDate { year, month: month(self)?, day: self.number(1, 2)? })
             }
-            _ => Some((day(self)?, month(self)?)).and_then(|(d, m)| Some((self.year(true)?, m, d))),
+            _ => { let day = day(self)?; let month = month(self)?; Some(WrittenDate { year: self.year(true)?, month, day }) }
         }
     }
 }

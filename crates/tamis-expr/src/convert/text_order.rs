@@ -15,8 +15,27 @@ use crate::{Failure, Function, excerpt};
 /// How many values of each length and start are kept to compare the others with.
 const KEPT_OF_A_KIND: usize = 4;
 
-#[derive(Clone, Copy)]
-enum Reading {
+/// What a number or a date is ordered by.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct OrderKey {
+    /// The number, or the date's seconds since 1970.
+    value: f64,
+    nanos: i64,
+}
+
+impl OrderKey {
+    fn of_number(value: f64) -> Self { Self { value, nanos: 0 } }
+}
+
+/// Texts of one length that start with the same two bytes.
+#[derive(PartialEq, Eq, Hash)]
+struct TextKind { len: usize, start: Vec<u8> }
+
+/// An operation that gives one result for two texts, and another for what they spell.
+struct Conflict { function: Function, texts: [String; 2] }
+
+/// One way to read text as a number or a date.
+#[derive(Clone, Copy)] enum Interpretation {
     /// What Python's `float` takes.
     Plain,
     Number(Mark),
@@ -24,7 +43,7 @@ enum Reading {
     DateOrIso(DateOrder),
 }
 
-impl Reading {
+impl Interpretation {
     fn noun(self) -> &'static str {
         match self {
             Self::Plain | Self::Number(_) => "numbers",
@@ -32,19 +51,19 @@ impl Reading {
         }
     }
 
-    /// Something that is ordered as the value is.
-    fn of(self, text: &str) -> Option<(f64, i64)> {
+    /// None if the text cannot be read in this way.
+    fn of(self, text: &str) -> Option<OrderKey> {
         let text = text.trim();
         match self {
-            Self::Plain => Some((text.parse().ok().filter(|x: &f64| x.is_finite())?, 0)),
+            Self::Plain => text.parse().ok().filter(|x: &f64| x.is_finite()).map(OrderKey::of_number),
             Self::Number(mark) => {
                 let options = CastOptions { percent: Some(true), ..CastOptions::default() };
-                Some((Amount::read(text, &options)?.number(mark)?.to_float::<f64>()?, 0))
+                Amount::read(text, &options)?.number(mark)?.to_float().map(OrderKey::of_number)
             }
             Self::Date(order) => {
                 let moment = read_moment(text, order)?;
                 let seconds = moment.wall_seconds() - i64::from(moment.clock.offset.unwrap_or(0));
-                Some((seconds as f64, moment.clock.nanos % NANOS_PER_SECOND))
+                Some(OrderKey { value: seconds as f64, nanos: moment.clock.nanos % NANOS_PER_SECOND })
             }
             Self::DateOrIso(_) if is_iso_date(text) => Self::Date(DateOrder::YearFirst).of(text),
             Self::DateOrIso(order) => Self::Date(order).of(text),
@@ -85,11 +104,11 @@ fn written_offset(iso_date: &str) -> Option<&str> {
 
 /// A reading that every value so far has had.
 struct Candidate {
-    reading: Reading,
-    kept: BTreeMap<String, (f64, i64)>,
-    counts: HashMap<(usize, Vec<u8>), usize>,
-    /// An operation that gives one result for two texts, and another for what they spell.
-    conflict: Option<(Function, [String; 2])>,
+    reading: Interpretation,
+    kept: BTreeMap<String, OrderKey>,
+    /// How many of each kind are kept.
+counts: HashMap<TextKind, usize>,
+conflict: Option<Conflict>,
 }
 
 impl Candidate {
@@ -106,8 +125,9 @@ impl Candidate {
             (_, Some((other, less))) if *less < value => Some([text.into(), other.clone()]),
             _ => None,
         };
-        self.conflict = misplaced.map(|pair| (Function::Less, pair));
-        let count = self.counts.entry((text.len(), text.bytes().take(2).collect())).or_default();
+        self.conflict = misplaced.map(|texts| Conflict { function: Function::Less, texts });
+let kind = TextKind { len: text.len(), start: text.bytes().take(2).collect() };
+let count = self.counts.entry(kind).or_default();
         if *count < KEPT_OF_A_KIND {
             *count += 1;
             self.kept.insert(text.to_owned(), value);
@@ -124,7 +144,7 @@ impl Candidate {
         let differs = function == Function::Add
             || left.partial_cmp(&right).is_some_and(|order| function.holds_for(order) != as_text);
         if differs && self.conflict.is_none() {
-            self.conflict = Some((function, texts.map(str::to_owned)));
+            self.conflict = Some(Conflict { function, texts: texts.map(str::to_owned) });
         }
         true
     }
@@ -143,18 +163,18 @@ pub struct TextOrder {
 impl TextOrder {
     /// For a column that pandas would have read as numbers.
     pub fn of_plain_numbers() -> Self {
-        Self::of([Reading::Plain], false)
+        Self::of([Interpretation::Plain], false)
     }
 
     /// For a column that any cast could read.
     pub fn of_numbers_or_dates() -> Self {
         use DateOrder::{DayFirst, MonthFirst, MonthName, YearFirst};
-        let numbers = [Mark::Point, Mark::Comma].map(Reading::Number);
-        let dates = [YearFirst, DayFirst, MonthFirst, MonthName].map(Reading::Date);
+        let numbers = [Mark::Point, Mark::Comma].map(Interpretation::Number);
+        let dates = [YearFirst, DayFirst, MonthFirst, MonthName].map(Interpretation::Date);
         Self::of(numbers.into_iter().chain(dates), true)
     }
 
-    fn of(readings: impl IntoIterator<Item = Reading>, refuses_placeholders: bool) -> Self {
+    fn of(readings: impl IntoIterator<Item = Interpretation>, refuses_placeholders: bool) -> Self {
         let candidate = |reading| Candidate {
             reading,
             kept: BTreeMap::new(),
@@ -168,7 +188,7 @@ impl TextOrder {
     /// Also takes ISO dates among dates of another spelling, which a constant is likely to be.
     pub fn beside_iso_dates(self) -> Self {
         let readings = self.candidates.into_iter().map(|candidate| match candidate.reading {
-            Reading::Date(order) => Reading::DateOrIso(order),
+            Interpretation::Date(order) => Interpretation::DateOrIso(order),
             other => other,
         });
         Self::of(readings, self.refuses_placeholders)
@@ -234,11 +254,12 @@ impl TextOrder {
         })
     }
 
-    pub fn doubt(self) -> Option<Failure> {
+    /// Why the values should not have been treated as text, if there is a reason.
+    pub fn objection(self) -> Option<Failure> {
         let fatal =
             |text: &str, message: String| Failure { fatal: true, ..Failure::new(0, text, message) };
         for candidate in &self.candidates {
-            if let Some((function, [first, second])) = &candidate.conflict {
+            if let Some(Conflict { function, texts: [first, second] }) = &candidate.conflict {
                 let shown = format!("{:?} {function} {:?}", excerpt(first), excerpt(second));
                 let what = candidate.reading.noun();
                 let message = format!("{shown} gives one result as text, and another as {what}");

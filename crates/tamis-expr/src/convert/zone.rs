@@ -120,7 +120,7 @@ pub(super) fn in_named_zone(
     ambiguous: Option<Ambiguous>,
 ) -> Result<Moment, Problem> {
     let wall = moment.wall_seconds();
-    let named = Zone::new(name, ambiguous).filter(|_| !is_abbreviation(name));
+    let named = if is_abbreviation(name) { None } else { Zone::new(name, ambiguous) };
     let offset = match (moment.clock.offset, named) {
         (Some(written), Some(zone)) if !zone.has_offset(wall, written) => {
             return Err(Problem::OtherOffset);

@@ -162,7 +162,7 @@ impl Pairs<'_> {
         })
         };
         let divisor =
-            self.right.array.as_primitive_opt::<Int64Type>().filter(|_| self.right.scalar);
+            if self.right.scalar { self.right.array.as_primitive_opt::<Int64Type>() } else { None };
         let array = match function {
             F::Add if bits().iter().all(|bits| *bits < 62) => {
                 self.each::<Int64Type>(i64::wrapping_add)
@@ -196,10 +196,9 @@ impl Pairs<'_> {
         let [a, b] = self.operands::<T>();
         let (a, b) = (Operand::new(&a, self.left.scalar), Operand::new(&b, self.right.scalar));
         let values = vectors::map(self.rows, a, b, apply);
-        let nulls = |side: &Value| side.array.nulls().filter(|_| !side.scalar).cloned();
         PrimitiveArray::new(
             values.into(),
-            NullBuffer::union(nulls(self.left).as_ref(), nulls(self.right).as_ref()),
+            NullBuffer::union(self.left.column_nulls(), self.right.column_nulls()),
         )
     }
 

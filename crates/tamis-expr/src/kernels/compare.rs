@@ -49,7 +49,7 @@ fn mixed(function: F, left: &Value, right: &Value) -> BooleanArray {
     let (a, b) =
         (ints.array.as_primitive::<Int64Type>(), floats.array.as_primitive::<Float64Type>());
     let nulls =
-        NullBuffer::union(left.array.nulls(), right.array.nulls().filter(|_| !right.scalar));
+        NullBuffer::union(left.array.nulls(), right.column_nulls());
     let values = BooleanBuffer::collect_bool(left.array.len(), |row| {
         let (a, b) = (
             a.value(if ints.scalar { 0 } else { row }),
@@ -67,7 +67,7 @@ fn mixed(function: F, left: &Value, right: &Value) -> BooleanArray {
 
 fn numbers<T: ArrowPrimitiveType>(function: F, left: &Value, right: &Value) -> BooleanArray {
     let [a, b] = [left, right].map(|side| side.array.as_primitive::<T>());
-    let nulls = NullBuffer::union(a.nulls(), b.nulls().filter(|_| !right.scalar));
+    let nulls = NullBuffer::union(a.nulls(), right.column_nulls());
     let (a, b) = (a.values(), Operand::new(b.values(), right.scalar));
     let values = match function {
         F::Equal => vectors::test(a, b, |a, b| a == b),

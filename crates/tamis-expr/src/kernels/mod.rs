@@ -7,6 +7,7 @@ pub(crate) mod temporal;
 mod vectors;
 
 use arrow::array::{Array, ArrayRef, Datum};
+use arrow::buffer::NullBuffer;
 
 use crate::Typed;
 
@@ -14,6 +15,13 @@ use crate::Typed;
 pub(crate) struct Value {
     pub array: ArrayRef,
     pub scalar: bool,
+}
+
+impl Value {
+    /// The null rows of a column. A scalar has no rows of its own.
+    fn column_nulls(&self) -> Option<&NullBuffer> {
+        if self.scalar { None } else { self.array.nulls() }
+    }
 }
 
 impl Datum for Value {

@@ -103,7 +103,8 @@ impl Typer<'_> {
         }
         if constant.is_some() && question.is_none() {
             // A constant is written in the program, not in the file's spelling.
-            options = CastOptions { decimal: given.decimal.filter(|_| !as_text), ..given.clone() };
+            options = given.clone();
+if as_text { options.decimal = None; }
         }
         let local_times = question != Some(Question::OrderAndZone) || options.time_zone.is_some();
         let conversion = Conversion {
@@ -113,9 +114,9 @@ impl Typer<'_> {
             local_times,
             ..Conversion::new(to.clone())
         };
-        match constant.filter(|_| question.is_none()) {
-            Some(constant) => fold(&constant, &conversion),
-            None => Ok(Typed::new(Op::Convert(Box::new(conversion)), vec![operand.typed], to)),
+        match constant {
+Some(constant) if question.is_none() => fold(&constant, &conversion),
+_ => Ok(Typed::new(Op::Convert(Box::new(conversion)), vec![operand.typed], to)),
         }
     }
 }

@@ -13,52 +13,61 @@ use crate::kernels::strings::unknown_group;
 use crate::kernels::temporal::strftime;
 use crate::{Expr, Function as F, Op, PlanError, Typed};
 
-/// The kind of input, the types of the options with how many are required, and the result.
-fn signature(function: F) -> Option<(Kind, &'static [T], usize, Option<T>)> {
+/// What a function takes and gives.
+struct Signature {
+    input: InputKind,
+    options: &'static [T],
+    /// How many of the options must be given.
+    required: usize,
+    /// None if it is the type of the input.
+    result: Option<T>,
+}
+
+fn signature(function: F) -> Option<Signature> {
     const TEXT: &[T] = &[T::Utf8];
     Some(match function {
-        F::Negate | F::Abs | F::Truncate => (Kind::Number, &[], 0, None),
-        F::Round | F::RoundScaled => (Kind::Number, &[T::Int64], 0, None),
-        F::Upper | F::Lower | F::Title | F::Sha256 | F::PercentDecode => (Kind::Text, &[], 0, None),
-        F::Strip | F::Lstrip | F::Rstrip => (Kind::Text, TEXT, 0, None),
-        F::Length => (Kind::Text, &[], 0, Some(T::Int64)),
+        F::Negate | F::Abs | F::Truncate => Signature { input: InputKind::Number, options: &[], required: 0, result: None },
+        F::Round | F::RoundScaled => Signature { input: InputKind::Number, options: &[T::Int64], required: 0, result: None },
+        F::Upper | F::Lower | F::Title | F::Sha256 | F::PercentDecode => Signature { input: InputKind::Text, options: &[], required: 0, result: None },
+        F::Strip | F::Lstrip | F::Rstrip => Signature { input: InputKind::Text, options: TEXT, required: 0, result: None },
+        F::Length => Signature { input: InputKind::Text, options: &[], required: 0, result: Some(T::Int64) },
         F::Contains | F::Matches | F::StartsWith | F::EndsWith => {
-            (Kind::Text, TEXT, 1, Some(T::Boolean))
+            Signature { input: InputKind::Text, options: TEXT, required: 1, result: Some(T::Boolean) }
         }
-        F::Replace | F::ReplaceRegex => (Kind::Text, &[T::Utf8, T::Utf8], 2, None),
-        F::Slice => (Kind::Text, &[T::Int64, T::Int64], 0, None),
-        F::Split => (Kind::Text, TEXT, 0, Some(T::new_list(T::Utf8, true))),
-        F::Extract => (Kind::Text, &[T::Utf8, T::Int64], 1, None),
+        F::Replace | F::ReplaceRegex => Signature { input: InputKind::Text, options: &[T::Utf8, T::Utf8], required: 2, result: None },
+        F::Slice => Signature { input: InputKind::Text, options: &[T::Int64, T::Int64], required: 0, result: None },
+        F::Split => Signature { input: InputKind::Text, options: TEXT, required: 0, result: Some(T::new_list(T::Utf8, true)) },
+        F::Extract => Signature { input: InputKind::Text, options: &[T::Utf8, T::Int64], required: 1, result: None },
         F::Year | F::Quarter | F::Month | F::Day | F::Weekday | F::DayOfYear => {
-            (Kind::Date, &[], 0, Some(T::Int64))
+            Signature { input: InputKind::Date, options: &[], required: 0, result: Some(T::Int64) }
         }
-        F::Hour | F::Minute | F::Second => (Kind::Time, &[], 0, Some(T::Int64)),
-        F::Strftime => (Kind::Time, TEXT, 1, Some(T::Utf8)),
+        F::Hour | F::Minute | F::Second => Signature { input: InputKind::Time, options: &[], required: 0, result: Some(T::Int64) },
+        F::Strftime => Signature { input: InputKind::Time, options: TEXT, required: 1, result: Some(T::Utf8) },
         _ => return None,
     })
 }
 
 #[derive(Clone, Copy)]
-enum Kind {
+enum InputKind {
     Number,
     Text,
     Date,
     Time,
 }
 
-impl Kind {
+impl InputKind {
     /// The type in which a function of this kind takes `given`, or what it needs instead.
     fn accept(self, given: &T) -> std::result::Result<T, &'static str> {
         match (self, given) {
-            (Kind::Number, T::Null) => Ok(T::Int64),
-            (Kind::Number, _) if given.is_numeric() || matches!(given, T::Duration(_)) => {
+            (InputKind::Number, T::Null) => Ok(T::Int64),
+            (InputKind::Number, _) if given.is_numeric() || matches!(given, T::Duration(_)) => {
                 Ok(given.clone())
             }
-            (Kind::Number, _) => Err("a number"),
-            (Kind::Text, T::Utf8 | T::Null) => Ok(T::Utf8),
-            (Kind::Text, _) => Err("text"),
-            (Kind::Time, T::Date32) | (_, T::Null) => Ok(T::Timestamp(TimeUnit::Second, None)),
-            (Kind::Time, T::Time64(_)) | (_, T::Date32 | T::Timestamp(..)) => Ok(given.clone()),
+            (InputKind::Number, _) => Err("a number"),
+            (InputKind::Text, T::Utf8 | T::Null) => Ok(T::Utf8),
+            (InputKind::Text, _) => Err("text"),
+            (InputKind::Time, T::Date32) | (_, T::Null) => Ok(T::Timestamp(TimeUnit::Second, None)),
+            (InputKind::Time, T::Time64(_)) | (_, T::Date32 | T::Timestamp(..)) => Ok(given.clone()),
             _ => Err("a date or a datetime"),
         }
     }
@@ -72,7 +81,7 @@ impl Typer<'_> {
         options: &[Expr],
     ) -> Result<Typed> {
         let misuse = || PlanError::new(format!("{function} does not take these arguments"));
-        let (kind, option_types, required, result) = signature(function).ok_or_else(misuse)?;
+        let Signature { input: kind, options: option_types, required, result } = signature(function).ok_or_else(misuse)?;
         let input = self.operand(input)?;
         let accepted = kind.accept(input.data_type()).map_err(|needed| {
             let message = format!("{function} needs {needed}, not {}", input.describe());

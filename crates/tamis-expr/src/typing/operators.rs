@@ -51,15 +51,15 @@ impl Typer<'_> {
         };
         let is_date = |side: &Operand| {
             let text = side.typed.as_literal().and_then(crate::Literal::as_str);
-            function.is_ordering() && text.is_some_and(crate::convert::doubt::is_date)
+            function.is_ordering() && text.is_some_and(crate::convert::text_comparison::is_date)
         };
-        let is_doubtful = match (is_bare(left), is_bare(right)) {
+        let may_spell_values = match (is_bare(left), is_bare(right)) {
             (true, true) => function.is_ordering() || function == F::Add,
             (true, false) => is_date(right),
             (false, true) => is_date(left),
             (false, false) => false,
         };
-        match is_doubtful {
+        match may_spell_values {
             true => Op::OfTexts(function),
             false => Op::Call(function),
         }
@@ -184,7 +184,7 @@ impl Typer<'_> {
         if function == F::FillNull && second.typed.as_literal().is_some() {
             let own = self.coerce(second.clone(), first.data_type());
             let usable = second.data_type() == &T::Utf8 && first.data_type() != &T::Null;
-            second.typed = own.ok().filter(|_| usable).unwrap_or(second.typed);
+            if usable && let Ok(own) = own { second.typed = own; }
         }
         let shared = common(first.data_type(), second.data_type());
         let shared = shared.ok_or_else(|| clash("choose between", &first, &second))?;
@@ -202,8 +202,8 @@ impl Typer<'_> {
         };
         // As in Python, a date moved by whole days is a date.
         let whole_days = |side: &Operand| {
-            let value =
-                side.typed.as_literal().filter(|_| side.data_type() == &T::Duration(MICROS));
+            if side.data_type() != &T::Duration(MICROS) { return false; }
+let value = side.typed.as_literal();
             let micros =
                 value.and_then(|value| arrow::compute::cast(value.array(), &T::Int64).ok());
             micros

@@ -101,12 +101,12 @@ impl<'a> Checker<'a> {
             _ => self.observe_all(&mut order, &sides[0]).map(drop)?,
         }
         let column = sides.iter().find_map(|side| side.columns.first());
-        order.doubt().zip(column).map_or(Ok(()), |(doubt, column)| {
-            Err(Error::from(doubt).in_column(column.name.as_str()).hint(self.language.hint()))
+        order.objection().zip(column).map_or(Ok(()), |(objection, column)| {
+            Err(Error::from(objection).in_column(column.name.as_str()).hint(self.language.hint()))
         })
     }
 
-    /// None if there is nothing to doubt, which most often shows before any column is looked at.
+    /// None if there is nothing to object to, which most often shows before any column is looked at.
     fn sides(&mut self, operands: &[Vec<Operand>], policy: Policy) -> Result<Option<Vec<Side>>> {
         if operands.iter().any(Vec::is_empty) {
             return Ok(None);

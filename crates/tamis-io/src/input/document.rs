@@ -13,17 +13,19 @@ use super::{ReadAt, Sequential, Stored};
 use crate::Compression;
 
 /// Tells how far into a stored file a decoder is.
-struct Counted(Sequential, Arc<AtomicU64>);
+struct CountingReader { stored: Sequential, taken: Arc<AtomicU64> }
 
-impl Read for Counted {
+impl Read for CountingReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|_| self.1.store(self.0.offset, Relaxed))
+        let len = self.stored.read(buffer)?;
+self.taken.store(self.stored.offset, Relaxed);
+Ok(len)
     }
 }
 
-impl io::Seek for Counted {
+impl io::Seek for CountingReader {
     fn seek(&mut self, to: io::SeekFrom) -> io::Result<u64> {
-        self.0.seek(to)
+        self.stored.seek(to)
     }
 }
 
@@ -96,8 +98,8 @@ impl Document {
         self,
         may_end_with: impl Fn(u8) -> bool + Send + Sync + 'static,
     ) -> Self {
-        let is_in_doubt = self.stored.may_be_cut() && self.compression.is_none();
-        Self { ending: is_in_doubt.then(|| Arc::new(may_end_with) as MayEndWith), ..self }
+        let needs_check = self.stored.may_be_cut() && self.compression.is_none();
+        Self { ending: needs_check.then(|| Arc::new(may_end_with) as MayEndWith), ..self }
     }
 
     pub fn name(&self) -> Arc<str> {
@@ -120,7 +122,7 @@ impl Document {
 
     pub fn open(&self) -> Result<Arc<dyn ReadAt>> {
         let (bytes, taken) = (self.stored.open()?, Arc::new(AtomicU64::new(0)));
-        let counted = |bytes| Counted(Sequential { bytes, offset: 0 }, Arc::clone(&taken));
+        let counted = |bytes| CountingReader { stored: Sequential { bytes, offset: 0 }, taken: Arc::clone(&taken) };
         let mut reader: Box<dyn Read + Send> = match self.compression {
             Some(compression) => compression.decoder(counted(bytes))?,
             None if self.encoding == UTF_8 && self.ending.is_none() => return Ok(bytes),

@@ -21,17 +21,19 @@ const QUICKLY_WRITTEN: u64 = 256 << 10;
 
 /// What the system tells of a file, as far as it shows a change of content.
 #[derive(Debug, Clone, PartialEq)]
-struct State {
+struct FileState {
     len: u64,
     modified: Option<SystemTime>,
     inode: u64,
-    /// When its content or its `attributes` last changed. Unlike `modified`, nobody can set it.
-    changed: (i64, i64),
-    /// Its links, mode, owner and group.
-    attributes: (u64, u32, u32, u32),
-}
+    /// When its content or its `attributes` last changed, in nanoseconds since 1970. Unlike
+/// `modified`, nobody can set it.
+changed: i128,
+attributes: FileAttributes, }
 
-impl State {
+#[derive(Debug, Clone, Default, PartialEq)]
+struct FileAttributes { links: u64, mode: u32, owner: u32, group: u32 }
+
+impl FileState {
     #[cfg(unix)]
     fn of(metadata: &Metadata) -> Self {
         use std::os::unix::fs::MetadataExt;
@@ -39,15 +41,15 @@ impl State {
             len: metadata.len(),
             modified: metadata.modified().ok(),
             inode: metadata.ino(),
-            changed: (metadata.ctime(), metadata.ctime_nsec()),
-            attributes: (metadata.nlink(), metadata.mode(), metadata.uid(), metadata.gid()),
+            changed: i128::from(metadata.ctime()) * 1_000_000_000 + i128::from(metadata.ctime_nsec()),
+            attributes: FileAttributes { links: metadata.nlink(), mode: metadata.mode(), owner: metadata.uid(), group: metadata.gid() },
         }
     }
 
     #[cfg(not(unix))]
     fn of(metadata: &Metadata) -> Self {
         let (len, modified) = (metadata.len(), metadata.modified().ok());
-        Self { len, modified, inode: 0, changed: (0, 0), attributes: (0, 0, 0, 0) }
+        Self { len, modified, inode: 0, changed: 0, attributes: FileAttributes::default() }
     }
 
     /// An open file that another replaces loses a link, and is still whole.
@@ -65,7 +67,7 @@ impl State {
 pub(super) struct LocalFile {
     path: PathBuf,
     id: FileId,
-    state: State,
+    state: FileState,
     version: Version,
     /// Its bytes, where the path could give others without that being noticed, or no longer has them.
     held: OnceLock<Arc<dyn ReadAt>>,
@@ -77,7 +79,7 @@ impl LocalFile {
         path: PathBuf,
         metadata: &Metadata,
     ) -> Result<Arc<dyn Stored>> {
-        let state = State::of(metadata);
+        let state = FileState::of(metadata);
         let tag = format!("{} {:?}", state.inode, state.changed);
         let version = Version { name, len: state.len, modified: state.modified, tag };
         let id = FileId::of_file(&path, metadata);
@@ -137,13 +139,13 @@ impl Stored for LocalFile {
 /// It gives the bytes of one version, or an error.
 struct OpenFile {
     file: InputFile,
-    state: State,
+    state: FileState,
     name: Arc<str>,
 }
 
 impl OpenFile {
     fn check_unchanged(&self) -> Result<()> {
-        match State::of(&self.file.metadata()?).has_content_of(&self.state) {
+        match FileState::of(&self.file.metadata()?).has_content_of(&self.state) {
             true => Ok(()),
             false => Err(Error::changed().in_file(Arc::clone(&self.name))),
         }

@@ -11,19 +11,19 @@ use tempfile::NamedTempFile;
 use super::{Destination, Upload, permissions};
 use crate::{FileId, Input, OnTermination, Stored, redact};
 
-pub(super) struct LocalFile {
+pub(super) struct LocalDestination {
     name: Arc<str>,
     path: PathBuf,
 }
 
-impl LocalFile {
+impl LocalDestination {
     pub(super) fn new(folder: &Path, path: PathBuf) -> Self {
         // It may be an address that was given in the wrong place.
         Self { name: redact(&path.to_string_lossy()).into(), path: folder.join(path) }
     }
 }
 
-impl Destination for LocalFile {
+impl Destination for LocalDestination {
     fn name(&self) -> Arc<str> {
         Arc::clone(&self.name)
     }
@@ -51,7 +51,7 @@ impl Destination for LocalFile {
         let mut names = tempfile::Builder::new();
         let file =
             names.prefix(".tamis-").suffix(".partial").make_in(folder_of(&target), create)?;
-        Ok(Box::new(Partial { file, target, is_synced: false, _removal: removal }))
+        Ok(Box::new(PartialFile { file, target, is_synced: false, _removal: removal }))
     }
 
     /// A pipe or a device is written in place, and so is a standard stream that leads to a file.
@@ -98,14 +98,14 @@ impl Upload for File {
 }
 
 /// Only its owner can read it until it is whole.
-struct Partial {
+struct PartialFile {
     file: NamedTempFile,
     target: PathBuf,
     is_synced: bool,
     _removal: Option<OnTermination>,
 }
 
-impl Write for Partial {
+impl Write for PartialFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.file.as_file().write(bytes)
     }
@@ -115,7 +115,7 @@ impl Write for Partial {
     }
 }
 
-impl Upload for Partial {
+impl Upload for PartialFile {
     /// A new file that a loss of power cuts short costs nothing that cannot be written again.
     fn prepare(&mut self, is_awaited: bool) -> io::Result<()> {
         self.is_synced = is_awaited || self.target.exists();

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use tamis_error::{Error, Result};
 
 use crate::{FileId, Stored};
-use local::LocalFile;
+use local::LocalDestination;
 
 pub trait Destination: Send + Sync {
     /// Without secrets.
@@ -54,7 +54,7 @@ pub struct Output(pub Arc<dyn Destination>);
 impl Output {
     /// A file. A relative path starts from `folder`.
     pub fn from_path_in(folder: impl Into<PathBuf>, path: impl Into<PathBuf>) -> Self {
-        Self(Arc::new(LocalFile::new(&folder.into(), path.into())))
+        Self(Arc::new(LocalDestination::new(&folder.into(), path.into())))
     }
 
     /// In lower case, and without its dot.

@@ -18,7 +18,7 @@ use crate::{Error, Result, batch_of, text_if_valid};
 pub fn decode(bytes: &[u8], types: &[DataType]) -> Result<RecordBatch> {
     let mut rest = bytes.strip_prefix(HEADER).unwrap_or(bytes);
     let share = bytes.len() / types.len().max(1);
-    let mut columns: Vec<_> = types.iter().map(|kind| Column::new(kind, share)).collect();
+    let mut columns: Vec<_> = types.iter().map(|kind| RawColumn::new(kind, share)).collect();
     while !rest.is_empty() && rest != TRAILER {
         if usize::from(u16::from_be_bytes(take(&mut rest)?)) != types.len() {
             return Err(Error::Malformed);
@@ -27,7 +27,7 @@ pub fn decode(bytes: &[u8], types: &[DataType]) -> Result<RecordBatch> {
             column.add(&mut rest)?;
         }
     }
-    batch_of(columns.into_iter().map(Column::finish).collect::<Result<Vec<_>>>()?)
+    batch_of(columns.into_iter().map(RawColumn::finish).collect::<Result<Vec<_>>>()?)
 }
 
 #[inline]
@@ -38,7 +38,7 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N]> {
 }
 
 /// Values as the server sent them. Those of a fixed width have no offsets.
-struct Column<'a> {
+struct RawColumn<'a> {
     kind: &'a DataType,
     width: Option<usize>,
     bytes: Vec<u8>,
@@ -46,7 +46,7 @@ struct Column<'a> {
     nulls: NullBufferBuilder,
 }
 
-impl<'a> Column<'a> {
+impl<'a> RawColumn<'a> {
     fn new(kind: &'a DataType, room: usize) -> Self {
         let width = kind.primitive_width().or((*kind == DataType::Boolean).then_some(1));
         let (bytes, nulls) = (Vec::with_capacity(room), NullBufferBuilder::new(0));
@@ -118,7 +118,7 @@ impl<'a> Column<'a> {
 }
 
 fn lists(values: &BinaryArray, kind: &DataType) -> Result<ArrayRef> {
-    let (mut items, mut offsets) = (Column::new(kind, 0), vec![0]);
+    let (mut items, mut offsets) = (RawColumn::new(kind, 0), vec![0]);
     for list in values {
         if let Some(mut rest) = list {
             // The count of dimensions, a flag and a type; then a length and a start for each.

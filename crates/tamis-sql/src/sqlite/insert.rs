@@ -51,7 +51,7 @@ pub(super) fn insert(connection: &Connection, head: &str, batch: &RecordBatch) -
         while next + together <= batch.num_rows() {
             for (at, column) in batch.columns().iter().enumerate() {
                 let rows = next..next + together;
-                Binder { statement: &mut borrower.0, column, rows, at, width }.bind()?;
+                ColumnBinder { statement: &mut borrower.0, column, rows, at, width }.bind()?;
             }
             borrower.0.raw_execute()?;
             next += together;
@@ -61,7 +61,7 @@ pub(super) fn insert(connection: &Connection, head: &str, batch: &RecordBatch) -
 }
 
 /// Binds some rows of the column `at` of `width`.
-struct Binder<'a, 'b> {
+struct ColumnBinder<'a, 'b> {
     statement: &'a mut Statement<'b>,
     column: &'a dyn Array,
     rows: Range<usize>,
@@ -69,7 +69,7 @@ struct Binder<'a, 'b> {
     width: usize,
 }
 
-impl Binder<'_, '_> {
+impl ColumnBinder<'_, '_> {
     fn bind(self) -> Result<()> {
         let column = self.column;
         match column.data_type() {

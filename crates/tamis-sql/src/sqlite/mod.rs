@@ -30,12 +30,15 @@ pub enum Reply {
 }
 
 type Replies = SyncSender<Result<Reply>>;
-type Job = Box<dyn FnOnce(&rusqlite::Connection) + Send>;
+type Task = Box<dyn FnOnce(&rusqlite::Connection) + Send>;
+
+/// The thread that owns SQLite's connection, and its queue.
+struct ConnectionThread { tasks: Sender<Task>, thread: JoinHandle<()> }
 
 /// Starting a statement discards the replies to the one before. Dropping it stops its statement,
 /// and undoes what was not committed.
 pub struct Connection {
-    running: Option<(Sender<Job>, JoinHandle<()>)>,
+    running: Option<ConnectionThread>,
     replies: Option<Receiver<Result<Reply>>>,
     interrupt: InterruptHandle,
     wait: Wait,
@@ -53,11 +56,11 @@ impl Connection {
             rusqlite::Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
         let wait = Wait::of(&mut connection)?;
         let interrupt = connection.get_interrupt_handle();
-        let (jobs, queue) = mpsc::channel::<Job>();
+        let (tasks, queue) = mpsc::channel::<Task>();
         let thread = tamis_io::new_thread("sqlite");
-        let thread = thread.spawn(move || queue.iter().for_each(|job| job(&connection)))?;
+        let thread = thread.spawn(move || queue.iter().for_each(|task| task(&connection)))?;
         let process = std::process::id();
-        Ok(Self { running: Some((jobs, thread)), replies: None, interrupt, wait, process })
+        Ok(Self { running: Some(ConnectionThread { tasks, thread }), replies: None, interrupt, wait, process })
     }
 
     fn start(
@@ -66,8 +69,8 @@ impl Connection {
     ) {
         let (reply, replies) = mpsc::sync_channel(BATCHES_AHEAD);
         self.replies = Some(replies);
-        if let Some((jobs, _)) = &self.running {
-            _ = jobs.send(Box::new(move |connection| _ = reply.send(work(connection, &reply))));
+        if let Some(ConnectionThread { tasks, .. }) = &self.running {
+            _ = tasks.send(Box::new(move |connection| _ = reply.send(work(connection, &reply))));
         }
     }
 
@@ -122,12 +125,12 @@ impl Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         let is_busy = self.replies.take().is_some();
-        let Some((jobs, thread)) = self.running.take() else { return };
+        let Some(ConnectionThread { tasks, thread }) = self.running.take() else { return };
         // A forked child has no such thread.
         if self.process != std::process::id() {
-            return std::mem::forget((jobs, thread));
+            return std::mem::forget((tasks, thread));
         }
-        drop(jobs);
+        drop(tasks);
         self.wait.give_up();
         // An interrupt is lost if the statement has not yet begun.
         while is_busy && !thread.is_finished() {

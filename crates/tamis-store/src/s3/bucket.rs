@@ -21,7 +21,7 @@ use crate::transport::{Connector, bad_setting, causes, client_options, failed, r
 
 /// What tells one client from another.
 #[derive(PartialEq, Eq, Hash)]
-struct Purpose {
+struct ClientKey {
     bucket: String,
     values: Values,
     /// Empty for the default one.
@@ -41,18 +41,18 @@ pub(super) struct Bucket {
 impl Bucket {
     pub(super) fn of(url: &Url) -> Result<Self> {
         // Making a client reads the system's certificates, and loses the open connections.
-        static MADE: Mutex<Option<HashMap<Purpose, Bucket>>> = Mutex::new(None);
+        static MADE: Mutex<Option<HashMap<ClientKey, Bucket>>> = Mutex::new(None);
         let Settings { values, signer } = Settings::of(url)?;
         let profile = match signer {
             Signer::Profile(name, keys) => Some((name, keys)),
             _ => None,
         };
-        let purpose = Purpose {
+        let client_key = ClientKey {
             bucket: url.parts().host.to_owned(),
             values,
             profile: profile.as_ref().map(|(name, _)| name.clone().unwrap_or_default()),
         };
-        let made = lock(&MADE).as_ref().and_then(|made| made.get(&purpose)).cloned();
+        let made = lock(&MADE).as_ref().and_then(|made| made.get(&client_key)).cloned();
         if let Some(bucket) = made {
             if let (Some(current), Some((_, keys))) = (&bucket.profile, profile) {
                 current.set(keys);
@@ -60,35 +60,35 @@ impl Bucket {
             return Ok(bucket);
         }
         let profile = profile.map(|(name, keys)| Arc::new(ProfileKeys::new(name, keys)));
-        let bucket = Self::new(&purpose, profile)?;
-        lock(&MADE).get_or_insert_default().insert(purpose, bucket.clone());
+        let bucket = Self::new(&client_key, profile)?;
+        lock(&MADE).get_or_insert_default().insert(client_key, bucket.clone());
         Ok(bucket)
     }
 
-    fn new(purpose: &Purpose, profile: Option<Arc<ProfileKeys>>) -> Result<Self> {
+    fn new(client_key: &ClientKey, profile: Option<Arc<ProfileKeys>>) -> Result<Self> {
         // These retries are for what the transport cannot see: a body that breaks off, and an
         // error under the status 200.
         let mut builder = AmazonS3Builder::new()
             .with_http_connector(Connector)
             .with_client_options(client_options())
             .with_retry(RetryConfig { max_retries: 5, ..RetryConfig::default() });
-        for (key, value) in &purpose.values {
+        for (key, value) in &client_key.values {
             builder = builder.with_config(*key, value);
         }
         if let Some(keys) = &profile {
             builder = builder.with_credentials(Arc::<ProfileKeys>::clone(keys));
         }
         // Last, so that a variable such as AWS_BUCKET does not outrank the URL.
-        let store = builder.with_bucket_name(&purpose.bucket).build();
+        let store = builder.with_bucket_name(&client_key.bucket).build();
         let store = store.map_err(|error| bad_setting(&error))?;
-        let secrets = purpose.values.iter().filter(|(key, value)| {
+        let secrets = client_key.values.iter().filter(|(key, value)| {
             matches!(key, Key::SecretAccessKey | Key::Token) && !value.is_empty()
         });
         let secrets = secrets.map(|(_, value)| value.clone()).collect();
         // AWS has many endpoints for one bucket.
-        let endpoint = endpoint(&purpose.values).map(|url| url.trim_end_matches('/'));
+        let endpoint = endpoint(&client_key.values).map(|url| url.trim_end_matches('/'));
         let endpoint = endpoint.filter(|url| !url.ends_with(".amazonaws.com")).unwrap_or("s3:/");
-        let root = format!("{}/{}", redact(endpoint), purpose.bucket).into();
+        let root = format!("{}/{}", redact(endpoint), client_key.bucket).into();
         Ok(Self { store, root, profile, secrets })
     }
 

@@ -23,7 +23,7 @@ use self::bucket::Bucket;
 use self::listing::Listing;
 pub use self::profile::profiles_with;
 pub(crate) use self::settings::Options;
-use crate::object::{Address, Fetch, Object, Origin};
+use crate::object::{Address, Fetch, Object, FetchRange};
 use crate::{Url, UrlParts};
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
@@ -169,7 +169,7 @@ fn matching(bucket: &Bucket, pattern: &str, wildcard: usize) -> Result<Vec<(Stri
         key.ends_with('/') || (stamp.size == 0 && (key.ends_with("_$folder$") || has_contents()))
     };
     let is_literal = objects.iter().any(|(key, _)| key == pattern);
-    let glob = glob::Pattern::new(pattern).ok().filter(|_| !is_literal);
+    let glob = if is_literal { None } else { glob::Pattern::new(pattern).ok() };
     let found = objects.iter().filter(|(key, stamp)| match &glob {
         Some(glob) => glob.matches_with(key, MATCHING) && !is_folder(key, stamp),
         None => key == pattern,
@@ -188,7 +188,7 @@ struct Revision {
     stamp: Stamp,
 }
 
-impl Origin for Revision {
+impl FetchRange for Revision {
     fn fetch(&self, range: Range<u64>) -> Result<Fetch> {
         let (path, stamp) = (self.path.clone(), self.stamp.clone());
         let tag =

@@ -54,22 +54,22 @@ impl Profile {
 #[derive(Debug)]
 pub(super) struct ProfileKeys {
     name: Option<String>,
-    /// With when they were read.
-    current: Mutex<(Instant, Arc<AwsCredential>)>,
-}
+    current: Mutex<DatedKeys>, }
+
+struct DatedKeys { keys: Arc<AwsCredential>, read_at: Instant }
 
 impl ProfileKeys {
     pub(super) fn new(name: Option<String>, keys: Arc<AwsCredential>) -> Self {
-        Self { name, current: Mutex::new((Instant::now(), keys)) }
+        Self { name, current: Mutex::new(DatedKeys { keys, read_at: Instant::now() }) }
     }
 
     pub(super) fn set(&self, keys: Arc<AwsCredential>) {
-        *lock(&self.current) = (Instant::now(), keys);
+        *lock(&self.current) = DatedKeys { keys, read_at: Instant::now() };
     }
 
     /// The thread that starts a request calls this, since reading a profile may block.
     pub(super) fn renew(&self) -> Result<()> {
-        let age = lock(&self.current).0.elapsed();
+        let age = lock(&self.current).read_at.elapsed();
         if age > Duration::from_secs(60) {
             let name = self.name.as_deref();
             let keys = Profile::read(name, true)?.keys.ok_or_else(|| no_credentials(name))?;
@@ -84,7 +84,7 @@ impl CredentialProvider for ProfileKeys {
     type Credential = AwsCredential;
 
     async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
-        let keys = Arc::clone(&lock(&self.current).1);
+        let keys = Arc::clone(&lock(&self.current).keys);
         Ok(keys)
     }
 }

@@ -52,7 +52,7 @@ impl Destination for Url {
         if !self.is_s3() {
             return Err(io::Error::other("a web address can only be read"));
         }
-        Ok(Box::new(Parts::new(self).map_err(|error| for_sink(error, &Url::name(self)))?))
+        Ok(Box::new(ObjectUpload::new(self).map_err(|error| for_sink(error, &Url::name(self)))?))
     }
 
     fn is_atomic(&self) -> bool {
@@ -92,20 +92,25 @@ fn for_sink(mut error: Error, name: &str) -> io::Error {
     io::Error::other(error.in_file(name))
 }
 
-struct Parts {
+struct Multipart { id: MultipartId, _abort: OnTermination }
+
+struct SentPart { index: usize, id: PartId }
+
+/// Writes one object: in parts, unless it all fits the first.
+struct ObjectUpload {
     name: Arc<str>,
     bucket: Bucket,
     path: Path,
     first_size: u64,
     held: Vec<u8>,
-    /// The multipart upload, until it is complete.
-    upload: Option<(MultipartId, OnTermination)>,
+    /// Until it is complete.
+upload: Option<Multipart>,
     started: usize,
-    sending: JoinSet<Result<(usize, PartId)>>,
+    sending: JoinSet<Result<SentPart>>,
     sent: BTreeMap<usize, PartId>,
 }
 
-impl Parts {
+impl ObjectUpload {
     fn new(url: &Url) -> Result<Self> {
         Ok(Self {
             name: url.name(),
@@ -121,14 +126,14 @@ impl Parts {
     }
 
     fn upload_id(&self) -> Option<MultipartId> {
-        self.upload.as_ref().map(|(id, _)| id.clone())
+        self.upload.as_ref().map(|upload| upload.id.clone())
     }
 
     fn begin(&mut self) -> Result<MultipartId> {
         let path = self.path.clone();
         let id = self.bucket.ask(|store| async move { store.create_multipart(&path).await })?;
         let abort = self.bucket.abort(self.path.clone(), id.clone());
-        self.upload = Some((id.clone(), OnTermination::call(move || tidy_up(abort))));
+        self.upload = Some(Multipart { id: id.clone(), _abort: OnTermination::call(move || tidy_up(abort)) });
         Ok(id)
     }
 
@@ -142,14 +147,14 @@ impl Parts {
         let (path, index, part) = (self.path.clone(), self.started, std::mem::take(&mut self.held));
         self.started += 1;
         let request = self.bucket.request(|store| async move {
-            store.put_part(&path, &id, index, part.into()).await.map(|part| (index, part))
+            store.put_part(&path, &id, index, part.into()).await.map(|id| SentPart { index, id })
         })?;
         self.sending.spawn_on(request, runtime()?.handle());
         Ok(())
     }
 
     /// Waits until no more than `pending` parts are on their way.
-    fn settle(&mut self, pending: usize) -> Result<()> {
+    fn wait_for_parts(&mut self, pending: usize) -> Result<()> {
         while self.sending.len() > pending {
             let mut sending = std::mem::take(&mut self.sending);
             let (done, rest) = wait(async move {
@@ -157,8 +162,8 @@ impl Parts {
                 (done, sending)
             })?;
             self.sending = rest;
-            let (index, part) = done.and_then(|joined| joined.ok()).ok_or_else(lost)??;
-            self.sent.insert(index, part);
+            let part = done.and_then(|joined| joined.ok()).ok_or_else(lost)??;
+            self.sent.insert(part.index, part.id);
         }
         Ok(())
     }
@@ -168,7 +173,7 @@ impl Parts {
         if self.upload.is_some() && !self.held.is_empty() {
             self.send()?;
         }
-        self.settle(0)
+        self.wait_for_parts(0)
     }
 
     fn finish(&mut self) -> Result<()> {
@@ -192,13 +197,13 @@ impl Parts {
     }
 }
 
-impl Write for Parts {
+impl Write for ObjectUpload {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let room = part_size(self.first_size, self.started) - self.held.len() as u64;
         let len = room.min(bytes.len() as u64);
         self.held.extend_from_slice(&bytes[..len as usize]);
         if len == room {
-            let sent = self.send().and_then(|()| self.settle(PARTS_AT_ONCE));
+            let sent = self.send().and_then(|()| self.wait_for_parts(PARTS_AT_ONCE));
             sent.map_err(|error| for_sink(error, &self.name))?;
         }
         Ok(len as usize)
@@ -209,7 +214,7 @@ impl Write for Parts {
     }
 }
 
-impl Upload for Parts {
+impl Upload for ObjectUpload {
     fn prepare(&mut self, _: bool) -> io::Result<()> {
         let sent = self.send_the_rest();
         sent.map_err(|error| for_sink(error, &self.name))
@@ -221,7 +226,7 @@ impl Upload for Parts {
     }
 }
 
-impl Drop for Parts {
+impl Drop for ObjectUpload {
     fn drop(&mut self) {
         let Some(id) = self.upload_id() else { return };
         let abort = self.bucket.abort(self.path.clone(), id);

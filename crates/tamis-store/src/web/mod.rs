@@ -29,8 +29,12 @@ pub(crate) struct Page {
     url: Url,
     /// A download that waits for its run, with the process that began it. To ask again would
     /// spend a link that works once, or make the server export its data twice.
-    previewed: Mutex<Option<(u32, Arc<dyn Stored>)>>,
+    previewed: Mutex<Option<Previewed>>,
 }
+
+struct Previewed {
+/// A forked child cannot go on with its parent's download.
+process: u32, download: Arc<dyn Stored> }
 
 impl Page {
     pub(crate) fn new(url: Url) -> Self {
@@ -73,7 +77,7 @@ impl Location for Page {
     fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
         let previewed = lock(&self.previewed).take();
         Ok(vec![match previewed {
-            Some((process, download)) if process == std::process::id() => download,
+            Some(Previewed { process, download }) if process == std::process::id() => download,
             _ => self.ask().map_err(|error| error.in_file(self.url.name()))?,
         }])
     }
@@ -81,7 +85,7 @@ impl Location for Page {
     fn preview(&self) -> Result<Vec<Arc<dyn Stored>>> {
         let found = self.resolve()?;
         if found[0].version().is_none() {
-            *lock(&self.previewed) = Some((std::process::id(), Arc::clone(&found[0])));
+            *lock(&self.previewed) = Some(Previewed { process: std::process::id(), download: Arc::clone(&found[0]) });
         }
         Ok(found)
     }

@@ -14,9 +14,9 @@ use crate::kernels::Value;
 use crate::{Failure, Function, excerpt};
 
 /// The rows in which `function` of the texts differs from that of the values which they spell.
-pub(crate) fn find(function: Function, left: &Value, right: &Value, rows: usize) -> Vec<Failure> {
+pub(crate) fn conflicts(function: Function, left: &Value, right: &Value, rows: usize) -> Vec<Failure> {
     let has_constant = left.scalar || right.scalar;
-    let doubt = |(row, pair): (usize, (Option<&str>, Option<&str>))| {
+    let conflict = |(row, pair): (usize, (Option<&str>, Option<&str>))| {
         let (a, b) = (pair.0?, pair.1?);
         // A quoted ISO date bounds ISO values as a prefix, which is how people mean it.
         if has_constant && is_iso_date(a) && is_iso_date(b) {
@@ -39,7 +39,7 @@ pub(crate) fn find(function: Function, left: &Value, right: &Value, rows: usize)
         ];
         Some(Failure { hint: Some(hint), fatal: true, ..Failure::new(row, a, message) })
     };
-    texts(left, rows).zip(texts(right, rows)).enumerate().filter_map(doubt).collect()
+    texts(left, rows).zip(texts(right, rows)).enumerate().filter_map(conflict).collect()
 }
 
 pub(crate) fn is_date(text: &str) -> bool {
