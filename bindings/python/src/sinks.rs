@@ -71,7 +71,7 @@ impl Sink {
             "excel" => {
                 let mut sink = ExcelSink::new(output);
                 sink.sheet = given.or_default("sheet")?;
-sink.header = given.or_default("header")?;
+                sink.header = given.or_default("header")?;
                 sink.discards_sheets =
                     given.choice("mode", &[("fail", false), ("replace", true)])?;
                 Arc::new(sink)

@@ -48,7 +48,11 @@ fn arguments<'py>(node: &Bound<'py, PyTuple>) -> PyResult<Vec<Bound<'py, PyTuple
     (1..=count).map(|at| Ok(node.get_item(at)?.cast_into()?)).collect()
 }
 
-fn added(parts: &mut ExprBuilder, node: &Bound<PyTuple>, arguments: Vec<Subexpression>) -> PyResult<Subexpression> {
+fn added(
+    parts: &mut ExprBuilder,
+    node: &Bound<PyTuple>,
+    arguments: Vec<Subexpression>,
+) -> PyResult<Subexpression> {
     Ok(match node.get_item(0)?.extract::<String>()?.as_str() {
         "col" => {
             let name = node.get_item(1)?.extract()?;

@@ -77,7 +77,7 @@ impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         let mut error = Self::new(ErrorKind::Cast, failure.message).text(failure.text);
         error.column = failure.column.map(Column::Name);
-error.hint = failure.hint;
+        error.hint = failure.hint;
         error
     }
 }

@@ -20,7 +20,11 @@ pub struct ExprBuilder(Vec<Expr>);
 
 impl ExprBuilder {
     /// What `make` makes of the arguments. It can be cloned for each of its uses.
-    pub fn add(&mut self, arguments: Vec<Subexpression>, make: impl FnOnce(Vec<Expr>) -> Expr) -> Subexpression {
+    pub fn add(
+        &mut self,
+        arguments: Vec<Subexpression>,
+        make: impl FnOnce(Vec<Expr>) -> Expr,
+    ) -> Subexpression {
         let within: usize = arguments.iter().map(|argument| argument.calls).sum();
         let expr = make(arguments.into_iter().map(|argument| argument.expr).collect());
         let calls = match &expr {

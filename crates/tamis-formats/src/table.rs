@@ -19,8 +19,11 @@ pub struct TableSource {
     options: TextOptions,
 }
 
-/// Runs of batches, each about one thread's job.
-struct Slices(SchemaRef, Vec<Vec<RecordBatch>>);
+struct Slices {
+    schema: SchemaRef,
+    /// Consecutive batches, about one job for a worker in each part.
+    parts: Vec<Vec<RecordBatch>>,
+}
 
 impl TableSource {
     pub fn new(
@@ -37,7 +40,7 @@ impl TableSource {
             rows += slice.num_rows();
             parts.last_mut().expect("one part").push(slice);
         }
-        Self { name: name.into(), slices: Arc::new(Slices(schema, parts)), options }
+        Self { name: name.into(), slices: Arc::new(Slices { schema, parts }), options }
     }
 }
 
@@ -59,11 +62,11 @@ impl Source for TableSource {
 
 impl ColumnarFile for Slices {
     fn schema(&self) -> SchemaRef {
-        Arc::clone(&self.0)
+        Arc::clone(&self.schema)
     }
 
     fn parts(&self) -> Vec<u64> {
-        self.1
+        self.parts
             .iter()
             .map(|slices| slices.iter().map(|slice| slice.num_rows() as u64).sum())
             .collect()
@@ -74,7 +77,8 @@ impl ColumnarFile for Slices {
     }
 
     fn read(&self, part: usize, columns: &[usize]) -> Result<Batches> {
-        let slices: Vec<_> = self.1[part].iter().map(|slice| Ok(slice.project(columns)?)).collect();
+        let slices: Vec<_> =
+            self.parts[part].iter().map(|slice| Ok(slice.project(columns)?)).collect();
         Ok(Box::new(slices.into_iter()))
     }
 }

@@ -64,10 +64,10 @@ impl<R: BufRead> Read for GzipMembers<R> {
                 input.consume(zeros);
             }
             let has_more = !input.fill_buf()?.is_empty();
-self.0 = match self.0.take() {
-    Some(ended) if has_more => Some(GzDecoder::new(ended.into_inner())),
-    _ => None,
-};
+            self.0 = match self.0.take() {
+                Some(ended) if has_more => Some(GzDecoder::new(ended.into_inner())),
+                _ => None,
+            };
         }
         Ok(0)
     }

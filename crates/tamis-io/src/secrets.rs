@@ -119,7 +119,7 @@ fn hidden_in_address(address: &str, query: Query) -> Vec<Hidden> {
     let rest = &address[start..];
     let authority = &rest[..rest.find(['/', '?', '#', '\\']).unwrap_or(rest.len())];
     let is_ipv6 = authority.starts_with('[');
-let colon = if is_ipv6 { None } else { authority.find(':') };
+    let colon = if is_ipv6 { None } else { authority.find(':') };
     let has_port = colon.is_some_and(|colon| {
         let port = authority[colon + 1..].split([',', ';']).next().unwrap_or_default();
         port.bytes().all(|byte| byte.is_ascii_digit())

@@ -18,7 +18,10 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 /// What tells one file from another, whatever its path.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Inode { device: u64, number: u64 }
+struct Inode {
+    device: u64,
+    number: u64,
+}
 
 fn id_of(metadata: &Metadata) -> Inode {
     Inode { device: metadata.dev(), number: metadata.ino() }

@@ -74,7 +74,7 @@ impl Columns for BatchColumns<'_> {
 
     fn texts(&mut self, slot: usize, rows: Selection) -> Option<Texts<'_>> {
         let (array, is_coded) = self.arrays.get(&slot)?;
-        let coded = array.as_dictionary_opt::<Int32Type>().filter(|_| *is_coded);
+        let coded = if *is_coded { array.as_dictionary_opt::<Int32Type>() } else { None };
         let texts = coded.map_or(array, |coded| coded.values()).as_string_opt::<i32>()?;
         let (ends, mut bytes) = (texts.value_offsets(), texts.value_data());
         let span = |at: usize| Span::new(ends[at] as u32, (ends[at + 1] - ends[at]) as u32);

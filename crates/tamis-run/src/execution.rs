@@ -85,8 +85,10 @@ impl Execution {
 
     /// Fails if the schema is only that of the input up to an error.
     pub(crate) fn check_survey(&self) -> Result<()> {
-        let stopped = self.bound.knowledge.stopped_by.clone();
-        stopped.filter(|_| !self.planner.run.is_rejecting()).map_or(Ok(()), Err)
+        match &self.bound.knowledge.stopped_by {
+            Some(error) if !self.planner.run.is_rejecting() => Err(error.clone()),
+            _ => Ok(()),
+        }
     }
 
     /// What follows if the input outgrows the schema. None if that is no guess.

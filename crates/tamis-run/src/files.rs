@@ -12,13 +12,20 @@ use tamis_io::{FileId, Input, Output, Stored, Upload};
 
 use crate::{Error, Result, Run, Sink, Writer, lock};
 
+/// Where a file was found, and in what version.
+#[derive(Clone)]
+pub struct VersionRead {
+    pub place: Arc<str>,
+    pub fingerprint: String,
+}
+
 /// A file, as a source tells its run of it.
 #[derive(Clone)]
 pub struct FileRead {
     pub id: FileId,
     pub name: Arc<str>,
-    /// Where it was found, and in what version. A run refuses to read two versions of one place.
-    pub version: Option<(Arc<str>, String)>,
+    /// A run refuses to read two versions of one place.
+    pub version: Option<VersionRead>,
     /// Its source has other files too.
     pub is_one_of_several: bool,
     /// The run reads only a table of it, so no output may replace it.
@@ -76,7 +83,10 @@ impl Run {
                 is_database: false,
                 id,
                 name: stored.name(),
-                version: version.map(|version| (stored.place(), version.fingerprint())),
+                version: version.map(|version| VersionRead {
+                    place: stored.place(),
+                    fingerprint: version.fingerprint(),
+                }),
                 is_one_of_several: files.len() > 1,
                 before_replacing: Arc::new(move || held.hold()),
             })?;
@@ -107,7 +117,7 @@ impl Run {
             caller.reads(FileRead { version: None, ..file.clone() })?;
         }
         let mut inputs = lock(self.inputs());
-        if let Some((place, version)) = file.version.clone() {
+        if let Some(VersionRead { place, fingerprint: version }) = file.version.clone() {
             match inputs.versions.entry(place) {
                 Entry::Vacant(entry) => _ = entry.insert(version),
                 Entry::Occupied(entry) if *entry.get() == version => {}
@@ -260,7 +270,9 @@ impl Writer for Guarded {
 
     fn commit(self: Box<Self>) -> Result<()> {
         let reads = self.guard.replaced()?;
-        if let Some(file) = reads.first().filter(|_| !self.guard.has_rows) {
+        if !self.guard.has_rows
+            && let Some(file) = reads.first()
+        {
             return Err(Error::sink("the output has no rows, and would replace its own input")
                 .hint(
                     "check the filters and that MapRows returns its row, or write to another file",

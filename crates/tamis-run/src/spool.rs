@@ -31,11 +31,11 @@ pub struct Spool {
     receipts: Option<Arc<dyn Receipts>>,
     /// Other parts of the input may have values where this one has none.
     is_part: bool,
-    state: Mutex<State>,
+    state: Mutex<SpoolState>,
 }
 
 #[derive(Default)]
-struct State {
+struct SpoolState {
     input: Option<Chunks>,
     /// The error that ended the input, and the first fault that may yet become one.
     failure: Option<Error>,
@@ -58,7 +58,7 @@ enum Kept {
 
 impl Spool {
     pub fn new(name: impl Into<Arc<str>>, input: Chunks, schema: Option<SchemaRef>) -> Self {
-        let state = State { input: Some(input), ..State::default() };
+        let state = SpoolState { input: Some(input), ..SpoolState::default() };
         Self {
             name: name.into(),
             explanation: Vec::new(),
@@ -109,32 +109,31 @@ impl Spool {
         self.receipts.as_ref().is_some_and(|input| input.is_endless())
     }
 
-    fn is_settled(&self, state: &State) -> bool {
+    fn is_settled(&self, state: &SpoolState) -> bool {
         state.input.is_none()
             || (self.is_endless() && state.has_rows)
             || self.maker.as_ref().is_some_and(|maker| maker.is_settled_by(&state.fields))
     }
 
     /// The fields so far. Once no more rows can come, those without a value take their usual types.
-    fn fields(&self, state: &State) -> Fields {
+    fn fields(&self, state: &SpoolState) -> Fields {
         let least = self.maker.as_ref().and_then(|maker| maker.least_schema());
         let usual = |field: &FieldRef| {
             let (_, usual) = least.as_ref()?.fields().find(field.name())?;
             field.data_type().is_null().then(|| Arc::clone(usual))
         };
-        match () {
-            () if state.input.is_none() && state.fields.is_empty() && !state.has_rows => {
-                self.layout.schema.fields().clone()
-            }
-            () if self.is_part || (state.input.is_some() && !self.is_endless()) => {
-                state.fields.clone()
-            }
-            () => state.fields.iter().map(|f| usual(f).unwrap_or_else(|| Arc::clone(f))).collect(),
+        let has_ended = state.input.is_none();
+        if has_ended && state.fields.is_empty() && !state.has_rows {
+            return self.layout.schema.fields().clone();
         }
+        if self.is_part || (!has_ended && !self.is_endless()) {
+            return state.fields.clone();
+        }
+        state.fields.iter().map(|f| usual(f).unwrap_or_else(|| Arc::clone(f))).collect()
     }
 
     /// What the chunks so far show, which is at least `extent` of them.
-    fn knowledge(&self, state: &State, extent: Extent) -> Knowledge {
+    fn knowledge(&self, state: &SpoolState, extent: Extent) -> Knowledge {
         let extent = if self.is_settled(state) { Extent::Whole } else { extent };
         let mut knowledge = Knowledge::of(self.fields(state), extent);
         knowledge.stopped_by = state.failure.clone().or(state.first_fault.clone());
@@ -179,7 +178,7 @@ impl Reader for Spool {
             return Ok(Knowledge::complete());
         }
         let mut state = lock(&self.state);
-        let enough = |state: &State| match extent {
+        let enough = |state: &SpoolState| match extent {
             Extent::Sample => !state.fields.is_empty(),
             Extent::Records(records) => state.records >= records,
             Extent::Whole => false,
@@ -215,7 +214,7 @@ impl Reader for Spool {
     }
 }
 
-impl State {
+impl SpoolState {
     /// Takes one more chunk from the input; false if there is none.
     fn pull(&mut self, may_spill: bool, declared: bool) -> bool {
         let next = tamis_expr::with_stack(|| self.input.as_mut()?.next());
@@ -260,7 +259,7 @@ impl State {
             Kept::OnDisk(shelved) => shelved.get(&mut self.shelf)?,
         };
         // The chunk before is kept until now, in case it outgrew the scan.
-        if let Some(before) = index.checked_sub(1).filter(|_| !retain) {
+        if !retain && let Some(before) = index.checked_sub(1) {
             self.kept.remove(&before);
         }
         Ok(Some(chunk))

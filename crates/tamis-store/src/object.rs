@@ -49,12 +49,15 @@ pub(crate) struct Object {
     /// What tells this version from others.
     tag: Option<String>,
     origin: Box<dyn FetchRange>,
-    head: Mutex<Option<HeadPiece>>, }
+    head: Mutex<Option<HeadPiece>>,
+}
 
 /// An object's first piece.
-struct HeadPiece { piece: Piece,
-/// The process that asked for it. A forked child would wait for it in vain.
-asker: u32 }
+struct HeadPiece {
+    piece: Piece,
+    /// The process that asked for it. A forked child would wait for it in vain.
+    asker: u32,
+}
 
 impl Object {
     pub(crate) fn new(
@@ -69,7 +72,10 @@ impl Object {
     /// For an object whose first piece is on its way already.
     pub(crate) fn with_head(self, head: Fetch) -> Result<Self> {
         let head = self.start(0..HEAD.min(self.size), head)?;
-        Ok(Self { head: Mutex::new(Some(HeadPiece { piece: head, asker: std::process::id() })), ..self })
+        Ok(Self {
+            head: Mutex::new(Some(HeadPiece { piece: head, asker: std::process::id() })),
+            ..self
+        })
     }
 
     /// A frame keeps its objects for later runs, which may follow a failure or a fork.
@@ -160,7 +166,9 @@ impl Stored for Remote {
                 _ => joined.push(range.clone()),
             }
         }
-        let fetch = |range: Range<u64>| Ok((range.start, HeldPiece { end: range.end, piece: self.0.fetch(range)? }));
+        let fetch = |range: Range<u64>| {
+            Ok((range.start, HeldPiece { end: range.end, piece: self.0.fetch(range)? }))
+        };
         let held = Mutex::new(joined.into_iter().map(fetch).collect::<Result<_>>()?);
         Ok(Arc::new(Pieces { object: Arc::clone(&self.0), held, in_sequence: false }))
     }
@@ -169,10 +177,14 @@ impl Stored for Remote {
 struct Pieces {
     object: Arc<Object>,
     /// By the offset of their start.
-held: Mutex<BTreeMap<u64, HeldPiece>>,
-in_sequence: bool, }
+    held: Mutex<BTreeMap<u64, HeldPiece>>,
+    in_sequence: bool,
+}
 
-struct HeldPiece { end: u64, piece: Piece }
+struct HeldPiece {
+    end: u64,
+    piece: Piece,
+}
 
 impl Pieces {
     /// A piece that holds the first byte of `wanted`.

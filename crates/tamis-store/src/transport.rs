@@ -59,7 +59,10 @@ struct Transport {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct ClientUse { process: u32, is_for_uploads: bool }
+struct ClientUse {
+    process: u32,
+    is_for_uploads: bool,
+}
 
 impl Transport {
     fn client(&self, is_for_uploads: bool) -> object_store::Result<HttpClient> {

@@ -67,9 +67,10 @@ impl Flow {
 fn transform_of(stages: &[Stage]) -> Arc<dyn Transform> {
     match stages {
         [Stage::Map(function)] => Arc::new(ByBatch(Arc::clone(function))),
-        _ if stages.iter().any(|stage| matches!(stage, Stage::Map(_))) => {
-            Arc::new(InTurn { first: transform_of(&stages[..1]), second: transform_of(&stages[1..]) })
-        }
+        _ if stages.iter().any(|stage| matches!(stage, Stage::Map(_))) => Arc::new(InTurn {
+            first: transform_of(&stages[..1]),
+            second: transform_of(&stages[1..]),
+        }),
         _ => Arc::new(ByRow::new(stages.to_vec())),
     }
 }
@@ -154,7 +155,10 @@ impl Transform for ByBatch {
 }
 
 /// Two transforms, of which the second is given what the first makes.
-struct InTurn { first: Arc<dyn Transform>, second: Arc<dyn Transform> }
+struct InTurn {
+    first: Arc<dyn Transform>,
+    second: Arc<dyn Transform>,
+}
 
 impl Transform for InTurn {
     fn output(&self, input: Option<SchemaRef>) -> Result<Option<SchemaRef>> {
@@ -162,11 +166,13 @@ impl Transform for InTurn {
     }
 
     fn apply(self: Arc<Self>, batch: RecordBatch, on_fault: OnFault) -> Emitter {
-        Box::new(Arc::clone(&self.first).apply(batch, on_fault).flat_map(move |first| match first {
-            Ok(Emitted::Rows(batch)) if batch.num_rows() > 0 => {
-                Arc::clone(&self.second).apply(batch, on_fault)
-            }
-            other => Box::new([other].into_iter()),
-        }))
+        Box::new(Arc::clone(&self.first).apply(batch, on_fault).flat_map(
+            move |first| match first {
+                Ok(Emitted::Rows(batch)) if batch.num_rows() > 0 => {
+                    Arc::clone(&self.second).apply(batch, on_fault)
+                }
+                other => Box::new([other].into_iter()),
+            },
+        ))
     }
 }

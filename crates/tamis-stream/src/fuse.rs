@@ -22,11 +22,13 @@ impl Graph {
             (vec![false; self.nodes.len()], vec![false; self.nodes.len()]);
         for &at in &self.order {
             let &[Port { node: before, .. }] = self.feeds[at].as_slice() else { continue };
-            if !is_new[before] && let Some(joined) = join(&self.nodes[before], &self.nodes[at]) {
-self.nodes[at] = joined;
-self.feeds[at] = std::mem::take(&mut self.feeds[before]);
-is_new[at] = true;
-is_gone[before] = true;
+            if !is_new[before]
+                && let Some(joined) = join(&self.nodes[before], &self.nodes[at])
+            {
+                self.nodes[at] = joined;
+                self.feeds[at] = std::mem::take(&mut self.feeds[before]);
+                is_new[at] = true;
+                is_gone[before] = true;
             }
         }
         self.order.retain(|node| !is_gone[*node]);

@@ -21,7 +21,10 @@ pub enum Node {
 
 /// One of a node's inlets, or one of its outlets.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Port { pub node: usize, pub index: usize }
+pub struct Port {
+    pub node: usize,
+    pub index: usize,
+}
 
 /// From a node's outlet to another's inlet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,12 +45,20 @@ pub struct Graph {
 
 impl Node {
     fn inlets(&self) -> usize {
-    match self { Node::Source(_) => 0, Node::FanIn(_, inlets) => *inlets, Node::Flow(_) | Node::FanOut(..) | Node::Sink(_) => 1 }
-}
+        match self {
+            Node::Source(_) => 0,
+            Node::FanIn(_, inlets) => *inlets,
+            Node::Flow(_) | Node::FanOut(..) | Node::Sink(_) => 1,
+        }
+    }
 
-fn outlets(&self) -> usize {
-    match self { Node::Sink(_) => 0, Node::FanOut(_, outlets) => *outlets, Node::Source(_) | Node::Flow(_) | Node::FanIn(..) => 1 }
-}
+    fn outlets(&self) -> usize {
+        match self {
+            Node::Sink(_) => 0,
+            Node::FanOut(_, outlets) => *outlets,
+            Node::Source(_) | Node::Flow(_) | Node::FanIn(..) => 1,
+        }
+    }
 
     /// Whether it may stop asking for rows while more could come.
     pub(crate) fn may_end_early(&self) -> bool {
@@ -177,7 +188,9 @@ fn wired(
     let closed = |(node, ports): (usize, Vec<Option<Port>>)| {
         let ports = ports.into_iter().enumerate();
         ports
-            .map(|(port, end)| end.ok_or_else(|| wrong(Port { node, index: port }, "is not connected")))
+            .map(|(port, end)| {
+                end.ok_or_else(|| wrong(Port { node, index: port }, "is not connected"))
+            })
             .collect()
     };
     ends.into_iter().enumerate().map(closed).collect()

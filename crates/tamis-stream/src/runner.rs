@@ -9,7 +9,9 @@ use tamis_run::{Error, Result, Run, SharedRejects};
 use crate::fan_in::{Joined, Joiner, MOST_AHEAD};
 use crate::fan_out::Dealer;
 use crate::sink::OpenSink;
-use crate::{Emitted, Emitter, FanIn, Flow, Graph, Node, OnFault, Port, SinkResult, schema_of_elements};
+use crate::{
+    Emitted, Emitter, FanIn, Flow, Graph, Node, OnFault, Port, SinkResult, schema_of_elements,
+};
 
 /// Pulling recurses from node to node, on a stack that is not ours to size.
 const LONGEST_PATH: usize = 1000;
@@ -39,11 +41,11 @@ enum Pulled {
 enum NodeState {
     Source(Emitter),
     /// With what is left of the last batch's results.
-Flow(Flow, Option<Emitter>),
-/// With whether its input has ended.
-FanOut(Dealer, bool),
-/// With the inlet that `Merge` last read ahead in.
-FanIn(Joiner, usize),
+    Flow(Flow, Option<Emitter>),
+    /// With whether its input has ended.
+    FanOut(Dealer, bool),
+    /// With the inlet that `Merge` last read ahead in.
+    FanIn(Joiner, usize),
     Sink(OpenSink),
     /// Ended, no longer wanted, or at work further up the stack.
     Closed,

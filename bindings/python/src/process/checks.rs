@@ -78,10 +78,10 @@ impl ModelField {
             }
             let most = |key| given.get(key).map(|most| most.unwrap_or(usize::MAX));
             check.strict = given.or_default("strict")?;
-check.trimmed = given.or_default("trimmed")?;
+            check.trimmed = given.or_default("trimmed")?;
             check.lengths = given.or_default("min_length")?..=most("max_length")?;
             check.max_digits = most("max_digits")?;
-check.max_places = most("decimal_places")?;
+            check.max_places = most("decimal_places")?;
             let choices = given.get("choices")?.map(array);
             check.choices = choices.clone().flatten();
             PyResult::Ok(choices.is_none_or(|choices| choices.is_some()).then_some(check))
@@ -159,7 +159,7 @@ check.max_places = most("decimal_places")?;
         let mut sure = !&null_rows(&values);
         if nulls_are_absent && !self.is_required {
             absent = &absent | &none;
-none = BooleanBuffer::new_unset(none.len());
+            none = BooleanBuffer::new_unset(none.len());
         }
         if self.nullable {
             sure = &sure | &none;
@@ -168,13 +168,15 @@ none = BooleanBuffer::new_unset(none.len());
             let to = merge_types(values.data_type(), default.data_type()).ok()?;
             let keeps_type =
                 values.data_type().is_null() || to.is_decimal() || &to == values.data_type();
-            if !keeps_type { return None; }
-let default = conform(default, &to).ok()?;
-let values = conform(&values, &to).ok()?;
+            if !keeps_type {
+                return None;
+            }
+            let default = conform(default, &to).ok()?;
+            let values = conform(&values, &to).ok()?;
             zip(&BooleanArray::new(absent.clone(), None), &Scalar::new(default), &values).ok()
         };
         match &self.default {
-Some(_) if !absent.has_true() => (values, sure),
+            Some(_) if !absent.has_true() => (values, sure),
             Some(default) if default.data_type().is_null() => (values, &sure | &absent),
             Some(default) if let Some(filled) = filled(default) => (filled, &sure | &absent),
             _ => (values, sure),
@@ -229,8 +231,10 @@ impl Checks {
     fn in_records(&self, records: &Records) -> (Vec<FieldValues>, BooleanBuffer) {
         let batch = &records.0.batch;
         let mut sure = BooleanBuffer::new_set(batch.num_rows());
-        for field in batch.schema_ref().fields() { if self.alone && self.fields.iter().all(|read| !read.keys.contains(field.name())) {
-                let other = ModelField { keys: vec![field.name().clone()], ..ModelField::default() };
+        for field in batch.schema_ref().fields() {
+            if self.alone && self.fields.iter().all(|read| !read.keys.contains(field.name())) {
+                let other =
+                    ModelField { keys: vec![field.name().clone()], ..ModelField::default() };
                 sure = &sure & &other.in_records(records).absent;
             }
         }

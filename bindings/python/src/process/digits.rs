@@ -16,7 +16,10 @@ const MOST: i32 = DECIMAL128_MAX_PRECISION as i32;
 
 /// The most digits that some decimals have had on each side of their point.
 #[derive(Clone, Copy, Default)]
-struct Width { before: i32, after: i32 }
+struct Width {
+    before: i32,
+    after: i32,
+}
 
 /// The width so far of each decimal, by its path.
 #[derive(Clone, Default)]

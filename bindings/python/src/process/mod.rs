@@ -57,27 +57,38 @@ impl fmt::Debug for Process {
 /// A record that Python refused. It arrives as a tuple of these.
 #[derive(FromPyObject)]
 struct Reported<'py> {
-    #[pyo3(item(0))] record: usize,
-    #[pyo3(item(1))] column: Option<String>,
-    #[pyo3(item(2))] message: String,
+    #[pyo3(item(0))]
+    record: usize,
+    #[pyo3(item(1))]
+    column: Option<String>,
+    #[pyo3(item(2))]
+    message: String,
     /// The record's text.
-    #[pyo3(item(3))] raw: Option<String>,
-    #[pyo3(item(4))] cause: Value<'py>,
+    #[pyo3(item(3))]
+    raw: Option<String>,
+    #[pyo3(item(4))]
+    cause: Value<'py>,
     /// A number or a date could not be parsed.
-    #[pyo3(item(5))] is_misspelt: bool,
+    #[pyo3(item(5))]
+    is_misspelt: bool,
 }
 
 /// What Python made of a batch. It arrives as a tuple of these.
 #[derive(FromPyObject)]
 struct Reply<'py> {
-    #[pyo3(item(0))] checked: Option<Bound<'py, Checked>>,
+    #[pyo3(item(0))]
+    checked: Option<Bound<'py, Checked>>,
     /// With `checked`, a replacement for each undecided row. None drops the row.
-    #[pyo3(item(1))] rows: Vec<Value<'py>>,
+    #[pyo3(item(1))]
+    rows: Vec<Value<'py>>,
     /// The record that each row came from, unless that is the one at its position.
-    #[pyo3(item(2))] origins: Option<Vec<u32>>,
-    #[pyo3(item(3))] reported: Vec<Reported<'py>>,
+    #[pyo3(item(2))]
+    origins: Option<Vec<u32>>,
+    #[pyo3(item(3))]
+    reported: Vec<Reported<'py>>,
     /// How many rows the hooks added.
-    #[pyo3(item(4))] added: u64,
+    #[pyo3(item(4))]
+    added: u64,
 }
 
 /// The two batches that a result's rows are picked from.
@@ -144,9 +155,8 @@ impl Process {
                 let at =
                     checked.map_or(Ok(place), |checked| checked.doubtful.binary_search(&place));
                 let raw = match at.ok().and_then(|at| rows[at].as_ref()) {
-Some(row) if added > 0 => Ok(Some(row.to_string())), _ => {
-                        adapter.call_method1("raw", (failure.row,)).and_then(|raw| raw.extract())
-                    }
+                    Some(row) if added > 0 => Ok(Some(row.to_string())),
+                    _ => adapter.call_method1("raw", (failure.row,)).and_then(|raw| raw.extract()),
                 };
                 refusals.push(Refusal {
                     failure,
@@ -268,7 +278,7 @@ Some(row) if added > 0 => Ok(Some(row.to_string())), _ => {
 }
 
 fn refusal(reported: Reported) -> Refusal {
-let Reported { record: row, column, message, raw, cause, is_misspelt } = reported;
+    let Reported { record: row, column, message, raw, cause, is_misspelt } = reported;
     let cause = cause.map(|cause| Arc::new(PyErr::from_value(cause)) as _);
     let hint = is_misspelt.then(|| {
         let cast = Remedy::step("cast_for_model", "CastTypes");
@@ -295,10 +305,12 @@ fn one_by_one<'py>(
     let mut fit = |value: &Value<'py>| {
         let array = column.array(std::slice::from_ref(value)).ok()?;
         let wider = merge_types(&common, &shape.given(array.data_type())).ok()?;
-        if !shape::is_kin(array.data_type(), &wider) { return None; }
-let array = widened(&array, &wider).ok()?;
-common = wider;
-Some(array)
+        if !shape::is_kin(array.data_type(), &wider) {
+            return None;
+        }
+        let array = widened(&array, &wider).ok()?;
+        common = wider;
+        Some(array)
     };
     let (fitted, mut arrays) = (values.iter().map(&mut fit).collect::<Vec<_>>(), Vec::new());
     for (row, (array, value)) in fitted.into_iter().zip(values).enumerate() {
@@ -330,11 +342,12 @@ fn join(
         Ok(filter_record_batch(batch, &BooleanArray::from(kept))?)
     };
     // If none of its rows is picked, the checked batch must not bring its types into the result.
-let checked = match checked {
-    Some(checked) if from(CHECKED).next().is_some() => checked,
-    _ => return only(&built, BUILT),
-};
-if from(BUILT).next().is_none() { return only(&checked, CHECKED);
+    let checked = match checked {
+        Some(checked) if from(CHECKED).next().is_some() => checked,
+        _ => return only(&built, BUILT),
+    };
+    if from(BUILT).next().is_none() {
+        return only(&checked, CHECKED);
     }
     let schema =
         Arc::new(Schema::new(merge(checked.schema_ref().fields(), built.schema_ref().fields())?));

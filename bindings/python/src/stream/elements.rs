@@ -127,28 +127,41 @@ fn has_type(element: &Bound<PyAny>, kind: &DataType) -> bool {
 /// The element as an exact int, float, bool, str or tuple of these, with its type.
 fn plain<'py>(element: Bound<'py, PyAny>, depth: usize) -> PyResult<(Bound<'py, PyAny>, DataType)> {
     let py = element.py();
-    if depth < MAX_DEPTH && let Ok(tuple) = element.cast::<PyTuple>() {
+    if depth < MAX_DEPTH
+        && let Ok(tuple) = element.cast::<PyTuple>()
+    {
         let (items, kinds): (Vec<_>, Vec<_>) =
             tuple.iter().map(|item| plain(item, depth + 1)).collect::<PyResult<_>>()?;
         let members =
             kinds.into_iter().enumerate().map(|(at, kind)| Field::new(at.to_string(), kind, true));
         return Ok((PyTuple::new(py, items)?.into_any(), DataType::Struct(members.collect())));
     }
-    if element.is_instance_of::<PyBool>() { return Ok((element, DataType::Boolean)); }
-if let Ok(text) = element.cast::<PyString>() { return Ok((PyString::new(py, text.to_str()?).into_any(), DataType::Utf8)); }
-if let Ok(float) = element.cast::<PyFloat>() { return Ok((PyFloat::new(py, float.value()).into_any(), DataType::Float64)); }
-// numpy's scalars come first, since in numpy 1 a bool has `__index__` too.
-if depth < MAX_DEPTH && !element.is_instance_of::<PyInt>() && element.hasattr("dtype")? && element.getattr("shape")?.is_empty()? {
-    return plain(element.call_method0("item")?, depth + 1);
-}
-if element.hasattr("__index__")? {
-    let overflow = |_| PyOverflowError::new_err(format!("{element} overflows 64 bits"));
-    let value = element.extract::<i64>().map_err(overflow)?;
-    return Ok((PyInt::new(py, value).into_any(), DataType::Int64));
-}
-let class = element.get_type().name()?;
-let message = format!("an element must be an int, float, bool, str or a tuple of them, not {class}");
-Err(PyTypeError::new_err(message))
+    if element.is_instance_of::<PyBool>() {
+        return Ok((element, DataType::Boolean));
+    }
+    if let Ok(text) = element.cast::<PyString>() {
+        return Ok((PyString::new(py, text.to_str()?).into_any(), DataType::Utf8));
+    }
+    if let Ok(float) = element.cast::<PyFloat>() {
+        return Ok((PyFloat::new(py, float.value()).into_any(), DataType::Float64));
+    }
+    // numpy's scalars come first, since in numpy 1 a bool has `__index__` too.
+    if depth < MAX_DEPTH
+        && !element.is_instance_of::<PyInt>()
+        && element.hasattr("dtype")?
+        && element.getattr("shape")?.is_empty()?
+    {
+        return plain(element.call_method0("item")?, depth + 1);
+    }
+    if element.hasattr("__index__")? {
+        let overflow = |_| PyOverflowError::new_err(format!("{element} overflows 64 bits"));
+        let value = element.extract::<i64>().map_err(overflow)?;
+        return Ok((PyInt::new(py, value).into_any(), DataType::Int64));
+    }
+    let class = element.get_type().name()?;
+    let message =
+        format!("an element must be an int, float, bool, str or a tuple of them, not {class}");
+    Err(PyTypeError::new_err(message))
 }
 
 fn array(elements: Vec<Bound<PyAny>>, kind: &DataType) -> PyResult<ArrayRef> {

@@ -36,7 +36,10 @@ impl Graph {
         edges: Vec<(usize, usize, usize, usize)>,
     ) -> PyResult<Self> {
         let nodes = nodes.into_iter().map(node).collect::<PyResult<_>>()?;
-        let edge = |(from, outlet, to, inlet)| Edge { from: Port { node: from, index: outlet }, to: Port { node: to, index: inlet } };
+        let edge = |(from, outlet, to, inlet)| Edge {
+            from: Port { node: from, index: outlet },
+            to: Port { node: to, index: inlet },
+        };
         let graph =
             tamis::stream::Graph::new(nodes, &edges.into_iter().map(edge).collect::<Vec<_>>());
         graph.map(Self).map_err(|mut error| {
@@ -60,8 +63,10 @@ impl Graph {
             true => self.0.run_metered(&run.0),
             false => self.0.run(&run.0).map(|results| (results, Vec::new())),
         })?;
-        let results =
-            results.into_iter().map(|result| result_to_python(py, result)).collect::<PyResult<_>>()?;
+        let results = results
+            .into_iter()
+            .map(|result| result_to_python(py, result))
+            .collect::<PyResult<_>>()?;
         Ok((results, metrics.iter().map(measures).collect()))
     }
 }

@@ -39,7 +39,8 @@ impl<'a> Amount<'a> {
         let mut amount = Self { figure: text, currency: None, negative: None, percent: false };
         loop {
             let text = options.trim(amount.figure);
-            let before_percent = if options.percent == Some(true) { text.strip_suffix('%') } else { None };
+            let before_percent =
+                if options.percent == Some(true) { text.strip_suffix('%') } else { None };
             let (rest, is_repeated) = if let Some(rest) = before_percent {
                 (rest, std::mem::replace(&mut amount.percent, true))
             } else if let Some((rest, currency)) = without_currency(text) {

@@ -43,9 +43,9 @@ pub struct Check {
     /// In characters.
     pub lengths: RangeInclusive<usize>,
     /// The most digits of a decimal.
-pub max_digits: usize,
-/// The most of those after its point.
-pub max_places: usize,
+    pub max_digits: usize,
+    /// The most of those after its point.
+    pub max_places: usize,
     /// White space at either end would be removed, so such a value is left to the model.
     pub trimmed: bool,
     pub choices: Option<ArrayRef>,
@@ -60,7 +60,8 @@ impl Check {
             strict: false,
             bounds: Vec::new(),
             lengths: 0..=usize::MAX,
-            max_digits: usize::MAX, max_places: usize::MAX,
+            max_digits: usize::MAX,
+            max_places: usize::MAX,
             trimmed: false,
             choices: None,
             pattern: pattern.map_err(|error| PlanError::new(error.to_string()))?,

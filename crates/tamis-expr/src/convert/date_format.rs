@@ -38,7 +38,10 @@ impl DateFormat {
         });
         let items: Vec<_> = items.collect();
         let zone = if local { spelled_zone(&items) } else { None };
-let padded = match zone { Some(_) => Vec::new(), None => padded_bytes(&items).unwrap_or_default() };
+        let padded = match zone {
+            Some(_) => Vec::new(),
+            None => padded_bytes(&items).unwrap_or_default(),
+        };
         Self { items, padded, first_year, zone }
     }
 
@@ -61,7 +64,9 @@ let padded = match zone { Some(_) => Vec::new(), None => padded_bytes(&items).un
         }
         let [year, month, day, hour, minute, second, ..] = parts;
         let nanos = i64::from(hour * 3600 + minute * 60 + second) * NANOS_PER_SECOND;
-        if !fits || year < 100 || hour >= 24 || minute >= 60 || second >= 60 { return None; }
+        if !fits || year < 100 || hour >= 24 || minute >= 60 || second >= 60 {
+            return None;
+        }
         let clock = Clock { nanos, offset: None };
         Some(Moment::new(days_since_epoch(year, month, day)?, clock))
     }
@@ -99,8 +104,10 @@ let padded = match zone { Some(_) => Vec::new(), None => padded_bytes(&items).un
             parsed.set_month(parsed.month().unwrap_or(1).into()).ok()?;
         }
         // `%Y` takes any number of digits, which would read `25` as a year of antiquity.
-        if parsed.year().is_some_and(|year| year < 100) { return None; }
-let date = parsed.to_naive_date().ok()?;
+        if parsed.year().is_some_and(|year| year < 100) {
+            return None;
+        }
+        let date = parsed.to_naive_date().ok()?;
         Some((Moment::new(Date32Type::from_naive_date(date), clock(&mut parsed)?), zone))
     }
 
@@ -134,8 +141,10 @@ fn clock(parsed: &mut Parsed) -> Option<Clock> {
         parsed.set_hour(0).ok()?;
     }
     parsed.set_minute(parsed.minute().unwrap_or(0).into()).ok()?;
-    if parsed.second() == Some(60) { return None; }
-let time = parsed.to_naive_time().ok()?;
+    if parsed.second() == Some(60) {
+        return None;
+    }
+    let time = parsed.to_naive_time().ok()?;
     let nanos = (time - chrono::NaiveTime::MIN).num_nanoseconds()?;
     Some(Clock { nanos, offset: parsed.offset() })
 }
@@ -170,7 +179,9 @@ fn padded_bytes(items: &[Item]) -> Option<Vec<PatternByte>> {
             Item::Numeric(number, _) => {
                 let parts = [Year, Month, Day, Hour, Minute, Second];
                 let part = parts.iter().position(|part| part == number)? as u8;
-                if seen & 1 << part != 0 { return None; }
+                if seen & 1 << part != 0 {
+                    return None;
+                }
                 seen |= 1 << part;
                 padded_bytes.extend(vec![PatternByte::Digit(part); if part == 0 { 4 } else { 2 }]);
             }

@@ -45,9 +45,11 @@ impl Conversion {
         };
         let zone = self.local_zone();
         let format = match &self.options.date_format {
-    Some(pattern) if self.to.is_temporal() => Some(DateFormat::new(pattern, self.options.first_year, zone.is_some())),
-    _ => None,
-};
+            Some(pattern) if self.to.is_temporal() => {
+                Some(DateFormat::new(pattern, self.options.first_year, zone.is_some()))
+            }
+            _ => None,
+        };
         let format = format.as_ref();
         let mut reader =
             ColumnReader { conversion: self, texts, spellings, spelling, format, zone, failures };
@@ -74,11 +76,11 @@ impl ColumnReader<'_> {
         let (format, known) = (self.format, self.spelling.unwrap_or_default());
         let (options, is_guess) = (&conversion.options, self.guesses_mark());
         let mark = match options.decimal.or(known.mark) {
-    // Only the careful reader can tell whether a guessed mark leaves a number in doubt.
-    Some(_) if is_guess && !MarkRule::of(options).presumes_point() => NO_MARK,
-    Some(mark) => mark as u8,
-    None => NO_MARK,
-};
+            // Only the careful reader can tell whether a guessed mark leaves a number in doubt.
+            Some(_) if is_guess && !MarkRule::of(options).presumes_point() => NO_MARK,
+            Some(mark) => mark as u8,
+            None => NO_MARK,
+        };
         let group_mark = if is_guess { NO_MARK } else { mark };
         let short = move |span| {
             let grouped = || ShortNumber::read_grouped(texts.bytes_of(span), group_mark);
@@ -154,9 +156,9 @@ impl ColumnReader<'_> {
             ),
             DataType::Timestamp(unit, own) => {
                 let is_zoned = own.is_some();
-let local = if conversion.local_times { zone } else { None };
-// pandas keeps the one offset that every time in the column must have.
-let kept = if options.like_pandas && !conversion.local_times { zone } else { None };
+                let local = if conversion.local_times { zone } else { None };
+                // pandas keeps the one offset that every time in the column must have.
+                let kept = if options.like_pandas && !conversion.local_times { zone } else { None };
                 let instant = |moment: Moment| match kept.zip(moment.clock.offset) {
                     Some((zone, offset)) if !zone.has_offset(moment.wall_seconds(), offset) => {
                         Err(Problem::MixedOffsets)
@@ -218,7 +220,10 @@ let kept = if options.like_pandas && !conversion.local_times { zone } else { Non
         careful: &dyn Fn(&mut Self, &str) -> Result<N, Problem>,
     ) -> (ScalarBuffer<N>, Option<NullBuffer>) {
         let spans = self.texts.spans;
-        let Bulk { mut values, missed } = bulk.unwrap_or_else(|| Bulk { values: vec![N::default(); spans.len()], missed: (0..spans.len()).collect() });
+        let Bulk { mut values, missed } = bulk.unwrap_or_else(|| Bulk {
+            values: vec![N::default(); spans.len()],
+            missed: (0..spans.len()).collect(),
+        });
         let mut valid = None::<BooleanBufferBuilder>;
         for row in missed {
             let span = spans[row];
@@ -314,7 +319,8 @@ let kept = if options.like_pandas && !conversion.local_times { zone } else { Non
             return amount.number(Mark::Point).ok_or(Problem::Unreadable);
         }
         let conversion = self.conversion;
-        let needs_evidence = amount.needs_evidence() || !MarkRule::of(&conversion.options).presumes_point();
+        let needs_evidence =
+            amount.needs_evidence() || !MarkRule::of(&conversion.options).presumes_point();
         match (amount.number(Mark::Point), amount.number(Mark::Comma)) {
             (None, None) => Err(Problem::Unreadable),
             (Some(_), Some(_)) if needs_evidence && self.guesses_mark() => {
@@ -391,7 +397,7 @@ let kept = if options.like_pandas && !conversion.local_times { zone } else { Non
         }
         // No other value tells the order, so this one has to have a single reading.
         let day_first = if dayfirst == Some(false) { None } else { read(DateOrder::DayFirst) };
-let month_first = if dayfirst == Some(true) { None } else { read(DateOrder::MonthFirst) };
+        let month_first = if dayfirst == Some(true) { None } else { read(DateOrder::MonthFirst) };
         if day_first.zip(month_first).is_some_and(|(one, other)| one != other) {
             return Err(Problem::DoubtfulDate);
         }
@@ -403,7 +409,7 @@ let month_first = if dayfirst == Some(true) { None } else { read(DateOrder::Mont
             }
             Some(moment) => Ok(moment),
             None if is_probed => Err(Problem::OtherOrder),
-None => read(DateOrder::MonthName).ok_or(Problem::OtherOrder),
+            None => read(DateOrder::MonthName).ok_or(Problem::OtherOrder),
         }
     }
 
@@ -451,7 +457,7 @@ fn in_unit(seconds: i64, nanos: i64, unit: TimeUnit) -> Result<i64, Problem> {
 
 /// What [`lanes::decimals`] read, at one scale. A value that does not fit is missed too.
 fn scaled(read: Bulk<i64>, scale: i8, bound: i128) -> Bulk<i128> {
-let Bulk { values: packed, mut missed } = read;
+    let Bulk { values: packed, mut missed } = read;
     let unit = |places: usize| POWERS_OF_TEN.get((scale as usize).checked_sub(places)?).copied();
     let (units, known) = (std::array::from_fn::<_, 8, _>(unit), missed.len());
     let values = packed.iter().enumerate().map(|(row, packed)| {

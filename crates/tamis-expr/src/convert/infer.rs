@@ -2,9 +2,9 @@
 
 use arrow::datatypes::{DataType, TimeUnit};
 
+use super::decimal_mark::{MarkRule, Trust, is_doubtful};
 use super::lanes;
 use super::number::{Number, ShortNumber, read_non_finite};
-use super::decimal_mark::{MarkRule, Trust, is_doubtful};
 use super::temporal::{iso_date, iso_moment, read_clock};
 use super::{CastOptions, Conversion, Mark};
 use crate::text::{Span, Texts};
@@ -103,8 +103,8 @@ impl Inference {
 
     pub fn observe(&mut self, texts: Texts, options: &CastOptions) {
         let rule = MarkRule::of(options);
-self.kinds &= !ruled_out(rule.point, POINT, POINT_IN_DOUBT);
-self.kinds &= !ruled_out(rule.comma, COMMA, COMMA_IN_DOUBT);
+        self.kinds &= !ruled_out(rule.point, POINT, POINT_IN_DOUBT);
+        self.kinds &= !ruled_out(rule.comma, COMMA, COMMA_IN_DOUBT);
         let mark = if self.has(POINT) { Mark::Point } else { Mark::Comma };
         let others = self.rows_to_look_at(&texts);
         let others: Option<Vec<_>> =
@@ -128,13 +128,20 @@ self.kinds &= !ruled_out(rule.comma, COMMA, COMMA_IN_DOUBT);
     /// The rows that could change what is known, or None for all of them. Once a column's type is
     /// known, the plain values of that type change nothing.
     fn rows_to_look_at(self, texts: &Texts) -> Option<Vec<usize>> {
-        let is_float = self.kinds & (INT | POINT | COMMA | POINT_IN_DOUBT | DIGITS | BLANK) == POINT;
+        let is_float =
+            self.kinds & (INT | POINT | COMMA | POINT_IN_DOUBT | DIGITS | BLANK) == POINT;
         let is_known = |kind: u32| self.kinds & (kind | BLANK) == kind;
-        if is_float { Some(lanes::unusual_numbers(texts, true, Some(self.scale))) }
-        else if is_known(INT) { Some(lanes::unusual_numbers(texts, !self.has(DIGITS), None)) }
-        else if is_known(BOOL) { Some(lanes::booleans(texts, false).missed) }
-        else if is_known(DATE) { Some(lanes::dates(texts).missed) }
-        else { None }
+        if is_float {
+            Some(lanes::unusual_numbers(texts, true, Some(self.scale)))
+        } else if is_known(INT) {
+            Some(lanes::unusual_numbers(texts, !self.has(DIGITS), None))
+        } else if is_known(BOOL) {
+            Some(lanes::booleans(texts, false).missed)
+        } else if is_known(DATE) {
+            Some(lanes::dates(texts).missed)
+        } else {
+            None
+        }
     }
 
     /// How to read the column; None if it stays text.
@@ -143,29 +150,44 @@ self.kinds &= !ruled_out(rule.comma, COMMA, COMMA_IN_DOUBT);
     /// and of integers with gaps, unless that would round them.
     pub fn conversion(self, like_pandas: bool) -> Option<Conversion> {
         let to = self.data_type(like_pandas)?;
-let comma = (to.is_floating() || to.is_decimal()) && !self.has(POINT);
+        let comma = (to.is_floating() || to.is_decimal()) && !self.has(POINT);
         let options = CastOptions { decimal: comma.then_some(Mark::Comma), ..Default::default() };
-        Some(Conversion { options, null_words: true, ..Conversion::new(to) }) }
+        Some(Conversion { options, null_words: true, ..Conversion::new(to) })
+    }
 
-fn data_type(self, like_pandas: bool) -> Option<DataType> {
-    let has = |kind: u32| self.has(kind);
-    let has_mark = (has(COMMA) && !has(COMMA_IN_DOUBT)) || (has(POINT) && !has(POINT_IN_DOUBT));
-    let fits_decimal = has(DECIMAL) && self.whole.saturating_add(self.scale) <= DECIMAL_PRECISION;
-    let is_integer_with_gaps = has(INT) && has(FLOAT) && !has(COMPLETE);
-    let is_codes = has(DIGITS) && !has(NO_CODE);
-    if like_pandas && (has(BLANK) || is_integer_with_gaps) { Some(DataType::Float64) }
-    else if has(BLANK) || is_codes { None }
-    else if has(BOOL) { Some(DataType::Boolean) }
-    else if has(INT) { Some(DataType::Int64) }
-    else if has_mark && has(FLOAT) { Some(DataType::Float64) }
-    else if has_mark && fits_decimal && !has(NO_LONG_AMOUNT) { Some(DataType::Decimal128(DECIMAL_PRECISION, self.scale as i8)) }
-    else if like_pandas { None }
-    else if has(DATE) { Some(DataType::Date32) }
-    else if has(DATETIME) { Some(DataType::Timestamp(TimeUnit::Microsecond, None)) }
-    else if has(INSTANT) { Some(DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))) }
-    else if has(TIME) { Some(DataType::Time64(TimeUnit::Microsecond)) }
-    else { None }
-}
+    fn data_type(self, like_pandas: bool) -> Option<DataType> {
+        let has = |kind: u32| self.has(kind);
+        let has_mark = (has(COMMA) && !has(COMMA_IN_DOUBT)) || (has(POINT) && !has(POINT_IN_DOUBT));
+        let fits_decimal =
+            has(DECIMAL) && self.whole.saturating_add(self.scale) <= DECIMAL_PRECISION;
+        let is_integer_with_gaps = has(INT) && has(FLOAT) && !has(COMPLETE);
+        let is_codes = has(DIGITS) && !has(NO_CODE);
+        if like_pandas && (has(BLANK) || is_integer_with_gaps) {
+            Some(DataType::Float64)
+        } else if has(BLANK) || is_codes {
+            None
+        } else if has(BOOL) {
+            Some(DataType::Boolean)
+        } else if has(INT) {
+            Some(DataType::Int64)
+        } else if has_mark && has(FLOAT) {
+            Some(DataType::Float64)
+        } else if has_mark && fits_decimal && !has(NO_LONG_AMOUNT) {
+            Some(DataType::Decimal128(DECIMAL_PRECISION, self.scale as i8))
+        } else if like_pandas {
+            None
+        } else if has(DATE) {
+            Some(DataType::Date32)
+        } else if has(DATETIME) {
+            Some(DataType::Timestamp(TimeUnit::Microsecond, None))
+        } else if has(INSTANT) {
+            Some(DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())))
+        } else if has(TIME) {
+            Some(DataType::Time64(TimeUnit::Microsecond))
+        } else {
+            None
+        }
+    }
 }
 
 /// Which of a mark's two flags cannot be held, whatever the values are.

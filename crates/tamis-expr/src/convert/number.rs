@@ -51,7 +51,12 @@ impl ShortNumber {
         // The shift drops what follows the number and pads it with leading zeros.
         let word = (u128::from_le_bytes(window) ^ (ONES * 0x30)) << (8 * (16 - len));
         if non_digits(word) == 0 {
-            return Some(ShortNumber { negative, mantissa: value(word), decimals: 0, has_mark: false });
+            return Some(ShortNumber {
+                negative,
+                mantissa: value(word),
+                decimals: 0,
+                has_mark: false,
+            });
         }
         let at = non_digits(word).trailing_zeros() as usize / 8;
         let joined = (word & ((1 << (8 * at)) - 1)) << 8 | word & ((u128::MAX << 8) << (8 * at));
@@ -73,11 +78,15 @@ impl ShortNumber {
         let (mut mantissa, mut digits) = (0u64, 0);
         for (at, &byte) in unsigned.iter().enumerate() {
             if at < whole && (whole - at) % 4 == 0 {
-                if byte != group_mark { return None; }
-} else if at != whole {
-if !byte.is_ascii_digit() || digits >= 15 { return None; }
-mantissa = mantissa * 10 + u64::from(byte - b'0');
-digits += 1;
+                if byte != group_mark {
+                    return None;
+                }
+            } else if at != whole {
+                if !byte.is_ascii_digit() || digits >= 15 {
+                    return None;
+                }
+                mantissa = mantissa * 10 + u64::from(byte - b'0');
+                digits += 1;
             }
         }
         (whole > 4 && matches!(unsigned[0], b'1'..=b'9')).then(|| ShortNumber {
@@ -227,8 +236,10 @@ fn read_exponent(text: &str) -> Option<i64> {
     const CAP: i64 = 1_000_000_000;
     let (negative, digits) = split_sign(text);
     let add = |size: i64, digit: char| Some((size * 10 + i64::from(digit.to_digit(10)?)).min(CAP));
-    if digits.is_empty() { return None; }
-let size = digits.chars().try_fold(0, add)?;
+    if digits.is_empty() {
+        return None;
+    }
+    let size = digits.chars().try_fold(0, add)?;
     Some(if negative { -size } else { size })
 }
 

@@ -99,8 +99,6 @@ impl CastOptions {
         Ok(())
     }
 
-    
-
     /// Without spaces and the characters of `strip`, unless another option gives them a meaning.
     pub(super) fn trim<'a>(&self, text: &'a str) -> &'a str {
         let is_invisible = |c: char| matches!(c, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}');

@@ -6,8 +6,8 @@ use arrow::datatypes::DataType;
 use tamis_error::{Phrase, Remedy, phrase};
 
 use super::amount::has_mark_of_sign;
-use super::number::{Misfit, Number};
 use super::decimal_mark::is_doubtful;
+use super::number::{Misfit, Number};
 use super::{Conversion, Mark};
 use crate::{Failure, excerpt, type_name};
 
@@ -153,37 +153,42 @@ impl Conversion {
         let is_date = matches!(self.to, DataType::Date32 | DataType::Timestamp(..));
         let is_number = self.to.is_numeric() && text.contains(|c: char| c.is_ascii_digit());
         let negative = |mark: &str| Remedy::setting("negative", mark);
-        if is_date && options.unit.is_some() { return ESCAPES.clone(); }
-// A shorter number is more likely Excel's count of days, or `20240131`.
-if is_date && text.len() > 8 && Number::read(text, Mark::Point).is_some() {
-    return phrase![
+        if is_date && options.unit.is_some() {
+            return ESCAPES.clone();
+        }
+        // A shorter number is more likely Excel's count of days, or `20240131`.
+        if is_date && text.len() > 8 && Number::read(text, Mark::Point).is_some() {
+            return phrase![
                 Remedy::option("unit"),
                 " reads a number as time since 1970, ",
                 Remedy::option("date_format"),
                 " gives a pattern, and ",
                 make_null(),
             ];
-}
-if is_date {
-    return phrase![Remedy::option("date_format"), " gives the pattern, and ", make_null()];
-}
-if is_number && text.contains('%') && options.percent != Some(true) {
-    return phrase![Remedy::setting("percent", true), " divides values that end in % by 100"];
-}
-if is_number && has_mark_of_sign(text) && options.negative.is_none() {
-    return phrase![
+        }
+        if is_date {
+            return phrase![Remedy::option("date_format"), " gives the pattern, and ", make_null()];
+        }
+        if is_number && text.contains('%') && options.percent != Some(true) {
+            return phrase![
+                Remedy::setting("percent", true),
+                " divides values that end in % by 100"
+            ];
+        }
+        if is_number && has_mark_of_sign(text) && options.negative.is_none() {
+            return phrase![
                 Remedy::option("negative"),
                 " names the mark of a negative number, such as ",
                 negative("DR"),
                 " or ",
                 negative("CR"),
             ];
-}
-// It stands for a missing number, which only a nullable integer can hold.
-if self.to.is_integer() && text == "NaN" {
-    return phrase![Remedy::step("nullable_integer", ESCAPES.clone())];
-}
-ESCAPES.clone()
+        }
+        // It stands for a missing number, which only a nullable integer can hold.
+        if self.to.is_integer() && text == "NaN" {
+            return phrase![Remedy::step("nullable_integer", ESCAPES.clone())];
+        }
+        ESCAPES.clone()
     }
 }
 

@@ -16,8 +16,6 @@ const TIMES_FOR_UNIT: usize = 64;
 /// more values than the last.
 const LEAD_OF_DAYS: u32 = 3;
 
-
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DateOrder {
     YearFirst,
@@ -205,12 +203,15 @@ impl Evidence {
         let [point, comma] = [Mark::Point, Mark::Comma].map(|mark| {
             amount.number(mark).inspect(|number| self.note_scale(mark, number.scale()))
         });
-        if point.is_none() && comma.is_none() { return; }
-match Mark::shown(point.is_some(), comma.is_some()) {
-    Some(mark) => self.found.mark = self.found.mark.or(Some(mark)),
-    None => self.saw_doubt |= amount.needs_evidence(),
-}
-        if !self.saw_number { self.saw_number = true;
+        if point.is_none() && comma.is_none() {
+            return;
+        }
+        match Mark::shown(point.is_some(), comma.is_some()) {
+            Some(mark) => self.found.mark = self.found.mark.or(Some(mark)),
+            None => self.saw_doubt |= amount.needs_evidence(),
+        }
+        if !self.saw_number {
+            self.saw_number = true;
             self.found.currency = amount.currency;
         }
     }
@@ -245,7 +246,7 @@ match Mark::shown(point.is_some(), comma.is_some()) {
         // After a doubtful `03/04/2025`, only another date of that kind can tell.
         let shown = (readings.len() == 1 && (numeric || is_first)).then_some(order);
         let with_separator = |order| ShownOrder { order, separator: separator_of(text) };
-match (self.options.dayfirst, possible_years(text, first_year)) {
+        match (self.options.dayfirst, possible_years(text, first_year)) {
             _ if !numeric => self.found.order = shown,
             (Some(true), _) => self.found.order = Some(DateOrder::DayFirst),
             (Some(false), _) => self.found.order = Some(DateOrder::MonthFirst),
@@ -278,5 +279,3 @@ match (self.options.dayfirst, possible_years(text, first_year)) {
         found
     }
 }
-
-

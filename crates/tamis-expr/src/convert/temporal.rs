@@ -58,7 +58,11 @@ enum Year {
 }
 
 /// The numbers of a date as it is written, which may not exist.
-struct WrittenDate { year: Year, month: u32, day: u32 }
+struct WrittenDate {
+    year: Year,
+    month: u32,
+    day: u32,
+}
 
 /// The year that ends in two digits, among the hundred from `first_year` or else Python's.
 pub(super) fn full_year(digits: u32, first_year: Option<u16>) -> u32 {
@@ -82,8 +86,10 @@ pub(super) fn is_utc(word: &[u8]) -> bool {
 #[inline(always)]
 pub(super) fn days_since_epoch(year: u32, month: u32, day: u32) -> Option<i32> {
     const LENGTHS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
-    if year == 0 { return None; }
-if day.wrapping_sub(1) >= u32::from(*LENGTHS.get(month as usize)?) {
+    if year == 0 {
+        return None;
+    }
+    if day.wrapping_sub(1) >= u32::from(*LENGTHS.get(month as usize)?) {
         // Only a leap day can still be valid, and it is rare enough for the calendar.
         let date = NaiveDate::from_ymd_opt(year as i32, month, day)?;
         return Some(Date32Type::from_naive_date(date));
@@ -212,10 +218,10 @@ pub(super) fn read_moment_from(
 ) -> Option<Moment> {
     let mut text = Unread(text);
     let WrittenDate { year, month, day } = match order {
-DateOrder::YearFirst => text.year_first()?,
-DateOrder::DayFirst => text.day_first()?,
-DateOrder::MonthFirst => text.month_first()?,
-DateOrder::MonthName => text.with_month_name()?,
+        DateOrder::YearFirst => text.year_first()?,
+        DateOrder::DayFirst => text.day_first()?,
+        DateOrder::MonthFirst => text.month_first()?,
+        DateOrder::MonthName => text.with_month_name()?,
     };
     let (year, is_disputed) = match year {
         Year::Full(year) => (year, false),
@@ -263,18 +269,22 @@ pub(super) fn read_duration(text: &str) -> Option<(i64, i64)> {
         for &(letter, unit) in units {
             let Some((count, after)) = rest.split_once(letter) else { continue };
             let (whole, fraction) = match count.split_once('.') {
-    // Only seconds may have a fraction.
-    Some(parts) if unit == 1 => parts,
-    _ => (count, "0"),
-};
-if fraction.starts_with('+') { return None; }
-let whole = i64::try_from(whole.parse::<u64>().ok()?).ok()?;
-seconds = seconds.checked_add(whole.checked_mul(unit)?)?;
-let missing_digits = 9u32.checked_sub(fraction.len() as u32)?;
-nanos = i64::from(fraction.parse::<u32>().ok()?) * 10i64.pow(missing_digits);
+                // Only seconds may have a fraction.
+                Some(parts) if unit == 1 => parts,
+                _ => (count, "0"),
+            };
+            if fraction.starts_with('+') {
+                return None;
+            }
+            let whole = i64::try_from(whole.parse::<u64>().ok()?).ok()?;
+            seconds = seconds.checked_add(whole.checked_mul(unit)?)?;
+            let missing_digits = 9u32.checked_sub(fraction.len() as u32)?;
+            nanos = i64::from(fraction.parse::<u32>().ok()?) * 10i64.pow(missing_digits);
             rest = after;
         }
-        if !rest.is_empty() { return None; }
+        if !rest.is_empty() {
+            return None;
+        }
     }
     (days.len() + time.len() > 0).then_some((sign * seconds, sign * nanos))
 }
@@ -346,37 +356,43 @@ impl<'a> Unread<'a> {
     }
 
     fn year_first(&mut self) -> Option<WrittenDate> {
-    let year = Year::Full(self.fixed_pair()? * 100 + self.fixed_pair()?);
-    let Some(separator) = self.separator() else {
-        return Some(WrittenDate { year, month: self.fixed_pair()?, day: self.fixed_pair()? });
-    };
-    let month = self.number(1, 2)?;
-    if !self.eat(&[separator]) { return None; }
-    Some(WrittenDate { year, month, day: self.number(1, 2)? })
-}
+        let year = Year::Full(self.fixed_pair()? * 100 + self.fixed_pair()?);
+        let Some(separator) = self.separator() else {
+            return Some(WrittenDate { year, month: self.fixed_pair()?, day: self.fixed_pair()? });
+        };
+        let month = self.number(1, 2)?;
+        if !self.eat(&[separator]) {
+            return None;
+        }
+        Some(WrittenDate { year, month, day: self.number(1, 2)? })
+    }
 
-/// Those of a date such as `24/03/25`, in their order.
-fn three_short_numbers(&mut self) -> Option<[u32; 3]> {
-    let first = self.number(2, 2)?;
-    let separator = self.separator()?;
-    let second = self.number(1, 2)?;
-    if !self.eat(&[separator]) { return None; }
-    Some([first, second, self.number(2, 2)?])
-}
+    /// Those of a date such as `24/03/25`, in their order.
+    fn three_short_numbers(&mut self) -> Option<[u32; 3]> {
+        let first = self.number(2, 2)?;
+        let separator = self.separator()?;
+        let second = self.number(1, 2)?;
+        if !self.eat(&[separator]) {
+            return None;
+        }
+        Some([first, second, self.number(2, 2)?])
+    }
 
-fn day_first(&mut self) -> Option<WrittenDate> {
-    let day = self.number(1, 2)?;
-    let separator = self.separator()?;
-    let month = self.number(1, 2)?;
-    if !self.eat(&[separator]) { return None; }
-    // `25-03-04` is as often year first as last, so dashes need the whole year.
-    Some(WrittenDate { year: self.year(separator != b'-')?, month, day })
-}
+    fn day_first(&mut self) -> Option<WrittenDate> {
+        let day = self.number(1, 2)?;
+        let separator = self.separator()?;
+        let month = self.number(1, 2)?;
+        if !self.eat(&[separator]) {
+            return None;
+        }
+        // `25-03-04` is as often year first as last, so dashes need the whole year.
+        Some(WrittenDate { year: self.year(separator != b'-')?, month, day })
+    }
 
-fn month_first(&mut self) -> Option<WrittenDate> {
-    let swapped = self.day_first()?;
-    Some(WrittenDate { year: swapped.year, month: swapped.day, day: swapped.month })
-}
+    fn month_first(&mut self) -> Option<WrittenDate> {
+        let swapped = self.day_first()?;
+        Some(WrittenDate { year: swapped.year, month: swapped.day, day: swapped.month })
+    }
 
     /// `4 March 2025`, `Mar 4th, 2025`, `04-MAR-25` or `2025-Mar-04`, after any weekday.
     fn with_month_name(&mut self) -> Option<WrittenDate> {
@@ -404,13 +420,21 @@ fn month_first(&mut self) -> Option<WrittenDate> {
             self.skip(GAP);
         }
         match Unread(self.0).take_while(u8::is_ascii_digit).len() {
-            0 => { let month = month(self)?; let day = day(self)?; Some(WrittenDate { year: self.year(true)?, month, day }) }
+            0 => {
+                let month = month(self)?;
+                let day = day(self)?;
+                Some(WrittenDate { year: self.year(true)?, month, day })
+            }
             4 => {
                 let year = self.year(false)?;
                 self.skip(GAP);
                 Some(WrittenDate { year, month: month(self)?, day: self.number(1, 2)? })
             }
-            _ => { let day = day(self)?; let month = month(self)?; Some(WrittenDate { year: self.year(true)?, month, day }) }
+            _ => {
+                let day = day(self)?;
+                let month = month(self)?;
+                Some(WrittenDate { year: self.year(true)?, month, day })
+            }
         }
     }
 }

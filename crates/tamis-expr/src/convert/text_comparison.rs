@@ -14,7 +14,12 @@ use crate::kernels::Value;
 use crate::{Failure, Function, excerpt};
 
 /// The rows in which `function` of the texts differs from that of the values which they spell.
-pub(crate) fn conflicts(function: Function, left: &Value, right: &Value, rows: usize) -> Vec<Failure> {
+pub(crate) fn conflicts(
+    function: Function,
+    left: &Value,
+    right: &Value,
+    rows: usize,
+) -> Vec<Failure> {
     let has_constant = left.scalar || right.scalar;
     let conflict = |(row, pair): (usize, (Option<&str>, Option<&str>))| {
         let (a, b) = (pair.0?, pair.1?);

@@ -24,18 +24,27 @@ struct OrderKey {
 }
 
 impl OrderKey {
-    fn of_number(value: f64) -> Self { Self { value, nanos: 0 } }
+    fn of_number(value: f64) -> Self {
+        Self { value, nanos: 0 }
+    }
 }
 
 /// Texts of one length that start with the same two bytes.
 #[derive(PartialEq, Eq, Hash)]
-struct TextKind { len: usize, start: Vec<u8> }
+struct TextKind {
+    len: usize,
+    start: Vec<u8>,
+}
 
 /// An operation that gives one result for two texts, and another for what they spell.
-struct Conflict { function: Function, texts: [String; 2] }
+struct Conflict {
+    function: Function,
+    texts: [String; 2],
+}
 
 /// One way to read text as a number or a date.
-#[derive(Clone, Copy)] enum Interpretation {
+#[derive(Clone, Copy)]
+enum Interpretation {
     /// What Python's `float` takes.
     Plain,
     Number(Mark),
@@ -55,7 +64,9 @@ impl Interpretation {
     fn of(self, text: &str) -> Option<OrderKey> {
         let text = text.trim();
         match self {
-            Self::Plain => text.parse().ok().filter(|x: &f64| x.is_finite()).map(OrderKey::of_number),
+            Self::Plain => {
+                text.parse().ok().filter(|x: &f64| x.is_finite()).map(OrderKey::of_number)
+            }
             Self::Number(mark) => {
                 let options = CastOptions { percent: Some(true), ..CastOptions::default() };
                 Amount::read(text, &options)?.number(mark)?.to_float().map(OrderKey::of_number)
@@ -63,7 +74,10 @@ impl Interpretation {
             Self::Date(order) => {
                 let moment = read_moment(text, order)?;
                 let seconds = moment.wall_seconds() - i64::from(moment.clock.offset.unwrap_or(0));
-                Some(OrderKey { value: seconds as f64, nanos: moment.clock.nanos % NANOS_PER_SECOND })
+                Some(OrderKey {
+                    value: seconds as f64,
+                    nanos: moment.clock.nanos % NANOS_PER_SECOND,
+                })
             }
             Self::DateOrIso(_) if is_iso_date(text) => Self::Date(DateOrder::YearFirst).of(text),
             Self::DateOrIso(order) => Self::Date(order).of(text),
@@ -107,8 +121,8 @@ struct Candidate {
     reading: Interpretation,
     kept: BTreeMap<String, OrderKey>,
     /// How many of each kind are kept.
-counts: HashMap<TextKind, usize>,
-conflict: Option<Conflict>,
+    counts: HashMap<TextKind, usize>,
+    conflict: Option<Conflict>,
 }
 
 impl Candidate {
@@ -126,8 +140,8 @@ impl Candidate {
             _ => None,
         };
         self.conflict = misplaced.map(|texts| Conflict { function: Function::Less, texts });
-let kind = TextKind { len: text.len(), start: text.bytes().take(2).collect() };
-let count = self.counts.entry(kind).or_default();
+        let kind = TextKind { len: text.len(), start: text.bytes().take(2).collect() };
+        let count = self.counts.entry(kind).or_default();
         if *count < KEPT_OF_A_KIND {
             *count += 1;
             self.kept.insert(text.to_owned(), value);

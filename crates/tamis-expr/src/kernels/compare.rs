@@ -48,8 +48,7 @@ fn mixed(function: F, left: &Value, right: &Value) -> BooleanArray {
     let (ints, floats) = if flipped { (right, left) } else { (left, right) };
     let (a, b) =
         (ints.array.as_primitive::<Int64Type>(), floats.array.as_primitive::<Float64Type>());
-    let nulls =
-        NullBuffer::union(left.array.nulls(), right.column_nulls());
+    let nulls = NullBuffer::union(left.array.nulls(), right.column_nulls());
     let values = BooleanBuffer::collect_bool(left.array.len(), |row| {
         let (a, b) = (
             a.value(if ints.scalar { 0 } else { row }),

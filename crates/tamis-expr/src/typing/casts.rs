@@ -2,7 +2,7 @@ use arrow::array::timezone::Tz;
 use arrow::datatypes::{DataType, TimeUnit};
 
 use super::{Operand, Result, Typer, type_name};
-use crate::convert::{CastOptions, Conversion, Mark, Question, Target, WrittenZone};
+use crate::convert::{CastOptions, Conversion, Mark, Question, Spelling, Target, WrittenZone};
 use crate::{Literal, Op, PlanError, Typed};
 
 impl Typer<'_> {
@@ -22,15 +22,7 @@ impl Typer<'_> {
         if target == &Target::Exact(from.clone()) {
             return Ok(operand.typed);
         }
-        // These are read from their spelling: 0.1 is that decimal, and 20250304 that date.
-        let as_text = match target {
-            Target::Decimal => from.is_floating(),
-            Target::Datetime => from.is_numeric(),
-            Target::Exact(DataType::Duration(_)) => from.is_numeric() && given.unit.is_some(),
-            Target::Exact(to) => {
-                (from.is_numeric() && to.is_temporal()) || (from.is_floating() && to.is_decimal())
-            }
-        };
+        let as_text = is_read_from_spelling(&from, target, given);
         let text_in_disguise = match &from {
             DataType::Dictionary(_, values) => values.is_string(),
             other => other.is_string(),
@@ -60,43 +52,10 @@ impl Typer<'_> {
         let probe = question.map(|question| self.scope.probe(&operand.typed, question, &options));
         let known = probe.map(|(_, known)| known).unwrap_or_default();
 
-        let zone = options.time_zone.as_deref();
-        let to = match (target, &from) {
-            (Target::Exact(to), _) => to.clone(),
-            (Target::Decimal, from) if from.is_decimal() => from.clone(),
-            (Target::Decimal, _) => DataType::Decimal128(38, known.scale),
-            (Target::Datetime, DataType::Timestamp(unit, own)) => {
-                DataType::Timestamp(*unit, zone.map(Into::into).or(own.clone()))
-            }
-            (Target::Datetime, _) => {
-                let kept = |own: WrittenZone| {
-                    if options.like_pandas { own.name() } else { "UTC".to_owned() }
-                };
-                let zone = zone.map(str::to_owned).or(known.zone.map(kept));
-                let is_fine = options.like_pandas && known.has_nanos;
-                let unit = if is_fine { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
-                DataType::Timestamp(unit, zone.map(Into::into))
-            }
-        };
-        let own_zone = if let DataType::Timestamp(_, own) = &to { own.as_deref() } else { None };
-        if let Some(zone) =
-            zone.into_iter().chain(own_zone).find(|zone| zone.parse::<Tz>().is_err())
-        {
-            return Err(PlanError::new(format!("no time zone named {zone:?}"))
-                .hint("use a name such as \"Europe/Berlin\" or \"UTC\""));
-        }
+        let to = result_type(target, &from, &options, known);
+        check_zones(&to, &options)?;
         if !Conversion::is_possible(operand.data_type(), &to) {
-            let message = format!("cannot cast {} to {}", operand.describe(), type_name(&to));
-            let error = PlanError { column: operand.written.label(), ..PlanError::new(message) };
-            return Err(match &from {
-                DataType::Struct(members) if members.find("#text").is_some() => {
-                    error.hint(format!(
-                        "the element has attributes; its text is {}[\"#text\"]",
-                        operand.written
-                    ))
-                }
-                _ => error,
-            });
+            return Err(impossible(&operand, &from, &to));
         }
         if operand.data_type() == &to {
             return Ok(operand.typed);
@@ -104,7 +63,9 @@ impl Typer<'_> {
         if constant.is_some() && question.is_none() {
             // A constant is written in the program, not in the file's spelling.
             options = given.clone();
-if as_text { options.decimal = None; }
+            if as_text {
+                options.decimal = None;
+            }
         }
         let local_times = question != Some(Question::OrderAndZone) || options.time_zone.is_some();
         let conversion = Conversion {
@@ -115,9 +76,71 @@ if as_text { options.decimal = None; }
             ..Conversion::new(to.clone())
         };
         match constant {
-Some(constant) if question.is_none() => fold(&constant, &conversion),
-_ => Ok(Typed::new(Op::Convert(Box::new(conversion)), vec![operand.typed], to)),
+            Some(constant) if question.is_none() => fold(&constant, &conversion),
+            _ => Ok(Typed::new(Op::Convert(Box::new(conversion)), vec![operand.typed], to)),
         }
+    }
+}
+
+/// Whether a number is converted by way of its text: 0.1 is that decimal, and 20250304 that date.
+fn is_read_from_spelling(from: &DataType, target: &Target, given: &CastOptions) -> bool {
+    match target {
+        Target::Decimal => from.is_floating(),
+        Target::Datetime => from.is_numeric(),
+        Target::Exact(DataType::Duration(_)) => from.is_numeric() && given.unit.is_some(),
+        Target::Exact(to) => {
+            (from.is_numeric() && to.is_temporal()) || (from.is_floating() && to.is_decimal())
+        }
+    }
+}
+
+/// Fills in what `target` leaves to the data, from the input's type or its spelling.
+fn result_type(
+    target: &Target,
+    from: &DataType,
+    options: &CastOptions,
+    known: Spelling,
+) -> DataType {
+    let zone = options.time_zone.as_deref();
+    match (target, from) {
+        (Target::Exact(to), _) => to.clone(),
+        (Target::Decimal, from) if from.is_decimal() => from.clone(),
+        (Target::Decimal, _) => DataType::Decimal128(38, known.scale),
+        (Target::Datetime, DataType::Timestamp(unit, own)) => {
+            DataType::Timestamp(*unit, zone.map(Into::into).or(own.clone()))
+        }
+        (Target::Datetime, _) => {
+            let kept = |own: WrittenZone| {
+                if options.like_pandas { own.name() } else { "UTC".to_owned() }
+            };
+            let zone = zone.map(str::to_owned).or(known.zone.map(kept));
+            let is_fine = options.like_pandas && known.has_nanos;
+            let unit = if is_fine { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
+            DataType::Timestamp(unit, zone.map(Into::into))
+        }
+    }
+}
+
+fn check_zones(to: &DataType, options: &CastOptions) -> Result<()> {
+    let own = if let DataType::Timestamp(_, own) = to { own.as_deref() } else { None };
+    for zone in options.time_zone.as_deref().into_iter().chain(own) {
+        if zone.parse::<Tz>().is_err() {
+            return Err(PlanError::new(format!("no time zone named {zone:?}"))
+                .hint("use a name such as \"Europe/Berlin\" or \"UTC\""));
+        }
+    }
+    Ok(())
+}
+
+fn impossible(operand: &Operand, from: &DataType, to: &DataType) -> PlanError {
+    let message = format!("cannot cast {} to {}", operand.describe(), type_name(to));
+    let error = PlanError { column: operand.written.label(), ..PlanError::new(message) };
+    match from {
+        DataType::Struct(members) if members.find("#text").is_some() => {
+            let element = operand.written;
+            error.hint(format!("the element has attributes; its text is {element}[\"#text\"]"))
+        }
+        _ => error,
     }
 }
 

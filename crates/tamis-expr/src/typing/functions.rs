@@ -26,23 +26,60 @@ struct Signature {
 fn signature(function: F) -> Option<Signature> {
     const TEXT: &[T] = &[T::Utf8];
     Some(match function {
-        F::Negate | F::Abs | F::Truncate => Signature { input: InputKind::Number, options: &[], required: 0, result: None },
-        F::Round | F::RoundScaled => Signature { input: InputKind::Number, options: &[T::Int64], required: 0, result: None },
-        F::Upper | F::Lower | F::Title | F::Sha256 | F::PercentDecode => Signature { input: InputKind::Text, options: &[], required: 0, result: None },
-        F::Strip | F::Lstrip | F::Rstrip => Signature { input: InputKind::Text, options: TEXT, required: 0, result: None },
-        F::Length => Signature { input: InputKind::Text, options: &[], required: 0, result: Some(T::Int64) },
-        F::Contains | F::Matches | F::StartsWith | F::EndsWith => {
-            Signature { input: InputKind::Text, options: TEXT, required: 1, result: Some(T::Boolean) }
+        F::Negate | F::Abs | F::Truncate => {
+            Signature { input: InputKind::Number, options: &[], required: 0, result: None }
         }
-        F::Replace | F::ReplaceRegex => Signature { input: InputKind::Text, options: &[T::Utf8, T::Utf8], required: 2, result: None },
-        F::Slice => Signature { input: InputKind::Text, options: &[T::Int64, T::Int64], required: 0, result: None },
-        F::Split => Signature { input: InputKind::Text, options: TEXT, required: 0, result: Some(T::new_list(T::Utf8, true)) },
-        F::Extract => Signature { input: InputKind::Text, options: &[T::Utf8, T::Int64], required: 1, result: None },
+        F::Round | F::RoundScaled => {
+            Signature { input: InputKind::Number, options: &[T::Int64], required: 0, result: None }
+        }
+        F::Upper | F::Lower | F::Title | F::Sha256 | F::PercentDecode => {
+            Signature { input: InputKind::Text, options: &[], required: 0, result: None }
+        }
+        F::Strip | F::Lstrip | F::Rstrip => {
+            Signature { input: InputKind::Text, options: TEXT, required: 0, result: None }
+        }
+        F::Length => {
+            Signature { input: InputKind::Text, options: &[], required: 0, result: Some(T::Int64) }
+        }
+        F::Contains | F::Matches | F::StartsWith | F::EndsWith => Signature {
+            input: InputKind::Text,
+            options: TEXT,
+            required: 1,
+            result: Some(T::Boolean),
+        },
+        F::Replace | F::ReplaceRegex => Signature {
+            input: InputKind::Text,
+            options: &[T::Utf8, T::Utf8],
+            required: 2,
+            result: None,
+        },
+        F::Slice => Signature {
+            input: InputKind::Text,
+            options: &[T::Int64, T::Int64],
+            required: 0,
+            result: None,
+        },
+        F::Split => Signature {
+            input: InputKind::Text,
+            options: TEXT,
+            required: 0,
+            result: Some(T::new_list(T::Utf8, true)),
+        },
+        F::Extract => Signature {
+            input: InputKind::Text,
+            options: &[T::Utf8, T::Int64],
+            required: 1,
+            result: None,
+        },
         F::Year | F::Quarter | F::Month | F::Day | F::Weekday | F::DayOfYear => {
             Signature { input: InputKind::Date, options: &[], required: 0, result: Some(T::Int64) }
         }
-        F::Hour | F::Minute | F::Second => Signature { input: InputKind::Time, options: &[], required: 0, result: Some(T::Int64) },
-        F::Strftime => Signature { input: InputKind::Time, options: TEXT, required: 1, result: Some(T::Utf8) },
+        F::Hour | F::Minute | F::Second => {
+            Signature { input: InputKind::Time, options: &[], required: 0, result: Some(T::Int64) }
+        }
+        F::Strftime => {
+            Signature { input: InputKind::Time, options: TEXT, required: 1, result: Some(T::Utf8) }
+        }
         _ => return None,
     })
 }
@@ -67,7 +104,9 @@ impl InputKind {
             (InputKind::Text, T::Utf8 | T::Null) => Ok(T::Utf8),
             (InputKind::Text, _) => Err("text"),
             (InputKind::Time, T::Date32) | (_, T::Null) => Ok(T::Timestamp(TimeUnit::Second, None)),
-            (InputKind::Time, T::Time64(_)) | (_, T::Date32 | T::Timestamp(..)) => Ok(given.clone()),
+            (InputKind::Time, T::Time64(_)) | (_, T::Date32 | T::Timestamp(..)) => {
+                Ok(given.clone())
+            }
             _ => Err("a date or a datetime"),
         }
     }
@@ -81,7 +120,8 @@ impl Typer<'_> {
         options: &[Expr],
     ) -> Result<Typed> {
         let misuse = || PlanError::new(format!("{function} does not take these arguments"));
-        let Signature { input: kind, options: option_types, required, result } = signature(function).ok_or_else(misuse)?;
+        let Signature { input: kind, options: option_types, required, result } =
+            signature(function).ok_or_else(misuse)?;
         let input = self.operand(input)?;
         let accepted = kind.accept(input.data_type()).map_err(|needed| {
             let message = format!("{function} needs {needed}, not {}", input.describe());

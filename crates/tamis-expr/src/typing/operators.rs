@@ -184,7 +184,9 @@ impl Typer<'_> {
         if function == F::FillNull && second.typed.as_literal().is_some() {
             let own = self.coerce(second.clone(), first.data_type());
             let usable = second.data_type() == &T::Utf8 && first.data_type() != &T::Null;
-            if usable && let Ok(own) = own { second.typed = own; }
+            if usable && let Ok(own) = own {
+                second.typed = own;
+            }
         }
         let shared = common(first.data_type(), second.data_type());
         let shared = shared.ok_or_else(|| clash("choose between", &first, &second))?;
@@ -202,8 +204,10 @@ impl Typer<'_> {
         };
         // As in Python, a date moved by whole days is a date.
         let whole_days = |side: &Operand| {
-            if side.data_type() != &T::Duration(MICROS) { return false; }
-let value = side.typed.as_literal();
+            if side.data_type() != &T::Duration(MICROS) {
+                return false;
+            }
+            let value = side.typed.as_literal();
             let micros =
                 value.and_then(|value| arrow::compute::cast(value.array(), &T::Int64).ok());
             micros

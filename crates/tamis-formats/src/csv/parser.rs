@@ -18,8 +18,13 @@ const DOS_END_OF_FILE: u8 = 0x1a;
 pub(super) struct CsvParser {
     dialect: Arc<CsvDialect>,
     splitter: Splitter,
-    /// Records with too few fields, and how many they have.
-    short: Vec<(usize, usize)>,
+    short: Vec<ShortRecord>,
+}
+
+/// A record with too few fields, which is padded when its block has been parsed.
+struct ShortRecord {
+    record: usize,
+    fields: usize,
 }
 
 impl CsvParser {
@@ -62,7 +67,8 @@ impl CsvParser {
         at = records.get(wanted).map_or(at, |next| next.start as usize);
         records.truncate(if is_regular { wanted } else { kept });
         let mut field = first + (records.len() - kept) * width;
-        (spans.fields.ends, *spans.records_mut()) = (ends, records);
+        spans.fields.ends = ends;
+        *spans.records_mut() = records;
         spans.fields.stride =
             (is_regular && first == kept * width && (kept == 0 || spans.fields.stride.is_some()))
                 .then_some(width);
@@ -70,14 +76,14 @@ impl CsvParser {
         if !is_regular {
             at = start;
             let ends_line = |end: &u32| is_line_end(block.bytes[*end as usize]);
-            while let Some(count) = spans.fields.ends[field..]
-                .iter()
-                .position(ends_line)
-                .filter(|_| at < block.stop && self.has_room())
+            while at < block.stop
+                && self.has_room()
+                && let Some(count) = spans.fields.ends[field..].iter().position(ends_line)
             {
                 let end = spans.fields.ends[field + count] as usize;
                 self.take_row(block.text(), at, field..field + count + 1, spans);
-                (at, field) = (after_line_end(block.text(), end), field + count + 1);
+                at = after_line_end(block.text(), end);
+                field += count + 1;
             }
         }
         spans.fields.truncate(field);
@@ -182,8 +188,10 @@ impl CsvParser {
                 ]
             }
             false => {
-                self.short
-                    .extend((ends.len() < width).then_some((spans.records().len(), ends.len())));
+                if ends.len() < width {
+                    self.short
+                        .push(ShortRecord { record: spans.records().len(), fields: ends.len() });
+                }
                 let entry = Entry {
                     owner: fields.start as u32,
                     start: start as u32,
@@ -215,7 +223,7 @@ impl CsvParser {
 
     /// Moves each short record's ends to where they can be followed by copies of the last.
     fn pad(&mut self, spans: &mut Spans) {
-        for (record, count) in self.short.drain(..) {
+        for ShortRecord { record, fields: count } in self.short.drain(..) {
             let (first, moved) = (spans.records()[record].owner as usize, spans.fields.ends.len());
             spans.records_mut()[record].owner = moved as u32;
             let fields = &mut spans.fields;
@@ -250,7 +258,8 @@ impl Rows for CsvParser {
                 }
             }
             let Some(next) = self.take_plain(block, at, spans) else { break };
-            (plain_bytes, at) = (plain_bytes + next - at, next);
+            plain_bytes += next - at;
+            at = next;
         }
         let has_stopped = at >= block.stop || !self.has_room();
         self.pad(spans);

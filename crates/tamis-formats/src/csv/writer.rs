@@ -47,7 +47,10 @@ impl CsvWriter {
 impl TextEncoder for CsvWriter {
     fn header(&self, schema: &Schema) -> Vec<u8> {
         let mut out = Vec::new();
-        for field in schema.fields().iter().filter(|_| self.header) {
+        if !self.header {
+            return out;
+        }
+        for field in schema.fields() {
             let (start, name) = (out.len(), field.name());
             out.extend_from_slice(name.as_bytes());
             if self.needs_quotes(name.as_bytes(), true)
@@ -58,7 +61,9 @@ impl TextEncoder for CsvWriter {
             }
             out.push(self.delimiter);
         }
-        out.last_mut().into_iter().for_each(|last| *last = b'\n');
+        if let Some(last) = out.last_mut() {
+            *last = b'\n';
+        }
         out
     }
 
@@ -104,7 +109,9 @@ impl TextEncoder for CsvWriter {
                 out.splice(at..at, *b"\"\"");
             }
             out.extend(columns.is_empty().then_some(b'\n'));
-            out.last_mut().into_iter().for_each(|last| *last = b'\n');
+            if let Some(last) = out.last_mut() {
+                *last = b'\n';
+            }
         }
         Ok(())
     }

@@ -46,8 +46,14 @@ pub struct Excel {
     /// The source's `null_values`. Such text and error cells leave a column its type.
     pub null_values: Vec<String>,
     /// The latest sheets, which later runs need not unpack again.
-    unpacked: Mutex<Vec<(Version, Arc<dyn Stored>)>>,
+    unpacked: Mutex<Vec<UnpackedSheet>>,
     spill: spill::Spill,
+}
+
+/// The lines that were made of one version of a workbook.
+struct UnpackedSheet {
+    version: Version,
+    lines: Arc<dyn Stored>,
 }
 
 impl Excel {
@@ -88,8 +94,8 @@ impl TextFormat for Excel {
     fn unpack(&self, stored: &Arc<dyn Stored>, run: &Run) -> Result<Arc<dyn Stored>> {
         const KEPT: usize = 16;
         let version = stored.version();
-        let is_same = |(then, _): &&(Version, _)| Some(then) == version.as_ref();
-        if let Some((_, lines)) = lock(&self.unpacked).iter().find(is_same) {
+        let is_same = |sheet: &&UnpackedSheet| Some(&sheet.version) == version.as_ref();
+        if let Some(UnpackedSheet { lines, .. }) = lock(&self.unpacked).iter().find(is_same) {
             return Ok(Arc::clone(lines));
         }
         let lines = cells::unpack(&**stored, &self.sheet, run)
@@ -97,7 +103,10 @@ impl TextFormat for Excel {
             .map_err(temporary::failed)?;
         let mut unpacked = lock(&self.unpacked);
         unpacked.truncate(KEPT);
-        unpacked.splice(..0, version.map(|version| (version, Arc::clone(&lines))));
+        unpacked.splice(
+            ..0,
+            version.map(|version| UnpackedSheet { version, lines: Arc::clone(&lines) }),
+        );
         Ok(lines)
     }
 

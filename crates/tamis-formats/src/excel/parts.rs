@@ -82,14 +82,17 @@ impl<R: Read + Seek + Clone> Cutter<R> {
         while let block @ [_, ..] = xml.fill_buf().map_err(unreadable)? {
             run.check()?;
             let is_due = given < self.parts && read >= size / self.parts * given;
-            let cut =
-                head.as_ref().filter(|_| is_due).and_then(|h| Some((h, memmem::find(block, ROW)?)));
+            let cut = match &head {
+                Some(head) if is_due => memmem::find(block, ROW).map(|at| (head, at)),
+                _ => None,
+            };
             let len = cut.map_or(block.len(), |(_, at)| at);
             part.write_all(&block[..len])?;
             if let Some((head, _)) = cut {
                 part.write_all(b"</sheetData>")?;
                 give(part.finish().map_err(not_written)?)?;
-                (part, given) = (start_part()?, given + 1);
+                part = start_part()?;
+                given += 1;
                 part.write_all(head)?;
             }
             xml.consume(len);

@@ -8,7 +8,7 @@ use tamis_run::Result;
 use super::cells::cell_text;
 use crate::header::{SAMPLE_ROWS, is_filled};
 
-/// A run of empty columns this long ends the table, whatever lies beyond it.
+/// A stretch of empty columns this long ends the table, whatever lies beyond it.
 const WIDEST_GAP: usize = 256;
 
 /// Where a row of the sample is.
@@ -22,7 +22,7 @@ pub(super) struct RowPlace {
 pub(super) struct Sample {
     pub sheet: String,
     pub text: Vec<u8>,
-    /// A run of empty rows is one here, so that a far cell costs no memory.
+    /// A stretch of empty rows is one here, so that a far cell costs no memory.
     pub rows: Vec<Vec<String>>,
     /// That of each row, and then an empty one where the sample ends.
     pub places: Vec<RowPlace>,
@@ -53,7 +53,8 @@ impl Sample {
                     rows.push(row);
                     places.push(RowPlace { above, line: start..start + line.len() });
                 }
-                (above, start) = (above + 1, start + line.len());
+                above += 1;
+                start += line.len();
                 if filled == SAMPLE_ROWS {
                     break;
                 }

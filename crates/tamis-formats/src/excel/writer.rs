@@ -133,7 +133,7 @@ enum Cell<'a> {
 }
 
 /// How a column's values become cells.
-enum Cells {
+enum CellSource {
     Floats(ArrayRef),
     /// Integers and decimals, which must not be rounded.
     Exact,
@@ -143,7 +143,7 @@ enum Cells {
     Text,
 }
 
-impl Cells {
+impl CellSource {
     fn of(array: &ArrayRef) -> Self {
         use DataType as T;
         let moments = |to: T, zero, shown: &str| {
@@ -180,9 +180,9 @@ impl Cells {
                 let digits = text.trim_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit);
                 let is_kept =
                     |value: &f64| value.abs() < 1e15 || text.starts_with(&format!("{value:.0}"));
-                match text.parse().ok().filter(is_kept).filter(|_| digits.count() <= MOST_DIGITS) {
-                    Some(value) => Cell::Number(value),
-                    None => Cell::Refused("a sheet would round it to 15 digits; cast it to str"),
+                match text.parse().ok().filter(is_kept) {
+                    Some(value) if digits.count() <= MOST_DIGITS => Cell::Number(value),
+                    _ => Cell::Refused("a sheet would round it to 15 digits; cast it to str"),
                 }
             }
             Self::Bools(array) => Cell::Bool(array.as_boolean().value(row)),
@@ -205,7 +205,7 @@ impl SheetWriter {
     fn add(&mut self, batch: &RecordBatch) -> Result<()> {
         let columns = batch.columns().iter();
         let columns: Vec<_> = columns
-            .map(|array| (Cells::of(array), render::text(array), array.logical_nulls()))
+            .map(|array| (CellSource::of(array), render::text(array), array.logical_nulls()))
             .collect();
         for row in 0..batch.num_rows() {
             if row % 1024 == 0 {

@@ -124,9 +124,11 @@ impl Sink for IpcSink {
         let bytes = BufWriter::new(run.create_file(&self.output)?);
         let file = match self.stream {
             true => {
-                StreamWriter::try_new_with_options(bytes, &schema, options).map(Framing::Stream)
+                StreamWriter::try_new_with_options(bytes, &schema, options).map(IpcEncoder::Stream)
             }
-            false => FileWriter::try_new_with_options(bytes, &schema, options).map(Framing::File),
+            false => {
+                FileWriter::try_new_with_options(bytes, &schema, options).map(IpcEncoder::File)
+            }
         };
         let file = file.map_err(|error| self.output.failed(error))?;
         Ok(Box::new(IpcWriter { file, schema, output: self.output.clone() }))
@@ -141,13 +143,13 @@ impl Sink for IpcSink {
     }
 }
 
-enum Framing {
+enum IpcEncoder {
     File(FileWriter<BufWriter<Box<dyn Upload>>>),
     Stream(StreamWriter<BufWriter<Box<dyn Upload>>>),
 }
 
 struct IpcWriter {
-    file: Framing,
+    file: IpcEncoder,
     schema: SchemaRef,
     output: Output,
 }
@@ -155,16 +157,16 @@ struct IpcWriter {
 impl Writer for IpcWriter {
     fn write(&mut self, batch: RecordBatch) -> Result<()> {
         let written = match &mut self.file {
-            Framing::File(file) => file.write(&widen(&batch, &self.schema)?),
-            Framing::Stream(stream) => stream.write(&batch),
+            IpcEncoder::File(file) => file.write(&widen(&batch, &self.schema)?),
+            IpcEncoder::Stream(stream) => stream.write(&batch),
         };
         written.map_err(|error| self.output.failed(error))
     }
 
     fn commit(self: Box<Self>) -> Result<()> {
         let buffered = match self.file {
-            Framing::File(file) => file.into_inner(),
-            Framing::Stream(stream) => stream.into_inner(),
+            IpcEncoder::File(file) => file.into_inner(),
+            IpcEncoder::Stream(stream) => stream.into_inner(),
         };
         let buffered = buffered.map_err(|error| self.output.failed(error))?;
         let upload =

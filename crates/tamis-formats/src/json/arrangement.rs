@@ -29,7 +29,7 @@ pub(super) struct Arrangement {
 
 /// What the first value of a document holds.
 #[derive(Debug, Default)]
-struct Outline {
+struct FirstValue {
     /// Where it ends, if the text read holds all of it.
     end: Option<usize>,
     /// The paths of its arrays of objects, and of all its arrays and objects.
@@ -37,8 +37,8 @@ struct Outline {
     containers: Vec<String>,
 }
 
-fn outline(text: &[u8], with_paths: bool) -> Outline {
-    let (mut outline, mut open) = (Outline::default(), Vec::<(u8, &[u8])>::new());
+fn first_value(text: &[u8], with_paths: bool) -> FirstValue {
+    let (mut found, mut open) = (FirstValue::default(), Vec::<(u8, &[u8])>::new());
     let (mut at, mut key) = (0, &text[..0]);
     while let Some(&byte) = text.get(at) {
         at += 1;
@@ -61,7 +61,7 @@ fn outline(text: &[u8], with_paths: bool) -> Outline {
                 open.push((byte, if in_array { b"" } else { key }));
                 let arrays = open.iter().filter(|(bracket, _)| *bracket == b'[').count();
                 let is_table = byte == b'{' && in_array && arrays == 1;
-                let paths = if is_table { &mut outline.tables } else { &mut outline.containers };
+                let paths = if is_table { &mut found.tables } else { &mut found.containers };
                 if with_paths && (is_table || !in_array) && paths.len() < 200 {
                     let keys = open
                         .iter()
@@ -71,14 +71,14 @@ fn outline(text: &[u8], with_paths: bool) -> Outline {
                     paths.extend((!paths.contains(&path)).then_some(path));
                 }
             }
-            b'{' | b'[' => return outline,
+            b'{' | b'[' => return found,
             b'}' | b']' if open.pop().is_none() || open.is_empty() => {
-                return Outline { end: Some(at), ..outline };
+                return FirstValue { end: Some(at), ..found };
             }
             _ => {}
         }
     }
-    outline
+    found
 }
 
 fn offer(tables: &[String]) -> Phrase {
@@ -87,6 +87,112 @@ fn offer(tables: &[String]) -> Phrase {
     let choices: Phrase = tables.iter().take(12).map(choice).collect();
     let or = if tables.is_empty() { "" } else { "or " };
     phrase!["pass ", choices, or, records("."), " for one row"]
+}
+
+/// The start of a document.
+struct Head<'a> {
+    /// Without leading white space.
+    text: &'a [u8],
+    /// How many bytes were asked for.
+    wanted: usize,
+    /// It is the whole document.
+    is_all: bool,
+    /// The first three lines that are not blank, trimmed.
+    lines: Vec<&'a [u8]>,
+    value: FirstValue,
+}
+
+impl<'a> Head<'a> {
+    fn new(bytes: &'a [u8], wanted: usize) -> Self {
+        let text = bytes.trim_ascii_start();
+        let lines = text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+        Self {
+            text,
+            wanted,
+            is_all: bytes.len() < wanted,
+            lines: lines.filter(|line| !line.is_empty()).take(3).collect(),
+            value: first_value(text, text.starts_with(b"{")),
+        }
+    }
+
+    fn is_array(&self) -> bool {
+        self.text.starts_with(b"[")
+    }
+
+    fn is_object(&self) -> bool {
+        self.text.starts_with(b"{")
+    }
+
+    /// Whether the first line is a broken record, with a whole one below it.
+    fn starts_with_cut_line(&self) -> bool {
+        let [first, second, ..] = self.lines[..] else { return false };
+        let is_whole_object = |line: &[u8]| {
+            line.starts_with(b"{") && first_value(line, false).end == Some(line.len())
+        };
+        // A whole object on the second line may also be a part of the first one.
+        let third_continues =
+            self.lines.get(2).is_some_and(|third| matches!(third[0], b',' | b']' | b'}'));
+        self.is_object()
+            && !is_whole_object(first)
+            && first.len() > 1
+            && is_whole_object(second)
+            && !third_continues
+            && !first.ends_with(b"[")
+    }
+
+    /// None unless the first value is an array or an object, and something is seen to follow it.
+    fn framing_of_several_values(&self) -> Option<Framing> {
+        if !self.is_array() && !self.is_object() {
+            return None;
+        }
+        if self.starts_with_cut_line() {
+            return Some(Framing::Lines);
+        }
+        let end = self.value.end?;
+        if self.text[end..].trim_ascii().is_empty() {
+            return None;
+        }
+        let first_line = self.lines[0].len();
+        if self.is_array() && end != first_line {
+            Some(Framing::Array)
+        } else if end > first_line {
+            Some(Framing::Values)
+        } else {
+            Some(Framing::Lines)
+        }
+    }
+
+    /// Whether more of the document has to be read to tell its framing.
+    fn is_too_short(&self) -> bool {
+        let may_be_container = self.is_array() || self.is_object() || self.text.is_empty();
+        // An array's first record, at the latest its first megabyte, shows that it is one.
+        let is_long_array = self.is_array()
+            && self.value.end.is_none()
+            && (self.lines.len() > 1 || self.wanted >= 1 << 20);
+        may_be_container && !self.is_all && !is_long_array && self.wanted < LONGEST_FIRST_LINE
+    }
+
+    fn framing_of_one_value(
+        &self,
+        is_named_lines: bool,
+        takes_lone_object: bool,
+    ) -> Result<Framing> {
+        if !self.is_array() && !self.is_object() {
+            return Ok(Framing::Lines);
+        }
+        if is_named_lines && self.lines.len() == 1 && (self.is_all || self.is_object()) {
+            return Ok(Framing::Lines);
+        }
+        if self.is_array() {
+            return Ok(Framing::Array);
+        }
+        let is_cut_short = self.is_all && self.value.end.is_none();
+        if takes_lone_object || self.value.tables.is_empty() || is_cut_short {
+            return Ok(Framing::Values);
+        }
+        let error = Error::parse("the document is one object that holds arrays of objects");
+        Err(error.hint(offer(&self.value.tables)))
+    }
 }
 
 impl Arrangement {
@@ -101,64 +207,21 @@ impl Arrangement {
         Ok(Self { framing, records: None })
     }
 
+    /// Reads more and more of the document's start, until that shows its framing.
     fn framing(document: &Document, takes_lone_object: bool) -> Result<Framing> {
         let name = document.name().to_lowercase();
-        let named_lines = name.contains(".jsonl") || name.contains(".ndjson");
+        let is_named_lines = name.contains(".jsonl") || name.contains(".ndjson");
         let mut wanted = 16 << 10;
         loop {
-            let head = document.head(wanted)?;
-            let (text, is_all) = (head.trim_ascii_start(), head.len() < wanted);
-            let mut lines = text
-                .split(|byte| *byte == b'\n')
-                .map(<[u8]>::trim_ascii)
-                .filter(|line| !line.is_empty());
-            let (first, second) = (lines.next().unwrap_or_default(), lines.next());
-            let is_value = |line: &[u8]| {
-                line.starts_with(b"{") && outline(line, false).end == Some(line.len())
-            };
-            let Outline { end, tables, .. } = outline(text, text.starts_with(b"{"));
-            let has_more = end.is_some_and(|end| !text[end..].trim_ascii().is_empty());
-            // An array's first record, at the latest its first megabyte, shows that it is one.
-            let is_array =
-                text.starts_with(b"[") && end.is_none() && (second.is_some() || wanted >= 1 << 20);
-            // A whole object on the second line may also be a part of the first one.
-            let third_line_continues =
-                lines.next().is_some_and(|third| matches!(third[0], b',' | b']' | b'}'));
-            let is_cut_line = text.starts_with(b"{")
-                && !is_value(first)
-                && first.len() > 1
-                && second.is_some_and(is_value)
-                && !third_line_continues
-                && !first.ends_with(b"[");
-            return Ok(match text.first() {
-                Some(b'[' | b'{') if has_more && end > Some(first.len()) && !is_cut_line => {
-                    if text[0] == b'[' { Framing::Array } else { Framing::Values }
-                }
-                Some(b'[') if has_more && end != Some(first.len()) => Framing::Array,
-                Some(b'[' | b'{') if has_more || is_cut_line => Framing::Lines,
-                Some(b'[' | b'{') | None if !is_all && !is_array && wanted < LONGEST_FIRST_LINE => {
-                    wanted *= 4;
-                    continue;
-                }
-                Some(b'[' | b'{')
-                    if named_lines && second.is_none() && (is_all || text[0] == b'{') =>
-                {
-                    Framing::Lines
-                }
-                Some(b'[') => Framing::Array,
-                Some(b'{')
-                    if takes_lone_object || tables.is_empty() || (is_all && end.is_none()) =>
-                {
-                    Framing::Values
-                }
-                Some(b'{') => {
-                    return Err(Error::parse(
-                        "the document is one object that holds arrays of objects",
-                    )
-                    .hint(offer(&tables)));
-                }
-                _ => Framing::Lines,
-            });
+            let bytes = document.head(wanted)?;
+            let head = Head::new(&bytes, wanted);
+            if let Some(framing) = head.framing_of_several_values() {
+                return Ok(framing);
+            }
+            if !head.is_too_short() {
+                return head.framing_of_one_value(is_named_lines, takes_lone_object);
+            }
+            wanted *= 4;
         }
     }
 
@@ -166,7 +229,7 @@ impl Arrangement {
     pub(super) fn check_empty(&self, document: &Document) -> Result<()> {
         let Some(path) = &self.records else { return Ok(()) };
         let head = document.head(LONGEST_FIRST_LINE)?;
-        let Outline { tables, containers, .. } = outline(&head, true);
+        let FirstValue { tables, containers, .. } = first_value(&head, true);
         if containers.contains(path) || head.trim_ascii().is_empty() {
             return Ok(());
         }

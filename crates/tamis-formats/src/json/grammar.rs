@@ -13,7 +13,7 @@ use super::text::{self, starts_scalar};
 const MOST_UNREAD_PLACES: usize = 20_000;
 const DOCUMENT: usize = 0;
 
-type Step<T = ()> = Result<T, Stop>;
+type StepResult<T = ()> = Result<T, Stop>;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Class {
@@ -23,7 +23,7 @@ pub(super) enum Class {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Zone {
+enum Region {
     /// On the way to the records, this many bytes into their path.
     Path(usize),
     /// What `records=` names: an array of records, or one.
@@ -48,7 +48,7 @@ enum Link {
 struct ValuePlace {
     parent: usize,
     link: Link,
-    zone: Zone,
+    region: Region,
     node: NodeId,
     depth: usize,
     keys: HashMap<Box<str>, usize>,
@@ -71,7 +71,7 @@ fn place_of(state: StateId) -> (usize, Phase) {
     (state as usize / 3, [Phase::Before, Phase::Quoted, Phase::After][state as usize % 3])
 }
 
-pub(super) struct Json {
+pub(super) struct JsonGrammar {
     arrangement: Arrangement,
     places: Vec<ValuePlace>,
 }
@@ -80,7 +80,7 @@ fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
 }
 
-fn unexpected<T>(text: &[u8], at: usize, expected: &str) -> Step<T> {
+fn unexpected<T>(text: &[u8], at: usize, expected: &str) -> StepResult<T> {
     Err(match text.get(at) {
         None => Stop::Incomplete,
         Some(b'\n' | b'\r') => {
@@ -90,20 +90,20 @@ fn unexpected<T>(text: &[u8], at: usize, expected: &str) -> Step<T> {
     })
 }
 
-impl Json {
+impl JsonGrammar {
     fn new(arrangement: Arrangement) -> Self {
-        let zone = match (&arrangement.records, arrangement.framing) {
-            (Some(_), _) => Zone::Path(0),
-            (None, Framing::Array) => Zone::Target,
-            (None, _) => Zone::Record,
+        let region = match (&arrangement.records, arrangement.framing) {
+            (Some(_), _) => Region::Path(0),
+            (None, Framing::Array) => Region::Target,
+            (None, _) => Region::Record,
         };
-        let node = if zone == Zone::Record { NodeId::ROOT } else { NodeId::SKIP };
+        let node = if region == Region::Record { NodeId::ROOT } else { NodeId::SKIP };
         Self {
             arrangement,
             places: vec![ValuePlace {
                 parent: DOCUMENT,
                 link: Link::Item,
-                zone,
+                region,
                 node,
                 depth: 0,
                 keys: HashMap::default(),
@@ -120,38 +120,44 @@ impl Json {
         (at..text.len()).find(|at| !is_space(text[*at]) || stops(*at)).unwrap_or(text.len())
     }
 
-    fn zone_below(&self, parent: Zone, link: &Link) -> Zone {
+    fn region_below(&self, parent: Region, link: &Link) -> Region {
         let path = self.arrangement.records.as_deref().unwrap_or_default();
         match (parent, link) {
-            (Zone::Target, _) => Zone::Record,
-            (Zone::Record | Zone::Inside, _) => Zone::Inside,
-            (Zone::Path(done), Link::Item) => Zone::Path(done),
-            (Zone::Path(done), Link::Key(key)) => match path[done..].strip_prefix(&**key) {
-                Some("") => Zone::Target,
-                Some(rest) if rest.starts_with('.') => Zone::Path(done + key.len() + 1),
-                _ => Zone::Aside,
+            (Region::Target, _) => Region::Record,
+            (Region::Record | Region::Inside, _) => Region::Inside,
+            (Region::Path(done), Link::Item) => Region::Path(done),
+            (Region::Path(done), Link::Key(key)) => match path[done..].strip_prefix(&**key) {
+                Some("") => Region::Target,
+                Some(rest) if rest.starts_with('.') => Region::Path(done + key.len() + 1),
+                _ => Region::Aside,
             },
-            _ => Zone::Aside,
+            _ => Region::Aside,
         }
     }
 
-    fn below(&mut self, parent: usize, link: Link, at: usize, spans: &mut Spans) -> Step<usize> {
+    fn below(
+        &mut self,
+        parent: usize,
+        link: Link,
+        at: usize,
+        spans: &mut Spans,
+    ) -> StepResult<usize> {
         let above = &self.places[parent];
         if let Some(known) = above.others.get(&link) {
             return Ok(*known);
         }
-        let (zone, depth) =
-            (self.zone_below(above.zone, &link), above.depth + usize::from(link != Link::Same));
-        let node = match (&link, zone) {
+        let (region, depth) =
+            (self.region_below(above.region, &link), above.depth + usize::from(link != Link::Same));
+        let node = match (&link, region) {
             _ if depth > MAX_DEPTH => return Err(Spans::too_deep(at).into()),
-            (_, Zone::Record) => Ok(NodeId::ROOT),
-            (Link::Key(key), Zone::Inside) => spans.child(above.node, key, Style::TYPED),
-            (Link::Item, Zone::Inside) => spans.child(above.node, Spans::ITEMS, Style::TYPED),
+            (_, Region::Record) => Ok(NodeId::ROOT),
+            (Link::Key(key), Region::Inside) => spans.child(above.node, key, Style::TYPED),
+            (Link::Item, Region::Inside) => spans.child(above.node, Spans::ITEMS, Style::TYPED),
             (Link::Same, _) => spans.child(above.node, "value", Style::TYPED),
             _ => Ok(NodeId::SKIP),
         };
         let node = node.map_err(|failure| Malformed { at, ..failure })?;
-        let unread = node == NodeId::SKIP && matches!(zone, Zone::Inside | Zone::Aside);
+        let unread = node == NodeId::SKIP && matches!(region, Region::Inside | Region::Aside);
         let place = self.places.len();
         match link.clone() {
             Link::Key(_) if unread && place > MOST_UNREAD_PLACES => {
@@ -163,7 +169,7 @@ impl Json {
         self.places.push(ValuePlace {
             parent,
             link,
-            zone,
+            region,
             node,
             depth,
             keys: HashMap::default(),
@@ -172,7 +178,13 @@ impl Json {
         Ok(place)
     }
 
-    fn member(&mut self, object: usize, key: &str, at: usize, spans: &mut Spans) -> Step<usize> {
+    fn member(
+        &mut self,
+        object: usize,
+        key: &str,
+        at: usize,
+        spans: &mut Spans,
+    ) -> StepResult<usize> {
         let known = self.places[object].keys.get(key).copied();
         known.map_or_else(|| self.below(object, Link::Key(key.into()), at, spans), Ok)
     }
@@ -184,7 +196,7 @@ impl Json {
         block: &Block,
         at: usize,
         spans: &mut Spans,
-    ) -> Step<(usize, usize)> {
+    ) -> StepResult<(usize, usize)> {
         let text = block.text();
         if text.get(at) != Some(&b'"') {
             return unexpected(text, at, "a key in double quotes");
@@ -206,9 +218,9 @@ impl Json {
     }
 
     fn is_in_record(&self, place: usize) -> bool {
-        self.places[place].zone == Zone::Inside
+        self.places[place].region == Region::Inside
             || (self.arrangement.framing == Framing::Lines
-                && self.places[DOCUMENT].zone == Zone::Record)
+                && self.places[DOCUMENT].region == Region::Record)
     }
 
     /// Goes on after the value at `place`, and after any record that is that same value.
@@ -230,11 +242,11 @@ impl Json {
         start: usize,
         edge: &mut Edge<Class>,
         spans: &mut Spans,
-    ) -> Step {
+    ) -> StepResult {
         let (text, at) = (block.text(), start + edge.len);
-        let ValuePlace { zone, node, .. } = self.places[place];
+        let ValuePlace { region, node, .. } = self.places[place];
         let Some(&first) = text.get(at) else { return Err(Stop::Incomplete) };
-        if zone == Zone::Target && first != b'[' && first != b'n' {
+        if region == Region::Target && first != b'[' && first != b'n' {
             if first != b'{' {
                 return Err(Malformed::new(
                     at,
@@ -245,7 +257,7 @@ impl Json {
             edge.to = state(self.below(place, Link::Same, at, spans)?, Phase::Before);
             return Ok(());
         }
-        if zone == Zone::Record && first != b'{' {
+        if region == Region::Record && first != b'{' {
             let value = self.below(place, Link::Same, at, spans)?;
             edge.rest(true);
             edge.open(spans, node, Kind::OBJECT);
@@ -273,7 +285,7 @@ impl Json {
             _ if first == b'{' => Some(self.key(place, block, next, spans)?),
             _ => Some((self.below(place, Link::Item, at, spans)?, next)),
         };
-        if zone == Zone::Record {
+        if region == Region::Record {
             edge.rest(true);
         }
         edge.open(spans, node, kind);
@@ -289,7 +301,7 @@ impl Json {
     }
 
     /// What follows a whole document: a line end, and then perhaps another.
-    fn between_documents(&self, text: &[u8], start: usize, edge: &mut Edge<Class>) -> Step {
+    fn between_documents(&self, text: &[u8], start: usize, edge: &mut Edge<Class>) -> StepResult {
         let at = start + edge.len;
         match text.get(at) {
             Some(b'\n' | b'\r') if self.arrangement.framing != Framing::Array => {
@@ -310,7 +322,7 @@ impl Json {
     }
 }
 
-impl Grammar for Json {
+impl Grammar for JsonGrammar {
     const HAS_MEMBERS: bool = false;
 
     type Class = Class;
@@ -321,7 +333,7 @@ impl Grammar for Json {
         start: usize,
         edge: &mut Edge<Class>,
         spans: &mut Spans,
-    ) -> Step {
+    ) -> StepResult {
         let (text, at) = (block.text(), start + edge.len);
         let (place, phase) = place_of(edge.to);
         let next = self.skip(text, at, place == DOCUMENT);
@@ -398,7 +410,7 @@ impl Grammar for Json {
         class: Class,
         block: &Block,
         start: usize,
-    ) -> Step<(usize, Kind)> {
+    ) -> StepResult<(usize, Kind)> {
         match class {
             Class::String => text::string(simd, block, start),
             Class::Scalar => text::scalar(block, start),
@@ -420,11 +432,11 @@ impl Grammar for Json {
     }
 }
 
-pub(super) struct JsonParser(Machine<Json>);
+pub(super) struct JsonParser(Machine<JsonGrammar>);
 
 impl JsonParser {
     pub(super) fn new(arrangement: Arrangement) -> Self {
-        Self(Machine::new(Json::new(arrangement), state(DOCUMENT, Phase::Before)))
+        Self(Machine::new(JsonGrammar::new(arrangement), state(DOCUMENT, Phase::Before)))
     }
 }
 
@@ -434,9 +446,9 @@ impl Parser for JsonParser {
     }
 
     fn guess(&mut self, bytes: &[u8], from: usize, _: &mut Spans) -> Option<usize> {
-        let Json { arrangement, places } = &self.0.grammar;
+        let JsonGrammar { arrangement, places } = &self.0.grammar;
         let before = |at: usize| bytes[..at].trim_ascii_end().len();
-        if places[DOCUMENT].zone == Zone::Record {
+        if places[DOCUMENT].region == Region::Record {
             let ends =
                 memchr::memchr_iter(b'\n', &bytes[before(from)..]).map(|at| before(from) + at);
             let starts = ends.map(|end| (end, bytes.len() - bytes[end..].trim_ascii_start().len()));
@@ -464,10 +476,10 @@ impl Parser for JsonParser {
         let chain = std::iter::successors(Some(place), |place| Some(places[*place].parent))
             .take_while(|place| *place != DOCUMENT);
         let links = chain.collect::<Vec<_>>().into_iter().rev().map(|place| {
-            match (&places[place].link, places[place].zone) {
+            match (&places[place].link, places[place].region) {
                 (Link::Item, _) => vec![b'[', 0xff],
                 (Link::Same, _) => vec![b'=', 0xff],
-                (Link::Key(key), Zone::Path(_) | Zone::Target) => {
+                (Link::Key(key), Region::Path(_) | Region::Target) => {
                     [b"{", key.as_bytes(), &[0xff]].concat()
                 }
                 _ => vec![b'*', 0xff],

@@ -27,7 +27,8 @@ pub(super) fn string<S: Simd>(
             let stop = at + offset;
             match block.bytes[stop] {
                 b'\\' if let Some((_, len)) = escape(&block.bytes[stop..]) => {
-                    (found, next) = (found & !low_bits(offset + len), next.max(offset + len));
+                    found &= !low_bits(offset + len);
+                    next = next.max(offset + len);
                     kind |= Kind::ESCAPED;
                 }
                 b'"' => return Ok((stop, kind)),
@@ -126,10 +127,13 @@ pub(super) fn decode(padded: &[u8], len: usize, out: &mut Vec<u8>) {
                 let (code, spelled) = escape(&padded[at..]).unwrap_or((b'\\'.into(), 1));
                 let (bytes, count) = utf8(code);
                 text[to..to + 4].copy_from_slice(&bytes);
-                (from, to, escapes) = (at + spelled, to + count, escapes & !low_bits(at + spelled - base));
+                from = at + spelled;
+                to += count;
+                escapes &= !low_bits(from - base);
             }
             text[to..to + 64].copy_from_slice(&padded[from..from + 64]);
-            (from, to) = (from.max(end), to + end.saturating_sub(from));
+            to += end.saturating_sub(from);
+            from = from.max(end);
         }
         to
     });

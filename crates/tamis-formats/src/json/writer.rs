@@ -53,7 +53,7 @@ impl TextEncoder for JsonWriter {
     }
 
     fn for_json_text(&self, paths: &[String]) -> Option<Arc<dyn TextEncoder>> {
-        Some(Arc::new(WithJsonText(*self, JsonText::at(paths))))
+        Some(Arc::new(WithJsonText { writer: *self, json_text: JsonText::at(paths) }))
     }
 
     fn footer(&self) -> &'static [u8] {
@@ -62,18 +62,21 @@ impl TextEncoder for JsonWriter {
 }
 
 /// Writes the values whose types clashed in a JSON input as the JSON that they were.
-struct WithJsonText(JsonWriter, JsonText);
+struct WithJsonText {
+    writer: JsonWriter,
+    json_text: JsonText,
+}
 
 impl TextEncoder for WithJsonText {
     fn header(&self, schema: &Schema) -> Vec<u8> {
-        self.0.header(schema)
+        self.writer.header(schema)
     }
 
     fn encode(&self, batch: &RecordBatch, is_first: bool, out: &mut Vec<u8>) -> Result<()> {
-        self.0.encode_with(&self.1, batch, is_first, out)
+        self.writer.encode_with(&self.json_text, batch, is_first, out)
     }
 
     fn footer(&self) -> &'static [u8] {
-        self.0.footer()
+        self.writer.footer()
     }
 }

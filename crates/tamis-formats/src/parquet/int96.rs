@@ -11,12 +11,12 @@ use ::parquet::file::metadata::ParquetMetaData;
 use ::parquet::file::serialized_reader::SerializedPageReader;
 use arrow::datatypes::TimeUnit;
 
-use super::Chunked;
+use super::FileBytes;
 
 /// The unit in which no such timestamp of the file changes; None if its schema already has it.
 pub(super) fn unit(
     metadata: &ParquetMetaData,
-    open: impl FnOnce() -> Result<Chunked>,
+    open: impl FnOnce() -> Result<FileBytes>,
 ) -> Result<Option<TimeUnit>> {
     let file = metadata.file_metadata();
     let keys = || file.key_value_metadata().into_iter().flatten().map(|pair| pair.key.as_str());
@@ -47,7 +47,7 @@ pub(super) fn unit(
 
 fn each_value(
     metadata: &ParquetMetaData,
-    bytes: Arc<Chunked>,
+    bytes: Arc<FileBytes>,
     mut visit: impl FnMut(&Int96),
 ) -> Result<()> {
     let (mut definitions, mut repetitions, mut values) = (Vec::new(), Vec::new(), Vec::new());

@@ -51,7 +51,7 @@ impl ColumnarFormat for Parquet {
         // One request then brings the whole of most footers.
         let tail = stored.len().map(|len| len.saturating_sub(128 << 10)..len);
         let metadata = ArrowReaderMetadata::load(
-            &Chunked::of(stored.open_ranges(tail.as_slice())?)?,
+            &FileBytes::of(stored.open_ranges(tail.as_slice())?)?,
             ArrowReaderOptions::new(),
         )
         .map_err(damaged)?;
@@ -64,7 +64,8 @@ fn with_exact_timestamps(
     metadata: ArrowReaderMetadata,
     stored: &dyn Stored,
 ) -> Result<ArrowReaderMetadata, ParquetError> {
-    let open = || stored.open().and_then(Chunked::of).map_err(|e| ParquetError::External(e.into()));
+    let open =
+        || stored.open().and_then(FileBytes::of).map_err(|e| ParquetError::External(e.into()));
     let Some(unit) = int96::unit(metadata.metadata(), open)? else { return Ok(metadata) };
     let fields = types::with_int96_as(unit, metadata.schema().fields(), metadata.parquet_schema());
     let schema = Schema::new_with_metadata(fields, metadata.schema().metadata().clone());
@@ -197,7 +198,7 @@ impl ColumnarFile for ParquetFile {
             })
             .collect();
         let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
-            Chunked::of(self.stored.open_ranges(&ranges)?)?,
+            FileBytes::of(self.stored.open_ranges(&ranges)?)?,
             self.with_text_types(part, columns).unwrap_or_else(|| self.metadata.clone()),
         )
         .with_projection(ProjectionMask::roots(
@@ -217,37 +218,43 @@ fn decoded_bytes(chunk: &ColumnChunkMetaData) -> i64 {
     chunk.uncompressed_size().max(text).max(chunk.num_values().saturating_mul(4))
 }
 
-struct Chunked(Arc<dyn ReadAt>, u64);
+/// A file's bytes, as the parquet crate reads them.
+struct FileBytes {
+    bytes: Arc<dyn ReadAt>,
+    len: u64,
+}
 
-impl Chunked {
+impl FileBytes {
     fn of(bytes: Arc<dyn ReadAt>) -> Result<Self> {
         let len = std::io::Seek::seek(
             &mut Sequential { bytes: Arc::clone(&bytes), offset: 0 },
             std::io::SeekFrom::End(0),
         )?;
-        Ok(Self(bytes, len))
+        Ok(Self { bytes, len })
     }
 }
 
-impl Length for Chunked {
+impl Length for FileBytes {
     fn len(&self) -> u64 {
-        self.1
+        self.len
     }
 }
 
-impl ChunkReader for Chunked {
+impl ChunkReader for FileBytes {
     type T = BufReader<Sequential>;
 
     fn get_read(&self, offset: u64) -> Result<Self::T, ParquetError> {
-        Ok(BufReader::with_capacity(1024, Sequential { bytes: Arc::clone(&self.0), offset }))
+        Ok(BufReader::with_capacity(1024, Sequential { bytes: Arc::clone(&self.bytes), offset }))
     }
 
     fn get_bytes(&self, offset: u64, len: usize) -> Result<Bytes, ParquetError> {
-        if offset.saturating_add(len as u64) > self.1 {
+        if offset.saturating_add(len as u64) > self.len {
             return Err(ParquetError::EOF("the file is truncated".to_owned()));
         }
         let mut bytes = vec![0; len];
-        self.0.read_at(offset, &mut bytes).map_err(|error| ParquetError::External(error.into()))?;
+        self.bytes
+            .read_at(offset, &mut bytes)
+            .map_err(|error| ParquetError::External(error.into()))?;
         Ok(bytes.into())
     }
 }

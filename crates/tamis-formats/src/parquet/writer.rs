@@ -103,13 +103,18 @@ impl Sink for ParquetSink {
 type Encoded = std::result::Result<Vec<ColumnChunk>, ParquetError>;
 type FileWriter = SerializedFileWriter<BufWriter<Box<dyn Upload>>>;
 
+struct StartedFile {
+    file: FileWriter,
+    factory: ArrowRowGroupWriterFactory,
+}
+
 struct ParquetWriter {
     output: Output,
     schema: SchemaRef,
     compression: Compression,
     /// The upload becomes the file once the first rows have chosen the encodings.
     upload: Option<Box<dyn Upload>>,
-    file: Option<(FileWriter, ArrowRowGroupWriterFactory)>,
+    file: Option<StartedFile>,
     pool: Pool<(), Encoded>,
     threads: usize,
     held: Vec<RecordBatch>,
@@ -121,13 +126,13 @@ struct ParquetWriter {
 fn is_mostly_distinct(array: &ArrayRef) -> bool {
     let sample = array.slice(0, array.len().min(SAMPLE_ROWS));
     let (render, mut seen) = (tamis_expr::render::text(&sample), foldhash::HashSet::default());
-    let valid = (0..sample.len()).filter(|row| sample.is_valid(*row));
-    let count = valid.map(|row| {
+    let mut count = 0;
+    for row in (0..sample.len()).filter(|row| sample.is_valid(*row)) {
         let mut text = Vec::new();
         _ = render(row, &mut text);
-        seen.insert(text)
-    });
-    let count = count.count();
+        seen.insert(text);
+        count += 1;
+    }
     2 * seen.len() > count
 }
 
@@ -173,9 +178,11 @@ impl ParquetWriter {
             let upload = BufWriter::with_capacity(BUFFER_BYTES, upload);
             let writer =
                 ArrowWriter::try_new(upload, Arc::clone(&self.schema), Some(self.properties()));
-            self.file = Some(writer.and_then(ArrowWriter::into_serialized_writer).map_err(failed)?);
+            let (file, factory) =
+                writer.and_then(ArrowWriter::into_serialized_writer).map_err(failed)?;
+            self.file = Some(StartedFile { file, factory });
         }
-        let Some((file, factory)) = &mut self.file else { return Ok(()) };
+        let Some(StartedFile { file, factory }) = &mut self.file else { return Ok(()) };
         if !self.held.is_empty() {
             let (writers, batches) = (
                 factory.create_column_writers(self.groups).map_err(failed)?,
@@ -194,7 +201,8 @@ impl ParquetWriter {
                     with_checksums(encode(own, &field, arrays)?, column, properties)
                 })?;
             }
-            (self.groups, self.held_bytes) = (self.groups + 1, 0);
+            self.groups += 1;
+            self.held_bytes = 0;
         }
         let fields = self.schema.fields().len();
         while self.pool.pending() > pending * fields {
@@ -236,7 +244,7 @@ impl Writer for ParquetWriter {
 
     fn commit(mut self: Box<Self>) -> Result<()> {
         self.flush(0)?;
-        let Some((file, _)) = self.file.take() else { return Ok(()) };
+        let Some(StartedFile { file, .. }) = self.file.take() else { return Ok(()) };
         let buffered = file.into_inner().map_err(|error| self.output.failed(error))?;
         let upload =
             buffered.into_inner().map_err(|failure| self.output.failed(failure.into_error()))?;

@@ -28,11 +28,11 @@ pub(crate) fn comparable(values: &ArrayRef) -> Result<ArrayRef> {
     })
 }
 
-/// A row in its place.
+/// The first bytes of a row's key above the row's number, so that one compare orders two rows.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Place(u128);
+pub(crate) struct KeyedRow(u128);
 
-impl Place {
+impl KeyedRow {
     fn new(bytes: &[u8], row: usize) -> Self {
         let word = |at: usize| u64::from_be_bytes(bytes[at..at + 8].try_into().expect("eight"));
         let prefix = match bytes.len().min(PREFIX) {
@@ -52,22 +52,28 @@ impl Place {
     }
 }
 
+/// Keys as bytes that compare as the keys do.
+struct EncodedKeys {
+    converter: RowConverter,
+    keys: Rows,
+}
+
 /// The keys of the rows so far.
 pub(crate) struct Order {
     options: Vec<SortOptions>,
-    keys: Option<(RowConverter, Rows)>,
-    places: Vec<Place>,
+    keys: Option<EncodedKeys>,
+    entries: Vec<KeyedRow>,
     longest: usize,
 }
 
 impl Order {
     pub(crate) fn new(options: Vec<SortOptions>) -> Self {
-        Self { options, keys: None, places: Vec::new(), longest: 0 }
+        Self { options, keys: None, entries: Vec::new(), longest: 0 }
     }
 
     pub(crate) fn add<'a>(&mut self, columns: impl Iterator<Item = &'a ArrayRef>) -> Result<()> {
         let columns = columns.map(comparable).collect::<Result<Vec<_>>>()?;
-        let (converter, keys) = match &mut self.keys {
+        let EncodedKeys { converter, keys } = match &mut self.keys {
             Some(keys) => keys,
             none => {
                 let fields = columns.iter().zip(&self.options).map(|(column, options)| {
@@ -75,10 +81,10 @@ impl Order {
                 });
                 let converter = RowConverter::new(fields.collect())?;
                 let keys = converter.empty_rows(0, 0);
-                none.insert((converter, keys))
+                none.insert(EncodedKeys { converter, keys })
             }
         };
-        let (before, first) = (keys.num_rows(), self.places.len());
+        let (before, first) = (keys.num_rows(), self.entries.len());
         converter.append(keys, &columns)?;
         if u32::try_from(first + keys.num_rows() - before).is_err() {
             return Err(Error::plan("cannot order more than 4,294,967,295 rows in memory")
@@ -86,26 +92,29 @@ impl Order {
         }
         let added = before..keys.num_rows();
         self.longest = added.clone().map(|row| keys.row_len(row)).fold(self.longest, usize::max);
-        let place = |(at, row): (usize, usize)| Place::new(keys.row(at).data(), row);
-        self.places.extend(added.zip(first..).map(place));
+        let entry = |(at, row): (usize, usize)| KeyedRow::new(keys.row(at).data(), row);
+        self.entries.extend(added.zip(first..).map(entry));
         if self.longest <= PREFIX && columns.iter().all(|key| key.data_type().is_primitive()) {
             keys.clear();
         }
         Ok(())
     }
 
-    pub(crate) fn finish(mut self, run: &Run) -> Result<Vec<Place>> {
-        let keys = self.keys.filter(|_| self.longest > PREFIX);
-        sort(&mut self.places, run.threads(), run)?;
-        if let Some((_, keys)) = keys {
-            settle_ties(&mut self.places, 0, (&keys, PREFIX), run.threads(), run)?;
+    pub(crate) fn finish(mut self, run: &Run) -> Result<Vec<KeyedRow>> {
+        // Keys that fit their prefix are not needed again, so their memory is freed before the sort.
+        if self.longest <= PREFIX {
+            self.keys = None;
         }
-        Ok(self.places)
+        sort(&mut self.entries, run.threads(), run)?;
+        if let Some(EncodedKeys { keys, .. }) = self.keys {
+            break_ties(&mut self.entries, 0, (&keys, PREFIX), run.threads(), run)?;
+        }
+        Ok(self.entries)
     }
 }
 
-fn is_shared(places: &[Place], threads: usize) -> bool {
-    threads > 1 && places.len() >= 2 * ROWS_PER_THREAD
+fn is_shared(entries: &[KeyedRow], threads: usize) -> bool {
+    threads > 1 && entries.len() >= 2 * ROWS_PER_THREAD
 }
 
 /// Runs both, each with its share of the threads.
@@ -122,55 +131,55 @@ fn both(
 }
 
 /// Splits at the median, to give each thread a part and so that a long sort can be stopped.
-fn sort(places: &mut [Place], threads: usize, run: &Run) -> Result<()> {
-    if places.is_sorted() {
+fn sort(entries: &mut [KeyedRow], threads: usize, run: &Run) -> Result<()> {
+    if entries.is_sorted() {
         return Ok(());
     }
-    if !is_shared(places, threads) && places.len() < 1 << 22 {
-        places.sort_unstable();
+    if !is_shared(entries, threads) && entries.len() < 1 << 22 {
+        entries.sort_unstable();
         return Ok(());
     }
     run.check()?;
-    let (low, _, high) = places.select_nth_unstable(places.len() / 2);
+    let (low, _, high) = entries.select_nth_unstable(entries.len() / 2);
     both(run, threads, |threads| sort(low, threads, run), |threads| sort(high, threads, run))
 }
 
 /// Orders the rows that agree up to `depth`, and gives equal keys the position of the first of
-/// them in place of their bytes. `places` start at position `first`.
-fn settle_ties(
-    places: &mut [Place],
+/// them in place of their bytes. `entries` start at position `first`.
+fn break_ties(
+    entries: &mut [KeyedRow],
     mut first: usize,
     (keys, depth): (&Rows, usize),
     threads: usize,
     run: &Run,
 ) -> Result<()> {
-    if places.len() >= ROWS_PER_THREAD {
+    if entries.len() >= ROWS_PER_THREAD {
         run.check()?;
     }
-    if is_shared(places, threads) && !places[0].ties_with(&places[places.len() - 1]) {
-        let middle = places[places.len() / 2].0 >> 32;
-        let cut = match places.partition_point(|place| place.0 >> 32 < middle) {
-            0 => places.partition_point(|place| place.0 >> 32 == middle),
+    if is_shared(entries, threads) && !entries[0].ties_with(&entries[entries.len() - 1]) {
+        let middle = entries[entries.len() / 2].0 >> 32;
+        let cut = match entries.partition_point(|entry| entry.0 >> 32 < middle) {
+            0 => entries.partition_point(|entry| entry.0 >> 32 == middle),
             cut => cut,
         };
-        let (low, high) = places.split_at_mut(cut);
+        let (low, high) = entries.split_at_mut(cut);
         return both(
             run,
             threads,
-            |threads| settle_ties(low, first, (keys, depth), threads, run),
-            |threads| settle_ties(high, first + cut, (keys, depth), threads, run),
+            |threads| break_ties(low, first, (keys, depth), threads, run),
+            |threads| break_ties(high, first + cut, (keys, depth), threads, run),
         );
     }
-    let number = |equal: &mut [Place], at: usize| {
-        equal.iter_mut().for_each(|place| place.0 = (at as u128) << 32 | place.row() as u128);
+    let number = |equal: &mut [KeyedRow], at: usize| {
+        equal.iter_mut().for_each(|entry| entry.0 = (at as u128) << 32 | entry.row() as u128);
         at + equal.len()
     };
-    for ties in places.chunk_by_mut(Place::ties_with) {
+    for ties in entries.chunk_by_mut(KeyedRow::ties_with) {
         // No key is the start of another, so if one has ended, all have.
         if ties.len() == 1 || keys.row_len(ties[0].row()) <= depth {
             number(ties, first);
         } else if depth >= DEEPEST {
-            let key = |place: &Place| keys.row(place.row());
+            let key = |entry: &KeyedRow| keys.row(entry.row());
             ties.sort_by_key(key);
             ties.chunk_by_mut(|a, b| key(a) == key(b)).fold(first, |at, equal| number(equal, at));
         } else {
@@ -182,10 +191,10 @@ fn settle_ties(
                     .for_each(|(rest, at)| *rest = keys.row(at.row()).data());
                 some.iter_mut()
                     .zip(rest)
-                    .for_each(|(at, key)| *at = Place::new(&key[depth..], at.row()));
+                    .for_each(|(at, key)| *at = KeyedRow::new(&key[depth..], at.row()));
             }
             sort(ties, threads, run)?;
-            settle_ties(ties, first, (keys, depth + PREFIX), threads, run)?;
+            break_ties(ties, first, (keys, depth + PREFIX), threads, run)?;
         }
         first += ties.len();
     }

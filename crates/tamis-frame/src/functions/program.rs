@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::StructArray;
 use arrow::datatypes::DataType;
-use datafusion::error::Result as Outcome;
+use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, lit,
 };
@@ -57,18 +57,18 @@ impl ScalarUDFImpl for ProgramFunction {
         &self.signature
     }
 
-    fn return_type(&self, _: &[DataType]) -> Outcome<DataType> {
+    fn return_type(&self, _: &[DataType]) -> DataFusionResult<DataType> {
         Ok(match &long_schema(self.program.output()).fields()[..] {
             [only] => only.data_type().clone(),
             fields => DataType::Struct(fields.into()),
         })
     }
 
-    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Outcome<ColumnarValue> {
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> DataFusionResult<ColumnarValue> {
         let arguments = call.args.iter().take(self.program.input().fields().len());
         let columns = arguments
             .map(|argument| usual(&argument.to_array(call.number_rows)?).map_err(external))
-            .collect::<Outcome<_>>()?;
+            .collect::<DataFusionResult<_>>()?;
         let batch = batch_of(self.program.input(), columns, call.number_rows)
             .and_then(|batch| self.program.apply(batch))
             .and_then(|batch| long_batch(&batch, &long_schema(self.program.output())));

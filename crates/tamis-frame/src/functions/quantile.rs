@@ -33,7 +33,8 @@ fn quantile(list: &ArrayRef, q: f64) -> Option<f64> {
     };
     let place = values.len().checked_sub(1)? as f64 * q.clamp(0.0, 1.0);
     let (_, &mut low, above) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
-    let high = above.iter().copied().min_by(f64::total_cmp).filter(|_| place.fract() > 0.0);
+    let high =
+        if place.fract() > 0.0 { above.iter().copied().min_by(f64::total_cmp) } else { None };
     // A median beside an infinity is that infinity, which interpolating would lose.
     let between =
         |high: f64| if q == 0.5 { low.midpoint(high) } else { low + (high - low) * place.fract() };

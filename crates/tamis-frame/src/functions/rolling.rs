@@ -66,7 +66,10 @@ pub(super) fn apply<const ALL: bool>(
     centred: bool,
     ddof: i64,
 ) -> Float64Array {
-    let ahead = rows.filter(|_| centred).map_or(0, |rows| rows.saturating_sub(1) / 2);
+    let ahead = match rows {
+        Some(rows) if centred => rows.saturating_sub(1) / 2,
+        _ => 0,
+    };
     // The window is `leaving`, whose every suffix is summed up, and then the values in `entered`.
     let (mut leaving, mut entered, mut sorted) =
         (Vec::<Summary>::new(), Summary::EMPTY, Vec::<f64>::new());

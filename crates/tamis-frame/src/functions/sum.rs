@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, Float64Array};
 use arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::ScalarValue;
-use datafusion::error::Result as Outcome;
+use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::{
     Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, Expr, GroupsAccumulator, Signature,
@@ -33,17 +33,17 @@ impl AggregateUDFImpl for Function {
         &self.0
     }
 
-    fn return_type(&self, _: &[DataType]) -> Outcome<DataType> {
+    fn return_type(&self, _: &[DataType]) -> DataFusionResult<DataType> {
         Ok(DataType::Float64)
     }
 
-    fn state_fields(&self, arguments: StateFieldsArgs) -> Outcome<Vec<FieldRef>> {
+    fn state_fields(&self, arguments: StateFieldsArgs) -> DataFusionResult<Vec<FieldRef>> {
         let field =
             |part| Field::new(format!("{}[{part}]", arguments.name), DataType::Float64, true);
         Ok(["sum", "error"].map(field).map(Arc::new).to_vec())
     }
 
-    fn accumulator(&self, _: AccumulatorArgs) -> Outcome<Box<dyn Accumulator>> {
+    fn accumulator(&self, _: AccumulatorArgs) -> DataFusionResult<Box<dyn Accumulator>> {
         Ok(Box::new(OneSum::default()))
     }
 
@@ -51,7 +51,10 @@ impl AggregateUDFImpl for Function {
         true
     }
 
-    fn create_groups_accumulator(&self, _: AccumulatorArgs) -> Outcome<Box<dyn GroupsAccumulator>> {
+    fn create_groups_accumulator(
+        &self,
+        _: AccumulatorArgs,
+    ) -> DataFusionResult<Box<dyn GroupsAccumulator>> {
         Ok(Box::new(GroupSums::default()))
     }
 }
@@ -60,20 +63,20 @@ impl AggregateUDFImpl for Function {
 struct OneSum(CompensatedSum);
 
 impl Accumulator for OneSum {
-    fn update_batch(&mut self, values: &[ArrayRef]) -> Outcome<()> {
+    fn update_batch(&mut self, values: &[ArrayRef]) -> DataFusionResult<()> {
         self.0.add_all(values);
         Ok(())
     }
 
-    fn merge_batch(&mut self, states: &[ArrayRef]) -> Outcome<()> {
+    fn merge_batch(&mut self, states: &[ArrayRef]) -> DataFusionResult<()> {
         self.update_batch(states)
     }
 
-    fn state(&mut self) -> Outcome<Vec<ScalarValue>> {
+    fn state(&mut self) -> DataFusionResult<Vec<ScalarValue>> {
         Ok(vec![self.0.sum.into(), self.0.error().into()])
     }
 
-    fn evaluate(&mut self) -> Outcome<ScalarValue> {
+    fn evaluate(&mut self) -> DataFusionResult<ScalarValue> {
         Ok(self.0.value().into())
     }
 
@@ -96,22 +99,27 @@ impl GroupsAccumulator for GroupSums {
         groups: &[usize],
         _: Option<&BooleanArray>,
         count: usize,
-    ) -> Outcome<()> {
+    ) -> DataFusionResult<()> {
         self.merge_batch(values, groups, count)
     }
 
-    fn merge_batch(&mut self, values: &[ArrayRef], groups: &[usize], count: usize) -> Outcome<()> {
+    fn merge_batch(
+        &mut self,
+        values: &[ArrayRef],
+        groups: &[usize],
+        count: usize,
+    ) -> DataFusionResult<()> {
         self.0.resize(count, CompensatedSum::default());
         CompensatedSum::add_by_group(&mut self.0, values, groups);
         Ok(())
     }
 
-    fn state(&mut self, groups: EmitTo) -> Outcome<Vec<ArrayRef>> {
+    fn state(&mut self, groups: EmitTo) -> DataFusionResult<Vec<ArrayRef>> {
         let totals = groups.take_needed(&mut self.0);
         Ok(vec![floats(&totals, |total| total.sum), floats(&totals, CompensatedSum::error)])
     }
 
-    fn evaluate(&mut self, groups: EmitTo) -> Outcome<ArrayRef> {
+    fn evaluate(&mut self, groups: EmitTo) -> DataFusionResult<ArrayRef> {
         Ok(floats(&groups.take_needed(&mut self.0), CompensatedSum::value))
     }
 
@@ -119,7 +127,7 @@ impl GroupsAccumulator for GroupSums {
         &self,
         values: &[ArrayRef],
         _: Option<&BooleanArray>,
-    ) -> Outcome<Vec<ArrayRef>> {
+    ) -> DataFusionResult<Vec<ArrayRef>> {
         let nothing = || Arc::new(Float64Array::new_null(values[0].len())) as _;
         Ok(vec![Arc::clone(&values[0]), values.get(1).cloned().unwrap_or_else(nothing)])
     }

@@ -12,7 +12,7 @@ use tamis_expr::convert::conform;
 use tamis_expr::type_name;
 use tamis_run::{Error, ErrorKind, Result, Run};
 
-use super::order::{Order, Place};
+use super::order::{KeyedRow, Order};
 use super::rolling;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::EnumString)]
@@ -83,15 +83,16 @@ pub(crate) enum Carry {
 #[derive(Debug, Clone)]
 pub(crate) struct WindowFunction {
     pub window: Window,
-    /// The type that the input is worked on in, and the result's.
-    types: (DataType, DataType),
+    /// The input is converted to it first.
+    working_type: DataType,
+    result_type: DataType,
 }
 
 impl WindowFunction {
     pub(crate) fn new(window: Window, input: &DataType) -> Result<Self> {
         let is_whole = input.is_integer() || input == &DataType::Boolean;
         let is_number = is_whole || input.is_numeric() || input.is_null();
-        let types = match window {
+        let (working_type, result_type) = match window {
             Window::Position => (input.clone(), DataType::Int64),
             Window::Shift(_)
             | Window::Fill { .. }
@@ -110,11 +111,11 @@ impl WindowFunction {
                 )));
             }
         };
-        Ok(Self { window, types })
+        Ok(Self { window, working_type, result_type })
     }
 
     pub(crate) fn result_type(&self) -> &DataType {
-        &self.types.1
+        &self.result_type
     }
 
     /// None if it needs all rows at once.
@@ -122,7 +123,7 @@ impl WindowFunction {
         let last = |rows: usize| (rows <= MOST_CARRIED).then_some(Carry::Values(rows));
         match self.window {
             // Each batch would add its dictionary to that of the rows carried.
-            _ if matches!(self.types.0, DataType::Dictionary(..)) => None,
+            _ if matches!(self.working_type, DataType::Dictionary(..)) => None,
             Window::Shift(periods) => last(periods.try_into().ok()?),
             Window::Rolling { rows, centred: false, .. } => last(rows?),
             Window::Fill { forward: true } | Window::Cumulative { skips_nulls: true, .. } => {
@@ -133,7 +134,7 @@ impl WindowFunction {
     }
 
     pub(crate) fn no_values(&self) -> ArrayRef {
-        new_empty_array(&self.types.0)
+        new_empty_array(&self.working_type)
     }
 
     /// The results for `values`, which come after `held`. That is then brought up to date.
@@ -144,7 +145,7 @@ impl WindowFunction {
         values: &ArrayRef,
         run: &Run,
     ) -> Result<ArrayRef> {
-        let all = concat(&[held, &conform(values, &self.types.0)?])?;
+        let all = concat(&[held, &conform(values, &self.working_type)?])?;
         let (results, before) = (self.apply(&all, &[0, all.len()], run)?, held.len());
         *held = match carry {
             Carry::Values(rows) => all.slice(all.len().saturating_sub(rows), rows.min(all.len())),
@@ -181,7 +182,7 @@ impl WindowFunction {
             }
             return Ok(take(values, &UInt64Array::from(sources), None)?);
         }
-        let values = conform(values, &self.types.0)?;
+        let values = conform(values, &self.working_type)?;
         let results = groups.enumerate().map(|(number, rows)| {
             if number % 1024 == 0 || rows.len() > 1024 {
                 run.check()?;
@@ -227,16 +228,13 @@ impl WindowFunction {
                 Arc::new(rank(&values, &order.finish(run)?[..ranked], method, percent))
             }
             Window::Rolling { statistic, rows, min_periods, centred, ddof } => {
-                let numbers: Vec<_> = match values
-                    .as_primitive_opt::<Float64Type>()
-                    .filter(|_| statistic != Statistic::Count)
-                {
+                let numbers: Vec<_> = match values.as_primitive_opt::<Float64Type>() {
                     // pandas leaves infinities out of a window.
-                    Some(numbers) => numbers
+                    Some(numbers) if statistic != Statistic::Count => numbers
                         .iter()
                         .map(|number| number.filter(|number| number.is_finite()))
                         .collect(),
-                    None => (0..values.len()).map(|row| is_valid(row).then_some(0.0)).collect(),
+                    _ => (0..values.len()).map(|row| is_valid(row).then_some(0.0)).collect(),
                 };
                 let apply = match statistic {
                     Statistic::Count | Statistic::Sum | Statistic::Mean => rolling::apply::<false>,
@@ -280,9 +278,9 @@ fn running_extreme(
 }
 
 /// Only the rows in `order` get a rank.
-fn rank(values: &ArrayRef, order: &[Place], method: RankMethod, percent: bool) -> Float64Array {
+fn rank(values: &ArrayRef, order: &[KeyedRow], method: RankMethod, percent: bool) -> Float64Array {
     let (mut ranks, mut before, mut groups) = (vec![0.0; values.len()], 0.0, 0.0);
-    for ties in order.chunk_by(Place::ties_with) {
+    for ties in order.chunk_by(KeyedRow::ties_with) {
         let count = ties.len() as f64;
         groups += 1.0;
         for (nth, place) in ties.iter().enumerate() {
@@ -300,6 +298,6 @@ fn rank(values: &ArrayRef, order: &[Place], method: RankMethod, percent: bool) -
     if percent {
         ranks.iter_mut().for_each(|rank| *rank /= whole);
     }
-    let nulls = values.logical_nulls().filter(|_| order.len() < values.len());
+    let nulls = if order.len() < values.len() { values.logical_nulls() } else { None };
     Float64Array::new(ranks.into(), nulls)
 }

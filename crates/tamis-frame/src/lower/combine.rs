@@ -12,21 +12,32 @@ use crate::uncast::Use;
 use crate::value::Kind;
 use crate::{Aggregate, Rows, SortKey, Value};
 
-type Parts = Vec<(AggregatePart, Option<Value>)>;
+/// A part of an aggregate, and the value that it sums up. A group's size needs none.
+struct AskedPart {
+    part: AggregatePart,
+    of: Option<Value>,
+}
+
+/// New rows, with their values for the keys and for the parts that were asked for.
+struct CombinedRows {
+    rows: Rows,
+    keys: Vec<Value>,
+    parts: Vec<Value>,
+}
 
 /// Rows that each stand for several of a group's input.
-pub(super) struct Partial {
+pub(super) struct PartialRows {
     pub rows: Rows,
     pub keys: Vec<Value>,
-    asked: Parts,
+    asked: Vec<AskedPart>,
     /// One for each that was asked. It is null in a row that an outer join has padded.
     pub parts: Vec<Value>,
 }
 
-impl Partial {
+impl PartialRows {
     /// None if an aggregate cannot be made of parts, or the values do not come from one scan.
     pub(super) fn of(input: &Rows, keys: &[Value], given: &[Value]) -> Option<Self> {
-        let mut asked = Parts::new();
+        let mut asked = Vec::new();
         for value in given {
             let Kind::Aggregate { function, value, skips_nulls } = &value.0.kind else { continue };
             let parts: &[AggregatePart] = match function {
@@ -44,14 +55,16 @@ impl Partial {
             let for_nulls =
                 if *skips_nulls { &[][..] } else { &[AggregatePart::Size, AggregatePart::Count] };
             for &part in parts.iter().chain(for_nulls) {
-                let of = value.clone().filter(|_| part != AggregatePart::Size);
+                let of = if part == AggregatePart::Size { None } else { value.clone() };
                 if position(&asked, part, of.as_ref()).is_none() {
-                    asked.push((part, of));
+                    asked.push(AskedPart { part, of });
                 }
             }
         }
-        let (rows, keys, parts) =
-            combined(input, keys, Some(&asked).filter(|asked| !asked.is_empty())?)?;
+        if asked.is_empty() {
+            return None;
+        }
+        let CombinedRows { rows, keys, parts } = combined(input, keys, &asked)?;
         Some(Self { rows, keys, asked, parts })
     }
 
@@ -60,8 +73,8 @@ impl Partial {
     }
 }
 
-fn position(parts: &Parts, part: AggregatePart, of: Option<&Value>) -> Option<usize> {
-    parts.iter().position(|(other, input)| {
+fn position(parts: &[AskedPart], part: AggregatePart, of: Option<&Value>) -> Option<usize> {
+    parts.iter().position(|AskedPart { part: other, of: input }| {
         *other == part && input.as_ref().map(Value::name) == of.map(Value::name)
     })
 }
@@ -77,9 +90,8 @@ fn stays_fused(rows: &Rows, values: &[Value]) -> bool {
         }
 }
 
-/// The new rows, with their values for the keys and for the parts.
-fn combined(input: &Rows, keys: &[Value], parts: &Parts) -> Option<(Rows, Vec<Value>, Vec<Value>)> {
-    let inputs = || parts.iter().filter_map(|(_, input)| input.as_ref());
+fn combined(input: &Rows, keys: &[Value], parts: &[AskedPart]) -> Option<CombinedRows> {
+    let inputs = || parts.iter().filter_map(|asked| asked.of.as_ref());
     let Op::Join(join) = &input.0.op else {
         if !stays_fused(input, &keys.iter().chain(inputs()).cloned().collect::<Vec<_>>()) {
             return None;
@@ -90,35 +102,39 @@ fn combined(input: &Rows, keys: &[Value], parts: &Parts) -> Option<(Rows, Vec<Va
             (0..own.len()).map(|at| Value::new(own[at].label(), &rows, Kind::Key(at))).collect();
         let key =
             |key: &Value| Some(made[own.iter().position(|own| own.name() == key.name())?].clone());
-        let part = |(part, of): &(AggregatePart, Option<Value>)| {
+        let part = |AskedPart { part, of }: &AskedPart| {
             Value::new(
                 of.as_ref().map_or("size", Value::label),
                 &rows,
                 Kind::Part(*part, of.clone()),
             )
         };
-        return Some((
-            rows.clone(),
-            keys.iter().map(key).collect::<Option<_>>()?,
-            parts.iter().map(part).collect(),
-        ));
+        let keys = keys.iter().map(key).collect::<Option<_>>()?;
+        let parts = parts.iter().map(part).collect();
+        return Some(CombinedRows { rows, keys, parts });
     };
     let side = usize::from(inputs().any(|value| matches!(value.0.kind, Kind::Right(_))));
     let within = |value: &Value| match (&value.0.kind, side) {
         (Kind::Left(inner), 0) | (Kind::Right(inner), 1) => Some(inner.clone()),
         _ => None,
     };
-    let inner = |(part, of): &(AggregatePart, Option<Value>)| {
-        Some((*part, of.as_ref().map_or(Some(None), |of| within(of).map(Some))?))
+    let inner = |AskedPart { part, of }: &AskedPart| {
+        let of = match of {
+            Some(of) => Some(within(of)?),
+            None => None,
+        };
+        Some(AskedPart { part: *part, of })
     };
     let carried: Vec<_> =
         join.keys[side].iter().cloned().chain(keys.iter().filter_map(within)).collect();
-    let (rows, carried, parts) =
-        combined(&join.sides[side], &carried, &parts.iter().map(inner).collect::<Option<_>>()?)?;
+    let inner_parts = parts.iter().map(inner).collect::<Option<Vec<_>>>()?;
+    let CombinedRows { rows, keys: carried, parts } =
+        combined(&join.sides[side], &carried, &inner_parts)?;
 
     let (mut sides, mut on) = (join.sides.clone(), [&join.keys[0][..], &join.keys[1][..]]);
     let (own_keys, carried) = carried.split_at(on[side].len());
-    (sides[side], on[side]) = (rows, own_keys);
+    sides[side] = rows;
+    on[side] = own_keys;
     let joined = sides[0].join(&sides[1], join.how, on, false).ok()?;
     let of_side = |side: usize, value: &Value| {
         if side == 0 { joined.left(value) } else { joined.right(value) }.ok()
@@ -132,7 +148,7 @@ fn combined(input: &Rows, keys: &[Value], parts: &Parts) -> Option<(Rows, Vec<Va
     };
     let keys = keys.iter().map(key).collect::<Option<_>>()?;
     let parts = parts.iter().map(|part| of_side(side, part)).collect::<Option<_>>()?;
-    Some((joined, keys, parts))
+    Some(CombinedRows { rows: joined, keys, parts })
 }
 
 impl Lowering<'_> {
@@ -177,9 +193,10 @@ impl Lowering<'_> {
         let Op::Sort(input, keys) = &sorted.0.op else { return Ok(None) };
         let (computed, _) = dependencies(sorted, given);
         let wanted = with_keys(given, keys);
-        let Some(SortKey { value, ascending, nulls_first }) =
-            keys.first().filter(|_| computed.is_empty() && stays_fused(input, &wanted))
-        else {
+        if !computed.is_empty() || !stays_fused(input, &wanted) {
+            return Ok(None);
+        }
+        let Some(SortKey { value, ascending, nulls_first }) = keys.first() else {
             return Ok(None);
         };
         let Relation::Fused(fused) = self.lower(input, &wanted, true)? else { return Ok(None) };

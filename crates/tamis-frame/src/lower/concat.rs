@@ -3,7 +3,7 @@
 use arrow::datatypes::DataType;
 use tamis_run::Result;
 
-use super::in_order::worked;
+use super::in_order::ordered_relation;
 use super::relation::common_type;
 use super::{Lowering, Relation, names};
 use crate::ordered::Concatenated;
@@ -38,6 +38,6 @@ impl Lowering<'_> {
             }
             inputs.push((input, own));
         }
-        Ok(worked(Concatenated::new(inputs, names(given).zip(&types)), bytes))
+        Ok(ordered_relation(Concatenated::new(inputs, names(given).zip(&types)), bytes))
     }
 }

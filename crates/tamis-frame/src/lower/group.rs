@@ -2,14 +2,14 @@
 
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
-use datafusion::error::Result as Outcome;
+use datafusion::error::Result as DataFusionResult;
 use datafusion::functions::core::expr_fn::coalesce;
 use datafusion::functions_aggregate::expr_fn as aggregates;
 use datafusion::logical_expr::{Expr, ExprFunctionExt, cast, ident, lit, when};
 use tamis_expr::type_name;
 use tamis_run::{Error, Result};
 
-use super::combine::Partial;
+use super::combine::PartialRows;
 use super::relation::{Key, Planned, comparable};
 use super::{Lowering, names};
 use crate::combiners::AggregatePart;
@@ -20,11 +20,23 @@ use crate::value::{Kind, fresh_name};
 use crate::{Aggregate, Rows, Value};
 
 /// The aggregates that DataFusion is asked for, each once.
-struct Asked(Vec<(Expr, String)>, Option<Partial>);
+struct Asked {
+    /// Each with the name of its column.
+    aggregates: Vec<(Expr, String)>,
+    /// What they are computed from, if the scan has begun them.
+    partial: Option<PartialRows>,
+}
+
+/// What a group operation does about its keys.
+#[derive(Clone, Copy)]
+pub(super) struct Grouping {
+    pub sort: bool,
+    pub drops_nulls: bool,
+}
 
 impl Asked {
     fn part(&self, part: AggregatePart, of: Option<&Value>) -> Option<&str> {
-        self.1.as_ref()?.part(part, of)
+        self.partial.as_ref()?.part(part, of)
     }
 
     /// The column that an aggregate of `input` reads.
@@ -41,7 +53,7 @@ impl Asked {
 
     /// Whether that column has a list of values in each row.
     fn is_listed(&self, function: Aggregate) -> bool {
-        self.1.is_some() && matches!(function, Aggregate::Quantile(_))
+        self.partial.is_some() && matches!(function, Aggregate::Quantile(_))
     }
 
     /// The values of `input` that are not null, or with none the rows.
@@ -64,12 +76,40 @@ impl Asked {
         self.ask(sum::of_floats([floats].into_iter().chain(error).collect()))
     }
 
+    /// An aggregate of `input`, which is one of the values of `planned`.
+    fn result(
+        &mut self,
+        function: Aggregate,
+        input: &Value,
+        planned: &Planned,
+        position: &str,
+    ) -> Result<Expr> {
+        let data_type = match planned.type_of(&self.column(function, input))? {
+            DataType::List(item) if self.is_listed(function) => item.data_type().clone(),
+            other => other,
+        };
+        let result = aggregate(function, input, &data_type, position, self).map_err(failed)?;
+        result.ok_or_else(|| {
+            let (label, found) = (input.label(), type_name(&data_type));
+            let hint = "to_numeric converts text, a reader's na_values= makes marks null, and \
+                numeric_only=True leaves such columns out";
+            Error::plan(format!("cannot take that aggregate of {label:?}, which is {found}"))
+                .hint(hint)
+        })
+    }
+
+    /// `result`, or null for a group in which `input` has a null.
+    fn unless_any_null(&mut self, result: Expr, input: &Value) -> Result<Expr> {
+        let is_complete = self.count(Some(input)).eq(self.count(None));
+        when(is_complete, result).end().map_err(failed)
+    }
+
     fn ask(&mut self, aggregate: Expr) -> Expr {
-        if let Some((_, name)) = self.0.iter().find(|(other, _)| *other == aggregate) {
+        if let Some((_, name)) = self.aggregates.iter().find(|(other, _)| *other == aggregate) {
             return ident(name);
         }
-        self.0.push((aggregate, fresh_name("aggregate")));
-        ident(&self.0[self.0.len() - 1].1)
+        self.aggregates.push((aggregate, fresh_name("aggregate")));
+        ident(&self.aggregates[self.aggregates.len() - 1].1)
     }
 }
 
@@ -78,7 +118,7 @@ impl Lowering<'_> {
         &mut self,
         input: &Rows,
         keys: &[Value],
-        (sort, drops_nulls): (bool, bool),
+        Grouping { sort, drops_nulls }: Grouping,
         given: &[Value],
         is_ordered: bool,
     ) -> Result<Planned> {
@@ -95,41 +135,30 @@ impl Lowering<'_> {
             || functions
                 .iter()
                 .any(|function| matches!(function, Aggregate::First | Aggregate::Last));
-        let partial = Partial::of(input, keys, given).filter(|_| !needs_order);
+        let partial = if needs_order { None } else { PartialRows::of(input, keys, given) };
         let (input, keys, inputs) = match &partial {
             Some(partial) => (partial.rows.clone(), partial.keys.clone(), partial.parts.clone()),
             None => (input.clone(), keys.to_vec(), inputs.into_iter().flatten().collect()),
         };
-        let (input, keys, wanted) = (&input, &keys[..], [keys.clone(), inputs].concat());
-        let (mut planned, mut position) =
-            (self.lower_to_plan(input, &wanted, needs_order)?, String::new());
+        let keys = &keys[..];
+        let wanted = [keys, &inputs].concat();
+        let mut planned = self.lower_to_plan(&input, &wanted, needs_order)?;
+        let mut position = String::new();
         if needs_order {
             (planned, position) = planned.with_single_key()?;
         }
-        if let Some(complete) = names(keys)
-            .map(|key| ident(key).is_not_null())
-            .reduce(Expr::and)
-            .filter(|_| drops_nulls)
-        {
-            planned = planned.then(|plan| plan.filter(complete))?;
+        if drops_nulls {
+            planned = planned.without_null_keys(keys)?;
         }
 
         // One table of distinct rows is far cheaper than a set for each group.
-        let counted = given.iter().filter(|value| !matches!(value.0.kind, Kind::Key(_)));
-        let counts_rows = !needs_order
-            && !keys.is_empty()
-            && counted.map(|value| &value.0.kind).all(|kind| {
-                matches!(
-                    kind,
-                    Kind::Aggregate { function: Aggregate::Distinct, skips_nulls: true, .. }
-                )
-            })
-            && super::distinct(&wanted[keys.len()..]).len() == 1;
+        let counts_rows = !needs_order && !keys.is_empty() && only_counts_distinct(given, &inputs);
         if counts_rows {
             planned = planned.grouped_by(&wanted, Vec::new())?;
         }
 
-        let (mut asked, mut columns) = (Asked(Vec::new(), partial), Vec::new());
+        let mut asked = Asked { aggregates: Vec::new(), partial };
+        let mut columns = Vec::new();
         for value in given {
             let column = match &value.0.kind {
                 Kind::Key(number) => ident(keys[*number].name()),
@@ -137,46 +166,27 @@ impl Lowering<'_> {
                     if *function != Aggregate::Size =>
                 {
                     let function = if counts_rows { Aggregate::Count } else { *function };
-                    let data_type = match planned.type_of(&asked.column(function, input))? {
-                        DataType::List(item) if asked.is_listed(function) => {
-                            item.data_type().clone()
-                        }
-                        other => other,
-                    };
-                    let result = aggregate(function, input, &data_type, &position, &mut asked)
-                        .map_err(failed)?;
-                    let refusal = || {
-                        Error::plan(format!(
-                            "cannot take that aggregate of {:?}, which is {}",
-                            input.label(),
-                            type_name(&data_type)
-                        ))
-                    };
-                    let result = result.ok_or_else(|| {
-                        refusal().hint("to_numeric converts text, a reader's na_values= makes marks null, and numeric_only=True leaves such columns out")
-                    })?;
-                    if *skips_nulls {
-                        result
-                    } else {
-                        let is_complete = asked.count(Some(input)).eq(asked.count(None));
-                        when(is_complete, result).end().map_err(failed)?
-                    }
+                    let result = asked.result(function, input, &planned, &position)?;
+                    if *skips_nulls { result } else { asked.unless_any_null(result, input)? }
                 }
                 _ => asked.count(None),
             };
             columns.push(column.alias(value.name()));
         }
-        let by = match () {
-            () if by_appearance => vec![asked.ask(aggregates::min(ident(position)))],
-            () if is_ordered => names(keys).map(ident).collect(),
-            () => Vec::new(),
+        let by = if by_appearance {
+            vec![asked.ask(aggregates::min(ident(position)))]
+        } else if is_ordered {
+            names(keys).map(ident).collect()
+        } else {
+            Vec::new()
         };
         let order: Vec<_> = by.iter().map(|_| Key::ascending(fresh_name("order"))).collect();
         columns.extend(by.into_iter().zip(&order).map(|(expr, key)| expr.alias(&key.column)));
-        if asked.0.is_empty() && keys.is_empty() {
+        if asked.aggregates.is_empty() && keys.is_empty() {
             asked.ask(aggregates::count(lit(1)));
         }
-        let aggregates = asked.0.into_iter().map(|(aggregate, name)| aggregate.alias(name));
+        let aggregates =
+            asked.aggregates.into_iter().map(|(aggregate, name)| aggregate.alias(name));
         let grouped = planned.grouped_by(keys, aggregates.collect())?;
         Planned { order, bytes: if keys.is_empty() { 0.0 } else { grouped.bytes / 8.0 }, ..grouped }
             .project(columns)
@@ -201,7 +211,25 @@ impl Lowering<'_> {
     }
 }
 
+/// Whether all that is wanted beside the keys is the number of distinct values of one input.
+fn only_counts_distinct(given: &[Value], inputs: &[Value]) -> bool {
+    let fits = |value: &Value| {
+        matches!(
+            value.0.kind,
+            Kind::Key(_) | Kind::Aggregate { function: Aggregate::Distinct, skips_nulls: true, .. }
+        )
+    };
+    given.iter().all(fits) && super::distinct(inputs).len() == 1
+}
+
 impl Planned {
+    fn without_null_keys(self, keys: &[Value]) -> Result<Self> {
+        match names(keys).map(|key| ident(key).is_not_null()).reduce(Expr::and) {
+            Some(complete) => self.then(|plan| plan.filter(complete)),
+            None => Ok(self),
+        }
+    }
+
     fn grouped_by(self, keys: &[Value], aggregates: Vec<Expr>) -> Result<Self> {
         let keys: Vec<_> = names(&super::distinct(keys)).map(ident).collect();
         self.then(|plan| plan.aggregate(keys, aggregates))
@@ -215,7 +243,7 @@ fn aggregate(
     data_type: &DataType,
     position: &str,
     asked: &mut Asked,
-) -> Outcome<Option<Expr>> {
+) -> DataFusionResult<Option<Expr>> {
     use DataType as T;
     let input = ident(asked.column(function, value));
     let is_listed = asked.is_listed(function);

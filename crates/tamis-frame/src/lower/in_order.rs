@@ -7,7 +7,7 @@ use datafusion::logical_expr::ident;
 use tamis_run::Result;
 
 use super::{Fused, Lowering, Relation, distinct, names, with_keys};
-use crate::ordered::{Input, Sorted, Windowed, Work, WorkSource};
+use crate::ordered::{Operator, OperatorInput, OperatorSource, Sorted, Windowed};
 use crate::uncast::Use;
 use crate::{SortKey, Value, Window};
 
@@ -19,11 +19,11 @@ impl Lowering<'_> {
         given: &[Value],
     ) -> Result<Relation> {
         self.note(keys.iter().map(|key| Use::ordered(&key.value)));
-        let holds_all = !self.is_topped && self.settings.memory_limit.is_none();
+        let holds_all = !self.is_top_k && self.settings.memory_limit.is_none();
         match relation.keep(names(&distinct(&with_keys(given, keys))))? {
             Relation::Fused(fused) if holds_all && !keys.is_empty() => {
                 let (bytes, input) = (fused.bytes(), self.input(Relation::Fused(fused))?);
-                Ok(worked(Sorted::new(input, keys, names(given))?, bytes))
+                Ok(ordered_relation(Sorted::new(input, keys, names(given))?, bytes))
             }
             other => self.planned(other)?.ordered_by(keys).map(Relation::Planned),
         }
@@ -55,20 +55,21 @@ impl Lowering<'_> {
             }));
         }
         let (bytes, input) = (relation.bytes(), self.input(relation)?);
-        Ok(worked(Windowed::new(input, (function, value), names(keys), name)?, bytes))
+        Ok(ordered_relation(Windowed::new(input, (function, value), names(keys), name)?, bytes))
     }
 
-    pub(super) fn input(&mut self, relation: Relation) -> Result<Input> {
+    pub(super) fn input(&mut self, relation: Relation) -> Result<OperatorInput> {
         let fused = self.fused(relation)?;
         let policy = self.policy(&fused);
         let planned = fused.pipeline.to_batches_with(policy, &self.run.child())?;
         self.has_guessed |= planned.is_guess();
         self.scans.push(fused.pipeline.clone());
-        Ok(Input { pipeline: fused.pipeline, policy, schema: planned.schema() })
+        Ok(OperatorInput { pipeline: fused.pipeline, policy, schema: planned.schema() })
     }
 }
 
-pub(super) fn worked(work: impl Work + 'static, bytes: f64) -> Relation {
-    let pipeline = WorkSource { work: Arc::new(work), bytes: bytes as u64 }.into();
+/// The rows that an operator gives, as the start of a new pipeline.
+pub(super) fn ordered_relation(operator: impl Operator + 'static, bytes: f64) -> Relation {
+    let pipeline = OperatorSource { operator: Arc::new(operator), bytes: bytes as u64 }.into();
     Relation::Fused(Fused { pipeline, is_ordered: true, has_own_limit: false, share: 1.0 })
 }

@@ -6,7 +6,7 @@ use datafusion::functions::core::expr_fn::coalesce;
 use datafusion::logical_expr::{Expr, JoinType, cast, ident, lit};
 use tamis_run::Result;
 
-use super::in_order::worked;
+use super::in_order::ordered_relation;
 use super::relation::{Key, Planned, common_type};
 use super::{Lowering, Relation, names};
 use crate::long_text::long_type;
@@ -104,7 +104,7 @@ impl Lowering<'_> {
             Ok((names, key_type(types.0, types.1, left.label())?))
         });
         let keys = keys.collect::<Result<_>>()?;
-        Ok(worked(Joined::new(sides, keys, keeps_unmatched, columns)?, bytes))
+        Ok(ordered_relation(Joined::new(sides, keys, keeps_unmatched, columns)?, bytes))
     }
 
     pub(super) fn join(

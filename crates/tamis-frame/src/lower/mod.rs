@@ -24,6 +24,7 @@ use crate::rows::Op;
 use crate::uncast::Use;
 use crate::value::{Kind, fresh_name, substitute};
 use crate::{Aggregate, Rows, Settings, SortKey, Statistic, Value, Window};
+use group::Grouping;
 pub(crate) use relation::{Fused, Relation};
 use relation::{Key, Planned};
 
@@ -33,7 +34,7 @@ pub(crate) struct Lowering<'a> {
     /// Types come from a survey of each whole input, not from its start.
     pub is_exact: bool,
     /// Only the first rows are wanted, so a sort need not hold the rest.
-    is_topped: bool,
+    is_top_k: bool,
     /// Some scan's types are a guess, which the run may outgrow.
     pub has_guessed: bool,
     /// Plans that must have no rows, with the error if one has.
@@ -69,13 +70,20 @@ fn dependencies(rows: &Rows, wanted: &[Value]) -> (Vec<Value>, Vec<Value>) {
     let (mut computed, mut given, mut seen) = (Vec::new(), Vec::new(), HashSet::default());
     let mut stack: Vec<_> = wanted.iter().rev().map(|value| (value, false)).collect();
     while let Some((value, is_ready)) = stack.pop() {
-        match value.arguments().filter(|_| value.0.home.is(rows)) {
-            _ if is_ready => computed.push(value.clone()),
-            _ if !seen.insert(value.name()) => {}
-            Some(arguments) => stack.extend(
-                [(value, true)].into_iter().chain(arguments.into_iter().rev().map(|a| (a, false))),
-            ),
-            None => given.push(value.clone()),
+        if is_ready {
+            computed.push(value.clone());
+            continue;
+        }
+        if !seen.insert(value.name()) {
+            continue;
+        }
+        match value.arguments() {
+            Some(arguments) if value.0.home.is(rows) => {
+                // It comes off the stack again once its arguments have.
+                stack.push((value, true));
+                stack.extend(arguments.into_iter().rev().map(|argument| (argument, false)));
+            }
+            _ => given.push(value.clone()),
         }
     }
     (computed, given)
@@ -135,7 +143,7 @@ impl<'a> Lowering<'a> {
             run,
             settings,
             is_exact,
-            is_topped: false,
+            is_top_k: false,
             has_guessed: false,
             checks: Vec::new(),
             uses: Vec::new(),
@@ -215,15 +223,17 @@ impl<'a> Lowering<'a> {
     /// Whether so little is read that sharing DataFusion's work would cost more than it saves.
     pub(crate) fn is_small(&self) -> bool {
         let bytes = self.scans.iter().map(Pipeline::stored_bytes).sum::<Option<u64>>();
-        let one_run = self.run.options().tuning.run_size.unwrap_or(2 << 20);
-        bytes.is_some_and(|bytes| bytes < one_run as u64)
+        let one_morsel = self.run.options().tuning.run_size.unwrap_or(2 << 20);
+        bytes.is_some_and(|bytes| bytes < one_morsel as u64)
     }
 
     pub(crate) fn policy(&self, fused: &Fused) -> Policy {
-        match () {
-            () if fused.has_own_limit => Policy::SurveyNeeded,
-            () if self.is_exact || fused.pipeline.has_limit() => Policy::SurveyWhole,
-            () => Policy::Guess(Recovery::Report),
+        if fused.has_own_limit {
+            Policy::SurveyNeeded
+        } else if self.is_exact || fused.pipeline.has_limit() {
+            Policy::SurveyWhole
+        } else {
+            Policy::Guess(Recovery::Report)
         }
     }
 
@@ -288,13 +298,14 @@ impl<'a> Lowering<'a> {
             Op::Sort(input, _) => self.lower(input, given, false)?,
             &Op::Slice { ref input, offset, count } => {
                 // Unless it has to read everything, a slice could stop before a guess is disproved.
-                let before = (self.is_exact, self.is_topped);
-                self.is_topped = count.is_some();
+                let (was_exact, was_top_k) = (self.is_exact, self.is_top_k);
+                self.is_top_k = count.is_some();
                 self.is_exact |= !matches!(input.0.op, Op::Sort(..) | Op::Group { .. });
                 let needed = count.map_or(u64::MAX, |count| count.saturating_add(offset));
                 let top_k = self.top_k(input, given, needed).transpose();
                 let relation = top_k.unwrap_or_else(|| self.lower(input, given, true));
-                (self.is_exact, self.is_topped) = before;
+                self.is_exact = was_exact;
+                self.is_top_k = was_top_k;
                 match relation? {
                     Relation::Fused(fused) => {
                         let share = if count.is_some() { 0.0 } else { fused.share };
@@ -319,7 +330,7 @@ impl<'a> Lowering<'a> {
             Op::Group { input, keys, sort, drops_nulls } => Relation::Planned(self.group(
                 input,
                 keys,
-                (*sort, *drops_nulls),
+                Grouping { sort: *sort, drops_nulls: *drops_nulls },
                 given,
                 is_ordered,
             )?),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields, Schema};
-use datafusion::error::Result as Outcome;
+use datafusion::error::Result as DataFusionResult;
 use datafusion::functions::core::expr_fn::get_field;
 use datafusion::functions_window::row_number::row_number;
 use datafusion::logical_expr::{
@@ -89,7 +89,7 @@ impl Key {
 impl Planned {
     pub(crate) fn then(
         self,
-        step: impl FnOnce(LogicalPlanBuilder) -> Outcome<LogicalPlanBuilder>,
+        step: impl FnOnce(LogicalPlanBuilder) -> DataFusionResult<LogicalPlanBuilder>,
     ) -> Result<Self> {
         let plan = step(LogicalPlanBuilder::new(self.plan))
             .and_then(LogicalPlanBuilder::build)

@@ -7,17 +7,17 @@ use arrow::datatypes::{DataType, SchemaRef};
 use tamis_run::steps::batch_of;
 use tamis_run::{Result, Run};
 
-use super::{Input, Stream, Work, cast, or_error, schema_of};
+use super::{Operator, OperatorInput, Stream, cast, or_error, schema_of};
 
 pub(crate) struct Concatenated {
     /// Each with its name for every column, or none for nulls.
-    parts: Vec<(Input, Vec<Option<String>>)>,
+    parts: Vec<(OperatorInput, Vec<Option<String>>)>,
     schema: SchemaRef,
 }
 
 impl Concatenated {
     pub(crate) fn new<'a>(
-        parts: Vec<(Input, Vec<Option<String>>)>,
+        parts: Vec<(OperatorInput, Vec<Option<String>>)>,
         columns: impl Iterator<Item = (&'a str, &'a DataType)>,
     ) -> Self {
         Self { parts, schema: schema_of(columns) }
@@ -32,7 +32,7 @@ impl Concatenated {
     }
 }
 
-impl Work for Concatenated {
+impl Operator for Concatenated {
     fn describe(&self) -> String {
         format!("Concat({} parts)", self.parts.len())
     }

@@ -9,7 +9,7 @@ use tamis_run::steps::batch_of;
 use tamis_run::{Error, Result, Run};
 
 use super::groups::Groups;
-use super::{Input, Stream, Work, cast, or_error, schema_of};
+use super::{Operator, OperatorInput, Stream, cast, or_error, schema_of};
 use crate::by_group::ByGroup;
 use crate::long_text::{long_batch, long_schema, long_type, usual};
 
@@ -27,7 +27,7 @@ pub(crate) enum Taken {
 }
 
 pub(crate) struct Joined {
-    sides: [Input; 2],
+    sides: [OperatorInput; 2],
     /// Each key's name on either side, and the type that they are compared in.
     keys: Vec<([String; 2], DataType)>,
     keeps_unmatched: bool,
@@ -36,7 +36,7 @@ pub(crate) struct Joined {
 }
 
 /// The right side, with its rows by group.
-struct Held {
+struct BuildSide {
     batch: RecordBatch,
     rows: Vec<u64>,
     bounds: Vec<usize>,
@@ -44,7 +44,7 @@ struct Held {
     has_repeats: bool,
 }
 
-impl Held {
+impl BuildSide {
     fn matches(&self, group: usize) -> &[u64] {
         self.bounds.get(group..group + 2).map_or(&[], |ends| &self.rows[ends[0]..ends[1]])
     }
@@ -65,7 +65,7 @@ fn longest_row(batch: &RecordBatch) -> usize {
 
 impl Joined {
     pub(crate) fn new(
-        sides: [Input; 2],
+        sides: [OperatorInput; 2],
         keys: Vec<([String; 2], DataType)>,
         keeps_unmatched: bool,
         columns: Vec<(&str, Taken)>,
@@ -99,7 +99,7 @@ impl Joined {
     /// The result for one batch of the left side.
     fn probe(
         self: Arc<Self>,
-        held: Arc<Held>,
+        held: Arc<BuildSide>,
         groups: &mut Groups,
         left: RecordBatch,
     ) -> Result<Stream> {
@@ -146,7 +146,7 @@ impl Joined {
     }
 }
 
-impl Work for Joined {
+impl Operator for Joined {
     fn describe(&self) -> String {
         let keys: Vec<_> = self.keys.iter().map(|([left, _], _)| left.as_str()).collect();
         let kind = if self.keeps_unmatched { "Left" } else { "Inner" };
@@ -169,7 +169,7 @@ impl Work for Joined {
         let (mut groups, mut numbers) = self.groups_of(&batch)?;
         let ByGroup { rows, bounds } = ByGroup::sort(&mut numbers, groups.count());
         let (longest_row, has_repeats) = (longest_row(&batch), rows.len() > groups.count());
-        let held = Arc::new(Held { batch, rows, bounds, longest_row, has_repeats });
+        let held = Arc::new(BuildSide { batch, rows, bounds, longest_row, has_repeats });
         Ok(Box::new(self.sides[0].batches(run)?.flat_map(move |left| {
             let (this, held) = (Arc::clone(&self), Arc::clone(&held));
             or_error(left.and_then(|left| this.probe(held, &mut groups, left)))

@@ -1,4 +1,4 @@
-//! Work on rows in their order, as a source that reads other pipelines.
+//! Operators that keep rows in their order. Each is a source that reads other pipelines.
 //!
 //! DataFusion promises no order, so it would number the rows, and sort or merge by those numbers
 //! afterwards. Here rows stay where they are, and what follows is still a pipeline.
@@ -51,14 +51,14 @@ fn cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     Ok(cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })?)
 }
 
-pub(crate) struct Input {
+pub(crate) struct OperatorInput {
     pub pipeline: Pipeline,
     pub policy: Policy,
-    /// The pipeline's, when the work was planned.
+    /// The pipeline's, when the operator was planned.
     pub schema: SchemaRef,
 }
 
-impl Input {
+impl OperatorInput {
     fn batches(&self, run: &Run) -> Result<Batches> {
         let batches = self.pipeline.to_batches_with(self.policy, &run.child())?;
         if batches.schema() == self.schema { Ok(batches) } else { Err(Error::outgrown()) }
@@ -69,7 +69,7 @@ impl Input {
     }
 }
 
-pub(crate) trait Work: Send + Sync {
+pub(crate) trait Operator: Send + Sync {
     /// For `explain`.
     fn describe(&self) -> String;
 
@@ -79,15 +79,15 @@ pub(crate) trait Work: Send + Sync {
 }
 
 #[derive(Clone)]
-pub(crate) struct WorkSource {
-    pub work: Arc<dyn Work>,
+pub(crate) struct OperatorSource {
+    pub operator: Arc<dyn Operator>,
     /// A rough guess at the size of its rows.
     pub bytes: u64,
 }
 
-impl Source for WorkSource {
+impl Source for OperatorSource {
     fn describe(&self) -> String {
-        self.work.describe()
+        self.operator.describe()
     }
 
     fn stored_bytes(&self) -> Option<u64> {
@@ -99,17 +99,17 @@ impl Source for WorkSource {
     }
 }
 
-impl Reader for WorkSource {
+impl Reader for OperatorSource {
     fn name(&self) -> Arc<str> {
         NAME.into()
     }
 
     fn layout(&self, _: &Knowledge) -> Result<Layout> {
-        Ok(Layout::from(self.work.schema()))
+        Ok(Layout::from(self.operator.schema()))
     }
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
-        Ok(deferred(scan, move |scan| Arc::clone(&self.work).rows(&scan.run)))
+        Ok(deferred(scan, move |scan| Arc::clone(&self.operator).rows(&scan.run)))
     }
 
     fn explain(&self, _: &Program, _: Option<u64>) -> Vec<String> {

@@ -8,16 +8,16 @@ use arrow::datatypes::SchemaRef;
 use tamis_run::steps::batch_of;
 use tamis_run::{Pool, Result, Run, gathered};
 
-use super::{Input, Stream, Work};
+use super::{Operator, OperatorInput, Stream};
 use crate::SortKey;
-use crate::functions::order::{Order, Place};
+use crate::functions::order::{KeyedRow, Order};
 
 const BATCH_BYTES: usize = 4 << 20;
 /// A column up to this size is joined into one array, which is quicker to take rows from.
 const MOST_JOINED: usize = 1 << 30;
 
 pub(crate) struct Sorted {
-    input: Input,
+    input: OperatorInput,
     keys: Vec<(usize, SortOptions)>,
     /// The columns that come out.
     kept: Vec<usize>,
@@ -26,7 +26,7 @@ pub(crate) struct Sorted {
 
 impl Sorted {
     pub(crate) fn new<'a>(
-        input: Input,
+        input: OperatorInput,
         keys: &[SortKey],
         kept: impl Iterator<Item = &'a str>,
     ) -> Result<Self> {
@@ -40,7 +40,7 @@ impl Sorted {
     }
 }
 
-impl Work for Sorted {
+impl Operator for Sorted {
     fn describe(&self) -> String {
         let name = |at: &usize| self.input.schema.field(*at).name();
         let keys = self.keys.iter().map(|(at, options)| format!("{} {options}", name(at)));
@@ -69,7 +69,7 @@ impl Work for Sorted {
         let is_shared = rows > step;
         let columns =
             Pool::each(run, is_shared, columns.into_iter(), joined).collect::<Result<_>>()?;
-        let held = Held { places, columns, starts, schema: self.schema() };
+        let held = SortInput { places, columns, starts, schema: self.schema() };
         let gather = move |first: usize| held.gather(&held.places[first..rows.min(first + step)]);
         Ok(Box::new(Pool::each(run, is_shared, (0..rows).step_by(step), gather)))
     }
@@ -90,8 +90,8 @@ fn joined(parts: Vec<ArrayRef>) -> Result<Vec<ArrayRef>> {
     }
 }
 
-struct Held {
-    places: Vec<Place>,
+struct SortInput {
+    places: Vec<KeyedRow>,
     /// Each as one array, or as one for each batch.
     columns: Vec<Vec<ArrayRef>>,
     /// The number of each batch's first row.
@@ -99,10 +99,10 @@ struct Held {
     schema: SchemaRef,
 }
 
-impl Held {
-    fn gather(&self, places: &[Place]) -> Result<RecordBatch> {
+impl SortInput {
+    fn gather(&self, places: &[KeyedRow]) -> Result<RecordBatch> {
         let rows: Vec<_> = places.iter().map(|place| place.row() as u32).collect();
-        let in_batch = |place: &Place| {
+        let in_batch = |place: &KeyedRow| {
             let batch = self.starts.partition_point(|start| *start <= place.row()) - 1;
             (batch, place.row() - self.starts[batch])
         };

@@ -9,14 +9,14 @@ use tamis_run::steps::batch_of;
 use tamis_run::{Result, Run};
 
 use super::groups::Groups;
-use super::{Input, Stream, Work};
+use super::{Operator, OperatorInput, Stream};
 use crate::Window;
 use crate::by_group::ByGroup;
 use crate::functions::window::{MOST_CARRIED, WindowFunction};
 use crate::long_text::{long, long_type, usual, usual_type};
 
 pub(crate) struct Windowed {
-    input: Input,
+    input: OperatorInput,
     /// The input's columns, and then the new one.
     schema: SchemaRef,
     function: WindowFunction,
@@ -26,7 +26,7 @@ pub(crate) struct Windowed {
 
 impl Windowed {
     pub(crate) fn new<'a>(
-        input: Input,
+        input: OperatorInput,
         (window, value): (Window, Option<&str>),
         keys: impl Iterator<Item = &'a str>,
         name: &str,
@@ -72,7 +72,7 @@ impl Windowed {
     }
 }
 
-impl Work for Windowed {
+impl Operator for Windowed {
     fn describe(&self) -> String {
         format!("{:?}", self.function.window)
     }
@@ -83,7 +83,8 @@ impl Work for Windowed {
 
     fn rows(self: Arc<Self>, run: &Run) -> Result<Stream> {
         let (batches, mut groups) = (self.input.batches(run)?, Groups::default());
-        Ok(match (self.value, self.function.carry().filter(|_| self.keys.is_empty())) {
+        let carry = if self.keys.is_empty() { self.function.carry() } else { None };
+        Ok(match (self.value, carry) {
             (None, _) => {
                 let mut counts = Vec::new();
                 Box::new(batches.map(move |batch| {

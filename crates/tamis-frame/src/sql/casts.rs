@@ -8,7 +8,7 @@ use arrow::compute::kernels::cast_utils::Parser;
 use arrow::datatypes::{DataType, Date32Type, Float64Type};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
-use datafusion::error::Result as Outcome;
+use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
@@ -16,7 +16,7 @@ use datafusion::logical_expr::{
     lit,
 };
 
-pub(super) fn corrected(plan: LogicalPlan) -> Outcome<Transformed<LogicalPlan>> {
+pub(super) fn corrected(plan: LogicalPlan) -> DataFusionResult<Transformed<LogicalPlan>> {
     let schema = merge_schema(&plan.inputs());
     let names = NamePreserver::new(&plan);
     plan.map_expressions(|expr| {
@@ -70,7 +70,7 @@ fn applied(
     input: &Expr,
     data_type: DataType,
 ) -> Expr {
-    let invoke = move |arguments: &[ColumnarValue]| -> Outcome<ColumnarValue> {
+    let invoke = move |arguments: &[ColumnarValue]| -> DataFusionResult<ColumnarValue> {
         let arrays = ColumnarValue::values_to_arrays(arguments)?;
         Ok(ColumnarValue::Array(kernel(&arrays[0])))
     };

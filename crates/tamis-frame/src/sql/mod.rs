@@ -9,7 +9,7 @@ mod table;
 use std::sync::Arc;
 
 use datafusion::common::TableReference;
-use datafusion::error::Result as Outcome;
+use datafusion::error::Result as DataFusionResult;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::{SQLOptions, SessionContext};
@@ -77,7 +77,7 @@ fn planned(
 }
 
 /// The analyzed plan, in which no arithmetic wraps and no cast cuts a value.
-fn with_exact_values(plan: LogicalPlan, state: &SessionState) -> Outcome<LogicalPlan> {
+fn with_exact_values(plan: LogicalPlan, state: &SessionState) -> DataFusionResult<LogicalPlan> {
     let analyzed = |plan: LogicalPlan| {
         state.analyzer().execute_and_check(plan, state.config_options(), |_, _| {})
     };
@@ -88,7 +88,7 @@ fn with_exact_values(plan: LogicalPlan, state: &SessionState) -> Outcome<Logical
 }
 
 /// Columns of two tables may share a name, which a frame's cannot.
-fn with_distinct_names(plan: LogicalPlan) -> Outcome<LogicalPlan> {
+fn with_distinct_names(plan: LogicalPlan) -> DataFusionResult<LogicalPlan> {
     let mut seen = foldhash::HashMap::<String, usize>::default();
     let columns = plan.schema().columns().into_iter().map(|column| {
         let repeats = *seen.entry(column.name.clone()).and_modify(|count| *count += 1).or_default();

@@ -4,7 +4,7 @@
 use arrow::datatypes::DataType;
 use datafusion::common::Column;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::error::Result as Outcome;
+use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::{BinaryExpr, Cast, Expr, LogicalPlan, Operator, TryCast};
 use tamis_expr::Function;
 
@@ -20,7 +20,7 @@ const PICKS: [&str; 7] = ["min", "max", "first_value", "last_value", "nth_value"
 /// How the units of `date_part` and `date_trunc` start that do not depend on the day.
 const SHORT_UNITS: [&str; 7] = ["hour", "minute", "second", "millis", "micro", "nano", "epoch"];
 
-pub(super) fn uses(query: &LogicalPlan, tables: &[(String, Frame)]) -> Outcome<Vec<Use>> {
+pub(super) fn uses(query: &LogicalPlan, tables: &[(String, Frame)]) -> DataFusionResult<Vec<Use>> {
     let mut found = Vec::new();
     query.apply_with_subqueries(|node| {
         let traced = |expr: &Expr| {
@@ -58,7 +58,7 @@ pub(super) fn uses(query: &LogicalPlan, tables: &[(String, Frame)]) -> Outcome<V
 pub(super) fn times_with_days(
     query: &LogicalPlan,
     tables: &[(String, Frame)],
-) -> Outcome<Vec<Operand>> {
+) -> DataFusionResult<Vec<Operand>> {
     let mut trace = Trace::new(query, tables, is_in_utc);
     query.apply_with_subqueries(|node| {
         node.apply_expressions(|expr| {
@@ -100,8 +100,11 @@ fn ordered_by(expr: &Expr) -> Vec<&Expr> {
         Expr::WindowFunction(call) => (call.fun.name(), &call.params.args, &call.params.order_by),
         _ => return Vec::new(),
     };
-    let extremes = arguments.iter().filter(|_| matches!(name, "min" | "max"));
-    order.iter().map(|key| &key.expr).chain(extremes).collect()
+    let mut compared: Vec<_> = order.iter().map(|key| &key.expr).collect();
+    if matches!(name, "min" | "max") {
+        compared.extend(arguments);
+    }
+    compared
 }
 
 fn ordering(operator: Operator) -> Option<Function> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::error::Result as Outcome;
+use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
@@ -19,7 +19,7 @@ use tamis_run::BatchProgram;
 use crate::functions::program::ProgramFunction;
 use crate::session::external;
 
-pub(super) fn checked(plan: LogicalPlan) -> Outcome<Transformed<LogicalPlan>> {
+pub(super) fn checked(plan: LogicalPlan) -> DataFusionResult<Transformed<LogicalPlan>> {
     let (schema, names) = (merge_schema(&plan.inputs()), NamePreserver::new(&plan));
     let plan = plan.map_expressions(|expr| {
         let name = names.save(&expr);
@@ -48,7 +48,7 @@ pub(super) fn checked(plan: LogicalPlan) -> Outcome<Transformed<LogicalPlan>> {
 }
 
 /// The expressions, adding 64-bit integers as decimals; None if none does.
-fn with_wide_sums(exprs: &[Expr], schema: &DFSchema) -> Outcome<Option<Vec<Expr>>> {
+fn with_wide_sums(exprs: &[Expr], schema: &DFSchema) -> DataFusionResult<Option<Vec<Expr>>> {
     let widen = |mut expr: Expr| {
         let argument = match &mut expr {
             Expr::AggregateFunction(call) if call.func.name() == "sum" => {
@@ -78,7 +78,11 @@ fn with_wide_sums(exprs: &[Expr], schema: &DFSchema) -> Outcome<Option<Vec<Expr>
 }
 
 /// A shift by the integer's whole width leaves 0, where DataFusion would wrap the count.
-fn shifted_right(shift: &Expr, sides: [&Expr; 2], schema: &DFSchema) -> Outcome<Transformed<Expr>> {
+fn shifted_right(
+    shift: &Expr,
+    sides: [&Expr; 2],
+    schema: &DFSchema,
+) -> DataFusionResult<Transformed<Expr>> {
     let ([value, count], result) = (sides, shift.get_type(schema)?);
     let Some(bytes) = result.primitive_width() else { return Ok(Transformed::no(shift.clone())) };
     let is_beyond = count.clone().not_between(lit(0i64), lit(8 * bytes as i64 - 1));
@@ -86,7 +90,7 @@ fn shifted_right(shift: &Expr, sides: [&Expr; 2], schema: &DFSchema) -> Outcome<
     when(is_beyond, zero).otherwise(shift.clone()).map(Transformed::yes)
 }
 
-fn checked_arithmetic(expr: Expr, schema: &DFSchema) -> Outcome<Transformed<Expr>> {
+fn checked_arithmetic(expr: Expr, schema: &DFSchema) -> DataFusionResult<Transformed<Expr>> {
     let zero = lit(0i64);
     let (function, sides) = match &expr {
         Expr::BinaryExpr(BinaryExpr { left, op, right }) => match op {
@@ -103,9 +107,9 @@ fn checked_arithmetic(expr: Expr, schema: &DFSchema) -> Outcome<Transformed<Expr
         _ => return Ok(Transformed::no(expr)),
     };
     let integer = |expr: &Expr| expr.get_type(schema).ok().filter(DataType::is_integer);
-    let Some(result) = integer(&expr).filter(|_| sides.iter().all(|side| integer(side).is_some()))
-    else {
-        return Ok(Transformed::no(expr));
+    let result = match integer(&expr) {
+        Some(result) if sides.iter().all(|side| integer(side).is_some()) => result,
+        _ => return Ok(Transformed::no(expr)),
     };
     // A narrow result is worked out in 64 bits, and casting it back is the check.
     let is_shift = function == Function::Power;

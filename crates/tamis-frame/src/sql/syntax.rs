@@ -30,8 +30,10 @@ pub(super) fn with_stack_for<T>(query: &str, work: impl FnOnce() -> T) -> T {
 pub(super) fn parse(query: &str) -> Result<Select> {
     let no_select = || Error::plan("only a single SELECT can be run");
     let mut statements = DFParser::parse_sql(query).map_err(failed)?;
-    let mut statement =
-        statements.pop_front().filter(|_| statements.is_empty()).ok_or_else(no_select)?;
+    if statements.len() > 1 {
+        return Err(no_select());
+    }
+    let mut statement = statements.pop_front().ok_or_else(no_select)?;
     let Statement::Statement(inner) = &mut statement else { return Err(no_select()) };
     let ast::Statement::Query(query) = &mut **inner else { return Err(no_select()) };
     let mut walk = Walk::default();

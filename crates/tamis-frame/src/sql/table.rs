@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::error::Result as Outcome;
+use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::{
     BinaryExpr, Expr, Operator, TableProviderFilterPushDown, TableType,
 };
@@ -71,7 +71,7 @@ impl TableProvider for Table {
     fn supports_filters_pushdown(
         &self,
         filters: &[&Expr],
-    ) -> Outcome<Vec<TableProviderFilterPushDown>> {
+    ) -> DataFusionResult<Vec<TableProviderFilterPushDown>> {
         use TableProviderFilterPushDown::{Inexact, Unsupported};
         Ok(filters
             .iter()
@@ -85,7 +85,7 @@ impl TableProvider for Table {
         projection: Option<&[usize]>,
         filters: &[Expr],
         _: Option<usize>,
-    ) -> Outcome<Arc<dyn ExecutionPlan>> {
+    ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
         let frame = filters
             .iter()
             .filter_map(|filter| self.condition(filter))

@@ -22,15 +22,15 @@ pub(crate) fn check_days(times: &[Operand], run: &Run) -> Result<()> {
         let in_utc = col(name).cast(DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())));
         let differs = written_day.call(Function::NotEqual, [in_utc.cast(DataType::Date32)]);
         let column = pipeline.clone() | Stage::Select(vec![name.to_owned()], Missing::Raise);
-        // A column that became times later, or that has a zone of its own, is not in doubt.
+        // A column that became times later, or that has a zone of its own, cannot be misread.
         let schema = column.schema(&run.child())?;
         if !is_in_utc(schema.field(0).data_type()) {
             continue;
         }
-        let doubtful = column
+        let suspects = column
             | Stage::Filter(differs, Missing::Raise)
             | Stage::With(vec![(name.to_owned(), col(name).cast(DataType::Utf8))]);
-        for batch in doubtful.to_batches_with(Policy::SurveyWhole, &run.child())? {
+        for batch in suspects.to_batches_with(Policy::SurveyWhole, &run.child())? {
             let batch = batch?;
             let texts = batch.column(0).as_string_opt::<i32>();
             if let Some(text) = texts.and_then(|texts| texts.iter().flatten().next()) {

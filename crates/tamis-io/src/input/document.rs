@@ -13,13 +13,16 @@ use super::{ReadAt, Sequential, Stored};
 use crate::Compression;
 
 /// Tells how far into a stored file a decoder is.
-struct CountingReader { stored: Sequential, taken: Arc<AtomicU64> }
+struct CountingReader {
+    stored: Sequential,
+    taken: Arc<AtomicU64>,
+}
 
 impl Read for CountingReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.stored.read(buffer)?;
-self.taken.store(self.stored.offset, Relaxed);
-Ok(len)
+        self.taken.store(self.stored.offset, Relaxed);
+        Ok(len)
     }
 }
 
@@ -122,7 +125,10 @@ impl Document {
 
     pub fn open(&self) -> Result<Arc<dyn ReadAt>> {
         let (bytes, taken) = (self.stored.open()?, Arc::new(AtomicU64::new(0)));
-        let counted = |bytes| CountingReader { stored: Sequential { bytes, offset: 0 }, taken: Arc::clone(&taken) };
+        let counted = |bytes| CountingReader {
+            stored: Sequential { bytes, offset: 0 },
+            taken: Arc::clone(&taken),
+        };
         let mut reader: Box<dyn Read + Send> = match self.compression {
             Some(compression) => compression.decoder(counted(bytes))?,
             None if self.encoding == UTF_8 && self.ending.is_none() => return Ok(bytes),

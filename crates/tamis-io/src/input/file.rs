@@ -26,12 +26,18 @@ struct FileState {
     modified: Option<SystemTime>,
     inode: u64,
     /// When its content or its `attributes` last changed, in nanoseconds since 1970. Unlike
-/// `modified`, nobody can set it.
-changed: i128,
-attributes: FileAttributes, }
+    /// `modified`, nobody can set it.
+    changed: i128,
+    attributes: FileAttributes,
+}
 
 #[derive(Debug, Clone, Default, PartialEq)]
-struct FileAttributes { links: u64, mode: u32, owner: u32, group: u32 }
+struct FileAttributes {
+    links: u64,
+    mode: u32,
+    owner: u32,
+    group: u32,
+}
 
 impl FileState {
     #[cfg(unix)]
@@ -41,8 +47,14 @@ impl FileState {
             len: metadata.len(),
             modified: metadata.modified().ok(),
             inode: metadata.ino(),
-            changed: i128::from(metadata.ctime()) * 1_000_000_000 + i128::from(metadata.ctime_nsec()),
-            attributes: FileAttributes { links: metadata.nlink(), mode: metadata.mode(), owner: metadata.uid(), group: metadata.gid() },
+            changed: i128::from(metadata.ctime()) * 1_000_000_000
+                + i128::from(metadata.ctime_nsec()),
+            attributes: FileAttributes {
+                links: metadata.nlink(),
+                mode: metadata.mode(),
+                owner: metadata.uid(),
+                group: metadata.gid(),
+            },
         }
     }
 

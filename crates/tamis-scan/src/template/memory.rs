@@ -98,23 +98,21 @@ impl<C: Default> Default for Memory<C> {
             parent: NodeId::SKIP,
             replaces: false,
         };
-        let (len, to, is_simple, keeps, member, ops, middle) = Default::default();
-        // UTF-8 never holds this byte.
-        let (head, last, mask, next, sibling) = ([0xff; 64], [0; 64], 1, NONE, NONE);
         let none = Learned {
-            head,
-            last,
-            mask,
-            len,
-            next,
-            sibling,
-            to,
+            // UTF-8 never holds this byte, so nothing matches.
+            head: [0xff; 64],
+            last: [0; 64],
+            mask: 1,
+            len: 0,
+            next: NONE,
+            sibling: NONE,
+            to: 0,
             capture,
-            is_simple,
-            keeps,
-            member,
-            ops,
-            middle,
+            is_simple: false,
+            keeps: 0,
+            member: 0,
+            ops: Box::default(),
+            middle: Box::default(),
             switch: None,
         };
         Self { edges: vec![none], states: Vec::new(), literal_bytes: 0 }
@@ -325,7 +323,10 @@ impl<C: Copy> Memory<C> {
 
     pub(super) fn learn(&mut self, state: StateId, literal: &[u8], edge: &Edge<C>) {
         // An empty literal would match anything, and hide the edges after it.
-        let Some(capture) = edge.capture.filter(|_| !literal.is_empty()) else { return };
+        if literal.is_empty() {
+            return;
+        }
+        let Some(capture) = edge.capture else { return };
         let is_full = self.edges.len() >= MOST_EDGES
             || self.literal_bytes + literal.len() > MOST_LITERAL_BYTES;
         if is_full || edge.member.is_some_and(|member| member >= 63) {

@@ -33,7 +33,10 @@ type Replies = SyncSender<Result<Reply>>;
 type Task = Box<dyn FnOnce(&rusqlite::Connection) + Send>;
 
 /// The thread that owns SQLite's connection, and its queue.
-struct ConnectionThread { tasks: Sender<Task>, thread: JoinHandle<()> }
+struct ConnectionThread {
+    tasks: Sender<Task>,
+    thread: JoinHandle<()>,
+}
 
 /// Starting a statement discards the replies to the one before. Dropping it stops its statement,
 /// and undoes what was not committed.
@@ -60,7 +63,13 @@ impl Connection {
         let thread = tamis_io::new_thread("sqlite");
         let thread = thread.spawn(move || queue.iter().for_each(|task| task(&connection)))?;
         let process = std::process::id();
-        Ok(Self { running: Some(ConnectionThread { tasks, thread }), replies: None, interrupt, wait, process })
+        Ok(Self {
+            running: Some(ConnectionThread { tasks, thread }),
+            replies: None,
+            interrupt,
+            wait,
+            process,
+        })
     }
 
     fn start(

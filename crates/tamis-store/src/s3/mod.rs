@@ -23,7 +23,7 @@ use self::bucket::Bucket;
 use self::listing::Listing;
 pub use self::profile::profiles_with;
 pub(crate) use self::settings::Options;
-use crate::object::{Address, Fetch, Object, FetchRange};
+use crate::object::{Address, Fetch, FetchRange, Object};
 use crate::{Url, UrlParts};
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];

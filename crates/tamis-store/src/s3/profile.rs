@@ -54,9 +54,14 @@ impl Profile {
 #[derive(Debug)]
 pub(super) struct ProfileKeys {
     name: Option<String>,
-    current: Mutex<DatedKeys>, }
+    current: Mutex<DatedKeys>,
+}
 
-struct DatedKeys { keys: Arc<AwsCredential>, read_at: Instant }
+#[derive(Debug)]
+struct DatedKeys {
+    keys: Arc<AwsCredential>,
+    read_at: Instant,
+}
 
 impl ProfileKeys {
     pub(super) fn new(name: Option<String>, keys: Arc<AwsCredential>) -> Self {

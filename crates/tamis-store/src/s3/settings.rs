@@ -108,8 +108,10 @@ impl Signer {
         let given: Vec<_> = Identity::named_in(&options.values).collect();
         let count = given.len() + usize::from(options.profile.is_some());
         let mut anonymous = last(&options.values, Key::SkipSignature);
-// The environment has no say once the options name an identity.
-if count == 0 { anonymous = anonymous.or(last(variables, Key::SkipSignature)); }
+        // The environment has no say once the options name an identity.
+        if count == 0 {
+            anonymous = anonymous.or(last(variables, Key::SkipSignature));
+        }
         if anonymous.is_some_and(is_true) {
             return Ok((Self::Nobody, Values::new()));
         }

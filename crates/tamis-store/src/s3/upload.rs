@@ -92,9 +92,15 @@ fn for_sink(mut error: Error, name: &str) -> io::Error {
     io::Error::other(error.in_file(name))
 }
 
-struct Multipart { id: MultipartId, _abort: OnTermination }
+struct Multipart {
+    id: MultipartId,
+    _abort: OnTermination,
+}
 
-struct SentPart { index: usize, id: PartId }
+struct SentPart {
+    index: usize,
+    id: PartId,
+}
 
 /// Writes one object: in parts, unless it all fits the first.
 struct ObjectUpload {
@@ -104,7 +110,7 @@ struct ObjectUpload {
     first_size: u64,
     held: Vec<u8>,
     /// Until it is complete.
-upload: Option<Multipart>,
+    upload: Option<Multipart>,
     started: usize,
     sending: JoinSet<Result<SentPart>>,
     sent: BTreeMap<usize, PartId>,
@@ -133,7 +139,8 @@ impl ObjectUpload {
         let path = self.path.clone();
         let id = self.bucket.ask(|store| async move { store.create_multipart(&path).await })?;
         let abort = self.bucket.abort(self.path.clone(), id.clone());
-        self.upload = Some(Multipart { id: id.clone(), _abort: OnTermination::call(move || tidy_up(abort)) });
+        self.upload =
+            Some(Multipart { id: id.clone(), _abort: OnTermination::call(move || tidy_up(abort)) });
         Ok(id)
     }
 

@@ -33,8 +33,10 @@ pub(crate) struct Page {
 }
 
 struct Previewed {
-/// A forked child cannot go on with its parent's download.
-process: u32, download: Arc<dyn Stored> }
+    /// A forked child cannot go on with its parent's download.
+    process: u32,
+    download: Arc<dyn Stored>,
+}
 
 impl Page {
     pub(crate) fn new(url: Url) -> Self {
@@ -85,7 +87,8 @@ impl Location for Page {
     fn preview(&self) -> Result<Vec<Arc<dyn Stored>>> {
         let found = self.resolve()?;
         if found[0].version().is_none() {
-            *lock(&self.previewed) = Some(Previewed { process: std::process::id(), download: Arc::clone(&found[0]) });
+            *lock(&self.previewed) =
+                Some(Previewed { process: std::process::id(), download: Arc::clone(&found[0]) });
         }
         Ok(found)
     }

@@ -10,15 +10,17 @@ use tamis_error::{Error, Result};
 use tamis_io::Stored;
 
 use super::{Client, broke_off, refused};
-use crate::object::{Address, Fetch, Object, FetchRange};
+use crate::object::{Address, Fetch, FetchRange, Object};
 use crate::transport::{backoff, date, header};
 
 const MOST_RESUMPTIONS: u32 = 5;
 
 /// The range that a response holds, and the size of the whole.
 pub(super) fn content_range(response: &HttpResponse) -> Option<(Range<u64>, u64)> {
-    if response.status() != 206 { return None; }
-let given = header(response, "content-range")?;
+    if response.status() != 206 {
+        return None;
+    }
+    let given = header(response, "content-range")?;
     let (range, size) = given.strip_prefix("bytes ")?.split_once('/')?;
     let (first, last) = range.split_once('-')?;
     let end = last.parse::<u64>().ok()?.checked_add(1)?;
