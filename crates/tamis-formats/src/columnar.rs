@@ -288,6 +288,11 @@ impl Reader for ColumnarReader {
         Arc::clone(&self.name)
     }
 
+    fn can_read_ahead(&self) -> bool {
+        // A stream without a version may be a pipe.
+        self.versions.len() == self.files.len() || self.parts().is_some()
+    }
+
     fn layout(&self, _: &Knowledge) -> Result<Layout> {
         Ok(self.layout.clone())
     }

@@ -1,4 +1,4 @@
-//! Bytes in and out. It knows nothing of rows or formats.
+//! Bytes in and out, and the threads that work on them. It knows nothing of rows or formats.
 //!
 //! ```text
 //! Location -> Stored (one version of a file) -> Document (decompressed UTF-8) -> ReadAt
@@ -21,4 +21,4 @@ pub use input::{Document, Input, Location, ReadAt, Sequential, Stored, Version, 
 pub use output::{Destination, Output, Upload};
 pub use secrets::{redact, redact_about, redact_around_data, redact_within};
 pub use termination::OnTermination;
-pub use threads::new_thread;
+pub use threads::{Job, Workers, new_thread};

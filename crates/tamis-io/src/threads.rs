@@ -1,6 +1,10 @@
-//! The one way to start a thread.
+//! The one way to start a thread, and the budget that a run's threads share.
+
+mod workers;
 
 use std::thread::Builder;
+
+pub use self::workers::{Job, Workers};
 
 /// A thread that profilers show as `tamis-` and its role, with a stack for deep documents.
 ///

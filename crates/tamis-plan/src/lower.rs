@@ -1,4 +1,4 @@
-//! Cuts a plan where rows must be seen in order or by user code.
+//! Cuts a plan where rows are multiplied, or must be seen in order or by user code.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -9,7 +9,7 @@ use arrow::compute::take_arrays;
 use arrow::datatypes::{Schema, UInt64Type};
 use tamis_expr::render::JsonText;
 
-use crate::{Error, Result, Stop};
+use crate::{Additions, Error, Result, Stop};
 
 pub type Chunks = Box<dyn Iterator<Item = Result<Chunk, Stop>> + Send>;
 
@@ -21,6 +21,7 @@ pub struct Chunk {
     /// In the order of their records.
     pub faults: Vec<Fault>,
     pub counts: Counts,
+    pub additions: Additions,
     /// The batch is what the consumer's combiner has made of the rows.
     pub is_combined: bool,
 }
@@ -147,7 +148,14 @@ impl Chunk {
     /// A batch whose faults will not say where they are.
     pub fn untraced(batch: RecordBatch, first_record: u64) -> Self {
         let counts = Counts { first_record, records: batch.num_rows() as u64, ..Counts::default() };
-        Self { batch, origins: None, faults: Vec::new(), counts, is_combined: false }
+        Self {
+            batch,
+            origins: None,
+            faults: Vec::new(),
+            counts,
+            additions: Additions::default(),
+            is_combined: false,
+        }
     }
 
     pub(crate) fn record_of(&self, row: usize) -> u64 {
@@ -206,21 +214,38 @@ impl Chunk {
 
     /// Splits off the first `rows` rows, with the faults and counts of the records up to there.
     pub(crate) fn split_front(&mut self, rows: usize) -> Chunk {
-        let end = self.record_of(rows - 1) + 1;
+        let front = self.copy_front(rows);
+        self.slice(rows, self.batch.num_rows() - rows);
+        front
+    }
+
+    /// As [`Chunk::split_front`], but the rows stay here too.
+    pub(crate) fn copy_front(&mut self, rows: usize) -> Chunk {
+        // Without origins, no record is known to have ended before the last row.
+        let end = match &self.origins {
+            Some(origins) => origins.records.value(rows - 1) + 1,
+            None => self.counts.first_record,
+        };
         let faults = self.faults.drain(..self.faults.partition_point(|fault| fault.record < end));
         let records = end.saturating_sub(self.counts.first_record).min(self.counts.records);
+        let additions = self.additions.split_before(end);
+        let added_later = self.additions.total();
         let mut front = Chunk {
             faults: faults.collect(),
-            counts: Counts { records, ..self.counts },
+            counts: Counts { records, added: self.counts.added - added_later, ..self.counts },
+            additions,
             batch: self.batch.clone(),
             origins: self.origins.clone(),
             is_combined: self.is_combined,
         };
         front.slice(0, rows);
-        self.slice(rows, self.batch.num_rows() - rows);
         let first_record = self.counts.first_record + records;
-        self.counts =
-            Counts { first_record, records: self.counts.records - records, ..Counts::default() };
+        self.counts = Counts {
+            first_record,
+            records: self.counts.records - records,
+            added: added_later,
+            ..Counts::default()
+        };
         front
     }
 }

@@ -1,55 +1,149 @@
-//! What follows the scan, on the consuming thread and in file order.
+//! What follows the scan. Limits and user code see the rows in file order, on the consuming thread.
+//! The rest runs on the workers, and its chunks come back in that order.
 
 use std::sync::Arc;
 
 use arrow::array::{UInt32Array, UInt64Array};
+use arrow::datatypes::SchemaRef;
 use tamis_expr::convert::Spellings;
 use tamis_expr::with_stack;
-use tamis_plan::{Barrier, BatchFunction, Program, Records, Refusal, UserError, Verdicts};
+use tamis_plan::{
+    Barrier, BatchFunction, Program, Records, Refusal, RowPredicate, UserError, Verdicts,
+};
 
-use crate::explode::explode;
+use crate::explode::{Explode, Portion};
 use crate::planner::Bound;
+use crate::sizes::bytes_in;
 use crate::steps::{self, batch_of};
-use crate::{Chunk, Chunks, Error, ErrorKind, Result, Run, Stop};
+use crate::{Chunk, Chunks, Combining, Error, ErrorKind, Pool, Result, Run, Scan, Stop};
 
 /// The most rows that user code is handed as objects at once.
 const PREDICATE_ROWS: usize = 2048;
+/// A smaller chunk takes less time than handing it to a worker does.
+const LEAST_SHARED_BYTES: usize = 16 << 10;
 
-/// Chains a barrier and the program after it onto `input`.
+/// Chains each barrier and the program after it onto `input`, which is what `scan` gives. The last
+/// program's rows go to the scan's combiner.
+///
+/// Keeping the workers busy takes several chunks at once, so they are used only for as long as the
+/// input can be read ahead unnoticed: see [`crate::Reader::can_read_ahead`].
 pub(crate) fn follow(
     input: Chunks,
-    barrier: Barrier,
-    program: Program,
-    spellings: Arc<dyn Spellings>,
-    run: &Run,
-    rejecting: bool,
+    later: Vec<(Barrier, Program)>,
+    scan: &Scan,
+    can_read_ahead: bool,
 ) -> Chunks {
-    let source = Arc::clone(&program.source);
-    let chunks: Chunks = match barrier {
-        Barrier::StageEnd(_) => input,
-        Barrier::Limit { rows, offset } => limit(input, rows, offset),
-        Barrier::Explode { column, keep_list } => {
-            Box::new(input.flat_map(move |chunk| match chunk {
-                Ok(chunk) => explode(chunk, column, keep_list, Arc::clone(&source)),
-                Err(error) => Box::new(std::iter::once(Err(error))),
-            }))
+    let (run, rejecting) = (&scan.run, scan.passes_faults());
+    let mut uses_workers = can_read_ahead && run.threads() > 1;
+    let mut chunks = input;
+    let mut later = later.into_iter().peekable();
+    while let Some((barrier, program)) = later.next() {
+        let mut programs = vec![program];
+        // The end of a stage needs no order, so a chunk stays on its thread.
+        while let Some((_, next)) = later.next_if(|(next, _)| matches!(next, Barrier::StageEnd(_)))
+        {
+            programs.push(next);
         }
-        Barrier::FilterWith { function, columns, schema } => {
-            Box::new(in_pieces(input, PREDICATE_ROWS, run).map(move |chunk| {
-                let mut chunk = chunk?;
-                let seen = columns.iter().map(|at| Arc::clone(chunk.batch.column(*at))).collect();
-                let seen = batch_of(&schema, seen, chunk.batch.num_rows())?;
-                let verdicts = function.test(&seen, !rejecting);
-                let verdicts = verdicts.map_err(|cause| Error::user("FilterRows", cause))?;
-                let kept = note_failures(&mut chunk, "FilterRows", verdicts);
-                chunk.take(&kept);
-                Ok(chunk)
-            }))
+        let row_work = RowWork {
+            programs,
+            spellings: Arc::clone(&scan.spellings),
+            rejecting,
+            combining: if later.peek().is_none() { scan.combining.clone() } else { None },
+        };
+        let output = match barrier {
+            Barrier::StageEnd(_) => row_work.after(chunks, run, uses_workers),
+            Barrier::Limit { rows, offset } => {
+                row_work.after(limit(chunks, rows, offset), run, uses_workers)
+            }
+            Barrier::Explode { column, keep_list } => {
+                let schema = Arc::clone(&row_work.programs[0].source);
+                let explode = Explode { column, keep_list, schema };
+                row_work.after_explode(chunks, explode, run, uses_workers)
+            }
+            Barrier::FilterWith { function, columns, schema } => {
+                // Reading ahead would call it for rows that may never be asked for.
+                uses_workers = false;
+                let kept = filtered(chunks, function, columns, schema, scan);
+                row_work.after(kept, run, uses_workers)
+            }
+        };
+        chunks = until_stopped(output, rejecting);
+    }
+    chunks
+}
+
+/// What is done to rows between two barriers. Any thread can do it, to chunks in any order.
+struct RowWork {
+    programs: Vec<Program>,
+    spellings: Arc<dyn Spellings>,
+    rejecting: bool,
+    combining: Option<Combining>,
+}
+
+impl RowWork {
+    fn apply(&self, mut chunk: Chunk) -> Result<Chunk> {
+        for program in &self.programs {
+            chunk = steps::apply(program, chunk, &*self.spellings, self.rejecting)?;
         }
-    };
-    let chunks =
-        chunks.map(move |chunk| Ok(steps::apply(&program, chunk?, &*spellings, rejecting)?));
-    until_stopped(Box::new(chunks), rejecting)
+        match &self.combining {
+            Some(combining) => combining.apply_to(chunk),
+            None => Ok(chunk),
+        }
+    }
+
+    fn after(self, input: Chunks, run: &Run, uses_workers: bool) -> Chunks {
+        let has_steps = self.programs.iter().any(|program| !program.steps.is_empty());
+        let is_shared = move |chunk: &Chunk| uses_workers && has_steps && is_large(chunk);
+        Box::new(Pool::try_each(run, input, is_shared, move |chunk| self.apply(chunk)))
+    }
+
+    /// Two rounds of jobs, so that the portions of a single chunk are shared out too.
+    fn after_explode(
+        self,
+        input: Chunks,
+        explode: Explode,
+        run: &Run,
+        uses_workers: bool,
+    ) -> Chunks {
+        let cutter = explode.clone();
+        let is_shared = move |chunk: &Chunk| uses_workers && is_large(chunk);
+        let cut = Pool::try_each(run, input, is_shared, move |chunk| Ok(cutter.cut(chunk)));
+        let portions = cut.flat_map(|cut| {
+            let failure = cut.as_ref().err().cloned();
+            cut.into_iter().flatten().map(Ok).chain(failure.map(Err))
+        });
+        Box::new(Pool::try_each(
+            run,
+            portions,
+            move |portion: &Portion| is_shared(&portion.parents),
+            move |portion| self.apply(explode.make_rows(portion)?),
+        ))
+    }
+}
+
+fn is_large(chunk: &Chunk) -> bool {
+    bytes_in(&chunk.batch) >= LEAST_SHARED_BYTES
+}
+
+/// The rows that a user's function keeps, when it is shown `columns` as `schema`.
+fn filtered(
+    input: Chunks,
+    function: Arc<dyn RowPredicate>,
+    columns: Vec<usize>,
+    schema: SchemaRef,
+    scan: &Scan,
+) -> Chunks {
+    let rejecting = scan.passes_faults();
+    Box::new(in_pieces(input, PREDICATE_ROWS, &scan.run).map(move |chunk| {
+        let mut chunk = chunk?;
+        let seen = columns.iter().map(|at| Arc::clone(chunk.batch.column(*at))).collect();
+        let seen = batch_of(&schema, seen, chunk.batch.num_rows())?;
+        let verdicts = function.test(&seen, !rejecting);
+        let verdicts = verdicts.map_err(|cause| Error::user("FilterRows", cause))?;
+        let kept = note_failures(&mut chunk, "FilterRows", verdicts);
+        chunk.take(&kept);
+        Ok(chunk)
+    }))
 }
 
 /// A stage's input. Each stage holds the one before it, so a user's loop can make the chain as deep

@@ -1,6 +1,7 @@
 //! The traits of sources and sinks, and the driver that runs a pipeline between them: surveys,
 //! stages after the scan, rejects, reports, progress and cancellation. It knows no format.
 
+mod additions;
 mod batch_columns;
 mod batch_program;
 mod batches;
@@ -32,6 +33,7 @@ mod source;
 mod spool;
 pub mod steps;
 
+pub use additions::Additions;
 pub use batch_columns::gathered;
 pub use batch_program::BatchProgram;
 pub use batches::Batches;
@@ -41,7 +43,7 @@ pub use knowledge::{Cursor, Extent, Knowledge, Merge, Outgrown, Stop};
 pub use needs::Needs;
 pub use pipeline::{Pipeline, Table};
 pub use policy::{Policy, Recovery};
-pub use pool::{Pool, Workers};
+pub use pool::Pool;
 pub use run::{Options, Progress, Report, Run, Tuning, Watcher, cores};
 pub use shard::Shard;
 pub use shared_rejects::SharedRejects;

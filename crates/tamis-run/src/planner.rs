@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use tamis_expr::convert::{Spelling, Spellings, Target};
+use tamis_expr::convert::{Spelling, Target};
 use tamis_plan::{Layout, Lowered, Nulls, Plan, Stage, bind, optimize};
 
 use crate::probes::Probes;
@@ -212,11 +212,10 @@ impl Planner {
             true => pass.tracking.max(Tracking::Lines),
             false => Tracking::Faults,
         };
-        let spellings: Arc<dyn Spellings> = Arc::new(bound.probes.clone());
         let scan = Scan {
             run: self.run.clone(),
             program: Arc::new(bound.lowered.scan.clone()),
-            spellings: Arc::clone(&spellings),
+            spellings: Arc::new(bound.probes.clone()),
             knowledge: bound.knowledge.clone(),
             from: pass.from,
             is_probe: pass.is_probe,
@@ -224,20 +223,14 @@ impl Planner {
             records: bound.records,
             is_last: pass.is_last && bound.probes.are_settled(),
             is_kept: pass.is_kept,
-            combining: if bound.lowered.later.is_empty() { pass.combining } else { None },
+            combining: pass.combining,
         };
-        let passes_faults = scan.passes_faults();
-        let mut chunks = later::until_stopped(Arc::clone(&self.reader).scan(scan)?, passes_faults);
-        for (barrier, program) in bound.lowered.later.clone() {
-            chunks = later::follow(
-                chunks,
-                barrier,
-                program,
-                Arc::clone(&spellings),
-                &self.run,
-                passes_faults,
-            );
-        }
+        let later = bound.lowered.later.clone();
+        // Only the last program's rows are combined.
+        let combining = if later.is_empty() { scan.combining.clone() } else { None };
+        let chunks = Arc::clone(&self.reader).scan(Scan { combining, ..scan.clone() })?;
+        let chunks = later::until_stopped(chunks, scan.passes_faults());
+        let chunks = later::follow(chunks, later, &scan, self.reader.can_read_ahead());
         Ok(bound.probes.unless_failed(chunks))
     }
 }

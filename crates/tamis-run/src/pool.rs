@@ -1,16 +1,12 @@
 //! Jobs for a run's workers, whose results come back in the order of the jobs.
 
-mod workers;
-
 use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tamis_io::new_thread;
+use tamis_io::{Job, Workers, new_thread};
 
-use self::workers::Job;
-pub use self::workers::Workers;
 use crate::run::WATCH_EVERY;
 use crate::{Error, Result, Run, lock};
 
@@ -125,20 +121,21 @@ impl<T: Send + 'static> Pool<(), Result<T>> {
     where
         W: Fn(I::Item) -> Result<T> + Send + Sync + 'static,
     {
-        Self::try_each(run, items.map(Ok), move |_: &I::Item| is_shared, work)
+        Self::try_each(run, items.map(Ok::<_, Error>), move |_: &I::Item| is_shared, work)
     }
 
     /// As [`Pool::each`], for items of any size that may end in an error, which keeps its place.
     /// Until one is worth sharing, no item is read ahead.
-    pub(crate) fn try_each<Item, I, P, W>(
+    pub(crate) fn try_each<Item, E, I, P, W>(
         run: &Run,
         items: I,
         is_worth_sharing: P,
         work: W,
-    ) -> impl Iterator<Item = Result<T>> + use<T, Item, I, P, W>
+    ) -> impl Iterator<Item = Result<T, E>> + use<T, Item, E, I, P, W>
     where
         Item: Send + 'static,
-        I: Iterator<Item = Result<Item>>,
+        E: From<Error>,
+        I: Iterator<Item = Result<Item, E>>,
         P: Fn(&Item) -> bool,
         W: Fn(Item) -> Result<T> + Send + Sync + 'static,
     {
@@ -146,7 +143,7 @@ impl<T: Send + 'static> Pool<(), Result<T>> {
         let mut items = items.fuse();
         let mut failure = None;
         let work = Arc::new(work);
-        let mut next = move || -> Result<Option<T>> {
+        let mut next = move || -> Result<Option<T>, E> {
             while failure.is_none() && pool.pending() < 2 * pool.run.threads() {
                 match items.next() {
                     None => break,
@@ -154,7 +151,7 @@ impl<T: Send + 'static> Pool<(), Result<T>> {
                     Some(Err(error)) if pool.run.check_cancelled().is_err() => return Err(error),
                     Some(Err(error)) => failure = Some(error),
                     Some(Ok(item)) if pool.pending() == 0 && !is_worth_sharing(&item) => {
-                        return work(item).map(Some);
+                        return Ok(Some(work(item)?));
                     }
                     Some(Ok(item)) => {
                         let work = Arc::clone(&work);
@@ -163,7 +160,7 @@ impl<T: Send + 'static> Pool<(), Result<T>> {
                 }
             }
             match pool.take()? {
-                Some(result) => result.map(Some),
+                Some(result) => Ok(Some(result?)),
                 None => failure.take().map_or(Ok(None), Err),
             }
         };

@@ -172,11 +172,10 @@ impl Probes {
     fn scan(&self, watched: &[Watched], records: Option<u64>) -> Result<Chunks> {
         let Shared { run, reader, plan, probes, .. } = &*self.0;
         let lowered = plan.probing(watched.iter().map(|each| &probes[each.probe])).lower();
-        let spellings: Arc<dyn Spellings> = Arc::new(self.clone());
-        let mut chunks = Arc::clone(reader).scan(Scan {
+        let scan = Scan {
             run: run.clone(),
             program: Arc::new(lowered.scan),
-            spellings: Arc::clone(&spellings),
+            spellings: Arc::new(self.clone()),
             knowledge: self.knowledge(),
             from: None,
             is_probe: true,
@@ -185,11 +184,10 @@ impl Probes {
             is_last: false,
             is_kept: false,
             combining: None,
-        })?;
-        for (barrier, program) in lowered.later {
-            chunks = later::follow(chunks, barrier, program, Arc::clone(&spellings), run, true);
-        }
-        Ok(chunks)
+        };
+        let chunks = Arc::clone(reader).scan(scan.clone())?;
+        let reads_ahead = records.is_none() && reader.can_read_ahead();
+        Ok(later::follow(chunks, lowered.later, &scan, reads_ahead))
     }
 }
 

@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
+use tamis_io::Workers;
+
 use crate::files::Inputs;
-use crate::pool::Workers;
 use crate::{Error, ErrorKind, Result, Shard, Sink, lock};
 
 /// Called about every 50 ms on the thread that started the run. An error stops the run.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::shelf::Shelf;
 use crate::sizes::bytes_in;
-use crate::{Chunk, Error, ErrorKind, Fault, Origins, Result};
+use crate::{Additions, Chunk, Error, ErrorKind, Fault, Origins, Result};
 
 /// About how much memory a fault takes without its record. Messages quote only excerpts.
 const FAULT_BYTES: usize = 768;
@@ -44,6 +44,7 @@ impl Shelved {
         let (origins, rows) = (origins.transpose()?, shelf.put(&chunk.batch)?);
         // A slice would keep the buffers alive.
         chunk.take(&Vec::<u32>::new().into());
+        chunk.additions = Additions::default();
         let mut shelved = Self { chunk, rows, origins, faults: None, stages: Vec::new() };
         let faults = &mut shelved.chunk.faults;
         if faults.len() > 1 && !faults.iter().any(|fault| fault.fatal) {

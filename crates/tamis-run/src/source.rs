@@ -39,9 +39,15 @@ pub trait Reader: Send + Sync {
     /// The name that errors about the whole input carry.
     fn name(&self) -> Arc<str>;
 
-    /// Whether reading ahead runs user code or waits for data, so that it is to be avoided.
+    /// Whether the input can be read only once, so that a survey has to keep what it reads.
     fn is_one_pass(&self) -> bool {
         false
+    }
+
+    /// Whether chunks may be taken before they are needed, and a scan started on any thread. Not if
+    /// that runs user code, or may wait for data while rows are ready.
+    fn can_read_ahead(&self) -> bool {
+        !self.is_one_pass()
     }
 
     /// What that much of the input shows. It only has to hold for the columns that are needed.

@@ -11,7 +11,7 @@ use arrow::datatypes::DataType;
 use tamis_expr::Inputs;
 use tamis_expr::text::{Span, TextBuilder, Texts};
 use tamis_run::steps::{Evaluation, batch_of};
-use tamis_run::{Chunk, Counts, Error, Fault, Origins, Result, Scan, Tracking};
+use tamis_run::{Additions, Chunk, Counts, Error, Fault, Origins, Result, Scan, Tracking};
 
 use crate::assemble::Assembler;
 use crate::{ParsedBlock, vector};
@@ -213,6 +213,7 @@ impl<'a> Output<'a> {
             origins,
             faults: self.faults,
             counts: Counts::default(),
+            additions: Additions::default(),
             is_combined: false,
         })
     }

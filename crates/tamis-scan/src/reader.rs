@@ -152,6 +152,11 @@ impl Reader for TextReader {
         Arc::clone(&self.name)
     }
 
+    fn can_read_ahead(&self) -> bool {
+        // A pipe has no version.
+        self.files.stored.iter().all(|stored| stored.version().is_some())
+    }
+
     fn survey(&self, extent: Extent, needs: Needs) -> Result<Knowledge> {
         match &self.part {
             Some(part) => Ok(Knowledge::of(Arc::clone(&part.shape), Extent::Whole)),

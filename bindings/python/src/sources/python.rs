@@ -240,6 +240,10 @@ impl Reader for PythonReader {
         Arc::clone(&self.source.name)
     }
 
+    fn can_read_ahead(&self) -> bool {
+        false
+    }
+
     fn layout(&self, _: &Knowledge) -> Result<Layout> {
         Ok(self.source.layout(Arc::clone(&self.schema)))
     }

@@ -1,7 +1,10 @@
 //! A decoder's output in segments, made on demand or by a thread of its own.
 
 use std::io::{self, Read};
-use std::sync::mpsc::sync_channel;
+use std::sync::Arc;
+use std::sync::mpsc::{TrySendError, sync_channel};
+
+use crate::Workers;
 
 pub(super) const SEGMENT: usize = 256 << 10;
 const SEGMENTS_AHEAD: usize = 16;
@@ -26,18 +29,27 @@ pub(super) fn segments(mut decoder: Box<dyn Read + Send>) -> Segments {
     })
 }
 
-/// Keeps the decoder from resting while its output is parsed. The thread ends with the input, or
-/// when the result is dropped.
-pub(super) fn made_ahead(mut next: Segments) -> Segments {
+/// Keeps the decoder from resting while its output is parsed. Its thread takes the place of one of
+/// `workers`, except while it is far enough ahead. It ends with the input, or when the result is
+/// dropped.
+pub(super) fn made_ahead(mut next: Segments, workers: Arc<Workers>) -> Segments {
     let (sender, made) = sync_channel(SEGMENTS_AHEAD);
     let make = move || {
+        workers.count_this_thread();
         loop {
             let segment = next();
             let is_last = segment.0.len() < SEGMENT;
-            if sender.send(segment).is_err() || is_last {
+            let is_sent = match sender.try_send(segment) {
+                Err(TrySendError::Full(segment)) => {
+                    Workers::while_waiting(|| sender.send(segment).is_ok())
+                }
+                sent => sent.is_ok(),
+            };
+            if !is_sent || is_last {
                 break;
             }
         }
+        workers.release_this_thread();
     };
     // If it cannot start, the first segment says so.
     _ = crate::new_thread("decoder").spawn(make);

@@ -11,7 +11,7 @@ use tamis_error::{Error, ErrorKind, Result, lock};
 use super::ahead::{SEGMENT, Segments, made_ahead, segments};
 use super::file::read_exact_at;
 use super::{Location, ReadAt, Stored, Version};
-use crate::{FileId, temporary};
+use crate::{FileId, Workers, temporary};
 
 /// A signal that arrives while a pipe is silent is almost always Ctrl-C.
 pub(super) fn of_pipe(error: io::Error) -> Error {
@@ -153,8 +153,11 @@ impl Decoded {
                 window = self.grown.wait(window).unwrap_or_else(PoisonError::into_inner);
                 continue;
             };
-            if window.is_contended && std::mem::take(&mut window.may_run_ahead) {
-                decoder = made_ahead(decoder);
+            if window.is_contended
+                && let Some(workers) = Workers::of_this_thread()
+                && std::mem::take(&mut window.may_run_ahead)
+            {
+                decoder = made_ahead(decoder, workers);
             }
             drop(window);
             let (segment, failure) = decoder();

@@ -1,30 +1,30 @@
 //! The threads of one run, which its children and its sinks share.
 //!
 //! A worker starts a job only while fewer than `threads` threads are busy for the run. Workers are
-//! started as jobs need them, and end with the run's last [`Pool`](crate::Pool).
+//! started as jobs need them, and end with the run's last pool of jobs.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 
-use tamis_io::new_thread;
+use tamis_error::{Result, lock};
 
-use crate::{Result, lock};
+use super::new_thread;
 
 type Work = Box<dyn FnOnce() + Send>;
 
 /// Work that the first thread to claim it does. The queue does not keep it alive, so dropping a
 /// job that has not started cancels it.
-pub(crate) struct Job(Mutex<Option<Work>>);
+pub struct Job(Mutex<Option<Work>>);
 
 impl Job {
-    pub(crate) fn new(work: impl FnOnce() + Send + 'static) -> Self {
+    pub fn new(work: impl FnOnce() + Send + 'static) -> Self {
         Self(Mutex::new(Some(Box::new(work))))
     }
 
     /// None if another thread has it.
-    pub(crate) fn claim(&self) -> Option<Work> {
+    pub fn claim(&self) -> Option<Work> {
         lock(&self.0).take()
     }
 }
@@ -53,7 +53,7 @@ thread_local! {
 }
 
 impl Workers {
-    pub(crate) fn new(threads: usize) -> Self {
+    pub fn new(threads: usize) -> Self {
         Self {
             most_busy: threads,
             process: std::process::id(),
@@ -62,16 +62,21 @@ impl Workers {
         }
     }
 
+    /// The budget that this thread is busy for, if any.
+    pub(crate) fn of_this_thread() -> Option<Arc<Self>> {
+        BUDGET.with_borrow(Option::clone)
+    }
+
     /// A forked process has none of the threads, and may have been left with their lock held.
-    pub(crate) fn are_in_this_process(&self) -> bool {
+    pub fn are_in_this_process(&self) -> bool {
         self.process == std::process::id()
     }
 
-    pub(crate) fn add_pool(&self) {
+    pub fn add_pool(&self) {
         lock(&self.state).pools += 1;
     }
 
-    pub(crate) fn remove_pool(&self) {
+    pub fn remove_pool(&self) {
         let mut state = lock(&self.state);
         state.pools -= 1;
         if state.pools == 0 && state.idle > 0 {
@@ -79,7 +84,7 @@ impl Workers {
         }
     }
 
-    pub(crate) fn enqueue(self: &Arc<Self>, job: &Arc<Job>) {
+    pub fn enqueue(self: &Arc<Self>, job: &Arc<Job>) {
         let mut state = lock(&self.state);
         state.queue.push_back(Arc::downgrade(job));
         self.wake_a_worker(state);
@@ -150,8 +155,8 @@ impl Workers {
     }
 
     /// Gives up this thread's share while it waits for other jobs, which may need that share.
-    pub(crate) fn while_waiting<T>(wait: impl FnOnce() -> T) -> T {
-        let Some(workers) = BUDGET.with_borrow(Option::clone) else { return wait() };
+    pub fn while_waiting<T>(wait: impl FnOnce() -> T) -> T {
+        let Some(workers) = Self::of_this_thread() else { return wait() };
         workers.release_this_thread();
         let outcome = catch_unwind(AssertUnwindSafe(wait));
         workers.count_this_thread();
