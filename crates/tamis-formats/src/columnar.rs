@@ -140,7 +140,7 @@ pub(crate) fn reader(
         cast_options: options.cast_options.clone(),
         ..SchemaRef::new(Schema::new(fields)).into()
     };
-    let shard = run.options().shard.as_ref().map(Shard::place::<Span>).transpose()?.flatten();
+    let shard = run.options().shard.as_ref().map(Shard::place::<ShardRows>).transpose()?.flatten();
     if shard.as_ref().is_some_and(|(cut, _)| *cut != versions) {
         return Err(Shard::mismatch());
     }
@@ -156,7 +156,7 @@ pub(crate) fn reader(
 }
 
 /// The versions of the input's files, and the rows of a shard.
-type Span = (Vec<String>, Range<u64>);
+type ShardRows = (Vec<String>, Range<u64>);
 
 struct ColumnarReader {
     shard: Option<Range<u64>>,
@@ -168,17 +168,19 @@ struct ColumnarReader {
     options: TextOptions,
 }
 
-/// A part of a file, with the numbers of its first row in the run and in the file.
+/// Rows of a file that are read together, such as a row group.
 #[derive(Debug, Clone, Copy)]
-struct Part {
+struct FilePart {
     file: usize,
     index: usize,
-    first: (u64, u64),
+    /// The number of its first row, among those of all files.
+    first_in_run: u64,
+    first_in_file: u64,
     rows: u64,
 }
 
 impl ColumnarReader {
-    fn may_pass(&self, part: &Part, conditions: &[Condition]) -> bool {
+    fn may_pass(&self, part: &FilePart, conditions: &[Condition]) -> bool {
         let name = |condition: &Condition| self.layout.schema.field(condition.column).name();
         conditions.iter().all(|condition| {
             self.files[part.file].1.may_pass(part.index, name(condition), condition)
@@ -186,19 +188,25 @@ impl ColumnarReader {
     }
 
     /// None if some file is one stream.
-    fn parts(&self) -> Option<Vec<Part>> {
+    fn parts(&self) -> Option<Vec<FilePart>> {
         let (mut parts, mut record) = (Vec::new(), 0);
         for (file, (_, opened)) in self.files.iter().enumerate() {
             let (sizes, start) = (Some(opened.parts()).filter(|sizes| !sizes.is_empty())?, record);
             for (index, rows) in sizes.into_iter().enumerate() {
-                parts.push(Part { file, index, first: (record, record - start), rows });
+                parts.push(FilePart {
+                    file,
+                    index,
+                    first_in_run: record,
+                    first_in_file: record - start,
+                    rows,
+                });
                 record += rows;
             }
         }
         Some(parts)
     }
 
-    fn read(self: &Arc<Self>, part: Part, scan: &Scan) -> Result<Chunks> {
+    fn read(self: &Arc<Self>, part: FilePart, scan: &Scan) -> Result<Chunks> {
         let (name, file) = self.files[part.file].clone();
         let wanted = Arc::new(self.layout.schema.project(&scan.program.columns())?);
         let own = file.schema();
@@ -223,7 +231,7 @@ impl ColumnarReader {
             let batch = batch
                 .and_then(|batch| widen_for_program(&batch, &wanted))
                 .map_err(|error| error.in_file(Arc::clone(&name)))?;
-            let (first, rows) = (part.first.1 + done, batch.num_rows());
+            let (first, rows) = (part.first_in_file + done, batch.num_rows());
             let columns = wanted.fields().iter().zip(batch.columns()).map(|(field, array)| {
                 match Some(field.name()) {
                     column if column == reader.options.source_column.as_ref() => {
@@ -237,8 +245,8 @@ impl ColumnarReader {
             });
             let batch = batch_of(batch.schema_ref(), columns.collect(), rows)?;
             let chunk = |is_traced: bool| match is_traced {
-                true => Chunk::numbered(batch.clone(), &name, part.first.0 + done, first),
-                false => Chunk::untraced(batch.clone(), part.first.0 + done),
+                true => Chunk::numbered(batch.clone(), &name, part.first_in_run + done, first),
+                false => Chunk::untraced(batch.clone(), part.first_in_run + done),
             };
             // Rows are only numbered once it is clear that the numbers are needed.
             let is_traced = scan.tracking > Tracking::Faults;
@@ -259,7 +267,13 @@ impl ColumnarReader {
                 if let Some(chunk) = current.as_mut().and_then(Iterator::next) {
                     return Some(chunk.inspect(|chunk| record += chunk.counts.records));
                 }
-                let part = Part { file: files.next()?, index: 0, first: (record, 0), rows: 0 };
+                let part = FilePart {
+                    file: files.next()?,
+                    index: 0,
+                    first_in_run: record,
+                    first_in_file: 0,
+                    rows: 0,
+                };
                 match self.read(part, &scan) {
                     Ok(chunks) => current = Some(chunks),
                     Err(error) => return Some(Err(error.into())),
@@ -300,12 +314,12 @@ impl Reader for ColumnarReader {
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
         let Some(parts) = self.parts() else { return Ok(self.read_streams(scan)) };
         let (conditions, total) =
-            (scan.program.conditions(), parts.last().map(|last| last.first.0 + last.rows));
+            (scan.program.conditions(), parts.last().map(|last| last.first_in_run + last.rows));
         let shard = if scan.is_probe { None } else { self.shard.clone() };
-        let is_needed = |part: &Part| {
+        let is_needed = |part: &FilePart| {
             part.rows > 0
-                && shard.as_ref().is_none_or(|rows| rows.contains(&part.first.0))
-                && scan.records.is_none_or(|most| part.first.0 < most)
+                && shard.as_ref().is_none_or(|rows| rows.contains(&part.first_in_run))
+                && scan.records.is_none_or(|most| part.first_in_run < most)
         };
         let parts = parts.into_iter().filter(is_needed).collect::<Vec<_>>().into_iter();
         if let [only] = parts.as_slice()
@@ -317,8 +331,8 @@ impl Reader for ColumnarReader {
             && scan.combining.is_none()
             && self.files[0].1.is_in_memory()
         {
-            let read = move |part: Part| {
-                scan.run.set_progress(part.first.0, total);
+            let read = move |part: FilePart| {
+                scan.run.set_progress(part.first_in_run, total);
                 self.read(part, &scan)
                     .unwrap_or_else(|error| Box::new([Err(error.into())].into_iter()))
             };
@@ -328,11 +342,11 @@ impl Reader for ColumnarReader {
         let started = parts.map(move |part| {
             (part, self.may_pass(&part, &conditions).then(|| self.read(part, &own)))
         });
-        let decode = move |(part, chunks): (Part, Option<Result<Chunks>>)| {
-            scan.run.set_progress(part.first.0, total);
+        let decode = move |(part, chunks): (FilePart, Option<Result<Chunks>>)| {
+            scan.run.set_progress(part.first_in_run, total);
             let Some(chunks) = chunks else {
                 let nothing = RecordBatch::new_empty(Arc::clone(&scan.program.schema));
-                let mut chunk = Chunk::numbered(nothing, &name, part.first.0, 0);
+                let mut chunk = Chunk::numbered(nothing, &name, part.first_in_run, 0);
                 chunk.counts.records = part.rows;
                 return Ok(Box::new([Ok(chunk)].into_iter()) as Chunks);
             };
@@ -356,7 +370,8 @@ impl Reader for ColumnarReader {
     fn split(&self, most: usize) -> Result<Vec<Shard>> {
         let parts = self.parts().unwrap_or_default();
         let all: u64 = parts.iter().map(|part| part.rows).sum();
-        let firsts = parts.chunks(parts.len().div_ceil(most).max(1)).map(|some| some[0].first.0);
+        let firsts =
+            parts.chunks(parts.len().div_ceil(most).max(1)).map(|some| some[0].first_in_run);
         let bounds: Vec<_> = firsts.chain([all]).collect();
         Ok(bounds.windows(2).map(|ends| Shard::of(&(&self.versions, ends[0]..ends[1]))).collect())
     }

@@ -49,11 +49,11 @@ pub(crate) enum Cells {
 }
 
 /// The cells of a row that hold something, each with its column.
-type Filled<'a> = Vec<(usize, &'a str)>;
+type FilledCells<'a> = Vec<(usize, &'a str)>;
 
 struct Line<'a> {
     fields: usize,
-    filled: Filled<'a>,
+    filled: FilledCells<'a>,
 }
 
 impl Cells {
@@ -124,7 +124,7 @@ impl Table {
         let tallies = vec![Tally::default(); columns.end];
         let mut table =
             Self { cells, columns, tallies, has_lone_cells: false, is_double_spaced: false };
-        let mut rows: Vec<Filled> = Vec::new();
+        let mut rows: Vec<FilledCells> = Vec::new();
         for row in sample {
             let cells = row.iter().map(String::as_str).enumerate();
             rows.push(cells.filter(|(_, cell)| is_filled(cell)).collect());
@@ -378,12 +378,12 @@ impl<R: Rows> Parser for AboveFooter<R> {
         if !block.is_last {
             return Parsed { reached_stop: false, ..before };
         }
-        // The run that gets this far reads to the end, past its stop, to judge the ending whole.
+        // The morsel that gets this far reads to the end, past its stop, to judge the ending whole.
         let footer = match &self.footer {
             Footer::Rows(_) => Ok(before.consumed),
             Footer::Unlike(table) => table.footer(block.text(), before.consumed),
         };
-        let stop = footer.as_ref().map_or_else(|doubt| doubt.at, |start| *start);
+        let stop = footer.as_ref().map_or_else(|failure| failure.at, |start| *start);
         let mut parsed = self.rows.parse_from(&Block { stop, ..*block }, before.consumed, spans);
         parsed.plain_bytes += before.plain_bytes;
         if parsed.reached_stop && parsed.consumed < stop {

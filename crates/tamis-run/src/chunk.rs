@@ -186,7 +186,7 @@ impl Chunk {
     }
 
     /// Puts the faults in order, and drops whatever follows one that will stop the run.
-    pub(crate) fn settle_faults(&mut self, rejecting: bool) {
+    pub(crate) fn order_faults(&mut self, rejecting: bool) {
         self.faults.sort_by_key(|fault| fault.record);
         let Some(last) = self.faults.iter().position(|fault| fault.fatal || !rejecting) else {
             return;

@@ -162,7 +162,7 @@ pub(crate) fn until_stopped(input: Chunks, rejecting: bool) -> Chunks {
     Box::new(std::iter::from_fn(move || {
         let mut chunk = with_stack(|| input.as_mut()?.0.next())?;
         if let Ok(chunk) = &mut chunk {
-            chunk.settle_faults(rejecting);
+            chunk.order_faults(rejecting);
         }
         input.take_if(|_| chunk.as_ref().map_or(true, |chunk| chunk.stops_run(rejecting)));
         Some(chunk)

@@ -25,11 +25,11 @@ mod run;
 pub mod schemas;
 mod shard;
 mod shared_rejects;
-pub mod shelf;
-mod shelved;
 mod sink;
 pub mod sizes;
 mod source;
+pub mod spill_file;
+mod spilled_chunk;
 mod spool;
 pub mod steps;
 

@@ -11,8 +11,8 @@ use tamis_plan::{BatchFunction, Layout, Program};
 
 use crate::lock;
 use crate::schemas::{merge, widen};
-use crate::shelf::{IN_MEMORY, Shelf};
-use crate::shelved::{Shelved, bytes_held};
+use crate::spill_file::{IN_MEMORY, SpillFile};
+use crate::spilled_chunk::{SpilledChunk, bytes_held};
 use crate::{
     Chunk, Chunks, Cursor, Error, ErrorKind, Extent, Knowledge, Needs, Outgrown, Reader, Receipts,
     Result, Run, Scan, Stop,
@@ -48,12 +48,12 @@ struct SpoolState {
     records: u64,
     has_rows: bool,
     in_memory: usize,
-    shelf: Shelf,
+    spill_file: SpillFile,
 }
 
 enum Kept {
     InMemory(Chunk),
-    OnDisk(Shelved),
+    OnDisk(SpilledChunk),
 }
 
 impl Spool {
@@ -238,7 +238,7 @@ impl SpoolState {
         self.records += chunk.counts.records;
         self.in_memory += bytes_held(&chunk);
         let kept = match may_spill && self.in_memory > IN_MEMORY {
-            true => Kept::OnDisk(Shelved::put(chunk, &mut self.shelf)?),
+            true => Kept::OnDisk(SpilledChunk::put(chunk, &mut self.spill_file)?),
             false => Kept::InMemory(chunk),
         };
         self.kept.insert(self.pulled, kept);
@@ -256,7 +256,7 @@ impl SpoolState {
             .ok_or_else(|| Error::internal("a spool was read again after its last scan"))?
         {
             Kept::InMemory(chunk) => chunk.clone(),
-            Kept::OnDisk(shelved) => shelved.get(&mut self.shelf)?,
+            Kept::OnDisk(spilled) => spilled.get(&mut self.spill_file)?,
         };
         // The chunk before is kept until now, in case it outgrew the scan.
         if !retain && let Some(before) = index.checked_sub(1) {

@@ -207,6 +207,6 @@ pub(crate) fn apply_giving(
     if let (Some(origins), Some(rows)) = (&mut chunk.origins, state.selection) {
         *origins = origins.take(&rows.into());
     }
-    chunk.settle_faults(passes_faults);
+    chunk.order_faults(passes_faults);
     Ok(chunk)
 }

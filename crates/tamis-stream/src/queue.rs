@@ -4,16 +4,16 @@ use std::collections::VecDeque;
 
 use arrow::array::RecordBatch;
 use tamis_run::Result;
-use tamis_run::shelf::{IN_MEMORY, Shelf};
 use tamis_run::sizes::bytes_in;
+use tamis_run::spill_file::{IN_MEMORY, SpillFile};
 
 #[derive(Default)]
 pub(crate) struct Queue {
-    /// The oldest batches, with their sizes. The shelved ones follow them.
+    /// The oldest batches, with their sizes. The spilled ones follow them.
     held: VecDeque<(RecordBatch, usize)>,
     bytes: usize,
-    shelved: VecDeque<u64>,
-    shelf: Shelf,
+    spilled: VecDeque<u64>,
+    spill_file: SpillFile,
     rows: usize,
 }
 
@@ -23,15 +23,15 @@ impl Queue {
     }
 
     pub(crate) fn batches(&self) -> usize {
-        self.held.len() + self.shelved.len()
+        self.held.len() + self.spilled.len()
     }
 
     pub(crate) fn push(&mut self, batch: RecordBatch) -> Result<()> {
         self.rows += batch.num_rows();
         match batch.num_rows() {
             0 => {}
-            _ if self.bytes > IN_MEMORY || !self.shelved.is_empty() => {
-                self.shelved.push_back(self.shelf.put(&batch)?)
+            _ if self.bytes > IN_MEMORY || !self.spilled.is_empty() => {
+                self.spilled.push_back(self.spill_file.put(&batch)?)
             }
             _ => {
                 // A batch costs something even if its rows do not.
@@ -44,10 +44,10 @@ impl Queue {
     }
 
     pub(crate) fn front(&mut self) -> Result<Option<&RecordBatch>> {
-        if let Some(place) = self.held.is_empty().then(|| self.shelved.pop_front()).flatten() {
-            self.held.push_back((self.shelf.get(place)?, 0));
-            if self.shelved.is_empty() {
-                self.shelf = Shelf::default();
+        if let Some(offset) = self.held.is_empty().then(|| self.spilled.pop_front()).flatten() {
+            self.held.push_back((self.spill_file.get(offset)?, 0));
+            if self.spilled.is_empty() {
+                self.spill_file = SpillFile::default();
             }
         }
         Ok(self.held.front().map(|(batch, _)| batch))

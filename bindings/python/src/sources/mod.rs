@@ -227,7 +227,8 @@ fn workbook(given: &Keywords) -> PyResult<Excel> {
         Err(_) => Sheet::Number(given.or_default("sheet")?),
     });
     format.header = given.or_default("header")?;
-    (format.names, format.skip_rows) = (given.get("names")?, given.get("skip_rows")?);
+    format.names = given.get("names")?;
+    format.skip_rows = given.get("skip_rows")?;
     format.skip_footer = given.get("skip_footer")?;
     format.keeps_empty_rows = given.or_default("keep_empty_rows")?;
     format.keeps_margin = given.or_default("infer_like_pandas")?;

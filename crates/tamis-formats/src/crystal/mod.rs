@@ -62,8 +62,13 @@ pub enum Groups {
 
 impl Default for Crystal {
     fn default() -> Self {
-        let (names, values, groups, subreport) = Default::default();
-        Self { row_tag: "Details".to_owned(), names, values, groups, subreport }
+        Self {
+            row_tag: "Details".to_owned(),
+            names: Names::default(),
+            values: Values::default(),
+            groups: Groups::default(),
+            subreport: Default::default(),
+        }
     }
 }
 

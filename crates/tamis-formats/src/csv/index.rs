@@ -12,9 +12,15 @@ fn prefix_xor(bits: u64) -> u64 {
     [1, 2, 4, 8, 16, 32].iter().fold(bits, |bits, shift| bits ^ (bits << shift))
 }
 
+pub(super) struct Indexed {
+    /// How many line ends were found.
+    pub lines: usize,
+    /// False if it stopped short, for the plain parser to take the next record.
+    pub is_whole: bool,
+}
+
 /// Indexes from the record at `start` until the block ends or a quote stands where the masks
-/// cannot be trusted. Returns the number of line ends, and false if it stopped short, for the
-/// plain parser to take the next record. `RARE` says that there are escapes or comments.
+/// cannot be trusted. `RARE` says that there are escapes or comments.
 #[inline(always)]
 pub(super) fn index<S: Simd, const RARE: bool>(
     simd: S,
@@ -22,7 +28,7 @@ pub(super) fn index<S: Simd, const RARE: bool>(
     block: &Block,
     start: usize,
     fields: &mut Fields,
-) -> (usize, bool) {
+) -> Indexed {
     let (mut positions, mut lines) = (Positions::new(&mut fields.ends), 0);
     // The masks of the window before, of which the top bit matters.
     let (mut last_breaks, mut last_line_ends) = (u64::MAX, u64::MAX);
@@ -35,30 +41,36 @@ pub(super) fn index<S: Simd, const RARE: bool>(
             (window.equal(b'\r'), window.equal(b'\n'), window.equal(syntax.quote));
         let mut line_ends = returns | feeds;
         let mut breaks = line_ends | window.equal(syntax.delimiter);
-        let (mut strays, mut doubled, mut quoted) = (0, 0, 0);
+        let (mut irregular, mut doubled, mut quoted) = (0, 0, 0);
         if quotes | inside | last_closers >> 63 != 0 {
             quoted = prefix_xor(quotes) ^ inside;
             let (openers, closers) = (quotes & quoted, quotes & !quoted);
-            (breaks, line_ends) = (breaks & !quoted, line_ends & !quoted);
+            breaks &= !quoted;
+            line_ends &= !quoted;
             let follows_closer = after(closers, last_closers);
             doubled = openers & follows_closer;
-            strays = (openers & !(after(breaks, last_breaks) | follows_closer))
+            irregular = (openers & !(after(breaks, last_breaks) | follows_closer))
                 | (follows_closer & !(breaks | openers));
-            (inside, last_closers) = (((quoted as i64) >> 63) as u64, closers);
+            // All ones if the window ends inside quotes.
+            inside = ((quoted as i64) >> 63) as u64;
+            last_closers = closers;
             fields.has_markup = true;
         }
         if RARE {
-            strays |= window.equal(syntax.escape.unwrap_or(NONE));
-            strays |=
+            irregular |= window.equal(syntax.escape.unwrap_or(NONE));
+            irregular |=
                 window.equal(syntax.comment.unwrap_or(NONE)) & after(line_ends, last_line_ends);
-            strays |= window.equal(syntax.inline_comment.unwrap_or(NONE)) & !quoted;
+            irregular |= window.equal(syntax.inline_comment.unwrap_or(NONE)) & !quoted;
         }
         // The line feed of a CRLF ends nothing.
         let mut ends = breaks & !(feeds & after(returns, last_returns));
-        (last_breaks, last_line_ends, last_returns) = (breaks, line_ends, returns);
-        if strays | doubled != 0 {
-            let trusted = strays.wrapping_sub(1) & !strays;
-            (ends, doubled) = (ends & trusted, doubled & trusted);
+        last_breaks = breaks;
+        last_line_ends = line_ends;
+        last_returns = returns;
+        if irregular | doubled != 0 {
+            let trusted = irregular.wrapping_sub(1) & !irregular;
+            ends &= trusted;
+            doubled &= trusted;
             while doubled != 0 {
                 let before = ends & doubled.wrapping_sub(1) & !doubled;
                 fields.escaped.insert(positions.count() + before.count_ones() as usize);
@@ -67,9 +79,9 @@ pub(super) fn index<S: Simd, const RARE: bool>(
         }
         lines += (line_ends & ends).count_ones() as usize;
         positions.push(simd, (start + 64 * number) as u32, ends);
-        if strays != 0 {
-            return (lines, false);
+        if irregular != 0 {
+            return Indexed { lines, is_whole: false };
         }
     }
-    (lines, true)
+    Indexed { lines, is_whole: true }
 }

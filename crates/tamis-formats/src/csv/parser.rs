@@ -9,7 +9,7 @@ use tamis_run::Error;
 use tamis_scan::{Block, Entry, Kind, Parsed, Spans};
 
 use super::CsvDialect;
-use super::index::index;
+use super::index::{Indexed, index};
 use super::record::{Misquoted, Splitter, is_line_end};
 use crate::footer::{MOST_PADDING, Rows, after_line_end};
 
@@ -244,7 +244,9 @@ impl Rows for CsvParser {
         while at < block.len.min(block.stop) && self.has_room() {
             if !block.plain {
                 let first = spans.fields.ends.len();
-                let (lines, whole) = match syntax.escape.is_some() || syntax.comment.is_some() {
+                let Indexed { lines, is_whole } = match syntax.escape.is_some()
+                    || syntax.comment.is_some()
+                {
                     true => {
                         dispatch!(block.level, simd => index::<_, true>(simd, syntax, block, at, &mut spans.fields))
                     }
@@ -253,7 +255,7 @@ impl Rows for CsvParser {
                     }
                 };
                 at = self.take_indexed(block, at, first, lines, spans);
-                if at >= block.stop || !self.has_room() || (whole && !block.is_last) {
+                if at >= block.stop || !self.has_room() || (is_whole && !block.is_last) {
                     break;
                 }
             }

@@ -77,10 +77,10 @@ pub(super) fn unpack(stored: &dyn Stored, sheet: &Sheet, run: &Run) -> Result<Fi
     in_parts.map_or_else(|| whole(stored, sheet, run), Ok)?.into_file()
 }
 
-fn whole(stored: &dyn Stored, sheet: &Sheet, run: &Run) -> Result<Lines> {
+fn whole(stored: &dyn Stored, sheet: &Sheet, run: &Run) -> Result<LineWriter> {
     let mut workbook = open(stored)?;
     let name = choose(workbook.sheets_metadata(), sheet)?;
-    let mut lines = Lines::of_sheet(&name, run)?;
+    let mut lines = LineWriter::of_sheet(&name, run)?;
     if let Sheets::Xlsx(workbook) = &mut workbook {
         return lines.add_xlsx(workbook, &name).map(|()| lines);
     }
@@ -105,9 +105,9 @@ fn whole(stored: &dyn Stored, sheet: &Sheet, run: &Run) -> Result<Lines> {
 }
 
 /// None if a part cannot be read. The whole workbook then tells whether it is at fault, and where.
-fn in_parts(cutter: Cutter<Sequential>, run: &Run) -> Result<Option<Lines>> {
+fn in_parts(cutter: Cutter<Sequential>, run: &Run) -> Result<Option<LineWriter>> {
     let (name, parts) = (cutter.sheet_name.clone(), cutter.parts as usize);
-    let mut pool = Pool::<(), Result<Lines>>::new(run);
+    let mut pool = Pool::<(), Result<LineWriter>>::new(run);
     let mut last = None;
     cutter.cut(run, |part| {
         // The last is read on this thread, so a small sheet needs no other.
@@ -126,14 +126,14 @@ fn in_parts(cutter: Cutter<Sequential>, run: &Run) -> Result<Option<Lines>> {
     while let Some(part) = pool.take()? {
         read.push(part);
     }
-    let mut all = Lines::of_sheet(&name, run)?;
+    let mut all = LineWriter::of_sheet(&name, run)?;
     let appended = read.into_iter().chain(last).try_for_each(|part| all.append(part?));
     Ok(appended.is_ok().then_some(all))
 }
 
-fn read_part(part: File, sheet_name: &str, run: &Run) -> Result<Lines> {
+fn read_part(part: File, sheet_name: &str, run: &Run) -> Result<LineWriter> {
     let mut workbook = Xlsx::new(BufReader::with_capacity(64 << 10, part)).map_err(unreadable)?;
-    let mut lines = Lines::new(run)?;
+    let mut lines = LineWriter::new(run)?;
     lines.add_xlsx(&mut workbook, sheet_name).map(|()| lines)
 }
 
@@ -213,7 +213,7 @@ fn borrowed(value: &Data) -> DataRef<'_> {
     }
 }
 
-struct Lines {
+struct LineWriter {
     file: BufWriter<File>,
     /// The row of the first line. Unless it is set, that of the first cell.
     top: Option<u32>,
@@ -223,7 +223,7 @@ struct Lines {
     run: Run,
 }
 
-impl Lines {
+impl LineWriter {
     fn new(run: &Run) -> Result<Self> {
         let file = BufWriter::with_capacity(64 << 10, temporary::file()?);
         Ok(Self { file, top: None, row: 0, column: 0, has_cell: false, run: run.clone() })
@@ -242,8 +242,9 @@ impl Lines {
 
     fn append(&mut self, later: Self) -> Result<()> {
         let Some(top) = later.top else { return Ok(()) };
-        self.move_to((top, 0))?;
-        (self.row, self.column) = (later.row, later.column);
+        self.move_to(top, 0)?;
+        self.row = later.row;
+        self.column = later.column;
         let mut file = later.into_file()?;
         file.rewind()?;
         Ok(std::io::copy(&mut file, &mut self.file).map(drop)?)
@@ -265,20 +266,22 @@ impl Lines {
         Ok(())
     }
 
-    fn add(&mut self, place: (u32, u32), value: &DataRef) -> Result<()> {
+    fn add(&mut self, (row, column): (u32, u32), value: &DataRef) -> Result<()> {
         if matches!(value, DataRef::Empty) {
             return Ok(());
         }
         if self.top.is_none() {
-            (self.top, self.row) = (Some(place.0), place.0);
+            self.top = Some(row);
+            self.row = row;
         }
-        self.move_to(place)?;
+        self.move_to(row, column)?;
         Ok(self.value(value)?)
     }
 
-    fn move_to(&mut self, (row, column): (u32, u32)) -> Result<()> {
-        const PLACES: (u32, u32) = (1 << 24, 1 << 14);
-        if row >= PLACES.0 || column >= PLACES.1 {
+    fn move_to(&mut self, row: u32, column: u32) -> Result<()> {
+        const MOST_ROWS: u32 = 1 << 24;
+        const MOST_COLUMNS: u32 = 1 << 14;
+        if row >= MOST_ROWS || column >= MOST_COLUMNS {
             return Err(
                 unreadable("a cell is past the limit of a sheet's rows or columns").past_limit()
             );
@@ -296,7 +299,9 @@ impl Lines {
             self.column = 0;
         }
         (self.column..column).try_for_each(|_| self.file.write_all(b"\t"))?;
-        (self.row, self.column, self.has_cell) = (row, column, true);
+        self.row = row;
+        self.column = column;
+        self.has_cell = true;
         Ok(())
     }
 
@@ -386,10 +391,11 @@ impl Lines {
         // calamine gives the last day of the year 9999 for any later one.
         let is_1904 = *moment == ExcelDateTime::new(days, ExcelDateTimeType::DateTime, true);
         let year_10000 = if is_1904 { 2_957_004 } else { 2_958_466 };
-        match date.zip(time).filter(|_| days > 0.0 && millis < year_10000 * MILLIS_A_DAY) {
-            Some((date, chrono::NaiveTime::MIN)) => write!(self.file, "d{date}"),
-            Some((date, time)) => write!(self.file, "m{date}T{time}"),
-            None => write!(self.file, "{}{days}{NO_DATE}", char::from(ERROR)),
+        let is_in_calendar = days > 0.0 && millis < year_10000 * MILLIS_A_DAY;
+        match date.zip(time) {
+            Some((date, chrono::NaiveTime::MIN)) if is_in_calendar => write!(self.file, "d{date}"),
+            Some((date, time)) if is_in_calendar => write!(self.file, "m{date}T{time}"),
+            _ => write!(self.file, "{}{days}{NO_DATE}", char::from(ERROR)),
         }
     }
 

@@ -29,12 +29,33 @@ pub(super) struct Member<'a> {
     pub is_in_default: bool,
 }
 
+/// A member's name as it is written, with any prefix.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct WrittenName {
+    owner: String,
+    name: String,
+}
+
+/// A member's name as it is meant.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct ExpandedName {
+    owner: String,
+    namespace: String,
+    local_name: String,
+}
+
+#[derive(Debug)]
+struct SeenNamespace {
+    uri: String,
+    is_default: bool,
+}
+
 #[derive(Debug, Default)]
 struct Seen {
-    /// By owner and name: the namespace, and whether that was the default one.
-    namespaces: HashMap<(String, String), (String, bool)>,
-    /// By owner, namespace and local name.
-    names: HashMap<(String, String, String), String>,
+    /// The namespace in which each name was first met.
+    namespaces: HashMap<WrittenName, SeenNamespace>,
+    /// How each name was first written.
+    names: HashMap<ExpandedName, String>,
 }
 
 /// What every parser of one document has met.
@@ -45,10 +66,13 @@ impl Members {
     pub(super) fn admit(&self, member: Member) -> Asked<()> {
         let Member { owner, name, namespace, is_in_default } = member;
         let mut seen = lock(&self.0);
-        let (known, was_in_default) = seen
+        let SeenNamespace { uri: known, is_default: was_in_default } = seen
             .namespaces
-            .entry((owner.clone(), name.to_owned()))
-            .or_insert_with(|| (namespace.to_owned(), is_in_default));
+            .entry(WrittenName { owner: owner.clone(), name: name.to_owned() })
+            .or_insert_with(|| SeenNamespace {
+                uri: namespace.to_owned(),
+                is_default: is_in_default,
+            });
         if known.as_str() != namespace && !(is_in_default && *was_in_default) {
             let (one, other) = (namespace.min(known.as_str()), namespace.max(known.as_str()));
             let message = format!("the name {name} is in two namespaces, {one:?} and {other:?}");
@@ -60,7 +84,11 @@ impl Members {
         if namespace.is_empty() {
             return Ok(());
         }
-        let meaning = (owner, namespace.to_owned(), local_name(name).to_owned());
+        let meaning = ExpandedName {
+            owner,
+            namespace: namespace.to_owned(),
+            local_name: local_name(name).to_owned(),
+        };
         let known = seen.names.entry(meaning).or_insert_with(|| name.to_owned()).as_str();
         if known == name {
             return Ok(());

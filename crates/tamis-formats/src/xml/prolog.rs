@@ -62,7 +62,8 @@ impl Prolog {
             let allowed = text.find(|c: char| c < ' ' && !is_space(c as u8)).unwrap_or(text.len());
             let failure = match root_at(&head[..allowed], &mut declared) {
                 Ok(root) => {
-                    let (offset, lines) = (document.start() + root as u64, place(&head[..root]).0);
+                    let (offset, lines) =
+                        (document.start() + root as u64, end_of(&head[..root]).lines);
                     let start = Start { offset, lines, ..Start::default() };
                     let entities = Arc::new(expand_all(&declared.entities, html));
                     expansion::check(document, &entities, run)?;
@@ -90,7 +91,7 @@ impl Prolog {
                     continue;
                 }
             };
-            let (lines, bytes) = place(&head[..failure.at]);
+            let TextEnd { lines, bytes } = end_of(&head[..failure.at]);
             let mut error = failure.error.at_line(lines + 1);
             error.column = Some(Column::Position(bytes + 1));
             return Err(error);
@@ -98,14 +99,19 @@ impl Prolog {
     }
 }
 
-/// The line ends in `text`, and the bytes after the last.
-fn place(text: &[u8]) -> (u64, u64) {
+/// Where some text ends.
+struct TextEnd {
+    /// How many line ends come before.
+    lines: u64,
+    /// The bytes after the last of them.
+    bytes: u64,
+}
+
+fn end_of(text: &[u8]) -> TextEnd {
     let ends_line = |at: &usize| text[*at] == b'\n' || text.get(at + 1) != Some(&b'\n');
     let lines = memchr::memchr2_iter(b'\n', b'\r', text).filter(ends_line).count();
-    (
-        lines as u64,
-        text.iter().rev().take_while(|byte| !matches!(byte, b'\n' | b'\r')).count() as u64,
-    )
+    let bytes = text.iter().rev().take_while(|byte| !matches!(byte, b'\n' | b'\r')).count();
+    TextEnd { lines: lines as u64, bytes: bytes as u64 }
 }
 
 fn root_at(text: &[u8], declared: &mut Declared) -> Result<usize, Stop> {
@@ -173,7 +179,10 @@ fn expand(
     room: &mut usize,
     depth: usize,
 ) {
-    let Some(value) = declared.get(name).filter(|_| !entities.declared.contains_key(name)) else {
+    if entities.declared.contains_key(name) {
+        return;
+    }
+    let Some(value) = declared.get(name) else {
         return;
     };
     entities.declared.insert(name.to_owned(), Err(Unusable::Because("it refers to itself")));
@@ -207,7 +216,10 @@ fn expand(
                     }
                     len
                 }
-                _ => (out.push(byte), 1).1,
+                _ => {
+                    out.push(byte);
+                    1
+                }
             };
         }
         *room = room.saturating_sub(out.len());

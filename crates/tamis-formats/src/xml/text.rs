@@ -207,14 +207,19 @@ impl Entities {
             match raw[at..] {
                 [] => at += 1,
                 [b'\r', b'\n', ..] => at += 1,
-                [b'\r', ..] => (at, _) = (at + 1, out.push(b'\n')),
+                [b'\r', ..] => {
+                    out.push(b'\n');
+                    at += 1;
+                }
                 [b'&', ..] => match self.reference(raw, at) {
                     Ok((Referent::Text(text), len)) => {
-                        (at, _) = (at + len, out.extend_from_slice(text.as_bytes()))
+                        out.extend_from_slice(text.as_bytes());
+                        at += len;
                     }
                     Ok((Referent::Char(c), len)) => {
                         out.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
-                        (at, literal_space) = (at + len, !c.is_ascii_whitespace());
+                        at += len;
+                        literal_space = !c.is_ascii_whitespace();
                     }
                     Err(_) => at += 1,
                 },
@@ -363,8 +368,8 @@ impl Checker {
                     .into());
                 }
                 _ => {
-                    (at, kind) =
-                        (at + self.special(block.text(), at)?, kind | Kind::ESCAPED | QUOTED)
+                    at += self.special(block.text(), at)?;
+                    kind |= Kind::ESCAPED | QUOTED;
                 }
             }
         }

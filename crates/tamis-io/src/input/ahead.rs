@@ -9,14 +9,23 @@ use crate::Workers;
 pub(super) const SEGMENT: usize = 256 << 10;
 const SEGMENTS_AHEAD: usize = 16;
 
-/// A segment that is not full is the last, and comes with any error that cut it short.
-pub(super) type Segments = Box<dyn FnMut() -> (Vec<u8>, Option<io::Error>) + Send>;
+pub(super) struct Segment {
+    /// Fewer than [`SEGMENT`] only in the last one.
+    pub bytes: Vec<u8>,
+    /// What cut it short.
+    pub failure: Option<io::Error>,
+}
+
+/// Gives the next segment at each call.
+pub(super) type Segments = Box<dyn FnMut() -> Segment + Send>;
 
 pub(super) fn segments(mut decoder: Box<dyn Read + Send>) -> Segments {
     Box::new(move || {
-        let (mut segment, mut len, mut failure) = (vec![0; SEGMENT], 0, None);
+        let mut bytes = vec![0; SEGMENT];
+        let mut len = 0;
+        let mut failure = None;
         while len < SEGMENT {
-            match decoder.read(&mut segment[len..]) {
+            match decoder.read(&mut bytes[len..]) {
                 Ok(more @ 1..) => len += more,
                 other => {
                     failure = other.err();
@@ -24,8 +33,8 @@ pub(super) fn segments(mut decoder: Box<dyn Read + Send>) -> Segments {
                 }
             }
         }
-        segment.truncate(len);
-        (segment, failure)
+        bytes.truncate(len);
+        Segment { bytes, failure }
     })
 }
 
@@ -38,7 +47,7 @@ pub(super) fn made_ahead(mut next: Segments, workers: Arc<Workers>) -> Segments 
         workers.count_this_thread();
         loop {
             let segment = next();
-            let is_last = segment.0.len() < SEGMENT;
+            let is_last = segment.bytes.len() < SEGMENT;
             let is_sent = match sender.try_send(segment) {
                 Err(TrySendError::Full(segment)) => {
                     Workers::while_waiting(|| sender.send(segment).is_ok())
@@ -53,6 +62,9 @@ pub(super) fn made_ahead(mut next: Segments, workers: Arc<Workers>) -> Segments 
     };
     // If it cannot start, the first segment says so.
     _ = crate::new_thread("decoder").spawn(make);
-    let lost = |_| (Vec::new(), Some(io::Error::other("the thread that decodes it has stopped")));
+    let lost = |_| Segment {
+        bytes: Vec::new(),
+        failure: Some(io::Error::other("the thread that decodes it has stopped")),
+    };
     Box::new(move || made.recv().unwrap_or_else(lost))
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use tamis_error::{Error, ErrorKind, Result, lock};
 
 use super::file::LocalFile;
-use super::stream::{Spooled, of_pipe};
+use super::stream::{CopiedStream, of_pipe};
 use super::{Location, Stored};
 use crate::{FileId, redact};
 
@@ -24,7 +24,7 @@ pub(super) struct Local {
     /// What a relative path starts from, whatever the working folder is later.
     folder: PathBuf,
     /// A pipe gives its bytes once, so every run shares them.
-    pipe: Mutex<Option<Spooled>>,
+    pipe: Mutex<Option<CopiedStream>>,
 }
 
 impl Local {
@@ -62,7 +62,7 @@ impl Local {
             Some(pipe) => pipe.resolve(),
             none => {
                 let pipe = open_pipe(path).map_err(|error| self.failed(of_pipe(error)))?;
-                none.insert(Spooled::new(self.name(), None, Box::new(pipe))).resolve()
+                none.insert(CopiedStream::new(self.name(), None, Box::new(pipe))).resolve()
             }
         }
     }

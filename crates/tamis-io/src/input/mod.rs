@@ -146,7 +146,7 @@ impl Input {
     /// The same, for a stream whose name does not lead to its `file`, as with standard input.
     pub fn from_reader_of(file: &Path, name: Arc<str>, reader: impl Read + Send + 'static) -> Self {
         let id = file.is_file().then(|| FileId::of_path(file));
-        Self::at(stream::Spooled::new(name, id, Box::new(reader)))
+        Self::at(stream::CopiedStream::new(name, id, Box::new(reader)))
     }
 
     /// The files as they are when they are first needed, for every run. Reading one that has

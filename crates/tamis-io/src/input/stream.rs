@@ -8,7 +8,7 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 
 use tamis_error::{Error, ErrorKind, Result, lock};
 
-use super::ahead::{SEGMENT, Segments, made_ahead, segments};
+use super::ahead::{SEGMENT, Segment, Segments, made_ahead, segments};
 use super::file::read_exact_at;
 use super::{Location, ReadAt, Stored, Version};
 use crate::{FileId, Workers, temporary};
@@ -23,23 +23,31 @@ pub(super) fn of_pipe(error: io::Error) -> Error {
 
 /// A stream that can be read only once, copied to a temporary file as far as it is read.
 #[derive(Clone)]
-pub(super) struct Spooled(Arc<Spool>);
+pub(super) struct CopiedStream(Arc<SharedStream>);
 
-struct Spool {
+struct SharedStream {
     name: Arc<str>,
     id: Option<FileId>,
     len: OnceLock<u64>,
-    state: Mutex<(Box<dyn Read + Send>, Option<File>, u64)>,
+    state: Mutex<CopyState>,
 }
 
-impl Spooled {
+struct CopyState {
+    reader: Box<dyn Read + Send>,
+    /// It is made at the first read.
+    file: Option<File>,
+    /// How many bytes are in the file.
+    copied: u64,
+}
+
+impl CopiedStream {
     pub(super) fn new(name: Arc<str>, id: Option<FileId>, reader: Box<dyn Read + Send>) -> Self {
-        let state = Mutex::new((reader, None, 0));
-        Self(Arc::new(Spool { name, id, len: OnceLock::new(), state }))
+        let state = Mutex::new(CopyState { reader, file: None, copied: 0 });
+        Self(Arc::new(SharedStream { name, id, len: OnceLock::new(), state }))
     }
 }
 
-impl Location for Spooled {
+impl Location for CopiedStream {
     fn name(&self) -> Arc<str> {
         Arc::clone(&self.0.name)
     }
@@ -49,7 +57,7 @@ impl Location for Spooled {
     }
 }
 
-impl Stored for Spooled {
+impl Stored for CopiedStream {
     fn name(&self) -> Arc<str> {
         Location::name(self)
     }
@@ -67,27 +75,27 @@ impl Stored for Spooled {
     }
 }
 
-impl ReadAt for Spooled {
+impl ReadAt for CopiedStream {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        let (reader, file, spooled) = &mut *lock(&self.0.state);
+        let CopyState { reader, file, copied } = &mut *lock(&self.0.state);
         let file = match file {
             Some(file) => file,
             none => none.insert(temporary::file()?),
         };
         let mut piece = Vec::new();
-        while *spooled < offset + buffer.len() as u64 && self.0.len.get().is_none() {
+        while *copied < offset + buffer.len() as u64 && self.0.len.get().is_none() {
             piece.resize(SEGMENT, 0);
             match reader.read(&mut piece) {
-                Ok(0) => _ = self.0.len.set(*spooled),
+                Ok(0) => _ = self.0.len.set(*copied),
                 Ok(len) => {
-                    file.seek(SeekFrom::Start(*spooled))?;
+                    file.seek(SeekFrom::Start(*copied))?;
                     file.write_all(&piece[..len]).map_err(temporary::failed)?;
-                    *spooled += len as u64;
+                    *copied += len as u64;
                 }
                 Err(error) => return Err(of_pipe(error)),
             }
         }
-        let len = spooled.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        let len = copied.saturating_sub(offset).min(buffer.len() as u64) as usize;
         read_exact_at(file, offset, &mut buffer[..len])?;
         Ok(len)
     }
@@ -101,14 +109,14 @@ impl ReadAt for Spooled {
 /// needs more does the decoding, while the others parse what is already there, until some
 /// have to wait for it.
 pub(super) struct Decoded {
-    window: Mutex<Window>,
+    window: Mutex<DecodedWindow>,
     grown: Condvar,
     /// How much of the stored file the decoder has taken.
     stored_offset: Arc<AtomicU64>,
 }
 
 #[derive(Default)]
-struct Window {
+struct DecodedWindow {
     /// Taken by the thread that is decoding.
     decoder: Option<Segments>,
     /// The decoder reads a plain file, and may still be given a thread of its own.
@@ -120,7 +128,14 @@ struct Window {
     first: u64,
     /// Segments before this one are dropped as soon as they are decoded.
     released: u64,
-    end: Option<(u64, Option<Error>)>,
+    end: Option<DecodedEnd>,
+}
+
+/// How a decoder's output ended.
+struct DecodedEnd {
+    len: u64,
+    /// What cut it short.
+    error: Option<Error>,
 }
 
 impl Decoded {
@@ -129,10 +144,10 @@ impl Decoded {
         stored_offset: Arc<AtomicU64>,
         may_run_ahead: bool,
     ) -> Self {
-        let window = Mutex::new(Window {
+        let window = Mutex::new(DecodedWindow {
             decoder: Some(segments(decoder)),
             may_run_ahead,
-            ..Window::default()
+            ..DecodedWindow::default()
         });
         Self { window, grown: Condvar::new(), stored_offset }
     }
@@ -160,12 +175,13 @@ impl Decoded {
                 decoder = made_ahead(decoder, workers);
             }
             drop(window);
-            let (segment, failure) = decoder();
+            let Segment { bytes: segment, failure } = decoder();
             let len = segment.len();
             window = lock(&self.window);
             if len < SEGMENT {
                 let before = (window.first + window.segments.len() as u64) * SEGMENT as u64;
-                window.end = Some((before + len as u64, failure.map(damaged)));
+                window.end =
+                    Some(DecodedEnd { len: before + len as u64, error: failure.map(damaged) });
             }
             window.decoder = Some(decoder);
             window.segments.push_back(Arc::new(segment));
@@ -175,7 +191,7 @@ impl Decoded {
     }
 }
 
-impl Window {
+impl DecodedWindow {
     fn trim(&mut self) {
         while self.first < self.released && self.segments.pop_front().is_some() {
             self.first += 1;
@@ -199,11 +215,9 @@ impl ReadAt for Decoded {
             let rest = segment.as_ref().and_then(|segment| segment.get(at as usize % SEGMENT..));
             match rest.unwrap_or_default().read(&mut buffer[done..])? {
                 0 => {
-                    return lock(&self.window)
-                        .end
-                        .clone()
-                        .and_then(|(_, error)| error)
-                        .map_or(Ok(done), Err);
+                    let window = lock(&self.window);
+                    let error = window.end.as_ref().and_then(|end| end.error.clone());
+                    return error.map_or(Ok(done), Err);
                 }
                 len => done += len,
             }
@@ -212,12 +226,12 @@ impl ReadAt for Decoded {
     }
 
     fn len(&self) -> Option<u64> {
-        lock(&self.window).end.as_ref().filter(|(_, error)| error.is_none()).map(|(len, _)| *len)
+        lock(&self.window).end.as_ref().filter(|end| end.error.is_none()).map(|end| end.len)
     }
 
     fn release(&self, offset: u64) {
         let mut window = lock(&self.window);
-        // A guess looks a little behind its start.
+        // A worker that guesses where its morsel's first record is also reads a little before it.
         window.released = (offset / SEGMENT as u64).saturating_sub(1);
         window.trim();
     }

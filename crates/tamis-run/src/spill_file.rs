@@ -10,32 +10,32 @@ use tamis_io::temporary;
 
 use crate::{Error, Result};
 
-/// How much a queue of batches holds before it puts the rest on a shelf.
+/// How much a queue of batches holds before it puts the rest in a spill file.
 pub const IN_MEMORY: usize = 8 << 20;
 
 #[derive(Default)]
-pub struct Shelf(Option<File>);
+pub struct SpillFile(Option<File>);
 
-impl Shelf {
-    /// Returns the batch's place.
+impl SpillFile {
+    /// Returns the batch's offset.
     pub fn put(&mut self, batch: &RecordBatch) -> Result<u64> {
         let file = match &mut self.0 {
             Some(file) => file,
             none => none.insert(temporary::file()?),
         };
         let append = |file: &mut File| -> Result<u64> {
-            let place = file.seek(SeekFrom::End(0))?;
+            let offset = file.seek(SeekFrom::End(0))?;
             let mut writer = StreamWriter::try_new(BufWriter::new(file), batch.schema_ref())?;
             writer.write(batch)?;
             writer.finish()?;
-            Ok(place)
+            Ok(offset)
         };
         append(file).map_err(temporary::failed)
     }
 
-    pub fn get(&mut self, place: u64) -> Result<RecordBatch> {
+    pub fn get(&mut self, offset: u64) -> Result<RecordBatch> {
         let file = self.0.as_mut().ok_or_else(|| Error::internal("nothing was spilled"))?;
-        file.seek(SeekFrom::Start(place))?;
+        file.seek(SeekFrom::Start(offset))?;
         Ok(StreamReader::try_new(BufReader::new(file), None)?
             .next()
             .ok_or_else(|| Error::internal("a spilled batch is missing"))??)

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::array::{AsArray, LargeBinaryArray, RecordBatch};
 use serde::{Deserialize, Serialize};
 
-use crate::shelf::Shelf;
 use crate::sizes::bytes_in;
+use crate::spill_file::SpillFile;
 use crate::{Additions, Chunk, Error, ErrorKind, Fault, Origins, Result};
 
 /// About how much memory a fault takes without its record. Messages quote only excerpts.
@@ -19,53 +19,54 @@ pub(crate) fn bytes_held(chunk: &Chunk) -> usize {
     chunk.batch.get_array_memory_size() + origins + chunk.faults.iter().map(of_fault).sum::<usize>()
 }
 
-pub(crate) struct Shelved {
+pub(crate) struct SpilledChunk {
     /// Without its rows, and with only its first fault, whose cause an error may yet need.
     chunk: Chunk,
-    /// Places on the shelf.
+    /// Offsets in the spill file.
     rows: u64,
     origins: Option<u64>,
     faults: Option<u64>,
-    /// What the faults on the shelf refer to by number.
+    /// What the faults in the spill file refer to by number.
     stages: Vec<&'static str>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct ShelvedFault {
+struct SpilledFault {
     record: u64,
     stage: usize,
     error: Error,
     raw: String,
 }
 
-impl Shelved {
-    pub(crate) fn put(mut chunk: Chunk, shelf: &mut Shelf) -> Result<Self> {
-        let origins = chunk.origins.as_ref().map(|origins| shelf.put(&origins.to_batch()));
-        let (origins, rows) = (origins.transpose()?, shelf.put(&chunk.batch)?);
+impl SpilledChunk {
+    pub(crate) fn put(mut chunk: Chunk, spill_file: &mut SpillFile) -> Result<Self> {
+        let origins = chunk.origins.as_ref().map(|origins| spill_file.put(&origins.to_batch()));
+        let (origins, rows) = (origins.transpose()?, spill_file.put(&chunk.batch)?);
         // A slice would keep the buffers alive.
         chunk.take(&Vec::<u32>::new().into());
         chunk.additions = Additions::default();
-        let mut shelved = Self { chunk, rows, origins, faults: None, stages: Vec::new() };
-        let faults = &mut shelved.chunk.faults;
+        let mut spilled = Self { chunk, rows, origins, faults: None, stages: Vec::new() };
+        let faults = &mut spilled.chunk.faults;
         if faults.len() > 1 && !faults.iter().any(|fault| fault.fatal) {
             let later = faults.split_off(1);
             faults.shrink_to_fit();
-            let later: Vec<_> = later.into_iter().map(|fault| shelved.shrink(fault)).collect();
+            let later: Vec<_> = later.into_iter().map(|fault| spilled.shrink(fault)).collect();
             let json = serde_json::to_vec(&later).expect("plain data");
             let column = Arc::new(LargeBinaryArray::from_vec(vec![&json]));
-            shelved.faults = Some(shelf.put(&RecordBatch::try_from_iter([("", column as _)])?)?);
+            spilled.faults =
+                Some(spill_file.put(&RecordBatch::try_from_iter([("", column as _)])?)?);
         }
-        Ok(shelved)
+        Ok(spilled)
     }
 
-    pub(crate) fn get(&self, shelf: &mut Shelf) -> Result<Chunk> {
-        let mut chunk = Chunk { batch: shelf.get(self.rows)?, ..self.chunk.clone() };
-        if let Some((origins, place)) = chunk.origins.as_mut().zip(self.origins) {
-            *origins = Origins::from_batch(&origins.source, &shelf.get(place)?);
+    pub(crate) fn get(&self, spill_file: &mut SpillFile) -> Result<Chunk> {
+        let mut chunk = Chunk { batch: spill_file.get(self.rows)?, ..self.chunk.clone() };
+        if let Some((origins, offset)) = chunk.origins.as_mut().zip(self.origins) {
+            *origins = Origins::from_batch(&origins.source, &spill_file.get(offset)?);
         }
-        if let Some(place) = self.faults {
-            let json = shelf.get(place)?;
-            let later: Vec<ShelvedFault> =
+        if let Some(offset) = self.faults {
+            let json = spill_file.get(offset)?;
+            let later: Vec<SpilledFault> =
                 serde_json::from_slice(json.column(0).as_binary::<i64>().value(0))
                     .map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))?;
             chunk.faults.extend(later.into_iter().map(|fault| self.restore(fault)));
@@ -73,16 +74,16 @@ impl Shelved {
         Ok(chunk)
     }
 
-    fn shrink(&mut self, Fault { record, stage, error, raw, .. }: Fault) -> ShelvedFault {
+    fn shrink(&mut self, Fault { record, stage, error, raw, .. }: Fault) -> SpilledFault {
         let known = self.stages.iter().position(|known| *known == stage);
         let stage = known.unwrap_or_else(|| {
             self.stages.push(stage);
             self.stages.len() - 1
         });
-        ShelvedFault { record, stage, error, raw }
+        SpilledFault { record, stage, error, raw }
     }
 
-    fn restore(&self, ShelvedFault { record, stage, error, raw }: ShelvedFault) -> Fault {
+    fn restore(&self, SpilledFault { record, stage, error, raw }: SpilledFault) -> Fault {
         Fault { record, stage: self.stages[stage], error, raw, fatal: false }
     }
 }
