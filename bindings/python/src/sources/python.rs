@@ -1,7 +1,7 @@
 //! A source written in Python, through the adapter in `tamis.source`.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
 use pyo3::exceptions::PyException;
@@ -11,7 +11,7 @@ use tamis::plan::{Layout, Nulls, Program};
 use tamis::run::schemas::widen;
 use tamis::run::{
     Chunk, Chunks, Column, Extent, FileRead, Knowledge, Needs, Piece, Reader, Receipts, Scan,
-    Spool, chunks_of, lock,
+    Spool, chunks_of,
 };
 use tamis::{Error, Result, Run, Target, TextOptions};
 
@@ -28,8 +28,6 @@ pub(super) struct PythonSource {
     adapter: Arc<Py<PyAny>>,
     name: Arc<str>,
     options: Arc<TextOptions>,
-    /// For rows that can be had only once, what has been read of them.
-    spool: Option<Arc<Mutex<Option<Arc<Spool>>>>>,
     /// It is read once in each run, and told which of its records are durable.
     one_pass: bool,
     endless: bool,
@@ -52,7 +50,6 @@ impl PythonSource {
             adapter: Arc::new(adapter.unbind()),
             name,
             options: Arc::new(options),
-            spool: given.or_default::<bool>("one_shot")?.then(Arc::default),
             one_pass: given.or_default("one_pass")?,
             endless: given.or_default("endless")?,
             forgets: given.or_default("forgets")?,
@@ -90,7 +87,7 @@ impl PythonSource {
     }
 
     fn chunks(&self, batches: Py<PyIterator>, schema: Option<SchemaRef>) -> Chunks {
-        let source = Self { spool: None, ..self.clone() };
+        let source = self.clone();
         let pieces = std::iter::from_fn(move || {
             source.call(|adapter| next_piece(batches.bind(adapter.py()).clone())).transpose()
         });
@@ -170,8 +167,7 @@ impl tamis::Source for PythonSource {
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
-        // What later runs share must outlive this one's end.
-        let source = Self { run: self.spool.is_none().then(|| run.clone()), ..self.clone() };
+        let source = Self { run: Some(run.clone()), ..self.clone() };
         let files = source.call(|adapter| {
             adapter.getattr_opt("files")?.map(|files| files.extract()).transpose()
         })?;
@@ -185,9 +181,6 @@ impl tamis::Source for PythonSource {
         // Its rows come from a run of its own, so only a look at it tells this run of its files.
         // Its errors are left for that run to report.
         _ = inner.map(|inner| inner.open(&run.child())?.survey(Extent::Sample, Needs::default()));
-        if let Some(spool) = source.spool.as_ref().and_then(|spool| lock(spool).clone()) {
-            return Ok(spool);
-        }
         let schema = source.call(|adapter| {
             adapter.setattr("threads", run.threads())?;
             let schema = adapter.call_method0("columns")?;
@@ -202,7 +195,7 @@ impl tamis::Source for PythonSource {
         if let Some(address) = table {
             run.reads(FileRead::table(address.into()))?;
         }
-        if let (Some(schema), None, false) = (&schema, &source.spool, source.one_pass) {
+        if let (Some(schema), false) = (&schema, source.one_pass) {
             return Ok(Arc::new(PythonReader {
                 source: source.clone(),
                 schema: Arc::clone(schema),
@@ -211,21 +204,16 @@ impl tamis::Source for PythonSource {
         let batches = source.start(None)?;
         let reading = |py: Python| Arc::new(Reading(source.clone(), batches.clone_ref(py))) as _;
         let receipts = source.one_pass.then(|| Python::attach(reading));
-        let run = source.run.clone();
+        let run = run.clone();
         let chunks = source.chunks(batches, schema.clone()).map(move |chunk| {
-            run.iter().try_for_each(Run::check)?;
+            run.check()?;
             chunk
         });
         let spool = Spool::new(Arc::clone(&source.name), Box::new(chunks), schema)
             .with_receipts(receipts)
             .read_as(source.layout(Arc::new(Schema::empty())))
             .explained(vec![format!("source: {}", source.name)]);
-        Ok(match &source.spool {
-            Some(shared) => {
-                Arc::<Spool>::clone(lock(shared).get_or_insert_with(|| Arc::new(spool.shared())))
-            }
-            None => Arc::new(spool),
-        })
+        Ok(Arc::new(spool))
     }
 }
 
