@@ -32,7 +32,7 @@ _METADATA_TYPES = {"key": pa.string(), "partition": pa.int32(), "offset": pa.int
 Refusals = dict[int, tuple[str, str | None]]
 
 
-class Parser:
+class MessageParser:
     """`metadata_columns` names the columns for a message's key, partition and offset."""
 
     def __init__(

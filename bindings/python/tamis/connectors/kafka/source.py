@@ -15,7 +15,7 @@ from tamis.source import ScanPlan, Source, SourceAdapter
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from tamis.connectors.kafka.parser import Parser
+    from tamis.connectors.kafka.parser import MessageParser
 
 _RESERVED = ("group.id", "enable.auto.commit", "enable.partition.eof")
 #: Types whose scale or zone is found from the values, with examples that state it.
@@ -89,10 +89,10 @@ class KafkaSource(Source):
                 return f"an exact type for {name!r}, such as {_INEXACT[given]}"
         return None
 
-    def _parser(self) -> Parser:
-        from tamis.connectors.kafka.parser import Parser
+    def _parser(self) -> MessageParser:
+        from tamis.connectors.kafka.parser import MessageParser
 
-        return Parser(str(self._topic), self._schema, self._metadata_columns, self._spelling)
+        return MessageParser(str(self._topic), self._schema, self._metadata_columns, self._spelling)
 
     def _open(self) -> _native.Source:
         options = {**self._spelling, "one_pass": True, "endless": self._endless}

@@ -19,7 +19,7 @@ TableLike = str | Sequence[str]
 Table = tuple[str, ...]
 
 
-class Column(NamedTuple):
+class SourceColumn(NamedTuple):
     """A column as it is read. It is pickled with a shard."""
 
     name: str
@@ -53,7 +53,7 @@ class Selection(NamedTuple):
 class Part(NamedTuple):
     """The rows that one worker reads."""
 
-    columns: Sequence[Column]
+    columns: Sequence[SourceColumn]
     #: Makes their FROM and WHERE. It binds values, so it is called only for a query that uses them.
     clauses: Callable[[], str]
 
@@ -142,11 +142,11 @@ class Database(ABC):
     def tables(self) -> list[str]: ...
 
     @abstractmethod
-    def describe(self, selection: Selection, wanted: Collection[str] | None) -> list[Column]:
+    def describe(self, selection: Selection, wanted: Collection[str] | None) -> list[SourceColumn]:
         """The columns. Where a type does not say enough, it looks at every value."""
 
     @abstractmethod
-    def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+    def batches(self, query: str, columns: Sequence[SourceColumn]) -> Iterator[pa.RecordBatch]:
         """Streams a query that selects `columns`, which are not yet decoded."""
 
     @staticmethod
@@ -159,27 +159,27 @@ class Database(ABC):
         return self.quote(*selection.table) if selection.table else f"(\n{selection.query}\n) AS q"
 
     def scan(
-        self, selection: Selection, columns: Sequence[Column], where: str, limit: int | None
+        self, selection: Selection, columns: Sequence[SourceColumn], where: str, limit: int | None
     ) -> Iterator[pa.RecordBatch]:
         """All rows that pass `where`, in the database's own order."""
         return self.select(columns, f"FROM {self.relation(selection)} WHERE {where}", limit)
 
     def select(
-        self, columns: Sequence[Column], clauses: str, limit: int | None
+        self, columns: Sequence[SourceColumn], clauses: str, limit: int | None
     ) -> Iterator[pa.RecordBatch]:
         # Names of their own, so that ORDER BY cannot mean a cast column instead of the table's.
         selected = ", ".join(f"{c.selected} AS _tamis_{at}" for at, c in enumerate(columns))
         most = "" if limit is None else f" LIMIT {min(limit, 2**63 - 1)}"
         return self.batches(f"SELECT {selected} {clauses}{most}", columns)
 
-    def first_key(self, key: Column, clauses: str) -> Any:
+    def first_key(self, key: SourceColumn, clauses: str) -> Any:
         """The first row's key, in a form that `bind` takes back exactly; None if there is none."""
         for batch in list(self.batches(f"SELECT {key.selected} {clauses}", [key])):
             if batch.num_rows:
                 return key.decode(batch.column(0), key.type)[0].as_py()
         return None
 
-    def can_page_by(self, key: Column) -> bool:
+    def can_page_by(self, key: SourceColumn) -> bool:
         return key.comparable
 
     # Reading one version of a table on several workers

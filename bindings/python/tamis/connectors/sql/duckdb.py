@@ -19,9 +19,9 @@ from tamis.connectors.blocking import InterruptibleCalls
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address
 from tamis.connectors.sql.database import (
-    Column,
     Database,
     Selection,
+    SourceColumn,
     Table,
     Target,
 )
@@ -100,7 +100,7 @@ class DuckDB(Database):
         result = self._connection.sql(f"FROM {relation} LIMIT 0")
         return list(zip(result.to_arrow_table().schema, result.types, strict=True))
 
-    def describe(self, selection: Selection, wanted: Collection[str] | None) -> list[Column]:
+    def describe(self, selection: Selection, wanted: Collection[str] | None) -> list[SourceColumn]:
         relation = self.relation(selection)
         return [
             self._column(field, declared, relation)
@@ -108,27 +108,27 @@ class DuckDB(Database):
             if wanted is None or field.name in wanted
         ]
 
-    def _column(self, field: pa.Field, declared: Any, relation: str) -> Column:
+    def _column(self, field: pa.Field, declared: Any, relation: str) -> SourceColumn:
         name, kind = self.quote(field.name), field.type
         if declared.id == "interval":
             months = f"year({name}) <> 0 OR month({name}) <> 0"
             if not self.rows(f"SELECT 1 FROM {relation} WHERE {months} LIMIT 1"):
-                return Column(field.name, values.DURATION, f"epoch_us({name})")
+                return SourceColumn(field.name, values.DURATION, f"epoch_us({name})")
         if declared.id in (*_READ_AS_TEXT, "interval"):
-            return Column(field.name, values.TEXT, f"{name}::VARCHAR")
+            return SourceColumn(field.name, values.TEXT, f"{name}::VARCHAR")
         if _READ_AS_TEXT.intersection(_type_names(declared)):
-            return Column(field.name, values.TEXT, f"to_json({name})::VARCHAR")
+            return SourceColumn(field.name, values.TEXT, f"to_json({name})::VARCHAR")
         if declared.id == "hugeint":
             # It may have 39 digits, which are checked on the way from text.
-            return Column(field.name, kind, f"{name}::VARCHAR")
+            return SourceColumn(field.name, kind, f"{name}::VARCHAR")
         if types.is_timestamp(kind) and kind.tz:
             kind = pa.timestamp(kind.unit, "UTC")
         elif types.is_dictionary(kind):
             kind = pa.dictionary(pa.int32(), values.TEXT)
         is_comparable = _COMPARABLE.fullmatch(declared.id) and str(declared) != "JSON"
-        return Column(field.name, kind, name, bool(is_comparable))
+        return SourceColumn(field.name, kind, name, bool(is_comparable))
 
-    def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+    def batches(self, query: str, columns: Sequence[SourceColumn]) -> Iterator[pa.RecordBatch]:
         return self._calls.iterate(lambda: self._connection.sql(query).to_arrow_reader(_BATCH_ROWS))
 
     def targets(self, table: Table) -> list[Target] | None:

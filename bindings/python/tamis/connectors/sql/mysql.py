@@ -19,10 +19,10 @@ from tamis import _arrow, _native
 from tamis.connectors.sql import mysql_values, values
 from tamis.connectors.sql.address import Address
 from tamis.connectors.sql.database import (
-    Column,
     Database,
     Part,
     Selection,
+    SourceColumn,
     Table,
     Target,
     staging_table,
@@ -162,26 +162,28 @@ class MySQL(Database):
             f" WHERE {table} AND column_name = {self.bind(field.column)}"
         )
 
-    def describe(self, selection: Selection, wanted: Collection[str] | None) -> list[Column]:
+    def describe(self, selection: Selection, wanted: Collection[str] | None) -> list[SourceColumn]:
         relation = self.relation(selection)
         fields = [f for f in self._fields(relation) if wanted is None or f.name in wanted]
         return [self._column(field, relation) for field in fields]
 
-    def _column(self, field: Field, relation: str) -> Column:
+    def _column(self, field: Field, relation: str) -> SourceColumn:
         name = self.quote(field.name)
         if field.code == Code.BIT:
             # Depending on the query's plan, the server sends the bits or their decimal digits.
-            return Column(field.name, field.type, f"CAST({name} AS UNSIGNED)")
+            return SourceColumn(field.name, field.type, f"CAST({name} AS UNSIGNED)")
         if field.code == Code.TIME:
             outside = f"{name} < TIME '00:00:00' OR {name} > TIME '23:59:59.999999'"
             if self.rows(f"SELECT 1 FROM {relation} WHERE {outside} LIMIT 1"):
-                return Column(field.name, values.DURATION, name, decode=mysql_values.durations)
-        return Column(
+                return SourceColumn(
+                    field.name, values.DURATION, name, decode=mysql_values.durations
+                )
+        return SourceColumn(
             field.name, field.type, name, field.is_comparable, decode=mysql_values.decoded
         )
 
     def scan(
-        self, selection: Selection, columns: Sequence[Column], where: str, limit: int | None
+        self, selection: Selection, columns: Sequence[SourceColumn], where: str, limit: int | None
     ) -> Iterator[pa.RecordBatch]:
         if selection.query is None or self.can_refine(selection):
             return super().scan(selection, columns, where, limit)
@@ -212,7 +214,7 @@ class MySQL(Database):
     def adopt(self, version: object, rows: Part) -> bool:
         return self.version_of(rows) == version
 
-    def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+    def batches(self, query: str, columns: Sequence[SourceColumn]) -> Iterator[pa.RecordBatch]:
         self._connection.stream(query)
         return map(_arrow.batch, iter(self._connection.reply, None))
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from tamis.connectors.sql import values
-from tamis.connectors.sql.database import Column, Database, Part, Selection
+from tamis.connectors.sql.database import Database, Part, Selection, SourceColumn
 from tamis.errors import ParseError, PlanError
 
 #: What lets a query give other rows, or other keys, each time that it runs on the same data.
@@ -47,7 +47,7 @@ class _Page(NamedTuple):
 
 
 class Pages:
-    def __init__(self, database: Database, selection: Selection, key: Column) -> None:
+    def __init__(self, database: Database, selection: Selection, key: SourceColumn) -> None:
         if not database.can_page_by(key):
             raise PlanError(
                 f"cannot page by {key.name!r}, which is of type {key.type}",
@@ -106,12 +106,12 @@ class Pages:
         if keys.last is None:
             yield _Page(f"{self._from} WHERE {self._is_null}")
 
-    def part(self, columns: Iterable[Column], keys: KeyRange) -> Part:
+    def part(self, columns: Iterable[SourceColumn], keys: KeyRange) -> Part:
         nulls = f" OR {self._is_null}" if keys.last is None else ""
         return Part(list(columns), lambda: self._where(keys) + nulls)
 
     def read(
-        self, columns: Sequence[Column], keys: KeyRange, size: int, limit: int | None
+        self, columns: Sequence[SourceColumn], keys: KeyRange, size: int, limit: int | None
     ) -> Iterator[pa.RecordBatch]:
         for page in self._pages(keys, size):
             rows = 0

@@ -13,10 +13,10 @@ from pyarrow import types
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address
 from tamis.connectors.sql.database import (
-    Column,
     Database,
     Part,
     Selection,
+    SourceColumn,
     Table,
     Target,
     cannot_hold,
@@ -240,7 +240,7 @@ class Postgres(Database):
             for at, kind in enumerate(kinds)
         ]
 
-    def describe(self, selection: Selection, wanted: Collection[str] | None) -> list[Column]:
+    def describe(self, selection: Selection, wanted: Collection[str] | None) -> list[SourceColumn]:
         relation = self.relation(selection)
         fields = [f for f in self._fields(relation) if wanted is None or f.name in wanted]
         asked = {field.name: question for field in fields if (question := self._type_probe(field))}
@@ -261,9 +261,9 @@ class Postgres(Database):
             return f"bool_or({months})"
         return f"max(array_ndims({name}))" if _list_type(declared) else None
 
-    def _column(self, field: _ResultField, answer: Any) -> Column:
+    def _column(self, field: _ResultField, answer: Any) -> SourceColumn:
         name, declared, modifier = self.quote(field.name), field.declared, field.modifier
-        column = functools.partial(Column, field.name, declared=declared)
+        column = functools.partial(SourceColumn, field.name, declared=declared)
         if declared in _EXACT:
             return column(_EXACT[declared], name, declared != "bpchar")
         if declared in ("numeric", "money"):
@@ -283,7 +283,7 @@ class Postgres(Database):
         # Unlike a cast, this is what psql shows: it keeps an address without its /32.
         return column(values.TEXT, f"CASE WHEN {name} IS NOT NULL THEN concat({name}) END")
 
-    def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+    def batches(self, query: str, columns: Sequence[SourceColumn]) -> Iterator[pa.RecordBatch]:
         # The bytes do not tell their type, and the table may have changed since it was described.
         fields = self._fields(f"({query}) AS q")
         kinds = [_EXACT.get(field.declared) or _list_type(field.declared) for field in fields]
@@ -291,10 +291,10 @@ class Postgres(Database):
             raise client().DataError("the table changed while it was read")
         return self._copier.read(query, kinds)
 
-    def can_page_by(self, key: Column) -> bool:
+    def can_page_by(self, key: SourceColumn) -> bool:
         return key.declared in (*_EXACT, "numeric", "uuid")
 
-    def first_key(self, key: Column, clauses: str) -> Any:
+    def first_key(self, key: SourceColumn, clauses: str) -> Any:
         # As it is bound: the shortest digits of a float4 are another number as a float8.
         widest = _WIDEST.get(key.declared, key.declared)
         found = self.rows(f"SELECT {self.quote(key.name)}::{widest}::text AS _tamis_key {clauses}")

@@ -22,9 +22,9 @@ from tamis._types import SchemaLike, Spelling, check_count, check_keywords, nati
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address, PathOrURI, address_of
 from tamis.connectors.sql.database import (
-    Column,
     Database,
     Selection,
+    SourceColumn,
     TableLike,
     table_parts,
 )
@@ -82,7 +82,7 @@ class DatabaseSource(Source):
         )
         self._schema = None if schema is None else native_schema(schema)
         self._options: dict[str, Any] = {**spelling, "schema": self._schema, "nested_as_json": True}
-        self._columns: dict[str, Column] = {}
+        self._columns: dict[str, SourceColumn] = {}
         #: Also known without `table=`, once the columns have been looked for.
         self._found_table = self._selection.table
 
@@ -144,11 +144,11 @@ class DatabaseSource(Source):
     def _wanted(self) -> set[str] | None:
         return None if self._schema is None else {name for name, _ in self._schema}
 
-    def _describe(self) -> dict[str, Column]:
+    def _describe(self) -> dict[str, SourceColumn]:
         with self._connected(PlanError) as database:
             return self._columns_in(database)
 
-    def _columns_in(self, database: Database) -> dict[str, Column]:
+    def _columns_in(self, database: Database) -> dict[str, SourceColumn]:
         selection = self._selected(database)
         columns = database.describe(selection, self._wanted())
         self._found_table = selection.table
@@ -177,12 +177,12 @@ class DatabaseSource(Source):
         known = self._columns or self._describe()
         columns = [known[name] for name in (known if plan.columns is None else plan.columns)]
         with self._connected() as database:
-            batches = self._batches(database, columns or [Column("", pa.int64(), "1")], plan)
+            batches = self._batches(database, columns or [SourceColumn("", pa.int64(), "1")], plan)
             for batch in batches:
                 yield from _decoded(batch, columns) if columns else [batch.select([])]
 
     def _batches(
-        self, database: Database, columns: Sequence[Column], plan: ScanPlan
+        self, database: Database, columns: Sequence[SourceColumn], plan: ScanPlan
     ) -> Iterator[pa.RecordBatch]:
         selection = self._selected(database)
         conditions = [
@@ -208,7 +208,7 @@ class _RunAdapter(SourceAdapter):
         return None if found is None else self._source._address.of_table(found)
 
 
-def _is_safe(kind: type[Database], column: Column, op: str, value: Any) -> bool:
+def _is_safe(kind: type[Database], column: SourceColumn, op: str, value: Any) -> bool:
     """Whether the database would keep at least the rows that Tamis keeps."""
     if not column.comparable or isinstance(value, bool) != (column.type == pa.bool_()):
         return False
@@ -223,7 +223,7 @@ def _is_safe(kind: type[Database], column: Column, op: str, value: Any) -> bool:
     return isinstance(value, decimal.Decimal | datetime.date)
 
 
-def _decoded(batch: pa.RecordBatch, columns: Sequence[Column]) -> Iterator[Any]:
+def _decoded(batch: pa.RecordBatch, columns: Sequence[SourceColumn]) -> Iterator[Any]:
     """Batches, and a bad record for each row with a value that its type cannot hold."""
 
     def decode(rows: pa.RecordBatch) -> pa.RecordBatch:
@@ -298,7 +298,7 @@ class SQLSource(DatabaseSource):
         wanted = super()._wanted()
         return wanted | {self._page_by} if wanted and self._page_by else wanted
 
-    def _describe(self) -> dict[str, Column]:
+    def _describe(self) -> dict[str, SourceColumn]:
         return self._columns if self._keys else super()._describe()
 
     def accept(self, plan: ScanPlan) -> ScanPlan:
@@ -307,7 +307,7 @@ class SQLSource(DatabaseSource):
         # No filters: a row's number is its place among all keys, however many workers read them.
         return ScanPlan(plan.columns, (), None if plan.filters else plan.limit)
 
-    def _pages(self, database: Database, columns: dict[str, Column]) -> Pages:
+    def _pages(self, database: Database, columns: dict[str, SourceColumn]) -> Pages:
         if self._page_by not in columns:
             raise PlanError(
                 f"no column named {self._page_by!r} to page by",
@@ -316,7 +316,7 @@ class SQLSource(DatabaseSource):
         return Pages(database, self._selected(database), columns[self._page_by])
 
     def _batches(
-        self, database: Database, columns: Sequence[Column], plan: ScanPlan
+        self, database: Database, columns: Sequence[SourceColumn], plan: ScanPlan
     ) -> Iterator[pa.RecordBatch]:
         if self._page_by is None:
             yield from super()._batches(database, columns, plan)
@@ -352,7 +352,9 @@ class SQLSource(DatabaseSource):
                 if database.was_changed_unseen():
                     raise self._changed()
 
-    def _cut(self, database: Database, columns: dict[str, Column], most: int) -> Iterator[Source]:
+    def _cut(
+        self, database: Database, columns: dict[str, SourceColumn], most: int
+    ) -> Iterator[Source]:
         pages = self._pages(database, columns)
         for keys, rows_before in pages.split(most):
             shard = copy.copy(self)

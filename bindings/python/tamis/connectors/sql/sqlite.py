@@ -21,7 +21,7 @@ from pyarrow import types
 from tamis import _arrow, _native
 from tamis.connectors.sql import sqlite_decimals, values
 from tamis.connectors.sql.address import Address
-from tamis.connectors.sql.database import Column, Database, Selection, Table, Target
+from tamis.connectors.sql.database import Database, Selection, SourceColumn, Table, Target
 from tamis.connectors.sql.paging import KeyRange, Pages
 
 _INTEGER, _REAL = pa.int64(), pa.float64()
@@ -105,22 +105,22 @@ def _storage_class(kind: pa.DataType) -> pa.DataType:
     return _REAL if types.is_floating(kind) else kind if kind == values.BYTES else values.TEXT
 
 
-def _typed(name: str, kind: pa.DataType) -> Column:
+def _typed(name: str, kind: pa.DataType) -> SourceColumn:
     is_comparable = kind in (_INTEGER, _REAL, values.TEXT, pa.bool_(), pa.date32())
-    return Column(name, kind, _backquoted(name), is_comparable)
+    return SourceColumn(name, kind, _backquoted(name), is_comparable)
 
 
-def _column(name: str, declared: str) -> Column | None:
+def _column(name: str, declared: str) -> SourceColumn | None:
     """As it is read if every value fits its declaration; None if that suggests no type."""
     kind = _declared_type(declared)
     if kind is None:
         return None
     if types.is_decimal(kind) and _keeps_floats(declared):
-        return Column(name, kind, _backquoted(name), decode=sqlite_decimals.from_floats)
+        return SourceColumn(name, kind, _backquoted(name), decode=sqlite_decimals.from_floats)
     return _typed(name, kind)
 
 
-def _column_of_classes(name: str, held: set[str]) -> Column:
+def _column_of_classes(name: str, held: set[str]) -> SourceColumn:
     """A column in the narrowest type that loses none of its values."""
     if held <= {"text"}:
         return _typed(name, values.TEXT)
@@ -129,16 +129,16 @@ def _column_of_classes(name: str, held: set[str]) -> Column:
     # Unlike a cast, quote() writes as many digits as a float needs.
     text = "iif(typeof({0}) = 'real', quote({0}), {0})".format(_backquoted(name))
     if "blob" in held:
-        return Column(name, values.BYTES, f"CAST({text} AS BLOB)")
-    return Column(name, values.TEXT, f"CAST({text} AS TEXT)")
+        return SourceColumn(name, values.BYTES, f"CAST({text} AS BLOB)")
+    return SourceColumn(name, values.TEXT, f"CAST({text} AS TEXT)")
 
 
-def _fetched_class(column: Column) -> pa.DataType:
+def _fetched_class(column: SourceColumn) -> pa.DataType:
     """The storage class that the column's values arrive in."""
     return _REAL if column.decode is sqlite_decimals.from_floats else _storage_class(column.type)
 
 
-def _misfit_test(column: Column, in_a_table: bool) -> str:
+def _misfit_test(column: SourceColumn, in_a_table: bool) -> str:
     if column.decode is sqlite_decimals.from_floats:
         return sqlite_decimals.misfit_test(column.type)
     misfits = _MISFITS | _MISFITS_IN_A_TABLE if in_a_table else _MISFITS
@@ -213,7 +213,7 @@ class SQLite(Database):
         listed = f"SELECT name, type FROM pragma_table_xinfo({self.bind(name)}) WHERE hidden <> 1"
         return dict(self.rows(listed))
 
-    def describe(self, selection: Selection, wanted: Collection[str] | None) -> list[Column]:
+    def describe(self, selection: Selection, wanted: Collection[str] | None) -> list[SourceColumn]:
         relation = self.relation(selection)
         self.rows(f"SELECT 1 FROM {relation} LIMIT 0")
         if selection.query:
@@ -242,7 +242,7 @@ class SQLite(Database):
         return self.rows("PRAGMA data_version") != seen
 
     def _columns_with_misfits(
-        self, selection: Selection, expected: dict[str, Column | None]
+        self, selection: Selection, expected: dict[str, SourceColumn | None]
     ) -> list[str]:
         """The columns with no expected type, or with a value of another."""
         row_id = self._row_id(selection)
@@ -253,7 +253,7 @@ class SQLite(Database):
         }
         any_of = " ".join(f"WHEN {test} THEN 1" for test in tests.values())
 
-        flags = [Column(name, _INTEGER, f"max({test})") for name, test in tests.items()]
+        flags = [SourceColumn(name, _INTEGER, f"max({test})") for name, test in tests.items()]
         rows = f"FROM {self.relation(selection)} WHERE CASE {any_of} END AND "
         parts = self._in_parts(selection, row_id, flags, rows, "") if tests else ()
         failed = {
@@ -268,7 +268,7 @@ class SQLite(Database):
         self,
         selection: Selection,
         row_id: str | None,
-        columns: Sequence[Column],
+        columns: Sequence[SourceColumn],
         before: str,
         after: str,
     ) -> Iterator[pa.RecordBatch]:
@@ -276,7 +276,7 @@ class SQLite(Database):
         if row_id is None:
             yield from self.select(columns, f"{before}1{after}", None)
             return
-        pages = Pages(self, selection, Column(row_id, _INTEGER, row_id))
+        pages = Pages(self, selection, SourceColumn(row_id, _INTEGER, row_id))
         parts: Iterator[str] = (
             f"{before}{row_id} BETWEEN {-(2**63) if keys.after is None else keys.after + 1} AND"
             f" {2**63 - 1 if keys.last is None else keys.last}{after}"
@@ -340,7 +340,7 @@ class SQLite(Database):
         return next(free, None) if kind == [("table", 0)] else None
 
     def scan(
-        self, selection: Selection, columns: Sequence[Column], where: str, limit: int | None
+        self, selection: Selection, columns: Sequence[SourceColumn], where: str, limit: int | None
     ) -> Iterator[pa.RecordBatch]:
         row_id = self._row_id(selection)
         if row_id is None:
@@ -351,16 +351,16 @@ class SQLite(Database):
             return self.select(columns, start + where + end, limit)
         return self._in_parts(selection, row_id, columns, start, end)
 
-    def batches(self, query: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+    def batches(self, query: str, columns: Sequence[SourceColumn]) -> Iterator[pa.RecordBatch]:
         """The query starts at once, on the connection's thread."""
         bound, self._bound = self._bound, []
         self._connection.stream(query, bound, list(map(_fetched_class, columns)))
         return map(_arrow.batch, iter(self._connection.reply, None))
 
-    def can_page_by(self, key: Column) -> bool:
+    def can_page_by(self, key: SourceColumn) -> bool:
         return True
 
-    def first_key(self, key: Column, clauses: str) -> Any:
+    def first_key(self, key: SourceColumn, clauses: str) -> Any:
         found = self.rows(f"SELECT {self.quote(key.name)} {clauses}")
         return found[0][0] if found else None
 
