@@ -24,8 +24,6 @@ pub struct Spool {
     /// Everything but the schema, which the chunks may widen unless it is `declared`.
     layout: Layout,
     declared: bool,
-    /// Later runs will read it again.
-    shared: bool,
     /// The user code that the chunks come from.
     maker: Option<Arc<dyn BatchFunction>>,
     receipts: Option<Arc<dyn Receipts>>,
@@ -64,7 +62,6 @@ impl Spool {
             explanation: Vec::new(),
             declared: schema.is_some(),
             layout: schema.unwrap_or_else(|| Arc::new(Schema::empty())).into(),
-            shared: false,
             maker: None,
             is_part: false,
             receipts: None,
@@ -75,11 +72,6 @@ impl Spool {
     /// Sets what `explain` says of the source.
     pub fn explained(self, explanation: Vec<String>) -> Self {
         Self { explanation, ..self }
-    }
-
-    /// Keeps every chunk, so that later runs can read them too.
-    pub fn shared(self) -> Self {
-        Self { shared: true, ..self }
     }
 
     /// Reads names and values as `layout` does.
@@ -143,7 +135,7 @@ impl Spool {
     /// Chunk `index`, with the program's columns in the types that it was bound to.
     fn read(&self, index: usize, scan: &Scan) -> Result<Option<Chunk>, Stop> {
         let mut state = lock(&self.state);
-        let Some(mut chunk) = state.get(index, self.shared || !scan.is_last, self.declared)? else {
+        let Some(mut chunk) = state.get(index, !scan.is_last, self.declared)? else {
             return Ok(None);
         };
         let bound = scan.program.source.fields();
