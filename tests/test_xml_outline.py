@@ -223,3 +223,50 @@ def test_workers_guess_right_before_the_row_tag_is_known(tuning, record, keys):
     reparsed = int(re.search(r"reparsed: (\d+) bytes", text)[1])
     # A long header is first taken for the records, which costs one miss. Giving up takes eight.
     assert reparsed / MORSEL == pytest.approx(1 if keys else 0, abs=0.5)
+
+
+@pytest.mark.parametrize("option", ["parents", "groups"])
+def test_workers_guess_right_among_enclosing_values(tuning, option):
+    """Only a change of the enclosing element is a miss, in the outline, survey and scan."""
+    tuning(run_size=MORSEL)
+    x = Current()
+
+    def source(wrapper):
+        if option == "parents":
+            shop = '<shop id="1"><city>c</city>' + "<item><n>1</n></item>" * 3 + "</shop>"
+            document = f"<d><a>{shop * 500}</a><{wrapper}>{shop * 500}</{wrapper}></d>"
+            return XMLSource(document.encode(), "item", parents={"city": "shop/city"})
+        groups = x.group(x.details(x.field("n", 1)) * 3, x.field("city", "c")) * 100
+        document = x.report(f"<a>{groups}</a><{wrapper}>{groups}</{wrapper}>")
+        return CrystalXMLSource(document.encode(), groups=True)
+
+    def misses(source):
+        text = source.explain(analyze=True, threads=THREADS)
+        return int(re.search(r"reparsed: (\d+) bytes", text)[1]) / MORSEL
+
+    assert misses(source("a")) == 0
+    assert misses(source("b")) == pytest.approx(3, abs=0.5)
+
+
+def test_each_of_many_files_has_its_own_outline(threads, tmp_path):
+    expected = []
+    for number, encoding in enumerate(["utf-8", "utf-16", "iso-8859-1"] * 2):
+        rows = "".join(f'<r{number} n="{n}"><t>é</t></r{number}>\n' for n in range(60))
+        declaration = f'<?xml version="1.0" encoding="{encoding}"?>'
+        data = f"{declaration}<d><list>{rows}</list><by>é{number}</by></d>".encode(encoding)
+        (tmp_path / f"{number}.xml").write_bytes(gzip.compress(data) if number >= 3 else data)
+        root = ET.fromstring(data)
+        expected += [
+            {"by": root.findtext("by"), "n": row.get("n"), "t": row.findtext("t")}
+            for row in root.findall("list/*")
+        ]
+    source = XMLSource(sorted(tmp_path.iterdir()), parents={"by": "d/by"})
+    assert rows_of(source, threads) == expected
+
+
+def test_the_limit_on_paths_is_the_same_on_any_threads():
+    """No one morsel has so many. The root's is the first path, on the first line."""
+    document = "<d>\n" + "".join(f"<e{number}/>\n" for number in range(410_000)) + "</d>"
+    with pytest.raises(ParseError, match="400,000 distinct paths") as caught:
+        XMLSource(document.encode()).count(threads=4)
+    assert caught.value.line == 400_001

@@ -13,10 +13,11 @@ use tamis_expr::text::{Span, Texts};
 use tamis_run::Error;
 use tamis_run::steps::{Columns, Selection};
 
+use crate::blocks::ParsedBlock;
 use crate::columns::{self, ColumnSpec, Pick, Reading};
 use crate::null_words::blank_out;
 use crate::vector::PADDING;
-use crate::{Content, Dialect, Entry, FieldColumn, Kind, NodeId, NullWords, ParsedBlock, Spans};
+use crate::{Content, Dialect, Entry, FieldColumn, Kind, NodeId, NullWords, Spans};
 
 /// Stands for an occurrence that is not there.
 const ABSENT: u32 = u32::MAX;

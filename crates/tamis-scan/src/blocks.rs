@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fearless_simd::Level;
 use tamis_error::{Remedy, phrase};
-use tamis_io::{Document, ReadAt};
+use tamis_io::ReadAt;
 use tamis_run::sizes::BATCH_BYTES;
 use tamis_run::{Column, Error, Result, Run};
 
@@ -115,28 +115,22 @@ struct Checked {
 }
 
 /// A block, with the spans that its parser found.
-pub struct ParsedBlock<'a> {
+pub(crate) struct ParsedBlock<'a> {
     /// The block and its padding, then room for decoded values.
-    pub(crate) buffer: &'a mut Vec<u8>,
-    pub(crate) len: usize,
+    pub buffer: &'a mut Vec<u8>,
+    pub len: usize,
     pub spans: &'a mut Spans,
     /// Where the block starts in the document.
     pub offset: u64,
     /// Since the start of the morsel.
-    pub(crate) lines: u64,
-    pub(crate) first_record: u64,
-    pub(crate) level: Level,
-}
-
-impl ParsedBlock<'_> {
-    pub fn text(&self) -> &[u8] {
-        &self.buffer[..self.len]
-    }
+    pub lines: u64,
+    pub first_record: u64,
+    pub level: Level,
 }
 
 /// A parser with its buffer, kept from morsel to morsel.
-pub(crate) struct BlockReader {
-    pub parser: Box<dyn Parser>,
+pub(crate) struct BlockReader<P: ?Sized = dyn Parser> {
+    pub parser: Box<P>,
     pub spans: Spans,
     /// If rows are built of the spans, what each gains. A morsel then ends early if they grow large.
     pub bytes_added_to_rows: Option<usize>,
@@ -149,38 +143,16 @@ pub(crate) struct BlockReader {
     run: Run,
 }
 
-/// Parses a document on this thread until `visit` says no, for a format that has to look before
-/// it reads.
-pub fn read_blocks(
-    document: &Document,
-    dialect: Arc<dyn Dialect>,
-    run: &Run,
-    mut visit: impl FnMut(&mut ParsedBlock) -> Result<bool>,
-) -> Result<()> {
-    let (bytes, start) = (document.open()?, dialect.start());
-    let mut reader = BlockReader::new(dialect, Spans::default(), run)?;
-    let stretch = Stretch {
-        from: start.offset,
-        stop: u64::MAX,
-        state: start.state,
-        speculative: false,
-        most_records: None,
-    };
-    let end = reader.read(&*bytes, &stretch, &mut |block| {
-        bytes.release(block.offset);
-        visit(block)
-    });
-    end.stopped_by.map_or(Ok(()), |Fatal { mut error, .. }| {
-        Position { lines: start.lines, bytes: 0 }.place(&mut error);
-        Err(error.in_file(document.name()))
-    })
-}
-
-impl BlockReader {
-    pub(crate) fn new(dialect: Arc<dyn Dialect>, mut spans: Spans, run: &Run) -> Result<Self> {
+impl<P: Parser + ?Sized> BlockReader<P> {
+    pub(crate) fn new(
+        dialect: Arc<dyn Dialect>,
+        mut spans: Spans,
+        new_parser: impl FnOnce(&mut Spans) -> Result<Box<P>>,
+        run: &Run,
+    ) -> Result<Self> {
         let traits = dialect.traits();
         spans.many_columns_hint = traits.many_columns_hint;
-        let parser = Arc::clone(&dialect).parser(&mut spans)?;
+        let parser = new_parser(&mut spans)?;
         let tuning = &run.options().tuning;
         let block_bytes = tuning.block_size.unwrap_or_else(|| block_bytes_for(&spans));
         Ok(Self {
@@ -212,9 +184,11 @@ impl BlockReader {
         Ok(Filled { len, is_last: len < wanted || Some(len) == left })
     }
 
-    /// Where the first record in `from..stop` seems to start.
-    pub(crate) fn guess(&mut self, bytes: &dyn ReadAt, mut from: u64, stop: u64) -> Option<u64> {
+    /// Where the first record of a stretch seems to start.
+    pub(crate) fn guess(&mut self, bytes: &dyn ReadAt, stretch: &Stretch) -> Option<u64> {
         const BEHIND: u64 = 256;
+        self.parser.restore(&stretch.state, &mut self.spans);
+        let Stretch { mut from, stop, .. } = *stretch;
         let mut step = OVERSHOOT;
         while from < stop {
             let behind = from.min(BEHIND);
@@ -472,7 +446,7 @@ fn most_bytes_held(input: usize) -> usize {
 
 /// Parses the block, or as much of it as makes rows of a bounded size, and says what they take.
 fn parse_bounded(
-    parser: &mut dyn Parser,
+    parser: &mut (impl Parser + ?Sized),
     mut block: Block,
     spans: &mut Spans,
     bytes_added_to_rows: usize,

@@ -17,6 +17,7 @@ mod kinds;
 mod null_words;
 mod observe;
 mod options;
+mod outline;
 mod output;
 mod reader;
 mod seams;
@@ -32,7 +33,6 @@ mod typing;
 pub mod vector;
 mod worker;
 
-pub use blocks::{ParsedBlock, read_blocks};
 pub use columns::{ColumnSpec, Pick, Reading};
 pub use encoding_rs::Encoding;
 pub use fields::{Escaped, FieldColumn, Fields};
@@ -42,9 +42,10 @@ pub use format::{
 pub use kinds::Kind;
 pub use null_words::NullWords;
 pub use options::TextOptions;
+pub use outline::{Outline, OutlineParser};
 pub use shape::{Facts, Shape};
 pub use source::TextSource;
-pub use spans::{Entry, MAX_COLUMNS, MAX_DEPTH, NodeId, Spans};
+pub use spans::{Entry, MAX_COLUMNS, MAX_DEPTH, Mark, NodeId, Spans};
 pub use style::{Content, Repeats, Style};
 pub use traits::Traits;
 pub use typing::Typing;

@@ -14,7 +14,8 @@ use tamis_run::steps::{Evaluation, batch_of};
 use tamis_run::{Additions, Chunk, Counts, Error, Fault, Origins, Result, Scan, Tracking};
 
 use crate::assemble::Assembler;
-use crate::{ParsedBlock, vector};
+use crate::blocks::ParsedBlock;
+use crate::vector;
 
 enum Builder {
     Text(TextBuilder),

@@ -15,11 +15,11 @@ use tamis_run::{
 use crate::blocks::{Fatal, Position};
 use crate::columns::{self, ColumnSpec, Namer, Reading};
 use crate::documents::Documents;
-use crate::seams::{Confirmed, Files, Morsels, TextCursor};
+use crate::seams::{Confirmed, Files, Morsels, Outcome, TextCursor};
 use crate::shape::Shape;
 use crate::shards::{self, Part};
 use crate::survey::SurveyCache;
-use crate::worker::{Job, Outcome, RowJob};
+use crate::worker::{Found, Job, RowJob};
 use crate::{MAX_COLUMNS, Spans, TextOptions, Traits, Typing};
 
 pub(crate) struct TextReader {
@@ -105,10 +105,10 @@ impl TextReader {
     /// Turns a morsel's rows and faults, numbered from its start, into the input's.
     fn deliver(
         &self,
-        Confirmed { from, position, outcome }: Confirmed,
+        Confirmed { from, position, outcome }: Confirmed<Found>,
         numbered: &[usize],
     ) -> Vec<Result<Chunk, Stop>> {
-        let Outcome { stretch, end, chunk, shape } = outcome;
+        let Outcome { stretch, end, found: Found { chunk, shape } } = outcome;
         let Some(mut chunk) = chunk else {
             let found = Knowledge::of(Arc::new(shape.unwrap_or_default()), Extent::Sample);
             return vec![Err(Outgrown { found, resume: Some(Cursor::new(from)) }.into())];

@@ -4,17 +4,19 @@
 //! morsel's first record starts, and in what parser state. Its result counts only if the morsel
 //! before ended at that very offset in that state. Otherwise it is a *miss*, and is parsed again.
 
+mod pass;
 mod size;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use tamis_io::{Document, ReadAt};
-use tamis_run::{Error, Pool, Result};
+use tamis_run::{Pool, Result};
 
-use self::size::MorselSize;
+use self::pass::{FileWorker, work};
+pub(crate) use self::pass::{Outcome, Pass};
+pub(crate) use self::size::MorselSize;
 use crate::blocks::{Position, Stretch};
-use crate::worker::{Job, Outcome, Worker};
 use crate::{Dialect, State};
 
 /// With this many wrong guesses, and more than right ones, the rest of a file is read in sequence.
@@ -76,10 +78,10 @@ impl TextCursor {
 }
 
 /// A morsel that is known to be right, and the place that its positions are counted from.
-pub(crate) struct Confirmed {
+pub(crate) struct Confirmed<T> {
     pub from: TextCursor,
     pub position: Position,
-    pub outcome: Outcome,
+    pub outcome: Outcome<T>,
 }
 
 /// A morsel that the workers have been given.
@@ -103,9 +105,12 @@ impl Guesses {
     }
 }
 
+/// What a worker makes of a morsel; None if it finds no record to start at.
+type Attempt<P> = Result<Option<Outcome<<P as Pass>::Found>>>;
+
 /// The morsels of one pass over the input, in order.
-pub(crate) struct Morsels {
-    job: Arc<Job>,
+pub(crate) struct Morsels<P: Pass> {
+    pass: Arc<P>,
     files: Arc<dyn Files>,
     cursor: TextCursor,
     most_records: Option<u64>,
@@ -115,49 +120,36 @@ pub(crate) struct Morsels {
     /// The cursor's file, and those after it that have morsels in flight.
     open: VecDeque<Arc<OpenFile>>,
     uses_workers: bool,
-    pool: Pool<Option<Worker>, Result<Option<Outcome>>>,
+    pool: Pool<Option<FileWorker<P>>, Attempt<P>>,
     /// One for each job in the pool, in the same order.
     in_flight: VecDeque<InFlight>,
     /// For what is parsed on the consuming thread.
-    own_worker: Option<Worker>,
+    own_worker: Option<FileWorker<P>>,
     guesses: Guesses,
     /// For progress: the stored size of the files before the cursor's, and of all of them.
     stored_before: u64,
     stored_total: Option<u64>,
 }
 
-fn work(
-    worker: &mut Option<Worker>,
-    job: &Job,
-    file: &OpenFile,
-    stretch: Stretch,
-) -> Result<Option<Outcome>> {
-    let worker = match worker {
-        Some(worker) if worker.file == file.index => worker,
-        other => other.insert(Worker::new(job, file)?),
-    };
-    worker.run(job, file, stretch)
-}
-
-impl Morsels {
+impl<P: Pass> Morsels<P> {
     pub(crate) fn new(
-        job: Job,
+        pass: P,
         files: Arc<dyn Files>,
         cursor: TextCursor,
         most_records: Option<u64>,
     ) -> Self {
         Self {
             until: InputOffset { file: files.count(), offset: 0 },
-            size: MorselSize::new(&job, files.count()),
+            size: pass.morsel_size(files.count()),
             open: VecDeque::new(),
-            uses_workers: job.run.threads() > 1,
-            pool: Pool::new(&job.run),
+            uses_workers: pass.run().threads() > 1,
+            pool: Pool::new(pass.run()),
             in_flight: VecDeque::new(),
             own_worker: None,
             guesses: Guesses::default(),
             stored_before: (0..cursor.file).filter_map(|index| files.stored_len(index)).sum(),
             stored_total: (0..files.count()).map(|index| files.stored_len(index)).sum(),
-            job: Arc::new(job),
+            pass: Arc::new(pass),
             files,
             cursor,
             most_records,
@@ -166,9 +158,22 @@ impl Morsels {
 
     /// Reads on this thread only, in small morsels, for a consumer that wants the first few.
     pub(crate) fn in_small_steps(mut self) -> Self {
-        self.uses_workers = false;
         self.size.keep_small();
-        self
+        self.on_this_thread()
+    }
+
+    pub(crate) fn on_this_thread(self) -> Self {
+        Self { uses_workers: false, ..self }
+    }
+
+    /// Ends at the first seam from that offset on, in the first file.
+    pub(crate) fn within_first_file(self, offset: u64) -> Self {
+        Self { until: InputOffset { file: 0, offset }, ..self }
+    }
+
+    /// Sizes the next morsels for records with that many paths.
+    pub(crate) fn fit_to_paths(&mut self, paths: usize) {
+        self.size.fit_to_paths(paths);
     }
 
     /// Ends at a seam that an earlier pass has confirmed.
@@ -181,7 +186,7 @@ impl Morsels {
     }
 
     /// The next morsel; None at the end of the input, or of the records that were asked for.
-    pub(crate) fn next(&mut self) -> Result<Option<Confirmed>> {
+    pub(crate) fn next(&mut self) -> Result<Option<Confirmed<P::Found>>> {
         let room = self.most_records.map(|most| most.saturating_sub(self.cursor.records));
         if self.is_at_end() || room == Some(0) {
             return Ok(None);
@@ -204,7 +209,7 @@ impl Morsels {
     }
 
     /// What comes of `next`, the stretch at the cursor: from a worker, if one guessed right.
-    fn parse(&mut self, file: &Arc<OpenFile>, mut next: Stretch) -> Result<Outcome> {
+    fn parse(&mut self, file: &Arc<OpenFile>, mut next: Stretch) -> Result<Outcome<P::Found>> {
         let cursor = InputOffset { file: file.index, offset: next.from };
         self.discard_while(|morsel| {
             InputOffset { file: morsel.file, offset: morsel.stop } <= cursor
@@ -232,15 +237,17 @@ impl Morsels {
         }
         // A worker does not know how many records are still wanted.
         let fits =
-            |outcome: &Outcome| next.most_records.is_none_or(|room| outcome.end.records < room);
+            |outcome: &Outcome<_>| next.most_records.is_none_or(|room| outcome.end.records < room);
         let outcome = match guessed.filter(fits) {
             Some(outcome) => outcome,
-            None => work(&mut self.own_worker, &self.job, file, next)?.expect("a confirmed start"),
+            None => {
+                work(&mut self.own_worker, &*self.pass, file, next)?.expect("a confirmed start")
+            }
         };
 
         if is_miss {
             self.guesses.misses += 1;
-            self.job.run.count_reparsed(outcome.end.offset - outcome.stretch.from);
+            self.pass.run().count_reparsed(outcome.end.offset - outcome.stretch.from);
         } else if outcome.stretch.speculative {
             self.guesses.hits += 1;
         }
@@ -258,8 +265,8 @@ impl Morsels {
             return self.hand_out_whole_files(morsel_bytes);
         }
         if !(is_small && self.ends_by(file, next.stop)) {
-            // Guesses need the state at a record, so the first morsel only goes up to one.
-            next.stop = next.from;
+            // Guesses need the state at a record, so the first morsel is a short one.
+            next.stop = next.stop.min(next.from + P::FIRST_MORSEL_BYTES);
         }
         Ok(())
     }
@@ -274,7 +281,7 @@ impl Morsels {
             let file = match self.file(index) {
                 Ok(file) => file,
                 // The error may be why the run was cancelled, which nothing else would say.
-                Err(error) if self.job.run.check_cancelled().is_err() => return Err(error),
+                Err(error) if self.pass.run().check_cancelled().is_err() => return Err(error),
                 // One that cannot be opened fails when its turn comes.
                 Err(_) => break,
             };
@@ -291,6 +298,8 @@ impl Morsels {
     /// The morsels after those in flight, each taken to start in the state that `next` does.
     fn hand_out_guesses(&mut self, file: &Arc<OpenFile>, next: &Stretch) -> Result<()> {
         let mut from = match self.in_flight.back() {
+            // With nothing to do meanwhile, this thread reads the last morsel itself.
+            None if self.ends_by(file, next.stop) => return Ok(()),
             None => next.from,
             Some(last) if last.file == file.index => last.stop,
             // This file was taken for a small one, and those after it are already in flight.
@@ -310,8 +319,8 @@ impl Morsels {
     fn submit(&mut self, file: &Arc<OpenFile>, stretch: Stretch) -> Result<()> {
         let state = State::clone(&stretch.state);
         self.in_flight.push_back(InFlight { file: file.index, stop: stretch.stop, state });
-        let (job, file) = (Arc::clone(&self.job), Arc::clone(file));
-        self.pool.submit(move |worker| work(worker, &job, &file, stretch))
+        let (pass, file) = (Arc::clone(&self.pass), Arc::clone(file));
+        self.pool.submit(move |worker| work(worker, &*pass, &file, stretch))
     }
 
     /// Gives up the oldest morsels in flight, without waiting for them.
@@ -322,7 +331,7 @@ impl Morsels {
     }
 
     fn is_window_full(&self) -> bool {
-        self.in_flight.len() >= 2 * self.job.run.threads()
+        self.in_flight.len() >= 2 * self.pass.run().threads()
     }
 
     fn is_small(&self, file: usize, morsel_bytes: u64) -> bool {
@@ -354,7 +363,7 @@ impl Morsels {
     }
 
     /// Moves the cursor past a morsel.
-    fn advance(&mut self, file: &OpenFile, morsel: &Confirmed) -> Result<()> {
+    fn advance(&mut self, file: &OpenFile, morsel: &Confirmed<P::Found>) -> Result<()> {
         let end = &morsel.outcome.end;
         self.cursor.within = Some(Seam {
             offset: end.offset,
@@ -365,7 +374,7 @@ impl Morsels {
         self.cursor.records_in_file += end.records;
         file.bytes.release(end.offset);
         let done = self.stored_before + file.bytes.stored_offset(end.offset);
-        self.job.run.set_progress(done, self.stored_total);
+        self.pass.show_progress(done, self.stored_total);
         if end.is_end_of_document {
             self.finish_file(file)?;
         }
@@ -373,11 +382,8 @@ impl Morsels {
     }
 
     fn finish_file(&mut self, file: &OpenFile) -> Result<()> {
-        let in_file = |error: Error| error.in_file(file.document.name());
-        if self.cursor.records_in_file == 0 {
-            file.dialect.check_empty(&file.document, &self.job.run).map_err(in_file)?;
-        }
-        file.dialect.check_whole(&file.document, &self.job.run).map_err(in_file)?;
+        let checked = self.pass.check_file(file, self.cursor.records_in_file);
+        checked.map_err(|error| error.in_file(file.document.name()))?;
         self.stored_before += self.files.stored_len(file.index).unwrap_or(0);
         self.cursor = TextCursor {
             file: file.index + 1,

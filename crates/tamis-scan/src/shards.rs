@@ -8,6 +8,7 @@ use tamis_run::{Result, Shard};
 
 use crate::seams::{Morsels, TextCursor};
 use crate::shape::Shape;
+use crate::worker::Job;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Part {
@@ -36,7 +37,7 @@ impl Part {
 /// Surveys the input, and cuts it into parts of about equal numbers of records. An input that
 /// cannot be read to its end is left whole, for one run to meet the error in its place.
 pub(crate) fn split(
-    mut morsels: Morsels,
+    mut morsels: Morsels<Job>,
     mut shape: Shape,
     files: &[Arc<dyn Stored>],
     most: usize,
@@ -51,7 +52,7 @@ pub(crate) fn split(
         }
         records += morsel.outcome.end.records;
         is_at_record = morsel.outcome.end.reached_stop || morsel.outcome.end.is_end_of_document;
-        shape.merge(morsel.outcome.shape.unwrap_or_default());
+        shape.merge(morsel.outcome.found.shape.unwrap_or_default());
     }
     let nearest = |part: usize| {
         let wanted = (u128::from(records) * part as u128 / most as u128) as u64;

@@ -29,7 +29,7 @@ pub struct NodeId(pub(crate) u32);
 impl NodeId {
     /// Its occurrences are the records.
     pub const ROOT: NodeId = NodeId(0);
-    /// A second root, for what a parser notes but that is no column.
+    /// A second root, for what a parser notes but that is no column. Its occurrences are [`Mark`]s.
     pub const SCRATCH: NodeId = NodeId(1);
     /// A path that nothing reads. Its children are the same, and adding to it does nothing.
     pub const SKIP: NodeId = NodeId(u32::MAX);
@@ -52,6 +52,15 @@ impl Entry {
     pub fn range(&self) -> Range<usize> {
         self.start as usize..(self.start + self.len) as usize
     }
+}
+
+/// The start or the end of something that a format has numbered, such as an element around rows.
+#[derive(Debug, Clone, Copy)]
+pub struct Mark {
+    pub number: u32,
+    pub is_end: bool,
+    /// Where it is in the block.
+    pub at: u32,
 }
 
 #[derive(Debug)]
@@ -264,6 +273,24 @@ impl Spans {
 
     pub fn records_mut(&mut self) -> &mut Vec<Entry> {
         &mut self.entries[0]
+    }
+
+    /// The block's marks, in order. An occurrence of a child of [`NodeId::SCRATCH`] is owned by the
+    /// last mark before it.
+    pub fn marks(&self) -> impl Iterator<Item = Mark> {
+        let mark = |entry: &Entry| Mark {
+            number: entry.owner,
+            is_end: entry.kind == Kind::NULL,
+            at: entry.start,
+        };
+        self.entries(NodeId::SCRATCH).iter().map(mark)
+    }
+
+    /// A root's occurrences have no owner, which leaves room for the number.
+    #[inline(always)]
+    pub(crate) fn push_mark(&mut self, Mark { number, is_end, at }: Mark) {
+        let kind = if is_end { Kind::NULL } else { Kind::OBJECT };
+        self.add(NodeId::SCRATCH, Entry { owner: number, start: at, len: 0, kind });
     }
 
     /// Adds an occurrence of `node` to the latest of its parent.

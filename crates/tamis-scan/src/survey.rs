@@ -124,7 +124,7 @@ impl TextReader {
         let mut morsels = if extent == Extent::Sample { morsels.in_small_steps() } else { morsels };
         let (mut has_rows, mut first_bad) = (false, None);
         while let Some(Confirmed { position, from, outcome }) = morsels.next()? {
-            shape.merge(outcome.shape.unwrap_or_default());
+            shape.merge(outcome.found.shape.unwrap_or_default());
             let placed = |position: Position, mut error: Error| {
                 position.place(&mut error);
                 error.in_file(self.files.stored[from.file].name())

@@ -5,21 +5,18 @@ use std::sync::Arc;
 use tamis_expr::Literal;
 use tamis_expr::convert::CastOptions;
 use tamis_plan::{Action, Program};
-use tamis_run::{Chunk, ErrorKind, Result, Run, Scan};
+use tamis_run::{Chunk, ErrorKind, Result, Run, Scan, Tracking};
 
 use crate::assemble::{Assembler, Scratch, Setting};
-use crate::blocks::{BlockReader, End, Stretch};
+use crate::blocks::{BlockReader, Stretch};
 use crate::columns::{ColumnSpec, Namer, Pick, Reading};
 use crate::observe::observe;
 use crate::output::Output;
-use crate::seams::OpenFile;
+use crate::seams::{MorselSize, OpenFile, Outcome, Pass};
 use crate::shape::Shape;
 use crate::{NodeId, Repeats, Spans};
 
-/// How often a guessed start is moved before the morsel is left to be read from a confirmed one.
-const MOST_MOVES: usize = 256;
-
-/// What every morsel of one pass over the input is to do.
+/// What every morsel of a scan or a survey is to do.
 pub(crate) struct Job {
     pub run: Run,
     pub namer: Namer,
@@ -40,6 +37,53 @@ impl Job {
     }
 }
 
+impl Pass for Job {
+    type Worker = Worker;
+    type Found = Found;
+
+    const FIRST_MORSEL_BYTES: u64 = 0;
+
+    fn run(&self) -> &Run {
+        &self.run
+    }
+
+    fn morsel_size(&self, files: usize) -> MorselSize {
+        let mut size = MorselSize::new(&self.run, files);
+        size.fit_to_paths(self.shape.paths());
+        size.is_traced =
+            self.rows.as_ref().is_some_and(|rows| rows.scan.tracking > Tracking::Faults);
+        size
+    }
+
+    fn worker(&self, file: &OpenFile) -> Result<Worker> {
+        Worker::new(self, file)
+    }
+
+    fn guess(&self, worker: &mut Worker, file: &OpenFile, stretch: &Stretch) -> Option<u64> {
+        worker.reader.guess(&*file.bytes, stretch)
+    }
+
+    fn read(
+        &self,
+        worker: &mut Worker,
+        file: &OpenFile,
+        stretch: Stretch,
+    ) -> Result<Outcome<Found>> {
+        worker.read(self, file, stretch)
+    }
+
+    fn show_progress(&self, done: u64, total: Option<u64>) {
+        self.run.set_progress(done, total);
+    }
+
+    fn check_file(&self, file: &OpenFile, records: u64) -> Result<()> {
+        if records == 0 {
+            file.dialect.check_empty(&file.document, &self.run)?;
+        }
+        file.dialect.check_whole(&file.document, &self.run)
+    }
+}
+
 pub(crate) struct RowJob {
     pub scan: Scan,
     /// The columns that the job's shape makes, and after them any that the source adds.
@@ -47,24 +91,21 @@ pub(crate) struct RowJob {
     pub parsed_columns: usize,
 }
 
-/// What came of one morsel.
-pub(crate) struct Outcome {
-    pub stretch: Stretch,
-    pub end: End,
+/// What a scan or a survey makes of one morsel.
+pub(crate) struct Found {
     pub chunk: Option<Chunk>,
     /// The facts that a survey asked for, or that outgrew a scan.
     pub shape: Option<Shape>,
 }
 
 pub(crate) struct Worker {
-    pub file: usize,
     reader: BlockReader,
     setting: Setting,
     scratch: Scratch,
 }
 
 impl Worker {
-    pub(crate) fn new(job: &Job, file: &OpenFile) -> Result<Self> {
+    fn new(job: &Job, file: &OpenFile) -> Result<Self> {
         let mut spans = Spans::default();
         let mut paths = Vec::new();
         job.shape.plant(&mut spans, NodeId::ROOT, job.rows.is_none());
@@ -84,45 +125,16 @@ impl Worker {
             }
         }
         let (dialect, file_name) = (Arc::clone(&file.dialect), file.document.name());
-        let mut reader = BlockReader::new(Arc::clone(&dialect), spans, &job.run)?;
+        let new_parser = |spans: &mut Spans| Arc::clone(&dialect).parser(spans);
+        let mut reader = BlockReader::new(Arc::clone(&dialect), spans, new_parser, &job.run)?;
         reader.bytes_added_to_rows =
             job.rows.as_ref().map(|rows| bytes_added(&rows.scan.program, &paths, &file_name));
         let (null_values, null_words) = (job.null_values.clone(), job.namer.typing.null_words);
         let setting = Setting { dialect, file_name, null_values, null_words, paths };
-        Ok(Self { file: file.index, reader, setting, scratch: Scratch::default() })
+        Ok(Self { reader, setting, scratch: Scratch::default() })
     }
 
-    /// Runs a stretch. A speculative one first finds its start, and moves it past any error:
-    /// that usually means it began inside a record, such as in a subreport. None if it finds none.
-    pub(crate) fn run(
-        &mut self,
-        job: &Job,
-        file: &OpenFile,
-        mut stretch: Stretch,
-    ) -> Result<Option<Outcome>> {
-        for _ in 0..MOST_MOVES {
-            if stretch.speculative {
-                self.reader.parser.restore(&stretch.state, &mut self.reader.spans);
-                let Some(start) = self.reader.guess(&*file.bytes, stretch.from, stretch.stop)
-                else {
-                    return Ok(None);
-                };
-                stretch.from = start;
-            }
-            let outcome = self.read(job, file, stretch.clone())?;
-            match &outcome.end.stopped_by {
-                Some(fatal) if stretch.speculative && fatal.error.is_past_limit() => break,
-                Some(fatal) if stretch.speculative => {
-                    stretch.from = fatal.offset.max(stretch.from + 1);
-                }
-                _ => return Ok(Some(outcome)),
-            }
-            job.run.check()?;
-        }
-        Ok(None)
-    }
-
-    fn read(&mut self, job: &Job, file: &OpenFile, stretch: Stretch) -> Result<Outcome> {
+    fn read(&mut self, job: &Job, file: &OpenFile, stretch: Stretch) -> Result<Outcome<Found>> {
         self.reader.spans.start_run(file.index);
         let mut output = job.rows.as_ref().map(|rows| Output::new(&rows.scan));
         let checked = job.rows.as_ref().filter(|rows| !rows.scan.is_probe);
@@ -165,7 +177,7 @@ impl Worker {
             }
             _ => None,
         };
-        Ok(Outcome { stretch, end, chunk, shape })
+        Ok(Outcome { stretch, end, found: Found { chunk, shape } })
     }
 }
 

@@ -1,52 +1,74 @@
 //! `groups=`: the values in the headers and footers around each row.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use tamis_expr::PlanError;
 use tamis_io::Document;
 use tamis_run::{Result, Run};
-use tamis_scan::read_blocks;
+use tamis_scan::{Block, Mark, Spans};
 
 use super::vocabulary::{Report, taken_up};
 use super::{Crystal, Groups};
-use crate::xml::dialect::XmlDialect;
 use crate::xml::inherited::{Enclosing, Inherited};
+use crate::xml::outline::{Outliner, Summary, outline};
 use crate::xml::prolog::Prolog;
-use crate::xml::scopes::Scopes;
+use crate::xml::scopes::{ScopeEvent, ScopeEvents, Scopes, visit_marks};
+use crate::xml::text::Entities;
 
 /// The mark of a field. The report's is 0, and a group's is its depth.
 pub(super) const FIELD: u32 = 1 << 20;
 /// How far `explain` looks for names to offer.
 const OFFER_BYTES: u64 = 16 << 20;
 
+impl Outliner for Report {
+    /// A value's key is one for [`taken_up`].
+    type Found = ScopeEvents<Arc<str>>;
+
+    fn add_block(
+        &self,
+        found: &mut Self::Found,
+        block: &Block,
+        entities: &Entities,
+        spans: &Spans,
+    ) -> ControlFlow<Mark> {
+        visit_marks(spans, |mark, values| {
+            if mark.number != FIELD {
+                found.add_mark(mark, block.offset);
+            }
+            for value in values {
+                let text = entities.text_of(value.entry, block.text(), spans);
+                found.add_value(Arc::clone(spans.key(value.node)), &text);
+            }
+        });
+        ControlFlow::Continue(())
+    }
+}
+
 /// Each value that `wanted` takes, by its group's depth, whether it is a text, and its name.
 fn gather(
-    options: &Crystal,
-    document: &Document,
-    prolog: &Prolog,
-    run: &Run,
-    until: u64,
-    wanted: impl Fn(u32, bool, &str) -> bool,
+    summaries: impl Iterator<Item = Result<Summary<Report>>>,
+    mut wanted: impl FnMut(u32, bool, &str) -> bool,
 ) -> Result<Inherited> {
     let mut scopes = Scopes::<(Arc<str>, Box<str>)>::default();
-    read_blocks(
-        document,
-        XmlDialect::new(document, prolog, Report::new(options, true)),
-        run,
-        |block| {
-            scopes.extend(block.offset, block.spans, |node, index| {
-                let entry = block.spans.entries(node)[index];
-                (
-                    Arc::clone(block.spans.key(node)),
-                    prolog.entities.decoded(&block.text()[entry.range()], entry.kind).into(),
-                )
-            });
-            scopes
-                .dissolve(FIELD, |depth, (key, _)| wanted(depth, taken_up(key).0, taken_up(key).1));
-            Ok(block.offset < until)
-        },
-    )?;
+    for summary in summaries {
+        let found = summary?.found;
+        for event in found.events {
+            match event {
+                ScopeEvent::Start { number: depth, offset } => scopes.start(depth, offset),
+                ScopeEvent::End { offset, .. } => scopes.end(offset),
+                ScopeEvent::Value { key, text } => {
+                    let (is_text, name) = taken_up(&key);
+                    if let Some(group) = scopes.innermost_open()
+                        && wanted(group.number, is_text, name)
+                    {
+                        group.values.push((key, found.text[text].into()));
+                    }
+                }
+            }
+        }
+    }
 
     // A name is a new column at each depth, and each time that one group repeats it.
     let (mut columns, mut inherited) = (HashMap::default(), Inherited::default());
@@ -79,18 +101,13 @@ pub(super) fn find(
     prolog: &Prolog,
     run: &Run,
 ) -> Result<Inherited> {
+    let summaries = || outline(document, prolog, Report::new(options, true), run);
     let names = match &options.groups {
         Groups::None => return Ok(Inherited::default()),
-        Groups::Fields => {
-            return gather(options, document, prolog, run, u64::MAX, |depth, is_text, _| {
-                depth > 0 && !is_text
-            });
-        }
+        Groups::Fields => return gather(summaries(), |depth, is_text, _| depth > 0 && !is_text),
         Groups::Named(names) => names,
     };
-    let inherited = gather(options, document, prolog, run, u64::MAX, |_, _, name| {
-        names.iter().any(|wanted| wanted == name)
-    })?;
+    let inherited = gather(summaries(), |_, _, name| names.iter().any(|wanted| wanted == name))?;
     match names.iter().find(|name| !inherited.names.contains(name)) {
         Some(name) => Err(PlanError::unknown(
             "group value",
@@ -103,13 +120,13 @@ pub(super) fn find(
 }
 
 pub(super) fn on_offer(options: &Crystal, document: &Document, prolog: &Prolog) -> Vec<String> {
-    let seen = std::cell::RefCell::new(Vec::<String>::new());
-    _ = gather(options, document, prolog, &Run::default(), OFFER_BYTES, |_, _, name| {
-        let mut seen = seen.borrow_mut();
+    let summaries = outline(document, prolog, Report::new(options, true), &Run::default());
+    let mut seen = Vec::<String>::new();
+    _ = gather(summaries.on_this_thread().up_to(OFFER_BYTES), |_, _, name| {
         if seen.iter().all(|other| other != name) {
             seen.push(name.to_owned());
         }
         false
     });
-    seen.into_inner()
+    seen
 }

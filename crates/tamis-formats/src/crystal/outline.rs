@@ -1,23 +1,24 @@
 //! Explains a report that gave no rows, unless it really has no data.
 
-use std::sync::{Arc, Mutex};
+use std::ops::ControlFlow;
 
 use tamis_error::{Remedy, phrase};
 use tamis_expr::PlanError;
 use tamis_io::Document;
-use tamis_run::{Error, Result, Run, lock};
-use tamis_scan::{Spans, read_blocks};
+use tamis_run::{Error, Result, Run};
+use tamis_scan::{Block, Mark, Spans};
 
 use super::Crystal;
 use super::parts::{self, Object, Part};
 use crate::xml::census::Census;
-use crate::xml::dialect::XmlDialect;
+use crate::xml::outline::{Outliner, outline};
 use crate::xml::prolog::Prolog;
-use crate::xml::text::local_name;
+use crate::xml::text::{Entities, local_name};
 use crate::xml::vocabulary::{Asked, Content, Role, Tag, Vocabulary};
 
-#[derive(Debug, Default)]
-struct Outline {
+/// What a report has. As a vocabulary, it notes that of each path that it is asked about.
+#[derive(Debug, Clone, Default)]
+struct Contents {
     is_report: bool,
     has_details: bool,
     has_groups: bool,
@@ -33,10 +34,28 @@ enum Where {
     Subreport,
 }
 
-#[derive(Clone, Default)]
-struct Outliner(Arc<Mutex<Outline>>);
+impl Contents {
+    fn merge(&mut self, other: Contents) {
+        self.is_report |= other.is_report;
+        self.has_details |= other.has_details;
+        self.has_groups |= other.has_groups;
+        self.has_cross_tab |= other.has_cross_tab;
+        self.has_subreport_data |= other.has_subreport_data;
+        self.subreports.extend(other.subreports);
+        self.subreports.sort();
+        self.subreports.dedup();
+    }
+}
 
-impl Vocabulary for Outliner {
+impl Outliner for Contents {
+    type Found = ();
+
+    fn add_block(&self, (): &mut (), _: &Block, _: &Entities, _: &Spans) -> ControlFlow<Mark> {
+        ControlFlow::Continue(())
+    }
+}
+
+impl Vocabulary for Contents {
     type Meaning = Where;
 
     fn begin(&mut self, _: &mut Spans) -> Asked<Where> {
@@ -52,28 +71,28 @@ impl Vocabulary for Outliner {
     }
 
     fn element(&mut self, parent: Where, tag: &Tag, _: &mut Spans) -> Asked<Role<Where>> {
-        let (mut outline, part) = (lock(&self.0), Part::of(tag));
-        outline.is_report |=
-            parts::is_root(tag.name) || matches!(part, Part::Group | Part::Details);
+        let part = Part::of(tag);
+        self.is_report |= parts::is_root(tag.name) || matches!(part, Part::Group | Part::Details);
         match (parent, part) {
-            (Where::Main, Part::Details) => outline.has_details = true,
-            (Where::Main, Part::Group) => outline.has_groups = true,
+            (Where::Main, Part::Details) => self.has_details = true,
+            (Where::Main, Part::Group) => self.has_groups = true,
             (Where::Main, Part::Unnamed(Object::Subreport)) => {
                 return Ok(Role::container(Where::UnnamedSubreport));
             }
             (Where::Main, Part::Object(Object::Subreport)) => {
-                outline.subreports.push(tag.get("Name").unwrap_or(tag.name).to_owned());
+                self.subreports.push(tag.get("Name").unwrap_or(tag.name).to_owned());
                 return Ok(Role::container(Where::Subreport));
             }
-            (Where::Main, _) => outline.has_cross_tab |= local_name(tag.name) == "CrossTab",
+            (Where::Main, _) => self.has_cross_tab |= local_name(tag.name) == "CrossTab",
             (Where::UnnamedSubreport, _) => {
                 return Ok(Role { content: Content::Constant, ..Role::container(parent) });
             }
             (Where::Subreport, _) => {
-                outline.has_subreport_data |= matches!(part, Part::Group | Part::Details)
+                self.has_subreport_data |= matches!(part, Part::Group | Part::Details)
             }
         }
-        Ok(Role::container(parent))
+        let starts_record = (parent, part) == (Where::Main, Part::Details);
+        Ok(Role { starts_record, ..Role::container(parent) })
     }
 
     fn after(
@@ -84,7 +103,7 @@ impl Vocabulary for Outliner {
         _: &mut Spans,
     ) -> Asked<Option<Role<Where>>> {
         let is_named = parent.meaning == Where::UnnamedSubreport;
-        lock(&self.0).subreports.extend(is_named.then(|| text.trim().to_owned()));
+        self.subreports.extend(is_named.then(|| text.trim().to_owned()));
         Ok(is_named.then_some(Role::container(Where::Subreport)))
     }
 }
@@ -95,37 +114,36 @@ pub(super) fn check_empty(
     prolog: &Prolog,
     run: &Run,
 ) -> Result<()> {
-    let outliner = Outliner::default();
-    read_blocks(document, XmlDialect::new(document, prolog, outliner.clone()), run, |_| Ok(true))?;
-    let mut outline = lock(&outliner.0);
-    outline.subreports.sort();
-    outline.subreports.dedup();
+    let mut contents = Contents::default();
+    for summary in outline(document, prolog, Contents::default(), run) {
+        contents.merge(summary?.vocabulary);
+    }
     if let Some(name) = &options.subreport {
-        let known = outline.subreports.iter().map(String::as_str);
-        return if outline.subreports.contains(name) {
+        let known = contents.subreports.iter().map(String::as_str);
+        return if contents.subreports.contains(name) {
             Ok(())
         } else {
             Err(PlanError::unknown("subreport", name, known).into())
         };
     }
     let subreports =
-        phrase![Remedy::option("subreport"), " with one of ", outline.subreports.join(", ")];
+        phrase![Remedy::option("subreport"), " with one of ", contents.subreports.join(", ")];
     let row_tag = |tag: &str| Remedy::setting("row_tag", tag);
-    let hint = match *outline {
-        Outline { is_report: false, .. } => {
+    let hint = match contents {
+        Contents { is_report: false, .. } => {
             let hint = phrase![
                 "read it with XMLSource, and ",
                 Census::take(document, prolog, run)?.candidates()
             ];
             return Err(Error::parse("this is not a Crystal Reports export").hint(hint));
         }
-        Outline { has_details: true, .. } => phrase!["pass ", row_tag("Details")],
-        Outline { has_groups: true, has_subreport_data: true, .. } => {
+        Contents { has_details: true, .. } => phrase!["pass ", row_tag("Details")],
+        Contents { has_groups: true, has_subreport_data: true, .. } => {
             phrase!["pass ", row_tag("Group"), ", or ", subreports]
         }
-        Outline { has_groups: true, .. } => phrase!["pass ", row_tag("Group")],
-        Outline { has_subreport_data: true, .. } => phrase!["pass ", subreports],
-        Outline { has_cross_tab: true, .. } => {
+        Contents { has_groups: true, .. } => phrase!["pass ", row_tag("Group")],
+        Contents { has_subreport_data: true, .. } => phrase!["pass ", subreports],
+        Contents { has_cross_tab: true, .. } => {
             phrase!["pass ", row_tag("CrystalReport"), " to read its cross-tab"]
         }
         _ => return Ok(()),

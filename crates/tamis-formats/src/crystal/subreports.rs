@@ -5,7 +5,7 @@ use tamis_scan::{Entry, Kind, NodeId, Spans};
 
 use super::vocabulary::taken_up;
 use crate::xml::naming;
-use crate::xml::scopes::Scopes;
+use crate::xml::scopes::{Occurrence, Scopes};
 use crate::xml::vocabulary::Asked;
 
 /// `items` has, for each subreport's mark, the path of its items.
@@ -13,8 +13,7 @@ pub(super) fn spread_groups(items: &[NodeId], spans: &mut Spans) -> Asked<()> {
     if spans.children(NodeId::SCRATCH).iter().all(|node| spans.entries(*node).is_empty()) {
         return Ok(());
     }
-    let mut scopes = Scopes::default();
-    scopes.extend(0, spans, |node, index| (node, index));
+    let scopes = Scopes::of_block(spans);
     let subreports = || scopes.all.iter().enumerate().filter(|(_, scope)| scope.number > 0);
     let inside = |spans: &Spans, node, start: u64, end: u64| {
         let before = |at| spans.entries(node).partition_point(|item| u64::from(item.start) < at);
@@ -41,7 +40,7 @@ pub(super) fn spread_groups(items: &[NodeId], spans: &mut Spans) -> Asked<()> {
         {
             let is_innermost =
                 scopes.all.get(index + 1).is_none_or(|next| next.parent != Some(index));
-            let has_field = || scope.values.iter().any(|(node, _)| !taken_up(spans.key(*node)).0);
+            let has_field = || scope.values.iter().any(|value| !taken_up(spans.key(value.node)).0);
             if is_innermost && (index != at || has_field()) {
                 let (start, len) = (scope.start as u32, (scope.end - scope.start) as u32);
                 added.entry(node).or_default().push(Entry {
@@ -62,7 +61,7 @@ pub(super) fn spread_groups(items: &[NodeId], spans: &mut Spans) -> Asked<()> {
             let start = u64::from(spans.entries(node)[item].start);
             let around: Vec<_> = scopes.around(start).map(|scope| &scopes.all[scope]).collect();
             for scope in around.into_iter().rev().filter(|scope| scope.start >= subreport.start) {
-                for &(value, index) in &scope.values {
+                for &Occurrence { node: value, index, .. } in &scope.values {
                     // A group's texts are captions, unless the group is the item.
                     if taken_up(spans.key(value)).0 && scope.start != start {
                         continue;

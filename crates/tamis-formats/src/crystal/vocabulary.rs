@@ -84,16 +84,17 @@ impl Report {
         let container = |zone| Role::container(Meaning::Container(zone));
         let owning =
             |node| Role::spanning(Meaning::Container(Zone::Owned(node)), node, Kind::OBJECT);
+        let passed_row = Role { starts_record: true, ..container(Zone::Ignored) };
         let is_row = matches!(zone, Zone::Outside(_)) && self.is_row(part, tag);
         Ok(match (zone, part) {
             (Zone::Ignored, _) | (_, Part::Picture) => container(Zone::Ignored),
-            _ if is_row && self.gathers_groups => container(Zone::Ignored),
-            _ if is_row => Role { whole: true, ..owning(NodeId::ROOT) },
+            _ if is_row && self.gathers_groups => passed_row,
+            _ if is_row => Role { whole: true, starts_record: true, ..owning(NodeId::ROOT) },
             (Zone::Outside(depth), Part::Group) => Role {
                 mark: self.gathers_groups.then_some(depth + 1),
                 ..container(Zone::Outside(depth + 1))
             },
-            (Zone::Outside(_), Part::Details) if self.gathers_groups => container(Zone::Ignored),
+            (Zone::Outside(_), Part::Details) if self.gathers_groups => passed_row,
             (Zone::Outside(0), Part::Layout) if self.gathers_groups && parts::is_root(tag.name) => {
                 Role { mark: Some(0), ..container(zone) }
             }
@@ -147,7 +148,9 @@ impl Report {
             && !self.gathers_groups
             && self.options.subreport.as_deref() == Some(name);
         Ok(match object {
-            Object::Subreport if is_source => Role { whole: true, ..self.subreport(NodeId::ROOT) },
+            Object::Subreport if is_source => {
+                Role { whole: true, starts_record: true, ..self.subreport(NodeId::ROOT) }
+            }
             _ if node == NodeId::SKIP && !matches!(object, Object::Field | Object::Text) => {
                 Role::container(Meaning::Container(Zone::Ignored))
             }

@@ -1,19 +1,16 @@
 //! Counts a document's elements by path, to find its rows or to say what they could be.
 
-use std::sync::{Arc, Mutex};
-
 use foldhash::{HashMap, HashSet};
 use tamis_error::{Phrase, Remedy, phrase};
 use tamis_io::Document;
-use tamis_run::{Error, ErrorKind, Result, Run, lock};
-use tamis_scan::{Entry, Kind, NodeId, Spans, read_blocks};
+use tamis_run::{Error, ErrorKind, Result, Run};
 
-use super::dialect::XmlDialect;
-use super::naming;
+use super::counter::Counter;
+use super::outline::{Summary, outline};
+use super::paths::MOST_PATHS;
 use super::prolog::Prolog;
 use super::text::local_name;
-use super::trail::Trail;
-use super::vocabulary::{Asked, Mark, Role, Tag, Vocabulary};
+use super::trail::{MergedTrail, Trail};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Counted {
@@ -28,79 +25,81 @@ pub(crate) struct Counted {
 /// Path 0 is the document, and a parent comes before its children.
 pub(crate) struct Census {
     pub paths: Vec<Counted>,
+    /// The same paths under the same numbers, for patterns to match. It has no namespaces.
+    pub(super) trail: Trail,
     /// What kept the count from reaching the end.
     pub failure: Option<Error>,
 }
 
-#[derive(Clone)]
-struct Counter(Arc<Mutex<Vec<Counted>>>);
+/// The counts of the morsels so far.
+#[derive(Default)]
+struct Sums {
+    merged: MergedTrail,
+    paths: Vec<Counted>,
+    attributes: usize,
+    last_mark: i64,
+}
 
-impl Vocabulary for Counter {
-    type Meaning = usize;
-
-    fn begin(&mut self, _: &mut Spans) -> Asked<usize> {
-        Ok(0)
+impl Sums {
+    fn add(&mut self, Summary { found: counts, vocabulary: counter }: Summary<Counter>) {
+        let numbers = self.merged.merge(counter.trail);
+        let trail = &self.merged.trail;
+        for path in self.paths.len()..trail.len() {
+            let (name, parent) = (trail.name(path).to_owned(), trail.parent(path));
+            self.paths[parent].fields.insert(name.clone());
+            self.paths.push(Counted { name, parent, ..Counted::default() });
+        }
+        for (path, name) in counter.attributes {
+            self.attributes += usize::from(self.paths[numbers[path]].fields.insert(name));
+        }
+        for (tally, path) in counts.tallies.iter().zip(numbers) {
+            self.paths[path].count += tally.starts;
+            self.paths[path].bytes += tally.bytes;
+        }
+        if counts.is_root_text {
+            self.paths[1].fields.insert("#text".to_owned());
+        }
+        self.last_mark = counts.last_mark.unwrap_or(self.last_mark);
     }
 
-    fn element(&mut self, parent: usize, tag: &Tag, spans: &mut Spans) -> Asked<Role<usize>> {
-        let mut paths = lock(&self.0);
-        paths[parent].fields.insert(tag.name.to_owned());
-        paths.push(Counted { name: tag.name.to_owned(), parent, ..Counted::default() });
-        let path = paths.len() - 1;
-        let text = if parent == 0 {
-            spans.child(NodeId::SCRATCH, "", naming::ELEMENT)?
-        } else {
-            NodeId::SKIP
-        };
-        Ok(Role { mark: Some(path as u32), ..Role::value(path, text) })
-    }
-
-    fn attribute(&mut self, role: &Role<usize>, name: &str, _: &mut Spans) -> Asked<NodeId> {
-        lock(&self.0)[role.meaning].fields.insert(name.to_owned());
-        Ok(NodeId::SKIP)
+    fn finish(mut self, failure: Option<Error>) -> Census {
+        // In a document that is cut short, some elements never end.
+        for path in self.paths.iter_mut().filter(|path| path.bytes <= 0 && path.count > 0) {
+            path.bytes += self.last_mark;
+        }
+        Census { paths: self.paths, trail: self.merged.trail, failure }
     }
 }
 
 impl Census {
     pub(crate) fn take(document: &Document, prolog: &Prolog, run: &Run) -> Result<Self> {
-        let (counter, mut end) = (Counter(Arc::new(Mutex::new(vec![Counted::default()]))), 0);
-        let outcome = read_blocks(
-            document,
-            XmlDialect::new(document, prolog, counter.clone()),
-            run,
-            |block| {
-                let mut paths = lock(&counter.0);
-                for entry in block.spans.entries(NodeId::SCRATCH) {
-                    let mark = Mark::from(entry.kind);
-                    let path = &mut paths[mark.number as usize];
-                    end = block.offset as i64 + i64::from(entry.start);
-                    path.count += u64::from(!mark.is_end);
-                    path.bytes += if mark.is_end { end } else { -end };
-                }
-                let mut root = block
-                    .spans
-                    .children(NodeId::SCRATCH)
-                    .iter()
-                    .flat_map(|node| block.spans.entries(*node));
-                let is_text = |entry: &Entry| {
-                    entry.kind == Kind::TEXT && !block.text()[entry.range()].trim_ascii().is_empty()
-                };
-                if root.any(is_text) {
-                    paths[1].fields.insert("#text".to_owned());
-                }
-                Ok(true)
-            },
-        );
-        let mut paths = std::mem::take(&mut *lock(&counter.0));
-        // In a document that is cut short, some elements never end.
-        paths
-            .iter_mut()
-            .filter(|path| path.bytes <= 0 && path.count > 0)
-            .for_each(|path| path.bytes += end);
-        match outcome {
-            Err(error) if error.kind != ErrorKind::Parse => Err(error),
-            outcome => Ok(Self { paths, failure: outcome.err() }),
+        let summaries = || outline(document, prolog, Counter::default(), run);
+        if let Some(census) = Self::merge(summaries(), MOST_PATHS)? {
+            return Ok(census);
         }
+        // The limit on paths is a parser's, and only one that meets them all can say where it is.
+        Ok(Self::merge(summaries().on_this_thread(), usize::MAX)?.expect("no limit is set"))
+    }
+
+    /// None if the summaries have more than `most_paths` paths of elements and attributes.
+    fn merge(
+        summaries: impl Iterator<Item = Result<Summary<Counter>>>,
+        most_paths: usize,
+    ) -> Result<Option<Self>> {
+        let mut sums = Sums { paths: vec![Counted::default()], ..Sums::default() };
+        for summary in summaries {
+            match summary {
+                Ok(summary) => sums.add(summary),
+                Err(error) if error.kind == ErrorKind::Parse => {
+                    return Ok(Some(sums.finish(Some(error))));
+                }
+                Err(error) => return Err(error),
+            }
+            if sums.paths.len() + sums.attributes > most_paths {
+                return Ok(None);
+            }
+        }
+        Ok(Some(sums.finish(None)))
     }
 
     pub(crate) fn ancestors(&self, path: usize) -> impl Iterator<Item = usize> {
@@ -135,15 +134,6 @@ impl Census {
     /// Whether anything in the document could be a row.
     pub(crate) fn has_records(&self) -> bool {
         self.paths.iter().skip(2).any(|path| path.count > 1) || self.children(1).len() == 1
-    }
-
-    /// The same paths under the same numbers, for patterns to match. It has no namespaces.
-    pub(super) fn trail(&self) -> Trail {
-        let mut trail = Trail::default();
-        for path in &self.paths[1..] {
-            trail.add(path.parent, &Tag { name: &path.name, attributes: &[] });
-        }
-        trail
     }
 
     /// The elements that could be rows, with their counts, as a hint.

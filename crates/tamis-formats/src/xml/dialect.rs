@@ -9,13 +9,15 @@ use tamis_io::Document;
 use tamis_run::{Result, Run};
 use tamis_scan::template::{Edge, Grammar, Machine};
 use tamis_scan::vector::{BlockCensus, PADDING};
-use tamis_scan::{Block, Dialect, Kind, Malformed, Parsed, Parser, Spans, Start, State, Traits};
+use tamis_scan::{
+    Block, Dialect, Kind, Malformed, Mark, Parsed, Parser, Spans, Start, State, Traits,
+};
 
 use super::grammar::Xml;
 use super::naming::many_columns_hint;
 use super::paths::{DOCUMENT, Paths, Phase};
 use super::prolog::Prolog;
-use super::text::{Checker, first_forbidden};
+use super::text::{Checker, Entities, first_forbidden};
 use super::vocabulary::{Tag, Vocabulary};
 
 /// The state after the root element. Every other is the markup that leads to it.
@@ -49,12 +51,7 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
     }
 
     fn parser(self: Arc<Self>, spans: &mut Spans) -> Result<Box<dyn Parser>> {
-        let lists = Arc::clone(&self.prolog.attribute_lists);
-        let paths =
-            Paths::new(self.vocabulary.clone(), lists, spans).map_err(|failure| failure.error)?;
-        let state = paths.state(DOCUMENT, Phase::Between);
-        let checker = Checker { entities: Arc::clone(&self.prolog.entities) };
-        Ok(Box::new(XmlParser { machine: Machine::new(Xml { paths, checker }, state) }))
+        Ok(Box::new(XmlParser::new(&self, spans)?))
     }
 
     fn explain(&self) -> Vec<String> {
@@ -102,8 +99,37 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
     }
 }
 
-struct XmlParser<V: Vocabulary> {
+pub(super) struct XmlParser<V: Vocabulary> {
     machine: Machine<Xml<V>>,
+}
+
+impl<V: Vocabulary> XmlParser<V> {
+    pub(super) fn new(dialect: &XmlDialect<V>, spans: &mut Spans) -> Result<Self> {
+        let lists = Arc::clone(&dialect.prolog.attribute_lists);
+        let paths = Paths::new(dialect.vocabulary.clone(), lists, spans)
+            .map_err(|failure| failure.error)?;
+        let state = paths.state(DOCUMENT, Phase::Between);
+        let checker = Checker { entities: Arc::clone(&dialect.prolog.entities) };
+        Ok(Self { machine: Machine::new(Xml { paths, checker }, state) })
+    }
+
+    pub(super) fn vocabulary(&self) -> &V {
+        &self.machine.grammar.paths.vocabulary
+    }
+
+    pub(super) fn paths(&self) -> usize {
+        self.machine.grammar.paths.len()
+    }
+
+    pub(super) fn entities(&self) -> &Entities {
+        &self.machine.grammar.checker.entities
+    }
+
+    /// Takes the state that it had just before the start of a marked element.
+    pub(super) fn go_back_to(&mut self, start: Mark) {
+        let paths = &self.machine.grammar.paths;
+        self.machine.state = paths.state(paths.around_mark(start.number), Phase::Between);
+    }
 }
 
 /// Calls `read` on text that is not from the scan, and so has no padding yet.
@@ -123,9 +149,8 @@ fn as_block<T>(text: &[u8], read: impl FnOnce(&Block) -> T) -> T {
 
 impl<V: Vocabulary> Parser for XmlParser<V> {
     fn parse(&mut self, block: &Block, spans: &mut Spans) -> Parsed {
-        let vocabulary = &self.machine.grammar.paths.vocabulary;
         // A template ends at a tag's first value, and so cannot see an xmlns that comes after it.
-        let looks_ahead = vocabulary.depends_on_namespaces()
+        let looks_ahead = self.vocabulary().depends_on_namespaces()
             && memchr::memmem::find(block.text(), b"xmlns").is_some();
         if looks_ahead {
             self.machine.forget();
@@ -149,7 +174,8 @@ impl<V: Vocabulary> Parser for XmlParser<V> {
             starts.filter(|at| block.bytes[at + 1] != b'/').find(|at| {
                 let Ok(opening) = xml.opening(block, *at, parent) else { return false };
                 let tag = Tag { name: opening.name, attributes: &opening.attributes };
-                xml.paths.vocabulary.element(meaning, &tag, spans).is_ok_and(|role| role.whole)
+                let role = xml.paths.vocabulary.element(meaning, &tag, spans);
+                role.is_ok_and(|role| V::may_start_morsel(&role))
             })
         })
     }

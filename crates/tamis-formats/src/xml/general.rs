@@ -171,11 +171,10 @@ impl Vocabulary for General {
 
     fn check_empty(&self, document: &Document, prolog: &Prolog, run: &Run) -> Result<()> {
         let census = Census::take(document, prolog, run)?;
-        let trail = census.trail();
         // With a path, an empty parent is told from a misspelt name.
         let parent_is_there = |row: &Pattern| {
             let (row, count) = (row.in_any_namespace(), row.segments.len().saturating_sub(1));
-            (1..census.paths.len()).any(|path| row.prefix_ends(count, &trail, path))
+            (1..census.paths.len()).any(|path| row.prefix_ends(count, &census.trail, path))
         };
         let nothing_repeats = census.paths.iter().all(|path| path.count <= 1);
         if !census.has_records() || (nothing_repeats && self.rows.iter().all(parent_is_there)) {
@@ -230,6 +229,7 @@ impl General {
             let place = Place { path, node: Some(NodeId::ROOT), depth: 0 };
             return Ok(Role {
                 whole: true,
+                starts_record: true,
                 content: Content::Children(NodeId::ROOT),
                 attributes: NodeId::ROOT,
                 ..Role::spanning(place, NodeId::ROOT, Kind::OBJECT)

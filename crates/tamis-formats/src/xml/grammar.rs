@@ -9,7 +9,7 @@ use super::paths::{DOCUMENT, PathId, Paths, Phase};
 use super::text::{
     Checker, QUOTED, TOKENS, declared_prefix, is_space, markup_len, name_at, skip_space,
 };
-use super::vocabulary::{Content, Mark, Tag, Vocabulary};
+use super::vocabulary::{Content, Tag, Vocabulary};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Class {
@@ -105,7 +105,7 @@ impl Draft<'_, '_> {
 
     fn mark(&mut self, number: Option<u32>, is_end: bool) {
         if let Some(number) = number {
-            self.edge.open(self.spans, NodeId::SCRATCH, Mark { number, is_end }.into());
+            self.edge.mark(number, is_end);
         }
     }
 }
@@ -184,8 +184,8 @@ impl<V: Vocabulary> Xml<V> {
     /// What an element's role does at its start.
     fn enter(&self, draft: &mut Draft, path: PathId, may_rest: bool) {
         let role = self.paths[path].role;
-        if role.whole && may_rest {
-            draft.edge.rest(true);
+        if (role.whole || role.starts_record) && may_rest {
+            draft.edge.rest(role.starts_record);
         }
         draft.mark(role.mark, false);
         draft.edge.open(draft.spans, role.span.0, role.span.1);

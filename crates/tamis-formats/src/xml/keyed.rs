@@ -2,13 +2,13 @@
 
 use foldhash::HashMap;
 use tamis_error::{Remedy, phrase};
-use tamis_scan::{Block, Entry, Kind, Malformed, NodeId, Spans};
+use tamis_scan::{Block, Entry, Kind, Malformed, Mark, NodeId, Spans};
 
 use super::Xml;
 use super::naming::{self, OWN_TEXT};
 use super::pattern::name_matches;
 use super::text::Entities;
-use super::vocabulary::{Asked, Mark};
+use super::vocabulary::Asked;
 
 /// A path whose elements are pairs. Its number is their mark.
 #[derive(Debug, Clone, Copy)]
@@ -70,11 +70,9 @@ impl Spreader<'_> {
         let mut parts: Vec<_> = all.iter().map(|_| Parts::default()).collect();
         let (mut open, mut repeats) = (Vec::new(), Repeats::default());
         // At their ends, since a pair inside a pair's value must be in place before that is copied.
-        for at in 0..spans.entries(NodeId::SCRATCH).len() {
-            let entry = spans.entries(NodeId::SCRATCH)[at];
-            let Mark { number, is_end } = entry.kind.into();
+        for Mark { number, is_end, at } in spans.marks().collect::<Vec<_>>() {
             if !is_end {
-                open.push(entry.start);
+                open.push(at);
                 continue;
             }
             let (number, start) = (number as usize, open.pop().unwrap_or(0));

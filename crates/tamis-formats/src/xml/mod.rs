@@ -2,6 +2,7 @@
 
 mod attribute_lists;
 pub(crate) mod census;
+mod counter;
 pub(crate) mod dialect;
 mod dtd;
 mod expansion;
@@ -12,6 +13,7 @@ mod keyed;
 mod namespaces;
 pub(crate) mod naming;
 mod nil;
+pub(crate) mod outline;
 mod parents;
 mod paths;
 mod pattern;

@@ -1,44 +1,45 @@
-//! `parents=`: finds the values of enclosing elements in a pass of its own.
+//! `parents=`: finds the values of enclosing elements in the document's outline.
 
-use std::sync::{Arc, Mutex};
+use std::ops::ControlFlow;
 
 use tamis_error::{Remedy, phrase};
 use tamis_io::Document;
-use tamis_run::{Error, Result, Run, lock};
-use tamis_scan::{Entry, NodeId, ParsedBlock, Spans, read_blocks};
+use tamis_run::{Error, Result, Run};
+use tamis_scan::{Block, Mark, NodeId, Spans};
 
-use super::dialect::XmlDialect;
 use super::inherited::{Enclosing, Inherited};
 use super::naming;
 use super::nil;
+use super::outline::{Outliner, Summary, outline};
+use super::paths::DOCUMENT;
 use super::pattern::Pattern;
 use super::prolog::Prolog;
+use super::scopes::{Occurrence, ScopeEvent, ScopeEvents, visit_marks};
 use super::text::Entities;
-use super::trail::Trail;
-use super::vocabulary::{Asked, Mark, Role, Tag, Vocabulary};
+use super::trail::{MergedTrail, Trail};
+use super::vocabulary::{Asked, Role, Tag, Vocabulary};
 
 /// The key of the path that takes `xsi:nil`. Every other is made of the numbers of columns.
 const NIL: &str = "nil";
 /// Stands for the element of a value that has none around it.
 const NOWHERE: u32 = u32::MAX;
 
-/// A path outside the rows.
+/// The path of a row, or one outside the rows.
 #[derive(Debug, Clone, Default)]
 struct Outer {
-    parent: usize,
-    name: String,
-    holds_rows: bool,
+    is_row: bool,
     /// The columns that the DTD has a value for, unless the element has the attribute.
     defaults: Vec<(u32, String)>,
 }
 
+/// Marks the rows, and the elements on the way to a wanted value, with the numbers of their paths.
 #[derive(Clone)]
 struct Finder {
     rows: Vec<Pattern>,
     wanted: Vec<Pattern>,
     trail: Trail,
     /// By their numbers in the trail.
-    outer: Arc<Mutex<Vec<Outer>>>,
+    outer: Vec<Outer>,
 }
 
 impl Finder {
@@ -83,20 +84,20 @@ impl Vocabulary for Finder {
         tag: &Tag,
         spans: &mut Spans,
     ) -> Asked<Role<Self::Meaning>> {
-        let Some(mut parent) = parent else { return Ok(Role::value(None, NodeId::SKIP)) };
+        let Some(parent) = parent else { return Ok(Role::value(None, NodeId::SKIP)) };
         let path = self.trail.add(parent, tag);
-        let (trail, mut outer) = (&self.trail, lock(&self.outer));
-        outer.push(Outer { parent, name: tag.name.to_owned(), ..Outer::default() });
+        let trail = &self.trail;
         if self.rows.iter().any(|row| row.matches(trail, path)) {
-            while !std::mem::replace(&mut outer[parent].holds_rows, true) {
-                parent = outer[parent].parent;
-            }
-            return Ok(Role::value(None, NodeId::SKIP));
+            self.outer.push(Outer { is_row: true, defaults: Vec::new() });
+            let mark = Some(path as u32);
+            return Ok(Role { mark, starts_record: true, ..Role::value(None, NodeId::SKIP) });
         }
+        let mut defaults = Vec::new();
         for (name, value) in trail.attribute_lists.defaults(tag.name) {
             let columns = self.columns_of_attribute(path, name).into_iter();
-            outer[path].defaults.extend(columns.map(|column| (column, value.to_owned())));
+            defaults.extend(columns.map(|column| (column, value.to_owned())));
         }
+        self.outer.push(Outer { is_row: false, defaults });
         let on_the_way = |wanted: &Pattern| {
             (1..=wanted.segments.len()).any(|count| wanted.prefix_ends(count, trail, path))
         };
@@ -120,6 +121,54 @@ impl Vocabulary for Finder {
     }
 }
 
+/// The columns of a path from [`node_for`].
+fn columns_of(node: NodeId, spans: &Spans) -> impl Iterator<Item = u32> {
+    spans.key(node).split(' ').filter_map(|number| number.parse().ok())
+}
+
+impl Outliner for Finder {
+    /// A value's key is its column. A row has only its start.
+    type Found = ScopeEvents<u32>;
+
+    fn add_block(
+        &self,
+        found: &mut Self::Found,
+        block: &Block,
+        entities: &Entities,
+        spans: &Spans,
+    ) -> ControlFlow<Mark> {
+        let text_of = |value: &Occurrence| entities.text_of(value.entry, block.text(), spans);
+        let nil_node = spans.find(NodeId::SCRATCH, NIL);
+        let says_nil =
+            |value: &Occurrence| Some(value.node) == nil_node && nil::is_true(&text_of(value));
+        let mut last_row = None;
+        visit_marks(spans, |mark, values| {
+            let path = &self.outer[mark.number as usize];
+            // One row shows as well as many that the paths above it hold rows.
+            if path.is_row && (mark.is_end || last_row.replace(mark.number) == Some(mark.number)) {
+                return;
+            }
+            found.add_mark(mark, block.offset);
+            if mark.is_end {
+                return;
+            }
+            for value in values {
+                let text = text_of(value);
+                if !(text.trim().is_empty() && values.iter().any(says_nil)) {
+                    columns_of(value.node, spans).for_each(|column| found.add_value(column, &text));
+                }
+            }
+            for (column, text) in &path.defaults {
+                let mut written = values.iter().flat_map(|value| columns_of(value.node, spans));
+                if written.all(|written| written != *column) {
+                    found.add_value(*column, text);
+                }
+            }
+        });
+        ControlFlow::Continue(())
+    }
+}
+
 /// Gives each value to the nearest marked element around it that holds rows, and keeps only those.
 #[derive(Default)]
 struct Collector {
@@ -127,76 +176,69 @@ struct Collector {
     /// For each value, the path of the last element that passed it up; 0 if none did.
     passed_by: Vec<u32>,
     open: Option<u32>,
+    paths: MergedTrail,
+    /// For each of those paths, whether a row has been met below it so far.
+    holds_rows: Vec<bool>,
 }
 
 impl Collector {
-    fn take(&mut self, block: &ParsedBlock, outer: &[Outer], entities: &Entities) {
-        let spans: &Spans = block.spans;
-        let text_of = |entry: Entry| entities.text_of(entry, block.text(), spans);
-        let nils = spans.find(NodeId::SCRATCH, NIL).map_or(&[][..], |node| spans.entries(node));
-        let nils = nils.iter().filter(|entry| nil::is_true(&text_of(**entry)));
-        let nils: Vec<u32> = nils.map(|entry| entry.owner).collect();
-        // A value's owner is the mark at the start of its element.
-        let mut values = Vec::<(Entry, u32)>::new();
-        for &node in spans.children(NodeId::SCRATCH) {
-            for column in spans.key(node).split(' ').filter_map(|number| number.parse::<u32>().ok())
-            {
-                values.extend(spans.entries(node).iter().map(|entry| (*entry, column)));
-            }
-        }
-        values.sort_by_key(|(entry, _)| entry.owner);
-        let mut rest = values.as_slice();
-        for (number, entry) in (0u32..).zip(spans.entries(NodeId::SCRATCH)) {
-            let (mark, at) = (Mark::from(entry.kind), block.offset + u64::from(entry.start));
-            let path = &outer[mark.number as usize];
-            if mark.is_end {
-                self.close(mark.number, path.holds_rows, at);
-                continue;
-            }
-            let element = self.found.elements.len() as u32;
-            self.found.elements.push(Enclosing { start: at, end: u64::MAX, parent: self.open });
-            self.open = Some(element);
-            let count = rest.iter().take_while(|(entry, _)| entry.owner <= number).count();
-            let (own, later) = rest.split_at(count);
-            for (entry, column) in own {
-                let text = text_of(*entry);
-                if !(text.trim().is_empty() && nils.binary_search(&number).is_ok()) {
-                    self.found.add(element, *column, &text);
+    fn add(&mut self, Summary { found, vocabulary: finder }: Summary<Finder>) {
+        let paths = self.paths.merge(finder.trail);
+        self.holds_rows.resize(self.paths.trail.len(), false);
+        for event in found.events {
+            match event {
+                ScopeEvent::Start { number, .. } if finder.outer[number as usize].is_row => {
+                    self.note_row(paths[number as usize]);
+                }
+                ScopeEvent::Start { offset, .. } => {
+                    let parent = self.open.replace(self.found.elements.len() as u32);
+                    self.found.elements.push(Enclosing { start: offset, end: u64::MAX, parent });
+                }
+                ScopeEvent::End { number, offset } => self.close(paths[number as usize], offset),
+                ScopeEvent::Value { key: column, text } => {
+                    self.found.add(self.open.unwrap_or(NOWHERE), column, &found.text[text]);
+                    self.passed_by.push(0);
                 }
             }
-            for (column, text) in &path.defaults {
-                if own.iter().all(|(_, written)| written != column) {
-                    self.found.add(element, *column, text);
-                }
-            }
-            self.passed_by.resize(self.found.values.len(), 0);
-            rest = later;
         }
     }
 
-    fn close(&mut self, path: u32, holds_rows: bool, end: u64) {
+    fn note_row(&mut self, path: usize) {
+        self.holds_rows[DOCUMENT] = true;
+        for above in self.paths.trail.upward(path).skip(1) {
+            self.holds_rows[above] = true;
+        }
+    }
+
+    fn close(&mut self, path: usize, end: u64) {
         let Some(element) = self.open else { return };
         let closed = &mut self.found.elements[element as usize];
         (closed.end, self.open) = (end, closed.parent);
-        if holds_rows {
+        if self.holds_rows[path] {
             return;
         }
         // Nor does any inside it, so it is the last that is kept, and so are its values.
         self.found.elements.truncate(element as usize);
         let values = self.found.values.iter_mut().zip(&mut self.passed_by).rev();
         for (value, passed_by) in values.take_while(|(value, _)| value.element == element) {
-            (value.element, *passed_by) = (self.open.unwrap_or(NOWHERE), path);
+            (value.element, *passed_by) = (self.open.unwrap_or(NOWHERE), path as u32);
         }
     }
 
+    /// The names of the paths that enclose rows.
+    fn around_rows(&self) -> Vec<String> {
+        let paths = (1..self.holds_rows.len()).filter(|path| self.holds_rows[*path]);
+        paths.map(|path| self.paths.trail.name(path).to_owned()).collect()
+    }
+
     /// The values, and for each column whether it has any.
-    fn finish(mut self, outer: &[Outer]) -> (Inherited, Vec<bool>) {
+    fn finish(mut self) -> (Inherited, Vec<bool>) {
         let mut is_found = vec![false; self.found.names.len()];
         let mut passed_by = self.passed_by.into_iter();
         self.found.values.retain(|value| {
             // An empty group passes its values up before any row shows that it is a group.
             let is_of_empty_group =
-                passed_by.next().is_some_and(|path| path != 0 && outer[path as usize].holds_rows);
+                passed_by.next().is_some_and(|path| path != 0 && self.holds_rows[path as usize]);
             is_found[value.column as usize] |= is_of_empty_group || value.element != NOWHERE;
             !is_of_empty_group && value.element != NOWHERE
         });
@@ -214,22 +256,21 @@ pub(super) fn find(
     parents: &[(String, String)],
     run: &Run,
 ) -> Result<Inherited> {
-    let outer = Arc::new(Mutex::new(vec![Outer::default()]));
     let finder = Finder {
         rows: rows.to_vec(),
         wanted: parents.iter().map(|(_, path)| Pattern::new(path)).collect(),
         trail: Trail::new(&prolog.attribute_lists),
-        outer: Arc::clone(&outer),
+        outer: vec![Outer::default()],
     };
     let mut collector = Collector::default();
     collector.found.names = parents.iter().map(|(name, _)| name.clone()).collect();
-    read_blocks(document, XmlDialect::new(document, prolog, finder), run, |block| {
-        collector.take(block, &lock(&outer), &prolog.entities);
-        Ok(true)
-    })?;
+    for summary in outline(document, prolog, finder, run) {
+        collector.add(summary?);
+    }
 
-    let outer = lock(&outer);
-    let (inherited, is_found) = collector.finish(&outer);
+    let has_rows = collector.holds_rows.first() == Some(&true);
+    let around = collector.around_rows();
+    let (inherited, is_found) = collector.finish();
     for (one, other) in inherited.values.iter().zip(inherited.values.iter().skip(1)) {
         let (first, second) = (inherited.text_of(one), inherited.text_of(other));
         if (one.element, one.column) == (other.element, other.column) && first != second {
@@ -243,9 +284,7 @@ pub(super) fn find(
             ]));
         }
     }
-    if let Some(column) = is_found.iter().position(|is_found| !is_found && outer[0].holds_rows) {
-        let around = outer.iter().skip(1).filter(|path| path.holds_rows);
-        let around: Vec<_> = around.map(|path| path.name.as_str()).collect();
+    if let Some(column) = is_found.iter().position(|is_found| !is_found && has_rows) {
         return Err(Error::plan(phrase![
             Remedy::option("parents"),
             format!(" finds nothing at {:?}", parents[column].1)

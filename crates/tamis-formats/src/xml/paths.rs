@@ -10,7 +10,7 @@ use super::attribute_lists::AttributeLists;
 use super::naming::many_columns_hint;
 use super::vocabulary::{Asked, Role, Tag, Vocabulary};
 
-const MOST_PATHS: usize = 400_000;
+pub(super) const MOST_PATHS: usize = 400_000;
 const MOST_PREFIXES: usize = 1000;
 
 pub(super) type PathId = usize;
@@ -86,6 +86,10 @@ impl<V: Vocabulary> Paths<V> {
         let mut paths = Self { vocabulary, attribute_lists, paths: Vec::new(), states: Vec::new() };
         paths.add("", DOCUMENT, String::new(), role)?;
         Ok(paths)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.paths.len()
     }
 
     pub(super) fn place(&self, state: StateId) -> (PathId, Phase) {
@@ -259,6 +263,12 @@ impl<V: Vocabulary> Paths<V> {
         self.paths[parent].children.insert(key.into(), open);
         self.paths[child].closes_to = constant.is_none().then_some(open);
         Ok(open)
+    }
+
+    /// The path that is open around an element with this mark, which has to tell its path.
+    pub(super) fn around_mark(&self, number: u32) -> PathId {
+        let marked = self.paths.iter().find(|path| path.role.mark == Some(number));
+        marked.expect("a mark comes from a role").parent
     }
 
     /// Markup that leads from the start of a document to `path`.

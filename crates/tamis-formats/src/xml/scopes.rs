@@ -1,8 +1,79 @@
 //! Marked elements, with the values that stand in them.
 
-use tamis_scan::{NodeId, Spans};
+use std::ops::Range;
 
-use super::vocabulary::Mark;
+use tamis_scan::{Entry, Mark, NodeId, Spans};
+
+/// An occurrence of a child of [`NodeId::SCRATCH`].
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Occurrence {
+    pub node: NodeId,
+    /// Its number among the node's.
+    pub index: usize,
+    pub entry: Entry,
+}
+
+/// Visits a block's marks in order, each with the occurrences between it and the next.
+pub(crate) fn visit_marks(spans: &Spans, mut visit: impl FnMut(Mark, &[Occurrence])) {
+    let mut occurrences = Vec::<Occurrence>::new();
+    for &node in spans.children(NodeId::SCRATCH) {
+        let entries = spans.entries(node).iter().enumerate();
+        occurrences.extend(entries.map(|(index, &entry)| Occurrence { node, index, entry }));
+    }
+    occurrences.sort_by_key(|found| (found.entry.owner, found.entry.start));
+    let mut rest = occurrences.as_slice();
+    for (owner, mark) in (0..).zip(spans.marks()) {
+        let count = rest.iter().take_while(|found| found.entry.owner == owner).count();
+        let (own, later) = rest.split_at(count);
+        visit(mark, own);
+        rest = later;
+    }
+}
+
+/// What happens to the marked elements in a morsel, which may start or end inside any of them.
+pub(crate) enum ScopeEvent<K> {
+    Start {
+        number: u32,
+        offset: u64,
+    },
+    End {
+        number: u32,
+        offset: u64,
+    },
+    /// It stands in the innermost open element. Its text is a part of [`ScopeEvents::text`].
+    Value {
+        key: K,
+        text: Range<usize>,
+    },
+}
+
+/// The events of one morsel, in order. `K` says what a value is.
+pub(crate) struct ScopeEvents<K> {
+    pub events: Vec<ScopeEvent<K>>,
+    pub text: String,
+}
+
+impl<K> Default for ScopeEvents<K> {
+    fn default() -> Self {
+        Self { events: Vec::new(), text: String::new() }
+    }
+}
+
+impl<K> ScopeEvents<K> {
+    pub(crate) fn add_mark(&mut self, Mark { number, is_end, at }: Mark, block_offset: u64) {
+        let offset = block_offset + u64::from(at);
+        self.events.push(match is_end {
+            false => ScopeEvent::Start { number, offset },
+            true => ScopeEvent::End { number, offset },
+        });
+    }
+
+    pub(crate) fn add_value(&mut self, key: K, text: &str) {
+        let start = self.text.len();
+        self.text.push_str(text);
+        self.events.push(ScopeEvent::Value { key, text: start..self.text.len() });
+    }
+}
 
 /// One marked element.
 #[derive(Debug, Clone)]
@@ -19,80 +90,47 @@ pub(crate) struct Scope<T> {
 pub(crate) struct Scopes<T> {
     pub all: Vec<Scope<T>>,
     open: Option<usize>,
-    /// How many of them [`Scopes::dissolve`] has been over.
-    dissolved: usize,
 }
 
 impl<T> Default for Scopes<T> {
     fn default() -> Self {
-        Self { all: Vec::new(), open: None, dissolved: 0 }
+        Self { all: Vec::new(), open: None }
+    }
+}
+
+impl Scopes<Occurrence> {
+    /// Those of a block that no marked element reaches out of. Offsets are the block's own.
+    pub(crate) fn of_block(spans: &Spans) -> Self {
+        let mut scopes = Self::default();
+        visit_marks(spans, |mark, values| {
+            match mark.is_end {
+                false => scopes.start(mark.number, u64::from(mark.at)),
+                true => scopes.end(u64::from(mark.at)),
+            }
+            if let Some(scope) = scopes.innermost_open() {
+                scope.values.extend(values);
+            }
+        });
+        scopes
     }
 }
 
 impl<T> Scopes<T> {
-    /// Adds the marks of a block at `offset`. Each occurrence of a child of the scratch root goes,
-    /// in order, to the scope that was open, as whatever `value` makes of its path and number.
-    pub(crate) fn extend(
-        &mut self,
-        offset: u64,
-        spans: &Spans,
-        mut value: impl FnMut(NodeId, usize) -> T,
-    ) {
-        let open_after = spans.entries(NodeId::SCRATCH).iter().map(|entry| {
-            let (mark, at) = (Mark::from(entry.kind), offset + u64::from(entry.start));
-            match self.open {
-                Some(open) if mark.is_end => {
-                    (self.all[open].end, self.open) = (at, self.all[open].parent)
-                }
-                parent => {
-                    self.open = Some(self.all.len());
-                    self.all.push(Scope {
-                        number: mark.number,
-                        start: at,
-                        end: u64::MAX,
-                        parent,
-                        values: Vec::new(),
-                    });
-                }
-            }
-            self.open
-        });
-        let open_after: Vec<_> = open_after.collect();
-        let occurrences = |&node: &NodeId| {
-            spans.entries(node).iter().enumerate().map(move |(index, entry)| (*entry, node, index))
-        };
-        let mut found: Vec<_> =
-            spans.children(NodeId::SCRATCH).iter().flat_map(occurrences).collect();
-        found.sort_by_key(|(entry, ..)| entry.start);
-        for (entry, node, index) in found {
-            if let Some(&Some(scope)) = open_after.get(entry.owner as usize) {
-                self.all[scope].values.push(value(node, index));
-            }
+    pub(crate) fn start(&mut self, number: u32, start: u64) {
+        let parent = self.open.replace(self.all.len());
+        self.all.push(Scope { number, start, end: u64::MAX, parent, values: Vec::new() });
+    }
+
+    /// Ends the innermost open scope.
+    pub(crate) fn end(&mut self, end: u64) {
+        if let Some(scope) = self.innermost_open() {
+            scope.end = end;
+            self.open = scope.parent;
         }
     }
 
-    /// Removes the scopes marked `number`, which have ended and hold no others, and gives their
-    /// parents the values that `keep` takes, by the parent's number.
-    pub(crate) fn dissolve(&mut self, number: u32, keep: impl Fn(u32, &T) -> bool) {
-        let first = self.dissolved;
-        let mut moved: Vec<usize> = Vec::new();
-        for mut scope in self.all.split_off(first) {
-            let renumber = |scope: usize| scope.checked_sub(first).map_or(scope, |at| moved[at]);
-            scope.parent = scope.parent.map(renumber);
-            moved.push(self.all.len());
-            match scope.parent {
-                _ if scope.number != number => self.all.push(scope),
-                Some(parent) => {
-                    let parent = &mut self.all[parent];
-                    parent.values.extend(
-                        scope.values.into_iter().filter(|value| keep(parent.number, value)),
-                    );
-                }
-                None => {}
-            }
-        }
-        self.open = self.open.map(|open| open.checked_sub(first).map_or(open, |at| moved[at]));
-        self.dissolved = self.all.len();
+    pub(crate) fn innermost_open(&mut self) -> Option<&mut Scope<T>> {
+        self.all.get_mut(self.open?)
     }
 
     /// The scopes around `offset`, from the innermost out.

@@ -59,10 +59,10 @@ impl MetNames {
 
 /// Rows are missed among the elements outside the rows, and pairs among those inside them.
 pub(super) fn check_tags(rows: &[Pattern], keyed: &[Pattern], census: &Census) -> Result<()> {
-    let (trail, paths) = (census.trail(), 1..census.paths.len());
+    let (trail, paths) = (&census.trail, 1..census.paths.len());
     let name = |path: usize| local_name(&census.paths[path].name);
     let plain_rows: Vec<_> = rows.iter().map(Pattern::in_any_namespace).collect();
-    let is_row = |path: usize| plain_rows.iter().any(|row| row.matches(&trail, path));
+    let is_row = |path: usize| plain_rows.iter().any(|row| row.matches(trail, path));
     let meant = [names_in(rows), names_in(keyed)].concat();
     for (option, patterns, is_inside) in [("row_tag", rows, false), ("keyed", keyed, true)] {
         for wanted in names_in(patterns) {

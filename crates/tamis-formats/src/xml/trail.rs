@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::attribute_lists::AttributeLists;
 use super::text::declared_prefix;
 use super::vocabulary::Tag;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 struct Step {
     parent: usize,
     name: String,
@@ -28,6 +30,11 @@ fn prefix_of(name: &str) -> &str {
 impl Trail {
     pub(super) fn new(attribute_lists: &Arc<AttributeLists>) -> Self {
         Self { steps: Vec::new(), attribute_lists: Arc::clone(attribute_lists) }
+    }
+
+    /// How many paths it has, with the document's.
+    pub(super) fn len(&self) -> usize {
+        self.steps.len() + 1
     }
 
     pub(super) fn add(&mut self, parent: usize, tag: &Tag) -> usize {
@@ -55,6 +62,10 @@ impl Trail {
         std::iter::successors(Some(path), parent).take_while(|path| *path != 0)
     }
 
+    pub(super) fn parent(&self, path: usize) -> usize {
+        self.steps[path - 1].parent
+    }
+
     pub(super) fn name(&self, path: usize) -> &str {
         &self.steps[path - 1].name
     }
@@ -77,11 +88,33 @@ impl Trail {
     /// Whether an element has no prefix, and keeps the default namespace of its parent.
     pub(super) fn keeps_default_namespace(&self, path: usize) -> bool {
         !self.name(path).contains(':')
-            && self.resolve(path, "") == self.resolve(self.steps[path - 1].parent, "")
+            && self.resolve(path, "") == self.resolve(self.parent(path), "")
     }
 
     /// The default namespace does not apply to attributes.
     pub(super) fn attribute_namespace(&self, path: usize, name: &str) -> &str {
         if name.contains(':') { self.resolve(path, prefix_of(name)) } else { "" }
+    }
+}
+
+/// The trails of many parsers as one, with each path once, in the order in which they were met.
+#[derive(Default)]
+pub(super) struct MergedTrail {
+    pub trail: Trail,
+    numbers: HashMap<Step, usize>,
+}
+
+impl MergedTrail {
+    /// Adds the paths of `other`, and returns for each of its numbers the number here.
+    pub(super) fn merge(&mut self, other: Trail) -> Vec<usize> {
+        let mut renumbered = vec![0];
+        for step in other.steps {
+            let step = Step { parent: renumbered[step.parent], ..step };
+            renumbered.push(*self.numbers.entry(step).or_insert_with_key(|step| {
+                self.trail.steps.push(step.clone());
+                self.trail.steps.len()
+            }));
+        }
+        renumbered
     }
 }

@@ -28,12 +28,14 @@ pub(crate) struct Role<M> {
     pub meaning: M,
     /// It is never split between blocks: a record, or something that holds records.
     pub whole: bool,
+    /// A morsel may end before it.
+    pub starts_record: bool,
     /// An occurrence from its start tag to its end tag.
     pub span: (NodeId, Kind),
     pub content: Content,
     /// The path that its attributes are children of.
     pub attributes: NodeId,
-    /// Its start and end are noted under [`NodeId::SCRATCH`], as a [`Mark`] with this number.
+    /// Its start and end are among [`Spans::marks`], with this number.
     pub mark: Option<u32>,
 }
 
@@ -51,7 +53,15 @@ impl<M> Role<M> {
     /// An element that only holds others.
     pub(crate) fn container(meaning: M) -> Self {
         let (span, content) = ((NodeId::SKIP, Kind::NULL), Content::Children(NodeId::SKIP));
-        Self { meaning, whole: false, span, content, attributes: NodeId::SKIP, mark: None }
+        Self {
+            meaning,
+            whole: false,
+            starts_record: false,
+            span,
+            content,
+            attributes: NodeId::SKIP,
+            mark: None,
+        }
     }
 
     /// An element that is an occurrence of `node`, with its attributes and children below it.
@@ -65,25 +75,6 @@ impl<M> Role<M> {
 
     pub(crate) fn spanning(meaning: M, node: NodeId, kind: Kind) -> Self {
         Self { span: (node, kind), ..Self::container(meaning) }
-    }
-}
-
-/// The start or the end of a marked element.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Mark {
-    pub number: u32,
-    pub is_end: bool,
-}
-
-impl From<Kind> for Mark {
-    fn from(kind: Kind) -> Self {
-        Self { number: kind.0 / 2, is_end: kind.0 % 2 == 1 }
-    }
-}
-
-impl From<Mark> for Kind {
-    fn from(mark: Mark) -> Self {
-        Kind(mark.number * 2 + u32::from(mark.is_end))
     }
 }
 
@@ -130,6 +121,11 @@ pub(crate) trait Vocabulary: Clone + Send + Sync + 'static {
         tag: &Tag,
         spans: &mut Spans,
     ) -> Asked<Role<Self::Meaning>>;
+
+    /// Whether a worker should guess that its morsel starts at an element in this role.
+    fn may_start_morsel(role: &Role<Self::Meaning>) -> bool {
+        role.starts_record
+    }
 
     /// Where an attribute's value goes.
     fn attribute(

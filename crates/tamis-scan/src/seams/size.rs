@@ -1,9 +1,9 @@
 //! How much of a file a worker takes at once.
 
-use tamis_run::Tracking;
+use tamis_run::Run;
 use tamis_run::sizes::BATCH_BYTES;
 
-use crate::worker::{Job, Outcome};
+use super::Outcome;
 
 const USUAL: u64 = 2 << 20;
 const SMALLEST: u64 = 256 << 10;
@@ -20,19 +20,23 @@ pub(crate) struct MorselSize {
     parts: Option<u64>,
     paths: u64,
     /// Rows that are traced wait for user code, with their records, and should not pile up.
-    is_traced: bool,
+    pub is_traced: bool,
 }
 
 impl MorselSize {
-    pub(crate) fn new(job: &Job, files: usize) -> Self {
-        let threads = job.run.threads() as u64;
+    pub(crate) fn new(run: &Run, files: usize) -> Self {
+        let threads = run.threads() as u64;
         Self {
-            fixed: job.run.options().tuning.run_size.map(|size| size as u64),
+            fixed: run.options().tuning.run_size.map(|size| size as u64),
             of_sparse_rows: None,
             parts: (files == 1 && threads > 1).then_some(MORSELS_PER_THREAD * threads),
-            paths: job.shape.paths() as u64,
-            is_traced: job.rows.as_ref().is_some_and(|rows| rows.scan.tracking > Tracking::Faults),
+            paths: 0,
+            is_traced: false,
         }
+    }
+
+    pub(crate) fn fit_to_paths(&mut self, paths: usize) {
+        self.paths = paths as u64;
     }
 
     pub(crate) fn keep_small(&mut self) {
@@ -59,7 +63,7 @@ impl MorselSize {
     }
 
     /// Sizes the next morsels by what the rows of this one take.
-    pub(crate) fn fit_to(&mut self, Outcome { stretch, end, .. }: &Outcome) {
+    pub(crate) fn fit_to<T>(&mut self, Outcome { stretch, end, .. }: &Outcome<T>) {
         if end.records == 0 {
             return;
         }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::Simd;
 
-use crate::{Block, Kind, Malformed, NodeId, Spans};
+use crate::{Block, Kind, Malformed, Mark, NodeId, Spans};
 
 /// Grammars end a step early, without a value, once it is this long.
 pub const LONGEST_LITERAL: usize = 2048;
@@ -22,6 +22,8 @@ pub enum Op {
     Close { node: NodeId, at: u32 },
     /// The latest occurrence has children, and is mixed if the value before was not blank.
     Promote { node: NodeId },
+    /// Adds to [`Spans::marks`].
+    Mark(Mark),
     /// A place outside any record, where a block may end. A morsel may end if a record starts here.
     Rest { state: StateId, at: u32, starts_record: bool },
 }
@@ -98,6 +100,10 @@ impl<C> Edge<C> {
         if node != NodeId::SKIP {
             self.ops.push(Op::Close { node, at: self.len as u32 });
         }
+    }
+
+    pub fn mark(&mut self, number: u32, is_end: bool) {
+        self.ops.push(Op::Mark(Mark { number, is_end, at: self.len as u32 }));
     }
 
     /// Marks the present length and state as a place to rest, which makes one just before moot.
