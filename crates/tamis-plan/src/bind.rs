@@ -146,7 +146,7 @@ impl Scope for Binder<'_> {
 
     fn computed_first(&mut self, value: Typed) -> Typed {
         let is_untyped = self.is_untyped(&value);
-        let slot = self.settle("…", value);
+        let slot = self.compute_final("…", value);
         self.typed.extend((!is_untyped).then_some(slot));
         self.value_of(slot)
     }
@@ -261,7 +261,7 @@ impl<'a> Binder<'a> {
                         self.compute(name, value)
                     } else {
                         let value = expr.bind(self)?;
-                        self.settle(name, value)
+                        self.compute_final(name, value)
                     };
                     self.typed.insert(slot);
                     match self.positions.get(name) {
@@ -359,7 +359,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Like `compute`, for a value whose type is final, even if it is text that was kept as written.
-    fn settle(&mut self, name: &str, expr: Typed) -> usize {
+    fn compute_final(&mut self, name: &str, expr: Typed) -> usize {
         if self.inferred(&expr).is_none() {
             return self.compute(name, expr);
         }
@@ -412,7 +412,7 @@ impl<'a> Binder<'a> {
     ) -> Result<usize> {
         let cast = Expr::Cast(Box::new(value), target.clone(), Box::new(options.clone()));
         let cast = cast.bind(self)?;
-        let slot = self.settle(name, cast);
+        let slot = self.compute_final(name, cast);
         self.typed.insert(slot);
         Ok(slot)
     }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! input -> document -> blocks -> format: spans -> steps -> assembly -> Arrow
-//!                      `--------------- one worker's run -----------'
+//!                      `------------- one worker's morsel ----------'
 //! ```
 //!
 //! A format only finds fields and names columns. Threads, seams, schemas, filters and conversions are done here.

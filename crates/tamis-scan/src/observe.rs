@@ -4,7 +4,7 @@ use fearless_simd::dispatch;
 use tamis_expr::convert::CastOptions;
 
 use crate::assemble::Assembler;
-use crate::shape::Facts;
+use crate::shape::{Facts, FirstSeen};
 use crate::{Content, Entry, Kind, MAX_COLUMNS, NodeId, Repeats, Spans};
 
 /// Adds a block's facts to the morsel's, and returns whether any is news. With `infer`, they include
@@ -39,7 +39,9 @@ fn observe_path(
     let found = Facts {
         first: match known {
             Some(known) => known.first,
-            None => (file, assembler.block.offset as i64 + first_start(spans, id)),
+            None => {
+                FirstSeen { file, offset: assembler.block.offset as i64 + first_start(spans, id) }
+            }
         },
         kinds: kinds.without_encoding(),
         most: if style.repeats == Repeats::Last { 1 } else { most },

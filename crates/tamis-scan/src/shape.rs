@@ -10,11 +10,18 @@ use tamis_run::{Merge, Result};
 use crate::null_words::WordFacts;
 use crate::{ColumnSpec, Kind, NodeId, Reading, Spans, Style};
 
+/// Where in the input a path first occurs. Earlier ones compare as less.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct FirstSeen {
+    pub file: usize,
+    pub offset: i64,
+}
+
 /// What is known of one path's occurrences.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Facts {
-    /// The file and the offset of the first occurrence, which orders the columns.
-    pub(crate) first: (usize, i64),
+    /// It orders the columns.
+    pub(crate) first: FirstSeen,
     /// Of all its occurrences together.
     pub kinds: Kind,
     /// The most occurrences in one owner. Unless each makes a column, 2 stands for any repeat.

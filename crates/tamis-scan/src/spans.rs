@@ -17,7 +17,7 @@ use tamis_error::Phrase;
 use tamis_plan::loose;
 use tamis_run::Error;
 
-use crate::shape::Facts;
+use crate::shape::{Facts, FirstSeen};
 use crate::{Fields, Kind, Malformed, Style};
 
 pub const MAX_COLUMNS: usize = 20_000;
@@ -227,10 +227,12 @@ impl Spans {
     }
 
     /// Forgets what morsels before this one saw. `file` is the number of the file being read.
-    pub(crate) fn start_run(&mut self, file: usize) {
+    pub(crate) fn start_morsel(&mut self, file: usize) {
         for node in &mut self.nodes {
-            let first =
-                |place| Facts { first: (file, i64::MIN + place as i64), ..Facts::default() };
+            let first = |place| Facts {
+                first: FirstSeen { file, offset: i64::MIN + place as i64 },
+                ..Facts::default()
+            };
             node.seen = node.expected.or(node.declared.map(first));
         }
     }

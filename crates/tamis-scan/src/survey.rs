@@ -109,7 +109,7 @@ impl TextReader {
             let mut spans = Spans::default();
             shape.plant(&mut spans, NodeId::ROOT, true);
             self.files.prepared(index)?.1.parser(&mut spans)?;
-            spans.start_run(index);
+            spans.start_morsel(index);
             shape = Shape::seen(&spans, NodeId::ROOT);
         }
         Ok(shape)

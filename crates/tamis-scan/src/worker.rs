@@ -135,7 +135,7 @@ impl Worker {
     }
 
     fn read(&mut self, job: &Job, file: &OpenFile, stretch: Stretch) -> Result<Outcome<Found>> {
-        self.reader.spans.start_run(file.index);
+        self.reader.spans.start_morsel(file.index);
         let mut output = job.rows.as_ref().map(|rows| Output::new(&rows.scan));
         let checked = job.rows.as_ref().filter(|rows| !rows.scan.is_probe);
         let infers = job.namer.typing.infer_types && (job.rows.is_none() || checked.is_some());

@@ -51,7 +51,7 @@ impl SheetDialect {
         // Without a header nothing is a stray cell.
         let columns = sample.columns(at, &if options.header { table } else { 0..usize::MAX });
         let columns = if options.keeps_margin { 0..columns.end } else { columns };
-        let header = rows.get(at).filter(|_| options.header);
+        let header = if options.header { rows.get(at) } else { None };
         let names = match (&options.names, header) {
             (Some(names), Some(_)) if names.len() != columns.len() => {
                 let message = header::miscounted_names(names.len(), columns.len());
@@ -130,12 +130,19 @@ impl Dialect for SheetDialect {
     }
 }
 
+/// Where a cell is in its block. It starts with the letter for its type.
+struct CellSpan {
+    column: usize,
+    from: usize,
+    to: usize,
+}
+
 struct SheetRows {
     dialect: Arc<SheetDialect>,
     /// By the sheet's column. One outside the header is made when a value turns up in it.
     nodes: Vec<Option<NodeId>>,
-    /// The current row's cells that are not empty: the column, and the range with its letter.
-    cells: Vec<(usize, usize, usize)>,
+    /// The current row's cells that are not empty.
+    cells: Vec<CellSpan>,
     /// The empty cells of the block's rows.
     padding: usize,
 }
@@ -150,11 +157,14 @@ impl SheetRows {
     ) -> Result<(), Malformed> {
         self.cells.clear();
         let ends = memchr::memchr_iter(b'\t', &text[start..end]).map(|at| start + at).chain([end]);
-        let cells = ends
-            .enumerate()
-            .scan(start, |from, (column, to)| Some((column, std::mem::replace(from, to + 1), to)));
-        self.cells.extend(cells.filter(|(_, from, to)| from < to));
-        let is_empty = self.cells.iter().all(|(_, from, to)| from + 1 == *to)
+        let mut from = start;
+        for (column, to) in ends.enumerate() {
+            if from < to {
+                self.cells.push(CellSpan { column, from, to });
+            }
+            from = to + 1;
+        }
+        let is_empty = self.cells.iter().all(|cell| cell.from + 1 == cell.to)
             && !(self.dialect.keeps_empty_rows && start == end);
         if is_empty || self.dialect.heading.has(&text[start..end]) {
             spans.skipped.push(start as u32);
@@ -165,7 +175,9 @@ impl SheetRows {
         };
         let is_error =
             |from: usize, to: usize| text[from] == ERROR && !is_null(&text[from + 1..to]);
-        if let Some(&(column, from, to)) = self.cells.iter().find(|cell| is_error(cell.1, cell.2)) {
+        if let Some(&CellSpan { column, from, to }) =
+            self.cells.iter().find(|cell| is_error(cell.from, cell.to))
+        {
             let shown = cell_text(&text[from..to]);
             let hint = match shown.as_str() {
                 UNCALCULATED => {
@@ -190,7 +202,7 @@ impl SheetRows {
             return Ok(());
         }
         spans.push(NodeId::ROOT, start..end, Kind::OBJECT);
-        for &(column, from, to) in &self.cells {
+        for &CellSpan { column, from, to } in &self.cells {
             self.nodes.resize(self.nodes.len().max(column + 1), None);
             let node = match self.nodes[column] {
                 Some(node) => node,
@@ -207,8 +219,11 @@ impl SheetRows {
                 if has_no_type { Kind::TEXT } else { kind_of(text[from]) },
             );
         }
+        if self.cells.len() >= self.nodes.len() {
+            return Ok(());
+        }
         // Inference has to see the gaps.
-        for node in self.nodes.iter().flatten().filter(|_| self.cells.len() < self.nodes.len()) {
+        for node in self.nodes.iter().flatten() {
             if spans.entries(*node).last().is_none_or(|last| (last.start as usize) < start) {
                 spans.push(*node, start..start, Kind::NULL);
                 self.padding += 1;
@@ -231,7 +246,10 @@ impl Rows for SheetRows {
         while parsed.consumed < block.len && parsed.malformed.is_none() {
             let start = parsed.consumed;
             parsed.reached_stop = start >= block.stop || self.padding >= MOST_PADDING;
-            let Some(end) = line_end(block, start).filter(|_| !parsed.reached_stop) else { break };
+            if parsed.reached_stop {
+                break;
+            }
+            let Some(end) = line_end(block, start) else { break };
             parsed.malformed = self.add(block.text(), start, end, spans).err();
             parsed.consumed = block.len.min(end + 1);
         }

@@ -290,7 +290,7 @@ impl<V: Vocabulary> Xml<V> {
         if is_empty {
             return self.leave(draft, path, None);
         }
-        self.settle(draft, path);
+        self.resume_in(draft, path);
         Ok(())
     }
 
@@ -308,12 +308,12 @@ impl<V: Vocabulary> Xml<V> {
             // An element that has only now learned its name starts here, with no rest before it.
             self.enter(draft, open, false);
         }
-        self.settle(draft, open);
+        self.resume_in(draft, open);
         Ok(())
     }
 
     /// Goes on among the children of `path`.
-    fn settle(&self, draft: &mut Draft, path: PathId) {
+    fn resume_in(&self, draft: &mut Draft, path: PathId) {
         draft.edge.to =
             self.paths.state(path, if path == DOCUMENT { Phase::Tail } else { Phase::Between });
         if !self.paths[path].whole {
@@ -336,12 +336,12 @@ impl<V: Vocabulary> Xml<V> {
             }
             (_, [first, ..]) if is_space(*first) => {
                 draft.move_to(skip_space(text, at));
-                self.settle(draft, path);
+                self.resume_in(draft, path);
                 Ok(())
             }
             (Phase::Tail, [b'<', b'!' | b'?', ..]) if path == DOCUMENT => {
                 draft.move_to(at + markup_len(text, at, false)?);
-                self.settle(draft, path);
+                self.resume_in(draft, path);
                 Ok(())
             }
             (Phase::Tail, _) if path == DOCUMENT => {

@@ -122,7 +122,6 @@ impl<V: Vocabulary> Paths<V> {
         let (whole, first_state) =
             (role.whole || above.is_some_and(|above| above.whole), self.states.len() as StateId);
         self.states.extend([Phase::Between, Phase::Fresh, Phase::Tail].map(|phase| (id, phase)));
-        let (children, attributes) = Default::default();
         let (name, markup) = (name.into(), markup.into());
         self.paths.push(Path {
             name,
@@ -132,8 +131,8 @@ impl<V: Vocabulary> Paths<V> {
             depth,
             markup,
             first_state,
-            children,
-            attributes,
+            children: Default::default(),
+            attributes: Default::default(),
             prefixes: Vec::new(),
             origin: id,
             numbers: HashMap::default(),
