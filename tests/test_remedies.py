@@ -110,6 +110,40 @@ def test_remedies_survive_a_trip_through_the_engine():
     assert advised(error) == [("width", 8), ("mode", "lax")]
 
 
+def test_only_xml_advises_lists():
+    def exploded(source):
+        return failure((source | tamis.Explode("a")).collect, PlanError)
+
+    assert advised(exploded(tamis.XMLSource(b"<t><r><a>1</a></r><r><a>2</a></r></t>"))) == [
+        ("lists", None)
+    ]
+    assert exploded(CSVSource(b"a,b\n1,2\n")).hint is None
+
+
+def test_a_value_is_quoted_for_the_shell_and_data_is_left_alone(write, capsys):
+    path = write("in.xml", "<t><r><a>1</a></r><r><a>2</a></r></t>")
+    said = said_by_command(capsys, "peek", path, "--row-tag", "no such")
+    assert "--row-tag 'no such' matches no element\nhint: pass --row-tag with" in said
+    path = write("in.csv", "id,sheet=2\n1,2\n")
+    assert main(["convert", str(path), "-", "--explain"]) == 0
+    assert "columns: 2 of 2 (id, sheet=2)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("max_errors", [1, 0.00001])
+def test_workers_fail_on_their_rejects_as_one_process_does(max_errors, write, tmp_path):
+    path = write("in.csv", "a,b\n" + ("1,2\n" * 20_000 + "x,2\n") * 2)
+
+    def outcome(workers):
+        rows, rejects = CSVSource(path) | CastTypes({"a": int}), tmp_path / f"{workers}.jsonl"
+        output = tamis.CSVSink(tmp_path / "out.csv")
+        pipe = tamis.Pipe(rows, output, error_output=tamis.JSONSink(rejects), max_errors=max_errors)
+        runner = tamis.PipeManager.parallelize_pipe(pipe, workers) if workers > 1 else pipe
+        error = failure(runner.run, CastError)
+        return str(error), error.message, error.line, error.column, rejects.read_text()
+
+    assert outcome(2) == outcome(1)
+
+
 def test_remedies_survive_a_worker(write, tmp_path):
     path = write("in.csv", "a\n" + "1\n" * 20_000 + "n/a\n")
     pipe = tamis.Pipe(CSVSource(path) | CastTypes({"a": int}), tamis.CSVSink(tmp_path / "out.csv"))

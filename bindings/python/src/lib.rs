@@ -21,6 +21,7 @@ mod pipeline;
 mod process;
 mod profiles;
 mod python_io;
+mod rejects;
 mod sinks;
 mod sources;
 mod stages;
@@ -55,8 +56,9 @@ mod _native {
         location::{Location, TemporaryFolder},
         locks::{first_bytes, is_locked},
         mysql::MySqlConnection,
-        pipeline::{Batches, Pipeline, Run},
+        pipeline::{Batches, Explanation, Pipeline, Run},
         process::{Checked, Checks, Records},
+        rejects::TooManyRejects,
         sinks::Sink,
         sources::{Input, Source},
         stream::Graph,

@@ -11,6 +11,7 @@ use tamis::{Error, ErrorKind, Options, Report};
 use crate::arrow_ffi::{Schema, Table};
 use crate::cancellation::calling_run;
 use crate::errors::{detached, from_python};
+use crate::phrases::phrase_to_python;
 use crate::sinks::Sink;
 use crate::sources::{Input, Source};
 use crate::stages::{Spec, stage};
@@ -168,8 +169,24 @@ impl Pipeline {
         detached(py, || self.0.write(&*sink.0, &run.0)).map(drop)
     }
 
-    fn explain(&self, py: Python, analyze: bool, run: &Run) -> PyResult<String> {
-        detached(py, || self.0.explain(analyze, &run.0))
+    fn explain(&self, py: Python, analyze: bool, run: &Run) -> PyResult<Explanation> {
+        detached(py, || self.0.explanation(analyze, &run.0)).map(Explanation)
+    }
+}
+
+#[pyclass(frozen, module = "tamis._native")]
+pub(crate) struct Explanation(tamis::run::Explanation);
+
+#[pymethods]
+impl Explanation {
+    #[getter]
+    fn text<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        phrase_to_python(py, &self.0.to_phrase())
+    }
+
+    #[getter]
+    fn input<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        self.0.input.iter().map(|line| phrase_to_python(py, line)).collect()
     }
 }
 

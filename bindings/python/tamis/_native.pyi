@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, final
+from typing import Any, ClassVar, NoReturn, final
 
 from typing_extensions import Self
 
@@ -198,6 +198,28 @@ class Run:
     def counts(self) -> dict[str, int]: ...
 
 @final
+class TooManyRejects:
+    """Why the rejects of all its shards fail a run."""
+
+    @staticmethod
+    def more_than(most: int) -> TooManyRejects: ...
+    @staticmethod
+    def at_end(counts: Any, max_share: float | None) -> TooManyRejects | None:
+        """Judges the `Report` of a run that has read everything."""
+    def raise_at(self, details: str) -> NoReturn:
+        """Raises what a run in one process would, at the shard's reject with these `details`."""
+
+@final
+class Explanation:
+    """A pipeline's plan. Text that names an option is a `Phrase`."""
+
+    @property
+    def text(self) -> str: ...
+    @property
+    def input(self) -> list[str]:
+        """What the source says of its input: the format, and whatever was detected."""
+
+@final
 class Batches:
     def schema(self) -> Schema: ...
     def read(self) -> Table | None: ...
@@ -222,7 +244,7 @@ class Pipeline:
     def count(self, run: Run) -> int: ...
     def schema(self, run: Run) -> Schema: ...
     def write(self, sink: Sink, run: Run) -> None: ...
-    def explain(self, analyze: bool, run: Run) -> str: ...
+    def explain(self, analyze: bool, run: Run) -> Explanation: ...
     def guess(self, run: Run) -> Schema:
         """The schema by the start of the input."""
     def shards(self, most: int, run: Run) -> list[str]:

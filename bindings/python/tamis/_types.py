@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
 from tamis import _arrow
-from tamis.errors import PlanError, UnknownOptionError
+from tamis.errors import Phrase, PlanError, Remedy, UnknownOptionError
 
 #: `int`, `float`, `bool`, `str`, `Decimal`, `date`, `datetime`, `time`, a pyarrow type or its
 #: name, or `"category"`.
@@ -102,9 +102,11 @@ _OUR_KEYWORDS = {
 def check_keywords(owner: str, given: Iterable[str], known: Iterable[str]) -> None:
     """Refuses a keyword that `**options` would otherwise swallow."""
     for name in set(given).difference(known):
-        advice = f"; a pipeline calls it {_OUR_KEYWORDS[name]}=" if name in _OUR_KEYWORDS else ""
         called = f"{owner}()" if owner.isidentifier() else owner
-        error = UnknownOptionError(f"{called} got an unexpected keyword argument {name!r}{advice}")
+        message = f"{called} got an unexpected keyword argument {name!r}"
+        if name in _OUR_KEYWORDS:
+            message = Phrase(message, "; a pipeline calls it ", Remedy(_OUR_KEYWORDS[name]))
+        error = UnknownOptionError(message)
         error.option, error.owner = name, owner
         raise error
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 from tamis import _arrow, _native
 from tamis._progress import ProgressBar
 from tamis._types import check_count, check_keywords, check_max_errors
-from tamis.errors import PlanError, wrong_type
+from tamis.errors import Phrase, PlanError, Remedy, wrong_type
 from tamis.sinks import CSVSink, JSONSink, ParquetSink, Sink, StorageOptions, Target
 from tamis.stages import Row, Stage
 
@@ -67,7 +67,8 @@ def running(options: RunOptions, shard: str | None = None) -> Iterator[_native.R
     if rejects is not None and not isinstance(rejects, Sink):
         raise wrong_type('rejects= takes a sink, such as JSONSink("rejects.jsonl")', rejects)
     if max_errors is not None and rejects is None:
-        raise PlanError("max_errors= needs rejects=, so that no bad record is lost")
+        limit, sink = Remedy("max_errors"), Remedy("rejects")
+        raise PlanError(Phrase(limit, " needs ", sink, ", so that no bad record is lost"))
     progress = options.get("progress")
     bar = ProgressBar(forced=progress is True)
     if callable(progress):
@@ -198,6 +199,9 @@ class Pipeline:
 
         `analyze=True` runs the pipeline and adds rows, bytes, time and the fast path's share.
         """
+        return str(self._explanation(options, analyze).text)
+
+    def _explanation(self, options: RunOptions, analyze: bool = False) -> _native.Explanation:
         with self._running(options) as run:
             return self._to_native().explain(analyze, run)
 

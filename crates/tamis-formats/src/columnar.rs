@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use foldhash::HashSet;
+use tamis_error::Phrase;
 use tamis_expr::convert::Target;
 use tamis_io::{Input, Stored};
 use tamis_plan::{Condition, Layout, Program, Stages};
@@ -376,10 +377,14 @@ impl Reader for ColumnarReader {
         Ok(bounds.windows(2).map(|ends| Shard::of(&(&self.versions, ends[0]..ends[1]))).collect())
     }
 
-    fn explain(&self, program: &Program, _: Option<u64>) -> Vec<String> {
+    fn explain(&self, program: &Program, _: Option<u64>) -> Vec<Phrase> {
         let (conditions, parts) = (program.conditions(), self.parts().unwrap_or_default());
         let kept = parts.iter().filter(|part| self.may_pass(part, &conditions)).count();
         let groups = (!parts.is_empty()).then(|| format!("row groups: {kept} of {}", parts.len()));
-        [format!("format: {}", self.explanation)].into_iter().chain(groups).collect()
+        [format!("format: {}", self.explanation)]
+            .into_iter()
+            .chain(groups)
+            .map(Phrase::from)
+            .collect()
     }
 }

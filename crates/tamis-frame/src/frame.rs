@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{Fields, Schema, SchemaRef};
 use datafusion::logical_expr::{LogicalPlan, ident};
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
+use tamis_error::Phrase;
 use tamis_expr::{Function, Literal, col};
 use tamis_plan::{Layout, Missing, Program, Stage};
 use tamis_run::{
@@ -184,15 +185,10 @@ impl Frame {
                 }
             };
             for scan in &query.scans {
-                let explained = scan.explain(
-                    mode == Explain::Analyze && matches!(query.body, Body::Fused(_)),
-                    &run.child(),
-                )?;
-                let (written, fused) = explained.split_once("Fused scan").unwrap_or_default();
-                text += &format!(
-                    "Fused scan of {}{fused}",
-                    written.lines().nth(1).unwrap_or_default().trim()
-                );
+                let analyze = mode == Explain::Analyze && matches!(query.body, Body::Fused(_));
+                let explanation = scan.explanation(analyze, &run.child())?;
+                let title = format!("Fused scan of {}", explanation.source);
+                text += &explanation.how_it_runs(&title).to_string();
             }
             Ok(with_labels(&text))
         };
@@ -267,8 +263,8 @@ impl Reader for FrameReader {
         Ok(Box::new(chunks.map(|chunk| chunk.map_err(|stop| stop.map_error(labelled)))))
     }
 
-    fn explain(&self, _: &Program, _: Option<u64>) -> Vec<String> {
+    fn explain(&self, _: &Program, _: Option<u64>) -> Vec<Phrase> {
         let text = self.frame.explain(Explain::Optimized, &self.run).unwrap_or_default();
-        text.lines().map(str::to_owned).collect()
+        text.lines().map(Phrase::from).collect()
     }
 }

@@ -13,6 +13,7 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, ident};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
+use tamis_error::Phrase;
 use tamis_io::new_thread;
 use tamis_plan::{Layout, Program};
 use tamis_run::steps::batch_of;
@@ -253,7 +254,7 @@ impl Reader for PlanReader {
         Ok(scan.apply(chunks_of(self.name(), 0, batches.map(|batch| batch.map(Piece::Rows)))))
     }
 
-    fn explain(&self, _: &Program, _: Option<u64>) -> Vec<String> {
-        self.1.display_indent().to_string().lines().map(str::to_owned).collect()
+    fn explain(&self, _: &Program, _: Option<u64>) -> Vec<Phrase> {
+        self.1.display_indent().to_string().lines().map(Phrase::from).collect()
     }
 }

@@ -30,6 +30,8 @@ pub struct Layout {
     pub nulls: Nulls,
     /// A record's raw text is JSON, which user code may read in place of its columns.
     pub records_are_json: bool,
+    /// What to try when a stage needs a list, and the column is none.
+    pub not_a_list_hint: Option<Phrase>,
 }
 
 /// What a null of a source stands for.
@@ -73,6 +75,7 @@ impl From<SchemaRef> for Layout {
             declared_text: Vec::new(),
             nulls: Nulls::Values,
             records_are_json: false,
+            not_a_list_hint: None,
         }
     }
 }
@@ -448,7 +451,7 @@ impl<'a> Binder<'a> {
             let value = self.value_of(slot);
             if named.contains(&position) && matches!(value.data_type, DataType::List(_)) {
                 let hint = phrase![Remedy::step("explode", "Explode"), " turns a list into rows"];
-                return Err(wrong_shape(&name, &value.data_type, hint));
+                return Err(wrong_shape(&name, &value.data_type).hint(hint));
             }
             match names.is_none() || named.contains(&position) {
                 true => self.spread(name, value, separator, &mut columns),
@@ -483,12 +486,8 @@ impl<'a> Binder<'a> {
             }
             DataType::Null => return Ok(slot),
             other => {
-                let hint = phrase![
-                    "in XML, ",
-                    Remedy::option("lists"),
-                    " makes a list of a child that this file never repeats"
-                ];
-                return Err(wrong_shape(name, other, hint));
+                let hint = self.layout.not_a_list_hint.clone();
+                return Err(PlanError { hint, ..wrong_shape(name, other) });
             }
         };
         let (plain, item) = (DataType::List(Arc::clone(item)), item.data_type().clone());
@@ -522,8 +521,8 @@ impl<'a> Binder<'a> {
     }
 }
 
-fn wrong_shape(name: &str, found: &DataType, hint: Phrase) -> PlanError {
+fn wrong_shape(name: &str, found: &DataType) -> PlanError {
     let wanted = if matches!(found, DataType::List(_)) { "struct" } else { "list" };
     let error = PlanError::new(format!("{name:?} is a {}, not a {wanted}", type_name(found)));
-    PlanError { column: Some(name.to_owned()), ..error }.hint(hint)
+    PlanError { column: Some(name.to_owned()), ..error }
 }

@@ -1,28 +1,75 @@
-use std::fmt::Write;
+//! A pipeline's plan, as data and as text.
+
 use std::time::Instant;
 
+use tamis_error::{Phrase, PhrasePart, phrase};
 use tamis_plan::Stage;
 
 use crate::execution::Execution;
 use crate::{Pipeline, Policy, Result, Run};
 
+/// What [`Pipeline::explain`] says, part by part. Each item of a list is a line.
+#[derive(Debug, Clone)]
+pub struct Explanation {
+    /// The source as written.
+    pub source: String,
+    /// The stages as written.
+    pub stages: Vec<String>,
+    /// What is known of the input: its format, and whatever was detected.
+    pub input: Vec<Phrase>,
+    /// The work that is fused into the scan.
+    pub in_scan: Vec<String>,
+    /// The rest of the work, with why it is not fused.
+    pub outside_scan: Vec<String>,
+    /// The counts and time of a run, if one was asked for.
+    pub analysis: Option<Vec<String>>,
+}
+
+impl Explanation {
+    /// The whole text.
+    pub fn to_phrase(&self) -> Phrase {
+        let stages = self.stages.iter().map(|stage| format!("| {stage}"));
+        let written = section("Pipeline", [self.source.clone()].into_iter().chain(stages));
+        phrase![written, self.how_it_runs("Fused scan")]
+    }
+
+    /// The text without the pipeline as written, and with this title over the scan.
+    pub fn how_it_runs(&self, scan_title: &str) -> Phrase {
+        let in_scan = self.in_scan.iter().map(Phrase::from);
+        let scan = section(scan_title, self.input.iter().cloned().chain(in_scan));
+        let outside = if self.outside_scan.is_empty() {
+            Phrase::from("Outside the scan: nothing\n")
+        } else {
+            section("Outside the scan", &self.outside_scan)
+        };
+        match &self.analysis {
+            Some(analysis) => phrase![scan, outside, section("Analysis", analysis)],
+            None => phrase![scan, outside],
+        }
+    }
+}
+
 impl Pipeline {
     /// The stages as written, the fused scan, and what is left outside it and why. User code is
     /// not called unless `analyze` asks for a run, whose counts and time are then added.
     pub fn explain(&self, analyze: bool, run: &Run) -> Result<String> {
+        Ok(self.explanation(analyze, run)?.to_phrase().to_string())
+    }
+
+    /// What [`explain`](Self::explain) says, as data.
+    pub fn explanation(&self, analyze: bool, run: &Run) -> Result<Explanation> {
         let planned = self.stages.iter().take_while(|stage| !matches!(stage, Stage::Map(_)));
         let native = Pipeline { stages: planned.cloned().collect(), ..self.clone() };
         let execution = Execution::plan(&native, run, Policy::SurveyNeeded)?;
         execution.check_survey()?;
         let lowered = &execution.bound().lowered;
-        let (steps, mut outside) = lowered.describe();
-        let mut inside =
+        let (mut inside, mut outside) = lowered.describe();
+        let mut input =
             execution.planner().reader.explain(&lowered.scan, execution.bound().records);
         let clashing = &execution.bound().layout.json_text;
         if !clashing.is_empty() {
-            inside.push(format!("JSON text, as their types clash: {}", clashing.join(", ")));
+            input.push(phrase!["JSON text, as their types clash: ", clashing.join(", ")]);
         }
-        inside.extend(steps);
         let unplanned = &self.stages[native.stages.len()..];
         outside.extend(unplanned.iter().map(|stage| match stage {
             Stage::Map(function) => format!("{stage}: {}", function.explain().join("\n    ")),
@@ -34,17 +81,14 @@ impl Pipeline {
             last.push(format!("output: {}", lowered.describe_output()));
         }
 
-        let stages = self.stages.iter().map(|stage| format!("| {stage}"));
-        let mut text = section("Pipeline", [self.source.describe()].into_iter().chain(stages));
-        text += &section("Fused scan", inside);
-        text += &match outside.is_empty() {
-            true => "Outside the scan: nothing\n".to_owned(),
-            false => section("Outside the scan", outside),
-        };
-        if analyze {
-            text += &section("Analysis", self.analyze(run)?);
-        }
-        Ok(text)
+        Ok(Explanation {
+            source: self.source.describe(),
+            stages: self.stages.iter().map(Stage::to_string).collect(),
+            input,
+            in_scan: inside,
+            outside_scan: outside,
+            analysis: analyze.then(|| self.analyze(run)).transpose()?,
+        })
     }
 
     fn analyze(&self, run: &Run) -> Result<Vec<String>> {
@@ -73,9 +117,11 @@ impl Pipeline {
     }
 }
 
-fn section(title: &str, lines: impl IntoIterator<Item = String>) -> String {
-    lines.into_iter().fold(format!("{title}\n"), |mut text, line| {
-        _ = writeln!(text, "  {line}");
-        text
-    })
+fn section(title: &str, lines: impl IntoIterator<Item = impl Into<Phrase>>) -> Phrase {
+    let mut parts = vec![PhrasePart::from(format!("{title}\n"))];
+    for line in lines {
+        let line: Phrase = line.into();
+        parts.push(phrase!["  ", line, "\n"].into());
+    }
+    parts.into_iter().collect()
 }

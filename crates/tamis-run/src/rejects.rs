@@ -4,16 +4,23 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, StringArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use tamis_error::phrase;
+use tamis_error::{OptionValue, Phrase, Remedy, phrase};
 
 use crate::steps::batch_of;
-use crate::{Column, Error, ErrorKind, Fault, Result, Run, Writer};
+use crate::{Column, Error, ErrorKind, Fault, Report, Result, Run, Writer};
 
-fn reject_schema() -> SchemaRef {
+/// One more column of a shard's rejects: the error itself, for [`TooManyRejects::error_at`].
+const DETAILS: &str = "details";
+
+fn reject_schema(is_shard: bool) -> SchemaRef {
     let field = |name| {
         Field::new(name, if name == "line" { DataType::Int64 } else { DataType::Utf8 }, true)
     };
-    Arc::new(Schema::new(["source", "line", "stage", "column", "error", "raw"].map(field).to_vec()))
+    let mut fields = ["source", "line", "stage", "column", "error", "raw"].map(field).to_vec();
+    if is_shard {
+        fields.push(field(DETAILS));
+    }
+    Arc::new(Schema::new(fields))
 }
 
 pub(crate) struct Rejects {
@@ -43,15 +50,15 @@ impl Rejects {
         let Some(last) = faults.last() else { return Ok(()) };
         self.first.get_or_insert_with(|| faults[0].error.clone());
         self.count += faults.len() as u64;
-        let batch = batch_of(&reject_schema(), columns(&faults), faults.len())?;
+        let mut columns = columns(&faults);
+        if self.is_shard() {
+            columns.push(details(&faults));
+        }
+        let batch = batch_of(&reject_schema(self.is_shard()), columns, faults.len())?;
         self.writer()?.map_or(Ok(()), |writer| writer.write(batch))?;
         if faults.len() as u64 > room {
             self.close()?;
-            let most = self.count - 1;
-            return Err(summed_up(
-                &last.error,
-                &format!("more than max_errors={most} rows were rejected; the last"),
-            ));
+            return Err(TooManyRejects::Count { most: self.count - 1 }.error(&last.error));
         }
         Ok(())
     }
@@ -64,27 +71,24 @@ impl Rejects {
     /// Commits the rejects, even if there are none, so that an earlier run's do not linger.
     pub(crate) fn finish(&mut self) -> Result<()> {
         self.close()?;
-        let report = self.run.report();
-        let Some(first) = self.first.as_ref().filter(|_| self.run.options().shard.is_none()) else {
+        if self.is_shard() {
             return Ok(());
-        };
-        let (count, records) = (self.count, report.rows_read - report.rows_skipped);
-        let summary = match self.run.options().max_error_share {
-            _ if report.rows_written + report.rows_filtered == 0 => {
-                format!("every row was rejected ({count} in all); the first")
-            }
-            Some(share) if count as f64 / records as f64 > share => format!(
-                "more than max_errors={share} of the rows were rejected ({count} of {records}); the first"
-            ),
-            _ => return Ok(()),
-        };
-        Err(summed_up(first, &summary))
+        }
+        let report = Report { rows_rejected: self.count, ..self.run.report() };
+        match (TooManyRejects::at_end(&report, self.run.options().max_error_share), &self.first) {
+            (Some(too_many), Some(first)) => Err(too_many.error(first)),
+            _ => Ok(()),
+        }
+    }
+
+    fn is_shard(&self) -> bool {
+        self.run.options().shard.is_some()
     }
 
     fn writer(&mut self) -> Result<Option<&mut Box<dyn Writer>>> {
         if let (None, false, Some(sink)) = (&self.writer, self.closed, &self.run.options().rejects)
         {
-            self.writer = Some(sink.open(&reject_schema(), &self.run)?);
+            self.writer = Some(sink.open(&reject_schema(self.is_shard()), &self.run)?);
         }
         Ok(self.writer.as_mut())
     }
@@ -97,14 +101,79 @@ impl Rejects {
     }
 }
 
-fn summed_up(example: &Error, summary: &str) -> Error {
-    let kept = "the rejects were kept, and the main output was not";
-    // Other hints would advise rejects, which there are.
-    let own = example.hint.as_ref().filter(|_| example.kind == ErrorKind::Validation);
-    let hint = own.map_or(phrase![kept], |own| phrase![own.clone(), "; ", kept]);
-    let mut error = example.clone().hint(hint);
-    error.message = phrase![summary, ": ", example.message.clone()];
-    error
+/// Why its rejects fail a run. The shards of a run are judged together, by whoever joins them.
+#[derive(Debug, Clone, Copy)]
+pub enum TooManyRejects {
+    /// More than [`crate::Options::max_errors`].
+    Count { most: u64 },
+    /// More than [`crate::Options::max_error_share`].
+    Share { share: f64, rejected: u64, records: u64 },
+    /// No row was good.
+    All { rejected: u64 },
+}
+
+impl TooManyRejects {
+    /// Judges what can only be judged once every record has been counted.
+    pub fn at_end(report: &Report, max_share: Option<f64>) -> Option<Self> {
+        let (rejected, records) = (report.rows_rejected, report.rows_read - report.rows_skipped);
+        match max_share {
+            _ if rejected == 0 => None,
+            _ if report.rows_written + report.rows_filtered == 0 => Some(Self::All { rejected }),
+            Some(share) if rejected as f64 / records as f64 > share => {
+                Some(Self::Share { share, rejected, records })
+            }
+            _ => None,
+        }
+    }
+
+    /// The run's error, given the `details` of a shard's reject: the one past the count, or else
+    /// the first.
+    pub fn error_at(self, details: &str) -> Error {
+        match serde_json::from_str(details) {
+            Ok(example) => self.error(&example),
+            Err(cause) => Error::internal(format!("cannot read a shard's reject: {cause}")),
+        }
+    }
+
+    fn error(self, example: &Error) -> Error {
+        let max_errors = |value| Remedy::setting("max_errors", value);
+        let summary = match self {
+            Self::Count { most } => {
+                let limit = max_errors(OptionValue::number(most));
+                phrase!["more than ", limit, " rows were rejected; the last"]
+            }
+            Self::Share { share, rejected, records } => phrase![
+                "more than ",
+                max_errors(OptionValue::number(share)),
+                format!(" of the rows were rejected ({rejected} of {records}); the first")
+            ],
+            Self::All { rejected } => {
+                format!("every row was rejected ({rejected} in all); the first").into()
+            }
+        };
+        let kept = "the rejects were kept, and the main output was not";
+        let hint =
+            hint_once_rejected(example).map_or(phrase![kept], |own| phrase![own, "; ", kept]);
+        let mut error = example.clone().hint(hint);
+        error.message = phrase![summary, ": ", example.message.clone()];
+        error
+    }
+}
+
+/// Only a model's hint is kept. Others would advise rejects, which there are.
+fn hint_once_rejected(error: &Error) -> Option<Phrase> {
+    error.hint.clone().filter(|_| error.kind == ErrorKind::Validation)
+}
+
+/// Each error as JSON, without what is long and would not be shown.
+fn details(faults: &[Fault]) -> ArrayRef {
+    let as_json = |fault: &Fault| {
+        let mut error = fault.error.clone();
+        error.hint = hint_once_rejected(&error);
+        error.text = None;
+        serde_json::to_string(&error).ok()
+    };
+    Arc::new(StringArray::from_iter(faults.iter().map(as_json)))
 }
 
 fn columns(faults: &[Fault]) -> Vec<ArrayRef> {

@@ -26,7 +26,8 @@ pub struct Options {
     /// The largest share of the records that may be rejected, which is judged at the end.
     pub max_error_share: Option<f64>,
     pub watcher: Option<Watcher>,
-    /// The part of the input to read. Rejecting every row of a part is no failure.
+    /// The part of the input to read. Rejecting every row of a part is no failure: its rejects have
+    /// one more column, by which [`crate::TooManyRejects`] judges all the parts together.
     pub shard: Option<Shard>,
     pub tuning: Tuning,
 }

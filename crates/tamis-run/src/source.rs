@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
+use tamis_error::Phrase;
 use tamis_expr::convert::{Spellings, Target};
 use tamis_plan::{Layout, Program};
 
@@ -71,7 +72,7 @@ pub trait Reader: Send + Sync {
 
     /// Lines for `explain`: the format, whatever was detected, and what it takes of a scan with
     /// this program and [`Scan::records`].
-    fn explain(&self, program: &Program, records: Option<u64>) -> Vec<String>;
+    fn explain(&self, program: &Program, records: Option<u64>) -> Vec<Phrase>;
 
     /// Up to `most` parts for [`crate::Options::shard`]; none if the input cannot be cut.
     fn split(&self, _most: usize) -> Result<Vec<Shard>> {

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use arrow::datatypes::{FieldRef, Fields, Schema, SchemaRef};
+use tamis_error::Phrase;
 use tamis_plan::{BatchFunction, Layout, Program};
 
 use crate::lock;
@@ -197,8 +198,8 @@ impl Reader for Spool {
         Ok(scan.apply(Box::new(chunks)))
     }
 
-    fn explain(&self, _: &Program, _: Option<u64>) -> Vec<String> {
-        self.explanation.clone()
+    fn explain(&self, _: &Program, _: Option<u64>) -> Vec<Phrase> {
+        self.explanation.iter().map(Phrase::from).collect()
     }
 
     fn receipts(&self) -> Option<Arc<dyn Receipts>> {

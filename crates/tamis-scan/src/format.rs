@@ -54,8 +54,8 @@ pub trait Dialect: Send + Sync {
     /// A parser that fills `spans`, and only ever those.
     fn parser(self: Arc<Self>, spans: &mut Spans) -> Result<Box<dyn Parser>>;
 
-    /// Lines for `explain`.
-    fn explain(&self) -> Vec<String>;
+    /// Lines for `explain`: the format, and whatever was detected. An option in one is a remedy.
+    fn explain(&self) -> Vec<Phrase>;
 
     /// Appends the text of a value whose kind has [`Kind::ESCAPED`].
     fn decode(&self, raw: &[u8], _kind: Kind, out: &mut Vec<u8>) {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::AsArray;
 use arrow::datatypes::{Int64Type, Schema};
+use tamis_error::Phrase;
 use tamis_expr::convert::CastOptions;
 use tamis_plan::{AsWritten, Layout, Program};
 use tamis_run::steps::batch_of;
@@ -175,6 +176,7 @@ impl Reader for TextReader {
         Ok(Layout {
             nulls: traits.nulls,
             records_are_json: traits.records_are_json,
+            not_a_list_hint: traits.not_a_list_hint.map(|hint| hint()),
             schema: Arc::new(Schema::new(columns::fields(&columns))),
             has_header: traits.has_header,
             loose_names: traits.loose_names,
@@ -241,11 +243,13 @@ impl Reader for TextReader {
         shards::split(morsels, headers, &self.files.stored, most)
     }
 
-    fn explain(&self, _: &Program, _: Option<u64>) -> Vec<String> {
+    fn explain(&self, _: &Program, _: Option<u64>) -> Vec<Phrase> {
         let Ok((document, dialect)) = self.files.prepared(0) else { return Vec::new() };
         let mut lines = dialect.explain();
-        lines.extend(document.explain());
-        lines.extend((self.files.count() > 1).then(|| format!("files: {}", self.files.count())));
+        lines.extend(document.explain().map(Phrase::from));
+        if self.files.count() > 1 {
+            lines.push(format!("files: {}", self.files.count()).into());
+        }
         lines
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::Array;
 use fearless_simd::Simd;
+use tamis_error::Phrase;
 use tamis_expr::text::{Span, Texts};
 use tamis_io::Document;
 use tamis_run::{Pipeline, Result, Run};
@@ -87,7 +88,7 @@ impl<const FROM: usize> Dialect for Overshoots<FROM> {
         Ok(Box::new(*self))
     }
 
-    fn explain(&self) -> Vec<String> {
+    fn explain(&self) -> Vec<Phrase> {
         Vec::new()
     }
 }

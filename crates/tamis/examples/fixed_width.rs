@@ -11,7 +11,8 @@ use tamis::scan::{
     Typing,
 };
 use tamis::{
-    Error, Pipeline, Result, Run, TextFormat, TextOptions, TextSource, cast_types, col, filter_rows,
+    Error, Phrase, Pipeline, Result, Run, TextFormat, TextOptions, TextSource, cast_types, col,
+    filter_rows,
 };
 
 /// Each column's name and its bytes in a line.
@@ -49,8 +50,8 @@ impl Dialect for FixedWidth {
         Ok(Box::new(Lines(columns.collect::<Result<_>>()?)))
     }
 
-    fn explain(&self) -> Vec<String> {
-        vec!["format: fixed width".to_owned()]
+    fn explain(&self) -> Vec<Phrase> {
+        vec!["format: fixed width".into()]
     }
 
     fn traits(&self) -> Traits {

@@ -13,7 +13,7 @@ use tamis::run::{
     Chunk, Chunks, Column, Extent, FileRead, Knowledge, Needs, Piece, Reader, Receipts, Scan,
     Spool, chunks_of,
 };
-use tamis::{Error, Result, Run, Target, TextOptions};
+use tamis::{Error, Phrase, Result, Run, Target, TextOptions};
 
 use crate::arrow_ffi::{import_batch, import_schema};
 use crate::cancellation::on_behalf_of;
@@ -242,10 +242,10 @@ impl Reader for PythonReader {
         Ok(scan.apply(self.source.chunks(batches, Some(Arc::new(wanted)))))
     }
 
-    fn explain(&self, program: &Program, records: Option<u64>) -> Vec<String> {
-        let lines = self.source.call(|adapter| {
+    fn explain(&self, program: &Program, records: Option<u64>) -> Vec<Phrase> {
+        let lines: Result<Vec<String>> = self.source.call(|adapter| {
             adapter.call_method1("explain", offer(adapter.py(), program, records)?)?.extract()
         });
-        lines.unwrap_or_default()
+        lines.unwrap_or_default().into_iter().map(Phrase::from).collect()
     }
 }

@@ -107,8 +107,9 @@ def run(args: Namespace) -> None:
     pipeline = _pipeline(args)
     progress = False if args.quiet else None
     if args.explain:
-        for line in pipeline.explain(threads=args.threads, progress=progress).splitlines():
-            print(printable(with_flags(line)), file=streams.standard_output())
+        plan = pipeline._explanation({"threads": args.threads, "progress": progress})
+        for line in with_flags(plan.text).splitlines():
+            print(printable(line), file=streams.standard_output())
         return
     report = pipeline.write(
         sink, threads=args.threads, progress=progress, rejects=rejects, max_errors=args.max_errors

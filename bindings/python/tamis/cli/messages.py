@@ -2,42 +2,26 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 
 from tamis import TamisError
 from tamis._native import Location
-from tamis.cli.sources import OPTIONS
+from tamis.cli import sources
+from tamis.errors import Phrase, Remedy
 
+#: The flags for options that are not a source's. Those of a source are found in `sources`.
 _FLAGS = {
-    **{name: "--" + name.replace("_", "-") for name in (*OPTIONS, "rejects", "max_errors", "mode")},
-    "format": "--from",
     "errors": "--cast-errors",
-    "dayfirst": "--dayfirst, --monthfirst",
+    "max_errors": "--max-errors",
+    "mode": "--mode",
+    "rejects": "--rejects",
+    "temp_directory": "--temp-directory",
 }
-_SWITCHES = {
-    "header=False": "--no-header",
-    "dayfirst=True": "--dayfirst",
-    "dayfirst=False": "--monthfirst",
-    "percent=True": "--percent",
-    "groups=True": "--groups",
-    "skipinitialspace=True": "--skipinitialspace",
-    "infer_types=True": "--infer-types",
+#: What is said in place of a step. One that is not here is worded as for a pipeline.
+_STEPS = {
+    "cast": "--cast NAME=TYPE",
+    "cast_columns": "put --cast NAME=TYPE before --where, or pass --infer-types",
 }
-_HINTS = {
-    "cast the columns with CastTypes; if text is meant, cast one to str": (
-        "put --cast NAME=TYPE before --where, or pass --infer-types; "
-        "if text is meant, cast one to str"
-    ),
-    "cast it first, with CastTypes or .cast()": "cast it first, with --cast NAME=TYPE",
-    "cast one of them first, with CastTypes or .cast()": (
-        "cast one of them first, with --cast NAME=TYPE"
-    ),
-}
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
-# Quoted text is matched too, so that data which looks like an option is passed over, and so are
-# the arguments in a source's repr.
-_OPTION = re.compile(rf"{_QUOTED}|\wSource\(.*|(?<![\w/.-])([a-z_]+)=({_QUOTED}|\w*)")
 
 
 def printable(text: str) -> str:
@@ -45,28 +29,36 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
-def with_flags(text: str) -> str:
-    """Rewrites `encoding="cp1252"` as `--encoding cp1252`, and so on."""
+def with_flags(part: str | Remedy) -> str:
+    """A phrase with its remedies as flags, such as `--encoding cp1252`. Prose stays as it is."""
+    if isinstance(part, Phrase):
+        return "".join(map(with_flags, part.parts))
+    return _as_flag(part) if isinstance(part, Remedy) else part
 
-    def flag(found: re.Match[str]) -> str:
-        name, value = found.groups()
-        if found[0] in _SWITCHES or name not in _FLAGS:
-            return _SWITCHES.get(found[0], found[0])
-        if not value:
-            return _FLAGS[name]
-        value = value.removeprefix('"').removesuffix('"')
-        return f"{_FLAGS[name]} {shlex.quote(value)}"
 
-    return _OPTION.sub(flag, text)
+def _as_flag(remedy: Remedy) -> str:
+    option, value, wording = remedy
+    if option in _STEPS:
+        return _STEPS[option]
+    if wording is not None:
+        return with_flags(wording)
+    flag = _FLAGS.get(option) or ", ".join(sources.flags_for(option, value))
+    if not flag:
+        return str(remedy)
+    if value is None or isinstance(value, bool):
+        return flag
+    return f"{flag} {shlex.quote(str(value))}"
 
 
 def describe(error: TamisError | OSError) -> str:
     """An error's message, and its hint on a second line."""
     if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
-        return printable(Location.hide_all_in(f"{place}{error.strerror or error}"))
-    parts = str(error).rsplit("\nhint: ", 1)
-    return "\nhint: ".join(printable(_HINTS.get(part) or with_flags(part)) for part in parts)
+        phrases = (each for each in error.args if isinstance(each, Phrase))
+        reason = with_flags(next(phrases, error.strerror or str(error)))
+        return printable(Location.hide_all_in(place + reason))
+    parts = (error._statement, error.hint)
+    return "\nhint: ".join(printable(with_flags(part)) for part in parts if part is not None)
 
 
 def counted(number: int, noun: str) -> str:

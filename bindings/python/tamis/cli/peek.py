@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
 import tamis
-from tamis import Limit, Pipeline, Source, TamisError, XMLSource
+from tamis import Limit, Source, TamisError, XMLSource
 from tamis._native import Location
 from tamis.cli import grid, near_types, sources, streams, values
 from tamis.cli.messages import counted, printable, with_flags
+from tamis.errors import remedies_in
+from tamis.file_sources import FileSource
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -66,9 +67,8 @@ def run(args: Namespace) -> None:
     source = sources.open_source(inputs, {**options, "row_tag": row_tags} if row_tags else options)
 
     most = max(args.sample, args.rows, 1)
-    sample = source | Limit(most)
-    table = sample.to_arrow()
-    facts = [with_flags(fact) for fact in _facts(sample)]
+    table = (source | Limit(most)).to_arrow()
+    facts = [with_flags(fact) for fact in _facts(source, most)]
     if row_tags:
         facts[0] += f" (detected in the first {_ROW_TAG_BYTES >> 20} MB)"
     is_declared = (
@@ -93,12 +93,11 @@ def run(args: Namespace) -> None:
     print("\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines), file=out)
 
 
-def _facts(pipeline: Pipeline) -> list[str]:
-    """What the source says of itself in a plan."""
-    scan = pipeline.explain().partition("\nFused scan\n")[2].partition("\nOutside the scan")[0]
-    lines = (line.strip() for line in scan.split("\n  "))
-    lines = (line.partition(", which takes ")[0] for line in lines)
-    return [line for line in lines if not line.startswith(("columns:", "limit:", "output:"))]
+def _facts(source: Source, rows: int) -> list[str]:
+    """What the source says of its input, having looked at no more than these rows."""
+    if not isinstance(source, FileSource):
+        return [f"source: {source!r}"]
+    return (source | Limit(rows))._explanation({}).input
 
 
 def _rows_at_start(path: str, options: dict[str, Any]) -> list[str] | None:
@@ -108,11 +107,11 @@ def _rows_at_start(path: str, options: dict[str, Any]) -> list[str] | None:
     with open(path, "rb") as file:
         start = file.read(_ROW_TAG_BYTES)
     try:
-        facts = _facts(tamis.scan(start, **{**options, "format": "xml"}) | Limit(1))
+        facts = _facts(tamis.scan(start, **{**options, "format": "xml"}), 1)
     except TamisError:
         return None
-    found = re.search(r"rows (.+) \(detected\)", facts[0])
-    return found[1].split(", ") if found else None
+    remedies = (remedy for fact in facts for remedy in remedies_in(fact))
+    return [str(remedy.value) for remedy in remedies if remedy.option == "row_tag"] or None
 
 
 def _columns(schema: pa.Schema) -> list[str]:

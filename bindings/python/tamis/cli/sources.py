@@ -116,8 +116,18 @@ _GROUPS = {
     ],
 }
 
-#: The names that the flags have as options of `scan`.
-OPTIONS: list[str] = [settings["dest"] for flags in _GROUPS.values() for _, settings in flags]
+#: Each flag with its settings for argparse, of which `dest` is its name as an option of `scan`.
+_FLAGS = {flag: settings for flags in _GROUPS.values() for flag, settings in flags}
+OPTIONS = {settings["dest"] for settings in _FLAGS.values()}
+
+
+def flags_for(option: str, value: object = None) -> list[str]:
+    """The flags that set an option of `scan`. Given a bool, only the one that sets it to that."""
+    flags = [flag for flag, settings in _FLAGS.items() if settings["dest"] == option]
+    if not isinstance(value, bool):
+        return flags
+    turning_off = [flag for flag in flags if _FLAGS[flag].get("action") == "store_false"]
+    return [flag for flag in flags if flag not in turning_off] if value else turning_off
 
 
 def add_flags(parser: ArgumentParser, *, kafka: bool = True) -> None:
@@ -182,8 +192,7 @@ def open_source(inputs: Inputs, given: dict[str, Any]) -> Source:
     except TypeError as error:
         if not (isinstance(error, UnknownOptionError) and error.option and error.owner):
             raise PlanError(str(error)) from error
-        # The only flag for `header` is the one that turns it off.
-        refused = Remedy(error.option, False if error.option == "header" else None)
+        refused = Remedy(error.option)
         raise PlanError(
             Phrase(refused, f" does not apply to {error.owner.removesuffix('Source')} input"),
             hint=Phrase(Remedy("format"), " names another format"),

@@ -9,6 +9,7 @@ from tamis import CastTypes, Limit, Pipeline, PlanError, TamisError
 from tamis._native import Location
 from tamis.cli import grid, outputs, sources, streams, values
 from tamis.cli.messages import counted, printable
+from tamis.errors import Phrase
 from tamis.pipeline import RunOptions
 
 _DESCRIPTION = """\
@@ -73,11 +74,10 @@ def run(args: Namespace) -> None:
     try:
         _query(args)
     except TamisError as error:
-        if "rejects=" not in (error.hint or ""):
-            raise
-        raise TamisError(
-            f"{error}. Only `tamis convert` has --rejects: write Parquet with it, and query that"
-        ) from error
+        if error.hint and any(remedy.option == "rejects" for remedy in error.remedies):
+            note = ". Only `tamis convert` has --rejects: write Parquet with it, and query that"
+            error._set_hint(Phrase(error.hint, note))
+        raise
 
 
 def _tables_with_options(args: Namespace) -> dict[str, Pipeline]:

@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-import json
-
 from tamis import _native
 from tamis._job import Job
-from tamis.errors import CastError, ParseError, TamisError, ValidationError
+from tamis.errors import CastError, TamisError
 from tamis.etl.parts import Parts
 from tamis.etl.pipe import Pipe
 from tamis.etl.report import Counts, PipeReport, summed
 from tamis.etl.retyping import retype
 from tamis.etl.sharding import ShardSpec, calls_python
 from tamis.file_sources import FileSource
-from tamis.pipeline import Pipeline, Report
+from tamis.pipeline import Pipeline
 from tamis.sinks import Sink
-from tamis.stages import Limit, Row
+from tamis.stages import DropFields, Limit
 
-_STAGE_ERRORS = {
-    "parse": ParseError,
-    "Validate": ValidationError,
-    "Pipe": ValidationError,
-    "MapRows": TamisError,
-}
+#: The column of a shard's rejects that holds each error whole. The user's rejects lack it.
+_DETAILS = "details"
 
 
 def exceeds_max_errors(pipe: Pipe, rejected: int) -> bool:
@@ -73,27 +67,27 @@ class Results:
         pipe, reports = self._pipe, self._reports
         failure, total = reports[-1].exception, PipeReport(summed(reports))
         most = pipe.max_errors if isinstance(pipe.max_errors, int) else None
+        share = pipe.max_errors if isinstance(pipe.max_errors, float) else None
         if pipe.error_output is not None and (
             not failure or exceeds_max_errors(pipe, total.error_count)
         ):
-            excess: list[Row]
             try:
                 rejects = self._parts.source("rejects", range(len(reports)))
-                excess = [] if most is None else _reject_at(rejects, most)
+                excess = None if most is None else _details_at(rejects, most)
             except FileNotFoundError:
                 if failure is None:
                     raise
-                excess = []
-            if most is not None and excess:
-                self._write(rejects | Limit(most + 1), pipe.error_output)
+                excess = None
+            if most is not None and excess is not None:
+                self._write(rejects | Limit(most + 1) | DropFields(_DETAILS), pipe.error_output)
                 if failure is not None and total.error_count == reports[-1].error_count:
                     raise failure
-                summary = f"more than max_errors={most} rows were rejected; the last"
-                raise _error_from_reject(summary, *excess)
+                _native.TooManyRejects.more_than(most).raise_at(excess)
             if failure is None:
-                self._write(rejects, pipe.error_output)
-                if (excessive := _excess_at_end(total.counts, pipe.max_errors)) is not None:
-                    raise _error_from_reject(f"{excessive}; the first", *_reject_at(rejects, 0))
+                self._write(rejects | DropFields(_DETAILS), pipe.error_output)
+                too_many = _native.TooManyRejects.at_end(total.counts, share)
+                if too_many is not None and (first := _details_at(rejects, 0)) is not None:
+                    too_many.raise_at(first)
         if failure is not None:
             raise failure
 
@@ -116,17 +110,6 @@ class Results:
             rows._to_native().write(sink._to_native(), run)
 
 
-def _excess_at_end(counts: Report, max_errors: float | None) -> str | None:
-    rejected, records = counts.rows_rejected, counts.rows_read - counts.rows_skipped
-    if rejected and not counts.rows_written + counts.rows_filtered:
-        return f"every row was rejected ({rejected} in all)"
-    if rejected and isinstance(max_errors, float) and rejected / records > max_errors:
-        return (
-            f"more than max_errors={max_errors} of the rows were rejected ({rejected} of {records})"
-        )
-    return None
-
-
 def _type_clash_error(clash: CastError) -> CastError:
     """The part that the clash names is the driver's own, and is about to be removed."""
     return CastError(
@@ -136,22 +119,7 @@ def _type_clash_error(clash: CastError) -> CastError:
     )
 
 
-def _reject_at(rejects: Pipeline, offset: int) -> list[Row]:
-    return (rejects | Limit(1, offset)).collect(progress=False)
-
-
-def _error_from_reject(summary: str, reject: Row) -> TamisError:
-    """The error that a run in one process ends with, made from the record of its reject."""
-    file, line, column = reject["source"], reject["line"], reject["column"]
-    named = column and f"column {json.dumps(column, ensure_ascii=False)}"
-    place = ", ".join(filter(None, (file, line and f"line {line}", named)))
-    message = f"{summary}: {reject['error']}"
-    error = _STAGE_ERRORS.get(reject["stage"], CastError)(
-        f"{place}: {message}" if place else message,
-        file=file,
-        line=line,
-        column=column,
-        hint="the rejects were kept, and the main output was not",
-    )
-    error.message = message
-    return error
+def _details_at(rejects: Pipeline, offset: int) -> str | None:
+    """None if there are not so many rejects."""
+    found = (rejects | Limit(1, offset)).collect(progress=False)
+    return found[0][_DETAILS] if found else None

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tamis_error::{Phrase, Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Result, Run};
 use tamis_scan::{Block, Kind, NodeId, Spans};
@@ -268,16 +269,18 @@ impl Vocabulary for Report {
         Ok(())
     }
 
-    fn explain(&self, document: &Document, prolog: &Prolog) -> Vec<String> {
+    fn explain(&self, document: &Document, prolog: &Prolog) -> Vec<Phrase> {
         let rows = self
             .options
             .subreport
             .as_ref()
             .map_or(self.options.row_tag.clone(), |name| format!("of subreport {name:?}"));
         let offer = groups::on_offer(&self.options, document, prolog);
-        let offer =
-            (!offer.is_empty()).then(|| format!("on offer for groups=: {}", offer.join(", ")));
-        [format!("format: Crystal Reports XML, rows {rows}")].into_iter().chain(offer).collect()
+        let mut lines = vec![phrase!["format: Crystal Reports XML, rows ", rows]];
+        if !offer.is_empty() {
+            lines.push(phrase!["on offer for ", Remedy::option("groups"), ": ", offer.join(", ")]);
+        }
+        lines
     }
 
     fn check_empty(&self, document: &Document, prolog: &Prolog, run: &Run) -> Result<()> {

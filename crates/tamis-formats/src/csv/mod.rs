@@ -9,6 +9,7 @@ mod writer;
 
 use std::sync::Arc;
 
+use tamis_error::Phrase;
 use tamis_expr::convert::Marks;
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
@@ -133,7 +134,7 @@ impl Dialect for CsvDialect {
         Ok(Box::new(AboveFooter { rows: parser::CsvParser::new(self), footer }))
     }
 
-    fn explain(&self) -> Vec<String> {
+    fn explain(&self) -> Vec<Phrase> {
         let delimiter = match self.syntax.delimiter {
             NONE => "one column".to_owned(),
             delimiter => format!("delimiter {:?}", char::from(delimiter)),
@@ -141,7 +142,7 @@ impl Dialect for CsvDialect {
         let header = self
             .header_line
             .map_or("no header".to_owned(), |line| format!("header on line {line}"));
-        vec![format!("format: CSV, {delimiter}, {header}")]
+        vec![format!("format: CSV, {delimiter}, {header}").into()]
     }
 
     fn traits(&self) -> Traits {

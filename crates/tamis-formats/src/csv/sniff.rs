@@ -196,7 +196,9 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
             break (text, sample?);
         }
         if wanted >= LONGEST_SAMPLE {
-            let error = Error::parse("the first row is longer than the limit of 16 MiB").at_line(1);
+            let error = Error::parse("the first row is longer than the limit of 16 MiB")
+                .past_limit()
+                .at_line(1);
             return Err(error.hint("look for a quote that is never closed"));
         }
         wanted *= 4;

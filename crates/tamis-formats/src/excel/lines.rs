@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tamis_error::{Remedy, phrase};
+use tamis_error::{Phrase, Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Error, Result};
 use tamis_scan::{
@@ -109,10 +109,10 @@ impl Dialect for SheetDialect {
         Ok(Box::new(AboveFooter { rows, footer }))
     }
 
-    fn explain(&self) -> Vec<String> {
+    fn explain(&self) -> Vec<Phrase> {
         let header =
             self.header_line.map_or("no header".to_owned(), |row| format!("header in row {row}"));
-        vec![format!("format: workbook, sheet {:?}, {header}", self.sheet)]
+        vec![format!("format: workbook, sheet {:?}, {header}", self.sheet).into()]
     }
 
     fn decode(&self, raw: &[u8], _: Kind, out: &mut Vec<u8>) {

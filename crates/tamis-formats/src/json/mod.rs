@@ -8,7 +8,7 @@ mod writer;
 
 use std::sync::Arc;
 
-use tamis_error::{Remedy, phrase};
+use tamis_error::{Phrase, Remedy, phrase};
 use tamis_io::Document;
 use tamis_plan::Nulls;
 use tamis_run::{Result, Run};
@@ -83,12 +83,12 @@ impl Dialect for JsonDialect {
         Ok(Box::new(grammar::JsonParser::new(self.arrangement.clone())))
     }
 
-    fn explain(&self) -> Vec<String> {
+    fn explain(&self) -> Vec<Phrase> {
         vec![match (&self.arrangement.records, self.arrangement.framing) {
-            (Some(path), _) => format!("format: JSON, records at {path:?}"),
-            (None, Framing::Lines) => "format: JSON Lines".to_owned(),
-            (None, Framing::Values) => "format: JSON, one record for each value".to_owned(),
-            (None, Framing::Array) => "format: JSON array".to_owned(),
+            (Some(path), _) => format!("format: JSON, records at {path:?}").into(),
+            (None, Framing::Lines) => "format: JSON Lines".into(),
+            (None, Framing::Values) => "format: JSON, one record for each value".into(),
+            (None, Framing::Array) => "format: JSON array".into(),
         }]
     }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use fearless_simd::Level;
-use tamis_error::{Remedy, phrase};
+use tamis_error::{Phrase, Remedy, phrase};
 use tamis_expr::convert::Marks;
 use tamis_io::Document;
 use tamis_run::{Result, Run};
@@ -54,7 +54,7 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
         Ok(Box::new(XmlParser::new(&self, spans)?))
     }
 
-    fn explain(&self) -> Vec<String> {
+    fn explain(&self) -> Vec<Phrase> {
         self.vocabulary.explain(&self.document, &self.prolog)
     }
 
@@ -79,6 +79,10 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
                 phrase![Remedy::option("row_tag"), " can choose smaller records"]
             }),
             many_columns_hint: Some(many_columns_hint),
+            not_a_list_hint: Some(|| {
+                let what = " makes a list of a child that this file never repeats";
+                phrase!["in XML, ", Remedy::option("lists"), what]
+            }),
             ..Traits::default()
         }
     }

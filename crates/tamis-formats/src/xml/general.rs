@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use tamis_error::{Remedy, phrase};
+use tamis_error::{Phrase, PhrasePart, Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
 use tamis_scan::{Block, Entry, Kind, Malformed, NodeId, Spans};
@@ -154,10 +154,19 @@ impl Vocabulary for General {
         Spreader { options: &self.options, block, entities }.spread_all(&self.pairs, spans)
     }
 
-    fn explain(&self, _: &Document, _: &Prolog) -> Vec<String> {
-        let rows: Vec<_> = self.rows.iter().map(Pattern::to_string).collect();
-        let how = if self.options.row_tags.is_empty() { " (detected)" } else { "" };
-        vec![format!("format: XML, rows {}{how}", rows.join(", "))]
+    fn explain(&self, _: &Document, _: &Prolog) -> Vec<Phrase> {
+        let mut line = vec![PhrasePart::from("format: XML, rows ")];
+        for (at, row) in self.rows.iter().map(Pattern::to_string).enumerate() {
+            if at > 0 {
+                line.push(", ".into());
+            }
+            // As a remedy, so that a program can pass on what was detected.
+            line.push(Remedy::setting("row_tag", row.as_str()).worded(row).into());
+        }
+        if self.options.row_tags.is_empty() {
+            line.push(" (detected)".into());
+        }
+        vec![line.into_iter().collect()]
     }
 
     fn check_whole(&self, document: &Document, prolog: &Prolog, run: &Run) -> Result<()> {

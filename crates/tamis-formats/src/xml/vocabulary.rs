@@ -1,5 +1,6 @@
 //! What elements mean. The grammar asks once for each path, and remembers.
 
+use tamis_error::Phrase;
 use tamis_io::Document;
 use tamis_run::{Result, Run};
 use tamis_scan::{Block, Kind, Malformed, NodeId, Spans};
@@ -154,7 +155,7 @@ pub(crate) trait Vocabulary: Clone + Send + Sync + 'static {
         Ok(())
     }
 
-    fn explain(&self, _document: &Document, _prolog: &Prolog) -> Vec<String> {
+    fn explain(&self, _document: &Document, _prolog: &Prolog) -> Vec<Phrase> {
         Vec::new()
     }
 

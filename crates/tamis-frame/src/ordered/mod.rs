@@ -14,6 +14,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use tamis_error::Phrase;
 use tamis_plan::{Layout, Program};
 use tamis_run::{
     Batches, Chunks, Error, Knowledge, Piece, Pipeline, Policy, Reader, Result, Run, Scan, Source,
@@ -112,7 +113,7 @@ impl Reader for OperatorSource {
         Ok(deferred(scan, move |scan| Arc::clone(&self.operator).rows(&scan.run)))
     }
 
-    fn explain(&self, _: &Program, _: Option<u64>) -> Vec<String> {
+    fn explain(&self, _: &Program, _: Option<u64>) -> Vec<Phrase> {
         Vec::new()
     }
 }

@@ -8,7 +8,9 @@ use tamis::scan::{
     Block, ColumnSpec, Dialect, Kind, Malformed, NodeId, Parsed, Parser, Shape, Spans, Start,
     Style, Typing,
 };
-use tamis::{ErrorKind, Options, Pipeline, Result, Run, TextFormat, TextSource, select_fields};
+use tamis::{
+    ErrorKind, Options, Phrase, Pipeline, Result, Run, TextFormat, TextSource, select_fields,
+};
 
 use crate::support::{Call, Recorder, column, finely_cut, run, texts};
 
@@ -132,7 +134,7 @@ impl Dialect for Pairs {
         Ok(Box::new(PairsParser(Machine::new(PairsGrammar::default(), LINE_START))))
     }
 
-    fn explain(&self) -> Vec<String> {
+    fn explain(&self) -> Vec<Phrase> {
         Vec::new()
     }
 }

@@ -10,7 +10,9 @@ use tamis::run::{
     Chunk, Chunks, Combiner, Cursor, Extent, Knowledge, Merge, Needs, Outgrown, Policy, Reader,
     Receipts, Scan, Stop,
 };
-use tamis::{ErrorKind, Pipeline, Result, Run, Source, Target, col, filter_rows, select_fields};
+use tamis::{
+    ErrorKind, Phrase, Pipeline, Result, Run, Source, Target, col, filter_rows, select_fields,
+};
 
 use crate::support::{Call, Recorder, column, run, texts};
 
@@ -143,7 +145,7 @@ impl Reader for Records {
         Ok(scan.apply(Box::new(numbers.map(move |number| self.read(number, knowledge.shape()?)))))
     }
 
-    fn explain(&self, _: &Program, _: Option<u64>) -> Vec<String> {
+    fn explain(&self, _: &Program, _: Option<u64>) -> Vec<Phrase> {
         Vec::new()
     }
 

@@ -9,8 +9,8 @@ use tamis::scan::{
     Start, State, Style, Traits, Typing,
 };
 use tamis::{
-    Error, ErrorKind, Pipeline, Result, Run, TextFormat, TextOptions, TextSource, cast_types, col,
-    filter_rows, select_fields,
+    Error, ErrorKind, Phrase, Pipeline, Result, Run, TextFormat, TextOptions, TextSource,
+    cast_types, col, filter_rows, select_fields,
 };
 
 use crate::support::{Call, Recorder, column, run, run_with_rejects, texts};
@@ -61,8 +61,8 @@ impl Dialect for Ledger {
         }))
     }
 
-    fn explain(&self) -> Vec<String> {
-        vec!["format: a ledger".to_owned()]
+    fn explain(&self) -> Vec<Phrase> {
+        vec!["format: a ledger".into()]
     }
 
     fn decode(&self, raw: &[u8], _: Kind, out: &mut Vec<u8>) {
