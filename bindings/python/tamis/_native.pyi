@@ -263,7 +263,7 @@ class Records:
 
     `process` returns `(checked, rows, origins, failures, added)`:
 
-    - With a `Checked`, the candidates are its rows, and `rows` has a replacement for each doubtful
+    - With a `Checked`, the candidates are its rows, and `rows` has a replacement for each undecided
       one. With None, the candidates are `rows`. Either way a None among `rows` leaves.
     - `origins` has the number in the batch of each candidate's record; None if they are the same.
     - `failures` are `(record, column, message, raw, cause)`; `raw=None` keeps the record's text.
@@ -305,9 +305,9 @@ class Checks:
 @final
 class Checked:
     @property
-    def doubtful(self) -> list[int]: ...
+    def undecided(self) -> list[int]: ...
     def dicts(self) -> list[dict[str, Any]]:
-        """Each row's validated values, which mean nothing where it is doubtful."""
+        """Each row's validated values, which mean nothing where it is undecided."""
 
 @final
 class Graph:

@@ -22,7 +22,7 @@ const LAST_ROWS: usize = 3;
 pub(crate) const MOST_PADDING: usize = 1 << 21;
 
 /// The parser of a table's rows.
-pub(crate) trait Rows: Send {
+pub(crate) trait RowParser: Send {
     /// As [`Parser::parse`], for the rows from `start` on. It may be called again where it ended.
     fn parse_from(&mut self, block: &Block, start: usize, spans: &mut Spans) -> Parsed;
 
@@ -35,7 +35,7 @@ pub(crate) trait Rows: Send {
 
 /// How a line is cut into cells.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Cells {
+pub(crate) enum CellSyntax {
     /// A line with fewer than `required` fields is a bad record, and so needs no question.
     Delimited {
         delimiter: u8,
@@ -56,7 +56,7 @@ struct Line<'a> {
     filled: FilledCells<'a>,
 }
 
-impl Cells {
+impl CellSyntax {
     fn without_comment(self, line: &[u8]) -> &[u8] {
         let Self::Delimited { quote, inline_comment: Some(comment), .. } = self else {
             return line;
@@ -108,8 +108,8 @@ struct Tally {
 
 /// What a table's rows are like, which tells a footer from them.
 #[derive(Debug, Clone)]
-pub(crate) struct Table {
-    cells: Cells,
+pub(crate) struct TableProfile {
+    cells: CellSyntax,
     columns: Range<usize>,
     tallies: Vec<Tally>,
     /// Rows of one cell are among its data.
@@ -118,9 +118,9 @@ pub(crate) struct Table {
     is_double_spaced: bool,
 }
 
-impl Table {
+impl TableProfile {
     /// `sample` has the first rows under the header.
-    pub(crate) fn new(cells: Cells, columns: Range<usize>, sample: &[Vec<String>]) -> Self {
+    pub(crate) fn new(cells: CellSyntax, columns: Range<usize>, sample: &[Vec<String>]) -> Self {
         let tallies = vec![Tally::default(); columns.end];
         let mut table =
             Self { cells, columns, tallies, has_lone_cells: false, is_double_spaced: false };
@@ -167,8 +167,10 @@ impl Table {
         let [(column, _)] = line.filled[..] else { return false };
         self.is_remark(&line.filled)
             && match self.cells {
-                Cells::Delimited { .. } => line.fields == 1,
-                Cells::Sheet => !self.columns.contains(&column) || self.has_only_values(column),
+                CellSyntax::Delimited { .. } => line.fields == 1,
+                CellSyntax::Sheet => {
+                    !self.columns.contains(&column) || self.has_only_values(column)
+                }
             }
     }
 
@@ -213,7 +215,7 @@ impl Table {
 
     /// A sheet's line has a tab for each column before its last cell, however far that is.
     fn is_sheet(&self) -> bool {
-        matches!(self.cells, Cells::Sheet)
+        matches!(self.cells, CellSyntax::Sheet)
     }
 
     /// Where the lines start that would need a look if the file ended with `text`.
@@ -244,8 +246,8 @@ impl Table {
     /// Where the footer starts among the file's last lines, which begin at `from`.
     fn footer(&self, text: &[u8], from: usize) -> Result<usize, Malformed> {
         let required = match self.cells {
-            Cells::Delimited { required, .. } => required,
-            Cells::Sheet => 0,
+            CellSyntax::Delimited { required, .. } => required,
+            CellSyntax::Sheet => 0,
         };
         // The lines that hold something, from the last, each with the number from it to the end.
         let lines = lines_backward(&text[from..]).zip(1..);
@@ -323,12 +325,16 @@ pub(crate) enum Footer {
     /// This many, empty ones included.
     Rows(usize),
     /// Notes are left out, and any other row that is unlike the table's is asked about.
-    Unlike(Table),
+    Unlike(TableProfile),
 }
 
 impl Footer {
     /// Without a header there is no telling what the table is like, so every row is data.
-    pub(crate) fn new(given: Option<usize>, header: bool, table: impl FnOnce() -> Table) -> Self {
+    pub(crate) fn new(
+        given: Option<usize>,
+        header: bool,
+        table: impl FnOnce() -> TableProfile,
+    ) -> Self {
         match given {
             None if header => Self::Unlike(table()),
             given => Self::Rows(given.unwrap_or(0)),
@@ -342,7 +348,7 @@ pub(crate) struct AboveFooter<R> {
     pub footer: Footer,
 }
 
-impl<R: Rows> AboveFooter<R> {
+impl<R: RowParser> AboveFooter<R> {
     /// Where the rows start that have to wait for the end of the file.
     fn ending(&mut self, block: &Block) -> Option<usize> {
         match &self.footer {
@@ -366,7 +372,7 @@ impl<R: Rows> AboveFooter<R> {
     }
 }
 
-impl<R: Rows> Parser for AboveFooter<R> {
+impl<R: RowParser> Parser for AboveFooter<R> {
     fn parse(&mut self, block: &Block, spans: &mut Spans) -> Parsed {
         let Some(ending) = self.ending(block).filter(|ending| *ending < block.stop) else {
             return self.rows.parse_from(block, 0, spans);

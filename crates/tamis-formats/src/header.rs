@@ -16,7 +16,7 @@ pub(crate) enum Header {
     /// This row, with only titles and empty rows above it.
     At(usize),
     /// This row looks like a header in its width but it may be data, or only a part of one.
-    Doubtful(usize),
+    Uncertain(usize),
 }
 
 pub(crate) fn is_filled(cell: &str) -> bool {
@@ -124,16 +124,16 @@ fn usual_width(rows: &[Vec<String>]) -> Option<usize> {
 pub(crate) fn find(rows: &[Vec<String>]) -> Option<Header> {
     let first = rows.iter().position(|row| filled(row) > 0)?;
     Some(match under_comments(rows).unwrap_or_else(|| under_titles(rows, first)) {
-        Header::At(at) => rival_below(rows, at).map_or(Header::At(at), Header::Doubtful),
+        Header::At(at) => rival_below(rows, at).map_or(Header::At(at), Header::Uncertain),
         found => found,
     })
 }
 
-/// What to say of a [`Header::Doubtful`] row. Each number counts the rows above one choice.
-pub(crate) fn choices(doubtful: usize, before: usize) -> Phrase {
+/// What to say of a [`Header::Uncertain`] row. Each number counts the rows above one choice.
+pub(crate) fn choices(uncertain: usize, before: usize) -> Phrase {
     phrase![
         "pass ",
-        Remedy::setting("skip_rows", doubtful),
+        Remedy::setting("skip_rows", uncertain),
         " if it is the header, or ",
         Remedy::setting("skip_rows", before),
         " if the row before it is; for a header of several rows, skip them all and pass ",
@@ -184,10 +184,10 @@ fn under_comments(rows: &[Vec<String>]) -> Option<Header> {
     Some(match (may_be_header, has_values(&rows[next])) {
         (true, true) => Header::At(last),
         (true, false) if wins(&rows[next], &rows_below(rows, next)) => Header::At(next),
-        (true, false) | (false, true) => Header::Doubtful(next),
+        (true, false) | (false, true) => Header::Uncertain(next),
         (false, false) => match under_titles(&rows[next..], 0) {
             Header::At(at) => Header::At(next + at),
-            Header::Doubtful(at) => Header::Doubtful(next + at),
+            Header::Uncertain(at) => Header::Uncertain(next + at),
         },
     })
 }
@@ -241,7 +241,7 @@ fn under_titles(rows: &[Vec<String>], first: usize) -> Header {
         let below = rows_below(rows, at);
         let widens = 2 * below.iter().filter(|row| extent(row) > above).count() > below.len();
         let is_plain = filled(&rows[at - 1]) == 0 && widens && mostly_values(&below);
-        return if is_plain { Header::At(at) } else { Header::Doubtful(at) };
+        return if is_plain { Header::At(at) } else { Header::Uncertain(at) };
     }
     let Some(at) = rows.iter().position(fits).filter(|at| *at > first) else {
         return Header::At(first);
@@ -270,7 +270,7 @@ fn under_titles(rows: &[Vec<String>], first: usize) -> Header {
     let is_data = has_values(&rows[at]) || (at == first + 1 && looks_like_names(before, in_use));
     match !is_data && !is_split && (set_apart || is_phrase || stands_out(&rows[at], &below)) {
         true => Header::At(at),
-        false => Header::Doubtful(at),
+        false => Header::Uncertain(at),
     }
 }
 

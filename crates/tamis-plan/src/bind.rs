@@ -8,7 +8,7 @@ use tamis_error::{OptionValue, Phrase, Remedy, phrase};
 use tamis_expr::convert::{CastOptions, Conversion, Question, Spelling, Target};
 use tamis_expr::{Expr, Inferred, Literal, Op, PlanError, Scope, Typed, col, type_name};
 
-use crate::{Action, AsWritten, Input, Missing, Plan, Probe, Stage, Step, declared, written};
+use crate::{Action, AsWritten, Missing, Plan, Probe, SlotInput, Stage, Step, declared, written};
 
 type Result<T> = std::result::Result<T, PlanError>;
 
@@ -191,7 +191,7 @@ impl<'a> Binder<'a> {
         };
         for (column, field) in layout.schema.fields().iter().enumerate() {
             let slot = plan.add_slot(field.name(), field.data_type().clone());
-            plan.inputs.push(Input { slot, column, members: Vec::new() });
+            plan.inputs.push(SlotInput { slot, column, members: Vec::new() });
             plan.outputs.push((field.name().clone(), slot));
         }
         let declared: HashSet<_> = layout.declared_text.iter().collect();

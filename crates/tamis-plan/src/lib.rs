@@ -16,7 +16,7 @@ mod written;
 
 pub use bind::{Layout, Nulls, Unbound, bind, loose};
 pub use lower::{Barrier, Condition, Lowered, Program};
-pub use plan::{Action, Input, Plan, Probe, Slot, Step};
+pub use plan::{Action, Plan, Probe, Slot, SlotInput, Step};
 pub use rules::optimize;
 pub use stage::{Missing, Renamer, Stage};
 pub use stages::Stages;

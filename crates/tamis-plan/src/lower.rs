@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use tamis_expr::{Function, Literal, Op};
 
-use crate::{Action, Input, Plan, RowPredicate, Slot, Step};
+use crate::{Action, Plan, RowPredicate, Slot, SlotInput, Step};
 
 /// Computes and filters that treat each row alone, so any thread can run them on any rows.
 #[derive(Debug, Clone)]
@@ -14,7 +14,7 @@ pub struct Program {
     /// The columns that `inputs` point into.
     pub source: SchemaRef,
     pub slots: Arc<[Slot]>,
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<SlotInput>,
     /// Only [`Action::Compute`] and [`Action::Filter`].
     pub steps: Vec<Step>,
     /// The slot of each column of `schema`.
@@ -94,7 +94,7 @@ impl Plan {
                 _ => Barrier::StageEnd(rest[at].stage),
             };
             let after: Vec<_> = before.iter().copied().chain(rest[at].action.writes()).collect();
-            let input = |(column, &slot)| Input { slot, column, members: Vec::new() };
+            let input = |(column, &slot)| SlotInput { slot, column, members: Vec::new() };
             let program = Program {
                 source: numbered(&after),
                 slots: Arc::clone(&slots),
@@ -175,7 +175,7 @@ impl Program {
         let fields = schema.fields().iter();
         let slots =
             fields.map(|f| Slot { name: f.name().clone(), data_type: f.data_type().clone() });
-        let input = |(slot, &column)| Input { slot, column, members: Vec::new() };
+        let input = |(slot, &column)| SlotInput { slot, column, members: Vec::new() };
         Program {
             source: Arc::clone(source),
             slots: slots.collect(),

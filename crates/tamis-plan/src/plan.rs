@@ -15,7 +15,7 @@ use crate::{AsWritten, RowPredicate};
 pub struct Plan {
     pub source: SchemaRef,
     pub slots: Vec<Slot>,
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<SlotInput>,
     pub steps: Vec<Step>,
     pub outputs: Vec<(String, usize)>,
     /// A column that the source has yet to reveal could change the result.
@@ -36,7 +36,7 @@ pub struct Slot {
 
 /// A slot that is filled from a column, or from a member within it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Input {
+pub struct SlotInput {
     pub slot: usize,
     pub column: usize,
     pub members: Vec<String>,

@@ -6,7 +6,6 @@ mod batch_columns;
 mod batch_program;
 mod batches;
 mod chunk;
-pub mod combiners;
 mod execution;
 mod explain;
 mod explode;

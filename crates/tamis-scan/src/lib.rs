@@ -45,7 +45,7 @@ pub use options::TextOptions;
 pub use outline::{Outline, OutlineParser};
 pub use shape::{Facts, Shape};
 pub use source::TextSource;
-pub use spans::{Entry, MAX_COLUMNS, MAX_DEPTH, Mark, NodeId, Spans};
+pub use spans::{ElementMark, Entry, MAX_COLUMNS, MAX_DEPTH, NodeId, Spans};
 pub use style::{Content, Repeats, Style};
 pub use traits::Traits;
 pub use typing::Typing;

@@ -10,7 +10,9 @@ use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
 
 use crate::blocks::{BlockReader, Fatal, Stretch};
-use crate::seams::{Confirmed, Files, MorselSize, Morsels, OpenFile, Outcome, Pass, TextCursor};
+use crate::seams::{
+    Confirmed, Files, MorselResult, MorselSize, Morsels, OpenFile, Pass, TextCursor,
+};
 use crate::{Dialect, MAX_COLUMNS, Parser, Spans};
 
 /// A parser that sums up what it parses.
@@ -147,7 +149,7 @@ impl<P: OutlineParser> Pass for OutlinePass<P> {
         worker: &mut Self::Worker,
         file: &OpenFile,
         stretch: Stretch,
-    ) -> Result<Outcome<Self::Found>> {
+    ) -> Result<MorselResult<Self::Found>> {
         if worker.has_guessed {
             let renewed = self.worker(file)?;
             worker.reader.parser = renewed.reader.parser;
@@ -157,6 +159,6 @@ impl<P: OutlineParser> Pass for OutlinePass<P> {
         let end = worker.reader.read(&*file.bytes, &stretch, &mut |_| Ok(true));
         let parser = &mut worker.reader.parser;
         let found = Outlined { summary: parser.take_summary(), paths: parser.paths() };
-        Ok(Outcome { stretch, end, found })
+        Ok(MorselResult { stretch, end, found })
     }
 }

@@ -16,11 +16,11 @@ use tamis_run::{
 use crate::blocks::{Fatal, Position};
 use crate::columns::{self, ColumnSpec, Namer, Reading};
 use crate::documents::Documents;
-use crate::seams::{Confirmed, Files, Morsels, Outcome, TextCursor};
+use crate::seams::{Confirmed, Files, MorselResult, Morsels, TextCursor};
 use crate::shape::Shape;
-use crate::shards::{self, Part};
+use crate::shards::{self, ShardBounds};
 use crate::survey::SurveyCache;
-use crate::worker::{Found, Job, RowJob};
+use crate::worker::{Found, PassJob, RowJob};
 use crate::{MAX_COLUMNS, Spans, TextOptions, Traits, Typing};
 
 pub(crate) struct TextReader {
@@ -29,7 +29,7 @@ pub(crate) struct TextReader {
     pub options: TextOptions,
     pub surveyed: SurveyCache,
     /// What the run's rows come from, if not all of the input. Probes still look at all of it.
-    pub part: Option<Part>,
+    pub part: Option<ShardBounds>,
 }
 
 impl TextReader {
@@ -72,8 +72,8 @@ impl TextReader {
     }
 
     /// A pass that builds no rows, and looks at every path.
-    pub(crate) fn survey_job(&self, shape: Arc<Shape>) -> Result<Job> {
-        Ok(Job {
+    pub(crate) fn survey_job(&self, shape: Arc<Shape>) -> Result<PassJob> {
+        Ok(PassJob {
             run: self.files.run.clone(),
             namer: self.namer(AsWritten::default()),
             shape,
@@ -84,12 +84,12 @@ impl TextReader {
         })
     }
 
-    fn row_job(&self, scan: Scan, columns: Vec<ColumnSpec>) -> Result<Job> {
+    fn row_job(&self, scan: Scan, columns: Vec<ColumnSpec>) -> Result<PassJob> {
         let shape = Arc::clone(scan.knowledge.shape()?);
         let namer = self.namer(scan.knowledge.as_written.clone());
         let parsed_columns = columns.len() - self.options.added_columns().count();
         let rows = Some(RowJob { scan, columns: columns.into(), parsed_columns });
-        Ok(Job { namer, rows, ..self.survey_job(shape)? })
+        Ok(PassJob { namer, rows, ..self.survey_job(shape)? })
     }
 
     fn cast_options(&self) -> Result<CastOptions> {
@@ -109,7 +109,7 @@ impl TextReader {
         Confirmed { from, position, outcome }: Confirmed<Found>,
         numbered: &[usize],
     ) -> Vec<Result<Chunk, Stop>> {
-        let Outcome { stretch, end, found: Found { chunk, shape } } = outcome;
+        let MorselResult { stretch, end, found: Found { chunk, shape } } = outcome;
         let Some(mut chunk) = chunk else {
             let found = Knowledge::of(Arc::new(shape.unwrap_or_default()), Extent::Sample);
             return vec![Err(Outgrown { found, resume: Some(Cursor::new(from)) }.into())];
@@ -195,7 +195,7 @@ impl Reader for TextReader {
         let columns = self.columns(&scan.knowledge)?;
         let program = &scan.program;
         let is_number =
-            |input: &&tamis_plan::Input| columns[input.column].reading == Reading::RowNumber;
+            |input: &&tamis_plan::SlotInput| columns[input.column].reading == Reading::RowNumber;
         let number = program.inputs.iter().find(is_number).map(|input| input.slot);
         if program
             .steps

@@ -14,7 +14,7 @@ use tamis_io::{Document, ReadAt};
 use tamis_run::{Pool, Result};
 
 use self::pass::{FileWorker, work};
-pub(crate) use self::pass::{Outcome, Pass};
+pub(crate) use self::pass::{MorselResult, Pass};
 pub(crate) use self::size::MorselSize;
 use crate::blocks::{Position, Stretch};
 use crate::{Dialect, State};
@@ -81,7 +81,7 @@ impl TextCursor {
 pub(crate) struct Confirmed<T> {
     pub from: TextCursor,
     pub position: Position,
-    pub outcome: Outcome<T>,
+    pub outcome: MorselResult<T>,
 }
 
 /// A morsel that the workers have been given.
@@ -106,7 +106,7 @@ impl Guesses {
 }
 
 /// What a worker makes of a morsel; None if it finds no record to start at.
-type Attempt<P> = Result<Option<Outcome<<P as Pass>::Found>>>;
+type Attempt<P> = Result<Option<MorselResult<<P as Pass>::Found>>>;
 
 /// The morsels of one pass over the input, in order.
 pub(crate) struct Morsels<P: Pass> {
@@ -209,7 +209,7 @@ impl<P: Pass> Morsels<P> {
     }
 
     /// What comes of `next`, the stretch at the cursor: from a worker, if one guessed right.
-    fn parse(&mut self, file: &Arc<OpenFile>, mut next: Stretch) -> Result<Outcome<P::Found>> {
+    fn parse(&mut self, file: &Arc<OpenFile>, mut next: Stretch) -> Result<MorselResult<P::Found>> {
         let cursor = InputOffset { file: file.index, offset: next.from };
         self.discard_while(|morsel| {
             InputOffset { file: morsel.file, offset: morsel.stop } <= cursor
@@ -236,8 +236,9 @@ impl<P: Pass> Morsels<P> {
             is_miss |= guessed.is_none();
         }
         // A worker does not know how many records are still wanted.
-        let fits =
-            |outcome: &Outcome<_>| next.most_records.is_none_or(|room| outcome.end.records < room);
+        let fits = |outcome: &MorselResult<_>| {
+            next.most_records.is_none_or(|room| outcome.end.records < room)
+        };
         let outcome = match guessed.filter(fits) {
             Some(outcome) => outcome,
             None => {

@@ -8,10 +8,10 @@ use tamis_run::{Result, Shard};
 
 use crate::seams::{Morsels, TextCursor};
 use crate::shape::Shape;
-use crate::worker::Job;
+use crate::worker::PassJob;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Part {
+pub(crate) struct ShardBounds {
     /// Of each file, by which a worker knows them.
     versions: Vec<Option<String>>,
     /// Of the whole input.
@@ -25,7 +25,7 @@ fn versions(files: &[Arc<dyn Stored>]) -> Vec<Option<String>> {
     files.iter().map(|stored| Some(stored.version()?.fingerprint())).collect()
 }
 
-impl Part {
+impl ShardBounds {
     pub(crate) fn of(shard: &Shard, files: &[Arc<dyn Stored>]) -> Result<Option<Self>> {
         match shard.place::<Self>()? {
             Some(part) if part.versions != versions(files) => Err(Shard::mismatch()),
@@ -37,7 +37,7 @@ impl Part {
 /// Surveys the input, and cuts it into parts of about equal numbers of records. An input that
 /// cannot be read to its end is left whole, for one run to meet the error in its place.
 pub(crate) fn split(
-    mut morsels: Morsels<Job>,
+    mut morsels: Morsels<PassJob>,
     mut shape: Shape,
     files: &[Arc<dyn Stored>],
     most: usize,
@@ -63,7 +63,7 @@ pub(crate) fn split(
     let shape = Arc::new(shape);
     let part = |(at, from): (usize, &&TextCursor)| {
         let until = starts.get(at + 1).map(|next| (*next).clone());
-        Shard::of(&Part {
+        Shard::of(&ShardBounds {
             versions: versions(files),
             shape: Arc::clone(&shape),
             from: (*from).clone(),

@@ -10,7 +10,7 @@ use tamis_run::{Pipeline, Reader, Result, Run, Source};
 
 use crate::documents::{Documents, Examined};
 use crate::reader::TextReader;
-use crate::shards::Part;
+use crate::shards::ShardBounds;
 use crate::survey::SurveyCache;
 use crate::{TextFormat, TextOptions};
 
@@ -73,7 +73,7 @@ impl<F: TextFormat> Source for TextSource<F> {
             examined: Arc::clone(&self.examined),
             run: run.clone(),
         };
-        let part = run.options().shard.as_ref().map(|shard| Part::of(shard, &files.stored));
+        let part = run.options().shard.as_ref().map(|shard| ShardBounds::of(shard, &files.stored));
         Ok(Arc::new(TextReader {
             part: part.transpose()?.flatten(),
             name: self.input.name(),

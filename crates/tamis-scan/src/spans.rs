@@ -29,7 +29,7 @@ pub struct NodeId(pub(crate) u32);
 impl NodeId {
     /// Its occurrences are the records.
     pub const ROOT: NodeId = NodeId(0);
-    /// A second root, for what a parser notes but that is no column. Its occurrences are [`Mark`]s.
+    /// A second root, for what a parser notes but that is no column. Its occurrences are [`ElementMark`]s.
     pub const SCRATCH: NodeId = NodeId(1);
     /// A path that nothing reads. Its children are the same, and adding to it does nothing.
     pub const SKIP: NodeId = NodeId(u32::MAX);
@@ -56,7 +56,7 @@ impl Entry {
 
 /// The start or the end of something that a format has numbered, such as an element around rows.
 #[derive(Debug, Clone, Copy)]
-pub struct Mark {
+pub struct ElementMark {
     pub number: u32,
     pub is_end: bool,
     /// Where it is in the block.
@@ -279,8 +279,8 @@ impl Spans {
 
     /// The block's marks, in order. An occurrence of a child of [`NodeId::SCRATCH`] is owned by the
     /// last mark before it.
-    pub fn marks(&self) -> impl Iterator<Item = Mark> {
-        let mark = |entry: &Entry| Mark {
+    pub fn marks(&self) -> impl Iterator<Item = ElementMark> {
+        let mark = |entry: &Entry| ElementMark {
             number: entry.owner,
             is_end: entry.kind == Kind::NULL,
             at: entry.start,
@@ -290,7 +290,7 @@ impl Spans {
 
     /// A root's occurrences have no owner, which leaves room for the number.
     #[inline(always)]
-    pub(crate) fn push_mark(&mut self, Mark { number, is_end, at }: Mark) {
+    pub(crate) fn push_mark(&mut self, ElementMark { number, is_end, at }: ElementMark) {
         let kind = if is_end { Kind::NULL } else { Kind::OBJECT };
         self.add(NodeId::SCRATCH, Entry { owner: number, start: at, len: 0, kind });
     }

@@ -9,7 +9,7 @@ use crate::blocks::Position;
 use crate::reader::TextReader;
 use crate::seams::{Confirmed, Files, Morsels, TextCursor};
 use crate::shape::Shape;
-use crate::worker::Job;
+use crate::worker::PassJob;
 use crate::{MAX_COLUMNS, NodeId, Repeats, Spans};
 
 /// With more paths than this, building rows on a guess risks more than a survey costs.
@@ -118,7 +118,7 @@ impl TextReader {
     /// Adds the facts of that much of the input to `shape`.
     fn gather(&self, extent: Extent, mut shape: Shape, skipped: Vec<Arc<str>>) -> Result<Findings> {
         let most_records = if let Extent::Records(records) = extent { Some(records) } else { None };
-        let job = Job { skipped: skipped.clone(), ..self.survey_job(Arc::new(shape.clone()))? };
+        let job = PassJob { skipped: skipped.clone(), ..self.survey_job(Arc::new(shape.clone()))? };
         let morsels =
             Morsels::new(job, Arc::clone(&self.files) as _, TextCursor::default(), most_records);
         let mut morsels = if extent == Extent::Sample { morsels.in_small_steps() } else { morsels };

@@ -12,12 +12,12 @@ use crate::blocks::{BlockReader, Stretch};
 use crate::columns::{ColumnSpec, Namer, Pick, Reading};
 use crate::observe::observe;
 use crate::output::Output;
-use crate::seams::{MorselSize, OpenFile, Outcome, Pass};
+use crate::seams::{MorselResult, MorselSize, OpenFile, Pass};
 use crate::shape::Shape;
 use crate::{NodeId, Repeats, Spans};
 
 /// What every morsel of a scan or a survey is to do.
-pub(crate) struct Job {
+pub(crate) struct PassJob {
     pub run: Run,
     pub namer: Namer,
     pub cast_options: CastOptions,
@@ -30,14 +30,14 @@ pub(crate) struct Job {
     pub rows: Option<RowJob>,
 }
 
-impl Job {
+impl PassJob {
     /// Whether the facts in `spans` make other columns than those that `rows` are built with.
     fn is_outgrown_by(&self, rows: &RowJob, spans: &Spans) -> bool {
         self.namer.columns(&Shape::seen(spans, NodeId::ROOT)) != rows.columns[..rows.parsed_columns]
     }
 }
 
-impl Pass for Job {
+impl Pass for PassJob {
     type Worker = Worker;
     type Found = Found;
 
@@ -68,7 +68,7 @@ impl Pass for Job {
         worker: &mut Worker,
         file: &OpenFile,
         stretch: Stretch,
-    ) -> Result<Outcome<Found>> {
+    ) -> Result<MorselResult<Found>> {
         worker.read(self, file, stretch)
     }
 
@@ -105,7 +105,7 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    fn new(job: &Job, file: &OpenFile) -> Result<Self> {
+    fn new(job: &PassJob, file: &OpenFile) -> Result<Self> {
         let mut spans = Spans::default();
         let mut paths = Vec::new();
         job.shape.plant(&mut spans, NodeId::ROOT, job.rows.is_none());
@@ -134,7 +134,12 @@ impl Worker {
         Ok(Self { reader, setting, scratch: Scratch::default() })
     }
 
-    fn read(&mut self, job: &Job, file: &OpenFile, stretch: Stretch) -> Result<Outcome<Found>> {
+    fn read(
+        &mut self,
+        job: &PassJob,
+        file: &OpenFile,
+        stretch: Stretch,
+    ) -> Result<MorselResult<Found>> {
         self.reader.spans.start_morsel(file.index);
         let mut output = job.rows.as_ref().map(|rows| Output::new(&rows.scan));
         let checked = job.rows.as_ref().filter(|rows| !rows.scan.is_probe);
@@ -177,7 +182,7 @@ impl Worker {
             }
             _ => None,
         };
-        Ok(Outcome { stretch, end, found: Found { chunk, shape } })
+        Ok(MorselResult { stretch, end, found: Found { chunk, shape } })
     }
 }
 

@@ -222,8 +222,8 @@ impl Checks {
         };
         let columns =
             crate::errors::detached(py, || Ok(self.fields.iter().zip(given).map(apply).collect()))?;
-        let doubtful = (!&sure).set_indices().collect();
-        Ok(Checked { batch: batch_of_columns(columns, sure.len())?, doubtful })
+        let undecided = (!&sure).set_indices().collect();
+        Ok(Checked { batch: batch_of_columns(columns, sure.len())?, undecided })
     }
 }
 
@@ -270,7 +270,7 @@ pub(crate) struct Checked {
     pub(super) batch: RecordBatch,
     /// The rows that did not pass every check, which the model has to judge.
     #[pyo3(get)]
-    pub(super) doubtful: Vec<usize>,
+    pub(super) undecided: Vec<usize>,
 }
 
 #[pymethods]

@@ -124,9 +124,9 @@ impl Process {
         let Reply { checked, rows, origins, reported, added } = reply.extract()?;
         let checked = checked.as_ref().map(Bound::get);
         let candidates = checked.map_or(rows.len(), |checked| checked.batch.num_rows());
-        let place = |at: usize| checked.map_or(at, |checked| checked.doubtful[at]);
+        let place = |at: usize| checked.map_or(at, |checked| checked.undecided[at]);
         let origin = |place: usize| origins.as_ref().map_or(place as u32, |origins| origins[place]);
-        let is_sound = checked.is_none_or(|checked| checked.doubtful.len() == rows.len())
+        let is_sound = checked.is_none_or(|checked| checked.undecided.len() == rows.len())
             && origins.as_ref().map_or(candidates <= count, |origins| {
                 origins.len() == candidates && origins.iter().all(|o| (*o as usize) < count)
             })
@@ -153,7 +153,7 @@ impl Process {
                 let failure = Failure { row: origin(place) as usize, ..failure };
                 // A row that a hook has added is in no record's text.
                 let at =
-                    checked.map_or(Ok(place), |checked| checked.doubtful.binary_search(&place));
+                    checked.map_or(Ok(place), |checked| checked.undecided.binary_search(&place));
                 let raw = match at.ok().and_then(|at| rows[at].as_ref()) {
                     Some(row) if added > 0 => Ok(Some(row.to_string())),
                     _ => adapter.call_method1("raw", (failure.row,)).and_then(|raw| raw.extract()),
@@ -177,7 +177,8 @@ impl Process {
             refuse(built[failure.row], failure)
         })?;
         let sure = checked.map(|checked| {
-            let is_sure = |failure: &Failure| checked.doubtful.binary_search(&failure.row).is_err();
+            let is_sure =
+                |failure: &Failure| checked.undecided.binary_search(&failure.row).is_err();
             self.shaped(py, &checked.batch, &mut |failure| {
                 if is_sure(&failure) {
                     refuse(failure.row, failure);

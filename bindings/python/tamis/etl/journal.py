@@ -91,7 +91,7 @@ def _rows_by_candidate(outcome: Outcome) -> dict[int, Row | None]:
     """The candidates that are dicts already. The others have been checked by column."""
     if outcome.checked is None:
         return dict(enumerate(outcome.rows))
-    return dict(zip(outcome.checked.doubtful, outcome.rows, strict=True))
+    return dict(zip(outcome.checked.undecided, outcome.rows, strict=True))
 
 
 class _Unsendable:

@@ -95,17 +95,17 @@ class Validator(BatchProcessor):
         if isinstance(rows, DictRecords):
             rows = rows.dicts()
         checked = None if self._checks is None else self._checks.apply(rows, nulls_are_absent)
-        doubtful = range(len(rows)) if checked is None else checked.doubtful
+        undecided = range(len(rows)) if checked is None else checked.undecided
         if isinstance(rows, list):
-            given = [rows[number] for number in doubtful]
+            given = [rows[number] for number in undecided]
         else:
-            given = rows.dicts(None if checked is None else doubtful)
+            given = rows.dicts(None if checked is None else undecided)
         if nulls_are_absent:
             given = list(map(self._without_absences, given))
         validate, dump, model = self._validate, self._dump, self.model
         dumps: list[Row | None] = []
         errors: dict[int, Exception] = {}
-        for number, row in zip(doubtful, given, strict=True):
+        for number, row in zip(undecided, given, strict=True):
             try:
                 made = validate(row)
                 # A validator may return an instance of a subclass, which has more to dump.
@@ -129,7 +129,7 @@ class Validator(BatchProcessor):
         rows: list[Any] = verdicts.checked.dicts()
         # The columns hold arbitrary values for rows that went to Pydantic. Blank those rows, so
         # that the conversions below skip them.
-        for number in verdicts.checked.doubtful:
+        for number in verdicts.checked.undecided:
             rows[number] = dict.fromkeys(rows[number])
         for column, members in self._members.items():
             for row in rows:
@@ -138,7 +138,7 @@ class Validator(BatchProcessor):
             for row, source in zip(rows, given, strict=True):
                 if (value := row[check["name"]]) is not None:
                     row[check["name"]] = _as_dumped(value, source, check)
-        for number, row in zip(verdicts.checked.doubtful, verdicts.rows, strict=True):
+        for number, row in zip(verdicts.checked.undecided, verdicts.rows, strict=True):
             rows[number] = row
         return rows
 

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use tamis_expr::PlanError;
 use tamis_io::Document;
 use tamis_run::{Result, Run};
-use tamis_scan::{Block, Mark, Spans};
+use tamis_scan::{Block, ElementMark, Spans};
 
 use super::vocabulary::{Report, taken_up};
 use super::{Crystal, Groups};
@@ -32,7 +32,7 @@ impl Outliner for Report {
         block: &Block,
         entities: &Entities,
         spans: &Spans,
-    ) -> ControlFlow<Mark> {
+    ) -> ControlFlow<ElementMark> {
         visit_marks(spans, |mark, values| {
             if mark.number != FIELD {
                 found.add_mark(mark, block.offset);

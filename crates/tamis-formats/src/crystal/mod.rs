@@ -88,7 +88,7 @@ impl TextFormat for Crystal {
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>> {
         let (prolog, mut report) =
             (Prolog::read(document, false, run)?, vocabulary::Report::new(self, false));
-        report.heir.inherited = Arc::new(groups::find(self, document, &prolog, run)?);
+        report.inherited_columns.inherited = Arc::new(groups::find(self, document, &prolog, run)?);
         Ok(XmlDialect::new(document, &prolog, report))
     }
 }

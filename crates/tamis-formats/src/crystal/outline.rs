@@ -6,10 +6,10 @@ use tamis_error::{Remedy, phrase};
 use tamis_expr::PlanError;
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
-use tamis_scan::{Block, Mark, Spans};
+use tamis_scan::{Block, ElementMark, Spans};
 
 use super::Crystal;
-use super::parts::{self, Object, Part};
+use super::parts::{self, Object, ReportElement};
 use crate::xml::census::Census;
 use crate::xml::outline::{Outliner, outline};
 use crate::xml::prolog::Prolog;
@@ -50,7 +50,13 @@ impl Contents {
 impl Outliner for Contents {
     type Found = ();
 
-    fn add_block(&self, (): &mut (), _: &Block, _: &Entities, _: &Spans) -> ControlFlow<Mark> {
+    fn add_block(
+        &self,
+        (): &mut (),
+        _: &Block,
+        _: &Entities,
+        _: &Spans,
+    ) -> ControlFlow<ElementMark> {
         ControlFlow::Continue(())
     }
 }
@@ -71,15 +77,16 @@ impl Vocabulary for Contents {
     }
 
     fn element(&mut self, parent: Where, tag: &Tag, _: &mut Spans) -> Asked<Role<Where>> {
-        let part = Part::of(tag);
-        self.is_report |= parts::is_root(tag.name) || matches!(part, Part::Group | Part::Details);
+        let part = ReportElement::of(tag);
+        self.is_report |= parts::is_root(tag.name)
+            || matches!(part, ReportElement::Group | ReportElement::Details);
         match (parent, part) {
-            (Where::Main, Part::Details) => self.has_details = true,
-            (Where::Main, Part::Group) => self.has_groups = true,
-            (Where::Main, Part::Unnamed(Object::Subreport)) => {
+            (Where::Main, ReportElement::Details) => self.has_details = true,
+            (Where::Main, ReportElement::Group) => self.has_groups = true,
+            (Where::Main, ReportElement::Unnamed(Object::Subreport)) => {
                 return Ok(Role::container(Where::UnnamedSubreport));
             }
-            (Where::Main, Part::Object(Object::Subreport)) => {
+            (Where::Main, ReportElement::Object(Object::Subreport)) => {
                 self.subreports.push(tag.get("Name").unwrap_or(tag.name).to_owned());
                 return Ok(Role::container(Where::Subreport));
             }
@@ -88,10 +95,11 @@ impl Vocabulary for Contents {
                 return Ok(Role { content: Content::Constant, ..Role::container(parent) });
             }
             (Where::Subreport, _) => {
-                self.has_subreport_data |= matches!(part, Part::Group | Part::Details)
+                self.has_subreport_data |=
+                    matches!(part, ReportElement::Group | ReportElement::Details)
             }
         }
-        let starts_record = (parent, part) == (Where::Main, Part::Details);
+        let starts_record = (parent, part) == (Where::Main, ReportElement::Details);
         Ok(Role { starts_record, ..Role::container(parent) })
     }
 

@@ -13,7 +13,7 @@ pub(super) enum Object {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Part {
+pub(super) enum ReportElement {
     /// A section, a header and the like: its objects belong to whatever holds it.
     Layout,
     Group,
@@ -32,18 +32,18 @@ pub(super) fn is_root(name: &str) -> bool {
     matches!(local_name(name), "CrystalReport" | "FormattedReport")
 }
 
-impl Part {
-    pub(super) fn of(tag: &Tag) -> Part {
+impl ReportElement {
+    pub(super) fn of(tag: &Tag) -> ReportElement {
         match (local_name(tag.name), tag.get("Type")) {
-            ("Group", _) | ("FormattedAreaPair", Some("Group")) => Part::Group,
-            ("Details", _) | ("FormattedAreaPair", Some("Details")) => Part::Details,
-            ("Field", _) => Part::Object(Object::Field),
-            ("Text", _) => Part::Object(Object::Text),
-            ("Subreport", _) => Part::Object(Object::Subreport),
-            ("Picture", _) => Part::Picture,
+            ("Group", _) | ("FormattedAreaPair", Some("Group")) => ReportElement::Group,
+            ("Details", _) | ("FormattedAreaPair", Some("Details")) => ReportElement::Details,
+            ("Field", _) => ReportElement::Object(Object::Field),
+            ("Text", _) => ReportElement::Object(Object::Text),
+            ("Subreport", _) => ReportElement::Object(Object::Subreport),
+            ("Picture", _) => ReportElement::Picture,
             ("FormattedReportObject", _) => {
                 let kind = tag.attributes.iter().find(|(name, _)| local_name(name) == "type");
-                Part::Unnamed(match kind.map(|(_, kind)| local_name(kind)) {
+                ReportElement::Unnamed(match kind.map(|(_, kind)| local_name(kind)) {
                     Some("CTFormattedField") => Object::Field,
                     Some("CTFormattedText") => Object::Text,
                     Some("CTFormattedSubreport") => Object::Subreport,
@@ -66,8 +66,8 @@ impl Part {
                 | "FormattedSection"
                 | "FormattedReportObjects",
                 _,
-            ) => Part::Layout,
-            _ => Part::Object(Object::Other),
+            ) => ReportElement::Layout,
+            _ => ReportElement::Object(Object::Other),
         }
     }
 }

@@ -7,9 +7,9 @@ use tamis_io::Document;
 use tamis_run::{Result, Run};
 use tamis_scan::{Block, Kind, NodeId, Spans};
 
-use super::parts::{self, Object, Part};
+use super::parts::{self, Object, ReportElement};
 use super::{Crystal, Names, Values, groups, subreports};
-use crate::xml::inherited::Heir;
+use crate::xml::inherited::InheritedColumns;
 use crate::xml::naming;
 use crate::xml::prolog::Prolog;
 use crate::xml::text::{Entities, local_name};
@@ -53,7 +53,7 @@ pub(super) struct Report {
     options: Arc<Crystal>,
     /// Instead of rows, this pass gathers what the main report's groups hold.
     gathers_groups: bool,
-    pub heir: Heir,
+    pub inherited_columns: InheritedColumns,
     field_names: Vec<Option<String>>,
     /// For each marked subreport, the path of its items. Mark 0 is a group within one.
     subreports: Vec<NodeId>,
@@ -61,61 +61,62 @@ pub(super) struct Report {
 
 impl Report {
     pub(super) fn new(options: &Crystal, gathers_groups: bool) -> Self {
-        let (options, heir) = (Arc::new(options.clone()), Heir::default());
+        let (options, inherited_columns) = (Arc::new(options.clone()), InheritedColumns::default());
         Self {
             options,
             gathers_groups,
-            heir,
+            inherited_columns,
             field_names: Vec::new(),
             subreports: vec![NodeId::SKIP],
         }
     }
 
-    fn is_row(&self, part: Part, tag: &Tag) -> bool {
+    fn is_row(&self, part: ReportElement, tag: &Tag) -> bool {
         self.options.subreport.is_none()
             && match self.options.row_tag.as_str() {
-                "Details" => part == Part::Details,
-                "Group" => part == Part::Group,
+                "Details" => part == ReportElement::Details,
+                "Group" => part == ReportElement::Group,
                 other => other == local_name(tag.name),
             }
     }
 
     fn part(&mut self, zone: Zone, tag: &Tag, spans: &mut Spans) -> Asked<Role<Meaning>> {
-        let part = Part::of(tag);
+        let part = ReportElement::of(tag);
         let container = |zone| Role::container(Meaning::Container(zone));
         let owning =
             |node| Role::spanning(Meaning::Container(Zone::Owned(node)), node, Kind::OBJECT);
         let passed_row = Role { starts_record: true, ..container(Zone::Ignored) };
         let is_row = matches!(zone, Zone::Outside(_)) && self.is_row(part, tag);
         Ok(match (zone, part) {
-            (Zone::Ignored, _) | (_, Part::Picture) => container(Zone::Ignored),
+            (Zone::Ignored, _) | (_, ReportElement::Picture) => container(Zone::Ignored),
             _ if is_row && self.gathers_groups => passed_row,
             _ if is_row => Role { whole: true, starts_record: true, ..owning(NodeId::ROOT) },
-            (Zone::Outside(depth), Part::Group) => Role {
+            (Zone::Outside(depth), ReportElement::Group) => Role {
                 mark: self.gathers_groups.then_some(depth + 1),
                 ..container(Zone::Outside(depth + 1))
             },
-            (Zone::Outside(_), Part::Details) if self.gathers_groups => passed_row,
-            (Zone::Outside(0), Part::Layout) if self.gathers_groups && parts::is_root(tag.name) => {
+            (Zone::Outside(_), ReportElement::Details) if self.gathers_groups => passed_row,
+            (Zone::Outside(0), ReportElement::Layout)
+                if self.gathers_groups && parts::is_root(tag.name) =>
+            {
                 Role { mark: Some(0), ..container(zone) }
             }
             // An unknown wrapper may well hold the report.
-            (Zone::Outside(_), Part::Details | Part::Object(Object::Other)) | (_, Part::Layout) => {
-                container(zone)
-            }
-            (Zone::Owned(owner), Part::Group) => {
+            (Zone::Outside(_), ReportElement::Details | ReportElement::Object(Object::Other))
+            | (_, ReportElement::Layout) => container(zone),
+            (Zone::Owned(owner), ReportElement::Group) => {
                 owning(spans.child(owner, "Group", naming::LIST)?)
             }
-            (Zone::Owned(owner), Part::Details) => {
+            (Zone::Owned(owner), ReportElement::Details) => {
                 owning(spans.child(owner, "Details", naming::LIST)?)
             }
-            (Zone::Subreport(_), Part::Group) => Role { mark: Some(0), ..container(zone) },
-            (Zone::Subreport(items), Part::Details) => owning(items),
-            (_, Part::Unnamed(object)) => {
+            (Zone::Subreport(_), ReportElement::Group) => Role { mark: Some(0), ..container(zone) },
+            (Zone::Subreport(items), ReportElement::Details) => owning(items),
+            (_, ReportElement::Unnamed(object)) => {
                 self.field_names.push(tag.get("FieldName").map(str::to_owned));
                 Role::container(Meaning::Unnamed(zone, object, self.field_names.len() - 1))
             }
-            (_, Part::Object(object)) => {
+            (_, ReportElement::Object(object)) => {
                 let name = tag.get("Name").or(tag.get("FieldName")).unwrap_or(tag.name);
                 self.object(zone, object, name, tag.get("FieldName"), spans)?
             }
@@ -130,7 +131,7 @@ impl Report {
         field_name: Option<&str>,
         spans: &mut Spans,
     ) -> Asked<Role<Meaning>> {
-        let by_field = field_name.filter(|_| self.options.names == Names::Field);
+        let by_field = if self.options.names == Names::Field { field_name } else { None };
         let name = by_field.map_or(name, parts::without_braces);
         let is_text = object == Object::Text;
         let node = match zone {
@@ -195,7 +196,7 @@ impl Vocabulary for Report {
     type Meaning = Meaning;
 
     fn begin(&mut self, spans: &mut Spans) -> Asked<Meaning> {
-        self.heir.begin(spans).map(|()| Meaning::Container(Zone::Outside(0)))
+        self.inherited_columns.begin(spans).map(|()| Meaning::Container(Zone::Outside(0)))
     }
 
     fn reads_attributes(&self, parent: Meaning) -> bool {
@@ -264,7 +265,7 @@ impl Vocabulary for Report {
     fn finish(&mut self, block: &Block, _: &Entities, spans: &mut Spans) -> Asked<()> {
         if !self.gathers_groups {
             subreports::spread_groups(&self.subreports, spans)?;
-            self.heir.finish(block, spans);
+            self.inherited_columns.finish(block, spans);
         }
         Ok(())
     }

@@ -10,8 +10,8 @@ use tamis_scan::{Block, Entry, Kind, Parsed, Spans};
 
 use super::CsvDialect;
 use super::index::{Indexed, index};
-use super::record::{Misquoted, Splitter, is_line_end};
-use crate::footer::{MOST_PADDING, Rows, after_line_end};
+use super::record::{FieldEnd, Misquoted, MisquotedField, Splitter, is_line_end};
+use crate::footer::{MOST_PADDING, RowParser, after_line_end};
 
 const DOS_END_OF_FILE: u8 = 0x1a;
 
@@ -95,7 +95,7 @@ impl CsvParser {
         let (text, first) = (block.text(), spans.fields.ends.len());
         let record = self.splitter.split(text, at, block.is_last)?;
         let next = record.next;
-        if let Some((field, problem)) = record.misquoted {
+        if let Some(MisquotedField { field, problem }) = record.misquoted {
             let message = match problem {
                 Misquoted::Unclosed => "a quote is never closed",
                 Misquoted::TextAfterQuote => {
@@ -117,7 +117,7 @@ impl CsvParser {
         } else {
             spans.fields.has_markup = true;
             spans.fields.stride = None;
-            for &(end, needs_decoding) in &record.fields {
+            for &FieldEnd { end, needs_decoding } in &record.fields {
                 if needs_decoding {
                     spans.fields.escaped.insert(spans.fields.ends.len());
                 }
@@ -238,7 +238,7 @@ impl CsvParser {
     }
 }
 
-impl Rows for CsvParser {
+impl RowParser for CsvParser {
     fn parse_from(&mut self, block: &Block, start: usize, spans: &mut Spans) -> Parsed {
         let (mut at, mut plain_bytes, syntax) = (start, 0, self.dialect.syntax);
         while at < block.len.min(block.stop) && self.has_room() {

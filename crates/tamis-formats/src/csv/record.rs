@@ -29,12 +29,24 @@ pub(super) enum Misquoted {
     EscapesNothing,
 }
 
+#[derive(Debug, Clone, Copy)]
+pub(super) struct FieldEnd {
+    /// The position after the field.
+    pub end: usize,
+    pub needs_decoding: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct MisquotedField {
+    pub field: usize,
+    pub problem: Misquoted,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Record {
-    /// The position after each field, and whether its text needs decoding.
-    pub fields: Vec<(usize, bool)>,
+    pub fields: Vec<FieldEnd>,
     /// The first field with bad quotes.
-    pub misquoted: Option<(usize, Misquoted)>,
+    pub misquoted: Option<MisquotedField>,
     /// Where the next record starts.
     pub next: usize,
 }
@@ -90,7 +102,9 @@ impl Splitter {
         let stop = memchr::memchr3(b'\n', b'\r', quote, &text[start..]).map(|len| start + len);
         if let Some(end) = stop.filter(|end| text[*end] != quote && is_standard) {
             let ends = memchr::memchr_iter(delimiter, &text[start..end]).map(|len| start + len);
-            self.record.fields.extend(ends.chain([end]).map(|end| (end, false)));
+            self.record
+                .fields
+                .extend(ends.chain([end]).map(|end| FieldEnd { end, needs_decoding: false }));
             return Some(end);
         }
         loop {
@@ -101,9 +115,10 @@ impl Splitter {
             };
             let end = end.or(is_last.then_some(text.len()))?;
             match self.syntax.judge(&text[start..end]) {
-                Ok(needs_decoding) => self.record.fields.push((end, needs_decoding)),
+                Ok(needs_decoding) => self.record.fields.push(FieldEnd { end, needs_decoding }),
                 Err(problem) => {
-                    self.record.misquoted = Some((self.record.fields.len(), problem));
+                    self.record.misquoted =
+                        Some(MisquotedField { field: self.record.fields.len(), problem });
                     return Some(end);
                 }
             }

@@ -9,7 +9,7 @@ use tamis_scan::{MAX_COLUMNS, Spans, Start};
 
 use super::record::{NONE, Splitter, Syntax};
 use super::{Csv, CsvDialect};
-use crate::footer::{Cells, Footer, Table, after_line_end};
+use crate::footer::{CellSyntax, Footer, TableProfile, after_line_end};
 use crate::header::{self, Header, Heading, SAMPLE_ROWS};
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
@@ -34,32 +34,34 @@ impl Sample {
             quote: options.quote.unwrap_or(NONE),
             escape: options.escape,
             comment: options.comment,
-            inline_comment: options.comment.filter(|_| options.has_inline_comments),
+            inline_comment: if options.has_inline_comments { options.comment } else { None },
             skips_spaces: options.skip_spaces,
         };
         let (mut splitter, mut rows, mut starts, mut misquoted) =
             (Splitter::new(syntax), Vec::new(), Vec::new(), Vec::new());
         let (mut skip, mut kept, mut cells) = (options.skip_rows.unwrap_or(0), 0, 0);
-        while let Some(record) = (kept < SAMPLE_ROWS && cells < SAMPLE_CELLS)
-            .then(|| splitter.split(text, at, is_all))
-            .flatten()
+        while kept < SAMPLE_ROWS
+            && cells < SAMPLE_CELLS
+            && let Some(record) = splitter.split(text, at, is_all)
         {
             if skip == 0 {
-                let bounds = record
-                    .fields
-                    .iter()
-                    .take(MAX_COLUMNS + 1)
-                    .scan(at, |start, (end, _)| Some(std::mem::replace(start, end + 1)..*end));
-                let mut row: Vec<_> = bounds.map(|range| syntax.cell(&text[range])).collect();
+                let mut row = Vec::new();
+                let mut start = at;
+                for field in record.fields.iter().take(MAX_COLUMNS + 1) {
+                    row.push(syntax.cell(&text[start..field.end]));
+                    start = field.end + 1;
+                }
                 if record.misquoted.is_some() {
                     misquoted.push(rows.len());
                     row.push("?".to_owned());
                 }
-                (kept, cells) = (kept + usize::from(!row.is_empty()), cells + row.len());
+                kept += usize::from(!row.is_empty());
+                cells += row.len();
                 rows.push(row);
                 starts.push(at);
             }
-            (at, skip) = (record.next, skip.saturating_sub(1));
+            at = record.next;
+            skip = skip.saturating_sub(1);
         }
         starts.push(at);
         if is_all && at == text.len() {
@@ -98,7 +100,8 @@ impl Sample {
         let mark = runs.find(|run| run.len() > 1 && run.first() == run.last())?;
         let count = |line: &[u8]| memchr::memmem::find_iter(line, mark).count();
         let signs = first.iter().filter(|byte| mark.contains(*byte)).count();
-        let guess_fits = self.agreement(self.header_row()).is_some_and(|(n, _)| n == lines.len());
+        let guess_fits =
+            self.agreement(self.header_row()).is_some_and(|found| found.rows == lines.len());
         let is_delimiter = (!guess_fits || mark.contains(&self.syntax.delimiter))
             && !first.starts_with(mark)
             && signs == count(first) * mark.len()
@@ -106,27 +109,34 @@ impl Sample {
         is_delimiter.then_some(mark)
     }
 
-    /// How many rows from `at` on are as wide as that one, and how wide; None for one column.
-    fn agreement(&self, at: usize) -> Option<(usize, usize)> {
+    /// How well the rows from `at` on agree with that one; None if it has one column.
+    fn agreement(&self, at: usize) -> Option<Agreement> {
         let width = self.rows.get(at).map(Vec::len).filter(|width| *width > 1)?;
         let agrees = |row: &usize| self.rows[*row].len() == width && !self.misquoted.contains(row);
-        Some(((at..self.rows.len()).filter(agrees).count(), width))
+        Some(Agreement { rows: (at..self.rows.len()).filter(agrees).count(), width })
     }
 
     /// Whether most rows from `at` on make a table.
     fn is_table_from(&self, at: usize) -> bool {
         let rows = self.rows[at..].iter().filter(|row| !row.is_empty()).count();
-        self.agreement(at).is_some_and(|(agreeing, _)| agreeing > 1 && 2 * agreeing > rows)
+        self.agreement(at).is_some_and(|found| found.rows > 1 && 2 * found.rows > rows)
     }
 
-    fn score(&self) -> Option<(usize, usize)> {
+    fn score(&self) -> Option<Agreement> {
         let at = self.header_row();
-        self.agreement(at).filter(|_| {
-            at == self.first_row()
-                || self.is_table_from(at)
-                || self.rows[at - 1].iter().all(String::is_empty)
-        })
+        let agreement = self.agreement(at)?;
+        let starts_table = at == self.first_row()
+            || self.is_table_from(at)
+            || self.rows[at - 1].iter().all(String::is_empty);
+        starts_table.then_some(agreement)
     }
+}
+
+/// How many rows have one width. More rows are the better sign of a table, and then more columns.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Agreement {
+    rows: usize,
+    width: usize,
 }
 
 fn line_at(text: &[u8], at: usize) -> u64 {
@@ -157,19 +167,19 @@ fn choose(options: &Csv, text: &[u8], is_all: bool) -> Result<Sample> {
     let mut samples: Vec<_> = present.map(sample).collect();
     samples.sort_by_key(|sample| std::cmp::Reverse(sample.score()));
     // A table under a line that may or may not be its title is no table of one column.
-    let doubtful = samples.iter().position(|sample| match sample.header {
-        Some(Header::Doubtful(at)) => {
+    let uncertain = samples.iter().position(|sample| match sample.header {
+        Some(Header::Uncertain(at)) => {
             let are_decimals = sample.syntax.delimiter == b','
                 && sample.rows[at..].iter().all(|row| {
                     row.len() <= 2 && row.iter().all(|cell| header::looks_like_value(cell))
                 });
-            let best = samples[0].score().map_or(0, |(agreeing, _)| agreeing);
+            let best = samples[0].score().map_or(0, |found| found.rows);
             sample.is_table_from(at) && !are_decimals && best < 2
         }
         _ => false,
     });
     match (samples.first().and_then(Sample::score), samples.get(1).and_then(Sample::score)) {
-        _ if let Some(doubtful) = doubtful => Ok(samples.swap_remove(doubtful)),
+        _ if let Some(uncertain) = uncertain => Ok(samples.swap_remove(uncertain)),
         (Some(best), Some(next)) if best == next => {
             let [one, other] = [0, 1].map(|at| char::from(samples[at].syntax.delimiter));
             Err(Error::parse(format!("the delimiter could be {one:?} or {other:?}"))
@@ -181,9 +191,16 @@ fn choose(options: &Csv, text: &[u8], is_all: bool) -> Result<Sample> {
     }
 }
 
-pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
+/// The start of a document, and its rows.
+struct Head {
+    text: Vec<u8>,
+    sample: Sample,
+}
+
+/// Reads more and more of the document, until there are enough rows to judge it by.
+fn read_head(options: &Csv, document: &Document) -> Result<Head> {
     let mut wanted = 16 << 10;
-    let (text, sample) = loop {
+    loop {
         let mut text = document.head(wanted)?;
         let is_all = text.len() < wanted;
         text.pop_if(|byte| !is_all && *byte == b'\r');
@@ -193,7 +210,7 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
         };
         let enough = |sample: &Sample| rows(sample) >= if wanted < 1 << 20 { 10 } else { 1 };
         if is_all || sample.as_ref().is_ok_and(enough) || (sample.is_err() && wanted >= 1 << 20) {
-            break (text, sample?);
+            return Ok(Head { text, sample: sample? });
         }
         if wanted >= LONGEST_SAMPLE {
             let error = Error::parse("the first row is longer than the limit of 16 MiB")
@@ -202,17 +219,149 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
             return Err(error.hint("look for a quote that is never closed"));
         }
         wanted *= 4;
-    };
-    let at = sample.header_row();
-    let cells =
-        sample.rows.get(at).filter(|_| sample.header.is_some()).map_or(&[][..], Vec::as_slice);
-    let failure = |row: usize, message: Phrase, hint: Phrase| {
-        let start = sample.starts[row];
-        let line = String::from_utf8_lossy(text[start..sample.starts[row + 1]].trim_ascii_end());
+    }
+}
+
+impl Head {
+    /// The cells of the row that would be read as the header.
+    fn header_cells(&self) -> &[String] {
+        match self.sample.rows.get(self.sample.header_row()) {
+            Some(row) if self.sample.header.is_some() => row,
+            _ => &[],
+        }
+    }
+
+    /// An error that quotes a row.
+    fn error_in(&self, row: usize, message: Phrase, hint: Phrase) -> Error {
+        let (start, end) = (self.sample.starts[row], self.sample.starts[row + 1]);
+        let line = String::from_utf8_lossy(self.text[start..end].trim_ascii_end());
         let error = Error::parse(phrase![message, format!(", in {:?}", excerpt(&line))])
             .text(excerpt(&line));
-        Err(error.at_line(line_at(&text, start)).hint(hint))
-    };
+        error.at_line(line_at(&self.text, start)).hint(hint)
+    }
+
+    /// Refuses a header that was probably misread. The data starts at `offset`.
+    fn check_header(&self, options: &Csv, offset: usize) -> Result<()> {
+        let Self { text, sample } = self;
+        let at = sample.header_row();
+        let cells = self.header_cells();
+        let failure = |row, message, hint| Err(self.error_in(row, message, hint));
+        if let Err(cut) = std::str::from_utf8(&text[..offset]) {
+            let error = Error::parse("the text is not valid UTF-8")
+                .at_line(line_at(text, cut.valid_up_to()));
+            return Err(error.hint(phrase![
+                "pass its encoding, such as ",
+                Remedy::setting("encoding", "cp1252")
+            ]));
+        }
+        let is_guessed = options.delimiter.is_none() && announced(text).is_none();
+        if is_guessed && let Some(mark) = sample.long_delimiter(text) {
+            let mark = String::from_utf8_lossy(mark);
+            return failure(
+                at,
+                format!("the fields are separated by {mark:?}, but a delimiter is one character")
+                    .into(),
+                phrase![
+                    "replace it in the file by one character, such as a tab; or pass ",
+                    Remedy::option("delimiter"),
+                    " with one of its characters to split at each of those, ",
+                    "or with another to keep the lines whole"
+                ],
+            );
+        }
+        match sample.header {
+            _ if cells.len() > MAX_COLUMNS => {
+                let hint = phrase![
+                    "if the rows are shorter than that, pass the ",
+                    Remedy::option("delimiter"),
+                    " that they have"
+                ];
+                return Err(Spans::too_many_columns().error.hint(hint));
+            }
+            _ if text[..offset].contains(&0) => {
+                return failure(
+                    at,
+                    "the header holds zero bytes".into(),
+                    phrase![
+                        "pass its encoding, such as ",
+                        Remedy::setting("encoding", "utf-16-le")
+                    ],
+                );
+            }
+            Some(Header::Uncertain(row))
+                if header::is_comment(cells)
+                    || (sample.is_table_from(row)
+                        && (cells.len() == 1 || cells.len() >= sample.rows[row].len())) =>
+            {
+                let before = header::row_before(&sample.rows, row);
+                let mut hint = header::choices(row, before);
+                if sample.rows[before].len() < sample.rows[row].len() {
+                    let delimiter = Remedy::option("delimiter");
+                    hint = phrase![
+                        hint,
+                        "; a file of one column needs a ",
+                        delimiter,
+                        " that it does not hold"
+                    ];
+                }
+                return failure(
+                    row,
+                    "cannot tell whether this is the header, or data".into(),
+                    hint,
+                );
+            }
+            _ if options.header && sample.misquoted.contains(&at) => {
+                return failure(
+                    at,
+                    "the header has a quote that is not closed properly".into(),
+                    phrase![Remedy::option("quotechar"), " sets the quote"],
+                );
+            }
+            _ if options.header
+                && options.names.is_some()
+                && cells.iter().any(|cell| header::looks_like_value(cell))
+                && options.skip_rows.is_none() =>
+            {
+                return failure(
+                    at,
+                    phrase![
+                        Remedy::option("names"),
+                        " would replace a header that looks like data"
+                    ],
+                    phrase![
+                        "pass ",
+                        Remedy::setting("header", false),
+                        " if it is data, or ",
+                        Remedy::setting("skip_rows", 0_usize),
+                        " if it is not"
+                    ],
+                );
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn column_names(&self, options: &Csv, has_header: bool) -> Result<Vec<String>> {
+        let cells = self.header_cells();
+        match &options.names {
+            Some(names) if has_header && names.len() != cells.len() => {
+                let message = header::miscounted_names(names.len(), cells.len());
+                let hint = "give one name for each column".into();
+                Err(self.error_in(self.sample.header_row(), message, hint))
+            }
+            Some(names) => Ok(header::column_names(names)),
+            None if options.header => Ok(header::column_names(cells)),
+            None => Ok((0..cells.len()).map(|column| column.to_string()).collect()),
+        }
+    }
+}
+
+pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
+    let head = read_head(options, document)?;
+    let Head { text, sample } = &head;
+    let at = sample.header_row();
+    let cells = head.header_cells();
     let has_header = options.header && !cells.is_empty();
     let first_data = match has_header {
         true => at + 1,
@@ -220,99 +369,8 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
         false => at.min(sample.rows.len()),
     };
     let offset = sample.starts[first_data];
-    if let Err(cut) = std::str::from_utf8(&text[..offset]) {
-        let error =
-            Error::parse("the text is not valid UTF-8").at_line(line_at(&text, cut.valid_up_to()));
-        return Err(error
-            .hint(phrase!["pass its encoding, such as ", Remedy::setting("encoding", "cp1252")]));
-    }
-    let is_guessed = options.delimiter.is_none() && announced(&text).is_none();
-    if is_guessed && let Some(mark) = sample.long_delimiter(&text) {
-        let mark = String::from_utf8_lossy(mark);
-        return failure(
-            at,
-            format!("the fields are separated by {mark:?}, but a delimiter is one character")
-                .into(),
-            phrase![
-                "replace it in the file by one character, such as a tab; or pass ",
-                Remedy::option("delimiter"),
-                " with one of its characters to split at each of those, ",
-                "or with another to keep the lines whole"
-            ],
-        );
-    }
-    match sample.header {
-        _ if cells.len() > MAX_COLUMNS => {
-            let hint = phrase![
-                "if the rows are shorter than that, pass the ",
-                Remedy::option("delimiter"),
-                " that they have"
-            ];
-            return Err(Spans::too_many_columns().error.hint(hint));
-        }
-        _ if text[..offset].contains(&0) => {
-            return failure(
-                at,
-                "the header holds zero bytes".into(),
-                phrase!["pass its encoding, such as ", Remedy::setting("encoding", "utf-16-le")],
-            );
-        }
-        Some(Header::Doubtful(row))
-            if header::is_comment(cells)
-                || (sample.is_table_from(row)
-                    && (cells.len() == 1 || cells.len() >= sample.rows[row].len())) =>
-        {
-            let before = header::row_before(&sample.rows, row);
-            let mut hint = header::choices(row, before);
-            if sample.rows[before].len() < sample.rows[row].len() {
-                let delimiter = Remedy::option("delimiter");
-                hint = phrase![
-                    hint,
-                    "; a file of one column needs a ",
-                    delimiter,
-                    " that it does not hold"
-                ];
-            }
-            return failure(row, "cannot tell whether this is the header, or data".into(), hint);
-        }
-        _ if options.header && sample.misquoted.contains(&at) => {
-            return failure(
-                at,
-                "the header has a quote that is not closed properly".into(),
-                phrase![Remedy::option("quotechar"), " sets the quote"],
-            );
-        }
-        _ if options.header
-            && options.names.is_some()
-            && cells.iter().any(|cell| header::looks_like_value(cell))
-            && options.skip_rows.is_none() =>
-        {
-            return failure(
-                at,
-                phrase![Remedy::option("names"), " would replace a header that looks like data"],
-                phrase![
-                    "pass ",
-                    Remedy::setting("header", false),
-                    " if it is data, or ",
-                    Remedy::setting("skip_rows", 0_usize),
-                    " if it is not"
-                ],
-            );
-        }
-        _ => {}
-    }
-    let names = match &options.names {
-        Some(names) if has_header && names.len() != cells.len() => {
-            return failure(
-                at,
-                header::miscounted_names(names.len(), cells.len()),
-                "give one name for each column".into(),
-            );
-        }
-        Some(names) => header::column_names(names),
-        None if options.header => header::column_names(cells),
-        None => (0..cells.len()).map(|column| column.to_string()).collect(),
-    };
+    head.check_header(options, offset)?;
+    let names = head.column_names(options, has_header)?;
     // A header that ends in a delimiter does not make every row need one.
     let named = if options.header && options.names.is_none() {
         cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
@@ -320,7 +378,7 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
         names.len()
     };
     let required = if options.pad_short_rows { 0 } else { named };
-    let written = |row: usize| sample.line(row, &text);
+    let written = |row: usize| sample.line(row, text);
     let has_rule =
         has_header && sample.rows.get(first_data).is_some_and(|row| header::is_rule(row, cells));
     let heading = match has_header {
@@ -331,8 +389,8 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
     let footer = Footer::new(options.skip_footer, has_header, || {
         let Syntax { delimiter, quote, comment, inline_comment, .. } = sample.syntax;
         let required = if options.pads_ended_rows { 0 } else { required };
-        let cells = Cells::Delimited { delimiter, quote, comment, inline_comment, required };
-        Table::new(cells, 0..names.len(), data)
+        let cells = CellSyntax::Delimited { delimiter, quote, comment, inline_comment, required };
+        TableProfile::new(cells, 0..names.len(), data)
     });
     // Only where every row has them: in one row alone, an empty extra field hides a shifted value.
     let is_row = |row: &&Vec<String>| {
@@ -350,10 +408,10 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
         keeps_empty_rows: options.keeps_empty_rows,
         heading,
         footer,
-        header_line: has_header.then(|| line_at(&text, sample.starts[at])),
+        header_line: has_header.then(|| line_at(text, sample.starts[at])),
         start: Start {
             offset: document.start() + offset as u64,
-            lines: line_at(&text, offset) - 1,
+            lines: line_at(text, offset) - 1,
             ..Start::default()
         },
     })

@@ -12,7 +12,7 @@ use tamis_scan::{
 use super::Excel;
 use super::cells::{ERROR, NO_DATE, UNCALCULATED, cell_text, kind_of, unescape};
 use super::sample::{Sample, cells_in};
-use crate::footer::{AboveFooter, Cells, Footer, MOST_PADDING, Rows, Table};
+use crate::footer::{AboveFooter, CellSyntax, Footer, MOST_PADDING, RowParser, TableProfile};
 use crate::header::{self, Header, Heading};
 
 pub(super) struct SheetDialect {
@@ -40,7 +40,7 @@ impl SheetDialect {
         let found = (options.header && options.skip_rows.is_none()).then(|| header::find(&within));
         let at = match found.flatten() {
             Some(Header::At(at)) => at,
-            Some(Header::Doubtful(at)) => {
+            Some(Header::Uncertain(at)) => {
                 let (above, before) = (places[at].above, header::row_before(&within, at));
                 let error = Error::parse("cannot tell whether this row is the header, or data");
                 let hint = header::choices(above, places[before].above);
@@ -69,7 +69,11 @@ impl SheetDialect {
             Heading::new(cells, sample.line(at), has_rule.then(|| sample.line(data)))
         });
         let footer = Footer::new(options.skip_footer, header.is_some(), || {
-            Table::new(Cells::Sheet, columns.clone(), &rows[data + usize::from(has_rule)..])
+            TableProfile::new(
+                CellSyntax::Sheet,
+                columns.clone(),
+                &rows[data + usize::from(has_rule)..],
+            )
         });
         Ok(Self {
             sheet: sample.sheet.clone(),
@@ -239,7 +243,7 @@ fn line_end(block: &Block, start: usize) -> Option<usize> {
     end.or((block.is_last && start < block.len).then_some(block.len))
 }
 
-impl Rows for SheetRows {
+impl RowParser for SheetRows {
     fn parse_from(&mut self, block: &Block, start: usize, spans: &mut Spans) -> Parsed {
         self.padding = 0;
         let mut parsed = Parsed { consumed: start, ..Parsed::default() };

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use tamis_scan::{Block, Entry, Kind, Mark, NodeId, Spans};
+use tamis_scan::{Block, ElementMark, Entry, Kind, NodeId, Spans};
 
 use super::naming;
 use super::outline::Outliner;
@@ -75,7 +75,7 @@ impl Outliner for Counter {
         block: &Block,
         entities: &Entities,
         spans: &Spans,
-    ) -> ControlFlow<Mark> {
+    ) -> ControlFlow<ElementMark> {
         let is_text = |entry: &Entry| {
             !entry.kind.has(Kind::OBJECT)
                 && !entities.text_of(*entry, block.text(), spans).trim_ascii().is_empty()

@@ -10,7 +10,7 @@ use tamis_run::{Result, Run};
 use tamis_scan::template::{Edge, Grammar, Machine};
 use tamis_scan::vector::{BlockCensus, PADDING};
 use tamis_scan::{
-    Block, Dialect, Kind, Malformed, Mark, Parsed, Parser, Spans, Start, State, Traits,
+    Block, Dialect, ElementMark, Kind, Malformed, Parsed, Parser, Spans, Start, State, Traits,
 };
 
 use super::grammar::Xml;
@@ -130,7 +130,7 @@ impl<V: Vocabulary> XmlParser<V> {
     }
 
     /// Takes the state that it had just before the start of a marked element.
-    pub(super) fn go_back_to(&mut self, start: Mark) {
+    pub(super) fn go_back_to(&mut self, start: ElementMark) {
         let paths = &self.machine.grammar.paths;
         self.machine.state = paths.state(paths.around_mark(start.number), Phase::Between);
     }

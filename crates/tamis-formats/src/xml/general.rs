@@ -10,7 +10,7 @@ use tamis_scan::{Block, Entry, Kind, Malformed, NodeId, Spans};
 
 use super::Xml;
 use super::census::Census;
-use super::inherited::Heir;
+use super::inherited::InheritedColumns;
 use super::keyed::{Pairs, Spreader};
 use super::namespaces::{Member, Members, Namespaces};
 use super::naming;
@@ -23,7 +23,7 @@ use super::trail::Trail;
 use super::vocabulary::{Asked, Content, Role, Tag, Vocabulary};
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct ElementContext {
     path: usize,
     /// None outside the rows.
     node: Option<NodeId>,
@@ -50,7 +50,7 @@ pub(super) struct General {
     /// None where a misspelt tag would leave no rows, and so cannot go unnoticed.
     met: Option<MetNames>,
     trail: Trail,
-    heir: Heir,
+    inherited_columns: InheritedColumns,
     tag_node: NodeId,
     pairs: Vec<Pairs>,
     defaulted: Vec<Defaulted>,
@@ -62,20 +62,29 @@ pub(super) struct General {
 impl Vocabulary for General {
     const HAS_TYPED_NUMBERS: bool = true;
 
-    type Meaning = Place;
+    type Meaning = ElementContext;
 
-    fn begin(&mut self, spans: &mut Spans) -> Asked<Place> {
+    fn begin(&mut self, spans: &mut Spans) -> Asked<ElementContext> {
         if let Some(name) = &self.options.tag_column {
             self.tag_node = spans.declare(&format!("^{name}"), naming::INHERITED)?;
         }
-        self.heir.begin(spans).map(|()| Place { path: 0, node: None, depth: 0 })
+        self.inherited_columns.begin(spans).map(|()| ElementContext {
+            path: 0,
+            node: None,
+            depth: 0,
+        })
     }
 
     fn depends_on_namespaces(&self) -> bool {
         self.depends_on_namespaces
     }
 
-    fn element(&mut self, parent: Place, tag: &Tag, spans: &mut Spans) -> Asked<Role<Place>> {
+    fn element(
+        &mut self,
+        parent: ElementContext,
+        tag: &Tag,
+        spans: &mut Spans,
+    ) -> Asked<Role<ElementContext>> {
         if let Some(met) = &self.met {
             met.add(tag.name);
         }
@@ -92,12 +101,17 @@ impl Vocabulary for General {
         Ok(role)
     }
 
-    fn bind(&mut self, place: Place, prefix: &str, namespace: &str) -> Place {
-        Place { path: self.trail.bind(place.path, prefix, namespace), ..place }
+    fn bind(&mut self, place: ElementContext, prefix: &str, namespace: &str) -> ElementContext {
+        ElementContext { path: self.trail.bind(place.path, prefix, namespace), ..place }
     }
 
-    fn attribute(&mut self, role: &Role<Place>, name: &str, spans: &mut Spans) -> Asked<NodeId> {
-        let Place { path, node: Some(owner), depth } = role.meaning else {
+    fn attribute(
+        &mut self,
+        role: &Role<ElementContext>,
+        name: &str,
+        spans: &mut Spans,
+    ) -> Asked<NodeId> {
+        let ElementContext { path, node: Some(owner), depth } = role.meaning else {
             return Ok(NodeId::SKIP);
         };
         if depth > 0 && nil::is_nil_attribute(&self.trail, path, name) {
@@ -121,7 +135,7 @@ impl Vocabulary for General {
         Ok(node)
     }
 
-    fn opened(&mut self, Place { path, depth, .. }: Place) -> Asked<()> {
+    fn opened(&mut self, ElementContext { path, depth, .. }: ElementContext) -> Asked<()> {
         if depth == 0 || self.options.namespaces == Namespaces::Strip {
             return Ok(());
         }
@@ -143,7 +157,7 @@ impl Vocabulary for General {
             let start = record.start + 1 + tag.len() as u32 - len;
             spans.add(self.tag_node, Entry { owner: row as u32, start, len, kind: Kind::TEXT });
         }
-        self.heir.finish(block, spans);
+        self.inherited_columns.finish(block, spans);
         for Defaulted { element, node, value } in &self.defaulted {
             // Rows of several tags share their columns, but not their defaults.
             let is_of_rows = spans.parent(*node) == NodeId::ROOT;
@@ -195,7 +209,12 @@ impl Vocabulary for General {
 }
 
 impl General {
-    pub(super) fn new(options: &Xml, rows: Vec<Pattern>, heir: Heir, prolog: &Prolog) -> Self {
+    pub(super) fn new(
+        options: &Xml,
+        rows: Vec<Pattern>,
+        inherited_columns: InheritedColumns,
+        prolog: &Prolog,
+    ) -> Self {
         let lists: Vec<_> = options.lists.iter().map(|list| Pattern::new(list)).collect();
         let keyed: Vec<_> = options.keyed.iter().map(|(tag, ..)| Pattern::new(tag)).collect();
         let depends_on_namespaces =
@@ -209,7 +228,7 @@ impl General {
             members: Arc::default(),
             met: (options.row_tags.len() > 1 || !options.keyed.is_empty()).then(MetNames::default),
             trail: Trail::new(&prolog.attribute_lists),
-            heir,
+            inherited_columns,
             tag_node: NodeId::SKIP,
             pairs: Vec::new(),
             defaulted: Vec::new(),
@@ -228,14 +247,19 @@ impl General {
         steps.flat_map(|step| [self.trail.name(step), "/"]).collect()
     }
 
-    fn role(&mut self, parent: Place, tag: &Tag, spans: &mut Spans) -> Asked<Role<Place>> {
+    fn role(
+        &mut self,
+        parent: ElementContext,
+        tag: &Tag,
+        spans: &mut Spans,
+    ) -> Asked<Role<ElementContext>> {
         let path = self.trail.add(parent.path, tag);
         let matches = |pattern: &Pattern| pattern.matches(&self.trail, path);
         let Some(owner) = parent.node else {
             if !self.rows.iter().any(matches) {
-                return Ok(Role::value(Place { path, ..parent }, NodeId::SKIP));
+                return Ok(Role::value(ElementContext { path, ..parent }, NodeId::SKIP));
             }
-            let place = Place { path, node: Some(NodeId::ROOT), depth: 0 };
+            let place = ElementContext { path, node: Some(NodeId::ROOT), depth: 0 };
             return Ok(Role {
                 whole: true,
                 starts_record: true,
@@ -244,9 +268,12 @@ impl General {
                 ..Role::spanning(place, NodeId::ROOT, Kind::OBJECT)
             });
         };
-        let value =
-            |node| Role::value(Place { path, node: Some(node), depth: parent.depth + 1 }, node);
-        if let Some(rule) = self.keyed.iter().position(matches).filter(|_| owner != NodeId::SKIP) {
+        let value = |node| {
+            Role::value(ElementContext { path, node: Some(node), depth: parent.depth + 1 }, node)
+        };
+        if owner != NodeId::SKIP
+            && let Some(rule) = self.keyed.iter().position(matches)
+        {
             let written = spans.child(NodeId::SCRATCH, &path.to_string(), naming::ELEMENT)?;
             self.pairs.push(Pairs { written, owner, rule });
             return Ok(Role { mark: Some(self.pairs.len() as u32 - 1), ..value(written) });

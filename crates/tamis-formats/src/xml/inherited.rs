@@ -77,12 +77,12 @@ impl Inherited {
 
 /// One parser's use of [`Inherited`].
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Heir {
+pub(crate) struct InheritedColumns {
     pub inherited: Arc<Inherited>,
     pub nodes: Vec<NodeId>,
 }
 
-impl Heir {
+impl InheritedColumns {
     pub(crate) fn begin(&mut self, spans: &mut Spans) -> Asked<()> {
         let declare = |name| spans.declare(&format!("^{name}"), naming::INHERITED);
         self.nodes = self.inherited.names.iter().map(declare).collect::<Asked<_>>()?;

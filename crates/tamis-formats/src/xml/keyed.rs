@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use tamis_error::{Remedy, phrase};
-use tamis_scan::{Block, Entry, Kind, Malformed, Mark, NodeId, Spans};
+use tamis_scan::{Block, ElementMark, Entry, Kind, Malformed, NodeId, Spans};
 
 use super::Xml;
 use super::naming::{self, OWN_TEXT};
@@ -70,7 +70,7 @@ impl Spreader<'_> {
         let mut parts: Vec<_> = all.iter().map(|_| Parts::default()).collect();
         let (mut open, mut repeats) = (Vec::new(), Repeats::default());
         // At their ends, since a pair inside a pair's value must be in place before that is copied.
-        for Mark { number, is_end, at } in spans.marks().collect::<Vec<_>>() {
+        for ElementMark { number, is_end, at } in spans.marks().collect::<Vec<_>>() {
             if !is_end {
                 open.push(at);
                 continue;

@@ -35,7 +35,7 @@ use tamis_scan::{ColumnSpec, Dialect, Malformed, Shape, TextFormat, TextSource, 
 use census::Census;
 use dialect::XmlDialect;
 use general::General;
-use inherited::Heir;
+use inherited::InheritedColumns;
 pub use namespaces::Namespaces;
 use pattern::Pattern;
 use prolog::Prolog;
@@ -115,10 +115,11 @@ impl TextFormat for Xml {
                 }
             };
         }
-        let mut heir = Heir::default();
+        let mut inherited_columns = InheritedColumns::default();
         if !self.parents.is_empty() {
-            heir.inherited = Arc::new(parents::find(document, &prolog, &rows, &self.parents, run)?);
+            inherited_columns.inherited =
+                Arc::new(parents::find(document, &prolog, &rows, &self.parents, run)?);
         }
-        Ok(XmlDialect::new(document, &prolog, General::new(self, rows, heir, &prolog)))
+        Ok(XmlDialect::new(document, &prolog, General::new(self, rows, inherited_columns, &prolog)))
     }
 }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use tamis_io::Document;
 use tamis_run::{Result, Run};
-use tamis_scan::{Block, Mark, Outline, OutlineParser, Parsed, Parser, Spans, State};
+use tamis_scan::{Block, ElementMark, Outline, OutlineParser, Parsed, Parser, Spans, State};
 
 use super::dialect::{XmlDialect, XmlParser};
 use super::prolog::Prolog;
@@ -24,7 +24,7 @@ pub(crate) trait Outliner: Vocabulary {
         block: &Block,
         entities: &Entities,
         spans: &Spans,
-    ) -> ControlFlow<Mark>;
+    ) -> ControlFlow<ElementMark>;
 }
 
 /// The outline of one morsel.

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use tamis_error::{Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
-use tamis_scan::{Block, Mark, NodeId, Spans};
+use tamis_scan::{Block, ElementMark, NodeId, Spans};
 
 use super::inherited::{Enclosing, Inherited};
 use super::naming;
@@ -136,7 +136,7 @@ impl Outliner for Finder {
         block: &Block,
         entities: &Entities,
         spans: &Spans,
-    ) -> ControlFlow<Mark> {
+    ) -> ControlFlow<ElementMark> {
         let text_of = |value: &Occurrence| entities.text_of(value.entry, block.text(), spans);
         let nil_node = spans.find(NodeId::SCRATCH, NIL);
         let says_nil =

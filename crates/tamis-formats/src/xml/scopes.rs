@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tamis_scan::{Entry, Mark, NodeId, Spans};
+use tamis_scan::{ElementMark, Entry, NodeId, Spans};
 
 /// An occurrence of a child of [`NodeId::SCRATCH`].
 #[derive(Debug, Clone, Copy)]
@@ -14,7 +14,7 @@ pub(crate) struct Occurrence {
 }
 
 /// Visits a block's marks in order, each with the occurrences between it and the next.
-pub(crate) fn visit_marks(spans: &Spans, mut visit: impl FnMut(Mark, &[Occurrence])) {
+pub(crate) fn visit_marks(spans: &Spans, mut visit: impl FnMut(ElementMark, &[Occurrence])) {
     let mut occurrences = Vec::<Occurrence>::new();
     for &node in spans.children(NodeId::SCRATCH) {
         let entries = spans.entries(node).iter().enumerate();
@@ -60,7 +60,11 @@ impl<K> Default for ScopeEvents<K> {
 }
 
 impl<K> ScopeEvents<K> {
-    pub(crate) fn add_mark(&mut self, Mark { number, is_end, at }: Mark, block_offset: u64) {
+    pub(crate) fn add_mark(
+        &mut self,
+        ElementMark { number, is_end, at }: ElementMark,
+        block_offset: u64,
+    ) {
         let offset = block_offset + u64::from(at);
         self.events.push(match is_end {
             false => ScopeEvent::Start { number, offset },

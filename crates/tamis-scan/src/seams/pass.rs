@@ -32,7 +32,7 @@ pub(crate) trait Pass: Send + Sync + 'static {
         worker: &mut Self::Worker,
         file: &OpenFile,
         stretch: Stretch,
-    ) -> Result<Outcome<Self::Found>>;
+    ) -> Result<MorselResult<Self::Found>>;
 
     /// Called after each morsel, with the stored bytes that have been read and that there are.
     fn show_progress(&self, _done: u64, _total: Option<u64>) {}
@@ -44,7 +44,7 @@ pub(crate) trait Pass: Send + Sync + 'static {
 }
 
 /// What came of one morsel.
-pub(crate) struct Outcome<T> {
+pub(crate) struct MorselResult<T> {
     pub stretch: Stretch,
     pub end: End,
     pub found: T,
@@ -63,7 +63,7 @@ pub(super) fn work<P: Pass>(
     pass: &P,
     file: &OpenFile,
     mut stretch: Stretch,
-) -> Result<Option<Outcome<P::Found>>> {
+) -> Result<Option<MorselResult<P::Found>>> {
     let FileWorker { worker, .. } = match kept {
         Some(kept) if kept.file == file.index => kept,
         other => other.insert(FileWorker { file: file.index, worker: pass.worker(file)? }),

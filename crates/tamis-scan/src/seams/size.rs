@@ -3,7 +3,7 @@
 use tamis_run::Run;
 use tamis_run::sizes::BATCH_BYTES;
 
-use super::Outcome;
+use super::MorselResult;
 
 const USUAL: u64 = 2 << 20;
 const SMALLEST: u64 = 256 << 10;
@@ -63,7 +63,7 @@ impl MorselSize {
     }
 
     /// Sizes the next morsels by what the rows of this one take.
-    pub(crate) fn fit_to<T>(&mut self, Outcome { stretch, end, .. }: &Outcome<T>) {
+    pub(crate) fn fit_to<T>(&mut self, MorselResult { stretch, end, .. }: &MorselResult<T>) {
         if end.records == 0 {
             return;
         }

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::{Grammar, Op, StateId, Stop};
-use crate::{Block, Kind, Mark, NodeId, Spans};
+use crate::{Block, ElementMark, Kind, NodeId, Spans};
 
 /// The last place at which the block could end.
 #[derive(Debug, Clone, Copy, Default)]
@@ -91,7 +91,9 @@ impl Effects {
                         entry.kind = Kind::OBJECT | Kind::ESCAPED | mixed;
                     }
                 }
-                Op::Mark(mark) => spans.push_mark(Mark { at: start as u32 + mark.at, ..mark }),
+                Op::Mark(mark) => {
+                    spans.push_mark(ElementMark { at: start as u32 + mark.at, ..mark })
+                }
                 Op::Rest { state, at, starts_record } => {
                     self.rest(start + at as usize, state, spans);
                     if starts_record && self.checkpoint.at >= block.stop {

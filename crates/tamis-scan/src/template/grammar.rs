@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::Simd;
 
-use crate::{Block, Kind, Malformed, Mark, NodeId, Spans};
+use crate::{Block, ElementMark, Kind, Malformed, NodeId, Spans};
 
 /// Grammars end a step early, without a value, once it is this long.
 pub const LONGEST_LITERAL: usize = 2048;
@@ -23,7 +23,7 @@ pub enum Op {
     /// The latest occurrence has children, and is mixed if the value before was not blank.
     Promote { node: NodeId },
     /// Adds to [`Spans::marks`].
-    Mark(Mark),
+    Mark(ElementMark),
     /// A place outside any record, where a block may end. A morsel may end if a record starts here.
     Rest { state: StateId, at: u32, starts_record: bool },
 }
@@ -103,7 +103,7 @@ impl<C> Edge<C> {
     }
 
     pub fn mark(&mut self, number: u32, is_end: bool) {
-        self.ops.push(Op::Mark(Mark { number, is_end, at: self.len as u32 }));
+        self.ops.push(Op::Mark(ElementMark { number, is_end, at: self.len as u32 }));
     }
 
     /// Marks the present length and state as a place to rest, which makes one just before moot.

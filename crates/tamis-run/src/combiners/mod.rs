@@ -1,1 +1,0 @@
-//! The combiners are in `tamis-frame`.
