@@ -109,11 +109,18 @@ impl Reading {
     fn is_changed_by(&self, new: &Reading) -> bool {
         match (self, new) {
             (Reading::Null { objects: false }, _) => false,
-            (Reading::Struct(old), Reading::Struct(new)) => reinterprets(old, new),
+            (Reading::Struct(old), Reading::Struct(new)) => {
+                // Once a struct has text of its own, an empty one has empty text, and not a null.
+                has_own_text(old) != has_own_text(new) || reinterprets(old, new)
+            }
             (Reading::Items(old), Reading::Items(new)) => old.is_changed_by(new),
             _ => self != new,
         }
     }
+}
+
+fn has_own_text(members: &[ColumnSpec]) -> bool {
+    members.iter().any(|member| member.pick == Pick::Own)
 }
 
 pub(crate) fn reinterprets(old: &[ColumnSpec], new: &[ColumnSpec]) -> bool {
