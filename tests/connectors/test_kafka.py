@@ -376,7 +376,7 @@ class TestFailures:
 
     def test_bad_arguments(self, topic):
         for attempt, message in {
-            lambda: KafkaSource(topic.uri.rpartition("/")[0]): "kafka://host:port/topic",
+            lambda: KafkaSource(topic.uri.rpartition("/")[0]): "kafka://host:9092/topic",
             lambda: KafkaSource(topic.uri, until="start"): "until must be",
             lambda: KafkaSource(topic.uri, group_id=""): "group_id must be",
             lambda: KafkaSource(topic.uri, timeout=0): "timeout must be",

@@ -97,10 +97,9 @@ class Source:
     @staticmethod
     def of_python(adapter: object, options: dict[str, Any]) -> Source:
         """Beside a file source's options: `first_row`, the rows that come before these in line
-        numbers and positions; `nulls_are_absent`; `nested_as_json`; and at most one of these two.
+        numbers and positions; `nulls_are_absent`; `nested_as_json`; and `one_pass`.
 
-        `one_shot`: `read()` is called once ever, and later runs get what it gave.
-        `one_pass`: `read()` is called once in each run. Whenever the first `n` records (bad ones
+        With that, `read()` is called once in each run. Whenever the first `n` records (bad ones
         too) are durable in a sink, its result's `commit(n)` is called, and its `close()` when the
         run is over. With `endless` too, that is also tried after each batch that is written.
         With `forgets` too, later runs will not read those records, so no file is replaced.

@@ -71,7 +71,7 @@ class Topic:
             raise PlanError(
                 "that is not a topic's URI",
                 hint=Phrase(
-                    "write kafka://host:port/topic, with commas between several brokers; a"
+                    "write kafka://host:9092/topic, with commas between several brokers; a"
                     " topic's name has letters, digits and . _ -; settings go in ",
                     Remedy("config"),
                 ),

@@ -28,7 +28,11 @@ _CONNECTION_STRING = re.compile(
     rf"(jdbc|{'|'.join(_SERVERS)})(\+\w+)?:|\s*(host|hostaddr|dbname|server|driver|dsn)\s*=[^/]*$",
     re.IGNORECASE,
 )
-_FORMS = "postgresql://user:password@host:port/name, mysql://... or sqlite:///path"
+# A password in the example would be redacted like any other.
+_FORMS = (
+    "postgresql://user@host:5432/name, mysql://... or sqlite:///path; "
+    "a password follows the user, after a colon"
+)
 
 
 @dataclass(frozen=True)
