@@ -89,7 +89,11 @@ CASES = {
     "xml own text": case(
         XMLSource,
         xml('<v u="m"/>', '<v u="m">2</v>'),
-        v=(pa.struct({"u": TEXT, "#text": TEXT}), {"u": "m", "#text": ""}, {"u": "m", "#text": "2"}),
+        v=(
+            pa.struct({"u": TEXT, "#text": TEXT}),
+            {"u": "m", "#text": ""},
+            {"u": "m", "#text": "2"},
+        ),
     ),
     "xml mixed": case(XMLSource, xml("<v><b>1</b></v>", "<v>a<b>2</b></v>"), v=(TEXT, "1", "a2")),
     "xml float": case(inferred, xml(V, "<v>7.25</v>"), v=(FLOAT, 1.0, 7.25)),
