@@ -499,14 +499,16 @@ def test_pages_are_in_order_of_their_key(db):
 @pytest.mark.parametrize(
     ("query", "count"),
     [
-        ("SELECT n, nullif(row_number() OVER (ORDER BY {random}), 7) AS k FROM t", 300),
+        ("SELECT n, nullif(row_number() OVER (ORDER BY {random}{frame}), 7) AS k FROM t", 300),
         ("SELECT n, n AS k FROM t ORDER BY {random} LIMIT 150", 150),
     ],
     ids=["numbered", "sampled"],
 )
 def test_a_query_that_leaves_its_rows_to_chance_is_read_once(db, tmp_path, query, count):
     numbers(300).write(db.sink())
-    query = query.format(random="rand()" if db.kind in MYSQL else "random()")
+    # Only MySQL needs a frame for a window in random order, and MariaDB refuses one.
+    frame = " ROWS UNBOUNDED PRECEDING" if db.kind == "mysql" else ""
+    query = query.format(random="rand()" if db.kind in MYSQL else "random()", frame=frame)
     source, out = db.source(query=query, page_by="k", page_size=10), tmp_path / "out.jsonl"
     tamis.PipeManager.parallelize_pipe(tamis.Pipe(source, JSONSink(out)), workers=2).run()
     for rows in (source.collect(), list(map(json.loads, out.read_text().splitlines()))):

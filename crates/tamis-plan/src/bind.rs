@@ -1,5 +1,6 @@
 //! Resolves stages against a schema, one at a time and in the order written.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, SchemaRef};
@@ -121,6 +122,8 @@ struct Binder<'a> {
     missing: Missing,
     /// Some stage so far reads columns of any name, or may have missed one.
     is_open: bool,
+    /// The source's columns whose members have been made columns.
+    flattened: Vec<usize>,
 }
 
 impl Scope for Binder<'_> {
@@ -185,6 +188,7 @@ impl<'a> Binder<'a> {
             steps: vec![],
             outputs: vec![],
             sees_new_columns: true,
+            watched: BTreeSet::new(),
             as_written: AsWritten::default(),
             uncast: Vec::new(),
             json_text: Vec::new(),
@@ -208,6 +212,7 @@ impl<'a> Binder<'a> {
             stage: "",
             missing: Missing::Raise,
             is_open: false,
+            flattened: Vec::new(),
         }
     }
 
@@ -383,6 +388,9 @@ impl<'a> Binder<'a> {
     }
 
     fn finish(&mut self) {
+        if self.plan.sees_new_columns {
+            self.plan.watched.extend(&self.flattened);
+        }
         let outputs = std::mem::take(&mut self.plan.outputs);
         self.plan.outputs = self.as_inferred(outputs);
         let texts = self.plan.outputs.iter().filter(|(_, slot)| {
@@ -432,6 +440,11 @@ impl<'a> Binder<'a> {
             if let (Some(at), Target::Exact(to)) = (self.positions.get(name), target) {
                 declared::check_members(name, self.layout.schema.field(*at).data_type(), to)?;
             }
+            if found.is_none() && !self.positions.contains_key(name) {
+                // It may be the path of a member that is yet to show.
+                let above = name.match_indices('.').map(|(dot, _)| &name[..dot]);
+                self.plan.watched.extend(above.filter_map(|column| self.positions.get(column)));
+            }
             let value = found.unwrap_or_else(|| col(name));
             Ok((name.clone(), self.cast_of(name, value, target, &CastOptions::default())?))
         });
@@ -446,18 +459,21 @@ impl<'a> Binder<'a> {
     ) -> Result<Vec<(String, usize)>> {
         let named = self.find_all(names.unwrap_or_default(), |name| name, missing)?;
         let named: HashSet<_> = named.into_iter().map(|(position, _)| position).collect();
-        let mut columns = Vec::new();
+        let (mut columns, mut spread) = (Vec::new(), Vec::new());
         for (position, (name, slot)) in self.plan.outputs.clone().into_iter().enumerate() {
             let value = self.value_of(slot);
             if named.contains(&position) && matches!(value.data_type, DataType::List(_)) {
                 let hint = phrase![Remedy::step("explode", "Explode"), " turns a list into rows"];
                 return Err(wrong_shape(&name, &value.data_type).hint(hint));
             }
-            match names.is_none() || named.contains(&position) {
-                true => self.spread(name, value, separator, &mut columns),
-                false => columns.push((name, slot)),
+            if names.is_none() || named.contains(&position) {
+                spread.push(slot);
+                self.spread(name, value, separator, &mut columns);
+            } else {
+                columns.push((name, slot));
             }
         }
+        self.flattened.extend(self.plan.columns_behind(spread));
         Ok(columns)
     }
 
@@ -484,7 +500,10 @@ impl<'a> Binder<'a> {
             DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
                 item
             }
-            DataType::Null => return Ok(slot),
+            DataType::Null => {
+                self.plan.watched.extend(self.plan.columns_behind([slot]));
+                return Ok(slot);
+            }
             other => {
                 let hint = self.layout.not_a_list_hint.clone();
                 return Err(PlanError { hint, ..wrong_shape(name, other) });

@@ -22,6 +22,8 @@ pub struct Program {
     pub schema: SchemaRef,
     /// See [`Plan::sees_new_columns`].
     pub sees_new_columns: bool,
+    /// See [`Plan::watched`].
+    pub watched: BTreeSet<usize>,
 }
 
 /// `column function value`, where the function is `==` or an ordering.
@@ -103,6 +105,7 @@ impl Plan {
                 outputs,
                 schema,
                 sees_new_columns: false,
+                watched: BTreeSet::new(),
             };
             later.push((barrier, program));
             (schema, outputs, rest) = (numbered(&before), before, &rest[..at]);
@@ -118,6 +121,7 @@ impl Plan {
                 outputs,
                 schema,
                 sees_new_columns: self.sees_new_columns,
+                watched: self.watched.clone(),
             },
             later,
         }
@@ -183,6 +187,7 @@ impl Program {
             steps: Vec::new(),
             outputs: (0..columns.len()).collect(),
             sees_new_columns: true,
+            watched: BTreeSet::new(),
             schema,
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! Names are gone from it, so renames, drops and selects need no step at all.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
@@ -20,6 +21,9 @@ pub struct Plan {
     pub outputs: Vec<(String, usize)>,
     /// A column that the source has yet to reveal could change the result.
     pub sees_new_columns: bool,
+    /// The source's columns in which a member or a list that is yet to show could change the result,
+    /// even if nothing is read of them now.
+    pub watched: BTreeSet<usize>,
     /// What the source should keep as text, after which the stages are to be bound again.
     pub as_written: AsWritten,
     /// The outputs that are text only because their format has no other type.
@@ -123,6 +127,18 @@ impl Plan {
         Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
     }
 
+    /// The source's columns that these slots are, or are computed from.
+    pub(crate) fn columns_behind(&self, slots: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        let mut slots: BTreeSet<_> = slots.into_iter().collect();
+        for Step { action, .. } in self.steps.iter().rev() {
+            if action.writes().is_some_and(|slot| slots.contains(&slot)) {
+                slots.extend(action.reads());
+            }
+        }
+        let inputs = self.inputs.iter().filter(|input| slots.contains(&input.slot));
+        inputs.map(|input| input.column).collect()
+    }
+
     /// Removes the steps whose slot nothing reads, unless `keep` wants them.
     pub(crate) fn retain_live(&mut self, keep: impl Fn(&Action) -> bool) {
         let mut live = vec![false; self.slots.len()];
@@ -140,7 +156,12 @@ impl Plan {
 
     /// A plan for the probes' texts in every row, before any filter or limit.
     pub fn probing<'a>(&self, probes: impl Iterator<Item = &'a Probe>) -> Plan {
-        let mut plan = Plan { outputs: Vec::new(), sees_new_columns: false, ..self.clone() };
+        let mut plan = Plan {
+            outputs: Vec::new(),
+            sees_new_columns: false,
+            watched: BTreeSet::new(),
+            ..self.clone()
+        };
         for probe in probes {
             let slot = plan.add_slot("probe", DataType::Utf8);
             let action = Action::Compute { slot, expr: probe.input.clone() };

@@ -163,14 +163,26 @@ impl Execution {
         let next = self.planner.bind_within(&known, extent)?;
         match resume {
             Some(cursor) if self.rows_stand(recovery, &next)? => Ok(self.resume(next, cursor)),
-            _ => {
-                let whole = match next.knowledge.is_complete() {
-                    true => next,
-                    false => self.planner.bind_within(&next.knowledge, Extent::Whole)?,
-                };
-                self.restart(whole)
+            Some(cursor) if recovery == Recovery::Verify => {
+                let whole = self.bound_to_whole(next)?;
+                let records = self.records_read();
+                self.planner.verify(&self.bound.knowledge, &whole.knowledge, records)?;
+                Ok(self.resume(whole, cursor))
             }
+            _ => self.restart(self.bound_to_whole(next)?),
         }
+    }
+
+    fn bound_to_whole(&self, bound: Bound) -> Result<Bound> {
+        if bound.knowledge.is_complete() {
+            return Ok(bound);
+        }
+        self.planner.bind_within(&bound.knowledge, Extent::Whole)
+    }
+
+    fn records_read(&self) -> u64 {
+        let report = self.planner.run.report();
+        report.rows_read - report.rows_skipped
     }
 
     /// Whether the consumer can keep the rows that it has, when the rest are bound as `next`.
@@ -179,7 +191,7 @@ impl Execution {
         let takes_schema = match recovery {
             Recovery::Continue => return Ok(true),
             Recovery::Widen => only_adds_nulls(old.fields(), new.fields()),
-            Recovery::Restart | Recovery::Report => old == new,
+            Recovery::Restart | Recovery::Report | Recovery::Verify => old == new,
         };
         Ok(takes_schema
             && next.plan.inspected() == self.bound.plan.inspected()
@@ -188,7 +200,8 @@ impl Execution {
 
     /// A value may only be bad because the guess was, and its column has another type further on.
     fn restart_if_misled(&mut self, error: Error) -> Result<Event> {
-        let may_restart = !matches!(self.recovery(), None | Some(Recovery::Continue));
+        let may_restart =
+            !matches!(self.recovery(), None | Some(Recovery::Continue | Recovery::Verify));
         if !may_restart || self.planner.reader.is_one_pass() || self.rejects.is_closed() {
             return Err(error);
         }
@@ -207,7 +220,7 @@ impl Execution {
     }
 
     fn restart(&mut self, whole: Bound) -> Result<Event> {
-        if let Some(Recovery::Report | Recovery::Continue) = self.recovery() {
+        if let Some(Recovery::Report | Recovery::Continue | Recovery::Verify) = self.recovery() {
             return Err(Error::outgrown());
         }
         self.bound = whole;
@@ -227,8 +240,7 @@ impl Execution {
 
     /// Tells the source that the records so far are durable.
     pub(crate) fn acknowledge(&self) -> Result<()> {
-        let report = self.planner.run.report();
-        let records = report.rows_read - report.rows_skipped;
+        let records = self.records_read();
         self.planner.reader.receipts().map_or(Ok(()), |receipts| receipts.acknowledge(records))
     }
 

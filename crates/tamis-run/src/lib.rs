@@ -6,6 +6,7 @@ mod batch_columns;
 mod batch_program;
 mod batches;
 mod chunk;
+mod declared;
 mod execution;
 mod explain;
 mod explode;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use tamis_expr::convert::{Spelling, Target};
+use tamis_expr::convert::Spelling;
 use tamis_plan::{Layout, Lowered, Nulls, Plan, Stage, bind, optimize};
 
 use crate::probes::Probes;
@@ -96,25 +96,6 @@ impl Planner {
     /// Whether a stage counts rows or calls user code, so that running it twice would show.
     pub(crate) fn has_stateful_stage(&self) -> bool {
         self.stages.iter().any(|stage| matches!(stage, Stage::Limit { .. } | Stage::FilterWith(_)))
-    }
-
-    /// Whether `schema=` leaves the input nothing to decide about the result. A cast to a plain type
-    /// reads a value alike whatever else its column holds. But a name that the sample lacks may be a
-    /// slip, which only the whole input can show.
-    pub(crate) fn schema_is_declared(&self) -> Result<bool> {
-        let Some(Stage::Conform(declared)) = self.stages.first() else { return Ok(false) };
-        let is_plain = |target: &Target| matches!(target, Target::Exact(to) if !to.is_nested());
-        if !declared.iter().all(|(_, target)| is_plain(target)) {
-            return Ok(false);
-        }
-        let sample = self.learn(&Knowledge::default(), Extent::Sample)?;
-        if sample.is_complete() {
-            return Ok(false);
-        }
-        let Ok(layout) = self.reader.layout(&sample) else { return Ok(false) };
-        let Ok((_, probes)) = bind(&self.stages, &layout, &[]) else { return Ok(false) };
-        Ok(declared.iter().all(|(name, _)| layout.schema.fields().find(name).is_some())
-            && !probes.iter().any(|probe| probe.question.shapes_type()))
     }
 
     /// What is `known`, with a survey if that covers less than `extent`.

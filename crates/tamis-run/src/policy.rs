@@ -24,6 +24,9 @@ pub enum Recovery {
     Widen,
     /// The rows so far stand as they are, and later ones have the new schema.
     Continue,
+    /// The rows so far have a declared schema, and cannot be taken back. The run goes on if they
+    /// would have been the same, and otherwise fails.
+    Verify,
 }
 
 impl Policy {
@@ -32,7 +35,7 @@ impl Policy {
         let is_one_pass = planner.reader.is_one_pass();
         let rejects = planner.run.options().rejects.as_ref();
         let may_guess = match self {
-            Policy::SurveyNeeded | Policy::SurveyWhole => false,
+            Policy::SurveyNeeded | Policy::SurveyWhole | Policy::Guess(Recovery::Verify) => false,
             _ if planner.has_stateful_stage() => false,
             Policy::Guess(Recovery::Report) => !is_one_pass,
             // Where looking ahead is cheap, rows with one schema are worth it.
@@ -49,7 +52,7 @@ impl Policy {
             // Nothing in the input can change the result's schema, so there is nothing to find.
             match planner.has_stateful_stage() {
                 true => Policy::SurveyNeeded,
-                false => Policy::Guess(Recovery::Continue),
+                false => Policy::Guess(Recovery::Verify),
             }
         } else if self == Policy::SurveyWhole {
             self

@@ -203,7 +203,8 @@ impl Reader for TextReader {
             .any(|step| number.is_some_and(|slot| step.action.reads().contains(&slot)))
         {
             // A row's number is only known once its morsel is confirmed, so the steps must wait.
-            let plain = Arc::new(Program::selecting(&program.source, &program.columns()));
+            let plain = Program::selecting(&program.source, &program.columns());
+            let plain = Arc::new(Program { watched: program.watched.clone(), ..plain });
             let tracking =
                 if scan.passes_faults() { Tracking::LinesAndRaw } else { Tracking::Lines };
             let chunks =

@@ -88,8 +88,12 @@ impl TextReader {
         else {
             return Vec::new();
         };
-        let read: foldhash::HashSet<_> =
-            program.columns().into_iter().map(|at| &columns[at].key).collect();
+        let read: foldhash::HashSet<_> = program
+            .columns()
+            .into_iter()
+            .chain(program.watched)
+            .map(|at| &columns[at].key)
+            .collect();
         let watches_repeats = program.sees_new_columns && !traits.fixed_columns;
         let is_needed = |path: &Shape| {
             read.contains(&path.key) || (watches_repeats && path.style.repeats == Repeats::Columns)

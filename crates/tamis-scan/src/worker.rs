@@ -115,8 +115,13 @@ impl Worker {
             }
         }
         if let Some(RowJob { scan, columns, .. }) = &job.rows {
-            if scan.program.sees_new_columns && !file.dialect.traits().fixed_columns {
-                want_repeatable(&mut spans);
+            if !file.dialect.traits().fixed_columns {
+                if scan.program.sees_new_columns {
+                    want_repeatable(&mut spans);
+                }
+                for &column in &scan.program.watched {
+                    want_path(&mut spans, &columns[column..=column]);
+                }
             }
             paths.resize(scan.program.slots.len(), Vec::new());
             for input in &scan.program.inputs {
