@@ -112,6 +112,9 @@ class FileSource(Source):
     """The base of the built-in file sources."""
 
     _format: ClassVar[str]
+    #: Whether the format writes them as text, so that only inference or a cast gives them a type.
+    _numbers_are_text: ClassVar[bool] = False
+    _dates_are_text: ClassVar[bool] = False
     _common: ClassVar[Any] = TextOptions
 
     def _define(self, inputs: Inputs, common: Mapping[str, Any], **own: Any) -> None:
@@ -196,6 +199,7 @@ class CSVSource(FileSource):
     """
 
     _format = "csv"
+    _numbers_are_text = _dates_are_text = True
 
     def __init__(
         self,
@@ -244,6 +248,7 @@ class XMLSource(FileSource):
     """
 
     _format = "xml"
+    _numbers_are_text = _dates_are_text = True
 
     def __init__(
         self,
@@ -286,6 +291,7 @@ class CrystalXMLSource(FileSource):
     """
 
     _format = "crystal"
+    _numbers_are_text = _dates_are_text = True
 
     def __init__(
         self,
@@ -317,6 +323,7 @@ class JSONSource(FileSource):
     """
 
     _format = "json"
+    _dates_are_text = True
 
     def __init__(
         self, path: Inputs, records: str | None = None, **options: Unpack[TextOptions]

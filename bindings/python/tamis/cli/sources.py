@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from typing import Any
 
-from tamis import CrystalXMLSource, CSVSource, PlanError, Source, XMLSource, _native, scan
+from tamis import PlanError, Source, _native, scan
 from tamis.cli import streams, values
 from tamis.errors import Phrase, Remedy, UnknownOptionError
 from tamis.file_sources import FileSource, Inputs, input_items
@@ -167,7 +167,7 @@ def input_named(name: str) -> Inputs:
 
 def is_untyped(source: Source, given: dict[str, Any]) -> bool:
     """Whether all that it gives is text, unless types are inferred."""
-    return isinstance(source, CSVSource | XMLSource | CrystalXMLSource) and "schema" not in given
+    return isinstance(source, FileSource) and source._numbers_are_text and "schema" not in given
 
 
 def keeping_text(source: Source, casts: list[tuple[str, str]]) -> Source:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis import _native
 from tamis.errors import PlanError
-from tamis.file_sources import CrystalXMLSource, CSVSource, JSONSource, XMLSource
+from tamis.file_sources import FileSource
 from tamis.frame import folders
 from tamis.pipeline import Pipeline
 from tamis.registry import scan
@@ -29,7 +29,7 @@ def file_table(name: str, registered: Collection[str]) -> Pipeline:
         )
     files = folders.Files(name, hive_partitioning=None)
     source = files.with_folders(scan(files.items, **files.options({})))
-    if isinstance(source, CSVSource | JSONSource | XMLSource | CrystalXMLSource):
+    if isinstance(source, FileSource) and source._dates_are_text:
         source = source._with_options(infer_types=True)
     return files.with_partitions(source)
 
