@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 from tamis import (
     CastError,
+    CastTypes,
     DropFields,
     Explode,
     Flatten,
@@ -132,3 +133,10 @@ def test_batches_fail_where_a_late_record_changes_those_already_given():
     assert [remedy.option for remedy in caught.value.remedies] == ["schema"]
     lists = [{"a": ["x"]}] * 500 + [{"a": ["y", "z"]}]
     assert list(source()) == list(source(schema={"a": pa.list_(pa.string())})) == lists
+
+
+@pytest.mark.parametrize("terminal", [*TERMINALS.values(), lambda rows: rows.count()])
+def test_a_late_value_fails_its_cast_though_its_column_is_dropped(terminal):
+    source = late_json({"i": 1, "b": True}, {"i": 2, "b": "perhaps"})
+    with pytest.raises(CastError, match="perhaps"):
+        terminal(source | CastTypes({"b": bool}) | SelectFields("i"))

@@ -140,6 +140,13 @@ impl Scope for Binder<'_> {
     }
 
     fn is_cast(&mut self, value: &Typed, target: &Target, options: &CastOptions) {
+        // A cast that cannot fail on the values so far may fail on later ones, unless it is to text.
+        if let Some(slot) = value.as_slot()
+            && slot < self.layout.schema.fields().len()
+            && *target != Target::Exact(DataType::Utf8)
+        {
+            self.plan.watched.insert(slot);
+        }
         if let Some(path) = self.path_of(value) {
             self.plan.as_written.add_cast(path, &value.data_type, target, options);
         }

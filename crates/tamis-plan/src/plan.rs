@@ -21,8 +21,8 @@ pub struct Plan {
     pub outputs: Vec<(String, usize)>,
     /// A column that the source has yet to reveal could change the result.
     pub sees_new_columns: bool,
-    /// The source's columns in which a member or a list that is yet to show could change the result,
-    /// even if nothing is read of them now.
+    /// The source's columns in which a member, a list or a type that is yet to show could change the
+    /// result, even if nothing is read of them now.
     pub watched: BTreeSet<usize>,
     /// What the source should keep as text, after which the stages are to be bound again.
     pub as_written: AsWritten,
