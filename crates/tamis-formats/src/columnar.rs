@@ -15,8 +15,8 @@ use tamis_run::schemas::{merge, plain, widen_for_program};
 use tamis_run::sizes::{BATCH_BYTES, MOST_BATCH_BYTES, bytes_in, in_slices_of_bytes};
 use tamis_run::steps::batch_of;
 use tamis_run::{
-    Chunk, Chunks, Error, Knowledge, Pipeline, Pool, Reader, Result, Run, Scan, Shard, Source,
-    Stop, Tracking, in_slices,
+    Chunk, Chunks, Error, Interruption, Knowledge, Pipeline, Pool, Reader, Result, Run, Scan,
+    Shard, Source, Tracking, in_slices,
 };
 use tamis_scan::TextOptions;
 
@@ -286,7 +286,7 @@ impl ColumnarReader {
 
 /// The same chunks, of which about `most` bytes are made at once, and the rest on demand.
 fn begun(
-    chunks: impl Iterator<Item = Result<Chunk, Stop>> + Send + 'static,
+    chunks: impl Iterator<Item = Result<Chunk, Interruption>> + Send + 'static,
     most: usize,
 ) -> Chunks {
     let (mut rest, mut made, mut bytes) = (chunks.fuse(), Vec::new(), 0);
@@ -352,13 +352,14 @@ impl Reader for ColumnarReader {
                 return Ok(Box::new([Ok(chunk)].into_iter()) as Chunks);
             };
             let records = scan.records;
-            let is_within = move |chunk: &Result<Chunk, Stop>| {
+            let is_within = move |chunk: &Result<Chunk, Interruption>| {
                 let bounded = records.zip(chunk.as_ref().ok());
                 bounded.is_none_or(|(most, chunk)| chunk.counts.first_record < most)
             };
             let mut failed = false;
-            let goes_on =
-                move |chunk: &Result<Chunk, Stop>| !std::mem::replace(&mut failed, chunk.is_err());
+            let goes_on = move |chunk: &Result<Chunk, Interruption>| {
+                !std::mem::replace(&mut failed, chunk.is_err())
+            };
             let most = if scan.is_kept { usize::MAX } else { AHEAD_BYTES };
             Ok(begun(chunks?.take_while(is_within).take_while(goes_on), most))
         };

@@ -9,9 +9,9 @@ use arrow::compute::take_arrays;
 use arrow::datatypes::{Schema, UInt64Type};
 use tamis_expr::render::JsonText;
 
-use crate::{Additions, Error, Result, Stop};
+use crate::{Additions, Error, Interruption, Result};
 
-pub type Chunks = Box<dyn Iterator<Item = Result<Chunk, Stop>> + Send>;
+pub type Chunks = Box<dyn Iterator<Item = Result<Chunk, Interruption>> + Send>;
 
 /// Consecutive records of one input.
 #[derive(Debug, Clone)]

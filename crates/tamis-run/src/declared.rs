@@ -5,8 +5,8 @@ use tamis_error::{Remedy, phrase};
 use tamis_expr::convert::Target;
 use tamis_plan::{Stage, bind};
 
-use crate::planner::{Pass, Planner};
-use crate::{Column, Error, ErrorKind, Extent, Knowledge, Result, Stop};
+use crate::planner::{Planner, ScanRequest};
+use crate::{Column, Error, ErrorKind, Extent, Interruption, Knowledge, Result};
 
 impl Planner {
     /// Whether the sample and `schema=` agree on flat columns. A name that the sample lacks may be a
@@ -53,8 +53,10 @@ impl Planner {
 
     fn declared_rows(&self, knowledge: &Knowledge, records: u64) -> Result<Rows> {
         let bound = self.bind(&self.stages[..1], knowledge.clone(), Some(records))?;
-        let chunks = self.start(&bound, Pass { is_probe: true, ..Pass::default() })?;
-        let batches = chunks.map(|chunk| chunk.map(|chunk| chunk.batch).map_err(Stop::into_error));
+        let chunks =
+            self.start(&bound, ScanRequest { is_probe: true, ..ScanRequest::default() })?;
+        let batches =
+            chunks.map(|chunk| chunk.map(|chunk| chunk.batch).map_err(Interruption::into_error));
         Ok(Rows { batches: Box::new(batches), batch: RecordBatch::new_empty(bound.schema()) })
     }
 

@@ -5,12 +5,12 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Fields, SchemaRef};
 use tamis_expr::with_stack;
 
-use crate::planner::{Bound, Pass, Planner};
+use crate::planner::{Bound, Planner, ScanRequest};
 use crate::rejects::Rejects;
 use crate::shared_rejects::SharedRejects;
 use crate::{
-    Chunk, Chunks, Combining, Cursor, Error, ErrorKind, Extent, Knowledge, Outgrown, Pipeline,
-    Policy, Recovery, Report, Result, Run, Stop, Writer,
+    Chunk, Chunks, Combining, Cursor, Error, ErrorKind, Extent, Interruption, Knowledge, Outgrown,
+    Pipeline, Policy, Recovery, Report, Result, Run, Writer,
 };
 
 /// After this many late columns, one survey is cheaper than stopping for each.
@@ -31,7 +31,7 @@ pub(crate) struct Execution {
     policy: Policy,
     bound: Bound,
     /// The next scan to start, when there is no `chunks`.
-    pass: Pass,
+    pass: ScanRequest,
     chunks: Option<Chunks>,
     rejects: Rejects,
     /// In place of `rejects`, where this is one input of a larger run.
@@ -53,7 +53,10 @@ impl Execution {
             planner,
             policy,
             bound,
-            pass: Pass { is_kept: asked == Policy::Guess(Recovery::Widen), ..Pass::default() },
+            pass: ScanRequest {
+                is_kept: asked == Policy::Guess(Recovery::Widen),
+                ..ScanRequest::default()
+            },
             chunks: None,
             rejects: Rejects::new(run),
             shared_rejects: None,
@@ -119,8 +122,8 @@ impl Execution {
                 Ok(Some(chunk)) => chunk,
                 Ok(None) if self.shared_rejects.is_some() => return Ok(None),
                 Ok(None) => return self.rejects.finish().map(|()| None),
-                Err(Stop::Outgrown(outgrown)) => return self.recover(*outgrown).map(Some),
-                Err(Stop::Failed(error)) => return Err(error),
+                Err(Interruption::Outgrown(outgrown)) => return self.recover(*outgrown).map(Some),
+                Err(Interruption::Failed(error)) => return Err(error),
             };
             match self.account(chunk) {
                 Ok(batch) if batch.num_rows() > 0 => return Ok(Some(Event::Rows(batch))),
@@ -134,7 +137,7 @@ impl Execution {
         }
     }
 
-    fn pull(&mut self) -> Result<Option<Chunk>, Stop> {
+    fn pull(&mut self) -> Result<Option<Chunk>, Interruption> {
         if self.chunks.is_none() {
             // After a scan that is resumed, only its probes would read the first records again.
             let is_last = match self.recovery() {
@@ -142,7 +145,7 @@ impl Execution {
                 Some(Recovery::Continue) => !self.bound.probes.exist(),
                 Some(_) => false,
             };
-            let pass = Pass { is_last, ..self.pass.clone() };
+            let pass = ScanRequest { is_last, ..self.pass.clone() };
             self.chunks = Some(self.planner.start(&self.bound, pass)?);
         }
         let chunk = self.chunks.as_mut().and_then(Iterator::next).transpose();

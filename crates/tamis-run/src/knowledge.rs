@@ -143,45 +143,45 @@ pub struct Outgrown {
 
 /// Why a scan ends before its input does.
 #[derive(Clone)]
-pub enum Stop {
+pub enum Interruption {
     Failed(Error),
     Outgrown(Box<Outgrown>),
 }
 
-impl Stop {
+impl Interruption {
     /// For a way that carries only errors, as through DataFusion. Converting back undoes it, but
     /// for what was found.
     pub fn into_error(self) -> Error {
         match self {
-            Stop::Failed(error) => error,
-            Stop::Outgrown(_) => Error::outgrown(),
+            Interruption::Failed(error) => error,
+            Interruption::Outgrown(_) => Error::outgrown(),
         }
     }
 
     pub fn map_error(self, change: impl FnOnce(Error) -> Error) -> Self {
         match self {
-            Stop::Failed(error) => Stop::Failed(change(error)),
+            Interruption::Failed(error) => Interruption::Failed(change(error)),
             outgrown => outgrown,
         }
     }
 }
 
-impl From<Outgrown> for Stop {
+impl From<Outgrown> for Interruption {
     fn from(outgrown: Outgrown) -> Self {
-        Stop::Outgrown(Box::new(outgrown))
+        Interruption::Outgrown(Box::new(outgrown))
     }
 }
 
-impl From<Error> for Stop {
+impl From<Error> for Interruption {
     fn from(error: Error) -> Self {
         match error.kind {
             ErrorKind::Outgrown => Outgrown::default().into(),
-            _ => Stop::Failed(error),
+            _ => Interruption::Failed(error),
         }
     }
 }
 
-impl From<ArrowError> for Stop {
+impl From<ArrowError> for Interruption {
     fn from(error: ArrowError) -> Self {
         Error::from(error).into()
     }

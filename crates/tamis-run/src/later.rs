@@ -15,7 +15,7 @@ use crate::explode::{Explode, Portion};
 use crate::planner::Bound;
 use crate::sizes::bytes_in;
 use crate::steps::{self, batch_of};
-use crate::{Chunk, Chunks, Combining, Error, ErrorKind, Pool, Result, Run, Scan, Stop};
+use crate::{Chunk, Chunks, Combining, Error, ErrorKind, Interruption, Pool, Result, Run, Scan};
 
 /// The most rows that user code is handed as objects at once.
 const PREDICATE_ROWS: usize = 2048;
@@ -262,7 +262,7 @@ fn in_pieces(
     mut input: Chunks,
     rows: usize,
     run: &Run,
-) -> impl Iterator<Item = Result<Chunk, Stop>> + use<> {
+) -> impl Iterator<Item = Result<Chunk, Interruption>> + use<> {
     let (mut rest, run) = (None, run.clone());
     std::iter::from_fn(move || {
         let chunk = rest.take().map(Ok).or_else(|| input.next())?;

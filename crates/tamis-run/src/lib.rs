@@ -40,7 +40,7 @@ pub use batches::Batches;
 pub use chunk::{Chunk, Chunks, Counts, Fault, Origins, Piece, chunks_of, in_slices, take_rows};
 pub use explain::Explanation;
 pub use files::FileRead;
-pub use knowledge::{Cursor, Extent, Knowledge, Merge, Outgrown, Stop};
+pub use knowledge::{Cursor, Extent, Interruption, Knowledge, Merge, Outgrown};
 pub use needs::Needs;
 pub use pipeline::{Pipeline, Table};
 pub use policy::{Policy, Recovery};

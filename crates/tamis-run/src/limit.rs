@@ -2,7 +2,7 @@
 
 use tamis_plan::Stage;
 
-use crate::planner::{Pass, Planner};
+use crate::planner::{Planner, ScanRequest};
 use crate::{ErrorKind, Extent, Knowledge, Result, Tracking};
 
 const FIRST_TRIAL: u64 = 1024;
@@ -42,7 +42,8 @@ impl Planner {
         for records in std::iter::successors(Some(rows.max(FIRST_TRIAL)), more) {
             let knowledge = self.learn(&nothing, Extent::Records(records))?;
             let bound = self.bind(&trial, knowledge, Some(records))?;
-            let pass = Pass { is_probe: true, tracking: Tracking::Lines, ..Pass::default() };
+            let pass =
+                ScanRequest { is_probe: true, tracking: Tracking::Lines, ..ScanRequest::default() };
             let (mut found, mut read) = (0, 0);
             for chunk in self.start(&bound, pass)?.map_while(Result::ok) {
                 found += chunk.batch.num_rows() as u64;

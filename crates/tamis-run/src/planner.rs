@@ -41,7 +41,7 @@ impl Bound {
 
 /// What a consumer wants of one scan. The fields are those of [`Scan`].
 #[derive(Clone, Default)]
-pub(crate) struct Pass {
+pub(crate) struct ScanRequest {
     pub from: Option<Cursor>,
     pub is_probe: bool,
     pub tracking: Tracking,
@@ -72,8 +72,8 @@ impl Planner {
             let layout = bound.layout.clone();
             let reads_json = function.reads_json() && layout.records_are_json;
             let tracking = if reads_json { Tracking::LinesAndRaw } else { Tracking::Lines };
-            let chunks =
-                planner.start(&bound, Pass { tracking, is_last: true, ..Pass::default() })?;
+            let chunks = planner
+                .start(&bound, ScanRequest { tracking, is_last: true, ..ScanRequest::default() })?;
             let chunks = later::mapped(chunks, Arc::clone(function), &bound, run);
             let nulls = if layout.nulls == Nulls::Either { Nulls::Absent } else { layout.nulls };
             let layout = Layout {
@@ -186,7 +186,7 @@ impl Planner {
     }
 
     /// Starts the scan and everything after it.
-    pub(crate) fn start(&self, bound: &Bound, pass: Pass) -> Result<Chunks> {
+    pub(crate) fn start(&self, bound: &Bound, pass: ScanRequest) -> Result<Chunks> {
         bound.probes.look_at_first_records()?;
         let tracking = match pass.tracking > Tracking::Faults || bound.lowered.needs_origins() {
             true if self.run.is_rejecting() => Tracking::LinesAndRaw,

@@ -11,7 +11,9 @@ use tamis_expr::convert::{Evidence, Spelling, Spellings};
 use tamis_expr::text::{Span, Texts};
 use tamis_plan::{Plan, Probe};
 
-use crate::{Chunks, ErrorKind, Knowledge, Reader, Result, Run, Scan, Stop, Tracking, later, lock};
+use crate::{
+    Chunks, ErrorKind, Interruption, Knowledge, Reader, Result, Run, Scan, Tracking, later, lock,
+};
 
 const FIRST_RECORDS: u64 = 64;
 
@@ -122,7 +124,7 @@ impl Probes {
         }
         let (mut read, mut saw_all) = (0, true);
         for chunk in self.scan(&watched, records)? {
-            let chunk = match chunk.map_err(Stop::into_error) {
+            let chunk = match chunk.map_err(Interruption::into_error) {
                 // The run's own scan meets it too, after the rows that come before it.
                 Err(error) if error.kind == ErrorKind::Parse => break,
                 other => other?,

@@ -15,8 +15,8 @@ use crate::schemas::{merge, widen};
 use crate::spill_file::{IN_MEMORY, SpillFile};
 use crate::spilled_chunk::{SpilledChunk, bytes_held};
 use crate::{
-    Chunk, Chunks, Cursor, Error, ErrorKind, Extent, Knowledge, Needs, Outgrown, Reader, Receipts,
-    Result, Run, Scan, Stop,
+    Chunk, Chunks, Cursor, Error, ErrorKind, Extent, Interruption, Knowledge, Needs, Outgrown,
+    Reader, Receipts, Result, Run, Scan,
 };
 
 pub struct Spool {
@@ -134,7 +134,7 @@ impl Spool {
     }
 
     /// Chunk `index`, with the program's columns in the types that it was bound to.
-    fn read(&self, index: usize, scan: &Scan) -> Result<Option<Chunk>, Stop> {
+    fn read(&self, index: usize, scan: &Scan) -> Result<Option<Chunk>, Interruption> {
         let mut state = lock(&self.state);
         let Some(mut chunk) = state.get(index, !scan.is_last, self.declared)? else {
             return Ok(None);
@@ -211,7 +211,9 @@ impl SpoolState {
     /// Takes one more chunk from the input; false if there is none.
     fn pull(&mut self, may_spill: bool, declared: bool) -> bool {
         let next = tamis_expr::with_stack(|| self.input.as_mut()?.next());
-        match next.map(|chunk| self.keep(chunk.map_err(Stop::into_error)?, may_spill, declared)) {
+        match next
+            .map(|chunk| self.keep(chunk.map_err(Interruption::into_error)?, may_spill, declared))
+        {
             Some(Ok(())) => return true,
             Some(Err(error)) => self.failure = Some(error),
             None => {}

@@ -23,7 +23,7 @@ enum Builder {
 }
 
 /// Record numbers and lines are counted from the start of the morsel.
-pub(crate) struct Output<'a> {
+pub(crate) struct ChunkBuilder<'a> {
     scan: &'a Scan,
     columns: Vec<Builder>,
     rows: usize,
@@ -60,7 +60,7 @@ impl Lines {
     }
 }
 
-impl<'a> Output<'a> {
+impl<'a> ChunkBuilder<'a> {
     pub(crate) fn new(scan: &'a Scan) -> Self {
         let builder = |field: &arrow::datatypes::FieldRef| match field.data_type() {
             DataType::Utf8 => Builder::Text(TextBuilder::default()),

@@ -9,8 +9,8 @@ use tamis_expr::convert::CastOptions;
 use tamis_plan::{AsWritten, Layout, Program};
 use tamis_run::steps::batch_of;
 use tamis_run::{
-    Chunk, Chunks, Counts, Cursor, Extent, Knowledge, Needs, Outgrown, Reader, Result, Scan, Shard,
-    Stop, Tracking,
+    Chunk, Chunks, Counts, Cursor, Extent, Interruption, Knowledge, Needs, Outgrown, Reader,
+    Result, Scan, Shard, Tracking,
 };
 
 use crate::blocks::{Fatal, Position};
@@ -108,7 +108,7 @@ impl TextReader {
         &self,
         Confirmed { from, position, outcome }: Confirmed<Found>,
         numbered: &[usize],
-    ) -> Vec<Result<Chunk, Stop>> {
+    ) -> Vec<Result<Chunk, Interruption>> {
         let MorselResult { stretch, end, found: Found { chunk, shape } } = outcome;
         let Some(mut chunk) = chunk else {
             let found = Knowledge::of(Arc::new(shape.unwrap_or_default()), Extent::Sample);

@@ -11,7 +11,7 @@ use crate::assemble::{Assembler, Scratch, Setting};
 use crate::blocks::{BlockReader, Stretch};
 use crate::columns::{ColumnSpec, Namer, Pick, Reading};
 use crate::observe::observe;
-use crate::output::Output;
+use crate::output::ChunkBuilder;
 use crate::seams::{MorselResult, MorselSize, OpenFile, Pass};
 use crate::shape::Shape;
 use crate::{NodeId, Repeats, Spans};
@@ -146,7 +146,7 @@ impl Worker {
         stretch: Stretch,
     ) -> Result<MorselResult<Found>> {
         self.reader.spans.start_morsel(file.index);
-        let mut output = job.rows.as_ref().map(|rows| Output::new(&rows.scan));
+        let mut output = job.rows.as_ref().map(|rows| ChunkBuilder::new(&rows.scan));
         let checked = job.rows.as_ref().filter(|rows| !rows.scan.is_probe);
         let infers = job.namer.typing.infer_types && (job.rows.is_none() || checked.is_some());
         let (setting, scratch) = (&self.setting, &mut self.scratch);
@@ -178,7 +178,7 @@ impl Worker {
         });
         // The rows of a block that could not be built hold nulls in place of values.
         if end.stopped_by.as_ref().is_some_and(|fatal| fatal.error.kind == ErrorKind::Cast) {
-            output = job.rows.as_ref().map(|rows| Output::new(&rows.scan));
+            output = job.rows.as_ref().map(|rows| ChunkBuilder::new(&rows.scan));
         }
         let shape = output.is_none().then(|| Shape::seen(&self.reader.spans, NodeId::ROOT));
         let chunk = match (output, &job.rows) {

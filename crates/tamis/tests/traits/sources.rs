@@ -7,8 +7,8 @@ use tamis::arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use tamis::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use tamis::plan::{Layout, Program};
 use tamis::run::{
-    Chunk, Chunks, Combiner, Cursor, Extent, Knowledge, Merge, Needs, Outgrown, Policy, Reader,
-    Receipts, Scan, Stop,
+    Chunk, Chunks, Combiner, Cursor, Extent, Interruption, Knowledge, Merge, Needs, Outgrown,
+    Policy, Reader, Receipts, Scan,
 };
 use tamis::{
     ErrorKind, Phrase, Pipeline, Result, Run, Source, Target, col, filter_rows, select_fields,
@@ -91,7 +91,7 @@ impl Records {
         self.log.lock().unwrap().scans.clone()
     }
 
-    fn read(&self, number: usize, known: &Keys) -> Result<Chunk, Stop> {
+    fn read(&self, number: usize, known: &Keys) -> Result<Chunk, Interruption> {
         let keys = Keys::of(&self.records[number..=number]);
         if !keys.0.is_subset(&known.0) {
             let found = Knowledge::of(keys, Extent::Sample);
