@@ -203,3 +203,12 @@ def test_rejects_that_cannot_be_written_fail_the_run(write, tmp_path):
     with pytest.raises(tamis.SinkError):
         (CSVSource(b"n\nx\n1\n") | TO_INT).to_csv(out, rejects=JSONSink(tmp_path / "no/r.jsonl"))
     assert out.read_text() == "old"
+
+
+@pytest.mark.parametrize("run_size", [1, 10**6])
+def test_a_form_feed_is_its_own_bad_line_of_json(tmp_path, tuning, run_size):
+    tuning(run_size=run_size)
+    rejects = tmp_path / "rejects.jsonl"
+    source = tamis.JSONSource(b'{"a":1}\n{"a":2}\n\f\n{"a":3}\n\f{"a":4}\n{"a":5}\n')
+    assert source.collect(rejects=JSONSink(rejects)) == [{"a": n} for n in (1, 2, 3, 5)]
+    assert [json.loads(line)["line"] for line in rejects.read_text().split("\n")[:-1]] == [3, 5]

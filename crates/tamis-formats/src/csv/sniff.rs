@@ -67,6 +67,7 @@ impl Sample {
         if is_all && at == text.len() {
             rows.truncate(rows.len().saturating_sub(options.skip_footer.unwrap_or(0)));
             starts.truncate(rows.len() + 1);
+            misquoted.retain(|row| *row < rows.len());
         }
         let first = rows.iter().position(|row| row.iter().any(|cell| !cell.trim().is_empty()));
         let finds_titles = options.header && options.skip_rows.is_none();

@@ -169,7 +169,9 @@ fn snippet(block: &Block, at: usize) -> String {
 
 /// The first line with text from `at` on; None if the block ends before it does.
 fn bad_line(block: &Block, at: usize) -> Option<Range<usize>> {
-    let start = block.len - block.text()[at..].trim_ascii_start().len();
+    // Unlike for `trim_ascii`, a form feed is text, since no grammar passes over it.
+    let blanks = block.text()[at..].iter().take_while(|byte| b" \t\r\n".contains(byte));
+    let start = at + blanks.count();
     let end = memchr::memchr2(b'\n', b'\r', &block.text()[start..]).map(|len| start + len);
     Some(start..end.or(block.is_last.then_some(block.len))?).filter(|line| !line.is_empty())
 }
