@@ -51,6 +51,8 @@ impl CsvParser {
         let (ends, mut records) =
             (std::mem::take(&mut spans.fields.ends), std::mem::take(spans.records_mut()));
         let (mut at, mut is_regular) = (start, ends.len() - first >= lines * width);
+        // An input without columns has only blank lines, which are no rows.
+        is_regular &= !self.dialect.names.is_empty();
         // If every line ends where it would if each row had the right width, then each has.
         for (row, fields) in ends[first..].chunks_exact(width).take(lines).enumerate() {
             let end = fields[width - 1] as usize;
