@@ -78,7 +78,8 @@ impl CellSyntax {
             Self::Delimited { delimiter, quote, .. } => (delimiter, Some(quote)),
             Self::Sheet => (b'\t', None),
         };
-        let (mut is_quoted, mut fields, mut filled) = (false, 0, Vec::new());
+        let (mut is_quoted, mut fields) = (false, 0);
+        let mut filled = Vec::with_capacity(32);
         let cells = self.without_comment(line).split(|byte| {
             is_quoted ^= Some(*byte) == quote;
             *byte == delimiter && !is_quoted

@@ -2,7 +2,6 @@
 
 use foldhash::{HashMap, HashSet};
 use tamis_error::{Phrase, Remedy, phrase};
-use tamis_scan::Entry;
 
 use crate::wording::{has_usual_names, is_placeholder, is_unit, words};
 
@@ -286,8 +285,18 @@ pub(crate) fn is_rule(row: &[String], header: &[String]) -> bool {
 
 /// The lines that are no data wherever they come: the header, which is repeated where pages or
 /// files were joined, and the rule under it.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Heading(Vec<Vec<u8>>);
+#[derive(Debug, Clone)]
+pub(crate) struct Heading {
+    lines: Vec<Vec<u8>>,
+    /// For each first byte, a bit for the length of each such line, modulo 64.
+    lengths: Box<[u64; 256]>,
+}
+
+impl Default for Heading {
+    fn default() -> Self {
+        Self { lines: Vec::new(), lengths: Box::new([0; 256]) }
+    }
+}
 
 impl Heading {
     const BOM: &[u8] = "\u{feff}".as_bytes();
@@ -297,26 +306,25 @@ impl Heading {
     pub(crate) fn new(header: &[String], line: &[u8], rule: Option<&[u8]>) -> Self {
         let has_words = header.iter().any(|cell| cell.contains(char::is_alphabetic));
         let header = (filled(header) > 1 && has_words).then_some(line);
-        Self(header.into_iter().chain(rule).map(<[u8]>::to_vec).collect())
+        let mut heading = Self::default();
+        for line in header.into_iter().chain(rule) {
+            heading.lengths[usize::from(line[0])] |= 1 << (line.len() % 64);
+            heading.lengths[usize::from(Self::BOM[0])] |=
+                1 << ((Self::BOM.len() + line.len()) % 64);
+            heading.lines.push(line.to_vec());
+        }
+        heading
     }
 
     pub(crate) fn has(&self, line: &[u8]) -> bool {
         let line = line.strip_prefix(Self::BOM).unwrap_or(line);
-        self.0.iter().any(|own| own == line)
+        self.lines.iter().any(|own| own == line)
     }
 
-    /// Whether any of these records is such a line. Most fail on their length or first byte.
-    pub(crate) fn is_among(&self, text: &[u8], records: &[Entry]) -> bool {
-        self.0.iter().any(|own| {
-            let (len, first) = (own.len() as u32, own[0]);
-            records.iter().any(|record| {
-                let byte = text[record.start as usize];
-                let is_alike = (record.len == len) & (byte == first);
-                let is_marked =
-                    (record.len == len + Self::BOM.len() as u32) & (byte == Self::BOM[0]);
-                (is_alike | is_marked) && self.has(&text[record.range()])
-            })
-        })
+    /// A test that is cheap enough for every row, and that nearly all rows fail.
+    #[inline(always)]
+    pub(crate) fn may_have(&self, first_byte: u8, len: u32) -> bool {
+        self.lengths[usize::from(first_byte)] >> (len % 64) & 1 == 1
     }
 }
 

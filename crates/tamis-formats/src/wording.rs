@@ -18,7 +18,8 @@ const TOTALS: &str = "total totals subtotal subtotals grandtotal sum totale tota
 /// `list` is in lower case, with spaces between its words.
 fn is_among(list: &str, word: &str) -> bool {
     let word = word.trim().to_lowercase();
-    list.split(' ').any(|listed| listed == word)
+    // The end of every block is looked at, and one search turns most words away.
+    list.contains(&word) && list.split(' ').any(|listed| listed == word)
 }
 
 pub(crate) fn words(cell: &str) -> impl Iterator<Item = &str> {

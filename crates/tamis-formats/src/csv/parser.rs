@@ -54,17 +54,22 @@ impl CsvParser {
         // An input without columns has only blank lines, which are no rows.
         is_regular &= !self.dialect.names.is_empty();
         // If every line ends where it would if each row had the right width, then each has.
-        for (row, fields) in ends[first..].chunks_exact(width).take(lines).enumerate() {
-            let end = fields[width - 1] as usize;
+        let heading = &self.dialect.heading;
+        let rows = ends[first..].chunks_exact(width).take(lines).enumerate();
+        records.extend(rows.map(|(row, fields)| {
+            let (start, end) = (at, fields[width - 1] as usize);
+            let len = end.wrapping_sub(start);
             let after = &block.bytes[end..end + 2];
             // A row of nothing but delimiters is shorter than its width.
-            is_regular &= is_line_end(after[0]) & (end.wrapping_sub(at) >= width);
+            is_regular &= is_line_end(after[0]) & (len >= width);
             is_regular &= end - fields[columns - 1] as usize == trailing;
-            let (owner, len) = ((first + row * width) as u32, end.wrapping_sub(at) as u32);
-            records.push(Entry { owner, start: at as u32, len, kind: Kind::OBJECT });
+            if heading.may_have(block.bytes[start], len as u32) && is_regular {
+                is_regular = !heading.has(&block.bytes[start..end]);
+            }
             at = end + 1 + usize::from(after == b"\r\n");
-        }
-        is_regular = is_regular && !self.dialect.heading.is_among(block.bytes, &records[kept..]);
+            let owner = (first + row * width) as u32;
+            Entry { owner, start: start as u32, len: len as u32, kind: Kind::OBJECT }
+        }));
         let wanted = records.partition_point(|record| (record.start as usize) < block.stop);
         at = records.get(wanted).map_or(at, |next| next.start as usize);
         records.truncate(if is_regular { wanted } else { kept });
