@@ -257,7 +257,7 @@ impl Run {
         update(&mut lock(&self.0.report));
     }
 
-    pub(crate) fn is_rejecting(&self) -> bool {
+    pub fn is_rejecting(&self) -> bool {
         self.options().rejects.is_some()
     }
 }

@@ -146,6 +146,11 @@ impl TextReader {
                 {
                     return Err(error);
                 }
+                // Without rejects, a scan would end at a bad record before it got this far.
+                let error = match first_bad {
+                    Some(bad) if !self.files.run.is_rejecting() => bad,
+                    _ => error,
+                };
                 return Ok(Findings {
                     shape: Arc::new(shape),
                     extent: Extent::Whole,
