@@ -1,5 +1,6 @@
 //! A fuzzer's input as a document, and the ways to read it.
 
+use arrow::datatypes::DataType;
 use tamis_expr::col;
 use tamis_plan::stages::{drop_fields, filter_rows, limit};
 use tamis_run::{Options, Pipeline, Tuning};
@@ -76,7 +77,9 @@ impl<'a> Case<'a> {
             rows = rows | drop_fields(["a"]).ignore_missing();
         }
         if self.has('F') {
-            rows = rows | filter_rows(col("b").eq("x"));
+            // It fits a column of any type. One that did not would be a second fault beside a bad
+            // record, and the size of the sample decides which of the two is met first.
+            rows = rows | filter_rows(col("b").cast(DataType::Utf8).eq("x"));
         }
         if self.has('L') {
             rows = rows | limit(3, 1);
