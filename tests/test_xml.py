@@ -5,7 +5,7 @@ import xml.etree.ElementTree as ET
 from xml.parsers import expat
 
 import pytest
-from tamis import ParseError, PlanError, SelectFields, XMLSource
+from tamis import Limit, ParseError, PlanError, SelectFields, XMLSource
 
 pytestmark = pytest.mark.usefixtures("every_tuning")
 
@@ -501,3 +501,12 @@ def test_every_truncation_is_an_error(row_tag):
     for end in range(len(document.encode())):
         with pytest.raises(ParseError):
             read(document.encode()[:end], row_tag)
+
+
+def test_no_row_is_given_from_a_bad_pair_on():
+    pairs = ['k="a" v="1"', 'v="2"', 'k="a" v="3"']
+    data = "<d>{}</d>".format("".join(f"<r><p {pair}/></r>" for pair in pairs)).encode()
+    source = XMLSource(data, "r", keyed={"p": ("k", "v")})
+    assert (source | Limit(1)).collect() == [{"a": "1"}]
+    with pytest.raises(ParseError, match="needs exactly one k"):
+        (source | Limit(3)).collect()

@@ -443,7 +443,7 @@ impl Spans {
         columns.map(of_column).sum()
     }
 
-    pub(crate) fn clear(&mut self) {
+    pub fn clear(&mut self) {
         self.entries.iter_mut().for_each(Vec::clear);
         self.fields.clear();
         self.side.clear();

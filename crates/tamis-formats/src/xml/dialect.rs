@@ -160,12 +160,25 @@ impl<V: Vocabulary> Parser for XmlParser<V> {
             self.machine.forget();
         }
         let block = &Block { plain: block.plain || looks_ahead, ..*block };
+        let start = self.state();
         let mut parsed = self.machine.parse(block, spans);
         let Xml { paths, checker } = &mut self.machine.grammar;
-        if let Err(failure) = paths.vocabulary.finish(block, &checker.entities, spans) {
-            (parsed.malformed, parsed.reached_stop) = (Some(failure), false);
+        let Err(failure) = paths.vocabulary.finish(block, &checker.entities, spans) else {
+            return parsed;
+        };
+        // The records from the failure on are unfinished, so the block is read again without them.
+        let unfinished = spans.records().iter().find(|record| record.range().end > failure.at);
+        if let Some(stop) = unfinished.map(|record| record.start as usize)
+            && stop < block.stop
+        {
+            spans.clear();
+            self.restore(&start, spans);
+            parsed = self.parse(&Block { stop, ..*block }, spans);
+            if parsed.malformed.is_some() {
+                return parsed;
+            }
         }
-        parsed
+        Parsed { malformed: Some(failure), reached_stop: false, ..parsed }
     }
 
     /// The first tag that would start a record if the open elements are those of the state.
