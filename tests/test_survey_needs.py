@@ -140,3 +140,10 @@ def test_a_late_value_fails_its_cast_though_its_column_is_dropped(terminal):
     source = late_json({"i": 1, "b": True}, {"i": 2, "b": "perhaps"})
     with pytest.raises(CastError, match="perhaps"):
         terminal(source | CastTypes({"b": bool}) | SelectFields("i"))
+
+
+def test_the_head_of_a_declared_schema_is_that_of_the_table():
+    def source():
+        return late_xml("<r><a>x</a></r>", "<r><a>y</a><a>z</a></r>", schema={"a": str})
+
+    assert source().head(1) == source().to_arrow().slice(0, 1)

@@ -48,12 +48,9 @@ impl Policy {
             self
         } else if is_one_pass {
             Policy::SurveyNeeded
-        } else if planner.schema_is_declared()? {
+        } else if !planner.has_stateful_stage() && planner.schema_is_declared()? {
             // Nothing in the input can change the result's schema, so there is nothing to find.
-            match planner.has_stateful_stage() {
-                true => Policy::SurveyNeeded,
-                false => Policy::Guess(Recovery::Verify),
-            }
+            Policy::Guess(Recovery::Verify)
         } else if self == Policy::SurveyWhole {
             self
         } else {
