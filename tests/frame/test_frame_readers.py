@@ -150,7 +150,6 @@ def test_a_bad_date_is_located(write):
         {"chunksize": 10},
         {"converters": {}},
         {"sep": r"\s+"},
-        {"header": [0, 1]},
         {"skiprows": [1]},
         {"dtype": complex},
         {"compression": None},

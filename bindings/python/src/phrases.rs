@@ -2,7 +2,7 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyFloat, PyInt, PyString, PyTuple};
+use pyo3::types::{PyBool, PyFloat, PyInt, PyList, PyString, PyTuple};
 use tamis::{OptionValue, Phrase, PhrasePart, Remedy};
 
 /// A `tamis.errors.Phrase`, or a plain `str` if it has no remedy.
@@ -32,6 +32,7 @@ fn remedy_to_python<'py>(py: Python<'py>, remedy: &Remedy) -> PyResult<Bound<'py
                 .call1(digits)
                 .or_else(|_| py.get_type::<PyFloat>().call1(digits))?
         }
+        Some(OptionValue::Numbers(list)) => list.as_slice().into_bound_py_any(py)?,
         Some(OptionValue::Text(text)) => text.as_str().into_bound_py_any(py)?,
     };
     let wording =
@@ -63,12 +64,14 @@ pub(crate) fn phrase_from_python(text: &Bound<PyAny>) -> PyResult<Option<Phrase>
     Ok(Some(converted.into_iter().collect()))
 }
 
-/// None unless it is a bool, a number or text.
+/// None unless it is a bool, a number, a list of counts or text.
 pub(crate) fn option_value(value: &Bound<PyAny>) -> Option<OptionValue> {
     if let Ok(flag) = value.cast::<PyBool>() {
         Some(OptionValue::Bool(flag.is_true()))
     } else if value.is_instance_of::<PyInt>() || value.is_instance_of::<PyFloat>() {
         Some(OptionValue::number(value))
+    } else if value.is_instance_of::<PyList>() {
+        value.extract().ok().map(OptionValue::Numbers)
     } else {
         value.extract::<String>().ok().map(OptionValue::Text)
     }

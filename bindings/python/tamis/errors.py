@@ -16,7 +16,7 @@ class Remedy(NamedTuple):
     #: The option's name in a pipeline, or the step's name.
     option: str
     #: None if it is the user's to choose.
-    value: bool | int | float | str | None = None
+    value: bool | int | float | str | list[int] | None = None
     #: Said in place of `option=value`, by an interface that has no words of its own for it.
     wording: str | None = None
 

@@ -188,7 +188,8 @@ class CSVSource(FileSource):
         delimiter: By default one of `,`, `;`, tab and `|`, or that of a `sep=` line.
         quotechar: None if nothing is quoted.
         escapechar: Makes the character after it plain text, as in Python's `csv`.
-        header: False if the first row is data; columns are then numbered from "0".
+        header: False if the first row is data; columns are then numbered from "0". Or the
+            header's rows, counted from 0: `[3, 4]` joins the labels of two.
         names: Names for the columns, in place of the header's.
         skip_rows: The number of rows above the header, which turns the search for titles off.
         comment: Lines that start with this character are skipped.
@@ -207,7 +208,7 @@ class CSVSource(FileSource):
         delimiter: str | None = None,
         quotechar: str | None = '"',
         escapechar: str | None = None,
-        header: bool = True,
+        header: bool | int | Sequence[int] = True,
         names: Iterable[str] | None = None,
         skip_rows: int | None = None,
         comment: str | None = None,
@@ -339,7 +340,8 @@ class ExcelSource(FileSource):
 
     Args:
         sheet: A name, or a number from 0. By default, the first visible sheet.
-        header: False if the first row is data; columns are then numbered from "0".
+        header: False if the first row is data; columns are then numbered from "0". Or the
+            header's rows, counted from 0: `[3, 4]` joins the labels of two.
         names: Names for the columns, in place of the header's.
         skip_rows: The number of rows above the header, which turns the search for titles off.
         skip_footer: The number of rows at the end that are no data. By default, notes are left
@@ -352,7 +354,7 @@ class ExcelSource(FileSource):
         self,
         path: Inputs,
         sheet: str | int | None = None,
-        header: bool = True,
+        header: bool | int | Sequence[int] = True,
         names: Iterable[str] | None = None,
         skip_rows: int | None = None,
         skip_footer: int | None = None,

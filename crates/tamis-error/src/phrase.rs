@@ -51,6 +51,8 @@ pub enum OptionValue {
     Bool(bool),
     /// In decimal digits.
     Number(String),
+    /// A list, as of rows.
+    Numbers(Vec<usize>),
     Text(String),
 }
 
@@ -188,6 +190,7 @@ impl fmt::Display for Remedy {
             Some(OptionValue::Bool(true)) => f.write_str("True"),
             Some(OptionValue::Bool(false)) => f.write_str("False"),
             Some(OptionValue::Number(digits)) => f.write_str(digits),
+            Some(OptionValue::Numbers(list)) => write!(f, "{list:?}"),
             Some(OptionValue::Text(text)) => write!(f, "{text:?}"),
         }
     }

@@ -112,6 +112,8 @@ pub struct Start {
     pub offset: u64,
     /// The line ends before `offset`.
     pub lines: u64,
+    /// The rows before `offset` that are neither header nor data, for the report to count.
+    pub skipped: u64,
     pub state: State,
 }
 

@@ -196,7 +196,10 @@ impl<P: Pass> Morsels<P> {
             self.cursor.within.clone().unwrap_or_else(|| file.start());
         let stop = self.limit(&file).min(from + self.size.bytes(file.bytes.len()));
         let stretch = Stretch { from, stop, state, speculative: false, most_records: room };
-        let outcome = self.parse(&file, stretch)?;
+        let mut outcome = self.parse(&file, stretch)?;
+        if self.cursor.within.is_none() {
+            outcome.end.skipped += file.dialect.start().skipped;
+        }
 
         self.size.fit_to(&outcome);
         if outcome.end.offset < outcome.stretch.stop && !outcome.end.is_end_of_document {

@@ -203,14 +203,26 @@ fn text_options(given: &Keywords) -> PyResult<TextOptions> {
     })
 }
 
+/// Whether there is a header, and its rows if they are given.
+fn header(given: &Keywords) -> PyResult<(bool, Vec<usize>)> {
+    if let Ok(has_header) = given.or_default::<bool>("header") {
+        return Ok((has_header, Vec::new()));
+    }
+    let one = given.or_default::<usize>("header").map(|row| vec![row]);
+    let rows = one.or_else(|_| given.or_default("header"))?;
+    if rows.is_empty() { Err(given.refuse("header")) } else { Ok((true, rows)) }
+}
+
 fn csv(given: &Keywords) -> PyResult<Csv> {
+    let (header, header_rows) = header(given)?;
     Ok(Csv {
         delimiter: given.byte("delimiter")?,
         quote: given.byte("quotechar")?,
         escape: given.byte("escapechar")?,
         comment: given.byte("comment")?,
         has_inline_comments: given.or_default("inline_comments")?,
-        header: given.or_default("header")?,
+        header,
+        header_rows,
         names: given.get("names")?,
         skip_rows: given.get("skip_rows")?,
         skip_footer: given.get("skip_footer")?,
@@ -226,7 +238,7 @@ fn workbook(given: &Keywords) -> PyResult<Excel> {
         Ok(name) => name.map_or(Sheet::FirstVisible, Sheet::Named),
         Err(_) => Sheet::Number(given.or_default("sheet")?),
     });
-    format.header = given.or_default("header")?;
+    (format.header, format.header_rows) = header(given)?;
     format.names = given.get("names")?;
     format.skip_rows = given.get("skip_rows")?;
     format.skip_footer = given.get("skip_footer")?;

@@ -47,7 +47,8 @@ def _as_flag(remedy: Remedy) -> str:
         return str(remedy)
     if value is None or isinstance(value, bool):
         return flag
-    return f"{flag} {shlex.quote(str(value))}"
+    written = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    return f"{flag} {shlex.quote(written)}"
 
 
 def describe(error: TamisError | OSError) -> str:

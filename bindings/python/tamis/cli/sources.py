@@ -65,6 +65,7 @@ _GROUPS = {
         _flag("--quotechar", "the quote, or '' if nothing is quoted (default: \")", **_CHARACTER),
         _flag("--escapechar", "makes the next character plain text", **_CHARACTER),
         _flag("--comment", "skip lines that start with this", **_CHARACTER),
+        _flag("--header", "its rows, from 0, such as 3,4", type=values.counts, metavar="ROWS"),
         _flag("--no-header", "the first row is data", action="store_false", dest="header"),
         _flag("--names", "names for the columns; for Crystal Reports, name or field", **_LIST),
         _flag("--skip-rows", "rows above the header (default: detected)", type=values.count),
@@ -99,7 +100,7 @@ _GROUPS = {
         ),
         _flag("--subreport", "read this subreport's items as the rows", metavar="NAME"),
     ],
-    "Excel input (also --no-header, --names and --skip-rows)": [
+    "Excel input (also --header, --no-header, --names and --skip-rows)": [
         _flag("--sheet", "its name (default: the first that is visible)", metavar="NAME"),
     ],
     "database input: postgresql://..., mysql://..., or an SQLite or DuckDB file": [
@@ -122,12 +123,12 @@ OPTIONS = {settings["dest"] for settings in _FLAGS.values()}
 
 
 def flags_for(option: str, value: object = None) -> list[str]:
-    """The flags that set an option of `scan`. Given a bool, only the one that sets it to that."""
+    """The flags that set an option of `scan`. Given a value, only those that can set it to that."""
     flags = [flag for flag, settings in _FLAGS.items() if settings["dest"] == option]
-    if not isinstance(value, bool):
+    if value is None:
         return flags
     turning_off = [flag for flag in flags if _FLAGS[flag].get("action") == "store_false"]
-    return [flag for flag in flags if flag not in turning_off] if value else turning_off
+    return turning_off if value is False else [flag for flag in flags if flag not in turning_off]
 
 
 def add_flags(parser: ArgumentParser, *, kafka: bool = True) -> None:

@@ -65,6 +65,11 @@ def count_or_share(text: str) -> int | float:
     return float(text)
 
 
+def counts(text: str) -> list[int]:
+    """`3,4`."""
+    return [count(item.strip()) for item in text.split(",")]
+
+
 def count(text: str) -> int:
     if not (text.isdecimal() and int(text) < 2**62):
         raise ArgumentTypeError(f"expected a whole number, not {text!r}")

@@ -38,6 +38,9 @@ _CLAUSES = {
 
 def _rendered(part: str | Remedy) -> str:
     if isinstance(part, Remedy):
+        if part.option == "header" and isinstance(rows := part.value, list) and rows[0]:
+            # pandas' header= does not count blank lines, but its skiprows= does.
+            return f"skiprows={rows[0]} with header={[row - rows[0] for row in rows]}"
         return _SPELLINGS.get(part.option, str(part))
     if not isinstance(part, Phrase):
         return part

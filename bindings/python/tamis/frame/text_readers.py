@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 #: Columns by name or by position: one, several or none.
 Labels = str | int | Sequence[str | int] | None
-Header = int | bool | Literal["infer"] | None
+Header = int | Sequence[int] | bool | Literal["infer"] | None
 
 
 def _one_of(options: dict[str, Any], own: str, alias: str, value: Any) -> None:
@@ -183,12 +183,16 @@ def _find_header(
                 f"{reader} with skiprows= other than the first rows", "filter them out with iloc"
             )
         skiprows = len(rows)
-    if not isinstance(header, int | None) and header != "infer":
-        unsupported(f"{reader} with several rows as header=", "skip them, and pass names=")
     check_count("skiprows", skiprows)
     _one_of(options, "skip_rows", "skiprows", skiprows)
     if header == "infer":
         header = options.get("names") is None
+    elif not isinstance(header, int | None):
+        skipped, numbers = options.get("skip_rows") or 0, as_items(header)
+        for number in numbers:
+            check_count("header", number)
+        options["header"] = [rows_above(number, skipped) - skipped for number in numbers]
+        return
     elif header is not None and not isinstance(header, bool):
         check_count("header", header)
         skipped = options.get("skip_rows") or 0

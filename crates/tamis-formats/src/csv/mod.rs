@@ -19,7 +19,7 @@ use tamis_scan::{
 };
 
 use crate::footer::{AboveFooter, Footer};
-use crate::header::Heading;
+use crate::header::{GivenRows, Heading};
 use record::{NONE, Syntax, is_line_end};
 pub use writer::{CsvSink, CsvWriter};
 
@@ -37,6 +37,8 @@ pub struct Csv {
     /// As in pandas, a comment may also start within a line, outside quotes.
     pub has_inline_comments: bool,
     pub header: bool,
+    /// The rows that make the header, counted from 0 after `skip_rows`. With none, it has one.
+    pub header_rows: Vec<usize>,
     /// Replaces the header's names.
     pub names: Option<Vec<String>>,
     /// Rows above the header. With none, titles are found.
@@ -61,6 +63,7 @@ impl Default for Csv {
             comment: None,
             has_inline_comments: false,
             header: true,
+            header_rows: Vec::new(),
             names: None,
             skip_rows: None,
             skip_footer: None,
@@ -69,6 +72,13 @@ impl Default for Csv {
             keeps_empty_rows: false,
             skip_spaces: false,
         }
+    }
+}
+
+impl Csv {
+    fn given_rows(&self) -> GivenRows<'_> {
+        let header_rows = if self.header { &self.header_rows[..] } else { &[] };
+        GivenRows { skip_rows: self.skip_rows, header_rows }
     }
 }
 
@@ -103,6 +113,7 @@ impl TextFormat for Csv {
                 "with skipinitialspace, a space cannot be the delimiter or another mark",
             ));
         }
+        options.given_rows().check()?;
         Ok(Arc::new(sniff::sniff(&options, document)?))
     }
 }

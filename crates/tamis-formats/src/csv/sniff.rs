@@ -25,6 +25,7 @@ struct Sample {
     starts: Vec<usize>,
     misquoted: Vec<usize>,
     header: Option<Header>,
+    has_given_header: bool,
 }
 
 impl Sample {
@@ -39,7 +40,7 @@ impl Sample {
         };
         let (mut splitter, mut rows, mut starts, mut misquoted) =
             (Splitter::new(syntax), Vec::new(), Vec::new(), Vec::new());
-        let (mut skip, mut kept, mut cells) = (options.skip_rows.unwrap_or(0), 0, 0);
+        let (mut skip, mut kept, mut cells) = (options.given_rows().above().unwrap_or(0), 0, 0);
         while kept < SAMPLE_ROWS
             && cells < SAMPLE_CELLS
             && let Some(record) = splitter.split(text, at, is_all)
@@ -70,9 +71,15 @@ impl Sample {
             misquoted.retain(|row| *row < rows.len());
         }
         let first = rows.iter().position(|row| row.iter().any(|cell| !cell.trim().is_empty()));
-        let finds_titles = options.header && options.skip_rows.is_none();
-        let header = if finds_titles { header::find(&rows) } else { first.map(Header::At) };
-        Self { syntax, rows, starts, misquoted, header }
+        let finds_titles = options.header && options.given_rows().above().is_none();
+        let header = match options.given_rows().header_rows {
+            // Its last row is the one with a field for each column.
+            [top, .., bottom] if bottom - top < rows.len() => Some(Header::At(bottom - top)),
+            _ if finds_titles => header::find(&rows),
+            _ => first.map(Header::At),
+        };
+        let has_given_header = !options.given_rows().header_rows.is_empty();
+        Self { syntax, rows, starts, misquoted, header, has_given_header }
     }
 
     fn first_row(&self) -> usize {
@@ -128,6 +135,7 @@ impl Sample {
         let agreement = self.agreement(at)?;
         let starts_table = at == self.first_row()
             || self.is_table_from(at)
+            || self.has_given_header
             || self.rows[at - 1].iter().all(String::is_empty);
         starts_table.then_some(agreement)
     }
@@ -294,22 +302,18 @@ impl Head {
                     || (sample.is_table_from(row)
                         && (cells.len() == 1 || cells.len() >= sample.rows[row].len())) =>
             {
-                let before = header::row_before(&sample.rows, row);
-                let mut hint = header::choices(row, before);
-                if sample.rows[before].len() < sample.rows[row].len() {
+                let shown = |row| String::from_utf8_lossy(sample.line(row, text)).into_owned();
+                let mut error = header::question(&sample.rows, row, |row| row, shown);
+                if let (1, Some(hint)) = (cells.len(), error.hint.clone()) {
                     let delimiter = Remedy::option("delimiter");
-                    hint = phrase![
+                    error = error.hint(phrase![
                         hint,
                         "; a file of one column needs a ",
                         delimiter,
                         " that it does not hold"
-                    ];
+                    ]);
                 }
-                return failure(
-                    row,
-                    "cannot tell whether this is the header, or data".into(),
-                    hint,
-                );
+                return Err(error.at_line(line_at(text, sample.starts[row])));
             }
             _ if options.header && sample.misquoted.contains(&at) => {
                 return failure(
@@ -321,7 +325,7 @@ impl Head {
             _ if options.header
                 && options.names.is_some()
                 && cells.iter().any(|cell| header::looks_like_value(cell))
-                && options.skip_rows.is_none() =>
+                && options.given_rows().above().is_none() =>
             {
                 return failure(
                     at,
@@ -343,8 +347,20 @@ impl Head {
         Ok(())
     }
 
-    fn column_names(&self, options: &Csv, has_header: bool) -> Result<Vec<String>> {
-        let cells = self.header_cells();
+    /// Where the header's rows are in the sample.
+    fn header_rows(&self, options: &Csv) -> Result<Vec<usize>> {
+        let given = options.given_rows();
+        match given.above() {
+            Some(above) if self.sample.has_given_header && !self.text.trim_ascii().is_empty() => {
+                given.find(&self.sample.rows, |row| above.saturating_add(row))
+            }
+            _ if !options.header || self.header_cells().is_empty() => Ok(Vec::new()),
+            _ => Ok(vec![self.sample.header_row()]),
+        }
+    }
+
+    fn column_names(&self, options: &Csv, cells: &[String]) -> Result<Vec<String>> {
+        let has_header = options.header && !cells.is_empty();
         match &options.names {
             Some(names) if has_header && names.len() != cells.len() => {
                 let message = header::miscounted_names(names.len(), cells.len());
@@ -362,8 +378,11 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
     let head = read_head(options, document)?;
     let Head { text, sample } = &head;
     let at = sample.header_row();
-    let cells = head.header_cells();
-    let has_header = options.header && !cells.is_empty();
+    let header_rows = head.header_rows(options)?;
+    let has_header = !header_rows.is_empty();
+    let labels: Vec<_> = header_rows.iter().map(|row| &sample.rows[*row][..]).collect();
+    let joined = header::joined(&labels);
+    let cells = if has_header { &joined[..] } else { head.header_cells() };
     let first_data = match has_header {
         true => at + 1,
         false if options.keeps_empty_rows && !cells.is_empty() => 0,
@@ -371,7 +390,7 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
     };
     let offset = sample.starts[first_data];
     head.check_header(options, offset)?;
-    let names = head.column_names(options, has_header)?;
+    let names = head.column_names(options, cells)?;
     // A header that ends in a delimiter does not make every row need one.
     let named = if options.header && options.names.is_none() {
         cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
@@ -382,10 +401,9 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
     let written = |row: usize| sample.line(row, text);
     let has_rule =
         has_header && sample.rows.get(first_data).is_some_and(|row| header::is_rule(row, cells));
-    let heading = match has_header {
-        true => Heading::new(cells, written(at), has_rule.then(|| written(first_data))),
-        false => Heading::default(),
-    };
+    let lines: Vec<_> = labels.into_iter().zip(header_rows.iter().map(|row| written(*row))).collect();
+    let heading = Heading::new(&lines, has_rule.then(|| written(first_data)));
+    let unsampled = options.given_rows().above().filter(|_| !cells.is_empty()).unwrap_or(0);
     let data = &sample.rows[first_data + usize::from(has_rule)..];
     let footer = Footer::new(options.skip_footer, has_header, || {
         let Syntax { delimiter, quote, comment, inline_comment, .. } = sample.syntax;
@@ -409,10 +427,11 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
         keeps_empty_rows: options.keeps_empty_rows,
         heading,
         footer,
-        header_line: has_header.then(|| line_at(text, sample.starts[at])),
+        header_line: header_rows.first().map(|row| line_at(text, sample.starts[*row])),
         start: Start {
             offset: document.start() + offset as u64,
             lines: line_at(text, offset) - 1,
+            skipped: (unsampled + first_data - header_rows.len()) as u64,
             ..Start::default()
         },
     })

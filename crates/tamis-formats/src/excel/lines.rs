@@ -13,7 +13,7 @@ use super::Excel;
 use super::cells::{ERROR, NO_DATE, UNCALCULATED, cell_text, kind_of, unescape};
 use super::sample::{Sample, cells_in};
 use crate::footer::{AboveFooter, CellSyntax, Footer, MOST_PADDING, RowParser, TableProfile};
-use crate::header::{self, Header, Heading};
+use crate::header::{self, GivenRows, Header, Heading};
 
 pub(super) struct SheetDialect {
     sheet: String,
@@ -30,28 +30,34 @@ pub(super) struct SheetDialect {
 
 impl SheetDialect {
     pub(super) fn find(options: &Excel, document: &Document) -> Result<Self> {
-        let sample = Sample::take(
-            document,
-            options.skip_rows.unwrap_or(0),
-            options.skip_footer.unwrap_or(0),
-        )?;
+        let header_rows = if options.header { &options.header_rows[..] } else { &[] };
+        let given = GivenRows { skip_rows: options.skip_rows, header_rows };
+        given.check()?;
+        let sample =
+            Sample::take(document, given.above().unwrap_or(0), options.skip_footer.unwrap_or(0))?;
         let (rows, places, table) = (&sample.rows, &sample.places, sample.table());
         let within: Vec<_> = rows.iter().map(|row| cells_in(row, table.clone())).collect();
-        let found = (options.header && options.skip_rows.is_none()).then(|| header::find(&within));
+        let found = (options.header && given.above().is_none()).then(|| header::find(&within));
         let at = match found.flatten() {
             Some(Header::At(at)) => at,
             Some(Header::Uncertain(at)) => {
-                let (above, before) = (places[at].above, header::row_before(&within, at));
-                let error = Error::parse("cannot tell whether this row is the header, or data");
-                let hint = header::choices(above, places[before].above);
-                return Err(error.at_line(above as u64 + 1).hint(hint));
+                let shown = |row: usize| within[row].join(" | ");
+                let error = header::question(&within, at, |row| places[row].above, shown);
+                return Err(error.at_line(places[at].above as u64 + 1));
             }
             None => rows.iter().position(|row| !row.is_empty()).unwrap_or(rows.len()),
         };
         // Without a header nothing is a stray cell.
         let columns = sample.columns(at, &if options.header { table } else { 0..usize::MAX });
         let columns = if options.keeps_margin { 0..columns.end } else { columns };
-        let header = if options.header { rows.get(at) } else { None };
+        let header_rows = match header_rows {
+            [] => Vec::from_iter((options.header && at < rows.len()).then_some(at)),
+            _ if sample.is_blank() => Vec::new(),
+            _ => given.find(rows, |row| places[row].above)?,
+        };
+        let labels: Vec<_> = header_rows.iter().map(|row| &rows[*row][..]).collect();
+        let joined = header::joined(&labels);
+        let header = (!labels.is_empty()).then_some(&joined);
         let names = match (&options.names, header) {
             (Some(names), Some(_)) if names.len() != columns.len() => {
                 let message = header::miscounted_names(names.len(), columns.len());
@@ -63,11 +69,12 @@ impl SheetDialect {
             }
             (None, None) => (0..columns.len()).map(|column| column.to_string()).collect(),
         };
-        let data = at + usize::from(header.is_some());
+        let data = header_rows.last().map_or(at, |last| last + 1);
         let has_rule = header.zip(rows.get(data)).is_some_and(|(h, row)| header::is_rule(row, h));
-        let heading = header.map_or_else(Heading::default, |cells| {
-            Heading::new(cells, sample.line(at), has_rule.then(|| sample.line(data)))
-        });
+        let lines = header_rows.iter().map(|row| sample.line(*row));
+        let lines: Vec<_> = labels.into_iter().zip(lines).collect();
+        let heading = Heading::new(&lines, has_rule.then(|| sample.line(data)));
+        let skipped = if rows.is_empty() { 0 } else { places[data].above - header_rows.len() };
         let footer = Footer::new(options.skip_footer, header.is_some(), || {
             TableProfile::new(
                 CellSyntax::Sheet,
@@ -87,6 +94,7 @@ impl SheetDialect {
             start: Start {
                 offset: places[data].line.start as u64,
                 lines: places[data].above as u64,
+                skipped: skipped as u64,
                 ..Start::default()
             },
         })

@@ -33,6 +33,8 @@ pub enum Sheet {
 pub struct Excel {
     pub sheet: Sheet,
     pub header: bool,
+    /// The rows that make the header, counted from 0 after `skip_rows`. With none, it has one.
+    pub header_rows: Vec<usize>,
     /// Replaces the header's names.
     pub names: Option<Vec<String>>,
     /// Rows above the header. With none, titles are found.
@@ -61,6 +63,7 @@ impl Excel {
         Self {
             sheet,
             header: true,
+            header_rows: Vec::new(),
             names: None,
             skip_rows: None,
             skip_footer: None,

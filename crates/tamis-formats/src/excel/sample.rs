@@ -68,6 +68,11 @@ impl Sample {
         }
     }
 
+    /// Whether the sheet has no cell, in the skipped rows either.
+    pub(super) fn is_blank(&self) -> bool {
+        !self.text.trim_ascii_end().contains(&b'\n')
+    }
+
     /// A row's line, without its line feed.
     pub(super) fn line(&self, row: usize) -> &[u8] {
         let line = &self.text[self.places[row].line.clone()];

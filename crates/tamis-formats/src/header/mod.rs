@@ -1,9 +1,17 @@
 //! Finds the header among the first rows of a table that people laid out.
 
+mod given;
+mod heading;
+mod names;
+mod question;
+
 use foldhash::{HashMap, HashSet};
-use tamis_error::{Phrase, Remedy, phrase};
 
 use crate::wording::{has_usual_names, is_placeholder, is_unit, words};
+pub(crate) use given::GivenRows;
+pub(crate) use heading::{Heading, is_rule};
+pub(crate) use names::{column_names, joined, miscounted_names};
+pub(crate) use question::question;
 
 /// How many rows that hold values are looked at.
 pub(crate) const SAMPLE_ROWS: usize = 100;
@@ -126,24 +134,6 @@ pub(crate) fn find(rows: &[Vec<String>]) -> Option<Header> {
         Header::At(at) => rival_below(rows, at).map_or(Header::At(at), Header::Uncertain),
         found => found,
     })
-}
-
-/// What to say of a [`Header::Uncertain`] row. Each number counts the rows above one choice.
-pub(crate) fn choices(uncertain: usize, before: usize) -> Phrase {
-    phrase![
-        "pass ",
-        Remedy::setting("skip_rows", uncertain),
-        " if it is the header, or ",
-        Remedy::setting("skip_rows", before),
-        " if the row before it is; for a header of several rows, skip them all and pass ",
-        Remedy::setting("header", false),
-        " and ",
-        Remedy::option("names"),
-    ]
-}
-
-pub(crate) fn miscounted_names(names: usize, columns: usize) -> Phrase {
-    phrase![Remedy::option("names"), format!(" has {names} names for {columns} columns")]
 }
 
 /// The last row before `at` that holds something.
@@ -273,80 +263,3 @@ fn under_titles(rows: &[Vec<String>], first: usize) -> Header {
     }
 }
 
-/// Whether a row only underlines the header above it, as `--,----` does `id,name`.
-pub(crate) fn is_rule(row: &[String], header: &[String]) -> bool {
-    let cells = || row.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty());
-    // Short dashes may stand for missing values, unless they are as long as the names.
-    let fits = row.iter().zip(header).all(|(cell, name)| cell.len() == name.len());
-    filled(row) >= filled(header)
-        && cells().all(|cell| cell.chars().all(|c| matches!(c, '-' | '=' | '_')))
-        && cells().any(|cell| cell.len() > if fits { 1 } else { 2 })
-}
-
-/// The lines that are no data wherever they come: the header, which is repeated where pages or
-/// files were joined, and the rule under it.
-#[derive(Debug, Clone)]
-pub(crate) struct Heading {
-    lines: Vec<Vec<u8>>,
-    /// For each first byte, a bit for the length of each such line, modulo 64.
-    lengths: Box<[u64; 256]>,
-}
-
-impl Default for Heading {
-    fn default() -> Self {
-        Self { lines: Vec::new(), lengths: Box::new([0; 256]) }
-    }
-}
-
-impl Heading {
-    const BOM: &[u8] = "\u{feff}".as_bytes();
-
-    /// `line` is the header as written. One of a single column, or without a letter as `0,1` is,
-    /// could well be a row too.
-    pub(crate) fn new(header: &[String], line: &[u8], rule: Option<&[u8]>) -> Self {
-        let has_words = header.iter().any(|cell| cell.contains(char::is_alphabetic));
-        let header = (filled(header) > 1 && has_words).then_some(line);
-        let mut heading = Self::default();
-        for line in header.into_iter().chain(rule) {
-            heading.lengths[usize::from(line[0])] |= 1 << (line.len() % 64);
-            heading.lengths[usize::from(Self::BOM[0])] |=
-                1 << ((Self::BOM.len() + line.len()) % 64);
-            heading.lines.push(line.to_vec());
-        }
-        heading
-    }
-
-    pub(crate) fn has(&self, line: &[u8]) -> bool {
-        let line = line.strip_prefix(Self::BOM).unwrap_or(line);
-        self.lines.iter().any(|own| own == line)
-    }
-
-    /// A test that is cheap enough for every row, and that nearly all rows fail.
-    #[inline(always)]
-    pub(crate) fn may_have(&self, first_byte: u8, len: u32) -> bool {
-        self.lengths[usize::from(first_byte)] >> (len % 64) & 1 == 1
-    }
-}
-
-/// pandas' names: `Unnamed: 2` for a blank one, and `a.1` for a second `a`.
-pub(crate) fn column_names(cells: &[String]) -> Vec<String> {
-    let named = |(at, cell): (usize, &String)| {
-        if cell.trim().is_empty() { format!("Unnamed: {at}") } else { cell.clone() }
-    };
-    let names: Vec<_> = cells.iter().enumerate().map(named).collect();
-    let (mut taken, mut suffixes): (HashSet<_>, HashMap<_, usize>) =
-        (names.iter().cloned().collect(), HashMap::default());
-    let unique = names.iter().map(|name| {
-        let Some(suffix) = suffixes.get_mut(name) else {
-            suffixes.insert(name, 0);
-            return name.clone();
-        };
-        loop {
-            *suffix += 1;
-            if taken.insert(format!("{name}.{suffix}")) {
-                return format!("{name}.{suffix}");
-            }
-        }
-    });
-    unique.collect()
-}
