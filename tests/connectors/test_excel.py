@@ -274,7 +274,7 @@ class TestLayout:
         source = ExcelSource(book([row or [None] for row in rows]))
         kept = source | SelectFields(["a", "b", "c"])
         assert kept.collect() == [{"a": 1, "b": 2, "c": 3}, {"a": 4, "b": None, "c": 6}]
-        assert source.write(JSONSink(io.BytesIO())).rows_skipped == 1
+        assert source.write(JSONSink(io.BytesIO())).rows_skipped == 3
         assert "header in row 3" in source.explain()
 
     def test_header_options(self, book):

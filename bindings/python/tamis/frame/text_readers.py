@@ -19,6 +19,7 @@ from tamis.file_sources import CSVSource, ExcelSource, FileSource, Inputs, JSONS
 from tamis.frame import _columns, _dtypes, _run, json_orients, text_columns
 from tamis.frame._arguments import as_items, check_choice, only_defaults, unsupported
 from tamis.frame._base import as_frame
+from tamis.frame._hints import for_frames
 from tamis.frame.folders import Files
 from tamis.frame.pandas_metadata import with_row_labels
 from tamis.frame.readers import Names, arranged, scanned
@@ -64,6 +65,7 @@ def _unless_unnamed(level: Column) -> Column:
     return level.named(None) if re.fullmatch(r"Unnamed: \d+", str(level.label)) else level
 
 
+@for_frames()
 def _read(
     files: Files,
     kind: type[FileSource],

@@ -401,7 +401,8 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
     let written = |row: usize| sample.line(row, text);
     let has_rule =
         has_header && sample.rows.get(first_data).is_some_and(|row| header::is_rule(row, cells));
-    let lines: Vec<_> = labels.into_iter().zip(header_rows.iter().map(|row| written(*row))).collect();
+    let lines: Vec<_> =
+        labels.into_iter().zip(header_rows.iter().map(|row| written(*row))).collect();
     let heading = Heading::new(&lines, has_rule.then(|| written(first_data)));
     let unsampled = options.given_rows().above().filter(|_| !cells.is_empty()).unwrap_or(0);
     let data = &sample.rows[first_data + usize::from(has_rule)..];

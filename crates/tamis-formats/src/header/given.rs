@@ -49,7 +49,8 @@ impl GivenRows<'_> {
         let find = |row: &usize| {
             let found = (0..sample.len()).find(|at| above(*at) == self.in_file(*row));
             found.filter(|at| filled(&sample[*at]) > 0).ok_or_else(|| {
-                let error = Error::parse(format!("row {row} is empty or past the end, so no header"));
+                let error =
+                    Error::parse(format!("row {row} is empty or past the end, so no header"));
                 error.hint(phrase![
                     Remedy::option("header"),
                     " counts rows from 0, empty ones included"

@@ -262,4 +262,3 @@ fn under_titles(rows: &[Vec<String>], first: usize) -> Header {
         false => Header::Uncertain(at),
     }
 }
-
