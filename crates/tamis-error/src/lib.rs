@@ -71,6 +71,7 @@ pub struct Details {
     pub text: Option<String>,
     pub hint: Option<Phrase>,
     is_past_limit: bool,
+    is_change: bool,
     #[serde(skip)]
     pub cause: Option<UserError>,
 }
@@ -87,6 +88,7 @@ impl Error {
             text: None,
             hint: None,
             is_past_limit: false,
+            is_change: false,
             cause: None,
         }))
     }
@@ -114,8 +116,9 @@ impl Error {
 
     /// A file is not the version that the run began with, or that its frame was made from.
     pub fn changed() -> Self {
-        Self::parse("the file was replaced, changed or truncated while it was in use")
-            .hint("wait until it is written, and then read it anew")
+        let mut error = Self::parse("the file was replaced, changed or truncated while it was in use");
+        error.is_change = true;
+        error.hint("wait until it is written, and then read it anew")
     }
 
     /// Wraps the error of user code, unless it is one of ours passing through.
@@ -130,6 +133,11 @@ impl Error {
     /// cannot go on at the next record.
     pub fn is_past_limit(&self) -> bool {
         self.is_past_limit
+    }
+
+    /// Whether it lies in the bytes of one file, so that the others can still be read.
+    pub fn is_damage(&self) -> bool {
+        self.kind == ErrorKind::Parse && !self.is_past_limit && !self.is_change
     }
 
     /// Marks a parse error as one that [`is_past_limit`](Self::is_past_limit).

@@ -40,7 +40,10 @@ pub struct Counts {
 /// For each row, the record that it came from.
 #[derive(Debug, Clone)]
 pub struct Origins {
-    pub source: Arc<str>,
+    /// The names of the inputs that the rows are from.
+    pub sources: Arc<[Arc<str>]>,
+    /// Each row's place among those, if there are several.
+    pub source_numbers: Option<UInt32Array>,
     pub records: UInt64Array,
     pub lines: UInt64Array,
     /// The record as written, when rejects may need it.
@@ -61,20 +64,27 @@ pub struct Fault {
 impl Origins {
     pub(crate) fn to_batch(&self) -> RecordBatch {
         let raw = self.raw.iter().map(|raw| ("raw", Arc::new(raw.clone()) as _));
+        let sources = self.source_numbers.iter().map(|at| ("source", Arc::new(at.clone()) as _));
         let numbers = [("record", &self.records), ("line", &self.lines)];
         let columns = numbers.map(|(name, array)| (name, Arc::new(array.clone()) as _));
-        RecordBatch::try_from_iter(columns.into_iter().chain(raw)).expect("one length")
+        RecordBatch::try_from_iter(columns.into_iter().chain(raw).chain(sources)).expect("one length")
     }
 
-    pub(crate) fn from_batch(source: &Arc<str>, batch: &RecordBatch) -> Self {
+    pub(crate) fn from_batch(sources: &Arc<[Arc<str>]>, batch: &RecordBatch) -> Self {
         let [records, lines] =
             [0, 1].map(|at| batch.column(at).as_primitive::<UInt64Type>().clone());
-        let raw = batch.columns().get(2).map(|raw| raw.as_string().clone());
-        Self { source: Arc::clone(source), records, lines, raw }
+        let raw = batch.column_by_name("raw").map(|raw| raw.as_string().clone());
+        let source_numbers = batch.column_by_name("source").map(|at| at.as_primitive().clone());
+        Self { sources: Arc::clone(sources), source_numbers, records, lines, raw }
+    }
+
+    fn source_of(&self, row: usize) -> Arc<str> {
+        let number = self.source_numbers.as_ref().map_or(0, |numbers| numbers.value(row));
+        Arc::clone(&self.sources[number as usize])
     }
 
     fn map(&self, change: impl FnOnce(&RecordBatch) -> RecordBatch) -> Self {
-        Self::from_batch(&self.source, &change(&self.to_batch()))
+        Self::from_batch(&self.sources, &change(&self.to_batch()))
     }
 
     pub(crate) fn take(&self, rows: &UInt32Array) -> Self {
@@ -137,7 +147,8 @@ impl Chunk {
     ) -> Self {
         let rows = batch.num_rows() as u64;
         let origins = Origins {
-            source: Arc::clone(source),
+            sources: [Arc::clone(source)].into(),
+            source_numbers: None,
             records: UInt64Array::from_iter_values(first_record..first_record + rows),
             lines: UInt64Array::from_iter_values(first_row + 1..=first_row + rows),
             raw: None,
@@ -172,7 +183,7 @@ impl Chunk {
     ) {
         let mut raw = None;
         if let Some(origins) = &self.origins {
-            error = error.in_file(Arc::clone(&origins.source));
+            error = error.in_file(origins.source_of(row));
             error.line = origins.lines.is_valid(row).then(|| origins.lines.value(row));
             raw = origins.raw.as_ref().map(|raw| raw.value(row).to_owned());
         }

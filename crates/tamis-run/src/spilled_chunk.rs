@@ -62,7 +62,7 @@ impl SpilledChunk {
     pub(crate) fn get(&self, spill_file: &mut SpillFile) -> Result<Chunk> {
         let mut chunk = Chunk { batch: spill_file.get(self.rows)?, ..self.chunk.clone() };
         if let Some((origins, offset)) = chunk.origins.as_mut().zip(self.origins) {
-            *origins = Origins::from_batch(&origins.source, &spill_file.get(offset)?);
+            *origins = Origins::from_batch(&origins.sources, &spill_file.get(offset)?);
         }
         if let Some(offset) = self.faults {
             let json = spill_file.get(offset)?;

@@ -13,7 +13,7 @@ use tamis_expr::text::{Span, Texts};
 use tamis_run::Error;
 use tamis_run::steps::{Columns, Selection};
 
-use crate::blocks::ParsedBlock;
+use crate::blocks::{BlockPart, ParsedBlock};
 use crate::columns::{self, ColumnSpec, Pick, Reading};
 use crate::null_words::blank_out;
 use crate::vector::PADDING;
@@ -74,10 +74,9 @@ impl Decoded {
     }
 }
 
-/// What stays the same for every block of a file.
+/// What stays the same for every block that one parser reads.
 pub(crate) struct Setting {
     pub dialect: Arc<dyn Dialect>,
-    pub file_name: Arc<str>,
     pub null_values: Vec<String>,
     pub null_words: NullWords,
     /// For each input slot, the columns from the record down to it.
@@ -162,13 +161,14 @@ impl<'a> Assembler<'a, '_> {
 
     fn column(&mut self, column: &ColumnSpec, owner: NodeId, owners: Selection) -> ArrayRef {
         match (&column.reading, column.pick) {
-            (Reading::FileName, _) => Arc::new(StringArray::new_repeated(
-                &self.setting.file_name,
-                self.count(owner, owners),
-            )),
+            (Reading::FileName, _) => Arc::new(match self.block.parts {
+                [only] => StringArray::new_repeated(&only.file.name, self.count(owner, owners)),
+                _ => StringArray::from_iter_values(self.parts_of(owners).map(|of| &of.file.name)),
+            }),
             (Reading::RowNumber, _) => {
-                let numbers = self.record_numbers(owners).into_iter();
-                Arc::new(Int64Array::from_iter_values(numbers.map(|number| number as i64 + 1)))
+                let numbers = self.record_numbers(owners).into_iter().zip(self.parts_of(owners));
+                let in_file = numbers.map(|(number, part)| (number - part.records_before) as i64 + 1);
+                Arc::new(Int64Array::from_iter_values(in_file))
             }
             (reading, Pick::All) => self.list(owner, owners, &column.key, reading, None),
             (reading, _) => {
@@ -176,6 +176,12 @@ impl<'a> Assembler<'a, '_> {
                 self.values(reading, picked.node, picked.or(owners))
             }
         }
+    }
+
+    /// The part of the block that each record is in.
+    fn parts_of(&self, rows: Selection) -> impl Iterator<Item = &BlockPart> {
+        let starts = gather(self.spans().records(), rows, |record| record.start as usize);
+        starts.into_iter().map(|start| self.block.part_at(start.unwrap_or(0)))
     }
 
     /// The number of each record within the morsel, where bad records count too.

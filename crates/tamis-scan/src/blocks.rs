@@ -9,7 +9,7 @@ use tamis_run::sizes::BATCH_BYTES;
 use tamis_run::{Column, Error, Result, Run};
 
 use crate::vector::{self, BlockCensus, PADDING, Stops};
-use crate::{Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Spans, State, Traits};
+use crate::{Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Spans, Start, State, Traits};
 
 const BLOCK_BYTES: usize = 256 << 10;
 const HUGE_BLOCK: usize = 16 << 20;
@@ -49,6 +49,14 @@ pub(crate) struct Stretch {
     /// `from` is a guess, so an error or a huge record more likely means that it was wrong.
     pub speculative: bool,
     pub most_records: Option<u64>,
+}
+
+impl Stretch {
+    /// All of a document.
+    pub(crate) fn whole(start: Start) -> Self {
+        let Start { offset: from, state, .. } = start;
+        Self { from, stop: u64::MAX, state, speculative: false, most_records: None }
+    }
 }
 
 /// Where a morsel ended. Positions, also the error's, are counted from its start.
@@ -120,12 +128,42 @@ pub(crate) struct ParsedBlock<'a> {
     pub buffer: &'a mut Vec<u8>,
     pub len: usize,
     pub spans: &'a mut Spans,
-    /// Where the block starts in the document.
-    pub offset: u64,
+    /// The stretches of documents that it is made of, in order. Only a bundle's block has several.
+    pub parts: &'a [BlockPart],
     /// Since the start of the morsel.
-    pub lines: u64,
     pub first_record: u64,
     pub level: Level,
+}
+
+/// Which file of the input a document is.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct FileLabel {
+    pub index: usize,
+    pub name: Arc<str>,
+}
+
+/// What a block holds of one document.
+#[derive(Debug, Clone)]
+pub(crate) struct BlockPart {
+    pub file: FileLabel,
+    /// Where it starts in the block, and in the document.
+    pub start: usize,
+    pub offset: u64,
+    /// The line ends before it, since the start of the morsel or, in a bundle, of the document.
+    pub lines: u64,
+    /// How many records of the morsel are from earlier documents.
+    pub records_before: u64,
+}
+
+impl ParsedBlock<'_> {
+    /// The number of the part that a place in the block is in.
+    pub(crate) fn part_number(&self, at: usize) -> usize {
+        self.parts.partition_point(|part| part.start <= at).saturating_sub(1)
+    }
+
+    pub(crate) fn part_at(&self, at: usize) -> &BlockPart {
+        &self.parts[self.part_number(at)]
+    }
 }
 
 /// A parser with its buffer, kept from morsel to morsel.
@@ -134,6 +172,8 @@ pub(crate) struct BlockReader<P: ?Sized = dyn Parser> {
     pub spans: Spans,
     /// If rows are built of the spans, what each gains. A morsel then ends early if they grow large.
     pub bytes_added_to_rows: Option<usize>,
+    /// The file that is being read.
+    pub file: FileLabel,
     buffer: Vec<u8>,
     stops: Vec<[u8; 8]>,
     dialect: Arc<dyn Dialect>,
@@ -159,6 +199,7 @@ impl<P: Parser + ?Sized> BlockReader<P> {
             parser,
             spans,
             bytes_added_to_rows: None,
+            file: FileLabel::default(),
             buffer: Vec::new(),
             stops: Vec::new(),
             dialect,
@@ -167,6 +208,23 @@ impl<P: Parser + ?Sized> BlockReader<P> {
             level: vector::level(tuning),
             run: run.clone(),
         })
+    }
+
+    /// See [`Parser::adopt`].
+    pub(crate) fn adopt(&mut self, dialect: &Arc<dyn Dialect>) -> bool {
+        let is_adopted = self.parser.adopt(dialect);
+        if is_adopted {
+            (self.dialect, self.traits) = (Arc::clone(dialect), dialect.traits());
+        }
+        is_adopted
+    }
+
+    pub(crate) fn block_bytes(&self) -> usize {
+        self.block_bytes
+    }
+
+    pub(crate) fn level(&self) -> Level {
+        self.level
     }
 
     /// Reads up to `wanted` bytes at `offset`.
@@ -255,8 +313,13 @@ impl<P: Parser + ?Sized> BlockReader<P> {
                 buffer: &mut self.buffer,
                 len: checked.len,
                 spans: &mut self.spans,
-                offset: end.offset,
-                lines: end.position.lines,
+                parts: &[BlockPart {
+                    file: self.file.clone(),
+                    start: 0,
+                    offset: end.offset,
+                    lines: end.position.lines,
+                    records_before: 0,
+                }],
                 first_record: end.records,
                 level: self.level,
             })?;

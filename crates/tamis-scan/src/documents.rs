@@ -5,26 +5,79 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use encoding_rs::Encoding;
 use tamis_io::{Document, Stored, Version};
-use tamis_run::{Pool, Result, Run, lock};
+use tamis_run::{Error, Pool, Result, Run, lock};
 
-use crate::seams::Files;
-use crate::{Dialect, TextFormat};
+use crate::seams::{Files, OpenFile};
+use crate::{Dialect, Several, TextFormat, damage};
 
-/// The first file's dialect, which may have taken a pass to find, for as long as it stays the same.
-pub(crate) type Examined = Arc<Mutex<Option<(Version, Arc<dyn Dialect>)>>>;
+/// What may have taken a pass to find, for as long as a source's files stay the same.
+#[derive(Clone, Default)]
+pub(crate) struct Examined(Arc<Mutex<Option<(Arc<[Version]>, Finding)>>>);
+
+#[derive(Clone)]
+enum Finding {
+    /// The dialect of a lone file.
+    Lone(Arc<dyn Dialect>),
+    /// The format that prepares each of several.
+    Several(Arc<dyn TextFormat>),
+}
+
+/// Makes documents of stored files.
+#[derive(Clone)]
+pub(crate) struct Opener {
+    pub format: Arc<dyn TextFormat>,
+    pub encoding: Option<&'static Encoding>,
+    pub run: Run,
+}
+
+impl Opener {
+    pub(crate) fn document(&self, stored: &Arc<dyn Stored>) -> Result<Document> {
+        self.run.check()?;
+        let text = self.format.unpack(stored, &self.run)?;
+        Document::new(text, self.encoding, |head| self.format.declared_encoding(head))
+    }
+}
 
 type Prepared = Result<(Document, Arc<dyn Dialect>)>;
 
 pub(crate) struct Documents {
-    pub stored: Vec<Arc<dyn Stored>>,
-    pub prepared: Vec<OnceLock<Prepared>>,
+    pub stored: Arc<[Arc<dyn Stored>]>,
     pub format: Arc<dyn TextFormat>,
-    pub encoding: Option<&'static Encoding>,
-    pub examined: Examined,
     pub run: Run,
+    opener: Opener,
+    prepared: Vec<OnceLock<Box<Prepared>>>,
+    versions: OnceLock<Option<Arc<[Version]>>>,
+    /// See [`TextFormat::for_several`].
+    format_for_several: OnceLock<Result<Arc<dyn TextFormat>>>,
+    examined: Examined,
 }
 
 impl Documents {
+    pub(crate) fn new(stored: Vec<Arc<dyn Stored>>, opener: Opener, examined: Examined) -> Self {
+        Self {
+            prepared: vec![OnceLock::new(); stored.len()],
+            stored: stored.into(),
+            format: Arc::clone(&opener.format),
+            run: opener.run.clone(),
+            opener,
+            versions: OnceLock::new(),
+            format_for_several: OnceLock::new(),
+            examined,
+        }
+    }
+
+    /// None if some file cannot say whether it has changed.
+    pub(crate) fn versions(&self) -> Option<Arc<[Version]>> {
+        self.versions.get_or_init(|| self.stored.iter().map(|file| file.version()).collect()).clone()
+    }
+
+    /// The first file that is no reject.
+    pub(crate) fn first(&self) -> Prepared {
+        let is_rejected = |file: &Prepared| file.as_ref().is_err_and(|error| self.rejects(error));
+        let mut files = (0..self.count()).map(|index| self.prepared(index));
+        files.find(|file| !is_rejected(file)).unwrap_or_else(|| self.prepared(0))
+    }
+
     /// On every thread, up to the first failure, which is reported when its turn comes.
     pub(crate) fn prepare_all(self: &Arc<Self>) {
         let waiting = self.prepared.iter().filter(|file| file.get().is_none()).count();
@@ -42,11 +95,74 @@ impl Documents {
     fn prepare_from(&self, next: &AtomicUsize) {
         loop {
             let index = next.fetch_add(1, Relaxed);
-            if index >= self.count() || self.prepared(index).is_err() {
+            if index >= self.count() || self.prepared(index).is_err_and(|e| !self.rejects(&e)) {
                 next.store(self.count(), Relaxed);
                 return;
             }
         }
+    }
+
+    /// What an earlier run has found in these files, or else what `find` does.
+    fn examine(&self, find: impl FnOnce() -> Result<Finding>) -> Result<Finding> {
+        let Some(versions) = self.versions() else { return find() };
+        let known = lock(&self.examined.0).clone();
+        if let Some((_, finding)) = known.filter(|(then, _)| *then == versions) {
+            return Ok(finding);
+        }
+        let finding = find()?;
+        *lock(&self.examined.0) = Some((versions, finding.clone()));
+        Ok(finding)
+    }
+
+    /// Settles what is the same in all files. Its failure is that of no one file.
+    fn settle(&self) -> &Result<Arc<dyn TextFormat>> {
+        self.format_for_several.get_or_init(|| {
+            let several = Several::new(Arc::clone(&self.stored), self.opener.clone());
+            let find = || {
+                let format = self.format.for_several(&several)?;
+                Ok(Finding::Several(format.unwrap_or_else(|| Arc::clone(&self.format))))
+            };
+            match self.examine(find)? {
+                Finding::Several(format) => Ok(format),
+                Finding::Lone(_) => unreachable!("the number of files is the same"),
+            }
+        })
+    }
+
+    fn dialect(&self, document: &Document) -> Result<Arc<dyn Dialect>> {
+        if self.count() > 1 {
+            return self.settle().as_ref().map_err(Error::clone)?.prepare(document, &self.run);
+        }
+        match self.examine(|| self.format.prepare(document, &self.run).map(Finding::Lone))? {
+            Finding::Lone(dialect) => Ok(dialect),
+            Finding::Several(_) => unreachable!("the number of files is the same"),
+        }
+    }
+
+    fn prepare(&self, index: usize) -> Prepared {
+        if self.count() > 1 {
+            self.settle().as_ref().map_err(Error::clone)?;
+        }
+        let stored = &self.stored[index];
+        let prepare = || -> Prepared {
+            let document = self.opener.document(stored)?;
+            let dialect = self.dialect(&document)?;
+            let judge = Arc::clone(&dialect);
+            Ok((document.checking_its_end(move |last| judge.may_end_with(last)), dialect))
+        };
+        prepare().map_err(|error| error.in_file(stored.name()))
+    }
+
+    fn rejects_files(&self) -> bool {
+        self.count() > 1 && self.run.is_rejecting()
+    }
+
+    /// Fails for a file whose rows must not come out, since it will be a reject.
+    fn check_intact(&self, index: usize, prepared: (Document, Arc<dyn Dialect>)) -> Result<()> {
+        let checked = damage::count_records(&prepared.0, &prepared.1, &self.run)
+            .and_then(|records| self.check_file(&OpenFile::new(index, prepared)?, records));
+        // Any other error is left to come at its place.
+        checked.or_else(|error| if self.rejects(&error) { Err(error) } else { self.run.check() })
     }
 }
 
@@ -60,26 +176,44 @@ impl Files for Documents {
     }
 
     fn prepared(&self, index: usize) -> Prepared {
-        let stored = &self.stored[index];
         let prepare = || -> Prepared {
-            self.run.check()?;
-            let text = self.format.unpack(stored, &self.run)?;
-            let document =
-                Document::new(text, self.encoding, |head| self.format.declared_encoding(head))?;
-            let version = (index == 0).then(|| stored.version()).flatten();
-            let known = lock(&self.examined).clone();
-            let dialect = match known.filter(|(then, _)| Some(then) == version.as_ref()) {
-                Some((_, dialect)) => dialect,
-                None => self.format.prepare(&document, &self.run)?,
-            };
-            if let Some(version) = version {
-                *lock(&self.examined) = Some((version, Arc::clone(&dialect)));
+            let (document, dialect) = self.prepare(index)?;
+            if self.rejects_files() {
+                self.check_intact(index, (document.clone(), Arc::clone(&dialect)))?;
             }
-            let judge = Arc::clone(&dialect);
-            Ok((document.checking_its_end(move |last| judge.may_end_with(last)), dialect))
+            Ok((if self.count() > 1 { document.let_go() } else { document }, dialect))
         };
-        self.prepared[index]
-            .get_or_init(|| prepare().map_err(|error| error.in_file(stored.name())))
-            .clone()
+        Prepared::clone(self.prepared[index].get_or_init(|| Box::new(prepare())))
+    }
+
+    fn prepared_for_bundle(&self, index: usize) -> Prepared {
+        self.prepared[index].get().map_or_else(|| self.prepare(index), |kept| Prepared::clone(kept))
+    }
+
+    fn rejects(&self, error: &Error) -> bool {
+        self.rejects_files() && error.is_damage() && self.settle().is_ok()
+    }
+
+    fn check_file(&self, file: &OpenFile, records: u64) -> Result<()> {
+        let OpenFile { document, dialect, .. } = file;
+        let check = || {
+            if records == 0 && self.count() > 1 {
+                dialect.check_kind(document, &self.run)?;
+            } else if records == 0 {
+                // Before any other complaint about a lone file.
+                dialect.check_empty(document, &self.run)?;
+            }
+            dialect.check_whole(document, &self.run)
+        };
+        check().map_err(|error| error.in_file(document.name()))
+    }
+
+    fn check_empty(&self) -> Result<()> {
+        for index in (0..self.count()).filter(|_| self.count() > 1) {
+            let (document, dialect) = self.prepared_for_bundle(index)?;
+            let checked = dialect.check_empty(&document, &self.run);
+            checked.map_err(|error| error.in_file(document.name()))?;
+        }
+        Ok(())
     }
 }

@@ -29,6 +29,18 @@ impl Fields {
         }
     }
 
+    /// Adds the fields of a block that now starts `shift` bytes into this one.
+    pub(crate) fn append(&mut self, other: &Fields, shift: u32) {
+        let first = self.ends.len();
+        self.ends.extend(other.ends.iter().map(|end| end + shift));
+        self.stride = None;
+        self.has_markup |= other.has_markup;
+        if !other.escaped.is_empty() {
+            let escaped = (0..other.ends.len()).filter(|field| other.escaped.contains(*field));
+            escaped.for_each(|field| self.escaped.insert(first + field));
+        }
+    }
+
     pub(crate) fn clear(&mut self) {
         self.ends.clear();
         self.stride = None;

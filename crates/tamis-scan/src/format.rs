@@ -1,5 +1,6 @@
 //! What a text format has to provide.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
@@ -10,7 +11,7 @@ use tamis_io::{Document, Stored};
 use tamis_run::{Error, Result, Run};
 
 use crate::vector::{BlockCensus, Stops};
-use crate::{ColumnSpec, FieldColumn, Kind, Shape, Spans, Traits, Typing};
+use crate::{ColumnSpec, FieldColumn, Kind, Several, Shape, Spans, Traits, Typing};
 
 pub const MAX_RECORD_BYTES: usize = 256 << 20;
 
@@ -38,12 +39,18 @@ pub trait TextFormat: Send + Sync + 'static {
         Ok(())
     }
 
+    /// The format that prepares each of several documents, if something has to be settled for them
+    /// all, such as which element is a row.
+    fn for_several(&self, _documents: &Several) -> Result<Option<Arc<dyn TextFormat>>> {
+        Ok(None)
+    }
+
     /// Looks at one document and decides how to read it.
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>>;
 }
 
 /// How one document is read. Every thread shares it.
-pub trait Dialect: Send + Sync {
+pub trait Dialect: Any + Send + Sync {
     fn start(&self) -> Start;
 
     /// What the scan has to know about the format. It is asked often, so it has to be cheap.
@@ -96,10 +103,20 @@ pub trait Dialect: Send + Sync {
         Ok(())
     }
 
-    /// Called when the whole document gave no record, which may well be a wrong option.
+    /// Called when no document of the input gave a record, which may well be a wrong option.
     fn check_empty(&self, _document: &Document, _run: &Run) -> Result<()> {
         Ok(())
     }
+
+    /// Called when one of several documents gave no record. Refuses it if it is of another kind.
+    fn check_kind(&self, _document: &Document, _run: &Run) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A dialect as the type that its format made, for [`Parser::adopt`].
+pub fn as_dialect<D: Dialect>(dialect: &Arc<dyn Dialect>) -> Option<Arc<D>> {
+    (Arc::clone(dialect) as Arc<dyn Any + Send + Sync>).downcast().ok()
 }
 
 /// Everything that a parser carries from one record to the next. Two morsels join only where their
@@ -195,4 +212,10 @@ pub trait Parser: Send {
     }
 
     fn restore(&mut self, _state: &State, _spans: &mut Spans) {}
+
+    /// Goes on to another document of the source, with all that it has learned, and says whether it
+    /// could. It only can if both dialects declare the same columns and decode values alike.
+    fn adopt(&mut self, _dialect: &Arc<dyn Dialect>) -> bool {
+        false
+    }
 }

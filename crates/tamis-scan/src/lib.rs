@@ -9,10 +9,13 @@
 
 mod assemble;
 mod blocks;
+mod bundle;
 mod columns;
+mod damage;
 mod documents;
 mod fields;
 mod format;
+mod gathered;
 mod kinds;
 mod null_words;
 mod observe;
@@ -21,6 +24,7 @@ mod outline;
 mod output;
 mod reader;
 mod seams;
+mod several;
 mod shape;
 mod shards;
 mod source;
@@ -38,11 +42,13 @@ pub use encoding_rs::Encoding;
 pub use fields::{Escaped, FieldColumn, Fields};
 pub use format::{
     Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Start, State, TextFormat,
+    as_dialect,
 };
 pub use kinds::Kind;
 pub use null_words::NullWords;
 pub use options::TextOptions;
-pub use outline::{Outline, OutlineParser};
+pub use outline::{Outline, OutlineParser, OutlineReader};
+pub use several::Several;
 pub use shape::{Facts, Shape};
 pub use source::TextSource;
 pub use spans::{ElementMark, Entry, MAX_COLUMNS, MAX_DEPTH, NodeId, Spans};

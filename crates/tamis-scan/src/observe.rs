@@ -9,10 +9,10 @@ use crate::{Content, Entry, Kind, MAX_COLUMNS, NodeId, Repeats, Spans};
 
 /// Adds a block's facts to the morsel's, and returns whether any is news. With `infer`, they include
 /// the types that text may have.
-pub(crate) fn observe(assembler: &mut Assembler, file: usize, infer: Option<&CastOptions>) -> bool {
+pub(crate) fn observe(assembler: &mut Assembler, infer: Option<&CastOptions>) -> bool {
     let mut has_news = false;
     for index in 0..assembler.block.spans.nodes.len() {
-        has_news |= observe_path(assembler, NodeId(index as u32), file, infer);
+        has_news |= observe_path(assembler, NodeId(index as u32), infer);
     }
     has_news
 }
@@ -20,7 +20,6 @@ pub(crate) fn observe(assembler: &mut Assembler, file: usize, infer: Option<&Cas
 fn observe_path(
     assembler: &mut Assembler,
     id: NodeId,
-    file: usize,
     infer: Option<&CastOptions>,
 ) -> bool {
     let spans = &*assembler.block.spans;
@@ -40,7 +39,10 @@ fn observe_path(
         first: match known {
             Some(known) => known.first,
             None => {
-                FirstSeen { file, offset: assembler.block.offset as i64 + first_start(spans, id) }
+                let at = first_start(spans, id) as usize;
+                let part = assembler.block.part_at(at);
+                let offset = (part.offset + (at - part.start) as u64) as i64;
+                FirstSeen { file: part.file.index, offset }
             }
         },
         kinds: kinds.without_encoding(),
@@ -88,13 +90,13 @@ fn observe_mixing(assembler: &mut Assembler, id: NodeId, kinds: Kind, facts: &mu
 }
 
 /// Where a path first occurs in the block. A value from elsewhere stands where its owner ends.
-fn first_start(spans: &Spans, node: NodeId) -> i64 {
+fn first_start(spans: &Spans, node: NodeId) -> u32 {
     let owners = spans.entries(spans.parent(node));
     let start = |entry: &Entry| match owners.get(entry.owner as usize) {
         Some(owner) if entry.kind.has(Kind::SIDE) => owner.start + owner.len,
         _ => entry.start,
     };
-    spans.entries(node).iter().map(start).min().unwrap_or(0).into()
+    spans.entries(node).iter().map(start).min().unwrap_or(0)
 }
 
 /// What one pass over a path's occurrences finds.

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
 
-use crate::blocks::{BlockReader, Fatal, Stretch};
+use crate::blocks::{BlockReader, Fatal, Position, Stretch};
 use crate::seams::{
-    Confirmed, Files, MorselResult, MorselSize, Morsels, OpenFile, Pass, TextCursor,
+    Confirmed, MorselResult, MorselSize, Morsels, OneFile, OpenFile, Pass, TextCursor,
 };
-use crate::{Dialect, MAX_COLUMNS, Parser, Spans};
+use crate::{Dialect, MAX_COLUMNS, Parser, Spans, Start};
 
 /// A parser that sums up what it parses.
 ///
@@ -82,22 +82,22 @@ impl<P: OutlineParser> Iterator for Outline<P> {
     }
 }
 
-struct OneFile {
-    document: Document,
-    dialect: Arc<dyn Dialect>,
-}
+/// Outlines one small document after another on this thread, with a parser that outlives them.
+pub struct OutlineReader<P: OutlineParser>(BlockReader<P>);
 
-impl Files for OneFile {
-    fn count(&self) -> usize {
-        1
+impl<P: OutlineParser> OutlineReader<P> {
+    pub fn new(dialect: &Arc<P::Dialect>, run: &Run) -> Result<Self> {
+        let new_parser = |spans: &mut Spans| P::new(dialect, spans).map(Box::new);
+        BlockReader::new(Arc::clone(dialect) as _, Spans::default(), new_parser, run).map(Self)
     }
 
-    fn stored_len(&self, _: usize) -> Option<u64> {
-        None
-    }
-
-    fn prepared(&self, _: usize) -> Result<(Document, Arc<dyn Dialect>)> {
-        Ok((self.document.clone(), Arc::clone(&self.dialect)))
+    /// Parses all of a document that the reader's dialect fits, and returns the parser.
+    pub fn read(&mut self, document: &Document, start: Start) -> Result<&mut P> {
+        let position = Position { lines: start.lines, bytes: 0 };
+        let end = self.0.read(&*document.open()?, &Stretch::whole(start), &mut |_| Ok(true));
+        let Some(Fatal { mut error, .. }) = end.stopped_by else { return Ok(&mut self.0.parser) };
+        position.place(&mut error);
+        Err(error.in_file(document.name()))
     }
 }
 

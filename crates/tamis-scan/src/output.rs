@@ -30,6 +30,9 @@ pub(crate) struct ChunkBuilder<'a> {
     faults: Vec<Fault>,
     records: Vec<u64>,
     lines: Vec<u64>,
+    /// The files of the tracked rows, and each row's place among them.
+    sources: Vec<Arc<str>>,
+    source_numbers: Vec<u32>,
     raw: TextBuilder,
 }
 
@@ -45,18 +48,20 @@ struct BadRecord {
 /// Finds the lines of positions that are asked for in ascending order.
 #[derive(Default)]
 struct Lines {
+    part: usize,
     at: usize,
     passed: u64,
 }
 
 impl Lines {
     fn of(&mut self, block: &ParsedBlock, at: usize) -> u64 {
-        if at < self.at {
-            *self = Self::default();
+        let part = block.part_number(at);
+        if at < self.at || part != self.part {
+            *self = Self { part, at: block.parts[part].start, passed: 0 };
         }
         self.passed += vector::line_ends(block.level, block.buffer, self.at, at);
         self.at = at;
-        block.lines + self.passed + 1
+        block.parts[part].lines + self.passed + 1
     }
 }
 
@@ -74,6 +79,8 @@ impl<'a> ChunkBuilder<'a> {
             faults: Vec::new(),
             records: Vec::new(),
             lines: Vec::new(),
+            sources: Vec::new(),
+            source_numbers: Vec::new(),
             raw: TextBuilder::default(),
         }
     }
@@ -138,6 +145,13 @@ impl<'a> ChunkBuilder<'a> {
         let records = rows.iter().map(|row| block.spans.records()[*row as usize]);
         self.records.extend(assembler.record_numbers(Some(&rows)));
         self.lines.extend(records.clone().map(|record| lines.of(block, record.start as usize)));
+        for record in records.clone() {
+            let name = &block.part_at(record.start as usize).file.name;
+            if self.sources.last().is_none_or(|last| !Arc::ptr_eq(last, name)) {
+                self.sources.push(Arc::clone(name));
+            }
+            self.source_numbers.push(self.sources.len() as u32 - 1);
+        }
         if self.scan.tracking == Tracking::LinesAndRaw {
             let spans: Vec<_> = records.map(|record| Span::new(record.start, record.len)).collect();
             let texts = Texts { bytes: block.buffer, spans: &spans };
@@ -183,7 +197,7 @@ impl<'a> ChunkBuilder<'a> {
         for BadRecord { number, range, stage, fatal, error } in bad {
             let error = error
                 .at_line(lines.of(block, range.start))
-                .in_file(Arc::clone(&assembler.setting.file_name));
+                .in_file(Arc::clone(&block.part_at(range.start).file.name));
             let (record_bytes, dialect) = (&block.buffer[range], &assembler.setting.dialect);
             let raw = dialect
                 .shown(record_bytes)
@@ -195,7 +209,13 @@ impl<'a> ChunkBuilder<'a> {
         }
     }
 
-    pub(crate) fn finish(self, source: &Arc<str>) -> Result<Chunk> {
+    /// Adds a damaged file, as one bad record with that number.
+    pub(crate) fn add_damaged_file(&mut self, record: u64, error: Error) {
+        let raw = error.text.clone().unwrap_or_default();
+        self.faults.push(Fault { record, stage: "parse", error, raw, fatal: false });
+    }
+
+    pub(crate) fn finish(self) -> Result<Chunk> {
         let schema = &self.scan.program.schema;
         let columns =
             self.columns.into_iter().zip(schema.fields()).map(|(column, field)| match column {
@@ -204,7 +224,8 @@ impl<'a> ChunkBuilder<'a> {
             });
         let batch = batch_of(schema, columns.collect::<Result<_>>()?, self.rows)?;
         let origins = (self.scan.tracking > Tracking::Faults).then(|| Origins {
-            source: Arc::clone(source),
+            source_numbers: (self.sources.len() > 1).then(|| self.source_numbers.into()),
+            sources: self.sources.into(),
             records: UInt64Array::from(self.records),
             lines: UInt64Array::from(self.lines),
             raw: (self.scan.tracking == Tracking::LinesAndRaw).then(|| self.raw.finish()),

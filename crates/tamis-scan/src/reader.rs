@@ -65,9 +65,9 @@ impl TextReader {
         Ok(columns)
     }
 
-    /// The first file's traits, which stand for all.
+    /// The first readable file's traits, which stand for all.
     pub(crate) fn traits(&self) -> Result<Traits> {
-        let (_, dialect) = self.files.prepared(0)?;
+        let (_, dialect) = self.files.first()?;
         Ok(dialect.traits())
     }
 
@@ -93,7 +93,7 @@ impl TextReader {
     }
 
     fn cast_options(&self) -> Result<CastOptions> {
-        let (_, dialect) = self.files.prepared(0)?;
+        let (_, dialect) = self.files.first()?;
         let traits = dialect.traits();
         Ok(CastOptions {
             decimal_comma_likely: traits.decimal_comma_likely,
@@ -155,7 +155,7 @@ impl Reader for TextReader {
 
     fn can_read_ahead(&self) -> bool {
         // A pipe has no version.
-        self.files.stored.iter().all(|stored| stored.version().is_some())
+        self.files.versions().is_some()
     }
 
     fn survey(&self, extent: Extent, needs: Needs) -> Result<Knowledge> {
@@ -235,17 +235,17 @@ impl Reader for TextReader {
     }
 
     fn split(&self, most: usize) -> Result<Vec<Shard>> {
-        if self.files.stored.iter().any(|stored| stored.version().is_none()) {
+        if self.files.versions().is_none() {
             return Ok(Vec::new());
         }
         let headers = self.headers()?;
         let job = self.survey_job(Arc::new(headers.clone()))?;
         let morsels = Morsels::new(job, Arc::clone(&self.files) as _, TextCursor::default(), None);
-        shards::split(morsels, headers, &self.files.stored, most)
+        shards::split(morsels.with_seams(4 * most), headers, &self.files.stored, most)
     }
 
     fn explain(&self, _: &Program, _: Option<u64>) -> Vec<Phrase> {
-        let Ok((document, dialect)) = self.files.prepared(0) else { return Vec::new() };
+        let Ok((document, dialect)) = self.files.first() else { return Vec::new() };
         let mut lines = dialect.explain();
         lines.extend(document.explain().map(Phrase::from));
         if self.files.count() > 1 {

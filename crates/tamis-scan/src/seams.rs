@@ -3,7 +3,9 @@
 //! A *morsel* is about 2 MiB of a file, and a *seam* is where two meet. A worker guesses where its
 //! morsel's first record starts, and in what parser state. Its result counts only if the morsel
 //! before ended at that very offset in that state. Otherwise it is a *miss*, and is parsed again.
+//! Small files need no guess: several of them make one morsel, a *bundle*.
 
+mod bundles;
 mod pass;
 mod size;
 
@@ -11,10 +13,10 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use tamis_io::{Document, ReadAt};
-use tamis_run::{Pool, Result};
+use tamis_run::{Error, Pool, Result};
 
-use self::pass::{FileWorker, work};
-pub(crate) use self::pass::{MorselResult, Pass};
+use self::pass::work;
+pub(crate) use self::pass::{Bundle, BundleResult, FileWorker, MorselResult, Pass};
 pub(crate) use self::size::MorselSize;
 use crate::blocks::{Position, Stretch};
 use crate::{Dialect, State};
@@ -29,6 +31,46 @@ pub(crate) trait Files: Send + Sync {
     fn count(&self) -> usize;
     fn stored_len(&self, index: usize) -> Option<u64>;
     fn prepared(&self, index: usize) -> Result<(Document, Arc<dyn Dialect>)>;
+
+    /// The same for a small file, which is not kept, and not yet searched for damage.
+    fn prepared_for_bundle(&self, index: usize) -> Result<(Document, Arc<dyn Dialect>)> {
+        self.prepared(index)
+    }
+
+    /// Whether a file's error makes it one bad record, instead of stopping the run.
+    fn rejects(&self, _error: &Error) -> bool {
+        false
+    }
+
+    /// Called at the end of each file, with the number of its records.
+    fn check_file(&self, _file: &OpenFile, _records: u64) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called at the end of an input that has given no record.
+    fn check_empty(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The input of a pass over one document.
+pub(crate) struct OneFile {
+    pub document: Document,
+    pub dialect: Arc<dyn Dialect>,
+}
+
+impl Files for OneFile {
+    fn count(&self) -> usize {
+        1
+    }
+
+    fn stored_len(&self, _: usize) -> Option<u64> {
+        None
+    }
+
+    fn prepared(&self, _: usize) -> Result<(Document, Arc<dyn Dialect>)> {
+        Ok((self.document.clone(), Arc::clone(&self.dialect)))
+    }
 }
 
 pub(crate) struct OpenFile {
@@ -39,6 +81,11 @@ pub(crate) struct OpenFile {
 }
 
 impl OpenFile {
+    pub(crate) fn new(index: usize, (document, dialect): (Document, Arc<dyn Dialect>)) -> Result<Self> {
+        let bytes = document.open().map_err(|error| error.in_file(document.name()))?;
+        Ok(Self { index, document, dialect, bytes })
+    }
+
     fn start(&self) -> Seam {
         let start = self.dialect.start();
         let position = Position { lines: start.lines, bytes: 0 };
@@ -86,7 +133,9 @@ pub(crate) struct Confirmed<T> {
 
 /// A morsel that the workers have been given.
 struct InFlight {
+    /// Its first file, and the one after its last.
     file: usize,
+    next_file: usize,
     stop: u64,
     /// The state that it is taken to start in.
     state: State,
@@ -105,8 +154,12 @@ impl Guesses {
     }
 }
 
-/// What a worker makes of a morsel; None if it finds no record to start at.
-type Attempt<P> = Result<Option<MorselResult<<P as Pass>::Found>>>;
+/// What a worker makes of a morsel.
+enum Attempt<T> {
+    /// None if it finds no record to start at.
+    Stretch(Result<Option<MorselResult<T>>>),
+    Bundle(Result<BundleResult<T>>),
+}
 
 /// The morsels of one pass over the input, in order.
 pub(crate) struct Morsels<P: Pass> {
@@ -120,12 +173,14 @@ pub(crate) struct Morsels<P: Pass> {
     /// The cursor's file, and those after it that have morsels in flight.
     open: VecDeque<Arc<OpenFile>>,
     uses_workers: bool,
-    pool: Pool<Option<FileWorker<P>>, Attempt<P>>,
+    pool: Pool<Option<FileWorker<P>>, Attempt<P::Found>>,
     /// One for each job in the pool, in the same order.
     in_flight: VecDeque<InFlight>,
     /// For what is parsed on the consuming thread.
     own_worker: Option<FileWorker<P>>,
     guesses: Guesses,
+    /// No file before this one goes into a bundle any more.
+    alone_until: usize,
     /// For progress: the stored size of the files before the cursor's, and of all of them.
     stored_before: u64,
     stored_total: Option<u64>,
@@ -147,6 +202,7 @@ impl<P: Pass> Morsels<P> {
             in_flight: VecDeque::new(),
             own_worker: None,
             guesses: Guesses::default(),
+            alone_until: 0,
             stored_before: (0..cursor.file).filter_map(|index| files.stored_len(index)).sum(),
             stored_total: (0..files.count()).map(|index| files.stored_len(index)).sum(),
             pass: Arc::new(pass),
@@ -176,6 +232,12 @@ impl<P: Pass> Morsels<P> {
         self.size.fit_to_paths(paths);
     }
 
+    /// Keeps bundles small enough for the input to have that many seams.
+    pub(crate) fn with_seams(mut self, least: usize) -> Self {
+        self.size.make_bundles(least);
+        self
+    }
+
     /// Ends at a seam that an earlier pass has confirmed.
     pub(crate) fn until(self, seam: Option<&TextCursor>) -> Self {
         Self { until: seam.map_or(self.until, TextCursor::input_offset), ..self }
@@ -191,7 +253,16 @@ impl<P: Pass> Morsels<P> {
         if self.is_at_end() || room == Some(0) {
             return Ok(None);
         }
-        let file = self.file(self.cursor.file)?;
+        if self.cursor.within.is_none()
+            && self.is_bundled(self.cursor.file)
+            && let Some(confirmed) = self.next_bundle(room)?
+        {
+            return Ok(Some(confirmed));
+        }
+        let file = match self.file(self.cursor.file) {
+            Err(error) if self.files.rejects(&error) => return self.reject_file(error).map(Some),
+            file => file?,
+        };
         let Seam { offset: from, state, position } =
             self.cursor.within.clone().unwrap_or_else(|| file.start());
         let stop = self.limit(&file).min(from + self.size.bytes(file.bytes.len()));
@@ -225,8 +296,7 @@ impl<P: Pass> Morsels<P> {
         let mut is_miss = self.in_flight.front().is_some_and(is_outdated);
         self.discard_while(is_outdated);
 
-        let wants_few = next.most_records.is_some_and(|room| room < FEW_RECORDS);
-        if self.uses_workers && !wants_few && self.guesses.are_worthwhile() {
+        if self.is_worth_sharing(next.most_records) && self.guesses.are_worthwhile() {
             self.hand_out(file, &mut next)?;
         }
 
@@ -234,8 +304,9 @@ impl<P: Pass> Morsels<P> {
         if let Some(morsel) = self.in_flight.pop_front_if(|morsel| morsel.file == file.index) {
             // Whoever parses it has to end where the one after it was cut.
             next.stop = morsel.stop;
-            let result = self.pool.take()?.expect("a morsel is in flight");
-            guessed = result.ok().flatten().filter(|outcome| outcome.stretch.from == next.from);
+            if let Some(Attempt::Stretch(Ok(outcome))) = self.pool.take()? {
+                guessed = outcome.filter(|outcome| outcome.stretch.from == next.from);
+            }
             is_miss |= guessed.is_none();
         }
         // A worker does not know how many records are still wanted.
@@ -258,6 +329,10 @@ impl<P: Pass> Morsels<P> {
         Ok(outcome)
     }
 
+    fn is_worth_sharing(&self, most_records: Option<u64>) -> bool {
+        self.uses_workers && most_records.is_none_or(|room| room >= FEW_RECORDS)
+    }
+
     /// Keeps the workers busy with `next`, the stretch at the cursor, and what follows it.
     fn hand_out(&mut self, file: &Arc<OpenFile>, next: &mut Stretch) -> Result<()> {
         if self.cursor.within.is_some() {
@@ -277,9 +352,13 @@ impl<P: Pass> Morsels<P> {
 
     /// Small files need no guess.
     fn hand_out_whole_files(&mut self, morsel_bytes: u64) -> Result<()> {
-        let first = self.in_flight.back().map_or(self.cursor.file, |last| last.file + 1);
-        for index in first..self.until.file {
-            if self.is_window_full() || !self.is_small(index, morsel_bytes) {
+        while !self.is_window_full() {
+            let index = self.in_flight.back().map_or(self.cursor.file, |last| last.next_file);
+            if index < self.until.file && self.is_bundled(index) {
+                self.submit_bundle(index)?;
+                continue;
+            }
+            if index >= self.until.file || !self.is_small(index, morsel_bytes) {
                 break;
             }
             let file = match self.file(index) {
@@ -322,9 +401,9 @@ impl<P: Pass> Morsels<P> {
 
     fn submit(&mut self, file: &Arc<OpenFile>, stretch: Stretch) -> Result<()> {
         let state = State::clone(&stretch.state);
-        self.in_flight.push_back(InFlight { file: file.index, stop: stretch.stop, state });
+        self.in_flight.push_back(InFlight { file: file.index, next_file: file.index + 1, stop: stretch.stop, state });
         let (pass, file) = (Arc::clone(&self.pass), Arc::clone(file));
-        self.pool.submit(move |worker| work(worker, &*pass, &file, stretch))
+        self.pool.submit(move |worker| Attempt::Stretch(work(worker, &*pass, &file, stretch)))
     }
 
     /// Gives up the oldest morsels in flight, without waiting for them.
@@ -356,12 +435,10 @@ impl<P: Pass> Morsels<P> {
         if let Some(file) = self.open.iter().find(|file| file.index == index) {
             return Ok(Arc::clone(file));
         }
-        let (document, dialect) = self.files.prepared(index)?;
-        let bytes = document.open().map_err(|error| error.in_file(document.name()))?;
+        let file = Arc::new(OpenFile::new(index, self.files.prepared(index)?)?);
         if index == self.cursor.file {
-            bytes.release(self.cursor.input_offset().offset);
+            file.bytes.release(self.cursor.input_offset().offset);
         }
-        let file = Arc::new(OpenFile { index, document, dialect, bytes });
         self.open.push_back(Arc::clone(&file));
         Ok(file)
     }
@@ -380,22 +457,21 @@ impl<P: Pass> Morsels<P> {
         let done = self.stored_before + file.bytes.stored_offset(end.offset);
         self.pass.show_progress(done, self.stored_total);
         if end.is_end_of_document {
-            self.finish_file(file)?;
+            self.files.check_file(file, self.cursor.records_in_file)?;
+            self.move_to_file(file.index + 1)?;
         }
         Ok(())
     }
 
-    fn finish_file(&mut self, file: &OpenFile) -> Result<()> {
-        let checked = self.pass.check_file(file, self.cursor.records_in_file);
-        checked.map_err(|error| error.in_file(file.document.name()))?;
-        self.stored_before += self.files.stored_len(file.index).unwrap_or(0);
-        self.cursor = TextCursor {
-            file: file.index + 1,
-            records: self.cursor.records,
-            ..TextCursor::default()
-        };
-        self.open.pop_front();
+    fn move_to_file(&mut self, next: usize) -> Result<()> {
+        let passed = (self.cursor.file..next).filter_map(|index| self.files.stored_len(index));
+        self.stored_before += passed.sum::<u64>();
+        self.cursor = TextCursor { file: next, records: self.cursor.records, ..TextCursor::default() };
+        self.open.retain(|file| file.index >= next);
         self.guesses = Guesses::default();
+        if next == self.files.count() && self.cursor.records == 0 {
+            self.files.check_empty()?;
+        }
         Ok(())
     }
 }

@@ -1,14 +1,14 @@
 //! A [`Source`] for any [`TextFormat`].
 
 use std::ops::BitOr;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use tamis_expr::convert::Target;
 use tamis_io::Input;
 use tamis_plan::Stages;
 use tamis_run::{Pipeline, Reader, Result, Run, Source};
 
-use crate::documents::{Documents, Examined};
+use crate::documents::{Documents, Examined, Opener};
 use crate::reader::TextReader;
 use crate::shards::ShardBounds;
 use crate::survey::SurveyCache;
@@ -64,15 +64,12 @@ impl<F: TextFormat> Source for TextSource<F> {
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
         let stored = run.open_input(&self.input)?;
-        let format: Arc<dyn TextFormat> = Arc::clone(&self.format) as _;
-        let files = Documents {
-            prepared: vec![OnceLock::new(); stored.len()],
-            stored,
-            format,
+        let opener = Opener {
+            format: Arc::clone(&self.format) as _,
             encoding: self.options.encoding,
-            examined: Arc::clone(&self.examined),
             run: run.clone(),
         };
+        let files = Documents::new(stored, opener, self.examined.clone());
         let part = run.options().shard.as_ref().map(|shard| ShardBounds::of(shard, &files.stored));
         Ok(Arc::new(TextReader {
             part: part.transpose()?.flatten(),

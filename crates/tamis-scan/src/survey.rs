@@ -10,7 +10,7 @@ use crate::reader::TextReader;
 use crate::seams::{Confirmed, Files, Morsels, TextCursor};
 use crate::shape::Shape;
 use crate::worker::PassJob;
-use crate::{MAX_COLUMNS, NodeId, Repeats, Spans};
+use crate::{MAX_COLUMNS, NodeId, Parser, Repeats, Spans};
 
 /// With more paths than this, building rows on a guess risks more than a survey costs.
 const WIDE: usize = 2000;
@@ -38,7 +38,7 @@ impl Findings {
 pub(crate) struct SurveyCache(Arc<Mutex<Option<Cached>>>);
 
 struct Cached {
-    versions: Vec<Version>,
+    versions: Arc<[Version]>,
     findings: Findings,
 }
 
@@ -109,10 +109,18 @@ impl TextReader {
             return Ok(shape);
         }
         self.files.prepare_all();
+        let mut last: Option<Box<dyn Parser>> = None;
         for index in 0..self.files.count() {
+            let (_, dialect) = match self.files.prepared(index) {
+                Err(error) if self.files.rejects(&error) => continue,
+                prepared => prepared?,
+            };
+            if last.as_mut().is_some_and(|parser| parser.adopt(&dialect)) {
+                continue;
+            }
             let mut spans = Spans::default();
             shape.plant(&mut spans, NodeId::ROOT, true);
-            self.files.prepared(index)?.1.parser(&mut spans)?;
+            last = Some(dialect.parser(&mut spans)?);
             spans.start_morsel(index);
             shape = Shape::seen(&spans, NodeId::ROOT);
         }
@@ -174,13 +182,8 @@ impl TextReader {
         })
     }
 
-    /// None if some file cannot say whether it has changed.
-    fn versions(&self) -> Option<Vec<Version>> {
-        self.files.stored.iter().map(|stored| stored.version()).collect()
-    }
-
     fn cached(&self) -> Option<Findings> {
-        let versions = self.versions()?;
+        let versions = self.files.versions()?;
         let cache = lock(&self.surveyed.0);
         cache
             .as_ref()
@@ -189,7 +192,7 @@ impl TextReader {
     }
 
     fn keep(&self, findings: Findings) -> Findings {
-        if let (Some(versions), None) = (self.versions(), &findings.stopped_by) {
+        if let (Some(versions), None) = (self.files.versions(), &findings.stopped_by) {
             *lock(&self.surveyed.0) = Some(Cached { versions, findings: findings.clone() });
         }
         findings

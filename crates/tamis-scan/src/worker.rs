@@ -8,11 +8,12 @@ use tamis_plan::{Action, Program};
 use tamis_run::{Chunk, ErrorKind, Result, Run, Scan, Tracking};
 
 use crate::assemble::{Assembler, Scratch, Setting};
-use crate::blocks::{BlockReader, Stretch};
+use crate::blocks::{BlockReader, FileLabel, Stretch};
 use crate::columns::{ColumnSpec, Namer, Pick, Reading};
+use crate::gathered::Gathered;
 use crate::observe::observe;
 use crate::output::ChunkBuilder;
-use crate::seams::{MorselResult, MorselSize, OpenFile, Pass};
+use crate::seams::{Bundle, BundleResult, FileWorker, Files, MorselResult, MorselSize, OpenFile, Pass};
 use crate::shape::Shape;
 use crate::{NodeId, Repeats, Spans};
 
@@ -59,6 +60,10 @@ impl Pass for PassJob {
         Worker::new(self, file)
     }
 
+    fn adopt(&self, worker: &mut Worker, file: &OpenFile) -> bool {
+        worker.adopt(file)
+    }
+
     fn guess(&self, worker: &mut Worker, file: &OpenFile, stretch: &Stretch) -> Option<u64> {
         worker.reader.guess(&*file.bytes, stretch)
     }
@@ -76,11 +81,13 @@ impl Pass for PassJob {
         self.run.set_progress(done, total);
     }
 
-    fn check_file(&self, file: &OpenFile, records: u64) -> Result<()> {
-        if records == 0 {
-            file.dialect.check_empty(&file.document, &self.run)?;
-        }
-        file.dialect.check_whole(&file.document, &self.run)
+    fn read_bundle(
+        &self,
+        kept: &mut Option<FileWorker<Self>>,
+        files: &dyn Files,
+        bundle: Bundle,
+    ) -> Result<BundleResult<Found>> {
+        crate::bundle::read(self, kept, files, bundle)
     }
 }
 
@@ -99,13 +106,18 @@ pub(crate) struct Found {
 }
 
 pub(crate) struct Worker {
-    reader: BlockReader,
-    setting: Setting,
-    scratch: Scratch,
+    pub reader: BlockReader,
+    pub setting: Setting,
+    pub scratch: Scratch,
+    pub gathered: Gathered,
+    /// What constants add to each row, if rows are built.
+    constant_bytes: Option<usize>,
+    /// Each row has its file's name.
+    names_rows: bool,
 }
 
 impl Worker {
-    fn new(job: &PassJob, file: &OpenFile) -> Result<Self> {
+    pub(crate) fn new(job: &PassJob, file: &OpenFile) -> Result<Self> {
         let mut spans = Spans::default();
         let mut paths = Vec::new();
         job.shape.plant(&mut spans, NodeId::ROOT, job.rows.is_none());
@@ -129,14 +141,37 @@ impl Worker {
                 want_path(&mut spans, &paths[input.slot]);
             }
         }
-        let (dialect, file_name) = (Arc::clone(&file.dialect), file.document.name());
+        let dialect = Arc::clone(&file.dialect);
         let new_parser = |spans: &mut Spans| Arc::clone(&dialect).parser(spans);
-        let mut reader = BlockReader::new(Arc::clone(&dialect), spans, new_parser, &job.run)?;
-        reader.bytes_added_to_rows =
-            job.rows.as_ref().map(|rows| bytes_added(&rows.scan.program, &paths, &file_name));
+        let reader = BlockReader::new(Arc::clone(&dialect), spans, new_parser, &job.run)?;
+        let names_rows = paths.iter().flatten().any(|column| column.reading == Reading::FileName);
         let (null_values, null_words) = (job.null_values.clone(), job.namer.typing.null_words);
-        let setting = Setting { dialect, file_name, null_values, null_words, paths };
-        Ok(Self { reader, setting, scratch: Scratch::default() })
+        let mut worker = Self {
+            reader,
+            setting: Setting { dialect, null_values, null_words, paths },
+            scratch: Scratch::default(),
+            gathered: Gathered::default(),
+            constant_bytes: job.rows.as_ref().map(|rows| constant_bytes(&rows.scan.program)),
+            names_rows,
+        };
+        worker.label(file);
+        Ok(worker)
+    }
+
+    /// Goes on to another file, if the parser can.
+    pub(crate) fn adopt(&mut self, file: &OpenFile) -> bool {
+        let is_adopted = self.reader.adopt(&file.dialect);
+        if is_adopted {
+            self.label(file);
+        }
+        is_adopted
+    }
+
+    fn label(&mut self, file: &OpenFile) {
+        let name = file.document.name();
+        let name_bytes = if self.names_rows { name.len() } else { 0 };
+        self.reader.bytes_added_to_rows = self.constant_bytes.map(|bytes| bytes + name_bytes);
+        self.reader.file = FileLabel { index: file.index, name };
     }
 
     fn read(
@@ -146,55 +181,90 @@ impl Worker {
         stretch: Stretch,
     ) -> Result<MorselResult<Found>> {
         self.reader.spans.start_morsel(file.index);
-        let mut output = job.rows.as_ref().map(|rows| ChunkBuilder::new(&rows.scan));
-        let checked = job.rows.as_ref().filter(|rows| !rows.scan.is_probe);
-        let infers = job.namer.typing.infer_types && (job.rows.is_none() || checked.is_some());
+        let mut intake = Intake::new(job);
         let (setting, scratch) = (&self.setting, &mut self.scratch);
         let length =
             stretch.stop.min(file.bytes.len().unwrap_or(u64::MAX)).saturating_sub(stretch.from);
 
         let end = self.reader.read(&*file.bytes, &stretch, &mut |block| {
-            let share = (block.offset == stretch.from).then(|| block.len as f64 / length as f64);
-            let mut assembler = Assembler { block, setting, scratch, misfit: None };
-            let changed = observe(&mut assembler, file.index, infers.then_some(&job.cast_options));
-            if changed
-                && output.is_some()
-                && checked.is_some_and(|rows| job.is_outgrown_by(rows, assembler.block.spans))
+            let is_first = block.parts[0].offset == stretch.from;
+            let share = is_first.then(|| block.len as f64 / length as f64);
+            let go_on = intake.take(&mut Assembler { block, setting, scratch, misfit: None })?;
+            if let Some(output) = &mut intake.output
+                && let Some(share) = share.filter(|share| (0.01..0.9).contains(share))
             {
-                output = None;
-            }
-            let Some(output) = &mut output else { return Ok(true) };
-            output.add(&mut assembler);
-            // A probe is not checked against the facts, so its values may well have outgrown them.
-            if checked.is_some()
-                && let Some(misfit) = assembler.misfit
-            {
-                return Err(misfit);
-            }
-            if let Some(share) = share.filter(|share| (0.01..0.9).contains(share)) {
                 output.reserve_times(1.08 / share);
             }
-            Ok(!output.is_stopped())
+            Ok(go_on)
         });
         // The rows of a block that could not be built hold nulls in place of values.
         if end.stopped_by.as_ref().is_some_and(|fatal| fatal.error.kind == ErrorKind::Cast) {
-            output = job.rows.as_ref().map(|rows| ChunkBuilder::new(&rows.scan));
+            intake = Intake::new(job);
         }
-        let shape = output.is_none().then(|| Shape::seen(&self.reader.spans, NodeId::ROOT));
-        let chunk = match (output, &job.rows) {
-            (Some(output), Some(rows)) => {
-                Some(rows.scan.combine(output.finish(&setting.file_name)?)?)
-            }
-            _ => None,
-        };
-        Ok(MorselResult { stretch, end, found: Found { chunk, shape } })
+        intake.note_shape(&self.reader.spans);
+        Ok(MorselResult { stretch, end, found: intake.finish()? })
     }
 }
 
-/// What each row holds beside its values from the input: its file's name, and constants.
-fn bytes_added(program: &Program, paths: &[Vec<ColumnSpec>], file_name: &str) -> usize {
-    let is_named = paths.iter().flatten().any(|column| column.reading == Reading::FileName);
-    let mut bytes = if is_named { file_name.len() } else { 0 };
+/// Takes in the blocks of one morsel: gathers their facts, and builds their rows.
+pub(crate) struct Intake<'a> {
+    job: &'a PassJob,
+    /// None in a survey, and once the facts have outgrown the scan.
+    pub output: Option<ChunkBuilder<'a>>,
+    shape: Option<Shape>,
+}
+
+impl<'a> Intake<'a> {
+    pub(crate) fn new(job: &'a PassJob) -> Self {
+        let output = job.rows.as_ref().map(|rows| ChunkBuilder::new(&rows.scan));
+        Self { job, output, shape: None }
+    }
+
+    /// Says whether to go on.
+    pub(crate) fn take(&mut self, assembler: &mut Assembler) -> Result<bool> {
+        let job = self.job;
+        let checked = job.rows.as_ref().filter(|rows| !rows.scan.is_probe);
+        let infers = job.namer.typing.infer_types && (job.rows.is_none() || checked.is_some());
+        let changed = observe(assembler, infers.then_some(&job.cast_options));
+        if changed
+            && self.output.is_some()
+            && checked.is_some_and(|rows| job.is_outgrown_by(rows, assembler.block.spans))
+        {
+            self.output = None;
+        }
+        let Some(output) = &mut self.output else { return Ok(true) };
+        output.add(assembler);
+        // A probe is not checked against the facts, so its values may well have outgrown them.
+        match assembler.misfit.take().filter(|_| checked.is_some()) {
+            Some(misfit) => Err(misfit),
+            None => Ok(!output.is_stopped()),
+        }
+    }
+
+    /// Keeps the facts of a parser that has read its last block, unless there are rows instead.
+    pub(crate) fn note_shape(&mut self, spans: &Spans) {
+        if self.output.is_some() {
+            return;
+        }
+        let seen = Shape::seen(spans, NodeId::ROOT);
+        match &mut self.shape {
+            Some(shape) => shape.merge(seen),
+            none => *none = Some(seen),
+        }
+    }
+
+    pub(crate) fn finish(self) -> Result<Found> {
+        let chunk = match (self.output, &self.job.rows) {
+            (Some(output), Some(rows)) => Some(rows.scan.combine(output.finish()?)?),
+            _ => None,
+        };
+        Ok(Found { chunk, shape: self.shape })
+    }
+}
+
+/// What the program's constants and computed values add to each row.
+fn constant_bytes(program: &Program) -> usize {
+    let mut bytes = 0;
     for step in &program.steps {
         if let Action::Compute { expr, .. } = &step.action {
             bytes += size_of::<u64>();

@@ -9,8 +9,13 @@ use tamis_error::{Error, Result};
 
 use super::ending::{CheckedEnding, MayEndWith};
 use super::stream::Decoded;
-use super::{ReadAt, Sequential, Stored};
+use super::{InMemory, ReadAt, Sequential, Stored};
 use crate::Compression;
+
+/// A file of up to this size is read once and whole, since each look at it costs system calls.
+pub const SMALL_FILE: u64 = 256 << 10;
+/// The most of a small file's decompressed or decoded text that is kept in memory.
+const SMALL_TEXT: u64 = 2 << 20;
 
 /// Tells how far into a stored file a decoder is.
 struct CountingReader {
@@ -67,6 +72,25 @@ pub struct Document {
     start: u64,
     /// What judges the last byte, if the text may have been cut.
     ending: Option<MayEndWith>,
+    held: Option<Held>,
+}
+
+/// What a small document has in memory.
+#[derive(Clone)]
+enum Held {
+    Stored(InMemory),
+    Text(InMemory),
+}
+
+/// All the bytes of a small file; None for a large one.
+fn bytes_if_small(stored: &dyn Stored) -> Result<Option<InMemory>> {
+    let Some(len) = stored.len().filter(|len| *len <= SMALL_FILE && !stored.may_be_cut()) else {
+        return Ok(None);
+    };
+    let mut bytes = vec![0; len as usize];
+    let len = stored.open()?.read_at(0, &mut bytes)?;
+    bytes.truncate(len);
+    Ok(Some(InMemory(bytes.into())))
 }
 
 impl Document {
@@ -76,8 +100,9 @@ impl Document {
         encoding: Option<&'static Encoding>,
         declared_encoding: impl FnOnce(&[u8]) -> Result<Option<&'static Encoding>>,
     ) -> Result<Self> {
+        let held = bytes_if_small(&*stored)?.map(Held::Stored);
         let mut document =
-            Self { stored, compression: None, encoding: UTF_8, start: 0, ending: None };
+            Self { stored, compression: None, encoding: UTF_8, start: 0, ending: None, held };
         let mut head = document.head(1024)?;
         document.compression = Compression::of_content(&head);
         if document.compression.is_some() {
@@ -93,7 +118,27 @@ impl Document {
             None => declared_encoding(&head)?.unwrap_or(UTF_8),
         };
         document.start = if marked.is_some() { "\u{feff}".len() as u64 } else { 0 };
+        document.hold_text();
         Ok(document)
+    }
+
+    /// Decodes a small file once. One that fails is left to do so at its place in the text.
+    fn hold_text(&mut self) {
+        let Some(Held::Stored(bytes)) = &self.held else { return };
+        if self.compression.is_none() && self.encoding == UTF_8 {
+            return;
+        }
+        let mut text = Vec::new();
+        let Ok(reader) = self.reader(Arc::new(bytes.clone()), &Arc::default()) else { return };
+        if reader.take(SMALL_TEXT).read_to_end(&mut text).is_ok_and(|len| (len as u64) < SMALL_TEXT)
+        {
+            self.held = Some(Held::Text(InMemory(text.into())));
+        }
+    }
+
+    /// The same document with nothing in memory, for whoever keeps many.
+    pub fn let_go(self) -> Self {
+        Self { held: None, ..self }
     }
 
     /// Makes it an error to read to an end that looks cut. Compression shows a cut by itself.
@@ -124,15 +169,26 @@ impl Document {
     }
 
     pub fn open(&self) -> Result<Arc<dyn ReadAt>> {
-        let (bytes, taken) = (self.stored.open()?, Arc::new(AtomicU64::new(0)));
-        let counted = |bytes| CountingReader {
-            stored: Sequential { bytes, offset: 0 },
-            taken: Arc::clone(&taken),
+        let bytes: Arc<dyn ReadAt> = match &self.held {
+            Some(Held::Text(text)) => return Ok(Arc::new(text.clone())),
+            Some(Held::Stored(bytes)) => Arc::new(bytes.clone()),
+            None => self.stored.open()?,
         };
+        if self.compression.is_none() && self.encoding == UTF_8 && self.ending.is_none() {
+            return Ok(bytes);
+        }
+        let taken = Arc::default();
+        let reader = self.reader(bytes, &taken)?;
+        Ok(Arc::new(Decoded::new(reader, taken, self.stored.version().is_some())))
+    }
+
+    /// The text of the stored `bytes`, of which it notes how many it has `taken`.
+    fn reader(&self, bytes: Arc<dyn ReadAt>, taken: &Arc<AtomicU64>) -> Result<Box<dyn Read + Send>> {
+        let counted =
+            CountingReader { stored: Sequential { bytes, offset: 0 }, taken: Arc::clone(taken) };
         let mut reader: Box<dyn Read + Send> = match self.compression {
-            Some(compression) => compression.decoder(counted(bytes))?,
-            None if self.encoding == UTF_8 && self.ending.is_none() => return Ok(bytes),
-            None => Box::new(counted(bytes)),
+            Some(compression) => compression.decoder(counted)?,
+            None => Box::new(counted),
         };
         if self.encoding != UTF_8 {
             let (input, decoder) = (
@@ -149,7 +205,7 @@ impl Document {
         if let Some(may_end_with) = self.ending.clone() {
             reader = Box::new(CheckedEnding { text: reader, may_end_with, last: None });
         }
-        Ok(Arc::new(Decoded::new(reader, taken, self.stored.version().is_some())))
+        Ok(reader)
     }
 
     pub fn explain(&self) -> impl Iterator<Item = String> {

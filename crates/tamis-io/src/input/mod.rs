@@ -19,7 +19,7 @@ use tamis_error::{Error, Result, lock};
 
 use crate::FileId;
 
-pub use document::Document;
+pub use document::{Document, SMALL_FILE};
 pub use ending::looks_cut;
 
 /// Bytes that several threads can read at once.

@@ -1,16 +1,18 @@
 //! What a pass over the input does with a morsel, and how a worker finds a morsel's start.
 
-use tamis_run::{Result, Run};
+use std::ops::Range;
 
-use super::{MorselSize, OpenFile};
+use tamis_run::{Error, Result, Run};
+
+use super::{Files, MorselSize, OpenFile};
 use crate::blocks::{End, Stretch};
 
 /// How often a guessed start is moved before the morsel is left to be read from a confirmed one.
 const MOST_MOVES: usize = 256;
 
 /// One pass over the input: a scan, a survey or an outline.
-pub(crate) trait Pass: Send + Sync + 'static {
-    /// What a thread keeps from one morsel of a file to the next.
+pub(crate) trait Pass: Sized + Send + Sync + 'static {
+    /// What a thread keeps from one morsel to the next.
     type Worker: Send;
     /// What it makes of a morsel.
     type Found: Send;
@@ -23,6 +25,11 @@ pub(crate) trait Pass: Send + Sync + 'static {
     fn morsel_size(&self, files: usize) -> MorselSize;
 
     fn worker(&self, file: &OpenFile) -> Result<Self::Worker>;
+
+    /// Has a worker go on to another file, and says whether it could.
+    fn adopt(&self, _worker: &mut Self::Worker, _file: &OpenFile) -> bool {
+        false
+    }
 
     /// Where the first record of a speculative stretch seems to start.
     fn guess(&self, worker: &mut Self::Worker, file: &OpenFile, stretch: &Stretch) -> Option<u64>;
@@ -37,10 +44,33 @@ pub(crate) trait Pass: Send + Sync + 'static {
     /// Called after each morsel, with the stored bytes that have been read and that there are.
     fn show_progress(&self, _done: u64, _total: Option<u64>) {}
 
-    /// Called at the end of each file, with the number of its records.
-    fn check_file(&self, _file: &OpenFile, _records: u64) -> Result<()> {
-        Ok(())
+    /// Reads small files as one morsel. A pass over one document is never asked to.
+    fn read_bundle(
+        &self,
+        _kept: &mut Option<FileWorker<Self>>,
+        _files: &dyn Files,
+        _bundle: Bundle,
+    ) -> Result<BundleResult<Self::Found>> {
+        Err(Error::internal("this pass reads only one document"))
     }
+}
+
+/// Small files that follow one another, and make one morsel.
+#[derive(Debug, Clone)]
+pub(crate) struct Bundle {
+    pub files: Range<usize>,
+    /// It ends before a file that would bring it to this many records.
+    pub most_records: Option<u64>,
+}
+
+/// What came of a bundle. Its offsets count the bytes of all its files, and its errors are placed.
+pub(crate) struct BundleResult<T> {
+    /// None if it holds no file.
+    pub outcome: Option<MorselResult<T>>,
+    /// The first file that it does not hold.
+    pub next_file: usize,
+    /// The files from there up to this one have to be read one by one.
+    pub alone_until: usize,
 }
 
 /// What came of one morsel.
@@ -50,10 +80,10 @@ pub(crate) struct MorselResult<T> {
     pub found: T,
 }
 
-/// A worker, with the number of the file that it was made for.
-pub(super) struct FileWorker<P: Pass> {
-    file: usize,
-    worker: P::Worker,
+/// A worker, with the number of the file that it is ready for.
+pub(crate) struct FileWorker<P: Pass> {
+    pub file: usize,
+    pub worker: P::Worker,
 }
 
 /// Reads a stretch. A speculative one first finds its start, and moves it past any error: that
@@ -64,10 +94,12 @@ pub(super) fn work<P: Pass>(
     file: &OpenFile,
     mut stretch: Stretch,
 ) -> Result<Option<MorselResult<P::Found>>> {
-    let FileWorker { worker, .. } = match kept {
-        Some(kept) if kept.file == file.index => kept,
-        other => other.insert(FileWorker { file: file.index, worker: pass.worker(file)? }),
+    kept.take_if(|kept| kept.file != file.index && !pass.adopt(&mut kept.worker, file));
+    let FileWorker { worker, file: ready_for } = match kept {
+        Some(kept) => kept,
+        none => none.insert(FileWorker { file: file.index, worker: pass.worker(file)? }),
     };
+    *ready_for = file.index;
     for _ in 0..MOST_MOVES {
         if stretch.speculative {
             let Some(start) = pass.guess(worker, file, &stretch) else { return Ok(None) };

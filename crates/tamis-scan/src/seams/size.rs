@@ -8,6 +8,9 @@ use super::MorselResult;
 const USUAL: u64 = 2 << 20;
 const SMALLEST: u64 = 256 << 10;
 const LARGEST: u64 = 16 << 20;
+/// Small files cost more for each byte, so a bundle of them holds less than a morsel does.
+const LARGEST_BUNDLE: u64 = 512 << 10;
+const SMALLEST_BUNDLE: u64 = 32 << 10;
 /// A single file is cut finely enough to give each thread this many morsels.
 const MORSELS_PER_THREAD: u64 = 4;
 
@@ -18,6 +21,9 @@ pub(crate) struct MorselSize {
     of_sparse_rows: Option<u64>,
     /// How many morsels an input of one file is to make, if several threads read it.
     parts: Option<u64>,
+    /// How many bundles the input is to make at least, if it has that many files.
+    least_bundles: u64,
+    threads: u64,
     paths: u64,
     /// Rows that are traced wait for user code, with their records, and should not pile up.
     pub is_traced: bool,
@@ -30,6 +36,8 @@ impl MorselSize {
             fixed: run.options().tuning.run_size.map(|size| size as u64),
             of_sparse_rows: None,
             parts: (files == 1 && threads > 1).then_some(MORSELS_PER_THREAD * threads),
+            least_bundles: 1,
+            threads,
             paths: 0,
             is_traced: false,
         }
@@ -47,6 +55,18 @@ impl MorselSize {
     pub(crate) fn bytes(&self, file_len: Option<u64>) -> u64 {
         let bytes = self.fixed.unwrap_or_else(|| self.preferred(file_len));
         bytes.min(self.of_sparse_rows.unwrap_or(u64::MAX))
+    }
+
+    pub(crate) fn make_bundles(&mut self, least: usize) {
+        self.least_bundles = least.max(1) as u64;
+    }
+
+    /// The stored size of the next bundles of an input of that size.
+    pub(crate) fn bundle_bytes(&self, input_len: Option<u64>) -> u64 {
+        let input_len = input_len.unwrap_or(u64::MAX);
+        let share = input_len / (MORSELS_PER_THREAD * self.threads);
+        let bytes = self.fixed.unwrap_or(share.clamp(SMALLEST_BUNDLE, LARGEST_BUNDLE));
+        bytes.min(self.bytes(None)).min(input_len / self.least_bundles)
     }
 
     fn preferred(&self, file_len: Option<u64>) -> u64 {

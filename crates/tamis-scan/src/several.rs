@@ -1,0 +1,62 @@
+//! A look at all the documents of a source, before any is prepared.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use tamis_io::{Document, Stored};
+use tamis_run::{Pool, Result, Run};
+
+use crate::documents::Opener;
+
+/// The largest group of documents that one worker takes.
+const GROUP_BYTES: u64 = 512 << 10;
+
+/// The documents of a source that has more than one.
+pub struct Several {
+    stored: Arc<[Arc<dyn Stored>]>,
+    opener: Opener,
+}
+
+impl Several {
+    pub(crate) fn new(stored: Arc<[Arc<dyn Stored>]>, opener: Opener) -> Self {
+        Self { stored, opener }
+    }
+
+    pub fn run(&self) -> &Run {
+        &self.opener.run
+    }
+
+    /// The documents in order, for a look that ends early. One that cannot be opened is left out,
+    /// and fails when the scan gets to it.
+    pub fn documents(&self) -> impl Iterator<Item = Document> + use<> {
+        self.within(0..self.stored.len())
+    }
+
+    /// What `look` makes of all those documents, a group at a time, on the run's workers.
+    pub fn in_groups<T, L>(&self, look: L) -> impl Iterator<Item = Result<T>> + use<T, L>
+    where
+        T: Send + 'static,
+        L: Fn(&mut dyn Iterator<Item = Document>) -> Result<T> + Send + Sync + 'static,
+    {
+        let mut groups = Vec::new();
+        let (mut start, mut bytes) = (0, 0);
+        for (index, stored) in self.stored.iter().enumerate() {
+            bytes += stored.len().unwrap_or(GROUP_BYTES);
+            if bytes >= GROUP_BYTES || index + 1 == self.stored.len() {
+                groups.push(self.within(start..index + 1));
+                (start, bytes) = (index + 1, 0);
+            }
+        }
+        let run = self.run().clone();
+        let is_shared = groups.len() > 1 && run.threads() > 1;
+        Pool::each(self.run(), is_shared, groups.into_iter(), move |mut group| {
+            let found = look(&mut group)?;
+            run.check().map(|()| found)
+        })
+    }
+
+    fn within(&self, files: Range<usize>) -> impl Iterator<Item = Document> + Send + use<> {
+        let (stored, opener) = (Arc::clone(&self.stored), self.opener.clone());
+        files.filter_map(move |index| opener.document(&stored[index]).ok())
+    }
+}
