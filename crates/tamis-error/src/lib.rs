@@ -116,7 +116,8 @@ impl Error {
 
     /// A file is not the version that the run began with, or that its frame was made from.
     pub fn changed() -> Self {
-        let mut error = Self::parse("the file was replaced, changed or truncated while it was in use");
+        let mut error =
+            Self::parse("the file was replaced, changed or truncated while it was in use");
         error.is_change = true;
         error.hint("wait until it is written, and then read it anew")
     }

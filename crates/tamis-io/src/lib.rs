@@ -17,7 +17,9 @@ mod threads;
 
 pub use compression::{Compression, compress};
 pub use file_id::FileId;
-pub use input::{Document, Input, Location, ReadAt, SMALL_FILE, Sequential, Stored, Version, looks_cut};
+pub use input::{
+    Document, Input, Location, ReadAt, SMALL_FILE, Sequential, Stored, Version, looks_cut,
+};
 pub use output::{Destination, Output, Upload};
 pub use secrets::{redact, redact_about, redact_around_data, redact_within};
 pub use termination::OnTermination;

@@ -67,7 +67,8 @@ impl Origins {
         let sources = self.source_numbers.iter().map(|at| ("source", Arc::new(at.clone()) as _));
         let numbers = [("record", &self.records), ("line", &self.lines)];
         let columns = numbers.map(|(name, array)| (name, Arc::new(array.clone()) as _));
-        RecordBatch::try_from_iter(columns.into_iter().chain(raw).chain(sources)).expect("one length")
+        RecordBatch::try_from_iter(columns.into_iter().chain(raw).chain(sources))
+            .expect("one length")
     }
 
     pub(crate) fn from_batch(sources: &Arc<[Arc<str>]>, batch: &RecordBatch) -> Self {

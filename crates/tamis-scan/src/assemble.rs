@@ -167,7 +167,8 @@ impl<'a> Assembler<'a, '_> {
             }),
             (Reading::RowNumber, _) => {
                 let numbers = self.record_numbers(owners).into_iter().zip(self.parts_of(owners));
-                let in_file = numbers.map(|(number, part)| (number - part.records_before) as i64 + 1);
+                let in_file =
+                    numbers.map(|(number, part)| (number - part.records_before) as i64 + 1);
                 Arc::new(Int64Array::from_iter_values(in_file))
             }
             (reading, Pick::All) => self.list(owner, owners, &column.key, reading, None),

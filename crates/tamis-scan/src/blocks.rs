@@ -9,7 +9,9 @@ use tamis_run::sizes::BATCH_BYTES;
 use tamis_run::{Column, Error, Result, Run};
 
 use crate::vector::{self, BlockCensus, PADDING, Stops};
-use crate::{Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Spans, Start, State, Traits};
+use crate::{
+    Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Spans, Start, State, Traits,
+};
 
 const BLOCK_BYTES: usize = 256 << 10;
 const HUGE_BLOCK: usize = 16 << 20;
@@ -180,7 +182,7 @@ pub(crate) struct BlockReader<P: ?Sized = dyn Parser> {
     traits: Traits,
     block_bytes: usize,
     level: Level,
-    run: Run,
+    is_plain: bool,
 }
 
 impl<P: Parser + ?Sized> BlockReader<P> {
@@ -206,7 +208,7 @@ impl<P: Parser + ?Sized> BlockReader<P> {
             traits,
             block_bytes,
             level: vector::level(tuning),
-            run: run.clone(),
+            is_plain: tuning.plain_parser,
         })
     }
 
@@ -268,11 +270,12 @@ impl<P: Parser + ?Sized> BlockReader<P> {
         &mut self,
         bytes: &dyn ReadAt,
         stretch: &Stretch,
+        run: &Run,
         visit: &mut dyn FnMut(&mut ParsedBlock) -> Result<bool>,
     ) -> End {
         self.parser.restore(&stretch.state, &mut self.spans);
         let mut end = End { offset: stretch.from, ..End::default() };
-        if let Err(error) = self.read_until_stop(bytes, stretch, &mut end, visit) {
+        if let Err(error) = self.read_until_stop(bytes, stretch, run, &mut end, visit) {
             end.stopped_by = Some(Fatal { error, offset: end.offset });
         }
         if self.buffer.len() > HUGE_BLOCK {
@@ -286,6 +289,7 @@ impl<P: Parser + ?Sized> BlockReader<P> {
         &mut self,
         bytes: &dyn ReadAt,
         stretch: &Stretch,
+        run: &Run,
         end: &mut End,
         visit: &mut dyn FnMut(&mut ParsedBlock) -> Result<bool>,
     ) -> Result<()> {
@@ -293,7 +297,7 @@ impl<P: Parser + ?Sized> BlockReader<P> {
         let give_up_at = stretch.stop.saturating_add(4 << 20);
         let mut needed = 0;
         loop {
-            self.run.check()?;
+            run.check()?;
             let stop =
                 usize::try_from(stretch.stop.saturating_sub(end.offset)).unwrap_or(usize::MAX);
             let wanted = self.block_bytes.min(stop.saturating_add(OVERSHOOT)).max(needed);
@@ -355,7 +359,7 @@ impl<P: Parser + ?Sized> BlockReader<P> {
             stop,
             is_last: checked.is_last,
             level: self.level,
-            plain: self.run.options().tuning.plain_parser,
+            plain: self.is_plain,
         };
         if is_huge && !block.is_last && !self.holds_a_record(&block)? {
             return Ok(Parsed::default());

@@ -3,11 +3,11 @@
 use tamis_run::sizes::BATCH_BYTES;
 use tamis_run::{Error, ErrorKind, Result};
 
+use crate::Start;
 use crate::assemble::Assembler;
 use crate::blocks::{End, Fatal, Position, Stretch};
 use crate::seams::{Bundle, BundleResult, FileWorker, Files, MorselResult, OpenFile};
 use crate::worker::{Found, Intake, PassJob, Worker};
-use crate::Start;
 
 /// A small file may hold much text if it is compressed. Past this, it is read alone.
 const LONGEST_DOCUMENT: u64 = 2 << 20;
@@ -26,8 +26,15 @@ pub(crate) fn read(
         worker.reader.spans.start_morsel(range.start);
     }
     let intake = Intake::new(job);
-    let mut reader =
-        BundleReader { job, files, worker, intake, end: End::default(), most_records, goes_on: true };
+    let mut reader = BundleReader {
+        job,
+        files,
+        worker,
+        intake,
+        end: End::default(),
+        most_records,
+        goes_on: true,
+    };
     let (next_file, alone_until) = match reader.read_files(range.clone()) {
         Ok(ends) => ends,
         // A value does not fit its column, and only its own file's scan can say where it is.
@@ -99,14 +106,17 @@ impl BundleReader<'_> {
     }
 
     fn read_file(&mut self, index: usize) -> Result<Outcome> {
-        let opened = self.files.prepared_for_bundle(index).and_then(|file| OpenFile::new(index, file));
+        let opened =
+            self.files.prepared_for_bundle(index).and_then(|file| OpenFile::new(index, file));
         let file = match opened {
             Ok(file) => file,
             Err(error) => return self.unfit(error),
         };
         if !self.worker.as_mut().is_some_and(|worker| worker.adopt(&file)) {
             self.retire_worker()?;
-            let Ok(mut worker) = Worker::new(self.job, &file) else { return Ok(Outcome::Unfit(None)) };
+            let Ok(mut worker) = Worker::new(self.job, &file) else {
+                return Ok(Outcome::Unfit(None));
+            };
             worker.reader.spans.start_morsel(index);
             self.worker = Some(worker);
         }
@@ -114,10 +124,10 @@ impl BundleReader<'_> {
 
         let start = file.dialect.start();
         let position = Position { lines: start.lines, bytes: 0 };
-        let records_before = self.end.records;
+        let (records_before, skipped) = (self.end.records, start.skipped);
         let most_records = self.most_records.map(|most| most - records_before);
         let stretch = Stretch { most_records, ..Stretch::whole(start) };
-        let mut end = reader.read(&*file.bytes, &stretch, &mut |block| {
+        let mut end = reader.read(&*file.bytes, &stretch, &self.job.run, &mut |block| {
             gathered.add(block, position.lines, records_before);
             Ok(block.parts[0].offset < LONGEST_DOCUMENT)
         });
@@ -133,6 +143,7 @@ impl BundleReader<'_> {
             return Ok(Outcome::Unfit(None));
         }
         end.first_bad = end.first_bad.map(placed);
+        end.skipped += skipped;
         match self.files.check_file(&file, end.records) {
             Ok(()) => Ok(Outcome::Read(end)),
             Err(error) => self.unfit(error),

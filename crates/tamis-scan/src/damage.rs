@@ -63,7 +63,7 @@ impl Pass for Counting {
         file: &OpenFile,
         stretch: Stretch,
     ) -> Result<MorselResult<()>> {
-        let end = reader.read(&*file.bytes, &stretch, &mut |_| Ok(true));
+        let end = reader.read(&*file.bytes, &stretch, &self.0, &mut |_| Ok(true));
         Ok(MorselResult { stretch, end, found: () })
     }
 }

@@ -8,18 +8,17 @@ use tamis_io::{Document, Stored, Version};
 use tamis_run::{Error, Pool, Result, Run, lock};
 
 use crate::seams::{Files, OpenFile};
-use crate::{Dialect, Several, TextFormat, damage};
+use crate::{Dialect, Prepare, Several, TextFormat, damage};
 
-/// What may have taken a pass to find, for as long as a source's files stay the same.
+/// How a source's files are prepared. That may have taken a pass to find, so it is kept for as long
+/// as they stay the same.
 #[derive(Clone, Default)]
-pub(crate) struct Examined(Arc<Mutex<Option<(Arc<[Version]>, Finding)>>>);
+pub(crate) struct Examined(Arc<Mutex<Option<Finding>>>);
 
 #[derive(Clone)]
-enum Finding {
-    /// The dialect of a lone file.
-    Lone(Arc<dyn Dialect>),
-    /// The format that prepares each of several.
-    Several(Arc<dyn TextFormat>),
+struct Finding {
+    versions: Arc<[Version]>,
+    prepare: Prepare,
 }
 
 /// Makes documents of stored files.
@@ -47,28 +46,32 @@ pub(crate) struct Documents {
     opener: Opener,
     prepared: Vec<OnceLock<Box<Prepared>>>,
     versions: OnceLock<Option<Arc<[Version]>>>,
-    /// See [`TextFormat::for_several`].
-    format_for_several: OnceLock<Result<Arc<dyn TextFormat>>>,
+    several: Several,
+    settled: OnceLock<Result<Option<Prepare>>>,
     examined: Examined,
 }
 
 impl Documents {
     pub(crate) fn new(stored: Vec<Arc<dyn Stored>>, opener: Opener, examined: Examined) -> Self {
+        let stored: Arc<[_]> = stored.into();
         Self {
+            several: Several::new(Arc::clone(&stored), opener.clone()),
             prepared: vec![OnceLock::new(); stored.len()],
-            stored: stored.into(),
+            stored,
             format: Arc::clone(&opener.format),
             run: opener.run.clone(),
             opener,
             versions: OnceLock::new(),
-            format_for_several: OnceLock::new(),
+            settled: OnceLock::new(),
             examined,
         }
     }
 
     /// None if some file cannot say whether it has changed.
     pub(crate) fn versions(&self) -> Option<Arc<[Version]>> {
-        self.versions.get_or_init(|| self.stored.iter().map(|file| file.version()).collect()).clone()
+        self.versions
+            .get_or_init(|| self.stored.iter().map(|file| file.version()).collect())
+            .clone()
     }
 
     /// The first file that is no reject.
@@ -102,51 +105,43 @@ impl Documents {
         }
     }
 
-    /// What an earlier run has found in these files, or else what `find` does.
-    fn examine(&self, find: impl FnOnce() -> Result<Finding>) -> Result<Finding> {
-        let Some(versions) = self.versions() else { return find() };
-        let known = lock(&self.examined.0).clone();
-        if let Some((_, finding)) = known.filter(|(then, _)| *then == versions) {
-            return Ok(finding);
-        }
-        let finding = find()?;
-        *lock(&self.examined.0) = Some((versions, finding.clone()));
-        Ok(finding)
+    /// What an earlier run has found in these files.
+    fn known(&self) -> Option<Prepare> {
+        let finding = lock(&self.examined.0).clone()?;
+        (Some(finding.versions) == self.versions()).then_some(finding.prepare)
     }
 
-    /// Settles what is the same in all files. Its failure is that of no one file.
-    fn settle(&self) -> &Result<Arc<dyn TextFormat>> {
-        self.format_for_several.get_or_init(|| {
-            let several = Several::new(Arc::clone(&self.stored), self.opener.clone());
-            let find = || {
-                let format = self.format.for_several(&several)?;
-                Ok(Finding::Several(format.unwrap_or_else(|| Arc::clone(&self.format))))
-            };
-            match self.examine(find)? {
-                Finding::Several(format) => Ok(format),
-                Finding::Lone(_) => unreachable!("the number of files is the same"),
+    fn keep(&self, prepare: Prepare) {
+        *lock(&self.examined.0) = self.versions().map(|versions| Finding { versions, prepare });
+    }
+
+    /// See [`TextFormat::for_several`]. Its failure is that of no one file.
+    fn settled(&self) -> Result<Option<&Prepare>> {
+        let settle = || {
+            if let known @ Some(_) = self.known() {
+                return Ok(known);
             }
-        })
-    }
-
-    fn dialect(&self, document: &Document) -> Result<Arc<dyn Dialect>> {
-        if self.count() > 1 {
-            return self.settle().as_ref().map_err(Error::clone)?.prepare(document, &self.run);
-        }
-        match self.examine(|| self.format.prepare(document, &self.run).map(Finding::Lone))? {
-            Finding::Lone(dialect) => Ok(dialect),
-            Finding::Several(_) => unreachable!("the number of files is the same"),
-        }
+            let prepare = match self.count() {
+                1 => None,
+                _ => self.format.for_several(&self.several)?,
+            };
+            Ok(prepare.inspect(|prepare| self.keep(Arc::clone(prepare))))
+        };
+        self.settled.get_or_init(settle).as_ref().map(Option::as_ref).map_err(Error::clone)
     }
 
     fn prepare(&self, index: usize) -> Prepared {
-        if self.count() > 1 {
-            self.settle().as_ref().map_err(Error::clone)?;
-        }
-        let stored = &self.stored[index];
+        let (stored, settled) = (&self.stored[index], self.settled()?);
         let prepare = || -> Prepared {
             let document = self.opener.document(stored)?;
-            let dialect = self.dialect(&document)?;
+            let dialect = match settled {
+                Some(prepare) => prepare(&document, &self.run)?,
+                None => self.format.prepare(&document, &self.run)?,
+            };
+            if self.count() == 1 && settled.is_none() {
+                let dialect = Arc::clone(&dialect);
+                self.keep(Arc::new(move |_, _| Ok(Arc::clone(&dialect))));
+            }
             let judge = Arc::clone(&dialect);
             Ok((document.checking_its_end(move |last| judge.may_end_with(last)), dialect))
         };
@@ -191,14 +186,14 @@ impl Files for Documents {
     }
 
     fn rejects(&self, error: &Error) -> bool {
-        self.rejects_files() && error.is_damage() && self.settle().is_ok()
+        self.rejects_files() && error.is_damage() && self.settled().is_ok()
     }
 
     fn check_file(&self, file: &OpenFile, records: u64) -> Result<()> {
         let OpenFile { document, dialect, .. } = file;
         let check = || {
             if records == 0 && self.count() > 1 {
-                dialect.check_kind(document, &self.run)?;
+                dialect.check_kind(document, &self.several)?;
             } else if records == 0 {
                 // Before any other complaint about a lone file.
                 dialect.check_empty(document, &self.run)?;

@@ -39,15 +39,18 @@ pub trait TextFormat: Send + Sync + 'static {
         Ok(())
     }
 
-    /// The format that prepares each of several documents, if something has to be settled for them
-    /// all, such as which element is a row.
-    fn for_several(&self, _documents: &Several) -> Result<Option<Arc<dyn TextFormat>>> {
+    /// What takes the place of [`TextFormat::prepare`] for each of several documents, if something
+    /// has to be settled for them all, such as which element is a row.
+    fn for_several(&self, _documents: &Several) -> Result<Option<Prepare>> {
         Ok(None)
     }
 
     /// Looks at one document and decides how to read it.
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>>;
 }
+
+/// Decides how to read one of several documents. It serves every run while they stay the same.
+pub type Prepare = Arc<dyn Fn(&Document, &Run) -> Result<Arc<dyn Dialect>> + Send + Sync>;
 
 /// How one document is read. Every thread shares it.
 pub trait Dialect: Any + Send + Sync {
@@ -109,7 +112,7 @@ pub trait Dialect: Any + Send + Sync {
     }
 
     /// Called when one of several documents gave no record. Refuses it if it is of another kind.
-    fn check_kind(&self, _document: &Document, _run: &Run) -> Result<()> {
+    fn check_kind(&self, _document: &Document, _all: &Several) -> Result<()> {
         Ok(())
     }
 }

@@ -73,7 +73,8 @@ impl Gathered {
         }
         self.fields.append(&spans.fields, shift);
         self.side.extend_from_slice(&spans.side);
-        let shifted = |range: &Range<usize>| range.start + shift as usize..range.end + shift as usize;
+        let shifted =
+            |range: &Range<usize>| range.start + shift as usize..range.end + shift as usize;
         self.bad.extend(spans.bad.iter().map(|(range, error)| (shifted(range), error.clone())));
     }
 
@@ -101,7 +102,14 @@ impl Gathered {
         let parts = &self.parts[..kept.parts];
         let visited = parts.first().map(|first| {
             let first_record = first.records_before;
-            visit(&mut ParsedBlock { buffer: &mut self.text, len, spans, parts, first_record, level })
+            visit(&mut ParsedBlock {
+                buffer: &mut self.text,
+                len,
+                spans,
+                parts,
+                first_record,
+                level,
+            })
         });
         spans.clear();
         self.swap_with(spans);

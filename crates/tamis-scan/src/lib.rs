@@ -41,7 +41,7 @@ pub use columns::{ColumnSpec, Pick, Reading};
 pub use encoding_rs::Encoding;
 pub use fields::{Escaped, FieldColumn, Fields};
 pub use format::{
-    Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Start, State, TextFormat,
+    Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Prepare, Start, State, TextFormat,
     as_dialect,
 };
 pub use kinds::Kind;

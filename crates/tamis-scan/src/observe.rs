@@ -17,11 +17,7 @@ pub(crate) fn observe(assembler: &mut Assembler, infer: Option<&CastOptions>) ->
     has_news
 }
 
-fn observe_path(
-    assembler: &mut Assembler,
-    id: NodeId,
-    infer: Option<&CastOptions>,
-) -> bool {
+fn observe_path(assembler: &mut Assembler, id: NodeId, infer: Option<&CastOptions>) -> bool {
     let spans = &*assembler.block.spans;
     let node = &spans.nodes[id.index()];
     let entries = spans.entries(id);

@@ -91,10 +91,20 @@ impl<P: OutlineParser> OutlineReader<P> {
         BlockReader::new(Arc::clone(dialect) as _, Spans::default(), new_parser, run).map(Self)
     }
 
+    /// Whether a document is too small to be shared among workers.
+    pub fn suits(document: &Document, run: &Run) -> bool {
+        let morsel = MorselSize::new(run, 1).bytes(Some(0));
+        document.len_in_memory().is_some_and(|len| len as u64 <= morsel)
+    }
+
+    pub fn parser(&self) -> &P {
+        &self.0.parser
+    }
+
     /// Parses all of a document that the reader's dialect fits, and returns the parser.
-    pub fn read(&mut self, document: &Document, start: Start) -> Result<&mut P> {
+    pub fn read(&mut self, document: &Document, start: Start, run: &Run) -> Result<&mut P> {
         let position = Position { lines: start.lines, bytes: 0 };
-        let end = self.0.read(&*document.open()?, &Stretch::whole(start), &mut |_| Ok(true));
+        let end = self.0.read(&*document.open()?, &Stretch::whole(start), run, &mut |_| Ok(true));
         let Some(Fatal { mut error, .. }) = end.stopped_by else { return Ok(&mut self.0.parser) };
         position.place(&mut error);
         Err(error.in_file(document.name()))
@@ -156,7 +166,7 @@ impl<P: OutlineParser> Pass for OutlinePass<P> {
             worker.reader.spans = renewed.reader.spans;
         }
         worker.has_guessed = stretch.speculative;
-        let end = worker.reader.read(&*file.bytes, &stretch, &mut |_| Ok(true));
+        let end = worker.reader.read(&*file.bytes, &stretch, &self.run, &mut |_| Ok(true));
         let parser = &mut worker.reader.parser;
         let found = Outlined { summary: parser.take_summary(), paths: parser.paths() };
         Ok(MorselResult { stretch, end, found })

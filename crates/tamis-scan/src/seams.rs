@@ -81,7 +81,10 @@ pub(crate) struct OpenFile {
 }
 
 impl OpenFile {
-    pub(crate) fn new(index: usize, (document, dialect): (Document, Arc<dyn Dialect>)) -> Result<Self> {
+    pub(crate) fn new(
+        index: usize,
+        (document, dialect): (Document, Arc<dyn Dialect>),
+    ) -> Result<Self> {
         let bytes = document.open().map_err(|error| error.in_file(document.name()))?;
         Ok(Self { index, document, dialect, bytes })
     }
@@ -401,7 +404,12 @@ impl<P: Pass> Morsels<P> {
 
     fn submit(&mut self, file: &Arc<OpenFile>, stretch: Stretch) -> Result<()> {
         let state = State::clone(&stretch.state);
-        self.in_flight.push_back(InFlight { file: file.index, next_file: file.index + 1, stop: stretch.stop, state });
+        self.in_flight.push_back(InFlight {
+            file: file.index,
+            next_file: file.index + 1,
+            stop: stretch.stop,
+            state,
+        });
         let (pass, file) = (Arc::clone(&self.pass), Arc::clone(file));
         self.pool.submit(move |worker| Attempt::Stretch(work(worker, &*pass, &file, stretch)))
     }
@@ -466,7 +474,8 @@ impl<P: Pass> Morsels<P> {
     fn move_to_file(&mut self, next: usize) -> Result<()> {
         let passed = (self.cursor.file..next).filter_map(|index| self.files.stored_len(index));
         self.stored_before += passed.sum::<u64>();
-        self.cursor = TextCursor { file: next, records: self.cursor.records, ..TextCursor::default() };
+        self.cursor =
+            TextCursor { file: next, records: self.cursor.records, ..TextCursor::default() };
         self.open.retain(|file| file.index >= next);
         self.guesses = Guesses::default();
         if next == self.files.count() && self.cursor.records == 0 {

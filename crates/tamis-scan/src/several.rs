@@ -1,7 +1,7 @@
 //! A look at all the documents of a source, before any is prepared.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tamis_io::{Document, Stored};
 use tamis_run::{Pool, Result, Run};
@@ -11,15 +11,19 @@ use crate::documents::Opener;
 /// The largest group of documents that one worker takes.
 const GROUP_BYTES: u64 = 512 << 10;
 
+/// How many documents show what kind is usual.
+const FIRST_DOCUMENTS: usize = 16;
+
 /// The documents of a source that has more than one.
 pub struct Several {
     stored: Arc<[Arc<dyn Stored>]>,
     opener: Opener,
+    usual_kind: OnceLock<Option<String>>,
 }
 
 impl Several {
     pub(crate) fn new(stored: Arc<[Arc<dyn Stored>]>, opener: Opener) -> Self {
-        Self { stored, opener }
+        Self { stored, opener, usual_kind: OnceLock::new() }
     }
 
     pub fn run(&self) -> &Run {
@@ -30,6 +34,18 @@ impl Several {
     /// and fails when the scan gets to it.
     pub fn documents(&self) -> impl Iterator<Item = Document> + use<> {
         self.within(0..self.stored.len())
+    }
+
+    /// The kind that more than half of the first documents are of. A format always asks with the
+    /// same `kind_of`.
+    pub fn usual_kind(&self, kind_of: impl Fn(&Document) -> Option<String>) -> Option<&str> {
+        let find = || {
+            let first = self.documents().take(FIRST_DOCUMENTS);
+            let kinds: Vec<_> = first.filter_map(|document| kind_of(&document)).collect();
+            let count = |kind: &String| kinds.iter().filter(|other| *other == kind).count();
+            kinds.iter().find(|kind| 2 * count(kind) > kinds.len()).cloned()
+        };
+        self.usual_kind.get_or_init(find).as_deref()
     }
 
     /// What `look` makes of all those documents, a group at a time, on the run's workers.

@@ -13,7 +13,9 @@ use crate::columns::{ColumnSpec, Namer, Pick, Reading};
 use crate::gathered::Gathered;
 use crate::observe::observe;
 use crate::output::ChunkBuilder;
-use crate::seams::{Bundle, BundleResult, FileWorker, Files, MorselResult, MorselSize, OpenFile, Pass};
+use crate::seams::{
+    Bundle, BundleResult, FileWorker, Files, MorselResult, MorselSize, OpenFile, Pass,
+};
 use crate::shape::Shape;
 use crate::{NodeId, Repeats, Spans};
 
@@ -186,7 +188,7 @@ impl Worker {
         let length =
             stretch.stop.min(file.bytes.len().unwrap_or(u64::MAX)).saturating_sub(stretch.from);
 
-        let end = self.reader.read(&*file.bytes, &stretch, &mut |block| {
+        let end = self.reader.read(&*file.bytes, &stretch, &job.run, &mut |block| {
             let is_first = block.parts[0].offset == stretch.from;
             let share = is_first.then(|| block.len as f64 / length as f64);
             let go_on = intake.take(&mut Assembler { block, setting, scratch, misfit: None })?;

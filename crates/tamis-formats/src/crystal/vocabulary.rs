@@ -270,6 +270,10 @@ impl Vocabulary for Report {
         Ok(())
     }
 
+    fn adopt(&mut self, other: &Self) -> bool {
+        self.inherited_columns.adopt(&other.inherited_columns)
+    }
+
     fn explain(&self, document: &Document, prolog: &Prolog) -> Vec<Phrase> {
         let rows = self
             .options

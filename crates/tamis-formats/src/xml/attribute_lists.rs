@@ -45,6 +45,10 @@ impl AttributeLists {
         Ok(Self { lists })
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.lists.is_empty()
+    }
+
     fn of(&self, element: &str) -> &[Attribute] {
         self.lists.get(element).map_or(&[], Vec::as_slice)
     }

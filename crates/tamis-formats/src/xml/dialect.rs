@@ -10,12 +10,13 @@ use tamis_run::{Result, Run};
 use tamis_scan::template::{Edge, Grammar, Machine};
 use tamis_scan::vector::{BlockCensus, PADDING};
 use tamis_scan::{
-    Block, Dialect, ElementMark, Kind, Malformed, Parsed, Parser, Spans, Start, State, Traits,
+    Block, Dialect, ElementMark, Kind, Malformed, Parsed, Parser, Several, Spans, Start, State,
+    Traits, as_dialect,
 };
 
 use super::grammar::Xml;
 use super::naming::many_columns_hint;
-use super::paths::{DOCUMENT, Paths, Phase};
+use super::paths::{DOCUMENT, MOST_PATHS_KEPT, Paths, Phase};
 use super::prolog::Prolog;
 use super::text::{Checker, Entities, first_forbidden};
 use super::vocabulary::{Tag, Vocabulary};
@@ -101,10 +102,15 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
     fn check_empty(&self, document: &Document, run: &Run) -> Result<()> {
         self.vocabulary.check_empty(document, &self.prolog, run)
     }
+
+    fn check_kind(&self, document: &Document, all: &Several) -> Result<()> {
+        super::several::check_root(document, all)
+    }
 }
 
 pub(super) struct XmlParser<V: Vocabulary> {
     machine: Machine<Xml<V>>,
+    has_plain_prolog: bool,
 }
 
 impl<V: Vocabulary> XmlParser<V> {
@@ -114,7 +120,8 @@ impl<V: Vocabulary> XmlParser<V> {
             .map_err(|failure| failure.error)?;
         let state = paths.state(DOCUMENT, Phase::Between);
         let checker = Checker { entities: Arc::clone(&dialect.prolog.entities) };
-        Ok(Self { machine: Machine::new(Xml { paths, checker }, state) })
+        let machine = Machine::new(Xml { paths, checker }, state);
+        Ok(Self { machine, has_plain_prolog: dialect.prolog.is_plain() })
     }
 
     pub(super) fn vocabulary(&self) -> &V {
@@ -195,6 +202,14 @@ impl<V: Vocabulary> Parser for XmlParser<V> {
                 role.is_ok_and(|role| V::may_start_morsel(&role))
             })
         })
+    }
+
+    fn adopt(&mut self, dialect: &Arc<dyn Dialect>) -> bool {
+        let Some(other) = as_dialect::<XmlDialect<V>>(dialect) else { return false };
+        self.has_plain_prolog
+            && other.prolog.is_plain()
+            && self.paths() < MOST_PATHS_KEPT
+            && self.machine.grammar.paths.vocabulary.adopt(&other.vocabulary)
     }
 
     fn state(&self) -> State {

@@ -168,6 +168,10 @@ impl Vocabulary for General {
         Spreader { options: &self.options, block, entities }.spread_all(&self.pairs, spans)
     }
 
+    fn adopt(&mut self, other: &Self) -> bool {
+        self.rows == other.rows && self.inherited_columns.adopt(&other.inherited_columns)
+    }
+
     fn explain(&self, _: &Document, _: &Prolog) -> Vec<Phrase> {
         let mut line = vec![PhrasePart::from("format: XML, rows ")];
         for (at, row) in self.rows.iter().map(Pattern::to_string).enumerate() {
@@ -235,6 +239,16 @@ impl General {
             nils: Vec::new(),
             stripped: Vec::new(),
         }
+    }
+
+    /// For one of several documents, whose names have been checked together.
+    pub(super) fn for_document(
+        &self,
+        inherited_columns: InheritedColumns,
+        prolog: &Prolog,
+    ) -> Self {
+        let trail = Trail::new(&prolog.attribute_lists);
+        Self { inherited_columns, trail, met: None, ..self.clone() }
     }
 
     fn column_name<'a>(&self, name: &'a str) -> &'a str {

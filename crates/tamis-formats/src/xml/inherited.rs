@@ -89,6 +89,15 @@ impl InheritedColumns {
         Ok(())
     }
 
+    /// Takes the values of another document, if they are for the same columns.
+    pub(crate) fn adopt(&mut self, other: &Self) -> bool {
+        let is_alike = self.inherited.names == other.inherited.names;
+        if is_alike {
+            self.inherited = Arc::clone(&other.inherited);
+        }
+        is_alike
+    }
+
     pub(crate) fn finish(&self, block: &Block, spans: &mut Spans) {
         let (all, mut current, mut values) =
             (&*self.inherited, None, Vec::<(NodeId, Entry)>::new());

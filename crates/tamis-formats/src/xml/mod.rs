@@ -19,6 +19,7 @@ mod paths;
 mod pattern;
 pub(crate) mod prolog;
 pub(crate) mod scopes;
+mod several;
 mod slips;
 pub(crate) mod text;
 mod trail;
@@ -30,13 +31,16 @@ use encoding_rs::Encoding;
 use tamis_error::{Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
-use tamis_scan::{ColumnSpec, Dialect, Malformed, Shape, TextFormat, TextSource, Typing};
+use tamis_scan::{
+    ColumnSpec, Dialect, Malformed, Prepare, Several, Shape, TextFormat, TextSource, Typing,
+};
 
 use census::Census;
 use dialect::XmlDialect;
 use general::General;
 use inherited::InheritedColumns;
 pub use namespaces::Namespaces;
+use parents::Parents;
 use pattern::Pattern;
 use prolog::Prolog;
 use vocabulary::Asked;
@@ -60,6 +64,15 @@ pub struct Xml {
 }
 
 impl Xml {
+    fn check_added_names(&self) -> Result<()> {
+        let is_tag_column = |name: &&String| self.tag_column.as_ref() == Some(*name);
+        if let Some(name) = self.parents.iter().map(|(name, _)| name).find(is_tag_column) {
+            let (tag, parents) = (Remedy::option("tag_column"), Remedy::option("parents"));
+            return Err(Error::plan(phrase![tag, " and ", parents, format!(" both add {name:?}")]));
+        }
+        Ok(())
+    }
+
     /// Refuses a column of the rows that has a name which an option adds.
     fn check_not_added(&self, name: &str) -> Asked<()> {
         let option = if self.tag_column.as_deref() == Some(name) {
@@ -95,12 +108,13 @@ impl TextFormat for Xml {
         naming::columns(root, typing)
     }
 
+    fn for_several(&self, documents: &Several) -> Result<Option<Prepare>> {
+        self.check_added_names()?;
+        several::settle(self, documents)
+    }
+
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>> {
-        let is_tag_column = |name: &&String| self.tag_column.as_ref() == Some(*name);
-        if let Some(name) = self.parents.iter().map(|(name, _)| name).find(is_tag_column) {
-            let (tag, parents) = (Remedy::option("tag_column"), Remedy::option("parents"));
-            return Err(Error::plan(phrase![tag, " and ", parents, format!(" both add {name:?}")]));
-        }
+        self.check_added_names()?;
         let prolog = Prolog::read(document, self.html_entities, run)?;
         let mut rows: Vec<_> = self.row_tags.iter().map(|tag| Pattern::new(tag)).collect();
         if rows.is_empty() {
@@ -117,8 +131,10 @@ impl TextFormat for Xml {
         }
         let mut inherited_columns = InheritedColumns::default();
         if !self.parents.is_empty() {
-            inherited_columns.inherited =
-                Arc::new(parents::find(document, &prolog, &rows, &self.parents, run)?);
+            let parents = Parents::new(&rows, &self.parents);
+            let found = parents.find(document, &prolog, run)?;
+            parents.check_found(&found.is_found, found.around_rows.as_deref())?;
+            inherited_columns.inherited = Arc::new(found.inherited);
         }
         Ok(XmlDialect::new(document, &prolog, General::new(self, rows, inherited_columns, &prolog)))
     }

@@ -4,9 +4,12 @@ use std::ops::ControlFlow;
 
 use tamis_io::Document;
 use tamis_run::{Result, Run};
-use tamis_scan::{Block, ElementMark, Outline, OutlineParser, Parsed, Parser, Spans, State};
+use tamis_scan::{
+    Block, ElementMark, Outline, OutlineParser, OutlineReader, Parsed, Parser, Spans, State,
+};
 
 use super::dialect::{XmlDialect, XmlParser};
+use super::paths::MOST_PATHS_KEPT;
 use super::prolog::Prolog;
 use super::text::Entities;
 use super::vocabulary::Vocabulary;
@@ -41,6 +44,43 @@ pub(crate) fn outline<V: Outliner>(
     run: &Run,
 ) -> Outline<SummaryParser<V>> {
     Outline::new(document, XmlDialect::new(document, prolog, vocabulary), run)
+}
+
+/// Outlines small documents with plain prologs, one after another, and keeps its templates.
+pub(crate) struct SmallOutlines<V: Outliner>(OutlineReader<SummaryParser<V>>);
+
+impl<V: Outliner> SmallOutlines<V> {
+    pub(crate) fn suit(document: &Document, prolog: &Prolog, run: &Run) -> bool {
+        prolog.is_plain() && OutlineReader::<SummaryParser<V>>::suits(document, run)
+    }
+
+    /// `document` is the first to be read.
+    pub(crate) fn new(
+        document: &Document,
+        prolog: &Prolog,
+        vocabulary: V,
+        run: &Run,
+    ) -> Result<Self> {
+        OutlineReader::new(&XmlDialect::new(document, prolog, vocabulary), run).map(Self)
+    }
+
+    /// After an error it holds a part of the document, and is of no more use.
+    pub(crate) fn read(
+        &mut self,
+        document: &Document,
+        prolog: &Prolog,
+        run: &Run,
+    ) -> Result<V::Found> {
+        Ok(std::mem::take(&mut self.0.read(document, prolog.start.clone(), run)?.found))
+    }
+
+    pub(crate) fn vocabulary(&self) -> &V {
+        self.0.parser().parser.vocabulary()
+    }
+
+    pub(crate) fn is_worth_keeping(&self) -> bool {
+        self.0.parser().paths() < MOST_PATHS_KEPT
+    }
 }
 
 /// The scan's parser, with what its vocabulary has found in the morsel so far.

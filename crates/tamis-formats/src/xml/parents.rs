@@ -1,16 +1,17 @@
 //! `parents=`: finds the values of enclosing elements in the document's outline.
 
 use std::ops::ControlFlow;
+use std::sync::Mutex;
 
 use tamis_error::{Remedy, phrase};
 use tamis_io::Document;
-use tamis_run::{Error, Result, Run};
+use tamis_run::{Error, Result, Run, lock};
 use tamis_scan::{Block, ElementMark, NodeId, Spans};
 
 use super::inherited::{Enclosing, Inherited};
 use super::naming;
 use super::nil;
-use super::outline::{Outliner, Summary, outline};
+use super::outline::{Outliner, SmallOutlines, Summary, outline};
 use super::paths::DOCUMENT;
 use super::pattern::Pattern;
 use super::prolog::Prolog;
@@ -176,25 +177,30 @@ struct Collector {
     /// For each value, the path of the last element that passed it up; 0 if none did.
     passed_by: Vec<u32>,
     open: Option<u32>,
-    paths: MergedTrail,
-    /// For each of those paths, whether a row has been met below it so far.
+    /// For each path, whether a row has been met below it so far.
     holds_rows: Vec<bool>,
 }
 
 impl Collector {
-    fn add(&mut self, Summary { found, vocabulary: finder }: Summary<Finder>) {
-        let paths = self.paths.merge(finder.trail);
-        self.holds_rows.resize(self.paths.trail.len(), false);
+    /// `path_of` turns a number of the finder's into one of `trail`.
+    fn add(
+        &mut self,
+        found: ScopeEvents<u32>,
+        outer: &[Outer],
+        trail: &Trail,
+        path_of: impl Fn(u32) -> usize,
+    ) {
+        self.holds_rows.resize(trail.len(), false);
         for event in found.events {
             match event {
-                ScopeEvent::Start { number, .. } if finder.outer[number as usize].is_row => {
-                    self.note_row(paths[number as usize]);
+                ScopeEvent::Start { number, .. } if outer[number as usize].is_row => {
+                    self.note_row(trail, path_of(number));
                 }
                 ScopeEvent::Start { offset, .. } => {
                     let parent = self.open.replace(self.found.elements.len() as u32);
                     self.found.elements.push(Enclosing { start: offset, end: u64::MAX, parent });
                 }
-                ScopeEvent::End { number, offset } => self.close(paths[number as usize], offset),
+                ScopeEvent::End { number, offset } => self.close(path_of(number), offset),
                 ScopeEvent::Value { key: column, text } => {
                     self.found.add(self.open.unwrap_or(NOWHERE), column, &found.text[text]);
                     self.passed_by.push(0);
@@ -203,9 +209,9 @@ impl Collector {
         }
     }
 
-    fn note_row(&mut self, path: usize) {
+    fn note_row(&mut self, trail: &Trail, path: usize) {
         self.holds_rows[DOCUMENT] = true;
-        for above in self.paths.trail.upward(path).skip(1) {
+        for above in trail.upward(path).skip(1) {
             self.holds_rows[above] = true;
         }
     }
@@ -225,14 +231,7 @@ impl Collector {
         }
     }
 
-    /// The names of the paths that enclose rows.
-    fn around_rows(&self) -> Vec<String> {
-        let paths = (1..self.holds_rows.len()).filter(|path| self.holds_rows[*path]);
-        paths.map(|path| self.paths.trail.name(path).to_owned()).collect()
-    }
-
-    /// The values, and for each column whether it has any.
-    fn finish(mut self) -> (Inherited, Vec<bool>) {
+    fn finish(mut self, trail: &Trail) -> FoundParents {
         let mut is_found = vec![false; self.found.names.len()];
         let mut passed_by = self.passed_by.into_iter();
         self.found.values.retain(|value| {
@@ -245,54 +244,98 @@ impl Collector {
         self.found
             .values
             .sort_unstable_by_key(|value| (value.element, value.column, value.text.start));
-        (self.found, is_found)
+        let has_rows = self.holds_rows.first() == Some(&true);
+        let around = (1..self.holds_rows.len()).filter(|path| self.holds_rows[*path]);
+        let around_rows = (has_rows && is_found.contains(&false))
+            .then(|| around.map(|path| trail.name(path)).collect::<Vec<_>>().join(", "));
+        FoundParents { inherited: self.found, is_found, around_rows }
     }
 }
 
-pub(super) fn find(
-    document: &Document,
-    prolog: &Prolog,
-    rows: &[Pattern],
-    parents: &[(String, String)],
-    run: &Run,
-) -> Result<Inherited> {
-    let finder = Finder {
-        rows: rows.to_vec(),
-        wanted: parents.iter().map(|(_, path)| Pattern::new(path)).collect(),
-        trail: Trail::new(&prolog.attribute_lists),
-        outer: vec![Outer::default()],
-    };
-    let mut collector = Collector::default();
-    collector.found.names = parents.iter().map(|(name, _)| name.clone()).collect();
-    for summary in outline(document, prolog, finder, run) {
-        collector.add(summary?);
+/// What one document has at the paths of `parents=`.
+pub(super) struct FoundParents {
+    pub inherited: Inherited,
+    /// For each column, whether it has any value.
+    pub is_found: Vec<bool>,
+    /// The names of the elements that enclose its rows, if it has rows and lacks a column.
+    pub around_rows: Option<String>,
+}
+
+/// Finds `parents=` in any number of documents.
+pub(super) struct Parents {
+    rows: Vec<Pattern>,
+    /// The name and the path of each column.
+    columns: Vec<(String, String)>,
+    /// Those that no thread is using.
+    spare: Mutex<Vec<SmallOutlines<Finder>>>,
+}
+
+impl Parents {
+    pub(super) fn new(rows: &[Pattern], columns: &[(String, String)]) -> Self {
+        Self { rows: rows.to_vec(), columns: columns.to_vec(), spare: Mutex::default() }
     }
 
-    let has_rows = collector.holds_rows.first() == Some(&true);
-    let around = collector.around_rows();
-    let (inherited, is_found) = collector.finish();
-    for (one, other) in inherited.values.iter().zip(inherited.values.iter().skip(1)) {
-        let (first, second) = (inherited.text_of(one), inherited.text_of(other));
-        if (one.element, one.column) == (other.element, other.column) && first != second {
-            let (name, path) = &parents[one.column as usize];
-            let message =
-                format!("{path:?} has several values around one row: {first:?} and {second:?}");
-            return Err(Error::parse(message).in_column(name).hint(phrase![
-                "give ",
-                Remedy::option("parents"),
-                " a path that occurs once"
-            ]));
+    pub(super) fn find(
+        &self,
+        document: &Document,
+        prolog: &Prolog,
+        run: &Run,
+    ) -> Result<FoundParents> {
+        let finder = || Finder {
+            rows: self.rows.clone(),
+            wanted: self.columns.iter().map(|(_, path)| Pattern::new(path)).collect(),
+            trail: Trail::new(&prolog.attribute_lists),
+            outer: vec![Outer::default()],
+        };
+        let mut collector = Collector::default();
+        collector.found.names = self.columns.iter().map(|(name, _)| name.clone()).collect();
+        let found = if SmallOutlines::<Finder>::suit(document, prolog, run) {
+            let spare = lock(&self.spare).pop();
+            let new = || SmallOutlines::new(document, prolog, finder(), run);
+            let mut outlines = spare.map_or_else(new, Ok)?;
+            let events = outlines.read(document, prolog, run)?;
+            let Finder { outer, trail, .. } = outlines.vocabulary();
+            collector.add(events, outer, trail, |number| number as usize);
+            let found = collector.finish(trail);
+            lock(&self.spare).extend(Some(outlines).filter(SmallOutlines::is_worth_keeping));
+            found
+        } else {
+            let mut merged = MergedTrail::default();
+            for summary in outline(document, prolog, finder(), run) {
+                let Summary { found, vocabulary: finder } = summary?;
+                let paths = merged.merge(finder.trail);
+                collector.add(found, &finder.outer, &merged.trail, |number| paths[number as usize]);
+            }
+            collector.finish(&merged.trail)
+        };
+        self.check_once_each(&found.inherited).map(|()| found)
+    }
+
+    fn check_once_each(&self, inherited: &Inherited) -> Result<()> {
+        for (one, other) in inherited.values.iter().zip(inherited.values.iter().skip(1)) {
+            let (first, second) = (inherited.text_of(one), inherited.text_of(other));
+            if (one.element, one.column) == (other.element, other.column) && first != second {
+                let (name, path) = &self.columns[one.column as usize];
+                let message =
+                    format!("{path:?} has several values around one row: {first:?} and {second:?}");
+                return Err(Error::parse(message).in_column(name).hint(phrase![
+                    "give ",
+                    Remedy::option("parents"),
+                    " a path that occurs once"
+                ]));
+            }
         }
+        Ok(())
     }
-    if let Some(column) = is_found.iter().position(|is_found| !is_found && has_rows) {
-        return Err(Error::plan(phrase![
+
+    /// Refuses a column that is not found, in an input that has rows.
+    pub(super) fn check_found(&self, is_found: &[bool], around_rows: Option<&str>) -> Result<()> {
+        let missing = is_found.iter().position(|is_found| !is_found);
+        let Some((column, around)) = missing.zip(around_rows) else { return Ok(()) };
+        Err(Error::plan(phrase![
             Remedy::option("parents"),
-            format!(" finds nothing at {:?}", parents[column].1)
+            format!(" finds nothing at {:?}", self.columns[column].1)
         ])
-        .hint(format!(
-            "give every step down from an element that encloses the rows: {}",
-            around.join(", ")
-        )));
+        .hint(format!("give every step down from an element that encloses the rows: {around}")))
     }
-    Ok(inherited)
 }

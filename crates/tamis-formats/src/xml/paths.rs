@@ -11,6 +11,8 @@ use super::naming::many_columns_hint;
 use super::vocabulary::{Asked, Role, Tag, Vocabulary};
 
 pub(super) const MOST_PATHS: usize = 400_000;
+/// A parser that has met more does not go on to another document.
+pub(super) const MOST_PATHS_KEPT: usize = 20_000;
 const MOST_PREFIXES: usize = 1000;
 
 pub(super) type PathId = usize;

@@ -5,13 +5,13 @@ use super::trail::Trail;
 
 /// `item`, `channel/item` or `/rss/channel/item`. A name without a prefix is in any namespace,
 /// unless it follows one in braces, as in `{urn:shop}item`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Pattern {
     pub segments: Vec<Segment>,
     from_root: bool,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Segment {
     pub name: String,
     namespace: Option<String>,

@@ -54,6 +54,11 @@ pub(crate) fn declared_encoding(head: &[u8]) -> Result<Option<&'static Encoding>
 }
 
 impl Prolog {
+    /// It declares no entities and no attributes, so a parser of any other such document fits.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.entities.declared.is_empty() && self.attribute_lists.is_empty()
+    }
+
     pub(crate) fn read(document: &Document, html: bool, run: &Run) -> Result<Self> {
         let mut wanted = 4096;
         loop {

@@ -155,6 +155,12 @@ pub(crate) trait Vocabulary: Clone + Send + Sync + 'static {
         Ok(())
     }
 
+    /// Takes what is particular to another document from its vocabulary; see
+    /// [`tamis_scan::Parser::adopt`].
+    fn adopt(&mut self, _other: &Self) -> bool {
+        false
+    }
+
     fn explain(&self, _document: &Document, _prolog: &Prolog) -> Vec<Phrase> {
         Vec::new()
     }

@@ -136,6 +136,14 @@ impl Document {
         }
     }
 
+    /// The length of its text, if all of that is at hand.
+    pub fn len_in_memory(&self) -> Option<usize> {
+        match self.held.as_ref()? {
+            Held::Stored(_) if self.compression.is_some() || self.encoding != UTF_8 => None,
+            Held::Stored(text) | Held::Text(text) => Some(text.0.len()),
+        }
+    }
+
     /// The same document with nothing in memory, for whoever keeps many.
     pub fn let_go(self) -> Self {
         Self { held: None, ..self }
@@ -183,7 +191,11 @@ impl Document {
     }
 
     /// The text of the stored `bytes`, of which it notes how many it has `taken`.
-    fn reader(&self, bytes: Arc<dyn ReadAt>, taken: &Arc<AtomicU64>) -> Result<Box<dyn Read + Send>> {
+    fn reader(
+        &self,
+        bytes: Arc<dyn ReadAt>,
+        taken: &Arc<AtomicU64>,
+    ) -> Result<Box<dyn Read + Send>> {
         let counted =
             CountingReader { stored: Sequential { bytes, offset: 0 }, taken: Arc::clone(taken) };
         let mut reader: Box<dyn Read + Send> = match self.compression {
