@@ -9,7 +9,7 @@ use pyo3::types::{PyBool, PyDict, PyFloat, PyString, PyTuple};
 use tamis::expr::PlanError;
 use tamis::expr::{ExprBuilder, Subexpression};
 use tamis::plan::{Missing, Renamer};
-use tamis::{Expr, Literal, Stage};
+use tamis::{ExplodeOptions, Expr, Literal, Stage};
 
 use crate::arrow_ffi::import_schema;
 use crate::errors::plan_error;
@@ -149,7 +149,11 @@ pub(crate) fn stage((kind, subject, options): Spec) -> PyResult<Stage> {
             separator: options.or_default("separator")?,
             missing,
         },
-        "explode" => Stage::Explode(subject.extract()?, missing),
+        "explode" => {
+            let index = options.get("index")?;
+            let keep_empty = options.get("keep_empty")?.unwrap_or(true);
+            Stage::Explode(subject.extract()?, ExplodeOptions { index, keep_empty }, missing)
+        }
         "map_rows" => Stage::Map(Arc::new(MapRows(Callable::new(subject)))),
         "process" => Stage::Map(Arc::new(Process::new(subject, &options)?)),
         "map_batches" => {

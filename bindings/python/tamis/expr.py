@@ -18,7 +18,7 @@ _MOST_SHOWN = 100
 
 
 def col(name: str) -> Expr:
-    """The column of this name."""
+    """The column of this name, or else the member of a struct that it is the path of: `a.b.c`."""
     if not isinstance(name, str):
         raise TypeError(f"a column's name must be text, not {name!r}")
     return Expr(("col", name))
@@ -178,7 +178,7 @@ class Expr:
     def __getitem__(self, member: str) -> Expr:
         """A member of a struct."""
         if not isinstance(member, str):
-            raise TypeError(f"a member's name must be text, not {member!r}; Explode opens a list")
+            raise TypeError(f"a member's name must be text, not {member!r}; a list has .list.get()")
         return Expr(("member", self._node, member))
 
     def abs(self) -> Expr:
@@ -226,6 +226,11 @@ class Expr:
     def dt(self) -> DateFunctions:
         """The `DateFunctions` of a date, a time or a datetime."""
         return DateFunctions(self)
+
+    @property
+    def list(self) -> ListFunctions:
+        """The `ListFunctions` of a list."""
+        return ListFunctions(self)
 
     @property
     def str(self) -> TextFunctions:
@@ -319,6 +324,32 @@ class TextFunctions:
     def sha256(self) -> Expr:
         """The hexadecimal digest of the text as UTF-8."""
         return call("sha256", self._text)
+
+
+class ListFunctions:
+    """`expr.list`. A null list gives null, except that it contains nothing.
+
+    A path may lead through lists here: `col("lines.sku").list` has the `sku` of every line.
+    """
+
+    def __init__(self, items: Expr) -> None:
+        self._items = items
+
+    def get(self, index: int) -> Expr:
+        """The item at `index`, from 0, or from -1 at the end; null if there is none."""
+        return call("list_get", self._items, index)
+
+    def len(self) -> Expr:
+        """The number of items."""
+        return call("list_length", self._items)
+
+    def contains(self, value: Any) -> Expr:
+        """Whether an item equals `value`, a constant or an expression. None matches a null item."""
+        return call("list_contains", self._items, value)
+
+    def join(self, separator: str) -> Expr:
+        """The items as text, with `separator` between them. Null items are left out."""
+        return call("list_join", self._items, separator)
 
 
 class DateFunctions:

@@ -196,10 +196,26 @@ class Flatten(Stage):
 
 
 class Explode(Stage):
-    """Makes a row of each item of a list, and one row with a null of an empty or null list."""
+    """Makes a row of each item of a list. The item takes the list's place.
 
-    def __init__(self, name: str, *, missing: Missing = "raise") -> None:
-        self._define("explode", name, repr(name), missing=missing)
+    `index` names a new column with each item's position in its list, from 0. An empty or null list
+    gives one row, with a null, or none with `keep_empty=False`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        index: str | None = None,
+        keep_empty: bool = True,
+        missing: Missing = "raise",
+    ) -> None:
+        if not isinstance(index, str | None):
+            raise TypeError(f"index= takes the name of a new column, not {index!r}")
+        shown = repr(name) if index is None else f"{name!r}, index={index!r}"
+        if not keep_empty:
+            shown += ", keep_empty=False"
+        self._define("explode", name, shown, index=index, keep_empty=keep_empty, missing=missing)
 
 
 class MapRows(Stage):

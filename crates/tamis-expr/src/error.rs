@@ -1,4 +1,5 @@
-use tamis_error::{Column, Error, ErrorKind, Phrase, excerpt};
+use arrow::datatypes::DataType;
+use tamis_error::{Column, Error, ErrorKind, Phrase, Remedy, excerpt, phrase};
 
 /// A pipeline that cannot mean anything: an unknown column, a type clash, a bad option.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -23,13 +24,24 @@ impl PlanError {
 
     /// `name` is not among `known`; the hint lists the nearest names.
     pub fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Self {
+        Self::unknown_within("", what, name, known)
+    }
+
+    /// Like [`PlanError::unknown`], for names that all follow `above`, such as `"address."`.
+    pub fn unknown_within<'a>(
+        above: &str,
+        what: &str,
+        name: &str,
+        known: impl Iterator<Item = &'a str>,
+    ) -> Self {
         const SHOWN: usize = 8;
         let wanted = name.to_lowercase();
         let likeness = |other: &str| strsim::jaro_winkler(&wanted, &other.to_lowercase());
         let mut ranked: Vec<_> = known.map(|other| (likeness(other), other)).collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
         let list = |count: usize| {
-            let names = ranked.iter().take(count).map(|(_, name)| format!("{:?}", excerpt(name)));
+            let names = ranked.iter().take(count).map(|(_, name)| excerpt(name));
+            let names = names.map(|name| format!("{:?}", format!("{above}{name}")));
             names.collect::<Vec<_>>().join(", ")
         };
         let hint = match ranked.iter().take(3).filter(|(score, _)| *score > 0.8).count() {
@@ -38,8 +50,22 @@ impl PlanError {
             0 => format!("the {what}s are {}", list(SHOWN)),
             close => format!("did you mean {}?", list(close)),
         };
+        let name = format!("{above}{name}");
         let message = format!("no {what} named {name:?}");
-        Self { column: Some(name.to_owned()), ..Self::new(message) }.hint(hint)
+        Self { column: Some(name), ..Self::new(message) }.hint(hint)
+    }
+
+    /// If an element that was taken for a list holds nothing but a list, that one was likely meant.
+    pub fn only_wraps_a_list(name: Option<String>, data_type: &DataType) -> Option<Self> {
+        let DataType::Struct(members) = data_type else { return None };
+        let [only] = &members[..] else { return None };
+        let name = name.filter(|_| matches!(only.data_type(), DataType::List(_)))?;
+        let inner = format!("{name}.{}", only.name());
+        let error = Self::new(format!("{name:?} is not a list, but holds one")).hint(phrase![
+            format!("name {inner:?}; if {name:?} itself can repeat, put it in "),
+            Remedy::option("lists")
+        ]);
+        Some(Self { column: Some(name), ..error })
     }
 }
 

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Datum, UInt32Array};
-use arrow::buffer::BooleanBuffer;
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Datum, StructArray, UInt32Array};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{nullif, take};
 use arrow::datatypes::DataType;
 
 use crate::convert::{Spellings, text_comparison};
-use crate::kernels::{Value, arithmetic, compare, strings, temporal};
+use crate::kernels::{Value, arithmetic, compare, lists, strings, temporal};
 use crate::text::{Span, Texts};
 use crate::{Failure, Function, Op, Typed};
 
@@ -77,7 +77,9 @@ impl Evaluator<'_> {
             Op::Literal(literal) => {
                 take(literal.array(), &UInt32Array::from_value(0, rows), None).expect("in bounds")
             }
-            Op::Member(name) => member(&self.array(&args[0]), name).expect("typed as a member"),
+            Op::Member(name) => of_each(&self.array(&args[0]), |structs| {
+                member(structs, name).expect("typed as a member")
+            }),
             Op::Convert(conversion) if args[0].data_type == DataType::Utf8 => {
                 let (spellings, mut failed) = (self.spellings, Vec::new());
                 let array = self.with_texts(&args[0], |texts| {
@@ -152,11 +154,32 @@ impl Evaluator<'_> {
                 let array = self.array(&args[0]);
                 arithmetic::unary(function, &array, digits.unwrap_or(0), self.failures)
             }
+            F::Struct => self.make_struct(args, result),
+            F::Unquote => of_each(&self.array(&args[0]), |texts| {
+                strings::apply(function, texts.as_string(), &[])
+            }),
+            F::ListOfOne => lists::of_one(&self.array(&args[0])),
+            F::ListContains => {
+                let list = self.array(&args[0]);
+                booleans(lists::contains(list.as_list(), self.value(&args[1])))
+            }
+            _ if args[0].item_type().is_some() => {
+                lists::apply(function, self.array(&args[0]).as_list(), &args[1..], result)
+            }
             _ if args[0].data_type == DataType::Utf8 => {
                 strings::apply(function, self.array(&args[0]).as_string(), &args[1..])
             }
             _ => temporal::apply(function, &self.array(&args[0]), &args[1..]),
         }
+    }
+
+    fn make_struct(&mut self, args: &[Typed], result: &DataType) -> ArrayRef {
+        let DataType::Struct(fields) = result else { unreachable!("typed as a struct") };
+        let was_valid = !&self.truth(&args[0]);
+        let members: Vec<_> = args[1..].iter().map(|member| self.array(member)).collect();
+        // A member that has been given a value must not be hidden by a null around it.
+        let valid = members.iter().fold(was_valid, |valid, member| &valid | &validity(member));
+        Arc::new(StructArray::new(fields.clone(), members, Some(NullBuffer::new(valid))))
     }
 
     /// Null counts as false.
@@ -198,6 +221,14 @@ impl Evaluator<'_> {
         let array = self.array(expr);
         let array = array.as_string::<i32>();
         read(Texts { bytes: array.values(), spans: &Span::of_array(array) })
+    }
+}
+
+/// What `make` makes of the values, or of their items if they are lists.
+fn of_each(array: &ArrayRef, make: impl FnOnce(&ArrayRef) -> ArrayRef) -> ArrayRef {
+    match array.as_list_opt::<i32>() {
+        Some(list) => lists::with_items(list, make(list.values())),
+        None => make(array),
     }
 }
 

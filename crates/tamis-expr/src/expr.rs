@@ -96,6 +96,18 @@ pub enum Function {
     Minute,
     Second,
     Strftime,
+    ListGet,
+    ListLength,
+    ListContains,
+    ListJoin,
+    /// A list of the value alone. Like those below, only binding makes it.
+    ListOfOne,
+    /// The items of the lists within a list.
+    ListFlatten,
+    /// Each item in a struct, after its index.
+    ListEnumerate,
+    /// A struct of the arguments after the first, which says where it is null if they all are.
+    Struct,
 }
 
 impl Function {
@@ -170,11 +182,12 @@ impl Expr {
     binary_methods!(eq => Equal, ne => NotEqual, lt => Less, le => LessOrEqual);
     binary_methods!(gt => Greater, ge => GreaterOrEqual, fill_null => FillNull, matches => Matches);
 
-    /// Whether it names a column, or a member within one.
+    /// Whether it names a column, or a member or an item within one.
     pub fn is_reference(&self) -> bool {
         match self {
             Expr::Column(_) => true,
             Expr::Member(input, _) => input.is_reference(),
+            Expr::Call(Function::ListGet, args) => args.first().is_some_and(Expr::is_reference),
             _ => false,
         }
     }
@@ -191,6 +204,11 @@ impl Expr {
         Expr::Member(Box::new(self), name.into())
     }
 
+    /// The functions of a list, as in `col("tags").list().len()`.
+    pub fn list(self) -> ListFunctions {
+        ListFunctions(self)
+    }
+
     pub fn cast(self, target: impl Into<Target>) -> Expr {
         Expr::Cast(Box::new(self), target.into(), Box::default())
     }
@@ -205,6 +223,30 @@ impl Expr {
             Expr::Cast(input, ..) | Expr::InParts(_, input) => input.label(),
             Expr::Part(_, label) => label.clone(),
         }
+    }
+}
+
+/// See [`Expr::list`].
+#[derive(Debug, Clone)]
+pub struct ListFunctions(Expr);
+
+impl ListFunctions {
+    /// The item at `index`, from 0 or from -1 at the end. It is null if there is none.
+    pub fn get(self, index: i64) -> Expr {
+        self.0.call(Function::ListGet, [lit(index)])
+    }
+
+    pub fn len(self) -> Expr {
+        self.0.call(Function::ListLength, [])
+    }
+
+    pub fn contains(self, value: impl Into<Expr>) -> Expr {
+        self.0.call(Function::ListContains, [value.into()])
+    }
+
+    /// The items as text, with `separator` between them. Null items are left out.
+    pub fn join(self, separator: &str) -> Expr {
+        self.0.call(Function::ListJoin, [lit(separator)])
     }
 }
 

@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, ListArray, StringArray, StructArray
 use arrow::datatypes::{DataType, Field, FieldRef};
 
 use crate::convert::{CastOptions, Conversion, Mark, Target, is_null_word};
-use crate::{Failure, Op, Typed};
+use crate::{Failure, OWN_TEXT, Op, Typed, own_text};
 
 /// Whether a cast would make something else of text than of the `from` that is inferred for it.
 pub fn reads_otherwise(from: &DataType, to: &Target, options: &CastOptions) -> bool {
@@ -77,6 +77,22 @@ impl Inferred {
                 });
                 let members: Vec<_> = members.collect();
                 members.iter().any(Option::is_some).then_some(Self::Members(members))
+            }
+            // Only an element's own text is cast.
+            (Self::Members(members), DataType::Struct(fields), _)
+                if to.is_plain() && own_text(written).is_some() =>
+            {
+                let members = members.into_iter().zip(fields).map(|(member, field)| {
+                    let text = member.filter(|_| field.name() == OWN_TEXT)?;
+                    text.before_cast(field.data_type(), to, options)
+                });
+                Some(Self::Members(members.collect()))
+            }
+            (text @ Self::Text(_), _, Target::Exact(element @ DataType::Struct(_))) => {
+                match own_text(element) {
+                    Some(to) => text.before_cast(written, &to.clone().into(), options),
+                    None => Some(text),
+                }
             }
             (Self::Text(_), ..) if to.is_text() => None,
             (Self::Text(conversion), ..) if reads_otherwise(&conversion.to, to, options) => {

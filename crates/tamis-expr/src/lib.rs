@@ -4,6 +4,7 @@
 //! the caller decides what a failure means. This crate knows nothing of plans or I/O.
 
 pub mod convert;
+mod elements;
 mod error;
 mod eval;
 mod expr;
@@ -17,15 +18,16 @@ pub mod text;
 mod typed;
 mod typing;
 
+pub use elements::{OWN_TEXT, own_text};
 pub use error::{Failure, PlanError, is_near_miss};
 pub use eval::{Inputs, evaluate, evaluate_predicate, member};
-pub use expr::{Expr, Function, col, lit, when};
+pub use expr::{Expr, Function, ListFunctions, col, lit, when};
 pub use inferred::{Inferred, reads_otherwise};
 pub use literal::Literal;
 pub use parts::{ExprBuilder, Subexpression};
 pub use tamis_error::excerpt;
 pub use typed::{Op, Typed};
-pub use typing::{Scope, type_name};
+pub use typing::{Reach, Scope, type_name};
 
 /// Calls `work`, on a new piece of stack if little is left. It goes wherever a user's loop can
 /// deepen a recursion.

@@ -22,6 +22,7 @@ pub enum Op {
     /// A value that the caller holds.
     Slot(usize),
     Literal(Literal),
+    /// Of a struct, or of each struct in a list.
     Member(String),
     Call(Function),
     /// An ordering or `+` of two text columns, which fails where they may have meant values.
@@ -47,6 +48,21 @@ impl Typed {
     pub fn literal(value: Literal) -> Self {
         let data_type = value.array().data_type().clone();
         Self::new(Op::Literal(value), Vec::new(), data_type)
+    }
+
+    /// A call of a function whose only argument is this value.
+    pub fn call(self, function: Function, data_type: DataType) -> Self {
+        Self::new(Op::Call(function), vec![self], data_type)
+    }
+
+    pub(crate) fn list_of_one(self) -> Self {
+        let list = DataType::new_list(self.data_type.clone(), true);
+        self.call(Function::ListOfOne, list)
+    }
+
+    /// The type of its items, if it is a list.
+    pub fn item_type(&self) -> Option<&DataType> {
+        if let DataType::List(item) = &self.data_type { Some(item.data_type()) } else { None }
     }
 
     pub fn as_slot(&self) -> Option<usize> {

@@ -1,17 +1,25 @@
 //! Resolves stages against a schema, one at a time and in the order written.
 
+mod edits;
+mod origins;
+mod paths;
+mod reshape;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, SchemaRef};
 use foldhash::{HashMap, HashSet};
-use tamis_error::{OptionValue, Phrase, Remedy, phrase};
+use tamis_error::{OptionValue, Remedy, phrase};
 use tamis_expr::convert::{CastOptions, Conversion, Question, Spelling, Target};
-use tamis_expr::{Expr, Inferred, Literal, Op, PlanError, Scope, Typed, col, type_name};
+use tamis_expr::{Expr, Inferred, Literal, Op, PlanError, Reach, Scope, Typed, col};
 
-use crate::{Action, AsWritten, Missing, Plan, Probe, SlotInput, Stage, Step, declared, written};
+use self::edits::{Edit, Parts};
+use crate::{Action, AsWritten, Missing, Plan, Probe, SlotInput, Stage, Step, declared};
 
 type Result<T> = std::result::Result<T, PlanError>;
+/// Columns, or a struct's members: the name and the slot of each.
+type Columns = Vec<(String, usize)>;
 
 /// A source's columns, and how names and values in it are to be read.
 #[derive(Debug, Clone)]
@@ -31,8 +39,6 @@ pub struct Layout {
     pub nulls: Nulls,
     /// A record's raw text is JSON, which user code may read in place of its columns.
     pub records_are_json: bool,
-    /// What to try when a stage needs a list, and the column is none.
-    pub not_a_list_hint: Option<Phrase>,
 }
 
 /// What a null of a source stands for.
@@ -76,7 +82,6 @@ impl From<SchemaRef> for Layout {
             declared_text: Vec::new(),
             nulls: Nulls::Values,
             records_are_json: false,
-            not_a_list_hint: None,
         }
     }
 }
@@ -103,8 +108,10 @@ pub fn bind(
             return Err(Box::new(Unbound { error, plan: binder.plan, probes: binder.probes }));
         }
     }
-    binder.finish();
-    Ok((binder.plan, binder.probes))
+    match binder.finish() {
+        Ok(()) => Ok((binder.plan, binder.probes)),
+        Err(error) => Err(Box::new(Unbound { error, plan: binder.plan, probes: binder.probes })),
+    }
 }
 
 struct Binder<'a> {
@@ -116,6 +123,10 @@ struct Binder<'a> {
     positions: HashMap<String, usize>,
     /// For a computed slot that holds a part of the source as it is, its path.
     paths: HashMap<usize, String>,
+    /// The structs that a stage has taken apart or put together, by their slots.
+    parts: HashMap<usize, Parts>,
+    /// The errors for lone elements that were exploded in vain, with the slots of their columns.
+    wrappers: Vec<(usize, PlanError)>,
     /// The slots that a cast or an expression has given their type.
     typed: HashSet<usize>,
     stage: &'static str,
@@ -127,11 +138,25 @@ struct Binder<'a> {
 }
 
 impl Scope for Binder<'_> {
-    fn column(&mut self, name: &str) -> Result<Typed> {
-        Ok(match self.find(name)? {
-            Some(position) => self.value_of(self.plan.outputs[position].1),
-            None => Typed::literal(Literal::null()),
-        })
+    fn column(&mut self, name: &str, reach: Reach) -> Result<Typed> {
+        let place = self.find(name, reach)?;
+        Ok(place.map_or(Typed::literal(Literal::null()), |place| place.value))
+    }
+
+    fn member(&mut self, of: Typed, label: &str, name: &str, reach: Reach) -> Result<Typed> {
+        let place = self.find_within(of, label, name, reach)?;
+        Ok(place.map_or(Typed::literal(Literal::null()), |place| place.value))
+    }
+
+    fn may_repeat(&self, value: &Typed) -> bool {
+        let is_read = self.path_of(value).is_some_and(|path| !path.ends_with("[]"));
+        self.layout.cast_options.has_elements
+            && value.item_type().is_none()
+            && (is_read || self.parts_of(value).is_some())
+    }
+
+    fn holds_json_text(&self, list: &Typed) -> bool {
+        self.path_of_items(list).is_some_and(|path| self.layout.json_text.contains(&path))
     }
 
     fn is_json_text(&self, value: &Typed) -> bool {
@@ -147,14 +172,11 @@ impl Scope for Binder<'_> {
         {
             self.plan.watched.insert(slot);
         }
-        if let Some(path) = self.path_of(value) {
-            self.plan.as_written.add_cast(path, &value.data_type, target, options);
-        }
+        self.note_cast(value, target, options);
     }
 
     fn inferred(&self, value: &Typed) -> Option<Inferred> {
-        let withheld = Some(&self.layout.withheld).filter(|withheld| !withheld.is_empty())?;
-        written::inferred(&self.path_of(value)?, &value.data_type, withheld)
+        if self.layout.withheld.is_empty() { None } else { self.withheld_from(value) }
     }
 
     fn computed_first(&mut self, value: Typed) -> Typed {
@@ -196,6 +218,7 @@ impl<'a> Binder<'a> {
             outputs: vec![],
             sees_new_columns: true,
             watched: BTreeSet::new(),
+            followed: BTreeSet::new(),
             as_written: AsWritten::default(),
             uncast: Vec::new(),
             json_text: Vec::new(),
@@ -215,6 +238,8 @@ impl<'a> Binder<'a> {
             probes: Vec::new(),
             positions: HashMap::default(),
             paths: HashMap::default(),
+            parts: HashMap::default(),
+            wrappers: Vec::new(),
             typed,
             stage: "",
             missing: Missing::Raise,
@@ -230,11 +255,7 @@ impl<'a> Binder<'a> {
         self.missing = Missing::Raise;
         self.step(Action::Materialize(columns.iter().map(|(_, slot)| *slot).collect()));
         match stage {
-            Stage::Rename(mapping, missing) => {
-                for (position, (_, name)) in self.find_all(mapping, |pair| &pair.0, *missing)? {
-                    columns[position].0.clone_from(name);
-                }
-            }
+            Stage::Rename(mapping, missing) => columns = self.rename(mapping, *missing)?,
             Stage::RenameWith(function) => {
                 for (name, _) in &mut columns {
                     *name = function.rename(name)?;
@@ -242,13 +263,12 @@ impl<'a> Binder<'a> {
             }
             Stage::Drop(names, missing) => {
                 let found = self.find_all(names, |name| name, *missing)?;
-                let dropped: HashSet<_> =
-                    found.iter().map(|(at, _)| &self.plan.outputs[*at].0).collect();
-                columns.retain(|(name, _)| !dropped.contains(name));
+                let edits = found.into_iter().map(|(place, _)| (place.positions, Edit::Remove));
+                columns = self.edit(edits.collect())?;
             }
             Stage::Select(names, missing) => {
                 let found = self.find_all(names, |name| name, *missing)?;
-                columns = found.into_iter().map(|(at, _)| columns[at].clone()).collect();
+                columns = found.into_iter().map(|(place, _)| self.column_of(place)).collect();
             }
             Stage::Filter(condition, missing) | Stage::FilterField(condition, missing) => {
                 self.missing = *missing;
@@ -264,29 +284,17 @@ impl<'a> Binder<'a> {
             }
             Stage::Cast(casts, options, missing) => {
                 let mut found = self.find_all(casts, |cast| &cast.0, *missing)?;
-                found.sort_by_key(|(position, _)| *position);
-                for (position, (_, target)) in found {
-                    columns[position].1 = self.cast(&columns[position].0, target, options)?;
+                found.sort_by(|(one, _), (other, _)| one.positions.cmp(&other.positions));
+                let mut edits = Vec::new();
+                for (place, (_, target)) in found {
+                    let slot = self.cast(&place.name("."), target, options)?;
+                    edits.push((place.positions, Edit::Replace(slot)));
                 }
+                columns = self.edit(edits)?;
             }
-            Stage::With(fields) => {
-                for (name, expr) in fields {
-                    let slot = if expr.is_reference() {
-                        let value = expr.bind_reference(self)?;
-                        self.compute(name, value)
-                    } else {
-                        let value = expr.bind(self)?;
-                        self.compute_final(name, value)
-                    };
-                    self.typed.insert(slot);
-                    match self.positions.get(name) {
-                        Some(&position) => columns[position].1 = slot,
-                        None => columns.push((name.clone(), slot)),
-                    }
-                }
-            }
+            Stage::With(fields) => columns = self.with(fields)?,
             Stage::RequireAbsent(name) => {
-                if self.positions.contains_key(name) {
+                if self.existing(name).is_some() {
                     let error = PlanError::new(format!("there is already a column {name:?}"));
                     let error = error.hint(phrase![
                         "choose another name, or pass ",
@@ -299,65 +307,43 @@ impl<'a> Binder<'a> {
             Stage::Flatten { names, separator, missing } => {
                 columns = self.flatten(names.as_deref(), separator, *missing)?;
             }
-            Stage::Explode(name, missing) => {
+            Stage::Explode(name, options, missing) => {
                 self.missing = *missing;
-                if let Some(position) = self.find(name)? {
-                    columns[position].1 = self.explode(name, columns[position].1)?;
-                }
+                columns = self.explode(name, options)?;
             }
             Stage::Conform(schema) => columns = self.conform(schema)?,
             Stage::Map(_) => return Err(PlanError::new("user code must end its plan")),
         }
-        let mut seen = HashSet::default();
-        if let Some((name, _)) = columns.iter().find(|(name, _)| !seen.insert(name)) {
-            let error = PlanError::new(format!("two columns would be named {name:?}"));
-            let error = error.hint("rename or drop one of them first");
-            return Err(PlanError { column: Some(name.clone()), ..error });
-        }
+        refuse_repeated_names("columns", &columns)?;
         self.is_open |= self.missing == Missing::Ignore || matches!(stage, Stage::FilterWith(_));
         self.plan.sees_new_columns &= self.is_open || !matches!(stage, Stage::Select(..));
         self.plan.outputs = columns;
         Ok(())
     }
 
-    fn find(&self, name: &str) -> Result<Option<usize>> {
-        if let Some(position) = self.positions.get(name) {
-            return Ok(Some(*position));
+    fn with(&mut self, fields: &[(String, Expr)]) -> Result<Columns> {
+        let (mut edits, mut added) = (Vec::new(), Vec::new());
+        for (name, expr) in fields {
+            let slot = if expr.is_reference() {
+                let value = expr.bind_reference(self)?;
+                self.compute(name, value)
+            } else {
+                let value = expr.bind(self)?;
+                self.compute_final(name, value)
+            };
+            self.typed.insert(slot);
+            // Nobody means to replace a member with itself, so that makes a column of it.
+            let is_copy = !self.positions.contains_key(name) && is_path(expr, name);
+            match self.existing(name).filter(|_| !is_copy) {
+                Some(positions) => edits.push((positions, Edit::Replace(slot))),
+                None => added.push((name.clone(), slot)),
+            }
         }
-        let names = || self.plan.outputs.iter().map(|(name, _)| name.as_str());
-        let mut fitting = self.layout.loosely_matching(name, names());
-        match (fitting.next(), fitting.next(), self.missing) {
-            (Some(position), None, _) => Ok(Some(position)),
-            (None, _, Missing::Ignore) => Ok(None),
-            _ => Err(PlanError::unknown("column", name, names())),
-        }
-    }
-
-    /// The position of the column that each item names.
-    fn find_all<'i, T>(
-        &mut self,
-        items: &'i [T],
-        name: impl Fn(&T) -> &String,
-        missing: Missing,
-    ) -> Result<Vec<(usize, &'i T)>> {
-        self.missing = missing;
-        let found = items.iter().map(|item| Ok(self.find(name(item))?.map(|at| (at, item))));
-        found.filter_map(Result::transpose).collect()
+        Ok([self.edit(edits)?, added].concat())
     }
 
     fn value_of(&self, slot: usize) -> Typed {
         Typed::slot(slot, self.plan.slots[slot].data_type.clone())
-    }
-
-    fn path_of(&self, value: &Typed) -> Option<String> {
-        match &value.op {
-            Op::Slot(slot) => match self.layout.schema.fields().get(*slot) {
-                Some(column) => Some(column.name().clone()),
-                None => self.paths.get(slot).cloned(),
-            },
-            Op::Member(name) => Some(format!("{}.{name}", self.path_of(&value.args[0])?)),
-            _ => None,
-        }
     }
 
     fn step(&mut self, action: Action) {
@@ -394,7 +380,8 @@ impl<'a> Binder<'a> {
         columns
     }
 
-    fn finish(&mut self) {
+    fn finish(&mut self) -> Result<()> {
+        self.refuse_exploded_wrapper()?;
         if self.plan.sees_new_columns {
             self.plan.watched.extend(&self.flattened);
         }
@@ -405,30 +392,12 @@ impl<'a> Binder<'a> {
             value.data_type == DataType::Utf8 && self.is_untyped(&value)
         });
         self.plan.uncast = texts.map(|(name, _)| name.clone()).collect();
-        self.plan.json_text =
-            self.layout.json_text.iter().flat_map(|path| self.in_outputs(path)).collect();
-    }
-
-    /// Where the outputs hold the source's value at `path`, unchanged.
-    fn in_outputs(&self, path: &str) -> impl Iterator<Item = String> {
-        self.plan.outputs.iter().filter_map(move |(name, slot)| {
-            let rest = path.strip_prefix(&self.path_of(&self.value_of(*slot))?)?;
-            (rest.is_empty() || rest.starts_with(['.', '['])).then(|| format!("{name}{rest}"))
-        })
+        self.plan.json_text = self.json_text_in("", &self.plan.outputs);
+        Ok(())
     }
 
     fn cast(&mut self, name: &str, target: &Target, options: &CastOptions) -> Result<usize> {
-        self.cast_of(name, col(name), target, options)
-    }
-
-    fn cast_of(
-        &mut self,
-        name: &str,
-        value: Expr,
-        target: &Target,
-        options: &CastOptions,
-    ) -> Result<usize> {
-        let cast = Expr::Cast(Box::new(value), target.clone(), Box::new(options.clone()));
+        let cast = Expr::Cast(Box::new(col(name)), target.clone(), Box::new(options.clone()));
         let cast = cast.bind(self)?;
         let slot = self.compute_final(name, cast);
         self.typed.insert(slot);
@@ -436,93 +405,23 @@ impl<'a> Binder<'a> {
     }
 
     /// A header that lacks a column is a mistake; elsewhere a field may just be absent.
-    fn conform(&mut self, schema: &[(String, Target)]) -> Result<Vec<(String, usize)>> {
+    fn conform(&mut self, schema: &[(String, Target)]) -> Result<Columns> {
         let absent = self.plan.outputs.is_empty() || !self.layout.has_header;
         self.missing = if absent { Missing::Ignore } else { Missing::Raise };
         let columns = schema.iter().map(|(name, target)| {
-            let found = match absent && !self.positions.contains_key(name) {
-                true => declared::find(name, self.layout.schema.fields(), schema)?,
-                false => None,
-            };
-            if let (Some(at), Target::Exact(to)) = (self.positions.get(name), target) {
-                declared::check_members(name, self.layout.schema.field(*at).data_type(), to)?;
+            match (self.search(name), target) {
+                (Ok(place), _) if place.list_after.is_some() && !target.is_list() => {
+                    return Err(declared::through_list(name, &place.names[0]));
+                }
+                (Ok(place), Target::Exact(to)) => {
+                    declared::check_members(name, &place.value.data_type, to)?;
+                }
+                (Err(end), _) if absent => declared::check_absent(name, &end, schema)?,
+                _ => {}
             }
-            if found.is_none() && !self.positions.contains_key(name) {
-                // It may be the path of a member that is yet to show.
-                let above = name.match_indices('.').map(|(dot, _)| &name[..dot]);
-                self.plan.watched.extend(above.filter_map(|column| self.positions.get(column)));
-            }
-            let value = found.unwrap_or_else(|| col(name));
-            Ok((name.clone(), self.cast_of(name, value, target, &CastOptions::default())?))
+            Ok((name.clone(), self.cast(name, target, &CastOptions::default())?))
         });
         columns.collect()
-    }
-
-    fn flatten(
-        &mut self,
-        names: Option<&[String]>,
-        separator: &str,
-        missing: Missing,
-    ) -> Result<Vec<(String, usize)>> {
-        let named = self.find_all(names.unwrap_or_default(), |name| name, missing)?;
-        let named: HashSet<_> = named.into_iter().map(|(position, _)| position).collect();
-        let (mut columns, mut spread) = (Vec::new(), Vec::new());
-        for (position, (name, slot)) in self.plan.outputs.clone().into_iter().enumerate() {
-            let value = self.value_of(slot);
-            if named.contains(&position) && matches!(value.data_type, DataType::List(_)) {
-                let hint = phrase![Remedy::step("explode", "Explode"), " turns a list into rows"];
-                return Err(wrong_shape(&name, &value.data_type).hint(hint));
-            }
-            if names.is_none() || named.contains(&position) {
-                spread.push(slot);
-                self.spread(name, value, separator, &mut columns);
-            } else {
-                columns.push((name, slot));
-            }
-        }
-        self.flattened.extend(self.plan.columns_behind(spread));
-        Ok(columns)
-    }
-
-    fn spread(
-        &mut self,
-        name: String,
-        value: Typed,
-        separator: &str,
-        out: &mut Vec<(String, usize)>,
-    ) {
-        let DataType::Struct(fields) = &value.data_type else {
-            let slot = self.compute(&name, value);
-            return out.push((name, slot));
-        };
-        for field in fields {
-            let op = Op::Member(field.name().clone());
-            let member = Typed::new(op, vec![value.clone()], field.data_type().clone());
-            self.spread(format!("{name}{separator}{}", field.name()), member, separator, out);
-        }
-    }
-
-    fn explode(&mut self, name: &str, slot: usize) -> Result<usize> {
-        let item = match &self.plan.slots[slot].data_type {
-            DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
-                item
-            }
-            DataType::Null => {
-                self.plan.watched.extend(self.plan.columns_behind([slot]));
-                return Ok(slot);
-            }
-            other => {
-                let hint = self.layout.not_a_list_hint.clone();
-                return Err(PlanError { hint, ..wrong_shape(name, other) });
-            }
-        };
-        let (plain, item) = (DataType::List(Arc::clone(item)), item.data_type().clone());
-        let list = self.cast(name, &plain.into(), &CastOptions::default())?;
-        let item = self.plan.add_slot(name, item);
-        let path = self.path_of(&self.value_of(slot));
-        self.paths.extend(path.map(|path| (item, format!("{path}[]"))));
-        self.step(Action::Explode { list, item });
-        Ok(item)
     }
 
     /// As text, `"9" > "100"`; whoever quotes a number may mean either.
@@ -547,8 +446,23 @@ impl<'a> Binder<'a> {
     }
 }
 
-fn wrong_shape(name: &str, found: &DataType) -> PlanError {
-    let wanted = if matches!(found, DataType::List(_)) { "struct" } else { "list" };
-    let error = PlanError::new(format!("{name:?} is a {}, not a {wanted}", type_name(found)));
-    PlanError { column: Some(name.to_owned()), ..error }
+/// Whether `expr` is just the column or the member `path`.
+fn is_path(expr: &Expr, path: &str) -> bool {
+    match expr {
+        Expr::Column(name) => name == path,
+        Expr::Member(of, name) => path
+            .strip_suffix(name.as_str())
+            .and_then(|above| above.strip_suffix('.'))
+            .is_some_and(|above| is_path(of, above)),
+        _ => false,
+    }
+}
+
+fn refuse_repeated_names(what: &str, columns: &Columns) -> Result<()> {
+    let mut seen = HashSet::default();
+    let Some((name, _)) = columns.iter().find(|(name, _)| !seen.insert(name)) else {
+        return Ok(());
+    };
+    let error = PlanError::new(format!("two {what} would be named {name:?}"));
+    Err(PlanError { column: Some(name.clone()), ..error }.hint("rename or drop one of them first"))
 }

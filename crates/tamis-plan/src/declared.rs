@@ -2,59 +2,36 @@
 
 use arrow::datatypes::{DataType, Fields};
 use tamis_expr::convert::Target;
-use tamis_expr::{Expr, PlanError, col, is_near_miss};
+use tamis_expr::{PlanError, is_near_miss};
 
-/// The column `name`, or else the member that it is the path of. None if no record has it.
-pub(crate) fn find(
+use crate::route::{DeadEnd, paths_in};
+
+/// Refuses a name that no record has, where the records have a near miss of it that is not declared.
+pub(crate) fn check_absent(
     name: &str,
-    fields: &Fields,
+    end: &DeadEnd,
     declared: &[(String, Target)],
-) -> Result<Option<Expr>, PlanError> {
-    let (mut fields, mut found, mut start) = (fields, None::<Expr>, 0);
-    loop {
-        let (above, rest) = name.split_at(start);
-        let within = |name: &str| found.clone().map_or_else(|| col(name), |of| of.member(name));
-        if fields.find(rest).is_some() {
-            return Ok(Some(within(rest)));
-        }
-        let leads_on = |(dot, _): (usize, &str)| Some((dot, fields.find(&rest[..dot])?.1));
-        let Some((dot, field)) = rest.match_indices('.').find_map(leads_on) else {
-            let is_declared = |path: &str| {
-                let within = |inner: &str, outer: &str| inner.starts_with(&format!("{outer}."));
-                let leads_to = |other: &str| within(other, path) || within(path, other);
-                declared.iter().any(|(other, _)| other == path || leads_to(other))
-            };
-            let step = rest.split('.').next().unwrap_or(rest);
-            let names = fields.iter().map(|field| field.name());
-            let beside = names.filter(|own| is_near_miss(rest, own) || is_near_miss(step, own));
-            let mut near = beside.cloned().chain(members_like(rest, fields));
-            let near = near.find(|own| !is_declared(&format!("{above}{own}")));
-            return near.map_or(Ok(None), |own| Err(near_miss(name, &format!("{above}{own}"))));
-        };
-        let path = &name[..start + dot];
-        match field.data_type() {
-            DataType::Struct(members) => fields = members,
-            DataType::List(_) => {
-                let error = PlanError::new(format!("{name:?} leads through the list {path:?}"));
-                return Err(error.hint("declare the list itself, and open it with Explode"));
-            }
-            // An element without attributes is its own text.
-            _ if &rest[dot + 1..] == "#text" => return Ok(Some(within(field.name()))),
-            _ => return Ok(None),
-        }
-        (found, start) = (Some(within(field.name())), start + dot + 1);
-    }
+) -> Result<(), PlanError> {
+    let Some(fields) = end.members() else { return Ok(()) };
+    let (above, rest) = (end.above(), end.rest.as_str());
+    let is_declared = |path: &str| {
+        let within = |inner: &str, outer: &str| inner.starts_with(&format!("{outer}."));
+        let leads_to = |other: &str| within(other, path) || within(path, other);
+        declared.iter().any(|(other, _)| other == path || leads_to(other))
+    };
+    let step = rest.split('.').next().unwrap_or(rest);
+    let names = fields.iter().map(|field| field.name());
+    let beside = names.filter(|own| is_near_miss(rest, own) || is_near_miss(step, own));
+    let mut near = beside.cloned().chain(members_like(rest, fields));
+    let near = near.find(|own| !is_declared(&format!("{above}{own}")));
+    near.map_or(Ok(()), |own| Err(near_miss(name, &format!("{above}{own}"))))
 }
 
 /// The paths of the members that `name` may mean: with other separators, as `a/b` and `a_b` have,
 /// or without the structs around them.
 fn members_like(name: &str, fields: &Fields) -> Vec<String> {
-    let mut waiting: Vec<_> = fields.iter().map(|field| (field.name().clone(), field)).collect();
     let mut found = Vec::new();
-    while let Some((path, field)) = waiting.pop() {
-        if let DataType::Struct(members) = field.data_type() {
-            waiting.extend(members.iter().map(|own| (format!("{path}.{}", own.name()), own)));
-        }
+    for (path, field) in paths_in(fields) {
         let is_indexed = name.strip_prefix(&path).is_some_and(|rest| rest.starts_with(['[', '/']));
         if field.name() == name
             || (path != *field.name() && is_near_miss(name, &path))
@@ -89,6 +66,13 @@ pub(crate) fn check_members(path: &str, from: &DataType, to: &DataType) -> Resul
         (from, DataType::List(to)) => check_members(path, from, to.data_type()),
         _ => Ok(()),
     }
+}
+
+/// The path `name`, which starts at `column`, is declared as one value, but has several.
+pub(crate) fn through_list(name: &str, column: &str) -> PlanError {
+    let hint = format!("give it a list type, or declare {column:?} and open the list with Explode");
+    let error = PlanError::new(format!("{name:?} leads through a list")).hint(hint);
+    PlanError { column: Some(name.to_owned()), ..error }
 }
 
 fn near_miss(name: &str, own: &str) -> PlanError {

@@ -24,6 +24,9 @@ pub struct Plan {
     /// The source's columns in which a member, a list or a type that is yet to show could change the
     /// result, even if nothing is read of them now.
     pub watched: BTreeSet<usize>,
+    /// Each name that is no column's own, with the names that it led through. A column or a member
+    /// that is yet to show could lead it elsewhere.
+    pub followed: BTreeSet<(String, Vec<String>)>,
     /// What the source should keep as text, after which the stages are to be bound again.
     pub as_written: AsWritten,
     /// The outputs that are text only because their format has no other type.

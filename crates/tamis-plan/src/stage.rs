@@ -16,6 +16,20 @@ pub enum Missing {
     Ignore,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ExplodeOptions {
+    /// Adds a column of this name, with each item's position in its list, from 0.
+    pub index: Option<String>,
+    /// Whether an empty or null list gives one row, with a null, as it does by default.
+    pub keep_empty: bool,
+}
+
+impl Default for ExplodeOptions {
+    fn default() -> Self {
+        Self { index: None, keep_empty: true }
+    }
+}
+
 /// User code that gives each column a new name. It is asked whenever the stage is bound.
 pub trait Renamer: fmt::Debug + Send + Sync {
     fn rename(&self, name: &str) -> Result<String, PlanError>;
@@ -44,7 +58,7 @@ pub enum Stage {
         separator: String,
         missing: Missing,
     },
-    Explode(String, Missing),
+    Explode(String, ExplodeOptions, Missing),
     /// Exactly these columns and types: a source's `schema=`.
     Conform(Vec<(String, Target)>),
     /// User code that makes new rows. Nothing can be planned across it.
@@ -91,7 +105,12 @@ impl fmt::Display for Stage {
             Stage::With(fields) => listed(fields.iter().map(|(name, e)| format!("{name} = {e}"))),
             Stage::Limit { rows, offset: 0 } => rows.to_string(),
             Stage::Limit { rows, offset } => format!("{rows}, offset={offset}"),
-            Stage::Explode(name, _) | Stage::RequireAbsent(name) => format!("{name:?}"),
+            Stage::Explode(name, ExplodeOptions { index, keep_empty }, _) => {
+                let index = index.as_ref().map(|index| format!(", index={index:?}"));
+                let keep_empty = if *keep_empty { "" } else { ", keep_empty=False" };
+                format!("{name:?}{}{keep_empty}", index.unwrap_or_default())
+            }
+            Stage::RequireAbsent(name) => format!("{name:?}"),
         };
         write!(f, "{}({arguments})", self.name())
     }

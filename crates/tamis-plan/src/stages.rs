@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tamis_expr::convert::{CastOptions, Target};
 use tamis_expr::{Expr, PlanError};
 
-use crate::{Missing, Renamer, Stage};
+use crate::{ExplodeOptions, Missing, Renamer, Stage};
 
 /// One stage or a chain of them.
 #[derive(Debug, Clone, Default)]
@@ -24,7 +24,7 @@ impl Stages {
             | Stage::FilterField(_, missing)
             | Stage::Cast(_, _, missing)
             | Stage::Flatten { missing, .. }
-            | Stage::Explode(_, missing) = stage
+            | Stage::Explode(_, _, missing) = stage
             {
                 *missing = Missing::Ignore;
             }
@@ -126,5 +126,9 @@ pub fn flatten() -> Stages {
 
 /// Makes a row of each item of a list, and one null row of an empty list.
 pub fn explode(name: impl Into<String>) -> Stages {
-    Stage::Explode(name.into(), Missing::Raise).into()
+    explode_with(name, ExplodeOptions::default())
+}
+
+pub fn explode_with(name: impl Into<String>, options: ExplodeOptions) -> Stages {
+    Stage::Explode(name.into(), options, Missing::Raise).into()
 }

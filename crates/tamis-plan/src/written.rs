@@ -6,7 +6,7 @@
 
 use arrow::datatypes::DataType;
 use tamis_expr::convert::{CastOptions, Conversion, Target};
-use tamis_expr::{Inferred, reads_otherwise};
+use tamis_expr::{Inferred, OWN_TEXT, own_text, reads_otherwise};
 
 /// Paths such as `a`, `a.b` and `a[]`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -26,6 +26,14 @@ impl AsWritten {
         to: &Target,
         options: &CastOptions,
     ) {
+        if let Some(text) = own_text(from).filter(|_| to.is_plain()) {
+            return self.add_cast(format!("{path}.{OWN_TEXT}"), text, to, options);
+        }
+        if let Target::Exact(element) = to
+            && let Some(text) = own_text(element).filter(|_| !from.is_nested())
+        {
+            return self.add_cast(path, from, &text.clone().into(), options);
+        }
         match (from, to) {
             (DataType::Struct(from), Target::Exact(DataType::Struct(to))) => {
                 for member in to {

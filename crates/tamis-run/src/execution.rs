@@ -198,6 +198,7 @@ impl Execution {
         };
         Ok(takes_schema
             && next.plan.inspected() == self.bound.plan.inspected()
+            && next.plan.followed.is_superset(&self.bound.plan.followed)
             && !self.planner.reader.reinterprets(&self.bound.knowledge, &next.knowledge)?)
     }
 

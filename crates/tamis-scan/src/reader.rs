@@ -99,6 +99,7 @@ impl TextReader {
             decimal_comma_likely: traits.decimal_comma_likely,
             marks_nearby: dialect.marks_nearby(),
             nested_as_json: traits.nested_as_json,
+            has_elements: traits.has_elements,
             ..self.options.cast_options.clone()
         })
     }
@@ -176,7 +177,6 @@ impl Reader for TextReader {
         Ok(Layout {
             nulls: traits.nulls,
             records_are_json: traits.records_are_json,
-            not_a_list_hint: traits.not_a_list_hint.map(|hint| hint()),
             schema: Arc::new(Schema::new(columns::fields(&columns))),
             has_header: traits.has_header,
             loose_names: traits.loose_names,

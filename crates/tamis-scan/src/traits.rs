@@ -29,8 +29,8 @@ pub struct Traits {
     pub long_record_hint: Option<fn() -> Phrase>,
     /// What to try when the records make more than [`crate::MAX_COLUMNS`].
     pub many_columns_hint: Option<fn() -> Phrase>,
-    /// What to try when a stage needs a list, and the column is none.
-    pub not_a_list_hint: Option<fn() -> Phrase>,
+    /// Values are elements, which in another file may repeat or have attributes.
+    pub has_elements: bool,
 }
 
 impl Default for Traits {
@@ -47,7 +47,7 @@ impl Default for Traits {
             stop_bytes: None,
             long_record_hint: None,
             many_columns_hint: None,
-            not_a_list_hint: None,
+            has_elements: false,
         }
     }
 }

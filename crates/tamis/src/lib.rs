@@ -29,8 +29,8 @@ pub use tamis_formats::xml::{Namespaces, Xml, XmlSource};
 #[cfg(feature = "frame")]
 pub use tamis_frame as frame;
 pub use tamis_io::Input;
-pub use tamis_plan::Stage;
 pub use tamis_plan::stages::*;
+pub use tamis_plan::{ExplodeOptions, Stage};
 pub use tamis_run::{
     Batches, Error, ErrorKind, Options, Pipeline, Report, Result, Run, Sink, Source, Table,
 };

@@ -9,7 +9,7 @@ use arrow::array::{
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::kernels::cmp::distinct;
 use arrow::compute::{can_cast_types, cast, nullif, take};
-use arrow::datatypes::{DataType, FieldRef, Fields, Int64Type, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Int64Type, TimeUnit};
 
 use super::number::Misfit;
 use super::problem::Problem;
@@ -17,7 +17,7 @@ use super::temporal::{NANOS_PER_SECOND, nanos_in};
 use super::{Conversion, Spellings};
 use crate::render::{to_text, value_text};
 use crate::text::{Span, Texts};
-use crate::{Failure, excerpt, member, type_name};
+use crate::{Failure, OWN_TEXT, excerpt, member, own_text, type_name};
 
 /// The same bits under another type of the same width.
 pub(crate) fn relabel(array: &dyn Array, data_type: DataType) -> ArrayRef {
@@ -46,8 +46,11 @@ impl Conversion {
             (DataType::List(from), DataType::List(to)) => {
                 Self::is_possible(from.data_type(), to.data_type())
             }
-            (_, DataType::List(to)) if !from.is_nested() || to.data_type().is_nested() => {
+            (_, DataType::List(to)) if is_one_value(from) || to.data_type().is_nested() => {
                 Self::is_possible(from, to.data_type())
+            }
+            _ if from.is_nested() != to.is_nested() && is_one_value(from) && is_one_value(to) => {
+                Self::is_possible(own_text(from).unwrap_or(from), own_text(to).unwrap_or(to))
             }
             (_, DataType::Dictionary(_, values)) => Self::is_possible(from, values),
             _ => can_cast_types(from, to) && !(from.is_nested() && to.is_primitive()),
@@ -81,6 +84,16 @@ impl Conversion {
             (from, to) if from == to => Arc::clone(array),
             (DataType::Null, to) => new_null_array(to, array.len()),
             (_, DataType::Null) => self.refuse_all(array, "the type holds no values", failures),
+            (_, to) if !to.is_nested() && own_text(from).is_some() => {
+                let texts = member(array, OWN_TEXT).expect("it has that member");
+                self.apply(&texts, spellings, failures)
+            }
+            (_, DataType::Struct(fields)) if self.makes_element_of(from) => {
+                let text = Arc::new(Field::new(OWN_TEXT, from.clone(), true));
+                let texts = vec![Arc::clone(array)];
+                let elements = StructArray::new(vec![text].into(), texts, array.logical_nulls());
+                self.convert_struct(&(Arc::new(elements) as ArrayRef), fields, spellings, failures)
+            }
             (_, DataType::Utf8) if from.is_string() => self.by_arrow(array, failures),
             (_, DataType::Utf8) => {
                 Arc::new(to_text(array, |row, why| self.refuse(array, row, &why, failures)))
@@ -114,6 +127,12 @@ impl Conversion {
             }
             _ => self.by_arrow(array, failures),
         }
+    }
+
+    /// Whether a plain value becomes the own text of a struct. Outside XML, text is read as JSON.
+    fn makes_element_of(&self, from: &DataType) -> bool {
+        let is_json = from == &DataType::Utf8 && !self.options.has_elements;
+        !from.is_nested() && !is_json && own_text(&self.to).is_some()
     }
 
     fn part(&self, to: &DataType) -> Conversion {
@@ -253,6 +272,11 @@ impl Conversion {
             .for_each(|row| self.refuse(array, row, why, failures));
         new_null_array(&self.to, array.len())
     }
+}
+
+/// A plain value, or an element whose own text is one.
+fn is_one_value(data_type: &DataType) -> bool {
+    !data_type.is_nested() || own_text(data_type).is_some()
 }
 
 /// Arrow tells -0.0 from 0.0, though both are the integer zero.

@@ -59,6 +59,15 @@ impl Target {
         }
     }
 
+    /// Whether it is one value, as opposed to a list or a struct.
+    pub fn is_plain(&self) -> bool {
+        !matches!(self, Self::Exact(to) if to.is_nested())
+    }
+
+    pub fn is_list(&self) -> bool {
+        matches!(self, Self::Exact(DataType::List(_)))
+    }
+
     pub fn category() -> Self {
         DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8)).into()
     }

@@ -43,6 +43,8 @@ pub struct CastOptions {
     pub marks_nearby: Marks,
     /// The input is a flat format, which holds lists and structs as JSON text.
     pub nested_as_json: bool,
+    /// The input's values are elements, which in another file may repeat or have attributes.
+    pub has_elements: bool,
 }
 
 impl CastOptions {
@@ -66,6 +68,7 @@ impl CastOptions {
             decimal_comma_likely: source.decimal_comma_likely,
             marks_nearby: source.marks_nearby,
             nested_as_json: source.nested_as_json,
+            has_elements: source.has_elements,
         }
     }
 

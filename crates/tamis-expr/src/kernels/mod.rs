@@ -2,6 +2,7 @@
 
 pub(crate) mod arithmetic;
 pub(crate) mod compare;
+pub(crate) mod lists;
 pub(crate) mod strings;
 pub(crate) mod temporal;
 mod vectors;

@@ -1,5 +1,6 @@
 use arrow::array::timezone::Tz;
 use arrow::datatypes::{DataType, TimeUnit};
+use tamis_error::{Remedy, phrase};
 
 use super::{Operand, Result, Typer, type_name};
 use crate::convert::{CastOptions, Conversion, Mark, Question, Spelling, Target, WrittenZone};
@@ -135,11 +136,15 @@ fn check_zones(to: &DataType, options: &CastOptions) -> Result<()> {
 fn impossible(operand: &Operand, from: &DataType, to: &DataType) -> PlanError {
     let message = format!("cannot cast {} to {}", operand.describe(), type_name(to));
     let error = PlanError { column: operand.written.label(), ..PlanError::new(message) };
-    match from {
-        DataType::Struct(members) if members.find("#text").is_some() => {
-            let element = operand.written;
-            error.hint(format!("the element has attributes; its text is {element}[\"#text\"]"))
+    match (from, operand.written.label()) {
+        (DataType::Struct(members), Some(name)) if !members.is_empty() && !to.is_nested() => {
+            let path = format!("{name}.{}", members[0].name());
+            error.hint(format!("name one of its members, such as {path:?}"))
         }
+        (DataType::List(_), _) if !to.is_nested() => error.hint(phrase![
+            Remedy::step("explode", "Explode"),
+            " makes a row of each item, and .list.get(0) takes the first"
+        ]),
         _ => error,
     }
 }

@@ -2,14 +2,15 @@
 
 mod casts;
 mod functions;
+mod lists;
 mod operators;
 
 use arrow::datatypes::{DataType, TimeUnit};
-use tamis_error::{Remedy, phrase};
+use tamis_error::Remedy;
 
 use crate::convert::{CastOptions, Question, Spelling, Target};
 use crate::parts::always_needed;
-use crate::{Expr, Function, Inferred, Op, PlanError, Typed, with_stack};
+use crate::{Expr, Function, Inferred, OWN_TEXT, Op, PlanError, Typed, own_text, with_stack};
 
 type Result<T> = std::result::Result<T, PlanError>;
 
@@ -17,9 +18,31 @@ fn cast_remedy() -> Remedy {
     Remedy::step("cast", "CastTypes or .cast()")
 }
 
+/// What a path such as `a.b.c` may lead through.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Structs,
+    /// Lists too, where it gives one list of all the values that it finds.
+    Lists,
+}
+
 /// What an expression can see.
 pub trait Scope {
-    fn column(&mut self, name: &str) -> Result<Typed>;
+    /// The column of this name, or else what it is the path of.
+    fn column(&mut self, name: &str, reach: Reach) -> Result<Typed>;
+
+    /// Likewise within the value `of`, which messages call `label`.
+    fn member(&mut self, of: Typed, label: &str, name: &str, reach: Reach) -> Result<Typed>;
+
+    /// Whether `value` is no list only because it never repeats in this input.
+    fn may_repeat(&self, _value: &Typed) -> bool {
+        false
+    }
+
+    /// Whether the items of `list` are JSON text.
+    fn holds_json_text(&self, _list: &Typed) -> bool {
+        false
+    }
 
     /// Whether `value` is JSON text, as the values of a column are whose types clash.
     fn is_json_text(&self, _value: &Typed) -> bool {
@@ -65,7 +88,7 @@ impl Expr {
     /// Like [`Expr::bind`], but a column that is only named keeps any text that it has as written.
     pub fn bind_reference(&self, scope: &mut dyn Scope) -> Result<Typed> {
         let mut typer = Typer::new(scope);
-        typer.reference(self).map(|value| typer.unquoted(value))
+        typer.reference(self, Reach::Structs).map(|value| typer.unquoted(value))
     }
 
     /// Like [`Expr::bind`], for a condition.
@@ -172,7 +195,7 @@ impl<'a> Typer<'a> {
         use Function as F;
         match expr {
             Expr::Column(_) | Expr::Member(..) => {
-                self.reference(expr).map(|value| self.read(value))
+                self.reference(expr, Reach::Structs).map(|value| self.read(value))
             }
             Expr::Literal(value) => Ok(Typed::literal(value.clone())),
             Expr::InParts(parts, whole) => self.in_parts(parts, &[], |this| this.typed(whole)),
@@ -208,6 +231,12 @@ impl<'a> Typer<'a> {
                         false => input,
                     }
                 }),
+                (F::ListGet, [input, index]) => {
+                    self.list_get(input, index).map(|item| self.read(item))
+                }
+                (F::ListLength, [input]) => self.list_length(input),
+                (F::ListContains, [input, wanted]) => self.list_contains(input, wanted),
+                (F::ListJoin, [input, separator]) => self.list_join(input, separator),
                 (F::IsIn, [input, values @ ..]) => self.is_in(input, values),
                 (F::FillNull, [input, fill]) => self.choice(F::FillNull, None, input, fill),
                 (F::When, [condition, then, otherwise]) => {
@@ -227,12 +256,31 @@ impl<'a> Typer<'a> {
         }
     }
 
-    /// A column or a member as the source has it.
-    fn reference(&mut self, expr: &Expr) -> Result<Typed> {
-        match expr {
-            Expr::Column(name) => self.scope.column(name),
-            Expr::Member(input, name) => self.member(input, name),
-            other => self.typed(other),
+    /// A column, a member or an item as the source has it. Anything else is typed as usual.
+    fn reference(&mut self, expr: &Expr, reach: Reach) -> Result<Typed> {
+        with_stack(|| match expr {
+            Expr::Column(name) => self.scope.column(name, reach),
+            Expr::Member(input, name) => {
+                let of = self.reference(input, reach)?;
+                let label = input.label().unwrap_or_else(|| input.to_string());
+                self.scope.member(of, &label, name, reach)
+            }
+            Expr::Call(Function::ListGet, args) if args.len() == 2 => {
+                self.list_get(&args[0], &args[1])
+            }
+            // Text that a cast has left as written must not be taken for the source's own again.
+            other => self.typed(other).map(|value| match self.scope.inferred(&value) {
+                Some(_) => self.scope.computed_first(value),
+                None => value,
+            }),
+        })
+    }
+
+    /// An element with attributes gives its own text, and any other value itself.
+    fn plain(&mut self, value: Typed) -> Result<Typed> {
+        match own_text(&value.data_type) {
+            Some(_) => self.scope.member(value, "", OWN_TEXT, Reach::Structs),
+            None => Ok(value),
         }
     }
 
@@ -247,45 +295,39 @@ impl<'a> Typer<'a> {
     /// A cast takes the text as it was written, at any depth, where the type that the text seems to
     /// have would change the result, as a float does that of a cast to text or to a decimal.
     fn cast_input(&mut self, input: &Expr, target: &Target, given: &CastOptions) -> Result<Typed> {
-        if !input.is_reference() {
-            return self.typed(input);
-        }
-        let value = self.reference(input)?;
+        let reach = if target.is_list() { Reach::Lists } else { Reach::Structs };
+        let value = self.reference(input, reach)?;
+        let value = if target.is_plain() { self.plain(value)? } else { value };
+        Ok(if input.is_reference() { self.read_for_cast(value, target, given) } else { value })
+    }
+
+    fn read_for_cast(&mut self, value: Typed, target: &Target, given: &CastOptions) -> Typed {
         let options = given.or(self.scope.cast_options());
         self.scope.is_cast(&value, target, &options);
         let inferred = self.scope.inferred(&value);
-        Ok(match inferred.and_then(|own| own.before_cast(&value.data_type, target, &options)) {
+        match inferred.and_then(|own| own.before_cast(&value.data_type, target, &options)) {
             Some(inferred) => inferred.of(value),
             None => self.unquoted(value),
-        })
+        }
     }
 
     /// One stray number must not make `"a"` differ from `a` in every other row.
     fn unquoted(&self, value: Typed) -> Typed {
         match self.scope.is_json_text(&value) {
-            true => Typed::new(Op::Call(Function::Unquote), vec![value], DataType::Utf8),
+            true => value.call(Function::Unquote, DataType::Utf8),
             false => value,
         }
     }
 
-    /// An argument in the one type of its family that kernels are written for.
+    /// An argument that should be a plain value, in the type that kernels are written for.
     fn operand<'e>(&mut self, written: &'e Expr) -> Result<Operand<'e>> {
-        fn widest(data_type: &DataType) -> DataType {
-            use DataType as T;
-            match data_type {
-                T::Dictionary(_, values) => widest(values),
-                T::UInt64 => T::Decimal128(38, 0),
-                T::Decimal32(_, scale) | T::Decimal64(_, scale) => T::Decimal128(38, *scale),
-                T::Decimal128(_, scale) | T::Decimal256(_, scale) => T::Decimal128(38, *scale),
-                T::Date64 => T::Date32,
-                T::Time32(_) => T::Time64(TimeUnit::Microsecond),
-                other if other.is_string() => T::Utf8,
-                other if other.is_integer() => T::Int64,
-                other if other.is_floating() => T::Float64,
-                other => other.clone(),
-            }
-        }
-        let operand = Operand { typed: self.typed(written)?, written };
+        let value = self.reference(written, Reach::Structs)?;
+        let value = self.plain(value)?;
+        self.operand_of(value, written)
+    }
+
+    fn operand_of<'e>(&mut self, value: Typed, written: &'e Expr) -> Result<Operand<'e>> {
+        let operand = Operand { typed: self.read(value), written };
         let to = widest(operand.data_type());
         Ok(Operand { typed: self.coerce(operand, &to)?, written })
     }
@@ -298,20 +340,22 @@ impl<'a> Typer<'a> {
                 .hint("compare it with a value, or cast it to bool")),
         }
     }
+}
 
-    fn member(&mut self, input: &Expr, name: &str) -> Result<Typed> {
-        let operand = Operand { typed: self.reference(input)?, written: input };
-        let DataType::Struct(fields) = operand.data_type() else {
-            let error = PlanError::new(format!("{} has no members", operand.describe()));
-            let is_list = matches!(operand.data_type(), DataType::List(_));
-            let hint = phrase![Remedy::step("explode", "Explode"), " turns a list into rows"];
-            return Err(if is_list { error.hint(hint) } else { error });
-        };
-        let names = fields.iter().map(|field| field.name().as_str());
-        let (_, field) =
-            fields.find(name).ok_or_else(|| PlanError::unknown("member", name, names))?;
-        let data_type = field.data_type().clone();
-        Ok(Typed::new(Op::Member(name.to_owned()), vec![operand.typed], data_type))
+/// The one type of a family that kernels are written for.
+fn widest(data_type: &DataType) -> DataType {
+    use DataType as T;
+    match data_type {
+        T::Dictionary(_, values) => widest(values),
+        T::UInt64 => T::Decimal128(38, 0),
+        T::Decimal32(_, scale) | T::Decimal64(_, scale) => T::Decimal128(38, *scale),
+        T::Decimal128(_, scale) | T::Decimal256(_, scale) => T::Decimal128(38, *scale),
+        T::Date64 => T::Date32,
+        T::Time32(_) => T::Time64(TimeUnit::Microsecond),
+        other if other.is_string() => T::Utf8,
+        other if other.is_integer() => T::Int64,
+        other if other.is_floating() => T::Float64,
+        other => other.clone(),
     }
 }
 

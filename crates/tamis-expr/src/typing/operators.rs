@@ -5,15 +5,15 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType as T, TimeUnit};
 use tamis_error::phrase;
 
-use super::{Operand, Result, Typer, boolean, cast_remedy};
+use super::{Operand, Reach, Result, Typer, boolean, cast_remedy};
 use crate::convert::{CastOptions, Target};
 use crate::kernels::compare::ValueSet;
-use crate::{Expr, Function as F, Op, PlanError, Typed};
+use crate::{Expr, Function as F, Literal, Op, PlanError, Typed};
 
 const MICROS: TimeUnit = TimeUnit::Microsecond;
 
 /// The type that holds both, if they are of one family.
-fn common(left: &T, right: &T) -> Option<T> {
+pub(super) fn common(left: &T, right: &T) -> Option<T> {
     let one_way = |left: &T, right: &T| match (left, right) {
         _ if left == right => Some(left.clone()),
         (_, T::Null) => Some(left.clone()),
@@ -30,7 +30,7 @@ fn common(left: &T, right: &T) -> Option<T> {
     one_way(left, right).or_else(|| one_way(right, left))
 }
 
-fn clash(what: &str, left: &Operand, right: &Operand) -> PlanError {
+pub(super) fn clash(what: &str, left: &Operand, right: &Operand) -> PlanError {
     let hint = match (left.data_type(), right.data_type()) {
         (T::Timestamp(..), T::Timestamp(..)) => {
             phrase!["one has a time zone and the other does not"]
@@ -45,12 +45,12 @@ fn clash(what: &str, left: &Operand, right: &Operand) -> PlanError {
 impl Typer<'_> {
     fn operation(&self, function: F, left: &Operand, right: &Operand) -> Op {
         let is_bare = |side: &Operand| {
-            matches!(side.written, Expr::Column(_) | Expr::Member(..))
+            side.written.is_reference()
                 && side.data_type() == &T::Utf8
                 && self.scope.is_untyped(&side.typed)
         };
         let is_date = |side: &Operand| {
-            let text = side.typed.as_literal().and_then(crate::Literal::as_str);
+            let text = side.typed.as_literal().and_then(Literal::as_str);
             function.is_ordering() && text.is_some_and(crate::convert::text_comparison::is_date)
         };
         let may_spell_values = match (is_bare(left), is_bare(right)) {
@@ -67,22 +67,31 @@ impl Typer<'_> {
 
     /// Reads a text operand as the kind of value that it is compared with.
     fn read_as(&mut self, text: &mut Operand, other: &Operand) -> Result<()> {
-        if text.data_type() != &T::Utf8 || matches!(other.data_type(), T::Utf8 | T::Null) {
+        self.read_as_type(text, other.data_type(), other.typed.as_literal())
+    }
+
+    /// Likewise for values of the type `other`, which may be a `constant`.
+    pub(super) fn read_as_type(
+        &mut self,
+        text: &mut Operand,
+        other: &T,
+        constant: Option<&Literal>,
+    ) -> Result<()> {
+        if text.data_type() != &T::Utf8 || matches!(other, T::Utf8 | T::Null) {
             return Ok(());
         }
         let is_constant = text.typed.as_literal().is_some();
-        let beyond_floats = other.typed.as_literal().and_then(|value| value.as_int());
+        let beyond_floats = constant.and_then(Literal::as_int);
         let beyond_floats = beyond_floats.is_some_and(|value| value.unsigned_abs() >= 1 << 53);
         // A constant tries the other side's own type first, then one that holds more.
-        let wider = match other.data_type() {
+        let wider = match other {
             T::Int64 if beyond_floats => Target::Exact(T::Decimal128(38, 9)),
             T::Int64 => Target::Exact(T::Float64),
             T::Decimal128(..) => Target::Decimal,
             T::Date32 if is_constant => Target::Exact(T::Timestamp(MICROS, None)),
             same => Target::Exact(same.clone()),
         };
-        let exact = (is_constant && other.data_type() != &T::Date32)
-            .then(|| self.coerce(text.clone(), other.data_type()).ok());
+        let exact = (is_constant && other != &T::Date32).then(|| self.coerce(text.clone(), other).ok());
         text.typed = match exact.flatten() {
             Some(typed) => typed,
             None => self.cast(text.clone(), &wider, &CastOptions::default())?,
@@ -180,7 +189,14 @@ impl Typer<'_> {
         first: &Expr,
         second: &Expr,
     ) -> Result<Typed> {
-        let (first, mut second) = (self.operand(first)?, self.operand(second)?);
+        let mut one = self.reference(first, Reach::Structs)?;
+        let mut other = self.reference(second, Reach::Structs)?;
+        let types = [&one.data_type, &other.data_type];
+        // Two elements of one type stay whole.
+        if types[0] != types[1] && !types.contains(&&T::Null) {
+            (one, other) = (self.plain(one)?, self.plain(other)?);
+        }
+        let (first, mut second) = (self.operand_of(one, first)?, self.operand_of(other, second)?);
         if function == F::FillNull && second.typed.as_literal().is_some() {
             let own = self.coerce(second.clone(), first.data_type());
             let usable = second.data_type() == &T::Utf8 && first.data_type() != &T::Null;
@@ -211,7 +227,7 @@ impl Typer<'_> {
             let micros =
                 value.and_then(|value| arrow::compute::cast(value.array(), &T::Int64).ok());
             micros
-                .and_then(|m| crate::Literal::new(m).as_int())
+                .and_then(|m| Literal::new(m).as_int())
                 .is_some_and(|m| m % 86_400_000_000 == 0)
         };
         let stays_a_date = [(&left, &right), (&right, &left)]

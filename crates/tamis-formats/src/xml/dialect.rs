@@ -80,10 +80,7 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
                 phrase![Remedy::option("row_tag"), " can choose smaller records"]
             }),
             many_columns_hint: Some(many_columns_hint),
-            not_a_list_hint: Some(|| {
-                let what = " makes a list of a child that this file never repeats";
-                phrase!["in XML, ", Remedy::option("lists"), what]
-            }),
+            has_elements: true,
             ..Traits::default()
         }
     }

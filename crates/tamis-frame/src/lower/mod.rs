@@ -15,7 +15,7 @@ use std::sync::Arc;
 use datafusion::logical_expr::{LogicalPlan, ident};
 use foldhash::HashSet;
 use tamis_expr::{Expr, Function, col, with_stack};
-use tamis_plan::{Missing, Stage};
+use tamis_plan::{ExplodeOptions, Missing, Stage};
 use tamis_run::{Combiner, Error, Pipeline, Policy, Recovery, Result, Run};
 
 use crate::frame::NAME;
@@ -394,7 +394,7 @@ impl<'a> Lowering<'a> {
         let item =
             items.first().map_or_else(|| fresh_name(list.label()), |item| item.name().to_owned());
         let pipeline = fused.pipeline | Stage::With(vec![(item.clone(), col(list.name()))]);
-        Ok(Fused { pipeline, ..fused }.then(Stage::Explode(item, Missing::Raise)))
+        Ok(Fused { pipeline, ..fused }.then(Stage::Explode(item, ExplodeOptions::default(), Missing::Raise)))
     }
 
     fn fused(&self, relation: Relation) -> Result<Fused> {

@@ -1,0 +1,125 @@
+//! Functions of lists. A null list gives a null, except that it contains nothing.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, Int64Array, ListArray, StringBuilder, StructArray, UInt32Array,
+};
+use arrow::buffer::{BooleanBuffer, OffsetBuffer};
+use arrow::compute::take;
+use arrow::datatypes::{DataType, Field};
+
+use super::compare::compare;
+use super::{Value, int_option, text_option};
+use crate::{Function as F, Typed};
+
+/// The functions whose only other arguments are constants.
+pub(crate) fn apply(function: F, list: &ListArray, options: &[Typed], to: &DataType) -> ArrayRef {
+    match function {
+        F::ListGet => get(list, int_option(options, 0).unwrap_or_default()),
+        F::ListJoin => join(list, text_option(options, 0).unwrap_or_default()),
+        F::ListFlatten => flatten(list),
+        F::ListEnumerate => enumerate(list, to),
+        F::ListLength => {
+            let lengths = list.offsets().lengths().map(|length| length as i64);
+            Arc::new(Int64Array::new(lengths.collect(), list.nulls().cloned()))
+        }
+        other => unreachable!("{other} takes no list"),
+    }
+}
+
+/// The same lists, with other items in the places of theirs.
+pub(crate) fn with_items(list: &ListArray, items: ArrayRef) -> ArrayRef {
+    lists_of(items, list.offsets().clone(), list)
+}
+
+/// A list of each value alone.
+pub(crate) fn of_one(values: &ArrayRef) -> ArrayRef {
+    lists_of(Arc::clone(values), OffsetBuffer::from_repeated_length(1, values.len()), values)
+}
+
+/// Whether some item of a row's list equals its value. A constant null equals a null item.
+pub(crate) fn contains(list: &ListArray, wanted: Value) -> BooleanBuffer {
+    let items = Value { array: Arc::clone(list.values()), scalar: false };
+    let is_equal = if wanted.array.data_type() == &DataType::Null {
+        let nulls = items.array.logical_nulls().filter(|_| wanted.scalar);
+        nulls.map_or(BooleanBuffer::new_unset(items.array.len()), |nulls| !nulls.inner())
+    } else if wanted.scalar {
+        compare(F::Equal, &items, &wanted)
+    } else {
+        let mut rows = vec![None; items.array.len()];
+        (0..list.len()).for_each(|row| rows[items_of(list, row)].fill(Some(row as u32)));
+        let array = picked(&wanted.array, rows.into());
+        compare(F::Equal, &items, &Value { array, scalar: false })
+    };
+    BooleanBuffer::collect_bool(list.len(), |row| items_of(list, row).any(|at| is_equal.value(at)))
+}
+
+/// A negative index counts from the end.
+fn get(list: &ListArray, index: i64) -> ArrayRef {
+    let distance = usize::try_from(if index < 0 { !index } else { index }).unwrap_or(usize::MAX);
+    let positions = (0..list.len()).map(|row| {
+        let mut items = items_of(list, row);
+        let position = if index < 0 { items.nth_back(distance) } else { items.nth(distance) };
+        position.map(|at| at as u32)
+    });
+    picked(list.values(), positions.collect())
+}
+
+/// Null items are left out.
+fn join(list: &ListArray, separator: &str) -> ArrayRef {
+    let texts = list.values().as_string::<i32>();
+    let (mut joined, mut text) = (StringBuilder::new(), String::new());
+    for row in 0..list.len() {
+        text.clear();
+        for (nth, at) in items_of(list, row).filter(|at| texts.is_valid(*at)).enumerate() {
+            if nth > 0 {
+                text.push_str(separator);
+            }
+            text.push_str(texts.value(at));
+        }
+        joined.append_option(list.is_valid(row).then_some(&text));
+    }
+    Arc::new(joined.finish())
+}
+
+fn flatten(outer: &ListArray) -> ArrayRef {
+    let inner = outer.values().as_list::<i32>();
+    let (mut positions, mut lengths) = (Vec::new(), Vec::with_capacity(outer.len()));
+    for row in 0..outer.len() {
+        let before = positions.len();
+        let items = items_of(outer, row).flat_map(|list| items_of(inner, list));
+        positions.extend(items.map(|at| at as u32));
+        lengths.push(positions.len() - before);
+    }
+    lists_of(picked(inner.values(), positions.into()), OffsetBuffer::from_lengths(lengths), outer)
+}
+
+/// Pairs each item with its index, as the structs in the lists of type `to`.
+fn enumerate(list: &ListArray, to: &DataType) -> ArrayRef {
+    let DataType::List(pair) = to else { unreachable!("typed as a list") };
+    let DataType::Struct(fields) = pair.data_type() else { unreachable!("typed as pairs") };
+    let mut indices = vec![0_i64; list.values().len()];
+    for row in 0..list.len() {
+        items_of(list, row).zip(0..).for_each(|(at, index)| indices[at] = index);
+    }
+    let members = vec![Arc::new(Int64Array::from(indices)) as ArrayRef, Arc::clone(list.values())];
+    with_items(list, Arc::new(StructArray::new(fields.clone(), members, None)))
+}
+
+/// Where a row's items are among the values of all the lists.
+fn items_of(list: &ListArray, row: usize) -> Range<usize> {
+    let offsets = list.value_offsets();
+    if list.is_valid(row) { offsets[row] as usize..offsets[row + 1] as usize } else { 0..0 }
+}
+
+fn picked(values: &ArrayRef, positions: UInt32Array) -> ArrayRef {
+    take(values, &positions, None).expect("in bounds")
+}
+
+/// Lists that are null where `rows` are.
+fn lists_of(items: ArrayRef, offsets: OffsetBuffer<i32>, rows: &dyn Array) -> ArrayRef {
+    let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+    Arc::new(ListArray::new(field, offsets, items, rows.logical_nulls()))
+}
