@@ -114,9 +114,9 @@ def test_only_xml_advises_lists():
     def exploded(source):
         return failure((source | tamis.Explode("a")).collect, PlanError)
 
-    assert advised(exploded(tamis.XMLSource(b"<t><r><a>1</a></r><r><a>2</a></r></t>"))) == [
-        ("lists", None)
-    ]
+    wrapped = b"<t><r><a><b>1</b><b>2</b></a></r></t>"
+    assert advised(exploded(tamis.XMLSource(wrapped, "r"))) == [("lists", None)]
+    assert (tamis.XMLSource(wrapped, "r", lists=["a"]) | tamis.Explode("a")).count() == 1
     assert exploded(CSVSource(b"a,b\n1,2\n")).hint is None
 
 

@@ -1,5 +1,6 @@
 //! Named values of some rows, as a source.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::datatypes::{Fields, Schema, SchemaRef};
@@ -106,7 +107,10 @@ impl Frame {
             Relation::Fused(fused) => {
                 let policy = lowering.policy(&fused);
                 let Fused { pipeline, .. } = fused;
+                // Beside the source's own columns, a label such as `a.b` would be taken for a path.
+                let values: BTreeSet<_> = wanted.iter().map(|v| v.name().to_owned()).collect();
                 let pipeline = pipeline
+                    | Stage::Select(values.into_iter().collect(), Missing::Raise)
                     | Stage::With(
                         columns
                             .iter()

@@ -121,6 +121,8 @@ struct Binder<'a> {
     plan: Plan,
     probes: Vec<Probe>,
     positions: HashMap<String, usize>,
+    /// Those columns as one struct, once a path has needed them so.
+    row: Option<DataType>,
     /// For a computed slot that holds a part of the source as it is, its path.
     paths: HashMap<usize, String>,
     /// The structs that a stage has taken apart or put together, by their slots.
@@ -237,6 +239,7 @@ impl<'a> Binder<'a> {
             plan,
             probes: Vec::new(),
             positions: HashMap::default(),
+            row: None,
             paths: HashMap::default(),
             parts: HashMap::default(),
             wrappers: Vec::new(),
@@ -251,6 +254,7 @@ impl<'a> Binder<'a> {
     fn add(&mut self, stage: &Stage) -> Result<()> {
         let mut columns = self.plan.outputs.clone();
         self.positions = columns.iter().map(|(name, _)| name.clone()).zip(0..).collect();
+        self.row = None;
         self.stage = stage.name();
         self.missing = Missing::Raise;
         self.step(Action::Materialize(columns.iter().map(|(_, slot)| *slot).collect()));

@@ -26,6 +26,7 @@ conditions:
   `Order date` >= 2025-01-31              backticks around odd names; dates as in ISO
   Country in ('FR', 'DE')                 also not in; 'ab' in Name looks inside text
   Note is null, address.city != Paris     a dot reaches into a struct
+  tags.list.contains('new')               also list.get(0), list.len(), list.join(',')
   Name.lower().startswith('a')            also upper, strip, endswith, contains (a regex)
   To order or add two columns of numbers or dates, --cast them first.
 
@@ -58,7 +59,8 @@ def add_parser(commands: Any) -> ArgumentParser:
         "stages",
         "They may be repeated, and apply in the order written, but --where and --cast can use\n"
         "columns that --select and --drop leave out, up to the next --rename, --explode or\n"
-        "--flatten. Put `backticks` around a name with a comma.",
+        "--flatten. A name may be a path, as in address.city. Put `backticks` around a name with\n"
+        "a comma.",
     )
 
     def stage(kind: str, read: Callable[[str], Any], metavar: str, help: str) -> None:
@@ -78,6 +80,14 @@ def add_parser(commands: Any) -> ArgumentParser:
     stage("where", str, "CONDITION", "keep the rows that pass; see conditions below")
     stage("cast", values.pairs, "NAME=TYPE,...", values.TYPES)
     stage("explode", values.name, "NAME", "make a row of each item of this list")
+    stage("explode-index", values.name, "NAME", "after --explode: a column of the items' positions")
+    stages.add_argument(
+        "--explode-drop-empty",
+        dest="stages",
+        action="append_const",
+        const=("explode-drop-empty", None),
+        help="after --explode: give no row for an empty list",
+    )
     stages.add_argument(
         "--flatten",
         dest="stages",
@@ -134,6 +144,19 @@ def _with_projections_last(stages: list[tuple[str, Any]]) -> list[tuple[str, Any
     return [*ordered, *held.items()]
 
 
+def _with_explode_options(stages: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """Gives each explode the arguments that the flags after it stand for."""
+    joined: list[tuple[str, Any]] = []
+    for kind, value in stages:
+        if not kind.startswith("explode-"):
+            joined.append((kind, {"name": value} if kind == "explode" else value))
+        elif joined and joined[-1][0] == "explode":
+            joined[-1][1].update({"keep_empty": False} if value is None else {"index": value})
+        else:
+            raise tamis.PlanError(f"--{kind} must follow --explode NAME")
+    return joined
+
+
 def _first_casts(stages: list[tuple[str, Any]]) -> list[tuple[str, str]]:
     """The first type that each column is cast to, under the name that the input gives it."""
     casts: dict[str, str] = {}
@@ -149,7 +172,7 @@ def _first_casts(stages: list[tuple[str, Any]]) -> list[tuple[str, str]]:
 def _pipeline(args: Namespace) -> Pipeline:
     source = sources.open_source(sources.input_named(args.input), sources.options(args))
     pipeline: Pipeline = sources.keeping_text(source, _first_casts(args.stages))
-    for kind, value in _with_projections_last(args.stages):
+    for kind, value in _with_projections_last(_with_explode_options(args.stages)):
         match kind:
             case "select":
                 pipeline |= tamis.SelectFields(value)
@@ -160,7 +183,7 @@ def _pipeline(args: Namespace) -> Pipeline:
             case "cast":
                 pipeline |= tamis.CastTypes(dict(value), args.cast_errors)
             case "explode":
-                pipeline |= tamis.Explode(value)
+                pipeline |= tamis.Explode(**value)
             case "flatten":
                 pipeline |= tamis.Flatten()
             case "where":

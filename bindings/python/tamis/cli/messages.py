@@ -20,6 +20,7 @@ _FLAGS = {
 #: What is said in place of a step. One that is not here is worded as for a pipeline.
 _STEPS = {
     "cast": "--cast NAME=TYPE",
+    "explode": "--explode",
     "cast_columns": "put --cast NAME=TYPE before --where, or pass --infer-types",
 }
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import datetime
+import keyword
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -26,6 +27,8 @@ _DATETIME = re.compile(r".+T\d+(:\d+)?(:\d+)?(\.\d+)?([Z+-].*)?")
 _KEYWORDS = {"true": True, "false": False, "null": None}
 #: The methods of text, each with its number of arguments.
 _METHODS = {"lower": 0, "upper": 0, "strip": 0, "startswith": 1, "endswith": 1, "contains": 1}
+#: Those of a list, as in `tags.list.len()`.
+_LIST_METHODS = {"get": 1, "len": 0, "contains": 1, "join": 1}
 _HINT = (
     "write a condition such as \"Amount > 100 and Status == 'Active'\", with text in quotes,"
     " odd names in `backticks`, and conditions joined by and, or, not"
@@ -76,8 +79,9 @@ class _ColumnName(NamedTuple):
 
 
 class _WhereParser(ConditionParser):
-    tokens = r"""
-        (?<![\w.])(?P<date>\d{4}-\d\d-\d\d(?:T[\d:.+-]+Z?)?)(?![\w.])
+    tokens = rf"""
+        (?<=[\w`)]\.)(?P<odd_member>[\#@]\w+|(?:{"|".join(keyword.kwlist)})\b)
+        | (?<![\w.])(?P<date>\d{{4}}-\d\d-\d\d(?:T[\d:.+-]+Z?)?)(?![\w.])
         | (?<![\w.])(?P<leading_zero>0\d+)(?![\w.])
         | (?<![\w.])(?P<ambiguous_date>\d+(?:/\d+/|-\d+-)\d+)(?![\w.])
         | (?P<equals>(?<![=!<>])=(?!=))
@@ -91,6 +95,8 @@ class _WhereParser(ConditionParser):
 
     def rewrite(self, token: re.Match[str]) -> str:
         match token.lastgroup:
+            case "odd_member":
+                return self.placeholder(_ColumnName(token[0]))
             case "date":
                 return self.placeholder(_date(token[0]))
             case "leading_zero":
@@ -121,12 +127,17 @@ class _WhereParser(ConditionParser):
             case ast.Name():
                 return col(self.source_of(node))
             case ast.Attribute(owner, member):
-                token = self.placeholders.get(member)
-                return self._expr(owner)[token.name if isinstance(token, _ColumnName) else member]
+                path = self._path(node)
+                return self._expr(owner)[self._name(member)] if path is None else col(path)
             case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as number)):
                 return lit(-number)
             case ast.UnaryOp(ast.USub(), operand):
                 return -self._expr(operand)
+            case ast.Call(ast.Attribute(ast.Attribute(owner, "list"), method), arguments, []) if (
+                len(arguments) == _LIST_METHODS.get(method)
+            ):
+                call = getattr(self._expr(owner).list, method)
+                return lit(call(*map(self._expr, arguments)))
             case ast.Call(ast.Attribute(owner, method), arguments, []):
                 if len(arguments) == _METHODS.get(method):
                     call = getattr(self._expr(owner).str, method)
@@ -138,6 +149,21 @@ class _WhereParser(ConditionParser):
 
     def _expr(self, node: ast.expr) -> Expr:
         return lit(self.value(node))
+
+    def _name(self, identifier: str) -> str:
+        token = self.placeholders.get(identifier)
+        return token.name if isinstance(token, _ColumnName) else identifier
+
+    def _path(self, node: ast.expr) -> str | None:
+        """Names with dots between them, as one name. None if anything else is among them."""
+        match node:
+            case ast.Name(name) if name not in self.placeholders:
+                return self.source_of(node)
+            case ast.Name(name) if isinstance(self.placeholders[name], _ColumnName):
+                return self._name(name)
+            case ast.Attribute(owner, member) if (above := self._path(owner)) is not None:
+                return f"{above}.{self._name(member)}"
+        return None
 
     def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Expr:
         match op, right:

@@ -72,7 +72,7 @@ impl Binder<'_> {
 
     /// The positions of what a new value of this name would replace.
     pub(super) fn existing(&mut self, name: &str) -> Option<Vec<usize>> {
-        if !name.contains('.') {
+        if !name.match_indices('.').any(|(dot, _)| self.positions.contains_key(&name[..dot])) {
             return self.positions.get(name).map(|position| vec![*position]);
         }
         let place = self.search(name).ok()?;
@@ -84,9 +84,10 @@ impl Binder<'_> {
         if let Some(&position) = self.positions.get(name) {
             return Ok(self.column_at(position));
         }
-        let row = DataType::Struct(self.plan.schema().fields().clone());
+        let columns = || DataType::Struct(self.plan.schema().fields().clone());
+        let row = self.row.get_or_insert_with(columns);
         let mut search = Search::new(self.layout);
-        let route = search.route(&row, name);
+        let route = search.route(row, name);
         self.watch(search.tried.iter().map(|at| self.plan.outputs[*at].1).collect());
         let Route { steps, ending } = route?;
         let place = self.follow(self.column_at(steps[0].0), &steps[1..], ending);

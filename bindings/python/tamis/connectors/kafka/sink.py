@@ -30,7 +30,8 @@ class KafkaSink(Sink):
 
     Args:
         uri: `kafka://host:port/topic`, with commas between several brokers.
-        key: The column that is also each message's key. Rows with one key keep their order.
+        key: The column, or the path of a member, that is also each message's key. Rows with one
+            key keep their order.
         config: librdkafka's settings, such as "compression.type".
         timeout: The seconds without an acknowledgement after which a run fails.
     """
@@ -53,10 +54,11 @@ class KafkaSink(Sink):
         return f"KafkaSink({str(self._topic)!r})"
 
     def open(self, schema: pa.Schema) -> Writer:
-        if self._key is not None and self._key not in schema.names:
-            raise PlanError(
-                f"key={self._key!r} is no column", hint=f"the columns are {', '.join(schema.names)}"
-            )
+        if self._key is not None:
+            try:
+                (ArrowSource(schema.empty_table()) | SelectFields(self._key)).schema()
+            except PlanError as error:
+                raise PlanError(f"key={self._key!r} is no column", hint=error.hint) from None
         return _TopicWriter(self._topic, self._key)
 
 
@@ -148,11 +150,10 @@ class _TopicWriter:
         values = text.getvalue().splitlines()
         if self._key is None:
             return values, [None] * len(values)
-        keys = batch.column(self._key)
-        if "binary" not in str(keys.type):
-            as_text = rows | SelectFields([self._key]) | CastTypes({self._key: str})
-            keys = as_text.to_arrow(progress=False).column(0)
-        return values, keys.to_pylist()
+        keys = rows | SelectFields(self._key)
+        if "binary" not in str(keys.schema().types[0]):
+            keys |= CastTypes({self._key: str})
+        return values, keys.to_arrow(progress=False).column(0).to_pylist()
 
     def _flush(self) -> None:
         """Each message is acknowledged or given up on within "message.timeout.ms"."""
