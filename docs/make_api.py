@@ -29,7 +29,9 @@ pandas, but for the [differences](frames.md#differences-from-pandas).
 [tamis](#the-package), [tamis.frame](#frames), [tamis.stream](#streams)
 """
 #: Classes that are not exported, since only other calls make them.
-_RETURNED = {tamis: (expr.When, expr.Then, expr.TextFunctions, expr.ListFunctions, expr.DateFunctions)}
+_RETURNED = {
+    tamis: (expr.When, expr.Then, expr.TextFunctions, expr.ListFunctions, expr.DateFunctions)
+}
 #: Classes whose constructors are not for users.
 _MADE_BY_CALLS = {
     *(cls.__name__ for cls in _RETURNED[tamis]),

@@ -84,7 +84,7 @@ def test_text_items_are_read_as_what_they_are_compared_with():
 
 
 def test_items_keep_their_digits_and_lose_their_quotes():
-    source = JSONSource(b'{"l": [{"x": 0.10000000000000000001}, {"x": 2.50}], "m": ["a", 1]}')
+    source = JSONSource(b'[{"l": [{"x": 0.10000000000000000001}, {"x": 2.50}], "m": ["a", 1]}]')
     first = col("l").list.get(0)["x"]
     assert values(source, first.cast(Decimal)) == [Decimal("0.10000000000000000001")]
     joined = source | WithFields(text=col("l.x").list.join(" "))
@@ -123,7 +123,7 @@ def test_a_path_through_several_lists():
 )
 def test_mistakes(expr, said):
     with pytest.raises(PlanError, match=said):
-        values(from_json([{"t": "a", "l": [{"x": 1}]}]), expr)
+        values(from_json([{"t": "a", "l": [{"x": 1}]}] * 2), expr)
 
 
 @pytest.mark.parametrize("keep_empty", [True, False])
@@ -137,6 +137,11 @@ def test_explode_with_an_index(numbers, keep_empty):
     assert exploded.collect() == exploded.collect(optimize=False) == expected
     assert (exploded | Limit(3, offset=2)).collect() == expected[2:5]
     assert (numbers | Explode("l", keep_empty=keep_empty)).count() == len(expected)
+
+
+def test_outside_xml_a_lone_value_is_not_exploded():
+    with pytest.raises(PlanError, match='"a" is a struct, not a list'):
+        (from_json([{"a": {"b": 1}}] * 2) | Explode("a")).collect()
 
 
 def test_an_index_needs_a_free_name(numbers):

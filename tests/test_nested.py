@@ -153,7 +153,6 @@ def test_only_the_selected_member_is_read(source, stages):
         (WithFields(x=col("who")["nmae"]), '"name"'),
         (WithFields(x=col("id")["name"]), "id"),
         (WithFields(x=col("line")["sku"]), "line"),
-        (Explode("who"), "who"),
         (Explode("lines"), '"line"'),
         (Flatten("woh"), '"who"'),
     ],

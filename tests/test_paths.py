@@ -231,7 +231,9 @@ def test_a_path_into_nulls(tuning):
 
 
 def test_members_keep_their_digits_and_their_json(tmp_path):
-    data = b'{"p": {"x": 1.10, "y": 0.10000000000000000001, "z": 2.50, "m": [1]}}\n{"p": {"m": "a"}}'
+    data = (
+        b'{"p": {"x": 1.10, "y": 0.10000000000000000001, "z": 2.50, "m": [1]}}\n{"p": {"m": "a"}}'
+    )
     edited = JSONSource(data) | CastTypes({"p.x": str}) | CastTypes({"p.y": Decimal})
     assert rows_of(edited | WithFields(z=col("p.z").cast(str)))[0] == {
         "p": {"x": "1.10", "y": Decimal("0.10000000000000000001"), "z": 2.5, "m": "[1]"},

@@ -126,11 +126,13 @@ impl DeadEnd {
         let (above, rest) = (self.above(), self.rest.as_str());
         let what = if owner.is_some() { "member" } else { "column" };
         let paths = self.members().map(paths_in).unwrap_or_default();
-        let near = paths.iter().filter(|(path, member)| rest.contains('.') || path == member.name());
+        let near =
+            paths.iter().filter(|(path, member)| rest.contains('.') || path == member.name());
         let error =
             PlanError::unknown_within(&above, what, rest, near.map(|(path, _)| path.as_str()));
 
-        let passed: Vec<_> = owner.into_iter().chain(self.passed.iter().map(String::as_str)).collect();
+        let passed: Vec<_> =
+            owner.into_iter().chain(self.passed.iter().map(String::as_str)).collect();
         let holder = passed.join(".");
         let is_index = rest.starts_with(|first: char| first.is_ascii_digit());
         if matches!(self.within, DataType::List(_)) && (is_index || self.members().is_none()) {
@@ -150,7 +152,9 @@ impl DeadEnd {
         }
         let ending = format!(".{rest}");
         match paths.iter().find(|(path, member)| path != member.name() && path.ends_with(&ending)) {
-            Some((deeper, _)) => error.hint(format!("did you mean {:?}?", format!("{above}{deeper}"))),
+            Some((deeper, _)) => {
+                error.hint(format!("did you mean {:?}?", format!("{above}{deeper}")))
+            }
             None => error,
         }
     }

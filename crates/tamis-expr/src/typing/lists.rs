@@ -45,7 +45,8 @@ impl Typer<'_> {
             return Err(PlanError::new(format!("list.join takes constant text, not {given}")));
         }
         let (list, texts) = (self.plain_items("join", input)?, T::new_list(T::Utf8, true));
-        let typed = self.read_for_cast(list, &Target::Exact(texts.clone()), &CastOptions::default());
+        let typed =
+            self.read_for_cast(list, &Target::Exact(texts.clone()), &CastOptions::default());
         let list = self.coerce(Operand { typed, written: input }, &texts)?;
         Ok(Typed::new(Op::Call(F::ListJoin), vec![list, separator.typed], T::Utf8))
     }
@@ -116,7 +117,10 @@ impl Typer<'_> {
             other => {
                 let error = PlanError::new(format!("{} is not a list", operand.describe()));
                 let hint = (other == T::Utf8).then(|| {
-                    phrase!["split it with .str.split(), or cast JSON to a list with ", cast_remedy()]
+                    phrase![
+                        "split it with .str.split(), or cast JSON to a list with ",
+                        cast_remedy()
+                    ]
                 });
                 Err(PlanError { column: written.label(), hint, ..error })
             }

@@ -91,7 +91,8 @@ impl Typer<'_> {
             T::Date32 if is_constant => Target::Exact(T::Timestamp(MICROS, None)),
             same => Target::Exact(same.clone()),
         };
-        let exact = (is_constant && other != &T::Date32).then(|| self.coerce(text.clone(), other).ok());
+        let exact =
+            (is_constant && other != &T::Date32).then(|| self.coerce(text.clone(), other).ok());
         text.typed = match exact.flatten() {
             Some(typed) => typed,
             None => self.cast(text.clone(), &wider, &CastOptions::default())?,
@@ -226,9 +227,7 @@ impl Typer<'_> {
             let value = side.typed.as_literal();
             let micros =
                 value.and_then(|value| arrow::compute::cast(value.array(), &T::Int64).ok());
-            micros
-                .and_then(|m| Literal::new(m).as_int())
-                .is_some_and(|m| m % 86_400_000_000 == 0)
+            micros.and_then(|m| Literal::new(m).as_int()).is_some_and(|m| m % 86_400_000_000 == 0)
         };
         let stays_a_date = [(&left, &right), (&right, &left)]
             .iter()

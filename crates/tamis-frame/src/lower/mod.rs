@@ -394,7 +394,11 @@ impl<'a> Lowering<'a> {
         let item =
             items.first().map_or_else(|| fresh_name(list.label()), |item| item.name().to_owned());
         let pipeline = fused.pipeline | Stage::With(vec![(item.clone(), col(list.name()))]);
-        Ok(Fused { pipeline, ..fused }.then(Stage::Explode(item, ExplodeOptions::default(), Missing::Raise)))
+        Ok(Fused { pipeline, ..fused }.then(Stage::Explode(
+            item,
+            ExplodeOptions::default(),
+            Missing::Raise,
+        )))
     }
 
     fn fused(&self, relation: Relation) -> Result<Fused> {

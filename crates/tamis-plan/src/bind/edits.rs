@@ -38,7 +38,11 @@ impl Binder<'_> {
     }
 
     /// A member that is renamed becomes a column, unless its new path is within the same struct.
-    pub(super) fn rename(&mut self, names: &[(String, String)], missing: Missing) -> Result<Columns> {
+    pub(super) fn rename(
+        &mut self,
+        names: &[(String, String)],
+        missing: Missing,
+    ) -> Result<Columns> {
         let (mut edits, mut added) = (Vec::new(), Vec::new());
         for (place, (_, new)) in self.find_all(names, |pair| &pair.0, missing)? {
             let Some(&column) = place.positions.first() else {

@@ -43,7 +43,8 @@ impl Binder<'_> {
                 let Some((_, to)) = to.find(&name) else { continue };
                 self.note_cast(&self.value_of(slot), &to.data_type().clone().into(), options);
             }
-        } else if let (Some(item), Target::Exact(DataType::List(to))) = (value.item_type(), target) {
+        } else if let (Some(item), Target::Exact(DataType::List(to))) = (value.item_type(), target)
+        {
             let Some(path) = self.path_of_items(value) else { return };
             self.plan.as_written.add_cast(path, item, &to.data_type().clone().into(), options);
         } else if let Some(path) = self.path_of(value) {

@@ -64,9 +64,9 @@ impl Binder<'_> {
         missing: Missing,
     ) -> Result<Vec<(Place, &'i T)>> {
         self.missing = missing;
-        let found = items.iter().map(|item| {
-            Ok(self.find(name(item), Reach::Structs)?.map(|place| (place, item)))
-        });
+        let found = items
+            .iter()
+            .map(|item| Ok(self.find(name(item), Reach::Structs)?.map(|place| (place, item))));
         found.filter_map(Result::transpose).collect()
     }
 

@@ -116,7 +116,8 @@ impl Binder<'_> {
             let pairs = DataType::new_list(DataType::Struct(pair.collect()), true);
             let pair = self.rows_of(&name, list.call(Function::ListEnumerate, pairs));
             let pair = self.value_of(pair);
-            let member = |name: &str, own| Typed::new(Op::Member(name.into()), vec![pair.clone()], own);
+            let member =
+                |name: &str, own| Typed::new(Op::Member(name.into()), vec![pair.clone()], own);
             (self.compute(&name, member(ITEM, item)), Some(member(INDEX, DataType::Int64)))
         } else {
             (self.rows_of(&name, list), None)

@@ -13,9 +13,9 @@ pub(super) fn apply(plan: &mut Plan) {
         let Some(expr) = step.action.expr_mut() else { continue };
         expr.rewrite(&mut |node| {
             let Op::Member(member) = &node.op else { return };
-            let Some(parent) = node.args[0].as_slot().and_then(|slot| inputs.get(&slot)) else {
-                return;
-            };
+            // A list is read whole.
+            let owner = node.args[0].as_slot().filter(|_| node.args[0].item_type().is_none());
+            let Some(parent) = owner.and_then(|slot| inputs.get(&slot)) else { return };
             let mut input = parent.clone();
             let slot = *reached.entry((parent.slot, member.clone())).or_insert_with(|| {
                 let name = format!("{}.{member}", plan.slots[input.slot].name);
