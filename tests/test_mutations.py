@@ -48,10 +48,11 @@ def check(documents, open_source, is_valid, tuning):
         for knobs in TUNINGS:
             tuning(**knobs)
             results.append(outcome(open_source(document)))
-        assert results[1:] == results[:-1], document
+        # NaN equals itself only as text.
+        assert len(set(map(repr, results))) == 1, document
         valid = is_valid(document)
         # A well-formed document may still lack the rows that were asked for.
-        lacks_rows = isinstance(results[0], str) and "is no array at records=" in results[0]
+        lacks_rows = isinstance(results[0], str) and "no array or object at records=" in results[0]
         if not lacks_rows:
             assert isinstance(results[0], list) == valid, (document, results[0])
         verdicts.add(valid)
@@ -67,13 +68,9 @@ def expat_accepts(document):
 
 
 def json_accepts(document):
-    """As Python does, but without NaN, infinities and lone surrogates."""
-
-    def refuse(name):
-        raise ValueError(name)
-
+    """As Python does, but without lone surrogates."""
     try:
-        value = json.loads(document.decode(), parse_constant=refuse, object_pairs_hook=list)
+        value = json.loads(document.decode(), object_pairs_hook=list)
         json.dumps(value, ensure_ascii=False).encode()
     except ValueError:
         return False
@@ -123,6 +120,14 @@ def test_json_arrays(records, schema, tuning):
     inner = mutants(",".join([RECORD] * 6).encode(), JSON_PIECES, f"{records}{schema}")
     documents = (before + damaged + after for damaged in inner)
     check(documents, lambda data: JSONSource(data, records, schema=schema), json_accepts, tuning)
+
+
+@pytest.mark.parametrize("parents", [None, {"m": "m"}])
+def test_json_keyed_records(parents, tuning):
+    inner = mutants(",".join(f'"k{n}":{RECORD}' for n in range(5)).encode(), JSON_PIECES, "keyed")
+    documents = (b'{"d":{' + damaged + b'},"m":[1]}' for damaged in inner)
+    options = {"records": "d.*", "key_column": "key", "parents": parents}
+    check(documents, lambda data: JSONSource(data, **options), json_accepts, tuning)
 
 
 def test_json_lines(tuning):

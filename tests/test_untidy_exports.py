@@ -26,6 +26,7 @@ READERS = {
     "mysql-outfile-null.csv": lambda path: CSVSource(path, escapechar="\\"),
     "xsi-nil.xml": lambda path: XMLSource(path, "row"),
     "json-orient-columns.json": pd.read_json,
+    "json-keyed-by-id.json": lambda path: JSONSource(path, records="*", key_column="id"),
     "xlsx-dimension-a0.xlsx": ExcelSource,
     "xlsx-zero-format.xlsx": ExcelSource,
     "xml-prefix-varies.xml": lambda path: XMLSource(path, "P", namespaces="strip"),
@@ -53,6 +54,11 @@ def test_a_file_gives_its_recorded_rows(name):
     expected = recorded(name)
     table = READERS[name](path_of(name)).to_arrow()
     assert table.select(list(expected[0])).to_pylist() == expected
+
+
+def test_nan_and_infinity_are_floats():
+    expected = [repr(float(row["x"])) for row in recorded("json-nan-lines.jsonl")]
+    assert [repr(row["x"]) for row in JSONSource(path_of("json-nan-lines.jsonl"))] == expected
 
 
 def test_a_named_zone_outranks_the_option():
@@ -85,7 +91,6 @@ def test_a_repeated_hour_is_asked_about():
 @pytest.mark.parametrize(
     ("name", "read", "said"),
     [
-        ("json-nan-lines.jsonl", JSONSource, "line 2.*NaN"),
         ("xls-is-html.xls", ExcelSource, "workbook"),
         ("xlsx-two-row-header-wide.xlsx", ExcelSource, "header="),
         ("xml-concatenated.xml", lambda path: XMLSource(path, "grant"), "line 4.*declaration"),

@@ -5,6 +5,7 @@
 //!
 //! - Tamis reads a sequence of values that each start on a new line, and simd-json one value.
 //! - Tamis decompresses and decodes its input, and has a lower limit on nesting.
+//! - Tamis reads `NaN` and `Infinity`, which simd-json refuses.
 //! - Tamis keeps a number that no float holds as text, and simd-json refuses it.
 //! - Tamis keeps integers of over 64 bits and long amounts exact. simd-json rounds them to floats,
 //!   so they are compared as floats.
@@ -34,10 +35,10 @@ enum Value {
 
 pub(crate) fn check(case: &Case) {
     let document = case.document;
-    if may_be_encoded(document) || may_be_too_deep(document) || has_huge_number(document) {
+    if may_be_encoded(document) || may_be_too_deep(document) || may_be_non_finite(document) {
         return;
     }
-    let format = Json { records: Some(".".to_owned()) };
+    let format = Json { records: Some(".".to_owned()), ..Json::default() };
     let source = JsonSource::with(document.to_vec(), format, TextOptions::default());
     match Outcome::of(&Pipeline::from(source), case.fast_path(), false) {
         Outcome::Failed { error } => {
@@ -67,10 +68,12 @@ fn may_be_too_deep(document: &[u8]) -> bool {
     document.iter().filter(|byte| matches!(byte, b'[' | b'{')).count() >= MAX_DEPTH
 }
 
-fn has_huge_number(document: &[u8]) -> bool {
+fn may_be_non_finite(document: &[u8]) -> bool {
     let text = String::from_utf8_lossy(document);
     let mut numbers = text.split(|c| !matches!(c, '0'..='9' | '+' | '-' | '.' | 'e' | 'E'));
-    numbers.any(|number| number.parse::<f64>().is_ok_and(f64::is_infinite))
+    text.contains("NaN")
+        || text.contains("Infinity")
+        || numbers.any(|number| number.parse::<f64>().is_ok_and(f64::is_infinite))
 }
 
 fn is_blank(text: &[u8]) -> bool {

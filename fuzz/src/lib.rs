@@ -35,7 +35,7 @@ pub fn json(input: &[u8]) {
     let Some(case) = Case::new(input) else { return };
     let records = if case.has('a') { "d.r" } else { "." };
     let is_named = case.has('a') || case.has('b');
-    case.compare_paths(Json { records: is_named.then(|| records.to_owned()) });
+    case.compare_paths(Json { records: is_named.then(|| records.to_owned()), ..Json::default() });
     json_oracle::check(&case);
 }
 

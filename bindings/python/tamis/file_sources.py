@@ -319,17 +319,31 @@ class JSONSource(FileSource):
     """JSON Lines or a JSON array, streamed. Values keep their types, and integers stay exact.
 
     Args:
-        records: The keys that lead to the array of records, such as "data.items". "." takes a
-            lone object as one row.
+        records: The keys that lead to the array of records, such as "data.items". "events.*" makes
+            a row of each value of an object, and "." takes a lone object as one row.
+        key_column: Adds a column with the key that the last "*" of `records` stands for.
+        parents: `{"page": "meta.page"}` copies a value from around the records to each row.
     """
 
     _format = "json"
     _dates_are_text = True
 
     def __init__(
-        self, path: Inputs, records: str | None = None, **options: Unpack[TextOptions]
+        self,
+        path: Inputs,
+        records: str | None = None,
+        *,
+        key_column: str | None = None,
+        parents: Mapping[str, str] | None = None,
+        **options: Unpack[TextOptions],
     ) -> None:
-        self._define(path, options, records=records)
+        self._define(
+            path,
+            options,
+            records=records,
+            key_column=key_column,
+            parents=list((parents or {}).items()),
+        )
 
 
 class ExcelSource(FileSource):

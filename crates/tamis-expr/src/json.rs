@@ -83,8 +83,14 @@ impl Parser {
         let root = values.0.len();
         self.load(json);
         let mut result = self.parse_copy(json, &mut values.0);
-        // simd-json also refuses a valid number that no float holds, such as 1e999.
-        if result.as_ref().is_err_and(|error| matches!(error.error(), ErrorType::InvalidNumber)) {
+        // simd-json also refuses a valid number that no float holds, such as 1e999, and the words
+        // that Python writes for floats.
+        let may_be_number = |error: &simd_json::Error| {
+            matches!(error.error(), ErrorType::InvalidNumber)
+                || json.contains("NaN")
+                || json.contains("Infinity")
+        };
+        if result.as_ref().is_err_and(may_be_number) {
             self.load_with_zeros(json);
             result = self.parse_copy(json, &mut values.0);
         }
@@ -96,14 +102,18 @@ impl Parser {
         self.copy.extend_from_slice(json.as_bytes());
     }
 
-    /// Loads the document that was parsed last, with a padded zero for each valid number.
+    /// Loads the document with a padded zero for each valid number.
     fn load_with_zeros(&mut self, json: &str) {
+        fn pattern(written: &str) -> Regex {
+            Regex::new(written).expect("a valid pattern")
+        }
+        static STRING_OR_WORD: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#""([^"\\]|\\.)*"|[^ \t\r\n",:\[\]{}]+"#));
         static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?$")
-                .expect("a valid pattern")
+            pattern(r"^(-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?|NaN|-?Infinity)$")
         });
         self.load(json);
-        for token in tokens(json, &self.buffers) {
+        for token in STRING_OR_WORD.find_iter(json).map(|found| found.range()) {
             if NUMBER.is_match(&json[token.clone()]) {
                 self.copy[token.start] = b'0';
                 self.copy[token.start + 1..token.end].fill(b' ');

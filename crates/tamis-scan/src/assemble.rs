@@ -216,9 +216,11 @@ impl<'a> Assembler<'a, '_> {
                 array
             }
             Reading::JsonText { quote_len } => {
+                let side = self.place_side(node);
                 let spans = gather(self.spans().entries(node), rows, |entry| {
                     let quotes = if entry.kind.has(Kind::TEXT) { *quote_len } else { 0 };
-                    let span = Span::new(entry.start - quotes, entry.len + 2 * quotes);
+                    let start = entry.start + if entry.kind.has(Kind::SIDE) { side } else { 0 };
+                    let span = Span::new(start - quotes, entry.len + 2 * quotes);
                     if entry.kind == Kind::NULL { Span::NULL } else { span }
                 });
                 let spans: Vec<_> =
@@ -240,6 +242,17 @@ impl<'a> Assembler<'a, '_> {
             }
             _ => Arc::new(NullArray::new(self.count(node, rows))),
         }
+    }
+
+    /// Copies [`Spans::side`] into the block's buffer if `node` needs it, and says where it starts.
+    fn place_side(&mut self, node: NodeId) -> u32 {
+        let (spans, decoded) = (&*self.block.spans, &mut self.scratch.decoded);
+        decoded.start = self.block.len + PADDING;
+        if spans.nodes.get(node.index()).is_some_and(|node| node.kinds.has(Kind::SIDE)) {
+            decoded.bytes.clone_from(&spans.side);
+            decoded.place_in(self.block.buffer);
+        }
+        decoded.start as u32
     }
 
     fn misfit_in(&self, mut node: NodeId, failure: Failure) -> Error {
@@ -353,12 +366,13 @@ impl<'a> Assembler<'a, '_> {
         for (index, span) in out.iter_mut().enumerate() {
             let entry = at(rows.map_or(index as u32, |rows| rows[index]));
             let Range { start, end } = entry.range();
-            if entry.kind.has(Kind::SIDE) && entry.kind.has(kinds) {
-                *span = decoded.span(start, end - start);
-            } else if entry.kind.has(Kind::ESCAPED) && entry.kind.has(kinds) {
+            if entry.kind.has(Kind::ESCAPED) && entry.kind.has(kinds) {
+                let bytes = if entry.kind.has(Kind::SIDE) { spans.side.as_slice() } else { bytes };
                 *span = decoded.add(|text| {
                     dialect.decode_padded(&bytes[start..], end - start, entry.kind, text);
                 });
+            } else if entry.kind.has(Kind::SIDE) && entry.kind.has(kinds) {
+                *span = decoded.span(start, end - start);
             }
         }
     }

@@ -127,7 +127,7 @@ impl Spans {
     pub const ITEMS: &str = "[]";
 
     /// Spans that take nothing but the records themselves.
-    pub(crate) fn unread() -> Self {
+    pub fn unread() -> Self {
         let mut spans = Self::default();
         spans.nodes[0].wanted = false;
         spans

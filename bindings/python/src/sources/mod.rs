@@ -144,9 +144,7 @@ impl Source {
             "csv" => Arc::new(TextSource::with(input, csv(&given)?, options)),
             "xml" => Arc::new(TextSource::with(input, xml(&given)?, options)),
             "crystal" => Arc::new(TextSource::with(input, crystal(&given)?, options)),
-            "json" => {
-                Arc::new(TextSource::with(input, Json { records: given.get("records")? }, options))
-            }
+            "json" => Arc::new(TextSource::with(input, json(&given)?, options)),
             "excel" => Arc::new(TextSource::with(
                 input,
                 workbook(&given)?,
@@ -258,6 +256,14 @@ fn xml(given: &Keywords) -> PyResult<Xml> {
         html_entities: given.choice("entities", &[("xml", false), ("html", true)])?,
         namespaces: given
             .choice("namespaces", &[("keep", Namespaces::Keep), ("strip", Namespaces::Strip)])?,
+    })
+}
+
+fn json(given: &Keywords) -> PyResult<Json> {
+    Ok(Json {
+        records: given.get("records")?,
+        key_column: given.get("key_column")?,
+        parents: given.or_default("parents")?,
     })
 }
 

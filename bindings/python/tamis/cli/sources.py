@@ -112,8 +112,9 @@ _GROUPS = {
     "Kafka input: kafka://host:port/topic, read to its present end": [
         _flag("--group-id", "start at this group's offsets, and commit them", metavar="NAME"),
     ],
-    "JSON input": [
-        _flag("--records", "where the array is, such as data.items; . for one row", metavar="PATH"),
+    "JSON input (also --parents)": [
+        _flag("--records", "the rows, such as data.items or 'ids.*'; . for one", metavar="PATH"),
+        _flag("--key-column", "add a column with the key that * stands for", metavar="NAME"),
     ],
 }
 

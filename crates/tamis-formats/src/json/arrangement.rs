@@ -1,13 +1,21 @@
 //! Tells lines from an array from one big object, by the start of a document. It only follows
 //! brackets and quotes; the grammar judges the rest.
 
-use tamis_error::{Phrase, PhrasePart, Remedy, phrase};
+use tamis_error::{Remedy, excerpt, phrase};
 use tamis_io::Document;
-use tamis_run::{Error, Result};
-use tamis_scan::MAX_DEPTH;
+use tamis_run::{Error, Result, Run};
+use tamis_scan::Kind;
+
+use super::offers;
+use super::path::Path;
+use super::surroundings::Surroundings;
+use super::text::kind_of_scalar;
+use super::tokens::{Token, Tokens};
 
 /// A first value that is longer than this is taken to be the whole document.
 const LONGEST_FIRST_LINE: usize = 16 << 20;
+/// An object of fewer objects than this may well be one record, however alike they are.
+const MANY_MEMBERS: usize = 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Framing {
@@ -20,11 +28,10 @@ pub(super) enum Framing {
 }
 
 /// Where the records of a document are.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Arrangement {
     pub framing: Framing,
-    /// Keys joined by dots.
-    pub records: Option<String>,
+    pub records: Option<Path>,
 }
 
 /// What the first value of a document holds.
@@ -32,48 +39,29 @@ pub(super) struct Arrangement {
 struct FirstValue {
     /// Where it ends, if the text read holds all of it.
     end: Option<usize>,
-    /// The paths of its arrays of objects, and of all its arrays and objects.
-    tables: Vec<String>,
-    containers: Vec<String>,
+    /// It has an array of objects that is in no other array.
+    holds_table: bool,
+    /// How many of its own values are objects.
+    objects: usize,
 }
 
-fn first_value(text: &[u8], with_paths: bool) -> FirstValue {
-    let (mut found, mut open) = (FirstValue::default(), Vec::<(u8, &[u8])>::new());
-    let (mut at, mut key) = (0, &text[..0]);
-    while let Some(&byte) = text.get(at) {
-        at += 1;
-        match byte {
-            b'"' => {
-                let start = at;
-                while let Some(step) =
-                    text.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest))
-                {
-                    at += step + 1;
-                    if text[at - 1] == b'"' {
-                        break;
-                    }
-                    at += 1;
-                }
-                key = text.get(start..at - 1).unwrap_or_default();
+fn first_value(text: &[u8]) -> FirstValue {
+    let (mut found, mut depth, mut outermost_array) = (FirstValue::default(), 0_usize, None);
+    for (at, token) in Tokens::new(text) {
+        match token {
+            Token::Object => {
+                found.holds_table |= outermost_array == Some(depth);
+                found.objects += usize::from(depth == 1);
+                depth += 1;
             }
-            b'{' | b'[' if open.len() <= MAX_DEPTH => {
-                let in_array = open.last().is_none_or(|(bracket, _)| *bracket == b'[');
-                open.push((byte, if in_array { b"" } else { key }));
-                let arrays = open.iter().filter(|(bracket, _)| *bracket == b'[').count();
-                let is_table = byte == b'{' && in_array && arrays == 1;
-                let paths = if is_table { &mut found.tables } else { &mut found.containers };
-                if with_paths && (is_table || !in_array) && paths.len() < 200 {
-                    let keys = open
-                        .iter()
-                        .filter(|(_, key)| !key.is_empty())
-                        .map(|(_, key)| String::from_utf8_lossy(key));
-                    let path = keys.collect::<Vec<_>>().join(".");
-                    paths.extend((!paths.contains(&path)).then_some(path));
-                }
+            Token::Array => {
+                depth += 1;
+                outermost_array.get_or_insert(depth);
             }
-            b'{' | b'[' => return found,
-            b'}' | b']' if open.pop().is_none() || open.is_empty() => {
-                return FirstValue { end: Some(at), ..found };
+            Token::End if depth <= 1 => return FirstValue { end: Some(at + 1), ..found },
+            Token::End => {
+                outermost_array.take_if(|array| *array == depth);
+                depth -= 1;
             }
             _ => {}
         }
@@ -81,12 +69,8 @@ fn first_value(text: &[u8], with_paths: bool) -> FirstValue {
     found
 }
 
-fn offer(tables: &[String]) -> Phrase {
-    let records = |path: &str| Remedy::setting("records", path);
-    let choice = |path: &String| PhrasePart::Clause(phrase![records(path), ", "]);
-    let choices: Phrase = tables.iter().take(12).map(choice).collect();
-    let or = if tables.is_empty() { "" } else { "or " };
-    phrase!["pass ", choices, or, records("."), " for one row"]
+fn is_whole_object(line: &[u8]) -> bool {
+    line.starts_with(b"{") && first_value(line).end == Some(line.len())
 }
 
 /// The start of a document.
@@ -111,7 +95,7 @@ impl<'a> Head<'a> {
             wanted,
             is_all: bytes.len() < wanted,
             lines: lines.filter(|line| !line.is_empty()).take(3).collect(),
-            value: first_value(text, text.starts_with(b"{")),
+            value: first_value(text),
         }
     }
 
@@ -123,12 +107,19 @@ impl<'a> Head<'a> {
         self.text.starts_with(b"{")
     }
 
+    /// Whether it is text of another kind, such as a web page, rather than lines of which the first
+    /// is broken.
+    fn is_not_json(&self) -> bool {
+        let Some(&first) = self.lines.first() else { return false };
+        let is_value = matches!(Tokens::new(first).next(), Some((_, Token::Plain(all))) if all == first)
+            && (first[0] == b'"' || first == b"null" || kind_of_scalar(first) != Kind::NULL);
+        let mut lines = self.text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+        !self.is_array() && !self.is_object() && !is_value && !lines.any(is_whole_object)
+    }
+
     /// Whether the first line is a broken record, with a whole one below it.
     fn starts_with_cut_line(&self) -> bool {
         let [first, second, ..] = self.lines[..] else { return false };
-        let is_whole_object = |line: &[u8]| {
-            line.starts_with(b"{") && first_value(line, false).end == Some(line.len())
-        };
         // A whole object on the second line may also be a part of the first one.
         let third_continues =
             self.lines.get(2).is_some_and(|third| matches!(third[0], b',' | b']' | b'}'));
@@ -187,34 +178,49 @@ impl<'a> Head<'a> {
             return Ok(Framing::Array);
         }
         let is_cut_short = self.is_all && self.value.end.is_none();
-        if takes_lone_object || self.value.tables.is_empty() || is_cut_short {
-            return Ok(Framing::Values);
-        }
-        let error = Error::parse("the document is one object that holds arrays of objects");
-        Err(error.hint(offer(&self.value.tables)))
+        let what = match self.value {
+            _ if takes_lone_object || is_cut_short => return Ok(Framing::Values),
+            FirstValue { holds_table: true, .. } => "that holds arrays of objects",
+            FirstValue { objects: MANY_MEMBERS.., .. } if offers::is_keyed(self.text) => {
+                "whose values look like records"
+            }
+            _ => return Ok(Framing::Values),
+        };
+        Err(Error::parse(format!("the document is one object {what}")).hint(offers::hint(self.text)))
     }
 }
 
 impl Arrangement {
-    pub(super) fn detect(document: &Document, records: Option<&str>) -> Result<Self> {
-        let path = records
-            .map(|path| path.strip_prefix("$.").unwrap_or(path))
-            .filter(|path| !matches!(*path, "." | "$" | ""));
-        if let Some(path) = path {
-            return Ok(Self { framing: Framing::Values, records: Some(path.to_owned()) });
+    /// None for the document itself.
+    pub(super) fn path(records: Option<&str>) -> Option<Path> {
+        records.map(Path::new).filter(|path| !path.steps.is_empty())
+    }
+
+    /// If the source `has_others`, a document that is not JSON is refused whole, not line by line.
+    pub(super) fn detect(
+        document: &Document,
+        records: Option<&str>,
+        has_others: bool,
+    ) -> Result<Self> {
+        if let Some(path) = Self::path(records) {
+            return Ok(Self { framing: Framing::Values, records: Some(path) });
         }
-        let framing = Self::framing(document, records.is_some())?;
+        let framing = Self::framing(document, records.is_some(), has_others)?;
         Ok(Self { framing, records: None })
     }
 
     /// Reads more and more of the document's start, until that shows its framing.
-    fn framing(document: &Document, takes_lone_object: bool) -> Result<Framing> {
+    fn framing(document: &Document, takes_lone_object: bool, has_others: bool) -> Result<Framing> {
         let name = document.name().to_lowercase();
         let is_named_lines = name.contains(".jsonl") || name.contains(".ndjson");
         let mut wanted = 16 << 10;
         loop {
             let bytes = document.head(wanted)?;
             let head = Head::new(&bytes, wanted);
+            if has_others && head.is_not_json() {
+                let start = String::from_utf8_lossy(head.lines[0]);
+                return Err(Error::parse(format!("the file is not JSON: it starts with {:?}", excerpt(&start))));
+            }
             if let Some(framing) = head.framing_of_several_values() {
                 return Ok(framing);
             }
@@ -226,14 +232,13 @@ impl Arrangement {
     }
 
     /// With no records, `records=` either names an empty array or is wrong.
-    pub(super) fn check_empty(&self, document: &Document) -> Result<()> {
+    pub(super) fn check_empty(&self, document: &Document, run: &Run) -> Result<()> {
         let Some(path) = &self.records else { return Ok(()) };
-        let head = document.head(LONGEST_FIRST_LINE)?;
-        let FirstValue { tables, containers, .. } = first_value(&head, true);
-        if containers.contains(path) || head.trim_ascii().is_empty() {
+        if !Surroundings::find(document, path, &[], run)?.lacks_path() {
             return Ok(());
         }
-        let given = Remedy::setting("records", path.as_str());
-        Err(Error::parse(phrase!["there is no array at ", given]).hint(offer(&tables)))
+        let given = Remedy::setting("records", path.written.as_str());
+        let hint = offers::hint(&document.head(LONGEST_FIRST_LINE)?);
+        Err(Error::parse(phrase!["there is no array or object at ", given]).hint(hint))
     }
 }

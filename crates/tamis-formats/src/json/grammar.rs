@@ -1,13 +1,19 @@
 //! JSON's structure, token by token. Values that nothing reads are checked all the same.
 
+use std::sync::Arc;
+
 use fearless_simd::{Simd, dispatch};
 use foldhash::HashMap;
 use tamis_error::{Remedy, phrase};
+use tamis_run::{Error, Result};
 use tamis_scan::template::{Edge, Grammar, Machine, StateId, Stop};
-use tamis_scan::{Block, Kind, MAX_DEPTH, Malformed, NodeId, Parsed, Parser, Spans, State, Style};
+use tamis_scan::{Block, Dialect, Kind, MAX_DEPTH, Malformed, NodeId, Parsed, Parser, Spans, State, Style, as_dialect};
 
+use super::added::{AddedColumns, no_keys};
 use super::arrangement::{Arrangement, Framing};
+use super::path::{Path, Region, Step, Via};
 use super::text::{self, starts_scalar};
+use super::{JsonDialect, VALUE_COLUMN, guess};
 
 /// Past this many, keys that nothing reads share one place.
 const MOST_UNREAD_PLACES: usize = 20_000;
@@ -22,24 +28,14 @@ pub(super) enum Class {
     Scalar,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Region {
-    /// On the way to the records, this many bytes into their path.
-    Path(usize),
-    /// What `records=` names: an array of records, or one.
-    Target,
-    /// Outside the records, and not on the way to them.
-    Aside,
-    Record,
-    Inside,
-}
-
 /// How a place is reached from its parent.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 enum Link {
     Key(Box<str>),
     AnyKey,
     Item,
+    /// An item that is counted, since the records' path has an index here.
+    Nth(usize),
     /// A record that is not an object, or a target that is one.
     Same,
 }
@@ -61,18 +57,28 @@ enum Phase {
     /// At the closing quote of a string.
     Quoted,
     After,
+    /// Before a key that is data. It is read as a value is, so that no template holds it.
+    Key,
+    /// At the closing quote of such a key.
+    KeyQuoted,
 }
 
+const PHASES: [Phase; 5] =
+    [Phase::Before, Phase::Quoted, Phase::After, Phase::Key, Phase::KeyQuoted];
+
 fn state(place: usize, phase: Phase) -> StateId {
-    (place * 3 + phase as usize) as StateId
+    (place * PHASES.len() + phase as usize) as StateId
 }
 
 fn place_of(state: StateId) -> (usize, Phase) {
-    (state as usize / 3, [Phase::Before, Phase::Quoted, Phase::After][state as usize % 3])
+    (state as usize / PHASES.len(), PHASES[state as usize % PHASES.len()])
 }
 
 pub(super) struct JsonGrammar {
     arrangement: Arrangement,
+    /// The path of the records, which has no steps without `records=`.
+    path: Path,
+    added: AddedColumns,
     places: Vec<ValuePlace>,
 }
 
@@ -90,8 +96,16 @@ fn unexpected<T>(text: &[u8], at: usize, expected: &str) -> StepResult<T> {
     })
 }
 
+fn check_key_start(text: &[u8], at: usize) -> StepResult {
+    if text.get(at) == Some(&b'"') { Ok(()) } else { unexpected(text, at, "a key in double quotes") }
+}
+
+fn refused(at: usize, error: Error) -> Stop {
+    Malformed { at, error }.into()
+}
+
 impl JsonGrammar {
-    fn new(arrangement: Arrangement) -> Self {
+    fn new(arrangement: Arrangement, added: AddedColumns) -> Self {
         let region = match (&arrangement.records, arrangement.framing) {
             (Some(_), _) => Region::Path(0),
             (None, Framing::Array) => Region::Target,
@@ -99,7 +113,9 @@ impl JsonGrammar {
         };
         let node = if region == Region::Record { NodeId::ROOT } else { NodeId::SKIP };
         Self {
+            path: arrangement.records.clone().unwrap_or_default(),
             arrangement,
+            added,
             places: vec![ValuePlace {
                 parent: DOCUMENT,
                 link: Link::Item,
@@ -121,17 +137,39 @@ impl JsonGrammar {
     }
 
     fn region_below(&self, parent: Region, link: &Link) -> Region {
-        let path = self.arrangement.records.as_deref().unwrap_or_default();
-        match (parent, link) {
-            (Region::Target, _) => Region::Record,
-            (Region::Record | Region::Inside, _) => Region::Inside,
-            (Region::Path(done), Link::Item) => Region::Path(done),
-            (Region::Path(done), Link::Key(key)) => match path[done..].strip_prefix(&**key) {
-                Some("") => Region::Target,
-                Some(rest) if rest.starts_with('.') => Region::Path(done + key.len() + 1),
-                _ => Region::Aside,
-            },
-            _ => Region::Aside,
+        let via = match link {
+            Link::Key(key) => Via::Key(key),
+            Link::AnyKey => Via::AnyKey,
+            Link::Nth(index) => Via::Item(*index),
+            Link::Item | Link::Same => Via::AnyItem,
+        };
+        self.path.region_below(parent, via)
+    }
+
+    /// The step that the records' path takes from the value at `place`.
+    fn step_from(&self, place: usize) -> Option<&Step> {
+        self.path.step_from(self.places[place].region)
+    }
+
+    /// The link to the item with this index. Past the index in the path, none is counted.
+    fn item(&self, array: usize, index: usize) -> Link {
+        match self.step_from(array) {
+            Some(Step::Index(wanted)) if index <= *wanted => Link::Nth(index),
+            _ => Link::Item,
+        }
+    }
+
+    /// Refuses a new place that is at odds with the columns that options add.
+    fn check_added(&self, above: Region, link: &Link, region: Region) -> Result<()> {
+        match (above, link, region) {
+            (Region::Record, Link::Key(key), _) => self.added.check_not_added(key),
+            (Region::Record, Link::Same, _) => self.added.check_not_added(VALUE_COLUMN),
+            (Region::Path(_), Link::Item, Region::Record)
+                if self.added.key_node().is_some() && self.path.wildcards() == 1 =>
+            {
+                Err(no_keys(&self.path))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -148,12 +186,13 @@ impl JsonGrammar {
         }
         let (region, depth) =
             (self.region_below(above.region, &link), above.depth + usize::from(link != Link::Same));
+        self.check_added(above.region, &link, region).map_err(|error| refused(at, error))?;
         let node = match (&link, region) {
             _ if depth > MAX_DEPTH => return Err(Spans::too_deep(at).into()),
             (_, Region::Record) => Ok(NodeId::ROOT),
             (Link::Key(key), Region::Inside) => spans.child(above.node, key, Style::TYPED),
             (Link::Item, Region::Inside) => spans.child(above.node, Spans::ITEMS, Style::TYPED),
-            (Link::Same, _) => spans.child(above.node, "value", Style::TYPED),
+            (Link::Same, _) => spans.child(above.node, VALUE_COLUMN, Style::TYPED),
             _ => Ok(NodeId::SKIP),
         };
         let node = node.map_err(|failure| Malformed { at, ..failure })?;
@@ -198,14 +237,9 @@ impl JsonGrammar {
         spans: &mut Spans,
     ) -> StepResult<(usize, usize)> {
         let text = block.text();
-        if text.get(at) != Some(&b'"') {
-            return unexpected(text, at, "a key in double quotes");
-        }
+        check_key_start(text, at)?;
         let (end, kind) = dispatch!(block.level, simd => text::string(simd, block, at + 1))?;
-        let colon = self.skip(text, end + 1, false);
-        if text.get(colon) != Some(&b':') {
-            return unexpected(text, colon, "a colon");
-        }
+        let after_colon = self.after_colon(text, end + 1)?;
         let (mut key, mut decoded) = (&text[at + 1..end], Vec::new());
         if kind.has(Kind::ESCAPED) {
             text::decode(&block.bytes[at + 1..], key.len(), &mut decoded);
@@ -213,8 +247,48 @@ impl JsonGrammar {
         }
         Ok((
             self.member(object, std::str::from_utf8(key).unwrap_or_default(), at, spans)?,
-            colon + 1,
+            after_colon,
         ))
+    }
+
+    /// Where the colon that has to follow a key ends.
+    fn after_colon(&self, text: &[u8], key_end: usize) -> StepResult<usize> {
+        let colon = self.skip(text, key_end, false);
+        if text.get(colon) == Some(&b':') {
+            Ok(colon + 1)
+        } else {
+            unexpected(text, colon, "a colon")
+        }
+    }
+
+    /// Reads the opening quote of a key that is data. A record starts with its key.
+    fn data_key(&self, place: usize, edge: &mut Edge<Class>, spans: &Spans) {
+        let mut node = NodeId::SKIP;
+        if self.places[place].region == Region::Record {
+            edge.rest(true);
+            edge.open(spans, NodeId::ROOT, Kind::OBJECT);
+            node = self.added.key_node().unwrap_or(node);
+        }
+        (edge.len, edge.to) = (edge.len + 1, state(place, Phase::KeyQuoted));
+        edge.capture(spans, Class::String, node, false);
+    }
+
+    /// Starts the span of the record at `place`, which leaves out any key before it.
+    fn open_record(&self, place: usize, edge: &mut Edge<Class>, spans: &Spans) {
+        if self.places[place].link == Link::AnyKey {
+            edge.reset(NodeId::ROOT, Kind::OBJECT);
+        } else {
+            edge.rest(true);
+            edge.open(spans, NodeId::ROOT, Kind::OBJECT);
+        }
+    }
+
+    /// Whether the records' path ends at the value at `place`, or with a `*` after its key.
+    fn holds_records(&self, place: usize) -> bool {
+        let ValuePlace { region, link, .. } = &self.places[place];
+        *region == Region::Target
+            || matches!(link, Link::Key(_))
+                && self.path.region_below(*region, Via::AnyKey) == Region::Record
     }
 
     fn is_in_record(&self, place: usize) -> bool {
@@ -246,21 +320,17 @@ impl JsonGrammar {
         let (text, at) = (block.text(), start + edge.len);
         let ValuePlace { region, node, .. } = self.places[place];
         let Some(&first) = text.get(at) else { return Err(Stop::Incomplete) };
-        if region == Region::Target && first != b'[' && first != b'n' {
-            if first != b'{' {
-                return Err(Malformed::new(
-                    at,
-                    phrase![Remedy::option("records"), " must name an array or an object"],
-                )
-                .into());
-            }
+        if self.holds_records(place) && !matches!(first, b'[' | b'{' | b'n') {
+            let message = phrase![Remedy::option("records"), " must name an array or an object"];
+            return Err(Malformed::new(at, message).into());
+        }
+        if region == Region::Target && first == b'{' {
             edge.to = state(self.below(place, Link::Same, at, spans)?, Phase::Before);
             return Ok(());
         }
         if region == Region::Record && first != b'{' {
             let value = self.below(place, Link::Same, at, spans)?;
-            edge.rest(true);
-            edge.open(spans, node, Kind::OBJECT);
+            self.open_record(place, edge, spans);
             edge.to = state(value, Phase::Before);
             return Ok(());
         }
@@ -282,15 +352,25 @@ impl JsonGrammar {
         let next = self.skip(text, at + 1, false);
         let inner = match *text.get(next).ok_or(Stop::Incomplete)? {
             byte if byte == closer => None,
-            _ if first == b'{' => Some(self.key(place, block, next, spans)?),
-            _ => Some((self.below(place, Link::Item, at, spans)?, next)),
+            _ if first == b'[' => {
+                let item = self.below(place, self.item(place, 0), at, spans)?;
+                Some((state(item, Phase::Before), next))
+            }
+            _ if self.step_from(place) == Some(&Step::Any) => {
+                Some((state(self.below(place, Link::AnyKey, at, spans)?, Phase::Key), next))
+            }
+            _ => {
+                let (member, end) = self.key(place, block, next, spans)?;
+                Some((state(member, Phase::Before), end))
+            }
         };
         if region == Region::Record {
-            edge.rest(true);
+            self.open_record(place, edge, spans);
+        } else {
+            edge.open(spans, node, kind);
         }
-        edge.open(spans, node, kind);
         match inner {
-            Some((inner, end)) => (edge.len, edge.to) = (end - start, state(inner, Phase::Before)),
+            Some((to, end)) => (edge.len, edge.to) = (end - start, to),
             None => {
                 edge.len = next + 1 - start;
                 edge.close(node);
@@ -338,11 +418,15 @@ impl Grammar for JsonGrammar {
         let (place, phase) = place_of(edge.to);
         let next = self.skip(text, at, place == DOCUMENT);
         let ValuePlace { parent, link, .. } = &self.places[place];
-        let (parent, is_item) = (*parent, *link == Link::Item);
+        let (parent, is_item) = (*parent, matches!(link, Link::Item | Link::Nth(_)));
         match (phase, text.get(next)) {
             (Phase::Quoted, _) => {
                 edge.len += 1;
                 self.after(place, edge);
+            }
+            (Phase::KeyQuoted, _) => {
+                edge.len = self.after_colon(text, at + 1)? - start;
+                edge.to = state(place, Phase::Before);
             }
             (Phase::After, _) if *link == Link::Same => self.after(place, edge),
             (Phase::After, _) if place == DOCUMENT => {
@@ -350,8 +434,19 @@ impl Grammar for JsonGrammar {
             }
             _ if next > at => edge.len += next - at,
             (Phase::Before, _) => return self.value(place, block, start, edge, spans),
+            (Phase::Key, _) => {
+                check_key_start(text, at)?;
+                self.data_key(place, edge, spans);
+            }
             (_, Some(b',')) if is_item => {
-                (edge.len, edge.to) = (edge.len + 1, state(place, Phase::Before))
+                let item = match *link {
+                    Link::Nth(index) => self.below(parent, self.item(parent, index + 1), at, spans)?,
+                    _ => place,
+                };
+                (edge.len, edge.to) = (edge.len + 1, state(item, Phase::Before))
+            }
+            (_, Some(b',')) if self.step_from(parent) == Some(&Step::Any) => {
+                (edge.len, edge.to) = (edge.len + 1, state(place, Phase::Key))
             }
             (_, Some(b',')) => {
                 let (member, end) =
@@ -369,7 +464,7 @@ impl Grammar for JsonGrammar {
         }
         // A long stretch of scalars outside the records needs places to rest, too.
         if phase == Phase::After
-            && place_of(edge.to).1 == Phase::Before
+            && matches!(place_of(edge.to).1, Phase::Before | Phase::Key)
             && !self.is_in_record(place)
         {
             edge.rest(false);
@@ -435,18 +530,41 @@ impl Grammar for JsonGrammar {
 pub(super) struct JsonParser(Machine<JsonGrammar>);
 
 impl JsonParser {
-    pub(super) fn new(arrangement: Arrangement) -> Self {
-        Self(Machine::new(JsonGrammar::new(arrangement), state(DOCUMENT, Phase::Before)))
+    pub(super) fn new(dialect: &JsonDialect, spans: &mut Spans) -> Result<Self> {
+        let added = AddedColumns::new(&dialect.added, spans)?;
+        let grammar = JsonGrammar::new(dialect.arrangement.clone(), added);
+        Ok(Self(Machine::new(grammar, state(DOCUMENT, Phase::Before))))
+    }
+
+    pub(super) fn paths(&self) -> usize {
+        self.0.grammar.places.len()
     }
 }
 
 impl Parser for JsonParser {
     fn parse(&mut self, block: &Block, spans: &mut Spans) -> Parsed {
-        self.0.parse(block, spans)
+        let start = self.0.state;
+        let mut parsed = self.0.parse(block, spans);
+        let most_rows = self.0.grammar.added.most_rows();
+        if let Some(first_left) = most_rows.and_then(|most| spans.records().get(most)) {
+            let stop = block.stop.min(first_left.start as usize);
+            spans.clear();
+            self.0.state = start;
+            parsed = self.0.parse(&Block { stop, ..*block }, spans);
+        }
+        if let Err(failure) = self.0.grammar.added.finish(block, spans) {
+            spans.clear();
+            self.0.state = start;
+            return Parsed { malformed: Some(failure), ..Parsed::default() };
+        }
+        parsed
     }
 
-    fn guess(&mut self, bytes: &[u8], from: usize, _: &mut Spans) -> Option<usize> {
-        let JsonGrammar { arrangement, places } = &self.0.grammar;
+    fn guess(&mut self, bytes: &[u8], from: usize, spans: &mut Spans) -> Option<usize> {
+        let JsonGrammar { arrangement, added, places, .. } = &self.0.grammar;
+        if place_of(self.0.state).1 == Phase::Key {
+            return guess::keyed_record(bytes, from, spans, added.count());
+        }
         let before = |at: usize| bytes[..at].trim_ascii_end().len();
         if places[DOCUMENT].region == Region::Record {
             let ends =
@@ -470,6 +588,14 @@ impl Parser for JsonParser {
             .find(|at| follows(before(*at) - 1, if bytes[*at] == b'{' { b"}" } else { b"]" }))
     }
 
+    fn adopt(&mut self, dialect: &Arc<dyn Dialect>) -> bool {
+        let json = &mut self.0.grammar;
+        let alike = |other: &Arc<JsonDialect>| other.arrangement == json.arrangement;
+        let Some(other) = as_dialect(dialect).filter(alike) else { return false };
+        json.added.adopt(&other.added);
+        true
+    }
+
     /// The phase, then each link from the document down, each ended by a byte that no key holds.
     fn state(&self) -> State {
         let (places, (place, phase)) = (&self.0.grammar.places, place_of(self.0.state));
@@ -479,6 +605,7 @@ impl Parser for JsonParser {
             match (&places[place].link, places[place].region) {
                 (Link::Item, _) => vec![b'[', 0xff],
                 (Link::Same, _) => vec![b'=', 0xff],
+                (Link::Nth(index), _) => [b"#", index.to_string().as_bytes(), &[0xff]].concat(),
                 (Link::Key(key), Region::Path(_) | Region::Target) => {
                     [b"{", key.as_bytes(), &[0xff]].concat()
                 }
@@ -497,6 +624,10 @@ impl Parser for JsonParser {
                 [] => Ok(place),
                 b"[" => json.below(place, Link::Item, 0, spans),
                 b"=" => json.below(place, Link::Same, 0, spans),
+                [b'#', index @ ..] => {
+                    let index = String::from_utf8_lossy(index).parse().unwrap_or_default();
+                    json.below(place, Link::Nth(index), 0, spans)
+                }
                 [b'{', key @ ..] => json.member(place, &String::from_utf8_lossy(key), 0, spans),
                 _ => json.below(place, Link::AnyKey, 0, spans),
             });

@@ -1,9 +1,16 @@
-//! JSON Lines, a JSON array, or the array at a path. Values keep their own types.
+//! JSON Lines, a JSON array, or the records at a path. Values keep their own types.
 
+mod added;
 mod arrangement;
 mod grammar;
+mod guess;
 mod naming;
+mod offers;
+mod path;
+mod several;
+mod surroundings;
 mod text;
+mod tokens;
 mod writer;
 
 use std::sync::Arc;
@@ -13,18 +20,27 @@ use tamis_io::Document;
 use tamis_plan::Nulls;
 use tamis_run::{Result, Run};
 use tamis_scan::{
-    ColumnSpec, Dialect, Kind, Parser, Shape, Spans, Start, TextFormat, TextSource, Traits, Typing,
+    ColumnSpec, Dialect, Kind, Parser, Prepare, Several, Shape, Spans, Start, TextFormat, TextSource, Traits, Typing,
 };
 
+use added::Added;
 use arrangement::{Arrangement, Framing};
 pub use writer::{JsonSink, JsonWriter};
 
 pub type JsonSource = TextSource<Json>;
 
+/// The column of a record that is not an object.
+const VALUE_COLUMN: &str = "value";
+
 #[derive(Debug, Clone, Default)]
 pub struct Json {
-    /// The keys that lead to the array of records, joined by dots; `.` is the document itself.
+    /// The keys that lead to the records, joined by dots. `*` stands for every value of an object,
+    /// and `.` is the document itself.
     pub records: Option<String>,
+    /// Adds a column with the key that the last `*` of `records` stands for.
+    pub key_column: Option<String>,
+    /// Columns from the objects around the records: a name and a path.
+    pub parents: Vec<(String, String)>,
 }
 
 impl TextFormat for Json {
@@ -36,22 +52,51 @@ impl TextFormat for Json {
         naming::columns(root)
     }
 
-    fn prepare(&self, document: &Document, _: &Run) -> Result<Arc<dyn Dialect>> {
-        let arrangement = Arrangement::detect(document, self.records.as_deref())?;
-        Ok(Arc::new(JsonDialect { arrangement, offset: document.start() }))
+    fn for_several(&self, documents: &Several) -> Result<Option<Prepare>> {
+        several::settle(self, documents).map(Some)
+    }
+
+    fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>> {
+        self.check_added(Arrangement::path(self.records.as_deref()).as_ref())?;
+        let dialect = self.dialect(document, false, run)?;
+        let JsonDialect { arrangement, added, .. } = &dialect;
+        match added.lacking.first().zip(arrangement.records.as_ref()) {
+            Some((column, records)) if added.has_rows => {
+                Err(added.nothing_at(*column, document, records, run))
+            }
+            _ => Ok(Arc::new(dialect)),
+        }
+    }
+}
+
+impl Json {
+    fn dialect(&self, document: &Document, has_others: bool, run: &Run) -> Result<JsonDialect> {
+        let arrangement = Arrangement::detect(document, self.records.as_deref(), has_others)?;
+        let added = match &arrangement.records {
+            Some(records) => Added::find(self, document, records, run)?,
+            None => Added::default(),
+        };
+        Ok(JsonDialect::new(document, arrangement, added))
     }
 }
 
 struct JsonDialect {
     arrangement: Arrangement,
+    added: Added,
     offset: u64,
+}
+
+impl JsonDialect {
+    fn new(document: &Document, arrangement: Arrangement, added: Added) -> Self {
+        Self { arrangement, added, offset: document.start() }
+    }
 }
 
 impl Dialect for JsonDialect {
     fn traits(&self) -> Traits {
         Traits {
             nulls: Nulls::Either,
-            records_are_json: true,
+            records_are_json: self.added.is_empty(),
             one_record_a_line: self.arrangement.framing == Framing::Lines,
             stop_bytes: Some(b"\"\\"),
             long_record_hint: Some(|| {
@@ -60,7 +105,8 @@ impl Dialect for JsonDialect {
             many_columns_hint: Some(|| {
                 phrase![
                     "if its names are data, such as ids, make rows of what they name with ",
-                    Remedy::option("records")
+                    Remedy::setting("records", "*"),
+                    ", after the path of their object if it has one"
                 ]
             }),
             ..Traits::default()
@@ -79,13 +125,13 @@ impl Dialect for JsonDialect {
         Start { offset: self.offset, ..Start::default() }
     }
 
-    fn parser(self: Arc<Self>, _: &mut Spans) -> Result<Box<dyn Parser>> {
-        Ok(Box::new(grammar::JsonParser::new(self.arrangement.clone())))
+    fn parser(self: Arc<Self>, spans: &mut Spans) -> Result<Box<dyn Parser>> {
+        Ok(Box::new(grammar::JsonParser::new(&self, spans)?))
     }
 
     fn explain(&self) -> Vec<Phrase> {
         vec![match (&self.arrangement.records, self.arrangement.framing) {
-            (Some(path), _) => format!("format: JSON, records at {path:?}").into(),
+            (Some(path), _) => format!("format: JSON, records at {:?}", path.written).into(),
             (None, Framing::Lines) => "format: JSON Lines".into(),
             (None, Framing::Values) => "format: JSON, one record for each value".into(),
             (None, Framing::Array) => "format: JSON array".into(),
@@ -96,7 +142,12 @@ impl Dialect for JsonDialect {
         text::decode(padded, len, out);
     }
 
-    fn check_empty(&self, document: &Document, _: &Run) -> Result<()> {
-        self.arrangement.check_empty(document)
+    fn check_empty(&self, document: &Document, run: &Run) -> Result<()> {
+        self.arrangement.check_empty(document, run)
+    }
+
+    fn check_kind(&self, document: &Document, all: &Several) -> Result<()> {
+        let records = self.arrangement.records.as_ref();
+        records.map_or(Ok(()), |records| several::check_kind(document, records, all))
     }
 }

@@ -142,7 +142,7 @@ pub(super) fn decode(padded: &[u8], len: usize, out: &mut Vec<u8>) {
 
 #[inline(always)]
 pub(super) fn starts_scalar(byte: u8) -> bool {
-    byte.is_ascii_digit() || matches!(byte, b'-' | b't' | b'f' | b'n')
+    byte.is_ascii_digit() || matches!(byte, b'-' | b't' | b'f' | b'n' | b'N' | b'I')
 }
 
 /// Whether a float may round a number with that many digits before its point and bytes in all,
@@ -185,12 +185,33 @@ fn word(bytes: &[u8]) -> Option<(usize, Kind)> {
     }
 }
 
+/// The length of a float that JSON lacks, but that Python writes.
+fn non_finite(bytes: &[u8]) -> Option<usize> {
+    let mut words = ["NaN", "Infinity", "-Infinity"].into_iter();
+    words.find(|word| bytes.starts_with(word.as_bytes())).map(str::len)
+}
+
 /// A number, `true`, `false` or `null`.
 pub(super) fn scalar(block: &Block, start: usize) -> Result<(usize, Kind), Stop> {
-    if let Some((len, kind)) = word(&block.bytes[start..]) {
+    let (end, kind) = scalar_in(block.bytes, start)?;
+    let may_go_on = end == block.len && !block.is_last && block.bytes[end - 1].is_ascii_digit();
+    if may_go_on { Err(Stop::Incomplete) } else { Ok((end, kind)) }
+}
+
+/// The kind of such a value on its own; null if it is malformed.
+pub(super) fn kind_of_scalar(text: &[u8]) -> Kind {
+    scalar_in(&[text, &[0; 2]].concat(), 0).map_or(Kind::NULL, |(_, kind)| kind)
+}
+
+/// The end and the kind of the value at `start`, in bytes that end with zeros.
+#[inline(always)]
+fn scalar_in(bytes: &[u8], start: usize) -> Result<(usize, Kind), Stop> {
+    if let Some((len, kind)) = word(&bytes[start..]) {
         return Ok((start + len, kind));
     }
-    let bytes = block.bytes;
+    if let Some(len) = non_finite(&bytes[start..]) {
+        return Ok((start + len, Kind::FLOAT | PAST_AMOUNT));
+    }
     let digits =
         |at: usize| match bytes[at..].iter().take_while(|byte| byte.is_ascii_digit()).count() {
             0 => Err(malformed(at, "expected a value")),
@@ -208,9 +229,6 @@ pub(super) fn scalar(block: &Block, start: usize) -> Result<(usize, Kind), Stop>
     } else {
         fraction
     };
-    if end == block.len && !block.is_last {
-        return Err(Stop::Incomplete);
-    }
     let text = || std::str::from_utf8(&bytes[start..end]).unwrap_or_default();
     let kind = if end == whole {
         match text().parse::<i64>() {

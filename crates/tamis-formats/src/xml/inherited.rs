@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use tamis_error::{Remedy, phrase};
+use tamis_run::{Error, Result};
 use tamis_scan::{Block, Entry, NodeId, Spans};
 
 use super::naming;
@@ -54,6 +56,23 @@ impl Inherited {
         &self.text[value.text.clone()]
     }
 
+    /// Orders the values, and refuses two that differ around one row. `parents` has the name and
+    /// the path of each column.
+    pub(crate) fn settle(&mut self, parents: &[(String, String)]) -> Result<()> {
+        self.values.sort_unstable_by_key(|value| (value.element, value.column, value.text.start));
+        for (one, other) in self.values.iter().zip(self.values.iter().skip(1)) {
+            let (first, second) = (self.text_of(one), self.text_of(other));
+            if (one.element, one.column) == (other.element, other.column) && first != second {
+                let (name, path) = &parents[one.column as usize];
+                let message =
+                    format!("{path:?} has several values around one row: {first:?} and {second:?}");
+                let hint = phrase!["give ", Remedy::option("parents"), " a path that occurs once"];
+                return Err(Error::parse(message).in_column(name).hint(hint));
+            }
+        }
+        Ok(())
+    }
+
     fn upward(&self, from: Option<u32>) -> impl Iterator<Item = u32> {
         std::iter::successors(from, move |element| self.elements[*element as usize].parent)
     }
@@ -99,8 +118,18 @@ impl InheritedColumns {
     }
 
     pub(crate) fn finish(&self, block: &Block, spans: &mut Spans) {
+        self.finish_with(block, spans, |spans, node, entry, _| spans.add(node, entry));
+    }
+
+    /// Calls `add` with each value of each row: its path, its copy in the spans, and its text.
+    pub(crate) fn finish_with(
+        &self,
+        block: &Block,
+        spans: &mut Spans,
+        mut add: impl FnMut(&mut Spans, NodeId, Entry, &str),
+    ) {
         let (all, mut current, mut values) =
-            (&*self.inherited, None, Vec::<(NodeId, Entry)>::new());
+            (&*self.inherited, None, Vec::<(NodeId, Entry, &str)>::new());
         // An outer element's value comes again with each element inside it, and is copied once.
         let mut copied = HashMap::<Range<usize>, Entry>::default();
         for row in 0..if self.nodes.is_empty() { 0 } else { spans.records().len() } {
@@ -109,15 +138,16 @@ impl InheritedColumns {
                 values.clear();
                 for value in all.values_around(innermost) {
                     let node = self.nodes[value.column as usize];
-                    if node != NodeId::SKIP && values.iter().all(|(other, _)| *other != node) {
-                        let copy = || spans.side_entry(all.text_of(value));
-                        values.push((node, *copied.entry(value.text.clone()).or_insert_with(copy)));
+                    if node != NodeId::SKIP && values.iter().all(|(other, ..)| *other != node) {
+                        let text = all.text_of(value);
+                        let copy = copied.entry(value.text.clone());
+                        values.push((node, *copy.or_insert_with(|| spans.side_entry(text)), text));
                     }
                 }
             }
-            values
-                .iter()
-                .for_each(|(node, entry)| spans.add(*node, Entry { owner: row as u32, ..*entry }));
+            for &(node, entry, text) in &values {
+                add(spans, node, Entry { owner: row as u32, ..entry }, text);
+            }
         }
     }
 }

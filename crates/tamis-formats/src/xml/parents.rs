@@ -241,9 +241,6 @@ impl Collector {
             is_found[value.column as usize] |= is_of_empty_group || value.element != NOWHERE;
             !is_of_empty_group && value.element != NOWHERE
         });
-        self.found
-            .values
-            .sort_unstable_by_key(|value| (value.element, value.column, value.text.start));
         let has_rows = self.holds_rows.first() == Some(&true);
         let around = (1..self.holds_rows.len()).filter(|path| self.holds_rows[*path]);
         let around_rows = (has_rows && is_found.contains(&false))
@@ -289,7 +286,7 @@ impl Parents {
         };
         let mut collector = Collector::default();
         collector.found.names = self.columns.iter().map(|(name, _)| name.clone()).collect();
-        let found = if SmallOutlines::<Finder>::suit(document, prolog, run) {
+        let mut found = if SmallOutlines::<Finder>::suit(document, prolog, run) {
             let spare = lock(&self.spare).pop();
             let new = || SmallOutlines::new(document, prolog, finder(), run);
             let mut outlines = spare.map_or_else(new, Ok)?;
@@ -308,24 +305,7 @@ impl Parents {
             }
             collector.finish(&merged.trail)
         };
-        self.check_once_each(&found.inherited).map(|()| found)
-    }
-
-    fn check_once_each(&self, inherited: &Inherited) -> Result<()> {
-        for (one, other) in inherited.values.iter().zip(inherited.values.iter().skip(1)) {
-            let (first, second) = (inherited.text_of(one), inherited.text_of(other));
-            if (one.element, one.column) == (other.element, other.column) && first != second {
-                let (name, path) = &self.columns[one.column as usize];
-                let message =
-                    format!("{path:?} has several values around one row: {first:?} and {second:?}");
-                return Err(Error::parse(message).in_column(name).hint(phrase![
-                    "give ",
-                    Remedy::option("parents"),
-                    " a path that occurs once"
-                ]));
-            }
-        }
-        Ok(())
+        found.inherited.settle(&self.columns).map(|()| found)
     }
 
     /// Refuses a column that is not found, in an input that has rows.
