@@ -102,7 +102,10 @@ def test_paths(document, records, values, every_tuning):
 
 def test_the_key_of_a_wildcard_in_the_middle(filler):
     rows = read(
-        filler | SHOPS, records="*.sales", key_column="shop", parents={"boss": "*.boss", "n": "count"}
+        filler | SHOPS,
+        records="*.sales",
+        key_column="shop",
+        parents={"boss": "*.boss", "n": "count"},
     )
     assert rows == [
         {"shop": "north", "boss": "Ann", "n": 2, "v": 1},

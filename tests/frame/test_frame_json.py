@@ -47,6 +47,45 @@ def test_layouts_that_need_no_orient(text):
     check(text)
 
 
+TYPED = pandas.DataFrame(
+    {
+        "whole": [1.0, 2.0],
+        "count": pandas.array([None, 2], dtype="Int64"),
+        "code": ["007", "NA"],
+        "size": pandas.Categorical(["s", "l"], categories=["s", "m", "l"], ordered=True),
+        "at": pandas.to_datetime(["2024-01-31 10:00", None]),
+        "zoned": pandas.to_datetime(["2024-01-31", "2024-07-31"]).tz_localize("Europe/Paris"),
+    }
+)
+
+
+@pytest.mark.parametrize("rows", [0, 2])
+@pytest.mark.parametrize("index", [[], ["code"], ["code", "whole"]])
+def test_a_table_has_the_types_and_the_key_of_its_schema(index, rows):
+    table = TYPED.set_index(index) if index else TYPED
+    check(table[:rows].to_json(orient="table"), orient="table")
+
+
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("table", ["plain", "filtered", "labelled", "fractions"])
+def test_a_table_with_and_without_its_index(table, index):
+    check(TABLES[table].to_json(orient="table", index=index), orient="table")
+
+
+def test_the_error_for_a_wrapper_names_its_records():
+    text = b'{"status": "ok", "result": {"rows": [{"a": 1}, {"a": 2}]}}'
+    with pytest.raises(tamis.ParseError, match=r'records="result\.rows"'):
+        pd.read_json(text)
+    assert pd.read_json(text, records="result.rows", parents={"s": "status"}).to_dict("list") == {
+        "s": ["ok", "ok"],
+        "a": [1, 2],
+    }
+
+
+def test_nan_is_a_gap():
+    check('[{"a": NaN}, {"a": 1.5}, {"a": -Infinity}]')
+
+
 def test_a_long_compressed_document(write):
     table = pandas.DataFrame({"n": range(30_000), "s": "é"})
     text = table.to_json(force_ascii=False)
@@ -87,6 +126,7 @@ def test_labels_that_may_be_times_are_not_guessed():
         (TABLE.to_json(orient="records"), "split"),
         (TABLE.to_json(orient="records"), "index"),
         (TABLE.to_json(), "split"),
+        (TABLE.to_json(), "table"),
         ('{"columns":["a"],"data":[[1,2]]}', "split"),
         ('{"id":1,"tags":["a","b"]}', None),
         ('{"data":[{"a":1},{"a":2}]}', None),
@@ -98,8 +138,9 @@ def test_another_layout_is_an_error(text, orient):
 
 
 def test_what_is_not_built_is_refused(write):
+    durations = pandas.DataFrame({"d": pandas.to_timedelta([1], unit="s")})
     with pytest.raises(pd.UnsupportedOperationError, match="records="):
-        pd.read_json(TABLE.to_json(orient="table").encode(), orient="table")
+        pd.read_json(durations.to_json(orient="table").encode(), orient="table")
     paths = [write(name, TABLE.to_json()) for name in ("a.json", "b.json")]
     with pytest.raises(pd.UnsupportedOperationError, match="several files"):
         pd.read_json(paths)

@@ -7,11 +7,16 @@ import itertools
 import json
 import re
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tamis.errors import ParseError
+from tamis.file_sources import JSONSource
 from tamis.frame._arguments import unsupported
 from tamis.frame.folders import INTEGER, Files
+from tamis.frame.text_columns import names_of
+
+if TYPE_CHECKING:
+    from tamis.frame.dataframe import DataFrame
 
 #: The key of each row's label in the records.
 LABEL = "__tamis_label__"
@@ -21,12 +26,53 @@ _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(T[\d:.]+Z?)?")
 _SECONDS_IN_A_YEAR = 31_536_000
 
 
+_DTYPES = {"integer": "int64", "number": "float64", "boolean": "bool"}
+
+
+@dataclasses.dataclass(frozen=True)
+class TableSchema:
+    """What `orient="table"` says of its columns, some of which are the index."""
+
+    fields: Sequence[dict[str, Any]]
+    key: Sequence[Any]
+
+    @property
+    def times(self) -> list[str]:
+        return [str(field["name"]) for field in self.fields if field.get("type") == "datetime"]
+
+    def applied(self, frame: DataFrame) -> DataFrame:
+        """`frame` has the fields as its columns, with the times parsed."""
+        dtypes = {field["name"]: _dtype_of(field) for field in self.fields}
+        frame = frame.astype({name: dtype for name, dtype in dtypes.items() if dtype is not None})
+        if not self.key:
+            return frame
+        # These are the names that pandas writes for levels that have none.
+        unnamed = "index" if len(self.key) == 1 else r"level_\d+"
+        names = [None if re.fullmatch(unnamed, str(name)) else name for name in self.key]
+        return frame.set_index(list(self.key)).rename_axis(names)
+
+
+def _dtype_of(field: dict[str, Any]) -> Any:
+    import pandas
+
+    kind = field.get("type", "any")
+    if kind == "duration" or (kind == "datetime" and "freq" in field):
+        unsupported('orient="table" with durations or periods', 'records="data" reads them as text')
+    if kind == "datetime":
+        return f"datetime64[ns, {field['tz']}]" if "tz" in field else "datetime64[ns]"
+    if "enum" in field.get("constraints", ()):
+        return pandas.CategoricalDtype(field["constraints"]["enum"], field.get("ordered", False))
+    return field.get("extDtype") or _DTYPES.get(kind)
+
+
 @dataclasses.dataclass(frozen=True)
 class Grid:
     columns: Sequence[Any]
     rows: Sequence[Sequence[Any]]
     #: None if the rows are only numbered.
     index: Sequence[Any] | None = None
+    #: The types and the key of the columns, if the document has them.
+    schema: TableSchema | None = None
 
     def with_converted_axes(self) -> Grid:
         """JSON's keys are text, so labels that all spell numbers become those."""
@@ -113,6 +159,19 @@ def _of_split(document: dict[str, Any]) -> Grid | None:
     return Grid(columns, values.rows, index)
 
 
+def _of_table(document: dict[str, Any]) -> Grid | None:
+    try:
+        fields, key = document["schema"]["fields"], document["schema"].get("primaryKey", [])
+        columns = [field["name"] for field in fields]
+        keys = dict.fromkeys(map(str, columns))
+        if not all(record.keys() <= keys.keys() for record in document["data"]):
+            return None
+    except (AttributeError, KeyError, TypeError):
+        return None
+    rows = [list(map(record.get, keys)) for record in document["data"]]
+    return Grid(columns, rows, schema=TableSchema(fields, [key] if isinstance(key, str) else key))
+
+
 def _of_object(document: dict[str, Any], by_row: bool) -> Grid | None:
     """The table in a JSON object whose members are its columns, or else its rows."""
     members, outer = list(document.values()), list(document)
@@ -140,7 +199,9 @@ def read_grid(files: Files, orient: str | None, encoding: str | None) -> Grid | 
         return None
     document = _sole_document(files, encoding)
     if isinstance(document, list):
-        grid = None if orient in ("split", "index") else _of_values(document)
+        grid = None if orient in ("split", "index", "table") else _of_values(document)
+    elif isinstance(document, dict) and orient == "table":
+        grid = _of_table(document)
     elif isinstance(document, dict):
         grid = _of_split(document) if orient == "split" else _of_object(document, orient == "index")
     else:
@@ -159,5 +220,15 @@ def read_grid(files: Files, orient: str | None, encoding: str | None) -> Grid | 
         return None
     raise ParseError(
         f"{names[0]}: the JSON is not a table with orient={orient or 'columns'!r}",
-        hint=f"orient= names another layout; or {_AS_RECORDS}",
+        hint=f"orient= names another layout; or {_choices_of_records(files, encoding)}",
     )
+
+
+def _choices_of_records(files: Files, encoding: str | None) -> str:
+    """The source knows where a document's records may be."""
+    try:
+        names_of(files.source(JSONSource, {"encoding": encoding}))
+    except ParseError as error:
+        if any(remedy.option == "records" for remedy in error.remedies):
+            return str(error.hint)
+    return _AS_RECORDS

@@ -264,9 +264,7 @@ def read_json(
 
     Records, on lines or in an array, are streamed. Any other layout is read into memory at once.
     """
-    if orient == "table":
-        unsupported('read_json with orient="table"', 'records="data" reads its rows')
-    check_choice("orient", orient, None, "records", "columns", "index", "split", "values")
+    check_choice("orient", orient, None, "records", "columns", "index", "split", "values", "table")
     if isinstance(options.get("dtype"), bool):
         del options["dtype"]
     files = _files("read_json", path, options)
@@ -291,7 +289,10 @@ def _read_grid(
     only_records = ("source_column", "row_number_column", "schema", "usecols", "index_col")
     if given := [name for name in only_records if options.get(name) is not None]:
         unsupported(f"{given[0]}= for JSON that is not records")
-    grid = grid.with_converted_axes() if convert_axes else grid
+    if grid.schema and grid.rows:
+        options["parse_dates"] = [*as_items(options.get("parse_dates") or ()), *grid.schema.times]
+    if convert_axes and not grid.schema:
+        grid = grid.with_converted_axes()
     if isinstance(dtype := options.get("dtype"), Mapping):
         options["dtype"] = {str(label): to for label, to in dtype.items()}
     elif dtype is not None:
@@ -301,12 +302,14 @@ def _read_grid(
     options |= {"encoding": None, "records": "."}
     plan = _read(Files(grid.as_lines(), None, reader="read_json"), JSONSource, **options)._plan
     levels = [] if grid.index is None or not grid.rows else [plan.key(json_orients.LABEL)]
+    # Without rows a column is of floats, as in pandas, unless the schema is to give it a type.
+    gap = None if grid.schema else math.nan
     plan = plan.with_columns(
-        (plan.key(str(label)) if grid.rows else plan.literal(math.nan)).named(label)
+        (plan.key(str(label)) if grid.rows else plan.literal(gap)).named(label)
         for label in grid.columns
     )
-    plan = with_row_labels(plan, [level.named(None) for level in levels])
-    return arranged(as_frame(plan), index, order_by)
+    frame = as_frame(with_row_labels(plan, [level.named(None) for level in levels]))
+    return arranged(grid.schema.applied(frame) if grid.schema else frame, index, order_by)
 
 
 def read_xml(path: Inputs, *, names: Sequence[str] | None = None, **options: Any) -> DataFrame:

@@ -48,9 +48,12 @@ impl Json {
             return Err(Error::plan(message).hint("without it, nothing stands around the rows"));
         }
         match self.parents.iter().find(|(name, _)| self.key_column.as_ref() == Some(name)) {
-            Some((name, _)) => {
-                Err(Error::plan(phrase![key_column, " and ", parents, format!(" both add {name:?}")]))
-            }
+            Some((name, _)) => Err(Error::plan(phrase![
+                key_column,
+                " and ",
+                parents,
+                format!(" both add {name:?}")
+            ])),
             None => Ok(()),
         }
     }
@@ -63,9 +66,11 @@ impl Added {
         records: &Path,
         run: &Run,
     ) -> Result<Self> {
-        let key_column = options.key_column.iter().map(|name| (name.clone(), records.written.clone()));
+        let key_column =
+            options.key_column.iter().map(|name| (name.clone(), records.written.clone()));
         let columns: Vec<_> = key_column.chain(options.parents.iter().cloned()).collect();
-        let added = Self { columns, has_key_column: options.key_column.is_some(), ..Self::default() };
+        let added =
+            Self { columns, has_key_column: options.key_column.is_some(), ..Self::default() };
         let needs_outer_keys =
             added.has_key_column && records.wildcards() > usize::from(records.ends_in_wildcard());
         if options.parents.is_empty() && !needs_outer_keys {
@@ -106,10 +111,12 @@ impl Added {
         }
         let written = &self.columns[column].1;
         let last_key = written.rsplit(['.', '/']).next().unwrap_or(written);
-        let above = records.written.match_indices(['.', '/']).map(|(at, _)| &records.written[..=at]);
+        let above =
+            records.written.match_indices(['.', '/']).map(|(at, _)| &records.written[..=at]);
         let above = [""].into_iter().chain(above);
-        let others: Vec<_> =
-            above.flat_map(|above| [written, last_key].map(|end| format!("{above}{end}"))).collect();
+        let others: Vec<_> = above
+            .flat_map(|above| [written, last_key].map(|end| format!("{above}{end}")))
+            .collect();
         let wanted: Vec<_> = others.iter().map(|path| Wanted::parent(path, records)).collect();
         let found = match Surroundings::find_in_outline(document, records, &wanted, run) {
             // Broken syntax may be what hides the value.

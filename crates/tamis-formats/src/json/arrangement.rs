@@ -113,8 +113,9 @@ impl<'a> Head<'a> {
         let Some(&first) = self.lines.first() else { return false };
         let is_value = matches!(Tokens::new(first).next(), Some((_, Token::Plain(all))) if all == first)
             && (first[0] == b'"' || first == b"null" || kind_of_scalar(first) != Kind::NULL);
+        let is_record = |line: &[u8]| is_whole_object(line) && line.contains(&b'"');
         let mut lines = self.text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
-        !self.is_array() && !self.is_object() && !is_value && !lines.any(is_whole_object)
+        !self.is_array() && !self.is_object() && !is_value && !lines.any(is_record)
     }
 
     /// Whether the first line is a broken record, with a whole one below it.
@@ -186,7 +187,8 @@ impl<'a> Head<'a> {
             }
             _ => return Ok(Framing::Values),
         };
-        Err(Error::parse(format!("the document is one object {what}")).hint(offers::hint(self.text)))
+        Err(Error::parse(format!("the document is one object {what}"))
+            .hint(offers::hint(self.text)))
     }
 }
 
@@ -219,7 +221,10 @@ impl Arrangement {
             let head = Head::new(&bytes, wanted);
             if has_others && head.is_not_json() {
                 let start = String::from_utf8_lossy(head.lines[0]);
-                return Err(Error::parse(format!("the file is not JSON: it starts with {:?}", excerpt(&start))));
+                return Err(Error::parse(format!(
+                    "the file is not JSON: it starts with {:?}",
+                    excerpt(&start)
+                )));
             }
             if let Some(framing) = head.framing_of_several_values() {
                 return Ok(framing);

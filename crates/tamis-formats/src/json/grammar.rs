@@ -7,7 +7,10 @@ use foldhash::HashMap;
 use tamis_error::{Remedy, phrase};
 use tamis_run::{Error, Result};
 use tamis_scan::template::{Edge, Grammar, Machine, StateId, Stop};
-use tamis_scan::{Block, Dialect, Kind, MAX_DEPTH, Malformed, NodeId, Parsed, Parser, Spans, State, Style, as_dialect};
+use tamis_scan::{
+    Block, Dialect, Kind, MAX_DEPTH, Malformed, NodeId, Parsed, Parser, Spans, State, Style,
+    as_dialect,
+};
 
 use super::added::{AddedColumns, no_keys};
 use super::arrangement::{Arrangement, Framing};
@@ -97,7 +100,11 @@ fn unexpected<T>(text: &[u8], at: usize, expected: &str) -> StepResult<T> {
 }
 
 fn check_key_start(text: &[u8], at: usize) -> StepResult {
-    if text.get(at) == Some(&b'"') { Ok(()) } else { unexpected(text, at, "a key in double quotes") }
+    if text.get(at) == Some(&b'"') {
+        Ok(())
+    } else {
+        unexpected(text, at, "a key in double quotes")
+    }
 }
 
 fn refused(at: usize, error: Error) -> Stop {
@@ -440,7 +447,9 @@ impl Grammar for JsonGrammar {
             }
             (_, Some(b',')) if is_item => {
                 let item = match *link {
-                    Link::Nth(index) => self.below(parent, self.item(parent, index + 1), at, spans)?,
+                    Link::Nth(index) => {
+                        self.below(parent, self.item(parent, index + 1), at, spans)?
+                    }
                     _ => place,
                 };
                 (edge.len, edge.to) = (edge.len + 1, state(item, Phase::Before))

@@ -9,7 +9,12 @@ use super::tokens::{Token, Tokens, unquoted};
 ///
 /// A member inside a record looks just like one, so this takes the first of the shallowest keys
 /// whose values start as the records in `spans` do, which has that many `added` columns besides.
-pub(super) fn keyed_record(bytes: &[u8], from: usize, spans: &Spans, added: usize) -> Option<usize> {
+pub(super) fn keyed_record(
+    bytes: &[u8],
+    from: usize,
+    spans: &Spans,
+    added: usize,
+) -> Option<usize> {
     let knows_columns = spans.children(NodeId::ROOT).len() > added;
     let mut quotes = memchr::memchr_iter(b'"', &bytes[from..]).map(|at| from + at);
     let start = quotes.find(|at| starts_key(bytes, *at))?;

@@ -20,7 +20,8 @@ use tamis_io::Document;
 use tamis_plan::Nulls;
 use tamis_run::{Result, Run};
 use tamis_scan::{
-    ColumnSpec, Dialect, Kind, Parser, Prepare, Several, Shape, Spans, Start, TextFormat, TextSource, Traits, Typing,
+    ColumnSpec, Dialect, Kind, Parser, Prepare, Several, Shape, Spans, Start, TextFormat,
+    TextSource, Traits, Typing,
 };
 
 use added::Added;

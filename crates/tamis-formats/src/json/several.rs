@@ -43,9 +43,9 @@ fn check_parents(options: &Json, records: &Path, all: &Several) -> Result<()> {
     }
     all.run().check()?;
     match lacking.zip(first_with_rows) {
-        Some((lacking, (document, added))) => {
-            Err(added.nothing_at(lacking[0], &document, records, all.run()).in_file(document.name()))
-        }
+        Some((lacking, (document, added))) => Err(added
+            .nothing_at(lacking[0], &document, records, all.run())
+            .in_file(document.name())),
         None => Ok(()),
     }
 }
@@ -59,7 +59,9 @@ fn check_not_wrappers(all: &Several) -> Result<()> {
         asks.then(|| error.clone().in_file(document.name()))
     };
     match all.usual_kind(|document| Some(question(document).is_some().to_string())) {
-        Some("true") => all.documents().find_map(|document| question(&document)).map_or(Ok(()), Err),
+        Some("true") => {
+            all.documents().find_map(|document| question(&document)).map_or(Ok(()), Err)
+        }
         _ => Ok(()),
     }
 }

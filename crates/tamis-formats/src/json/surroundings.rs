@@ -347,7 +347,8 @@ impl<'a> Walk<'a> {
         (self.found.has_rows, self.found.has_path) = (true, true);
         for column in self.key_columns() {
             // A record's own key is read with the record, for `key_column=` only.
-            self.found.is_found[column] |= matches!(self.wanted[column], Wanted::Key { step: None });
+            self.found.is_found[column] |=
+                matches!(self.wanted[column], Wanted::Key { step: None });
         }
         if self.drafts.is_empty() {
             return Ok(());
