@@ -63,7 +63,7 @@ def test_each_file_has_parents_of_its_own_or_none(files, every_tuning):
 
 def test_a_parent_that_no_file_has_is_an_error(files):
     paths = files(page(), page(1, meta={"n": 1}), page(2))
-    with pytest.raises(PlanError, match='finds nothing at "meta.m"'):
+    with pytest.raises(PlanError, match=r'finds nothing at "meta\.m"'):
         JSONSource(paths, records="items", parents={"n": "meta.n", "m": "meta.m"}).collect()
 
 
