@@ -488,7 +488,7 @@ def test_ill_formed_markup_is_refused_with_its_line(place):
 
 @pytest.mark.parametrize(
     "around",
-    ["x{}", "{}x", "{}<d/>", "{}</d>", "{}&amp;", "{}<![CDATA[]]>", ' <?xml version="1.0"?>{}'],
+    ["x{}", "{}x", "{}<e/>", "{}</d>", "{}&amp;", "{}<![CDATA[]]>", ' <?xml version="1.0"?>{}'],
 )
 def test_nothing_but_comments_stands_around_the_root(around):
     with pytest.raises(ParseError):

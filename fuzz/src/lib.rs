@@ -41,7 +41,7 @@ pub fn json(input: &[u8]) {
 
 pub fn xml(input: &[u8]) {
     let Some(case) = Case::new(input) else { return };
-    let mut format = Xml { html_entities: case.has('h'), ..Xml::default() };
+    let mut format = Xml { html_entities: case.has('h'), strict: !case.has('g'), ..Xml::default() };
     if case.has('a') {
         format.row_tags.push("r".into());
     }
@@ -79,5 +79,6 @@ pub fn crystal(input: &[u8]) {
         values: if case.has('e') { Values::Formatted } else { Values::Raw },
         groups,
         subreport: case.has('f').then(|| "s".into()),
+        ..Crystal::default()
     });
 }

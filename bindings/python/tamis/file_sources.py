@@ -246,6 +246,7 @@ class XMLSource(FileSource):
         parents: `{"iban": "Stmt/Acct/Id/IBAN"}` copies a value of an enclosing element to each row.
         entities: "html" adds HTML's named entities.
         namespaces: "strip" leaves the prefixes out of the columns' names.
+        strict: False reads control characters, and passes over a broken DTD.
     """
 
     _format = "xml"
@@ -262,6 +263,7 @@ class XMLSource(FileSource):
         parents: Mapping[str, str] | None = None,
         entities: Literal["xml", "html"] = "xml",
         namespaces: Literal["keep", "strip"] = "keep",
+        strict: bool = True,
         **options: Unpack[TextOptions],
     ) -> None:
         self._define(
@@ -274,6 +276,7 @@ class XMLSource(FileSource):
             parents=list((parents or {}).items()),
             entities=entities,
             namespaces=namespaces,
+            strict=strict,
         )
 
 
@@ -289,6 +292,8 @@ class CrystalXMLSource(FileSource):
         groups: True adds the fields in the header and footer of each enclosing group. A list adds
             the fields or texts of those names, also from the report's own header and footer.
         subreport: Reads the items of the subreports of this name as the rows.
+        entities: "html" adds HTML's named entities.
+        strict: False reads control characters, and passes over a broken DTD.
     """
 
     _format = "crystal"
@@ -302,6 +307,9 @@ class CrystalXMLSource(FileSource):
         values: Literal["raw", "formatted"] = "raw",
         groups: bool | Iterable[str] = False,
         subreport: str | None = None,
+        *,
+        entities: Literal["xml", "html"] = "xml",
+        strict: bool = True,
         **options: Unpack[TextOptions],
     ) -> None:
         self._define(
@@ -312,6 +320,8 @@ class CrystalXMLSource(FileSource):
             values=values,
             groups=groups if isinstance(groups, bool) else name_list(groups),
             subreport=subreport,
+            entities=entities,
+            strict=strict,
         )
 
 

@@ -256,6 +256,7 @@ fn xml(given: &Keywords) -> PyResult<Xml> {
         html_entities: given.choice("entities", &[("xml", false), ("html", true)])?,
         namespaces: given
             .choice("namespaces", &[("keep", Namespaces::Keep), ("strip", Namespaces::Strip)])?,
+        strict: given.get("strict")?.unwrap_or(true),
     })
 }
 
@@ -280,5 +281,7 @@ fn crystal(given: &Keywords) -> PyResult<Crystal> {
             .choice("values", &[("raw", Values::Raw), ("formatted", Values::Formatted)])?,
         groups,
         subreport: given.get("subreport")?,
+        html_entities: given.choice("entities", &[("xml", false), ("html", true)])?,
+        strict: given.get("strict")?.unwrap_or(true),
     })
 }

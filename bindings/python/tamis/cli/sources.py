@@ -87,8 +87,14 @@ _GROUPS = {
         _flag("--parents", "copy values of enclosing elements", metavar="NAME=PATH,...", **_PAIRS),
         _flag("--entities", "html adds &eacute; and the like", choices=("xml", "html")),
         _flag("--namespaces", "strip leaves prefixes out of names", choices=("keep", "strip")),
+        _flag(
+            "--no-strict",
+            "read control characters, and pass over a broken DTD",
+            action="store_false",
+            dest="strict",
+        ),
     ],
-    "Crystal Reports input (also --row-tag Group and --names field)": [
+    "Crystal Reports input (also --row-tag Group, --names field, --entities and --no-strict)": [
         _flag("--values", "which of a field's values to read", choices=("raw", "formatted")),
         _flag(
             "--groups",

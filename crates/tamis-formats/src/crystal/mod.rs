@@ -19,6 +19,7 @@ use tamis_scan::{ColumnSpec, Dialect, Shape, TextFormat, TextSource, Typing};
 use crate::xml::dialect::XmlDialect;
 use crate::xml::naming;
 use crate::xml::prolog::{self, Prolog};
+use crate::xml::text::Rules;
 
 pub type CrystalXmlSource = TextSource<Crystal>;
 
@@ -31,6 +32,9 @@ pub struct Crystal {
     pub groups: Groups,
     /// Reads the items of the subreports of this name as the rows.
     pub subreport: Option<String>,
+    pub html_entities: bool,
+    /// If false, control characters are read and a broken DTD is passed over.
+    pub strict: bool,
 }
 
 /// What names a field's column: its layout label, or its `FieldName`.
@@ -67,7 +71,9 @@ impl Default for Crystal {
             names: Names::default(),
             values: Values::default(),
             groups: Groups::default(),
-            subreport: Default::default(),
+            subreport: None,
+            html_entities: false,
+            strict: true,
         }
     }
 }
@@ -86,8 +92,9 @@ impl TextFormat for Crystal {
     }
 
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>> {
+        let rules = Rules { html_entities: self.html_entities, strict: self.strict };
         let (prolog, mut report) =
-            (Prolog::read(document, false, run)?, vocabulary::Report::new(self, false));
+            (Prolog::read(document, rules, run)?, vocabulary::Report::new(self, false));
         report.inherited_columns.inherited = Arc::new(groups::find(self, document, &prolog, run)?);
         Ok(XmlDialect::new(document, &prolog, report))
     }

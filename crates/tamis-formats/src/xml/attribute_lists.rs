@@ -1,6 +1,6 @@
 //! What the `<!ATTLIST>` declarations of a document type say of attributes' values.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use tamis_run::Result;
 use tamis_scan::Kind;
@@ -9,7 +9,7 @@ use tamis_scan::template::Stop;
 use super::dtd::DeclaredAttribute;
 use super::text::{Entities, QUOTED, TOKENS, declared_prefix};
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Attribute {
     name: String,
     holds_tokens: bool,
@@ -47,6 +47,17 @@ impl AttributeLists {
 
     pub(super) fn is_empty(&self) -> bool {
         self.lists.is_empty()
+    }
+
+    /// Whether both do the same to every value.
+    pub(super) fn agrees_with(&self, other: &Self) -> bool {
+        self.effective() == other.effective()
+    }
+
+    fn effective(&self) -> BTreeSet<(&String, &Attribute)> {
+        let lists = self.lists.iter();
+        let all = lists.flat_map(|(element, list)| list.iter().map(move |one| (element, one)));
+        all.filter(|(_, one)| one.holds_tokens || one.default.is_some()).collect()
     }
 
     fn of(&self, element: &str) -> &[Attribute] {

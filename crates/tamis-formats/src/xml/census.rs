@@ -1,7 +1,7 @@
 //! Counts a document's elements by path, to find its rows or to say what they could be.
 
 use foldhash::{HashMap, HashSet};
-use tamis_error::{Phrase, Remedy, phrase};
+use tamis_error::{Phrase, PhrasePart, Remedy};
 use tamis_io::Document;
 use tamis_run::{Error, ErrorKind, Result, Run};
 
@@ -9,7 +9,6 @@ use super::counter::Counter;
 use super::outline::{Summary, outline};
 use super::paths::MOST_PATHS;
 use super::prolog::Prolog;
-use super::text::local_name;
 use super::trail::{MergedTrail, Trail};
 
 #[derive(Debug, Clone, Default)]
@@ -17,9 +16,13 @@ pub(crate) struct Counted {
     pub name: String,
     pub parent: usize,
     pub count: u64,
-    bytes: i64,
+    pub(super) bytes: i64,
+    /// The offsets of its first start and of its last end.
+    pub(super) first: Option<i64>,
+    pub(super) last: i64,
     /// The names of its attributes and children.
-    fields: HashSet<String>,
+    pub(super) fields: HashSet<String>,
+    pub(super) children: Vec<usize>,
 }
 
 /// Path 0 is the document, and a parent comes before its children.
@@ -27,6 +30,8 @@ pub(crate) struct Census {
     pub paths: Vec<Counted>,
     /// The same paths under the same numbers, for patterns to match. It has no namespaces.
     pub(super) trail: Trail,
+    /// Those that the root element declares.
+    pub(super) root_namespaces: HashSet<String>,
     /// What kept the count from reaching the end.
     pub failure: Option<Error>,
 }
@@ -37,6 +42,7 @@ struct Sums {
     merged: MergedTrail,
     paths: Vec<Counted>,
     attributes: usize,
+    root_namespaces: HashSet<String>,
     last_mark: i64,
 }
 
@@ -47,15 +53,20 @@ impl Sums {
         for path in self.paths.len()..trail.len() {
             let (name, parent) = (trail.name(path).to_owned(), trail.parent(path));
             self.paths[parent].fields.insert(name.clone());
+            self.paths[parent].children.push(path);
             self.paths.push(Counted { name, parent, ..Counted::default() });
         }
         for (path, name) in counter.attributes {
             self.attributes += usize::from(self.paths[numbers[path]].fields.insert(name));
         }
         for (tally, path) in counts.tallies.iter().zip(numbers) {
-            self.paths[path].count += tally.starts;
-            self.paths[path].bytes += tally.bytes;
+            let sum = &mut self.paths[path];
+            sum.count += tally.starts;
+            sum.bytes += tally.bytes;
+            sum.first = sum.first.into_iter().chain(tally.first).min();
+            sum.last = sum.last.max(tally.last);
         }
+        self.root_namespaces.extend(counter.root_namespaces);
         if counts.is_root_text {
             self.paths[1].fields.insert("#text".to_owned());
         }
@@ -67,7 +78,8 @@ impl Sums {
         for path in self.paths.iter_mut().filter(|path| path.bytes <= 0 && path.count > 0) {
             path.bytes += self.last_mark;
         }
-        Census { paths: self.paths, trail: self.merged.trail, failure }
+        let Self { paths, merged, root_namespaces, .. } = self;
+        Census { paths, trail: merged.trail, root_namespaces, failure }
     }
 }
 
@@ -108,11 +120,7 @@ impl Census {
             .take_while(|path| *path != 0)
     }
 
-    fn children(&self, parent: usize) -> Vec<usize> {
-        (1..self.paths.len()).filter(|path| self.paths[*path].parent == parent).collect()
-    }
-
-    fn segments(&self, path: usize) -> Vec<String> {
+    pub(super) fn segments(&self, path: usize) -> Vec<String> {
         let mut names: Vec<_> = [path]
             .into_iter()
             .chain(self.ancestors(path))
@@ -120,6 +128,11 @@ impl Census {
             .collect();
         names.reverse();
         names
+    }
+
+    /// Whether nothing above it repeats.
+    pub(super) fn is_outer(&self, path: usize) -> bool {
+        self.ancestors(path).all(|above| self.paths[above].count == 1)
     }
 
     /// Whether the root element holds nothing at all.
@@ -133,7 +146,8 @@ impl Census {
 
     /// Whether anything in the document could be a row.
     pub(crate) fn has_records(&self) -> bool {
-        self.paths.iter().skip(2).any(|path| path.count > 1) || self.children(1).len() == 1
+        self.paths.iter().any(|path| path.count > 1)
+            || self.paths.get(1).is_some_and(|root| root.children.len() == 1)
     }
 
     /// The elements that could be rows, with their counts, as a hint.
@@ -162,120 +176,17 @@ impl Census {
         if names.iter().any(|(.., is_likely)| *is_likely) {
             names.retain(|(.., is_likely)| *is_likely);
         }
-        names.sort_by_key(|&(name, _, bytes, _)| (-bytes, name));
-        let shown = names.iter().take(12).map(|(name, count, ..)| format!("{name:?} ({count})"));
-        let shown = shown.collect::<Vec<_>>().join(", ");
-        phrase![
-            "pass ",
-            Remedy::option("row_tag"),
-            " with one of these, or a list of them: ",
-            shown
-        ]
-    }
-
-    /// The paths of the rows, from the root; None if it is not clear which they are.
-    pub(crate) fn detect(&self) -> Option<Vec<Vec<String>>> {
-        let (root, top) = (self.paths.get(1)?, self.children(1));
-        let structured = |path: &usize| !self.paths[*path].fields.is_empty();
-        // <orders><order>…: one record, whatever repeats inside it.
-        if let [only] = top[..]
-            && structured(&only)
-            && is_plural_of(&root.name, &self.paths[only].name)
-        {
-            return Some(vec![self.segments(only)]);
+        // Kinds of record come before what repeats inside them.
+        let is_outer = |path: &usize| self.is_outer(*path);
+        let outer = (1..self.paths.len()).filter(is_outer);
+        let outer: HashSet<_> = outer.map(|path| self.paths[path].name.as_str()).collect();
+        names.sort_by_key(|&(name, _, bytes, _)| (!outer.contains(name), -bytes, name));
+        let mut hint: Vec<PhrasePart> = vec!["pass ".into(), Remedy::option("row_tag").into()];
+        hint.push(" with one name, or a list of them, as in ".into());
+        for (at, (name, count, ..)) in names.iter().take(12).enumerate() {
+            hint.extend((at > 0).then(|| ", ".into()));
+            hint.extend([Remedy::setting("row_tag", *name).into(), format!(" ({count})").into()]);
         }
-        let outermost =
-            |path: &usize| self.ancestors(*path).all(|above| self.paths[above].count == 1);
-        let outer: Vec<_> = (2..self.paths.len()).filter(outermost).collect();
-        let mut repeated: Vec<_> =
-            outer.iter().copied().filter(|path| self.paths[*path].count > 1).collect();
-        if repeated.iter().any(structured) {
-            repeated.retain(structured);
-        }
-        let Some(&row) = repeated.first() else {
-            return self.lone_record().map(|path| vec![self.segments(path)]);
-        };
-        let Counted { name, fields, parent, .. } = &self.paths[row];
-        let is_above = |path: usize| self.ancestors(row).any(|above| above == path);
-        let (rows, others): (Vec<_>, Vec<_>) = outer
-            .iter()
-            .filter(|path| !is_above(**path))
-            .partition(|path| &self.paths[**path].name == name);
-        // A lone sibling that looks like a row is a second kind of record, not a header.
-        let looks_alike = |other: &usize| {
-            let other = &self.paths[*other];
-            other.parent == *parent && 2 * other.fields.intersection(fields).count() > fields.len()
-        };
-        // On a quiet day the data has one record or none, and only what describes it repeats.
-        let is_rival = |other: &usize| {
-            let Counted { name: own, parent, bytes, .. } = &self.paths[*other];
-            let is_listed = structured(other) && is_plural_of(&self.paths[*parent].name, own);
-            let outweighs = 4 * bytes > self.paths[row].bytes;
-            let is_named_so = names_records(own) && (structured(other) || own.ends_with('s'));
-            !names_records(name)
-                && (is_named_so
-                    || (outweighs && (is_listed || (structured(other) && !structured(&row)))))
-        };
-        // The rows must hold nearly all of the data, but for a heading before them.
-        let in_rows: i64 = rows.iter().map(|row: &usize| self.paths[*row].bytes).sum();
-        let holds_much = |other: &usize| {
-            let Counted { bytes, count, .. } = self.paths[*other];
-            let outweighs = match (*other > row, names_records(name)) {
-                (true, false) => 10 * bytes > in_rows,
-                (true, true) => 4 * bytes > in_rows,
-                (false, false) => bytes > in_rows,
-                (false, true) => false,
-            };
-            outweighs && (structured(other) || count > 1)
-        };
-        // A small header or footer describes the rows, however few they are today.
-        let is_frame = |path: usize| {
-            let Counted { name, count, bytes, .. } = &self.paths[path];
-            names_a_frame(name) && *count == 1 && *bytes <= in_rows.max(1024) && !is_above(path)
-        };
-        let is_in_frame = |other: usize| {
-            structured(&row) && (is_frame(other) || self.ancestors(other).any(is_frame))
-        };
-        let held: i64 =
-            rows.iter().map(|row: &usize| self.paths[self.paths[*row].parent].bytes).sum();
-        let clear = repeated.iter().all(|path| &self.paths[*path].name == name)
-            && !others
-                .iter()
-                .filter(|other| !is_in_frame(**other))
-                .any(|other| looks_alike(other) || is_rival(other) || holds_much(other))
-            && 4 * held >= root.bytes;
-        clear.then(|| rows.into_iter().map(|row| self.segments(row)).collect())
+        hint.into_iter().collect()
     }
-
-    /// With nothing repeated, the end of a chain of only children.
-    fn lone_record(&self) -> Option<usize> {
-        let only_child = |path: &usize| match self.children(*path)[..] {
-            [only] if !self.paths[only].fields.is_empty() => Some(only),
-            _ => None,
-        };
-        std::iter::successors(only_child(&1), only_child)
-            .take_while(|path| {
-                let parent = self.paths[*path].parent;
-                parent == 1 || self.paths[parent].fields.len() == 1
-            })
-            .last()
-    }
-}
-
-fn names_records(name: &str) -> bool {
-    let name = local_name(name).to_lowercase();
-    ["row", "record", "item", "entry", "entrie"].contains(&name.trim_end_matches('s'))
-}
-
-fn names_a_frame(name: &str) -> bool {
-    let name = name.to_lowercase();
-    ["header", "footer", "trailer", "summary", "totals", "meta", "metadata", "pagination", "paging"]
-        .iter()
-        .any(|frame| name.ends_with(*frame))
-}
-
-fn is_plural_of(plural: &str, singular: &str) -> bool {
-    let (plural, singular) =
-        (local_name(plural).to_lowercase(), local_name(singular).to_lowercase());
-    plural != singular && plural.starts_with(singular.strip_suffix('y').unwrap_or(&singular))
 }

@@ -6,19 +6,21 @@ use tamis_scan::{Block, ElementMark, Entry, Kind, NodeId, Spans};
 
 use super::naming;
 use super::outline::Outliner;
-use super::text::Entities;
+use super::text::{Entities, local_name};
 use super::trail::Trail;
 use super::vocabulary::{Asked, Role, Tag, Vocabulary};
 
 /// An element that starts this often in one morsel is taken for a record, or for a part of one.
 const REPEATS_OF_A_RECORD: u64 = 4;
 
-/// Marks every element with the number of its path.
+/// Marks every element with the number of its path, whose names have no prefixes.
 #[derive(Clone, Default)]
 pub(super) struct Counter {
     pub trail: Trail,
     /// The name of each attribute, with its element's path.
     pub attributes: Vec<(usize, String)>,
+    /// Those that the root element declares.
+    pub root_namespaces: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -26,6 +28,9 @@ pub(super) struct Tally {
     pub starts: u64,
     /// The offsets of the ends less those of the starts. Over all morsels, the sum of the lengths.
     pub bytes: i64,
+    /// The offsets of the first and of the last start or end.
+    pub first: Option<i64>,
+    pub last: i64,
 }
 
 #[derive(Default)]
@@ -46,13 +51,20 @@ impl Vocabulary for Counter {
     }
 
     fn element(&mut self, parent: usize, tag: &Tag, spans: &mut Spans) -> Asked<Role<usize>> {
-        let path = self.trail.add(parent, tag);
+        let path = self.trail.add(parent, &Tag { name: local_name(tag.name), attributes: &[] });
         let text = if parent == 0 {
             spans.child(NodeId::SCRATCH, "", naming::ELEMENT)?
         } else {
             NodeId::SKIP
         };
         Ok(Role { mark: Some(path as u32), ..Role::value(path, text) })
+    }
+
+    fn bind(&mut self, path: usize, _: &str, namespace: &str) -> usize {
+        if self.trail.parent(path) == 0 {
+            self.root_namespaces.push(namespace.to_owned());
+        }
+        path
     }
 
     fn attribute(&mut self, role: &Role<usize>, name: &str, _: &mut Spans) -> Asked<NodeId> {
@@ -93,6 +105,7 @@ impl Outliner for Counter {
             let tally = &mut counts.tallies[path];
             tally.starts += u64::from(!mark.is_end);
             tally.bytes += if mark.is_end { offset } else { -offset };
+            (tally.first, tally.last) = (tally.first.or(Some(offset)), offset);
             counts.last_mark = Some(offset);
         }
         ControlFlow::Continue(())

@@ -18,7 +18,7 @@ use super::grammar::Xml;
 use super::naming::many_columns_hint;
 use super::paths::{DOCUMENT, MOST_PATHS_KEPT, Paths, Phase};
 use super::prolog::Prolog;
-use super::text::{Checker, Entities, first_forbidden};
+use super::text::{Checker, Entities, control_character, first_forbidden};
 use super::vocabulary::{Tag, Vocabulary};
 
 /// The state after the root element. Every other is the markup that leads to it.
@@ -87,8 +87,8 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
 
     fn check_characters(&self, text: &[u8], census: &BlockCensus) -> Result<(), Malformed> {
         match first_forbidden(text, census) {
-            Some(at) => Err(Malformed::new(at, "a control character is not allowed here")),
-            None => Ok(()),
+            Some(at) if self.prolog.entities.rules.strict => Err(control_character(at)),
+            _ => Ok(()),
         }
     }
 
@@ -107,7 +107,6 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
 
 pub(super) struct XmlParser<V: Vocabulary> {
     machine: Machine<Xml<V>>,
-    has_plain_prolog: bool,
 }
 
 impl<V: Vocabulary> XmlParser<V> {
@@ -117,12 +116,16 @@ impl<V: Vocabulary> XmlParser<V> {
             .map_err(|failure| failure.error)?;
         let state = paths.state(DOCUMENT, Phase::Between);
         let checker = Checker { entities: Arc::clone(&dialect.prolog.entities) };
-        let machine = Machine::new(Xml { paths, checker }, state);
-        Ok(Self { machine, has_plain_prolog: dialect.prolog.is_plain() })
+        let xml = Xml { paths, checker, prolog: dialect.prolog.clone() };
+        Ok(Self { machine: Machine::new(xml, state) })
     }
 
     pub(super) fn vocabulary(&self) -> &V {
         &self.machine.grammar.paths.vocabulary
+    }
+
+    pub(super) fn prolog(&self) -> &Prolog {
+        &self.machine.grammar.prolog
     }
 
     pub(super) fn paths(&self) -> usize {
@@ -166,7 +169,7 @@ impl<V: Vocabulary> Parser for XmlParser<V> {
         let block = &Block { plain: block.plain || looks_ahead, ..*block };
         let start = self.state();
         let mut parsed = self.machine.parse(block, spans);
-        let Xml { paths, checker } = &mut self.machine.grammar;
+        let Xml { paths, checker, .. } = &mut self.machine.grammar;
         let Err(failure) = paths.vocabulary.finish(block, &checker.entities, spans) else {
             return parsed;
         };
@@ -203,8 +206,7 @@ impl<V: Vocabulary> Parser for XmlParser<V> {
 
     fn adopt(&mut self, dialect: &Arc<dyn Dialect>) -> bool {
         let Some(other) = as_dialect::<XmlDialect<V>>(dialect) else { return false };
-        self.has_plain_prolog
-            && other.prolog.is_plain()
+        self.prolog().fits(&other.prolog)
             && self.paths() < MOST_PATHS_KEPT
             && self.machine.grammar.paths.vocabulary.adopt(&other.vocabulary)
     }

@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use tamis_scan::Malformed;
 use tamis_scan::template::Stop;
 
-use super::text::{EXPANSION_LIMIT, character_reference, markup_len, name_at, skip_space};
+use super::text::{
+    EXPANSION_LIMIT, character_reference, markup_len, name_at, skip_space, unless_strict,
+};
 
 const DEEPEST_PARAMETER: usize = 32;
 const MOST_INCLUDED_BYTES: usize = 16 << 20;
@@ -31,19 +33,43 @@ pub(super) struct DeclaredAttribute {
     pub default: Option<Vec<u8>>,
 }
 
-/// The end of the `<!DOCTYPE` at `at`.
-pub(super) fn document_type(text: &[u8], at: usize, declared: &mut Declared) -> Parsed<usize> {
-    let mut parser = Parser { text, at: at + "<!DOCTYPE".len(), declared, depth: 0 };
-    parser.spaced_name()?;
-    if parser.space()? && !matches!(parser.peek()?, b'[' | b'>') {
-        parser.external_id(false)?;
-        parser.space()?;
+/// The end of the `<!DOCTYPE` at `at`. `is_whole` says that no more text is to come.
+pub(super) fn document_type(
+    text: &[u8],
+    at: usize,
+    is_whole: bool,
+    strict: bool,
+    declared: &mut Declared,
+) -> Parsed<usize> {
+    let mut parser = Parser { text, at: at + "<!DOCTYPE".len(), declared, depth: 0, strict };
+    let fault = match parser.document_type() {
+        Ok(()) => return Ok(parser.at),
+        Err(Stop::Malformed(fault)) if !fault.error.is_past_limit() => *fault,
+        Err(Stop::Incomplete) if is_whole && apparent_end(text, at).is_some() => parser.fault(),
+        Err(stop) => return Err(stop),
+    };
+    if strict {
+        return Err(unless_strict(fault, "pass over the DTD").into());
     }
-    if parser.take(b'[')? {
-        parser.internal_subset()?;
+    // Only some of the defaults are known, so none is applied.
+    declared.attributes.clear();
+    apparent_end(text, at).ok_or(Stop::Incomplete)
+}
+
+/// Where a broken `<!DOCTYPE` ends: at its first `>` if it has no subset, or else at the first `]>`
+/// that is followed by what may follow a DTD.
+fn apparent_end(text: &[u8], at: usize) -> Option<usize> {
+    let first = at + memchr::memchr2(b'[', b'>', &text[at..])?;
+    if text[first] == b'>' {
+        return Some(first + 1);
     }
-    parser.close()?;
-    Ok(parser.at)
+    memchr::memchr_iter(b']', &text[first..]).find_map(|bracket| {
+        let close = skip_space(text, first + bracket + 1);
+        let after = text[close..].strip_prefix(b">")?.trim_ascii_start();
+        let is_end = matches!(after, [b'<', b'?', ..] | [b'<', b'!', b'-', ..])
+            || (after.starts_with(b"<") && name_at(after, 1).is_ok());
+        (is_end && text[first + bracket - 1] != b']').then_some(close + 1)
+    })
 }
 
 type Parsed<T = ()> = Result<T, Stop>;
@@ -54,12 +80,28 @@ struct Parser<'a, 'd> {
     declared: &'d mut Declared,
     /// How many parameter entities the text is inside.
     depth: usize,
+    strict: bool,
 }
 
 impl<'a> Parser<'a, '_> {
+    fn document_type(&mut self) -> Parsed {
+        self.spaced_name()?;
+        if self.space()? && !matches!(self.peek()?, b'[' | b'>') {
+            self.external_id(false)?;
+            self.space()?;
+        }
+        if self.take(b'[')? {
+            self.internal_subset()?;
+        }
+        self.close()
+    }
+
+    fn fault(&self) -> Malformed {
+        Malformed::new(self.at, "the document type declaration is ill-formed")
+    }
+
     fn require(&self, holds: bool) -> Parsed {
-        let fault = || Malformed::new(self.at, "the document type declaration is ill-formed");
-        if holds { Ok(()) } else { Err(fault().into()) }
+        if holds { Ok(()) } else { Err(self.fault().into()) }
     }
 
     fn peek(&self) -> Parsed<u8> {
@@ -116,7 +158,7 @@ impl<'a> Parser<'a, '_> {
         self.require(!value.contains(&banned))?;
         for at in memchr::memchr_iter(b'&', value).map(|at| start + at) {
             if self.text[at + 1] == b'#' {
-                character_reference(self.text, at)?;
+                character_reference(self.text, at, self.strict)?;
             } else {
                 self.require(self.text[at + 1 + name_at(self.text, at + 1)?.len()] == b';')?;
             }
@@ -183,8 +225,8 @@ impl<'a> Parser<'a, '_> {
         if self.depth >= DEEPEST_PARAMETER || self.declared.included_bytes > MOST_INCLUDED_BYTES {
             return Err(Malformed::past_limit(self.at, EXPANSION_LIMIT).into());
         }
-        let depth = self.depth + 1;
-        let mut inner = Parser { text: &text, at: 0, declared: &mut *self.declared, depth };
+        let (depth, strict) = (self.depth + 1, self.strict);
+        let mut inner = Parser { text: &text, at: 0, declared: &mut *self.declared, depth, strict };
         match inner.internal_subset().map(|()| inner.at) {
             Err(Stop::Malformed(failure)) => Err(Malformed { at: self.at, ..*failure }.into()),
             outcome => self.require(outcome.is_ok_and(|end| end == text.len())),
@@ -321,7 +363,7 @@ impl<'a> Parser<'a, '_> {
         let mut replacement = Vec::new();
         while at + 1 < self.at {
             let (c, len) = match self.text[at..] {
-                [b'&', b'#', ..] => character_reference(self.text, at)?,
+                [b'&', b'#', ..] => character_reference(self.text, at, self.strict)?,
                 [b'\r', next, ..] => ('\n', 1 + usize::from(next == b'\n')),
                 _ => {
                     replacement.push(self.text[at]);

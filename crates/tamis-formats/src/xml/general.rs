@@ -10,6 +10,7 @@ use tamis_scan::{Block, Entry, Kind, Malformed, NodeId, Spans};
 
 use super::Xml;
 use super::census::Census;
+use super::detection::Rows;
 use super::inherited::InheritedColumns;
 use super::keyed::{Pairs, Spreader};
 use super::namespaces::{Member, Members, Namespaces};
@@ -43,6 +44,8 @@ struct Defaulted {
 pub(super) struct General {
     options: Arc<Xml>,
     rows: Vec<Pattern>,
+    /// What detection has found outside the rows.
+    outside: Arc<[String]>,
     lists: Vec<Pattern>,
     keyed: Vec<Pattern>,
     depends_on_namespaces: bool,
@@ -184,7 +187,11 @@ impl Vocabulary for General {
         if self.options.row_tags.is_empty() {
             line.push(" (detected)".into());
         }
-        vec![line.into_iter().collect()]
+        let mut lines = vec![line.into_iter().collect()];
+        if !self.outside.is_empty() {
+            lines.push(phrase!["outside the rows, and not read: ", self.outside.join(", ")]);
+        }
+        lines
     }
 
     fn check_whole(&self, document: &Document, prolog: &Prolog, run: &Run) -> Result<()> {
@@ -197,6 +204,9 @@ impl Vocabulary for General {
     }
 
     fn check_empty(&self, document: &Document, prolog: &Prolog, run: &Run) -> Result<()> {
+        if self.options.row_tags.is_empty() {
+            return Ok(());
+        }
         let census = Census::take(document, prolog, run)?;
         // With a path, an empty parent is told from a misspelt name.
         let parent_is_there = |row: &Pattern| {
@@ -205,7 +215,7 @@ impl Vocabulary for General {
         };
         let nothing_repeats = census.paths.iter().all(|path| path.count <= 1);
         if !census.has_records() || (nothing_repeats && self.rows.iter().all(parent_is_there)) {
-            return Ok(());
+            return slips::check_tags(&self.rows, &[], &census);
         }
         let given = Remedy::setting("row_tag", self.options.row_tags.join(", ").as_str());
         Err(Error::parse(phrase![given, " matches no element"]).hint(census.candidates()))
@@ -215,7 +225,7 @@ impl Vocabulary for General {
 impl General {
     pub(super) fn new(
         options: &Xml,
-        rows: Vec<Pattern>,
+        Rows { patterns: rows, outside }: Rows,
         inherited_columns: InheritedColumns,
         prolog: &Prolog,
     ) -> Self {
@@ -226,6 +236,7 @@ impl General {
         Self {
             options: Arc::new(options.clone()),
             rows,
+            outside,
             lists,
             keyed,
             depends_on_namespaces,

@@ -6,8 +6,9 @@ use tamis_scan::template::{Edge, Grammar, LONGEST_LITERAL, StateId, Stop};
 use tamis_scan::{Block, Kind, Malformed, NodeId, Spans};
 
 use super::paths::{DOCUMENT, PathId, Paths, Phase};
+use super::prolog::Prolog;
 use super::text::{
-    Checker, QUOTED, TOKENS, declared_prefix, is_space, markup_len, name_at, skip_space,
+    Checker, QUOTED, TOKENS, declared_prefix, is_space, local_name, markup_len, name_at, skip_space,
 };
 use super::vocabulary::{Content, Tag, Vocabulary};
 
@@ -30,6 +31,7 @@ type Step<T = ()> = Result<T, Stop>;
 pub(super) struct Xml<V: Vocabulary> {
     pub paths: Paths<V>,
     pub checker: Checker,
+    pub prolog: Prolog,
 }
 
 /// How a start tag goes on: with an attribute, or with its end.
@@ -90,6 +92,10 @@ fn repeated(name: &str, at: usize) -> Malformed {
     Malformed::new(at, format!("the attribute {name} is repeated"))
 }
 
+fn after_the_root(at: usize) -> Malformed {
+    Malformed::new(at, "there is more after the root element")
+}
+
 /// A token being added to an edge.
 struct Draft<'a, 'b> {
     block: &'a Block<'b>,
@@ -128,6 +134,13 @@ impl<V: Vocabulary> Xml<V> {
     ) -> Step<Opening<'a>> {
         let (text, vocabulary) = (block.text(), &self.paths.vocabulary);
         let name = name_at(text, at + 1)?;
+        if parent == DOCUMENT && local_name(name) != &*self.prolog.root {
+            let hint = format!(
+                "documents one after another must share one name, but <{name}> follows <{}>",
+                self.prolog.root
+            );
+            return Err(after_the_root(at).hint(hint).into());
+        }
         let mut opening = Opening {
             name,
             attributes: Vec::new(),
@@ -321,6 +334,30 @@ impl<V: Vocabulary> Xml<V> {
         }
     }
 
+    /// After a root element come comments and the like, or another with or without a prolog.
+    fn after_root(&mut self, draft: &mut Draft, at: usize) -> Step {
+        let text = draft.block.text();
+        let len = match &text[at..] {
+            rest if Prolog::is_next(rest) => {
+                let len = self.prolog.next_len(rest, draft.block.is_last);
+                let len = len.map_err(|stop| match stop {
+                    Stop::Malformed(fault) => Malformed { at: at + fault.at, ..*fault }.into(),
+                    Stop::Incomplete => Stop::Incomplete,
+                })?;
+                draft.move_to(at + len);
+                draft.edge.to = self.paths.state(DOCUMENT, Phase::Between);
+                return Ok(());
+            }
+            [b'<', b'!' | b'?', ..] => markup_len(text, at, false)?,
+            [b'<', next, ..] if *next != b'/' => return self.start_tag(draft, at, DOCUMENT),
+            [control, ..] if *control < b' ' && !self.prolog.entities.rules.strict => 1,
+            _ => return Err(after_the_root(at).into()),
+        };
+        draft.move_to(at + len);
+        self.resume_in(draft, DOCUMENT);
+        Ok(())
+    }
+
     fn add_token(&mut self, draft: &mut Draft) -> Step {
         let (text, at) = (draft.block.text(), draft.start + draft.edge.len);
         let (path, phase) = self.paths.place(draft.edge.to);
@@ -339,14 +376,7 @@ impl<V: Vocabulary> Xml<V> {
                 self.resume_in(draft, path);
                 Ok(())
             }
-            (Phase::Tail, [b'<', b'!' | b'?', ..]) if path == DOCUMENT => {
-                draft.move_to(at + markup_len(text, at, false)?);
-                self.resume_in(draft, path);
-                Ok(())
-            }
-            (Phase::Tail, _) if path == DOCUMENT => {
-                Err(Malformed::new(at, "there is more after the root element").into())
-            }
+            (Phase::Tail, _) if path == DOCUMENT => self.after_root(draft, at),
             (_, [b'<', b'/', ..]) => {
                 let after = end_tag(text, at, &self.paths[path].name)?;
                 if phase == Phase::Tail {

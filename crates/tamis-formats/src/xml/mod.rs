@@ -3,6 +3,7 @@
 mod attribute_lists;
 pub(crate) mod census;
 mod counter;
+mod detection;
 pub(crate) mod dialect;
 mod dtd;
 mod expansion;
@@ -35,7 +36,7 @@ use tamis_scan::{
     ColumnSpec, Dialect, Malformed, Prepare, Several, Shape, TextFormat, TextSource, Typing,
 };
 
-use census::Census;
+use detection::Rows;
 use dialect::XmlDialect;
 use general::General;
 use inherited::InheritedColumns;
@@ -43,11 +44,12 @@ pub use namespaces::Namespaces;
 use parents::Parents;
 use pattern::Pattern;
 use prolog::Prolog;
+use text::Rules;
 use vocabulary::Asked;
 
 pub type XmlSource = TextSource<Xml>;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Xml {
     /// Names or paths. With none, the repeated element is found, at the cost of one more pass.
     pub row_tags: Vec<String>,
@@ -61,9 +63,30 @@ pub struct Xml {
     pub parents: Vec<(String, String)>,
     pub html_entities: bool,
     pub namespaces: Namespaces,
+    /// If false, control characters are read and a broken DTD is passed over.
+    pub strict: bool,
+}
+
+impl Default for Xml {
+    fn default() -> Self {
+        Self {
+            row_tags: Vec::new(),
+            tag_column: None,
+            lists: Vec::new(),
+            keyed: Vec::new(),
+            parents: Vec::new(),
+            html_entities: false,
+            namespaces: Namespaces::default(),
+            strict: true,
+        }
+    }
 }
 
 impl Xml {
+    fn rules(&self) -> Rules {
+        Rules { html_entities: self.html_entities, strict: self.strict }
+    }
+
     fn check_added_names(&self) -> Result<()> {
         let is_tag_column = |name: &&String| self.tag_column.as_ref() == Some(*name);
         if let Some(name) = self.parents.iter().map(|(name, _)| name).find(is_tag_column) {
@@ -115,23 +138,14 @@ impl TextFormat for Xml {
 
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>> {
         self.check_added_names()?;
-        let prolog = Prolog::read(document, self.html_entities, run)?;
-        let mut rows: Vec<_> = self.row_tags.iter().map(|tag| Pattern::new(tag)).collect();
-        if rows.is_empty() {
-            let census = Census::take(document, &prolog, run)?;
-            rows = match (census.detect(), &census.failure) {
-                (Some(paths), _) => paths.into_iter().map(Pattern::exactly).collect(),
-                (None, Some(failure)) => return Err(failure.clone()),
-                (None, None) if census.is_bare() => Vec::new(),
-                (None, None) => {
-                    return Err(Error::parse("cannot tell which element is a row")
-                        .hint(census.candidates()));
-                }
-            };
-        }
+        let prolog = Prolog::read(document, self.rules(), run)?;
+        let rows = match &self.row_tags[..] {
+            [] => Rows::detect(document, &prolog, run)?,
+            tags => Rows::named(tags),
+        };
         let mut inherited_columns = InheritedColumns::default();
         if !self.parents.is_empty() {
-            let parents = Parents::new(&rows, &self.parents);
+            let parents = Parents::new(&rows.patterns, &self.parents);
             let found = parents.find(document, &prolog, run)?;
             parents.check_found(&found.is_found, found.around_rows.as_deref())?;
             inherited_columns.inherited = Arc::new(found.inherited);

@@ -78,6 +78,10 @@ impl<V: Outliner> SmallOutlines<V> {
         self.0.parser().parser.vocabulary()
     }
 
+    pub(crate) fn fit(&self, prolog: &Prolog) -> bool {
+        self.0.parser().parser.prolog().fits(prolog)
+    }
+
     pub(crate) fn is_worth_keeping(&self) -> bool {
         self.0.parser().paths() < MOST_PATHS_KEPT
     }

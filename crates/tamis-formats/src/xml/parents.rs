@@ -287,7 +287,7 @@ impl Parents {
         let mut collector = Collector::default();
         collector.found.names = self.columns.iter().map(|(name, _)| name.clone()).collect();
         let mut found = if SmallOutlines::<Finder>::suit(document, prolog, run) {
-            let spare = lock(&self.spare).pop();
+            let spare = lock(&self.spare).pop().filter(|outlines| outlines.fit(prolog));
             let new = || SmallOutlines::new(document, prolog, finder(), run);
             let mut outlines = spare.map_or_else(new, Ok)?;
             let events = outlines.read(document, prolog, run)?;

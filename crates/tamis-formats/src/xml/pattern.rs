@@ -72,7 +72,7 @@ impl Pattern {
     }
 
     pub(super) fn in_any_namespace(&self) -> Self {
-        let names = self.segments.iter().map(|segment| segment.name.clone());
+        let names = self.segments.iter().map(|segment| local_name(&segment.name).to_owned());
         Self { from_root: self.from_root, ..Self::exactly(names.collect()) }
     }
 

@@ -1,11 +1,12 @@
 //! What comes before the root element: the declaration, comments and the document type.
-//! Nothing external is ever opened.
+//! Nothing external is ever opened. Of documents one after another, the first's holds for all.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
 use quick_xml::Reader;
+use quick_xml::escape::resolve_html5_entity;
 use quick_xml::events::Event;
 use tamis_error::{Remedy, phrase};
 use tamis_io::Document;
@@ -16,11 +17,15 @@ use tamis_scan::{Malformed, Start};
 use super::attribute_lists::AttributeLists;
 use super::dtd::{Declared, Replacements, document_type};
 use super::expansion;
-use super::text::{Entities, Referent, Unusable, is_space, markup_len, name_at, skip_space};
+use super::text::{
+    Entities, Referent, Rules, Unusable, control_character, is_space, local_name, markup_len,
+    name_at, skip_space, unless_strict,
+};
 
 const LONGEST_PROLOG: usize = 16 << 20;
 const LONGEST_ENTITY: usize = 1 << 20;
 const DEEPEST_ENTITY: usize = 32;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Debug, Clone)]
 pub(crate) struct Prolog {
@@ -28,6 +33,10 @@ pub(crate) struct Prolog {
     pub start: Start,
     pub entities: Arc<Entities>,
     pub attribute_lists: Arc<AttributeLists>,
+    /// The root element's name, without its prefix.
+    pub root: Arc<str>,
+    /// None if the declaration names one that is not known, and `encoding=` stands in for it.
+    encoding: Option<&'static Encoding>,
 }
 
 pub(crate) fn declared_encoding(head: &[u8]) -> Result<Option<&'static Encoding>> {
@@ -36,7 +45,8 @@ pub(crate) fn declared_encoding(head: &[u8]) -> Result<Option<&'static Encoding>
         [b'<', 0, b'?', 0, ..] => return Ok(Some(encoding_rs::UTF_16LE)),
         _ => {}
     }
-    let Ok(Event::Decl(declaration)) = Reader::from_reader(head).read_event() else {
+    let Ok(Event::Decl(declaration)) = Reader::from_reader(head.trim_ascii_start()).read_event()
+    else {
         return Ok(None);
     };
     let Some(Ok(label)) = declaration.encoding() else { return Ok(None) };
@@ -53,29 +63,52 @@ pub(crate) fn declared_encoding(head: &[u8]) -> Result<Option<&'static Encoding>
     }
 }
 
+/// What a document that starts with `text` says that it is in.
+fn stated_encoding(text: &[u8]) -> Option<&'static Encoding> {
+    declared_encoding(text).ok().map(|declared| declared.unwrap_or(encoding_rs::UTF_8))
+}
+
 impl Prolog {
-    /// It declares no entities and no attributes, so a parser of any other such document fits.
+    /// It declares no entities and no attributes.
     pub(crate) fn is_plain(&self) -> bool {
         self.entities.declared.is_empty() && self.attribute_lists.is_empty()
     }
 
-    pub(crate) fn read(document: &Document, html: bool, run: &Run) -> Result<Self> {
+    /// Whether a parser of this document can go on to the other.
+    pub(crate) fn fits(&self, other: &Self) -> bool {
+        self.is_plain()
+            && other.is_plain()
+            && (&self.root, self.encoding) == (&other.root, other.encoding)
+    }
+
+    pub(crate) fn read(document: &Document, rules: Rules, run: &Run) -> Result<Self> {
         let mut wanted = 4096;
         loop {
             let (head, mut declared) = (document.head(wanted)?, Declared::default());
             let text = head.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-            let allowed = text.find(|c: char| c < ' ' && !is_space(c as u8)).unwrap_or(text.len());
-            let failure = match root_at(&head[..allowed], &mut declared) {
-                Ok(root) => {
+            let is_forbidden = |c: char| rules.strict && c < ' ' && !is_space(c as u8);
+            let allowed = text.find(is_forbidden).unwrap_or(text.len());
+            let is_whole = head.len() < wanted || wanted >= LONGEST_PROLOG;
+            let failure = match root_at(&head[..allowed], is_whole, rules, &mut declared) {
+                Ok((root, name)) => {
                     let (offset, lines) =
                         (document.start() + root as u64, end_of(&head[..root]).lines);
-                    let start = Start { offset, lines, ..Start::default() };
-                    let entities = Arc::new(expand_all(&declared.entities, html));
+                    let entities = Arc::new(expand_all(&declared.entities, rules));
                     expansion::check(document, &entities, run)?;
                     let lists = AttributeLists::new(declared.attributes, &entities)?;
-                    return Ok(Self { start, entities, attribute_lists: Arc::new(lists) });
+                    return Ok(Self {
+                        start: Start { offset, lines, ..Start::default() },
+                        entities,
+                        attribute_lists: Arc::new(lists),
+                        root: local_name(name).into(),
+                        encoding: stated_encoding(&head[..root]),
+                    });
                 }
                 Err(Stop::Malformed(failure)) => *failure,
+                // Zeros are more likely a sign of UTF-16.
+                Err(Stop::Incomplete) if allowed < text.len() && head[allowed] != 0 => {
+                    control_character(allowed)
+                }
                 Err(Stop::Incomplete) if allowed + 4 < head.len() => Malformed::new(
                     allowed,
                     "the text is not valid UTF-8, or holds a control character",
@@ -102,6 +135,38 @@ impl Prolog {
             return Err(error);
         }
     }
+
+    /// Whether `text`, which follows a root element, starts with the prolog of another document.
+    pub(super) fn is_next(text: &[u8]) -> bool {
+        text.starts_with(BYTE_ORDER_MARK) || text.starts_with(b"<!D") || has_declaration(text)
+    }
+
+    /// The length of such a prolog. It must not change how any value is read.
+    pub(super) fn next_len(&self, text: &[u8], is_whole: bool) -> Result<usize, Stop> {
+        let (own, rules) =
+            (text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text), self.entities.rules);
+        let mut declared = Declared::default();
+        let (len, _) = root_at(own, is_whole, rules, &mut declared)?;
+        let entities = expand_all(&declared.entities, rules);
+        let lists = AttributeLists::new(declared.attributes, &entities)
+            .map_err(|error| Malformed { at: 0, error })?;
+        let is_redefined = |(name, text): (&String, &Result<Arc<str>, Unusable>)| {
+            let first = self.entities.declared.get(name).and_then(|first| first.as_deref().ok());
+            let html = resolve_html5_entity(name).filter(|_| rules.html_entities);
+            first.or(html).is_some_and(|first| text.as_deref().ok() != Some(first))
+        };
+        let difference = if has_declaration(own) && stated_encoding(own) != self.encoding {
+            "its encoding"
+        } else if entities.declared.iter().any(is_redefined) {
+            "the entities of its DTD"
+        } else if !lists.agrees_with(&self.attribute_lists) {
+            "the attribute lists of its DTD"
+        } else {
+            return Ok(text.len() - own.len() + len);
+        };
+        let message = format!("this document differs from the file's first in {difference}");
+        Err(Malformed::new(0, message).hint("put it in a file of its own").into())
+    }
 }
 
 /// Where some text ends.
@@ -119,22 +184,36 @@ fn end_of(text: &[u8]) -> TextEnd {
     TextEnd { lines: lines as u64, bytes: bytes as u64 }
 }
 
-fn root_at(text: &[u8], declared: &mut Declared) -> Result<usize, Stop> {
-    let mut at = match text {
-        [b'<', b'?', b'x', b'm', b'l', space, ..] if is_space(*space) => declaration_len(text)?,
-        _ => 0,
-    };
+fn has_declaration(text: &[u8]) -> bool {
+    matches!(text, [b'<', b'?', b'x', b'm', b'l', space, ..] if is_space(*space))
+}
+
+/// Where the root element starts, and its name. `is_whole` says that no more text is to come.
+fn root_at<'a>(
+    text: &'a [u8],
+    is_whole: bool,
+    rules: Rules,
+    declared: &mut Declared,
+) -> Result<(usize, &'a str), Stop> {
+    let mut at = skip_space(text, 0);
+    if has_declaration(&text[at..]) {
+        if at > 0 && rules.strict {
+            let fault = Malformed::new(at, "there is white space before the XML declaration");
+            return Err(unless_strict(fault, "pass over it").into());
+        }
+        at = declaration_end(text, at)?;
+    }
     let mut has_type = false;
     loop {
         at = skip_space(text, at);
         at = match &text[at..] {
             [] | [b'<'] => return Err(Stop::Incomplete),
             rest if rest.starts_with(b"<!DOCTYPE") && !std::mem::replace(&mut has_type, true) => {
-                document_type(text, at, declared)?
+                document_type(text, at, is_whole, rules.strict, declared)?
             }
             rest if b"<!DOCTYPE".starts_with(rest) => return Err(Stop::Incomplete),
             [b'<', b'!' | b'?', ..] => at + markup_len(text, at, false)?,
-            [b'<', ..] => return Ok(at),
+            [b'<', ..] => return Ok((at, name_at(text, at + 1)?)),
             _ => {
                 return Err(Malformed::new(
                     at,
@@ -146,11 +225,13 @@ fn root_at(text: &[u8], declared: &mut Declared) -> Result<usize, Stop> {
     }
 }
 
-fn declaration_len(text: &[u8]) -> Result<usize, Stop> {
-    let end = memchr::memmem::find(text, b"?>").ok_or(Stop::Incomplete)?;
-    let (mut at, mut expected) = (5, ["version", "encoding", "standalone"].into_iter().enumerate());
+fn declaration_end(text: &[u8], from: usize) -> Result<usize, Stop> {
+    let end = from + memchr::memmem::find(&text[from..], b"?>").ok_or(Stop::Incomplete)?;
+    let first = from + "<?xml".len();
+    let (mut at, mut expected) =
+        (first, ["version", "encoding", "standalone"].into_iter().enumerate());
     let bad = |at| Stop::from(Malformed::new(at, "the XML declaration is ill-formed"));
-    while skip_space(text, at) < end || at == 5 {
+    while skip_space(text, at) < end || at == first {
         let (name, start) = super::grammar::attribute_start(text, at).map_err(|_| bad(at))?;
         let len = text
             .get(start..end)
@@ -159,7 +240,9 @@ fn declaration_len(text: &[u8]) -> Result<usize, Stop> {
         let (place, _) = expected.find(|(_, known)| *known == name).ok_or(bad(at))?;
         let value = &text[start..start + len];
         let plain = value.iter().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(byte));
-        if !plain || (at == 5) != (place == 0) || (place == 2 && value != b"yes" && value != b"no")
+        if !plain
+            || (at == first) != (place == 0)
+            || (place == 2 && value != b"yes" && value != b"no")
         {
             return Err(bad(at));
         }
@@ -169,8 +252,8 @@ fn declaration_len(text: &[u8]) -> Result<usize, Stop> {
 }
 
 /// An entity that cannot be expanded is only an error where it is used.
-fn expand_all(declared: &Replacements, html: bool) -> Entities {
-    let (mut entities, mut room) = (Entities { declared: HashMap::new(), html }, LONGEST_PROLOG);
+fn expand_all(declared: &Replacements, rules: Rules) -> Entities {
+    let (mut entities, mut room) = (Entities { declared: HashMap::new(), rules }, LONGEST_PROLOG);
     let mut names: Vec<_> = declared.keys().collect();
     names.sort();
     names.into_iter().for_each(|name| expand(name, declared, &mut entities, &mut room, 0));

@@ -7,24 +7,24 @@ use tamis_run::{Error, Result, Run};
 use tamis_scan::{Dialect, Prepare, Several};
 
 use super::Xml;
+use super::detection::Rows;
 use super::dialect::XmlDialect;
 use super::general::General;
 use super::inherited::InheritedColumns;
 use super::parents::Parents;
-use super::pattern::Pattern;
 use super::prolog::Prolog;
-use super::text::{local_name, name_at};
+use super::text::Rules;
 
 /// What is the same for every document.
 struct Settled {
-    html_entities: bool,
+    rules: Rules,
     general: General,
     parents: Option<Parents>,
 }
 
 impl Settled {
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>> {
-        let prolog = Prolog::read(document, self.html_entities, run)?;
+        let prolog = Prolog::read(document, self.rules, run)?;
         let mut columns = InheritedColumns::default();
         if let Some(parents) = &self.parents {
             columns.inherited = Arc::new(parents.find(document, &prolog, run)?.inherited);
@@ -39,19 +39,20 @@ pub(super) fn settle(options: &Xml, all: &Several) -> Result<Option<Prepare>> {
     if options.row_tags.is_empty() {
         return Ok(None);
     }
-    let rows: Vec<_> = options.row_tags.iter().map(|tag| Pattern::new(tag)).collect();
-    let parents = (!options.parents.is_empty()).then(|| Parents::new(&rows, &options.parents));
+    let rows = Rows::named(&options.row_tags);
+    let parents =
+        (!options.parents.is_empty()).then(|| Parents::new(&rows.patterns, &options.parents));
     if let Some(parents) = &parents {
         check_parents(options, parents, all)?;
     }
     let general = General::new(options, rows, InheritedColumns::default(), &prolog);
-    let settled = Settled { html_entities: options.html_entities, general, parents };
+    let settled = Settled { rules: options.rules(), general, parents };
     Ok(Some(Arc::new(move |document, run| settled.prepare(document, run))))
 }
 
 fn readable(options: &Xml, all: &Several) -> impl Iterator<Item = (Document, Prolog)> {
     all.documents().filter_map(|document| {
-        let prolog = Prolog::read(&document, options.html_entities, all.run()).ok()?;
+        let prolog = Prolog::read(&document, options.rules(), all.run()).ok()?;
         Some((document, prolog))
     })
 }
@@ -72,9 +73,8 @@ fn check_parents(options: &Xml, parents: &Parents, all: &Several) -> Result<()> 
 }
 
 fn root_name(document: &Document, run: &Run) -> Option<String> {
-    let root = (Prolog::read(document, true, run).ok()?.start.offset - document.start()) as usize;
-    let head = document.head(root + 1024).ok()?;
-    Some(local_name(name_at(&head, root + 1).ok()?).to_owned())
+    let prolog = Prolog::read(document, Rules { html_entities: true, strict: false }, run).ok()?;
+    Some(prolog.root.to_string())
 }
 
 /// Refuses a document without rows that is a web page, as a failed download leaves, or that has

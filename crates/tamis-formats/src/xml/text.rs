@@ -37,12 +37,29 @@ pub(super) fn first_forbidden(text: &[u8], census: &BlockCensus) -> Option<usize
     control.into_iter().chain(non_character).min()
 }
 
+/// `how` says what `strict=False` does about the fault.
+pub(super) fn unless_strict(fault: Malformed, how: &str) -> Malformed {
+    fault.hint(phrase!["pass ", Remedy::setting("strict", false), " to ", how])
+}
+
+pub(super) fn control_character(at: usize) -> Malformed {
+    unless_strict(Malformed::new(at, "XML does not allow this control character"), "read it")
+}
+
+/// What is read beyond XML's own rules.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Rules {
+    pub html_entities: bool,
+    /// If false, control characters are read and a broken DTD is passed over.
+    pub strict: bool,
+}
+
 /// The entities that a document may refer to, beside XML's five.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub(crate) struct Entities {
     /// Each declared entity's text, or why it cannot be used.
     pub declared: HashMap<String, Result<Arc<str>, Unusable>>,
-    pub html: bool,
+    pub rules: Rules,
 }
 
 /// Why a declared entity cannot be expanded. It is an error only where the entity is used.
@@ -149,7 +166,7 @@ impl Entities {
             [b'g', b't', b';', ..] => ('>', 4),
             [b'q', b'u', b'o', b't', b';', ..] => ('"', 6),
             [b'a', b'p', b'o', b's', b';', ..] => ('\'', 6),
-            [b'#', ..] => character_reference(text, at)?,
+            [b'#', ..] => character_reference(text, at, self.rules.strict)?,
             _ => return self.named(text, at),
         };
         Ok((Referent::Char(c), len))
@@ -170,12 +187,12 @@ impl Entities {
             (Some(Err(Unusable::Because(why))), _) => {
                 return Err(Malformed::new(at, format!("cannot expand &{name};: {why}")).into());
             }
-            (None, Some(text)) if self.html => text,
+            (None, Some(text)) if self.rules.html_entities => text,
             (None, html) => {
                 let hint = if html.is_some() {
                     phrase!["pass ", Remedy::setting("entities", "html")]
                 } else {
-                    phrase!["an external DTD is never opened"]
+                    phrase!["only the DTD at the start of the file is read, never an external one"]
                 };
                 return Err(Malformed::new(at, format!("the entity &{name}; is not declared"))
                     .hint(hint)
@@ -254,7 +271,11 @@ impl Entities {
     }
 }
 
-pub(crate) fn character_reference(text: &[u8], at: usize) -> Result<(char, usize), Stop> {
+pub(crate) fn character_reference(
+    text: &[u8],
+    at: usize,
+    strict: bool,
+) -> Result<(char, usize), Stop> {
     let rest = &text[at + 2..];
     let len = rest.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
     let closed = *rest.get(len).ok_or(Stop::Incomplete)? == b';';
@@ -262,8 +283,9 @@ pub(crate) fn character_reference(text: &[u8], at: usize) -> Result<(char, usize
     let code =
         digits.strip_prefix('x').map_or_else(|| digits.parse(), |hex| u32::from_str_radix(hex, 16));
     let allowed = |c: &char| matches!(c, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..);
-    match code.ok().and_then(char::from_u32).filter(allowed) {
-        Some(c) if closed => Ok((c, len + 3)),
+    match code.ok().and_then(char::from_u32) {
+        Some(c) if closed && (allowed(&c) || !strict) => Ok((c, len + 3)),
+        Some(_) if closed => Err(control_character(at).into()),
         _ => {
             Err(Malformed::new(at, "a character reference names no character that XML allows")
                 .into())
