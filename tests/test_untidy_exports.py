@@ -5,7 +5,6 @@ from datetime import date, datetime, timezone
 from pathlib import Path
 
 import pytest
-import tamis
 import tamis.frame as pd
 from tamis import (
     CastError,
@@ -95,7 +94,6 @@ def test_a_repeated_hour_is_asked_about():
         ("xlsx-two-row-header-wide.xlsx", ExcelSource, "header="),
         ("xml-concatenated.xml", lambda path: XMLSource(path, "grant"), "line 4.*declaration"),
         ("xml-control-char.xml", lambda path: XMLSource(path, "i"), "&#x1F;"),
-        ("zip-several.zip", tamis.scan, "holds 2 files"),
     ],
 )
 def test_what_cannot_be_read_whole_is_refused(name, read, said):

@@ -92,6 +92,7 @@ impl Run {
             rows_rejected,
             rows_written,
             bytes_read,
+            files_skipped,
             ..
         } = self.0.report();
         HashMap::from([
@@ -102,6 +103,7 @@ impl Run {
             ("rows_rejected", rows_rejected),
             ("rows_written", rows_written),
             ("bytes_read", bytes_read),
+            ("files_skipped", files_skipped),
         ])
     }
 }

@@ -104,7 +104,7 @@ impl Sink {
 
     /// Whether it would replace a file of `input`, which may have none yet.
     fn replaces(&self, py: Python, input: &Input) -> bool {
-        let files = py.detach(|| input.0.preview().unwrap_or_default());
+        let files = py.detach(|| input.0.unopened().unwrap_or_default());
         self.0.file().is_some_and(|own| files.iter().any(|file| file.id().as_ref() == Some(&own)))
     }
 }

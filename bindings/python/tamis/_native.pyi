@@ -79,6 +79,10 @@ class Input:
         """Relative paths start from `folder`, or else from the working folder of this moment."""
     def listed_by(self, patterns: Input) -> Input:
         """The same files, which are what `patterns` matched. No output may match those."""
+    def of_format(self, format: str | None) -> Input:
+        """Takes the files of that format from folders and archives, or of any that is built in."""
+    def formats(self) -> list[tuple[str, int]]:
+        """How many files each format has, if they were chosen by their extensions."""
     def pinned(self) -> Input:
         """The files as they are when they are first needed. Reading a changed one is an error."""
     def head(self, size: int = 8192, encoding: str | None = None) -> tuple[str, bytes]: ...

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 OneInput = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | _native.Input
-#: A path, a glob, an s3:// or https:// URL, bytes, a binary file object, or a list of them.
+#: A file, a folder, an archive, a glob, an s3:// or https:// URL, bytes, a binary file object, or a
+#: list of them.
 Inputs = OneInput | Sequence[OneInput]
 
 
@@ -135,7 +136,7 @@ class FileSource(Source):
         """Made once and shared by copies, since it holds a pipe's bytes and pinned versions."""
         if "_files" not in vars(self):
             options = self._given.get("storage_options") or {}
-            self._files = _native.Input(self._items, options, self._folder)
+            self._files = _native.Input(self._items, options, self._folder).of_format(self._format)
         return self._files
 
     def _pinned(self) -> Self:
@@ -145,7 +146,7 @@ class FileSource(Source):
     def _reading(self, files: _native.Input) -> Self:
         """A copy that finds its files by way of `files`."""
         copied = self.__copy__()
-        copied._files = files
+        copied._files = files.of_format(self._format)
         copied._open()
         return copied
 

@@ -53,6 +53,8 @@ class Report(NamedTuple):
     #: Made by `Explode` or by user code.
     rows_added: int
     bytes_read: int
+    #: Files in a folder or an archive that are not of the source's format.
+    files_skipped: int = 0
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from tamis.file_sources import (
     CrystalXMLSource,
     CSVSource,
     ExcelSource,
+    FileSource,
     Inputs,
     JSONSource,
     ParquetSource,
@@ -85,6 +86,8 @@ _BUILT_IN: dict[str, Factory] = {
     "xml": XMLSource,
     "crystal": CrystalXMLSource,
 }
+#: The share of the files that makes their format that of a folder, which may have a manifest too.
+_NEARLY_ALL = 0.9
 _registered: dict[str, Factory] = {}
 
 
@@ -146,20 +149,34 @@ def _by_content(head: bytes, extension: str, name: str) -> Factory:
 
 
 def _part_named(path: str, options: dict[str, Any]) -> Source | None:
-    """`shop.db#orders` is a table, and `book.xlsx#May` a sheet, unless a file has that name."""
+    """`shop.db#orders` is a table, unless a file has that name."""
     whole, mark, part = path.partition("#")
     is_database = scheme_of(whole) in CONNECTORS and "@" not in part
     if not mark or os.path.exists(path) or not (is_database or os.path.isfile(whole)):
         return None
-    source = scan(whole)
-    option = "sheet" if isinstance(source, ExcelSource) else getattr(source, "_part_option", None)
+    if not (is_database or database_kind_at(whole) or _third_party(extension_of(whole)[1:])):
+        return None
+    option = getattr(scan(whole), "_part_option", None)
     return None if option is None else scan(whole, **{option: part, **options})
+
+
+def _main_format(files: _native.Input, name: str) -> str | None:
+    """The format of nearly all the files in a folder or an archive, by their extensions."""
+    counts = sorted(files.formats(), key=lambda counted: -counted[1])
+    if not counts or counts[0][1] >= _NEARLY_ALL * sum(count for _, count in counts):
+        return counts[0][0] if counts else None
+    found = ", ".join(f"{count} {format}" for format, count in counts)
+    raise PlanError(
+        f"{name} holds files of several formats: {found}",
+        hint=Phrase("pass ", Remedy("format", counts[0][0]), ", or pick the files by a pattern"),
+    )
 
 
 def scan(path: Inputs, *, format: str | None = None, **options: Any) -> Source:
     """The source for a file or a URI: by its scheme, extension and first bytes, or by `format`.
 
-    A table of a database, or a sheet of a workbook, may be named after a `#`.
+    A folder or an archive has the format of the files in it. An archive's members, a table of a
+    database or a sheet of a workbook may be named after a `#`.
     """
     if format is not None:
         factory = _third_party(format.lower()) or _BUILT_IN.get(format.lower())
@@ -180,8 +197,17 @@ def scan(path: Inputs, *, format: str | None = None, **options: Any) -> Source:
             return _BUILT_IN[database](items, **options)
     # What is read of a pipe here must also reach the source.
     opened = _native.Input(items, store_options(options.get("storage_options")))
-    name, head = opened.head()
+    files = opened.pinned().of_format(None)
+    shown = str(_native.Location(first)) if items and isinstance(first, str) else "the input"
+    if (main := _main_format(files, shown)) and len(files.formats()) > 1:
+        files = files.of_format(main)
+    name, head = files.head()
     if "encoding" in options:
         head = head if head.startswith(b"PAR1") else head.replace(b"\0", b"")
     factory = _by_content(head, extension_of(name)[1:], name)
-    return factory(opened if opened.reads_once() else items, **options)
+    if main and len(files.names()) > 1 and main != "xml":
+        # The first file may be damaged, and only this source would take the others.
+        factory = _BUILT_IN[main]
+    source = factory(opened if opened.reads_once() else items, **options)
+    # An archive that had to be unpacked is not unpacked again.
+    return source._reading(opened) if isinstance(source, FileSource) else source

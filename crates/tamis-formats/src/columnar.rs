@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use foldhash::HashSet;
 use tamis_error::Phrase;
 use tamis_expr::convert::Target;
-use tamis_io::{Input, Stored};
+use tamis_io::{FileKind, Input, Stored};
 use tamis_plan::{Condition, Layout, Program, Stages};
 use tamis_run::schemas::{merge, plain, widen_for_program};
 use tamis_run::sizes::{BATCH_BYTES, MOST_BATCH_BYTES, bytes_in, in_slices_of_bytes};
@@ -29,6 +29,9 @@ const AHEAD_BYTES: usize = 32 << 20;
 pub trait ColumnarFormat: Send + Sync + 'static {
     /// The name of its source, and the line for `explain`.
     fn names(&self) -> (&'static str, &'static str);
+
+    /// Which files of a folder or an archive are its own.
+    fn file_kind(&self) -> FileKind;
 
     fn open(&self, stored: &Arc<dyn Stored>) -> Result<Arc<dyn ColumnarFile>>;
 }
@@ -73,7 +76,7 @@ impl<F: ColumnarFormat> ColumnarSource<F> {
     }
 
     pub fn with(input: impl Into<Input>, format: F, options: TextOptions) -> Self {
-        Self { input: input.into(), format, options }
+        Self { input: input.into().of_kind(format.file_kind()), format, options }
     }
 }
 
@@ -104,7 +107,7 @@ impl<F: ColumnarFormat> Source for ColumnarSource<F> {
             let file = self.format.open(&stored).map_err(|error| error.in_file(stored.name()))?;
             Ok((stored.name(), file))
         };
-        let stored = run.open_input(&self.input)?;
+        let stored = run.open_input(&self.input)?.files.clone();
         let versions = stored.iter().filter_map(|file| Some(file.version()?.fingerprint()));
         let versions = versions.collect();
         let files = stored.into_iter().map(open).collect::<Result<_>>()?;

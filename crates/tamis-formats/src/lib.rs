@@ -4,6 +4,7 @@ pub mod columnar;
 pub mod crystal;
 pub mod csv;
 pub mod excel;
+pub mod file_kinds;
 mod footer;
 mod header;
 pub mod ipc;

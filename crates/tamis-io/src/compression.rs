@@ -1,11 +1,9 @@
 //! Compressed bytes, read and written.
 
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{self, BufRead, BufReader, Read};
 
 use flate2::bufread::GzDecoder;
 use tamis_error::Result;
-
-use crate::archive::only_member;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Compression {
@@ -13,7 +11,6 @@ pub enum Compression {
     Zstd,
     Bzip2,
     Xz,
-    Zip,
 }
 
 impl Compression {
@@ -24,15 +21,11 @@ impl Compression {
             [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', ..]
             | [b'B', b'Z', b'h', _, 0x17, ..] => Some(Self::Bzip2),
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
-            [b'P', b'K', 3, 4, ..] => Some(Self::Zip),
             _ => None,
         }
     }
 
-    pub(crate) fn decoder(
-        self,
-        input: impl Read + Seek + Send + 'static,
-    ) -> Result<Box<dyn Read + Send>> {
+    pub(crate) fn decoder(self, input: impl Read + Send + 'static) -> Result<Box<dyn Read + Send>> {
         let input = BufReader::with_capacity(128 << 10, input);
         Ok(match self {
             Self::Gzip => Box::new(GzipMembers(Some(GzDecoder::new(input)))),
@@ -43,7 +36,6 @@ impl Compression {
             }
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
             Self::Xz => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(input)),
-            Self::Zip => only_member(input)?,
         })
     }
 }
@@ -89,7 +81,7 @@ pub fn compress(text: Vec<u8>, compression: Option<Compression>) -> Result<Vec<u
             Box::new(bzip2::bufread::BzEncoder::new(&*text, bzip2::Compression::default()))
         }
         Some(Compression::Xz) => Box::new(liblzma::bufread::XzEncoder::new(&*text, 2)),
-        Some(Compression::Zip) | None => return Ok(text),
+        None => return Ok(text),
     };
     reader.read_to_end(&mut out)?;
     Ok(out)

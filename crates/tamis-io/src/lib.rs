@@ -1,11 +1,10 @@
 //! Bytes in and out, and the threads that work on them. It knows nothing of rows or formats.
 //!
 //! ```text
-//! Location -> Stored (one version of a file) -> Document (decompressed UTF-8) -> ReadAt
+//! Location -> Stored (one version of a file, or of a member) -> Document (decompressed UTF-8) -> ReadAt
 //! Destination -> Upload -> commit
 //! ```
 
-mod archive;
 mod compression;
 mod file_id;
 mod input;
@@ -18,7 +17,9 @@ mod threads;
 pub use compression::{Compression, compress};
 pub use file_id::FileId;
 pub use input::{
-    Document, Input, Location, ReadAt, SMALL_FILE, Sequential, Stored, Version, looks_cut,
+    Check, Choice, Container, Document, FileKind, Found, Input, Listing, Located, Location,
+    MATCHING, ReadAt, SMALL_FILE, Sequential, Skipped, Stored, Version, fixed_start, is_junk,
+    looks_cut, splits,
 };
 pub use output::{Destination, Output, Upload};
 pub use secrets::{redact, redact_about, redact_around_data, redact_within};

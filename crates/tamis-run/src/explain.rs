@@ -66,6 +66,7 @@ impl Pipeline {
         let (mut inside, mut outside) = lowered.describe();
         let mut input =
             execution.planner().reader.explain(&lowered.scan, execution.bound().records);
+        input.extend(run.explain_skipped(&execution.planner().reader.name()).map(Phrase::from));
         let clashing = &execution.bound().layout.json_text;
         if !clashing.is_empty() {
             input.push(phrase!["JSON text, as their types clash: ", clashing.join(", ")]);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use foldhash::HashMap;
-use tamis_io::{FileId, Input, Output, Stored, Upload};
+use tamis_io::{FileId, Input, Listing, Output, Skipped, Stored, Upload};
 
 use crate::{Error, Result, Run, Sink, Writer, lock};
 
@@ -46,6 +46,21 @@ impl FileRead {
         Self::unversioned(FileId::Address(Arc::clone(&address)), address)
     }
 
+    fn of_listed(stored: &Arc<dyn Stored>, listing: &Listing) -> Option<Self> {
+        let (id, held) = (stored.id()?, Arc::clone(stored));
+        Some(Self {
+            is_database: false,
+            id,
+            name: stored.name(),
+            version: stored.version().map(|version| VersionRead {
+                place: stored.place(),
+                fingerprint: version.fingerprint(),
+            }),
+            is_one_of_several: listing.files.len() > 1 || !listing.archives.is_empty(),
+            before_replacing: Arc::new(move || held.hold()),
+        })
+    }
+
     fn unversioned(id: FileId, name: Arc<str>) -> Self {
         Self {
             id,
@@ -63,6 +78,11 @@ impl FileRead {
 pub(crate) struct Inputs {
     files: HashMap<FileId, Vec<FileRead>>,
     versions: HashMap<Arc<str>, String>,
+    /// The first input. Most runs have no other, and need not enter each of its files above.
+    first: Option<Arc<Listing>>,
+    /// What each input leaves unread, by its name, and how many files that is in all.
+    skipped: HashMap<Arc<str>, Skipped>,
+    pub files_skipped: u64,
     /// As they were named, which tells what the next run will read.
     named: Vec<Input>,
     /// The run whose source or sink started this one, and so reads what this one does.
@@ -71,27 +91,44 @@ pub(crate) struct Inputs {
     forgets: bool,
 }
 
+/// The files that an output could replace.
+fn whole_files(listing: &Listing) -> impl Iterator<Item = &Arc<dyn Stored>> {
+    listing.files.iter().chain(&listing.archives)
+}
+
 impl Run {
     /// The files of `input`, which the run notes as read.
-    pub fn open_input(&self, input: &Input) -> Result<Vec<Arc<dyn Stored>>> {
-        let files = input.resolve()?;
+    pub fn open_input(&self, input: &Input) -> Result<Arc<Listing>> {
+        let listing = input.list(&|| self.check())?;
         self.names(input);
-        for stored in &files {
-            let Some(id) = stored.id() else { continue };
-            let (held, version) = (Arc::clone(stored), stored.version());
-            self.reads(FileRead {
-                is_database: false,
-                id,
-                name: stored.name(),
-                version: version.map(|version| VersionRead {
-                    place: stored.place(),
-                    fingerprint: version.fingerprint(),
-                }),
-                is_one_of_several: files.len() > 1,
-                before_replacing: Arc::new(move || held.hold()),
-            })?;
+        let mut inputs = lock(self.inputs());
+        if listing.skipped.count > 0
+            && inputs.skipped.insert(input.name(), listing.skipped.clone()).is_none()
+        {
+            inputs.files_skipped += listing.skipped.count;
         }
-        Ok(files)
+        let first = match &inputs.first {
+            Some(first) if Arc::ptr_eq(first, &listing) => return Ok(listing),
+            None if inputs.files.is_empty() && inputs.caller.is_none() => {
+                inputs.first = Some(Arc::clone(&listing));
+                return Ok(listing);
+            }
+            _ => inputs.first.take(),
+        };
+        drop(inputs);
+        for listing in first.iter().chain([&listing]) {
+            let mut files =
+                whole_files(listing).filter_map(|file| FileRead::of_listed(file, listing));
+            files.try_for_each(|file| self.reads(file))?;
+        }
+        Ok(listing)
+    }
+
+    /// A line for `explain`, if the input of that name has files that are not read.
+    pub(crate) fn explain_skipped(&self, input: &str) -> Option<String> {
+        let Skipped { count, examples } = lock(self.inputs()).skipped.get(input)?.clone();
+        let more = if count > examples.len() as u64 { ", ..." } else { "" };
+        Some(format!("files skipped: {count} ({}{more})", examples.join(", ")))
     }
 
     /// Makes `caller` spare the files that this run reads, as it does its own.
@@ -139,7 +176,14 @@ impl Run {
     }
 
     fn reads_of(&self, file: Option<&FileId>) -> Vec<FileRead> {
-        file.and_then(|file| lock(self.inputs()).files.get(file).cloned()).unwrap_or_default()
+        let Some(file) = file else { return Vec::new() };
+        let inputs = lock(self.inputs());
+        let mut reads = inputs.files.get(file).cloned().unwrap_or_default();
+        if let Some(listing) = &inputs.first {
+            let same = whole_files(listing).filter(|stored| stored.id().as_ref() == Some(file));
+            reads.extend(same.filter_map(|stored| FileRead::of_listed(stored, listing)));
+        }
+        reads
     }
 
     /// Fails if the rejects would go to a file that the run reads.

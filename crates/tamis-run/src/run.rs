@@ -97,6 +97,8 @@ pub struct Report {
     /// What a scan or a survey had to wait for a second time, since a worker had guessed wrongly
     /// where its first record starts, or in what state.
     pub reparsed_bytes: u64,
+    /// Files in a folder or an archive that are not of the source's format.
+    pub files_skipped: u64,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -245,7 +247,8 @@ impl Run {
 
     /// The counts so far.
     pub fn report(&self) -> Report {
-        *lock(&self.0.report)
+        let files_skipped = lock(self.inputs()).files_skipped;
+        Report { files_skipped, ..*lock(&self.0.report) }
     }
 
     /// Adds to [`Report::reparsed_bytes`].

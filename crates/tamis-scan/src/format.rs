@@ -7,7 +7,7 @@ use encoding_rs::Encoding;
 use fearless_simd::Level;
 use tamis_error::Phrase;
 use tamis_expr::convert::Marks;
-use tamis_io::{Document, Stored};
+use tamis_io::{Document, FileKind, Stored};
 use tamis_run::{Error, Result, Run};
 
 use crate::vector::{BlockCensus, Stops};
@@ -19,6 +19,11 @@ pub const MAX_RECORD_BYTES: usize = 256 << 20;
 pub trait TextFormat: Send + Sync + 'static {
     /// The name of its source, such as `CSVSource`.
     fn name(&self) -> &'static str;
+
+    /// Which files of a folder or an archive are its own. By default, all are.
+    fn file_kind(&self) -> FileKind {
+        FileKind::with_extensions(&[])
+    }
 
     /// The encoding that the first bytes declare, if the format has a way to.
     fn declared_encoding(&self, _head: &[u8]) -> Result<Option<&'static Encoding>> {

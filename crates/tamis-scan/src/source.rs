@@ -32,7 +32,7 @@ impl<F: TextFormat + Default> TextSource<F> {
 impl<F: TextFormat> TextSource<F> {
     pub fn with(input: impl Into<Input>, format: F, options: TextOptions) -> Self {
         Self {
-            input: input.into(),
+            input: input.into().of_kind(format.file_kind()),
             format: Arc::new(format),
             options,
             surveyed: SurveyCache::default(),
@@ -63,7 +63,7 @@ impl<F: TextFormat> Source for TextSource<F> {
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
-        let stored = run.open_input(&self.input)?;
+        let stored = run.open_input(&self.input)?.files.clone();
         let opener = Opener {
             format: Arc::clone(&self.format) as _,
             encoding: self.options.encoding,

@@ -2,17 +2,19 @@
 
 mod python;
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
 use tamis::formats::columnar::{ColumnarFormat, ColumnarSource};
 use tamis::formats::crystal::{Groups, Names, Values};
-use tamis::formats::{excel, ipc, parquet};
-use tamis::io::Document;
+use tamis::formats::{excel, file_kinds, ipc, parquet};
+use tamis::io::{Document, Listing};
 use tamis::scan::NullWords;
 use tamis::store::{StorageOptions, Url};
 use tamis::{
@@ -20,7 +22,7 @@ use tamis::{
 };
 
 use crate::arrow_ffi::import_table;
-use crate::errors::{detached, plan_error, to_python};
+use crate::errors::{detached, from_python, plan_error, to_python};
 use crate::options::{Keywords, targets};
 use crate::python_io::FileObject;
 
@@ -33,6 +35,20 @@ pub(crate) fn url_of(path: &Bound<PyAny>, options: &StorageOptions) -> PyResult<
 /// Paths, bytes and file objects. It holds on to what a pipe has given.
 #[pyclass(frozen, module = "tamis._native")]
 pub(crate) struct Input(pub tamis::Input);
+
+impl Input {
+    /// Listing an archive can take a pass over it, which Ctrl-C stops.
+    fn look(&self) -> tamis::Result<Arc<Listing>> {
+        let checked = Cell::new(Instant::now());
+        self.0.look(&|| {
+            if checked.get().elapsed() < Duration::from_millis(50) {
+                return Ok(());
+            }
+            checked.set(Instant::now());
+            Python::attach(|py| py.check_signals()).map_err(from_python("a signal's handler"))
+        })
+    }
+}
 
 #[pymethods]
 impl Input {
@@ -80,6 +96,25 @@ impl Input {
         Self(self.0.clone().listed_by(patterns.0.clone()))
     }
 
+    /// Takes the files of that format from folders and archives, or of any format that is built in.
+    fn of_format(&self, format: Option<&str>) -> Self {
+        let format = format.map(|format| if format == "crystal" { "xml" } else { format });
+        let known = file_kinds::ALL.into_iter().find(|(name, _)| Some(*name) == format);
+        Self(self.0.clone().of_kind(known.map_or_else(file_kinds::any, |(_, kind)| kind)))
+    }
+
+    /// How many files each format has, if they were chosen by their extensions.
+    fn formats(&self, py: Python) -> PyResult<Vec<(&'static str, usize)>> {
+        detached(py, || {
+            let listing = self.look()?;
+            let files = if listing.is_by_extension { listing.files.as_slice() } else { &[] };
+            let counts = file_kinds::ALL.map(|(format, kind)| {
+                (format, files.iter().filter(|file| kind.fits(&file.name())).count())
+            });
+            Ok(counts.into_iter().filter(|(_, count)| *count > 0).collect())
+        })
+    }
+
     fn pinned(&self) -> Self {
         Self(self.0.clone().pinned())
     }
@@ -92,17 +127,17 @@ impl Input {
     }
 
     fn names(&self, py: Python) -> PyResult<Vec<String>> {
-        detached(py, || Ok(self.0.preview()?.iter().map(|file| file.name().to_string()).collect()))
+        detached(py, || Ok(self.look()?.files.iter().map(|file| file.name().to_string()).collect()))
     }
 
     /// Those of the first workbook.
     fn sheets(&self, py: Python) -> PyResult<Vec<String>> {
-        detached(py, || excel::sheet_names(&*self.0.preview()?[0]))
+        detached(py, || excel::sheet_names(&*self.look()?.files[0]))
     }
 
     /// Whether any of it is a pipe or a file object.
     fn reads_once(&self, py: Python) -> PyResult<bool> {
-        detached(py, || Ok(self.0.preview()?.iter().any(|stored| stored.version().is_none())))
+        detached(py, || Ok(self.0.unopened()?.iter().any(|stored| stored.version().is_none())))
     }
 
     /// The first file's name, and its first bytes after any decompression and byte order mark.
@@ -110,8 +145,8 @@ impl Input {
     fn head(&self, py: Python, size: usize, encoding: Option<&str>) -> PyResult<(String, Vec<u8>)> {
         let encoding = encoding.map(|label| encoding_named(py, label)).transpose()?;
         detached(py, || {
-            let (first, mut head) = (self.0.preview()?.swap_remove(0), vec![0; 64]);
-            first.open()?.read_at(0, &mut head)?;
+            let (first, mut head) = (Arc::clone(&self.look()?.files[0]), vec![0; 64]);
+            first.open_in_sequence()?.read_at(0, &mut head)?;
             if excel::is_workbook(&head) {
                 return Ok((first.name().to_string(), head));
             }
@@ -123,7 +158,7 @@ impl Input {
     /// What the first file, which must be Parquet, has saved with its schema.
     fn parquet_metadata(&self, py: Python) -> PyResult<HashMap<String, String>> {
         detached(py, || {
-            let first = self.0.preview()?.swap_remove(0);
+            let first = Arc::clone(&self.look()?.files[0]);
             let file =
                 parquet::Parquet.open(&first).map_err(|error| error.in_file(first.name()))?;
             Ok(file.schema().metadata().clone().into_iter().collect())

@@ -203,4 +203,5 @@ def _summary(report: Report, args: Namespace, seconds: float) -> str:
     parts = [f"{counted(report.rows_read, 'row')} read"]
     parts += [f"{rows:,} {fate}" for fate, rows in others.items() if rows]
     parts += [f"{report.rows_written:,} written to {place(args.output)}"]
-    return f"{', '.join(parts)} in {seconds:.1f} s"
+    skipped = f"; {counted(report.files_skipped, 'file')} skipped" if report.files_skipped else ""
+    return f"{', '.join(parts)} in {seconds:.1f} s{skipped}"

@@ -83,6 +83,10 @@ impl TextFormat for Crystal {
         "CrystalXMLSource"
     }
 
+    fn file_kind(&self) -> tamis_io::FileKind {
+        crate::file_kinds::XML
+    }
+
     fn declared_encoding(&self, head: &[u8]) -> Result<Option<&'static Encoding>> {
         prolog::declared_encoding(head)
     }

@@ -87,6 +87,10 @@ impl TextFormat for Csv {
         "CSVSource"
     }
 
+    fn file_kind(&self) -> tamis_io::FileKind {
+        crate::file_kinds::CSV
+    }
+
     fn columns(&self, root: &Shape, typing: &Typing) -> Vec<ColumnSpec> {
         root.columns(|field| typing.text(field, &field.key, Kind::TEXT))
     }

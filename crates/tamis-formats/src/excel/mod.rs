@@ -94,6 +94,10 @@ impl TextFormat for Excel {
         "ExcelSource"
     }
 
+    fn file_kind(&self) -> tamis_io::FileKind {
+        crate::file_kinds::WORKBOOKS
+    }
+
     fn unpack(&self, stored: &Arc<dyn Stored>, run: &Run) -> Result<Arc<dyn Stored>> {
         const KEPT: usize = 16;
         let version = stored.version();
@@ -101,7 +105,8 @@ impl TextFormat for Excel {
         if let Some(UnpackedSheet { lines, .. }) = lock(&self.unpacked).iter().find(is_same) {
             return Ok(Arc::clone(lines));
         }
-        let lines = cells::unpack(&**stored, &self.sheet, run)
+        let named = stored.sheet().map(|name| Sheet::Named(name.to_owned()));
+        let lines = cells::unpack(&**stored, named.as_ref().unwrap_or(&self.sheet), run)
             .and_then(|lines| self.spill.add(stored.name(), lines))
             .map_err(temporary::failed)?;
         let mut unpacked = lock(&self.unpacked);

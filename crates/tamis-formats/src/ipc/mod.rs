@@ -57,6 +57,10 @@ impl ColumnarFormat for Ipc {
         ("ArrowSource", "Arrow IPC")
     }
 
+    fn file_kind(&self) -> tamis_io::FileKind {
+        crate::file_kinds::ARROW
+    }
+
     fn open(&self, stored: &Arc<dyn Stored>) -> Result<Arc<dyn ColumnarFile>> {
         let schema = reader(stored, None)?.schema();
         if stored.may_be_cut() {

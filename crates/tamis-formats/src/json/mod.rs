@@ -49,6 +49,10 @@ impl TextFormat for Json {
         "JSONSource"
     }
 
+    fn file_kind(&self) -> tamis_io::FileKind {
+        crate::file_kinds::JSON
+    }
+
     fn columns(&self, root: &Shape, _: &Typing) -> Vec<ColumnSpec> {
         naming::columns(root)
     }

@@ -47,6 +47,10 @@ impl ColumnarFormat for Parquet {
         ("ParquetSource", "Parquet")
     }
 
+    fn file_kind(&self) -> tamis_io::FileKind {
+        crate::file_kinds::PARQUET
+    }
+
     fn open(&self, stored: &Arc<dyn Stored>) -> Result<Arc<dyn ColumnarFile>> {
         // One request then brings the whole of most footers.
         let tail = stored.len().map(|len| len.saturating_sub(128 << 10)..len);

@@ -118,6 +118,10 @@ impl TextFormat for Xml {
         "XMLSource"
     }
 
+    fn file_kind(&self) -> tamis_io::FileKind {
+        crate::file_kinds::XML
+    }
+
     fn declared_encoding(&self, head: &[u8]) -> Result<Option<&'static Encoding>> {
         prolog::declared_encoding(head)
     }

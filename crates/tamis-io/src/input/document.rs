@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use tamis_error::{Error, Result};
 
+use super::archive::{self, sole_member};
 use super::ending::{CheckedEnding, MayEndWith};
 use super::stream::Decoded;
 use super::{InMemory, ReadAt, Sequential, Stored};
@@ -28,12 +29,6 @@ impl Read for CountingReader {
         let len = self.stored.read(buffer)?;
         self.taken.store(self.stored.offset, Relaxed);
         Ok(len)
-    }
-}
-
-impl io::Seek for CountingReader {
-    fn seek(&mut self, to: io::SeekFrom) -> io::Result<u64> {
-        self.stored.seek(to)
     }
 }
 
@@ -108,6 +103,10 @@ impl Document {
         if document.compression.is_some() {
             head = document.head(1024)?;
         }
+        if archive::Format::of_content(&head).is_some() {
+            let member = sole_member(&document.stored)?;
+            return Self::new(member, encoding, declared_encoding);
+        }
         if head.starts_with(b"\xff\xfe\0\0") || head.starts_with(b"\0\0\xfe\xff") {
             return Err(Error::parse("the encoding is UTF-32, which is not supported")
                 .hint("save the file as UTF-8"));
@@ -180,14 +179,14 @@ impl Document {
         let bytes: Arc<dyn ReadAt> = match &self.held {
             Some(Held::Text(text)) => return Ok(Arc::new(text.clone())),
             Some(Held::Stored(bytes)) => Arc::new(bytes.clone()),
-            None => self.stored.open()?,
+            None => self.stored.open_in_sequence()?,
         };
         if self.compression.is_none() && self.encoding == UTF_8 && self.ending.is_none() {
             return Ok(bytes);
         }
         let taken = Arc::default();
         let reader = self.reader(bytes, &taken)?;
-        Ok(Arc::new(Decoded::new(reader, taken, self.stored.version().is_some())))
+        Ok(Arc::new(Decoded::new(reader, Some(taken), self.stored.version().is_some())))
     }
 
     /// The text of the stored `bytes`, of which it notes how many it has `taken`.

@@ -1,6 +1,7 @@
 //! One version of a local file. It is read with `pread`: a mapped file that shrinks kills the
 //! process.
 
+use std::fmt::Write;
 use std::fs::{File, Metadata};
 use std::hash::BuildHasher;
 use std::io;
@@ -11,6 +12,7 @@ use std::time::{Duration, SystemTime};
 use tamis_error::{Error, Result};
 use tamis_locks::InputFile;
 
+use super::listing::Unreadable;
 use super::{InMemory, ReadAt, Stored, Version};
 use crate::FileId;
 
@@ -80,7 +82,9 @@ pub(super) struct LocalFile {
     path: PathBuf,
     id: FileId,
     state: FileState,
-    version: Version,
+    name: Arc<str>,
+    /// Of its bytes, if its state does not tell them from others.
+    hash: Option<u64>,
     /// Its bytes, where the path could give others without that being noticed, or no longer has them.
     held: OnceLock<Arc<dyn ReadAt>>,
 }
@@ -92,21 +96,30 @@ impl LocalFile {
         metadata: &Metadata,
     ) -> Result<Arc<dyn Stored>> {
         let state = FileState::of(metadata);
-        let tag = format!("{} {:?}", state.inode, state.changed);
-        let version = Version { name, len: state.len, modified: state.modified, tag };
         let id = FileId::of_file(&path, metadata);
-        let mut file = Self { path, id, state, version, held: OnceLock::new() };
+        let mut file = Self { path, id, state, name, hash: None, held: OnceLock::new() };
         if file.state.could_change_unseen() {
             file.copy_to_memory()?;
         }
         Ok(Arc::new(file))
     }
 
+    /// A file that was listed, and whose failure is not that of the others.
+    pub(super) fn among_others(
+        name: Arc<str>,
+        path: PathBuf,
+        metadata: io::Result<Metadata>,
+    ) -> Arc<dyn Stored> {
+        let stored = |metadata| Self::stored(Arc::clone(&name), path, &metadata);
+        let stored = metadata.map_err(Error::from).and_then(stored);
+        stored.unwrap_or_else(|error| Arc::new(Unreadable { name, version: None, error }))
+    }
+
     fn copy_to_memory(&mut self) -> Result<()> {
         let mut bytes = vec![0; self.state.len as usize];
         self.open()?.read_at(0, &mut bytes).map_err(|error| error.in_file(self.name()))?;
         // What was found out about other bytes with the same times must not be used for these.
-        self.version.tag += &format!(" {}", foldhash::fast::FixedState::default().hash_one(&bytes));
+        self.hash = Some(foldhash::fast::FixedState::default().hash_one(&bytes));
         self.held = OnceLock::from(Arc::new(InMemory(bytes.into())) as Arc<dyn ReadAt>);
         Ok(())
     }
@@ -114,7 +127,7 @@ impl LocalFile {
 
 impl Stored for LocalFile {
     fn name(&self) -> Arc<str> {
-        Arc::clone(&self.version.name)
+        Arc::clone(&self.name)
     }
 
     fn id(&self) -> Option<FileId> {
@@ -126,11 +139,14 @@ impl Stored for LocalFile {
     }
 
     fn version(&self) -> Option<Version> {
-        Some(self.version.clone())
+        let FileState { len, modified, inode, changed, .. } = self.state;
+        let mut tag = String::with_capacity(40);
+        _ = write!(tag, "{inode:x} {:x} {:x}", changed as u64, self.hash.unwrap_or_default());
+        Some(Version { name: self.name(), len, modified, tag })
     }
 
     fn len(&self) -> Option<u64> {
-        Some(self.version.len)
+        Some(self.state.len)
     }
 
     fn open(&self) -> Result<Arc<dyn ReadAt>> {
@@ -195,6 +211,21 @@ pub(super) fn read_exact_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::
             0 => return Err(io::ErrorKind::UnexpectedEof.into()),
             len => done += len,
         }
+    }
+    Ok(())
+}
+
+#[cfg(unix)]
+pub(super) fn write_all_at(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    std::os::unix::fs::FileExt::write_all_at(file, bytes, offset)
+}
+
+#[cfg(windows)]
+pub(super) fn write_all_at(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    let mut done = 0;
+    while done < bytes.len() {
+        done +=
+            std::os::windows::fs::FileExt::seek_write(file, &bytes[done..], offset + done as u64)?;
     }
     Ok(())
 }

@@ -1,22 +1,17 @@
-//! A path on this machine: a file, a pipe or a pattern.
+//! A path on this machine: a file, a pipe, a folder or a pattern.
 
 use std::fs::File;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use tamis_error::{Error, ErrorKind, Result, lock};
+use tamis_error::{Error, Result, lock};
 
 use super::file::LocalFile;
+use super::folder::files_in;
 use super::stream::{CopiedStream, of_pipe};
-use super::{Location, Stored};
+use super::{FileKind, Found, Located, Location, MATCHING, is_junk, splits};
 use crate::{FileId, redact};
-
-const MATCHING: glob::MatchOptions = glob::MatchOptions {
-    case_sensitive: true,
-    require_literal_separator: true,
-    require_literal_leading_dot: true,
-};
 
 pub(super) struct Local {
     /// As it was written, which is how its files are named.
@@ -33,38 +28,97 @@ impl Local {
         Self { path, folder, pipe: Mutex::default() }
     }
 
-    /// The files that the path matches as a pattern, by name.
-    fn matches(&self) -> Vec<PathBuf> {
-        let folder = glob::Pattern::escape(&self.folder.to_string_lossy());
-        let pattern = Path::new(&folder).join(&self.path);
-        let paths = pattern.to_str().and_then(|pattern| glob::glob_with(pattern, MATCHING).ok());
-        // A folder that cannot be listed stays in, to fail when it is read.
-        let found = paths.into_iter().flatten().filter_map(|path| match path {
-            Ok(path) => (!path.is_dir()).then_some(path),
-            Err(error) => Some(error.path().to_owned()),
-        });
-        found.collect()
+    /// What is at `written`, or else what it matches as a pattern. `part` followed it.
+    fn find(&self, written: &Path, part: Option<&str>, kind: &FileKind) -> Result<Located> {
+        let is_empty = written.as_os_str().is_empty();
+        let path = if is_empty { PathBuf::new() } else { self.folder.join(written) };
+        let name = written.to_string_lossy();
+        let located = match path.metadata() {
+            Ok(metadata) if metadata.is_file() => {
+                Located::one(LocalFile::stored(name.into(), path, &metadata)?)
+            }
+            Ok(metadata) if metadata.is_dir() => {
+                // A folder has members as an archive does.
+                let members = part.map(|part| written.join(part).to_string_lossy().into_owned());
+                let find =
+                    |whole: &str, part: Option<&str>| self.find(Path::new(whole), part, kind);
+                match members.map(|members| Located::splitting(&members, find)) {
+                    Some(Ok(members)) => return Ok(members),
+                    _ => files_in(&path, &name, kind)?,
+                }
+            }
+            Ok(_) => self.as_pipe(&path)?,
+            Err(error) => self.matches(written, kind)?.ok_or_else(|| self.failed(error))?,
+        };
+        Ok(located.with_part(part))
     }
 
-    fn matched(&self, path: PathBuf) -> Result<Arc<dyn Stored>> {
-        let name: Arc<str> =
-            path.strip_prefix(&self.folder).unwrap_or(&path).to_string_lossy().into();
-        let metadata = path.metadata().map_err(|error| Error::from(error).in_file(&*name))?;
-        LocalFile::stored(name, path, &metadata)
+    /// The files that a pattern matches, by name. If it matches only folders, it is their files.
+    fn matches(&self, pattern: &Path, kind: &FileKind) -> Result<Option<Located>> {
+        let escaped = glob::Pattern::escape(&self.folder.to_string_lossy());
+        let whole = Path::new(&escaped).join(pattern);
+        let paths = whole.to_str().and_then(|whole| glob::glob_with(whole, MATCHING).ok());
+        let fixed = pattern.components().take_while(has_no_wildcard);
+        let fixed = fixed.filter(|part| *part != Component::CurDir).count();
+        let (mut located, mut folders) = (Located::default(), Vec::new());
+        for path in paths.into_iter().flatten() {
+            // A folder that cannot be listed stays in, to fail when it is read.
+            let is_listed = path.is_ok();
+            let path = path.unwrap_or_else(|error| error.path().to_owned());
+            let written = path.strip_prefix(&self.folder).unwrap_or(&path);
+            let name: Arc<str> = written.to_string_lossy().into();
+            let mut below = written.components();
+            below.by_ref().take(fixed).for_each(drop);
+            let below = below.as_path().to_string_lossy().into_owned();
+            match path.metadata() {
+                _ if is_junk(&below) => {}
+                Ok(metadata) if metadata.is_dir() && is_listed => folders.push((path, name, below)),
+                metadata => {
+                    let stored = LocalFile::among_others(name, path, metadata);
+                    located.files.push(Found::below(&below, stored));
+                }
+            }
+        }
+        if located.files.is_empty() {
+            // A ** matches the folders within a folder too.
+            folders.dedup_by(|(inner, ..), (outer, ..)| inner.starts_with(outer));
+            for (path, name, below) in folders {
+                located.add_folder(&below, files_in(&path, &name, kind)?);
+            }
+        }
+        Ok((!located.files.is_empty()).then_some(located))
+    }
+
+    /// Whether `written` is a folder or a pattern that takes in `file`. None if it is neither.
+    fn takes_in(&self, written: &Path, file: &Path, kind: &FileKind) -> Option<bool> {
+        let is_there = self.folder.join(written).exists();
+        let is_fixed = |part: &Component| is_there || has_no_wildcard(part);
+        let start: PathBuf = written.components().take_while(is_fixed).collect();
+        let rest: PathBuf = written.components().skip_while(is_fixed).collect();
+        // The file's own folder has had its links resolved too.
+        let start = self.folder.join(start).canonicalize().ok()?;
+        let Ok(within) = file.strip_prefix(&start) else { return is_there.then_some(false) };
+        let text = within.to_string_lossy();
+        if is_there {
+            return Some(start.is_dir() && kind.would_take(&text));
+        }
+        let pattern = glob::Pattern::new(&rest.to_string_lossy()).ok()?;
+        (pattern.matches_path_with(within, MATCHING) && !is_junk(&text)).then_some(true)
     }
 
     fn failed(&self, error: impl Into<Error>) -> Error {
         error.into().in_file(self.name())
     }
 
-    fn as_pipe(&self, path: &Path) -> Result<Vec<Arc<dyn Stored>>> {
-        match &mut *lock(&self.pipe) {
-            Some(pipe) => pipe.resolve(),
+    fn as_pipe(&self, path: &Path) -> Result<Located> {
+        let pipe = match &mut *lock(&self.pipe) {
+            Some(pipe) => pipe.clone(),
             none => {
                 let pipe = open_pipe(path).map_err(|error| self.failed(of_pipe(error)))?;
-                none.insert(CopiedStream::new(self.name(), None, Box::new(pipe))).resolve()
+                none.insert(CopiedStream::new(self.name(), None, Box::new(pipe))).clone()
             }
-        }
+        };
+        Ok(Located::one(Arc::new(pipe)))
     }
 }
 
@@ -90,39 +144,20 @@ impl Location for Local {
         redact(&self.path.to_string_lossy()).into()
     }
 
-    fn would_match(&self, file: &FileId) -> bool {
+    fn would_match(&self, file: &FileId, kind: &FileKind) -> bool {
         let FileId::Path(file) = file else { return false };
-        let start: PathBuf = self.path.components().take_while(has_no_wildcard).collect();
-        let rest: PathBuf = self.path.components().skip_while(has_no_wildcard).collect();
-        if rest.as_os_str().is_empty() || self.folder.join(&self.path).exists() {
-            return false;
-        }
-        // The file's own folder has had its links resolved too.
-        let Ok(start) = self.folder.join(start).canonicalize() else { return false };
-        let Ok(within) = file.strip_prefix(&start) else { return false };
-        glob::Pattern::new(&rest.to_string_lossy())
-            .is_ok_and(|pattern| pattern.matches_path_with(within, MATCHING))
+        let text = self.path.to_string_lossy();
+        let answer =
+            splits(&text).find_map(|(whole, _)| self.takes_in(Path::new(whole), file, kind));
+        answer.unwrap_or(false)
     }
 
-    fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
-        let is_empty = self.path.as_os_str().is_empty();
-        let path = if is_empty { PathBuf::new() } else { self.folder.join(&self.path) };
-        match path.metadata() {
-            Ok(metadata) if metadata.is_file() => {
-                Ok(vec![LocalFile::stored(self.path.to_string_lossy().into(), path, &metadata)?])
+    fn resolve(&self, kind: &FileKind) -> Result<Located> {
+        match self.path.to_str() {
+            Some(text) => {
+                Located::splitting(text, |whole, part| self.find(Path::new(whole), part, kind))
             }
-            Ok(metadata) if metadata.is_dir() => {
-                let kind = ErrorKind::Io(io::ErrorKind::IsADirectory, None);
-                Err(self
-                    .failed(Error::new(kind, "is a folder"))
-                    .hint("name its files with a pattern, such as folder/*.csv"))
-            }
-            Ok(_) => self.as_pipe(&path),
-            Err(error) => {
-                let files = self.matches().into_iter().map(|path| self.matched(path));
-                let files = files.collect::<Result<Vec<_>>>()?;
-                if files.is_empty() { Err(self.failed(error)) } else { Ok(files) }
-            }
+            None => self.find(&self.path, None, kind),
         }
     }
 }

@@ -1,26 +1,35 @@
 //! Where bytes come from, and how they become UTF-8 that any thread can read at any offset.
 
 mod ahead;
+mod archive;
+mod choice;
 mod document;
 mod ending;
 mod file;
+mod folder;
+mod listing;
 mod local;
+mod locations;
 mod stream;
 
-use std::fmt;
 use std::io::Read;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use tamis_error::{Error, Result, lock};
+use tamis_error::Result;
 
 use crate::FileId;
 
+pub use choice::{Choice, Container, FileKind, is_junk};
 pub use document::{Document, SMALL_FILE};
 pub use ending::looks_cut;
+pub use listing::{Found, Listing, Located, MATCHING, Skipped, fixed_start, splits};
+pub use locations::Input;
+
+/// Fails if long work should stop.
+pub type Check<'a> = &'a dyn Fn() -> Result<()>;
 
 /// Bytes that several threads can read at once.
 pub trait ReadAt: Send + Sync {
@@ -62,9 +71,14 @@ impl Version {
     }
 }
 
-/// One file or object.
+/// One file, object or member of an archive.
 pub trait Stored: Send + Sync {
     fn name(&self) -> Arc<str>;
+
+    /// The sheet that was named after a `#`, if it is taken for a workbook.
+    fn sheet(&self) -> Option<&str> {
+        None
+    }
 
     /// None if no output could replace it.
     fn id(&self) -> Option<FileId> {
@@ -94,6 +108,12 @@ pub trait Stored: Send + Sync {
 
     fn open(&self) -> Result<Arc<dyn ReadAt>>;
 
+    /// For a reader that does not go back to what it has released, which spares a compressed
+    /// member a temporary copy.
+    fn open_in_sequence(&self) -> Result<Arc<dyn ReadAt>> {
+        self.open()
+    }
+
     /// For a reader that will need just these ranges, which a remote store fetches at once.
     fn open_ranges(&self, _ranges: &[Range<u64>]) -> Result<Arc<dyn ReadAt>> {
         self.open()
@@ -108,179 +128,17 @@ pub trait Location: Send + Sync {
     /// Without secrets.
     fn name(&self) -> Arc<str>;
 
-    /// At least one file.
-    fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>>;
+    /// At least one file. Of a folder's files, it is those of that `kind`.
+    fn resolve(&self, kind: &FileKind) -> Result<Located>;
 
     /// The same, for a look ahead of a run. What should be fetched only once is kept for that run.
-    fn preview(&self) -> Result<Vec<Arc<dyn Stored>>> {
-        self.resolve()
+    fn preview(&self, kind: &FileKind) -> Result<Located> {
+        self.resolve(kind)
     }
 
-    /// Whether it is a pattern that would name this file too, once the file has been made.
-    fn would_match(&self, _file: &FileId) -> bool {
+    /// Whether it is a folder or a pattern that would name this file too, once it has been made.
+    fn would_match(&self, _file: &FileId, _kind: &FileKind) -> bool {
         false
-    }
-}
-
-/// The files of a source, in order.
-#[derive(Clone, Default)]
-pub struct Input(Vec<Arc<dyn Location>>);
-
-impl Input {
-    pub fn at(location: impl Location + 'static) -> Self {
-        Self(vec![Arc::new(location)])
-    }
-
-    /// A file, or a glob if no file has that name. A relative path starts from `folder`.
-    pub fn from_path_in(folder: impl Into<PathBuf>, path: impl Into<PathBuf>) -> Self {
-        Self::at(local::Local::new(folder.into(), path.into()))
-    }
-
-    /// A stream that can be read once. What is read is spooled to a temporary file. If `name` is
-    /// the path of a file, rejects will not replace that.
-    pub fn from_reader(name: impl Into<Arc<str>>, reader: impl Read + Send + 'static) -> Self {
-        let name: Arc<str> = name.into();
-        Self::from_reader_of(Path::new(&*name), Arc::clone(&name), reader)
-    }
-
-    /// The same, for a stream whose name does not lead to its `file`, as with standard input.
-    pub fn from_reader_of(file: &Path, name: Arc<str>, reader: impl Read + Send + 'static) -> Self {
-        let id = file.is_file().then(|| FileId::of_path(file));
-        Self::at(stream::CopiedStream::new(name, id, Box::new(reader)))
-    }
-
-    /// The files as they are when they are first needed, for every run. Reading one that has
-    /// changed since then is an error.
-    pub fn pinned(self) -> Self {
-        Self::at(Pinned { input: self, files: Mutex::default() })
-    }
-
-    /// The same files, which are what `patterns` matched when a folder was listed.
-    pub fn listed_by(self, patterns: Input) -> Self {
-        Self::at(Listed { files: self, patterns })
-    }
-
-    /// See [`Location::would_match`].
-    pub fn would_match(&self, file: &FileId) -> bool {
-        self.0.iter().any(|location| location.would_match(file))
-    }
-
-    pub fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
-        Self::joined(self.0.iter().map(|location| location.resolve()).collect::<Result<_>>()?)
-    }
-
-    /// See [`Location::preview`].
-    pub fn preview(&self) -> Result<Vec<Arc<dyn Stored>>> {
-        Self::joined(self.0.iter().map(|location| location.preview()).collect::<Result<_>>()?)
-    }
-
-    fn joined(found: Vec<Vec<Arc<dyn Stored>>>) -> Result<Vec<Arc<dyn Stored>>> {
-        if found.is_empty() {
-            Err(Error::plan("the list of inputs is empty"))
-        } else {
-            Ok(found.concat())
-        }
-    }
-
-    pub fn stored_bytes(&self) -> Option<u64> {
-        self.preview().ok()?.iter().map(|stored| stored.len()).sum()
-    }
-
-    pub fn name(&self) -> Arc<str> {
-        match self.0.as_slice() {
-            [] => "".into(),
-            [only] => only.name(),
-            [first, rest @ ..] => format!("{} and {} more", first.name(), rest.len()).into(),
-        }
-    }
-}
-
-impl fmt::Display for Input {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}", self.name())
-    }
-}
-
-impl FromIterator<Input> for Input {
-    fn from_iter<T: IntoIterator<Item = Input>>(inputs: T) -> Self {
-        Self(inputs.into_iter().flat_map(|input| input.0).collect())
-    }
-}
-
-struct Pinned {
-    input: Input,
-    files: Mutex<Option<Vec<Arc<dyn Stored>>>>,
-}
-
-impl Location for Pinned {
-    fn name(&self) -> Arc<str> {
-        self.input.name()
-    }
-
-    fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
-        match &mut *lock(&self.files) {
-            Some(files) => Ok(files.clone()),
-            none => Ok(none.insert(self.input.resolve()?).clone()),
-        }
-    }
-
-    fn would_match(&self, file: &FileId) -> bool {
-        self.input.would_match(file)
-    }
-}
-
-struct Listed {
-    files: Input,
-    patterns: Input,
-}
-
-impl Location for Listed {
-    fn name(&self) -> Arc<str> {
-        self.files.name()
-    }
-
-    fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
-        self.files.resolve()
-    }
-
-    fn preview(&self) -> Result<Vec<Arc<dyn Stored>>> {
-        self.files.preview()
-    }
-
-    fn would_match(&self, file: &FileId) -> bool {
-        self.files.would_match(file) || self.patterns.would_match(file)
-    }
-}
-
-/// A file, or a glob if no file has that name. A relative path starts from the working folder of
-/// this moment.
-impl From<PathBuf> for Input {
-    fn from(path: PathBuf) -> Self {
-        Self::from_path_in(std::env::current_dir().unwrap_or_default(), path)
-    }
-}
-
-impl From<&Path> for Input {
-    fn from(path: &Path) -> Self {
-        path.to_owned().into()
-    }
-}
-
-impl From<&str> for Input {
-    fn from(path: &str) -> Self {
-        PathBuf::from(path).into()
-    }
-}
-
-impl From<Bytes> for Input {
-    fn from(bytes: Bytes) -> Self {
-        Self::at(InMemory(bytes))
-    }
-}
-
-impl From<Vec<u8>> for Input {
-    fn from(bytes: Vec<u8>) -> Self {
-        Bytes::from(bytes).into()
     }
 }
 
@@ -292,8 +150,8 @@ impl Location for InMemory {
         "<bytes>".into()
     }
 
-    fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
-        Ok(vec![Arc::new(self.clone())])
+    fn resolve(&self, _: &FileKind) -> Result<Located> {
+        Ok(Located::one(Arc::new(self.clone())))
     }
 }
 
@@ -304,7 +162,8 @@ impl Stored for InMemory {
 
     fn version(&self) -> Option<Version> {
         Some(Version {
-            name: Location::name(self),
+            // Other bytes of a list may have the same length.
+            name: format!("<bytes at {:p}>", self.0.as_ptr()).into(),
             len: self.0.len() as u64,
             modified: None,
             tag: String::new(),

@@ -10,7 +10,7 @@ use tamis_error::{Error, ErrorKind, Result, lock};
 
 use super::ahead::{SEGMENT, Segment, Segments, made_ahead, segments};
 use super::file::read_exact_at;
-use super::{Location, ReadAt, Stored, Version};
+use super::{FileKind, Located, Location, ReadAt, Stored, Version};
 use crate::{FileId, Workers, temporary};
 
 /// A signal that arrives while a pipe is silent is almost always Ctrl-C.
@@ -52,8 +52,8 @@ impl Location for CopiedStream {
         Arc::clone(&self.0.name)
     }
 
-    fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
-        Ok(vec![Arc::new(self.clone())])
+    fn resolve(&self, _: &FileKind) -> Result<Located> {
+        Ok(Located::one(Arc::new(self.clone())))
     }
 }
 
@@ -111,8 +111,8 @@ impl ReadAt for CopiedStream {
 pub(super) struct Decoded {
     window: Mutex<DecodedWindow>,
     grown: Condvar,
-    /// How much of the stored file the decoder has taken.
-    stored_offset: Arc<AtomicU64>,
+    /// How much of the stored file the decoder has taken, unless its output is that file.
+    stored_offset: Option<Arc<AtomicU64>>,
 }
 
 #[derive(Default)]
@@ -141,7 +141,7 @@ struct DecodedEnd {
 impl Decoded {
     pub(super) fn new(
         decoder: Box<dyn Read + Send>,
-        stored_offset: Arc<AtomicU64>,
+        stored_offset: Option<Arc<AtomicU64>>,
         may_run_ahead: bool,
     ) -> Self {
         let window = Mutex::new(DecodedWindow {
@@ -199,7 +199,7 @@ impl DecodedWindow {
     }
 }
 
-fn damaged(error: io::Error) -> Error {
+pub(super) fn damaged(error: io::Error) -> Error {
     match error.downcast::<Error>() {
         Ok(own) => own,
         Err(error) => Error::parse(format!("the compressed data is truncated or damaged: {error}")),
@@ -236,7 +236,7 @@ impl ReadAt for Decoded {
         window.trim();
     }
 
-    fn stored_offset(&self, _: u64) -> u64 {
-        self.stored_offset.load(Relaxed)
+    fn stored_offset(&self, offset: u64) -> u64 {
+        self.stored_offset.as_ref().map_or(offset, |taken| taken.load(Relaxed))
     }
 }

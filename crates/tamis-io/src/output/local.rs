@@ -68,7 +68,7 @@ impl Destination for LocalDestination {
 
     fn existing(&self) -> Result<Option<Arc<dyn Stored>>> {
         match self.is_atomic() && self.path.exists() {
-            true => Ok(Input::from(self.path.as_path()).resolve()?.pop()),
+            true => Ok(Input::from(self.path.as_path()).unopened()?.pop()),
             false => Ok(None),
         }
     }

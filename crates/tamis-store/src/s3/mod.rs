@@ -3,6 +3,7 @@
 mod bucket;
 mod identity;
 mod listing;
+mod objects;
 mod profile;
 mod settings;
 mod upload;
@@ -17,21 +18,14 @@ use futures::{FutureExt, TryStreamExt};
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
 use tamis_error::{Error, ErrorKind, Result};
-use tamis_io::{FileId, Location, Stored};
+use tamis_io::Stored;
 
 use self::bucket::Bucket;
-use self::listing::Listing;
+pub(crate) use self::objects::Objects;
 pub use self::profile::profiles_with;
 pub(crate) use self::settings::Options;
 use crate::object::{Address, Fetch, FetchRange, Object};
 use crate::{Url, UrlParts};
-
-const WILDCARDS: [char; 3] = ['*', '?', '['];
-const MATCHING: glob::MatchOptions = glob::MatchOptions {
-    case_sensitive: true,
-    require_literal_separator: true,
-    require_literal_leading_dot: true,
-};
 
 impl Url {
     fn key(&self) -> &str {
@@ -39,10 +33,10 @@ impl Url {
     }
 
     /// The object of this very key.
-    fn object(&self, bucket: &Bucket) -> Result<Arc<dyn Stored>> {
-        let path = path_of(self.key())?;
+    fn object(&self, bucket: &Bucket, key: &str) -> Result<Arc<dyn Stored>> {
+        let path = path_of(key)?;
         let meta = bucket.ask(|store| async move { store.head(&path).await })?;
-        self.stored(bucket, self.key(), Stamp::of(&meta))
+        self.stored(bucket, key, Stamp::of(&meta))
     }
 
     /// An object that was found in this URL's bucket. Its name is a URL that leads to it.
@@ -72,7 +66,7 @@ impl Url {
 fn path_of(key: &str) -> Result<Path> {
     if key.is_empty() || key.ends_with('/') {
         let error = Error::new(ErrorKind::Io(io::ErrorKind::IsADirectory, None), "is a folder");
-        return Err(error.hint("name an object, or a pattern such as folder/*.csv"));
+        return Err(error.hint("name an object"));
     }
     // A path that is spelt otherwise would be another object.
     Path::parse(key).ok().filter(|path| path.as_ref() == key).ok_or_else(|| {
@@ -113,72 +107,6 @@ impl Stamp {
                 _ => self.seconds() == other.seconds(),
             }
     }
-}
-
-/// An object, or those that match a pattern.
-pub(crate) struct Objects(pub Url);
-
-impl Objects {
-    fn find(&self) -> Result<Vec<Arc<dyn Stored>>> {
-        let (bucket, key) = (Bucket::of(&self.0)?, self.0.key());
-        let Some(wildcard) = key.find(WILDCARDS) else {
-            return Ok(vec![self.0.object(&bucket)?]);
-        };
-        let found = matching(&bucket, key, wildcard)?.into_iter();
-        found.map(|(key, stamp)| self.0.stored(&bucket, &key, stamp)).collect()
-    }
-}
-
-impl Location for Objects {
-    fn name(&self) -> Arc<str> {
-        self.0.name()
-    }
-
-    fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
-        self.find().map_err(|error| error.in_file(self.0.name()))
-    }
-
-    fn would_match(&self, file: &FileId) -> bool {
-        let FileId::Address(address) = file else { return false };
-        if !self.0.key().contains(WILDCARDS) {
-            return false;
-        }
-        let Ok(bucket) = Bucket::of(&self.0) else { return false };
-        let root = bucket.id_of("");
-        let Some(key) = address.strip_prefix(&*root) else { return false };
-        glob::Pattern::new(self.0.key()).is_ok_and(|pattern| pattern.matches_with(key, MATCHING))
-    }
-}
-
-/// The object whose key is `pattern` itself, or else those that it matches, in order of name.
-fn matching(bucket: &Bucket, pattern: &str, wildcard: usize) -> Result<Vec<(String, Stamp)>> {
-    let (prefix, rest) = pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |at| at + 1));
-    let is_recursive = rest.contains('/') || rest.contains("**");
-    let Listing { mut objects, mut folders } = Listing::of(bucket, prefix, is_recursive)?;
-    objects.sort_by(|a, b| a.0.cmp(&b.0));
-    folders.sort();
-    // Consoles mark a folder with its name and a slash, Hadoop with a suffix, and file systems
-    // with an empty object of its bare name.
-    let is_folder = |key: &str, stamp: &Stamp| {
-        let has_contents = || {
-            let inside = format!("{key}/");
-            let next = objects.get(objects.partition_point(|(key, _)| *key < inside));
-            next.is_some_and(|(key, _)| key.starts_with(&inside))
-                || folders.binary_search(&inside).is_ok()
-        };
-        key.ends_with('/') || (stamp.size == 0 && (key.ends_with("_$folder$") || has_contents()))
-    };
-    let is_literal = objects.iter().any(|(key, _)| key == pattern);
-    let glob = if is_literal { None } else { glob::Pattern::new(pattern).ok() };
-    let found = objects.iter().filter(|(key, stamp)| match &glob {
-        Some(glob) => glob.matches_with(key, MATCHING) && !is_folder(key, stamp),
-        None => key == pattern,
-    });
-    let found: Vec<_> = found.cloned().collect();
-    if found.is_empty() {
-        return Err(Error::new(ErrorKind::Io(io::ErrorKind::NotFound, None), "no object matches"));
-    }
-    Ok(found)
 }
 
 /// An object as it was when the run began.

@@ -68,7 +68,7 @@ impl Destination for Url {
         if !self.is_s3() {
             return Ok(None);
         }
-        let error = match Bucket::of(self).and_then(|bucket| self.object(&bucket)) {
+        let error = match Bucket::of(self).and_then(|bucket| self.object(&bucket, self.key())) {
             Ok(object) => return Ok(Some(object)),
             Err(error) => error,
         };

@@ -26,7 +26,7 @@ pub(super) fn download(address: Address, response: HttpResponse) -> Result<Arc<d
         rest: Some(response.into_body().bytes_stream()),
         current: Bytes::new(),
     };
-    let spooled = Input::from_reader(address.name, body).resolve()?.swap_remove(0);
+    let spooled = Input::from_reader(address.name, body).unopened()?.swap_remove(0);
     Ok(Arc::new(Download { spooled, id: address.id, may_be_cut }))
 }
 

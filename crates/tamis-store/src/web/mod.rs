@@ -15,7 +15,7 @@ use object_store::client::{
 use object_store::{HeaderMap, HeaderValue};
 use percent_encoding::percent_decode_str;
 use tamis_error::{Error, Result, lock};
-use tamis_io::{Location, Stored};
+use tamis_io::{FileKind, Located, Location, Stored};
 
 use self::download::download;
 use self::ranges::{Ranges, Validator, content_range};
@@ -26,7 +26,10 @@ use crate::transport::{Connector, bad_setting, client_options, failed, root_caus
 use crate::{Url, UrlParts};
 
 pub(crate) struct Page {
+    /// Without its `#`, which no server is sent.
     url: Url,
+    /// What followed that.
+    part: Option<String>,
     /// A download that waits for its run, with the process that began it. To ask again would
     /// spend a link that works once, or make the server export its data twice.
     previewed: Mutex<Option<Previewed>>,
@@ -39,8 +42,11 @@ struct Previewed {
 }
 
 impl Page {
-    pub(crate) fn new(url: Url) -> Self {
-        Self { url, previewed: Mutex::default() }
+    pub(crate) fn new(mut url: Url) -> Self {
+        let path = url.parts().path;
+        let mark = path.find('#').map(|at| url.text.len() - path.len() + at);
+        let part = mark.map(|at| url.text.split_off(at)[1..].to_owned());
+        Self { url, part: part.filter(|part| !part.is_empty()), previewed: Mutex::default() }
     }
 
     /// Asks for the first piece: a signed address allows no HEAD, and only a range shows that
@@ -76,19 +82,20 @@ impl Location for Page {
         self.url.name()
     }
 
-    fn resolve(&self) -> Result<Vec<Arc<dyn Stored>>> {
+    fn resolve(&self, _: &FileKind) -> Result<Located> {
         let previewed = lock(&self.previewed).take();
-        Ok(vec![match previewed {
+        let stored = match previewed {
             Some(Previewed { process, download }) if process == std::process::id() => download,
             _ => self.ask().map_err(|error| error.in_file(self.url.name()))?,
-        }])
+        };
+        Ok(Located::one(stored).with_part(self.part.as_deref()))
     }
 
-    fn preview(&self) -> Result<Vec<Arc<dyn Stored>>> {
-        let found = self.resolve()?;
-        if found[0].version().is_none() {
-            *lock(&self.previewed) =
-                Some(Previewed { process: std::process::id(), download: Arc::clone(&found[0]) });
+    fn preview(&self, kind: &FileKind) -> Result<Located> {
+        let found = self.resolve(kind)?;
+        let download = Arc::clone(&found.files[0].stored);
+        if download.version().is_none() {
+            *lock(&self.previewed) = Some(Previewed { process: std::process::id(), download });
         }
         Ok(found)
     }
