@@ -337,7 +337,9 @@ def test_only_a_bare_escaped_n_is_null():
     "options",
     [
         {"skip_footer": -1},
-        {"delimiter": "::"},
+        {"delimiter": ""},
+        {"delimiter": '|"|'},
+        {"escapes": "java"},
         {"delimiter": '"'},
         {"delimiter": "\n"},
         {"short_rows": "skip"},

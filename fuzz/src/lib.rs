@@ -7,7 +7,7 @@ mod json_oracle;
 mod outcome;
 
 use tamis_formats::crystal::{Crystal, Groups, Names, Values};
-use tamis_formats::csv::Csv;
+use tamis_formats::csv::{Csv, Delimiter};
 use tamis_formats::json::Json;
 use tamis_formats::xml::{Namespaces, Xml};
 
@@ -16,7 +16,12 @@ pub use case::Case;
 pub fn csv(input: &[u8]) {
     let Some(case) = Case::new(input) else { return };
     case.compare_paths(Csv {
-        delimiter: case.has('a').then_some(b','),
+        delimiter: match (case.has('a'), case.has('m')) {
+            (false, false) => None,
+            (true, false) => Some(b','.into()),
+            (false, true) => Some(Delimiter::WHITESPACE),
+            (true, true) => Some("::".into()),
+        },
         quote: if case.has('b') { None } else { Some(b'"') },
         escape: case.has('c').then_some(b'\\'),
         comment: case.has('d').then_some(b'#'),

@@ -149,7 +149,6 @@ def test_a_bad_date_is_located(write):
     [
         {"chunksize": 10},
         {"converters": {}},
-        {"sep": r"\s+"},
         {"skiprows": [1]},
         {"dtype": complex},
         {"compression": None},

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import io
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -186,7 +187,8 @@ class CSVSource(FileSource):
     what was chosen. An empty field is null, and `""` is empty text.
 
     Args:
-        delimiter: By default one of `,`, `;`, tab and `|`, or that of a `sep=` line.
+        delimiter: Any text, "whitespace" for runs of spaces and tabs, or a compiled pattern. By
+            default one of `,`, `;`, tab and `|`, or that of a `sep=` line.
         quotechar: None if nothing is quoted.
         escapechar: Makes the character after it plain text, as in Python's `csv`.
         header: False if the first row is data; columns are then numbered from "0". Or the
@@ -198,6 +200,8 @@ class CSVSource(FileSource):
         skipinitialspace: Leaves out the spaces at the start of each field, as in `a, b, "c"`.
         skip_footer: The number of rows at the end that are no data. By default, notes are left
             out and totals are asked about; 0 keeps every row.
+        escapes: "c" reads the escapes for line ends, tabs and the like that MySQL and PostgreSQL
+            write. The escape character is then a backslash unless it is given.
     """
 
     _format = "csv"
@@ -206,7 +210,7 @@ class CSVSource(FileSource):
     def __init__(
         self,
         path: Inputs,
-        delimiter: str | None = None,
+        delimiter: str | re.Pattern[str] | None = None,
         quotechar: str | None = '"',
         escapechar: str | None = None,
         header: bool | int | Sequence[int] = True,
@@ -216,12 +220,20 @@ class CSVSource(FileSource):
         short_rows: Literal["error", "pad"] = "error",
         skipinitialspace: bool = False,
         skip_footer: int | None = None,
+        escapes: Literal["plain", "c"] = "plain",
         **options: Unpack[TextOptions],
     ) -> None:
+        pattern = None
+        if isinstance(delimiter, re.Pattern):
+            if delimiter.flags != re.compile(delimiter.pattern).flags:
+                raise PlanError("a delimiter's flags belong in its pattern, as in (?i)")
+            delimiter, pattern = None, delimiter.pattern
         self._define(
             path,
             options,
             delimiter=delimiter,
+            delimiter_pattern=pattern,
+            escapes=escapes,
             quotechar=quotechar,
             escapechar=escapechar,
             header=header,

@@ -10,8 +10,9 @@ use tamis_error::{Remedy, phrase};
 use tamis_expr::excerpt;
 use tamis_scan::{Block, Malformed, Parsed, Parser, Spans};
 
+use crate::csv::Syntax;
 use crate::header::is_filled;
-use crate::wording::{TotalLabel, is_quantity, is_value, words};
+use crate::wording::{TotalLabel, is_closing, is_placeholder, is_quantity, is_row_count, is_value, words};
 
 /// How far from the end a footer is looked for: in bytes, in remarks, and in rows above those.
 const MOST_BYTES: usize = 2 << 20;
@@ -34,16 +35,10 @@ pub(crate) trait RowParser: Send {
 }
 
 /// How a line is cut into cells.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub(crate) enum CellSyntax {
     /// A line with fewer than `required` fields is a bad record, and so needs no question.
-    Delimited {
-        delimiter: u8,
-        quote: u8,
-        comment: Option<u8>,
-        inline_comment: Option<u8>,
-        required: usize,
-    },
+    Delimited { syntax: Syntax, required: usize },
     /// Between tabs, each after a letter for its type.
     Sheet,
 }
@@ -57,46 +52,25 @@ struct Line<'a> {
 }
 
 impl CellSyntax {
-    fn without_comment(self, line: &[u8]) -> &[u8] {
-        let Self::Delimited { quote, inline_comment: Some(comment), .. } = self else {
-            return line;
-        };
-        let mut is_quoted = false;
-        let start = line.iter().position(|byte| {
-            is_quoted ^= *byte == quote;
-            *byte == comment && !is_quoted
-        });
-        &line[..start.unwrap_or(line.len())]
-    }
-
     /// None if the line ends inside quotes, and so is only a part of a row.
-    fn split(self, line: &[u8]) -> Option<Line<'_>> {
-        let (delimiter, quote) = match self {
-            Self::Delimited { comment: Some(comment), .. } if line.first() == Some(&comment) => {
-                return Some(Line { fields: 0, filled: Vec::new() });
+    fn split<'a>(&self, line: &'a [u8]) -> Option<Line<'a>> {
+        let cells = match self {
+            // Its spaces are no delimiters, even if those of the table are.
+            Self::Delimited { .. } if str::from_utf8(line).is_ok_and(is_row_count) => vec![line],
+            Self::Delimited { syntax, .. } => syntax.split_line(line)?,
+            Self::Sheet => {
+                let cells = line.split(|byte| *byte == b'\t');
+                cells.map(|cell| cell.get(1..).unwrap_or_default()).collect()
             }
-            Self::Delimited { delimiter, quote, .. } => (delimiter, Some(quote)),
-            Self::Sheet => (b'\t', None),
         };
-        let (mut is_quoted, mut fields) = (false, 0);
         let mut filled = Vec::with_capacity(32);
-        let cells = self.without_comment(line).split(|byte| {
-            is_quoted ^= Some(*byte) == quote;
-            *byte == delimiter && !is_quoted
-        });
-        for cell in cells {
-            let text = match (self, cell) {
-                (Self::Sheet, [_, text @ ..]) => text,
-                (_, [first, text @ .., last]) if Some(*first) == quote && first == last => text,
-                _ => cell,
-            };
-            let text = std::str::from_utf8(text).ok()?.trim_matches(|c: char| c <= ' ');
+        for (column, cell) in cells.iter().enumerate() {
+            let text = str::from_utf8(cell).ok()?.trim_matches(|c: char| c <= ' ');
             if !text.is_empty() {
-                filled.push((fields, text));
+                filled.push((column, text));
             }
-            fields += 1;
         }
-        (!is_quoted).then_some(Line { fields, filled })
+        Some(Line { fields: cells.len(), filled })
     }
 }
 
@@ -135,7 +109,13 @@ impl TableProfile {
         let empty = rows.iter().filter(|row| row.is_empty()).count();
         table.is_double_spaced = empty > 1 && 2 * empty + 1 >= rows.len();
         table.has_lone_cells = rows.iter().any(|row| row.len() == 1);
-        rows.retain(|row| row.first().is_none_or(|(_, label)| TotalLabel::of(label).is_none()));
+        // The few rows under its last gap may be one as well.
+        let gap = rows.iter().rposition(Vec::is_empty).filter(|_| !table.is_double_spaced);
+        if let Some(gap) = gap.filter(|gap| *gap > 1 && rows.len() - gap <= LAST_ROWS + 1) {
+            rows.truncate(gap);
+        }
+        let is_label = |cell: &str| TotalLabel::of(cell).is_some() || is_closing(cell);
+        rows.retain(|row| row.first().is_none_or(|(_, cell)| !is_label(cell)));
         for (column, cell) in rows.into_iter().flatten() {
             match table.tallies.get_mut(column) {
                 Some(tally) if is_value(cell) => tally.values += 1,
@@ -157,6 +137,7 @@ impl TableProfile {
     /// Words, in one cell or in few.
     fn is_remark(&self, row: &[(usize, &str)]) -> bool {
         let is_sparse = match row {
+            [(_, text)] if is_row_count(text) => return true,
             [(column, _)] => self.columns.len() > 1 || !self.columns.contains(column),
             _ => 2 * row.len() < self.columns.len(),
         };
@@ -181,7 +162,26 @@ impl TableProfile {
         let is_sentence = self.columns.len() > 2 && words(text).nth(3).is_some();
         self.columns.contains(&column)
             && ((self.has_only_values(column) && text.contains(' '))
+                || is_row_count(text)
+                || (is_closing(text) && text.contains(": ") && !self.has_lone_cells)
                 || (!self.has_lone_cells && (follows_gap || is_sentence)))
+    }
+
+    /// A row that has the table's shape, but says something else: `Average` in a column of dates,
+    /// or after a gap any words among values, a source, or amounts that belong to nothing.
+    fn is_misfit(&self, row: &[(usize, &str)], follows_gap: bool) -> bool {
+        let Some(&(first, label)) = row.first() else { return false };
+        let is_words = |cell: &str| {
+            words(cell).next().is_some() && !is_value(cell) && !is_quantity(cell) && !is_placeholder(cell)
+        };
+        let displaces_value = |(column, cell): &(usize, &str)| self.has_only_values(*column) && is_words(cell);
+        let is_bare_sum = || {
+            first > self.columns.start + 1 && row.iter().all(|(column, cell)| self.has_only_values(*column) && is_value(cell))
+        };
+        match follows_gap {
+            true => row.iter().any(displaces_value) || (is_closing(label) && label.contains(':')) || is_bare_sum(),
+            false => displaces_value(&row[0]) && is_closing(label),
+        }
     }
 
     /// Labelled as a total, with amounts, and nothing in the other columns of text.
@@ -221,25 +221,28 @@ impl TableProfile {
 
     /// Where the lines start that would need a look if the file ended with `text`.
     fn ending(&self, text: &[u8]) -> Option<usize> {
-        let (mut ending, mut remarks, mut rows) = (None, 0, 0);
+        let (mut ending, mut remarks, mut rows, mut below) = (None, 0, 0, text.len());
         for range in lines_backward(text).take_while(|line| text.len() - line.start <= MOST_BYTES) {
             let start = range.start;
             match self.split(&text[range]).map(|line| line.filled) {
-                Some(row) if row.is_empty() && rows > 0 => {}
-                Some(row) if row.is_empty() => ending = Some(start),
+                Some(row) if row.is_empty() => {
+                    // The gap above a row is a part of what it is judged by.
+                    if rows == 0 || ending == Some(below) {
+                        ending = Some(start);
+                    }
+                }
+                _ if rows == LAST_ROWS => break,
                 Some(row) if rows == 0 && remarks < MOST_REMARKS && self.is_remark(&row) => {
                     (ending, remarks) = (Some(start), remarks + 1);
                 }
                 row => {
-                    if row.is_some_and(|row| self.is_total(&row)) {
+                    if row.is_some_and(|row| self.is_total(&row) || self.is_misfit(&row, true)) {
                         ending = Some(start);
                     }
                     rows += 1;
-                    if rows == LAST_ROWS {
-                        break;
-                    }
                 }
             }
+            below = start;
         }
         ending
     }
@@ -275,8 +278,11 @@ impl TableProfile {
         let is_odd =
             |at| holds(at, &|line| is_good(line) && self.is_odd_remark(line, follows_gap(at)));
         let remark = if remarks.clone().any(is_odd) { remarks.last() } else { None };
-        let total = (notes..last.len())
-            .rfind(|at| holds(*at, &|line| is_good(line) && self.is_total(&line.filled)));
+        let sums_up = |line: &Line, at: usize| {
+            self.is_total(&line.filled) || self.is_misfit(&line.filled, follows_gap(at))
+        };
+        let total =
+            (notes..last.len()).rfind(|at| holds(*at, &|line| is_good(line) && sums_up(line, *at)));
         if let Some((range, count, Some(line))) = total.max(remark).map(|at| &last[at]) {
             let cells: Vec<_> = line.filled.iter().map(|(_, cell)| *cell).collect();
             let message = format!(

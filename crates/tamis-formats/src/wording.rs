@@ -14,6 +14,9 @@ const LIKELY_NAMES: &str = "first last surname firstname lastname phone title de
 const TOTALS: &str = "total totals subtotal subtotals grandtotal sum totale totaal eindtotaal \
     totalt totaux totales totais suma summa summe gesamt gesamtsumme gesamtbetrag gesamtergebnis \
     zwischensumme insgesamt razem toplam итого итог всего 合計 合计 总计 総計 總計 小計 小计 합계";
+/// Words that start a note under a table, or a row that sums it up without being a total.
+const CLOSINGS: &str = "source sources note notes quelle fuente fonte copyright generated printed \
+    exported downloaded count rowcount rows records average mean trailer footer eof end";
 
 /// `list` is in lower case, with spaces between its words.
 fn is_among(list: &str, word: &str) -> bool {
@@ -76,6 +79,22 @@ pub(crate) fn is_quantity(cell: &str) -> bool {
         _ => cell.trim_end_matches(char::is_alphabetic),
     };
     number.len() < cell.len() && has_digit(number) && !number.contains(char::is_alphabetic)
+}
+
+/// Starts as `Source: ONS`, `Average` or `End of report` does.
+pub(crate) fn is_closing(cell: &str) -> bool {
+    free_words(cell).next().is_some_and(|word| is_among(CLOSINGS, word))
+}
+
+/// `(3 rows affected)` or `(1 row)`, as a database's client ends its output.
+pub(crate) fn is_row_count(line: &str) -> bool {
+    let inner = line.trim().strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    inner.and_then(|inner| inner.split_once(" row")).is_some_and(|(n, _)| n.parse::<u64>().is_ok())
+}
+
+/// Whether the first cell of a row that does not fit its table reads like a note or a total.
+pub(crate) fn may_start_footer(cell: &str) -> bool {
+    is_closing(cell) || TotalLabel::of(cell).is_some() || cell.trim().contains(' ')
 }
 
 /// How a cell speaks of a total.

@@ -7,10 +7,12 @@ use crate::Entry;
 use crate::assemble::Decoded;
 
 /// The position after each field of a block. A record's `owner` is the index of its first field,
-/// and one byte separates a field from the next.
+/// and one byte separates a field from the next unless there are `starts`.
 #[derive(Debug, Default)]
 pub struct Fields {
     pub ends: Vec<u32>,
+    /// Empty, or where each field starts.
+    pub starts: Vec<u32>,
     /// Record `n` starts at field `n * stride`, for every record.
     pub stride: Option<usize>,
     /// Some field may hold more than its value. This and `escaped` are the parser's notes for
@@ -23,6 +25,7 @@ impl Fields {
     /// Keeps the first `count` fields.
     pub fn truncate(&mut self, count: usize) {
         self.ends.truncate(count);
+        self.starts.truncate(count);
         self.escaped.0.truncate(count / 64 + 1);
         if let Some(bits) = self.escaped.0.get_mut(count / 64) {
             *bits &= crate::vector::low_bits(count % 64);
@@ -43,6 +46,7 @@ impl Fields {
 
     pub(crate) fn clear(&mut self) {
         self.ends.clear();
+        self.starts.clear();
         self.stride = None;
         self.has_markup = false;
         self.escaped.0.clear();
@@ -61,6 +65,16 @@ impl Fields {
         let span = |start: u32, end: u32| {
             Span::new(start, end.saturating_sub(start)).null_if(end <= start)
         };
+        if !self.starts.is_empty() {
+            let of_record = |record: &Entry| {
+                let index = record.owner as usize + field;
+                span(self.starts[index], ends[index])
+            };
+            return match rows {
+                Some(rows) => out.extend(rows.iter().map(|row| of_record(&records[*row as usize]))),
+                None => out.extend(records.iter().map(of_record)),
+            };
+        }
         let of_record = |record: &Entry| {
             let index = record.owner as usize + field;
             match field {

@@ -13,6 +13,7 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
 use tamis::formats::columnar::{ColumnarFormat, ColumnarSource};
 use tamis::formats::crystal::{Groups, Names, Values};
+use tamis::formats::csv::{Delimiter, Escapes};
 use tamis::formats::{excel, file_kinds, ipc, parquet};
 use tamis::io::{Document, Listing};
 use tamis::scan::NullWords;
@@ -246,12 +247,24 @@ fn header(given: &Keywords) -> PyResult<(bool, Vec<usize>)> {
     if rows.is_empty() { Err(given.refuse("header")) } else { Ok((true, rows)) }
 }
 
+fn delimiter(given: &Keywords) -> PyResult<Option<Delimiter>> {
+    if let Some(pattern) = given.get::<String>("delimiter_pattern")? {
+        let delimiter = Delimiter::pattern(&pattern);
+        return delimiter.map(Some).map_err(|error| to_python(given.0.py(), &error));
+    }
+    Ok(given.get::<String>("delimiter")?.map(|text| match text.as_str() {
+        "whitespace" => Delimiter::WHITESPACE,
+        text => text.into(),
+    }))
+}
+
 fn csv(given: &Keywords) -> PyResult<Csv> {
     let (header, header_rows) = header(given)?;
     Ok(Csv {
-        delimiter: given.byte("delimiter")?,
+        delimiter: delimiter(given)?,
         quote: given.byte("quotechar")?,
         escape: given.byte("escapechar")?,
+        escapes: given.choice("escapes", &[("plain", Escapes::Plain), ("c", Escapes::C)])?,
         comment: given.byte("comment")?,
         has_inline_comments: given.or_default("inline_comments")?,
         header,

@@ -61,9 +61,15 @@ _GROUPS = {
         _flag("--strip", "characters to ignore around values, such as '*'", metavar="CHARS"),
     ],
     "CSV input": [
-        _flag("--delimiter", "one character, or tab (default: detected)", **_CHARACTER),
+        _flag(
+            "--delimiter",
+            "any text, tab, or whitespace (default: detected)",
+            type=values.character,
+            metavar="TEXT",
+        ),
         _flag("--quotechar", "the quote, or '' if nothing is quoted (default: \")", **_CHARACTER),
         _flag("--escapechar", "makes the next character plain text", **_CHARACTER),
+        _flag("--escapes", r"c reads \n, \t and the like, as in dumps", choices=("plain", "c")),
         _flag("--comment", "skip lines that start with this", **_CHARACTER),
         _flag("--header", "its rows, from 0, such as 3,4", type=values.counts, metavar="ROWS"),
         _flag("--no-header", "the first row is data", action="store_false", dest="header"),

@@ -217,6 +217,22 @@ def _names_for_chosen(names: Sequence[str] | None, options: dict[str, Any]) -> S
     return None
 
 
+def _delimiter(sep: str) -> str | re.Pattern[str]:
+    """pandas reads more than one character as a pattern. Plain text is faster to look for."""
+    if sep in (r"\s+", r"[ \t]+"):
+        return "whitespace"
+    if len(sep) == 1:
+        return sep
+    if re.fullmatch(r"(?:[^\\.^$*+?()\[{|]|\\[\Wt])*", sep):
+        return re.sub(r"\\(.)", lambda escape: escape[1].replace("t", "\t"), sep)
+    try:
+        pattern = re.compile(sep)
+    except re.error:
+        return sep
+    # As a pattern, "||" would split between any two characters.
+    return sep if pattern.match("") else pattern
+
+
 def read_csv(
     path: Inputs,
     *,
@@ -232,9 +248,9 @@ def read_csv(
     The delimiter and any title lines are found unless given. `thousands=`, and a dict as
     `na_values=`, take a pass over the input at once to find the types.
     """
-    if sep is not None and len(sep := sep.replace(r"\t", "\t")) != 1:
-        unsupported("read_csv with more than one character as sep=")
     _one_of(options, "delimiter", "sep", sep)
+    if isinstance(options.get("delimiter"), str):
+        options["delimiter"] = _delimiter(options["delimiter"])
     files = _files("read_csv", path, options)
 
     def lines_above(header: int, skipped: int) -> int:

@@ -24,11 +24,13 @@ pub(super) struct Indexed {
 #[inline(always)]
 pub(super) fn index<S: Simd, const RARE: bool>(
     simd: S,
-    syntax: Syntax,
+    syntax: &Syntax,
     block: &Block,
     start: usize,
     fields: &mut Fields,
 ) -> Indexed {
+    let Syntax { quote, escape, comment, inline_comment, .. } = *syntax;
+    let delimiter = syntax.delimiter.byte().unwrap_or(NONE);
     let (mut positions, mut lines) = (Positions::new(&mut fields.ends), 0);
     // The masks of the window before, of which the top bit matters.
     let (mut last_breaks, mut last_line_ends) = (u64::MAX, u64::MAX);
@@ -38,9 +40,9 @@ pub(super) fn index<S: Simd, const RARE: bool>(
     for (number, window) in windows.enumerate() {
         let window = Window::at(simd, window, 0);
         let (returns, feeds, quotes) =
-            (window.equal(b'\r'), window.equal(b'\n'), window.equal(syntax.quote));
+            (window.equal(b'\r'), window.equal(b'\n'), window.equal(quote));
         let mut line_ends = returns | feeds;
-        let mut breaks = line_ends | window.equal(syntax.delimiter);
+        let mut breaks = line_ends | window.equal(delimiter);
         let (mut irregular, mut doubled, mut quoted) = (0, 0, 0);
         if quotes | inside | last_closers >> 63 != 0 {
             quoted = prefix_xor(quotes) ^ inside;
@@ -57,10 +59,10 @@ pub(super) fn index<S: Simd, const RARE: bool>(
             fields.has_markup = true;
         }
         if RARE {
-            irregular |= window.equal(syntax.escape.unwrap_or(NONE));
+            irregular |= window.equal(escape.unwrap_or(NONE));
             irregular |=
-                window.equal(syntax.comment.unwrap_or(NONE)) & after(line_ends, last_line_ends);
-            irregular |= window.equal(syntax.inline_comment.unwrap_or(NONE)) & !quoted;
+                window.equal(comment.unwrap_or(NONE)) & after(line_ends, last_line_ends);
+            irregular |= window.equal(inline_comment.unwrap_or(NONE)) & !quoted;
         }
         // The line feed of a CRLF ends nothing.
         let mut ends = breaks & !(feeds & after(returns, last_returns));

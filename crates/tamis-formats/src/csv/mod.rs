@@ -1,15 +1,19 @@
 //! Delimited text, as people publish it.
 
+mod delimiter;
+mod detect;
+mod escapes;
 mod index;
 mod parser;
 mod record;
+mod sample;
 mod sniff;
 mod values;
 mod writer;
 
 use std::sync::Arc;
 
-use tamis_error::Phrase;
+use tamis_error::{Phrase, Remedy, phrase};
 use tamis_expr::convert::Marks;
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
@@ -20,18 +24,23 @@ use tamis_scan::{
 
 use crate::footer::{AboveFooter, Footer};
 use crate::header::{GivenRows, Heading};
-use record::{NONE, Syntax, is_line_end};
+pub use delimiter::Delimiter;
+pub use escapes::Escapes;
+pub(crate) use record::Syntax;
+use record::{NONE, is_line_end};
 pub use writer::{CsvSink, CsvWriter};
 
 pub type CsvSource = TextSource<Csv>;
 
-/// Every character is one ASCII byte.
+/// The quote, the escape and the comment's mark are one ASCII character each.
 #[derive(Debug, Clone)]
 pub struct Csv {
     /// With none, it is found among `,`, `;`, tab and `|`.
-    pub delimiter: Option<u8>,
+    pub delimiter: Option<Delimiter>,
     pub quote: Option<u8>,
+    /// With none, it is a backslash for [`Escapes::C`].
     pub escape: Option<u8>,
+    pub escapes: Escapes,
     /// Lines that start with it are skipped.
     pub comment: Option<u8>,
     /// As in pandas, a comment may also start within a line, outside quotes.
@@ -60,6 +69,7 @@ impl Default for Csv {
             delimiter: None,
             quote: Some(b'"'),
             escape: None,
+            escapes: Escapes::Plain,
             comment: None,
             has_inline_comments: false,
             header: true,
@@ -76,6 +86,46 @@ impl Default for Csv {
 }
 
 impl Csv {
+    fn syntax(&self, delimiter: Delimiter) -> Syntax {
+        let escape = self.escape.or((self.escapes == Escapes::C).then_some(b'\\'));
+        Syntax {
+            delimiter,
+            quote: self.quote.unwrap_or(NONE),
+            escape: escape.filter(|escape| Some(*escape) != self.quote),
+            escapes: self.escapes,
+            comment: self.comment,
+            inline_comment: self.comment.filter(|_| self.has_inline_comments),
+            skips_spaces: self.skip_spaces,
+        }
+    }
+
+    fn check(&self) -> Result<()> {
+        let escape = self.syntax(NONE.into()).escape;
+        let marks: Vec<_> = [self.quote, escape, self.comment].into_iter().flatten().collect();
+        let is_usable = |(at, mark): (usize, &u8)| {
+            (1..0x80).contains(mark) && !is_line_end(*mark) && !marks[..at].contains(mark)
+        };
+        if !marks.iter().enumerate().all(is_usable) {
+            return Err(Error::plan(
+                "quotechar, escapechar and comment must be different ASCII characters, and no line end",
+            ));
+        }
+        if self.delimiter.as_ref().is_some_and(|delimiter| !delimiter.goes_with(&marks)) {
+            return Err(Error::plan(phrase![
+                Remedy::option("delimiter"),
+                " must be some text without a line end, the quotechar, the escapechar or the comment's mark"
+            ]));
+        }
+        let is_space = self.delimiter.as_ref().and_then(Delimiter::byte) == Some(b' ');
+        if self.skip_spaces && (is_space || marks.contains(&b' ')) {
+            let error =
+                Error::plan("with skipinitialspace, a space cannot be the delimiter or another mark");
+            let whitespace = Remedy::setting("delimiter", "whitespace");
+            return Err(error.hint(phrase![whitespace, " splits at runs of spaces"]));
+        }
+        self.given_rows().check()
+    }
+
     fn given_rows(&self) -> GivenRows<'_> {
         let header_rows = if self.header { &self.header_rows[..] } else { &[] };
         GivenRows { skip_rows: self.skip_rows, header_rows }
@@ -96,29 +146,8 @@ impl TextFormat for Csv {
     }
 
     fn prepare(&self, document: &Document, _: &Run) -> Result<Arc<dyn Dialect>> {
-        let options = Csv {
-            escape: self.escape.filter(|escape| Some(*escape) != self.quote),
-            ..self.clone()
-        };
-        let marks: Vec<_> = [options.delimiter, options.quote, options.escape, options.comment]
-            .into_iter()
-            .flatten()
-            .collect();
-        let is_usable = |(at, mark): (usize, &u8)| {
-            (1..0x80).contains(mark) && !is_line_end(*mark) && !marks[..at].contains(mark)
-        };
-        if !marks.iter().enumerate().all(is_usable) {
-            return Err(Error::plan(
-                "delimiter, quotechar, escapechar and comment must be different ASCII characters, and no line end",
-            ));
-        }
-        if options.skip_spaces && marks.contains(&b' ') {
-            return Err(Error::plan(
-                "with skipinitialspace, a space cannot be the delimiter or another mark",
-            ));
-        }
-        options.given_rows().check()?;
-        Ok(Arc::new(sniff::sniff(&options, document)?))
+        self.check()?;
+        Ok(Arc::new(sniff::sniff(self, document)?))
     }
 }
 
@@ -150,10 +179,7 @@ impl Dialect for CsvDialect {
     }
 
     fn explain(&self) -> Vec<Phrase> {
-        let delimiter = match self.syntax.delimiter {
-            NONE => "one column".to_owned(),
-            delimiter => format!("delimiter {:?}", char::from(delimiter)),
-        };
+        let delimiter = &self.syntax.delimiter;
         let header = self
             .header_line
             .map_or("no header".to_owned(), |line| format!("header on line {line}"));
@@ -166,14 +192,14 @@ impl Dialect for CsvDialect {
             has_header: true,
             loose_names: true,
             nested_as_json: true,
-            decimal_comma_likely: self.syntax.delimiter == b';',
+            decimal_comma_likely: self.syntax.delimiter.byte() == Some(b';'),
             long_record_hint: Some(|| "look for a quote that is never closed".into()),
             ..Traits::default()
         }
     }
 
     fn read_fields(&self, column: &mut FieldColumn) {
-        values::read(self.syntax, column);
+        values::read(&self.syntax, column);
     }
 
     fn marks_nearby(&self) -> Marks {

@@ -1,17 +1,19 @@
 //! Checks each row's width, for the fast path and the plain one alike.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::dispatch;
-use tamis_error::{Remedy, phrase};
+use tamis_error::{Phrase, Remedy, phrase};
 use tamis_expr::excerpt;
 use tamis_run::Error;
 use tamis_scan::{Block, Entry, Kind, Parsed, Spans};
 
 use super::CsvDialect;
 use super::index::{Indexed, index};
-use super::record::{FieldEnd, Misquoted, MisquotedField, Splitter, is_line_end};
+use super::record::{Field, Misquoted, MisquotedField, Splitter, compact, is_line_end};
 use crate::footer::{MOST_PADDING, RowParser, after_line_end};
+use crate::wording::may_start_footer;
 
 const DOS_END_OF_FILE: u8 = 0x1a;
 
@@ -29,7 +31,7 @@ struct ShortRecord {
 
 impl CsvParser {
     pub(super) fn new(dialect: Arc<CsvDialect>) -> Self {
-        Self { splitter: Splitter::new(dialect.syntax), dialect, short: Vec::new() }
+        Self { splitter: Splitter::new(dialect.syntax.clone()), dialect, short: Vec::new() }
     }
 
     fn has_room(&self) -> bool {
@@ -124,11 +126,15 @@ impl CsvParser {
         } else {
             spans.fields.has_markup = true;
             spans.fields.stride = None;
-            for &FieldEnd { end, needs_decoding } in &record.fields {
-                if needs_decoding {
+            if self.dialect.syntax.delimiter.byte().is_none() {
+                let starts = record.fields.iter().map(|field| field.place.start as u32);
+                spans.fields.starts.extend(starts);
+            }
+            for Field { place, needs_decoding } in &record.fields {
+                if *needs_decoding {
                     spans.fields.escaped.insert(spans.fields.ends.len());
                 }
-                spans.fields.ends.push(end as u32);
+                spans.fields.ends.push(place.end as u32);
             }
             self.take_row(text, at, first..spans.fields.ends.len(), spans);
         }
@@ -140,83 +146,97 @@ impl CsvParser {
         &mut self,
         text: &[u8],
         start: usize,
-        fields: std::ops::Range<usize>,
+        fields: Range<usize>,
         spans: &mut Spans,
     ) {
-        let CsvDialect { names, required, trailing, syntax, .. } = &*self.dialect;
+        let CsvDialect { names, required, trailing, heading, .. } = &*self.dialect;
         let ends = &spans.fields.ends[fields.clone()];
-        let (end, width) = (ends[ends.len() - 1] as usize, names.len());
-        let only_space = ends.len() != width
-            && text[start..end].iter().all(|byte| {
-                [syntax.delimiter, DOS_END_OF_FILE].contains(byte) || byte.is_ascii_whitespace()
-            });
-        let is_empty = (end - start < ends.len() || only_space)
-            && !(self.dialect.keeps_empty_rows && (2..=width + trailing).contains(&ends.len()));
-        if is_empty || self.dialect.heading.has(&text[start..end]) {
-            return spans.skipped.push(start as u32);
-        }
-        let has_extra = ends.len() > width
-            && (width == 0
-                || ends.len() > width + trailing
-                || end - ends[width - 1] as usize > ends.len() - width);
-        let row = &text[start..end];
-        let is_short =
-            ends.len() < *required && !(self.dialect.pads_ended_rows && end < text.len());
-        let hint = match has_extra {
-            _ if row.starts_with(b"#") && (has_extra || is_short) => {
-                phrase!["if it is a comment, pass ", Remedy::setting("comment", "#")]
-            }
-            true if row.windows(3).any(|bytes| bytes == [syntax.delimiter, b' ', b'"']) => {
-                phrase![
-                    "a space before a quote makes it text: pass ",
-                    Remedy::setting("skipinitialspace", true)
-                ]
-            }
-            true => {
-                phrase![
-                    "quote a value that holds the delimiter; if the header is wrong, set ",
-                    Remedy::option("delimiter"),
-                    " or ",
-                    Remedy::option("skip_rows")
-                ]
-            }
-            false if is_short && self.dialect.pads_ended_rows => {
-                phrase![
-                    "the file may be cut short; if it is whole, ",
-                    Remedy::setting("short_rows", "pad"),
-                    " fills the row with nulls"
-                ]
-            }
-            false if is_short => {
-                phrase![
-                    Remedy::setting("short_rows", "pad"),
-                    " fills short rows with nulls",
-                    phrase![", and ", Remedy::option("rejects"), " sets them aside"]
-                ]
-            }
-            false => {
-                if ends.len() < width {
-                    self.short
-                        .push(ShortRecord { record: spans.records().len(), fields: ends.len() });
-                }
-                let entry = Entry {
-                    owner: fields.start as u32,
-                    start: start as u32,
-                    len: (end - start) as u32,
-                    kind: Kind::OBJECT,
-                };
-                return spans.records_mut().push(entry);
+        let starts = spans.fields.starts.get(fields.clone());
+        let field = |at: usize| match (starts, at) {
+            (Some(starts), _) => starts[at] as usize..ends[at] as usize,
+            (None, 0) => start..ends[0] as usize,
+            (None, _) => ends[at - 1] as usize + 1..ends[at] as usize,
+        };
+        let (count, width) = (ends.len(), names.len());
+        let (end, all) = (ends[count - 1] as usize, || (0..count).map(field));
+        let is_space = |byte: &u8| *byte == DOS_END_OF_FILE || byte.is_ascii_whitespace();
+        let is_blank = |field: Range<usize>| {
+            field.is_empty() || (count != width && text[field].iter().all(is_space))
+        };
+        let is_empty = all().all(is_blank)
+            && !(self.dialect.keeps_empty_rows && (2..=width + trailing).contains(&count));
+        let is_heading = || match starts {
+            None => heading.has(&text[start..end]),
+            Some(_) => {
+                let len = all().map(|field| field.len() + 1).sum::<usize>() - 1;
+                let first = text[field(0)].first().unwrap_or(&b'\n');
+                heading.may_have(*first, len as u32) && heading.has(&compact(text, all()))
             }
         };
-        let error =
-            Error::parse(format!("expected {width} fields, found {}", ends.len())).hint(hint);
-        self.reject(text, start..end, ends.len(), error, spans);
+        if is_empty || is_heading() {
+            return spans.skipped.push(start as u32);
+        }
+        let has_extra = count > width
+            && (width == 0 || count > width + trailing || all().skip(width).any(|f| !f.is_empty()));
+        let is_ended = || memchr::memchr2(b'\n', b'\r', &text[end..]).is_some();
+        if has_extra || (count < *required && !(self.dialect.pads_ended_rows && is_ended())) {
+            let hint = self.hint_for(&text[start..end], &text[field(0)], count);
+            let error = Error::parse(format!("expected {width} fields, found {count}")).hint(hint);
+            return self.reject(text, start..end, count, error, spans);
+        }
+        if count < width {
+            self.short.push(ShortRecord { record: spans.records().len(), fields: count });
+        }
+        let (owner, len) = (fields.start as u32, (end - start) as u32);
+        spans.records_mut().push(Entry { owner, start: start as u32, len, kind: Kind::OBJECT });
+    }
+
+    /// What to do about a row that has `count` fields, which is too many or too few.
+    #[cold]
+    fn hint_for(&self, row: &[u8], first_field: &[u8], count: usize) -> Phrase {
+        let CsvDialect { names, syntax, pads_ended_rows, .. } = &*self.dialect;
+        if row.starts_with(b"#") {
+            return phrase!["if it is a comment, pass ", Remedy::setting("comment", "#")];
+        }
+        let is_spaced = |bytes: &[u8]| syntax.delimiter.byte() == Some(bytes[0]) && bytes.ends_with(b" \"");
+        let hint = match count > names.len() {
+            true if row.windows(3).any(is_spaced) => phrase![
+                "a space before a quote makes it text: pass ",
+                Remedy::setting("skipinitialspace", true)
+            ],
+            true if syntax.escape.is_none()
+                && row.windows(2).any(|pair| pair[0] == b'\\' && syntax.delimiter.may_have(pair[1])) =>
+            {
+                phrase!["if a backslash escapes the delimiter, pass ", Remedy::setting("escapechar", "\\")]
+            }
+            true => phrase![
+                "quote a value that holds the delimiter; if the header is wrong, set ",
+                Remedy::option("delimiter"),
+                " or ",
+                Remedy::option("skip_rows")
+            ],
+            false if *pads_ended_rows => phrase![
+                "the file may be cut short; if it is whole, ",
+                Remedy::setting("short_rows", "pad"),
+                " fills the row with nulls"
+            ],
+            false => phrase![
+                Remedy::setting("short_rows", "pad"),
+                " fills short rows with nulls",
+                phrase![", and ", Remedy::option("rejects"), " sets them aside"]
+            ],
+        };
+        if !may_start_footer(&String::from_utf8_lossy(first_field)) {
+            return hint;
+        }
+        let option = Remedy::option("skip_footer");
+        phrase![hint, phrase!["; if it starts a footer, ", option, " leaves out the last rows"]]
     }
 
     fn reject(
         &self,
         text: &[u8],
-        range: std::ops::Range<usize>,
+        range: Range<usize>,
         field: usize,
         mut error: Error,
         spans: &mut Spans,
@@ -236,6 +256,10 @@ impl CsvParser {
             let fields = &mut spans.fields;
             fields.ends.extend_from_within(first..first + count);
             fields.ends.resize(moved + self.dialect.names.len(), fields.ends[first + count - 1]);
+            if !fields.starts.is_empty() {
+                fields.starts.extend_from_within(first..first + count);
+                fields.starts.resize(fields.ends.len(), fields.ends[first + count - 1]);
+            }
             for field in 0..count {
                 if fields.escaped.contains(first + field) {
                     fields.escaped.insert(moved + field);
@@ -247,10 +271,11 @@ impl CsvParser {
 
 impl RowParser for CsvParser {
     fn parse_from(&mut self, block: &Block, start: usize, spans: &mut Spans) -> Parsed {
-        let (mut at, mut plain_bytes, syntax) = (start, 0, self.dialect.syntax);
+        let (mut at, mut plain_bytes) = (start, 0);
+        let uses_masks = !block.plain && self.dialect.syntax.delimiter.byte().is_some();
         while at < block.len.min(block.stop) && self.has_room() {
-            if !block.plain {
-                let first = spans.fields.ends.len();
+            if uses_masks {
+                let (first, syntax) = (spans.fields.ends.len(), &self.dialect.syntax);
                 let Indexed { lines, is_whole } = match syntax.escape.is_some()
                     || syntax.comment.is_some()
                 {
@@ -282,8 +307,8 @@ impl RowParser for CsvParser {
 
     /// A quote with text on one side only shows whether the bytes before it are inside quotes.
     fn guess(&mut self, bytes: &[u8], from: usize) -> Option<usize> {
-        let syntax = self.dialect.syntax;
-        let is_edge = |byte: u8| byte == syntax.delimiter || is_line_end(byte);
+        let syntax = &self.dialect.syntax;
+        let is_edge = |byte: u8| syntax.delimiter.may_have(byte) || is_line_end(byte);
         let from = from.checked_sub(1)?;
         let quotes = || memchr::memchr_iter(syntax.quote, &bytes[from..]).map(|at| from + at);
         // Of the two possibilities, take the one that fewer of the next quotes contradict.

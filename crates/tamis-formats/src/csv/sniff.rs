@@ -1,4 +1,4 @@
-//! Chooses a file's delimiter and header from its first rows.
+//! Settles how a file is read, from its first rows.
 
 use tamis_error::{Phrase, Remedy, phrase};
 use tamis_expr::convert::Marks;
@@ -7,197 +7,21 @@ use tamis_io::Document;
 use tamis_run::{Error, Result};
 use tamis_scan::{MAX_COLUMNS, Spans, Start};
 
-use super::record::{NONE, Splitter, Syntax};
-use super::{Csv, CsvDialect};
+use super::detect::{announced, choose, unusual_delimiter};
+use super::record::NONE;
+use super::sample::Sample;
+use super::{Csv, CsvDialect, Escapes};
 use crate::footer::{CellSyntax, Footer, TableProfile, after_line_end};
-use crate::header::{self, Header, Heading, SAMPLE_ROWS};
+use crate::header::{self, Header, Heading};
 
-const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// Enough for a header, some titles and some rows of the widest table allowed.
 const LONGEST_SAMPLE: usize = 16 << 20;
-const SAMPLE_CELLS: usize = 4 * MAX_COLUMNS;
-
-/// The first rows, as one delimiter splits them.
-struct Sample {
-    syntax: Syntax,
-    rows: Vec<Vec<String>>,
-    /// Where each row starts, and then where the last ends.
-    starts: Vec<usize>,
-    misquoted: Vec<usize>,
-    header: Option<Header>,
-    has_given_header: bool,
-}
-
-impl Sample {
-    fn new(options: &Csv, delimiter: u8, text: &[u8], mut at: usize, is_all: bool) -> Self {
-        let syntax = Syntax {
-            delimiter,
-            quote: options.quote.unwrap_or(NONE),
-            escape: options.escape,
-            comment: options.comment,
-            inline_comment: if options.has_inline_comments { options.comment } else { None },
-            skips_spaces: options.skip_spaces,
-        };
-        let (mut splitter, mut rows, mut starts, mut misquoted) =
-            (Splitter::new(syntax), Vec::new(), Vec::new(), Vec::new());
-        let (mut skip, mut kept, mut cells) = (options.given_rows().above().unwrap_or(0), 0, 0);
-        while kept < SAMPLE_ROWS
-            && cells < SAMPLE_CELLS
-            && let Some(record) = splitter.split(text, at, is_all)
-        {
-            if skip == 0 {
-                let mut row = Vec::new();
-                let mut start = at;
-                for field in record.fields.iter().take(MAX_COLUMNS + 1) {
-                    row.push(syntax.cell(&text[start..field.end]));
-                    start = field.end + 1;
-                }
-                if record.misquoted.is_some() {
-                    misquoted.push(rows.len());
-                    row.push("?".to_owned());
-                }
-                kept += usize::from(!row.is_empty());
-                cells += row.len();
-                rows.push(row);
-                starts.push(at);
-            }
-            at = record.next;
-            skip = skip.saturating_sub(1);
-        }
-        starts.push(at);
-        if is_all && at == text.len() {
-            rows.truncate(rows.len().saturating_sub(options.skip_footer.unwrap_or(0)));
-            starts.truncate(rows.len() + 1);
-            misquoted.retain(|row| *row < rows.len());
-        }
-        let first = rows.iter().position(|row| row.iter().any(|cell| !cell.trim().is_empty()));
-        let finds_titles = options.header && options.given_rows().above().is_none();
-        let header = match options.given_rows().header_rows {
-            // Its last row is the one with a field for each column.
-            [top, .., bottom] if bottom - top < rows.len() => Some(Header::At(bottom - top)),
-            _ if finds_titles => header::find(&rows),
-            _ => first.map(Header::At),
-        };
-        let has_given_header = !options.given_rows().header_rows.is_empty();
-        Self { syntax, rows, starts, misquoted, header, has_given_header }
-    }
-
-    fn first_row(&self) -> usize {
-        self.rows.iter().position(|row| row.iter().any(|cell| !cell.trim().is_empty())).unwrap_or(0)
-    }
-
-    /// The row that would be read as the header.
-    fn header_row(&self) -> usize {
-        if let Some(Header::At(at)) = self.header { at } else { self.first_row() }
-    }
-
-    /// A row as it is written, without its line end.
-    fn line<'a>(&self, row: usize, text: &'a [u8]) -> &'a [u8] {
-        let line = &text[self.starts[row]..self.starts[row + 1]];
-        let line = line.strip_suffix(b"\n").unwrap_or(line);
-        line.strip_suffix(b"\r").unwrap_or(line)
-    }
-
-    /// A mark of several characters, such as `::` or `~|~`, that splits every row alike.
-    fn long_delimiter<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
-        let rows = (self.header_row()..self.rows.len()).map(|row| self.line(row, text));
-        let lines: Vec<_> = rows.filter(|line| !line.trim_ascii().is_empty()).collect();
-        let [first, _, ..] = lines[..] else { return None };
-        let is_sign = |byte: &u8| b":|~^#@!*$".contains(byte);
-        let mut runs = first.chunk_by(|one, next| is_sign(one) && is_sign(next));
-        let mark = runs.find(|run| run.len() > 1 && run.first() == run.last())?;
-        let count = |line: &[u8]| memchr::memmem::find_iter(line, mark).count();
-        let signs = first.iter().filter(|byte| mark.contains(*byte)).count();
-        let guess_fits =
-            self.agreement(self.header_row()).is_some_and(|found| found.rows == lines.len());
-        let is_delimiter = (!guess_fits || mark.contains(&self.syntax.delimiter))
-            && !first.starts_with(mark)
-            && signs == count(first) * mark.len()
-            && lines.iter().copied().all(|line| count(line) == count(first));
-        is_delimiter.then_some(mark)
-    }
-
-    /// How well the rows from `at` on agree with that one; None if it has one column.
-    fn agreement(&self, at: usize) -> Option<Agreement> {
-        let width = self.rows.get(at).map(Vec::len).filter(|width| *width > 1)?;
-        let agrees = |row: &usize| self.rows[*row].len() == width && !self.misquoted.contains(row);
-        Some(Agreement { rows: (at..self.rows.len()).filter(agrees).count(), width })
-    }
-
-    /// Whether most rows from `at` on make a table.
-    fn is_table_from(&self, at: usize) -> bool {
-        let rows = self.rows[at..].iter().filter(|row| !row.is_empty()).count();
-        self.agreement(at).is_some_and(|found| found.rows > 1 && 2 * found.rows > rows)
-    }
-
-    fn score(&self) -> Option<Agreement> {
-        let at = self.header_row();
-        let agreement = self.agreement(at)?;
-        let starts_table = at == self.first_row()
-            || self.is_table_from(at)
-            || self.has_given_header
-            || self.rows[at - 1].iter().all(String::is_empty);
-        starts_table.then_some(agreement)
-    }
-}
-
-/// How many rows have one width. More rows are the better sign of a table, and then more columns.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Agreement {
-    rows: usize,
-    width: usize,
-}
+/// PostgreSQL's mark for the end of a table's rows.
+const END_OF_COPY: &[u8] = b"\\.";
 
 fn line_at(text: &[u8], at: usize) -> u64 {
     let ends_line = |end: &usize| after_line_end(text, *end) == end + 1;
     memchr::memchr2_iter(b'\n', b'\r', &text[..at]).filter(ends_line).count() as u64 + 1
-}
-
-/// Excel's `sep=;` on a first line of its own, with where the next line starts.
-fn announced(text: &[u8]) -> Option<(u8, usize)> {
-    let quotes = usize::from(text.starts_with(b"\""));
-    let (start, rest) = text[quotes..].split_at_checked(4)?;
-    let end = memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len());
-    let delimiter = *rest.first().filter(|byte| byte.is_ascii() && end > quotes + 4)?;
-    let is_alone = text.get(5 + 2 * quotes..end)?.iter().all(|byte| *byte == delimiter);
-    (start.eq_ignore_ascii_case(b"sep=") && is_alone)
-        .then(|| (delimiter, after_line_end(text, end)))
-}
-
-fn choose(options: &Csv, text: &[u8], is_all: bool) -> Result<Sample> {
-    let (announced, at) =
-        announced(text).map_or((None, 0), |(delimiter, at)| (Some(delimiter), at));
-    let sample = |delimiter| Sample::new(options, delimiter, text, at, is_all);
-    if let Some(delimiter) = options.delimiter.or(announced) {
-        return Ok(sample(delimiter));
-    }
-    let present =
-        DELIMITERS.into_iter().filter(|delimiter| memchr::memchr(*delimiter, text).is_some());
-    let mut samples: Vec<_> = present.map(sample).collect();
-    samples.sort_by_key(|sample| std::cmp::Reverse(sample.score()));
-    // A table under a line that may or may not be its title is no table of one column.
-    let uncertain = samples.iter().position(|sample| match sample.header {
-        Some(Header::Uncertain(at)) => {
-            let are_decimals = sample.syntax.delimiter == b','
-                && sample.rows[at..].iter().all(|row| {
-                    row.len() <= 2 && row.iter().all(|cell| header::looks_like_value(cell))
-                });
-            let best = samples[0].score().map_or(0, |found| found.rows);
-            sample.is_table_from(at) && !are_decimals && best < 2
-        }
-        _ => false,
-    });
-    match (samples.first().and_then(Sample::score), samples.get(1).and_then(Sample::score)) {
-        _ if let Some(uncertain) = uncertain => Ok(samples.swap_remove(uncertain)),
-        (Some(best), Some(next)) if best == next => {
-            let [one, other] = [0, 1].map(|at| char::from(samples[at].syntax.delimiter));
-            Err(Error::parse(format!("the delimiter could be {one:?} or {other:?}"))
-                .at_line(1)
-                .hint(phrase!["pass ", Remedy::option("delimiter")]))
-        }
-        (Some(_), _) => Ok(samples.swap_remove(0)),
-        (None, _) => Ok(sample(NONE)),
-    }
 }
 
 /// The start of a document, and its rows.
@@ -217,7 +41,11 @@ fn read_head(options: &Csv, document: &Document) -> Result<Head> {
         let rows = |sample: &Sample| {
             sample.rows.iter().skip(sample.header_row()).filter(|row| !row.is_empty()).count()
         };
-        let enough = |sample: &Sample| rows(sample) >= if wanted < 1 << 20 { 10 } else { 1 };
+        let given = options.given_rows().header_rows;
+        let header_span = given.last().map_or(0, |last| last - given[0]);
+        let enough = |sample: &Sample| {
+            sample.rows.len() > header_span && rows(sample) >= if wanted < 1 << 20 { 10 } else { 1 }
+        };
         if is_all || sample.as_ref().is_ok_and(enough) || (sample.is_err() && wanted >= 1 << 20) {
             return Ok(Head { text, sample: sample? });
         }
@@ -264,17 +92,15 @@ impl Head {
             ]));
         }
         let is_guessed = options.delimiter.is_none() && announced(text).is_none();
-        if is_guessed && let Some(mark) = sample.long_delimiter(text) {
-            let mark = String::from_utf8_lossy(mark);
+        if is_guessed && let Some(mark) = unusual_delimiter(sample, text) {
+            let shown = if mark == "whitespace" { "spaces".to_owned() } else { format!("{mark:?}") };
             return failure(
                 at,
-                format!("the fields are separated by {mark:?}, but a delimiter is one character")
-                    .into(),
+                format!("the fields seem to be separated by {shown}").into(),
                 phrase![
-                    "replace it in the file by one character, such as a tab; or pass ",
-                    Remedy::option("delimiter"),
-                    " with one of its characters to split at each of those, ",
-                    "or with another to keep the lines whole"
+                    "pass ",
+                    Remedy::setting("delimiter", mark.as_str()),
+                    ", or a delimiter that the file does not hold to keep its lines whole"
                 ],
             );
         }
@@ -287,7 +113,7 @@ impl Head {
                 ];
                 return Err(Spans::too_many_columns().error.hint(hint));
             }
-            _ if text[..offset].contains(&0) => {
+            _ if text[..offset].contains(&0) && !sample.syntax.delimiter.may_have(0) => {
                 return failure(
                     at,
                     "the header holds zero bytes".into(),
@@ -298,13 +124,18 @@ impl Head {
                 );
             }
             Some(Header::Uncertain(row))
-                if header::is_comment(cells)
+                if cells[0].starts_with('#')
+                    || sample.syntax.delimiter.byte() == Some(NONE)
                     || (sample.is_table_from(row)
-                        && (cells.len() == 1 || cells.len() >= sample.rows[row].len())) =>
+                        && (cells.len() == 1
+ || cells.len() >= sample.rows[row].len()
+ || sample.rows[row][cells.len()..].iter().any(|cell| header::is_filled(cell)))) =>
             {
                 let shown = |row| String::from_utf8_lossy(sample.line(row, text)).into_owned();
                 let mut error = header::question(&sample.rows, row, |row| row, shown);
-                if let (1, Some(hint)) = (cells.len(), error.hint.clone()) {
+                let above = &sample.rows[header::row_before(&sample.rows, row)];
+                let is_cut = above.len() == 1 && sample.rows[row].len() > 1;
+                if let Some(hint) = error.hint.clone().filter(|_| is_cut) {
                     let delimiter = Remedy::option("delimiter");
                     error = error.hint(phrase![
                         hint,
@@ -385,7 +216,7 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
     let cells = if has_header { &joined[..] } else { head.header_cells() };
     let first_data = match has_header {
         true => at + 1,
-        false if options.keeps_empty_rows && !cells.is_empty() => 0,
+        false if options.keeps_empty_rows && !cells.is_empty() && at == sample.first_row() => 0,
         false => at.min(sample.rows.len()),
     };
     let offset = sample.starts[first_data];
@@ -398,18 +229,18 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
         names.len()
     };
     let required = if options.pad_short_rows { 0 } else { named };
-    let written = |row: usize| sample.line(row, text);
     let has_rule =
         has_header && sample.rows.get(first_data).is_some_and(|row| header::is_rule(row, cells));
-    let lines: Vec<_> =
-        labels.into_iter().zip(header_rows.iter().map(|row| written(*row))).collect();
-    let heading = Heading::new(&lines, has_rule.then(|| written(first_data)));
+    let repeats = header::repeatable(&labels).map(|at| header_rows[at]);
+    let rule = has_rule.then(|| sample.compared(first_data, text));
+    let end_mark = (options.escapes == Escapes::C).then(|| END_OF_COPY.to_vec());
+    let repeats = repeats.flat_map(|row| sample.spellings(row, text));
+    let heading = Heading::of_lines(repeats.chain(rule).chain(end_mark));
     let unsampled = options.given_rows().above().filter(|_| !cells.is_empty()).unwrap_or(0);
     let data = &sample.rows[first_data + usize::from(has_rule)..];
     let footer = Footer::new(options.skip_footer, has_header, || {
-        let Syntax { delimiter, quote, comment, inline_comment, .. } = sample.syntax;
         let required = if options.pads_ended_rows { 0 } else { required };
-        let cells = CellSyntax::Delimited { delimiter, quote, comment, inline_comment, required };
+        let cells = CellSyntax::Delimited { syntax: sample.syntax.clone(), required };
         TableProfile::new(cells, 0..names.len(), data)
     });
     // Only where every row has them: in one row alone, an empty extra field hides a shifted value.
@@ -421,7 +252,7 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
     Ok(CsvDialect {
         trailing,
         marks: Marks::among(sample.rows.iter().skip(first_data).flatten().map(String::as_str)),
-        syntax: sample.syntax,
+        syntax: sample.syntax.clone(),
         required,
         names,
         pads_ended_rows: options.pads_ended_rows,

@@ -8,7 +8,7 @@ use super::record::Syntax;
 /// As MySQL and PostgreSQL write a null.
 const NULL: &[u8] = b"\\N";
 
-pub(super) fn read(syntax: Syntax, column: &mut FieldColumn) {
+pub(super) fn read(syntax: &Syntax, column: &mut FieldColumn) {
     if syntax.skips_spaces {
         skip_spaces(column.bytes, column.spans);
     }
@@ -42,7 +42,7 @@ fn unquote(quote: u8, bytes: &[u8], spans: &mut [Span]) -> bool {
     any_quoted
 }
 
-fn unescape(syntax: Syntax, column: &mut FieldColumn) {
+fn unescape(syntax: &Syntax, column: &mut FieldColumn) {
     let bytes = column.bytes;
     for row in 0..column.spans.len() {
         if !column.is_escaped(row) {

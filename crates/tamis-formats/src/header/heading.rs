@@ -15,6 +15,16 @@ pub(crate) fn is_rule(row: &[String], header: &[String]) -> bool {
         && cells().any(|cell| strokes(cell) > if fits { 1 } else { 2 })
 }
 
+/// Which of a header's rows are no data where they come again. A header of a single column, or
+/// without a letter as `0,1` is, could well be a row too.
+pub(crate) fn repeatable(rows: &[&[String]]) -> impl Iterator<Item = usize> {
+    let has_words = |row: &[String]| row.iter().any(|cell| cell.contains(char::is_alphabetic));
+    let is_wide = rows.iter().any(|row| filled(row) > 1);
+    (0..rows.len()).filter(move |at| {
+        is_wide && (has_words(rows[*at]) || (rows.len() > 1 && !has_values(rows[*at])))
+    })
+}
+
 /// The lines that are no data wherever they come: the header, which is repeated where pages or
 /// files were joined, and the rule under it.
 #[derive(Debug, Clone)]
@@ -33,20 +43,19 @@ impl Default for Heading {
 impl Heading {
     const BOM: &[u8] = "\u{feff}".as_bytes();
 
-    /// `rows` has the cells of each row of the header, with its line as written. A header of a
-    /// single column, or without a letter as `0,1` is, could well be a row too.
+    /// `rows` has the cells of each row of the header, with its line as written.
     pub(crate) fn new(rows: &[(&[String], &[u8])], rule: Option<&[u8]>) -> Self {
-        let has_words = |cells: &[String]| cells.iter().any(|c| c.contains(char::is_alphabetic));
-        let is_wide = rows.iter().any(|(cells, _)| filled(cells) > 1);
-        let repeats = rows.iter().filter(|(cells, _)| {
-            is_wide && (has_words(cells) || (rows.len() > 1 && !has_values(cells)))
-        });
+        let cells: Vec<_> = rows.iter().map(|(cells, _)| *cells).collect();
+        Self::of_lines(repeatable(&cells).map(|at| rows[at].1).chain(rule).map(<[u8]>::to_vec))
+    }
+
+    pub(crate) fn of_lines(lines: impl Iterator<Item = Vec<u8>>) -> Self {
         let mut heading = Self::default();
-        for line in repeats.map(|(_, line)| *line).chain(rule) {
+        for line in lines {
             heading.lengths[usize::from(line[0])] |= 1 << (line.len() % 64);
             heading.lengths[usize::from(Self::BOM[0])] |=
                 1 << ((Self::BOM.len() + line.len()) % 64);
-            heading.lines.push(line.to_vec());
+            heading.lines.push(line);
         }
         heading
     }

@@ -1,5 +1,6 @@
 //! Finds the header among the first rows of a table that people laid out.
 
+mod comments;
 mod given;
 mod heading;
 mod names;
@@ -7,15 +8,18 @@ mod question;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::wording::{has_usual_names, is_placeholder, is_unit, words};
+use crate::wording::{has_usual_names, is_placeholder, is_unit};
+pub(crate) use comments::{data_under_comments, is_comment};
+use comments::{is_marked, under_comments};
 pub(crate) use given::GivenRows;
-pub(crate) use heading::{Heading, is_rule};
+pub(crate) use heading::{Heading, is_rule, repeatable};
 pub(crate) use names::{column_names, joined, miscounted_names};
 pub(crate) use question::question;
 
 /// How many rows that hold values are looked at.
 pub(crate) const SAMPLE_ROWS: usize = 100;
 const MOST_HEADER_ROWS: usize = 4;
+const MOST_TITLE_ROWS: usize = 20;
 
 /// What the first rows suggest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,9 +54,11 @@ fn has_values(row: &[String]) -> bool {
     row.iter().any(|cell| looks_like_value(cell))
 }
 
-/// The rows after `at` that hold something.
+/// The rows after `at` that hold something, but for a rule under it and for its repeats.
 fn rows_below(rows: &[Vec<String>], at: usize) -> Vec<&Vec<String>> {
-    rows[at + 1..].iter().filter(|row| filled(row) > 0).collect()
+    let has_rule = rows.get(at + 1).is_some_and(|row| is_rule(row, &rows[at]));
+    let below = rows[at + 1 + usize::from(has_rule)..].iter();
+    below.filter(|row| filled(row) > 0 && **row != rows[at]).collect()
 }
 
 fn has_mostly_values(column: usize, rows: &[&Vec<String>]) -> bool {
@@ -131,7 +137,9 @@ fn usual_width(rows: &[Vec<String>]) -> Option<usize> {
 pub(crate) fn find(rows: &[Vec<String>]) -> Option<Header> {
     let first = rows.iter().position(|row| filled(row) > 0)?;
     Some(match under_comments(rows).unwrap_or_else(|| under_titles(rows, first)) {
-        Header::At(at) => rival_below(rows, at).map_or(Header::At(at), Header::Uncertain),
+        Header::At(at) => rival_below(rows, at)
+            .or_else(|| under_false_header(rows, at))
+            .map_or(Header::At(at), Header::Uncertain),
         found => found,
     })
 }
@@ -141,44 +149,28 @@ pub(crate) fn row_before(rows: &[Vec<String>], at: usize) -> usize {
     rows[..at].iter().rposition(|row| filled(row) > 0).unwrap_or(0)
 }
 
-/// `# made on Monday` is a comment, but `#id,name` and `#,name` are headers.
-pub(crate) fn is_comment(row: &[String]) -> bool {
-    let text = row.first().and_then(|cell| cell.strip_prefix('#'));
-    text.is_some_and(|text| text.starts_with([' ', '\t', '#']) || filled(row) == 1)
-}
-
-/// Whether a comment is written as a sentence is, and not as the row under it: with a space after
-/// each comma, or in several words if there is one column.
-fn is_sentence(comment: &[String], next: &[String]) -> bool {
-    let is_spaced = |row: &[String]| row[1..].iter().all(|cell| cell.starts_with(' '));
-    match comment {
-        [only] => words(only).count() > 1,
-        _ => is_spaced(comment) && !is_spaced(next),
-    }
-}
-
-/// None unless the rows start with comments.
-fn under_comments(rows: &[Vec<String>]) -> Option<Header> {
-    let next = rows.iter().position(|row| filled(row) > 0 && !is_comment(row))?;
-    let last = rows[..next].iter().rposition(|row| is_comment(row))?;
-    let may_be_header =
-        rows[last].len() == rows[next].len() && (filled(&rows[last]) > 1 || rows[next].len() == 1);
-    // Against a rival of its own width, one word over numbers is too little.
-    let wins = |row: &[String], below: &[&Vec<String>]| {
-        stands_out(row, below)
-            && (is_sentence(&rows[last], row)
-                || has_usual_names(row)
-                || count_labels(row, below) > 1)
+/// A row that stands out as the header under one that only passes for it: a title that holds
+/// delimiters, labels with their values, or a comment with no space after its `#`.
+fn under_false_header(rows: &[Vec<String>], at: usize) -> Option<usize> {
+    let (first, width) = (&rows[at], usual_width(&rows[at + 1..]).unwrap_or(1));
+    let is_labelled = has_values(first) || first[0].trim_end().ends_with(':');
+    let is_true_header = |next: &usize, is_nearest: bool| {
+        let (row, below) = (&rows[*next], rows_below(rows, *next));
+        let (labels, has_names) = (count_labels(row, &below), has_usual_names(row));
+        let is_set_apart = filled(&rows[next - 1]) == 0 && rows.get(next + 1).is_some_and(|row| filled(row) > 0);
+        let is_better = !has_usual_names(first) && (has_names || labels > 2) && (labels > 0 || is_set_apart);
+        let is_suspect = is_better
+            || (is_marked(first) && !is_marked(row))
+            || (extent(first) > width && below.iter().all(|row| row.len() <= width));
+        ((is_nearest && is_suspect) || (is_labelled && is_set_apart)) && stands_out(row, &below)
     };
-    Some(match (may_be_header, has_values(&rows[next])) {
-        (true, true) => Header::At(last),
-        (true, false) if wins(&rows[next], &rows_below(rows, next)) => Header::At(next),
-        (true, false) | (false, true) => Header::Uncertain(next),
-        (false, false) => match under_titles(&rows[next..], 0) {
-            Header::At(at) => Header::At(next + at),
-            Header::Uncertain(at) => Header::Uncertain(next + at),
-        },
-    })
+    let may_be_header = |next: &usize| {
+        let row = &rows[*next];
+        row.len() == width && filled(row) > 0 && row != first
+    };
+    let mut others = (at + 1..rows.len()).take(MOST_TITLE_ROWS).filter(may_be_header);
+    let nearest = others.next().filter(|next| is_true_header(next, true));
+    nearest.or_else(|| others.filter(|_| is_labelled).find(|next| is_true_header(next, false)))
 }
 
 /// A row of words between the header at `at` and the first values, which labels those values and
