@@ -160,10 +160,12 @@ impl TableProfile {
     fn is_odd_remark(&self, line: &Line, follows_gap: bool) -> bool {
         let [(column, text)] = line.filled[..] else { return false };
         let is_sentence = self.columns.len() > 2 && words(text).nth(3).is_some();
+        let is_undelimited = line.fields == 1 && !self.is_sheet() && !is_placeholder(text);
         self.columns.contains(&column)
-            && ((self.has_only_values(column) && text.contains(' '))
+            && ((self.has_only_values(column) && (text.contains(' ') || is_undelimited))
+                || (is_undelimited && !text.contains(char::is_alphanumeric))
                 || is_row_count(text)
-                || (is_closing(text) && text.contains(": ") && !self.has_lone_cells)
+                || (is_closing(text) && text.contains(' ') && !self.has_lone_cells)
                 || (!self.has_lone_cells && (follows_gap || is_sentence)))
     }
 
@@ -198,8 +200,10 @@ impl TableProfile {
         let is_unlike_rows = !self.is_text_column(own) || self.columns.clone().any(is_other_text);
         // After an id or a date of its own, "Total Wine" is a name.
         let starts_row = others().all(|(column, _)| column > own);
+        // Beside a plain label, a number in a column of text counts it or has slipped into it.
+        let is_amount = |cell: &str| is_quantity(cell) || (label == TotalLabel::Plain && is_value(cell));
         others().any(|(_, cell)| is_value(cell) || is_quantity(cell))
-            && !others().any(|(column, cell)| is_other_text(column) && !is_quantity(cell))
+            && !others().any(|(column, cell)| is_other_text(column) && !is_amount(cell))
             && match label {
                 TotalLabel::Plain => true,
                 TotalLabel::Phrase => starts_row || is_unlike_rows,

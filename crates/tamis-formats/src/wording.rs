@@ -10,7 +10,7 @@ const USUAL_NAMES: &str = "id name date code description type status category ci
 /// Words that often end a column's name, but may end a value too.
 const LIKELY_NAMES: &str = "first last surname firstname lastname phone title department dept \
     customer employee product item region company state location role gender number price notes \
-    comment comments";
+    comment comments year month";
 const TOTALS: &str = "total totals subtotal subtotals grandtotal sum totale totaal eindtotaal \
     totalt totaux totales totais suma summa summe gesamt gesamtsumme gesamtbetrag gesamtergebnis \
     zwischensumme insgesamt razem toplam итого итог всего 合計 合计 总计 総計 總計 小計 小计 합계";
