@@ -98,7 +98,9 @@ class TestWhitespace:
         "top", ["", "# monthly means, ppm\n", "# monthly means\n#\n", "Means\n\n", "# in ppm\n"]
     )
     def test_the_header_is_found_and_its_repeats_skipped(self, top):
-        text = f"{top}year month mean\n---- ----- ----\n1990 1 3.5\n year  month mean \n1991 2 4.5\n"
+        text = (
+            f"{top}year month mean\n---- ----- ----\n1990 1 3.5\n year  month mean \n1991 2 4.5\n"
+        )
         source = CSVSource(f"{text}\n(2 rows affected)\n".encode(), delimiter="whitespace")
         assert source.collect() == [
             {"year": "1990", "month": "1", "mean": "3.5"},

@@ -13,7 +13,6 @@ from tamis import (
     ExcelSource,
     JSONSource,
     ParseError,
-    PlanError,
     XMLSource,
 )
 
@@ -99,12 +98,3 @@ def test_a_repeated_hour_is_asked_about():
 def test_what_cannot_be_read_whole_is_refused(name, read, said):
     with pytest.raises(ParseError, match=said):
         read(path_of(name)).collect()
-
-
-@pytest.mark.parametrize(
-    ("name", "delimiter"),
-    [("multichar-delimiter.dat", "::"), ("whitespace-table.txt", "whitespace")],
-)
-def test_a_long_delimiter_is_not_cut_to_its_first_character(name, delimiter):
-    with pytest.raises(PlanError, match="delimiter="):
-        CSVSource(path_of(name), delimiter=delimiter).collect()

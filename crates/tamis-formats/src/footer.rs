@@ -12,7 +12,9 @@ use tamis_scan::{Block, Malformed, Parsed, Parser, Spans};
 
 use crate::csv::Syntax;
 use crate::header::is_filled;
-use crate::wording::{TotalLabel, is_closing, is_placeholder, is_quantity, is_row_count, is_value, words};
+use crate::wording::{
+    TotalLabel, is_closing, is_placeholder, is_quantity, is_row_count, is_value, words,
+};
 
 /// How far from the end a footer is looked for: in bytes, in remarks, and in rows above those.
 const MOST_BYTES: usize = 2 << 20;
@@ -174,14 +176,23 @@ impl TableProfile {
     fn is_misfit(&self, row: &[(usize, &str)], follows_gap: bool) -> bool {
         let Some(&(first, label)) = row.first() else { return false };
         let is_words = |cell: &str| {
-            words(cell).next().is_some() && !is_value(cell) && !is_quantity(cell) && !is_placeholder(cell)
+            words(cell).next().is_some()
+                && !is_value(cell)
+                && !is_quantity(cell)
+                && !is_placeholder(cell)
         };
-        let displaces_value = |(column, cell): &(usize, &str)| self.has_only_values(*column) && is_words(cell);
+        let displaces_value =
+            |(column, cell): &(usize, &str)| self.has_only_values(*column) && is_words(cell);
         let is_bare_sum = || {
-            first > self.columns.start + 1 && row.iter().all(|(column, cell)| self.has_only_values(*column) && is_value(cell))
+            first > self.columns.start + 1
+                && row.iter().all(|(column, cell)| self.has_only_values(*column) && is_value(cell))
         };
         match follows_gap {
-            true => row.iter().any(displaces_value) || (is_closing(label) && label.contains(':')) || is_bare_sum(),
+            true => {
+                row.iter().any(displaces_value)
+                    || (is_closing(label) && label.contains(':'))
+                    || is_bare_sum()
+            }
             false => displaces_value(&row[0]) && is_closing(label),
         }
     }
@@ -201,7 +212,8 @@ impl TableProfile {
         // After an id or a date of its own, "Total Wine" is a name.
         let starts_row = others().all(|(column, _)| column > own);
         // Beside a plain label, a number in a column of text counts it or has slipped into it.
-        let is_amount = |cell: &str| is_quantity(cell) || (label == TotalLabel::Plain && is_value(cell));
+        let is_amount =
+            |cell: &str| is_quantity(cell) || (label == TotalLabel::Plain && is_value(cell));
         others().any(|(_, cell)| is_value(cell) || is_quantity(cell))
             && !others().any(|(column, cell)| is_other_text(column) && !is_amount(cell))
             && match label {

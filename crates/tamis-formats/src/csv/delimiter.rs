@@ -47,9 +47,8 @@ impl Delimiter {
 
     /// A regular expression, which is matched within one line less the spaces at its ends.
     pub fn pattern(pattern: &str) -> Result<Self> {
-        let refused = |problem: String| {
-            Error::plan(phrase![Remedy::setting("delimiter", pattern), problem])
-        };
+        let refused =
+            |problem: String| Error::plan(phrase![Remedy::setting("delimiter", pattern), problem]);
         let regex = Regex::new(pattern)
             .map_err(|error| refused(format!(" is not a supported pattern: {error}")))?;
         if regex.is_match(b"") {
@@ -107,7 +106,8 @@ impl Delimiter {
             Kind::Text(own) => {
                 let own = own.as_bytes();
                 let is_own = |at: &usize| {
-                    rest.len() - at >= own.len() && own.iter().zip(&rest[*at..]).all(|(a, b)| a == b)
+                    rest.len() - at >= own.len()
+                        && own.iter().zip(&rest[*at..]).all(|(a, b)| a == b)
                 };
                 (memchr::memchr_iter(own[0], rest).find(is_own)?, own.len())
             }

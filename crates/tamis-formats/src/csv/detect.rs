@@ -46,7 +46,8 @@ pub(super) fn choose(options: &Csv, text: &[u8], is_all: bool) -> Result<Sample>
     match (samples.first().and_then(Sample::score), samples.get(1).and_then(Sample::score)) {
         _ if let Some(uncertain) = uncertain => Ok(samples.swap_remove(uncertain)),
         (Some(best), Some(next)) if best == next => {
-            let [one, other] = [0, 1].map(|at| char::from(samples[at].syntax.delimiter.byte().unwrap_or(NONE)));
+            let [one, other] =
+                [0, 1].map(|at| char::from(samples[at].syntax.delimiter.byte().unwrap_or(NONE)));
             Err(Error::parse(format!("the delimiter could be {one:?} or {other:?}"))
                 .at_line(1)
                 .hint(phrase!["pass ", Remedy::option("delimiter")]))
@@ -70,9 +71,8 @@ fn has_table_below(sample: &Sample) -> bool {
         }
         _ => return false,
     };
-    let is_decimal = |row: &Vec<String>| {
-        row.len() <= 2 && row.iter().all(|cell| looks_like_value(cell))
-    };
+    let is_decimal =
+        |row: &Vec<String>| row.len() <= 2 && row.iter().all(|cell| looks_like_value(cell));
     let are_decimals =
         sample.syntax.delimiter.byte() == Some(b',') && sample.rows[at..].iter().all(is_decimal);
     sample.is_table_from(at) && !are_decimals

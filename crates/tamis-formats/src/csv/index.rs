@@ -60,8 +60,7 @@ pub(super) fn index<S: Simd, const RARE: bool>(
         }
         if RARE {
             irregular |= window.equal(escape.unwrap_or(NONE));
-            irregular |=
-                window.equal(comment.unwrap_or(NONE)) & after(line_ends, last_line_ends);
+            irregular |= window.equal(comment.unwrap_or(NONE)) & after(line_ends, last_line_ends);
             irregular |= window.equal(inline_comment.unwrap_or(NONE)) & !quoted;
         }
         // The line feed of a CRLF ends nothing.

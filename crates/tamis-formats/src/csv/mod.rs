@@ -118,8 +118,9 @@ impl Csv {
         }
         let is_space = self.delimiter.as_ref().and_then(Delimiter::byte) == Some(b' ');
         if self.skip_spaces && (is_space || marks.contains(&b' ')) {
-            let error =
-                Error::plan("with skipinitialspace, a space cannot be the delimiter or another mark");
+            let error = Error::plan(
+                "with skipinitialspace, a space cannot be the delimiter or another mark",
+            );
             let whitespace = Remedy::setting("delimiter", "whitespace");
             return Err(error.hint(phrase![whitespace, " splits at runs of spaces"]));
         }

@@ -142,13 +142,7 @@ impl CsvParser {
     }
 
     #[inline(never)]
-    fn take_row(
-        &mut self,
-        text: &[u8],
-        start: usize,
-        fields: Range<usize>,
-        spans: &mut Spans,
-    ) {
+    fn take_row(&mut self, text: &[u8], start: usize, fields: Range<usize>, spans: &mut Spans) {
         let CsvDialect { names, required, trailing, heading, .. } = &*self.dialect;
         let ends = &spans.fields.ends[fields.clone()];
         let starts = spans.fields.starts.get(fields.clone());
@@ -198,16 +192,22 @@ impl CsvParser {
         if row.starts_with(b"#") {
             return phrase!["if it is a comment, pass ", Remedy::setting("comment", "#")];
         }
-        let is_spaced = |bytes: &[u8]| syntax.delimiter.byte() == Some(bytes[0]) && bytes.ends_with(b" \"");
+        let is_spaced =
+            |bytes: &[u8]| syntax.delimiter.byte() == Some(bytes[0]) && bytes.ends_with(b" \"");
         let hint = match count > names.len() {
             true if row.windows(3).any(is_spaced) => phrase![
                 "a space before a quote makes it text: pass ",
                 Remedy::setting("skipinitialspace", true)
             ],
             true if syntax.escape.is_none()
-                && row.windows(2).any(|pair| pair[0] == b'\\' && syntax.delimiter.may_have(pair[1])) =>
+                && row
+                    .windows(2)
+                    .any(|pair| pair[0] == b'\\' && syntax.delimiter.may_have(pair[1])) =>
             {
-                phrase!["if a backslash escapes the delimiter, pass ", Remedy::setting("escapechar", "\\")]
+                phrase![
+                    "if a backslash escapes the delimiter, pass ",
+                    Remedy::setting("escapechar", "\\")
+                ]
             }
             true => phrase![
                 "quote a value that holds the delimiter; if the header is wrong, set ",

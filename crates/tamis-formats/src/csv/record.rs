@@ -232,7 +232,8 @@ impl Syntax {
             return start;
         }
         let (mut at, escape) = (start + 1, self.escape.unwrap_or(self.quote));
-        while let Some(len) = text.get(at..).and_then(|rest| memchr::memchr2(self.quote, escape, rest))
+        while let Some(len) =
+            text.get(at..).and_then(|rest| memchr::memchr2(self.quote, escape, rest))
         {
             at += len;
             if text[at] == self.quote && text.get(at + 1) != Some(&self.quote) {

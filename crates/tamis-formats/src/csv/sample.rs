@@ -21,7 +21,13 @@ pub(super) struct Sample {
 }
 
 impl Sample {
-    pub(super) fn new(options: &Csv, syntax: Syntax, text: &[u8], mut at: usize, is_all: bool) -> Self {
+    pub(super) fn new(
+        options: &Csv,
+        syntax: Syntax,
+        text: &[u8],
+        mut at: usize,
+        is_all: bool,
+    ) -> Self {
         let (mut splitter, mut rows, mut starts, mut misquoted) =
             (Splitter::new(syntax.clone()), Vec::new(), Vec::new(), Vec::new());
         let (mut skip, mut kept, mut cells) = (options.given_rows().above().unwrap_or(0), 0, 0);
@@ -64,7 +70,15 @@ impl Sample {
             _ => first.map(Header::At),
         };
         let has_given_header = !options.given_rows().header_rows.is_empty();
-        Self { syntax, rows, starts, misquoted, header, has_given_header, finds_titles: finds_titles && options.header }
+        Self {
+            syntax,
+            rows,
+            starts,
+            misquoted,
+            header,
+            has_given_header,
+            finds_titles: finds_titles && options.header,
+        }
     }
 
     pub(super) fn first_row(&self) -> usize {
@@ -145,7 +159,8 @@ pub(super) struct Agreement {
 /// needs it to name each column of the values below.
 fn join_comment_marks(rows: &mut [Vec<String>]) {
     let is_comment = |row: &Vec<String>| row.first().is_none_or(|cell| cell.starts_with('#'));
-    let (comments, table) = rows.split_at_mut(rows.iter().take_while(|row| is_comment(row)).count());
+    let (comments, table) =
+        rows.split_at_mut(rows.iter().take_while(|row| is_comment(row)).count());
     let data = table.first().filter(|row| row.iter().any(|cell| header::looks_like_value(cell)));
     for row in comments {
         if row.len() > 1 && row[0] == "#" && data.is_none_or(|data| data.len() != row.len()) {

@@ -93,7 +93,8 @@ impl Head {
         }
         let is_guessed = options.delimiter.is_none() && announced(text).is_none();
         if is_guessed && let Some(mark) = unusual_delimiter(sample, text) {
-            let shown = if mark == "whitespace" { "spaces".to_owned() } else { format!("{mark:?}") };
+            let shown =
+                if mark == "whitespace" { "spaces".to_owned() } else { format!("{mark:?}") };
             return failure(
                 at,
                 format!("the fields seem to be separated by {shown}").into(),
@@ -128,8 +129,10 @@ impl Head {
                     || sample.syntax.delimiter.byte() == Some(NONE)
                     || (sample.is_table_from(row)
                         && (cells.len() == 1
- || cells.len() >= sample.rows[row].len()
- || sample.rows[row][cells.len()..].iter().any(|cell| header::is_filled(cell)))) =>
+                            || cells.len() >= sample.rows[row].len()
+                            || sample.rows[row][cells.len()..]
+                                .iter()
+                                .any(|cell| header::is_filled(cell)))) =>
             {
                 let shown = |row| String::from_utf8_lossy(sample.line(row, text)).into_owned();
                 let mut error = header::question(&sample.rows, row, |row| row, shown);

@@ -157,8 +157,10 @@ fn under_false_header(rows: &[Vec<String>], at: usize) -> Option<usize> {
     let is_true_header = |next: &usize, is_nearest: bool| {
         let (row, below) = (&rows[*next], rows_below(rows, *next));
         let (labels, has_names) = (count_labels(row, &below), has_usual_names(row));
-        let is_set_apart = filled(&rows[next - 1]) == 0 && rows.get(next + 1).is_some_and(|row| filled(row) > 0);
-        let is_better = !has_usual_names(first) && (has_names || labels > 2) && (labels > 0 || is_set_apart);
+        let is_set_apart =
+            filled(&rows[next - 1]) == 0 && rows.get(next + 1).is_some_and(|row| filled(row) > 0);
+        let is_better =
+            !has_usual_names(first) && (has_names || labels > 2) && (labels > 0 || is_set_apart);
         let is_suspect = is_better
             || (is_marked(first) && !is_marked(row))
             || (extent(first) > width && below.iter().all(|row| row.len() <= width));
