@@ -73,6 +73,13 @@ def test_an_upper_row_may_end_early():
     assert table.collect() == [dict(zip(NAMES, ["North", "1,5", "2", "3", "4"], strict=True))]
 
 
+@pytest.mark.parametrize("delimiter", [",", "::"])
+def test_bad_quotes_in_an_upper_row_are_named(delimiter):
+    data = b'"Plan"x,\na,b\n1,2\n'.replace(b",", delimiter.encode())
+    with pytest.raises(ParseError, match="line 1: the header has a quote"):
+        CSVSource(data, delimiter=delimiter, header=[0, 1]).collect()
+
+
 def test_the_question_shows_the_rows_and_the_choices(source):
     error = question(source(REPORT))
     assert 'row 3 is "Region' in error.message

@@ -227,7 +227,7 @@ class CSVSource(FileSource):
         if isinstance(delimiter, re.Pattern):
             if delimiter.flags != re.compile(delimiter.pattern).flags:
                 raise PlanError("a delimiter's flags belong in its pattern, as in (?i)")
-            delimiter, pattern = None, delimiter.pattern
+            pattern, delimiter = delimiter.pattern, None
         self._define(
             path,
             options,

@@ -78,7 +78,7 @@ impl Head {
     }
 
     /// Refuses a header that was probably misread. The data starts at `offset`.
-    fn check_header(&self, options: &Csv, offset: usize) -> Result<()> {
+    fn check_header(&self, options: &Csv, header_rows: &[usize], offset: usize) -> Result<()> {
         let Self { text, sample } = self;
         let at = sample.header_row();
         let cells = self.header_cells();
@@ -149,9 +149,9 @@ impl Head {
                 }
                 return Err(error.at_line(line_at(text, sample.starts[row])));
             }
-            _ if options.header && sample.misquoted.contains(&at) => {
+            _ if let Some(row) = header_rows.iter().find(|row| sample.misquoted.contains(row)) => {
                 return failure(
-                    at,
+                    *row,
                     "the header has a quote that is not closed properly".into(),
                     phrase![Remedy::option("quotechar"), " sets the quote"],
                 );
@@ -223,7 +223,7 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
         false => at.min(sample.rows.len()),
     };
     let offset = sample.starts[first_data];
-    head.check_header(options, offset)?;
+    head.check_header(options, &header_rows, offset)?;
     let names = head.column_names(options, cells)?;
     // A header that ends in a delimiter does not make every row need one.
     let named = if options.header && options.names.is_none() {

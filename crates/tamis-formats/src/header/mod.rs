@@ -155,6 +155,9 @@ fn under_false_header(rows: &[Vec<String>], at: usize) -> Option<usize> {
     let (first, width) = (&rows[at], usual_width(&rows[at + 1..]).unwrap_or(1));
     let is_labelled = has_values(first) || first[0].trim_end().ends_with(':');
     let is_true_header = |next: &usize, is_nearest: bool| {
+        if has_values(&rows[*next]) {
+            return false;
+        }
         let (row, below) = (&rows[*next], rows_below(rows, *next));
         let (labels, has_names) = (count_labels(row, &below), has_usual_names(row));
         let is_set_apart =
