@@ -153,6 +153,25 @@ def test_only_the_path_is_assembled(stages):
     assert "Outside the scan: nothing" in plan
 
 
+def test_a_dropped_member_is_not_assembled():
+    plan = (JSONSource(lines(PEOPLE)) | DropFields(["who.at.zip", "who.pets"])).explain()
+    assert "who.at.city" in plan
+    assert "who.at.zip" not in plan.partition("Fused scan")[2]
+
+
+def test_a_quoted_number_is_refused_under_its_path():
+    with pytest.raises(PlanError, match=r'col\("who.at.zip"\) > "7"'):
+        (JSONSource(lines(PEOPLE)) | FilterRows(field="who.at.zip", op=">", value="7")).collect()
+
+
+def test_a_path_into_values_of_several_kinds():
+    source = JSONSource(lines([{"a": {"b": 1}}, {"a": "x"}]))
+    with pytest.raises(PlanError, match="cast to a struct type"):
+        (source | SelectFields("a.b")).collect()
+    objects = CastTypes({"a": pa.struct({"b": pa.int64()})}, errors="null")
+    assert column(source | objects, "a.b") == [1, None]
+
+
 STAGES = [
     SelectFields,
     DropFields,
@@ -226,6 +245,7 @@ def test_a_path_into_nulls(tuning):
     tuning(block_size=200, run_size=500)
     nulls = [{"a": None}] * 200
     assert column(JSONSource(lines(nulls)), "a.b.c") == [None] * 200
+    assert column(JSONSource(lines([{"a": {}}] * 2)), "a.b") == [None] * 2
     found = JSONSource(lines([*nulls, {"a": {"b": 1}}])) | FilterRows(col("a.b") == 1)
     assert found.count() == 1
 

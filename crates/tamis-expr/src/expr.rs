@@ -214,7 +214,7 @@ impl Expr {
     }
 
     /// The first column that the expression reads, which errors are reported against.
-    pub(crate) fn label(&self) -> Option<String> {
+    pub fn label(&self) -> Option<String> {
         match self {
             Expr::Column(name) => Some(name.clone()),
             Expr::Literal(_) => None,

@@ -276,11 +276,11 @@ impl<'a> Binder<'a> {
             }
             Stage::Filter(condition, missing) | Stage::FilterField(condition, missing) => {
                 self.missing = *missing;
-                let condition = condition.bind_predicate(self)?;
+                let typed = condition.bind_predicate(self)?;
                 if matches!(stage, Stage::FilterField(..)) {
-                    self.refuse_quoted_number(&condition)?;
+                    refuse_quoted_number(condition.label().unwrap_or_default(), &typed)?;
                 }
-                self.step(Action::Filter(condition));
+                self.step(Action::Filter(typed));
             }
             Stage::FilterWith(function) => {
                 let columns = self.as_inferred(columns.clone());
@@ -427,27 +427,24 @@ impl<'a> Binder<'a> {
         });
         columns.collect()
     }
+}
 
-    /// As text, `"9" > "100"`; whoever quotes a number may mean either.
-    fn refuse_quoted_number(&self, condition: &Typed) -> Result<()> {
-        let (Op::Call(function), [field, value]) = (&condition.op, condition.args.as_slice())
-        else {
-            return Ok(());
-        };
-        let text = value.as_literal().and_then(Literal::as_str).unwrap_or_default();
-        if !function.is_ordering() || !text.trim().parse().is_ok_and(f64::is_finite) {
-            return Ok(());
-        }
-        let column = self.plan.outputs.iter().find(|(_, slot)| Some(*slot) == field.as_slot());
-        let name = column.map(|(name, _)| name.clone()).unwrap_or_default();
-        let error =
-            PlanError::new(format!("{name:?} {function} {text:?} is ambiguous on a text column"));
-        Err(PlanError { column: Some(name.clone()), ..error }.hint(phrase![
-            "to compare numbers, write ",
-            Remedy::setting("value", OptionValue::number(text)),
-            format!("; to compare text, write FilterRows(col({name:?}) {function} {text:?})"),
-        ]))
+/// As text, `"9" > "100"`; whoever quotes a number to compare the column `name` with may mean either.
+fn refuse_quoted_number(name: String, condition: &Typed) -> Result<()> {
+    let (Op::Call(function), [_, value]) = (&condition.op, condition.args.as_slice()) else {
+        return Ok(());
+    };
+    let text = value.as_literal().and_then(Literal::as_str).unwrap_or_default();
+    if !function.is_ordering() || !text.trim().parse().is_ok_and(f64::is_finite) {
+        return Ok(());
     }
+    let error =
+        PlanError::new(format!("{name:?} {function} {text:?} is ambiguous on a text column"));
+    Err(PlanError { column: Some(name.clone()), ..error }.hint(phrase![
+        "to compare numbers, write ",
+        Remedy::setting("value", OptionValue::number(text)),
+        format!("; to compare text, write FilterRows(col({name:?}) {function} {text:?})"),
+    ]))
 }
 
 /// Whether `expr` is just the column or the member `path`.

@@ -41,6 +41,13 @@ pub struct Slot {
     pub data_type: DataType,
 }
 
+impl Slot {
+    /// Whether it is a struct without members. Of an input that has some, it takes only the nulls.
+    pub fn is_empty_struct(&self) -> bool {
+        matches!(&self.data_type, DataType::Struct(members) if members.is_empty())
+    }
+}
+
 /// A slot that is filled from a column, or from a member within it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SlotInput {

@@ -23,7 +23,7 @@ pub(crate) enum Ending {
     There,
     /// The last step is a plain value, which is its own `#text`.
     OwnText,
-    /// The last step is always null, so nothing is known of its member with this name.
+    /// The last step is always null or empty, so nothing is known of its member with this name.
     InNull(String),
 }
 
@@ -60,12 +60,19 @@ impl<'a> Search<'a> {
 
     fn enter(&mut self, within: &DataType, name: &str) -> Result<(), DeadEnd> {
         self.route.ending = match innermost(within) {
-            DataType::Struct(members) => return self.choose(within, members, name),
-            DataType::Null => Ending::InNull(name.to_owned()),
+            DataType::Struct(members) if !self.is_empty_member(within) => {
+                return self.choose(within, members, name);
+            }
+            DataType::Null | DataType::Struct(_) => Ending::InNull(name.to_owned()),
             plain if name == OWN_TEXT && !plain.is_nested() => Ending::OwnText,
             _ => return Err(self.dead_end(within, name)),
         };
         Ok(())
+    }
+
+    /// Whether the last step is an object that has no members in any record.
+    fn is_empty_member(&self, within: &DataType) -> bool {
+        !self.route.steps.is_empty() && matches!(within, DataType::Struct(own) if own.is_empty())
     }
 
     fn choose(&mut self, within: &DataType, members: &Fields, name: &str) -> Result<(), DeadEnd> {
@@ -122,7 +129,7 @@ impl DeadEnd {
     }
 
     /// `owner` names the value that the search began in, unless that is the row.
-    pub(crate) fn error(&self, owner: Option<&str>) -> PlanError {
+    pub(crate) fn error(&self, owner: Option<&str>, layout: &Layout) -> PlanError {
         let (above, rest) = (self.above(), self.rest.as_str());
         let what = if owner.is_some() { "member" } else { "column" };
         let paths = self.members().map(paths_in).unwrap_or_default();
@@ -137,6 +144,12 @@ impl DeadEnd {
         let is_index = rest.starts_with(|first: char| first.is_ascii_digit());
         if matches!(self.within, DataType::List(_)) && (is_index || self.members().is_none()) {
             return error.hint(list_hint(&holder, &holder));
+        }
+        if layout.json_text.contains(&holder) {
+            return error.hint(format!(
+                "{holder:?} holds values of several kinds, and so is JSON text; a cast to a struct \
+                 type with errors=\"null\" keeps those that are objects"
+            ));
         }
         if self.members().is_none() {
             let found = type_name(&self.within);

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanBufferBuilder, RecordBatch, RecordBatchOptions};
+use arrow::array::{
+    Array, ArrayRef, BooleanBufferBuilder, RecordBatch, RecordBatchOptions, StructArray,
+};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 use foldhash::HashMap;
@@ -176,6 +178,10 @@ pub(crate) fn apply_giving(
     let inputs = program.inputs.iter().map(|input| {
         let column = Arc::clone(by_name.get(program.source.field(input.column).name().as_str())?);
         let array = input.members.iter().try_fold(column, |array, name| member(&array, name))?;
+        let array: ArrayRef = match program.slots[input.slot].is_empty_struct() {
+            true => Arc::new(StructArray::new_empty_fields(array.len(), array.logical_nulls())),
+            false => array,
+        };
         let wanted = &program.slots[input.slot].data_type;
         let is_coded = is_coded_text(array.data_type(), wanted);
         (is_coded || array.data_type() == wanted).then_some((input.slot, (array, is_coded)))

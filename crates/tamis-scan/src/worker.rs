@@ -140,6 +140,12 @@ impl Worker {
             paths.resize(scan.program.slots.len(), Vec::new());
             for input in &scan.program.inputs {
                 paths[input.slot] = path_to(&columns[input.column], &input.members);
+                if let Some(last) = paths[input.slot].last_mut()
+                    && let Reading::Struct(members) = &mut last.reading
+                    && scan.program.slots[input.slot].is_empty_struct()
+                {
+                    members.clear();
+                }
                 want_path(&mut spans, &paths[input.slot]);
             }
         }

@@ -1,10 +1,9 @@
 //! Typing of the functions of lists.
 
 use arrow::datatypes::DataType as T;
-use tamis_error::phrase;
 
 use super::operators::{clash, common};
-use super::{Operand, Reach, Result, Typer, cast_remedy, widest};
+use super::{Operand, Reach, Result, Typer, widest};
 use crate::convert::{CastOptions, Target};
 use crate::{Expr, Function as F, Literal, OWN_TEXT, Op, PlanError, Typed, own_text};
 
@@ -116,12 +115,8 @@ impl Typer<'_> {
             }
             other => {
                 let error = PlanError::new(format!("{} is not a list", operand.describe()));
-                let hint = (other == T::Utf8).then(|| {
-                    phrase![
-                        "split it with .str.split(), or cast JSON to a list with ",
-                        cast_remedy()
-                    ]
-                });
+                let is_text = other == T::Utf8 && !self.scope.is_json_text(&operand.typed);
+                let hint = is_text.then(|| ".str.split() makes a list of text".into());
                 Err(PlanError { column: written.label(), hint, ..error })
             }
         }

@@ -181,7 +181,7 @@ impl Binder<'_> {
         let place = match found {
             Ok(place) => place,
             Err(end) if self.missing == Missing::Ignore && !end.is_ambiguous => return Ok(None),
-            Err(end) => return Err(end.error(owner)),
+            Err(end) => return Err(end.error(owner, self.layout)),
         };
         let path_to = |end: usize| {
             let names = place.names[..end].iter().map(String::as_str);
