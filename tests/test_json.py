@@ -157,6 +157,31 @@ def test_keys_are_unescaped_and_the_last_duplicate_wins():
     assert read("\n".join(lines)).to_pylist() == [json.loads(line) for line in lines]
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('[{"a":1},\n]', "remove the comma"),
+        ('{"a":1,}', "remove the comma"),
+        ('// note\n[{"a":1}]', "remove the comment"),
+        ('[{"a":1 /* note */}]', "remove the comment"),
+        ('```json\n[{"a":1}]\n```', "Markdown"),
+        ("{'a': 1}", "json.dumps"),
+        ('{"a":1},\n{"a":2}', r"need \[ and \]"),
+        ('{"a":1}{"a":2}', "on a new line"),
+    ],
+)
+def test_a_usual_slip_is_named(text, cause):
+    with pytest.raises(ParseError, match=cause):
+        read(text)
+
+
+def test_arrays_one_after_another():
+    text = "\n".join(json.dumps(part, indent=1) for part in (RECORDS[:5], RECORDS[5:]))
+    with pytest.raises(ParseError, match=r'records="\*"'):
+        read(text)
+    assert read(text, records="*").to_pylist() == RECORDS
+
+
 def test_an_error_gives_the_file_and_line(write):
     path = write("bad.jsonl", '{"a":1}\n' * 20 + '{"a":01}\n' + '{"a":,}\n' * 20)
     with pytest.raises(ParseError) as caught:

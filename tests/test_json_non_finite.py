@@ -5,7 +5,7 @@ import math
 
 import pyarrow as pa
 import pytest
-from tamis import CastError, CSVSource, JSONSource, ParseError, SinkError
+from tamis import CastError, CastTypes, CSVSource, JSONSource, ParseError, SinkError
 
 FLOATS = [1.5, math.nan, math.inf, -math.inf, None, -2.0]
 
@@ -55,8 +55,19 @@ def test_a_cast_to_an_integer_fails():
 
 @pytest.mark.parametrize("record", [b'{"x":NaN}', b'{"x":[{"y":Infinity}]}'])
 def test_the_writer_refuses_them_as_floats(record, tmp_path):
-    with pytest.raises(SinkError, match="NaN or infinity"):
-        JSONSource(record, records=".").to_json(tmp_path / "out.jsonl")
+    source = JSONSource(record, records=".")
+    with pytest.raises(SinkError, match=r"(?s)NaN or infinity.*CastTypes"):
+        source.to_json(tmp_path / "out.jsonl")
+    (source | CastTypes({"x": str})).to_json(tmp_path / "out.jsonl")
+    text = json.loads((tmp_path / "out.jsonl").read_text())["x"]
+    assert same(json.loads(text), json.loads(record)["x"])
+
+
+def test_nested_ones_survive_a_csv(tmp_path):
+    rows = [{"x": {"all": FLOATS}}]
+    source = JSONSource(json.dumps(rows).encode())
+    source.to_csv(tmp_path / "out.csv")
+    assert same(CSVSource(tmp_path / "out.csv", schema=source.to_arrow().schema).collect(), rows)
 
 
 def test_among_values_that_clash_they_are_written_back(tmp_path):

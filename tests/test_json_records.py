@@ -71,6 +71,14 @@ def test_keys_that_never_repeat_stay_on_the_fast_path_and_on_every_thread(tuning
     assert "reparsed: 0 bytes" in report
 
 
+@pytest.mark.parametrize("size", [1, 3])
+def test_records_in_many_small_groups_are_read_on_every_thread(size, tuning):
+    tuning(run_size=5_000)
+    orders = [{"id": n, "lines": [{"id": k} for k in range(size)]} for n in range(3_000)]
+    lines = source({"orders": orders}, records="orders.lines", parents={"order": "orders.id"})
+    assert "reparsed: 0 bytes" in lines.explain(analyze=True, threads=2)
+
+
 SHOPS = {
     "count": 2,
     "north": {"boss": "Ann", "sales": [{"v": 1}, {"v": 2}]},

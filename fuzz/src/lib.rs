@@ -38,9 +38,13 @@ pub fn csv(input: &[u8]) {
 
 pub fn json(input: &[u8]) {
     let Some(case) = Case::new(input) else { return };
-    let records = if case.has('a') { "d.r" } else { "." };
-    let is_named = case.has('a') || case.has('b');
-    case.compare_paths(Json { records: is_named.then(|| records.to_owned()), ..Json::default() });
+    let paths = [('a', "d.r"), ('c', "d.*"), ('d', "*.r"), ('b', ".")];
+    let records = paths.iter().find(|(switch, _)| case.has(*switch)).map(|(_, path)| *path);
+    case.compare_paths(Json {
+        records: records.map(str::to_owned),
+        key_column: case.has('k').then(|| "key".to_owned()),
+        parents: case.has('p').then(|| ("parent".to_owned(), "p".to_owned())).into_iter().collect(),
+    });
     json_oracle::check(&case);
 }
 

@@ -11,7 +11,8 @@ use chrono::Datelike;
 pub type Refusal = String;
 type Render<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<(), Refusal> + 'a>;
 
-/// Appends the text of a row that is not null. Nested values are JSON.
+/// Appends the text of a row that is not null. Nested values are JSON, with Python's words for
+/// the floats that it lacks.
 pub fn text(array: &dyn Array) -> Render<'_> {
     downcast_integer_array!(
         array => infallible(|row, out| {
@@ -25,7 +26,9 @@ pub fn text(array: &dyn Array) -> Render<'_> {
         DataType::Float32 => floats(array.as_primitive::<Float32Type>().values()),
         DataType::Date32 => dates(array),
         DataType::Dictionary(..) => through_dictionary(array, text),
-        other if other.is_nested() => json(array),
+        other if other.is_nested() => {
+            json_with(array, &JsonText { spells_non_finite: true, ..JsonText::default() })
+        }
         other if is_binary(other) => refuse("binary values have no text form".to_owned()),
         _ => formatted(array),
     )
@@ -73,11 +76,21 @@ fn json_with<'a>(array: &'a dyn Array, json_text: &JsonText) -> Render<'a> {
         DataType::Dictionary(..) => through_dictionary(array, json),
         other if other.is_nested() => refuse(format!("{other} values have no text form")),
         other if other.is_floating() => {
-            let number = text(array);
+            let (number, spells_non_finite) = (text(array), json_text.spells_non_finite);
             Box::new(move |row, out| {
+                let start = out.len();
                 number(row, out)?;
-                let finite = out.last().is_some_and(u8::is_ascii_digit);
-                if finite { Ok(()) } else { Err("JSON cannot hold NaN or infinity".to_owned()) }
+                let word = match &out[start..] {
+                    [.., b'0'..=b'9'] => return Ok(()),
+                    _ if !spells_non_finite => {
+                        return Err("JSON cannot hold NaN or infinity".to_owned());
+                    }
+                    [b'N', ..] => "NaN",
+                    [b'-', ..] => "-Infinity",
+                    _ => "Infinity",
+                };
+                out.splice(start.., word.bytes());
+                Ok(())
             })
         }
         // A decimal is a string, since readers would round a number to a float.
@@ -104,20 +117,25 @@ fn json_with<'a>(array: &'a dyn Array, json_text: &JsonText) -> Render<'a> {
 
 /// The parts of a value that are JSON already, by paths such as `.a`, `.a.b` and `[]`.
 #[derive(Debug, Clone, Default)]
-pub struct JsonText(Vec<String>);
+pub struct JsonText {
+    paths: Vec<String>,
+    /// NaN and infinity are written as Python does, where strict JSON would refuse them.
+    spells_non_finite: bool,
+}
 
 impl JsonText {
     /// Those of a row, whose paths start with a column's name.
     pub fn at(paths: &[String]) -> Self {
-        Self(paths.iter().map(|path| format!(".{path}")).collect())
+        Self { paths: paths.iter().map(|path| format!(".{path}")).collect(), ..Self::default() }
     }
 
     fn within(&self, step: &str) -> Self {
-        Self(self.0.iter().filter_map(|path| Some(path.strip_prefix(step)?.to_owned())).collect())
+        let paths = self.paths.iter().filter_map(|path| Some(path.strip_prefix(step)?.to_owned()));
+        Self { paths: paths.collect(), ..*self }
     }
 
     fn is_whole_value(&self) -> bool {
-        self.0.iter().any(String::is_empty)
+        self.paths.iter().any(String::is_empty)
     }
 
     /// Appends a row of the given columns as a JSON object.

@@ -15,6 +15,7 @@ use tamis_scan::{
 use super::added::{AddedColumns, no_keys};
 use super::arrangement::{Arrangement, Framing};
 use super::path::{Path, Region, Step, Via};
+use super::syntax::{after_array, after_record, check_key_start, is_space, no_value, unexpected};
 use super::text::{self, starts_scalar};
 use super::{JsonDialect, VALUE_COLUMN, guess};
 
@@ -83,28 +84,6 @@ pub(super) struct JsonGrammar {
     path: Path,
     added: AddedColumns,
     places: Vec<ValuePlace>,
-}
-
-fn is_space(byte: u8) -> bool {
-    matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
-}
-
-fn unexpected<T>(text: &[u8], at: usize, expected: &str) -> StepResult<T> {
-    Err(match text.get(at) {
-        None => Stop::Incomplete,
-        Some(b'\n' | b'\r') => {
-            Malformed::new(at, format!("the line ends, where there should be {expected}")).into()
-        }
-        Some(_) => Malformed::new(at, format!("expected {expected}")).into(),
-    })
-}
-
-fn check_key_start(text: &[u8], at: usize) -> StepResult {
-    if text.get(at) == Some(&b'"') {
-        Ok(())
-    } else {
-        unexpected(text, at, "a key in double quotes")
-    }
 }
 
 fn refused(at: usize, error: Error) -> Stop {
@@ -354,7 +333,9 @@ impl JsonGrammar {
                 edge.capture(spans, Class::Scalar, node, false);
                 return Ok(());
             }
-            _ => return unexpected(text, at, "a value"),
+            _ => {
+ let is_item = place != DOCUMENT && !matches!(self.places[place].link, Link::Key(_) | Link::AnyKey);
+ return Err(no_value(text, at, is_item)); }
         };
         let next = self.skip(text, at + 1, false);
         let inner = match *text.get(next).ok_or(Stop::Incomplete)? {
@@ -396,9 +377,9 @@ impl JsonGrammar {
             }
             Some(byte) if is_space(*byte) => {}
             _ if self.arrangement.framing == Framing::Array => {
-                return unexpected(text, at, "nothing after the end of the document");
+                return Err(after_array(text, at));
             }
-            _ => return unexpected(text, at, "the line to end after the record"),
+            _ => return Err(after_record(text, at)),
         }
         // A rest between a carriage return and its line feed would count the line twice.
         edge.len += 1 + usize::from(text[at..].starts_with(b"\r\n"));
@@ -571,30 +552,18 @@ impl Parser for JsonParser {
 
     fn guess(&mut self, bytes: &[u8], from: usize, spans: &mut Spans) -> Option<usize> {
         let JsonGrammar { arrangement, added, places, .. } = &self.0.grammar;
-        if place_of(self.0.state).1 == Phase::Key {
+        let (place, phase) = place_of(self.0.state);
+        if phase == Phase::Key {
             return guess::keyed_record(bytes, from, spans, added.count());
         }
-        let before = |at: usize| bytes[..at].trim_ascii_end().len();
         if places[DOCUMENT].region == Region::Record {
-            let ends =
-                memchr::memchr_iter(b'\n', &bytes[before(from)..]).map(|at| before(from) + at);
-            let starts = ends.map(|end| (end, bytes.len() - bytes[end..].trim_ascii_start().len()));
-            let fits = |&(end, start): &(usize, usize)| {
-                arrangement.framing == Framing::Lines
-                    || (start == end + 1 && bytes.get(start) == Some(&b'{'))
-            };
-            return starts
-                .filter(fits)
-                .map(|(_, start)| start)
-                .find(|start| (from..bytes.len()).contains(start));
+            return guess::line(bytes, from, arrangement.framing);
         }
-        let follows = |at: usize, bytes_before: &[u8]| {
-            bytes[..before(at)].last().is_some_and(|last| bytes_before.contains(last))
+        let key = match &places[places[place].parent].link {
+            Link::Key(key) => Some(&**key),
+            _ => None,
         };
-        let opens = memchr::memchr2_iter(b'{', b'[', &bytes[from..]).map(|at| from + at);
-        opens
-            .filter(|at| follows(*at, b","))
-            .find(|at| follows(before(*at) - 1, if bytes[*at] == b'{' { b"}" } else { b"]" }))
+        guess::item(bytes, from, key, spans)
     }
 
     fn adopt(&mut self, dialect: &Arc<dyn Dialect>) -> bool {

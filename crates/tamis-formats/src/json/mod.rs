@@ -9,6 +9,7 @@ mod offers;
 mod path;
 mod several;
 mod surroundings;
+mod syntax;
 mod text;
 mod tokens;
 mod writer;

@@ -2,7 +2,8 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use tamis_expr::render::{JsonText, json};
+use tamis_error::{Remedy, phrase};
+use tamis_expr::render::{JsonText, json, text};
 use tamis_run::Result;
 
 use crate::text_sink::{TextEncoder, TextSink};
@@ -33,7 +34,13 @@ impl JsonWriter {
             object(row, out).map_err(|why| {
                 let fails =
                     |column: &usize| json(batch.column(*column))(row, &mut Vec::new()).is_err();
-                unwritable(batch, (0..batch.num_columns()).find(fails).unwrap_or(0), row, &why)
+                let column = (0..batch.num_columns()).find(fails).unwrap_or(0);
+                let error = unwritable(batch, column, row, &why);
+                if text(batch.column(column))(row, &mut Vec::new()).is_err() {
+                    return error;
+                }
+                let cast = Remedy::step("cast", "CastTypes or .cast()");
+                error.hint(phrase!["make text of the column with ", cast])
             })?;
             if !self.array {
                 out.push(b'\n');
