@@ -334,8 +334,10 @@ impl JsonGrammar {
                 return Ok(());
             }
             _ => {
- let is_item = place != DOCUMENT && !matches!(self.places[place].link, Link::Key(_) | Link::AnyKey);
- return Err(no_value(text, at, is_item)); }
+                let is_item = place != DOCUMENT
+                    && !matches!(self.places[place].link, Link::Key(_) | Link::AnyKey);
+                return Err(no_value(text, at, is_item));
+            }
         };
         let next = self.skip(text, at + 1, false);
         let inner = match *text.get(next).ok_or(Stop::Incomplete)? {

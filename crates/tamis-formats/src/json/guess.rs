@@ -33,9 +33,9 @@ pub(super) fn item(bytes: &[u8], from: usize, key: Option<&str>, spans: &Spans) 
         }
         let outside = without_last(before, b'[').or(is_object.then_some(before));
         let member = outside.and_then(|outside| without_last(outside, b':'));
-        member.zip(quoted.as_ref()).is_some_and(|(member, quoted)| {
-            member.trim_ascii_end().ends_with(quoted.as_bytes())
-        })
+        member
+            .zip(quoted.as_ref())
+            .is_some_and(|(member, quoted)| member.trim_ascii_end().ends_with(quoted.as_bytes()))
     })
 }
 
