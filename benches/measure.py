@@ -5,6 +5,7 @@ import mmap
 import subprocess
 import sys
 import tempfile
+import zipfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,6 +54,9 @@ def measure(
 
 
 def _uncompressed_size(path: Path, size: float) -> int:
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            return sum(member.file_size for member in archive.infolist())
     return round(size * MB) if path.suffix == ".gz" else path.stat().st_size
 
 

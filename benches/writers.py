@@ -2,9 +2,11 @@
 
 import json
 import re
+import zipfile
 from collections.abc import Iterator
 from html import escape
 from random import Random
+from typing import BinaryIO
 
 from inputs import SERIAL, Input, generated
 from job import Kind
@@ -76,13 +78,17 @@ def crystal(shape: Shape, *, indent: bool = False) -> Input:
     )
 
 
+def _element(cells: Cells) -> str:
+    children = "".join(f"<{name}>{escape(value)}</{name}>" for name, _, value in cells)
+    return f"<row>{children}</row>\n"
+
+
 def xml(shape: Shape, *, attributes: bool = False, shuffle: bool = False) -> Input:
     def record(cells: Cells) -> str:
         if attributes:
             pairs = " ".join(f'{name}="{escape(value)}"' for name, _, value in cells)
             return f"<row {pairs}/>\n"
-        children = "".join(f"<{name}>{escape(value)}</{name}>" for name, _, value in cells)
-        return f"<row>{children}</row>\n"
+        return _element(cells)
 
     return generated(
         f"{shape.name}{'-shuffled' if shuffle else ''}{'-attributes' if attributes else ''}.xml",
@@ -90,6 +96,24 @@ def xml(shape: Shape, *, attributes: bool = False, shuffle: bool = False) -> Inp
         head=_DECLARATION + "<rows>\n",
         tail="</rows>\n",
     )
+
+
+def xml_documents(shape: Shape, *, document_bytes: int = 1000, most: int = 30_000) -> Input:
+    """A zip of small documents, no two of which have a row in common."""
+
+    def document(records: Iterator[Cells]) -> str:
+        text = _DECLARATION + "<rows>\n"
+        while len(text) < 0.85 * document_bytes:
+            text += _element(next(records))
+        return text + "</rows>\n"
+
+    def write(out: BinaryIO, size: int) -> None:
+        records = _records(shape)
+        with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
+            for number in range(max(2, min(most, size // document_bytes))):
+                archive.writestr(f"{number:05}.xml", document(records).replace(SERIAL, "100"))
+
+    return Input(f"{shape.name}-documents.zip", write)
 
 
 def _object(cells: Cells) -> str:

@@ -1,6 +1,6 @@
 """lxml: iterparse on the row's tag, freeing each row, then Arrow for the casts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ def _elements(etree: Any, path: Path, tag: str) -> Iterator[Any]:
             del element.getparent()[0]
 
 
-def _rows(job: Job, tag: str, values: Callable[[Any], Any]) -> Engine:
+def _rows(job: Job, rows: Callable[[Any, Path], Iterable[dict[str, Any]]]) -> Engine:
     def prepare(path: Path) -> Timed:
         import pyarrow as pa
         from lxml import etree
@@ -31,7 +31,7 @@ def _rows(job: Job, tag: str, values: Callable[[Any], Any]) -> Engine:
 
         def timed() -> Any:
             columns: dict[str, list[Any]] = {name: [] for name in job.kept}
-            for row in map(values, _elements(etree, path, tag)):
+            for row in rows(etree, path):
                 if not job.where or row.get(job.where[0]) == job.where[1]:
                     for name, column in columns.items():
                         column.append(row.get(name))
@@ -42,8 +42,24 @@ def _rows(job: Job, tag: str, values: Callable[[Any], Any]) -> Engine:
     return Engine(prepare)
 
 
+def _tagged(job: Job, tag: str, values: Callable[[Any], dict[str, Any]]) -> Engine:
+    return _rows(job, lambda etree, path: map(values, _elements(etree, path, tag)))
+
+
+def _children(row: Any) -> dict[str, Any]:
+    return {child.tag: child.text for child in row}
+
+
 def children(job: Job) -> Engine:
-    return _rows(job, "row", lambda row: {child.tag: child.text for child in row})
+    return _tagged(job, "row", _children)
+
+
+def documents(job: Job, each: Callable[[Path], Iterable[bytes]]) -> Engine:
+    """A tree for each of the small documents that `each` finds."""
+    return _rows(
+        job,
+        lambda etree, path: (_children(r) for text in each(path) for r in etree.fromstring(text)),
+    )
 
 
 def _details(details: Any) -> dict[str, Any]:
@@ -59,7 +75,7 @@ def _details(details: Any) -> dict[str, Any]:
 def crystal(job: Job | None = None) -> Engine:
     """Without a job: every column as text, and subreports as lists of structs."""
     if job:
-        return _rows(job, f"{_CRYSTAL}Details", _details)
+        return _tagged(job, f"{_CRYSTAL}Details", _details)
 
     def prepare(path: Path) -> Timed:
         import pyarrow as pa

@@ -1,6 +1,7 @@
 """xml2arrow: only the needed fields mapped, and the parser built before the timing."""
 
 import json
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,21 @@ def read(job: Job, row: str = "/rows/row", *, attributes: bool = False) -> Engin
         fields = [_field(name, f"{row}/{mark}{name}", kind) for name, kind in job.needed.items()]
         parser, finish = _parser({root: fields}), finisher(job)
         return lambda: finish(pa.table(parser.parse(path)[root]))
+
+    return Engine(prepare)
+
+
+def documents(job: Job, each: Callable[[Path], Iterable[bytes]]) -> Engine:
+    """One parser for all the documents that `each` finds."""
+
+    def prepare(path: Path) -> Timed:
+        import pyarrow as pa
+
+        fields = [_field(name, f"/rows/row/{name}", kind) for name, kind in job.needed.items()]
+        parse, finish = _parser({"/rows": fields}).parse, finisher(job)
+        return lambda: finish(
+            pa.Table.from_batches([parse(text)["/rows"] for text in each(path)]).combine_chunks()
+        )
 
     return Engine(prepare)
 
