@@ -206,3 +206,53 @@ def test_nested_json_documents_plain_and_compressed(tmp_path, tuned):
         expected += rows
     source = JSONSource(tmp_path / "*.json")
     assert source.to_arrow().to_pylist() == expected
+
+
+def folder_of(tmp_path, *documents):
+    for number, document in enumerate(documents):
+        (tmp_path / f"{number}.xml").write_text(document)
+    return tmp_path / "*.xml"
+
+
+def test_the_rows_are_detected_in_all_documents_together(tmp_path, tuned):
+    """Alone, the first would give its lines, and the last has no rows."""
+    line = "<line><sku>a</sku></line>"
+    pattern = folder_of(
+        tmp_path,
+        f"<export><sale><id>1</id>{line * 9}</sale></export>",
+        f"<x:export xmlns:x='u'><sale><id>2</id>{line}</sale><sale><id>3</id></sale></x:export>",
+        "<monday><sale><id>4</id></sale></monday>",
+        "<export/>",
+    )
+    assert [row["id"] for row in XMLSource(pattern)] == ["1", "2", "3", "4"]
+
+
+def test_a_rival_in_one_document_is_a_question(tmp_path):
+    sales, refunds = "<sale><id>1</id></sale>" * 3, "<refund><of>1</of></refund>" * 2
+    pattern = folder_of(tmp_path, *[f"<d>{sales}</d>"] * 40, f"<d>{sales}{refunds}</d>")
+    with pytest.raises(tamis.ParseError, match=r'row_tag="sale".*row_tag="refund"'):
+        XMLSource(pattern).collect(rejects=tamis.JSONSink(tmp_path / "rejects.jsonl"))
+    assert XMLSource(pattern, row_tag="refund").count() == 2
+
+
+def test_documents_in_which_nothing_stands_out_are_the_rows(tmp_path):
+    pattern = folder_of(tmp_path, *(f"<person><id>{n}</id><name>x</name></person>" for n in "123"))
+    assert XMLSource(pattern).collect() == [{"id": n, "name": "x"} for n in "123"]
+
+
+def test_a_document_without_the_detected_rows_is_of_another_kind(tmp_path):
+    orders = "<orders><order><id>1</id></order></orders>"
+    pattern = folder_of(tmp_path, "<people><person><id>9</id></person></people>", orders, orders)
+    with pytest.raises(tamis.ParseError, match=r"0\.xml.*<people>"):
+        XMLSource(pattern).collect()
+    rejects = tmp_path / "rejects.jsonl"
+    assert XMLSource(pattern).collect(rejects=tamis.JSONSink(rejects)) == [{"id": "1"}] * 2
+    assert [reject["source"][-5:] for reject in rejects_in(rejects)] == ["0.xml"]
+    assert XMLSource(pattern, row_tag="order").count() == 2
+
+
+def test_a_tag_is_only_a_slip_if_no_document_has_it(tmp_path):
+    pattern = folder_of(tmp_path, "<d><node n='1'/><ways n='2'/></d>", "<d><way n='3'/></d>")
+    assert XMLSource(pattern, row_tag=["node", "way"]).collect() == [{"n": "1"}, {"n": "3"}]
+    with pytest.raises(tamis.PlanError, match='did you mean "node"'):
+        XMLSource(pattern, row_tag=["nodee", "way"]).collect()

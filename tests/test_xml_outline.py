@@ -251,7 +251,7 @@ def test_workers_guess_right_among_enclosing_values(tuning, option):
 def test_each_of_many_files_has_its_own_outline(threads, tmp_path):
     expected = []
     for number, encoding in enumerate(["utf-8", "utf-16", "iso-8859-1"] * 2):
-        rows = "".join(f'<r{number} n="{n}"><t>é</t></r{number}>\n' for n in range(60))
+        rows = "".join(f'<r n="{n}"><t>é</t></r>\n' for n in range(60))
         declaration = f'<?xml version="1.0" encoding="{encoding}"?>'
         data = f"{declaration}<d><list>{rows}</list><by>é{number}</by></d>".encode(encoding)
         (tmp_path / f"{number}.xml").write_bytes(gzip.compress(data) if number >= 3 else data)

@@ -191,24 +191,25 @@ impl Files for Documents {
 
     fn check_file(&self, file: &OpenFile, records: u64) -> Result<()> {
         let OpenFile { document, dialect, .. } = file;
-        let check = || {
-            if records == 0 && self.count() > 1 {
-                dialect.check_kind(document, &self.several)?;
-            } else if records == 0 {
-                // Before any other complaint about a lone file.
-                dialect.check_empty(document, &self.run)?;
-            }
-            dialect.check_whole(document, &self.run)
+        let checked = match (self.count(), records) {
+            (1, 0) => (dialect.check_empty(document, &self.run))
+                .and_then(|()| dialect.check_whole(document, &self.run)),
+            (1, _) => dialect.check_whole(document, &self.run),
+            (_, 0) => dialect.check_kind(document, &self.several),
+            _ => Ok(()),
         };
-        check().map_err(|error| error.in_file(document.name()))
+        checked.map_err(|error| error.in_file(document.name()))
     }
 
-    fn check_empty(&self) -> Result<()> {
-        for index in (0..self.count()).filter(|_| self.count() > 1) {
+    fn check_all(&self, records: u64) -> Result<()> {
+        if self.count() == 1 {
+            return Ok(());
+        }
+        for index in (0..self.count()).filter(|_| records == 0) {
             let (document, dialect) = self.prepared_for_bundle(index)?;
             let checked = dialect.check_empty(&document, &self.run);
             checked.map_err(|error| error.in_file(document.name()))?;
         }
-        Ok(())
+        self.first().map_or(Ok(()), |(_, dialect)| dialect.check_all(&self.several))
     }
 }

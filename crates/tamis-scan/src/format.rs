@@ -106,8 +106,13 @@ pub trait Dialect: Any + Send + Sync {
         Ok(())
     }
 
-    /// Called at the end of the document, when it is known what its options have matched.
+    /// Called at the end of a lone document, when it is known what its options have matched.
     fn check_whole(&self, _document: &Document, _run: &Run) -> Result<()> {
+        Ok(())
+    }
+
+    /// The same at the end of several documents, for the dialect of the first.
+    fn check_all(&self, _all: &Several) -> Result<()> {
         Ok(())
     }
 

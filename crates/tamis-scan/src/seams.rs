@@ -47,8 +47,8 @@ pub(crate) trait Files: Send + Sync {
         Ok(())
     }
 
-    /// Called at the end of an input that has given no record.
-    fn check_empty(&self) -> Result<()> {
+    /// Called at the end of the last file, with the number of all records.
+    fn check_all(&self, _records: u64) -> Result<()> {
         Ok(())
     }
 }
@@ -478,8 +478,8 @@ impl<P: Pass> Morsels<P> {
             TextCursor { file: next, records: self.cursor.records, ..TextCursor::default() };
         self.open.retain(|file| file.index >= next);
         self.guesses = Guesses::default();
-        if next == self.files.count() && self.cursor.records == 0 {
-            self.files.check_empty()?;
+        if next == self.files.count() {
+            self.files.check_all(self.cursor.records)?;
         }
         Ok(())
     }

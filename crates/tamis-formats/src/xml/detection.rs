@@ -8,6 +8,7 @@ use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
 
 use super::census::{Census, Counted};
+use super::largest::Largest;
 use super::pattern::Pattern;
 use super::prolog::Prolog;
 
@@ -42,7 +43,11 @@ impl Rows {
 
     pub(super) fn detect(document: &Document, prolog: &Prolog, run: &Run) -> Result<Self> {
         let census = Census::take(document, prolog, run)?;
-        match (census.detect(), &census.failure) {
+        Self::at(census.detect(), &census)
+    }
+
+    fn at(paths: Option<Vec<Vec<String>>>, census: &Census) -> Result<Self> {
+        match (paths, &census.failure) {
             (Some(paths), _) => Ok(Self {
                 outside: census.outside(&paths).into(),
                 patterns: paths.into_iter().map(Pattern::exactly).collect(),
@@ -53,6 +58,30 @@ impl Rows {
                 Err(Error::parse("cannot tell which element is a row").hint(census.candidates()))
             }
         }
+    }
+
+    /// The rows of several documents, found in those with the commonest root, and the roots of the
+    /// documents that hold something else. None if no document is well-formed.
+    pub(super) fn detect_among(all: &Largest) -> Result<Option<(Self, HashSet<String>)>> {
+        let roots = || all.children.iter().filter(|(name, root)| !root.census_as(name).is_bare());
+        let weight = |(name, root): &&(String, Largest)| {
+            (root.documents, !name.eq_ignore_ascii_case("html"), root.bytes)
+        };
+        let Some((name, usual)) = roots().max_by_key(weight) else { return Ok(None) };
+        let first_found = usual.census_as(name).detect_in_each().unwrap_or_default();
+        // A root that is named for its day or its branch holds the same rows.
+        let has_rows =
+            |root: &Largest| first_found.iter().any(|path| path.len() > 1 && root.has(&path[1..]));
+        let (alike, foreign): (Vec<_>, Vec<_>) =
+            roots().partition(|(own, root)| own == name || has_rows(root));
+        let mut joined = Largest::default();
+        alike.iter().for_each(|(_, root)| joined.merge(root));
+        let census = joined.census_as(name);
+        let mut rows = Self::at(census.detect_in_each(), &census)?;
+        if alike.len() > 1 {
+            rows.patterns.iter_mut().for_each(|row| "*".clone_into(&mut row.segments[0].name));
+        }
+        Ok(Some((rows, foreign.into_iter().map(|(name, _)| name.clone()).collect())))
     }
 }
 
@@ -79,6 +108,16 @@ impl Census {
             _ => self.repeated_rows()?,
         };
         Some(rows.into_iter().map(|row| self.segments(row)).collect())
+    }
+
+    /// The same for one of several documents. Where no element stands out and none has a rival,
+    /// each document is a row.
+    fn detect_in_each(&self) -> Option<Vec<Vec<String>>> {
+        let is_repeated = |path: &usize| {
+            self.paths[*path].count > 1 && self.has_fields(*path) && self.is_outer(*path)
+        };
+        let has_rivals = (2..self.paths.len()).filter(is_repeated).count() > 1;
+        self.detect().or_else(|| (!has_rivals).then(|| vec![self.segments(1)]))
     }
 
     fn standard_path(&self) -> Option<&'static [&'static str]> {

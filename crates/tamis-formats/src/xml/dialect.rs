@@ -96,6 +96,10 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
         self.vocabulary.check_whole(document, &self.prolog, run)
     }
 
+    fn check_all(&self, all: &Several) -> Result<()> {
+        self.vocabulary.check_all(all)
+    }
+
     fn check_empty(&self, document: &Document, run: &Run) -> Result<()> {
         self.vocabulary.check_empty(document, &self.prolog, run)
     }

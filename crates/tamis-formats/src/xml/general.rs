@@ -6,13 +6,14 @@ use std::sync::Arc;
 use tamis_error::{Phrase, PhrasePart, Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
-use tamis_scan::{Block, Entry, Kind, Malformed, NodeId, Spans};
+use tamis_scan::{Block, Entry, Kind, Malformed, NodeId, Several, Spans};
 
 use super::Xml;
 use super::census::Census;
 use super::detection::Rows;
 use super::inherited::InheritedColumns;
 use super::keyed::{Pairs, Spreader};
+use super::largest::Largest;
 use super::namespaces::{Member, Members, Namespaces};
 use super::naming;
 use super::nil;
@@ -195,12 +196,11 @@ impl Vocabulary for General {
     }
 
     fn check_whole(&self, document: &Document, prolog: &Prolog, run: &Run) -> Result<()> {
-        match &self.met {
-            Some(met) if met.suggest_a_slip(&self.rows) || met.suggest_a_slip(&self.keyed) => {
-                slips::check_tags(&self.rows, &self.keyed, &Census::take(document, prolog, run)?)
-            }
-            _ => Ok(()),
-        }
+        self.check_slips(|| Census::take(document, prolog, run))
+    }
+
+    fn check_all(&self, all: &Several) -> Result<()> {
+        self.check_slips(|| Ok(Largest::of(all, self.options.rules())?.census_of_roots()))
     }
 
     fn check_empty(&self, document: &Document, prolog: &Prolog, run: &Run) -> Result<()> {
@@ -252,14 +252,24 @@ impl General {
         }
     }
 
-    /// For one of several documents, whose names have been checked together.
+    /// Only takes the census if the parsers have met a name that is like a missing one.
+    fn check_slips(&self, census: impl FnOnce() -> Result<Census>) -> Result<()> {
+        match &self.met {
+            Some(met) if met.suggest_a_slip(&self.rows) || met.suggest_a_slip(&self.keyed) => {
+                slips::check_tags(&self.rows, &self.keyed, &census()?)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// For one of several documents.
     pub(super) fn for_document(
         &self,
         inherited_columns: InheritedColumns,
         prolog: &Prolog,
     ) -> Self {
         let trail = Trail::new(&prolog.attribute_lists);
-        Self { inherited_columns, trail, met: None, ..self.clone() }
+        Self { inherited_columns, trail, ..self.clone() }
     }
 
     fn column_name<'a>(&self, name: &'a str) -> &'a str {

@@ -11,6 +11,7 @@ mod general;
 mod grammar;
 pub(crate) mod inherited;
 mod keyed;
+mod largest;
 mod namespaces;
 pub(crate) mod naming;
 mod nil;

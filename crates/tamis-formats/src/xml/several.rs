@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
+use tamis_error::{Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
 use tamis_scan::{Dialect, Prepare, Several};
@@ -11,6 +13,7 @@ use super::detection::Rows;
 use super::dialect::XmlDialect;
 use super::general::General;
 use super::inherited::InheritedColumns;
+use super::largest::Largest;
 use super::parents::Parents;
 use super::prolog::Prolog;
 use super::text::Rules;
@@ -20,11 +23,22 @@ struct Settled {
     rules: Rules,
     general: General,
     parents: Option<Parents>,
+    /// The roots of the documents that hold something else than the rows that were detected.
+    foreign_roots: HashSet<String>,
 }
 
 impl Settled {
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>> {
         let prolog = Prolog::read(document, self.rules, run)?;
+        if self.foreign_roots.contains(&*prolog.root) {
+            let message = format!(
+                "the file has the root <{}>, and not the rows that others have",
+                prolog.root
+            );
+            let (rejects, row_tag) = (Remedy::option("rejects"), Remedy::option("row_tag"));
+            let hint = phrase!["set it aside with ", rejects, ", or name the rows with ", row_tag];
+            return Err(Error::parse(message).hint(hint));
+        }
         let mut columns = InheritedColumns::default();
         if let Some(parents) = &self.parents {
             columns.inherited = Arc::new(parents.find(document, &prolog, run)?.inherited);
@@ -33,20 +47,21 @@ impl Settled {
     }
 }
 
-/// None if no document can be read, so that each fails by itself.
+/// None if no document can be read or holds anything, so that each is judged by itself.
 pub(super) fn settle(options: &Xml, all: &Several) -> Result<Option<Prepare>> {
     let Some((_, prolog)) = readable(options, all).next() else { return Ok(None) };
-    if options.row_tags.is_empty() {
-        return Ok(None);
-    }
-    let rows = Rows::named(&options.row_tags);
+    let found = match &options.row_tags[..] {
+        [] => Rows::detect_among(&Largest::of(all, options.rules())?)?,
+        tags => Some((Rows::named(tags), HashSet::default())),
+    };
+    let Some((rows, foreign_roots)) = found else { return Ok(None) };
     let parents =
         (!options.parents.is_empty()).then(|| Parents::new(&rows.patterns, &options.parents));
     if let Some(parents) = &parents {
         check_parents(options, parents, all)?;
     }
     let general = General::new(options, rows, InheritedColumns::default(), &prolog);
-    let settled = Settled { rules: options.rules(), general, parents };
+    let settled = Settled { rules: options.rules(), general, parents, foreign_roots };
     Ok(Some(Arc::new(move |document, run| settled.prepare(document, run))))
 }
 

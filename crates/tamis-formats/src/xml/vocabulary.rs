@@ -3,7 +3,7 @@
 use tamis_error::Phrase;
 use tamis_io::Document;
 use tamis_run::{Result, Run};
-use tamis_scan::{Block, Kind, Malformed, NodeId, Spans};
+use tamis_scan::{Block, Kind, Malformed, NodeId, Several, Spans};
 
 use super::naming;
 use super::prolog::Prolog;
@@ -166,6 +166,10 @@ pub(crate) trait Vocabulary: Clone + Send + Sync + 'static {
     }
 
     fn check_whole(&self, _document: &Document, _prolog: &Prolog, _run: &Run) -> Result<()> {
+        Ok(())
+    }
+
+    fn check_all(&self, _all: &Several) -> Result<()> {
         Ok(())
     }
 
