@@ -121,6 +121,7 @@ def test_the_files_of_a_format_are_read_in_order_and_the_rest_counted(kind):
     expected = [{"n": str(n), "file": start + name} for n, name in enumerate(names, 1)]
     for source in (CSVSource, scan):
         assert source(path, source_column="file").collect() == expected
+    assert pd.read_csv(path)["n"].tolist() == [1, 2, 3, 4]
     assert CSVSource(path).to_csv("out.csv").files_skipped == 2
     assert "files skipped: 2 (README.txt, logo.png)" in str(CSVSource(path).explain())
     assert sorted(os.listdir()) == [path, "out.csv"]

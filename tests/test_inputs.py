@@ -96,7 +96,7 @@ def test_a_wrong_checksum_is_an_error():
 
 
 def test_a_zip_of_several_files_is_refused():
-    with pytest.raises(tamis.TamisError, match="archive"):
+    with pytest.raises(tamis.TamisError, match="zip"):
         CSVSource(zipped(CSV, CSV)).count()
 
 

@@ -76,7 +76,7 @@ def test_folders_globs_and_partitions(server, tmp_path):
 
     assert_same(read("sales"), TABLE)
     assert_same(read("sales/"), TABLE)
-    assert_same(read("sales/**/*.parquet"), TABLE[["n"]])
+    assert_same(read("sales/**/*.parquet"), TABLE)
     latest = TABLE[1:].reset_index(drop=True)
     assert_same(read("sales/year=2025/*/*.parquet", hive_partitioning=True), latest)
     store = dict(server.storage_options)

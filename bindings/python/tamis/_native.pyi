@@ -77,8 +77,8 @@ class Input:
         cls, items: Sequence[Any], storage_options: dict[str, str], folder: str | None = None
     ) -> Self:
         """Relative paths start from `folder`, or else from the working folder of this moment."""
-    def listed_by(self, patterns: Input) -> Input:
-        """The same files, which are what `patterns` matched. No output may match those."""
+    def keys(self, hive_partitioning: bool | None) -> list[str]:
+        """The names of the columns that its folders make."""
     def of_format(self, format: str | None) -> Input:
         """Takes the files of that format from folders and archives, or of any that is built in."""
     def formats(self) -> list[tuple[str, int]]:

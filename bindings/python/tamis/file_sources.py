@@ -41,6 +41,9 @@ class FileOptions(Spelling, total=False):
     source_column: str | None
     #: Adds a column with the number of each row in its file, from 1.
     row_number_column: str | None
+    #: Folders named `key=value` below a given folder or a glob's fixed start become columns. True
+    #: takes those above too, and False none.
+    hive_partitioning: bool | None
     #: For a URL: `endpoint_url`, `region`, `access_key_id` and so on, beside the AWS variables.
     storage_options: Mapping[str, object] | None
 

@@ -107,7 +107,9 @@ class FileSink(Sink):
             raise PlanError(f"the output and the rejects cannot both go to {self._shown()}")
 
     def _check_not_an_input(self, inputs: list[str]) -> None:
-        files = _native.Input(inputs, self._options["storage_options"])
+        # Only its source knows which of a folder's files it reads, and the run asks that.
+        paths = [path for path in inputs if not os.path.isdir(path)]
+        files = _native.Input(paths, self._options["storage_options"])
         if self._to_native().replaces(files):
             raise PlanError(f"the rejects cannot go to {self._shown()}, which is an input")
 

@@ -63,8 +63,6 @@ pub enum Function {
     NanToNull,
     /// The text of a JSON string; any other JSON value stays as it is written.
     Unquote,
-    /// Undoes the `%3A` escapes of a URL or of a partition's folder.
-    PercentDecode,
     IsIn,
     IsNull,
     FillNull,

@@ -15,8 +15,8 @@ use tamis_run::schemas::{merge, plain, widen_for_program};
 use tamis_run::sizes::{BATCH_BYTES, MOST_BATCH_BYTES, bytes_in, in_slices_of_bytes};
 use tamis_run::steps::batch_of;
 use tamis_run::{
-    Chunk, Chunks, Error, Interruption, Knowledge, Pipeline, Pool, Reader, Result, Run, Scan,
-    Shard, Source, Tracking, in_slices,
+    Chunk, Chunks, Error, Interruption, Knowledge, Partition, Pipeline, Pool, Reader, Result, Run,
+    Scan, Shard, Source, Tracking, in_slices,
 };
 use tamis_scan::TextOptions;
 
@@ -60,7 +60,7 @@ pub trait ColumnarFile: Send + Sync {
     fn read(&self, part: usize, columns: &[usize]) -> Result<Batches>;
 }
 
-/// Of the options it takes `schema`, `cast_options` and the two added columns.
+/// Of the options it takes `schema`, `cast_options`, `partitioning` and the two added columns.
 pub struct ColumnarSource<F> {
     input: Input,
     format: F,
@@ -107,11 +107,21 @@ impl<F: ColumnarFormat> Source for ColumnarSource<F> {
             let file = self.format.open(&stored).map_err(|error| error.in_file(stored.name()))?;
             Ok((stored.name(), file))
         };
-        let stored = run.open_input(&self.input)?.files.clone();
+        let listing = run.open_input(&self.input)?;
+        let partitions = Partition::all_of(&listing, self.options.partitioning)?;
+        let stored = listing.files.clone();
         let versions = stored.iter().filter_map(|file| Some(file.version()?.fingerprint()));
         let versions = versions.collect();
         let files = stored.into_iter().map(open).collect::<Result<_>>()?;
-        reader(self.input.name(), self.format.names().1, files, versions, &self.options, run)
+        reader(
+            self.input.name(),
+            self.format.names().1,
+            files,
+            versions,
+            partitions,
+            &self.options,
+            run,
+        )
     }
 }
 
@@ -120,6 +130,7 @@ pub(crate) fn reader(
     explanation: &'static str,
     files: Vec<(Arc<str>, Arc<dyn ColumnarFile>)>,
     versions: Vec<String>,
+    partitions: Vec<Arc<Partition>>,
     options: &TextOptions,
     run: &Run,
 ) -> Result<Arc<dyn Reader>> {
@@ -137,8 +148,23 @@ pub(crate) fn reader(
     for (name, data_type) in
         added.into_iter().filter_map(|(name, data_type)| Some((name.as_ref()?, data_type)))
     {
-        TextOptions::check_added(name, fields.iter().map(|field| field.name().as_str()))?;
+        let taken = fields.iter().map(|field| field.name().as_str());
+        TextOptions::check_added(name, taken.chain(partitions.iter().map(|key| key.name())))?;
         fields.push(Arc::new(Field::new(name, data_type, true)));
+    }
+    let mut keyed = Vec::new();
+    for partition in partitions {
+        let is_own = fields.iter().any(|field| field.name() == partition.name());
+        if !is_own {
+            fields.push(Arc::new(Field::new(partition.name(), DataType::Null, true)));
+        }
+        // A column that the files have keeps its type, unless it has none.
+        for field in fields.iter_mut().filter(|field| field.name() == partition.name()) {
+            if field.data_type().is_null() {
+                *field = Arc::new(Field::new(partition.name(), partition.data_type(None), true));
+            }
+        }
+        keyed.push((partition, is_own));
     }
     let layout = Layout {
         cast_options: options.cast_options.clone(),
@@ -154,6 +180,7 @@ pub(crate) fn reader(
         explanation,
         files,
         versions,
+        partitions: keyed,
         layout,
         options: options.clone(),
     }))
@@ -168,6 +195,8 @@ struct ColumnarReader {
     explanation: &'static str,
     files: Vec<(Arc<str>, Arc<dyn ColumnarFile>)>,
     versions: Vec<String>,
+    /// Each with whether some file has a column of its name.
+    partitions: Vec<(Arc<Partition>, bool)>,
     layout: Layout,
     options: TextOptions,
 }
@@ -186,9 +215,15 @@ struct FilePart {
 impl ColumnarReader {
     fn may_pass(&self, part: &FilePart, conditions: &[Condition]) -> bool {
         let name = |condition: &Condition| self.layout.schema.field(condition.column).name();
-        conditions.iter().all(|condition| {
-            self.files[part.file].1.may_pass(part.index, name(condition), condition)
+        conditions.iter().all(|condition| match self.partition(name(condition)) {
+            // Only its rows show whether a file's own column agrees with its folder.
+            Some((partition, is_own)) => *is_own || partition.may_pass(part.file, condition),
+            None => self.files[part.file].1.may_pass(part.index, name(condition), condition),
         })
+    }
+
+    fn partition(&self, name: &str) -> Option<&(Arc<Partition>, bool)> {
+        self.partitions.iter().find(|(partition, _)| partition.name() == name)
     }
 
     /// None if some file is one stream.
@@ -237,7 +272,13 @@ impl ColumnarReader {
                 .map_err(|error| error.in_file(Arc::clone(&name)))?;
             let (first, rows) = (part.first_in_file + done, batch.num_rows());
             let columns = wanted.fields().iter().zip(batch.columns()).map(|(field, array)| {
-                match Some(field.name()) {
+                if let Some((partition, is_own)) = reader.partition(field.name()) {
+                    let files = vec![part.file as u32; rows].into();
+                    let column = partition.column(&files, is_own.then_some(array))?;
+                    let to = if *is_own { array.data_type() } else { field.data_type() };
+                    return Ok(arrow::compute::cast(&column, to)?);
+                }
+                Ok(match Some(field.name()) {
                     column if column == reader.options.source_column.as_ref() => {
                         Arc::new(StringArray::new_repeated(&name, rows)) as ArrayRef
                     }
@@ -245,9 +286,9 @@ impl ColumnarReader {
                         Arc::new(Int64Array::from_iter_values((first as i64 + 1..).take(rows)))
                     }
                     _ => Arc::clone(array),
-                }
+                })
             });
-            let batch = batch_of(batch.schema_ref(), columns.collect(), rows)?;
+            let batch = batch_of(batch.schema_ref(), columns.collect::<Result<_>>()?, rows)?;
             let chunk = |is_traced: bool| match is_traced {
                 true => Chunk::numbered(batch.clone(), &name, part.first_in_run + done, first),
                 false => Chunk::untraced(batch.clone(), part.first_in_run + done),

@@ -56,7 +56,15 @@ impl Source for TableSource {
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
         let files = vec![(Arc::clone(&self.name), Arc::clone(&self.slices) as _)];
         let name = Arc::clone(&self.name);
-        columnar::reader(name, "Arrow, in memory", files, Vec::new(), &self.options, run)
+        columnar::reader(
+            name,
+            "Arrow, in memory",
+            files,
+            Vec::new(),
+            Vec::new(),
+            &self.options,
+            run,
+        )
     }
 }
 

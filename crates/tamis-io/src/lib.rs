@@ -17,9 +17,9 @@ mod threads;
 pub use compression::{Compression, compress};
 pub use file_id::FileId;
 pub use input::{
-    Check, Choice, Container, Document, FileKind, Found, Input, Listing, Located, Location,
-    MATCHING, ReadAt, SMALL_FILE, Sequential, Skipped, Stored, Version, fixed_start, is_junk,
-    looks_cut, splits,
+    Check, Choice, Container, Document, FileKind, FolderKey, FolderValue, Found, Input, Listing,
+    Located, Location, MATCHING, Partitioning, ReadAt, SMALL_FILE, Sequential, Skipped, Stored,
+    Version, fixed_start, is_junk, looks_cut, splits,
 };
 pub use output::{Destination, Output, Upload};
 pub use secrets::{redact, redact_about, redact_around_data, redact_within};

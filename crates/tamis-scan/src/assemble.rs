@@ -171,6 +171,18 @@ impl<'a> Assembler<'a, '_> {
                     numbers.map(|(number, part)| (number - part.records_before) as i64 + 1);
                 Arc::new(Int64Array::from_iter_values(in_file))
             }
+            (Reading::Partition(partition, own), _) => {
+                let files = match self.block.parts {
+                    [only] => vec![only.file.index as u32; self.count(owner, owners)],
+                    _ => self.parts_of(owners).map(|of| of.file.index as u32).collect(),
+                };
+                let own = own.as_ref().map(|own| self.column(own, owner, owners));
+                let rows = files.len();
+                partition.column(&files.into(), own.as_ref()).unwrap_or_else(|contradiction| {
+                    self.misfit.get_or_insert(contradiction);
+                    arrow::array::new_null_array(&column.reading.data_type(), rows)
+                })
+            }
             (reading, Pick::All) => self.list(owner, owners, &column.key, reading, None),
             (reading, _) => {
                 let picked = self.pick(column, owner, owners);

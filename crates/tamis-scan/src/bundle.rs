@@ -38,7 +38,9 @@ pub(crate) fn read(
     let (next_file, alone_until) = match reader.read_files(range.clone()) {
         Ok(ends) => ends,
         // A value does not fit its column, and only its own file's scan can say where it is.
-        Err(error) if error.kind == ErrorKind::Cast => (range.start, range.end),
+        Err(error) if matches!(error.kind, ErrorKind::Cast | ErrorKind::Plan) => {
+            (range.start, range.end)
+        }
         Err(error) => return Err(error),
     };
     let BundleReader { worker, intake, end, .. } = reader;

@@ -6,6 +6,7 @@ use arrow::datatypes::{DataType, Field, Fields};
 use foldhash::HashMap;
 use tamis_expr::convert::Conversion;
 use tamis_plan::AsWritten;
+use tamis_run::Partition;
 
 use crate::{Kind, Repeats, Shape, Spans, TextFormat, Typing};
 
@@ -52,6 +53,8 @@ pub enum Reading {
     /// The scan adds these two where the source's options ask for them.
     FileName,
     RowNumber,
+    /// The value in the name of each row's folder, with the input's own column of that name.
+    Partition(Arc<Partition>, Option<Box<ColumnSpec>>),
 }
 
 impl ColumnSpec {
@@ -63,6 +66,12 @@ impl ColumnSpec {
             _ => Pick::Last,
         };
         Self { name: path.key.to_string(), key: Arc::clone(&path.key), pick, reading }
+    }
+
+    pub(crate) fn of_partition(partition: &Arc<Partition>, own: Option<ColumnSpec>) -> Self {
+        let key = own.as_ref().map_or_else(|| partition.name().into(), |own| Arc::clone(&own.key));
+        let reading = Reading::Partition(Arc::clone(partition), own.map(Box::new));
+        Self { name: partition.name().to_owned(), key, pick: Pick::Last, reading }
     }
 
     pub(crate) fn field(&self) -> Field {
@@ -102,7 +111,14 @@ impl Reading {
             Reading::Struct(members) => DataType::Struct(fields(members)),
             Reading::Items(item) => DataType::new_list(item.data_type(), true),
             Reading::RowNumber => DataType::Int64,
+            Reading::Partition(partition, own) => partition
+                .data_type(own.as_ref().map(|own| own.field()).as_ref().map(Field::data_type)),
         }
+    }
+
+    /// Whether it comes from no path of the input.
+    pub(crate) fn is_added(&self) -> bool {
+        matches!(self, Reading::FileName | Reading::RowNumber | Reading::Partition(_, None))
     }
 
     /// Whether values read as `self` differ from those read as `new` by more than added nulls.
@@ -179,11 +195,17 @@ pub(crate) struct Namer {
     pub format: Arc<dyn TextFormat>,
     pub typing: Typing,
     pub as_written: AsWritten,
+    pub partitions: Vec<Arc<Partition>>,
 }
 
 impl Namer {
     pub(crate) fn columns(&self, root: &Shape) -> Vec<ColumnSpec> {
         let mut columns = self.format.columns(root, &self.typing);
+        for partition in &self.partitions {
+            if let Some(own) = columns.iter_mut().find(|column| column.name == partition.name()) {
+                *own = ColumnSpec::of_partition(partition, Some(own.clone()));
+            }
+        }
         if !self.as_written.is_empty() {
             each_value(&mut columns, "", &mut |path, reading| self.withhold(path, reading));
         }

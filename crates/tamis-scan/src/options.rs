@@ -1,6 +1,7 @@
 use encoding_rs::Encoding;
 use tamis_error::{Remedy, phrase};
 use tamis_expr::convert::{CastOptions, Target};
+use tamis_io::Partitioning;
 use tamis_run::{Error, Result};
 
 use crate::NullWords;
@@ -27,6 +28,8 @@ pub struct TextOptions {
     pub source_column: Option<String>,
     /// Adds a column with the number of each row in its file, from 1.
     pub row_number_column: Option<String>,
+    /// Which folders named `key=value` become columns.
+    pub partitioning: Partitioning,
 }
 
 impl TextOptions {

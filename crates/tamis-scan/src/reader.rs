@@ -9,8 +9,8 @@ use tamis_expr::convert::CastOptions;
 use tamis_plan::{AsWritten, Layout, Program};
 use tamis_run::steps::batch_of;
 use tamis_run::{
-    Chunk, Chunks, Counts, Cursor, Extent, Interruption, Knowledge, Needs, Outgrown, Reader,
-    Result, Scan, Shard, Tracking,
+    Chunk, Chunks, Counts, Cursor, Extent, Interruption, Knowledge, Needs, Outgrown, Partition,
+    Reader, Result, Scan, Shard, Tracking,
 };
 
 use crate::blocks::{Fatal, Position};
@@ -27,6 +27,7 @@ pub(crate) struct TextReader {
     pub name: Arc<str>,
     pub files: Arc<Documents>,
     pub options: TextOptions,
+    pub partitions: Vec<Arc<Partition>>,
     pub surveyed: SurveyCache,
     /// What the run's rows come from, if not all of the input. Probes still look at all of it.
     pub part: Option<ShardBounds>,
@@ -44,10 +45,15 @@ impl TextReader {
             null_words: self.options.null_words,
             text_columns: self.options.text_columns.clone(),
         };
-        Namer { format: Arc::clone(&self.files.format), typing, as_written }
+        Namer {
+            format: Arc::clone(&self.files.format),
+            typing,
+            as_written,
+            partitions: self.partitions.clone(),
+        }
     }
 
-    /// The input's own columns, and then those that options add.
+    /// The input's own columns, and then those that options and folders add.
     pub(crate) fn columns(&self, knowledge: &Knowledge) -> Result<Vec<ColumnSpec>> {
         let shape: &Arc<Shape> = knowledge.shape()?;
         let mut columns = self.namer(knowledge.as_written.clone()).columns(shape);
@@ -56,11 +62,15 @@ impl TextReader {
             return Err(too_many.error.in_file(self.name()));
         }
         for added in self.options.added_columns() {
-            TextOptions::check_added(
-                &added.name,
-                columns.iter().map(|column| column.name.as_str()),
-            )?;
+            let taken = columns.iter().map(|column| column.name.as_str());
+            let keys = self.partitions.iter().map(|partition| partition.name());
+            TextOptions::check_added(&added.name, taken.chain(keys))?;
             columns.push(added);
+        }
+        for partition in &self.partitions {
+            if columns.iter().all(|column| column.name != partition.name()) {
+                columns.push(ColumnSpec::of_partition(partition, None));
+            }
         }
         Ok(columns)
     }
@@ -87,7 +97,7 @@ impl TextReader {
     fn row_job(&self, scan: Scan, columns: Vec<ColumnSpec>) -> Result<PassJob> {
         let shape = Arc::clone(scan.knowledge.shape()?);
         let namer = self.namer(scan.knowledge.as_written.clone());
-        let parsed_columns = columns.len() - self.options.added_columns().count();
+        let parsed_columns = columns.iter().filter(|column| !column.reading.is_added()).count();
         let rows = Some(RowJob { scan, columns: columns.into(), parsed_columns });
         Ok(PassJob { namer, rows, ..self.survey_job(shape)? })
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tamis_expr::convert::Target;
 use tamis_io::Input;
 use tamis_plan::Stages;
-use tamis_run::{Pipeline, Reader, Result, Run, Source};
+use tamis_run::{Partition, Pipeline, Reader, Result, Run, Source};
 
 use crate::documents::{Documents, Examined, Opener};
 use crate::reader::TextReader;
@@ -63,17 +63,18 @@ impl<F: TextFormat> Source for TextSource<F> {
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
-        let stored = run.open_input(&self.input)?.files.clone();
+        let listing = run.open_input(&self.input)?;
         let opener = Opener {
             format: Arc::clone(&self.format) as _,
             encoding: self.options.encoding,
             run: run.clone(),
         };
-        let files = Documents::new(stored, opener, self.examined.clone());
+        let files = Documents::new(listing.files.clone(), opener, self.examined.clone());
         let part = run.options().shard.as_ref().map(|shard| ShardBounds::of(shard, &files.stored));
         Ok(Arc::new(TextReader {
             part: part.transpose()?.flatten(),
             name: self.input.name(),
+            partitions: Partition::all_of(&listing, self.options.partitioning)?,
             files: Arc::new(files),
             options: self.options.clone(),
             surveyed: self.surveyed.clone(),

@@ -114,7 +114,7 @@ pub(crate) struct Worker {
     pub gathered: Gathered,
     /// What constants add to each row, if rows are built.
     constant_bytes: Option<usize>,
-    /// Each row has its file's name.
+    /// Each row has its file's name, or a part of it.
     names_rows: bool,
 }
 
@@ -152,7 +152,10 @@ impl Worker {
         let dialect = Arc::clone(&file.dialect);
         let new_parser = |spans: &mut Spans| Arc::clone(&dialect).parser(spans);
         let reader = BlockReader::new(Arc::clone(&dialect), spans, new_parser, &job.run)?;
-        let names_rows = paths.iter().flatten().any(|column| column.reading == Reading::FileName);
+        let names_rows = paths
+            .iter()
+            .flatten()
+            .any(|column| matches!(column.reading, Reading::FileName | Reading::Partition(..)));
         let (null_values, null_words) = (job.null_values.clone(), job.namer.typing.null_words);
         let mut worker = Self {
             reader,
@@ -177,7 +180,14 @@ impl Worker {
 
     fn label(&mut self, file: &OpenFile) {
         let name = file.document.name();
-        let name_bytes = if self.names_rows { name.len() } else { 0 };
+        let added = self.setting.paths.iter().flatten().take_while(|_| self.names_rows);
+        let name_bytes: usize = added
+            .map(|column| match &column.reading {
+                Reading::FileName => name.len(),
+                Reading::Partition(partition, _) => partition.bytes_in(file.index),
+                _ => 0,
+            })
+            .sum();
         self.reader.bytes_added_to_rows = self.constant_bytes.map(|bytes| bytes + name_bytes);
         self.reader.file = FileLabel { index: file.index, name };
     }
@@ -206,7 +216,11 @@ impl Worker {
             Ok(go_on)
         });
         // The rows of a block that could not be built hold nulls in place of values.
-        if end.stopped_by.as_ref().is_some_and(|fatal| fatal.error.kind == ErrorKind::Cast) {
+        if end
+            .stopped_by
+            .as_ref()
+            .is_some_and(|fatal| matches!(fatal.error.kind, ErrorKind::Cast | ErrorKind::Plan))
+        {
             intake = Intake::new(job);
         }
         intake.note_shape(&self.reader.spans);
@@ -310,8 +324,11 @@ fn want_repeatable(spans: &mut Spans) {
 fn want_path(spans: &mut Spans, path: &[ColumnSpec]) {
     let mut owner = NodeId::ROOT;
     for column in path {
-        let is_added = matches!(column.reading, Reading::FileName | Reading::RowNumber);
-        if column.pick != Pick::Own && !is_added {
+        let column = match &column.reading {
+            Reading::Partition(_, Some(own)) => &**own,
+            _ => column,
+        };
+        if column.pick != Pick::Own && !column.reading.is_added() {
             owner = want(spans, owner, &column.key, &column.reading);
         }
     }

@@ -28,7 +28,7 @@ pub use tamis_formats::table::TableSource;
 pub use tamis_formats::xml::{Namespaces, Xml, XmlSource};
 #[cfg(feature = "frame")]
 pub use tamis_frame as frame;
-pub use tamis_io::Input;
+pub use tamis_io::{Input, Partitioning};
 pub use tamis_plan::stages::*;
 pub use tamis_plan::{ExplodeOptions, Stage};
 pub use tamis_run::{

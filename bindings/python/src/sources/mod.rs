@@ -15,7 +15,7 @@ use tamis::formats::columnar::{ColumnarFormat, ColumnarSource};
 use tamis::formats::crystal::{Groups, Names, Values};
 use tamis::formats::csv::{Delimiter, Escapes};
 use tamis::formats::{excel, file_kinds, ipc, parquet};
-use tamis::io::{Document, Listing};
+use tamis::io::{Document, Listing, Partitioning};
 use tamis::scan::NullWords;
 use tamis::store::{StorageOptions, Url};
 use tamis::{
@@ -93,10 +93,6 @@ impl Input {
         items.into_iter().map(input).collect::<PyResult<_>>().map(Self)
     }
 
-    fn listed_by(&self, patterns: &Input) -> Self {
-        Self(self.0.clone().listed_by(patterns.0.clone()))
-    }
-
     /// Takes the files of that format from folders and archives, or of any format that is built in.
     fn of_format(&self, format: Option<&str>) -> Self {
         let format = format.map(|format| if format == "crystal" { "xml" } else { format });
@@ -114,6 +110,12 @@ impl Input {
             });
             Ok(counts.into_iter().filter(|(_, count)| *count > 0).collect())
         })
+    }
+
+    /// The names of the columns that its folders make.
+    fn keys(&self, py: Python, hive_partitioning: Option<bool>) -> PyResult<Vec<String>> {
+        let keys = detached(py, || self.look()?.keys(partitioning(hive_partitioning)))?;
+        Ok(keys.into_iter().map(|key| key.name).collect())
     }
 
     fn pinned(&self) -> Self {
@@ -215,6 +217,14 @@ fn encoding_named(py: Python, label: &str) -> PyResult<&'static tamis::scan::Enc
     })
 }
 
+fn partitioning(hive_partitioning: Option<bool>) -> Partitioning {
+    match hive_partitioning {
+        None => Partitioning::BelowStart,
+        Some(true) => Partitioning::WholePath,
+        Some(false) => Partitioning::Off,
+    }
+}
+
 fn text_options(given: &Keywords) -> PyResult<TextOptions> {
     Ok(TextOptions {
         encoding: given
@@ -234,6 +244,7 @@ fn text_options(given: &Keywords) -> PyResult<TextOptions> {
         cast_options: given.cast_options()?,
         source_column: given.get("source_column")?,
         row_number_column: given.get("row_number_column")?,
+        partitioning: partitioning(given.get("hive_partitioning")?),
     })
 }
 

@@ -49,7 +49,9 @@ def add_parser(commands: Any) -> ArgumentParser:
         description=_DESCRIPTION,
         epilog=_EPILOG,
     )
-    parser.add_argument("input", metavar="IN", help="a file, a quoted glob, a URI, or - for stdin")
+    parser.add_argument(
+        "input", metavar="IN", help="a file, folder, archive, quoted glob or URI, or - for stdin"
+    )
     parser.add_argument("output", metavar="OUT", help="a file, a URI, or - for stdout")
     parser.add_argument("--explain", action="store_true", help="show the plan and write nothing")
     parser.add_argument("--threads", type=values.count, metavar="N", help="default: one a core")

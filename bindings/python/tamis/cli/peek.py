@@ -41,7 +41,7 @@ def add_parser(commands: Any) -> ArgumentParser:
         epilog=_EPILOG,
     )
     parser.add_argument(
-        "input", metavar="FILE", help="a file, a quoted glob, a URI, or - for stdin"
+        "input", metavar="FILE", help="a file, folder, archive, quoted glob or URI, or - for stdin"
     )
     parser.add_argument(
         "-n", "--rows", type=values.count, default=5, metavar="N", help="rows to show (default: 5)"

@@ -35,6 +35,17 @@ _GROUPS = {
         _flag("--source-column", "add a column with each row's file", metavar="NAME"),
         _flag("--row-number-column", "add a column with each row's number", metavar="NAME"),
         _flag(
+            "--hive-partitioning",
+            "make columns of all key=value folders, not only of those below the input",
+            action="store_true",
+        ),
+        _flag(
+            "--no-hive-partitioning",
+            "make no columns of key=value folders",
+            action="store_false",
+            dest="hive_partitioning",
+        ),
+        _flag(
             "--storage-options", "for a URL, such as region=eu-west-1", metavar="K=V,...", **_PAIRS
         ),
     ],

@@ -85,7 +85,7 @@ def _tables_with_options(args: Namespace) -> dict[str, Pipeline]:
 
     An option is never spread over several unasked, as one file's encoding would garble another.
     """
-    from tamis.frame.folders import Files
+    from tamis.frame.folders import check_partitions
     from tamis.frame.sql import _tables_in
 
     given, names = sources.options(args), list(dict.fromkeys(_tables_in(args.statement)))
@@ -104,12 +104,11 @@ def _tables_with_options(args: Namespace) -> dict[str, Pipeline]:
         )
 
     def table(name: str) -> Pipeline:
-        files = Files(name, None, given.get("storage_options"))
-        options = files.options(given)
-        source = sources.open_source(files.items, options)
-        if sources.is_untyped(source, options):
-            source = sources.open_source(files.items, {**options, "infer_types": True})
-        rows = files.with_partitions(sources.keeping_text(files.with_folders(source), args.cast))
+        source = sources.open_source(name, given)
+        if sources.is_untyped(source, given):
+            source = sources.open_source(name, {**given, "infer_types": True})
+        rows: Pipeline = sources.keeping_text(source, args.cast)
+        check_partitions(rows)
         return rows | CastTypes(dict(args.cast), args.cast_errors) if args.cast else rows
 
     return {name: table(name) for name in args.options_for or names}

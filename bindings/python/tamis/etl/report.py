@@ -30,6 +30,12 @@ def summed(reports: Iterable[PipeReport]) -> Counts:
     return {name: sum(getattr(each, name) for each in counts) for name in Report._fields}
 
 
+def summed_shards(reports: list[PipeReport]) -> Counts:
+    """Each shard of an input passes over the same files."""
+    skipped = max((report.counts.files_skipped for report in reports), default=0)
+    return {**summed(reports), "files_skipped": skipped}
+
+
 class PipeReport:
     """Where a run stands. It can be read from any thread while the run goes on."""
 

@@ -15,7 +15,7 @@ from tamis.etl.engines import Engine, Worker
 from tamis.etl.parts import STORAGE_HINT, Parts, Storage, temporary_parts
 from tamis.etl.pipe import Pipe
 from tamis.etl.portable import dumps, unpack_error
-from tamis.etl.report import PipeReport, PipeStatus, summed
+from tamis.etl.report import PipeReport, PipeStatus, summed_shards
 from tamis.etl.results import Results, exceeds_max_errors
 from tamis.etl.sharding import ShardSpec, pickled_pipe, plan_shards
 from tamis.etl.task import TaskSpec, TaskStatus, file_sizes
@@ -118,7 +118,7 @@ class ShardedRun:
             # A database is let go before the commit, which may write to it.
             with plan_shards(self._pipe, self._workers, job) as specs:
                 parts = stack.enter_context(temporary_parts(self._storage, len(specs)))
-                report._follow(lambda: summed(self.worker_reports))
+                report._follow(lambda: summed_shards(self.worker_reports))
                 with turn:
                     try:
                         self._launch(job, specs, parts, self._pipe.threads or threads)

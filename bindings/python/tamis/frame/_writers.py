@@ -16,7 +16,6 @@ from tamis.frame._arguments import as_labels, check_choice, only_defaults, unsup
 from tamis.frame._base import as_frame
 from tamis.frame._output import Output
 from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan
-from tamis.frame.folders import STORES
 from tamis.pipeline import Report, RunOptions
 from tamis.sinks import CSVSink, ExcelSink, JSONSink, ParquetSink, Sink, StorageOptions, Target
 
@@ -45,7 +44,7 @@ def _require_compression(method: str, target: Any, compression: Any) -> None:
 
 
 def _exists(path: str, storage_options: StorageOptions) -> bool:
-    if not path.startswith(STORES):
+    if not path.startswith(("s3://", "s3a://")):
         return os.path.lexists(os.path.expanduser(path))
     try:
         _native.Input([path], store_options(storage_options)).head()

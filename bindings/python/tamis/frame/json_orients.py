@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any
 from tamis.errors import ParseError
 from tamis.file_sources import JSONSource
 from tamis.frame._arguments import unsupported
-from tamis.frame.folders import INTEGER, Files
+from tamis.frame.folders import Files
 from tamis.frame.text_columns import names_of
 
 if TYPE_CHECKING:
     from tamis.frame.dataframe import DataFrame
 
+#: Text that reads as an integer and back again.
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 #: The key of each row's label in the records.
 LABEL = "__tamis_label__"
 _AS_RECORDS = 'pass records="." to read an object as one row, or records= with the key of the rows'
@@ -104,7 +106,7 @@ class Grid:
 def _as_numbers(labels: Sequence[Hashable]) -> list[Any]:
     texts = [label for label in labels if isinstance(label, str)]
     if len(texts) == len(labels):
-        if all(map(INTEGER.fullmatch, texts)):
+        if all(map(_INTEGER.fullmatch, texts)):
             return list(map(int, texts))
         if all(re.fullmatch(r"-?\d+\.\d+", text) and repr(float(text)) == text for text in texts):
             return list(map(float, texts))

@@ -1,7 +1,7 @@
 """Frames of Parquet and of data in memory. A reader finds the columns' names and runs nothing.
 
 Each takes `session=`, `index=` (columns to make the index) and `order_by=` (columns to sort by).
-A file reader takes what its source takes as input, and also folders.
+A file reader takes what its source takes as input.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from tamis.frame._arguments import as_items, only_defaults
 from tamis.frame._base import as_frame, default_session
 from tamis.frame._kinds import guessed_kind
 from tamis.frame.errors import UnsupportedOperationError
-from tamis.frame.folders import Files, pinned
+from tamis.frame.folders import Files, check_partitions, pinned
 from tamis.frame.pandas_metadata import SavedLayout
 from tamis.frame.text_columns import names_of
 from tamis.pipeline import Pipeline
@@ -67,14 +67,16 @@ def read_parquet(
 ) -> DataFrame:
     """Parquet files, lined up by column name, with the options of `tamis.ParquetSource`.
 
-    Folders named `key=value` below a given folder become columns, of integers or text.
-    `hive_partitioning=True` also finds them in a path or a glob, and False nowhere. An index that
+    Folders named `key=value` below a given folder or a glob's fixed start become columns, of
+    integers or text. `hive_partitioning=True` takes those above too, and False none. An index that
     pandas saved is restored; with `index=`, its named levels are columns instead.
     """
     if not union_by_name:
         raise UnsupportedOperationError("read_parquet always lines files up by column name")
-    files = Files(path, hive_partitioning, options.get("storage_options"), "read_parquet")
-    pipeline = files.with_partitions(files.source(ParquetSource, options))
+    files = Files(path, "read_parquet", options.get("storage_options"))
+    options["hive_partitioning"] = hive_partitioning
+    pipeline: Pipeline = files.source(ParquetSource, options)
+    check_partitions(pipeline)
     layout = SavedLayout(files)
     if columns is not None:
         wanted, names = as_items(columns), names_of(pipeline)

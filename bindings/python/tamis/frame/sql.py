@@ -27,11 +27,11 @@ def file_table(name: str, registered: Collection[str]) -> Pipeline:
             f"no table or file named {name!r}",
             hint=f"{known}names are case-sensitive, and a file goes in quotes: FROM 'sales.csv'",
         )
-    files = folders.Files(name, hive_partitioning=None)
-    source = files.with_folders(scan(files.items, **files.options({})))
+    source = scan(name)
     if isinstance(source, FileSource) and source._dates_are_text:
         source = source._with_options(infer_types=True)
-    return files.with_partitions(source)
+    folders.check_partitions(source)
+    return source
 
 
 def _tables_in(query: str) -> list[str]:

@@ -164,7 +164,6 @@ def _grouped_numbers(
 
 def typed_pipeline(
     source: FileSource,
-    with_partitions: Callable[[Pipeline], Pipeline],
     dtypes: Mapping[str, Any],
     dates: Collection[str],
     nulls: Mapping[str, Any],
@@ -210,7 +209,6 @@ def typed_pipeline(
         )
     else:
         pipeline = source | limit
-    pipeline = with_partitions(pipeline)
     if prepared:
         pipeline |= WithFields(prepared)
     for name in sorted(uncast):

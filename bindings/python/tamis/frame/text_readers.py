@@ -20,7 +20,7 @@ from tamis.frame import _columns, _dtypes, _run, json_orients, text_columns
 from tamis.frame._arguments import as_items, check_choice, only_defaults, unsupported
 from tamis.frame._base import as_frame
 from tamis.frame._hints import for_frames
-from tamis.frame.folders import Files
+from tamis.frame.folders import Files, check_partitions
 from tamis.frame.pandas_metadata import with_row_labels
 from tamis.frame.readers import Names, arranged, scanned
 from tamis.frame.text_columns import names_of, to_names
@@ -49,9 +49,7 @@ def _files(reader: str, path: Inputs, options: dict[str, Any]) -> Files:
     if isinstance(path, io.TextIOBase):
         path = path.read().encode()
         options["encoding"] = "utf-8"
-    return Files(
-        path, options.pop("hive_partitioning", None), options.get("storage_options"), reader
-    )
+    return Files(path, reader, options.get("storage_options"))
 
 
 def _is_only_a_header(files: Files, plan: Plan, options: Mapping[str, Any]) -> bool:
@@ -103,18 +101,18 @@ def _read(
         keep_empty_rows=True,
         pad_ended_rows="short_rows" not in options,
     )
-    whole = files.with_partitions(source)
+    check_partitions(source)
 
     def chosen(pipeline: Pipeline) -> Pipeline:
         return pipeline if usecols is None else pipeline | text_columns.selection(usecols, pipeline)
 
     written: dict[str, str] = {}
     if renamed is not None:
-        if len(old := names_of(chosen(whole))) != len(renamed):
+        if len(old := names_of(chosen(source))) != len(renamed):
             raise ValueError(f"names= has {len(renamed)} names for the columns {old}")
         written = dict(zip(renamed, old, strict=True))
 
-    def in_source(labels: Iterable[Any], pipeline: Pipeline = whole) -> list[str]:
+    def in_source(labels: Iterable[Any], pipeline: Pipeline = source) -> list[str]:
         return [written.get(name, name) for name in to_names(labels, pipeline)]
 
     def by_column(given: Any) -> dict[str, Any]:
@@ -123,23 +121,19 @@ def _read(
     if index_col is not None and index_col is not False:
         if index is not None:
             raise ValueError("give index_col= or index=, not both")
-        index = in_source(as_items(index_col), chosen(whole))
+        index = in_source(as_items(index_col), chosen(source))
     if isinstance(parse_dates, bool):
         parse_dates = index if parse_dates else None
     if dtype is None:
         dtype = {}
     elif not isinstance(dtype, Mapping):
-        dtype = dict.fromkeys(renamed or names_of(whole), dtype)
+        dtype = dict.fromkeys(renamed or names_of(source), dtype)
     dtypes, dates = by_column(dtype), in_source(as_items(parse_dates))
     nulls = by_column(na_values) if nulls_by_column else {}
     for argument, given in (("dtype", dtypes), ("na_values", nulls)):
         if given:
-            text_columns.require_spelt_right(argument, given, whole)
-    pipeline = chosen(
-        text_columns.typed_pipeline(
-            source, files.with_partitions, dtypes, dates, nulls, thousands, nrows
-        )
-    )
+            text_columns.require_spelt_right(argument, given, source)
+    pipeline = chosen(text_columns.typed_pipeline(source, dtypes, dates, nulls, thousands, nrows))
 
     is_numbered = options.get("header") is False and options.get("names") is None
     new_names = {old: new for new, old in written.items()}
@@ -316,7 +310,7 @@ def _read_grid(
     if convert_axes and grid.is_timed:
         options["parse_dates"] = [*as_items(options.get("parse_dates") or ()), json_orients.LABEL]
     options |= {"encoding": None, "records": "."}
-    plan = _read(Files(grid.as_lines(), None, reader="read_json"), JSONSource, **options)._plan
+    plan = _read(Files(grid.as_lines(), "read_json"), JSONSource, **options)._plan
     levels = [] if grid.index is None or not grid.rows else [plan.key(json_orients.LABEL)]
     # Without rows a column is of floats, as in pandas, unless the schema is to give it a type.
     gap = None if grid.schema else math.nan

@@ -8,7 +8,6 @@ use arrow::array::{
 };
 use arrow::compute::kernels::concat_elements::concat_elements_utf8;
 use memchr::memmem::Finder;
-use percent_encoding::percent_decode_str;
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
@@ -30,9 +29,6 @@ pub(crate) fn apply(function: F, array: &StringArray, options: &[Typed]) -> Arra
         F::Unquote => {
             let mut parser = json::Parser::default();
             map(array, |text, out| out.push_str(parser.string(text).unwrap_or(text)))
-        }
-        F::PercentDecode => {
-            map(array, |text, out| out.push_str(&percent_decode_str(text).decode_utf8_lossy()))
         }
         F::Strip => map(array, |text, out| out.push_str(text.trim_matches(padding))),
         F::Lstrip => map(array, |text, out| out.push_str(text.trim_start_matches(padding))),

@@ -32,7 +32,7 @@ fn signature(function: F) -> Option<Signature> {
         F::Round | F::RoundScaled => {
             Signature { input: InputKind::Number, options: &[T::Int64], required: 0, result: None }
         }
-        F::Upper | F::Lower | F::Title | F::Sha256 | F::PercentDecode => {
+        F::Upper | F::Lower | F::Title | F::Sha256 => {
             Signature { input: InputKind::Text, options: &[], required: 0, result: None }
         }
         F::Strip | F::Lstrip | F::Rstrip => {

@@ -45,7 +45,8 @@ impl Default for FileKind {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Container {
     Folder,
-    Archive,
+    /// With the name of its format.
+    Archive(&'static str),
 }
 
 /// What was chosen from some paths.
@@ -95,7 +96,7 @@ impl FileKind {
         if taken.is_empty() {
             taken = match (visible(&|_| true), container) {
                 (sole, _) if sole.len() == 1 => sole,
-                (_, Container::Archive) if files.len() == 1 => files.clone(),
+                (_, Container::Archive(_)) if files.len() == 1 => files.clone(),
                 _ => visible(&has_archive_extension),
             };
         }
@@ -117,8 +118,8 @@ impl FileKind {
 
     fn none_among(&self, paths: &[&str], container: Container, name: &str) -> Error {
         let (noun, mark) = match container {
-            Container::Folder => ("folder", '/'),
-            Container::Archive => ("archive", '#'),
+            Container::Folder => ("folder".to_owned(), '/'),
+            Container::Archive(format) => (format!("{format} archive"), '#'),
         };
         let Some(first) = paths.first() else {
             return Error::plan(format!("the {noun} holds no files")).in_file(name);
@@ -128,9 +129,14 @@ impl FileKind {
             extensions => format!("that ends in .{}", extensions.join(", .")),
         };
         let message = format!("the {noun} has no file {wanted}; it holds {}", listed(paths));
-        let pattern = format!("{}{mark}{}", name.trim_end_matches('/'), pattern_for(first));
+        // Bytes and streams have no name for a pattern to follow.
+        let (advice, example) = match name.starts_with('<') {
+            true => ("save it as a file, and pick its members", "FILE"),
+            false => ("pick the files to read", name.trim_end_matches('/')),
+        };
+        let example = format!("{example}{mark}{}", pattern_for(first));
         Error::plan(message)
-            .hint(format!("pick the files to read by name or by a pattern, as in {pattern:?}"))
+            .hint(format!("{advice} by name or by a pattern, as in {example:?}"))
             .in_file(name)
     }
 }
@@ -148,7 +154,7 @@ pub(super) fn listed(paths: &[&str]) -> String {
 /// A pattern that matches this path and those like it.
 pub(super) fn pattern_for(path: &str) -> String {
     match split_extension(path) {
-        _ if is_hidden(path, Container::Archive) => path.to_owned(),
+        _ if path.split('/').any(|name| name.starts_with('.')) => path.to_owned(),
         Some((_, extension)) if path.contains('/') => format!("**/*.{extension}"),
         Some((_, extension)) => format!("*.{extension}"),
         None => "**/*".to_owned(),

@@ -136,7 +136,7 @@ pub struct Listing {
     pub archives: Vec<Arc<dyn Stored>>,
     pub skipped: Skipped,
     /// For the positions of some files, the folders that may be named `key=value`.
-    pub folders: Vec<(usize, Box<str>)>,
+    pub(super) folders: Vec<(usize, Box<str>)>,
     /// Some were chosen by their extensions, not by a name or a pattern.
     pub is_by_extension: bool,
 }

@@ -25,8 +25,6 @@ enum Part {
     At(Box<dyn Location>, Opener),
     /// With what was first found for each kind of file.
     Pinned(Input, Mutex<Vec<(FileKind, Arc<Listing>)>>),
-    /// The first has the files that the second matched.
-    Listed(Input, Input),
 }
 
 /// Why an input is listed.
@@ -75,11 +73,6 @@ impl Input {
         Self::of(Part::Pinned(self, Mutex::default())).of_kind(kind)
     }
 
-    /// The same files, which are what `patterns` matched when a folder was listed.
-    pub fn listed_by(self, patterns: Input) -> Self {
-        Self::of(Part::Listed(self, patterns))
-    }
-
     /// See [`Location::would_match`].
     pub fn would_match(&self, file: &FileId) -> bool {
         self.would_match_as(file, &self.kind)
@@ -89,7 +82,6 @@ impl Input {
         self.parts.iter().any(|part| match &**part {
             Part::At(location, _) => location.would_match(file, kind),
             Part::Pinned(input, _) => input.would_match_as(file, kind),
-            Part::Listed(files, patterns) => files.would_match(file) || patterns.would_match(file),
         })
     }
 
@@ -117,9 +109,7 @@ impl Input {
                 .into_iter()
                 .map(|file| file.stored)
                 .collect()),
-            Part::Pinned(input, _) | Part::Listed(input, _) => {
-                input.clone().of_kind(self.kind.clone()).unopened()
-            }
+            Part::Pinned(input, _) => input.clone().of_kind(self.kind.clone()).unopened(),
         };
         Ok(self.parts.iter().map(of_part).collect::<Result<Vec<_>>>()?.concat())
     }
@@ -157,7 +147,7 @@ impl Part {
     fn name(&self) -> Arc<str> {
         match self {
             Part::At(location, _) => location.name(),
-            Part::Pinned(input, _) | Part::Listed(input, _) => input.name(),
+            Part::Pinned(input, _) => input.name(),
         }
     }
 
@@ -179,7 +169,6 @@ impl Part {
                 listings.push((kind.clone(), Arc::clone(&listing)));
                 Ok(listing)
             }
-            Part::Listed(files, _) => files.list_as(kind, purpose, check),
         }
     }
 }

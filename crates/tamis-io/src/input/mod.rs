@@ -7,6 +7,7 @@ mod document;
 mod ending;
 mod file;
 mod folder;
+mod keys;
 mod listing;
 mod local;
 mod locations;
@@ -25,6 +26,7 @@ use crate::FileId;
 pub use choice::{Choice, Container, FileKind, is_junk};
 pub use document::{Document, SMALL_FILE};
 pub use ending::looks_cut;
+pub use keys::{FolderKey, FolderValue, Partitioning};
 pub use listing::{Found, Listing, Located, MATCHING, Skipped, fixed_start, splits};
 pub use locations::Input;
 

@@ -36,6 +36,14 @@ pub(super) enum Format {
 }
 
 impl Format {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Zip => "zip",
+            Self::SevenZip => "7z",
+            Self::Tar => "tar",
+        }
+    }
+
     /// It takes the first 512 bytes to tell a tar.
     pub(super) fn of_content(head: &[u8]) -> Option<Self> {
         match head {

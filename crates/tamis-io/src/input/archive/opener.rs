@@ -8,7 +8,7 @@ use tamis_error::{Error, ErrorKind, Result, lock};
 use super::members::{Members, Shared};
 use super::pick::Pick;
 use super::{Archive, Format, Packing, Work};
-use crate::input::choice::{FileKind, has_archive_extension, is_junk, listed};
+use crate::input::choice::{Container, FileKind, has_archive_extension, is_junk, listed};
 use crate::input::listing::{Unreadable, WithSheet};
 use crate::input::{Check, Found, Listing, Located, Stored};
 
@@ -168,7 +168,7 @@ impl Lister<'_> {
         self.opened.insert(key, Arc::clone(&archive));
 
         let paths: Vec<_> = archive.directory.entries.iter().map(|entry| &*entry.path).collect();
-        let picked = pick.among(&paths, self.kind, &name)?;
+        let picked = pick.among(&paths, self.kind, Container::Archive(format.name()), &name)?;
         let taken = &picked.choice.taken;
         let members = Members::prepare(Arc::clone(&archive), taken, shared, work)?;
         self.listing.is_by_extension |= picked.is_by_extension;

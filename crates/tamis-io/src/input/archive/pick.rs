@@ -58,10 +58,11 @@ impl<'a> Pick<'a> {
         &self,
         paths: &[&str],
         kind: &FileKind,
+        container: Container,
         archive: &str,
     ) -> Result<Picked<'a>> {
         let Some(whole) = self.0.first() else {
-            let choice = kind.choose(paths, Container::Archive, archive)?;
+            let choice = kind.choose(paths, container, archive)?;
             return Ok(Picked { choice, given: 0, part: None, is_by_extension: true });
         };
         let all = |fits: &dyn Fn(&str) -> bool| -> Vec<usize> {
@@ -79,7 +80,7 @@ impl<'a> Pick<'a> {
             let inside = all(&|path| path.starts_with(folder));
             if !inside.is_empty() {
                 let below: Vec<_> = inside.iter().map(|at| &paths[*at][folder.len()..]).collect();
-                let mut choice = kind.choose(&below, Container::Archive, archive)?;
+                let mut choice = kind.choose(&below, container, archive)?;
                 choice.taken.iter_mut().for_each(|at| *at = inside[*at]);
                 return Ok(Picked {
                     choice,
