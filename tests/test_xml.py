@@ -182,6 +182,10 @@ SHAPES = {
         '<r><p>see <a href="u">this</a>.</p></r>',
         [{"p": {"a": {"href": "u", "#text": "this"}, "#text": "see this."}}],
     ),
+    "mixed, with a value inside": (
+        "<r><p>12<unit>kg</unit></p></r>",
+        [{"p": {"unit": "kg", "#text": "12kg"}}],
+    ),
     "mixed in one row only": (
         "<r><p><q>12</q><n>34</n></p></r><r><p><q>5</q>;<n>6</n></p></r>",
         [{"p": {"q": "12", "n": "34", "#text": None}}, {"p": {"q": "5", "n": "6", "#text": "5;6"}}],

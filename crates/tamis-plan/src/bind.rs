@@ -29,6 +29,8 @@ pub struct Layout {
     pub has_header: bool,
     /// People typed the names, so letter case and surrounding spaces may be off.
     pub loose_names: bool,
+    /// The prefixes that a name may be given without, as `dc` in `dc:title`.
+    pub prefixes: Vec<String>,
     pub cast_options: CastOptions,
     /// The values that are JSON text, by paths such as `a`, `a.b` and `a[]`.
     pub json_text: Vec<String>,
@@ -65,8 +67,22 @@ impl Layout {
         names: impl Iterator<Item = &'a str>,
     ) -> impl Iterator<Item = usize> {
         let wanted = self.loose_names.then(|| loose(name));
-        let fits = move |other: &str| wanted.as_ref().is_some_and(|w| *w == loose(other));
+        let fits = move |other: &str| {
+            wanted.as_ref().is_some_and(|w| *w == loose(other)) || self.lacks_prefixes(name, other)
+        };
         names.enumerate().filter_map(move |(at, other)| fits(other).then_some(at))
+    }
+
+    /// Whether `name` is `full` with prefixes left out. A flattened name has one for each step.
+    fn lacks_prefixes(&self, name: &str, full: &str) -> bool {
+        let (steps, full_steps) = (name.split('.'), full.split('.'));
+        let fits = |(step, full): (&str, &str)| {
+            let prefix = full.strip_suffix(step).and_then(|rest| rest.strip_suffix(':'));
+            step == full || prefix.is_some_and(|own| self.prefixes.iter().any(|known| known == own))
+        };
+        !self.prefixes.is_empty()
+            && steps.clone().count() == full_steps.clone().count()
+            && steps.zip(full_steps).all(fits)
     }
 }
 
@@ -76,6 +92,7 @@ impl From<SchemaRef> for Layout {
             schema,
             has_header: false,
             loose_names: false,
+            prefixes: Vec::new(),
             cast_options: CastOptions::default(),
             json_text: Vec::new(),
             withheld: Vec::new(),

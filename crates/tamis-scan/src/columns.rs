@@ -16,6 +16,8 @@ pub struct ColumnSpec {
     pub name: String,
     /// The path under the owner's.
     pub key: Arc<str>,
+    /// Other paths there, whose occurrences are read as if they were that one's.
+    pub aliases: Vec<Arc<str>>,
     pub pick: Pick,
     pub reading: Reading,
 }
@@ -65,7 +67,12 @@ impl ColumnSpec {
             Repeats::List | Repeats::Columns if path.facts.most > 1 => Pick::All,
             _ => Pick::Last,
         };
-        Self { name: path.key.to_string(), key: Arc::clone(&path.key), pick, reading }
+        let (name, key) = (path.key.to_string(), Arc::clone(&path.key));
+        Self { name, key, aliases: Vec::new(), pick, reading }
+    }
+
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &Arc<str>> {
+        [&self.key].into_iter().chain(&self.aliases)
     }
 
     pub(crate) fn of_partition(partition: &Arc<Partition>, own: Option<ColumnSpec>) -> Self {
@@ -143,7 +150,9 @@ pub(crate) fn reinterprets(old: &[ColumnSpec], new: &[ColumnSpec]) -> bool {
     let new: HashMap<_, _> = new.iter().map(|column| (&column.name, column)).collect();
     old.iter().any(|old| {
         new.get(&old.name).is_none_or(|new| {
-            (&old.key, old.pick) != (&new.key, new.pick) || old.reading.is_changed_by(&new.reading)
+            (&old.key, old.pick) != (&new.key, new.pick)
+                || old.aliases.iter().any(|alias| !new.aliases.contains(alias))
+                || old.reading.is_changed_by(&new.reading)
         })
     })
 }

@@ -39,6 +39,11 @@ pub trait TextFormat: Send + Sync + 'static {
     /// facts must always give the same columns.
     fn columns(&self, root: &Shape, typing: &Typing) -> Vec<ColumnSpec>;
 
+    /// The prefixes that a stage may leave out of those names, as `dc` in `dc:title`.
+    fn prefixes(&self, _root: &Shape) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Refuses options that are at odds with the names in the input's records.
     fn check_names(&self, _root: &Shape) -> Result<()> {
         Ok(())

@@ -112,6 +112,8 @@ impl Gathered {
             })
         });
         spans.clear();
+        // Assembly may have added paths.
+        self.entries.resize_with(spans.entries.len(), Vec::new);
         self.swap_with(spans);
         self.text.clear();
         self.parts.clear();

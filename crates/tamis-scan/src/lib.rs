@@ -7,6 +7,7 @@
 //!
 //! A format only finds fields and names columns. Threads, seams, schemas, filters and conversions are done here.
 
+mod aliases;
 mod assemble;
 mod blocks;
 mod bundle;
@@ -49,7 +50,7 @@ pub use null_words::NullWords;
 pub use options::TextOptions;
 pub use outline::{Outline, OutlineParser, OutlineReader};
 pub use several::Several;
-pub use shape::{Facts, Shape};
+pub use shape::{Facts, FirstSeen, Shape};
 pub use source::TextSource;
 pub use spans::{ElementMark, Entry, MAX_COLUMNS, MAX_DEPTH, NodeId, Spans};
 pub use style::{Content, Repeats, Style};

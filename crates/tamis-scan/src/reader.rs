@@ -177,9 +177,9 @@ impl Reader for TextReader {
     }
 
     fn layout(&self, knowledge: &Knowledge) -> Result<Layout> {
+        let shape: &Arc<Shape> = knowledge.shape()?;
         // A name may be in the records that a limit or an error keeps the run from.
         if knowledge.stopped_by.is_none() && !matches!(knowledge.extent, Some(Extent::Records(_))) {
-            let shape: &Arc<Shape> = knowledge.shape()?;
             self.files.format.check_names(shape).map_err(|error| error.in_file(self.name()))?;
         }
         let mut columns = self.columns(knowledge)?;
@@ -190,6 +190,7 @@ impl Reader for TextReader {
             schema: Arc::new(Schema::new(columns::fields(&columns))),
             has_header: traits.has_header,
             loose_names: traits.loose_names,
+            prefixes: self.files.format.prefixes(shape),
             cast_options: self.cast_options()?,
             json_text: columns::clashing(&mut columns),
             withheld: columns::withheld(&mut columns),

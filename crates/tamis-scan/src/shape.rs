@@ -12,7 +12,7 @@ use crate::{ColumnSpec, Kind, NodeId, Reading, Spans, Style};
 
 /// Where in the input a path first occurs. Earlier ones compare as less.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct FirstSeen {
+pub struct FirstSeen {
     pub file: usize,
     pub offset: i64,
 }
@@ -21,7 +21,7 @@ pub(crate) struct FirstSeen {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Facts {
     /// It orders the columns.
-    pub(crate) first: FirstSeen,
+    pub first: FirstSeen,
     /// Of all its occurrences together.
     pub kinds: Kind,
     /// The most occurrences in one owner. Unless each makes a column, 2 stands for any repeat.
@@ -61,7 +61,7 @@ impl Merge for Shape {
 }
 
 impl Shape {
-    pub(crate) fn merge(&mut self, other: Shape) {
+    pub fn merge(&mut self, other: Shape) {
         self.facts = self.facts.merge(other.facts);
         let known = self.children.iter().enumerate();
         let known: HashMap<_, _> = known.map(|(at, child)| (Arc::clone(&child.key), at)).collect();

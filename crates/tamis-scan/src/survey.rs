@@ -92,7 +92,7 @@ impl TextReader {
             .columns()
             .into_iter()
             .chain(program.watched)
-            .map(|at| &columns[at].key)
+            .flat_map(|at| columns[at].keys())
             .collect();
         let watches_repeats = program.sees_new_columns && !traits.fixed_columns;
         let is_needed = |path: &Shape| {

@@ -17,7 +17,7 @@ use crate::seams::{
     Bundle, BundleResult, FileWorker, Files, MorselResult, MorselSize, OpenFile, Pass,
 };
 use crate::shape::Shape;
-use crate::{NodeId, Repeats, Spans};
+use crate::{NodeId, Repeats, Spans, aliases};
 
 /// What every morsel of a scan or a survey is to do.
 pub(crate) struct PassJob {
@@ -134,7 +134,7 @@ impl Worker {
                     want_repeatable(&mut spans);
                 }
                 for &column in &scan.program.watched {
-                    want_path(&mut spans, &columns[column..=column]);
+                    want_path(&mut spans, NodeId::ROOT, &columns[column..=column]);
                 }
             }
             paths.resize(scan.program.slots.len(), Vec::new());
@@ -146,7 +146,7 @@ impl Worker {
                 {
                     members.clear();
                 }
-                want_path(&mut spans, &paths[input.slot]);
+                want_path(&mut spans, NodeId::ROOT, &paths[input.slot]);
             }
         }
         let dialect = Arc::clone(&file.dialect);
@@ -255,6 +255,9 @@ impl<'a> Intake<'a> {
             self.output = None;
         }
         let Some(output) = &mut self.output else { return Ok(true) };
+        if let Some(rows) = &job.rows {
+            aliases::resolve(assembler.block.spans, NodeId::ROOT, &rows.columns);
+        }
         output.add(assembler);
         // A probe is not checked against the facts, so its values may well have outgrown them.
         match assembler.misfit.take().filter(|_| checked.is_some()) {
@@ -304,7 +307,8 @@ fn path_to(mut column: &ColumnSpec, members: &[String]) -> Vec<ColumnSpec> {
     for member in members {
         let Reading::Struct(columns) = &column.reading else { break };
         let (key, reading) = (Arc::clone(&column.key), Reading::Struct(Vec::new()));
-        path.push(ColumnSpec { name: String::new(), key, pick: column.pick, reading });
+        let aliases = column.aliases.clone();
+        path.push(ColumnSpec { name: String::new(), key, aliases, pick: column.pick, reading });
         column =
             columns.iter().find(|column| &column.name == member).expect("bound to this schema");
     }
@@ -321,15 +325,16 @@ fn want_repeatable(spans: &mut Spans) {
     }
 }
 
-fn want_path(spans: &mut Spans, path: &[ColumnSpec]) {
-    let mut owner = NodeId::ROOT;
-    for column in path {
-        let column = match &column.reading {
-            Reading::Partition(_, Some(own)) => &**own,
-            _ => column,
-        };
-        if column.pick != Pick::Own && !column.reading.is_added() {
-            owner = want(spans, owner, &column.key, &column.reading);
+fn want_path(spans: &mut Spans, owner: NodeId, path: &[ColumnSpec]) {
+    let Some((column, rest)) = path.split_first() else { return };
+    let column = match &column.reading {
+        Reading::Partition(_, Some(own)) => &**own,
+        _ => column,
+    };
+    if column.pick != Pick::Own && !column.reading.is_added() {
+        for key in column.keys() {
+            let node = want(spans, owner, key, &column.reading);
+            want_path(spans, node, rest);
         }
     }
 }
@@ -339,8 +344,8 @@ fn want(spans: &mut Spans, owner: NodeId, key: &str, reading: &Reading) -> NodeI
     spans.nodes[node.index()].wanted = true;
     match reading {
         Reading::Struct(members) => {
-            for member in members.iter().filter(|member| member.pick != Pick::Own) {
-                want(spans, node, &member.key, &member.reading);
+            for member in members {
+                want_path(spans, node, std::slice::from_ref(member));
             }
         }
         Reading::Items(item) => _ = want(spans, node, Spans::ITEMS, item),

@@ -53,18 +53,12 @@ impl Vocabulary for Counter {
     fn element(&mut self, parent: usize, tag: &Tag, spans: &mut Spans) -> Asked<Role<usize>> {
         let path = self.trail.add(parent, &Tag { name: local_name(tag.name), attributes: &[] });
         let text = if parent == 0 {
+            self.root_namespaces.extend(tag.attributes.iter().map(|(_, value)| value.clone()));
             spans.child(NodeId::SCRATCH, "", naming::ELEMENT)?
         } else {
             NodeId::SKIP
         };
         Ok(Role { mark: Some(path as u32), ..Role::value(path, text) })
-    }
-
-    fn bind(&mut self, path: usize, _: &str, namespace: &str) -> usize {
-        if self.trail.parent(path) == 0 {
-            self.root_namespaces.push(namespace.to_owned());
-        }
-        path
     }
 
     fn attribute(&mut self, role: &Role<usize>, name: &str, _: &mut Spans) -> Asked<NodeId> {

@@ -37,8 +37,12 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    pub(super) fn named(tags: &[String]) -> Self {
-        Self { patterns: tags.iter().map(|tag| Pattern::new(tag)).collect(), ..Self::default() }
+    pub(super) fn named(tags: &[String], document: &Document) -> Result<Self> {
+        let mut patterns: Vec<_> = tags.iter().map(|tag| Pattern::new(tag)).collect();
+        for pattern in patterns.iter_mut().filter(|pattern| pattern.has_prefixes()) {
+            pattern.look_up_prefixes(&String::from_utf8_lossy(&document.head(1 << 20)?));
+        }
+        Ok(Self { patterns, ..Self::default() })
     }
 
     pub(super) fn detect(document: &Document, prolog: &Prolog, run: &Run) -> Result<Self> {

@@ -120,7 +120,7 @@ impl<V: Vocabulary> XmlParser<V> {
             .map_err(|failure| failure.error)?;
         let state = paths.state(DOCUMENT, Phase::Between);
         let checker = Checker { entities: Arc::clone(&dialect.prolog.entities) };
-        let xml = Xml { paths, checker, prolog: dialect.prolog.clone() };
+        let xml = Xml { paths, checker, prolog: dialect.prolog.clone(), unsteady: Default::default() };
         Ok(Self { machine: Machine::new(xml, state) })
     }
 
@@ -164,15 +164,17 @@ fn as_block<T>(text: &[u8], read: impl FnOnce(&Block) -> T) -> T {
 
 impl<V: Vocabulary> Parser for XmlParser<V> {
     fn parse(&mut self, block: &Block, spans: &mut Spans) -> Parsed {
-        // A template ends at a tag's first value, and so cannot see an xmlns that comes after it.
-        let looks_ahead = self.vocabulary().depends_on_namespaces()
-            && memchr::memmem::find(block.text(), b"xmlns").is_some();
-        if looks_ahead {
-            self.machine.forget();
-        }
-        let block = &Block { plain: block.plain || looks_ahead, ..*block };
         let start = self.state();
-        let mut parsed = self.machine.parse(block, spans);
+        let mut parsed = loop {
+            let unsteady = self.machine.grammar.unsteady.len();
+            let parsed = self.machine.parse(block, spans);
+            if self.machine.grammar.unsteady.len() == unsteady {
+                break parsed;
+            }
+            self.machine.forget();
+            spans.clear();
+            self.restore(&start, spans);
+        };
         let Xml { paths, checker, .. } = &mut self.machine.grammar;
         let Err(failure) = paths.vocabulary.finish(block, &checker.entities, spans) else {
             return parsed;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tamis_error::{Phrase, PhrasePart, Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
-use tamis_scan::{Block, Entry, Kind, Malformed, NodeId, Several, Spans};
+use tamis_scan::{Block, Entry, Kind, NodeId, Several, Spans};
 
 use super::Xml;
 use super::census::Census;
@@ -14,13 +14,13 @@ use super::detection::Rows;
 use super::inherited::InheritedColumns;
 use super::keyed::{Pairs, Spreader};
 use super::largest::Largest;
-use super::namespaces::{Member, Members, Namespaces};
+use super::namespaces::Namesakes;
 use super::naming;
 use super::nil;
 use super::pattern::Pattern;
 use super::prolog::Prolog;
 use super::slips::{self, MetNames};
-use super::text::{Entities, local_name, name_at};
+use super::text::{Entities, name_at};
 use super::trail::Trail;
 use super::vocabulary::{Asked, Content, Role, Tag, Vocabulary};
 
@@ -49,8 +49,7 @@ pub(super) struct General {
     outside: Arc<[String]>,
     lists: Vec<Pattern>,
     keyed: Vec<Pattern>,
-    depends_on_namespaces: bool,
-    members: Arc<Members>,
+    namesakes: Namesakes,
     /// None where a misspelt tag would leave no rows, and so cannot go unnoticed.
     met: Option<MetNames>,
     trail: Trail,
@@ -58,9 +57,8 @@ pub(super) struct General {
     tag_node: NodeId,
     pairs: Vec<Pairs>,
     defaulted: Vec<Defaulted>,
-    /// The paths of `xsi:nil`, and of attributes that have lost a prefix.
+    /// The paths of `xsi:nil`.
     nils: Vec<NodeId>,
-    stripped: Vec<NodeId>,
 }
 
 impl Vocabulary for General {
@@ -77,10 +75,6 @@ impl Vocabulary for General {
             node: None,
             depth: 0,
         })
-    }
-
-    fn depends_on_namespaces(&self) -> bool {
-        self.depends_on_namespaces
     }
 
     fn element(
@@ -105,10 +99,6 @@ impl Vocabulary for General {
         Ok(role)
     }
 
-    fn bind(&mut self, place: ElementContext, prefix: &str, namespace: &str) -> ElementContext {
-        ElementContext { path: self.trail.bind(place.path, prefix, namespace), ..place }
-    }
-
     fn attribute(
         &mut self,
         role: &Role<ElementContext>,
@@ -120,35 +110,18 @@ impl Vocabulary for General {
         };
         if depth > 0 && nil::is_nil_attribute(&self.trail, path, name) {
             let node = spans.child(owner, &format!("@{name}"), naming::ATTRIBUTE)?;
-            remember(&mut self.nils, node);
+            if node != NodeId::SKIP && !self.nils.contains(&node) {
+                self.nils.push(node);
+            }
             return Ok(node);
         }
-        let (column, namespace) =
-            (self.column_name(name), self.trail.attribute_namespace(path, name));
-        if self.options.namespaces == Namespaces::Keep && !namespace.is_empty() {
-            let owner = self.names_up(path, 0..depth) + "@";
-            self.members.admit(Member { owner, name, namespace, is_in_default: false })?;
-        }
         if depth == 0 {
-            self.options.check_not_added(column)?;
+            self.options.check_not_added(self.options.namespaces.shown(name))?;
         }
-        let node = spans.child(owner, &format!("@{column}"), naming::ATTRIBUTE)?;
-        if column != name {
-            remember(&mut self.stripped, node);
-        }
+        let key = self.options.namespaces.attribute_key(&self.trail, path, name);
+        let node = spans.child(owner, &key, naming::ATTRIBUTE)?;
+        self.namesakes.add(node, spans);
         Ok(node)
-    }
-
-    fn opened(&mut self, ElementContext { path, depth, .. }: ElementContext) -> Asked<()> {
-        if depth == 0 || self.options.namespaces == Namespaces::Strip {
-            return Ok(());
-        }
-        self.members.admit(Member {
-            owner: self.names_up(path, 1..depth),
-            name: self.trail.name(path),
-            namespace: self.trail.namespace(path),
-            is_in_default: self.trail.keeps_default_namespace(path),
-        })
     }
 
     fn finish(&mut self, block: &Block, entities: &Entities, spans: &mut Spans) -> Asked<()> {
@@ -157,7 +130,7 @@ impl Vocabulary for General {
         for row in 0..if self.tag_node == NodeId::SKIP { 0 } else { spans.records().len() } {
             let record = spans.records()[row];
             let tag = tag_of(&record);
-            let len = self.column_name(tag).len() as u32;
+            let len = self.options.namespaces.shown(tag).len() as u32;
             let start = record.start + 1 + tag.len() as u32 - len;
             spans.add(self.tag_node, Entry { owner: row as u32, start, len, kind: Kind::TEXT });
         }
@@ -167,8 +140,8 @@ impl Vocabulary for General {
             let is_of_rows = spans.parent(*node) == NodeId::ROOT;
             spans.fill(*node, value, |owner| !is_of_rows || tag_of(owner) == element.as_str());
         }
-        self.stripped.iter().try_for_each(|node| check_once_each(*node, spans))?;
         self.nils.iter().for_each(|node| nil::apply(*node, block, entities, spans));
+        self.namesakes.flag(spans)?;
         Spreader { options: &self.options, block, entities }.spread_all(&self.pairs, spans)
     }
 
@@ -231,16 +204,13 @@ impl General {
     ) -> Self {
         let lists: Vec<_> = options.lists.iter().map(|list| Pattern::new(list)).collect();
         let keyed: Vec<_> = options.keyed.iter().map(|(tag, ..)| Pattern::new(tag)).collect();
-        let depends_on_namespaces =
-            rows.iter().chain(&lists).chain(&keyed).any(Pattern::names_a_namespace);
         Self {
             options: Arc::new(options.clone()),
             rows,
             outside,
             lists,
             keyed,
-            depends_on_namespaces,
-            members: Arc::default(),
+            namesakes: Namesakes::default(),
             met: (options.row_tags.len() > 1 || !options.keyed.is_empty()).then(MetNames::default),
             trail: Trail::new(&prolog.attribute_lists),
             inherited_columns,
@@ -248,7 +218,6 @@ impl General {
             pairs: Vec::new(),
             defaulted: Vec::new(),
             nils: Vec::new(),
-            stripped: Vec::new(),
         }
     }
 
@@ -270,16 +239,6 @@ impl General {
     ) -> Self {
         let trail = Trail::new(&prolog.attribute_lists);
         Self { inherited_columns, trail, ..self.clone() }
-    }
-
-    fn column_name<'a>(&self, name: &'a str) -> &'a str {
-        if self.options.namespaces == Namespaces::Strip { local_name(name) } else { name }
-    }
-
-    /// The names of the elements that are this many levels above `path`.
-    fn names_up(&self, path: usize, levels: std::ops::Range<usize>) -> String {
-        let steps = self.trail.upward(path).take(levels.end).skip(levels.start);
-        steps.flat_map(|step| [self.trail.name(step), "/"]).collect()
     }
 
     fn role(
@@ -313,27 +272,13 @@ impl General {
             self.pairs.push(Pairs { written, owner, rule });
             return Ok(Role { mark: Some(self.pairs.len() as u32 - 1), ..value(written) });
         }
-        let column = self.column_name(tag.name);
         if parent.depth == 0 {
-            self.options.check_not_added(column)?;
+            self.options.check_not_added(self.options.namespaces.shown(tag.name))?;
         }
         let style = if self.lists.iter().any(matches) { naming::LIST } else { naming::ELEMENT };
-        Ok(value(spans.child(owner, column, style)?))
+        let key = self.options.namespaces.element_key(&self.trail, path);
+        let node = spans.child(owner, &key, style)?;
+        self.namesakes.add(node, spans);
+        Ok(value(node))
     }
-}
-
-fn remember(nodes: &mut Vec<NodeId>, node: NodeId) {
-    if node != NodeId::SKIP && !nodes.contains(&node) {
-        nodes.push(node);
-    }
-}
-
-/// Without their prefixes, two attributes of one element may have one name.
-fn check_once_each(attribute: NodeId, spans: &Spans) -> Asked<()> {
-    let twins = spans.entries(attribute).windows(2).find(|pair| pair[0].owner == pair[1].owner);
-    let Some(twins) = twins else { return Ok(()) };
-    let name = &spans.key(attribute)[1..];
-    let message = format!("without their prefixes, two attributes are named {name}");
-    let hint = phrase!["pass ", Remedy::setting("namespaces", "keep")];
-    Err(Malformed::new(twins[1].start as usize, message).hint(hint))
 }

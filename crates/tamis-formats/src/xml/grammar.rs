@@ -5,7 +5,7 @@ use fearless_simd::{Simd, dispatch};
 use tamis_scan::template::{Edge, Grammar, LONGEST_LITERAL, StateId, Stop};
 use tamis_scan::{Block, Kind, Malformed, NodeId, Spans};
 
-use super::paths::{DOCUMENT, PathId, Paths, Phase};
+use super::paths::{DOCUMENT, MOST_PREFIXES, PathId, Paths, Phase};
 use super::prolog::Prolog;
 use super::text::{
     Checker, QUOTED, TOKENS, declared_prefix, is_space, local_name, markup_len, name_at, skip_space,
@@ -32,6 +32,9 @@ pub(super) struct Xml<V: Vocabulary> {
     pub paths: Paths<V>,
     pub checker: Checker,
     pub prolog: Prolog,
+    /// A template ends at a tag's first value, and takes the `xmlns` attributes after that to be as
+    /// they were. These are the elements, by parent and name, for which that has proved wrong.
+    pub unsteady: foldhash::HashSet<(PathId, String)>,
 }
 
 /// How a start tag goes on: with an attribute, or with its end.
@@ -92,6 +95,10 @@ fn repeated(name: &str, at: usize) -> Malformed {
     Malformed::new(at, format!("the attribute {name} is repeated"))
 }
 
+fn as_written(attribute: &str, quoted: &[u8]) -> String {
+    format!("{attribute}={}", String::from_utf8_lossy(quoted))
+}
+
 fn after_the_root(at: usize) -> Malformed {
     Malformed::new(at, "there is more after the root element")
 }
@@ -122,6 +129,10 @@ pub(super) struct Opening<'a> {
     pub attributes: Vec<(&'a str, String)>,
     /// The name with the significant attributes, if there are any.
     key: Option<String>,
+    /// Its `xmlns` attributes as written, unless all its attributes have been read.
+    declarations: Vec<String>,
+    /// The block ends in it, or it is ill-formed, so more of those may have been meant to come.
+    is_cut: bool,
     next: Next<'a>,
 }
 
@@ -145,14 +156,16 @@ impl<V: Vocabulary> Xml<V> {
             name,
             attributes: Vec::new(),
             key: None,
+            declarations: Vec::new(),
+            is_cut: false,
             next: next_in_tag(text, at + 1 + name.len())?,
         };
+        if !vocabulary.reads_attributes(self.paths[parent].role.meaning) {
+            opening.is_cut = self.find_declarations(block, &mut opening).is_err();
+            return Ok(opening);
+        }
         let mut seen = foldhash::HashSet::default();
-        let reads_attributes = vocabulary.reads_attributes(self.paths[parent].role.meaning);
-        let (looks_ahead, first) = (vocabulary.depends_on_namespaces(), opening.next);
-        while let (Next::Attribute(attribute, start), true) =
-            (opening.next, reads_attributes || looks_ahead)
-        {
+        while let Next::Attribute(attribute, start) = opening.next {
             let quote = text[start - 1];
             let (end, kind) =
                 dispatch!(block.level, simd => self.checker.attribute(simd, block, start, quote))?;
@@ -163,9 +176,7 @@ impl<V: Vocabulary> Xml<V> {
                 )
                 .into());
             }
-            if vocabulary.is_significant(attribute)
-                || (looks_ahead && declared_prefix(attribute).is_some())
-            {
+            if vocabulary.is_significant(attribute) {
                 let key = opening.key.get_or_insert_with(|| name.to_owned());
                 key.extend([" ", attribute, "=", &String::from_utf8_lossy(&text[start - 1..=end])]);
                 opening
@@ -174,13 +185,38 @@ impl<V: Vocabulary> Xml<V> {
             }
             opening.next = next_in_tag(text, end + 1)?;
         }
-        Ok(if reads_attributes { opening } else { Opening { next: first, ..opening } })
+        Ok(opening)
+    }
+
+    /// Looks ahead for the tag's `xmlns` attributes, since they say what its names mean. Whatever
+    /// is wrong with the tag is reported when its turn comes.
+    fn find_declarations<'a>(&self, block: &Block<'a>, opening: &mut Opening<'a>) -> Step {
+        let (text, mut next) = (block.text(), opening.next);
+        while let Next::Attribute(attribute, start) = next {
+            let quote = text[start - 1];
+            let end = start + memchr::memchr(quote, &text[start..]).ok_or(Stop::Incomplete)?;
+            if declared_prefix(attribute).is_some() && opening.declarations.len() < MOST_PREFIXES {
+                let (_, kind) = dispatch!(block.level, simd => self.checker.attribute(simd, block, start, quote))?;
+                let written = as_written(attribute, &text[start - 1..=end]);
+                let key = opening.key.get_or_insert_with(|| opening.name.to_owned());
+                key.extend([" ", &written]);
+                opening.declarations.push(written);
+                let namespace = self.checker.entities.decoded(&text[start..end], kind);
+                opening.attributes.push((attribute, namespace));
+            }
+            next = next_in_tag(text, end + 1)?;
+        }
+        Ok(())
     }
 
     fn start_tag(&mut self, draft: &mut Draft, at: usize, parent: PathId) -> Step {
-        let Opening { name, attributes, key, next } = self.opening(draft.block, at, parent)?;
-        let tag = Tag { name, attributes: &attributes };
-        let path = self.paths.child(parent, key.as_deref().unwrap_or(name), &tag, draft.spans);
+        let Opening { name, attributes, key, declarations, is_cut, next } =
+            self.opening(draft.block, at, parent)?;
+        let is_unsteady =
+            !self.unsteady.is_empty() && self.unsteady.contains(&(parent, name.to_owned()));
+        draft.edge.looks_ahead |= is_cut || is_unsteady;
+        let (tag, key) = (Tag { name, attributes: &attributes }, key.as_deref().unwrap_or(name));
+        let path = self.paths.child(parent, key, &tag, declarations, draft.spans);
         let path = path.map_err(|failure| Malformed { at, ..failure })?;
         draft.edge.to = self.paths.state(parent, Phase::Between);
         self.enter(draft, path, !self.paths[parent].whole);
@@ -206,7 +242,7 @@ impl<V: Vocabulary> Xml<V> {
 
     /// Passes the `xmlns` attributes that come next. They are no values but a part of the markup,
     /// since they change what the names after them mean.
-    fn bind<'a>(
+    fn pass_declarations<'a>(
         &mut self,
         block: &Block<'a>,
         mut path: PathId,
@@ -214,23 +250,38 @@ impl<V: Vocabulary> Xml<V> {
     ) -> Step<(PathId, Next<'a>)> {
         let text = block.text();
         while let Next::Attribute(name, start) = next
-            && let Some(prefix) = declared_prefix(name)
+            && declared_prefix(name).is_some()
         {
             let quote = text[start - 1];
-            let (end, kind) =
+            let (end, _) =
                 dispatch!(block.level, simd => self.checker.attribute(simd, block, start, quote))?;
-            if self.paths[path].prefixes.iter().any(|bound| **bound == *prefix) {
+            let (passed, coming) = self.paths[path].declarations.split_at(self.paths[path].passed);
+            if passed.iter().any(|written| written.split('=').next() == Some(name)) {
                 return Err(repeated(name, start).into());
             }
-            if !self.paths.vocabulary.depends_on_namespaces() {
-                let written = format!("{name}={}", String::from_utf8_lossy(&text[start - 1..=end]));
-                let namespace = self.checker.entities.decoded(&text[start..end], kind);
-                let bound = self.paths.bound(path, &written, prefix, &namespace);
-                path = bound.map_err(|failure| Malformed { at: start, ..failure })?;
+            if passed.len() >= MOST_PREFIXES {
+                let message = "an element declares more than the limit of 1,000 namespaces";
+                return Err(Malformed::past_limit(start, message).into());
             }
+            if coming.first() != Some(&as_written(name, &text[start - 1..=end])) {
+                return Err(self.misled(path, start));
+            }
+            let after = self.paths.past_declaration(path);
+            path = after.map_err(|failure| Malformed { at: start, ..failure })?;
             next = next_in_tag(text, end + 1)?;
         }
-        Ok((path, next))
+        match (next, &self.paths[path]) {
+            (Next::End { after, .. }, own) if own.passed < own.declarations.len() => {
+                Err(self.misled(path, after - 1))
+            }
+            _ => Ok((path, next)),
+        }
+    }
+
+    /// Stops the block, which is then read again without a template for this element's start.
+    fn misled(&mut self, path: PathId, at: usize) -> Stop {
+        self.unsteady.insert((self.paths[path].parent, self.paths[path].name.to_string()));
+        Malformed::new(at, "the tag declares other namespaces than it was taken to").into()
     }
 
     fn continue_tag(
@@ -241,7 +292,7 @@ impl<V: Vocabulary> Xml<V> {
         had_attributes: bool,
     ) -> Step {
         let text = draft.block.text();
-        let (path, next) = self.bind(draft.block, path, next)?;
+        let (path, next) = self.pass_declarations(draft.block, path, next)?;
         let (after, is_empty) = match next {
             Next::End { after, is_empty } => (after, is_empty),
             Next::Attribute(name, start) => {
@@ -262,7 +313,6 @@ impl<V: Vocabulary> Xml<V> {
                 return Ok(());
             }
         };
-        self.paths.opened(path).map_err(|failure| Malformed { at: after - 1, ..failure })?;
         draft.move_to(after);
         match self.paths[path].role.content {
             Content::Value { node, replaces } => {

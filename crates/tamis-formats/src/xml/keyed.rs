@@ -5,6 +5,7 @@ use tamis_error::{Remedy, phrase};
 use tamis_scan::{Block, ElementMark, Entry, Kind, Malformed, NodeId, Spans};
 
 use super::Xml;
+use super::namespaces::Name;
 use super::naming::{self, OWN_TEXT};
 use super::pattern::name_matches;
 use super::text::Entities;
@@ -33,7 +34,11 @@ struct Parts {
 /// A path's key without the mark of an attribute or of a pair's column.
 fn name_of(spans: &Spans, node: NodeId) -> &str {
     let key = spans.key(node);
-    if matches!(spans.style(node), naming::ATTRIBUTE | naming::KEYED) { &key[1..] } else { key }
+    match spans.style(node) {
+        naming::KEYED => &key[1..],
+        naming::ATTRIBUTE => Name::of(&key[1..]).written,
+        _ => Name::of(key).written,
+    }
 }
 
 impl Parts {

@@ -12,6 +12,7 @@ mod grammar;
 pub(crate) mod inherited;
 mod keyed;
 mod largest;
+mod line_up;
 mod namespaces;
 pub(crate) mod naming;
 mod nil;
@@ -41,6 +42,7 @@ use detection::Rows;
 use dialect::XmlDialect;
 use general::General;
 use inherited::InheritedColumns;
+use line_up::LinedUp;
 pub use namespaces::Namespaces;
 use parents::Parents;
 use pattern::Pattern;
@@ -129,11 +131,16 @@ impl TextFormat for Xml {
 
     fn check_names(&self, root: &Shape) -> Result<()> {
         let lists: Vec<_> = self.lists.iter().map(|list| Pattern::new(list)).collect();
-        slips::check_lists(&lists, &naming::elements(root))
+        slips::check_lists(&lists, &naming::elements(&LinedUp::of(root).shape))
     }
 
     fn columns(&self, root: &Shape, typing: &Typing) -> Vec<ColumnSpec> {
-        naming::columns(root, typing)
+        let lined_up = LinedUp::of(root);
+        lined_up.with_sources(naming::columns(&lined_up.shape, typing))
+    }
+
+    fn prefixes(&self, root: &Shape) -> Vec<String> {
+        line_up::prefixes(root)
     }
 
     fn for_several(&self, documents: &Several) -> Result<Option<Prepare>> {
@@ -146,7 +153,7 @@ impl TextFormat for Xml {
         let prolog = Prolog::read(document, self.rules(), run)?;
         let rows = match &self.row_tags[..] {
             [] => Rows::detect(document, &prolog, run)?,
-            tags => Rows::named(tags),
+            tags => Rows::named(tags, document)?,
         };
         let mut inherited_columns = InheritedColumns::default();
         if !self.parents.is_empty() {

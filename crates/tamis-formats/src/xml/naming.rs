@@ -4,6 +4,8 @@ use foldhash::{HashMap, HashSet};
 use tamis_error::{Phrase, Remedy, phrase};
 use tamis_scan::{ColumnSpec, Content, Kind, Pick, Reading, Repeats, Shape, Style, Typing};
 
+use super::text::local_name;
+
 /// Repeats make a list. Children make a struct, with the element's own text in `#text`.
 pub(crate) const ELEMENT: Style = Style::new(Content::TextOrMembers, Repeats::List);
 /// An element that is a list even if it never repeats.
@@ -17,6 +19,12 @@ pub(crate) const NUMBERED: Style = Style::new(Content::Text, Repeats::Columns);
 pub(crate) const INHERITED: Style = NUMBERED.marked();
 /// Like [`ELEMENT`], but named by the data, and marked as [`INHERITED`] is.
 pub(crate) const KEYED: Style = ELEMENT.marked();
+
+/// The tags of HTML, JATS, DocBook and the like that only say how text looks.
+const FORMATTING: [&str; 20] = [
+    "b", "big", "bold", "br", "em", "emphasis", "i", "inf", "italic", "sc", "small", "span",
+    "strong", "sub", "subscript", "sup", "superscript", "tt", "u", "underline",
+];
 
 pub(super) const OWN_TEXT: &str = "#text";
 
@@ -71,7 +79,7 @@ fn members(children: &[&Shape], own_text: Option<Reading>, typing: &Typing) -> V
     }
     if let Some(reading) = own_text {
         let name = names.claim(OWN_TEXT, None);
-        columns.push(ColumnSpec { name, key: "".into(), pick: Pick::Own, reading });
+        columns.push(ColumnSpec { name, key: "".into(), aliases: Vec::new(), pick: Pick::Own, reading });
     }
     columns
 }
@@ -94,7 +102,7 @@ fn reading(shape: &Shape, typing: &Typing) -> Reading {
     if !children.is_empty() {
         let has_text = is_mixed || kinds.has(Kind::NOT_BLANK);
         Reading::Struct(members(&children, has_text.then_some(text), typing))
-    } else if kinds | Kind::UNMIXED == Kind::OBJECT | Kind::UNMIXED {
+    } else if kinds.has(Kind::OBJECT) && !kinds.has(Kind::TEXT | Kind::MIXED) {
         Reading::Null { objects: true }
     } else {
         text
@@ -105,16 +113,17 @@ fn text(shape: &Shape, kinds: Kind, typing: &Typing) -> Reading {
     typing.text(shape, shape.key.trim_start_matches('@'), kinds)
 }
 
-/// Whether the children of an element with mixed content are only part of its text. They are members
+/// Whether the children of an element with mixed content only format its text. They are members
 /// too if they elsewhere stand without text, where joining them would make one value of several.
-/// So they are if they have attributes, which the text lacks.
 fn is_prose(shape: &Shape) -> bool {
     (!shape.facts.kinds.has(Kind::UNMIXED) || holds_one_value(shape))
-        && !shape.children.iter().any(has_attributes)
+        && shape.children.iter().all(|child| child.style == ATTRIBUTE || only_formats(child))
 }
 
-fn has_attributes(shape: &Shape) -> bool {
-    shape.children.iter().any(|child| child.style == ATTRIBUTE || has_attributes(child))
+/// Any other tag in text may mark a value of its own, and so does an attribute.
+fn only_formats(tag: &Shape) -> bool {
+    FORMATTING.contains(&local_name(&tag.key).to_lowercase().as_str())
+        && tag.children.iter().all(|child| child.style != ATTRIBUTE && only_formats(child))
 }
 
 fn holds_one_value(shape: &Shape) -> bool {

@@ -5,7 +5,7 @@ use tamis_scan::{Block, Kind, NodeId, Spans};
 use super::text::{Entities, local_name};
 use super::trail::Trail;
 
-/// Its prefix may still be unbound, since a tag can declare that after the attribute.
+/// A fragment may well lack the declaration of its prefix.
 pub(super) fn is_nil_attribute(trail: &Trail, path: usize, name: &str) -> bool {
     let namespace = || trail.attribute_namespace(path, name);
     name.contains(':')

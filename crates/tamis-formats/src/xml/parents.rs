@@ -75,10 +75,6 @@ impl Vocabulary for Finder {
         Ok(Some(0))
     }
 
-    fn depends_on_namespaces(&self) -> bool {
-        self.rows.iter().chain(&self.wanted).any(Pattern::names_a_namespace)
-    }
-
     fn element(
         &mut self,
         parent: Self::Meaning,

@@ -13,7 +13,7 @@ use super::vocabulary::{Asked, Role, Tag, Vocabulary};
 pub(super) const MOST_PATHS: usize = 400_000;
 /// A parser that has met more does not go on to another document.
 pub(super) const MOST_PATHS_KEPT: usize = 20_000;
-const MOST_PREFIXES: usize = 1000;
+pub(super) const MOST_PREFIXES: usize = 1000;
 
 pub(super) type PathId = usize;
 pub(super) const DOCUMENT: PathId = 0;
@@ -38,17 +38,19 @@ pub(super) struct Path<M> {
     pub whole: bool,
     depth: usize,
     /// The markup that leads here from the parent, which also tells it from its siblings.
-    markup: Box<str>,
+    markup: Arc<str>,
     /// The state of [`Phase::Between`]; `Fresh` and `Tail` follow it.
     first_state: StateId,
     children: HashMap<Box<str>, PathId>,
     attributes: HashMap<Box<str>, Attribute>,
-    /// The prefixes that its start tag has bound so far, and its path before it bound any.
-    pub prefixes: Vec<Arc<str>>,
+    /// The `xmlns` attributes of its start tag as written, and how many of them have been passed.
+    pub declarations: Arc<[String]>,
+    pub passed: usize,
+    /// The path of the same element after one more of them, and before any.
+    next: Option<PathId>,
     origin: PathId,
     /// The numbers of attributes, which all the paths of one origin share.
     numbers: HashMap<Box<str>, u32>,
-    was_opened: bool,
     /// The path that is open once this element has ended.
     closes_to: Option<PathId>,
 }
@@ -86,7 +88,7 @@ impl<V: Vocabulary> Paths<V> {
     ) -> Asked<Self> {
         let role = Role::container(vocabulary.begin(spans)?);
         let mut paths = Self { vocabulary, attribute_lists, paths: Vec::new(), states: Vec::new() };
-        paths.add("", DOCUMENT, String::new(), role)?;
+        paths.add("", DOCUMENT, Arc::default(), role)?;
         Ok(paths)
     }
 
@@ -107,7 +109,7 @@ impl<V: Vocabulary> Paths<V> {
         &mut self,
         name: &str,
         parent: PathId,
-        markup: String,
+        markup: Arc<str>,
         role: Role<V::Meaning>,
     ) -> Asked<PathId> {
         let (id, above) = (self.paths.len(), self.paths.get(parent));
@@ -124,9 +126,8 @@ impl<V: Vocabulary> Paths<V> {
         let (whole, first_state) =
             (role.whole || above.is_some_and(|above| above.whole), self.states.len() as StateId);
         self.states.extend([Phase::Between, Phase::Fresh, Phase::Tail].map(|phase| (id, phase)));
-        let (name, markup) = (name.into(), markup.into());
         self.paths.push(Path {
-            name,
+            name: name.into(),
             parent,
             role,
             whole,
@@ -135,10 +136,11 @@ impl<V: Vocabulary> Paths<V> {
             first_state,
             children: Default::default(),
             attributes: Default::default(),
-            prefixes: Vec::new(),
+            declarations: Arc::default(),
+            passed: 0,
+            next: None,
             origin: id,
             numbers: HashMap::default(),
-            was_opened: false,
             closes_to: None,
         });
         Ok(id)
@@ -150,54 +152,34 @@ impl<V: Vocabulary> Paths<V> {
         parent: PathId,
         key: &str,
         tag: &Tag,
+        declarations: Vec<String>,
         spans: &mut Spans,
     ) -> Asked<PathId> {
         if let Some(child) = self.paths[parent].children.get(key) {
             return Ok(*child);
         }
         let role = self.vocabulary.element(self.paths[parent].role.meaning, tag, spans)?;
-        let child = self.add(tag.name, parent, format!("<{key}>"), role)?;
+        let child = self.add(tag.name, parent, format!("<{key}>").into(), role)?;
+        self.paths[child].declarations = declarations.into();
         self.paths[parent].children.insert(key.into(), child);
         Ok(child)
     }
 
-    /// The path of an element whose start tag goes on to bind a prefix, by the attribute `written`.
-    /// It is a path of its own, so that its children are asked about in that namespace.
-    pub(super) fn bound(
-        &mut self,
-        path: PathId,
-        written: &str,
-        prefix: &str,
-        namespace: &str,
-    ) -> Asked<PathId> {
+    /// The path of the same element after the next of its declarations. Each has states of its own,
+    /// so that no template can pass over one that is missing.
+    pub(super) fn past_declaration(&mut self, path: PathId) -> Asked<PathId> {
         let before = &self.paths[path];
-        let markup = format!("{} {written}>", &before.markup[..before.markup.len() - 1]);
-        if let Some(known) = before.children.get(markup.as_str()) {
-            return Ok(*known);
+        if let Some(known) = before.next {
+            return Ok(known);
         }
-        if before.prefixes.len() >= MOST_PREFIXES {
-            return Err(Malformed::past_limit(
-                0,
-                "an element declares more than the limit of 1,000 namespaces",
-            ));
-        }
-        let (name, parent, origin) = (before.name.clone(), before.parent, before.origin);
-        let (mut role, mut prefixes) = (before.role, before.prefixes.clone());
-        role.meaning = self.vocabulary.bind(role.meaning, prefix, namespace);
-        prefixes.push(prefix.into());
-        let bound = self.add(&name, parent, markup.clone(), role)?;
-        (self.paths[bound].prefixes, self.paths[bound].origin) = (prefixes, origin);
-        self.paths[path].children.insert(markup.into(), bound);
-        Ok(bound)
-    }
-
-    /// Tells the vocabulary, once, that a start tag has ended.
-    pub(super) fn opened(&mut self, path: PathId) -> Asked<()> {
-        if !self.paths[path].was_opened {
-            self.vocabulary.opened(self.paths[path].role.meaning)?;
-            self.paths[path].was_opened = true;
-        }
-        Ok(())
+        let (declarations, passed) = (Arc::clone(&before.declarations), before.passed + 1);
+        let (name, markup, origin) = (before.name.clone(), Arc::clone(&before.markup), before.origin);
+        let (parent, role) = (before.parent, before.role);
+        let next = self.add(&name, parent, markup, role)?;
+        let after = &mut self.paths[next];
+        (after.declarations, after.passed, after.origin) = (declarations, passed, origin);
+        self.paths[path].next = Some(next);
+        Ok(next)
     }
 
     pub(super) fn attribute(
@@ -257,7 +239,7 @@ impl<V: Vocabulary> Paths<V> {
         )? {
             Some(role) => {
                 let Path { name, parent, markup, .. } = &self.paths[parent];
-                self.add(&name.clone(), *parent, format!("{markup}{key}"), role)?
+                self.add(&name.clone(), *parent, format!("{markup}{key}").into(), role)?
             }
             None => parent,
         };

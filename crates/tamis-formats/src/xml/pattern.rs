@@ -1,7 +1,7 @@
 //! Names and paths as users write them in options.
 
 use super::text::local_name;
-use super::trail::Trail;
+use super::trail::{Trail, prefix_of};
 
 /// `item`, `channel/item` or `/rss/channel/item`. A name without a prefix is in any namespace,
 /// unless it follows one in braces, as in `{urn:shop}item`.
@@ -15,6 +15,8 @@ pub(super) struct Pattern {
 pub(super) struct Segment {
     pub name: String,
     namespace: Option<String>,
+    /// What the input first declares the name's prefix to stand for.
+    first_meaning: Option<String>,
 }
 
 pub(super) fn name_matches(wanted: &str, name: &str) -> bool {
@@ -28,14 +30,29 @@ impl Segment {
             Some((namespace, name)) => Self {
                 name: name.to_owned(),
                 namespace: (namespace != "*").then(|| namespace.to_owned()),
+                first_meaning: None,
             },
-            None => Self { name: written.to_owned(), namespace: None },
+            None => Self::plain(written.to_owned()),
         }
+    }
+
+    fn plain(name: String) -> Self {
+        Self { name, namespace: None, first_meaning: None }
+    }
+
+    /// Whether it is the name of the element at the end of `path`, but for how its prefix is spelt.
+    fn means(&self, trail: &Trail, path: usize) -> bool {
+        let Some((prefix, local)) = self.name.split_once(':') else { return false };
+        let namespace = trail.namespace(path);
+        local == local_name(trail.name(path))
+            && !namespace.is_empty()
+            && (namespace == trail.resolve(path, prefix)
+                || Some(namespace) == self.first_meaning.as_deref())
     }
 
     /// Whether it names the element at the end of `path`.
     fn matches(&self, trail: &Trail, path: usize) -> bool {
-        name_matches(&self.name, trail.name(path))
+        (name_matches(&self.name, trail.name(path)) || self.means(trail, path))
             && self.namespace.as_deref().is_none_or(|wanted| wanted == trail.namespace(path))
     }
 
@@ -63,12 +80,24 @@ impl Pattern {
 
     /// The path of these names, from the root.
     pub(super) fn exactly(names: Vec<String>) -> Self {
-        let segments = names.into_iter().map(|name| Segment { name, namespace: None });
+        let segments = names.into_iter().map(Segment::plain);
         Self { segments: segments.collect(), from_root: true }
     }
 
-    pub(super) fn names_a_namespace(&self) -> bool {
-        self.segments.iter().any(|segment| segment.namespace.is_some())
+    pub(super) fn has_prefixes(&self) -> bool {
+        self.segments.iter().any(|segment| segment.name.contains(':'))
+    }
+
+    /// Takes each prefix to mean what `head`, the start of the input, first declares it to.
+    pub(super) fn look_up_prefixes(&mut self, head: &str) {
+        for segment in &mut self.segments {
+            let attribute = format!("xmlns:{}", prefix_of(&segment.name));
+            segment.first_meaning = head.split(&attribute).skip(1).find_map(|after| {
+                let quoted = after.trim_start().strip_prefix('=')?.trim_start();
+                let quote = quoted.chars().next()?;
+                Some(quoted.split(quote).nth(1)?.to_owned())
+            });
+        }
     }
 
     pub(super) fn in_any_namespace(&self) -> Self {
@@ -93,7 +122,7 @@ impl Pattern {
 
 impl std::fmt::Display for Pattern {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let written = self.segments.iter().map(|Segment { name, namespace }| match namespace {
+        let written = self.segments.iter().map(|Segment { name, namespace, .. }| match namespace {
             Some(namespace) => format!("{{{namespace}}}{name}"),
             None => name.clone(),
         });

@@ -49,10 +49,10 @@ impl Settled {
 
 /// None if no document can be read or holds anything, so that each is judged by itself.
 pub(super) fn settle(options: &Xml, all: &Several) -> Result<Option<Prepare>> {
-    let Some((_, prolog)) = readable(options, all).next() else { return Ok(None) };
+    let Some((first, prolog)) = readable(options, all).next() else { return Ok(None) };
     let found = match &options.row_tags[..] {
         [] => Rows::detect_among(&Largest::of(all, options.rules())?)?,
-        tags => Some((Rows::named(tags), HashSet::default())),
+        tags => Some((Rows::named(tags, &first)?, HashSet::default())),
     };
     let Some((rows, foreign_roots)) = found else { return Ok(None) };
     let parents =

@@ -23,7 +23,7 @@ pub(super) struct Trail {
     pub attribute_lists: Arc<AttributeLists>,
 }
 
-fn prefix_of(name: &str) -> &str {
+pub(super) fn prefix_of(name: &str) -> &str {
     name.split_once(':').map_or("", |(prefix, _)| prefix)
 }
 
@@ -48,14 +48,6 @@ impl Trail {
         self.steps.len()
     }
 
-    /// The path of the same element, once it has bound one more prefix.
-    pub(super) fn bind(&mut self, path: usize, prefix: &str, namespace: &str) -> usize {
-        let mut step = self.steps[path - 1].clone();
-        step.bindings.push((prefix.into(), namespace.into()));
-        self.steps.push(step);
-        self.steps.len()
-    }
-
     /// `path`, and then each above it but the document.
     pub(super) fn upward(&self, path: usize) -> impl Iterator<Item = usize> {
         let parent = move |path: &usize| Some(self.steps[path.checked_sub(1)?].parent);
@@ -71,7 +63,7 @@ impl Trail {
     }
 
     /// What `prefix` stands for at `path`. It is empty for no namespace.
-    fn resolve(&self, path: usize, prefix: &str) -> &str {
+    pub(super) fn resolve(&self, path: usize, prefix: &str) -> &str {
         let mut bindings =
             self.upward(path).flat_map(|path| self.steps[path - 1].bindings.iter().rev());
         match bindings.find(|(bound, _)| **bound == *prefix) {
@@ -83,12 +75,6 @@ impl Trail {
 
     pub(super) fn namespace(&self, path: usize) -> &str {
         self.resolve(path, prefix_of(self.name(path)))
-    }
-
-    /// Whether an element has no prefix, and keeps the default namespace of its parent.
-    pub(super) fn keeps_default_namespace(&self, path: usize) -> bool {
-        !self.name(path).contains(':')
-            && self.resolve(path, "") == self.resolve(self.parent(path), "")
     }
 
     /// The default namespace does not apply to attributes.

@@ -11,7 +11,7 @@ use super::text::Entities;
 
 pub(crate) type Asked<T> = std::result::Result<T, Malformed>;
 
-/// A start tag. It has only those attributes that its role may depend on.
+/// A start tag. It has only those attributes that its role may depend on, such as `xmlns`.
 pub(crate) struct Tag<'a> {
     pub name: &'a str,
     pub attributes: &'a [(&'a str, String)],
@@ -97,23 +97,6 @@ pub(crate) trait Vocabulary: Clone + Send + Sync + 'static {
     /// Whether this is one of the attributes that a role depends on.
     fn is_significant(&self, _attribute: &str) -> bool {
         false
-    }
-
-    /// Whether a role may depend on a namespace, so that a [`Tag`] needs its `xmlns` attributes.
-    /// That is slow where they are many; otherwise they are given to [`Vocabulary::bind`].
-    fn depends_on_namespaces(&self) -> bool {
-        false
-    }
-
-    /// The meaning of an element once its tag has declared a namespace. The default one's prefix
-    /// is empty.
-    fn bind(&mut self, meaning: Self::Meaning, _prefix: &str, _namespace: &str) -> Self::Meaning {
-        meaning
-    }
-
-    /// Called at the end of a start tag, where its namespaces are all known.
-    fn opened(&mut self, _meaning: Self::Meaning) -> Asked<()> {
-        Ok(())
     }
 
     fn element(

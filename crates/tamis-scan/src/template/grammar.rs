@@ -62,6 +62,8 @@ pub struct Edge<C> {
     pub starts_group: bool,
     /// The number of the member that it leads up to, within its group.
     pub member: Option<u32>,
+    /// What it means depends on bytes after it, so it is not remembered.
+    pub looks_ahead: bool,
 }
 
 impl<C> Edge<C> {
@@ -73,6 +75,7 @@ impl<C> Edge<C> {
             to: state,
             starts_group: false,
             member: None,
+            looks_ahead: false,
         }
     }
 }
@@ -139,7 +142,8 @@ pub trait Grammar {
 
     /// Reads one token at `start + edge.len` in state `edge.to`, and adds it to `edge`. On an
     /// error it must leave `edge` as it was. What it adds may depend on the bytes that it reads
-    /// and on the state, but on no others unless any outcome would be right.
+    /// and on the state, but on no others unless any outcome would be right, or it sets
+    /// [`Edge::looks_ahead`].
     fn token(
         &mut self,
         block: &Block,

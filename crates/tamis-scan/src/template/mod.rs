@@ -141,7 +141,7 @@ impl<G: Grammar> Machine<G> {
             }
         }
         self.plain_bytes += if block.plain { block.len } else { edge.len };
-        if !block.plain {
+        if !block.plain && !edge.looks_ahead {
             self.memory.learn(from, &block.bytes[start..start + edge.len], edge);
         }
         self.effects.apply(&edge.ops, &self.grammar, block, start, spans)?;

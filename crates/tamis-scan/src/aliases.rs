@@ -1,0 +1,55 @@
+//! Makes one path of several that are one column, once a block's facts have been gathered.
+
+use std::mem::take;
+use std::sync::Arc;
+
+use crate::{ColumnSpec, NodeId, Reading, Spans};
+
+/// Moves the occurrences of each column's aliases to its own path, at any depth below `owner`.
+pub(crate) fn resolve(spans: &mut Spans, owner: NodeId, columns: &[ColumnSpec]) {
+    for column in columns {
+        for alias in &column.aliases {
+            if let Some(from) = spans.find(owner, alias) {
+                move_occurrences(spans, from, owner, &column.key);
+            }
+        }
+        if let Reading::Struct(members) = &column.reading
+            && let Some(node) = spans.find(owner, &column.key)
+        {
+            resolve(spans, node, members);
+        }
+    }
+}
+
+/// Moves those of `from`, with all that they own, among those of the path `key` under `owner`.
+fn move_occurrences(spans: &mut Spans, from: NodeId, owner: NodeId, key: &Arc<str>) {
+    if spans.entries(from).is_empty() {
+        return;
+    }
+    let (style, kinds) = (spans.style(from), spans.nodes[from.index()].kinds);
+    let into = spans.find(owner, key);
+    let into = into.unwrap_or_else(|| spans.add_node(owner, Arc::clone(key), style, false));
+    let (kept, moved) = (take(spans.entries_mut(into)), take(spans.entries_mut(from)));
+    let mut all: Vec<_> = kept.iter().chain(&moved).copied().enumerate().collect();
+    all.sort_by_key(|(_, entry)| (entry.owner, entry.start));
+    let mut numbers = vec![0; all.len()];
+    for (new, (old, _)) in all.iter().enumerate() {
+        numbers[*old] = new as u32;
+    }
+    *spans.entries_mut(into) = all.into_iter().map(|(_, entry)| entry).collect();
+    spans.nodes[into.index()].kinds |= kinds;
+    spans.nodes[into.index()].dense = false;
+
+    for (node, numbers) in [(into, &numbers[..kept.len()]), (from, &numbers[kept.len()..])] {
+        for child in spans.children(node).to_vec() {
+            spans.nodes[child.index()].dense = false;
+            for entry in spans.entries_mut(child) {
+                entry.owner = numbers[entry.owner as usize];
+            }
+        }
+    }
+    for child in spans.children(from).to_vec() {
+        let key = Arc::clone(spans.key(child));
+        move_occurrences(spans, child, into, &key);
+    }
+}
