@@ -81,7 +81,9 @@ def check_value(value, element):
         name = f"{child.prefix}:{local(child)}" if child.prefix else local(child)
         children.setdefault(name, []).append(child)
     if own_text:
-        children = {name: same for name, same in children.items() if name in value or name not in MARKS}
+        children = {
+            name: same for name, same in children.items() if name in value or name not in MARKS
+        }
     assert value.keys() == children.keys()
     for name, inner in value.items():
         items = inner if isinstance(inner, list) else [inner]
@@ -127,7 +129,9 @@ def test_a_map_is_read_by_element_type(name, exports):
         tags = {tag.get("k"): tag.get("v") for tag in element.findall("tag")}
         texts = {key: value for key, value in row.items() if isinstance(value, str)}
         assert texts == {"kind": element.tag, **element.attrib, **tags}
-    ways = source | FilterRows(col("kind") == "way") | Explode("nd") | SelectFields(["id", "nd.ref"])
+    ways = (
+        source | FilterRows(col("kind") == "way") | Explode("nd") | SelectFields(["id", "nd.ref"])
+    )
     assert [tuple(row.values()) for row in ways] == [
         (node.getparent().get("id"), node.get("ref")) for node in root.iter("nd")
     ]

@@ -112,7 +112,9 @@ def test_two_namespaces_in_one_record_are_separate_columns(first, second, option
 
 
 def test_two_prefixes_in_one_record_make_a_list():
-    document = '<d xmlns:p="u" xmlns:q="u"><r><p:x>1</p:x><q:x>2</q:x><p:x>3</p:x><q:y>4</q:y></r></d>'
+    document = (
+        '<d xmlns:p="u" xmlns:q="u"><r><p:x>1</p:x><q:x>2</q:x><p:x>3</p:x><q:y>4</q:y></r></d>'
+    )
     assert read(document) == [{"p:x": ["1", "2", "3"], "p:y": "4"}]
 
 
@@ -224,6 +226,18 @@ def test_nil_keeps_the_other_attributes():
     body = '<r><q u="kg">5</q></r><r><q xsi:nil="true" u="lb"/></r><r><q xsi:nil="true"/></r>'
     expected = [{"u": "kg", "#text": "5"}, {"u": "lb", "#text": None}, None]
     assert [row["q"] for row in read(f"<d {XSI}>{body * 5}</d>")] == expected * 5
+
+
+def test_an_element_that_is_always_nil_still_has_its_text():
+    document = f'<d {XSI}><r><q xsi:nil="true" u="lb"/></r></d>'
+    assert read(document) == [{"q": {"u": "lb", "#text": None}}]
+
+
+@pytest.mark.parametrize(("namespaces", "column"), [("keep", "a.p:by"), ("strip", "a.by")])
+def test_the_parts_of_a_pair_may_have_prefixes(namespaces, column):
+    document = '<d xmlns:p="u"><r><p:t p:k="a" p:v="1" p:by="Ann"/></r></d>'
+    for keyed in ({"t": ("k", "v")}, {"p:t": ("p:k", "p:v")}):
+        assert read(document, keyed=keyed, namespaces=namespaces) == [{"a": "1", column: "Ann"}]
 
 
 def test_nil_in_lists_structs_pairs_parents_and_numbers():

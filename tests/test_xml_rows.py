@@ -16,6 +16,7 @@ SITE = (
     + "</namespaces></siteinfo>"
 )
 LINKS = '<link rel="self" href="a"/><link rel="hub" href="b"/>'
+POINT = '<n id="1" x="2" y="3"/>'
 BALANCE = '<bal amt="1"/>'
 AUTHORS = "<author><name>Ann</name></author><author><name>Bob</name></author>"
 #: Each document has a place for its rows, which have the tag that follows it.
@@ -80,9 +81,12 @@ def test_explain_says_what_lies_outside_the_rows():
         (f"<s><a>{records('cat', 2)}</a><b>{records('dog', 200)}</b></s>", {"cat", "dog"}),
         (f"<s>{records('book', 200)}{LINKS}</s>", {"book", "link"}),
         (f"<feed>{records('entry', 2)}{records('offer', 3)}</feed>", {"entry", "offer"}),
+        (f"<s>{records('node', 200)}<way><title>w</title><nd/></way></s>", {"node", "way"}),
+        (f"<s>{POINT * 200}<way id='2'><nd/></way></s>", {"n", "way"}),
+        ("<person><name>Ann</name><tag>x</tag><tag>y</tag></person>", {"tag"}),
         (f"<rss><channel>{records('offer', 3)}</channel></rss>", {"offer"}),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_rivals_are_listed_with_a_row_tag_that_works(document, rivals):
     with pytest.raises(ParseError, match="cannot tell") as caught:

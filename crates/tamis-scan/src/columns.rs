@@ -78,7 +78,13 @@ impl ColumnSpec {
     pub(crate) fn of_partition(partition: &Arc<Partition>, own: Option<ColumnSpec>) -> Self {
         let key = own.as_ref().map_or_else(|| partition.name().into(), |own| Arc::clone(&own.key));
         let reading = Reading::Partition(Arc::clone(partition), own.map(Box::new));
-        Self { name: partition.name().to_owned(), key, pick: Pick::Last, reading }
+        Self {
+            name: partition.name().to_owned(),
+            key,
+            aliases: Vec::new(),
+            pick: Pick::Last,
+            reading,
+        }
     }
 
     pub(crate) fn field(&self) -> Field {

@@ -65,7 +65,13 @@ impl TextOptions {
             (self.row_number_column.clone(), Reading::RowNumber),
         ];
         added.into_iter().filter_map(|(name, reading)| {
-            Some(ColumnSpec { name: name?, key: "".into(), aliases: Vec::new(), pick: Pick::Last, reading })
+            Some(ColumnSpec {
+                name: name?,
+                key: "".into(),
+                aliases: Vec::new(),
+                pick: Pick::Last,
+                reading,
+            })
         })
     }
 }

@@ -308,8 +308,10 @@ impl Choice<'_> {
         }
         let (has_fields, row_is_named_so) = (!other.fields.is_empty(), names_records(&row.name));
         // A lone sibling that looks like a row is a second kind of record, not a header.
-        let looks_alike = other.parent == row.parent
-            && 2 * other.fields.intersection(&row.fields).count() > row.fields.len();
+        let shared = other.fields.intersection(&row.fields).count();
+        let may_be_kin = shared > 0 && !other.children.is_empty() && other.last > self.start;
+        let looks_alike =
+            other.parent == row.parent && (2 * shared > row.fields.len() || may_be_kin);
         // On a quiet day the data has one record or none, and only what describes it repeats.
         let is_named_so = names_records(&other.name) && (has_fields || other.name.ends_with('s'));
         let may_be_lone = has_fields
@@ -334,6 +336,10 @@ impl Choice<'_> {
             if !self.apart.contains(parent) && !self.is_in_frame(path) {
                 *(if *last > self.start { &mut after } else { &mut before }) += *bytes;
             }
+        }
+        // Plain values that repeat beside others are more likely one field of a record.
+        if !self.census.has_fields(self.row) {
+            return 4 * (before + after) <= self.bytes;
         }
         after <= (self.bytes / 4).max(SMALL)
             && (before <= self.bytes.max(SMALL) || names_records(&self.path(self.row).name))

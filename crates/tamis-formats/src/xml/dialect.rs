@@ -120,7 +120,8 @@ impl<V: Vocabulary> XmlParser<V> {
             .map_err(|failure| failure.error)?;
         let state = paths.state(DOCUMENT, Phase::Between);
         let checker = Checker { entities: Arc::clone(&dialect.prolog.entities) };
-        let xml = Xml { paths, checker, prolog: dialect.prolog.clone(), unsteady: Default::default() };
+        let xml =
+            Xml { paths, checker, prolog: dialect.prolog.clone(), unsteady: Default::default() };
         Ok(Self { machine: Machine::new(xml, state) })
     }
 

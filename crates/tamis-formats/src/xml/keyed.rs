@@ -97,7 +97,8 @@ impl Spreader<'_> {
         spans: &mut Spans,
     ) -> Asked<()> {
         let (tag, key, value) = &self.options.keyed[pairs.rule];
-        parts.catch_up(pairs.written, key, value, spans);
+        let namespaces = self.options.namespaces;
+        parts.catch_up(pairs.written, namespaces.shown(key), namespaces.shown(value), spans);
         let index = parts.spread;
         parts.spread += 1;
         let own = spans.entries(pairs.written)[index];

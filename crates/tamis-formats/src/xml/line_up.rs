@@ -145,9 +145,10 @@ fn split<'a>(paths: &[&'a Shape]) -> Vec<Vec<&'a Shape>> {
             open.extend([*meaning, name.namespace]);
         }
     }
-    let flagged = paths.iter().zip(&meanings).filter(|(path, meaning)| {
-        path.facts.kinds.has(HAS_NAMESAKE) && open.contains(*meaning)
-    });
+    let flagged = paths
+        .iter()
+        .zip(&meanings)
+        .filter(|(path, meaning)| path.facts.kinds.has(HAS_NAMESAKE) && open.contains(*meaning));
     let may_meet = flagged.map(|(_, meaning)| *meaning).collect::<HashSet<_>>().len() > 1;
 
     let mut columns = HashMap::<_, Vec<_>>::default();

@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashSet};
 use tamis_error::{Phrase, Remedy, phrase};
 use tamis_scan::{ColumnSpec, Content, Kind, Pick, Reading, Repeats, Shape, Style, Typing};
 
+use super::nil::HAS_NULL_TEXT;
 use super::text::local_name;
 
 /// Repeats make a list. Children make a struct, with the element's own text in `#text`.
@@ -22,8 +23,26 @@ pub(crate) const KEYED: Style = ELEMENT.marked();
 
 /// The tags of HTML, JATS, DocBook and the like that only say how text looks.
 const FORMATTING: [&str; 20] = [
-    "b", "big", "bold", "br", "em", "emphasis", "i", "inf", "italic", "sc", "small", "span",
-    "strong", "sub", "subscript", "sup", "superscript", "tt", "u", "underline",
+    "b",
+    "big",
+    "bold",
+    "br",
+    "em",
+    "emphasis",
+    "i",
+    "inf",
+    "italic",
+    "sc",
+    "small",
+    "span",
+    "strong",
+    "sub",
+    "subscript",
+    "sup",
+    "superscript",
+    "tt",
+    "u",
+    "underline",
 ];
 
 pub(super) const OWN_TEXT: &str = "#text";
@@ -79,7 +98,13 @@ fn members(children: &[&Shape], own_text: Option<Reading>, typing: &Typing) -> V
     }
     if let Some(reading) = own_text {
         let name = names.claim(OWN_TEXT, None);
-        columns.push(ColumnSpec { name, key: "".into(), aliases: Vec::new(), pick: Pick::Own, reading });
+        columns.push(ColumnSpec {
+            name,
+            key: "".into(),
+            aliases: Vec::new(),
+            pick: Pick::Own,
+            reading,
+        });
     }
     columns
 }
@@ -100,7 +125,7 @@ fn reading(shape: &Shape, typing: &Typing) -> Reading {
     let is_member = |child: &&Shape| !is_prose || child.style == ATTRIBUTE;
     let children: Vec<_> = shape.children.iter().filter(is_member).collect();
     if !children.is_empty() {
-        let has_text = is_mixed || kinds.has(Kind::NOT_BLANK);
+        let has_text = is_mixed || kinds.has(Kind::NOT_BLANK | HAS_NULL_TEXT);
         Reading::Struct(members(&children, has_text.then_some(text), typing))
     } else if kinds.has(Kind::OBJECT) && !kinds.has(Kind::TEXT | Kind::MIXED) {
         Reading::Null { objects: true }

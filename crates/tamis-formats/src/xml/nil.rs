@@ -5,6 +5,9 @@ use tamis_scan::{Block, Kind, NodeId, Spans};
 use super::text::{Entities, local_name};
 use super::trail::Trail;
 
+/// The element is nil, but stays a struct for its other attributes.
+pub(super) const HAS_NULL_TEXT: Kind = Kind::detail(2);
+
 /// A fragment may well lack the declaration of its prefix.
 pub(super) fn is_nil_attribute(trail: &Trail, path: usize, name: &str) -> bool {
     let namespace = || trail.attribute_namespace(path, name);
@@ -27,13 +30,12 @@ pub(super) fn apply(nil: NodeId, block: &Block, entities: &Entities, spans: &mut
         let is_empty = content.kind.has(Kind::TEXT)
             && entities.text_of(content, block.bytes, spans).trim().is_empty();
         if is_empty && is_true(&entities.text_of(attribute, block.bytes, spans)) {
-            // With other attributes it stays a struct, whose own text is null.
             let has_others = spans
                 .children(element)
                 .iter()
                 .any(|other| !spans.owned_by(*other, owner).is_empty());
             spans.entries_mut(element)[owner].kind =
-                if has_others { Kind::OBJECT } else { Kind::NULL };
+                if has_others { Kind::OBJECT | HAS_NULL_TEXT } else { Kind::NULL };
         }
     }
 }

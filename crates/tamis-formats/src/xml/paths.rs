@@ -173,7 +173,8 @@ impl<V: Vocabulary> Paths<V> {
             return Ok(known);
         }
         let (declarations, passed) = (Arc::clone(&before.declarations), before.passed + 1);
-        let (name, markup, origin) = (before.name.clone(), Arc::clone(&before.markup), before.origin);
+        let (name, markup, origin) =
+            (before.name.clone(), Arc::clone(&before.markup), before.origin);
         let (parent, role) = (before.parent, before.role);
         let next = self.add(&name, parent, markup, role)?;
         let after = &mut self.paths[next];
