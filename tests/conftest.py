@@ -36,6 +36,12 @@ def corpus():
 
 
 @pytest.fixture(scope="session")
+def exports():
+    """The folder of files that programs and people exported, read in place."""
+    return _shared_folder("exports")
+
+
+@pytest.fixture(scope="session")
 def cases():
     """The folder of small recorded cases, read in place."""
     return _shared_folder("cases")

@@ -235,16 +235,5 @@ def test_explain_shows_no_plan_for_a_file_that_cannot_be_surveyed():
         scan(b"<t><r><a>&auml;</a></r><r><a>x</a></r></t>").explain()
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "<!DOCTYPE html><HTML><meta charset=utf-8><table><tr><td>1<td>2</table>",
-        "\ufeff\n<table><tr><td>a</td></tr><tr><td>1</td></tr></table>",
-        '<?xml version="1.0"?><Workbook xmlns="urn:schemas-microsoft-com:office:spreadsheet"/>',
-    ],
-    ids=["a page", "a well-formed table", "Excel 2003"],
-)
-def test_markup_under_a_workbooks_name_is_named(page, write):
-    with pytest.raises(ParseError, match=r"HTML or Excel 2003 XML.*\nhint: .*save it as xlsx"):
-        scan(write("export.xls", page))
+def test_other_xml_under_a_workbooks_name_is_read_as_xml(write):
     assert scan(write("rows.xls", TEXTS["xml"])).collect() == ROWS

@@ -59,6 +59,11 @@ def test_nan_and_infinity_are_floats():
     assert [repr(row["x"]) for row in JSONSource(path_of("json-nan-lines.jsonl"))] == expected
 
 
+def test_a_web_page_named_as_a_workbook():
+    rows = ExcelSource(path_of("xls-is-html.xls"), infer_types=True)
+    assert [{**row, "day": str(row["day"])} for row in rows] == recorded("xls-is-html.xls")
+
+
 def test_a_named_zone_outranks_the_option():
     cast = CastTypes({"at": datetime}, time_zone="Asia/Tokyo", date_format="%Y-%m-%d %H:%M:%S %Z")
     rows = CSVSource(path_of("zone-name-utc.csv")) | cast
@@ -89,7 +94,6 @@ def test_a_repeated_hour_is_asked_about():
 @pytest.mark.parametrize(
     ("name", "read", "said"),
     [
-        ("xls-is-html.xls", ExcelSource, "workbook"),
         ("xlsx-two-row-header-wide.xlsx", ExcelSource, "header="),
         ("xml-concatenated.xml", lambda path: XMLSource(path, "grant"), "line 4.*declaration"),
         ("xml-control-char.xml", lambda path: XMLSource(path, "i"), "&#x1F;"),

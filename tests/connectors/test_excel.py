@@ -158,11 +158,6 @@ class TestTypes:
                 ExcelSource(edited(book, f">{last}<".encode(), f">{late}<".encode())).collect()
             assert caught.value.hint.startswith("correct the cell")
 
-    def test_a_web_page_is_said_to_be_one(self):
-        with pytest.raises(ParseError, match="not an xlsx") as caught:
-            ExcelSource(b"\xef\xbb\xbf\n<html><meta charset=utf-8><table>").collect()
-        assert "HTML" in caught.value.hint
-
     @pytest.mark.parametrize(
         ("shown_as", "cells", "expected"),
         [
@@ -393,7 +388,7 @@ class TestBadInput:
         (reject,) = JSONSource(bad)
         assert (reject["line"], reject["column"]) == (5, "ratio")
         assert "#DIV/0!" in reject["raw"]
-        assert (source | SelectFields(["id"])).count(rejects=JSONSink(bad)) == 2
+        assert (source | SelectFields(["id"])).count() == 3
         assert (source | Limit(1)).count() == 1
 
     def test_an_error_can_be_declared_null(self):
@@ -479,7 +474,7 @@ def test_a_real_header_below_a_note(corpus):
 def test_real_error_cells(corpus, tmp_path):
     path, bad = corpus / "xlsx/calamine-errors.xlsx", tmp_path / "bad.jsonl"
     with pytest.raises(ParseError, match="every row was rejected"):
-        ExcelSource(path, header=False).count(rejects=JSONSink(bad))
+        ExcelSource(path, header=False).collect(rejects=JSONSink(bad))
     cells = [
         cell for cell in openpyxl.load_workbook(path, data_only=True).active["A"] if cell.value
     ]

@@ -373,19 +373,25 @@ class JSONSource(FileSource):
 
 
 class ExcelSource(FileSource):
-    """A sheet of an xlsx, xlsb, xls or ods workbook, with its cells' types.
+    """Sheets of an xlsx, xlsb, xls or ods workbook, with their cells' types.
 
     Title rows above the header are found as in CSV. A column that mixes types is text, and a row
-    with an error cell, such as #DIV/0!, is a bad record.
+    with an error cell, such as #DIV/0!, in a column that is read is a bad record. Excel 2003 XML,
+    HTML tables and delimited text are read too, although they are named `.xls`.
 
     Args:
-        sheet: A name, or a number from 0. By default, the first visible sheet.
+        sheet: A name, a number from 0, a list of them, or "*" for all. By default, the first
+            visible sheet.
         header: False if the first row is data; columns are then numbered from "0". Or the
             header's rows, counted from 0: `[3, 4]` joins the labels of two.
         names: Names for the columns, in place of the header's.
         skip_rows: The number of rows above the header, which turns the search for titles off.
         skip_footer: The number of rows at the end that are no data. By default, notes are left
             out and totals are asked about; 0 keeps every row.
+        sheet_column: Adds a column with the name of each row's sheet.
+        range: The cells to read, header included: "B4:F90", or an open range such as "B4:F", "B4",
+            "B:F" or "4:90".
+        merged: "fill" gives every cell of a merged range its value, and not only the first.
     """
 
     _format = "excel"
@@ -393,14 +399,20 @@ class ExcelSource(FileSource):
     def __init__(
         self,
         path: Inputs,
-        sheet: str | int | None = None,
+        sheet: str | int | Iterable[str | int] | None = None,
         header: bool | int | Sequence[int] = True,
         names: Iterable[str] | None = None,
         skip_rows: int | None = None,
         skip_footer: int | None = None,
+        *,
+        sheet_column: str | None = None,
+        range: str | None = None,
+        merged: Literal["first", "fill"] = "first",
         **options: Unpack[TextOptions],
     ) -> None:
         names = None if names is None else name_list(names)
+        if isinstance(sheet, Iterable) and not isinstance(sheet, str | bytes):
+            sheet = list(sheet)
         self._define(
             path,
             options,
@@ -409,7 +421,14 @@ class ExcelSource(FileSource):
             names=names,
             skip_rows=skip_rows,
             skip_footer=skip_footer,
+            sheet_column=sheet_column,
+            range=range,
+            merged=merged,
         )
+
+    def _sheets(self) -> dict[str, bool]:
+        """The names of the first workbook's sheets, each with whether it is hidden."""
+        return dict(self._input().sheets(self._given.get("encoding")))
 
 
 class ParquetSource(FileSource):

@@ -123,15 +123,7 @@ def _by_content(head: bytes, extension: str, name: str) -> Factory:
     if database := database_kind(head):
         return _BUILT_IN[database]
     if extension in _WORKBOOKS and _OFFICE_MARKUP.search(head) and text.startswith(b"<"):
-        raise ParseError(
-            f"{name}: it is HTML or Excel 2003 XML under a workbook's name",
-            file=name,
-            hint=Phrase(
-                "open it in a spreadsheet program, and save it as xlsx; ",
-                "if it is XML of another kind, pass ",
-                Remedy("format", "xml"),
-            ),
-        )
+        return ExcelSource
     # Programs export text under a workbook's extension.
     named = None if extension in _WORKBOOKS else _BUILT_IN.get(extension)
     if named is XMLSource or (named is None and text.startswith(b"<")):

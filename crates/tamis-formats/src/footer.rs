@@ -11,6 +11,7 @@ use tamis_expr::excerpt;
 use tamis_scan::{Block, Malformed, Parsed, Parser, Spans};
 
 use crate::csv::Syntax;
+use crate::excel::is_copy;
 use crate::header::is_filled;
 use crate::wording::{
     TotalLabel, is_closing, is_placeholder, is_quantity, is_row_count, is_value, words,
@@ -62,7 +63,7 @@ impl CellSyntax {
             Self::Delimited { syntax, .. } => syntax.split_line(line)?,
             Self::Sheet => {
                 let cells = line.split(|byte| *byte == b'\t');
-                cells.map(|cell| cell.get(1..).unwrap_or_default()).collect()
+                cells.map(|cell| cell.get(1..).filter(|_| !is_copy(cell)).unwrap_or_default()).collect()
             }
         };
         let mut filled = Vec::with_capacity(32);

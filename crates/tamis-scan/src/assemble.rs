@@ -161,6 +161,13 @@ impl<'a> Assembler<'a, '_> {
 
     fn column(&mut self, column: &ColumnSpec, owner: NodeId, owners: Selection) -> ArrayRef {
         match (&column.reading, column.pick) {
+            (Reading::FileName, _) if let Some(sheet) = self.setting.dialect.sheet() => {
+                Arc::new(StringArray::new_repeated(&sheet.workbook, self.count(owner, owners)))
+            }
+            (Reading::SheetName, _) => {
+                let name = self.setting.dialect.sheet().map_or("", |sheet| &sheet.name);
+                Arc::new(StringArray::new_repeated(name, self.count(owner, owners)))
+            }
             (Reading::FileName, _) => Arc::new(match self.block.parts {
                 [only] => StringArray::new_repeated(&only.file.name, self.count(owner, owners)),
                 _ => StringArray::from_iter_values(self.parts_of(owners).map(|of| &of.file.name)),

@@ -52,8 +52,9 @@ pub enum Reading {
     Items(Box<Reading>),
     /// Text that the scan leaves as it is for a cast that wants that, in place of this conversion.
     AsWritten(Kind, Box<Conversion>),
-    /// The scan adds these two where the source's options ask for them.
+    /// The scan adds these where the source's options ask for them.
     FileName,
+    SheetName,
     RowNumber,
     /// The value in the name of each row's folder, with the input's own column of that name.
     Partition(Arc<Partition>, Option<Box<ColumnSpec>>),
@@ -120,7 +121,8 @@ impl Reading {
             Reading::Text(_, None)
             | Reading::AsWritten(..)
             | Reading::JsonText { .. }
-            | Reading::FileName => DataType::Utf8,
+            | Reading::FileName
+            | Reading::SheetName => DataType::Utf8,
             Reading::Struct(members) => DataType::Struct(fields(members)),
             Reading::Items(item) => DataType::new_list(item.data_type(), true),
             Reading::RowNumber => DataType::Int64,
@@ -131,7 +133,7 @@ impl Reading {
 
     /// Whether it comes from no path of the input.
     pub(crate) fn is_added(&self) -> bool {
-        matches!(self, Reading::FileName | Reading::RowNumber | Reading::Partition(_, None))
+        matches!(self, Reading::FileName | Reading::SheetName | Reading::RowNumber | Reading::Partition(_, None))
     }
 
     /// Whether values read as `self` differ from those read as `new` by more than added nulls.

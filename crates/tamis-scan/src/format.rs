@@ -30,6 +30,11 @@ pub trait TextFormat: Send + Sync + 'static {
         Ok(None)
     }
 
+    /// The documents in a file, which may hold several, as a workbook holds sheets.
+    fn documents(&self, file: &Arc<dyn Stored>, _run: &Run) -> Result<Vec<Arc<dyn Stored>>> {
+        Ok(vec![Arc::clone(file)])
+    }
+
     /// The text that a stored file stands for, if it is not that text itself.
     fn unpack(&self, stored: &Arc<dyn Stored>, _run: &Run) -> Result<Arc<dyn Stored>> {
         Ok(Arc::clone(stored))
@@ -76,6 +81,11 @@ pub trait Dialect: Any + Send + Sync {
 
     /// Lines for `explain`: the format, and whatever was detected. An option in one is a remedy.
     fn explain(&self) -> Vec<Phrase>;
+
+    /// Which sheet the document is, if it is one.
+    fn sheet(&self) -> Option<&SheetName> {
+        None
+    }
 
     /// Appends the text of a value whose kind has [`Kind::ESCAPED`].
     fn decode(&self, raw: &[u8], _kind: Kind, out: &mut Vec<u8>) {
@@ -135,6 +145,13 @@ pub trait Dialect: Any + Send + Sync {
 /// A dialect as the type that its format made, for [`Parser::adopt`].
 pub fn as_dialect<D: Dialect>(dialect: &Arc<dyn Dialect>) -> Option<Arc<D>> {
     (Arc::clone(dialect) as Arc<dyn Any + Send + Sync>).downcast().ok()
+}
+
+#[derive(Debug, Clone)]
+pub struct SheetName {
+    /// The name of its file.
+    pub workbook: String,
+    pub name: String,
 }
 
 /// Everything that a parser carries from one record to the next. Two morsels join only where their

@@ -11,7 +11,7 @@ use tamis_run::Error;
 
 use crate::blocks::{BlockPart, ParsedBlock};
 use crate::vector::PADDING;
-use crate::{Entry, Fields, Kind, Spans};
+use crate::{BadValue, Entry, Fields, Kind, Spans};
 
 #[derive(Default)]
 pub(crate) struct Gathered {
@@ -22,6 +22,7 @@ pub(crate) struct Gathered {
     fields: Fields,
     side: Vec<u8>,
     bad: Vec<(Range<usize>, Error)>,
+    bad_values: Vec<BadValue>,
     /// How far it is made of documents that were read to their ends.
     kept: Extent,
 }
@@ -58,6 +59,9 @@ impl Gathered {
     fn add_spans(&mut self, spans: &Spans, shift: u32) {
         self.entries.resize_with(spans.entries.len(), Vec::new);
         let (first_field, side_shift) = (self.fields.ends.len(), self.side.len() as u32);
+        let records = self.entries[0].len();
+        let moved = |bad: &BadValue| BadValue { record: records + bad.record, ..bad.clone() };
+        self.bad_values.extend(spans.bad_values.iter().map(moved));
         // From the last path up, so that each parent still has only the earlier occurrences.
         for (id, (new, node)) in spans.entries.iter().zip(&spans.nodes).enumerate().rev() {
             if new.is_empty() || node.hidden {
@@ -125,5 +129,6 @@ impl Gathered {
         swap(&mut self.fields, &mut spans.fields);
         swap(&mut self.side, &mut spans.side);
         swap(&mut self.bad, &mut spans.bad);
+        swap(&mut self.bad_values, &mut spans.bad_values);
     }
 }

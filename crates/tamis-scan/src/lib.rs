@@ -42,7 +42,7 @@ pub use columns::{ColumnSpec, Pick, Reading};
 pub use encoding_rs::Encoding;
 pub use fields::{Escaped, FieldColumn, Fields};
 pub use format::{
-    Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Prepare, Start, State, TextFormat,
+    Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Prepare, SheetName, Start, State, TextFormat,
     as_dialect,
 };
 pub use kinds::Kind;
@@ -52,7 +52,7 @@ pub use outline::{Outline, OutlineParser, OutlineReader};
 pub use several::Several;
 pub use shape::{Facts, FirstSeen, Shape};
 pub use source::TextSource;
-pub use spans::{ElementMark, Entry, MAX_COLUMNS, MAX_DEPTH, NodeId, Spans};
+pub use spans::{BadValue, ElementMark, Entry, MAX_COLUMNS, MAX_DEPTH, NodeId, Spans};
 pub use style::{Content, Repeats, Style};
 pub use traits::Traits;
 pub use typing::Typing;

@@ -26,6 +26,8 @@ pub struct TextOptions {
     pub cast_options: CastOptions,
     /// Adds a column with the name of each row's file.
     pub source_column: Option<String>,
+    /// Adds a column with the name of each row's sheet, for a workbook.
+    pub sheet_column: Option<String>,
     /// Adds a column with the number of each row in its file, from 1.
     pub row_number_column: Option<String>,
     /// Which folders named `key=value` become columns.
@@ -62,6 +64,7 @@ impl TextOptions {
     pub(crate) fn added_columns(&self) -> impl Iterator<Item = ColumnSpec> + use<> {
         let added = [
             (self.source_column.clone(), Reading::FileName),
+            (self.sheet_column.clone(), Reading::SheetName),
             (self.row_number_column.clone(), Reading::RowNumber),
         ];
         added.into_iter().filter_map(|(name, reading)| {

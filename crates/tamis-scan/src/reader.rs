@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::AsArray;
 use arrow::datatypes::{Int64Type, Schema};
-use tamis_error::Phrase;
+use tamis_error::{Phrase, Remedy, phrase};
 use tamis_expr::convert::CastOptions;
 use tamis_plan::{AsWritten, Layout, Program};
 use tamis_run::steps::batch_of;
@@ -64,7 +64,13 @@ impl TextReader {
         for added in self.options.added_columns() {
             let taken = columns.iter().map(|column| column.name.as_str());
             let keys = self.partitions.iter().map(|partition| partition.name());
-            TextOptions::check_added(&added.name, taken.chain(keys))?;
+            TextOptions::check_added(&added.name, taken.chain(keys))
+            .map_err(|error| match added.reading {
+                Reading::SheetName => {
+                    error.hint(phrase!["give ", Remedy::option("sheet_column"), " another name"])
+                }
+                _ => error,
+            })?;
             columns.push(added);
         }
         for partition in &self.partitions {

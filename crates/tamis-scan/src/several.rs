@@ -30,6 +30,10 @@ impl Several {
         &self.opener.run
     }
 
+    pub fn stored(&self) -> &[Arc<dyn Stored>] {
+        &self.stored
+    }
+
     /// The documents in order, for a look that ends early. One that cannot be opened is left out,
     /// and fails when the scan gets to it.
     pub fn documents(&self) -> impl Iterator<Item = Document> + use<> {

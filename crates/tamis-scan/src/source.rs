@@ -64,6 +64,7 @@ impl<F: TextFormat> Source for TextSource<F> {
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
         let listing = run.open_input(&self.input)?;
+        let listing = Arc::new(listing.expanded(|file| self.format.documents(file, run))?);
         let opener = Opener {
             format: Arc::clone(&self.format) as _,
             encoding: self.options.encoding,

@@ -63,6 +63,15 @@ pub struct ElementMark {
     pub at: u32,
 }
 
+/// A value of a flat record that cannot be read, as an error cell of a sheet. It has no occurrence.
+#[derive(Debug, Clone)]
+pub struct BadValue {
+    /// Its place among [`Spans::records`].
+    pub record: usize,
+    pub node: NodeId,
+    pub error: Error,
+}
+
 #[derive(Debug)]
 pub(crate) struct Node {
     pub key: Arc<str>,
@@ -95,6 +104,8 @@ pub struct Spans {
     pub side: Vec<u8>,
     /// Records that are bad, though reading can go on after them, in order.
     pub bad: Vec<(Range<usize>, Error)>,
+    /// Values that make their records bad only if their columns are read, in order.
+    pub bad_values: Vec<BadValue>,
     /// Where rows without values were passed over, in order.
     pub skipped: Vec<u32>,
     /// The format's [`crate::Traits::many_columns_hint`].
@@ -111,6 +122,7 @@ impl Default for Spans {
             fields: Fields::default(),
             side: Vec::new(),
             bad: Vec::new(),
+            bad_values: Vec::new(),
             skipped: Vec::new(),
             many_columns_hint: None,
             columns: 0,
@@ -402,6 +414,32 @@ impl Spans {
         }
     }
 
+    /// Makes bad records of those with a bad value in a column that `is_read`. The facts have been
+    /// gathered by then, so that no column's type depends on which others are read.
+    pub(crate) fn fail_bad_values(&mut self, is_read: impl Fn(&str) -> bool) {
+        let mut failed = Vec::new();
+        for BadValue { record, node, error } in std::mem::take(&mut self.bad_values) {
+            let Some(range) = self.records().get(record).map(Entry::range) else { break };
+            if failed.last() != Some(&record) && is_read(self.key(node)) {
+                failed.push(record);
+                self.bad.push((range, error));
+            }
+        }
+        if failed.is_empty() {
+            return;
+        }
+        self.bad.sort_by_key(|(range, _)| range.start);
+        let mut kept = (0..).map(|record| failed.binary_search(&record).is_err());
+        self.entries[0].retain(|_| kept.next() == Some(true));
+        for column in &self.nodes[0].children {
+            self.entries[column.index()].retain_mut(|entry| {
+                let failed_before = failed.binary_search(&(entry.owner as usize)).err();
+                entry.owner -= failed_before.unwrap_or(0) as u32;
+                failed_before.is_some()
+            });
+        }
+    }
+
     /// Keeps the first `count` records, good and bad ones counted alike.
     pub(crate) fn keep_first(&mut self, count: usize) {
         let mut good = 0;
@@ -448,6 +486,7 @@ impl Spans {
         self.fields.clear();
         self.side.clear();
         self.bad.clear();
+        self.bad_values.clear();
         self.skipped.clear();
     }
 }

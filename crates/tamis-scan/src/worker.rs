@@ -255,6 +255,9 @@ impl<'a> Intake<'a> {
             self.output = None;
         }
         let Some(output) = &mut self.output else { return Ok(true) };
+        let paths = &assembler.setting.paths;
+        let is_read = |key: &str| paths.iter().flatten().any(|column| &*column.key == key);
+        assembler.block.spans.fail_bad_values(is_read);
         if let Some(rows) = &job.rows {
             aliases::resolve(assembler.block.spans, NodeId::ROOT, &rows.columns);
         }

@@ -20,7 +20,7 @@ pub use tamis_expr::convert::{Ambiguous, CastOptions, Mark, Target};
 pub use tamis_expr::{Expr, Function, Literal, col, lit, when};
 pub use tamis_formats::crystal::{Crystal, CrystalXmlSource};
 pub use tamis_formats::csv::{Csv, CsvSink, CsvSource, CsvWriter, Delimiter, Escapes};
-pub use tamis_formats::excel::{Excel, ExcelSink, ExcelSource, Sheet};
+pub use tamis_formats::excel::{CellRange, Excel, ExcelSink, ExcelSource, Sheet};
 pub use tamis_formats::ipc::{IpcSink, IpcSource};
 pub use tamis_formats::json::{Json, JsonSink, JsonSource, JsonWriter};
 pub use tamis_formats::parquet::{ParquetSink, ParquetSource};

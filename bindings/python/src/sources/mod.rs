@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBytes, PyDict};
+use pyo3::types::{PyBytes, PyDict, PyList};
 use tamis::formats::columnar::{ColumnarFormat, ColumnarSource};
 use tamis::formats::crystal::{Groups, Names, Values};
 use tamis::formats::csv::{Delimiter, Escapes};
@@ -133,9 +133,13 @@ impl Input {
         detached(py, || Ok(self.look()?.files.iter().map(|file| file.name().to_string()).collect()))
     }
 
-    /// Those of the first workbook.
-    fn sheets(&self, py: Python) -> PyResult<Vec<String>> {
-        detached(py, || excel::sheet_names(&*self.look()?.files[0]))
+    /// The first workbook's sheets that have cells, each with whether it is hidden.
+    #[pyo3(signature = (encoding=None))]
+    fn sheets(&self, py: Python, encoding: Option<&str>) -> PyResult<Vec<(String, bool)>> {
+        let encoding = encoding.map(|label| encoding_named(py, label)).transpose()?;
+        let sheets = detached(py, || excel::sheets(&self.look()?.files[0], encoding))?;
+        let with_cells = sheets.into_iter().filter(|sheet| sheet.has_cells);
+        Ok(with_cells.map(|sheet| (sheet.name, sheet.is_hidden)).collect())
     }
 
     /// Whether any of it is a pipe or a file object.
@@ -185,7 +189,7 @@ impl Source {
             "json" => Arc::new(TextSource::with(input, json(&given)?, options)),
             "excel" => Arc::new(TextSource::with(
                 input,
-                workbook(&given)?,
+                workbook(&given, options.encoding)?,
                 TextOptions { encoding: None, ..options },
             )),
             "parquet" => Arc::new(ColumnarSource::with(input, parquet::Parquet, options)),
@@ -243,6 +247,7 @@ fn text_options(given: &Keywords) -> PyResult<TextOptions> {
         },
         cast_options: given.cast_options()?,
         source_column: given.get("source_column")?,
+        sheet_column: given.get("sheet_column")?,
         row_number_column: given.get("row_number_column")?,
         partitioning: partitioning(given.get("hive_partitioning")?),
     })
@@ -290,17 +295,35 @@ fn csv(given: &Keywords) -> PyResult<Csv> {
     })
 }
 
-fn workbook(given: &Keywords) -> PyResult<Excel> {
-    let mut format = Excel::new(match given.get::<String>("sheet") {
-        Ok(name) => name.map_or(Sheet::FirstVisible, Sheet::Named),
-        Err(_) => Sheet::Number(given.or_default("sheet")?),
+/// None unless it is a name, a number, "*" or a list of them.
+fn sheet(given: &Bound<PyAny>) -> Option<Sheet> {
+    if let Ok(name) = given.extract::<String>() {
+        return Some(Sheet::from(name.as_str()));
+    }
+    let Ok(list) = given.cast::<PyList>() else { return given.extract().ok().map(Sheet::Number) };
+    let sheets: Vec<_> = list.iter().map(|item| sheet(&item)).collect::<Option<_>>()?;
+    (!sheets.is_empty()).then_some(Sheet::Several(sheets))
+}
+
+fn workbook(given: &Keywords, encoding: Option<&'static tamis::scan::Encoding>) -> PyResult<Excel> {
+    let is_like_pandas: bool = given.or_default("infer_like_pandas")?;
+    let mut format = Excel::new(match given.get::<Bound<PyAny>>("sheet")? {
+        Some(chosen) => sheet(&chosen).ok_or_else(|| given.refuse("sheet"))?,
+        None if is_like_pandas => Sheet::First,
+        None => Sheet::FirstVisible,
     });
+    if let Some(range) = given.get::<String>("range")? {
+        format.range = range.parse().map_err(|error| to_python(given.0.py(), &error))?;
+    }
+    format.fills_merged = given.choice("merged", &[("first", false), ("fill", true)])?;
+    format.encoding = encoding;
     (format.header, format.header_rows) = header(given)?;
     format.names = given.get("names")?;
     format.skip_rows = given.get("skip_rows")?;
     format.skip_footer = given.get("skip_footer")?;
     format.keeps_empty_rows = given.or_default("keep_empty_rows")?;
-    format.keeps_margin = given.or_default("infer_like_pandas")?;
+    format.keeps_margin = is_like_pandas;
+    format.trusts_header = is_like_pandas;
     format.null_values = given.or_default("null_values")?;
     Ok(format)
 }

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
 import tamis
-from tamis import Limit, Source, TamisError, XMLSource
+from tamis import ExcelSource, Limit, Source, TamisError, XMLSource
 from tamis._native import Location
 from tamis.cli import grid, near_types, sources, streams, values
 from tamis.cli.messages import counted, printable, with_flags
@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _DESCRIPTION = """\
-Show a file's format and dialect, its columns with their inferred types, the text columns that hold
-numbers or dates, its first rows, and the Python line that reads it. Only the start of the file is
-read, however large it is."""
+Show a file's format and dialect, a workbook's sheets, the columns with their inferred types, the
+text columns that hold numbers or dates, the first rows, and the Python line that reads them. Only
+the start of the file is read, however large it is."""
 
 _EPILOG = """\
 examples:
@@ -66,6 +66,10 @@ def run(args: Namespace) -> None:
     row_tags = _rows_at_start(args.input, options) if isinstance(source, XMLSource) else None
     source = sources.open_source(inputs, {**options, "row_tag": row_tags} if row_tags else options)
 
+    # These come first, since they help most where the sheet that is read fails.
+    if isinstance(source, ExcelSource):
+        print(printable(_sheets(source)), file=out, flush=True)
+
     most = max(args.sample, args.rows, 1)
     table = (source | Limit(most)).to_arrow()
     facts = [with_flags(fact) for fact in _facts(source, most)]
@@ -98,6 +102,11 @@ def _facts(source: Source, rows: int) -> list[str]:
     if not isinstance(source, FileSource):
         return [f"source: {source!r}"]
     return (source | Limit(rows))._explanation({}).input
+
+
+def _sheets(source: ExcelSource) -> str:
+    sheets = source._sheets().items()
+    return "sheets: " + ", ".join(f'"{name}"{" (hidden)" * hidden}' for name, hidden in sheets)
 
 
 def _rows_at_start(path: str, options: dict[str, Any]) -> list[str] | None:

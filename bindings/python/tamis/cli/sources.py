@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from typing import Any
 
-from tamis import PlanError, Source, _native, scan
+from tamis import ExcelSource, PlanError, Source, _native, scan
 from tamis.cli import streams, values
 from tamis.errors import Phrase, Remedy, UnknownOptionError
 from tamis.file_sources import FileSource, Inputs, input_items
@@ -124,7 +124,15 @@ _GROUPS = {
         _flag("--subreport", "read this subreport's items as the rows", metavar="NAME"),
     ],
     "Excel input (also --header, --no-header, --names and --skip-rows)": [
-        _flag("--sheet", "its name (default: the first that is visible)", metavar="NAME"),
+        _flag(
+            "--sheet",
+            "its name, several names, or '*' for all (default: the first that is visible)",
+            action="append",
+            metavar="NAMES",
+        ),
+        _flag("--sheet-column", "add a column with each row's sheet", metavar="NAME"),
+        _flag("--range", "the cells to read, such as B4:F90, B4:F or B:F", metavar="CELLS"),
+        _flag("--merged", "fill repeats a merged cell's value", choices=("first", "fill")),
     ],
     "database input: postgresql://..., mysql://..., or an SQLite or DuckDB file": [
         _flag("--table", "name or schema.name (default: the only one)", metavar="NAME"),
@@ -178,7 +186,7 @@ def options(args: Namespace) -> dict[str, Any]:
     for name, value in given.items():
         if name in ("schema", "keyed", "parents", "storage_options"):
             given[name] = dict(value)
-        elif name in ("row_tag", "names") and len(value) == 1:
+        elif name in ("row_tag", "names", "sheet") and len(value) == 1:
             given[name] = value[0]
         elif name == "quotechar":
             given[name] = value or None
@@ -212,8 +220,14 @@ def keeping_text(source: Source, casts: list[tuple[str, str]]) -> Source:
 
 
 def open_source(inputs: Inputs, given: dict[str, Any]) -> Source:
+    """In `given`, a `--sheet` with commas becomes a list, unless a sheet has that very name."""
     try:
-        return scan(inputs, **given)
+        source, sheet = scan(inputs, **given), given.get("sheet")
+        has_commas = isinstance(sheet, str) and "," in sheet
+        if has_commas and isinstance(source, ExcelSource) and sheet not in source._sheets():
+            given["sheet"] = values.names(given["sheet"])
+            return scan(inputs, **given)
+        return source
     except TypeError as error:
         if not (isinstance(error, UnknownOptionError) and error.option and error.owner):
             raise PlanError(str(error)) from error

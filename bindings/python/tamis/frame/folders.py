@@ -7,7 +7,7 @@ from typing import Any
 
 from tamis import _native
 from tamis._types import store_options
-from tamis.file_sources import FileSource, Inputs, input_items
+from tamis.file_sources import ExcelSource, FileSource, Inputs, input_items
 from tamis.file_sources import _encoding_label as encoding_label
 from tamis.frame._arguments import source_options
 from tamis.frame.text_columns import names_of
@@ -59,8 +59,8 @@ class Files:
         """That of the first file."""
         return self._input.parquet_metadata()
 
-    def sheets(self) -> list[str]:
-        return self._input.sheets()
+    def sheets(self, encoding: str | None) -> list[str]:
+        return list(ExcelSource(self._input, encoding=encoding)._sheets())
 
     def source(self, kind: type[FileSource], given: Mapping[str, Any]) -> FileSource:
         """It refuses an option that the source does not have."""

@@ -352,9 +352,16 @@ def _positions(letters: str) -> list[int]:
     return found
 
 
+class _FirstSheet(int):
+    """pandas' default, told from a 0 that was given: a web page's first table may be a title."""
+
+
+_FIRST_SHEET = _FirstSheet()
+
+
 def read_excel(
     path: Inputs,
-    sheet_name: str | int | Sequence[str | int] | None = 0,
+    sheet_name: str | int | Sequence[str | int] | None = _FIRST_SHEET,
     *,
     header: Header = True,
     names: Sequence[str] | None = None,
@@ -364,11 +371,13 @@ def read_excel(
 ) -> Any:
     """A sheet of a workbook, with pandas' arguments and the options of `tamis.ExcelSource`.
 
-    A list of sheets, or None for all, gives a dict of frames. Title rows are found unless
-    `header=` or `skiprows=` is given.
+    A list of sheets, or None for all, gives a dict of frames; `sheet=` gives one frame of them.
+    Title rows are found unless `header=` or `skiprows=` is given.
     """
     files = _files("read_excel", path, options)
     if isinstance(options.get("usecols"), str):
+        if options.get("range") is not None:
+            raise ValueError("give range= or the letters of columns as usecols=, not both")
         options["usecols"] = _positions(options["usecols"])
     options["names"] = names
     _one_of(options, "skip_footer", "skipfooter", skipfooter)
@@ -379,8 +388,10 @@ def read_excel(
         raise ValueError("give sheet_name= or sheet=, not both")
 
     def read(sheet: str | int) -> DataFrame:
-        return _read(files, ExcelSource, renamed, **{"sheet": sheet, **options})
+        chosen = None if sheet is _FIRST_SHEET else sheet
+        return _read(files, ExcelSource, renamed, **{"sheet": chosen, **options})
 
     if isinstance(sheet_name, str | int):
         return read(sheet_name)
-    return {sheet: read(sheet) for sheet in (files.sheets() if sheet_name is None else sheet_name)}
+    sheets = files.sheets(options.get("encoding")) if sheet_name is None else sheet_name
+    return {sheet: read(sheet) for sheet in sheets}

@@ -1,5 +1,6 @@
 //! Delimited text, as people publish it.
 
+mod cells;
 mod delimiter;
 mod detect;
 mod escapes;
@@ -24,6 +25,7 @@ use tamis_scan::{
 
 use crate::footer::{AboveFooter, Footer};
 use crate::header::{GivenRows, Heading};
+pub(crate) use cells::each_cell;
 pub use delimiter::Delimiter;
 pub use escapes::Escapes;
 pub(crate) use record::Syntax;

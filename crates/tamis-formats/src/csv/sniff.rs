@@ -19,7 +19,7 @@ const LONGEST_SAMPLE: usize = 16 << 20;
 /// PostgreSQL's mark for the end of a table's rows.
 const END_OF_COPY: &[u8] = b"\\.";
 
-fn line_at(text: &[u8], at: usize) -> u64 {
+pub(super) fn line_at(text: &[u8], at: usize) -> u64 {
     let ends_line = |end: &usize| after_line_end(text, *end) == end + 1;
     memchr::memchr2_iter(b'\n', b'\r', &text[..at]).filter(ends_line).count() as u64 + 1
 }

@@ -2,27 +2,25 @@
 //! is a letter for its type, then its value in the spelling that casts read.
 
 use std::fs::File;
-use std::io::{BufReader, BufWriter, Read, Seek, Write};
+use std::io::{BufWriter, Seek, Write};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::{DataType, DurationMicrosecondType, TimeUnit};
-use calamine::{
-    CellErrorType, Data, DataRef, ExcelDateTime, ExcelDateTimeType, Ods, Reader, SheetType,
-    SheetVisible, Sheets, Xls, Xlsb, Xlsx,
-};
-use tamis_error::{Remedy, phrase};
-use tamis_expr::PlanError;
+use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType};
 use tamis_expr::convert::conform;
-use tamis_io::{Sequential, Stored, temporary};
-use tamis_plan::loose;
-use tamis_run::{Error, Pool, Result, Run};
+use tamis_io::temporary;
+use tamis_run::{Error, Result, Run};
 use tamis_scan::Kind;
 
-use super::codes::{Codes, ods, xls, xlsb};
-use super::parts::{Cutter, check_styles_are_listed};
-use super::{Sheet, naming, unreadable};
+use super::{naming, unreadable};
 
+pub(super) const MOST_ROWS: u32 = 1 << 24;
+pub(super) const MOST_COLUMNS: u32 = 1 << 14;
+/// One of these precedes a cell that `merged="fill"` has copied. Headers and footers are found as
+/// if it were empty, since a title that is merged across the table is no row of it.
+pub(super) const COPY_FROM_LEFT: u8 = b'<';
+pub(super) const COPY_FROM_ABOVE: u8 = b'^';
 pub(super) const ERROR: u8 = b'e';
 pub(super) const UNCALCULATED: &str = "a formula with no saved result";
 /// Follows a number of days that the calendar does not have.
@@ -45,6 +43,29 @@ pub(super) fn kind_of(letter: u8) -> Kind {
         }
 }
 
+/// What tells a row of data from a header.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum CellType {
+    Text,
+    Whole,
+    Fraction,
+    Date,
+    Other,
+}
+
+impl CellType {
+    /// None for an empty cell.
+    pub(super) fn of(cell: &[u8]) -> Option<Self> {
+        Some(match cell.get(usize::from(is_copy(cell)))? {
+            b's' | b'\\' => Self::Text,
+            b'i' => Self::Whole,
+            b'f' => Self::Fraction,
+            b'd' | b'm' => Self::Date,
+            _ => Self::Other,
+        })
+    }
+}
+
 pub(super) fn unescape(raw: &[u8], out: &mut Vec<u8>) {
     let mut bytes = raw.iter();
     while let Some(byte) = bytes.next() {
@@ -57,9 +78,14 @@ pub(super) fn unescape(raw: &[u8], out: &mut Vec<u8>) {
     }
 }
 
-/// The value of a cell, which starts with its letter.
+pub(crate) fn is_copy(cell: &[u8]) -> bool {
+    matches!(cell, [COPY_FROM_LEFT | COPY_FROM_ABOVE, ..])
+}
+
+/// The value of a cell, which starts with its letter or with the mark of a copy.
 pub(super) fn cell_text(cell: &[u8]) -> String {
     let mut text = Vec::new();
+    let cell = &cell[usize::from(is_copy(cell))..];
     match cell {
         [b'\\', escaped @ ..] => unescape(escaped, &mut text),
         _ => text.extend(cell.iter().skip(1)),
@@ -67,153 +93,11 @@ pub(super) fn cell_text(cell: &[u8]) -> String {
     String::from_utf8_lossy(&text).into_owned()
 }
 
-/// The sheet's lines, in a temporary file.
-pub(super) fn unpack(stored: &dyn Stored, sheet: &Sheet, run: &Run) -> Result<File> {
-    let bytes = Sequential { bytes: stored.open()?, offset: 0 };
-    check_styles_are_listed(bytes.clone())?;
-    let cutter = Cutter::new(bytes, sheet, run.threads());
-    let in_parts = cutter.map_or(Ok(None), |cutter| in_parts(cutter, run))?;
-    run.check()?;
-    in_parts.map_or_else(|| whole(stored, sheet, run), Ok)?.into_file()
+pub(super) fn past_the_last_cell() -> Error {
+    unreadable("a cell is past the limit of a sheet's rows or columns").past_limit()
 }
 
-fn whole(stored: &dyn Stored, sheet: &Sheet, run: &Run) -> Result<LineWriter> {
-    let mut workbook = open(stored)?;
-    let name = choose(workbook.sheets_metadata(), sheet)?;
-    let mut lines = LineWriter::of_sheet(&name, run)?;
-    if let Sheets::Xlsx(workbook) = &mut workbook {
-        return lines.add_xlsx(workbook, &name).map(|()| lines);
-    }
-    let range = workbook.worksheet_range(&name).map_err(unreadable)?;
-    let bytes = BufReader::new(Sequential { bytes: stored.open()?, offset: 0 });
-    let codes = match &workbook {
-        Sheets::Ods(_) => ods::find(bytes, &name, range.end().unwrap_or_default())?,
-        Sheets::Xlsb(_) => xlsb::find(bytes, &name)?,
-        _ => {
-            let before = workbook.sheets_metadata().iter().take_while(|other| other.name != name);
-            xls::find(bytes, before.count())?
-        }
-    };
-    let (top, left) = range.start().unwrap_or_default();
-    for (row, column, value) in range.used_cells() {
-        let place = (top + row as u32, left + column as u32);
-        let value = borrowed(value);
-        let code = codes.text(place, &value).map(DataRef::String);
-        lines.add(place, &code.unwrap_or(value))?;
-    }
-    Ok(lines)
-}
-
-/// None if a part cannot be read. The whole workbook then tells whether it is at fault, and where.
-fn in_parts(cutter: Cutter<Sequential>, run: &Run) -> Result<Option<LineWriter>> {
-    let (name, parts) = (cutter.sheet_name.clone(), cutter.parts as usize);
-    let mut pool = Pool::<(), Result<LineWriter>>::new(run);
-    let mut last = None;
-    cutter.cut(run, |part| {
-        // The last is read on this thread, so a small sheet needs no other.
-        if pool.pending() + 1 >= parts {
-            last = Some(part);
-            return Ok(());
-        }
-        let (name, run) = (name.clone(), run.clone());
-        pool.submit(move |()| read_part(part, &name, &run))
-    })?;
-    let last = match last.map(|part| read_part(part, &name, run)) {
-        Some(Err(error)) if run.check_cancelled().is_err() => return Err(error),
-        last => last,
-    };
-    let mut read = Vec::new();
-    while let Some(part) = pool.take()? {
-        read.push(part);
-    }
-    let mut all = LineWriter::of_sheet(&name, run)?;
-    let appended = read.into_iter().chain(last).try_for_each(|part| all.append(part?));
-    Ok(appended.is_ok().then_some(all))
-}
-
-fn read_part(part: File, sheet_name: &str, run: &Run) -> Result<LineWriter> {
-    let mut workbook = Xlsx::new(BufReader::with_capacity(64 << 10, part)).map_err(unreadable)?;
-    let mut lines = LineWriter::new(run)?;
-    lines.add_xlsx(&mut workbook, sheet_name).map(|()| lines)
-}
-
-/// Hidden ones too.
-pub fn sheet_names(stored: &dyn Stored) -> Result<Vec<String>> {
-    Ok(open(stored).map_err(|error| error.in_file(stored.name()))?.sheet_names())
-}
-
-fn open(stored: &dyn Stored) -> Result<Sheets<BufReader<Sequential>>> {
-    let bytes = Sequential { bytes: stored.open()?, offset: 0 };
-    let reader = || BufReader::with_capacity(64 << 10, bytes.clone());
-    let mut head = Vec::new();
-    bytes.clone().take(128).read_to_end(&mut head)?;
-    if head.starts_with(b"\xd0\xcf\x11\xe0") {
-        return match Xlsx::new(reader()) {
-            Err(locked @ calamine::XlsxError::Password) => Err(unreadable(locked)),
-            _ => Xls::new(reader()).map(Sheets::Xls).map_err(unreadable),
-        };
-    }
-    if !head.starts_with(b"PK") {
-        let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head.as_slice());
-        let hint = match text.trim_ascii_start().starts_with(b"<") {
-            true => "it is HTML or XML: open it in a spreadsheet program, and save it as xlsx",
-            false => "exports of text often have such a name: scan() tells what it is",
-        };
-        return Err(unreadable("it is not an xlsx, xlsb, xls or ods file").hint(hint));
-    }
-    if memchr::memmem::find(&head, b"opendocument").is_some() {
-        return Ods::new(reader()).map(Sheets::Ods).map_err(unreadable);
-    }
-    let xlsx = Xlsx::new(reader()).map(Sheets::Xlsx).map_err(unreadable);
-    if xlsx.as_ref().is_ok_and(|workbook| !workbook.sheets_metadata().is_empty()) {
-        return xlsx;
-    }
-    let xlsb = Xlsb::new(reader()).map(Sheets::Xlsb).ok();
-    xlsb.or_else(|| Ods::new(reader()).map(Sheets::Ods).ok()).map_or(xlsx, Ok)
-}
-
-pub(super) fn choose(all: &[calamine::Sheet], wanted: &Sheet) -> Result<String> {
-    let names = || all.iter().map(|sheet| sheet.name.as_str());
-    let found = match wanted {
-        Sheet::FirstVisible => all
-            .iter()
-            .find(|sheet| {
-                sheet.visible == SheetVisible::Visible && sheet.typ == SheetType::WorkSheet
-            })
-            .map(|sheet| sheet.name.as_str()),
-        Sheet::Number(number) => names().nth(*number),
-        Sheet::Named(name) => {
-            let found = names().find(|other| other == name);
-            let found = found.or_else(|| names().find(|other| loose(other) == loose(name)));
-            Some(found.ok_or_else(|| PlanError::unknown("sheet", name, names()))?)
-        }
-    };
-    found.map(str::to_owned).ok_or_else(|| {
-        let sheets = names().map(|name| format!("{name:?}")).collect::<Vec<_>>().join(", ");
-        Error::plan("the workbook has no such sheet").hint(phrase![
-            "pass ",
-            Remedy::option("sheet"),
-            ", one of ",
-            sheets
-        ])
-    })
-}
-
-fn borrowed(value: &Data) -> DataRef<'_> {
-    match value {
-        Data::Int(value) => DataRef::Int(*value),
-        Data::Float(value) => DataRef::Float(*value),
-        Data::String(text) => DataRef::SharedString(text),
-        Data::Bool(value) => DataRef::Bool(*value),
-        Data::DateTime(moment) => DataRef::DateTime(*moment),
-        Data::DateTimeIso(text) => DataRef::DateTimeIso(text.clone()),
-        Data::DurationIso(text) => DataRef::DurationIso(text.clone()),
-        Data::Error(error) => DataRef::Error(error.clone()),
-        Data::Empty => DataRef::Empty,
-    }
-}
-
-struct LineWriter {
+pub(super) struct LineWriter {
     file: BufWriter<File>,
     /// The row of the first line. Unless it is set, that of the first cell.
     top: Option<u32>,
@@ -224,23 +108,23 @@ struct LineWriter {
 }
 
 impl LineWriter {
-    fn new(run: &Run) -> Result<Self> {
+    pub(super) fn new(run: &Run) -> Result<Self> {
         let file = BufWriter::with_capacity(64 << 10, temporary::file()?);
         Ok(Self { file, top: None, row: 0, column: 0, has_cell: false, run: run.clone() })
     }
 
-    fn of_sheet(name: &str, run: &Run) -> Result<Self> {
+    pub(super) fn of_sheet(name: &str, run: &Run) -> Result<Self> {
         let mut lines = Self { top: Some(0), ..Self::new(run)? };
         lines.text(name)?;
         lines.file.write_all(b"\n")?;
         Ok(lines)
     }
 
-    fn into_file(self) -> Result<File> {
+    pub(super) fn into_file(self) -> Result<File> {
         Ok(self.file.into_inner().map_err(|failure| failure.into_error())?)
     }
 
-    fn append(&mut self, later: Self) -> Result<()> {
+    pub(super) fn append(&mut self, later: Self) -> Result<()> {
         let Some(top) = later.top else { return Ok(()) };
         self.move_to(top, 0)?;
         self.row = later.row;
@@ -250,23 +134,7 @@ impl LineWriter {
         Ok(std::io::copy(&mut file, &mut self.file).map(drop)?)
     }
 
-    fn add_xlsx(&mut self, workbook: &mut Xlsx<impl Read + Seek>, name: &str) -> Result<()> {
-        let codes = Codes::in_xlsx(workbook, name)?;
-        let mut cells = workbook.worksheet_cells_reader(name).map_err(unreadable)?;
-        let uncalculated = DataRef::Error(CellErrorType::Other(UNCALCULATED.to_owned()));
-        while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(unreadable)? {
-            let has_no_result = matches!(cell.value, DataRef::Empty) && cell.formula.is_some();
-            match codes.text(cell.pos, &cell.value) {
-                Some(code) => self.add(cell.pos, &DataRef::String(code))?,
-                None => {
-                    self.add(cell.pos, if has_no_result { &uncalculated } else { &cell.value })?
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn add(&mut self, (row, column): (u32, u32), value: &DataRef) -> Result<()> {
+    pub(super) fn add(&mut self, (row, column): (u32, u32), value: &DataRef) -> Result<()> {
         if matches!(value, DataRef::Empty) {
             return Ok(());
         }
@@ -279,12 +147,8 @@ impl LineWriter {
     }
 
     fn move_to(&mut self, row: u32, column: u32) -> Result<()> {
-        const MOST_ROWS: u32 = 1 << 24;
-        const MOST_COLUMNS: u32 = 1 << 14;
         if row >= MOST_ROWS || column >= MOST_COLUMNS {
-            return Err(
-                unreadable("a cell is past the limit of a sheet's rows or columns").past_limit()
-            );
+            return Err(past_the_last_cell());
         }
         if (row, column) < (self.row, self.column + u32::from(self.has_cell)) {
             return Err(unreadable("its cells are out of order")

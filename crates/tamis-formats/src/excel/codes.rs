@@ -94,10 +94,10 @@ impl Section {
 }
 
 /// The sections of a number format, of which the first that fits a number shows it.
-struct CodeFormat(Vec<Section>);
+pub(super) struct CodeFormat(Vec<Section>);
 
 impl CodeFormat {
-    fn of(format_code: &str) -> Option<Self> {
+    pub(super) fn of(format_code: &str) -> Option<Self> {
         let mut chars = format_code.chars();
         let mut sections = Vec::<Section>::new();
         // Those after the first without a condition are for negative numbers, zero and text.
@@ -111,6 +111,18 @@ impl CodeFormat {
 
     fn show(&self, number: u64) -> Option<String> {
         Some(self.0.iter().find(|section| section.numbers.contains(&number))?.show(number))
+    }
+
+    /// None for a value that is no code.
+    pub(super) fn text(&self, value: &DataRef) -> Option<String> {
+        match *value {
+            DataRef::Int(number) => self.show(number.try_into().ok()?),
+            // The format would round any other number.
+            DataRef::Float(number) if number == (number as u64) as f64 && number < 1e15 => {
+                self.show(number as u64)
+            }
+            _ => None,
+        }
     }
 }
 
@@ -156,15 +168,7 @@ impl Codes {
 
     /// The text of a cell, if it is a code.
     pub(super) fn text(&self, place: (u32, u32), value: &DataRef) -> Option<String> {
-        let format = self.formats[*self.styles.get(&place)?].as_ref()?;
-        match *value {
-            DataRef::Int(number) => format.show(number.try_into().ok()?),
-            // The format would round any other number.
-            DataRef::Float(number) if number == (number as u64) as f64 && number < 1e15 => {
-                format.show(number as u64)
-            }
-            _ => None,
-        }
+        self.formats[*self.styles.get(&place)?].as_ref()?.text(value)
     }
 }
 
@@ -176,7 +180,7 @@ fn u32_at(bytes: &[u8], at: usize) -> Option<u32> {
     Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?))
 }
 
-fn attribute(tag: &BytesStart, name: &str) -> Option<String> {
+pub(super) fn attribute(tag: &BytesStart, name: &str) -> Option<String> {
     let attribute = tag.try_get_attribute(name).ok()??;
     Some(attribute.normalized_value(XmlVersion::Implicit1_0).ok()?.into_owned())
 }

@@ -2,36 +2,50 @@
 //! like any other text: line `n` is the sheet's row `n`.
 
 mod cells;
+mod choice;
 mod codes;
+mod layout;
 mod lines;
+mod lineup;
 mod naming;
+mod ods_merges;
 mod parts;
+mod range;
+mod reshape;
 mod sample;
 mod spill;
+mod text;
+mod unpacking;
+mod workbook;
 mod writer;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use tamis_io::{Document, Stored, Version, temporary};
-use tamis_run::{Error, Result, Run, lock};
-use tamis_scan::{ColumnSpec, Dialect, Shape, TextFormat, TextSource, Typing};
+use encoding_rs::Encoding;
+use tamis_io::{Document, Stored};
+use tamis_run::{Error, Result, Run};
+use tamis_scan::{ColumnSpec, Dialect, Prepare, Several, Shape, TextFormat, TextSource, Typing};
 
-pub use cells::sheet_names;
+pub(crate) use cells::is_copy;
+pub use choice::{ListedSheet, Sheet};
+use layout::Layout;
+use lines::SheetDialect;
+use lineup::Lineup;
+pub use range::CellRange;
+use workbook::Workbook;
 pub use writer::ExcelSink;
 
 pub type ExcelSource = TextSource<Excel>;
 
-#[derive(Debug, Clone, Default)]
-pub enum Sheet {
-    #[default]
-    FirstVisible,
-    Named(String),
-    /// From 0, hidden ones included.
-    Number(usize),
-}
-
+#[derive(Clone)]
 pub struct Excel {
     pub sheet: Sheet,
+    /// The cells that are read. Nothing is guessed of a first or a last row that it states.
+    pub range: CellRange,
+    /// Every cell of a merged range has its value, and not only the first.
+    pub fills_merged: bool,
+    /// That of a workbook which is text, unless a byte order mark says otherwise.
+    pub encoding: Option<&'static Encoding>,
     pub header: bool,
     /// The rows that make the header, counted from 0 after `skip_rows`. With none, it has one.
     pub header_rows: Vec<usize>,
@@ -45,23 +59,20 @@ pub struct Excel {
     pub keeps_empty_rows: bool,
     /// Empty columns left of the table are columns too.
     pub keeps_margin: bool,
+    /// A first row that looks like data is the header all the same, as in pandas.
+    pub trusts_header: bool,
     /// The source's `null_values`. Such text and error cells leave a column its type.
     pub null_values: Vec<String>,
-    /// The latest sheets, which later runs need not unpack again.
-    unpacked: Mutex<Vec<UnpackedSheet>>,
-    spill: spill::Spill,
-}
-
-/// The lines that were made of one version of a workbook.
-struct UnpackedSheet {
-    version: Version,
-    lines: Arc<dyn Stored>,
+    unpacked: unpacking::Unpacked,
 }
 
 impl Excel {
     pub fn new(sheet: Sheet) -> Self {
         Self {
             sheet,
+            range: CellRange::default(),
+            fills_merged: false,
+            encoding: None,
             header: true,
             header_rows: Vec::new(),
             names: None,
@@ -69,10 +80,15 @@ impl Excel {
             skip_footer: None,
             keeps_empty_rows: false,
             keeps_margin: false,
+            trusts_header: false,
             null_values: Vec::new(),
-            unpacked: Mutex::default(),
-            spill: spill::Spill::default(),
+            unpacked: unpacking::Unpacked::default(),
         }
+    }
+
+    /// One that is named after a `#` outranks the option.
+    fn sheet_of(&self, file: &Arc<dyn Stored>) -> Sheet {
+        file.sheet().map_or_else(|| self.sheet.clone(), Sheet::from)
     }
 }
 
@@ -89,6 +105,14 @@ pub fn is_workbook(head: &[u8]) -> bool {
     first_name.is_some_and(|name| parts.iter().any(|part| name.starts_with(part.as_bytes())))
 }
 
+/// A workbook's sheets, hidden ones too. `encoding` is for one that is text.
+pub fn sheets(
+    stored: &Arc<dyn Stored>,
+    encoding: Option<&'static Encoding>,
+) -> Result<Vec<ListedSheet>> {
+    Ok(Workbook::open(stored, encoding).map_err(|error| error.in_file(stored.name()))?.sheets())
+}
+
 impl TextFormat for Excel {
     fn name(&self) -> &'static str {
         "ExcelSource"
@@ -98,32 +122,42 @@ impl TextFormat for Excel {
         crate::file_kinds::WORKBOOKS
     }
 
-    fn unpack(&self, stored: &Arc<dyn Stored>, run: &Run) -> Result<Arc<dyn Stored>> {
-        const KEPT: usize = 16;
-        let version = stored.version();
-        let is_same = |sheet: &&UnpackedSheet| Some(&sheet.version) == version.as_ref();
-        if let Some(UnpackedSheet { lines, .. }) = lock(&self.unpacked).iter().find(is_same) {
-            return Ok(Arc::clone(lines));
+    fn documents(&self, file: &Arc<dyn Stored>, run: &Run) -> Result<Vec<Arc<dyn Stored>>> {
+        match self.sheet_of(file).is_several() {
+            true => self.sheets_as_files(file, run),
+            false => Ok(vec![Arc::clone(file)]),
         }
-        let named = stored.sheet().map(|name| Sheet::Named(name.to_owned()));
-        let lines = cells::unpack(&**stored, named.as_ref().unwrap_or(&self.sheet), run)
-            .and_then(|lines| self.spill.add(stored.name(), lines))
-            .map_err(temporary::failed)?;
-        let mut unpacked = lock(&self.unpacked);
-        unpacked.truncate(KEPT);
-        unpacked.splice(
-            ..0,
-            version.map(|version| UnpackedSheet { version, lines: Arc::clone(&lines) }),
-        );
-        Ok(lines)
+    }
+
+    fn unpack(&self, stored: &Arc<dyn Stored>, run: &Run) -> Result<Arc<dyn Stored>> {
+        match self.sheet_of(stored).is_several() {
+            true => Ok(Arc::clone(stored)),
+            false => Ok(self.lines_of(stored, run)?.swap_remove(0)),
+        }
     }
 
     fn columns(&self, root: &Shape, typing: &Typing) -> Vec<ColumnSpec> {
         naming::columns(root, typing)
     }
 
+    /// Only where the sheets are unpacked already, since that takes as long as reading them.
+    fn for_several(&self, documents: &Several) -> Result<Option<Prepare>> {
+        if !documents.stored().iter().all(|file| self.sheet_of(file).is_several()) {
+            return Ok(None);
+        }
+        let (options, mut lineup) = (self.clone(), Lineup::default());
+        let layouts = documents.documents().flat_map(|sheet| Layout::find(self, &sheet));
+        layouts.for_each(|layout| lineup.add(layout.names));
+        documents.run().check()?;
+        Ok(Some(Arc::new(move |document: &Document, _: &Run| {
+            let mut layout = Layout::find(&options, document)?;
+            lineup.respell(&mut layout.names);
+            Ok(Arc::new(SheetDialect::new(&options, document, layout)) as Arc<dyn Dialect>)
+        })))
+    }
+
     fn prepare(&self, document: &Document, _: &Run) -> Result<Arc<dyn Dialect>> {
-        Ok(Arc::new(lines::SheetDialect::find(self, document)?))
+        Ok(Arc::new(SheetDialect::new(self, document, Layout::find(self, document)?)))
     }
 }
 

@@ -6,28 +6,65 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 
 use calamine::{DataType, Reader, Xlsx};
 use memchr::memmem;
-use tamis_io::temporary;
-use tamis_run::{Error, Result, Run};
+use tamis_io::{Sequential, temporary};
+use tamis_run::{Error, Pool, Result, Run};
 use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::cells::choose;
-use super::{Sheet, unreadable};
+use super::cells::LineWriter;
+use super::workbook::write_xlsx;
+use super::{ListedSheet, Sheet, unreadable};
 
 /// Each part has its own copy of the shared strings.
-const MOST_PARTS: u64 = 4;
+pub(super) const MOST_PARTS: u64 = 4;
 const SMALLEST_PART: u64 = 512 << 10;
 const BLOCK_BYTES: usize = 128 << 10;
 /// A row that says where it is can start a part.
 const ROW: &[u8] = b"<row r=\"";
 const ROWS: &[u8] = b"<sheetData>";
 
-pub(super) struct Cutter<R> {
+/// The name and the lines of one sheet. None if it is no xlsx or a part cannot be read: the whole
+/// workbook then tells whether it is at fault, and where.
+pub(super) fn read(bytes: Sequential, sheet: &Sheet, run: &Run) -> Result<Option<(String, File)>> {
+    let Some(cutter) = Cutter::new(bytes, sheet, run.threads()) else { return Ok(None) };
+    let (name, parts) = (cutter.sheet_name.clone(), cutter.parts as usize);
+    let mut pool = Pool::<(), Result<LineWriter>>::new(run);
+    let mut last = None;
+    cutter.cut(run, |part| {
+        // The last is read on this thread, so a small sheet needs no other.
+        if pool.pending() + 1 >= parts {
+            last = Some(part);
+            return Ok(());
+        }
+        let (name, run) = (name.clone(), run.clone());
+        pool.submit(move |()| read_part(part, &name, &run))
+    })?;
+    let last = match last.map(|part| read_part(part, &name, run)) {
+        Some(Err(error)) if run.check_cancelled().is_err() => return Err(error),
+        last => last,
+    };
+    let mut read = Vec::new();
+    while let Some(part) = pool.take()? {
+        read.push(part);
+    }
+    let mut all = LineWriter::of_sheet(&name, run)?;
+    let appended = read.into_iter().chain(last).try_for_each(|part| all.append(part?));
+    run.check()?;
+    appended.ok().map(|()| Ok((name, all.into_file()?))).transpose()
+}
+
+fn read_part(part: File, sheet_name: &str, run: &Run) -> Result<LineWriter> {
+    let mut workbook = Xlsx::new(BufReader::with_capacity(64 << 10, part)).map_err(unreadable)?;
+    let mut lines = LineWriter::new(run)?;
+    write_xlsx(&mut workbook, sheet_name, &mut lines).map(|()| lines)
+}
+
+struct Cutter<R> {
     archive: ZipArchive<R>,
-    pub sheet_name: String,
+    sheet_name: String,
     entry: usize,
-    pub parts: u64,
+    parts: u64,
 }
 
 fn is_sheet(name: &str) -> bool {
@@ -40,7 +77,7 @@ fn is_shared_strings(name: &str) -> bool {
 
 impl<R: Read + Seek + Clone> Cutter<R> {
     /// None unless it is an xlsx workbook that has the sheet.
-    pub(super) fn new(workbook: R, sheet: &Sheet, threads: usize) -> Option<Self> {
+    fn new(workbook: R, sheet: &Sheet, threads: usize) -> Option<Self> {
         let mut archive = ZipArchive::new(workbook).ok()?;
         let entries = (0..archive.len()).map(|at| {
             archive.by_index_raw(at).ok().and_then(|e| Some((e.name().ok()?.to_string(), e.size())))
@@ -55,7 +92,7 @@ impl<R: Read + Seek + Clone> Cutter<R> {
             write!(outline, "<sheetData><c><v>{at}</v></c></sheetData>").ok()?;
         }
         let mut outline = Xlsx::new(outline.finish().ok()?).ok()?;
-        let sheet_name = choose(outline.sheets_metadata(), sheet).ok()?;
+        let sheet_name = sheet.among(&ListedSheet::all_of(outline.sheets_metadata())).ok()?.pop()?;
         let entry = outline.worksheet_range(&sheet_name).ok()?.get((0, 0))?.as_i64()? as usize;
         let parts = (entries.get(entry)?.1 / SMALLEST_PART.max(strings)).clamp(1, MOST_PARTS);
         Some(Self { archive, sheet_name, entry, parts: parts.min(threads as u64) })
@@ -63,7 +100,7 @@ impl<R: Read + Seek + Clone> Cutter<R> {
 
     /// Gives each part as soon as it is whole. A cut inside a comment or CDATA leaves that
     /// unclosed, and so fails the part before it.
-    pub(super) fn cut(mut self, run: &Run, mut give: impl FnMut(File) -> Result<()>) -> Result<()> {
+    fn cut(mut self, run: &Run, mut give: impl FnMut(File) -> Result<()>) -> Result<()> {
         let mut others = self.archive.clone();
         let entry = self.archive.by_index(self.entry).map_err(unreadable)?;
         let (name, size) = (entry.name().map_err(unreadable)?.to_string(), entry.size());
@@ -99,17 +136,32 @@ impl<R: Read + Seek + Clone> Cutter<R> {
             read += len as u64;
         }
         give(part.finish().map_err(not_written)?)?;
-        for at in 0..others.len() {
-            let mut entry = others.by_index(at).map_err(unreadable)?;
-            if entry
-                .name()
-                .is_ok_and(|name| is_shared_strings(&name) || name.ends_with("styles.xml"))
-            {
-                io::copy(&mut entry, &mut io::sink()).map_err(unreadable)?;
-            }
-        }
-        Ok(())
+        check_entries(&mut others, is_shared)
     }
+}
+
+/// Whether the cells of every sheet depend on this entry.
+fn is_shared(name: &str) -> bool {
+    is_shared_strings(name) || name.ends_with("styles.xml")
+}
+
+fn check_entries(
+    archive: &mut ZipArchive<impl Read + Seek>,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<()> {
+    for at in 0..archive.len() {
+        let mut entry = archive.by_index(at).map_err(unreadable)?;
+        if entry.name().is_ok_and(|name| is_wanted(&name)) {
+            io::copy(&mut entry, &mut io::sink()).map_err(unreadable)?;
+        }
+    }
+    Ok(())
+}
+
+/// For an xlsx workbook whose sheets are not cut.
+pub(super) fn check_checksums(workbook: impl Read + Seek) -> Result<()> {
+    let Ok(mut archive) = ZipArchive::new(workbook) else { return Ok(()) };
+    check_entries(&mut archive, |name| is_shared(name) || is_sheet(name))
 }
 
 /// No checksum covers the names in a zip's directory, and a workbook whose styles cannot be found

@@ -5,7 +5,7 @@ use std::ops::Range;
 use tamis_io::Document;
 use tamis_run::Result;
 
-use super::cells::cell_text;
+use super::cells::{COPY_FROM_ABOVE, CellType, cell_text, is_copy};
 use crate::header::{SAMPLE_ROWS, is_filled};
 
 /// A stretch of empty columns this long ends the table, whatever lies beyond it.
@@ -22,7 +22,8 @@ pub(super) struct RowPlace {
 pub(super) struct Sample {
     pub sheet: String,
     pub text: Vec<u8>,
-    /// A stretch of empty rows is one here, so that a far cell costs no memory.
+    /// A stretch of empty rows is one here, so that a far cell costs no memory. The copies that
+    /// fill a merged range are empty.
     pub rows: Vec<Vec<String>>,
     /// That of each row, and then an empty one where the sample ends.
     pub places: Vec<RowPlace>,
@@ -42,17 +43,20 @@ impl Sample {
                 if is_all { lines.clone().count().saturating_sub(footer) } else { usize::MAX };
             let (mut rows, mut places) = (Vec::<Vec<String>>::new(), Vec::new());
             let (mut above, mut start, mut filled) = (skip, name.len() + skipped, 0);
+            let mut follows_empty = false;
             for line in lines.take(most).filter(|line| is_all || line.ends_with(b"\n")) {
                 let mut row = Vec::<String>::new();
                 if let cells @ [_, ..] = line.strip_suffix(b"\n").unwrap_or(line) {
-                    row.extend(cells.split(|byte| *byte == b'\t').map(cell_text));
+                    row.extend(cells.split(|byte| *byte == b'\t').map(own_text));
                     while row.pop_if(|cell| !is_filled(cell)).is_some() {}
                 }
-                filled += usize::from(!row.is_empty());
-                if !row.is_empty() || rows.last().is_none_or(|last| !last.is_empty()) {
+                let holds_something = !row.is_empty() || has_only_copies(line);
+                filled += usize::from(holds_something);
+                if holds_something || !follows_empty {
                     rows.push(row);
                     places.push(RowPlace { above, line: start..start + line.len() });
                 }
+                follows_empty = !holds_something;
                 above += 1;
                 start += line.len();
                 if filled == SAMPLE_ROWS {
@@ -77,6 +81,22 @@ impl Sample {
     pub(super) fn line(&self, row: usize) -> &[u8] {
         let line = &self.text[self.places[row].line.clone()];
         line.strip_suffix(b"\n").unwrap_or(line)
+    }
+
+    /// A row's cells with the copies among them.
+    pub(super) fn with_copies(&self, row: usize) -> Vec<String> {
+        let mut cells: Vec<_> = self.line(row).split(|byte| *byte == b'\t').map(cell_text).collect();
+        while cells.pop_if(|cell| !is_filled(cell)).is_some() {}
+        cells
+    }
+
+    pub(super) fn types(&self, row: usize) -> impl Iterator<Item = Option<CellType>> {
+        self.line(row).split(|byte| *byte == b'\t').map(CellType::of)
+    }
+
+    /// Whether a row is only the lower part of cells that are merged with the row above it.
+    pub(super) fn continues_above(&self, row: usize) -> bool {
+        row < self.rows.len() && has_only_copies(self.line(row))
     }
 
     /// The columns that most rows use, and their neighbours. Stray cells lie outside them.
@@ -118,6 +138,16 @@ impl Sample {
         let is_near = |left: &usize, right: &usize| *right < named || right - left <= WIDEST_GAP;
         used.chunk_by(is_near).next().map_or(0..0, |near| near[0]..near[near.len() - 1] + 1)
     }
+}
+
+fn own_text(cell: &[u8]) -> String {
+    if is_copy(cell) { String::new() } else { cell_text(cell) }
+}
+
+fn has_only_copies(line: &[u8]) -> bool {
+    let mut cells = line.trim_ascii().split(|byte| *byte == b'\t');
+    !line.trim_ascii().is_empty()
+        && cells.all(|cell| matches!(cell, [] | [COPY_FROM_ABOVE, ..]))
 }
 
 fn filled_columns(row: &[String]) -> impl Iterator<Item = usize> {

@@ -12,8 +12,8 @@ use tamis_run::{Result, lock};
 const FULL: u64 = 128 << 20;
 
 /// The file that the next sheet is added to.
-#[derive(Default)]
-pub(super) struct Spill(Mutex<Weak<Mutex<File>>>);
+#[derive(Default, Clone)]
+pub(super) struct Spill(Arc<Mutex<Weak<Mutex<File>>>>);
 
 impl Spill {
     /// Takes over the lines of a sheet, which are named after their workbook.

@@ -42,17 +42,19 @@ impl ExcelSink {
         let Some(file) = self.output.0.existing()? else { return Ok(()) };
         let mut head = [0; 8];
         file.open()?.read_at(0, &mut head)?;
+        let is_binary = head.starts_with(b"PK") || head.starts_with(b"\xd0\xcf");
         // A workbook that cannot be read, as one with a password, may hold anything.
-        let lost = match super::sheet_names(&*file) {
-            Ok(names) => {
+        let lost = match super::sheets(&file, None) {
+            Ok(sheets) if sheets.len() > 1 || is_binary => {
+                let names: Vec<_> = sheets.into_iter().map(|sheet| sheet.name).collect();
                 let is_other = |name: &&String| name.to_lowercase() != self.sheet.to_lowercase();
                 let others = names.iter().filter(is_other).map(|name| format!("{name:?}"));
                 others.collect::<Vec<_>>().join(", ")
             }
-            Err(_) if head.starts_with(b"PK") || head.starts_with(b"\xd0\xcf") => {
+            Err(_) if is_binary => {
                 "its names cannot be read".to_owned()
             }
-            Err(_) => String::new(),
+            _ => String::new(),
         };
         if lost.is_empty() {
             return Ok(());

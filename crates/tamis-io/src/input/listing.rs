@@ -147,6 +147,24 @@ impl Listing {
         self.files.push(file.stored);
     }
 
+    /// With the documents of each file in its place, as a workbook's sheets, and in its folders.
+    pub fn expanded(
+        &self,
+        documents_of: impl Fn(&Arc<dyn Stored>) -> Result<Vec<Arc<dyn Stored>>>,
+    ) -> Result<Self> {
+        let (archives, skipped) = (self.archives.clone(), self.skipped.clone());
+        let mut all = Self { archives, skipped, files: Vec::new(), folders: Vec::new(), ..*self };
+        let mut folders = self.folders.iter().peekable();
+        for (at, file) in self.files.iter().enumerate() {
+            let own = folders.next_if(|(position, _)| *position == at);
+            for document in documents_of(file)? {
+                all.folders.extend(own.map(|(_, own)| (all.files.len(), own.clone())));
+                all.files.push(document);
+            }
+        }
+        Ok(all)
+    }
+
     pub(super) fn extend(&mut self, other: &Self) {
         let before = self.files.len();
         self.folders

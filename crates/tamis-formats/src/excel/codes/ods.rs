@@ -51,7 +51,7 @@ fn has_padded_style(xml: impl BufRead) -> Result<bool> {
 }
 
 /// An attribute that is 1 unless it is given.
-fn count(tag: &BytesStart, name: &str) -> u32 {
+pub(in crate::excel) fn count(tag: &BytesStart, name: &str) -> u32 {
     attribute(tag, name).and_then(|count| count.parse().ok()).unwrap_or(1)
 }
 
