@@ -48,7 +48,8 @@ def load(path, **options):
 
 def test_cash_flows(exports):
     path = exports / "xlsx/cashflows.xlsx"
-    assert "skip_footer=0" in str(pytest.raises(ParseError, ExcelSource(path).collect).value)
+    with pytest.raises(ParseError, match="skip_footer=0"):
+        ExcelSource(path).collect()
     for source in (ExcelSource(path, skip_footer=0), ExcelSource(path, range="A4:AA46")):
         assert source.schema().names[2:7:2] == ["April", "May", "June"]
         check(source, load(path).active, "A5:AA46")

@@ -61,7 +61,10 @@ def xls(sheets, merges=()):
 
 def ods(sheets, merges=()):
     spans = {
-        (top, left): {"numberrowsspanned": bottom - top + 1, "numbercolumnsspanned": right - left + 1}
+        (top, left): {
+            "numberrowsspanned": bottom - top + 1,
+            "numbercolumnsspanned": right - left + 1,
+        }
         for top, bottom, left, right in merges
     }
     book = opendocument.OpenDocumentSpreadsheet()
@@ -200,6 +203,16 @@ class TestSeveralSheets:
         assert sums.to_dict() == {"2023": 30, "Sales, May": 0.5}
 
 
+@pytest.mark.parametrize("cover", [[], [["Exported from the till"], [], ["As of 4 March"]]])
+def test_a_cover_is_not_read_in_place_of_the_table(book, cover):
+    data = book({"Cover": cover, "Empty": [], "Data": MONTHS["2023"]})
+    with pytest.raises(ParseError, match=r'pass sheet="Data", or sheet="Cover"'):
+        ExcelSource(data).collect()
+    assert ExcelSource(data, "Data").count() == 2
+    alone = book({"Cover": cover, "Empty": []})
+    assert ExcelSource(data, "Cover").collect() == ExcelSource(alone).collect()
+
+
 GRID = [[f"{letter}{row}" for letter in "ABCDE"] for row in range(1, 7)]
 
 
@@ -230,7 +243,13 @@ class TestRange:
         assert values(ExcelSource(data, range=typed, header=False)) == [names, *rows]
 
     def test_what_is_outside_it_changes_nothing(self, book, sizes):
-        rows = [["x", 1, 2, 3], ["x", "id", "n", "x"], ["x", "a", 1], [None, "Total", 1], [1, 2, "x"]]
+        rows = [
+            ["x", 1, 2, 3],
+            ["x", "id", "n", "x"],
+            ["x", "a", 1],
+            [None, "Total", 1],
+            [1, 2, "x"],
+        ]
         source = ExcelSource(book({"s": rows}), range="B2:C4")
         assert source.collect() == [{"id": "a", "n": 1}, {"id": "Total", "n": 1}]
         assert source.write(JSONSink(io.BytesIO())).rows_skipped == 0
@@ -246,7 +265,7 @@ class TestRange:
 
     def test_an_error_has_the_sheets_row(self):
         data = xlsx({"s": [[], ["#REF!", "n"], ["#REF!", 1], [None, "#N/A"]]})
-        with pytest.raises(ParseError, match="line 4.*#N/A"):
+        with pytest.raises(ParseError, match=r"line 4.*#N/A"):
             ExcelSource(data, range="B2:B9").collect()
 
     def test_a_frame_agrees_with_pandas(self, write):
@@ -304,7 +323,10 @@ class TestMerged:
 
     def test_values_keep_their_types(self):
         day = date(2024, 3, 4)
-        data = xlsx({"s": [["day", "note", "n"], [day, "a\tb", 1], [None, None, 2]]}, [(1, 2, 0, 0), (1, 2, 1, 1)])
+        data = xlsx(
+            {"s": [["day", "note", "n"], [day, "a\tb", 1], [None, None, 2]]},
+            [(1, 2, 0, 0), (1, 2, 1, 1)],
+        )
         assert values(ExcelSource(data, merged="fill")) == [[day, "a\tb", 1], [day, "a\tb", 2]]
 
     @pytest.mark.parametrize("seed", range(4))
@@ -340,7 +362,9 @@ class TestErrorCells:
     def data(self):
         rows = [[n, "#DIV/0!" if n % 7 == 3 else n / 2, n] for n in range(60)]
         rows[52][2] = "only here"
-        return xlsx({"a": [["id", "ratio", "x"], *rows[:30]], "b": [["id", "ratio", "x"], *rows[30:]]})
+        return xlsx(
+            {"a": [["id", "ratio", "x"], *rows[:30]], "b": [["id", "ratio", "x"], *rows[30:]]}
+        )
 
     def test_a_column_that_is_not_read_fails_no_row(self, data, sizes):
         source = ExcelSource(data, "*")

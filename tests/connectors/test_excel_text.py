@@ -30,9 +30,12 @@ class TestHtml:
         [
             TABLE.encode(),
             TABLE.encode("utf-16"),
+            f"List of staff\n<br>{TABLE}".encode(),
             f"\ufeff\r\n<!DOCTYPE html><BODY><h1>Staff</h1>{TABLE}".encode(),
             f"<meta charset='windows-1252'>{TABLE}".encode("cp1252"),
-            f'<meta http-equiv=Content-Type content="text/html; charset=cp1252">{TABLE}'.encode("cp1252"),
+            f'<meta http-equiv=Content-Type content="text/html; charset=cp1252">{TABLE}'.encode(
+                "cp1252"
+            ),
             f"<script>w('<table><td>a<td>b</table>')</script><!-- <table> -->{TABLE}".encode(),
             f"<table><tr><td>Staff<tr><td>May</table>{TABLE}<table></table>".encode(),
             f"<table><tr><td>Staff<tr><td>{TABLE}</table>".encode(),
@@ -47,7 +50,8 @@ class TestHtml:
         assert pd.read_excel(path).to_pandas().to_dict("records") == ROWS
 
     def test_text_is_what_a_browser_shows(self):
-        row = "<td>\n a\n <b>b</b>c <td>x<br> y<td>&nbsp;<td><p>1</p><p>2</p><td>&euro;&#53;<style>p{}</style>"
+        row = "<td>\n a\n <b>b</b>c <td>x<br> y<td>&nbsp;<td><p>1</p><p>2</p>"
+        row += "<td>&euro;&#53;<style>p{}</style>"
         assert cells(f"<table><tr>{row}</table>") == [["a bc", "x\ny", None, "1\n2", "€5"]]
 
     def test_random_cells_agree_with_lxml(self):
@@ -99,7 +103,13 @@ class TestHtml:
             cells(page)
 
 
-STYLES = {"zip": "00000", "day": "Short Date", "span": "[h]:mm", "money": '#,##0.00\\ "days"'}
+STYLES = {
+    "zip": "00000",
+    "day": "Short Date",
+    "span": "[h]:mm",
+    "usd": "0.00 USD",
+    "money": '#,##0.00\\ "days"',
+}
 
 
 def cell(kind, text, attributes=""):
@@ -131,6 +141,7 @@ class TestXml2003:
             ("Number", "12", "", 12),
             ("Number", "1.0000000000000001E-2", "", 0.01),
             ("Number", "2.5", "money", 2.5),
+            ("Number", "2.5", "usd", 2.5),
             ("Number", "9007199254740993", "", 9007199254740993),
             ("Number", "123456789012345678901", "", "123456789012345678901"),
             ("Number", "n/a", "", "n/a"),
@@ -155,7 +166,11 @@ class TestXml2003:
         third = cell("Number", 3, 'ss:Index="3"')
         last = f'<Row ss:Index="9">{cell("Number", 4)}{comment}{cell("Number", 5)}</Row>'
         data = xml2003(sheet("s", first, third, last))
-        assert values(ExcelSource(data, header=False)) == [[1, None, 2], [None, None, 3], [4, None, 5]]
+        assert values(ExcelSource(data, header=False)) == [
+            [1, None, 2],
+            [None, None, 3],
+            [4, None, 5],
+        ]
         assert values(ExcelSource(data, header=False, merged="fill"))[:2] == [[1, 1, 2], [1, 1, 3]]
         assert values(ExcelSource(data, header=False, range="C9")) == [[5]]
 
@@ -190,7 +205,9 @@ class TestDelimited:
     @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
     def test_it_agrees_with_csv(self, delimiter, encoding, write):
         rows = [["id", "name"], ["007", 'Zoë "Z"\nNy'], ["8", f"a{delimiter}b"]]
-        csv.writer(text := io.StringIO(), delimiter=delimiter).writerows([["List of staff"], [], *rows])
+        csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(
+            [["List of staff"], [], *rows]
+        )
         path = write("export.xls", text.getvalue().encode(encoding))
         assert values(ExcelSource(path)) == rows[1:]
         assert ExcelSource(path, range="B3:B4").collect() == [{"name": rows[1][1]}]
@@ -213,4 +230,8 @@ def test_files_of_every_kind_line_up(write, tmp_path):
     write("1.xls", TABLE)
     write("2.xls", "name\tid\nCy\t9\n")
     write("3.xls", xml2003(sheet("s", cell("String", "id"), cell("Number", 10))))
-    assert values(ExcelSource(tmp_path / "*.xls"))[1:] == [["8", "A & B"], ["9", "Cy"], ["10", None]]
+    assert values(ExcelSource(tmp_path / "*.xls"))[1:] == [
+        ["8", "A & B"],
+        ["9", "Cy"],
+        ["10", None],
+    ]

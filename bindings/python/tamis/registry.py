@@ -122,7 +122,7 @@ def _by_content(head: bytes, extension: str, name: str) -> Factory:
         return ExcelSource
     if database := database_kind(head):
         return _BUILT_IN[database]
-    if extension in _WORKBOOKS and _OFFICE_MARKUP.search(head) and text.startswith(b"<"):
+    if extension in _WORKBOOKS and _OFFICE_MARKUP.search(head) and re.match(rb"[^\t,;|<]*<", text):
         return ExcelSource
     # Programs export text under a workbook's extension.
     named = None if extension in _WORKBOOKS else _BUILT_IN.get(extension)

@@ -97,7 +97,9 @@ class Session:
         """`tamis.frame.read_xml` in this session."""
         return text_readers.read_xml(path, session=self, **options)
 
-    def read_excel(self, path: Inputs, sheet_name: Any = 0, **options: Any) -> Any:
+    def read_excel(
+        self, path: Inputs, sheet_name: Any = text_readers.FIRST_SHEET, **options: Any
+    ) -> Any:
         """`tamis.frame.read_excel` in this session."""
         return text_readers.read_excel(path, sheet_name, session=self, **options)
 

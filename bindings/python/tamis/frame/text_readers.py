@@ -356,12 +356,12 @@ class _FirstSheet(int):
     """pandas' default, told from a 0 that was given: a web page's first table may be a title."""
 
 
-_FIRST_SHEET = _FirstSheet()
+FIRST_SHEET = _FirstSheet()
 
 
 def read_excel(
     path: Inputs,
-    sheet_name: str | int | Sequence[str | int] | None = _FIRST_SHEET,
+    sheet_name: str | int | Sequence[str | int] | None = FIRST_SHEET,
     *,
     header: Header = True,
     names: Sequence[str] | None = None,
@@ -388,7 +388,7 @@ def read_excel(
         raise ValueError("give sheet_name= or sheet=, not both")
 
     def read(sheet: str | int) -> DataFrame:
-        chosen = None if sheet is _FIRST_SHEET else sheet
+        chosen = None if sheet is FIRST_SHEET else sheet
         return _read(files, ExcelSource, renamed, **{"sheet": chosen, **options})
 
     if isinstance(sheet_name, str | int):

@@ -32,7 +32,8 @@ pub(crate) fn each_cell(
         }
         for (field, column) in record.fields.iter().zip(0..) {
             let cell = syntax.cell(&text[at..field.end]);
-            if !cell.is_empty() {
+            let is_blank_line = record.fields.len() == 1 && cell.trim().is_empty();
+            if !cell.is_empty() && !is_blank_line {
                 visit((row, column), &cell)?;
             }
             at = field.end + 1;

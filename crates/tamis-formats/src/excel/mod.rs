@@ -4,6 +4,7 @@
 mod cells;
 mod choice;
 mod codes;
+mod cover;
 mod layout;
 mod lines;
 mod lineup;

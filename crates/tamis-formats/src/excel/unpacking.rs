@@ -10,6 +10,7 @@ use tamis_run::{Pool, Result, Run, lock};
 use super::reshape::reshape;
 use super::spill::Spill;
 use super::workbook::Workbook;
+use super::cover::{check_no_table_behind, is_cover};
 use super::parts::{self, MOST_PARTS};
 use super::{Excel, Sheet};
 
@@ -71,6 +72,9 @@ impl Excel {
         if sheet.is_several() {
             parts::check_checksums(bytes)?;
         } else if let Some((name, lines)) = parts::read(bytes, &sheet, run)? {
+            if matches!(sheet, Sheet::FirstVisible) && is_cover(&lines)? {
+                check_no_table_behind(&mut open()?, &name, run)?;
+            }
             let merges = if self.fills_merged { open()?.merges(&name)? } else { Vec::new() };
             return Ok(vec![self.keep(stored.name(), lines, merges, run)?]);
         }
@@ -97,9 +101,9 @@ impl Excel {
         names: Vec<String>,
         run: &Run,
     ) -> Result<Sheets> {
-        let is_several = self.sheet_of(stored).is_several();
+        let sheet = self.sheet_of(stored);
         let decode_sheet = |name: String| {
-            let file_name = match is_several {
+            let file_name = match sheet.is_several() {
                 true => format!("{}#{name}", stored.name()).into(),
                 false => stored.name(),
             };
@@ -110,6 +114,9 @@ impl Excel {
                 cut.map(|(_, lines)| lines).ok_or(error)
             });
             let kept = lines.and_then(|lines| {
+                if matches!(sheet, Sheet::FirstVisible) && is_cover(&lines)? {
+                    check_no_table_behind(&mut workbook, &name, run)?;
+                }
                 let merges = if self.fills_merged { workbook.merges(&name)? } else { Vec::new() };
                 self.keep(Arc::clone(&file_name), lines, merges, run)
             });

@@ -50,13 +50,16 @@ impl TextWorkbook {
         let start = head.trim_ascii_start();
         let name = stored.name().to_lowercase();
         let is_named_as_zip = ZIPPED_EXTENSIONS.iter().any(|extension| name.ends_with(extension));
+        if start.is_empty() {
+            return Err(unreadable("it is empty"));
+        }
         if start.starts_with(b"MIME-Version:") {
             return Err(unreadable("it is a web archive")
                 .hint("open it in a spreadsheet program, and save it as xlsx"));
         }
         if start.starts_with(b"<") && xml2003::is_start(start) {
             Ok(Self::Xml2003(xml2003::read(&whole_text(&document)?)?))
-        } else if start.starts_with(b"<") {
+        } else if is_page(start) {
             Ok(Self::Page(html::Page::read(&whole_text(&document)?)?))
         } else if is_delimited(start) && !is_named_as_zip {
             Ok(Self::Delimited(whole_text(&document)?))
@@ -103,6 +106,13 @@ impl TextWorkbook {
     pub(super) fn merges(&self, name: &str) -> Vec<Dimensions> {
         self.grid(name).map(|grid| grid.merges.clone()).unwrap_or_default()
     }
+}
+
+/// A title may come before the first tag, but a header of delimited text may not.
+fn is_page(start: &[u8]) -> bool {
+    let first_mark = start.iter().find(|byte| b"<\t,;|".contains(byte));
+    let has_table = || start.windows(6).any(|tag| tag.eq_ignore_ascii_case(b"<table"));
+    start.starts_with(b"<") || (first_mark == Some(&b'<') && has_table())
 }
 
 /// Lines of text, and not a server's message or JSON that was saved in place of a download.

@@ -87,7 +87,8 @@ impl Format {
             }
         }
         // Names such as `Short Date` and `Long Time` have these letters too.
-        if letters.contains(['y', 'm', 'd', 'h', 's']) && !letters.contains('#') {
+        let up_to_fraction = letters.split_once("s.0").map_or(&*letters, |(before, _)| before);
+        if letters.contains(['y', 'm', 'd', 'h', 's']) && !up_to_fraction.contains(['#', '0']) {
             return Self::Days(ExcelDateTimeType::DateTime);
         }
         CodeFormat::of(code).map_or(Self::Plain, Self::Code)
