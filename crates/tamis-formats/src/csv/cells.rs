@@ -3,7 +3,7 @@
 use tamis_run::{Error, Result};
 
 use super::record::Splitter;
-use super::{Csv, sniff};
+use super::{Csv, detect, sniff};
 
 /// How much of the text the delimiter is chosen by.
 const SAMPLE_BYTES: usize = 256 << 10;
@@ -19,24 +19,24 @@ pub(crate) fn each_cell(
             .hint("it is delimited text: scan() reads it as CSV, which has options for that")
     };
     let head = &text[..text.len().min(SAMPLE_BYTES)];
-    let (syntax, mut at) = sniff::syntax_of(&Csv::default(), head, head.len() == text.len())
+    let sample = detect::choose(&Csv::default(), head, head.len() == text.len())
         .map_err(|error| refusal(&error.message.to_string(), 0))?;
-    let (mut splitter, mut row, mut width) = (Splitter::new(syntax), 0, 0);
+    let (syntax, mut at) = (sample.syntax, sample.starts[0]);
+    let (mut splitter, mut row, mut width) = (Splitter::new(syntax.clone()), 0, 0);
     while let Some(record) = splitter.split(text, at, true) {
         if record.misquoted.is_some() {
             return Err(refusal("a quote is not closed properly", at));
         }
-        let is_unended = record.fields.last().is_some_and(|last| last.end == text.len());
+        let is_unended = record.fields.last().is_some_and(|last| last.place.end == text.len());
         if is_unended && record.fields.len() < width {
             return Err(refusal("the last row is short, as if the file had been cut off", at));
         }
         for (field, column) in record.fields.iter().zip(0..) {
-            let cell = syntax.cell(&text[at..field.end]);
+            let cell = syntax.cell(&text[field.place.clone()]);
             let is_blank_line = record.fields.len() == 1 && cell.trim().is_empty();
             if !cell.is_empty() && !is_blank_line {
                 visit((row, column), &cell)?;
             }
-            at = field.end + 1;
         }
         (at, row, width) = (record.next, row + 1, record.fields.len());
     }
