@@ -7,6 +7,7 @@ from datetime import date, datetime, time, timedelta
 
 import openpyxl
 import pytest
+from openpyxl.utils.datetime import from_excel
 from tamis import ExcelSource, ParseError
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:openpyxl")
@@ -28,6 +29,8 @@ def is_same(found, cell):
     elif isinstance(found, str) and isinstance(cell, datetime | float | int):
         found = datetime.fromisoformat(found) if isinstance(cell, datetime) else float(found)
     elif type(found) is date:
+        # Where it cannot read the styles, openpyxl gives the number of a day.
+        cell = from_excel(cell) if type(cell) is int else cell
         found = datetime.combine(found, time())
     elif isinstance(cell, str):
         # openpyxl keeps padding that the file does not mark as part of the text.
