@@ -138,6 +138,12 @@ class TestSeveralSheets:
         with pytest.raises(PlanError, match="sheet_column="):
             ExcelSource(paths[0], "*", sheet_column="note").collect()
 
+    def test_each_has_its_workbooks_folders(self, write, tmp_path):
+        write("books/shop=a/1.xlsx", xlsx(MONTHS))
+        write("books/shop=b/1.xls", xls({"s": [["id"], [9]]}))
+        source = ExcelSource(tmp_path / "books", "*") | SelectFields(["id", "shop"])
+        assert values(source) == [[1, "a"], [2, "a"], [3, "a"], [9, "b"]]
+
     def test_they_may_be_named_after_a_mark(self, write):
         path = write("a.xlsx", xlsx(MONTHS))
         assert ExcelSource(f"{path}#*").collect() == ExcelSource(path, "*").collect()

@@ -63,7 +63,9 @@ impl CellSyntax {
             Self::Delimited { syntax, .. } => syntax.split_line(line)?,
             Self::Sheet => {
                 let cells = line.split(|byte| *byte == b'\t');
-                cells.map(|cell| cell.get(1..).filter(|_| !is_copy(cell)).unwrap_or_default()).collect()
+                cells
+                    .map(|cell| cell.get(1..).filter(|_| !is_copy(cell)).unwrap_or_default())
+                    .collect()
             }
         };
         let mut filled = Vec::with_capacity(32);

@@ -133,7 +133,13 @@ impl Reading {
 
     /// Whether it comes from no path of the input.
     pub(crate) fn is_added(&self) -> bool {
-        matches!(self, Reading::FileName | Reading::SheetName | Reading::RowNumber | Reading::Partition(_, None))
+        matches!(
+            self,
+            Reading::FileName
+                | Reading::SheetName
+                | Reading::RowNumber
+                | Reading::Partition(_, None)
+        )
     }
 
     /// Whether values read as `self` differ from those read as `new` by more than added nulls.

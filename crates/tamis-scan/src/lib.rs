@@ -42,8 +42,8 @@ pub use columns::{ColumnSpec, Pick, Reading};
 pub use encoding_rs::Encoding;
 pub use fields::{Escaped, FieldColumn, Fields};
 pub use format::{
-    Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Prepare, SheetName, Start, State, TextFormat,
-    as_dialect,
+    Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Prepare, SheetName, Start, State,
+    TextFormat, as_dialect,
 };
 pub use kinds::Kind;
 pub use null_words::NullWords;

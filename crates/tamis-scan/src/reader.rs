@@ -64,13 +64,16 @@ impl TextReader {
         for added in self.options.added_columns() {
             let taken = columns.iter().map(|column| column.name.as_str());
             let keys = self.partitions.iter().map(|partition| partition.name());
-            TextOptions::check_added(&added.name, taken.chain(keys))
-            .map_err(|error| match added.reading {
-                Reading::SheetName => {
-                    error.hint(phrase!["give ", Remedy::option("sheet_column"), " another name"])
-                }
-                _ => error,
-            })?;
+            TextOptions::check_added(&added.name, taken.chain(keys)).map_err(
+                |error| match added.reading {
+                    Reading::SheetName => error.hint(phrase![
+                        "give ",
+                        Remedy::option("sheet_column"),
+                        " another name"
+                    ]),
+                    _ => error,
+                },
+            )?;
             columns.push(added);
         }
         for partition in &self.partitions {

@@ -11,7 +11,7 @@ const SAMPLE_BYTES: usize = 256 << 10;
 /// Visits each cell that holds something, with its row and column from 0.
 pub(crate) fn each_cell(
     text: &[u8],
-    visit: &mut dyn FnMut((u32, u32), &str) -> Result<()>,
+    mut visit: impl FnMut((u32, u32), &str) -> Result<()>,
 ) -> Result<()> {
     let refusal = |message: &str, at: usize| {
         Error::parse(message.to_owned())

@@ -170,7 +170,11 @@ fn columns(options: &Excel, sample: &Sample, at: usize) -> Range<usize> {
     }
 }
 
-fn names(options: &Excel, header: Option<&[String]>, columns: &Range<usize>) -> Result<Vec<String>> {
+fn names(
+    options: &Excel,
+    header: Option<&[String]>,
+    columns: &Range<usize>,
+) -> Result<Vec<String>> {
     Ok(match (&options.names, header) {
         (Some(names), Some(_)) if names.len() != columns.len() => {
             let message = header::miscounted_names(names.len(), columns.len());

@@ -56,8 +56,10 @@ impl Dialect for SheetDialect {
     }
 
     fn explain(&self) -> Vec<Phrase> {
-        let header =
-            self.layout.header_line.map_or("no header".to_owned(), |row| format!("header in row {row}"));
+        let header = self
+            .layout
+            .header_line
+            .map_or("no header".to_owned(), |row| format!("header in row {row}"));
         vec![format!("format: workbook, sheet {:?}, {header}", self.sheet.name).into()]
     }
 
@@ -139,7 +141,11 @@ impl SheetRows {
                 has_error = true;
                 if node != NodeId::SKIP {
                     let error = error_in(&text[from..to]).in_column(self.dialect.name_of(column));
-                    spans.bad_values.push(BadValue { record: spans.records().len() - 1, node, error });
+                    spans.bad_values.push(BadValue {
+                        record: spans.records().len() - 1,
+                        node,
+                        error,
+                    });
                 }
                 continue;
             }

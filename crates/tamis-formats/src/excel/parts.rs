@@ -92,7 +92,8 @@ impl<R: Read + Seek + Clone> Cutter<R> {
             write!(outline, "<sheetData><c><v>{at}</v></c></sheetData>").ok()?;
         }
         let mut outline = Xlsx::new(outline.finish().ok()?).ok()?;
-        let sheet_name = sheet.among(&ListedSheet::all_of(outline.sheets_metadata())).ok()?.pop()?;
+        let sheet_name =
+            sheet.among(&ListedSheet::all_of(outline.sheets_metadata())).ok()?.pop()?;
         let entry = outline.worksheet_range(&sheet_name).ok()?.get((0, 0))?.as_i64()? as usize;
         let parts = (entries.get(entry)?.1 / SMALLEST_PART.max(strings)).clamp(1, MOST_PARTS);
         Some(Self { archive, sheet_name, entry, parts: parts.min(threads as u64) })

@@ -85,7 +85,8 @@ impl Sample {
 
     /// A row's cells with the copies among them.
     pub(super) fn with_copies(&self, row: usize) -> Vec<String> {
-        let mut cells: Vec<_> = self.line(row).split(|byte| *byte == b'\t').map(cell_text).collect();
+        let mut cells: Vec<_> =
+            self.line(row).split(|byte| *byte == b'\t').map(cell_text).collect();
         while cells.pop_if(|cell| !is_filled(cell)).is_some() {}
         cells
     }
@@ -146,8 +147,7 @@ fn own_text(cell: &[u8]) -> String {
 
 fn has_only_copies(line: &[u8]) -> bool {
     let mut cells = line.trim_ascii().split(|byte| *byte == b'\t');
-    !line.trim_ascii().is_empty()
-        && cells.all(|cell| matches!(cell, [] | [COPY_FROM_ABOVE, ..]))
+    !line.trim_ascii().is_empty() && cells.all(|cell| matches!(cell, [] | [COPY_FROM_ABOVE, ..]))
 }
 
 fn filled_columns(row: &[String]) -> impl Iterator<Item = usize> {

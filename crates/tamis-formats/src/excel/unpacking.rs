@@ -7,11 +7,11 @@ use calamine::Dimensions;
 use tamis_io::{ReadAt, Sequential, Stored, Version, temporary};
 use tamis_run::{Pool, Result, Run, lock};
 
+use super::cover::{check_no_table_behind, is_cover};
+use super::parts::{self, MOST_PARTS};
 use super::reshape::reshape;
 use super::spill::Spill;
 use super::workbook::Workbook;
-use super::cover::{check_no_table_behind, is_cover};
-use super::parts::{self, MOST_PARTS};
 use super::{Excel, Sheet};
 
 /// How many workbooks later runs need not unpack again.

@@ -51,9 +51,7 @@ impl ExcelSink {
                 let others = names.iter().filter(is_other).map(|name| format!("{name:?}"));
                 others.collect::<Vec<_>>().join(", ")
             }
-            Err(_) if is_binary => {
-                "its names cannot be read".to_owned()
-            }
+            Err(_) if is_binary => "its names cannot be read".to_owned(),
             _ => String::new(),
         };
         if lost.is_empty() {

@@ -95,7 +95,7 @@ impl TextWorkbook {
 
     pub(super) fn write(&self, name: &str, lines: &mut LineWriter) -> Result<()> {
         if let Self::Delimited(text) = self {
-            return csv::each_cell(text.as_bytes(), &mut |place, cell| {
+            return csv::each_cell(text.as_bytes(), |place, cell| {
                 lines.add(place, &DataRef::SharedString(cell))
             });
         }

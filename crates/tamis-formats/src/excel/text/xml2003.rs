@@ -176,7 +176,8 @@ impl Builder {
             "Date1904" => self.is_1904 = true,
             "Style" => {
                 self.style = attribute(tag, "ID").unwrap_or_default();
-                let inherited = attribute(tag, "Parent").and_then(|id| self.codes.get(&id).cloned());
+                let inherited =
+                    attribute(tag, "Parent").and_then(|id| self.codes.get(&id).cloned());
                 self.set_format(inherited);
             }
             "NumberFormat" => self.set_format(attribute(tag, "Format")),
