@@ -145,7 +145,7 @@ def xml(path):
         (xml, b"<r>\n<i><a>1</a></i>\n<i><a>&nope;</a></i></r>", 3, "&nope;"),
         (xml, b"<r>\n<i><a>1</a></i>\n<i><a>x & y</a></i></r>", 3, "&"),
         (xml, b'<r>\n<i a="1"/>\n<i a="1" a="2"/></r>', 3, "a="),
-        (xml, b'<r>\n<i a="1"/></r>\n<r/>', 3, "<r/>"),
+        (xml, b'<r>\n<i a="1"/></r>\n<s/>', 3, "<s/>"),
         (JSONSource, b'{"a":1}\n{"a":oops}\n', 2, "oops"),
         (JSONSource, b'[{"a":1},\n{"a":2},\n{"a":"\\q"}]', 3, "q"),
     ],
