@@ -13,6 +13,7 @@ from tamis import (
     ExcelSource,
     JSONSource,
     ParseError,
+    SelectFields,
     XMLSource,
 )
 
@@ -27,6 +28,11 @@ READERS = {
     "json-keyed-by-id.json": lambda path: JSONSource(path, records="*", key_column="id"),
     "xlsx-dimension-a0.xlsx": ExcelSource,
     "xlsx-zero-format.xlsx": ExcelSource,
+    "xml-concatenated.xml": lambda path: XMLSource(path, "grant"),
+    "xml-control-char.xml": lambda path: XMLSource(path, "i", strict=False),
+    "xml-mixed-content.xml": lambda path: (
+        XMLSource(path, "study") | SelectFields(["s.site.code", "s.day"])
+    ),
     "xml-prefix-varies.xml": lambda path: XMLSource(path, "P", namespaces="strip"),
     "currency-nbsp.csv": lambda path: (
         CSVSource(path)
@@ -71,12 +77,6 @@ def test_a_named_zone_outranks_the_option():
     assert found == recorded("zone-name-utc.csv")
 
 
-def test_values_among_text_are_kept():
-    members = [row["s"] for row in XMLSource(path_of("xml-mixed-content.xml"), "study")]
-    found = [{"s.site.code": one["site"]["code"], "s.day": one["day"]} for one in members]
-    assert found == recorded("xml-mixed-content.xml")
-
-
 def test_a_century_is_asked_about_and_the_answer_works():
     source = CSVSource(path_of("oracle-dates.csv"))
     with pytest.raises(CastError, match="first_year=1950"):
@@ -95,7 +95,6 @@ def test_a_repeated_hour_is_asked_about():
     ("name", "read", "said"),
     [
         ("xlsx-two-row-header-wide.xlsx", ExcelSource, "header="),
-        ("xml-concatenated.xml", lambda path: XMLSource(path, "grant"), "line 4.*declaration"),
         ("xml-control-char.xml", lambda path: XMLSource(path, "i"), "&#x1F;"),
     ],
 )

@@ -1,7 +1,6 @@
 """Real exports are read with default settings or by following an error's advice, against lxml."""
 
 import bz2
-import json
 import re
 from collections import Counter
 
@@ -156,21 +155,3 @@ def test_a_report_gives_every_value_of_its_rows(name, exports):
     for row, element in zip(rows, elements, strict=True):
         values = Counter(e.text or "" for e in element.iter("{*}Value", "{*}TextValue"))
         assert values - Counter(leaves(row)) == Counter()
-
-
-REPORTED = {
-    "xsi-nil.xml": lambda path: XMLSource(path, "row"),
-    "xml-concatenated.xml": lambda path: XMLSource(path, "grant"),
-    "xml-control-char.xml": lambda path: XMLSource(path, "i", strict=False),
-    "xml-prefix-varies.xml": lambda path: XMLSource(path, "P", namespaces="strip"),
-    "xml-mixed-content.xml": lambda path: (
-        XMLSource(path, "study") | SelectFields(["s.site.code", "s.day"])
-    ),
-}
-
-
-@pytest.mark.parametrize("name", REPORTED)
-def test_files_from_reports_of_other_readers(name, corpus):
-    faults = corpus.parent / "faults"
-    cases = {case["file"]: case for case in json.loads((faults / "inputs.json").read_bytes())}
-    assert REPORTED[name](faults / "inputs" / name).collect() == cases[name]["rows"]
