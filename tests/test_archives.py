@@ -328,7 +328,7 @@ def test_an_archive_that_is_cut_is_an_error_or_one_reject(kind):
     with pytest.raises(ParseError, match="damaged") as caught:
         CSVSource(f"a.{kind}").count()
     assert caught.value.file == f"a.{kind}"
-    report = CSVSource(f"?.{kind}").to_csv("out.csv", rejects=JSONSink("bad.jsonl"))
+    report = scan(f"?.{kind}").to_csv("out.csv", rejects=JSONSink("bad.jsonl"))
     assert (read("out.csv"), report.rows_rejected) == ([1], 1)
 
 
@@ -408,6 +408,11 @@ def test_each_run_reads_the_input_as_it_is(kind):
     assert source.count() == 1
     saved(kind, {"a.csv": numbers(1), "b.csv": numbers(2, 3)})
     assert source.count() == 3
+
+
+def test_a_large_folder_is_read_in_order():
+    saved("folder", {f"{n:04}.csv": numbers(n) for n in range(4100)})
+    assert read("docs") == list(range(4100))
 
 
 def test_outputs_stay_out_of_the_input():

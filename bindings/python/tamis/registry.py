@@ -152,9 +152,9 @@ def _part_named(path: str, options: dict[str, Any]) -> Source | None:
     return None if option is None else scan(whole, **{option: part, **options})
 
 
-def _main_format(files: _native.Input, name: str) -> str | None:
+def _main_format(counts: list[tuple[str, int]], name: str) -> str | None:
     """The format of nearly all the files in a folder or an archive, by their extensions."""
-    counts = sorted(files.formats(), key=lambda counted: -counted[1])
+    counts = sorted(counts, key=lambda counted: -counted[1])
     if not counts or counts[0][1] >= _NEARLY_ALL * sum(count for _, count in counts):
         return counts[0][0] if counts else None
     found = ", ".join(f"{count} {format}" for format, count in counts)
@@ -191,15 +191,16 @@ def scan(path: Inputs, *, format: str | None = None, **options: Any) -> Source:
     opened = _native.Input(items, store_options(options.get("storage_options")))
     files = opened.pinned().of_format(None)
     shown = str(_native.Location(first)) if items and isinstance(first, str) else "the input"
-    if (main := _main_format(files, shown)) and len(files.formats()) > 1:
+    counts = files.formats()
+    if (main := _main_format(counts, shown)) and len(counts) > 1:
         files = files.of_format(main)
     name, head = files.head()
     if "encoding" in options:
         head = head if head.startswith(b"PAR1") else head.replace(b"\0", b"")
     factory = _by_content(head, extension_of(name)[1:], name)
-    if main and len(files.names()) > 1 and main != "xml":
+    if main and main != "xml" and sum(count for _, count in counts) > 1:
         # The first file may be damaged, and only this source would take the others.
         factory = _BUILT_IN[main]
-    source = factory(opened if opened.reads_once() else items, **options)
+    source = factory(opened if files.reads_once() else items, **options)
     # An archive that had to be unpacked is not unpacked again.
     return source._reading(opened) if isinstance(source, FileSource) else source

@@ -15,7 +15,7 @@ use tamis::formats::columnar::{ColumnarFormat, ColumnarSource};
 use tamis::formats::crystal::{Groups, Names, Values};
 use tamis::formats::csv::{Delimiter, Escapes};
 use tamis::formats::{excel, file_kinds, ipc, parquet};
-use tamis::io::{Document, Listing, Partitioning};
+use tamis::io::{Document, Listing, Partitioning, Stored};
 use tamis::scan::NullWords;
 use tamis::store::{StorageOptions, Url};
 use tamis::{
@@ -147,18 +147,25 @@ impl Input {
         detached(py, || Ok(self.0.unopened()?.iter().any(|stored| stored.version().is_none())))
     }
 
-    /// The first file's name, and its first bytes after any decompression and byte order mark.
+    /// The name of the first file that is not damaged, and its first bytes after any decompression
+    /// and byte order mark.
     #[pyo3(signature = (size=8192, encoding=None))]
     fn head(&self, py: Python, size: usize, encoding: Option<&str>) -> PyResult<(String, Vec<u8>)> {
         let encoding = encoding.map(|label| encoding_named(py, label)).transpose()?;
-        detached(py, || {
-            let (first, mut head) = (Arc::clone(&self.look()?.files[0]), vec![0; 64]);
+        let head_of = |first: &Arc<dyn Stored>| -> tamis::Result<(String, Vec<u8>)> {
+            let (first, mut head) = (Arc::clone(first), vec![0; 64]);
             first.open_in_sequence()?.read_at(0, &mut head)?;
             if excel::is_workbook(&head) {
                 return Ok((first.name().to_string(), head));
             }
             let document = Document::new(first, encoding, |_| Ok(None))?;
             Ok((document.name().to_string(), document.head(size)?))
+        };
+        detached(py, || {
+            let listing = self.look()?;
+            let mut heads = listing.files.iter().map(head_of);
+            let sound = heads.find(|head| !head.as_ref().is_err_and(tamis::Error::is_damage));
+            sound.unwrap_or_else(|| head_of(&listing.files[0]))
         })
     }
 

@@ -154,9 +154,8 @@ impl Stored for LocalFile {
             return Ok(Arc::clone(held));
         }
         let file = InputFile::open(&self.path).map_err(|e| Error::from(e).in_file(self.name()))?;
-        let file = OpenFile { file, state: self.state.clone(), name: self.name() };
-        file.check_unchanged()?;
-        Ok(Arc::new(file))
+        // Each read checks that it is still this version.
+        Ok(Arc::new(OpenFile { file, state: self.state.clone(), name: self.name() }))
     }
 
     fn hold(&self) {
@@ -183,6 +182,9 @@ impl OpenFile {
 impl ReadAt for OpenFile {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
         let len = self.state.len.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        #[cfg(unix)]
+        let read = self.file.read_exact_at(&mut buffer[..len], offset);
+        #[cfg(not(unix))]
         let read = read_exact_at(&self.file, offset, &mut buffer[..len]);
         // A write sets the times before it changes any byte, so these are the old ones.
         self.check_unchanged()?;

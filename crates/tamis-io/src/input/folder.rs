@@ -1,13 +1,19 @@
 //! The files in a local folder, and in the folders below it.
 
+use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
 
 use tamis_error::{Error, Result};
 
 use super::choice::{Choice, Container, FileKind, is_junk};
 use super::file::LocalFile;
 use super::{Found, Located, Stored};
+
+/// Asking about fewer files than this takes too little time to start a thread for.
+const FILES_FOR_A_THREAD: usize = 2000;
+const MOST_THREADS: usize = 4;
 
 /// `name` is the folder's as it was written, which its files' names start with.
 pub(super) fn files_in(folder: &Path, name: &str, kind: &FileKind) -> Result<Located> {
@@ -42,6 +48,38 @@ enum File {
     At(PathBuf),
 }
 
+/// Each file takes a system call, so a large folder is shared among threads.
+fn examined(files: &[(Arc<str>, DirEntry)]) -> Vec<Entry> {
+    let examine = |files: &[(Arc<str>, DirEntry)]| -> Vec<Entry> {
+        let entries = files.iter().map(|(name, entry)| {
+            let stored = LocalFile::among_others(Arc::clone(name), entry.path(), entry.metadata());
+            Entry { name: Arc::clone(name), file: File::Examined(stored) }
+        });
+        entries.collect()
+    };
+    if files.len() < 2 * FILES_FOR_A_THREAD {
+        return examine(files);
+    }
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let threads = (files.len() / FILES_FOR_A_THREAD).min(cores).min(MOST_THREADS);
+    let share = files.len().div_ceil(threads);
+    let (own, rest) = files.split_at(share);
+    thread::scope(|scope| {
+        let mut helpers = Vec::new();
+        for files in rest.chunks(share) {
+            let helper = crate::new_thread("list").spawn_scoped(scope, move || examine(files));
+            helpers.push((files, helper));
+        }
+        let mut entries = examine(own);
+        for (files, helper) in helpers {
+            // Whatever a helper could not do is done here.
+            let done = helper.ok().and_then(|helper| helper.join().ok());
+            entries.extend(done.unwrap_or_else(|| examine(files)));
+        }
+        entries
+    })
+}
+
 struct Walk<'a> {
     kind: &'a FileKind,
     entries: Vec<Entry>,
@@ -53,7 +91,7 @@ impl Walk<'_> {
     /// The names of the folder's entries start with `prefix`.
     fn add(&mut self, folder: &Path, prefix: &str) -> Result<()> {
         let failed = |error| Error::from(error).in_file(prefix);
-        let (mut name, mut folders, first) = (prefix.to_owned(), Vec::new(), self.entries.len());
+        let (mut name, mut folders, mut likely) = (prefix.to_owned(), Vec::new(), Vec::new());
         for entry in folder.read_dir().map_err(failed)? {
             let entry = entry.map_err(failed)?;
             name.truncate(prefix.len());
@@ -62,29 +100,23 @@ impl Walk<'_> {
             if is_junk(own) {
                 continue;
             }
-            let (path, file_type) = (entry.path(), entry.file_type().map_err(failed)?);
+            let file_type = entry.file_type().map_err(failed)?;
             let is_link = file_type.is_symlink();
-            if file_type.is_dir() || (is_link && path.is_dir()) {
+            if file_type.is_dir() || (is_link && entry.path().is_dir()) {
                 if !own.starts_with('.') {
-                    folders.push((format!("{name}/"), path, is_link));
+                    folders.push((format!("{name}/"), entry.path(), is_link));
                 }
+            } else if file_type.is_file() && self.kind.fits(own) {
+                likely.push((Arc::<str>::from(name.as_str()), entry));
             } else if file_type.is_file() || is_link {
-                let name: Arc<str> = name.as_str().into();
-                let file = if !is_link && self.kind.fits(own) {
-                    File::Examined(LocalFile::among_others(
-                        Arc::clone(&name),
-                        path,
-                        entry.metadata(),
-                    ))
-                } else {
-                    File::At(path)
-                };
-                self.entries.push(Entry { name, file });
+                self.entries
+                    .push(Entry { name: name.as_str().into(), file: File::At(entry.path()) });
             }
         }
         // Most folders are then in their final order, which is slower to compare by.
-        self.entries[first..]
-            .sort_unstable_by(|a, b| a.name[prefix.len()..].cmp(&b.name[prefix.len()..]));
+        likely.sort_unstable_by(|(a, _), (b, _)| a[prefix.len()..].cmp(&b[prefix.len()..]));
+        self.entries.extend(examined(&likely));
+        drop(likely);
         folders.sort();
         for (prefix, path, is_link) in folders {
             if !is_link || self.leads_somewhere_new(&path) {

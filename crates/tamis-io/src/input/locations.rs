@@ -109,7 +109,13 @@ impl Input {
                 .into_iter()
                 .map(|file| file.stored)
                 .collect()),
-            Part::Pinned(input, _) => input.clone().of_kind(self.kind.clone()).unopened(),
+            Part::Pinned(input, listings) => {
+                let known = lock(listings).iter().find(|(kind, _)| *kind == self.kind).cloned();
+                match known.filter(|(_, listing)| listing.archives.is_empty()) {
+                    Some((_, listing)) => Ok(listing.files.clone()),
+                    None => input.clone().of_kind(self.kind.clone()).unopened(),
+                }
+            }
         };
         Ok(self.parts.iter().map(of_part).collect::<Result<Vec<_>>>()?.concat())
     }
