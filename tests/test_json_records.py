@@ -254,6 +254,20 @@ def test_every_records_in_a_hint_gives_rows(document, records, paths):
     assert all(read(document, records=path) for path in offers)
 
 
+WIDE = {f"k{n}": n for n in range(20_001)}
+
+
+@pytest.mark.parametrize(
+    ("document", "records"),
+    [(WIDE, None), ([WIDE], None), ({"d": WIDE}, "d"), ({"d": [WIDE]}, "d"), ({"d": WIDE}, "*")],
+)
+def test_records_with_too_many_keys_name_the_path_of_their_values(document, records):
+    with pytest.raises(ParseError, match="20,000 columns") as caught:
+        read(document, records=records)
+    rows = read(document, records=offered(caught.value)[0], key_column="key")
+    assert {row["key"]: row["value"] for row in rows} == WIDE
+
+
 @pytest.mark.parametrize(
     ("document", "records"),
     [({"d": {}}, "d.*"), ({"d": []}, "d.*"), ({"d": []}, "d.items"), ({}, "*"), ([], "items")],

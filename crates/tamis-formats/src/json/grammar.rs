@@ -17,7 +17,7 @@ use super::arrangement::{Arrangement, Framing};
 use super::path::{Path, Region, Step, Via};
 use super::syntax::{after_array, after_record, check_key_start, is_space, no_value, unexpected};
 use super::text::{self, starts_scalar};
-use super::{JsonDialect, VALUE_COLUMN, guess};
+use super::{JsonDialect, VALUE_COLUMN, guess, offers};
 
 /// Past this many, keys that nothing reads share one place.
 const MOST_UNREAD_PLACES: usize = 20_000;
@@ -181,7 +181,14 @@ impl JsonGrammar {
             (Link::Same, _) => spans.child(above.node, VALUE_COLUMN, Style::TYPED),
             _ => Ok(NodeId::SKIP),
         };
-        let node = node.map_err(|failure| Malformed { at, ..failure })?;
+        let node = node.map_err(|failure| match above.region {
+            Region::Record => {
+                let are_items =
+                    self.places[above.parent].region == Region::Target && above.link != Link::Same;
+                Malformed { at, ..failure }.hint(offers::values_of_records(&self.path, are_items))
+            }
+            _ => Malformed { at, ..failure },
+        })?;
         let unread = node == NodeId::SKIP && matches!(region, Region::Inside | Region::Aside);
         let place = self.places.len();
         match link.clone() {

@@ -143,3 +143,15 @@ pub(super) fn hint(text: &[u8]) -> Phrase {
     let whole = if is_document { " for one row" } else { " for the document's own items" };
     phrase!["pass ", choices, or, records("."), whole]
 }
+
+/// The choice for records at `path` that have too many keys, and are an array's items or not.
+pub(super) fn values_of_records(path: &Path, are_items: bool) -> Phrase {
+    let dot = if path.steps.is_empty() { "" } else { "." };
+    let records = |end| Remedy::setting("records", format!("{}{dot}{end}", path.written).as_str());
+    let advice = "if the keys are data, such as ids, make a row of each value with ";
+    if are_items {
+        phrase![advice, records("*.*"), ", where ", records("*"), " would be the array's items"]
+    } else {
+        phrase![advice, records("*")]
+    }
+}
