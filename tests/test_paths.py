@@ -18,6 +18,7 @@ from tamis import (
     Explode,
     FilterRows,
     Flatten,
+    JSONSink,
     JSONSource,
     PlanError,
     RenameFields,
@@ -170,6 +171,62 @@ def test_a_path_into_values_of_several_kinds():
         (source | SelectFields("a.b")).collect()
     objects = CastTypes({"a": pa.struct({"b": pa.int64()})}, errors="null")
     assert column(source | objects, "a.b") == [1, None]
+
+
+@pytest.mark.parametrize(
+    "stage",
+    [
+        SelectFields("c.b", missing="ignore"),
+        DropFields("c.b", missing="ignore"),
+        FilterRows(col("c")["b"] == 1, missing="ignore"),
+    ],
+    ids=repr,
+)
+def test_such_a_path_is_not_taken_for_a_missing_one(stage):
+    source = JSONSource(lines([{"a": {"b": 1}}, {"a": "x"}])) | RenameFields({"a": "c"})
+    with pytest.raises(PlanError, match="values of several kinds"):
+        (source | stage).collect()
+
+
+def test_a_declared_path_reads_the_objects_among_such_values(tuning, tmp_path):
+    tuning(block_size=100, run_size=300)
+    data = b'{"a": {"b": {"c": 1.10}, "d": [2]}}\n' * 50 + b'{"a": [{"b": {"c": 3}}]}\n{}\n'
+    source = JSONSource(data, schema={"a.b.c": Decimal, "a.d": pa.list_(pa.int64())})
+    with pytest.raises(CastError) as caught:
+        source.collect()
+    assert caught.value.line == 51
+    assert source.collect(rejects=JSONSink(tmp_path / "rejects.jsonl")) == [
+        *[{"a.b.c": Decimal("1.10"), "a.d": [2]}] * 50,
+        {"a.b.c": None, "a.d": None},
+    ]
+    in_list = lines([{"l": [{"a": {"b": 1}}, {"a": "x"}]}])
+    with pytest.raises(PlanError, match="values of several kinds"):
+        JSONSource(in_list, records=".", schema={"l.a.b": pa.list_(pa.int64())}).collect()
+
+
+def test_a_declared_path_reads_json_within_a_string():
+    assert rows_of(JSONSource(lines([{"a": '{"b": 1}'}]), schema={"a.b": int})) == [{"a.b": 1}]
+    both = JSONSource(lines([{"a": "x"}]), schema={"a": str, "a.b": int})
+    assert rows_of(both) == [{"a": "x", "a.b": None}]
+
+
+@pytest.mark.parametrize("stage", [Explode("a"), WithFields(n=col("a").list.len())], ids=repr)
+def test_lists_among_values_of_several_kinds(stage):
+    data = lines([{"a": [1, 2]}, {"a": 3}])
+    with pytest.raises(PlanError, match="give it a list type in schema="):
+        (JSONSource(data) | stage).collect()
+    lists = {"a": pa.list_(pa.int64())}
+    assert column(JSONSource(data, schema=lists), "a") == [[1, 2], [3]]
+    assert column(JSONSource(data) | CastTypes(lists), "a") == [[1, 2], [3]]
+
+
+def test_a_lone_value_among_lists_is_a_list_of_one():
+    texts = lines([{"a": ["x", "y"]}, {"a": "[z]"}, {"a": None}])
+    source = JSONSource(texts, schema={"a": pa.list_(pa.string())})
+    assert column(source, "a") == [["x", "y"], ["[z]"], None]
+    objects = JSONSource(lines([{"p": {"a": [{"n": 1}, {"n": 2}]}}, {"p": {"a": {"n": 3}}}]))
+    cast = CastTypes({"p.a": pa.list_(pa.struct({"n": pa.int64()}))})
+    assert column(objects | cast | Explode("p.a"), "p.a.n") == [1, 2, 3]
 
 
 STAGES = [

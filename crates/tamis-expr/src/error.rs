@@ -55,6 +55,17 @@ impl PlanError {
         Self { column: Some(name), ..Self::new(message) }.hint(hint)
     }
 
+    /// The values of `name` clash, and so are JSON text, where a `wanted` is needed.
+    pub fn of_several_kinds(name: &str, wanted: &str) -> Self {
+        let message = format!("{name:?} is no {wanted}, since its values are of several kinds");
+        let hint = phrase![
+            format!("give it a {wanted} type in "),
+            Remedy::option("schema"),
+            " or with a cast"
+        ];
+        Self { column: Some(name.to_owned()), ..Self::new(message) }.hint(hint)
+    }
+
     /// If an element that was taken for a list holds nothing but a list, that one was likely meant.
     pub fn only_wraps_a_list(name: Option<String>, data_type: &DataType) -> Option<Self> {
         let DataType::Struct(members) = data_type else { return None };

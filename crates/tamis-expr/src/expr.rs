@@ -63,6 +63,8 @@ pub enum Function {
     NanToNull,
     /// The text of a JSON string; any other JSON value stays as it is written.
     Unquote,
+    /// A JSON array as it is, and any other JSON value within one.
+    JsonArray,
     IsIn,
     IsNull,
     FillNull,
@@ -100,6 +102,8 @@ pub enum Function {
     ListJoin,
     /// A list of the value alone. Like those below, only binding makes it.
     ListOfOne,
+    /// The number of items that are not null.
+    ListCount,
     /// The items of the lists within a list.
     ListFlatten,
     /// Each item in a struct, after its index.

@@ -18,7 +18,7 @@ pub mod text;
 mod typed;
 mod typing;
 
-pub use elements::{OWN_TEXT, own_text};
+pub use elements::{OWN_TEXT, holds_own_text, own_text};
 pub use error::{Failure, PlanError, is_near_miss};
 pub use eval::{Inputs, evaluate, evaluate_predicate, member};
 pub use expr::{Expr, Function, ListFunctions, col, lit, when};

@@ -8,7 +8,7 @@ mod reshape;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::{DataType, Fields, SchemaRef};
 use foldhash::{HashMap, HashSet};
 use tamis_error::{OptionValue, Remedy, phrase};
 use tamis_expr::convert::{CastOptions, Conversion, Question, Spelling, Target};
@@ -138,8 +138,8 @@ struct Binder<'a> {
     plan: Plan,
     probes: Vec<Probe>,
     positions: HashMap<String, usize>,
-    /// Those columns as one struct, once a path has needed them so.
-    row: Option<DataType>,
+    /// Those columns as fields, once a path has needed them so.
+    row: Option<Fields>,
     /// For a computed slot that holds a part of the source as it is, its path.
     paths: HashMap<usize, String>,
     /// The structs that a stage has taken apart or put together, by their slots.
@@ -437,7 +437,15 @@ impl<'a> Binder<'a> {
                 (Ok(place), Target::Exact(to)) => {
                     declared::check_members(name, &place.value.data_type, to)?;
                 }
-                (Err(end), _) if absent => declared::check_absent(name, &end, schema)?,
+                (Err(end), _) if absent => {
+                    if let Some(member) = declared::within_json(&end, target, schema, self.layout) {
+                        let value = member.bind(self)?;
+                        let slot = self.compute_final(name, value);
+                        self.typed.insert(slot);
+                        return Ok((name.clone(), slot));
+                    }
+                    declared::check_absent(name, &end, schema)?;
+                }
                 _ => {}
             }
             Ok((name.clone(), self.cast(name, target, &CastOptions::default())?))

@@ -1,10 +1,33 @@
 //! What each name in a source's `schema=` stands for, in a format whose records may lack any field.
 
-use arrow::datatypes::{DataType, Fields};
+use arrow::datatypes::{DataType, Field, Fields};
 use tamis_expr::convert::Target;
-use tamis_expr::{PlanError, is_near_miss};
+use tamis_expr::{Expr, PlanError, col, is_near_miss};
 
+use crate::Layout;
 use crate::route::{DeadEnd, paths_in};
+
+/// The value of a path that has run into text, which may hold JSON. It is read as if that text were
+/// declared as a struct, so a value that is no object is a bad record.
+pub(crate) fn within_json(
+    end: &DeadEnd,
+    target: &Target,
+    declared: &[(String, Target)],
+    layout: &Layout,
+) -> Option<Expr> {
+    let text = end.text()?;
+    let is_plain = layout.cast_options.has_elements || declared.iter().any(|(name, _)| *name == text);
+    if is_plain && !end.is_in_json {
+        return None;
+    }
+    let own = match target {
+        Target::Exact(nested) if nested.is_nested() => nested.clone(),
+        _ => DataType::Utf8,
+    };
+    let around = |own, step: &str| DataType::Struct(vec![Field::new(step, own, true)].into());
+    let objects = col(text).cast(end.rest.rsplit('.').fold(own, around));
+    Some(Expr::Member(Box::new(objects), end.rest.clone()).cast(target.clone()))
+}
 
 /// Refuses a name that no record has, where the records have a near miss of it that is not declared.
 pub(crate) fn check_absent(
@@ -12,6 +35,9 @@ pub(crate) fn check_absent(
     end: &DeadEnd,
     declared: &[(String, Target)],
 ) -> Result<(), PlanError> {
+    if end.is_in_json {
+        return Err(end.error(None));
+    }
     let Some(fields) = end.members() else { return Ok(()) };
     let (above, rest) = (end.above(), end.rest.as_str());
     let is_declared = |path: &str| {

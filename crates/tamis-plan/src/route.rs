@@ -23,20 +23,23 @@ pub(crate) enum Ending {
     There,
     /// The last step is a plain value, which is its own `#text`.
     OwnText,
-    /// The last step is always null or empty, so nothing is known of its member with this name.
+    /// The last step has no member of this name, but only because it is always null or empty, or an
+    /// element that never has text.
     InNull(String),
 }
 
 /// The furthest that a name got.
 pub(crate) struct DeadEnd {
-    /// The names that did fit.
-    passed: Vec<String>,
+    /// The steps that did fit.
+    pub passed: Vec<(usize, FieldRef)>,
     /// The type of the last of those.
-    within: DataType,
+    pub within: DataType,
     /// What is left of the name.
     pub rest: String,
     /// Several names fit it loosely.
     pub is_ambiguous: bool,
+    /// The last step is JSON text, whose objects may well have the rest.
+    pub is_in_json: bool,
 }
 
 /// A search for one name.
@@ -58,9 +61,15 @@ impl<'a> Search<'a> {
         Ok(std::mem::take(&mut self.route))
     }
 
+    /// Likewise from a row with these columns. It has at least one step.
+    pub(crate) fn route_from_row(&mut self, columns: &Fields, name: &str) -> Result<Route, DeadEnd> {
+        self.choose(&DataType::Struct(columns.clone()), columns, name)?;
+        Ok(std::mem::take(&mut self.route))
+    }
+
     fn enter(&mut self, within: &DataType, name: &str) -> Result<(), DeadEnd> {
         self.route.ending = match innermost(within) {
-            DataType::Struct(members) if !self.is_empty_member(within) => {
+            DataType::Struct(members) if !self.is_null_in(within, members, name) => {
                 return self.choose(within, members, name);
             }
             DataType::Null | DataType::Struct(_) => Ending::InNull(name.to_owned()),
@@ -70,9 +79,12 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// Whether the last step is an object that has no members in any record.
-    fn is_empty_member(&self, within: &DataType) -> bool {
-        !self.route.steps.is_empty() && matches!(within, DataType::Struct(own) if own.is_empty())
+    /// Whether `name` is null, and no slip: in an object that never has members, or as the text of
+    /// an element that never has any.
+    fn is_null_in(&self, within: &DataType, members: &Fields, name: &str) -> bool {
+        let is_elements_text = name == OWN_TEXT && self.layout.cast_options.has_elements;
+        (is_elements_text && members.find(OWN_TEXT).is_none())
+            || matches!(within, DataType::Struct(own) if own.is_empty())
     }
 
     fn choose(&mut self, within: &DataType, members: &Fields, name: &str) -> Result<(), DeadEnd> {
@@ -109,18 +121,31 @@ impl<'a> Search<'a> {
 
     fn dead_end(&self, within: &DataType, rest: &str) -> DeadEnd {
         DeadEnd {
-            passed: self.route.steps.iter().map(|(_, step)| step.name().clone()).collect(),
+            passed: self.route.steps.clone(),
             within: within.clone(),
             rest: rest.to_owned(),
             is_ambiguous: false,
+            is_in_json: false,
         }
     }
 }
 
 impl DeadEnd {
+    /// Whether the input surely has nothing of that name.
+    pub(crate) fn is_absent(&self) -> bool {
+        !self.is_ambiguous && !self.is_in_json
+    }
+
     /// The names that did fit, each with a dot after it.
     pub(crate) fn above(&self) -> String {
-        self.passed.iter().flat_map(|name| [name, "."]).collect()
+        self.passed.iter().flat_map(|(_, step)| [step.name(), "."]).collect()
+    }
+
+    /// The path of the text that the name ran into, unless that is in a list.
+    pub(crate) fn text(&self) -> Option<String> {
+        let is_one = self.passed.iter().all(|(_, step)| !matches!(step.data_type(), DataType::List(_)));
+        let path = self.above().strip_suffix('.')?.to_owned();
+        (is_one && self.within == DataType::Utf8).then_some(path)
     }
 
     /// What the rest of the name was looked for among. None if the value there has no members.
@@ -129,7 +154,7 @@ impl DeadEnd {
     }
 
     /// `owner` names the value that the search began in, unless that is the row.
-    pub(crate) fn error(&self, owner: Option<&str>, layout: &Layout) -> PlanError {
+    pub(crate) fn error(&self, owner: Option<&str>) -> PlanError {
         let (above, rest) = (self.above(), self.rest.as_str());
         let what = if owner.is_some() { "member" } else { "column" };
         let paths = self.members().map(paths_in).unwrap_or_default();
@@ -139,17 +164,17 @@ impl DeadEnd {
             PlanError::unknown_within(&above, what, rest, near.map(|(path, _)| path.as_str()));
 
         let passed: Vec<_> =
-            owner.into_iter().chain(self.passed.iter().map(String::as_str)).collect();
+            owner.into_iter().chain(self.passed.iter().map(|(_, step)| step.name().as_str())).collect();
         let holder = passed.join(".");
         let is_index = rest.starts_with(|first: char| first.is_ascii_digit());
-        if matches!(self.within, DataType::List(_)) && (is_index || self.members().is_none()) {
-            return error.hint(list_hint(&holder, &holder));
-        }
-        if layout.json_text.contains(&holder) {
+        if self.is_in_json {
             return error.hint(format!(
                 "{holder:?} holds values of several kinds, and so is JSON text; a cast to a struct \
                  type with errors=\"null\" keeps those that are objects"
             ));
+        }
+        if matches!(self.within, DataType::List(_)) && (is_index || self.members().is_none()) {
+            return error.hint(list_hint(&holder, &holder));
         }
         if self.members().is_none() {
             let found = type_name(&self.within);

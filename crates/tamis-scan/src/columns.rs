@@ -1,5 +1,6 @@
 //! How each column is read from the paths of a [`Shape`]. The format chooses, and names them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields};
@@ -188,6 +189,26 @@ fn each_value(columns: &mut [ColumnSpec], above: &str, visit: &mut impl FnMut(&s
             value => visit(&path, value),
         }
     }
+}
+
+/// The names of the members at any depth that are no attributes and stand beside own text, sorted.
+pub(crate) fn child_elements(columns: &[ColumnSpec]) -> Arc<[String]> {
+    let mut names = BTreeSet::new();
+    let mut waiting: Vec<_> = columns.iter().map(|column| &column.reading).collect();
+    while let Some(reading) = waiting.pop() {
+        match reading {
+            Reading::Items(item) => waiting.push(item),
+            Reading::Struct(members) => {
+                if has_own_text(members) {
+                    let is_child = |own: &&ColumnSpec| own.pick != Pick::Own && !own.key.starts_with('@');
+                    names.extend(members.iter().filter(is_child).map(|own| own.name.clone()));
+                }
+                waiting.extend(members.iter().map(|member| &member.reading));
+            }
+            _ => {}
+        }
+    }
+    names.into_iter().collect()
 }
 
 /// The paths of the values that clash, and so are JSON text.

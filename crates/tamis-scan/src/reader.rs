@@ -200,7 +200,10 @@ impl Reader for TextReader {
             has_header: traits.has_header,
             loose_names: traits.loose_names,
             prefixes: self.files.format.prefixes(shape),
-            cast_options: self.cast_options()?,
+            cast_options: CastOptions {
+                child_elements: columns::child_elements(&columns),
+                ..self.cast_options()?
+            },
             json_text: columns::clashing(&mut columns),
             withheld: columns::withheld(&mut columns),
             declared_text: self.options.text_columns.clone(),

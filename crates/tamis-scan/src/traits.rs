@@ -29,7 +29,8 @@ pub struct Traits {
     pub long_record_hint: Option<fn() -> Phrase>,
     /// What to try when the records make more than [`crate::MAX_COLUMNS`].
     pub many_columns_hint: Option<fn() -> Phrase>,
-    /// Values are elements, which in another file may repeat or have attributes.
+    /// Values are elements, which in another file may repeat or have attributes. The key of an
+    /// attribute starts with `@`.
     pub has_elements: bool,
 }
 

@@ -15,6 +15,7 @@ use super::number::Misfit;
 use super::problem::Problem;
 use super::temporal::{NANOS_PER_SECOND, nanos_in};
 use super::{Conversion, Spellings};
+use crate::elements::children_of;
 use crate::render::{to_text, value_text};
 use crate::text::{Span, Texts};
 use crate::{Failure, OWN_TEXT, excerpt, member, own_text, type_name};
@@ -83,11 +84,12 @@ impl Conversion {
         match (from, &self.to) {
             (from, to) if from == to => Arc::clone(array),
             (DataType::Null, to) => new_null_array(to, array.len()),
-            (_, DataType::Null) => self.refuse_all(array, "the type holds no values", failures),
             (_, to) if !to.is_nested() && own_text(from).is_some() => {
                 let texts = member(array, OWN_TEXT).expect("it has that member");
+                self.refuse_only_children(array, &texts, failures);
                 self.apply(&texts, spellings, failures)
             }
+            (_, DataType::Null) => self.refuse_all(array, "the type holds no values", failures),
             (_, DataType::Struct(fields)) if self.makes_element_of(from) => {
                 let text = Arc::new(Field::new(OWN_TEXT, from.clone(), true));
                 let texts = vec![Arc::clone(array)];
@@ -126,6 +128,38 @@ impl Conversion {
                 self.by_arrow(&self.part(values).apply(array, spellings, failures), failures)
             }
             _ => self.by_arrow(array, failures),
+        }
+    }
+
+    /// An element that has children in place of text holds something, so it is no null.
+    fn refuse_only_children(
+        &self,
+        elements: &ArrayRef,
+        texts: &ArrayRef,
+        failures: &mut Vec<Failure>,
+    ) {
+        if self.options.null_on_error {
+            return;
+        }
+        let Some(has_text) = texts.logical_nulls() else { return };
+        let children = children_of(elements.data_type(), &self.options.child_elements);
+        let children = children.filter_map(|name| Some((name, member(elements, name)?)));
+        let children: Vec<_> = children.map(|(name, own)| (name, own.logical_nulls())).collect();
+        for row in (!has_text.inner()).set_indices() {
+            let is_there = |nulls: &Option<NullBuffer>| nulls.as_ref().is_none_or(|n| n.is_valid(row));
+            let Some((child, _)) = children.iter().find(|(_, nulls)| is_there(nulls)) else {
+                continue;
+            };
+            let message = format!("the element has the child {child:?}, and no text of its own");
+            let hint = format!(
+                "a path that ends in .{child} names that child, and one that ends in .{OWN_TEXT} \
+                 is null here"
+            );
+            failures.push(Failure {
+                column: self.column.clone(),
+                hint: Some(hint.into()),
+                ..Failure::new(row, value_text(elements, row), message)
+            });
         }
     }
 

@@ -1,5 +1,7 @@
 //! What a cast may be told about how its values are written.
 
+use std::sync::Arc;
+
 use arrow::datatypes::TimeUnit;
 use tamis_error::{OptionValue, Remedy, phrase};
 
@@ -45,6 +47,8 @@ pub struct CastOptions {
     pub nested_as_json: bool,
     /// The input's values are elements, which in another file may repeat or have attributes.
     pub has_elements: bool,
+    /// The names of the elements that are members beside a `#text` in the input, sorted.
+    pub child_elements: Arc<[String]>,
 }
 
 impl CastOptions {
@@ -67,8 +71,9 @@ impl CastOptions {
             like_pandas: self.like_pandas,
             decimal_comma_likely: source.decimal_comma_likely,
             marks_nearby: source.marks_nearby,
-            nested_as_json: source.nested_as_json,
+            nested_as_json: self.nested_as_json || source.nested_as_json,
             has_elements: source.has_elements,
+            child_elements: Arc::clone(&source.child_elements),
         }
     }
 

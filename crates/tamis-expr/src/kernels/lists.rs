@@ -19,6 +19,7 @@ pub(crate) fn apply(function: F, list: &ListArray, options: &[Typed], to: &DataT
     match function {
         F::ListGet => get(list, int_option(options, 0).unwrap_or_default()),
         F::ListJoin => join(list, text_option(options, 0).unwrap_or_default()),
+        F::ListCount => count(list),
         F::ListFlatten => flatten(list),
         F::ListEnumerate => enumerate(list, to),
         F::ListLength => {
@@ -54,6 +55,13 @@ pub(crate) fn contains(list: &ListArray, wanted: Value) -> BooleanBuffer {
         compare(F::Equal, &items, &Value { array, scalar: false })
     };
     BooleanBuffer::collect_bool(list.len(), |row| items_of(list, row).any(|at| is_equal.value(at)))
+}
+
+fn count(list: &ListArray) -> ArrayRef {
+    let nulls = list.values().logical_nulls();
+    let is_valid = |at: &usize| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*at));
+    let counts = (0..list.len()).map(|row| items_of(list, row).filter(is_valid).count() as i64);
+    Arc::new(Int64Array::new(counts.collect(), list.nulls().cloned()))
 }
 
 /// A negative index counts from the end.

@@ -30,6 +30,10 @@ pub(crate) fn apply(function: F, array: &StringArray, options: &[Typed]) -> Arra
             let mut parser = json::Parser::default();
             map(array, |text, out| out.push_str(parser.string(text).unwrap_or(text)))
         }
+        F::JsonArray => map(array, |text, out| match text.starts_with('[') {
+            true => out.push_str(text),
+            false => out.extend(["[", text, "]"]),
+        }),
         F::Strip => map(array, |text, out| out.push_str(text.trim_matches(padding))),
         F::Lstrip => map(array, |text, out| out.push_str(text.trim_start_matches(padding))),
         F::Rstrip => map(array, |text, out| out.push_str(text.trim_end_matches(padding))),

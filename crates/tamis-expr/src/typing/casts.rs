@@ -4,7 +4,7 @@ use tamis_error::{Remedy, phrase};
 
 use super::{Operand, Result, Typer, type_name};
 use crate::convert::{CastOptions, Conversion, Mark, Question, Spelling, Target, WrittenZone};
-use crate::{Literal, Op, PlanError, Typed};
+use crate::{Literal, OWN_TEXT, Op, PlanError, Typed};
 
 impl Typer<'_> {
     pub(super) fn coerce(&mut self, operand: Operand, to: &DataType) -> Result<Typed> {
@@ -56,7 +56,7 @@ impl Typer<'_> {
         let to = result_type(target, &from, &options, known);
         check_zones(&to, &options)?;
         if !Conversion::is_possible(operand.data_type(), &to) {
-            return Err(impossible(&operand, &from, &to));
+            return Err(impossible(&operand, &from, &to, &options));
         }
         if operand.data_type() == &to {
             return Ok(operand.typed);
@@ -133,13 +133,18 @@ fn check_zones(to: &DataType, options: &CastOptions) -> Result<()> {
     Ok(())
 }
 
-fn impossible(operand: &Operand, from: &DataType, to: &DataType) -> PlanError {
+fn impossible(operand: &Operand, from: &DataType, to: &DataType, options: &CastOptions) -> PlanError {
     let message = format!("cannot cast {} to {}", operand.describe(), type_name(to));
     let error = PlanError { column: operand.written.label(), ..PlanError::new(message) };
     match (from, operand.written.label()) {
         (DataType::Struct(members), Some(name)) if !members.is_empty() && !to.is_nested() => {
             let path = format!("{name}.{}", members[0].name());
-            error.hint(format!("name one of its members, such as {path:?}"))
+            let mut hint = format!("name one of its members, such as {path:?}");
+            if options.has_elements {
+                let text = format!("{name}.{OWN_TEXT}");
+                hint += &format!(", or {text:?} for its own text, which is null in this input");
+            }
+            error.hint(hint)
         }
         (DataType::List(_), _) if !to.is_nested() => error.hint(phrase![
             Remedy::step("explode", "Explode"),

@@ -34,7 +34,11 @@ impl Typer<'_> {
         {
             return Err(error);
         }
-        Ok(Typed::new(Op::Call(F::ListLength), vec![self.list(value, input)?], T::Int64))
+        // An owner without the element holds a null for it only in a file where it never repeats.
+        let is_gathered = matches!(value.op, Op::Member(_)) && value.args[0].item_type().is_some();
+        let skips_nulls = is_gathered && self.scope.cast_options().has_elements;
+        let function = if skips_nulls { F::ListCount } else { F::ListLength };
+        Ok(self.list(value, input)?.call(function, T::Int64))
     }
 
     pub(super) fn list_join(&mut self, input: &Expr, separator: &Expr) -> Result<Typed> {
@@ -107,6 +111,9 @@ impl Typer<'_> {
     fn list(&mut self, value: Typed, written: &Expr) -> Result<Typed> {
         if self.is_lone(&value) {
             return Ok(value.list_of_one());
+        }
+        if self.scope.is_json_text(&value) {
+            return Err(PlanError::of_several_kinds(&written.label().unwrap_or_default(), "list"));
         }
         let operand = Operand { typed: value, written };
         match operand.data_type().clone() {

@@ -9,6 +9,7 @@ use arrow::datatypes::{DataType, TimeUnit};
 use tamis_error::Remedy;
 
 use crate::convert::{CastOptions, Question, Spelling, Target};
+use crate::elements::children_of;
 use crate::parts::always_needed;
 use crate::{Expr, Function, Inferred, OWN_TEXT, Op, PlanError, Typed, own_text, with_stack};
 
@@ -297,8 +298,25 @@ impl<'a> Typer<'a> {
     fn cast_input(&mut self, input: &Expr, target: &Target, given: &CastOptions) -> Result<Typed> {
         let reach = if target.is_list() { Reach::Lists } else { Reach::Structs };
         let value = self.reference(input, reach)?;
-        let value = if target.is_plain() { self.plain(value)? } else { value };
-        Ok(if input.is_reference() { self.read_for_cast(value, target, given) } else { value })
+        if target.is_list() && self.scope.is_json_text(&value) {
+            let typed = value.call(Function::JsonArray, DataType::Utf8);
+            let options = CastOptions { nested_as_json: true, ..given.clone() };
+            return self.cast(Operand { typed, written: input }, target, &options);
+        }
+        // Only the whole element shows the rows in which children stand in place of its text.
+        let children = &self.scope.cast_options().child_elements;
+        let has_children = children_of(&value.data_type, children).next().is_some();
+        let value = if target.is_plain() && !has_children { self.plain(value)? } else { value };
+        let typed =
+            if input.is_reference() { self.read_for_cast(value, target, given) } else { value };
+        match own_text(&typed.data_type).filter(|_| target.is_plain()).cloned() {
+            Some(text) => {
+                let options =
+                    CastOptions { null_on_error: given.null_on_error, ..CastOptions::default() };
+                self.cast(Operand { typed, written: input }, &text.into(), &options)
+            }
+            None => Ok(typed),
+        }
     }
 
     fn read_for_cast(&mut self, value: Typed, target: &Target, given: &CastOptions) -> Typed {

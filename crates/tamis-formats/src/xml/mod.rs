@@ -130,8 +130,13 @@ impl TextFormat for Xml {
     }
 
     fn check_names(&self, root: &Shape) -> Result<()> {
-        let lists: Vec<_> = self.lists.iter().map(|list| Pattern::new(list)).collect();
-        slips::check_lists(&lists, &naming::elements(&LinedUp::of(root).shape))
+        let lined_up = LinedUp::of(root);
+        let elements = naming::elements(&lined_up.shape);
+        let pattern = |list: &String| {
+            let is_name = elements.iter().any(|name| pattern::name_matches(list, name));
+            Pattern::dotted(list).filter(|_| !is_name).unwrap_or_else(|| Pattern::new(list))
+        };
+        slips::check_lists(&self.lists.iter().map(pattern).collect::<Vec<_>>(), &elements)
     }
 
     fn columns(&self, root: &Shape, typing: &Typing) -> Vec<ColumnSpec> {

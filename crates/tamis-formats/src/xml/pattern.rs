@@ -78,6 +78,12 @@ impl Pattern {
         }
     }
 
+    /// `items.item` as the path `items/item`, unless it has no dot or is a path already.
+    pub(super) fn dotted(written: &str) -> Option<Self> {
+        let is_dotted = written.contains('.') && !written.contains(['/', '{']);
+        is_dotted.then(|| Self::new(&written.replace('.', "/")))
+    }
+
     /// The path of these names, from the root.
     pub(super) fn exactly(names: Vec<String>) -> Self {
         let segments = names.into_iter().map(Segment::plain);

@@ -3,7 +3,7 @@
 
 use arrow::datatypes::DataType;
 use tamis_expr::convert::{CastOptions, Target};
-use tamis_expr::{Function, Inferred, Op, Typed};
+use tamis_expr::{Function, Inferred, OWN_TEXT, Op, Typed};
 
 use super::{Binder, Columns};
 use crate::written;
@@ -42,6 +42,10 @@ impl Binder<'_> {
             for (name, slot) in parts.members.clone() {
                 let Some((_, to)) = to.find(&name) else { continue };
                 self.note_cast(&self.value_of(slot), &to.data_type().clone().into(), options);
+            }
+        } else if let (Some(parts), true) = (self.parts_of(value), target.is_plain()) {
+            if let Some(&(_, text)) = parts.members.iter().find(|(name, _)| name == OWN_TEXT) {
+                self.note_cast(&self.value_of(text), target, options);
             }
         } else if let (Some(item), Target::Exact(DataType::List(to))) = (value.item_type(), target)
         {

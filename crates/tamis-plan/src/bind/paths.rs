@@ -52,7 +52,10 @@ impl Binder<'_> {
             self.watch(of.slots());
         }
         let start = Place::at(of, Vec::new(), Vec::new());
-        let found = route.map(|route| self.follow(start, &route.steps, route.ending));
+        let found = match route {
+            Ok(route) => Ok(self.follow(start, &route.steps, route.ending)),
+            Err(end) => Err(DeadEnd { is_in_json: self.is_json_at(start, &end.passed), ..end }),
+        };
         self.accept(found, Some(label), reach)
     }
 
@@ -84,12 +87,17 @@ impl Binder<'_> {
         if let Some(&position) = self.positions.get(name) {
             return Ok(self.column_at(position));
         }
-        let columns = || DataType::Struct(self.plan.schema().fields().clone());
+        let columns = || self.plan.schema().fields().clone();
         let row = self.row.get_or_insert_with(columns);
         let mut search = Search::new(self.layout);
-        let route = search.route(row, name);
+        let route = search.route_from_row(row, name);
         self.watch(search.tried.iter().map(|at| self.plan.outputs[*at].1).collect());
-        let Route { steps, ending } = route?;
+        let Route { steps, ending } = route.map_err(|end| {
+            let is_in_json = end.passed.split_first().is_some_and(|((column, _), members)| {
+                self.is_json_at(self.column_at(*column), members)
+            });
+            DeadEnd { is_in_json, ..end }
+        })?;
         let place = self.follow(self.column_at(steps[0].0), &steps[1..], ending);
         if !place.positions.is_empty() {
             let names = steps.iter().map(|(_, step)| step.name().clone());
@@ -128,6 +136,12 @@ impl Binder<'_> {
         if !slots.is_empty() {
             self.plan.watched.extend(self.plan.columns_behind(slots));
         }
+    }
+
+    /// Whether these steps lead to JSON text, or to a list of it.
+    fn is_json_at(&mut self, start: Place, steps: &[(usize, FieldRef)]) -> bool {
+        let value = without_inner_lists(self.follow(start, steps, Ending::There).value);
+        self.is_json_text(&value) || self.holds_json_text(&value)
     }
 
     fn column_at(&self, position: usize) -> Place {
@@ -180,8 +194,8 @@ impl Binder<'_> {
     ) -> Result<Option<Place>> {
         let place = match found {
             Ok(place) => place,
-            Err(end) if self.missing == Missing::Ignore && !end.is_ambiguous => return Ok(None),
-            Err(end) => return Err(end.error(owner, self.layout)),
+            Err(end) if self.missing == Missing::Ignore && end.is_absent() => return Ok(None),
+            Err(end) => return Err(end.error(owner)),
         };
         let path_to = |end: usize| {
             let names = place.names[..end].iter().map(String::as_str);

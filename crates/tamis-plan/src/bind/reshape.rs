@@ -94,6 +94,9 @@ impl Binder<'_> {
         options: &ExplodeOptions,
     ) -> Result<(usize, Option<Typed>)> {
         let name = place.name(".");
+        if self.is_json_text(&place.value) {
+            return Err(PlanError::of_several_kinds(&name, "list"));
+        }
         let (DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _)) =
             &place.value.data_type
         else {
@@ -152,7 +155,7 @@ impl Binder<'_> {
     pub(super) fn refuse_exploded_wrapper(&self) -> Result<()> {
         let is_output = |slot: usize| self.plan.outputs.iter().any(|(_, output)| *output == slot);
         let is_entered = |name: &String| {
-            self.plan.followed.iter().any(|(path, _)| path.starts_with(&format!("{name}.")))
+            self.plan.followed.iter().any(|(_, steps)| steps.join(".").starts_with(&format!("{name}.")))
         };
         let mut slips = self.wrappers.iter().filter(|(slot, _)| is_output(*slot));
         match slips.find(|(_, error)| !error.column.as_ref().is_some_and(is_entered)) {
