@@ -282,6 +282,9 @@ class Records:
     @property
     def nulls_are_absent(self) -> bool:
         """Whether a None in `dicts` is an empty cell or an absent element."""
+    @property
+    def child_elements(self) -> list[str] | None:
+        """The names beside a `#text` that are no attributes. None if no element has a `#text`."""
     def misspelt(self, keys: Sequence[str]) -> list[tuple[str, str]]:
         """Each header that was meant to be one of `keys`, with that key."""
     def positions(self) -> list[int]:

@@ -21,7 +21,10 @@ pub(crate) fn children_of<'a>(
         DataType::Struct(members) if own_text(data_type).is_some() => &members[..],
         _ => &[],
     };
-    members.iter().map(|member| member.name()).filter(move |name| children.binary_search(name).is_ok())
+    members
+        .iter()
+        .map(|member| member.name())
+        .filter(move |name| children.binary_search(name).is_ok())
 }
 
 /// Whether values of this type are, or hold at any depth, structs with own text.

@@ -16,7 +16,8 @@ pub(crate) fn within_json(
     layout: &Layout,
 ) -> Option<Expr> {
     let text = end.text()?;
-    let is_plain = layout.cast_options.has_elements || declared.iter().any(|(name, _)| *name == text);
+    let is_plain =
+        layout.cast_options.has_elements || declared.iter().any(|(name, _)| *name == text);
     if is_plain && !end.is_in_json {
         return None;
     }

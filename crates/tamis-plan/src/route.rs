@@ -62,7 +62,11 @@ impl<'a> Search<'a> {
     }
 
     /// Likewise from a row with these columns. It has at least one step.
-    pub(crate) fn route_from_row(&mut self, columns: &Fields, name: &str) -> Result<Route, DeadEnd> {
+    pub(crate) fn route_from_row(
+        &mut self,
+        columns: &Fields,
+        name: &str,
+    ) -> Result<Route, DeadEnd> {
         self.choose(&DataType::Struct(columns.clone()), columns, name)?;
         Ok(std::mem::take(&mut self.route))
     }
@@ -143,7 +147,8 @@ impl DeadEnd {
 
     /// The path of the text that the name ran into, unless that is in a list.
     pub(crate) fn text(&self) -> Option<String> {
-        let is_one = self.passed.iter().all(|(_, step)| !matches!(step.data_type(), DataType::List(_)));
+        let is_one =
+            self.passed.iter().all(|(_, step)| !matches!(step.data_type(), DataType::List(_)));
         let path = self.above().strip_suffix('.')?.to_owned();
         (is_one && self.within == DataType::Utf8).then_some(path)
     }
@@ -163,8 +168,10 @@ impl DeadEnd {
         let error =
             PlanError::unknown_within(&above, what, rest, near.map(|(path, _)| path.as_str()));
 
-        let passed: Vec<_> =
-            owner.into_iter().chain(self.passed.iter().map(|(_, step)| step.name().as_str())).collect();
+        let passed: Vec<_> = owner
+            .into_iter()
+            .chain(self.passed.iter().map(|(_, step)| step.name().as_str()))
+            .collect();
         let holder = passed.join(".");
         let is_index = rest.starts_with(|first: char| first.is_ascii_digit());
         if self.is_in_json {

@@ -200,7 +200,8 @@ pub(crate) fn child_elements(columns: &[ColumnSpec]) -> Arc<[String]> {
             Reading::Items(item) => waiting.push(item),
             Reading::Struct(members) => {
                 if has_own_text(members) {
-                    let is_child = |own: &&ColumnSpec| own.pick != Pick::Own && !own.key.starts_with('@');
+                    let is_child =
+                        |own: &&ColumnSpec| own.pick != Pick::Own && !own.key.starts_with('@');
                     names.extend(members.iter().filter(is_child).map(|own| own.name.clone()));
                 }
                 waiting.extend(members.iter().map(|member| &member.reading));

@@ -6,6 +6,7 @@ use arrow::array::{Array, RecordBatch, UInt32Array};
 use arrow::datatypes::{Field, Schema};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
+use tamis::expr::holds_own_text;
 use tamis::plan::Nulls;
 use tamis::run::steps::batch_of;
 use tamis::run::take_rows;
@@ -84,6 +85,13 @@ impl Records {
     #[getter]
     fn nulls_are_absent(&self) -> bool {
         self.0.layout.nulls == Nulls::Absent
+    }
+
+    #[getter]
+    fn child_elements(&self) -> Option<Vec<String>> {
+        let (options, fields) = (&self.0.layout.cast_options, self.0.batch.schema_ref().fields());
+        let has_own_text = fields.iter().any(|field| holds_own_text(field.data_type()));
+        (options.has_elements && has_own_text).then(|| options.child_elements.to_vec())
     }
 
     fn misspelt(&self, keys: Vec<String>) -> Vec<(String, String)> {

@@ -146,9 +146,7 @@ class PipeProcessor(BatchProcessor):
         if misspelt := records.misspelt(self._keys):
             given = [_respelled(row, misspelt) for row in given]
         # Untouched records are checked by column, where they lie.
-        verdicts = self._validator.judge(
-            given if self._before else records, records.nulls_are_absent
-        )
+        verdicts = self._validator.judge(given if self._before else records, records)
         for number, error in verdicts.errors.items():
             _fail(candidates[number], number, error)
             batch.causes[id(candidates[number])] = error

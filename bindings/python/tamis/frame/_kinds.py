@@ -37,6 +37,13 @@ def of_type(given: Any) -> Kind:
     return next((kind for kind, some in tests.items() if any(t(given) for t in some)), "other")
 
 
+def has_own_text(given: Any) -> bool:
+    """Whether it is the type of an XML element with attributes, whose text a cast reads."""
+    from pyarrow import types
+
+    return bool(types.is_struct(given) and given.get_field_index("#text") >= 0)
+
+
 def of_scalar(value: Any) -> Kind:
     classes: dict[Kind, Any] = {
         "bool": bool,

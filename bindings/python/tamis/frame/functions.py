@@ -139,7 +139,10 @@ def to_numeric(arg: Any, errors: str = "raise", **options: Any) -> Any:
     on_error = _on_error(errors)
 
     def convert(series: Series) -> Series:
-        if _kinds.of_columns(series._plan, [series._column]) != ["text"]:
+        [given] = _run.types(series._plan, [series._column])
+        if _kinds.has_own_text(given):
+            series = series._compute(lambda x: x.cast(str, errors=on_error))
+        elif _kinds.of_type(given) != "text":
             return series.copy()
         if series.str.fullmatch(r"\s*[+-]?[0-9]+\s*").all():
             # Each is a number, so one that is too large overflows rather than becoming null.

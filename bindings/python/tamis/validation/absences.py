@@ -1,8 +1,12 @@
-"""Empty cells and absent elements arrive as None; Pydantic needs to see them as absent."""
+"""Empty cells and absent elements arrive as None; Pydantic needs to see them as absent.
+
+The same walk gives a plain field the text of an element that has attributes.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tamis.validation.core import (
@@ -15,32 +19,57 @@ from tamis.validation.core import (
     fields_of,
     paths_of,
 )
+from tamis.validation.shapes import SCALARS
 
 #: Gives a value without the Nones that stand for absence. It leaves its argument as it is.
 Pruner = Callable[[Any], Any]
 
 _WRAPPERS = (*FUNCTIONS, "default", "nullable", "custom-error", "model", "dataclass")
+_PLAIN = (*SCALARS, "enum", "literal")
 _ABSENT: Any = object()
 
 
-def pruner_of(schema: CoreSchema) -> Pruner:
-    return _pruner(schema, schema.root, {}, {}) or (lambda row: row)
+def pruner_of(schema: CoreSchema, child_elements: Sequence[str] | None = None) -> Pruner:
+    """`child_elements` is that of `_native.Records`."""
+    to_text = None
+    if child_elements is not None and not schema.overrides("model_validate"):
+        to_text = functools.partial(_own_text, frozenset(child_elements))
+    return _pruner(schema, schema.root, {}, {}, to_text) or (lambda row: row)
+
+
+def _own_text(children: frozenset[str], value: Any) -> Any:
+    """An element with children in place of text stays whole, for its field to refuse."""
+    if type(value) is not dict or "#text" not in value:
+        return value
+    if value["#text"] is None and any(value[name] is not None for name in value.keys() & children):
+        return value
+    return value["#text"]
 
 
 def _pruner(
-    schema: CoreSchema, node: Node | None, config: Node, known: dict[int, Pruner]
+    schema: CoreSchema,
+    node: Node | None,
+    config: Node,
+    known: dict[tuple[int, Pruner | None], Pruner],
+    to_text: Pruner | None,
 ) -> Pruner | None:
-    """The function that removes a value's absent fields; None if its schema has no fields."""
+    """The function that prunes a value of this schema; None if there is nothing to do."""
     if node is None:
         return None
     node = schema.resolved(node)
     kind, config = node["type"], node.get("config", config)
+    if _is_plain(schema, node):
+        return to_text
+    sees_input = kind in ("function-before", "function-wrap") and schema.is_users_validator(node)
+    if sees_input or node.get("custom_init") or kind in ("union", "tagged-union"):
+        # The user's code, or one of the choices, may want an element whole.
+        to_text = None
 
     def inner(node: Node | None) -> Pruner | None:
-        return _pruner(schema, node, config, known)
+        return _pruner(schema, node, config, known, to_text)
 
     if kind in ("model-fields", "typed-dict", "dataclass-args"):
-        if (key := id(node["fields"])) not in known:
+        if (key := (id(node["fields"]), to_text)) not in known:
             # Known before its members are, since a model may contain itself.
             fields = known[key] = _Fields(extra_of(node, config) == "forbid")
             for name, field in fields_of(node).items():
@@ -54,6 +83,12 @@ def _pruner(
     items = node.get("items_schema") or node.get("values_schema")
     each = _chained([inner(item) for item in (items if isinstance(items, list) else [items])])
     return each and (lambda value: _each(value, each))
+
+
+def _is_plain(schema: CoreSchema, node: Node) -> bool:
+    if node["type"] == "union":
+        return all(_is_plain(schema, schema.resolved(choice)) for choice in choices_of(node))
+    return node["type"] in _PLAIN
 
 
 def _chained(pruners: list[Pruner | None]) -> Pruner | None:

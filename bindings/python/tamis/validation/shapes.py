@@ -20,7 +20,7 @@ from tamis.validation.plain import plain
 
 Columns = list[tuple[str, Shape]]
 
-_SCALARS = {
+SCALARS = {
     "str": "Utf8",
     "int": "Int64",
     "float": "Float64",
@@ -63,7 +63,7 @@ def layout_of(schema: CoreSchema) -> Layout:
 
 def _of_values(values: Iterable[Any]) -> Shape:
     kinds = (type(plain(value)).__name__.lower() for value in values if value is not None)
-    return common(_SCALARS.get(kind) for kind in kinds)
+    return common(SCALARS.get(kind) for kind in kinds)
 
 
 class _Shapes:
@@ -97,8 +97,8 @@ class _Shapes:
             return f"Decimal128(38, {node['decimal_places']})"
         if kind == "datetime" and node.get("tz_constraint") is not None:
             return _DATETIMES.get(node["tz_constraint"], _DATETIMES["aware"])
-        if kind in _SCALARS:
-            return _SCALARS[kind]
+        if kind in SCALARS:
+            return SCALARS[kind]
         if kind == "any" or (kind == "json" and "schema" not in node):
             return MIXED
         if kind in ("enum", "literal"):

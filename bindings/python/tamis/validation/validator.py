@@ -48,7 +48,7 @@ class Validator(BatchProcessor):
         if mixed:
             self._notes.append(f"mixed types, written as text: {', '.join(dict(mixed))}")
         self._keys = schema.keys()
-        self._without_absences = pruner_of(schema)
+        self._pruner_for = functools.cache(functools.partial(pruner_of, schema))
         # Called directly where they are Pydantic's own, which saves two calls a row.
         self._validate: Callable[[Any], Any] = model.__pydantic_validator__.validate_python
         self._dump: Callable[[Any], Any] = functools.partial(
@@ -85,13 +85,15 @@ class Validator(BatchProcessor):
         }
 
     def process(self, records: Records, stop_at_failure: bool) -> Outcome:
-        checked, rows, errors = self.judge(records, records.nulls_are_absent, stop_at_failure)
+        checked, rows, errors = self.judge(records, records, stop_at_failure)
         failures = [failure(records, at, problems_of(error), error) for at, error in errors.items()]
         return Outcome(checked, self.writable(rows), None, failures, 0)
 
     def judge(
-        self, rows: Records | list[Row], nulls_are_absent: bool, stop_at_failure: bool = False
+        self, rows: Records | list[Row], records: Records, stop_at_failure: bool = False
     ) -> Verdicts:
+        """`rows` are the `records` themselves, or what hooks have made of them."""
+        nulls_are_absent = records.nulls_are_absent
         if isinstance(rows, DictRecords):
             rows = rows.dicts()
         checked = None if self._checks is None else self._checks.apply(rows, nulls_are_absent)
@@ -101,7 +103,9 @@ class Validator(BatchProcessor):
         else:
             given = rows.dicts(None if checked is None else undecided)
         if nulls_are_absent:
-            given = list(map(self._without_absences, given))
+            children = records.child_elements
+            prune = self._pruner_for(None if children is None else tuple(children))
+            given = list(map(prune, given))
         validate, dump, model = self._validate, self._dump, self.model
         dumps: list[Row | None] = []
         errors: dict[int, Exception] = {}

@@ -146,7 +146,8 @@ impl Conversion {
         let children = children.filter_map(|name| Some((name, member(elements, name)?)));
         let children: Vec<_> = children.map(|(name, own)| (name, own.logical_nulls())).collect();
         for row in (!has_text.inner()).set_indices() {
-            let is_there = |nulls: &Option<NullBuffer>| nulls.as_ref().is_none_or(|n| n.is_valid(row));
+            let is_there =
+                |nulls: &Option<NullBuffer>| nulls.as_ref().is_none_or(|n| n.is_valid(row));
             let Some((child, _)) = children.iter().find(|(_, nulls)| is_there(nulls)) else {
                 continue;
             };

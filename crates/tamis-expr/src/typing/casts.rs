@@ -133,7 +133,12 @@ fn check_zones(to: &DataType, options: &CastOptions) -> Result<()> {
     Ok(())
 }
 
-fn impossible(operand: &Operand, from: &DataType, to: &DataType, options: &CastOptions) -> PlanError {
+fn impossible(
+    operand: &Operand,
+    from: &DataType,
+    to: &DataType,
+    options: &CastOptions,
+) -> PlanError {
     let message = format!("cannot cast {} to {}", operand.describe(), type_name(to));
     let error = PlanError { column: operand.written.label(), ..PlanError::new(message) };
     match (from, operand.written.label()) {

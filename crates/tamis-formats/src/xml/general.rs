@@ -204,7 +204,8 @@ impl General {
     ) -> Self {
         // A dot may be part of a name, or stand between two.
         let dotted = options.lists.iter().filter_map(|list| Pattern::dotted(list));
-        let lists: Vec<_> = options.lists.iter().map(|list| Pattern::new(list)).chain(dotted).collect();
+        let lists: Vec<_> =
+            options.lists.iter().map(|list| Pattern::new(list)).chain(dotted).collect();
         let keyed: Vec<_> = options.keyed.iter().map(|(tag, ..)| Pattern::new(tag)).collect();
         Self {
             options: Arc::new(options.clone()),

@@ -155,7 +155,10 @@ impl Binder<'_> {
     pub(super) fn refuse_exploded_wrapper(&self) -> Result<()> {
         let is_output = |slot: usize| self.plan.outputs.iter().any(|(_, output)| *output == slot);
         let is_entered = |name: &String| {
-            self.plan.followed.iter().any(|(_, steps)| steps.join(".").starts_with(&format!("{name}.")))
+            self.plan
+                .followed
+                .iter()
+                .any(|(_, steps)| steps.join(".").starts_with(&format!("{name}.")))
         };
         let mut slips = self.wrappers.iter().filter(|(slot, _)| is_output(*slot));
         match slips.find(|(_, error)| !error.column.as_ref().is_some_and(is_entered)) {
