@@ -79,7 +79,7 @@ def test_columns(name):
 def test_columns_are_counted_over_all_rows_and_runs(tuning):
     tuning(block_size=1000, run_size=4000)
     with pytest.raises(ParseError, match=r"20,?000"):
-        JSONSource(each('{{"m":{{"c{}":1}}}}', 20_100, "\n").encode()).schema(threads=2)
+        JSONSource(each('{{"c{}":1}}', 20_100, "\n").encode()).schema(threads=2)
 
 
 @pytest.mark.parametrize(

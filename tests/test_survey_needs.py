@@ -29,8 +29,6 @@ def json_lines(records):
 def test_the_keys_of_a_column_that_is_not_read_are_not_counted():
     records = [{"n": n, "by_id": {f"id{n}": 1}} for n in range(70_000)]
     data = json_lines(records)
-    with pytest.raises(ParseError, match="columns"):
-        JSONSource(data).schema()
     table = (JSONSource(data) | SelectFields("n")).to_batches().read_all()
     assert table["n"].to_pylist() == list(range(70_000))
 

@@ -46,6 +46,11 @@ impl From<RecordBatch> for Table {
 
 #[pymethods]
 impl Table {
+    #[new]
+    fn new(data: Bound<PyAny>) -> PyResult<Self> {
+        import_batch(&data).map(Self::from)
+    }
+
     #[pyo3(signature = (requested_schema=None))]
     fn __arrow_c_stream__<'py>(
         &self,

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use arrow::array::{
     ArrayRef, BooleanArray, Date32Array, Float64Array, Int64Array, ListArray, NullArray,
-    RecordBatch, StringArray, StringBuilder, StructArray,
+    RecordBatch, StringArray, StringBuilder, StructArray, new_empty_array,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
-use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
+use arrow::datatypes::{DataType, Field, Fields, Schema, TimeUnit};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString};
 use tamis::expr::convert::conform;
+use tamis::expr::maps::{key_and_value, new_map};
 use tamis::scan::MAX_DEPTH;
 
 use crate::arrow_ffi::{import_batch, invalid};
@@ -76,8 +77,12 @@ impl<'py> RowBuilder<'py> {
         self.columns
     }
 
-    pub(crate) fn finish(self) -> PyResult<RecordBatch> {
-        self.finish_with(|name, values| array_of(name, &values))
+    /// Dicts become maps where the columns in `like` have maps.
+    pub(crate) fn finish(self, like: &Fields) -> PyResult<RecordBatch> {
+        self.finish_with(|name, values| {
+            let like = type_among(like, name.to_str()?);
+            ColumnConverter { name, plain: None, depth: 0, like }.array(&values)
+        })
     }
 
     fn finish_with(
@@ -125,7 +130,13 @@ pub(crate) fn array_of<'py>(
     name: &Bound<'py, PyString>,
     values: &[Value<'py>],
 ) -> PyResult<ArrayRef> {
-    ColumnConverter { name, plain: None, depth: 0 }.array(values)
+    ColumnConverter { name, plain: None, depth: 0, like: &DataType::Null }.array(values)
+}
+
+/// The type of the field `name` if it is nested, and else the type that says nothing.
+pub(crate) fn type_among<'a>(fields: &'a Fields, name: &str) -> &'a DataType {
+    let mut nested = fields.iter().filter(|field| field.data_type().is_nested());
+    nested.find(|field| field.name() == name).map_or(&DataType::Null, |field| field.data_type())
 }
 
 /// How one column's values are built. Those of one usual type are built here, and pyarrow works
@@ -136,9 +147,11 @@ pub(crate) struct ColumnConverter<'a, 'py> {
     /// Gives a value of a usual type for any other.
     pub plain: Option<&'a Bound<'py, PyAny>>,
     pub depth: usize,
+    /// The type that the values came from or are declared to have. Only its maps count.
+    pub like: &'a DataType,
 }
 
-impl<'py> ColumnConverter<'_, 'py> {
+impl<'a, 'py> ColumnConverter<'a, 'py> {
     pub(crate) fn array(self, values: &[Value<'py>]) -> PyResult<ArrayRef> {
         let py = self.name.py();
         if self.depth > MAX_DEPTH {
@@ -188,6 +201,10 @@ impl<'py> ColumnConverter<'_, 'py> {
             shared(each::<bool, BooleanArray>(values, |value| value.extract().ok()))
         } else if first.is_exact_instance_of::<PyList>() {
             Some(self.lists(values)?)
+        } else if first.is_instance_of::<PyDict>()
+            && let Some((_, value)) = key_and_value(self.like)
+        {
+            Some(self.maps(values, value)?)
         } else if first.is_exact_instance_of::<PyDict>() {
             values.iter().flatten().all(has_text_keys).then(|| self.structs(values)).transpose()?
         } else {
@@ -195,8 +212,29 @@ impl<'py> ColumnConverter<'_, 'py> {
         })
     }
 
-    fn deeper(self) -> Self {
-        Self { depth: self.depth + 1, ..self }
+    fn deeper(self, like: &'a DataType) -> Self {
+        Self { depth: self.depth + 1, like, ..self }
+    }
+
+    fn maps(self, values: &[Value<'py>], like: &'a DataType) -> PyResult<ArrayRef> {
+        let (mut keys, mut items, mut lengths) = (Vec::new(), Vec::new(), Vec::new());
+        for value in values {
+            let dict = value.as_ref().map(|value| value.cast::<PyDict>()).transpose()?;
+            lengths.push(dict.map_or(0, |dict| dict.len()));
+            for (key, item) in dict.into_iter().flatten() {
+                if key.is_none() {
+                    return Err(PyTypeError::new_err("a map's key must not be None"));
+                }
+                keys.push(Some(key));
+                items.push((!item.is_none()).then_some(item));
+            }
+        }
+        let keys = match key_and_value(self.like) {
+            Some((usual, _)) if keys.is_empty() => new_empty_array(usual),
+            _ => self.deeper(&DataType::Null).array(&keys)?,
+        };
+        let (offsets, items) = (OffsetBuffer::from_lengths(lengths), self.deeper(like).array(&items)?);
+        Ok(Arc::new(new_map(offsets, keys, items, nulls(values))))
     }
 
     fn lists(self, values: &[Value<'py>]) -> PyResult<ArrayRef> {
@@ -206,7 +244,11 @@ impl<'py> ColumnConverter<'_, 'py> {
             lengths.push(list.map_or(0, |list| list.len()));
             items.extend(list.into_iter().flatten().map(|item| (!item.is_none()).then_some(item)));
         }
-        let items = self.deeper().array(&items)?;
+        let like = match self.like {
+            DataType::List(item) => item.data_type(),
+            _ => &DataType::Null,
+        };
+        let items = self.deeper(like).array(&items)?;
         let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
         Ok(Arc::new(ListArray::new(
             field,
@@ -220,7 +262,13 @@ impl<'py> ColumnConverter<'_, 'py> {
         let (mut members, empty) =
             (RowBuilder::new(self.name.py()), PyDict::new(self.name.py()).into_any());
         values.iter().try_for_each(|value| members.push(value.as_ref().unwrap_or(&empty)))?;
-        let members = members.finish_with(|_, values| self.deeper().array(&values))?;
+        let members = members.finish_with(|name, values| {
+            let like = match self.like {
+                DataType::Struct(members) => type_among(members, name.to_str()?),
+                _ => &DataType::Null,
+            };
+            self.deeper(like).array(&values)
+        })?;
         let (fields, columns) = (members.schema_ref().fields().clone(), members.columns().to_vec());
         // Dicts that are all empty make a struct without members, since they are not nulls.
         let structs =

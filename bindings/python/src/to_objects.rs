@@ -71,6 +71,20 @@ fn by_text<'py>(array: &ArrayRef, make: Bound<'py, PyAny>) -> PyResult<Objects<'
     texts.iter().map(|text| text.map_or(Ok(none.clone()), |text| make.call1((text,)))).collect()
 }
 
+/// A list of pairs instead if a key is repeated, since a dict would lose a value.
+fn dict_of<'py>(
+    py: Python<'py>,
+    keys: &[Bound<'py, PyAny>],
+    values: &[Bound<'py, PyAny>],
+) -> PyResult<Bound<'py, PyAny>> {
+    let dict = PyDict::new(py);
+    keys.iter().zip(values).try_for_each(|(key, value)| dict.set_item(key, value))?;
+    if dict.len() == keys.len() {
+        return Ok(dict.into_any());
+    }
+    PyList::new(py, keys.iter().zip(values)).map(Bound::into_any)
+}
+
 pub(crate) fn objects<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Objects<'py>> {
     fn all<'py, T: IntoPyObject<'py>>(
         py: Python<'py>,
@@ -111,6 +125,13 @@ pub(crate) fn objects<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Object
             let at = |row: usize| (ends[row] - ends[0]) as usize;
             let items = objects(py, &list.values().slice(ends[0] as usize, at(list.len())))?;
             rows.map(|row| or_none(row, &mut || PyList::new(py, &items[at(row)..at(row + 1)]).map(Bound::into_any))).collect()
+        }
+        DataType::Map(..) if !array.as_map().key_type().is_nested() => {
+            let entries = tamis::expr::maps::entries(array.as_map());
+            let (pairs, ends) = (entries.values().as_struct(), entries.value_offsets());
+            let (keys, values) = (objects(py, pairs.column(0))?, objects(py, pairs.column(1))?);
+            let own = |row: usize| ends[row] as usize..ends[row + 1] as usize;
+            rows.map(|row| or_none(row, &mut || dict_of(py, &keys[own(row)], &values[own(row)]))).collect()
         }
         DataType::Struct(_) => {
             let (members, mut dicts) = (array.as_struct(), Vec::new());

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from tamis import _native
 from tamis.errors import CastError, PlanError
 
 if TYPE_CHECKING:
@@ -139,6 +140,22 @@ def to_values(column: Any) -> list[Any]:
     return values
 
 
+def has_maps(kind: pa.DataType) -> bool:
+    import pyarrow as pa
+
+    members = (kind.field(at).type for at in range(kind.num_fields))
+    return pa.types.is_map(kind) or any(map(has_maps, members))
+
+
+def python_values(column: pa.ChunkedArray) -> list[Any]:
+    """As `to_pylist` gives them, but a map is a dict."""
+    import pyarrow as pa
+
+    if not has_maps(column.type):
+        return list(column.to_pylist())
+    return [row["value"] for row in _native.Table(pa.table([column], ["value"])).to_dicts()]
+
+
 def _family(kind: type) -> object:
     import datetime
     import numbers
@@ -200,21 +217,26 @@ def map_batch(function: Callable[[pa.RecordBatch], Any], data: Any) -> Any:
 
 
 def to_pandas(data: pa.Table) -> Any:
-    """Dates become datetime64, and integers with nulls `Int64` where a float would round them."""
+    """Dates become datetime64, maps dicts, and integers with nulls `Int64` where a float would
+    round them.
+    """
     import pandas as pd
     import pyarrow as pa
 
     # pandas could not write to a column of one chunk, whose memory it would share.
     is_split = data.num_columns < 100 and all(column.num_chunks > 1 for column in data.columns)
-    frame = data.to_pandas(date_as_object=False, split_blocks=is_split)
+    rest, with_maps = data, {field.name for field in data.schema if has_maps(field.type)}
+    for name in with_maps:
+        rest = rest.set_column(data.schema.get_field_index(name), name, pa.nulls(len(data)))
+    frame = rest.to_pandas(date_as_object=False, split_blocks=is_split)
     for name, column in zip(data.column_names, data.columns, strict=True):
-        if not _would_be_rounded(column):
+        if name not in with_maps and not _would_be_rounded(column):
             continue
         if pa.types.is_integer(column.type):
             exact = pd.UInt64Dtype() if column.type == pa.uint64() else pd.Int64Dtype()
             frame[name] = column.to_pandas(types_mapper={column.type: exact}.get)
         else:
-            frame[name] = pd.Series(column.to_pylist(), index=frame.index, dtype=object)
+            frame[name] = pd.Series(python_values(column), index=frame.index, dtype=object)
     return frame
 
 
@@ -230,8 +252,6 @@ def _would_be_rounded(column: pa.ChunkedArray) -> bool:
         return bool(max(map(abs, pc.min_max(column).as_py().values())) > _EXACT_IN_FLOAT)
     if pa.types.is_struct(kind):
         return any(map(_would_be_rounded, column.flatten()))
-    if pa.types.is_map(kind):
-        return _would_be_rounded(pa.chunked_array([c.items for c in column.chunks], kind.item_type))
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
         return _would_be_rounded(pc.list_flatten(column))
     return False

@@ -259,6 +259,7 @@ class XMLSource(FileSource):
         lists: Children that are lists even where they never repeat.
         keyed: `{"tag": ("k", "v")}` makes columns of children that are name and value pairs. Each
             of the two is an attribute, a child or "#text".
+        maps: Tags in `keyed` whose pairs make one map, and not a column for each name.
         parents: `{"iban": "Stmt/Acct/Id/IBAN"}` copies a value of an enclosing element to each row.
         entities: "html" adds HTML's named entities.
         namespaces: "strip" leaves the prefixes out of the columns' names.
@@ -276,6 +277,7 @@ class XMLSource(FileSource):
         tag_column: str | None = None,
         lists: str | Iterable[str] = (),
         keyed: Mapping[str, tuple[str, str]] | None = None,
+        maps: str | Iterable[str] = (),
         parents: Mapping[str, str] | None = None,
         entities: Literal["xml", "html"] = "xml",
         namespaces: Literal["keep", "strip"] = "keep",
@@ -289,6 +291,7 @@ class XMLSource(FileSource):
             tag_column=tag_column,
             lists=name_list(lists or ()),
             keyed=[(tag, *pair) for tag, pair in (keyed or {}).items()],
+            maps=name_list(maps or ()),
             parents=list((parents or {}).items()),
             entities=entities,
             namespaces=namespaces,
@@ -349,6 +352,8 @@ class JSONSource(FileSource):
             a row of each value of an object, and "." takes a lone object as one row.
         key_column: Adds a column with the key that the last "*" of `records` stands for.
         parents: `{"page": "meta.page"}` copies a value from around the records to each row.
+        maps: Objects whose keys are data, by paths such as "user.scores". Each is a map, and not
+            a struct with a member for every key.
     """
 
     _format = "json"
@@ -361,6 +366,7 @@ class JSONSource(FileSource):
         *,
         key_column: str | None = None,
         parents: Mapping[str, str] | None = None,
+        maps: str | Iterable[str] = (),
         **options: Unpack[TextOptions],
     ) -> None:
         self._define(
@@ -369,6 +375,7 @@ class JSONSource(FileSource):
             records=records,
             key_column=key_column,
             parents=list((parents or {}).items()),
+            maps=name_list(maps or ()),
         )
 
 

@@ -45,8 +45,11 @@ pub fn evaluate_predicate(
     Evaluator { inputs, spellings, failures }.truth(expr)
 }
 
-/// A member of a struct array, null wherever the struct is.
+/// A member of a struct array, null wherever the struct is; or a map's value for that key.
 pub fn member(array: &ArrayRef, name: &str) -> Option<ArrayRef> {
+    if let Some(map) = array.as_map_opt() {
+        return Some(crate::maps::get(map, name));
+    }
     let values = array.as_struct_opt()?.column_by_name(name)?;
     match array.nulls() {
         Some(nulls) if values.data_type() != &DataType::Null => {

@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, ListArray, StringArray, StructArray
 use arrow::datatypes::{DataType, Field, FieldRef};
 
 use crate::convert::{CastOptions, Conversion, Mark, Target, is_null_word};
-use crate::{Failure, OWN_TEXT, Op, Typed, own_text};
+use crate::{Failure, OWN_TEXT, Op, Typed, maps, own_text};
 
 /// Whether a cast would make something else of text than of the `from` that is inferred for it.
 pub fn reads_otherwise(from: &DataType, to: &Target, options: &CastOptions) -> bool {
@@ -38,6 +38,8 @@ pub enum Inferred {
     /// For each member of a struct, None if it stays as it is.
     Members(Vec<Option<Inferred>>),
     Items(Box<Inferred>),
+    /// For a map, that of the list of its entries.
+    Entries(Box<Inferred>),
 }
 
 impl Inferred {
@@ -62,6 +64,11 @@ impl Inferred {
             (Self::Items(items), DataType::List(item), Target::Exact(DataType::List(to))) => {
                 let items = items.before_cast(item.data_type(), &part(to), options)?;
                 Some(Self::Items(Box::new(items)))
+            }
+            (Self::Entries(entries), _, Target::Exact(to)) if to.is_nested() => {
+                let to = maps::as_entries(to).unwrap_or_else(|| to.clone()).into();
+                let entries = entries.before_cast(&maps::as_entries(written)?, &to, options)?;
+                Some(Self::Entries(Box::new(entries)))
             }
             // A lone value becomes a list of one.
             (lone, _, Target::Exact(DataType::List(to))) => {
@@ -123,6 +130,9 @@ impl Inferred {
             (Self::Items(items), DataType::List(item)) => {
                 DataType::new_list(items.data_type(item.data_type()), true)
             }
+            (Self::Entries(entries), map) if let Some(written) = maps::as_entries(map) => {
+                maps::of_entries_type(&entries.data_type(&written))
+            }
             _ => unreachable!("it was made for this type"),
         }
     }
@@ -166,6 +176,10 @@ impl Inferred {
                     values,
                     list.nulls().cloned(),
                 ))
+            }
+            (Self::Entries(entries), map) => {
+                let written: ArrayRef = Arc::new(maps::entries(array.as_map()));
+                Conversion::new(map).apply(&entries.apply(&written, failures), &(), failures)
             }
             _ => unreachable!("it was made for this type"),
         }

@@ -12,6 +12,7 @@ mod inferred;
 mod json;
 mod kernels;
 mod literal;
+pub mod maps;
 mod parts;
 pub mod render;
 pub mod text;

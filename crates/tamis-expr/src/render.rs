@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use arrow::array::{Array, ArrayRef, AsArray, StringArray, downcast_integer_array};
+use arrow::array::{Array, ArrayRef, AsArray, MapArray, StringArray, downcast_integer_array};
 use arrow::datatypes::{DataType, Date32Type, Float32Type, Float64Type};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use chrono::Datelike;
@@ -68,6 +68,9 @@ fn json_with<'a>(array: &'a dyn Array, json_text: &JsonText) -> Render<'a> {
             json_list(array.as_fixed_size_list().values(), json_text, move |row| {
                 row * size..(row + 1) * size
             })
+        }
+        DataType::Map(..) if !array.as_map().key_type().is_nested() => {
+            json_map(array.as_map(), json_text)
         }
         DataType::Map(..) => json_list(array.as_map().entries(), json_text, |row| {
             let ends = &array.as_map().value_offsets()[row..];
@@ -254,6 +257,33 @@ fn through_dictionary<'a>(array: &'a dyn Array, of: fn(&'a dyn Array) -> Render<
     let keys = if dictionary.values().is_empty() { vec![] } else { dictionary.normalized_keys() };
     let values = of(dictionary.values());
     Box::new(move |row, out| values(keys[row], out))
+}
+
+/// An object, whose keys are the text of the map's.
+fn json_map<'a>(map: &'a MapArray, json_text: &JsonText) -> Render<'a> {
+    let key = text(map.keys());
+    let value = json_with(map.values(), &json_text.within(&format!("[].{}", crate::maps::VALUE)));
+    let texts = map.keys().as_string_opt::<i32>();
+    Box::new(move |row, out| {
+        out.push(b'{');
+        let ends = &map.value_offsets()[row..];
+        for (index, position) in (ends[0] as usize..ends[1] as usize).enumerate() {
+            if index > 0 {
+                out.push(b',');
+            }
+            if let Some(texts) = texts {
+                json_string(texts.value(position).as_bytes(), out);
+            } else {
+                let start = out.len();
+                key(position, out)?;
+                json_string(&out.split_off(start), out);
+            }
+            out.push(b':');
+            value(position, out)?;
+        }
+        out.push(b'}');
+        Ok(())
+    })
 }
 
 fn json_list<'a>(

@@ -7,6 +7,7 @@ mod bind;
 mod declared;
 mod explain;
 mod lower;
+mod mentions;
 mod plan;
 mod route;
 pub mod rules;
@@ -17,6 +18,7 @@ mod written;
 
 pub use bind::{Layout, Nulls, Unbound, bind, loose};
 pub use lower::{Barrier, Condition, Lowered, Program};
+pub use mentions::mentioned_names;
 pub use plan::{Action, Plan, Probe, Slot, SlotInput, Step};
 pub use rules::optimize;
 pub use stage::{ExplodeOptions, Missing, Renamer, Stage};

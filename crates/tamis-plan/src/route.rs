@@ -3,8 +3,11 @@
 //! Names may hold dots themselves. At each level the longest name that fits is tried first, so a
 //! column that is called `a.b` wins over the member `b` of `a`.
 
-use arrow::datatypes::{DataType, FieldRef, Fields};
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use tamis_error::{Phrase, Remedy, phrase};
+use tamis_expr::maps::key_and_value;
 use tamis_expr::{OWN_TEXT, PlanError, type_name};
 
 use crate::Layout;
@@ -76,6 +79,7 @@ impl<'a> Search<'a> {
             DataType::Struct(members) if !self.is_null_in(within, members, name) => {
                 return self.choose(within, members, name);
             }
+            map if let Some((_, value)) = key_and_value(map) => return self.look_up(value, name),
             DataType::Null | DataType::Struct(_) => Ending::InNull(name.to_owned()),
             plain if name == OWN_TEXT && !plain.is_nested() => Ending::OwnText,
             _ => return Err(self.dead_end(within, name)),
@@ -89,6 +93,29 @@ impl<'a> Search<'a> {
         let is_elements_text = name == OWN_TEXT && self.layout.cast_options.has_elements;
         (is_elements_text && members.find(OWN_TEXT).is_none())
             || matches!(within, DataType::Struct(own) if own.is_empty())
+    }
+
+    /// The way to the value of one key of a map, whatever dots it holds. None for any other type.
+    pub(crate) fn of_key(within: &DataType, key: &str) -> Option<Route> {
+        let (_, value) = key_and_value(innermost(within))?;
+        Some(Route { steps: vec![key_step(key, value)], ending: Ending::There })
+    }
+
+    /// Any name may be a map's key. If the values have members, the key ends at the first dot after
+    /// which the name leads on.
+    fn look_up(&mut self, value: &DataType, name: &str) -> Result<(), DeadEnd> {
+        let has_members = matches!(innermost(value), DataType::Struct(_) | DataType::Map(..));
+        let mut last = None;
+        for (dot, _) in name.match_indices('.').filter(|_| has_members) {
+            self.route.steps.push(key_step(&name[..dot], value));
+            let Err(dead_end) = self.enter(value, &name[dot + 1..]) else { return Ok(()) };
+            self.tried.push(self.route.steps[0].0);
+            self.route.steps.pop();
+            last = Some(dead_end);
+        }
+        last.map_or(Ok(()), Err)?;
+        self.route.steps.push(key_step(name, value));
+        Ok(())
     }
 
     fn choose(&mut self, within: &DataType, members: &Fields, name: &str) -> Result<(), DeadEnd> {
@@ -225,6 +252,11 @@ pub(crate) fn paths_in(members: &Fields) -> Vec<(String, &FieldRef)> {
         next += 1;
     }
     found
+}
+
+/// A key has no position, so it takes the first.
+fn key_step(key: &str, value: &DataType) -> (usize, FieldRef) {
+    (0, Arc::new(Field::new(key, value.clone(), true)))
 }
 
 /// The type within any lists.

@@ -6,6 +6,7 @@
 
 use arrow::datatypes::DataType;
 use tamis_expr::convert::{CastOptions, Conversion, Target};
+use tamis_expr::maps::as_entries;
 use tamis_expr::{Inferred, OWN_TEXT, own_text, reads_otherwise};
 
 /// Paths such as `a`, `a.b` and `a[]`.
@@ -50,6 +51,11 @@ impl AsWritten {
             (DataType::List(from), Target::Exact(DataType::List(to))) => {
                 let to = to.data_type().clone().into();
                 self.add_cast(format!("{path}[]"), from.data_type(), &to, options);
+            }
+            (DataType::Map(..), Target::Exact(to)) if to.is_nested() => {
+                if let (Some(from), Some(to)) = (as_entries(from), as_entries(to)) {
+                    self.add_cast(path, &from, &to.into(), options);
+                }
             }
             // A lone value becomes a list of one.
             (_, Target::Exact(DataType::List(to))) => {
@@ -97,6 +103,8 @@ pub(crate) fn inferred(
         }
         DataType::List(item) => inferred(&format!("{path}[]"), item.data_type(), withheld)
             .map(|items| Inferred::Items(Box::new(items))),
+        DataType::Map(..) => inferred(path, &as_entries(data_type)?, withheld)
+            .map(|entries| Inferred::Entries(Box::new(entries))),
         DataType::Utf8 => {
             let (_, conversion) = withheld.iter().find(|(kept, _)| kept == path)?;
             Some(Inferred::Text(Box::new(conversion.clone())))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, RecordBatch, new_null_array};
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use tamis_expr::convert::conform;
+use tamis_expr::maps::{key_and_value, map_type};
 use tamis_expr::type_name;
 
 use crate::steps::batch_of;
@@ -120,6 +121,9 @@ pub fn merge_types(known: &DataType, new: &DataType) -> Result<DataType> {
             T::Timestamp(*unit.max(other), Some("UTC".into()))
         }
         (T::List(a), T::List(b)) => T::new_list(merge_types(a.data_type(), b.data_type())?, true),
+        _ if let (Some(a), Some(b)) = (key_and_value(known), key_and_value(new)) => {
+            map_type(&merge_types(a.0, b.0)?, &merge_types(a.1, b.1)?)
+        }
         (T::Struct(a), T::Struct(b)) => T::Struct(merge(a, b)?),
         _ => {
             let (known, new) = (type_name(known), type_name(new));
@@ -141,6 +145,9 @@ pub fn plain(fields: &Fields) -> Fields {
                 DataType::new_list(plain_type(item.data_type()), true)
             }
             DataType::Struct(members) => DataType::Struct(plain(members)),
+            map if let Some((key, value)) = key_and_value(map) => {
+                map_type(&plain_type(key), &plain_type(value))
+            }
             other => other.clone(),
         }
     }

@@ -1,5 +1,7 @@
 //! Builds Arrow arrays from spans, for any format and any nesting.
 
+mod maps;
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -259,6 +261,7 @@ impl<'a> Assembler<'a, '_> {
                 let nulls = self.validity(node, rows, Kind::ARRAY);
                 self.list(node, rows, Spans::ITEMS, item, Some(nulls))
             }
+            Reading::Map(values, repeats) => self.map(node, rows, values, *repeats),
             _ => Arc::new(NullArray::new(self.count(node, rows))),
         }
     }
@@ -275,7 +278,8 @@ impl<'a> Assembler<'a, '_> {
     }
 
     fn misfit_in(&self, mut node: NodeId, failure: Failure) -> Error {
-        while &**self.spans().key(node) == Spans::ITEMS {
+        while [Spans::ITEMS, Spans::VALUES].contains(&&**self.spans().key(node))
+ && self.spans().parent(node) != NodeId::ROOT {
             node = self.spans().parent(node);
         }
         let mut error = Error::from(failure).in_column(&**self.spans().key(node));
@@ -299,6 +303,21 @@ impl<'a> Assembler<'a, '_> {
         nulls: Option<Option<NullBuffer>>,
     ) -> ArrayRef {
         let node = self.spans().find(owner, key).unwrap_or(NodeId::SKIP);
+        let (offsets, items) = self.owned(owner, owners, node);
+        let values = self.values(item, node, items.as_deref());
+        let filled = || offsets.windows(2).map(|ends| ends[0] < ends[1]).collect::<NullBuffer>();
+        let nulls = nulls.unwrap_or_else(|| Some(filled()).filter(|nulls| nulls.null_count() > 0));
+        let field = Arc::new(Field::new_list_field(values.data_type().clone(), true));
+        Arc::new(ListArray::new(field, offsets, values, nulls))
+    }
+
+    /// Where each owner's occurrences of `node` start, and which they are unless they are all.
+    fn owned(
+        &self,
+        owner: NodeId,
+        owners: Selection,
+        node: NodeId,
+    ) -> (OffsetBuffer<i32>, Option<Vec<u32>>) {
         let mut offsets = vec![0i32; self.spans().entries(owner).len() + 1];
         for entry in self.spans().entries(node) {
             offsets[entry.owner as usize + 1] += 1;
@@ -318,15 +337,17 @@ impl<'a> Assembler<'a, '_> {
             });
             offsets = [0].into_iter().chain(ends).collect();
         }
-        let values = self.values(item, node, items.as_deref());
-        let filled = || offsets.windows(2).map(|ends| ends[0] < ends[1]).collect::<NullBuffer>();
-        let nulls = nulls.unwrap_or_else(|| Some(filled()).filter(|nulls| nulls.null_count() > 0));
-        let field = Arc::new(Field::new_list_field(values.data_type().clone(), true));
-        Arc::new(ListArray::new(field, OffsetBuffer::new(offsets.into()), values, nulls))
+        (OffsetBuffer::new(offsets.into()), items)
     }
 
-    /// The decoded text of the given occurrences; null for those that are not of `kinds`.
-    pub(crate) fn texts_of(&mut self, node: NodeId, rows: Selection, kinds: Kind) -> Texts<'_> {
+    /// The decoded keys of a map, to which no word for null applies.
+    fn keys_of(&mut self, node: NodeId, rows: Selection) -> StringArray {
+        self.find(node, rows, Kind::TEXT);
+        Texts { bytes: self.block.buffer, spans: &self.scratch.spans }.to_array()
+    }
+
+    /// Leaves the spans of the occurrences' decoded text in the scratch.
+    fn find(&mut self, node: NodeId, rows: Selection, kinds: Kind) {
         self.scratch.spans.clear();
         self.scratch.decoded.bytes.clear();
         self.scratch.decoded.start = self.block.len + PADDING;
@@ -334,12 +355,17 @@ impl<'a> Assembler<'a, '_> {
             Some(field) => self.find_fields(field, rows),
             None => self.find_entries(node, rows, kinds),
         }
+        self.scratch.decoded.place_in(self.block.buffer);
+    }
+
+    /// The decoded text of the given occurrences; null for those that are not of `kinds`.
+    pub(crate) fn texts_of(&mut self, node: NodeId, rows: Selection, kinds: Kind) -> Texts<'_> {
+        self.find(node, rows, kinds);
         let path = self.spans().nodes.get(node.index());
         let keeps_empty = self.setting.null_words == NullWords::Nowhere
             && path.is_some_and(|path| path.field.is_some() || path.style.content == Content::Cell);
         let buffer = &mut *self.block.buffer;
-        let Scratch { spans, decoded } = &mut *self.scratch;
-        decoded.place_in(buffer);
+        let spans = &mut self.scratch.spans;
         if keeps_empty {
             spans.iter_mut().filter(|span| span.is_null()).for_each(|span| *span = Span::new(0, 0));
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, Fields};
 use foldhash::HashMap;
 use tamis_expr::convert::Conversion;
+use tamis_expr::maps::{self, map_type};
 use tamis_plan::AsWritten;
 use tamis_run::Partition;
 
@@ -51,6 +52,8 @@ pub enum Reading {
     Struct(Vec<ColumnSpec>),
     /// An array's items.
     Items(Box<Reading>),
+    /// A map's keys, each with its [last](Pick::Last) value or with [all](Pick::All) as a list.
+    Map(Box<Reading>, Pick),
     /// Text that the scan leaves as it is for a cast that wants that, in place of this conversion.
     AsWritten(Kind, Box<Conversion>),
     /// The scan adds these where the source's options ask for them.
@@ -90,12 +93,14 @@ impl ColumnSpec {
     }
 
     pub(crate) fn field(&self) -> Field {
-        let value = self.reading.data_type();
-        Field::new(
-            &self.name,
-            if self.pick == Pick::All { DataType::new_list(value, true) } else { value },
-            true,
-        )
+        Field::new(&self.name, self.pick.data_type(&self.reading), true)
+    }
+}
+
+impl Pick {
+    fn data_type(self, reading: &Reading) -> DataType {
+        let value = reading.data_type();
+        if self == Pick::All { DataType::new_list(value, true) } else { value }
     }
 }
 
@@ -115,6 +120,12 @@ impl Reading {
         Reading::Items(Box::new(items.map_or(Reading::Null { objects: false }, reading)))
     }
 
+    /// The pairs of a [map](crate::Style::is_map), whose values are read as `reading` says.
+    pub fn map(map: &Shape, repeats: Pick, reading: impl FnOnce(&Shape) -> Reading) -> Self {
+        let values = map.children.iter().find(|child| &*child.key == Spans::VALUES);
+        Reading::Map(Box::new(values.map_or(Reading::Null { objects: false }, reading)), repeats)
+    }
+
     pub(crate) fn data_type(&self) -> DataType {
         match self {
             Reading::Null { .. } => DataType::Null,
@@ -126,6 +137,7 @@ impl Reading {
             | Reading::SheetName => DataType::Utf8,
             Reading::Struct(members) => DataType::Struct(fields(members)),
             Reading::Items(item) => DataType::new_list(item.data_type(), true),
+            Reading::Map(value, repeats) => map_type(&DataType::Utf8, &repeats.data_type(value)),
             Reading::RowNumber => DataType::Int64,
             Reading::Partition(partition, own) => partition
                 .data_type(own.as_ref().map(|own| own.field()).as_ref().map(Field::data_type)),
@@ -152,6 +164,9 @@ impl Reading {
                 has_own_text(old) != has_own_text(new) || reinterprets(old, new)
             }
             (Reading::Items(old), Reading::Items(new)) => old.is_changed_by(new),
+            (Reading::Map(old, before), Reading::Map(new, after)) => {
+                before != after || old.is_changed_by(new)
+            }
             _ => self != new,
         }
     }
@@ -172,22 +187,27 @@ pub(crate) fn reinterprets(old: &[ColumnSpec], new: &[ColumnSpec]) -> bool {
     })
 }
 
-/// Visits whatever is neither a struct nor a list, with its path, such as `a`, `a.b` or `a[]`.
+/// Visits whatever is not nested, with its path, such as `a`, `a.b`, `a[]` or, in a map, `a[].value`.
 fn each_value(columns: &mut [ColumnSpec], above: &str, visit: &mut impl FnMut(&str, &mut Reading)) {
     for column in columns {
-        let mut path = format!("{above}{}", column.name);
-        if column.pick == Pick::All {
-            path += "[]";
+        each_within(&mut column.reading, column.pick, format!("{above}{}", column.name), visit);
+    }
+}
+
+fn each_within(
+    reading: &mut Reading,
+    pick: Pick,
+    path: String,
+    visit: &mut impl FnMut(&str, &mut Reading),
+) {
+    let path = if pick == Pick::All { path + "[]" } else { path };
+    match reading {
+        Reading::Struct(members) => each_value(members, &format!("{path}."), visit),
+        Reading::Items(item) => each_within(item, Pick::All, path, visit),
+        Reading::Map(value, repeats) => {
+            each_within(value, *repeats, format!("{path}[].{}", maps::VALUE), visit);
         }
-        let mut reading = &mut column.reading;
-        while let Reading::Items(item) = reading {
-            path += "[]";
-            reading = item;
-        }
-        match reading {
-            Reading::Struct(members) => each_value(members, &format!("{path}."), visit),
-            value => visit(&path, value),
-        }
+        value => visit(&path, value),
     }
 }
 

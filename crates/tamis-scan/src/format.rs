@@ -60,6 +60,17 @@ pub trait TextFormat: Send + Sync + 'static {
         Ok(None)
     }
 
+    /// Refuses a name in [`crate::TextOptions::maps`] that is surely a slip.
+    fn check_maps(&self, named: &[String], root: &Shape) -> Result<()> {
+        crate::maps::check_named(named, root)
+    }
+
+    /// Whether each value is written as JSON. Its parser then has to read any path as a map whose
+    /// style says so.
+    fn values_are_json(&self) -> bool {
+        false
+    }
+
     /// Looks at one document and decides how to read it.
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>>;
 }

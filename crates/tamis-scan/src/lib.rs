@@ -12,12 +12,14 @@ mod assemble;
 mod blocks;
 mod bundle;
 mod columns;
+mod crowding;
 mod damage;
 mod documents;
 mod fields;
 mod format;
 mod gathered;
 mod kinds;
+mod maps;
 mod null_words;
 mod observe;
 mod options;
@@ -46,6 +48,7 @@ pub use format::{
     TextFormat, as_dialect,
 };
 pub use kinds::Kind;
+pub use maps::MapPaths;
 pub use null_words::NullWords;
 pub use options::TextOptions;
 pub use outline::{Outline, OutlineParser, OutlineReader};

@@ -14,6 +14,8 @@ pub struct TextOptions {
     pub encoding: Option<&'static Encoding>,
     /// Exactly the columns that come out, and their types.
     pub schema: Option<Vec<(String, Target)>>,
+    /// The objects whose keys are data, by paths such as `a.b` and `a.*`; in XML, tags of pairs.
+    pub maps: Vec<String>,
     pub infer_types: bool,
     /// Infers as pandas does: no dates, and floats for integers with gaps.
     pub infer_like_pandas: bool,

@@ -9,7 +9,7 @@ use tamis_expr::convert::CastOptions;
 use tamis_plan::{AsWritten, Layout, Program};
 use tamis_run::steps::batch_of;
 use tamis_run::{
-    Chunk, Chunks, Counts, Cursor, Extent, Interruption, Knowledge, Needs, Outgrown, Partition,
+    Chunk, Chunks, Counts, Cursor, Error, Extent, Interruption, Knowledge, Needs, Outgrown, Partition,
     Reader, Result, Scan, Shard, Tracking,
 };
 
@@ -21,7 +21,7 @@ use crate::shape::Shape;
 use crate::shards::{self, ShardBounds};
 use crate::survey::SurveyCache;
 use crate::worker::{Found, PassJob, RowJob};
-use crate::{MAX_COLUMNS, Spans, TextOptions, Traits, Typing};
+use crate::{MAX_COLUMNS, MapPaths, Spans, TextOptions, Traits, Typing};
 
 pub(crate) struct TextReader {
     pub name: Arc<str>,
@@ -57,6 +57,10 @@ impl TextReader {
     pub(crate) fn columns(&self, knowledge: &Knowledge) -> Result<Vec<ColumnSpec>> {
         let shape: &Arc<Shape> = knowledge.shape()?;
         let mut columns = self.namer(knowledge.as_written.clone()).columns(shape);
+        if shape.paths() > MAX_COLUMNS && knowledge.extent == Some(Extent::Sample) {
+            // A survey may yet make room.
+            return Err(Error::outgrown());
+        }
         if shape.paths().max(columns.len()) > MAX_COLUMNS {
             let too_many = Spans::too_many_columns().maybe_hint(self.traits()?.many_columns_hint);
             return Err(too_many.error.in_file(self.name()));
@@ -96,6 +100,7 @@ impl TextReader {
             run: self.files.run.clone(),
             namer: self.namer(AsWritten::default()),
             shape,
+            maps: Arc::new(MapPaths::of(&self.options)),
             skipped: Vec::new(),
             cast_options: self.cast_options()?,
             null_values: self.options.null_values.clone(),
@@ -129,10 +134,11 @@ impl TextReader {
         Confirmed { from, position, outcome }: Confirmed<Found>,
         numbered: &[usize],
     ) -> Vec<Result<Chunk, Interruption>> {
-        let MorselResult { stretch, end, found: Found { chunk, shape } } = outcome;
+        let MorselResult { stretch, end, found: Found { chunk, shape, crowded } } = outcome;
         let Some(mut chunk) = chunk else {
             let found = Knowledge::of(Arc::new(shape.unwrap_or_default()), Extent::Sample);
-            return vec![Err(Outgrown { found, resume: Some(Cursor::new(from)) }.into())];
+            let resume = crowded.is_none().then(|| Cursor::new(from));
+            return vec![Err(Outgrown { found, resume }.into())];
         };
         let bytes = end.offset - if from.within.is_some() { stretch.from } else { 0 };
         chunk.counts = Counts {
@@ -190,6 +196,8 @@ impl Reader for TextReader {
         // A name may be in the records that a limit or an error keeps the run from.
         if knowledge.stopped_by.is_none() && !matches!(knowledge.extent, Some(Extent::Records(_))) {
             self.files.format.check_names(shape).map_err(|error| error.in_file(self.name()))?;
+            let checked = self.files.format.check_maps(&self.options.maps, shape);
+            checked.map_err(|error| error.in_file(self.name()))?;
         }
         let mut columns = self.columns(knowledge)?;
         let traits = self.traits()?;

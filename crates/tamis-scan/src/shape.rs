@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use tamis_expr::convert::Inference;
 use tamis_run::{Merge, Result};
 
+use crate::crowding::Asked;
 use crate::null_words::WordFacts;
+use crate::spans::Node;
 use crate::{ColumnSpec, Kind, NodeId, Reading, Spans, Style};
 
 /// Where in the input a path first occurs. Earlier ones compare as less.
@@ -16,6 +18,8 @@ pub struct FirstSeen {
     pub file: usize,
     pub offset: i64,
 }
+
+const NEVER: FirstSeen = FirstSeen { file: usize::MAX, offset: 0 };
 
 /// What is known of one path's occurrences.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +35,15 @@ pub struct Facts {
 }
 
 impl Facts {
+    /// Those of a path that is only known from a record which was not read to its end.
+    pub(crate) fn unseen() -> Self {
+        Self { first: NEVER, ..Self::default() }
+    }
+
+    pub(crate) fn is_seen(&self) -> bool {
+        self.first != NEVER
+    }
+
     pub(crate) fn merge(self, other: Facts) -> Facts {
         Facts {
             first: self.first.min(other.first),
@@ -50,6 +63,8 @@ pub struct Shape {
     pub facts: Facts,
     /// In the order of their first occurrences.
     pub children: Vec<Shape>,
+    /// On a root whose paths passed the limit, the columns that room was made for. It has no others.
+    pub(crate) thinned_for: Option<Asked>,
 }
 
 impl Merge for Shape {
@@ -78,6 +93,16 @@ impl Shape {
         self.children.iter().map(|child| 1 + child.paths()).sum()
     }
 
+    /// How many of the paths of `other` it does not have.
+    pub(crate) fn lacks(&self, other: &Shape) -> usize {
+        let own: HashMap<_, _> = self.children.iter().map(|child| (&child.key, child)).collect();
+        let lacking = |child: &Shape| match own.get(&child.key) {
+            Some(known) => known.lacks(child),
+            None => 1 + child.paths(),
+        };
+        other.children.iter().map(lacking).sum()
+    }
+
     /// A column for each child, named by its key and read as `reading` says.
     pub fn columns(&self, reading: impl Fn(&Shape) -> Reading) -> Vec<ColumnSpec> {
         self.children.iter().map(|child| ColumnSpec::new(child, reading(child))).collect()
@@ -85,21 +110,34 @@ impl Shape {
 
     /// What the morsel over `spans` has seen, with whatever it was planned on.
     pub(crate) fn seen(spans: &Spans, id: NodeId) -> Shape {
+        Self::of(spans, id, &|node| node.seen.is_some())
+    }
+
+    /// The same, with the paths of any record that the parser did not finish.
+    pub(crate) fn met(spans: &Spans) -> Shape {
+        Self::of(spans, NodeId::ROOT, &|_| true)
+    }
+
+    fn of(spans: &Spans, id: NodeId, counts: &impl Fn(&Node) -> bool) -> Shape {
         let node = &spans.nodes[id.index()];
-        let seen = node.children.iter().filter(|child| spans.nodes[child.index()].seen.is_some());
-        let mut children: Vec<_> = seen.map(|child| Shape::seen(spans, *child)).collect();
+        let counted = node.children.iter().filter(|child| counts(&spans.nodes[child.index()]));
+        let mut children: Vec<_> = counted.map(|child| Shape::of(spans, *child, counts)).collect();
         children.sort_by_key(|child| child.facts.first);
         Shape {
             key: Arc::clone(&node.key),
             style: node.style,
-            facts: node.seen.unwrap_or_default(),
+            facts: node.seen.unwrap_or_else(Facts::unseen),
             children,
+            thinned_for: None,
         }
     }
 
     /// Makes the children of `id` the paths of this shape.
     pub(crate) fn plant(&self, spans: &mut Spans, id: NodeId, wanted: bool) {
-        spans.nodes[id.index()].expected = Some(self.facts);
+        spans.nodes[id.index()].expected = Some(self.facts).filter(Facts::is_seen);
+        if let Some(asked) = &self.thinned_for {
+            spans.asked = asked.clone();
+        }
         for child in &self.children {
             let node = spans.add_node(id, Arc::clone(&child.key), child.style, false);
             spans.nodes[node.index()].wanted = wanted;

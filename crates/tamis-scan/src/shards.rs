@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tamis_io::Stored;
 use tamis_run::{Result, Shard};
 
+use crate::MAX_COLUMNS;
 use crate::seams::{Morsels, TextCursor};
 use crate::shape::Shape;
 use crate::worker::PassJob;
@@ -53,6 +54,9 @@ pub(crate) fn split(
         records += morsel.outcome.end.records;
         is_at_record = morsel.outcome.end.reached_stop || morsel.outcome.end.is_end_of_document;
         shape.merge(morsel.outcome.found.shape.unwrap_or_default());
+        if shape.paths() > MAX_COLUMNS {
+            return Ok(Vec::new());
+        }
     }
     let nearest = |part: usize| {
         let wanted = (u128::from(records) * part as u128 / most as u128) as u64;

@@ -17,6 +17,8 @@ use tamis_error::Phrase;
 use tamis_plan::loose;
 use tamis_run::Error;
 
+use crate::crowding::Asked;
+use crate::maps::{self, MapPaths};
 use crate::shape::{Facts, FirstSeen};
 use crate::{Fields, Kind, Malformed, Style};
 
@@ -110,6 +112,14 @@ pub struct Spans {
     pub skipped: Vec<u32>,
     /// The format's [`crate::Traits::many_columns_hint`].
     pub(crate) many_columns_hint: Option<fn() -> Phrase>,
+    /// The paths that options say are maps.
+    pub maps: Arc<MapPaths>,
+    /// The columns that a record may add.
+    pub(crate) asked: Asked,
+    /// A new path past the limit is passed over, and is no error.
+    pub(crate) skips_excess: bool,
+    /// In this morsel, a path was refused for the limit.
+    pub(crate) is_crowded: bool,
     columns: usize,
     declared: usize,
 }
@@ -125,6 +135,10 @@ impl Default for Spans {
             bad_values: Vec::new(),
             skipped: Vec::new(),
             many_columns_hint: None,
+            maps: Arc::default(),
+            asked: Asked::All,
+            skips_excess: false,
+            is_crowded: false,
             columns: 0,
             declared: 0,
         };
@@ -137,6 +151,9 @@ impl Default for Spans {
 impl Spans {
     /// The key of an array's items.
     pub const ITEMS: &str = "[]";
+    /// The keys of the two children of a [map](Style::is_map).
+    pub const KEYS: &str = "#";
+    pub const VALUES: &str = "*";
 
     /// Spans that take nothing but the records themselves.
     pub fn unread() -> Self {
@@ -189,10 +206,29 @@ impl Spans {
         };
         match self.find(parent, key) {
             Some(id) => Ok(if self.nodes[id.index()].wanted { id } else { NodeId::SKIP }),
+            None if parent == NodeId::ROOT && !self.asked.includes(key, style) => Ok(NodeId::SKIP),
             None if self.columns >= MAX_COLUMNS || self.nodes.len() > 4 * MAX_COLUMNS => {
+                if self.skips_excess {
+                    return Ok(NodeId::SKIP);
+                }
+                self.is_crowded = true;
                 Err(Self::too_many_columns().maybe_hint(self.many_columns_hint))
             }
-            None => Ok(self.add_node(parent, key.into(), style, hidden)),
+            None => {
+                let is_named = style == Style::TYPED
+                    && !self.maps.is_empty()
+                    && self.maps.contains(&maps::joined(&self.path(parent), key));
+                let style = if is_named { style.of_maps() } else { style };
+                Ok(self.add_node(parent, key.into(), style, hidden))
+            }
+        }
+    }
+
+    /// As [`MapPaths`] spells it.
+    fn path(&self, node: NodeId) -> String {
+        match self.nodes.get(node.index()) {
+            Some(node) => maps::joined(&self.path(node.parent), &node.key),
+            None => String::new(),
         }
     }
 
@@ -240,6 +276,7 @@ impl Spans {
 
     /// Forgets what morsels before this one saw. `file` is the number of the file being read.
     pub(crate) fn start_morsel(&mut self, file: usize) {
+        self.is_crowded = false;
         for node in &mut self.nodes {
             let first = |place| Facts {
                 first: FirstSeen { file, offset: i64::MIN + place as i64 },

@@ -8,6 +8,9 @@ pub struct Style {
     pub repeats: Repeats,
     /// The key starts with a byte that is no part of the name, to keep it apart from its siblings'.
     pub is_marked: bool,
+    /// Its objects' keys are data, so its children are [`crate::Spans::KEYS`] and
+    /// [`crate::Spans::VALUES`], which have one occurrence each for every pair.
+    pub is_map: bool,
 }
 
 impl Style {
@@ -19,11 +22,15 @@ impl Style {
     pub const TYPED: Style = Style::new(Content::Typed, Repeats::Last);
 
     pub const fn new(content: Content, repeats: Repeats) -> Self {
-        Self { content, repeats, is_marked: false }
+        Self { content, repeats, is_marked: false, is_map: false }
     }
 
     pub const fn marked(self) -> Self {
         Self { is_marked: true, ..self }
+    }
+
+    pub const fn of_maps(self) -> Self {
+        Self { is_map: true, ..self }
     }
 }
 

@@ -6,6 +6,7 @@ use tamis_io::Version;
 use tamis_run::{Error, ErrorKind, Extent, Knowledge, Needs, Reader, Result, lock};
 
 use crate::blocks::Position;
+use crate::crowding::{Asked, SurveyPass};
 use crate::reader::TextReader;
 use crate::seams::{Confirmed, Files, Morsels, TextCursor};
 use crate::shape::Shape;
@@ -26,6 +27,10 @@ struct Findings {
 }
 
 impl Findings {
+    fn holds_for(&self, asked: &Asked) -> bool {
+        self.shape.thinned_for.as_ref().is_none_or(|then| then == asked)
+    }
+
     fn knowledge(&self, extent: Extent) -> Knowledge {
         let mut knowledge = Knowledge::of(Arc::clone(&self.shape), extent);
         knowledge.stopped_by.clone_from(&self.stopped_by);
@@ -47,13 +52,14 @@ impl TextReader {
         if self.traits()?.fixed_columns && !self.infers_types() {
             return Ok(Knowledge::of(Arc::new(self.headers()?), Extent::Whole));
         }
+        let asked = needs.names().map_or(Asked::All, |names| Asked::Only(names.into()));
         if let Extent::Records(_) = extent {
-            let found = self.gather(extent, self.headers()?, Vec::new())?;
+            let found = self.gather(extent, self.headers()?, Vec::new(), &asked)?;
             return Ok(found.knowledge(found.extent));
         }
-        let mut found = match self.cached() {
+        let mut found = match self.cached().filter(|found| found.holds_for(&asked)) {
             Some(found) => found,
-            None => self.keep(self.gather(Extent::Sample, self.headers()?, Vec::new())?),
+            None => self.keep(self.gather(Extent::Sample, self.headers()?, Vec::new(), &asked)?),
         };
         // Twice at most: for what the sample says is needed, and if that falls short for everything.
         while !self.covers(&found, needs) {
@@ -64,7 +70,7 @@ impl TextReader {
                 Extent::Whole => Vec::new(),
                 _ => self.unneeded(&found, needs),
             };
-            found = self.keep(self.gather(Extent::Whole, Shape::clone(&found.shape), skipped)?);
+            found = self.keep(self.gather(Extent::Whole, Shape::clone(&found.shape), skipped, &asked)?);
         }
         Ok(found.knowledge(Extent::Whole))
     }
@@ -128,15 +134,15 @@ impl TextReader {
     }
 
     /// Adds the facts of that much of the input to `shape`.
-    fn gather(&self, extent: Extent, mut shape: Shape, skipped: Vec<Arc<str>>) -> Result<Findings> {
+    fn gather(&self, extent: Extent, shape: Shape, skipped: Vec<Arc<str>>, asked: &Asked) -> Result<Findings> {
         let most_records = if let Extent::Records(records) = extent { Some(records) } else { None };
-        let job = PassJob { skipped: skipped.clone(), ..self.survey_job(Arc::new(shape.clone()))? };
-        let morsels =
-            Morsels::new(job, Arc::clone(&self.files) as _, TextCursor::default(), most_records);
-        let mut morsels = if extent == Extent::Sample { morsels.in_small_steps() } else { morsels };
+        let start = |job: PassJob, from: TextCursor| {
+            let morsels = Morsels::new(job, Arc::clone(&self.files) as _, from, most_records);
+            if extent == Extent::Sample { morsels.in_small_steps() } else { morsels }
+        };
+        let mut pass = SurveyPass::new(self, shape, skipped.clone(), asked.clone(), &start)?;
         let (mut has_rows, mut first_bad) = (false, None);
-        while let Some(Confirmed { position, from, outcome }) = morsels.next()? {
-            shape.merge(outcome.found.shape.unwrap_or_default());
+        while let Some(Confirmed { position, from, outcome }) = pass.next()? {
             let placed = |position: Position, mut error: Error| {
                 position.place(&mut error);
                 error.in_file(self.files.stored[from.file].name())
@@ -150,7 +156,7 @@ impl TextReader {
             if let Some(fatal) = end.stopped_by {
                 let error = placed(position, fatal.error);
                 // Rows of so many columns are not worth building on the way to the same error.
-                if error.kind != ErrorKind::Parse || (error.is_past_limit() && shape.paths() > WIDE)
+                if error.kind != ErrorKind::Parse || (error.is_past_limit() && pass.shape.paths() > WIDE)
                 {
                     return Err(error);
                 }
@@ -160,19 +166,20 @@ impl TextReader {
                     _ => error,
                 };
                 return Ok(Findings {
-                    shape: Arc::new(shape),
+                    shape: Arc::new(pass.shape),
                     extent: Extent::Whole,
                     skipped,
                     stopped_by: Some(error),
                 });
             }
-            if shape.paths() > MAX_COLUMNS || (extent == Extent::Sample && has_rows) {
+            if pass.shape.paths() > MAX_COLUMNS || (extent == Extent::Sample && has_rows) {
                 break;
             }
         }
+        let SurveyPass { shape, morsels, .. } = pass;
         let may_grow = !self.traits()?.fixed_columns && !morsels.is_at_end();
         if extent == Extent::Sample && shape.paths() > WIDE && may_grow {
-            return self.gather(Extent::Whole, shape, skipped);
+            return self.gather(Extent::Whole, shape, skipped, asked);
         }
         Ok(Findings {
             shape: Arc::new(shape),

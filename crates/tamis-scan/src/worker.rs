@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tamis_expr::Literal;
 use tamis_expr::convert::CastOptions;
 use tamis_plan::{Action, Program};
-use tamis_run::{Chunk, ErrorKind, Result, Run, Scan, Tracking};
+use tamis_run::{Chunk, ErrorKind, Extent, Result, Run, Scan, Tracking};
 
 use crate::assemble::{Assembler, Scratch, Setting};
 use crate::blocks::{BlockReader, FileLabel, Stretch};
@@ -17,7 +17,7 @@ use crate::seams::{
     Bundle, BundleResult, FileWorker, Files, MorselResult, MorselSize, OpenFile, Pass,
 };
 use crate::shape::Shape;
-use crate::{NodeId, Repeats, Spans, aliases};
+use crate::{Kind, MapPaths, NodeId, Repeats, Spans, aliases};
 
 /// What every morsel of a scan or a survey is to do.
 pub(crate) struct PassJob {
@@ -25,6 +25,7 @@ pub(crate) struct PassJob {
     pub namer: Namer,
     pub cast_options: CastOptions,
     pub null_values: Vec<String>,
+    pub maps: Arc<MapPaths>,
     /// What is known before the pass.
     pub shape: Arc<Shape>,
     /// The keys of the top-level paths that a survey passes over.
@@ -105,6 +106,8 @@ pub(crate) struct Found {
     pub chunk: Option<Chunk>,
     /// The facts that a survey asked for, or that outgrew a scan.
     pub shape: Option<Shape>,
+    /// If the limit on columns ended the morsel, every path that its worker has met.
+    pub crowded: Option<Shape>,
 }
 
 pub(crate) struct Worker {
@@ -121,6 +124,8 @@ pub(crate) struct Worker {
 impl Worker {
     pub(crate) fn new(job: &PassJob, file: &OpenFile) -> Result<Self> {
         let mut spans = Spans::default();
+        spans.maps = Arc::clone(&job.maps);
+        spans.skips_excess = job.rows.as_ref().is_some_and(|rows| rows.scan.is_probe);
         let mut paths = Vec::new();
         job.shape.plant(&mut spans, NodeId::ROOT, job.rows.is_none());
         for key in &job.skipped {
@@ -223,6 +228,11 @@ impl Worker {
         {
             intake = Intake::new(job);
         }
+        if self.reader.spans.is_crowded
+            && end.stopped_by.as_ref().is_some_and(|fatal| fatal.error.is_past_limit())
+        {
+            intake.note_crowding(&self.reader.spans);
+        }
         intake.note_shape(&self.reader.spans);
         Ok(MorselResult { stretch, end, found: intake.finish()? })
     }
@@ -234,12 +244,13 @@ pub(crate) struct Intake<'a> {
     /// None in a survey, and once the facts have outgrown the scan.
     pub output: Option<ChunkBuilder<'a>>,
     shape: Option<Shape>,
+    crowded: Option<Shape>,
 }
 
 impl<'a> Intake<'a> {
     pub(crate) fn new(job: &'a PassJob) -> Self {
         let output = job.rows.as_ref().map(|rows| ChunkBuilder::new(&rows.scan));
-        Self { job, output, shape: None }
+        Self { job, output, shape: None, crowded: None }
     }
 
     /// Says whether to go on.
@@ -269,6 +280,15 @@ impl<'a> Intake<'a> {
         }
     }
 
+    /// The limit on columns has ended the morsel. That outgrows a guess, as a survey may make room.
+    fn note_crowding(&mut self, spans: &Spans) {
+        self.crowded = Some(Shape::met(spans));
+        let is_guess = |rows: &RowJob| rows.scan.knowledge.extent == Some(Extent::Sample);
+        if self.job.rows.as_ref().is_some_and(is_guess) {
+            self.output = None;
+        }
+    }
+
     /// Keeps the facts of a parser that has read its last block, unless there are rows instead.
     pub(crate) fn note_shape(&mut self, spans: &Spans) {
         if self.output.is_some() {
@@ -286,7 +306,7 @@ impl<'a> Intake<'a> {
             (Some(output), Some(rows)) => Some(rows.scan.combine(output.finish()?)?),
             _ => None,
         };
-        Ok(Found { chunk, shape: self.shape })
+        Ok(Found { chunk, shape: self.shape, crowded: self.crowded })
     }
 }
 
@@ -352,6 +372,10 @@ fn want(spans: &mut Spans, owner: NodeId, key: &str, reading: &Reading) -> NodeI
             }
         }
         Reading::Items(item) => _ = want(spans, node, Spans::ITEMS, item),
+        Reading::Map(value, _) => {
+            want(spans, node, Spans::KEYS, &Reading::Text(Kind::TEXT, None));
+            want(spans, node, Spans::VALUES, value);
+        }
         _ => {}
     }
     node

@@ -73,6 +73,7 @@ impl Digits {
             }
             DataType::Decimal256(..) => None,
             DataType::List(_) => self.with(path, array.as_list::<i32>().values()),
+            DataType::Map(..) => self.with(path, array.as_map().values()),
             DataType::Struct(fields) => {
                 let mut all = Vec::new();
                 for (field, member) in fields.iter().zip(array.as_struct().columns()) {

@@ -24,7 +24,7 @@ use tamis::{Remedy, phrase};
 
 use crate::arrow_ffi::invalid;
 use crate::errors::to_python;
-use crate::from_objects::{ColumnConverter, RowBuilder, Value, batch_of_columns};
+use crate::from_objects::{ColumnConverter, RowBuilder, Value, batch_of_columns, type_among};
 use crate::options::Keywords;
 use crate::to_objects::objects;
 use crate::user_code::attached;
@@ -118,7 +118,7 @@ impl Process {
 
     fn process(&self, py: Python, records: tamis::plan::Records) -> PyResult<Mapped> {
         let (count, stops) = (records.batch.num_rows(), records.stop_at_failure);
-        let adapter = self.adapter.bind(py);
+        let (adapter, given) = (self.adapter.bind(py), records.batch.schema());
         let reply =
             adapter.call_method1("process", (Records::spelled_as(records, &self.keys)?, stops))?;
         let Reply { checked, rows, origins, reported, added } = reply.extract()?;
@@ -173,7 +173,7 @@ impl Process {
             }
         }
         let plain = adapter.getattr_opt("plain")?;
-        let batch = self.build(py, builder, built.len(), plain.as_ref(), &mut |failure| {
+        let batch = self.build(py, builder, built.len(), given.fields(), plain.as_ref(), &mut |failure| {
             refuse(built[failure.row], failure)
         })?;
         let sure = checked.map(|checked| {
@@ -206,6 +206,7 @@ impl Process {
         py: Python<'py>,
         builder: RowBuilder<'py>,
         rows: usize,
+        given: &Fields,
         plain: Option<&Bound<'py, PyAny>>,
         refuse: &mut dyn FnMut(Failure),
     ) -> PyResult<RecordBatch> {
@@ -213,8 +214,11 @@ impl Process {
         let mistake = py.import("tamis.errors")?.getattr("PlanError")?;
         let mut columns = Vec::new();
         for (name, values) in builder.into_columns() {
-            let (column, name) = (ColumnConverter { name: &name, plain, depth: 0 }, name.to_str()?);
+            let (key, name) = (&name, name.to_str()?);
             let shape = self.columns.iter().find(|(declared, _)| declared == name);
+            let like = type_among(given, name);
+            let like = shape.map_or(like.clone(), |(_, shape)| shape.given(like));
+            let column = ColumnConverter { name: key, plain, depth: 0, like: &like };
             let array = match column.array(&values) {
                 Err(error) if error.is_instance(py, &mistake) => return Err(error),
                 Err(error) if error.is_instance_of::<PyException>(py) => {

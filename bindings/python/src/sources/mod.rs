@@ -243,6 +243,7 @@ fn text_options(given: &Keywords) -> PyResult<TextOptions> {
             .map(|label| encoding_named(given.0.py(), &label))
             .transpose()?,
         schema: given.get("schema")?.map(targets).transpose()?,
+        maps: given.or_default("maps")?,
         infer_types: given.or_default("infer_types")?,
         infer_like_pandas: given.or_default("infer_like_pandas")?,
         text_columns: given.or_default("text_columns")?,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList, PyTuple};
@@ -88,8 +88,13 @@ impl PythonSource {
 
     fn chunks(&self, batches: Py<PyIterator>, schema: Option<SchemaRef>) -> Chunks {
         let source = self.clone();
+        let declared = self.options.schema.iter().flatten().filter_map(|(name, target)| {
+            let Target::Exact(exact) = target else { return None };
+            Some(Arc::new(Field::new(name, exact.clone(), true)))
+        });
+        let like = schema.as_ref().map_or_else(|| declared.collect(), |own| own.fields().clone());
         let pieces = std::iter::from_fn(move || {
-            source.call(|adapter| next_piece(batches.bind(adapter.py()).clone())).transpose()
+            source.call(|adapter| next_piece(batches.bind(adapter.py()).clone(), &like)).transpose()
         });
         Box::new(chunks_of(Arc::clone(&self.name), self.first_row, pieces).map(move |chunk| {
             let Some(schema) = &schema else { return chunk };
@@ -121,7 +126,7 @@ impl Drop for Reading {
     }
 }
 
-fn next_piece(mut items: Bound<PyIterator>) -> PyResult<Option<Piece>> {
+fn next_piece(mut items: Bound<PyIterator>, like: &Fields) -> PyResult<Option<Piece>> {
     let Some(item) = items.next().transpose()? else { return Ok(None) };
     if item.is_instance_of::<PyException>() {
         let text = |name: &str| item.getattr(name)?.extract::<Option<String>>();
@@ -139,7 +144,7 @@ fn next_piece(mut items: Bound<PyIterator>) -> PyResult<Option<Piece>> {
     };
     let mut rows = RowBuilder::new(item.py());
     dicts.iter().try_for_each(|row| rows.push(&row))?;
-    rows.finish().map(|batch| Some(Piece::Rows(batch)))
+    rows.finish(like).map(|batch| Some(Piece::Rows(batch)))
 }
 
 /// A program's columns, its conditions and its limit.

@@ -7,6 +7,7 @@ import shutil
 import unicodedata
 from typing import TYPE_CHECKING, Any
 
+from tamis import _arrow
 from tamis.cli.messages import counted, printable
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def _cell(value: Any) -> str:
 
 def _values(column: pa.ChunkedArray) -> list[Any]:
     try:
-        return list(column.to_pylist())
+        return _arrow.python_values(column)
     except (ValueError, OverflowError):
         # Nanoseconds and years past 9999 have no Python value.
         return [column.slice(at, 1).to_string().strip("[] \n") for at in range(len(column))]

@@ -146,6 +146,7 @@ _GROUPS = {
     "JSON input (also --parents)": [
         _flag("--records", "the rows, such as data.items or 'ids.*'; . for one", metavar="PATH"),
         _flag("--key-column", "add a column with the key that * stands for", metavar="NAME"),
+        _flag("--maps", "objects whose keys are data; in XML, --keyed tags", **_LIST),
     ],
 }
 

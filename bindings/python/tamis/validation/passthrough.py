@@ -11,7 +11,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from tamis import _arrow, _native
+from tamis import _native
 from tamis.errors import TamisError
 from tamis.pipeline import running
 from tamis.source import IterSource
@@ -105,7 +105,7 @@ class _PlaceholderProcessor:
 
 def _dicts_of(piece: Any) -> list[Row]:
     if not isinstance(piece, list):
-        piece = _arrow.table(piece).to_pylist()
+        piece = _native.Table(piece).to_dicts()
     for row in piece:
         if not hasattr(row, "keys"):
             raise TypeError(f"a row must be a dict, not {type(row).__name__}")

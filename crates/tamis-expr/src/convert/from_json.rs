@@ -1,4 +1,4 @@
-//! Lists and structs from JSON text, which is how flat formats hold them.
+//! Lists, structs and maps from JSON text, which is how flat formats hold them.
 //!
 //! Each cell is checked whole and then cut into text, so that no number passes through a float
 //! and every leaf is converted by the usual rules.
@@ -14,6 +14,7 @@ use arrow::datatypes::{DataType, Field, Fields};
 use super::{CastOptions, Conversion, Mark, Marks};
 use crate::Failure;
 use crate::json::{Parser, Values};
+use crate::maps::{key_and_value, new_map};
 
 /// One JSON value in a cell.
 #[derive(Clone, Copy)]
@@ -72,6 +73,7 @@ impl<'a> Cutter<'a> {
         match to {
             DataType::List(inner) => self.lists(items, inner.data_type()),
             DataType::Struct(fields) => self.structs(items, fields),
+            map if let Some((_, value)) = key_and_value(map) => self.maps(items, value),
             _ => {
                 let leaves = items.iter().map(|item| Some(self.leaf(item.value?, to)));
                 Arc::new(leaves.collect::<StringArray>())
@@ -119,6 +121,33 @@ impl<'a> Cutter<'a> {
         let structs =
             StructArray::try_new_with_length(shape.into(), arrays, nulls(items), items.len());
         Arc::new(structs.expect("the fields are those of the arrays"))
+    }
+
+    /// A key that is repeated keeps its first place and its last value, as in a dict.
+    fn maps(&mut self, maps: &[CellValue], inner: &DataType) -> ArrayRef {
+        let values = self.values;
+        let (mut keys, mut items) = (Vec::new(), Vec::new());
+        let mut lengths = Vec::with_capacity(maps.len());
+        for map in maps {
+            let mut places = foldhash::HashMap::default();
+            let object = self.container(*map, '{');
+            let mut children = object.into_iter().flat_map(|object| values.children(object));
+            while let (Some(key), Some(value)) = (children.next(), children.next()) {
+                let key = values.get(key).string.as_deref().unwrap_or_default();
+                let item = CellValue::new(map.row, Some(value), values);
+                match places.get(key) {
+                    Some(&place) => items[place] = item,
+                    None => {
+                        places.insert(key, items.len());
+                        keys.push(key);
+                        items.push(item);
+                    }
+                }
+            }
+            lengths.push(places.len());
+        }
+        let (keys, items) = (Arc::new(StringArray::from(keys)), self.cut(&items, inner));
+        Arc::new(new_map(OffsetBuffer::from_lengths(lengths), keys, items, nulls(maps)))
     }
 
     fn leaf(&self, value: usize, to: &DataType) -> Cow<'a, str> {

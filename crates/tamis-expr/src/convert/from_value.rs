@@ -18,7 +18,7 @@ use super::{Conversion, Spellings};
 use crate::elements::children_of;
 use crate::render::{to_text, value_text};
 use crate::text::{Span, Texts};
-use crate::{Failure, OWN_TEXT, excerpt, member, own_text, type_name};
+use crate::{Failure, OWN_TEXT, excerpt, maps, member, own_text, type_name};
 
 /// The same bits under another type of the same width.
 pub(crate) fn relabel(array: &dyn Array, data_type: DataType) -> ArrayRef {
@@ -40,6 +40,10 @@ impl Conversion {
             _ if from == to => true,
             (DataType::Null, _) | (_, DataType::Utf8 | DataType::Null) => true,
             (DataType::Utf8, DataType::Struct(_) | DataType::List(_)) => true,
+            (_, DataType::Map(..)) => Self::is_possible_to_map(from, to),
+            (_, DataType::List(_)) if let Some(entries) = maps::as_entries(from) => {
+                Self::is_possible(&entries, to)
+            }
             (DataType::Struct(from), DataType::Struct(to)) => to.iter().all(|to| {
                 let from = from.find(to.name());
                 from.is_none_or(|(_, from)| Self::is_possible(from.data_type(), to.data_type()))
@@ -103,7 +107,14 @@ impl Conversion {
             (DataType::Utf8, DataType::List(_)) if self.options.nested_as_json => {
                 self.read_json(array, failures)
             }
-            (DataType::Utf8, DataType::Struct(_)) => self.read_json(array, failures),
+            (DataType::Utf8, DataType::Struct(_) | DataType::Map(..)) => {
+                self.read_json(array, failures)
+            }
+            (_, DataType::Map(..)) => self.convert_to_map(array, spellings, failures),
+            (DataType::Map(..), DataType::List(_)) => {
+                let entries: ArrayRef = Arc::new(maps::entries(array.as_map()));
+                self.convert(&entries, spellings, failures)
+            }
             (DataType::Timestamp(unit, None), DataType::Timestamp(_, zone @ Some(_))) => {
                 let instants = self.localize(array, *unit, failures);
                 let instants = relabel(&instants, DataType::Timestamp(*unit, zone.clone()));
@@ -170,7 +181,7 @@ impl Conversion {
         !from.is_nested() && !is_json && own_text(&self.to).is_some()
     }
 
-    fn part(&self, to: &DataType) -> Conversion {
+    pub(super) fn part(&self, to: &DataType) -> Conversion {
         Conversion { to: to.clone(), probe: None, ..self.clone() }
     }
 
@@ -300,7 +311,7 @@ impl Conversion {
     }
 
     /// Nulls, and a failure for each value.
-    fn refuse_all(&self, array: &ArrayRef, why: &str, failures: &mut Vec<Failure>) -> ArrayRef {
+    pub(super) fn refuse_all(&self, array: &ArrayRef, why: &str, failures: &mut Vec<Failure>) -> ArrayRef {
         let nulls = array.logical_nulls();
         (0..array.len())
             .filter(|row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*row)))

@@ -20,6 +20,7 @@ mod spelling;
 mod temporal;
 pub(crate) mod text_comparison;
 mod text_order;
+mod to_map;
 mod zone;
 
 use std::fmt;

@@ -10,6 +10,7 @@ use tamis_error::Remedy;
 
 use crate::convert::{CastOptions, Question, Spelling, Target};
 use crate::elements::children_of;
+use crate::maps::key_and_value;
 use crate::parts::always_needed;
 use crate::{Expr, Function, Inferred, OWN_TEXT, Op, PlanError, Typed, own_text, with_stack};
 
@@ -112,6 +113,9 @@ pub fn type_name(data_type: &DataType) -> String {
         DataType::Duration(step) => format!("duration[{}]", unit(step)),
         DataType::List(item) => format!("list<{}>", type_name(item.data_type())),
         DataType::Struct(_) => "struct".to_owned(),
+        map if let Some((key, value)) = key_and_value(map) => {
+            format!("map<{}, {}>", type_name(key), type_name(value))
+        }
         other => other.to_string().to_lowercase(),
     }
 }

@@ -252,6 +252,12 @@ impl Copier<'_> {
             match next.1 {
                 Token::End => break,
                 Token::Comma => {}
+                Token::Key(quoted) if node != NodeId::SKIP && self.spans.style(node).is_map => {
+                    let keys = self.spans.child(node, Spans::KEYS, Style::TYPED)?;
+                    let entry = self.spans.side_entry(&unquoted(quoted));
+                    self.spans.add(keys, Entry { owner, ..entry });
+                    key = Spans::VALUES.into();
+                }
                 Token::Key(quoted) => key = unquoted(quoted),
                 _ => {
                     let child = self.spans.child(node, &key, Style::TYPED)?;

@@ -37,6 +37,8 @@ pub(super) enum Class {
 enum Link {
     Key(Box<str>),
     AnyKey,
+    /// Any key of a map, which is itself a value to be read.
+    Pair,
     Item,
     /// An item that is counted, since the records' path has an index here.
     Nth(usize),
@@ -50,6 +52,8 @@ struct ValuePlace {
     link: Link,
     region: Region,
     node: NodeId,
+    /// Its objects' keys are data, and so make no places.
+    is_map: bool,
     depth: usize,
     keys: HashMap<Box<str>, usize>,
     others: HashMap<Link, usize>,
@@ -107,6 +111,7 @@ impl JsonGrammar {
                 link: Link::Item,
                 region,
                 node,
+                is_map: false,
                 depth: 0,
                 keys: HashMap::default(),
                 others: HashMap::default(),
@@ -125,7 +130,7 @@ impl JsonGrammar {
     fn region_below(&self, parent: Region, link: &Link) -> Region {
         let via = match link {
             Link::Key(key) => Via::Key(key),
-            Link::AnyKey => Via::AnyKey,
+            Link::AnyKey | Link::Pair => Via::AnyKey,
             Link::Nth(index) => Via::Item(*index),
             Link::Item | Link::Same => Via::AnyItem,
         };
@@ -178,6 +183,9 @@ impl JsonGrammar {
             (_, Region::Record) => Ok(NodeId::ROOT),
             (Link::Key(key), Region::Inside) => spans.child(above.node, key, Style::TYPED),
             (Link::Item, Region::Inside) => spans.child(above.node, Spans::ITEMS, Style::TYPED),
+            (Link::Pair, _) => spans
+                .child(above.node, Spans::KEYS, Style::TYPED)
+                .and_then(|_| spans.child(above.node, Spans::VALUES, Style::TYPED)),
             (Link::Same, _) => spans.child(above.node, VALUE_COLUMN, Style::TYPED),
             _ => Ok(NodeId::SKIP),
         };
@@ -190,6 +198,12 @@ impl JsonGrammar {
             _ => Malformed { at, ..failure },
         })?;
         let unread = node == NodeId::SKIP && matches!(region, Region::Inside | Region::Aside);
+        // A path that nothing reads may still be known to be a map.
+        let known = match &link {
+            Link::Key(key) if unread => spans.find(above.node, key),
+            _ => Some(node).filter(|node| *node != NodeId::SKIP),
+        };
+        let is_map = known.is_some_and(|known| spans.style(known).is_map);
         let place = self.places.len();
         match link.clone() {
             Link::Key(_) if unread && place > MOST_UNREAD_PLACES => {
@@ -203,6 +217,7 @@ impl JsonGrammar {
             link,
             region,
             node,
+            is_map,
             depth,
             keys: HashMap::default(),
             others: HashMap::default(),
@@ -261,6 +276,9 @@ impl JsonGrammar {
             edge.rest(true);
             edge.open(spans, NodeId::ROOT, Kind::OBJECT);
             node = self.added.key_node().unwrap_or(node);
+        } else if self.places[place].link == Link::Pair && self.places[place].node != node {
+            let map = self.places[self.places[place].parent].node;
+            node = spans.find(map, Spans::KEYS).unwrap_or(node);
         }
         (edge.len, edge.to) = (edge.len + 1, state(place, Phase::KeyQuoted));
         edge.capture(spans, Class::String, node, false);
@@ -353,6 +371,9 @@ impl JsonGrammar {
                 let item = self.below(place, self.item(place, 0), at, spans)?;
                 Some((state(item, Phase::Before), next))
             }
+            _ if self.places[place].is_map => {
+                Some((state(self.below(place, Link::Pair, at, spans)?, Phase::Key), next))
+            }
             _ if self.step_from(place) == Some(&Step::Any) => {
                 Some((state(self.below(place, Link::AnyKey, at, spans)?, Phase::Key), next))
             }
@@ -444,7 +465,7 @@ impl Grammar for JsonGrammar {
                 };
                 (edge.len, edge.to) = (edge.len + 1, state(item, Phase::Before))
             }
-            (_, Some(b',')) if self.step_from(parent) == Some(&Step::Any) => {
+            (_, Some(b',')) if *link == Link::Pair || self.step_from(parent) == Some(&Step::Any) => {
                 (edge.len, edge.to) = (edge.len + 1, state(place, Phase::Key))
             }
             (_, Some(b',')) => {

@@ -58,6 +58,10 @@ impl TextFormat for Json {
         naming::columns(root)
     }
 
+    fn values_are_json(&self) -> bool {
+        true
+    }
+
     fn for_several(&self, documents: &Several) -> Result<Option<Prepare>> {
         several::settle(self, documents).map(Some)
     }

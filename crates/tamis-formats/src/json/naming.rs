@@ -1,7 +1,7 @@
 //! The columns that JSON's keys make. Each has the type that its values share.
 
 use arrow::datatypes::DataType;
-use tamis_scan::{ColumnSpec, Kind, Reading, Shape};
+use tamis_scan::{ColumnSpec, Kind, Pick, Reading, Shape};
 
 /// An integer that a float would round.
 pub(super) const PAST_FLOAT: Kind = Kind::detail(0);
@@ -31,6 +31,7 @@ fn reading(value: &Shape) -> Reading {
         Kind::TEXT => Reading::Text(Kind::TEXT, None),
         Kind::BOOL => Reading::converted(Kind::BOOL, DataType::Boolean),
         Kind::ARRAY => Reading::items(value, reading),
+        Kind::OBJECT if value.style.is_map => Reading::map(value, Pick::Last, reading),
         Kind::OBJECT => Reading::Struct(columns(value)),
         _ => match number_type(kinds) {
             Some(to) => Reading::converted(numbers, to),

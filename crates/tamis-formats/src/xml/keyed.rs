@@ -5,6 +5,7 @@ use tamis_error::{Remedy, phrase};
 use tamis_scan::{Block, ElementMark, Entry, Kind, Malformed, NodeId, Spans};
 
 use super::Xml;
+use super::keyed_map::{KeyCounts, PairMap, name_of_map, names_tag};
 use super::namespaces::Name;
 use super::naming::{self, OWN_TEXT};
 use super::pattern::name_matches;
@@ -29,6 +30,7 @@ struct Parts {
     /// How many of the path's children are sorted into those, and how many pairs are spread.
     sorted: usize,
     spread: usize,
+    is_map: bool,
 }
 
 /// A path's key without the mark of an attribute or of a pair's column.
@@ -68,11 +70,52 @@ pub(super) struct Spreader<'a> {
 }
 
 /// How many pairs of each name an occurrence of a path has had.
-type Repeats = HashMap<(NodeId, usize, String), usize>;
+#[derive(Default)]
+struct Repeats {
+    pairs: HashMap<(NodeId, usize, String), usize>,
+    keys: KeyCounts,
+}
+
+/// Where one owner's values of one name go: to a column, or under that key of a map.
+struct Column {
+    node: NodeId,
+    owner: usize,
+    map: Option<(PairMap, String)>,
+}
+
+impl Column {
+    fn len(&self, counts: &KeyCounts, spans: &Spans) -> usize {
+        match &self.map {
+            Some((map, key)) => map.count(key, counts),
+            None => spans.owned_by(self.node, self.owner).len(),
+        }
+    }
+
+    fn add(&self, value: Entry, counts: &mut KeyCounts, spans: &mut Spans) {
+        spans.add(self.node, Entry { owner: self.owner as u32, ..value });
+        self.add_key(counts, spans);
+    }
+
+    fn copy(&self, from: (NodeId, usize), counts: &mut KeyCounts, spans: &mut Spans) -> Asked<()> {
+        spans.copy(from.0, from.1, self.node, self.owner)?;
+        self.add_key(counts, spans);
+        Ok(())
+    }
+
+    fn add_key(&self, counts: &mut KeyCounts, spans: &mut Spans) {
+        if let Some((map, key)) = &self.map {
+            map.add_key(key, counts, spans);
+        }
+    }
+}
 
 impl Spreader<'_> {
     pub(super) fn spread_all(&self, all: &[Pairs], spans: &mut Spans) -> Asked<()> {
-        let mut parts: Vec<_> = all.iter().map(|_| Parts::default()).collect();
+        let parts_of = |pairs: &Pairs| {
+            let tag = &self.options.keyed[pairs.rule].0;
+            Parts { is_map: spans.maps.iter().any(|path| names_tag(path, tag)), ..Parts::default() }
+        };
+        let mut parts: Vec<_> = all.iter().map(parts_of).collect();
         let (mut open, mut repeats) = (Vec::new(), Repeats::default());
         // At their ends, since a pair inside a pair's value must be in place before that is copied.
         for ElementMark { number, is_end, at } in spans.marks().collect::<Vec<_>>() {
@@ -124,15 +167,21 @@ impl Spreader<'_> {
         let owners = spans.entries(pairs.owner);
         let owner = owners.partition_point(|owner| owner.start <= start).saturating_sub(1);
         let null = Entry { owner: owner as u32, start, len: 0, kind: Kind::NULL };
-        let text = Entry { owner: owner as u32, ..own };
         let has_text = key != OWN_TEXT
             && own.kind.has(Kind::TEXT)
             && !self.block.bytes[own.range()].trim_ascii().is_empty();
 
-        let (column, values) =
-            (self.column(pairs, '^', &name, spans)?, within(spans, &parts.values, index));
+        let (is_map, counts) = (parts.is_map, &mut repeats.keys);
+        let column_of = |mark: char, name: &str, spans: &mut Spans| match is_map {
+            true => self.map_column(pairs, null, name, spans),
+            false => {
+                let node = self.column(pairs, mark, name, spans)?;
+                Ok(Column { node, owner, map: None })
+            }
+        };
+        let (column, values) = (column_of('^', &name, spans)?, within(spans, &parts.values, index));
         if value == OWN_TEXT {
-            spans.add(column, text);
+            column.add(own, counts, spans);
         } else if values.is_empty() && has_text {
             let message = phrase![
                 format!("<{tag}> has text but no {value}; in "),
@@ -141,34 +190,42 @@ impl Spreader<'_> {
             ];
             return Err(Malformed::new(0, message));
         } else if values.is_empty() {
-            spans.add(column, null);
+            column.add(null, counts, spans);
         }
-        values.into_iter().try_for_each(|(node, at)| spans.copy(node, at, column, owner))?;
+        values.into_iter().try_for_each(|value| column.copy(value, counts, spans))?;
 
         // Whatever else the pair holds gets a column beside its own. Where a name repeats, nulls
         // keep the items of both lists in step.
         let place = (pairs.owner, owner, name);
         let has_more_text =
             value != OWN_TEXT && (has_text || (key != OWN_TEXT && own.kind.has(Kind::MIXED)));
-        let beside = |part: &str, spans: &mut Spans| -> Asked<NodeId> {
-            let column = self.column(pairs, '+', &format!("{}.{part}", place.2), spans)?;
-            let earlier = repeats.get(&place).copied().unwrap_or(0);
-            for _ in spans.owned_by(column, owner).len()..earlier {
-                spans.add(column, null);
+        let beside = |part: &str, counts: &mut KeyCounts, spans: &mut Spans| -> Asked<Column> {
+            let column = column_of('+', &format!("{}.{part}", place.2), spans)?;
+            let earlier = repeats.pairs.get(&place).copied().unwrap_or(0);
+            for _ in column.len(counts, spans)..earlier {
+                column.add(null, counts, spans);
             }
             Ok(column)
         };
         for (node, at) in others {
             let part = name_of(spans, node).to_owned();
-            let column = beside(&part, spans)?;
-            spans.copy(node, at, column, owner)?;
+            beside(&part, counts, spans)?.copy((node, at), counts, spans)?;
         }
         if has_more_text {
-            let column = beside(OWN_TEXT, spans)?;
-            spans.add(column, text);
+            beside(OWN_TEXT, counts, spans)?.add(own, counts, spans);
         }
-        *repeats.entry(place).or_default() += 1;
+        *repeats.pairs.entry(place).or_default() += 1;
         Ok(())
+    }
+
+    /// `at` says where the pair is, and what owns it.
+    fn map_column(&self, pairs: Pairs, at: Entry, key: &str, spans: &mut Spans) -> Asked<Column> {
+        let name = name_of_map(&self.options.keyed[pairs.rule].0);
+        if pairs.owner == NodeId::ROOT {
+            self.options.check_not_added(name)?;
+        }
+        let map = PairMap::of(pairs.owner, name, at, spans)?;
+        Ok(Column { node: map.values, owner: map.index, map: Some((map, key.to_owned())) })
     }
 
     /// `mark` keeps a pair named `a.b` apart from the attribute `b` of a pair named `a`.

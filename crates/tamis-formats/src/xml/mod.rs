@@ -11,6 +11,7 @@ mod general;
 mod grammar;
 pub(crate) mod inherited;
 mod keyed;
+mod keyed_map;
 mod largest;
 mod line_up;
 mod namespaces;
@@ -137,6 +138,10 @@ impl TextFormat for Xml {
             Pattern::dotted(list).filter(|_| !is_name).unwrap_or_else(|| Pattern::new(list))
         };
         slips::check_lists(&self.lists.iter().map(pattern).collect::<Vec<_>>(), &elements)
+    }
+
+    fn check_maps(&self, named: &[String], _: &Shape) -> Result<()> {
+        keyed_map::check_named(named, &self.keyed)
     }
 
     fn columns(&self, root: &Shape, typing: &Typing) -> Vec<ColumnSpec> {

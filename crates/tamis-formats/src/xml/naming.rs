@@ -20,6 +20,10 @@ pub(crate) const NUMBERED: Style = Style::new(Content::Text, Repeats::Columns);
 pub(crate) const INHERITED: Style = NUMBERED.marked();
 /// Like [`ELEMENT`], but named by the data, and marked as [`INHERITED`] is.
 pub(crate) const KEYED: Style = ELEMENT.marked();
+/// The pairs of a tag as one map.
+pub(super) const MAP: Style = KEYED.of_maps();
+/// A key that its map already has, which makes the map's values lists.
+pub(super) const REPEATED_KEY: Kind = Kind::detail(7);
 
 /// The tags of HTML, JATS, DocBook and the like that only say how text looks.
 const FORMATTING: [&str; 20] = [
@@ -51,8 +55,10 @@ pub(super) fn many_columns_hint() -> Phrase {
     phrase![
         "if its names are data, such as ids, make rows of what they name with ",
         Remedy::option("row_tag"),
-        ", and leave out ",
-        Remedy::option("keyed")
+        ", or name the tags of ",
+        Remedy::option("keyed"),
+        " in ",
+        Remedy::option("maps")
     ]
 }
 
@@ -82,7 +88,7 @@ fn members(children: &[&Shape], own_text: Option<Reading>, typing: &Typing) -> V
         let bare = if child.style.is_marked { &key[1..] } else { key };
         let name = match child.style {
             ATTRIBUTE => names.claim(bare, Some(key)),
-            INHERITED | KEYED => names.claim(bare, None),
+            INHERITED | KEYED | MAP => names.claim(bare, None),
             _ => key.to_owned(),
         };
         let column = ColumnSpec { name, ..ColumnSpec::new(child, reading(child, typing)) };
@@ -111,6 +117,11 @@ fn members(children: &[&Shape], own_text: Option<Reading>, typing: &Typing) -> V
 
 fn reading(shape: &Shape, typing: &Typing) -> Reading {
     let kinds = shape.facts.kinds;
+    if shape.style.is_map {
+        let has_repeats = shape.children.iter().any(|child| child.facts.kinds.has(REPEATED_KEY));
+        let repeats = if has_repeats { Pick::All } else { Pick::Last };
+        return Reading::map(shape, repeats, |value| reading(value, typing));
+    }
     if kinds.has(Kind::ARRAY) {
         return Reading::items(shape, |item| reading(item, typing));
     }

@@ -71,6 +71,9 @@ impl Binder<'_> {
         let Some((&column, members)) = positions.split_first() else { return };
         let mut slot = self.plan.outputs[column].1;
         for &member in members {
+            if self.is_map(slot) {
+                return;
+            }
             slot = self.take_apart(slot).members[member].1;
         }
     }
@@ -105,6 +108,10 @@ impl Binder<'_> {
 
     /// None if no member is left.
     fn edit_struct(&mut self, name: &str, slot: usize, mut edits: Edits) -> Result<Option<usize>> {
+        if self.is_map(slot) {
+            let error = PlanError::new(format!("{name:?} is a map, whose keys cannot be changed one by one"));
+            return Err(error.hint("make a column of the key first, with WithFields"));
+        }
         let Parts { is_null, members } = self.take_apart(slot);
         edits.sort_by_key(|(positions, _)| positions[0]);
         let members = self.edit_among(members, edits)?;
@@ -123,6 +130,10 @@ impl Binder<'_> {
         let whole = self.compute(name, Typed::new(Op::Call(Function::Struct), args, data_type));
         self.parts.insert(whole, Parts { is_null, members });
         Ok(Some(whole))
+    }
+
+    fn is_map(&self, slot: usize) -> bool {
+        matches!(self.plan.slots[slot].data_type, DataType::Map(..))
     }
 
     fn take_apart(&mut self, slot: usize) -> Parts {

@@ -3,7 +3,7 @@
 
 use arrow::datatypes::DataType;
 use tamis_expr::convert::{CastOptions, Target};
-use tamis_expr::{Function, Inferred, OWN_TEXT, Op, Typed};
+use tamis_expr::{Function, Inferred, OWN_TEXT, Op, Typed, maps};
 
 use super::{Binder, Columns};
 use crate::written;
@@ -17,7 +17,7 @@ impl Binder<'_> {
                 None => self.paths.get(slot).cloned(),
             },
             Op::Member(name) if value.args[0].item_type().is_none() => {
-                Some(format!("{}.{name}", self.path_of(&value.args[0])?))
+                Some(self.path_of(&value.args[0])? + &step_to(name, &value.args[0].data_type))
             }
             Op::Call(Function::ListGet) => self.path_of_items(&value.args[0]),
             _ => None,
@@ -27,8 +27,8 @@ impl Binder<'_> {
     /// The list itself may have no path, if it was gathered from within another.
     pub(super) fn path_of_items(&self, list: &Typed) -> Option<String> {
         match &list.op {
-            Op::Member(name) if list.args[0].item_type().is_some() => {
-                Some(format!("{}.{name}", self.path_of_items(&list.args[0])?))
+            Op::Member(name) if let Some(item) = list.args[0].item_type() => {
+                Some(self.path_of_items(&list.args[0])? + &step_to(name, item))
             }
             Op::Call(Function::ListFlatten) => Some(self.path_of_items(&list.args[0])? + "[]"),
             Op::Call(Function::ListOfOne) => self.path_of(&list.args[0]),
@@ -85,5 +85,13 @@ impl Binder<'_> {
             }
         }
         found
+    }
+}
+
+/// What a path gains from the member `name` of a value of this type. A map's values share one path.
+fn step_to(name: &str, within: &DataType) -> String {
+    match within {
+        DataType::Map(..) => format!("[].{}", maps::VALUE),
+        _ => format!(".{name}"),
     }
 }

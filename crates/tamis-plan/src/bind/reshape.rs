@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field};
 use tamis_error::{Remedy, phrase};
 use tamis_expr::convert::CastOptions;
-use tamis_expr::{Function, Literal, Op, PlanError, Reach, Scope, Typed, type_name};
+use tamis_expr::{Function, Literal, Op, PlanError, Reach, Scope, Typed, maps, type_name};
 
 use super::edits::Edit;
 use super::paths::Place;
@@ -97,8 +97,9 @@ impl Binder<'_> {
         if self.is_json_text(&place.value) {
             return Err(PlanError::of_several_kinds(&name, "list"));
         }
+        let entries = maps::as_entries(&place.value.data_type);
         let (DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _)) =
-            &place.value.data_type
+            entries.as_ref().unwrap_or(&place.value.data_type)
         else {
             return Err(wrong_shape(place, "list"));
         };

@@ -19,7 +19,7 @@ pub(super) fn apply(plan: &mut Plan) {
                 Op::Call(Function::IsNull) => (None, DataType::Struct(Fields::empty())),
                 _ => return,
             };
-            // A list of structs is read whole.
+            // A list or a map is read whole.
             let is_struct = matches!(node.args[0].data_type, DataType::Struct(_));
             let owner = node.args[0].as_slot().filter(|_| is_struct);
             let Some(parent) = owner.and_then(|slot| inputs.get(&slot)) else { return };
