@@ -319,6 +319,10 @@ impl Frame {
         Source(Arc::new(self.0.clone()))
     }
 
+    fn for_json(&self) -> Self {
+        Self(self.0.for_json())
+    }
+
     fn explain(&self, py: Python, mode: &str, run: &Run) -> PyResult<String> {
         let mode = word(py, "kind of explanation", mode)?;
         detached(py, || self.0.explain(mode, &run.0))

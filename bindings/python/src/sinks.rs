@@ -127,7 +127,7 @@ struct PythonSink {
 impl tamis::Sink for PythonSink {
     fn open(&self, schema: &SchemaRef, run: &Run) -> Result<Box<dyn Writer>> {
         let writer = call(Some(run), |py| self.open.call1(py, (Schema(Arc::clone(schema)),)))?;
-        Ok(Box::new(PythonWriter { writer, run: run.clone(), committed: false }))
+        Ok(Box::new(PythonWriter { writer, run: run.clone(), json_text: Vec::new(), committed: false }))
     }
 
     fn file(&self) -> Option<FileId> {
@@ -142,12 +142,24 @@ impl tamis::Sink for PythonSink {
 struct PythonWriter {
     writer: Py<PyAny>,
     run: Run,
+    /// Handed on with the first rows.
+    json_text: Vec<String>,
     committed: bool,
 }
 
 impl Writer for PythonWriter {
+    fn note_json_text(&mut self, paths: &[String]) {
+        self.json_text = paths.to_vec();
+    }
+
     fn write(&mut self, batch: RecordBatch) -> Result<()> {
+        let json_text = std::mem::take(&mut self.json_text);
         call(Some(&self.run), |py| {
+            if !json_text.is_empty()
+                && let Some(note) = self.writer.bind(py).getattr_opt("note_json_text")?
+            {
+                note.call1((json_text,))?;
+            }
             self.writer.call_method1(py, "write", (Table::from(batch),)).map(drop)
         })
     }

@@ -49,6 +49,8 @@ class Table:
     def __new__(cls, data: object) -> Self: ...
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object: ...
     def to_dicts(self) -> list[dict[str, Any]]: ...
+    def with_json_in_cells(self, json_text: Sequence[str]) -> Table:
+        """A nested column with JSON text at one of these paths becomes its JSON, as text."""
 
 @final
 class Location:
@@ -443,6 +445,8 @@ class Frame:
     def __new__(
         cls, rows: Rows, columns: Sequence[tuple[str, Value]], settings: dict[str, Any]
     ) -> Self: ...
+    def for_json(self) -> Frame:
+        """The same, but a column whose values clash is their JSON text."""
     @staticmethod
     def tables_in(query: str) -> list[str]:
         """The names that a query reads from, as written."""

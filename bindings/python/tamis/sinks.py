@@ -68,6 +68,8 @@ class WriterAdapter:
         self.commit, self.abort = writer.commit, writer.abort
         # The part of a commit that can still be cancelled, which only a database has.
         self.prepare = getattr(writer, "_send_waiting_rows", lambda: None)
+        # A writer that makes JSON of values needs the paths of those that are JSON already.
+        self.note_json_text = getattr(writer, "_note_json_text", lambda paths: None)
         self._checkpoint = getattr(writer, "checkpoint", None)
 
     def checkpoint(self) -> bool:

@@ -161,6 +161,10 @@ impl Evaluator<'_> {
             F::Unquote => of_each(&self.array(&args[0]), |texts| {
                 strings::apply(function, texts.as_string(), &[])
             }),
+            F::ListZip => {
+                let (list, other) = (self.array(&args[0]), self.array(&args[1]));
+                lists::zip(list.as_list(), other.as_list(), result)
+            }
             F::ListOfOne => lists::of_one(&self.array(&args[0])),
             F::ListContains => {
                 let list = self.array(&args[0]);

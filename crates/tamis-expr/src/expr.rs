@@ -61,6 +61,8 @@ pub enum Function {
     Truncate,
     /// Leaves any type but a float as it is.
     NanToNull,
+    /// The same for a column, but if its values clash they stay the JSON text that they are.
+    KeepQuotes,
     /// The text of a JSON string; any other JSON value stays as it is written.
     Unquote,
     /// A JSON array as it is, and any other JSON value within one.
@@ -108,6 +110,8 @@ pub enum Function {
     ListFlatten,
     /// Each item in a struct, after its index.
     ListEnumerate,
+    /// Each item in a struct, before that of a second list which is as long.
+    ListZip,
     /// A struct of the arguments after the first, which says where it is null if they all are.
     Struct,
 }

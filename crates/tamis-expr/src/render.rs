@@ -1,9 +1,10 @@
 //! Values to text: the one spelling shared by casts to text, messages and the text sinks.
 
 use std::io::Write;
+use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, MapArray, StringArray, downcast_integer_array};
-use arrow::datatypes::{DataType, Date32Type, Float32Type, Float64Type};
+use arrow::array::{Array, ArrayRef, AsArray, MapArray, RecordBatch, StringArray, downcast_integer_array};
+use arrow::datatypes::{DataType, Date32Type, Field, Float32Type, Float64Type, Schema};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use chrono::Datelike;
 
@@ -141,6 +142,28 @@ impl JsonText {
         self.paths.iter().any(String::is_empty)
     }
 
+    /// The batch for a writer of cells: each nested column that holds some is its JSON, as text.
+    /// One with a value that JSON cannot hold stays as it is, for the writer to refuse.
+    pub fn in_cells(&self, batch: &RecordBatch) -> RecordBatch {
+        if self.0.is_empty() {
+            return batch.clone();
+        }
+        let (mut fields, mut columns) = (batch.schema_ref().fields().to_vec(), batch.columns().to_vec());
+        for (at, array) in batch.columns().iter().enumerate() {
+            let own = self.within(&format!(".{}", fields[at].name()));
+            if own.0.is_empty() || !array.data_type().is_nested() {
+                continue;
+            }
+            let mut is_whole = true;
+            let texts = rendered(array, &json_with(array, &own), |_, _| is_whole = false);
+            if is_whole {
+                fields[at] = Arc::new(Field::new(fields[at].name(), DataType::Utf8, true));
+                columns[at] = Arc::new(texts);
+            }
+        }
+        RecordBatch::try_new(Arc::new(Schema::new(fields)), columns).unwrap_or_else(|_| batch.clone())
+    }
+
     /// Appends a row of the given columns as a JSON object.
     pub fn object<'a, M>(&self, members: M) -> Render<'a>
     where
@@ -195,8 +218,12 @@ pub fn value_text(array: &dyn Array, row: usize) -> String {
 }
 
 /// Every value as text; `refused` hears of those that have none, which become null.
-pub fn to_text(array: &dyn Array, mut refused: impl FnMut(usize, Refusal)) -> StringArray {
-    let (render, nulls, mut out) = (text(array), array.logical_nulls(), Vec::new());
+pub fn to_text(array: &dyn Array, refused: impl FnMut(usize, Refusal)) -> StringArray {
+    rendered(array, &text(array), refused)
+}
+
+fn rendered(array: &dyn Array, render: &Render, mut refused: impl FnMut(usize, Refusal)) -> StringArray {
+    let (nulls, mut out) = (array.logical_nulls(), Vec::new());
     let mut builder = arrow::array::StringBuilder::with_capacity(array.len(), array.len() * 8);
     for row in 0..array.len() {
         out.clear();

@@ -168,6 +168,7 @@ pub(crate) fn reader(
     }
     let layout = Layout {
         cast_options: options.cast_options.clone(),
+        json_text: options.json_text.clone(),
         ..SchemaRef::new(Schema::new(fields)).into()
     };
     let shard = run.options().shard.as_ref().map(Shard::place::<ShardRows>).transpose()?.flatten();

@@ -10,7 +10,7 @@ use tamis_error::Phrase;
 use tamis_expr::{Function, Literal, col};
 use tamis_plan::{Layout, Missing, Program, Stage};
 use tamis_run::{
-    Batches, Chunks, Error, Extent, Knowledge, Needs, Pipeline, Policy, Reader, Result, Run, Scan,
+    Batches, Chunks, Error, Extent, Knowledge, Merge, Needs, Pipeline, Policy, Reader, Result, Run, Scan,
     Source,
 };
 
@@ -19,7 +19,7 @@ use crate::ordered::{Stream, deferred};
 use crate::session::{Executor, failed, labelled, schema_of};
 use crate::uncast::{Checker, Language, Use};
 use crate::value::with_labels;
-use crate::{Rows, Settings, Value, provider};
+use crate::{Rows, Settings, Value, json_text, provider};
 
 pub(crate) const NAME: &str = "<frame>";
 /// DataFusion's plans recurse on its own threads, and take quadratic time to make.
@@ -49,6 +49,8 @@ struct Query {
     uses: Vec<(Use, Policy)>,
     scans: Vec<Pipeline>,
     combined: Option<Arc<provider::Partition>>,
+    /// The paths of its values that are JSON text.
+    json_text: Vec<String>,
     is_guess: bool,
     is_small: bool,
 }
@@ -81,6 +83,12 @@ impl Frame {
         Ok(Self { rows: rows.clone(), columns, settings })
     }
 
+    /// The same frame for a sink that writes JSON: a column whose values clash is their JSON text.
+    pub fn for_json(&self) -> Self {
+        let quoted = |(name, value): &(String, Value)| (name.clone(), json_text::with_quotes(value));
+        Self { columns: self.columns.iter().map(quoted).collect(), ..self.clone() }
+    }
+
     pub(crate) fn column(&self, name: &str) -> Option<&Value> {
         self.columns.iter().find(|(own, _)| own == name).map(|(_, value)| value)
     }
@@ -102,6 +110,7 @@ impl Frame {
         let columns: Vec<_> = columns.iter().map(|at| &self.columns[*at]).collect();
         let wanted: Vec<_> = columns.iter().map(|(_, value)| value.clone()).collect();
         let mut lowering = Lowering::new(run, &self.settings, is_exact);
+        let mut json_text = Vec::new();
         // With no columns, all rows are alike.
         let body = match lowering.lower(&self.rows, &wanted, !wanted.is_empty())? {
             Relation::Fused(fused) => {
@@ -124,17 +133,23 @@ impl Frame {
                 let batches = pipeline.to_batches_with(policy, &run.child())?;
                 lowering.has_guessed |= batches.is_guess();
                 lowering.scans.push(pipeline);
+                json_text.extend_from_slice(batches.json_text());
                 Body::Fused(Box::new(batches))
             }
             Relation::Planned(planned) => {
                 let named = columns.iter().map(|(name, value)| ident(value.name()).alias(name));
                 let plan =
                     planned.sorted()?.then(|plan| plan.project(named.collect::<Vec<_>>()))?.plan;
+                for (name, value) in &columns {
+                    let parts = json_text::parts(value, &lowering.json_text);
+                    json_text.extend(parts.into_iter().map(|part| format!("{name}{part}")));
+                }
                 Body::Planned(Box::new(plan))
             }
         };
         Ok(Query {
             body,
+            json_text,
             is_small: lowering.is_small(),
             checks: lowering.checks,
             uses: lowering.uses,
@@ -229,6 +244,19 @@ impl Source for Frame {
     }
 }
 
+/// What is known of a frame's columns.
+struct FrameShape {
+    fields: Fields,
+    json_text: Vec<String>,
+}
+
+impl Merge for FrameShape {
+    fn merged(&self, other: &Self) -> Result<Self> {
+        let json_text = [self.json_text.as_slice(), other.json_text.as_slice()].concat();
+        Ok(Self { fields: self.fields.merged(&other.fields)?, json_text })
+    }
+}
+
 /// It first takes each input's types from its start. If they are outgrown, the run that reads the
 /// frame asks for the schema again, and starts over with exact ones.
 struct FrameReader {
@@ -246,11 +274,13 @@ impl Reader for FrameReader {
         let query =
             self.frame.query(&self.frame.all_columns(), is_exact, &self.run).map_err(labelled)?;
         let extent = if query.is_guess { Extent::Sample } else { Extent::Whole };
-        Ok(Knowledge::of(query.schema().fields().clone(), extent))
+        let fields = query.schema().fields().clone();
+        Ok(Knowledge::of(FrameShape { fields, json_text: query.json_text }, extent))
     }
 
     fn layout(&self, knowledge: &Knowledge) -> Result<Layout> {
-        Ok(Arc::new(Schema::new(knowledge.shape::<Fields>()?.clone())).into())
+        let FrameShape { fields, json_text } = knowledge.shape()?;
+        Ok(Layout { json_text: json_text.clone(), ..Arc::new(Schema::new(fields.clone())).into() })
     }
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
@@ -259,7 +289,10 @@ impl Reader for FrameReader {
             let query = self.frame.query(&columns, scan.knowledge.is_complete(), &self.run)?;
             // Another run may have surveyed an input since its types were guessed.
             let guessed = columns.iter().map(|at| scan.program.source.field(*at).data_type());
-            if !guessed.eq(query.schema().fields().iter().map(|field| field.data_type())) {
+            let known = &scan.knowledge.shape::<FrameShape>()?.json_text;
+            if !guessed.eq(query.schema().fields().iter().map(|field| field.data_type()))
+                || query.json_text.iter().any(|path| !known.contains(path))
+            {
                 return Err(Error::outgrown());
             }
             self.frame.batches(query, &self.run)

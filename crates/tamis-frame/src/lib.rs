@@ -8,6 +8,7 @@ mod by_group;
 mod combiners;
 mod frame;
 mod functions;
+mod json_text;
 mod long_text;
 mod lower;
 mod ordered;

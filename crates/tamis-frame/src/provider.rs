@@ -39,6 +39,7 @@ pub(crate) struct Partition {
     /// With the row number last, if there is one.
     schema: SchemaRef,
     read: SchemaRef,
+    pub json_text: Vec<String>,
     run: Run,
 }
 
@@ -88,6 +89,7 @@ pub(crate) fn scan(
         pipeline,
         policy,
         combiner,
+        json_text: batches.json_text().to_vec(),
         planned: Mutex::new(Some((Arc::new(Mutex::new(Some(batches))), own))),
         schema: Arc::clone(&schema),
         read,

@@ -95,6 +95,8 @@ pub(crate) enum Kind {
         name: String,
         /// False if its type is certain, and is not that of text which nobody has cast.
         may_be_uncast: bool,
+        /// If its values clash, it is their JSON text, for a sink that writes JSON.
+        keeps_quotes: bool,
     },
     Key(usize),
     Aggregate {

@@ -4,6 +4,7 @@ mod edits;
 mod origins;
 mod paths;
 mod reshape;
+mod twins;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -41,6 +42,8 @@ pub struct Layout {
     pub nulls: Nulls,
     /// A record's raw text is JSON, which user code may read in place of its columns.
     pub records_are_json: bool,
+    /// Each value is written as JSON, so the source can give [`AsWritten::twins`].
+    pub values_are_json: bool,
 }
 
 /// What a null of a source stands for.
@@ -99,6 +102,7 @@ impl From<SchemaRef> for Layout {
             declared_text: Vec::new(),
             nulls: Nulls::Values,
             records_are_json: false,
+            values_are_json: false,
         }
     }
 }
@@ -194,6 +198,10 @@ impl Scope for Binder<'_> {
         self.note_cast(value, target, options);
     }
 
+    fn written_for_cast(&mut self, value: &Typed, target: &Target) -> Option<Typed> {
+        self.twin_for_cast(value, target)
+    }
+
     fn inferred(&self, value: &Typed) -> Option<Inferred> {
         if self.layout.withheld.is_empty() { None } else { self.withheld_from(value) }
     }
@@ -245,7 +253,9 @@ impl<'a> Binder<'a> {
         for (column, field) in layout.schema.fields().iter().enumerate() {
             let slot = plan.add_slot(field.name(), field.data_type().clone());
             plan.inputs.push(SlotInput { slot, column, members: Vec::new() });
-            plan.outputs.push((field.name().clone(), slot));
+            if !(layout.values_are_json && AsWritten::is_twin(field.name())) {
+                plan.outputs.push((field.name().clone(), slot));
+            }
         }
         let declared: HashSet<_> = layout.declared_text.iter().collect();
         let typed = plan.outputs.iter().filter(|(name, _)| declared.contains(name));

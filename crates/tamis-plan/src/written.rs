@@ -4,6 +4,8 @@
 //! Binding notes their paths, and the source is asked to keep those as text. Binding again then
 //! gives every other use of them the type that they would have had.
 
+use std::collections::BTreeSet;
+
 use arrow::datatypes::DataType;
 use tamis_expr::convert::{CastOptions, Conversion, Target};
 use tamis_expr::maps::as_entries;
@@ -16,9 +18,23 @@ pub struct AsWritten {
     pub decimals: Vec<String>,
     /// They are to become text, or be read in another way, so no type is to be inferred for them.
     pub texts: Vec<String>,
+    /// For each set of paths, their column is to come a second time with their JSON in their place.
+    pub twins: BTreeSet<Vec<String>>,
 }
 
+/// It starts the name of a twin, and is not seen when that is printed.
+const TWIN_MARK: &str = "\u{2064}JSON of ";
+
 impl AsWritten {
+    pub fn twin_name(paths: &[String]) -> String {
+        format!("{TWIN_MARK}{}", paths.join(", "))
+    }
+
+    /// Whether a column's name, or a path, is that of a twin.
+    pub fn is_twin(name: &str) -> bool {
+        name.starts_with(TWIN_MARK)
+    }
+
     /// Notes the values at or within `path` that a cast from `from` to `to` needs the text of.
     pub(crate) fn add_cast(
         &mut self,
@@ -73,17 +89,18 @@ impl AsWritten {
     /// The paths of both, each once and in order.
     pub fn merged(&self, other: &Self) -> Self {
         let union = |own: &[String], other: &[String]| {
-            let paths: std::collections::BTreeSet<_> = own.iter().chain(other).cloned().collect();
+            let paths: BTreeSet<_> = own.iter().chain(other).cloned().collect();
             paths.into_iter().collect()
         };
         Self {
             decimals: union(&self.decimals, &other.decimals),
             texts: union(&self.texts, &other.texts),
+            twins: &self.twins | &other.twins,
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.decimals.is_empty() && self.texts.is_empty()
+        self.decimals.is_empty() && self.texts.is_empty() && self.twins.is_empty()
     }
 }
 

@@ -66,6 +66,11 @@ impl Batches {
         plans.flat_map(|plan| &plan.uncast).any(|name| name == column)
     }
 
+    /// The values that are JSON text, by paths such as `a`, `a.b` and `a[]`.
+    pub fn json_text(&self) -> &[String] {
+        self.execution.as_ref().map_or(&[], |execution| &execution.bound().plan.json_text)
+    }
+
     /// Waits for the first rows and keeps them, which sets the scan's threads to work.
     pub fn started(mut self) -> Self {
         let ahead = self.ahead.take().or_else(|| self.execution.as_mut().map(Execution::next));

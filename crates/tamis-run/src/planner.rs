@@ -82,6 +82,7 @@ impl Planner {
                 withheld: Vec::new(),
                 nulls,
                 records_are_json: false,
+                values_are_json: false,
                 ..layout
             };
             let spool = Spool::new(planner.reader.name(), chunks, function.output_schema());
@@ -149,7 +150,7 @@ impl Planner {
             if as_written != knowledge.as_written {
                 knowledge.as_written = as_written;
                 let before = std::mem::replace(&mut layout, self.reader.layout(&knowledge)?);
-                if layout.withheld.len() > before.withheld.len() {
+                if layout.withheld.len() > before.withheld.len() || layout.schema != before.schema {
                     continue;
                 }
             }

@@ -187,7 +187,7 @@ pub(crate) fn reinterprets(old: &[ColumnSpec], new: &[ColumnSpec]) -> bool {
     })
 }
 
-/// Visits whatever is not nested, with its path, such as `a`, `a.b`, `a[]` or, in a map, `a[].value`.
+/// Visits each reading before those within it, with its path, such as `a`, `a.b`, `a[]` or, in a map, `a[].value`.
 fn each_value(columns: &mut [ColumnSpec], above: &str, visit: &mut impl FnMut(&str, &mut Reading)) {
     for column in columns {
         each_within(&mut column.reading, column.pick, format!("{above}{}", column.name), visit);
@@ -201,13 +201,14 @@ fn each_within(
     visit: &mut impl FnMut(&str, &mut Reading),
 ) {
     let path = if pick == Pick::All { path + "[]" } else { path };
+    visit(&path, reading);
     match reading {
         Reading::Struct(members) => each_value(members, &format!("{path}."), visit),
         Reading::Items(item) => each_within(item, Pick::All, path, visit),
         Reading::Map(value, repeats) => {
             each_within(value, *repeats, format!("{path}[].{}", maps::VALUE), visit);
         }
-        value => visit(&path, value),
+        _ => {}
     }
 }
 
@@ -236,7 +237,7 @@ pub(crate) fn child_elements(columns: &[ColumnSpec]) -> Arc<[String]> {
 pub(crate) fn clashing(columns: &mut [ColumnSpec]) -> Vec<String> {
     let mut paths = Vec::new();
     each_value(columns, "", &mut |path, reading| {
-        if matches!(reading, Reading::JsonText { .. }) {
+        if matches!(reading, Reading::JsonText { .. }) && !AsWritten::is_twin(path) {
             paths.push(path.to_owned());
         }
     });
@@ -252,6 +253,21 @@ pub(crate) fn withheld(columns: &mut [ColumnSpec]) -> Vec<(String, Conversion)> 
         }
     });
     found
+}
+
+/// A copy of the column that has these paths, with the text of any value at one of them.
+fn twin(columns: &[ColumnSpec], paths: &[String]) -> Option<ColumnSpec> {
+    let any = Kind::TEXT | Kind::INT | Kind::FLOAT | Kind::BOOL | Kind::OBJECT | Kind::ARRAY;
+    let above = columns.iter().filter(|column| paths[0].starts_with(&column.name));
+    above.cloned().find_map(|mut column| {
+        let mut has_paths = false;
+        each_value(std::slice::from_mut(&mut column), "", &mut |path, reading| {
+            if paths.iter().any(|wanted| wanted == path) {
+                (*reading, has_paths) = (Reading::Text(any, None), true);
+            }
+        });
+        has_paths.then(|| ColumnSpec { name: AsWritten::twin_name(paths), ..column })
+    })
 }
 
 /// Turns shapes into the columns that a run reads.
@@ -274,6 +290,9 @@ impl Namer {
         if !self.as_written.is_empty() {
             each_value(&mut columns, "", &mut |path, reading| self.withhold(path, reading));
         }
+        let twins = self.as_written.twins.iter().filter_map(|paths| twin(&columns, paths));
+        let twins: Vec<_> = twins.collect();
+        columns.extend(twins);
         columns
     }
 

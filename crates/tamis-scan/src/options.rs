@@ -24,6 +24,8 @@ pub struct TextOptions {
     /// Text that is null in any column.
     pub null_values: Vec<String>,
     pub null_words: NullWords,
+    /// For Arrow data that came from JSON, the paths of the values that are JSON text.
+    pub json_text: Vec<String>,
     /// Defaults for every cast of the source's text.
     pub cast_options: CastOptions,
     /// Adds a column with the name of each row's file.

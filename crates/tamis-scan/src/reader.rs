@@ -203,6 +203,7 @@ impl Reader for TextReader {
         let traits = self.traits()?;
         Ok(Layout {
             nulls: traits.nulls,
+            values_are_json: self.files.format.values_are_json(),
             records_are_json: traits.records_are_json,
             schema: Arc::new(Schema::new(columns::fields(&columns))),
             has_header: traits.has_header,

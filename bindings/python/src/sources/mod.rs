@@ -253,6 +253,7 @@ fn text_options(given: &Keywords) -> PyResult<TextOptions> {
             Some(true) => NullWords::Everywhere,
             Some(false) => NullWords::Nowhere,
         },
+        json_text: given.or_default("json_text")?,
         cast_options: given.cast_options()?,
         source_column: given.get("source_column")?,
         sheet_column: given.get("sheet_column")?,

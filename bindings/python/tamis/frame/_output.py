@@ -12,7 +12,7 @@ from tamis.frame._base import as_frame
 from tamis.frame._ordering import Ordering
 from tamis.frame._plan import Column, Plan, labels, values
 from tamis.pipeline import Report, RunOptions
-from tamis.sinks import ParquetSink, Sink, Target
+from tamis.sinks import JSONSink, ParquetSink, Sink, Target
 
 if TYPE_CHECKING:
     import polars as pl
@@ -128,7 +128,10 @@ class Output(Ordering):
 
     def write(self, sink: Sink, **options: Unpack[RunOptions]) -> Report:
         """Streams every row to any sink."""
-        return self._as_source().write(sink, **_run.run_options(self._plan, options))
+        frame = self._native_frame()
+        frame = frame.for_json() if isinstance(sink, JSONSink) else frame
+        source = _source.FrameSource(frame, self._plan.session)
+        return source.write(sink, **_run.run_options(self._plan, options))
 
     def persist(self, name: str | None = None, **options: Unpack[RunOptions]) -> Self:
         """Runs now and keeps the rows in memory. With a name, the session's SQL can read them."""

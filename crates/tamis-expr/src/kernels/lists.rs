@@ -116,6 +116,18 @@ fn enumerate(list: &ListArray, to: &DataType) -> ArrayRef {
     with_items(list, Arc::new(StructArray::new(fields.clone(), members, None)))
 }
 
+/// Pairs each item with the one in its place in `other`, as the structs in the lists of type `to`.
+pub(crate) fn zip(list: &ListArray, other: &ListArray, to: &DataType) -> ArrayRef {
+    let DataType::List(pair) = to else { unreachable!("typed as a list") };
+    let DataType::Struct(fields) = pair.data_type() else { unreachable!("typed as pairs") };
+    let mut places = vec![None; list.values().len()];
+    for row in 0..list.len() {
+        items_of(list, row).zip(items_of(other, row)).for_each(|(at, its)| places[at] = Some(its as u32));
+    }
+    let members = vec![Arc::clone(list.values()), picked(other.values(), places.into())];
+    with_items(list, Arc::new(StructArray::new(fields.clone(), members, None)))
+}
+
 /// Where a row's items are among the values of all the lists.
 fn items_of(list: &ListArray, row: usize) -> Range<usize> {
     let offsets = list.value_offsets();

@@ -59,6 +59,11 @@ pub trait Scope {
     /// Says that `value` is cast to `target`, for which its text may be better than its type.
     fn is_cast(&mut self, _value: &Typed, _target: &Target, _options: &CastOptions) {}
 
+    /// The same value with text in place of some of its parts, if a cast to `target` wants their JSON.
+    fn written_for_cast(&mut self, _value: &Typed, _target: &Target) -> Option<Typed> {
+        None
+    }
+
     /// If `value` holds text that was kept as written, what it would otherwise have been.
     fn inferred(&self, _value: &Typed) -> Option<Inferred> {
         None
@@ -89,8 +94,7 @@ impl Expr {
 
     /// Like [`Expr::bind`], but a column that is only named keeps any text that it has as written.
     pub fn bind_reference(&self, scope: &mut dyn Scope) -> Result<Typed> {
-        let mut typer = Typer::new(scope);
-        typer.reference(self, Reach::Structs).map(|value| typer.unquoted(value))
+        Typer::new(scope).reference(self, Reach::Structs)
     }
 
     /// Like [`Expr::bind`], for a condition.
@@ -242,6 +246,10 @@ impl<'a> Typer<'a> {
                 (F::ListLength, [input]) => self.list_length(input),
                 (F::ListContains, [input, wanted]) => self.list_contains(input, wanted),
                 (F::ListJoin, [input, separator]) => self.list_join(input, separator),
+                (F::KeepQuotes, [input]) => match self.reference(input, Reach::Structs)? {
+                    value if self.scope.is_json_text(&value) => Ok(value),
+                    _ => self.typed(&input.clone().call(F::NanToNull, [])),
+                },
                 (F::IsIn, [input, values @ ..]) => self.is_in(input, values),
                 (F::FillNull, [input, fill]) => self.choice(F::FillNull, None, input, fill),
                 (F::When, [condition, then, otherwise]) => {
@@ -326,6 +334,9 @@ impl<'a> Typer<'a> {
     fn read_for_cast(&mut self, value: Typed, target: &Target, given: &CastOptions) -> Typed {
         let options = given.or(self.scope.cast_options());
         self.scope.is_cast(&value, target, &options);
+        if let Some(written) = self.scope.written_for_cast(&value, target) {
+            return written;
+        }
         let inferred = self.scope.inferred(&value);
         match inferred.and_then(|own| own.before_cast(&value.data_type, target, &options)) {
             Some(inferred) => inferred.of(value),

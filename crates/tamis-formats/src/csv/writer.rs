@@ -1,6 +1,8 @@
+use std::sync::Arc;
+
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::Schema;
-use tamis_expr::render;
+use tamis_expr::render::{self, JsonText};
 use tamis_run::Result;
 
 use crate::text_sink::{TextEncoder, TextSink};
@@ -44,7 +46,27 @@ impl CsvWriter {
     }
 }
 
+/// Writes the values whose types clashed, within a nested one, as the JSON that they were.
+struct WithJsonText {
+    writer: CsvWriter,
+    json_text: JsonText,
+}
+
+impl TextEncoder for WithJsonText {
+    fn header(&self, schema: &Schema) -> Vec<u8> {
+        self.writer.header(schema)
+    }
+
+    fn encode(&self, batch: &RecordBatch, is_first: bool, out: &mut Vec<u8>) -> Result<()> {
+        self.writer.encode(&self.json_text.in_cells(batch), is_first, out)
+    }
+}
+
 impl TextEncoder for CsvWriter {
+    fn for_json_text(&self, paths: &[String]) -> Option<Arc<dyn TextEncoder>> {
+        Some(Arc::new(WithJsonText { writer: *self, json_text: JsonText::at(paths) }))
+    }
+
     fn header(&self, schema: &Schema) -> Vec<u8> {
         let mut out = Vec::new();
         if !self.header {

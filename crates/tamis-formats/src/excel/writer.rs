@@ -102,7 +102,7 @@ impl Sink for ExcelSink {
         })?;
         let (upload, output, run) =
             (run.create_file(&self.output)?, self.output.clone(), run.clone());
-        Ok(Box::new(SheetWriter { workbook, sheet, rows: self.header.into(), upload, output, run }))
+        Ok(Box::new(SheetWriter { workbook, sheet, rows: self.header.into(), upload, output, run, json_text: render::JsonText::default() }))
     }
 
     fn can_restart(&self) -> bool {
@@ -121,6 +121,7 @@ struct SheetWriter {
     upload: Box<dyn Upload>,
     output: Output,
     run: Run,
+    json_text: render::JsonText,
 }
 
 enum Cell<'a> {
@@ -243,6 +244,10 @@ impl SheetWriter {
 }
 
 impl Writer for SheetWriter {
+    fn note_json_text(&mut self, paths: &[String]) {
+        self.json_text = render::JsonText::at(paths);
+    }
+
     fn write(&mut self, batch: RecordBatch) -> Result<()> {
         if self.rows + batch.num_rows() > MOST_ROWS {
             let error = Error::sink("a sheet holds no more than 1,048,576 rows");
@@ -250,6 +255,7 @@ impl Writer for SheetWriter {
                 .hint("write CSV or Parquet, or fewer rows")
                 .in_file(self.output.0.name()));
         }
+        let batch = self.json_text.in_cells(&batch);
         self.add(&batch).map_err(|error| error.in_file(self.output.0.name()))?;
         self.rows += batch.num_rows();
         Ok(())

@@ -45,6 +45,8 @@ pub(crate) struct Lowering<'a> {
     pub scans: Vec<Pipeline>,
     /// The first scan that leaves so few rows that it can start before they are wanted.
     pub combined: Option<Arc<provider::Partition>>,
+    /// The paths of the scans' values that are JSON text.
+    pub json_text: Vec<String>,
 }
 
 fn names(values: &[Value]) -> impl Iterator<Item = &str> {
@@ -149,6 +151,7 @@ impl<'a> Lowering<'a> {
             uses: Vec::new(),
             scans: Vec::new(),
             combined: None,
+            json_text: Vec::new(),
         }
     }
 
@@ -251,6 +254,7 @@ impl<'a> Lowering<'a> {
         let (plan, is_guess, partition) =
             provider::scan(fused.pipeline, policy, combiner, row.as_deref(), self.run)?;
         self.has_guessed |= is_guess;
+        self.json_text.extend_from_slice(&partition.json_text);
         self.combined = self.combined.take().or(is_combined.then_some(partition));
         Ok(Planned { plan, order: row.into_iter().map(Key::ascending).collect(), bytes })
     }
@@ -260,6 +264,9 @@ impl<'a> Lowering<'a> {
         Ok(match &rows.0.op {
             Op::Scan(pipeline) => {
                 let columns = given.iter().filter_map(|value| match &value.0.kind {
+                    Kind::Column { name, keeps_quotes: true, .. } => {
+                        Some((value.name().to_owned(), col(name).call(Function::KeepQuotes, [])))
+                    }
                     Kind::Column { name, .. } => {
                         Some((value.name().to_owned(), without_nan(col(name))))
                     }

@@ -14,7 +14,7 @@ use crate::{Action, ExplodeOptions, Missing};
 
 /// The members of the pairs that [`Function::ListEnumerate`] makes.
 const INDEX: &str = "index";
-const ITEM: &str = "item";
+pub(super) const ITEM: &str = "item";
 
 impl Binder<'_> {
     pub(super) fn flatten(
@@ -106,7 +106,10 @@ impl Binder<'_> {
         // A struct that held the list would otherwise be repeated with it, once for each item.
         self.take_apart_around(&place.positions);
         let plain = DataType::List(Arc::clone(item)).into();
-        let list = self.cast(&name, &plain, &CastOptions::default())?;
+        let list = match place.value.item_type() {
+            Some(_) => self.compute_member(&name, place.value.clone()),
+            None => self.cast(&name, &plain, &CastOptions::default())?,
+        };
         let (list, item) = (self.value_of(list), item.data_type().clone());
         if !options.keep_empty {
             let length = list.clone().call(Function::ListLength, DataType::Int64);

@@ -93,6 +93,7 @@ class _TopicWriter:
         self._handle = self._client.handle
         self._transactional = "transactional.id" in topic.settings
         self._in_transaction = False
+        self._json_text: list[str] = []
         try:
             finish(self._client.connect())
             if self._transactional:
@@ -139,8 +140,12 @@ class _TopicWriter:
     def _request(self, doing: str, call: Any) -> None:
         finish(self._client.request(doing, partial(call, self._topic.timeout)))
 
+    def _note_json_text(self, paths: list[str]) -> None:
+        self._json_text = paths
+
     def _encoded(self, batch: pa.RecordBatch) -> tuple[list[bytes], list[Any]]:
         rows, text = ArrowSource(batch), io.BytesIO()
+        rows._given["json_text"] = self._json_text
         try:
             rows.write(JSONSink(text), progress=False)
         except SinkError as cause:

@@ -100,6 +100,8 @@ class Database(ABC):
     compares_any_text: ClassVar[bool] = True
     #: Whether a file has room for only one writer.
     has_one_writer: ClassVar[bool] = False
+    #: Whether it has structs, and so does not keep nested values as JSON.
+    has_nested_types: ClassVar[bool] = False
     #: Large enough that the fixed cost of an insert does not matter.
     bytes_per_insert: ClassVar[int] = 1 << 20
     #: The most threads that a read may use; None for one a core.

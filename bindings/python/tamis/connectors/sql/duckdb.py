@@ -41,6 +41,7 @@ def _client() -> Any:
 
 
 class DuckDB(Database):
+    has_nested_types = True
     bytes_per_insert = 8 << 20
 
     @staticmethod

@@ -9,7 +9,7 @@ from typing import IO, Literal
 
 import pyarrow as pa
 
-from tamis import _native
+from tamis import _arrow, _native
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address, PathOrURI, address_of
 from tamis.connectors.sql.database import (
@@ -102,6 +102,7 @@ class _TableWriter:
         self._pending_bytes = 0
         self._rows_written = 0
         self._has_committed = False
+        self._json_text: list[str] = []
 
     def _reporting(self) -> AbstractContextManager[None]:
         return reporting(self._address, SinkError, f"write {'.'.join(self._table)!r}")
@@ -116,6 +117,9 @@ class _TableWriter:
                 self._spill_file.write(batch)
 
     @property
+    def _note_json_text(self, paths: list[str]) -> None:
+        self._json_text = paths
+
     def _is_idle(self) -> bool:
         return self._has_committed and self._database is None and self._spill_file is None
 
@@ -174,6 +178,8 @@ class _TableWriter:
 
     def _add(self, batch: pa.RecordBatch) -> None:
         database = self._connected()
+        if self._json_text and not database.has_nested_types:
+            batch = _arrow.batch(_native.Table(batch).with_json_in_cells(self._json_text))
         for rows, result in values.converted_parts(batch, self._encoded):
             if isinstance(result, Exception):
                 target, array, cause = result.args
