@@ -279,7 +279,7 @@ impl Reader for FrameReader {
     }
 
     fn layout(&self, knowledge: &Knowledge) -> Result<Layout> {
-        let FrameShape { fields, json_text } = knowledge.shape()?;
+        let FrameShape { fields, json_text } = knowledge.shape::<FrameShape>()?;
         Ok(Layout { json_text: json_text.clone(), ..Arc::new(Schema::new(fields.clone())).into() })
     }
 

@@ -59,7 +59,7 @@ impl Binder<'_> {
             (DataType::Struct(_), DataType::Map(..)) => paths.push(path),
             _ if from.is_nested() && Target::Exact(to.clone()).is_text() => paths.push(path),
             // Among values that clash, a string is to lose its quotes.
-            _ if self.layout.json_text.contains(&path) => paths.push(path),
+            _ if !to.is_nested() && self.layout.json_text.contains(&path) => paths.push(path),
             _ => {}
         }
     }
