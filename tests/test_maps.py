@@ -244,7 +244,7 @@ def test_one_key_is_reached_by_its_path():
 
 def test_keys_with_dots_in_a_path():
     data = b'{"m":{"a.b":{"x":1}},"mm":{"a":{"b":2},"a.b":{"c":3}},"l":[{"k":4},{},{"k":5}]}'
-    source = JSONSource(data, maps=["m", "mm.*", "l"])
+    source = JSONSource(data, ".", maps=["m", "mm.*", "l"])
     found = WithFields(x=col("m.a.b.x"), b=col("mm.a.b"), c=col("mm")["a.b"]["c"])
     assert (source | found | SelectFields(["x", "b", "c"])).collect() == [{"x": 1, "b": 2, "c": 3}]
     assert (source | FilterRows(col("l.k").list.contains(5))).count() == 1

@@ -136,7 +136,7 @@ def test_countries_are_written_back(exports):
 
 def test_a_copy_of_values_that_clash_is_written_back():
     copies = JSONSource(lines(SHAPES)) | WithFields(copy=col("id"), at=col("geometry.at"))
-    assert written(copies | SelectFields("copy", "at")) == [
+    assert written(copies | SelectFields(["copy", "at"])) == [
         {"copy": row["id"], "at": row["geometry"]["at"]} for row in SHAPES
     ]
 
@@ -146,7 +146,10 @@ def test_frames_write_them_back(before):
     rows = [SHAPES[0]] * before + SHAPES
     frame = pd.read_json(lines(rows), lines=True)
     assert json.loads(frame.to_json(orient="records")) == rows
-    assert json.loads(frame[frame["id"] == "1"].tail(2).to_json(orient="records")) == SHAPES
+    assert json.loads(frame[frame["id"] == "1"].to_json(orient="records")) == rows
+    assert json.loads(frame.sort_values("n", kind="stable").to_json(orient="records")) == rows
+    both = pd.concat([frame, frame])[["geometry"]].to_json(orient="records")
+    assert json.loads(both) == [{"geometry": row["geometry"]} for row in rows * 2]
     merged = frame.merge(pd.DataFrame({"n": [1], "name": ["line"]}), on="n")
     assert json.loads(merged.to_json(orient="records")) == [{**SHAPES[1], "name": "line"}]
 

@@ -140,13 +140,13 @@ impl Frame {
                 let named = columns.iter().map(|(name, value)| ident(value.name()).alias(name));
                 let plan =
                     planned.sorted()?.then(|plan| plan.project(named.collect::<Vec<_>>()))?.plan;
+                Body::Planned(Box::new(plan))
+            }
+        };
                 for (name, value) in &columns {
                     let parts = json_text::parts(value, &lowering.json_text);
                     json_text.extend(parts.into_iter().map(|part| format!("{name}{part}")));
                 }
-                Body::Planned(Box::new(plan))
-            }
-        };
         Ok(Query {
             body,
             json_text,

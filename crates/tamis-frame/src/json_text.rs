@@ -3,6 +3,7 @@
 use tamis_expr::with_stack;
 
 use crate::Value;
+use crate::rows::Op;
 use crate::value::Kind;
 
 /// The same value, in which a string among values that clash still has its quotes.
@@ -39,6 +40,9 @@ pub(crate) fn parts<'a>(value: &Value, scanned: &'a [String]) -> Vec<&'a str> {
                 all
             };
             each.reduce(in_both).unwrap_or_default()
+        }
+        Kind::Item if let Op::Explode(_, list) = &value.0.home.0.op => {
+            parts(list, scanned).into_iter().filter_map(|part| part.strip_prefix("[]")).collect()
         }
         _ => own,
     })

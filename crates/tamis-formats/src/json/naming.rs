@@ -23,7 +23,8 @@ fn reading(value: &Shape) -> Reading {
     let numbers = Kind::INT | Kind::FLOAT;
     let families = [Kind::TEXT, numbers, Kind::BOOL, Kind::OBJECT, Kind::ARRAY];
     let mut present = families.into_iter().filter(|family| kinds.has(*family));
-    let Some(family) = present.next() else { return Reading::Null { objects: false } };
+    let assumed = value.style.is_map.then_some(Kind::OBJECT);
+    let Some(family) = present.next().or(assumed) else { return Reading::Null { objects: false } };
     if present.next().is_some() {
         return Reading::JsonText { quote_len: 1 };
     }

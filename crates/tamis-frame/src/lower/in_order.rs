@@ -63,6 +63,7 @@ impl Lowering<'_> {
         let policy = self.policy(&fused);
         let planned = fused.pipeline.to_batches_with(policy, &self.run.child())?;
         self.has_guessed |= planned.is_guess();
+        self.json_text.extend_from_slice(planned.json_text());
         self.scans.push(fused.pipeline.clone());
         Ok(OperatorInput { pipeline: fused.pipeline, policy, schema: planned.schema() })
     }

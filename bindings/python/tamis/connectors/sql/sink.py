@@ -116,10 +116,10 @@ class _TableWriter:
             else:
                 self._spill_file.write(batch)
 
-    @property
     def _note_json_text(self, paths: list[str]) -> None:
         self._json_text = paths
 
+    @property
     def _is_idle(self) -> bool:
         return self._has_committed and self._database is None and self._spill_file is None
 
