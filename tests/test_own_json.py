@@ -1,4 +1,4 @@
-"""A cast to text gives a value's own JSON, and values that clash are written as the JSON they were."""
+"""A cast to text gives a value's own JSON, and values that clash are written back as JSON."""
 
 import csv
 import io
@@ -159,11 +159,15 @@ def test_they_are_json_within_a_cell(tmp_path):
     source.write(CSVSink(tmp_path / "out.csv"))
     frame_text = pd.read_json(lines(SHAPES), lines=True).to_csv(index=False)
     for text in ((tmp_path / "out.csv").read_text(), frame_text):
-        assert [json.loads(row["geometry"]) for row in csv.DictReader(io.StringIO(text))] == expected
+        assert [
+            json.loads(row["geometry"]) for row in csv.DictReader(io.StringIO(text))
+        ] == expected
 
     source.write(SQLSink(f"sqlite:///{tmp_path / 'out.db'}", "t"))
     with closing(sqlite3.connect(tmp_path / "out.db")) as database:
-        assert [json.loads(cell) for (cell,) in database.execute("SELECT geometry FROM t")] == expected
+        assert [
+            json.loads(cell) for (cell,) in database.execute("SELECT geometry FROM t")
+        ] == expected
 
     source.write(ExcelSink(tmp_path / "out.xlsx"))
     sheet = pytest.importorskip("openpyxl").load_workbook(tmp_path / "out.xlsx").active

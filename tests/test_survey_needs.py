@@ -11,7 +11,6 @@ from tamis import (
     Explode,
     Flatten,
     JSONSource,
-    ParseError,
     SelectFields,
     XMLSource,
 )

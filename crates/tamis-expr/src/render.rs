@@ -143,15 +143,16 @@ impl JsonText {
     }
 
     /// The batch for a writer of cells: each nested column that holds some is its JSON, as text.
-    /// One with a value that JSON cannot hold stays as it is, for the writer to refuse.
+    /// One with a value that has no text form stays as it is, for the writer to refuse.
     pub fn in_cells(&self, batch: &RecordBatch) -> RecordBatch {
-        if self.0.is_empty() {
+        if self.paths.is_empty() {
             return batch.clone();
         }
         let (mut fields, mut columns) = (batch.schema_ref().fields().to_vec(), batch.columns().to_vec());
         for (at, array) in batch.columns().iter().enumerate() {
             let own = self.within(&format!(".{}", fields[at].name()));
-            if own.0.is_empty() || !array.data_type().is_nested() {
+            let own = Self { spells_non_finite: true, ..own };
+            if own.paths.is_empty() || !array.data_type().is_nested() {
                 continue;
             }
             let mut is_whole = true;
