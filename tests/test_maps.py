@@ -325,6 +325,16 @@ def test_a_name_that_repeats_in_xml_makes_the_values_lists():
     assert rows == [{"s": {"tag": {"c": [0]}}}, {"s": {"tag": {"a": [1, 3], "b": [2]}}}]
 
 
+@pytest.mark.usefixtures("every_tuning")
+def test_an_xml_map_is_the_same_under_any_prefix():
+    pair = '<{0}:s xmlns:{0}="urn:s"><tag by="{0}" k="{0}"><v><{0}:x>1</{0}:x></v></tag></{0}:s>'
+    data = f"<r><n>{pair.format('a')}</n><n>{pair.format('b')}</n></r>".encode()
+    rows = XMLSource(data, "n", keyed=KEYED, maps="tag").collect()
+    assert [row["a:s"]["tag"] for row in rows] == [
+        {key: {"a:x": "1", "#text": None}, f"{key}.by": {"a:x": None, "#text": key}} for key in "ab"
+    ]
+
+
 def test_too_many_names_of_pairs_ask_for_maps():
     nodes = (f'<n id="{n}"><tag k="k{n}" v="x"/></n>' for n in range(LIMIT + 1))
     data = f"<r>{''.join(nodes)}</r>".encode()

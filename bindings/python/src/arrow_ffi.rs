@@ -72,7 +72,8 @@ impl Table {
 
     fn with_json_in_cells(&self, json_text: Vec<String>) -> Self {
         let json_text = tamis::expr::render::JsonText::at(&json_text);
-        let batches: Vec<_> = self.0.batches.iter().map(|batch| json_text.in_cells(batch)).collect();
+        let batches: Vec<_> =
+            self.0.batches.iter().map(|batch| json_text.in_cells(batch)).collect();
         let schema = batches.first().map_or(Arc::clone(&self.0.schema), RecordBatch::schema);
         Self(tamis::Table { schema, batches })
     }

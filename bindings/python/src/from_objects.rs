@@ -233,7 +233,8 @@ impl<'a, 'py> ColumnConverter<'a, 'py> {
             Some((usual, _)) if keys.is_empty() => new_empty_array(usual),
             _ => self.deeper(&DataType::Null).array(&keys)?,
         };
-        let (offsets, items) = (OffsetBuffer::from_lengths(lengths), self.deeper(like).array(&items)?);
+        let (offsets, items) =
+            (OffsetBuffer::from_lengths(lengths), self.deeper(like).array(&items)?);
         Ok(Arc::new(new_map(offsets, keys, items, nulls(values))))
     }
 

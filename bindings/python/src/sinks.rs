@@ -127,7 +127,12 @@ struct PythonSink {
 impl tamis::Sink for PythonSink {
     fn open(&self, schema: &SchemaRef, run: &Run) -> Result<Box<dyn Writer>> {
         let writer = call(Some(run), |py| self.open.call1(py, (Schema(Arc::clone(schema)),)))?;
-        Ok(Box::new(PythonWriter { writer, run: run.clone(), json_text: Vec::new(), committed: false }))
+        Ok(Box::new(PythonWriter {
+            writer,
+            run: run.clone(),
+            json_text: Vec::new(),
+            committed: false,
+        }))
     }
 
     fn file(&self) -> Option<FileId> {

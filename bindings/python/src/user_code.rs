@@ -106,7 +106,10 @@ impl BatchFunction for MapRows {
             let verdicts = self.0.judge(py, &batch, stop_at_failure, |result| {
                 if result.is_none() { Ok(false) } else { rows.push(&result).map(|()| true) }
             })?;
-            Ok(Mapped { batch: rows.finish(batch.schema_ref().fields())?, verdicts: Some(verdicts) })
+            Ok(Mapped {
+                batch: rows.finish(batch.schema_ref().fields())?,
+                verdicts: Some(verdicts),
+            })
         })
     }
 }

@@ -3,7 +3,9 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, MapArray, RecordBatch, StringArray, downcast_integer_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, MapArray, RecordBatch, StringArray, downcast_integer_array,
+};
 use arrow::datatypes::{DataType, Date32Type, Field, Float32Type, Float64Type, Schema};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use chrono::Datelike;
@@ -148,7 +150,8 @@ impl JsonText {
         if self.paths.is_empty() {
             return batch.clone();
         }
-        let (mut fields, mut columns) = (batch.schema_ref().fields().to_vec(), batch.columns().to_vec());
+        let (mut fields, mut columns) =
+            (batch.schema_ref().fields().to_vec(), batch.columns().to_vec());
         for (at, array) in batch.columns().iter().enumerate() {
             let own = self.within(&format!(".{}", fields[at].name()));
             let own = Self { spells_non_finite: true, ..own };
@@ -162,7 +165,8 @@ impl JsonText {
                 columns[at] = Arc::new(texts);
             }
         }
-        RecordBatch::try_new(Arc::new(Schema::new(fields)), columns).unwrap_or_else(|_| batch.clone())
+        RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)
+            .unwrap_or_else(|_| batch.clone())
     }
 
     /// Appends a row of the given columns as a JSON object.
@@ -223,7 +227,11 @@ pub fn to_text(array: &dyn Array, refused: impl FnMut(usize, Refusal)) -> String
     rendered(array, &text(array), refused)
 }
 
-fn rendered(array: &dyn Array, render: &Render, mut refused: impl FnMut(usize, Refusal)) -> StringArray {
+fn rendered(
+    array: &dyn Array,
+    render: &Render,
+    mut refused: impl FnMut(usize, Refusal),
+) -> StringArray {
     let (nulls, mut out) = (array.logical_nulls(), Vec::new());
     let mut builder = arrow::array::StringBuilder::with_capacity(array.len(), array.len() * 8);
     for row in 0..array.len() {

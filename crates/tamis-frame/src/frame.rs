@@ -10,8 +10,8 @@ use tamis_error::Phrase;
 use tamis_expr::{Function, Literal, col};
 use tamis_plan::{Layout, Missing, Program, Stage};
 use tamis_run::{
-    Batches, Chunks, Error, Extent, Knowledge, Merge, Needs, Pipeline, Policy, Reader, Result, Run, Scan,
-    Source,
+    Batches, Chunks, Error, Extent, Knowledge, Merge, Needs, Pipeline, Policy, Reader, Result, Run,
+    Scan, Source,
 };
 
 use crate::lower::{Fused, Lowering, Relation};
@@ -85,7 +85,8 @@ impl Frame {
 
     /// The same frame for a sink that writes JSON: a column whose values clash is their JSON text.
     pub fn for_json(&self) -> Self {
-        let quoted = |(name, value): &(String, Value)| (name.clone(), json_text::with_quotes(value));
+        let quoted =
+            |(name, value): &(String, Value)| (name.clone(), json_text::with_quotes(value));
         Self { columns: self.columns.iter().map(quoted).collect(), ..self.clone() }
     }
 
@@ -143,10 +144,10 @@ impl Frame {
                 Body::Planned(Box::new(plan))
             }
         };
-                for (name, value) in &columns {
-                    let parts = json_text::parts(value, &lowering.json_text);
-                    json_text.extend(parts.into_iter().map(|part| format!("{name}{part}")));
-                }
+        for (name, value) in &columns {
+            let parts = json_text::parts(value, &lowering.json_text);
+            json_text.extend(parts.into_iter().map(|part| format!("{name}{part}")));
+        }
         Ok(Query {
             body,
             json_text,

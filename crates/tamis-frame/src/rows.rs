@@ -169,7 +169,11 @@ impl Rows {
         let names = schema.fields().iter().map(|field| field.name());
         names
             .map(|name| {
-                let kind = Kind::Column { name: name.clone(), may_be_uncast: may_be_uncast(name), keeps_quotes: false };
+                let kind = Kind::Column {
+                    name: name.clone(),
+                    may_be_uncast: may_be_uncast(name),
+                    keeps_quotes: false,
+                };
                 (name.clone(), Value::new(name, self, kind))
             })
             .collect()

@@ -11,7 +11,9 @@ pub fn mentioned_names(stages: &[Stage]) -> Option<Vec<String>> {
     for stage in stages {
         match stage {
             Stage::Rename(pairs, _) => names.extend(pairs.iter().map(|(old, _)| old.clone())),
-            Stage::Drop(own, _) | Stage::Select(own, _) | Stage::Flatten { names: Some(own), .. } => {
+            Stage::Drop(own, _)
+            | Stage::Select(own, _)
+            | Stage::Flatten { names: Some(own), .. } => {
                 names.extend_from_slice(own);
             }
             Stage::Filter(condition, _) | Stage::FilterField(condition, _) => {

@@ -299,7 +299,9 @@ fn only_adds_nulls(old: &Fields, new: &Fields) -> bool {
             (DataType::Null, _) => true,
             (DataType::Struct(old), DataType::Struct(new)) => only_adds_nulls(old, new),
             (DataType::List(old), DataType::List(new)) => grows(old.data_type(), new.data_type()),
-            (DataType::Map(old, _), DataType::Map(new, _)) => grows(old.data_type(), new.data_type()),
+            (DataType::Map(old, _), DataType::Map(new, _)) => {
+                grows(old.data_type(), new.data_type())
+            }
             _ => old == new,
         }
     }

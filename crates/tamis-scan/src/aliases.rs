@@ -18,6 +18,13 @@ pub(crate) fn resolve(spans: &mut Spans, owner: NodeId, columns: &[ColumnSpec]) 
         {
             resolve(spans, node, members);
         }
+        if let Reading::Map(value, _) = &column.reading
+            && let Reading::Struct(members) = &**value
+            && let Some(map) = spans.find(owner, &column.key)
+            && let Some(values) = spans.find(map, Spans::VALUES)
+        {
+            resolve(spans, values, members);
+        }
     }
 }
 
@@ -31,7 +38,9 @@ fn move_occurrences(spans: &mut Spans, from: NodeId, owner: NodeId, key: &Arc<st
     let into = into.unwrap_or_else(|| spans.add_node(owner, Arc::clone(key), style, false));
     let (kept, moved) = (take(spans.entries_mut(into)), take(spans.entries_mut(from)));
     let mut all: Vec<_> = kept.iter().chain(&moved).copied().enumerate().collect();
-    all.sort_by_key(|(_, entry)| (entry.owner, entry.start));
+    // A map's keys and values have to stay in step, wherever they are written.
+    let is_in_map = spans.style(owner).is_map;
+    all.sort_by_key(|(_, entry)| (entry.owner, if is_in_map { 0 } else { entry.start }));
     let mut numbers = vec![0; all.len()];
     for (new, (old, _)) in all.iter().enumerate() {
         numbers[*old] = new as u32;

@@ -279,7 +279,8 @@ impl<'a> Assembler<'a, '_> {
 
     fn misfit_in(&self, mut node: NodeId, failure: Failure) -> Error {
         while [Spans::ITEMS, Spans::VALUES].contains(&&**self.spans().key(node))
- && self.spans().parent(node) != NodeId::ROOT {
+            && self.spans().parent(node) != NodeId::ROOT
+        {
             node = self.spans().parent(node);
         }
         let mut error = Error::from(failure).in_column(&**self.spans().key(node));

@@ -23,7 +23,7 @@ const MANY_PATHS: usize = 1000;
 
 /// The columns that a pipeline may read.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Asked {
+pub enum Asked {
     All,
     /// Names, or paths that start with one.
     Only(Arc<[String]>),
@@ -151,7 +151,8 @@ fn as_map(mut object: Shape) -> Shape {
     if !members.is_empty() {
         let values = Shape { key: Spans::VALUES.into(), ..union(members) };
         let facts = Facts { kinds: Kind::TEXT, ..values.facts };
-        let keys = Shape { key: Spans::KEYS.into(), style: Style::TYPED, facts, ..Shape::default() };
+        let keys =
+            Shape { key: Spans::KEYS.into(), style: Style::TYPED, facts, ..Shape::default() };
         object.children.extend([keys, values]);
     }
     object

@@ -9,8 +9,8 @@ use tamis_expr::convert::CastOptions;
 use tamis_plan::{AsWritten, Layout, Program};
 use tamis_run::steps::batch_of;
 use tamis_run::{
-    Chunk, Chunks, Counts, Cursor, Error, Extent, Interruption, Knowledge, Needs, Outgrown, Partition,
-    Reader, Result, Scan, Shard, Tracking,
+    Chunk, Chunks, Counts, Cursor, Error, Extent, Interruption, Knowledge, Needs, Outgrown,
+    Partition, Reader, Result, Scan, Shard, Tracking,
 };
 
 use crate::blocks::{Fatal, Position};

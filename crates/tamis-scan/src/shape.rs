@@ -64,7 +64,7 @@ pub struct Shape {
     /// In the order of their first occurrences.
     pub children: Vec<Shape>,
     /// On a root whose paths passed the limit, the columns that room was made for. It has no others.
-    pub(crate) thinned_for: Option<Asked>,
+    pub thinned_for: Option<Asked>,
 }
 
 impl Merge for Shape {

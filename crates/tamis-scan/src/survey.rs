@@ -70,7 +70,12 @@ impl TextReader {
                 Extent::Whole => Vec::new(),
                 _ => self.unneeded(&found, needs),
             };
-            found = self.keep(self.gather(Extent::Whole, Shape::clone(&found.shape), skipped, &asked)?);
+            found = self.keep(self.gather(
+                Extent::Whole,
+                Shape::clone(&found.shape),
+                skipped,
+                &asked,
+            )?);
         }
         Ok(found.knowledge(Extent::Whole))
     }
@@ -134,7 +139,13 @@ impl TextReader {
     }
 
     /// Adds the facts of that much of the input to `shape`.
-    fn gather(&self, extent: Extent, shape: Shape, skipped: Vec<Arc<str>>, asked: &Asked) -> Result<Findings> {
+    fn gather(
+        &self,
+        extent: Extent,
+        shape: Shape,
+        skipped: Vec<Arc<str>>,
+        asked: &Asked,
+    ) -> Result<Findings> {
         let most_records = if let Extent::Records(records) = extent { Some(records) } else { None };
         let start = |job: PassJob, from: TextCursor| {
             let morsels = Morsels::new(job, Arc::clone(&self.files) as _, from, most_records);
@@ -156,7 +167,8 @@ impl TextReader {
             if let Some(fatal) = end.stopped_by {
                 let error = placed(position, fatal.error);
                 // Rows of so many columns are not worth building on the way to the same error.
-                if error.kind != ErrorKind::Parse || (error.is_past_limit() && pass.shape.paths() > WIDE)
+                if error.kind != ErrorKind::Parse
+                    || (error.is_past_limit() && pass.shape.paths() > WIDE)
                 {
                     return Err(error);
                 }

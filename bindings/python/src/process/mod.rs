@@ -173,9 +173,10 @@ impl Process {
             }
         }
         let plain = adapter.getattr_opt("plain")?;
-        let batch = self.build(py, builder, built.len(), given.fields(), plain.as_ref(), &mut |failure| {
-            refuse(built[failure.row], failure)
-        })?;
+        let batch =
+            self.build(py, builder, built.len(), given.fields(), plain.as_ref(), &mut |failure| {
+                refuse(built[failure.row], failure)
+            })?;
         let sure = checked.map(|checked| {
             let is_sure =
                 |failure: &Failure| checked.undecided.binary_search(&failure.row).is_err();

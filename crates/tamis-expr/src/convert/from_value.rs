@@ -311,7 +311,12 @@ impl Conversion {
     }
 
     /// Nulls, and a failure for each value.
-    pub(super) fn refuse_all(&self, array: &ArrayRef, why: &str, failures: &mut Vec<Failure>) -> ArrayRef {
+    pub(super) fn refuse_all(
+        &self,
+        array: &ArrayRef,
+        why: &str,
+        failures: &mut Vec<Failure>,
+    ) -> ArrayRef {
         let nulls = array.logical_nulls();
         (0..array.len())
             .filter(|row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*row)))

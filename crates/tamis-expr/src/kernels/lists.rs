@@ -122,7 +122,9 @@ pub(crate) fn zip(list: &ListArray, other: &ListArray, to: &DataType) -> ArrayRe
     let DataType::Struct(fields) = pair.data_type() else { unreachable!("typed as pairs") };
     let mut places = vec![None; list.values().len()];
     for row in 0..list.len() {
-        items_of(list, row).zip(items_of(other, row)).for_each(|(at, its)| places[at] = Some(its as u32));
+        items_of(list, row)
+            .zip(items_of(other, row))
+            .for_each(|(at, its)| places[at] = Some(its as u32));
     }
     let members = vec![Arc::clone(list.values()), picked(other.values(), places.into())];
     with_items(list, Arc::new(StructArray::new(fields.clone(), members, None)))

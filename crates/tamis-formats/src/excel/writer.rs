@@ -102,7 +102,15 @@ impl Sink for ExcelSink {
         })?;
         let (upload, output, run) =
             (run.create_file(&self.output)?, self.output.clone(), run.clone());
-        Ok(Box::new(SheetWriter { workbook, sheet, rows: self.header.into(), upload, output, run, json_text: render::JsonText::default() }))
+        Ok(Box::new(SheetWriter {
+            workbook,
+            sheet,
+            rows: self.header.into(),
+            upload,
+            output,
+            run,
+            json_text: render::JsonText::default(),
+        }))
     }
 
     fn can_restart(&self) -> bool {

@@ -465,7 +465,9 @@ impl Grammar for JsonGrammar {
                 };
                 (edge.len, edge.to) = (edge.len + 1, state(item, Phase::Before))
             }
-            (_, Some(b',')) if *link == Link::Pair || self.step_from(parent) == Some(&Step::Any) => {
+            (_, Some(b','))
+                if *link == Link::Pair || self.step_from(parent) == Some(&Step::Any) =>
+            {
                 (edge.len, edge.to) = (edge.len + 1, state(place, Phase::Key))
             }
             (_, Some(b',')) => {

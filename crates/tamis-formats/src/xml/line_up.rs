@@ -48,6 +48,12 @@ impl Sources {
             if let Reading::Struct(members) = &mut column.reading {
                 inner.give_to(members);
             }
+            if let Reading::Map(value, _) = &mut column.reading
+                && let Reading::Struct(members) = &mut **value
+                && let Some((_, of_values)) = inner.0.get(tamis_scan::Spans::VALUES)
+            {
+                of_values.give_to(members);
+            }
         }
     }
 }

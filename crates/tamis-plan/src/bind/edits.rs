@@ -109,7 +109,9 @@ impl Binder<'_> {
     /// None if no member is left.
     fn edit_struct(&mut self, name: &str, slot: usize, mut edits: Edits) -> Result<Option<usize>> {
         if self.is_map(slot) {
-            let error = PlanError::new(format!("{name:?} is a map, whose keys cannot be changed one by one"));
+            let error = PlanError::new(format!(
+                "{name:?} is a map, whose keys cannot be changed one by one"
+            ));
             return Err(error.hint("make a column of the key first, with WithFields"));
         }
         let Parts { is_null, members } = self.take_apart(slot);

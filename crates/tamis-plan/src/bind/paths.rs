@@ -47,7 +47,8 @@ impl Binder<'_> {
         reach: Reach,
     ) -> Result<Option<Place>> {
         let mut search = Search::new(self.layout);
-        let route = Search::of_key(&of.data_type, name).map_or_else(|| search.route(&of.data_type, name), Ok);
+        let route = Search::of_key(&of.data_type, name)
+            .map_or_else(|| search.route(&of.data_type, name), Ok);
         if route.is_err() || !search.tried.is_empty() {
             self.watch(of.slots());
         }

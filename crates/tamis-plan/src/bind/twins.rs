@@ -90,7 +90,8 @@ impl Binder<'_> {
     /// Has the step that made rows of `list` make them of pairs instead, and returns the twin's item.
     fn explode_beside(&mut self, list: usize, item: usize, twins: Typed) -> Option<Typed> {
         let (own, twin) = (self.value_of(item).data_type, twins.item_type()?.clone());
-        let members = vec![Field::new(ITEM, own.clone(), true), Field::new(TWIN, twin.clone(), true)];
+        let members =
+            vec![Field::new(ITEM, own.clone(), true), Field::new(TWIN, twin.clone(), true)];
         let pair = DataType::Struct(members.into());
         let zipped = Typed::new(
             Op::Call(Function::ListZip),
@@ -142,7 +143,9 @@ fn with_input(value: &Typed, input: Typed) -> Option<Typed> {
 
 fn member_type(within: &DataType, name: &str) -> Option<DataType> {
     match within {
-        DataType::List(item) => Some(DataType::new_list(member_type(item.data_type(), name)?, true)),
+        DataType::List(item) => {
+            Some(DataType::new_list(member_type(item.data_type(), name)?, true))
+        }
         DataType::Struct(members) => Some(members.find(name)?.1.data_type().clone()),
         map => maps::key_and_value(map).map(|(_, value)| value.clone()),
     }
