@@ -1,0 +1,49 @@
+"""Every small file that stands for a public report gives its recorded rows, or its error."""
+
+import json
+import math
+from datetime import date, datetime, timezone
+from pathlib import Path
+
+import pytest
+import tamis
+import tamis.frame as pd
+
+FOLDER = Path(__file__).resolve().parents[2] / "shared/faults"
+if not FOLDER.is_dir():
+    pytest.skip(f"{FOLDER} is absent", allow_module_level=True)
+CASES = json.loads((FOLDER / "inputs.json").read_text(encoding="utf-8"))
+
+
+def as_recorded(value):
+    """A value in the form that JSON can hold."""
+    if isinstance(value, datetime):
+        return value.astimezone(timezone.utc).isoformat()
+    if isinstance(value, date):
+        return value.isoformat()
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def rows_of(case, scratch):
+    def through_json(pipeline):
+        pipeline.write(tamis.JSONSink(scratch / "out.jsonl"))
+        lines = (scratch / "out.jsonl").read_text(encoding="utf-8").splitlines()
+        return [json.loads(line) for line in lines]
+
+    names = {name: getattr(tamis, name) for name in tamis.__all__}
+    names |= {"tamis": tamis, "pd": pd, "date": date, "datetime": datetime}
+    names |= {"through_json": through_json, "p": str(FOLDER / "inputs" / case["file"])}
+    result = eval(case["call"], names)
+    return result if isinstance(result, list) else result.to_arrow().to_pylist()
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["file"])
+def test_a_reported_file(case, tmp_path):
+    if "error" in case:
+        with pytest.raises(tamis.TamisError, match=case["error"]):
+            rows_of(case, tmp_path)
+        return
+    rows = rows_of(case, tmp_path)
+    assert [{name: as_recorded(row[name]) for name in case["rows"][0]} for row in rows] == case[
+        "rows"
+    ]
