@@ -4,6 +4,9 @@ import csv
 import gzip
 import json
 import random
+import shutil
+from datetime import date
+from decimal import Decimal
 
 import pytest
 import tamis
@@ -256,3 +259,32 @@ def test_a_tag_is_only_a_slip_if_no_document_has_it(tmp_path):
     assert XMLSource(pattern, row_tag=["node", "way"]).collect() == [{"n": "1"}, {"n": "3"}]
     with pytest.raises(tamis.PlanError, match='did you mean "node"'):
         XMLSource(pattern, row_tag=["nodee", "way"]).collect()
+
+
+@pytest.mark.parametrize("packed", [False, True], ids=["folder", "zip"])
+def test_bank_statements_of_three_versions_make_one_table_of_entries(corpus, tmp_path, packed):
+    folder = corpus.parent / "exports/camt"
+    expected = [
+        {
+            "iban": statement.findtext("{*}Acct/{*}Id/{*}IBAN"),
+            "other": statement.findtext("{*}Acct/{*}Id/{*}Othr/{*}Id"),
+            "Amt": Decimal(entry.findtext("{*}Amt")),
+            "Amt.Ccy": entry.find("{*}Amt").get("Ccy"),
+            "BookgDt.Dt": date.fromisoformat(entry.findtext("{*}BookgDt/{*}Dt")),
+        }
+        for path in sorted(folder.glob("*.xml"))
+        for statement in etree.parse(path).iter("{*}Stmt")
+        for entry in statement.iter("{*}Ntry")
+    ]
+    assert all(row["iban"] or row["other"] for row in expected)
+    source = XMLSource(
+        shutil.make_archive(tmp_path / "camt", "zip", folder) if packed else folder,
+        row_tag="Ntry",
+        parents={"iban": "Stmt/Acct/Id/IBAN", "other": "Stmt/Acct/Id/Othr/Id"},
+    )
+    entries = (
+        source
+        | tamis.SelectFields(["iban", "other", "Amt", "Amt.Ccy", "BookgDt.Dt"])
+        | CastTypes({"Amt": Decimal, "BookgDt.Dt": date})
+    )
+    assert entries.collect() == expected

@@ -4,11 +4,12 @@
 //! if the file ended there are held back, until more rows show them to be data or the file ends.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::ops::Range;
 
 use tamis_error::{Remedy, phrase};
 use tamis_expr::excerpt;
-use tamis_scan::{Block, Malformed, Parsed, Parser, Spans};
+use tamis_scan::{Block, Dialect, Malformed, Parsed, Parser, Spans};
 
 use crate::csv::Syntax;
 use crate::excel::is_copy;
@@ -35,6 +36,11 @@ pub(crate) trait RowParser: Send {
 
     /// As [`Parser::guess`].
     fn guess(&mut self, bytes: &[u8], from: usize) -> Option<usize>;
+
+    /// As [`Parser::adopt`]. If it could, it gives the other document's footer.
+    fn adopt(&mut self, _dialect: &Arc<dyn Dialect>) -> Option<Footer> {
+        None
+    }
 }
 
 /// How a line is cut into cells.
@@ -430,6 +436,10 @@ impl<R: RowParser> Parser for AboveFooter<R> {
             parsed.consumed = next;
         }
         parsed
+    }
+
+    fn adopt(&mut self, dialect: &Arc<dyn Dialect>) -> bool {
+        self.rows.adopt(dialect).map(|footer| self.footer = footer).is_some()
     }
 
     fn guess(&mut self, bytes: &[u8], from: usize, _: &mut Spans) -> Option<usize> {

@@ -21,6 +21,18 @@ enum Kind {
     Pattern(Regex),
 }
 
+impl PartialEq for Delimiter {
+    fn eq(&self, other: &Self) -> bool {
+        match (&self.0, &other.0) {
+            (Kind::Byte(one), Kind::Byte(other)) => one == other,
+            (Kind::Text(one), Kind::Text(other)) => one == other,
+            (Kind::Whitespace, Kind::Whitespace) => true,
+            (Kind::Pattern(one), Kind::Pattern(other)) => one.as_str() == other.as_str(),
+            _ => false,
+        }
+    }
+}
+
 impl From<u8> for Delimiter {
     fn from(byte: u8) -> Self {
         // The masks would find a zero in the padding after a block.

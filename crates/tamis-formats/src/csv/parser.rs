@@ -7,12 +7,12 @@ use fearless_simd::dispatch;
 use tamis_error::{Phrase, Remedy, phrase};
 use tamis_expr::excerpt;
 use tamis_run::Error;
-use tamis_scan::{Block, Entry, Kind, Parsed, Spans};
+use tamis_scan::{Block, Dialect, Entry, Kind, Parsed, Spans, as_dialect};
 
 use super::CsvDialect;
 use super::index::{Indexed, index};
 use super::record::{Field, Misquoted, MisquotedField, Splitter, compact, is_line_end};
-use crate::footer::{MOST_PADDING, RowParser, after_line_end};
+use crate::footer::{Footer, MOST_PADDING, RowParser, after_line_end};
 use crate::wording::may_start_footer;
 
 const DOS_END_OF_FILE: u8 = 0x1a;
@@ -303,6 +303,15 @@ impl RowParser for CsvParser {
 
     fn next_row(&mut self, block: &Block, start: usize) -> Option<usize> {
         Some(self.splitter.split(block.text(), start, block.is_last)?.next)
+    }
+
+    fn adopt(&mut self, dialect: &Arc<dyn Dialect>) -> Option<Footer> {
+        let other = as_dialect::<CsvDialect>(dialect)?;
+        if (&other.syntax, &other.names) != (&self.dialect.syntax, &self.dialect.names) {
+            return None;
+        }
+        self.dialect = other;
+        Some(self.dialect.footer.clone())
     }
 
     /// A quote with text on one side only shows whether the bytes before it are inside quotes.

@@ -11,7 +11,7 @@ use crate::footer::after_line_end;
 /// Stands for a delimiter or a quote that a file does not have: UTF-8 never holds it.
 pub(super) const NONE: u8 = 0xff;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Syntax {
     pub delimiter: Delimiter,
     pub quote: u8,
