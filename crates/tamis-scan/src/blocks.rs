@@ -215,7 +215,7 @@ impl<P: Parser + ?Sized> BlockReader<P> {
     /// See [`Parser::adopt`].
     pub(crate) fn adopt(&mut self, dialect: &Arc<dyn Dialect>) -> bool {
         let is_adopted = self.parser.adopt(dialect);
-        if is_adopted {
+        if is_adopted && !Arc::ptr_eq(&self.dialect, dialect) {
             (self.dialect, self.traits) = (Arc::clone(dialect), dialect.traits());
         }
         is_adopted

@@ -22,6 +22,7 @@ use super::text::{
     name_at, skip_space, unless_strict,
 };
 
+const USUAL_PROLOG: usize = 256;
 const LONGEST_PROLOG: usize = 16 << 20;
 const LONGEST_ENTITY: usize = 1 << 20;
 const DEEPEST_ENTITY: usize = 32;
@@ -50,6 +51,9 @@ pub(crate) fn declared_encoding(head: &[u8]) -> Result<Option<&'static Encoding>
         return Ok(None);
     };
     let Some(Ok(label)) = declaration.encoding() else { return Ok(None) };
+    if label.eq_ignore_ascii_case("utf-8") {
+        return Ok(Some(encoding_rs::UTF_8));
+    }
     // To the decoder ASCII means Windows-1252, which would make two letters of an é in UTF-8.
     if ["us-ascii", "ascii", "ansi_x3.4-1968"].contains(&label.trim().to_lowercase().as_str()) {
         return Ok(Some(encoding_rs::UTF_8));
@@ -82,12 +86,12 @@ impl Prolog {
     }
 
     pub(crate) fn read(document: &Document, rules: Rules, run: &Run) -> Result<Self> {
-        let mut wanted = 4096;
+        let mut wanted = USUAL_PROLOG;
         loop {
             let (head, mut declared) = (document.head(wanted)?, Declared::default());
             let text = head.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-            let is_forbidden = |c: char| rules.strict && c < ' ' && !is_space(c as u8);
-            let allowed = text.find(is_forbidden).unwrap_or(text.len());
+            let is_forbidden = |byte: u8| rules.strict && byte < b' ' && !is_space(byte);
+            let allowed = text.bytes().position(is_forbidden).unwrap_or(text.len());
             let is_whole = head.len() < wanted || wanted >= LONGEST_PROLOG;
             let failure = match root_at(&head[..allowed], is_whole, rules, &mut declared) {
                 Ok((root, name)) => {
@@ -103,6 +107,11 @@ impl Prolog {
                         root: local_name(name).into(),
                         encoding: stated_encoding(&head[..root]),
                     });
+                }
+                // What looks wrong in so little of the text may only be cut short.
+                Err(_) if wanted == USUAL_PROLOG => {
+                    wanted *= 16;
+                    continue;
                 }
                 Err(Stop::Malformed(failure)) => *failure,
                 // Zeros are more likely a sign of UTF-16.

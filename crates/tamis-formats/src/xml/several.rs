@@ -16,7 +16,7 @@ use super::inherited::InheritedColumns;
 use super::largest::Largest;
 use super::parents::Parents;
 use super::prolog::Prolog;
-use super::text::Rules;
+use super::text::{Rules, name_at};
 
 /// What is the same for every document.
 struct Settled {
@@ -25,10 +25,35 @@ struct Settled {
     parents: Option<Parents>,
     /// The roots of the documents that hold something else than the rows that were detected.
     foreign_roots: HashSet<String>,
+    usual: Option<Usual>,
+}
+
+/// The first document's dialect, which serves every document that starts as it does.
+struct Usual {
+    /// Where the text starts, and the text up to the byte after the name of the root.
+    start: (u64, Vec<u8>),
+    dialect: Arc<dyn Dialect>,
+}
+
+impl Usual {
+    fn of(document: &Document, prolog: &Prolog, dialect: Arc<dyn Dialect>) -> Option<Self> {
+        let root = (prolog.start.offset - document.start()) as usize;
+        let mut head = document.head(root + 256).ok()?;
+        head.truncate(root + name_at(&head, root + 1).ok()?.len() + "<>".len());
+        prolog.is_plain().then(|| Self { start: (document.start(), head), dialect })
+    }
+
+    fn fits(&self, document: &Document) -> bool {
+        let (offset, text) = &self.start;
+        document.start() == *offset && document.head(text.len()).is_ok_and(|head| head == *text)
+    }
 }
 
 impl Settled {
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>> {
+        if let Some(usual) = self.usual.as_ref().filter(|usual| usual.fits(document)) {
+            return Ok(Arc::clone(&usual.dialect));
+        }
         let prolog = Prolog::read(document, self.rules, run)?;
         if self.foreign_roots.contains(&*prolog.root) {
             let message = format!(
@@ -61,7 +86,13 @@ pub(super) fn settle(options: &Xml, all: &Several) -> Result<Option<Prepare>> {
         check_parents(options, parents, all)?;
     }
     let general = General::new(options, rows, InheritedColumns::default(), &prolog);
-    let settled = Settled { rules: options.rules(), general, parents, foreign_roots };
+    let rules = options.rules();
+    let mut settled = Settled { rules, general, parents, foreign_roots, usual: None };
+    if settled.parents.is_none()
+        && let Ok(dialect) = settled.prepare(&first, all.run())
+    {
+        settled.usual = Usual::of(&first, &prolog, dialect);
+    }
     Ok(Some(Arc::new(move |document, run| settled.prepare(document, run))))
 }
 
