@@ -15,9 +15,10 @@ const COST_OF_A_FILE: u64 = 256;
 
 impl<P: Pass> Morsels<P> {
     pub(super) fn is_bundled(&self, file: usize) -> bool {
+        let morsel = self.pass.run().options().tuning.run_size.map_or(u64::MAX, |size| size as u64);
         self.files.count() > 1
             && (self.alone_until..self.until.file).contains(&file)
-            && self.files.stored_len(file).is_some_and(|len| len <= SMALL_FILE)
+            && self.files.stored_len(file).is_some_and(|len| len <= SMALL_FILE.min(morsel))
     }
 
     /// The bundle that starts at that file, and ends before `limit`.
