@@ -4,8 +4,8 @@
 //! if the file ended there are held back, until more rows show them to be data or the file ends.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::ops::Range;
+use std::sync::Arc;
 
 use tamis_error::{Remedy, phrase};
 use tamis_expr::excerpt;
