@@ -91,8 +91,15 @@ def test_items_keep_their_digits_and_lose_their_quotes():
     assert values(joined, col("text")) == ["0.10000000000000000001 2.50"]
     assert values(joined, col("l.x").list.get(1) * 2) == [5.0]
     assert values(source, col("m").list.contains("a")) == [True]
-    assert values(source, col("m").list.get(0)) == ["a"]
+    assert values(source, col("m").list.get(0).cast(str)) == ["a"]
     assert values(source, col("m").list.join("")) == ["a1"]
+
+
+def test_the_keys_of_a_map_are_counted():
+    source = from_json([{"m": {"a": 1, "b": None}}, {"m": {}}, {}], maps="m")
+    assert values(source, col("m").list.len()) == [2, 0, None]
+    with pytest.raises(PlanError, match="is the value of one key"):
+        values(source, col("m").list.get(0))
 
 
 def test_a_computed_list():

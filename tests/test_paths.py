@@ -220,6 +220,21 @@ def test_lists_among_values_of_several_kinds(stage):
     assert column(JSONSource(data) | CastTypes(lists), "a") == [[1, 2], [3]]
 
 
+def test_a_path_into_a_maps_values_of_several_kinds_is_not_taken_for_a_key():
+    source = JSONSource(lines([{"m": {"k": {"x": 1}, "a.b": 2}}, {}]), maps="m")
+    with pytest.raises(PlanError, match="several kinds"):
+        (source | SelectFields("m.k.x")).collect()
+    objects = col("m.k").cast(pa.struct({"x": pa.int64()}))
+    assert column(source | WithFields(k=objects), "k.x") == [1, None]
+    assert column(source | WithFields(v=col("m")["a.b"].cast(int)), "v") == [2, None]
+
+
+@pytest.mark.parametrize("value", ["<v>5</v>", '<v unit="kg">5</v>'])
+def test_the_text_of_a_maps_value(value):
+    source = xml(f"<tag><k>w</k>{value}</tag>", keyed={"tag": ("k", "v")}, maps="tag")
+    assert column(source, "tag.w.#text") == ["5"]
+
+
 def test_a_lone_value_among_lists_is_a_list_of_one():
     texts = lines([{"a": ["x", "y"]}, {"a": "[z]"}, {"a": None}])
     source = JSONSource(texts, schema={"a": pa.list_(pa.string())})

@@ -105,8 +105,9 @@ impl<'a> Search<'a> {
     /// which the name leads on.
     fn look_up(&mut self, value: &DataType, name: &str) -> Result<(), DeadEnd> {
         let has_members = matches!(innermost(value), DataType::Struct(_) | DataType::Map(..));
+        let leads_on = |dot: usize| has_members || name[dot + 1..] == *OWN_TEXT;
         let mut last = None;
-        for (dot, _) in name.match_indices('.').filter(|_| has_members) {
+        for (dot, _) in name.match_indices('.').filter(|(dot, _)| leads_on(*dot)) {
             self.route.steps.push(key_step(&name[..dot], value));
             let Err(dead_end) = self.enter(value, &name[dot + 1..]) else { return Ok(()) };
             self.tried.push(self.route.steps[0].0);

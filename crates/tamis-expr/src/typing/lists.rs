@@ -1,10 +1,12 @@
 //! Typing of the functions of lists.
 
 use arrow::datatypes::DataType as T;
+use tamis_error::{Remedy, phrase};
 
 use super::operators::{clash, common};
 use super::{Operand, Reach, Result, Typer, widest};
 use crate::convert::{CastOptions, Target};
+use crate::maps::as_entries;
 use crate::{Expr, Function as F, Literal, OWN_TEXT, Op, PlanError, Typed, own_text};
 
 /// Text is read as this to be compared with exact numbers. It holds every 64-bit integer.
@@ -33,6 +35,10 @@ impl Typer<'_> {
             && let Some(error) = PlanError::only_wraps_a_list(input.label(), &value.data_type)
         {
             return Err(error);
+        }
+        if let Some(entries) = as_entries(&value.data_type) {
+            let entries = self.coerce(Operand { typed: value, written: input }, &entries)?;
+            return Ok(entries.call(F::ListLength, T::Int64));
         }
         // An owner without the element holds a null for it only in a file where it never repeats.
         let is_gathered = matches!(value.op, Op::Member(_)) && value.args[0].item_type().is_some();
@@ -119,6 +125,15 @@ impl Typer<'_> {
         match operand.data_type().clone() {
             T::List(item) | T::LargeList(item) | T::FixedSizeList(item, _) => {
                 self.coerce(operand, &T::List(item))
+            }
+            T::Map(..) => {
+                let error = PlanError::new(format!("{} is not a list", operand.describe()));
+                let hint = phrase![
+                    format!("{written}[\"key\"] is the value of one key, and "),
+                    Remedy::step("explode", "Explode"),
+                    " makes a row of each"
+                ];
+                Err(PlanError { column: written.label(), ..error }.hint(hint))
             }
             other => {
                 let error = PlanError::new(format!("{} is not a list", operand.describe()));

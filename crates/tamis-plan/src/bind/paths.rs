@@ -216,6 +216,20 @@ impl Binder<'_> {
             let why = format!("into {holder:?}, whose values are of several kinds");
             return refusal(why, format!("{holder:?} gives each as it is written").into());
         }
+        let is_key =
+            place.value.args.first().is_some_and(|of| matches!(of.data_type, DataType::Map(..)));
+        if let (None, true, [above @ .., key]) = (owner, is_key, &place.names[..])
+            && key.contains('.')
+            && self.is_json_text(&place.value)
+        {
+            let map = above.join(".");
+            let why = format!("into the values of {map:?}, which are of several kinds");
+            let hint = format!(
+                "cast one key's value to a struct type first; col({map:?})[{key:?}] takes a key \
+                 with dots in it"
+            );
+            return refusal(why, hint.into());
+        }
         Ok(Some(place))
     }
 }
