@@ -18,6 +18,7 @@ pub mod render;
 pub mod text;
 mod typed;
 mod typing;
+mod value_paths;
 
 pub use elements::{OWN_TEXT, holds_own_text, own_text};
 pub use error::{Failure, PlanError, is_near_miss};
@@ -29,6 +30,7 @@ pub use parts::{ExprBuilder, Subexpression};
 pub use tamis_error::excerpt;
 pub use typed::{Op, Typed};
 pub use typing::{Reach, Scope, type_name};
+pub use value_paths::path_step;
 
 /// Calls `work`, on a new piece of stack if little is left. It goes wherever a user's loop can
 /// deepen a recursion.

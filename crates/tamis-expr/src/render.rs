@@ -153,7 +153,7 @@ impl JsonText {
         let (mut fields, mut columns) =
             (batch.schema_ref().fields().to_vec(), batch.columns().to_vec());
         for (at, array) in batch.columns().iter().enumerate() {
-            let own = self.within(&format!(".{}", fields[at].name()));
+            let own = self.within(&format!(".{}", crate::path_step(fields[at].name())));
             let own = Self { spells_non_finite: true, ..own };
             if own.paths.is_empty() || !array.data_type().is_nested() {
                 continue;
@@ -178,7 +178,7 @@ impl JsonText {
             let mut key = if index == 0 { Vec::new() } else { vec![b','] };
             json_string(name.as_bytes(), &mut key);
             key.push(b':');
-            (key, json_with(array, &self.within(&format!(".{name}"))))
+            (key, json_with(array, &self.within(&format!(".{}", crate::path_step(name)))))
         });
         let members: Vec<_> = members.collect();
         Box::new(move |row, out| {

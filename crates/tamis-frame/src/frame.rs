@@ -146,6 +146,7 @@ impl Frame {
         };
         for (name, value) in &columns {
             let parts = json_text::parts(value, &lowering.json_text);
+            let name = tamis_expr::path_step(name);
             json_text.extend(parts.into_iter().map(|part| format!("{name}{part}")));
         }
         Ok(Query {

@@ -1,6 +1,6 @@
 //! Follows the values whose types clashed in a JSON input, so that sinks write them back as JSON.
 
-use tamis_expr::with_stack;
+use tamis_expr::{path_step, with_stack};
 
 use crate::Value;
 use crate::rows::Op;
@@ -23,7 +23,8 @@ pub(crate) fn with_quotes(value: &Value) -> Value {
 
 /// The parts of `value` that are JSON text, such as `.a` and `[]`, given the paths of all the scans'.
 pub(crate) fn parts<'a>(value: &Value, scanned: &'a [String]) -> Vec<&'a str> {
-    let rests = scanned.iter().filter_map(|path| path.strip_prefix(value.name()));
+    let name = path_step(value.name());
+    let rests = scanned.iter().filter_map(|path| path.strip_prefix(&*name));
     let mut own: Vec<_> =
         rests.filter(|rest| rest.is_empty() || rest.starts_with(['.', '['])).collect();
     own.sort_unstable();

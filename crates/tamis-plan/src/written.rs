@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use arrow::datatypes::DataType;
 use tamis_expr::convert::{CastOptions, Conversion, Target};
 use tamis_expr::maps::as_entries;
-use tamis_expr::{Inferred, OWN_TEXT, own_text, reads_otherwise};
+use tamis_expr::{Inferred, OWN_TEXT, own_text, path_step, reads_otherwise};
 
 /// Paths such as `a`, `a.b` and `a[]`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -57,7 +57,7 @@ impl AsWritten {
                     let Some((_, own)) = from.find(member.name()) else { continue };
                     let to = member.data_type().clone().into();
                     self.add_cast(
-                        format!("{path}.{}", member.name()),
+                        format!("{path}.{}", path_step(member.name())),
                         own.data_type(),
                         &to,
                         options,
@@ -113,7 +113,7 @@ pub(crate) fn inferred(
     match data_type {
         DataType::Struct(fields) => {
             let of_member = |field: &arrow::datatypes::FieldRef| {
-                inferred(&format!("{path}.{}", field.name()), field.data_type(), withheld)
+                inferred(&format!("{path}.{}", path_step(field.name())), field.data_type(), withheld)
             };
             let members: Vec<_> = fields.iter().map(of_member).collect();
             members.iter().any(Option::is_some).then_some(Inferred::Members(members))

@@ -7,6 +7,7 @@ use arrow::datatypes::{DataType, Field, Fields};
 use foldhash::HashMap;
 use tamis_expr::convert::Conversion;
 use tamis_expr::maps::{self, map_type};
+use tamis_expr::path_step;
 use tamis_plan::AsWritten;
 use tamis_run::Partition;
 
@@ -190,7 +191,7 @@ pub(crate) fn reinterprets(old: &[ColumnSpec], new: &[ColumnSpec]) -> bool {
 /// Visits each reading before those within it, with its path, such as `a`, `a.b`, `a[]` or, in a map, `a[].value`.
 fn each_value(columns: &mut [ColumnSpec], above: &str, visit: &mut impl FnMut(&str, &mut Reading)) {
     for column in columns {
-        each_within(&mut column.reading, column.pick, format!("{above}{}", column.name), visit);
+        each_within(&mut column.reading, column.pick, format!("{above}{}", path_step(&column.name)), visit);
     }
 }
 
@@ -258,7 +259,7 @@ pub(crate) fn withheld(columns: &mut [ColumnSpec]) -> Vec<(String, Conversion)> 
 /// A copy of the column that has these paths, with the text of any value at one of them.
 fn twin(columns: &[ColumnSpec], paths: &[String]) -> Option<ColumnSpec> {
     let any = Kind::TEXT | Kind::INT | Kind::FLOAT | Kind::BOOL | Kind::OBJECT | Kind::ARRAY;
-    let above = columns.iter().filter(|column| paths[0].starts_with(&column.name));
+    let above = columns.iter().filter(|column| paths[0].starts_with(&*path_step(&column.name)));
     above.cloned().find_map(|mut column| {
         let mut has_paths = false;
         each_value(std::slice::from_mut(&mut column), "", &mut |path, reading| {

@@ -3,7 +3,7 @@
 
 use arrow::datatypes::DataType;
 use tamis_expr::convert::{CastOptions, Target};
-use tamis_expr::{Function, Inferred, OWN_TEXT, Op, Typed, maps};
+use tamis_expr::{Function, Inferred, OWN_TEXT, Op, Typed, maps, path_step};
 
 use super::{Binder, Columns};
 use crate::written;
@@ -13,7 +13,7 @@ impl Binder<'_> {
     pub(super) fn path_of(&self, value: &Typed) -> Option<String> {
         match &value.op {
             Op::Slot(slot) => match self.layout.schema.fields().get(*slot) {
-                Some(column) => Some(column.name().clone()),
+                Some(column) => Some(path_step(column.name()).into_owned()),
                 None => self.paths.get(slot).cloned(),
             },
             Op::Member(name) if value.args[0].item_type().is_none() => {
@@ -75,7 +75,7 @@ impl Binder<'_> {
     pub(super) fn json_text_in(&self, above: &str, columns: &Columns) -> Vec<String> {
         let mut found = Vec::new();
         for (name, slot) in columns.iter().filter(|_| !self.layout.json_text.is_empty()) {
-            let value = self.value_of(*slot);
+            let (name, value) = (path_step(name), self.value_of(*slot));
             if let Some(parts) = self.parts_of(&value) {
                 found.extend(self.json_text_in(&format!("{above}{name}."), &parts.members));
             } else if let Some(own) = self.path_of(&value) {
@@ -92,6 +92,6 @@ impl Binder<'_> {
 fn step_to(name: &str, within: &DataType) -> String {
     match within {
         DataType::Map(..) => format!("[].{}", maps::VALUE),
-        _ => format!(".{name}"),
+        _ => format!(".{}", path_step(name)),
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef};
 use tamis_expr::convert::{Conversion, Target};
-use tamis_expr::{Function, Op, Typed, maps};
+use tamis_expr::{Function, Op, Typed, maps, path_step};
 
 use super::Binder;
 use super::reshape::ITEM;
@@ -46,7 +46,7 @@ impl Binder<'_> {
             (DataType::Struct(from), DataType::Struct(to)) => {
                 for member in to {
                     let Some((_, own)) = from.find(member.name()) else { continue };
-                    let path = format!("{path}.{}", member.name());
+                    let path = format!("{path}.{}", path_step(member.name()));
                     self.find_texts(path, own.data_type(), member.data_type(), paths);
                 }
             }

@@ -1,0 +1,54 @@
+"""JSON's options in combination, against Python's json."""
+
+import io
+import json
+import random
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+
+from tamis import CastTypes, Flatten, JSONSink, JSONSource, SelectFields
+from tamis.errors import ParseError, PlanError
+
+COUNTS = pa.map_(pa.string(), pa.int64())
+TUNINGS = [{}, {"block_size": 64, "run_size": 200}]
+
+
+def lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()
+
+
+def written(source):
+    out = io.BytesIO()
+    source.write(JSONSink(out))
+    return [json.loads(line) for line in out.getvalue().splitlines()]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"a": {"b": 1}, "a.b": "x y"}, {"a": {"b": "s"}, "a.b": "12"}],
+        [{"a": {"b": "x y"}, "a.b": 1}, {"a": {"b": "12"}, "a.b": "s"}],
+        [{"a": [1, "s"], "a[]": "x y"}, {"a": [], "a[]": "12"}],
+        [{"a\\": {"b": 1}, "a.b": "x y"}, {"a\\": {"b": "s"}, "a.b": "12"}],
+        [{"in": {"a": {"b": 1}, "a.b": "x y"}}, {"in": {"a": {"b": "s"}, "a.b": "12"}}],
+    ],
+)
+def test_a_name_that_looks_like_the_path_of_values_that_clash(rows, tmp_path):
+    assert written(JSONSource(lines(rows))) == rows
+    JSONSource(lines(rows)).to_frame().to_json(tmp_path / "out", orient="records")
+    assert json.loads((tmp_path / "out").read_text()) == rows
+
+
+def test_values_that_clash_are_written_back_under_a_flattened_name():
+    source = JSONSource(lines([{"a": {"b": 1}}, {"a": {"b": "s"}}])) | Flatten()
+    assert written(source) == [{"a.b": 1}, {"a.b": "s"}]
+
+
+def test_casts_of_a_name_that_looks_like_a_path():
+    data = b'{"a": {"b": {"x": 1}}, "a.b": {"y": 1.50}, "c.d": {"e.f": 1234567.89}}\n'
+    schema = {"a.b": str, "c.d": pa.struct([("e.f", pa.decimal128(38, 10))])}
+    assert JSONSource(data, schema=schema).collect() == [
+        {"a.b": '{"y": 1.50}', "c.d": {"e.f": Decimal("1234567.89")}}
+    ]
