@@ -238,7 +238,7 @@ def offered(error):
     [
         ({"e": [{}], "d": {"items": [{"v": 1}] * 3}}, None, ["d.items", "e"]),
         ({f"u{n}": {"rows": [{"v": n}]} for n in range(3)}, None, ["*", "*.rows"]),
-        ({f"name {n * 'i'}": {"v": n} for n in range(20)}, None, ["*"]),
+        ({f"name {chr(0x4E00 + n)}": {"v": n} for n in range(1000)}, None, ["*"]),
         ({"events": {"e1": {"v": 1}, "e2": {"v": 2}}}, "event.*", ["events.*"]),
         ({"a\tb": {"x.y": [1, 2]}}, "x", ["a\tb.x.y"]),
         ({"pages": [{"items": []}, {"items": [1]}]}, "pages.itmes", ["pages"]),

@@ -52,3 +52,13 @@ def test_casts_of_a_name_that_looks_like_a_path():
     assert JSONSource(data, schema=schema).collect() == [
         {"a.b": '{"y": 1.50}', "c.d": {"e.f": Decimal("1234567.89")}}
     ]
+
+
+def test_a_record_of_many_alike_objects_is_one_row(tmp_path):
+    form = {f"question_{n}": {"answer": n, "score": 0.5} for n in range(150)}
+    assert JSONSource(lines([form])).collect() == [form]
+    for name in "abc":
+        (tmp_path / f"{name}.json").write_text(json.dumps(form, indent=1))
+    assert JSONSource(tmp_path).collect() == [form] * 3
+    with pytest.raises(ParseError, match=r'records="\*"'):
+        JSONSource(lines([{f"u{n}": {"age": n} for n in range(1000)}])).collect()

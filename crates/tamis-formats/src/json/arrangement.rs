@@ -14,8 +14,8 @@ use super::tokens::{Token, Tokens};
 
 /// A first value that is longer than this is taken to be the whole document.
 const LONGEST_FIRST_LINE: usize = 16 << 20;
-/// An object of fewer objects than this may well be one record, however alike they are.
-const MANY_MEMBERS: usize = 20;
+/// An object of fewer objects than this may well be one record, such as a form with its fields.
+const MANY_MEMBERS: usize = 1000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Framing {
