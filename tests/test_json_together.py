@@ -62,3 +62,46 @@ def test_a_record_of_many_alike_objects_is_one_row(tmp_path):
     assert JSONSource(tmp_path).collect() == [form] * 3
     with pytest.raises(ParseError, match=r'records="\*"'):
         JSONSource(lines([{f"u{n}": {"age": n} for n in range(1000)}])).collect()
+
+
+@pytest.mark.parametrize("settings", TUNINGS)
+@pytest.mark.parametrize("filler", [0, 70_000])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_parent_s_own_json_keeps_its_spacing(indent, filler, settings, tuning):
+    tuning(**settings)
+    meta = json.dumps({"ids": list(range(99)), "s": "x\ny", "é": None, "o": {}}, indent=indent)
+    data = f'{{"rows": [{{"i": 1}}, {{"i": 2}}], "meta": {meta} , "z": "{"z" * filler}"}}'
+    source = JSONSource(data.encode(), "rows", parents={"m": "meta"}, schema={"m": str})
+    assert source.collect() == [{"m": meta}] * 2
+
+
+@pytest.mark.parametrize("settings", TUNINGS)
+def test_a_parent_s_members_are_in_the_order_that_they_first_come(settings, tuning, tmp_path):
+    tuning(**settings)
+    metas = [{"z": {"c": 1, "b": None}, "y": [1], "x": None}, {"w": 1, "z": {"a": 1}}, {"v": None}]
+    for number, meta in enumerate(metas):
+        (tmp_path / f"{number}.json").write_text(json.dumps({"rows": [{}] * 30, "meta": meta}))
+    first = JSONSource(tmp_path, "rows", parents={"m": "meta"}).collect()[0]["m"]
+    assert (list(first), list(first["z"])) == (list("zyxwv"), list("cba"))
+
+
+@pytest.mark.parametrize("settings", TUNINGS)
+def test_maps_in_and_around_keyed_records_of_many_files(settings, tuning, tmp_path):
+    tuning(**settings)
+    rng, expected = random.Random(5), []
+
+    def pairs():
+        keys = rng.sample(["a", "é", 'x"y', "", "*", "#", "a.b"], rng.randrange(4))
+        return {key: rng.choice([1, 'a"b', [0.5], {"q": None}, None]) for key in keys}
+
+    for number in range(40):
+        around, rows = pairs(), {f"r{n}": {"m": pairs()} for n in range(rng.randrange(4))}
+        (tmp_path / f"{number:02}.json").write_text(json.dumps({"rows": rows, "around": around}))
+        expected += [{"k": key, "p": around, **row} for key, row in rows.items()]
+    source = JSONSource(
+        tmp_path, "rows.*", key_column="k", parents={"p": "around"}, maps=["p", "m"]
+    )
+    assert written(source) == expected
+    assert (source | SelectFields(["p", "m"]) | CastTypes({"p": str, "m": str})).collect() == [
+        {name: json.dumps(row[name]) for name in "pm"} for row in expected
+    ]

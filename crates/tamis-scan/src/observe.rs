@@ -85,14 +85,21 @@ fn observe_mixing(assembler: &mut Assembler, id: NodeId, kinds: Kind, facts: &mu
     }
 }
 
-/// Where a path first occurs in the block. A value from elsewhere stands where its owner ends.
+/// Where a path first occurs in the block.
 fn first_start(spans: &Spans, node: NodeId) -> u32 {
-    let owners = spans.entries(spans.parent(node));
-    let start = |entry: &Entry| match owners.get(entry.owner as usize) {
-        Some(owner) if entry.kind.has(Kind::SIDE) => owner.start + owner.len,
+    spans.entries(node).iter().map(|entry| start_in_block(spans, node, entry)).min().unwrap_or(0)
+}
+
+/// A value from elsewhere stands where its owner ends, and so does all that is within it.
+fn start_in_block(spans: &Spans, node: NodeId, entry: &Entry) -> u32 {
+    let (parent, is_side) = (spans.parent(node), entry.kind.has(Kind::SIDE));
+    match spans.entries(parent).get(entry.owner as usize) {
+        Some(owner) if owner.kind.has(Kind::SIDE) && (is_side || entry.kind == Kind::NULL) => {
+            start_in_block(spans, parent, owner)
+        }
+        Some(owner) if is_side => owner.start + owner.len,
         _ => entry.start,
-    };
-    spans.entries(node).iter().map(start).min().unwrap_or(0)
+    }
 }
 
 /// What one pass over a path's occurrences finds.

@@ -246,8 +246,9 @@ impl<'a> Walk<'a> {
 
     /// Takes whole tokens that start at `offset` in the document.
     fn add(&mut self, offset: u64, text: &[u8]) -> Result<()> {
-        let mut tokens = Tokens::new(text);
+        let (mut tokens, mut copied) = (Tokens::new(text), 0);
         while let Some((at, token)) = tokens.next() {
+            self.extend_drafts_by_space(&text[std::mem::replace(&mut copied, tokens.at)..at]);
             match token {
                 Token::Object | Token::Array if self.skipped_depth > 0 => self.skipped_depth += 1,
                 Token::End if self.skipped_depth > 0 => self.skipped_depth -= 1,
@@ -261,6 +262,7 @@ impl<'a> Walk<'a> {
                 self.extend_drafts(token, &text[at..tokens.at]);
             }
         }
+        self.extend_drafts_by_space(&text[copied..]);
         Ok(())
     }
 
@@ -378,6 +380,11 @@ impl<'a> Walk<'a> {
                 self.drafts.push(Draft { column, holder, depth: 0, text: Vec::new() });
             }
         }
+    }
+
+    /// A value keeps its spacing, since a cast to text gives it as it is written.
+    fn extend_drafts_by_space(&mut self, space: &[u8]) {
+        self.drafts.iter_mut().for_each(|draft| draft.text.extend_from_slice(space));
     }
 
     fn extend_drafts(&mut self, token: Token, written: &[u8]) {
