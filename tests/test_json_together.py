@@ -105,3 +105,39 @@ def test_maps_in_and_around_keyed_records_of_many_files(settings, tuning, tmp_pa
     assert (source | SelectFields(["p", "m"]) | CastTypes({"p": str, "m": str})).collect() == [
         {name: json.dumps(row[name]) for name in "pm"} for row in expected
     ]
+
+
+@pytest.mark.parametrize("settings", TUNINGS)
+@pytest.mark.parametrize("options", [{"maps": "m"}, {"schema": {"m": COUNTS}}])
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_empty_array_is_an_empty_map(step, options, settings, tuning):
+    tuning(**settings)
+    values = ([[]] * 50 + [None] + [{"a": 1}] * 50)[::step]
+    table = JSONSource(lines({"m": value} for value in values), **options).to_arrow()
+    assert table.schema.field("m").type == COUNTS
+    assert table["m"].to_pylist(maps_as_pydicts="strict") == [
+        {} if value == [] else value for value in values
+    ]
+
+
+@pytest.mark.parametrize("settings", TUNINGS)
+def test_an_array_with_items_still_clashes_with_a_map(settings, tuning):
+    tuning(**settings)
+    rows = [{"m": {"a": 1}}, {"m": []}] * 50 + [{"m": [2]}]
+    assert written(JSONSource(lines(rows), maps="m")) == rows
+
+
+def test_a_declared_map_takes_a_list_of_entries():
+    data = lines([{"m": [{"key": "a", "value": 1}], "e": []}, {"m": []}])
+    assert JSONSource(data, schema={"m": COUNTS, "e": COUNTS}).collect() == [
+        {"m": {"a": 1}, "e": {}},
+        {"m": {}, "e": None},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("given", "advice"), [("data.rows.m", 'did you mean "m"'), ("*", r'records="\*"')]
+)
+def test_maps_starts_within_the_record(given, advice):
+    with pytest.raises(PlanError, match=advice):
+        JSONSource(b'{"data": {"rows": [{"m": {"a": 1}}]}}', "data.rows", maps=given).collect()

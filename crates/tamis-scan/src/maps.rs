@@ -7,7 +7,7 @@
 //!                                  VALUES [owner 0: 1]     [owner 0: 2]
 //! ```
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use arrow::datatypes::DataType;
 use tamis_error::{Remedy, phrase};
@@ -21,7 +21,15 @@ use crate::{Shape, Spans, TextOptions};
 /// The paths that options say are maps. Their keys are joined by dots; a list is no step in one, and
 /// `*` stands for a map's values.
 #[derive(Debug, Clone, Default)]
-pub struct MapPaths(BTreeSet<String>);
+pub struct MapPaths(BTreeMap<String, Reach>);
+
+/// Which of the objects at a path are maps.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    /// Not the items of a list, which are the entries of the map that is declared there.
+    Value,
+    ValueOrItems,
+}
 
 impl MapPaths {
     pub(crate) fn of(options: &TextOptions) -> Self {
@@ -29,25 +37,26 @@ impl MapPaths {
         for named in &options.maps {
             // Only a map has a `*`.
             let above = named.match_indices(".*").map(|(at, _)| &named[..at]);
-            paths.0.extend(above.chain([named.as_str()]).map(str::to_owned));
+            let all = above.chain([named.as_str()]);
+            paths.0.extend(all.map(|path| (path.to_owned(), Reach::ValueOrItems)));
         }
         for (name, target) in options.schema.iter().flatten() {
             if let Target::Exact(declared) = target {
-                paths.add_within(name.clone(), declared);
+                paths.add_within(name.clone(), declared, Reach::Value);
             }
         }
         paths
     }
 
-    fn add_within(&mut self, path: String, declared: &DataType) {
+    fn add_within(&mut self, path: String, declared: &DataType, reach: Reach) {
         if let Some((_, value)) = key_and_value(declared) {
-            self.add_within(joined(&path, Spans::VALUES), value);
-            self.0.insert(path);
+            self.add_within(joined(&path, Spans::VALUES), value, Reach::Value);
+            self.0.entry(path).and_modify(|known| *known = reach.max(*known)).or_insert(reach);
         } else if let DataType::List(item) | DataType::LargeList(item) = declared {
-            self.add_within(path, item.data_type());
+            self.add_within(path, item.data_type(), Reach::ValueOrItems);
         } else if let DataType::Struct(members) = declared {
             for member in members {
-                self.add_within(joined(&path, member.name()), member.data_type());
+                self.add_within(joined(&path, member.name()), member.data_type(), Reach::Value);
             }
         }
     }
@@ -56,12 +65,14 @@ impl MapPaths {
         self.0.is_empty()
     }
 
-    pub(crate) fn contains(&self, path: &str) -> bool {
-        self.0.contains(path)
+    /// Whether the child `key` of the path `above` is one.
+    pub(crate) fn contains(&self, above: &str, key: &str) -> bool {
+        let reach = self.0.get(&joined(above, key));
+        reach.is_some_and(|reach| key != Spans::ITEMS || *reach == Reach::ValueOrItems)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(String::as_str)
+        self.0.keys().map(String::as_str)
     }
 }
 
@@ -86,9 +97,20 @@ pub(crate) fn check_named(named: &[String], root: &Shape) -> Result<()> {
         paths.push(path);
     }
     for wanted in named.iter().filter(|wanted| !paths.contains(wanted)) {
+        if wanted == "*" || wanted == "." {
+            let message = phrase![Remedy::option("maps"), " cannot name the record itself"];
+            let hint = phrase![Remedy::setting("records", "*"), " makes a row of each value"];
+            return Err(Error::plan(message).hint(hint));
+        }
+        // It may start at the top of the document, as the path of the records does.
+        let starts_above = |path: &str| {
+            let above = wanted.strip_suffix(path).and_then(|above| above.strip_suffix('.'));
+            let first = above.and_then(|above| above.split('.').next());
+            first.is_some_and(|first| paths.iter().all(|own| own != first))
+        };
         let last = format!(".{}", wanted.rsplit('.').next().unwrap_or(wanted));
-        let is_like = |path: &&String| is_near_miss(wanted, path) || path.ends_with(&last);
-        let is_free = |path: &&String| !named.contains(path) && last != ".*";
+        let is_like = |path: &&String| is_near_miss(wanted, path) || path.ends_with(&last) || starts_above(path);
+        let is_free = |path: &&String| !path.is_empty() && !named.contains(path) && last != ".*";
         if let Some(near) = paths.iter().filter(is_free).find(is_like) {
             let message =
                 phrase![Remedy::option("maps"), format!(" names {wanted:?}, which no record has")];

@@ -217,7 +217,7 @@ impl Spans {
             None => {
                 let is_named = style == Style::TYPED
                     && !self.maps.is_empty()
-                    && self.maps.contains(&maps::joined(&self.path(parent), key));
+                    && self.maps.contains(&self.path(parent), key);
                 let style = if is_named { style.of_maps() } else { style };
                 Ok(self.add_node(parent, key.into(), style, hidden))
             }

@@ -1,7 +1,7 @@
 //! The columns that JSON's keys make. Each has the type that its values share.
 
 use arrow::datatypes::DataType;
-use tamis_scan::{ColumnSpec, Kind, Pick, Reading, Shape};
+use tamis_scan::{ColumnSpec, Kind, Pick, Reading, Shape, Spans};
 
 /// An integer that a float would round.
 pub(super) const PAST_FLOAT: Kind = Kind::detail(0);
@@ -20,9 +20,13 @@ pub(super) fn columns(object: &Shape) -> Vec<ColumnSpec> {
 
 fn reading(value: &Shape) -> Reading {
     let kinds = value.facts.kinds;
+    // PHP and Lua write an empty map as `[]`.
+    let has_items = || value.children.iter().any(|child| &*child.key == Spans::ITEMS);
+    let arrays_are_maps = value.style.is_map && kinds.has(Kind::OBJECT) && !has_items();
+    let is_present = |family: &Kind| kinds.has(*family) && !(arrays_are_maps && *family == Kind::ARRAY);
     let numbers = Kind::INT | Kind::FLOAT;
     let families = [Kind::TEXT, numbers, Kind::BOOL, Kind::OBJECT, Kind::ARRAY];
-    let mut present = families.into_iter().filter(|family| kinds.has(*family));
+    let mut present = families.into_iter().filter(is_present);
     let assumed = value.style.is_map.then_some(Kind::OBJECT);
     let Some(family) = present.next().or(assumed) else { return Reading::Null { objects: false } };
     if present.next().is_some() {

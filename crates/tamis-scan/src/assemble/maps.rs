@@ -28,7 +28,7 @@ impl Assembler<'_, '_> {
     ) -> ArrayRef {
         let child = |key| self.block.spans.find(node, key).unwrap_or(NodeId::SKIP);
         let (key_node, value_node) = (child(Spans::KEYS), child(Spans::VALUES));
-        let nulls = self.validity(node, rows, Kind::OBJECT);
+        let nulls = self.validity(node, rows, Kind::OBJECT | Kind::ARRAY);
         let (offsets, chosen) = self.owned(node, rows, key_node);
         let keys = self.keys_of(key_node, chosen.as_deref());
         let firsts = first_places(&keys, &offsets);
