@@ -7,7 +7,6 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
-
 from tamis import CastTypes, Flatten, JSONSink, JSONSource, SelectFields
 from tamis.errors import ParseError, PlanError
 

@@ -7,6 +7,7 @@ pub mod excel;
 pub mod file_kinds;
 mod footer;
 mod header;
+mod inherited;
 pub mod ipc;
 pub mod json;
 pub mod parquet;

@@ -113,7 +113,11 @@ pub(crate) fn inferred(
     match data_type {
         DataType::Struct(fields) => {
             let of_member = |field: &arrow::datatypes::FieldRef| {
-                inferred(&format!("{path}.{}", path_step(field.name())), field.data_type(), withheld)
+                inferred(
+                    &format!("{path}.{}", path_step(field.name())),
+                    field.data_type(),
+                    withheld,
+                )
             };
             let members: Vec<_> = fields.iter().map(of_member).collect();
             members.iter().any(Option::is_some).then_some(Inferred::Members(members))

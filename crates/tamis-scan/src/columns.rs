@@ -191,7 +191,12 @@ pub(crate) fn reinterprets(old: &[ColumnSpec], new: &[ColumnSpec]) -> bool {
 /// Visits each reading before those within it, with its path, such as `a`, `a.b`, `a[]` or, in a map, `a[].value`.
 fn each_value(columns: &mut [ColumnSpec], above: &str, visit: &mut impl FnMut(&str, &mut Reading)) {
     for column in columns {
-        each_within(&mut column.reading, column.pick, format!("{above}{}", path_step(&column.name)), visit);
+        each_within(
+            &mut column.reading,
+            column.pick,
+            format!("{above}{}", path_step(&column.name)),
+            visit,
+        );
     }
 }
 

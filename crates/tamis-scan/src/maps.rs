@@ -109,7 +109,9 @@ pub(crate) fn check_named(named: &[String], root: &Shape) -> Result<()> {
             first.is_some_and(|first| paths.iter().all(|own| own != first))
         };
         let last = format!(".{}", wanted.rsplit('.').next().unwrap_or(wanted));
-        let is_like = |path: &&String| is_near_miss(wanted, path) || path.ends_with(&last) || starts_above(path);
+        let is_like = |path: &&String| {
+            is_near_miss(wanted, path) || path.ends_with(&last) || starts_above(path)
+        };
         let is_free = |path: &&String| !path.is_empty() && !named.contains(path) && last != ".*";
         if let Some(near) = paths.iter().filter(is_free).find(is_like) {
             let message =

@@ -113,7 +113,8 @@ impl ModelField {
         let Some((key, json)) = records.json_key(column).zip(records.0.json.as_ref()) else {
             return given;
         };
-        given.is_json_text = records.0.layout.json_text.contains(&tamis::expr::path_step(key).into_owned());
+        given.is_json_text =
+            records.0.layout.json_text.contains(&tamis::expr::path_step(key).into_owned());
         // A column of nothing but `{}` is null too.
         if !self.defaults_to_none() || given.values.data_type().is_null() {
             let quoted = format!("\"{key}\"");

@@ -24,7 +24,8 @@ impl Conversion {
                 members.iter().all(|member| Self::is_possible(member.data_type(), value))
             }
             DataType::List(item) => {
-                let are_entries = matches!(item.data_type(), DataType::Struct(members) if is_entry(members));
+                let are_entries =
+                    matches!(item.data_type(), DataType::Struct(members) if is_entry(members));
                 (are_entries || item.data_type().is_null())
                     && Self::is_possible(from, &entries_type(key, value))
             }

@@ -11,7 +11,7 @@ use tamis_scan::{Block, ElementMark, Spans};
 
 use super::vocabulary::{Report, taken_up};
 use super::{Crystal, Groups};
-use crate::xml::inherited::{Enclosing, Inherited};
+use crate::inherited::{Enclosing, Inherited};
 use crate::xml::outline::{Outliner, Summary, outline};
 use crate::xml::prolog::Prolog;
 use crate::xml::scopes::{ScopeEvent, ScopeEvents, Scopes, visit_marks};

@@ -9,7 +9,7 @@ use tamis_scan::{Block, Kind, NodeId, Spans};
 
 use super::parts::{self, Object, ReportElement};
 use super::{Crystal, Names, Values, groups, subreports};
-use crate::xml::inherited::InheritedColumns;
+use crate::inherited::InheritedColumns;
 use crate::xml::naming;
 use crate::xml::prolog::Prolog;
 use crate::xml::text::{Entities, local_name};
@@ -196,7 +196,9 @@ impl Vocabulary for Report {
     type Meaning = Meaning;
 
     fn begin(&mut self, spans: &mut Spans) -> Asked<Meaning> {
-        self.inherited_columns.begin(spans).map(|()| Meaning::Container(Zone::Outside(0)))
+        self.inherited_columns
+            .begin(spans, naming::INHERITED)
+            .map(|()| Meaning::Container(Zone::Outside(0)))
     }
 
     fn reads_attributes(&self, parent: Meaning) -> bool {

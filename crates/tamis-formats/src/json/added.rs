@@ -12,7 +12,7 @@ use super::path::Path;
 use super::surroundings::{Surroundings, Wanted};
 use super::tokens::{Token, Tokens, unquoted};
 use super::{Json, text};
-use crate::xml::inherited::{Inherited, InheritedColumns};
+use crate::inherited::{Inherited, InheritedColumns};
 
 /// How much JSON text the rows of one block may take from objects and arrays around them.
 const MOST_COPIED_BYTES: usize = 4 << 20;

@@ -23,7 +23,8 @@ fn reading(value: &Shape) -> Reading {
     // PHP and Lua write an empty map as `[]`.
     let has_items = || value.children.iter().any(|child| &*child.key == Spans::ITEMS);
     let arrays_are_maps = value.style.is_map && kinds.has(Kind::OBJECT) && !has_items();
-    let is_present = |family: &Kind| kinds.has(*family) && !(arrays_are_maps && *family == Kind::ARRAY);
+    let is_present =
+        |family: &Kind| kinds.has(*family) && !(arrays_are_maps && *family == Kind::ARRAY);
     let numbers = Kind::INT | Kind::FLOAT;
     let families = [Kind::TEXT, numbers, Kind::BOOL, Kind::OBJECT, Kind::ARRAY];
     let mut present = families.into_iter().filter(is_present);

@@ -15,7 +15,7 @@ use super::arrangement::{Arrangement, Framing};
 use super::grammar::JsonParser;
 use super::path::{Path, Region, Step, Via};
 use super::tokens::{Token, Tokens, unquoted};
-use crate::xml::inherited::{Enclosing, Inherited};
+use crate::inherited::{Enclosing, Inherited};
 
 /// A document of up to this many bytes is walked whole, which costs less than its outline.
 const SMALL_DOCUMENT: usize = 64 << 10;

@@ -11,7 +11,6 @@ use tamis_scan::{Block, Entry, Kind, NodeId, Several, Spans};
 use super::Xml;
 use super::census::Census;
 use super::detection::Rows;
-use super::inherited::InheritedColumns;
 use super::keyed::{Pairs, Spreader};
 use super::largest::Largest;
 use super::namespaces::Namesakes;
@@ -23,6 +22,7 @@ use super::slips::{self, MetNames};
 use super::text::{Entities, name_at};
 use super::trail::Trail;
 use super::vocabulary::{Asked, Content, Role, Tag, Vocabulary};
+use crate::inherited::InheritedColumns;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct ElementContext {
@@ -70,7 +70,7 @@ impl Vocabulary for General {
         if let Some(name) = &self.options.tag_column {
             self.tag_node = spans.declare(&format!("^{name}"), naming::INHERITED)?;
         }
-        self.inherited_columns.begin(spans).map(|()| ElementContext {
+        self.inherited_columns.begin(spans, naming::INHERITED).map(|()| ElementContext {
             path: 0,
             node: None,
             depth: 0,

@@ -9,7 +9,6 @@ mod dtd;
 mod expansion;
 mod general;
 mod grammar;
-pub(crate) mod inherited;
 mod keyed;
 mod keyed_map;
 mod largest;
@@ -39,10 +38,10 @@ use tamis_scan::{
     ColumnSpec, Dialect, Malformed, Prepare, Several, Shape, TextFormat, TextSource, Typing,
 };
 
+use crate::inherited::InheritedColumns;
 use detection::Rows;
 use dialect::XmlDialect;
 use general::General;
-use inherited::InheritedColumns;
 use line_up::LinedUp;
 pub use namespaces::Namespaces;
 use parents::Parents;

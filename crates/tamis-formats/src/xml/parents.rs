@@ -8,7 +8,6 @@ use tamis_io::Document;
 use tamis_run::{Error, Result, Run, lock};
 use tamis_scan::{Block, ElementMark, NodeId, Spans};
 
-use super::inherited::{Enclosing, Inherited};
 use super::naming;
 use super::nil;
 use super::outline::{Outliner, SmallOutlines, Summary, outline};
@@ -19,6 +18,7 @@ use super::scopes::{Occurrence, ScopeEvent, ScopeEvents, visit_marks};
 use super::text::Entities;
 use super::trail::{MergedTrail, Trail};
 use super::vocabulary::{Asked, Role, Tag, Vocabulary};
+use crate::inherited::{Enclosing, Inherited};
 
 /// The key of the path that takes `xsi:nil`. Every other is made of the numbers of columns.
 const NIL: &str = "nil";

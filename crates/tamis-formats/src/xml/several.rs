@@ -12,11 +12,11 @@ use super::Xml;
 use super::detection::Rows;
 use super::dialect::XmlDialect;
 use super::general::General;
-use super::inherited::InheritedColumns;
 use super::largest::Largest;
 use super::parents::Parents;
 use super::prolog::Prolog;
 use super::text::{Rules, name_at};
+use crate::inherited::InheritedColumns;
 
 /// What is the same for every document.
 struct Settled {

@@ -1,5 +1,5 @@
-//! Columns that rows take from the elements around them. A pass before the scan finds their
-//! values, since one may come long after its rows.
+//! Columns that rows take from the elements around them, which in JSON are objects and arrays. A
+//! pass before the scan finds their values, since one may come long after its rows.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,10 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use tamis_error::{Remedy, phrase};
 use tamis_run::{Error, Result};
-use tamis_scan::{Block, Entry, NodeId, Spans};
-
-use super::naming;
-use super::vocabulary::Asked;
+use tamis_scan::{Block, Entry, Malformed, NodeId, Spans, Style};
 
 /// An element around rows. There may be millions, so it owns no allocation.
 #[derive(Debug, Clone, Copy)]
@@ -102,9 +99,10 @@ pub(crate) struct InheritedColumns {
 }
 
 impl InheritedColumns {
-    pub(crate) fn begin(&mut self, spans: &mut Spans) -> Asked<()> {
-        let declare = |name| spans.declare(&format!("^{name}"), naming::INHERITED);
-        self.nodes = self.inherited.names.iter().map(declare).collect::<Asked<_>>()?;
+    /// Declares the columns in a style whose keys start with a mark.
+    pub(crate) fn begin(&mut self, spans: &mut Spans, style: Style) -> Result<(), Malformed> {
+        let declare = |name| spans.declare(&format!("^{name}"), style);
+        self.nodes = self.inherited.names.iter().map(declare).collect::<Result<_, Malformed>>()?;
         Ok(())
     }
 
