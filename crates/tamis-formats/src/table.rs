@@ -8,7 +8,7 @@ use tamis_expr::convert::Target;
 use tamis_run::{Reader, Result, Run, Source, Table, in_slices};
 use tamis_scan::TextOptions;
 
-use crate::columnar::{self, Batches, ColumnarFile};
+use crate::columnar::{self, Batches, ColumnarFile, ColumnarInput};
 
 const PART_ROWS: usize = 1 << 17;
 
@@ -56,15 +56,9 @@ impl Source for TableSource {
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
         let files = vec![(Arc::clone(&self.name), Arc::clone(&self.slices) as _)];
         let name = Arc::clone(&self.name);
-        columnar::reader(
-            name,
-            "Arrow, in memory",
-            files,
-            Vec::new(),
-            Vec::new(),
-            &self.options,
-            run,
-        )
+        let explanation = "Arrow, in memory";
+        let input = ColumnarInput { name, explanation, files, ..ColumnarInput::default() };
+        columnar::reader(input, &self.options, run)
     }
 }
 

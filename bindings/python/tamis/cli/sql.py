@@ -85,7 +85,7 @@ def _tables_with_options(args: Namespace) -> dict[str, Pipeline]:
 
     An option is never spread over several unasked, as one file's encoding would garble another.
     """
-    from tamis.frame.folders import check_partitions
+    from tamis.frame.input_files import check_partitions
     from tamis.frame.sql import _tables_in
 
     given, names = sources.options(args), list(dict.fromkeys(_tables_in(args.statement)))

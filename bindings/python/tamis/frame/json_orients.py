@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from tamis.errors import ParseError
 from tamis.file_sources import JSONSource
 from tamis.frame._arguments import unsupported
-from tamis.frame.folders import Files
+from tamis.frame.input_files import Files
 from tamis.frame.text_columns import names_of
 
 if TYPE_CHECKING:

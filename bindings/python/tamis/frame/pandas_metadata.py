@@ -11,7 +11,7 @@ from tamis.frame import _dtypes, _run
 from tamis.frame._arguments import unsupported
 from tamis.frame._categories import Categories
 from tamis.frame._plan import Column, Plan, labels
-from tamis.frame.folders import Files
+from tamis.frame.input_files import Files
 from tamis.pipeline import Pipeline
 from tamis.stages import Limit, SelectFields
 

@@ -15,7 +15,7 @@ from tamis.frame._arguments import as_items, only_defaults
 from tamis.frame._base import as_frame, default_session
 from tamis.frame._kinds import guessed_kind
 from tamis.frame.errors import UnsupportedOperationError
-from tamis.frame.folders import Files, check_partitions, pinned
+from tamis.frame.input_files import Files, check_partitions, pinned
 from tamis.frame.pandas_metadata import SavedLayout
 from tamis.frame.text_columns import names_of
 from tamis.pipeline import Pipeline

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tamis import _native
 from tamis.errors import PlanError
 from tamis.file_sources import FileSource
-from tamis.frame import folders
+from tamis.frame.input_files import check_partitions, pinned
 from tamis.pipeline import Pipeline
 from tamis.registry import scan
 from tamis.source import Source
@@ -30,7 +30,7 @@ def file_table(name: str, registered: Collection[str]) -> Pipeline:
     source = scan(name)
     if isinstance(source, FileSource) and source._dates_are_text:
         source = source._with_options(infer_types=True)
-    folders.check_partitions(source)
+    check_partitions(source)
     return source
 
 
@@ -81,7 +81,7 @@ class QuerySource(Source):
         def table(name: str) -> _native.Frame:
             if name in registered:
                 return registered[name]._native_frame()
-            pipeline = folders.pinned(file_table(name, registered))._to_native()
+            pipeline = pinned(file_table(name, registered))._to_native()
             rows, columns, has_all = _native.Rows.start(pipeline, True)
             return _native.Frame(rows, columns if has_all else rows.all_columns(), settings)
 

@@ -20,7 +20,7 @@ from tamis.frame import _columns, _dtypes, _run, json_orients, text_columns
 from tamis.frame._arguments import as_items, check_choice, only_defaults, unsupported
 from tamis.frame._base import as_frame
 from tamis.frame._hints import for_frames
-from tamis.frame.folders import Files, check_partitions
+from tamis.frame.input_files import Files, check_partitions
 from tamis.frame.pandas_metadata import with_row_labels
 from tamis.frame.readers import Names, arranged, scanned
 from tamis.frame.text_columns import names_of, to_names

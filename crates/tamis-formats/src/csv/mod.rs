@@ -8,6 +8,7 @@ mod index;
 mod parser;
 mod record;
 mod sample;
+mod several;
 mod sniff;
 mod values;
 mod writer;
@@ -19,7 +20,7 @@ use tamis_expr::convert::Marks;
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
 use tamis_scan::{
-    ColumnSpec, Dialect, FieldColumn, Kind, Parser, Shape, Spans, Start, TextFormat, TextSource,
+    ColumnSpec, Dialect, FieldColumn, Kind, Parser, Prepare, Several, Shape, Spans, Start, TextFormat, TextSource,
     Traits, Typing,
 };
 
@@ -146,6 +147,10 @@ impl TextFormat for Csv {
 
     fn columns(&self, root: &Shape, typing: &Typing) -> Vec<ColumnSpec> {
         root.columns(|field| typing.text(field, &field.key, Kind::TEXT))
+    }
+
+    fn for_several(&self, documents: &Several) -> Result<Option<Prepare>> {
+        several::settle(self, documents).map(Some)
     }
 
     fn prepare(&self, document: &Document, _: &Run) -> Result<Arc<dyn Dialect>> {

@@ -1,6 +1,8 @@
 //! A source over files that already hold typed columns. Their parts are decoded, and the program
 //! is run on them, on several threads.
 
+mod damage;
+
 use std::ops::{BitOr, Range};
 use std::sync::Arc;
 
@@ -19,6 +21,8 @@ use tamis_run::{
     Scan, Shard, Source, Tracking, in_slices,
 };
 use tamis_scan::TextOptions;
+
+use damage::{Damage, Screen, rejected};
 
 /// Few enough for a program's steps to find them in cache.
 const STEP_ROWS: usize = 16_384;
@@ -49,6 +53,11 @@ pub trait ColumnarFile: Send + Sync {
     /// Whether reading a part is no work.
     fn is_in_memory(&self) -> bool {
         false
+    }
+
+    /// False for what stands in for a file that could not be opened.
+    fn is_readable(&self) -> bool {
+        true
     }
 
     /// False if no row of the part can pass `condition` on the named column.
@@ -109,31 +118,44 @@ impl<F: ColumnarFormat> Source for ColumnarSource<F> {
         };
         let listing = run.open_input(&self.input)?;
         let partitions = Partition::all_of(&listing, self.options.partitioning)?;
-        let stored = listing.files.clone();
+        let stored = &listing.files;
         let versions = stored.iter().filter_map(|file| Some(file.version()?.fingerprint()));
-        let versions = versions.collect();
-        let files = stored.into_iter().map(open).collect::<Result<_>>()?;
-        reader(
-            self.input.name(),
-            self.format.names().1,
+        let screen = (stored.len() > 1 && run.is_rejecting()).then(Screen::default);
+        let files = match &screen {
+            Some(screen) => screen.open_all(&self.format, stored, run)?,
+            None => stored.iter().cloned().map(open).collect::<Result<_>>()?,
+        };
+        let input = ColumnarInput {
+            name: self.input.name(),
+            explanation: self.format.names().1,
             files,
-            versions,
+            versions: versions.collect(),
             partitions,
-            &self.options,
-            run,
-        )
+            screen,
+        };
+        reader(input, &self.options, run)
     }
 }
 
+type NamedFile = (Arc<str>, Arc<dyn ColumnarFile>);
+
+#[derive(Default)]
+pub(crate) struct ColumnarInput {
+    pub name: Arc<str>,
+    pub explanation: &'static str,
+    pub files: Vec<NamedFile>,
+    pub versions: Vec<String>,
+    pub partitions: Vec<Arc<Partition>>,
+    /// Only where a damaged file is a reject.
+    pub screen: Option<Screen>,
+}
+
 pub(crate) fn reader(
-    name: Arc<str>,
-    explanation: &'static str,
-    files: Vec<(Arc<str>, Arc<dyn ColumnarFile>)>,
-    versions: Vec<String>,
-    partitions: Vec<Arc<Partition>>,
+    input: ColumnarInput,
     options: &TextOptions,
     run: &Run,
 ) -> Result<Arc<dyn Reader>> {
+    let ColumnarInput { name, explanation, files, versions, partitions, screen } = input;
     let mut fields = Fields::empty();
     for (name, file) in &files {
         let own = plain(file.schema().fields());
@@ -182,6 +204,7 @@ pub(crate) fn reader(
         files,
         versions,
         partitions: keyed,
+        screen,
         layout,
         options: options.clone(),
     }))
@@ -194,10 +217,11 @@ struct ColumnarReader {
     shard: Option<Range<u64>>,
     name: Arc<str>,
     explanation: &'static str,
-    files: Vec<(Arc<str>, Arc<dyn ColumnarFile>)>,
+    files: Vec<NamedFile>,
     versions: Vec<String>,
     /// Each with whether some file has a column of its name.
     partitions: Vec<(Arc<Partition>, bool)>,
+    screen: Option<Screen>,
     layout: Layout,
     options: TextOptions,
 }
@@ -216,11 +240,12 @@ struct FilePart {
 impl ColumnarReader {
     fn may_pass(&self, part: &FilePart, conditions: &[Condition]) -> bool {
         let name = |condition: &Condition| self.layout.schema.field(condition.column).name();
-        conditions.iter().all(|condition| match self.partition(name(condition)) {
+        let passes = conditions.iter().all(|condition| match self.partition(name(condition)) {
             // Only its rows show whether a file's own column agrees with its folder.
             Some((partition, is_own)) => *is_own || partition.may_pass(part.file, condition),
             None => self.files[part.file].1.may_pass(part.index, name(condition), condition),
-        })
+        });
+        passes || !self.files[part.file].1.is_readable()
     }
 
     fn partition(&self, name: &str) -> Option<&(Arc<Partition>, bool)> {
@@ -246,12 +271,28 @@ impl ColumnarReader {
         Some(parts)
     }
 
+    /// Where the file has the `wanted` columns, as far as it has them.
+    fn own_columns(&self, file: usize, wanted: &Schema) -> Vec<usize> {
+        let own = self.files[file].1.schema();
+        wanted.fields().iter().filter_map(|field| own.index_of(field.name()).ok()).collect()
+    }
+
+    fn read_or_reject(
+        self: &Arc<Self>,
+        part: FilePart,
+        damage: Result<Damage>,
+        scan: &Scan,
+    ) -> Result<Chunks> {
+        match damage? {
+            Some(error) => Ok(rejected(part, error, scan)),
+            None => self.read(part, scan),
+        }
+    }
+
     fn read(self: &Arc<Self>, part: FilePart, scan: &Scan) -> Result<Chunks> {
         let (name, file) = self.files[part.file].clone();
         let wanted = Arc::new(self.layout.schema.project(&scan.program.columns())?);
-        let own = file.schema();
-        let columns: Vec<_> =
-            wanted.fields().iter().filter_map(|field| own.index_of(field.name()).ok()).collect();
+        let columns = self.own_columns(part.file, &wanted);
         let batches =
             file.read(part.index, &columns).map_err(|error| error.in_file(Arc::clone(&name)))?;
         let (reader, scan, mut done) = (Arc::clone(self), scan.clone(), 0);
@@ -320,7 +361,7 @@ impl ColumnarReader {
                     first_in_file: 0,
                     rows: 0,
                 };
-                match self.read(part, &scan) {
+                match self.read_or_reject(part, self.damage_in(part, &scan), &scan) {
                     Ok(chunks) => current = Some(chunks),
                     Err(error) => return Some(Err(error.into())),
                 }
@@ -358,17 +399,20 @@ impl Reader for ColumnarReader {
     }
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
-        let Some(parts) = self.parts() else { return Ok(self.read_streams(scan)) };
+        let Some(all) = self.parts() else { return Ok(self.read_streams(scan)) };
+        // A rejected file is one record whatever its rows, so no part is known to be past a bound.
+        let scan = Scan { records: scan.records.filter(|_| self.screen.is_none()), ..scan };
         let (conditions, total) =
-            (scan.program.conditions(), parts.last().map(|last| last.first_in_run + last.rows));
+            (scan.program.conditions(), all.last().map(|last| last.first_in_run + last.rows));
         let shard = if scan.is_probe { None } else { self.shard.clone() };
         let is_needed = |part: &FilePart| {
             part.rows > 0
                 && shard.as_ref().is_none_or(|rows| rows.contains(&part.first_in_run))
                 && scan.records.is_none_or(|most| part.first_in_run < most)
         };
-        let parts = parts.into_iter().filter(is_needed).collect::<Vec<_>>().into_iter();
+        let parts = all.iter().copied().filter(is_needed).collect::<Vec<_>>().into_iter();
         if let [only] = parts.as_slice()
+            && self.screen.is_none()
             && self.may_pass(only, &conditions)
         {
             return self.read(*only, &scan);
@@ -385,8 +429,10 @@ impl Reader for ColumnarReader {
             return Ok(Box::new(parts.flat_map(read)));
         }
         let (run, name, own) = (scan.run.clone(), Arc::clone(&self.name), scan.clone());
-        let started = parts.map(move |part| {
-            (part, self.may_pass(&part, &conditions).then(|| self.read(part, &own)))
+        let damage = self.damage_around(parts.as_slice(), &all, &scan);
+        let started = parts.zip(damage).map(move |(part, damage)| {
+            let is_passed_over = matches!(damage, Ok(None)) && !self.may_pass(&part, &conditions);
+            (part, (!is_passed_over).then(|| self.read_or_reject(part, damage, &own)))
         });
         let decode = move |(part, chunks): (FilePart, Option<Result<Chunks>>)| {
             scan.run.set_progress(part.first_in_run, total);
