@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import tamis
+import tamis.frame
 from tamis import ArrowSource, CSVSource, ExcelSource, FilterRows, JSONSink, ParquetSource, col
 
 PAGE = b"<!DOCTYPE html>\n<html>\n<body>\n<h1>502 Bad Gateway</h1>\n</body>\n</html>\n"
@@ -95,6 +96,17 @@ def test_a_file_of_another_kind_is_one_reject_or_an_error(tmp_path, rejects, ext
     assert (report.rows_read, report.rows_rejected, report.rows_written) == (82, 2, 80)
 
 
+def test_a_page_with_a_table_or_a_pdf_is_no_workbook(tmp_path, rejects):
+    source, paths = folder_of(tmp_path, "xlsx", 2)
+    paths[0].write_text("<html><table><tr><td>Access denied<tr><td>Call us</table></html>")
+    (tmp_path / "in" / "2.xls").write_bytes(PDF)
+    assert source.collect(rejects=rejects) == rows_of(1)
+    assert rejected(tmp_path) == [str(paths[0]), str(tmp_path / "in" / "2.xls")]
+    with pytest.raises(tamis.ParseError, match=r"(?s)web page.*extension \.xls"):
+        source.collect()
+    assert ExcelSource(paths[0].rename(tmp_path / "page.xls")).count() == 1
+
+
 @pytest.mark.parametrize("extension", ["parquet", "arrow", "xlsx"])
 def test_a_cut_file_is_one_reject(tmp_path, rejects, extension):
     source, paths = folder_of(tmp_path, extension)
@@ -155,6 +167,8 @@ def test_a_damaged_member_of_an_archive_is_one_reject(tmp_path, rejects):
 
 def test_a_file_that_changes_during_the_run_is_no_reject(tmp_path, rejects):
     source, paths = folder_of(tmp_path, "parquet", 12)
+    for path in paths:
+        pq.write_table(pa.table({"id": pa.repeat(1, 100_000)}), path)
     batches = source.to_batches(rejects=rejects, threads=1)
     next(iter(batches))
     paths[-1].write_bytes(paths[-1].read_bytes()[:100])
@@ -181,10 +195,11 @@ def test_shards_reject_a_file_once(tmp_path, rejects, extension):
         b'<?xml version="1.0"?>\n<Error><Code>AccessDenied</Code></Error>',
         b'{"error": "too many requests", "status": 429}',
         b'[\n  {\n    "id": 1\n  }\n]',
-        b"404: Not Found",
+        b"404: Not Found\n",
+        b"Forbidden",
         gzip.compress(PAGE, mtime=0),
     ],
-    ids=["page", "warning", "xml", "object", "array", "message", "compressed"],
+    ids=["page", "warning", "xml", "object", "array", "message", "word", "compressed"],
 )
 def test_what_a_failed_download_leaves_is_not_csv(tmp_path, rejects, content):
     source, paths = folder_of(tmp_path, "csv", 2)
@@ -195,9 +210,16 @@ def test_what_a_failed_download_leaves_is_not_csv(tmp_path, rejects, content):
     assert rejected(tmp_path) == [str(paths[0])]
 
 
+def test_a_frame_is_not_advised_rejects(tmp_path):
+    _, paths = folder_of(tmp_path, "csv", 2)
+    paths[1].write_bytes(PAGE)
+    with pytest.raises(tamis.ParseError, match=r"(?s)1\.csv.*take it out of the input$"):
+        tamis.frame.read_csv(tmp_path / "in").to_pandas()
+
+
 @pytest.mark.parametrize(
     ("content", "rows"),
-    [(b"", 0), (b"id\n", 0), (b"note\nhello\n", 1), (b"<DATE>,<LOW>\n1,2\n", 1), (b"[id]\n1\n", 1)],
+    [(b"", 0), (b"id", 0), (b"note\n", 0), (b"note\nhello\n", 1), (b"<DATE>,<LOW>\n1,2\n", 1), (b"[id]\n1\n", 1)],
 )
 def test_a_csv_file_with_other_columns_or_no_rows_is_read(tmp_path, content, rows):
     source, paths = folder_of(tmp_path, "csv", 2)

@@ -31,6 +31,7 @@ pub use delimiter::Delimiter;
 pub use escapes::Escapes;
 pub(crate) use record::Syntax;
 use record::{NONE, is_line_end};
+pub(crate) use several::other_kind;
 pub use writer::{CsvSink, CsvWriter};
 
 pub type CsvSource = TextSource<Csv>;

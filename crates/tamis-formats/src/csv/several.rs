@@ -28,7 +28,7 @@ pub(super) fn settle(options: &Csv, all: &Several) -> Result<Prepare> {
         if let (Some(usual), [name]) = (&usual_names, &dialect.names[..])
             && options.header
             && !usual.contains(name)
-            && has_no_rows(document, &dialect)?
+            && is_message(name, document, &dialect)?
         {
             return Err(refusal(&format!("the one line {:?}", excerpt(name))));
         }
@@ -44,19 +44,22 @@ fn table(options: &Csv, document: &Document) -> Result<CsvDialect> {
 }
 
 fn refusal(kind: &str) -> Error {
-    let hint = phrase!["take it out of the input, or set it aside with ", Remedy::option("rejects")];
+    let set_aside = phrase![", or set it aside with ", Remedy::option("rejects")];
+    let hint = phrase!["take it out of the input", set_aside];
     Error::parse(format!("the file holds {kind}, and not a table")).hint(hint)
 }
 
-fn has_no_rows(document: &Document, dialect: &CsvDialect) -> Result<bool> {
+/// Whether a header of one `name` has no rows below it, and is several words or lacks a line end.
+fn is_message(name: &str, document: &Document, dialect: &CsvDialect) -> Result<bool> {
     let mut rest = [0; HEAD_BYTES];
     let len = document.open()?.read_at(dialect.start.offset, &mut rest)?;
-    Ok(len < rest.len() && rest[..len].trim_ascii().is_empty())
+    let has_rows = len == rest.len() || !rest[..len].trim_ascii().is_empty();
+    Ok(!has_rows && (name.contains(' ') || dialect.start.lines == 0))
 }
 
 /// What starts with these bytes, if it is not delimited text. Without a header, the first cell may
 /// well hold markup or JSON.
-fn other_kind(head: &[u8], has_header: bool) -> Option<&'static str> {
+pub(crate) fn other_kind(head: &[u8], has_header: bool) -> Option<&'static str> {
     let text = head.trim_ascii_start();
     let starts_with = |start: &str| {
         text.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start.as_bytes()))

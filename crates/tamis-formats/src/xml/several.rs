@@ -61,7 +61,8 @@ impl Settled {
                 prolog.root
             );
             let (rejects, row_tag) = (Remedy::option("rejects"), Remedy::option("row_tag"));
-            let hint = phrase!["set it aside with ", rejects, ", or name the rows with ", row_tag];
+            let set_aside = phrase![", or set the file aside with ", rejects];
+            let hint = phrase!["name the rows with ", row_tag, set_aside];
             return Err(Error::parse(message).hint(hint));
         }
         let mut columns = InheritedColumns::default();

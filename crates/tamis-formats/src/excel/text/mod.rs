@@ -59,6 +59,9 @@ impl TextWorkbook {
         }
         if start.starts_with(b"<") && xml2003::is_start(start) {
             Ok(Self::Xml2003(xml2003::read(&whole_text(&document)?)?))
+        } else if is_page(start) && is_named_as_zip {
+            Err(unreadable("it is a web page")
+                .hint("if its tables are the data, give the file the extension .xls"))
         } else if is_page(start) {
             Ok(Self::Page(html::Page::read(&whole_text(&document)?)?))
         } else if is_delimited(start) && !is_named_as_zip {
@@ -115,12 +118,12 @@ fn is_page(start: &[u8]) -> bool {
     start.starts_with(b"<") || (first_mark == Some(&b'<') && has_table())
 }
 
-/// Lines of text, and not a server's message or JSON that was saved in place of a download.
+/// Lines of text, and not a server's message, JSON or a PDF that was saved in place of a download.
 fn is_delimited(start: &[u8]) -> bool {
     let text = start.trim_ascii_end();
     !text.contains(&0)
         && !text.starts_with(b"{")
-        && !text.starts_with(b"[{")
+        && csv::other_kind(text, true).is_none()
         && text.iter().any(|byte| b"\t,;|\r\n".contains(byte))
 }
 
