@@ -168,7 +168,7 @@ def test_a_damaged_member_of_an_archive_is_one_reject(tmp_path, rejects):
 def test_a_file_that_changes_during_the_run_is_no_reject(tmp_path, rejects):
     source, paths = folder_of(tmp_path, "parquet", 12)
     for path in paths:
-        pq.write_table(pa.table({"id": pa.repeat(1, 100_000)}), path)
+        pq.write_table(pa.table({"id": range(100_000)}), path)
     batches = source.to_batches(rejects=rejects, threads=1)
     next(iter(batches))
     paths[-1].write_bytes(paths[-1].read_bytes()[:100])
@@ -219,7 +219,14 @@ def test_a_frame_is_not_advised_rejects(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "rows"),
-    [(b"", 0), (b"id", 0), (b"note\n", 0), (b"note\nhello\n", 1), (b"<DATE>,<LOW>\n1,2\n", 1), (b"[id]\n1\n", 1)],
+    [
+        (b"", 0),
+        (b"id", 0),
+        (b"note\n", 0),
+        (b"note\nhello\n", 1),
+        (b"<DATE>,<LOW>\n1,2\n", 1),
+        (b"[id]\n1\n", 1),
+    ],
 )
 def test_a_csv_file_with_other_columns_or_no_rows_is_read(tmp_path, content, rows):
     source, paths = folder_of(tmp_path, "csv", 2)

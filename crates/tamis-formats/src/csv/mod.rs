@@ -20,8 +20,8 @@ use tamis_expr::convert::Marks;
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
 use tamis_scan::{
-    ColumnSpec, Dialect, FieldColumn, Kind, Parser, Prepare, Several, Shape, Spans, Start, TextFormat, TextSource,
-    Traits, Typing,
+    ColumnSpec, Dialect, FieldColumn, Kind, Parser, Prepare, Several, Shape, Spans, Start,
+    TextFormat, TextSource, Traits, Typing,
 };
 
 use crate::footer::{AboveFooter, Footer};
