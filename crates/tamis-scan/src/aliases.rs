@@ -3,7 +3,29 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use crate::{ColumnSpec, NodeId, Reading, Spans};
+use foldhash::HashMap;
+
+use crate::{ColumnSpec, NodeId, Reading, Spans, TextFormat};
+
+/// Has the namesakes of the wanted paths parsed too, at any depth below `owner`.
+pub(crate) fn want_namesakes(spans: &mut Spans, owner: NodeId, format: &dyn TextFormat) {
+    let children = spans.children(owner).to_vec();
+    let mut groups = HashMap::<String, Vec<NodeId>>::default();
+    for &child in &children {
+        let Some(plain) = format.plain_key(spans.key(child)) else { continue };
+        let bare = spans.find(owner, &plain);
+        groups.entry(plain).or_insert_with(|| Vec::from_iter(bare)).push(child);
+    }
+    for group in groups.values() {
+        let is_wanted = group.iter().any(|node| spans.nodes[node.index()].wanted);
+        group.iter().for_each(|node| spans.nodes[node.index()].wanted = is_wanted);
+    }
+    for child in children {
+        if spans.nodes[child.index()].wanted {
+            want_namesakes(spans, child, format);
+        }
+    }
+}
 
 /// Moves the occurrences of each column's aliases to its own path, at any depth below `owner`.
 pub(crate) fn resolve(spans: &mut Spans, owner: NodeId, columns: &[ColumnSpec]) {

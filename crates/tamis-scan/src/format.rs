@@ -44,6 +44,12 @@ pub trait TextFormat: Send + Sync + 'static {
     /// facts must always give the same columns.
     fn columns(&self, root: &Shape, typing: &Typing) -> Vec<ColumnSpec>;
 
+    /// For a path whose key has a namespace, that key without it. Paths that share one are
+    /// namesakes. They are parsed together, since how they meet decides which are one column.
+    fn plain_key(&self, _key: &str) -> Option<String> {
+        None
+    }
+
     /// The prefixes that a stage may leave out of those names, as `dc` in `dc:title`.
     fn prefixes(&self, _root: &Shape) -> Vec<String> {
         Vec::new()

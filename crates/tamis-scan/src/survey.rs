@@ -99,15 +99,21 @@ impl TextReader {
         else {
             return Vec::new();
         };
+        let plain = |key: &Arc<str>| match self.files.format.plain_key(key) {
+            Some(plain) => Arc::from(plain),
+            None => Arc::clone(key),
+        };
         let read: foldhash::HashSet<_> = program
             .columns()
             .into_iter()
             .chain(program.watched)
             .flat_map(|at| columns[at].keys())
+            .map(plain)
             .collect();
         let watches_repeats = program.sees_new_columns && !traits.fixed_columns;
         let is_needed = |path: &Shape| {
-            read.contains(&path.key) || (watches_repeats && path.style.repeats == Repeats::Columns)
+            read.contains(&plain(&path.key))
+                || (watches_repeats && path.style.repeats == Repeats::Columns)
         };
         let unneeded = found.shape.children.iter().filter(|path| !is_needed(path));
         unneeded.map(|path| Arc::clone(&path.key)).collect()

@@ -153,6 +153,7 @@ impl Worker {
                 }
                 want_path(&mut spans, NodeId::ROOT, &paths[input.slot]);
             }
+            aliases::want_namesakes(&mut spans, NodeId::ROOT, &*job.namer.format);
         }
         let dialect = Arc::clone(&file.dialect);
         let new_parser = |spans: &mut Spans| Arc::clone(&dialect).parser(spans);
@@ -362,9 +363,21 @@ fn want_path(spans: &mut Spans, owner: NodeId, path: &[ColumnSpec]) {
     }
 }
 
+fn want_below(spans: &mut Spans, owner: NodeId) {
+    for child in spans.children(owner).to_vec() {
+        if !std::mem::replace(&mut spans.nodes[child.index()].wanted, true) {
+            want_below(spans, child);
+        }
+    }
+}
+
 fn want(spans: &mut Spans, owner: NodeId, key: &str, reading: &Reading) -> NodeId {
     let Some(node) = spans.find(owner, key) else { return NodeId::SKIP };
     spans.nodes[node.index()].wanted = true;
+    if spans.nodes[node.index()].expected.is_some_and(|facts| facts.kinds.has(Kind::MIXED)) {
+        // How mixed content is read depends on every tag in it, so those are watched.
+        want_below(spans, node);
+    }
     match reading {
         Reading::Struct(members) => {
             for member in members {

@@ -38,10 +38,7 @@ pub(super) struct Rows {
 
 impl Rows {
     pub(super) fn named(tags: &[String], document: &Document) -> Result<Self> {
-        let mut patterns: Vec<_> = tags.iter().map(|tag| Pattern::new(tag)).collect();
-        for pattern in patterns.iter_mut().filter(|pattern| pattern.has_prefixes()) {
-            pattern.look_up_prefixes(&String::from_utf8_lossy(&document.head(1 << 20)?));
-        }
+        let patterns = Pattern::for_input(tags.iter().map(|tag| Pattern::new(tag)), document)?;
         Ok(Self { patterns, ..Self::default() })
     }
 
@@ -176,8 +173,9 @@ impl Census {
     fn unbatched(&self, path: usize) -> usize {
         let Counted { name, count, fields, children, .. } = &self.paths[path];
         let [only] = children[..] else { return path };
-        let is_batch = self.paths[only].count >= BATCH * count
-            || (path == 1 && names_records(&self.paths[only].name));
+        // Documents one after another have the rows that they would have in files of their own.
+        let is_list = self.paths[only].count > *count || names_records(&self.paths[only].name);
+        let is_batch = self.paths[only].count >= BATCH * count || (path == 1 && is_list);
         let is_record = fields.len() > 1 || names_records(name) || self.is_listed(path);
         if is_batch && !is_record && self.has_fields(only) { self.unbatched(only) } else { path }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tamis_error::{Phrase, PhrasePart, Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
-use tamis_scan::{Block, Entry, Kind, NodeId, Several, Spans};
+use tamis_scan::{Block, Kind, NodeId, Several, Spans};
 
 use super::Xml;
 use super::census::Census;
@@ -19,7 +19,9 @@ use super::nil;
 use super::pattern::Pattern;
 use super::prolog::Prolog;
 use super::slips::{self, MetNames};
-use super::text::{Entities, name_at};
+use super::spelling::Spelling;
+use super::tag_column::{TagColumn, tag_of};
+use super::text::Entities;
 use super::trail::Trail;
 use super::vocabulary::{Asked, Content, Role, Tag, Vocabulary};
 use crate::inherited::InheritedColumns;
@@ -54,7 +56,8 @@ pub(super) struct General {
     met: Option<MetNames>,
     trail: Trail,
     inherited_columns: InheritedColumns,
-    tag_node: NodeId,
+    spelling: Arc<Spelling>,
+    tag_column: TagColumn,
     pairs: Vec<Pairs>,
     defaulted: Vec<Defaulted>,
     /// The paths of `xsi:nil`.
@@ -68,7 +71,7 @@ impl Vocabulary for General {
 
     fn begin(&mut self, spans: &mut Spans) -> Asked<ElementContext> {
         if let Some(name) = &self.options.tag_column {
-            self.tag_node = spans.declare(&format!("^{name}"), naming::INHERITED)?;
+            self.tag_column = TagColumn::at(spans.declare(&format!("^{name}"), naming::INHERITED)?);
         }
         self.inherited_columns.begin(spans, naming::INHERITED).map(|()| ElementContext {
             path: 0,
@@ -125,24 +128,19 @@ impl Vocabulary for General {
     }
 
     fn finish(&mut self, block: &Block, entities: &Entities, spans: &mut Spans) -> Asked<()> {
-        let tag_of =
-            |row: &Entry| name_at(block.text(), row.start as usize + 1).unwrap_or_default();
-        for row in 0..if self.tag_node == NodeId::SKIP { 0 } else { spans.records().len() } {
-            let record = spans.records()[row];
-            let tag = tag_of(&record);
-            let len = self.options.namespaces.shown(tag).len() as u32;
-            let start = record.start + 1 + tag.len() as u32 - len;
-            spans.add(self.tag_node, Entry { owner: row as u32, start, len, kind: Kind::TEXT });
-        }
+        self.tag_column.fill(self.options.namespaces, block, spans);
         self.inherited_columns.finish(block, spans);
         for Defaulted { element, node, value } in &self.defaulted {
             // Rows of several tags share their columns, but not their defaults.
             let is_of_rows = spans.parent(*node) == NodeId::ROOT;
-            spans.fill(*node, value, |owner| !is_of_rows || tag_of(owner) == element.as_str());
+            spans.fill(*node, value, |owner| {
+                !is_of_rows || tag_of(owner, block) == element.as_str()
+            });
         }
         self.nils.iter().for_each(|node| nil::apply(*node, block, entities, spans));
         self.namesakes.flag(spans)?;
-        Spreader { options: &self.options, block, entities }.spread_all(&self.pairs, spans)
+        let Self { options, spelling, trail, .. } = &*self;
+        Spreader { options, spelling, trail, block, entities }.spread_all(&self.pairs, spans)
     }
 
     fn adopt(&mut self, other: &Self) -> bool {
@@ -200,28 +198,29 @@ impl General {
         options: &Xml,
         Rows { patterns: rows, outside }: Rows,
         inherited_columns: InheritedColumns,
+        first: &Document,
         prolog: &Prolog,
-    ) -> Self {
+    ) -> Result<Self> {
         // A dot may be part of a name, or stand between two.
         let dotted = options.lists.iter().filter_map(|list| Pattern::dotted(list));
-        let lists: Vec<_> =
-            options.lists.iter().map(|list| Pattern::new(list)).chain(dotted).collect();
-        let keyed: Vec<_> = options.keyed.iter().map(|(tag, ..)| Pattern::new(tag)).collect();
-        Self {
+        let lists = options.lists.iter().map(|list| Pattern::new(list)).chain(dotted);
+        let keyed = options.keyed.iter().map(|(tag, ..)| Pattern::new(tag));
+        Ok(Self {
             options: Arc::new(options.clone()),
             rows,
             outside,
-            lists,
-            keyed,
+            lists: Pattern::for_input(lists, first)?,
+            keyed: Pattern::for_input(keyed, first)?,
             namesakes: Namesakes::default(),
             met: (options.row_tags.len() > 1 || !options.keyed.is_empty()).then(MetNames::default),
             trail: Trail::new(&prolog.attribute_lists),
             inherited_columns,
-            tag_node: NodeId::SKIP,
+            spelling: Arc::new(Spelling::of(first, options)?),
+            tag_column: TagColumn::at(NodeId::SKIP),
             pairs: Vec::new(),
             defaulted: Vec::new(),
             nils: Vec::new(),
-        }
+        })
     }
 
     /// Only takes the census if the parsers have met a name that is like a missing one.
@@ -257,7 +256,9 @@ impl General {
                 return Ok(Role::value(ElementContext { path, ..parent }, NodeId::SKIP));
             }
             let place = ElementContext { path, node: Some(NodeId::ROOT), depth: 0 };
+            let respelt = self.spelling.respelt(tag.name, self.trail.namespace(path), false);
             return Ok(Role {
+                mark: respelt.map(|name| self.tag_column.mark_for(name)),
                 whole: true,
                 starts_record: true,
                 content: Content::Children(NodeId::ROOT),
@@ -272,7 +273,7 @@ impl General {
             && let Some(rule) = self.keyed.iter().position(matches)
         {
             let written = spans.child(NodeId::SCRATCH, &path.to_string(), naming::ELEMENT)?;
-            self.pairs.push(Pairs { written, owner, rule });
+            self.pairs.push(Pairs { written, owner, rule, path });
             return Ok(Role { mark: Some(self.pairs.len() as u32 - 1), ..value(written) });
         }
         if parent.depth == 0 {

@@ -9,7 +9,9 @@ use super::keyed_map::{KeyCounts, PairMap, name_of_map, names_tag};
 use super::namespaces::Name;
 use super::naming::{self, OWN_TEXT};
 use super::pattern::name_matches;
+use super::spelling::Spelling;
 use super::text::Entities;
+use super::trail::Trail;
 use super::vocabulary::Asked;
 
 /// A path whose elements are pairs. Its number is their mark.
@@ -19,6 +21,8 @@ pub(super) struct Pairs {
     pub written: NodeId,
     pub owner: NodeId,
     pub rule: usize,
+    /// Its number in the trail.
+    pub path: usize,
 }
 
 /// The attributes and children of such a path, by what they are to a pair.
@@ -45,10 +49,14 @@ fn name_of(spans: &Spans, node: NodeId) -> &str {
 
 impl Parts {
     /// A pair inside a pair adds a child while they are spread.
-    fn catch_up(&mut self, written: NodeId, key: &str, value: &str, spans: &Spans) {
-        for &node in &spans.children(written)[self.sorted..] {
-            let is =
-                |wanted: &str| name_matches(wanted.trim_start_matches('@'), name_of(spans, node));
+    fn catch_up(&mut self, pairs: Pairs, spreader: &Spreader, spans: &Spans) {
+        let (_, key, value) = &spreader.options.keyed[pairs.rule];
+        for &node in &spans.children(pairs.written)[self.sorted..] {
+            let respelt = spreader.part_name(pairs, node, spans);
+            let is = |wanted: &str| {
+                let wanted = spreader.options.namespaces.shown(wanted).trim_start_matches('@');
+                name_matches(wanted, name_of(spans, node)) || wanted == respelt
+            };
             self.keys.extend(is(key).then_some(node));
             self.values.extend(is(value).then_some(node));
             self.others.extend((!is(key) && !is(value)).then_some(node));
@@ -65,6 +73,8 @@ fn within(spans: &Spans, nodes: &[NodeId], index: usize) -> Vec<(NodeId, usize)>
 /// Spreads the pairs of one block.
 pub(super) struct Spreader<'a> {
     pub options: &'a Xml,
+    pub spelling: &'a Spelling,
+    pub trail: &'a Trail,
     pub block: &'a Block<'a>,
     pub entities: &'a Entities,
 }
@@ -118,7 +128,8 @@ impl Spreader<'_> {
         let mut parts: Vec<_> = all.iter().map(parts_of).collect();
         let (mut open, mut repeats) = (Vec::new(), Repeats::default());
         // At their ends, since a pair inside a pair's value must be in place before that is copied.
-        for ElementMark { number, is_end, at } in spans.marks().collect::<Vec<_>>() {
+        let marks = spans.marks().filter(|mark| (mark.number as usize) < all.len());
+        for ElementMark { number, is_end, at } in marks.collect::<Vec<_>>() {
             if !is_end {
                 open.push(at);
                 continue;
@@ -140,8 +151,7 @@ impl Spreader<'_> {
         spans: &mut Spans,
     ) -> Asked<()> {
         let (tag, key, value) = &self.options.keyed[pairs.rule];
-        let namespaces = self.options.namespaces;
-        parts.catch_up(pairs.written, namespaces.shown(key), namespaces.shown(value), spans);
+        parts.catch_up(pairs, self, spans);
         let index = parts.spread;
         parts.spread += 1;
         let own = spans.entries(pairs.written)[index];
@@ -208,7 +218,7 @@ impl Spreader<'_> {
             Ok(column)
         };
         for (node, at) in others {
-            let part = name_of(spans, node).to_owned();
+            let part = self.part_name(pairs, node, spans);
             beside(&part, counts, spans)?.copy((node, at), counts, spans)?;
         }
         if has_more_text {
@@ -216,6 +226,21 @@ impl Spreader<'_> {
         }
         *repeats.pairs.entry(place).or_default() += 1;
         Ok(())
+    }
+
+    /// The name of an attribute or a child of a pair, with its namespace's first prefix.
+    fn part_name(&self, pairs: Pairs, node: NodeId, spans: &Spans) -> String {
+        let (name, style) = (name_of(spans, node), spans.style(node));
+        let namespace = match style {
+            naming::ATTRIBUTE => Name::of(spans.key(node)).namespace,
+            naming::ELEMENT | naming::LIST => {
+                Name::of(spans.key(node)).namespace.or(Some(self.trail.namespace(pairs.path)))
+            }
+            _ => None,
+        };
+        let is_attribute = style == naming::ATTRIBUTE;
+        let respelt = namespace.and_then(|own| self.spelling.respelt(name, own, is_attribute));
+        respelt.unwrap_or_else(|| name.to_owned())
     }
 
     /// `at` says where the pair is, and what owns it.

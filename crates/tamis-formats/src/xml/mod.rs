@@ -24,6 +24,8 @@ pub(crate) mod prolog;
 pub(crate) mod scopes;
 mod several;
 mod slips;
+mod spelling;
+mod tag_column;
 pub(crate) mod text;
 mod trail;
 pub(crate) mod vocabulary;
@@ -43,6 +45,7 @@ use detection::Rows;
 use dialect::XmlDialect;
 use general::General;
 use line_up::LinedUp;
+use namespaces::Name;
 pub use namespaces::Namespaces;
 use parents::Parents;
 use pattern::Pattern;
@@ -148,6 +151,11 @@ impl TextFormat for Xml {
         lined_up.with_sources(naming::columns(&lined_up.shape, typing))
     }
 
+    fn plain_key(&self, key: &str) -> Option<String> {
+        let name = Name::of(key);
+        name.namespace.map(|_| name.with_prefix(""))
+    }
+
     fn prefixes(&self, root: &Shape) -> Vec<String> {
         line_up::prefixes(root)
     }
@@ -166,11 +174,12 @@ impl TextFormat for Xml {
         };
         let mut inherited_columns = InheritedColumns::default();
         if !self.parents.is_empty() {
-            let parents = Parents::new(&rows.patterns, &self.parents);
+            let parents = Parents::new(&rows.patterns, &self.parents, document)?;
             let found = parents.find(document, &prolog, run)?;
             parents.check_found(&found.is_found, found.around_rows.as_deref())?;
             inherited_columns.inherited = Arc::new(found.inherited);
         }
-        Ok(XmlDialect::new(document, &prolog, General::new(self, rows, inherited_columns, &prolog)))
+        let general = General::new(self, rows, inherited_columns, document, &prolog)?;
+        Ok(XmlDialect::new(document, &prolog, general))
     }
 }

@@ -127,7 +127,9 @@ fn reading(shape: &Shape, typing: &Typing) -> Reading {
     }
     let is_mixed = kinds.has(Kind::MIXED);
     let is_prose = is_mixed && is_prose(shape);
-    let read_as_text = match (is_prose, is_mixed) {
+    let is_always_text =
+        is_prose || (is_mixed && (holds_one_value(shape) || mostly_formats(shape)));
+    let read_as_text = match (is_always_text, is_mixed) {
         (true, _) => Kind::TEXT | Kind::OBJECT,
         (false, true) => Kind::TEXT | Kind::MIXED,
         (false, false) => Kind::TEXT,
@@ -158,8 +160,18 @@ fn is_prose(shape: &Shape) -> bool {
 
 /// Any other tag in text may mark a value of its own, and so does an attribute.
 fn only_formats(tag: &Shape) -> bool {
-    FORMATTING.contains(&local_name(&tag.key).to_lowercase().as_str())
+    is_formatting(tag)
         && tag.children.iter().all(|child| child.style != ATTRIBUTE && only_formats(child))
+}
+
+fn is_formatting(tag: &Shape) -> bool {
+    FORMATTING.contains(&local_name(&tag.key).to_lowercase().as_str())
+}
+
+/// Then an element without text of its own is a text too, as a title that is all in italics is.
+fn mostly_formats(shape: &Shape) -> bool {
+    let tags = || shape.children.iter().filter(|child| child.style != ATTRIBUTE);
+    2 * tags().filter(|tag| is_formatting(tag)).count() > tags().count()
 }
 
 fn holds_one_value(shape: &Shape) -> bool {

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Mutex;
 
+use foldhash::HashSet;
 use tamis_error::{Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run, lock};
@@ -31,6 +32,13 @@ struct Outer {
     is_row: bool,
     /// The columns that the DTD has a value for, unless the element has the attribute.
     defaults: Vec<(u32, String)>,
+}
+
+/// Where a value belongs.
+#[derive(Clone, Copy)]
+struct Place {
+    column: u32,
+    is_nil: bool,
 }
 
 /// Marks the rows, and the elements on the way to a wanted value, with the numbers of their paths.
@@ -124,8 +132,8 @@ fn columns_of(node: NodeId, spans: &Spans) -> impl Iterator<Item = u32> {
 }
 
 impl Outliner for Finder {
-    /// A value's key is its column. A row has only its start.
-    type Found = ScopeEvents<u32>;
+    /// A row has only its start.
+    type Found = ScopeEvents<Place>;
 
     fn add_block(
         &self,
@@ -151,14 +159,15 @@ impl Outliner for Finder {
             }
             for value in values {
                 let text = text_of(value);
-                if !(text.trim().is_empty() && values.iter().any(says_nil)) {
-                    columns_of(value.node, spans).for_each(|column| found.add_value(column, &text));
+                let is_nil = text.trim().is_empty() && values.iter().any(says_nil);
+                for column in columns_of(value.node, spans) {
+                    found.add_value(Place { column, is_nil }, &text);
                 }
             }
             for (column, text) in &path.defaults {
                 let mut written = values.iter().flat_map(|value| columns_of(value.node, spans));
                 if written.all(|written| written != *column) {
-                    found.add_value(*column, text);
+                    found.add_value(Place { column: *column, is_nil: false }, text);
                 }
             }
         });
@@ -175,13 +184,15 @@ struct Collector {
     open: Option<u32>,
     /// For each path, whether a row has been met below it so far.
     holds_rows: Vec<bool>,
+    /// They are found, even if they never have a value.
+    nil_columns: HashSet<u32>,
 }
 
 impl Collector {
     /// `path_of` turns a number of the finder's into one of `trail`.
     fn add(
         &mut self,
-        found: ScopeEvents<u32>,
+        found: ScopeEvents<Place>,
         outer: &[Outer],
         trail: &Trail,
         path_of: impl Fn(u32) -> usize,
@@ -197,7 +208,10 @@ impl Collector {
                     self.found.elements.push(Enclosing { start: offset, end: u64::MAX, parent });
                 }
                 ScopeEvent::End { number, offset } => self.close(path_of(number), offset),
-                ScopeEvent::Value { key: column, text } => {
+                ScopeEvent::Value { key: Place { column, is_nil: true }, .. } => {
+                    self.nil_columns.insert(column);
+                }
+                ScopeEvent::Value { key: Place { column, .. }, text } => {
                     self.found.add(self.open.unwrap_or(NOWHERE), column, &found.text[text]);
                     self.passed_by.push(0);
                 }
@@ -229,6 +243,7 @@ impl Collector {
 
     fn finish(mut self, trail: &Trail) -> FoundParents {
         let mut is_found = vec![false; self.found.names.len()];
+        self.nil_columns.iter().for_each(|column| is_found[*column as usize] = true);
         let mut passed_by = self.passed_by.into_iter();
         self.found.values.retain(|value| {
             // An empty group passes its values up before any row shows that it is a group.
@@ -257,6 +272,7 @@ pub(super) struct FoundParents {
 /// Finds `parents=` in any number of documents.
 pub(super) struct Parents {
     rows: Vec<Pattern>,
+    wanted: Vec<Pattern>,
     /// The name and the path of each column.
     columns: Vec<(String, String)>,
     /// Those that no thread is using.
@@ -264,8 +280,13 @@ pub(super) struct Parents {
 }
 
 impl Parents {
-    pub(super) fn new(rows: &[Pattern], columns: &[(String, String)]) -> Self {
-        Self { rows: rows.to_vec(), columns: columns.to_vec(), spare: Mutex::default() }
+    pub(super) fn new(
+        rows: &[Pattern],
+        columns: &[(String, String)],
+        first: &Document,
+    ) -> Result<Self> {
+        let wanted = Pattern::for_input(columns.iter().map(|(_, path)| Pattern::new(path)), first)?;
+        Ok(Self { rows: rows.to_vec(), wanted, columns: columns.to_vec(), spare: Mutex::default() })
     }
 
     pub(super) fn find(
@@ -276,7 +297,7 @@ impl Parents {
     ) -> Result<FoundParents> {
         let finder = || Finder {
             rows: self.rows.clone(),
-            wanted: self.columns.iter().map(|(_, path)| Pattern::new(path)).collect(),
+            wanted: self.wanted.clone(),
             trail: Trail::new(&prolog.attribute_lists),
             outer: vec![Outer::default()],
         };

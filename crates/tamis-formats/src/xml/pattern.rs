@@ -1,5 +1,8 @@
 //! Names and paths as users write them in options.
 
+use tamis_io::Document;
+use tamis_run::Result;
+
 use super::text::local_name;
 use super::trail::{Trail, prefix_of};
 
@@ -40,11 +43,11 @@ impl Segment {
         Self { name, namespace: None, first_meaning: None }
     }
 
-    /// Whether it is the name of the element at the end of `path`, but for how its prefix is spelt.
-    fn means(&self, trail: &Trail, path: usize) -> bool {
-        let Some((prefix, local)) = self.name.split_once(':') else { return false };
-        let namespace = trail.namespace(path);
-        local == local_name(trail.name(path))
+    /// Whether it is this name, which stands at `path`, but for how its prefix is spelt.
+    fn means(&self, name: &str, namespace: &str, trail: &Trail, path: usize) -> bool {
+        let written = self.name.trim_start_matches('@');
+        let Some((prefix, local)) = written.split_once(':') else { return false };
+        local == local_name(name)
             && !namespace.is_empty()
             && (namespace == trail.resolve(path, prefix)
                 || Some(namespace) == self.first_meaning.as_deref())
@@ -52,14 +55,18 @@ impl Segment {
 
     /// Whether it names the element at the end of `path`.
     fn matches(&self, trail: &Trail, path: usize) -> bool {
-        (name_matches(&self.name, trail.name(path)) || self.means(trail, path))
+        let name = trail.name(path);
+        let is_meant = || self.means(name, trail.namespace(path), trail, path);
+        !self.name.starts_with('@')
+            && (name_matches(&self.name, name) || is_meant())
             && self.namespace.as_deref().is_none_or(|wanted| wanted == trail.namespace(path))
     }
 
     /// Whether it names this attribute of that element.
     pub(super) fn matches_attribute(&self, trail: &Trail, path: usize, name: &str) -> bool {
         let namespace = trail.attribute_namespace(path, name);
-        name_matches(self.name.trim_start_matches('@'), name)
+        let is_meant = || self.means(name, namespace, trail, path);
+        (name_matches(self.name.trim_start_matches('@'), name) || is_meant())
             && self.namespace.as_deref().is_none_or(|wanted| wanted == namespace)
     }
 }
@@ -90,14 +97,22 @@ impl Pattern {
         Self { segments: segments.collect(), from_root: true }
     }
 
-    pub(super) fn has_prefixes(&self) -> bool {
-        self.segments.iter().any(|segment| segment.name.contains(':'))
+    /// Takes each prefix to mean what the start of `first`, the input's first document, declares.
+    pub(super) fn for_input(
+        patterns: impl IntoIterator<Item = Self>,
+        first: &Document,
+    ) -> Result<Vec<Self>> {
+        let mut patterns = Vec::from_iter(patterns);
+        if patterns.iter().flat_map(|own| &own.segments).any(|own| own.name.contains(':')) {
+            let head = String::from_utf8_lossy(&first.head(1 << 20)?).into_owned();
+            patterns.iter_mut().for_each(|pattern| pattern.look_up_prefixes(&head));
+        }
+        Ok(patterns)
     }
 
-    /// Takes each prefix to mean what `head`, the start of the input, first declares it to.
-    pub(super) fn look_up_prefixes(&mut self, head: &str) {
-        for segment in &mut self.segments {
-            let attribute = format!("xmlns:{}", prefix_of(&segment.name));
+    fn look_up_prefixes(&mut self, head: &str) {
+        for segment in self.segments.iter_mut().filter(|segment| segment.name.contains(':')) {
+            let attribute = format!("xmlns:{}", prefix_of(segment.name.trim_start_matches('@')));
             segment.first_meaning = head.split(&attribute).skip(1).find_map(|after| {
                 let quoted = after.trim_start().strip_prefix('=')?.trim_start();
                 let quote = quoted.chars().next()?;

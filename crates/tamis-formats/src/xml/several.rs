@@ -81,12 +81,12 @@ pub(super) fn settle(options: &Xml, all: &Several) -> Result<Option<Prepare>> {
         tags => Some((Rows::named(tags, &first)?, HashSet::default())),
     };
     let Some((rows, foreign_roots)) = found else { return Ok(None) };
-    let parents =
-        (!options.parents.is_empty()).then(|| Parents::new(&rows.patterns, &options.parents));
+    let new_parents = || Parents::new(&rows.patterns, &options.parents, &first);
+    let parents = (!options.parents.is_empty()).then(new_parents).transpose()?;
     if let Some(parents) = &parents {
         check_parents(options, parents, all)?;
     }
-    let general = General::new(options, rows, InheritedColumns::default(), &prolog);
+    let general = General::new(options, rows, InheritedColumns::default(), &first, &prolog)?;
     let rules = options.rules();
     let mut settled = Settled { rules, general, parents, foreign_roots, usual: None };
     if settled.parents.is_none()
