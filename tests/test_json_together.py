@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
-from tamis import CastTypes, Flatten, JSONSink, JSONSource, SelectFields
+from tamis import CastTypes, Flatten, JSONSink, JSONSource, SelectFields, Validate
 from tamis.errors import ParseError, PlanError
 
 COUNTS = pa.map_(pa.string(), pa.int64())
@@ -140,3 +140,43 @@ def test_a_declared_map_takes_a_list_of_entries():
 def test_maps_starts_within_the_record(given, advice):
     with pytest.raises(PlanError, match=advice):
         JSONSource(b'{"data": {"rows": [{"m": {"a": 1}}]}}', "data.rows", maps=given).collect()
+
+
+@pytest.mark.parametrize("settings", TUNINGS)
+def test_a_model_sees_records_as_json_beside_the_added_columns(settings, tuning):
+    pydantic = pytest.importorskip("pydantic")
+    tuning(**settings)
+
+    class Row(pydantic.BaseModel):
+        id: str
+        code: int
+        note: str | None
+        sizes: list[int]
+        text: str = "none"
+        n: int = 5
+
+    pages = [
+        {"code": 1, "note": None, "sizes": [1, "2"], "rows": {"a": {"n": "7", "text": "x"}}},
+        {"code": "2", "note": "hi", "sizes": [], "rows": {"b": {}, "c": {"n": 8}}},
+    ] * 10
+    parents = {name: name for name in ("code", "note", "sizes")}
+    source = JSONSource(lines(pages), "rows.*", key_column="id", parents=parents)
+    assert (source | Validate(Row)).collect() == [
+        Row(id=key, **page, **row).model_dump()
+        for page in pages
+        for key, row in page["rows"].items()
+    ]
+
+
+def test_a_model_sees_plain_values_with_their_own_types():
+    pydantic = pytest.importorskip("pydantic")
+
+    class Setting(pydantic.BaseModel):
+        name: str
+        value: int | None = 5
+
+    values = {"a": 1, "b": "2", "c": None}
+    source = JSONSource(lines([values]), "*", key_column="name")
+    assert (source | Validate(Setting)).collect() == [
+        Setting(name=name, value=value).model_dump() for name, value in values.items()
+    ]

@@ -42,6 +42,8 @@ pub struct Layout {
     pub nulls: Nulls,
     /// A record's raw text is JSON, which user code may read in place of its columns.
     pub records_are_json: bool,
+    /// The columns that come from around such a record, and so are not in its text.
+    pub outer_columns: Vec<String>,
     /// Each value is written as JSON, so the source can give [`AsWritten::twins`].
     pub values_are_json: bool,
 }
@@ -102,6 +104,7 @@ impl From<SchemaRef> for Layout {
             declared_text: Vec::new(),
             nulls: Nulls::Values,
             records_are_json: false,
+            outer_columns: Vec::new(),
             values_are_json: false,
         }
     }

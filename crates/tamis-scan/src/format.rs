@@ -77,6 +77,11 @@ pub trait TextFormat: Send + Sync + 'static {
         false
     }
 
+    /// Where [records are JSON](Traits::records_are_json), the columns that come from around them.
+    fn outer_columns(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Looks at one document and decides how to read it.
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>>;
 }

@@ -205,6 +205,7 @@ impl Reader for TextReader {
             nulls: traits.nulls,
             values_are_json: self.files.format.values_are_json(),
             records_are_json: traits.records_are_json,
+            outer_columns: self.files.format.outer_columns(),
             schema: Arc::new(Schema::new(columns::fields(&columns))),
             has_header: traits.has_header,
             loose_names: traits.loose_names,

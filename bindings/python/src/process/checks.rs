@@ -115,12 +115,18 @@ impl ModelField {
         };
         given.is_json_text =
             records.0.layout.json_text.contains(&tamis::expr::path_step(key).into_owned());
+        if records.is_outer(key) {
+            return given;
+        }
         // A column of nothing but `{}` is null too.
         if !self.defaults_to_none() || given.values.data_type().is_null() {
             let quoted = format!("\"{key}\"");
             let quoted = memchr::memmem::Finder::new(&quoted);
-            let lacks =
-                |record: &str| quoted.find(record.as_bytes()).is_none() && !record.contains('\\');
+            let lacks = |record: &str| {
+                record.trim_start().starts_with('{')
+                    && quoted.find(record.as_bytes()).is_none()
+                    && !record.contains('\\')
+            };
             given.absent = BooleanBuffer::collect_bool(rows, |row| {
                 given.none.value(row) && lacks(json.value(row))
             });

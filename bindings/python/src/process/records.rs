@@ -5,8 +5,10 @@ use std::sync::Arc;
 use arrow::array::{Array, RecordBatch, UInt32Array};
 use arrow::datatypes::{Field, Schema};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyString};
 use tamis::expr::holds_own_text;
+use tamis::expr::render::JsonText;
+use tamis::formats::json::VALUE_COLUMN;
 use tamis::plan::Nulls;
 use tamis::run::steps::batch_of;
 use tamis::run::take_rows;
@@ -52,6 +54,39 @@ impl Records {
         if self.0.json.is_some() { self.0.keys[column].as_deref() } else { None }
     }
 
+    /// Whether the source's column of that name comes from around the JSON records.
+    pub(super) fn is_outer(&self, key: &str) -> bool {
+        self.0.layout.outer_columns.iter().any(|outer| outer == key)
+    }
+
+    /// Gives values that clash their own types back, in the columns that no record's text has.
+    fn restore_outer(
+        &self,
+        batch: &RecordBatch,
+        dicts: &[Bound<PyDict>],
+        decode: &Bound<PyAny>,
+    ) -> PyResult<()> {
+        if self.0.layout.json_text.is_empty() {
+            return Ok(());
+        }
+        let json_text = JsonText::at(&self.0.layout.json_text);
+        for (column, field) in batch.schema_ref().fields().iter().enumerate() {
+            let Some(key) = self.json_key(column).filter(|key| self.is_outer(key)) else {
+                continue;
+            };
+            let render = json_text.object([(key, batch.column(column))].into_iter());
+            for (row, dict) in dicts.iter().enumerate() {
+                let mut text = Vec::new();
+                if render(row, &mut text).is_ok()
+                    && let Ok(object) = decode.call1((PyBytes::new(dict.py(), &text),))
+                {
+                    dict.set_item(field.name(), object.get_item(key)?)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Puts back what Arrow's types have lost of a JSON record: absence, and each value's own type.
     fn restore<'py>(
         &self,
@@ -60,7 +95,9 @@ impl Records {
         record: &Bound<'py, PyDict>,
     ) -> PyResult<()> {
         for (column, field) in self.0.batch.schema_ref().fields().iter().enumerate() {
-            let Some(key) = self.json_key(column) else { continue };
+            let Some(key) = self.json_key(column).filter(|key| !self.is_outer(key)) else {
+                continue;
+            };
             let array = self.0.batch.column(column);
             let is_null = array.data_type().is_null() || array.is_null(row);
             match record.get_item(key)? {
@@ -117,16 +154,20 @@ impl Records {
         }
         let chosen: Option<RecordBatch> =
             rows.clone().map(|rows| take_rows(&self.0.batch, &UInt32Array::from(rows)));
-        let dicts = dicts(py, chosen.as_ref().unwrap_or(&self.0.batch))?;
+        let batch = chosen.as_ref().unwrap_or(&self.0.batch);
+        let dicts = dicts(py, batch)?;
         let Some(json) = &self.0.json else { return Ok(dicts) };
         let decode = py.import("json")?.getattr("loads")?;
+        self.restore_outer(batch, &dicts, &decode)?;
         for (at, dict) in dicts.iter().enumerate() {
             let row = rows.as_ref().map_or(at, |rows| rows[at] as usize);
             // Python refuses an integer of thousands of digits, which then stays JSON text.
-            if let Ok(Ok(record)) = decode.call1((json.value(row),)).map(Bound::cast_into::<PyDict>)
-            {
-                self.restore(row, dict, &record)?;
-            }
+            let Ok(value) = decode.call1((json.value(row),)) else { continue };
+            let record = match value.cast::<PyDict>() {
+                Ok(object) => object.clone(),
+                Err(_) => [(VALUE_COLUMN, &value)].into_py_dict(py)?,
+            };
+            self.restore(row, dict, &record)?;
         }
         Ok(dicts)
     }

@@ -94,10 +94,6 @@ impl Added {
         })
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.columns.is_empty()
-    }
-
     /// The error for a column that no document has, with a path that this one has if there is one.
     pub(super) fn nothing_at(
         &self,

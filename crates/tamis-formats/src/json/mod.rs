@@ -32,7 +32,7 @@ pub use writer::{JsonSink, JsonWriter};
 pub type JsonSource = TextSource<Json>;
 
 /// The column of a record that is not an object.
-const VALUE_COLUMN: &str = "value";
+pub const VALUE_COLUMN: &str = "value";
 
 #[derive(Debug, Clone, Default)]
 pub struct Json {
@@ -60,6 +60,10 @@ impl TextFormat for Json {
 
     fn values_are_json(&self) -> bool {
         true
+    }
+
+    fn outer_columns(&self) -> Vec<String> {
+        self.key_column.iter().chain(self.parents.iter().map(|(name, _)| name)).cloned().collect()
     }
 
     fn for_several(&self, documents: &Several) -> Result<Option<Prepare>> {
@@ -106,7 +110,7 @@ impl Dialect for JsonDialect {
     fn traits(&self) -> Traits {
         Traits {
             nulls: Nulls::Either,
-            records_are_json: self.added.is_empty(),
+            records_are_json: true,
             one_record_a_line: self.arrangement.framing == Framing::Lines,
             stop_bytes: Some(b"\"\\"),
             long_record_hint: Some(|| {
