@@ -47,3 +47,16 @@ def test_a_reported_file(case, tmp_path):
     assert [{name: as_recorded(row[name]) for name in case["rows"][0]} for row in rows] == case[
         "rows"
     ]
+
+
+def test_the_advice_on_a_century_works():
+    source = tamis.CSVSource(FOLDER / "inputs/oracle-dates.csv")
+    with pytest.raises(tamis.CastError, match="first_year=1950"):
+        (source | tamis.CastTypes({"BORN": date})).collect()
+    rows = source | tamis.CastTypes({"BORN": date}, first_year=1950)
+    assert [row["BORN"] for row in rows] == [date(1955, 10, 31), date(1970, 1, 1)]
+
+
+def test_a_control_character_is_refused_by_default():
+    with pytest.raises(tamis.ParseError, match="&#x1F;"):
+        tamis.XMLSource(FOLDER / "inputs/xml-control-char.xml", "i").collect()
