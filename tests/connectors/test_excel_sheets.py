@@ -126,6 +126,19 @@ class TestSeveralSheets:
         data = xlsx({"a": [["Id", "Net"], [1, 2]], "b": [["net ", "ID"], [4, 3]]})
         assert ExcelSource(data, "*").collect() == [{"Id": 1, "Net": 2}, {"Id": 3, "Net": 4}]
 
+    @pytest.mark.parametrize("options", [{}, {"schema": {"Id": int, "Net": int}}], ids=str)
+    def test_so_are_those_of_several_workbooks(self, write, tmp_path, options):
+        write("00.xlsx", xlsx({"s": [["Id", "Net"], [0, 0]]}))
+        for n in range(1, 20):
+            write(f"{n:02}.xlsx", xlsx({"s": [["net ", "ID"], [-n, n]]}))
+        source = ExcelSource(tmp_path / "*.xlsx", **options)
+        expected = [{"Id": n, "Net": -n} for n in range(20)]
+        assert source.collect(threads=2) == expected
+        assert values(source | SelectFields(["Net"])) == [[-n] for n in range(20)]
+
+    def test_explain_counts_them(self):
+        assert "sheets: 2" in ExcelSource(xlsx({"a": [["n"], [1]], "b": []}), "*").explain()
+
     def test_added_columns(self, write, tmp_path):
         paths = [str(write("a.xlsx", xlsx(MONTHS))), str(write("b.xls", xls(MONTHS)))]
         added = {"source_column": "file", "sheet_column": "sheet", "row_number_column": "n"}

@@ -282,7 +282,8 @@ impl Reader for TextReader {
         let mut lines = dialect.explain();
         lines.extend(document.explain().map(Phrase::from));
         if self.files.count() > 1 {
-            lines.push(format!("files: {}", self.files.count()).into());
+            let documents = if dialect.sheet().is_some() { "sheets" } else { "files" };
+            lines.push(format!("{documents}: {}", self.files.count()).into());
         }
         lines
     }

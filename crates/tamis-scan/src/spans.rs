@@ -256,17 +256,24 @@ impl Spans {
         Ok(id)
     }
 
-    /// Declares the columns that are the fields of each record in [`Spans::fields`]. A name that
-    /// differs from another file's only in case or padding is the same column.
-    pub fn declare_fields(&mut self, names: &[String]) -> Result<(), Malformed> {
+    /// Declares the columns of a header. A name that differs from another file's only in case or
+    /// padding is the same column.
+    pub fn declare_header(&mut self, names: &[String], style: Style) -> Result<Vec<NodeId>, Malformed> {
         let own: foldhash::HashSet<_> = names.iter().map(String::as_str).collect();
         let others = self.children(NodeId::ROOT).iter().map(|id| self.key(*id));
         let others = others.filter(|key| !own.contains(&***key));
         let mut others: HashMap<_, _> = others.map(|key| (loose(key), Arc::clone(key))).collect();
-        for (field, name) in names.iter().enumerate() {
+        let declare = |name: &String| {
             let is_new = !others.is_empty() && self.find(NodeId::ROOT, name).is_none();
             let alike = is_new.then(|| others.remove(&loose(name))).flatten();
-            let id = self.declare(alike.as_deref().unwrap_or(name), Style::TEXT)?;
+            self.declare(alike.as_deref().unwrap_or(name), style)
+        };
+        names.iter().map(declare).collect()
+    }
+
+    /// Declares a header whose columns are the fields of each record in [`Spans::fields`].
+    pub fn declare_fields(&mut self, names: &[String]) -> Result<(), Malformed> {
+        for (field, id) in self.declare_header(names, Style::TEXT)?.into_iter().enumerate() {
             if let Some(node) = self.nodes.get_mut(id.index()) {
                 node.field = Some(field);
             }

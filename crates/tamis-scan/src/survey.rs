@@ -119,10 +119,12 @@ impl TextReader {
         unneeded.map(|path| Arc::clone(&path.key)).collect()
     }
 
-    /// The columns of every file's header, in a format that has them all there.
+    /// The columns of every file's header, in a format that has them all there, or whose headers
+    /// have to be lined up.
     pub(crate) fn headers(&self) -> Result<Shape> {
-        let mut shape = Shape::default();
-        if !self.traits()?.fixed_columns {
+        let (mut shape, traits) = (Shape::default(), self.traits()?);
+        let lines_up = traits.loose_names && self.files.count() > 1;
+        if !traits.fixed_columns && !lines_up {
             return Ok(shape);
         }
         self.files.prepare_all();

@@ -47,9 +47,8 @@ impl Dialect for SheetDialect {
 
     fn parser(self: Arc<Self>, spans: &mut Spans) -> Result<Box<dyn Parser>> {
         let mut nodes = vec![None; self.layout.left];
-        for name in &self.layout.names {
-            nodes.push(Some(spans.declare(name, Style::CELL).map_err(|failure| failure.error)?));
-        }
+        let named = spans.declare_header(&self.layout.names, Style::CELL);
+        nodes.extend(named.map_err(|failure| failure.error)?.into_iter().map(Some));
         let footer = self.layout.footer.clone();
         let rows = SheetRows { dialect: self, nodes, cells: Vec::new(), padding: 0 };
         Ok(Box::new(AboveFooter { rows, footer }))

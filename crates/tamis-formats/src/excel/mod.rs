@@ -7,7 +7,6 @@ mod codes;
 mod cover;
 mod layout;
 mod lines;
-mod lineup;
 mod naming;
 mod ods_merges;
 mod parts;
@@ -25,13 +24,12 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use tamis_io::{Document, Stored};
 use tamis_run::{Error, Result, Run};
-use tamis_scan::{ColumnSpec, Dialect, Prepare, Several, Shape, TextFormat, TextSource, Typing};
+use tamis_scan::{ColumnSpec, Dialect, Shape, TextFormat, TextSource, Typing};
 
 pub(crate) use cells::is_copy;
 pub use choice::{ListedSheet, Sheet};
 use layout::Layout;
 use lines::SheetDialect;
-use lineup::Lineup;
 pub use range::CellRange;
 use workbook::Workbook;
 pub use writer::ExcelSink;
@@ -139,22 +137,6 @@ impl TextFormat for Excel {
 
     fn columns(&self, root: &Shape, typing: &Typing) -> Vec<ColumnSpec> {
         naming::columns(root, typing)
-    }
-
-    /// Only where the sheets are unpacked already, since that takes as long as reading them.
-    fn for_several(&self, documents: &Several) -> Result<Option<Prepare>> {
-        if !documents.stored().iter().all(|file| self.sheet_of(file).is_several()) {
-            return Ok(None);
-        }
-        let (options, mut lineup) = (self.clone(), Lineup::default());
-        let layouts = documents.documents().flat_map(|sheet| Layout::find(self, &sheet));
-        layouts.for_each(|layout| lineup.add(layout.names));
-        documents.run().check()?;
-        Ok(Some(Arc::new(move |document: &Document, _: &Run| {
-            let mut layout = Layout::find(&options, document)?;
-            lineup.respell(&mut layout.names);
-            Ok(Arc::new(SheetDialect::new(&options, document, layout)) as Arc<dyn Dialect>)
-        })))
     }
 
     fn prepare(&self, document: &Document, _: &Run) -> Result<Arc<dyn Dialect>> {
