@@ -197,3 +197,11 @@ def test_a_file_among_several_may_lack_rows_or_columns(other, rows, is_first):
     assert CSVSource(files, schema=types).collect() == expected
     assert (CSVSource(files) | CastTypes(types)).collect() == expected
     assert pd.read_csv(files).to_arrow().to_pylist() == expected
+
+
+def test_the_hint_for_another_encoding_warns_of_a_wrong_one(exports):
+    path = exports / "csv/jp-holidays-shift-jis.csv"
+    with pytest.raises(ParseError, match="a wrong one garbles letters: shift_jis for Japanese"):
+        CSVSource(path).collect()
+    expected = csv.DictReader(path.read_text(encoding="shift_jis").splitlines())
+    assert CSVSource(path, encoding="shift_jis").collect() == list(expected)

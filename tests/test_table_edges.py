@@ -72,6 +72,25 @@ class TestHeader:
         data = [["Ann", "Kansas City", "Sales"], ["Bob", "Rome", "Legal"]]
         assert "skip_rows=0" in question(source([["Who"], *data])).hint
 
+    @pytest.mark.parametrize("header", [["key", "value"], ["Setting", "Value"]])
+    def test_a_key_such_as_name_does_not_make_one(self, source, header):
+        table = source([header, ["name", "Ann"], ["age", 31], ["height", 170]]).to_arrow()
+        assert (table.column_names, table.num_rows) == (header, 3)
+
+    @pytest.mark.parametrize("top", ["Staff on duty today", 7])
+    def test_a_cell_that_is_set_apart_over_one_column_is_asked_about(self, source, top):
+        rows = [[top], [], ["who"], ["Ann"], ["Bob"]]
+        assert "skip_rows=2" in question(source(rows)).hint
+        assert source(rows, skip_rows=2).collect() == [{"who": "Ann"}, {"who": "Bob"}]
+
+    def test_one_without_rows_is_found_under_a_title(self):
+        table = CSVSource(b"Sales report\nid,name\n").to_arrow()
+        assert (table.column_names, table.num_rows) == (["id", "name"], 0)
+
+    def test_that_of_a_matrix_may_be_measurements(self):
+        rows = [[None, 400.5, 401.5], ["a", 0.1, 0.2], ["b", 0.3, 0.4]]
+        assert values(sheet(rows)) == rows[1:]
+
     def test_double_spacing_does_not_make_it_a_title(self):
         text = "Name,,,,\nAnn,a,b,c,d\nBob,e,f,g,h\nCy,i,j,k,l\n".replace("\n", "\r\r\n")
         assert "skip_rows=0" in question(CSVSource(text.encode())).hint
@@ -218,6 +237,9 @@ class TestRowsThatAreNoData:
             [["Page 1 of 1"]],
             [[], [None, "Checked"]],
             [[None, "These hours are not final yet"]],
+            [["Total"]],
+            [["---", "---", "---", "---"]],
+            [["____", "____", "____", "____"], ["Total", None, None, 15]],
         ],
     )
     def test_a_doubtful_ending_is_asked_about(self, source, footer):
@@ -255,10 +277,32 @@ class TestRowsThatAreNoData:
         rows = [["who", "hours"], ["Ann", 4], ["Bob", 6], [label, 10]]
         assert "skip_footer=1 " in question(source(rows)).hint
 
-    @pytest.mark.parametrize("name", ["SUM100", "SUM-100", "The Total Package", "Summer"])
+    @pytest.mark.parametrize(
+        "name", ["SUM100", "SUM-100", "The Total Package", "Summer", "total_users"]
+    )
     def test_a_name_that_holds_such_a_word_is_data(self, source, name):
         data = [["Bolt", 5], ["Nut", 6], [name, 7]]
         assert values(source([["item", "price"], *data])) == data
+
+    def test_a_total_that_is_one_of_the_categories_is_data(self, source):
+        data = [[year, sex, 5] for year in (2020, 2021) for sex in ("Men", "Women", "Total")]
+        assert values(source([["year", "sex", "n"], *data])) == data
+        assert "skip_footer=1 " in question(source([["year", "sex", "n"], *data[:3]])).hint
+
+    def test_the_rule_under_the_header_may_close_the_table(self, source):
+        rule = ["---"] * 4
+        assert values(source([HEADER, rule, *DATA, rule])) == DATA
+
+    @pytest.mark.parametrize("count", [1, 50])
+    def test_a_stray_number_under_a_sheet_is_no_row(self, count):
+        rows, outside = [HEADER, *DATA * count, []], [None] * 6 + [42]
+        assert (values(sheet([*rows, outside])), skipped(sheet([*rows, outside]))) == (
+            DATA * count,
+            2,
+        )
+        for ending in ([[None, 42]], [outside, outside]):
+            assert f"skip_footer={len(ending)} " in question(sheet(rows + ending)).hint
+            assert values(sheet(rows + ending, skip_footer=len(ending))) == DATA * count
 
     def test_a_value_of_several_lines_is_no_footer(self):
         text = 'n,text\n1,a\n2,"b\nTotal,3\n\nthe end"\n'

@@ -15,7 +15,7 @@ use crate::csv::Syntax;
 use crate::excel::is_copy;
 use crate::header::is_filled;
 use crate::wording::{
-    TotalLabel, is_closing, is_placeholder, is_quantity, is_row_count, is_value, words,
+    TotalLabel, is_closing, is_placeholder, is_quantity, is_row_count, is_stroke, is_value, words,
 };
 
 /// How far from the end a footer is looked for: in bytes, in remarks, and in rows above those.
@@ -102,14 +102,30 @@ pub(crate) struct TableProfile {
     has_lone_cells: bool,
     /// An empty row follows each of its rows.
     is_double_spaced: bool,
+    /// The cells of the rule under its header, which is skipped wherever it comes again.
+    rule: Vec<String>,
+    /// The columns in which a word for a total is one of the values, as beside `Men` and `Women`.
+    total_categories: Vec<(usize, String)>,
 }
 
 impl TableProfile {
-    /// `sample` has the first rows under the header.
-    pub(crate) fn new(cells: CellSyntax, columns: Range<usize>, sample: &[Vec<String>]) -> Self {
-        let tallies = vec![Tally::default(); columns.end];
-        let mut table =
-            Self { cells, columns, tallies, has_lone_cells: false, is_double_spaced: false };
+    /// `sample` has the first rows under the header and its `rule`.
+    pub(crate) fn new(
+        cells: CellSyntax,
+        columns: Range<usize>,
+        rule: Option<&Vec<String>>,
+        sample: &[Vec<String>],
+    ) -> Self {
+        let rule = rule.into_iter().flatten().filter(|cell| is_filled(cell));
+        let mut table = Self {
+            cells,
+            tallies: vec![Tally::default(); columns.end],
+            columns,
+            has_lone_cells: false,
+            is_double_spaced: false,
+            rule: rule.map(|cell| cell.trim().to_owned()).collect(),
+            total_categories: Vec::new(),
+        };
         let mut rows: Vec<FilledCells> = Vec::new();
         for row in sample {
             let cells = row.iter().map(String::as_str).enumerate();
@@ -119,13 +135,17 @@ impl TableProfile {
         while rows.pop_if(|row| row.is_empty() || table.is_remark(row)).is_some() {}
         let empty = rows.iter().filter(|row| row.is_empty()).count();
         table.is_double_spaced = empty > 1 && 2 * empty + 1 >= rows.len();
-        table.has_lone_cells = rows.iter().any(|row| row.len() == 1);
         // The few rows under its last gap may be one as well.
         let gap = rows.iter().rposition(Vec::is_empty).filter(|_| !table.is_double_spaced);
         if let Some(gap) = gap.filter(|gap| *gap > 1 && rows.len() - gap <= LAST_ROWS + 1) {
             rows.truncate(gap);
         }
-        let is_label = |cell: &str| TotalLabel::of(cell).is_some() || is_closing(cell);
+        table.has_lone_cells = rows.iter().any(|row| row.len() == 1);
+        let upper = &rows[..rows.len().saturating_sub(LAST_ROWS)];
+        let labels = upper.iter().filter_map(|row| table.total_within(row));
+        table.total_categories = labels.map(|(column, label)| (column, label.to_owned())).collect();
+        let is_label =
+            |cell: &str| TotalLabel::of(cell).is_some() || is_closing(cell) || is_stroke(cell);
         rows.retain(|row| row.first().is_none_or(|(_, cell)| !is_label(cell)));
         for (column, cell) in rows.into_iter().flatten() {
             match table.tallies.get_mut(column) {
@@ -145,25 +165,47 @@ impl TableProfile {
         self.tallies.get(column).is_some_and(|tally| tally.texts == 0 && tally.values > 0)
     }
 
-    /// Words, in one cell or in few.
+    /// The label of a total that follows the values of its own in a full row: `2021,Total,30`.
+    fn total_within<'a>(&self, row: &[(usize, &'a str)]) -> Option<(usize, &'a str)> {
+        let at = row.iter().position(|(_, cell)| words(cell).next().is_some())?;
+        let (column, label) = row[at];
+        (at > 0 && row.len() == self.columns.len() && TotalLabel::of(label).is_some())
+            .then(|| (column, label.trim()))
+    }
+
+    fn has_total_category(&self, row: &[(usize, &str)]) -> bool {
+        let known = || self.total_categories.iter().map(|(column, label)| (*column, &label[..]));
+        self.total_within(row).is_some_and(|own| known().any(|category| category == own))
+    }
+
+    /// A line across the table, other than that under the header.
+    fn is_closing_rule(&self, row: &[(usize, &str)]) -> bool {
+        let cells = || row.iter().map(|(_, cell)| *cell);
+        row.len() >= self.columns.len().max(2)
+            && cells().all(is_stroke)
+            && !cells().eq(self.rule.iter().map(String::as_str))
+    }
+
+    /// Words, in one cell or in few, or any one cell outside the table.
     fn is_remark(&self, row: &[(usize, &str)]) -> bool {
         let is_sparse = match row {
             [(_, text)] if is_row_count(text) => return true,
-            [(column, _)] => self.columns.len() > 1 || !self.columns.contains(column),
+            [(column, _)] if !self.columns.contains(column) => return true,
+            [_] => self.columns.len() > 1,
             _ => 2 * row.len() < self.columns.len(),
         };
         is_sparse && !row.iter().any(|(_, cell)| is_value(cell))
     }
 
     /// A remark that cannot be a row of the table.
-    fn is_note(&self, line: &Line) -> bool {
-        let [(column, _)] = line.filled[..] else { return false };
+    fn is_note(&self, line: &Line, follows_gap: bool) -> bool {
+        let [(column, text)] = line.filled[..] else { return false };
         self.is_remark(&line.filled)
             && match self.cells {
                 CellSyntax::Delimited { .. } => line.fields == 1,
-                CellSyntax::Sheet => {
-                    !self.columns.contains(&column) || self.has_only_values(column)
-                }
+                CellSyntax::Sheet if self.columns.contains(&column) => self.has_only_values(column),
+                // Numbers under one another may be a list of their own.
+                CellSyntax::Sheet => follows_gap || !is_value(text),
             }
     }
 
@@ -172,16 +214,18 @@ impl TableProfile {
         let [(column, text)] = line.filled[..] else { return false };
         let is_sentence = self.columns.len() > 2 && words(text).nth(3).is_some();
         let is_undelimited = line.fields == 1 && !self.is_sheet() && !is_placeholder(text);
-        self.columns.contains(&column)
-            && ((self.has_only_values(column) && (text.contains(' ') || is_undelimited))
-                || (is_undelimited && !text.contains(char::is_alphanumeric))
-                || is_row_count(text)
-                || (is_closing(text) && text.contains(' ') && !self.has_lone_cells)
-                || (!self.has_lone_cells && (follows_gap || is_sentence)))
+        if !self.columns.contains(&column) {
+            return follows_gap && self.is_sheet();
+        }
+        (self.has_only_values(column) && (text.contains(' ') || is_undelimited))
+            || (is_undelimited && !text.contains(char::is_alphanumeric))
+            || is_row_count(text)
+            || (is_closing(text) && text.contains(' ') && !self.has_lone_cells)
+            || (!self.has_lone_cells && (follows_gap || is_sentence))
     }
 
-    /// A row that has the table's shape, but says something else: `Average` in a column of dates,
-    /// or after a gap any words among values, a source, or amounts that belong to nothing.
+    /// A row that has the table's shape, but says something else: a rule, `Average` in a column of
+    /// dates, or after a gap any words among values, a source, or amounts that belong to nothing.
     fn is_misfit(&self, row: &[(usize, &str)], follows_gap: bool) -> bool {
         let Some(&(first, label)) = row.first() else { return false };
         let is_words = |cell: &str| {
@@ -196,17 +240,23 @@ impl TableProfile {
             first > self.columns.start + 1
                 && row.iter().all(|(column, cell)| self.has_only_values(*column) && is_value(cell))
         };
+        let is_stray_value = || {
+            let is_odd = self.columns.len() > 1 && !self.has_lone_cells;
+            self.is_sheet() && row.len() == 1 && is_odd && is_value(label)
+        };
         match follows_gap {
+            _ if self.is_closing_rule(row) => true,
             true => {
                 row.iter().any(displaces_value)
                     || (is_closing(label) && label.contains(':'))
                     || is_bare_sum()
+                    || is_stray_value()
             }
             false => displaces_value(&row[0]) && is_closing(label),
         }
     }
 
-    /// Labelled as a total, with amounts, and nothing in the other columns of text.
+    /// Labelled as a total, with nothing in the other columns of text.
     fn is_total(&self, row: &[(usize, &str)]) -> bool {
         // A dash stands for an empty cell.
         let cells = || row.iter().copied().filter(|(_, cell)| cell.contains(char::is_alphanumeric));
@@ -223,7 +273,11 @@ impl TableProfile {
         // Beside a plain label, a number in a column of text counts it or has slipped into it.
         let is_amount =
             |cell: &str| is_quantity(cell) || (label == TotalLabel::Plain && is_value(cell));
-        others().any(|(_, cell)| is_value(cell) || is_quantity(cell))
+        let has_amount = others().any(|(_, cell)| is_value(cell) || is_quantity(cell));
+        // A plain label needs none: its sums may be formulas, or have been left out.
+        let has_amounts_above = || self.columns.clone().any(|column| self.has_only_values(column));
+        (has_amount || (label == TotalLabel::Plain && has_amounts_above()))
+            && !self.has_total_category(row)
             && !others().any(|(column, cell)| is_other_text(column) && !is_amount(cell))
             && match label {
                 TotalLabel::Plain => true,
@@ -296,7 +350,8 @@ impl TableProfile {
         let holds = |at: usize, test: &dyn Fn(&Line) -> bool| last[at].2.as_ref().is_some_and(test);
         let is_good = |line: &Line| line.fields >= required;
 
-        let notes = (0..last.len()).take_while(|at| holds(*at, &|line| self.is_note(line)));
+        let is_note = |at: usize| holds(at, &|line| self.is_note(line, follows_gap(at)));
+        let notes = (0..last.len()).take_while(|at| is_note(*at));
         let notes = notes.filter(|at| follows_gap(*at)).last().map_or(0, |at| at + 1);
         let remarks =
             (notes..last.len()).take_while(|at| holds(*at, &|line| self.is_remark(&line.filled)));

@@ -10,13 +10,15 @@ const USUAL_NAMES: &str = "id name date code description type status category ci
 /// Words that often end a column's name, but may end a value too.
 const LIKELY_NAMES: &str = "first last surname firstname lastname phone title department dept \
     customer employee product item region company state location role gender number price notes \
-    comment comments year month";
+    comment comments year month key value field setting parameter property attribute metric";
 const TOTALS: &str = "total totals subtotal subtotals grandtotal sum totale totaal eindtotaal \
     totalt totaux totales totais suma summa summe gesamt gesamtsumme gesamtbetrag gesamtergebnis \
     zwischensumme insgesamt razem toplam итого итог всего 合計 合计 总计 総計 總計 小計 小计 합계";
 /// Words that start a note under a table, or a row that sums it up without being a total.
 const CLOSINGS: &str = "source sources note notes quelle fuente fonte copyright generated printed \
     exported downloaded count rowcount rows records average mean trailer footer eof end";
+/// The characters that rules are drawn with.
+pub(crate) const STROKES: &str = "-=_─━═";
 
 /// `list` is in lower case, with spaces between its words.
 fn is_among(list: &str, word: &str) -> bool {
@@ -92,6 +94,11 @@ pub(crate) fn is_row_count(line: &str) -> bool {
     inner.and_then(|inner| inner.split_once(" row")).is_some_and(|(n, _)| n.parse::<u64>().is_ok())
 }
 
+/// A line that is drawn through a cell, as `---` or `=====` is.
+pub(crate) fn is_stroke(cell: &str) -> bool {
+    cell.chars().nth(2).is_some() && cell.chars().all(|c| STROKES.contains(c))
+}
+
 /// Whether the first cell of a row that does not fit its table reads like a note or a total.
 pub(crate) fn may_start_footer(cell: &str) -> bool {
     is_closing(cell) || TotalLabel::of(cell).is_some() || cell.trim().contains(' ')
@@ -119,6 +126,9 @@ impl TotalLabel {
             None
         } else if others.is_empty() {
             Some(Self::Plain)
+        } else if cell.contains('_') && !cell.trim().contains(' ') {
+            // `total_users` is a program's name for something.
+            None
         } else if !means_total(words[0]) && !means_total(words[words.len() - 1]) {
             Some(Self::Mention)
         } else if others[0].starts_with(char::is_lowercase) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fearless_simd::Level;
-use tamis_error::{Remedy, phrase};
+use tamis_error::{Phrase, Remedy, phrase};
 use tamis_io::ReadAt;
 use tamis_run::sizes::BATCH_BYTES;
 use tamis_run::{Column, Error, Result, Run};
@@ -502,8 +502,16 @@ fn valid_utf8(text: &[u8], census: &BlockCensus, is_last: bool) -> (usize, Optio
         return (len, None);
     }
     let message = "the text is not valid UTF-8, or not in the encoding that it is said to be";
-    let hint = phrase!["pass its encoding, such as ", Remedy::setting("encoding", "cp1252")];
-    (len, Some(Malformed::new(len, message).hint(hint)))
+    (len, Some(Malformed::new(len, message).hint(encoding_hint())))
+}
+
+/// What to do about text that is not UTF-8. Its bytes do not tell which encoding is right.
+pub fn encoding_hint() -> Phrase {
+    phrase![
+        "pass the encoding that it was saved in, since a wrong one garbles letters: shift_jis for \
+         Japanese, gb18030 for Chinese, cp1251 for Cyrillic, or a Western European one such as ",
+        Remedy::setting("encoding", "cp1252")
+    ]
 }
 
 /// How much the rows of so much input may take. Those of a dense table are within this.

@@ -40,6 +40,7 @@ mod typing;
 pub mod vector;
 mod worker;
 
+pub use blocks::encoding_hint;
 pub use columns::{ColumnSpec, Pick, Reading};
 pub use encoding_rs::Encoding;
 pub use fields::{Escaped, FieldColumn, Fields};

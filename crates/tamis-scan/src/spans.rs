@@ -258,7 +258,11 @@ impl Spans {
 
     /// Declares the columns of a header. A name that differs from another file's only in case or
     /// padding is the same column.
-    pub fn declare_header(&mut self, names: &[String], style: Style) -> Result<Vec<NodeId>, Malformed> {
+    pub fn declare_header(
+        &mut self,
+        names: &[String],
+        style: Style,
+    ) -> Result<Vec<NodeId>, Malformed> {
         let own: foldhash::HashSet<_> = names.iter().map(String::as_str).collect();
         let others = self.children(NodeId::ROOT).iter().map(|id| self.key(*id));
         let others = others.filter(|key| !own.contains(&***key));

@@ -5,6 +5,7 @@ use tamis_scan::MAX_COLUMNS;
 use super::Csv;
 use super::record::{Splitter, Syntax, compact};
 use crate::header::{self, Header, SAMPLE_ROWS};
+use crate::wording::has_usual_names;
 
 const SAMPLE_CELLS: usize = 4 * MAX_COLUMNS;
 
@@ -136,12 +137,18 @@ impl Sample {
         self.agreement(at).is_some_and(|found| found.rows > 1 && 2 * found.rows > rows)
     }
 
+    /// An export that found nothing ends with its header.
+    fn is_header_without_rows(&self, at: usize) -> bool {
+        self.rows[at + 1..].iter().all(Vec::is_empty) && has_usual_names(&self.rows[at])
+    }
+
     pub(super) fn score(&self) -> Option<Agreement> {
         let at = self.header_row();
         let agreement = self.agreement(at)?;
         let starts_table = at == self.first_row()
             || self.is_table_from(at)
             || self.has_given_header
+            || self.is_header_without_rows(at)
             || header::is_comment(&self.rows[at - 1])
             || self.rows[at - 1].iter().all(String::is_empty);
         starts_table.then_some(agreement)

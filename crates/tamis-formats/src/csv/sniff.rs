@@ -5,7 +5,7 @@ use tamis_expr::convert::Marks;
 use tamis_expr::excerpt;
 use tamis_io::Document;
 use tamis_run::{Error, Result};
-use tamis_scan::{MAX_COLUMNS, Spans, Start};
+use tamis_scan::{MAX_COLUMNS, Spans, Start, encoding_hint};
 
 use super::detect::{announced, choose, unusual_delimiter};
 use super::record::NONE;
@@ -86,10 +86,7 @@ impl Head {
         if let Err(cut) = std::str::from_utf8(&text[..offset]) {
             let error = Error::parse("the text is not valid UTF-8")
                 .at_line(line_at(text, cut.valid_up_to()));
-            return Err(error.hint(phrase![
-                "pass its encoding, such as ",
-                Remedy::setting("encoding", "cp1252")
-            ]));
+            return Err(error.hint(encoding_hint()));
         }
         let is_guessed = options.delimiter.is_none() && announced(text).is_none();
         if is_guessed && let Some(mark) = unusual_delimiter(sample, text) {
@@ -244,7 +241,7 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
     let footer = Footer::new(options.skip_footer, has_header, || {
         let required = if options.pads_ended_rows { 0 } else { required };
         let cells = CellSyntax::Delimited { syntax: sample.syntax.clone(), required };
-        TableProfile::new(cells, 0..names.len(), data)
+        TableProfile::new(cells, 0..names.len(), has_rule.then(|| &sample.rows[first_data]), data)
     });
     // Only where every row has them: in one row alone, an empty extra field hides a shifted value.
     let is_row = |row: &&Vec<String>| {

@@ -71,7 +71,8 @@ impl Layout {
             names,
             heading: Heading::new(&lines, has_rule.then(|| sample.line(data))),
             footer: Footer::new(skip_footer, header.is_some(), || {
-                TableProfile::new(CellSyntax::Sheet, columns, first_rows)
+                let rule = has_rule.then(|| &rows[data]);
+                TableProfile::new(CellSyntax::Sheet, columns, rule, first_rows)
             }),
             header_line: header.map(|_| places[at].above + 1),
             start: Start {
@@ -139,8 +140,13 @@ fn is_like_next(options: &Excel, sample: &Sample, at: usize) -> bool {
     if at + 1 == sample.rows.len() {
         return false;
     }
-    let pairs = sample.types(at).zip(sample.types(at + 1));
-    let pairs: Vec<_> = pairs.filter_map(|(own, below)| own.zip(below)).collect();
+    let pairs = || sample.types(at).zip(sample.types(at + 1));
+    // A matrix leaves the corner over the labels of its rows empty.
+    let corner = pairs().find(|pair| *pair != (None, None));
+    if corner == Some((None, Some(Text))) && options.names.is_none() {
+        return false;
+    }
+    let pairs: Vec<_> = pairs().filter_map(|(own, below)| own.zip(below)).collect();
     let agrees = |(own, below): &(CellType, CellType)| {
         own == below || matches!((own, below), (Whole, Fraction) | (Fraction, Whole))
     };

@@ -1,11 +1,12 @@
 //! The lines of a header, which are no data where they come again.
 
 use super::{filled, has_values};
+use crate::wording::STROKES;
 
 /// Whether a row only underlines the header above it, as `--,----` and `---+-----` do `id,name`.
 pub(crate) fn is_rule(row: &[String], header: &[String]) -> bool {
     let cells = || row.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty());
-    let strokes = |cell: &str| cell.chars().filter(|c| "-=_─━═".contains(*c)).count();
+    let strokes = |cell: &str| cell.chars().filter(|c| STROKES.contains(*c)).count();
     let joints = |cell: &str| cell.chars().filter(|c| "+:| ┼".contains(*c)).count();
     // Short dashes may stand for missing values, unless they are as long as the names.
     let fits = row.iter().zip(header).all(|(cell, name)| cell.len() == name.len());

@@ -8,7 +8,7 @@ mod question;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::wording::{has_usual_names, is_placeholder, is_unit};
+use crate::wording::{has_usual_names, is_placeholder, is_unit, words};
 pub(crate) use comments::{data_under_comments, is_comment};
 use comments::{is_marked, under_comments};
 pub(crate) use given::GivenRows;
@@ -197,9 +197,22 @@ fn rival_below(rows: &[Vec<String>], at: usize) -> Option<usize> {
     next_rows.take_while(|other| !has_values(&rows[*other])).find(is_rival)
 }
 
+/// A phrase or a stray value may be a title, if the only gap in a lone column sets it apart.
+fn in_one_column(rows: &[Vec<String>], first: usize) -> Header {
+    let rest: Vec<_> = (first + 1..rows.len()).filter(|at| filled(&rows[*at]) > 0).collect();
+    let [next, .., last] = rest[..] else { return Header::At(first) };
+    let is_set_apart = next > first + 1 && last - next + 1 == rest.len();
+    let count_words = |at: usize| words(&rows[at][0]).count();
+    let is_title = has_values(&rows[first]) || count_words(first) > count_words(next).max(2);
+    match is_set_apart && is_title && !has_values(&rows[next]) {
+        true => Header::Uncertain(next),
+        false => Header::At(first),
+    }
+}
+
 /// `first` is the first row that holds something.
 fn under_titles(rows: &[Vec<String>], first: usize) -> Header {
-    let Some(width) = usual_width(rows) else { return Header::At(first) };
+    let Some(width) = usual_width(rows) else { return in_one_column(rows, first) };
     let in_use =
         rows.iter().filter(|row| row.len() == width).map(|row| extent(row)).max().unwrap_or(0);
     // Empty columns that only space the others out are no part of the width.

@@ -12,7 +12,7 @@ use tamis_error::{Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Column, Error, Result, Run};
 use tamis_scan::template::Stop;
-use tamis_scan::{Malformed, Start};
+use tamis_scan::{Malformed, Start, encoding_hint};
 
 use super::attribute_lists::AttributeLists;
 use super::dtd::{Declared, Replacements, document_type};
@@ -122,10 +122,7 @@ impl Prolog {
                     allowed,
                     "the text is not valid UTF-8, or holds a control character",
                 )
-                .hint(phrase![
-                    "pass its encoding, such as ",
-                    Remedy::setting("encoding", "cp1252")
-                ]),
+                .hint(encoding_hint()),
                 Err(Stop::Incomplete) if head.len() < wanted => {
                     Malformed::new(head.len(), "the document ends before its root element")
                 }

@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use calamine::{DataRef, Dimensions};
 use encoding_rs::Encoding;
-use tamis_error::{Remedy, phrase};
 use tamis_io::{Document, Sequential, Stored};
 use tamis_run::{Error, Result};
+use tamis_scan::encoding_hint;
 
 use super::cells::LineWriter;
 use super::{ListedSheet, unreadable};
@@ -139,8 +139,7 @@ fn whole_text(document: &Document) -> Result<String> {
     Sequential { bytes: document.open()?, offset: document.start() }.read_to_end(&mut text)?;
     String::from_utf8(text).map_err(|failure| {
         let line = line_at(failure.as_bytes(), failure.utf8_error().valid_up_to());
-        let hint = phrase!["pass its encoding, such as ", Remedy::setting("encoding", "cp1252")];
-        Error::parse("the text is not valid UTF-8").at_line(line).hint(hint)
+        Error::parse("the text is not valid UTF-8").at_line(line).hint(encoding_hint())
     })
 }
 
