@@ -15,7 +15,7 @@ class Engine:
     """One library's way to do a case's job. Both functions run in a scratch directory."""
 
     # Imports and configures, then returns the call to time. A call that writes a file
-    # returns its path.
+    # returns its path. The warm call is prepared anew, so it shares no object with the first.
     prepare: Callable[[Path], Timed]
     # Turns the call's result into what is compared, after time and memory are read.
     view: Callable[[Any], Any] = lambda result: result
@@ -35,7 +35,10 @@ class Engine:
 class Case:
     name: str
     input: Input
+    # "tamis" is what is measured. "tamis-..." is a control: Tamis called in another way.
     engines: Mapping[str, Engine]
     note: str = ""
     # A fixed size in MB, for a case that measures memory. Its input is deleted afterwards.
     size: int | None = None
+    # For a case whose second call in a process would not be the same job.
+    cold_only: bool = False

@@ -19,7 +19,7 @@ from case import Case, Engine, Timed
 from engines import tamis_
 from inputs import DATA, HERE
 from job import arrow_schema
-from measure import Result, _compare, _touch_free_memory
+from measure import Result, compare, touch_free_memory
 from report import Report
 from shapes import ORDERS
 from worker import WithoutPandas, peak_bytes
@@ -166,15 +166,16 @@ def measure(case: str, engines: list[str], path: Path, repeat: int) -> list[Resu
         for result in results * repeat:
             if job == "load":
                 run(f"DROP TABLE IF EXISTS {_TABLE}")
-            _touch_free_memory()
+            touch_free_memory()
             command = [sys.executable, __file__, "--work", case, result.engine, uri, path]
             if status := subprocess.run(command, cwd=scratch, stdout=subprocess.DEVNULL).returncode:
                 result.problem = f"failed with status {status}"
                 continue
             report = json.loads(Path(scratch, "report.json").read_text())
             result.seconds = min(result.seconds, report["seconds"])
+            result.runs += 1
             result.peak, result.digest = max(result.peak, report["peak"]), report["digest"]
-    _compare(results)
+    compare(results)
     return results
 
 

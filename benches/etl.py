@@ -5,22 +5,23 @@ import csv
 import itertools
 import json
 import os
-import random
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, timedelta
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from etl_jobs import OUTPUT, REJECTS, User, model_of, normalise
-from inputs import DATA, HERE, MB, SERIAL, generated
-from measure import _touch_free_memory
+import shapes
+import writers
+from etl_jobs import OUTPUT, REJECTS, model_of, normalise
+from inputs import DATA, HERE, MB
+from measure import touch_free_memory
+from ratios import times
 
 #: Each job, and the numbers of processes that Tamis runs it in.
 _JOBS = {"validate": (1,), "hook": (1, 2), "expressions": (1,)}
@@ -35,30 +36,7 @@ _TRIAL_MB = 20
 _FINALISTS = 3
 _MEMORY_MB = (500, 5000)
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
-
-
-def _users() -> Iterator[str]:
-    rng = random.Random(6)
-    first = ("ada", "Grace", "ALAN", "edsger", "Barbara", "zoë", "José", "niklaus")
-    last = ("Okafor", "lindqvist", "MARTIN", "Nguyen", "garcía", "Patel", "de vries")
-    faults = (("age", "n/a"), ("age", 212), ("balance", "12.5.0"), ("joined", "2021-02-30"))
-    for number in itertools.count():
-        given, family = rng.choice(first), rng.choice(last)
-        row = {
-            "id": f"{SERIAL}{number:06}",
-            "name": f"{given} {family}{' ' * (rng.random() < 0.2)}",
-            "email": f"{given}.{rng.randrange(10**6)}@Example.{rng.choice(('com', 'ORG'))}",
-            "age": rng.randrange(18, 95),
-            "balance": f"{rng.uniform(-500, 20_000):.2f}",
-            "active": rng.choice(("yes", "no")),
-            "joined": date(2010, 1, 1) + timedelta(rng.randrange(5000)),
-        }
-        if rng.random() < 0.01:
-            row.update([rng.choice(faults)])
-        yield ",".join(map(str, row.values())) + "\n"
-
-
-USERS = generated("users.csv", _users, head=",".join(User.model_fields) + "\n")
+USERS = writers.csv(shapes.USERS)
 
 
 @dataclass
@@ -73,7 +51,7 @@ class Entrant:
     wrong: str = ""
 
     def run(self, path: Path, check: bool = False) -> "Entrant":
-        _touch_free_memory()
+        touch_free_memory()
         command = [sys.executable, HERE / "etl_jobs.py", self.library, self.job, path]
         with tempfile.TemporaryDirectory(dir=DATA) as scratch:
             subprocess.run([*command, json.dumps(self.setting)], cwd=scratch, check=True)
@@ -187,7 +165,7 @@ def speed(args: argparse.Namespace) -> bool:
             elif entrant.wrong:
                 remark = f"ERROR: {entrant.wrong}"
             else:
-                remark = f"{peer.seconds / entrant.seconds:.2f}x zoopipe" if peer else ""
+                remark = f"{times(peer.seconds / entrant.seconds)} zoopipe" if peer else ""
             figures = (f"{entrant.seconds:.3f}", f"{rows / entrant.seconds:,.0f}")
             peak = f"{entrant.peak / MB:,.0f}"
             table.row(job, entrant.library, entrant.shown, *figures, peak, remark)

@@ -1,101 +1,88 @@
-"""Inputs that are all one type, very wide, one long value, or many files."""
+"""Inputs that are all one type, very wide, or one long value."""
 
-import json
-from collections.abc import Callable, Iterator
+from __future__ import annotations
+
+from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 from random import Random
-from typing import BinaryIO
+from typing import TYPE_CHECKING
 
-from inputs import MB, Input, generated
-from shapes import DAYS, money, person, words
+import writers
+from inputs import MB, Input
+from job import Job, Kind
+from shapes import DAYS, WORDS, Shape, clock, money, person
+
+if TYPE_CHECKING:
+    from draw import Column, Draw
 
 CAST_COLUMNS = ("a", "b", "c", "d")
-_WIDE = [f"column_{number}" for number in range(5000)]
-_FILES = 10_000
 # A record may take 256 MiB.
 _LONGEST = 200 * MB
 
 
-def _clock(rng: Random) -> str:
-    return f"{rng.randrange(24):02}:{rng.randrange(60):02}:{rng.randrange(60):02}"
+def _day(draw: Draw, pattern: str) -> Column:
+    return draw.choice([date.fromisoformat(day).strftime(pattern) for day in DAYS])
 
 
-CASTS: dict[str, Callable[[Random], str]] = {
-    "int": lambda rng: str(rng.randrange(-1000, 10 ** rng.randint(1, 12))),
-    "float": lambda rng: repr(rng.gauss(0, 1000)),
-    "bool": lambda rng: rng.choice(("true", "false")),
-    "date": lambda rng: rng.choice(DAYS),
-    "datetime": lambda rng: f"{rng.choice(DAYS)} {_clock(rng)}.{rng.randrange(1000):03}",
-    "time": _clock,
+CASTS: dict[str, Callable[[Draw], Column]] = {
+    "int": lambda draw: draw.integer(-1000, 10 ** draw.numbers("integers", 1, 13)),
+    "float": lambda draw: draw.text(draw.numbers("normal", 0, 1000)),
+    "bool": lambda draw: draw.choice(("true", "false")),
+    "date": lambda draw: draw.choice(DAYS),
+    "datetime": lambda draw: draw.join(
+        draw.choice(DAYS), " ", clock(draw), ".", draw.integer(0, 1000, width=3)
+    ),
+    "time": clock,
     "decimal": money,
-    "category": lambda rng: f"region {rng.randrange(200)}",
+    "category": lambda draw: draw.join("region ", draw.integer(0, 200)),
 }
 #: Those that peers must be told the spelling of.
-SPELT: dict[str, Callable[[Random], str]] = {
-    "day-first": lambda rng: "/".join(reversed(rng.choice(DAYS).split("-"))),
-    "date-format": lambda rng: f"{'.'.join(reversed(rng.choice(DAYS).split('-')))} {_clock(rng)}",
-    "month-name": lambda rng: f"{date.fromisoformat(rng.choice(DAYS)):%d-%b-%Y}",
-    "grouped": lambda rng: f'"{rng.uniform(-1, 10 ** rng.randint(2, 7)):,.2f}"',
+SPELT: dict[str, Callable[[Draw], Column]] = {
+    "day-first": lambda draw: _day(draw, "%d/%m/%Y"),
+    "date-format": lambda draw: draw.join(_day(draw, "%d.%m.%Y "), clock(draw)),
+    "month-name": lambda draw: _day(draw, "%d-%b-%Y"),
+    "grouped": lambda draw: draw.grouped(
+        draw.numbers("uniform", -1, 10 ** draw.numbers("integers", 2, 8))
+    ),
 }
-
-
-def _csv(name: str, columns: list[str], row: Callable[[Random], list[str]]) -> Input:
-    def records() -> Iterator[str]:
-        rng = Random(0)
-        while True:
-            yield ",".join(row(rng)) + "\n"
-
-    return generated(f"{name}.csv", records, head=",".join(columns) + "\n")
 
 
 def of_type(kind: str) -> Input:
-    value = (CASTS | SPELT)[kind]
-    return _csv(kind, list(CAST_COLUMNS), lambda rng: [value(rng) for _ in CAST_COLUMNS])
-
-
-def _wide_row(rng: Random) -> list[int | str]:
-    return [
-        rng.randrange(10**5) if at % 2 else f"k{rng.randrange(999)}" for at in range(len(_WIDE))
-    ]
-
-
-def _wide_objects() -> Iterator[str]:
-    rng = Random(0)
-    while True:
-        yield json.dumps(dict(zip(_WIDE, _wide_row(rng), strict=True))) + "\n"
+    value, job = (CASTS | SPELT)[kind], Job(dict.fromkeys(CAST_COLUMNS, "text"))
+    shape = Shape(kind, job, lambda draw: [value(draw) for _ in CAST_COLUMNS])
+    return writers.csv(shape, quote_text=kind == "grouped")
 
 
 def _huge(name: str, head: str, before: str, after: str) -> Input:
-    def write(out: BinaryIO, size: int) -> None:
+    def write(path: Path, size: int) -> None:
         rng, length = Random(0), min(size, _LONGEST)
-        text = " ".join(words(rng, 5, 9) for _ in range(1000)).replace('"', "").encode()
-        text = (text * (length // len(text) + 1))[:length].decode(errors="ignore")
-        out.write((head + (before + text + after) * (size // length)).encode())
+        with path.open("w", encoding="utf-8") as out:
+            out.write(head)
+            for _ in range(size // length):
+                # A word and its space average more than five bytes.
+                text = " ".join(rng.choices(WORDS, k=length // 5)).encode()
+                out.write(before + text[:length].decode(errors="ignore") + after)
 
     return Input(name, write)
 
 
-WIDE_CSV = _csv("5000-columns", _WIDE, lambda rng: list(map(str, _wide_row(rng))))
-WIDE_JSON = generated("5000-columns.jsonl", _wide_objects)
+_KINDS: dict[str, Kind] = {f"column_{at}": "int" if at % 2 else "text" for at in range(5000)}
+_WIDE = Shape(
+    "5000-columns",
+    Job(_KINDS),
+    lambda draw: [
+        draw.integer(0, 10**5) if kind == "int" else draw.join("k", draw.integer(0, 999))
+        for kind in _KINDS.values()
+    ],
+)
+WIDE_CSV, WIDE_JSON = writers.csv(_WIDE), writers.jsonl(_WIDE)
 HUGE_CSV = _huge("huge.csv", "id,text\n", '1,"', '"\n')
 HUGE_JSON = _huge("huge.jsonl", "", '{"id":1,"text":"', '"}\n')
-PLAIN_CSV = _csv(
-    "plain",
-    ["count", "name", "price", "is_open"],
-    lambda rng: [CASTS["int"](rng), person(rng), money(rng), CASTS["bool"](rng)],
+PLAIN_CSV = writers.csv(
+    Shape(
+        "plain",
+        Job({"count": "int", "name": "text", "price": "float", "is_open": "bool"}),
+        lambda draw: [CASTS["int"](draw), person(draw), money(draw), CASTS["bool"](draw)],
+    )
 )
-
-
-def in_many_files(whole: Path) -> Path:
-    """A pattern for the rows of a CSV in 10,000 files, or one for each row if it has fewer."""
-    folder = whole.with_suffix(".parts")
-    if not folder.exists():
-        header, *rows = whole.read_bytes().splitlines(keepends=True)
-        count, partial = min(_FILES, len(rows)), whole.with_suffix(".partial")
-        partial.mkdir(exist_ok=True)
-        for at in range(count):
-            share = rows[at * len(rows) // count : (at + 1) * len(rows) // count]
-            (partial / f"{at:05}.csv").write_bytes(header + b"".join(share))
-        partial.rename(folder)
-    return folder / "*.csv"

@@ -1,9 +1,14 @@
 """A shape kept out of tuning, to show whether gains carry over. Do not read it to optimize."""
 
-from random import Random
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from job import Job
-from shapes import DAYS, Row, Shape, integer, money, person, split, words
+from shapes import DAYS, WORDS, Shape, clock, money, person, split
+
+if TYPE_CHECKING:
+    from draw import Column, Draw
 
 _CHANNELS = split(
     "card, card present, card on file, transfer, direct debit, cash, cheque, standing order, "
@@ -23,23 +28,24 @@ _PAYEES = (
 )
 
 
-def _payment(rng: Random) -> Row:
-    clock = f"{rng.randrange(24):02}:{rng.randrange(60):02}:{rng.randrange(60):02}"
-    foreign = rng.random() < 0.15
+def _payment(draw: Draw) -> list[Column]:
+    foreign = draw.chance(0.15)
+    remark = draw.where(draw.chance(0.05), draw.several(WORDS, 1, 40), draw.several(WORDS, 1, 4))
     return [
-        f"{rng.choice(DAYS)}T{clock}",
-        f"DE{rng.randrange(10**20):020}",
-        person(rng),
-        rng.choice(_PAYEES),
-        rng.choice(("-", "-", "")) + money(rng),
-        rng.choice(("USD", "JPY", "PLN")) if foreign else "EUR",
-        repr(rng.uniform(0.005, 1.2)) if foreign else None,
-        integer(rng, 10 ** rng.randint(2, 15)),
-        words(rng, 1, 40 if rng.random() < 0.05 else 4) if rng.random() < 0.8 else None,
-        rng.choice(DAYS) if rng.random() < 0.95 else None,
-        rng.choice(("true", "false")),
-        f"{rng.randrange(10_000):04}",
-        rng.choice(_CHANNELS),
+        draw.ids(),
+        draw.join(draw.choice(DAYS), "T", clock(draw)),
+        draw.join("DE", draw.integer(0, 10**10, width=10), draw.integer(0, 10**10, width=10)),
+        person(draw),
+        draw.choice(_PAYEES),
+        draw.join(draw.choice(("-", "-", "")), money(draw)),
+        draw.where(foreign, draw.choice(("USD", "JPY", "PLN")), "EUR"),
+        draw.where(foreign, draw.text(draw.numbers("uniform", 0.005, 1.2))),
+        draw.integer(0, 10 ** draw.numbers("integers", 2, 16)),
+        draw.maybe(0.8, remark),
+        draw.maybe(0.95, draw.choice(DAYS)),
+        draw.choice(("true", "false")),
+        draw.integer(0, 10_000, width=4),
+        draw.choice(_CHANNELS),
     ]
 
 

@@ -5,6 +5,9 @@ from typing import Any, Literal, Self
 
 type Kind = Literal["text", "int", "float", "bool", "date", "datetime"]
 
+#: Of every Parquet file that is written. Tamis uses this level, and has no option for it.
+ZSTD_LEVEL = 1
+
 
 @dataclass(frozen=True)
 class Job:

@@ -2,18 +2,18 @@
 
 import json
 import mmap
+import os
 import subprocess
 import sys
 import tempfile
-import zipfile
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from case import Case
-from inputs import DATA, HERE, MB
+from inputs import DATA, HERE, MB, files_of
 
-# Noise matters little to a peer that takes this many seconds, so it runs once.
 _SLOW = 3.0
 _TOUCHED = 1 << 30
 
@@ -22,45 +22,67 @@ _TOUCHED = 1 << 30
 class Result:
     engine: str
     read: int
+    # What Tamis's vectors were limited to, if they were.
+    simd: str = ""
+    # The best first call in a process, and the best second one.
     seconds: float = float("inf")
+    warm: float | None = None
+    runs: int = 0
     peak: int = 0
     written: int | None = None
     digest: dict[str, str] | None = None
     problem: str = ""
 
+    @property
+    def is_peer(self) -> bool:
+        return not self.engine.startswith("tamis")
+
+    @property
+    def label(self) -> str:
+        return f"{self.engine} {self.simd}".rstrip()
+
 
 def measure(
-    case: Case, engines: list[str], size: float, repeat: int, worker: Path = HERE / "worker.py"
+    case: Case,
+    engines: list[str],
+    size: float,
+    repeat: int,
+    simd: Sequence[str] = ("",),
+    worker: Path = HERE / "worker.py",
 ) -> list[Result]:
-    """Each engine's best time and highest peak."""
-    paths = {
-        name: (case.engines[name].input or case.input).path(case.size or size) for name in engines
-    }
-    results = [Result(name, _uncompressed_size(path, size)) for name, path in paths.items()]
+    """Each engine's best times and highest peak. Tamis has a result for each of `simd`."""
+    size = case.size or size
+    inputs = {name: case.engines[name].input or case.input for name in engines}
+    results = [
+        Result(name, file.unpacked_bytes(size), vectors)
+        for name, file in inputs.items()
+        for vectors in (simd if name.startswith("tamis") and not case.size else ("",))
+    ]
+    paths = {name: file.path(size) for name, file in inputs.items()}
     try:
         # Taking turns spreads a busy moment on the machine over all the engines.
         for turn in range(1 if case.size else repeat):
             for result in results:
-                slow = turn and result.engine != "tamis" and result.seconds > _SLOW
-                if not slow and not result.problem:
+                if not result.problem and not (turn and _is_far_behind(result, results)):
                     check = not turn and not case.size and not case.engines[result.engine].wrong
                     _run(case, result, paths[result.engine], check, worker)
     finally:
         if case.size:
             for path in paths.values():
                 path.unlink(missing_ok=True)
-    _compare(results)
+    compare(results)
     return results
 
 
-def _uncompressed_size(path: Path, size: float) -> int:
-    if path.suffix == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            return sum(member.file_size for member in archive.infolist())
-    return round(size * MB) if path.suffix == ".gz" else path.stat().st_size
+def _is_far_behind(result: Result, results: list[Result]) -> bool:
+    """A slow peer that takes twice the time of another will not set the pace in another run."""
+    fastest = min((each.seconds for each in results if each.is_peer), default=0)
+    return result.is_peer and min(result.seconds, result.warm or result.seconds) > max(
+        _SLOW, 2 * fastest
+    )
 
 
-def _touch_free_memory(size: int = _TOUCHED) -> None:
+def touch_free_memory(size: int = _TOUCHED) -> None:
     """A virtual machine's host takes back free pages, and whoever touches them first waits."""
     with mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE) as memory:
         if sys.platform == "linux":
@@ -69,15 +91,19 @@ def _touch_free_memory(size: int = _TOUCHED) -> None:
 
 
 def _run(case: Case, result: Result, path: Path, check: bool, worker: Path) -> None:
-    with path.open("rb") as file:  # into the page cache
-        while file.read(MB):
-            pass
-    _touch_free_memory(max(256, 5 * result.read // MB) << 20 if not case.size else _TOUCHED)
+    for each in files_of(path):
+        with each.open("rb") as file:  # into the page cache
+            while file.read(MB):
+                pass
+    touch_free_memory(max(256, 5 * result.read // MB) << 20 if not case.size else _TOUCHED)
     python = case.engines[result.engine].python or sys.executable
     command = [python, worker, case.name, result.engine, path]
+    env = {name: value for name, value in os.environ.items() if name != "TAMIS_SIMD"}
+    if result.simd:
+        env["TAMIS_SIMD"] = result.simd
     with tempfile.TemporaryDirectory(dir=DATA) as scratch:
         done = subprocess.run(
-            command + ["check"] * check, cwd=scratch, capture_output=True, text=True
+            command + ["check"] * check, cwd=scratch, env=env, capture_output=True, text=True
         )
         if done.returncode:
             print(done.stderr, end="", file=sys.stderr)
@@ -85,23 +111,26 @@ def _run(case: Case, result: Result, path: Path, check: bool, worker: Path) -> N
             return
         report = json.loads(Path(scratch, "report.json").read_text())
     result.seconds = min(result.seconds, report["seconds"])
+    if warm := report.get("warm"):
+        result.warm = min(result.warm or warm, warm)
+    result.runs += 1
     result.peak = max(result.peak, report["peak"])
     result.written = report.get("written")
     result.digest = report.get("digest", result.digest)
 
 
-def _compare(results: list[Result]) -> None:
+def compare(results: list[Result]) -> None:
     """Blames those that differ from the commonest answer, or from a peer's in a tie."""
-    checked = sorted(
-        (r for r in results if r.digest is not None), key=lambda r: r.engine == "tamis"
-    )
-    if not checked:
+    checked = sorted((r for r in results if r.digest is not None), key=lambda r: not r.is_peer)
+    # However many ways Tamis was run, it has one vote.
+    voters = [r for r in checked if r.is_peer] + [r for r in checked if not r.is_peer][:1]
+    if not voters:
         return
-    answers = [tuple(result.digest.items()) for result in checked]
-    reference = checked[answers.index(Counter(answers).most_common(1)[0][0])]
+    answers = [tuple(result.digest.items()) for result in voters]
+    reference = voters[answers.index(Counter(answers).most_common(1)[0][0])]
     for result in checked:
         if difference := _difference(result.digest, reference.digest):
-            result.problem = f"disagrees with {reference.engine}: {difference}"
+            result.problem = f"disagrees with {reference.label}: {difference}"
 
 
 def _difference(found: dict[str, str], expected: dict[str, str]) -> str:

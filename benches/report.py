@@ -11,16 +11,22 @@ from typing import Self
 from case import Case
 from inputs import MB
 from measure import Result
+from ratios import contests, headline, times
 
 _COLUMNS = {
     "case": "<30",
-    "engine": "<11",
-    "seconds": ">7",
+    "engine": "<21",
+    "cold s": ">7",
+    "warm s": ">7",
     "MB/s": ">6",
     "peak MB": ">7",
+    "ratio": ">6",
     "remarks": "",
 }
 _LIBRARIES = ("tamis", "crxml", "datafusion", "duckdb", "lxml", "polars", "pyarrow", "xml2arrow")
+_KEY = (
+    "The ratio is the lowest, of cold and warm and of each row of Tamis. MB/s is the slower call's."
+)
 
 
 @dataclass
@@ -48,21 +54,15 @@ class Run:
         return cls(saved["setting"], saved["versions"], cases)
 
 
-def contest(results: list[Result]) -> tuple[Result, Result] | None:
-    """Tamis and the fastest peer, if both have a time and Tamis's answer is right."""
-    ours = next((each for each in results if each.engine == "tamis" and not each.problem), None)
-    # A peer with a wrong answer still sets the pace, so the ratio never gains from its fault.
-    peers = [each for each in results if each.engine != "tamis" and each.peak]
-    return (ours, min(peers, key=lambda peer: peer.seconds)) if ours and peers else None
-
-
 class Report:
     def __init__(self, markdown: bool) -> None:
         self.markdown = markdown
         self.notes: list[str] = []
         self.run = Run()
+        self.repeat = 1
 
     def start(self, size: float, repeat: int) -> None:
+        self.repeat = repeat
         installed = {package.name: package.version for package in metadata.distributions()}
         versions = ", ".join(
             f"{name} {installed[name]}" for name in _LIBRARIES if name in installed
@@ -70,25 +70,23 @@ class Report:
         cores = f"{os.cpu_count()} {platform.machine()} cores"
         self.run.setting = f"{size:g} MB inputs, best of {repeat}, {cores}."
         self.run.versions = f"Python {platform.python_version()}, {versions}."
-        print(self.run.setting, self.run.versions, "", sep="\n")
+        print(self.run.setting, self.run.versions, _KEY, "", sep="\n")
         self._row(*_COLUMNS)
         if self.markdown:
             self._row(*("--:" if ">" in spec else "---" for spec in _COLUMNS.values()))
 
     def skip(self, case: Case, reason: str) -> None:
-        self._row(case.name, "", "", "", "", f"skipped: {reason}")
+        self._row(case.name, *[""] * (len(_COLUMNS) - 2), f"skipped: {reason}")
 
     def add(self, case: Case, results: list[Result]) -> None:
         self.run.cases[case.name] = results
         if case.note:
             self.notes.append(f"{case.name}: {case.note}")
+        lowest = headline(results)
         for index, result in enumerate(results):
-            figures = ("", "", "")
-            if result.peak:
-                speed = result.read / MB / result.seconds
-                figures = (f"{result.seconds:.4f}", f"{speed:,.0f}", f"{result.peak / MB:,.0f}")
-            remarks = "; ".join(filter(None, _remarks(case, result, results)))
-            self._row("" if index else case.name, result.engine, *figures, remarks)
+            ratio = times(lowest.ratio) if lowest and not index else ""
+            remarks = "; ".join(filter(None, _remarks(case, result, results, self.repeat)))
+            self._row("" if index else case.name, result.label, *_figures(result), ratio, remarks)
 
     def finish(self) -> None:
         if self.notes:
@@ -102,11 +100,24 @@ class Report:
         print(line, flush=True)
 
 
-def _remarks(case: Case, result: Result, results: list[Result]) -> list[str]:
-    remarks = []
-    if result.engine == "tamis" and (pair := contest(results)):
-        fastest = pair[1]
-        remarks.append(f"{fastest.seconds / result.seconds:.2f}x {fastest.engine}")
+def _figures(result: Result) -> tuple[str, ...]:
+    if not result.runs:
+        return ("",) * 4
+    speed = result.read / MB / max(result.seconds, result.warm or 0)
+    warm = f"{result.warm:.4f}" if result.warm else ""
+    return f"{result.seconds:.4f}", warm, f"{speed:,.0f}", f"{result.peak / MB:,.0f}"
+
+
+def _remarks(case: Case, result: Result, results: list[Result], repeat: int) -> list[str]:
+    each = contests(result, results)
+    remarks = [", ".join(f"{one.call} {times(one.ratio)} {one.rival.engine}" for one in each)]
+    is_control = not result.is_peer and result.engine != "tamis"
+    is_first = result is next(other for other in results if other.engine == result.engine)
+    if is_control and is_first and (worst := headline(results, result.engine)):
+        speed, time = times(worst.ratio), times(1 / worst.ratio)
+        remarks.append(f"at worst, tamis has {speed} this speed and takes {time} the time")
+    if 0 < result.runs < repeat:
+        remarks.append(f"best of {result.runs}")
     if result.written is not None:
         remarks.append(f"wrote {result.written / MB:.1f} MB")
     if wrong := case.engines[result.engine].wrong:

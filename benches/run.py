@@ -8,7 +8,10 @@ from pathlib import Path
 import chart
 from cases import CASES
 from measure import measure
-from report import Report, Run, contest
+from ratios import headline
+from report import Report, Run
+
+_SIMD = {"widest": ("",), "avx2": ("avx2",), "both": ("", "avx2")}
 
 
 def selected(name: str, filters: list[str], everything: bool) -> bool:
@@ -20,6 +23,12 @@ def selected(name: str, filters: list[str], everything: bool) -> bool:
     return on_request.intersection(name.split("/")) <= named
 
 
+def _has_avx512() -> bool:
+    """Without it, Tamis's widest vectors are no wider than AVX2."""
+    info = Path("/proc/cpuinfo")
+    return info.exists() and "avx512" in info.read_text()
+
+
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -27,6 +36,12 @@ def arguments() -> argparse.Namespace:
     add("--size", type=float, default=200, metavar="MB", help="of each input (default 200)")
     add("--repeat", type=int, default=3, metavar="N", help="processes per engine (default 3)")
     add("--only", type=lambda text: text.split(","), metavar="ENGINE,...", help="engines to run")
+    add(
+        "--simd",
+        choices=_SIMD,
+        default="both" if _has_avx512() else "widest",
+        help="the vectors that Tamis may use (default %(default)s)",
+    )
     add("--all", action="store_true", help="include the holdout cases")
     add("--list", action="store_true", help="name the cases instead of running them")
     add("--markdown", action="store_true", help="print a Markdown table")
@@ -56,7 +71,7 @@ def arguments() -> argparse.Namespace:
 
 def draw(run: Run, path: Path) -> None:
     for name, results in run.cases.items():
-        if not contest(results):
+        if not headline(results):
             print(f"{name} has no ratio, and is not in the chart", file=sys.stderr)
     try:
         path.write_text(chart.svg(run), encoding="utf-8")
@@ -83,7 +98,7 @@ def main() -> int:
         if case.input.needs and not case.input.needs.exists():
             report.skip(case, f"{case.input.needs.name} not found; set TAMIS_CORPUS")
         elif engines:
-            results = measure(case, engines, args.size, args.repeat)
+            results = measure(case, engines, args.size, args.repeat, _SIMD[args.simd])
             report.add(case, results)
             failed |= any(result.problem for result in results)
     report.finish()

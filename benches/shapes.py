@@ -1,33 +1,33 @@
-"""The generated tables. A row holds each value as it is spelt in a file, or None if absent."""
+"""The generated tables. Each value is drawn as it is spelt in a file, or is null if absent."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import count
-from random import Random
+from typing import TYPE_CHECKING
 
-from inputs import SERIAL
 from job import Job, Kind
 
-type Row = list[str | None]
+if TYPE_CHECKING:
+    from draw import Column, Draw
+    from records import Cells
 
 
 @dataclass(frozen=True)
 class Shape:
     name: str
-    # Its filter keeps a tenth of the rows.
+    # Its filter, if it has one, keeps a tenth of the rows.
     job: Job
-    # Makes every value but the first, which is the row's id.
-    values: Callable[[Random], Row]
+    # Draws a batch's columns.
+    values: Callable[[Draw], list[Column]]
 
-    def rows(self) -> Iterator[Row]:
-        rng = Random(self.name)
-        # Readers order columns by first appearance, so the first row has them all.
-        while None in (row := self.values(rng)):
-            pass
-        for number in count():
-            yield [f"{SERIAL}{number:06}", *row]
-            row = self.values(rng)
+    def batches(self) -> Iterator[Cells]:
+        from draw import batches
+
+        columns = self.job.columns
+        for draw in batches(self.name, len(columns)):
+            yield list(zip(columns, columns.values(), self.values(draw), strict=True))
 
 
 def split(text: str) -> list[str]:
@@ -46,34 +46,32 @@ WORDS = split(
 DAYS = [str(date(2020, 1, 1) + timedelta(days)) for days in range(2000)]
 
 
-def person(rng: Random) -> str:
-    return f"{rng.choice(FIRST)} {rng.choice(LAST)}"
+def person(draw: Draw) -> Column:
+    return draw.join(draw.choice(FIRST), " ", draw.choice(LAST))
 
 
-def words(rng: Random, least: int, most: int) -> str:
-    return " ".join(rng.choices(WORDS, k=rng.randint(least, most)))
+def money(draw: Draw) -> Column:
+    return draw.fixed(draw.numbers("lognormal", 5, 1.5), 2)
 
 
-def integer(rng: Random, below: int) -> str:
-    return str(rng.randrange(below))
+def clock(draw: Draw) -> Column:
+    hours, minutes, seconds = (draw.integer(0, below, width=2) for below in (24, 60, 60))
+    return draw.join(hours, ":", minutes, ":", seconds)
 
 
-def money(rng: Random) -> str:
-    return f"{rng.lognormvariate(5, 1.5):.2f}"
-
-
-def _order(rng: Random) -> Row:
+def _order(draw: Draw) -> list[Column]:
     return [
-        integer(rng, 1_000_000),
-        person(rng),
-        rng.choice(STATUSES),
-        money(rng),
-        str(rng.randint(1, 120)),
-        rng.choice(DAYS),
-        rng.choice(CITIES),
-        f"SKU-{rng.randrange(100_000):05}",
-        f"{rng.getrandbits(48):012x}",
-        words(rng, 2, 6) if rng.random() < 0.7 else None,
+        draw.ids(),
+        draw.integer(0, 1_000_000),
+        person(draw),
+        draw.choice(STATUSES),
+        money(draw),
+        draw.integer(1, 121),
+        draw.choice(DAYS),
+        draw.choice(CITIES),
+        draw.join("SKU-", draw.integer(0, 100_000, width=5)),
+        draw.hex(12),
+        draw.maybe(0.7, draw.several(WORDS, 2, 6)),
     ]
 
 
@@ -97,36 +95,43 @@ _ORDER_JOB = Job(
 ORDERS = Shape("orders", _ORDER_JOB, _order)
 
 
-def _quoted(rng: Random) -> Row:
-    row = _order(rng)
-    row[1] = f"{rng.choice(LAST)}, {rng.choice(FIRST)}"
-    row[-1] = rng.choice(("{}, {}", '{} "{}"', "{}\n{}", '"{}",\n{}', "{} {}")).format(
-        words(rng, 1, 5), words(rng, 1, 5)
+def _quoted(draw: Draw) -> list[Column]:
+    columns = _order(draw)
+    columns[2] = draw.join(draw.choice(LAST), ", ", draw.choice(FIRST))
+    one, two = draw.several(WORDS, 1, 5), draw.several(WORDS, 1, 5)
+    columns[-1] = draw.one_of(
+        draw.join(one, ", ", two),
+        draw.join(one, ' "', two, '"'),
+        draw.join(one, "\n", two),
+        draw.join('"', one, '",\n', two),
+        draw.join(one, " ", two),
     )
-    return row
+    return columns
 
 
 QUOTED = Shape("quoted", _ORDER_JOB, _quoted)
 
 
-def _escapes(rng: Random) -> Row:
-    row = _order(rng)
+def _escapes(draw: Draw) -> list[Column]:
+    columns = _order(draw)
     marks = ('"', "\\", "\n", "\t", " & ", "<", "é", "東京", "🙂")
-    row[1] = f'{rng.choice(FIRST)} "{rng.choice(FIRST)}" {rng.choice(LAST)}'
-    row[-1] = "".join(rng.choice(WORDS) + rng.choice(marks) for _ in range(8)) + "."
-    return row
+    marked = [word + mark for word in WORDS for mark in marks]
+    columns[2] = draw.join(draw.choice(FIRST), ' "', draw.choice(FIRST), '" ', draw.choice(LAST))
+    columns[-1] = draw.join(draw.several(marked, 8, 8, between=""), ".")
+    return columns
 
 
 ESCAPES = Shape("escapes", _ORDER_JOB, _escapes)
 
 
-def _reading(rng: Random) -> Row:
+def _reading(draw: Draw) -> list[Column]:
     return [
-        f"s{rng.randrange(10)}",
-        str(rng.randint(-5000, 5000)),
-        f"{rng.uniform(-90, 90):.6f}",
-        f"{rng.uniform(-180, 180):.6f}",
-        f"{rng.gauss(15, 12):.1f}",
+        draw.ids(),
+        draw.join("s", draw.integer(0, 10)),
+        draw.integer(-5000, 5001),
+        draw.fixed(draw.numbers("uniform", -90, 90), 6),
+        draw.fixed(draw.numbers("uniform", -180, 180), 6),
+        draw.fixed(draw.numbers("normal", 15, 12), 1),
     ]
 
 
@@ -140,13 +145,13 @@ NUMERIC = Shape(
     _reading,
 )
 
-_CYCLE: list[tuple[Kind, Callable[[Random], str]]] = [
-    ("int", lambda rng: integer(rng, 100_000)),
-    ("text", lambda rng: rng.choice(WORDS)),
+_CYCLE: list[tuple[Kind, Callable[[Draw], Column]]] = [
+    ("int", lambda draw: draw.integer(0, 100_000)),
+    ("text", lambda draw: draw.choice(WORDS)),
     ("float", money),
-    ("text", lambda rng: rng.choice(CITIES)),
-    ("int", lambda rng: integer(rng, 100)),
-    ("date", lambda rng: rng.choice(DAYS)),
+    ("text", lambda draw: draw.choice(CITIES)),
+    ("int", lambda draw: draw.integer(0, 100)),
+    ("date", lambda draw: draw.choice(DAYS)),
     ("text", person),
 ]
 _WIDE = {f"Col{number}": _CYCLE[number % len(_CYCLE)] for number in range(2, 100)}
@@ -157,7 +162,7 @@ WIDE = Shape(
         where=("Status", "Active"),
         keep=("Id", "Col23", "Col55", "Col96"),
     ),
-    lambda rng: [rng.choice(STATUSES), *(make(rng) for _, make in _WIDE.values())],
+    lambda draw: [draw.ids(), draw.choice(STATUSES), *(make(draw) for _, make in _WIDE.values())],
 )
 
 LONG_TEXT = Shape(
@@ -167,7 +172,13 @@ LONG_TEXT = Shape(
         where=("Status", "Active"),
         keep=("Id", "Date", "Title", "Body"),
     ),
-    lambda rng: [rng.choice(STATUSES), rng.choice(DAYS), words(rng, 4, 12), words(rng, 30, 400)],
+    lambda draw: [
+        draw.ids(),
+        draw.choice(STATUSES),
+        draw.choice(DAYS),
+        draw.several(WORDS, 4, 12),
+        draw.several(WORDS, 30, 400),
+    ],
 )
 
 _OPTIONAL = dict(list(_WIDE.items())[:14])
@@ -178,8 +189,36 @@ OPTIONAL = Shape(
         where=("Status", "Active"),
         keep=("Id", "Col2", "Col6", "Col12"),
     ),
-    lambda rng: [
-        rng.choice(STATUSES),
-        *(make(rng) if rng.random() < 0.6 else None for _, make in _OPTIONAL.values()),
+    lambda draw: [
+        draw.ids(),
+        draw.choice(STATUSES),
+        *(draw.maybe(0.6, make(draw)) for _, make in _OPTIONAL.values()),
     ],
+)
+
+
+def _user(draw: Draw) -> list[Column]:
+    """One row in a hundred has a fault."""
+
+    def or_else(good: Column, *faults: str) -> Column:
+        return draw.where(draw.numbers("random") < 0.0025 * len(faults), draw.choice(faults), good)
+
+    given = draw.choice(split("ada, Grace, ALAN, edsger, Barbara, zoë, José, niklaus"))
+    family = draw.choice(split("Okafor, lindqvist, MARTIN, Nguyen, garcía, Patel, de vries"))
+    days = [str(date(2010, 1, 1) + timedelta(days)) for days in range(5000)]
+    return [
+        draw.ids(),
+        draw.join(given, " ", family, draw.choice(("", "", "", "", " "))),
+        draw.join(given, ".", draw.integer(0, 10**6), "@Example.", draw.choice(("com", "ORG"))),
+        or_else(draw.integer(18, 95), "n/a", "212"),
+        or_else(draw.fixed(draw.numbers("uniform", -500, 20_000), 2), "12.5.0"),
+        draw.choice(("yes", "no")),
+        or_else(draw.choice(days), "2021-02-30"),
+    ]
+
+
+USERS = Shape(
+    "users",
+    Job(dict.fromkeys(split("id, name, email, age, balance, active, joined"), "text")),
+    _user,
 )

@@ -1,4 +1,4 @@
-"""One engine on one case, once, in a fresh process: `worker.py CASE ENGINE INPUT [check]`.
+"""One engine on one case, cold and warm, in a fresh process: `worker.py CASE ENGINE INPUT [check]`.
 
 Nothing here imports a library before the engine does, so peak memory is the engine's own.
 """
@@ -8,7 +8,9 @@ import resource
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
+from case import Engine
 from cases import CASES
 
 
@@ -28,14 +30,26 @@ def peak_bytes() -> int:
     return int(status.split("VmHWM:")[1].split()[0]) * 1024
 
 
-def main(case: str, name: str, path: str, check: str = "") -> None:
-    engine = CASES[case].engines[name]
-    if engine.python is None and not engine.uses_pandas:
-        sys.meta_path.insert(0, WithoutPandas())
-    timed = engine.prepare(Path(path))
+def _time(engine: Engine, path: Path) -> tuple[float, Any]:
+    timed = engine.prepare(path)
     start = time.perf_counter()
     result = timed()
-    report = {"seconds": time.perf_counter() - start, "peak": peak_bytes()}
+    return time.perf_counter() - start, result
+
+
+def main(name: str, library: str, path: str, check: str = "") -> None:
+    case = CASES[name]
+    engine = case.engines[library]
+    if engine.python is None and not engine.uses_pandas:
+        sys.meta_path.insert(0, WithoutPandas())
+    seconds, result = _time(engine, Path(path))
+    report = {"seconds": seconds, "peak": peak_bytes()}
+    if not case.size and not case.cold_only:
+        # The warm call has to make all of the result again, and its result is the one compared.
+        if isinstance(result, Path):
+            result.unlink()
+        del result
+        report["warm"], result = _time(engine, Path(path))
     if isinstance(result, Path):
         report["written"] = result.stat().st_size
     if engine.verify:

@@ -1,15 +1,20 @@
 """Every case by name. A family is a module with a `cases()` function."""
 
 from cases import (
+    compressed,
     convert,
     crystal,
     csv,
     documents,
+    excel,
+    exports,
     frame,
     frame_memory,
     json,
+    lambdas,
     memory,
     operations,
+    options,
     width,
     xml,
 )
@@ -21,6 +26,11 @@ CASES = {
         crystal,
         xml,
         json,
+        exports,
+        excel,
+        compressed,
+        options,
+        lambdas,
         documents,
         convert,
         frame,

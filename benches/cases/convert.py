@@ -1,4 +1,4 @@
-"""File to file, compressed input, and the cost of rejects."""
+"""File to file, and the cost of rejects."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,7 +8,7 @@ from typing import Any
 import writers
 from case import Case
 from engines import duckdb_, polars_, tamis_
-from inputs import gzipped, with_bad_rows
+from packed import with_bad_rows
 from shapes import ORDERS
 from views import by_file
 
@@ -33,13 +33,6 @@ def cases() -> Iterator[Case]:
         "duckdb": by_file(duckdb_.run(duckdb_.JSONL, uncast, _CSV), _JOB),
     }
     yield Case("convert/jsonl-csv", writers.jsonl(ORDERS), to_csv)
-
-    to_arrow = {
-        "tamis": tamis_.read("CSVSource", _JOB),
-        "polars": polars_.run(polars_.csv, _JOB),
-        "duckdb": duckdb_.run(duckdb_.CSV, _JOB),
-    }
-    yield Case("convert/gzip-arrow", gzipped(csv), to_arrow, "MB/s counts uncompressed bytes.")
 
     rejecting = by_file(tamis_.convert("CSVSource", _JOB, _PARQUET, _REJECTS), _JOB)
     rejects = {

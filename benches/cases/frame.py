@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import writers
 from case import Case
 from engines import datafusion_, duckdb_, duckpd_, polars_, tamis_
-from inputs import as_parquet
+from packed import as_parquet
 from queries import GROUPBY, JOIN, TOP_K
 from shapes import ORDERS
 from views import by_value

@@ -20,8 +20,8 @@ _SIZES = (1000, 5000)
 _JOB = ORDERS.job.full()
 # Above any id, so that a key and an id make one number.
 _IDS = 10**10
-# Ids that are equal modulo this lie 800 MB apart, so no group is complete until late.
-_BUCKETS = 10**8
+# Ids that are equal modulo this lie 700 MB apart, so no group is complete until late.
+_BUCKETS = 7_000_000
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import extremes
+import packed
 import writers
 from case import Case, Engine, Timed
 from engines import duckdb_, polars_, pyarrow_, tamis_
@@ -282,15 +283,12 @@ def _shapes() -> Iterator[tuple[str, Input, dict[str, Engine]]]:
     yield "huge-record-json", extremes.HUGE_JSON, lines
     yield "huge-record-csv", extremes.HUGE_CSV, _inferring()
 
-    def split(engine: Engine) -> Engine:
-        return replace(engine, prepare=lambda path: engine.prepare(extremes.in_many_files(path)))
-
     many = {
         "tamis": tamis_.read("CSVSource", _JOB),
         "polars": polars_.run(polars_.csv, _JOB),
-        "duckdb": _sql("FROM {}"),
+        "duckdb": duckdb_.run(duckdb_.CSV, _JOB),
     }
-    yield "10000-files", _CSV, {name: split(engine) for name, engine in many.items()}
+    yield "10000-files", packed.folder(_CSV, files=10_000), many
     yield "inferred", extremes.PLAIN_CSV, untyped
 
 

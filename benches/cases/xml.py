@@ -61,7 +61,7 @@ def cases() -> Iterator[Case]:
 def _children(name: str, file: Input, fused: Job) -> Iterator[Case]:
     for variant, job in fused.variants().items():
         engines = {
-            "tamis": tamis_.read("XMLSource", job, row_tag="row"),
+            "tamis": tamis_.read("XMLSource", job),
             "xml2arrow": xml2arrow_.read(job),
             "lxml": lxml_.children(job),
         }
@@ -71,7 +71,7 @@ def _children(name: str, file: Input, fused: Job) -> Iterator[Case]:
 def _attributes(name: str, file: Input, fused: Job, root: str) -> Iterator[Case]:
     for variant, job in fused.variants().items():
         engines = {
-            "tamis": tamis_.read("XMLSource", job, row_tag="row"),
+            "tamis": tamis_.read("XMLSource", job),
             "crxml": crxml_.read(job, "row"),
             "xml2arrow": xml2arrow_.read(job, f"/{root}/row", attributes=True),
         }

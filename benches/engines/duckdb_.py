@@ -6,14 +6,16 @@ from typing import Any
 
 import queries
 from case import Engine, Timed
-from job import Job, arrow_schema
+from job import ZSTD_LEVEL, Job, arrow_schema
 
 CSV = """read_csv({path}, columns={columns}, auto_detect=false, header=true,
     delim=',', quote='"', escape='"')"""
+CSV_LATIN_1 = CSV.replace("header=true", "header=true, encoding='latin-1'")
 JSONL = "read_json({path}, columns={columns}, format='newline_delimited')"
 JSON_ARRAY = "read_json({path}, columns={columns}, format='array')"
 # A date format that matches nothing keeps text as text, as the other engines do.
 JSONL_INFERRED = "read_json({path}, format='newline_delimited', sample_size=-1, dateformat='%Y!')"
+_PARQUET = f"FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL {ZSTD_LEVEL}"
 _TYPES = {"text": "VARCHAR", "int": "BIGINT", "float": "DOUBLE", "date": "DATE"}
 _TYPES |= {"bool": "BOOLEAN", "datetime": "TIMESTAMP"}
 
@@ -35,6 +37,10 @@ def _literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
+def _files(path: Path) -> str:
+    return _literal(path / "*" if path.is_dir() else path)
+
+
 def run(scan: str, job: Job | Callable[[], Any], out: Path | None = None) -> Engine:
     """Fetches the job, or writes it to `out`. For nested data, `job` gives an Arrow schema."""
 
@@ -44,7 +50,7 @@ def run(scan: str, job: Job | Callable[[], Any], out: Path | None = None) -> Eng
         empty = connection.from_arrow(arrow.empty_table())
         types = dict(zip(empty.columns, empty.types, strict=True))
         table = scan.format(
-            path=_literal(path),
+            path=_files(path),
             columns="{" + ", ".join(f"'{n}': {_literal(t)}" for n, t in types.items()) + "}",
             members=", ".join(f'"{n}" {t}' for n, t in types.items()),
             size=path.stat().st_size + 1,
@@ -57,7 +63,7 @@ def run(scan: str, job: Job | Callable[[], Any], out: Path | None = None) -> Eng
         def timed() -> Any:
             if out is None:
                 return connection.sql(query).to_arrow_table()
-            options = "FORMAT parquet, COMPRESSION zstd" if out.suffix == ".parquet" else "HEADER"
+            options = _PARQUET if out.suffix == ".parquet" else "HEADER"
             connection.execute(f"COPY ({query}) TO {_literal(out)} ({options})")
             return out
 
@@ -70,7 +76,7 @@ def scan_of(path: Path, job: Job) -> str:
     """What reads a flat file, by its extension."""
     scan = {".csv": CSV, ".jsonl": JSONL, ".parquet": "read_parquet({path})"}[path.suffix]
     columns = ", ".join(f"'{name}': '{_TYPES[kind]}'" for name, kind in job.columns.items())
-    return scan.format(path=_literal(path), columns=f"{{{columns}}}")
+    return scan.format(path=_files(path), columns=f"{{{columns}}}")
 
 
 def query(asked: queries.Query, job: Job) -> Engine:

@@ -88,21 +88,23 @@ def crystal(job: Job | None = None) -> Engine:
 
 
 def leaves(tag: str, paths: list[str]) -> Engine:
-    """The text of every element at each path from the row."""
+    """The text or the attribute of every element at each path from the row."""
 
     def prepare(path: Path) -> Timed:
         import pyarrow as pa
         from lxml import etree
 
-        def query(leaf: str) -> str:
-            steps = leaf.removesuffix("/#text").split("/")
-            return "/".join("{*}" + step.rpartition(":")[2] for step in steps)
+        def query(leaf: str) -> tuple[str, str]:
+            inner, _, attribute = leaf.removesuffix("/#text").partition("@")
+            steps = ("{*}" + step.rpartition(":")[2] for step in inner.split("/") if step)
+            return "/".join(steps), attribute
 
         def timed() -> dict[str, Any]:
             found: dict[str, Any] = {leaf: (query(leaf), []) for leaf in sorted(paths)}
             for row in _elements(etree, path, "{*}" + tag):
-                for steps, values in found.values():
-                    values.extend(element.text for element in row.iterfind(steps))
+                for (steps, attribute), values in found.values():
+                    for element in row.iterfind(steps) if steps else (row,):
+                        values.append(element.get(attribute) if attribute else element.text or "")
             return {leaf: pa.chunked_array([values]) for leaf, (_, values) in found.items()}
 
         return timed

@@ -6,7 +6,7 @@ from typing import Any
 
 import queries
 from case import Engine, Timed
-from job import Job, arrow_schema
+from job import ZSTD_LEVEL, Job, arrow_schema
 
 # From the module, the input and its schema to a lazy frame.
 type Scan = Callable[[Any, Path, Any], Any]
@@ -14,6 +14,25 @@ type Scan = Callable[[Any, Path, Any], Any]
 
 def csv(pl: Any, path: Path, schema: Any) -> Any:
     return pl.scan_csv(path, schema=schema)
+
+
+def csv_inferred(pl: Any, path: Path, _: Any) -> Any:
+    """From the first rows only, where Tamis checks them all."""
+    return pl.scan_csv(path, try_parse_dates=True)
+
+
+def csv_in(encoding: str) -> Scan:
+    return lambda pl, path, schema: pl.read_csv(path, schema=schema, encoding=encoding).lazy()
+
+
+def excel(job: Job) -> Scan:
+    """With calamine, its fastest engine, and only the columns that are needed."""
+
+    def scan(pl: Any, path: Path, schema: Any) -> Any:
+        types = {name: schema[name] for name in job.needed}
+        return pl.read_excel(path, columns=list(types), schema_overrides=types).lazy()
+
+    return scan
 
 
 def jsonl(pl: Any, path: Path, schema: Any) -> Any:
@@ -46,6 +65,8 @@ def run(scan: Scan, job: Job | Callable[[], Any], out: Path | None = None) -> En
     def prepare(path: Path) -> Timed:
         import polars as pl
 
+        if str(path).endswith(".xlsx"):
+            import fastexcel  # noqa: F401 (polars would load it inside the timed call)
         arrow = arrow_schema(job.columns) if isinstance(job, Job) else job()
         schema = pl.from_arrow(arrow.empty_table()).schema
 
@@ -57,7 +78,7 @@ def run(scan: Scan, job: Job | Callable[[], Any], out: Path | None = None) -> En
             if out is None:
                 return frame.collect()
             if out.suffix == ".parquet":
-                frame.sink_parquet(out, compression="zstd")
+                frame.sink_parquet(out, compression="zstd", compression_level=ZSTD_LEVEL)
             else:
                 frame.sink_csv(out)
             return out

@@ -1,10 +1,13 @@
 """pyarrow's threaded readers, with the types given and only the needed columns converted."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from case import Engine, Timed
+from inputs import files_of
 from job import Job, arrow_schema
 
 
@@ -23,10 +26,20 @@ def finisher(job: Job) -> Callable[[Any], Any]:
     return finish
 
 
-def csv(job: Job, *, multiline: bool = False) -> Engine:
+def csv(
+    job: Job,
+    *,
+    multiline: bool = False,
+    encoding: str = "utf8",
+    opener: Callable[[], Callable[[Path], Any]] | None = None,
+) -> Engine:
+    """`opener` imports and returns what opens a file. A folder's files are read on every core."""
+
     def prepare(path: Path) -> Timed:
+        import pyarrow as pa
         from pyarrow import csv
 
+        decode = csv.ReadOptions(encoding=encoding)
         parse = csv.ParseOptions(newlines_in_values=multiline)
         convert = csv.ConvertOptions(
             column_types=arrow_schema(job.needed),
@@ -35,8 +48,17 @@ def csv(job: Job, *, multiline: bool = False) -> Engine:
             strings_can_be_null=True,
             quoted_strings_can_be_null=False,
         )
-        finish = finisher(job)
-        return lambda: finish(csv.read_csv(path, parse_options=parse, convert_options=convert))
+        finish, opened = finisher(job), opener() if opener else nullcontext
+
+        def read(file: Path) -> Any:
+            with opened(file) as source:
+                return csv.read_csv(source, decode, parse, convert)
+
+        def read_folder() -> Any:
+            with ThreadPoolExecutor(pa.cpu_count()) as threads:
+                return pa.concat_tables(threads.map(read, files_of(path)))
+
+        return lambda: finish(read_folder() if path.is_dir() else read(path))
 
     return Engine(prepare)
 

@@ -1,4 +1,4 @@
-"""Tamis, with default options. It is never told the input's schema."""
+"""Tamis, with default options unless a case names some. A job's types reach it as casts."""
 
 from collections.abc import Callable
 from datetime import date, datetime
@@ -8,13 +8,17 @@ from typing import Any
 
 import queries
 from case import Engine, Timed
-from job import Job
+from job import Job, Kind
 
 _TYPES = {"int": int, "float": float, "bool": bool, "date": date, "datetime": datetime}
 
 
+def casts(columns: dict[str, Kind]) -> dict[str, type]:
+    return {name: _TYPES[kind] for name, kind in columns.items() if kind != "text"}
+
+
 def pipeline(source: str, job: Job | None, **options: Any) -> Callable[[Path], Any]:
-    """Imports Tamis, and returns what builds the job's pipeline on the source class named."""
+    """Imports Tamis, and returns what builds the job's pipeline on the source named, or `scan`."""
     import tamis
 
     def build(path: Path) -> Any:
@@ -29,19 +33,19 @@ def pipeline(source: str, job: Job | None, **options: Any) -> Callable[[Path], A
                 | tamis.FilterRows(field=field, op="==", value=value)
                 | tamis.SelectFields(list(job.output))
             )
-        # JSON has its own numbers and booleans.
-        kinds = ("date", "datetime") if source == "JSONSource" else _TYPES
-        casts = {name: _TYPES[kind] for name, kind in job.output.items() if kind in kinds}
-        return chain | tamis.CastTypes(casts) if casts else chain
+        wanted = casts(job.output)
+        if source == "JSONSource":  # It has its own numbers and booleans.
+            wanted = {name: to for name, to in wanted.items() if to in (date, datetime)}
+        return chain | tamis.CastTypes(wanted) if wanted else chain
 
     return build
 
 
-def read(source: str, job: Job | None = None, **options: Any) -> Engine:
+def read(source: str, job: Job | None = None, threads: int | None = None, **options: Any) -> Engine:
     def prepare(path: Path) -> Timed:
         import_module("pyarrow")  # Tamis would load it on first use, inside the timed call
         build = pipeline(source, job, **options)
-        return lambda: build(path).to_arrow()
+        return lambda: build(path).to_arrow(threads=threads)
 
     return Engine(prepare)
 
