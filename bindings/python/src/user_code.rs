@@ -4,18 +4,21 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Fields, SchemaRef};
 use pyo3::exceptions::{PyException, PyMemoryError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tamis::Error;
 use tamis::expr::Failure;
-use tamis::plan::{BatchFunction, Mapped, Records, Refusal, RowPredicate, UserError, Verdicts};
+use tamis::plan::{
+    BatchFunction, Compiled, Compiler, Mapped, Records, Refusal, RowPredicate, UserError, Verdicts,
+};
 use tamis::run::schemas::widen;
 
 use crate::arrow_ffi::{Table, import_batch};
 use crate::call::call_with;
 use crate::from_objects::RowBuilder;
+use crate::stages::expression;
 use crate::to_objects::each_row;
 
 /// Small enough that a batch of dicts stays in cache.
@@ -40,6 +43,25 @@ impl Callable {
     pub(crate) fn new(function: Bound<PyAny>) -> Self {
         let name = function.getattr("__name__").and_then(|name| name.extract());
         Self { name: name.unwrap_or_else(|_| "a function".to_owned()), function: function.unbind() }
+    }
+
+    /// The function as expressions, from the package's translator of bytecode.
+    fn translate(&self, columns: &Fields, makes_rows: bool) -> Result<Compiled, String> {
+        type Nodes<'py> = Option<Vec<(String, Bound<'py, PyAny>)>>;
+        let columns = columns.iter().map(|f| (f.name(), tamis::expr::type_name(f.data_type())));
+        let arguments = (&self.function, columns.collect::<Vec<_>>(), makes_rows);
+        let translated = Python::attach(|py| {
+            let answer = py.import("tamis._lambdas")?.call_method1("translate", arguments)?;
+            if let Ok(reason) = answer.extract::<String>() {
+                return Ok(Err(reason));
+            }
+            let (reads, verdict, fields): (_, Bound<PyAny>, Nodes) = answer.extract()?;
+            let fields = fields.into_iter().flatten();
+            let fields = fields.map(|(name, node)| Ok((name, expression(&node)?)));
+            let fields = fields.collect::<PyResult<_>>()?;
+            Ok(Ok(Compiled { reads, verdict: expression(&verdict)?, fields }))
+        });
+        translated.unwrap_or_else(|error: PyErr| Err(error.to_string()))
     }
 
     /// Calls the function on each row, and keeps those whose result `keep` takes.
@@ -77,7 +99,17 @@ impl Callable {
     }
 }
 
+impl Compiler for Callable {
+    fn compile(&self, columns: &Fields) -> Result<Compiled, String> {
+        self.translate(columns, false)
+    }
+}
+
 impl RowPredicate for Callable {
+    fn compiler(&self) -> Option<&dyn Compiler> {
+        Some(self)
+    }
+
     fn test(&self, batch: &RecordBatch, stop_at_failure: bool) -> Result<Verdicts, UserError> {
         attached(|py| self.judge(py, batch, stop_at_failure, |result| result.is_truthy()))
     }
@@ -91,7 +123,17 @@ impl fmt::Debug for MapRows {
     }
 }
 
+impl Compiler for MapRows {
+    fn compile(&self, columns: &Fields) -> Result<Compiled, String> {
+        self.0.translate(columns, true)
+    }
+}
+
 impl BatchFunction for MapRows {
+    fn compiler(&self) -> Option<&dyn Compiler> {
+        Some(self)
+    }
+
     fn name(&self) -> &'static str {
         "MapRows"
     }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Datum, StructArray, UInt32Array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, Datum, StructArray, UInt32Array,
+};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{nullif, take};
@@ -131,6 +133,11 @@ impl Evaluator<'_> {
             }
             F::Not => booleans(!&self.truth(&args[0])),
             F::IsNull => booleans(!&validity(&self.array(&args[0]))),
+            F::OrNull => {
+                let (array, failed) = self.attempt(&args[0]);
+                nullif(&array, &BooleanArray::new(failed, None)).expect("of one length")
+            }
+            F::Fails => booleans(self.attempt(&args[0]).1),
             F::When => {
                 let condition = self.truth(&args[0]);
                 let then = self.only_where(&condition, |this| this.value(&args[1]));
@@ -219,6 +226,16 @@ impl Evaluator<'_> {
         let result = branch(self);
         self.failures.extract_if(before.., |failure| !taken.value(failure.row)).for_each(drop);
         result
+    }
+
+    /// The value, and the rows in which it fails. Those are then no failures of the whole.
+    fn attempt(&mut self, expr: &Typed) -> (ArrayRef, BooleanBuffer) {
+        let before = self.failures.len();
+        let array = self.array(expr);
+        let mut failed = BooleanBufferBuilder::new(array.len());
+        failed.append_n(array.len(), false);
+        self.failures.drain(before..).for_each(|failure| failed.set_bit(failure.row, true));
+        (array, failed.finish())
     }
 
     fn with_texts<T>(&mut self, expr: &Typed, read: impl FnOnce(Texts) -> T) -> T {

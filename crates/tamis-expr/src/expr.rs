@@ -114,6 +114,10 @@ pub enum Function {
     ListZip,
     /// A struct of the arguments after the first, which says where it is null if they all are.
     Struct,
+    /// The value, or null in a row where it fails.
+    OrNull,
+    /// Whether the value fails.
+    Fails,
 }
 
 impl Function {

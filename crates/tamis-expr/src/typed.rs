@@ -103,6 +103,7 @@ impl Typed {
         let here = match &self.op {
             Op::Convert(conversion) => conversion.can_fail(&self.args[0].data_type),
             Op::OfTexts(_) | Op::Infer(_) => true,
+            Op::Call(Function::OrNull | Function::Fails) => return false,
             Op::Call(
                 Add
                 | Subtract
@@ -118,6 +119,18 @@ impl Typed {
             _ => false,
         };
         here || self.args.iter().any(Typed::can_fail)
+    }
+
+    /// Whether some row's value could be null. It is true where that is not known.
+    pub fn can_be_null(&self) -> bool {
+        use Function::{And, Equal, Fails, IsNull, Not, NotEqual, Or, When};
+        match &self.op {
+            Op::Literal(value) => value.is_null(),
+            Op::Call(When) => self.args[1..].iter().any(Typed::can_be_null),
+            Op::Call(And | Or | Not | IsNull | Fails | Equal | NotEqual) | Op::In(_) => false,
+            Op::Call(function) => !function.is_ordering(),
+            _ => true,
+        }
     }
 
     /// The expression as text, with `name` giving each slot's name.

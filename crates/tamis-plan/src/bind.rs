@@ -1,5 +1,6 @@
 //! Resolves stages against a schema, one at a time and in the order written.
 
+mod compiled;
 mod edits;
 mod origins;
 mod paths;
@@ -126,8 +127,14 @@ pub fn bind(
     known: &[Spelling],
 ) -> std::result::Result<(Plan, Vec<Probe>), Box<Unbound>> {
     let mut binder = Binder::new(layout, known);
-    for stage in stages {
-        if let Err(error) = binder.add(stage) {
+    for (at, stage) in stages.iter().enumerate() {
+        let added = match stage {
+            Stage::Map(_) if at + 1 < stages.len() => {
+                Err(PlanError::new("user code must end its plan"))
+            }
+            _ => binder.add(stage),
+        };
+        if let Err(error) = added {
             let error = PlanError { stage: Some(stage.name().to_owned()), ..error };
             return Err(Box::new(Unbound { error, plan: binder.plan, probes: binder.probes }));
         }
@@ -138,6 +145,7 @@ pub fn bind(
     }
 }
 
+#[derive(Clone)]
 struct Binder<'a> {
     layout: &'a Layout,
     known: &'a [Spelling],
@@ -252,6 +260,8 @@ impl<'a> Binder<'a> {
             as_written: AsWritten::default(),
             uncast: Vec::new(),
             json_text: Vec::new(),
+            compiled: Vec::new(),
+            precomputed: None,
         };
         for (column, field) in layout.schema.fields().iter().enumerate() {
             let slot = plan.add_slot(field.name(), field.data_type().clone());
@@ -312,10 +322,7 @@ impl<'a> Binder<'a> {
                 }
                 self.step(Action::Filter(typed));
             }
-            Stage::FilterWith(function) => {
-                let columns = self.as_inferred(columns.clone());
-                self.step(Action::FilterWith { function: Arc::clone(function), columns });
-            }
+            Stage::FilterWith(function) => self.filter_with(function, columns.clone()),
             Stage::Cast(casts, options, missing) => {
                 let mut found = self.find_all(casts, |cast| &cast.0, *missing)?;
                 found.sort_by(|(one, _), (other, _)| one.positions.cmp(&other.positions));
@@ -346,10 +353,11 @@ impl<'a> Binder<'a> {
                 columns = self.explode(name, options)?;
             }
             Stage::Conform(schema) => columns = self.conform(schema)?,
-            Stage::Map(_) => return Err(PlanError::new("user code must end its plan")),
+            Stage::Map(function) => columns = self.precompute(function, columns),
         }
         refuse_repeated_names("columns", &columns)?;
-        self.is_open |= self.missing == Missing::Ignore || matches!(stage, Stage::FilterWith(_));
+        let is_user_code = matches!(stage, Stage::FilterWith(_) | Stage::Map(_));
+        self.is_open |= self.missing == Missing::Ignore || is_user_code;
         self.plan.sees_new_columns &= self.is_open || !matches!(stage, Stage::Select(..));
         self.plan.outputs = columns;
         Ok(())

@@ -3,13 +3,27 @@
 use arrow::datatypes::Schema;
 use tamis_expr::{Op, type_name};
 
-use crate::{Action, Barrier, Lowered, Program};
+use crate::{Action, Barrier, Lowered, Plan, Program};
 
 pub(crate) fn listed(items: impl ExactSizeIterator<Item = String>) -> String {
     const SHOWN: usize = 40;
     let more = items.len().saturating_sub(SHOWN);
     let shown = items.take(SHOWN).collect::<Vec<_>>().join(", ");
     if more == 0 { shown } else { format!("{shown} and {more} more") }
+}
+
+const ONLY_IN_DOUBT: &str = "calls user code only for rows that its compiled form leaves open";
+
+fn not_compiled(reason: &str) -> String {
+    format!("calls user code; not compiled: {reason}")
+}
+
+impl Plan {
+    /// What `explain` says of the user code that ends the plan, if that has a compiler.
+    pub fn describe_precomputed(&self) -> Option<String> {
+        let precomputed = self.precomputed.as_ref()?.as_ref();
+        Some(precomputed.map_or_else(|reason| not_compiled(reason), |_| ONLY_IN_DOUBT.to_owned()))
+    }
 }
 
 fn columns(schema: &Schema) -> String {
@@ -57,8 +71,11 @@ impl Lowered {
                     let list = &program.slots[program.inputs[*column].slot].name;
                     format!("Explode({list:?}): makes several rows of one")
                 }
-                Barrier::FilterWith { function, .. } => {
-                    format!("FilterRows({function:?}): calls user code")
+                Barrier::FilterWith { function, verdict: Ok(_), .. } => {
+                    format!("FilterRows({function:?}): {ONLY_IN_DOUBT}")
+                }
+                Barrier::FilterWith { function, verdict: Err(reason), .. } => {
+                    format!("FilterRows({function:?}): {}", not_compiled(reason))
                 }
             };
             if outside.is_empty() && matches!(barrier, Barrier::Limit { .. }) {

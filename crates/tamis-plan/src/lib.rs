@@ -19,10 +19,12 @@ mod written;
 pub use bind::{Layout, Nulls, Unbound, bind, loose};
 pub use lower::{Barrier, Condition, Lowered, Program};
 pub use mentions::mentioned_names;
-pub use plan::{Action, Plan, Probe, Slot, SlotInput, Step};
+pub use plan::{Action, Plan, Precomputed, Probe, Slot, SlotInput, Step};
 pub use rules::optimize;
 pub use stage::{ExplodeOptions, Missing, Renamer, Stage};
 pub use stages::Stages;
 pub use tamis_error::UserError;
-pub use user_code::{BatchFunction, Mapped, Records, Refusal, RowPredicate, Verdicts};
+pub use user_code::{
+    BatchFunction, Compiled, Compiler, Mapped, Records, Refusal, RowPredicate, Verdicts,
+};
 pub use written::AsWritten;

@@ -51,6 +51,8 @@ pub enum Barrier {
         function: Arc<dyn RowPredicate>,
         columns: Vec<usize>,
         schema: SchemaRef,
+        /// See [`Action::FilterWith`].
+        verdict: Result<usize, String>,
     },
 }
 
@@ -88,10 +90,11 @@ impl Plan {
                 Action::Explode { list, .. } => {
                     Barrier::Explode { column: column(list), keep_list: read_later }
                 }
-                Action::FilterWith { function, columns } => Barrier::FilterWith {
+                Action::FilterWith { function, columns, verdict } => Barrier::FilterWith {
                     function: Arc::clone(function),
                     columns: columns.iter().map(|(_, slot)| column(slot)).collect(),
                     schema: self.schema_of(columns),
+                    verdict: verdict.as_ref().map(column).map_err(Clone::clone),
                 },
                 _ => Barrier::StageEnd(rest[at].stage),
             };
@@ -136,10 +139,7 @@ impl Program {
     }
 
     pub fn can_fail(&self) -> bool {
-        self.steps.iter().any(|step| match &step.action {
-            Action::Compute { expr, .. } | Action::Filter(expr) => expr.can_fail(),
-            _ => true,
-        })
+        self.steps.iter().any(|step| step.action.can_fail())
     }
 
     /// Comparisons of a column with a constant that every row must pass before anything can

@@ -33,6 +33,19 @@ pub struct Plan {
     pub uncast: Vec<String>,
     /// The values in the outputs that are JSON text, by paths such as `a`, `a.b` and `a[]`.
     pub json_text: Vec<String>,
+    /// Each piece of user code that has been compiled, as `explain` shows it.
+    pub compiled: Vec<String>,
+    /// What has been done for the [`crate::Stage::Map`] that ends the plan, or why nothing could be.
+    pub precomputed: Option<Result<Precomputed, String>>,
+}
+
+/// The outputs of a plan whose last stage is compiled user code that makes rows. They are the
+/// columns that the code reads, then the new row's, and last a verdict, which is null where the
+/// code has to be called.
+#[derive(Debug, Clone)]
+pub struct Precomputed {
+    /// The new row's columns.
+    pub schema: SchemaRef,
 }
 
 #[derive(Debug, Clone)]
@@ -83,6 +96,9 @@ pub enum Action {
     FilterWith {
         function: Arc<dyn RowPredicate>,
         columns: Vec<(String, usize)>,
+        /// The slot that is null in the rows which compiled code has left to the function. Or why
+        /// it is not compiled, and so is called for all.
+        verdict: Result<usize, String>,
     },
 }
 
@@ -101,7 +117,16 @@ impl Action {
             Action::Materialize(slots) => slots.clone(),
             Action::Limit { .. } => Vec::new(),
             Action::Explode { list, .. } => vec![*list],
-            Action::FilterWith { columns, .. } => columns.iter().map(|(_, slot)| *slot).collect(),
+            Action::FilterWith { columns, verdict, .. } => {
+                columns.iter().map(|(_, slot)| slot).chain(verdict).copied().collect()
+            }
+        }
+    }
+
+    pub(crate) fn can_fail(&self) -> bool {
+        match self {
+            Action::Compute { expr, .. } | Action::Filter(expr) => expr.can_fail(),
+            _ => true,
         }
     }
 
@@ -124,6 +149,12 @@ impl Plan {
     pub(crate) fn add_slot(&mut self, name: impl Into<String>, data_type: DataType) -> usize {
         self.slots.push(Slot { name: name.into(), data_type });
         self.slots.len() - 1
+    }
+
+    /// Whether a filter calls user code for every row, which may have effects.
+    pub fn has_uncompiled_filter(&self) -> bool {
+        let mut actions = self.steps.iter().map(|step| &step.action);
+        actions.any(|action| matches!(action, Action::FilterWith { verdict: Err(_), .. }))
     }
 
     pub fn schema(&self) -> SchemaRef {

@@ -6,12 +6,34 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, StringArray, UInt64Array};
 use arrow::datatypes::{Fields, SchemaRef};
 use tamis_error::UserError;
-use tamis_expr::Failure;
+use tamis_expr::{Expr, Failure};
 
 use crate::Layout;
 
+/// User code that may be able to say what it does as expressions, which the scan then runs.
+pub trait Compiler: fmt::Debug + Send + Sync {
+    /// What the code does to rows with these columns, or why expressions cannot say that.
+    fn compile(&self, columns: &Fields) -> Result<Compiled, String>;
+}
+
+/// User code as expressions. The code itself is still called for each row in which `verdict` is
+/// null or any expression fails, so it must have no effects.
+#[derive(Debug, Clone)]
+pub struct Compiled {
+    /// The only columns that the code is shown.
+    pub reads: Vec<String>,
+    /// Whether the row is kept.
+    pub verdict: Expr,
+    /// The columns of the new row, if the code makes one.
+    pub fields: Vec<(String, Expr)>,
+}
+
 /// User code that keeps or drops each row.
 pub trait RowPredicate: fmt::Debug + Send + Sync {
+    fn compiler(&self) -> Option<&dyn Compiler> {
+        None
+    }
+
     /// With `stop_at_failure`, rows after the first that fails must not be looked at.
     fn test(&self, batch: &RecordBatch, stop_at_failure: bool) -> Result<Verdicts, UserError>;
 }
@@ -69,6 +91,11 @@ impl Records {
 pub trait BatchFunction: fmt::Debug + Send + Sync {
     /// The stage's name in messages and rejects.
     fn name(&self) -> &'static str;
+
+    /// Only for code that makes at most one row of each.
+    fn compiler(&self) -> Option<&dyn Compiler> {
+        None
+    }
 
     /// What `explain` says that it does.
     fn explain(&self) -> Vec<String> {

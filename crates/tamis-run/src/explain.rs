@@ -6,7 +6,11 @@ use tamis_error::{Phrase, PhrasePart, phrase};
 use tamis_plan::Stage;
 
 use crate::execution::Execution;
+use crate::planner::Bound;
 use crate::{Pipeline, Policy, Result, Run};
+
+/// The types that user code gives are not known without calling it.
+const LATER: &str = "calls user code, unless it compiles for the rows that it is given";
 
 /// What [`Pipeline::explain`] says, part by part. Each item of a list is a line.
 #[derive(Debug, Clone)]
@@ -62,8 +66,18 @@ impl Pipeline {
         let native = Pipeline { stages: planned.cloned().collect(), ..self.clone() };
         let execution = Execution::plan(&native, run, Policy::SurveyNeeded)?;
         execution.check_survey()?;
-        let lowered = &execution.bound().lowered;
+        let unplanned = &self.stages[native.stages.len()..];
+        let precomputed = match unplanned.first() {
+            Some(stage @ Stage::Map(function)) if function.compiler().is_some() => {
+                let (planner, bound) = (execution.planner(), execution.bound());
+                let stages = [planner.stages.as_slice(), std::slice::from_ref(stage)].concat();
+                Some(planner.bind(&stages, bound.knowledge.clone(), bound.records)?)
+            }
+            _ => None,
+        };
+        let Bound { plan, lowered, .. } = precomputed.as_ref().unwrap_or(execution.bound());
         let (mut inside, mut outside) = lowered.describe();
+        inside.extend_from_slice(&plan.compiled);
         let mut input =
             execution.planner().reader.explain(&lowered.scan, execution.bound().records);
         input.extend(run.explain_skipped(&execution.planner().reader.name()).map(Phrase::from));
@@ -71,10 +85,12 @@ impl Pipeline {
         if !clashing.is_empty() {
             input.push(phrase!["JSON text, as their types clash: ", clashing.join(", ")]);
         }
-        let unplanned = &self.stages[native.stages.len()..];
+        let mut of_first = plan.describe_precomputed();
         outside.extend(unplanned.iter().map(|stage| match stage {
+            Stage::Map(_) if let Some(work) = of_first.take() => format!("{stage}: {work}"),
+            Stage::Map(function) if function.compiler().is_some() => format!("{stage}: {LATER}"),
+            Stage::FilterWith(_) => format!("{stage}: {LATER}"),
             Stage::Map(function) => format!("{stage}: {}", function.explain().join("\n    ")),
-            Stage::FilterWith(_) => format!("{stage}: calls user code"),
             _ => format!("{stage}: runs natively, after user code"),
         }));
         if unplanned.is_empty() {

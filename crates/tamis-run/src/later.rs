@@ -3,22 +3,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{UInt32Array, UInt64Array};
-use arrow::datatypes::SchemaRef;
 use tamis_expr::convert::Spellings;
 use tamis_expr::with_stack;
-use tamis_plan::{
-    Barrier, BatchFunction, Program, Records, Refusal, RowPredicate, UserError, Verdicts,
-};
+use tamis_plan::{Barrier, Program};
 
 use crate::explode::{Explode, Portion};
-use crate::planner::Bound;
 use crate::sizes::bytes_in;
-use crate::steps::{self, batch_of};
-use crate::{Chunk, Chunks, Combining, Error, ErrorKind, Interruption, Pool, Result, Run, Scan};
+use crate::user_code::Filter;
+use crate::{Chunk, Chunks, Combining, Pool, Result, Run, Scan, steps};
 
-/// The most rows that user code is handed as objects at once.
-const PREDICATE_ROWS: usize = 2048;
 /// A smaller chunk takes less time than handing it to a worker does.
 const LEAST_SHARED_BYTES: usize = 16 << 10;
 
@@ -60,10 +53,12 @@ pub(crate) fn follow(
                 let explode = Explode { column, keep_list, schema };
                 row_work.after_explode(chunks, explode, run, uses_workers)
             }
-            Barrier::FilterWith { function, columns, schema } => {
-                // Reading ahead would call it for rows that may never be asked for.
-                uses_workers = false;
-                let kept = filtered(chunks, function, columns, schema, scan);
+            Barrier::FilterWith { function, columns, schema, verdict } => {
+                // Reading ahead would call it for rows that may never be asked for. That does not
+                // show if it could be compiled.
+                uses_workers &= verdict.is_ok();
+                let filter = Filter { function, columns, schema, verdict: verdict.ok() };
+                let kept = filter.after(chunks, scan);
                 row_work.after(kept, run, uses_workers)
             }
         };
@@ -125,27 +120,6 @@ fn is_large(chunk: &Chunk) -> bool {
     bytes_in(&chunk.batch) >= LEAST_SHARED_BYTES
 }
 
-/// The rows that a user's function keeps, when it is shown `columns` as `schema`.
-fn filtered(
-    input: Chunks,
-    function: Arc<dyn RowPredicate>,
-    columns: Vec<usize>,
-    schema: SchemaRef,
-    scan: &Scan,
-) -> Chunks {
-    let rejecting = scan.passes_faults();
-    Box::new(in_pieces(input, PREDICATE_ROWS, &scan.run).map(move |chunk| {
-        let mut chunk = chunk?;
-        let seen = columns.iter().map(|at| Arc::clone(chunk.batch.column(*at))).collect();
-        let seen = batch_of(&schema, seen, chunk.batch.num_rows())?;
-        let verdicts = function.test(&seen, !rejecting);
-        let verdicts = verdicts.map_err(|cause| Error::user("FilterRows", cause))?;
-        let kept = note_failures(&mut chunk, "FilterRows", verdicts);
-        chunk.take(&kept);
-        Ok(chunk)
-    }))
-}
-
 /// A stage's input. Each stage holds the one before it, so a user's loop can make the chain as deep
 /// as it likes.
 struct Link(Chunks);
@@ -186,95 +160,4 @@ fn limit(input: Chunks, mut wanted: u64, mut offset: u64) -> Chunks {
             chunk
         }))
     }))
-}
-
-/// The chunks that a user's function makes of `input`. Their schemas may differ.
-pub(crate) fn mapped(
-    input: Chunks,
-    function: Arc<dyn BatchFunction>,
-    bound: &Bound,
-    run: &Run,
-) -> Chunks {
-    let (rejecting, layout) = (run.is_rejecting(), Arc::new(bound.layout.clone()));
-    let keys: Arc<[_]> = bound.plan.passed_through().into();
-    let name = format!("{}({function:?})", function.name());
-    let (failed, ended) =
-        (move |cause: UserError| Error::user(&name, cause), Arc::clone(&function));
-    let failed_at_end = failed.clone();
-    let finish = std::iter::once_with(move || {
-        ended.finish().err().map(|cause| Err(failed_at_end(cause).into()))
-    });
-    let chunks = in_pieces(input, function.batch_rows(), run).map(move |chunk| {
-        let mut chunk = chunk?;
-        let before = chunk.batch.num_rows();
-        if before == 0 {
-            chunk.batch =
-                arrow::array::RecordBatch::new_empty(Arc::new(arrow::datatypes::Schema::empty()));
-            return Ok(chunk);
-        }
-        let origins = chunk.origins.as_ref().expect("lines are tracked");
-        let records = Records {
-            batch: chunk.batch.clone(),
-            numbers: origins.records.clone(),
-            json: if layout.records_are_json { origins.raw.clone() } else { None },
-            layout: Arc::clone(&layout),
-            keys: Arc::clone(&keys),
-            stop_at_failure: !rejecting,
-        };
-        let mapped = function.call(records).map_err(&failed)?;
-        let after = mapped.batch.num_rows();
-        match mapped.verdicts {
-            Some(verdicts) => {
-                chunk.counts.added += verdicts.added;
-                let kept = note_failures(&mut chunk, function.name(), verdicts);
-                chunk.origins = chunk.origins.map(|origins| origins.take(&kept));
-            }
-            None => {
-                chunk.counts.added += after.saturating_sub(before) as u64;
-                // No row can be traced, so each counts as the batch's last and has no line.
-                let last = UInt32Array::from_value(before as u32 - 1, after);
-                chunk.origins = chunk.origins.map(|origins| crate::Origins {
-                    lines: UInt64Array::new_null(after),
-                    ..crate::Origins { raw: None, ..origins }.take(&last)
-                });
-            }
-        }
-        chunk.batch = mapped.batch;
-        Ok(chunk)
-    });
-    until_stopped(Box::new(chunks.chain(finish.flatten())), rejecting)
-}
-
-fn note_failures(chunk: &mut Chunk, stage: &'static str, verdicts: Verdicts) -> UInt32Array {
-    for Refusal { failure, is_verdict, cause, raw } in verdicts.refusals {
-        let (row, fatal) = (failure.row, failure.fatal);
-        let mut error = Error::from(failure);
-        error.kind = if is_verdict { ErrorKind::Validation } else { ErrorKind::User };
-        error.text.take_if(|text| text.is_empty());
-        error.cause = cause;
-        chunk.add_fault(row, stage, error, fatal);
-        chunk.faults.last_mut().into_iter().zip(raw).for_each(|(fault, raw)| fault.raw = raw);
-    }
-    verdicts.kept.into()
-}
-
-fn in_pieces(
-    mut input: Chunks,
-    rows: usize,
-    run: &Run,
-) -> impl Iterator<Item = Result<Chunk, Interruption>> + use<> {
-    let (mut rest, run) = (None, run.clone());
-    std::iter::from_fn(move || {
-        let chunk = rest.take().map(Ok).or_else(|| input.next())?;
-        // The input's error comes first, since it may be what has cancelled the run.
-        let chunk = chunk.and_then(|chunk| Ok(run.check().map(|()| chunk)?));
-        Some(chunk.map(|mut chunk: Chunk| {
-            if chunk.batch.num_rows() <= rows {
-                return chunk;
-            }
-            let front = chunk.split_front(rows);
-            rest = Some(chunk);
-            front
-        }))
-    })
 }

@@ -20,6 +20,7 @@ mod pipeline;
 mod planner;
 mod policy;
 mod pool;
+mod precomputed;
 mod probes;
 mod rejects;
 mod run;
@@ -33,6 +34,7 @@ pub mod spill_file;
 mod spilled_chunk;
 mod spool;
 pub mod steps;
+mod user_code;
 
 pub use additions::Additions;
 pub use batch_columns::gathered;

@@ -9,7 +9,7 @@ use tamis_plan::{Layout, Lowered, Nulls, Plan, Stage, bind, optimize};
 use crate::probes::Probes;
 use crate::{
     Chunks, Combining, Cursor, Error, ErrorKind, Extent, Knowledge, Needs, Pipeline, Reader,
-    Result, Run, Scan, Spool, Tracking, later,
+    Result, Run, Scan, Spool, Tracking, later, user_code,
 };
 
 /// Each makes a source of what comes before it, which holds its own rows.
@@ -36,6 +36,13 @@ pub(crate) struct Bound {
 impl Bound {
     pub(crate) fn schema(&self) -> SchemaRef {
         self.plan.schema()
+    }
+
+    /// The columns that user code at the end of the plan is shown.
+    fn schema_before_user_code(&self) -> SchemaRef {
+        let Some(Ok(precomputed)) = &self.plan.precomputed else { return self.schema() };
+        let reads = self.plan.outputs.len() - precomputed.schema.fields().len() - 1;
+        Arc::new(self.schema().project(&Vec::from_iter(0..reads)).expect("its own columns"))
     }
 }
 
@@ -68,16 +75,17 @@ impl Planner {
                 planner.stages.push(stage.clone());
                 continue;
             };
+            planner.stages.extend(function.compiler().map(|_| stage.clone()));
             let bound = planner.bind_to_needed()?;
             let layout = bound.layout.clone();
             let reads_json = function.reads_json() && layout.records_are_json;
             let tracking = if reads_json { Tracking::LinesAndRaw } else { Tracking::Lines };
             let chunks = planner
                 .start(&bound, ScanRequest { tracking, is_last: true, ..ScanRequest::default() })?;
-            let chunks = later::mapped(chunks, Arc::clone(function), &bound, run);
+            let chunks = user_code::mapped(chunks, Arc::clone(function), &bound, run);
             let nulls = if layout.nulls == Nulls::Either { Nulls::Absent } else { layout.nulls };
             let layout = Layout {
-                schema: bound.schema(),
+                schema: bound.schema_before_user_code(),
                 json_text: Vec::new(),
                 withheld: Vec::new(),
                 nulls,
@@ -94,9 +102,17 @@ impl Planner {
         Ok(planner)
     }
 
-    /// Whether a stage counts rows or calls user code, so that running it twice would show.
+    /// Whether a stage counts rows or calls user code that may have effects, so that running it
+    /// twice would show.
     pub(crate) fn has_stateful_stage(&self) -> bool {
-        self.stages.iter().any(|stage| matches!(stage, Stage::Limit { .. } | Stage::FilterWith(_)))
+        let filters_are_compiled = || {
+            let sample = || self.learn(&Knowledge::default(), Extent::Sample);
+            let bound = || self.bind(&self.stages, sample()?, None);
+            !self.reader.is_one_pass() && bound().is_ok_and(|b| !b.plan.has_uncompiled_filter())
+        };
+        self.stages.iter().any(|stage| matches!(stage, Stage::Limit { .. }))
+            || self.stages.iter().any(|stage| matches!(stage, Stage::FilterWith(_)))
+                && !filters_are_compiled()
     }
 
     /// What is `known`, with a survey if that covers less than `extent`.

@@ -34,9 +34,10 @@ impl Policy {
     pub(crate) fn applied_to(self, planner: &Planner) -> Result<Policy> {
         let is_one_pass = planner.reader.is_one_pass();
         let rejects = planner.run.options().rejects.as_ref();
+        let is_stateful = planner.has_stateful_stage();
         let may_guess = match self {
             Policy::SurveyNeeded | Policy::SurveyWhole | Policy::Guess(Recovery::Verify) => false,
-            _ if planner.has_stateful_stage() => false,
+            _ if is_stateful => false,
             Policy::Guess(Recovery::Report) => !is_one_pass,
             // Where looking ahead is cheap, rows with one schema are worth it.
             Policy::Guess(Recovery::Continue) => is_one_pass,
@@ -48,7 +49,7 @@ impl Policy {
             self
         } else if is_one_pass {
             Policy::SurveyNeeded
-        } else if !planner.has_stateful_stage() && planner.schema_is_declared()? {
+        } else if !is_stateful && planner.schema_is_declared()? {
             // Nothing in the input can change the result's schema, so there is nothing to find.
             Policy::Guess(Recovery::Verify)
         } else if self == Policy::SurveyWhole {

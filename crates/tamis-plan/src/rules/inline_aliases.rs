@@ -16,7 +16,9 @@ pub(super) fn apply(plan: &mut Plan) {
             }),
             Action::Materialize(slots) => slots.iter_mut().for_each(resolve),
             Action::Explode { list, .. } => resolve(list),
-            Action::FilterWith { columns, .. } => columns.iter_mut().for_each(|(_, s)| resolve(s)),
+            Action::FilterWith { columns, verdict, .. } => {
+                columns.iter_mut().map(|(_, slot)| slot).chain(verdict).for_each(resolve);
+            }
             Action::Limit { .. } => {}
         }
         let Action::Compute { slot, expr } = &step.action else { return true };
