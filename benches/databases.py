@@ -2,11 +2,11 @@
 
 import argparse
 import json
+import os
 import sqlite3
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
@@ -22,7 +22,7 @@ from job import arrow_schema
 from measure import Result, compare, touch_free_memory
 from report import Report
 from shapes import ORDERS
-from worker import WithoutPandas, peak_bytes
+from worker import WithoutPandas, peak_bytes, timed_call
 
 _INPUT, _JOB = writers.csv(ORDERS), ORDERS.job.full()
 _TABLE = "orders"
@@ -85,18 +85,25 @@ def tamis_read(uri: str, _: Path) -> Timed:
     return lambda: SQLSource(uri, table=_TABLE).to_arrow()
 
 
-def polars_read(engine: str, uri: str, _: Path) -> Timed:
+def polars_read(engine: str, uri: str, _: Path, **options: Any) -> Timed:
     import polars as pl
 
     if engine == "connectorx":
         import_module(engine)
         uri = uri.replace("sqlite:///", "sqlite://")
-    return lambda: pl.read_database_uri(_QUERY, uri, engine=engine)
+    return lambda: pl.read_database_uri(_QUERY, uri, engine=engine, **options)
 
 
 _LOADS = {"tamis": tamis_load, "polars": polars_load, "pandas": pandas_load}
 _LOADS["zoopipe"] = zoopipe_load
-_READS = {"tamis": tamis_read, "polars-cx": partial(polars_read, "connectorx")}
+_READS = {
+    "tamis": tamis_read,
+    "polars-cx": partial(polars_read, "connectorx"),
+    # A connection for each core.
+    "polars-cx-parts": partial(
+        polars_read, "connectorx", partition_on="OrderId", partition_num=os.cpu_count()
+    ),
+}
 _ADBC_READS = {**_READS, "polars-adbc": partial(polars_read, "adbc")}
 _CASES: dict[str, dict[str, Callable[[str, Path], Timed]]] = {
     "load/sqlite": _LOADS,
@@ -111,16 +118,18 @@ _WRONG = {"zoopipe": "every column is text"}
 
 
 def work(case: str, engine: str, uri: str, path: str) -> None:
-    """One timed call, in a process of its own. Every engine has its clients imported first."""
+    """Timed calls, in a process of their own. Every engine has its clients imported first."""
     if engine != "pandas":
         sys.meta_path.insert(0, WithoutPandas())
     kind = case.partition("/")[2]
     if client := (_OWN_CLIENTS if engine == "tamis" else _PEERS_CLIENTS).get(kind):
         import_module(client)
-    timed = _CASES[case][engine](uri, Path(path))
-    start = time.perf_counter()
-    result = timed()
-    report = {"seconds": time.perf_counter() - start, "peak": peak_bytes(), "digest": None}
+    prepare = partial(_CASES[case][engine], uri)
+    seconds, result = timed_call(prepare, Path(path))
+    report = {"seconds": seconds, "peak": peak_bytes()}
+    if case.startswith("read"):  # A load would find its table already there.
+        del result
+        report["warm"], result = timed_call(prepare, Path(path))
     if engine not in _WRONG:
         from digest import digest
 
@@ -171,10 +180,7 @@ def measure(case: str, engines: list[str], path: Path, repeat: int) -> list[Resu
             if status := subprocess.run(command, cwd=scratch, stdout=subprocess.DEVNULL).returncode:
                 result.problem = f"failed with status {status}"
                 continue
-            report = json.loads(Path(scratch, "report.json").read_text())
-            result.seconds = min(result.seconds, report["seconds"])
-            result.runs += 1
-            result.peak, result.digest = max(result.peak, report["peak"]), report["digest"]
+            result.add(json.loads(Path(scratch, "report.json").read_text()))
     compare(results)
     return results
 

@@ -1,4 +1,4 @@
-"""Times validated loads, CSV to CSV with 1% bad rows, on Tamis and on ZooPipe's best setting."""
+"""Times validated loads, CSV to CSV with 1% bad rows, on Tamis, ZooPipe and plain Pydantic."""
 
 import argparse
 import csv
@@ -20,8 +20,8 @@ import shapes
 import writers
 from etl_jobs import OUTPUT, REJECTS, model_of, normalise
 from inputs import DATA, HERE, MB
-from measure import touch_free_memory
-from ratios import times
+from measure import Result, touch_free_memory
+from ratios import contests, headline, times
 
 #: Each job, and the numbers of processes that Tamis runs it in.
 _JOBS = {"validate": (1,), "hook": (1, 2), "expressions": (1,)}
@@ -35,31 +35,30 @@ _LIBRARIES = ("tamis", "zoopipe", "pydantic")
 _TRIAL_MB = 20
 _FINALISTS = 3
 _MEMORY_MB = (500, 5000)
-_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
+_BOOLEANS = {"true": True, "1": True, "false": False, "0": False, "True": True, "False": False}
 USERS = writers.csv(shapes.USERS)
 
 
 @dataclass
 class Entrant:
-    """A library at one setting, with its best time and its largest process."""
+    """A library at one setting, with its best times and its largest process."""
 
     library: str
     job: str
     setting: dict[str, int]
-    seconds: float = float("inf")
-    peak: int = 0
-    wrong: str = ""
 
-    def run(self, path: Path, check: bool = False) -> "Entrant":
+    def __post_init__(self) -> None:
+        self.result = Result(self.library, 0)
+
+    def run(self, path: Path, calls: str = "cold", check: bool = False) -> "Entrant":
+        """`calls` is "warm" for a second call after the first."""
         touch_free_memory()
         command = [sys.executable, HERE / "etl_jobs.py", self.library, self.job, path]
         with tempfile.TemporaryDirectory(dir=DATA) as scratch:
-            subprocess.run([*command, json.dumps(self.setting)], cwd=scratch, check=True)
-            report = json.loads(Path(scratch, "report.json").read_text())
+            subprocess.run([*command, json.dumps(self.setting), calls], cwd=scratch, check=True)
+            self.result.add(json.loads(Path(scratch, "report.json").read_text()))
             if check:
-                self.wrong = _faults(self.job, path, Path(scratch))
-        self.seconds = min(self.seconds, report["seconds"])
-        self.peak = max(self.peak, report["peak"])
+                self.result.problem = _faults(self.job, path, Path(scratch))
         return self
 
     @property
@@ -111,8 +110,13 @@ def _zoopipe_finalists(job: str, size: int) -> list[Entrant]:
     """The settings that do best on a smaller file."""
     trial = USERS.path(min(size, _TRIAL_MB))
     tried = [Entrant("zoopipe", job, setting).run(trial) for setting in _ZOOPIPE_SETTINGS]
-    tried.sort(key=lambda entrant: entrant.seconds)
+    tried.sort(key=lambda entrant: entrant.result.seconds)
     return [Entrant("zoopipe", job, entrant.setting) for entrant in tried[:_FINALISTS]]
+
+
+def _peer_entrants(job: str, args: argparse.Namespace) -> list[Entrant]:
+    peers = _zoopipe_finalists(job, args.size) if "zoopipe" in args.only else []
+    return peers + [Entrant("pydantic", job, {"batch": 20})] * ("pydantic" in args.only)
 
 
 def _tamis_entrants(jobs: list[str]) -> list[Entrant]:
@@ -120,7 +124,7 @@ def _tamis_entrants(jobs: list[str]) -> list[Entrant]:
 
 
 def _peer_job(job: str) -> str:
-    """ZooPipe has no expressions, so it does that job with the hook."""
+    """The peers have no expressions, so they do that job with the hook."""
     return "hook" if job == "expressions" else job
 
 
@@ -146,30 +150,32 @@ def speed(args: argparse.Namespace) -> bool:
     print(f"{args.size} MB, {rows:,} rows, best of {args.repeat}, {os.cpu_count()} cores.")
     print(f"{versions}. Memory is that of the largest process.\n")
     ours = _tamis_entrants(args.jobs) if "tamis" in args.only else []
-    peer_jobs = dict.fromkeys(map(_peer_job, args.jobs)) if "zoopipe" in args.only else {}
-    finalists = {job: _zoopipe_finalists(job, args.size) for job in peer_jobs}
+    peers = {job: _peer_entrants(job, args) for job in dict.fromkeys(map(_peer_job, args.jobs))}
     for turn in range(args.repeat):
-        for entrant in itertools.chain(ours, *finalists.values()):
-            entrant.run(path, check=not turn and entrant.library == "tamis")
-    best = {
-        job: min(entrants, key=lambda entrant: entrant.seconds).run(path, check=True)
-        for job, entrants in finalists.items()
-    }
-    columns = {"job": "<11", "engine": "<7", "setting": "<33", "seconds": ">7", "rows/s": ">10"}
-    table = Table(args.markdown, {**columns, "peak MB": ">7", "remarks": ""})
+        for entrant in itertools.chain(ours, *peers.values()):
+            entrant.run(path, "warm", check=not turn)
+    columns = {"job": "<11", "engine": "<8", "setting": "<33", "cold s": ">7", "warm s": ">7"}
+    table = Table(args.markdown, columns | {"peak MB": ">7", "ratio": ">6", "remarks": ""})
     for job in args.jobs:
-        peer = best.get(_peer_job(job))
-        for entrant in filter(None, [*(each for each in ours if each.job == job), peer]):
-            if entrant is peer:
-                remark = entrant.wrong and f"wrong answer: {entrant.wrong}"
-            elif entrant.wrong:
-                remark = f"ERROR: {entrant.wrong}"
-            else:
-                remark = f"{times(peer.seconds / entrant.seconds)} zoopipe" if peer else ""
-            figures = (f"{entrant.seconds:.3f}", f"{rows / entrant.seconds:,.0f}")
-            peak = f"{entrant.peak / MB:,.0f}"
-            table.row(job, entrant.library, entrant.shown, *figures, peak, remark)
-    return not any(entrant.wrong for entrant in ours)
+        rivals = peers[_peer_job(job)]
+        for entrant in [*(each for each in ours if each.job == job), *rivals]:
+            result = entrant.result
+            figures = (f"{result.seconds:.3f}", f"{result.warm:.3f}", f"{result.peak / MB:,.0f}")
+            table.row(job, entrant.library, entrant.shown, *figures, *_verdict(entrant, rivals))
+    return not any(entrant.result.problem for entrant in ours)
+
+
+def _verdict(entrant: Entrant, rivals: list[Entrant]) -> tuple[str, str]:
+    """The lower ratio, and a remark."""
+    result, theirs = entrant.result, [rival.result for rival in rivals]
+    if result.problem:
+        return "", f"{'wrong answer' if result.is_peer else 'ERROR'}: {result.problem}"
+    if result.is_peer or not (worst := headline([result, *theirs])):
+        return "", ""
+    remark = ", ".join(map(str, contests(result, theirs)))
+    if entrant.job == "expressions":
+        remark += "; native code beside the peers' Python hook"
+    return times(worst.ratio), remark
 
 
 def memory(args: argparse.Namespace) -> None:
@@ -180,8 +186,8 @@ def memory(args: argparse.Namespace) -> None:
         path = USERS.path(size)
         try:
             for entrant in _tamis_entrants(args.jobs):
-                entrant.run(path)
-                figures = (f"{size:,}", f"{entrant.seconds:.1f}", f"{entrant.peak / MB:.0f}")
+                result = entrant.run(path).result
+                figures = (f"{size:,}", f"{result.seconds:.1f}", f"{result.peak / MB:.0f}")
                 table.row(entrant.job, entrant.shown, *figures)
         finally:
             path.unlink()
@@ -193,12 +199,14 @@ def arguments() -> argparse.Namespace:
     add("jobs", nargs="*", choices=list(_JOBS), help="default: all")
     add("--size", type=int, default=100, metavar="MB", help="of the input (default 100)")
     add("--repeat", type=int, default=3, metavar="N", help="runs per setting (default 3)")
-    add("--only", nargs=1, choices=("tamis", "zoopipe"), default=("tamis", "zoopipe"))
+    add("--only", type=lambda text: text.split(","), default=_LIBRARIES, metavar="ENGINE,...")
     add("--memory", nargs="*", type=int, metavar="MB", help="Tamis's peaks (default 500 5000)")
     add("--markdown", action="store_true", help="print a Markdown table")
     args = parser.parse_args()
     if min(args.size, args.repeat, *(args.memory or ())) < 1:
         parser.error("sizes and --repeat must be positive")
+    if unknown := set(args.only).difference(_LIBRARIES):
+        parser.error(f"no engine {min(unknown)!r}; there are {', '.join(_LIBRARIES)}")
     args.jobs = args.jobs or list(_JOBS)
     return args
 

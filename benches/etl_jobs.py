@@ -1,16 +1,18 @@
-"""One validated load, once, in a fresh process: `etl_jobs.py LIBRARY JOB INPUT SETTING`."""
+"""A validated load in a fresh process: `etl_jobs.py LIBRARY JOB INPUT SETTING CALLS`."""
 
+import csv
 import json
 import resource
 import sys
-import time
 from collections.abc import Callable
 from datetime import date
+from functools import partial
 from hashlib import sha256
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 OUTPUT, REJECTS = "out.csv", "rejects.csv"
 
@@ -90,16 +92,47 @@ def zoopipe_run(
     return run
 
 
-def main(library: str, job: str, path: str, setting: str) -> None:
-    from worker import peak_bytes
+def pydantic_run(job: str, path: str, batch: int) -> Callable[[], object]:
+    """With no library but the csv module: a batch at a time, and again without its bad rows."""
+    model = model_of(job)
+    validate = TypeAdapter(list[model]).validate_python
 
-    run = {"tamis": tamis_run, "zoopipe": zoopipe_run}[library](job, path, **json.loads(setting))
-    start = time.perf_counter()
-    run()
-    seconds = time.perf_counter() - start
+    def run() -> None:
+        with (
+            open(path, newline="", encoding="utf-8") as source,
+            open(OUTPUT, "w", newline="", encoding="utf-8") as output,
+            open(REJECTS, "w", newline="", encoding="utf-8") as rejects,
+        ):
+            good, bad = csv.writer(output), csv.writer(rejects)
+            good.writerow(model.model_fields)
+            bad.writerow(model.model_fields)
+            for rows in batched(csv.DictReader(source), batch, strict=False):
+                if job != "validate":
+                    normalise([{"raw_data": row} for row in rows])
+                try:
+                    users = validate(rows)
+                except ValidationError as error:
+                    failed = {each["loc"][0] for each in error.errors()}
+                    bad.writerows(rows[at].values() for at in sorted(failed))
+                    users = validate([row for at, row in enumerate(rows) if at not in failed])
+                good.writerows(vars(user).values() for user in users)
+
+    return run
+
+
+def main(library: str, job: str, path: str, setting: str, calls: str) -> None:
+    from worker import peak_bytes, timed_call
+
+    runs = {"tamis": tamis_run, "zoopipe": zoopipe_run, "pydantic": pydantic_run}
+    prepare = partial(runs[library], job, path, **json.loads(setting))
+    seconds = timed_call(prepare)[0]
     unit = 1024 if sys.platform == "linux" else 1
     of_workers = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit
     report = {"seconds": seconds, "peak": max(peak_bytes(), of_workers)}
+    if calls == "warm":
+        for name in (OUTPUT, REJECTS):
+            Path(name).unlink(missing_ok=True)
+        report["warm"] = timed_call(prepare)[0]
     Path("report.json").write_text(json.dumps(report))
 
 

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from case import Case
 from inputs import DATA, HERE, MB, files_of
@@ -40,6 +41,16 @@ class Result:
     @property
     def label(self) -> str:
         return f"{self.engine} {self.simd}".rstrip()
+
+    def add(self, report: dict[str, Any]) -> None:
+        """Counts what one process has reported."""
+        self.runs += 1
+        self.seconds = min(self.seconds, report["seconds"])
+        if warm := report.get("warm"):
+            self.warm = min(self.warm or warm, warm)
+        self.peak = max(self.peak, report["peak"])
+        self.written = report.get("written")
+        self.digest = report.get("digest", self.digest)
 
 
 def measure(
@@ -109,14 +120,7 @@ def _run(case: Case, result: Result, path: Path, check: bool, worker: Path) -> N
             print(done.stderr, end="", file=sys.stderr)
             result.problem = f"failed with status {done.returncode}"
             return
-        report = json.loads(Path(scratch, "report.json").read_text())
-    result.seconds = min(result.seconds, report["seconds"])
-    if warm := report.get("warm"):
-        result.warm = min(result.warm or warm, warm)
-    result.runs += 1
-    result.peak = max(result.peak, report["peak"])
-    result.written = report.get("written")
-    result.digest = report.get("digest", result.digest)
+        result.add(json.loads(Path(scratch, "report.json").read_text()))
 
 
 def compare(results: list[Result]) -> None:

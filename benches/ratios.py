@@ -20,6 +20,9 @@ class Contest:
     def ratio(self) -> float:
         return self.seconds(self.rival) / self.seconds(self.ours)
 
+    def __str__(self) -> str:
+        return f"{self.call} {times(self.ratio)} {self.rival.engine}"
+
 
 def _seconds(result: Result, call: str) -> float:
     return (result.warm if call == "warm" else None) or result.seconds

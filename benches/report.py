@@ -109,8 +109,7 @@ def _figures(result: Result) -> tuple[str, ...]:
 
 
 def _remarks(case: Case, result: Result, results: list[Result], repeat: int) -> list[str]:
-    each = contests(result, results)
-    remarks = [", ".join(f"{one.call} {times(one.ratio)} {one.rival.engine}" for one in each)]
+    remarks = [", ".join(map(str, contests(result, results)))]
     is_control = not result.is_peer and result.engine != "tamis"
     is_first = result is next(other for other in results if other.engine == result.engine)
     if is_control and is_first and (worst := headline(results, result.engine)):

@@ -8,17 +8,18 @@ import importlib
 import json
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from inputs import MB
-from measure import Result
-from worker import WithoutPandas, peak_bytes
+from measure import Result, compare
+from ratios import headline, times
+from worker import WithoutPandas, peak_bytes, timed_call
 
 _MODULES = {"tamis": "tamis.stream", "datum": "datum"}
 _MILLION = 1_000_000
+_COMPARED = 200_000
 
 type Timed = Callable[[], Any]
 
@@ -31,6 +32,8 @@ class Case:
     share: float = 1
     # What the peer is tried with. Tamis gets None, its default.
     settings: tuple[Any, ...] = (None,)
+    # Where the timed call only counts, this gives the elements themselves, for comparing.
+    elements: Callable[[Any], list[int]] | None = None
 
 
 def waiting(lib: Any, source: Any, sink: Any) -> Timed:
@@ -67,24 +70,35 @@ def python_chain(lib: Any, n: int, size: int | None) -> Timed:
     return waiting(lib, source, lib.Sink.fold_sum())
 
 
-def graph(split: str, join: str) -> Callable[[Any, int, str | None], Timed]:
-    def prepare(lib: Any, n: int, way: str | None) -> Timed:
-        def build(builder: Any) -> Any:
-            out = builder.add(getattr(lib, split)(2))
-            into = builder.add(lib.Zip() if join == "Zip" else getattr(lib, join)(2))
-            inlets = [into.in0(), into.in1()] if join == "Zip" else into.inlets()
-            for outlet, inlet in zip(out.outlets(), inlets, strict=True):
-                builder.connect(outlet, inlet)
-            return lib.FlowShape(out.inlet(), into.outlet())
+def _blueprint(lib: Any, split: str, join: str) -> Any:
+    def build(builder: Any) -> Any:
+        out = builder.add(getattr(lib, split)(2))
+        into = builder.add(lib.Zip() if join == "Zip" else getattr(lib, join)(2))
+        inlets = [into.in0(), into.in1()] if join == "Zip" else into.inlets()
+        for outlet, inlet in zip(out.outlets(), inlets, strict=True):
+            builder.connect(outlet, inlet)
+        return lib.FlowShape(out.inlet(), into.outlet())
 
-        blueprint = lib.GraphDsl.create(build)
-        if join == "Zip":
-            return lambda: blueprint.run_with_input(range(n))
+    return lib.GraphDsl.create(build)
+
+
+def zipped(lib: Any, n: int, _: None) -> Timed:
+    blueprint = _blueprint(lib, "Broadcast", "Zip")
+    return lambda: blueprint.run_with_input(range(n))
+
+
+def merged(split: str, share: float) -> Case:
+    def prepare(lib: Any, n: int, way: str | None) -> Timed:
+        blueprint = _blueprint(lib, split, "Merge")
         if way == "run_count_range":
             return lambda: blueprint.run_count_range(n)
         return waiting(lib, lib.Source.range(n).via_graph(blueprint), lib.Sink.for_each_count())
 
-    return prepare
+    def elements(lib: Any) -> list[int]:
+        source = lib.Source.range(_COMPARED).via_graph(_blueprint(lib, split, "Merge"))
+        return sorted(waiting(lib, source, lib.Sink.collect())())  # A merge has no fixed order.
+
+    return Case(prepare, share, ("via_graph", "run_count_range"), elements)
 
 
 def _table(n: int) -> Any:
@@ -123,17 +137,16 @@ def batch_function(lib: Any, n: int, _: None) -> Timed:
 
 
 _BATCH_SIZES = (None, 1024, 16_384, 262_144)
-_WAYS = ("via_graph", "run_count_range")
 CASES = {
     "kernels-one": Case(one_kernel),
     "kernels-chain": Case(kernels),
     "kernels-list": Case(list_to_list, 0.2),
     "python-map": Case(python_map, 0.2, _BATCH_SIZES),
     "python-chain": Case(python_chain, 0.2, _BATCH_SIZES),
-    "graph-broadcast-merge": Case(graph("Broadcast", "Merge"), 0.5, _WAYS),
-    "graph-balance-merge": Case(graph("Balance", "Merge"), 1, _WAYS),
-    "graph-partition-merge": Case(graph("Partition", "Merge"), 1, _WAYS),
-    "graph-broadcast-zip": Case(graph("Broadcast", "Zip"), 0.1),
+    "graph-broadcast-merge": merged("Broadcast", 0.5),
+    "graph-balance-merge": merged("Balance", 1),
+    "graph-partition-merge": merged("Partition", 1),
+    "graph-broadcast-zip": Case(zipped, 0.1),
     "batch-expressions": Case(expressions, 1, ("arrow_rust", "python")),
     "batch-function": Case(batch_function),
 }
@@ -149,14 +162,17 @@ def digest(result: Any) -> str:
 
 def work(name: str, engine: str, n: int, setting: Any) -> None:
     sys.meta_path.insert(0, WithoutPandas())
-    timed = CASES[name].prepare(importlib.import_module(_MODULES[engine]), n, setting)
-    start = time.perf_counter()
-    result = timed()
-    print(json.dumps([time.perf_counter() - start, peak_bytes(), digest(result)]))
+    case, lib = CASES[name], importlib.import_module(_MODULES[engine])
+    report = {"seconds": timed_call(case.prepare, lib, n, setting)[0], "peak": peak_bytes()}
+    report["warm"], result = timed_call(case.prepare, lib, n, setting)
+    report["digest"] = {"answer": digest(result)}
+    if case.elements:
+        report["digest"]["elements"] = digest(case.elements(lib))
+    print(json.dumps(report))
 
 
-def measure(name: str, n: int, repeat: int) -> tuple[Result, Result]:
-    """Tamis, and the peer with its best setting, each the best of several fresh processes."""
+def measure(name: str, n: int, repeat: int) -> list[Result]:
+    """Tamis, and the peer with each of its settings, each the best of several fresh processes."""
     tried = {("tamis", None): Result("tamis", n)}
     for setting in CASES[name].settings:
         tried["datum", setting] = Result(f"datum ({setting})" if setting else "datum", n)
@@ -166,15 +182,11 @@ def measure(name: str, n: int, repeat: int) -> tuple[Result, Result]:
             done = subprocess.run(command, capture_output=True, text=True)
             if done.returncode:
                 result.problem = f"failed: {done.stderr.strip().rpartition('\n')[2]}"
-                continue
-            seconds, peak, answer = json.loads(done.stdout)
-            result.seconds, result.peak = min(result.seconds, seconds), max(result.peak, peak)
-            result.digest = {"answer": answer}
-    ours, *peers = tried.values()
-    peer = min(peers, key=lambda result: result.seconds)
-    if not ours.problem and not peer.problem and ours.digest != peer.digest:
-        ours.problem = f"gives {ours.digest}, and {peer.engine} {peer.digest}"
-    return ours, peer
+            else:
+                result.add(json.loads(done.stdout))
+    results = list(tried.values())
+    compare(results)
+    return results
 
 
 def main() -> int:
@@ -197,20 +209,23 @@ def main() -> int:
         padded = [f"{name:<22}", *(f"{cell:>8}" for cell in cells)]
         print(f"| {' | '.join(padded)} |" if args.markdown else "  ".join(padded), flush=True)
 
-    print(f"Best of {args.repeat} fresh processes. The ratio is the peer's time over Tamis's.\n")
-    row("case", "millions", "tamis s", "peak MB", "peer s", "peak MB", "ratio", "peer")
+    print(f"Best of {args.repeat} fresh processes, in the call where Tamis's ratio is lower.\n")
+    row("case", "millions", "call", "tamis s", "peak MB", "peer s", "peak MB", "ratio", "peer")
     if args.markdown:
-        row("---", *["--:"] * 6, "---")
+        row("---", *["--:"] * 7, "---")
     failed = False
     for name in names:
         n = max(1, round(args.size * _MILLION * CASES[name].share))
-        ours, peer = measure(name, n, args.repeat)
-        if problems := [f"{one.engine} {one.problem}" for one in (ours, peer) if one.problem]:
+        results = measure(name, n, args.repeat)
+        # The peer may lack one of the settings, but one of them has to work.
+        if not (worst := headline(results)):
             failed = True
+            problems = [f"{one.engine} {one.problem}" for one in results if one.problem]
             print(f"ERROR in {name}: {'; '.join(problems)}", file=sys.stderr)
             continue
-        figures = [f for one in (ours, peer) for f in (f"{one.seconds:.4f}", str(one.peak // MB))]
-        row(name, f"{n / _MILLION:g}", *figures, f"{peer.seconds / ours.seconds:.1f}x", peer.engine)
+        pair = (worst.ours, worst.rival)
+        figures = [f for one in pair for f in (f"{worst.seconds(one):.4f}", str(one.peak // MB))]
+        row(name, f"{n / _MILLION:g}", worst.call, *figures, times(worst.ratio), worst.rival.engine)
     return int(failed)
 
 

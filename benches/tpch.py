@@ -1,4 +1,4 @@
-"""Times the 22 TPC-H queries on Tamis, pandas and DuckDB, and fails unless they agree."""
+"""Times the 22 TPC-H queries on Tamis, pandas, DuckDB and polars, and fails unless they agree."""
 
 import argparse
 import inspect
@@ -19,7 +19,7 @@ from engines.duckdb_ import connect
 from inputs import DATA
 from tpch_queries import QUERIES, SQL, common
 
-_ENGINES = ("tamis", "pandas", "duckdb")
+_ENGINES = ("tamis", "pandas", "duckdb", "polars")
 
 
 def tables(scale: float) -> dict[str, Path]:
@@ -71,6 +71,14 @@ def prepare(engine: str, number: int, files: dict[str, Path]) -> Callable[[], An
         import tamis.frame
 
         return in_pandas_style(tamis.frame, number, files)
+    if engine == "polars":
+        import polars as pl
+
+        def run() -> Any:
+            scans = {table: pl.scan_parquet(file) for table, file in files.items()}
+            return pl.SQLContext(scans).execute(SQL[number]).collect().to_pandas()
+
+        return run
     connection = connect()
     for table, file in files.items():
         connection.read_parquet(str(file)).create_view(table)
@@ -100,7 +108,9 @@ def measure(number: int, args: argparse.Namespace) -> tuple[dict[str, float], li
         same = partial(pandas.testing.assert_frame_equal, rtol=1e-9, atol=0)
         try:
             same(
-                answers[engine], answers[reference], check_dtype="duckdb" not in (engine, reference)
+                answers[engine],
+                answers[reference],
+                check_dtype=(engine, reference) == ("tamis", "pandas"),
             )
         except AssertionError as error:
             problems.append(f"{engine} disagrees with {reference}: {error}")

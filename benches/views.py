@@ -22,18 +22,16 @@ def by_leaves(engine: Engine, only: Collection[str] = ()) -> Engine:
 
 
 def by_present_leaves(engine: Engine, paths: Collection[str]) -> Engine:
-    """Compares the values at these paths of XML, without nulls and the white space around them."""
+    """Compares the values at these paths of XML, without nulls."""
 
     def view(result: Any) -> dict[str, Any]:
-        import pyarrow.compute as pc
-
         from digest import leaves
 
         found = engine.view(result)
         # Tamis gives a table, whose names do not mark attributes.
         found = found if isinstance(found, dict) else leaves(found)
         values = {path: found.get(path, found.get(path.replace("@", ""))) for path in sorted(paths)}
-        return {path: pc.utf8_trim_whitespace(each.drop_null()) for path, each in values.items()}
+        return {path: each.drop_null() for path, each in values.items()}
 
     return replace(engine, view=view)
 

@@ -7,10 +7,11 @@ import json
 import resource
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from case import Engine
+from case import Timed
 from cases import CASES
 
 
@@ -30,8 +31,9 @@ def peak_bytes() -> int:
     return int(status.split("VmHWM:")[1].split()[0]) * 1024
 
 
-def _time(engine: Engine, path: Path) -> tuple[float, Any]:
-    timed = engine.prepare(path)
+def timed_call(prepare: Callable[..., Timed], *arguments: Any) -> tuple[float, Any]:
+    """The seconds and the result of a call that is prepared anew."""
+    timed = prepare(*arguments)
     start = time.perf_counter()
     result = timed()
     return time.perf_counter() - start, result
@@ -42,14 +44,14 @@ def main(name: str, library: str, path: str, check: str = "") -> None:
     engine = case.engines[library]
     if engine.python is None and not engine.uses_pandas:
         sys.meta_path.insert(0, WithoutPandas())
-    seconds, result = _time(engine, Path(path))
+    seconds, result = timed_call(engine.prepare, Path(path))
     report = {"seconds": seconds, "peak": peak_bytes()}
     if not case.size and not case.cold_only:
         # The warm call has to make all of the result again, and its result is the one compared.
         if isinstance(result, Path):
             result.unlink()
         del result
-        report["warm"], result = _time(engine, Path(path))
+        report["warm"], result = timed_call(engine.prepare, Path(path))
     if isinstance(result, Path):
         report["written"] = result.stat().st_size
     if engine.verify:

@@ -22,19 +22,26 @@ def cases() -> Iterator[Case]:
                 "polars": polars_.run(polars_.excel(job), job),
             }
             yield Case(f"excel/{name}/{variant}", file, engines)
-    writers = {
-        "tamis": _writer("tamis", lambda t, path: t.ArrowSource(path).write(t.ExcelSink(_OUT))),
+    yield from _writes()
+
+
+def _writes() -> Iterator[Case]:
+    """No writer has an option for its level of compression, so each level has a case."""
+    file = sheet_of_rows(ORDERS)
+    ours = _writer("tamis", lambda t, path: t.ArrowSource(path).write(t.ExcelSink(_OUT)))
+    peers = {
         "polars": _writer("xlsxwriter", lambda _, path: _frame(path).write_excel(_OUT)),
         "rustpy-xlsxwriter": _writer(
             "rustpy_xlsxwriter",
             lambda lib, path: lib.write_worksheet(_frame(path), str(_OUT), autofit=False),
         ),
-        "jetxl": _writer(
-            "jetxl", lambda lib, path: lib.write_sheet_arrow(_frame(path).to_arrow(), str(_OUT))
-        ),
     }
-    note = "from an Arrow file. No writer has an option for its level of compression."
-    yield Case("excel/write", sheet_of_rows(ORDERS), writers, note)
+    yield Case("excel/write/usual", file, {"tamis": ours} | peers)
+    jetxl = _writer(
+        "jetxl", lambda lib, path: lib.write_sheet_arrow(_frame(path).to_arrow(), str(_OUT))
+    )
+    note = "jetxl compresses less, and so writes a larger file."
+    yield Case("excel/write/lighter", file, {"tamis": ours, "jetxl": jetxl}, note)
 
 
 def _frame(path: Path) -> Any:

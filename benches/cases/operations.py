@@ -1,4 +1,4 @@
-"""Functions of text and methods of frames, each from a CSV to one column, beside polars."""
+"""Functions of text and methods of frames, each from a CSV, beside polars."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -35,35 +35,35 @@ _METHODS: dict[str, tuple[Callable[[Any], Any], Callable[[Any, Any], Any]]] = {
         lambda d, c: d.sort("City", "Name", maintain_order=True).select("OrderId"),
     ),
     "merge": (
-        lambda d: d[["OrderId"]].merge(d[["OrderId", "Amount"]], on="OrderId").Amount,
+        lambda d: d[["OrderId"]].merge(d[["OrderId", "Amount"]], on="OrderId"),
         lambda d, c: d.select("OrderId").join(
             d.select("OrderId", "Amount"), on="OrderId", maintain_order="left"
         ),
     ),
     "melt": (
-        lambda d: d.melt("OrderId", ["CustomerId", "Quantity"]).value,
-        lambda d, c: d.unpivot(["CustomerId", "Quantity"], index="OrderId").select("value"),
+        lambda d: d.melt("OrderId", ["CustomerId", "Quantity"]),
+        lambda d, c: d.unpivot(["CustomerId", "Quantity"], index="OrderId"),
     ),
     "drop-duplicates": (
         lambda d: d.drop_duplicates("CustomerId").OrderId,
         lambda d, c: d.unique("CustomerId", keep="first", maintain_order=True).select("OrderId"),
     ),
     "many-groups": (
-        lambda d: d.groupby("CustomerId").Quantity.sum(),
+        lambda d: d.groupby("CustomerId", as_index=False).Quantity.sum(),
         lambda d, c: d.group_by("CustomerId").agg(c("Quantity").sum()).sort("CustomerId"),
     ),
     "unique-groups": (
-        lambda d: d.groupby("OrderId").Quantity.sum(),
+        lambda d: d.groupby("OrderId", as_index=False).Quantity.sum(),
         lambda d, c: d.group_by("OrderId").agg(c("Quantity").sum()).sort("OrderId"),
     ),
     "first-rows": (lambda d: d.limit(5), lambda d, c: d.head(5)),
     "last-rows": (lambda d: d.iloc[-5:], lambda d, c: d.tail(5)),
     "median": (
-        lambda d: d.groupby("City").Quantity.median(),
+        lambda d: d.groupby("City", as_index=False).Quantity.median(),
         lambda d, c: d.group_by("City").agg(c("Quantity").median()).sort("City"),
     ),
     "nunique": (
-        lambda d: d.groupby("City").CustomerId.nunique(),
+        lambda d: d.groupby("City", as_index=False).CustomerId.nunique(),
         lambda d, c: d.group_by("City").agg(c("CustomerId").n_unique()).sort("City"),
     ),
     "transform": (
@@ -82,15 +82,22 @@ _METHODS: dict[str, tuple[Callable[[Any], Any], Callable[[Any, Any], Any]]] = {
         lambda d, c: d.select(c("Quantity").rolling_sum(20)),
     ),
 }
-_WRONG = {"melt": "its rows are not in the order that pandas gives"}
 
 
-def _last_column(result: Any) -> dict[str, Any]:
-    """Numbers as floats, since the two count in different types."""
+def _by_position(result: Any) -> dict[str, Any]:
+    """Without names, and with integers as floats, since the two count in different types."""
     import pyarrow as pa
 
-    column = (result if isinstance(result, pa.Table) else result.to_arrow()).columns[-1]
-    return {"result": column.cast(pa.float64()) if pa.types.is_integer(column.type) else column}
+    table = result if isinstance(result, pa.Table) else result.to_arrow()
+    return {
+        f"column {at}": column.cast(pa.float64()) if pa.types.is_integer(column.type) else column
+        for at, column in enumerate(table.columns)
+    }
+
+
+def _melted(frame: Any) -> dict[str, Any]:
+    """polars does not give the order that pandas does, and is not charged for sorting."""
+    return _by_position(frame.sort("variable", "OrderId"))
 
 
 def _expression(build: Callable[[Any], Any]) -> Engine:
@@ -100,7 +107,7 @@ def _expression(build: Callable[[Any], Any]) -> Engine:
 
         return lambda: (CSVSource(path) | WithFields(x=build(col)) | SelectFields("x")).to_arrow()
 
-    return Engine(prepare, _last_column)
+    return Engine(prepare, _by_position)
 
 
 def _method(call: Callable[[Any], Any]) -> Engine:
@@ -110,7 +117,7 @@ def _method(call: Callable[[Any], Any]) -> Engine:
 
         return lambda: call(pd.read_csv(path)).to_arrow()
 
-    return Engine(prepare, _last_column)
+    return Engine(prepare, _by_position)
 
 
 def _polars(query: Callable[[Any, Any], Any]) -> Engine:
@@ -119,7 +126,7 @@ def _polars(query: Callable[[Any, Any], Any]) -> Engine:
 
         return lambda: query(pl.scan_csv(path), pl.col).collect()
 
-    return Engine(prepare, _last_column)
+    return Engine(prepare, _by_position)
 
 
 def cases() -> Iterator[Case]:
@@ -127,5 +134,5 @@ def cases() -> Iterator[Case]:
         peer = _polars(lambda rows, col, build=theirs: rows.select(build(col)))
         yield Case(f"width/text/{name}", _CSV, {"tamis": _expression(ours), "polars": peer})
     for name, (call, query) in _METHODS.items():
-        peer = replace(_polars(query), wrong=_WRONG.get(name, ""))
+        peer = replace(_polars(query), view=_melted if name == "melt" else _by_position)
         yield Case(f"width/method/{name}", _CSV, {"tamis": _method(call), "polars": peer})

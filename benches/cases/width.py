@@ -20,7 +20,7 @@ from case import Case, Engine, Timed
 from engines import duckdb_, polars_, pyarrow_, tamis_
 from holdout import HOLDOUT
 from inputs import HERE, Input
-from job import arrow_schema
+from job import ZSTD_LEVEL, arrow_schema
 from views import by_file, by_leaves
 
 _JOB = HOLDOUT.job.full()
@@ -97,6 +97,12 @@ def _of_dicts(rows: list[dict[str, Any]]) -> Any:
     return pa.Table.from_pylist(rows, arrow_schema(_JOB.columns))
 
 
+def _of_batches(batches: list[Any]) -> Any:
+    import pyarrow as pa
+
+    return pa.concat_tables(map(pa.table, batches))
+
+
 def _of_number(number: int) -> Any:
     import pyarrow as pa
 
@@ -137,13 +143,13 @@ def _terminals() -> Iterator[tuple[str, dict[str, Engine]]]:
         polars=_lazy(lambda _, rows: total(rows.collect().iter_rows(named=True))),
     )
     yield "iterate", totals
-    counts = _viewed(
-        _of_number,
-        tamis=_ours(lambda rows: sum(map(len, rows.to_batches()))),
-        polars=_lazy(lambda _, rows: sum(map(len, rows.collect_batches()))),
-        duckdb=_sql("FROM {}", lambda rows: sum(map(len, rows.to_arrow_reader()))),
+    batches = _viewed(
+        _of_batches,
+        tamis=_ours(lambda rows: list(rows.to_batches())),
+        polars=_lazy(lambda _, rows: list(rows.collect_batches())),
+        duckdb=_sql("FROM {}", lambda rows: list(rows.to_arrow_reader())),
     )
-    yield "to-batches", counts
+    yield "to-batches", batches
     counts = _viewed(
         _of_number,
         tamis=_on("tamis", lambda t, path: t.CSVSource(path).count()),
@@ -316,6 +322,9 @@ def _command(*words: object) -> Engine:
 def _interfaces() -> Iterator[tuple[str, dict[str, Engine]]]:
     """Each writes the CSV's text as Parquet."""
 
+    def framed(pd: Any, path: Path) -> Any:
+        return pd.read_csv(path, dtype=str).write_parquet(_OUT, compression="zstd")
+
     def piped(t: Any, path: Path) -> Any:
         return t.Pipe(t.CSVSource(path), t.ParquetSink(_OUT)).run()
 
@@ -325,25 +334,33 @@ def _interfaces() -> Iterator[tuple[str, dict[str, Engine]]]:
         return source.run_with(stream.Sink.write(t.ParquetSink(_OUT))).wait()
 
     def polars(pl: Any, path: Path) -> Any:
-        return pl.scan_csv(path, infer_schema=False).sink_parquet(_OUT)
+        return pl.scan_csv(path, infer_schema=False).sink_parquet(
+            _OUT, compression_level=ZSTD_LEVEL
+        )
 
     def written(module: str, work: Work) -> Engine:
         return by_file(_then(_on(module, work), lambda _: _OUT), _JOB)
 
     ours: dict[str, tuple[str, Work]] = {
         "pipeline": ("tamis", lambda t, path: t.CSVSource(path).to_parquet(_OUT)),
-        "frame": ("tamis.frame", lambda pd, p: pd.read_csv(p, dtype=str).write_parquet(_OUT)),
+        "frame": ("tamis.frame", framed),
         "pipe": ("tamis.etl.pipe", lambda _, path: piped(import_module("tamis"), path)),
         "stream": ("tamis.stream", streamed),
     }
     for name, (module, work) in ours.items():
         yield name, {"tamis": written(module, work), "polars": written("polars", polars)}
-    script = "import sys, polars; polars.scan_csv(sys.argv[1], infer_schema=False)"
-    peer = by_file(_command(sys.executable, "-c", f"{script}.sink_parquet(sys.argv[2])"), _JOB)
-    commands = {"command-line": (sys.executable, "-m", "tamis", "convert"), "rust": (_RUST,)}
-    for name, words in commands.items():
-        if Path(words[0]).exists():
-            yield name, {"tamis": by_file(_command(*words), _JOB), "polars": peer}
+    script = (
+        "import sys, polars; polars.scan_csv(sys.argv[1], infer_schema=False)"
+        f".sink_parquet(sys.argv[2], compression_level={ZSTD_LEVEL})"
+    )
+    commands = {"tamis": ("-m", "tamis", "convert"), "polars": ("-c", script)}
+    yield (
+        "command-line",
+        {name: by_file(_command(sys.executable, *words), _JOB) for name, words in commands.items()},
+    )
+    if _RUST.exists():
+        # A program in Rust would not start Python or import polars, so only its call is timed.
+        yield "rust", {"tamis": by_file(_command(_RUST), _JOB), "polars": written("polars", polars)}
 
 
 def cases() -> Iterator[Case]:
@@ -370,4 +387,4 @@ def cases() -> Iterator[Case]:
         name: replace(engine, prepare=lambda path, go=engine.prepare: lambda: go(path)())
         for name, engine in readers.items()
     }
-    yield Case("width/setting/with-imports", _CSV, cold)
+    yield Case("width/setting/with-imports", _CSV, cold, cold_only=True)
