@@ -94,15 +94,18 @@ def polars_read(engine: str, uri: str, _: Path, **options: Any) -> Timed:
     return lambda: pl.read_database_uri(_QUERY, uri, engine=engine, **options)
 
 
+def partitioned_read(uri: str, path: Path) -> Timed:
+    """ConnectorX with a connection for each core."""
+    key = '"OrderId"' if uri.startswith("postgres") else "OrderId"  # or it is put in lower case
+    return polars_read("connectorx", uri, path, partition_on=key, partition_num=os.cpu_count())
+
+
 _LOADS = {"tamis": tamis_load, "polars": polars_load, "pandas": pandas_load}
 _LOADS["zoopipe"] = zoopipe_load
 _READS = {
     "tamis": tamis_read,
     "polars-cx": partial(polars_read, "connectorx"),
-    # A connection for each core.
-    "polars-cx-parts": partial(
-        polars_read, "connectorx", partition_on="OrderId", partition_num=os.cpu_count()
-    ),
+    "polars-cx-parts": partitioned_read,
 }
 _ADBC_READS = {**_READS, "polars-adbc": partial(polars_read, "adbc")}
 _CASES: dict[str, dict[str, Callable[[str, Path], Timed]]] = {
