@@ -1,0 +1,40 @@
+"""The rows that reach a place in the function, and what is learnt about them on the way."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from tamis._lambdas.conditions import FALSE, TRUE, Condition, Logic
+from tamis._lambdas.terms import call
+
+
+@dataclass
+class Findings:
+    """What all the paths through one function share."""
+
+    logic: Logic = field(default_factory=Logic)
+    #: The rows that go to the function itself. In those, no other result means anything.
+    deferred: Condition = FALSE
+    #: The columns that the function can read.
+    reads: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Path:
+    findings: Findings
+    rows: Condition = TRUE
+
+    def where(self, condition: Condition) -> Path:
+        return Path(self.findings, self.rows & condition)
+
+    def test(self, function: str, *arguments: object) -> Condition:
+        """Whether this call is true."""
+        return self.findings.logic.test(call(function, *arguments))
+
+    def defer(self, condition: Condition) -> None:
+        """Sends these rows to the function, since it raises there or a kernel would differ.
+
+        A kernel that fails sends its row there too. That is enough for an overflow, but not for
+        what Python raises, since the kernel does not run if nothing uses its result.
+        """
+        self.findings.deferred |= self.rows & condition
