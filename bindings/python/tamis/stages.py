@@ -97,7 +97,8 @@ class FilterRows(Stage):
 
     `FilterRows(col("n") > 1)`, `FilterRows(field="n", op=">", value=1)`,
     `FilterRows(field_a="n", op=">", field_b="m")`, or `FilterRows(function)`, which gets each row
-    as a dict and is not fused. With `missing="ignore"`, a column that does not exist is null.
+    as a dict. A simple function is compiled and fused, and `explain()` says whether it was. With
+    `missing="ignore"`, a column that does not exist is null.
     """
 
     def __init__(
@@ -219,7 +220,10 @@ class Explode(Stage):
 
 
 class MapRows(Stage):
-    """Calls `fn` on each row as a dict. It returns the new row, or None to drop it."""
+    """Calls `fn` on each row as a dict. It returns the new row, or None to drop it.
+
+    A simple function is compiled and fused, and `explain()` says whether it was.
+    """
 
     def __init__(self, fn: Callable[[Row], Mapping[str, Any] | None]) -> None:
         self._define("map_rows", fn, _name_of(fn))
