@@ -378,7 +378,7 @@ PARIS = Shouting("PARIS")
 @pytest.mark.parametrize(
     ("function", "why"),
     [
-        (functools.partial(labelled), "it is a partial, and no lambda or def"),
+        (functools.partial(labelled), "it is not a lambda or a def"),
         (lambda *rows: rows[0]["paid"], "it does not take exactly one argument"),
         (counted, "it changes something outside itself"),
         (guarded, "it has a raise, an assert or a try"),

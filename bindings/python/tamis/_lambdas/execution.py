@@ -13,7 +13,7 @@ from tamis._lambdas.conditions import FALSE, TRUE
 from tamis._lambdas.frame import Frame
 from tamis._lambdas.path import Path
 from tamis._lambdas.refusals import NotCompiled, Raises, too_long
-from tamis._lambdas.values import Constant, Value, described, is_none
+from tamis._lambdas.values import Constant, Value, is_none
 
 #: Frames only stay apart while their values differ in type.
 _MOST_FRAMES = 32
@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
 def outcomes(function: object, path: Path, argument: Value) -> list[Outcome]:
     """In the order of the code. Each row has one, unless it is deferred."""
     if not isinstance(function, FunctionType):
-        raise NotCompiled(f"it is {described(Constant(function))}, and no lambda or def")
+        raise NotCompiled("it is not a lambda or a def")
     return _Execution(Frame(function, path, _parameters(function, argument), [])).run()
 
 
