@@ -59,14 +59,16 @@ def outcome(pipeline, rejects=None):
         table = pipeline.to_arrow(rejects=JSONSink(rejects))
     except TamisError as error:
         return type(error), str(error), repr(error.__cause__)
-    return _shown(table), [json.loads(line) for line in rejects.read_bytes().splitlines()]
+    # `raw` has a test of its own.
+    records = [json.loads(line) | {"raw": None} for line in rejects.read_bytes().splitlines()]
+    return _shown(table), records
 
 
 def assert_same(source, stage, function, folder):
     compiled, plain = source | stage(function), source | stage(Plain(function))
-    assert outcome(compiled) == outcome(plain)
-    rejects = folder / "rejects.jsonl"
-    assert outcome(compiled, rejects) == outcome(plain, rejects)
+    for rejects in (None, folder / "rejects.jsonl"):
+        found, expected = outcome(compiled, rejects), outcome(plain, rejects)
+        assert found == expected, f"compiled: {found}\nplain: {expected}"
 
 
 def assert_compiles(source, function, folder, stage=FilterRows):

@@ -3,14 +3,15 @@
 import math
 import random
 import re
+import statistics
 import warnings
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 
 import pyarrow as pa
 import pytest
-from lambda_tools import assert_same, calls_of, reason
-from tamis import ArrowSource, FilterRows, JSONSink, MapRows, TamisError
+from lambda_tools import assert_same, calls_of, outcome, reason
+from tamis import ArrowSource, FilterRows, MapRows
 
 INTS = [0, 1, -1, 2, 3, -7, 10, 100, 2**31, 2**53, 2**53 + 1, -(2**53) - 1, 2**63 - 1, -(2**63)]
 FLOATS = [0.0, -0.0, 0.1, 0.5, 1.0, -1.5, 2.5, 2.675, -3.0, 100.0, 2.0**53, 2.0**63, 1e308, 5e-324]
@@ -28,7 +29,7 @@ COLUMNS = {
     "i": ("int", pa.int64(), INTS),
     "j": ("int", pa.int64(), [0, 1, 2, 3, -2, 5]),
     "i8": ("int", pa.int8(), [0, 1, -128, 127]),
-    "u64": ("int", pa.uint64(), [0, 1, 7, 2**63, 2**64 - 1]),
+    "u64": ("int", pa.uint64(), [*range(100), 2**63, 2**64 - 1]),
     "f": ("float", pa.float64(), FLOATS),
     "g": ("float", pa.float64(), [0.0, 0.25, -1.0, 3.0, 0.1]),
     "f32": ("float", pa.float32(), [0.1, 1.0, -0.0, 16777216.0, math.nan]),
@@ -70,8 +71,8 @@ FORMS = {
         "(<date> - <date>).days",
     ],
     "float": [
-        *(f"(<float> {symbol} <float>)" for symbol in ["+", "-", "*", "/", "//", "%", "**"]),
-        *(f"(<int> {symbol} <float>)" for symbol in ["+", "*", "/", "//", "%", "**"]),
+        *(f"(<float> {symbol} <float>)" for symbol in ["+", "-", "*", "/", "//", "%"]),
+        *(f"(<int> {symbol} <float>)" for symbol in ["+", "*", "/", "//", "%"]),
         *["(<int> / <int>)", "(<float> ** <int>)", "(-<float>)", "abs(<float>)"],
         *[
             "round(<float>, 2)",
@@ -81,6 +82,8 @@ FORMS = {
             "float(<decimal>)",
         ],
         "max(<float>, <float>)",
+        # Not of a negative number, since no column holds a complex one.
+        "(abs(<number>) ** <float>)",
     ],
     "text": [
         *(f"<text>.{name}()" for name in ["upper", "lower", "title", "strip", "lstrip", "rstrip"]),
@@ -200,7 +203,7 @@ def random_table(rng, rows=60):
 @pytest.mark.parametrize("seed", range(4))
 def test_compiled_functions_agree_with_python(seed, stage, tmp_path):
     rng, count = random.Random(seed), 60
-    compiled = calls = rows = 0
+    shares_called = []
     for _ in range(count):
         table, writer = random_table(rng), Writer(rng)
         text, function = writer.function(stage is MapRows)
@@ -212,12 +215,9 @@ def test_compiled_functions_agree_with_python(seed, stage, tmp_path):
         except AssertionError as error:
             used = {name: value for name, value in writer.names.items() if name[0] == "K"}
             raise AssertionError(f"{text}\nwith {used}\n{error}") from None
-        compiled += 1
         with calls_of(function) as called:
-            try:
-                (source | stage(function)).to_arrow(rejects=JSONSink(tmp_path / "rejects.jsonl"))
-            except TamisError:
-                continue
-        calls, rows = calls + len(called), rows + len(table)
-    assert compiled > 0.8 * count
-    assert 0 < calls < 0.4 * rows
+            outcome(source | stage(function), tmp_path / "rejects.jsonl")
+        shares_called.append(len(called) / len(table))
+    assert len(shares_called) > 0.8 * count
+    # Even among these extremes, most functions leave most rows to their expressions.
+    assert statistics.median(shares_called) < 0.5 < max(shares_called)

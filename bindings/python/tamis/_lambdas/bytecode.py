@@ -120,7 +120,10 @@ _BRANCHES = {
 }
 #: What a user wrote to get an instruction whose name has one of these words.
 _REASONS = [
-    (("ITER", "JUMP", "MAKE_", "CLOSURE"), "it has a loop, a comprehension or a function"),
+    (
+        ("ITER", "BACKWARD", "ABSOLUTE", "POP_JUMP", "MAKE_", "CLOSURE"),
+        "it has a loop, a comprehension or a function",
+    ),
     (("RAISE", "ASSERT", "EXC", "SETUP_"), "it has a raise, an assert or a try"),
     (("FORMAT", "CONVERT_VALUE"), "it formats a value"),
     (("_GLOBAL", "_DEREF", "_ATTR"), "it changes something outside itself"),

@@ -26,7 +26,7 @@ from tamis.expr import Node
 
 def verdict(findings: Findings, kept: Condition) -> Node:
     """True for a row that is kept, and null for one that goes to the function."""
-    return null_where(findings.deferred, kept.given(~findings.deferred).term()).node
+    return terms.finished(null_where(findings.deferred, kept.given(~findings.deferred).term()))
 
 
 def true_rows(outcomes: Sequence[Outcome]) -> Condition:
@@ -75,4 +75,4 @@ def one_column(name: str, choices: Sequence[tuple[Path, Value | Column]]) -> Nod
         return terms.literal(None).node
     column = computed(value)
     check_result(name, column.kind)
-    return column.term.node
+    return terms.finished(column.term)

@@ -8,6 +8,8 @@ from tamis._lambdas.refusals import too_long
 from tamis.expr import Node, lit
 
 _MOST_CALLS = 2000
+#: As in `parts.rs`.
+_MOST_CALLS_IN_PART = 100
 
 
 class Term(NamedTuple):
@@ -39,4 +41,11 @@ def column(name: str) -> Term:
 
 
 def member(struct: Term, name: str) -> Term:
-    return Term(("member", struct.node, name), struct.calls)
+    return Term(("member", struct.node, name), struct.calls + 1)
+
+
+def finished(term: Term) -> Node:
+    """The node to give to the native module."""
+    # Binding computes the parts of a long expression ahead, where a failure would be a bad record
+    # and not go to the function. It leaves those in a branch where they are.
+    return (call("when", True, term, None) if term.calls > _MOST_CALLS_IN_PART else term).node
