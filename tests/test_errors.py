@@ -89,7 +89,12 @@ def test_the_line_is_where_the_record_starts(kind, seed, write, tuning):
 
 @pytest.mark.parametrize(
     "before",
-    [FilterRows(col("k") != "b"), FilterRows(lambda row: row["k"] != "b"), Limit(9, offset=1)],
+    [
+        FilterRows(col("k") != "b"),
+        FilterRows(lambda row: row["k"] != "b"),
+        FilterRows(lambda row: "b" not in row.values()),
+        Limit(9, offset=1),
+    ],
     ids=repr,
 )
 @pytest.mark.parametrize("mapped", [False, True])

@@ -91,6 +91,7 @@ def test_a_source_gets_only_what_it_accepted():
         (FilterRows((col("n") < 1) | (col("n") > 18)), [0, 19]),
         (FilterRows(tamis.lit(2) > col("n")), [0, 1]),
         (FilterRows(lambda row: row["n"] > 9) | Limit(1), [10]),
+        (FilterRows(lambda row: row["name"].casefold() == "item 10") | Limit(1), [10]),
         (tamis.WithFields(n=-col("n")) | FilterRows(col("n") > -2), [0, -1]),
     ],
     ids=lambda value: repr(value)[:40],

@@ -163,7 +163,7 @@ def test_a_bad_value_has_its_own_file_and_line(tmp_path, tuned, later):
     rejects = tmp_path / "rejects.jsonl"
     source = XMLSource(tmp_path / "*.xml", row_tag="line")
     if later:
-        source = source | tamis.MapRows(lambda row: row)
+        source = source | tamis.MapRows(dict)
     (source | CastTypes({"qty": int})).to_arrow(rejects=tamis.JSONSink(rejects))
     assert len(expected) > 3
     assert [(reject["source"], reject["line"]) for reject in rejects_in(rejects)] == expected

@@ -1,6 +1,7 @@
 """The engine's four properties, on seeded documents in every text format."""
 
 import csv
+import functools
 import itertools
 import json
 import operator
@@ -96,7 +97,9 @@ def random_stage(rng, columns, fresh):
     if action == "python":
         if rng.random() < 0.5:
             return MapBatches(lambda batch: batch), lambda rows: rows, columns
-        return keep(FilterRows(lambda row: row[name] is not None), lambda v: v is not None)
+        # A partial is not compiled, so it stays outside the scan.
+        test = functools.partial(lambda row: row[name] is not None)
+        return keep(FilterRows(test), lambda v: v is not None)
     if action == "null":
         return keep(FilterRows(~col(name).is_null()), lambda v: v is not None)
     if action == "filter" and holds == "text":

@@ -133,6 +133,7 @@ def test_counts_add_up(tmp_path, tuning, rejects, optimize, threads, infer_types
         (Explode("l"), 20),
         (Limit(3, offset=2), 3),
         (MapRows(lambda row: row if row["n"] else None), 9),
+        (MapRows(lambda row: row if all(row.values()) else None), 9),
     ],
     ids=repr,
 )

@@ -158,7 +158,8 @@ def test_computed_fields_see_the_columns_from_before_the_stage(run):
 
 
 def test_a_result_with_no_rows_keeps_its_columns():
-    for stage in (FilterRows(col("id") == "none"), Limit(0), FilterRows(lambda row: False)):
+    functions = FilterRows(lambda row: False), FilterRows(callable)
+    for stage in (FilterRows(col("id") == "none"), Limit(0), *functions):
         table = (PEOPLE | stage | CastTypes({"age": int}) | SelectFields(["age", "id"])).to_arrow()
         assert table.num_rows == 0
         assert table.schema == pa.schema({"age": pa.int64(), "id": pa.string()})

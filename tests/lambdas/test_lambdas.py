@@ -433,6 +433,7 @@ PARIS = Shouting("PARIS")
         (lambda row: row["id"] in SEEN, "it reads an empty set, which other code may fill"),
         (lambda row: LIMITS["qty"], "it reads a dict from outside, which other code could change"),
         (lambda row: row["city"] == PARIS, "it compares a str with a Shouting"),
+        (lambda row: row.get("absent") == PARIS, "it compares a Shouting with None"),
         (lambda row: row["net"] == row["price"], "it compares a float with a Decimal"),
         (lambda row: row["price"] in (math.nan, 1), "a collection that holds a NaN"),
         (lambda row: row["id"] < 2**70, "it uses an int that no expression can hold"),

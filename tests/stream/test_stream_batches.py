@@ -95,7 +95,7 @@ def late_in_a_file(write):
 
 
 def from_python(write):
-    return IterSource([{"n": 1}]) | MapRows(lambda row: {**row, "x": 2})
+    return IterSource([{"n": 1}]) | MapRows(lambda row: dict(row, x=2))
 
 
 @pytest.mark.parametrize("stored", [in_a_database, late_in_a_file, from_python])

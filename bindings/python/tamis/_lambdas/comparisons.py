@@ -29,6 +29,7 @@ from tamis._lambdas.values import (
     described,
     is_none,
     is_plain,
+    term_of_constant,
     type_of,
 )
 
@@ -40,6 +41,10 @@ _OPERATORS = {
     ">=": operator.ge,
 }
 _MIRRORED = {"==": "==", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_FAMILIES: dict[type, str] = {
+    **dict.fromkeys(NUMBERS, "number"),
+    **{python: python.__name__ for python in (type(None), str, date, datetime, timedelta)},
+}
 
 
 def compare(path: Path, symbol: str, left: Value, right: Value) -> Condition:
@@ -52,7 +57,9 @@ def compare(path: Path, symbol: str, left: Value, right: Value) -> Condition:
 
     families = {_family(left), _family(right)}
     are_alike = len(families) == 1
-    if None in families and "NoneType" not in families:
+    # A column's list or struct is not equal to None, but an object from outside may say that it is.
+    is_foreign = any(isinstance(each, Constant) and not _family(each) for each in (left, right))
+    if is_foreign or (None in families and "NoneType" not in families):
         raise NotCompiled(f"it compares {described(left)} with {described(right)}")
     if symbol == "==":
         both_none = is_none(left) & is_none(right)
@@ -78,19 +85,21 @@ def is_among(path: Path, value: Value, items: Sequence[Value]) -> Condition:
     family = _family(value)
     if family is None:
         raise NotCompiled(f"it looks for {described(value)} in a collection")
-    constants = [item for item in items if isinstance(item, Constant) and are_constants(item)]
+    constants = [
+        item.value for item in items if isinstance(item, Constant) and is_plain(item.value)
+    ]
     # `in` finds a NaN only if it is the very same object.
-    if any(item.value != item.value for item in constants):
+    if any(constant != constant for constant in constants):
         raise NotCompiled("it looks for a value in a collection that holds a NaN")
     if len(constants) < len(items) and type_of(value) is float:
         path.defer(~compare(path, "==", value, value))
 
     if len(constants) == len(items) > 1 and isinstance(value, Computed):
-        alike = [item.value for item in constants if _family(item) == family]
+        alike = [constant for constant in constants if _family_of_constant(constant) == family]
         nearest = [_at_most(constant, value.kind) for constant in alike]
-        wanted = [computed(Constant(near)).term for near, is_exact in nearest if is_exact]
+        wanted = [term_of_constant(near) for near, is_exact in nearest if is_exact]
         found = path.test("is_in", value.term, *wanted) if wanted else FALSE
-        return found | value.is_none if any(item.value is None for item in constants) else found
+        return found | value.is_none if None in constants else found
     found = FALSE
     for item in items:
         found |= compare(path, "==", value, item)
@@ -99,16 +108,15 @@ def is_among(path: Path, value: Value, items: Sequence[Value]) -> Condition:
 
 def _family(value: Value) -> str | None:
     """Values of two families are never equal, and have no order. None if that is not known."""
-    python = type_of(value)
-    if isinstance(value, Constant) and not is_plain(value.value):
-        return None
-    if python in NUMBERS:
-        return "number"
-    if isinstance(value, Constant) and python is datetime and value.value.tzinfo:
-        return "instant"
+    if isinstance(value, Constant):
+        return _family_of_constant(value.value) if is_plain(value.value) else None
     if isinstance(value, Computed) and value.kind.is_utc:
         return "instant"
-    return python.__name__ if python in (type(None), str, date, datetime, timedelta) else None
+    return _FAMILIES.get(type_of(value))
+
+
+def _family_of_constant(plain: object) -> str:
+    return "instant" if isinstance(plain, datetime) and plain.tzinfo else _FAMILIES[type(plain)]
 
 
 def _of_values(path: Path, symbol: str, left: Value, right: Value) -> Condition:
@@ -133,7 +141,7 @@ def _with_constant(path: Path, symbol: str, value: Computed, constant: Any) -> C
         return FALSE
     if not is_exact:
         symbol = ">" if symbol in (">", ">=") else "<="
-    return path.test(symbol, _operand(symbol, value), computed(Constant(near)).term)
+    return path.test(symbol, _operand(symbol, value), term_of_constant(near))
 
 
 def _operand(symbol: str, value: Computed) -> Term:

@@ -15,7 +15,7 @@ from tamis._lambdas.terms import Term, call, literal
 ColumnType = str | list[tuple[str, Any]]
 
 MOST_DIGITS = 38
-_PLAIN_TYPES = (type(None), bool, int, float, str, Decimal, date, datetime, timedelta)
+_PLAIN_TYPES = {type(None), bool, int, float, str, date, timedelta}
 
 
 class Kind(NamedTuple):
@@ -103,7 +103,7 @@ def is_plain(value: object) -> bool:
         return value.tzinfo is None or type(value.tzinfo) is timezone
     if type(value) is Decimal:
         return value.is_finite()
-    return any(type(value) is plain for plain in _PLAIN_TYPES)
+    return type(value) in _PLAIN_TYPES
 
 
 def is_none(value: Value) -> Condition:
@@ -184,9 +184,19 @@ def computed(value: Value) -> Computed:
         return Computed(BOOL, null_where(value.is_none, term), value.is_none)
     kind = kind_of(value)
     if kind is None or not isinstance(value, Constant):
-        raise NotCompiled(f"it uses {described(value)} that no expression can hold")
+        raise _not_held(value)
     bits = value.value.bit_length() if kind == INT else 0
     return Computed(kind, literal(value.value), bits=bits)
+
+
+def term_of_constant(value: object) -> Term:
+    if _kind_of_constant(value) is None:
+        raise _not_held(Constant(value))
+    return literal(value)
+
+
+def _not_held(value: Value) -> NotCompiled:
+    return NotCompiled(f"it uses {described(value)} that no expression can hold")
 
 
 def null_where(condition: Condition, term: Term) -> Term:
