@@ -83,7 +83,9 @@ class Frame:
         self.variables[name] = _storable(self.stack.pop())
 
     def load_global(self, name: str) -> None:
-        for scope in (self.function.__globals__, self.function.__builtins__):
+        # mypy forgets this attribute when it runs from its cache.
+        builtins = getattr(self.function, "__builtins__")  # noqa: B009
+        for scope in (self.function.__globals__, builtins):
             if type(scope) is not dict:
                 break
             if name in scope:
