@@ -31,8 +31,8 @@ class Database:
             self.uri, **(options if "query" in options else {"table": "t", **options})
         )
 
-    def sink(self, mode="fail", table="t"):
-        return self._sink(self.uri, table, mode)
+    def sink(self, mode="fail", table="t", **options):
+        return self._sink(self.uri, table, mode, **options)
 
     def quote(self, name):
         mark = "`" if self.kind in MYSQL else '"'
@@ -45,6 +45,22 @@ class Database:
             rows = [client.execute(statement).fetchall() for statement in statements]
             client.commit()
         return rows[-1]
+
+    def rows(self, columns="*"):
+        """Those of `t`, by the other client, in an order that no collation has a say in."""
+        return sorted(map(tuple, self.run(f"SELECT {columns} FROM t")), key=repr)
+
+    def primary_key(self):
+        listing = {
+            "sqlite": "SELECT name FROM pragma_table_info('t') WHERE pk ORDER BY pk",
+            "duckdb": "SELECT unnest(constraint_column_names) FROM duckdb_constraints()"
+            " WHERE table_name = 't' AND constraint_type = 'PRIMARY KEY'",
+        }
+        standard = (
+            "SELECT column_name FROM information_schema.key_column_usage WHERE table_name = 't'"
+            " AND constraint_name IN ('PRIMARY', 't_pkey') ORDER BY ordinal_position"
+        )
+        return [name for (name,) in self.run(listing.get(self.kind, standard))]
 
     def tables(self):
         listing = {

@@ -140,3 +140,18 @@ def test_a_topic(cli):
     cli(f"convert orders.csv {uri} --infer-types")
     assert "2 columns, 2 rows" in cli(f"peek {uri}")
     assert cli(f"sql \"SELECT id, city FROM '{uri}' ORDER BY id\"") == ORDERS
+
+
+@pytest.mark.parametrize("name", ["shop.db", "shop.duckdb"])
+def test_upserts(cli, write, name):
+    write("more.csv", "id,size\n2,L\n3,S\n")
+    cli(f"convert orders.csv {name} --out-table orders --key id")
+    load = f"convert more.csv {name} --out-table orders --mode upsert"
+    assert "--mode upsert needs --key" in cli(load, status=1)
+    load += " --key id"
+    for flag in ("--new-columns add", "--missing-columns keep"):
+        assert flag in cli(load, status=1)
+        load += f" {flag}"
+    cli(load)
+    assert cli(f"convert {name} - -q") == "id,city,size\n1,Oslo,\n2,Lyon,L\n3,,S\n"
+    assert "--key does not apply to csv" in cli("convert more.csv - --key id", status=1)

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from tamis import SQLSink, SQLSource, scan
+from tamis import SQLSink, SQLSource, WithFields, col, scan
 
 FOLDER = Path(__file__).resolve().parents[3] / "shared/stored/v1"
 pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason=f"{FOLDER} is absent")
@@ -33,4 +35,28 @@ def test_the_database_takes_an_append(tmp_path):
     shutil.copyfile(FOLDER / "rows.db", copy)
     source.write(SQLSink(copy, "t", "append"))
     assert as_text(SQLSource(copy)) == expected("rows.db") * 2
+    assert SQLSource(copy).schema() == source.schema()
+
+
+@pytest.mark.parametrize(("key", "changed"), [("id", "code"), ("code", "id")])
+def test_the_database_takes_an_upsert_although_it_has_no_key(tmp_path, key, changed):
+    source, copy = SQLSource(FOLDER / "rows.db"), tmp_path / "rows.db"
+    shutil.copyfile(FOLDER / "rows.db", copy)
+
+    def stored():
+        with closing(sqlite3.connect(copy)) as client:
+            client.row_factory = sqlite3.Row
+            return list(map(dict, client.execute("SELECT * FROM t")))
+
+    before, step = stored(), {"id": 10, "code": "x"}
+
+    def shifted(name):
+        return source | WithFields(**{name: col(name) + step[name]})
+
+    def after_shift(name):
+        return [{**row, name: row[name] + step[name]} for row in before]
+
+    shifted(changed).write(SQLSink(copy, "t", "upsert", key=key))
+    shifted(key).write(SQLSink(copy, "t", "upsert", key=key))
+    assert stored() == after_shift(changed) + after_shift(key)
     assert SQLSource(copy).schema() == source.schema()

@@ -12,8 +12,11 @@ from tamis.errors import Phrase, Remedy
 #: The flags for options that are not a source's. Those of a source are found in `sources`.
 _FLAGS = {
     "errors": "--cast-errors",
+    "key": "--key",
     "max_errors": "--max-errors",
+    "missing_columns": "--missing-columns",
     "mode": "--mode",
+    "new_columns": "--new-columns",
     "rejects": "--rejects",
     "temp_directory": "--temp-directory",
 }

@@ -29,6 +29,13 @@ def _connector(name: str) -> Callable[..., Sink]:
     return sink
 
 
+_DATABASE_OPTIONS = {
+    "table": None,
+    "mode": "fail",
+    "key": None,
+    "new_columns": "fail",
+    "missing_columns": "fail",
+}
 # Each format's sink, with the options that it takes and their defaults.
 _LINES: tuple[Callable[..., Sink], dict[str, Any]] = (tamis.JSONSink, {})
 _ARROW: tuple[Callable[..., Sink], dict[str, Any]] = (tamis.ArrowSink, {"compression": None})
@@ -44,7 +51,7 @@ _SINKS: dict[str, tuple[Callable[..., Sink], dict[str, Any]]] = {
     "ipc": _ARROW,
     "xlsx": (tamis.ExcelSink, {"sheet": "Sheet1", "header": True, "mode": "fail"}),
     **{
-        scheme: (_connector(name), {} if name == "Kafka" else {"table": None, "mode": "fail"})
+        scheme: (_connector(name), {} if name == "Kafka" else _DATABASE_OPTIONS)
         for scheme, name in CONNECTORS.items()
     },
 }
@@ -57,6 +64,9 @@ _SINK_FLAGS = {
     "sheet": "--out-sheet",
     "table": "--out-table",
     "mode": "--mode",
+    "key": "--key",
+    "new_columns": "--new-columns",
+    "missing_columns": "--missing-columns",
 }
 
 
@@ -89,8 +99,28 @@ def add_flags(parser: ArgumentParser) -> None:
     out.add_argument(
         "--mode",
         dest="out_mode",
-        choices=("fail", "append", "replace"),
+        choices=("fail", "append", "replace", "upsert"),
         help="what to do if that table exists, or a workbook has other sheets (default: fail)",
+    )
+    out.add_argument(
+        "--key",
+        dest="out_key",
+        type=values.names,
+        action="extend",
+        metavar="NAMES",
+        help="the columns that identify a row: a new table's primary key, and what upsert goes by",
+    )
+    out.add_argument(
+        "--new-columns",
+        dest="out_new_columns",
+        choices=("fail", "add"),
+        help="what to do with columns that the table lacks (default: fail)",
+    )
+    out.add_argument(
+        "--missing-columns",
+        dest="out_missing_columns",
+        choices=("fail", "keep", "null"),
+        help="what upsert does with a row's values in columns that the input lacks (default: fail)",
     )
 
 

@@ -9,7 +9,8 @@ from tamis.connectors.sql.address import PathOrURI, file_address
 from tamis.connectors.sql.database import (
     TableLike,
 )
-from tamis.connectors.sql.sink import DatabaseSink, Mode
+from tamis.connectors.sql.load_options import KeyLike, LoadOptions, MissingColumns, Mode, NewColumns
+from tamis.connectors.sql.sink import DatabaseSink
 from tamis.connectors.sql.source import DatabaseSource
 
 if TYPE_CHECKING:
@@ -42,8 +43,23 @@ class DuckDBSink(DatabaseSink):
 
     Args:
         table: "name" or "schema.name".
-        mode: What to do if it exists: "fail", "append" by column name, or "replace" it.
+        mode: What to do if it exists: "fail", "append" by column name, "replace" it, or "upsert",
+            which replaces the rows that have the same key and appends the others.
+        key: The column or columns that identify a row. They are a new table's primary key.
+        new_columns: "add" gives the table the columns that only the rows have.
+        missing_columns: Whether an upsert is to "keep" a row's values in the columns that the
+            input lacks, or make them "null". By default, such a value is an error.
     """
 
-    def __init__(self, path: PathOrURI, table: TableLike, mode: Mode = "fail") -> None:
-        super().__init__(file_address("duckdb", path), table, mode)
+    def __init__(
+        self,
+        path: PathOrURI,
+        table: TableLike,
+        mode: Mode = "fail",
+        *,
+        key: KeyLike = None,
+        new_columns: NewColumns = "fail",
+        missing_columns: MissingColumns = "fail",
+    ) -> None:
+        options = LoadOptions.checked(mode, key, new_columns, missing_columns)
+        super().__init__(file_address("duckdb", path), table, options)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import pyarrow as pa
@@ -41,6 +41,47 @@ class Target(NamedTuple):
     declared: str
     #: Converts values for the client. It raises `ValueError` for one that would be changed.
     encode: Callable[[pa.Array], pa.Array]
+    #: An expression around `{}` that tells its values apart, whatever its collation.
+    exact: str = "{}"
+    #: Its collation, if that is known to take different texts for the same.
+    lax_collation: str | None = None
+    #: Whether one value may be stored in several ways, which only `exact` finds equal.
+    has_spellings: bool = False
+
+
+class Constraints(NamedTuple):
+    """What a table asks of its rows, by the names of its columns."""
+
+    primary_key: list[str]
+    #: The columns of each index that is unique over all rows, the primary key's included.
+    unique: dict[str, set[str]]
+    #: Those with a default, and those that are numbered or computed.
+    self_filled: set[str]
+
+    @classmethod
+    def of(cls, indexed: Sequence[Sequence[Any]], self_filled: Collection[str]) -> Constraints:
+        """`indexed` has `(index, is primary, column)` for each column of each unique index."""
+        unique: dict[str, set[str]] = {}
+        for index, _, column in indexed:
+            unique.setdefault(str(index), set()).add(column)
+        primary_key = [column for _, is_primary, column in indexed if is_primary]
+        return cls(primary_key, unique, set(self_filled))
+
+
+class StagePlan(NamedTuple):
+    """A temporary table, in which rows wait to be merged into another."""
+
+    name: Table
+    #: Its column with the number of each row in the input.
+    position: str
+    #: The other table, and those of its columns that the rows have.
+    table: Table
+    shared: Sequence[str]
+    #: The columns that only the rows have.
+    added: pa.Schema
+    key: Sequence[Target]
+    #: The other table's unique index on the key, if it has one and is not new.
+    key_index: str | None
 
 
 class Selection(NamedTuple):
@@ -73,9 +114,13 @@ def table_parts(table: TableLike, address: Address) -> Table:
     return parts
 
 
+def unused_name() -> str:
+    return f"_tamis_{secrets.token_hex(8)}"
+
+
 def staging_table(table: Table) -> Table:
     """An unused name in the same schema."""
-    return (*table[:-1], f"_tamis_{secrets.token_hex(8)}")
+    return (*table[:-1], unused_name())
 
 
 def cannot_hold(
@@ -94,7 +139,7 @@ def cannot_hold(
 
 
 class Database(ABC):
-    """One connection, in one transaction, which only `commit` keeps."""
+    """One connection, in one transaction, which only `commit` keeps. It may write many tables."""
 
     #: Whether text beyond ASCII can be compared with any column, whatever its encoding.
     compares_any_text: ClassVar[bool] = True
@@ -218,19 +263,84 @@ class Database(ABC):
         It may return before they are in, and a later call then raises their error.
         """
 
-    def create(self, table: Table, schema: pa.Schema) -> None:
-        columns = (
-            f"{self.quote(f.name)} {self.column_type(values.canonical_type(f.type))}"
-            for f in schema
-        )
-        self.run(f"CREATE TABLE {self.quote(*table)} ({', '.join(columns)})")
+    def listed(self, names: Sequence[str]) -> str:
+        return ", ".join(map(self.quote, names))
 
-    def start(self, table: Table, schema: pa.Schema, replacing: bool) -> Table:
+    def definition(self, field: pa.Field) -> str:
+        return f"{self.quote(field.name)} {self.column_type(values.canonical_type(field.type))}"
+
+    def create(self, table: Table, schema: pa.Schema, key: Sequence[str]) -> None:
+        parts = [self.definition(f) + (" NOT NULL" if f.name in key else "") for f in schema]
+        parts += [f"PRIMARY KEY ({self.listed(key)})"] if key else []
+        self.run(f"CREATE TABLE {self.quote(*table)} ({', '.join(parts)})")
+
+    def start(self, table: Table, schema: pa.Schema, key: Sequence[str], replacing: bool) -> Table:
         """Makes a new table, and says where its rows go until `commit`."""
         if replacing:
             self.run(f"DROP TABLE {self.quote(*table)}")
-        self.create(table, schema)
+        self.create(table, schema, key)
         return table
+
+    def add_columns(self, table: Table, added: pa.Schema) -> None:
+        """In MySQL this commits, so it must come before any change to a table that is in use."""
+        for field in added:
+            self.run(f"ALTER TABLE {self.quote(*table)} ADD COLUMN {self.definition(field)}")
 
     def commit(self) -> None:
         self.run("COMMIT")
+
+    # Merging
+
+    @abstractmethod
+    def constraints(self, table: Table) -> Constraints: ...
+
+    def temporary_name(self, beside: Table) -> Table:
+        return (unused_name(),)
+
+    @abstractmethod
+    def create_stage(self, plan: StagePlan) -> list[Target]:
+        """Gives its columns. `insert` takes rows for it."""
+
+    def _create_stage_by_query(self, plan: StagePlan) -> None:
+        selected = [f"CAST(0 AS BIGINT) AS {plan.position}", *map(self.quote, plan.shared)]
+        self.run(
+            f"CREATE TEMPORARY TABLE {self.quote(*plan.name)} AS"
+            f" SELECT {', '.join(selected)} FROM {self.quote(*plan.table)} LIMIT 0"
+        )
+        self.add_columns(plan.name, plan.added)
+
+    def drop_temporary(self, table: Table) -> None:
+        self.run(f"DROP TABLE {self.quote(*table)}")
+
+    def seal_stage(self, plan: StagePlan) -> None:  # noqa: B027
+        """Readies a stage that has all its rows to be joined by its key."""
+
+    def take_turn(self, table: Table) -> None:  # noqa: B027
+        """Waits for other merges into the table, which then wait until this connection is done."""
+
+    def as_text(self, column: str) -> str:
+        """An expression for its value, for a message."""
+        return f"CAST({column} AS VARCHAR)"
+
+    def insert_from(self, table: Table, names: Sequence[str], query: str) -> None:
+        into = f"{self.quote(*table)} ({self.listed(names)})"
+        self.run(f"{self._verb('INSERT', table)} INTO {into} {query}")
+
+    def joined(self, plan: StagePlan) -> str:
+        """A join of the table, as `held`, and the stage, as `given`, up to its ON."""
+        return f"{self.quote(*plan.name)} AS given JOIN {self._held(plan)}"
+
+    def _held(self, plan: StagePlan) -> str:
+        return f"{self.quote(*plan.table)} AS held"
+
+    def update_from(self, plan: StagePlan, on: str, new: Mapping[str, str]) -> None:
+        """Sets columns of the table to expressions, which name both sides as `joined` does."""
+        settings = ", ".join(f"{self.quote(name)} = {value}" for name, value in new.items())
+        self.run(
+            f"{self._verb('UPDATE', plan.table)} {self._held(plan)} SET {settings}"
+            f" FROM {self.quote(*plan.name)} AS given WHERE {on}"
+        )
+
+    def _verb(self, verb: str, table: Table) -> str:
+        """INSERT or UPDATE, in a form that fails if a row breaks one of the table's constraints."""
+        return verb

@@ -19,9 +19,11 @@ from tamis.connectors.blocking import InterruptibleCalls
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address
 from tamis.connectors.sql.database import (
+    Constraints,
     Database,
     Selection,
     SourceColumn,
+    StagePlan,
     Table,
     Target,
 )
@@ -132,18 +134,54 @@ class DuckDB(Database):
     def batches(self, query: str, columns: Sequence[SourceColumn]) -> Iterator[pa.RecordBatch]:
         return self._calls.iterate(lambda: self._connection.sql(query).to_arrow_reader(_BATCH_ROWS))
 
-    def targets(self, table: Table) -> list[Target] | None:
+    def _catalog_condition(self, table: Table, catalog_column: str, schema_column: str) -> str:
         schema = self.bind(table[0]) if len(table) > 1 else "current_schema()"
-        if not self.rows(
-            "FROM information_schema.tables WHERE table_catalog = current_database() AND"
-            f" lower(table_schema) = lower({schema})"
+        return (
+            f"{catalog_column} = current_database() AND lower({schema_column}) = lower({schema})"
             f" AND lower(table_name) = lower({self.bind(table[-1])})"
-        ):
-            return None
+        )
+
+    def targets(self, table: Table) -> list[Target] | None:
+        about = self._catalog_condition(table, "table_catalog", "table_schema")
+        exists = self.rows(f"FROM information_schema.tables WHERE {about}")
+        return self._targets(table) if exists else None
+
+    def _targets(self, table: Table) -> list[Target]:
         return [
-            Target(field.name, str(declared), functools.partial(self._encoded, field, declared))
+            Target(
+                field.name,
+                str(declared),
+                functools.partial(self._encoded, field, declared),
+                "encode({})" if declared.id == "varchar" else "{}",
+            )
             for field, declared in self._fields(self.quote(*table))
         ]
+
+    def constraints(self, table: Table) -> Constraints:
+        about = self._catalog_condition(table, "database_name", "schema_name")
+        # The catalog has their columns as they were written: in any case, and in an index as SQL.
+        indexed = self.rows(
+            f"""
+            SELECT owner, is_primary, column_name FROM (
+                SELECT constraint_name AS owner, constraint_type = 'PRIMARY KEY' AS is_primary,
+                    unnest(constraint_column_names) AS part
+                FROM duckdb_constraints()
+                WHERE {about} AND constraint_type IN ('PRIMARY KEY', 'UNIQUE')
+                UNION ALL
+                SELECT index_name, false, unnest(expressions::VARCHAR[])
+                FROM duckdb_indexes() WHERE {about} AND is_unique
+            ) LEFT JOIN (SELECT column_name FROM duckdb_columns() WHERE {about}) ON lower(part)
+                IN (lower(column_name), '"' || replace(lower(column_name), '"', '""') || '"')
+            """
+        )
+        filled = self.rows(
+            f"SELECT column_name FROM duckdb_columns() WHERE {about} AND column_default IS NOT NULL"
+        )
+        return Constraints.of(indexed, [name for (name,) in filled])
+
+    def create_stage(self, plan: StagePlan) -> list[Target]:
+        self._create_stage_by_query(plan)
+        return self._targets(plan.name)
 
     def column_type(self, kind: pa.DataType) -> str:
         if types.is_duration(kind):

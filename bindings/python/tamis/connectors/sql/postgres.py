@@ -13,14 +13,17 @@ from pyarrow import types
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address
 from tamis.connectors.sql.database import (
+    Constraints,
     Database,
     Part,
     Selection,
     SourceColumn,
+    StagePlan,
     Table,
     Target,
     cannot_hold,
     staging_table,
+    unused_name,
 )
 from tamis.connectors.sql.postgres_copy import Copier, client
 from tamis.connectors.sql.postgres_tls import with_verification
@@ -63,6 +66,8 @@ _TO_THE_MICROSECOND = {
 _LONGEST_NAME = 63
 #: The server's complaint about a row only arrives at the end of its COPY.
 _BYTES_PER_COPY = 64 << 20
+#: The first half of the number of an advisory lock, whose second half is a table's.
+_MERGE_LOCK = int.from_bytes(b"tams", "big")
 
 
 #: A table's columns, each with the type and the modifier that lie below all of its domains.
@@ -93,7 +98,8 @@ SELECT DISTINCT ON (number) attname::text, format_type(atttypid, atttypmod),
             ) next
         )
         SELECT FROM inside WHERE size >= 0 OR part IN ('money'::regtype, 'name'::regtype)
-    )
+    ),
+    attcollation <> 0
 FROM below JOIN pg_type ON pg_type.oid = type
 JOIN pg_attribute ON attrelid = {0} AND attnum = number
 ORDER BY number, depth DESC
@@ -114,6 +120,7 @@ class _TableColumn(NamedTuple):
     sized: str
     #: A composite, or an array of them, with a field at some depth that could change a value.
     has_sized_fields: bool
+    has_collation: bool
 
     @property
     def is_money(self) -> bool:
@@ -137,6 +144,25 @@ class _TableColumn(NamedTuple):
             exact = f"{text}::{self._text_type}"
             return f"{exact}::{self.sized}::{self._text_type} <> {exact}"
         return None
+
+
+class _Relation(NamedTuple):
+    """A table that may be written."""
+
+    schema: str
+    #: COPY ignores a table's rules, and refuses a view or row-level security.
+    needs_insert: bool
+    #: The table that it is a partition or an heir of.
+    parent: str | None
+    #: The columns that go as text, for the server to cast.
+    casts: dict[str, _TableColumn]
+
+
+class _NewTable(NamedTuple):
+    """A table that this transaction has made."""
+
+    key: Sequence[str]
+    replaced: Table | None
 
 
 class _ResultField(NamedTuple):
@@ -182,13 +208,15 @@ class Postgres(Database):
         )
         self._copier = Copier(self._connection)
         self._types: dict[int, tuple[str, str]] = {}
-        self._is_new = False
+        self._relations: dict[Table, _Relation] = {}
+        self._new_tables: dict[Table, _NewTable] = {}
+        #: The table of the latest COPY.
+        self._copied: Table | None = None
         #: What must follow the COPY that is open.
         self._after_copy = ""
         #: For some of its columns, a query for a value that they would change.
         self._checks: dict[_TableColumn, str] = {}
         self._settings = 0
-        self._to_replace: tuple[Table, Table] | None = None
         reading = (
             "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
             " SET LOCAL IntervalStyle = iso_8601; SET LOCAL extra_float_digits = 3;"
@@ -204,9 +232,10 @@ class Postgres(Database):
 
     def run(self, statement: str) -> None:
         self._finish_copy()
-        self._connection.execute(statement)
+        self._copier.run(statement)
 
     def _result(self, query: str, *bound: str) -> Any:
+        self._finish_copy()
         # A binary result can only be asked of a single statement.
         return self._connection.execute(query, bound, binary=True)
 
@@ -312,10 +341,13 @@ class Postgres(Database):
         self.run("SET LOCAL lock_timeout = '10s'")
         return True
 
+    def _oid(self, table: Table) -> str:
+        return f"to_regclass({self.bind(self.quote(*table))})"
+
     def targets(self, table: Table) -> list[Target] | None:
         if any(len(part.encode()) > _LONGEST_NAME for part in table):
             raise SinkError(f"PostgreSQL would cut {table[-1]!r} to {_LONGEST_NAME} bytes")
-        found = f"to_regclass({self.bind(self.quote(*table))})"
+        found = self._oid(table)
         about = self.rows(
             "SELECT nspname::text, relhasrules OR row_security_active(c.oid),"
             " (SELECT min(inhparent::regclass::text) FROM pg_inherits WHERE inhrelid = c.oid)"
@@ -323,18 +355,48 @@ class Postgres(Database):
         )
         if not about:
             return None
-        # COPY ignores a table's rules, and refuses a view or row-level security.
-        self._schema, self._needs_insert, self._parent = about[0]
+        schema, needs_insert, parent = about[0]
         columns = [_TableColumn(*row) for row in self.rows(_COLUMNS.format(found))]
         if any(c.is_money for c in columns):
             ((digits,),) = self.rows("SELECT scale(0::money::numeric)")
             columns = [c._replace(modifier=digits) if c.is_money else c for c in columns]
-        #: The columns that go as text, for the server to cast.
-        self._casts = {c.name: c for c in columns if not _copy_type(c.base, c.modifier)}
+        casts = {c.name: c for c in columns if not _copy_type(c.base, c.modifier)}
+        self._relations[table] = _Relation(schema, needs_insert, parent, casts)
         return [
-            Target(c.name, c.declared, functools.partial(_encoded, c.base, c.modifier))
+            Target(
+                c.name,
+                c.declared,
+                functools.partial(_encoded, c.base, c.modifier),
+                '{}::text COLLATE "C"' if c.has_collation else "{}",
+            )
             for c in columns
         ]
+
+    def constraints(self, table: Table) -> Constraints:
+        found = self._oid(table)
+        indexed = self.rows(
+            "SELECT indexrelid::int8, indisprimary, attname::text"
+            " FROM pg_index CROSS JOIN unnest(indkey) WITH ORDINALITY AS part (number, place)"
+            " LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = number"
+            f" WHERE indrelid = {found} AND indisunique AND indisvalid AND indpred IS NULL"
+            " AND place <= indnkeyatts ORDER BY place"
+        )
+        filled = self.rows(
+            "SELECT attname::text FROM pg_attribute"
+            f" WHERE attrelid = {found} AND (atthasdef OR attidentity <> '')"
+        )
+        return Constraints.of(indexed, [name for (name,) in filled])
+
+    def create_stage(self, plan: StagePlan) -> list[Target]:
+        self._create_stage_by_query(plan)
+        return self.targets(plan.name) or []
+
+    def take_turn(self, table: Table) -> None:
+        """Unlike a lock on the table, this needs no privilege, and holds up no other program."""
+        self.run(f"SELECT pg_advisory_xact_lock({_MERGE_LOCK}, {self._oid(table)}::oid::int4)")
+
+    def insert_from(self, table: Table, names: Sequence[str], query: str) -> None:
+        super().insert_from(table, names, f"OVERRIDING SYSTEM VALUE {query}")
 
     def column_type(self, kind: pa.DataType) -> str:
         if types.is_decimal(kind):
@@ -347,36 +409,44 @@ class Postgres(Database):
             return "interval"
         return "json" if types.is_nested(kind) else _CREATED.get(kind, "text")
 
-    def start(self, table: Table, schema: pa.Schema, replacing: bool) -> Table:
-        """The old table goes last, so that it can be read meanwhile, even by this run."""
-        self._is_new = True
-        if not replacing:
-            return super().start(table, schema, False)
-        if self._parent:
-            raise SinkError(
-                f"{table[-1]!r} is a part of {self._parent}, which a new table would not be",
-                hint=Phrase("empty it, and pass ", Remedy("mode", "append")),
-            )
-        staging = staging_table((self._schema, table[-1]))
-        self.create(staging, schema)
-        self._to_replace = (staging, table)
-        return staging
+    def start(self, table: Table, schema: pa.Schema, key: Sequence[str], replacing: bool) -> Table:
+        """The old table goes last, so that it can be read meanwhile, even by this run.
+
+        The key comes last too, since an index is built much faster from all of its rows at once.
+        """
+        filled = table
+        if replacing:
+            old = self._relations[table]
+            if old.parent:
+                raise SinkError(
+                    f"{table[-1]!r} is a part of {old.parent}, which a new table would not be",
+                    hint=Phrase("empty it, and pass ", Remedy("mode", "append")),
+                )
+            filled = staging_table((old.schema, table[-1]))
+        self.create(filled, schema, ())
+        self._new_tables[filled] = _NewTable(key, table if replacing else None)
+        return filled
 
     def insert(self, table: Table, targets: Sequence[Target], rows: pa.Table) -> None:
+        if table != self._copied:
+            self._finish_copy()
         if not self._copier.is_writing:
-            self._start_copy(self.quote(self._schema, table[-1]), targets)
+            self._start_copy(table, targets)
         if self._copier.write(rows) >= _BYTES_PER_COPY:
             self._finish_copy()
 
-    def _start_copy(self, table: str, targets: Sequence[Target]) -> None:
-        casts = {self.quote(target.name): self._casts.get(target.name) for target in targets}
+    def _start_copy(self, into: Table, targets: Sequence[Target]) -> None:
+        self._copied, self._checks, self._after_copy = into, {}, ""
+        relation = self._relations[into]
+        table = self.quote(relation.schema, into[-1])
+        casts = {self.quote(target.name): relation.casts.get(target.name) for target in targets}
         names = ", ".join(casts)
-        if not any(casts.values()) and not self._needs_insert:
+        if not any(casts.values()) and not relation.needs_insert:
             # No reader of a new table then has to rewrite its pages to mark them as committed.
-            options = "FORMAT binary, FREEZE" if self._is_new else "FORMAT binary"
+            options = "FORMAT binary, FREEZE" if into in self._new_tables else "FORMAT binary"
             self._copier.start(f"COPY {table} ({names}) FROM STDIN ({options})")
             return
-        (texts,) = staging_table(("",))
+        texts = unused_name()
         self.run(
             f"CREATE TEMPORARY TABLE {texts} AS SELECT "
             + ", ".join(f"{name}::text" if cast else name for name, cast in casts.items())
@@ -404,11 +474,22 @@ class Postgres(Database):
                 self.run(self._after_copy)
 
     def commit(self) -> None:
-        if self._to_replace:
-            staging, table = self._to_replace
-            self.run(f"DROP TABLE {self.quote(*table)}")
-            self.run(f"ALTER TABLE {self.quote(*staging)} RENAME TO {self.quote(table[-1])}")
+        for table, (key, _) in self._new_tables.items():
+            if key:
+                self.run(f"ALTER TABLE {self.quote(*table)} ADD PRIMARY KEY ({self.listed(key)})")
+        for table, (key, replaced) in self._new_tables.items():
+            if replaced:
+                self._replace(replaced, table, bool(key))
         super().commit()
+
+    def _replace(self, table: Table, staging: Table, has_key: bool) -> None:
+        self.run(f"DROP TABLE {self.quote(*table)}")
+        self.run(f"ALTER TABLE {self.quote(*staging)} RENAME TO {self.quote(table[-1])}")
+        # The server names a key after its table, and shows that name in its errors.
+        schema, usual = staging[0], f"{table[-1]}_pkey"
+        if has_key and self.rows(f"SELECT {self._oid((schema, usual))} IS NULL") == [(True,)]:
+            index = self.quote(schema, f"{staging[-1]}_pkey")
+            self.run(f"ALTER INDEX {index} RENAME TO {self.quote(usual)}")
 
 
 def _list_type(declared: str) -> pa.DataType | None:

@@ -51,6 +51,12 @@ class Copier:
             with suppress(client().Error):
                 self._connection.cancel_safe(timeout=1)
 
+    def run(self, statements: str) -> None:
+        """Unlike psycopg's `execute`, it stops waiting when the run is cancelled."""
+        self._wire.send_query(statements.encode())
+        self._flush()
+        self._end()
+
     def read(self, query: str, kinds: Sequence[pa.DataType]) -> Iterator[pa.RecordBatch]:
         self._send(f"COPY ({query}) TO STDOUT (FORMAT binary)")
         next_row, block = self._wire.get_copy_data, bytearray()

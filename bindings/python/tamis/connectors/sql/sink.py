@@ -2,55 +2,45 @@
 
 from __future__ import annotations
 
+import dataclasses
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, suppress
-from typing import IO, Literal
+from typing import IO
 
 import pyarrow as pa
 
 from tamis import _arrow, _native
-from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address, PathOrURI, address_of
-from tamis.connectors.sql.database import (
-    Database,
-    Table,
-    TableLike,
-    Target,
-    cannot_hold,
-    table_parts,
-)
+from tamis.connectors.sql.database import Database, Table, TableLike, table_parts
 from tamis.connectors.sql.dialects import database_class, reporting
+from tamis.connectors.sql.load_options import KeyLike, LoadOptions, MissingColumns, Mode, NewColumns
 from tamis.connectors.sql.source import is_being_read
-from tamis.errors import Phrase, PlanError, Remedy, SinkError
+from tamis.connectors.sql.table_load import TableLoad, check_schema
+from tamis.errors import PlanError, SinkError
 from tamis.sinks import FileSink, Sink, Writer, WriterAdapter
-
-Mode = Literal["fail", "append", "replace"]
 
 
 class DatabaseSink(Sink):
     """The base of the sinks that write a table."""
 
-    def __init__(self, address: Address, table: TableLike, mode: Mode) -> None:
-        if mode not in ("fail", "append", "replace"):
-            raise PlanError(f'mode must be "fail", "append" or "replace", not {mode!r}')
-        self._address, self._table, self._mode = address, table_parts(table, address), mode
+    def __init__(self, address: Address, table: TableLike, options: LoadOptions) -> None:
+        self._address, self._table, self._options = address, table_parts(table, address), options
 
     def __repr__(self) -> str:
         table = ".".join(self._table)
-        return f"{type(self).__name__}({self._address.shown!r}, {table!r}, mode={self._mode!r})"
+        return f"{type(self).__name__}({self._address.shown!r}, {table!r}, {self._options})"
 
     def open(self, schema: pa.Schema) -> Writer:
-        if not schema.names:
-            raise SinkError(f"{self._address.shown}: a table needs at least one column")
-        return _TableWriter(self._address, self._table, self._mode, schema)
+        check_schema(schema, self._options.key, self._address.shown)
+        return _TableWriter(self._address, self._table, self._options, schema)
 
     def _to_native(self) -> _native.Sink:
-        address = self._address
+        address, is_replacing = self._address, self._options.mode == "replace"
         return _native.Sink.of_python(
             lambda schema: WriterAdapter(self, schema),
             database=address.target if address.is_file else None,
-            replaced_table=address.of_table(self._table) if self._mode == "replace" else None,
+            replaced_table=address.of_table(self._table) if is_replacing else None,
         )
 
     def _check_not_an_input(self, inputs: list[str]) -> None:
@@ -81,26 +71,44 @@ class SQLSink(DatabaseSink):
     Args:
         uri: `postgresql://user:password@host/name`, `mysql://...`, `sqlite:///path`, or a path.
         table: "name" or "schema.name".
-        mode: What to do if it exists: "fail", "append" by column name, or "replace" it.
+        mode: What to do if it exists: "fail", "append" by column name, "replace" it, or "upsert",
+            which replaces the rows that have the same key and appends the others.
+        key: The column or columns that identify a row. They are a new table's primary key.
+        new_columns: "add" gives the table the columns that only the rows have.
+        missing_columns: Whether an upsert is to "keep" a row's values in the columns that the
+            input lacks, or make them "null". By default, such a value is an error.
     """
 
-    def __init__(self, uri: PathOrURI, table: TableLike, mode: Mode = "fail") -> None:
-        super().__init__(address_of(uri), table, mode)
+    def __init__(
+        self,
+        uri: PathOrURI,
+        table: TableLike,
+        mode: Mode = "fail",
+        *,
+        key: KeyLike = None,
+        new_columns: NewColumns = "fail",
+        missing_columns: MissingColumns = "fail",
+    ) -> None:
+        options = LoadOptions.checked(mode, key, new_columns, missing_columns)
+        super().__init__(address_of(uri), table, options)
 
 
 class _TableWriter:
-    """It connects at the first batch, by when it can tell whether the source reads the same file.
+    """Owns the connection and its transaction, in which a `TableLoad` does the work.
 
+    It connects at the first batch, by when it can tell whether the source reads the same file.
     If so, the rows wait on disk until the source has let go of it.
     """
 
-    def __init__(self, address: Address, table: Table, mode: Mode, schema: pa.Schema) -> None:
-        self._address, self._table, self._mode, self._schema = address, table, mode, schema
+    def __init__(
+        self, address: Address, table: Table, options: LoadOptions, schema: pa.Schema
+    ) -> None:
+        self._address, self._table, self._options, self._schema = address, table, options, schema
         self._database: Database | None = None
+        self._load: TableLoad | None = None
         self._spill_file: _SpillFile | None = None
-        self._pending: list[pa.RecordBatch] = []
-        self._pending_bytes = 0
-        self._rows_written = 0
+        self._rows_committed = 0
+        self._is_ready_to_commit = False
         self._has_committed = False
         self._json_text: list[str] = []
 
@@ -124,17 +132,20 @@ class _TableWriter:
         return self._has_committed and self._database is None and self._spill_file is None
 
     def _send_waiting_rows(self) -> None:
-        """Inserts the buffered rows. A run calls this before `commit`, and can still cancel it."""
-        if self._is_idle:
+        """Does all but commit. A run calls this before `commit`, and can still cancel it."""
+        if self._is_idle or self._is_ready_to_commit:
             return
         with self._reporting():
-            self._connected()
+            load = self._started()
             if self._spill_file is not None:
                 with closing(self._spill_file) as spool:
                     self._spill_file = None
                     for batch in spool:
                         self._add(batch)
-            self._flush()
+            load.prepare()
+            load.finish()
+        _native.check_cancelled()
+        self._is_ready_to_commit = True
 
     def commit(self) -> None:
         if self._is_idle:
@@ -142,7 +153,10 @@ class _TableWriter:
         self._send_waiting_rows()
         with self._reporting():
             self._connected().commit()
-        self._has_committed, self._mode = True, "append"
+        self._has_committed, self._rows_committed = True, self._started().rows_written
+        # An endless run goes on, in the table that it now has.
+        if self._options.mode != "upsert":
+            self._options = dataclasses.replace(self._options, mode="append")
         self._release()
 
     checkpoint = commit
@@ -156,90 +170,30 @@ class _TableWriter:
                 # The outcome is settled, and a server that is gone has rolled back.
                 with suppress(SinkError), self._reporting():
                     held.close()
-        self._database = self._spill_file = None
+        self._database = self._load = self._spill_file = None
+        self._is_ready_to_commit = False
 
     def _connected(self) -> Database:
-        if self._database is not None:
-            return self._database
-        self._database = database = database_class(self._address)(self._address, writing=True)
-        existing = database.targets(self._table)
-        if existing is not None and self._mode == "fail":
-            raise SinkError(
-                f"{self._address.shown}: the table {'.'.join(self._table)!r} exists",
-                hint=Phrase("pass ", Remedy("mode", "append"), " or ", Remedy("mode", "replace")),
+        if self._database is None:
+            self._database = database_class(self._address)(self._address, writing=True)
+        return self._database
+
+    def _started(self) -> TableLoad:
+        if self._load is None:
+            self._load = TableLoad(
+                self._connected(),
+                self._address.shown,
+                self._table,
+                self._schema,
+                self._options,
+                self._rows_committed,
             )
-        self._filled = self._table
-        if existing is None or self._mode == "replace":
-            self._filled = database.start(self._table, self._schema, existing is not None)
-            existing = database.targets(self._filled) or []
-            _check_names_kept(self._schema.names, existing)
-        self._targets = _matched(self._schema.names, existing)
-        return database
+        return self._load
 
     def _add(self, batch: pa.RecordBatch) -> None:
-        database = self._connected()
-        if self._json_text and not database.has_nested_types:
+        if self._json_text and not self._connected().has_nested_types:
             batch = _arrow.batch(_native.Table(batch).with_json_in_cells(self._json_text))
-        for rows, result in values.converted_parts(batch, self._encoded):
-            if isinstance(result, Exception):
-                target, array, cause = result.args
-                value = str(values.shown(array)) if len(rows) else ""
-                place = f"{self._address.shown}, row {self._rows_written + 1:,}, "
-                raise cannot_hold(target.name, target.declared, value, place, cause)
-            self._queue(result, database.bytes_per_insert)
-
-    def _encoded(self, rows: pa.RecordBatch) -> pa.RecordBatch:
-        arrays = []
-        for target, array in zip(self._targets, rows.columns, strict=True):
-            try:
-                arrays.append(target.encode(values.in_canonical_type(array)))
-            except values.CONVERSION_ERRORS as cause:
-                raise ValueError(target, array, cause) from None
-        return pa.record_batch(arrays, names=[target.name for target in self._targets])
-
-    def _queue(self, encoded: pa.RecordBatch, bytes_per_insert: int) -> None:
-        if self._pending and encoded.schema != self._pending[0].schema:
-            self._flush()
-        self._pending.append(encoded)
-        self._pending_bytes += encoded.nbytes
-        self._rows_written += encoded.num_rows
-        # Small batches cost more memory than their values do.
-        if self._pending_bytes >= bytes_per_insert or len(self._pending) >= 256:
-            self._flush()
-
-    def _flush(self) -> None:
-        if self._pending:
-            rows = pa.Table.from_batches(self._pending)
-            self._pending, self._pending_bytes = [], 0
-            if rows.num_rows:
-                self._connected().insert(self._filled, self._targets, rows)
-
-
-def _check_names_kept(names: Sequence[str], created: Sequence[Target]) -> None:
-    for name, target in zip(names, created, strict=True):
-        if name != target.name:
-            raise SinkError(
-                f"the database would change the column name {name!r} to {target.name!r}",
-                column=name,
-                hint="give it another with RenameFields",
-            )
-
-
-def _matched(names: Sequence[str], existing: Sequence[Target]) -> list[Target]:
-    """The column for each name: the one so named, or else the one that differs only in case."""
-    exact = {target.name: target for target in existing}
-    spare = [target for target in existing if target.name not in names]
-    matched = []
-    for name in names:
-        near = [] if name in exact else [t for t in spare if t.name.lower() == name.lower()]
-        if name not in exact and len(near) != 1:
-            raise SinkError(
-                f"the table has no column named {name!r}; it has {', '.join(exact)}",
-                column=name,
-                hint="rename or drop the column",
-            )
-        matched.append(exact.get(name) or spare.pop(spare.index(near[0])))
-    return matched
+        self._started().add(batch)
 
 
 class _SpillFile:

@@ -21,7 +21,16 @@ from pyarrow import types
 from tamis import _arrow, _native
 from tamis.connectors.sql import sqlite_decimals, values
 from tamis.connectors.sql.address import Address
-from tamis.connectors.sql.database import Database, Selection, SourceColumn, Table, Target
+from tamis.connectors.sql.database import (
+    Constraints,
+    Database,
+    Selection,
+    SourceColumn,
+    StagePlan,
+    Table,
+    Target,
+    unused_name,
+)
 from tamis.connectors.sql.paging import KeyRange, Pages
 
 _INTEGER, _REAL = pa.int64(), pa.float64()
@@ -45,6 +54,11 @@ _AFFINITIES = {
     "REAL|FLOA|DOUB": _REAL,
 }
 _NUMBER = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
+_WITHOUT_MARKS = "replace(replace(rtrim({0}, 'Z'), '+00:00', ''), 'T', ' ')"
+#: One text for a time, whose decimals depend on the unit or the program that it was written with.
+_SHORTEST_TIME = (
+    f"iif(instr({{0}}, '.'), rtrim(rtrim({_WITHOUT_MARKS}, '0'), '.'), {_WITHOUT_MARKS})"
+)
 
 
 def _is_not_a_time(length: int, function: str, zone: str = "") -> str:
@@ -161,7 +175,8 @@ class SQLite(Database):
             raise _native.DatabaseError("it is not a regular file")
         #: For the placeholders of the next statement.
         self._bound: list[Any] = []
-        self._overrides_conflicts = True
+        #: The tables that are written without OR FAIL.
+        self._left_to_triggers: set[Table] = set()
         # A crash leaves a journal, which only a connection that may write can roll back.
         may_write = writing or os.path.exists(f"{os.path.realpath(path)}-journal")
         name = path if locking else f"{Path(path).as_uri()}?immutable=1"
@@ -370,11 +385,55 @@ class SQLite(Database):
         # A table's own ON CONFLICT could drop rows without a word. OR FAIL overrides it, and is
         # quicker, but it also overrides the OR IGNORE or OR REPLACE of a trigger's statements.
         has_own = re.search(r"\bCONFLICT\b", made.get("table", ""), re.IGNORECASE)
-        self._overrides_conflicts = bool(has_own) or "trigger" not in made
-        return [
-            Target(name, declared or "SQLite", functools.partial(_encoded, declared))
-            for name, declared in self._declarations(table[-1]).items()
-        ] or None
+        if "trigger" in made and not has_own:
+            self._left_to_triggers.add(table)
+        else:
+            self._left_to_triggers.discard(table)
+        return list(itertools.starmap(_target, self._declarations(table[-1]).items())) or None
+
+    def _verb(self, verb: str, table: Table) -> str:
+        return verb if table in self._left_to_triggers else f"{verb} OR FAIL"
+
+    def constraints(self, table: Table) -> Constraints:
+        columns = self.rows(
+            "SELECT name, pk, dflt_value IS NOT NULL OR hidden"
+            f" FROM pragma_table_xinfo({self.bind(table[-1])}) ORDER BY pk"
+        )
+        indexed = self.rows(
+            "SELECT list.name, 0, part.name"
+            f" FROM pragma_index_list({self.bind(table[-1])}) AS list,"
+            ' pragma_index_info(list.name) AS part WHERE list."unique" AND NOT list.partial'
+        )
+        # A primary key that is the row's number has no index.
+        indexed += [("PRIMARY KEY", True, name) for name, is_primary, _ in columns if is_primary]
+        return Constraints.of(indexed, [name for name, _, is_filled in columns if is_filled])
+
+    def create_stage(self, plan: StagePlan) -> list[Target]:
+        """The same declarations convert values as the table will, so that keys compare alike."""
+        declarations = self._declarations(plan.table[-1])
+        columns = [f"{plan.position} INTEGER PRIMARY KEY"]
+        for name in plan.shared:
+            # Outside a strict table, ANY would convert values.
+            is_untyped = declarations[name].upper() in ("", "ANY")
+            columns += [
+                f"{self.quote(name)} {'' if is_untyped else self.quote(declarations[name])}"
+            ]
+        columns += map(self.definition, plan.added)
+        self.run(f"CREATE TEMPORARY TABLE {self.quote(*plan.name)} ({', '.join(columns)})")
+        return self.targets(plan.name) or []
+
+    def seal_stage(self, plan: StagePlan) -> None:
+        """With statistics from when the table was small, SQLite would compare all pairs of rows."""
+        parts = ", ".join(target.exact.format(self.quote(target.name)) for target in plan.key)
+        self.run(f"CREATE INDEX {unused_name()} ON {self.quote(*plan.name)} ({parts})")
+
+    def _held(self, plan: StagePlan) -> str:
+        """The table's index cannot find a time in another spelling, so the stage's must serve."""
+        has_times = any(target.has_spellings for target in plan.key)
+        return super()._held(plan) + (" NOT INDEXED" if has_times else "")
+
+    def as_text(self, column: str) -> str:
+        return f"iif(typeof({column}) = 'blob', quote({column}), {column})"
 
     def column_type(self, kind: pa.DataType) -> str:
         if types.is_decimal(kind):
@@ -390,12 +449,19 @@ class SQLite(Database):
     def insert(self, table: Table, targets: Sequence[Target], rows: pa.Table) -> None:
         names = ", ".join(self.quote(target.name) for target in targets)
         self._finish()
-        verb = "INSERT OR FAIL" if self._overrides_conflicts else "INSERT"
+        verb = self._verb("INSERT", table)
         self._connection.insert(f"{verb} INTO {self.quote(*table)} ({names})", rows)
 
     def _finish(self) -> None:
         """Waits for the last insert, and raises its error."""
         self._connection.reply()
+
+
+def _target(name: str, declared: str) -> Target:
+    is_time = _declared_type(declared) in (values.TIME, values.DATETIME, values.INSTANT)
+    exact = _SHORTEST_TIME if is_time else "{} COLLATE BINARY"
+    encode = functools.partial(_encoded, declared)
+    return Target(name, declared or "SQLite", encode, exact, has_spellings=is_time)
 
 
 def _encoded(declared: str, array: pa.Array) -> pa.Array:
