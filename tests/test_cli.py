@@ -603,3 +603,97 @@ def test_sql_says_where_rejects_go(cli, write):
     write("short.csv", "a,b\n1,2\n3\n4,5\n")
     assert "tamis convert" in cli("sql", "SELECT * FROM 'short.csv'", status=1).err
     assert "tamis convert" not in cli("sql", "SELECT nope FROM 'orders.csv'", status=1).err
+
+
+MODELS = """\
+from pydantic import BaseModel, Field
+
+class Order(BaseModel):
+    Id: int
+    Amount: float = Field(lt=500)
+
+LIMIT = 500
+"""
+
+
+@pytest.fixture
+def models(write, monkeypatch):
+    """The module `shop_models`, in the working folder and nowhere on Python's path."""
+    write("shop_models.py", MODELS)
+    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry not in ("", ".")])
+    yield
+    sys.modules.pop("shop_models", None)
+
+
+def test_a_model_validates_in_its_place_among_the_stages(cli, models):
+    convert = "convert orders.csv - -q --to jsonl --model shop_models:Order"
+    assert "line 4" in cli(convert, status=1).err
+    out = cli(f"{convert} --rename Id=id --where 'Amount > 30' --rejects bad.jsonl").out
+    assert list(map(json.loads, out.splitlines())) == [
+        {"id": 1, "Amount": 50.0},
+        {"id": 2, "Amount": 150.5},
+    ]
+    reject = json.loads(Path("bad.jsonl").read_text())
+    assert (reject["line"], reject["stage"], reject["column"]) == (4, "Validate", "Amount")
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("shop_models", "takes MODULE:CLASS"),
+        ("shop_models.py:Order", "takes MODULE:CLASS"),
+        ("absent_models:Order", "No module named 'absent_models'"),
+        ("broken_models:Order", "ZeroDivisionError"),
+        ("shop_models:Invoice", "has no 'Invoice'"),
+        ("shop_models:LIMIT", "not a subclass of pydantic.BaseModel"),
+    ],
+)
+def test_a_model_that_cannot_be_had(cli, models, write, name, message):
+    write("broken_models.py", "1 / 0")
+    assert message in cli(f"convert orders.csv out.csv --model {name}", status=1).err
+    assert not Path("out.csv").exists()
+
+
+def test_the_report_as_json(cli):
+    def report():
+        return json.loads(Path("report.json").read_text())
+
+    convert = "convert orders.csv out.csv --cast Code=int"
+    cli(f"{convert} --rejects bad.jsonl --report report.json")
+    counts = {"rows_read": 4, "rows_rejected": 1, "rows_written": 3, "bytes_read": len(ORDERS)}
+    assert report().items() >= {"status": "completed", "error": None, **counts}.items()
+    assert report()["start_time"] < report()["end_time"]
+    assert (
+        json.loads(cli(f"{convert} --rejects bad.jsonl --report -").out).keys() == report().keys()
+    )
+
+    for failing in (convert, "convert absent.csv out.csv"):
+        said = cli(f"{failing} --report report.json", status=1).err
+        assert (report()["status"], f"tamis: {report()['error']}\n") == ("failed", said)
+        assert "rows_written" not in report()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "orders.csv out.csv --report ./orders.csv",
+        "orders.csv out.json --report out.json",
+        "orders.csv sqlite:///out.db --out-table t --report out.db",
+        "orders.csv out.csv --rejects bad.json --report bad.json",
+        "'in/*.json' out.csv --report in/a.json",
+        "'in/*.json' out.csv --report in/report.json",
+        "in out.csv --report in/report.json",
+        "orders.csv out.csv --report absent/report.json",
+        "orders.csv out.csv --report orders.csv/report.json",
+        "orders.csv out.csv --report in",
+        "orders.csv - --report -",
+    ],
+)
+def test_a_report_that_has_no_place_stops_the_run_before_it_starts(cli, write, line):
+    def files():
+        return {path: path.read_bytes() for path in Path().rglob("*.*")}
+
+    write("in/a.json", '[{"a": 1}]')
+    before = files()
+    assert "the report" in cli(f"convert {line}", status=1).err
+    assert files() == before

@@ -14,10 +14,11 @@ import threading
 import time
 import traceback
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from tamis import _native
+from tamis._log import logged
 from tamis.errors import CancelledError
 from tamis.pipeline import RunOptions, running
 
@@ -56,6 +57,8 @@ class Job:
         self._end_callbacks: list[Callable[[], object]] = []
         self._deadlock_checks: list[Callable[[], object]] = []
         self._key = object()
+        #: Of its latest native run that has ended well.
+        self._counts: Mapping[str, int] = {}
 
     def add_child(self, child: Job) -> None:
         """The child is cancelled and collected with this job."""
@@ -76,9 +79,20 @@ class Job:
         """A wait without a timeout calls `check`, which raises if the wait would never end."""
         self.parent._deadlock_checks.append(check)
 
-    def start(self, work: Callable[[], object]) -> None:
+    def start(
+        self,
+        work: Callable[[], object],
+        subject: Callable[[], str] | None = None,
+        counts: Callable[[], Mapping[str, int]] | None = None,
+    ) -> None:
+        """`subject` and `counts` are for the log. By default they are its noun and its run's."""
+
+        def logged_work() -> None:
+            with logged(subject or (lambda: f"a {self._noun}"), counts or (lambda: self._counts)):
+                work()
+
         _STARTED.add(self)
-        JobThread(lambda: self.run_here(work)).start()
+        JobThread(lambda: self.run_here(logged_work)).start()
 
     def run_here(self, work: Callable[[], object]) -> None:
         """Does the work on this thread. Once cancelled, it must raise `CancelledError`."""
@@ -131,6 +145,7 @@ class Job:
         with running({**options, "progress": lambda *_: self.raise_if_cancelled()}, shard) as run:
             self.on_cancel(run.cancel)
             yield run
+            self._counts = run.counts()
 
     def wait(
         self, timeout: float | None = None, meanwhile: Callable[[], object] | None = None

@@ -176,6 +176,12 @@ class CancelledError(TamisError):
     """The run was stopped before its end, and its outputs were left as they were."""
 
 
+def summary_of(error: BaseException) -> str:
+    """Its class, message and hint without secrets, for a log or a report."""
+    said = f"{type(error).__name__}: {error}".replace("\nhint:", "; hint:")
+    return Location.hide_all_in(said)
+
+
 def wrong_type(expected: str, given: object) -> TypeError:
     """For an argument of another kind, which may well be an address in the wrong place."""
     shown = Location(os.fspath(given)) if isinstance(given, str | os.PathLike) else given

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -41,9 +42,7 @@ class RunOptions(TypedDict, total=False):
     max_errors: float | None
 
 
-class Report(NamedTuple):
-    """Where every row went: `rows_read + rows_added` is the sum of the other four counts."""
-
+class _Counts(NamedTuple):
     rows_read: int
     #: Rows of the input that hold no values.
     rows_skipped: int
@@ -55,6 +54,39 @@ class Report(NamedTuple):
     bytes_read: int
     #: Files in a folder or an archive that are not of the source's format.
     files_skipped: int = 0
+
+
+class Report(_Counts):
+    """Where every row went: `rows_read + rows_added` is the sum of the other four counts.
+
+    `to_dict()` gives them with the run's times.
+    """
+
+    #: When the run began, as by `time.time()`, and its seconds. They are kept out of the tuple, so
+    #: that the reports of equal runs are equal.
+    _times: tuple[float, float] | None = None
+
+    def _timed(self, began: float, seconds: float) -> Report:
+        self._times = began, seconds
+        return self
+
+    def to_dict(self) -> dict[str, Any]:
+        """The counts, and `start_time`, `end_time` and `duration`, as values that JSON has."""
+        return {**self._asdict(), **times_as_dict(self._times)}
+
+
+def times_as_dict(times: tuple[float, float] | None) -> dict[str, Any]:
+    """A run's start and its seconds, as a report gives them. All are None if it has not begun."""
+    from datetime import datetime, timezone
+
+    if times is None:
+        return dict.fromkeys(("start_time", "end_time", "duration"))
+    began, seconds = times
+    start, end = (
+        datetime.fromtimestamp(moment, timezone.utc).isoformat(timespec="microseconds")
+        for moment in (began, began + seconds)
+    )
+    return {"start_time": start, "end_time": end, "duration": round(seconds, 6)}
 
 
 @contextmanager
@@ -104,6 +136,17 @@ class Pipeline:
     ) -> AbstractContextManager[_native.Run]:
         return running(options, shard)
 
+    @contextmanager
+    def _giving_rows(self, options: RunOptions) -> Iterator[_native.Run]:
+        """A run that gives its rows to the caller, which is often Tamis itself."""
+        from tamis._log import logged  # late, to keep `import tamis` quick
+
+        with (
+            logged(lambda: repr(self._source), lambda: run.counts(), is_minor=True),
+            self._running(options) as run,
+        ):
+            yield run
+
     def __or__(self, stage: Stage) -> Pipeline:
         if not isinstance(stage, Stage):
             return NotImplemented
@@ -122,7 +165,7 @@ class Pipeline:
 
     def to_arrow(self, **options: Unpack[RunOptions]) -> pa.Table:
         """Every row, as a `pyarrow.Table`."""
-        with self._running(options) as run:
+        with self._giving_rows(options) as run:
             return _arrow.table(self._to_native().to_table(run))
 
     def to_pandas(self, **options: Unpack[RunOptions]) -> pd.DataFrame:
@@ -144,20 +187,20 @@ class Pipeline:
 
     def collect(self, **options: Unpack[RunOptions]) -> list[Row]:
         """Every row, as a list of dicts."""
-        with self._running(options) as run:
+        with self._giving_rows(options) as run:
             return self._to_native().to_table(run).to_dicts()
 
     def head(self, n: int = 5, **options: Unpack[RunOptions]) -> pa.Table:
         """The first rows, in the schema of the whole input. `Limit` looks no further than them."""
         check_count("n", n)
-        with self._running(options) as run:
+        with self._giving_rows(options) as run:
             return _arrow.table(self._to_native().head(n, run))
 
     def iter_rows(self, **options: Unpack[RunOptions]) -> Iterator[Row]:
         """Dicts, streamed. Iterating the pipeline does the same with the default options."""
 
         def lists() -> Iterator[list[Row]]:
-            with self._running(options) as run:
+            with self._giving_rows(options) as run:
                 batches = self._to_native().to_row_batches(run)
                 yield from (table.to_dicts() for table in iter(batches.read, None))
 
@@ -172,7 +215,7 @@ class Pipeline:
         """A streaming reader in bounded memory, which polars and DuckDB take directly."""
 
         def schema_then_tables() -> Iterator[Any]:
-            with self._running(options) as run:
+            with self._giving_rows(options) as run:
                 batches = self._to_native().to_batches(run, batch_size)
                 yield batches.schema()
                 yield from iter(batches.read, None)
@@ -188,7 +231,7 @@ class Pipeline:
 
     def count(self, **options: Unpack[RunOptions]) -> int:
         """The number of rows. Every check still runs."""
-        with self._running(options) as run:
+        with self._giving_rows(options) as run:
             return self._to_native().count(run)
 
     def schema(self, **options: Unpack[RunOptions]) -> pa.Schema:
@@ -209,12 +252,21 @@ class Pipeline:
 
     def write(self, sink: Sink, **options: Unpack[RunOptions]) -> Report:
         """Streams every row to `sink`, which gets all of them or none."""
+        from tamis._log import logged
+
         if not isinstance(sink, Sink):
             raise wrong_type('write takes a sink, such as CSVSink("out.csv")', sink)
+        with logged(lambda: f"{self._source!r} to {sink!r}", lambda: report._asdict()):
+            report = self._write(sink, options)
+        return report
+
+    def _write(self, sink: Sink, options: RunOptions) -> Report:
+        """Without a word in the log, for a write that is only a part of the user's run."""
         sink._check_distinct_from(options.get("rejects"))
+        began, clock = time.time(), time.monotonic()
         with self._running(options) as run:
             self._to_native().write(sink._to_native(), run)
-            return Report(**run.counts())
+            return Report(**run.counts())._timed(began, time.monotonic() - clock)
 
     def to_parquet(
         self,

@@ -8,10 +8,12 @@ from collections.abc import Callable
 from typing import Any
 
 import tamis
-from tamis import Pipeline, Report
+from tamis import Pipeline, Report, Sink
 from tamis._native import Location
-from tamis.cli import outputs, sources, streams, values, where
+from tamis.cli import models, outputs, sources, streams, values, where
 from tamis.cli.messages import counted, printable, with_flags
+from tamis.cli.report_file import ReportFile
+from tamis.pipeline import RunOptions
 
 _DESCRIPTION = """\
 Convert between CSV, JSON, Excel, Parquet, Arrow, databases and Kafka, or from XML and Crystal
@@ -37,6 +39,7 @@ examples:
   tamis convert feed.xml - --row-tag item --rename pubDate=date --to jsonl | head
   tamis convert orders.json lines.csv --select id,lines --explode lines --flatten
   tamis convert sales.xlsx postgresql://me@localhost/shop --sheet May --out-table sales
+  tamis convert new/ shop.db --out-table orders --model shop:Order --mode upsert --key id
   tamis convert shop.db s3://bucket/orders.parquet --table orders
   cat old.csv | tamis convert - new.csv.gz --encoding cp1252"""
 
@@ -56,13 +59,16 @@ def add_parser(commands: Any) -> ArgumentParser:
     parser.add_argument("--explain", action="store_true", help="show the plan and write nothing")
     parser.add_argument("--threads", type=values.count, metavar="N", help="default: one a core")
     parser.add_argument("-q", "--quiet", action="store_true", help="no progress bar or report")
+    parser.add_argument(
+        "--report", metavar="FILE", help="write the outcome, times and counts as JSON; - for stdout"
+    )
 
     stages = parser.add_argument_group(
         "stages",
         "They may be repeated, and apply in the order written, but --where and --cast can use\n"
-        "columns that --select and --drop leave out, up to the next --rename, --explode or\n"
-        "--flatten. A name may be a path, as in address.city. Put `backticks` around a name with\n"
-        "a comma.",
+        "columns that --select and --drop leave out, up to the next --rename, --explode,\n"
+        "--flatten or --model. A name may be a path, as in address.city. Put `backticks` around a\n"
+        "name with a comma.",
     )
 
     def stage(kind: str, read: Callable[[str], Any], metavar: str, help: str) -> None:
@@ -81,6 +87,7 @@ def add_parser(commands: Any) -> ArgumentParser:
     stage("rename", values.pairs, "OLD=NEW,...", "rename columns")
     stage("where", str, "CONDITION", "keep the rows that pass; see conditions below")
     stage("cast", values.pairs, "NAME=TYPE,...", values.TYPES)
+    stage("model", str, "MODULE:CLASS", "validate each row with this Pydantic model")
     stage("explode", values.name, "NAME", "make a row of each item of this list")
     stage("explode-index", values.name, "NAME", "after --explode: a column of the items' positions")
     stages.add_argument(
@@ -115,20 +122,37 @@ def add_parser(commands: Any) -> ArgumentParser:
 
 def run(args: Namespace) -> None:
     started = time.monotonic()
-    sink, rejects = outputs.output(args.output, args), outputs.rejects(args.rejects)
-    pipeline = _pipeline(args)
-    progress = False if args.quiet else None
     if args.explain:
-        plan = pipeline._explanation({"threads": args.threads, "progress": progress})
-        for line in with_flags(plan.text).splitlines():
-            print(printable(line), file=streams.standard_output())
+        _explain(args)
         return
-    report = pipeline.write(
-        sink, threads=args.threads, progress=progress, rejects=rejects, max_errors=args.max_errors
-    )
+    if args.report is None:
+        report = _convert(args)
+    else:
+        written = [name for name in (args.output, args.rejects) if name is not None]
+        report = ReportFile(args.report, args.input, written).of(lambda: _convert(args))
     streams.flush_output()
     if not args.quiet:
         streams.report(printable(_summary(report, args, time.monotonic() - started)))
+
+
+def _sinks(args: Namespace) -> tuple[Sink, Sink | None]:
+    return outputs.output(args.output, args), outputs.rejects(args.rejects)
+
+
+def _options(args: Namespace) -> RunOptions:
+    return {"threads": args.threads, "progress": False if args.quiet else None}
+
+
+def _explain(args: Namespace) -> None:
+    _sinks(args)  # for any mistake in their flags
+    for line in with_flags(_pipeline(args)._explanation(_options(args)).text).splitlines():
+        print(printable(line), file=streams.standard_output())
+
+
+def _convert(args: Namespace) -> Report:
+    sink, rejects = _sinks(args)
+    options: RunOptions = {**_options(args), "rejects": rejects, "max_errors": args.max_errors}
+    return _pipeline(args).write(sink, **options)
 
 
 def _with_projections_last(stages: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
@@ -188,6 +212,8 @@ def _pipeline(args: Namespace) -> Pipeline:
                 pipeline |= tamis.Explode(**value)
             case "flatten":
                 pipeline |= tamis.Flatten()
+            case "model":
+                pipeline |= models.validation(value)
             case "where":
                 pipeline |= tamis.FilterRows(where.parse(value, pipeline))
     return pipeline

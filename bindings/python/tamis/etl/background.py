@@ -36,6 +36,11 @@ class BackgroundRun:
         """Does everything, keeping `report` up to date."""
         raise NotImplementedError
 
+    def _subject(self) -> str:
+        """What the log calls it."""
+        pairs = zip(self._sources(), self._sinks_by_pipe(), strict=True)
+        return ", ".join(f"{source!r} to {output!r}" for source, (output, _) in pairs)
+
     def _sources(self) -> Iterable[Source]:
         return ()
 
@@ -62,7 +67,7 @@ class BackgroundRun:
         report = self.report if self._job is None else PipeReport()
         self._job, self._report, self._awaited, self._shut_down = job, report, False, False
         report._begin_with(job)
-        job.start(lambda: self._work(job, report))
+        job.start(lambda: self._work(job, report), self._subject, lambda: report.counts._asdict())
         if wait:
             self.wait()
 

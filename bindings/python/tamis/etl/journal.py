@@ -73,7 +73,8 @@ class Journal:
     def write(self, sink: Sink) -> None:
         self._flush()
         self._file.seek(0)
-        IterSource({"batch": line.decode()} for line in self._file).write(sink, progress=False)
+        batches = IterSource({"batch": line.decode()} for line in self._file)
+        batches._write(sink, {"progress": False})
 
     def _flush(self) -> None:
         if self._latest is not None:

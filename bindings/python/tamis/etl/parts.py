@@ -118,7 +118,7 @@ def temporary_parts(storage: Storage | None, shards: int) -> Iterator[Parts]:
                 _make_folder(parts.place)
             cleanup.callback(_native.TemporaryFolder(parts.place).release)
             cleanup.callback(parts.remove_folder)
-        IterSource([{"shards": shards}]).write(parts.sink("marker", 0), progress=False)
+        IterSource([{"shards": shards}])._write(parts.sink("marker", 0), {"progress": False})
         if parts.is_url:
             cleanup.callback(parts._remove_objects, shards)
         yield parts

@@ -10,6 +10,7 @@ from enum import Enum
 from typing import Any
 
 from tamis._job import Job
+from tamis.errors import summary_of
 from tamis.pipeline import Report
 
 #: Values for the fields of a `Report`. Those left out are 0.
@@ -60,7 +61,16 @@ class PipeReport:
         """Every count, as one consistent snapshot."""
         latest = self._counts
         counts = latest() if callable(latest) else latest
-        return Report(*(counts.get(name, 0) for name in Report._fields))
+        report = Report(*(counts.get(name, 0) for name in Report._fields))
+        began = self.start_time
+        return report if began is None else report._timed(began.timestamp(), self.duration)
+
+    def to_dict(self) -> dict[str, Any]:
+        """`status`, `error`, and what `counts.to_dict()` has, as values that JSON has."""
+        status, failure = self.status, self.exception
+        error = None if failure is None else summary_of(failure)
+        so_far = {"end_time": None} if status is PipeStatus.RUNNING else {}
+        return {"status": status.value, "error": error, **self.counts.to_dict(), **so_far}
 
     @property
     def total_processed(self) -> int:

@@ -147,7 +147,7 @@ class _TopicWriter:
         rows, text = ArrowSource(batch), io.BytesIO()
         rows._given["json_text"] = self._json_text
         try:
-            rows.write(JSONSink(text), progress=False)
+            rows._write(JSONSink(text), {"progress": False})
         except SinkError as cause:
             error = self._client.failure(f"column {cause.column!r}: {cause.message}", cause.hint)
             error.column = cause.column
