@@ -65,19 +65,24 @@ class StateWatch:
             (code.name, Snapshot({"": code.subject}, self._packages, seen)) for code in every
         ]
         self._snapshots.append(("a hook", Snapshot({"store": store}, self._packages, seen)))
+        #: By their id, the hooks that may keep no state.
+        self._stateless = {id(hook): _of_hook(hook) for hook in hooks if not _may_keep_state(hook)}
+        # Where no code may change anything between two batches, one glance serves for them all.
+        self._keeps_glances = not allowed and not any(map(is_per_worker, others))
+        self._glances: dict[int, Snapshot] = {}
 
     @contextmanager
     def around(self, hook: BaseHook) -> Iterator[None]:
         """Raises if the hook is seen to change its state meanwhile."""
-        code = _of_hook(hook)
-        if _may_keep_state(hook):
+        if (code := self._stateless.get(id(hook))) is None:
             yield
             return
         self._store.assigned = None
-        places = {"store": self._store, "": code.subject}
-        glance = Snapshot(places, self._packages, {}, is_glance=True)
+        if not self._keeps_glances or id(hook) not in self._glances:
+            places = {"store": self._store, "": code.subject}
+            self._glances[id(hook)] = Snapshot(places, self._packages, {}, is_glance=True)
         yield
-        if place := self._store.assigned or glance.changed_place():
+        if place := self._store.assigned or self._glances[id(hook)].changed_place():
             raise _refusal(code.name, place)
 
     def check_at_end(self) -> None:

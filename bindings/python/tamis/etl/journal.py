@@ -20,6 +20,8 @@ from tamis.validation.mixed import Sighting
 from tamis.validation.protocol import Failure, Outcome
 
 _IN_MEMORY = 1 << 20
+#: Starting a pickle costs more than one batch's record does.
+_BATCHES_PER_PICKLE = 32
 
 
 class BatchRecord(NamedTuple):
@@ -46,7 +48,8 @@ class BatchRecord(NamedTuple):
 class Journal:
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-        self._latest: tuple[BatchRecord, Outcome] | None = None
+        self._unwritten: list[BatchRecord] = []
+        self._latest: Outcome | None = None
         #: What the model's mixed fields have held, which the driver compares among the shards.
         self.sightings: dict[Sighting, str] = {}
 
@@ -54,38 +57,41 @@ class Journal:
         self._file.close()
 
     def add(self, size: int, outcome: Outcome) -> None:
-        self._flush()
+        if len(self._unwritten) == _BATCHES_PER_PICKLE:
+            self._flush()
         rows = _rows_by_candidate(outcome) if outcome.failures else {}
         failed = [candidate for candidate, row in rows.items() if row is None]
         failures = [failure._replace(cause=None) for failure in outcome.failures]
         record = BatchRecord(size, outcome.origins, failed, failures, outcome.added > 0, {})
-        self._latest = record, outcome
+        self._unwritten.append(record)
+        self._latest = outcome
 
     def add_misfits(self, candidates: list[int]) -> None:
         """Of the latest batch."""
         assert self._latest is not None
-        record, outcome = self._latest
+        record, outcome = self._unwritten[-1], self._latest
         rows: dict[int, Any] = dict(enumerate(outcome.checked.dicts())) if outcome.checked else {}
         rows |= _rows_by_candidate(outcome)
         for candidate in candidates:
             record.misfits[candidate] = _sendable(rows[candidate])
+        self._flush()  # before a hook can change what these rows hold
 
     def write(self, sink: Sink) -> None:
         self._flush()
         self._file.seek(0)
-        batches = IterSource({"batch": line.decode()} for line in self._file)
+        batches = IterSource({"batches": line.decode()} for line in self._file)
         batches._write(sink, {"progress": False})
 
     def _flush(self) -> None:
-        if self._latest is not None:
+        if self._unwritten:
             # As text, since bytes would have the worker import pyarrow.
-            self._file.write(base64.b64encode(dumps(self._latest[0])) + b"\n")
-        self._latest = None
+            self._file.write(base64.b64encode(dumps(self._unwritten)) + b"\n")
+        self._unwritten, self._latest = [], None
 
 
 def read_journal(part: Pipeline) -> Iterator[BatchRecord]:
     for row in part.iter_rows(progress=False):
-        yield pickle.loads(base64.b64decode(row["batch"]))
+        yield from pickle.loads(base64.b64decode(row["batches"]))
 
 
 def _rows_by_candidate(outcome: Outcome) -> dict[int, Row | None]:

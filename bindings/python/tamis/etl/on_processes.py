@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import subprocess
@@ -20,6 +21,10 @@ _PROGRAM = (
 )
 #: How long a worker that is no longer needed is given to end by itself.
 _EXIT_SECONDS = 1.0
+_EXIT_POLL_SECONDS = 0.001
+#: More new containers than a batch of entries has. They are all freed with their batch, so at
+#: Python's usual threshold the collector would search every batch for cycles, in vain.
+_COLLECTOR_THRESHOLD = 10_000
 
 
 class ProcessWorker:
@@ -59,8 +64,10 @@ class ProcessWorker:
         self._connection.close()
         if not self._cancelled:
             # It is on its way out, and flushes any files that hooks have left open.
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(_EXIT_SECONDS)
+            # `wait(timeout)` doubles its sleeps, and so can take twice as long as the exit.
+            deadline = time.monotonic() + _EXIT_SECONDS
+            while self._process.poll() is None and time.monotonic() < deadline:
+                time.sleep(_EXIT_POLL_SECONDS)
         self._process.kill()
         self._process.wait()
 
@@ -71,6 +78,7 @@ class ProcessWorker:
 
 def serve(descriptor: int) -> None:
     """The worker's program. Any message after its order cancels that."""
+    gc.set_threshold(_COLLECTOR_THRESHOLD)
     os.set_inheritable(descriptor, False)
     driver, parent = Connection(descriptor), os.getppid()
     task = None

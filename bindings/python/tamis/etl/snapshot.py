@@ -58,8 +58,17 @@ def is_per_worker(value: object) -> bool:
         return True
     if isinstance(value, MethodType):
         return is_per_worker(value.__self__) or is_per_worker(value.__func__)
-    # Without `getattr`, which could run the user's code.
-    return inspect.getattr_static(value, "per_worker", False) is True
+    return _stored_attribute(value, "per_worker") is True
+
+
+def _stored_attribute(value: object, name: str) -> object:
+    """None if it has none. It does without `getattr`, which could run the user's code."""
+    # Every glance meets these kinds, for which the general search is slow and needless.
+    if type(value) in (FunctionType, ModuleType):
+        return vars(value).get(name)
+    if type(value) is BuiltinMethodType:
+        return None
+    return inspect.getattr_static(value, name, None)
 
 
 def packages_of(subjects: Iterable[object]) -> set[str]:
@@ -232,7 +241,7 @@ class Snapshot:
         if kind is SimpleNamespace or self._is_own(kind.__module__):
             return {"__class__": kind, **_attributes(value)}
         # A library's decorator, such as `functools.cache`, leads to the function that it wraps.
-        wrapped = inspect.getattr_static(value, "__wrapped__", None)
+        wrapped = _stored_attribute(value, "__wrapped__")
         return None if wrapped is None else {"__wrapped__": wrapped}
 
 
