@@ -79,6 +79,9 @@ class ProcessWorker:
 def serve(descriptor: int) -> None:
     """The worker's program. Any message after its order cancels that."""
     gc.set_threshold(_COLLECTOR_THRESHOLD)
+    # The driver waits for the exit, which would otherwise take these modules apart one by one.
+    # None of the user's objects is here yet, so their files are still closed then.
+    gc.freeze()
     os.set_inheritable(descriptor, False)
     driver, parent = Connection(descriptor), os.getppid()
     task = None
