@@ -275,6 +275,22 @@ def test_the_caches_and_connections_of_libraries_are_no_state(source, tmp_path):
     assert PipeManager.parallelize_pipe(pipe, 2).run().counts.rows_read == ROWS
 
 
+def test_a_threads_own_values_are_watched_in_every_batch(source, tmp_path):
+    def local():
+        kept = threading.local()
+        kept.limit = [1]
+        return kept
+
+    def run(use):
+        hooks = [Keeping(local, use, ROWS - 1)]
+        pipe = Pipe(source, JSONSink(tmp_path / "out"), None, None, hooks, threads=4, batch_size=7)
+        return PipeManager.parallelize_pipe(pipe, 2).run()
+
+    assert run(lambda kept: kept.limit).success_count == ROWS
+    with pytest.raises(PlanError, match=r"kept\.limit"):
+        run(lambda kept: setattr(kept, "limit", [2]))
+
+
 def test_a_database_in_a_file_is_no_state(source, tmp_path):
     path = tmp_path / "seen.db"
     on_workers(source, tmp_path, Keeping(functools.partial(table_of_ids, path), insert_id))
@@ -336,8 +352,8 @@ def at_the_ends(early, late):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"max_errors": 2}, {"rejects": False}],
-    ids=["rejects", "too many", "no rejects"],
+    [{}, {"max_errors": 2}, {"rejects": False}, {"batch_size": 7}],
+    ids=["rejects", "too many", "no rejects", "many batches"],
 )
 def test_shards_that_disagree_on_a_type_end_as_one_process(options, source, tmp_path):
     hook = keyed(at_the_ends(1, "x"), tmp_path / "log")
