@@ -9,6 +9,7 @@ mod compression;
 mod file_id;
 mod input;
 mod output;
+mod pieces;
 mod secrets;
 pub mod temporary;
 mod termination;
@@ -17,9 +18,9 @@ mod threads;
 pub use compression::{Compression, compress};
 pub use file_id::FileId;
 pub use input::{
-    Check, Choice, Container, Document, FileKind, FolderKey, FolderValue, Found, Input, Listing,
-    Located, Location, MATCHING, Partitioning, ReadAt, SMALL_FILE, Sequential, Skipped, Stored,
-    Version, fixed_start, is_junk, looks_cut, splits,
+    Check, Choice, Container, Document, FileKind, FolderKey, FolderValue, Found, Input, KeptTexts,
+    Listing, Located, Location, MATCHING, Package, Partitioning, ReadAt, SMALL_FILE, Sequential,
+    Skipped, Stored, Version, fixed_start, is_junk, looks_cut, splits,
 };
 pub use output::{Destination, Output, Upload};
 pub use secrets::{redact, redact_about, redact_around_data, redact_within};

@@ -23,8 +23,13 @@ pub struct InputFile {
 
 impl InputFile {
     pub fn open(path: &Path) -> io::Result<Self> {
+        Self::open_with(path, || File::open(path))
+    }
+
+    /// For a caller that has a quicker way to that path.
+    pub fn open_with(path: &Path, open: impl FnOnce() -> io::Result<File>) -> io::Result<Self> {
         let parked = descriptors().unpark(path, false);
-        let file = parked.map_or_else(|| File::open(path), |parked| Ok(parked.file))?;
+        let file = parked.map_or_else(open, |parked| Ok(parked.file))?;
         Ok(Self { file: Some(file), path: path.to_owned(), is_plain: AtomicBool::new(false) })
     }
 

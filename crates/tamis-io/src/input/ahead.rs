@@ -7,7 +7,8 @@ use std::sync::mpsc::{TrySendError, sync_channel};
 use crate::Workers;
 
 pub(super) const SEGMENT: usize = 256 << 10;
-const SEGMENTS_AHEAD: usize = 16;
+/// Enough to keep a decoder busy whose output is being parsed.
+pub(super) const USUALLY_AHEAD: usize = 16 * SEGMENT;
 
 pub(super) struct Segment {
     /// Fewer than [`SEGMENT`] only in the last one.
@@ -41,8 +42,8 @@ pub(super) fn segments(mut decoder: Box<dyn Read + Send>) -> Segments {
 /// Keeps the decoder from resting while its output is parsed. Its thread takes the place of one of
 /// `workers`, except while it is far enough ahead. It ends with the input, or when the result is
 /// dropped.
-pub(super) fn made_ahead(mut next: Segments, workers: Arc<Workers>) -> Segments {
-    let (sender, made) = sync_channel(SEGMENTS_AHEAD);
+pub(super) fn made_ahead(mut next: Segments, most_bytes: usize, workers: Arc<Workers>) -> Segments {
+    let (sender, made) = sync_channel(most_bytes / SEGMENT);
     let make = move || {
         workers.count_this_thread();
         loop {
@@ -66,5 +67,8 @@ pub(super) fn made_ahead(mut next: Segments, workers: Arc<Workers>) -> Segments 
         bytes: Vec::new(),
         failure: Some(io::Error::other("the thread that decodes it has stopped")),
     };
-    Box::new(move || made.recv().unwrap_or_else(lost))
+    Box::new(move || {
+        let segment = made.try_recv().or_else(|_| Workers::while_waiting(|| made.recv()));
+        segment.unwrap_or_else(lost)
+    })
 }

@@ -1,17 +1,21 @@
 //! A stored file as UTF-8 text: decompressed and, if need be, decoded.
 
-use std::io::{self, BufRead, BufReader, Read};
-use std::sync::Arc;
+use std::io::{self, Read};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, Weak};
 
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+use encoding_rs::{Encoding, UTF_8};
 use tamis_error::{Error, Result};
 
+use super::ahead::SEGMENT;
 use super::archive::{self, sole_member};
 use super::ending::{CheckedEnding, MayEndWith};
+use super::kept::{Keeper, KeptTexts};
 use super::stream::Decoded;
+use super::transcode::Transcoder;
 use super::{InMemory, ReadAt, Sequential, Stored};
 use crate::Compression;
+use crate::pieces::InPieces;
 
 /// A file of up to this size is read once and whole, since each look at it costs system calls.
 pub const SMALL_FILE: u64 = 256 << 10;
@@ -32,32 +36,6 @@ impl Read for CountingReader {
     }
 }
 
-/// Decodes to UTF-8. Where the input is malformed it writes a byte that UTF-8 never holds, not a
-/// replacement character, so that the scan stops there and names the line.
-struct Transcoder {
-    input: BufReader<Box<dyn Read + Send>>,
-    decoder: Decoder,
-    output: io::Cursor<Vec<u8>>,
-    finished: bool,
-}
-
-impl Read for Transcoder {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.output.fill_buf()?.is_empty() && !self.finished {
-            let (input, mut text) = (self.input.fill_buf()?, std::mem::take(self.output.get_mut()));
-            text.resize(3 * input.len() + 16, 0);
-            let (result, read, written) =
-                self.decoder.decode_to_utf8_without_replacement(input, &mut text, input.is_empty());
-            let malformed = matches!(result, DecoderResult::Malformed(..));
-            text.truncate(written);
-            text.extend(malformed.then_some(0xff));
-            (self.output, self.finished) = (io::Cursor::new(text), input.is_empty());
-            self.input.consume(read);
-        }
-        self.output.read(buffer)
-    }
-}
-
 /// One file as text, which can be opened any number of times.
 #[derive(Clone)]
 pub struct Document {
@@ -68,6 +46,9 @@ pub struct Document {
     /// What judges the last byte, if the text may have been cut.
     ending: Option<MayEndWith>,
     held: Option<Held>,
+    /// The first segment of a compressed file's bytes, which several looks at its start need.
+    first_segment: Arc<OnceLock<Vec<u8>>>,
+    kept: Weak<KeptTexts>,
 }
 
 /// What a small document has in memory.
@@ -96,8 +77,16 @@ impl Document {
         declared_encoding: impl FnOnce(&[u8]) -> Result<Option<&'static Encoding>>,
     ) -> Result<Self> {
         let held = bytes_if_small(&*stored)?.map(Held::Stored);
-        let mut document =
-            Self { stored, compression: None, encoding: UTF_8, start: 0, ending: None, held };
+        let mut document = Self {
+            stored,
+            compression: None,
+            encoding: UTF_8,
+            start: 0,
+            ending: None,
+            held,
+            first_segment: Arc::default(),
+            kept: Weak::new(),
+        };
         let mut head = document.head(1024)?;
         document.compression = Compression::of_content(&head);
         if document.compression.is_some() {
@@ -145,7 +134,28 @@ impl Document {
 
     /// The same document with nothing in memory, for whoever keeps many.
     pub fn let_go(self) -> Self {
-        Self { held: None, ..self }
+        Self { held: None, first_segment: Arc::default(), ..self }
+    }
+
+    /// Lets [`Document::open_for_first_pass`] keep its text, for as long as `texts` lasts.
+    pub fn keeping_in(self, texts: &Arc<KeptTexts>) -> Self {
+        Self { kept: Arc::downgrade(texts), ..self }
+    }
+
+    /// Whether a later run can tell that it reads the same text.
+    pub fn has_version(&self) -> bool {
+        self.stored.has_version()
+    }
+
+    /// The document as if it ended after `len` bytes of text. None if it is less than twice as long.
+    pub fn cut_after(&self, len: usize) -> Result<Option<Self>> {
+        if self.len_in_memory().is_some_and(|all| all < 2 * len) {
+            return Ok(None);
+        }
+        let mut text = self.read(0, 2 * len)?;
+        let is_long = text.len() == 2 * len;
+        text.truncate(len);
+        Ok(is_long.then(|| Self { held: Some(Held::Text(InMemory(text.into()))), ..self.clone() }))
     }
 
     /// Makes it an error to read to an end that looks cut. Compression shows a cut by itself.
@@ -168,14 +178,43 @@ impl Document {
 
     /// Up to `len` bytes from the start of the text; fewer only if that is all of it.
     pub fn head(&self, len: usize) -> Result<Vec<u8>> {
+        let wanted = self.start as usize..len.saturating_add(self.start as usize);
+        let is_slow = self.compression.is_some_and(Compression::is_slow) && self.encoding == UTF_8;
+        // If the segment is damaged, the bytes that are wanted may yet be whole.
+        if is_slow
+            && wanted.end <= SEGMENT
+            && let Ok(first) = self.first_segment()
+        {
+            return Ok(first[wanted.start.min(first.len())..wanted.end.min(first.len())].to_vec());
+        }
+        self.read(self.start, len)
+    }
+
+    fn first_segment(&self) -> Result<&[u8]> {
+        if self.first_segment.get().is_none() {
+            _ = self.first_segment.set(self.read(0, SEGMENT)?);
+        }
+        Ok(self.first_segment.get().expect("it has been set"))
+    }
+
+    fn read(&self, offset: u64, len: usize) -> Result<Vec<u8>> {
         let bytes = self.open()?;
-        let mut head = vec![0; bytes.len().map_or(len, |all| len.min(all as usize))];
-        let len = bytes.read_at(self.start, &mut head)?;
-        head.truncate(len);
-        Ok(head)
+        let mut text = vec![0; bytes.len().map_or(len, |all| len.min(all as usize))];
+        let len = bytes.read_at(offset, &mut text)?;
+        text.truncate(len);
+        Ok(text)
     }
 
     pub fn open(&self) -> Result<Arc<dyn ReadAt>> {
+        self.open_text(false)
+    }
+
+    /// For a pass that another is likely to follow, which is then spared a slow decompression.
+    pub fn open_for_first_pass(&self) -> Result<Arc<dyn ReadAt>> {
+        self.open_text(true)
+    }
+
+    fn open_text(&self, keeps: bool) -> Result<Arc<dyn ReadAt>> {
         let bytes: Arc<dyn ReadAt> = match &self.held {
             Some(Held::Text(text)) => return Ok(Arc::new(text.clone())),
             Some(Held::Stored(bytes)) => Arc::new(bytes.clone()),
@@ -184,9 +223,19 @@ impl Document {
         if self.compression.is_none() && self.encoding == UTF_8 && self.ending.is_none() {
             return Ok(bytes);
         }
-        let taken = Arc::default();
-        let reader = self.reader(bytes, &taken)?;
-        Ok(Arc::new(Decoded::new(reader, Some(taken), self.stored.version().is_some())))
+        let (taken, version) = (Arc::default(), self.stored.version());
+        let may_run_ahead = version.is_some();
+        let version = version.filter(|_| self.compression.is_some_and(Compression::is_slow));
+        let kept = self.kept.upgrade().zip(version.as_ref());
+        let reader = match (kept.and_then(|(texts, version)| texts.open(version, &taken)), version)
+        {
+            (Some(kept), _) => kept,
+            (None, Some(version)) if keeps => {
+                Box::new(Keeper::new(self.reader(bytes, &taken)?, version, self.kept.clone()))
+            }
+            (None, _) => self.reader(bytes, &taken)?,
+        };
+        Ok(Arc::new(Decoded::new(reader, Some(taken), may_run_ahead)))
     }
 
     /// The text of the stored `bytes`, of which it notes how many it has `taken`.
@@ -202,16 +251,7 @@ impl Document {
             None => Box::new(counted),
         };
         if self.encoding != UTF_8 {
-            let (input, decoder) = (
-                BufReader::with_capacity(64 << 10, reader),
-                self.encoding.new_decoder_without_bom_handling(),
-            );
-            reader = Box::new(Transcoder {
-                input,
-                decoder,
-                output: io::Cursor::default(),
-                finished: false,
-            });
+            reader = Box::new(InPieces::new(Transcoder::new(reader, self.encoding)));
         }
         if let Some(may_end_with) = self.ending.clone() {
             reader = Box::new(CheckedEnding { text: reader, may_end_with, last: None });

@@ -80,6 +80,8 @@ impl FileState {
 
 pub(super) struct LocalFile {
     path: PathBuf,
+    /// The folder that it is in, if that is kept open.
+    folder: Option<Arc<File>>,
     id: FileId,
     state: FileState,
     name: Arc<str>,
@@ -95,9 +97,18 @@ impl LocalFile {
         path: PathBuf,
         metadata: &Metadata,
     ) -> Result<Arc<dyn Stored>> {
+        Self::in_folder(None, name, path, metadata)
+    }
+
+    fn in_folder(
+        folder: Option<Arc<File>>,
+        name: Arc<str>,
+        path: PathBuf,
+        metadata: &Metadata,
+    ) -> Result<Arc<dyn Stored>> {
         let state = FileState::of(metadata);
         let id = FileId::of_file(&path, metadata);
-        let mut file = Self { path, id, state, name, hash: None, held: OnceLock::new() };
+        let mut file = Self { path, folder, id, state, name, hash: None, held: OnceLock::new() };
         if file.state.could_change_unseen() {
             file.copy_to_memory()?;
         }
@@ -106,13 +117,26 @@ impl LocalFile {
 
     /// A file that was listed, and whose failure is not that of the others.
     pub(super) fn among_others(
+        folder: Option<Arc<File>>,
         name: Arc<str>,
         path: PathBuf,
         metadata: io::Result<Metadata>,
     ) -> Arc<dyn Stored> {
-        let stored = |metadata| Self::stored(Arc::clone(&name), path, &metadata);
+        let stored = |metadata| Self::in_folder(folder, Arc::clone(&name), path, &metadata);
         let stored = metadata.map_err(Error::from).and_then(stored);
         stored.unwrap_or_else(|error| Arc::new(Unreadable { name, version: None, error }))
+    }
+
+    /// Looking up each step of a path takes a small file longer than reading it does.
+    fn open_file(&self) -> io::Result<InputFile> {
+        match self.folder.as_ref().zip(self.path.file_name()) {
+            #[cfg(unix)]
+            Some((folder, name)) => InputFile::open_with(&self.path, || {
+                use rustix::fs::{Mode, OFlags, openat};
+                Ok(openat(folder, name, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?.into())
+            }),
+            _ => InputFile::open(&self.path),
+        }
     }
 
     fn copy_to_memory(&mut self) -> Result<()> {
@@ -145,6 +169,10 @@ impl Stored for LocalFile {
         Some(Version { name: self.name(), len, modified, tag })
     }
 
+    fn has_version(&self) -> bool {
+        true
+    }
+
     fn len(&self) -> Option<u64> {
         Some(self.state.len)
     }
@@ -153,7 +181,7 @@ impl Stored for LocalFile {
         if let Some(held) = self.held.get() {
             return Ok(Arc::clone(held));
         }
-        let file = InputFile::open(&self.path).map_err(|e| Error::from(e).in_file(self.name()))?;
+        let file = self.open_file().map_err(|e| Error::from(e).in_file(self.name()))?;
         // Each read checks that it is still this version.
         Ok(Arc::new(OpenFile { file, state: self.state.clone(), name: self.name() }))
     }

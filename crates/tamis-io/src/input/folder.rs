@@ -1,6 +1,6 @@
 //! The files in a local folder, and in the folders below it.
 
-use std::fs::DirEntry;
+use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
@@ -14,12 +14,15 @@ use super::{Found, Located, Stored};
 /// Asking about fewer files than this takes too little time to start a thread for.
 const FILES_FOR_A_THREAD: usize = 2000;
 const MOST_THREADS: usize = 4;
+/// The first few folders with this many files are kept open, and their files are opened by name.
+const FILES_FOR_AN_OPEN_FOLDER: usize = 200;
+const MOST_OPEN_FOLDERS: usize = 16;
 
 /// `name` is the folder's as it was written, which its files' names start with.
 pub(super) fn files_in(folder: &Path, name: &str, kind: &FileKind) -> Result<Located> {
     let prefix = if name.ends_with('/') { name.to_owned() } else { format!("{name}/") };
     let real = folder.canonicalize().map_err(|error| Error::from(error).in_file(name))?;
-    let mut walk = Walk { kind, entries: Vec::new(), roots: vec![real] };
+    let mut walk = Walk { kind, entries: Vec::new(), roots: vec![real], open_folders: 0 };
     walk.add(folder, &prefix)?;
     let paths: Vec<_> = walk.entries.iter().map(|entry| &entry.name[prefix.len()..]).collect();
     let Choice { taken, skipped } = kind.choose(&paths, Container::Folder, name)?;
@@ -28,7 +31,7 @@ pub(super) fn files_in(folder: &Path, name: &str, kind: &FileKind) -> Result<Loc
         let stored = match file {
             File::Examined(stored) => Arc::clone(stored),
             File::At(path) => {
-                LocalFile::among_others(Arc::clone(name), path.clone(), path.metadata())
+                LocalFile::among_others(None, Arc::clone(name), path.clone(), path.metadata())
             }
         };
         Found::below(paths[at], stored)
@@ -49,10 +52,15 @@ enum File {
 }
 
 /// Each file takes a system call, so a large folder is shared among threads.
-fn examined(files: &[(Arc<str>, DirEntry)]) -> Vec<Entry> {
+fn examined(files: &[(Arc<str>, DirEntry)], folder: Option<&Arc<fs::File>>) -> Vec<Entry> {
     let examine = |files: &[(Arc<str>, DirEntry)]| -> Vec<Entry> {
         let entries = files.iter().map(|(name, entry)| {
-            let stored = LocalFile::among_others(Arc::clone(name), entry.path(), entry.metadata());
+            let stored = LocalFile::among_others(
+                folder.cloned(),
+                Arc::clone(name),
+                entry.path(),
+                entry.metadata(),
+            );
             Entry { name: Arc::clone(name), file: File::Examined(stored) }
         });
         entries.collect()
@@ -85,6 +93,7 @@ struct Walk<'a> {
     entries: Vec<Entry>,
     /// The real paths of the folder, and of those that links have led to.
     roots: Vec<PathBuf>,
+    open_folders: usize,
 }
 
 impl Walk<'_> {
@@ -115,7 +124,11 @@ impl Walk<'_> {
         }
         // Most folders are then in their final order, which is slower to compare by.
         likely.sort_unstable_by(|(a, _), (b, _)| a[prefix.len()..].cmp(&b[prefix.len()..]));
-        self.entries.extend(examined(&likely));
+        let stays_open =
+            likely.len() >= FILES_FOR_AN_OPEN_FOLDER && self.open_folders < MOST_OPEN_FOLDERS;
+        let open = stays_open.then(|| fs::File::open(folder).ok()).flatten().map(Arc::new);
+        self.open_folders += usize::from(stays_open);
+        self.entries.extend(examined(&likely, open.as_ref()));
         drop(likely);
         folders.sort();
         for (prefix, path, is_link) in folders {

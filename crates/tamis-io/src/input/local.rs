@@ -74,7 +74,7 @@ impl Local {
                 _ if is_junk(&below) => {}
                 Ok(metadata) if metadata.is_dir() && is_listed => folders.push((path, name, below)),
                 metadata => {
-                    let stored = LocalFile::among_others(name, path, metadata);
+                    let stored = LocalFile::among_others(None, name, path, metadata);
                     located.files.push(Found::below(&below, stored));
                 }
             }

@@ -7,11 +7,13 @@ mod document;
 mod ending;
 mod file;
 mod folder;
+mod kept;
 mod keys;
 mod listing;
 mod local;
 mod locations;
 mod stream;
+mod transcode;
 
 use std::io::Read;
 use std::ops::Range;
@@ -21,11 +23,13 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use tamis_error::Result;
 
-use crate::FileId;
+use crate::{FileId, Workers};
 
+pub use archive::Package;
 pub use choice::{Choice, Container, FileKind, is_junk};
 pub use document::{Document, SMALL_FILE};
 pub use ending::looks_cut;
+pub use kept::KeptTexts;
 pub use keys::{FolderKey, FolderValue, Partitioning};
 pub use listing::{Found, Listing, Located, MATCHING, Skipped, fixed_start, splits};
 pub use locations::Input;
@@ -48,6 +52,14 @@ pub trait ReadAt: Send + Sync {
     /// Says that little before `offset` will be read again.
     fn release(&self, _offset: u64) {}
 
+    /// Whether one thread has to make the bytes, in order, as for a compressed file.
+    fn is_decoded(&self) -> bool {
+        false
+    }
+
+    /// Has up to `most` of such bytes made before they are asked for, in place of one of `workers`.
+    fn decode_ahead(&self, _most: usize, _workers: Arc<Workers>) {}
+
     /// About how much of the stored file it takes to get to `offset`.
     fn stored_offset(&self, offset: u64) -> u64 {
         offset
@@ -55,7 +67,7 @@ pub trait ReadAt: Send + Sync {
 }
 
 /// What tells one state of a file from another.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Version {
     pub name: Arc<str>,
     pub len: u64,
@@ -94,6 +106,11 @@ pub trait Stored: Send + Sync {
 
     /// None if nothing found out about it may be kept for another run.
     fn version(&self) -> Option<Version>;
+
+    /// It is quicker than making the version, where there are many files.
+    fn has_version(&self) -> bool {
+        self.version().is_some()
+    }
 
     fn len(&self) -> Option<u64> {
         self.version().map(|version| version.len)

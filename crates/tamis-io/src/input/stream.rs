@@ -8,7 +8,7 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 
 use tamis_error::{Error, ErrorKind, Result, lock};
 
-use super::ahead::{SEGMENT, Segment, Segments, made_ahead, segments};
+use super::ahead::{SEGMENT, Segment, Segments, USUALLY_AHEAD, made_ahead, segments};
 use super::file::read_exact_at;
 use super::{FileKind, Located, Location, ReadAt, Stored, Version};
 use crate::{FileId, Workers, temporary};
@@ -165,14 +165,16 @@ impl Decoded {
             }
             let Some(mut decoder) = window.decoder.take() else {
                 window.is_contended = true;
-                window = self.grown.wait(window).unwrap_or_else(PoisonError::into_inner);
+                // The decoder may have pieces for the worker that takes this one's place.
+                let wait = || self.grown.wait(window).unwrap_or_else(PoisonError::into_inner);
+                window = Workers::while_waiting(wait);
                 continue;
             };
             if window.is_contended
                 && let Some(workers) = Workers::of_this_thread()
                 && std::mem::take(&mut window.may_run_ahead)
             {
-                decoder = made_ahead(decoder, workers);
+                decoder = made_ahead(decoder, USUALLY_AHEAD, workers);
             }
             drop(window);
             let Segment { bytes: segment, failure } = decoder();
@@ -234,6 +236,21 @@ impl ReadAt for Decoded {
         // A worker that guesses where its morsel's first record is also reads a little before it.
         window.released = (offset / SEGMENT as u64).saturating_sub(1);
         window.trim();
+    }
+
+    fn is_decoded(&self) -> bool {
+        true
+    }
+
+    fn decode_ahead(&self, most: usize, workers: Arc<Workers>) {
+        let window = &mut *lock(&self.window);
+        if window.end.is_none()
+            && window.decoder.is_some()
+            && std::mem::take(&mut window.may_run_ahead)
+        {
+            window.decoder =
+                window.decoder.take().map(|decoder| made_ahead(decoder, most, workers));
+        }
     }
 
     fn stored_offset(&self, offset: u64) -> u64 {

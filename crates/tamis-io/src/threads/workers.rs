@@ -62,6 +62,10 @@ impl Workers {
         }
     }
 
+    pub(crate) fn threads(&self) -> usize {
+        self.most_busy
+    }
+
     /// The budget that this thread is busy for, if any.
     pub(crate) fn of_this_thread() -> Option<Arc<Self>> {
         BUDGET.with_borrow(Option::clone)

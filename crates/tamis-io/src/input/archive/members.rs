@@ -129,6 +129,10 @@ impl Stored for Member {
         Some(Version { name: self.name(), len: self.size(), modified: *modified, tag })
     }
 
+    fn has_version(&self) -> bool {
+        self.of.archive.version.is_some()
+    }
+
     fn len(&self) -> Option<u64> {
         Some(self.size())
     }

@@ -2,6 +2,7 @@
 
 mod members;
 mod opener;
+mod package;
 mod pick;
 mod seven_zip;
 mod spool;
@@ -17,7 +18,8 @@ use tamis_error::{Error, Result};
 
 use self::members::ArchiveBytes;
 pub(super) use self::opener::{Opener, sole_member};
-use self::spool::Spool;
+pub use self::package::Package;
+pub(super) use self::spool::Spool;
 use super::choice::has_archive_extension;
 use super::stream::damaged;
 use super::{Check, ReadAt, Sequential, Stored, Version};
@@ -156,7 +158,9 @@ impl Archive {
             stored = spool::copy_of(stored.name(), &mut work.metered(decoder))?;
         }
         let directory = match format {
-            Format::Zip => zip::directory(&*stored)?,
+            Format::Zip => {
+                Some(zip::directory(&*stored)?).filter(|zip| !zip::is_workbook(&zip.entries))
+            }
             Format::SevenZip => Some(seven_zip::directory(&*stored)?),
             Format::Tar => Some(tar::directory(&*stored, compression, wanted, work)?),
         };

@@ -17,7 +17,7 @@ const PIECE: u64 = 256 << 10;
 
 /// All its members share one temporary file, which goes with the last of them.
 #[derive(Default)]
-pub(super) struct Spool(Mutex<Space>);
+pub(crate) struct Spool(Mutex<Space>);
 
 #[derive(Default)]
 struct Space {
@@ -35,7 +35,7 @@ struct SpoolFile {
 
 impl Spool {
     /// Takes all that `reader` gives, which has to be `len` bytes.
-    pub(super) fn add(&self, reader: &mut dyn Read, len: u64) -> Result<Arc<dyn ReadAt>> {
+    pub(crate) fn add(&self, reader: &mut dyn Read, len: u64) -> Result<Arc<dyn ReadAt>> {
         let place = self.reserve(len)?;
         let mut piece = vec![0; if place.is_some() { len.min(PIECE) } else { len } as usize];
         let mut done = 0;

@@ -25,8 +25,7 @@ const LOCAL_HEADER: usize = 30;
 /// Nearly always enough for the name and the extra fields that follow it.
 const HEADER_REST: usize = 256;
 
-/// None for a workbook.
-pub(super) fn directory(stored: &dyn Stored) -> Result<Option<Directory>> {
+pub(super) fn directory(stored: &dyn Stored) -> Result<Directory> {
     let failed = |error: ZipError| match error {
         ZipError::Io(error) => unreadable("zip", error),
         other => unreadable("zip", io::Error::other(other)),
@@ -52,10 +51,10 @@ pub(super) fn directory(stored: &dyn Stored) -> Result<Option<Directory>> {
         }
     }
     let contents = Box::new(Zip(members));
-    Ok((!is_workbook(&entries)).then_some(Directory { entries, left_out, contents }))
+    Ok(Directory { entries, left_out, contents })
 }
 
-fn is_workbook(entries: &[Entry]) -> bool {
+pub(super) fn is_workbook(entries: &[Entry]) -> bool {
     let has = |path: &str| entries.iter().any(|entry| entry.path.eq_ignore_ascii_case(path));
     let is_of_excel = |entry: &Entry| {
         let path = entry.path.to_ascii_lowercase();

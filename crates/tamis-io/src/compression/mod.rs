@@ -1,9 +1,17 @@
 //! Compressed bytes, read and written.
 
-use std::io::{self, BufRead, BufReader, Read};
+mod bzip2_blocks;
+mod lookahead;
+mod members;
 
-use flate2::bufread::GzDecoder;
+use std::io::{BufReader, Read};
+
 use tamis_error::Result;
+
+use self::bzip2_blocks::Blocks;
+use self::lookahead::Lookahead;
+use self::members::{Codec, Members};
+use crate::pieces::InPieces;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Compression {
@@ -25,43 +33,22 @@ impl Compression {
         }
     }
 
-    pub(crate) fn decoder(self, input: impl Read + Send + 'static) -> Result<Box<dyn Read + Send>> {
-        let input = BufReader::with_capacity(128 << 10, input);
-        Ok(match self {
-            Self::Gzip => Box::new(GzipMembers(Some(GzDecoder::new(input)))),
-            Self::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(input)?;
-                decoder.window_log_max(31)?;
-                Box::new(decoder)
-            }
-            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-            Self::Xz => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(input)),
-        })
+    /// Whether text is decompressed more slowly than a copy of it in zstd is written and read.
+    pub(crate) fn is_slow(self) -> bool {
+        matches!(self, Self::Bzip2 | Self::Xz)
     }
-}
 
-/// One member after another. Tapes and some tools pad them with zeros, which gzip passes over.
-struct GzipMembers<R>(Option<GzDecoder<R>>);
-
-impl<R: BufRead> Read for GzipMembers<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(member) = &mut self.0 {
-            let len = member.read(buffer)?;
-            if len > 0 || buffer.is_empty() {
-                return Ok(len);
+    /// On a thread that works for a run, it shares what work it can with that run's workers.
+    pub(crate) fn decoder(self, input: impl Read + Send + 'static) -> Result<Box<dyn Read + Send>> {
+        Ok(match self {
+            Self::Gzip => Box::new(Members::new(Codec::Gzip, Lookahead::new(input))?),
+            Self::Zstd => Box::new(Members::new(Codec::Zstd, Lookahead::new(input))?),
+            Self::Bzip2 => Box::new(InPieces::new(Blocks::new(Lookahead::new(input)))),
+            Self::Xz => {
+                let input = BufReader::with_capacity(128 << 10, input);
+                Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(input))
             }
-            let input = member.get_mut();
-            while let zeros @ 1.. = input.fill_buf()?.iter().take_while(|byte| **byte == 0).count()
-            {
-                input.consume(zeros);
-            }
-            let has_more = !input.fill_buf()?.is_empty();
-            self.0 = match self.0.take() {
-                Some(ended) if has_more => Some(GzDecoder::new(ended.into_inner())),
-                _ => None,
-            };
-        }
-        Ok(0)
+        })
     }
 }
 
