@@ -135,10 +135,7 @@ def test_an_error_in_a_value_that_is_never_used_is_still_raised(tmp_path):
     "source",
     [
         CSVSource(b"a,b\n1,x\n0,y\n", infer_types=True),
-        pytest.param(
-            source_of(a=[1, 0], b=["x", "y"]),
-            marks=pytest.mark.xfail(reason="raw is made of the compiled columns", strict=True),
-        ),
+        source_of(a=[1, 0], b=["x", "y"]),
     ],
 )
 def test_a_reject_holds_its_whole_record(source, stage, tmp_path):
@@ -254,7 +251,6 @@ def test_a_key_that_first_shows_late_is_seen(tuning):
     assert notes.collect()[-1] == {"note": "x"}
 
 
-@pytest.mark.xfail(reason="binding takes the quotes off JSON text", strict=True)
 def test_values_whose_types_clash_are_their_json_text(tmp_path):
     source = JSONSource(b'{"v": "a"}\n{"v": 1}\n{"v": [2]}\n')
     assert [row["v"] for row in source] == ['"a"', "1", "[2]"]
@@ -268,7 +264,6 @@ PEOPLE = JSONSource(
 )
 
 
-@pytest.mark.xfail(reason="the native module does not name a struct's members", strict=True)
 @pytest.mark.parametrize(
     "text",
     [

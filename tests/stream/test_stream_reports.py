@@ -32,7 +32,7 @@ def test_explain_lists_each_node_and_what_feeds_it():
     assert graph.explain().splitlines() == [
         "0: Broadcast(2) <- inlet",
         "1: Zip() <- 2, 0.1",
-        "2: map(abs) <- 0.0 (Python)",
+        "2: map(abs) <- 0.0 (Python, unless it compiles for the elements that it is given)",
         "outlet <- 1",
     ]
     job = Source.range(1, 9, 2).map_add(1).to_mat(Sink.fold())

@@ -25,6 +25,10 @@ pub(crate) struct Schema(pub SchemaRef);
 
 #[pymethods]
 impl Schema {
+    fn type_names(&self) -> Vec<String> {
+        self.0.fields().iter().map(|field| tamis::expr::type_name(field.data_type())).collect()
+    }
+
     fn __arrow_c_schema__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
         PyCapsule::new_with_value(
             py,

@@ -50,7 +50,9 @@ fn build(py: Python, error: &Error) -> PyResult<PyErr> {
 fn exception(py: Python, error: &Error) -> PyResult<PyErr> {
     let (module, class) = match error.kind {
         ErrorKind::Plan => ("tamis.errors", "PlanError"),
-        ErrorKind::Parse | ErrorKind::Outgrown => ("tamis.errors", "ParseError"),
+        ErrorKind::Parse | ErrorKind::Outgrown | ErrorKind::Misled => {
+            ("tamis.errors", "ParseError")
+        }
         ErrorKind::Cast => ("tamis.errors", "CastError"),
         ErrorKind::Validation => ("tamis.errors", "ValidationError"),
         ErrorKind::Sink => ("tamis.errors", "SinkError"),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, downcast_integer_array};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray, downcast_integer_array};
 use arrow::datatypes::{DataType, Date32Type, Float64Type, TimeUnit, TimestampMicrosecondType};
 use chrono::{Datelike, Timelike};
 use pyo3::IntoPyObjectExt;
@@ -64,6 +64,21 @@ pub(crate) fn dicts<'py>(
     Ok(dicts)
 }
 
+/// Codes and categories come again and again, and one object then serves for all.
+fn strings<'py>(py: Python<'py>, texts: &StringArray) -> Objects<'py> {
+    let mut recent: [Option<(&str, Bound<'py, PyAny>)>; 64] = [const { None }; 64];
+    let object = |text: Option<_>| {
+        let Some(text) = text else { return py.None().into_bound(py) };
+        let bytes = str::as_bytes(text);
+        let byte = |byte: Option<&u8>| byte.copied().map_or(0, usize::from);
+        let hash = bytes.len() + 5 * byte(bytes.first()) + 11 * byte(bytes.last());
+        let slot = &mut recent[hash % 64];
+        slot.take_if(|(known, _)| *known != text);
+        slot.get_or_insert_with(|| (text, PyString::new(py, text).into_any())).1.clone()
+    };
+    texts.iter().map(object).collect()
+}
+
 /// Each value by a constructor that reads its text.
 fn by_text<'py>(array: &ArrayRef, make: Bound<'py, PyAny>) -> PyResult<Objects<'py>> {
     let texts = tamis::expr::render::to_text(array, |_, _| {});
@@ -99,7 +114,7 @@ pub(crate) fn objects<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Object
     let plain: &dyn Array = array;
     downcast_integer_array!(
         plain => all(py, plain.iter()),
-        DataType::Utf8 => all(py, array.as_string::<i32>().iter()),
+        DataType::Utf8 => Ok(strings(py, array.as_string())),
         DataType::Float64 => all(py, array.as_primitive::<Float64Type>().iter()),
         DataType::Boolean => all(py, array.as_boolean().iter()),
         DataType::Null => all(py, rows.map(|_| py.None())),

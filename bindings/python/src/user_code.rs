@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Fields, SchemaRef};
+use arrow::datatypes::{DataType, FieldRef, Fields, SchemaRef};
 use pyo3::exceptions::{PyException, PyMemoryError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -39,6 +39,21 @@ pub(crate) fn attached<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T,
     Python::attach(work).map_err(|error| Arc::new(error) as _)
 }
 
+/// A column's type, as the translator takes it.
+#[derive(IntoPyObject)]
+enum ColumnType {
+    Named(String),
+    Struct(Vec<(String, ColumnType)>),
+}
+
+fn described(columns: &Fields) -> Vec<(String, ColumnType)> {
+    let describe = |field: &FieldRef| match field.data_type() {
+        DataType::Struct(members) => (field.name().clone(), ColumnType::Struct(described(members))),
+        other => (field.name().clone(), ColumnType::Named(tamis::expr::type_name(other))),
+    };
+    columns.iter().map(describe).collect()
+}
+
 impl Callable {
     pub(crate) fn new(function: Bound<PyAny>) -> Self {
         let name = function.getattr("__name__").and_then(|name| name.extract());
@@ -48,8 +63,7 @@ impl Callable {
     /// The function as expressions, from the package's translator of bytecode.
     fn translate(&self, columns: &Fields, makes_rows: bool) -> Result<Compiled, String> {
         type Nodes<'py> = Option<Vec<(String, Bound<'py, PyAny>)>>;
-        let columns = columns.iter().map(|f| (f.name(), tamis::expr::type_name(f.data_type())));
-        let arguments = (&self.function, columns.collect::<Vec<_>>(), makes_rows);
+        let arguments = (&self.function, described(columns), makes_rows);
         let translated = Python::attach(|py| {
             let answer = py.import("tamis._lambdas")?.call_method1("translate", arguments)?;
             if let Ok(reason) = answer.extract::<String>() {

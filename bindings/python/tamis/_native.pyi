@@ -42,6 +42,7 @@ def fail_at_exit() -> None:
 
 @final
 class Schema:
+    def type_names(self) -> list[str]: ...
     def __arrow_c_schema__(self) -> object: ...
 
 @final

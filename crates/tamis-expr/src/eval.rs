@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, Datum, StructArray, UInt32Array,
+    new_null_array,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{nullif, take};
 use arrow::datatypes::DataType;
 
-use crate::convert::{Spellings, text_comparison};
+use crate::convert::{Spellings, are_numerals, text_comparison};
 use crate::kernels::{Value, arithmetic, compare, lists, strings, temporal};
 use crate::text::{Span, Texts};
 use crate::{Failure, Function, Op, Typed};
@@ -79,6 +80,16 @@ impl Evaluator<'_> {
         let (args, rows) = (expr.args.as_slice(), self.inputs.rows());
         match &expr.op {
             Op::Slot(slot) => self.inputs.array(*slot),
+            Op::Literal(literal) if literal.is_null() => {
+                new_null_array(literal.array().data_type(), rows)
+            }
+            Op::Literal(literal) if let Some(value) = literal.array().as_boolean_opt() => {
+                booleans(if value.value(0) {
+                    BooleanBuffer::new_set(rows)
+                } else {
+                    BooleanBuffer::new_unset(rows)
+                })
+            }
             Op::Literal(literal) => {
                 take(literal.array(), &UInt32Array::from_value(0, rows), None).expect("in bounds")
             }
@@ -132,12 +143,21 @@ impl Evaluator<'_> {
                 booleans(&left | &self.only_where(&!&left, |this| this.truth(&args[1])))
             }
             F::Not => booleans(!&self.truth(&args[0])),
+            F::IsNull if args[0].data_type == DataType::Utf8 && args[0].as_slot().is_some() => {
+                booleans(self.with_texts(&args[0], |texts| texts.test(Span::is_null)))
+            }
+            F::IsNumeral => {
+                let is_whole =
+                    args[1].as_literal().is_some_and(|whole| whole.array().as_boolean().value(0));
+                booleans(self.with_texts(&args[0], |texts| are_numerals(&texts, is_whole)))
+            }
             F::IsNull => booleans(!&validity(&self.array(&args[0]))),
             F::OrNull => {
                 let (array, failed) = self.attempt(&args[0]);
                 nullif(&array, &BooleanArray::new(failed, None)).expect("of one length")
             }
             F::Fails => booleans(self.attempt(&args[0]).1),
+            F::When if result == &DataType::Boolean => self.choose_booleans(args),
             F::When => {
                 let condition = self.truth(&args[0]);
                 let then = self.only_where(&condition, |this| this.value(&args[1]));
@@ -218,6 +238,19 @@ impl Evaluator<'_> {
     ) -> ArrayRef {
         let otherwise = self.only_where(&!&condition, |this| this.value(otherwise));
         zip(&BooleanArray::new(condition, None), then, &otherwise).expect("typed alike")
+    }
+
+    /// [`Function::When`], a word at a time.
+    fn choose_booleans(&mut self, args: &[Typed]) -> ArrayRef {
+        let condition = self.truth(&args[0]);
+        let then = self.only_where(&condition, |this| this.array(&args[1]));
+        let otherwise = self.only_where(&!&condition, |this| this.array(&args[2]));
+        let choose = |then: &BooleanBuffer, otherwise: &BooleanBuffer| {
+            &(&condition & then) | &(&!&condition & otherwise)
+        };
+        let values = choose(then.as_boolean().values(), otherwise.as_boolean().values());
+        let valid = NullBuffer::new(choose(&validity(&then), &validity(&otherwise)));
+        Arc::new(BooleanArray::new(values, Some(valid).filter(|valid| valid.null_count() > 0)))
     }
 
     /// Evaluates a branch, which can only fail in the rows that take it.

@@ -116,6 +116,8 @@ pub enum Function {
     Struct,
     /// The value, or null in a row where it fails.
     OrNull,
+    /// Whether text is a number as a program writes one. With a true option, a whole one.
+    IsNumeral,
     /// Whether the value fails.
     Fails,
 }

@@ -15,6 +15,7 @@ mod literal;
 pub mod maps;
 mod parts;
 pub mod render;
+pub mod simd;
 pub mod text;
 mod typed;
 mod typing;

@@ -27,6 +27,10 @@ pub fn text(array: &dyn Array) -> Render<'_> {
         }
         DataType::Float64 => floats(array.as_primitive::<Float64Type>().values()),
         DataType::Float32 => floats(array.as_primitive::<Float32Type>().values()),
+        DataType::Boolean => {
+            let array = array.as_boolean();
+            infallible(|row, out| out.extend_from_slice(if array.value(row) { b"true" } else { b"false" }))
+        }
         DataType::Date32 => dates(array),
         DataType::Dictionary(..) => through_dictionary(array, text),
         other if other.is_nested() => {

@@ -4,10 +4,11 @@
 
 use std::sync::Arc;
 
+use crate::simd::level;
 use arrow::array::{Array, DictionaryArray, Int32Array, NullBufferBuilder, StringArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::Int32Type;
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 use foldhash::HashMap;
 
 /// A stretch of a buffer, or null.
@@ -184,17 +185,18 @@ impl TextBuilder {
     }
 
     pub fn extend(&mut self, texts: Texts) {
-        dispatch!(Level::new(), _ => self.extend_with_any_vectors(texts));
+        dispatch!(level(), _ => self.extend_with_any_vectors(texts));
     }
 
     #[inline(always)]
     fn extend_with_any_vectors(&mut self, texts: Texts) {
-        let (mut total, mut furthest) = (0, 0);
+        let (mut total, mut furthest, mut longest) = (0, 0, 0);
         for span in texts.spans {
             total += span.len();
+            longest = longest.max(span.len() as u32);
             furthest = furthest.max(span.start() + span.len());
         }
-        let mut end = self.values.len();
+        let end = self.values.len();
         assert!(furthest <= texts.bytes.len(), "a span is outside its buffer");
         assert!(end + total <= i32::MAX as usize, "one batch holds over 2 GiB of text");
         match texts.nulls() {
@@ -206,16 +208,34 @@ impl TextBuilder {
         }
         self.values.reserve(total + WIDE);
         self.offsets.reserve(texts.spans.len());
+        // A wider copy than the values need crosses more cache lines.
+        // SAFETY: the spans have been checked, and the room reserved.
+        unsafe {
+            match longest {
+                ..=16 => self.copy::<16>(texts),
+                17..=32 => self.copy::<32>(texts),
+                _ => self.copy::<WIDE>(texts),
+            }
+        }
+        self.check_last(texts.spans.len());
+    }
+
+    /// # Safety
+    ///
+    /// Every span is within `texts.bytes`. There is room for their offsets, and for their bytes
+    /// and `WIDTH` more.
+    #[inline(always)]
+    unsafe fn copy<const WIDTH: usize>(&mut self, texts: Texts) {
         // Short values are only copied wide if there is room to read past them.
-        let wide_before = (texts.bytes.len() + 1).saturating_sub(WIDE);
+        let wide_before = (texts.bytes.len() + 1).saturating_sub(WIDTH);
         let (from, to) = (texts.bytes.as_ptr(), self.values.as_mut_ptr());
+        let mut end = self.values.len();
         for (span, offset) in texts.spans.iter().zip(self.offsets.spare_capacity_mut()) {
-            // SAFETY: every span is within `texts.bytes`, with `WIDE` more bytes where that many
-            // are read. `end` stays within `total`, and `WIDE` more bytes are reserved.
+            // SAFETY: there are `WIDTH` bytes to read where that many are, and room to write them.
             unsafe {
                 let (from, to) = (from.add(span.start()), to.add(end));
-                match span.len() <= WIDE && span.start() < wide_before {
-                    true => to.cast::<[u8; WIDE]>().write(from.cast::<[u8; WIDE]>().read()),
+                match span.len() <= WIDTH && span.start() < wide_before {
+                    true => to.cast::<[u8; WIDTH]>().write(from.cast::<[u8; WIDTH]>().read()),
                     false => to.copy_from_nonoverlapping(from, span.len()),
                 }
             }
@@ -227,7 +247,6 @@ impl TextBuilder {
             self.values.set_len(end);
             self.offsets.set_len(self.offsets.len() + texts.spans.len());
         }
-        self.check_last(texts.spans.len());
     }
 
     /// Any safe code can make spans, so each value is checked to be UTF-8 while it is in cache.

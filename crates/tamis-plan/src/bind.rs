@@ -45,6 +45,8 @@ pub struct Layout {
     pub records_are_json: bool,
     /// The columns that come from around such a record, and so are not in its text.
     pub outer_columns: Vec<String>,
+    /// A reject is made of a row's columns, so user code that may fail on a row needs them all.
+    pub rejects_show_columns: bool,
     /// Each value is written as JSON, so the source can give [`AsWritten::twins`].
     pub values_are_json: bool,
 }
@@ -106,6 +108,7 @@ impl From<SchemaRef> for Layout {
             nulls: Nulls::Values,
             records_are_json: false,
             outer_columns: Vec::new(),
+            rejects_show_columns: false,
             values_are_json: false,
         }
     }
@@ -167,6 +170,8 @@ struct Binder<'a> {
     missing: Missing,
     /// Some stage so far reads columns of any name, or may have missed one.
     is_open: bool,
+    /// JSON text is text like any other, as it is to user code.
+    keeps_quotes: bool,
     /// The source's columns whose members have been made columns.
     flattened: Vec<usize>,
 }
@@ -190,12 +195,14 @@ impl Scope for Binder<'_> {
     }
 
     fn holds_json_text(&self, list: &Typed) -> bool {
-        self.path_of_items(list).is_some_and(|path| self.layout.json_text.contains(&path))
+        !self.keeps_quotes
+            && self.path_of_items(list).is_some_and(|path| self.layout.json_text.contains(&path))
     }
 
     fn is_json_text(&self, value: &Typed) -> bool {
         let clashing = &self.layout.json_text;
-        !clashing.is_empty() && self.path_of(value).is_some_and(|path| clashing.contains(&path))
+        !(clashing.is_empty() || self.keeps_quotes)
+            && self.path_of(value).is_some_and(|path| clashing.contains(&path))
     }
 
     fn is_cast(&mut self, value: &Typed, target: &Target, options: &CastOptions) {
@@ -287,6 +294,7 @@ impl<'a> Binder<'a> {
             stage: "",
             missing: Missing::Raise,
             is_open: false,
+            keeps_quotes: false,
             flattened: Vec::new(),
         }
     }

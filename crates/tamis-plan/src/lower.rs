@@ -194,6 +194,10 @@ impl Program {
 }
 
 impl Lowered {
+    pub fn has_limit(&self) -> bool {
+        self.later.iter().any(|(barrier, _)| matches!(barrier, Barrier::Limit { .. }))
+    }
+
     /// Whether something after the scan can fail, and so needs to know where rows came from.
     pub fn needs_origins(&self) -> bool {
         self.later.iter().any(|(barrier, program)| {

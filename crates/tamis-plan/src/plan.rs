@@ -44,6 +44,8 @@ pub struct Plan {
 /// code has to be called.
 #[derive(Debug, Clone)]
 pub struct Precomputed {
+    /// All the columns before the code.
+    pub input: SchemaRef,
     /// The new row's columns.
     pub schema: SchemaRef,
 }

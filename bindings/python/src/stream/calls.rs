@@ -15,6 +15,7 @@ use tamis::Result;
 use tamis::run::{Fault, in_slices};
 use tamis::stream::{Emitted, Emitter, Feed, OnFault, Transform, batch_of_elements, elements};
 
+use super::compiled::Function;
 use super::elements::{Gatherer, to_objects};
 use crate::call::call_with;
 use crate::errors::from_python;
@@ -42,7 +43,7 @@ impl Call {
 
 #[derive(Default)]
 pub(super) struct Calls {
-    functions: Vec<(Call, Arc<Py<PyAny>>)>,
+    functions: Vec<(Call, Arc<Function>)>,
     batch_size: Option<usize>,
     /// How often the batches have doubled from one element, without a `batch_size`.
     doublings: AtomicU32,
@@ -50,7 +51,23 @@ pub(super) struct Calls {
 
 impl Calls {
     pub(super) fn new(call: Call, function: Py<PyAny>, batch_size: Option<usize>) -> Self {
-        Self { functions: vec![(call, Arc::new(function))], batch_size, ..Self::default() }
+        Self {
+            functions: vec![(call, Arc::new(Function::new(function)))],
+            batch_size,
+            ..Self::default()
+        }
+    }
+
+    /// What the first calls make of these elements, as far as they are compiled, and how many they are.
+    fn apply_compiled(&self, mut batch: RecordBatch) -> (RecordBatch, usize) {
+        for (done, (call, function)) in self.functions.iter().enumerate() {
+            let is_filter = *call == Call::Filter;
+            match (*call != Call::FlatMap).then(|| function.apply_compiled(&batch, is_filter)) {
+                Some(Some(made)) => batch = made,
+                _ => return (batch, done),
+            }
+        }
+        (batch, self.functions.len())
     }
 }
 
@@ -66,10 +83,14 @@ impl Transform for Calls {
 
     fn apply(self: Arc<Self>, batch: RecordBatch, on_fault: OnFault) -> Emitter {
         Box::new(in_slices(batch, MOST_ELEMENTS).flat_map(move |slice| {
+            let (slice, done) = self.apply_compiled(slice);
+            if done == self.functions.len() {
+                return Box::new([Ok(Emitted::Rows(slice))].into_iter()) as Emitter;
+            }
             let start = |py: Python| {
                 Ok(PyList::new(py, to_objects(py, &elements(&slice))?)?.try_iter()?.unbind())
             };
-            Flowing::start(Arc::clone(&self), on_fault, start)
+            Flowing::start(Arc::clone(&self), done, on_fault, start)
         }))
     }
 
@@ -93,7 +114,7 @@ pub(super) struct Iterable(pub Py<PyAny>);
 impl Feed for Iterable {
     fn open(&self) -> Result<Emitter> {
         let start = |py: Python| self.0.bind(py).try_iter().map(Bound::unbind);
-        Ok(Flowing::start(Arc::default(), OnFault::Fail, start))
+        Ok(Flowing::start(Arc::default(), 0, OnFault::Fail, start))
     }
 }
 
@@ -120,13 +141,15 @@ fn fault(call: Call, element: &Bound<PyAny>, error: PyErr) -> PyResult<Fault> {
 }
 
 impl Flowing {
+    /// The elements have been through the calls that are `done`.
     fn start(
         calls: Arc<Calls>,
+        done: usize,
         on_fault: OnFault,
         first: impl FnOnce(Python) -> PyResult<Py<PyIterator>>,
     ) -> Emitter {
         let mut flowing = match Python::attach(first) {
-            Ok(first) => Self { calls, on_fault, sources: vec![(first, 0)] },
+            Ok(first) => Self { calls, on_fault, sources: vec![(first, done)] },
             Err(error) => return Box::new([failed(error)].into_iter()),
         };
         let steps = std::iter::from_fn(move || {
@@ -154,7 +177,7 @@ impl Flowing {
             .calls
             .functions
             .iter()
-            .map(|(call, function)| (*call, function.bind(py)))
+            .map(|(call, function)| (*call, function.object.bind(py)))
             .collect();
         'sources: while let Some((source, first)) = self.sources.last() {
             let (mut source, first) = (source.bind(py).clone(), *first);

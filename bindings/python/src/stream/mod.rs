@@ -1,6 +1,7 @@
 //! Graphs of streams, from the tuples that Python keeps them as.
 
 mod calls;
+mod compiled;
 mod elements;
 
 use std::collections::HashMap;

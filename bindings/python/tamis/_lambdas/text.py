@@ -39,9 +39,6 @@ _SAME_TITLE += r"\u3000-\u9fff\uac00-\ud7a3"
 #: The kernel of `title` differs for Greek and for one Latin letter.
 _SAME_CASE = _SAME_TITLE + r"\u0149\u0370-\u03ff"
 
-# A cast reads more than Python does, such as "$1,000". These are the spellings that both read.
-_PLAIN_INT = r"^-?[0-9]{1,18}$"
-_PLAIN_FLOAT = r"^-?[0-9]{1,30}(?:\.[0-9]{1,30})?(?:[eE][-+]?[0-9]{1,2})?$"
 
 
 def _recase(function: str, same: str, path: Path, text: Term) -> Value:
@@ -128,8 +125,9 @@ def joined(path: Path, parts: Sequence[Value]) -> Computed:
 
 def to_number(path: Path, text: Computed, kind: Kind) -> Computed:
     """`int(text)` or `float(text)`."""
-    pattern, to = (_PLAIN_FLOAT, "Float64") if kind == FLOAT else (_PLAIN_INT, "Int64")
-    path.defer(~path.test("matches", text.term, pattern))
+    to = "Float64" if kind == FLOAT else "Int64"
+    # A cast reads more than Python does, such as "$1,000". Both read a numeral.
+    path.defer(~path.test("is_numeral", text.term, kind != FLOAT))
     # These outrank the source's own options.
     return Computed(kind, cast(text.term, to, decimal=".", strip="", percent=False))
 

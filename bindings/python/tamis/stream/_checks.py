@@ -35,9 +35,7 @@ def check_wiring(wiring: Wiring, given: EdgeType | None = None) -> EdgeType:
     whole = wiring.closed(inlets, [Node("ignore", None)] * len(wiring.outlets))
     upstream = [[port.node for port in ports] for ports in whole.upstream()]
     forms = _forms(whole, upstream)
-    with building():
-        graph = _native.Graph(list(map(_placeholder_node, whole.nodes)), whole.native_edges())
-    schemas = graph.schemas()
+    schemas = schemas_of(whole)
     for node, before in zip(whole.nodes, upstream, strict=True):
         if before and schemas[before[0]] is not None:
             _check_columns(node, schemas[before[0]])
@@ -45,6 +43,13 @@ def check_wiring(wiring: Wiring, given: EdgeType | None = None) -> EdgeType:
         return EdgeType()
     last = wiring.outlets[0].node
     return EdgeType(forms[last], schemas[last])
+
+
+def schemas_of(whole: Wiring) -> Sequence[Any]:
+    """What leaves each node of a graph without open ports, or None where only a run can tell."""
+    with building():
+        graph = _native.Graph(list(map(_placeholder_node, whole.nodes)), whole.native_edges())
+    return graph.schemas()
 
 
 def check_targets(nodes: Sequence[Node]) -> None:

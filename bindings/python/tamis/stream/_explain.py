@@ -10,7 +10,7 @@ _MOST_IN_SUMMARY = 8
 def with_open_ends(wiring: Wiring) -> Wiring:
     """A node stands for each open port."""
     inlet = Node("inlet", None, shown="(inlet)", inlets=0)
-    outlet = Node("outlet", None, shown="(outlet)", outlets=0)
+    outlet = Node("ignore", None, shown="(outlet)", outlets=0)
     return wiring.closed([inlet] * len(wiring.inlets), [outlet] * len(wiring.outlets))
 
 
@@ -22,7 +22,11 @@ def summary(wiring: Wiring) -> str:
 
 
 def text(wiring: Wiring) -> str:
+    # Imported here, since the translator is slow to import.
+    from tamis.stream._compiled import notes
+
     whole = with_open_ends(wiring)
+    compiled = notes(whole)
     width = len(str(len(wiring.nodes) - 1))
 
     def origin(port: Port) -> str:
@@ -34,7 +38,8 @@ def text(wiring: Wiring) -> str:
     lines = []
     for at, (node, ports) in enumerate(zip(wiring.nodes, whole.upstream(), strict=False)):
         fed = f" <- {', '.join(map(origin, ports))}" if ports else ""
-        lines.append(f"{at:>{width}}: {node.shown}{fed}{' (Python)' * node.calls_python}")
+        note = f" ({compiled.get(at, 'Python')})" if node.calls_python else ""
+        lines.append(f"{at:>{width}}: {node.shown}{fed}{note}")
     if wiring.outlets:
         lines.append(f"outlet <- {', '.join(map(origin, wiring.outlets))}")
     return "\n".join(lines)

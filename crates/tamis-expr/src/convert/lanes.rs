@@ -3,8 +3,9 @@
 //! Each reader loads a word or two for every value, and then does the same branch-free arithmetic
 //! on all of them, which the compiler turns into vector code for each CPU level.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 
+use crate::simd::level;
 use crate::text::{Span, Texts};
 
 const LANES: usize = 64;
@@ -43,10 +44,19 @@ fn read_all<T: Copy + Default>(
     let (mut found, mut good) = ([T::default(); LANES], [0u64; LANES]);
     for spans in texts.spans.chunks(LANES) {
         load(texts.bytes, spans, &mut words);
-        for lane in 0..LANES {
-            let (value, is_good) =
-                read(words.high[lane], words.low[lane], words.len[lane], words.first[lane]);
-            (found[lane], good[lane]) = (value, u64::from(is_good));
+        if words.len.iter().fold(0, |all, len| all | len) < 8 {
+            // Told that the values fit the low word, the compiler leaves out half of the work.
+            for lane in 0..LANES {
+                let (value, is_good) =
+                    read(0, words.low[lane], words.len[lane] & 7, words.first[lane]);
+                (found[lane], good[lane]) = (value, u64::from(is_good));
+            }
+        } else {
+            for lane in 0..LANES {
+                let (value, is_good) =
+                    read(words.high[lane], words.low[lane], words.len[lane], words.first[lane]);
+                (found[lane], good[lane]) = (value, u64::from(is_good));
+            }
         }
         if good[..spans.len()].iter().fold(1, |all, good| all & good) == 0 {
             let mut bad = (0..spans.len()).fold(0, |bad, lane| bad | (good[lane] ^ 1) << lane);
@@ -105,9 +115,9 @@ fn digits(high: u64, low: u64, count: u64) -> (u64, u64) {
 
 /// `-?digits`, up to 16 bytes.
 pub(super) fn integers(texts: &Texts) -> Bulk<i64> {
-    dispatch!(Level::new(), _ => read_all(texts, #[inline(always)] |high, low, len, first| {
+    dispatch!(level(), _ => read_all(texts, #[inline(always)] |high, low, len, first| {
         let negative = u64::from(first == u64::from(b'-'));
-        let (high, low) = digits(high, low, len.wrapping_sub(negative));
+        let (high, low) = digits(high, low, len.saturating_sub(negative));
         let value = sixteen_digits(high, low);
         let is_good = (non_digits(high) | non_digits(low) == 0) & (len > negative) & (len <= 16);
         (if negative == 1 { -value } else { value }, is_good)
@@ -128,7 +138,7 @@ struct Marked {
 #[inline(always)]
 fn marked(high: u64, low: u64, len: u64, first: u64, mark: u8) -> Marked {
     let negative = u64::from(first == u64::from(b'-'));
-    let (high, low) = digits(high, low, len.wrapping_sub(negative));
+    let (high, low) = digits(high, low, len.saturating_sub(negative));
     let unit = (non_digits(low) & non_digits(low).wrapping_neg()) >> 7;
     let (before, at) = (unit.wrapping_sub(1), unit.wrapping_mul(0xff));
     let is_mark = (low ^ (ONES * u64::from(mark ^ 0x30))) & at == 0;
@@ -141,7 +151,7 @@ fn marked(high: u64, low: u64, len: u64, first: u64, mark: u8) -> Marked {
 
 /// Both sides of the one division are exact, so it is correctly rounded.
 pub(super) fn floats(texts: &Texts, mark: u8) -> Bulk<f64> {
-    dispatch!(Level::new(), _ => read_all(texts, #[inline(always)] |high, low, len, first| {
+    dispatch!(level(), _ => read_all(texts, #[inline(always)] |high, low, len, first| {
         let Marked { negative, high, low, unit, is_good } = marked(high, low, len, first, mark);
         let exact = |word: u64| f64::from(eight_digits(word) as i32);
         let value = (exact(high) * 1e8 + exact(low)) / exact(if unit == 0 { 1 << 56 } else { unit });
@@ -151,7 +161,7 @@ pub(super) fn floats(texts: &Texts, mark: u8) -> Bulk<f64> {
 
 /// Each number's digits, shifted over three bits that count its decimals. A missed one is zero.
 pub(super) fn decimals(texts: &Texts, mark: u8) -> Bulk<i64> {
-    dispatch!(Level::new(), _ => read_all(texts, #[inline(always)] |high, low, len, first| {
+    dispatch!(level(), _ => read_all(texts, #[inline(always)] |high, low, len, first| {
         let Marked { negative, high, low, unit, is_good } = marked(high, low, len, first, mark);
         let value = sixteen_digits(high, low);
         let places = (unit.wrapping_mul(0x0706_0504_0302_0100) >> 56) as i64;
@@ -162,7 +172,7 @@ pub(super) fn decimals(texts: &Texts, mark: u8) -> Bulk<i64> {
 
 /// `true` and `false` in any case, as 1 and 0; with `digits`, also those.
 pub(super) fn booleans(texts: &Texts, digits: bool) -> Bulk<u8> {
-    dispatch!(Level::new(), _ => read_all(texts, #[inline(always)] |_, low, len, _| {
+    dispatch!(level(), _ => read_all(texts, #[inline(always)] |_, low, len, _| {
         let lower = low | (ONES * 0x20);
         let is_true = (len == 4) & (lower >> 32 == u64::from_le_bytes(*b"true\0\0\0\0"));
         let is_false = (len == 5) & (lower >> 24 == u64::from_le_bytes(*b"false\0\0\0"));
@@ -178,7 +188,7 @@ pub(super) fn unusual_numbers(texts: &Texts, signed: bool, scale: Option<u8>) ->
     // A point in each byte that may hold one. The others are zero, which matches no mark.
     let marks =
         scale.map_or(0, |scale| (ONES * u64::from(b'.' ^ 0x30)) << (8 * (7 - scale.min(7))));
-    let checked = dispatch!(Level::new(), _ => read_all(texts, #[inline(always)] |high, low, len, first| {
+    let checked = dispatch!(level(), _ => read_all(texts, #[inline(always)] |high, low, len, first| {
         let count = len.wrapping_sub(u64::from(first == minus));
         let (high, low) = digits(high, low, count);
         let mark = ((non_digits(low) & non_digits(low).wrapping_neg()) >> 7).wrapping_mul(0xff);
@@ -192,7 +202,7 @@ pub(super) fn unusual_numbers(texts: &Texts, signed: bool, scale: Option<u8>) ->
 
 /// `HH:MM:SS` with up to six decimals, in microseconds.
 pub(super) fn times(texts: &Texts) -> Bulk<i64> {
-    dispatch!(Level::new(), _ => read_all(texts, #[inline(always)] |high, low, len, _| {
+    dispatch!(level(), _ => read_all(texts, #[inline(always)] |high, low, len, _| {
         let before = 16u64.wrapping_sub(len).wrapping_mul(8) as u32;
         let clock = high.unbounded_shr(before) | low.unbounded_shl(64u32.wrapping_sub(before));
         let clock = clock ^ u64::from_le_bytes(*b"00:00:00");
@@ -228,7 +238,7 @@ pub(super) fn datetimes(texts: &Texts) -> Bulk<i64> {
 
 /// `YYYY-MM-DD` as days since 1970, but for leap days.
 pub(super) fn dates(texts: &Texts) -> Bulk<i32> {
-    dispatch!(Level::new(), _ => read_all(texts, #[inline(always)] |high, low, len, _| {
+    dispatch!(level(), _ => read_all(texts, #[inline(always)] |high, low, len, _| {
         let (century, rest) = ((high >> 48) ^ 0x3030, low ^ u64::from_le_bytes(*b"00-00-00"));
         let is_laid_out = (non_digits(century) | non_digits(rest) | rest & 0x0000_ff00_00ff_0000 == 0) & (len == 10);
         let pair = |word: u64| (word as u32 & 0xf) * 10 + ((word >> 8) as u32 & 0xf);

@@ -6,12 +6,13 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, PrimitiveArray, new_n
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::nullif;
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, Float64Type, Int64Type};
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 
 use super::Value;
 use super::vectors::{self, Operand};
 use crate::convert::relabel;
 use crate::render::value_text;
+use crate::simd::level;
 use crate::{Failure, Function as F};
 
 const DECIMAL_BOUND: i128 = 10i128.pow(38);
@@ -157,7 +158,7 @@ impl Pairs<'_> {
     fn small_integers(&self, function: F) -> Option<ArrayRef> {
         let bits = || {
             self.operands::<Int64Type>().map(|values| {
-            let sizes = dispatch!(Level::new(), _ => values.iter().fold(0, |all, value| all | (value ^ (value >> 63))));
+            let sizes = dispatch!(level(), _ => values.iter().fold(0, |all, value| all | (value ^ (value >> 63))));
             64 - sizes.leading_zeros()
         })
         };

@@ -2,8 +2,9 @@
 
 #![allow(unsafe_code)]
 
+use crate::simd::level;
 use arrow::buffer::BooleanBuffer;
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 
 /// A column's values, or one that stands for every row.
 #[derive(Clone, Copy)]
@@ -27,7 +28,7 @@ pub(super) fn map<T: Copy>(
 ) -> Vec<T> {
     let mut values = Vec::with_capacity(rows);
     let slots = &mut values.spare_capacity_mut()[..rows];
-    dispatch!(Level::new(), _ => match (left, right) {
+    dispatch!(level(), _ => match (left, right) {
         (Operand::Each(a), Operand::Each(b)) => {
             for ((slot, a), b) in slots.iter_mut().zip(&a[..rows]).zip(&b[..rows]) {
                 slot.write(apply(*a, *b));
@@ -57,7 +58,7 @@ pub(super) fn test<T: Copy>(
     holds: impl Fn(T, T) -> bool,
 ) -> BooleanBuffer {
     let (mut words, (whole, rest)) = (vec![0u64; left.len().div_ceil(64)], left.as_chunks::<64>());
-    dispatch!(Level::new(), _ => {
+    dispatch!(level(), _ => {
         for (at, (word, some)) in words.iter_mut().zip(whole).enumerate() {
             let others = match right {
                 Operand::Each(values) => values[64 * at..].first_chunk().copied().expect("one length"),

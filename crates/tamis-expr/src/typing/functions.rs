@@ -47,6 +47,12 @@ fn signature(function: F) -> Option<Signature> {
             required: 1,
             result: Some(T::Boolean),
         },
+        F::IsNumeral => Signature {
+            input: InputKind::Text,
+            options: &[T::Boolean],
+            required: 1,
+            result: Some(T::Boolean),
+        },
         F::Replace | F::ReplaceRegex => Signature {
             input: InputKind::Text,
             options: &[T::Utf8, T::Utf8],

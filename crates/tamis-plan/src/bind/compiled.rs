@@ -40,7 +40,8 @@ impl Binder<'_> {
         match self.compile(compiler, &columns) {
             Ok(Slots { reads, fields, verdict }) => {
                 let schema = self.plan.schema_of(&fields);
-                self.plan.precomputed = Some(Ok(Precomputed { schema }));
+                self.plan.precomputed =
+                    Some(Ok(Precomputed { input: self.plan.schema_of(&columns), schema }));
                 let verdict = verdict.unwrap_or_else(|| self.compute("verdict", literal(true)));
                 let made = fields.into_iter().map(|(_, slot)| slot).chain([verdict]);
                 // These names are never looked up. They only have to differ from all others.
@@ -59,6 +60,7 @@ impl Binder<'_> {
         let compiled = code.compile(self.plan.schema_of(columns).fields())?;
         let mut trial = self.clone();
         trial.plan.outputs = columns.clone();
+        trial.keeps_quotes = true;
         let mut bind =
             |expr: &tamis_expr::Expr| expr.bind(&mut trial).map_err(|e| e.message.to_string());
         let mut verdict = bind(&compiled.verdict)?;
@@ -73,7 +75,7 @@ impl Binder<'_> {
             return Err("it is too long".to_owned());
         }
         trial.plan.outputs = std::mem::take(&mut self.plan.outputs);
-        *self = trial;
+        *self = Self { keeps_quotes: false, ..trial };
 
         for value in values.iter().filter(|value| value.can_fail()) {
             let fails = value.clone().call(Function::Fails, DataType::Boolean);
@@ -89,7 +91,8 @@ impl Binder<'_> {
         });
         let fields = fields.collect();
         self.plan.compiled.push(format!("compiled: {}({code:?})", self.stage));
-        let reads = columns.iter().filter(|(name, _)| compiled.reads.contains(name));
+        let reads_all = self.layout.rejects_show_columns && verdict.is_some();
+        let reads = columns.iter().filter(|(name, _)| reads_all || compiled.reads.contains(name));
         Ok(Slots { reads: reads.cloned().collect(), fields, verdict })
     }
 
