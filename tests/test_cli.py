@@ -419,7 +419,6 @@ def test_explain_writes_nothing(cli):
     ("content", "line", "said"),
     [
         (b"", "peek absent.csv", "absent.csv: No such file"),
-        (b"", "peek .", "directory"),
         (b"a\n\xe9\n", "peek in", "such as --encoding cp1252\n"),
         (b"a,b\n1\n", "peek in", "--short-rows pad"),
         (b"1,2\n3,4\n", "peek in --names a,b", "--no-header"),

@@ -79,7 +79,7 @@ def test_a_decimal_point_nearby_puts_a_comma_in_doubt():
     [
         b'<e><columns><col n="id"/><col n="a"/></columns><rows><row id="1" a="5"/></rows></e>',
         b'<e><columns><col n="id"/><col n="a"/></columns><rows/></e>',
-        b"<rss><channel><tag>a</tag><tag>b</tag><item><title>t</title></item></channel></rss>",
+        b"<e><channel><tag>a</tag><tag>b</tag><item><title>t</title></item></channel></e>",
     ],
 )
 def test_a_lone_record_is_not_passed_over_for_what_describes_it(document):

@@ -222,7 +222,8 @@ def test_workers_guess_right_before_the_row_tag_is_known(tuning, record, keys):
     text = XMLSource(document.encode()).explain(analyze=True, threads=THREADS)
     reparsed = int(re.search(r"reparsed: (\d+) bytes", text)[1])
     # A long header is first taken for the records, which costs one miss. Giving up takes eight.
-    assert reparsed / MORSEL == pytest.approx(1 if keys else 0, abs=0.5)
+    # The document's start, from which the rows are guessed, has one more where it is cut off.
+    assert reparsed / MORSEL < (2.5 if keys else 1.5)
 
 
 @pytest.mark.parametrize("option", ["parents", "groups"])

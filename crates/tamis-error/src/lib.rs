@@ -40,6 +40,9 @@ pub enum ErrorKind {
     /// A row does not fit the schema that the scan was given. A speculative run recovers from
     /// this; to any other it means that the input changed.
     Outgrown,
+    /// A source has guessed from the start of its input how to read it, and the rest shows
+    /// otherwise. It knows better when it is opened again.
+    Misled,
     Internal,
 }
 

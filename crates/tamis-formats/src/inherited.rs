@@ -70,6 +70,18 @@ impl Inherited {
         Ok(())
     }
 
+    /// Whether these, whose elements never end, give what `other` does to the rows up to `last_row`.
+    pub(crate) fn stands_for(&self, other: &Self, last_row: u64) -> bool {
+        fn values(all: &Inherited) -> impl Iterator<Item = (u32, u32, &str)> {
+            all.values.iter().map(|value| (value.element, value.column, all.text_of(value)))
+        }
+        let starts = |all: &Self| Vec::from_iter(all.elements.iter().map(|element| element.start));
+        self.elements.len() == other.elements.len()
+            && other.elements.iter().all(|element| element.end > last_row)
+            && starts(self) == starts(other)
+            && values(self).eq(values(other))
+    }
+
     fn upward(&self, from: Option<u32>) -> impl Iterator<Item = u32> {
         std::iter::successors(from, move |element| self.elements[*element as usize].parent)
     }

@@ -6,6 +6,7 @@ pub mod csv;
 pub mod excel;
 pub mod file_kinds;
 mod footer;
+mod guess;
 mod header;
 mod inherited;
 pub mod ipc;

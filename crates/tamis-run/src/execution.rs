@@ -26,7 +26,13 @@ pub(crate) enum Event {
     Restarted,
 }
 
+/// Does `work` once more if a source that it opens was misled.
+pub(crate) fn again_if_misled<T>(work: impl Fn() -> Result<T>) -> Result<T> {
+    work().or_else(|error| if error.kind == ErrorKind::Misled { work() } else { Err(error) })
+}
+
 pub(crate) struct Execution {
+    pipeline: Pipeline,
     planner: Planner,
     policy: Policy,
     bound: Bound,
@@ -41,15 +47,23 @@ pub(crate) struct Execution {
 
 impl Execution {
     pub(crate) fn plan(pipeline: &Pipeline, run: &Run, asked: Policy) -> Result<Self> {
+        again_if_misled(|| Self::plan_once(pipeline, run, asked))
+    }
+
+    fn plan_once(pipeline: &Pipeline, run: &Run, asked: Policy) -> Result<Self> {
         let planner = with_stack(|| Planner::open(pipeline, run))?;
         run.check_rejects()?;
         let policy = asked.applied_to(&planner)?;
+        if policy == Policy::Guess(Recovery::Verify) {
+            planner.reader.confirm()?;
+        }
         let bound = match policy {
             Policy::SurveyNeeded => planner.bind_to_needed()?,
             Policy::SurveyWhole => planner.bind_within(&Knowledge::default(), Extent::Whole)?,
             Policy::Guess(_) => planner.bind_within(&Knowledge::default(), Extent::Sample)?,
         };
         Ok(Self {
+            pipeline: pipeline.clone(),
             planner,
             policy,
             bound,
@@ -111,7 +125,21 @@ impl Execution {
     pub(crate) fn next(&mut self) -> Result<Option<Event>> {
         // Together with those of earlier shards, these rejects may be what ends the whole run.
         let is_part = self.planner.run.options().shard.is_some();
-        self.advance().inspect_err(|_| _ = is_part.then(|| self.rejects.close()))
+        let event = self.advance().or_else(|error| match error.kind {
+            ErrorKind::Misled => self.reopen().map(Some),
+            _ => Err(error),
+        });
+        event.inspect_err(|_| _ = is_part.then(|| self.rejects.close()))
+    }
+
+    /// Starts over with a reader that knows better.
+    fn reopen(&mut self) -> Result<Event> {
+        self.chunks = None;
+        if !matches!(self.recovery(), Some(Recovery::Restart | Recovery::Widen)) {
+            return Err(Error::outgrown());
+        }
+        self.planner = Planner::open(&self.pipeline, &self.planner.run)?;
+        self.restart(self.planner.bind_within(&Knowledge::default(), Extent::Whole)?)
     }
 
     /// The one loop in which a run goes on, widens its schema or starts over.

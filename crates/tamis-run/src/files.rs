@@ -83,6 +83,8 @@ pub(crate) struct Inputs {
     /// What each input leaves unread, by its name, and how many files that is in all.
     skipped: HashMap<Arc<str>, Skipped>,
     pub files_skipped: u64,
+    /// A guess from the start of some input has proved wrong.
+    pub was_misled: bool,
     /// As they were named, which tells what the next run will read.
     named: Vec<Input>,
     /// The run whose source or sink started this one, and so reads what this one does.

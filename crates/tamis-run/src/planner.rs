@@ -38,11 +38,12 @@ impl Bound {
         self.plan.schema()
     }
 
-    /// The columns that user code at the end of the plan is shown.
+    /// The columns before any user code that ends the plan.
     fn schema_before_user_code(&self) -> SchemaRef {
-        let Some(Ok(precomputed)) = &self.plan.precomputed else { return self.schema() };
-        let reads = self.plan.outputs.len() - precomputed.schema.fields().len() - 1;
-        Arc::new(self.schema().project(&Vec::from_iter(0..reads)).expect("its own columns"))
+        match &self.plan.precomputed {
+            Some(Ok(precomputed)) => Arc::clone(&precomputed.input),
+            _ => self.schema(),
+        }
     }
 }
 
@@ -120,6 +121,9 @@ impl Planner {
         if known.extent >= Some(extent) {
             return Ok(known.clone());
         }
+        if let Extent::Records(_) = extent {
+            self.reader.confirm()?;
+        }
         known.merged(&self.reader.survey(extent, Needs::of(&self.stages, &self.run))?)
     }
 
@@ -151,7 +155,7 @@ impl Planner {
         mut knowledge: Knowledge,
         records: Option<u64>,
     ) -> Result<Bound> {
-        let mut layout = self.reader.layout(&knowledge)?;
+        let mut layout = self.layout(&knowledge)?;
         loop {
             let (plan, probes) =
                 self.bind_with_probes(stages, &knowledge, &layout, records).map_err(|error| {
@@ -165,7 +169,7 @@ impl Planner {
             let as_written = knowledge.as_written.merged(&plan.as_written);
             if as_written != knowledge.as_written {
                 knowledge.as_written = as_written;
-                let before = std::mem::replace(&mut layout, self.reader.layout(&knowledge)?);
+                let before = std::mem::replace(&mut layout, self.layout(&knowledge)?);
                 if layout.withheld.len() > before.withheld.len() || layout.schema != before.schema {
                     continue;
                 }
@@ -173,6 +177,11 @@ impl Planner {
             let plan = if self.run.options().optimize { optimize(plan) } else { plan };
             return Ok(Bound { lowered: plan.lower(), knowledge, layout, plan, probes, records });
         }
+    }
+
+    fn layout(&self, knowledge: &Knowledge) -> Result<Layout> {
+        let rejects_show_columns = self.run.is_rejecting() && !self.reader.has_record_text();
+        Ok(Layout { rejects_show_columns, ..self.reader.layout(knowledge)? })
     }
 
     /// A decimal's scale or a time's zone can change what later stages mean, so binding repeats
@@ -220,6 +229,11 @@ impl Planner {
             tracking,
             records: bound.records,
             is_last: pass.is_last && bound.probes.are_settled(),
+            is_paced: tracking == Tracking::LinesAndRaw
+                || bound.plan.has_uncompiled_filter()
+                || bound.lowered.has_limit()
+                || pass.tracking > Tracking::Faults
+                    && !matches!(bound.plan.precomputed, Some(Ok(_))),
             is_kept: pass.is_kept,
             combining: pass.combining,
         };

@@ -35,10 +35,11 @@ pub(crate) fn with_decided(
 
 /// What `function` makes of records whose columns are as [`Precomputed`] describes.
 pub(crate) fn finish(
-    Precomputed { schema }: &Precomputed,
+    precomputed: &Precomputed,
     function: &dyn BatchFunction,
     records: Records,
 ) -> Result<Mapped, UserError> {
+    let schema = &precomputed.schema;
     let failed = |error: crate::Error| Arc::new(error) as UserError;
     let (verdict, rest) = records.batch.columns().split_last().expect("a verdict");
     let (rows, reads) = (verdict.len(), rest.len() - schema.fields().len());
@@ -48,13 +49,15 @@ pub(crate) fn finish(
         let verdicts = Verdicts { kept: (0..rows as u32).collect(), ..Verdicts::default() };
         return Ok(Mapped { batch: made, verdicts: Some(verdicts) });
     }
-    let seen = records.batch.project(&Vec::from_iter(0..reads)).expect("its own columns");
+    let seen = shown(precomputed, &records.batch);
     let all = Records { batch: seen, keys: records.keys[..reads].into(), ..records.clone() };
-    let called = function.call(only(&all, &open).map_err(failed)?)?;
-    let fits = merge(schema.fields(), called.batch.schema_ref().fields())
-        .is_ok_and(|merged| merged == *schema.fields());
-    let (Some(verdicts), true, Ok(answers)) = (called.verdicts, fits, widen(&called.batch, schema))
-    else {
+    let fits = |called: &Mapped| {
+        merge(schema.fields(), called.batch.schema_ref().fields())
+            .is_ok_and(|all| all == *schema.fields())
+    };
+    let called = function.call(only(&all, &open).map_err(failed)?).ok().filter(fits);
+    let called = called.and_then(|called| called.verdicts.zip(widen(&called.batch, schema).ok()));
+    let Some((verdicts, answers)) = called else {
         // Such as an integer that has outgrown 64 bits, after which the column has another type.
         return function.call(all);
     };
@@ -70,6 +73,12 @@ pub(crate) fn finish(
         false => interleave_record_batch(&[&made, &answers], &places).map_err(Into::into),
     };
     Ok(Mapped { batch: batch.map_err(failed)?, verdicts: Some(verdicts) })
+}
+
+/// The columns that the code itself is shown.
+pub(crate) fn shown(precomputed: &Precomputed, batch: &RecordBatch) -> RecordBatch {
+    let reads = batch.num_columns() - precomputed.schema.fields().len() - 1;
+    batch.project(&Vec::from_iter(0..reads)).expect("its own columns")
 }
 
 /// These rows, even of a batch without columns.

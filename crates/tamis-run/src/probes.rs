@@ -184,6 +184,7 @@ impl Probes {
             tracking: Tracking::Faults,
             records,
             is_last: false,
+            is_paced: false,
             is_kept: false,
             combining: None,
         };

@@ -61,7 +61,7 @@ pub struct Tuning {
     pub block_size: Option<usize>,
     /// Bytes in a morsel.
     pub run_size: Option<usize>,
-    /// The widest vectors to use: `baseline`, `sse4.2` or `avx2`.
+    /// The widest vectors for the whole process to use: `baseline`, `sse4.2` or `avx2`.
     pub simd: Option<String>,
     /// Leaves every record to the plain parser.
     pub plain_parser: bool,
@@ -140,6 +140,7 @@ impl Default for Run {
 
 impl Run {
     pub fn new(options: Options) -> Self {
+        tamis_expr::simd::limit_to(options.tuning.simd.as_deref());
         Self::within(None, options)
     }
 
@@ -198,6 +199,18 @@ impl Run {
         let mut own = lock(&self.0.workers);
         own.take_if(|workers| !workers.are_in_this_process());
         Arc::clone(own.get_or_insert_with(|| Arc::new(Workers::new(self.threads()))))
+    }
+
+    /// Whether a source may go by the start of its input. A shard would not meet what proves that
+    /// wrong, and a run starts over only once.
+    pub fn may_guess(&self) -> bool {
+        self.options().shard.is_none() && !lock(self.inputs()).was_misled
+    }
+
+    /// The error with which a source whose guess was wrong has this run start over.
+    pub fn misled(&self) -> Error {
+        lock(self.inputs()).was_misled = true;
+        Error::new(ErrorKind::Misled, "the input changed while it was read")
     }
 
     pub fn cancel(&self) {

@@ -38,6 +38,6 @@ impl Pipeline {
         if self.has_limit() || most < 2 {
             return Ok(Vec::new());
         }
-        self.source.open(run)?.split(most)
+        crate::execution::again_if_misled(|| self.source.open(run)?.split(most))
     }
 }

@@ -51,10 +51,21 @@ pub trait Reader: Send + Sync {
         !self.is_one_pass()
     }
 
+    /// Whether a reject can show its record as it is written.
+    fn has_record_text(&self) -> bool {
+        false
+    }
+
     /// What that much of the input shows. It only has to hold for the columns that are needed.
     /// The default suits an input that states its own schema.
     fn survey(&self, _extent: Extent, _needs: Needs) -> Result<Knowledge> {
         Ok(Knowledge::complete())
+    }
+
+    /// Makes sure of any guess at how the input is to be read, which otherwise only a pass to its
+    /// end does. Either fails with [`crate::ErrorKind::Misled`] if the guess was wrong.
+    fn confirm(&self) -> Result<()> {
+        Ok(())
     }
 
     /// The columns that follow from what is known.
@@ -148,6 +159,8 @@ pub struct Scan {
     pub records: Option<u64>,
     /// No other scan will follow, so nothing need be kept for one.
     pub is_last: bool,
+    /// The rows wait for a limit, or for user code that is called for each, and should not pile up.
+    pub is_paced: bool,
     /// The consumer keeps every row, so reading far ahead costs it no memory.
     pub is_kept: bool,
     /// For [`Scan::combine`]. A reader need not call it.

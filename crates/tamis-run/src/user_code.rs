@@ -34,26 +34,34 @@ impl Filter {
         Box::new(in_pieces(input, rows, &scan.run).map(move |chunk| {
             let mut chunk = chunk?;
             if !is_decided(&chunk.batch) {
-                let verdicts = self.test(&chunk.batch, stop_at_failure)?;
+                let seen = self.columns.iter().map(|at| Arc::clone(chunk.batch.column(*at)));
+                let seen = batch_of(&self.schema, seen.collect(), chunk.batch.num_rows())?;
+                let verdicts = self.test(&chunk.batch, &seen, stop_at_failure)?;
+                // A reject shows the columns by the names that the function knows.
+                let all = std::mem::replace(&mut chunk.batch, seen);
                 let kept = note_failures(&mut chunk, "FilterRows", verdicts);
+                chunk.batch = all;
                 chunk.take(&kept);
             }
             Ok(chunk)
         }))
     }
 
-    fn test(&self, batch: &RecordBatch, stop_at_failure: bool) -> Result<Verdicts> {
-        let seen = self.columns.iter().map(|at| Arc::clone(batch.column(*at))).collect();
-        let seen = batch_of(&self.schema, seen, batch.num_rows())?;
+    fn test(
+        &self,
+        batch: &RecordBatch,
+        seen: &RecordBatch,
+        stop_at_failure: bool,
+    ) -> Result<Verdicts> {
         let test = |rows: &RecordBatch| {
             let verdicts = self.function.test(rows, stop_at_failure);
             verdicts.map_err(|cause| Error::user("FilterRows", cause))
         };
         let Some(verdict) = self.verdict.map(|column| batch.column(column)) else {
-            return test(&seen);
+            return test(seen);
         };
         let open = open_rows(verdict);
-        let verdicts = test(&rows_of(&seen, &open)?)?;
+        let verdicts = test(&rows_of(seen, &open)?)?;
         Ok(with_decided(verdicts, &open, verdict, stop_at_failure))
     }
 }
@@ -98,7 +106,10 @@ pub(crate) fn mapped(
             stop_at_failure: !rejecting,
         };
         let mapped = match &precomputed {
-            Some(precomputed) => precomputed::finish(precomputed, &*function, records),
+            Some(precomputed) => {
+                chunk.batch = precomputed::shown(precomputed, &chunk.batch);
+                precomputed::finish(precomputed, &*function, records)
+            }
             None => function.call(records),
         };
         let mapped = mapped.map_err(&failed)?;

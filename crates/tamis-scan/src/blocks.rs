@@ -207,7 +207,7 @@ impl<P: Parser + ?Sized> BlockReader<P> {
             dialect,
             traits,
             block_bytes,
-            level: vector::level(tuning),
+            level: tamis_expr::simd::level(),
             is_plain: tuning.plain_parser,
         })
     }

@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use encoding_rs::Encoding;
-use tamis_io::{Document, Stored, Version};
+use tamis_io::{Document, KeptTexts, Stored, Version};
 use tamis_run::{Error, Pool, Result, Run, lock};
 
 use crate::seams::{Files, OpenFile};
-use crate::{Dialect, Prepare, Several, TextFormat, damage};
+use crate::{Dialect, Prepare, Several, TextFormat, always, damage};
 
 /// How a source's files are prepared. That may have taken a pass to find, so it is kept for as long
 /// as they stay the same.
@@ -19,6 +19,8 @@ pub(crate) struct Examined(Arc<Mutex<Option<Finding>>>);
 struct Finding {
     versions: Arc<[Version]>,
     prepare: Prepare,
+    /// It takes the place of a guess that was wrong.
+    is_corrected: bool,
 }
 
 /// Makes documents of stored files.
@@ -27,13 +29,15 @@ pub(crate) struct Opener {
     pub format: Arc<dyn TextFormat>,
     pub encoding: Option<&'static Encoding>,
     pub run: Run,
+    pub kept: Arc<KeptTexts>,
 }
 
 impl Opener {
     pub(crate) fn document(&self, stored: &Arc<dyn Stored>) -> Result<Document> {
         self.run.check()?;
         let text = self.format.unpack(stored, &self.run)?;
-        Document::new(text, self.encoding, |head| self.format.declared_encoding(head))
+        let declared_encoding = |head: &[u8]| self.format.declared_encoding(head);
+        Ok(Document::new(text, self.encoding, declared_encoding)?.keeping_in(&self.kept))
     }
 }
 
@@ -48,6 +52,7 @@ pub(crate) struct Documents {
     versions: OnceLock<Option<Arc<[Version]>>>,
     several: Several,
     settled: OnceLock<Result<Option<Prepare>>>,
+    known: OnceLock<Option<Finding>>,
     examined: Examined,
 }
 
@@ -63,6 +68,7 @@ impl Documents {
             opener,
             versions: OnceLock::new(),
             settled: OnceLock::new(),
+            known: OnceLock::new(),
             examined,
         }
     }
@@ -106,26 +112,33 @@ impl Documents {
     }
 
     /// What an earlier run has found in these files.
-    fn known(&self) -> Option<Prepare> {
-        let finding = lock(&self.examined.0).clone()?;
-        (Some(finding.versions) == self.versions()).then_some(finding.prepare)
+    fn known(&self) -> Option<&Finding> {
+        let find = || lock(&self.examined.0).clone();
+        let is_theirs = |finding: &Finding| Some(&finding.versions) == self.versions().as_ref();
+        self.known.get_or_init(|| find().filter(is_theirs)).as_ref()
     }
 
-    fn keep(&self, prepare: Prepare) {
-        *lock(&self.examined.0) = self.versions().map(|versions| Finding { versions, prepare });
+    /// Whether what was surveyed under a guess at these files is void.
+    pub(crate) fn is_corrected(&self) -> bool {
+        self.known().is_some_and(|finding| finding.is_corrected)
+    }
+
+    fn keep(&self, prepare: Prepare, is_corrected: bool) {
+        let finding = self.versions().map(|versions| Finding { versions, prepare, is_corrected });
+        *lock(&self.examined.0) = finding;
     }
 
     /// See [`TextFormat::for_several`]. Its failure is that of no one file.
     fn settled(&self) -> Result<Option<&Prepare>> {
         let settle = || {
-            if let known @ Some(_) = self.known() {
-                return Ok(known);
+            if let Some(known) = self.known() {
+                return Ok(Some(Arc::clone(&known.prepare)));
             }
             let prepare = match self.count() {
                 1 => None,
                 _ => self.format.for_several(&self.several)?,
             };
-            Ok(prepare.inspect(|prepare| self.keep(Arc::clone(prepare))))
+            Ok(prepare.inspect(|prepare| self.keep(Arc::clone(prepare), false)))
         };
         self.settled.get_or_init(settle).as_ref().map(Option::as_ref).map_err(Error::clone)
     }
@@ -139,13 +152,25 @@ impl Documents {
                 None => self.format.prepare(&document, &self.run)?,
             };
             if self.count() == 1 && settled.is_none() {
-                let dialect = Arc::clone(&dialect);
-                self.keep(Arc::new(move |_, _| Ok(Arc::clone(&dialect))));
+                self.keep(always(Arc::clone(&dialect)), false);
             }
             let judge = Arc::clone(&dialect);
             Ok((document.checking_its_end(move |last| judge.may_end_with(last)), dialect))
         };
         prepare().map_err(|error| error.in_file(stored.name()))
+    }
+
+    /// See [`Dialect::correction`], which is kept for the next run.
+    pub(crate) fn confirm(&self, dialect: &Arc<dyn Dialect>, read: Option<u64>) -> Result<()> {
+        let of_lone = |error: Error| match &self.stored[..] {
+            [only] => error.in_file(only.name()),
+            _ => error,
+        };
+        let Some(right) = dialect.correction(read, &self.several).map_err(of_lone)? else {
+            return Ok(());
+        };
+        self.keep(right, true);
+        Err(self.run.misled())
     }
 
     fn rejects_files(&self) -> bool {
@@ -189,6 +214,10 @@ impl Files for Documents {
         self.rejects_files() && error.is_damage() && self.settled().is_ok()
     }
 
+    fn check_morsel(&self, file: &OpenFile, end: u64) -> Result<()> {
+        if self.count() == 1 { self.confirm(&file.dialect, Some(end)) } else { Ok(()) }
+    }
+
     fn check_file(&self, file: &OpenFile, records: u64) -> Result<()> {
         let OpenFile { document, dialect, .. } = file;
         let checked = match (self.count(), records) {
@@ -205,6 +234,7 @@ impl Files for Documents {
         if self.count() == 1 {
             return Ok(());
         }
+        self.first().map_or(Ok(()), |(_, dialect)| self.confirm(&dialect, Some(u64::MAX)))?;
         for index in (0..self.count()).filter(|_| records == 0) {
             let (document, dialect) = self.prepared_for_bundle(index)?;
             let checked = dialect.check_empty(&document, &self.run);

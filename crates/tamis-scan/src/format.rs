@@ -89,6 +89,11 @@ pub trait TextFormat: Send + Sync + 'static {
 /// Decides how to read one of several documents. It serves every run while they stay the same.
 pub type Prepare = Arc<dyn Fn(&Document, &Run) -> Result<Arc<dyn Dialect>> + Send + Sync>;
 
+/// For a lone document, whose dialect is known.
+pub fn always(dialect: Arc<dyn Dialect>) -> Prepare {
+    Arc::new(move |_, _| Ok(Arc::clone(&dialect)))
+}
+
 /// How one document is read. Every thread shares it.
 pub trait Dialect: Any + Send + Sync {
     fn start(&self) -> Start;
@@ -141,6 +146,13 @@ pub trait Dialect: Any + Send + Sync {
     /// Refuses the first character of a block's `text` that the format does not allow.
     fn check_characters(&self, _text: &[u8], _census: &BlockCensus) -> Result<(), Malformed> {
         Ok(())
+    }
+
+    /// How the input is rightly read, if this dialect is a guess from its start, and is wrong. The
+    /// parsers have `read` that far in a lone document, or else all of several. With None they may
+    /// never, and it has to find out for itself.
+    fn correction(&self, _read: Option<u64>, _all: &Several) -> Result<Option<Prepare>> {
+        Ok(None)
     }
 
     /// Called at the end of a lone document, when it is known what its options have matched.

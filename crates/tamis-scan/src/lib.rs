@@ -46,7 +46,7 @@ pub use encoding_rs::Encoding;
 pub use fields::{Escaped, FieldColumn, Fields};
 pub use format::{
     Block, Dialect, MAX_RECORD_BYTES, Malformed, Parsed, Parser, Prepare, SheetName, Start, State,
-    TextFormat, as_dialect,
+    TextFormat, always, as_dialect,
 };
 pub use kinds::Kind;
 pub use maps::MapPaths;

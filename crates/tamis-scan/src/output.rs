@@ -15,7 +15,7 @@ use tamis_run::{Additions, Chunk, Counts, Error, Fault, Origins, Result, Scan, T
 
 use crate::assemble::Assembler;
 use crate::blocks::ParsedBlock;
-use crate::vector;
+use crate::{Entry, vector};
 
 enum Builder {
     Text(TextBuilder),
@@ -54,6 +54,21 @@ struct Lines {
 }
 
 impl Lines {
+    /// The line of the block's first record, if each of the others starts on the next.
+    fn of_first_if_even(&mut self, block: &ParsedBlock) -> Option<u64> {
+        let (records @ [first, .., last], [_]) = (block.spans.records(), block.parts) else {
+            return None;
+        };
+        let starts_line =
+            |record: &Entry| matches!(block.buffer[record.start as usize - 1], b'\n' | b'\r');
+        if !records[1..].iter().all(starts_line) {
+            return None;
+        }
+        let (first, last) =
+            (self.of(block, first.start as usize), self.of(block, last.start as usize));
+        (last - first == records.len() as u64 - 1).then_some(first)
+    }
+
     fn of(&mut self, block: &ParsedBlock, at: usize) -> u64 {
         let part = block.part_number(at);
         if at < self.at || part != self.part {
@@ -144,7 +159,12 @@ impl<'a> ChunkBuilder<'a> {
         let (block, mut lines) = (&*assembler.block, Lines::default());
         let records = rows.iter().map(|row| block.spans.records()[*row as usize]);
         self.records.extend(assembler.record_numbers(Some(&rows)));
-        self.lines.extend(records.clone().map(|record| lines.of(block, record.start as usize)));
+        match lines.of_first_if_even(block) {
+            Some(first) => self.lines.extend(rows.iter().map(|row| first + u64::from(*row))),
+            None => {
+                self.lines.extend(records.clone().map(|own| lines.of(block, own.start as usize)))
+            }
+        }
         for record in records.clone() {
             let name = &block.part_at(record.start as usize).file.name;
             if self.sources.last().is_none_or(|last| !Arc::ptr_eq(last, name)) {

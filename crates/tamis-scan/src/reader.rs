@@ -184,11 +184,19 @@ impl Reader for TextReader {
         self.files.versions().is_some()
     }
 
+    fn has_record_text(&self) -> bool {
+        true
+    }
+
     fn survey(&self, extent: Extent, needs: Needs) -> Result<Knowledge> {
         match &self.part {
             Some(part) => Ok(Knowledge::of(Arc::clone(&part.shape), Extent::Whole)),
             None => self.survey_files(extent, needs),
         }
+    }
+
+    fn confirm(&self) -> Result<()> {
+        self.files.first().map_or(Ok(()), |(_, dialect)| self.files.confirm(&dialect, None))
     }
 
     fn layout(&self, knowledge: &Knowledge) -> Result<Layout> {
@@ -203,6 +211,7 @@ impl Reader for TextReader {
         let traits = self.traits()?;
         Ok(Layout {
             nulls: traits.nulls,
+            rejects_show_columns: false,
             values_are_json: self.files.format.values_are_json(),
             records_are_json: traits.records_are_json,
             outer_columns: self.files.format.outer_columns(),

@@ -5,6 +5,7 @@
 //! before ended at that very offset in that state. Otherwise it is a *miss*, and is parsed again.
 //! Small files need no guess: several of them make one morsel, a *bundle*.
 
+mod ahead;
 mod bundles;
 mod pass;
 mod size;
@@ -16,7 +17,7 @@ use tamis_io::{Document, ReadAt};
 use tamis_run::{Error, Pool, Result};
 
 use self::pass::work;
-pub(crate) use self::pass::{Bundle, BundleResult, FileWorker, MorselResult, Pass};
+pub(crate) use self::pass::{Bundle, BundleResult, FileWorker, MorselResult, Pass, Rows};
 pub(crate) use self::size::MorselSize;
 use crate::blocks::{Position, Stretch};
 use crate::{Dialect, State};
@@ -40,6 +41,11 @@ pub(crate) trait Files: Send + Sync {
     /// Whether a file's error makes it one bad record, instead of stopping the run.
     fn rejects(&self, _error: &Error) -> bool {
         false
+    }
+
+    /// Called after each morsel, with the offset that it ends at.
+    fn check_morsel(&self, _file: &OpenFile, _end: u64) -> Result<()> {
+        Ok(())
     }
 
     /// Called at the end of each file, with the number of its records.
@@ -81,11 +87,16 @@ pub(crate) struct OpenFile {
 }
 
 impl OpenFile {
-    pub(crate) fn new(
+    pub(crate) fn new(index: usize, prepared: (Document, Arc<dyn Dialect>)) -> Result<Self> {
+        Self::opened_by(Document::open, index, prepared)
+    }
+
+    fn opened_by(
+        open: fn(&Document) -> Result<Arc<dyn ReadAt>>,
         index: usize,
         (document, dialect): (Document, Arc<dyn Dialect>),
     ) -> Result<Self> {
-        let bytes = document.open().map_err(|error| error.in_file(document.name()))?;
+        let bytes = open(&document).map_err(|error| error.in_file(document.name()))?;
         Ok(Self { index, document, dialect, bytes })
     }
 
@@ -266,6 +277,9 @@ impl<P: Pass> Morsels<P> {
             Err(error) if self.files.rejects(&error) => return self.reject_file(error).map(Some),
             file => file?,
         };
+        if self.uses_workers && room.is_none() && file.bytes.is_decoded() {
+            self.decode_later_files()?;
+        }
         let Seam { offset: from, state, position } =
             self.cursor.within.clone().unwrap_or_else(|| file.start());
         let stop = self.limit(&file).min(from + self.size.bytes(file.bytes.len()));
@@ -364,13 +378,7 @@ impl<P: Pass> Morsels<P> {
             if index >= self.until.file || !self.is_small(index, morsel_bytes) {
                 break;
             }
-            let file = match self.file(index) {
-                Ok(file) => file,
-                // The error may be why the run was cancelled, which nothing else would say.
-                Err(error) if self.pass.run().check_cancelled().is_err() => return Err(error),
-                // One that cannot be opened fails when its turn comes.
-                Err(_) => break,
-            };
+            let Some(file) = self.later_file(index)? else { break };
             let Seam { offset: from, state, .. } = file.start();
             let stop = from + 4 * morsel_bytes;
             self.submit(
@@ -443,12 +451,23 @@ impl<P: Pass> Morsels<P> {
         if let Some(file) = self.open.iter().find(|file| file.index == index) {
             return Ok(Arc::clone(file));
         }
-        let file = Arc::new(OpenFile::new(index, self.files.prepared(index)?)?);
+        let is_first = self.pass.rows() == Rows::None;
+        let open = if is_first { Document::open_for_first_pass } else { Document::open };
+        let file = Arc::new(OpenFile::opened_by(open, index, self.files.prepared(index)?)?);
         if index == self.cursor.file {
             file.bytes.release(self.cursor.input_offset().offset);
         }
         self.open.push_back(Arc::clone(&file));
         Ok(file)
+    }
+
+    /// None if it cannot be opened, which is an error when its turn comes.
+    fn later_file(&mut self, index: usize) -> Result<Option<Arc<OpenFile>>> {
+        match self.file(index) {
+            // The error may be why the run was cancelled, which nothing else would say.
+            Err(error) if self.pass.run().check_cancelled().is_err() => Err(error),
+            file => Ok(file.ok()),
+        }
     }
 
     /// Moves the cursor past a morsel.
@@ -462,6 +481,7 @@ impl<P: Pass> Morsels<P> {
         self.cursor.records += end.records;
         self.cursor.records_in_file += end.records;
         file.bytes.release(end.offset);
+        self.files.check_morsel(file, end.offset)?;
         let done = self.stored_before + file.bytes.stored_offset(end.offset);
         self.pass.show_progress(done, self.stored_total);
         if end.is_end_of_document {

@@ -14,7 +14,7 @@ const GROUP_BYTES: u64 = 512 << 10;
 /// How many documents show what kind is usual.
 const FIRST_DOCUMENTS: usize = 16;
 
-/// The documents of a source that has more than one.
+/// All the documents of a source.
 pub struct Several {
     stored: Arc<[Arc<dyn Stored>]>,
     opener: Opener,
@@ -32,6 +32,11 @@ impl Several {
 
     pub fn stored(&self) -> &[Arc<dyn Stored>] {
         &self.stored
+    }
+
+    /// Whether a later run can tell that it reads the same, and reads them all.
+    pub fn can_be_corrected(&self) -> bool {
+        self.run().may_guess() && self.stored.iter().all(|file| file.has_version())
     }
 
     /// The documents in order, for a look that ends early. One that cannot be opened is left out,

@@ -69,6 +69,7 @@ impl<F: TextFormat> Source for TextSource<F> {
             format: Arc::clone(&self.format) as _,
             encoding: self.options.encoding,
             run: run.clone(),
+            kept: Arc::default(),
         };
         let files = Documents::new(listing.files.clone(), opener, self.examined.clone());
         let part = run.options().shard.as_ref().map(|shard| ShardBounds::of(shard, &files.stored));

@@ -44,6 +44,7 @@ pub(crate) struct SurveyCache(Arc<Mutex<Option<Cached>>>);
 
 struct Cached {
     versions: Arc<[Version]>,
+    is_corrected: bool,
     findings: Findings,
 }
 
@@ -211,16 +212,19 @@ impl TextReader {
 
     fn cached(&self) -> Option<Findings> {
         let versions = self.files.versions()?;
+        let is_corrected = self.files.is_corrected();
         let cache = lock(&self.surveyed.0);
         cache
             .as_ref()
-            .filter(|cached| cached.versions == versions)
+            .filter(|cached| cached.versions == versions && cached.is_corrected == is_corrected)
             .map(|cached| cached.findings.clone())
     }
 
     fn keep(&self, findings: Findings) -> Findings {
         if let (Some(versions), None) = (self.files.versions(), &findings.stopped_by) {
-            *lock(&self.surveyed.0) = Some(Cached { versions, findings: findings.clone() });
+            let is_corrected = self.files.is_corrected();
+            *lock(&self.surveyed.0) =
+                Some(Cached { versions, is_corrected, findings: findings.clone() });
         }
         findings
     }

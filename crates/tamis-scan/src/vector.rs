@@ -6,23 +6,9 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
-use tamis_run::Tuning;
 
 /// Zeros after a block, so that a vector can be loaded at any position in it.
 pub const PADDING: usize = 128;
-
-pub fn level(tuning: &Tuning) -> Level {
-    let best = Level::new();
-    let capped = match tuning.simd.as_deref() {
-        Some("baseline") => Some(Level::baseline()),
-        #[cfg(target_arch = "x86_64")]
-        Some("sse4.2") => best.as_sse4_2().map(Level::Sse4_2),
-        #[cfg(target_arch = "x86_64")]
-        Some("avx2") => best.as_avx2().map(Level::Avx2),
-        _ => None,
-    };
-    capped.unwrap_or(best)
-}
 
 /// 64 bytes, whose comparisons give one bit per byte.
 #[derive(Clone, Copy)]
@@ -218,7 +204,9 @@ impl<'a> Positions<'a> {
         }
         for (at, slots) in spare.chunks_exact_mut(12).enumerate() {
             for slot in slots {
-                slot.write(base + bits.trailing_zeros());
+                // SAFETY: it is a slot of `spare`. Plain stores would be gathered into vectors,
+                // which takes longer.
+                unsafe { slot.as_mut_ptr().write_volatile(base + bits.trailing_zeros()) };
                 bits &= bits.wrapping_sub(1);
             }
             if count <= 12 * (at + 1) {

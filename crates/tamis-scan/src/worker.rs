@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tamis_expr::Literal;
 use tamis_expr::convert::CastOptions;
 use tamis_plan::{Action, Program};
-use tamis_run::{Chunk, ErrorKind, Extent, Result, Run, Scan, Tracking};
+use tamis_run::{Chunk, ErrorKind, Extent, Result, Run, Scan};
 
 use crate::assemble::{Assembler, Scratch, Setting};
 use crate::blocks::{BlockReader, FileLabel, Stretch};
@@ -14,7 +14,7 @@ use crate::gathered::Gathered;
 use crate::observe::observe;
 use crate::output::ChunkBuilder;
 use crate::seams::{
-    Bundle, BundleResult, FileWorker, Files, MorselResult, MorselSize, OpenFile, Pass,
+    Bundle, BundleResult, FileWorker, Files, MorselResult, MorselSize, OpenFile, Pass, Rows,
 };
 use crate::shape::Shape;
 use crate::{Kind, MapPaths, NodeId, Repeats, Spans, aliases};
@@ -51,11 +51,19 @@ impl Pass for PassJob {
         &self.run
     }
 
+    fn rows(&self) -> Rows {
+        match &self.rows {
+            Some(rows) if rows.scan.is_probe => Rows::None,
+            Some(rows) if rows.scan.is_kept => Rows::Kept,
+            Some(_) => Rows::Streamed,
+            None => Rows::None,
+        }
+    }
+
     fn morsel_size(&self, files: usize) -> MorselSize {
         let mut size = MorselSize::new(&self.run, files);
         size.fit_to_paths(self.shape.paths());
-        size.is_traced =
-            self.rows.as_ref().is_some_and(|rows| rows.scan.tracking > Tracking::Faults);
+        size.is_paced = self.rows.as_ref().is_some_and(|rows| rows.scan.is_paced);
         size
     }
 

@@ -12,6 +12,7 @@ use super::path::Path;
 use super::surroundings::{Surroundings, Wanted};
 use super::tokens::{Token, Tokens, unquoted};
 use super::{Json, text};
+use crate::guess::Guess;
 use crate::inherited::{Inherited, InheritedColumns};
 
 /// How much JSON text the rows of one block may take from objects and arrays around them.
@@ -66,6 +67,40 @@ impl Added {
         records: &Path,
         run: &Run,
     ) -> Result<Self> {
+        let (added, wanted) = Self::wanted(options, records);
+        match wanted.is_empty() {
+            true => Ok(added),
+            false => added.with(Surroundings::find(document, records, &wanted, run)?),
+        }
+    }
+
+    /// The same from the start of a large document, if that tells.
+    pub(super) fn guess(
+        options: &Json,
+        document: &Document,
+        records: &Path,
+        run: &Run,
+    ) -> Result<Option<Guess<Self>>> {
+        let (added, wanted) = Self::wanted(options, records);
+        if wanted.is_empty() {
+            return Ok(None);
+        }
+        Guess::from_start(document, run, |head| {
+            let Some((found, first_record)) = Surroundings::guess(head, records, &wanted, run)?
+            else {
+                return Ok(None);
+            };
+            Ok(added.clone().with(found).ok().map(|added| Guess::new(added, first_record)))
+        })
+    }
+
+    /// Whether these, which are a guess, give the rows up to `last_row` what `sure` does.
+    pub(super) fn stands_for(&self, sure: &Self, last_row: u64) -> bool {
+        self.inherited.stands_for(&sure.inherited, last_row)
+    }
+
+    /// The columns without values, and where those are, unless the records hold them all.
+    fn wanted(options: &Json, records: &Path) -> (Self, Vec<Wanted>) {
         let key_column =
             options.key_column.iter().map(|name| (name.clone(), records.written.clone()));
         let columns: Vec<_> = key_column.chain(options.parents.iter().cloned()).collect();
@@ -74,15 +109,18 @@ impl Added {
         let needs_outer_keys =
             added.has_key_column && records.wildcards() > usize::from(records.ends_in_wildcard());
         if options.parents.is_empty() && !needs_outer_keys {
-            return Ok(added);
+            return (added, Vec::new());
         }
-
         let keys = options.key_column.iter().map(|_| Wanted::Key { step: None });
         let parents = options.parents.iter().map(|(_, path)| Wanted::parent(path, records));
-        let wanted: Vec<_> = keys.chain(parents).collect();
-        let Surroundings { mut inherited, is_found, has_rows, .. } =
-            Surroundings::find(document, records, &wanted, run)?;
-        inherited.settle(&added.columns)?;
+        (added, keys.chain(parents).collect())
+    }
+
+    fn with(
+        self,
+        Surroundings { mut inherited, is_found, has_rows, .. }: Surroundings,
+    ) -> Result<Self> {
+        inherited.settle(&self.columns)?;
         let texts = inherited.values.iter().map(|value| inherited.text_of(value));
         let longest = texts.filter(|text| text.starts_with(['{', '['])).map(str::len).max();
         Ok(Self {
@@ -90,7 +128,7 @@ impl Added {
             longest: longest.unwrap_or(0),
             lacking: (0..is_found.len()).filter(|column| !is_found[*column]).collect(),
             has_rows,
-            ..added
+            ..self
         })
     }
 

@@ -1,23 +1,22 @@
 //! JSON's structure, token by token. Values that nothing reads are checked all the same.
 
-use std::sync::Arc;
+mod parser;
 
 use fearless_simd::{Simd, dispatch};
 use foldhash::HashMap;
 use tamis_error::{Remedy, phrase};
 use tamis_run::{Error, Result};
-use tamis_scan::template::{Edge, Grammar, Machine, StateId, Stop};
-use tamis_scan::{
-    Block, Dialect, Kind, MAX_DEPTH, Malformed, NodeId, Parsed, Parser, Spans, State, Style,
-    as_dialect,
-};
+use tamis_scan::template::{Edge, Grammar, Op, StateId, Stop};
+use tamis_scan::{Block, ElementMark, Kind, MAX_DEPTH, Malformed, NodeId, Spans, Style};
 
+pub(super) use self::parser::JsonParser;
 use super::added::{AddedColumns, no_keys};
 use super::arrangement::{Arrangement, Framing};
 use super::path::{Path, Region, Step, Via};
 use super::syntax::{after_array, after_record, check_key_start, is_space, no_value, unexpected};
 use super::text::{self, starts_scalar};
-use super::{JsonDialect, VALUE_COLUMN, guess, offers};
+use super::{VALUE_COLUMN, offers};
+use crate::guess::WATCHED;
 
 /// Past this many, keys that nothing reads share one place.
 const MOST_UNREAD_PLACES: usize = 20_000;
@@ -88,6 +87,8 @@ pub(super) struct JsonGrammar {
     path: Path,
     added: AddedColumns,
     places: Vec<ValuePlace>,
+    /// The start of each document, and of each value directly in it, is [`WATCHED`].
+    marks_top_values: bool,
 }
 
 fn refused(at: usize, error: Error) -> Stop {
@@ -106,6 +107,7 @@ impl JsonGrammar {
             path: arrangement.records.clone().unwrap_or_default(),
             arrangement,
             added,
+            marks_top_values: false,
             places: vec![ValuePlace {
                 parent: DOCUMENT,
                 link: Link::Item,
@@ -451,6 +453,13 @@ impl Grammar for JsonGrammar {
                 return self.between_documents(text, start, edge);
             }
             _ if next > at => edge.len += next - at,
+            (Phase::Before, _) if self.marks_top_values && parent == DOCUMENT => {
+                let mark = ElementMark { number: WATCHED, is_end: false, at: edge.len as u32 };
+                self.value(place, block, start, edge, spans)?;
+                // Ahead of any place to rest in the value, or a block that ends there would lose it.
+                edge.ops.insert(0, Op::Mark(mark));
+                return Ok(());
+            }
             (Phase::Before, _) => return self.value(place, block, start, edge, spans),
             (Phase::Key, _) => {
                 check_key_start(text, at)?;
@@ -546,101 +555,5 @@ impl Grammar for JsonGrammar {
 
     fn recovers_at_line_end(&self) -> bool {
         self.is_in_record(DOCUMENT)
-    }
-}
-
-pub(super) struct JsonParser(Machine<JsonGrammar>);
-
-impl JsonParser {
-    pub(super) fn new(dialect: &JsonDialect, spans: &mut Spans) -> Result<Self> {
-        let added = AddedColumns::new(&dialect.added, spans)?;
-        let grammar = JsonGrammar::new(dialect.arrangement.clone(), added);
-        Ok(Self(Machine::new(grammar, state(DOCUMENT, Phase::Before))))
-    }
-
-    pub(super) fn paths(&self) -> usize {
-        self.0.grammar.places.len()
-    }
-}
-
-impl Parser for JsonParser {
-    fn parse(&mut self, block: &Block, spans: &mut Spans) -> Parsed {
-        let start = self.0.state;
-        let mut parsed = self.0.parse(block, spans);
-        let most_rows = self.0.grammar.added.most_rows();
-        if let Some(first_left) = most_rows.and_then(|most| spans.records().get(most)) {
-            let stop = block.stop.min(first_left.start as usize);
-            spans.clear();
-            self.0.state = start;
-            parsed = self.0.parse(&Block { stop, ..*block }, spans);
-        }
-        if let Err(failure) = self.0.grammar.added.finish(block, spans) {
-            spans.clear();
-            self.0.state = start;
-            return Parsed { malformed: Some(failure), ..Parsed::default() };
-        }
-        parsed
-    }
-
-    fn guess(&mut self, bytes: &[u8], from: usize, spans: &mut Spans) -> Option<usize> {
-        let JsonGrammar { arrangement, added, places, .. } = &self.0.grammar;
-        let (place, phase) = place_of(self.0.state);
-        if phase == Phase::Key {
-            return guess::keyed_record(bytes, from, spans, added.count());
-        }
-        if places[DOCUMENT].region == Region::Record {
-            return guess::line(bytes, from, arrangement.framing);
-        }
-        let key = match &places[places[place].parent].link {
-            Link::Key(key) => Some(&**key),
-            _ => None,
-        };
-        guess::item(bytes, from, key, spans)
-    }
-
-    fn adopt(&mut self, dialect: &Arc<dyn Dialect>) -> bool {
-        let json = &mut self.0.grammar;
-        let alike = |other: &Arc<JsonDialect>| other.arrangement == json.arrangement;
-        let Some(other) = as_dialect(dialect).filter(alike) else { return false };
-        json.added.adopt(&other.added);
-        true
-    }
-
-    /// The phase, then each link from the document down, each ended by a byte that no key holds.
-    fn state(&self) -> State {
-        let (places, (place, phase)) = (&self.0.grammar.places, place_of(self.0.state));
-        let chain = std::iter::successors(Some(place), |place| Some(places[*place].parent))
-            .take_while(|place| *place != DOCUMENT);
-        let links = chain.collect::<Vec<_>>().into_iter().rev().map(|place| {
-            match (&places[place].link, places[place].region) {
-                (Link::Item, _) => vec![b'[', 0xff],
-                (Link::Same, _) => vec![b'=', 0xff],
-                (Link::Nth(index), _) => [b"#", index.to_string().as_bytes(), &[0xff]].concat(),
-                (Link::Key(key), Region::Path(_) | Region::Target) => {
-                    [b"{", key.as_bytes(), &[0xff]].concat()
-                }
-                _ => vec![b'*', 0xff],
-            }
-        });
-        let is_start = place == DOCUMENT && phase == Phase::Before;
-        (!is_start).then_some(phase as u8).into_iter().chain(links.flatten()).collect()
-    }
-
-    fn restore(&mut self, saved: &State, spans: &mut Spans) {
-        let (json, (phase, links)) =
-            (&mut self.0.grammar, saved.split_first().unwrap_or((&0, &[])));
-        let place =
-            links.split(|byte| *byte == 0xff).try_fold(DOCUMENT, |place, link| match link {
-                [] => Ok(place),
-                b"[" => json.below(place, Link::Item, 0, spans),
-                b"=" => json.below(place, Link::Same, 0, spans),
-                [b'#', index @ ..] => {
-                    let index = String::from_utf8_lossy(index).parse().unwrap_or_default();
-                    json.below(place, Link::Nth(index), 0, spans)
-                }
-                [b'{', key @ ..] => json.member(place, &String::from_utf8_lossy(key), 0, spans),
-                _ => json.below(place, Link::AnyKey, 0, spans),
-            });
-        self.0.state = state(place.unwrap_or(DOCUMENT), Phase::Before) + StateId::from(*phase);
     }
 }

@@ -22,9 +22,10 @@ use tamis_plan::Nulls;
 use tamis_run::{Result, Run};
 use tamis_scan::{
     ColumnSpec, Dialect, Kind, Parser, Prepare, Several, Shape, Spans, Start, TextFormat,
-    TextSource, Traits, Typing,
+    TextSource, Traits, Typing, always,
 };
 
+use crate::guess::Guess;
 use added::Added;
 use arrangement::{Arrangement, Framing};
 pub use writer::{JsonSink, JsonWriter};
@@ -72,6 +73,9 @@ impl TextFormat for Json {
 
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>> {
         self.check_added(Arrangement::path(self.records.as_deref()).as_ref())?;
+        if let Some(dialect) = self.guessed_dialect(document, run)? {
+            return Ok(Arc::new(dialect));
+        }
         let dialect = self.dialect(document, false, run)?;
         let JsonDialect { arrangement, added, .. } = &dialect;
         match added.lacking.first().zip(arrangement.records.as_ref()) {
@@ -84,6 +88,18 @@ impl TextFormat for Json {
 }
 
 impl Json {
+    fn guessed_dialect(&self, document: &Document, run: &Run) -> Result<Option<JsonDialect>> {
+        if self.parents.is_empty() {
+            return Ok(None);
+        }
+        let arrangement = Arrangement::detect(document, self.records.as_deref(), false)?;
+        let Some(records) = &arrangement.records else { return Ok(None) };
+        let Some(guess) = Added::guess(self, document, records, run)? else { return Ok(None) };
+        let dialect = JsonDialect::new(document, arrangement, guess.findings.clone());
+        let watch = Watch { guess, options: self.clone(), document: document.clone() };
+        Ok(Some(JsonDialect { watch: Some(Arc::new(watch)), ..dialect }))
+    }
+
     fn dialect(&self, document: &Document, has_others: bool, run: &Run) -> Result<JsonDialect> {
         let arrangement = Arrangement::detect(document, self.records.as_deref(), has_others)?;
         let added = match &arrangement.records {
@@ -98,11 +114,19 @@ struct JsonDialect {
     arrangement: Arrangement,
     added: Added,
     offset: u64,
+    watch: Option<Arc<Watch>>,
+}
+
+/// A guess at `parents=`, with what it takes to make sure of it.
+struct Watch {
+    guess: Guess<Added>,
+    options: Json,
+    document: Document,
 }
 
 impl JsonDialect {
     fn new(document: &Document, arrangement: Arrangement, added: Added) -> Self {
-        Self { arrangement, added, offset: document.start() }
+        Self { arrangement, added, offset: document.start(), watch: None }
     }
 }
 
@@ -154,6 +178,19 @@ impl Dialect for JsonDialect {
 
     fn decode_padded(&self, padded: &[u8], len: usize, _: Kind, out: &mut Vec<u8>) {
         text::decode(padded, len, out);
+    }
+
+    fn correction(&self, read: Option<u64>, all: &Several) -> Result<Option<Prepare>> {
+        let (Some(watch), Some(records)) = (&self.watch, &self.arrangement.records) else {
+            return Ok(None);
+        };
+        let Watch { guess, options, document } = &**watch;
+        let find = || Added::find(options, document, records, all.run());
+        let sure =
+            guess.correction(read, find, |sure, last_row| self.added.stands_for(sure, last_row))?;
+        Ok(sure.map(|sure| {
+            always(Arc::new(Self::new(document, self.arrangement.clone(), sure.clone())))
+        }))
     }
 
     fn check_empty(&self, document: &Document, run: &Run) -> Result<()> {

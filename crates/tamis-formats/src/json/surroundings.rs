@@ -92,16 +92,53 @@ impl Surroundings {
         run: &Run,
     ) -> Result<Self> {
         let mut walk = Walk::new(records, wanted);
+        walk.add_outline(document, run).map(|()| walk.found)
+    }
+
+    /// What a document that starts with `head` has, and the offset of its first record. None unless
+    /// only a later key of its top object could add to that, and the records are still going on.
+    pub(super) fn guess(
+        head: &Document,
+        records: &Path,
+        wanted: &[Wanted],
+        run: &Run,
+    ) -> Result<Option<(Self, u64)>> {
+        let is_beside = |wanted: &Wanted| match (wanted, records.steps.first()) {
+            (Wanted::Value { path, .. }, Some(theirs @ Step::Key(_))) => {
+                matches!(path.steps.first(), Some(own @ Step::Key(_)) if own != theirs)
+            }
+            _ => false,
+        };
+        if !wanted.iter().all(is_beside) {
+            return Ok(None);
+        }
+        let mut walk = Walk::new(records, wanted);
+        // It ends in the error of a document that is cut short.
+        _ = walk.add_outline(head, run);
+        run.check()?;
+        let Walk { mut found, first_record, drafts, .. } = walk;
+        found.inherited.elements.truncate(1);
+        let is_clear = !found.is_found.contains(&false)
+            && drafts.is_empty()
+            && found.inherited.values.iter().all(|value| value.element == 0)
+            && found.inherited.elements.iter().all(|top| top.end == u64::MAX);
+        Ok(first_record.filter(|_| is_clear).map(|first_record| (found, first_record)))
+    }
+}
+
+impl Walk<'_> {
+    fn add_outline(&mut self, document: &Document, run: &Run) -> Result<()> {
+        let records = self.records;
         let arrangement = Arrangement { framing: Framing::Values, records: Some(records.clone()) };
         let dialect = JsonDialect::new(document, arrangement, Added::default());
         for gaps in Outline::<GapParser>::new(document, Arc::new(dialect), run) {
             let Gaps { text, pieces } = gaps?;
             let mut start = 0;
             for (offset, end) in pieces {
-                walk.add(offset, &text[std::mem::replace(&mut start, end)..end])?;
+                self.add(offset, &text[std::mem::replace(&mut start, end)..end])?;
             }
         }
-        Ok(walk.found)
+        Ok(())
     }
 }
 
@@ -227,6 +264,7 @@ struct Walk<'a> {
     /// How deep it is in a value that no path goes into.
     skipped_depth: usize,
     drafts: Vec<Draft>,
+    first_record: Option<u64>,
     found: Surroundings,
 }
 
@@ -240,6 +278,7 @@ impl<'a> Walk<'a> {
             key: Vec::new(),
             skipped_depth: 0,
             drafts: Vec::new(),
+            first_record: None,
             found: Surroundings { is_found: vec![false; wanted.len()], ..Default::default() },
         }
     }
@@ -276,6 +315,7 @@ impl<'a> Walk<'a> {
         let is_container = matches!(token, Token::Object | Token::Array);
         if region == Region::Record {
             self.progress.truncate(first_progress);
+            self.first_record.get_or_insert(offset);
             self.note_record()?;
         }
         self.start_drafts(first_progress);

@@ -2,13 +2,14 @@
 
 use std::hint::select_unpredictable;
 
-use fearless_simd::{Level, dispatch, prelude::*, u8x32};
+use fearless_simd::{dispatch, prelude::*, u8x32};
 use tamis_expr::convert::is_long_amount;
 use tamis_scan::template::Stop;
 use tamis_scan::vector::{Window, low_bits};
 use tamis_scan::{Block, Kind, Malformed};
 
 use super::naming::{LONG_AMOUNT, PAST_AMOUNT, PAST_DECIMAL, PAST_FLOAT, PAST_INT};
+use tamis_expr::simd::level;
 
 /// The rest of a string that starts at `at`, up to its closing quote.
 #[inline(always)]
@@ -115,7 +116,7 @@ pub(super) fn decode(padded: &[u8], len: usize, out: &mut Vec<u8>) {
     // The text is no longer than its spelling, so whole vectors can be written and overwritten.
     out.resize(start + len + 64, 0);
     let text = &mut out[start..];
-    let written = dispatch!(Level::new(), simd => {
+    let written = dispatch!(level(), simd => {
         let (mut from, mut to) = (0, 0);
         while from < len {
             let (base, end) = (from, len.min(from + 64));

@@ -47,6 +47,35 @@ impl Rows {
         Self::at(census.detect(), &census)
     }
 
+    /// The rows of a document that starts with `head`, and the offset after the last one there.
+    pub(super) fn guess(
+        head: &Document,
+        prolog: &Prolog,
+        run: &Run,
+    ) -> Result<Option<(Self, u64)>> {
+        let census = Census::take(head, prolog, run)?;
+        let Some(paths) = census.detect() else { return Ok(None) };
+        let rows = Self::at(Some(paths), &census)?;
+        let last = rows.plain_records(&census).map(|row| census.paths[row].last as u64);
+        Ok(last.map(|last| (rows, last)))
+    }
+
+    /// The one path of the rows, if they are plainly records, which more of them could not change.
+    fn plain_records(&self, census: &Census) -> Option<usize> {
+        let [pattern] = &self.patterns[..] else { return None };
+        let row = (1..census.paths.len()).find(|path| pattern.matches(&census.trail, *path))?;
+        (census.paths[row].count > 1 && census.paths[row].fields.len() > 1).then_some(row)
+    }
+
+    /// The paths outside such rows, from the root's on. None if any repeats.
+    pub(super) fn lone_elements_beside(&self, census: &Census) -> Option<Vec<Vec<String>>> {
+        let row = self.plain_records(census)?;
+        let is_outside =
+            |path: &usize| *path != row && census.ancestors(*path).all(|above| above != row);
+        let outside = (1..census.paths.len()).filter(is_outside);
+        outside.map(|path| (census.paths[path].count == 1).then(|| census.segments(path))).collect()
+    }
+
     fn at(paths: Option<Vec<Vec<String>>>, census: &Census) -> Result<Self> {
         match (paths, &census.failure) {
             (Some(paths), _) => Ok(Self {

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use fearless_simd::Level;
 use tamis_error::{Phrase, Remedy, phrase};
 use tamis_expr::convert::Marks;
 use tamis_io::Document;
@@ -10,16 +9,18 @@ use tamis_run::{Result, Run};
 use tamis_scan::template::{Edge, Grammar, Machine};
 use tamis_scan::vector::{BlockCensus, PADDING};
 use tamis_scan::{
-    Block, Dialect, ElementMark, Kind, Malformed, Parsed, Parser, Several, Spans, Start, State,
-    Traits, as_dialect,
+    Block, Dialect, ElementMark, Kind, Malformed, Parsed, Parser, Prepare, Several, Spans, Start,
+    State, Traits, as_dialect,
 };
 
+use super::checker::Checker;
 use super::grammar::Xml;
 use super::naming::many_columns_hint;
 use super::paths::{DOCUMENT, MOST_PATHS_KEPT, Paths, Phase};
 use super::prolog::Prolog;
-use super::text::{Checker, Entities, control_character, first_forbidden};
+use super::text::{Entities, control_character, first_forbidden};
 use super::vocabulary::{Tag, Vocabulary};
+use tamis_expr::simd::level;
 
 /// The state after the root element. Every other is the markup that leads to it.
 const AFTER_ROOT: &[u8] = b"$";
@@ -69,13 +70,13 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
         })
     }
 
-    fn decode(&self, raw: &[u8], kind: Kind, out: &mut Vec<u8>) {
-        self.prolog.entities.decode(raw, kind, out);
+    fn decode_padded(&self, padded: &[u8], len: usize, kind: Kind, out: &mut Vec<u8>) {
+        self.prolog.entities.decode(padded, len, kind, out);
     }
 
     fn traits(&self) -> Traits {
         Traits {
-            stop_bytes: Some(b"<&]\""),
+            stop_bytes: Some(b"<>&\"'"),
             long_record_hint: Some(|| {
                 phrase![Remedy::option("row_tag"), " can choose smaller records"]
             }),
@@ -90,6 +91,10 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
             Some(at) if self.prolog.entities.rules.strict => Err(control_character(at)),
             _ => Ok(()),
         }
+    }
+
+    fn correction(&self, read: Option<u64>, all: &Several) -> Result<Option<Prepare>> {
+        self.vocabulary.correction(read, &self.document, &self.prolog, all)
     }
 
     fn check_whole(&self, document: &Document, run: &Run) -> Result<()> {
@@ -158,7 +163,7 @@ fn as_block<T>(text: &[u8], read: impl FnOnce(&Block) -> T) -> T {
         offset: 0,
         stop: usize::MAX,
         is_last: false,
-        level: Level::new(),
+        level: level(),
         plain: true,
     })
 }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use tamis_error::{Phrase, PhrasePart, Remedy, phrase};
 use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
-use tamis_scan::{Block, Kind, NodeId, Several, Spans};
+use tamis_scan::{Block, Kind, NodeId, Prepare, Several, Spans, always};
 
-use super::Xml;
 use super::census::Census;
-use super::detection::Rows;
+use super::dialect::XmlDialect;
+use super::findings::{Findings, Watch};
 use super::keyed::{Pairs, Spreader};
 use super::largest::Largest;
 use super::namespaces::Namesakes;
@@ -24,6 +24,7 @@ use super::tag_column::{TagColumn, tag_of};
 use super::text::Entities;
 use super::trail::Trail;
 use super::vocabulary::{Asked, Content, Role, Tag, Vocabulary};
+use super::{Xml, several};
 use crate::inherited::InheritedColumns;
 
 #[derive(Debug, Clone, Copy)]
@@ -56,6 +57,7 @@ pub(super) struct General {
     met: Option<MetNames>,
     trail: Trail,
     inherited_columns: InheritedColumns,
+    watch: Option<Arc<Watch>>,
     spelling: Arc<Spelling>,
     tag_column: TagColumn,
     pairs: Vec<Pairs>,
@@ -128,6 +130,7 @@ impl Vocabulary for General {
     }
 
     fn finish(&mut self, block: &Block, entities: &Entities, spans: &mut Spans) -> Asked<()> {
+        self.watch.iter().for_each(|watch| watch.look_at(block, spans));
         self.tag_column.fill(self.options.namespaces, block, spans);
         self.inherited_columns.finish(block, spans);
         for Defaulted { element, node, value } in &self.defaulted {
@@ -160,10 +163,32 @@ impl Vocabulary for General {
             line.push(" (detected)".into());
         }
         let mut lines = vec![line.into_iter().collect()];
-        if !self.outside.is_empty() {
-            lines.push(phrase!["outside the rows, and not read: ", self.outside.join(", ")]);
+        let sure = self.watch.as_ref().and_then(|watch| watch.guess.sure());
+        let outside = sure.map_or(&self.outside, |sure| &sure.rows.outside);
+        if !outside.is_empty() {
+            lines.push(phrase!["outside the rows, and not read: ", outside.join(", ")]);
         }
         lines
+    }
+
+    fn correction(
+        &self,
+        read: Option<u64>,
+        document: &Document,
+        prolog: &Prolog,
+        all: &Several,
+    ) -> Result<Option<Prepare>> {
+        let (Some(watch), options) = (&self.watch, &*self.options) else { return Ok(None) };
+        if all.stored().len() > 1 {
+            let find =
+                || Ok(Findings::among(&Largest::of(all, options.rules())?)?.unwrap_or_default());
+            let Some(sure) = watch.correction(read, find)? else { return Ok(None) };
+            return several::prepare_with(options, &sure, None, all);
+        }
+        let find = || Findings::in_whole(options, document, prolog, all.run());
+        let Some(sure) = watch.correction(read, find)? else { return Ok(None) };
+        let general = Self::new(options, &sure, None, document, prolog)?;
+        Ok(Some(always(XmlDialect::new(document, prolog, general))))
     }
 
     fn check_whole(&self, document: &Document, prolog: &Prolog, run: &Run) -> Result<()> {
@@ -196,8 +221,8 @@ impl Vocabulary for General {
 impl General {
     pub(super) fn new(
         options: &Xml,
-        Rows { patterns: rows, outside }: Rows,
-        inherited_columns: InheritedColumns,
+        findings: &Findings,
+        watch: Option<Watch>,
         first: &Document,
         prolog: &Prolog,
     ) -> Result<Self> {
@@ -207,14 +232,18 @@ impl General {
         let keyed = options.keyed.iter().map(|(tag, ..)| Pattern::new(tag));
         Ok(Self {
             options: Arc::new(options.clone()),
-            rows,
-            outside,
+            rows: findings.rows.patterns.clone(),
+            outside: Arc::clone(&findings.rows.outside),
             lists: Pattern::for_input(lists, first)?,
             keyed: Pattern::for_input(keyed, first)?,
             namesakes: Namesakes::default(),
             met: (options.row_tags.len() > 1 || !options.keyed.is_empty()).then(MetNames::default),
             trail: Trail::new(&prolog.attribute_lists),
-            inherited_columns,
+            inherited_columns: InheritedColumns {
+                inherited: Arc::clone(&findings.inherited),
+                nodes: Vec::new(),
+            },
+            watch: watch.map(Arc::new),
             spelling: Arc::new(Spelling::of(first, options)?),
             tag_column: TagColumn::at(NodeId::SKIP),
             pairs: Vec::new(),
@@ -253,7 +282,9 @@ impl General {
         let matches = |pattern: &Pattern| pattern.matches(&self.trail, path);
         let Some(owner) = parent.node else {
             if !self.rows.iter().any(matches) {
-                return Ok(Role::value(ElementContext { path, ..parent }, NodeId::SKIP));
+                let role = Role::value(ElementContext { path, ..parent }, NodeId::SKIP);
+                let mark = self.watch.as_ref().and_then(|watch| watch.mark(&self.trail, path));
+                return Ok(Role { mark, ..role });
             }
             let place = ElementContext { path, node: Some(NodeId::ROOT), depth: 0 };
             let respelt = self.spelling.respelt(tag.name, self.trail.namespace(path), false);

@@ -5,10 +5,11 @@ use fearless_simd::{Simd, dispatch};
 use tamis_scan::template::{Edge, Grammar, LONGEST_LITERAL, StateId, Stop};
 use tamis_scan::{Block, Kind, Malformed, NodeId, Spans};
 
+use super::checker::Checker;
 use super::paths::{DOCUMENT, MOST_PREFIXES, PathId, Paths, Phase};
 use super::prolog::Prolog;
 use super::text::{
-    Checker, QUOTED, TOKENS, declared_prefix, is_space, local_name, markup_len, name_at, skip_space,
+    QUOTED, TOKENS, declared_prefix, is_space, local_name, markup_len, name_at, skip_space,
 };
 use super::vocabulary::{Content, Tag, Vocabulary};
 
@@ -493,7 +494,6 @@ impl<V: Vocabulary> Grammar for Xml<V> {
     ) -> Option<(usize, Kind)> {
         let end = block.stops.next(start)?;
         let is_whole = match (class, block.bytes.get(end..end + 2)?) {
-            // An apostrophe is no stop, so it is never found here.
             (Class::Attribute(quote), after) => after[0] == quote,
             (Class::Content | Class::Stray { .. }, after) => after == b"</",
             (Class::Tokens(_), _) => false,

@@ -39,7 +39,7 @@ impl Largest {
         Ok(largest)
     }
 
-    fn of_group(
+    pub(super) fn of_group(
         documents: &mut dyn Iterator<Item = Document>,
         rules: Rules,
         run: &Run,

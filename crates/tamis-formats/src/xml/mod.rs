@@ -2,11 +2,14 @@
 
 mod attribute_lists;
 pub(crate) mod census;
+mod checker;
 mod counter;
+mod decoding;
 mod detection;
 pub(crate) mod dialect;
 mod dtd;
 mod expansion;
+mod findings;
 mod general;
 mod grammar;
 mod keyed;
@@ -23,6 +26,7 @@ mod pattern;
 pub(crate) mod prolog;
 pub(crate) mod scopes;
 mod several;
+mod short_references;
 mod slips;
 mod spelling;
 mod tag_column;
@@ -40,14 +44,12 @@ use tamis_scan::{
     ColumnSpec, Dialect, Malformed, Prepare, Several, Shape, TextFormat, TextSource, Typing,
 };
 
-use crate::inherited::InheritedColumns;
-use detection::Rows;
 use dialect::XmlDialect;
+use findings::{Findings, Watch};
 use general::General;
 use line_up::LinedUp;
 use namespaces::Name;
 pub use namespaces::Namespaces;
-use parents::Parents;
 use pattern::Pattern;
 use prolog::Prolog;
 use text::Rules;
@@ -57,7 +59,7 @@ pub type XmlSource = TextSource<Xml>;
 
 #[derive(Debug, Clone)]
 pub struct Xml {
-    /// Names or paths. With none, the repeated element is found, at the cost of one more pass.
+    /// Names or paths. With none, the repeated element is found.
     pub row_tags: Vec<String>,
     /// Adds a column with each row's tag.
     pub tag_column: Option<String>,
@@ -168,18 +170,12 @@ impl TextFormat for Xml {
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>> {
         self.check_added_names()?;
         let prolog = Prolog::read(document, self.rules(), run)?;
-        let rows = match &self.row_tags[..] {
-            [] => Rows::detect(document, &prolog, run)?,
-            tags => Rows::named(tags, document)?,
+        let watch = Watch::of_one(self, document, &prolog, run)?;
+        let findings = match &watch {
+            Some(watch) => watch.guess.findings.clone(),
+            None => Findings::in_whole(self, document, &prolog, run)?,
         };
-        let mut inherited_columns = InheritedColumns::default();
-        if !self.parents.is_empty() {
-            let parents = Parents::new(&rows.patterns, &self.parents, document)?;
-            let found = parents.find(document, &prolog, run)?;
-            parents.check_found(&found.is_found, found.around_rows.as_deref())?;
-            inherited_columns.inherited = Arc::new(found.inherited);
-        }
-        let general = General::new(self, rows, inherited_columns, document, &prolog)?;
+        let general = General::new(self, &findings, watch, document, &prolog)?;
         Ok(XmlDialect::new(document, &prolog, general))
     }
 }

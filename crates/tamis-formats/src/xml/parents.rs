@@ -66,6 +66,13 @@ impl Finder {
     }
 }
 
+/// Whether the element at `path` is on the way to a wanted value.
+pub(super) fn leads_to_any(wanted: &[Pattern], trail: &Trail, path: usize) -> bool {
+    wanted
+        .iter()
+        .any(|one| (1..=one.segments.len()).any(|count| one.prefix_ends(count, trail, path)))
+}
+
 /// Where the values of these columns go: a path named by their numbers.
 fn node_for(columns: &[u32], spans: &mut Spans) -> Asked<NodeId> {
     if columns.is_empty() {
@@ -103,10 +110,7 @@ impl Vocabulary for Finder {
             defaults.extend(columns.map(|column| (column, value.to_owned())));
         }
         self.outer.push(Outer { is_row: false, defaults });
-        let on_the_way = |wanted: &Pattern| {
-            (1..=wanted.segments.len()).any(|count| wanted.prefix_ends(count, trail, path))
-        };
-        let mark = self.wanted.iter().any(on_the_way).then_some(path as u32);
+        let mark = leads_to_any(&self.wanted, trail, path).then_some(path as u32);
         let node = node_for(&self.columns(|wanted| wanted.matches(trail, path)), spans)?;
         Ok(Role { mark, whole: node != NodeId::SKIP, ..Role::value(Some(path), node) })
     }
@@ -186,6 +190,7 @@ struct Collector {
     holds_rows: Vec<bool>,
     /// They are found, even if they never have a value.
     nil_columns: HashSet<u32>,
+    first_row: Option<u64>,
 }
 
 impl Collector {
@@ -200,7 +205,8 @@ impl Collector {
         self.holds_rows.resize(trail.len(), false);
         for event in found.events {
             match event {
-                ScopeEvent::Start { number, .. } if outer[number as usize].is_row => {
+                ScopeEvent::Start { number, offset } if outer[number as usize].is_row => {
+                    self.first_row.get_or_insert(offset);
                     self.note_row(trail, path_of(number));
                 }
                 ScopeEvent::Start { offset, .. } => {
@@ -217,6 +223,19 @@ impl Collector {
                 }
             }
         }
+    }
+
+    fn take_all(
+        mut self,
+        summaries: impl Iterator<Item = Result<Summary<Finder>>>,
+    ) -> Result<FoundParents> {
+        let mut merged = MergedTrail::default();
+        for summary in summaries {
+            let Summary { found, vocabulary: finder } = summary?;
+            let paths = merged.merge(finder.trail);
+            self.add(found, &finder.outer, &merged.trail, |number| paths[number as usize]);
+        }
+        Ok(self.finish(&merged.trail))
     }
 
     fn note_row(&mut self, trail: &Trail, path: usize) {
@@ -256,7 +275,7 @@ impl Collector {
         let around = (1..self.holds_rows.len()).filter(|path| self.holds_rows[*path]);
         let around_rows = (has_rows && is_found.contains(&false))
             .then(|| around.map(|path| trail.name(path)).collect::<Vec<_>>().join(", "));
-        FoundParents { inherited: self.found, is_found, around_rows }
+        FoundParents { inherited: self.found, is_found, around_rows, first_row: self.first_row }
     }
 }
 
@@ -267,6 +286,8 @@ pub(super) struct FoundParents {
     pub is_found: Vec<bool>,
     /// The names of the elements that enclose its rows, if it has rows and lacks a column.
     pub around_rows: Option<String>,
+    /// Where its first row starts.
+    first_row: Option<u64>,
 }
 
 /// Finds `parents=` in any number of documents.
@@ -285,8 +306,12 @@ impl Parents {
         columns: &[(String, String)],
         first: &Document,
     ) -> Result<Self> {
-        let wanted = Pattern::for_input(columns.iter().map(|(_, path)| Pattern::new(path)), first)?;
+        let wanted = Self::patterns(columns, first)?;
         Ok(Self { rows: rows.to_vec(), wanted, columns: columns.to_vec(), spare: Mutex::default() })
+    }
+
+    pub(super) fn patterns(columns: &[(String, String)], first: &Document) -> Result<Vec<Pattern>> {
+        Pattern::for_input(columns.iter().map(|(_, path)| Pattern::new(path)), first)
     }
 
     pub(super) fn find(
@@ -295,14 +320,8 @@ impl Parents {
         prolog: &Prolog,
         run: &Run,
     ) -> Result<FoundParents> {
-        let finder = || Finder {
-            rows: self.rows.clone(),
-            wanted: self.wanted.clone(),
-            trail: Trail::new(&prolog.attribute_lists),
-            outer: vec![Outer::default()],
-        };
-        let mut collector = Collector::default();
-        collector.found.names = self.columns.iter().map(|(name, _)| name.clone()).collect();
+        let finder = || self.finder(prolog);
+        let mut collector = self.collector();
         let mut found = if SmallOutlines::<Finder>::suit(document, prolog, run) {
             let spare = lock(&self.spare).pop().filter(|outlines| outlines.fit(prolog));
             let new = || SmallOutlines::new(document, prolog, finder(), run);
@@ -314,15 +333,43 @@ impl Parents {
             lock(&self.spare).extend(Some(outlines).filter(SmallOutlines::is_worth_keeping));
             found
         } else {
-            let mut merged = MergedTrail::default();
-            for summary in outline(document, prolog, finder(), run) {
-                let Summary { found, vocabulary: finder } = summary?;
-                let paths = merged.merge(finder.trail);
-                collector.add(found, &finder.outer, &merged.trail, |number| paths[number as usize]);
-            }
-            collector.finish(&merged.trail)
+            collector.take_all(outline(document, prolog, finder(), run))?
         };
         found.inherited.settle(&self.columns).map(|()| found)
+    }
+
+    fn finder(&self, prolog: &Prolog) -> Finder {
+        Finder {
+            rows: self.rows.clone(),
+            wanted: self.wanted.clone(),
+            trail: Trail::new(&prolog.attribute_lists),
+            outer: vec![Outer::default()],
+        }
+    }
+
+    fn collector(&self) -> Collector {
+        let mut collector = Collector::default();
+        collector.found.names = self.columns.iter().map(|(name, _)| name.clone()).collect();
+        collector
+    }
+
+    /// The values in a document that starts with `head`, and the offset of its first row. None
+    /// unless they are all there, around rows that are still going on where `head` ends.
+    pub(super) fn guess(
+        &self,
+        head: &Document,
+        prolog: &Prolog,
+        run: &Run,
+    ) -> Result<Option<(Inherited, u64)>> {
+        // It ends in the error of a document that is cut short.
+        let summaries = outline(head, prolog, self.finder(prolog), run).take_while(Result::is_ok);
+        let FoundParents { mut inherited, is_found, first_row, .. } =
+            self.collector().take_all(summaries)?;
+        run.check()?;
+        let is_clear = !is_found.contains(&false)
+            && inherited.elements.iter().all(|element| element.end == u64::MAX)
+            && inherited.settle(&self.columns).is_ok();
+        Ok(first_row.filter(|_| is_clear).map(|first_row| (inherited, first_row)))
     }
 
     /// Refuses a column that is not found, in an input that has rows.

@@ -11,6 +11,7 @@ use tamis_scan::{Dialect, Prepare, Several};
 use super::Xml;
 use super::detection::Rows;
 use super::dialect::XmlDialect;
+use super::findings::{Findings, Watch};
 use super::general::General;
 use super::largest::Largest;
 use super::parents::Parents;
@@ -75,18 +76,32 @@ impl Settled {
 
 /// None if no document can be read or holds anything, so that each is judged by itself.
 pub(super) fn settle(options: &Xml, all: &Several) -> Result<Option<Prepare>> {
-    let Some((first, prolog)) = readable(options, all).next() else { return Ok(None) };
-    let found = match &options.row_tags[..] {
-        [] => Rows::detect_among(&Largest::of(all, options.rules())?)?,
-        tags => Some((Rows::named(tags, &first)?, HashSet::default())),
+    let watch = Watch::of_several(options, all)?;
+    let findings = match (&watch, &options.row_tags[..]) {
+        (Some(watch), _) => Some(watch.guess.findings.clone()),
+        (None, []) => Findings::among(&Largest::of(all, options.rules())?)?,
+        (None, tags) => {
+            let rows = readable(options, all).next().map(|(first, _)| Rows::named(tags, &first));
+            rows.transpose()?.map(|rows| Findings { rows, ..Findings::default() })
+        }
     };
-    let Some((rows, foreign_roots)) = found else { return Ok(None) };
-    let new_parents = || Parents::new(&rows.patterns, &options.parents, &first);
+    findings.map_or(Ok(None), |findings| prepare_with(options, &findings, watch, all))
+}
+
+pub(super) fn prepare_with(
+    options: &Xml,
+    findings: &Findings,
+    watch: Option<Watch>,
+    all: &Several,
+) -> Result<Option<Prepare>> {
+    let Some((first, prolog)) = readable(options, all).next() else { return Ok(None) };
+    let new_parents = || Parents::new(&findings.rows.patterns, &options.parents, &first);
     let parents = (!options.parents.is_empty()).then(new_parents).transpose()?;
     if let Some(parents) = &parents {
         check_parents(options, parents, all)?;
     }
-    let general = General::new(options, rows, InheritedColumns::default(), &first, &prolog)?;
+    let general = General::new(options, findings, watch, &first, &prolog)?;
+    let foreign_roots = findings.foreign_roots.clone();
     let rules = options.rules();
     let mut settled = Settled { rules, general, parents, foreign_roots, usual: None };
     if settled.parents.is_none()

@@ -1,19 +1,16 @@
-//! XML's characters: names, references, and checking and decoding text.
+//! XML's characters, names and references.
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use fearless_simd::prelude::*;
-use memchr::memmem;
 use quick_xml::escape::resolve_html5_entity;
 use quick_xml::events::Event;
-use quick_xml::parser::{ElementParser, Parser};
 use quick_xml::{Error, Reader};
 use tamis_error::{Remedy, phrase};
 use tamis_scan::template::Stop;
-use tamis_scan::vector::{BlockCensus, Window};
-use tamis_scan::{Block, Entry, Kind, Malformed, Spans};
+use tamis_scan::vector::BlockCensus;
+use tamis_scan::{Entry, Kind, Malformed, Spans};
 
 pub(crate) const EXPANSION_LIMIT: &str = "entities expand past the limit (1 MiB each, and about 20 times the size of the text around them)";
 
@@ -202,63 +199,10 @@ impl Entities {
         Ok((Referent::Text(found), name.len() + 2))
     }
 
-    /// Appends the text of checked content, without its tags, or of an attribute's value.
-    pub(crate) fn decode(&self, raw: &[u8], kind: Kind, out: &mut Vec<u8>) {
-        let start = out.len();
-        self.unescape(raw, kind, out);
-        if kind.has(TOKENS) {
-            let value = out.split_off(start);
-            let tokens = value.split(|byte| *byte == b' ').filter(|token| !token.is_empty());
-            out.extend(tokens.collect::<Vec<_>>().join(&b' '));
-        }
-    }
-
-    fn unescape(&self, raw: &[u8], kind: Kind, out: &mut Vec<u8>) {
-        let (attribute, mut at) = (kind.has(QUOTED), 0);
-        loop {
-            let start = out.len();
-            let plain = memchr::memchr3(b'&', b'<', b'\r', &raw[at..]).unwrap_or(raw.len() - at);
-            out.extend_from_slice(&raw[at..at + plain]);
-            at += plain;
-            let mut literal_space = true;
-            match raw[at..] {
-                [] => at += 1,
-                [b'\r', b'\n', ..] => at += 1,
-                [b'\r', ..] => {
-                    out.push(b'\n');
-                    at += 1;
-                }
-                [b'&', ..] => match self.reference(raw, at) {
-                    Ok((Referent::Text(text), len)) => {
-                        out.extend_from_slice(text.as_bytes());
-                        at += len;
-                    }
-                    Ok((Referent::Char(c), len)) => {
-                        out.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
-                        at += len;
-                        literal_space = !c.is_ascii_whitespace();
-                    }
-                    Err(_) => at += 1,
-                },
-                _ => at += skip_markup(&raw[at..], out),
-            }
-            if attribute {
-                let end = out.len() - usize::from(!literal_space);
-                out[start..end]
-                    .iter_mut()
-                    .filter(|byte| is_space(**byte))
-                    .for_each(|byte| *byte = b' ');
-            }
-            if at > raw.len() {
-                return;
-            }
-        }
-    }
-
     pub(crate) fn decoded(&self, raw: &[u8], kind: Kind) -> String {
         let mut out = Vec::with_capacity(raw.len());
         match kind.has(Kind::ESCAPED) {
-            true => self.decode(raw, kind, &mut out),
+            true => self.decode(raw, raw.len(), kind, &mut out),
             false => out.extend_from_slice(raw),
         }
         String::from_utf8(out).unwrap_or_default()
@@ -279,133 +223,19 @@ pub(crate) fn character_reference(
     let rest = &text[at + 2..];
     let len = rest.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
     let closed = *rest.get(len).ok_or(Stop::Incomplete)? == b';';
-    let digits = std::str::from_utf8(&rest[..len]).unwrap_or_default();
-    let code =
-        digits.strip_prefix('x').map_or_else(|| digits.parse(), |hex| u32::from_str_radix(hex, 16));
+    let (digits, radix) =
+        rest[..len].strip_prefix(b"x").map_or((&rest[..len], 10), |hex| (hex, 16));
+    let add = |code: u32, digit: &u8| {
+        code.checked_mul(radix)?.checked_add(char::from(*digit).to_digit(radix)?)
+    };
+    let code = digits.iter().try_fold(0, add).filter(|_| !digits.is_empty());
     let allowed = |c: &char| matches!(c, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..);
-    match code.ok().and_then(char::from_u32) {
+    match code.and_then(char::from_u32) {
         Some(c) if closed && (allowed(&c) || !strict) => Ok((c, len + 3)),
         Some(_) if closed => Err(control_character(at).into()),
         _ => {
             Err(Malformed::new(at, "a character reference names no character that XML allows")
                 .into())
-        }
-    }
-}
-
-/// Appends what a CDATA section holds, and returns the length of that or any other markup.
-fn skip_markup(raw: &[u8], out: &mut Vec<u8>) -> usize {
-    let until = |from: usize, end: &[u8]| {
-        memmem::find(&raw[from..], end).map_or(raw.len(), |at| from + at + end.len())
-    };
-    match raw {
-        [b'<', b'!', b'-', b'-', ..] => until(4, b"-->"),
-        [b'<', b'?', ..] => until(2, b"?>"),
-        _ if raw.starts_with(b"<![CDATA[") => {
-            let end = until(9, b"]]>");
-            let mut rest = raw.get(9..end - 3).unwrap_or_default();
-            while let Some(at) = memchr::memchr(b'\r', rest) {
-                out.extend_from_slice(&rest[..at]);
-                rest = &rest[at + 1..];
-                out.extend((!rest.starts_with(b"\n")).then_some(b'\n'));
-            }
-            out.extend_from_slice(rest);
-            end
-        }
-        _ => ElementParser::default().feed(raw).map_or(raw.len(), |at| at + 1),
-    }
-}
-
-/// Zero is a block's padding.
-#[inline(always)]
-fn special_in_content<S: Simd>(Window(bytes): Window<S>) -> u64 {
-    (bytes.simd_eq(b'&') | bytes.simd_eq(b'\r') | bytes.simd_eq(b']') | bytes.simd_eq(0))
-        .to_bitmask()
-}
-
-#[inline(always)]
-fn special_in_attribute<S: Simd>(Window(bytes): Window<S>) -> u64 {
-    (bytes.simd_eq(b'&') | bytes.simd_eq(b'<') | bytes.simd_lt(b' ')).to_bitmask()
-}
-
-/// Checks values, and finds their ends.
-#[derive(Debug, Clone)]
-pub(crate) struct Checker {
-    pub entities: Arc<Entities>,
-}
-
-impl Checker {
-    /// Character data up to the next tag, through any comments and CDATA sections.
-    #[inline(always)]
-    pub(crate) fn content<S: Simd>(
-        &self,
-        simd: S,
-        block: &Block,
-        mut at: usize,
-    ) -> Result<(usize, Kind), Stop> {
-        let mut kind = Kind::TEXT;
-        loop {
-            let window = Window::at(simd, block.bytes, at);
-            let found = window.equal(b'<') | special_in_content(window);
-            if found == 0 {
-                at += 64;
-                continue;
-            }
-            at += found.trailing_zeros() as usize;
-            match block.bytes[at..at + 2] {
-                [b'<', b'/'] => return Ok((at, kind)),
-                [b'<', next] if !matches!(next, b'!' | b'?' | 0) => return Ok((at, kind)),
-                [b']', next] if next != b']' => at += 1,
-                [b'\r', _] => (at, kind) = (at + 1, kind | Kind::ESCAPED),
-                _ => (at, kind) = (at + self.special(block.text(), at)?, kind | Kind::ESCAPED),
-            }
-        }
-    }
-
-    /// An attribute's value, up to its closing quote.
-    #[inline(always)]
-    pub(crate) fn attribute<S: Simd>(
-        &self,
-        simd: S,
-        block: &Block,
-        mut at: usize,
-        quote: u8,
-    ) -> Result<(usize, Kind), Stop> {
-        let mut kind = Kind::TEXT;
-        loop {
-            let window = Window::at(simd, block.bytes, at);
-            let found = window.equal(quote) | special_in_attribute(window);
-            if found == 0 {
-                at += 64;
-                continue;
-            }
-            at += found.trailing_zeros() as usize;
-            match block.bytes[at] {
-                byte if byte == quote => return Ok((at, kind)),
-                b'<' => {
-                    return Err(Malformed::new(
-                        at,
-                        "a < in an attribute's value must be written &lt;",
-                    )
-                    .into());
-                }
-                _ => {
-                    at += self.special(block.text(), at)?;
-                    kind |= Kind::ESCAPED | QUOTED;
-                }
-            }
-        }
-    }
-
-    /// The length of whatever stopped a scan short of its terminator.
-    #[inline(never)]
-    fn special(&self, text: &[u8], at: usize) -> Result<usize, Stop> {
-        match text[at..] {
-            [] | [b'<'] => Err(Stop::Incomplete),
-            [b'<', ..] => markup_len(text, at, true),
-            [b']', b']', b'>', ..] => Err(Malformed::new(at, "]]> is not allowed in text").into()),
-            [b'&', ..] => Ok(self.entities.reference(text, at)?.1),
-            _ => Ok(1),
         }
     }
 }

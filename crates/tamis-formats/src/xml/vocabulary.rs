@@ -3,7 +3,7 @@
 use tamis_error::Phrase;
 use tamis_io::Document;
 use tamis_run::{Result, Run};
-use tamis_scan::{Block, Kind, Malformed, NodeId, Several, Spans};
+use tamis_scan::{Block, Kind, Malformed, NodeId, Prepare, Several, Spans};
 
 use super::naming;
 use super::prolog::Prolog;
@@ -146,6 +146,17 @@ pub(crate) trait Vocabulary: Clone + Send + Sync + 'static {
 
     fn explain(&self, _document: &Document, _prolog: &Prolog) -> Vec<Phrase> {
         Vec::new()
+    }
+
+    /// See [`tamis_scan::Dialect::correction`].
+    fn correction(
+        &self,
+        _read: Option<u64>,
+        _document: &Document,
+        _prolog: &Prolog,
+        _all: &Several,
+    ) -> Result<Option<Prepare>> {
+        Ok(None)
     }
 
     fn check_whole(&self, _document: &Document, _prolog: &Prolog, _run: &Run) -> Result<()> {

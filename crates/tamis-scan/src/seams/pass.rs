@@ -22,6 +22,10 @@ pub(crate) trait Pass: Sized + Send + Sync + 'static {
 
     fn run(&self) -> &Run;
 
+    fn rows(&self) -> Rows {
+        Rows::None
+    }
+
     fn morsel_size(&self, files: usize) -> MorselSize;
 
     fn worker(&self, file: &OpenFile) -> Result<Self::Worker>;
@@ -53,6 +57,15 @@ pub(crate) trait Pass: Sized + Send + Sync + 'static {
     ) -> Result<BundleResult<Self::Found>> {
         Err(Error::internal("this pass reads only one document"))
     }
+}
+
+/// What becomes of the rows of a pass.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Rows {
+    /// It builds none, so a scan is likely to follow it.
+    None,
+    Streamed,
+    Kept,
 }
 
 /// Small files that follow one another, and make one morsel.

@@ -25,8 +25,8 @@ pub(crate) struct MorselSize {
     least_bundles: u64,
     threads: u64,
     paths: u64,
-    /// Rows that are traced wait for user code, with their records, and should not pile up.
-    pub is_traced: bool,
+    /// See [`tamis_run::Scan::is_paced`].
+    pub is_paced: bool,
 }
 
 impl MorselSize {
@@ -39,7 +39,7 @@ impl MorselSize {
             least_bundles: 1,
             threads,
             paths: 0,
-            is_traced: false,
+            is_paced: false,
         }
     }
 
@@ -75,7 +75,7 @@ impl MorselSize {
         let ample_for_width = (self.paths * 4096).min(LARGEST);
         let share = file_len.zip(self.parts).map(|(len, parts)| len / parts);
         let bytes = match share {
-            _ if self.is_traced => SMALLEST,
+            _ if self.is_paced => SMALLEST,
             Some(share) => share.clamp(SMALLEST, USUAL).max(ample_for_width.min(2 * share)),
             None => USUAL,
         };
