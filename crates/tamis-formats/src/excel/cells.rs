@@ -2,7 +2,8 @@
 //! is a letter for its type, then its value in the spelling that casts read.
 
 use std::fs::File;
-use std::io::{BufWriter, Seek, Write};
+use std::io::{Seek, Write};
+use std::iter::repeat_n;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, StringArray};
@@ -97,10 +98,34 @@ pub(super) fn past_the_last_cell() -> Error {
     unreadable("a cell is past the limit of a sheet's rows or columns").past_limit()
 }
 
+/// Appends a cell of text.
+pub(super) fn write_text(text: &[u8], out: &mut Vec<u8>) {
+    if !text.iter().fold(false, |found, byte| found | (*byte <= b'\r')) {
+        out.push(b's');
+        return out.extend_from_slice(text);
+    }
+    let is_escaped = memchr::memchr3(b'\t', b'\n', b'\r', text).is_some();
+    out.push(if is_escaped { b'\\' } else { b's' });
+    for byte in text {
+        match byte {
+            b'\\' if is_escaped => out.extend(b"\\\\"),
+            b'\t' => out.extend(b"\\t"),
+            b'\n' => out.extend(b"\\n"),
+            b'\r' => out.extend(b"\\r"),
+            _ => out.push(*byte),
+        }
+    }
+}
+
+/// Lines past this size go to a temporary file.
+const MOST_HELD: usize = 4 << 20;
+
 pub(super) struct LineWriter {
-    file: BufWriter<File>,
-    /// The row of the first line. Unless it is set, that of the first cell.
-    top: Option<u32>,
+    /// What comes before `held`.
+    file: Option<File>,
+    held: Vec<u8>,
+    /// The row and the column that it starts at. Unless they are set, those of the first cell.
+    start: Option<(u32, u32)>,
     row: u32,
     column: u32,
     has_cell: bool,
@@ -108,68 +133,103 @@ pub(super) struct LineWriter {
 }
 
 impl LineWriter {
-    pub(super) fn new(run: &Run) -> Result<Self> {
-        let file = BufWriter::with_capacity(64 << 10, temporary::file()?);
-        Ok(Self { file, top: None, row: 0, column: 0, has_cell: false, run: run.clone() })
+    pub(super) fn new(run: &Run) -> Self {
+        let (held, run) = (Vec::new(), run.clone());
+        Self { file: None, held, start: None, row: 0, column: 0, has_cell: false, run }
     }
 
-    pub(super) fn of_sheet(name: &str, run: &Run) -> Result<Self> {
-        let mut lines = Self { top: Some(0), ..Self::new(run)? };
-        lines.text(name)?;
-        lines.file.write_all(b"\n")?;
-        Ok(lines)
+    pub(super) fn of_sheet(name: &str, run: &Run) -> Self {
+        let mut lines = Self { start: Some((0, 0)), ..Self::new(run) };
+        lines.text(name);
+        lines.held.push(b'\n');
+        lines
     }
 
-    pub(super) fn into_file(self) -> Result<File> {
-        Ok(self.file.into_inner().map_err(|failure| failure.into_error())?)
+    pub(super) fn into_file(mut self) -> Result<File> {
+        self.flush()?;
+        Ok(self.file.expect("it has been flushed"))
     }
 
-    pub(super) fn append(&mut self, later: Self) -> Result<()> {
-        let Some(top) = later.top else { return Ok(()) };
-        self.move_to(top, 0)?;
-        self.row = later.row;
-        self.column = later.column;
-        let mut file = later.into_file()?;
-        file.rewind()?;
-        Ok(std::io::copy(&mut file, &mut self.file).map(drop)?)
+    fn flush(&mut self) -> Result<&mut File> {
+        self.run.check()?;
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(temporary::file()?),
+        };
+        file.write_all(&self.held)?;
+        self.held.clear();
+        Ok(file)
     }
 
-    pub(super) fn add(&mut self, (row, column): (u32, u32), value: &DataRef) -> Result<()> {
+    /// Adds lines whose rows are counted from `first_row`.
+    pub(super) fn append(&mut self, later: Self, first_row: u32) -> Result<()> {
+        let Some((top, left)) = later.start else { return Ok(()) };
+        self.move_to((first_row.saturating_add(top), left))?;
+        (self.row, self.column) = (first_row.saturating_add(later.row), later.column);
+        let own = self.flush()?;
+        if let Some(mut file) = later.file {
+            file.rewind()?;
+            std::io::copy(&mut file, own)?;
+        }
+        Ok(own.write_all(&later.held)?)
+    }
+
+    pub(super) fn add(&mut self, place: (u32, u32), value: &DataRef) -> Result<()> {
         if matches!(value, DataRef::Empty) {
             return Ok(());
         }
-        if self.top.is_none() {
-            self.top = Some(row);
-            self.row = row;
-        }
-        self.move_to(row, column)?;
-        Ok(self.value(value)?)
+        self.move_to(place).map(|()| self.value(value))
     }
 
-    fn move_to(&mut self, row: u32, column: u32) -> Result<()> {
+    #[inline(always)]
+    pub(super) fn add_number(&mut self, place: (u32, u32), number: f64) -> Result<()> {
+        self.move_to(place).map(|()| self.number(number))
+    }
+
+    pub(super) fn add_text(&mut self, place: (u32, u32), text: &[u8]) -> Result<()> {
+        self.move_to(place).map(|()| write_text(text, &mut self.held))
+    }
+
+    /// Adds a cell as [`write_text`] has written it.
+    #[inline(always)]
+    pub(super) fn add_cell(&mut self, place: (u32, u32), cell: &[u8]) -> Result<()> {
+        self.move_to(place).map(|()| self.held.extend_from_slice(cell))
+    }
+
+    #[inline(always)]
+    fn move_to(&mut self, (row, column): (u32, u32)) -> Result<()> {
+        let is_next = (row, column) == (self.row, self.column + 1) && column < MOST_COLUMNS;
+        if !(is_next && self.has_cell && self.held.len() < MOST_HELD) {
+            return self.jump_to(row, column);
+        }
+        self.held.push(b'\t');
+        self.column = column;
+        Ok(())
+    }
+
+    fn jump_to(&mut self, row: u32, column: u32) -> Result<()> {
         if row >= MOST_ROWS || column >= MOST_COLUMNS {
             return Err(past_the_last_cell());
+        }
+        if self.start.is_none() {
+            (self.start, self.row, self.column) = (Some((row, column)), row, column);
         }
         if (row, column) < (self.row, self.column + u32::from(self.has_cell)) {
             return Err(unreadable("its cells are out of order")
                 .at_line(u64::from(row) + 1)
                 .hint("open it in a spreadsheet program, and save it again"));
         }
-        if row / 1024 > self.row / 1024 {
-            self.run.check()?;
+        if self.held.len() >= MOST_HELD {
+            self.flush()?;
         }
-        for _ in self.row..row {
-            self.file.write_all(b"\n")?;
-            self.column = 0;
-        }
-        (self.column..column).try_for_each(|_| self.file.write_all(b"\t"))?;
-        self.row = row;
-        self.column = column;
-        self.has_cell = true;
+        let from = if row > self.row { 0 } else { self.column };
+        self.held.extend(repeat_n(b'\n', (row - self.row) as usize));
+        self.held.extend(repeat_n(b'\t', (column - from) as usize));
+        (self.row, self.column, self.has_cell) = (row, column, true);
         Ok(())
     }
 
-    fn value(&mut self, value: &DataRef) -> std::io::Result<()> {
+    fn value(&mut self, value: &DataRef) {
         match value {
             DataRef::SharedString(text) => self.text(text),
             DataRef::String(text) => self.text(text),
@@ -200,41 +260,35 @@ impl LineWriter {
             DataRef::Error(error) => {
                 self.cell(ERROR, &error.to_string().escape_debug().to_string())
             }
-            DataRef::Empty => Ok(()),
+            DataRef::Empty => {}
         }
     }
 
-    fn cell(&mut self, letter: u8, text: &str) -> std::io::Result<()> {
-        self.file.write_all(&[letter])?;
-        self.file.write_all(text.as_bytes())
+    fn cell(&mut self, letter: u8, text: &str) {
+        self.held.push(letter);
+        self.held.extend_from_slice(text.as_bytes());
     }
 
-    fn text(&mut self, text: &str) -> std::io::Result<()> {
-        if memchr::memchr3(b'\t', b'\n', b'\r', text.as_bytes()).is_none() {
-            return self.cell(b's', text);
-        }
-        let escaped = text.replace('\\', "\\\\").replace('\t', "\\t");
-        self.cell(b'\\', &escaped.replace('\n', "\\n").replace('\r', "\\r"))
+    fn text(&mut self, text: &str) {
+        write_text(text.as_bytes(), &mut self.held);
     }
 
-    fn number(&mut self, value: f64) -> std::io::Result<()> {
-        match value == (value as i64) as f64 && value.abs() < (1u64 << 53) as f64 {
-            true => self.cell(b'i', itoa::Buffer::new().format(value as i64)),
-            false => {
-                let mut buffer = zmij::Buffer::new();
-                let text = buffer.format(value);
-                // Among text that has decimal commas, 1.234 would be read as thousands.
-                let may_be_grouped = (1.0..1000.0).contains(&value.abs())
-                    && text.len() > 4
-                    && text.as_bytes()[text.len() - 4] == b'.';
-                self.cell(b'f', text)?;
-                self.file.write_all(if may_be_grouped { b"0" } else { b"" })
-            }
+    fn number(&mut self, value: f64) {
+        if value == (value as i64) as f64 && value.abs() < (1u64 << 53) as f64 {
+            return self.cell(b'i', itoa::Buffer::new().format(value as i64));
         }
+        let mut buffer = zmij::Buffer::new();
+        let text = buffer.format(value);
+        // Among text that has decimal commas, 1.234 would be read as thousands.
+        let may_be_grouped = (1.0..1000.0).contains(&value.abs())
+            && text.len() > 4
+            && text.as_bytes()[text.len() - 4] == b'.';
+        self.cell(b'f', text);
+        self.held.extend(may_be_grouped.then_some(b'0'));
     }
 
     /// A number of days, which the cell's format makes a date, a time or a duration.
-    fn serial(&mut self, moment: &ExcelDateTime) -> std::io::Result<()> {
+    fn serial(&mut self, moment: &ExcelDateTime) {
         let days = moment.as_f64();
         let millis = (days * MILLIS_A_DAY as f64).round() as i64;
         let is_time = moment.is_datetime() && (0..MILLIS_A_DAY).contains(&millis);
@@ -246,41 +300,45 @@ impl LineWriter {
         }
         let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
         let date = chrono::NaiveDate::from_ymd_opt(year.into(), month.into(), day.into());
-        let time = chrono::NaiveTime::from_hms_milli_opt(
-            hour.into(),
-            minute.into(),
-            second.into(),
-            milli.into(),
-        );
         // calamine gives the last day of the year 9999 for any later one.
         let is_1904 = *moment == ExcelDateTime::new(days, ExcelDateTimeType::DateTime, true);
         let year_10000 = if is_1904 { 2_957_004 } else { 2_958_466 };
         let is_in_calendar = days > 0.0 && millis < year_10000 * MILLIS_A_DAY;
-        match date.zip(time) {
-            Some((date, chrono::NaiveTime::MIN)) if is_in_calendar => write!(self.file, "d{date}"),
-            Some((date, time)) if is_in_calendar => write!(self.file, "m{date}T{time}"),
-            _ => write!(self.file, "{}{days}{NO_DATE}", char::from(ERROR)),
+        if date.is_none() || hour > 23 || !is_in_calendar {
+            return self.cell(ERROR, &format!("{days}{NO_DATE}"));
+        }
+        let has_time = (hour, minute, second, milli) != (0, 0, 0, 0);
+        self.digits::<4>(if has_time { b'm' } else { b'd' }, year.into());
+        self.digits::<2>(b'-', month.into());
+        self.digits::<2>(b'-', day.into());
+        if has_time {
+            self.digits::<2>(b'T', hour.into());
+            self.digits::<2>(b':', minute.into());
+            self.digits::<2>(b':', second.into());
+        }
+        if milli > 0 {
+            self.digits::<3>(b'.', milli.into());
         }
     }
 
-    fn clock(&mut self, micros: i64, is_time: bool) -> std::io::Result<()> {
-        let letter = if is_time {
-            "t"
-        } else if micros < 0 {
-            "p-"
-        } else {
-            "p"
-        };
+    fn clock(&mut self, micros: i64, is_time: bool) {
         let (seconds, fraction) =
             (micros.unsigned_abs() / 1_000_000, micros.unsigned_abs() % 1_000_000);
-        write!(
-            self.file,
-            "{letter}{:02}:{:02}:{:02}",
-            seconds / 3600,
-            seconds / 60 % 60,
-            seconds % 60
-        )?;
-        if fraction == 0 { Ok(()) } else { write!(self.file, ".{fraction:06}") }
+        self.cell(if is_time { b't' } else { b'p' }, if micros < 0 { "-" } else { "" });
+        self.held.extend((seconds < 36_000).then_some(b'0'));
+        self.held.extend(itoa::Buffer::new().format(seconds / 3600).bytes());
+        self.digits::<2>(b':', seconds / 60 % 60);
+        self.digits::<2>(b':', seconds % 60);
+        if fraction > 0 {
+            self.digits::<6>(b'.', fraction);
+        }
+    }
+
+    /// A mark, and then a number with leading zeros. `write!` would take most of a date's time.
+    fn digits<const COUNT: u32>(&mut self, mark: u8, number: u64) {
+        self.held.push(mark);
+        self.held
+            .extend((0..COUNT).rev().map(|place| b'0' + (number / 10u64.pow(place) % 10) as u8));
     }
 }
 

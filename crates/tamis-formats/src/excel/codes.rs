@@ -6,16 +6,12 @@ pub(super) mod xls;
 pub(super) mod xlsb;
 
 use std::collections::BTreeMap;
-use std::io::{Read, Seek};
 use std::ops::RangeInclusive;
 use std::str::Chars;
 
-use calamine::{DataRef, Xlsx};
+use calamine::DataRef;
 use quick_xml::XmlVersion;
 use quick_xml::events::BytesStart;
-use tamis_run::Result;
-
-use super::unreadable;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Token {
@@ -126,7 +122,7 @@ impl CodeFormat {
     }
 }
 
-/// The cells of a sheet that have such a format.
+/// The cells of a sheet that have such a format, where calamine reads it and gives no styles.
 pub(super) struct Codes {
     /// By the number of a style.
     formats: Vec<Option<CodeFormat>>,
@@ -150,20 +146,6 @@ impl Codes {
         if self.formats.get(style).is_some_and(Option::is_some) {
             self.styles.insert(place, style);
         }
-    }
-
-    /// calamine gives a cell's style or its formula, not both. For other kinds of workbook it
-    /// gives no styles.
-    pub(super) fn in_xlsx(workbook: &mut Xlsx<impl Read + Seek>, sheet: &str) -> Result<Self> {
-        let mut reader = workbook.worksheet_cells_reader(sheet).map_err(unreadable)?;
-        let formats = reader.styles().iter().map(|style| style.number_format.as_ref());
-        let mut codes = Self::of_styles(formats.map(|format| Some(format?.format_code.as_str())));
-        if codes.has_formats() {
-            while let Some((row, column, style)) = reader.next_style_id().map_err(unreadable)? {
-                codes.add((row, column), style);
-            }
-        }
-        Ok(codes)
     }
 
     /// The text of a cell, if it is a code.

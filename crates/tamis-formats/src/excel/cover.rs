@@ -45,8 +45,8 @@ pub(super) fn check_no_table_behind(workbook: &mut Workbook, cover: &str, run: &
         if sheet.is_hidden || !sheet.has_cells || sheet.name == cover {
             continue;
         }
-        let Ok(lines) = workbook.lines(&sheet.name, run) else { continue };
-        if rows_in(&head_of(&lines)?).any(|row| row.len() > 1) {
+        let Ok(lines) = workbook.lines(&sheet.name, false, run) else { continue };
+        if rows_in(&head_of(&lines.file)?).any(|row| row.len() > 1) {
             let message = format!("the first sheet has no table, but {:?} has", sheet.name);
             return Err(Error::parse(message).hint(phrase![
                 "pass ",

@@ -9,7 +9,6 @@ mod layout;
 mod lines;
 mod naming;
 mod ods_merges;
-mod parts;
 mod range;
 mod reshape;
 mod sample;
@@ -18,6 +17,7 @@ mod text;
 mod unpacking;
 mod workbook;
 mod writer;
+mod xlsx;
 
 use std::sync::Arc;
 

@@ -1,17 +1,14 @@
 //! From a workbook to the lines of its chosen sheets, which are kept for later runs.
 
-use std::fs::File;
 use std::sync::{Arc, Mutex};
 
-use calamine::Dimensions;
-use tamis_io::{ReadAt, Sequential, Stored, Version, temporary};
+use tamis_io::{ReadAt, Stored, Version, temporary};
 use tamis_run::{Pool, Result, Run, lock};
 
 use super::cover::{check_no_table_behind, is_cover};
-use super::parts::{self, MOST_PARTS};
 use super::reshape::reshape;
 use super::spill::Spill;
-use super::workbook::Workbook;
+use super::workbook::{SheetLines, Workbook};
 use super::{Excel, Sheet};
 
 /// How many workbooks later runs need not unpack again.
@@ -65,74 +62,44 @@ impl Excel {
     }
 
     fn decode(&self, stored: &Arc<dyn Stored>, run: &Run) -> Result<Sheets> {
-        let bytes = Sequential { bytes: stored.open()?, offset: 0 };
-        parts::check_styles_are_listed(bytes.clone())?;
-        let open = || Workbook::open(stored, self.encoding);
-        let sheet = self.sheet_of(stored);
-        if sheet.is_several() {
-            parts::check_checksums(bytes)?;
-        } else if let Some((name, lines)) = parts::read(bytes, &sheet, run)? {
-            if matches!(sheet, Sheet::FirstVisible) && is_cover(&lines)? {
-                check_no_table_behind(&mut open()?, &name, run)?;
-            }
-            let merges = if self.fills_merged { open()?.merges(&name)? } else { Vec::new() };
-            return Ok(vec![self.keep(stored.name(), lines, merges, run)?]);
-        }
-        // Each thread has one workbook for all its sheets, and so reads the shared strings once.
-        let workbook = open()?;
-        let names = workbook.choose(&sheet)?;
-        let is_shared = workbook.is_xlsx() && names.len() > 1 && stored.len() > Some(SMALL_BYTES);
-        let threads = if is_shared { run.threads().min(MOST_PARTS as usize) } else { 1 };
-        let mut opened = Some(workbook);
-        let groups = names.chunks(names.len().div_ceil(threads));
-        let groups = groups.map(|names| (opened.take(), names.to_vec()));
-        let (options, own, own_run) = (self.clone(), Arc::clone(stored), run.clone());
-        let decoded = Pool::each(run, threads > 1, groups, move |(opened, names)| {
-            let workbook = opened.map_or_else(|| Workbook::open(&own, options.encoding), Ok)?;
-            options.decode_sheets(&own, workbook, names, &own_run)
-        });
-        Ok(decoded.collect::<Result<Vec<_>>>()?.concat())
+        let mut workbook = Workbook::open(stored, self.encoding)?;
+        let names = workbook.choose(&self.sheet_of(stored))?;
+        let Workbook::Xlsx(xlsx) = workbook else {
+            let decode = |name: &String| self.decode_sheet(stored, &mut workbook, name, run);
+            return names.iter().map(decode).collect();
+        };
+        // Each sheet is inflated by one thread, so several are best read at once.
+        xlsx.prepare(run)?;
+        let is_shared = names.len() > 1 && run.threads() > 1 && stored.len() > Some(SMALL_BYTES);
+        let (options, stored, own_run) = (self.clone(), Arc::clone(stored), run.clone());
+        let decode = move |name: String| {
+            options.decode_sheet(&stored, &mut Workbook::Xlsx(Arc::clone(&xlsx)), &name, &own_run)
+        };
+        Pool::each(run, is_shared, names.into_iter(), decode).collect()
     }
 
-    fn decode_sheets(
+    fn decode_sheet(
         &self,
         stored: &Arc<dyn Stored>,
-        mut workbook: Workbook,
-        names: Vec<String>,
-        run: &Run,
-    ) -> Result<Sheets> {
-        let sheet = self.sheet_of(stored);
-        let decode_sheet = |name: String| {
-            let file_name = match sheet.is_several() {
-                true => format!("{}#{name}", stored.name()).into(),
-                false => stored.name(),
-            };
-            // Cutting a sheet also mends a wrong statement of its size.
-            let lines = workbook.lines(&name, run).or_else(|error| {
-                let bytes = Sequential { bytes: stored.open()?, offset: 0 };
-                let cut = parts::read(bytes, &Sheet::Named(name.clone()), run)?;
-                cut.map(|(_, lines)| lines).ok_or(error)
-            });
-            let kept = lines.and_then(|lines| {
-                if matches!(sheet, Sheet::FirstVisible) && is_cover(&lines)? {
-                    check_no_table_behind(&mut workbook, &name, run)?;
-                }
-                let merges = if self.fills_merged { workbook.merges(&name)? } else { Vec::new() };
-                self.keep(Arc::clone(&file_name), lines, merges, run)
-            });
-            kept.map_err(|error| temporary::failed(error).in_file(file_name))
-        };
-        names.into_iter().map(decode_sheet).collect()
-    }
-
-    fn keep(
-        &self,
-        name: Arc<str>,
-        lines: File,
-        merges: Vec<Dimensions>,
+        workbook: &mut Workbook,
+        name: &str,
         run: &Run,
     ) -> Result<Arc<dyn Stored>> {
-        self.unpacked.spill.add(name, reshape(lines, &self.range, merges, run)?)
+        let sheet = self.sheet_of(stored);
+        let file_name = match sheet.is_several() {
+            true => format!("{}#{name}", stored.name()).into(),
+            false => stored.name(),
+        };
+        let mut decode = || {
+            let SheetLines { file, merges } = workbook.lines(name, self.fills_merged, run)?;
+            if matches!(sheet, Sheet::FirstVisible) && is_cover(&file)? {
+                check_no_table_behind(workbook, name, run)?;
+            }
+            self.unpacked
+                .spill
+                .add(Arc::clone(&file_name), reshape(file, &self.range, merges, run)?)
+        };
+        decode().map_err(|error| temporary::failed(error).in_file(file_name))
     }
 }
 

@@ -1,23 +1,32 @@
 //! A workbook of any kind: its sheets, their lines and their merged ranges.
 
 use std::fs::File;
-use std::io::{BufReader, Read, Seek};
+use std::io::{BufReader, Read};
 use std::sync::Arc;
 
-use calamine::{CellErrorType, Data, DataRef, Dimensions, Ods, Reader, Sheets, Xls, Xlsb, Xlsx};
+use calamine::{Data, DataRef, Dimensions, Ods, Reader, Sheets, Xls, Xlsb};
 use encoding_rs::Encoding;
 use tamis_io::{Sequential, Stored};
 use tamis_run::{Result, Run};
 
-use super::cells::{LineWriter, UNCALCULATED};
-use super::codes::{Codes, ods, xls, xlsb};
+use super::cells::LineWriter;
+use super::codes::{ods, xls, xlsb};
 use super::text::TextWorkbook;
+use super::xlsx::Xlsx;
 use super::{ListedSheet, Sheet, ods_merges, unreadable};
 
 pub(super) enum Workbook {
-    /// One that calamine reads, with its bytes.
+    Xlsx(Arc<Xlsx>),
+    /// An xls, xlsb or ods file, which calamine reads, with its bytes.
     Binary(Box<Sheets<BufReader<Sequential>>>, Sequential),
     Text(TextWorkbook),
+}
+
+/// A sheet, unpacked.
+pub(super) struct SheetLines {
+    pub file: File,
+    /// Empty unless they were asked for.
+    pub merges: Vec<Dimensions>,
 }
 
 impl Workbook {
@@ -27,18 +36,31 @@ impl Workbook {
         encoding: Option<&'static Encoding>,
     ) -> Result<Self> {
         let bytes = Sequential { bytes: stored.open()?, offset: 0 };
-        Ok(match open_binary(&bytes)? {
-            Some(sheets) => Self::Binary(Box::new(sheets), bytes),
-            None => Self::Text(TextWorkbook::open(stored, encoding)?),
-        })
-    }
-
-    pub(super) fn is_xlsx(&self) -> bool {
-        matches!(self, Self::Binary(sheets, _) if matches!(**sheets, Sheets::Xlsx(_)))
+        let reader = || BufReader::with_capacity(64 << 10, bytes.clone());
+        let mut head = Vec::new();
+        bytes.clone().take(128).read_to_end(&mut head)?;
+        let sheets = if head.starts_with(b"\xd0\xcf\x11\xe0") {
+            if cfb::CompoundFile::open(reader()).is_ok_and(|file| file.exists("EncryptedPackage")) {
+                return Err(unreadable("it is password protected"));
+            }
+            Sheets::Xls(Xls::new(reader()).map_err(unreadable)?)
+        } else if !head.starts_with(b"PK\x03\x04") {
+            return TextWorkbook::open(stored, encoding).map(Self::Text);
+        } else if memchr::memmem::find(&head, b"opendocument").is_some() {
+            Sheets::Ods(Ods::new(reader()).map_err(unreadable)?)
+        } else if let Some(workbook) = Xlsx::open(stored)? {
+            return Ok(Self::Xlsx(Arc::new(workbook)));
+        } else {
+            let xlsb = Xlsb::new(reader()).map(Sheets::Xlsb).ok();
+            let other = xlsb.or_else(|| Ods::new(reader()).map(Sheets::Ods).ok());
+            other.ok_or_else(|| unreadable("it is a zip archive without sheets"))?
+        };
+        Ok(Self::Binary(Box::new(sheets), bytes))
     }
 
     pub(super) fn sheets(&self) -> Vec<ListedSheet> {
         match self {
+            Self::Xlsx(workbook) => workbook.sheets(),
             Self::Binary(sheets, _) => ListedSheet::all_of(sheets.sheets_metadata()),
             Self::Text(workbook) => workbook.sheets(),
         }
@@ -53,76 +75,37 @@ impl Workbook {
         }
     }
 
-    /// A sheet's lines, in a temporary file.
-    pub(super) fn lines(&mut self, name: &str, run: &Run) -> Result<File> {
-        let mut lines = LineWriter::of_sheet(name, run)?;
-        match self {
-            Self::Text(workbook) => workbook.write(name, &mut lines)?,
-            Self::Binary(sheets, bytes) => match &mut **sheets {
-                Sheets::Xlsx(workbook) => write_xlsx(workbook, name, &mut lines)?,
-                other => write_whole(other, bytes.clone(), name, &mut lines)?,
-            },
-        }
-        lines.into_file()
-    }
-
-    pub(super) fn merges(&mut self, name: &str) -> Result<Vec<Dimensions>> {
-        match self {
-            Self::Text(workbook) => Ok(workbook.merges(name)),
-            Self::Binary(sheets, bytes) => match &mut **sheets {
-                Sheets::Xlsx(book) => book.merge_cells_by_sheet_name(name).map_err(unreadable),
-                Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(name).map_err(unreadable),
-                Sheets::Xls(book) => book.merge_cells_by_sheet_name(name).map_err(unreadable),
-                Sheets::Ods(_) => ods_merges::find(BufReader::new(bytes.clone()), name),
-            },
-        }
-    }
-}
-
-/// None unless it starts as an xlsx, xlsb, xls or ods file does.
-fn open_binary(bytes: &Sequential) -> Result<Option<Sheets<BufReader<Sequential>>>> {
-    let reader = || BufReader::with_capacity(64 << 10, bytes.clone());
-    let mut head = Vec::new();
-    bytes.clone().take(128).read_to_end(&mut head)?;
-    if head.starts_with(b"\xd0\xcf\x11\xe0") {
-        return match Xlsx::new(reader()) {
-            Err(locked @ calamine::XlsxError::Password) => Err(unreadable(locked)),
-            _ => Ok(Some(Sheets::Xls(Xls::new(reader()).map_err(unreadable)?))),
+    pub(super) fn lines(&mut self, name: &str, with_merges: bool, run: &Run) -> Result<SheetLines> {
+        let mut lines = LineWriter::of_sheet(name, run);
+        let merges = match self {
+            Self::Xlsx(workbook) => Some(workbook.write(name, &mut lines, run)?),
+            Self::Text(workbook) => {
+                workbook.write(name, &mut lines)?;
+                Some(workbook.merges(name))
+            }
+            Self::Binary(sheets, bytes) => {
+                write_whole(sheets, bytes.clone(), name, &mut lines)?;
+                with_merges.then(|| merges_in(sheets, bytes.clone(), name)).transpose()?
+            }
         };
+        let merges = merges.filter(|_| with_merges).unwrap_or_default();
+        Ok(SheetLines { file: lines.into_file()?, merges })
     }
-    if !head.starts_with(b"PK\x03\x04") {
-        return Ok(None);
-    }
-    if memchr::memmem::find(&head, b"opendocument").is_some() {
-        return Ok(Some(Sheets::Ods(Ods::new(reader()).map_err(unreadable)?)));
-    }
-    let xlsx = Xlsx::new(reader()).map(Sheets::Xlsx).map_err(unreadable);
-    if xlsx.as_ref().is_ok_and(|workbook| !workbook.sheets_metadata().is_empty()) {
-        return xlsx.map(Some);
-    }
-    let xlsb = Xlsb::new(reader()).map(Sheets::Xlsb).ok();
-    xlsb.or_else(|| Ods::new(reader()).map(Sheets::Ods).ok()).map_or(xlsx, Ok).map(Some)
 }
 
-pub(super) fn write_xlsx(
-    workbook: &mut Xlsx<impl Read + Seek>,
+fn merges_in(
+    workbook: &mut Sheets<BufReader<Sequential>>,
+    bytes: Sequential,
     name: &str,
-    lines: &mut LineWriter,
-) -> Result<()> {
-    let codes = Codes::in_xlsx(workbook, name)?;
-    let mut cells = workbook.worksheet_cells_reader(name).map_err(unreadable)?;
-    let uncalculated = DataRef::Error(CellErrorType::Other(UNCALCULATED.to_owned()));
-    while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(unreadable)? {
-        let has_no_result = matches!(cell.value, DataRef::Empty) && cell.formula.is_some();
-        match codes.text(cell.pos, &cell.value) {
-            Some(code) => lines.add(cell.pos, &DataRef::String(code))?,
-            None => lines.add(cell.pos, if has_no_result { &uncalculated } else { &cell.value })?,
-        }
+) -> Result<Vec<Dimensions>> {
+    match workbook {
+        Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(name).map_err(unreadable),
+        Sheets::Xls(book) => book.merge_cells_by_sheet_name(name).map_err(unreadable),
+        _ => ods_merges::find(BufReader::new(bytes), name),
     }
-    Ok(())
 }
 
-/// For the kinds of workbook of which calamine holds a whole sheet in memory.
+/// calamine holds a whole sheet in memory.
 fn write_whole(
     workbook: &mut Sheets<BufReader<Sequential>>,
     bytes: Sequential,

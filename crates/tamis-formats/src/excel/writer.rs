@@ -19,6 +19,8 @@ const MOST_ROWS: usize = 1 << 20;
 const MOST_COLUMNS: usize = 1 << 14;
 /// A spreadsheet shows and keeps no more of a number.
 const MOST_DIGITS: usize = 15;
+/// At the usual 6, compressing takes longer than all the rest.
+const COMPRESSION_LEVEL: u8 = 2;
 const MILLIS_A_DAY: f64 = 86_400_000.0;
 /// 1970-01-01 as a serial number, and the range in which every program agrees on their meaning.
 const EPOCH: f64 = 25_569.0;
@@ -79,6 +81,7 @@ impl Sink for ExcelSink {
             self.check_no_sheet_is_lost()?;
         }
         let mut workbook = Workbook::new();
+        workbook.set_zip_compression_level(COMPRESSION_LEVEL);
         let mut start = || -> Result<Worksheet, XlsxError> {
             let (mut sheet, bold) =
                 (workbook.new_worksheet_with_constant_memory()?, Format::new().set_bold());
