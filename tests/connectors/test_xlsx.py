@@ -51,6 +51,7 @@ STRINGS = {
     "<t>\n  indented\n</t>": "indented",
     "<t><![CDATA[<b>]]></t>": "<b>",
     '<r><rPr><b/></rPr><t>bold</t></r><r><t xml:space="preserve"> plain</t></r>': "bold plain",
+    "<r><t>Hello</t></r><r><t> </t></r><r><t>World</t></r>": "Hello World",
     '<t>東京</t><rPh sb="0" eb="2"><t>トウキョウ</t></rPh>': "東京",
     "<t>a_x000D_b_x005F_x0041_ _x12_</t>": "a\rb_x0041_ _x12_",
     "<t>_xD83D__xDE42_</t>": "🙂",
@@ -64,6 +65,12 @@ def test_strings_read_alike_whether_shared_or_inline(encoding):
     rows = "".join(row.format(*pair) for pair in enumerate(STRINGS, 1))
     data = workbook(rows, "<si/>" + "".join(f"<si>{text}</si>" for text in STRINGS), encoding)
     assert cells(data) == [[text, text] for text in STRINGS.values()]
+
+
+def test_a_whole_number_keeps_digits_that_a_float_would_round():
+    numbers = [12345678901234567, -(2**53) - 1, 7]
+    data = workbook("".join(f"<row><c><v>{number}</v></c></row>" for number in numbers))
+    assert cells(data) == [[number] for number in numbers]
 
 
 def random_rows(rng, count):

@@ -289,8 +289,14 @@ impl<'a> Assembler<'a, '_> {
     }
 
     fn validity(&self, node: NodeId, rows: Selection, kinds: Kind) -> Option<NullBuffer> {
-        let valid = gather(self.spans().entries(node), rows, |entry| entry.kind.has(kinds));
-        let valid = BooleanBuffer::collect_bool(valid.len(), |row| valid[row] == Some(true));
+        let entries = self.spans().entries(node);
+        let is_valid = |at: usize| entries.get(at).is_some_and(|entry| entry.kind.has(kinds));
+        let valid = match rows {
+            Some(rows) => {
+                BooleanBuffer::collect_bool(rows.len(), |row| is_valid(rows[row] as usize))
+            }
+            None => BooleanBuffer::collect_bool(entries.len(), is_valid),
+        };
         Some(NullBuffer::new(valid)).filter(|nulls| nulls.null_count() > 0)
     }
 
@@ -320,11 +326,14 @@ impl<'a> Assembler<'a, '_> {
         node: NodeId,
     ) -> (OffsetBuffer<i32>, Option<Vec<u32>>) {
         let mut offsets = vec![0i32; self.spans().entries(owner).len() + 1];
-        for entry in self.spans().entries(node) {
-            offsets[entry.owner as usize + 1] += 1;
+        // Occurrences are in the order of their owners, so an owner's last one says where it ends.
+        for (entry, end) in self.spans().entries(node).iter().zip(1..) {
+            offsets[entry.owner as usize + 1] = end;
         }
-        for at in 1..offsets.len() {
-            offsets[at] += offsets[at - 1];
+        let mut end = 0;
+        for offset in &mut offsets {
+            end = end.max(*offset);
+            *offset = end;
         }
         let mut items = None;
         if let Some(owners) = owners {

@@ -380,6 +380,9 @@ impl Parents {
             Remedy::option("parents"),
             format!(" finds nothing at {:?}", self.columns[column].1)
         ])
-        .hint(format!("give every step down from an element that encloses the rows: {around}")))
+        .hint(phrase![
+            format!("give every step down from an element that encloses the rows: {around}. If the rows are other elements, name them with "),
+            Remedy::option("row_tag")
+        ]))
     }
 }

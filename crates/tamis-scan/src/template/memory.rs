@@ -2,12 +2,12 @@
 
 #![allow(unsafe_code)]
 
-use fearless_simd::{prelude::*, u8x64};
+use fearless_simd::{prelude::*, u8x32, u8x64};
 
 use super::effects::{Effects, Halt};
 use super::{Capture, Edge, Grammar, Op, StateId};
 use crate::vector::{PADDING, low_bits};
-use crate::{Block, Entry, NodeId, Spans};
+use crate::{Block, Entry, Kind, NodeId, Spans};
 
 /// Past these, searching a state's edges, or keeping more, would not pay.
 const MOST_EDGES_PER_STATE: usize = 64;
@@ -31,8 +31,9 @@ struct Learned<C> {
     sibling: u32,
     to: StateId,
     capture: Capture<C>,
-    /// It has no ops.
+    /// It has no ops, or only the one that `opens` an element.
     is_simple: bool,
+    opens: Option<Opening>,
     /// What it keeps of the group's members so far, and the member that it adds.
     keeps: u64,
     member: u64,
@@ -41,6 +42,15 @@ struct Learned<C> {
     middle: Box<[[u8; 64]]>,
     /// On the first of a state's many edges, in place of a sibling.
     switch: Option<Box<Switch>>,
+}
+
+/// An [`Op::Open`].
+#[derive(Debug, Clone, Copy)]
+struct Opening {
+    node: NodeId,
+    parent: NodeId,
+    kind: Kind,
+    at: u32,
 }
 
 /// Finds the edges that may match by a hash of eight bytes, since trying each in turn costs a
@@ -109,6 +119,7 @@ impl<C: Default> Default for Memory<C> {
             to: 0,
             capture,
             is_simple: false,
+            opens: None,
             keeps: 0,
             member: 0,
             ops: Box::default(),
@@ -134,6 +145,28 @@ unsafe fn window(bytes: &[u8], at: usize) -> &[u8; 64] {
 #[inline(always)]
 fn differences<S: Simd>(simd: S, one: &[u8; 64], other: &[u8; 64]) -> u64 {
     u8x64::load_array_ref(simd, one).simd_ne(u8x64::load_array_ref(simd, other)).to_bitmask()
+}
+
+#[inline(always)]
+fn head_matches<S: Simd, C>(simd: S, edge: &Learned<C>, here: &[u8; 64]) -> bool {
+    // Most literals are short, and narrower vectors would compare the second half for nothing.
+    if size_of::<S::u8s>() < 64 && edge.len <= 32 {
+        let half = |bytes: &[u8; 64]| u8x32::from_slice(simd, &bytes[..32]);
+        return half(here).simd_ne(half(&edge.head)).to_bitmask() & edge.mask == 0;
+    }
+    differences(simd, here, &edge.head) & edge.mask == 0
+}
+
+/// Adds an occurrence under the last of `parent`, unless that would take a call to make room.
+#[inline(always)]
+fn push_if_room(entries: &mut [Vec<Entry>], parent: NodeId, node: NodeId, entry: Entry) -> bool {
+    let owner = entries.get(parent.index()).map_or(0, |owners| owners.len().wrapping_sub(1));
+    let Some(own) = entries.get_mut(node.index()) else { return false };
+    let Some(slot) = own.spare_capacity_mut().first_mut() else { return false };
+    slot.write(Entry { owner: owner as u32, ..entry });
+    // SAFETY: the new entry has just been written.
+    unsafe { own.set_len(own.len() + 1) };
+    true
 }
 
 /// Whether all but the head of a long literal is at `at..end`.
@@ -193,7 +226,7 @@ impl<C: Copy> Memory<C> {
             // SAFETY: a short literal ends within 64 bytes, and the padding holds a window after
             // that; a long one's end is checked, and its windows lie before that.
             let matches = unsafe {
-                differences(simd, here, &edge.head) & edge.mask == 0
+                head_matches(simd, edge, here)
                     && (edge.len <= 64
                         || start <= block.len && ends_match(simd, edge, block.bytes, at, start))
                     && G::admits(edge.capture.class, window(block.bytes, start))
@@ -242,21 +275,27 @@ impl<C: Copy> Memory<C> {
                     if end > block.len {
                         break;
                     }
-                    if edge.capture.node != NodeId::SKIP {
-                        let owner = entries
-                            .get(edge.capture.parent.index())
-                            .map_or(0, |owners| owners.len().wrapping_sub(1));
-                        let Some(own) = entries.get_mut(edge.capture.node.index()) else { break };
-                        let (start, len) = (start as u32, (end - start) as u32);
-                        if edge.capture.replaces {
-                            let Some(last) = own.last_mut() else { break };
-                            *last = Entry { start, len, kind, ..*last };
-                        } else {
-                            let Some(slot) = own.spare_capacity_mut().first_mut() else { break };
-                            slot.write(Entry { owner: owner as u32, start, len, kind });
-                            // SAFETY: the new entry has just been written.
-                            unsafe { own.set_len(own.len() + 1) };
+                    if let Some(Opening { node, parent, kind, at: offset }) = edge.opens {
+                        let entry = Entry { owner: 0, start: at as u32 + offset, len: 0, kind };
+                        if !push_if_room(entries, parent, node, entry) {
+                            break;
                         }
+                    }
+                    let Capture { node, parent, replaces, .. } = edge.capture;
+                    let entry =
+                        Entry { owner: 0, start: start as u32, len: (end - start) as u32, kind };
+                    let is_taken = if node == NodeId::SKIP {
+                        true
+                    } else if replaces {
+                        let last = entries.get_mut(node.index()).and_then(|own| own.last_mut());
+                        last.map(|last| *last = Entry { owner: last.owner, ..entry }).is_some()
+                    } else {
+                        push_if_room(entries, parent, node, entry)
+                    };
+                    if !is_taken {
+                        // The caller takes the whole edge again.
+                        edge.opens.inspect(|opening| _ = entries[opening.node.index()].pop());
+                        break;
                     }
                     if G::HAS_MEMBERS {
                         members = members & edge.keeps | edge.member;
@@ -347,10 +386,15 @@ impl<C: Copy> Memory<C> {
         head.iter_mut().zip(literal).for_each(|(slot, byte)| *slot = *byte);
         let starts = (64..literal.len().saturating_sub(64)).step_by(64);
         self.literal_bytes += literal.len();
+        let opens = match edge.ops[..] {
+            [Op::Open { node, parent, kind, at }] => Some(Opening { node, parent, kind, at }),
+            _ => None,
+        };
         self.edges.push(Learned {
             head,
             last: literal.last_chunk().copied().unwrap_or(head),
-            is_simple: edge.ops.is_empty(),
+            is_simple: edge.ops.is_empty() || opens.is_some(),
+            opens,
             mask: low_bits(literal.len()),
             keeps: if edge.starts_group { 0 } else { u64::MAX },
             member: edge.member.map_or(0, |member| 1 << member),

@@ -2,7 +2,7 @@
 
 use tamis_scan::{Entry, Kind, NodeId, Spans, Style};
 
-use crate::xml::text::{Entities, is_space};
+use crate::xml::text::Entities;
 use crate::xml::vocabulary::Asked;
 
 /// The paths of the `<t>` elements of an owner, and of their `xml:space`.
@@ -89,26 +89,22 @@ impl<'a> Strings<'a> {
 
     fn joined(&mut self, first: &Entry, owner: usize) -> &[u8] {
         self.string.clear();
-        let mut next = Some(first);
+        let (mut next, mut is_first) = (Some(first), true);
         while let Some(entry) = next {
-            let space =
-                self.spaces.last_of(self.passed).map(|space| &self.block.bytes[space.range()]);
+            let space = self.spaces.last_of(self.passed);
+            let may_trim =
+                space.is_none_or(|space| self.block.bytes[space.range()] != *b"preserve");
             let mut text = self.block.of(entry, &mut self.room);
-            if space != Some(b"preserve") {
-                while let [first, rest @ ..] = text
-                    && is_space(*first)
-                {
-                    text = rest;
-                }
-                while let [rest @ .., last] = text
-                    && is_space(*last)
-                {
-                    text = rest;
-                }
+            next = self.texts.next_of(owner);
+            // Space between runs parts words, and openpyxl does not mark it to be preserved.
+            if may_trim && is_first {
+                text = text.trim_ascii_start();
+            }
+            if may_trim && next.is_none() {
+                text = text.trim_ascii_end();
             }
             unescape(text, &mut self.string);
-            self.passed += 1;
-            next = self.texts.next_of(owner);
+            (self.passed, is_first) = (self.passed + 1, false);
         }
         &self.string
     }
