@@ -86,10 +86,14 @@ impl Inherited {
         std::iter::successors(from, move |element| self.elements[*element as usize].parent)
     }
 
-    fn innermost(&self, offset: u64) -> Option<u32> {
+    /// The element around `offset`, and the offset up to which that stays so.
+    fn innermost(&self, offset: u64) -> (Option<u32>, u64) {
         let started = self.elements.partition_point(|element| element.start <= offset);
         let latest = (started as u32).checked_sub(1);
-        self.upward(latest).find(|element| offset < self.elements[*element as usize].end)
+        let end_of = |element: u32| self.elements[element as usize].end;
+        let innermost = self.upward(latest).find(|element| offset < end_of(*element));
+        let next = self.elements.get(started).map_or(u64::MAX, |element| element.start);
+        (innermost, innermost.map_or(next, |element| next.min(end_of(element))))
     }
 
     fn values_of(&self, element: u32) -> impl Iterator<Item = &Value> {
@@ -138,13 +142,15 @@ impl InheritedColumns {
         spans: &mut Spans,
         mut add: impl FnMut(&mut Spans, NodeId, Entry, &str),
     ) {
-        let (all, mut current, mut values) =
-            (&*self.inherited, None, Vec::<(NodeId, Entry, &str)>::new());
+        let (all, mut until, mut values) =
+            (&*self.inherited, 0, Vec::<(NodeId, Entry, &str)>::new());
         // An outer element's value comes again with each element inside it, and is copied once.
         let mut copied = HashMap::<Range<usize>, Entry>::default();
         for row in 0..if self.nodes.is_empty() { 0 } else { spans.records().len() } {
-            let innermost = all.innermost(block.offset + u64::from(spans.records()[row].start));
-            if std::mem::replace(&mut current, innermost) != innermost {
+            let offset = block.offset + u64::from(spans.records()[row].start);
+            if offset >= until {
+                let innermost;
+                (innermost, until) = all.innermost(offset);
                 values.clear();
                 for value in all.values_around(innermost) {
                     let node = self.nodes[value.column as usize];
