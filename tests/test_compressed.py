@@ -1,9 +1,10 @@
-"""Compressed and encoded files, whose members, blocks and neighbours are decoded on many threads."""
+"""Compressed and encoded inputs that several threads decode."""
 
 import bz2
 import csv
 import gzip
 import io
+import itertools
 import json
 import lzma
 import random
@@ -108,7 +109,7 @@ def test_a_randomised_bzip2_block_as_hadoop_writes():
 def test_the_files_of_a_folder_keep_their_order(text, codec, threads, write, tmp_path):
     header, *lines = text.splitlines(keepends=True)
     bounds = [0, 15_000, 15_010, 30_000, 45_000, 45_000, 60_000]
-    for number, (start, end) in enumerate(zip(bounds, bounds[1:], strict=False)):
+    for number, (start, end) in enumerate(itertools.pairwise(bounds)):
         write(f"in/{number}.csv.gz", CODECS[codec](header + b"".join(lines[start:end])))
     source = CSVSource(tmp_path / "in")
     assert source.to_arrow(threads=threads) == table_of(text)

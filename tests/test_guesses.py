@@ -1,4 +1,4 @@
-"""A large document's rows and `parents=` are guessed from its start. The rest may show otherwise."""
+"""A large document's rows and `parents=` are guessed from its start. The rest may differ."""
 
 import json
 import xml.etree.ElementTree as ET

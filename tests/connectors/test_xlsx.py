@@ -15,7 +15,9 @@ LINKS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 
 
 def links(*targets):
-    each = (f'<Relationship Id="{kind}" Type="{LINKS}/{kind}" Target="{to}"/>' for kind, to in targets)
+    each = (
+        f'<Relationship Id="{kind}" Type="{LINKS}/{kind}" Target="{to}"/>' for kind, to in targets
+    )
     return f"<Relationships>{''.join(each)}</Relationships>"
 
 
@@ -24,7 +26,9 @@ def workbook(rows, strings="", encoding="utf-8", sheet="worksheets/sheet1.xml"):
         "_rels/.rels": links(("officeDocument", "xl/workbook.xml")),
         "xl/workbook.xml": f'<workbook xmlns="{MAIN}" xmlns:r="{LINKS}"><sheets>'
         '<sheet name="S" sheetId="1" r:id="worksheet"/></sheets></workbook>',
-        "xl/_rels/workbook.xml.rels": links(("worksheet", sheet), ("sharedStrings", "sharedStrings.xml")),
+        "xl/_rels/workbook.xml.rels": links(
+            ("worksheet", sheet), ("sharedStrings", "sharedStrings.xml")
+        ),
         "xl/sharedStrings.xml": f'<sst xmlns="{MAIN}">{strings}</sst>',
         "xl/worksheets/sheet1.xml": f'<worksheet xmlns="{MAIN}" xmlns:x="{MAIN}">'
         f"<sheetData>{rows}</sheetData></worksheet>",
@@ -41,8 +45,14 @@ def cells(data, **options):
 
 
 def by_calamine(data):
-    rows = CalamineWorkbook.from_filelike(io.BytesIO(data)).get_sheet_by_index(0).to_python()
-    return [[None if cell == "" else cell for cell in row] for row in rows if any(c != "" for c in row)]
+    rows = (
+        CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+        .get_sheet_by_index(0)
+        .to_python()
+    )
+    return [
+        [None if cell == "" else cell for cell in row] for row in rows if any(c != "" for c in row)
+    ]
 
 
 STRINGS = {
@@ -130,7 +140,7 @@ def test_a_cell_that_makes_no_sense_is_refused(row, said, write):
     [
         ("dd/mm/yyyy", date(2024, 3, 1)),
         ("[$-409]mmmm\\ d\\,\\ yyyy;@", date(2024, 3, 1)),
-        ("[$-411]ggge\"年\"", date(2024, 3, 1)),
+        ('[$-411]ggge"年"', date(2024, 3, 1)),
         ("yyyy-mm-dd hh:mm:ss.000", datetime(2024, 3, 1, 1, 2, 3, 450_000)),
         ("mm:ss.0", time(0, 1, 30)),
         ("[h]:mm", timedelta(hours=30)),

@@ -40,7 +40,6 @@ _SAME_TITLE += r"\u3000-\u9fff\uac00-\ud7a3"
 _SAME_CASE = _SAME_TITLE + r"\u0149\u0370-\u03ff"
 
 
-
 def _recase(function: str, same: str, path: Path, text: Term) -> Value:
     path.defer(path.test("matches", text, f"[^{same}]"))
     return Computed(TEXT, call(function, text))
