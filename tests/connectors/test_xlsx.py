@@ -8,7 +8,7 @@ from datetime import date, datetime, time, timedelta
 import openpyxl
 import pytest
 from python_calamine import CalamineWorkbook
-from tamis import ExcelSource, ParseError
+from tamis import ExcelSink, ExcelSource, IterSource, ParseError
 
 MAIN = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
 LINKS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
@@ -46,8 +46,8 @@ def cells(data, **options):
 
 def by_calamine(data):
     rows = (
-        CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
-        .get_sheet_by_index(0)
+        CalamineWorkbook.from_filelike(io.BytesIO(data))
+        .get_sheet_by_index(0, load_merged_cells=False)
         .to_python()
     )
     return [
@@ -75,12 +75,6 @@ def test_strings_read_alike_whether_shared_or_inline(encoding):
     rows = "".join(row.format(*pair) for pair in enumerate(STRINGS, 1))
     data = workbook(rows, "<si/>" + "".join(f"<si>{text}</si>" for text in STRINGS), encoding)
     assert cells(data) == [[text, text] for text in STRINGS.values()]
-
-
-def test_a_whole_number_keeps_digits_that_a_float_would_round():
-    numbers = [12345678901234567, -(2**53) - 1, 7]
-    data = workbook("".join(f"<row><c><v>{number}</v></c></row>" for number in numbers))
-    assert cells(data) == [[number] for number in numbers]
 
 
 def random_rows(rng, count):
@@ -155,3 +149,14 @@ def test_a_number_format_says_what_a_number_is(shown, expected):
     book.active["A1"].number_format = shown
     book.save(out := io.BytesIO())
     assert cells(out.getvalue()) == [[expected]]
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_a_written_sheet_fits_its_columns_and_keeps_its_header_in_view(tmp_path, header):
+    rows = [{"n": n, "name": "x" * (20 + n), "note": "y" * 500} for n in range(5)]
+    IterSource(rows).write(ExcelSink(tmp_path / "out.xlsx", header=header))
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    assert (sheet.freeze_panes, sheet.auto_filter.ref) == (
+        ("A2", "A1:C6") if header else (None, None)
+    )
+    assert [int(sheet.column_dimensions[letter].width) for letter in "ABC"] == [10, 26, 62]

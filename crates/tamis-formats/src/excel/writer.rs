@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Float64Type, Int64Type, SchemaRef, TimeUnit};
+use arrow::datatypes::{DataType, Field, Float64Type, Int64Type, SchemaRef, TimeUnit};
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 use tamis_error::{Remedy, phrase};
 use tamis_expr::convert::conform;
@@ -21,6 +21,9 @@ const MOST_COLUMNS: usize = 1 << 14;
 const MOST_DIGITS: usize = 15;
 /// At the usual 6, compressing takes longer than all the rest.
 const COMPRESSION_LEVEL: u8 = 2;
+/// Columns are as wide as their values in so many rows, up to the second number of characters.
+const FITTED_ROWS: usize = 1000;
+const WIDEST: usize = 60;
 const MILLIS_A_DAY: f64 = 86_400_000.0;
 /// 1970-01-01 as a serial number, and the range in which every program agrees on their meaning.
 const EPOCH: f64 = 25_569.0;
@@ -38,6 +41,13 @@ impl ExcelSink {
     pub fn new(output: impl Into<Output>) -> Self {
         let sheet = "Sheet1".to_owned();
         Self { output: output.into(), sheet, header: true, discards_sheets: false }
+    }
+
+    fn least_width(&self, field: &Field) -> usize {
+        // The header's filter has a button.
+        let of_name = if self.header { field.name().chars().count() + 2 } else { 0 };
+        // A date in too narrow a column shows as ####, and the first rows may have none.
+        of_name.max(if field.data_type().is_temporal() { 18 } else { 8 })
     }
 
     fn check_no_sheet_is_lost(&self) -> Result<()> {
@@ -86,16 +96,11 @@ impl Sink for ExcelSink {
             let (mut sheet, bold) =
                 (workbook.new_worksheet_with_constant_memory()?, Format::new().set_bold());
             sheet.set_name(&self.sheet)?;
-            for (column, field) in (0..).zip(schema.fields()) {
-                // A date in too narrow a column shows as ####.
-                let least = if field.data_type().is_temporal() { 20 } else { 10 };
-                sheet.set_column_width(
-                    column,
-                    (field.name().chars().count() + 2).clamp(least, 50) as f64,
-                )?;
-                if self.header {
+            if self.header {
+                for (column, field) in (0..).zip(schema.fields()) {
                     sheet.write_string_with_format(0, column, field.name(), &bold)?;
                 }
+                sheet.set_freeze_panes(1, 0)?;
             }
             Ok(sheet)
         };
@@ -109,6 +114,8 @@ impl Sink for ExcelSink {
             workbook,
             sheet,
             rows: self.header.into(),
+            has_header: self.header,
+            widths: schema.fields().iter().map(|field| self.least_width(field)).collect(),
             upload,
             output,
             run,
@@ -129,6 +136,9 @@ struct SheetWriter {
     workbook: Workbook,
     sheet: Worksheet,
     rows: usize,
+    has_header: bool,
+    /// In characters.
+    widths: Vec<usize>,
     upload: Box<dyn Upload>,
     output: Output,
     run: Run,
@@ -231,6 +241,11 @@ impl SheetWriter {
                     let mut text = Vec::new();
                     render(row, &mut text).map(|()| String::from_utf8_lossy(&text).into_owned())
                 };
+                if self.rows + row < FITTED_ROWS {
+                    let text = text().unwrap_or_default();
+                    let longest = text.lines().map(|line| line.chars().count()).max();
+                    self.widths[at] = self.widths[at].max(longest.unwrap_or(0));
+                }
                 let refused = |why: &str| unwritable(batch, at, row, why);
                 let (sheet, line, column) = (&mut self.sheet, (self.rows + row) as u32, at as u16);
                 let written = match cells.cell(row, || text().unwrap_or_default()) {
@@ -249,6 +264,16 @@ impl SheetWriter {
                     other => refused(&other.to_string()),
                 })?;
             }
+        }
+        Ok(())
+    }
+
+    fn fit_and_filter(&mut self) -> Result<(), XlsxError> {
+        for (column, width) in (0..).zip(&self.widths) {
+            self.sheet.set_column_width(column, (WIDEST.min(*width) + 2) as f64)?;
+        }
+        if self.has_header && !self.widths.is_empty() {
+            self.sheet.autofilter(0, 0, self.rows as u32 - 1, self.widths.len() as u16 - 1)?;
         }
         Ok(())
     }
@@ -272,7 +297,8 @@ impl Writer for SheetWriter {
         Ok(())
     }
 
-    fn commit(self: Box<Self>) -> Result<()> {
+    fn commit(mut self: Box<Self>) -> Result<()> {
+        self.fit_and_filter().map_err(|error| self.output.failed(error))?;
         let Self { mut workbook, sheet, mut upload, output, .. } = *self;
         workbook.push_worksheet(sheet);
         let mut bytes = FailsOnce { bytes: BufWriter::new(&mut upload), failure: None };

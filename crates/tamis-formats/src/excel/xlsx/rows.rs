@@ -11,8 +11,6 @@ use super::styles::NumberStyle;
 use crate::excel::cells::{LineWriter, UNCALCULATED};
 use crate::excel::unreadable;
 
-const EXACT_IN_FLOAT: f64 = (1u64 << 53) as f64;
-
 /// The paths of a row's parts.
 #[derive(Clone, Copy)]
 pub(super) struct Nodes {
@@ -132,18 +130,8 @@ impl Cell<'_> {
             NumberStyle::Code(format) if let Some(code) = format.text(&DataRef::Float(number)) => {
                 lines.add_text(self.place, code.as_bytes())
             }
-            // Excel writes no such digits, but other programs do, for ids that a float would round.
-            _ if number.abs() >= EXACT_IN_FLOAT
-                && let Some(whole) = self.integer() =>
-            {
-                lines.add(self.place, &DataRef::Int(whole))
-            }
             NumberStyle::Plain | NumberStyle::Code(_) => lines.add_number(self.place, number),
         }
-    }
-
-    fn integer(&self) -> Option<i64> {
-        str::from_utf8(self.value?).ok()?.trim().parse().ok()
     }
 
     fn write_rarer(&self, lines: &mut LineWriter) -> Result<()> {
