@@ -170,9 +170,16 @@ BAD = [
     b"[",
     b"}",
     b"\x1f\x8b\x08\0",
-    b'{"id": NaN}',
+    b'{"id": nan}',
 ]
-BAD_FOR_THE_SCHEMA = [b'[{"id": 1}, {"id": 1}]', b"1", b"null", b'{"id": "x"}', b'{"a":' * 300]
+BAD_FOR_THE_SCHEMA = [
+    b'[{"id": 1}, {"id": 1}]',
+    b"1",
+    b"null",
+    b'{"id": "x"}',
+    b'{"id": NaN}',
+    b'{"a":' * 300,
+]
 
 
 class TestBadMessages:
@@ -255,6 +262,7 @@ class TestOffsets:
         source = topic.source(schema=schema)
         assert source.to_arrow().num_rows == source.count() == len(list(source)) == 7
         assert source.head(2).num_rows == 2
+        assert source.describe()["count"].to_pylist() == [7]
         assert source.to_batches().read_all().num_rows == 7
         assert source.schema().names == ["id"]
         assert topic.uri in source.explain(analyze=True)

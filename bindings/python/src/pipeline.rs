@@ -152,6 +152,10 @@ impl Pipeline {
         detached(py, || self.0.count(&run.0))
     }
 
+    fn describe(&self, py: Python, run: &Run) -> PyResult<Table> {
+        detached(py, || tamis::describe(&self.0, &run.0)).map(Table::from)
+    }
+
     fn schema(&self, py: Python, run: &Run) -> PyResult<Schema> {
         detached(py, || self.0.schema(&run.0)).map(Schema)
     }

@@ -11,7 +11,7 @@ use tamis::io::{FileId, Output};
 use tamis::run::Writer;
 use tamis::{
     CsvSink, CsvWriter, Error, ErrorKind, ExcelSink, IpcSink, JsonSink, JsonWriter, ParquetSink,
-    Result, Run,
+    Result, Run, XmlSink, XmlWriter,
 };
 
 use crate::arrow_ffi::{Schema, Table};
@@ -56,6 +56,11 @@ impl Sink {
                 output,
                 JsonWriter { array: given.choice("format", &[("lines", false), ("array", true)])? },
             )),
+            "xml" => {
+                let [root, row_tag] =
+                    ["root", "row_tag"].map(|key| given.or_default::<String>(key));
+                Arc::new(XmlSink::with(output, XmlWriter::new(&root?, &row_tag?).map_err(refused)?))
+            }
             "parquet" => {
                 let mut sink =
                     ParquetSink::new(output).with_compression(&compression).map_err(refused)?;

@@ -24,7 +24,7 @@ from tamis.file_sources import (
 )
 from tamis.pipeline import Pipeline, Report
 from tamis.registry import register_format, scan
-from tamis.sinks import ArrowSink, CSVSink, ExcelSink, JSONSink, ParquetSink, Sink, Writer
+from tamis.sinks import ArrowSink, CSVSink, ExcelSink, JSONSink, ParquetSink, Sink, Writer, XMLSink
 from tamis.source import IterSource, ScanPlan, Source
 from tamis.stages import (
     CastTypes,
@@ -139,6 +139,7 @@ __all__ = [
     "ValidationError",
     "WithFields",
     "Writer",
+    "XMLSink",
     "XMLSource",
     "__version__",
     "col",

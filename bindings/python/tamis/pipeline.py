@@ -234,6 +234,11 @@ class Pipeline:
         with self._giving_rows(options) as run:
             return self._to_native().count(run)
 
+    def describe(self, **options: Unpack[RunOptions]) -> pa.Table:
+        """A row for each path, inside lists too: its type, its counts and some of its values."""
+        with self._giving_rows(options) as run:
+            return _arrow.table(self._to_native().describe(run))
+
     def schema(self, **options: Unpack[RunOptions]) -> pa.Schema:
         """The exact schema of the result, which may take a pass over the input."""
         with self._running(options) as run:

@@ -171,6 +171,26 @@ class JSONSink(FileSink):
         super().__init__(path, storage_options, format=usual if format is None else format)
 
 
+class XMLSink(FileSink):
+    """One `row_tag` element for each row, inside `root`, compressed by extension.
+
+    A column is a child element, and a list repeats it. A name that starts with `@` is an
+    attribute, `#text` is the element's own text, and null is left out.
+    """
+
+    _format = "xml"
+
+    def __init__(
+        self,
+        path: Target,
+        root: str = "rows",
+        row_tag: str = "row",
+        *,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        super().__init__(path, storage_options, root=root, row_tag=row_tag)
+
+
 class ParquetSink(FileSink):
     """Parquet, compressed with "zstd", "snappy", "gzip", "brotli", "lz4" or None."""
 

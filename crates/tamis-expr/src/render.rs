@@ -12,7 +12,8 @@ use chrono::Datelike;
 
 /// Why a value has no spelling.
 pub type Refusal = String;
-type Render<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<(), Refusal> + 'a>;
+/// Appends the text of a row.
+pub type Render<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<(), Refusal> + 'a>;
 
 /// Appends the text of a row that is not null. Nested values are JSON, with Python's words for
 /// the floats that it lacks.

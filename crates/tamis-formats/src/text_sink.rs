@@ -13,6 +13,11 @@ use tamis_run::{Error, Pool, Result, Run, Sink, Writer};
 const PIECE_BYTES: usize = 1 << 20;
 
 pub trait TextEncoder: Send + Sync + 'static {
+    /// Refuses columns that the format cannot hold, before anything is written.
+    fn check(&self, _schema: &Schema) -> Result<()> {
+        Ok(())
+    }
+
     fn header(&self, schema: &Schema) -> Vec<u8>;
 
     /// `is_first` says that no row came before the batch.
@@ -23,7 +28,7 @@ pub trait TextEncoder: Send + Sync + 'static {
         None
     }
 
-    fn footer(&self) -> &'static [u8] {
+    fn footer(&self) -> &[u8] {
         b""
     }
 }
@@ -61,13 +66,14 @@ impl<E: TextEncoder> Sink for TextSink<E> {
             }
             extension @ ("xlsx" | "xlsm" | "xlsb" | "ods" | "parquet") => {
                 return Err(Error::sink(format!(
-                    "a .{extension} file cannot hold CSV or JSON text"
+                    "a .{extension} file cannot hold CSV, JSON or XML text"
                 ))
                 .hint("change the name, or use ExcelSink or ParquetSink")
                 .in_file(self.output.0.name()));
             }
             _ => None,
         };
+        self.encoder.check(schema).map_err(|error| error.in_file(self.output.0.name()))?;
         let (output, encoder, pool) =
             (self.output.clone(), Arc::clone(&self.encoder) as _, Pool::new(run));
         let mut writer = TextWriter {

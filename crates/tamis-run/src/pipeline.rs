@@ -112,6 +112,26 @@ impl Pipeline {
         self.to_batches_with(Policy::Guess(Recovery::Continue), run)
     }
 
+    /// Adds every batch to a state that `start` makes, and makes anew if the run starts over. Unlike
+    /// a write, it acknowledges nothing to the source.
+    pub fn fold<T>(
+        &self,
+        run: &Run,
+        start: impl Fn(&SchemaRef) -> T,
+        mut add: impl FnMut(&mut T, RecordBatch) -> Result<()>,
+    ) -> Result<T> {
+        let mut execution = Execution::plan(self, run, Policy::Guess(Recovery::Restart))?;
+        let mut state = start(&execution.schema());
+        while let Some(event) = execution.next()? {
+            match event {
+                Event::Rows(batch) => add(&mut state, batch)?,
+                Event::Idle | Event::Widened => {}
+                Event::Restarted => state = start(&execution.schema()),
+            }
+        }
+        Ok(state)
+    }
+
     pub fn count(&self, run: &Run) -> Result<u64> {
         let nothing = self.clone() | Stage::Select(Vec::new(), Missing::Raise);
         Ok(nothing.to_arrow(run)?.num_rows() as u64)

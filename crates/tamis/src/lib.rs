@@ -15,6 +15,7 @@
 //! # Ok::<(), tamis::Error>(())
 //! ```
 
+pub use tamis_describe::describe;
 pub use tamis_error::{OptionValue, Phrase, PhrasePart, Remedy, phrase};
 pub use tamis_expr::convert::{Ambiguous, CastOptions, Mark, Target};
 pub use tamis_expr::{Expr, Function, Literal, col, lit, when};
@@ -25,7 +26,7 @@ pub use tamis_formats::ipc::{IpcSink, IpcSource};
 pub use tamis_formats::json::{Json, JsonSink, JsonSource, JsonWriter};
 pub use tamis_formats::parquet::{ParquetSink, ParquetSource};
 pub use tamis_formats::table::TableSource;
-pub use tamis_formats::xml::{Namespaces, Xml, XmlSource};
+pub use tamis_formats::xml::{Namespaces, Xml, XmlSink, XmlSource, XmlWriter};
 #[cfg(feature = "frame")]
 pub use tamis_frame as frame;
 pub use tamis_io::{Input, Partitioning};

@@ -11,10 +11,10 @@ from typing import Any, NoReturn
 
 from tamis import TamisError, __version__
 from tamis._native import Location
-from tamis.cli import convert, peek, sql, streams
-from tamis.cli.messages import describe, printable
+from tamis.cli import convert, describe, messages, peek, sql, streams
+from tamis.cli.messages import printable
 
-_COMMANDS = (peek, convert, sql)
+_COMMANDS = (peek, describe, convert, sql)
 
 # What a shell reports of a program that SIGINT or SIGPIPE ended.
 _INTERRUPTED = 130
@@ -77,6 +77,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _flush_or_discard_stdout()
         if _is_closed_pipe(error):
             return _PIPE_CLOSED
-        streams.report(f"tamis: {describe(error)}")
+        streams.report(f"tamis: {messages.describe(error)}")
         return 1
     return 0

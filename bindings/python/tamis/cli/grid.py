@@ -25,7 +25,7 @@ def padded(text: str, width: int) -> str:
     return text + " " * (width - width_of(text))
 
 
-def _cell(value: Any) -> str:
+def cell(value: Any) -> str:
     if value is None or value == "" or isinstance(value, bool | list | dict):
         value = json.dumps(value, ensure_ascii=False, default=str)
     text = printable(str(value)[: WIDEST_CELL + 1])
@@ -44,11 +44,11 @@ def lines(table: pa.Table) -> list[str]:
     """The header and the rows, in as many columns as the terminal holds."""
     room, rows = shutil.get_terminal_size((160, 24)).columns, [""] * (table.num_rows + 1)
     for at, name in enumerate(table.column_names):
-        cells = [_cell(value) for value in (name, *_values(table.column(at)))]
+        cells = [cell(value) for value in (name, *_values(table.column(at)))]
         width = max(map(width_of, cells))
         room -= width + 2
         if room < 0 and at > 0:
             rows.append(f"  (and {counted(table.num_columns - at, 'more column')})")
             break
-        rows = [f"{row}  {padded(cell, width)}" for row, cell in zip(rows, cells, strict=True)]
+        rows = [f"{row}  {padded(text, width)}" for row, text in zip(rows, cells, strict=True)]
     return [row.rstrip() for row in rows]

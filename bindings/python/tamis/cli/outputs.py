@@ -45,6 +45,7 @@ _SINKS: dict[str, tuple[Callable[..., Sink], dict[str, Any]]] = {
     "json": (functools.partial(tamis.JSONSink, format="array"), {}),
     "jsonl": _LINES,
     "ndjson": _LINES,
+    "xml": (tamis.XMLSink, {"root": "rows", "row_tag": "row"}),
     "parquet": (tamis.ParquetSink, {"compression": "zstd"}),
     "arrow": _ARROW,
     "feather": _ARROW,
@@ -56,11 +57,13 @@ _SINKS: dict[str, tuple[Callable[..., Sink], dict[str, Any]]] = {
     },
 }
 _EXTENSIONS = {"db": "sqlite", "sqlite3": "sqlite", "ddb": "duckdb"}
-_FILE_FORMATS = "csv, tsv, jsonl, json, parquet, arrow, xlsx, sqlite or duckdb"
+_FILE_FORMATS = "csv, tsv, jsonl, json, xml, parquet, arrow, xlsx, sqlite or duckdb"
 _SINK_FLAGS = {
     "delimiter": "--out-delimiter",
     "header": "--out-no-header",
     "compression": "--compression",
+    "root": "--out-root",
+    "row_tag": "--out-row-tag",
     "sheet": "--out-sheet",
     "table": "--out-table",
     "mode": "--mode",
@@ -72,7 +75,7 @@ _SINK_FLAGS = {
 
 def add_flags(parser: ArgumentParser) -> None:
     out = parser.add_argument_group(
-        "output", "CSV and JSON are compressed if OUT ends in .gz, .zst, .bz2 or .xz."
+        "output", "CSV, JSON and XML are compressed if OUT ends in .gz, .zst, .bz2 or .xz."
     )
     out.add_argument(
         "--to",
@@ -94,6 +97,8 @@ def add_flags(parser: ArgumentParser) -> None:
         metavar="CODEC",
         help="zstd, lz4 or none for Parquet and Arrow; Parquet also takes snappy, gzip and brotli",
     )
+    out.add_argument("--out-root", metavar="NAME", help="for XML (default: rows)")
+    out.add_argument("--out-row-tag", metavar="NAME", help="for XML (default: row)")
     out.add_argument("--out-sheet", metavar="NAME", help="for Excel (default: Sheet1)")
     out.add_argument("--out-table", metavar="NAME", help="for a database")
     out.add_argument(

@@ -63,7 +63,7 @@ impl TextEncoder for JsonWriter {
         Some(Arc::new(WithJsonText { writer: *self, json_text: JsonText::at(paths) }))
     }
 
-    fn footer(&self) -> &'static [u8] {
+    fn footer(&self) -> &[u8] {
         if self.array { b"\n]\n" } else { b"" }
     }
 }
@@ -83,7 +83,7 @@ impl TextEncoder for WithJsonText {
         self.writer.encode_with(&self.json_text, batch, is_first, out)
     }
 
-    fn footer(&self) -> &'static [u8] {
+    fn footer(&self) -> &[u8] {
         self.writer.footer()
     }
 }

@@ -33,6 +33,7 @@ mod tag_column;
 pub(crate) mod text;
 mod trail;
 pub(crate) mod vocabulary;
+mod writer;
 
 use std::sync::Arc;
 
@@ -54,6 +55,7 @@ use pattern::Pattern;
 use prolog::Prolog;
 use text::Rules;
 use vocabulary::Asked;
+pub use writer::{XmlSink, XmlWriter};
 
 pub type XmlSource = TextSource<Xml>;
 

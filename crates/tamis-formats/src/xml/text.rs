@@ -86,6 +86,10 @@ fn continues_name(c: char) -> bool {
         || matches!(c, '0'..='9' | '-' | '.' | '\u{b7}' | '\u{300}'..='\u{36f}' | '\u{203f}'..='\u{2040}')
 }
 
+pub(super) fn is_name_without_prefix(name: &str) -> bool {
+    name.starts_with(starts_name) && name.chars().all(continues_name) && !name.contains(':')
+}
+
 /// The name at `at`, which something must follow.
 pub(crate) fn name_at(text: &[u8], at: usize) -> Result<&str, Stop> {
     let may_be_name = |byte: &&u8| {
