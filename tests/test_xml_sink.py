@@ -43,7 +43,7 @@ def random_rows(rng, count):
         return None if rng.random() < 0.2 else value
 
     def line():
-        return {"sku": text(), "price": or_null({"unit": text(), "#text": text()})}
+        return {"sku": text(), "price": or_null({"unit": text(), "#text": or_null(text())})}
 
     return [
         {

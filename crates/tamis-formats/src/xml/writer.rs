@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StructArray};
+use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, Schema};
 use tamis_error::{Remedy, phrase};
 use tamis_expr::excerpt;
@@ -84,6 +85,8 @@ struct Members<'a> {
     attributes: Vec<(usize, Render<'a>)>,
     text: Option<(usize, Render<'a>)>,
     children: Vec<(usize, Render<'a>)>,
+    /// Where the text is null, which an empty element would read back as empty.
+    null_texts: Option<NullBuffer>,
 }
 
 impl<'a> Members<'a> {
@@ -126,6 +129,9 @@ impl<'a> Members<'a> {
         {
             let why = "the place of its #text among its elements is not known; drop either";
             return Err((number, why.to_owned()));
+        }
+        if text_start == out.len() && self.null_texts.as_ref().is_some_and(|all| all.is_null(row)) {
+            out.splice(text_start - 1..text_start - 1, NIL.bytes());
         }
         append(out, ["</", tag, ">"]);
         Ok(())
@@ -176,7 +182,8 @@ fn elements<'a>(tag: &'a str, array: &'a ArrayRef) -> Result<Render<'a>> {
 
 fn element<'a>(tag: &'a str, array: &'a ArrayRef) -> Result<Render<'a>> {
     if let Some(all) = array.as_struct_opt() {
-        let members = Members::of(all)?;
+        let null_texts = all.column_by_name(TEXT).and_then(Array::logical_nulls);
+        let members = Members { null_texts, ..Members::of(all)? };
         return Ok(Box::new(move |row, out| members.write(tag, row, out).map_err(|(_, why)| why)));
     }
     let text = escaped(array, false);
