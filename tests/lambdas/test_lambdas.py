@@ -415,7 +415,7 @@ PARIS = Shouting("PARIS")
         (lambda row: (yield), "it is a generator or a coroutine"),
         (lambda row: ~row["id"], "it has the instruction UNARY_INVERT"),
         (lambda row: f"{row['id']:03}", "it formats a value"),
-        (lambda row: print(row), "it calls print"),
+        (lambda row: hash(row), "it calls hash"),
         (lambda row: labelled(row), "it calls labelled"),
         (eval("lambda row: len(row['city'])", {"len": repr}), "it calls repr"),
         (lambda row: round(row["id"], ndigits=1), "it calls round with a keyword"),
