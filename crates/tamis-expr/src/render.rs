@@ -1,6 +1,7 @@
 //! Values to text: the one spelling shared by casts to text, messages and the text sinks.
 
 use std::io::Write;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -63,20 +64,7 @@ fn json_with<'a>(array: &'a dyn Array, json_text: &JsonText) -> Render<'a> {
             let names = fields.iter().map(|field| field.name().as_str());
             json_text.object(names.zip(array.as_struct().columns()))
         }
-        DataType::List(_) => json_list(array.as_list::<i32>().values(), json_text, |row| {
-            let ends = &array.as_list::<i32>().value_offsets()[row..];
-            ends[0] as usize..ends[1] as usize
-        }),
-        DataType::LargeList(_) => json_list(array.as_list::<i64>().values(), json_text, |row| {
-            let ends = &array.as_list::<i64>().value_offsets()[row..];
-            ends[0] as usize..ends[1] as usize
-        }),
-        &DataType::FixedSizeList(_, size) => {
-            let size = size as usize;
-            json_list(array.as_fixed_size_list().values(), json_text, move |row| {
-                row * size..(row + 1) * size
-            })
-        }
+        _ if let Some((items, range)) = items_of(array) => json_list(items, json_text, range),
         DataType::Map(..) if !array.as_map().key_type().is_nested() => {
             json_map(array.as_map(), json_text)
         }
@@ -327,10 +315,32 @@ fn json_map<'a>(map: &'a MapArray, json_text: &JsonText) -> Render<'a> {
     })
 }
 
+/// Where a row's items are among those of all rows.
+pub type ItemRange<'a> = Box<dyn Fn(usize) -> Range<usize> + 'a>;
+
+/// The items of any kind of list; None for another type.
+pub fn items_of(array: &dyn Array) -> Option<(&ArrayRef, ItemRange<'_>)> {
+    Some(match array.data_type() {
+        DataType::List(_) => {
+            let (list, ends) = (array.as_list::<i32>(), array.as_list::<i32>().value_offsets());
+            (list.values(), Box::new(|row| ends[row] as usize..ends[row + 1] as usize))
+        }
+        DataType::LargeList(_) => {
+            let (list, ends) = (array.as_list::<i64>(), array.as_list::<i64>().value_offsets());
+            (list.values(), Box::new(|row| ends[row] as usize..ends[row + 1] as usize))
+        }
+        &DataType::FixedSizeList(_, size) => {
+            let (list, size) = (array.as_fixed_size_list(), size as usize);
+            (list.values(), Box::new(move |row| row * size..(row + 1) * size))
+        }
+        _ => return None,
+    })
+}
+
 fn json_list<'a>(
     items: &'a dyn Array,
     json_text: &JsonText,
-    range: impl Fn(usize) -> std::ops::Range<usize> + 'a,
+    range: impl Fn(usize) -> Range<usize> + 'a,
 ) -> Render<'a> {
     let item = json_with(items, &json_text.within("[]"));
     Box::new(move |row, out| {

@@ -1,10 +1,8 @@
 //! Rows as XML, laid out so that the source reads them back as the same columns.
 
-use std::ops::Range;
-
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StructArray};
 use arrow::buffer::NullBuffer;
-use arrow::datatypes::{DataType, Schema};
+use arrow::datatypes::Schema;
 use tamis_error::{Remedy, phrase};
 use tamis_expr::excerpt;
 use tamis_expr::render::{self, Refusal, Render};
@@ -92,12 +90,12 @@ struct Members<'a> {
 impl<'a> Members<'a> {
     fn of(all: &'a StructArray) -> Result<Self> {
         let has = |name: &str| all.column_by_name(name).is_some();
-        let mut members = Self::default();
+        let (has_text, mut members) = (has(TEXT), Self::default());
         for (number, (field, array)) in all.fields().iter().zip(all.columns()).enumerate() {
             let name = field.name().as_str();
             // Beside text, an element would be mixed content, whose text includes the element's.
             let is_beside_text =
-                has(TEXT) && !array.data_type().is_nested() && !has(&format!("@{name}"));
+                has_text && !array.data_type().is_nested() && !has(&format!("@{name}"));
             if name == TEXT {
                 members.text = Some((number, unless_null(array, escaped(array, false))));
             } else if name.starts_with('@') || name.starts_with("xml:") || is_beside_text {
@@ -153,21 +151,7 @@ fn attribute<'a>(column: &'a str, array: &'a ArrayRef) -> Result<Render<'a>> {
 
 /// One element for a value, or one for each item of a list.
 fn elements<'a>(tag: &'a str, array: &'a ArrayRef) -> Result<Render<'a>> {
-    let (items, range): (_, Box<dyn Fn(usize) -> Range<usize>>) = match array.data_type() {
-        DataType::List(_) => {
-            let (list, ends) = (array.as_list::<i32>(), array.as_list::<i32>().value_offsets());
-            (list.values(), Box::new(|row| ends[row] as usize..ends[row + 1] as usize))
-        }
-        DataType::LargeList(_) => {
-            let (list, ends) = (array.as_list::<i64>(), array.as_list::<i64>().value_offsets());
-            (list.values(), Box::new(|row| ends[row] as usize..ends[row + 1] as usize))
-        }
-        &DataType::FixedSizeList(_, size) => {
-            let (list, size) = (array.as_fixed_size_list(), size as usize);
-            (list.values(), Box::new(move |row| row * size..(row + 1) * size))
-        }
-        _ => return element(tag, array),
-    };
+    let Some((items, range)) = render::items_of(array) else { return element(tag, array) };
     let (item, nulls) = (element(tag, items)?, items.logical_nulls());
     Ok(Box::new(move |row, out| {
         for at in range(row) {
