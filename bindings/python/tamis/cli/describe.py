@@ -38,10 +38,7 @@ def add_parser(commands: Any) -> ArgumentParser:
 
 def run(args: Namespace) -> None:
     out = streams.standard_output()
-    inputs, options = sources.input_named(args.input), sources.options(args)
-    source = sources.open_source(inputs, options)
-    if sources.is_untyped(source, options):
-        source = sources.open_source(inputs, {**options, "infer_types": True})
+    source = sources.open_typed(sources.input_named(args.input), sources.options(args))
     rows = [_HEADER, *map(_cells, source.describe().to_pylist())]
     widths = [max(map(grid.width_of, column)) for column in zip(*rows, strict=True)]
     for row in rows:

@@ -199,6 +199,14 @@ def input_named(name: str) -> Inputs:
     return _native.Input(input_items(streams.standard_input().buffer), {}) if name == "-" else name
 
 
+def open_typed(inputs: Inputs, given: dict[str, Any]) -> Source:
+    """With inferred types, if it would otherwise give only text."""
+    source = open_source(inputs, given)
+    if is_untyped(source, given):
+        return open_source(inputs, {**given, "infer_types": True})
+    return source
+
+
 def is_untyped(source: Source, given: dict[str, Any]) -> bool:
     """Whether all that it gives is text, unless types are inferred."""
     return isinstance(source, FileSource) and source._numbers_are_text and "schema" not in given

@@ -104,10 +104,7 @@ def _tables_with_options(args: Namespace) -> dict[str, Pipeline]:
         )
 
     def table(name: str) -> Pipeline:
-        source = sources.open_source(name, given)
-        if sources.is_untyped(source, given):
-            source = sources.open_source(name, {**given, "infer_types": True})
-        rows: Pipeline = sources.keeping_text(source, args.cast)
+        rows: Pipeline = sources.keeping_text(sources.open_typed(name, given), args.cast)
         check_partitions(rows)
         return rows | CastTypes(dict(args.cast), args.cast_errors) if args.cast else rows
 
