@@ -23,7 +23,10 @@ class Engine:
     wrong: str = ""
     # Replaces the case's input.
     input: Input | None = None
-    # Given the call's result and the input, raises unless it is right. For a case with no peers.
+    # A slow peer reads an input of this share of the size, and is compared by its rate.
+    # Its answer is then no other's, so it needs `verify`.
+    share: float = 1
+    # Given the call's result and the input, raises unless it is right. For where no peer can tell.
     verify: Callable[[Any, Path], None] | None = None
     # The interpreter of another environment, for a library that cannot share this one.
     python: Path | None = None

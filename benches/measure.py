@@ -25,6 +25,8 @@ class Result:
     read: int
     # What Tamis's vectors were limited to, if they were.
     simd: str = ""
+    # How much of the case's size it read.
+    share: float = 1
     # The best first call in a process, and the best second one.
     seconds: float = float("inf")
     warm: float | None = None
@@ -64,18 +66,20 @@ def measure(
     """Each engine's best times and highest peak. Tamis has a result for each of `simd`."""
     size = case.size or size
     inputs = {name: case.engines[name].input or case.input for name in engines}
+    shares = {name: case.engines[name].share for name in engines}
     results = [
-        Result(name, file.unpacked_bytes(size), vectors)
+        Result(name, file.unpacked_bytes(size * shares[name]), vectors, shares[name])
         for name, file in inputs.items()
         for vectors in (simd if name.startswith("tamis") and not case.size else ("",))
     ]
-    paths = {name: file.path(size) for name, file in inputs.items()}
+    paths = {name: file.path(size * shares[name]) for name, file in inputs.items()}
     try:
         # Taking turns spreads a busy moment on the machine over all the engines.
         for turn in range(1 if case.size else repeat):
             for result in results:
                 if not result.problem and not (turn and _is_far_behind(result, results)):
-                    check = not turn and not case.size and not case.engines[result.engine].wrong
+                    comparable = result.share == 1 and not case.engines[result.engine].wrong
+                    check = comparable and not turn and not case.size
                     _run(case, result, paths[result.engine], check, worker)
     finally:
         if case.size:
@@ -87,10 +91,9 @@ def measure(
 
 def _is_far_behind(result: Result, results: list[Result]) -> bool:
     """A slow peer that takes twice the time of another will not set the pace in another run."""
-    fastest = min((each.seconds for each in results if each.is_peer), default=0)
-    return result.is_peer and min(result.seconds, result.warm or result.seconds) > max(
-        _SLOW, 2 * fastest
-    )
+    fastest = min((each.seconds / each.share for each in results if each.is_peer), default=0)
+    best = min(result.seconds, result.warm or result.seconds) / result.share
+    return result.is_peer and best > max(_SLOW, 2 * fastest)
 
 
 def touch_free_memory(size: int = _TOUCHED) -> None:

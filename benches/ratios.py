@@ -25,17 +25,19 @@ class Contest:
 
 
 def _seconds(result: Result, call: str) -> float:
-    return (result.warm if call == "warm" else None) or result.seconds
+    """For the whole input, at the same rate if it read only a share."""
+    return ((result.warm if call == "warm" else None) or result.seconds) / result.share
 
 
-def contests(ours: Result, results: list[Result], control: str = "") -> list[Contest]:
-    """Against the peers, or against the control that is named. A wrong Tamis has none."""
+def contests(ours: Result, results: list[Result], only: str = "") -> list[Contest]:
+    """Against the peers, or against the one peer or control named. A wrong Tamis has none."""
     # A peer with a wrong answer still sets the pace, so the ratio never gains from its fault.
     rivals = [
         each
         for each in results
         if each.runs
-        and ((each.engine, each.simd) == (control, ours.simd) if control else each.is_peer)
+        and (each.engine == only if only else each.is_peer)
+        and (each.is_peer or each.simd == ours.simd)
     ]
     if ours.engine != "tamis" or ours.problem or not rivals:
         return []
@@ -45,11 +47,11 @@ def contests(ours: Result, results: list[Result], control: str = "") -> list[Con
     ]
 
 
-def headline(results: list[Result], control: str = "") -> Contest | None:
+def headline(results: list[Result], only: str = "") -> Contest | None:
     """The lowest ratio, of cold and warm and of each width of vectors."""
     if any(each.problem for each in results if each.engine == "tamis"):
         return None
-    every = [contest for ours in results for contest in contests(ours, results, control)]
+    every = [contest for ours in results for contest in contests(ours, results, only)]
     return min(every, key=lambda contest: contest.ratio, default=None)
 
 

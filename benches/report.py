@@ -23,7 +23,18 @@ _COLUMNS = {
     "ratio": ">6",
     "remarks": "",
 }
-_LIBRARIES = ("tamis", "crxml", "datafusion", "duckdb", "lxml", "polars", "pyarrow", "xml2arrow")
+_LIBRARIES = (
+    "tamis",
+    "crxml",
+    "datafusion",
+    "dlt",
+    "duckdb",
+    "lxml",
+    "polars",
+    "pyarrow",
+    "xml2arrow",
+    "xml2db",
+)
 _KEY = (
     "The ratio is the lowest, of cold and warm and of each row of Tamis. MB/s is the slower call's."
 )
@@ -115,6 +126,10 @@ def _remarks(case: Case, result: Result, results: list[Result], repeat: int) -> 
     if is_control and is_first and (worst := headline(results, result.engine)):
         speed, time = times(worst.ratio), times(1 / worst.ratio)
         remarks.append(f"at worst, tamis has {speed} this speed and takes {time} the time")
+    if result.share < 1:
+        remarks.append(f"read {result.share:.0%} of the size")
+        if worst := headline(results, result.engine):
+            remarks.append(f"at worst, tamis has {times(worst.ratio)} this speed")
     if 0 < result.runs < repeat:
         remarks.append(f"best of {result.runs}")
     if result.written is not None:

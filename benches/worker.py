@@ -13,6 +13,7 @@ from typing import Any
 
 from case import Timed
 from cases import CASES
+from inputs import files_of
 
 
 class WithoutPandas:
@@ -53,7 +54,7 @@ def main(name: str, library: str, path: str, check: str = "") -> None:
         del result
         report["warm"], result = timed_call(engine.prepare, Path(path))
     if isinstance(result, Path):
-        report["written"] = result.stat().st_size
+        report["written"] = sum(file.stat().st_size for file in files_of(result))
     if engine.verify:
         engine.verify(result, Path(path))
     if check:

@@ -16,6 +16,7 @@ from cases import (
     memory,
     operations,
     options,
+    tables,
     width,
     xml,
 )
@@ -34,6 +35,7 @@ CASES = {
         lambdas,
         describe,
         documents,
+        tables,
         convert,
         frame,
         memory,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import writers
 from case import Case, Engine, Timed
-from engines import lxml_, tamis_, xml2arrow_
+from engines import lxml_, members, tamis_, xml2arrow_
 from shapes import ORDERS
 
 _JOB = ORDERS.job.full()
@@ -18,11 +18,6 @@ def _files(folder: Path) -> Iterator[bytes]:
     for name in sorted(os.listdir(folder)):
         with open(f"{folder}/{name}", "rb", buffering=0) as file:
             yield file.read()
-
-
-def _members(path: Path) -> Iterator[bytes]:
-    with zipfile.ZipFile(path) as archive:
-        yield from map(archive.read, archive.infolist())
 
 
 def _extracted(path: Path) -> Path:
@@ -45,7 +40,7 @@ def _batches(path: Path) -> Timed:
 
 def cases() -> Iterator[Case]:
     archive = writers.xml_documents(ORDERS)
-    for name, place, each in (("folder", _extracted, _files), ("zip", Path, _members)):
+    for name, place, each in (("folder", _extracted, _files), ("zip", Path, members)):
         for variant, options in (("given", {"row_tag": "row"}), ("detected", {})):
             engines = {
                 "tamis": tamis_.read("XMLSource", _JOB, **options),

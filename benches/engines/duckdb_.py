@@ -20,10 +20,10 @@ _TYPES = {"text": "VARCHAR", "int": "BIGINT", "float": "DOUBLE", "date": "DATE"}
 _TYPES |= {"bool": "BOOLEAN", "datetime": "TIMESTAMP"}
 
 
-def connect() -> Any:
+def connect(database: Path | str = ":memory:") -> Any:
     import duckdb
 
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection = duckdb.connect(database, config={"autoinstall_known_extensions": False})
     return connection.execute("SET enable_progress_bar = false")
 
 
