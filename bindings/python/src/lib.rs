@@ -21,11 +21,13 @@ mod pipeline;
 mod process;
 mod profiles;
 mod python_io;
+mod python_sink;
 mod rejects;
 mod sinks;
 mod sources;
 mod stages;
 mod stream;
+mod tables;
 mod to_objects;
 mod user_code;
 
@@ -62,5 +64,6 @@ mod _native {
         sinks::Sink,
         sources::{Input, Source},
         stream::Graph,
+        tables::Tables,
     };
 }

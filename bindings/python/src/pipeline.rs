@@ -83,6 +83,18 @@ impl Run {
         detached(py, || self.0.open_input(&input.0).map(drop))
     }
 
+    /// Each file's name, its rows read, its rows rejected and its size.
+    fn files(&self) -> Vec<(String, u64, u64, u64)> {
+        let files = self.0.files().into_iter();
+        files
+            .map(|own| (own.name.to_string(), own.rows_read, own.rows_rejected, own.bytes))
+            .collect()
+    }
+
+    fn files_already_loaded(&self) -> u64 {
+        self.0.files_already_loaded()
+    }
+
     fn counts(&self) -> HashMap<&'static str, u64> {
         let Report {
             rows_read,
@@ -181,7 +193,7 @@ impl Pipeline {
 }
 
 #[pyclass(frozen, module = "tamis._native")]
-pub(crate) struct Explanation(tamis::run::Explanation);
+pub(crate) struct Explanation(pub tamis::run::Explanation);
 
 #[pymethods]
 impl Explanation {

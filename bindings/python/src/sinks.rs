@@ -3,22 +3,18 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tamis::io::{FileId, Output};
-use tamis::run::Writer;
+use tamis::io::Output;
 use tamis::{
-    CsvSink, CsvWriter, Error, ErrorKind, ExcelSink, IpcSink, JsonSink, JsonWriter, ParquetSink,
-    Result, Run, XmlSink, XmlWriter,
+    CsvSink, CsvWriter, DatasetMode, DatasetSink, ExcelSink, IpcSink, JsonSink, JsonWriter,
+    ParquetSink, XmlSink, XmlWriter,
 };
 
-use crate::arrow_ffi::{Schema, Table};
-use crate::cancellation::on_behalf_of;
-use crate::errors::{from_python, plan_error, to_python};
+use crate::errors::{plan_error, to_python};
 use crate::options::Keywords;
 use crate::python_io::FileObject;
+use crate::python_sink::PythonSink;
 use crate::sources::{Input, url_of};
 
 #[pyclass(frozen, module = "tamis._native")]
@@ -65,7 +61,10 @@ impl Sink {
                 let mut sink =
                     ParquetSink::new(output).with_compression(&compression).map_err(refused)?;
                 sink.metadata = given.or_default("metadata")?;
-                Arc::new(sink)
+                match given.or_default("is_dataset")? {
+                    true => Arc::new(dataset(DatasetSink::new(sink).map_err(refused)?, &given)?),
+                    false => Arc::new(sink),
+                }
             }
             "arrow" => {
                 let mut sink =
@@ -85,16 +84,28 @@ impl Sink {
         }))
     }
 
-    /// `open` takes a schema and returns an object with `write`, `checkpoint`, `commit` and `abort`.
-    /// It may have `prepare`, for the part of a commit that can still be cancelled.
+    /// The callbacks are those of [`PythonSink`].
     #[staticmethod]
-    #[pyo3(signature = (open, *, database = None, replaced_table = None))]
+    #[pyo3(signature = (
+        open, *, database = None, replaced_table = None, open_tables = None, has_tables = None,
+        loaded_files = None
+    ))]
     fn of_python(
         open: Py<PyAny>,
         database: Option<PathBuf>,
         replaced_table: Option<String>,
+        open_tables: Option<Py<PyAny>>,
+        has_tables: Option<Py<PyAny>>,
+        loaded_files: Option<Py<PyAny>>,
     ) -> Self {
-        Self(Arc::new(PythonSink { open, database, replaced_table }))
+        Self(Arc::new(PythonSink {
+            open,
+            database,
+            replaced_table,
+            open_tables,
+            has_tables,
+            loaded_files,
+        }))
     }
 
     /// Whether both write the same file, by whatever names.
@@ -114,86 +125,13 @@ impl Sink {
     }
 }
 
-/// Cancelling `run` ends any wait in `work`.
-fn call<T>(run: Option<&Run>, work: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
-    on_behalf_of(run, || Python::attach(work)).map_err(|cause| {
-        let mut error: Error = from_python("the sink")(cause);
-        error.kind = ErrorKind::Sink;
-        error
-    })
-}
-
-struct PythonSink {
-    open: Py<PyAny>,
-    database: Option<PathBuf>,
-    replaced_table: Option<String>,
-}
-
-impl tamis::Sink for PythonSink {
-    fn open(&self, schema: &SchemaRef, run: &Run) -> Result<Box<dyn Writer>> {
-        let writer = call(Some(run), |py| self.open.call1(py, (Schema(Arc::clone(schema)),)))?;
-        Ok(Box::new(PythonWriter {
-            writer,
-            run: run.clone(),
-            json_text: Vec::new(),
-            committed: false,
-        }))
-    }
-
-    fn file(&self) -> Option<FileId> {
-        self.replaced_table.as_deref().map(|address| FileId::Address(address.into()))
-    }
-
-    fn database(&self) -> Option<FileId> {
-        self.database.as_deref().map(FileId::of_path)
-    }
-}
-
-struct PythonWriter {
-    writer: Py<PyAny>,
-    run: Run,
-    /// Handed on with the first rows.
-    json_text: Vec<String>,
-    committed: bool,
-}
-
-impl Writer for PythonWriter {
-    fn note_json_text(&mut self, paths: &[String]) {
-        self.json_text = paths.to_vec();
-    }
-
-    fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        let json_text = std::mem::take(&mut self.json_text);
-        call(Some(&self.run), |py| {
-            if !json_text.is_empty()
-                && let Some(note) = self.writer.bind(py).getattr_opt("note_json_text")?
-            {
-                note.call1((json_text,))?;
-            }
-            self.writer.call_method1(py, "write", (Table::from(batch),)).map(drop)
-        })
-    }
-
-    fn checkpoint(&mut self) -> Result<bool> {
-        call(None, |py| self.writer.call_method0(py, "checkpoint")?.extract(py))
-    }
-
-    fn commit(mut self: Box<Self>) -> Result<()> {
-        call(Some(&self.run), |py| {
-            let prepare = self.writer.bind(py).getattr_opt("prepare")?;
-            prepare.map_or(Ok(()), |prepare| prepare.call0().map(drop))
-        })?;
-        // If a commit were abandoned, nobody would know whether it had happened.
-        call(None, |py| self.writer.call_method0(py, "commit").map(drop))
-            .inspect(|()| self.committed = true)
-    }
-}
-
-impl Drop for PythonWriter {
-    fn drop(&mut self) {
-        // The run is already failing with a better error than any from here.
-        if !self.committed {
-            Python::try_attach(|py| self.writer.call_method0(py, "abort").map(drop));
-        }
-    }
+fn dataset(mut sink: DatasetSink, given: &Keywords) -> PyResult<DatasetSink> {
+    use DatasetMode::{Append, Fail, Replace};
+    sink.partition_by = given.or_default("partition_by")?;
+    sink.max_file_size = given.get("max_file_size")?;
+    sink.mode =
+        given.choice("mode", &[("fail", Fail), ("append", Append), ("replace", Replace)])?;
+    sink.adds_columns = given.choice("new_columns", &[("fail", false), ("add", true)])?;
+    sink.skips_loaded = given.or_default("skip_loaded")?;
+    Ok(sink)
 }

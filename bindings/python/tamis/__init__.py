@@ -24,6 +24,7 @@ from tamis.file_sources import (
 )
 from tamis.pipeline import Pipeline, Report
 from tamis.registry import register_format, scan
+from tamis.related import Tables
 from tamis.sinks import ArrowSink, CSVSink, ExcelSink, JSONSink, ParquetSink, Sink, Writer, XMLSink
 from tamis.source import IterSource, ScanPlan, Source
 from tamis.stages import (
@@ -134,6 +135,7 @@ __all__ = [
     "SinkError",
     "Source",
     "Stage",
+    "Tables",
     "TamisError",
     "Validate",
     "ValidationError",

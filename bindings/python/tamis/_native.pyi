@@ -179,10 +179,21 @@ class Sink:
         *,
         database: str | None = None,
         replaced_table: str | None = None,
+        open_tables: Callable[[list[tuple[str, int | None, Schema, list[str], str]]], object]
+        | None = None,
+        has_tables: Callable[[list[str]], list[bool]] | None = None,
+        loaded_files: Callable[[str | None], Sequence[tuple[str, int, str, str, int]]]
+        | None = None,
     ) -> Sink:
         """`open` gives an object with `write(Table)`, `commit()`, `abort()`, and `checkpoint()`,
         which says whether it has made the rows so far durable. `database` is the file that it
-        writes to, and `replaced_table` an address, as a source's adapter has in `table`."""
+        writes to, and `replaced_table` an address, as a source's adapter has in `table`.
+
+        `open_tables` takes a `Tables.layout`, and its object has
+        `write(index, Table)`, with ids from 1. Either object may have `prepare()`, for the part of a commit that can
+        still be cancelled. `loaded_files` gives the ledger of the related tables with that root, or
+        of the one table: each file with its size, stamp, digest and rows. The object then has
+        `note_loaded(entries)`, which is called before `prepare`."""
     def has_file_of(self, other: Sink) -> bool: ...
     def is_matched_by(self, input: Input) -> bool:
         """Whether a glob of `input` will match its file, once that has been made."""
@@ -205,6 +216,19 @@ class Run:
     def reads(self, input: Input) -> None:
         """Notes the files that other processes read for this run, which its sinks must spare."""
     def counts(self) -> dict[str, int]: ...
+    def files(self) -> list[tuple[str, int, int, int]]:
+        """For a run that writes: each file's name, rows read, rows rejected and size."""
+    def files_already_loaded(self) -> int: ...
+
+@final
+class Tables:
+    def __new__(cls, pipeline: Pipeline, name: str | None) -> Self: ...
+    def layout(self, run: Run) -> list[tuple[str, int | None, Schema, list[str], str]]:
+        """Each table's name, the place of its parent, its schema, its columns of JSON and its path."""
+    def explain(self, run: Run) -> Explanation: ...
+    def source(self, name: str) -> Source: ...
+    def to_tables(self, run: Run) -> list[tuple[str, Table]]: ...
+    def write(self, sink: Sink, run: Run) -> None: ...
 
 @final
 class TooManyRejects:

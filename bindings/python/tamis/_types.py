@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
@@ -144,3 +145,16 @@ def working_folder() -> str:
 def absolute(path: str, folder: str) -> str:
     """A path or a pattern from `folder`; a URL as it is."""
     return path if "://" in path else os.path.join(folder, path)
+
+
+def size_in_bytes(option: str, given: int | str) -> int:
+    """A number of bytes, or text such as "500MB", as the former."""
+    size = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(?:([KMGT])(I?))?B?\s*", str(given).upper())
+    if size is None or not float(size[1]):
+        raise PlanError(
+            Phrase(Remedy(option, given), " is not a size"),
+            hint='give a number of bytes, or text such as "500MB" or "2GiB"',
+        )
+    number, unit, binary = size.groups("")
+    power = ("", "K", "M", "G", "T").index(unit)
+    return int(float(number) * (1024 if binary else 1000) ** float(power))

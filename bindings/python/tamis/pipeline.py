@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
     from tamis.frame.dataframe import DataFrame
     from tamis.frame.session import Session
+    from tamis.related import Tables
     from tamis.source import Source
 
 
@@ -59,20 +60,32 @@ class _Counts(NamedTuple):
 class Report(_Counts):
     """Where every row went: `rows_read + rows_added` is the sum of the other four counts.
 
-    `to_dict()` gives them with the run's times.
+    `to_dict()` gives them with the run's times, and with counts for each input file.
     """
 
     #: When the run began, as by `time.time()`, and its seconds. They are kept out of the tuple, so
     #: that the reports of equal runs are equal.
     _times: tuple[float, float] | None = None
 
+    #: Each input file's `name`, `rows_read`, `rows_rejected` and `bytes`.
+    files: Sequence[dict[str, Any]] = ()
+    #: The files that were left out, since the sink's ledger has them.
+    files_already_loaded: int = 0
+
     def _timed(self, began: float, seconds: float) -> Report:
         self._times = began, seconds
         return self
 
+    def _with_files_of(self, run: _native.Run) -> Report:
+        keys = ("name", "rows_read", "rows_rejected", "bytes")
+        self.files = [dict(zip(keys, counts, strict=True)) for counts in run.files()]
+        self.files_already_loaded = run.files_already_loaded()
+        return self
+
     def to_dict(self) -> dict[str, Any]:
-        """The counts, and `start_time`, `end_time` and `duration`, as values that JSON has."""
-        return {**self._asdict(), **times_as_dict(self._times)}
+        """The counts, `start_time`, `end_time`, `duration` and `files`, as values that JSON has."""
+        files = {"files_already_loaded": self.files_already_loaded, "files": list(self.files)}
+        return {**self._asdict(), **times_as_dict(self._times), **files}
 
 
 def times_as_dict(times: tuple[float, float] | None) -> dict[str, Any]:
@@ -116,6 +129,16 @@ def running(options: RunOptions, shard: str | None = None) -> Iterator[_native.R
         )
     finally:
         bar.close()
+
+
+def logged_write(source: Source, sink: Sink, write: Callable[[], Report]) -> Report:
+    from tamis._log import logged
+
+    if not isinstance(sink, Sink):
+        raise wrong_type('write takes a sink, such as CSVSink("out.csv")', sink)
+    with logged(lambda: f"{source!r} to {sink!r}", lambda: report._asdict()):
+        report = write()
+    return report
 
 
 class Pipeline:
@@ -180,7 +203,7 @@ class Pipeline:
 
     def to_frame(self, session: Session | None = None) -> DataFrame:
         """A lazy `tamis.frame.DataFrame` of these rows, with their types."""
-        # Frames are built on pipelines, so this is the one import that goes up a layer.
+        # Frames are built on pipelines, so this import goes up a layer.
         from tamis.frame.readers import frame_of
 
         return frame_of(self, session)
@@ -257,21 +280,31 @@ class Pipeline:
 
     def write(self, sink: Sink, **options: Unpack[RunOptions]) -> Report:
         """Streams every row to `sink`, which gets all of them or none."""
-        from tamis._log import logged
+        return logged_write(self._source, sink, lambda: self._write(sink, options))
 
-        if not isinstance(sink, Sink):
-            raise wrong_type('write takes a sink, such as CSVSink("out.csv")', sink)
-        with logged(lambda: f"{self._source!r} to {sink!r}", lambda: report._asdict()):
-            report = self._write(sink, options)
-        return report
-
-    def _write(self, sink: Sink, options: RunOptions) -> Report:
+    def _write(
+        self,
+        sink: Sink,
+        options: RunOptions,
+        rows: _native.Pipeline | _native.Tables | None = None,
+    ) -> Report:
         """Without a word in the log, for a write that is only a part of the user's run."""
         sink._check_distinct_from(options.get("rejects"))
         began, clock = time.time(), time.monotonic()
         with self._running(options) as run:
-            self._to_native().write(sink._to_native(), run)
-            return Report(**run.counts())._timed(began, time.monotonic() - clock)
+            (rows or self._to_native()).write(sink._to_native(), run)
+            report = Report(**run.counts())._with_files_of(run)
+            return report._timed(began, time.monotonic() - clock)
+
+    def tables(self, name: str | None = None) -> Tables:
+        """Each list as a table of its own, with keys. `name` is that of the root table.
+
+        Without `row_tag=` or `records=`, each document is a row of the root table.
+        """
+        # Each of the tables is a source, and so in a layer above this one.
+        from tamis.related import Tables
+
+        return Tables(self, name)
 
     def to_parquet(
         self,

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Mapping
-from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+from collections.abc import Mapping, Sequence
+from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
 
 from tamis import _arrow, _native
-from tamis._types import absolute, store_options, working_folder
+from tamis._types import absolute, size_in_bytes, store_options, working_folder
 from tamis.errors import PlanError, wrong_type
 
 if TYPE_CHECKING:
@@ -25,6 +25,29 @@ def extension_of(name: str) -> str:
     """The extension that names a file's format, under any that names its compression."""
     stem, extension = os.path.splitext(name.lower())
     return os.path.splitext(stem)[1] if extension in COMPRESSED else extension
+
+
+class RelatedTable(NamedTuple):
+    """One of the tables that `Pipeline.tables` makes. Parents come before their children."""
+
+    name: str
+    #: Its parent's place among the tables; None for the root.
+    parent: int | None
+    #: Its keys, and then flat columns.
+    schema: pa.Schema
+    #: The columns that hold JSON.
+    json_text: list[str]
+    #: The name that its list would have as a column of its parent.
+    path: str
+
+
+def related_tables(
+    layout: list[tuple[str, int | None, _native.Schema, list[str], str]],
+) -> list[RelatedTable]:
+    return [
+        RelatedTable(name, parent, _arrow.schema(schema), json_text, path)
+        for name, parent, schema, json_text, path in layout
+    ]
 
 
 class Writer(Protocol):
@@ -52,6 +75,10 @@ class Sink:
     def _to_native(self) -> _native.Sink:
         return _native.Sink.of_python(lambda schema: WriterAdapter(self, schema))
 
+    def _root_name(self) -> str | None:
+        """What it calls the root of related tables, if it has been given a name."""
+        return None
+
     def _check_distinct_from(self, other: Sink | None) -> None:
         """Raises if both sinks write to one place, so that one would replace the other's rows."""
 
@@ -70,6 +97,8 @@ class WriterAdapter:
         self.prepare = getattr(writer, "_send_waiting_rows", lambda: None)
         # A writer that makes JSON of values needs the paths of those that are JSON already.
         self.note_json_text = getattr(writer, "_note_json_text", lambda paths: None)
+        # Only a writer with a ledger is told of the files that it has loaded.
+        self.note_loaded = getattr(writer, "_note_loaded", None)
         self._checkpoint = getattr(writer, "checkpoint", None)
 
     def checkpoint(self) -> bool:
@@ -192,7 +221,18 @@ class XMLSink(FileSink):
 
 
 class ParquetSink(FileSink):
-    """Parquet, compressed with "zstd", "snappy", "gzip", "brotli", "lz4" or None."""
+    """Parquet, compressed with "zstd", "snappy", "gzip", "brotli", "lz4" or None.
+
+    A path that ends in `/`, or any of the options below, makes it a dataset: a folder of files that
+    gets all of a run's rows or none.
+
+    Args:
+        partition_by: The columns that become folders named `key=value`.
+        max_file_size: Bytes, or text such as "512MB", which is the default.
+        mode: What to do if the folder has rows: "fail", which is the default, "append" or "replace".
+        new_columns: "add" lets an append bring columns that the dataset lacks.
+        skip_loaded: Keeps a ledger of the input files, and loads each only once.
+    """
 
     _format = "parquet"
 
@@ -201,9 +241,27 @@ class ParquetSink(FileSink):
         path: Target,
         compression: str | None = "zstd",
         *,
+        partition_by: str | Sequence[str] | None = None,
+        max_file_size: int | str | None = None,
+        mode: Literal["fail", "append", "replace"] | None = None,
+        new_columns: Literal["fail", "add"] | None = None,
+        skip_loaded: bool = False,
         storage_options: StorageOptions = None,
     ) -> None:
-        super().__init__(path, storage_options, compression=compression)
+        if max_file_size is not None:
+            max_file_size = size_in_bytes("max_file_size", max_file_size)
+        dataset = {
+            "partition_by": [partition_by] if isinstance(partition_by, str) else partition_by,
+            "max_file_size": max_file_size,
+            "mode": mode,
+            "new_columns": new_columns,
+            "skip_loaded": skip_loaded or None,
+        }
+        is_folder = isinstance(path, str) and path.endswith(("/", os.sep))
+        is_dataset = is_folder or any(value is not None for value in dataset.values())
+        super().__init__(
+            path, storage_options, compression=compression, is_dataset=is_dataset, **dataset
+        )
 
 
 class ArrowSink(FileSink):
@@ -222,8 +280,9 @@ class ArrowSink(FileSink):
 
 
 class ExcelSink(FileSink):
-    """An xlsx workbook of one sheet, written in constant memory. Text is never a formula.
+    """An xlsx workbook, written in constant memory. Text is never a formula.
 
+    It has one sheet, or one for each of related tables.
     More rows or columns than a sheet holds, or a number that it would round, is a `SinkError`.
     So is writing over a workbook that has other sheets, unless `mode="replace"` discards them.
     """

@@ -8,6 +8,7 @@ pub mod file_kinds;
 mod footer;
 mod guess;
 mod header;
+mod hints;
 mod inherited;
 pub mod ipc;
 pub mod json;

@@ -19,10 +19,10 @@ pub use compression::{Compression, compress};
 pub use file_id::FileId;
 pub use input::{
     Check, Choice, Container, Document, FileKind, FolderKey, FolderValue, Found, Input, KeptTexts,
-    Listing, Located, Location, MATCHING, Package, Partitioning, ReadAt, SMALL_FILE, Sequential,
-    Skipped, Stored, Version, fixed_start, is_junk, looks_cut, splits,
+    Listing, Located, Location, MATCHING, NULL_FOLDER, Package, Partitioning, ReadAt, SMALL_FILE,
+    Sequential, Skipped, Stored, Version, fixed_start, is_junk, looks_cut, splits,
 };
-pub use output::{Destination, Output, Upload};
+pub use output::{Destination, Folder, Output, Transaction, Upload};
 pub use secrets::{redact, redact_about, redact_around_data, redact_within};
 pub use termination::OnTermination;
 pub use threads::{Job, Workers, new_thread};

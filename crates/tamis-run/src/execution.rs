@@ -8,6 +8,7 @@ use tamis_expr::with_stack;
 use crate::planner::{Bound, Planner, ScanRequest};
 use crate::rejects::Rejects;
 use crate::shared_rejects::SharedRejects;
+use crate::tables::OPEN_PATH;
 use crate::{
     Chunk, Chunks, Combining, Cursor, Error, ErrorKind, Extent, Interruption, Knowledge, Outgrown,
     Pipeline, Policy, Recovery, Report, Result, Run, Writer,
@@ -260,6 +261,7 @@ impl Execution {
         self.pass.from = None;
         self.rejects = Rejects::new(&self.planner.run);
         self.planner.run.update_report(|report| *report = Report::default());
+        self.planner.run.restart_counts_by_file();
         Ok(Event::Restarted)
     }
 
@@ -292,12 +294,20 @@ impl Execution {
     fn account(&mut self, mut chunk: Chunk) -> Result<RecordBatch> {
         let (faults, counts) = (std::mem::take(&mut chunk.faults), chunk.counts);
         let (rejected, written) = (faults.len() as u64, chunk.batch.num_rows() as u64);
+        // Of a document's fragments, only the last counts.
+        let last = chunk.batch.schema_ref().fields().last();
+        let open_paths =
+            last.filter(|last| last.name() == OPEN_PATH).and(chunk.batch.columns().last());
+        let whole = open_paths.map_or(written, |paths| paths.null_count() as u64);
+        if rejected > 0 {
+            self.planner.run.count_rejected(&faults);
+        }
         self.planner.run.update_report(|report| {
             report.rows_read += counts.records + counts.skipped;
             report.rows_added += counts.added;
             report.rows_skipped += counts.skipped;
             report.rows_rejected += rejected;
-            report.rows_written += written;
+            report.rows_written += whole;
             let entered = report.rows_read + report.rows_added - report.rows_skipped;
             report.rows_filtered =
                 entered.saturating_sub(report.rows_rejected + report.rows_written);

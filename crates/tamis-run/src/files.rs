@@ -1,16 +1,15 @@
 //! The files that a run reads, and what that forbids it to write.
 
 use std::collections::hash_map::Entry;
-use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
 use foldhash::HashMap;
-use tamis_io::{FileId, Input, Listing, Output, Skipped, Stored, Upload};
+use tamis_io::{FileId, Input, Listing, Skipped, Stored};
 
-use crate::{Error, Result, Run, Sink, Writer, lock};
+use crate::file_counts::CountsByFile;
+use crate::ledger::Ledger;
+use crate::{Error, Result, Run, lock};
 
 /// Where a file was found, and in what version.
 #[derive(Clone)]
@@ -91,6 +90,8 @@ pub(crate) struct Inputs {
     caller: Option<Run>,
     /// Some input forgets its records once they are written, as a queue does.
     forgets: bool,
+    pub ledger: Option<Ledger>,
+    pub counts: Option<CountsByFile>,
 }
 
 /// The files that an output could replace.
@@ -99,8 +100,12 @@ fn whole_files(listing: &Listing) -> impl Iterator<Item = &Arc<dyn Stored>> {
 }
 
 impl Run {
-    /// The files of `input`, which the run notes as read.
+    /// The files of `input` that the sink has not loaded before. The run notes them all as read.
     pub fn open_input(&self, input: &Input) -> Result<Arc<Listing>> {
+        self.without_loaded(input.name(), self.list_input(input)?)
+    }
+
+    fn list_input(&self, input: &Input) -> Result<Arc<Listing>> {
         let listing = input.list(&|| self.check())?;
         self.names(input);
         let mut inputs = lock(self.inputs());
@@ -177,7 +182,7 @@ impl Run {
         lock(self.inputs()).forgets
     }
 
-    fn reads_of(&self, file: Option<&FileId>) -> Vec<FileRead> {
+    pub(crate) fn reads_of(&self, file: Option<&FileId>) -> Vec<FileRead> {
         let Some(file) = file else { return Vec::new() };
         let inputs = lock(self.inputs());
         let mut reads = inputs.files.get(file).cloned().unwrap_or_default();
@@ -200,7 +205,7 @@ impl Run {
     }
 
     /// Fails if a file that is not an input yet would be one of the next run, by a glob or a folder.
-    fn check_not_matched(&self, file: Option<&FileId>, content: &str) -> Result<()> {
+    pub(crate) fn check_not_matched(&self, file: Option<&FileId>, content: &str) -> Result<()> {
         let Some(file) = file else { return Ok(()) };
         let named = lock(self.inputs()).named.clone();
         match named.iter().find(|input| input.would_match(file)) {
@@ -211,121 +216,5 @@ impl Run {
                     .hint("choose a name or a folder that the input does not match"))
             }
         }
-    }
-
-    /// Starts a sink's file, whose writing stops when the run does.
-    pub fn create_file(&self, output: &Output) -> Result<Box<dyn Upload>> {
-        if self.is_awaited() && output.0.existing()?.is_some_and(|file| !file.is_empty()) {
-            return Err(Error::sink("the file exists, and a run that commits offsets replaces none")
-                .hint("its rows will not be read again; use a new name for each run, or append to a database")
-                .in_file(output.0.name()));
-        }
-        loop {
-            match output.0.create() {
-                Ok(upload) => return Ok(Box::new(Watched { upload, run: self.clone() })),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => self.check_now()?,
-                Err(error) => return Err(output.failed(error)),
-            }
-        }
-    }
-
-    /// Opens the sink of the run's rows, such that they replace no input that is still wanted.
-    pub fn open_output(&self, sink: &dyn Sink, schema: &SchemaRef) -> Result<Box<dyn Writer>> {
-        let guard = Guard { file: sink.file(), run: self.clone(), has_rows: false };
-        guard.replaced()?;
-        Ok(Box::new(Guarded { writer: sink.open(schema, self)?, guard }))
-    }
-}
-
-/// An upload that stops when its run does, up to the last moment.
-struct Watched {
-    upload: Box<dyn Upload>,
-    run: Run,
-}
-
-impl Write for Watched {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.run.check().map_err(io::Error::other)?;
-        let written = self.upload.write(bytes);
-        // A signal has ended the wait for a full pipe, and the caller is about to wait again.
-        if !written.as_ref().is_ok_and(|len| *len == bytes.len()) {
-            self.run.check_now().map_err(io::Error::other)?;
-        }
-        written
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.upload.flush()
-    }
-}
-
-impl Upload for Watched {
-    fn commit(mut self: Box<Self>) -> io::Result<()> {
-        self.upload.prepare(self.run.is_awaited())?;
-        self.run.check_now().map_err(io::Error::other)?;
-        self.upload.commit()
-    }
-}
-
-struct Guard {
-    file: Option<FileId>,
-    run: Run,
-    has_rows: bool,
-}
-
-impl Guard {
-    /// The reads of the file that the output would replace. A stream opens its inputs as it goes,
-    /// so they are looked at again before the commit.
-    fn replaced(&self) -> Result<Vec<FileRead>> {
-        let reads = self.run.reads_of(self.file.as_ref());
-        if reads.is_empty() {
-            self.run.check_not_matched(self.file.as_ref(), "the output")?;
-        }
-        if let Some(file) = reads.iter().find(|file| file.is_one_of_several) {
-            let message = format!("the output {:?} is one of the inputs", file.name);
-            return Err(Error::plan(message).hint(
-                "give it a name that the input does not match, or each run would read its rows again",
-            ));
-        }
-        if let Some(file) = reads.iter().find(|file| file.is_database) {
-            let message = format!("the output would replace the database {:?}", file.name);
-            return Err(Error::plan(message).hint("write to another file, or to a table of it"));
-        }
-        Ok(reads)
-    }
-}
-
-struct Guarded {
-    writer: Box<dyn Writer>,
-    guard: Guard,
-}
-
-impl Writer for Guarded {
-    fn note_json_text(&mut self, paths: &[String]) {
-        self.writer.note_json_text(paths);
-    }
-
-    fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        self.guard.has_rows |= batch.num_rows() > 0 && batch.num_columns() > 0;
-        self.writer.write(batch)
-    }
-
-    fn checkpoint(&mut self) -> Result<bool> {
-        self.writer.checkpoint()
-    }
-
-    fn commit(self: Box<Self>) -> Result<()> {
-        let reads = self.guard.replaced()?;
-        if !self.guard.has_rows
-            && let Some(file) = reads.first()
-        {
-            return Err(Error::sink("the output has no rows, and would replace its own input")
-                .hint(
-                    "check the filters and that MapRows returns its row, or write to another file",
-                )
-                .in_file(Arc::clone(&file.name)));
-        }
-        reads.iter().for_each(|file| (file.before_replacing)());
-        self.writer.commit()
     }
 }

@@ -143,12 +143,11 @@ impl Pipeline {
     }
 
     pub fn write(&self, sink: &dyn Sink, run: &Run) -> Result<Report> {
-        let policy = if sink.can_restart() {
-            Policy::Guess(Recovery::Restart)
-        } else {
-            Policy::SurveyNeeded
-        };
-        let mut execution = Execution::plan(self, run, policy)?;
+        self.write_new_files(sink, None, run, || self.write_rows(sink, run))
+    }
+
+    fn write_rows(&self, sink: &dyn Sink, run: &Run) -> Result<Report> {
+        let mut execution = Execution::plan(self, run, Policy::for_sink(sink))?;
         execution.await_output();
         let open = |execution: &Execution| -> Result<_> {
             let mut writer = run.open_output(sink, &execution.schema())?;
@@ -164,7 +163,11 @@ impl Pipeline {
                 }
                 Event::Idle => execution.checkpoint(&mut *writer)?,
                 Event::Widened => {}
-                Event::Restarted => writer = open(&execution)?,
+                Event::Restarted => {
+                    // It may hold a lock that the next one needs.
+                    drop(writer);
+                    writer = open(&execution)?;
+                }
             }
         }
         run.check_now()?;

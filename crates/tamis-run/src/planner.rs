@@ -20,6 +20,8 @@ pub(crate) struct Planner {
     pub run: Run,
     pub reader: Arc<dyn Reader>,
     pub stages: Vec<Stage>,
+    /// The source's own reader, before any user code.
+    pub origin: Arc<dyn Reader>,
 }
 
 /// Stages bound to a closed schema.
@@ -70,7 +72,8 @@ impl Planner {
                 .hint("call the functions one after another in a single stage"));
         }
         let reader = pipeline.source.open(run)?;
-        let mut planner = Self { run: run.clone(), reader, stages: Vec::from_iter(declared) };
+        let (origin, stages) = (Arc::clone(&reader), Vec::from_iter(declared));
+        let mut planner = Self { run: run.clone(), reader, stages, origin };
         for stage in &pipeline.stages {
             let Stage::Map(function) = stage else {
                 planner.stages.push(stage.clone());

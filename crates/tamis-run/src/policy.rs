@@ -1,7 +1,7 @@
 //! How a run comes by its schema, which depends on what its consumer can take back.
 
-use crate::Result;
 use crate::planner::Planner;
+use crate::{Result, Sink};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Policy {
@@ -30,6 +30,10 @@ pub enum Recovery {
 }
 
 impl Policy {
+    pub(crate) fn for_sink(sink: &dyn Sink) -> Self {
+        if sink.can_restart() { Self::Guess(Recovery::Restart) } else { Self::SurveyNeeded }
+    }
+
     /// The policy that a consumer asks for, made safe for the pipeline that it reads.
     pub(crate) fn applied_to(self, planner: &Planner) -> Result<Policy> {
         let is_one_pass = planner.reader.is_one_pass();

@@ -88,6 +88,13 @@ impl Rejects {
     fn writer(&mut self) -> Result<Option<&mut Box<dyn Writer>>> {
         if let (None, false, Some(sink)) = (&self.writer, self.closed, &self.run.options().rejects)
         {
+            if sink.skips_loaded() {
+                let option = Remedy::option("skip_loaded");
+                return Err(Error::plan(phrase![
+                    option,
+                    " is for the rows, and not for the rejects"
+                ]));
+            }
             self.writer = Some(sink.open(&reject_schema(self.is_shard()), &self.run)?);
         }
         Ok(self.writer.as_mut())

@@ -158,6 +158,13 @@ impl Run {
         Self::within(Some(self.clone()), options)
     }
 
+    /// A run for a look at the input, which leaves no trace in this one but stops with it.
+    pub(crate) fn apart(&self) -> Self {
+        let mut look = self.child_with_rejects();
+        Arc::get_mut(&mut look.0).expect("it has just been made").inputs = Arc::default();
+        look
+    }
+
     /// As [`Run::child`], but it goes on after a bad record if this one does.
     pub(crate) fn child_with_rejects(&self) -> Self {
         let rejects = self.options().rejects.clone();

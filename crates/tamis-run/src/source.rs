@@ -25,7 +25,21 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// The same input with a row for each document. None if it has no documents, or has been told
+    /// which part of them a row is.
+    fn as_documents(&self, _rows: DocumentRows) -> Option<Arc<dyn Source>> {
+        None
+    }
+
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>>;
+}
+
+/// How documents become rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DocumentRows {
+    Whole,
+    /// A large one is several rows, which say how they join in [`crate::tables::OPEN_PATH`].
+    InFragments,
 }
 
 impl fmt::Debug for dyn Source {
@@ -39,6 +53,11 @@ impl fmt::Debug for dyn Source {
 pub trait Reader: Send + Sync {
     /// The name that errors about the whole input carry.
     fn name(&self) -> Arc<str>;
+
+    /// What the input calls a record, such as its row tag.
+    fn record_name(&self) -> Option<String> {
+        None
+    }
 
     /// Whether the input can be read only once, so that a survey has to keep what it reads.
     fn is_one_pass(&self) -> bool {

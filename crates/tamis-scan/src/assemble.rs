@@ -17,12 +17,13 @@ use tamis_run::steps::{Columns, Selection};
 
 use crate::blocks::{BlockPart, ParsedBlock};
 use crate::columns::{self, ColumnSpec, Pick, Reading};
+use crate::declared::TypedPath;
 use crate::null_words::blank_out;
 use crate::vector::PADDING;
 use crate::{Content, Dialect, Entry, FieldColumn, Kind, NodeId, NullWords, Spans};
 
 /// Stands for an occurrence that is not there.
-const ABSENT: u32 = u32::MAX;
+pub(crate) const ABSENT: u32 = u32::MAX;
 
 /// Where a walk down the paths has got to.
 struct Picked {
@@ -42,6 +43,8 @@ impl Picked {
 pub(crate) struct Scratch {
     spans: Vec<Span>,
     decoded: Decoded,
+    /// All the values of the block's typed paths.
+    pub converted: foldhash::HashMap<NodeId, ArrayRef>,
 }
 
 /// The values of one column that are not in the block as they stand.
@@ -83,6 +86,7 @@ pub(crate) struct Setting {
     pub null_words: NullWords,
     /// For each input slot, the columns from the record down to it.
     pub paths: Vec<Vec<ColumnSpec>>,
+    pub typed_paths: Vec<TypedPath>,
 }
 
 pub(crate) struct Assembler<'a, 'b> {
@@ -129,7 +133,7 @@ impl<'a> Assembler<'a, '_> {
         (last, owners)
     }
 
-    fn count(&self, node: NodeId, rows: Selection) -> usize {
+    pub(crate) fn count(&self, node: NodeId, rows: Selection) -> usize {
         rows.map_or(self.spans().entries(node).len(), <[u32]>::len)
     }
 
@@ -192,6 +196,7 @@ impl<'a> Assembler<'a, '_> {
                     arrow::array::new_null_array(&column.reading.data_type(), rows)
                 })
             }
+            (Reading::OpenPath(columns), _) => self.spans().open_paths(columns, owners),
             (reading, Pick::All) => self.list(owner, owners, &column.key, reading, None),
             (reading, _) => {
                 let picked = self.pick(column, owner, owners);
@@ -236,6 +241,7 @@ impl<'a> Assembler<'a, '_> {
                 }
                 array
             }
+            Reading::Declared(_, conversion) => self.converted(node, rows, conversion),
             Reading::JsonText { quote_len } => {
                 let side = self.place_side(node);
                 let spans = gather(self.spans().entries(node), rows, |entry| {
@@ -392,7 +398,7 @@ impl<'a> Assembler<'a, '_> {
 
     fn find_entries(&mut self, node: NodeId, rows: Selection, kinds: Kind) {
         let spans = &*self.block.spans;
-        let Scratch { spans: out, decoded } = &mut *self.scratch;
+        let Scratch { spans: out, decoded, .. } = &mut *self.scratch;
         let entries = spans.entries(node);
         let absent = Entry { owner: 0, start: 0, len: 0, kind: Kind::NULL };
         let at = |row: u32| entries.get(row as usize).unwrap_or(&absent);
@@ -435,7 +441,7 @@ impl<'a> Assembler<'a, '_> {
     fn find_fields(&mut self, field: usize, rows: Selection) {
         let records = self.block.spans.records();
         let fields = &self.block.spans.fields;
-        let Scratch { spans, decoded } = &mut *self.scratch;
+        let Scratch { spans, decoded, .. } = &mut *self.scratch;
         fields.find(records, field, rows, spans);
         self.setting.dialect.read_fields(&mut FieldColumn {
             bytes: self.block.buffer.as_slice(),

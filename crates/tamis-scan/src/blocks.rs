@@ -197,6 +197,7 @@ impl<P: Parser + ?Sized> BlockReader<P> {
         let parser = new_parser(&mut spans)?;
         let tuning = &run.options().tuning;
         let block_bytes = tuning.block_size.unwrap_or_else(|| block_bytes_for(&spans));
+        spans.longest_whole = spans.longest_whole.max(4 * tuning.block_size.unwrap_or(BLOCK_BYTES));
         Ok(Self {
             parser,
             spans,
@@ -372,9 +373,11 @@ impl<P: Parser + ?Sized> BlockReader<P> {
         Ok(parsed)
     }
 
-    /// The block's records, good and bad.
+    /// The records that start in the block, good and bad.
     fn records(&self) -> u64 {
-        (self.spans.records().len() + self.spans.bad.len()) as u64
+        let records = self.spans.records();
+        let continued = records.first().is_some_and(|first| first.kind.has(crate::Kind::CONTINUED));
+        (records.len() - usize::from(continued) + self.spans.bad.len()) as u64
     }
 
     /// Drops any records past the most that the morsel may have, and says whether it has that many.

@@ -6,6 +6,7 @@ use tamis_run::{Error, ErrorKind, Result};
 use crate::Start;
 use crate::assemble::Assembler;
 use crate::blocks::{End, Fatal, Position, Stretch};
+use crate::seams::RowsOfFile;
 use crate::seams::{Bundle, BundleResult, FileWorker, Files, MorselResult, OpenFile};
 use crate::worker::{Found, Intake, PassJob, Worker};
 
@@ -34,6 +35,7 @@ pub(crate) fn read(
         end: End::default(),
         most_records,
         goes_on: true,
+        read: Vec::new(),
     };
     let (next_file, alone_until) = match reader.read_files(range.clone()) {
         Ok(ends) => ends,
@@ -43,7 +45,7 @@ pub(crate) fn read(
         }
         Err(error) => return Err(error),
     };
-    let BundleReader { worker, intake, end, .. } = reader;
+    let BundleReader { worker, intake, end, read, .. } = reader;
     *kept = worker.map(|worker| FileWorker { file: worker.reader.file.index, worker });
     let end = End { is_end_of_document: true, ..end };
     let stretch = Stretch::whole(Start::default());
@@ -51,7 +53,7 @@ pub(crate) fn read(
         true => Some(MorselResult { stretch, end, found: intake.finish()? }),
         false => None,
     };
-    Ok(BundleResult { outcome, next_file, alone_until })
+    Ok(BundleResult { outcome, next_file, alone_until, files: read })
 }
 
 struct BundleReader<'a> {
@@ -64,6 +66,7 @@ struct BundleReader<'a> {
     most_records: Option<u64>,
     /// No fault has ended the run.
     goes_on: bool,
+    read: Vec<RowsOfFile>,
 }
 
 /// What came of one file.
@@ -82,6 +85,7 @@ impl BundleReader<'_> {
                 ends = (index, index);
                 break;
             }
+            let End { records, skipped, .. } = self.end;
             match self.read_file(index)? {
                 Outcome::Read(end) => self.add(end)?,
                 Outcome::Unfit(Some(error)) if self.files.rejects(&error) => self.reject(error)?,
@@ -92,6 +96,8 @@ impl BundleReader<'_> {
                     break;
                 }
             }
+            let (records, skipped) = (self.end.records - records, self.end.skipped - skipped);
+            self.read.push(RowsOfFile { file: index, records, skipped });
         }
         self.finish_block()?;
         if let Some(worker) = &self.worker {

@@ -45,6 +45,8 @@ pub enum Reading {
     },
     /// The text of occurrences of these kinds, converted or not. Any other is null.
     Text(Kind, Option<Box<Conversion>>),
+    /// The same in a type that a schema gives it. A value that does not fit makes its record bad.
+    Declared(Kind, Box<Conversion>),
     /// Each occurrence as it stands in the input, which has to be JSON, for kinds that clash.
     JsonText {
         /// The bytes on each side of a [`Kind::TEXT`] that its span leaves out.
@@ -61,6 +63,8 @@ pub enum Reading {
     FileName,
     SheetName,
     RowNumber,
+    /// How the fragments of a record with these columns join.
+    OpenPath(Vec<ColumnSpec>),
     /// The value in the name of each row's folder, with the input's own column of that name.
     Partition(Arc<Partition>, Option<Box<ColumnSpec>>),
 }
@@ -130,7 +134,10 @@ impl Reading {
     pub(crate) fn data_type(&self) -> DataType {
         match self {
             Reading::Null { .. } => DataType::Null,
-            Reading::Text(_, Some(conversion)) => conversion.to.clone(),
+            Reading::Text(_, Some(conversion)) | Reading::Declared(_, conversion) => {
+                conversion.to.clone()
+            }
+            Reading::OpenPath(_) => DataType::new_list(DataType::Utf8, true),
             Reading::Text(_, None)
             | Reading::AsWritten(..)
             | Reading::JsonText { .. }
@@ -145,6 +152,14 @@ impl Reading {
         }
     }
 
+    /// Whether each occurrence is read as one text, with all that is in it.
+    pub(crate) fn is_text(&self) -> bool {
+        match self {
+            Reading::Struct(members) => has_own_text(members),
+            other => !matches!(other, Reading::Items(_) | Reading::Map(..) | Reading::Null { .. }),
+        }
+    }
+
     /// Whether it comes from no path of the input.
     pub(crate) fn is_added(&self) -> bool {
         matches!(
@@ -152,6 +167,7 @@ impl Reading {
             Reading::FileName
                 | Reading::SheetName
                 | Reading::RowNumber
+                | Reading::OpenPath(_)
                 | Reading::Partition(_, None)
         )
     }
@@ -164,6 +180,9 @@ impl Reading {
                 // Once a struct has text of its own, an empty one has empty text, and not a null.
                 has_own_text(old) != has_own_text(new) || reinterprets(old, new)
             }
+            (Reading::OpenPath(old), Reading::OpenPath(new)) => {
+                has_own_text(old) != has_own_text(new)
+            }
             (Reading::Items(old), Reading::Items(new)) => old.is_changed_by(new),
             (Reading::Map(old, before), Reading::Map(new, after)) => {
                 before != after || old.is_changed_by(new)
@@ -173,7 +192,7 @@ impl Reading {
     }
 }
 
-fn has_own_text(members: &[ColumnSpec]) -> bool {
+pub(crate) fn has_own_text(members: &[ColumnSpec]) -> bool {
     members.iter().any(|member| member.pick == Pick::Own)
 }
 

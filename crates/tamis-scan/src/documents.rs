@@ -191,6 +191,10 @@ impl Files for Documents {
         self.stored.len()
     }
 
+    fn name(&self, index: usize) -> Arc<str> {
+        self.stored[index].name()
+    }
+
     fn stored_len(&self, index: usize) -> Option<u64> {
         self.stored[index].len()
     }

@@ -10,8 +10,10 @@ use tamis_expr::convert::Marks;
 use tamis_io::{Document, FileKind, Stored};
 use tamis_run::{Error, Result, Run};
 
+use crate::DeclaredShape;
 use crate::vector::{BlockCensus, Stops};
 use crate::{ColumnSpec, FieldColumn, Kind, Several, Shape, Spans, Traits, Typing};
+use tamis_run::DocumentRows;
 
 pub const MAX_RECORD_BYTES: usize = 256 << 20;
 
@@ -82,6 +84,19 @@ pub trait TextFormat: Send + Sync + 'static {
         Vec::new()
     }
 
+    /// See [`tamis_run::Source::as_documents`].
+    fn as_documents(&self, _rows: DocumentRows) -> Option<Self>
+    where
+        Self: Sized,
+    {
+        None
+    }
+
+    /// Whether its parsers cut large records into fragments.
+    fn makes_fragments(&self) -> bool {
+        false
+    }
+
     /// Looks at one document and decides how to read it.
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>>;
 }
@@ -108,6 +123,16 @@ pub trait Dialect: Any + Send + Sync {
 
     /// Lines for `explain`: the format, and whatever was detected. An option in one is a remedy.
     fn explain(&self) -> Vec<Phrase>;
+
+    /// See [`tamis_run::Reader::record_name`].
+    fn record_name(&self) -> Option<String> {
+        None
+    }
+
+    /// The paths that a schema gives the records, if there is one.
+    fn declared_shape(&self) -> Option<DeclaredShape> {
+        None
+    }
 
     /// Which sheet the document is, if it is one.
     fn sheet(&self) -> Option<&SheetName> {

@@ -27,6 +27,10 @@ impl Kind {
     pub const NOT_BLANK: Kind = Kind(1 << 19);
     /// Found by the scan: some object has no text beside its members.
     pub const UNMIXED: Kind = Kind(1 << 20);
+    /// In a record that is [cut](crate::Spans::cut_at): it goes on in the next block; it has begun
+    /// in an earlier one.
+    pub const OPEN: Kind = Kind(1 << 21);
+    pub const CONTINUED: Kind = Kind(1 << 22);
     /// These two are on no occurrence, but say how a column's text is read: pandas' words for
     /// null are null in it; except for `NA`.
     pub(crate) const NULL_WORDS: Kind = Kind(1 << 30);
@@ -58,7 +62,7 @@ impl Kind {
     }
 
     pub(crate) fn without_encoding(self) -> Kind {
-        self.without(Self::ESCAPED | Self::SIDE | Self::ENCODINGS)
+        self.without(Self::ESCAPED | Self::SIDE | Self::ENCODINGS | Self::OPEN | Self::CONTINUED)
     }
 }
 

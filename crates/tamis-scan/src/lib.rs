@@ -14,9 +14,11 @@ mod bundle;
 mod columns;
 mod crowding;
 mod damage;
+mod declared;
 mod documents;
 mod fields;
 mod format;
+mod fragments;
 mod gathered;
 mod kinds;
 mod maps;
@@ -42,6 +44,7 @@ mod worker;
 
 pub use blocks::encoding_hint;
 pub use columns::{ColumnSpec, Pick, Reading};
+pub use declared::DeclaredShape;
 pub use encoding_rs::Encoding;
 pub use fields::{Escaped, FieldColumn, Fields};
 pub use format::{

@@ -71,8 +71,9 @@ fn observe_path(assembler: &mut Assembler, id: NodeId, infer: Option<&CastOption
 /// Looks for [`Kind::UNMIXED`] and [`Kind::NOT_BLANK`] among occurrences that are of `kinds`.
 fn observe_mixing(assembler: &mut Assembler, id: NodeId, kinds: Kind, facts: &mut Facts) {
     if kinds.has(Kind::OBJECT) && !facts.kinds.has(Kind::UNMIXED) {
-        let is_unmixed =
-            |entry: &Entry| entry.kind.has(Kind::OBJECT) && !entry.kind.has(Kind::MIXED);
+        let is_unmixed = |entry: &Entry| {
+            entry.kind.has(Kind::OBJECT) && !entry.kind.has(Kind::MIXED | Kind::OPEN)
+        };
         if assembler.block.spans.entries(id).iter().any(is_unmixed) {
             facts.kinds |= Kind::UNMIXED;
         }

@@ -16,6 +16,7 @@ use tamis_run::{Additions, Chunk, Counts, Error, Fault, Origins, Result, Scan, T
 use crate::assemble::Assembler;
 use crate::blocks::ParsedBlock;
 use crate::{Entry, vector};
+use tamis_run::ErrorKind;
 
 enum Builder {
     Text(TextBuilder),
@@ -207,17 +208,18 @@ impl<'a> ChunkBuilder<'a> {
             BadRecord {
                 number: block.first_record + (good + nth) as u64,
                 range: range.clone(),
-                stage: "parse",
-                fatal: false,
+                stage: if error.kind == ErrorKind::Cast { "cast" } else { "parse" },
+                fatal: error.is_past_limit(),
                 error: error.clone(),
             }
         });
         let mut bad: Vec<_> = failed.chain(unparsed).collect();
         bad.sort_by_key(|record| record.number);
         for BadRecord { number, range, stage, fatal, error } in bad {
-            let error = error
-                .at_line(lines.of(block, range.start))
-                .in_file(Arc::clone(&block.part_at(range.start).file.name));
+            // An error may know how many lines into its record it is.
+            let line = lines.of(block, range.start) + error.line.unwrap_or(0);
+            let error =
+                error.at_line(line).in_file(Arc::clone(&block.part_at(range.start).file.name));
             let (record_bytes, dialect) = (&block.buffer[range], &assembler.setting.dialect);
             let raw = dialect
                 .shown(record_bytes)

@@ -16,6 +16,7 @@ use tamis_run::{
 use crate::blocks::{Fatal, Position};
 use crate::columns::{self, ColumnSpec, Namer, Reading};
 use crate::documents::Documents;
+use crate::fragments::open_path_column;
 use crate::seams::{Confirmed, Files, MorselResult, Morsels, TextCursor};
 use crate::shape::Shape;
 use crate::shards::{self, ShardBounds};
@@ -44,6 +45,7 @@ impl TextReader {
             like_pandas: self.options.infer_like_pandas,
             null_words: self.options.null_words,
             text_columns: self.options.text_columns.clone(),
+            cast_options: self.options.cast_options.clone(),
         };
         Namer {
             format: Arc::clone(&self.files.format),
@@ -65,6 +67,7 @@ impl TextReader {
             let too_many = Spans::too_many_columns().maybe_hint(self.traits()?.many_columns_hint);
             return Err(too_many.error.in_file(self.name()));
         }
+        let open_path = self.files.format.makes_fragments().then(|| open_path_column(&columns));
         for added in self.options.added_columns() {
             let taken = columns.iter().map(|column| column.name.as_str());
             let keys = self.partitions.iter().map(|partition| partition.name());
@@ -85,6 +88,7 @@ impl TextReader {
                 columns.push(ColumnSpec::of_partition(partition, None));
             }
         }
+        columns.extend(open_path);
         Ok(columns)
     }
 
@@ -177,6 +181,10 @@ impl TextReader {
 impl Reader for TextReader {
     fn name(&self) -> Arc<str> {
         Arc::clone(&self.name)
+    }
+
+    fn record_name(&self) -> Option<String> {
+        self.files.first().ok()?.1.record_name()
     }
 
     fn can_read_ahead(&self) -> bool {

@@ -17,10 +17,13 @@ use tamis_io::{Document, ReadAt};
 use tamis_run::{Error, Pool, Result};
 
 use self::pass::work;
-pub(crate) use self::pass::{Bundle, BundleResult, FileWorker, MorselResult, Pass, Rows};
+pub(crate) use self::pass::{
+    Bundle, BundleResult, FileWorker, MorselResult, Pass, Rows, RowsOfFile,
+};
 pub(crate) use self::size::MorselSize;
 use crate::blocks::{Position, Stretch};
 use crate::{Dialect, State};
+use tamis_run::FileCounts;
 
 /// With this many wrong guesses, and more than right ones, the rest of a file is read in sequence.
 const MOST_MISSES: u32 = 8;
@@ -30,6 +33,8 @@ const FEW_RECORDS: u64 = 10_000;
 /// The documents of one reader, each prepared when it is first needed.
 pub(crate) trait Files: Send + Sync {
     fn count(&self) -> usize;
+    fn name(&self, index: usize) -> Arc<str>;
+
     fn stored_len(&self, index: usize) -> Option<u64>;
     fn prepared(&self, index: usize) -> Result<(Document, Arc<dyn Dialect>)>;
 
@@ -68,6 +73,10 @@ pub(crate) struct OneFile {
 impl Files for OneFile {
     fn count(&self) -> usize {
         1
+    }
+
+    fn name(&self, _: usize) -> Arc<str> {
+        self.document.name()
     }
 
     fn stored_len(&self, _: usize) -> Option<u64> {
@@ -123,6 +132,7 @@ pub(crate) struct TextCursor {
     pub within: Option<Seam>,
     pub records: u64,
     pub records_in_file: u64,
+    pub skipped_in_file: u64,
 }
 
 /// A byte of the input. Earlier ones compare as less.
@@ -480,6 +490,9 @@ impl<P: Pass> Morsels<P> {
         });
         self.cursor.records += end.records;
         self.cursor.records_in_file += end.records;
+        self.cursor.skipped_in_file += end.skipped;
+        let TextCursor { records_in_file: records, skipped_in_file: skipped, .. } = self.cursor;
+        self.count(&[RowsOfFile { file: file.index, records, skipped }]);
         file.bytes.release(end.offset);
         self.files.check_morsel(file, end.offset)?;
         let done = self.stored_before + file.bytes.stored_offset(end.offset);
@@ -489,6 +502,18 @@ impl<P: Pass> Morsels<P> {
             self.move_to_file(file.index + 1)?;
         }
         Ok(())
+    }
+
+    fn count(&self, files: &[RowsOfFile]) {
+        if self.pass.rows() != Rows::None {
+            self.pass.run().has_read(files.iter().map(|own| FileCounts {
+                name: self.files.name(own.file),
+                rows_read: own.records + own.skipped,
+                rows_skipped: own.skipped,
+                rows_rejected: 0,
+                bytes: self.files.stored_len(own.file).unwrap_or(0),
+            }));
+        }
     }
 
     fn move_to_file(&mut self, next: usize) -> Result<()> {

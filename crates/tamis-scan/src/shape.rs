@@ -32,9 +32,19 @@ pub struct Facts {
     pub most: u32,
     pub inference: Inference,
     pub(crate) words: WordFacts,
+    /// The format's number for what a schema says of the path, if one has.
+    pub declaration: Option<u32>,
 }
 
 impl Facts {
+    /// Those of the path that a schema lists in that `place`. No occurrence of `kinds` is news.
+    pub fn declared(place: usize, declaration: u32, kinds: Kind, is_list: bool) -> Self {
+        // After the columns that options declare, and before any that the input shows.
+        let first = FirstSeen { file: 0, offset: i64::MIN / 2 + place as i64 };
+        let (most, declaration) = (1 + u32::from(is_list), Some(declaration));
+        Self { first, kinds, most, declaration, ..Self::default() }
+    }
+
     /// Those of a path that is only known from a record which was not read to its end.
     pub(crate) fn unseen() -> Self {
         Self { first: NEVER, ..Self::default() }
@@ -51,6 +61,7 @@ impl Facts {
             most: self.most.max(other.most),
             inference: self.inference.merge(other.inference),
             words: self.words.merge(other.words),
+            declaration: self.declaration.or(other.declaration),
         }
     }
 }

@@ -13,6 +13,7 @@ use crate::reader::TextReader;
 use crate::shards::ShardBounds;
 use crate::survey::SurveyCache;
 use crate::{TextFormat, TextOptions};
+use tamis_run::DocumentRows;
 
 pub struct TextSource<F> {
     input: Input,
@@ -60,6 +61,14 @@ impl<F: TextFormat> Source for TextSource<F> {
 
     fn stored_bytes(&self) -> Option<u64> {
         self.input.stored_bytes()
+    }
+
+    fn as_documents(&self, rows: DocumentRows) -> Option<Arc<dyn Source>> {
+        // A fragment has no number of its own.
+        let rows =
+            if self.options.row_number_column.is_some() { DocumentRows::Whole } else { rows };
+        let format = self.format.as_documents(rows)?;
+        Some(Arc::new(Self::with(self.input.clone(), format, self.options.clone())))
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {

@@ -82,6 +82,10 @@ pub(crate) struct Node {
     by_key: HashMap<Arc<str>, NodeId>,
     pub style: Style,
     pub wanted: bool,
+    /// Its column takes each occurrence as one text, so none may be cut.
+    pub is_whole: bool,
+    /// Its column is a list of its occurrences.
+    pub is_list: bool,
     /// It is under [`NodeId::SCRATCH`].
     pub hidden: bool,
     /// Its place among the columns that exist before any record is read.
@@ -120,6 +124,8 @@ pub struct Spans {
     pub(crate) skips_excess: bool,
     /// In this morsel, a path was refused for the limit.
     pub(crate) is_crowded: bool,
+    /// A part of a record that a block of this size does not hold may be cut.
+    pub(crate) longest_whole: usize,
     columns: usize,
     declared: usize,
 }
@@ -139,6 +145,7 @@ impl Default for Spans {
             asked: Asked::All,
             skips_excess: false,
             is_crowded: false,
+            longest_whole: 0,
             columns: 0,
             declared: 0,
         };
@@ -182,6 +189,8 @@ impl Spans {
             by_key: HashMap::default(),
             style,
             wanted: true,
+            is_whole: false,
+            is_list: false,
             hidden,
             declared: None,
             field: None,
@@ -473,18 +482,31 @@ impl Spans {
                 self.bad.push((range, error));
             }
         }
+        self.remove_bad(&failed);
+    }
+
+    /// Takes out the records at these places, in order, which have been added to the bad ones.
+    pub(crate) fn remove_bad(&mut self, failed: &[usize]) {
         if failed.is_empty() {
             return;
         }
         self.bad.sort_by_key(|(range, _)| range.start);
-        let mut kept = (0..).map(|record| failed.binary_search(&record).is_err());
-        self.entries[0].retain(|_| kept.next() == Some(true));
-        for column in &self.nodes[0].children {
-            self.entries[column.index()].retain_mut(|entry| {
-                let failed_before = failed.binary_search(&(entry.owner as usize)).err();
-                entry.owner -= failed_before.unwrap_or(0) as u32;
-                failed_before.is_some()
+        // For each path, the places of the occurrences that go. A parent comes before its children.
+        let mut gone = vec![Vec::new(); self.nodes.len()];
+        gone[0] = failed.to_vec();
+        let mut places = 0..;
+        self.entries[0]
+            .retain(|_| places.next().is_some_and(|at| failed.binary_search(&at).is_err()));
+        for (id, node) in self.nodes.iter().enumerate().skip(1).filter(|(_, node)| !node.hidden) {
+            let (owners, mut own, mut at) = (&gone[node.parent.index()], Vec::new(), 0);
+            self.entries[id].retain_mut(|entry| {
+                let gone_before = owners.binary_search(&(entry.owner as usize)).err();
+                entry.owner -= gone_before.unwrap_or(0) as u32;
+                own.extend(gone_before.is_none().then_some(at));
+                at += 1;
+                gone_before.is_some()
             });
+            gone[id] = own;
         }
     }
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use tamis_io::Version;
 use tamis_run::{Error, ErrorKind, Extent, Knowledge, Needs, Reader, Result, lock};
 
+use crate::DeclaredShape;
 use crate::blocks::Position;
 use crate::crowding::{Asked, SurveyPass};
 use crate::reader::TextReader;
@@ -50,6 +51,9 @@ struct Cached {
 
 impl TextReader {
     pub(crate) fn survey_files(&self, extent: Extent, needs: Needs) -> Result<Knowledge> {
+        if let Some(DeclaredShape { shape, is_closed: true }) = self.declared_shape()? {
+            return Ok(Knowledge::of(Arc::new(shape), Extent::Whole));
+        }
         if self.traits()?.fixed_columns && !self.infers_types() {
             return Ok(Knowledge::of(Arc::new(self.headers()?), Extent::Whole));
         }
@@ -120,13 +124,24 @@ impl TextReader {
         unneeded.map(|path| Arc::clone(&path.key)).collect()
     }
 
+    /// The paths that a schema declares, with those that options add.
+    fn declared_shape(&self) -> Result<Option<DeclaredShape>> {
+        let (_, dialect) = self.files.first()?;
+        let Some(declared) = dialect.declared_shape() else { return Ok(None) };
+        let mut spans = Spans::default();
+        declared.shape.plant(&mut spans, NodeId::ROOT, true);
+        dialect.parser(&mut spans)?;
+        spans.start_morsel(0);
+        Ok(Some(DeclaredShape { shape: Shape::seen(&spans, NodeId::ROOT), ..declared }))
+    }
+
     /// The columns of every file's header, in a format that has them all there, or whose headers
     /// have to be lined up.
     pub(crate) fn headers(&self) -> Result<Shape> {
         let (mut shape, traits) = (Shape::default(), self.traits()?);
         let lines_up = traits.loose_names && self.files.count() > 1;
         if !traits.fixed_columns && !lines_up {
-            return Ok(shape);
+            return Ok(self.declared_shape()?.map_or(shape, |declared| declared.shape));
         }
         self.files.prepare_all();
         let mut last: Option<Box<dyn Parser>> = None;

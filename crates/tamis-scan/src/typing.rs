@@ -1,6 +1,7 @@
 //! Gives a path's text the type that its facts and the source's options call for.
 
 use crate::{Kind, NullWords, Reading, Shape};
+use tamis_expr::convert::CastOptions;
 
 /// A source's options for the types of its text.
 #[derive(Debug, Clone)]
@@ -11,6 +12,8 @@ pub struct Typing {
     pub null_words: NullWords,
     /// The names whose types are not inferred.
     pub text_columns: Vec<String>,
+    /// The source's defaults for casts.
+    pub cast_options: CastOptions,
 }
 
 impl Typing {

@@ -9,7 +9,9 @@ use tamis_run::{Chunk, ErrorKind, Extent, Result, Run, Scan};
 
 use crate::assemble::{Assembler, Scratch, Setting};
 use crate::blocks::{BlockReader, FileLabel, Stretch};
+use crate::columns::has_own_text;
 use crate::columns::{ColumnSpec, Namer, Pick, Reading};
+use crate::declared;
 use crate::gathered::Gathered;
 use crate::observe::observe;
 use crate::output::ChunkBuilder;
@@ -18,6 +20,9 @@ use crate::seams::{
 };
 use crate::shape::Shape;
 use crate::{Kind, MapPaths, NodeId, Repeats, Spans, aliases};
+
+/// A record that is cut cannot be a reject, so a run that may need that holds more of one.
+const LONGEST_REJECTABLE: usize = 16 << 20;
 
 /// What every morsel of a scan or a survey is to do.
 pub(crate) struct PassJob {
@@ -134,7 +139,7 @@ impl Worker {
         let mut spans = Spans::default();
         spans.maps = Arc::clone(&job.maps);
         spans.skips_excess = job.rows.as_ref().is_some_and(|rows| rows.scan.is_probe);
-        let mut paths = Vec::new();
+        let (mut paths, mut typed_paths) = (Vec::new(), Vec::new());
         job.shape.plant(&mut spans, NodeId::ROOT, job.rows.is_none());
         for key in &job.skipped {
             if let Some(node) = spans.find(NodeId::ROOT, key) {
@@ -162,6 +167,11 @@ impl Worker {
                 want_path(&mut spans, NodeId::ROOT, &paths[input.slot]);
             }
             aliases::want_namesakes(&mut spans, NodeId::ROOT, &*job.namer.format);
+            spans.nodes[NodeId::ROOT.index()].is_whole = has_own_text(columns);
+            declared::typed_paths(&spans, NodeId::ROOT, columns, &mut typed_paths);
+            if !typed_paths.is_empty() && job.run.is_rejecting() {
+                spans.longest_whole = LONGEST_REJECTABLE;
+            }
         }
         let dialect = Arc::clone(&file.dialect);
         let new_parser = |spans: &mut Spans| Arc::clone(&dialect).parser(spans);
@@ -173,7 +183,7 @@ impl Worker {
         let (null_values, null_words) = (job.null_values.clone(), job.namer.typing.null_words);
         let mut worker = Self {
             reader,
-            setting: Setting { dialect, null_values, null_words, paths },
+            setting: Setting { dialect, null_values, null_words, paths, typed_paths },
             scratch: Scratch::default(),
             gathered: Gathered::default(),
             constant_bytes: job.rows.as_ref().map(|rows| constant_bytes(&rows.scan.program)),
@@ -281,6 +291,7 @@ impl<'a> Intake<'a> {
         if let Some(rows) = &job.rows {
             aliases::resolve(assembler.block.spans, NodeId::ROOT, &rows.columns);
         }
+        assembler.convert_declared();
         output.add(assembler);
         // A probe is not checked against the facts, so its values may well have outgrown them.
         match assembler.misfit.take().filter(|_| checked.is_some()) {
@@ -366,6 +377,9 @@ fn want_path(spans: &mut Spans, owner: NodeId, path: &[ColumnSpec]) {
     if column.pick != Pick::Own && !column.reading.is_added() {
         for key in column.keys() {
             let node = want(spans, owner, key, &column.reading);
+            if let Some(node) = spans.nodes.get_mut(node.index()) {
+                node.is_list = column.pick == Pick::All;
+            }
             want_path(spans, node, rest);
         }
     }
@@ -382,6 +396,7 @@ fn want_below(spans: &mut Spans, owner: NodeId) {
 fn want(spans: &mut Spans, owner: NodeId, key: &str, reading: &Reading) -> NodeId {
     let Some(node) = spans.find(owner, key) else { return NodeId::SKIP };
     spans.nodes[node.index()].wanted = true;
+    spans.nodes[node.index()].is_whole |= reading.is_text();
     if spans.nodes[node.index()].expected.is_some_and(|facts| facts.kinds.has(Kind::MIXED)) {
         // How mixed content is read depends on every tag in it, so those are watched.
         want_below(spans, node);

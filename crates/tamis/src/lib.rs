@@ -24,16 +24,18 @@ pub use tamis_formats::csv::{Csv, CsvSink, CsvSource, CsvWriter, Delimiter, Esca
 pub use tamis_formats::excel::{CellRange, Excel, ExcelSink, ExcelSource, Sheet};
 pub use tamis_formats::ipc::{IpcSink, IpcSource};
 pub use tamis_formats::json::{Json, JsonSink, JsonSource, JsonWriter};
-pub use tamis_formats::parquet::{ParquetSink, ParquetSource};
+pub use tamis_formats::parquet::{DatasetMode, DatasetSink, ParquetSink, ParquetSource};
 pub use tamis_formats::table::TableSource;
-pub use tamis_formats::xml::{Namespaces, Xml, XmlSink, XmlSource, XmlWriter};
+pub use tamis_formats::xml::{
+    Namespaces, Xml, XmlSink, XmlSource, XmlWriter, Xsd, XsdMember, XsdText, XsdType,
+};
 #[cfg(feature = "frame")]
 pub use tamis_frame as frame;
 pub use tamis_io::{Input, Partitioning};
 pub use tamis_plan::stages::*;
 pub use tamis_plan::{ExplodeOptions, Stage};
 pub use tamis_run::{
-    Batches, Error, ErrorKind, Options, Pipeline, Report, Result, Run, Sink, Source, Table,
+    Batches, Error, ErrorKind, Options, Pipeline, Report, Result, Run, Sink, Source, Table, Tables,
 };
 pub use tamis_scan::{TextFormat, TextOptions, TextSource};
 pub use {

@@ -1,6 +1,7 @@
 //! Sources, from a format's name and its options.
 
 mod python;
+mod xsd;
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -348,6 +349,8 @@ fn xml(given: &Keywords) -> PyResult<Xml> {
         namespaces: given
             .choice("namespaces", &[("keep", Namespaces::Keep), ("strip", Namespaces::Strip)])?,
         strict: given.get("strict")?.unwrap_or(true),
+        xsd: given.get("xsd")?.map(xsd::from_python).transpose()?,
+        document_rows: None,
     })
 }
 
@@ -356,6 +359,7 @@ fn json(given: &Keywords) -> PyResult<Json> {
         records: given.get("records")?,
         key_column: given.get("key_column")?,
         parents: given.or_default("parents")?,
+        makes_fragments: false,
     })
 }
 

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import os
-import re
 from typing import TYPE_CHECKING, Any
 
-from tamis._types import check_count
-from tamis.errors import PlanError
+from tamis._types import check_count, size_in_bytes
 from tamis.frame import readers, sql, text_readers
 from tamis.frame._arguments import only_defaults
 from tamis.frame.dataframe import DataFrame
@@ -18,20 +16,6 @@ if TYPE_CHECKING:
 
     from tamis.file_sources import Inputs
     from tamis.frame.readers import Names
-
-_SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([KMGT])(I?))?B?\s*")
-
-
-def _bytes(limit: int | str) -> int:
-    size = _SIZE.fullmatch(str(limit).upper())
-    if size is None or not float(size[1]):
-        raise PlanError(
-            f"memory_limit={limit!r} is not a size",
-            hint='give a number of bytes, or text such as "500MB" or "2GiB"',
-        )
-    number, unit, binary = size.groups("")
-    power = ("", "K", "M", "G", "T").index(unit)
-    return int(float(number) * (1024 if binary else 1000) ** float(power))
 
 
 class Session:
@@ -54,7 +38,7 @@ class Session:
         self.threads = threads
         self._settings: dict[str, Any] = {"memory_limit": None, "temp_directory": None}
         if memory_limit is not None:
-            self._settings["memory_limit"] = _bytes(memory_limit)
+            self._settings["memory_limit"] = size_in_bytes("memory_limit", memory_limit)
         if temp_directory is not None:
             folder = os.path.abspath(os.path.expanduser(temp_directory))
             os.makedirs(folder, exist_ok=True)

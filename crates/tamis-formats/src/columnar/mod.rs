@@ -23,6 +23,7 @@ use tamis_run::{
 use tamis_scan::TextOptions;
 
 use damage::{Damage, Screen, rejected};
+use tamis_run::FileCounts;
 
 /// Few enough for a program's steps to find them in cache.
 const STEP_ROWS: usize = 16_384;
@@ -130,6 +131,7 @@ impl<F: ColumnarFormat> Source for ColumnarSource<F> {
             explanation: self.format.names().1,
             files,
             versions: versions.collect(),
+            sizes: stored.iter().map(|file| file.len().unwrap_or(0)).collect(),
             partitions,
             screen,
         };
@@ -145,6 +147,8 @@ pub(crate) struct ColumnarInput {
     pub explanation: &'static str,
     pub files: Vec<NamedFile>,
     pub versions: Vec<String>,
+    /// Empty for rows that are in no file.
+    pub sizes: Vec<u64>,
     pub partitions: Vec<Arc<Partition>>,
     /// Only where a damaged file is a reject.
     pub screen: Option<Screen>,
@@ -155,7 +159,7 @@ pub(crate) fn reader(
     options: &TextOptions,
     run: &Run,
 ) -> Result<Arc<dyn Reader>> {
-    let ColumnarInput { name, explanation, files, versions, partitions, screen } = input;
+    let ColumnarInput { name, explanation, files, versions, sizes, partitions, screen } = input;
     let mut fields = Fields::empty();
     for (name, file) in &files {
         let own = plain(file.schema().fields());
@@ -203,6 +207,7 @@ pub(crate) fn reader(
         explanation,
         files,
         versions,
+        sizes,
         partitions: keyed,
         screen,
         layout,
@@ -219,6 +224,7 @@ struct ColumnarReader {
     explanation: &'static str,
     files: Vec<NamedFile>,
     versions: Vec<String>,
+    sizes: Vec<u64>,
     /// Each with whether some file has a column of its name.
     partitions: Vec<(Arc<Partition>, bool)>,
     screen: Option<Screen>,
@@ -275,6 +281,13 @@ impl ColumnarReader {
     fn own_columns(&self, file: usize, wanted: &Schema) -> Vec<usize> {
         let own = self.files[file].1.schema();
         wanted.fields().iter().filter_map(|field| own.index_of(field.name()).ok()).collect()
+    }
+
+    /// Notes that so many of a file's rows have been read or passed over.
+    fn count(&self, file: usize, rows_read: u64, scan: &Scan) {
+        let (name, bytes) = (Arc::clone(&self.files[file].0), self.sizes.get(file).copied());
+        let counts = bytes.map(|bytes| FileCounts { name, rows_read, bytes, ..Default::default() });
+        scan.run.has_read(counts);
     }
 
     fn read_or_reject(
@@ -342,6 +355,7 @@ impl ColumnarReader {
                 result = scan.apply_to(chunk(true))?;
             }
             done += rows as u64;
+            reader.count(part.file, part.first_in_file + done, &scan);
             Ok(result)
         })))
     }
@@ -432,6 +446,9 @@ impl Reader for ColumnarReader {
         let damage = self.damage_around(parts.as_slice(), &all, &scan);
         let started = parts.zip(damage).map(move |(part, damage)| {
             let is_passed_over = matches!(damage, Ok(None)) && !self.may_pass(&part, &conditions);
+            if is_passed_over {
+                self.count(part.file, part.first_in_file + part.rows, &own);
+            }
             (part, (!is_passed_over).then(|| self.read_or_reject(part, damage, &own)))
         });
         let decode = move |(part, chunks): (FilePart, Option<Result<Chunks>>)| {

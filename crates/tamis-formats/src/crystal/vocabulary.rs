@@ -276,6 +276,10 @@ impl Vocabulary for Report {
         self.inherited_columns.adopt(&other.inherited_columns)
     }
 
+    fn record_name(&self) -> Option<String> {
+        Some(self.options.row_tag.clone())
+    }
+
     fn explain(&self, document: &Document, prolog: &Prolog) -> Vec<Phrase> {
         let rows = self
             .options

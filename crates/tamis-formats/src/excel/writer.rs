@@ -1,4 +1,4 @@
-//! An xlsx sheet, written row by row in constant memory.
+//! An xlsx workbook, written row by row in constant memory.
 
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
@@ -14,9 +14,13 @@ use tamis_io::{FileId, Output, Upload, temporary};
 use tamis_run::{Error, Result, Run, Sink, Writer};
 
 use crate::unwritable::unwritable;
+use std::slice::from_ref;
+use tamis_run::tables::fitted_name;
+use tamis_run::{RelatedTable, TablesWriter};
 
 const MOST_ROWS: usize = 1 << 20;
 const MOST_COLUMNS: usize = 1 << 14;
+const LONGEST_SHEET_NAME: usize = 31;
 /// A spreadsheet shows and keeps no more of a number.
 const MOST_DIGITS: usize = 15;
 /// At the usual 6, compressing takes longer than all the rest.
@@ -50,7 +54,7 @@ impl ExcelSink {
         of_name.max(if field.data_type().is_temporal() { 18 } else { 8 })
     }
 
-    fn check_no_sheet_is_lost(&self) -> Result<()> {
+    fn check_no_sheet_is_lost(&self, written: &[String]) -> Result<()> {
         let Some(file) = self.output.0.existing()? else { return Ok(()) };
         let mut head = [0; 8];
         file.open()?.read_at(0, &mut head)?;
@@ -59,7 +63,9 @@ impl ExcelSink {
         let lost = match super::sheets(&file, None) {
             Ok(sheets) if sheets.len() > 1 || is_binary => {
                 let names: Vec<_> = sheets.into_iter().map(|sheet| sheet.name).collect();
-                let is_other = |name: &&String| name.to_lowercase() != self.sheet.to_lowercase();
+                let is_other = |name: &&String| {
+                    written.iter().all(|own| own.to_lowercase() != name.to_lowercase())
+                };
                 let others = names.iter().filter(is_other).map(|name| format!("{name:?}"));
                 others.collect::<Vec<_>>().join(", ")
             }
@@ -79,48 +85,69 @@ impl ExcelSink {
     }
 }
 
-impl Sink for ExcelSink {
-    fn open(&self, schema: &SchemaRef, run: &Run) -> Result<Box<dyn Writer>> {
+impl ExcelSink {
+    fn open_sheets(
+        &self,
+        names: &[String],
+        schemas: &[SchemaRef],
+        run: &Run,
+    ) -> Result<WorkbookWriter> {
         if ["xls", "xlsb", "xlsm", "ods"].contains(&self.output.extension().as_str()) {
             return Err(self.output.failed("only .xlsx workbooks can be written"));
         }
-        if schema.fields().len() > MOST_COLUMNS {
+        if schemas.iter().any(|schema| schema.fields().len() > MOST_COLUMNS) {
             return Err(self.output.failed("a sheet holds no more than 16,384 columns"));
         }
         if !self.discards_sheets {
-            self.check_no_sheet_is_lost()?;
+            self.check_no_sheet_is_lost(names)?;
         }
         let mut workbook = Workbook::new();
         workbook.set_zip_compression_level(COMPRESSION_LEVEL);
-        let mut start = || -> Result<Worksheet, XlsxError> {
+        let start = |(name, schema): (&String, &SchemaRef)| -> Result<_, XlsxError> {
             let (mut sheet, bold) =
                 (workbook.new_worksheet_with_constant_memory()?, Format::new().set_bold());
-            sheet.set_name(&self.sheet)?;
+            sheet.set_name(name)?;
             if self.header {
                 for (column, field) in (0..).zip(schema.fields()) {
                     sheet.write_string_with_format(0, column, field.name(), &bold)?;
                 }
                 sheet.set_freeze_panes(1, 0)?;
             }
-            Ok(sheet)
+            Ok(SheetWriter {
+                sheet,
+                rows: self.header.into(),
+                has_header: self.header,
+                widths: schema.fields().iter().map(|field| self.least_width(field)).collect(),
+                run: run.clone(),
+                json_text: render::JsonText::default(),
+            })
         };
-        let sheet = start().map_err(|error| match error {
+        let sheets: Result<_, _> = names.iter().zip(schemas).map(start).collect();
+        let sheets = sheets.map_err(|error| match error {
             XlsxError::IoError(error) => temporary::failed(error),
             other => self.output.failed(other),
         })?;
-        let (upload, output, run) =
-            (run.create_file(&self.output)?, self.output.clone(), run.clone());
-        Ok(Box::new(SheetWriter {
-            workbook,
-            sheet,
-            rows: self.header.into(),
-            has_header: self.header,
-            widths: schema.fields().iter().map(|field| self.least_width(field)).collect(),
-            upload,
-            output,
-            run,
-            json_text: render::JsonText::default(),
-        }))
+        let (upload, output) = (run.create_file(&self.output)?, self.output.clone());
+        Ok(WorkbookWriter { workbook, sheets, upload, output })
+    }
+}
+
+impl Sink for ExcelSink {
+    fn open(&self, schema: &SchemaRef, run: &Run) -> Result<Box<dyn Writer>> {
+        Ok(Box::new(self.open_sheets(from_ref(&self.sheet), from_ref(schema), run)?))
+    }
+
+    /// A sheet for each.
+    fn open_tables(&self, tables: &[RelatedTable], run: &Run) -> Result<Box<dyn TablesWriter>> {
+        let is_allowed = |_, own: char| !own.is_control() && !r"[]:*?/\'".contains(own);
+        let name = |table: &RelatedTable| fitted_name(&table.name, LONGEST_SHEET_NAME, is_allowed);
+        let names: Vec<_> = tables.iter().map(name).collect();
+        let schemas: Vec<_> = tables.iter().map(|table| Arc::clone(&table.schema)).collect();
+        let mut writer = self.open_sheets(&names, &schemas, run)?;
+        for (sheet, table) in writer.sheets.iter_mut().zip(tables) {
+            sheet.json_text = render::JsonText::at(&table.json_text);
+        }
+        Ok(Box::new(writer))
     }
 
     fn can_restart(&self) -> bool {
@@ -132,15 +159,19 @@ impl Sink for ExcelSink {
     }
 }
 
-struct SheetWriter {
+struct WorkbookWriter {
     workbook: Workbook,
+    sheets: Vec<SheetWriter>,
+    upload: Box<dyn Upload>,
+    output: Output,
+}
+
+struct SheetWriter {
     sheet: Worksheet,
     rows: usize,
     has_header: bool,
     /// In characters.
     widths: Vec<usize>,
-    upload: Box<dyn Upload>,
-    output: Output,
     run: Run,
     json_text: render::JsonText,
 }
@@ -279,28 +310,39 @@ impl SheetWriter {
     }
 }
 
-impl Writer for SheetWriter {
+impl Writer for WorkbookWriter {
     fn note_json_text(&mut self, paths: &[String]) {
-        self.json_text = render::JsonText::at(paths);
+        self.sheets[0].json_text = render::JsonText::at(paths);
     }
 
     fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        if self.rows + batch.num_rows() > MOST_ROWS {
+        TablesWriter::write(self, 0, batch)
+    }
+
+    fn commit(self: Box<Self>) -> Result<()> {
+        TablesWriter::commit(self)
+    }
+}
+
+impl TablesWriter for WorkbookWriter {
+    fn write(&mut self, table: usize, batch: RecordBatch) -> Result<()> {
+        let (sheet, name) = (&mut self.sheets[table], self.output.0.name());
+        if sheet.rows + batch.num_rows() > MOST_ROWS {
             let error = Error::sink("a sheet holds no more than 1,048,576 rows");
-            return Err(error
-                .hint("write CSV or Parquet, or fewer rows")
-                .in_file(self.output.0.name()));
+            return Err(error.hint("write CSV or Parquet, or fewer rows").in_file(name));
         }
-        let batch = self.json_text.in_cells(&batch);
-        self.add(&batch).map_err(|error| error.in_file(self.output.0.name()))?;
-        self.rows += batch.num_rows();
+        let batch = sheet.json_text.in_cells(&batch);
+        sheet.add(&batch).map_err(|error| error.in_file(name))?;
+        sheet.rows += batch.num_rows();
         Ok(())
     }
 
-    fn commit(mut self: Box<Self>) -> Result<()> {
-        self.fit_and_filter().map_err(|error| self.output.failed(error))?;
-        let Self { mut workbook, sheet, mut upload, output, .. } = *self;
-        workbook.push_worksheet(sheet);
+    fn commit(self: Box<Self>) -> Result<()> {
+        let Self { mut workbook, sheets, mut upload, output } = *self;
+        for mut own in sheets {
+            own.fit_and_filter().map_err(|error| output.failed(error))?;
+            workbook.push_worksheet(own.sheet);
+        }
         let mut bytes = FailsOnce { bytes: BufWriter::new(&mut upload), failure: None };
         let saved = workbook.save_to_writer(&mut bytes);
         _ = bytes.flush();

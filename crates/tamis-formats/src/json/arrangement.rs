@@ -188,7 +188,7 @@ impl<'a> Head<'a> {
             _ => return Ok(Framing::Values),
         };
         Err(Error::parse(format!("the document is one object {what}"))
-            .hint(offers::hint(self.text)))
+            .hint(phrase![offers::hint(self.text), crate::hints::or_tables()]))
     }
 }
 

@@ -53,6 +53,8 @@ struct ValuePlace {
     node: NodeId,
     /// Its objects' keys are data, and so make no places.
     is_map: bool,
+    /// Although it is a record or in one, a block may end between its items or its members.
+    is_cut: bool,
     depth: usize,
     keys: HashMap<Box<str>, usize>,
     others: HashMap<Link, usize>,
@@ -114,6 +116,7 @@ impl JsonGrammar {
                 region,
                 node,
                 is_map: false,
+                is_cut: false,
                 depth: 0,
                 keys: HashMap::default(),
                 others: HashMap::default(),
@@ -220,6 +223,7 @@ impl JsonGrammar {
             region,
             node,
             is_map,
+            is_cut: false,
             depth,
             keys: HashMap::default(),
             others: HashMap::default(),
@@ -274,6 +278,9 @@ impl JsonGrammar {
     /// Reads the opening quote of a key that is data. A record starts with its key.
     fn data_key(&self, place: usize, edge: &mut Edge<Class>, spans: &Spans) {
         let mut node = NodeId::SKIP;
+        if self.is_in_cut(place) {
+            edge.rest(true);
+        }
         if self.places[place].region == Region::Record {
             edge.rest(true);
             edge.open(spans, NodeId::ROOT, Kind::OBJECT);
@@ -302,6 +309,10 @@ impl JsonGrammar {
         *region == Region::Target
             || matches!(link, Link::Key(_))
                 && self.path.region_below(*region, Via::AnyKey) == Region::Record
+    }
+
+    fn is_in_cut(&self, place: usize) -> bool {
+        place != DOCUMENT && self.places[self.places[place].parent].is_cut
     }
 
     fn is_in_record(&self, place: usize) -> bool {
@@ -336,6 +347,10 @@ impl JsonGrammar {
         if self.holds_records(place) && !matches!(first, b'[' | b'{' | b'n') {
             let message = phrase![Remedy::option("records"), " must name an array or an object"];
             return Err(Malformed::new(at, message).into());
+        }
+        // A map's value stays with its key.
+        if self.is_in_cut(place) && self.places[place].link != Link::Pair {
+            edge.rest(true);
         }
         if region == Region::Target && first == b'{' {
             edge.to = state(self.below(place, Link::Same, at, spans)?, Phase::Before);

@@ -39,6 +39,24 @@ pub(super) fn item(bytes: &[u8], from: usize, key: Option<&str>, spans: &Spans) 
     })
 }
 
+/// The same in an array inside a record. Items of inner arrays look alike, so it is the first of
+/// those that stand least deep.
+pub(super) fn outermost_item(bytes: &[u8], from: usize, spans: &Spans) -> Option<usize> {
+    let start = item(bytes, from, None, spans)?;
+    let (mut depth, mut best, mut follows_comma) = (0_isize, (0, start), false);
+    for (at, token) in Tokens::new(&bytes[start..]) {
+        if let Token::Object | Token::Array = token {
+            if follows_comma && depth < best.0 {
+                best = (depth, start + at);
+            }
+            depth += 1;
+        }
+        depth -= isize::from(token == Token::End);
+        follows_comma = token == Token::Comma;
+    }
+    Some(best.1)
+}
+
 /// `text` up to its last byte that is not space, if that is `last`.
 fn without_last(text: &[u8], last: u8) -> Option<&[u8]> {
     text.trim_ascii_end().strip_suffix(&[last])

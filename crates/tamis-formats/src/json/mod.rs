@@ -28,6 +28,7 @@ use tamis_scan::{
 use crate::guess::Guess;
 use added::Added;
 use arrangement::{Arrangement, Framing};
+use tamis_run::DocumentRows;
 pub use writer::{JsonSink, JsonWriter};
 
 pub type JsonSource = TextSource<Json>;
@@ -44,6 +45,8 @@ pub struct Json {
     pub key_column: Option<String>,
     /// Columns from the objects around the records: a name and a path.
     pub parents: Vec<(String, String)>,
+    /// A large record is several rows: see [`DocumentRows::InFragments`].
+    pub makes_fragments: bool,
 }
 
 impl TextFormat for Json {
@@ -65,6 +68,16 @@ impl TextFormat for Json {
 
     fn outer_columns(&self) -> Vec<String> {
         self.key_column.iter().chain(self.parents.iter().map(|(name, _)| name)).cloned().collect()
+    }
+
+    fn as_documents(&self, rows: DocumentRows) -> Option<Self> {
+        let has_records = Arrangement::path(self.records.as_deref()).is_some();
+        let (records, makes_fragments) = (Some(".".to_owned()), rows == DocumentRows::InFragments);
+        (!has_records).then(|| Self { records, makes_fragments, ..self.clone() })
+    }
+
+    fn makes_fragments(&self) -> bool {
+        self.makes_fragments
     }
 
     fn for_several(&self, documents: &Several) -> Result<Option<Prepare>> {
@@ -106,7 +119,9 @@ impl Json {
             Some(records) => Added::find(self, document, records, run)?,
             None => Added::default(),
         };
-        Ok(JsonDialect::new(document, arrangement, added))
+        // A line has to be whole, so that reading can go on after a bad one.
+        let makes_fragments = self.makes_fragments && arrangement.framing != Framing::Lines;
+        Ok(JsonDialect { makes_fragments, ..JsonDialect::new(document, arrangement, added) })
     }
 }
 
@@ -115,6 +130,7 @@ struct JsonDialect {
     added: Added,
     offset: u64,
     watch: Option<Arc<Watch>>,
+    makes_fragments: bool,
 }
 
 /// A guess at `parents=`, with what it takes to make sure of it.
@@ -126,7 +142,7 @@ struct Watch {
 
 impl JsonDialect {
     fn new(document: &Document, arrangement: Arrangement, added: Added) -> Self {
-        Self { arrangement, added, offset: document.start(), watch: None }
+        Self { arrangement, added, offset: document.start(), watch: None, makes_fragments: false }
     }
 }
 

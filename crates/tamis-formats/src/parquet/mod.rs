@@ -1,6 +1,7 @@
 //! Parquet, with columns and row-group statistics pushed down.
 
 mod checksums;
+mod dataset;
 mod int96;
 mod types;
 mod writer;
@@ -29,6 +30,7 @@ use tamis_run::sizes::BATCH_BYTES;
 use tamis_run::{Error, Result};
 
 use crate::columnar::{Batches, ColumnarFile, ColumnarFormat, ColumnarSource};
+pub use dataset::{DatasetMode, DatasetSink};
 pub use writer::ParquetSink;
 
 const BATCH_ROWS: usize = 32_768;
@@ -52,16 +54,16 @@ impl ColumnarFormat for Parquet {
     }
 
     fn open(&self, stored: &Arc<dyn Stored>) -> Result<Arc<dyn ColumnarFile>> {
-        // One request then brings the whole of most footers.
-        let tail = stored.len().map(|len| len.saturating_sub(128 << 10)..len);
-        let metadata = ArrowReaderMetadata::load(
-            &FileBytes::of(stored.open_ranges(tail.as_slice())?)?,
-            ArrowReaderOptions::new(),
-        )
-        .map_err(damaged)?;
-        let metadata = with_exact_timestamps(metadata, &**stored).map_err(damaged)?;
+        let metadata = with_exact_timestamps(footer_of(stored)?, &**stored).map_err(damaged)?;
         Ok(Arc::new(ParquetFile { stored: Arc::clone(stored), metadata }))
     }
+}
+
+fn footer_of(stored: &Arc<dyn Stored>) -> Result<ArrowReaderMetadata> {
+    // One request then brings the whole of most footers.
+    let tail = stored.len().map(|len| len.saturating_sub(128 << 10)..len);
+    let bytes = FileBytes::of(stored.open_ranges(tail.as_slice())?)?;
+    ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()).map_err(damaged)
 }
 
 fn with_exact_timestamps(

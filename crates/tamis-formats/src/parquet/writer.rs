@@ -21,17 +21,20 @@ use tamis_run::schemas::widen;
 use tamis_run::sizes::bytes_in;
 use tamis_run::{Error, Pool, Result, Run, Sink, Writer};
 
+use super::DatasetSink;
 use super::checksums::{ColumnChunk, with_checksums};
 use super::types;
+use tamis_run::{RelatedTable, TablesWriter};
 
-const ROW_GROUP_BYTES: usize = 16 << 20;
+pub(super) const ROW_GROUP_BYTES: usize = 16 << 20;
 /// How many values decide whether a column gets a dictionary.
 const SAMPLE_ROWS: usize = 8192;
 /// The `parquet` crate copies a chunk in small pieces, each of which would be a system call.
 const BUFFER_BYTES: usize = 256 << 10;
 
+#[derive(Clone)]
 pub struct ParquetSink {
-    output: Output,
+    pub(super) output: Output,
     compression: Compression,
     /// Saved with the schema, as pandas saves its index.
     pub metadata: HashMap<String, String>,
@@ -62,8 +65,8 @@ impl ParquetSink {
     }
 }
 
-impl Sink for ParquetSink {
-    fn open(&self, schema: &SchemaRef, run: &Run) -> Result<Box<dyn Writer>> {
+impl ParquetSink {
+    pub(super) fn writer(&self, schema: &Schema, run: &Run) -> Result<ParquetWriter> {
         let is_too_deep = |field: &&FieldRef| types::depth(field.data_type()) > types::DEEPEST;
         if let Some(field) = schema.fields().iter().find(is_too_deep) {
             let message = format!("it is nested past Parquet's limit of depth {}", types::DEEPEST);
@@ -77,7 +80,7 @@ impl Sink for ParquetSink {
         let (output, compression) = (self.output.clone(), self.compression);
         let (upload, pool, threads) =
             (Some(run.create_file(&output)?), Pool::new(run), run.threads());
-        Ok(Box::new(ParquetWriter {
+        Ok(ParquetWriter {
             output,
             schema,
             compression,
@@ -88,7 +91,18 @@ impl Sink for ParquetSink {
             held: Vec::new(),
             held_bytes: 0,
             groups: 0,
-        }))
+        })
+    }
+}
+
+impl Sink for ParquetSink {
+    fn open(&self, schema: &SchemaRef, run: &Run) -> Result<Box<dyn Writer>> {
+        Ok(Box::new(self.writer(schema, run)?))
+    }
+
+    /// A file for each, in the folder of its name.
+    fn open_tables(&self, tables: &[RelatedTable], run: &Run) -> Result<Box<dyn TablesWriter>> {
+        DatasetSink::new(self.clone())?.open_tables(tables, run)
     }
 
     fn can_restart(&self) -> bool {
@@ -108,7 +122,7 @@ struct StartedFile {
     factory: ArrowRowGroupWriterFactory,
 }
 
-struct ParquetWriter {
+pub(super) struct ParquetWriter {
     output: Output,
     schema: SchemaRef,
     compression: Compression,
@@ -171,6 +185,34 @@ impl ParquetWriter {
         properties.build()
     }
 
+    /// Hands these rows to the threads as one row group.
+    pub(super) fn add_group(&mut self, batches: &[RecordBatch]) -> Result<()> {
+        batches.iter().try_for_each(|batch| self.hold(batch))?;
+        self.flush(usize::MAX)
+    }
+
+    /// Writes the groups that have been added, and says how long the file then is.
+    pub(super) fn catch_up(&mut self) -> Result<u64> {
+        self.flush(0)?;
+        Ok(self.file.as_ref().map_or(0, |started| started.file.bytes_written() as u64))
+    }
+
+    /// Writes the oldest group that has been added, unless it is written already.
+    pub(super) fn write_oldest(&mut self) -> Result<()> {
+        let groups = self.pool.pending() / self.schema.fields().len().max(1);
+        self.flush(groups.saturating_sub(1))
+    }
+
+    fn hold(&mut self, batch: &RecordBatch) -> Result<()> {
+        if batch.num_columns() == 0 {
+            return Err(self.output.failed("Parquet cannot hold rows that have no columns"));
+        }
+        let batch = widen(batch, &self.schema).map_err(|e| e.in_file(self.output.0.name()))?;
+        self.held_bytes += bytes_in(&batch);
+        self.held.push(batch);
+        Ok(())
+    }
+
     /// Hands the held rows to a thread, and writes finished groups until `pending` are left.
     fn flush(&mut self, pending: usize) -> Result<()> {
         let failed = |error| self.output.failed(error);
@@ -205,7 +247,7 @@ impl ParquetWriter {
             self.held_bytes = 0;
         }
         let fields = self.schema.fields().len();
-        while self.pool.pending() > pending * fields {
+        while self.pool.pending() > pending.saturating_mul(fields) {
             let mut group = file.next_row_group().map_err(failed)?;
             for _ in 0..fields {
                 let leaves = self.pool.take()?.transpose().map_err(failed)?;
@@ -233,12 +275,7 @@ fn encode(
 
 impl Writer for ParquetWriter {
     fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        if batch.num_columns() == 0 {
-            return Err(self.output.failed("Parquet cannot hold rows that have no columns"));
-        }
-        let batch = widen(&batch, &self.schema).map_err(|e| e.in_file(self.output.0.name()))?;
-        self.held_bytes += bytes_in(&batch);
-        self.held.push(batch);
+        self.hold(&batch)?;
         if self.held_bytes < ROW_GROUP_BYTES { Ok(()) } else { self.flush(self.threads) }
     }
 

@@ -11,6 +11,7 @@ use super::census::{Census, Counted};
 use super::largest::Largest;
 use super::pattern::Pattern;
 use super::prolog::Prolog;
+use tamis_error::phrase;
 
 /// So many bytes may describe the rows, however few those are today.
 const SMALL: i64 = 1024;
@@ -40,6 +41,11 @@ impl Rows {
     pub(super) fn named(tags: &[String], document: &Document) -> Result<Self> {
         let patterns = Pattern::for_input(tags.iter().map(|tag| Pattern::new(tag)), document)?;
         Ok(Self { patterns, ..Self::default() })
+    }
+
+    /// The root elements of this name.
+    pub(super) fn roots(name: &str) -> Self {
+        Self { patterns: vec![Pattern::exactly(vec![name.to_owned()])], ..Self::default() }
     }
 
     pub(super) fn detect(document: &Document, prolog: &Prolog, run: &Run) -> Result<Self> {
@@ -85,7 +91,8 @@ impl Rows {
             (None, Some(failure)) => Err(failure.clone()),
             (None, None) if census.is_bare() => Ok(Self::default()),
             (None, None) => {
-                Err(Error::parse("cannot tell which element is a row").hint(census.candidates()))
+                let hint = phrase![census.candidates(), crate::hints::or_tables()];
+                Err(Error::parse("cannot tell which element is a row").hint(hint))
             }
         }
     }

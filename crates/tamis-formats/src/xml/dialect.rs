@@ -14,15 +14,19 @@ use tamis_scan::{
 };
 
 use super::checker::Checker;
+use super::fragments::{self, OpenElement};
 use super::grammar::Xml;
 use super::naming::many_columns_hint;
+use super::paths::PathId;
 use super::paths::{DOCUMENT, MOST_PATHS_KEPT, Paths, Phase};
 use super::prolog::Prolog;
 use super::text::{Entities, control_character, first_forbidden};
 use super::vocabulary::{Tag, Vocabulary};
 use tamis_expr::simd::level;
+use tamis_scan::{DeclaredShape, NodeId};
 
-/// The state after the root element. Every other is the markup that leads to it.
+/// The state after the root element. Every other is the markup that leads to it, and then any
+/// [`OpenElement`]s.
 const AFTER_ROOT: &[u8] = b"$";
 
 pub(crate) struct XmlDialect<V> {
@@ -58,6 +62,14 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
 
     fn explain(&self) -> Vec<Phrase> {
         self.vocabulary.explain(&self.document, &self.prolog)
+    }
+
+    fn record_name(&self) -> Option<String> {
+        self.vocabulary.record_name()
+    }
+
+    fn declared_shape(&self) -> Option<DeclaredShape> {
+        self.vocabulary.declared_shape(&self.document)
     }
 
     fn marks_nearby(&self) -> Marks {
@@ -116,6 +128,9 @@ impl<V: Vocabulary> Dialect for XmlDialect<V> {
 
 pub(super) struct XmlParser<V: Vocabulary> {
     machine: Machine<Xml<V>>,
+    /// Where a record is cut, the elements from it down that are open.
+    open: Vec<OpenElement>,
+    has_cut: bool,
 }
 
 impl<V: Vocabulary> XmlParser<V> {
@@ -127,7 +142,7 @@ impl<V: Vocabulary> XmlParser<V> {
         let checker = Checker { entities: Arc::clone(&dialect.prolog.entities) };
         let xml =
             Xml { paths, checker, prolog: dialect.prolog.clone(), unsteady: Default::default() };
-        Ok(Self { machine: Machine::new(xml, state) })
+        Ok(Self { machine: Machine::new(xml, state), open: Vec::new(), has_cut: false })
     }
 
     pub(super) fn vocabulary(&self) -> &V {
@@ -144,6 +159,35 @@ impl<V: Vocabulary> XmlParser<V> {
 
     pub(super) fn entities(&self) -> &Entities {
         &self.machine.grammar.checker.entities
+    }
+
+    /// The paths of the spans of the elements that are open, from a record down.
+    fn open_nodes(&self) -> Vec<NodeId> {
+        let paths = &self.machine.grammar.paths;
+        let open = paths.record_down_to(paths.place(self.machine.state).0);
+        open.into_iter().map(|path| paths[path].role.attributes).collect()
+    }
+
+    fn cut(&mut self, path: PathId) -> bool {
+        let is_new = self.machine.grammar.paths.cut(path);
+        if is_new {
+            self.machine.forget();
+            self.has_cut = true;
+        }
+        is_new
+    }
+
+    /// Cuts the element that the block starts with, if it may.
+    fn cut_first(&mut self, block: &Block, spans: &Spans) -> bool {
+        let xml = &mut self.machine.grammar;
+        if !xml.paths.vocabulary.makes_fragments() || !block.text().starts_with(b"<") {
+            return false;
+        }
+        let (parent, _) = xml.paths.place(self.machine.state);
+        let Ok(opening) = xml.opening(block, 0, parent) else { return false };
+        let path = xml.paths.known_child(parent, opening.key.as_deref().unwrap_or(opening.name));
+        path.filter(|path| spans.may_cut(xml.paths[*path].role.attributes))
+            .is_some_and(|path| self.cut(path))
     }
 
     /// Takes the state that it had just before the start of a marked element.
@@ -171,18 +215,31 @@ fn as_block<T>(text: &[u8], read: impl FnOnce(&Block) -> T) -> T {
 impl<V: Vocabulary> Parser for XmlParser<V> {
     fn parse(&mut self, block: &Block, spans: &mut Spans) -> Parsed {
         let start = self.state();
+        let is_reopened = !self.open.is_empty();
         let mut parsed = loop {
+            if is_reopened {
+                fragments::reopen(&self.open, &self.open_nodes(), spans);
+            }
             let unsteady = self.machine.grammar.unsteady.len();
             let parsed = self.machine.parse(block, spans);
-            if self.machine.grammar.unsteady.len() == unsteady {
+            if self.machine.grammar.unsteady.len() > unsteady {
+                self.machine.forget();
+            } else if !(spans.is_stuck(block, &parsed) && self.cut_first(block, spans)) {
                 break parsed;
             }
-            self.machine.forget();
             spans.clear();
             self.restore(&start, spans);
         };
+        let open = if self.has_cut { self.open_nodes() } else { Vec::new() };
+        if self.has_cut {
+            // An empty element that ends the block starts at its very end.
+            spans.cut_at(parsed.consumed + 1, is_reopened, &open, &parsed);
+        }
         let Xml { paths, checker, .. } = &mut self.machine.grammar;
         let Err(failure) = paths.vocabulary.finish(block, &checker.entities, spans) else {
+            if parsed.consumed > 0 {
+                self.open = open.iter().map(|node| OpenElement::of(*node, spans)).collect();
+            }
             return parsed;
         };
         // The records from the failure on are unfinished, so the block is read again without them.
@@ -204,6 +261,9 @@ impl<V: Vocabulary> Parser for XmlParser<V> {
     fn guess(&mut self, bytes: &[u8], from: usize, spans: &mut Spans) -> Option<usize> {
         let xml = &mut self.machine.grammar;
         let (parent, _) = xml.paths.place(self.machine.state);
+        if !self.open.is_empty() {
+            return fragments::guess_child(bytes, from, &xml.paths[parent].name);
+        }
         let meaning = xml.paths[parent].role.meaning;
         as_block(bytes, |block| {
             let starts = memchr::memchr_iter(b'<', &bytes[from..]).map(|at| from + at);
@@ -220,26 +280,38 @@ impl<V: Vocabulary> Parser for XmlParser<V> {
         let Some(other) = as_dialect::<XmlDialect<V>>(dialect) else { return false };
         self.prolog().fits(&other.prolog)
             && self.paths() < MOST_PATHS_KEPT
+            && !self.has_cut
             && self.machine.grammar.paths.vocabulary.adopt(&other.vocabulary)
     }
 
     fn state(&self) -> State {
         match self.machine.grammar.paths.place(self.machine.state) {
             (DOCUMENT, Phase::Tail) => AFTER_ROOT.into(),
-            (path, _) => self.machine.grammar.paths.markup(path).as_bytes().into(),
+            (path, _) => {
+                let mut state = self.machine.grammar.paths.markup(path).into_bytes();
+                self.open.iter().for_each(|element| element.save(&mut state));
+                state.into()
+            }
         }
     }
 
     fn restore(&mut self, state: &State, spans: &mut Spans) {
+        let mut parts = state.split(|byte| *byte == fragments::BEFORE_ELEMENT);
+        let markup = parts.next().unwrap_or_default();
+        self.open = parts.map(OpenElement::restored).collect();
         let xml = &mut self.machine.grammar;
         let mut edge = Edge::new(xml.paths.state(DOCUMENT, Phase::Between));
         if **state == *AFTER_ROOT {
             self.machine.state = xml.paths.state(DOCUMENT, Phase::Tail);
             return;
         }
-        as_block(state, |block| {
+        as_block(markup, |block| {
             while edge.len < block.len && xml.token(block, 0, &mut edge, spans).is_ok() {}
         });
-        self.machine.state = xml.paths.state(xml.paths.place(edge.to).0, Phase::Between);
+        let (path, _) = xml.paths.place(edge.to);
+        self.machine.state = xml.paths.state(path, Phase::Between);
+        for open in xml.paths.record_down_to(path) {
+            self.cut(open);
+        }
     }
 }

@@ -39,6 +39,7 @@ impl Findings {
         run: &Run,
     ) -> Result<Self> {
         let rows = match &options.row_tags[..] {
+            _ if options.document_rows.is_some() => Rows::roots(&prolog.root),
             [] => Rows::detect(document, prolog, run)?,
             tags => Rows::named(tags, document)?,
         };
@@ -83,6 +84,7 @@ impl Watch {
         run: &Run,
     ) -> Result<Option<Self>> {
         let watched = match (&options.row_tags[..], &options.parents[..]) {
+            _ if options.document_rows.is_some() => return Ok(None),
             ([], _) => Watched::All,
             (_, []) => return Ok(None),
             (_, parents) => Watched::OnTheWayTo(Parents::patterns(parents, document)?),
@@ -94,7 +96,9 @@ impl Watch {
 
     /// None unless the first documents have the same plain rows, and nothing else that repeats.
     pub(super) fn of_several(options: &Xml, all: &Several) -> Result<Option<Self>> {
-        let may_guess = options.row_tags.is_empty() && options.parents.is_empty();
+        let may_guess = options.row_tags.is_empty()
+            && options.parents.is_empty()
+            && options.document_rows.is_none();
         if !may_guess || all.stored().len() <= FEW_DOCUMENTS || !all.can_be_corrected() {
             return Ok(None);
         }

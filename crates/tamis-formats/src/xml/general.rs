@@ -22,10 +22,14 @@ use super::slips::{self, MetNames};
 use super::spelling::Spelling;
 use super::tag_column::{TagColumn, tag_of};
 use super::text::Entities;
+use super::text::local_name;
 use super::trail::Trail;
 use super::vocabulary::{Asked, Content, Role, Tag, Vocabulary};
+use super::xsd::{self, Constraint};
 use super::{Xml, several};
 use crate::inherited::InheritedColumns;
+use tamis_scan::DeclaredShape;
+use tamis_scan::TextFormat;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct ElementContext {
@@ -34,6 +38,8 @@ pub(super) struct ElementContext {
     node: Option<NodeId>,
     /// How far below its row it is.
     depth: usize,
+    /// Its type in the schema, if there is one and it knows the element.
+    of_type: Option<usize>,
 }
 
 /// An attribute that the DTD has a value for.
@@ -64,6 +70,7 @@ pub(super) struct General {
     defaulted: Vec<Defaulted>,
     /// The paths of `xsi:nil`.
     nils: Vec<NodeId>,
+    constraints: Vec<Constraint>,
 }
 
 impl Vocabulary for General {
@@ -79,6 +86,7 @@ impl Vocabulary for General {
             path: 0,
             node: None,
             depth: 0,
+            of_type: self.options.xsd.as_ref().map(|_| 0),
         })
     }
 
@@ -110,7 +118,7 @@ impl Vocabulary for General {
         name: &str,
         spans: &mut Spans,
     ) -> Asked<NodeId> {
-        let ElementContext { path, node: Some(owner), depth } = role.meaning else {
+        let ElementContext { path, node: Some(owner), depth, of_type } = role.meaning else {
             return Ok(NodeId::SKIP);
         };
         if depth > 0 && nil::is_nil_attribute(&self.trail, path, name) {
@@ -123,7 +131,15 @@ impl Vocabulary for General {
         if depth == 0 {
             self.options.check_not_added(self.options.namespaces.shown(name))?;
         }
-        let key = self.options.namespaces.attribute_key(&self.trail, path, name);
+        let mut key = self.options.namespaces.attribute_key(&self.trail, path, name);
+        if let Some((xsd, of_type)) = self.options.xsd.as_ref().zip(of_type) {
+            let namespace = self.trail.attribute_namespace(path, name);
+            match xsd.attribute(of_type, self.trail.name(path), namespace, name)? {
+                Some(member) => key = member.path(true).0,
+                None if xsd::is_for_validators(namespace) => return Ok(NodeId::SKIP),
+                None => {}
+            }
+        }
         let node = spans.child(owner, &key, naming::ATTRIBUTE)?;
         self.namesakes.add(node, spans);
         Ok(node)
@@ -137,13 +153,31 @@ impl Vocabulary for General {
             // Rows of several tags share their columns, but not their defaults.
             let is_of_rows = spans.parent(*node) == NodeId::ROOT;
             spans.fill(*node, value, |owner| {
-                !is_of_rows || tag_of(owner, block) == element.as_str()
+                // One that has begun in an earlier block, or only stands for one, has had its own.
+                let is_old = owner.kind.has(Kind::CONTINUED) || (!is_of_rows && owner.start == 0);
+                !is_old && (!is_of_rows || tag_of(owner, block) == element.as_str())
             });
         }
         self.nils.iter().for_each(|node| nil::apply(*node, block, entities, spans));
         self.namesakes.flag(spans)?;
+        let broken =
+            self.constraints.iter().filter_map(|own| own.check(block, entities, spans).err());
+        broken.min_by_key(|failure| failure.at).map_or(Ok(()), Err)?;
         let Self { options, spelling, trail, .. } = &*self;
         Spreader { options, spelling, trail, block, entities }.spread_all(&self.pairs, spans)
+    }
+
+    fn makes_fragments(&self) -> bool {
+        self.options.makes_fragments()
+    }
+
+    fn record_name(&self) -> Option<String> {
+        let [row] = &self.rows[..] else { return None };
+        Some(local_name(&row.segments.last()?.name).to_owned()).filter(|name| name != "*")
+    }
+
+    fn declared_shape(&self, document: &Document) -> Option<DeclaredShape> {
+        Some(self.options.xsd.as_ref()?.shape(&self.rows, document))
     }
 
     fn adopt(&mut self, other: &Self) -> bool {
@@ -159,7 +193,9 @@ impl Vocabulary for General {
             // As a remedy, so that a program can pass on what was detected.
             line.push(Remedy::setting("row_tag", row.as_str()).worded(row).into());
         }
-        if self.options.row_tags.is_empty() {
+        if self.options.document_rows.is_some() {
+            line.push(" (each document)".into());
+        } else if self.options.row_tags.is_empty() {
             line.push(" (detected)".into());
         }
         let mut lines = vec![line.into_iter().collect()];
@@ -249,6 +285,7 @@ impl General {
             pairs: Vec::new(),
             defaulted: Vec::new(),
             nils: Vec::new(),
+            constraints: Vec::new(),
         })
     }
 
@@ -279,14 +316,26 @@ impl General {
         spans: &mut Spans,
     ) -> Asked<Role<ElementContext>> {
         let path = self.trail.add(parent.path, tag);
+        let options = Arc::clone(&self.options);
+        let mut member = None;
+        if let Some((xsd, owner)) = options.xsd.as_ref().zip(parent.of_type) {
+            let above = (parent.path != 0).then(|| self.trail.name(parent.path));
+            member = xsd.child(owner, above, self.trail.namespace(path), tag.name)?;
+        }
+        let of_type = member.map(|member| member.of_type);
+        let constraint = |node, is_single| {
+            let is_without_text = options.xsd.as_ref()?.0[of_type?].text.is_none();
+            Some(Constraint { node, element: tag.name.to_owned(), is_single, is_without_text })
+        };
         let matches = |pattern: &Pattern| pattern.matches(&self.trail, path);
         let Some(owner) = parent.node else {
             if !self.rows.iter().any(matches) {
-                let role = Role::value(ElementContext { path, ..parent }, NodeId::SKIP);
+                let role = Role::value(ElementContext { path, of_type, ..parent }, NodeId::SKIP);
                 let mark = self.watch.as_ref().and_then(|watch| watch.mark(&self.trail, path));
                 return Ok(Role { mark, ..role });
             }
-            let place = ElementContext { path, node: Some(NodeId::ROOT), depth: 0 };
+            self.constrain(constraint(NodeId::ROOT, false));
+            let place = ElementContext { path, node: Some(NodeId::ROOT), depth: 0, of_type };
             let respelt = self.spelling.respelt(tag.name, self.trail.namespace(path), false);
             return Ok(Role {
                 mark: respelt.map(|name| self.tag_column.mark_for(name)),
@@ -298,7 +347,10 @@ impl General {
             });
         };
         let value = |node| {
-            Role::value(ElementContext { path, node: Some(node), depth: parent.depth + 1 }, node)
+            Role::value(
+                ElementContext { path, node: Some(node), depth: parent.depth + 1, of_type },
+                node,
+            )
         };
         if owner != NodeId::SKIP
             && let Some(rule) = self.keyed.iter().position(matches)
@@ -312,8 +364,16 @@ impl General {
         }
         let style = if self.lists.iter().any(matches) { naming::LIST } else { naming::ELEMENT };
         let key = self.options.namespaces.element_key(&self.trail, path);
+        let (key, style) = member.map_or((key, style), |member| member.path(false));
         let node = spans.child(owner, &key, style)?;
         self.namesakes.add(node, spans);
+        self.constrain(constraint(node, style == naming::ELEMENT));
         Ok(value(node))
+    }
+
+    fn constrain(&mut self, constraint: Option<Constraint>) {
+        let is_new = |new: &Constraint| self.constraints.iter().all(|own| own.node != new.node);
+        let constraint = constraint.filter(|new| new.node != NodeId::SKIP).filter(is_new);
+        self.constraints.extend(constraint);
     }
 }

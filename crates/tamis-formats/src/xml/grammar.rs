@@ -129,7 +129,7 @@ pub(super) struct Opening<'a> {
     pub name: &'a str,
     pub attributes: Vec<(&'a str, String)>,
     /// The name with the significant attributes, if there are any.
-    key: Option<String>,
+    pub key: Option<String>,
     /// Its `xmlns` attributes as written, unless all its attributes have been read.
     declarations: Vec<String>,
     /// The block ends in it, or it is ill-formed, so more of those may have been meant to come.
@@ -220,11 +220,13 @@ impl<V: Vocabulary> Xml<V> {
         let path = self.paths.child(parent, key, &tag, declarations, draft.spans);
         let path = path.map_err(|failure| Malformed { at, ..failure })?;
         draft.edge.to = self.paths.state(parent, Phase::Between);
-        self.enter(draft, path, !self.paths[parent].whole);
+        self.enter(draft, path, !self.paths.is_whole(parent));
         let has_attributes = matches!(next, Next::Attribute(..));
         if let (Content::Value { node, replaces: false }, true) =
             (self.paths[path].role.content, has_attributes)
         {
+            // Inside the tag, so that it is not taken for an element that ends where this one starts.
+            draft.move_to(at + 1);
             draft.edge.open(draft.spans, node, Kind::TEXT);
         }
         draft.edge.starts_group |= has_attributes;
@@ -234,8 +236,9 @@ impl<V: Vocabulary> Xml<V> {
     /// What an element's role does at its start.
     fn enter(&self, draft: &mut Draft, path: PathId, may_rest: bool) {
         let role = self.paths[path].role;
-        if (role.whole || role.starts_record) && may_rest {
-            draft.edge.rest(role.starts_record);
+        let starts_record = role.starts_record || self.paths.is_cut(self.paths[path].parent);
+        if (role.whole || starts_record) && may_rest {
+            draft.edge.rest(starts_record);
         }
         draft.mark(role.mark, false);
         draft.edge.open(draft.spans, role.span.0, role.span.1);
@@ -380,7 +383,7 @@ impl<V: Vocabulary> Xml<V> {
     fn resume_in(&self, draft: &mut Draft, path: PathId) {
         draft.edge.to =
             self.paths.state(path, if path == DOCUMENT { Phase::Tail } else { Phase::Between });
-        if !self.paths[path].whole {
+        if !self.paths.is_whole(path) {
             draft.edge.rest(false);
         }
     }

@@ -10,6 +10,7 @@ pub(crate) mod dialect;
 mod dtd;
 mod expansion;
 mod findings;
+mod fragments;
 mod general;
 mod grammar;
 mod keyed;
@@ -34,6 +35,7 @@ pub(crate) mod text;
 mod trail;
 pub(crate) mod vocabulary;
 mod writer;
+mod xsd;
 
 use std::sync::Arc;
 
@@ -53,9 +55,11 @@ use namespaces::Name;
 pub use namespaces::Namespaces;
 use pattern::Pattern;
 use prolog::Prolog;
+use tamis_run::DocumentRows;
 use text::Rules;
 use vocabulary::Asked;
 pub use writer::{XmlSink, XmlWriter};
+pub use xsd::{Xsd, XsdMember, XsdText, XsdType};
 
 pub type XmlSource = TextSource<Xml>;
 
@@ -75,6 +79,10 @@ pub struct Xml {
     pub namespaces: Namespaces,
     /// If false, control characters are read and a broken DTD is passed over.
     pub strict: bool,
+    /// Fixes the rows' shape and types.
+    pub xsd: Option<Xsd>,
+    /// Makes a row of each root element, in place of `row_tags`.
+    pub document_rows: Option<DocumentRows>,
 }
 
 impl Default for Xml {
@@ -88,6 +96,8 @@ impl Default for Xml {
             html_entities: false,
             namespaces: Namespaces::default(),
             strict: true,
+            xsd: None,
+            document_rows: None,
         }
     }
 }
@@ -97,7 +107,17 @@ impl Xml {
         Rules { html_entities: self.html_entities, strict: self.strict }
     }
 
-    fn check_added_names(&self) -> Result<()> {
+    fn check_options(&self) -> Result<()> {
+        if self.xsd.is_some() && !(self.keyed.is_empty() && self.lists.is_empty()) {
+            let other = Remedy::option(if self.keyed.is_empty() { "lists" } else { "keyed" });
+            let xsd = Remedy::option("xsd");
+            return Err(Error::plan(phrase![
+                other,
+                " cannot change the shape that ",
+                xsd,
+                " fixes"
+            ]));
+        }
         let is_tag_column = |name: &&String| self.tag_column.as_ref() == Some(*name);
         if let Some(name) = self.parents.iter().map(|(name, _)| name).find(is_tag_column) {
             let (tag, parents) = (Remedy::option("tag_column"), Remedy::option("parents"));
@@ -152,7 +172,10 @@ impl TextFormat for Xml {
 
     fn columns(&self, root: &Shape, typing: &Typing) -> Vec<ColumnSpec> {
         let lined_up = LinedUp::of(root);
-        lined_up.with_sources(naming::columns(&lined_up.shape, typing))
+        lined_up.with_sources(match &self.xsd {
+            Some(schema) => xsd::columns(schema, &lined_up.shape, typing),
+            None => naming::columns(&lined_up.shape, typing),
+        })
     }
 
     fn plain_key(&self, key: &str) -> Option<String> {
@@ -164,13 +187,24 @@ impl TextFormat for Xml {
         line_up::prefixes(root)
     }
 
+    fn as_documents(&self, rows: DocumentRows) -> Option<Self> {
+        // Those options are about rows inside a document.
+        let has_rows =
+            !self.row_tags.is_empty() || !self.parents.is_empty() || self.tag_column.is_some();
+        (!has_rows).then(|| Self { document_rows: Some(rows), ..self.clone() })
+    }
+
+    fn makes_fragments(&self) -> bool {
+        self.document_rows == Some(DocumentRows::InFragments)
+    }
+
     fn for_several(&self, documents: &Several) -> Result<Option<Prepare>> {
-        self.check_added_names()?;
+        self.check_options()?;
         several::settle(self, documents)
     }
 
     fn prepare(&self, document: &Document, run: &Run) -> Result<Arc<dyn Dialect>> {
-        self.check_added_names()?;
+        self.check_options()?;
         let prolog = Prolog::read(document, self.rules(), run)?;
         let watch = Watch::of_one(self, document, &prolog, run)?;
         let findings = match &watch {

@@ -81,6 +81,15 @@ pub(super) fn elements(shape: &Shape) -> Vec<&str> {
 }
 
 fn members(children: &[&Shape], own_text: Option<Reading>, typing: &Typing) -> Vec<ColumnSpec> {
+    named(children, own_text, |child| ColumnSpec::new(child, reading(child, typing)))
+}
+
+/// The `column` of each child and of any text of their owner's, under names that do not clash.
+pub(super) fn named(
+    children: &[&Shape],
+    own_text: Option<Reading>,
+    column: impl Fn(&Shape) -> ColumnSpec,
+) -> Vec<ColumnSpec> {
     let mut names = Names::reserved_for(children);
     let mut columns = Vec::new();
     for child in children {
@@ -91,7 +100,7 @@ fn members(children: &[&Shape], own_text: Option<Reading>, typing: &Typing) -> V
             INHERITED | KEYED | MAP => names.claim(bare, None),
             _ => key.to_owned(),
         };
-        let column = ColumnSpec { name, ..ColumnSpec::new(child, reading(child, typing)) };
+        let column = ColumnSpec { name, ..column(child) };
         if child.style.repeats != Repeats::Columns {
             columns.push(column);
             continue;
@@ -115,7 +124,7 @@ fn members(children: &[&Shape], own_text: Option<Reading>, typing: &Typing) -> V
     columns
 }
 
-fn reading(shape: &Shape, typing: &Typing) -> Reading {
+pub(super) fn reading(shape: &Shape, typing: &Typing) -> Reading {
     let kinds = shape.facts.kinds;
     if shape.style.is_map {
         let has_repeats = shape.children.iter().any(|child| child.facts.kinds.has(REPEATED_KEY));

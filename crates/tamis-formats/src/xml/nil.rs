@@ -13,7 +13,7 @@ pub(super) fn is_nil_attribute(trail: &Trail, path: usize, name: &str) -> bool {
     let namespace = || trail.attribute_namespace(path, name);
     name.contains(':')
         && local_name(name) == "nil"
-        && (namespace().is_empty() || namespace().ends_with("/XMLSchema-instance"))
+        && (namespace().is_empty() || super::xsd::is_for_validators(namespace()))
 }
 
 pub(super) fn is_true(value: &str) -> bool {

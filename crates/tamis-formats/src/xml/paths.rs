@@ -34,8 +34,9 @@ pub(super) struct Path<M> {
     pub name: Box<str>,
     pub parent: PathId,
     pub role: Role<M>,
-    /// It is, or is inside, an element that is never split.
-    pub whole: bool,
+    /// It is, or is inside, an element that is never split unless it [is cut](Paths::cut).
+    whole: bool,
+    is_cut: bool,
     depth: usize,
     /// The markup that leads here from the parent, which also tells it from its siblings.
     markup: Arc<str>,
@@ -96,6 +97,29 @@ impl<V: Vocabulary> Paths<V> {
         self.paths.len()
     }
 
+    /// Whether no block may end inside it.
+    pub(super) fn is_whole(&self, path: PathId) -> bool {
+        self.paths[path].whole && !self.is_cut(path)
+    }
+
+    pub(super) fn is_cut(&self, path: PathId) -> bool {
+        self.paths[self.paths[path].origin].is_cut
+    }
+
+    /// Lets blocks end between its children, and says whether that is new.
+    pub(super) fn cut(&mut self, path: PathId) -> bool {
+        let origin = self.paths[path].origin;
+        !std::mem::replace(&mut self.paths[origin].is_cut, true)
+    }
+
+    /// The elements from a record down to `path`; none if that is in no record.
+    pub(super) fn record_down_to(&self, path: PathId) -> Vec<PathId> {
+        let upward = std::iter::successors(Some(path), |path| Some(self.paths[*path].parent));
+        let mut open: Vec<_> = upward.take_while(|path| self.paths[*path].whole).collect();
+        open.reverse();
+        open
+    }
+
     pub(super) fn place(&self, state: StateId) -> (PathId, Phase) {
         self.states[state as usize]
     }
@@ -131,6 +155,7 @@ impl<V: Vocabulary> Paths<V> {
             parent,
             role,
             whole,
+            is_cut: false,
             depth,
             markup,
             first_state,
@@ -155,14 +180,18 @@ impl<V: Vocabulary> Paths<V> {
         declarations: Vec<String>,
         spans: &mut Spans,
     ) -> Asked<PathId> {
-        if let Some(child) = self.paths[parent].children.get(key) {
-            return Ok(*child);
+        if let Some(child) = self.known_child(parent, key) {
+            return Ok(child);
         }
         let role = self.vocabulary.element(self.paths[parent].role.meaning, tag, spans)?;
         let child = self.add(tag.name, parent, format!("<{key}>").into(), role)?;
         self.paths[child].declarations = declarations.into();
         self.paths[parent].children.insert(key.into(), child);
         Ok(child)
+    }
+
+    pub(super) fn known_child(&self, parent: PathId, key: &str) -> Option<PathId> {
+        self.paths[parent].children.get(key).copied()
     }
 
     /// The path of the same element after the next of its declarations. Each has states of its own,

@@ -136,6 +136,14 @@ impl Pattern {
             && !(self.from_root && steps.next().is_some())
     }
 
+    /// False if it is sure to match nothing inside the element at the end of `path`.
+    pub(super) fn may_match_below(&self, trail: &Trail, path: usize) -> bool {
+        let depth = trail.upward(path).count();
+        !self.from_root
+            || depth < self.segments.len()
+                && self.in_any_namespace().prefix_ends(depth, trail, path)
+    }
+
     pub(super) fn matches(&self, trail: &Trail, path: usize) -> bool {
         self.prefix_ends(self.segments.len(), trail, path)
     }

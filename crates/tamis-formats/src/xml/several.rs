@@ -17,6 +17,7 @@ use super::largest::Largest;
 use super::parents::Parents;
 use super::prolog::Prolog;
 use super::text::{Rules, name_at};
+use super::vocabulary::Vocabulary;
 use crate::inherited::InheritedColumns;
 
 /// What is the same for every document.
@@ -26,6 +27,8 @@ struct Settled {
     parents: Option<Parents>,
     /// The roots of the documents that hold something else than the rows that were detected.
     foreign_roots: HashSet<String>,
+    /// Where each document is a row, the root that they all have to have.
+    only_root: Option<String>,
     usual: Option<Usual>,
 }
 
@@ -56,7 +59,8 @@ impl Settled {
             return Ok(Arc::clone(&usual.dialect));
         }
         let prolog = Prolog::read(document, self.rules, run)?;
-        if self.foreign_roots.contains(&*prolog.root) {
+        let is_other = self.only_root.as_ref().is_some_and(|root| **root != *prolog.root);
+        if is_other || self.foreign_roots.contains(&*prolog.root) {
             let message = format!(
                 "the file has the root <{}>, and not the rows that others have",
                 prolog.root
@@ -79,6 +83,15 @@ pub(super) fn settle(options: &Xml, all: &Several) -> Result<Option<Prepare>> {
     let watch = Watch::of_several(options, all)?;
     let findings = match (&watch, &options.row_tags[..]) {
         (Some(watch), _) => Some(watch.guess.findings.clone()),
+        _ if options.document_rows.is_some() => {
+            let usual = all.usual_kind(|document| root_name(document, all.run())).map(Arc::from);
+            let roots = || readable(options, all).map(|(_, prolog)| Arc::clone(&prolog.root));
+            let first =
+                || roots().find(|root| !root.eq_ignore_ascii_case("html")).or(roots().next());
+            usual
+                .or_else(first)
+                .map(|root| Findings { rows: Rows::roots(&root), ..Findings::default() })
+        }
         (None, []) => Findings::among(&Largest::of(all, options.rules())?)?,
         (None, tags) => {
             let rows = readable(options, all).next().map(|(first, _)| Rows::named(tags, &first));
@@ -103,7 +116,8 @@ pub(super) fn prepare_with(
     let general = General::new(options, findings, watch, &first, &prolog)?;
     let foreign_roots = findings.foreign_roots.clone();
     let rules = options.rules();
-    let mut settled = Settled { rules, general, parents, foreign_roots, usual: None };
+    let only_root = options.document_rows.and_then(|_| general.record_name());
+    let mut settled = Settled { rules, general, parents, foreign_roots, only_root, usual: None };
     if settled.parents.is_none()
         && let Ok(dialect) = settled.prepare(&first, all.run())
     {

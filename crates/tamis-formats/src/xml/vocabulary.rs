@@ -8,6 +8,7 @@ use tamis_scan::{Block, Kind, Malformed, NodeId, Prepare, Several, Spans};
 use super::naming;
 use super::prolog::Prolog;
 use super::text::Entities;
+use tamis_scan::DeclaredShape;
 
 pub(crate) type Asked<T> = std::result::Result<T, Malformed>;
 
@@ -131,6 +132,20 @@ pub(crate) trait Vocabulary: Clone + Send + Sync + 'static {
         _spans: &mut Spans,
     ) -> Asked<Option<Role<Self::Meaning>>> {
         Ok(None)
+    }
+
+    /// See [`tamis_scan::TextFormat::makes_fragments`].
+    fn makes_fragments(&self) -> bool {
+        false
+    }
+
+    fn record_name(&self) -> Option<String> {
+        None
+    }
+
+    /// See [`tamis_scan::Dialect::declared_shape`].
+    fn declared_shape(&self, _document: &Document) -> Option<DeclaredShape> {
+        None
     }
 
     /// Completes the records of a parsed block.

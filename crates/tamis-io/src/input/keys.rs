@@ -6,7 +6,7 @@ use tamis_error::{Error, Remedy, Result, phrase};
 use super::Listing;
 
 /// The value by which Hive names the folder of nulls.
-const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+pub const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// Which folders named `key=value` become columns.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -62,8 +62,11 @@ impl Listing {
             if name.is_empty() {
                 continue;
             }
-            let value =
-                if value == NULL { FolderValue::Null } else { FolderValue::Text(unescaped(value)) };
+            let value = if value == NULL_FOLDER {
+                FolderValue::Null
+            } else {
+                FolderValue::Text(unescaped(value))
+            };
             let at = keys.iter().position(|key| key.name == name).unwrap_or(keys.len());
             if at == keys.len() {
                 keys.push(FolderKey {

@@ -30,7 +30,7 @@ pub use choice::{Choice, Container, FileKind, is_junk};
 pub use document::{Document, SMALL_FILE};
 pub use ending::looks_cut;
 pub use kept::KeptTexts;
-pub use keys::{FolderKey, FolderValue, Partitioning};
+pub use keys::{FolderKey, FolderValue, NULL_FOLDER, Partitioning};
 pub use listing::{Found, Listing, Located, MATCHING, Skipped, fixed_start, splits};
 pub use locations::Input;
 

@@ -8,19 +8,13 @@ use std::sync::Arc;
 use tamis_error::Result;
 use tempfile::NamedTempFile;
 
+use super::folder::{Folder, LocalFolder};
 use super::{Destination, Upload, permissions};
-use crate::{FileId, Input, OnTermination, Stored, redact};
+use crate::{FileId, Input, OnTermination, Stored};
 
 pub(super) struct LocalDestination {
-    name: Arc<str>,
-    path: PathBuf,
-}
-
-impl LocalDestination {
-    pub(super) fn new(folder: &Path, path: PathBuf) -> Self {
-        // It may be an address that was given in the wrong place.
-        Self { name: redact(&path.to_string_lossy()).into(), path: folder.join(path) }
-    }
+    pub name: Arc<str>,
+    pub path: PathBuf,
 }
 
 impl Destination for LocalDestination {
@@ -64,6 +58,10 @@ impl Destination for LocalDestination {
 
     fn id(&self) -> Option<FileId> {
         Some(FileId::of_path(&self.path))
+    }
+
+    fn as_folder(&self) -> Option<Arc<dyn Folder>> {
+        Some(Arc::new(LocalFolder { name: self.name(), path: self.path.clone() }))
     }
 
     fn existing(&self) -> Result<Option<Arc<dyn Stored>>> {
@@ -134,7 +132,7 @@ impl Upload for PartialFile {
 }
 
 /// Makes a rename last. Some file systems cannot sync a folder, and a drop box cannot be opened.
-fn sync_folder(folder: &Path) -> io::Result<()> {
+pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
     use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
     match File::open(folder).and_then(|folder| folder.sync_all()) {
         Err(error) if matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) => {

@@ -1,7 +1,9 @@
 //! Where sinks put their bytes. A file appears whole or not at all.
 
+mod folder;
 mod local;
 mod permissions;
+mod transaction;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -9,8 +11,10 @@ use std::sync::Arc;
 
 use tamis_error::{Error, Result};
 
-use crate::{FileId, Stored};
+use crate::{FileId, Sequential, Stored, redact};
+pub use folder::Folder;
 use local::LocalDestination;
+pub use transaction::Transaction;
 
 pub trait Destination: Send + Sync {
     /// Without secrets.
@@ -28,6 +32,11 @@ pub trait Destination: Send + Sync {
 
     /// None if no source could read it.
     fn id(&self) -> Option<FileId> {
+        None
+    }
+
+    /// The folder of this name. None if it cannot be one, as a stream cannot.
+    fn as_folder(&self) -> Option<Arc<dyn Folder>> {
         None
     }
 
@@ -54,7 +63,40 @@ pub struct Output(pub Arc<dyn Destination>);
 impl Output {
     /// A file. A relative path starts from `folder`.
     pub fn from_path_in(folder: impl Into<PathBuf>, path: impl Into<PathBuf>) -> Self {
-        Self(Arc::new(LocalDestination::new(&folder.into(), path.into())))
+        let path = path.into();
+        // It may be an address that was given in the wrong place.
+        Self::named(redact(&path.to_string_lossy()).into(), folder.into().join(path))
+    }
+
+    fn named(name: Arc<str>, path: PathBuf) -> Self {
+        Self(Arc::new(LocalDestination { name, path }))
+    }
+
+    /// The bytes of a small file; None if there is no such file.
+    pub fn read(&self) -> Result<Option<Vec<u8>>> {
+        let Some(stored) = self.0.existing()? else { return Ok(None) };
+        let mut bytes = vec![0; stored.len().unwrap_or_default() as usize];
+        stored.open()?.read_at(0, &mut bytes).map(|_| Some(bytes))
+    }
+
+    /// Writes all of a small file.
+    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        let write = || {
+            let mut upload = self.0.create()?;
+            upload.write_all(bytes).and_then(|()| upload.commit())
+        };
+        write().map_err(|error| self.failed(error))
+    }
+
+    /// Writes a copy of a file of any size.
+    pub fn copy_from(&self, source: &dyn Stored) -> Result<()> {
+        let bytes = Sequential { bytes: source.open()?, offset: 0 };
+        let copy = || {
+            let mut upload = self.0.create()?;
+            io::copy(&mut io::BufReader::with_capacity(1 << 20, bytes), &mut upload)?;
+            upload.commit()
+        };
+        copy().map_err(|error| self.failed(error))
     }
 
     /// In lower case, and without its dot.

@@ -80,6 +80,7 @@ impl<P: Pass> Morsels<P> {
         let Some(outcome) = result.outcome else { return Ok(None) };
         let from = self.cursor.clone();
         self.cursor.records += outcome.end.records;
+        self.count(&result.files);
         self.move_to_file(result.next_file)?;
         self.pass.show_progress(self.stored_before, self.stored_total);
         Ok(Some(Confirmed { from, position: Position::default(), outcome }))

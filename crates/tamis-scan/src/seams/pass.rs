@@ -84,6 +84,14 @@ pub(crate) struct BundleResult<T> {
     pub next_file: usize,
     /// The files from there up to this one have to be read one by one.
     pub alone_until: usize,
+    pub files: Vec<RowsOfFile>,
+}
+
+/// What has been read of one file.
+pub(crate) struct RowsOfFile {
+    pub file: usize,
+    pub records: u64,
+    pub skipped: u64,
 }
 
 /// What came of one morsel.

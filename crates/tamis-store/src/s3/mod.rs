@@ -1,6 +1,7 @@
 //! S3 and compatible stores: the objects that a URL names.
 
 mod bucket;
+mod folder;
 mod identity;
 mod listing;
 mod objects;

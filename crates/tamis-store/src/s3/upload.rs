@@ -8,10 +8,11 @@ use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path;
 use object_store::{MultipartId, ObjectStoreExt};
 use tamis_error::{Error, ErrorKind, Remedy, Result, phrase};
-use tamis_io::{Destination, FileId, OnTermination, Stored, Upload};
+use tamis_io::{Destination, FileId, Folder, OnTermination, Stored, Upload};
 use tokio::task::JoinSet;
 
 use super::bucket::Bucket;
+use super::folder::Prefix;
 use super::{Options, path_of};
 use crate::Url;
 use crate::runtime::{lost, runtime, tidy_up, wait};
@@ -64,6 +65,10 @@ impl Destination for Url {
         Some(FileId::Address(bucket.id_of(self.key())))
     }
 
+    fn as_folder(&self) -> Option<Arc<dyn Folder>> {
+        self.is_s3().then(|| Arc::new(Prefix(self.clone())) as _)
+    }
+
     fn existing(&self) -> Result<Option<Arc<dyn Stored>>> {
         if !self.is_s3() {
             return Ok(None);
@@ -84,12 +89,16 @@ impl Destination for Url {
     }
 }
 
-fn for_sink(mut error: Error, name: &str) -> io::Error {
+pub(super) fn as_sink_error(mut error: Error) -> Error {
     if matches!(error.kind, ErrorKind::Io(..)) {
         error.kind = ErrorKind::Sink;
         error.message = phrase!["cannot write: ", error.message.clone()];
     }
-    io::Error::other(error.in_file(name))
+    error
+}
+
+fn for_sink(error: Error, name: &str) -> io::Error {
+    io::Error::other(as_sink_error(error).in_file(name))
 }
 
 struct Multipart {

@@ -10,10 +10,13 @@ use super::{DOCUMENT, JsonGrammar, Link, Phase, place_of, state};
 use crate::json::added::AddedColumns;
 use crate::json::path::Region;
 use crate::json::{JsonDialect, Watch, guess};
+use tamis_scan::Kind;
 
 pub(in crate::json) struct JsonParser {
     machine: Machine<JsonGrammar>,
     watch: Option<Arc<Watch>>,
+    makes_fragments: bool,
+    has_cut: bool,
 }
 
 impl JsonParser {
@@ -22,16 +25,69 @@ impl JsonParser {
         let mut grammar = JsonGrammar::new(dialect.arrangement.clone(), added);
         grammar.marks_top_values = dialect.watch.is_some();
         let machine = Machine::new(grammar, state(DOCUMENT, Phase::Before));
-        Ok(Self { machine, watch: dialect.watch.clone() })
+        let (watch, makes_fragments) = (dialect.watch.clone(), dialect.makes_fragments);
+        Ok(Self { machine, watch, makes_fragments, has_cut: false })
     }
 
     pub(in crate::json) fn paths(&self) -> usize {
         self.machine.grammar.places.len()
     }
+
+    /// The places of the values that are open, from a record down, each with what it is.
+    fn open_values(&self) -> Vec<(usize, Kind)> {
+        let (places, (mut place, _)) = (&self.machine.grammar.places, place_of(self.machine.state));
+        let mut open = Vec::new();
+        while places[place].region == Region::Inside {
+            let kind = if places[place].link == Link::Item { Kind::ARRAY } else { Kind::OBJECT };
+            place = places[place].parent;
+            open.insert(0, (place, kind));
+        }
+        open
+    }
+
+    fn cut(&mut self, place: usize) -> bool {
+        let is_new = !std::mem::replace(&mut self.machine.grammar.places[place].is_cut, true);
+        if is_new {
+            self.machine.forget();
+            self.has_cut = true;
+        }
+        is_new
+    }
+
+    /// Cuts the object or the array that the block starts with, if it may.
+    fn cut_first(&mut self, block: &Block, spans: &Spans) -> bool {
+        let (place, phase) = place_of(self.machine.state);
+        let own = &self.machine.grammar.places[place];
+        let can_hold = match block.text().first() {
+            Some(b'{') => matches!(own.region, Region::Record | Region::Inside),
+            Some(b'[') => own.region == Region::Inside,
+            _ => false,
+        };
+        phase == Phase::Before && can_hold && spans.may_cut(own.node) && self.cut(place)
+    }
+
+    fn parse_in_fragments(&mut self, block: &Block, spans: &mut Spans) -> Parsed {
+        let node = |this: &Self, place: usize| this.machine.grammar.places[place].node;
+        let reopened = self.open_values().into_iter();
+        let reopened: Vec<_> = reopened.map(|(place, kind)| (node(self, place), kind)).collect();
+        loop {
+            spans.reopen(&reopened);
+            let parsed = self.machine.parse(block, spans);
+            if !(spans.is_stuck(block, &parsed) && self.cut_first(block, spans)) {
+                let open = Vec::from_iter(self.open_values().iter().map(|own| node(self, own.0)));
+                spans.cut_at(parsed.consumed, !reopened.is_empty(), &open, &parsed);
+                return parsed;
+            }
+            spans.clear();
+        }
+    }
 }
 
 impl Parser for JsonParser {
     fn parse(&mut self, block: &Block, spans: &mut Spans) -> Parsed {
+        if self.makes_fragments {
+            return self.parse_in_fragments(block, spans);
+        }
         let start = self.machine.state;
         let mut parsed = self.machine.parse(block, spans);
         let most_rows = self.machine.grammar.added.most_rows();
@@ -53,6 +109,13 @@ impl Parser for JsonParser {
     fn guess(&mut self, bytes: &[u8], from: usize, spans: &mut Spans) -> Option<usize> {
         let JsonGrammar { arrangement, added, places, .. } = &self.machine.grammar;
         let (place, phase) = place_of(self.machine.state);
+        if places[place].region == Region::Inside {
+            return match places[place].link {
+                Link::Item => guess::outermost_item(bytes, from, spans),
+                Link::Pair => guess::keyed_record(bytes, from, spans, usize::MAX),
+                _ => None,
+            };
+        }
         if phase == Phase::Key {
             return guess::keyed_record(bytes, from, spans, added.count());
         }
@@ -68,7 +131,8 @@ impl Parser for JsonParser {
 
     fn adopt(&mut self, dialect: &Arc<dyn Dialect>) -> bool {
         let json = &mut self.machine.grammar;
-        let alike = |other: &Arc<JsonDialect>| other.arrangement == json.arrangement;
+        let alike =
+            |other: &Arc<JsonDialect>| other.arrangement == json.arrangement && !self.has_cut;
         let Some(other) = as_dialect(dialect).filter(alike) else { return false };
         json.added.adopt(&other.added);
         true
@@ -84,7 +148,8 @@ impl Parser for JsonParser {
                 (Link::Item, _) => vec![b'[', 0xff],
                 (Link::Same, _) => vec![b'=', 0xff],
                 (Link::Nth(index), _) => [b"#", index.to_string().as_bytes(), &[0xff]].concat(),
-                (Link::Key(key), Region::Path(_) | Region::Target) => {
+                (Link::Pair, _) => vec![b'%', 0xff],
+                (Link::Key(key), Region::Path(_) | Region::Target | Region::Inside) => {
                     [b"{", key.as_bytes(), &[0xff]].concat()
                 }
                 _ => vec![b'*', 0xff],
@@ -106,10 +171,15 @@ impl Parser for JsonParser {
                     let index = String::from_utf8_lossy(index).parse().unwrap_or_default();
                     json.below(place, Link::Nth(index), 0, spans)
                 }
+                // A survey may have made a map of the object since.
+                _ if json.places[place].is_map => json.below(place, Link::Pair, 0, spans),
                 [b'{', key @ ..] => json.member(place, &String::from_utf8_lossy(key), 0, spans),
                 _ => json.below(place, Link::AnyKey, 0, spans),
             });
         self.machine.state =
             state(place.unwrap_or(DOCUMENT), Phase::Before) + StateId::from(*phase);
+        for (place, _) in self.open_values() {
+            self.cut(place);
+        }
     }
 }

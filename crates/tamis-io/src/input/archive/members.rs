@@ -122,6 +122,11 @@ impl Stored for Member {
         Arc::clone(&self.name)
     }
 
+    fn place(&self) -> Arc<str> {
+        let archive = &self.of.archive;
+        format!("{}#{}", archive.stored.place(), archive.directory.entries[self.entry].path).into()
+    }
+
     fn version(&self) -> Option<Version> {
         let Version { len, modified, tag, .. } = self.of.archive.version.as_ref()?;
         // Two members of a zip may have one name.

@@ -1,0 +1,93 @@
+//! What a block has to know of the elements that were open when the one before it ended.
+
+use std::sync::Arc;
+
+use tamis_scan::{Entry, Kind, NodeId, Spans};
+
+use super::naming;
+use super::text::name_at;
+
+/// These bytes are in no UTF-8, and so in no key or markup.
+pub(super) const BEFORE_ELEMENT: u8 = 0xff;
+const BEFORE_KEY: u8 = 0xfe;
+
+/// An element that is cut, with what its earlier fragments add to the facts of its later ones.
+#[derive(Debug, Clone, Default)]
+pub(super) struct OpenElement {
+    is_mixed: bool,
+    /// The keys of the children that it has had, unless they are known to repeat.
+    met: Vec<Arc<str>>,
+}
+
+impl OpenElement {
+    /// The last occurrence of `node`, at the end of a block.
+    pub(super) fn of(node: NodeId, spans: &Spans) -> Self {
+        let Some(own) = spans.entries(node).last() else { return Self::default() };
+        let last = spans.entries(node).len() as u32 - 1;
+        let is_met = |child: &&NodeId| {
+            spans.entries(**child).last().is_some_and(|entry| entry.owner == last)
+                && spans.is_taken_for_single(**child)
+        };
+        let met = spans.children(node).iter().filter(is_met);
+        let mut met: Vec<_> = met.map(|child| Arc::clone(spans.key(*child))).collect();
+        met.sort();
+        Self { is_mixed: own.kind.has(Kind::MIXED), met }
+    }
+
+    pub(super) fn save(&self, state: &mut Vec<u8>) {
+        state.extend([BEFORE_ELEMENT, u8::from(self.is_mixed)]);
+        for key in &self.met {
+            state.push(BEFORE_KEY);
+            state.extend(key.as_bytes());
+        }
+    }
+
+    pub(super) fn restored(saved: &[u8]) -> Self {
+        let keys = saved.split(|byte| *byte == BEFORE_KEY).skip(1);
+        let met = keys.map(|key| String::from_utf8_lossy(key).into()).collect();
+        Self { is_mixed: saved.first() == Some(&1), met }
+    }
+}
+
+/// Starts a block inside these elements. Each child that one has had gets a null occurrence, so that
+/// another is seen to be a repeat.
+pub(super) fn reopen(elements: &[OpenElement], nodes: &[NodeId], spans: &mut Spans) {
+    for (depth, (element, &node)) in elements.iter().zip(nodes).enumerate() {
+        let mixed = if element.is_mixed { Kind::MIXED } else { Kind::NULL };
+        spans.reopen(&[(node, Kind::OBJECT | Kind::ESCAPED | mixed)]);
+        for key in &element.met {
+            let style = if key.starts_with('^') { naming::KEYED } else { naming::ELEMENT };
+            let child = spans.child(node, key, style).unwrap_or(NodeId::SKIP);
+            let is_open = nodes.get(depth + 1) == Some(&child);
+            if child != NodeId::SKIP && !is_open && spans.is_taken_for_single(child) {
+                spans.add(child, Entry { owner: 0, start: 0, len: 0, kind: Kind::NULL });
+            }
+        }
+    }
+}
+
+/// Where the first child of the element `parent` seems to start, at or after `from`. Any tag may be
+/// one, so it is the first of those that stand least deep.
+pub(super) fn guess_child(bytes: &[u8], from: usize, parent: &str) -> Option<usize> {
+    let (mut depth, mut best) = (0_isize, None);
+    for at in memchr::memchr_iter(b'<', &bytes[from..]).map(|at| from + at) {
+        let Some(end) = memchr::memchr(b'>', &bytes[at..]) else { break };
+        match bytes[at + 1] {
+            b'!' | b'?' => {}
+            b'/' => {
+                let ends_parent = name_at(bytes, at + 2).is_ok_and(|name| name == parent);
+                if ends_parent && best.is_some_and(|(least, _)| least == depth) {
+                    break;
+                }
+                depth -= 1;
+            }
+            _ => {
+                if best.is_none_or(|(least, _)| depth < least) {
+                    best = Some((depth, at));
+                }
+                depth += isize::from(bytes[at + end - 1] != b'/');
+            }
+        }
+    }
+    best.map(|(_, at)| at)
+}
