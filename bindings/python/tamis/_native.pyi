@@ -189,10 +189,10 @@ class Sink:
         which says whether it has made the rows so far durable. `database` is the file that it
         writes to, and `replaced_table` an address, as a source's adapter has in `table`.
 
-        `open_tables` takes a `Tables.layout`, and its object has
-        `write(index, Table)`, with ids from 1. Either object may have `prepare()`, for the part of a commit that can
-        still be cancelled. `loaded_files` gives the ledger of the related tables with that root, or
-        of the one table: each file with its size, stamp, digest and rows. The object then has
+        `open_tables` takes a `Tables.layout`, and its object has `write(index, Table)`, with ids
+        from 1. Either object may have `prepare()`, for the part of a commit that can still be
+        cancelled. `loaded_files` gives the ledger of the related tables with that root, or of the
+        one table: each file with its size, stamp, digest and rows. The object then has
         `note_loaded(entries)`, which is called before `prepare`."""
     def has_file_of(self, other: Sink) -> bool: ...
     def is_matched_by(self, input: Input) -> bool:
@@ -224,7 +224,7 @@ class Run:
 class Tables:
     def __new__(cls, pipeline: Pipeline, name: str | None) -> Self: ...
     def layout(self, run: Run) -> list[tuple[str, int | None, Schema, list[str], str]]:
-        """Each table's name, the place of its parent, its schema, its columns of JSON and its path."""
+        """Each table's name, parent, schema, columns of JSON and path."""
     def explain(self, run: Run) -> Explanation: ...
     def source(self, name: str) -> Source: ...
     def to_tables(self, run: Run) -> list[tuple[str, Table]]: ...

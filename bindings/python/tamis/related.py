@@ -68,7 +68,7 @@ class Tables(Mapping[str, Pipeline]):
         return _OneTable(self, name)
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self else default
+        return _OneTable(self, name) if name in self else default
 
     def __repr__(self) -> str:
         name = "" if self._name is None else f"name={self._name!r}"
@@ -90,9 +90,8 @@ class Tables(Mapping[str, Pipeline]):
             notes = {"_id": ", primary key"}
             if table.parent is not None:
                 notes["_parent_id"] = f", references {tables[table.parent].name}._id"
-            lines += [
-                f"    {own.name}: {own.type}{notes.get(own.name, '')}" for own in table.schema
-            ]
+            for column in table.schema:
+                lines.append(f"    {column.name}: {column.type}{notes.get(column.name, '')}")
         return "\n".join(lines) + "\n"
 
     def to_arrow(self, **options: Unpack[RunOptions]) -> dict[str, pa.Table]:

@@ -229,7 +229,7 @@ class ParquetSink(FileSink):
     Args:
         partition_by: The columns that become folders named `key=value`.
         max_file_size: Bytes, or text such as "512MB", which is the default.
-        mode: What to do if the folder has rows: "fail", which is the default, "append" or "replace".
+        mode: What to do if the folder has rows: "fail" by default, "append" or "replace".
         new_columns: "add" lets an append bring columns that the dataset lacks.
         skip_loaded: Keeps a ledger of the input files, and loads each only once.
     """
