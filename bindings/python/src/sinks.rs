@@ -108,6 +108,10 @@ impl Sink {
         }))
     }
 
+    fn skips_loaded(&self) -> bool {
+        self.0.skips_loaded()
+    }
+
     /// Whether both write the same file, by whatever names.
     fn has_file_of(&self, other: &Sink) -> bool {
         self.0.file().is_some_and(|file| Some(file) == other.0.file())

@@ -194,6 +194,7 @@ class Sink:
         cancelled. `loaded_files` gives the ledger of the related tables with that root, or of the
         one table: each file with its size, stamp, digest and rows. The object then has
         `note_loaded(entries)`, which is called before `prepare`."""
+    def skips_loaded(self) -> bool: ...
     def has_file_of(self, other: Sink) -> bool: ...
     def is_matched_by(self, input: Input) -> bool:
         """Whether a glob of `input` will match its file, once that has been made."""
