@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from tamis import TamisError, __version__
+from tamis._display import printable
 from tamis._native import Location
 from tamis.cli import convert, describe, messages, peek, sql, streams
-from tamis.cli.messages import printable
 
 _COMMANDS = (peek, describe, convert, sql)
 

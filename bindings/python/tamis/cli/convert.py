@@ -8,10 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 import tamis
-from tamis import Pipeline, Report, Sink
+from tamis import Pipeline, Report, Sink, Tables
+from tamis._display import printable
 from tamis._native import Location
 from tamis.cli import models, outputs, sources, streams, values, where
-from tamis.cli.messages import counted, printable, with_flags
+from tamis.cli.messages import counted, with_flags
 from tamis.cli.report_file import ReportFile
 from tamis.pipeline import RunOptions
 
@@ -40,6 +41,8 @@ examples:
   tamis convert orders.json lines.csv --select id,lines --explode lines --flatten
   tamis convert sales.xlsx postgresql://me@localhost/shop --sheet May --out-table sales
   tamis convert new/ shop.db --out-table orders --model shop:Order --mode upsert --key id
+  tamis convert invoices.zip books.db --tables --infer-types
+  tamis convert inbox/ sales/ --partition-by year --mode append --skip-loaded
   tamis convert shop.db s3://bucket/orders.parquet --table orders
   cat old.csv | tamis convert - new.csv.gz --encoding cp1252"""
 
@@ -55,7 +58,15 @@ def add_parser(commands: Any) -> ArgumentParser:
     parser.add_argument(
         "input", metavar="IN", help="a file, folder, archive, quoted glob or URI, or - for stdin"
     )
-    parser.add_argument("output", metavar="OUT", help="a file, a URI, or - for stdout")
+    parser.add_argument("output", metavar="OUT", help="a file, folder or URI, or - for stdout")
+    parser.add_argument(
+        "--tables",
+        action="store_true",
+        help="make a table of each list, with keys, in a folder, a workbook or a database",
+    )
+    parser.add_argument(
+        "--name", help="with --tables: the root table's name (default: its tag, or records)"
+    )
     parser.add_argument("--explain", action="store_true", help="show the plan and write nothing")
     parser.add_argument("--threads", type=values.count, metavar="N", help="default: one a core")
     parser.add_argument("-q", "--quiet", action="store_true", help="no progress bar or report")
@@ -136,7 +147,14 @@ def run(args: Namespace) -> None:
 
 
 def _sinks(args: Namespace) -> tuple[Sink, Sink | None]:
-    return outputs.output(args.output, args), outputs.rejects(args.rejects)
+    if args.name is not None and not args.tables:
+        raise tamis.PlanError("--name needs --tables", hint="--out-table names a single table")
+    output = outputs.output_for_tables if args.tables else outputs.output
+    return output(args.output, args), outputs.rejects(args.rejects)
+
+
+def _rows(args: Namespace) -> Pipeline | Tables:
+    return _pipeline(args).tables(args.name) if args.tables else _pipeline(args)
 
 
 def _options(args: Namespace) -> RunOptions:
@@ -145,14 +163,16 @@ def _options(args: Namespace) -> RunOptions:
 
 def _explain(args: Namespace) -> None:
     _sinks(args)  # for any mistake in their flags
-    for line in with_flags(_pipeline(args)._explanation(_options(args)).text).splitlines():
+    rows, options = _rows(args), _options(args)
+    plan = rows.explain(**options) if isinstance(rows, Tables) else rows._explanation(options).text
+    for line in with_flags(plan).splitlines():
         print(printable(line), file=streams.standard_output())
 
 
 def _convert(args: Namespace) -> Report:
     sink, rejects = _sinks(args)
     options: RunOptions = {**_options(args), "rejects": rejects, "max_errors": args.max_errors}
-    return _pipeline(args).write(sink, **options)
+    return _rows(args).write(sink, **options)
 
 
 def _with_projections_last(stages: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
@@ -231,5 +251,6 @@ def _summary(report: Report, args: Namespace, seconds: float) -> str:
     parts = [f"{counted(report.rows_read, 'row')} read"]
     parts += [f"{rows:,} {fate}" for fate, rows in others.items() if rows]
     parts += [f"{report.rows_written:,} written to {place(args.output)}"]
-    skipped = f"; {counted(report.files_skipped, 'file')} skipped" if report.files_skipped else ""
-    return f"{', '.join(parts)} in {seconds:.1f} s{skipped}"
+    files = {"skipped": report.files_skipped, "already loaded": report.files_already_loaded}
+    left_out = [f"; {counted(number, 'file')} {fate}" for fate, number in files.items() if number]
+    return f"{', '.join(parts)} in {seconds:.1f} s{''.join(left_out)}"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from tamis._display import printable, width_of
 from tamis.cli import grid, sources, streams
-from tamis.cli.messages import printable
 
 _DESCRIPTION = """\
 Read the whole input, and show each path, inside lists too: its type, its number of values, the
@@ -40,7 +40,7 @@ def run(args: Namespace) -> None:
     out = streams.standard_output()
     source = sources.open_typed(sources.input_named(args.input), sources.options(args))
     rows = [_HEADER, *map(_cells, source.describe().to_pylist())]
-    widths = [max(map(grid.width_of, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(width_of, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(grid.padded, row, widths)).rstrip(), file=out)
 

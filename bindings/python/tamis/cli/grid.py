@@ -4,21 +4,16 @@ from __future__ import annotations
 
 import json
 import shutil
-import unicodedata
 from typing import TYPE_CHECKING, Any
 
 from tamis import _arrow
-from tamis.cli.messages import counted, printable
+from tamis._display import printable, width_of
+from tamis.cli.messages import counted
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 WIDEST_CELL = 32
-
-
-def width_of(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(each) in "WF" for each in text)
-    return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
 
 
 def padded(text: str, width: int) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 
 from tamis import TamisError
+from tamis._display import printable
 from tamis._native import Location
 from tamis.cli import sources
 from tamis.errors import Phrase, Remedy
@@ -14,10 +15,14 @@ _FLAGS = {
     "errors": "--cast-errors",
     "key": "--key",
     "max_errors": "--max-errors",
+    "max_file_size": "--max-file-size",
     "missing_columns": "--missing-columns",
     "mode": "--mode",
+    "name": "--name",
     "new_columns": "--new-columns",
+    "partition_by": "--partition-by",
     "rejects": "--rejects",
+    "skip_loaded": "--skip-loaded",
     "temp_directory": "--temp-directory",
 }
 #: What is said in place of a step. One that is not here is worded as for a pipeline.
@@ -25,12 +30,9 @@ _STEPS = {
     "cast": "--cast NAME=TYPE",
     "explode": "--explode",
     "cast_columns": "put --cast NAME=TYPE before --where, or pass --infer-types",
+    "dataset": "a dataset, as with folder/ --mode append",
+    "tables": "tamis convert --tables",
 }
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with whatever a terminal would obey or hide written as an escape."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
 def with_flags(part: str | Remedy) -> str:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import tamis
 from tamis import ExcelSource, Limit, Source, TamisError, XMLSource
+from tamis._display import printable, width_of
 from tamis._native import Location
 from tamis.cli import grid, near_types, sources, streams, values
-from tamis.cli.messages import counted, printable, with_flags
+from tamis.cli.messages import counted, with_flags
 from tamis.errors import remedies_in
 from tamis.file_sources import FileSource
 
@@ -125,7 +126,7 @@ def _rows_at_start(path: str, options: dict[str, Any]) -> list[str] | None:
 
 def _columns(schema: pa.Schema) -> list[str]:
     names = [printable(name) for name in schema.names]
-    width = min(max(map(grid.width_of, names), default=0), grid.WIDEST_CELL)
+    width = min(max(map(width_of, names), default=0), grid.WIDEST_CELL)
     return [
         f"  {grid.padded(name, width)}  {kind}"
         for name, kind in zip(names, schema.types, strict=True)

@@ -6,9 +6,10 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from tamis import CastTypes, Limit, Pipeline, PlanError, TamisError
+from tamis._display import printable
 from tamis._native import Location
 from tamis.cli import grid, outputs, sources, streams, values
-from tamis.cli.messages import counted, printable
+from tamis.cli.messages import counted
 from tamis.errors import Phrase
 from tamis.pipeline import RunOptions
 
@@ -47,7 +48,8 @@ def add_parser(commands: Any) -> ArgumentParser:
     parser.add_argument("--memory-limit", metavar="SIZE", help="use disk past this, such as 500MB")
     parser.add_argument("--temp-directory", metavar="FOLDER", help="where to use it")
     parser.add_argument("-q", "--quiet", action="store_true", help="no progress bar or report")
-    outputs.add_flags(parser)
+    # A query's rows are not those of any one file.
+    outputs.add_flags(parser, skip_loaded=False)
     tables = parser.add_argument_group("the query's tables")
     tables.add_argument(
         "--options-for",
