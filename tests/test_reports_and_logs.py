@@ -77,7 +77,8 @@ def test_a_report_as_a_dict(numbers, how):
     assert pickle.loads(pickle.dumps(report)).to_dict() == said
     start, end = (datetime.fromisoformat(said.pop(name)) for name in ("start_time", "end_time"))
     duration = said.pop("duration")
-    assert said == {**COUNTS, **more}
+    files = [{"name": "in.csv", "rows_read": 3, "rows_rejected": 1, "bytes": len(TEXT)}]
+    assert said == {**COUNTS, **more, "files": files, "files_already_loaded": 0}
     assert before <= start < end <= after
     assert 0.1 <= duration == pytest.approx((end - start).total_seconds(), abs=1e-5)
 

@@ -64,10 +64,13 @@ def compared(folder, source, engine=None, workers=2, rejects=True, sink=JSONSink
         runnable = Pipe(source, sink(place / "out"), errors, **options)
         if outcomes:
             runnable = PipeManager.parallelize_pipe(runnable, workers, engine)
-        outcomes.append((ending(runnable), files_in(place)))
-    (expected, expected_files), (found, files) = outcomes
+        end = ending(runnable)
+        by_file = None if runnable.report.has_error else runnable.report.counts.files
+        outcomes.append((end, files_in(place), by_file))
+    (expected, expected_files, expected_by_file), (found, files, by_file) = outcomes
     assert found == expected, f"{found}, not {expected}"
     assert files == expected_files
+    assert by_file == expected_by_file, f"{by_file}, not {expected_by_file}"
     return runnable, found, files
 
 

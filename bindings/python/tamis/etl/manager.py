@@ -15,7 +15,7 @@ from tamis.errors import PlanError, wrong_type
 from tamis.etl.background import BackgroundRun
 from tamis.etl.engines import Engine, MultiProcessEngine, cores
 from tamis.etl.pipe import Pipe
-from tamis.etl.report import PipeReport, summed
+from tamis.etl.report import InputFiles, PipeReport, summed
 from tamis.etl.sharded import ShardedRun
 from tamis.etl.task import file_sizes
 from tamis.file_sources import FileSource
@@ -118,6 +118,7 @@ class PipeManager(BackgroundRun):
         try:
             self._run_pipes(job)
         finally:
+            report._files = InputFiles.of_pipes(reports)
             self.engine.__exit__()
         # A real failure outranks a cancellation.
         for child in sorted(job.children, key=lambda child: child.was_cancelled):

@@ -14,7 +14,7 @@ from tamis.errors import Phrase, PlanError, Remedy, wrong_type
 from tamis.etl.background import BackgroundRun
 from tamis.etl.hooks import Hook, checked_hooks
 from tamis.etl.processor import PipeProcessor
-from tamis.etl.report import PipeReport
+from tamis.etl.report import InputFiles, PipeReport
 from tamis.iter_sink import IterSink, attach_iter_sinks
 from tamis.pipeline import Pipeline, RunOptions, as_pipeline
 from tamis.sinks import Sink
@@ -136,6 +136,7 @@ class Pipe(BackgroundRun):
                 pipeline._to_native().write(output._to_native(), run)
             finally:
                 report._follow(run.counts())
+                report._files = InputFiles.of_run(run)
 
     def _prepare(self) -> None:
         """Raises for a mistake that can be seen before the run starts."""

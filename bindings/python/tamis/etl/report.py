@@ -4,17 +4,45 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
+from tamis import _native
 from tamis._job import Job
 from tamis.errors import summary_of
 from tamis.pipeline import Report
 
 #: Values for the fields of a `Report`. Those left out are 0.
 Counts = Mapping[str, int]
+
+
+class InputFiles(NamedTuple):
+    """What a `Report` has in `files` and `files_already_loaded`."""
+
+    counts: Sequence[dict[str, Any]] = ()
+    already_loaded: int = 0
+
+    @staticmethod
+    def of_run(run: _native.Run) -> InputFiles:
+        report = Report(**run.counts())._with_files_of(run)
+        return InputFiles(report.files, report.files_already_loaded)
+
+    @staticmethod
+    def of_pipes(reports: list[PipeReport]) -> InputFiles:
+        counts = [file for report in reports for file in report._files.counts]
+        return InputFiles(counts, sum(report._files.already_loaded for report in reports))
+
+    @staticmethod
+    def of_shards(reports: list[PipeReport]) -> InputFiles:
+        """A shard counts its own rejects, but the rows from the start of the file."""
+        files: dict[str, dict[str, Any]] = {}
+        for part in InputFiles.of_pipes(reports).counts:
+            whole = files.setdefault(part["name"], {**part, "rows_rejected": 0})
+            whole["rows_read"] = max(whole["rows_read"], part["rows_read"])
+            whole["rows_rejected"] += part["rows_rejected"]
+        return InputFiles(list(files.values()))
 
 
 class PipeStatus(str, Enum):
@@ -47,6 +75,8 @@ class PipeReport:
         self.start_time: datetime | None = None
         self.end_time: datetime | None = None
         self._counts: Counts | Callable[[], Counts] = dict(counts or {})
+        #: Only set at the end, since there may be too many to copy whenever a count is asked for.
+        self._files = InputFiles()
         self._began = self._seconds = 0.0
 
     @property
@@ -58,10 +88,11 @@ class PipeReport:
 
     @property
     def counts(self) -> Report:
-        """Every count, as one consistent snapshot."""
+        """Every count, as one consistent snapshot. Those by file come when the run ends."""
         latest = self._counts
         counts = latest() if callable(latest) else latest
         report = Report(*(counts.get(name, 0) for name in Report._fields))
+        report.files, report.files_already_loaded = self._files
         began = self.start_time
         return report if began is None else report._timed(began.timestamp(), self.duration)
 

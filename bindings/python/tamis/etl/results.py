@@ -7,7 +7,7 @@ from tamis._job import Job
 from tamis.errors import CastError, TamisError
 from tamis.etl.parts import Parts
 from tamis.etl.pipe import Pipe
-from tamis.etl.report import Counts, PipeReport, summed
+from tamis.etl.report import PipeReport, summed
 from tamis.etl.retyping import retype
 from tamis.etl.sharding import ShardSpec, calls_python
 from tamis.file_sources import FileSource
@@ -34,8 +34,8 @@ class Results:
             at for at, each in enumerate(reports) if each.success_count and not each.has_error
         ]
 
-    def commit(self, specs: list[ShardSpec]) -> Counts:
-        """Writes the rejects and then the output, or raises. Gives the run's counts."""
+    def commit(self, specs: list[ShardSpec], report: PipeReport) -> None:
+        """Writes the rejects and then the output, or raises. `report` gets the run's counts."""
         pipe, counts, shards = self._pipe, summed(self._reports), len(specs)
         is_whole = len(self._reports) == shards and not self._reports[-1].has_error
         if is_whole and (clash := self._clash_of_types()) is not None:
@@ -44,14 +44,15 @@ class Results:
             is_database = any(spec.source is not None for spec in specs)
             if is_database or calls_python(pipe.input._stages) or not pipe._has_stage():
                 raise _type_clash_error(clash)
-            counts = {**counts, **retype(pipe, self._job, self._parts, shards)}
+            changed, report._files = retype(pipe, self._job, self._parts, shards)
             self._commit_rows([shards])
-            return counts
+            report._follow({**counts, **changed})
+            return
         self._commit_rejects()
         if not is_whole:
             raise TamisError("a shard had more rejects than max_errors, but not when it ran again")
         self._commit_rows(self._filled or [0])
-        return counts
+        report._follow(counts)
 
     def _clash_of_types(self) -> CastError | None:
         if len(self._filled) > 1:

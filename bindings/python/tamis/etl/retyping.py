@@ -16,14 +16,14 @@ from tamis.errors import ParseError
 from tamis.etl.journal import BatchRecord, read_journal
 from tamis.etl.parts import Parts
 from tamis.etl.pipe import Pipe
-from tamis.etl.report import Counts
+from tamis.etl.report import Counts, InputFiles
 from tamis.pipeline import RunOptions
 from tamis.source import IterSource
 from tamis.stages import Row
 from tamis.validation.protocol import BatchProcessor, Failure, Outcome, Records
 
 
-def retype(pipe: Pipe, job: Job, parts: Parts, shards: int) -> Counts:
+def retype(pipe: Pipe, job: Job, parts: Parts, shards: int) -> tuple[Counts, InputFiles]:
     """Writes the rows as one more part, and commits the rejects. Gives the counts that change."""
     processor = pipe._processor()
     rows = IterSource(_rows(parts, shards)) | processor.stage(pipe.batch_size, _Unchanged())
@@ -33,8 +33,10 @@ def retype(pipe: Pipe, job: Job, parts: Parts, shards: int) -> Counts:
         written = run.counts()["rows_written"]
     failing = pipe.input | processor.stage(pipe.batch_size, _Failing(_failures(parts, shards)))
     with job.running(pipe._options(pipe.error_output, pipe.max_errors)) as run:
-        failing._to_native().count(run)
-        return {"rows_written": written, "rows_rejected": run.counts()["rows_rejected"]}
+        # It gives no rows, but only a run that writes counts by file.
+        failing._to_native().write(parts.sink("journal", shards)._to_native(), run)
+        counts = {"rows_written": written, "rows_rejected": run.counts()["rows_rejected"]}
+        return counts, InputFiles.of_run(run)
 
 
 def _rows(parts: Parts, shards: int) -> Iterator[Row]:

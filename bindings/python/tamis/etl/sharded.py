@@ -15,7 +15,7 @@ from tamis.etl.engines import Engine, Worker
 from tamis.etl.parts import STORAGE_HINT, Parts, Storage, temporary_parts
 from tamis.etl.pipe import Pipe
 from tamis.etl.portable import dumps, unpack_error
-from tamis.etl.report import PipeReport, PipeStatus, summed_shards
+from tamis.etl.report import InputFiles, PipeReport, PipeStatus, summed_shards
 from tamis.etl.results import Results, exceeds_max_errors
 from tamis.etl.sharding import ShardSpec, pickled_pipe, plan_shards
 from tamis.etl.task import TaskSpec, TaskStatus, file_sizes
@@ -52,6 +52,7 @@ class _Shard:
             return
         status: TaskStatus = pickle.loads(pickled)
         self.report._follow(status.counts)
+        self.report._files = status.files
         if status.finished and self._cancelled:
             self.close()
         elif status.finished and status.failure:
@@ -125,9 +126,10 @@ class ShardedRun:
                         last = self._watch(job)
                     finally:
                         self._stop()
+                        report._files = InputFiles.of_shards(self.worker_reports)
             check_distinct(ChainMap(*(shard.sightings for shard in self._shards[: last + 1])))
             results = Results(self._pipe, job, parts, self.worker_reports[: last + 1])
-            report._follow(results.commit(specs))
+            results.commit(specs, report)
 
     def _launch(self, job: Job, specs: list[ShardSpec], parts: Parts, threads: int) -> None:
         assert self._pickled is not None

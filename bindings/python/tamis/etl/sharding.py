@@ -73,7 +73,8 @@ def calls_python(stages: Stage) -> bool:
 def pickled_pipe(pipe: Pipe) -> bytes | None:
     """The pipe without its sinks, or None if only this process can read its input."""
     source = pipe.input._source
-    if _is_local_only(source):
+    # A ledger has to be written by the run that reads the files.
+    if _is_local_only(source) or pipe.output._to_native().skips_loaded():
         return None
     import_client("cloudpickle", "etl")
     _check_pydantic()

@@ -15,7 +15,7 @@ from tamis._job import Job
 from tamis.errors import PlanError
 from tamis.etl.journal import Journal
 from tamis.etl.portable import PackedError, pack_error
-from tamis.etl.report import PipeReport
+from tamis.etl.report import InputFiles, PipeReport
 
 if TYPE_CHECKING:
     from tamis.etl.parts import Parts
@@ -53,6 +53,7 @@ class TaskStatus(NamedTuple):
     failure: PackedError | None = None
     #: The journal's, once the shard has succeeded.
     sightings: dict[Sighting, str] | None = None
+    files: InputFiles = InputFiles()
 
 
 class Task:
@@ -79,7 +80,8 @@ class Task:
         """A pickled `TaskStatus` for the driver, after waiting up to `timeout` for the end."""
         finished = self.wait(timeout)
         counts = self._report.counts._asdict()
-        return pickle.dumps(TaskStatus(counts, finished, self._failure, self._sightings))
+        status = TaskStatus(counts, finished, self._failure, self._sightings, self._report._files)
+        return pickle.dumps(status)
 
     def cancel(self) -> None:
         self._job.cancel()
