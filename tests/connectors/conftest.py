@@ -3,6 +3,7 @@
 import pytest
 import servers
 import topics
+from dataset_places import place  # noqa: F401
 from each_database import ALL, SERVERS, Database
 
 

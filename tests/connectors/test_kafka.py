@@ -34,6 +34,7 @@ from tamis import (
     TamisError,
     col,
 )
+from tamis.cli import main
 from test_docs import blocks
 from topics import PARTITIONS, Kept, ids, rejects_in
 
@@ -248,6 +249,21 @@ class TestOffsets:
             (topic.source() | MapRows(dict)).write(sink)
         assert (out.read_bytes(), topic.committed()) == (first, {0: 1})
         assert KafkaSource(topic.uri).write(sink).rows_written == 2
+
+    def test_a_dataset_takes_run_after_run(self, topic, tmp_path, capsys):
+        convert = ["convert", topic.uri, "--group-id", topic.group]
+        for number in (1, 2):
+            topic.send_ids([number])
+            assert main([*convert, f"{tmp_path}/out/", "--mode", "append"]) == 0
+        assert pq.read_table(tmp_path / "out")["id"].to_pylist() == [1, 2]
+        assert topic.committed() == {0: 2}
+
+        topic.send_ids([3])
+        (tmp_path / "out.csv").write_text("old")
+        assert main([*convert, f"{tmp_path}/out.csv"]) == 1
+        assert "a dataset, as with folder/ --mode append" in capsys.readouterr().err
+        with pytest.raises(SinkError, match="replaces no file"):
+            topic.source().write(tamis.ParquetSink(tmp_path / "out", mode="replace"))
 
     def test_nor_its_rejects(self, topic, tmp_path):
         bad = tmp_path / "bad.jsonl"

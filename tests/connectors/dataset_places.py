@@ -1,0 +1,81 @@
+"""A folder for a dataset, on disk or in S3, as programs other than Tamis see it."""
+
+import os
+import tempfile
+import uuid
+from pathlib import Path
+
+import duckdb
+import pyarrow.dataset
+import pytest
+
+
+class OnDisk:
+    def __init__(self, scratch):
+        self._folder = scratch / "out"
+        self.url = f"{self._folder}/"
+
+    def put(self, name, content):
+        (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self._folder / name).write_bytes(content)
+
+    def files(self):
+        paths = sorted(path for path in self._folder.rglob("*") if path.is_file())
+        return {path.relative_to(self._folder).as_posix(): path.read_bytes() for path in paths}
+
+    def local(self):
+        return self._folder
+
+    def parts(self):
+        """The files that a reader takes."""
+        return [n for n in self.files() if n.endswith(".parquet") and not n.startswith("_")]
+
+    def by_pyarrow(self, table="", partitioning="hive"):
+        return pyarrow.dataset.dataset(self.local() / table, partitioning=partitioning).to_table()
+
+    def by_duckdb(self, table="", options=""):
+        """Its glob also looks into folders that other readers pass over."""
+        query = f"FROM read_parquet(?, hive_partitioning = true{options})"
+        with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+            found = connection.execute(query, [f"{self.local() / table}/**/*.parquet"])
+            names = [column[0] for column in found.description]
+            return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
+
+
+class InS3(OnDisk):
+    def __init__(self, scratch, server):
+        self._scratch, self._client, self._bucket = scratch, server.client(), server.bucket
+        self._prefix = f"{uuid.uuid4().hex}/"
+        self.url = f"s3://{self._bucket}/{self._prefix}"
+
+    def put(self, name, content):
+        self._client.put_object(Bucket=self._bucket, Key=self._prefix + name, Body=content)
+
+    def files(self):
+        found = self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix)
+        keys = [each["Key"] for each in found.get("Contents", ())]
+        objects = {key: self._client.get_object(Bucket=self._bucket, Key=key) for key in keys}
+        return {key.removeprefix(self._prefix): o["Body"].read() for key, o in objects.items()}
+
+    def local(self):
+        copy = OnDisk(Path(tempfile.mkdtemp(dir=self._scratch)))
+        for name, content in self.files().items():
+            copy.put(name, content)
+        return copy.local()
+
+
+@pytest.fixture(params=["disk", "s3"])
+def place(request, tmp_path, monkeypatch):
+    """With S3, this process and its children have the test server's endpoint and keys alone."""
+    monkeypatch.chdir(tmp_path)
+    if request.param == "disk":
+        return OnDisk(tmp_path)
+    server = request.getfixturevalue("s3")
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)
+    return InS3(tmp_path, server)
+
+
+on_disk_only = pytest.mark.parametrize("place", ["disk"], indirect=True)
