@@ -20,6 +20,7 @@ from tamis._types import (
     store_options,
     working_folder,
 )
+from tamis._xsd import Xsd, native_xsd
 from tamis.errors import Phrase, PlanError, Remedy, wrong_type
 from tamis.source import ScanPlan, Source, SourceAdapter
 
@@ -264,6 +265,8 @@ class XMLSource(FileSource):
         entities: "html" adds HTML's named entities.
         namespaces: "strip" leaves the prefixes out of the columns' names.
         strict: False reads control characters, and passes over a broken DTD.
+        xsd: An XML schema's path or bytes, or a list of them. It fixes the columns, their types and
+            which of them are lists. This needs the `xsd` extra.
     """
 
     _format = "xml"
@@ -282,6 +285,7 @@ class XMLSource(FileSource):
         entities: Literal["xml", "html"] = "xml",
         namespaces: Literal["keep", "strip"] = "keep",
         strict: bool = True,
+        xsd: Xsd | None = None,
         **options: Unpack[TextOptions],
     ) -> None:
         self._define(
@@ -296,6 +300,7 @@ class XMLSource(FileSource):
             entities=entities,
             namespaces=namespaces,
             strict=strict,
+            xsd=None if xsd is None else native_xsd(xsd),
         )
 
 

@@ -93,6 +93,12 @@ _GROUPS = {
     "XML input": [
         _flag("--row-tag", "the elements that are rows, or paths (default: detected)", **_LIST),
         _flag("--tag-column", "add a column with each row's tag", metavar="NAME"),
+        _flag(
+            "--xsd",
+            "take the columns and types from this XML schema; repeat it for several",
+            action="append",
+            metavar="FILE",
+        ),
         _flag("--lists", "children that are lists even if they never repeat", **_LIST),
         _flag(
             "--keyed",
@@ -187,7 +193,7 @@ def options(args: Namespace) -> dict[str, Any]:
     for name, value in given.items():
         if name in ("schema", "keyed", "parents", "storage_options"):
             given[name] = dict(value)
-        elif name in ("row_tag", "names", "sheet") and len(value) == 1:
+        elif name in ("row_tag", "names", "sheet", "xsd") and len(value) == 1:
             given[name] = value[0]
         elif name == "quotechar":
             given[name] = value or None
@@ -209,7 +215,8 @@ def open_typed(inputs: Inputs, given: dict[str, Any]) -> Source:
 
 def is_untyped(source: Source, given: dict[str, Any]) -> bool:
     """Whether all that it gives is text, unless types are inferred."""
-    return isinstance(source, FileSource) and source._numbers_are_text and "schema" not in given
+    is_declared = "schema" in given or "xsd" in given
+    return isinstance(source, FileSource) and source._numbers_are_text and not is_declared
 
 
 def keeping_text(source: Source, casts: list[tuple[str, str]]) -> Source:
