@@ -5,8 +5,9 @@ from __future__ import annotations
 import io
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 from urllib.request import OpenerDirector, url2pathname
 
@@ -56,18 +57,19 @@ def load(documents: Sequence[Document]) -> tuple[xmlschema.XMLSchemaBase, Reads]
     with warnings.catch_warnings():
         # xmlschema warns of each location that it cannot open, needed or not.
         warnings.simplefilter("ignore")
-        try:
-            return _built(xmlschema.XMLSchema11, documents, opener), opener.reads
-        except PlanError as error:
-            # XSD 1.1 takes all but a few of the schemas that 1.0 does.
-            try:
-                return _built(xmlschema.XMLSchema10, documents, opener), opener.reads
-            except PlanError:
-                raise error from error.__cause__
+        # XSD 1.1 takes all but a few of the schemas that 1.0 does.
+        for version in (xmlschema.XMLSchema11, xmlschema.XMLSchema10):
+            with suppress(PlanError):
+                return _loaded(version, documents, opener, "skip"), opener.reads
+        # Validating the files themselves takes several times as long, but best says what is wrong.
+        return _loaded(xmlschema.XMLSchema11, documents, opener, "lax"), opener.reads
 
 
-def _built(
-    version: type[xmlschema.XMLSchemaBase], documents: Sequence[Document], opener: _LocalOpener
+def _loaded(
+    version: type[xmlschema.XMLSchemaBase],
+    documents: Sequence[Document],
+    opener: _LocalOpener,
+    validation: Literal["skip", "lax"],
 ) -> xmlschema.XMLSchemaBase:
     first = str(documents[0].path)
     namespaces = {each.path.as_uri(): _namespace_of(each, opener) for each in documents}
@@ -79,18 +81,13 @@ def _built(
             opener=opener,
             # The default loader would pass over a second file of one namespace.
             loader_class=xmlschema.SafeSchemaLoader,
-            # "skip" would take an unknown type for xs:anyType, and say nothing.
-            validation="lax",
+            validation=validation,
+            build=False,
         )
-    except (xmlschema.XMLSchemaException, RecursionError) as error:
+        faults = _build(schema)
+    except Exception as error:  # Some invalid schemas trip xmlschema's own code.
         raise _invalid(first, error) from error
 
-    # A content model that is ambiguous to a validator still has one shape.
-    faults = [
-        fault
-        for fault in schema.maps.all_errors
-        if not isinstance(fault, xmlschema.XMLSchemaModelError)
-    ]
     if not faults and global_elements(schema):
         return schema
     if unread := _unread_locations(schema):
@@ -104,6 +101,20 @@ def _built(
     )
 
 
+def _build(schema: xmlschema.XMLSchemaBase) -> list[xmlschema.XMLSchemaParseError]:
+    """Resolves the schema's references, if its files are sound. Gives the faults of either step."""
+    documents = _own_documents(schema)
+    if faults := [fault for document in documents for fault in document.errors]:
+        return faults
+    for document in documents:
+        # Under "skip", an unknown type would silently be xs:anyType.
+        document.validation = "lax"
+    schema.build()
+    # A content model that is ambiguous to a validator still has one shape.
+    faults = schema.maps.all_errors
+    return [fault for fault in faults if not isinstance(fault, xmlschema.XMLSchemaModelError)]
+
+
 def _namespace_of(document: Document, opener: _LocalOpener) -> str:
     name = str(document.path)
     try:
@@ -115,18 +126,23 @@ def _namespace_of(document: Document, opener: _LocalOpener) -> str:
     return root.get("targetNamespace", "")
 
 
+def _own_documents(schema: xmlschema.XMLSchemaBase) -> list[xmlschema.XMLSchemaBase]:
+    """Without those that xmlschema shares between all schemas."""
+    by_namespace = schema.maps.namespaces.values()
+    return [each for documents in by_namespace for each in documents if each.maps is schema.maps]
+
+
 def _unread_locations(schema: xmlschema.XMLSchemaBase) -> list[str]:
     """The imports and includes that could not be opened, and that nothing has stood in for."""
-    namespaces = schema.maps.namespaces
     unread = {}
-    for document in (each for documents in namespaces.values() for each in documents):
+    for document in _own_documents(schema):
         for statement in document.root:
             location = statement.get("schemaLocation")
             if str(statement.tag).endswith("}import"):
                 namespace = statement.get("namespace", "")
-                if namespace not in namespaces:
+                if namespace not in schema.maps.namespaces:
                     unread[location or f'the namespace "{namespace}"'] = True
-            elif location and location not in document.includes and document.maps is schema.maps:
+            elif location and location not in document.includes:
                 unread[location] = True
     return [str(Location(location)) for location in unread]
 
