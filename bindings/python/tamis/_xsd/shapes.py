@@ -117,6 +117,11 @@ class _Translation:
             (*names, common_type(attribute_types[name]))
             for name, names in _column_names(attribute_types).items()
         ]
+        if not (
+            texts or attributes or has_xsi_type or content.declarations or content.takes_others
+        ):
+            # All that an empty element says is that it is there, which "" tells from null.
+            texts.append(TEXT)
         return (
             common_type(texts) if texts else None,
             [_XSI_TYPE, *attributes] if has_xsi_type else attributes,
