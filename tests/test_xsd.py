@@ -130,33 +130,48 @@ BAD_VALUES = {
     "<line><price>1</price></line><line><price>one</price></line>": "one",
 }
 UNDECLARED = {
-    "<colour>red</colour>": "colour",
-    "<line><colour/></line>": "colour",
-    '<code kind="x">1</code>': "kind",
-    "<code><b>1</b></code>": "b",
-    "<code>1</code><code>2</code>": "code",
-    "<line>loose words</line>": "line",
+    "<colour>red</colour>": "no element <colour> in <order>",
+    "<line><colour/></line>": "no element <colour> in <line>",
+    '<code kind="x">1</code>': "no attribute kind",
+    "<code><b>1</b></code>": "no element <b>",
+    "<code>1</code><code>2</code>": "<code> is repeated",
+    "<line>loose words</line>": "<line> holds text",
 }
 
 
-@pytest.mark.parametrize("inner", [*BAD_VALUES, *UNDECLARED])
-def test_a_bad_record_has_its_file_and_line(write, inner):
+def first_error(write, inner, kind):
+    """The file whose second order is invalid, and the error that names that order's line."""
     path = write("orders.xml", orders("<code>a</code>", inner, "<code>c</code>"))
     assert not etree.XMLSchema(etree.XML(ORDERS)).validate(etree.parse(path))
-    source = XMLSource(path, "order", xsd=ORDERS)
-    with pytest.raises(CastError if inner in BAD_VALUES else ParseError) as caught:
-        source.to_arrow()
-    assert (caught.value.file, caught.value.line) == (str(path), 3)
-    assert {**BAD_VALUES, **UNDECLARED}[inner] in caught.value.message
-
-    with pytest.raises(type(caught.value)) as caught:
+    with pytest.raises(kind) as caught:
         XMLSource(path, xsd=ORDERS).tables().to_arrow()
     assert caught.value.file == str(path)
+    with pytest.raises(kind) as caught:
+        XMLSource(path, "order", xsd=ORDERS).to_arrow()
+    assert (caught.value.file, caught.value.line) == (str(path), 3)
+    return path, caught.value
 
-    rejects = path.with_name("rejects.jsonl")
-    assert source.to_arrow(rejects=JSONSink(rejects))["id"].to_pylist() == [1, 3]
+
+def ids_and_reject(source, rejects):
+    ids = source.to_arrow(rejects=JSONSink(rejects))["id"].to_pylist()
     (reject,) = map(json.loads, rejects.read_text().splitlines())
-    assert (reject["source"], reject["line"]) == (str(path), 3)
+    return ids, (reject["source"], reject["line"])
+
+
+@pytest.mark.parametrize(("inner", "text"), BAD_VALUES.items())
+def test_a_bad_value_is_a_bad_record(write, tmp_path, inner, text):
+    path, error = first_error(write, inner, CastError)
+    assert error.text == text
+    source = XMLSource(path, "order", xsd=ORDERS)
+    assert ids_and_reject(source, tmp_path / "rejects.jsonl") == ([1, 3], (str(path), 3))
+
+
+@pytest.mark.parametrize(("inner", "said"), UNDECLARED.items())
+def test_what_the_schema_lacks_fails_its_file(write, tmp_path, inner, said):
+    path, error = first_error(write, inner, ParseError)
+    assert said in error.message
+    source = XMLSource([path, write("good.xml", orders(""))], "order", xsd=ORDERS)
+    assert ids_and_reject(source, tmp_path / "rejects.jsonl") == ([1], (str(path), 3))
 
 
 def test_it_is_not_full_validation():

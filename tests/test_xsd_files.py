@@ -220,6 +220,8 @@ def test_bad_arguments(tmp_path):
             value(xsd)
     with pytest.raises(PlanError, match="keyed"):
         XMLSource(DOCUMENT, "r", xsd=WHOLE, keyed={"n": ("k", "v")}).collect()
+    with pytest.raises(PlanError, match="lists"):
+        XMLSource(DOCUMENT, "r", xsd=WHOLE, lists="n").collect()
 
 
 def test_a_schema_is_read_again_only_if_a_file_has_changed(write, monkeypatch):
