@@ -35,7 +35,7 @@ _RETURNED = {
 #: Classes whose constructors are not for users.
 _MADE_BY_CALLS = {
     *(cls.__name__ for cls in _RETURNED[tamis]),
-    *("Expr", "Pipeline", "PipeReport", "Stage", "GroupBy"),
+    *("Expr", "Pipeline", "PipeReport", "Stage", "GroupBy", "DataFrameGroupBy", "SeriesGroupBy"),
     *("BatchFlow", "BatchSink", "BatchSource", "Flow", "Sink", "Source", "RunnableGraph"),
     *("GraphBlueprint", "GraphBuilder", "Inlet", "Outlet", "StreamCompletion"),
 }

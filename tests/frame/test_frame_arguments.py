@@ -15,12 +15,14 @@ NUMBERS = MIXED[["g", "i", "f"]]
 OWNERS = {
     "DataFrame": lambda d: d,
     "Series": lambda d: d.i,
-    "GroupBy": lambda d: d.groupby("g"),
+    "DataFrameGroupBy": lambda d: d.groupby("g"),
+    "SeriesGroupBy": lambda d: d.groupby("g").i,
     "Window": lambda d: d.i.rolling(2),
 }
 #: These give their keywords a meaning of their own.
 OPEN = {"agg", "aggregate", "assign", "pipe"}
-SHARED = {"eq", "ne", "lt", "le", "gt", "ge", "sort_values", "value_counts"}
+#: These take a keyword that pandas gives only to the Series, or only to the DataFrame.
+SHARED = {"eq", "ne", "lt", "le", "gt", "ge", "idxmin", "idxmax"}
 #: Values for the arguments that a method cannot do without.
 NEEDED = {"dtype": float, "expr": "i > 0", "func": "sum", "keys": "g", "column": "new"}
 
@@ -69,6 +71,51 @@ def test_an_argument_of_another_class_is_a_type_error(owner):
         for argument in defaults.get(name, {}).keys() - own.keys():
             with pytest.raises(TypeError, match=argument):
                 method(*least_arguments(name, method), **{argument: defaults[name][argument]})
+
+
+def named(method):
+    given = inspect.signature(method).parameters.values()
+    return [one for one in given if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)]
+
+
+@pytest.mark.parametrize("owner", OWNERS)
+def test_a_signature_shows_the_arguments_of_pandas_in_their_order(owner):
+    for name, ours, theirs in methods(owner):
+        assert ours.__doc__, name
+        if name in ("to_dict", "to_string", "filter"):
+            continue
+        assert {one.name for one in named(theirs)} <= {one.name for one in named(ours)}, name
+        by_position = [one.name for one in named(theirs) if one.kind != one.KEYWORD_ONLY]
+        assert [one.name for one in named(ours)][: len(by_position)] == by_position, name
+
+
+test_arguments_by_position = cases(
+    [
+        lambda d: d.groupby("g").f.rank("min"),
+        lambda d: d.groupby("g").f.std(0),
+        lambda d: d.groupby("g").s.value_counts(True, False).sort_index(),
+        lambda d: d.f.rolling(3).std(0),
+        lambda d: d.f.shift(1, None, 0, 7.5),
+        lambda d: d.f.cumsum(0, False),
+        lambda d: d.i.add(d.f, None, 0),
+        lambda d: d[["i", "f"]].add(d.f, "index"),
+        lambda d: d[["i", "f"]].count(1),
+    ],
+    tables=("mixed",),
+)
+
+
+@each(
+    [
+        lambda d: d[["i", "f"]].sum(1),
+        lambda d: d.i.clip(0, 1, 0),
+        lambda d: d.s.replace("a", "b", True),
+        lambda d: d.s.value_counts(subset="s"),
+    ]
+)
+def test_an_argument_in_the_wrong_place_is_a_type_error(body):
+    with pytest.raises(TypeError, match="argument"):
+        body(both(MIXED)[1])
 
 
 @each(

@@ -30,7 +30,7 @@ def test_the_table_lists_every_public_member():
         "Both": shared,
         "DataFrame": public(frame) - shared,
         "Series": public(frame.i) - shared,
-        "Groups": public(frame.groupby("k")),
+        "Groups": public(frame.groupby("k")) | public(frame.groupby("k").i),
         "Windows": public(frame.i.rolling(2)) | public(frame.i.expanding()),
         "`.str`": public(frame.s.str),
         "`.dt`": public(frame.t.dt),

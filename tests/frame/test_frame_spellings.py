@@ -43,22 +43,10 @@ def by_position(method):
     return [one.name for one in itertools.takewhile(lambda p: p.kind < p.VAR_POSITIONAL, given)]
 
 
-@each(
-    [
-        lambda d: (d, {"filter"}),
-        lambda d: (d.i, {"drop_duplicates", "sort_values"}),
-        lambda d: (d.groupby("k"), set()),
-        lambda d: (d.groupby("k").i, {"value_counts"}),
-        lambda d: (d.i.rolling(2), set()),
-        lambda d: (d.s.str, set()),
-        lambda d: (d.t.dt, set()),
-    ]
-)
-def test_arguments_by_position_have_the_names_that_pandas_gives_them(body):
-    """The exceptions serve a Series and a DataFrame alike, or differ between pandas' versions."""
-    (theirs, _), (ours, excepted) = map(body, both(MIXED))
-    methods = dict(inspect.getmembers(type(ours), inspect.isfunction))
-    for name in methods.keys() - excepted:
-        if not name.startswith("_") and hasattr(theirs, name):
+@each([lambda d: d.s.str, lambda d: d.t.dt])
+def test_accessors_take_by_position_what_pandas_does(body):
+    theirs, ours = map(body, both(MIXED))
+    for name, _ in inspect.getmembers(type(ours), inspect.isfunction):
+        if not name.startswith("_"):
             own = by_position(getattr(ours, name))
             assert own == by_position(getattr(theirs, name))[: len(own)], name

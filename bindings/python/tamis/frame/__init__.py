@@ -27,7 +27,7 @@ from tamis.frame.functions import (
     to_numeric,
     to_timedelta,
 )
-from tamis.frame.groupby import GroupBy, NamedAgg
+from tamis.frame.groupby import DataFrameGroupBy, GroupBy, NamedAgg, SeriesGroupBy
 from tamis.frame.readers import from_arrow, from_pandas, read_parquet
 from tamis.frame.series import Series
 from tamis.frame.session import Session, connect
@@ -38,11 +38,13 @@ isnull, notnull = isna, notna
 __all__ = [
     "AlignmentError",
     "DataFrame",
+    "DataFrameGroupBy",
     "GroupBy",
     "MergeError",
     "NamedAgg",
     "ProfileResult",
     "Series",
+    "SeriesGroupBy",
     "Session",
     "SessionClosedError",
     "UnorderedOperationError",

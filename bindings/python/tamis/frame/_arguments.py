@@ -2,95 +2,56 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
 import operator
-from collections.abc import Callable, Mapping, Sequence, Sized
-from typing import Any, NoReturn
+from collections.abc import Iterable, Sized
+from typing import Any, Literal, NoReturn, TypedDict
 
-from tamis.frame._signatures import ACCEPTED, LACKING, TAKES_ANY_KEYWORD
 from tamis.frame.errors import UnsupportedOperationError, UnsupportedTypeError
 
 #: Tells an argument that was left out from None.
 NOT_GIVEN: Any = object()
 
-
-def _no_such_argument(method: str, name: str) -> NoReturn:
-    raise UnsupportedTypeError(f"{method}() got an unexpected keyword argument {name!r}")
-
-
-def only_defaults(method: str, options: Mapping[str, Any]) -> None:
-    """Refuses each option that asks for more than the method does, or that pandas lacks."""
-    accepted = ACCEPTED.get(method, {})
-    for name in options:
-        if name not in accepted and method != TAKES_ANY_KEYWORD:
-            _no_such_argument(method, name)
-    refused = [
-        f"{name}="
-        for name, value in options.items()
-        if not (isinstance(value, int | str | None) and value in accepted.get(name, ()))
-    ]
-    if refused:
-        raise UnsupportedOperationError(f"{method} does not support {', '.join(refused)}")
+Axis = Literal[0, 1, "index", "rows", "columns"] | None
+#: Which of several equal rows counts as the original. With False, none does.
+Keep = Literal["first", "last", False]
+Ties = Literal["first", "last", "all"]
 
 
-def source_options(reader: str, kind: Any, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that a kind of source has. Any other must be at pandas' default."""
-    code = kind.__init__.__code__
-    own = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
-    known = {*own, *kind._common.__annotations__}
-    only_defaults(reader, {name: value for name, value in given.items() if name not in known})
-    return {name: value for name, value in given.items() if name in known}
+class NumpyOptions(TypedDict, total=False):
+    """What numpy passes on, as when `np.sum(series)` calls `series.sum`."""
+
+    dtype: None
+    out: None
+    keepdims: Literal[False]
 
 
 def unsupported(what: str, hint: str | None = None) -> NoReturn:
     raise UnsupportedOperationError(f"{what} is not supported", hint=hint)
 
 
-def _refuse_by_position(method: str, value: Any) -> NoReturn:
-    raise UnsupportedTypeError(
-        f"{method} does not support {value!r} as an argument by position",
-        hint="give options by keyword, as in sum(axis=1)",
-    )
+def refuse(method: str, /, **asked: object) -> None:
+    """Raises if the caller has used one of these arguments, which only pandas supports.
+
+    None and False mean that it was not used. For any other default, pass whether the argument
+    differs from that: `refuse("astype", errors=errors != "raise")`.
+    """
+    if used := [f"{name}=" for name, one in asked.items() if one is not None and one is not False]:
+        raise UnsupportedOperationError(f"{method} does not support {', '.join(used)}")
 
 
-def by_name(
-    method: str, names: Sequence[str], args: Sequence[Any], options: Mapping[str, Any]
-) -> dict[str, Any]:
-    """The options, with the arguments by position under the `names` that pandas gives them."""
-    if len(args) > len(names):
-        _refuse_by_position(method, args[len(names)])
-    if repeated := [name for name in names[: len(args)] if name in options]:
-        raise TypeError(f"{method} got multiple values for argument {repeated[0]!r}")
-    return dict(zip(names, args, strict=False), **options)
+def refuse_numpy(method: str, given: NumpyOptions) -> None:
+    only_defaults(method, given.keys() - NumpyOptions.__annotations__.keys())
+    refuse(method, **given)
 
 
-def _checking_arguments(name: str, method: Callable[..., Any], most: int) -> Callable[..., Any]:
-    @functools.wraps(method)
-    def checked(self: object, /, *args: Any, **options: Any) -> Any:
-        if len(args) > most:
-            _refuse_by_position(name, args[most])
-        if options and name in ACCEPTED and name != TAKES_ANY_KEYWORD:
-            owner = type(self).__name__
-            for option in options.keys() & LACKING.get(owner, {}):
-                if name in (LACKING[owner][option] or (name,)):
-                    _no_such_argument(f"{owner}.{name}", option)
-        return method(self, *args, **options)
-
-    return checked
+def refuse_numba(method: str, engine: str | None, engine_kwargs: object) -> None:
+    refuse(method, engine=engine not in (None, "cython"), engine_kwargs=engine_kwargs)
 
 
-class KeywordOptions:
-    """Its subclasses' methods refuse options by position, and those of another class's method."""
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        for name, member in list(vars(cls).items()):
-            if inspect.isfunction(member) and not name.startswith("_"):
-                code = member.__code__
-                rest = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
-                if rest == inspect.CO_VARKEYWORDS:
-                    setattr(cls, name, _checking_arguments(name, member, code.co_argcount - 1))
+def only_defaults(method: str, unexpected: Iterable[str]) -> None:
+    """Raises, as Python does, for any of these keywords."""
+    for name in unexpected:
+        raise UnsupportedTypeError(f"{method}() got an unexpected keyword argument {name!r}")
 
 
 class UnsupportedAttributeError(UnsupportedOperationError, AttributeError):

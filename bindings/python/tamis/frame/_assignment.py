@@ -16,17 +16,15 @@ class NoNewAttributes:
     if not TYPE_CHECKING:
 
         def __setattr__(self, name: str, value: Any) -> None:
-            if not name.startswith("_") and not _is_property(self, name):
+            if not name.startswith("_") and not isinstance(
+                getattr(type(self), name, None), property
+            ):
                 self._set_other_attribute(name, value)
             else:
                 object.__setattr__(self, name, value)
 
     def _set_other_attribute(self, name: str, value: Any) -> None:
         unsupported(f"setting the attribute {name!r} of a {type(self).__name__}")
-
-
-def _is_property(owner: object, name: str) -> bool:
-    return isinstance(getattr(type(owner), name, None), property)
 
 
 def refuse_chained(target: object, yardstick: object) -> None:

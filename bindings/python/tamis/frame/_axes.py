@@ -6,15 +6,14 @@ from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tamis.frame import _align, _dtypes, _kinds, _run
-from tamis.frame._arguments import NOT_GIVEN, as_labels, is_across, only_defaults, unsupported
-from tamis.frame._base import FrameBase, as_frame, lazy
+from tamis.frame._arguments import NOT_GIVEN, as_labels, unsupported
 from tamis.frame._constants import is_missing, narrowest
 from tamis.frame._elementwise import choose, translate
-from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan, labels
+from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan
+from tamis.frame._wrapping import is_lazy, lazy
 
 if TYPE_CHECKING:
     import pandas as pd
-    from typing_extensions import Self
 
     from tamis.frame.session import Session
 
@@ -38,7 +37,7 @@ def rows_under(session: Session, index: pd.Index, values: Any = 0) -> Plan:
 
 def levels_of(plan: Plan, given: Any) -> list[Column]:
     """A label for each row, taken in order, as the levels of an index."""
-    if isinstance(given, FrameBase):
+    if is_lazy(given):
         return [_align.positional_column(plan, given)]
     other = rows_under(plan.session, as_index(given))
     return _align.by_position(plan, other.with_columns(other.row_labels))
@@ -109,77 +108,28 @@ def reset(plan: Plan, level: Any = None, drop: bool = False, names: Any = None) 
     return plan.replace(index=rest, columns=[*front, *plan.columns]).renumbered(not rest)
 
 
-class Axes(FrameBase):
-    @property
-    def index(self) -> pd.Index:
-        """The labels of the rows, which this computes. Setting their name names the frame's."""
-        return self._axis("index", _run.row_index)
+def with_rows_for(plan: Plan, old: pd.Index, new: Any, fill_value: Any, **how: Any) -> Plan:
+    """`reindex` of the rows, whose labels are `old`. pandas matches them; it sees no values."""
+    found, positions = old.reindex(new, **how)
+    if positions is None:
+        return with_index(plan, found)
+    return _with_rows(plan, found, positions, fill_value)
 
-    @index.setter
-    def index(self, given: Any) -> None:
-        self._plan = with_index(self._plan, given)
 
-    @property
-    def index_names(self) -> tuple[Hashable, ...]:
-        """The names of the declared index. Nothing is computed."""
-        return tuple(labels(self._plan.index))
+def with_columns_for(plan: Plan, new: Any, fill_value: Any, **how: Any) -> Plan:
+    """`reindex` of the columns."""
+    found, positions = _run.column_index(plan).reindex(new, **how)
+    made = [
+        (plan.columns[at] if at >= 0 else plan.literal(fill_value)).named(label)
+        for label, at in zip(
+            found, range(len(found)) if positions is None else positions, strict=True
+        )
+    ]
+    return plan.replace(columns=made, column_names=list(found.names))
 
-    def _reindexed(self, index: Any, columns: Any, fill_value: Any, **how: Any) -> Self:
-        # pandas matches the labels; it sees no values.
-        plan = self._plan
-        if index is not None:
-            found, positions = self.index.reindex(index, **how)
-            if positions is None:
-                plan = with_index(plan, found)
-            else:
-                plan = _with_rows(plan, found, positions, fill_value)
-        if columns is not None:
-            found, positions = _run.column_index(plan).reindex(columns, **how)
-            made = [
-                (plan.columns[at] if at >= 0 else plan.literal(fill_value)).named(label)
-                for label, at in zip(
-                    found, range(len(found)) if positions is None else positions, strict=True
-                )
-            ]
-            plan = plan.replace(columns=made, column_names=list(found.names))
-        return self._of(plan)
 
-    def reset_index(
-        self,
-        level: Any = None,
-        *,
-        drop: bool = False,
-        name: Hashable = NOT_GIVEN,
-        names: Any = None,
-        **options: Any,
-    ) -> Any:
-        only_defaults("reset_index", options)
-        plan = self._plan
-        if drop:
-            return self._of(reset(plan, level, drop=True))
-        if self.ndim == 1:
-            [column] = plan.columns
-            own = 0 if column.label is None else column.label
-            plan = plan.single(column.named(own if name is NOT_GIVEN else name))
-        return as_frame(reset(plan, level, names=names))
-
-    def rename_axis(
-        self,
-        mapper: Any = NOT_GIVEN,
-        *,
-        index: Any = NOT_GIVEN,
-        columns: Any = NOT_GIVEN,
-        axis: Any = 0,
-        **options: Any,
-    ) -> Self:
-        """Names the levels of the index, or of the column labels."""
-        only_defaults("rename_axis", options)
-        if mapper is not NOT_GIVEN:
-            index, columns = (index, mapper) if is_across(axis, self.ndim) else (mapper, columns)
-        if any(isinstance(given, dict) or callable(given) for given in (index, columns)):
-            unsupported("rename_axis with a dict or a function")
-        plan = self._plan
-        for which, names in (("index", index), ("columns", columns)):
-            if names is not NOT_GIVEN:
-                plan = plan.with_names(which, as_labels(names) or [None])
-        return self._of(plan)
+def with_axis_names(plan: Plan, axis: str, names: Any) -> Plan:
+    """`rename_axis` of the "index" or the "columns"."""
+    if isinstance(names, dict) or callable(names):
+        unsupported("rename_axis with a dict or a function")
+    return plan if names is NOT_GIVEN else plan.with_names(axis, as_labels(names) or [None])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import re
+from collections.abc import Callable
 from typing import Any
 
 from tamis.expr import Expr, call, when
@@ -20,14 +21,15 @@ def _name_of(dtype: Any) -> str:
     return _ALIASES.get(name, name)
 
 
-def astype(plan: Plan, column: Column, dtype: Any) -> Column:
+def astype(plan: Plan, column: Column, dtype: Any, exact: Callable[[Column], Any]) -> Column:
+    """`exact` gives the exact type of a column, and is only asked where that matters."""
     name = _name_of(dtype)
-    if re.fullmatch(r"[fF]loat(32|64)", name):
+    if re.fullmatch(r"[fF]loat(32|64)", name) or re.fullmatch(r"U?Int(8|16|32|64)", name):
         cast = plan.apply(lambda x: x.cast(name.lower(), decimal="."), column)
-    elif re.fullmatch(r"(u?int|U?Int)(8|16|32|64)", name):
-        cast = _to_integer(plan, column, name)
+    elif re.fullmatch(r"u?int(8|16|32|64)", name):
+        cast = _to_integer(plan, column, name, _kinds.of_type(exact(column)))
     elif name in ("str", "string"):
-        cast = to_text(plan, column)
+        cast = to_text(plan, column, exact(column))
     elif name == "bool":
         cast = _to_bool(plan, column)
     elif name == "boolean":
@@ -48,11 +50,7 @@ def astype(plan: Plan, column: Column, dtype: Any) -> Column:
     return _dtypes.with_pandas_dtype(plan, cast, name)
 
 
-def _to_integer(plan: Plan, column: Column, name: str) -> Column:
-    if name[0].isupper():
-        return plan.apply(lambda x: x.cast(name.lower(), decimal="."), column)
-    [kind] = _kinds.of_columns(plan, [column])
-
+def _to_integer(plan: Plan, column: Column, name: str, kind: _kinds.Kind) -> Column:
     def build(x: Expr) -> Expr:
         # Only a nullable dtype holds a null, so here it is NaN, which the cast refuses.
         refusal = when(x.is_null()).then("NaN").cast(int, decimal=".")
@@ -62,9 +60,8 @@ def _to_integer(plan: Plan, column: Column, name: str) -> Column:
     return plan.apply(build, column)
 
 
-def to_text(plan: Plan, column: Column) -> Column:
-    """Each value as pandas prints it."""
-    [own] = _run.types(plan, [column])
+def to_text(plan: Plan, column: Column, own: Any) -> Column:
+    """Each value as pandas prints it, given the exact type."""
     kind = _kinds.of_type(own)
     if kind == "bool":
         return plan.apply(lambda x: x.cast(str).str.title(), column)

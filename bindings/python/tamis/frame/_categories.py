@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def decoded(plan: Plan, column: Column) -> Column:
     """The plain values, in the type that their categories are listed in."""
-    if str(column.guess()).startswith("dictionary") and _kinds.guessed_kind(column) == "text":
+    if _kinds.is_dictionary(column) and _kinds.guessed_kind(column) == "text":
         return plan.apply(lambda x: x.cast(str), column)._replace(dtype=column.period)
     return column._replace(dtype=column.period) if column.categories else column
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NoReturn
 
 from tamis.frame._arguments import no_attribute
 from tamis.frame._assignment import NoNewAttributes
-from tamis.frame._base import as_series
+from tamis.frame._wrapping import as_series
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +22,7 @@ class CategoryMethods(NoNewAttributes):
             raise AttributeError("Can only use .cat accessor with a 'category' dtype")
         self._series, self._own = series, series._column.categories
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> NoReturn:
         raise no_attribute("Series.cat", name)
 
     @property

@@ -1,10 +1,11 @@
-"""A list of columns that may have more to it than the start of the input shows.
+"""The columns of a plan, which may have more to them than the start of the input shows.
 
 A key of JSON or XML can first appear in the last record, so only a pass tells all the columns.
 """
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,14 +15,53 @@ if TYPE_CHECKING:
 Change = Callable[..., Iterable["Column"]]
 
 
+class Listed(tuple["Column", ...]):
+    """Columns that are found by label at once, so that a loop over a wide frame stays linear."""
+
+    @functools.cached_property
+    def places(self) -> dict[Hashable, list[int]]:
+        found: dict[Hashable, list[int]] = {}
+        for at, column in enumerate(self):
+            found.setdefault(column.label, []).append(at)
+        return found
+
+    @functools.cached_property
+    def places_under(self) -> dict[Hashable, list[int]]:
+        """By the first level of labels that have several."""
+        found: dict[Hashable, list[int]] = {}
+        for at, column in enumerate(self):
+            if isinstance(column.label, tuple):
+                found.setdefault(column.label[0], []).append(at)
+        return found
+
+    def assigned(self, column: Column) -> Listed:
+        """With `column` in place of its namesakes, or else at the end."""
+        columns, places = list(self), self.places
+        if column.label not in places:
+            places = {**places, column.label: [len(columns)]}
+            columns.append(column)
+        for at in places[column.label]:
+            columns[at] = column
+        result = Listed(columns)
+        result.places = places
+        return result
+
+
+def listed(columns: Iterable[Column]) -> Listed:
+    """All the columns, which may take a pass."""
+    if type(columns) is Partial:
+        return columns._all()
+    return columns if type(columns) is Listed else Listed(columns)
+
+
 class Partial(Sequence["Column"]):
     """The columns known so far. Its first use as a sequence takes a pass to find the rest."""
 
     def __init__(self, known: Iterable[Column], change: Change, *sources: Sequence[Column]) -> None:
-        self.known, self.is_complete = tuple(known), False
+        self.known, self.is_complete = listed(known), False
         self._change, self._sources = change, sources
 
-    def _all(self) -> tuple[Column, ...]:
+    def _all(self) -> Listed:
         # Without recursion, since each of thousands of assignments can add a link.
         pending = [self]
         while pending:
@@ -30,7 +70,7 @@ class Partial(Sequence["Column"]):
                 pending += waiting
                 continue
             if not last.is_complete:
-                last.known = tuple(last._change(*map(known, last._sources)))
+                last.known = listed(last._change(*map(known, last._sources)))
                 last.is_complete = True
             pending.pop()
         return self.known
@@ -53,16 +93,15 @@ def is_partial(columns: Sequence[Column]) -> bool:
     return type(columns) is Partial and not columns.is_complete
 
 
-def known(columns: Sequence[Column]) -> Sequence[Column]:
+def known(columns: Sequence[Column]) -> Listed:
     """The columns that are known without a pass over the input."""
-    return columns.known if type(columns) is Partial else columns
+    return columns.known if type(columns) is Partial else listed(columns)
 
 
-def enough_for(columns: Sequence[Column], wanted: Iterable[Hashable]) -> Sequence[Column]:
+def enough_for(columns: Sequence[Column], wanted: Iterable[Hashable]) -> Listed:
     """The known columns if they have these labels, and otherwise all."""
-    if is_partial(columns) and {one.label for one in known(columns)}.issuperset(wanted):
-        return known(columns)
-    return columns
+    first = known(columns)
+    return first if all(label in first.places for label in wanted) else listed(columns)
 
 
 def derived(change: Change, *sources: Sequence[Column]) -> Sequence[Column]:
@@ -70,7 +109,7 @@ def derived(change: Change, *sources: Sequence[Column]) -> Sequence[Column]:
 
     Under `change`, a late column must not take the label of a known one.
     """
-    now = tuple(change(*map(known, sources)))
+    now = listed(change(*map(known, sources)))
     return Partial(now, change, *sources) if any(map(is_partial, sources)) else now
 
 

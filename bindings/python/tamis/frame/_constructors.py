@@ -8,8 +8,8 @@ from typing import Any
 
 from tamis.frame import _align, _axes, _in_memory, combine, readers
 from tamis.frame._arguments import as_labels, is_list_like, unsupported
-from tamis.frame._base import FrameBase, default_session, lazy
 from tamis.frame._plan import Plan, labels
+from tamis.frame._wrapping import default_session, is_lazy, lazy
 
 
 def of_frame(data: Any, index: Any, names: Any) -> Plan:
@@ -33,7 +33,7 @@ def of_frame(data: Any, index: Any, names: Any) -> Plan:
 def _scalars(data: Any, names: list[Any] | None) -> Mapping[Any, Any] | None:
     """The one value of each column, if the data has no rows of its own."""
     given = data.values() if isinstance(data, Mapping) else [data]
-    if any(is_list_like(one) or isinstance(one, tuple | FrameBase) for one in given):
+    if any(is_list_like(one) or isinstance(one, tuple) or is_lazy(one) for one in given):
         return None
     if hasattr(data, "__arrow_c_stream__"):
         return None
@@ -54,7 +54,7 @@ def with_first_rows(plan: Plan, key: Any, value: Any) -> Plan:
 
 
 def of_series(data: Any, index: Any, name: Any) -> Plan:
-    if isinstance(own := lazy(data), FrameBase):
+    if is_lazy(own := lazy(data)):
         if own.ndim == 2:
             raise ValueError("Data must be 1-dimensional")
         [column] = own._plan.columns
@@ -83,7 +83,7 @@ def _labelled(plan: Plan, data: Any, index: Any) -> Plan:
 
 
 def _of_table(data: Any, names: list[Any] | None) -> Plan:
-    if isinstance(data := lazy(data), FrameBase):
+    if is_lazy(data := lazy(data)):
         return data._plan if data.ndim == 2 else _of_column(data._plan, names)
     if hasattr(data, "__arrow_c_stream__"):
         return readers.from_arrow(data)._plan

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from tamis._types import native_type
 from tamis.expr import Expr, when
-from tamis.frame import _run
-from tamis.frame._arguments import no_attribute, only_defaults, unsupported
+from tamis.frame import _kinds, _run
+from tamis.frame._arguments import no_attribute, refuse, unsupported
 from tamis.frame._assignment import NoNewAttributes
 from tamis.frame._constants import DATE_OBJECTS
 
@@ -39,12 +39,20 @@ def fixed_offset(zone: str | None) -> int | None:
     return -seconds if found[1] == "-" else seconds
 
 
-def _part(build: Callable[[Expr], Expr]) -> Any:
-    return property(lambda self: self._series._compute(lambda x: build(x).cast("int32")))
+class _Part:
+    """A property that is an expression of the datetimes."""
+
+    def __init__(self, build: Callable[[Expr], Expr]) -> None:
+        self._build = build
+
+    def __get__(self, methods: DateMethods | None, owner: type) -> Series:
+        if methods is None:
+            raise AttributeError("only the .dt of a Series has this")
+        return methods._series._compute(self._build)
 
 
-def _test(build: Callable[[Expr], Expr]) -> Any:
-    return property(lambda self: self._series._compute(build))
+def _number(build: Callable[[Expr], Expr]) -> _Part:
+    return _Part(lambda x: build(x).cast("int32"))
 
 
 def _is_leap(x: Expr) -> Expr:
@@ -63,25 +71,25 @@ class DateMethods(NoNewAttributes):
     def __init__(self, series: Series) -> None:
         self._series = series
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> NoReturn:
         raise no_attribute("Series.dt", name)
 
-    year = _part(lambda x: x.dt.year())
-    quarter = _part(lambda x: x.dt.quarter())
-    month = _part(lambda x: x.dt.month())
-    day = _part(lambda x: x.dt.day())
-    hour = _part(lambda x: x.dt.hour())
-    minute = _part(lambda x: x.dt.minute())
-    second = _part(lambda x: x.dt.second())
-    microsecond = _part(lambda x: x.dt.strftime("%f").cast(int, decimal="."))
-    dayofweek = day_of_week = weekday = _part(lambda x: x.dt.weekday())
-    dayofyear = day_of_year = _part(lambda x: x.dt.dayofyear())
-    days_in_month = daysinmonth = _part(_days_in_month)
-    is_leap_year = _test(_is_leap)
-    is_month_start = _test(lambda x: x.dt.day() == 1)
-    is_month_end = _test(lambda x: x.dt.day() == _days_in_month(x))
-    is_year_start = _test(lambda x: x.dt.dayofyear() == 1)
-    is_year_end = _test(lambda x: (x.dt.month() == 12) & (x.dt.day() == 31))
+    year = _number(lambda x: x.dt.year())
+    quarter = _number(lambda x: x.dt.quarter())
+    month = _number(lambda x: x.dt.month())
+    day = _number(lambda x: x.dt.day())
+    hour = _number(lambda x: x.dt.hour())
+    minute = _number(lambda x: x.dt.minute())
+    second = _number(lambda x: x.dt.second())
+    microsecond = _number(lambda x: x.dt.strftime("%f").cast(int, decimal="."))
+    dayofweek = day_of_week = weekday = _number(lambda x: x.dt.weekday())
+    dayofyear = day_of_year = _number(lambda x: x.dt.dayofyear())
+    days_in_month = daysinmonth = _number(_days_in_month)
+    is_leap_year = _Part(_is_leap)
+    is_month_start = _Part(lambda x: x.dt.day() == 1)
+    is_month_end = _Part(lambda x: x.dt.day() == _days_in_month(x))
+    is_year_start = _Part(lambda x: x.dt.dayofyear() == 1)
+    is_year_end = _Part(lambda x: (x.dt.month() == 12) & (x.dt.day() == 31))
 
     def _shown_as(self, series: Series, dtype: str) -> Series:
         return series._map_columns(lambda column: column._replace(dtype=dtype))
@@ -94,11 +102,11 @@ class DateMethods(NoNewAttributes):
         return self._series._compute(lambda x: x.dt.strftime(date_format))
 
     def day_name(self, locale: None = None) -> Series:
-        only_defaults("day_name", {"locale": locale})
+        refuse("day_name", locale=locale)
         return self.strftime("%A")
 
     def month_name(self, locale: None = None) -> Series:
-        only_defaults("month_name", {"locale": locale})
+        refuse("month_name", locale=locale)
         return self.strftime("%B")
 
     def to_period(self, freq: str = "M") -> Series:
@@ -114,9 +122,9 @@ class DateMethods(NoNewAttributes):
     def _type(self) -> Any:
         return _run.types(self._series._plan, [self._series._column])[0]
 
-    def floor(self, freq: str, **options: Any) -> Series:
+    def floor(self, freq: str, ambiguous: str = "raise", nonexistent: str = "raise") -> Series:
         """Rounds down to a number of days, hours, minutes or seconds, such as "15min"."""
-        only_defaults("floor", options)
+        refuse("floor", ambiguous=ambiguous != "raise", nonexistent=nonexistent != "raise")
         unit, own = freq.lstrip("0123456789"), self._type()
         offset = fixed_offset(getattr(own, "tz", None))
         if unit not in _SECONDS or offset is None:
@@ -135,7 +143,7 @@ class DateMethods(NoNewAttributes):
     def _ticks(self, build: Callable[[Expr, int], Expr]) -> Series:
         """An expression of a timedelta's ticks, and of how many make a second."""
         own = self._type()
-        if not str(own).startswith("duration"):
+        if _kinds.of_type(own) != "timedelta":
             raise AttributeError(f"only a timedelta has this, not {own}")
         return self._series._compute(lambda x: build(x.cast(int), _PER_SECOND[own.unit]))
 

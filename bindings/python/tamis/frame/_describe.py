@@ -34,7 +34,9 @@ def points_of(percentiles: Any) -> list[float]:
 
 def _is_date(arrow_type: Any) -> bool:
     """pandas holds dates as objects, and so describes them as it does text."""
-    return str(arrow_type).startswith("date")
+    from pyarrow import types
+
+    return bool(types.is_date(arrow_type))
 
 
 def describe(plan: Plan, percentiles: Any, include: Any, exclude: Any) -> list[pd.Series]:

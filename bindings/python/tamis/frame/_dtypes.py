@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
+import decimal
+import functools
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from tamis.expr import when
-from tamis.frame import _run
+from tamis.frame import _kinds, _run
 from tamis.frame._categories import Categories, decoded
 from tamis.frame._constants import constant, is_missing, python_scalar
 from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan
 
 _NULLABLE_NAME = re.compile(r"(U?Int|Float)\d+|boolean|string")
-_NARROW = {"float": "float32", "bool": "bool", "uint64": "uint64"} | {
-    name: name for bits in (8, 16, 32) for name in (f"int{bits}", f"uint{bits}")
-}
-#: The type in which the engine computes with uint64.
-_WIDE = "decimal128(38, 0)"
+#: numpy's types for numbers, but for the two that the engine computes in.
+_NARROW = {"float32", "uint64", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32))}
 
 
 def with_pandas_dtype(plan: Plan, column: Column, dtype: Any) -> Column:
@@ -45,42 +44,63 @@ def is_nullable(*operands: Any) -> bool:
 
 def is_boolean(operand: Any) -> bool:
     if isinstance(operand, Column):
-        return str(operand.guess()) == "bool"
+        return numpy_name(operand) == "bool"
     return isinstance(python_scalar(operand), bool)
+
+
+@functools.cache
+def _numpy_names() -> dict[Any, str]:
+    import pyarrow as pa
+
+    return {pa.type_for_alias(name): name for name in (*_NARROW, "bool", "int64", "float64")}
+
+
+def numpy_name(column: Column) -> str | None:
+    """What numpy calls the likely type of a column of numbers or booleans."""
+    return _numpy_names().get(column.type)
 
 
 def narrow_type(*operands: Any) -> str | None:
     """numpy's type for these columns and scalars together, unless it is int64 or float64."""
-    names = [_NARROW.get(str(one.guess())) for one in operands if isinstance(one, Column)]
+    names = [numpy_name(one) for one in operands if isinstance(one, Column)]
+    if not names or not {*_NARROW, "bool"}.issuperset(names):
+        return None
     scalars = [one for one in operands if not isinstance(one, Column) and not is_missing(one)]
-    if (
-        not names
-        or None in names
-        or not all(isinstance(python_scalar(v), int | float) for v in scalars)
-    ):
+    if not all(isinstance(python_scalar(one), int | float) for one in scalars):
         return None
     import numpy as np
 
-    found = np.result_type(*names, *scalars)
+    found = np.result_type(*set(names), *scalars)
     if found.kind in "iu" and any(
         not np.iinfo(found).min <= v <= np.iinfo(found).max for v in scalars
     ):
         return None
-    return found.name if found.name in _NARROW.values() and found.kind != "b" else None
+    return found.name if found.name in _NARROW else None
 
 
-def _likely_name(operand: Any) -> str:
-    return str(operand.guess()) if isinstance(operand, Column) else type(operand).__module__
+def _is_decimal(operand: Any) -> bool:
+    from pyarrow import types
+
+    if isinstance(operand, Column):
+        return operand.type is not None and types.is_decimal(operand.type)
+    return isinstance(operand, decimal.Decimal)
+
+
+def _is_widened_uint64(result: Column, operands: Sequence[Any]) -> bool:
+    """The engine computes with uint64 as a decimal."""
+    import pyarrow as pa
+
+    return result.type == pa.decimal128(38, 0) and not any(map(_is_decimal, operands))
 
 
 def promote_dtype(plan: Plan, result: Column, *operands: Any, is_total: bool = False) -> Column:
     """A result of arithmetic on these operands, or a choice among them, in pandas' dtype."""
-    narrow, own = narrow_type(*operands), str(result.guess())
+    narrow, own = narrow_type(*operands), numpy_name(result)
     if is_total and narrow not in (None, "float32"):
         narrow = "uint64" if str(narrow).startswith("uint") else None
-    if narrow and own == ("double" if narrow == "float32" else "int64"):
+    if narrow and own == ("float64" if narrow == "float32" else "int64"):
         result = plan.apply(lambda x: x.cast(narrow), result)
-    elif own == _WIDE and not any("decimal" in _likely_name(one) for one in operands):
+    elif own is None and _is_widened_uint64(result, operands):
         result = plan.apply(lambda x: x.cast(narrow or float), result)
     if is_nullable(*operands):
         return result._replace(dtype=NULLABLE)
@@ -109,7 +129,7 @@ def of_total(plan: Plan, result: Column, column: Column, in_groups: bool) -> Col
 
 def after_replacement(plan: Plan, result: Column, old: Column, *new: Any) -> Column:
     """A column in which some values of `old` gave way to `new` ones."""
-    is_widened = "int" in str(old.guess()) and str(result.guess()) == "double"
+    is_widened = _kinds.guessed_kind(old) == "int" and numpy_name(result) == "float64"
     if is_widened and old.dtype is None and not any(isinstance(one, Column) for one in new):
         # Floats would round large integers, so a pass tells whether any row takes the fraction.
         changed = plan.where(

@@ -1,36 +1,43 @@
-"""Methods that test or replace values one by one."""
+"""Tests and replacements of values, one by one."""
 
 from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 from tamis.expr import Expr, when
 from tamis.frame import _align, _casts, _dtypes, _in_memory, _kinds, _patterns, _run
-from tamis.frame._arguments import (
-    NOT_GIVEN,
-    as_items,
-    is_across,
-    is_list_like,
-    only_defaults,
-    unsupported,
-)
-from tamis.frame._base import FrameBase, lazy
+from tamis.frame._arguments import NOT_GIVEN, as_items, is_list_like, unsupported
 from tamis.frame._categories import Categories, decoded
 from tamis.frame._constants import DATE_OBJECTS, constant, is_missing, narrowest
-from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
+from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan, labels
+from tamis.frame._wrapping import is_lazy, lazy
 
 #: With more cases than this, a lookup beats testing them in turn.
 _MOST_CASES = 24
+_CLASS_NAMES = {1: "Series", 2: "DataFrame"}
 
 
 def choose(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
     return when(condition).then(then).otherwise(otherwise)
+
+
+def per_column(plan: Plan, ndim: int, given: Any) -> Callable[[Column], Any]:
+    """Each column's operand: its namesake in a frame or a dict, or else the same for all."""
+    given = lazy(given, plan.session)
+    if is_lazy(given) and given.ndim == 2:
+        theirs = _align.aligned_columns(plan, given._plan)
+        by_label = {found.label: found for found in theirs}
+        if len(by_label) < len(theirs):
+            unsupported("lining up columns whose labels repeat", "rename one of them")
+    elif ndim == 2 and isinstance(given, dict):
+        by_label = {label: _align.operand(plan, one) for label, one in given.items()}
+    else:
+        same = _align.operand(plan, given)
+        return lambda column: _kinds.coerce_literal(plan, column, same)
+    return lambda column: _kinds.coerce_literal(plan, column, by_label.get(column.label))
 
 
 def translate(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]], keep: bool) -> Column:
@@ -110,7 +117,7 @@ def _as_number(plan: Plan, column: Column) -> Column:
 
 def is_in(plan: Plan, column: Column, candidates: Any) -> Column:
     own = _kinds.guessed_kind(column)
-    if isinstance(candidates, FrameBase):
+    if is_lazy(candidates):
         other = candidates._plan
         theirs = other.columns[0]
         if _kinds.are_numbers(own, _kinds.guessed_kind(theirs)):
@@ -155,193 +162,166 @@ def _pairs(to_replace: Any, value: Any) -> list[tuple[Any, Any]]:
     return list(zip(olds, news, strict=True))
 
 
-class Elementwise(FrameBase):
-    def isna(self) -> Self:
-        return self._compute(Expr.is_null)
-
-    def notna(self) -> Self:
-        return self._compute(Expr.is_not_null)
-
-    isnull = isna
-    notnull = notna
-
-    def astype(self, dtype: Any, **options: Any) -> Self:
-        """Converts every column, or those that a dict names."""
-        only_defaults("astype", options)
-        plan = self._plan
-        if not isinstance(dtype := _as_mapping(dtype), Mapping):
-            return self._map_columns(lambda one: _casts.astype(plan, one, dtype))
-        plan.find(dtype)
-        return self._map_columns(
-            lambda one: _casts.astype(plan, one, dtype[one.label]) if one.label in dtype else one
+def astype(plan: Plan, dtype: Any) -> Plan:
+    if isinstance(dtype := _as_mapping(dtype), Mapping):
+        chosen, targets = plan.find(dtype), dtype
+    else:
+        chosen, targets = list(plan.columns), dict.fromkeys(labels(plan.columns), dtype)
+    exact = _run.types_on_demand(plan, chosen)
+    return plan.map_columns(
+        lambda one: (
+            _casts.astype(plan, one, targets[one.label], exact) if one.label in targets else one
         )
+    )
 
-    def fillna(self, value: Any, **options: Any) -> Self:
-        """Fills nulls with a scalar, a Series, or in a DataFrame a value for each column."""
-        only_defaults("fillna", options)
-        plan = self._plan
-        if self.ndim == 2 and not isinstance(value, FrameBase):
-            if hasattr(value, "items"):
-                value = dict(value.items())
-            else:
-                plan, value = _fills_by_kind(plan, value)
-        elif isinstance(value, FrameBase) and value.ndim != self.ndim:
-            unsupported(f"filling a {type(self).__name__} from a {type(value).__name__}")
-        fill_of = self._per_column(value)
 
-        def fill(column: Column) -> Column:
-            if (given := fill_of(column)) is None:
-                return column
-            return _dtypes.after_replacement(
-                plan, plan.apply(Expr.fill_null, column, given), column, given
+def fillna(plan: Plan, ndim: int, value: Any) -> Plan:
+    checked = plan
+    if ndim == 2 and not is_lazy(value):
+        if hasattr(value, "items"):
+            value = dict(value.items())
+        else:
+            checked, value = _fills_by_kind(plan, value)
+    elif is_lazy(value) and value.ndim != ndim:
+        unsupported(f"filling a {_CLASS_NAMES[ndim]} from a {type(value).__name__}")
+    fill_of = per_column(plan, ndim, value)
+
+    def fill(column: Column) -> Column:
+        if (given := fill_of(column)) is None:
+            return column
+        filled = checked.apply(Expr.fill_null, column, given)
+        return _dtypes.after_replacement(checked, filled, column, given)
+
+    return checked.map_columns(fill)
+
+
+def switch(plan: Plan, ndim: int, condition: Any, other: Any, keeps: bool) -> Plan:
+    """Takes `other` where the condition is null, and where it is not what `keeps` a value."""
+    test_of, new_of = per_column(plan, ndim, condition), per_column(plan, ndim, other)
+
+    def build(x: Expr, test: Expr, new: Expr) -> Expr:
+        return choose(test, x, new) if keeps else choose(test.fill_null(True), new, x)
+
+    def switched(column: Column) -> Column:
+        new = narrowest(new_of(column))
+        result = plan.apply(build, column, test_of(column), new)
+        return _dtypes.after_replacement(plan, result, column, new)
+
+    return plan.map_columns(switched)
+
+
+def clip(plan: Plan, ndim: int, lower: Any, upper: Any) -> Plan:
+    bounds = (lower, upper)
+    are_scalars = {"null", "other"}.isdisjoint(map(_kinds.of_scalar, bounds))
+    if are_scalars and lower > upper:
+        lower, upper = upper, lower
+    low, high = (per_column(plan, ndim, narrowest(bound)) for bound in (lower, upper))
+
+    def build(x: Expr, low: Expr, high: Expr) -> Expr:
+        raised = choose(x < low, low, x)
+        # Where the bounds cross, pandas lets the upper win outright only if it is a number.
+        tested = raised if _kinds.are_numbers(_kinds.of_scalar(upper)) else x
+        return choose(tested > high, high, raised)
+
+    def clipped(column: Column) -> Column:
+        operands = column, low(column), high(column)
+        return _dtypes.after_replacement(plan, plan.apply(build, *operands), *operands)
+
+    # pandas makes null of a row that a bound lacks, which nobody means.
+    checked = plan
+    for bound in bounds:
+        checked = _align.requiring_labels(checked, lazy(bound, plan.session), "a bound of clip")
+    return checked.map_columns(clipped)
+
+
+def isin(plan: Plan, ndim: int, values: Any) -> Plan:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise TypeError(f"only list-like objects are allowed in isin(), not {values!r}")
+
+    def among(own: Column, candidates: Any) -> Column:
+        is_masked = _dtypes.is_nullable(own) and _kinds.guessed_kind(own) != "text"
+        if is_lazy(candidates):
+            _kinds.require_one_time_form(own, candidates._plan.columns)
+        else:
+            candidates = list(candidates)
+            _kinds.require_one_time_form(own, candidates)
+        if not hasattr(values, "iloc"):
+            candidates = [one for one in candidates if not _is_other_null(own, one)]
+        elif is_masked:
+            # pandas never finds `pd.NA` in a Series.
+            found = is_in(plan, own, candidates)
+            present = plan.apply(lambda x, test: test & x.is_not_null(), own, found)
+            return present._replace(dtype=own.dtype)
+        return is_in(plan, own, candidates)._replace(dtype=own.dtype if is_masked else None)
+
+    if hasattr(values, "iloc") and 2 in (ndim, getattr(values, "ndim", 1)):
+        unsupported(f"{_CLASS_NAMES[ndim]}.isin with a {type(values).__name__}", "pass a list")
+    if ndim == 1:
+        return plan.map_columns(lambda own: among(own, values))
+    same = [] if isinstance(values, Mapping) else list(values)
+    columns = []
+    for one, kind in zip(plan.columns, _kinds.of_columns(plan, plan.columns), strict=True):
+        given = values.get(one.label, []) if isinstance(values, Mapping) else same
+        if kind == "text":
+            _kinds.require_no_spelling_of(plan, one, given, "isin")
+        alike = [
+            v
+            for v in given
+            if _kinds.can_hold(kind, v) or _kinds.are_numbers(kind, _kinds.of_scalar(v))
+        ]
+        columns.append(among(one, alike))
+    return plan.with_columns(columns)
+
+
+def replace(plan: Plan, ndim: int, to_replace: Any, value: Any, regex: bool) -> Plan:
+    if not isinstance(regex, bool):
+        unsupported("replace with a pattern in regex=")
+    sides = [_as_mapping(to_replace), _as_mapping(value)]
+    by_column = [
+        isinstance(side, Mapping)
+        and (value is not NOT_GIVEN or any(isinstance(one, Mapping) for one in side.values()))
+        for side in sides
+    ]
+    if ndim == 1 and any(by_column):
+        raise ValueError("Series.replace cannot take a dict together with a value")
+
+    def replaced(column: Column, kind: _kinds.Kind) -> Column:
+        given = list(zip(sides, by_column, strict=True))
+        if any(is_keyed and column.label not in side for side, is_keyed in given):
+            return column
+        pairs = _pairs(*(side[column.label] if is_keyed else side for side, is_keyed in given))
+        return _replace_in(plan, column, kind, pairs, regex)
+
+    return plan.with_columns(map(replaced, plan.columns, _kinds.of_columns(plan, plan.columns)))
+
+
+def _replace_in(
+    plan: Plan, column: Column, kind: _kinds.Kind, pairs: Sequence[tuple[Any, Any]], regex: bool
+) -> Column:
+    if any(isinstance(old, re.Pattern) for old, _ in pairs):
+        unsupported("replace with a compiled pattern", "pass its text, with regex=True")
+    if not regex:
+        # Text such as "" spells NaT, yet matches no null.
+        pairs = [
+            (spelt, _kinds.coerce_literal(plan, column, new))
+            for old, new in pairs
+            if not is_missing(spelt := _kinds.coerce_literal(plan, column, old)) or is_missing(old)
+        ]
+    if kind == "text":
+        _kinds.require_no_spelling_of(plan, column, (old for old, _ in pairs), "replace")
+    pairs = [(old, narrowest(new)) for old, new in pairs if _kinds.can_hold(kind, old)]
+    for old, new in pairs:
+        if not _kinds.can_hold(kind, new):
+            unsupported(
+                f"replacing {old!r} with {new!r} among the {kind} values of {column.label!r}",
+                "a column has one type; Series.map(dict) gives it another",
             )
-
-        return self._of(plan)._map_columns(fill)
-
-    def where(self, cond: Any, other: Any = None, **options: Any) -> Self:
-        """Keeps the values where `cond` holds, and takes `other` elsewhere."""
-        only_defaults("where", options)
-        return self._switch(cond, other, lambda x, test, new: choose(test, x, new))
-
-    def mask(self, cond: Any, other: Any = None, **options: Any) -> Self:
-        """Takes `other` where `cond` holds."""
-        only_defaults("mask", options)
-        return self._switch(cond, other, lambda x, test, new: choose(test.fill_null(True), new, x))
-
-    def _switch(self, cond: Any, other: Any, build: Any) -> Self:
-        test, new = (self._per_column(self._resolved(given)) for given in (cond, other))
-
-        def switch(column: Column) -> Column:
-            plan, given = self._plan, narrowest(new(column))
-            result = plan.apply(build, column, test(column), given)
-            return _dtypes.after_replacement(plan, result, column, given)
-
-        return self._map_columns(switch)
-
-    def clip(
-        self, lower: Any = None, upper: Any = None, *, axis: Any = None, **options: Any
-    ) -> Self:
-        """Limits values to the bounds. A null bound is no bound."""
-        only_defaults("clip", options)
-        bounds = (lower, upper)
-        if is_across(axis) or (self.ndim == 2 and any(map(is_list_like, bounds))):
-            unsupported("clip with a bound for each column")
-        are_scalars = {"null", "other"}.isdisjoint(map(_kinds.of_scalar, bounds))
-        if are_scalars and lower > upper:
-            lower, upper = upper, lower
-        low, high = self._per_column(narrowest(lower)), self._per_column(narrowest(upper))
-
-        def build(x: Expr, low: Expr, high: Expr) -> Expr:
-            raised = choose(x < low, low, x)
-            # Where the bounds cross, pandas lets the upper win outright only if it is a number.
-            tested = raised if _kinds.are_numbers(_kinds.of_scalar(upper)) else x
-            return choose(tested > high, high, raised)
-
-        def clipped(column: Column) -> Column:
-            operands = column, low(column), high(column)
-            return _dtypes.after_replacement(
-                self._plan, self._plan.apply(build, *operands), *operands
-            )
-
-        # pandas makes null of a row that a bound lacks, which nobody means.
-        plan = self._plan
-        for bound in bounds:
-            plan = _align.requiring_labels(plan, lazy(bound, plan.session), "a bound of clip")
-        return self._of(plan)._map_columns(clipped)
-
-    def isin(self, values: Any) -> Self:
-        """Whether each value is in a list or a Series, or in its column's list in a dict."""
-        if isinstance(values, str) or not isinstance(values, Iterable):
-            raise TypeError(f"only list-like objects are allowed in isin(), not {values!r}")
-        plan = self._plan
-
-        def among(own: Column, candidates: Any) -> Column:
-            is_masked = _dtypes.is_nullable(own) and _kinds.guessed_kind(own) != "text"
-            if isinstance(candidates, FrameBase):
-                _kinds.require_one_time_form(own, candidates._plan.columns)
-            else:
-                candidates = list(candidates)
-                _kinds.require_one_time_form(own, candidates)
-            if not hasattr(values, "iloc"):
-                candidates = [one for one in candidates if not _is_other_null(own, one)]
-            elif is_masked:
-                # pandas never finds `pd.NA` in a Series.
-                found = is_in(plan, own, candidates)
-                present = plan.apply(lambda x, test: test & x.is_not_null(), own, found)
-                return present._replace(dtype=own.dtype)
-            return is_in(plan, own, candidates)._replace(dtype=own.dtype if is_masked else None)
-
-        if hasattr(values, "iloc") and 2 in (self.ndim, getattr(values, "ndim", 1)):
-            unsupported(f"{type(self).__name__}.isin with a {type(values).__name__}", "pass a list")
-        if self.ndim == 1:
-            return self._map_columns(lambda own: among(own, values))
-        same = [] if isinstance(values, Mapping) else list(values)
-        columns = []
-        for one, kind in zip(plan.columns, _kinds.of_columns(plan, plan.columns), strict=True):
-            given = values.get(one.label, []) if isinstance(values, Mapping) else same
-            if kind == "text":
-                _kinds.require_no_spelling_of(plan, one, given, "isin")
-            alike = [
-                v
-                for v in given
-                if _kinds.can_hold(kind, v) or _kinds.are_numbers(kind, _kinds.of_scalar(v))
-            ]
-            columns.append(among(one, alike))
-        return self._of(plan.with_columns(columns))
-
-    def replace(
-        self, to_replace: Any = None, value: Any = NOT_GIVEN, *, regex: bool = False, **options: Any
-    ) -> Self:
-        """Replaces whole values, or with `regex` the matches within text."""
-        only_defaults("replace", options)
-        if not isinstance(regex, bool):
-            unsupported("replace with a pattern in regex=")
-        plan, columns = self._plan, []
-        to_replace, value = map(_as_mapping, (to_replace, value))
-        for one, kind in zip(plan.columns, _kinds.of_columns(plan, plan.columns), strict=True):
-            pairs = self._replacements(one, to_replace, value)
-            if any(isinstance(old, re.Pattern) for old, _ in pairs):
-                unsupported("replace with a compiled pattern", "pass its text, with regex=True")
-            if not regex:
-                # Text such as "" spells NaT, yet matches no null.
-                pairs = [
-                    (spelt, _kinds.coerce_literal(plan, one, new))
-                    for old, new in pairs
-                    if not is_missing(spelt := _kinds.coerce_literal(plan, one, old))
-                    or is_missing(old)
-                ]
-            if kind == "text":
-                _kinds.require_no_spelling_of(plan, one, (old for old, _ in pairs), "replace")
-            pairs = [(old, narrowest(new)) for old, new in pairs if _kinds.can_hold(kind, old)]
-            for old, new in pairs:
-                if not _kinds.can_hold(kind, new):
-                    unsupported(
-                        f"replacing {old!r} with {new!r} among the {kind} values of {one.label!r}",
-                        "a column has one type; Series.map(dict) gives it another",
-                    )
-            if regex and kind == "text":
-                columns.append(_dtypes.after_replacement(plan, _substitute(plan, one, pairs), one))
-            elif pairs:
-                result = translate(plan, one, pairs, keep=True)
-                columns.append(
-                    _dtypes.after_replacement(plan, result, one, *(new for _, new in pairs))
-                )
-            else:
-                columns.append(one)
-        return self._of(plan.with_columns(columns))
-
-    def _replacements(self, column: Column, to_replace: Any, value: Any) -> list[tuple[Any, Any]]:
-        def by_column(given: Any) -> bool:
-            return isinstance(given, Mapping) and (
-                value is not NOT_GIVEN or any(isinstance(v, Mapping) for v in given.values())
-            )
-
-        given = [to_replace, value]
-        if self.ndim == 1 and any(map(by_column, given)):
-            raise ValueError("Series.replace cannot take a dict together with a value")
-        if any(by_column(one) and column.label not in one for one in given):
-            return []
-        return _pairs(*(one[column.label] if by_column(one) else one for one in given))
+    if not pairs:
+        return column
+    if regex and kind == "text":
+        return _dtypes.after_replacement(plan, _substitute(plan, column, pairs), column)
+    result = translate(plan, column, pairs, keep=True)
+    return _dtypes.after_replacement(plan, result, column, *(new for _, new in pairs))
 
 
 def _substitute(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]]) -> Column:

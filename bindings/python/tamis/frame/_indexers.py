@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tamis.frame import _dtypes, _indexing, _run
 from tamis.frame._arguments import as_labels, is_list_like, unsupported
 from tamis.frame._assignment import NoNewAttributes, refuse_chained
-from tamis.frame._base import FrameBase, as_frame, as_series, lazy
 from tamis.frame._constants import narrowest
-from tamis.frame._elementwise import choose
+from tamis.frame._elementwise import choose, per_column
 from tamis.frame._indexing import EVERYTHING, is_everything, is_mask
 from tamis.frame._plan import Column, Plan, labels
+from tamis.frame._wrapping import as_frame, as_series, lazy
+
+if TYPE_CHECKING:
+    from tamis.frame.ndframe import NDFrame
 
 
 def _flagged(plan: Plan, mask: Any) -> list[Column]:
@@ -41,7 +44,7 @@ def _with_columns(frame: Any, key: Any) -> Any:
 
 
 class Indexer(NoNewAttributes):
-    def __init__(self, owner: FrameBase) -> None:
+    def __init__(self, owner: NDFrame) -> None:
         self._owner = owner
 
 
@@ -98,7 +101,7 @@ class Loc(Indexer):
                 value = dict(zip(targets, value, strict=True))
         elif is_list_like(value) and not hasattr(value, "iloc") and not is_everything(rows):
             unsupported("assigning a list through a mask")
-        new_of = owner._per_column(value)
+        new_of = per_column(owner._plan, owner.ndim, value)
         for label in targets:
             old = plan.key(label) if plan.has(label) else plan.literal(None).named(label)
             new = narrowest(new_of(old)) if plan.has(label) else new_of(old)
@@ -157,17 +160,3 @@ def _one_row(plan: Plan, number: int, is_series: bool) -> Any:
     if len(found) < max(-number, 1):
         raise IndexError("single positional indexer is out-of-bounds")
     return found.iloc[0, 0] if is_series else found.iloc[0]
-
-
-class IndexerProperties(FrameBase):
-    @property
-    def loc(self) -> Loc:
-        return Loc(self)
-
-    @property
-    def at(self) -> At:
-        return At(self)
-
-    @property
-    def iloc(self) -> ILoc:
-        return ILoc(self)

@@ -10,16 +10,16 @@ from typing import Any
 from tamis.expr import Expr
 from tamis.frame import _align, _dtypes, _in_memory, _kinds, _run
 from tamis.frame._arguments import as_labels, is_list_like, unsupported
-from tamis.frame._base import FrameBase, lazy
 from tamis.frame._constants import is_missing, python_scalar
 from tamis.frame._plan import Column, Plan, values
+from tamis.frame._wrapping import is_lazy, lazy
 
 EVERYTHING = slice(None)
 
 
 def is_mask(key: Any) -> bool:
     """Whether `key` is a Series, or a list of booleans."""
-    if isinstance(key, FrameBase):
+    if is_lazy(key):
         return True
     return (
         is_list_like(key) and len(key) > 0 and all(isinstance(python_scalar(v), bool) for v in key)
@@ -159,7 +159,7 @@ def with_label(plan: Plan, label: Any) -> tuple[Plan, bool]:
 
 def _listing(plan: Plan, index: Sequence[Column], wanted: Any) -> Plan:
     """A list or a Series of labels as a plan with a column for each level."""
-    if isinstance(wanted, FrameBase):
+    if is_lazy(wanted):
         return wanted._plan
     parts = [one if isinstance(one, tuple) else (one,) for one in wanted]
     levels: list[Sequence[Any]] = list(zip(*parts, strict=True)) or [[]]
@@ -198,7 +198,7 @@ def rows_for_labels(plan: Plan, index: Sequence[Column], wanted: Any) -> Plan:
 
 def _holds_labels(plan: Plan, key: Any) -> bool:
     """Whether `loc` takes a key as several labels. A Series of the same rows is a mask."""
-    if not isinstance(key, FrameBase):
+    if not is_lazy(key):
         return is_list_like(key) and not is_mask(key)
     own = key._plan
     return bool(own.index) and (
@@ -244,7 +244,7 @@ def _between_labels(plan: Plan, key: slice) -> Plan:
 
 def names_several(key: Any) -> bool:
     """Whether a key of `loc` is a slice, a mask or a list, as against one label."""
-    return isinstance(key, slice | FrameBase) or is_list_like(key)
+    return isinstance(key, slice) or is_lazy(key) or is_list_like(key)
 
 
 def by_labels(plan: Plan, key: Any) -> Plan:
@@ -261,7 +261,7 @@ def by_labels(plan: Plan, key: Any) -> Plan:
 
 
 def without_labels(plan: Plan, unwanted: Any, must_exist: bool) -> Plan:
-    given = unwanted if isinstance(unwanted, FrameBase) else as_labels(unwanted)
+    given = unwanted if is_lazy(unwanted) else as_labels(unwanted)
     asked = _listing(plan, plan.row_labels, given)
     keys = _levels_for(asked, plan.row_labels)
     kept = plan.where(operator.invert, plan.is_among(keys, asked, asked.columns))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import datetime
 import decimal
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
@@ -20,6 +21,7 @@ Kind = Literal["null", "bool", "int", "float", "text", "datetime", "timedelta", 
 NUMBERS = ("int", "float")
 
 
+@functools.lru_cache(maxsize=256)
 def of_type(given: Any) -> Kind:
     from pyarrow import types
 
@@ -68,8 +70,26 @@ def guessed_kind(operand: Any) -> Kind | None:
     """The kind of a scalar, or that which the start of the input suggests for a column."""
     if not isinstance(operand, Column):
         return of_scalar(operand)
-    guess = operand.guess()
-    return None if guess is None else of_type(guess)
+    own = operand.type
+    return None if own is None else of_type(own)
+
+
+def is_timestamp(column: Column) -> bool:
+    from pyarrow import TimestampType
+
+    return isinstance(column.type, TimestampType)
+
+
+def is_dictionary(column: Column) -> bool:
+    from pyarrow import DictionaryType
+
+    return isinstance(column.type, DictionaryType)
+
+
+def is_list(column: Column) -> bool:
+    import pyarrow as pa
+
+    return isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
 def _are_unlike(kinds: Iterable[Kind | None]) -> bool:
@@ -135,7 +155,7 @@ def _time_form(operand: Any) -> str | None:
         if operand.period or operand.dtype == DATE_OBJECTS:
             return "period" if operand.period else "date"
         # Arrow's dates show as datetimes, and pandas has them as dates, so they stand for both.
-        if str(operand.guess()).startswith("timestamp"):
+        if is_timestamp(operand):
             return "datetime"
         return "text" if guessed_kind(operand) == "text" else None
     forms = {"text": str, "datetime": datetime.datetime, "date": datetime.date}
@@ -228,7 +248,7 @@ def numeric_columns(plan: Plan, wanted: bool = True, across: bool = False) -> Pl
     whole = plan.group()
     flags = [one for one, kind in kinds if kind == "bool" and one.dtype is None]
     asked = [whole.aggregate("any", plan.apply(Expr.is_null, one)) for one in flags]
-    objects = [one.value for one in itertools.compress(flags, _run.scalars(whole, asked))]
+    objects = {one.value for one in itertools.compress(flags, _run.scalars(whole, asked))}
     return plan.with_columns(
         one
         for one, kind in kinds

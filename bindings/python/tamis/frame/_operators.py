@@ -6,27 +6,26 @@ import functools
 import math
 import operator
 import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn, cast
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast
 
 from tamis.expr import Expr, call, lit, when
 from tamis.frame import _align, _dtypes, _kinds
-from tamis.frame._arguments import by_name, is_across, is_list_like, only_defaults, unsupported
-from tamis.frame._base import FrameBase, lazy
+from tamis.frame._arguments import Axis, is_across, is_list_like, refuse, unsupported
 from tamis.frame._constants import python_scalar
 from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan, labels
+from tamis.frame._wrapping import is_lazy, lazy
 from tamis.frame.errors import UnsupportedTypeError
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from tamis.frame.ndframe import NDFrame
 
+F = TypeVar("F", bound="NDFrame")
+F_co = TypeVar("F_co", covariant=True)
 Binary = Callable[[Expr, Expr], Expr]
 #: Computes a column from two operands, each a column or a scalar.
 Rule = Callable[[Plan, Any, Any], Column]
 
-
-#: What pandas' operator methods take after `other`, in a Series and in a DataFrame.
-_BY_POSITION = {1: ("level", "fill_value", "axis"), 2: ("axis", "level", "fill_value")}
 _PLAIN_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
 _PARSED_FOR_EQUALITY = ({"datetime", "text"}, {"period", "text"})
 _UNARY: dict[str, Callable[[Expr], Expr]] = {
@@ -207,183 +206,170 @@ def _logic(function: Binary, fill: Any) -> Rule:
     return rule
 
 
-def _method(
-    function: Binary,
-    kind: Callable[[Binary, Any], Rule] = _arithmetic,
-    reflected: bool = False,
-    must_match: bool = False,
-) -> Callable[..., Any]:
-    name = function.__name__.strip("_")
-
-    def method(self: Operators, other: Any, *args: Any, **options: Any) -> Any:
-        options = by_name(name, _BY_POSITION[self.ndim], args, options)
-        axis, rule = options.pop("axis", None), kind(function, options.pop("fill_value", None))
-        only_defaults(name, options)
-        down_rows = axis is not None and not is_across(axis, self.ndim)
-        if reflected:
-            return self._combine(lambda plan, a, b: rule(plan, b, a), other, down_rows)
-        return self._combine(rule, other, down_rows, must_match)
-
-    return method
+class _Operator(NamedTuple):
+    function: Binary
+    #: Makes the rule, given the function and `fill_value=`.
+    family: Callable[[Binary, Any], Rule] = _arithmetic
 
 
-def _in_place(operate: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+_OPERATORS = {
+    "add": _Operator(operator.add),
+    "sub": _Operator(operator.sub),
+    "mul": _Operator(operator.mul),
+    "truediv": _Operator(operator.truediv),
+    "floordiv": _Operator(operator.floordiv),
+    "mod": _Operator(operator.mod),
+    "pow": _Operator(_power),
+    "maximum": _Operator(_unless_null(lambda a, b: when(a > b).then(a).otherwise(b))),
+    "minimum": _Operator(_unless_null(lambda a, b: when(a < b).then(a).otherwise(b))),
+    "eq": _Operator(operator.eq, _comparison),
+    "ne": _Operator(operator.ne, _comparison),
+    "lt": _Operator(operator.lt, _comparison),
+    "le": _Operator(operator.le, _comparison),
+    "gt": _Operator(operator.gt, _comparison),
+    "ge": _Operator(operator.ge, _comparison),
+    "and": _Operator(operator.and_, _logic),
+    "or": _Operator(operator.or_, _logic),
+    "xor": _Operator(_exclusive, _logic),
+}
+
+
+def _rule(name: str, fill: Any = None) -> Rule:
+    """For a name such as "sub", or "rsub" to swap the operands."""
+    function, family = _OPERATORS[name.removeprefix("r")]
+    rule = family(function, fill)
+    return (lambda plan, left, right: rule(plan, right, left)) if name[0] == "r" else rule
+
+
+def _combine(
+    plan: Plan, ndim: int, rule: Rule, other: Any, down_rows: bool, must_match: bool = False
+) -> Plan:
+    """`rule` of each column and its part of `other`. A Series goes across unless `down_rows`."""
+    if getattr(other, "ndim", 0) >= ndim or down_rows:
+        other = lazy(other, plan.session)
+    if not is_lazy(other):
+        if getattr(other, "ndim", 0) > 1:
+            unsupported("an operator with an array of several dimensions", "make it a DataFrame")
+    elif other.ndim > ndim:
+        unsupported("an operator between a Series and a DataFrame")
+    elif other.ndim == ndim or down_rows:
+        both, theirs = _align.outer_align(plan, other._plan, must_match)
+        if other.ndim < ndim:
+            return both.map_columns(lambda one: rule(both, one, theirs[0]))
+        if ndim == 1:
+            [own] = both.columns
+            label = own.label if own.label == theirs[0].label else None
+            return both.single(rule(both, own, theirs[0]).named(label))
+        if labels(both.columns) != labels(theirs):
+            unsupported("an operator between frames with different columns")
+        return both.with_columns(
+            rule(both, *pair) for pair in zip(both.columns, theirs, strict=True)
+        )
+    else:
+        # Its labels are those of columns, so it is small, and they are needed now.
+        other = other.collect()
+    if ndim == 2 and not down_rows and is_list_like(other):
+        names = labels(plan.columns)
+        across = dict(other.items() if hasattr(other, "items") else zip(names, other, strict=True))
+        if set(across) != set(names):
+            unsupported("an operator with values for other labels than the columns")
+        return plan.map_columns(lambda one: rule(plan, one, across[one.label]))
+    given = _align.operand(plan, other)
+    return plan.map_columns(lambda one: rule(plan, one, given))
+
+
+def operate(frame: F, name: str, other: Any) -> F:
+    """An operator as its symbol does it, for which a comparison needs equal labels."""
+    must_match = _OPERATORS[name.removeprefix("r")].family is _comparison
+    return frame._of(_combine(frame._plan, frame.ndim, _rule(name), other, False, must_match))
+
+
+def symbol(name: str) -> Callable[[F, Any], F]:
+    """The special method of an operator, such as `__add__`."""
+    return lambda frame, other: operate(frame, name, other)
+
+
+def in_place(name: str) -> Callable[[F, Any], F]:
     """`+=` and its kin change the frame itself, which keeps its labels."""
 
-    def method(self: Operators, other: Any) -> Any:
-        if not isinstance(result := operate(self, other), FrameBase):
-            return result
-        plan = self._plan
-        columns = _align.aligned_columns(plan, result._plan)
-        self._plan = plan.with_columns(map(Column.named, columns, labels(plan.columns)))
-        return self
+    def method(frame: F, other: Any) -> F:
+        plan = frame._plan
+        columns = _align.aligned_columns(plan, operate(frame, name, other)._plan)
+        frame._plan = plan.with_columns(map(Column.named, columns, labels(plan.columns)))
+        return frame
 
     return method
 
 
-class Operators(FrameBase):
-    def _combine(self, rule: Rule, other: Any, down_rows: bool, must_match: bool = False) -> Any:
-        if getattr(other, "ndim", 0) >= self.ndim or down_rows:
-            other = lazy(other, self._plan.session)
-        if not isinstance(other, FrameBase) and getattr(other, "ndim", 0) > 1:
-            unsupported("an operator with an array of several dimensions", "make it a DataFrame")
-        if isinstance(other, FrameBase) and other.ndim > self.ndim:
-            unsupported("an operator between a Series and a DataFrame")
-        if isinstance(other, FrameBase) and (other.ndim == self.ndim or down_rows):
-            plan, theirs = _align.outer_align(self._plan, other._plan, must_match)
-            if other.ndim < self.ndim:
-                return self._of(plan)._map_columns(lambda one: rule(plan, one, theirs[0]))
-            if self.ndim == 1:
-                [own] = plan.columns
-                label = own.label if own.label == theirs[0].label else None
-                return self._of(plan.single(rule(plan, own, theirs[0]).named(label)))
-            if labels(plan.columns) != labels(theirs):
-                unsupported("an operator between frames with different columns")
-            pairs = zip(plan.columns, theirs, strict=True)
-            return self._of(plan.with_columns(rule(plan, *pair) for pair in pairs))
-        if self.ndim == 2 and not down_rows and isinstance(other, FrameBase):
-            # Its labels are those of columns, so it is small, and they are needed now.
-            other = cast(Any, other).collect()
-        if self.ndim == 2 and not down_rows and is_list_like(other):
-            names = labels(self._plan.columns)
-            across = dict(
-                other.items() if hasattr(other, "items") else zip(names, other, strict=True)
-            )
-            if set(across) != set(names):
-                unsupported("an operator with values for other labels than the columns")
-            return self._map_columns(lambda one: rule(self._plan, one, across[one.label]))
-        given = _align.operand(self._plan, other)
-        return self._map_columns(lambda one: rule(self._plan, one, given))
+class _BoundMethod(Protocol[F_co]):
+    def __call__(
+        self, other: Any, *, axis: Axis = ..., level: None = ..., fill_value: Any = ...
+    ) -> F_co: ...
 
-    def _keeping_dtype(self, build: Callable[[Expr], Expr]) -> Self:
-        plan = self._plan
-        return self._map_columns(
-            lambda one: _dtypes.promote_dtype(plan, plan.apply(build, one), one)
-        )
 
-    __add__ = add = _method(operator.add)
-    __sub__ = sub = subtract = _method(operator.sub)
-    __mul__ = mul = multiply = _method(operator.mul)
-    __truediv__ = truediv = div = divide = _method(operator.truediv)
-    __floordiv__ = floordiv = _method(operator.floordiv)
-    __mod__ = mod = _method(operator.mod)
-    __pow__ = pow = _method(_power)
-    __radd__ = radd = _method(operator.add, reflected=True)
-    __rsub__ = rsub = _method(operator.sub, reflected=True)
-    __rmul__ = rmul = _method(operator.mul, reflected=True)
-    __rtruediv__ = rtruediv = rdiv = _method(operator.truediv, reflected=True)
-    __rfloordiv__ = rfloordiv = _method(operator.floordiv, reflected=True)
-    __rmod__ = rmod = _method(operator.mod, reflected=True)
-    __rpow__ = rpow = _method(_power, reflected=True)
-    __maximum__ = _method(_unless_null(lambda a, b: when(a > b).then(a).otherwise(b)))
-    __minimum__ = _method(_unless_null(lambda a, b: when(a < b).then(a).otherwise(b)))
-    eq = _method(operator.eq, _comparison)
-    ne = _method(operator.ne, _comparison)
-    lt = _method(operator.lt, _comparison)
-    le = _method(operator.le, _comparison)
-    gt = _method(operator.gt, _comparison)
-    ge = _method(operator.ge, _comparison)
-    __eq__ = _method(operator.eq, _comparison, must_match=True)
-    __ne__ = _method(operator.ne, _comparison, must_match=True)
-    __lt__ = _method(operator.lt, _comparison, must_match=True)
-    __le__ = _method(operator.le, _comparison, must_match=True)
-    __gt__ = _method(operator.gt, _comparison, must_match=True)
-    __ge__ = _method(operator.ge, _comparison, must_match=True)
-    __and__ = __rand__ = _method(operator.and_, _logic)
-    __or__ = __ror__ = _method(operator.or_, _logic)
-    __xor__ = __rxor__ = _method(_exclusive, _logic)
-    __iadd__ = _in_place(operator.add)
-    __isub__ = _in_place(operator.sub)
-    __imul__ = _in_place(operator.mul)
-    __itruediv__ = _in_place(operator.truediv)
-    __ifloordiv__ = _in_place(operator.floordiv)
-    __imod__ = _in_place(operator.mod)
-    __ipow__ = _in_place(operator.pow)
-    __iand__ = _in_place(operator.and_)
-    __ior__ = _in_place(operator.or_)
-    __ixor__ = _in_place(operator.xor)
+class Method(Protocol):
+    """How a type checker sees `add` and its kin."""
 
-    def __divmod__(self, other: Any) -> tuple[Any, Any]:
-        return self.floordiv(other), self.mod(other)
+    def __get__(self, frame: F, owner: type[F]) -> _BoundMethod[F]: ...
 
-    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
-        return self.rfloordiv(other), self.rmod(other)
 
-    def __matmul__(self, other: Any) -> NoReturn:
-        unsupported("the operator @", "multiply, then sum")
+def _by_method(frame: F, name: str, other: Any, axis: Axis, level: None, fill: Any) -> F:
+    refuse(name, level=level)
+    down_rows = axis is not None and not is_across(axis, frame.ndim)
+    return frame._of(_combine(frame._plan, frame.ndim, _rule(name, fill), other, down_rows))
 
-    __rmatmul__ = __matmul__
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        """numpy's functions that are operators stay lazy, and no other falls back to numpy."""
-        name = ufunc.__name__
-        if method != "__call__" or options or name not in {**_UNARY, **_BINARY}:
-            unsupported(f"numpy.{name}", "to_numpy() gives an array")
-        if name in _UNARY:
-            return self._keeping_dtype(_UNARY[name])
-        forward, reflected = _BINARY[name]
-        if inputs[0] is self:
-            return getattr(self, f"__{forward}__")(inputs[1])
-        return getattr(self, f"__{reflected}__")(inputs[0])
+def _described_method(name: str, method: Callable[..., Any]) -> Method:
+    method.__name__ = method.__qualname__ = name
+    method.__doc__ = "The operator, lined up by label. `fill_value` stands in for a lone null."
+    return cast(Method, method)
 
-    def __invert__(self) -> Self:
-        def invert(column: Column) -> Column:
-            if not _dtypes.is_nullable(column):
-                return self._plan.apply(operator.invert, column)
-            return self._plan.apply(_unless_null(operator.invert), column)._replace(dtype=NULLABLE)
 
-        return self._map_columns(invert)
+def frame_method(name: str) -> Method:
+    def method(
+        self: F, other: Any, axis: Axis = "columns", level: None = None, fill_value: Any = None
+    ) -> F:
+        return _by_method(self, name, other, axis, level, fill_value)
 
-    def __neg__(self) -> Self:
-        return self._keeping_dtype(operator.neg)
+    return _described_method(name, method)
 
-    def __pos__(self) -> Self:
-        return self.copy()
 
-    def abs(self) -> Self:
-        return self._keeping_dtype(Expr.abs)
+def series_method(name: str) -> Method:
+    def method(
+        self: F, other: Any, level: None = None, fill_value: Any = None, axis: Axis = 0
+    ) -> F:
+        return _by_method(self, name, other, axis, level, fill_value)
 
-    def __abs__(self) -> Self:
-        return self.abs()
+    return _described_method(name, method)
 
-    def round(self, decimals: Any = 0, **options: Any) -> Self:
-        """numpy's rounding. A DataFrame also takes a dict, and leaves what is not a number."""
-        only_defaults("round", options)
-        plan = self._plan
-        if not isinstance(decimals, dict):
-            numbers = plan if self.ndim == 1 else _kinds.columns_of_kinds(plan, *_kinds.NUMBERS)
-            decimals = dict.fromkeys(labels(numbers.columns), operator.index(decimals))
 
-        def rounded(column: Column) -> Column:
-            digits = decimals[column.label]
-            if _dtypes.narrow_type(column) == "float32":
-                scale = 10.0**digits
-                result = plan.apply(lambda x: (x * scale).cast("float32").round() / scale, column)
-            else:
-                result = plan.apply(lambda x: call("round_scaled", x, digits), column)
-            return _dtypes.promote_dtype(plan, result, column)
+def ufunc(frame: F, name: str, inputs: Sequence[Any]) -> F:
+    """One of numpy's functions."""
+    if name in _UNARY:
+        return frame._of(keeping_dtype(frame._plan, _UNARY[name]))
+    if name not in _BINARY:
+        unsupported(f"numpy.{name}", "to_numpy() gives an array")
+    forward, reflected = _BINARY[name]
+    if inputs[0] is frame:
+        return operate(frame, forward, inputs[1])
+    return operate(frame, reflected, inputs[0])
 
-        return self._map_columns(lambda one: rounded(one) if one.label in decimals else one)
 
-    def __round__(self, decimals: int = 0) -> Self:
-        return self.round(decimals)
+def keeping_dtype(plan: Plan, build: Callable[[Expr], Expr]) -> Plan:
+    return plan.map_columns(lambda one: _dtypes.promote_dtype(plan, plan.apply(build, one), one))
+
+
+def invert(plan: Plan, column: Column) -> Column:
+    if not _dtypes.is_nullable(column):
+        return plan.apply(operator.invert, column)
+    return plan.apply(_unless_null(operator.invert), column)._replace(dtype=NULLABLE)
+
+
+def rounded(plan: Plan, column: Column, digits: int) -> Column:
+    """numpy's rounding."""
+    if _dtypes.narrow_type(column) == "float32":
+        scale = 10.0**digits
+        result = plan.apply(lambda x: (x * scale).cast("float32").round() / scale, column)
+    else:
+        result = plan.apply(lambda x: call("round_scaled", x, digits), column)
+    return _dtypes.promote_dtype(plan, result, column)

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tamis.errors import PlanError
 from tamis.expr import Expr, col
 from tamis.frame import _columns, _guesses, _hints, _source
-from tamis.frame._arguments import unsupported
+from tamis.frame._arguments import as_labels, unsupported
 from tamis.frame._constants import constant, dtype_of
 from tamis.frame.errors import AlignmentError, UnorderedOperationError, UnsupportedTypeError
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from tamis import _native
     from tamis.frame._categories import Categories
     from tamis.frame.session import Session
@@ -37,6 +39,15 @@ class Column(NamedTuple):
     guess: _guesses.Guess = _guesses.unknown
     #: The value as it was read, if pandas has None for its nulls, and not NaN.
     read_with_none: _native.Value | None = None
+
+    @property
+    def type(self) -> pa.DataType | None:
+        """Its likely Arrow type, from the start of the input. None if there is no telling.
+
+        A later value can widen integers to floats and anything to text, so this may rule
+        something out only once the exact types confirm it.
+        """
+        return self.guess()
 
     @property
     def categories(self) -> Categories | None:
@@ -156,10 +167,16 @@ class Plan:
         return Plan(rows, self.session, Numbering(rows, inherit), column_names=self.column_names)
 
     def replace(self, **changes: Any) -> Plan:
+        if "columns" in changes and not _columns.is_partial(changes["columns"]):
+            changes["columns"] = _columns.listed(changes["columns"])
         return Plan(**{**vars(self), **changes})
 
     def with_columns(self, columns: Iterable[Column]) -> Plan:
-        return self.replace(columns=tuple(columns))
+        return self.replace(columns=_columns.listed(columns))
+
+    def map_columns(self, change: Callable[[Column], Column]) -> Plan:
+        """Changes every column's values and keeps its label."""
+        return self.with_columns(change(old).named(old.label) for old in self.columns)
 
     def completed(self) -> Plan:
         """With every column found. Until then, a label of a merge may yet get a suffix."""
@@ -219,17 +236,20 @@ class Plan:
         return label if depth == 1 else parts + ("",) * (depth - len(parts))
 
     def has(self, label: Hashable) -> bool:
-        return self.padded(label) in labels(_columns.enough_for(self.columns, [label]))
+        return self.padded(label) in _columns.enough_for(self.columns, [label]).places
 
     def find(self, wanted: Iterable[Hashable]) -> list[Column]:
         """Every column with one of these labels, or under one, in the order asked for."""
-        known: dict[Hashable, list[Column]] = {}
         wanted = list(wanted)
-        for column in _columns.enough_for(self.columns, wanted):
-            known.setdefault(column.label, []).append(column)
-            if len(self.column_names) > 1 and isinstance(column.label, tuple):
-                known.setdefault(column.label[0], []).append(column)
-        return [column for label in wanted for column in known[label]]
+        columns = _columns.enough_for(self.columns, wanted)
+        under = columns.places_under if len(self.column_names) > 1 else {}
+        return [columns[at] for one in wanted for at in under.get(one) or columns.places[one]]
+
+    def keys(self, names: Any) -> Sequence[Column]:
+        """The `key` for one label or for each of several. None stands for all the columns."""
+        if isinstance(names, tuple) and not self.has(names):
+            names = list(names)
+        return self.columns if names is None else [self.key(name) for name in as_labels(names)]
 
     def key(self, label: Hashable) -> Column:
         """The one column or level of the index with this label."""
@@ -251,18 +271,11 @@ class Plan:
         raise KeyError(f"Level {name} not found")
 
     def assigned(self, column: Column) -> Plan:
-        if self.padded(column.label) != column.label and not self.has(column.label):
-            heads = [label[0] for label in labels(self.columns) if isinstance(label, tuple)]
-            if column.label in heads:
-                unsupported("assigning to every column under a label", "assign each in turn")
-        column = column.named(self.padded(column.label))
-
-        def change(columns: Sequence[Column]) -> Iterable[Column]:
-            if column.label not in labels(columns):
-                return [*columns, column]
-            return (column if old.label == column.label else old for old in columns)
-
-        return self.replace(columns=_columns.derived(change, self.columns))
+        new = column.named(self.padded(column.label))
+        is_unknown = new.label != column.label and not self.has(column.label)
+        if is_unknown and column.label in _columns.listed(self.columns).places_under:
+            unsupported("assigning to every column under a label", "assign each in turn")
+        return self.replace(columns=_columns.derived(lambda old: old.assigned(new), self.columns))
 
     def typed(
         self,

@@ -1,25 +1,19 @@
-"""The reductions that frames, groups and windows share, and what they mean for a frame."""
+"""Aggregates of groups, of whole columns, and of each row."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr, when
 from tamis.frame import _casts, _dtypes, _kinds, _run
-from tamis.frame._arguments import (
-    KeywordOptions,
-    is_across,
-    is_list_like,
-    only_defaults,
-    unsupported,
-)
-from tamis.frame._base import FrameBase, as_series
+from tamis.frame._arguments import is_list_like, unsupported
 from tamis.frame._elementwise import choose
 from tamis.frame._plan import NULLABLE, Column, Plan
 
-R = TypeVar("R")
+if TYPE_CHECKING:
+    import pandas as pd
 
 #: Each aggregate, and its options with their defaults.
 AGGREGATES: dict[str, dict[str, Any]] = {
@@ -46,26 +40,21 @@ AGGREGATES: dict[str, dict[str, Any]] = {
 _OF_ROWS = ("size", "count", "nunique", "idxmin", "idxmax")
 
 
-def aggregate_options(function: Any, options: dict[str, Any]) -> dict[str, Any]:
-    """All the options of an aggregate. Any that it does not have must be at pandas' default."""
+def require_aggregate(function: Any) -> None:
     if not isinstance(function, str) or function not in AGGREGATES:
         unsupported(f"the aggregate {function!r}", f"name one of {', '.join(AGGREGATES)}")
-    own = AGGREGATES[function]
-    others = {name: value for name, value in options.items() if name not in own}
-    only_defaults(function, others)
-    settled = {name: options.get(name, default) for name, default in own.items()}
-    if is_list_like(settled.get("q")):
-        unsupported("a list of quantiles")
-    if not 0 <= settled.get("q", 0) <= 1:
-        raise ValueError("percentiles should all be in the interval [0, 1]")
-    return settled
 
 
 def aggregate(
     plan: Plan, keys: Sequence[Column], groups: Plan, function: str, column: Column, **options: Any
 ) -> Column:
     """A function of `column` for each of `groups`, which are `plan` grouped by `keys`."""
-    options = aggregate_options(function, options)
+    require_aggregate(function)
+    options = AGGREGATES[function] | options
+    if is_list_like(options.get("q")):
+        unsupported("a list of quantiles")
+    if not 0 <= options.get("q", 0) <= 1:
+        raise ValueError("percentiles should all be in the interval [0, 1]")
     if function == "nunique":
         distinct = groups.aggregate("nunique", column)
         if options["dropna"]:
@@ -115,143 +104,72 @@ def _product(
     )
 
 
-class Reductions(KeywordOptions, Generic[R]):
-    """Nulls are skipped unless `skipna=False`. `numeric_only=True` leaves out other columns."""
+def of_columns(plan: Plan, ndim: int, function: str, **options: Any) -> Any:
+    """A scalar for a Series, and a pandas Series for a DataFrame."""
+    import pandas as pd
 
-    def _reduce(self, function: str, **options: Any) -> R:
-        raise NotImplementedError
-
-    def count(self, **options: Any) -> R:
-        return self._reduce("count", **options)
-
-    def sum(self, **options: Any) -> R:
-        """The sum, which is null with fewer than `min_count` values."""
-        return self._reduce("sum", **options)
-
-    def mean(self, **options: Any) -> R:
-        return self._reduce("mean", **options)
-
-    def min(self, **options: Any) -> R:
-        return self._reduce("min", **options)
-
-    def max(self, **options: Any) -> R:
-        return self._reduce("max", **options)
-
-    def std(self, *, ddof: int = 1, **options: Any) -> R:
-        return self._reduce("std", ddof=ddof, **options)
-
-    def var(self, *, ddof: int = 1, **options: Any) -> R:
-        return self._reduce("var", ddof=ddof, **options)
-
-    def median(self, **options: Any) -> R:
-        return self._reduce("median", **options)
+    whole = plan.group()
+    results = [aggregate(plan, (), whole, function, one, **options) for one in plan.columns]
+    found = _run.scalars(whole, results)
+    if ndim == 1:
+        return found[0]
+    name, dtype = options.get("q"), None if found else float
+    is_masked = _dtypes.is_nullable(*plan.columns) and function not in _OF_ROWS
+    if is_masked and _kinds.are_numbers(*map(_kinds.guessed_kind, results)):
+        found = pd.array(found)
+    return pd.Series(found, index=_run.column_index(plan), name=name, dtype=dtype)
 
 
-class Aggregates(Reductions[R]):
-    """The reductions that frames and groups have, and rolling windows do not."""
+def quantiles(plan: Plan, ndim: int, points: Sequence[float]) -> Any:
+    import pandas as pd
 
-    def prod(self, **options: Any) -> R:
-        return self._reduce("prod", **options)
-
-    def quantile(self, q: Any = 0.5, **options: Any) -> R:
-        return self._reduce("quantile", q=q, **options)
-
-    def nunique(self, *, dropna: bool = True, **options: Any) -> R:
-        return self._reduce("nunique", dropna=dropna, **options)
-
-    def any(self, **options: Any) -> R:
-        return self._reduce("any", **options)
-
-    def all(self, **options: Any) -> R:
-        return self._reduce("all", **options)
-
-    def idxmin(self, **options: Any) -> R:
-        return self._reduce("idxmin", **options)
-
-    def idxmax(self, **options: Any) -> R:
-        return self._reduce("idxmax", **options)
+    whole = plan.group()
+    asked = [(one, point) for one in plan.columns for point in points]
+    results = [aggregate(plan, (), whole, "quantile", one, q=q) for one, q in asked]
+    found = iter(_run.scalars(whole, results))
+    index = pd.Index(points, dtype=float)
+    parts = [
+        pd.Series([next(found) for _ in points], index, name=one.label) for one in plan.columns
+    ]
+    return _gathered(plan, ndim, parts)
 
 
-class FrameReductions(FrameBase, Aggregates[Any]):
-    """Eager reductions: a scalar for a Series, and a pandas Series for a DataFrame."""
+def several(plan: Plan, ndim: int, functions: Any) -> Any:
+    """`agg` with a list of names, or a dict of them by column."""
+    import pandas as pd
 
-    def _reduce(self, function: str, **options: Any) -> Any:
-        import pandas as pd
-
-        axis, numeric_only = options.pop("axis", 0), options.pop("numeric_only", False)
-        if self.ndim == 2 and axis is None:
-            unsupported(f"{function} with axis=None")
-        by_row = is_across(axis, self.ndim)
-        plan = _kinds.numeric_columns(self._plan, numeric_only and self.ndim == 2, by_row)
-        if by_row:
-            across = _across(plan, function, **aggregate_options(function, options))
-            return as_series(plan, across.named(None))
-        if is_list_like(options.get("q")):
-            return self._of(plan)._quantiles(list(options.pop("q")), options)
-        whole = plan.group()
-        results = [aggregate(plan, (), whole, function, one, **options) for one in plan.columns]
-        found = _run.scalars(whole, results)
-        if self.ndim == 1:
-            return found[0]
-        name, dtype = options.get("q"), None if found else float
-        is_masked = _dtypes.is_nullable(*plan.columns) and function not in _OF_ROWS
-        if is_masked and _kinds.are_numbers(*map(_kinds.guessed_kind, results)):
-            found = pd.array(found)
-        return pd.Series(found, index=_run.column_index(plan), name=name, dtype=dtype)
-
-    def _quantiles(self, points: list[float], options: dict[str, Any]) -> Any:
-        import pandas as pd
-
-        plan, whole = self._plan, self._plan.group()
-        asked = [(one, point) for one in plan.columns for point in points]
-        results = [aggregate(plan, (), whole, "quantile", one, q=q, **options) for one, q in asked]
-        found = iter(_run.scalars(whole, results))
-        index = pd.Index(points, dtype=float)
-        parts = [
-            pd.Series([next(found) for _ in points], index, name=one.label) for one in plan.columns
-        ]
-        return self._gathered(parts)
-
-    def _gathered(self, parts: list[Any]) -> Any:
-        """Results of pandas, one for each of some columns, in the shape of this frame."""
-        import pandas as pd
-
-        if self.ndim == 1:
-            return parts[0]
-        return pd.concat(parts, axis=1).rename_axis(columns=list(self._plan.column_names))
-
-    def agg(self, func: Any = None, **options: Any) -> Any:
-        """An aggregate by name, a list of them, or for a DataFrame a dict by column."""
-        import pandas as pd
-
-        only_defaults("agg", options)
-        if isinstance(func, str):
-            return self._reduce(func)
-        plan, by_column = self._plan, isinstance(func, dict)
-        if by_column and self.ndim == 1:
-            unsupported("Series.agg with a dict")
-        columns = plan.find(func) if by_column else plan.columns
-        asked = [func[one.label] if by_column else func for one in columns]
-        names = [list(given) if is_list_like(given) else [given] for given in asked]
-        whole = plan.group()
-        results = [
-            aggregate(plan, (), whole, name, one)
-            for one, some in zip(columns, names, strict=True)
-            for name in some
-        ]
-        found = iter(_run.scalars(whole, results))
-        if not any(map(is_list_like, asked)):
-            return pd.Series(list(found), index=_run.column_index(plan.with_columns(columns)))
-        parts = [
-            pd.Series([next(found) for _ in some], index=some, name=one.label)
-            for one, some in zip(columns, names, strict=True)
-        ]
-        return self._gathered(parts)
-
-    aggregate = agg
+    by_column = isinstance(functions, dict)
+    if by_column and ndim == 1:
+        unsupported("Series.agg with a dict")
+    columns = plan.find(functions) if by_column else plan.columns
+    asked = [functions[one.label] if by_column else functions for one in columns]
+    names = [list(given) if is_list_like(given) else [given] for given in asked]
+    whole = plan.group()
+    results = [
+        aggregate(plan, (), whole, name, one)
+        for one, some in zip(columns, names, strict=True)
+        for name in some
+    ]
+    found = iter(_run.scalars(whole, results))
+    if not any(map(is_list_like, asked)):
+        return pd.Series(list(found), index=_run.column_index(plan.with_columns(columns)))
+    parts = [
+        pd.Series([next(found) for _ in some], index=some, name=one.label)
+        for one, some in zip(columns, names, strict=True)
+    ]
+    return _gathered(plan, ndim, parts)
 
 
-def _across(plan: Plan, function: str, skipna: bool = True, min_count: int = 0, **_: Any) -> Column:
+def _gathered(plan: Plan, ndim: int, parts: Sequence[pd.Series]) -> Any:
+    """Results of pandas, one for each of some columns, in the shape of the frame."""
+    import pandas as pd
+
+    if ndim == 1:
+        return parts[0]
+    return pd.concat(parts, axis=1).rename_axis(columns=list(plan.column_names))
+
+
+def of_rows(plan: Plan, function: str, skipna: bool = True, min_count: int = 0, **_: Any) -> Column:
     """A reduction of each row."""
     if not plan.columns:
         unsupported(f"{function} across no columns")

@@ -32,7 +32,8 @@ def melt(
     if plan.has(value_name):
         raise ValueError(f"value_name ({value_name}) cannot match an element in the columns")
     kept, melted = (plan.find(dict.fromkeys(as_items(given))) for given in (id_vars, value_vars))
-    melted = [one for one in melted or plan.columns if one.label not in labels(kept)]
+    ids = set(labels(kept))
+    melted = [one for one in melted or plan.columns if one.label not in ids]
     if not melted:
         unsupported("melt with no columns to melt")
     name = var_name or plan.column_names[0] or "variable"

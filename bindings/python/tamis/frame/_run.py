@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis import _arrow, _native
@@ -52,7 +52,7 @@ def start(pipeline: Pipeline, ordered: bool = True) -> tuple[_native.Rows, Seque
         return [column(name, first.get(name, value)) for name, value in rows.all_columns()]
 
     known = [column(*pair) for pair in found]
-    return rows, known if is_complete else _columns.Partial(known, every)
+    return rows, _columns.listed(known) if is_complete else _columns.Partial(known, every)
 
 
 def scan(pipeline: Pipeline, session: Session, ordered: bool = True) -> Plan:
@@ -108,6 +108,12 @@ def table(plan: Plan, columns: Sequence[Column], options: RunOptions | None = No
 def types(plan: Plan, columns: Sequence[Column]) -> list[pa.DataType]:
     """The exact types, which can cost a pass over the input."""
     return _source.types(plan.rows, values(columns), plan.session)
+
+
+def types_on_demand(plan: Plan, columns: Sequence[Column]) -> Callable[[Column], pa.DataType]:
+    """The exact type of each of these columns. All are found together, once one is asked for."""
+    found = functools.cache(lambda: dict(zip(values(columns), types(plan, columns), strict=True)))
+    return lambda column: found()[column.value]
 
 
 def count(plan: Plan) -> int:

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from tamis.expr import Expr, when
-from tamis.frame import _align, _dtypes, _patterns, _reshape
-from tamis.frame._arguments import check_choice, no_attribute, only_defaults, unsupported
+from tamis.frame import _align, _dtypes, _kinds, _patterns, _reshape
+from tamis.frame._arguments import check_choice, no_attribute, refuse, unsupported
 from tamis.frame._assignment import NoNewAttributes
-from tamis.frame._base import as_frame, as_series
 from tamis.frame._constants import is_missing
 from tamis.frame._elementwise import choose
 from tamis.frame._plan import Column, Plan
+from tamis.frame._wrapping import as_frame, as_series
 
 if TYPE_CHECKING:
     from tamis.frame.series import Series
@@ -102,7 +102,7 @@ class TextMethods(NoNewAttributes):
         return self._list_length() if self._holds_lists() else self._compute(lambda x: x.str.len())
 
     def _holds_lists(self) -> bool:
-        return "list<" in str(self._series._column.guess()).partition("item")[0]
+        return _kinds.is_list(self._series._column)
 
     def _of_items(self, find: Callable[[Plan, Plan, Column, Column], Column]) -> Series:
         """An aggregate of each row's list, given the items, their groups, an item and its row."""
@@ -221,8 +221,8 @@ class TextMethods(NoNewAttributes):
         found: Series = marked.str.len() - removed.str.len()
         return found
 
-    def find(self, sub: str, **options: Any) -> Series:
-        only_defaults("str.find", options)
+    def find(self, sub: str, start: int | None = 0, end: None = None) -> Series:
+        refuse("str.find", start=start not in (None, 0), end=end)
         before = f"(?s)^(.*?){re.escape(sub)}"
         return self._compute(
             lambda x: when(x.is_not_null()).then(x.str.extract(before).str.len().fill_null(-1))
@@ -265,8 +265,8 @@ class TextMethods(NoNewAttributes):
         if split.most is None:
             lists = self._compute(lambda x: x.str.split(pat))
         else:
-            pieces = [(_SEPARATOR + split.piece(n)).fillna("") for n in range(1, split.most + 1)]
-            lists = split.piece(0).str.cat(pieces)._compute(lambda x: x.str.split(_SEPARATOR))
+            rest = [(_SEPARATOR + split.piece(n)).fillna("") for n in range(1, split.most + 1)]
+            lists = split.piece(0).str.cat(rest)._compute(lambda x: x.str.split(_SEPARATOR))
         lists._as_split = lists._plan, split
         return lists
 
@@ -305,10 +305,14 @@ class TextMethods(NoNewAttributes):
         return self._compute(build)
 
     def cat(
-        self, others: Any = None, sep: str | None = None, na_rep: str | None = None, **options: Any
+        self,
+        others: Any = None,
+        sep: str | None = None,
+        na_rep: str | None = None,
+        join: str = "left",
     ) -> Any:
         """Joins each text with those of other Series or, without any, all into one at once."""
-        only_defaults("str.cat", options)
+        refuse("str.cat", join=join != "left")
         result = self._series if na_rep is None else self._series.fillna(na_rep)
         if others is None:
             return (sep or "").join(result.dropna())

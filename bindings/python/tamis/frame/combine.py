@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from tamis import _native
 from tamis.expr import when
-from tamis.frame import _align, _columns, _dtypes, _guesses
-from tamis.frame._arguments import as_labels, check_choice, is_across, only_defaults, unsupported
-from tamis.frame._base import FrameBase, as_frame, as_series, lazy
+from tamis.frame import _align, _columns, _dtypes, _guesses, _kinds
+from tamis.frame._arguments import Axis, as_items, check_choice, is_across, refuse, unsupported
 from tamis.frame._categories import Categories, decoded
 from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan, labels, values
+from tamis.frame._wrapping import as_frame, as_series, is_lazy, lazy
 from tamis.frame.errors import MergeError
 
 if TYPE_CHECKING:
@@ -29,10 +29,10 @@ _SIDES = ("left_only", "right_only", "both")
 
 def _frames(given: Sequence[Any]) -> list[Any]:
     """All as lazy frames of one session."""
-    session = next((one._plan.session for one in given if isinstance(one, FrameBase)), None)
+    session = next((one._plan.session for one in given if is_lazy(one)), None)
     frames = [lazy(one, session) for one in given]
     for frame in frames:
-        if not isinstance(frame, FrameBase):
+        if not is_lazy(frame):
             raise TypeError(f"expected a DataFrame or a Series, not {type(frame).__name__}")
         frames[0]._plan.require_session_of(frame._plan)
     return frames
@@ -41,10 +41,9 @@ def _frames(given: Sequence[Any]) -> list[Any]:
 def _keys(plan: Plan, names: Any, use_index: bool) -> list[Column]:
     if use_index:
         return list(plan.row_labels)
-    names = list(names) if isinstance(names, tuple) and not plan.has(names) else as_labels(names)
-    if not all(isinstance(name, Hashable) for name in names):
+    if is_lazy(names) or not all(isinstance(name, Hashable) for name in as_items(names)):
         unsupported("merging on a Series or an array", "assign it to a column first")
-    return [plan.key(name) for name in names]
+    return [] if names is None else list(plan.keys(names))
 
 
 def _with_plain_key(plan: Plan, key: Column) -> tuple[Plan, Column]:
@@ -83,13 +82,11 @@ def merge(
     right_index: bool = False,
     sort: bool = False,
     suffixes: Sequence[str | None] = ("_x", "_y"),
-    *,
+    copy: bool | None = None,
     indicator: bool | str = False,
     validate: str | None = None,
-    **options: Any,
 ) -> DataFrame:
     """A join, in pandas' order. Null keys match, and `validate` is checked when it runs."""
-    only_defaults("merge", options)
     left, right = _frames([left, right])
     ours, theirs = left._plan, right._plan
     if any(side.ndim == 1 and side.name is None for side in (left, right)):
@@ -161,7 +158,7 @@ def _merged(
         key = ours.with_new_rows(rows).typed(
             a.with_value(rows.key(number)), "key", _guesses.joined_key, [a, b]
         )
-        if how in ("inner", "left") and not on_index[0] and a.guess() != b.guess():
+        if how in ("inner", "left") and not on_index[0] and a.type != b.type:
             # Every key is one of the left side's, and keeps its type.
             key = a.with_value(rows.left(a.value))
         joined.append(key)
@@ -219,16 +216,22 @@ def _indicator(plan: Plan, ours: Plan, theirs: Plan) -> Column:
 def concat(
     objs: Iterable[Any],
     *,
-    axis: Any = 0,
+    axis: Axis = 0,
     join: str = "outer",
     ignore_index: bool = False,
+    keys: None = None,
+    levels: None = None,
+    names: None = None,
+    verify_integrity: bool = False,
     sort: bool | None = None,
-    **options: Any,
+    copy: bool | None = None,
+    union_categories: bool = False,
 ) -> Any:
     """Frames one after another, padded with nulls, or with `axis=1` side by side."""
-    only_defaults("concat", options)
+    refuse("concat", keys=keys, levels=levels, names=names)
+    refuse("concat", verify_integrity=verify_integrity, union_categories=union_categories)
     check_choice("join", join, "outer", "inner")
-    if isinstance(objs, FrameBase):
+    if is_lazy(objs):
         raise TypeError("concat takes a list of frames, not one frame")
     if isinstance(objs, Mapping):
         unsupported("concat of a dict")
@@ -241,16 +244,16 @@ def concat(
         parts = [one for one in parts if not one._plan.is_blank or one._plan.columns] or parts
     plans: list[Plan] = [part._plan for part in parts]
     if not across and all(part.ndim == 1 for part in parts):
-        names = {part.name for part in parts}
+        own = {part.name for part in parts}
         plan = stack([p.single(p.columns[0].named(0)) for p in plans], [0], ignore_index)
-        return as_series(plan, plan.columns[0].named(names.pop() if len(names) == 1 else None))
+        return as_series(plan, plan.columns[0].named(own.pop() if len(own) == 1 else None))
     unnamed = [n for n, part in enumerate(parts) if part.ndim == 1 and part.name is None]
     for number, n in enumerate(unnamed):
         plans[n] = plans[n].single(plans[n].columns[0].named(number if across else 0))
     if len({len(plan.column_names) for plan in plans}) > 1 and not (across and ignore_index):
         unsupported("concat of frames with different levels of column labels")
-    levels = zip(*(plan.column_names for plan in plans), strict=False)
-    column_names = [level[0] if len(set(level)) == 1 else None for level in levels]
+    by_level = zip(*(plan.column_names for plan in plans), strict=False)
+    column_names = [level[0] if len(set(level)) == 1 else None for level in by_level]
     if across:
         if sort is None and join == "outer" and all(map(_is_by_time, plans)):
             plan = _united(plans)
@@ -270,7 +273,7 @@ def concat(
 
 def _is_by_time(plan: Plan) -> bool:
     """Whether pandas has a DatetimeIndex for it, whose unions it sorts unless told otherwise."""
-    return len(plan.index) == 1 and str(plan.index[0].guess()).startswith("timestamp")
+    return len(plan.index) == 1 and _kinds.is_timestamp(plan.index[0])
 
 
 def _common(parts: Sequence[Column]) -> str | Categories | None:

@@ -6,8 +6,8 @@ import itertools
 import math
 import re
 import sys
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from tamis.frame import (
     _align,
@@ -17,23 +17,32 @@ from tamis.frame import (
     _describe,
     _indexing,
     _kinds,
+    _ordering,
     _reshape,
     _run,
+    _windows,
     combine,
 )
 from tamis.frame._arguments import (
+    NOT_GIVEN,
+    Axis,
+    Keep,
+    Ties,
     as_labels,
     check_choice,
     is_across,
     is_list_like,
     no_attribute,
-    only_defaults,
+    refuse,
     unsupported,
 )
 from tamis.frame._assignment import refuse_chained
-from tamis.frame._base import FrameBase, as_series, lazy
-from tamis.frame._ndframe import NDFrame
-from tamis.frame._plan import Column, Plan, labels
+from tamis.frame._groups import Groups
+from tamis.frame._operators import frame_method
+from tamis.frame._plan import Column, OneLevel, Plan, labels
+from tamis.frame._wrapping import as_series, is_lazy, lazy
+from tamis.frame.groupby import DataFrameGroupBy
+from tamis.frame.ndframe import NDFrame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,10 +56,15 @@ class DataFrame(NDFrame):
     ndim = 2
 
     def __init__(
-        self, data: Any = None, index: Any = None, columns: Any = None, **options: Any
+        self,
+        data: Any = None,
+        index: Any = None,
+        columns: Any = None,
+        dtype: None = None,
+        copy: bool | None = None,
     ) -> None:
         """From a dict of columns, a list of rows, or a table of pandas or Arrow."""
-        only_defaults("DataFrame", options)
+        refuse("DataFrame", dtype=dtype)
         self._plan = _constructors.of_frame(data, index, columns)
 
     @property
@@ -75,6 +89,7 @@ class DataFrame(NDFrame):
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The number of rows, which this counts, and of columns."""
         return len(self), len(self._plan.columns)
 
     def __iter__(self) -> Iterator[Hashable]:
@@ -84,12 +99,20 @@ class DataFrame(NDFrame):
         return self._plan.completed().has(label)
 
     def keys(self) -> pd.Index:
+        """The labels of the columns."""
         return self.columns
 
     def items(self) -> Iterator[tuple[Hashable, Series]]:
+        """Each column after its label."""
         return ((one.label, as_series(self._plan, one)) for one in self._plan.columns)
 
-    def __getitem__(self, key: Any) -> Any:
+    @overload
+    def __getitem__(self, key: str | tuple[Hashable, ...]) -> Series: ...
+    @overload
+    def __getitem__(self, key: slice | Iterable[Any] | Callable[..., Any]) -> DataFrame: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, key: Hashable) -> Series: ...
+    def __getitem__(self, key: Any) -> Series | DataFrame:
         key, plan = self._resolved(key), self._plan
         if getattr(key, "ndim", 1) == 2:
             return self.where(key)
@@ -131,7 +154,7 @@ class DataFrame(NDFrame):
     def __delitem__(self, key: Hashable) -> None:
         self._plan = self.drop(columns=[key])._plan
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> Series:
         if not name.startswith("_") and self._plan.has(name):
             return self[name]
         raise no_attribute("DataFrame", name)
@@ -151,8 +174,11 @@ class DataFrame(NDFrame):
             result[label] = value
         return result
 
-    def insert(self, loc: int, column: Hashable, value: Any, **options: Any) -> None:
-        only_defaults("insert", options)
+    def insert(
+        self, loc: int, column: Hashable, value: Any, allow_duplicates: bool = False
+    ) -> None:
+        """Adds a column at a position."""
+        refuse("insert", allow_duplicates=allow_duplicates)
         if column in self:
             raise ValueError(f"cannot insert {column}, already exists")
         if not 0 <= loc <= (count := len(self._plan.columns)):
@@ -161,7 +187,8 @@ class DataFrame(NDFrame):
         *others, new = self._plan.columns
         self._plan = self._plan.with_columns([*others[:loc], new, *others[loc:]])
 
-    def pop(self, item: Hashable) -> Any:
+    def pop(self, item: Hashable) -> Series:
+        """Removes a column, and gives it."""
         found = self[item]
         del self[item]
         return found
@@ -172,12 +199,14 @@ class DataFrame(NDFrame):
         *,
         index: Any = None,
         columns: Any = None,
-        axis: Any = None,
+        axis: Axis = None,
+        copy: bool | None = None,
+        inplace: bool = False,
+        level: None = None,
         errors: str = "ignore",
-        **options: Any,
     ) -> DataFrame:
         """Renames columns by a dict or a function, and labels of rows by a dict."""
-        only_defaults("rename", options)
+        refuse("rename", inplace=inplace, level=level)
         check_choice("errors", errors, "raise", "ignore")
         if (mapper is not None or axis is not None) and (index is not None or columns is not None):
             raise TypeError("Cannot specify both 'mapper' or 'axis' and 'index' or 'columns'")
@@ -208,30 +237,69 @@ class DataFrame(NDFrame):
         *,
         index: Any = None,
         columns: Any = None,
-        axis: Any = None,
+        axis: Axis = None,
         method: str | None = None,
+        copy: bool | None = None,
+        level: None = None,
         fill_value: Any = math.nan,
         limit: int | None = None,
         tolerance: Any = None,
-        **options: Any,
     ) -> DataFrame:
         """Exactly these labels, with `fill_value` under new ones. It reads the old ones now."""
-        only_defaults("reindex", options)
+        refuse("reindex", level=level)
         if labels is not None:
             across = is_across(axis) or (axis is None and index is not None)
             if (columns if across else index) is not None:
                 raise TypeError("reindex got the labels of one axis twice")
             index, columns = (index, labels) if across else (labels, columns)
-        return self._reindexed(
-            index, columns, fill_value, method=method, limit=limit, tolerance=tolerance
-        )
+        plan, how = self._plan, {"method": method, "limit": limit, "tolerance": tolerance}
+        if index is not None:
+            plan = _axes.with_rows_for(plan, self.index, index, fill_value, **how)
+        if columns is not None:
+            plan = _axes.with_columns_for(plan, columns, fill_value, **how)
+        return self._of(plan)
 
-    def add_prefix(self, prefix: str, axis: Any = None) -> DataFrame:
+    def rename_axis(
+        self,
+        mapper: Any = NOT_GIVEN,
+        *,
+        index: Any = NOT_GIVEN,
+        columns: Any = NOT_GIVEN,
+        axis: Axis = 0,
+        copy: bool | None = None,
+        inplace: bool = False,
+    ) -> DataFrame:
+        """Names the levels of the index, or of the column labels."""
+        refuse("rename_axis", inplace=inplace)
+        if mapper is not NOT_GIVEN:
+            index, columns = (index, mapper) if is_across(axis) else (mapper, columns)
+        plan = _axes.with_axis_names(self._plan, "index", index)
+        return self._of(_axes.with_axis_names(plan, "columns", columns))
+
+    def reset_index(
+        self,
+        level: Any = None,
+        *,
+        drop: bool = False,
+        inplace: bool = False,
+        col_level: int = 0,
+        col_fill: str = "",
+        allow_duplicates: bool = False,
+        names: Any = None,
+    ) -> DataFrame:
+        """Makes columns of the index, or of some of its levels, unless they are to be dropped."""
+        refuse("reset_index", inplace=inplace, allow_duplicates=allow_duplicates)
+        refuse("reset_index", col_level=col_level != 0, col_fill=col_fill != "")
+        return self._of(_axes.reset(self._plan, level, drop, names))
+
+    def add_prefix(self, prefix: str, axis: Axis = None) -> DataFrame:
+        """Puts a text before the label of each column."""
         if axis is not None and not is_across(axis):
             unsupported("add_prefix on the labels of rows")
         return self.rename(columns=lambda label: f"{prefix}{label}")
 
-    def add_suffix(self, suffix: str, axis: Any = None) -> DataFrame:
+    def add_suffix(self, suffix: str, axis: Axis = None) -> DataFrame:
+        """Puts a text after the label of each column."""
         if axis is not None and not is_across(axis):
             unsupported("add_suffix on the labels of rows")
         return self.rename(columns=lambda label: f"{label}{suffix}")
@@ -240,14 +308,15 @@ class DataFrame(NDFrame):
         self,
         labels: Any = None,
         *,
-        axis: Any = 0,
+        axis: Axis = 0,
         index: Any = None,
         columns: Any = None,
+        level: None = None,
+        inplace: bool = False,
         errors: str = "raise",
-        **options: Any,
     ) -> DataFrame:
         """Removes columns, or rows by label."""
-        only_defaults("drop", options)
+        refuse("drop", level=level, inplace=inplace)
         check_choice("errors", errors, "raise", "ignore")
         if (labels is None) == (index is None and columns is None):
             raise ValueError("Need to specify either 'labels', or 'index' or 'columns'")
@@ -266,7 +335,11 @@ class DataFrame(NDFrame):
         return self._of(plan.replace(columns=_columns.derived(rest, plan.columns)))
 
     def filter(
-        self, items: Any = None, like: str | None = None, regex: str | None = None, axis: Any = None
+        self,
+        items: Any = None,
+        like: str | None = None,
+        regex: str | None = None,
+        axis: Axis = None,
     ) -> DataFrame:
         """The columns whose labels are listed, contain a text, or match a pattern."""
         if axis is not None and not is_across(axis):
@@ -281,14 +354,78 @@ class DataFrame(NDFrame):
             plan.with_columns(one for one in plan.columns if pattern.search(str(one.label)))
         )
 
-    def nlargest(self, n: int = 5, columns: Any = None, keep: str = "first") -> DataFrame:
-        return self._top(n, columns, keep, ascending=False)
+    def sort_values(
+        self,
+        by: Hashable | Sequence[Hashable],
+        *,
+        axis: Axis = 0,
+        ascending: bool | Sequence[bool] = True,
+        inplace: bool = False,
+        kind: str | None = None,
+        na_position: Literal["first", "last"] = "last",
+        ignore_index: bool = False,
+        key: None = None,
+    ) -> DataFrame:
+        """A stable sort by columns or levels of the index."""
+        refuse("sort_values", axis=is_across(axis), inplace=inplace, key=key)
+        plan = _ordering.sort(self._plan, self._order_keys(by), ascending, na_position, kind)
+        return self._of(plan.renumbered(ignore_index))
 
-    def nsmallest(self, n: int = 5, columns: Any = None, keep: str = "first") -> DataFrame:
-        return self._top(n, columns, keep, ascending=True)
+    def _order_keys(self, names: Any) -> Sequence[Column]:
+        if names is None:
+            raise TypeError("a DataFrame needs the columns to order by")
+        return self._plan.keys(names)
 
-    def duplicated(self, subset: Any = None, keep: Any = "first") -> Series:
-        return as_series(self._plan, self._repeats(subset, keep).named(None))
+    def nlargest(self, n: int = 5, columns: Any = None, keep: Ties = "first") -> DataFrame:
+        """The rows with the greatest values in `columns`, without sorting the rest."""
+        return self._of(_ordering.top(self._plan, self._order_keys(columns), n, keep, False))
+
+    def nsmallest(self, n: int = 5, columns: Any = None, keep: Ties = "first") -> DataFrame:
+        """The rows with the least values in `columns`, without sorting the rest."""
+        return self._of(_ordering.top(self._plan, self._order_keys(columns), n, keep, True))
+
+    def duplicated(self, subset: Any = None, keep: Keep = "first") -> Series:
+        """Whether each row repeats another, in all columns or in `subset`."""
+        plan = self._plan
+        return as_series(plan, _ordering.duplicated(plan, plan.keys(subset), keep).named(None))
+
+    def drop_duplicates(
+        self,
+        subset: Any = None,
+        *,
+        keep: Keep = "first",
+        inplace: bool = False,
+        ignore_index: bool = False,
+    ) -> DataFrame:
+        """Without the rows that `duplicated` marks."""
+        refuse("drop_duplicates", inplace=inplace)
+        plan = _ordering.drop_duplicates(self._plan, self._plan.keys(subset), keep)
+        return self._of(plan.renumbered(ignore_index))
+
+    def dropna(
+        self,
+        *,
+        axis: Axis = 0,
+        how: Literal["any", "all"] | None = None,
+        thresh: int | None = None,
+        subset: Any = None,
+        inplace: bool = False,
+        ignore_index: bool = False,
+    ) -> DataFrame:
+        """Drops the rows with any null, with only nulls, or with under `thresh` values.
+
+        With `axis=1` it drops such columns, and runs once to find them.
+        """
+        refuse("dropna", inplace=inplace)
+        check_choice("how", how, None, "any", "all")
+        if how is not None and thresh is not None:
+            raise TypeError("You cannot set both the how and thresh arguments at the same time.")
+        if is_across(axis):
+            refuse("dropna with axis=1", subset=subset)
+            plan = _ordering.drop_null_columns(self._plan, how, thresh)
+        else:
+            plan = _ordering.drop_null_rows(self._plan, self._plan.keys(subset), how, thresh)
+        return self._of(plan.renumbered(ignore_index))
 
     def value_counts(
         self,
@@ -297,20 +434,101 @@ class DataFrame(NDFrame):
         sort: bool = True,
         ascending: bool = False,
         dropna: bool = True,
-        **options: Any,
     ) -> Series:
         """How often each row occurs. Ties stay in the order of first appearance."""
-        only_defaults("value_counts", options)
-        return self._value_counts(subset, normalize, sort, ascending, dropna)
+        keys = self._plan.keys(subset)
+        plan = _ordering.value_counts(self._plan, keys, normalize, sort, ascending, dropna)
+        if len(keys) == 1 and (subset is None or is_list_like(subset)):
+            plan = plan.replace(index=OneLevel(plan.index))
+        return as_series(plan, plan.columns[0])
+
+    @overload
+    def groupby(
+        self,
+        by: Any = None,
+        level: Any = None,
+        *,
+        as_index: Literal[True] = True,
+        sort: bool = True,
+        group_keys: bool = True,
+        observed: bool = True,
+        dropna: bool = True,
+    ) -> DataFrameGroupBy[Series]: ...
+    @overload
+    def groupby(
+        self,
+        by: Any = None,
+        level: Any = None,
+        *,
+        as_index: Literal[False],
+        sort: bool = True,
+        group_keys: bool = True,
+        observed: bool = True,
+        dropna: bool = True,
+    ) -> DataFrameGroupBy[DataFrame]: ...
+    def groupby(
+        self,
+        by: Any = None,
+        level: Any = None,
+        *,
+        as_index: bool = True,
+        sort: bool = True,
+        group_keys: bool = True,
+        observed: bool = True,
+        dropna: bool = True,
+    ) -> DataFrameGroupBy[Any]:
+        """Groups by labels, Series or levels of the index."""
+        refuse("groupby", group_keys=not group_keys, observed=not observed)
+        return DataFrameGroupBy(Groups(self, by, level, sort, dropna), as_index)
+
+    add = frame_method("add")
+    sub = subtract = frame_method("sub")
+    mul = multiply = frame_method("mul")
+    truediv = div = divide = frame_method("truediv")
+    rtruediv = rdiv = frame_method("rtruediv")
+    floordiv, rfloordiv = frame_method("floordiv"), frame_method("rfloordiv")
+    mod, rmod = frame_method("mod"), frame_method("rmod")
+    pow, rpow = frame_method("pow"), frame_method("rpow")
+    radd, rsub, rmul = frame_method("radd"), frame_method("rsub"), frame_method("rmul")
+    eq, ne, lt = frame_method("eq"), frame_method("ne"), frame_method("lt")
+    le, gt, ge = frame_method("le"), frame_method("gt"), frame_method("ge")
+
+    def count(self, axis: Axis = 0, numeric_only: bool = False) -> Any:
+        """The number of values that are not null."""
+        return self._reduce("count", axis, numeric_only)
+
+    def nunique(self, axis: Axis = 0, dropna: bool = True) -> Any:
+        """The number of distinct values."""
+        return self._reduce("nunique", axis, dropna=dropna)
+
+    def quantile(
+        self,
+        q: float | Sequence[float] = 0.5,
+        axis: Axis = 0,
+        numeric_only: bool = False,
+        interpolation: str = "linear",
+        method: str = "single",
+    ) -> Any:
+        """The exact quantile of each column, or several."""
+        refuse("quantile", interpolation=interpolation != "linear", method=method != "single")
+        return self._reduce("quantile", axis, numeric_only, q=q)
+
+    def diff(self, periods: int = 1, axis: Axis = 0) -> DataFrame:
+        """The change since the row that is `periods` earlier."""
+        refuse("diff", axis=is_across(axis))
+        return self._run_step(_windows.diff(periods))
 
     def select_dtypes(self, include: Any = None, exclude: Any = None) -> DataFrame:
+        """The columns with some dtypes, which can take a pass over the input."""
         return self._of(_describe.select_dtypes(self._plan, include, exclude))
 
-    def corr(self, method: str = "pearson", *, numeric_only: bool = False, **options: Any) -> Any:
+    def corr(
+        self, method: str = "pearson", min_periods: int | None = 1, numeric_only: bool = False
+    ) -> pd.DataFrame:
         """The correlation of each pair of columns, in pandas."""
         import pandas as pd
 
-        only_defaults("corr", options)
+        refuse("corr", min_periods=min_periods not in (None, 1))
         plan = _kinds.numeric_columns(self._plan, numeric_only)
         numbers = range(len(plan.columns))
         places = list(itertools.combinations_with_replacement(numbers, 2))
@@ -319,9 +537,17 @@ class DataFrame(NDFrame):
         grid = [[found[min(a, b), max(a, b)] for a in numbers] for b in numbers]
         return pd.DataFrame(grid, _run.column_index(plan), _run.column_index(plan))
 
-    def info(self, *, buf: Any = None, **options: Any) -> None:
+    def info(
+        self,
+        verbose: None = None,
+        buf: Any = None,
+        max_cols: None = None,
+        memory_usage: None = None,
+        show_counts: None = None,
+    ) -> None:
         """Prints the number of rows, and each column's count of values and dtype."""
-        only_defaults("info", options)
+        refuse("info", verbose=verbose is not None, max_cols=max_cols)
+        refuse("info", memory_usage=memory_usage is not None, show_counts=show_counts is not None)
         print(_describe.info(self._plan), file=buf)
 
     def iterrows(self) -> Any:
@@ -332,21 +558,39 @@ class DataFrame(NDFrame):
         """It collects the rows first."""
         return (self.collect() if index else self._without_labels()).itertuples(index, name)
 
-    def query(self, expr: str, *, local_dict: Any = None, level: int = 0, **options: Any) -> Any:
+    def query(
+        self,
+        expr: str,
+        *,
+        parser: str = "pandas",
+        engine: str | None = None,
+        local_dict: Mapping[str, Any] | None = None,
+        global_dict: None = None,
+        resolvers: None = None,
+        level: int = 0,
+        inplace: bool = False,
+    ) -> DataFrame:
         """The rows for which `expr` holds. `@name` is a variable of the caller."""
         from tamis.frame.query import evaluate
 
-        only_defaults("query", options)
-        # One more frame is that of `KeywordOptions`.
-        caller = sys._getframe(level + 2)
+        check_choice("engine", engine, None, "python", "numexpr")
+        refuse("query", parser=parser != "pandas", global_dict=global_dict)
+        refuse("query", resolvers=resolvers, inplace=inplace)
+        caller = sys._getframe(level + 1)
         own = caller.f_locals if local_dict is None else local_dict
         return self[evaluate(self, expr, {**caller.f_globals, **own})]
 
     def set_index(
-        self, keys: Any, *, drop: bool = True, append: bool = False, **options: Any
+        self,
+        keys: Any,
+        *,
+        drop: bool = True,
+        append: bool = False,
+        inplace: bool = False,
+        verify_integrity: bool = False,
     ) -> DataFrame:
         """Declares columns as the index, or Series and arrays, whose values count in order."""
-        only_defaults("set_index", options)
+        refuse("set_index", inplace=inplace, verify_integrity=verify_integrity)
         plan, given = self._plan, keys if isinstance(keys, list) else [keys]
         names = [key for key in given if not _indexing.names_several(key)]
         plan.find(names)
@@ -362,9 +606,24 @@ class DataFrame(NDFrame):
         rest = self.drop(columns=names if drop else [])._plan
         return self._of(rest.replace(index=[*plan.row_labels, *index] if append else index))
 
-    def merge(self, right: Any, *args: Any, **options: Any) -> DataFrame:
+    def merge(
+        self,
+        right: Any,
+        how: str = "inner",
+        on: Any = None,
+        left_on: Any = None,
+        right_on: Any = None,
+        left_index: bool = False,
+        right_index: bool = False,
+        sort: bool = False,
+        suffixes: Sequence[str | None] = ("_x", "_y"),
+        copy: bool | None = None,
+        indicator: bool | str = False,
+        validate: str | None = None,
+    ) -> DataFrame:
         """`tamis.frame.merge` with this frame on the left."""
-        return combine.merge(self, right, *args, **options)
+        keys = on, left_on, right_on, left_index, right_index
+        return combine.merge(self, right, how, *keys, sort, suffixes, copy, indicator, validate)
 
     def join(
         self,
@@ -381,7 +640,7 @@ class DataFrame(NDFrame):
         """Merges with the index of `other`, on this frame's index or its columns `on`."""
         if is_list_like(other) and not hasattr(other, "iloc"):
             unsupported("join with a list of frames", "join them one by one")
-        keys = {"left_on": on, "left_index": on is None, "right_index": True}
+        keys: dict[str, Any] = {"left_on": on, "left_index": on is None, "right_index": True}
         keys = {} if how == "cross" else keys
         suffixes = suffixes or (lsuffix, rsuffix)
         return self.merge(other, how, sort=sort, suffixes=suffixes, validate=validate, **keys)
@@ -399,12 +658,11 @@ class DataFrame(NDFrame):
         value_vars: Any = None,
         var_name: Hashable = None,
         value_name: Hashable = "value",
-        *,
+        col_level: None = None,
         ignore_index: bool = True,
-        **options: Any,
     ) -> DataFrame:
         """Columns to rows."""
-        only_defaults("melt", options)
+        refuse("melt", col_level=col_level)
         plan = _reshape.melt(self._plan, id_vars, value_vars, var_name, value_name, ignore_index)
         return self._of(plan)
 
@@ -412,8 +670,7 @@ class DataFrame(NDFrame):
         """Rows to columns, with one row for each cell. It runs once to learn the labels."""
         keyed = self.set_index([*as_labels(index), *as_labels(columns)], append=index is None)
         chosen = keyed if values is None else keyed[values]
-        result: DataFrame = chosen.unstack(list(range(-len(as_labels(columns)), 0)))
-        return result
+        return chosen.unstack(list(range(-len(as_labels(columns)), 0)))
 
     def pivot_table(
         self,
@@ -422,15 +679,14 @@ class DataFrame(NDFrame):
         columns: Any = None,
         aggfunc: str | Sequence[str] | Mapping[Any, str] = "mean",
         fill_value: Any = None,
-        *,
+        margins: bool = False,
         dropna: bool = True,
+        margins_name: str = "All",
+        observed: bool = True,
         sort: bool = True,
-        **options: Any,
     ) -> DataFrame:
         """Rows to columns. It runs once at the call, to learn the labels of the columns."""
-        only_defaults("pivot_table", options)
-        if not dropna:
-            unsupported("pivot_table with dropna=False")
+        refuse("pivot_table", margins=margins, dropna=not dropna, observed=not observed)
         plan = _reshape.pivot_table(self._plan, values, index, columns, aggfunc, fill_value, sort)
         return self._of(plan)
 
@@ -439,7 +695,7 @@ def _several_columns(plan: Plan, value: Any, count: int) -> list[Column]:
     """What `df[labels] = value` assigns: a table's columns, or a scalar for each."""
     if isinstance(value, DataFrame):
         return _align.aligned_columns(plan, value._plan)
-    if isinstance(value, FrameBase | Mapping):
+    if is_lazy(value) or isinstance(value, Mapping):
         unsupported("assigning labelled values to several columns", "assign each in turn")
     if getattr(value, "ndim", 1) == 2:
         return [_align.positional_column(plan, part) for part in value.T]

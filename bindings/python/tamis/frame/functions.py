@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from tamis.expr import Expr, lit, when
 from tamis.frame import _dtypes, _kinds, _run
-from tamis.frame._arguments import check_choice, is_list_like, only_defaults, unsupported
-from tamis.frame._base import FrameBase, lazy
+from tamis.frame._arguments import check_choice, is_list_like, refuse, unsupported
 from tamis.frame._categories import Categories
 from tamis.frame._constants import constant, is_missing
 from tamis.frame._dates import parsed
-from tamis.frame._ndframe import NDFrame
 from tamis.frame._plan import NULLABLE
+from tamis.frame._wrapping import is_lazy, lazy
+from tamis.frame.dataframe import DataFrame
 from tamis.frame.series import Series
 
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -24,20 +24,20 @@ def isna(obj: Any) -> Any:
     """Whether a scalar, or each value of a frame, is null."""
     if is_list_like(obj := lazy(obj)):
         unsupported(f"isna of a {type(obj).__name__}")
-    return obj.isna() if isinstance(obj, NDFrame) else is_missing(obj)
+    return obj.isna() if is_lazy(obj) else is_missing(obj)
 
 
 def notna(obj: Any) -> Any:
     """The opposite of `isna`."""
     found = isna(obj)
-    return ~found if isinstance(found, NDFrame) else not found
+    return ~found if is_lazy(found) else not found
 
 
 def _on_series(convert: Any, arg: Any) -> Any:
     """Converts a Series lazily, and a scalar at once."""
     if isinstance(arg := lazy(arg), Series):
         return convert(arg)
-    if isinstance(arg, FrameBase) or is_list_like(arg):
+    if is_lazy(arg) or is_list_like(arg):
         unsupported(f"converting a {type(arg).__name__}", "pass a Series of tamis.frame")
     return convert(Series([arg])).iloc[0]
 
@@ -51,17 +51,19 @@ def to_datetime(
     arg: Any,
     errors: str = "raise",
     dayfirst: bool | None = None,
-    *,
+    yearfirst: bool = False,
     utc: bool = False,
     format: str | None = None,
+    exact: bool = True,
     unit: str | None = None,
-    **options: Any,
+    origin: str = "unix",
+    cache: bool = True,
 ) -> Any:
     """Reads text as `CastTypes` does, or with `unit` numbers as time since 1970.
 
     Times keep their offset, which must be the same for all unless `utc=True`.
     """
-    only_defaults("to_datetime", options)
+    refuse("to_datetime", yearfirst=yearfirst, exact=exact is not True, origin=origin != "unix")
     if format == "mixed" or unit not in (None, *_NANOSECONDS):
         unsupported(f"to_datetime with format={format!r} and unit={unit!r}")
     on_error, zone = _on_error(errors), "UTC" if utc else None
@@ -133,9 +135,11 @@ def _require_known_spelling(text: Series, converted: Series, format: str | None)
         unsupported(f"reading {first!r} as a datetime", hint)
 
 
-def to_numeric(arg: Any, errors: str = "raise", **options: Any) -> Any:
+def to_numeric(
+    arg: Any, errors: str = "raise", downcast: None = None, dtype_backend: None = None
+) -> Any:
     """Text as integers if all of it is, and otherwise as floats. It runs once to tell which."""
-    only_defaults("to_numeric", options)
+    refuse("to_numeric", downcast=downcast, dtype_backend=dtype_backend)
     on_error = _on_error(errors)
 
     def convert(series: Series) -> Series:
@@ -157,14 +161,14 @@ def to_numeric(arg: Any, errors: str = "raise", **options: Any) -> Any:
     return _on_series(convert, arg)
 
 
-def to_timedelta(arg: Any, unit: str = "ns", **options: Any) -> Any:
+def to_timedelta(arg: Any, unit: str = "ns", errors: str = "raise") -> Any:
     """Numbers of a unit as timedeltas."""
     import pandas as pd
 
-    only_defaults("to_timedelta", options)
+    refuse("to_timedelta", errors=errors != "raise")
     if is_list_like(arg := lazy(arg)):
         unsupported(f"converting a {type(arg).__name__}", "pass a Series of tamis.frame")
-    if not isinstance(arg, FrameBase):
+    if not is_lazy(arg):
         return pd.Timedelta(arg) if isinstance(arg, str) else pd.Timedelta(arg, unit)
     if unit == "ns" or not isinstance(arg, Series):
         unsupported("to_timedelta of a DataFrame, or without unit=")
@@ -210,7 +214,7 @@ def cut(
     precision: int = 3,
     include_lowest: bool = False,
     duplicates: str = "raise",
-    **options: Any,
+    ordered: bool = True,
 ) -> Any:
     """The interval that each number is in. A number of `bins` takes a pass to find the range.
 
@@ -218,7 +222,7 @@ def cut(
     """
     import pandas as pd
 
-    only_defaults("cut", options)
+    refuse("cut", ordered=not ordered)
     if isinstance(bins, pd.IntervalIndex):
         unsupported("cut with intervals as bins=")
     series = _to_bin(x)
@@ -253,12 +257,10 @@ def qcut(
     retbins: bool = False,
     precision: int = 3,
     duplicates: str = "raise",
-    **options: Any,
 ) -> Any:
     """`cut` at quantiles, which take a pass."""
     import numpy as np
 
-    only_defaults("qcut", options)
     if is_list_like(q) or isinstance(q, tuple):
         points = np.array(q, dtype=float)
     else:
@@ -269,24 +271,61 @@ def qcut(
     return cut(x, edges, True, labels, retbins, precision, True, duplicates)
 
 
-def melt(frame: Any, *args: Any, **options: Any) -> Any:
+def melt(
+    frame: Any,
+    id_vars: Any = None,
+    value_vars: Any = None,
+    var_name: Hashable = None,
+    value_name: Hashable = "value",
+    col_level: None = None,
+    ignore_index: bool = True,
+) -> DataFrame:
     """`DataFrame.melt` of `frame`."""
-    return lazy(frame).melt(*args, **options)
+    own: DataFrame = lazy(frame)
+    return own.melt(id_vars, value_vars, var_name, value_name, col_level, ignore_index)
 
 
-def pivot(data: Any, **options: Any) -> Any:
+def pivot(data: Any, *, columns: Any, index: Any = None, values: Any = None) -> DataFrame:
     """`DataFrame.pivot` of `data`."""
-    return lazy(data).pivot(**options)
+    own: DataFrame = lazy(data)
+    return own.pivot(columns=columns, index=index, values=values)
 
 
-def pivot_table(data: Any, *args: Any, **options: Any) -> Any:
+def pivot_table(
+    data: Any,
+    values: Any = None,
+    index: Any = None,
+    columns: Any = None,
+    aggfunc: str | Sequence[str] | Mapping[Any, str] = "mean",
+    fill_value: Any = None,
+    margins: bool = False,
+    dropna: bool = True,
+    margins_name: str = "All",
+    observed: bool = True,
+    sort: bool = True,
+) -> DataFrame:
     """`DataFrame.pivot_table` of `data`."""
-    return lazy(data).pivot_table(*args, **options)
+    own: DataFrame = lazy(data)
+    return own.pivot_table(
+        values, index, columns, aggfunc, fill_value, margins, dropna, margins_name, observed, sort
+    )
 
 
-def crosstab(index: Series, columns: Series, **options: Any) -> Any:
+def crosstab(
+    index: Series,
+    columns: Series,
+    values: None = None,
+    rownames: None = None,
+    colnames: None = None,
+    aggfunc: None = None,
+    margins: bool = False,
+    margins_name: str = "All",
+    dropna: bool = True,
+    normalize: bool = False,
+) -> DataFrame:
     """How often each pair of values occurs. It runs once at the call, to learn the labels."""
-    only_defaults("crosstab", options)
+    refuse("crosstab", values=values, rownames=rownames, colnames=colnames, aggfunc=aggfunc)
+    refuse("crosstab", margins=margins, dropna=not dropna, normalize=normalize)
     if not isinstance(index, Series) or not isinstance(columns, Series):
         unsupported("crosstab of anything but two Series", "use groupby().size().unstack()")
     keys = [

@@ -9,7 +9,7 @@ from tamis import _native
 from tamis._types import store_options
 from tamis.file_sources import ExcelSource, FileSource, Inputs, input_items
 from tamis.file_sources import _encoding_label as encoding_label
-from tamis.frame._arguments import source_options
+from tamis.frame._arguments import only_defaults
 from tamis.frame.text_columns import names_of
 from tamis.pipeline import Pipeline
 from tamis.sinks import StorageOptions
@@ -64,5 +64,8 @@ class Files:
 
     def source(self, kind: type[FileSource], given: Mapping[str, Any]) -> FileSource:
         """It refuses an option that the source does not have."""
+        code = kind.__init__.__code__
+        own = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
+        only_defaults(self._reader, given.keys() - {*own, *kind._common.__annotations__})
         make: Callable[..., FileSource] = kind
-        return make(self._input, **source_options(self._reader, kind, given))
+        return make(self._input, **given)

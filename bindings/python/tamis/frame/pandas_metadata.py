@@ -7,7 +7,7 @@ import json
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from tamis.frame import _dtypes, _run
+from tamis.frame import _dtypes, _kinds, _run
 from tamis.frame._arguments import unsupported
 from tamis.frame._categories import Categories
 from tamis.frame._plan import Column, Plan, labels
@@ -20,7 +20,7 @@ KEY = "pandas"
 
 def with_row_labels(plan: Plan, levels: Sequence[Column]) -> Plan:
     """Integers without a name become the row numbers, and anything else a declared index."""
-    if len(levels) == 1 and levels[0].label is None and str(levels[0].guess()) == "int64":
+    if len(levels) == 1 and levels[0].label is None and _dtypes.numpy_name(levels[0]) == "int64":
         return plan.with_new_rows(plan.rows, lambda: levels[0]).with_columns(plan.columns)
     return plan.replace(index=levels)
 
@@ -81,7 +81,7 @@ class SavedLayout:
                 f"the {saved['numpy_type']} values of {column.label!r}",
                 "leave them out with columns=, or convert them with astype before they are saved",
             )
-        if saved.get("pandas_type") == "categorical" and str(column.guess()).startswith("dict"):
+        if saved.get("pandas_type") == "categorical" and _kinds.is_dictionary(column):
             return _in_saved_order(plan, column, pipeline, saved["metadata"]["ordered"])
         return _dtypes.with_pandas_dtype(plan, column, saved.get("numpy_type"))
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis._conditions import COMPARISONS, ConditionParser
 from tamis.errors import PlanError
-from tamis.frame._base import FrameBase, as_series
+from tamis.frame._wrapping import as_series, is_lazy
 from tamis.frame.errors import UnsupportedOperationError
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def evaluate(frame: DataFrame, text: str, variables: Mapping[str, Any]) -> Serie
 
 
 def _is_series(value: object) -> bool:
-    return isinstance(value, FrameBase) and value.ndim == 1
+    return is_lazy(value) and value.ndim == 1
 
 
 def _negated(value: Any) -> Any:

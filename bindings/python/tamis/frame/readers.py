@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from tamis.file_sources import ArrowSource, Inputs, ParquetSource
 from tamis.frame import _columns, _in_memory, _run
-from tamis.frame._arguments import as_items, only_defaults
-from tamis.frame._base import as_frame, default_session
+from tamis.frame._arguments import as_items, refuse
 from tamis.frame._kinds import guessed_kind
+from tamis.frame._wrapping import as_frame, default_session
 from tamis.frame.errors import UnsupportedOperationError
 from tamis.frame.input_files import Files, check_partitions, pinned
 from tamis.frame.pandas_metadata import SavedLayout
@@ -63,6 +63,11 @@ def read_parquet(
     session: Session | None = None,
     index: Names = None,
     order_by: Names = None,
+    engine: str = "auto",
+    dtype_backend: None = None,
+    filesystem: None = None,
+    filters: None = None,
+    to_pandas_kwargs: None = None,
     **options: Any,
 ) -> DataFrame:
     """Parquet files, lined up by column name, with the options of `tamis.ParquetSource`.
@@ -71,6 +76,10 @@ def read_parquet(
     integers or text. `hive_partitioning=True` takes those above too, and False none. An index that
     pandas saved is restored; with `index=`, its named levels are columns instead.
     """
+    refuse("read_parquet", engine=engine not in ("auto", "pyarrow"), dtype_backend=dtype_backend)
+    refuse(
+        "read_parquet", filesystem=filesystem, filters=filters, to_pandas_kwargs=to_pandas_kwargs
+    )
     if not union_by_name:
         raise UnsupportedOperationError("read_parquet always lines files up by column name")
     files = Files(path, "read_parquet", options.get("storage_options"))
@@ -105,10 +114,8 @@ def from_arrow(
     session: Session | None = None,
     index: Names = None,
     order_by: Names = None,
-    **unexpected: object,
 ) -> DataFrame:
     """A table, a batch, a reader, or any other object with `__arrow_c_stream__`."""
-    only_defaults("from_arrow", unexpected)
     if not hasattr(value, "__arrow_c_stream__"):
         raise TypeError(f"from_arrow takes Arrow data, not a {type(value).__name__}")
     if isinstance(value, Pipeline):
@@ -123,9 +130,7 @@ def from_pandas(
     session: Session | None = None,
     index: Names = None,
     order_by: Names = None,
-    **unexpected: object,
 ) -> DataFrame:
     """A pandas frame as it is now. NaN is null."""
-    only_defaults("from_pandas", unexpected)
     plan = _in_memory.of_pandas_frame(value, session or default_session(), keep_index=index is None)
     return arranged(as_frame(plan), index, order_by)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tamis import _native
 from tamis.errors import PlanError
 from tamis.file_sources import FileSource
+from tamis.frame._output import native_frame
 from tamis.frame.input_files import check_partitions, pinned
 from tamis.pipeline import Pipeline
 from tamis.registry import scan
@@ -80,7 +81,7 @@ class QuerySource(Source):
     ) -> None:
         def table(name: str) -> _native.Frame:
             if name in registered:
-                return registered[name]._native_frame()
+                return native_frame(registered[name]._plan)
             pipeline = pinned(file_table(name, registered))._to_native()
             rows, columns, has_all = _native.Rows.start(pipeline, True)
             return _native.Frame(rows, columns if has_all else rows.all_columns(), settings)

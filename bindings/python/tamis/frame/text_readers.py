@@ -1,8 +1,6 @@
 """Frames of text files and workbooks, with pandas' arguments.
 
-Each reader takes its source's options, `session=`, `index=` and `order_by=`, and pandas' `usecols`,
-`dtype`, `parse_dates`, `na_values`, `keep_default_na`, `na_filter`, `nrows`, `thousands` and
-`index_col`.
+The `**options` of a reader are those of its source, such as `encoding=`.
 """
 
 from __future__ import annotations
@@ -12,14 +10,14 @@ import io
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from tamis._types import check_count
 from tamis.file_sources import CSVSource, ExcelSource, FileSource, Inputs, JSONSource, XMLSource
 from tamis.frame import _columns, _dtypes, _run, json_orients, text_columns
-from tamis.frame._arguments import as_items, check_choice, only_defaults, unsupported
-from tamis.frame._base import as_frame
+from tamis.frame._arguments import as_items, check_choice, refuse, unsupported
 from tamis.frame._hints import for_frames
+from tamis.frame._wrapping import as_frame
 from tamis.frame.input_files import Files, check_partitions
 from tamis.frame.pandas_metadata import with_row_labels
 from tamis.frame.readers import Names, arranged, scanned
@@ -35,6 +33,29 @@ if TYPE_CHECKING:
 #: Columns by name or by position: one, several or none.
 Labels = str | int | Sequence[str | int] | None
 Header = int | Sequence[int] | bool | Literal["infer"] | None
+Usecols = Iterable[str | int] | Callable[[str], bool] | None
+
+
+class _Values(NamedTuple):
+    """The arguments of every reader that say what its text means."""
+
+    dtype: Any
+    parse_dates: bool | Labels
+    na_values: Any
+    keep_default_na: bool
+    na_filter: bool
+    thousands: str | None
+
+
+class _Layout(NamedTuple):
+    """The arguments of every reader that choose and arrange its rows and columns."""
+
+    usecols: Usecols
+    nrows: int | None
+    index_col: Labels
+    index_names: Names
+    order_by: Names
+    session: Session | None
 
 
 def _one_of(options: dict[str, Any], own: str, alias: str, value: Any) -> None:
@@ -67,24 +88,14 @@ def _unless_unnamed(level: Column) -> Column:
 def _read(
     files: Files,
     kind: type[FileSource],
+    options: dict[str, Any],
+    values: _Values,
+    layout: _Layout,
     renamed: Sequence[str] | None = None,
-    /,
-    *,
-    usecols: Iterable[str | int] | Callable[[str], bool] | None = None,
-    dtype: Any = None,
-    parse_dates: bool | Labels = None,
-    na_values: Any = None,
-    keep_default_na: bool = True,
-    na_filter: bool = True,
-    nrows: int | None = None,
-    thousands: str | None = None,
-    index_col: Labels = None,
-    session: Session | None = None,
-    index: Names = None,
-    order_by: Names = None,
-    **options: Any,
 ) -> DataFrame:
     """`renamed` has a new name for each column that `usecols` leaves. Other arguments use those."""
+    dtype, parse_dates, na_values, keep_default_na, na_filter, thousands = values
+    usecols, nrows, index_col, index, order_by, session = layout
     check_count("nrows", nrows)
     if not na_filter:
         na_values, keep_default_na = None, False
@@ -197,9 +208,10 @@ def _find_header(
     options["header"] = bool(header)
 
 
-def _names_for_chosen(names: Sequence[str] | None, options: dict[str, Any]) -> Sequence[str] | None:
+def _names_for_chosen(
+    names: Sequence[str] | None, usecols: Usecols, options: dict[str, Any]
+) -> Sequence[str] | None:
     """`names=`, if it is only for the positions in `usecols=`. Otherwise the source takes it."""
-    usecols = options.get("usecols")
     positions = [] if callable(usecols) else as_items(usecols)
     if (
         names is not None
@@ -235,6 +247,37 @@ def read_csv(
     names: Sequence[str] | None = None,
     skiprows: int | Iterable[int] | None = None,
     skipfooter: int | None = None,
+    usecols: Usecols = None,
+    dtype: Any = None,
+    parse_dates: bool | Labels = None,
+    na_values: Any = None,
+    keep_default_na: bool = True,
+    na_filter: bool = True,
+    nrows: int | None = None,
+    thousands: str | None = None,
+    index_col: Labels = None,
+    session: Session | None = None,
+    index: Names = None,
+    order_by: Names = None,
+    engine: str | None = None,
+    converters: None = None,
+    true_values: None = None,
+    false_values: None = None,
+    skip_blank_lines: bool = True,
+    cache_dates: bool = True,
+    iterator: bool = False,
+    chunksize: None = None,
+    compression: str = "infer",
+    lineterminator: None = None,
+    quoting: int = 0,
+    doublequote: bool = True,
+    encoding_errors: str = "strict",
+    dialect: None = None,
+    on_bad_lines: str = "error",
+    low_memory: bool = True,
+    memory_map: bool = False,
+    float_precision: str | None = None,
+    dtype_backend: None = None,
     **options: Any,
 ) -> DataFrame:
     """Delimited text, with pandas' arguments and the options of `tamis.CSVSource`.
@@ -242,6 +285,25 @@ def read_csv(
     The delimiter and any title lines are found unless given. `thousands=`, and a dict as
     `na_values=`, take a pass over the input at once to find the types.
     """
+    check_choice("engine", engine, None, "c", "python", "pyarrow")
+    refuse(
+        "read_csv",
+        converters=converters,
+        true_values=true_values,
+        false_values=false_values,
+        skip_blank_lines=not skip_blank_lines,
+        iterator=iterator,
+        chunksize=chunksize,
+        compression=compression != "infer",
+        lineterminator=lineterminator,
+        quoting=quoting != 0,
+        doublequote=not doublequote,
+        encoding_errors=encoding_errors != "strict",
+        dialect=dialect,
+        on_bad_lines=on_bad_lines != "error",
+        float_precision=float_precision not in (None, "high", "round_trip"),
+        dtype_backend=dtype_backend,
+    )
     _one_of(options, "delimiter", "sep", sep)
     if isinstance(options.get("delimiter"), str):
         options["delimiter"] = _delimiter(options["delimiter"])
@@ -259,7 +321,10 @@ def read_csv(
     options["names"] = names
     _one_of(options, "skip_footer", "skipfooter", skipfooter)
     _find_header("read_csv", header, skiprows, options, lines_above)
-    return _read(files, CSVSource, _names_for_chosen(names, options), **options)
+    renamed = _names_for_chosen(names, usecols, options)
+    values = _Values(dtype, parse_dates, na_values, keep_default_na, na_filter, thousands)
+    layout = _Layout(usecols, nrows, index_col, index, order_by, session)
+    return _read(files, CSVSource, options, values, layout, renamed)
 
 
 def read_json(
@@ -268,6 +333,28 @@ def read_json(
     lines: bool | None = None,
     orient: str | None = None,
     convert_axes: bool | None = None,
+    usecols: Usecols = None,
+    dtype: Any = None,
+    parse_dates: bool | Labels = None,
+    na_values: Any = None,
+    keep_default_na: bool = True,
+    na_filter: bool = True,
+    nrows: int | None = None,
+    thousands: str | None = None,
+    index_col: Labels = None,
+    session: Session | None = None,
+    index: Names = None,
+    order_by: Names = None,
+    typ: str = "frame",
+    convert_dates: bool = False,
+    keep_default_dates: bool = False,
+    precise_float: bool = True,
+    date_unit: None = None,
+    encoding_errors: str = "strict",
+    chunksize: None = None,
+    compression: str = "infer",
+    dtype_backend: None = None,
+    engine: str = "ujson",
     **options: Any,
 ) -> DataFrame:
     """JSON in one of pandas' layouts, with the options of `tamis.JSONSource`. Strings stay strings.
@@ -275,42 +362,63 @@ def read_json(
     Records, on lines or in an array, are streamed. Any other layout is read into memory at once.
     """
     check_choice("orient", orient, None, "records", "columns", "index", "split", "values", "table")
-    if isinstance(options.get("dtype"), bool):
-        del options["dtype"]
+    check_choice("engine", engine, "ujson", "pyarrow")
+    refuse(
+        "read_json",
+        typ=typ != "frame",
+        convert_dates=convert_dates,
+        keep_default_dates=keep_default_dates,
+        date_unit=date_unit,
+        encoding_errors=encoding_errors != "strict",
+        chunksize=chunksize,
+        compression=compression != "infer",
+        dtype_backend=dtype_backend,
+    )
+    dtype = None if isinstance(dtype, bool) else dtype
+    values = _Values(dtype, parse_dates, na_values, keep_default_na, na_filter, thousands)
+    layout = _Layout(usecols, nrows, index_col, index, order_by, session)
     files = _files("read_json", path, options)
     if lines or options.get("records") is not None:
         if orient not in (None, "records"):
             raise ValueError(f"lines=True and records= read records, and not orient={orient!r}")
     elif grid := json_orients.read_grid(files, orient, options.get("encoding")):
-        return _read_grid(grid, convert_axes is not False, **options)
-    return _read(files, JSONSource, **options)
+        return _read_grid(grid, convert_axes is not False, options, values, layout)
+    return _read(files, JSONSource, options, values, layout)
 
 
 def _read_grid(
     grid: json_orients.Grid,
     convert_axes: bool,
-    /,
-    *,
-    index: Names = None,
-    order_by: Names = None,
-    **options: Any,
+    options: dict[str, Any],
+    values: _Values,
+    layout: _Layout,
 ) -> DataFrame:
-    """The options name a column by the text of its label."""
-    only_records = ("source_column", "row_number_column", "schema", "usecols", "index_col")
-    if given := [name for name in only_records if options.get(name) is not None]:
-        unsupported(f"{given[0]}= for JSON that is not records")
+    """The arguments name a column by the text of its label."""
+    given = options | layout._asdict()
+    for name in ("source_column", "row_number_column", "schema", "usecols", "index_col"):
+        if given.get(name) is not None:
+            unsupported(f"{name}= for JSON that is not records")
+    dtype, dates = (
+        values.dtype,
+        [] if isinstance(values.parse_dates, bool) else as_items(values.parse_dates),
+    )
     if grid.schema and grid.rows:
-        options["parse_dates"] = [*as_items(options.get("parse_dates") or ()), *grid.schema.times]
+        dates += grid.schema.times
     if convert_axes and not grid.schema:
         grid = grid.with_converted_axes()
-    if isinstance(dtype := options.get("dtype"), Mapping):
-        options["dtype"] = {str(label): to for label, to in dtype.items()}
+    if isinstance(dtype, Mapping):
+        dtype = {str(label): to for label, to in dtype.items()}
     elif dtype is not None:
-        options["dtype"] = dict.fromkeys(map(str, grid.columns), dtype)
+        dtype = dict.fromkeys(map(str, grid.columns), dtype)
     if convert_axes and grid.is_timed:
-        options["parse_dates"] = [*as_items(options.get("parse_dates") or ()), json_orients.LABEL]
-    options |= {"encoding": None, "records": "."}
-    plan = _read(Files(grid.as_lines(), "read_json"), JSONSource, **options)._plan
+        dates.append(json_orients.LABEL)
+    plan = _read(
+        Files(grid.as_lines(), "read_json"),
+        JSONSource,
+        options | {"encoding": None, "records": "."},
+        values._replace(dtype=dtype, parse_dates=dates),
+        layout._replace(index_names=None, order_by=None),
+    )._plan
     levels = [] if grid.index is None or not grid.rows else [plan.key(json_orients.LABEL)]
     # Without rows a column is of floats, as in pandas, unless the schema is to give it a type.
     gap = None if grid.schema else math.nan
@@ -319,23 +427,59 @@ def _read_grid(
         for label in grid.columns
     )
     frame = as_frame(with_row_labels(plan, [level.named(None) for level in levels]))
-    return arranged(grid.schema.applied(frame) if grid.schema else frame, index, order_by)
+    frame = grid.schema.applied(frame) if grid.schema else frame
+    return arranged(frame, layout.index_names, layout.order_by)
 
 
-def read_xml(path: Inputs, *, names: Sequence[str] | None = None, **options: Any) -> DataFrame:
+def read_xml(
+    path: Inputs,
+    *,
+    xpath: str = "./*",
+    namespaces: str | None = None,
+    names: Sequence[str] | None = None,
+    usecols: Usecols = None,
+    dtype: Any = None,
+    parse_dates: bool | Labels = None,
+    na_values: Any = None,
+    keep_default_na: bool = True,
+    na_filter: bool = True,
+    nrows: int | None = None,
+    thousands: str | None = None,
+    index_col: Labels = None,
+    session: Session | None = None,
+    index: Names = None,
+    order_by: Names = None,
+    elems_only: bool = False,
+    attrs_only: bool = False,
+    converters: None = None,
+    parser: str = "lxml",
+    stylesheet: None = None,
+    iterparse: None = None,
+    compression: str = "infer",
+    dtype_backend: None = None,
+    **options: Any,
+) -> DataFrame:
     """XML, with the options of `tamis.XMLSource` or, for a report, `tamis.CrystalXMLSource`."""
-    if (xpath := options.pop("xpath", "./*")) != "./*":
+    check_choice("parser", parser, "lxml", "etree")
+    refuse("read_xml", elems_only=elems_only, attrs_only=attrs_only, converters=converters)
+    refuse("read_xml", stylesheet=stylesheet, iterparse=iterparse, dtype_backend=dtype_backend)
+    refuse("read_xml", compression=compression != "infer")
+    if xpath != "./*":
         if not (tags := re.fullmatch(r"\.?//([\w.-]+(?:/[\w.-]+)*)", xpath)):
             unsupported(f"xpath={xpath!r}", 'give "//name", or row_tag=')
         _one_of(options, "row_tag", "xpath", tags[1])
-    if not isinstance(options.get("namespaces"), str):
+    if isinstance(namespaces, str):
+        options["namespaces"] = namespaces
+    else:
         # pandas' dict of prefixes for `xpath`, and not the source's option of that name.
-        only_defaults("read_xml", {"namespaces": options.pop("namespaces", None)})
+        refuse("read_xml", namespaces=namespaces)
     files = _files("read_xml", path, options)
     kind = xml_source(files.head())
     if isinstance(names, str) and kind is not XMLSource:
         options["names"], names = names, None
-    return _read(files, kind, None if names is None else as_items(names), **options)
+    values = _Values(dtype, parse_dates, na_values, keep_default_na, na_filter, thousands)
+    layout = _Layout(usecols, nrows, index_col, index, order_by, session)
+    return _read(files, kind, options, values, layout, None if names is None else as_items(names))
 
 
 def _positions(letters: str) -> list[int]:
@@ -367,6 +511,26 @@ def read_excel(
     names: Sequence[str] | None = None,
     skiprows: int | Iterable[int] | None = None,
     skipfooter: int | None = None,
+    usecols: Usecols = None,
+    dtype: Any = None,
+    parse_dates: bool | Labels = None,
+    na_values: Any = None,
+    keep_default_na: bool = True,
+    na_filter: bool = True,
+    nrows: int | None = None,
+    thousands: str | None = None,
+    index_col: Labels = None,
+    session: Session | None = None,
+    index: Names = None,
+    order_by: Names = None,
+    engine: str | None = None,
+    converters: None = None,
+    true_values: None = None,
+    false_values: None = None,
+    verbose: bool = False,
+    comment: None = None,
+    dtype_backend: None = None,
+    engine_kwargs: None = None,
     **options: Any,
 ) -> Any:
     """A sheet of a workbook, with pandas' arguments and the options of `tamis.ExcelSource`.
@@ -374,22 +538,28 @@ def read_excel(
     A list of sheets, or None for all, gives a dict of frames; `sheet=` gives one frame of them.
     Title rows are found unless `header=` or `skiprows=` is given.
     """
+    check_choice("engine", engine, None, "openpyxl", "calamine", "xlrd", "odf", "pyxlsb")
+    refuse("read_excel", converters=converters, true_values=true_values, false_values=false_values)
+    refuse("read_excel", verbose=verbose, comment=comment, dtype_backend=dtype_backend)
+    refuse("read_excel", engine_kwargs=engine_kwargs)
     files = _files("read_excel", path, options)
-    if isinstance(options.get("usecols"), str):
+    if isinstance(usecols, str):
         if options.get("range") is not None:
             raise ValueError("give range= or the letters of columns as usecols=, not both")
-        options["usecols"] = _positions(options["usecols"])
+        usecols = _positions(usecols)
     options["names"] = names
     _one_of(options, "skip_footer", "skipfooter", skipfooter)
     _find_header("read_excel", header, skiprows, options, lambda row, skipped: row + skipped)
-    renamed = _names_for_chosen(names, options)
+    renamed = _names_for_chosen(names, usecols, options)
+    values = _Values(dtype, parse_dates, na_values, keep_default_na, na_filter, thousands)
+    layout = _Layout(usecols, nrows, index_col, index, order_by, session)
 
     if sheet_name != 0 and "sheet" in options:
         raise ValueError("give sheet_name= or sheet=, not both")
 
     def read(sheet: str | int) -> DataFrame:
         chosen = None if sheet is FIRST_SHEET else sheet
-        return _read(files, ExcelSource, renamed, **{"sheet": chosen, **options})
+        return _read(files, ExcelSource, {"sheet": chosen, **options}, values, layout, renamed)
 
     if isinstance(sheet_name, str | int):
         return read(sheet_name)
