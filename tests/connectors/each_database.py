@@ -24,7 +24,7 @@ class Database:
         self._source = tamis.DuckDBSource if kind == "duckdb" else SQLSource
         self._sink = tamis.DuckDBSink if kind == "duckdb" else SQLSink
         if server:
-            server.run(*(f"DROP TABLE {self.quote(name)}" for name in self.tables()))
+            self.drop(*self.tables())
 
     def source(self, **options):
         return self._source(
@@ -46,19 +46,46 @@ class Database:
             client.commit()
         return rows[-1]
 
-    def rows(self, columns="*"):
-        """Those of `t`, by the other client, in an order that no collation has a say in."""
-        return sorted(map(tuple, self.run(f"SELECT {columns} FROM t")), key=repr)
+    def drop(self, *tables):
+        """Whatever refers to them."""
+        unchecked = ["SET foreign_key_checks = 0"] if self.kind in MYSQL else []
+        cascade = "CASCADE" if self.kind == "postgres" else ""
+        self.run(*unchecked, *(f"DROP TABLE {self.quote(name)} {cascade}" for name in tables))
 
-    def primary_key(self):
+    def rows(self, columns="*", table="t"):
+        """By the other client, in an order that no collation has a say in."""
+        return sorted(map(tuple, self.run(f"SELECT {columns} FROM {self.quote(table)}")), key=repr)
+
+    def columns(self, table="t"):
+        """The type of each, in lower case, by its name."""
+        if self.kind == "sqlite":
+            found = self.run(f"SELECT name, type FROM pragma_table_info('{table}')")
+        else:
+            found = self.run(
+                "SELECT column_name, data_type FROM information_schema.columns"
+                f" WHERE table_name = '{table}' ORDER BY ordinal_position"
+            )
+        return {name: kind.lower() for name, kind in found}
+
+    def dicts(self, table="t"):
+        names = self.columns(table)
+        rows = self.run(f"SELECT * FROM {self.quote(table)}")
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def contents(self):
+        """Every table's columns and rows."""
+        return {name: (self.columns(name), self.rows(table=name)) for name in self.tables()}
+
+    def primary_key(self, table="t"):
         listing = {
-            "sqlite": "SELECT name FROM pragma_table_info('t') WHERE pk ORDER BY pk",
+            "sqlite": f"SELECT name FROM pragma_table_info('{table}') WHERE pk ORDER BY pk",
             "duckdb": "SELECT unnest(constraint_column_names) FROM duckdb_constraints()"
-            " WHERE table_name = 't' AND constraint_type = 'PRIMARY KEY'",
+            f" WHERE table_name = '{table}' AND constraint_type = 'PRIMARY KEY'",
         }
         standard = (
-            "SELECT column_name FROM information_schema.key_column_usage WHERE table_name = 't'"
-            " AND constraint_name IN ('PRIMARY', 't_pkey') ORDER BY ordinal_position"
+            "SELECT column_name FROM information_schema.key_column_usage"
+            f" WHERE table_name = '{table}' AND constraint_name IN ('PRIMARY', '{table}_pkey')"
+            " ORDER BY ordinal_position"
         )
         return [name for (name,) in self.run(listing.get(self.kind, standard))]
 

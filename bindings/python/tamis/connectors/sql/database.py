@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+import string
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -17,6 +18,11 @@ from tamis.errors import PlanError, SinkError
 #: "orders", "sales.orders", or the parts apart, which may then hold dots.
 TableLike = str | Sequence[str]
 Table = tuple[str, ...]
+
+#: The columns that tie related tables together.
+ID, PARENT_ID, INDEX = "_id", "_parent_id", "_index"
+
+_TO_LOWER_CASE = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
 class SourceColumn(NamedTuple):
@@ -66,6 +72,21 @@ class Constraints(NamedTuple):
             unique.setdefault(str(index), set()).add(column)
         primary_key = [column for _, is_primary, column in indexed if is_primary]
         return cls(primary_key, unique, set(self_filled))
+
+
+class Keys(NamedTuple):
+    """The constraints that a new table gets."""
+
+    primary: Sequence[str] = ()
+    #: Other columns that together identify a row.
+    unique: Sequence[str] = ()
+    #: The table whose `_id` its `_parent_id` refers to.
+    parent: Table | None = None
+
+    @property
+    def required(self) -> set[str]:
+        """The columns that take no null."""
+        return {*self.primary, *self.unique, *([PARENT_ID] if self.parent else [])}
 
 
 class StagePlan(NamedTuple):
@@ -147,6 +168,10 @@ class Database(ABC):
     has_one_writer: ClassVar[bool] = False
     #: Whether it has structs, and so does not keep nested values as JSON.
     has_nested_types: ClassVar[bool] = False
+    #: Whether a row has to come after the row that it refers to.
+    checks_foreign_keys: ClassVar[bool] = True
+    #: Whether a transaction can make, alter and drop tables without committing.
+    undoes_definitions: ClassVar[bool] = True
     #: Large enough that the fixed cost of an insert does not matter.
     bytes_per_insert: ClassVar[int] = 1 << 20
     #: The most threads that a read may use; None for one a core.
@@ -269,17 +294,35 @@ class Database(ABC):
     def definition(self, field: pa.Field) -> str:
         return f"{self.quote(field.name)} {self.column_type(values.canonical_type(field.type))}"
 
-    def create(self, table: Table, schema: pa.Schema, key: Sequence[str]) -> None:
-        parts = [self.definition(f) + (" NOT NULL" if f.name in key else "") for f in schema]
-        parts += [f"PRIMARY KEY ({self.listed(key)})"] if key else []
+    def create(self, table: Table, schema: pa.Schema, keys: Keys) -> None:
+        parts = [*self._definitions(schema, keys), *self._key_clauses(keys)]
         self.run(f"CREATE TABLE {self.quote(*table)} ({', '.join(parts)})")
 
-    def start(self, table: Table, schema: pa.Schema, key: Sequence[str], replacing: bool) -> Table:
-        """Makes a new table, and says where its rows go until `commit`."""
-        if replacing:
+    def _definitions(self, schema: pa.Schema, keys: Keys) -> list[str]:
+        return [self.definition(f) + " NOT NULL" * (f.name in keys.required) for f in schema]
+
+    def _key_clauses(self, keys: Keys) -> list[str]:
+        clauses = [f"PRIMARY KEY ({self.listed(keys.primary)})"] if keys.primary else []
+        clauses += [f"UNIQUE ({self.listed(keys.unique)})"] if keys.unique else []
+        return clauses + (self._parent_clauses(keys.parent) if keys.parent else [])
+
+    def _parent_clauses(self, parent: Table) -> list[str]:
+        return [
+            f"FOREIGN KEY ({PARENT_ID}) REFERENCES {self.quote(*parent)} ({ID}) ON DELETE CASCADE"
+        ]
+
+    def retire(self, tables: Sequence[Table]) -> None:
+        """Drops tables, at the latest in `commit`. Each is listed before those it refers to."""
+        for table in tables:
             self.run(f"DROP TABLE {self.quote(*table)}")
-        self.create(table, schema, key)
+
+    def start(self, table: Table, schema: pa.Schema, keys: Keys) -> Table:
+        """Makes a table under a free or retired name, and says where its rows go until `commit`."""
+        self.create(table, schema, keys)
         return table
+
+    def complete_new_tables(self) -> None:  # noqa: B027
+        """Gives the tables that `start` made whichever keys are quicker to build from all rows."""
 
     def add_columns(self, table: Table, added: pa.Schema) -> None:
         """In MySQL this commits, so it must come before any change to a table that is in use."""
@@ -288,6 +331,60 @@ class Database(ABC):
 
     def commit(self) -> None:
         self.run("COMMIT")
+
+    def may_change(self, table: Table) -> bool:
+        """Whether the user may read and delete the rows of a table that `targets` has found."""
+        return True
+
+    # Names
+
+    def qualified(self, table: Table) -> Table:
+        """With its schema, if a name without one could lead to any of several."""
+        return table
+
+    def takes_column_name(self, name: str) -> bool:
+        return True
+
+    def takes_table_name(self, name: str) -> bool:
+        return True
+
+    def folded_column(self, name: str) -> str:
+        """The same for all the names that mean one column."""
+        return name.translate(_TO_LOWER_CASE)
+
+    def folded_table(self, name: str) -> str:
+        """The same for all the names that mean one table."""
+        return self.folded_column(name)
+
+    # Related tables
+
+    @abstractmethod
+    def parents(self, beside: Table) -> dict[str, str]:
+        """For each table of that schema whose `_parent_id` refers to another's `_id`, the other."""
+
+    def show_new_tables(self) -> None:  # noqa: B027
+        """Readies empty tables from `start` to get rows in one commit with tables that are in use.
+
+        In MySQL this commits, so it must come before any change to those.
+        """
+
+    def retype(self, table: Table, field: pa.Field) -> None:
+        """Gives a column of text without any values the type of `field`. In MySQL this commits."""
+        kind = self.column_type(values.canonical_type(field.type))
+        column = self.quote(field.name)
+        self.run(f"ALTER TABLE {self.quote(*table)} ALTER {column} TYPE {kind} USING NULL")
+
+    def has_values(self, table: Table, column: str) -> bool:
+        filled = f"{self.quote(*table)} WHERE {self.quote(column)} IS NOT NULL"
+        return bool(self.rows(f"SELECT 1 FROM {filled} LIMIT 1"))
+
+    def children_of(self, parent_ids: Table, table: Table) -> str:
+        """What follows FROM, for the rows whose parent's id is a `number` of `parent_ids`."""
+        listed = f"SELECT number FROM {self.quote(*parent_ids)}"
+        return f"{self.quote(*table)} WHERE {PARENT_ID} IN ({listed})"
+
+    def delete_children_of(self, parent_ids: Table, table: Table) -> None:
+        self.run(f"DELETE FROM {self.children_of(parent_ids, table)}")
 
     # Merging
 
@@ -316,7 +413,7 @@ class Database(ABC):
         """Readies a stage that has all its rows to be joined by its key."""
 
     def take_turn(self, table: Table) -> None:  # noqa: B027
-        """Waits for other merges into the table, which then wait until this connection is done."""
+        """Waits for other loads of the table, which then wait until this connection is done."""
 
     def as_text(self, column: str) -> str:
         """An expression for its value, for a message."""

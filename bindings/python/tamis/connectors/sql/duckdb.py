@@ -19,13 +19,17 @@ from tamis.connectors.blocking import InterruptibleCalls
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address
 from tamis.connectors.sql.database import (
+    ID,
+    PARENT_ID,
     Constraints,
     Database,
+    Keys,
     Selection,
     SourceColumn,
     StagePlan,
     Table,
     Target,
+    unused_name,
 )
 
 _BATCH_ROWS = 32_768
@@ -44,6 +48,7 @@ def _client() -> Any:
 
 class DuckDB(Database):
     has_nested_types = True
+    checks_foreign_keys = False
     bytes_per_insert = 8 << 20
 
     @staticmethod
@@ -134,12 +139,13 @@ class DuckDB(Database):
     def batches(self, query: str, columns: Sequence[SourceColumn]) -> Iterator[pa.RecordBatch]:
         return self._calls.iterate(lambda: self._connection.sql(query).to_arrow_reader(_BATCH_ROWS))
 
-    def _catalog_condition(self, table: Table, catalog_column: str, schema_column: str) -> str:
+    def _schema_condition(self, table: Table, catalog_column: str, schema_column: str) -> str:
         schema = self.bind(table[0]) if len(table) > 1 else "current_schema()"
-        return (
-            f"{catalog_column} = current_database() AND lower({schema_column}) = lower({schema})"
-            f" AND lower(table_name) = lower({self.bind(table[-1])})"
-        )
+        return f"{catalog_column} = current_database() AND lower({schema_column}) = lower({schema})"
+
+    def _catalog_condition(self, table: Table, catalog_column: str, schema_column: str) -> str:
+        in_schema = self._schema_condition(table, catalog_column, schema_column)
+        return f"{in_schema} AND lower(table_name) = lower({self.bind(table[-1])})"
 
     def targets(self, table: Table) -> list[Target] | None:
         about = self._catalog_condition(table, "table_catalog", "table_schema")
@@ -178,6 +184,41 @@ class DuckDB(Database):
             f"SELECT column_name FROM duckdb_columns() WHERE {about} AND column_default IS NOT NULL"
         )
         return Constraints.of(indexed, [name for (name,) in filled])
+
+    def takes_column_name(self, name: str) -> bool:
+        return bool(name)
+
+    def start(self, table: Table, schema: pa.Schema, keys: Keys) -> Table:
+        """A comment that both columns have stands for a foreign key.
+
+        With a real one, no transaction could delete both a row and those that refer to it.
+        """
+        super().start(table, schema, keys._replace(parent=None))
+        if keys.parent:
+            about = self._catalog_condition(keys.parent, "database_name", "schema_name")
+            ((comment,),) = self.rows(
+                f"SELECT comment FROM duckdb_columns() WHERE {about} AND column_name = '{ID}'"
+            )
+            if not comment:
+                comment = unused_name()
+                self._set_comment(keys.parent, ID, comment)
+            self._set_comment(table, PARENT_ID, comment)
+        return table
+
+    def _set_comment(self, table: Table, column: str, comment: str) -> None:
+        literal = comment.replace("'", "''")
+        self.run(f"COMMENT ON COLUMN {self.quote(*table, column)} IS '{literal}'")
+
+    def parents(self, beside: Table) -> dict[str, str]:
+        about = self._schema_condition(beside, "database_name", "schema_name")
+        return dict(
+            self.rows(
+                f"WITH columns AS (FROM duckdb_columns() WHERE {about})"
+                " SELECT child.table_name, parent.table_name"
+                " FROM columns AS child JOIN columns AS parent USING (comment)"
+                f" WHERE child.column_name = '{PARENT_ID}' AND parent.column_name = '{ID}'"
+            )
+        )
 
     def create_stage(self, plan: StagePlan) -> list[Target]:
         self._create_stage_by_query(plan)

@@ -14,8 +14,9 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tamis.connectors.sql.database import Database, StagePlan, Table, Target, unused_name
+from tamis.connectors.sql.database import ID, Database, StagePlan, Table, Target, unused_name
 from tamis.connectors.sql.load_options import LoadOptions
+from tamis.connectors.sql.number_tables import NumberTables
 from tamis.errors import Phrase, Remedy, SinkError
 
 
@@ -28,6 +29,7 @@ class Merge:
         shared: Those that the rows have too, by the rows' names for them.
         added: Those that only the rows have.
         is_new: Whether this transaction has made the table, with its key.
+        has_ids: Whether it is one of related tables. A row that is replaced keeps its `_id`.
     """
 
     def __init__(
@@ -40,9 +42,11 @@ class Merge:
         added: pa.Schema,
         options: LoadOptions,
         is_new: bool,
+        has_ids: bool,
     ) -> None:
         self._database, self._place, self._table = database, place, table
         self._added, self._options, self._is_new = added, options, is_new
+        self._has_ids = has_ids
         for name in options.key:
             if name not in shared:
                 raise SinkError(
@@ -60,24 +64,27 @@ class Merge:
         if self._key and not is_new:
             self._look_at_constraints(columns)
 
-        self._stage, self._position = database.temporary_name(table), unused_name()
+        self.stage_table, self._position = database.temporary_name(table), unused_name()
         self._plan = StagePlan(
-            self._stage, self._position, table, self._shared, added, self._key, self._index
+            self.stage_table, self._position, table, self._shared, added, self._key, self._index
         )
         staged = database.create_stage(self._plan)
         self._position_target = next(t for t in staged if t.name == self._position)
         self.added_targets = [t for t in staged if t.name not in (self._position, *self._shared)]
-        self._given = f"{database.quote(*self._stage)} AS given"
+        self._given = f"{database.quote(*self.stage_table)} AS given"
         self._joined = database.joined(self._plan)
+        self._numbers = NumberTables(database, table)
         #: A table of the positions of the rows that replace one of the table's, if there are any.
         self._matches: str | None = None
-        self._temporary_tables = [self._stage]
+        #: The ids of the rows that gave way to a later one with their key, if there are any.
+        self.superseded_ids: Table | None = None
 
     def _look_at_constraints(self, columns: Sequence[Target]) -> None:
         primary_key, unique, self_filled = self._database.constraints(self._table)
         on_key = (index for index, names in unique.items() if names == set(self._key_names))
         self._index = next(on_key, None)
-        if primary_key and self._index is None:
+        is_numbered = self._has_ids and primary_key == [ID]
+        if primary_key and not is_numbered and self._index is None:
             raise SinkError(
                 f"{self._place}: the key of the table {'.'.join(self._table)!r} is"
                 f" ({', '.join(primary_key)}), not ({', '.join(self._key_names)})",
@@ -92,7 +99,7 @@ class Merge:
         """Takes encoded rows, of which the first has the number `first` in the input."""
         positions = pc.cumulative_sum(pa.repeat(1, rows.num_rows), start=first - 1)
         numbered = rows.append_column(self._position, positions)
-        self._database.insert(self._stage, [*targets, self._position_target], numbered)
+        self._database.insert(self.stage_table, [*targets, self._position_target], numbered)
 
     def prepare(self) -> None:
         """Raises if the rows cannot be merged, and adds the new columns if they can."""
@@ -107,16 +114,24 @@ class Merge:
         if self._added:
             self._database.add_columns(self._table, self._added)
 
-    def finish(self) -> None:
-        self._move_rows()
-        # Behind a pool of connections, the server's session outlives this one.
-        for table in self._temporary_tables:
-            self._database.drop_temporary(table)
+    def replaced_ids(self, numbers: NumberTables) -> Table | None:
+        """For each row that replaces one, its id as `number`, and the other's as `held`."""
+        if self._matches is None:
+            return None
+        pairs = f"SELECT given.{ID}, held.{ID} FROM {self._joined} ON {self._same_key()}"
+        return numbers.make(pairs, "held")
 
-    def _move_rows(self) -> None:
+    def finish(self, computed: Mapping[str, str]) -> None:
+        """`computed` has expressions for the columns that do not get the stage's own values."""
+        self._move_rows(computed)
+        self._numbers.drop()
+        self._database.drop_temporary(self.stage_table)
+
+    def _move_rows(self, computed: Mapping[str, str]) -> None:
         database, names = self._database, [*self._shared, *self._added.names]
-        given = {name: self._column("given", name) for name in names}
-        changes = {name: value for name, value in given.items() if name not in self._key_names}
+        given = {name: computed.get(name, self._column("given", name)) for name in names}
+        kept = [*self._key_names, *([ID] if self._has_ids else [])]
+        changes = {name: value for name, value in given.items() if name not in kept}
         if self._options.missing_columns == "null":
             changes |= dict.fromkeys(self._missing, "NULL")
         if self._matches and changes:
@@ -145,7 +160,11 @@ class Merge:
         latest = self._numbers_table(
             f"SELECT max({self._position}) FROM {self._given} GROUP BY {', '.join(exact)}"
         )
-        stage = self._database.quote(*self._stage)
+        if self._has_ids:
+            self.superseded_ids = self._numbers.make(
+                f"SELECT {ID} FROM {self._given} WHERE {self._is_not_in(latest)}"
+            )
+        stage = self._database.quote(*self.stage_table)
         self._database.run(f"DELETE FROM {stage} WHERE {self._is_not_in(latest)}")
 
     def _check_collation(self) -> None:
@@ -220,16 +239,8 @@ class Merge:
     # Parts of statements
 
     def _numbers_table(self, query: str, *more_columns: str) -> str:
-        """Keeps a query's rows, each of which starts with a position, and gives their name.
-
-        A subquery would not do, since MySQL cannot read a temporary table twice in a statement.
-        """
-        self._temporary_tables.append(self._database.temporary_name(self._table))
-        name = self._database.quote(*self._temporary_tables[-1])
-        columns = ["number BIGINT PRIMARY KEY", *(f"{each} BIGINT" for each in more_columns)]
-        self._database.run(f"CREATE TEMPORARY TABLE {name} ({', '.join(columns)})")
-        self._database.run(f"INSERT INTO {name} {query}")
-        return name
+        """Keeps a query's rows, each of which starts with a position, and gives their name."""
+        return self._database.quote(*self._numbers.make(query, *more_columns))
 
     def _count(self, table: str) -> int:
         return int(self._database.rows(f"SELECT count(*) FROM {table}")[0][0])

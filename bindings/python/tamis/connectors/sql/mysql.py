@@ -19,8 +19,11 @@ from tamis import _arrow, _native
 from tamis.connectors.sql import mysql_keys, mysql_values, values
 from tamis.connectors.sql.address import Address
 from tamis.connectors.sql.database import (
+    ID,
+    PARENT_ID,
     Constraints,
     Database,
+    Keys,
     Part,
     Selection,
     SourceColumn,
@@ -50,6 +53,10 @@ _CREATED = {
 _IN_UTC = "UTC"
 #: For a server that insists on a primary key. `SELECT *` leaves it out.
 _HIDDEN_KEY = "_tamis_row BIGINT UNSIGNED NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY"
+_LONGEST_NAME = 64
+#: A name cannot be empty, end in a space, or have a character such as an emoji.
+_NAME = re.compile(r"[\x01-\uffff]+(?<!\s)")
+_INNODB_COLUMNS = ("db_row_id", "db_trx_id", "db_roll_ptr", "fts_doc_id")
 _ALL_ROWS = 2**64 - 1
 #: MariaDB has no wait for a lock that never ends.
 _A_YEAR_IN_SECONDS = 365 * 86_400
@@ -98,15 +105,18 @@ class _ShownColumn(NamedTuple):
         return self.default is not None or bool(is_made)
 
 
-class _Destination(NamedTuple):
-    """The name that a new table gets when it is whole."""
+class _Alteration(NamedTuple):
+    """A change to what others can see, which a failed write takes back."""
 
     table: Table
-    is_taken: bool
+    #: If this column has a value by then, another program relies on the change.
+    column: str
+    undoing: str
 
 
 class MySQL(Database):
     compares_any_text = False
+    undoes_definitions = False
 
     @staticmethod
     def error_class() -> Any:
@@ -119,12 +129,18 @@ class MySQL(Database):
         )
         #: The engine of each table that may be written, and whether it has transactions.
         self._engines: dict[Table, tuple[Any, ...]] = {}
-        self._destinations: dict[Table, _Destination] = {}
+        #: The name that each new table gets when it is whole.
+        self._destinations: dict[Table, Table] = {}
+        #: The new tables that have it already, by the name that `start` gave.
+        self._shown: dict[Table, Table] = {}
+        self._retired: list[Table] = []
+        self._new_children: set[Table] = set()
+        self._stages: set[Table] = set()
         #: For messages, the table that the rows of a new table or of a stage are meant for.
         self._meant_for: dict[Table, Table] = {}
         # MySQL cannot roll these back, so `close` removes them.
         self._spare_tables: list[Table] = []
-        self._spare_columns: list[tuple[Table, str]] = []
+        self._alterations: list[_Alteration] = []
         #: Marks the statements that change the definition of a table that others may be using.
         self._mark = unused_name()
         self._is_altering = False
@@ -153,16 +169,17 @@ class MySQL(Database):
             # It may have just ended.
             with suppress(_native.DatabaseError):
                 connection.fetch(f"KILL QUERY {session}")
+        # Spare tables may refer to each other.
+        connection.fetch("SET foreign_key_checks = 0")
         for table in self._spare_tables:
             connection.fetch(f"DROP TABLE IF EXISTS {self.quote(*table)}")
-        # A column of nulls does no harm, so it is not worth a long wait for the table's readers.
-        connection.fetch("SET lock_wait_timeout = 5")
-        for table, name in self._spare_columns:
+        # What holds no value does no harm, so it is not worth a long wait for the table's readers.
+        connection.fetch("SET lock_wait_timeout = 5, foreign_key_checks = 1")
+        for table, name, undoing in reversed(self._alterations):
             owner, column = self.quote(*table), self.quote(name)
-            # Another program may have begun to fill it.
             connection.fetch(f"LOCK TABLES {owner} WRITE")
             if not connection.fetch(f"SELECT 1 FROM {owner} WHERE {column} IS NOT NULL LIMIT 1"):
-                connection.fetch(f"ALTER TABLE {owner} DROP COLUMN {column}")
+                connection.fetch(undoing)
 
     def run(self, statement: str) -> None:
         self._connection.fetch(statement)
@@ -269,9 +286,12 @@ class MySQL(Database):
         self._connection.stream(query)
         return map(_arrow.batch, iter(self._connection.reply, None))
 
+    def _schema_of(self, table: Table) -> str:
+        return self.bind(table[0]) if len(table) > 1 else "DATABASE()"
+
     def _catalog_condition(self, table: Table, schema_column: str, name_column: str) -> str:
-        schema = self.bind(table[0]) if len(table) > 1 else "DATABASE()"
-        return f"{schema_column} = {schema} AND {name_column} = {self.bind(table[-1])}"
+        in_schema = f"{schema_column} = {self._schema_of(table)}"
+        return f"{in_schema} AND {name_column} = {self.bind(table[-1])}"
 
     def _engine_of(self, table: Table) -> list[tuple[Any, ...]]:
         return self.rows(
@@ -336,29 +356,87 @@ class MySQL(Database):
             return f"DATETIME(6) COMMENT '{_IN_UTC}'" if kind.tz else "DATETIME(6)"
         return "TIME(6)" if types.is_time(kind) else _CREATED.get(kind, "LONGTEXT")
 
-    def start(self, table: Table, schema: pa.Schema, key: Sequence[str], replacing: bool) -> Table:
-        """Creating a table cannot be rolled back, so it has another name until it is whole."""
-        if replacing:
+    def takes_column_name(self, name: str) -> bool:
+        is_free = name.lower() not in _INNODB_COLUMNS
+        return is_free and len(name) <= _LONGEST_NAME and bool(_NAME.fullmatch(name))
+
+    def takes_table_name(self, name: str) -> bool:
+        """In bytes, since it is also the name of a file."""
+        return len(name.encode()) <= _LONGEST_NAME and bool(_NAME.fullmatch(name))
+
+    def folded_column(self, name: str) -> str:
+        return name.lower()
+
+    def folded_table(self, name: str) -> str:
+        return name.lower() if self._ignores_case_of_tables else name
+
+    @functools.cached_property
+    def _ignores_case_of_tables(self) -> bool:
+        return self.rows("SELECT @@lower_case_table_names") != [("0",)]
+
+    def retire(self, tables: Sequence[Table]) -> None:
+        self._retired += tables
+        for table in tables:
             self._check_replaceable(table)
+
+    def start(self, table: Table, schema: pa.Schema, keys: Keys) -> Table:
+        """Creating a table cannot be rolled back, so it has another name until it is whole."""
         staging = staging_table(table)
         self._spare_tables.append(staging)
-        self._destinations[staging], self._meant_for[staging] = (
-            _Destination(table, replacing),
-            table,
-        )
-        self.create(staging, schema, key)
+        self._destinations[staging] = self._meant_for[staging] = table
+        if keys.parent:
+            self._new_children.add(staging)
+        self.create(staging, schema, keys)
         return staging
 
-    def create(self, table: Table, schema: pa.Schema, key: Sequence[str]) -> None:
+    def create(self, table: Table, schema: pa.Schema, keys: Keys) -> None:
         declared = {f.name: self.column_type(values.canonical_type(f.type)) for f in schema}
-        if key:
+        for key in (keys.primary, keys.unique):
             declared |= mysql_keys.key_types({name: declared[name] for name in key}, self.rows)
-        parts = [f"{self.quote(name)} {kind}" for name, kind in declared.items()]
-        if key:
-            parts.append(f"PRIMARY KEY ({self.listed(key)})")
-        elif self._requires_a_key():
+        parts = [
+            f"{self.quote(name)} {kind}{' NOT NULL' * (name in keys.required)}"
+            for name, kind in declared.items()
+        ]
+        parts += self._key_clauses(keys)
+        if not keys.primary and self._requires_a_key():
             parts.append(_HIDDEN_KEY)
-        self._define(table, f"CREATE TABLE {self.quote(*table)} ({', '.join(parts)}) {_STORAGE}")
+        self._define(
+            table,
+            f"CREATE /* {self._mark} */ TABLE {self.quote(*table)} ({', '.join(parts)}) {_STORAGE}",
+        )
+
+    def _parent_clauses(self, parent: Table) -> list[str]:
+        """The key's own name would be made of the table's, and could be too long."""
+        named = [f"CONSTRAINT {unused_name()} {each}" for each in super()._parent_clauses(parent)]
+        return [f"KEY ({PARENT_ID})", *named]
+
+    def parents(self, beside: Table) -> dict[str, str]:
+        schema = self._schema_of(beside)
+        return dict(
+            self.rows(
+                "SELECT table_name, referenced_table_name FROM information_schema.key_column_usage"
+                f" WHERE table_schema = {schema} AND referenced_table_schema = {schema}"
+                f" AND column_name = '{PARENT_ID}' AND referenced_column_name = '{ID}'"
+            )
+        )
+
+    def show_new_tables(self) -> None:
+        """A later RENAME would not be a part of the transaction."""
+        self._shown, self._destinations = self._destinations, {}
+        self._rename(self._shown)
+        self._alterations += [
+            _Alteration(table, ID, f"DROP TABLE {self.quote(*table)}")
+            for table in self._shown.values()
+        ]
+
+    def children_of(self, parent_ids: Table, table: Table) -> str:
+        """The order is fixed, as in `joined`. A stage has no index for the other one."""
+        ids, rows = self.quote(*parent_ids), self.quote(*table)
+        first, second = (rows, ids) if table in self._stages else (ids, rows)
+        return f"{first} STRAIGHT_JOIN {second} ON {rows}.{PARENT_ID} = {ids}.number"
+
+    def delete_children_of(self, parent_ids: Table, table: Table) -> None:
+        self.run(f"DELETE {self.quote(*table)} FROM {self.children_of(parent_ids, table)}")
 
     def _requires_a_key(self) -> bool:
         settings = self.rows(
@@ -381,9 +459,19 @@ class MySQL(Database):
 
     def add_columns(self, table: Table, added: pa.Schema) -> None:
         additions = ", ".join(f"ADD COLUMN {self.definition(field)}" for field in added)
+        self._alter(table, additions, {name: f"DROP {self.quote(name)}" for name in added.names})
+
+    def retype(self, table: Table, field: pa.Field) -> None:
+        old = self.definition(field.with_type(values.TEXT))
+        self._alter(table, f"MODIFY {self.definition(field)}", {field.name: f"MODIFY {old}"})
+
+    def _alter(self, table: Table, change: str, undoing_by_column: Mapping[str, str]) -> None:
         self._is_altering = True
-        self._define(table, f"ALTER /* {self._mark} */ TABLE {self.quote(*table)} {additions}")
-        self._spare_columns += [(table, name) for name in added.names]
+        self._define(table, f"ALTER /* {self._mark} */ TABLE {self.quote(*table)} {change}")
+        self._alterations += [
+            _Alteration(table, name, f"ALTER TABLE {self.quote(*table)} {undoing}")
+            for name, undoing in undoing_by_column.items()
+        ]
 
     def definition(self, field: pa.Field) -> str:
         """The table that it is added to may have another character set."""
@@ -412,6 +500,7 @@ class MySQL(Database):
     def create_stage(self, plan: StagePlan) -> list[Target]:
         """In one statement, since to alter even a temporary table is to commit."""
         self._check_undoable(plan.table)
+        self._stages.add(plan.name)
         self._engines[plan.name] = self._engines[plan.table]
         self._meant_for[plan.name] = self._meant_for.get(plan.table, plan.table)
         parts = [f"{plan.position} BIGINT NOT NULL DEFAULT 0 PRIMARY KEY"]
@@ -438,9 +527,9 @@ class MySQL(Database):
         self.run(f"DROP TEMPORARY TABLE {self.quote(*table)}")
 
     def take_turn(self, table: Table) -> None:
-        schema = self.bind(table[0]) if len(table) > 1 else "DATABASE()"
+        parts = f"{self._schema_of(table)}, {self.bind(self.folded_table(table[-1]))}"
         # A lock's name has up to 64 characters.
-        name = f"sha2(concat_ws('.', 'tamis', {schema}, {self.bind(table[-1])}), 256)"
+        name = f"sha2(concat_ws('.', 'tamis', {parts}), 256)"
         if self.rows(f"SELECT get_lock({name}, {_A_YEAR_IN_SECONDS})") != [("1",)]:
             raise _native.DatabaseError("the wait for another load was ended")
 
@@ -449,7 +538,7 @@ class MySQL(Database):
 
     def insert_from(self, table: Table, names: Sequence[str], query: str) -> None:
         with _reporting_row_size(self._meant_for.get(table, table)):
-            super().insert_from(table, names, query)
+            super().insert_from(self._shown.get(table, table), names, query)
 
     def joined(self, plan: StagePlan) -> str:
         """MySQL's statistics lag behind a load, and it would then compare all pairs of rows."""
@@ -467,10 +556,15 @@ class MySQL(Database):
         about = self._catalog_condition(table, "unique_constraint_schema", "referenced_table_name")
         if self._engines[table][0] is None:
             raise SinkError(f"cannot replace {table[-1]!r}, which is a view")
-        for (other,) in self.rows(
-            f"SELECT table_name FROM information_schema.referential_constraints WHERE {about}"
+        retired = {self.folded_table(each[-1]) for each in self._retired}
+        for other, is_beside in self.rows(
+            "SELECT table_name, constraint_schema = unique_constraint_schema"
+            f" FROM information_schema.referential_constraints WHERE {about}"
         ):
-            raise SinkError(f"cannot replace {table[-1]!r}: a foreign key of {other!r} needs it")
+            if is_beside != "1" or self.folded_table(other) not in retired:
+                raise SinkError(
+                    f"cannot replace {table[-1]!r}: a foreign key of {other!r} needs it"
+                )
 
     def _check_undoable(self, table: Table) -> None:
         engine, has_transactions = self._engines[table]
@@ -483,6 +577,10 @@ class MySQL(Database):
     def insert(self, table: Table, targets: Sequence[Target], rows: pa.Table) -> None:
         self._check_undoable(table)
         self._check_lengths(rows)
+        if table in self._new_children:
+            # They may come before their parents. Only a load of new tables gets here.
+            self.run("SET foreign_key_checks = 0")
+            self._new_children.clear()
         names = ", ".join(self.quote(target.name) for target in targets)
         with _reporting_row_size(self._meant_for.get(table, table)):
             self._connection.insert(f"INSERT INTO {self.quote(*table)} ({names})", rows)
@@ -506,19 +604,17 @@ class MySQL(Database):
 
     def commit(self) -> None:
         super().commit()
-        self._spare_columns, self._is_altering = [], False
-        moves, retired = [], []
-        for staging, (table, is_taken) in self._destinations.items():
-            if is_taken:
-                retired.append(staging_table(table))
-                moves.append((table, retired[-1]))
-            moves.append((staging, table))
-        if moves:
-            # One statement, so that the tables appear together.
-            listed = ", ".join(f"{self.quote(*old)} TO {self.quote(*new)}" for old, new in moves)
-            self.run(f"RENAME /* {self._mark} */ TABLE {listed}")
+        self._alterations, self._is_altering = [], False
+        spares = {table: staging_table(table) for table in self._retired}
+        self._rename(spares | self._destinations)
         # The write has succeeded, and it is now the old tables that `close` drops.
-        self._spare_tables = retired
+        self._spare_tables = list(spares.values())
+
+    def _rename(self, moves: Mapping[Table, Table]) -> None:
+        """In one statement, so that the tables appear together."""
+        pairs = (f"{self.quote(*old)} TO {self.quote(*new)}" for old, new in moves.items())
+        if moves:
+            self.run(f"RENAME /* {self._mark} */ TABLE {', '.join(pairs)}")
 
 
 def _connect(login: Login, shown: str, failure: type[TamisError]) -> _native.MySQLConnection:

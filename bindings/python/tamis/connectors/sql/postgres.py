@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import zlib
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -13,8 +14,11 @@ from pyarrow import types
 from tamis.connectors.sql import values
 from tamis.connectors.sql.address import Address
 from tamis.connectors.sql.database import (
+    ID,
+    PARENT_ID,
     Constraints,
     Database,
+    Keys,
     Part,
     Selection,
     SourceColumn,
@@ -64,10 +68,11 @@ _TO_THE_MICROSECOND = {
     *("tsrange", "tstzrange", "tsmultirange", "tstzmultirange"),
 }
 _LONGEST_NAME = 63
+_SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 #: The server's complaint about a row only arrives at the end of its COPY.
 _BYTES_PER_COPY = 64 << 20
-#: The first half of the number of an advisory lock, whose second half is a table's.
-_MERGE_LOCK = int.from_bytes(b"tams", "big")
+#: The first half of the number of an advisory lock, whose second half is from a table's name.
+_LOAD_LOCK = int.from_bytes(b"tams", "big")
 
 
 #: A table's columns, each with the type and the modifier that lie below all of its domains.
@@ -161,8 +166,9 @@ class _Relation(NamedTuple):
 class _NewTable(NamedTuple):
     """A table that this transaction has made."""
 
-    key: Sequence[str]
-    replaced: Table | None
+    keys: Keys
+    #: The name that it gets in `commit`.
+    name: str
 
 
 class _ResultField(NamedTuple):
@@ -210,6 +216,7 @@ class Postgres(Database):
         self._types: dict[int, tuple[str, str]] = {}
         self._relations: dict[Table, _Relation] = {}
         self._new_tables: dict[Table, _NewTable] = {}
+        self._retired: list[Table] = []
         #: The table of the latest COPY.
         self._copied: Table | None = None
         #: What must follow the COPY that is open.
@@ -342,10 +349,53 @@ class Postgres(Database):
         return True
 
     def _oid(self, table: Table) -> str:
-        return f"to_regclass({self.bind(self.quote(*table))})"
+        """Not by `to_regclass`, whose cache may miss a table that was made during `take_turn`."""
+        schemas = f"ARRAY[{self.bind(table[0])}]" if len(table) > 1 else "current_schemas(true)"
+        return (
+            f"(SELECT c.oid FROM unnest({schemas}) WITH ORDINALITY AS path (name, place)"
+            " JOIN pg_namespace n ON nspname = name JOIN pg_class c ON relnamespace = n.oid"
+            f" WHERE relname = {self.bind(table[-1])} ORDER BY place LIMIT 1)"
+        )
+
+    def qualified(self, table: Table) -> Table:
+        if len(table) > 1:
+            return table
+        ((schema,),) = self.rows(
+            "SELECT coalesce(min(nspname::text), current_schema::text) FROM pg_namespace n"
+            f" JOIN pg_class c ON relnamespace = n.oid WHERE c.oid = {self._oid(table)}"
+        )
+        return (schema, *table) if schema else table
+
+    def takes_table_name(self, name: str) -> bool:
+        return 0 < len(name.encode()) <= _LONGEST_NAME
+
+    def takes_column_name(self, name: str) -> bool:
+        return self.takes_table_name(name) and name not in _SYSTEM_COLUMNS
+
+    def folded_column(self, name: str) -> str:
+        return name
+
+    def may_change(self, table: Table) -> bool:
+        found = self._oid(table)
+        asked = (f"has_table_privilege({found}, '{right}')" for right in ("SELECT", "DELETE"))
+        return all(self.rows(f"SELECT {', '.join(asked)}")[0])
+
+    def parents(self, beside: Table) -> dict[str, str]:
+        return dict(
+            self.rows(
+                "SELECT child.relname::text, parent.relname::text FROM pg_constraint"
+                " JOIN pg_class child ON child.oid = conrelid"
+                " JOIN pg_class parent ON parent.oid = confrelid"
+                " JOIN pg_namespace n ON n.oid = child.relnamespace AND n.oid = parent.relnamespace"
+                " JOIN pg_attribute own ON own.attrelid = conrelid AND conkey = ARRAY[own.attnum]"
+                " JOIN pg_attribute its ON its.attrelid = confrelid AND confkey = ARRAY[its.attnum]"
+                f" WHERE own.attname = '{PARENT_ID}' AND its.attname = '{ID}' AND conparentid = 0"
+                f" AND nspname = {self.bind(self.qualified(beside)[0])}"
+            )
+        )
 
     def targets(self, table: Table) -> list[Target] | None:
-        if any(len(part.encode()) > _LONGEST_NAME for part in table):
+        if not all(map(self.takes_table_name, table)):
             raise SinkError(f"PostgreSQL would cut {table[-1]!r} to {_LONGEST_NAME} bytes")
         found = self._oid(table)
         about = self.rows(
@@ -393,7 +443,8 @@ class Postgres(Database):
 
     def take_turn(self, table: Table) -> None:
         """Unlike a lock on the table, this needs no privilege, and holds up no other program."""
-        self.run(f"SELECT pg_advisory_xact_lock({_MERGE_LOCK}, {self._oid(table)}::oid::int4)")
+        number = zlib.crc32(self.quote(*self.qualified(table)).encode()) >> 1
+        self.run(f"SELECT pg_advisory_xact_lock({_LOAD_LOCK}, {number})")
 
     def insert_from(self, table: Table, names: Sequence[str], query: str) -> None:
         super().insert_from(table, names, f"OVERRIDING SYSTEM VALUE {query}")
@@ -409,23 +460,34 @@ class Postgres(Database):
             return "interval"
         return "json" if types.is_nested(kind) else _CREATED.get(kind, "text")
 
-    def start(self, table: Table, schema: pa.Schema, key: Sequence[str], replacing: bool) -> Table:
-        """The old table goes last, so that it can be read meanwhile, even by this run.
-
-        The key comes last too, since an index is built much faster from all of its rows at once.
-        """
-        filled = table
-        if replacing:
-            old = self._relations[table]
-            if old.parent:
+    def retire(self, tables: Sequence[Table]) -> None:
+        """They go last, so that they can be read meanwhile, even by this run."""
+        for table in tables:
+            if parent := self._relations[table].parent:
                 raise SinkError(
-                    f"{table[-1]!r} is a part of {old.parent}, which a new table would not be",
+                    f"{table[-1]!r} is a part of {parent}, which a new table would not be",
                     hint=Phrase("empty it, and pass ", Remedy("mode", "append")),
                 )
-            filled = staging_table((old.schema, table[-1]))
-        self.create(filled, schema, ())
-        self._new_tables[filled] = _NewTable(key, table if replacing else None)
+        self._retired += tables
+
+    def start(self, table: Table, schema: pa.Schema, keys: Keys) -> Table:
+        filled = staging_table(self.qualified(table)) if table in self._retired else table
+        self.run(
+            f"CREATE TABLE {self.quote(*filled)} ({', '.join(self._definitions(schema, keys))})"
+        )
+        self._new_tables[filled] = _NewTable(keys, table[-1])
         return filled
+
+    def complete_new_tables(self) -> None:
+        for table, (keys, _) in self._new_tables.items():
+            if additions := ", ".join(f"ADD {clause}" for clause in self._key_clauses(keys)):
+                self.run(f"ALTER TABLE {self.quote(*table)} {additions}")
+            if keys.parent:
+                self.run(f"CREATE INDEX ON {self.quote(*table)} ({PARENT_ID})")
+
+    def _parent_clauses(self, parent: Table) -> list[str]:
+        """Its own name would be made of the table's, which may be that of a staging table."""
+        return [f"CONSTRAINT {PARENT_ID}_fkey {each}" for each in super()._parent_clauses(parent)]
 
     def insert(self, table: Table, targets: Sequence[Target], rows: pa.Table) -> None:
         if table != self._copied:
@@ -474,22 +536,26 @@ class Postgres(Database):
                 self.run(self._after_copy)
 
     def commit(self) -> None:
-        for table, (key, _) in self._new_tables.items():
-            if key:
-                self.run(f"ALTER TABLE {self.quote(*table)} ADD PRIMARY KEY ({self.listed(key)})")
-        for table, (key, replaced) in self._new_tables.items():
-            if replaced:
-                self._replace(replaced, table, bool(key))
+        if self._retired:
+            self.run(f"DROP TABLE {', '.join(self.quote(*table) for table in self._retired)}")
+        for table, (_, name) in self._new_tables.items():
+            if name != table[-1]:
+                self._rename(table, name)
         super().commit()
 
-    def _replace(self, table: Table, staging: Table, has_key: bool) -> None:
-        self.run(f"DROP TABLE {self.quote(*table)}")
-        self.run(f"ALTER TABLE {self.quote(*staging)} RENAME TO {self.quote(table[-1])}")
-        # The server names a key after its table, and shows that name in its errors.
-        schema, usual = staging[0], f"{table[-1]}_pkey"
-        if has_key and self.rows(f"SELECT {self._oid((schema, usual))} IS NULL") == [(True,)]:
-            index = self.quote(schema, f"{staging[-1]}_pkey")
-            self.run(f"ALTER INDEX {index} RENAME TO {self.quote(usual)}")
+    def _rename(self, staging: Table, name: str) -> None:
+        schema, old_name = staging
+        indexes = self.rows(
+            "SELECT relname::text FROM pg_index JOIN pg_class i ON i.oid = indexrelid"
+            f" WHERE indrelid = {self._oid(staging)}"
+        )
+        self.run(f"ALTER TABLE {self.quote(*staging)} RENAME TO {self.quote(name)}")
+        # The server names an index after its table, and shows that name in its errors.
+        for (index,) in indexes:
+            usual = name + index.removeprefix(old_name)
+            is_free = self.rows(f"SELECT {self._oid((schema, usual))} IS NULL") == [(True,)]
+            if is_free and self.takes_table_name(usual):
+                self.run(f"ALTER INDEX {self.quote(schema, index)} RENAME TO {self.quote(usual)}")
 
 
 def _list_type(declared: str) -> pa.DataType | None:

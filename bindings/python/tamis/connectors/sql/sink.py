@@ -1,47 +1,100 @@
-"""Writing a table in one transaction."""
+"""The sinks that write a table, or related tables, in one transaction."""
 
 from __future__ import annotations
 
-import dataclasses
-import tempfile
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, suppress
-from typing import IO
+import os
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import TypeVar
 
 import pyarrow as pa
 
-from tamis import _arrow, _native
+from tamis import _native
 from tamis.connectors.sql.address import Address, PathOrURI, address_of
 from tamis.connectors.sql.database import Database, Table, TableLike, table_parts
 from tamis.connectors.sql.dialects import database_class, reporting
+from tamis.connectors.sql.ledger import Ledger, LoadedFile
 from tamis.connectors.sql.load_options import KeyLike, LoadOptions, MissingColumns, Mode, NewColumns
-from tamis.connectors.sql.source import is_being_read
-from tamis.connectors.sql.table_load import TableLoad, check_schema
-from tamis.errors import PlanError, SinkError
-from tamis.sinks import FileSink, Sink, Writer, WriterAdapter
+from tamis.connectors.sql.related_names import Root
+from tamis.connectors.sql.stored_tables import has_child_tables
+from tamis.connectors.sql.table_load import check_schema
+from tamis.connectors.sql.writers import RelatedWriter, TableWriter
+from tamis.errors import Phrase, PlanError, Remedy, SinkError
+from tamis.sinks import FileSink, RelatedTable, Sink, Writer, WriterAdapter, related_tables
+
+T = TypeVar("T")
 
 
 class DatabaseSink(Sink):
-    """The base of the sinks that write a table."""
+    """The base of the sinks that write a table, or related tables."""
 
-    def __init__(self, address: Address, table: TableLike, options: LoadOptions) -> None:
-        self._address, self._table, self._options = address, table_parts(table, address), options
+    def __init__(self, address: Address, table: TableLike | None, options: LoadOptions) -> None:
+        self._address, self._options = address, options
+        self._table = None if table is None else table_parts(table, address)
 
     def __repr__(self) -> str:
-        table = ".".join(self._table)
-        return f"{type(self).__name__}({self._address.shown!r}, {table!r}, {self._options})"
+        table = f"{'.'.join(self._table)!r}, " if self._table else ""
+        return f"{type(self).__name__}({self._address.shown!r}, {table}{self._options})"
 
     def open(self, schema: pa.Schema) -> Writer:
+        table = self._sole_table()
         check_schema(schema, self._options.key, self._address.shown)
-        return _TableWriter(self._address, self._table, self._options, schema)
+        return TableWriter(self._address, table, self._options, schema)
 
     def _to_native(self) -> _native.Sink:
-        address, is_replacing = self._address, self._options.mode == "replace"
+        address = self._address
+        replaced = self._table if self._options.mode == "replace" else None
         return _native.Sink.of_python(
             lambda schema: WriterAdapter(self, schema),
             database=address.target if address.is_file else None,
-            replaced_table=address.of_table(self._table) if is_replacing else None,
+            replaced_table=address.of_table(replaced) if replaced else None,
+            open_tables=lambda layout: self._open_tables(related_tables(layout)),
+            has_tables=self._has_tables,
+            loaded_files=self._loaded_files if self._options.skip_loaded else None,
         )
+
+    def _sole_table(self) -> Table:
+        if self._table is None:
+            raise PlanError(
+                f"{self._address.shown}: the rows need a table to go to",
+                hint=Phrase("pass ", Remedy("table"), "; only tables() names its own"),
+            )
+        return self._table
+
+    def _root_name(self) -> str | None:
+        return self._table[-1] if self._table else None
+
+    def _root(self, name: str) -> Root:
+        return Root(self._table or (name,), is_given=self._table is not None)
+
+    def _open_tables(self, tables: Sequence[RelatedTable]) -> RelatedWriter:
+        return RelatedWriter(self._address, self._root(tables[0].name), self._options, tables)
+
+    def _has_tables(self, names: Sequence[str]) -> list[bool]:
+        schema = self._table[:-1] if self._table else ()
+        found = self._look("list its tables", lambda db: has_child_tables(db, schema, names))
+        return found or [False] * len(names)
+
+    def _loaded_files(self, root: str | None) -> list[LoadedFile]:
+        table = Root(self._sole_table(), is_given=True) if root is None else self._root(root)
+
+        def files(database: Database) -> list[LoadedFile]:
+            return Ledger(database, self._address.shown, table.named_for(database)).files()
+
+        return self._look("read its ledger", files) or []
+
+    def _look(self, doing: str, question: Callable[[Database], T]) -> T | None:
+        """Asks about what earlier loads have left. It gives None if this one starts afresh."""
+        address = self._address
+        if self._options.mode == "replace" or (
+            address.is_file and not os.path.exists(address.target)
+        ):
+            return None
+        with (
+            reporting(address, SinkError, doing),
+            closing(database_class(address)(address, writing=False)) as database,
+        ):
+            return question(database)
 
     def _check_not_an_input(self, inputs: list[str]) -> None:
         if any(map(self._address.is_at, inputs)):
@@ -56,7 +109,8 @@ class DatabaseSink(Sink):
             other._check_not_an_input([address.target])
         if not isinstance(other, DatabaseSink) or not address.is_same_as(other._address):
             return
-        if address.of_table(other._table) == address.of_table(self._table):
+        own, others = self._table, other._table
+        if own and others and address.of_table(own) == address.of_table(others):
             raise PlanError(f"the output and the rejects cannot both go to one table of {shown}")
         if database_class(self._address).has_one_writer:
             raise PlanError(
@@ -70,141 +124,26 @@ class SQLSink(DatabaseSink):
 
     Args:
         uri: `postgresql://user:password@host/name`, `mysql://...`, `sqlite:///path`, or a path.
-        table: "name" or "schema.name".
+        table: "name" or "schema.name". Related tables need none; for them it names the root.
         mode: What to do if it exists: "fail", "append" by column name, "replace" it, or "upsert",
             which replaces the rows that have the same key and appends the others.
         key: The column or columns that identify a row. They are a new table's primary key.
         new_columns: "add" gives the table the columns that only the rows have.
         missing_columns: Whether an upsert is to "keep" a row's values in the columns that the
             input lacks, or make them "null". By default, such a value is an error.
+        skip_loaded: Leaves out the files that the table has had, by a ledger in the database.
     """
 
     def __init__(
         self,
         uri: PathOrURI,
-        table: TableLike,
+        table: TableLike | None = None,
         mode: Mode = "fail",
         *,
         key: KeyLike = None,
         new_columns: NewColumns = "fail",
         missing_columns: MissingColumns = "fail",
+        skip_loaded: bool = False,
     ) -> None:
-        options = LoadOptions.checked(mode, key, new_columns, missing_columns)
+        options = LoadOptions.checked(mode, key, new_columns, missing_columns, skip_loaded)
         super().__init__(address_of(uri), table, options)
-
-
-class _TableWriter:
-    """Owns the connection and its transaction, in which a `TableLoad` does the work.
-
-    It connects at the first batch, by when it can tell whether the source reads the same file.
-    If so, the rows wait on disk until the source has let go of it.
-    """
-
-    def __init__(
-        self, address: Address, table: Table, options: LoadOptions, schema: pa.Schema
-    ) -> None:
-        self._address, self._table, self._options, self._schema = address, table, options, schema
-        self._database: Database | None = None
-        self._load: TableLoad | None = None
-        self._spill_file: _SpillFile | None = None
-        self._rows_committed = 0
-        self._is_ready_to_commit = False
-        self._has_committed = False
-        self._json_text: list[str] = []
-
-    def _reporting(self) -> AbstractContextManager[None]:
-        return reporting(self._address, SinkError, f"write {'.'.join(self._table)!r}")
-
-    def write(self, batch: pa.RecordBatch) -> None:
-        with self._reporting():
-            if self._database is None and self._spill_file is None and is_being_read(self._address):
-                self._spill_file = _SpillFile(self._schema)
-            if self._spill_file is None:
-                self._add(batch)
-            else:
-                self._spill_file.write(batch)
-
-    def _note_json_text(self, paths: list[str]) -> None:
-        self._json_text = paths
-
-    @property
-    def _is_idle(self) -> bool:
-        return self._has_committed and self._database is None and self._spill_file is None
-
-    def _send_waiting_rows(self) -> None:
-        """Does all but commit. A run calls this before `commit`, and can still cancel it."""
-        if self._is_idle or self._is_ready_to_commit:
-            return
-        with self._reporting():
-            load = self._started()
-            if self._spill_file is not None:
-                with closing(self._spill_file) as spool:
-                    self._spill_file = None
-                    for batch in spool:
-                        self._add(batch)
-            load.prepare()
-            load.finish()
-        _native.check_cancelled()
-        self._is_ready_to_commit = True
-
-    def commit(self) -> None:
-        if self._is_idle:
-            return
-        self._send_waiting_rows()
-        with self._reporting():
-            self._connected().commit()
-        self._has_committed, self._rows_committed = True, self._started().rows_written
-        # An endless run goes on, in the table that it now has.
-        if self._options.mode != "upsert":
-            self._options = dataclasses.replace(self._options, mode="append")
-        self._release()
-
-    checkpoint = commit
-
-    def abort(self) -> None:
-        self._release()
-
-    def _release(self) -> None:
-        for held in (self._database, self._spill_file):
-            if held is not None:
-                # The outcome is settled, and a server that is gone has rolled back.
-                with suppress(SinkError), self._reporting():
-                    held.close()
-        self._database = self._load = self._spill_file = None
-        self._is_ready_to_commit = False
-
-    def _connected(self) -> Database:
-        if self._database is None:
-            self._database = database_class(self._address)(self._address, writing=True)
-        return self._database
-
-    def _started(self) -> TableLoad:
-        if self._load is None:
-            self._load = TableLoad(
-                self._connected(),
-                self._address.shown,
-                self._table,
-                self._schema,
-                self._options,
-                self._rows_committed,
-            )
-        return self._load
-
-    def _add(self, batch: pa.RecordBatch) -> None:
-        if self._json_text and not self._connected().has_nested_types:
-            batch = _arrow.batch(_native.Table(batch).with_json_in_cells(self._json_text))
-        self._started().add(batch)
-
-
-class _SpillFile:
-    """Batches in a temporary file."""
-
-    def __init__(self, schema: pa.Schema) -> None:
-        self._file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
-        self._stream = pa.ipc.new_stream(self._file, schema)
-        self.write, self.close = self._stream.write_batch, self._file.close
-
-    def __iter__(self) -> Iterator[pa.RecordBatch]:
-        self._stream.close()
-        self._file.seek(0)
-        yield from pa.ipc.open_stream(self._file)

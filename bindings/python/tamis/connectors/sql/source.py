@@ -29,6 +29,7 @@ from tamis.connectors.sql.database import (
     table_parts,
 )
 from tamis.connectors.sql.dialects import database_class, reporting
+from tamis.connectors.sql.ledger import LEDGER
 from tamis.connectors.sql.paging import KeyRange, Pages
 from tamis.errors import ParseError, Phrase, PlanError, Remedy, TamisError
 from tamis.source import ScanPlan, Source, SourceAdapter
@@ -132,7 +133,7 @@ class DatabaseSource(Source):
     def _selected(self, database: Database) -> Selection:
         if any(self._selection):
             return self._selection
-        tables = sorted(database.tables())
+        tables = sorted(name for name in database.tables() if name != LEDGER)
         if len(tables) != 1:
             held = f"holds {', '.join(tables)}" if tables else "holds no table"
             raise PlanError(

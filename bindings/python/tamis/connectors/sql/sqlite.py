@@ -22,8 +22,11 @@ from tamis import _arrow, _native
 from tamis.connectors.sql import sqlite_decimals, values
 from tamis.connectors.sql.address import Address
 from tamis.connectors.sql.database import (
+    ID,
+    PARENT_ID,
     Constraints,
     Database,
+    Keys,
     Selection,
     SourceColumn,
     StagePlan,
@@ -161,6 +164,7 @@ def _misfit_test(column: SourceColumn, in_a_table: bool) -> str:
 
 class SQLite(Database):
     has_one_writer = True
+    checks_foreign_keys = False
 
     @staticmethod
     def error_class() -> Any:
@@ -177,6 +181,7 @@ class SQLite(Database):
         self._bound: list[Any] = []
         #: The tables that are written without OR FAIL.
         self._left_to_triggers: set[Table] = set()
+        self._new_children: list[Table] = []
         # A crash leaves a journal, which only a connection that may write can roll back.
         may_write = writing or os.path.exists(f"{os.path.realpath(path)}-journal")
         name = path if locking else f"{Path(path).as_uri()}?immutable=1"
@@ -393,6 +398,35 @@ class SQLite(Database):
 
     def _verb(self, verb: str, table: Table) -> str:
         return verb if table in self._left_to_triggers else f"{verb} OR FAIL"
+
+    def start(self, table: Table, schema: pa.Schema, keys: Keys) -> Table:
+        if keys.parent:
+            self._new_children.append(table)
+            # A foreign key names no schema.
+            keys = keys._replace(parent=keys.parent[-1:])
+        return super().start(table, schema, keys)
+
+    def complete_new_tables(self) -> None:
+        for *_, name in self._new_children:
+            usual = f"{name}{PARENT_ID}_index"
+            named = f"SELECT 1 FROM sqlite_schema WHERE name = {self.bind(usual)} COLLATE NOCASE"
+            index = unused_name() if self.rows(named) else usual
+            self.run(f"CREATE INDEX {self.quote(index)} ON {self.quote(name)} ({PARENT_ID})")
+
+    def parents(self, beside: Table) -> dict[str, str]:
+        return dict(
+            self.rows(
+                'SELECT child.name, link."table"'
+                " FROM sqlite_schema AS child, pragma_foreign_key_list(child.name) AS link"
+                f""" WHERE child.type = 'table' AND link."from" = '{PARENT_ID}'"""
+                f""" AND coalesce(link."to", '{ID}') = '{ID}'"""
+            )
+        )
+
+    def retype(self, table: Table, field: pa.Field) -> None:
+        """SQLite cannot alter a column, so it becomes the last."""
+        self.run(f"ALTER TABLE {self.quote(*table)} DROP COLUMN {self.quote(field.name)}")
+        self.add_columns(table, pa.schema([field]))
 
     def constraints(self, table: Table) -> Constraints:
         columns = self.rows(

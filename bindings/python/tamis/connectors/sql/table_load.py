@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tamis.connectors.sql import values
-from tamis.connectors.sql.database import Database, Table, Target, cannot_hold
+from tamis.connectors.sql.database import ID, Database, Keys, Table, Target, cannot_hold
 from tamis.connectors.sql.load_options import LoadOptions
 from tamis.connectors.sql.merge import Merge
 from tamis.errors import Phrase, Remedy, SinkError
@@ -34,6 +35,15 @@ def check_schema(schema: pa.Schema, key: Sequence[str], place: str) -> None:
             )
 
 
+class Relation(NamedTuple):
+    """What a load needs to know if its table is one of related tables."""
+
+    #: Where its parent's rows go. The root has none.
+    parent: Table | None
+    #: Whether its rows must stay out of the table until `finish`.
+    is_staged: bool
+
+
 class TableLoad:
     """Rows on their way into a table, over a connection that its owner commits.
 
@@ -45,6 +55,8 @@ class TableLoad:
     Args:
         place: The database, as messages show it.
         rows_before: The rows that the run's earlier transactions have written.
+        relation: With this, the caller has retired any table that is replaced, and has given the
+            columns their exact names.
     """
 
     def __init__(
@@ -55,6 +67,7 @@ class TableLoad:
         schema: pa.Schema,
         options: LoadOptions,
         rows_before: int = 0,
+        relation: Relation | None = None,
     ) -> None:
         self._database, self._place, self._key = database, place, options.key
         self.rows_written = rows_before
@@ -63,26 +76,39 @@ class TableLoad:
 
         existing = database.targets(table)
         if existing is not None and options.mode == "fail":
-            raise _exists(place, table, options)
-        is_new = existing is None or options.mode == "replace"
-        filled = table
-        if is_new:
-            filled = database.start(table, schema, options.key, existing is not None)
-            existing = database.targets(filled)
+            raise table_exists(place, table, options)
+        self.is_new = existing is None or options.mode == "replace"
+        #: The table, by the name that it has until the commit.
+        self.filled = table
+        if self.is_new:
+            if existing is not None and relation is None:
+                database.retire([table])
+            keys = Keys([ID], options.key, relation.parent) if relation else Keys(options.key)
+            self.filled = database.start(table, schema, keys)
+            existing = database.targets(self.filled)
             _check_names_kept(schema.names, existing or [])
         assert existing is not None
-        targets = _matched(schema.names, existing)
+        targets = _matched(schema.names, existing, ignoring_case=relation is None)
         added = pa.schema([field for field in schema if field.name not in targets])
         if added and options.new_columns == "fail":
-            raise _no_such_column(added.names[0], existing)
+            raise no_such_column(place, added.names[0], existing)
 
         # New columns wait for the end too, since adding one shuts out the table's readers.
-        self._merge = None
-        if options.key or added:
-            self._merge = Merge(database, place, filled, existing, targets, added, options, is_new)
-            _check_names_kept(added.names, self._merge.added_targets)
-            targets |= {target.name: target for target in self._merge.added_targets}
-        self._filled = filled
+        self.merge = None
+        if options.key or added or (relation and relation.is_staged):
+            self.merge = Merge(
+                database,
+                place,
+                self.filled,
+                existing,
+                targets,
+                added,
+                options,
+                self.is_new,
+                has_ids=relation is not None,
+            )
+            _check_names_kept(added.names, self.merge.added_targets)
+            targets |= {target.name: target for target in self.merge.added_targets}
         self._targets = [targets[name] for name in schema.names]
 
     def add(self, batch: pa.RecordBatch) -> None:
@@ -97,13 +123,13 @@ class TableLoad:
     def prepare(self) -> None:
         """Sends the last rows, checks them against the table's, and adds any columns."""
         self._flush()
-        if self._merge is not None:
-            self._merge.prepare()
+        if self.merge is not None:
+            self.merge.prepare()
 
-    def finish(self) -> None:
-        """Leaves nothing to do but to commit."""
-        if self._merge is not None:
-            self._merge.finish()
+    def finish(self, computed: Mapping[str, str] | None = None) -> None:
+        """Puts any staged rows in the table. `computed` is as in `Merge.finish`."""
+        if self.merge is not None:
+            self.merge.finish(computed or {})
 
     def _row(self, offset: int) -> str:
         """The start of a message about one of the rows that come next."""
@@ -146,13 +172,13 @@ class TableLoad:
         self._pending, self._pending_bytes = [], 0
         if not rows.num_rows:
             return
-        if self._merge is None:
-            self._database.insert(self._filled, self._targets, rows)
+        if self.merge is None:
+            self._database.insert(self.filled, self._targets, rows)
         else:
-            self._merge.stage(self._targets, rows, self.rows_written - rows.num_rows + 1)
+            self.merge.stage(self._targets, rows, self.rows_written - rows.num_rows + 1)
 
 
-def _exists(place: str, table: Table, options: LoadOptions) -> SinkError:
+def table_exists(place: str, table: Table, options: LoadOptions) -> SinkError:
     append, upsert, replace = (Remedy("mode", mode) for mode in ("append", "upsert", "replace"))
     others = (append, ", ", upsert) if options.key else (append,)
     return SinkError(
@@ -161,9 +187,10 @@ def _exists(place: str, table: Table, options: LoadOptions) -> SinkError:
     )
 
 
-def _no_such_column(name: str, existing: Sequence[Target]) -> SinkError:
+def no_such_column(place: str, name: str, existing: Sequence[Target]) -> SinkError:
     return SinkError(
-        f"the table has no column named {name!r}; it has {', '.join(t.name for t in existing)}",
+        f"{place}: the table has no column named {name!r};"
+        f" it has {', '.join(target.name for target in existing)}",
         column=name,
         hint=Phrase("rename or drop the column, or pass ", Remedy("new_columns", "add")),
     )
@@ -179,10 +206,12 @@ def _check_names_kept(names: Sequence[str], created: Sequence[Target]) -> None:
             )
 
 
-def _matched(names: Sequence[str], existing: Sequence[Target]) -> dict[str, Target]:
+def _matched(
+    names: Sequence[str], existing: Sequence[Target], ignoring_case: bool
+) -> dict[str, Target]:
     """The column for each name that has one: so named, or the one that differs only in case."""
     matched = {target.name: target for target in existing if target.name in names}
-    spare = [target for target in existing if target.name not in names]
+    spare = [target for target in existing if ignoring_case and target.name not in names]
     for name in names:
         near = [] if name in matched else [t for t in spare if t.name.lower() == name.lower()]
         if len(near) == 1:
