@@ -35,7 +35,7 @@ def as_lines(records):
 
 
 def tables_of(*records):
-    return JSONSource(as_lines(records).encode()).tables("t")
+    return JSONSource(json.dumps(records).encode()).tables("t")
 
 
 def load(db, records, mode="fail", **options):
@@ -49,7 +49,8 @@ def rebuilt(db):
     for name in sorted(set(names) - {"t"}, key=len, reverse=True):
         parent, _, member = name.rpartition("_")
         for row in sorted(rows[name].values(), key=lambda row: row["_index"]):
-            siblings = rows[parent][row.pop("_parent_id")].setdefault(member, [])
+            owner = rows[parent][row.pop("_parent_id")]
+            siblings = owner[member] = owner.get(member) or []
             assert row.pop("_index") == len(siblings)
             siblings.append(row.get("value", row))
     return [without_empties(row) for _, row in sorted(rows["t"].items())]

@@ -224,7 +224,7 @@ def test_first_loads_at_the_same_time(inbox, tables):
 
 @only(*MYSQL)
 def test_entries_change_with_the_table_though_mysql_cannot_move_them_at_once(db, plain_inbox):
-    """The trigger stops a replace where a crash could: its table is there, and the ledger is old."""
+    """The trigger stops a replace where a crash could: the table is new, and the ledger old."""
     gone = plain_inbox.add("a", 1)
     plain_inbox.load()
     gone.rename(gone.with_suffix(".away"))

@@ -138,7 +138,7 @@ def test_a_failed_run_leaves_every_table_as_it_was(db, mode, tuning):
     records = [order(str(n), ("cog", 5), tags=["new"], city="Oslo") for n in [*range(50), "x"]]
     source = JSONSource(as_lines(records).encode()) | CastTypes({"number": int})
     before = db.contents()
-    with pytest.raises(TamisError, match="'x'"):
+    with pytest.raises(TamisError, match="cannot read"):
         source.tables().write(
             db.sink(mode, key="number" if mode == "upsert" else None, new_columns="add")
         )
@@ -147,7 +147,7 @@ def test_a_failed_run_leaves_every_table_as_it_was(db, mode, tuning):
 
 def test_a_failure_in_the_last_table_undoes_the_others(db):
     """By then, MySQL has committed the new table, the new column and the new type."""
-    load(db, [{**FIRST[0], "due": None}], key="number")
+    load(db, [order(1, ("bolt", 7), notes=["rush"]) | {"due": None}], key="number")
     db.run("CREATE UNIQUE INDEX one_of_each ON t_lines_taxes (rate)")
     records = [order(1, tags=["new"], city="Oslo", due=30), order(2, ("cog", 5, 5))]
     sink = db.sink("upsert", key="number", new_columns="add")

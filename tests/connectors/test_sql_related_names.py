@@ -107,7 +107,7 @@ def test_text_keeps_its_column_when_attributes_come_and_go(db, plain_first):
     for row in nights * 2:
         xml(row).write(db.sink("upsert", **options))
     text, item = ("", "value") if plain_first else (".#text", "#text")
-    assert sorted(db.columns()) == sorted(["_id", f"id{text}", "id.@k", f"sum{text}", "sum.@in"])
+    assert sorted(db.columns()) == sorted(["_id", f"id{text}", "id.k", f"sum{text}", "sum.in"])
     assert db.rows(db.quote(f"sum{text}")) == [("5",), ("6",)]
     assert db.rows(db.quote(item), "t_tag") == [("a",), ("b",), ("c",), ("d",)]
 
