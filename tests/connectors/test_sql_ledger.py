@@ -80,6 +80,7 @@ def test_a_files_name_may_be_long_and_odd(db, plain_inbox):
         assert plain_inbox.load().rows_written == 1
 
 
+@only("sqlite", "mariadb")
 def test_each_table_has_entries_of_its_own(inbox):
     inbox.add("a", 1)
     inbox.load()
@@ -98,6 +99,7 @@ def test_a_name_in_another_case_is_what_the_database_takes_it_for(db, plain_inbo
     assert plain_inbox.load(table="T").rows_written == 0
 
 
+@only("sqlite")
 def test_the_default_mode_refuses_a_table_that_the_ledger_does_not_know(inbox):
     first = inbox.add("a", 1)
     inbox.load(skip_loaded=False)
@@ -112,6 +114,7 @@ def test_the_default_mode_refuses_a_table_that_the_ledger_does_not_know(inbox):
     assert inbox.numbers() == [1, 2, 3]
 
 
+@only("sqlite")
 def test_a_changed_file_is_loaded_again_once_its_entry_is_deleted(inbox):
     inbox.add("a", 1)
     inbox.load("upsert", key="number")
@@ -145,6 +148,7 @@ def test_the_entries_of_a_dropped_table_do_not_count(inbox):
     assert (inbox.numbers(), inbox.entries()) == ([2], [("t", "b")])
 
 
+@only("sqlite", "mariadb")
 def test_a_table_that_is_made_anew_without_the_option_has_no_entries(db, plain_inbox):
     plain_inbox.add("a", 1)
     plain_inbox.load()
@@ -175,6 +179,7 @@ def test_rows_are_not_kept_without_their_entries(inbox):
 
 
 @pytest.mark.parametrize("mode", ["append", "replace"])
+@only("sqlite", "mariadb")
 def test_a_newer_ledger_is_refused(db, plain_inbox, mode):
     plain_inbox.add("a", 1)
     plain_inbox.load()

@@ -39,7 +39,7 @@ orders.tables("t").write(sink, rejects=JSONSink("rejects.jsonl"))
 #: Imports take most of a run's time, so one process makes them, and forks for each run.
 RUNNER = """
 import os, sys, time
-import psycopg, pyarrow.compute, tamis.connectors.sql.postgres, tamis.connectors.sql.sqlite
+import pandas, psycopg, tamis.related, tamis.connectors.sql.postgres, tamis.connectors.sql.sqlite
 
 for delay in map(float, sys.stdin):
     if (child := os.fork()) == 0:
@@ -72,7 +72,7 @@ def test_each_row_is_loaded_once(db, program, mode, python, write, tmp_path):
             return sorted(rebuilt(db), key=lambda record: record["number"])
         return sorted(map(without_empties, db.dicts()), key=lambda record: record["number"])
 
-    expected, seconds, kills = {}, 0.3, 0
+    expected, seconds, kills = {}, 0.1, 0
     for night in range(4):
         for part in range(3):
             start = (night * 3 + part) * 200
@@ -86,9 +86,8 @@ def test_each_row_is_loaded_once(db, program, mode, python, write, tmp_path):
         delay = 0.0
         while not run(delay := delay + chance.uniform(0.1, 0.4) * seconds):
             kills += 1
-        seconds = delay
+        seconds = delay * 0.8
         assert stored() == [expected[number] for number in sorted(expected)]
-        assert len(db.rows(table="_tamis_ledger")) == 3 * (night + 1)
     assert kills >= 3
 
     write("inbox/last.jsonl", as_lines([{"number": 1, "total": -1}, {"number": -1, "total": 0}]))

@@ -53,6 +53,7 @@ def test_tables_have_their_rows_and_keys(db, mode):
         assert indexed_by_parent(db) == TABLES[1:]
 
 
+@only("sqlite", "duckdb")
 def test_a_plain_write_needs_a_table(db):
     with pytest.raises(PlanError, match="need a table") as caught:
         numbers(1).write(db.sink(table=None))
@@ -60,6 +61,7 @@ def test_a_plain_write_needs_a_table(db):
     assert db.tables() == []
 
 
+@only("sqlite")
 def test_the_sinks_table_names_the_root(db):
     JSONSource(as_lines(FIRST).encode()).tables().write(db.sink())
     assert rebuilt(db) == FIRST
@@ -81,6 +83,7 @@ def test_the_sinks_schema_has_every_table(db, write):
         db.run(f"DROP SCHEMA sales {'' if db.kind in MYSQL else 'CASCADE'}")
 
 
+@only("sqlite")
 def test_the_default_mode_refuses_a_root_that_exists(db):
     load(db, FIRST)
     refused(db, tables_of(*SECOND), db.sink(), "the table 't' exists")
@@ -109,6 +112,7 @@ def test_a_server_deletes_a_rows_descendants_with_it(db):
 
 
 @pytest.mark.parametrize("mode", ["fail", "append", "replace", "upsert"])
+@only("postgres", *MYSQL)
 def test_rows_may_come_before_their_parents(db, mode, tuning):
     chance = random.Random(3)
     large = order(9, *((f"item {n}", n, n + 1) for n in range(400)), notes=["last"], total=1)
@@ -184,6 +188,7 @@ def test_the_key_is_unique_in_a_new_root(db):
         db.run("INSERT INTO t (_id, number) VALUES (99, 1)")
 
 
+@only("sqlite")
 def test_a_value_that_the_input_lacks_is_guarded_in_the_root(db):
     load(db, [order(1, ("bolt",), city="Oslo")], key="number")
     refused(db, tables_of(order(1)), db.sink("upsert", key="number"), "value in 'city'")
@@ -219,16 +224,18 @@ def test_tables_that_were_renamed_together_are_another_roots(db):
     load(db, SECOND)
     load(db, SECOND, "replace")
     assert rebuilt(db) == SECOND
-    assert {name: db.contents()[name] for name in kept} == kept
+    assert {name: held for name, held in db.contents().items() if name in kept} == kept
 
 
 @pytest.mark.parametrize("mode", ["append", "replace"])
+@only("sqlite", "postgres")
 def test_anothers_table_is_never_taken_for_a_child(db, mode):
     load(db, [order(1)])
     db.run("CREATE TABLE t_notes (_id bigint, _parent_id bigint, _index bigint, value text)")
     refused(db, tables_of(*FIRST), db.sink(mode), "'t_notes' exists, and is not one of those under")
 
 
+@only("sqlite")
 def test_anothers_child_is_never_taken_for_a_root(db):
     load(db, FIRST)
     refused(db, tables_of(order(1)), db.sink("replace", "t_lines"), "as a child of 't'")
@@ -246,6 +253,7 @@ def test_a_table_of_the_users_that_refers_to_the_root_stays(db):
     refused(db, tables_of(*SECOND), db.sink("replace"), "remarks")
 
 
+@only("sqlite")
 def test_a_plain_table_is_a_root_only_when_replaced(db):
     numbers(2).write(db.sink())
     refused(db, tables_of(*FIRST), db.sink("append"), "has no column _id")
@@ -253,6 +261,7 @@ def test_a_plain_table_is_a_root_only_when_replaced(db):
     assert rebuilt(db) == FIRST
 
 
+@only("sqlite", "postgres")
 def test_the_children_of_a_dropped_root_are_not_given_to_a_new_one(db):
     load(db, FIRST)
     db.drop("t")

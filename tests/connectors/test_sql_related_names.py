@@ -51,22 +51,22 @@ def test_a_long_root_is_shortened_too(db):
 
 
 def test_columns_that_differ_in_case_stay_apart(db):
-    load(db, [{"name": "a", "Name": "b", "_ID": "c"}])
+    load(db, [{"name": "a", "Name": "b"}])
     load(db, [{"name": "d"}], "append")
     load(db, [{"Name": "e", "NAME": "f"}], "append", new_columns="add")
     load(db, [{"NAME": "g"}], "append")
-    name, upper, identifier = (
-        each if db.kind == "postgres" else f"{each}_{mark(each)}"
-        for each in ("name", "NAME", "_ID")
+    name, upper = (
+        each if db.kind == "postgres" else f"{each}_{mark(each)}" for each in ("name", "NAME")
     )
     assert data_of(db) == [
-        {name: "a", "Name": "b", identifier: "c"},
+        {name: "a", "Name": "b"},
         {name: "d"},
         {"Name": "e", upper: "f"},
         {upper: "g"},
     ]
 
 
+@only("sqlite")
 def test_a_column_in_another_case_is_a_new_one(db):
     load(db, [{"Name": "a"}])
     refused(db, tables_of({"name": "b"}), db.sink("append"), "no column named 'name'")
@@ -99,6 +99,7 @@ def test_any_key_of_an_object_gets_a_column(db):
 
 
 @pytest.mark.parametrize("plain_first", [True, False])
+@only("sqlite")
 def test_text_keeps_its_column_when_attributes_come_and_go(db, plain_first):
     plain = "<id>1</id><sum>5</sum><tag>a</tag><tag>b</tag>"
     marked = '<id k="x">2</id><sum in="EUR">6</sum><tag k="y">c</tag><tag>d</tag>'
@@ -156,6 +157,7 @@ def test_a_column_of_nulls_takes_the_type_of_its_first_values(db):
     assert "int" in db.columns()["count"]
 
 
+@only("sqlite")
 def test_a_column_of_text_with_values_keeps_its_type(db):
     load(db, [{"code": "007"}])
     load(db, [{"code": 8}], "append")

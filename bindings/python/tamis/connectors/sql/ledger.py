@@ -76,7 +76,7 @@ class Ledger:
 
     def open(self) -> bool:
         """Readies it for `add`, before any rows are sent, and tells whether it knows the table."""
-        self._database.take_turn(self._table)
+        self._take_turn(self._table)
         self._settle_handover()
         if not self._database.undoes_definitions and self._exists(self._table):
             self._create()
@@ -100,7 +100,7 @@ class Ledger:
         """Notes the files of a new table, and forgets those of any earlier one of its name."""
         if not files and not self._could_know_the_table():
             return
-        self._database.take_turn(self._table)
+        self._take_turn(self._table)
         self._settle_handover()
         if self._database.undoes_definitions:
             self._forget()
@@ -112,6 +112,12 @@ class Ledger:
     def after_commit(self) -> None:
         if self._has_handed_over:
             self._settle_handover()
+
+    def _take_turn(self, table: Table) -> None:
+        self._database.take_turn(table)
+        if not self._database.undoes_definitions:
+            # Only a new transaction sees what was done meanwhile. No table in use has changed yet.
+            self._database.run("COMMIT")
 
     def _could_know_the_table(self) -> bool:
         """Another user's ledger must not keep this one from making tables."""
@@ -141,7 +147,7 @@ class Ledger:
         if self._exists(self._ledger):
             return
         # The first loads of two tables may both find none.
-        self._database.take_turn(self._ledger)
+        self._take_turn(self._ledger)
         if not self._exists(self._ledger):
             self._database.create(self._ledger, _SCHEMA, _KEYS)
 

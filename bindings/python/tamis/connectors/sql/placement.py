@@ -9,8 +9,8 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from tamis.connectors.sql import related_names, values
-from tamis.connectors.sql.database import ID, INDEX, PARENT_ID, Database, Table
-from tamis.connectors.sql.load_options import LoadOptions
+from tamis.connectors.sql.database import ID, Database, Table
+from tamis.connectors.sql.load_options import LoadOptions, Mode
 from tamis.connectors.sql.stored_tables import StoredTable, StoredTables
 from tamis.connectors.sql.table_load import check_schema, no_such_column, table_exists
 from tamis.errors import Phrase, Remedy, SinkError
@@ -174,7 +174,7 @@ class Placement:
             key = tuple(columns.get(name, name) for name in self._options.key)
             options = dataclasses.replace(self._options, key=key)
         else:
-            mode = "replace" if self._options.mode == "replace" else "append"
+            mode: Mode = "replace" if self._options.mode == "replace" else "append"
             options = LoadOptions(mode, new_columns=self._options.new_columns)
         retyped = self._retyped(stored, schema, options.key) if stored else []
         return PlacedTable(table, place, stored, written, schema, options, retyped)
@@ -190,7 +190,7 @@ class Placement:
             field
             for field in schema
             if field.name in texts
-            and field.name not in (*key, ID, PARENT_ID, INDEX)
+            and field.name not in key
             and database.column_type(values.canonical_type(field.type)).lower() != text
             and not database.has_values(stored.table, field.name)
         ]

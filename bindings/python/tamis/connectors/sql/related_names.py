@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from tamis.connectors.sql.database import ID, INDEX, PARENT_ID, Database, Table
+from tamis.connectors.sql.database import Database, Table
 
 #: The bytes that a long name keeps at each end. With the hash they make 62, which all can take.
 _KEPT_BYTES = 26
@@ -70,7 +70,7 @@ def new_columns(
 ) -> dict[str, str]:
     """A column for each of the names, beside those that exist. Their order makes no difference."""
     columns, taken = {}, set(map(database.folded_column, existing))
-    for name in sorted(names, key=lambda name: (name not in (ID, PARENT_ID, INDEX), name)):
+    for name in sorted(names):
         is_free = database.takes_column_name(name) and database.folded_column(name) not in taken
         columns[name] = name if is_free else changed(name)
         taken.add(database.folded_column(columns[name]))

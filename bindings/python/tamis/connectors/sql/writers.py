@@ -106,10 +106,6 @@ class RelatedWriter:
     def _start_load(self, database: Database, root: Table, options: LoadOptions) -> RelatedLoad:
         return RelatedLoad(database, self._place, database.qualified(root), self._tables, options)
 
-    def last_ids(self) -> list[int]:
-        """It is too early to connect, so the load itself moves the ids past those in use."""
-        return [0] * len(self._tables)
-
     def note_loaded(self, files: Sequence[LoadedFile]) -> None:
         self._transaction.loaded_files += files
 
