@@ -43,7 +43,12 @@ def by_position(method):
     return [one.name for one in itertools.takewhile(lambda p: p.kind < p.VAR_POSITIONAL, given)]
 
 
-@each([lambda d: d.s.str, lambda d: d.t.dt])
+@each(
+    [
+        lambda d: d.s.str,
+        lambda d: d.t.dt,
+    ]
+)
 def test_accessors_take_by_position_what_pandas_does(body):
     theirs, ours = map(body, both(MIXED))
     for name, _ in inspect.getmembers(type(ours), inspect.isfunction):

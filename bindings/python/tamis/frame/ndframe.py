@@ -50,6 +50,7 @@ from tamis.frame._windows import Step, Window
 from tamis.frame._wrapping import as_frame, as_series
 from tamis.pipeline import Pipeline, Report, RunOptions
 from tamis.sinks import CSVSink, ExcelSink, JSONSink, ParquetSink, Sink, StorageOptions, Target
+from tamis.source import Source
 from tamis.stages import Stage
 
 if TYPE_CHECKING:
@@ -405,7 +406,7 @@ class NDFrame(NoNewAttributes):
     def __or__(self, other: Any) -> Pipeline | Self:
         """With a stage, a pipeline over the frame's rows."""
         if isinstance(other, Stage):
-            return _output.as_source(self._plan) | other
+            return self._as_source() | other
         return _operators.operate(self, "or", other)
 
     def __ior__(self, other: Any) -> Any:  # type: ignore[misc]
@@ -742,6 +743,10 @@ class NDFrame(NoNewAttributes):
 
     # Running. `**options` are those of a pipeline's terminal, such as `progress=`.
 
+    def _as_source(self) -> Source:
+        """Also how a pipeline knows a frame, and reads it."""
+        return _output.as_source(self._plan)
+
     def collect(self, **options: Unpack[RunOptions]) -> Any:
         """The result as pandas' DataFrame or Series."""
         frame = _run.to_pandas(self._plan, options)
@@ -791,17 +796,17 @@ class NDFrame(NoNewAttributes):
 
     def to_arrow(self, **options: Unpack[RunOptions]) -> pa.Table:
         """The result as pyarrow's table, with the declared index in front."""
-        return _output.as_source(self._plan).to_arrow(**_run.run_options(self._plan, options))
+        return self._as_source().to_arrow(**_run.run_options(self._plan, options))
 
     def to_polars(self, **options: Unpack[RunOptions]) -> pl.DataFrame:
         """The result as polars' frame, with the declared index in front."""
-        return _output.as_source(self._plan).to_polars(**_run.run_options(self._plan, options))
+        return self._as_source().to_polars(**_run.run_options(self._plan, options))
 
     def to_arrow_batches(
         self, batch_size: int | None = None, **options: Unpack[RunOptions]
     ) -> pa.RecordBatchReader:
         """A streaming reader."""
-        source = _output.as_source(self._plan)
+        source = self._as_source()
         return source.to_batches(batch_size, **_run.run_options(self._plan, options))
 
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
