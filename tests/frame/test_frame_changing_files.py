@@ -71,11 +71,20 @@ def test_a_file_that_another_program_changes(tmp_path, format, way, renamed):
     assert OPEN[way](path).price.sum() == NEW.price.sum()
 
 
-def test_a_pivot_table_misses_no_new_label(write):
-    path = aged(write("a.csv", "r,c,v\n1,a,1\n"))
+def pivot_of_a_file_that_then_grows(write, rows):
+    path = aged(write("a.csv", "r,c,v\n" + "".join(f"{n},a,1\n" for n in range(rows))))
     pivot = pd.read_csv(path).pivot_table(index="r", columns="c", values="v", aggfunc="sum")
     with path.open("a") as file:
-        file.write("1,a,10\n1,b,5\n")
+        file.write("0,a,10\n0,b,5\n")
+    return pivot
+
+
+def test_a_small_pivot_table_keeps_what_it_read(write):
+    assert pivot_of_a_file_that_then_grows(write, 1).to_dict() == {"a": {0: 1}}
+
+
+def test_a_large_pivot_table_misses_no_new_label(write):
+    pivot = pivot_of_a_file_that_then_grows(write, 100_001)
     with pytest.raises(tamis.ParseError, match="changed"):
         pivot.collect()
 

@@ -337,3 +337,11 @@ def test_the_first_rows_of_a_sort(tables, by, nulls, ascending):
 )
 def test_top_rows(tables, body):
     check(body, *tables)
+
+
+def test_a_pivot_with_more_cells_than_are_held():
+    numbers = pandas.Series(range(100_003))
+    table = pandas.DataFrame({"r": numbers // 2, "c": numbers % 2, "v": numbers})
+    frame = tamis.frame.from_pandas(table)
+    assert_same(frame.pivot_table("v", "r", "c", "sum"), table.pivot_table("v", "r", "c", "sum"))
+    assert_same(frame.pivot(index="r", columns="c"), table.pivot(index="r", columns="c"))

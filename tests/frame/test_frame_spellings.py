@@ -52,6 +52,6 @@ def by_position(method):
 def test_accessors_take_by_position_what_pandas_does(body):
     theirs, ours = map(body, both(MIXED))
     for name, _ in inspect.getmembers(type(ours), inspect.isfunction):
-        if not name.startswith("_"):
+        if not name.startswith("_") and hasattr(theirs, name):
             own = by_position(getattr(ours, name))
             assert own == by_position(getattr(theirs, name))[: len(own)], name

@@ -6,20 +6,25 @@ A key of JSON or XML can first appear in the last record, so only a pass tells a
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+import operator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tamis.frame._plan import Column
 
 Change = Callable[..., Iterable["Column"]]
+_label = operator.attrgetter("label")
 
 
 class Listed(tuple["Column", ...]):
     """Columns that are found by label at once, so that a loop over a wide frame stays linear."""
 
     @functools.cached_property
-    def places(self) -> dict[Hashable, list[int]]:
+    def places(self) -> Mapping[Hashable, Sequence[int]]:
+        unique = dict(zip(map(_label, self), zip(range(len(self))), strict=True))
+        if len(unique) == len(self):
+            return unique
         found: dict[Hashable, list[int]] = {}
         for at, column in enumerate(self):
             found.setdefault(column.label, []).append(at)
@@ -45,6 +50,19 @@ class Listed(tuple["Column", ...]):
         result = Listed(columns)
         result.places = places
         return result
+
+    def renamed(self, new_labels: Mapping[Hashable, Hashable]) -> Listed:
+        columns = list(self)
+        for old, new in new_labels.items():
+            for at in self.places.get(old, ()):
+                columns[at] = self[at].named(new)
+        return Listed(columns)
+
+    def without(self, gone: Iterable[Hashable]) -> Listed:
+        columns = list(self)
+        for at in sorted({at for one in gone for at in self.places.get(one, ())}, reverse=True):
+            del columns[at]
+        return Listed(columns)
 
 
 def listed(columns: Iterable[Column]) -> Listed:
@@ -121,5 +139,6 @@ def mapped(change: Callable[[Column], Column], columns: Sequence[Column]) -> Seq
     )
 
 
-def without(columns: Sequence[Column], is_gone: Callable[[Column], bool]) -> Sequence[Column]:
-    return derived(lambda some: (one for one in some if not is_gone(one)), columns)
+def without(columns: Sequence[Column], gone: Collection[Hashable]) -> Sequence[Column]:
+    """All but those with these labels."""
+    return derived(lambda some: some.without(gone), columns)

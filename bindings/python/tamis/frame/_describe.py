@@ -39,28 +39,27 @@ def _is_date(arrow_type: Any) -> bool:
     return bool(types.is_date(arrow_type))
 
 
+def _is_usual(column: Column, own: Any) -> bool:
+    """Whether pandas describes it by default."""
+    is_quantity = _kinds.of_type(own) in (*_kinds.NUMBERS, "datetime", "timedelta")
+    return is_quantity and not (column.categories or _is_date(own) or getattr(own, "tz", None))
+
+
 def describe(plan: Plan, percentiles: Any, include: Any, exclude: Any) -> list[pd.Series]:
     """The summary of each column that pandas would describe."""
     import pandas as pd
 
     points = points_of(percentiles)
+    exact = _run.types_on_demand(plan, plan.columns)
     if include is None and exclude is None:
-        typed = zip(plan.columns, _run.types(plan, plan.columns), strict=True)
-        usual = plan.with_columns(
-            one
-            for one, own in typed
-            if _kinds.of_type(own) in (*_kinds.NUMBERS, "datetime", "timedelta")
-            and not one.categories
-            and not _is_date(own)
-            and not getattr(own, "tz", None)
-        )
+        usual = plan.with_columns(one for one in plan.columns if _is_usual(one, exact(one)))
         plan = usual if usual.columns else plan
     elif include != "all":
         plan = select_dtypes(plan, include, exclude)
     if not plan.columns:
         raise ValueError("Cannot describe a DataFrame without columns")
     whole = plan.group()
-    types = _run.types(plan, plan.columns)
+    types = list(map(exact, plan.columns))
     kinds = ["text" if _is_date(own) else _kinds.of_type(own) for own in types]
     plan = plan.with_columns(
         one._replace(dtype=DATE_OBJECTS) if _is_date(own) else one

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 from tamis.file_sources import ArrowSource
 from tamis.frame import _dtypes, _run
 from tamis.frame._constants import DATE_OBJECTS
-from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan
+from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan, labels
 from tamis.frame.errors import UnsupportedOperationError
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
     from tamis.frame.session import Session
 
@@ -41,6 +42,17 @@ def of_lists(session: Session, columns: Sequence[Any], given: Sequence[Hashable]
         found.append(one._replace(dtype=dtype, read_with_none=one.value if has_none else None))
     named = map(Column.named, found, given) if given else found
     return plan.replace(columns=tuple(named))
+
+
+def holding(session: Session, data: pa.Table, columns: Sequence[Column]) -> Plan:
+    """A plan of `data`, which is what these columns gave, with their labels and dtypes."""
+    kept = of_lists(session, data.columns, labels(columns))
+    return kept.with_columns(
+        new._replace(
+            dtype=old.dtype, read_with_none=new.value if old.read_with_none is old.value else None
+        )
+        for old, new in zip(columns, kept.columns, strict=True)
+    )
 
 
 def plan_of(given: Any, session: Session) -> Plan | None:
@@ -76,8 +88,8 @@ def of_pandas_frame(value: pd.DataFrame, session: Session, keep_index: bool = Tr
         value, levels = value.reset_index([n for n in named if n not in value.columns]), []
     given = [*zip(value.index.names, levels, strict=False), *value.items()]
     # Errors show the native names.
-    labels = [str(label) for label, _ in given]
-    names = labels if len(set(labels)) == len(labels) else map(str, range(len(labels)))
+    shown = [str(label) for label, _ in given]
+    names = shown if len(set(shown)) == len(shown) else map(str, range(len(shown)))
     arrays = {}
     for name, (label, column) in zip(names, given, strict=True):
         if str(getattr(column.dtype, "categories", column).dtype).startswith(

@@ -66,15 +66,10 @@ def persist(plan: Plan, options: RunOptions) -> Plan:
     """The same rows, computed now and held in memory."""
     front = () if plan.first_number == 0 else plan.row_labels
     columns = [*front, *plan.columns]
-    kept = _in_memory.of_lists(
-        plan.session, _run.table(plan, columns, options).columns, labels(columns)
-    )
+    kept = _in_memory.holding(plan.session, _run.table(plan, columns, options), columns)
     moved = [
-        new._replace(
-            dtype=old.categories.settled() if old.categories else old.dtype,
-            read_with_none=new.value if old.read_with_none is old.value else None,
-        )
-        for old, new in zip(columns, kept.columns, strict=True)
+        one._replace(dtype=one.categories.settled()) if one.categories else one
+        for one in kept.columns
     ]
     numbered = plan.with_new_rows(
         kept.rows, (lambda: moved[0]) if front and not plan.index else None

@@ -8,13 +8,16 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from tamis.expr import Expr, when
-from tamis.frame import _align, _guesses, _kinds, _run
+from tamis.frame import _align, _guesses, _in_memory, _kinds, _run
 from tamis.frame._arguments import as_items, as_labels, is_list_like, unsupported
 from tamis.frame._constants import is_missing
 from tamis.frame._elementwise import choose
 from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan, labels
 from tamis.frame._reductions import aggregate
 from tamis.frame.combine import stack
+
+#: A pivot with no more cells than this holds them, and so reads its input only once.
+_MOST_CELLS_HELD = 100_000
 
 
 def explode(plan: Plan, column: Column) -> Plan:
@@ -77,6 +80,25 @@ def _measures(
     ]
 
 
+def _held_if_few(cells: Plan) -> Plan:
+    """The cells of a pivot, in memory unless there are many. Each has labels of its own."""
+    columns, depth = [*cells.index, *cells.columns], len(cells.index)
+    data = _run.table(cells.slice(0, _MOST_CELLS_HELD + 1), columns)
+    if data.num_rows > _MOST_CELLS_HELD:
+        return cells
+    held = _in_memory.holding(cells.session, data, columns)
+    index = held.columns[:depth]
+    return held.replace(
+        index=index, columns=held.columns[depth:], unique=[one.value for one in index]
+    )
+
+
+def _number_of(rows: Plan, beside: Plan) -> Column:
+    """How many `rows` there are, as a column of `beside`, so that one run gives both."""
+    whole = rows.group()
+    return beside.lookup([], whole, whole.aggregate("size"))
+
+
 def pivot_table(
     plan: Plan, values: Any, index: Any, columns: Any, aggfunc: Any, fill_value: Any, sort: bool
 ) -> Plan:
@@ -93,22 +115,23 @@ def pivot_table(
     cells = cells.filter(
         cells.fold(operator.or_, [cells.apply(Expr.is_not_null, t) for t in totals])
     )
-    result = cells.group(cells.index[: len(down)], sort)
+    cells = _held_if_few(cells.with_columns(totals))
+    totals, result = list(cells.columns), cells.group(cells.index[: len(down)], sort)
 
     heads = cells.index[len(down) :]
     spread = cells.group(heads, sort)
     asked = [*spread.index, *(spread.aggregate("count", total) for total in totals)]
+    asked.append(_number_of(result, spread))
     table = _run.table(spread, [*asked, *(spread.aggregate("first", total) for total in totals)])
     labelled = _run.wrap(table.select(range(len(asked))), asked)
     found = list(labelled.itertuples(index=False, name=None))
     kinds = [_kinds.of_type(own) for own in table.schema.types[len(asked) :]]
-    height = _run.count(result) if "int" in kinds and fill_value is None else 0
     made = []
     for at, (measure, total, kind) in enumerate(
         zip(measures, totals, kinds, strict=True), len(heads)
     ):
         # One gap makes floats of all the integers.
-        has_gaps = fill_value is None and any(row[at] < height for row in found)
+        has_gaps = fill_value is None and any(row[at] < row[-1] for row in found)
         if kind == "int" and has_gaps and total.dtype != NULLABLE:
             total = cells.apply(lambda x: x.cast(float), total)
         for head in (row[: len(heads)] for row in found if row[at]):
@@ -126,18 +149,17 @@ def pivot_table(
 
 def unstack(plan: Plan, levels: Sequence[Any], fill_value: Any, is_series: bool) -> Plan:
     moved = [plan.level(level) for level in levels]
-    heads = [plan.index[number] for number in moved] if plan.index else []
-    down = [level for number, level in enumerate(plan.index) if number not in moved]
-    if not down or len(plan.column_names) > 1:
+    if len(set(moved)) >= len(plan.index) or len(plan.column_names) > 1:
         unsupported("unstack of every level of the index, or with several levels of columns")
-    cells = _align.with_unique_labels(plan)
+    cells = _held_if_few(_align.with_unique_labels(plan))
+    heads = [cells.index[number] for number in moved]
+    down = [level for number, level in enumerate(cells.index) if number not in moved]
     result, spread = cells.group(down, sort=True), cells.group(heads, sort=True)
-    asked = [*spread.index, spread.aggregate("size")]
+    asked = [*spread.index, spread.aggregate("size"), _number_of(result, spread)]
     found = list(_run.wrap(_run.table(spread, asked), asked).itertuples(index=False, name=None))
-    height = _run.count(result)
-    has_gaps = any(row[-1] < height for row in found)
+    has_gaps = any(size < height for *_, size, height in found)
     made = []
-    for column, (*head, _) in itertools.product(plan.columns, found):
+    for column, (*head, _, _) in itertools.product(cells.columns, found):
         cell = result.aggregate(
             "first", column.with_value(_only_under(cells, heads, head, column).value)
         )

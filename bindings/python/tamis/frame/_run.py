@@ -125,26 +125,44 @@ def scalars(plan: Plan, columns: Sequence[Column]) -> list[Any]:
     """The values of a plan's one row, as pandas gives them."""
     if not columns:
         return []
-    found = [part.iloc[0] for _, part in wrap(table(plan, columns), columns).items()]
+    data = table(plan, columns)
+    found = list(map(_plain_number, data.columns, columns))
+    if others := [at for at, value in enumerate(found) if value is None]:
+        wrapped = wrap(data.select(others), [columns[at] for at in others])
+        for at, (_, part) in zip(others, wrapped.items(), strict=True):
+            found[at] = part.iloc[0]
     return [float("nan") if value is None else value for value in found]
+
+
+def _plain_number(data: pa.ChunkedArray, column: Column) -> Any:
+    """The first value as numpy's scalar, unless it takes pandas to tell what it is."""
+    from pyarrow import types
+
+    is_number = types.is_integer(data.type) or types.is_floating(data.type)
+    is_plain = is_number and column.dtype is None and not data.null_count
+    return data.to_numpy()[0] if is_plain else None
 
 
 def wrap(data: pa.Table, columns: Sequence[Column]) -> pd.DataFrame:
     """The table in pandas' dtypes, under the names that it has."""
+    import pandas as pd
     import pyarrow as pa
 
     # The engine's dictionaries may repeat a value, and their order means nothing.
-    coded = [field.name for field in data.schema if pa.types.is_dictionary(field.type)]
-    for name in coded:
-        decoded = data[name].cast(data[name].type.value_type)
-        data = data.set_column(data.column_names.index(name), name, decoded)
-    frame = _arrow.to_pandas(data)
-    for name, column in zip(data.column_names, columns, strict=True):
+    names, are_coded = data.column_names, list(map(pa.types.is_dictionary, data.schema.types))
+    arrays = [
+        array.cast(array.type.value_type) if is_coded else array
+        for array, is_coded in zip(data.columns, are_coded, strict=True)
+    ]
+    frame = _arrow.to_pandas(pa.table(arrays, names) if any(are_coded) else data)
+    changed = {}
+    for name, array, column, is_coded in zip(names, arrays, columns, are_coded, strict=True):
         if column.dtype is not None:
-            frame[name] = _in_dtype(frame[name], data[name], column)
-        elif name in coded:
-            frame[name] = frame[name].astype("category")
-    return frame
+            changed[name] = _in_dtype(frame[name], array, column)
+        elif is_coded:
+            changed[name] = frame[name].astype("category")
+    # All at once, since pandas takes longer to set a column the more it has.
+    return pd.DataFrame(dict(frame.items()) | changed, copy=False) if changed else frame
 
 
 def _in_dtype(series: pd.Series, data: pa.ChunkedArray, column: Column) -> pd.Series:
@@ -216,18 +234,23 @@ def dtypes(plan: Plan) -> list[Any]:
     import pyarrow as pa
 
     found = types(plan, plan.columns)
-    samples = [pa.array([], kind) for kind in found]
     whole = plan.group()
     # Nulls change the dtype of integers and booleans, and so may the size of the integers.
     unsure = [n for n, kind in enumerate(found) if pa.types.is_integer(kind) or kind == pa.bool_()]
     probes = [
-        whole.aggregate(function, plan.columns[number], skipna=skipna)
-        for number in unsure
-        for function, skipna in (("min", True), ("max", True), ("max", False))
+        whole.aggregate(name, plan.columns[n]) for n in unsure for name in ("count", "min", "max")
     ]
+    samples: list[list[Any]] = [[] for _ in found]
     if probes:
-        size, *bounds = table(whole, [whole.aggregate("size"), *probes]).to_pylist()[0].values()
+        size, *facts = table(whole, [whole.aggregate("size"), *probes]).to_pylist()[0].values()
         for at, number in enumerate(unsure if size else ()):
-            samples[number] = pa.array(bounds[3 * at : 3 * at + 3], found[number])
-    pairs = zip(samples, plan.columns, strict=True)
-    return [wrap(pa.table({"0": sample}), [column])["0"].dtype for sample, column in pairs]
+            present, least, most = facts[3 * at : 3 * at + 3]
+            samples[number] = [least, most, None if present < size else most]
+    result: dict[int, Any] = {}
+    for length in (0, 3):
+        if some := [n for n, sample in enumerate(samples) if len(sample) == length]:
+            data = pa.table({str(n): pa.array(samples[n], found[n]) for n in some})
+            result.update(
+                zip(some, wrap(data, [plan.columns[n] for n in some]).dtypes, strict=True)
+            )
+    return [result[n] for n in range(len(found))]

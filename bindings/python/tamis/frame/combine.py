@@ -151,9 +151,6 @@ def _merged(
     def with_key(columns: Sequence[Column], key: Column) -> Sequence[Column]:
         return _columns.mapped(lambda one: key if one.label == key.label else one, columns)
 
-    def without_key(columns: Sequence[Column], key: Column) -> Sequence[Column]:
-        return _columns.without(columns, lambda one: one.label == key.label)
-
     for number, (a, b) in enumerate(zip(*keys, strict=True)):
         key = ours.with_new_rows(rows).typed(
             a.with_value(rows.key(number)), "key", _guesses.joined_key, [a, b]
@@ -174,7 +171,7 @@ def _merged(
         elif on_index[0]:
             right = with_key(right, key.named(b.label))
         elif a.label == b.label:
-            right = without_key(right, b)
+            right = _columns.without(right, [b.label])
             left = with_key(left, key)
             if not ours.has(a.label):
                 (front if theirs.has(b.label) else index).append(key)

@@ -227,6 +227,8 @@ class DataFrame(NDFrame):
             return given(label) if callable(given) else given.get(label, label)
 
         nested = len(plan.column_names) > 1
+        if type(given) is dict and not nested:
+            return self._of(plan.with_columns(_columns.listed(plan.columns).renamed(given)))
         return self._of(
             plan.with_columns(one.named(renamed(one.label, nested)) for one in plan.columns)
         )
@@ -328,9 +330,9 @@ class DataFrame(NDFrame):
         names = [name for name in as_labels(columns) if errors == "raise" or name in self]
         plan.find(names)
 
-        def rest(columns: Sequence[Column]) -> list[Column]:
-            gone = {one.label for one in plan.with_columns(columns).find(names)}
-            return [one for one in columns if one.label not in gone]
+        def rest(columns: _columns.Listed) -> _columns.Listed:
+            # Found again among all the columns, in case a late one has given it a suffix.
+            return columns.without(one.label for one in plan.with_columns(columns).find(names))
 
         return self._of(plan.replace(columns=_columns.derived(rest, plan.columns)))
 

@@ -93,9 +93,7 @@ class GroupBy(NoNewAttributes, Generic[Rows, Summary, Single]):
         if self._is_series:
             return plan
         if self._selection is None:
-            plan = plan.replace(
-                columns=_columns.without(plan.columns, lambda one: one.label in keys)
-            )
+            plan = plan.replace(columns=_columns.without(plan.columns, keys))
         return _kinds.numeric_columns(plan, numeric_only)
 
     def _as_rows(self, plan: Plan) -> Rows:
