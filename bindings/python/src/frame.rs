@@ -20,6 +20,11 @@ pub(crate) struct Value(frame::Value);
 
 #[pymethods]
 impl Value {
+    fn schema(&self) -> PyResult<Schema> {
+        let field = Field::new("", raised(self.0.guessed_type())?, true);
+        Ok(Schema(Arc::new(tamis::arrow::datatypes::Schema::new(vec![field]))))
+    }
+
     fn spells_numbers(&self, py: Python) -> PyResult<bool> {
         let run = Run::new(None, true, None, None, None, None);
         detached(py, || self.0.spells_numbers(&run.0))
@@ -90,6 +95,7 @@ fn aggregate(function: &str, given: &Keywords) -> PyResult<Aggregate> {
         "count" => Aggregate::Count,
         "nunique" => Aggregate::Distinct,
         "sum" => Aggregate::Sum { min_count: given.or_default("min_count")? },
+        "prod" => Aggregate::Product { min_count: given.or_default("min_count")? },
         "mean" => Aggregate::Mean,
         "min" => Aggregate::Min,
         "max" => Aggregate::Max,
@@ -109,6 +115,7 @@ fn settings(given: Bound<PyDict>) -> PyResult<Settings> {
     Ok(Settings {
         memory_limit: given.get("memory_limit")?,
         temp_directory: given.get("temp_directory")?,
+        keeps_nothing: given.get("cache")? == Some(false),
     })
 }
 

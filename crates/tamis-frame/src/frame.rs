@@ -1,28 +1,29 @@
 //! Named values of some rows, as a source.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::datatypes::{Fields, Schema, SchemaRef};
-use datafusion::logical_expr::{LogicalPlan, ident};
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use tamis_error::Phrase;
-use tamis_expr::{Function, Literal, col};
-use tamis_plan::{Layout, Missing, Program, Stage};
+use tamis_expr::{Function, Literal, col, with_stack};
+use tamis_plan::{Layout, Program, Stage};
 use tamis_run::{
-    Batches, Chunks, Error, Extent, Knowledge, Merge, Needs, Pipeline, Policy, Reader, Result, Run,
-    Scan, Source,
+    Batches, Chunks, Error, Extent, Knowledge, Merge, Needs, Pipeline, Reader, Result, Run, Scan, Source,
 };
 
-use crate::lower::{Fused, Lowering, Relation};
-use crate::ordered::{Stream, deferred};
-use crate::session::{Executor, failed, labelled, schema_of};
-use crate::uncast::{Checker, Language, Use};
-use crate::value::with_labels;
-use crate::{Rows, Settings, Value, json_text, provider};
+use crate::executor::Owner;
+use crate::json_text;
+use crate::long_text::with_usual_types;
+use crate::lower::{Demand, Lowering, Start};
+use crate::operators::{Plan, Stream, deferred};
+use crate::plan_source::{chunks, result_schema};
+use crate::rows::Rows;
+use crate::session::{Settings, labelled};
+use crate::uncast::{Checker, Language};
+use crate::value::{Value, with_labels};
 
 pub(crate) const NAME: &str = "<frame>";
-/// DataFusion's plans recurse on its own threads, and take quadratic time to make.
+/// DataFusion's plans recurse on its own threads.
 const DEEPEST: usize = 1000;
 
 #[derive(Clone)]
@@ -45,28 +46,50 @@ pub enum Explain {
 /// A frame, ready to run.
 struct Query {
     body: Body,
-    checks: Vec<(LogicalPlan, Error)>,
-    uses: Vec<(Use, Policy)>,
-    scans: Vec<Pipeline>,
-    combined: Option<Arc<provider::Partition>>,
+    lowering: Lowering,
     /// The paths of its values that are JSON text.
     json_text: Vec<String>,
-    is_guess: bool,
-    is_small: bool,
+    owner: Owner,
 }
 
 enum Body {
-    /// Nothing but a scan, which DataFusion is not needed for.
+    /// Nothing but a scan, which stays a pipeline.
     Fused(Box<Batches>),
-    Planned(Box<LogicalPlan>),
+    Planned(Plan),
 }
 
 impl Query {
     fn schema(&self) -> SchemaRef {
         match &self.body {
             Body::Fused(batches) => batches.schema(),
-            Body::Planned(plan) => schema_of(plan),
+            Body::Planned(plan) => result_schema(&plan.schema()),
         }
+    }
+
+    fn check(&self) -> Result<()> {
+        let Lowering { executor, uses, checks, .. } = &self.lowering;
+        let mut checker = Checker::new(Language::Pandas, &executor.run);
+        for (usage, policy) in uses {
+            checker.check(usage, *policy)?;
+        }
+        for (plan, error) in checks {
+            for batch in executor.rows(plan) {
+                if batch?.num_rows() > 0 {
+                    return Err(error.clone());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn rows(self) -> Result<Stream> {
+        self.check()?;
+        let schema = self.schema();
+        let rows = match self.body {
+            Body::Fused(batches) => batches,
+            Body::Planned(plan) => with_usual_types(self.owner.0.rows(&plan), schema),
+        };
+        Ok(self.owner.until_end_of(rows))
     }
 }
 
@@ -110,103 +133,63 @@ impl Frame {
     fn query(&self, columns: &[usize], is_exact: bool, run: &Run) -> Result<Query> {
         let columns: Vec<_> = columns.iter().map(|at| &self.columns[*at]).collect();
         let wanted: Vec<_> = columns.iter().map(|(_, value)| value.clone()).collect();
-        let mut lowering = Lowering::new(run, &self.settings, is_exact);
-        let mut json_text = Vec::new();
+        let owner = Owner::new(&self.settings, run);
+        let mut lowering = Lowering::new(&owner.0);
         // With no columns, all rows are alike.
-        let body = match lowering.lower(&self.rows, &wanted, !wanted.is_empty())? {
-            Relation::Fused(fused) => {
-                let policy = lowering.policy(&fused);
-                let Fused { pipeline, .. } = fused;
-                // Beside the source's own columns, a label such as `a.b` would be taken for a path.
-                let values: BTreeSet<_> = wanted.iter().map(|v| v.name().to_owned()).collect();
-                let pipeline = pipeline
-                    | Stage::Select(values.into_iter().collect(), Missing::Raise)
-                    | Stage::With(
-                        columns
-                            .iter()
-                            .map(|(name, value)| (name.clone(), col(value.name())))
-                            .collect(),
-                    )
-                    | Stage::Select(
-                        columns.iter().map(|(name, _)| name.clone()).collect(),
-                        Missing::Raise,
-                    );
-                let batches = pipeline.to_batches_with(policy, &run.child())?;
-                lowering.has_guessed |= batches.is_guess();
-                lowering.scans.push(pipeline);
-                json_text.extend_from_slice(batches.json_text());
-                Body::Fused(Box::new(batches))
+        let demand = Demand { is_ordered: !wanted.is_empty(), wanted, is_exact, fetch: None };
+        let named = columns.iter().map(|(name, value)| (name.clone(), col(value.name())));
+        let relation = lowering.lower(&self.rows, demand)?.then([Stage::With(named.collect())]);
+        let relation = relation.keep(columns.iter().map(|(name, _)| name.as_str()));
+        let scanned = lowering.json_text.clone();
+        let (body, mut json_text) = match relation.start {
+            Start::Scan { .. } => {
+                let (.., batches) = lowering.fused(relation)?;
+                let json_text = batches.json_text().to_vec();
+                (Body::Fused(Box::new(batches)), json_text)
             }
-            Relation::Planned(planned) => {
-                let named = columns.iter().map(|(name, value)| ident(value.name()).alias(name));
-                let plan =
-                    planned.sorted()?.then(|plan| plan.project(named.collect::<Vec<_>>()))?.plan;
-                Body::Planned(Box::new(plan))
-            }
+            Start::Plan(_) => (Body::Planned(lowering.plan(relation)?), Vec::new()),
         };
         for (name, value) in &columns {
-            let parts = json_text::parts(value, &lowering.json_text);
             let name = tamis_expr::path_step(name);
-            json_text.extend(parts.into_iter().map(|part| format!("{name}{part}")));
+            json_text.extend(json_text::parts(value, &scanned).into_iter().map(|part| format!("{name}{part}")));
         }
-        Ok(Query {
-            body,
-            json_text,
-            is_small: lowering.is_small(),
-            checks: lowering.checks,
-            uses: lowering.uses,
-            scans: lowering.scans,
-            combined: lowering.combined,
-            is_guess: lowering.has_guessed,
-        })
+        Ok(Query { body, lowering, json_text, owner })
     }
 
     fn all_columns(&self) -> Vec<usize> {
         (0..self.columns.len()).collect()
     }
 
-    fn check(&self, query: &Query, run: &Run) -> Result<()> {
-        let mut checker = Checker::new(Language::Pandas, run);
-        for (usage, policy) in &query.uses {
-            checker.check(usage, *policy)?;
+    /// These columns as a pipeline. If they are nothing but a scan, it is that scan's own.
+    pub(crate) fn pipeline(&self, columns: &[usize], run: &Run) -> Result<Pipeline> {
+        let mut query = self.query(columns, true, run).map_err(labelled)?;
+        let is_bare = matches!(query.body, Body::Fused(_)) && query.lowering.scans.len() == 1;
+        if is_bare && let Some(scan) = query.lowering.scans.pop().filter(|scan| !scan.has_limit()) {
+            query.check().map_err(labelled)?;
+            return Ok(scan);
         }
-        for (plan, error) in &query.checks {
-            for batch in provider::execute(plan, &self.settings, query.is_small, run)? {
-                if batch?.num_rows() > 0 {
-                    return Err(error.clone());
-                }
-            }
-        }
-        Ok(())
+        let columns = columns.iter().map(|at| self.columns[*at].clone()).collect();
+        Ok(Self { columns, ..self.clone() }.into())
     }
 
-    fn batches(&self, query: Query, run: &Run) -> Result<Stream> {
-        self.check(&query, run)?;
-        query.combined.iter().for_each(|scan| scan.start_early());
-        Ok(match query.body {
-            Body::Fused(batches) => batches,
-            Body::Planned(plan) => {
-                Box::new(provider::execute(&plan, &self.settings, query.is_small, run)?)
-            }
-        })
-    }
-
-    /// DataFusion's plan, if there is one, and then each fused scan.
+    /// The physical plan, if there is one, and then each fused scan.
     pub fn explain(&self, mode: Explain, run: &Run) -> Result<String> {
         let explain = || {
-            let query = self.query(&self.all_columns(), true, run)?;
-            let mut text = match &query.body {
+            let Query { body, lowering, owner, .. } = self.query(&self.all_columns(), true, run)?;
+            let mut text = match &body {
                 Body::Fused(_) => "DataFusion: not needed\n".to_owned(),
                 Body::Planned(plan) => {
-                    let executor = Executor::new(&self.settings, query.is_small, run)?;
-                    format!(
-                        "DataFusion\n{}\n",
-                        Self::explain_plan(executor, plan, mode)?.trim_end()
-                    )
+                    let shown = if mode == Explain::Analyze {
+                        owner.0.rows(plan).try_for_each(|batch| batch.map(drop))?;
+                        DisplayableExecutionPlan::with_metrics(&**plan)
+                    } else {
+                        DisplayableExecutionPlan::new(&**plan)
+                    };
+                    format!("DataFusion\n{}", with_stack(|| shown.indent(false).to_string()))
                 }
             };
-            for scan in &query.scans {
-                let analyze = mode == Explain::Analyze && matches!(query.body, Body::Fused(_));
+            for scan in &lowering.scans {
+                let analyze = mode == Explain::Analyze && matches!(body, Body::Fused(_));
                 let explanation = scan.explanation(analyze, &run.child())?;
                 let title = format!("Fused scan of {}", explanation.source);
                 text += &explanation.how_it_runs(&title).to_string();
@@ -214,25 +197,6 @@ impl Frame {
             Ok(with_labels(&text))
         };
         explain().map_err(labelled)
-    }
-
-    fn explain_plan(executor: Executor, plan: &LogicalPlan, mode: Explain) -> Result<String> {
-        Ok(match mode {
-            Explain::Logical => plan.display_indent().to_string(),
-            Explain::Optimized => {
-                executor.state.optimize(plan).map_err(failed)?.display_indent().to_string()
-            }
-            Explain::Physical => {
-                DisplayableExecutionPlan::new(&*executor.physical(plan)?).indent(false).to_string()
-            }
-            Explain::Analyze => {
-                let physical = executor.physical(plan)?;
-                executor
-                    .stream(Arc::clone(&physical), schema_of(plan))
-                    .try_for_each(|batch| batch.map(drop))?;
-                DisplayableExecutionPlan::with_metrics(&*physical).indent(false).to_string()
-            }
-        })
     }
 }
 
@@ -275,7 +239,7 @@ impl Reader for FrameReader {
         let is_exact = extent != Extent::Sample;
         let query =
             self.frame.query(&self.frame.all_columns(), is_exact, &self.run).map_err(labelled)?;
-        let extent = if query.is_guess { Extent::Sample } else { Extent::Whole };
+        let extent = if query.lowering.has_guessed { Extent::Sample } else { Extent::Whole };
         let fields = query.schema().fields().clone();
         Ok(Knowledge::of(FrameShape { fields, json_text: query.json_text }, extent))
     }
@@ -286,7 +250,9 @@ impl Reader for FrameReader {
     }
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
-        let chunks = deferred(scan, move |scan| {
+        let own = scan.clone();
+        let rows = deferred(move || {
+let scan = own;
             let columns = scan.program.columns();
             let query = self.frame.query(&columns, scan.knowledge.is_complete(), &self.run)?;
             // Another run may have surveyed an input since its types were guessed.
@@ -297,9 +263,9 @@ impl Reader for FrameReader {
             {
                 return Err(Error::outgrown());
             }
-            self.frame.batches(query, &self.run)
+            query.rows()
         });
-        Ok(Box::new(chunks.map(|chunk| chunk.map_err(|stop| stop.map_error(labelled)))))
+        Ok(Box::new(chunks(NAME.into(), rows, scan).map(|chunk| chunk.map_err(|stop| stop.map_error(labelled)))))
     }
 
     fn explain(&self, _: &Program, _: Option<u64>) -> Vec<Phrase> {

@@ -1,22 +1,24 @@
-//! pandas' semantics as a plan of its own, lowered to pipelines and DataFusion at each run.
+//! pandas' semantics as a plan of its own, which each run lowers to one physical plan of DataFusion.
 //!
 //! [`Rows`] are an ordered set of rows, and a [`Value`] is a column of them. A [`Frame`] names some
 //! values and is a [`tamis_run::Source`]. Row-wise work is fused into the scan wherever it directly
-//! follows one. Order is only kept if it is needed: through DataFusion, as sort keys.
+//! follows one, and a frame that needs nothing else stays a pipeline.
 
 mod by_group;
 mod combiners;
+mod executor;
 mod frame;
 mod functions;
 mod json_text;
 mod long_text;
 mod lower;
-mod ordered;
-mod provider;
+mod operators;
+mod plan_source;
 mod rows;
 mod session;
 mod spill;
 mod sql;
+mod types;
 mod uncast;
 mod value;
 

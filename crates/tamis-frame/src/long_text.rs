@@ -7,7 +7,11 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt64Array};
 use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use tamis_run::Result;
+use tamis_run::schemas::widened;
+use tamis_run::sizes::{BATCH_BYTES, in_slices_of_bytes};
 use tamis_run::steps::batch_of;
+
+use crate::operators::Stream;
 
 pub(crate) fn long_type(data_type: &DataType) -> DataType {
     if data_type == &DataType::Utf8 { DataType::LargeUtf8 } else { data_type.clone() }
@@ -38,4 +42,21 @@ pub(crate) fn usual(array: &ArrayRef) -> Result<ArrayRef> {
     let is_far = texts.offsets().last() > i32::MAX.into();
     let copy = || take(array, &UInt64Array::from_iter_values(0..array.len() as u64), None);
     Ok(cast(&if is_far { copy()? } else { Arc::clone(array) }, &DataType::Utf8)?)
+}
+
+/// The rows in `schema`, which has no long text, and in batches that it can hold.
+pub(crate) fn with_usual_types(
+    rows: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
+    schema: SchemaRef,
+) -> Stream {
+    let convert = move |batch: RecordBatch| {
+        let columns = batch.columns().iter().zip(schema.fields());
+        let columns = columns.map(|(array, field)| widened(&usual(array)?, field.data_type()));
+        batch_of(&schema, columns.collect::<Result<_>>()?, batch.num_rows())
+    };
+    let slices = rows.flat_map(|batch| match batch {
+        Ok(batch) => in_slices_of_bytes(batch, 16 * BATCH_BYTES).map(Ok).collect(),
+        Err(error) => vec![Err(error)],
+    });
+    Box::new(slices.map(move |batch| convert(batch?)))
 }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::Schema;
+use arrow::datatypes::{FieldRef, Schema};
 use tamis_expr::{Expr, Function, col, with_stack};
-use tamis_run::{Error, ErrorKind, Pipeline, Policy, Recovery, Result, Run};
+use tamis_run::{Error, ErrorKind, KeptColumns, Pipeline, Policy, Recovery, Result, Run};
 
 use crate::value::Kind;
+use crate::value::next_id;
 use crate::{Aggregate, Value, Window};
 
 /// An ordered set of rows. It is immutable, and nothing is computed until a frame runs.
@@ -14,6 +15,8 @@ use crate::{Aggregate, Value, Window};
 pub struct Rows(pub(crate) Arc<Node>);
 
 pub(crate) struct Node {
+    /// Later rows have a higher one.
+    pub id: u64,
     pub op: Op,
     is_ordered: bool,
     /// The most operations, windows and lookups that lead up to it, one on another.
@@ -32,13 +35,11 @@ impl Op {
         let deepest =
             |values: &[Value]| values.iter().map(|value| value.0.depth).max().unwrap_or(0);
         let below = match self {
-            Op::Scan(_) => 0,
+            Op::Scan(..) => 0,
             Op::Filter(input, value) | Op::Explode(input, value) => {
                 input.0.depth.max(value.0.depth)
             }
-            Op::FirstOfEach(input, keys)
-            | Op::Group { input, keys, .. }
-            | Op::Combine { input, keys } => input.0.depth.max(deepest(keys)),
+            Op::FirstOfEach(input, keys) | Op::Group { input, keys, .. } => input.0.depth.max(deepest(keys)),
             Op::Sort(input, keys) => {
                 keys.iter().map(|key| key.value.0.depth).fold(input.0.depth, usize::max)
             }
@@ -80,7 +81,8 @@ pub(crate) struct Join {
 }
 
 pub(crate) enum Op {
-    Scan(Pipeline),
+    /// With the columns that are kept, if its source is files.
+    Scan(Pipeline, Arc<KeptColumns>),
     Filter(Rows, Value),
     /// A filter that keeps the first row with each combination of these keys.
     FirstOfEach(Rows, Vec<Value>),
@@ -103,11 +105,6 @@ pub(crate) enum Op {
         sort: bool,
         drops_nulls: bool,
     },
-    /// Rows that each stand for some of the input's with the same keys. Only lowering makes them.
-    Combine {
-        input: Rows,
-        keys: Vec<Value>,
-    },
     Join(Join),
     Concat(Vec<Rows>),
 }
@@ -120,7 +117,7 @@ fn misuse(what: &str) -> Error {
 
 impl Rows {
     pub(crate) fn new(op: Op, is_ordered: bool) -> Self {
-        Self(Arc::new(Node { depth: op.depth(), op, is_ordered }))
+        Self(Arc::new(Node { id: next_id(), depth: op.depth(), op, is_ordered }))
     }
 
     pub(crate) fn is(&self, other: &Rows) -> bool {
@@ -150,10 +147,10 @@ impl Rows {
     }
 
     /// A pipeline's rows, the columns at its start, and whether those are all. Each run finds the
-    /// types.
+    /// types. Files that it reads have to be pinned to one version.
     pub fn scan(pipeline: Pipeline, is_ordered: bool, run: &Run) -> Result<(Rows, Columns, bool)> {
         let guess = pipeline.to_batches_with(Policy::Guess(Recovery::Report), run)?;
-        let rows = Rows::new(Op::Scan(pipeline), is_ordered);
+        let rows = Rows::new(Op::Scan(pipeline, Arc::default()), is_ordered);
         let columns =
             rows.columns(&guess.schema(), |name| guess.is_guess() || guess.is_uncast(name));
         Ok((rows, columns, guess.has_all_names()))
@@ -161,22 +158,22 @@ impl Rows {
 
     /// Of a scan: every column, which may take a pass over the input.
     pub fn all_columns(&self, run: &Run) -> Result<Columns> {
-        let Op::Scan(pipeline) = &self.0.op else { return Err(misuse("a scan")) };
+        let Op::Scan(pipeline, _) = &self.0.op else { return Err(misuse("a scan")) };
         Ok(self.columns(&*pipeline.schema(run)?, |_| true))
     }
 
     fn columns(&self, schema: &Schema, may_be_uncast: impl Fn(&str) -> bool) -> Columns {
-        let names = schema.fields().iter().map(|field| field.name());
-        names
-            .map(|name| {
-                let kind = Kind::Column {
-                    name: name.clone(),
-                    may_be_uncast: may_be_uncast(name),
-                    keeps_quotes: false,
-                };
-                (name.clone(), Value::new(name, self, kind))
-            })
-            .collect()
+        let column = |field: &FieldRef| {
+            let name = field.name();
+            let kind = Kind::Column {
+                name: name.clone(),
+                data_type: field.data_type().clone(),
+                may_be_uncast: may_be_uncast(name),
+                keeps_quotes: false,
+            };
+            (name.clone(), Value::new(name, self, kind))
+        };
+        schema.fields().iter().map(column).collect()
     }
 
     /// `value` for these rows. One of another filter, sort or slice of the same rows is lined up

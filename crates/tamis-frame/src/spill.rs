@@ -1,14 +1,16 @@
-//! Where DataFusion puts what does not fit under a memory limit.
+//! Where a query puts what does not fit in memory.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
+use arrow::array::RecordBatch;
+use tamis_run::spill_file::SpillFile;
 use tamis_error::{Remedy, phrase};
 use tamis_io::{OnTermination, temporary};
 use tamis_run::{Error, Result};
 use tempfile::TempDir;
 
-/// Only its owner can enter it, and it goes with the query or with the process.
+/// DataFusion's. Only its owner can enter it, and it goes with the query or with the process.
 pub(crate) struct SpillFolder {
     folder: TempDir,
     _removal: OnTermination,
@@ -35,6 +37,35 @@ impl SpillFolder {
     /// Points an error of the system that names no file to this folder.
     pub(crate) fn blamed_for(&self, error: Error) -> Error {
         failed_in(self.folder.path().parent().unwrap_or(self.folder.path()), error)
+    }
+}
+
+/// A file without a name, for Tamis's own nodes. It is made when it is first needed.
+pub(crate) struct Spill {
+    folder: PathBuf,
+    file: Option<SpillFile>,
+}
+
+impl Spill {
+    pub(crate) fn within(folder: Option<&Path>) -> Self {
+        Self { folder: folder.map_or_else(std::env::temp_dir, Path::to_owned), file: None }
+    }
+
+    fn file(&mut self) -> Result<&mut SpillFile> {
+        if self.file.is_none() {
+            std::fs::create_dir_all(&self.folder)?;
+            self.file = Some(tempfile::tempfile_in(&self.folder)?.into());
+        }
+        Ok(self.file.get_or_insert_default())
+    }
+
+    /// Returns the batch's offset.
+    pub(crate) fn put(&mut self, batch: &RecordBatch) -> Result<u64> {
+        self.file().and_then(|file| file.append(batch)).map_err(|error| failed_in(&self.folder, error))
+    }
+
+    pub(crate) fn get(&mut self, offset: u64) -> Result<RecordBatch> {
+        self.file()?.get(offset)
     }
 }
 

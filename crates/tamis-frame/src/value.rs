@@ -1,9 +1,10 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use arrow::datatypes::DataType;
 use tamis_expr::{Expr, with_stack};
+use tamis_run::Result;
 
-use crate::combiners::AggregatePart;
 use crate::{Rows, Window};
 
 /// Sets a column's label apart from its number, so that messages can show the label alone.
@@ -18,8 +19,9 @@ fn column_name(label: &str, id: u64) -> String {
     format!("{label}{MARK}{id}")
 }
 
-fn next_id() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
+/// Rows and values are numbered together, in the order of their making.
+pub(crate) fn next_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Relaxed)
 }
 
@@ -50,6 +52,11 @@ pub(crate) struct Definition {
     pub kind: Kind,
     /// As that of rows. Row-wise work adds nothing, since it is lowered in a loop.
     pub depth: usize,
+    /// The id of the latest window or lookup that it needs, of any rows. Zero if there is none.
+    pub last_pass: u64,
+    /// The same among those of its home rows.
+    pub last_own_pass: u64,
+    pub guessed_type: OnceLock<Result<DataType>>,
 }
 
 /// A value holds its arguments, and a user's loop can chain any number.
@@ -65,6 +72,7 @@ pub enum Aggregate {
     Count,
     Distinct,
     Sum { min_count: u64 },
+    Product { min_count: u64 },
     Mean,
     Min,
     Max,
@@ -93,6 +101,8 @@ pub(crate) enum Kind {
     // The rest come from the operation that made the home rows.
     Column {
         name: String,
+        /// As the start of the input has it.
+        data_type: DataType,
         /// False if its type is certain, and is not that of text which nobody has cast.
         may_be_uncast: bool,
         /// If its values clash, it is their JSON text, for a sink that writes JSON.
@@ -104,7 +114,6 @@ pub(crate) enum Kind {
         value: Option<Value>,
         skips_nulls: bool,
     },
-    Part(AggregatePart, Option<Value>),
     Left(Value),
     Right(Value),
     Stack(Vec<Option<Value>>),
@@ -112,37 +121,57 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    fn depth(&self) -> usize {
-        fn deepest<'a>(values: impl IntoIterator<Item = &'a Value>) -> usize {
-            values.into_iter().map(|value| value.0.depth).max().unwrap_or(0)
-        }
+    /// The values that it is made from, of its own rows or of others.
+    pub(crate) fn inputs(&self) -> Vec<&Value> {
         match self {
-            Kind::Column { .. } | Kind::Key(_) | Kind::Item => 0,
-            Kind::Apply(_, arguments) => deepest(arguments),
-            Kind::Window { value, keys, .. } => 1 + deepest(keys.iter().chain(value)),
-            Kind::Lookup { keys, other, other_keys, value } => {
-                1 + deepest(keys.iter().chain(other_keys).chain([value])).max(other.0.depth)
-            }
-            Kind::Aggregate { value, .. } | Kind::Part(_, value) => 1 + deepest(value),
-            Kind::Left(value) | Kind::Right(value) => 1 + value.0.depth,
-            Kind::Stack(values) => 1 + deepest(values.iter().flatten()),
+            Kind::Column { .. } | Kind::Key(_) | Kind::Item => Vec::new(),
+            Kind::Apply(_, arguments) => arguments.iter().collect(),
+            Kind::Window { value, keys, .. } => keys.iter().chain(value).collect(),
+            Kind::Lookup { keys, other_keys, value, .. } => keys.iter().chain(other_keys).chain([value]).collect(),
+            Kind::Aggregate { value, .. } => value.iter().collect(),
+            Kind::Left(value) | Kind::Right(value) => vec![value],
+            Kind::Stack(values) => values.iter().flatten().collect(),
+        }
+    }
+
+    /// Whether it takes a pass over its rows, which row-wise work does not.
+    pub(crate) fn is_pass(&self) -> bool {
+        matches!(self, Kind::Window { .. } | Kind::Lookup { .. })
+    }
+
+    fn depth(&self) -> usize {
+        let deepest = self.inputs().iter().map(|value| value.0.depth).max().unwrap_or(0);
+        match self {
+            Kind::Apply(..) => deepest,
+            Kind::Lookup { other, .. } => 1 + deepest.max(other.0.depth),
+            _ => 1 + deepest,
         }
     }
 }
 
 impl Value {
     pub(crate) fn new(label: &str, home: &Rows, kind: Kind) -> Self {
-        let depth = kind.depth().max(home.0.depth);
-        let id = next_id();
-        let name = column_name(label, id);
+        let (id, inputs) = (next_id(), kind.inputs());
+        let latest = |of: &dyn Fn(&Value) -> u64| match kind.is_pass() {
+            true => id,
+            false => inputs.iter().map(|input| of(input)).max().unwrap_or(0),
+        };
         Self(Arc::new(Definition {
             id,
             label: label.to_owned(),
-            name,
+            name: column_name(label, id),
             home: home.clone(),
+            depth: kind.depth().max(home.0.depth),
+            last_pass: latest(&|input| input.0.last_pass),
+            last_own_pass: latest(&|input| input.last_pass_on(home)),
+            guessed_type: OnceLock::new(),
             kind,
-            depth,
         }))
+    }
+
+    /// The id of the latest window or lookup of these very rows that it needs, or zero.
+    pub(crate) fn last_pass_on(&self, rows: &Rows) -> u64 {
+        if self.0.home.is(rows) { self.0.last_own_pass } else { 0 }
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -151,11 +180,6 @@ impl Value {
 
     pub(crate) fn label(&self) -> &str {
         &self.0.label
-    }
-
-    /// A later value has a higher one.
-    pub(crate) fn number(&self) -> u64 {
-        self.0.id
     }
 
     /// The values of the same rows that it is computed from; None if it comes with the rows.

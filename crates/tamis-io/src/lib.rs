@@ -8,6 +8,7 @@
 mod compression;
 mod file_id;
 mod input;
+mod memory;
 mod output;
 mod pieces;
 mod secrets;
@@ -22,6 +23,7 @@ pub use input::{
     Listing, Located, Location, MATCHING, NULL_FOLDER, Package, Partitioning, ReadAt, SMALL_FILE,
     Sequential, Skipped, Stored, Version, fixed_start, is_junk, looks_cut, splits,
 };
+pub use memory::total_memory;
 pub use output::{Destination, Folder, Output, Transaction, Upload};
 pub use secrets::{redact, redact_about, redact_around_data, redact_within};
 pub use termination::OnTermination;

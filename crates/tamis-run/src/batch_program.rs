@@ -51,6 +51,11 @@ impl BatchProgram {
         !self.spellings.0.is_empty()
     }
 
+    /// Whether it does more than choose and name columns.
+    pub fn has_steps(&self) -> bool {
+        !self.program.steps.is_empty()
+    }
+
     pub fn input(&self) -> &SchemaRef {
         &self.program.source
     }

@@ -16,7 +16,6 @@ pub struct Batches {
     resizer: Option<Resizer>,
     /// Held back until the rows before it are out.
     failure: Option<Error>,
-    ahead: Option<Result<Option<Event>>>,
 }
 
 impl Batches {
@@ -26,7 +25,6 @@ impl Batches {
             execution: Some(execution),
             resizer: None,
             failure: None,
-            ahead: None,
         }
     }
 
@@ -71,15 +69,9 @@ impl Batches {
         self.execution.as_ref().map_or(&[], |execution| &execution.bound().plan.json_text)
     }
 
-    /// Waits for the first rows and keeps them, which sets the scan's threads to work.
-    pub fn started(mut self) -> Self {
-        let ahead = self.ahead.take().or_else(|| self.execution.as_mut().map(Execution::next));
-        Self { ahead, ..self }
-    }
-
     fn pull(&mut self) -> Result<Option<RecordBatch>> {
         while let Some(execution) = &mut self.execution {
-            match (self.ahead.take().unwrap_or_else(|| execution.next())?, &mut self.resizer) {
+            match (execution.next()?, &mut self.resizer) {
                 (Some(Event::Rows(batch)), None) => return Ok(Some(batch)),
                 (Some(Event::Rows(batch)), Some(resizer)) => {
                     resizer.push(batch)?;

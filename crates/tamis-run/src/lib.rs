@@ -12,6 +12,7 @@ mod explain;
 mod explode;
 mod file_counts;
 mod files;
+mod kept;
 mod knowledge;
 mod later;
 mod ledger;
@@ -48,6 +49,7 @@ pub use chunk::{Chunk, Chunks, Counts, Fault, Origins, Piece, chunks_of, in_slic
 pub use explain::Explanation;
 pub use file_counts::FileCounts;
 pub use files::FileRead;
+pub use kept::KeptColumns;
 pub use knowledge::{Cursor, Extent, Interruption, Knowledge, Merge, Outgrown};
 pub use ledger::LoadedFile;
 pub use needs::Needs;

@@ -126,7 +126,7 @@ impl<T: Send + 'static> Pool<(), Result<T>> {
 
     /// As [`Pool::each`], for items of any size that may end in an error, which keeps its place.
     /// Until one is worth sharing, no item is read ahead.
-    pub(crate) fn try_each<Item, E, I, P, W>(
+    pub fn try_each<Item, E, I, P, W>(
         run: &Run,
         items: I,
         is_worth_sharing: P,

@@ -158,6 +158,13 @@ impl Run {
         Self::within(Some(self.clone()), options)
     }
 
+    /// As [`Run::child`], but it has only about this much of its input in each thread's hands.
+    pub fn child_in_morsels_of(&self, bytes: usize) -> Self {
+        let mut options = self.child().options().clone();
+        options.tuning.run_size.get_or_insert(bytes.clamp(64 << 10, 4 << 20));
+        Self::within(Some(self.clone()), options)
+    }
+
     /// A run for a look at the input, which leaves no trace in this one but stops with it.
     pub(crate) fn apart(&self) -> Self {
         let mut look = self.child_with_rejects();

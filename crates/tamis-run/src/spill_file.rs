@@ -16,21 +16,29 @@ pub const IN_MEMORY: usize = 8 << 20;
 #[derive(Default)]
 pub struct SpillFile(Option<File>);
 
+impl From<File> for SpillFile {
+    fn from(file: File) -> Self {
+        Self(Some(file))
+    }
+}
+
 impl SpillFile {
     /// Returns the batch's offset.
     pub fn put(&mut self, batch: &RecordBatch) -> Result<u64> {
+        self.append(batch).map_err(temporary::failed)
+    }
+
+    /// The same, for a caller that knows which folder an error is about.
+    pub fn append(&mut self, batch: &RecordBatch) -> Result<u64> {
         let file = match &mut self.0 {
             Some(file) => file,
             none => none.insert(temporary::file()?),
         };
-        let append = |file: &mut File| -> Result<u64> {
-            let offset = file.seek(SeekFrom::End(0))?;
-            let mut writer = StreamWriter::try_new(BufWriter::new(file), batch.schema_ref())?;
-            writer.write(batch)?;
-            writer.finish()?;
-            Ok(offset)
-        };
-        append(file).map_err(temporary::failed)
+        let offset = file.seek(SeekFrom::End(0))?;
+        let mut writer = StreamWriter::try_new(BufWriter::new(file), batch.schema_ref())?;
+        writer.write(batch)?;
+        writer.finish()?;
+        Ok(offset)
     }
 
     pub fn get(&mut self, offset: u64) -> Result<RecordBatch> {

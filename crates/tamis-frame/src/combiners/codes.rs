@@ -3,9 +3,11 @@
 use std::hash::Hash;
 
 use arrow::array::{Array, ArrayRef, AsArray, StringArray};
-use arrow::datatypes::Int32Type;
+use arrow::datatypes::{DataType, Int32Type};
 use foldhash::HashMap;
 use tamis_expr::text::{Span, Texts};
+
+use crate::long_text::usual;
 
 pub(super) struct Codes {
     pub of_rows: Vec<u32>,
@@ -51,6 +53,7 @@ impl Codes {
             }
             Some(coded) => numbered(coded.keys().values().iter().copied(), most)?,
             None if let Some(texts) = array.as_string_opt::<i32>() => of_texts(texts, most)?,
+            None if array.data_type() == &DataType::LargeUtf8 => of_texts(usual(array).ok()?.as_string(), most)?,
             None => of_whole(super::as_whole(array)?.values(), most)?,
         };
         if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {

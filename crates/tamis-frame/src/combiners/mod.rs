@@ -1,18 +1,121 @@
-//! Work that shrinks each chunk on the thread that scanned it, so that a query engine sees few rows.
-//! A chunk may yet be thrown away, so no result depends on any other chunk.
+//! The nodes above a scan that are done instead on the threads that parse, while each chunk is in
+//! cache, so that DataFusion sees few rows. A chunk may yet be thrown away, so no result depends on
+//! any other chunk.
 
 mod codes;
+mod evaluate;
 mod partial_aggregate;
+mod rule;
 mod top_k;
 
-pub(crate) use partial_aggregate::{AggregatePart, KeyColumn, PartColumn, PartialAggregate};
-pub(crate) use top_k::TopK;
+use std::fmt;
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch};
-use arrow::compute::cast;
-use arrow::datatypes::{DataType, Int64Type, SchemaRef};
-use tamis_run::Result;
+use arrow::compute::{cast, filter_record_batch};
+use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef};
+use datafusion::physical_expr::PhysicalExprRef;
 use tamis_run::steps::batch_of;
+use tamis_run::{Combiner, Result};
+
+use partial_aggregate::PartialAggregate;
+pub(crate) use rule::{absorb, with_combiners, with_top_k};
+pub(crate) use top_k::TopK;
+
+pub(crate) enum Step {
+    /// The rows where the condition holds, and of those only some columns.
+    Filter(PhysicalExprRef, Option<Vec<usize>>),
+    Project(Vec<PhysicalExprRef>),
+    Aggregate(PartialAggregate),
+    TopK(PhysicalExprRef, TopK),
+}
+
+impl Step {
+    /// Whether it leaves only a few rows of each chunk.
+    pub(crate) fn is_summary(&self) -> bool {
+        matches!(self, Self::Aggregate(_) | Self::TopK(..))
+    }
+
+    /// The batch stands for one of `schema`, but its text may be short or a dictionary.
+    fn apply(&self, batch: &RecordBatch, schema: &Schema) -> Result<RecordBatch> {
+        let values = |expr| evaluate::values(expr, batch, schema);
+        match self {
+            Self::Filter(condition, kept) => {
+                let mask = evaluate::mask(condition, batch, schema)?;
+                let kept = kept.as_ref().map_or(Ok(batch.clone()), |kept| batch.project(kept))?;
+                Ok(filter_record_batch(&kept, &mask)?)
+            }
+            Self::Project(columns) => unnamed(columns.iter().map(values).collect::<Result<_>>()?, batch.num_rows()),
+            Self::Aggregate(aggregate) => aggregate.apply(batch, schema),
+            Self::TopK(key, top_k) => Ok(top_k.of(batch, &values(key)?)),
+        }
+    }
+}
+
+/// What a scan does after its pipeline.
+#[derive(Clone)]
+pub(crate) struct Absorbed {
+    input: SchemaRef,
+    /// Each with the schema that it gives.
+    steps: Vec<(Arc<Step>, SchemaRef)>,
+}
+
+impl Absorbed {
+    pub(crate) fn nothing(input: &SchemaRef) -> Self {
+        Self { input: Arc::clone(input), steps: Vec::new() }
+    }
+
+    /// None after a summary, whose rows are too few to gain.
+    pub(crate) fn then(&self, step: Step, schema: SchemaRef) -> Option<Self> {
+        let mut next = self.last().is_none_or(|last| !last.is_summary()).then(|| self.clone())?;
+        next.steps.push((Arc::new(step), schema));
+        Some(next)
+    }
+
+    pub(crate) fn last(&self) -> Option<&Step> {
+        self.steps.last().map(|(step, _)| &**step)
+    }
+
+    pub(crate) fn output(&self) -> SchemaRef {
+        Arc::clone(self.steps.last().map_or(&self.input, |(_, schema)| schema))
+    }
+}
+
+impl Combiner for Absorbed {
+    fn schema(&self, _: &Schema) -> SchemaRef {
+        self.output()
+    }
+
+    fn combine(&self, batch: &RecordBatch, output: &SchemaRef) -> Result<RecordBatch> {
+        let (mut batch, mut schema) = (batch.clone(), &self.input);
+        for (step, next) in &self.steps {
+            if batch.num_rows() == 0 {
+                return Ok(RecordBatch::new_empty(Arc::clone(output)));
+            }
+            (batch, schema) = (step.apply(&batch, schema)?, next);
+        }
+        let columns = batch.columns().iter().zip(output.fields());
+        let columns = columns.map(|(array, field)| cast(array, field.data_type()));
+        batch_of(output, columns.collect::<Result<_, _>>()?, batch.num_rows())
+    }
+}
+
+impl fmt::Display for Absorbed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.steps.iter().try_for_each(|(step, _)| match &**step {
+            Step::Filter(condition, _) => write!(f, ", then filter {condition}"),
+            Step::Project(_) => write!(f, ", then project"),
+            Step::Aggregate(_) => write!(f, ", then aggregate each chunk"),
+            Step::TopK(key, top_k) => write!(f, ", then the first {} of each chunk by {key}", top_k.count),
+        })
+    }
+}
+
+/// DataFusion's expressions find their columns by place alone.
+fn unnamed(columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let fields = columns.iter().map(|column| Field::new("", column.data_type().clone(), true));
+    batch_of(&Arc::new(Schema::new(fields.collect::<Vec<_>>())), columns, rows)
+}
 
 /// Integers in the order of the values, for types that are whole numbers underneath.
 fn as_whole(array: &ArrayRef) -> Option<Int64Array> {
@@ -28,9 +131,3 @@ fn as_whole(array: &ArrayRef) -> Option<Int64Array> {
     Some(cast(array, &DataType::Int64).ok()?.as_primitive::<Int64Type>().clone())
 }
 
-/// A batch of `columns`, which are cast where `schema` has other types for them.
-fn conformed(columns: &[ArrayRef], rows: usize, schema: &SchemaRef) -> Result<RecordBatch> {
-    let pairs = columns.iter().zip(schema.fields());
-    let typed = pairs.map(|(array, field)| cast(array, field.data_type()));
-    batch_of(schema, typed.collect::<Result<_, _>>()?, rows)
-}

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
-use arrow::datatypes::{Float64Type, Schema, SchemaRef};
-use tamis_run::{Combiner, Result, take_rows};
+use arrow::compute::SortOptions;
+use arrow::datatypes::Float64Type;
+use tamis_run::take_rows;
 
-use super::{as_whole, conformed};
+use super::as_whole;
 
 /// It looks at the sort's first key alone, and so keeps every tie.
 pub(crate) struct TopK {
-    pub key: String,
-    pub ascending: bool,
-    pub nulls_first: bool,
+    ascending: bool,
+    nulls_first: bool,
     pub count: usize,
 }
 
@@ -23,6 +23,15 @@ struct Ranked {
 }
 
 impl TopK {
+    pub(crate) fn new(options: SortOptions, count: usize) -> Self {
+        Self { ascending: !options.descending, nulls_first: options.nulls_first, count }
+    }
+
+    /// The rows that may be among the first by `key`, in their order.
+    pub(crate) fn of(&self, batch: &RecordBatch, key: &ArrayRef) -> RecordBatch {
+        self.rows(key).map_or_else(|| batch.clone(), |rows| take_rows(batch, &UInt32Array::from(rows)))
+    }
+
     fn rows(&self, key: &ArrayRef) -> Option<Vec<u32>> {
         if key.len() / 4 <= self.count || self.count == 0 {
             return None;
@@ -70,16 +79,3 @@ impl TopK {
     }
 }
 
-impl Combiner for TopK {
-    fn schema(&self, input: &Schema) -> SchemaRef {
-        Arc::new(input.clone())
-    }
-
-    fn combine(&self, batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-        let kept = self
-            .rows(&batch[self.key.as_str()])
-            .map(|rows| take_rows(batch, &UInt32Array::from(rows)));
-        let batch = kept.as_ref().unwrap_or(batch);
-        conformed(batch.columns(), batch.num_rows(), schema)
-    }
-}

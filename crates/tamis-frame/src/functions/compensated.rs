@@ -26,7 +26,7 @@ impl CompensatedSum {
     }
 
     #[inline(always)]
-    pub(crate) fn add(&mut self, value: f64) {
+    fn add(&mut self, value: f64) {
         let sum = self.sum + value;
         let added = sum - self.sum;
         self.error += (self.sum - (sum - added)) + (value - added);

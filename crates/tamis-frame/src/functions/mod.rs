@@ -2,6 +2,7 @@
 
 pub(crate) mod compensated;
 pub(crate) mod order;
+pub(crate) mod product;
 pub(crate) mod program;
 pub(crate) mod quantile;
 mod rolling;

@@ -6,26 +6,20 @@ use arrow::array::{Array, ArrayRef, AsArray, Float64Array};
 use arrow::datatypes::{DataType, Float64Type};
 use datafusion::logical_expr::{ColumnarValue, Expr, Volatility, create_udf};
 
-use crate::value::fresh_name;
 
-/// Their `item` is a float, or a list of floats.
-pub(crate) fn of_lists(lists: Expr, item: DataType, q: f64) -> Expr {
-    let each = move |arguments: &[ColumnarValue]| {
-        let lists = ColumnarValue::values_to_arrays(arguments)?.remove(0);
-        let quantiles = lists.as_list::<i32>().iter().map(|list| quantile(&list?, q));
+/// `lists` are of floats, and each may have a `q` of its own.
+pub(crate) fn of_lists(lists: Expr, q: Expr) -> Expr {
+    let each = |arguments: &[ColumnarValue]| {
+        let arguments = ColumnarValue::values_to_arrays(arguments)?;
+        let pairs = arguments[0].as_list::<i32>().iter().zip(arguments[1].as_primitive::<Float64Type>());
+        let quantiles = pairs.map(|(list, q)| quantile(&list?, q?));
         Ok(ColumnarValue::Array(Arc::new(quantiles.collect::<Float64Array>())))
     };
-    let input = vec![DataType::new_list(item, true)];
-    let name = fresh_name("quantile");
-    create_udf(&name, input, DataType::Float64, Volatility::Immutable, Arc::new(each))
-        .call(vec![lists])
+    let input = vec![DataType::new_list(DataType::Float64, true), DataType::Float64];
+    create_udf("quantile", input, DataType::Float64, Volatility::Immutable, Arc::new(each)).call(vec![lists, q])
 }
 
 fn quantile(list: &ArrayRef, q: f64) -> Option<f64> {
-    if let Some(parts) = list.as_list_opt::<i32>() {
-        let (start, end) = (parts.offsets()[0] as usize, parts.offsets()[parts.len()] as usize);
-        return quantile(&parts.values().slice(start, end - start), q);
-    }
     let list = list.as_primitive::<Float64Type>();
     let mut values = match list.null_count() {
         0 => list.values().to_vec(),

@@ -15,10 +15,10 @@ use datafusion::logical_expr::{
 
 use super::compensated::CompensatedSum;
 
-/// The sum of every value of all the inputs; zero where there is none. It takes no FILTER.
-pub(crate) fn of_floats(inputs: Vec<Expr>) -> Expr {
-    let signature = Signature::exact(vec![DataType::Float64; inputs.len()], Volatility::Immutable);
-    AggregateUDF::new_from_impl(Function(signature)).call(inputs)
+/// Zero where there is no value. It takes no FILTER.
+pub(crate) fn of_floats(input: Expr) -> Expr {
+    let signature = Signature::exact(vec![DataType::Float64], Volatility::Immutable);
+    AggregateUDF::new_from_impl(Function(signature)).call(vec![input])
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -128,8 +128,7 @@ impl GroupsAccumulator for GroupSums {
         values: &[ArrayRef],
         _: Option<&BooleanArray>,
     ) -> DataFusionResult<Vec<ArrayRef>> {
-        let nothing = || Arc::new(Float64Array::new_null(values[0].len())) as _;
-        Ok(vec![Arc::clone(&values[0]), values.get(1).cloned().unwrap_or_else(nothing)])
+        Ok(vec![Arc::clone(&values[0]), Arc::new(Float64Array::new_null(values[0].len()))])
     }
 
     fn size(&self) -> usize {

@@ -71,13 +71,39 @@ pub enum Window {
     },
 }
 
-pub(crate) const MOST_CARRIED: usize = 16_384;
+/// How many rows on either side of a batch a function needs.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Reach {
+    before: usize,
+    pub after: usize,
+    /// The last result stands for all the rows before.
+    is_running: bool,
+}
+
+impl Reach {
+    pub(crate) fn rows(self) -> usize {
+        self.before.saturating_add(self.after)
+    }
+}
+
+impl Window {
+    /// None if it needs all of a group's rows at once.
+    pub(crate) fn reach(self) -> Option<Reach> {
+        let (before, after) = match self {
+            Window::Shift(periods) => (periods.max(0) as usize, periods.min(0).unsigned_abs() as usize),
+            Window::Rolling { rows, centred, .. } => (rows?, if centred { rows? / 2 } else { 0 }),
+            Window::Fill { forward: true } | Window::Cumulative { .. } => {
+                return Some(Reach { before: 1, after: 0, is_running: true });
+            }
+            _ => return None,
+        };
+        Some(Reach { before, after, is_running: false })
+    }
+}
 
 /// All that a function needs of the rows before a batch.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Carry {
-    Values(usize),
-    LastResult,
+pub(crate) struct Carry {
+    pub values: ArrayRef,
 }
 
 #[derive(Debug, Clone)]
@@ -118,43 +144,37 @@ impl WindowFunction {
         &self.result_type
     }
 
-    /// None if it needs all rows at once.
-    pub(crate) fn carry(&self) -> Option<Carry> {
-        let last = |rows: usize| (rows <= MOST_CARRIED).then_some(Carry::Values(rows));
-        match self.window {
-            // Each batch would add its dictionary to that of the rows carried.
-            _ if matches!(self.working_type, DataType::Dictionary(..)) => None,
-            Window::Shift(periods) => last(periods.try_into().ok()?),
-            Window::Rolling { rows, centred: false, .. } => last(rows?),
-            Window::Fill { forward: true } | Window::Cumulative { skips_nulls: true, .. } => {
-                Some(Carry::LastResult)
-            }
-            _ => None,
-        }
+    /// Each batch would add its dictionary to that of the rows carried.
+    pub(crate) fn can_carry(&self) -> bool {
+        !matches!(self.working_type, DataType::Dictionary(..))
     }
 
-    pub(crate) fn no_values(&self) -> ArrayRef {
-        new_empty_array(&self.working_type)
+    pub(crate) fn no_carry(&self) -> Carry {
+        Carry { values: new_empty_array(&self.working_type) }
     }
 
-    /// The results for `values`, which come after `held`. That is then brought up to date.
+    /// The results for the first `rows` of `values`, which come after those of `carry`. That is then
+    /// brought up to date. `bounds` are those of the groups among the values of both.
     pub(crate) fn resume(
         &self,
-        held: &mut ArrayRef,
-        carry: Carry,
+        carry: &mut Carry,
         values: &ArrayRef,
+        rows: usize,
+        bounds: &[usize],
         run: &Run,
     ) -> Result<ArrayRef> {
-        let all = concat(&[held, &conform(values, &self.working_type)?])?;
-        let (results, before) = (self.apply(&all, &[0, all.len()], run)?, held.len());
-        *held = match carry {
-            Carry::Values(rows) => all.slice(all.len().saturating_sub(rows), rows.min(all.len())),
-            Carry::LastResult => {
-                let last = (0..results.len()).rfind(|row| results.is_valid(*row));
-                results.slice(last.unwrap_or(0), last.map_or(0, |_| 1))
-            }
+        let all = concat(&[&carry.values, &conform(values, &self.working_type)?])?;
+        let (results, first) = (self.apply(&all, bounds, run)?, carry.values.len());
+        let (end, reach) = (first + rows, self.window.reach().expect("only such windows are resumed"));
+        carry.values = if reach.is_running {
+            let keeps_null = matches!(self.window, Window::Cumulative { skips_nulls: false, .. });
+            let last_group = bounds[bounds.len() - 2]..end;
+            let last = last_group.rev().find(|row| keeps_null || results.is_valid(*row));
+            results.slice(last.unwrap_or(end - 1), 1)
+        } else {
+            all.slice(end.saturating_sub(reach.before), reach.before.min(end))
         };
-        Ok(results.slice(before, values.len()))
+        Ok(results.slice(first, rows))
     }
 
     /// `values` holds one group after another, and `bounds` says where each starts and ends.

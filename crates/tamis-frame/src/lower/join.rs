@@ -1,216 +1,181 @@
-//! Joins and lookups.
+//! Joins and lookups, on DataFusion's hash join or, under a memory limit, its merge join.
 
-use arrow::datatypes::DataType;
-use datafusion::common::{Column, NullEquality};
-use datafusion::functions::core::expr_fn::coalesce;
-use datafusion::logical_expr::{Expr, JoinType, cast, ident, lit};
+use std::sync::Arc;
+
+use arrow::compute::SortOptions;
+use datafusion::common::NullEquality;
+use datafusion::logical_expr::{Expr, JoinType, cast, ident, lit, when};
+use datafusion::physical_expr::PhysicalExprRef;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode, SortMergeJoinExec};
+use foldhash::HashSet;
 use tamis_run::Result;
 
-use super::in_order::ordered_relation;
-use super::relation::{Key, Planned, common_type};
-use super::{Lowering, Relation, names};
+use super::aggregates::comparable;
+use super::demand::Node;
+use super::relation::{positioned, projected, sorted, type_of};
+use super::{Demand, Lowering, Relation, in_one_partition};
+use crate::How;
 use crate::long_text::long_type;
-use crate::ordered::{Joined, Taken};
+use crate::operators::{Key, Plan};
 use crate::rows::Join;
-use crate::uncast::{Operand, Use};
-use crate::value::{Kind, fresh_name};
-use crate::{How, Rows, Value};
+use crate::session::failed;
+use crate::types::key_type;
+use crate::value::{Kind, Value, fresh_name};
 
-fn key_type(left: &DataType, right: &DataType, label: &str) -> Result<DataType> {
-    let shared = common_type(left, right, "merge on", label)?;
-    Ok(if shared == DataType::Null { DataType::Boolean } else { shared })
+struct Joining<'a> {
+    keys: [&'a [Value]; 2],
+    how: How,
+    /// The rows are in the order of their keys.
+    sort: bool,
+    /// The right side is one row at most, which is held whatever the limit.
+    is_scalar: bool,
+    /// The result's.
+    columns: Vec<(&'a str, Taken<'a>)>,
 }
 
-/// Joins on keys of one type each, and returns the names that each side's keys have. The two
-/// sides must have no other column in common.
-fn joined(
-    mut sides: [Planned; 2],
-    keys: [Vec<String>; 2],
-    label: impl Fn(usize) -> String,
-    kind: JoinType,
-) -> Result<(Planned, [Vec<String>; 2])> {
-    let types = keys[0].iter().zip(&keys[1]).enumerate().map(|(at, (left, right))| {
-        key_type(&sides[0].type_of(left)?, &sides[1].type_of(right)?, &label(at))
-    });
-    let types = types.collect::<Result<Vec<_>>>()?;
-    let on = [0, 1].map(|_| (0..types.len().max(1)).map(|_| fresh_name("key")).collect::<Vec<_>>());
-    for ((side, keys), on) in sides.iter_mut().zip(keys).zip(&on) {
-        // With no key, every row matches every other.
-        let keys = keys
-            .iter()
-            .zip(&types)
-            .map(|(key, to)| cast(ident(key), long_type(to)))
-            .chain([lit(true)]);
-        *side = side.clone().with(keys.zip(on).map(|(key, name)| key.alias(name)))?;
-    }
-    let columns = |side: usize| on[side].iter().map(Column::new_unqualified).collect::<Vec<_>>();
-    let ([left, right], mut pairs) = (sides, (columns(0), columns(1)));
-    let bytes = left.bytes.max(right.bytes);
-    // DataFusion holds its left side in memory.
-    let (held, streamed, kind) = match left.bytes < right.bytes {
-        true => (left, right, kind),
-        false => {
-            pairs = (pairs.1, pairs.0);
-            (right, left, kind.swap())
-        }
-    };
-    let plan = held
-        .then(|plan| {
-            plan.join_detailed(streamed.plan, kind, pairs, None, NullEquality::NullEqualsNull)
-        })?
-        .plan;
-    Ok((Planned { plan, order: Vec::new(), bytes }, on))
+enum Taken<'a> {
+    FromSide(usize, &'a Value),
+    Key(usize),
 }
 
-/// Only `columns`, and `keys` and the order under new names, which it returns for the keys.
-fn renamed(
-    planned: Planned,
-    mut columns: Vec<Expr>,
-    keys: &[Value],
-) -> Result<(Planned, Vec<String>)> {
-    let mut rename = |name: &str| {
-        let new = fresh_name("side");
-        columns.push(ident(name).alias(&new));
-        new
-    };
-    let keys = names(keys).map(&mut rename).collect();
-    let order = planned
-        .order
-        .iter()
-        .map(|key| Key { column: rename(&key.column), ..key.clone() })
-        .collect();
-    Ok((Planned { order, ..planned.project(columns)? }, keys))
+/// One input of a join, with names that the other does not have.
+struct Side {
+    plan: Plan,
+    keys: Vec<String>,
 }
 
-impl Lowering<'_> {
-    /// Whether the right side can be held while the left goes by as a pipeline.
-    fn can_pass_through(&self, [left, right]: &[Relation; 2]) -> bool {
-        self.settings.memory_limit.is_none()
-            && matches!(left, Relation::Fused(_))
-            && right.bytes() <= left.bytes()
-    }
-
-    fn passed_through(
-        &mut self,
-        [left, right]: [Relation; 2],
-        keys: [&[Value]; 2],
-        keeps_unmatched: bool,
-        columns: Vec<(&str, Taken)>,
-    ) -> Result<Relation> {
-        let (bytes, sides) = (left.bytes(), [self.input(left)?, self.input(right)?]);
-        let keys = keys[0].iter().zip(keys[1]).map(|(left, right)| {
-            let types = (sides[0].type_of(left.name())?, sides[1].type_of(right.name())?);
-            let names = [left, right].map(|key| key.name().to_owned());
-            Ok((names, key_type(types.0, types.1, left.label())?))
+impl Lowering {
+    pub(super) fn join(&mut self, join: &Join, node: &Node, sides: [Relation; 2]) -> Result<Relation> {
+        let columns = node.given.iter().map(|value| {
+            let taken = match &value.0.kind {
+                Kind::Left(inner) => Taken::FromSide(0, inner),
+                Kind::Right(inner) => Taken::FromSide(1, inner),
+                Kind::Key(number) => Taken::Key(*number),
+                _ => unreachable!("a join has no other values"),
+            };
+            (value.name(), taken)
         });
-        let keys = keys.collect::<Result<_>>()?;
-        Ok(ordered_relation(Joined::new(sides, keys, keeps_unmatched, columns)?, bytes))
+        let (keys, sort) = ([&join.keys[0][..], &join.keys[1]], join.sort || join.how == How::Outer);
+        let joining = Joining { keys, how: join.how, sort, is_scalar: false, columns: columns.collect() };
+        self.joined(&joining, sides, &node.demand)
     }
 
-    pub(super) fn join(
-        &mut self,
-        join: &Join,
-        given: &[Value],
-        is_ordered: bool,
-    ) -> Result<Relation> {
-        if is_ordered && join.sort {
-            let pairs = join.keys[0].iter().zip(&join.keys[1]);
-            self.note(pairs.map(|(left, right)| {
-                Use::Ordered(vec![Operand::Value(left.clone()), Operand::Value(right.clone())])
-            }));
+    /// They have the same keys, and look in the same rows.
+    pub(super) fn lookups(&mut self, node: &Node, lookups: &[Value], sides: [Relation; 2]) -> Result<Relation> {
+        let Kind::Lookup { keys, other_keys, .. } = &lookups[0].0.kind else { unreachable!("it is a lookup") };
+        let made: HashSet<_> = lookups.iter().map(Value::name).collect();
+        let columns = node.given.iter().map(|given| match &given.0.kind {
+            Kind::Lookup { value, .. } if made.contains(given.name()) => (given.name(), Taken::FromSide(1, value)),
+            _ => (given.name(), Taken::FromSide(0, given)),
+        });
+        let (is_scalar, columns) = (keys.is_empty(), columns.collect());
+        let joining = Joining { keys: [keys, other_keys], how: How::Left, sort: false, is_scalar, columns };
+        self.joined(&joining, sides, &node.demand)
+    }
+
+    fn joined(&mut self, joining: &Joining, [left, right]: [Relation; 2], demand: &Demand) -> Result<Relation> {
+        let (bytes, is_left_smaller) = (left.bytes.max(right.bytes), left.bytes < right.bytes);
+        let plans = [self.long_plan(left)?, self.long_plan(right)?];
+        let mut sides = [joining.side(0, &plans)?, joining.side(1, &plans)?];
+        let merges = self.executor.limit().is_some() && !joining.is_scalar;
+        // pandas' order is that of the side that it goes through, and then that of the other.
+        let leading = usize::from(joining.how == How::Right);
+        let needs_sort = demand.is_ordered && (joining.sort || merges);
+        let mut order = Vec::new();
+        for side in [leading, 1 - leading] {
+            // A hash join keeps its probe side's unmatched rows in place only if it knows of an order.
+            if needs_sort || (demand.is_ordered && side == leading) {
+                let (plan, position) = positioned(Arc::clone(&sides[side].plan))?;
+                sides[side].plan = plan;
+                order.extend(needs_sort.then_some(position));
+            }
         }
-        let own = |number: usize| {
-            given.iter().filter_map(move |value| match (&value.0.kind, number) {
-                (Kind::Left(inner), 0) | (Kind::Right(inner), 1) => Some((inner, value.name())),
-                _ => None,
-            })
-        };
-        let mut side = |number: usize| {
-            let wanted = own(number).map(|(inner, _)| inner).chain(&join.keys[number]);
-            self.lower(&join.sides[number], &wanted.cloned().collect::<Vec<_>>(), is_ordered)
-        };
-        let sides = [side(0)?, side(1)?];
-        let follows_left = !join.sort && !matches!(join.how, How::Right | How::Outer);
-        if is_ordered && follows_left && self.can_pass_through(&sides) {
-            let columns = given.iter().map(|value| {
-                let taken = match &value.0.kind {
-                    Kind::Left(inner) => Taken::Left(inner.name().to_owned()),
-                    Kind::Right(inner) => Taken::Right(inner.name().to_owned()),
-                    Kind::Key(number) => Taken::Key(*number),
-                    _ => unreachable!("a join has no other values"),
-                };
-                (value.name(), taken)
-            });
-            let keys = [&join.keys[0][..], &join.keys[1]];
-            return self.passed_through(sides, keys, join.how == How::Left, columns.collect());
-        }
-        let mut side = |number: usize, relation: Relation| {
-            let columns = own(number).map(|(inner, name)| ident(inner.name()).alias(name));
-            renamed(self.planned(relation)?, columns.collect(), &join.keys[number])
-        };
-        let [left, right] = sides;
-        let ((left, left_keys), (right, right_keys)) = (side(0, left)?, side(1, right)?);
-        let mut order = match join.how {
-            How::Right => [right.order.clone(), left.order.clone()].concat(),
-            _ => [left.order.clone(), right.order.clone()].concat(),
-        };
-        let kind = match join.how {
+        let kind = match joining.how {
             How::Inner | How::Cross => JoinType::Inner,
             How::Left => JoinType::Left,
             How::Right => JoinType::Right,
             How::Outer => JoinType::Full,
         };
-        let (planned, [left, right]) = joined(
-            [left, right],
-            [left_keys, right_keys],
-            |at| join.keys[0][at].label().to_owned(),
-            kind,
-        )?;
-        let key = |at: usize| match join.how {
-            How::Outer => coalesce(vec![ident(&left[at]), ident(&right[at])]),
-            How::Right => ident(&right[at]),
-            _ => ident(&left[at]),
+        let [left, right] = &sides;
+        let follows = joining.is_scalar || (demand.is_ordered && !needs_sort);
+        let plan = if merges {
+            merge_join(left, right, kind)?
+        } else if (follows && leading == 1) || (!follows && is_left_smaller) {
+            hash_join(left, right, kind)?
+        } else {
+            hash_join(right, left, kind.swap())?
         };
-        let keys = given.iter().filter_map(|value| {
-            if let Kind::Key(at) = value.0.kind { Some(key(at).alias(value.name())) } else { None }
-        });
-        let mut columns: Vec<_> = keys.collect();
-        if is_ordered && (join.sort || join.how == How::Outer) {
-            let sorted: Vec<_> =
-                join.keys[0].iter().map(|_| Key::ascending(fresh_name("order"))).collect();
-            columns.extend(sorted.iter().enumerate().map(|(at, by)| key(at).alias(&by.column)));
-            order.splice(..0, sorted);
-        }
-        Ok(Relation::Planned(Planned { order, ..planned.with(columns)? }))
-    }
 
-    /// Of `relation`'s columns, only those that are `kept` come out.
-    pub(super) fn lookup(
-        &mut self,
-        (relation, kept): (Relation, &[&str]),
-        keys: &[Value],
-        (other, other_keys, value): (&Rows, &[Value], &Value),
-        name: &str,
-    ) -> Result<Relation> {
-        let wanted = [other_keys, std::slice::from_ref(value)].concat();
-        let sides = [relation.keep(kept.iter().copied())?, self.lower(other, &wanted, false)?];
-        if self.can_pass_through(&sides) {
-            let own = kept.iter().map(|name| (*name, Taken::Left((*name).to_owned())));
-            let columns = own.chain([(name, Taken::Right(value.name().to_owned()))]).collect();
-            return self.passed_through(sides, [keys, other_keys], true, columns);
+        let key = |at: usize| match (joining.how, ident(&left.keys[at]), ident(&right.keys[at])) {
+            (How::Outer, left, right) => when(left.clone().is_not_null(), left).otherwise(right).map_err(failed),
+            (How::Right, _, right) => Ok(right),
+            (_, left, _) => Ok(left),
+        };
+        let column = |(name, taken): &(&str, Taken)| match taken {
+            Taken::FromSide(..) => Ok((ident(*name), (*name).to_owned())),
+            Taken::Key(at) => Ok((key(*at)?, (*name).to_owned())),
+        };
+        let mut columns = joining.columns.iter().map(column).collect::<Result<Vec<_>>>()?;
+        columns.extend(order.iter().map(|position| (ident(position), position.clone())));
+        for at in (0..joining.keys[0].len()).rev().filter(|_| needs_sort && joining.sort) {
+            order.insert(0, fresh_name("order"));
+            columns.push((key(at)?, order[0].clone()));
         }
-        let [own, found] = sides;
-        let (own, found) = (self.planned(own)?, self.planned(found)?);
-        let (found, found_keys) =
-            renamed(found, vec![ident(value.name()).alias(name)], other_keys)?;
-        let (order, bytes, own_keys) =
-            (own.order.clone(), own.bytes, names(keys).map(str::to_owned).collect());
-        let (planned, _) = joined(
-            [own, found],
-            [own_keys, found_keys],
-            |at| keys[at].label().to_owned(),
-            JoinType::Left,
-        )?;
-        Ok(Relation::Planned(Planned { order, bytes, ..planned }))
+        let keys: Vec<_> = order.iter().map(Key::ascending).collect();
+        let is_kept = |name: &str| !order.iter().any(|own| own == name);
+        Ok(Relation::of_plan(sorted(projected(&plan, columns)?, &keys, is_kept, demand.fetch)?, bytes))
     }
+}
+
+impl Joining<'_> {
+    /// The side's columns under the result's names, and its keys in the types that both sides share.
+    fn side(&self, side: usize, plans: &[Plan; 2]) -> Result<Side> {
+        let key = |at: usize| {
+            let type_on = |side: usize| type_of(&plans[side], self.keys[side][at].name());
+            let shared = key_type(&type_on(0)?, &type_on(1)?, self.keys[0][at].label())?;
+            Ok(comparable(cast(ident(self.keys[side][at].name()), long_type(&shared)), &shared))
+        };
+        let mut keys = (0..self.keys[side].len()).map(key).collect::<Result<Vec<Expr>>>()?;
+        // With no key, every row matches every other.
+        keys.extend(keys.is_empty().then(|| lit(0)));
+        let names: Vec<_> = keys.iter().map(|_| fresh_name("key")).collect();
+        let own = self.columns.iter().filter_map(|(name, taken)| match taken {
+            Taken::FromSide(from, value) if *from == side => Some((ident(value.name()), (*name).to_owned())),
+            _ => None,
+        });
+        let plan = projected(&plans[side], keys.into_iter().zip(names.clone()).chain(own))?;
+        Ok(Side { plan, keys: names })
+    }
+}
+
+fn on(left: &Side, right: &Side) -> Vec<(PhysicalExprRef, PhysicalExprRef)> {
+    let column = |side: &Side, at: usize| Arc::new(Column::new(&side.keys[at], at)) as PhysicalExprRef;
+    (0..left.keys.len()).map(|at| (column(left, at), column(right, at))).collect()
+}
+
+/// It holds `build` in memory, and keeps the order of `probe`.
+fn hash_join(build: &Side, probe: &Side, kind: JoinType) -> Result<Plan> {
+    let join = HashJoinExec::try_new(
+        in_one_partition(Arc::clone(&build.plan)),
+        Arc::clone(&probe.plan),
+        on(build, probe),
+        None,
+        &kind,
+        None,
+        PartitionMode::CollectLeft,
+        NullEquality::NullEqualsNull,
+        false,
+    );
+    Ok(Arc::new(join.map_err(failed)?))
+}
+
+fn merge_join(left: &Side, right: &Side, kind: JoinType) -> Result<Plan> {
+    let in_order = |side: &Side| {
+        sorted(Arc::clone(&side.plan), &Vec::from_iter(side.keys.iter().map(Key::ascending)), |_| true, None)
+    };
+    let options = vec![SortOptions::new(false, false); left.keys.len()];
+    let (equal, on) = (NullEquality::NullEqualsNull, on(left, right));
+    let join = SortMergeJoinExec::try_new(in_order(left)?, in_order(right)?, on, None, kind, options, equal);
+    Ok(Arc::new(join.map_err(failed)?))
 }

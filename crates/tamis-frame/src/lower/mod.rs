@@ -1,50 +1,49 @@
-//! From rows and values to a pipeline or a DataFusion plan.
+//! From rows and values to a pipeline, or to one physical plan.
 //!
-//! Lowering asks each operation for just the values that are wanted of it, and for its order only
-//! if that matters, so nothing is read or sorted in vain.
+//! Rows whose order is needed are one partition, and in that order, so nothing is ever sorted back.
 
-mod combine;
-mod concat;
+mod aggregates;
+mod demand;
 mod group;
-mod in_order;
 mod join;
 mod relation;
+mod rewrites;
+mod window;
 
 use std::sync::Arc;
 
-use datafusion::logical_expr::{LogicalPlan, ident};
-use foldhash::HashSet;
-use tamis_expr::{Expr, Function, col, with_stack};
+use arrow::compute::SortOptions;
+use datafusion::physical_plan::ExecutionPlanProperties;
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::limit::GlobalLimitExec;
+use foldhash::{HashMap, HashSet};
+use tamis_expr::{Expr, Function, col};
 use tamis_plan::{ExplodeOptions, Missing, Stage};
-use tamis_run::{Combiner, Error, Pipeline, Policy, Recovery, Result, Run};
+use tamis_run::{Error, Pipeline, Policy, Result};
 
-use crate::frame::NAME;
-use crate::provider::{self, PlanSource};
-use crate::rows::Op;
+use crate::executor::Executor;
+use crate::operators::{Concatenated, Key, Plan, SharedInput, node};
+use crate::rows::{Op, Rows};
+use crate::types::stacked_type;
 use crate::uncast::Use;
-use crate::value::{Kind, fresh_name, substitute};
-use crate::{Aggregate, Rows, Settings, SortKey, Statistic, Value, Window};
-use group::Grouping;
-pub(crate) use relation::{Fused, Relation};
-use relation::{Key, Planned};
+use crate::value::{Kind, Value, fresh_name, substitute};
 
-pub(crate) struct Lowering<'a> {
-    pub run: &'a Run,
-    pub settings: &'a Settings,
-    /// Types come from a survey of each whole input, not from its start.
-    pub is_exact: bool,
-    /// Only the first rows are wanted, so a sort need not hold the rest.
-    is_top_k: bool,
+pub(crate) use aggregates::aggregate_type;
+pub(crate) use demand::Demand;
+use demand::{Graph, Node, Step, stacked};
+pub(crate) use relation::{Relation, Start};
+use relation::{sorted, type_of};
+
+pub(crate) struct Lowering {
+    pub executor: Arc<Executor>,
     /// Some scan's types are a guess, which the run may outgrow.
     pub has_guessed: bool,
     /// Plans that must have no rows, with the error if one has.
-    pub checks: Vec<(LogicalPlan, Error)>,
+    pub checks: Vec<(Plan, Error)>,
     /// What is ordered, compared or added, and how its types are found.
     pub uses: Vec<(Use, Policy)>,
     /// Every fused scan, for `explain`.
     pub scans: Vec<Pipeline>,
-    /// The first scan that leaves so few rows that it can start before they are wanted.
-    pub combined: Option<Arc<provider::Partition>>,
     /// The paths of the scans' values that are JSON text.
     pub json_text: Vec<String>,
 }
@@ -58,404 +57,165 @@ pub(crate) fn distinct<'v>(values: impl IntoIterator<Item = &'v Value>) -> Vec<V
     values.into_iter().filter(|value| seen.insert(value.name())).cloned().collect()
 }
 
-fn with_keys(values: &[Value], keys: &[SortKey]) -> Vec<Value> {
-    values.iter().chain(keys.iter().map(|key| &key.value)).cloned().collect()
-}
-
 fn without_nan(expr: Expr) -> Expr {
     expr.call(Function::NanToNull, [])
 }
 
-/// What must be computed on `rows` for `wanted`, each after its arguments, and what those need
-/// that comes with the rows.
-fn dependencies(rows: &Rows, wanted: &[Value]) -> (Vec<Value>, Vec<Value>) {
-    let (mut computed, mut given, mut seen) = (Vec::new(), Vec::new(), HashSet::default());
-    let mut stack: Vec<_> = wanted.iter().rev().map(|value| (value, false)).collect();
-    while let Some((value, is_ready)) = stack.pop() {
-        if is_ready {
-            computed.push(value.clone());
-            continue;
-        }
-        if !seen.insert(value.name()) {
-            continue;
-        }
-        match value.arguments() {
-            Some(arguments) if value.0.home.is(rows) => {
-                // It comes off the stack again once its arguments have.
-                stack.push((value, true));
-                stack.extend(arguments.into_iter().rev().map(|argument| (argument, false)));
-            }
-            _ => given.push(value.clone()),
-        }
+/// The stages that compute these values, each of which comes after its arguments. There is one for
+/// each step of the longest chain.
+pub(crate) fn row_wise(values: &[Value]) -> Vec<Stage> {
+    let (mut stages, mut stage_of) = (Vec::<Vec<_>>::new(), HashMap::default());
+    for value in values {
+        let Kind::Apply(expr, arguments) = &value.0.kind else { continue };
+        let stage = names(arguments).filter_map(|name| stage_of.get(name)).map(|own| own + 1).max().unwrap_or(0);
+        stage_of.insert(value.name(), stage);
+        stages.resize_with(stages.len().max(stage + 1), Vec::new);
+        let mut argument = |number: usize| col(arguments.get(number).map_or("", Value::name));
+        stages[stage].push((value.name().to_owned(), without_nan(substitute(expr, &mut argument))));
     }
-    (computed, given)
+    stages.into_iter().map(Stage::With).collect()
 }
 
-/// The value whose order decides this one.
-fn ordered_for(value: &Value) -> Option<&Value> {
-    use Statistic::{Max, Min};
-    match &value.0.kind {
-        Kind::Aggregate { function: Aggregate::Min | Aggregate::Max, value, .. }
-        | Kind::Window {
-            function: Window::Rank { .. } | Window::Cumulative { statistic: Min | Max, .. },
-            value,
-            ..
-        } => value.as_ref(),
-        _ => None,
+fn in_one_partition(plan: Plan) -> Plan {
+    match plan.output_partitioning().partition_count() {
+        1 => plan,
+        _ => Arc::new(CoalescePartitionsExec::new(plan)),
     }
 }
 
-fn is_row_wise(value: &Value) -> bool {
-    matches!(value.0.kind, Kind::Apply(..))
-}
+impl Lowering {
+    pub(crate) fn new(executor: &Arc<Executor>) -> Self {
+        let (checks, uses, scans, json_text) = Default::default();
+        Self { executor: Arc::clone(executor), has_guessed: false, checks, uses, scans, json_text }
+    }
 
-/// Moves forward what needs no window or lookup, so that it can stay in the scan.
-fn row_wise_first(computed: Vec<Value>) -> Vec<Value> {
-    let mut waiting = HashSet::default();
-    let (first, later): (Vec<_>, Vec<_>) = computed.into_iter().partition(|value| {
-        let waits = |argument: &Value| waiting.contains(argument.name());
-        let is_free = is_row_wise(value) && !value.arguments().into_iter().flatten().any(waits);
-        waiting.extend((!is_free).then(|| value.name().to_owned()));
-        is_free
-    });
-    [first, later].concat()
-}
+    /// The rows with the wanted values as columns.
+    pub(crate) fn lower(&mut self, rows: &Rows, demand: Demand) -> Result<Relation> {
+        let Graph { nodes, order, uses, .. } = Graph::of(rows, demand, &self.executor.settings)?;
+        self.uses = uses;
+        let bytes = nodes.iter().filter_map(|node| match (&node.step, &node.rows.0.op) {
+            (Step::Operation, Op::Scan(pipeline, _)) => Some(pipeline.stored_bytes()),
+            _ => None,
+        });
+        let one_morsel = self.executor.run.options().tuning.run_size.unwrap_or(2 << 20);
+        self.executor.set_small(bytes.sum::<Option<u64>>().is_some_and(|bytes| bytes < one_morsel as u64));
 
-/// A condition as one expression, so that a source can see what it compares. `leaves` gets what
-/// it reads, and `room` bounds its size.
-fn inlined(value: &Value, home: &Rows, leaves: &mut Vec<Value>, room: &mut usize) -> Expr {
-    match &value.0.kind {
-        Kind::Apply(expr, arguments) if value.0.home.is(home) && *room > 0 => {
-            *room -= 1;
-            without_nan(substitute(expr, &mut |number| match arguments.get(number) {
-                Some(argument) => inlined(argument, home, leaves, room),
-                None => col(number.to_string()),
-            }))
+        let mut lowered = HashMap::<(usize, usize), Relation>::default();
+        for &number in order.iter().rev() {
+            let node = &nodes[number];
+            let inputs = node.inputs.iter().filter_map(|input| lowered.remove(&(input.node, input.reader)));
+            let relation = self.step(node, inputs.collect())?.then(row_wise(&node.computed));
+            let for_readers = self.shared(relation.keep(names(&node.demand.wanted)), node, number)?;
+            lowered.extend(for_readers.into_iter().enumerate().map(|(reader, own)| ((number, reader), own)));
         }
-        _ => {
-            leaves.push(value.clone());
-            col(value.name())
+        Ok(lowered.remove(&(0, 0)).expect("the result has one reader"))
+    }
+
+    /// The relation as each of the node's readers gets it.
+    fn shared(&mut self, relation: Relation, node: &Node, number: usize) -> Result<Vec<Relation>> {
+        if node.readers.len() == 1 {
+            return Ok(vec![relation]);
         }
+        let (bytes, plan) = (relation.bytes, self.plan(relation)?);
+        let places: HashMap<_, _> = names(&node.demand.wanted).zip(0..).collect();
+        let columns = node.readers.iter().map(|wanted| names(wanted).map(|name| places[name]).collect());
+        let readers = SharedInput::readers(number, plan, columns.collect())?;
+        Ok(readers.into_iter().map(|plan| Relation::of_plan(plan, bytes)).collect())
     }
-}
 
-impl<'a> Lowering<'a> {
-    pub(crate) fn new(run: &'a Run, settings: &'a Settings, is_exact: bool) -> Self {
-        Self {
-            run,
-            settings,
-            is_exact,
-            is_top_k: false,
-            has_guessed: false,
-            checks: Vec::new(),
-            uses: Vec::new(),
-            scans: Vec::new(),
-            combined: None,
-            json_text: Vec::new(),
+    /// The node's rows with at least its given values.
+    fn step(&mut self, node: &Node, mut inputs: Vec<Relation>) -> Result<Relation> {
+        if let Step::Operation = node.step {
+            return self.operation(node, inputs);
         }
-    }
-
-    /// The rows with the `wanted` values as columns, and with their order if `is_ordered`.
-    pub(crate) fn lower(
-        &mut self,
-        rows: &Rows,
-        wanted: &[Value],
-        is_ordered: bool,
-    ) -> Result<Relation> {
-        let wanted = distinct(wanted);
-        let (computed, given) = dependencies(rows, &wanted);
-        let has_window = computed.iter().any(|value| matches!(value.0.kind, Kind::Window { .. }));
-        self.note(computed.iter().chain(&given).filter_map(ordered_for).map(Use::ordered));
-        self.note(computed.iter().flat_map(Use::within));
-        let mut relation = with_stack(|| self.operation(rows, &given, is_ordered || has_window))?;
-        let computed = row_wise_first(computed);
-        let needed_from = |first: usize| {
-            let later = computed[first..].iter().filter_map(Value::arguments).flatten();
-            wanted.iter().chain(later).map(Value::name).collect::<HashSet<_>>()
-        };
-        let mut done = 0;
-        for values in computed.chunk_by(|a, b| is_row_wise(a) && is_row_wise(b)) {
-            let (first, name) = (done, values[0].name());
-            done += values.len();
-            // A pipeline would otherwise hand over every column of its source.
-            let still_needed = || {
-                let needed = needed_from(first);
-                let made = names(&given).chain(names(&computed[..first]));
-                made.filter(|name| needed.contains(name)).collect::<Vec<_>>()
-            };
-            relation = match &values[0].0.kind {
-                Kind::Window { function, value, keys } => {
-                    let window = (*function, value.as_ref().map(Value::name));
-                    self.window(relation.keep(still_needed().into_iter())?, window, keys, name)?
-                }
-                Kind::Lookup { keys, other, other_keys, value } => self.lookup(
-                    (relation, &still_needed()),
-                    keys,
-                    (other, other_keys, value),
-                    name,
-                )?,
-                _ => self.compute(relation, values, &needed_from(done))?,
-            };
-        }
-        let relation = match relation {
-            Relation::Fused(fused) => Relation::Fused(Fused { is_ordered, ..fused }),
-            Relation::Planned(planned) if !is_ordered => {
-                Relation::Planned(Planned { order: Vec::new(), ..planned })
+        let (input, second) = (inputs.remove(0), inputs.pop());
+        Ok(match (&node.step, second) {
+            (Step::Same(pairs), _) if !pairs.is_empty() => {
+                let pairs = pairs.iter().map(|(own, given)| (given.name().to_owned(), col(own.name())));
+                input.then([Stage::With(pairs.collect())])
             }
-            ordered => ordered,
-        };
-        relation.keep(names(&wanted))
-    }
-
-    fn note(&mut self, uses: impl Iterator<Item = Use>) {
-        let policy =
-            if self.is_exact { Policy::SurveyWhole } else { Policy::Guess(Recovery::Report) };
-        self.uses.extend(uses.map(|usage| (usage, policy)));
-    }
-
-    fn lower_to_plan(
-        &mut self,
-        rows: &Rows,
-        wanted: &[Value],
-        is_ordered: bool,
-    ) -> Result<Planned> {
-        let relation = self.lower(rows, wanted, is_ordered)?;
-        self.planned(relation)
-    }
-
-    /// Whether so little is read that sharing DataFusion's work would cost more than it saves.
-    pub(crate) fn is_small(&self) -> bool {
-        let bytes = self.scans.iter().map(Pipeline::stored_bytes).sum::<Option<u64>>();
-        let one_morsel = self.run.options().tuning.run_size.unwrap_or(2 << 20);
-        bytes.is_some_and(|bytes| bytes < one_morsel as u64)
-    }
-
-    pub(crate) fn policy(&self, fused: &Fused) -> Policy {
-        if fused.has_own_limit {
-            Policy::SurveyNeeded
-        } else if self.is_exact || fused.pipeline.has_limit() {
-            Policy::SurveyWhole
-        } else {
-            Policy::Guess(Recovery::Report)
-        }
-    }
-
-    pub(crate) fn planned(&mut self, relation: Relation) -> Result<Planned> {
-        match relation {
-            Relation::Planned(planned) => Ok(planned),
-            Relation::Fused(fused) => self.scanned(fused, None),
-        }
-    }
-
-    fn scanned(&mut self, fused: Fused, combiner: Option<Arc<dyn Combiner>>) -> Result<Planned> {
-        let (row, policy) = (fused.is_ordered.then(|| fresh_name("row")), self.policy(&fused));
-        self.scans.push(fused.pipeline.clone());
-        let (bytes, is_combined) = (fused.bytes(), combiner.is_some());
-        let (plan, is_guess, partition) =
-            provider::scan(fused.pipeline, policy, combiner, row.as_deref(), self.run)?;
-        self.has_guessed |= is_guess;
-        self.json_text.extend_from_slice(&partition.json_text);
-        self.combined = self.combined.take().or(is_combined.then_some(partition));
-        Ok(Planned { plan, order: row.into_iter().map(Key::ascending).collect(), bytes })
-    }
-
-    /// The rows as their operation makes them, with the `given` values.
-    fn operation(&mut self, rows: &Rows, given: &[Value], is_ordered: bool) -> Result<Relation> {
-        Ok(match &rows.0.op {
-            Op::Scan(pipeline) => {
-                let columns = given.iter().filter_map(|value| match &value.0.kind {
-                    Kind::Column { name, keeps_quotes: true, .. } => {
-                        Some((value.name().to_owned(), col(name).call(Function::KeepQuotes, [])))
-                    }
-                    Kind::Column { name, .. } => {
-                        Some((value.name().to_owned(), without_nan(col(name))))
-                    }
-                    _ => None,
-                });
-                let fused = Fused {
-                    pipeline: pipeline.clone(),
-                    is_ordered,
-                    has_own_limit: pipeline.has_limit(),
-                    share: 1.0,
-                };
-                fused.then(Stage::With(columns.collect()))
+            (Step::Filter(condition), _) => input.then([Stage::Filter(condition.clone(), Missing::Raise)]).scaled(0.25),
+            (Step::Require(error), Some(empty)) => {
+                let check = self.plan(empty)?;
+                self.checks.push((check, error.clone()));
+                input
             }
-            Op::Filter(input, mask) => {
-                let (computed, _) = dependencies(input, std::slice::from_ref(mask));
-                self.note(computed.iter().flat_map(Use::within));
-                let mut leaves = Vec::new();
-                let condition = inlined(mask, input, &mut leaves, &mut 64);
-                self.filter(input, condition, &leaves, given, is_ordered)?
-            }
-            Op::FirstOfEach(input, keys)
-                if !keys.is_empty()
-                    && (!is_ordered || self.settings.memory_limit.is_some())
-                    && names(given).all(|name| names(keys).any(|key| key == name)) =>
-            {
-                Relation::Planned(self.distinct_keys(input, keys, is_ordered)?)
-            }
-            Op::FirstOfEach(input, keys) => {
-                let position = input.window(Window::Position, None, keys)?;
-                self.filter(input, col(position.name()).eq(0), &[position], given, is_ordered)?
-            }
-            Op::Sort(input, keys) if is_ordered => {
-                let unsorted = self.lower(input, &with_keys(given, keys), true)?;
-                self.sort(unsorted, keys, given)?
-            }
-            Op::Sort(input, _) => self.lower(input, given, false)?,
-            &Op::Slice { ref input, offset, count } => {
-                // Unless it has to read everything, a slice could stop before a guess is disproved.
-                let (was_exact, was_top_k) = (self.is_exact, self.is_top_k);
-                self.is_top_k = count.is_some();
-                self.is_exact |= !matches!(input.0.op, Op::Sort(..) | Op::Group { .. });
-                let needed = count.map_or(u64::MAX, |count| count.saturating_add(offset));
-                let top_k = self.top_k(input, given, needed).transpose();
-                let relation = top_k.unwrap_or_else(|| self.lower(input, given, true));
-                self.is_exact = was_exact;
-                self.is_top_k = was_top_k;
-                match relation? {
-                    Relation::Fused(fused) => {
-                        let share = if count.is_some() { 0.0 } else { fused.share };
-                        Fused { share, is_ordered, ..fused }
-                            .then(Stage::Limit { rows: count.unwrap_or(u64::MAX), offset })
-                    }
-                    Relation::Planned(planned) => {
-                        let bytes = if count.is_some() { 0.0 } else { planned.bytes };
-                        let sliced = planned.sorted()?.then(|plan| {
-                            plan.limit(offset as usize, count.map(|count| count as usize))
-                        })?;
-                        Relation::Planned(Planned { bytes, ..sliced })
-                    }
-                }
-            }
-            Op::Explode(input, list) => self.explode(rows, input, list, given, is_ordered)?,
-            Op::Require { input, empty, error } => {
-                let check = self.lower_to_plan(empty, &[], false)?;
-                self.checks.push((check.then(|plan| plan.limit(0, Some(1)))?.plan, error.clone()));
-                self.lower(input, given, is_ordered)?
-            }
-            Op::Group { input, keys, sort, drops_nulls } => Relation::Planned(self.group(
-                input,
-                keys,
-                Grouping { sort: *sort, drops_nulls: *drops_nulls },
-                given,
-                is_ordered,
-            )?),
-            Op::Combine { input, keys } => Relation::Planned(self.combine(input, keys, given)?),
-            Op::Join(join) => self.join(join, given, is_ordered)?,
-            Op::Concat(parts) => self.concat(parts, given, is_ordered)?,
+            (Step::Group(grouping), _) => self.group(grouping, input, &node.demand)?,
+            (Step::Pass(lookups), Some(other)) => self.lookups(node, lookups, [input, other])?,
+            (Step::Pass(windows), None) => self.windows(windows, input, &node.demand)?,
+            _ => input,
         })
     }
 
-    /// The rows of `input` where `condition`, which reads `leaves`, holds.
-    fn filter(
-        &mut self,
-        input: &Rows,
-        condition: Expr,
-        leaves: &[Value],
-        given: &[Value],
-        is_ordered: bool,
-    ) -> Result<Relation> {
-        let wanted = [given, leaves].concat();
-        if let Op::Sort(unsorted, keys) = &input.0.op
-            && !wanted.iter().any(|value| value.0.home.is(input))
-        {
-            if !is_ordered {
-                return self.filter(unsorted, condition, leaves, given, false);
+    fn operation(&mut self, node: &Node, mut inputs: Vec<Relation>) -> Result<Relation> {
+        let Node { rows, given, demand, .. } = node;
+        Ok(match &rows.0.op {
+            Op::Scan(pipeline, kept) => {
+                let settings = &self.executor.settings;
+                // Only files are known to give the same rows each time.
+                let pipeline = match settings.keeps_nothing || pipeline.stored_bytes().is_none() {
+                    true => pipeline.clone(),
+                    false => pipeline.keeping(kept, settings.memory() / 4),
+                };
+                Relation::of_scan(pipeline, demand.is_exact).then([Stage::With(given.iter().filter_map(read).collect())])
             }
-            let kept = self.filter(unsorted, condition, leaves, &with_keys(given, keys), true)?;
-            return self.sort(kept, keys, given);
-        }
-        let fused = match self.lower(input, &wanted, is_ordered)? {
-            Relation::Fused(fused) => fused,
-            Relation::Planned(planned) => {
-                let name = fresh_name("mask");
-                let stage = Stage::With(vec![(name.clone(), condition.clone() & true)]);
-                if let Some(masked) =
-                    planned.compute(vec![stage], &distinct(leaves), vec![name.clone()])?
-                {
-                    let masked = Planned { bytes: masked.bytes / 4.0, ..masked };
-                    return masked.then(|plan| plan.filter(ident(name))).map(Relation::Planned);
+            Op::Sort(_, keys) => {
+                let key = |key: &crate::SortKey| Key {
+                    column: key.value.name().to_owned(),
+                    options: SortOptions::new(!key.ascending, key.nulls_first),
+                };
+                let (keys, kept): (Vec<_>, HashSet<_>) = (keys.iter().map(key).collect(), names(given).collect());
+                let (bytes, input) = (inputs[0].bytes, self.plan(inputs.remove(0))?);
+                Relation::of_plan(sorted(input, &keys, |name| kept.contains(name), demand.fetch)?, bytes)
+            }
+            &Op::Slice { offset, count, .. } => {
+                let input = inputs.remove(0).scaled(if count.is_some() { 0.0 } else { 1.0 });
+                if let Start::Scan { .. } = input.start {
+                    return Ok(input.then([Stage::Limit { rows: count.unwrap_or(u64::MAX), offset }]));
                 }
-                self.as_source(planned)?
+                let (bytes, plan) = (input.bytes, in_one_partition(self.plan(input)?));
+                let limit = GlobalLimitExec::new(plan, offset as usize, count.map(|count| count as usize));
+                Relation::of_plan(Arc::new(limit), bytes)
             }
+            Op::Explode(_, list) => {
+                let item = given.iter().find(|value| value.0.home.is(rows));
+                let item = item.map_or_else(|| fresh_name(list.label()), |item| item.name().to_owned());
+                self.as_pipeline(inputs.remove(0)).then([
+                    Stage::With(vec![(item.clone(), col(list.name()))]),
+                    Stage::Explode(item, ExplodeOptions::default(), Missing::Raise),
+                ])
+            }
+            Op::Join(join) => {
+                let left = inputs.remove(0);
+                self.join(join, node, [left, inputs.remove(0)])?
+            }
+            Op::Concat(_) => self.concat(given, inputs)?,
+            Op::Filter(..) | Op::FirstOfEach(..) | Op::Require { .. } | Op::Group { .. } => {
+                unreachable!("they have steps of their own")
+            }
+        })
+    }
+
+    fn concat(&mut self, given: &[Value], inputs: Vec<Relation>) -> Result<Relation> {
+        let bytes = inputs.iter().map(|input| input.bytes).sum();
+        let parts = inputs.into_iter().map(|input| self.plan(input)).collect::<Result<Vec<_>>>()?;
+        let type_in_all = |value: &Value| {
+            let own = parts.iter().enumerate().filter_map(|(part, plan)| Some(type_of(plan, stacked(value, part)?.name())));
+            stacked_type(own, value.label())
         };
-        Ok(Fused { share: fused.share / 4.0, ..fused }
-            .then(Stage::Filter(condition, Missing::Raise)))
-    }
-
-    /// Only pipelines can explode.
-    fn explode(
-        &mut self,
-        rows: &Rows,
-        input: &Rows,
-        list: &Value,
-        given: &[Value],
-        is_ordered: bool,
-    ) -> Result<Relation> {
-        let (items, mut inherited): (Vec<_>, Vec<_>) =
-            given.iter().cloned().partition(|value| value.0.home.is(rows));
-        inherited.push(list.clone());
-        let lowered = self.lower(input, &inherited, is_ordered)?;
-        let fused = self.fused(lowered)?;
-        let item =
-            items.first().map_or_else(|| fresh_name(list.label()), |item| item.name().to_owned());
-        let pipeline = fused.pipeline | Stage::With(vec![(item.clone(), col(list.name()))]);
-        Ok(Fused { pipeline, ..fused }.then(Stage::Explode(
-            item,
-            ExplodeOptions::default(),
-            Missing::Raise,
-        )))
-    }
-
-    fn fused(&self, relation: Relation) -> Result<Fused> {
-        match relation {
-            Relation::Fused(fused) => Ok(fused),
-            Relation::Planned(planned) => self.as_source(planned),
-        }
-    }
-
-    fn as_source(&self, planned: Planned) -> Result<Fused> {
-        let Planned { plan, bytes, .. } = planned.sorted()?;
-        let source = PlanSource {
-            name: NAME.into(),
-            bytes: bytes as u64,
-            plan: Arc::new(move |_| Ok(plan.clone())),
-            settings: self.settings.clone(),
-            is_small: self.is_small(),
-        };
-        Ok(Fused { pipeline: source.into(), is_ordered: true, has_own_limit: false, share: 1.0 })
-    }
-
-    /// Adds consecutive row-wise values, of which only those that are `needed` must come out.
-    fn compute(
-        &self,
-        relation: Relation,
-        values: &[Value],
-        needed: &HashSet<&str>,
-    ) -> Result<Relation> {
-        let stages = values.iter().filter_map(|value| {
-            let Kind::Apply(expr, arguments) = &value.0.kind else { return None };
-            let mut argument = |number: usize| col(arguments.get(number).map_or("", Value::name));
-            Some(Stage::With(vec![(
-                value.name().to_owned(),
-                without_nan(substitute(expr, &mut argument)),
-            )]))
+        let types = given.iter().map(type_in_all).collect::<Result<Vec<_>>>()?;
+        let places = parts.iter().enumerate().map(|(part, plan)| {
+            let schema = plan.schema();
+            given.iter().map(|value| schema.index_of(stacked(value, part)?.name()).ok()).collect()
         });
-        let fused = match relation {
-            Relation::Fused(fused) => fused,
-            Relation::Planned(planned) => {
-                let own: HashSet<_> = names(values).collect();
-                let arguments = values.iter().filter_map(Value::arguments).flatten();
-                let inputs = distinct(arguments.filter(|value| !own.contains(value.name())));
-                let outputs = names(values).filter(|name| needed.contains(name)).map(str::to_owned);
-                match planned.compute(stages.clone().collect(), &inputs, outputs.collect())? {
-                    Some(computed) => return Ok(Relation::Planned(computed)),
-                    None => self.as_source(planned)?,
-                }
-            }
-        };
-        let pipeline = stages.fold(fused.pipeline, |pipeline, stage| pipeline | stage);
-        Ok(Relation::Fused(Fused { pipeline, ..fused }))
+        let concatenated = Concatenated::new(places.collect(), names(given).zip(&types));
+        Ok(Relation::of_plan(node(concatenated, parts), bytes))
     }
+}
+
+/// A column of a scan, under its value's name.
+fn read(value: &Value) -> Option<(String, Expr)> {
+    let Kind::Column { name, keeps_quotes, .. } = &value.0.kind else { return None };
+    let function = if *keeps_quotes { Function::KeepQuotes } else { Function::NanToNull };
+    Some((value.name().to_owned(), col(name).call(function, [])))
 }

@@ -1,274 +1,175 @@
-//! Rows on their way to being a plan. They stay a pipeline, and so fused, for as long as they can.
+//! Rows on their way to being a plan. Row-wise stages gather on them, to be fused when they are needed.
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Fields, Schema};
-use datafusion::error::Result as DataFusionResult;
-use datafusion::functions::core::expr_fn::get_field;
-use datafusion::functions_window::row_number::row_number;
-use datafusion::logical_expr::{
-    Expr, ExprFunctionExt, LogicalPlan, LogicalPlanBuilder, SortExpr, WindowFrame, cast, ident, lit,
-};
-use foldhash::HashSet;
-use tamis_expr::type_name;
+use arrow::datatypes::{DataType, Field, FieldRef, Schema};
+use datafusion::common::DFSchema;
+use datafusion::execution::context::ExecutionProps;
+use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
+use datafusion::logical_expr::{Expr, cast, ident};
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::{PhysicalExprRef, PhysicalSortExpr, create_physical_expr};
+use datafusion::physical_plan::projection::ProjectionExec;
 use tamis_plan::{Missing, Stage};
-use tamis_run::{BatchProgram, Error, Pipeline, Result};
+use tamis_run::{BatchProgram, Batches, Pipeline, Policy, Recovery, Result};
 
-use crate::functions::program::ProgramFunction;
-use crate::long_text::usual_type;
+use super::Lowering;
+use crate::combiners::{absorb, with_top_k};
+use crate::long_text::{long_type, usual_type};
+use crate::operators::{Computed, FusedScan, Key, Numbered, OperatorExec, Plan, Sorted, node, operator_of};
+use crate::plan_source::PlanSource;
 use crate::session::failed;
 use crate::value::fresh_name;
-use crate::{SortKey, Value};
 
-pub(crate) enum Relation {
-    Fused(Fused),
-    Planned(Planned),
-}
-
-impl Fused {
-    pub(crate) fn then(self, stage: Stage) -> Relation {
-        Relation::Fused(Self { pipeline: self.pipeline | stage, ..self })
-    }
-
-    pub(crate) fn bytes(&self) -> f64 {
-        self.pipeline.stored_bytes().unwrap_or(0) as f64 * self.share
-    }
-}
-
-impl Relation {
-    /// A rough guess at the size of its rows.
-    pub(crate) fn bytes(&self) -> f64 {
-        match self {
-            Self::Fused(fused) => fused.bytes(),
-            Self::Planned(planned) => planned.bytes,
-        }
-    }
-
-    /// Only these columns, and those of the order.
-    pub(crate) fn keep<'a>(self, names: impl Iterator<Item = &'a str>) -> Result<Self> {
-        Ok(match self {
-            Self::Fused(fused) => {
-                fused.then(Stage::Select(names.map(str::to_owned).collect(), Missing::Raise))
-            }
-            Self::Planned(planned) => Self::Planned(planned.keep(names)?),
-        })
-    }
-}
-
-pub(crate) struct Fused {
-    pub pipeline: Pipeline,
-    /// Its order will be needed.
-    pub is_ordered: bool,
-    /// The user's own stages limit the rows, and with them what types are found from.
-    pub has_own_limit: bool,
-    /// A rough guess at the share of the source that is left, which only chooses the side of a join to hold in memory.
-    pub share: f64,
-}
-
-#[derive(Clone)]
-pub(crate) struct Planned {
-    pub plan: LogicalPlan,
-    /// Keys that put the rows in their order, with no ties; empty if that is not needed.
-    pub order: Vec<Key>,
+pub(crate) struct Relation {
+    pub start: Start,
+    stages: Vec<Stage>,
+    /// A rough guess at the size of its rows, which only chooses the side of a join to hold.
     pub bytes: f64,
 }
 
-#[derive(Clone)]
-pub(crate) struct Key {
-    pub column: String,
-    pub ascending: bool,
-    pub nulls_first: bool,
+pub(crate) enum Start {
+    /// Unless it `is_exact`, types may be guessed from the start of the input.
+    Scan { pipeline: Pipeline, is_exact: bool },
+    Plan(Plan),
 }
 
-impl Key {
-    pub(crate) fn ascending(column: impl Into<String>) -> Self {
-        Self { column: column.into(), ascending: true, nulls_first: false }
+impl Relation {
+    pub(super) fn of_scan(pipeline: Pipeline, is_exact: bool) -> Self {
+        let bytes = pipeline.stored_bytes().unwrap_or(0) as f64;
+        Self { start: Start::Scan { pipeline, is_exact }, stages: Vec::new(), bytes }
+    }
+
+    pub(super) fn of_plan(plan: Plan, bytes: f64) -> Self {
+        Self { start: Start::Plan(plan), stages: Vec::new(), bytes }
+    }
+
+    pub(crate) fn then(mut self, stages: impl IntoIterator<Item = Stage>) -> Self {
+        self.stages.extend(stages);
+        self
+    }
+
+    pub(crate) fn keep<'a>(self, names: impl IntoIterator<Item = &'a str>) -> Self {
+        self.then([Stage::Select(names.into_iter().map(str::to_owned).collect(), Missing::Raise)])
+    }
+
+    pub(super) fn scaled(self, share: f64) -> Self {
+        Self { bytes: self.bytes * share, ..self }
     }
 }
 
-impl Planned {
-    pub(crate) fn then(
-        self,
-        step: impl FnOnce(LogicalPlanBuilder) -> DataFusionResult<LogicalPlanBuilder>,
-    ) -> Result<Self> {
-        let plan = step(LogicalPlanBuilder::new(self.plan))
-            .and_then(LogicalPlanBuilder::build)
-            .map_err(failed)?;
-        Ok(Self { plan, ..self })
+impl Lowering {
+    /// The rows as a pipeline, for the stages that only one has.
+    pub(super) fn as_pipeline(&mut self, relation: Relation) -> Relation {
+        let Start::Plan(plan) = relation.start else { return relation };
+        let pipeline = PlanSource { plan, executor: Arc::clone(&self.executor) }.into();
+        Relation { start: Start::Scan { pipeline, is_exact: false }, ..relation }
     }
 
-    pub(crate) fn project(self, columns: Vec<Expr>) -> Result<Self> {
-        // With no column at all, the rows could no longer be counted.
-        let columns =
-            if columns.is_empty() { vec![lit(true).alias(fresh_name("row"))] } else { columns };
-        self.then(|plan| plan.project(columns))
+    /// Plans the pipeline of a relation that is one, and notes what it has found.
+    pub(crate) fn fused(&mut self, relation: Relation) -> Result<(Pipeline, Policy, Batches)> {
+        let Relation { start: Start::Scan { pipeline, is_exact }, stages, .. } = self.as_pipeline(relation) else {
+            unreachable!("it has just been made a pipeline");
+        };
+        // The user's own limit says what types are found from.
+        let has_own_limit = pipeline.has_limit();
+        let pipeline = stages.into_iter().fold(pipeline, |pipeline, stage| pipeline | stage);
+        let policy = if has_own_limit {
+            Policy::SurveyNeeded
+        } else if is_exact || pipeline.has_limit() {
+            Policy::SurveyWhole
+        } else {
+            Policy::Guess(Recovery::Report)
+        };
+        let batches = pipeline.to_batches_with(policy, &self.executor.run.child())?;
+        self.has_guessed |= batches.is_guess();
+        self.json_text.extend_from_slice(batches.json_text());
+        self.scans.push(pipeline.clone());
+        Ok((pipeline, policy, batches))
     }
 
-    pub(crate) fn with(self, added: impl IntoIterator<Item = Expr>) -> Result<Self> {
-        let columns = self
-            .plan
-            .schema()
-            .fields()
-            .iter()
-            .map(|field| ident(field.name()))
-            .chain(added)
-            .collect();
-        self.project(columns)
-    }
-
-    /// Only these columns, and those of the order.
-    pub(crate) fn keep<'a>(self, names: impl Iterator<Item = &'a str>) -> Result<Self> {
-        let names: HashSet<String> = names
-            .map(str::to_owned)
-            .chain(self.order.iter().map(|key| key.column.clone()))
-            .collect();
-        let fields = self.plan.schema().fields();
-        let columns: Vec<_> = fields
-            .iter()
-            .filter(|field| names.contains(field.name()))
-            .map(|field| ident(field.name()))
-            .collect();
-        if columns.len() == fields.len() { Ok(self) } else { self.project(columns) }
-    }
-
-    pub(crate) fn type_of(&self, name: &str) -> Result<DataType> {
-        Ok(usual_type(
-            self.plan.schema().field_with_unqualified_name(name).map_err(failed)?.data_type(),
-        ))
-    }
-
-    pub(crate) fn comparable(&self, name: &str) -> Result<Expr> {
-        Ok(comparable(ident(name), &self.type_of(name)?))
-    }
-
-    /// With `keys` before its order so far, which makes the sort stable.
-    pub(crate) fn ordered_by(mut self, keys: &[SortKey]) -> Result<Self> {
-        let mut first = Vec::new();
-        for SortKey { value, ascending, nulls_first } in keys {
-            let mut column = value.name().to_owned();
-            if self.type_of(&column)?.is_floating() {
-                let key = self.comparable(&column)?;
-                column = fresh_name(value.label());
-                self = self.with([key.alias(&column)])?;
+    pub(crate) fn plan(&mut self, relation: Relation) -> Result<Plan> {
+        if let Start::Plan(plan) = &relation.start {
+            let schema = plan.schema();
+            let usual = |own: &FieldRef| Field::new(own.name(), usual_type(own.data_type()), true);
+            let input = Schema::new(schema.fields().iter().map(usual).collect::<Vec<_>>());
+            let program = BatchProgram::bind(&relation.stages, Arc::new(input))?;
+            let names = |schema: &Schema| Vec::from_iter(schema.fields().iter().map(|own| own.name().clone()));
+            let only_chooses = relation.stages.iter().all(|stage| matches!(stage, Stage::Select(..)));
+            if only_chooses && names(program.output()) == names(&schema) {
+                return Ok(Arc::clone(plan));
             }
-            first.push(Key { column, ascending: *ascending, nulls_first: *nulls_first });
+            if only_chooses && !plan.is::<OperatorExec>() {
+                return projected(plan, names(program.output()).into_iter().map(|name| (ident(&name), name)));
+            }
+            // Only a pipeline can look ahead to learn how some text spells its dates or numbers.
+            if !program.assumes_spellings() {
+                return Ok(node(Computed(program), [Arc::clone(plan)]));
+            }
         }
-        let mut seen = HashSet::default();
-        let order = first.into_iter().chain(self.order);
-        Ok(Self { order: order.filter(|key| seen.insert(key.column.clone())).collect(), ..self })
+        let (pipeline, policy, batches) = self.fused(relation)?;
+        Ok(node(FusedScan::new(pipeline, policy, batches), []))
     }
 
-    pub(crate) fn sort_exprs(&self) -> Vec<SortExpr> {
-        self.order
-            .iter()
-            .map(|key| ident(&key.column).sort(key.ascending, key.nulls_first))
-            .collect()
-    }
-
-    pub(crate) fn sorted(self) -> Result<Self> {
-        let keys = self.sort_exprs();
-        if keys.is_empty() { Ok(self) } else { self.then(|plan| plan.sort(keys)) }
-    }
-
-    /// Adds a window function of the rows in order.
-    pub(crate) fn window(self, function: Expr, keys: Vec<Expr>, name: &str) -> Result<Self> {
-        let function = function
-            .partition_by(keys)
-            .order_by(self.sort_exprs())
-            .window_frame(WindowFrame::new(Some(true)));
-        let function = function.build().map_err(failed)?.alias(name);
-        self.then(|plan| plan.window([function]))
-    }
-
-    /// Adds each row's position in its group, from 0.
-    pub(crate) fn with_position(self, keys: Vec<Expr>, name: &str) -> Result<Self> {
-        let number = fresh_name("number");
-        self.window(row_number(), keys, &number)?
-            .with([(cast(ident(number), DataType::Int64) - lit(1i64)).alias(name)])
-    }
-
-    /// The same order as one ascending column of integers, and its name.
-    pub(crate) fn with_single_key(self) -> Result<(Self, String)> {
-        if let [key] = &self.order[..]
-            && key.ascending
-            && !self
-                .plan
-                .schema()
-                .field_with_unqualified_name(&key.column)
-                .is_ok_and(|field| field.is_nullable() || field.data_type() != &DataType::Int64)
-        {
-            return Ok((self.clone(), key.column.clone()));
+    /// The same with long text, for DataFusion's nodes.
+    pub(crate) fn long_plan(&mut self, relation: Relation) -> Result<Plan> {
+        let plan = self.plan(relation)?;
+        if let Some(scan) = operator_of::<FusedScan>(&plan) {
+            return Ok(node(scan.clone().with_long_text(), []));
         }
-        let name = fresh_name("position");
-        Ok((
-            Self { order: vec![Key::ascending(&name)], ..self.with_position(Vec::new(), &name)? },
-            name,
-        ))
-    }
-
-    /// Adds the columns `outputs`, which `stages` compute from `inputs`. None if they need a
-    /// pipeline, which can look ahead to learn how some text spells its dates or numbers.
-    pub(crate) fn compute(
-        &self,
-        mut stages: Vec<Stage>,
-        inputs: &[Value],
-        outputs: Vec<String>,
-    ) -> Result<Option<Self>> {
-        let inputs = inputs.iter().map(Value::name);
-        let fields = inputs.clone().map(|name| Ok(Field::new(name, self.type_of(name)?, true)));
-        let schema = Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?));
-        stages.push(Stage::Select(outputs.clone(), Missing::Raise));
-        let program = BatchProgram::bind(&stages, schema)?;
-        if program.assumes_spellings() {
-            return Ok(None);
+        let schema = plan.schema();
+        if schema.fields().iter().all(|own| own.data_type() != &DataType::Utf8) {
+            return Ok(plan);
         }
-        let call = ProgramFunction::call(program, inputs.map(ident).collect(), false);
-        if let [only] = &outputs[..] {
-            return self.clone().with([call.alias(only)]).map(Some);
-        }
-        let all = fresh_name("computed");
-        self.clone()
-            .with([call.alias(&all)])?
-            .with(outputs.iter().map(|name| get_field(ident(&all), name.as_str()).alias(name)))
-            .map(Some)
+        let long = |own: &FieldRef| (cast(ident(own.name()), long_type(own.data_type())), own.name().clone());
+        projected(&plan, schema.fields().iter().map(long))
     }
 }
 
-/// Arrow sorts -0.0 apart from 0.0, and adding zero makes them one.
-pub(crate) fn comparable(value: Expr, data_type: &DataType) -> Expr {
-    if data_type.is_floating() { cast(value, DataType::Float64) + lit(0.0) } else { value }
+pub(super) fn type_of(plan: &Plan, name: &str) -> Result<DataType> {
+    Ok(usual_type(plan.schema().field_with_name(name)?.data_type()))
 }
 
-/// The type that holds the values of both. `what` is what would be done with them.
-pub(crate) fn common_type(
-    one: &DataType,
-    other: &DataType,
-    what: &str,
-    label: &str,
-) -> Result<DataType> {
-    let plain = |data_type: &DataType| match data_type {
-        DataType::Dictionary(_, values) if one != other => (**values).clone(),
-        DataType::Date32
-            if matches!(
-                (one, other),
-                (DataType::Timestamp(..), _) | (_, DataType::Timestamp(..))
-            ) =>
-        {
-            DataType::Timestamp(arrow::datatypes::TimeUnit::Second, None)
-        }
-        narrow if narrow.is_integer() && narrow != &DataType::UInt64 && one != other => {
-            DataType::Int64
-        }
-        same => same.clone(),
+/// Turns expressions over a plan's columns into physical ones. Their types have to agree already.
+pub(super) struct Binder {
+    pub schema: DFSchema,
+    pub properties: ExecutionProps,
+    pub context: PhysicalPlanningContext,
+}
+
+impl Binder {
+    pub(super) fn new(schema: Arc<Schema>) -> Result<Self> {
+        let schema = DFSchema::try_from(schema).map_err(failed)?;
+        Ok(Self { schema, properties: ExecutionProps::new(), context: PhysicalPlanningContext::default() })
+    }
+
+    pub(super) fn bind(&self, expr: &Expr) -> Result<PhysicalExprRef> {
+        create_physical_expr(expr, &self.schema, &self.properties, &self.context).map_err(failed)
+    }
+}
+
+pub(super) fn projected(plan: &Plan, columns: impl IntoIterator<Item = (Expr, String)>) -> Result<Plan> {
+    let binder = Binder::new(plan.schema())?;
+    let columns = columns.into_iter().map(|(expr, name)| Ok((binder.bind(&expr)?, name)));
+    let node = ProjectionExec::try_new(columns.collect::<Result<Vec<_>>>()?, Arc::clone(plan));
+    let node: Plan = Arc::new(node.map_err(failed)?);
+    Ok(absorb(&node).unwrap_or(node))
+}
+
+/// The plan with each row's position as its last column, and the name of that.
+pub(super) fn positioned(plan: Plan) -> Result<(Plan, String)> {
+    let name = fresh_name("position");
+    Ok((node(Numbered::positions(&plan.schema(), &[], false, &name)?, [plan]), name))
+}
+
+/// A stable sort that gives the columns that are kept, and at least the first `fetch` rows.
+pub(super) fn sorted(plan: Plan, keys: &[Key], is_kept: impl Fn(&str) -> bool, fetch: Option<u64>) -> Result<Plan> {
+    let Some(first) = keys.first() else { return Ok(plan) };
+    let column = Column::new_with_schema(&first.column, &plan.schema()).map_err(failed)?;
+    let first = PhysicalSortExpr::new(Arc::new(column), first.options);
+    let plan = match fetch.and_then(|count| count.try_into().ok()) {
+        Some(count) => with_top_k(&plan, &first, count),
+        None => plan,
     };
-    let field = |data_type| Fields::from(vec![Field::new("", plain(data_type), true)]);
-    let merged = tamis_run::schemas::merge(&field(one), &field(other)).map_err(|_| {
-        let message = format!(
-            "cannot {what} {label:?}, which is {} on one side and {} on the other",
-            type_name(one),
-            type_name(other)
-        );
-        Error::plan(message).hint("give both sides one type, with astype")
-    })?;
-    Ok(merged[0].data_type().clone())
+    Ok(node(Sorted::new(plan.schema(), keys, is_kept, fetch)?, [plan]))
 }

@@ -3,6 +3,7 @@
 mod casts;
 mod ordered;
 mod overflow;
+mod source;
 mod syntax;
 mod table;
 
@@ -10,16 +11,16 @@ use std::sync::Arc;
 
 use datafusion::common::TableReference;
 use datafusion::error::Result as DataFusionResult;
-use datafusion::execution::SessionState;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::{SQLOptions, SessionContext};
 use futures::FutureExt;
 use tamis_run::{Error, Policy, Result, Run, Source};
 
-use crate::provider::PlanSource;
 use crate::session::failed;
 use crate::uncast::{Checker, Language, check_days};
 use crate::{Frame, Settings};
+use source::QuerySource;
 use syntax::{Select, parse, with_stack_for};
 use table::Table;
 
@@ -27,7 +28,7 @@ use table::Table;
 pub fn tables_in(query: &str) -> Result<Vec<String>> {
     with_stack_for(query, || {
         let Select { statement, calls, .. } = parse(query)?;
-        let tables = Settings::default().state(1)?.resolve_table_references(&statement);
+        let tables = state(&Settings::default(), 1).resolve_table_references(&statement);
         let names = tables.map_err(failed)?.into_iter().map(|table| table.to_string());
         Ok(names.filter(|name| !calls.contains(name)).collect())
     })
@@ -40,10 +41,12 @@ pub fn sql(
     settings: Settings,
 ) -> Result<(Arc<dyn Source>, bool)> {
     let is_ordered = with_stack_for(query, || parse(query).map(|select| select.is_ordered))?;
-    let (text, own) = (query.to_owned(), settings.clone());
-    let plan = move |run: &Run| with_stack_for(&text, || planned(&text, &tables, &own, run));
-    let (name, plan) = ("<query>".into(), Arc::new(plan));
-    Ok((Arc::new(PlanSource { name, plan, bytes: 0, settings, is_small: false }), is_ordered))
+    Ok((Arc::new(QuerySource { text: query.to_owned(), tables, settings }), is_ordered))
+}
+
+/// With the functions that SQL can name. A plan holds its own, and so runs without them.
+fn state(settings: &Settings, threads: usize) -> SessionState {
+    SessionStateBuilder::new().with_config(settings.config(threads)).with_default_features().build()
 }
 
 fn planned(
@@ -52,7 +55,7 @@ fn planned(
     settings: &Settings,
     run: &Run,
 ) -> Result<LogicalPlan> {
-    let context = SessionContext::new_with_state(settings.state(run.threads())?);
+    let context = SessionContext::new_with_state(state(settings, run.threads()));
     for (name, frame) in tables {
         let table = Arc::new(Table::of(frame, run)?);
         context.register_table(TableReference::bare(name.as_str()), table).map_err(failed)?;

@@ -10,12 +10,12 @@ use datafusion::logical_expr::{
 };
 use datafusion::physical_plan::ExecutionPlan;
 use tamis_expr::{Function, Literal};
-use tamis_plan::{Missing, Stage};
 use tamis_run::{Pipeline, Policy, Result, Run};
 
 use crate::long_text::{long_schema, usual};
 use crate::session::external;
-use crate::{Frame, provider};
+use crate::Frame;
+use crate::operators::{FusedScan, node};
 
 pub(super) struct Table {
     frame: Frame,
@@ -81,7 +81,7 @@ impl TableProvider for Table {
 
     async fn scan(
         &self,
-        state: &dyn Session,
+        _: &dyn Session,
         projection: Option<&[usize]>,
         filters: &[Expr],
         _: Option<usize>,

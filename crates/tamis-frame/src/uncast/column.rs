@@ -14,7 +14,7 @@ const FIRST_ROWS: u64 = 64;
 /// The scan and the name of the column, if the value is one.
 pub(super) fn read_by(value: &Value) -> Option<(&Pipeline, &str)> {
     match (&value.0.kind, &value.0.home.0.op) {
-        (Kind::Column { name, .. }, Op::Scan(pipeline)) => Some((pipeline, name.as_str())),
+        (Kind::Column { name, .. }, Op::Scan(pipeline, _)) => Some((pipeline, name.as_str())),
         _ => None,
     }
 }

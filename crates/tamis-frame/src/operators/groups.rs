@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
+use arrow::compute::{concat, partition};
 use arrow::datatypes::{Field, Schema};
 use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
 use datafusion::physical_plan::aggregates::order::GroupClustering;
@@ -42,4 +43,19 @@ impl Groups {
         known.intern(&keys, &mut numbers).map_err(failed)?;
         Ok(numbers)
     }
+}
+
+/// Where each run of equal keys starts, and where the last ends.
+pub(super) fn runs_of(keys: &[ArrayRef], rows: usize) -> Result<Vec<usize>> {
+    if keys.is_empty() {
+        return Ok(vec![0, rows]);
+    }
+    let runs = partition(&keys.iter().map(comparable).collect::<Result<Vec<_>>>()?)?;
+    Ok(runs.ranges().iter().map(|run| run.start).chain([rows]).collect())
+}
+
+/// The parts of a column as one array, with long text.
+pub(super) fn joined<'a>(parts: impl IntoIterator<Item = &'a ArrayRef>) -> Result<ArrayRef> {
+    let parts = parts.into_iter().map(long).collect::<Result<Vec<_>>>()?;
+    Ok(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
 }

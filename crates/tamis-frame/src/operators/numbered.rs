@@ -1,0 +1,144 @@
+//! An input's rows with one more column: their place in their group, or their rank in it.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, Float64Array, Int64Array, RecordBatch};
+use arrow::datatypes::{DataType, Schema, SchemaRef};
+use tamis_run::Result;
+use tamis_run::steps::batch_of;
+
+use super::groups::{Groups, joined, runs_of};
+use super::{Operator, Stream, extended};
+use crate::RankMethod;
+use crate::executor::Executor;
+
+pub(crate) struct Numbered {
+    schema: SchemaRef,
+    keys: Vec<usize>,
+    counting: Counting,
+}
+
+enum Counting {
+    /// From 0. Unless the rows are sorted by the keys, each group has a counter in memory.
+    Position { is_sorted: bool },
+    /// Of rows that are sorted by the keys and then by `value`.
+    Rank { method: RankMethod, value: usize, ranks_nulls: bool },
+}
+
+/// Where the last row of sorted input stands in its group, from 1.
+#[derive(Default, Clone, Copy)]
+struct Place {
+    row: i64,
+    first_tie: i64,
+    distinct: i64,
+}
+
+impl Numbered {
+    fn new(input: &Schema, keys: &[&str], counting: Counting, added: (&str, &DataType)) -> Result<Self> {
+        let keys = keys.iter().map(|key| input.index_of(key)).collect::<Result<_, _>>()?;
+        Ok(Self { schema: extended(input, [added].into_iter()), keys, counting })
+    }
+
+    pub(crate) fn positions(input: &Schema, keys: &[&str], is_sorted: bool, name: &str) -> Result<Self> {
+        Self::new(input, keys, Counting::Position { is_sorted }, (name, &DataType::Int64))
+    }
+
+    /// The method is one that needs no later row: `First`, `Min` or `Dense`.
+    pub(crate) fn ranks(
+        input: &Schema,
+        keys: &[&str],
+        (method, value, ranks_nulls): (RankMethod, &str, bool),
+        name: &str,
+    ) -> Result<Self> {
+        let counting = Counting::Rank { method, value: input.index_of(value)?, ranks_nulls };
+        Self::new(input, keys, counting, (name, &DataType::Float64))
+    }
+
+    fn counted(&self, batch: &RecordBatch, groups: &mut Groups, counts: &mut Vec<i64>) -> Result<ArrayRef> {
+        if self.keys.is_empty() {
+            let first = counts.pop().unwrap_or(0);
+            counts.push(first + batch.num_rows() as i64);
+            return Ok(Arc::new(Int64Array::from_iter_values(first..counts[0])));
+        }
+        let numbers = groups.of(self.keys.iter().map(|key| batch.column(*key)), batch.num_rows())?;
+        counts.resize(groups.count(), 0);
+        let next = |group: &usize| {
+            counts[*group] += 1;
+            counts[*group] - 1
+        };
+        Ok(Arc::new(Int64Array::from_iter_values(numbers.iter().map(next))))
+    }
+
+    /// `before` is the row before the batch, or no row.
+    fn placed(&self, batch: &RecordBatch, before: &RecordBatch, place: &mut Place) -> Result<ArrayRef> {
+        let (first, end) = (before.num_rows(), before.num_rows() + batch.num_rows());
+        let starts = |columns: &[usize]| -> Result<Vec<bool>> {
+            let columns = columns.iter().map(|at| joined([before.column(*at), batch.column(*at)]));
+            let mut is_start = vec![false; end + 1];
+            runs_of(&columns.collect::<Result<Vec<_>>>()?, end)?.into_iter().for_each(|row| is_start[row] = true);
+            Ok(is_start)
+        };
+        let new_groups = starts(&self.keys)?;
+        let new_values = match self.counting {
+            Counting::Rank { value, .. } => starts(&[value])?,
+            Counting::Position { .. } => starts(&[])?,
+        };
+        let places = (first..end).map(|row| {
+            if new_groups[row] {
+                *place = Place::default();
+            }
+            place.row += 1;
+            if new_groups[row] || new_values[row] {
+                (place.first_tie, place.distinct) = (place.row, place.distinct + 1);
+            }
+            *place
+        });
+        let Counting::Rank { method, value, ranks_nulls } = self.counting else {
+            return Ok(Arc::new(Int64Array::from_iter_values(places.map(|place| place.row - 1))));
+        };
+        let ranks = places.map(|place| match method {
+            RankMethod::First => place.row as f64,
+            RankMethod::Dense => place.distinct as f64,
+            _ => place.first_tie as f64,
+        });
+        let nulls = batch.column(value).logical_nulls().filter(|_| !ranks_nulls);
+        Ok(Arc::new(Float64Array::new(ranks.collect(), nulls)))
+    }
+}
+
+impl Operator for Numbered {
+    fn describe(&self) -> String {
+        let keys: Vec<_> = self.keys.iter().map(|at| self.schema.field(*at).name().as_str()).collect();
+        let what = if matches!(self.counting, Counting::Rank { .. }) { "Rank" } else { "Position" };
+        format!("OrderedWindowExec: {what}, by [{}]", keys.join(", "))
+    }
+
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn ascending_column(&self) -> Option<usize> {
+        let is_plain = self.keys.is_empty() && matches!(self.counting, Counting::Position { .. });
+        is_plain.then(|| self.schema.fields().len() - 1)
+    }
+
+    fn rows(self: Arc<Self>, inputs: Vec<Stream>, _: &Arc<Executor>) -> Result<Stream> {
+        let (mut groups, mut counts, mut place) = (Groups::default(), Vec::new(), Place::default());
+        let mut last = None;
+        Ok(Box::new(inputs.into_iter().flatten().map(move |batch| {
+            let batch = batch?;
+            let added = match self.counting {
+                Counting::Position { is_sorted: false } => self.counted(&batch, &mut groups, &mut counts)?,
+                _ => {
+                    let before = last.get_or_insert_with(|| batch.slice(0, 0));
+                    let added = self.placed(&batch, before, &mut place)?;
+                    if let Some(row) = batch.num_rows().checked_sub(1) {
+                        *before = batch.slice(row, 1);
+                    }
+                    added
+                }
+            };
+            batch_of(&self.schema, [batch.columns(), &[added]].concat(), batch.num_rows())
+        })))
+    }
+}
