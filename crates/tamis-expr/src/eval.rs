@@ -10,6 +10,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{nullif, take};
 use arrow::datatypes::DataType;
+use tamis_error::{Remedy, phrase};
 
 use crate::convert::{Spellings, are_numerals, text_comparison};
 use crate::kernels::{Value, arithmetic, compare, lists, strings, temporal};
@@ -152,6 +153,13 @@ impl Evaluator<'_> {
                 booleans(self.with_texts(&args[0], |texts| are_numerals(&texts, is_whole)))
             }
             F::IsNull => booleans(!&validity(&self.array(&args[0]))),
+            F::RefuseNull => {
+                let array = self.array(&args[0]);
+                let nulls = !&validity(&array);
+                self.failures.extend(nulls.set_indices().map(refused_null));
+                array
+            }
+            F::FloatText => strings::of_floats(&self.array(&args[0])),
             F::OrNull => {
                 let (array, failed) = self.attempt(&args[0]);
                 nullif(&array, &BooleanArray::new(failed, None)).expect("of one length")
@@ -287,6 +295,11 @@ fn of_each(array: &ArrayRef, make: impl FnOnce(&ArrayRef) -> ArrayRef) -> ArrayR
         Some(list) => lists::with_items(list, make(list.values())),
         None => make(array),
     }
+}
+
+fn refused_null(row: usize) -> Failure {
+    let hint = phrase![Remedy::step("nullable_integer", "fill or drop the nulls first")];
+    Failure { hint: Some(hint), ..Failure::new(row, "NaN", "cannot convert NaN to an integer") }
 }
 
 fn booleans(values: BooleanBuffer) -> ArrayRef {

@@ -59,6 +59,8 @@ pub enum Function {
     /// numpy's rounding, which scales, rounds and scales back.
     RoundScaled,
     Truncate,
+    /// A float as Python prints it.
+    FloatText,
     /// Leaves any type but a float as it is.
     NanToNull,
     /// The same for a column, but if its values clash they stay the JSON text that they are.
@@ -70,6 +72,8 @@ pub enum Function {
     IsIn,
     IsNull,
     FillNull,
+    /// The value, which fails where it is null. Frames use it for integers that hold no null.
+    RefuseNull,
     When,
     Upper,
     Lower,
@@ -80,11 +84,19 @@ pub enum Function {
     Length,
     Contains,
     Matches,
+    CountMatches,
+    /// The number of characters before the first occurrence of a text, or -1.
+    Find,
     StartsWith,
     EndsWith,
     Replace,
     ReplaceRegex,
     Slice,
+    PadStart,
+    PadEnd,
+    /// Pads with zeros, which go after a sign.
+    Zfill,
+    /// At a text or else at white space, and at most as often as a second option says.
     Split,
     Extract,
     Sha256,
@@ -97,6 +109,9 @@ pub enum Function {
     Hour,
     Minute,
     Second,
+    /// Of the second, as is the next.
+    Microsecond,
+    Nanosecond,
     Strftime,
     ListGet,
     ListLength,

@@ -102,7 +102,7 @@ impl Typed {
         use Function::{Abs, Add, FloorDivide, Modulo, Multiply, Negate, Power, Round, Subtract};
         let here = match &self.op {
             Op::Convert(conversion) => conversion.can_fail(&self.args[0].data_type),
-            Op::OfTexts(_) | Op::Infer(_) => true,
+            Op::OfTexts(_) | Op::Infer(_) | Op::Call(Function::RefuseNull) => true,
             Op::Call(Function::OrNull | Function::Fails) => return false,
             Op::Call(
                 Add

@@ -184,10 +184,6 @@ impl Conversion {
                 negative("CR"),
             ];
         }
-        // It stands for a missing number, which only a nullable integer can hold.
-        if self.to.is_integer() && text == "NaN" {
-            return phrase![Remedy::step("nullable_integer", ESCAPES.clone())];
-        }
         ESCAPES.clone()
     }
 }

@@ -1,5 +1,7 @@
 //! Text functions, with the meanings of Python's `str` methods.
 
+use std::fmt::{Debug, Write};
+use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
@@ -7,6 +9,7 @@ use arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, Int64Array, ListBuilder, StringArray, StringBuilder,
 };
 use arrow::compute::kernels::concat_elements::concat_elements_utf8;
+use arrow::datatypes::{Float32Type, Float64Type};
 use memchr::memmem::Finder;
 use regex::Regex;
 use sha2::{Digest, Sha256};
@@ -37,9 +40,26 @@ pub(crate) fn apply(function: F, array: &StringArray, options: &[Typed]) -> Arra
         F::Strip => map(array, |text, out| out.push_str(text.trim_matches(padding))),
         F::Lstrip => map(array, |text, out| out.push_str(text.trim_start_matches(padding))),
         F::Rstrip => map(array, |text, out| out.push_str(text.trim_end_matches(padding))),
-        F::Length => {
-            let lengths = array.iter().map(|text| Some(text?.chars().count() as i64));
-            Arc::new(Int64Array::from_iter(lengths))
+        F::Length => measure(array, |text| text.chars().count() as i64),
+        F::Find => {
+            let finder = Finder::new(part);
+            measure(array, |text| {
+                finder.find(text.as_bytes()).map_or(-1, |at| text[..at].chars().count() as i64)
+            })
+        }
+        F::PadStart | F::PadEnd | F::Zfill => {
+            let width = usize::try_from(int_option(options, 0).unwrap_or(0)).unwrap_or(0);
+            let fill = text_option(options, 1).unwrap_or("0");
+            map(array, |text, out| {
+                let at = match function {
+                    F::PadEnd => text.len(),
+                    F::Zfill => usize::from(text.starts_with(['+', '-'])),
+                    _ => 0,
+                };
+                out.push_str(&text[..at]);
+                out.extend(repeat_n(fill, width.saturating_sub(text.chars().count())));
+                out.push_str(&text[at..]);
+            })
         }
         F::Contains => {
             let finder = Finder::new(part);
@@ -61,14 +81,16 @@ pub(crate) fn apply(function: F, array: &StringArray, options: &[Typed]) -> Arra
         }
         F::Split => {
             let mut lists = ListBuilder::new(StringBuilder::new());
+            let most = int_option(options, 1).and_then(|most| usize::try_from(most).ok());
+            let pieces = most.map_or(usize::MAX, |most| most.saturating_add(1));
             for text in array {
                 match (text, given) {
                     (Some(text), Some(by)) if let [by] = by.as_bytes() => {
-                        let parts = text.split(|c| c == char::from(*by));
+                        let parts = text.splitn(pieces, |c| c == char::from(*by));
                         lists.append_value(parts.map(Some));
                     }
-                    (Some(text), Some(by)) => lists.append_value(text.split(by).map(Some)),
-                    (Some(text), None) => lists.append_value(text.split_whitespace().map(Some)),
+                    (Some(text), Some(by)) => lists.append_value(text.splitn(pieces, by).map(Some)),
+                    (Some(text), None) => lists.append_value(words(text, pieces).map(Some)),
                     (None, _) => lists.append_null(),
                 }
             }
@@ -94,6 +116,7 @@ pub(crate) fn with_pattern(
     let regex = regex.clone();
     match function {
         F::Matches => test(array, |text| regex.is_match(text)),
+        F::CountMatches => measure(array, |text| regex.find_iter(text).count() as i64),
         F::Extract => {
             let group = int_option(options, 1).unwrap_or(1) as usize;
             let mut found = regex.capture_locations();
@@ -117,6 +140,47 @@ pub(crate) fn with_pattern(
             }
         }
     }
+}
+
+/// Each float as Python prints it.
+pub(crate) fn of_floats(array: &ArrayRef) -> ArrayRef {
+    match array.as_primitive_opt::<Float32Type>() {
+        Some(floats) => print_floats(floats.iter()),
+        None => print_floats(array.as_primitive::<Float64Type>().iter()),
+    }
+}
+
+/// Rust turns to an exponent where Python does, but Python gives it a sign and two digits.
+fn print_floats(floats: impl Iterator<Item = Option<impl Debug>>) -> ArrayRef {
+    let (mut texts, mut text) = (StringBuilder::new(), String::new());
+    for float in floats {
+        let Some(float) = float else {
+            texts.append_null();
+            continue;
+        };
+        text.clear();
+        write!(text, "{float:?}").expect("a string takes any text");
+        if let Some(at) = text.find('e') {
+            let exponent: i32 = text[at + 1..].parse().expect("an exponent is an integer");
+            text.truncate(at + 1);
+            write!(text, "{exponent:+03}").expect("a string takes any text");
+        }
+        texts.append_value(&text);
+    }
+    Arc::new(texts.finish())
+}
+
+/// At most `count` pieces between runs of white space. The last of so many is the rest of the text.
+fn words(text: &str, mut count: usize) -> impl Iterator<Item = &str> {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        rest = rest.trim_start();
+        count = count.saturating_sub(1);
+        let end = rest.find(char::is_whitespace).filter(|_| count > 0).unwrap_or(rest.len());
+        let (word, after) = rest.split_at(end);
+        rest = after;
+        (!word.is_empty()).then_some(word)
+    })
 }
 
 fn replace(text: &str, found: impl Iterator<Item = Range<usize>>, with: &str, out: &mut String) {
@@ -162,6 +226,10 @@ fn map(array: &StringArray, mut write: impl FnMut(&str, &mut String)) -> ArrayRe
         builder.append_option(text.map(|text| write(text, &mut out)).map(|()| &out));
     }
     Arc::new(builder.finish())
+}
+
+fn measure(array: &StringArray, number: impl Fn(&str) -> i64) -> ArrayRef {
+    Arc::new(Int64Array::from_iter(array.iter().map(|text| text.map(&number))))
 }
 
 fn test(array: &StringArray, holds: impl Fn(&str) -> bool) -> ArrayRef {

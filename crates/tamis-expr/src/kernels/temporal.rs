@@ -21,6 +21,8 @@ pub(crate) fn apply(function: F, array: &ArrayRef, options: &[Typed]) -> ArrayRe
         F::Hour => DatePart::Hour,
         F::Minute => DatePart::Minute,
         F::Second => DatePart::Second,
+        F::Microsecond => DatePart::Microsecond,
+        F::Nanosecond => DatePart::Nanosecond,
         _ => return strftime(array, text_option(options, 0).unwrap_or_default()),
     };
     let parts = date_part(array, part).and_then(|parts| cast(&parts, &DataType::Int64));

@@ -32,6 +32,9 @@ fn signature(function: F) -> Option<Signature> {
         F::Round | F::RoundScaled => {
             Signature { input: InputKind::Number, options: &[T::Int64], required: 0, result: None }
         }
+        F::FloatText => {
+            Signature { input: InputKind::Float, options: &[], required: 0, result: Some(T::Utf8) }
+        }
         F::Upper | F::Lower | F::Title | F::Sha256 => {
             Signature { input: InputKind::Text, options: &[], required: 0, result: None }
         }
@@ -47,6 +50,18 @@ fn signature(function: F) -> Option<Signature> {
             required: 1,
             result: Some(T::Boolean),
         },
+        F::CountMatches | F::Find => {
+            Signature { input: InputKind::Text, options: TEXT, required: 1, result: Some(T::Int64) }
+        }
+        F::PadStart | F::PadEnd => Signature {
+            input: InputKind::Text,
+            options: &[T::Int64, T::Utf8],
+            required: 2,
+            result: None,
+        },
+        F::Zfill => {
+            Signature { input: InputKind::Text, options: &[T::Int64], required: 1, result: None }
+        }
         F::IsNumeral => Signature {
             input: InputKind::Text,
             options: &[T::Boolean],
@@ -67,7 +82,7 @@ fn signature(function: F) -> Option<Signature> {
         },
         F::Split => Signature {
             input: InputKind::Text,
-            options: TEXT,
+            options: &[T::Utf8, T::Int64],
             required: 0,
             result: Some(T::new_list(T::Utf8, true)),
         },
@@ -80,7 +95,7 @@ fn signature(function: F) -> Option<Signature> {
         F::Year | F::Quarter | F::Month | F::Day | F::Weekday | F::DayOfYear => {
             Signature { input: InputKind::Date, options: &[], required: 0, result: Some(T::Int64) }
         }
-        F::Hour | F::Minute | F::Second => {
+        F::Hour | F::Minute | F::Second | F::Microsecond | F::Nanosecond => {
             Signature { input: InputKind::Time, options: &[], required: 0, result: Some(T::Int64) }
         }
         F::Strftime => {
@@ -93,6 +108,7 @@ fn signature(function: F) -> Option<Signature> {
 #[derive(Clone, Copy)]
 enum InputKind {
     Number,
+    Float,
     Text,
     Date,
     Time,
@@ -107,6 +123,9 @@ impl InputKind {
                 Ok(given.clone())
             }
             (InputKind::Number, _) => Err("a number"),
+            (InputKind::Float, T::Float32) => Ok(T::Float32),
+            (InputKind::Float, T::Float16 | T::Float64 | T::Null) => Ok(T::Float64),
+            (InputKind::Float, _) => Err("a float"),
             (InputKind::Text, T::Utf8 | T::Null) => Ok(T::Utf8),
             (InputKind::Text, _) => Err("text"),
             (InputKind::Time, T::Date32) | (_, T::Null) => Ok(T::Timestamp(TimeUnit::Second, None)),
@@ -154,7 +173,7 @@ fn operation(function: F, args: &[Typed]) -> Result<Op> {
     let option = |index: usize| args.get(index).and_then(Typed::as_literal);
     let text = option(1).and_then(|value| value.as_str());
     match (function, text) {
-        (F::Matches | F::ReplaceRegex | F::Extract, Some(pattern)) => {
+        (F::Matches | F::CountMatches | F::ReplaceRegex | F::Extract, Some(pattern)) => {
             let regex = Regex::new(pattern)
                 .map_err(|error| PlanError::new(format!("bad pattern {pattern:?}: {error}")))?;
             let group = option(2).and_then(|value| value.as_int()).unwrap_or(1);

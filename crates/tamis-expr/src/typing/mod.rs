@@ -222,6 +222,10 @@ impl<'a> Typer<'a> {
                 }
                 (F::Not, [input]) => Ok(boolean(F::Not, vec![self.condition(input)?])),
                 (F::IsNull, [input]) => Ok(boolean(F::IsNull, vec![self.typed(input)?])),
+                (F::RefuseNull, [input]) => self.typed(input).map(|input| {
+                    let own = input.data_type.clone();
+                    input.call(F::RefuseNull, own)
+                }),
                 (F::NanToNull, [input]) => self.typed(input).map(|input| {
                     match input.data_type.is_floating() && input.as_literal().is_none() {
                         true => {
