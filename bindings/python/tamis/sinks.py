@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
 
 from tamis import _arrow, _native
@@ -261,6 +262,30 @@ class ParquetSink(FileSink):
         is_dataset = is_folder or any(value is not None for value in dataset.values())
         super().__init__(
             path, storage_options, compression=compression, is_dataset=is_dataset, **dataset
+        )
+
+    def _check_distinct_from(self, other: Sink | None) -> None:
+        super()._check_distinct_from(other)
+        if not isinstance(other, ParquetSink):
+            return
+        for outer, inner in ((self, other), (other, self)):
+            if outer._takes_in(inner):
+                raise PlanError(
+                    f"{inner._shown()} would become a part of the dataset {outer._shown()}",
+                    hint="keep the output and the rejects in separate folders",
+                )
+
+    def _takes_in(self, other: ParquetSink) -> bool:
+        """Whether it is a dataset whose readers would read what `other` writes."""
+        own, theirs = self._path, other._path
+        if not (self._options["is_dataset"] and isinstance(own, str) and isinstance(theirs, str)):
+            return False
+        folder, path = (
+            PurePath(given if "://" in given else os.path.realpath(given))
+            for given in (own, theirs)
+        )
+        return path.is_relative_to(folder) and not any(
+            name.startswith(("_", ".")) for name in path.relative_to(folder).parts
         )
 
 

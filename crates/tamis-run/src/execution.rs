@@ -139,6 +139,7 @@ impl Execution {
         if !matches!(self.recovery(), Some(Recovery::Restart | Recovery::Widen)) {
             return Err(Error::outgrown());
         }
+        self.planner.run.forget_counts_by_file();
         self.planner = Planner::open(&self.pipeline, &self.planner.run)?;
         self.restart(self.planner.bind_within(&Knowledge::default(), Extent::Whole)?)
     }
@@ -261,7 +262,7 @@ impl Execution {
         self.pass.from = None;
         self.rejects = Rejects::new(&self.planner.run);
         self.planner.run.update_report(|report| *report = Report::default());
-        self.planner.run.restart_counts_by_file();
+        self.planner.run.forget_rejects_by_file();
         Ok(Event::Restarted)
     }
 

@@ -40,8 +40,15 @@ impl Run {
         lock(self.inputs()).counts = Some(CountsByFile::default());
     }
 
-    pub(crate) fn restart_counts_by_file(&self) {
+    /// For a run that will find other records in its files.
+    pub(crate) fn forget_counts_by_file(&self) {
         lock(self.inputs()).counts.iter_mut().for_each(|counts| *counts = CountsByFile::default());
+    }
+
+    /// For a run that starts over. Its rows may be kept ones, whose files are not read again.
+    pub(crate) fn forget_rejects_by_file(&self) {
+        let Some(all) = &mut lock(self.inputs()).counts else { return };
+        all.files.iter_mut().for_each(|counts| counts.rows_rejected = 0);
     }
 
     /// Notes how far some files have been read. A file that is read twice counts once.
@@ -56,7 +63,10 @@ impl Run {
     }
 
     pub(crate) fn count_rejected(&self, faults: &[Fault]) {
-        let Some(all) = &mut lock(self.inputs()).counts else { return };
+        let mut inputs = lock(self.inputs());
+        // The errors of a source without files have its description for a file's name.
+        let has_files = !inputs.named.is_empty();
+        let Some(all) = inputs.counts.as_mut().filter(|_| has_files) else { return };
         for name in faults.iter().filter_map(|fault| fault.error.file.as_ref()) {
             let counts = all.of(name);
             counts.rows_rejected += 1;

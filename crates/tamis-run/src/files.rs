@@ -85,7 +85,7 @@ pub(crate) struct Inputs {
     /// A guess from the start of some input has proved wrong.
     pub was_misled: bool,
     /// As they were named, which tells what the next run will read.
-    named: Vec<Input>,
+    pub named: Vec<Input>,
     /// The run whose source or sink started this one, and so reads what this one does.
     caller: Option<Run>,
     /// Some input forgets its records once they are written, as a queue does.
@@ -102,7 +102,11 @@ fn whole_files(listing: &Listing) -> impl Iterator<Item = &Arc<dyn Stored>> {
 impl Run {
     /// The files of `input` that the sink has not loaded before. The run notes them all as read.
     pub fn open_input(&self, input: &Input) -> Result<Arc<Listing>> {
-        self.without_loaded(input.name(), self.list_input(input)?)
+        let listing = match self.list_input(input) {
+            Err(error) if self.is_empty_inbox(input, &error) => Arc::default(),
+            listed => listed?,
+        };
+        self.without_loaded(input.name(), listing)
     }
 
     fn list_input(&self, input: &Input) -> Result<Arc<Listing>> {

@@ -8,9 +8,9 @@ use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tamis_error::{Phrase, Remedy, phrase};
-use tamis_io::{Listing, Sequential, Stored};
+use tamis_io::{Input, Listing, Sequential, Stored};
 
-use crate::{Error, Pipeline, Pool, Report, Result, Run, Sink, lock};
+use crate::{Error, ErrorKind, Pipeline, Pool, Report, Result, Run, Sink, lock};
 
 /// One entry of a ledger.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,14 +63,11 @@ impl Pipeline {
         if !sink.skips_loaded() {
             return write();
         }
-        if self.has_limit() {
-            return Err(refused("needs whole files, and a limit would leave a part of one unread"));
-        }
         let loaded = sink.loaded_files(root, run)?.into();
         lock(run.inputs()).ledger = Some(Ledger { loaded, choice: None });
-        let has_nothing_new = || run.with_choice(|choice| choice.listing.files.is_empty());
-        write().or_else(|error| match has_nothing_new() {
-            Some(true) => Ok(run.report()),
+        write().or_else(|error| match run.with_choice(|choice| Arc::clone(&choice.listing)) {
+            Some(new) if new.files.is_empty() => Ok(run.report()),
+            Some(new) if run.has_loaded_before() => self.excuse_if_without_rows(error, &new, run),
             _ => Err(error),
         })
     }
@@ -84,6 +81,35 @@ impl Run {
     /// How many of the input's files were left out, since the sink's ledger has them.
     pub fn files_already_loaded(&self) -> u64 {
         self.with_choice(|choice| choice.already_loaded).unwrap_or(0)
+    }
+
+    /// Whether the sink keeps a ledger, and that has entries.
+    pub(crate) fn has_loaded_before(&self) -> bool {
+        lock(self.inputs()).ledger.as_ref().is_some_and(|ledger| !ledger.loaded.is_empty())
+    }
+
+    /// Makes this file, one of the `new` ones, all that a source finds from now on.
+    pub(crate) fn choose_only(&self, new: &Listing, file: &Arc<dyn Stored>) -> Result<()> {
+        let listing = only(new, |other| Arc::ptr_eq(other, file))?;
+        let mut inputs = lock(self.inputs());
+        if let Some(choice) = inputs.ledger.as_mut().and_then(|ledger| ledger.choice.as_mut()) {
+            choice.listing = Arc::new(listing);
+        }
+        Ok(())
+    }
+
+    /// Fails if the run goes by a ledger, and says `why` it cannot.
+    pub fn refuse_ledger(&self, why: &str) -> Result<()> {
+        let has_ledger = lock(self.inputs()).ledger.is_some();
+        if has_ledger { Err(refused(why)) } else { Ok(()) }
+    }
+
+    /// Whether an input has only failed to be listed since there is nothing new in it. A pattern or
+    /// an address that nothing was ever loaded from is more likely misspelt.
+    pub(crate) fn is_empty_inbox(&self, input: &Input, error: &Error) -> bool {
+        let has_ledger = lock(self.inputs()).ledger.is_some();
+        let is_there = error.kind == ErrorKind::Plan;
+        has_ledger && (is_there || self.has_loaded_before()) && input.has_no_files()
     }
 
     /// Refuses a sink with a ledger, if the run has not gone by that.
@@ -145,6 +171,16 @@ fn choose(input: Arc<str>, all: &Listing, loaded: &[LoadedFile], run: &Run) -> R
     loaded.iter().for_each(|entry| by_file.entry(&entry.file).or_default().push(entry));
     let entries_of = |file: &str| by_file.get(file).map_or(&[][..], Vec::as_slice);
 
+    // Bytes in memory have neither a place of their own nor a time.
+    let is_unstamped = |stored: &&Arc<dyn Stored>| {
+        stored.version().is_some_and(|own| own.modified.is_none() && own.tag.is_empty())
+    };
+    if let Some(stored) = all.archives.iter().chain(&all.files).find(is_unstamped) {
+        return Err(refused("needs files, and cannot tell some bytes from others")
+            .hint("write them to a file with a name of its own")
+            .in_file(stored.name()));
+    }
+
     let places: Vec<_> = all.files.iter().map(|stored| place_of(&**stored)).collect();
     let mut unsure = Vec::new();
     for (stored, file) in all.files.iter().zip(&places) {
@@ -187,11 +223,13 @@ fn choose(input: Arc<str>, all: &Listing, loaded: &[LoadedFile], run: &Run) -> R
         let entry = digest.map(|digest| LoadedFile { file, size, stamp, digest, rows: 0 });
         new.extend(entry.map(|entry| (stored.name(), entry)));
     }
-    let is_kept = |file: &&Arc<dyn Stored>| kept.contains(&Arc::as_ptr(file).cast::<()>());
-    let listing =
-        all.expanded(|file| Ok(Some(file).filter(is_kept).into_iter().cloned().collect()))?;
+    let listing = only(all, |file| kept.contains(&Arc::as_ptr(file).cast::<()>()))?;
     let already_loaded = (all.files.len() - listing.files.len()) as u64;
     Ok(Choice { input, listing: Arc::new(listing), new, already_loaded })
+}
+
+fn only(all: &Listing, is_kept: impl Fn(&Arc<dyn Stored>) -> bool) -> Result<Listing> {
+    all.expanded(|file| Ok(Vec::from_iter(is_kept(file).then(|| Arc::clone(file)))))
 }
 
 fn changed() -> Error {

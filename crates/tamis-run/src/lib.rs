@@ -40,6 +40,7 @@ mod spool;
 pub mod steps;
 pub mod tables;
 mod user_code;
+mod without_rows;
 
 pub use additions::Additions;
 pub use batch_columns::gathered;

@@ -71,6 +71,9 @@ impl Planner {
             return Err(Error::plan(format!("the pipeline is past {limit}"))
                 .hint("call the functions one after another in a single stage"));
         }
+        if pipeline.has_limit() {
+            run.refuse_ledger("needs whole files, and a limit would leave a part of one unread")?;
+        }
         let reader = pipeline.source.open(run)?;
         let (origin, stages) = (Arc::clone(&reader), Vec::from_iter(declared));
         let mut planner = Self { run: run.clone(), reader, stages, origin };

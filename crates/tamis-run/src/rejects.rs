@@ -29,11 +29,20 @@ pub(crate) struct Rejects {
     closed: bool,
     count: u64,
     first: Option<Error>,
+    /// None is about a value, or comes from a stage.
+    are_all_damage: bool,
 }
 
 impl Rejects {
     pub(crate) fn new(run: &Run) -> Self {
-        Self { run: run.clone(), writer: None, closed: false, count: 0, first: None }
+        Self {
+            run: run.clone(),
+            writer: None,
+            closed: false,
+            count: 0,
+            first: None,
+            are_all_damage: true,
+        }
     }
 
     pub(crate) fn is_closed(&self) -> bool {
@@ -50,6 +59,7 @@ impl Rejects {
         let Some(last) = faults.last() else { return Ok(()) };
         self.first.get_or_insert_with(|| faults[0].error.clone());
         self.count += faults.len() as u64;
+        self.are_all_damage &= faults.iter().all(|fault| fault.error.is_damage());
         let mut columns = columns(&faults);
         if self.is_shard() {
             columns.push(details(&faults));
@@ -75,10 +85,21 @@ impl Rejects {
             return Ok(());
         }
         let report = Report { rows_rejected: self.count, ..self.run.report() };
-        match (TooManyRejects::at_end(&report, self.run.options().max_error_share), &self.first) {
+        let max_share = self.run.options().max_error_share;
+        if max_share.is_none() && self.are_only_damaged_files_of_a_later_load() {
+            return Ok(());
+        }
+        match (TooManyRejects::at_end(&report, max_share), &self.first) {
             (Some(too_many), Some(first)) => Err(too_many.error(first)),
             _ => Ok(()),
         }
+    }
+
+    /// Damage in each of a few new files says nothing against a pipeline that has worked before.
+    fn are_only_damaged_files_of_a_later_load(&self) -> bool {
+        self.are_all_damage
+            && self.run.has_loaded_before()
+            && self.run.files().iter().all(|file| file.rows_rejected <= 1)
     }
 
     fn is_shard(&self) -> bool {

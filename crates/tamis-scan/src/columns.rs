@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields};
 use foldhash::HashMap;
-use tamis_expr::convert::Conversion;
+use tamis_expr::convert::{Conversion, Target};
 use tamis_expr::maps::{self, map_type};
 use tamis_expr::path_step;
 use tamis_plan::AsWritten;
 use tamis_run::Partition;
 
+use crate::declared::keep_as_text;
 use crate::{Kind, Repeats, Shape, Spans, TextFormat, Typing};
 
 /// A column, or a struct's member: its name, where its values are, and how they are read.
@@ -302,11 +303,18 @@ pub(crate) struct Namer {
     pub typing: Typing,
     pub as_written: AsWritten,
     pub partitions: Vec<Arc<Partition>>,
+    /// See [`crate::TextOptions::schema`].
+    pub schema: Vec<(String, Target)>,
 }
 
 impl Namer {
     pub(crate) fn columns(&self, root: &Shape) -> Vec<ColumnSpec> {
         let mut columns = self.format.columns(root, &self.typing);
+        for (name, target) in self.schema.iter().filter(|_| root.facts.declaration.is_some()) {
+            if let Target::Exact(to) = target {
+                keep_as_text(&mut columns, name, to);
+            }
+        }
         for partition in &self.partitions {
             if let Some(own) = columns.iter_mut().find(|column| column.name == partition.name()) {
                 *own = ColumnSpec::of_partition(partition, Some(own.clone()));

@@ -2,7 +2,9 @@
 
 use arrow::array::{ArrayRef, UInt32Array, new_null_array};
 use arrow::compute::take;
-use tamis_expr::convert::Conversion;
+use arrow::datatypes::DataType;
+use tamis_error::{Remedy, phrase};
+use tamis_expr::convert::{Conversion, Target};
 use tamis_run::Error;
 
 use crate::assemble::{ABSENT, Assembler};
@@ -38,6 +40,37 @@ pub(crate) fn typed_paths(
             (Some(node), Reading::Struct(members)) => typed_paths(spans, node, members, found),
             _ => {}
         }
+    }
+}
+
+/// Takes their declared types from those values of the column `name` that the user wants as text,
+/// by asking for the type `to`.
+pub(crate) fn keep_as_text(columns: &mut [ColumnSpec], name: &str, to: &DataType) {
+    for column in columns.iter_mut().filter(|column| column.name == name) {
+        keep_text_in(&mut column.reading, to);
+    }
+}
+
+fn keep_text_in(reading: &mut Reading, to: &DataType) {
+    if let DataType::List(item) = to {
+        return keep_text_in(reading, item.data_type());
+    }
+    match (&mut *reading, to) {
+        (Reading::Struct(members), DataType::Struct(fields)) => {
+            for field in fields.iter() {
+                keep_as_text(members, field.name(), field.data_type());
+            }
+        }
+        (Reading::Struct(members), _) => {
+            for own_text in members.iter_mut().filter(|member| member.pick == Pick::Own) {
+                keep_text_in(&mut own_text.reading, to);
+            }
+        }
+        (Reading::Declared(kinds, _), _) if Target::Exact(to.clone()).is_text() => {
+            let kinds = *kinds;
+            *reading = Reading::Text(kinds, None);
+        }
+        _ => {}
     }
 }
 
@@ -81,9 +114,7 @@ impl Assembler<'_, '_> {
             if self.block.spans.entries(*node).is_empty() {
                 continue;
             }
-            let mut failures = Vec::new();
-            let array =
-                conversion.read_text(self.texts_of(*node, None, *kinds), &(), &mut failures);
+            let (array, failures) = conversion.read_xsd_text(self.texts_of(*node, None, *kinds));
             self.scratch.converted.insert(*node, array);
             let spans = &*self.block.spans;
             for failure in failures {
@@ -100,6 +131,9 @@ impl Assembler<'_, '_> {
                 error
                     .hint
                     .take_if(|hint| hint.remedies().iter().all(|own| own.option != "time_zone"));
+                error.hint.get_or_insert_with(|| {
+                    phrase!["a text type in ", Remedy::option("schema"), " reads it as it is"]
+                });
                 misfits.push(Misfit { record: place.1, at: start.start as usize, error });
             }
         }

@@ -52,6 +52,7 @@ impl TextReader {
             typing,
             as_written,
             partitions: self.partitions.clone(),
+            schema: self.options.schema.clone().unwrap_or_default(),
         }
     }
 

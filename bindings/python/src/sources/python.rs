@@ -183,6 +183,9 @@ impl tamis::Source for PythonSource {
             let inner = adapter.getattr_opt("inner")?.and_then(|inner| inner.cast_into().ok());
             Ok(inner.map(|inner: Bound<super::Source>| Arc::clone(&inner.get().0)))
         })?;
+        if inner.is_some() {
+            run.refuse_ledger("needs a pipeline that reads files, and not the rows of another")?;
+        }
         // Its rows come from a run of its own, so only a look at it tells this run of its files.
         // Its errors are left for that run to report.
         _ = inner.map(|inner| inner.open(&run.child())?.survey(Extent::Sample, Needs::default()));

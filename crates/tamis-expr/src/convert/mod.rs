@@ -22,6 +22,7 @@ mod temporal;
 pub(crate) mod text_comparison;
 mod text_order;
 mod to_map;
+mod xsd_times;
 mod zone;
 
 use std::fmt;

@@ -1,5 +1,6 @@
 //! JSON's structure, token by token. Values that nothing reads are checked all the same.
 
+mod earlier_keys;
 mod parser;
 
 use fearless_simd::{Simd, dispatch};

@@ -218,7 +218,9 @@ impl<V: Vocabulary> Parser for XmlParser<V> {
         let is_reopened = !self.open.is_empty();
         let mut parsed = loop {
             if is_reopened {
-                fragments::reopen(&self.open, &self.open_nodes(), spans);
+                let nodes = self.open_nodes();
+                let vocabulary = &mut self.machine.grammar.paths.vocabulary;
+                fragments::reopen(&self.open, &nodes, vocabulary, spans);
             }
             let unsteady = self.machine.grammar.unsteady.len();
             let parsed = self.machine.parse(block, spans);

@@ -6,6 +6,7 @@ use tamis_scan::{Entry, Kind, NodeId, Spans};
 
 use super::naming;
 use super::text::name_at;
+use super::vocabulary::Vocabulary;
 
 /// These bytes are in no UTF-8, and so in no key or markup.
 pub(super) const BEFORE_ELEMENT: u8 = 0xff;
@@ -50,8 +51,13 @@ impl OpenElement {
 }
 
 /// Starts a block inside these elements. Each child that one has had gets a null occurrence, so that
-/// another is seen to be a repeat.
-pub(super) fn reopen(elements: &[OpenElement], nodes: &[NodeId], spans: &mut Spans) {
+/// another is seen to be a repeat, under any prefix.
+pub(super) fn reopen(
+    elements: &[OpenElement],
+    nodes: &[NodeId],
+    vocabulary: &mut impl Vocabulary,
+    spans: &mut Spans,
+) {
     for (depth, (element, &node)) in elements.iter().zip(nodes).enumerate() {
         let mixed = if element.is_mixed { Kind::MIXED } else { Kind::NULL };
         spans.reopen(&[(node, Kind::OBJECT | Kind::ESCAPED | mixed)]);
@@ -61,6 +67,9 @@ pub(super) fn reopen(elements: &[OpenElement], nodes: &[NodeId], spans: &mut Spa
             let is_open = nodes.get(depth + 1) == Some(&child);
             if child != NodeId::SKIP && !is_open && spans.is_taken_for_single(child) {
                 spans.add(child, Entry { owner: 0, start: 0, len: 0, kind: Kind::NULL });
+                if style == naming::ELEMENT {
+                    vocabulary.note_earlier_element(child, spans);
+                }
             }
         }
     }

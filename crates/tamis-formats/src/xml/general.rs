@@ -136,6 +136,8 @@ impl Vocabulary for General {
             let namespace = self.trail.attribute_namespace(path, name);
             match xsd.attribute(of_type, self.trail.name(path), namespace, name)? {
                 Some(member) => key = member.path(true).0,
+                // Where a wildcard lets it in, `xsi:type` is what says how to read the value.
+                None if xsd.0[of_type].takes_other_attributes && local_name(name) == "type" => {}
                 None if xsd::is_for_validators(namespace) => return Ok(NodeId::SKIP),
                 None => {}
             }
@@ -169,6 +171,10 @@ impl Vocabulary for General {
 
     fn makes_fragments(&self) -> bool {
         self.options.makes_fragments()
+    }
+
+    fn note_earlier_element(&mut self, node: NodeId, spans: &Spans) {
+        self.namesakes.add(node, spans);
     }
 
     fn record_name(&self) -> Option<String> {

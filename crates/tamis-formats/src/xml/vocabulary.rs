@@ -139,6 +139,9 @@ pub(crate) trait Vocabulary: Clone + Send + Sync + 'static {
         false
     }
 
+    /// Hears of an element in an earlier fragment, whose tag this parser may never have met.
+    fn note_earlier_element(&mut self, _node: NodeId, _spans: &Spans) {}
+
     fn record_name(&self) -> Option<String> {
         None
     }

@@ -40,6 +40,14 @@ pub(super) fn files_in(folder: &Path, name: &str, kind: &FileKind) -> Result<Loc
     Ok(Located { files, skipped, part: None, is_folder: true })
 }
 
+/// Whether the folder can be listed, and has no file but those that are set aside.
+pub(super) fn has_no_files(folder: &Path) -> bool {
+    let Ok(real) = folder.canonicalize() else { return false };
+    let any = FileKind::default();
+    let mut walk = Walk { kind: &any, entries: Vec::new(), roots: vec![real], open_folders: 0 };
+    walk.add(folder, "").is_ok() && !walk.entries.iter().any(|entry| any.would_take(&entry.name))
+}
+
 struct Entry {
     name: Arc<str>,
     file: File,

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use tamis_error::{Error, Result, lock};
 
 use super::file::LocalFile;
-use super::folder::files_in;
+use super::folder::{files_in, has_no_files};
 use super::stream::{CopiedStream, of_pipe};
 use super::{FileKind, Found, Located, Location, MATCHING, is_junk, splits};
 use crate::{FileId, redact};
@@ -48,6 +48,8 @@ impl Local {
                 }
             }
             Ok(_) => self.as_pipe(&path)?,
+            // As a pattern, it would match the working folder.
+            Err(error) if is_empty => return Err(self.failed(error)),
             Err(error) => self.matches(written, kind)?.ok_or_else(|| self.failed(error))?,
         };
         Ok(located.with_part(part))
@@ -142,6 +144,21 @@ impl Location for Local {
     /// It may be an address that was given in the wrong place.
     fn name(&self) -> Arc<str> {
         redact(&self.path.to_string_lossy()).into()
+    }
+
+    fn has_no_files(&self) -> bool {
+        let path = self.folder.join(&self.path);
+        if path.exists() {
+            return !self.path.as_os_str().is_empty() && has_no_files(&path);
+        }
+        let matches_nothing = |pattern: &Path| {
+            let start: PathBuf = pattern.components().take_while(has_no_wildcard).collect();
+            start != pattern
+                && self.folder.join(start).read_dir().is_ok()
+                && matches!(self.matches(pattern, &FileKind::default()), Ok(None))
+        };
+        let text = self.path.to_string_lossy();
+        splits(&text).all(|(whole, _)| matches_nothing(Path::new(whole)))
     }
 
     fn would_match(&self, file: &FileId, kind: &FileKind) -> bool {

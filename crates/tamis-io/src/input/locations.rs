@@ -73,6 +73,15 @@ impl Input {
         Self::of(Part::Pinned(self, Mutex::default())).of_kind(kind)
     }
 
+    /// See [`Location::has_no_files`].
+    pub fn has_no_files(&self) -> bool {
+        let has_none = |part: &Arc<Part>| match &**part {
+            Part::At(location, _) => location.has_no_files(),
+            Part::Pinned(input, _) => input.has_no_files(),
+        };
+        !self.parts.is_empty() && self.parts.iter().all(has_none)
+    }
+
     /// See [`Location::would_match`].
     pub fn would_match(&self, file: &FileId) -> bool {
         self.would_match_as(file, &self.kind)

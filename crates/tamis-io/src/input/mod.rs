@@ -155,6 +155,11 @@ pub trait Location: Send + Sync {
         self.resolve(kind)
     }
 
+    /// Whether it is a folder or a pattern that is in order, but has no file at present.
+    fn has_no_files(&self) -> bool {
+        false
+    }
+
     /// Whether it is a folder or a pattern that would name this file too, once it has been made.
     fn would_match(&self, _file: &FileId, _kind: &FileKind) -> bool {
         false

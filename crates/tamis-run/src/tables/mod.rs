@@ -161,7 +161,14 @@ impl Tables {
         let rows = self.rows(run);
         let name = match (&self.name, sink.skips_loaded()) {
             // The ledger goes by this name, so it cannot depend on which files are new.
-            (None, true) => Some(self.root_name(rows.source.open(&run.apart())?.record_name())),
+            (None, true) => match rows.source.open(&run.apart()) {
+                Ok(reader) => Some(self.root_name(reader.record_name())),
+                // The error stands unless the run itself finds that there is nothing to load.
+                Err(error) => {
+                    let fail = || rows.source.open(run).and(Err(error));
+                    return rows.write_new_files(sink, Some(RECORDS), run, fail);
+                }
+            },
             (name, _) => name.clone(),
         };
         let named = Self { name, ..self.clone() };

@@ -94,6 +94,10 @@ impl Location for Objects {
         resolve().map_err(|error| error.in_file(self.0.name()))
     }
 
+    fn has_no_files(&self) -> bool {
+        self.resolve(&FileKind::default()).is_err_and(|error| error.message == no_match().message)
+    }
+
     fn would_match(&self, file: &FileId, kind: &FileKind) -> bool {
         let FileId::Address(address) = file else { return false };
         let Ok(bucket) = Bucket::of(&self.0) else { return false };

@@ -6,6 +6,7 @@ use tamis_run::Result;
 use tamis_scan::template::{Machine, StateId};
 use tamis_scan::{Block, Dialect, Parsed, Parser, Spans, State, as_dialect};
 
+use super::earlier_keys::{BEFORE_VALUE, EarlierKeys};
 use super::{DOCUMENT, JsonGrammar, Link, Phase, place_of, state};
 use crate::json::added::AddedColumns;
 use crate::json::path::Region;
@@ -17,6 +18,7 @@ pub(in crate::json) struct JsonParser {
     watch: Option<Arc<Watch>>,
     makes_fragments: bool,
     has_cut: bool,
+    earlier_keys: EarlierKeys,
 }
 
 impl JsonParser {
@@ -26,7 +28,13 @@ impl JsonParser {
         grammar.marks_top_values = dialect.watch.is_some();
         let machine = Machine::new(grammar, state(DOCUMENT, Phase::Before));
         let (watch, makes_fragments) = (dialect.watch.clone(), dialect.makes_fragments);
-        Ok(Self { machine, watch, makes_fragments, has_cut: false })
+        Ok(Self {
+            machine,
+            watch,
+            makes_fragments,
+            has_cut: false,
+            earlier_keys: EarlierKeys::default(),
+        })
     }
 
     pub(in crate::json) fn paths(&self) -> usize {
@@ -70,16 +78,27 @@ impl JsonParser {
         let node = |this: &Self, place: usize| this.machine.grammar.places[place].node;
         let reopened = self.open_values().into_iter();
         let reopened: Vec<_> = reopened.map(|(place, kind)| (node(self, place), kind)).collect();
-        loop {
+        let start = self.machine.state;
+        let parsed = loop {
             spans.reopen(&reopened);
             let parsed = self.machine.parse(block, spans);
             if !(spans.is_stuck(block, &parsed) && self.cut_first(block, spans)) {
-                let open = Vec::from_iter(self.open_values().iter().map(|own| node(self, own.0)));
-                spans.cut_at(parsed.consumed, !reopened.is_empty(), &open, &parsed);
-                return parsed;
+                break parsed;
             }
             spans.clear();
+        };
+        let open = Vec::from_iter(self.open_values().iter().map(|own| node(self, own.0)));
+        spans.cut_at(parsed.consumed, !reopened.is_empty(), &open, &parsed);
+        let reopened = Vec::from_iter(reopened.iter().map(|own| own.0));
+        if let Err(failure) = self.earlier_keys.check(&reopened, spans) {
+            spans.clear();
+            self.machine.state = start;
+            return Parsed { malformed: Some(failure), ..Parsed::default() };
         }
+        if parsed.consumed > 0 {
+            self.earlier_keys = self.earlier_keys.after(&reopened, &open, spans);
+        }
+        parsed
     }
 }
 
@@ -139,6 +158,7 @@ impl Parser for JsonParser {
     }
 
     /// The phase, then each link from the document down, each ended by a byte that no key holds.
+    /// Any [`EarlierKeys`] follow.
     fn state(&self) -> State {
         let (places, (place, phase)) = (&self.machine.grammar.places, place_of(self.machine.state));
         let chain = std::iter::successors(Some(place), |place| Some(places[*place].parent))
@@ -156,10 +176,16 @@ impl Parser for JsonParser {
             }
         });
         let is_start = place == DOCUMENT && phase == Phase::Before;
-        (!is_start).then_some(phase as u8).into_iter().chain(links.flatten()).collect()
+        let mut saved: Vec<u8> =
+            (!is_start).then_some(phase as u8).into_iter().chain(links.flatten()).collect();
+        self.earlier_keys.save(&mut saved);
+        saved.into()
     }
 
     fn restore(&mut self, saved: &State, spans: &mut Spans) {
+        let mut parts = saved.split(|byte| *byte == BEFORE_VALUE);
+        let saved = parts.next().unwrap_or_default();
+        self.earlier_keys = EarlierKeys::restored(parts);
         let (json, (phase, links)) =
             (&mut self.machine.grammar, saved.split_first().unwrap_or((&0, &[])));
         let place =

@@ -16,7 +16,7 @@ use tamis_run::tables::fitted_name;
 use tamis_run::{Error, LoadedFile, RelatedTable, Result, Run, Sink, TablesWriter, Writer};
 
 use super::ParquetSink;
-use existing::{Existing, ROOT_TABLE};
+use existing::{Existing, Fit, ROOT_TABLE};
 use files::{Files, Place};
 use partitions::Partitioner;
 
@@ -103,17 +103,19 @@ impl DatasetSink {
         let appends = self.start(None, &existing.files, run)?;
         if appends {
             existing.check_partitions(&self.partition_by)?;
+        } else {
+            existing.check_replaceable(&existing.files, false)?;
         }
         let earlier = if appends { &existing.files[..] } else { &[] };
-        let in_files = existing.schema_for_append(earlier, &partitioner.schema_of_files())?;
+        let fit = existing.fit(earlier, &partitioner.schema_of_files())?;
         let mut load = Load::new(self, None, transaction, run);
         load.replace_unless(appends, existing.files)?;
         // Even without rows, a dataset has a file that says what its columns are.
         if !appends && self.partition_by.is_empty() {
-            load.files.expect(Place::Folder(String::new()), &in_files)?;
+            load.files.expect(Place::Folder(String::new()), &fit.schema)?;
         }
         let schema = Arc::clone(schema);
-        Ok(DatasetWriter { load: Some(load), partitioner, schema, in_files, began: Instant::now() })
+        Ok(DatasetWriter { load: Some(load), partitioner, schema, fit, began: Instant::now() })
     }
 }
 
@@ -132,27 +134,35 @@ impl Sink for DatasetSink {
         let names: Vec<_> = tables.iter().map(|table| file_name(&table.name)).collect();
         let own = existing.of_related_tables(root, &names)?;
         let appends = self.start(Some(root), &own, run)?;
+        let files_of = |name: &String| if appends { existing.of_table(name) } else { Vec::new() };
+        let earlier: Vec<_> = names.iter().map(files_of).collect();
+        if appends {
+            existing.check_new_tables(tables, &earlier)?;
+        } else {
+            existing.check_replaceable(&own, true)?;
+        }
         let in_folders =
             self.mode == DatasetMode::Append || self.skips_loaded || self.max_file_size.is_some();
 
         let mut sink = self.clone();
         sink.files.metadata.insert(ROOT_TABLE.to_owned(), root.to_owned());
         let mut load = Load::new(&sink, Some(root), transaction, run);
+        // A table that was one file becomes a folder, even if this input has no rows for it.
+        for path in own.iter().filter(|path| appends && !path.contains('/')) {
+            let Some(name) = path.strip_suffix(".parquet") else { continue };
+            load.move_file(path.clone(), format!("{name}/part-0.parquet"))?;
+        }
         load.replace_unless(appends, own)?;
         let (mut targets, mut last_ids) = (Vec::new(), Vec::new());
-        for (table, name) in tables.iter().zip(names) {
-            let earlier = if appends { existing.of_table(&name) } else { Vec::new() };
-            let schema = existing.schema_for_append(&earlier, &table.schema)?;
+        for ((table, name), earlier) in tables.iter().zip(names).zip(earlier) {
+            let fit = existing.fit(&earlier, &table.schema)?;
             last_ids.push(existing.last_id(&earlier, run)?);
             let (folder, lone_file) = (format!("{name}/"), format!("{name}.parquet"));
-            if earlier.contains(&lone_file) {
-                load.move_file(lone_file.clone(), format!("{folder}part-0.parquet"))?;
-            }
             let place = if in_folders { Place::Folder(folder) } else { Place::File(lone_file) };
             if earlier.is_empty() {
-                load.files.expect(place.clone(), &schema)?;
+                load.files.expect(place.clone(), &fit.schema)?;
             }
-            targets.push((place, schema));
+            targets.push((place, fit));
         }
         Ok(Box::new(RelatedWriter { load, targets, last_ids }))
     }
@@ -256,7 +266,7 @@ struct DatasetWriter {
     load: Option<Load>,
     partitioner: Partitioner,
     schema: SchemaRef,
-    in_files: SchemaRef,
+    fit: Fit,
     began: Instant,
 }
 
@@ -268,7 +278,8 @@ impl DatasetWriter {
 
 impl Writer for DatasetWriter {
     fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        let (in_files, name) = (Arc::clone(&self.in_files), self.load()?.sink.folder.name());
+        self.fit.check(&batch)?;
+        let (in_files, name) = (Arc::clone(&self.fit.schema), self.load()?.sink.folder.name());
         for (folder, rows) in self.partitioner.split(&batch).map_err(|e| e.in_file(name))? {
             self.load()?.files.write(Place::Folder(folder), &in_files, rows)?;
         }
@@ -298,8 +309,8 @@ impl Writer for DatasetWriter {
 
 struct RelatedWriter {
     load: Load,
-    /// For each table, where its rows go and the schema that they have there.
-    targets: Vec<(Place, SchemaRef)>,
+    /// For each table, where its rows go, and how.
+    targets: Vec<(Place, Fit)>,
     last_ids: Vec<i64>,
 }
 
@@ -309,8 +320,9 @@ impl TablesWriter for RelatedWriter {
     }
 
     fn write(&mut self, table: usize, batch: RecordBatch) -> Result<()> {
-        let (place, schema) = &self.targets[table];
-        self.load.files.write(place.clone(), schema, batch)
+        let (place, fit) = &self.targets[table];
+        fit.check(&batch)?;
+        self.load.files.write(place.clone(), &fit.schema, batch)
     }
 
     fn note_loaded(&mut self, files: Vec<LoadedFile>) {

@@ -179,7 +179,12 @@ impl Namer<'_> {
         let own = &self.xsd.0[of_type];
         let has_elements = !own.children.is_empty() || own.takes_other_elements;
         let kinds = if has_elements { Kind::TEXT | Kind::OBJECT } else { Kind::TEXT };
-        let text = own.text.as_ref().map(|text| self.text(text, kinds));
+        let name = path.key.trim_start_matches('@');
+        let stays_text = self.typing.text_columns.iter().any(|kept| kept == name);
+        let text = own.text.as_ref().map(|text| match stays_text {
+            true => Reading::Text(kinds, None),
+            false => self.text(text, kinds),
+        });
         let is_plain = own.attributes.is_empty() && own.children.is_empty();
         match text {
             Some(text) if is_plain && path.children.is_empty() => text,
