@@ -2,6 +2,7 @@
 
 mod checksums;
 mod dataset;
+mod footers;
 mod int96;
 mod types;
 mod writer;
@@ -24,7 +25,7 @@ use arrow::compute::kernels::cmp;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use bytes::Bytes;
 use tamis_expr::Function;
-use tamis_io::{ReadAt, Sequential, Stored};
+use tamis_io::{FileId, ReadAt, Sequential, Stored};
 use tamis_plan::Condition;
 use tamis_run::sizes::BATCH_BYTES;
 use tamis_run::{Error, Result};
@@ -54,9 +55,16 @@ impl ColumnarFormat for Parquet {
     }
 
     fn open(&self, stored: &Arc<dyn Stored>) -> Result<Arc<dyn ColumnarFile>> {
-        let metadata = with_exact_timestamps(footer_of(stored)?, &**stored).map_err(damaged)?;
+        let metadata = footers::cached(&**stored, || {
+            with_exact_timestamps(footer_of(stored)?, &**stored).map_err(damaged)
+        })?;
         Ok(Arc::new(ParquetFile { stored: Arc::clone(stored), metadata }))
     }
+}
+
+/// Whether it is a file on a disk, where one more read costs next to nothing.
+fn is_local(stored: &dyn Stored) -> bool {
+    matches!(stored.id(), Some(FileId::Inode { .. } | FileId::Path(_)))
 }
 
 fn footer_of(stored: &Arc<dyn Stored>) -> Result<ArrowReaderMetadata> {

@@ -1,8 +1,11 @@
 //! Sliding windows. Nothing is ever subtracted from a total, so no rounding error lingers.
 
+mod median;
+
 use arrow::array::Float64Array;
 
 use super::window::Statistic;
+use median::RollingMedian;
 
 #[derive(Debug, Clone, Copy)]
 struct Summary {
@@ -71,14 +74,14 @@ pub(super) fn apply<const ALL: bool>(
         _ => 0,
     };
     // The window is `leaving`, whose every suffix is summed up, and then the values in `entered`.
-    let (mut leaving, mut entered, mut sorted) =
-        (Vec::<Summary>::new(), Summary::EMPTY, Vec::<f64>::new());
+    let (mut leaving, mut entered) = (Vec::<Summary>::new(), Summary::EMPTY);
+    let mut median = RollingMedian::default();
     let (mut start, mut end) = (0, 0);
     let results = (0..values.len()).map(|row| {
         while end < values.len().min(row + 1 + ahead) {
             entered = entered.and::<ALL>(Summary::of(values[end]));
             if let (Some(value), Statistic::Median) = (values[end], statistic) {
-                sorted.insert(sorted.partition_point(|other| *other < value), value);
+                median.enter(end, value);
             }
             end += 1;
         }
@@ -94,7 +97,7 @@ pub(super) fn apply<const ALL: bool>(
             }
             leaving.pop();
             if let (Some(value), Statistic::Median) = (values[start], statistic) {
-                sorted.remove(sorted.partition_point(|other| *other < value));
+                median.leave(start, value);
             }
             start += 1;
         }
@@ -111,9 +114,7 @@ pub(super) fn apply<const ALL: bool>(
             Statistic::Max => Some(window.most),
             Statistic::Var => variance(),
             Statistic::Std => variance().map(f64::sqrt),
-            Statistic::Median => {
-                Some(sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2]))
-            }
+            Statistic::Median => median.get(),
             Statistic::Prod => None,
         }
     });

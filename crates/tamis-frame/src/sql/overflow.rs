@@ -1,11 +1,14 @@
 //! Makes integer arithmetic and sums fail on overflow, where DataFusion would wrap.
 
+mod chain;
+
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result as DataFusionResult;
+use datafusion::logical_expr::binary::BinaryTypeCoercer;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
@@ -16,7 +19,6 @@ use tamis_expr::{Function, col};
 use tamis_plan::{Missing, Stage};
 use tamis_run::BatchProgram;
 
-use crate::functions::program::ProgramFunction;
 use crate::session::external;
 
 pub(super) fn checked(plan: LogicalPlan) -> DataFusionResult<Transformed<LogicalPlan>> {
@@ -106,11 +108,7 @@ fn checked_arithmetic(expr: Expr, schema: &DFSchema) -> DataFusionResult<Transfo
         Expr::Negative(input) => (Function::Subtract, [&zero, &**input]),
         _ => return Ok(Transformed::no(expr)),
     };
-    let integer = |expr: &Expr| expr.get_type(schema).ok().filter(DataType::is_integer);
-    let result = match integer(&expr) {
-        Some(result) if sides.iter().all(|side| integer(side).is_some()) => result,
-        _ => return Ok(Transformed::no(expr)),
-    };
+    let Some(result) = integer_result(&expr, schema) else { return Ok(Transformed::no(expr)) };
     // A narrow result is worked out in 64 bits, and casting it back is the check.
     let is_shift = function == Function::Power;
     let wide =
@@ -132,7 +130,24 @@ fn checked_arithmetic(expr: Expr, schema: &DFSchema) -> DataFusionResult<Transfo
     ];
     let inputs =
         Schema::new([left, right].map(|name| Field::new(name, wide.clone(), true)).to_vec());
-    let arguments = sides.map(|side| cast(side.clone(), wide.clone())).to_vec();
     let program = BatchProgram::bind(&stages, Arc::new(inputs)).map_err(external)?;
-    Ok(Transformed::yes(ProgramFunction::call(program, arguments, true)))
+    Ok(Transformed::yes(chain::call(program, sides.map(Expr::clone))))
+}
+
+/// The type of an operation on integers, if it is an integer too.
+fn integer_result(operation: &Expr, schema: &DFSchema) -> Option<DataType> {
+    let integer = |side: &Expr| {
+        chain::result_of(side).or_else(|| side.get_type(schema).ok()).filter(DataType::is_integer)
+    };
+    match operation {
+        Expr::Negative(input) => integer(input.as_ref()),
+        Expr::BinaryExpr(BinaryExpr { left, op, right }) => {
+            // The right side is the short one in a long sum, so it is the first to be asked.
+            let right = integer(right.as_ref())?;
+            let left = integer(left.as_ref())?;
+            let result = BinaryTypeCoercer::new(&left, op, &right).get_result_type().ok();
+            result.filter(DataType::is_integer)
+        }
+        _ => None,
+    }
 }
