@@ -3,11 +3,13 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
+use arrow::datatypes::{self, Field};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tamis::frame::{self, Aggregate, Settings, SortKey, Statistic, Window};
 use tamis::{Error, ErrorKind, Remedy, phrase};
 
+use crate::arrow_ffi::Schema;
 use crate::errors::{detached, plan_error, to_python};
 use crate::options::Keywords;
 use crate::pipeline::{Pipeline, Run};
@@ -22,7 +24,7 @@ pub(crate) struct Value(frame::Value);
 impl Value {
     fn schema(&self) -> PyResult<Schema> {
         let field = Field::new("", raised(self.0.guessed_type())?, true);
-        Ok(Schema(Arc::new(tamis::arrow::datatypes::Schema::new(vec![field]))))
+        Ok(Schema(Arc::new(datatypes::Schema::new(vec![field]))))
     }
 
     fn spells_numbers(&self, py: Python) -> PyResult<bool> {

@@ -390,6 +390,8 @@ class Value:
     """A column of some `Rows`, not yet computed. It is also a column of any filter, sort, slice
     or explode of them. NaN is null everywhere."""
 
+    def schema(self) -> Schema:
+        """One field, of the type that the start of each input suggests. It reads nothing."""
     def spells_numbers(self) -> bool:
         """Whether it is uncast text that pandas would have read as numbers."""
 

@@ -25,6 +25,7 @@ class Session:
         memory_limit: Bytes, or text such as "500MB". Past it, sorts, groupbys and joins use disk.
         threads: By default, one for each core.
         temp_directory: Where they do so. By default, the system's.
+        cache: Whether the columns that a frame parses twice are kept with it.
     """
 
     def __init__(
@@ -33,10 +34,12 @@ class Session:
         memory_limit: int | str | None = None,
         threads: int | None = None,
         temp_directory: str | os.PathLike[str] | None = None,
+        cache: bool = True,
     ) -> None:
         check_count("threads", threads, least=1)
         self.threads = threads
         self._settings: dict[str, Any] = {"memory_limit": None, "temp_directory": None}
+        self._settings["cache"] = bool(cache)
         if memory_limit is not None:
             self._settings["memory_limit"] = size_in_bytes("memory_limit", memory_limit)
         if temp_directory is not None:
@@ -135,11 +138,14 @@ def connect(
     memory_limit: int | str | None = None,
     threads: int | None = None,
     temp_directory: str | os.PathLike[str] | None = None,
+    cache: bool = True,
     **unexpected: object,
 ) -> Session:
     """A new `Session`, which is also a context manager."""
     only_defaults("connect", unexpected)
-    return Session(memory_limit=memory_limit, threads=threads, temp_directory=temp_directory)
+    return Session(
+        memory_limit=memory_limit, threads=threads, temp_directory=temp_directory, cache=cache
+    )
 
 
 _implicit = Session()

@@ -4,6 +4,7 @@ mod casts;
 mod ordered;
 mod overflow;
 mod source;
+mod spilling;
 mod syntax;
 mod table;
 
@@ -72,6 +73,11 @@ fn planned(
         checker.check(&usage, Policy::SurveyWhole)?;
     }
     check_days(&ordered::times_with_days(&plan, tables).map_err(failed)?, run)?;
+    let plan = if settings.memory_limit.is_some() {
+        spilling::rewritten(plan).map_err(failed)?
+    } else {
+        plan
+    };
     let plan = with_exact_values(plan, &state).and_then(with_distinct_names).map_err(failed)?;
     match plan.schema().fields().is_empty() {
         true => Err(Error::plan("the query selects no column").hint("start it with SELECT *")),

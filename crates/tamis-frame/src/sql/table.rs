@@ -90,14 +90,12 @@ impl TableProvider for Table {
             .iter()
             .filter_map(|filter| self.condition(filter))
             .try_fold(self.frame.clone(), Frame::filtered);
-        let names =
-            self.schema.fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>();
-        let names = projection
-            .map_or(names.clone(), |columns| columns.iter().map(|at| names[*at].clone()).collect());
-        let pipeline =
-            Pipeline::from(frame.map_err(external)?) | Stage::Select(names, Missing::Raise);
-        let (plan, ..) = provider::scan(pipeline, Policy::SurveyWhole, None, None, &self.run)
-            .map_err(external)?;
-        state.create_physical_plan(&plan).await
+        let all = Vec::from_iter(0..self.schema.fields().len());
+        let scan = || {
+            let pipeline = frame?.pipeline(projection.unwrap_or(&all), &self.run)?;
+            let planned = pipeline.to_batches_with(Policy::SurveyWhole, &self.run.child())?;
+            Ok(FusedScan::new(pipeline, Policy::SurveyWhole, planned).with_long_text())
+        };
+        Ok(node(scan().map_err(external)?, []))
     }
 }
