@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
-use tamis_io::{ReadAt, Stored, Version};
+use tamis_io::{FileId, ReadAt, Stored, Version};
 use tamis_run::{Chunk, Chunks, Error, Fault, Pool, Result, Run, Scan};
 
 use super::{Batches, ColumnarFile, ColumnarFormat, ColumnarReader, FilePart, NamedFile};
@@ -160,6 +160,14 @@ impl<T> Watched<T> {
 impl Stored for Watched<Arc<dyn Stored>> {
     fn name(&self) -> Arc<str> {
         self.inner.name()
+    }
+
+    fn id(&self) -> Option<FileId> {
+        self.inner.id()
+    }
+
+    fn place(&self) -> Arc<str> {
+        self.inner.place()
     }
 
     fn version(&self) -> Option<Version> {

@@ -2,11 +2,12 @@
 //! is run on them, on several threads.
 
 mod damage;
+mod early_filter;
 
 use std::ops::{BitOr, Range};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray, UInt64Array};
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use foldhash::HashSet;
 use tamis_error::Phrase;
@@ -23,6 +24,7 @@ use tamis_run::{
 use tamis_scan::TextOptions;
 
 use damage::{Damage, Screen, rejected};
+pub use early_filter::{EarlyFilter, Passing};
 use tamis_run::FileCounts;
 
 /// Few enough for a program's steps to find them in cache.
@@ -42,6 +44,15 @@ pub trait ColumnarFormat: Send + Sync + 'static {
 }
 
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// Starts to decode, on the thread that calls it.
+pub type Decoding = Box<dyn FnOnce() -> Result<Decoded> + Send>;
+
+pub struct Decoded {
+    pub batches: Batches,
+    /// If a filter has left rows out, the place of each other row among those that were asked for.
+    pub kept: Option<Vec<u64>>,
+}
 
 pub trait ColumnarFile: Send + Sync {
     fn schema(&self) -> SchemaRef;
@@ -68,6 +79,31 @@ pub trait ColumnarFile: Send + Sync {
 
     /// At least these columns of the part. It may start to fetch them, but decodes only on demand.
     fn read(&self, part: usize, columns: &[usize]) -> Result<Batches>;
+
+    /// The rows in each piece, if it pays to decode these columns of the part in pieces. Wanted are
+    /// so many `pieces` at least, and of `most_bytes` at most.
+    fn piece_rows(
+        &self,
+        _part: usize,
+        _columns: &[usize],
+        _pieces: usize,
+        _most_bytes: usize,
+    ) -> Option<u64> {
+        None
+    }
+
+    /// As [`ColumnarFile::read`], for rows that are the whole part unless it has pieces. It may
+    /// leave out those that do not pass the filter.
+    fn read_rows(
+        &self,
+        part: usize,
+        columns: &[usize],
+        _rows: Range<u64>,
+        _filter: Option<EarlyFilter>,
+    ) -> Result<Decoding> {
+        let batches = self.read(part, columns)?;
+        Ok(Box::new(move || Ok(Decoded { batches, kept: None })))
+    }
 }
 
 /// Of the options it takes `schema`, `cast_options`, `partitioning` and the two added columns.
@@ -232,7 +268,7 @@ struct ColumnarReader {
     options: TextOptions,
 }
 
-/// Rows of a file that are read together, such as a row group.
+/// Rows of a file that are read together, such as a row group or a piece of one.
 #[derive(Debug, Clone, Copy)]
 struct FilePart {
     file: usize,
@@ -240,6 +276,8 @@ struct FilePart {
     /// The number of its first row, among those of all files.
     first_in_run: u64,
     first_in_file: u64,
+    /// Zero, except in a later piece of the file's part.
+    first_in_part: u64,
     rows: u64,
 }
 
@@ -269,12 +307,46 @@ impl ColumnarReader {
                     index,
                     first_in_run: record,
                     first_in_file: record - start,
+                    first_in_part: 0,
                     rows,
                 });
                 record += rows;
             }
         }
         Some(parts)
+    }
+
+    /// The part whole, or in pieces for several threads if the scan has too few `parts` for them
+    /// or this one is too large to be decoded ahead.
+    fn pieces(&self, part: FilePart, parts: usize, scan: &Scan) -> Vec<FilePart> {
+        let Some(piece_rows) = self.piece_rows(part, parts, scan) else { return vec![part] };
+        let piece = |before: u64| FilePart {
+            first_in_run: part.first_in_run + before,
+            first_in_file: part.first_in_file + before,
+            first_in_part: before,
+            rows: piece_rows.min(part.rows - before),
+            ..part
+        };
+        (0..part.rows).step_by(piece_rows as usize).map(piece).collect()
+    }
+
+    fn piece_rows(&self, part: FilePart, parts: usize, scan: &Scan) -> Option<u64> {
+        let (file, threads) = (&self.files[part.file].1, scan.run.threads());
+        let pieces = (2 * threads).div_ceil(parts.max(1));
+        // Rows that are kept or combined are decoded ahead however many they are.
+        let has_no_bound = scan.is_kept || scan.combining.is_some();
+        if threads == 1
+            || (pieces == 1 && has_no_bound)
+            || file.is_in_memory()
+            || self.screen.is_some()
+            || may_stop_early(scan)
+            || !self.may_pass(&part, &scan.program.conditions())
+        {
+            return None;
+        }
+        let wanted = self.layout.schema.project(&scan.program.columns()).ok()?;
+        let most_bytes = if has_no_bound { usize::MAX } else { AHEAD_BYTES / 2 };
+        file.piece_rows(part.index, &self.own_columns(part.file, &wanted), pieces, most_bytes)
     }
 
     /// Where the file has the `wanted` columns, as far as it has them.
@@ -306,9 +378,42 @@ impl ColumnarReader {
         let (name, file) = self.files[part.file].clone();
         let wanted = Arc::new(self.layout.schema.project(&scan.program.columns())?);
         let columns = self.own_columns(part.file, &wanted);
-        let batches =
-            file.read(part.index, &columns).map_err(|error| error.in_file(Arc::clone(&name)))?;
-        let (reader, scan, mut done) = (Arc::clone(self), scan.clone(), 0);
+        let rows = part.first_in_part..part.first_in_part + part.rows;
+        let decoding = file
+            .read_rows(part.index, &columns, rows, self.early_filter(part.file, scan))
+            .map_err(|error| error.in_file(Arc::clone(&name)))?;
+        let (reader, scan) = (Arc::clone(self), scan.clone());
+        let chunks = move || -> Chunks {
+            match decoding() {
+                Ok(decoded) => reader.chunks(part, wanted, decoded, scan),
+                Err(error) => {
+                    Box::new(std::iter::once(Err(Interruption::from(error.in_file(name)))))
+                }
+            }
+        };
+        Ok(Box::new(std::iter::once_with(chunks).flatten()))
+    }
+
+    /// What the program makes of the `wanted` columns of a part.
+    fn chunks(
+        self: Arc<Self>,
+        part: FilePart,
+        wanted: SchemaRef,
+        decoded: Decoded,
+        scan: Scan,
+    ) -> Chunks {
+        let Decoded { batches, kept } = decoded;
+        let (name, file) = self.files[part.file].clone();
+        // No batch stands for the rows that a filter has left out after the last that it kept.
+        let end = kept.as_ref().map_or(part.rows, |kept| kept.last().map_or(0, |last| last + 1));
+        let rest = (end < part.rows).then(|| (Arc::clone(&self), scan.clone()));
+        let rest = rest.into_iter().map(move |(reader, scan)| -> Result<Chunk, Interruption> {
+            reader.count(part.file, part.first_in_file + part.rows, &scan);
+            Ok(reader.passed_over(part.first_in_run + end, part.rows - end, &scan))
+        });
+        let reader = self;
+        // The part's rows so far, and how many of those the file has given.
+        let (mut done, mut given) = (0u64, 0usize);
         let most_rows = if scan.program.steps.is_empty() { usize::MAX } else { STEP_ROWS };
         // Text that is in a dictionary may yet be spelled out.
         let most_bytes = if file.is_in_memory() { MOST_BATCH_BYTES } else { 2 * BATCH_BYTES };
@@ -321,11 +426,14 @@ impl ColumnarReader {
                 .map(Ok)
                 .chain(failure)
         });
-        Ok(Box::new(slices.map(move |batch| {
+        let chunks = slices.map(move |batch| -> Result<Chunk, Interruption> {
             let batch = batch
                 .and_then(|batch| widen_for_program(&batch, &wanted))
                 .map_err(|error| error.in_file(Arc::clone(&name)))?;
             let (first, rows) = (part.first_in_file + done, batch.num_rows());
+            let places: Option<&[u64]> = kept.as_ref().map(|kept| &kept[given..given + rows]);
+            let place = move |row: usize| places.map_or(done + row as u64, |places| places[row]);
+            let numbers_from = move |start: u64| (0..rows).map(move |row| start + place(row));
             let columns = wanted.fields().iter().zip(batch.columns()).map(|(field, array)| {
                 if let Some((partition, is_own)) = reader.partition(field.name()) {
                     let files = vec![part.file as u32; rows].into();
@@ -338,15 +446,29 @@ impl ColumnarReader {
                         Arc::new(StringArray::new_repeated(&name, rows)) as ArrayRef
                     }
                     column if column == reader.options.row_number_column.as_ref() => {
-                        Arc::new(Int64Array::from_iter_values((first as i64 + 1..).take(rows)))
+                        let numbers = numbers_from(part.first_in_file + 1);
+                        Arc::new(Int64Array::from_iter_values(numbers.map(|number| number as i64)))
                     }
                     _ => Arc::clone(array),
                 })
             });
             let batch = batch_of(batch.schema_ref(), columns.collect::<Result<_>>()?, rows)?;
-            let chunk = |is_traced: bool| match is_traced {
-                true => Chunk::numbered(batch.clone(), &name, part.first_in_run + done, first),
-                false => Chunk::untraced(batch.clone(), part.first_in_run + done),
+            let records = place(rows - 1) + 1 - done;
+            let chunk = |is_traced: bool| {
+                let mut chunk = match is_traced {
+                    true => Chunk::numbered(batch.clone(), &name, part.first_in_run + done, first),
+                    false => Chunk::untraced(batch.clone(), part.first_in_run + done),
+                };
+                chunk.counts.records = records;
+                if places.is_some()
+                    && let Some(origins) = &mut chunk.origins
+                {
+                    origins.records =
+                        UInt64Array::from_iter_values(numbers_from(part.first_in_run));
+                    origins.lines =
+                        UInt64Array::from_iter_values(numbers_from(part.first_in_file + 1));
+                }
+                chunk
             };
             // Rows are only numbered once it is clear that the numbers are needed.
             let is_traced = scan.tracking > Tracking::Faults;
@@ -354,10 +476,20 @@ impl ColumnarReader {
             if !is_traced && !result.faults.is_empty() {
                 result = scan.apply_to(chunk(true))?;
             }
-            done += rows as u64;
+            done += records;
+            given += rows;
             reader.count(part.file, part.first_in_file + done, &scan);
             Ok(result)
-        })))
+        });
+        Box::new(chunks.chain(rest))
+    }
+
+    /// What stands for rows that are known not to pass the program's filters.
+    fn passed_over(&self, first_in_run: u64, rows: u64, scan: &Scan) -> Chunk {
+        let nothing = RecordBatch::new_empty(Arc::clone(&scan.program.schema));
+        let mut chunk = Chunk::numbered(nothing, &self.name, first_in_run, 0);
+        chunk.counts.records = rows;
+        chunk
     }
 
     /// One file after another, on the calling thread.
@@ -373,6 +505,7 @@ impl ColumnarReader {
                     index: 0,
                     first_in_run: record,
                     first_in_file: 0,
+                    first_in_part: 0,
                     rows: 0,
                 };
                 match self.read_or_reject(part, self.damage_in(part, &scan), &scan) {
@@ -382,6 +515,11 @@ impl ColumnarReader {
             }
         }))
     }
+}
+
+/// Whether rows that are decoded before they are asked for may never be wanted.
+fn may_stop_early(scan: &Scan) -> bool {
+    scan.is_paced || scan.is_probe || scan.records.is_some()
 }
 
 /// The same chunks, of which about `most` bytes are made at once, and the rest on demand.
@@ -428,6 +566,7 @@ impl Reader for ColumnarReader {
         if let [only] = parts.as_slice()
             && self.screen.is_none()
             && self.may_pass(only, &conditions)
+            && self.piece_rows(*only, 1, &scan).is_none()
         {
             return self.read(*only, &scan);
         }
@@ -442,8 +581,13 @@ impl Reader for ColumnarReader {
             };
             return Ok(Box::new(parts.flat_map(read)));
         }
-        let (run, name, own) = (scan.run.clone(), Arc::clone(&self.name), scan.clone());
+        let (run, reader, own) = (scan.run.clone(), Arc::clone(&self), scan.clone());
         let damage = self.damage_around(parts.as_slice(), &all, &scan);
+        let to_decode = parts.as_slice().iter().filter(|part| self.may_pass(part, &conditions));
+        let to_decode = to_decode.take(2 * run.threads()).count();
+        // Parts stay whole wherever there can be damage, so it still lines up with them.
+        let (cutter, cut_for) = (Arc::clone(&self), scan.clone());
+        let parts = parts.flat_map(move |part| cutter.pieces(part, to_decode, &cut_for));
         let started = parts.zip(damage).map(move |(part, damage)| {
             let is_passed_over = matches!(damage, Ok(None)) && !self.may_pass(&part, &conditions);
             if is_passed_over {
@@ -454,9 +598,7 @@ impl Reader for ColumnarReader {
         let decode = move |(part, chunks): (FilePart, Option<Result<Chunks>>)| {
             scan.run.set_progress(part.first_in_run, total);
             let Some(chunks) = chunks else {
-                let nothing = RecordBatch::new_empty(Arc::clone(&scan.program.schema));
-                let mut chunk = Chunk::numbered(nothing, &name, part.first_in_run, 0);
-                chunk.counts.records = part.rows;
+                let chunk = reader.passed_over(part.first_in_run, part.rows, &scan);
                 return Ok(Box::new([Ok(chunk)].into_iter()) as Chunks);
             };
             let records = scan.records;

@@ -1,23 +1,22 @@
-//! Parquet, with columns and row-group statistics pushed down.
+//! Parquet, with columns, row-group statistics and selective filters pushed down.
 
 mod checksums;
 mod dataset;
+mod filtered;
 mod footers;
 mod int96;
+mod row_group;
 mod types;
 mod writer;
 
 use std::io::BufReader;
+use std::ops::Range;
 use std::sync::Arc;
 
-use ::parquet::arrow::ProjectionMask;
 use ::parquet::arrow::arrow_reader::statistics::StatisticsConverter;
-use ::parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
-};
+use ::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use ::parquet::basic::{Encoding, Type as PhysicalType};
 use ::parquet::errors::ParquetError;
-use ::parquet::file::metadata::ColumnChunkMetaData;
 use ::parquet::file::reader::{ChunkReader, Length};
 use arrow::array::{Array, Scalar};
 use arrow::compute::cast;
@@ -27,14 +26,14 @@ use bytes::Bytes;
 use tamis_expr::Function;
 use tamis_io::{FileId, ReadAt, Sequential, Stored};
 use tamis_plan::Condition;
-use tamis_run::sizes::BATCH_BYTES;
 use tamis_run::{Error, Result};
 
-use crate::columnar::{Batches, ColumnarFile, ColumnarFormat, ColumnarSource};
+use crate::columnar::{
+    Batches, ColumnarFile, ColumnarFormat, ColumnarSource, Decoding, EarlyFilter,
+};
 pub use dataset::{DatasetMode, DatasetSink};
+use row_group::RowGroup;
 pub use writer::ParquetSink;
-
-const BATCH_ROWS: usize = 32_768;
 
 pub type ParquetSource = ColumnarSource<Parquet>;
 
@@ -93,6 +92,11 @@ struct ParquetFile {
 }
 
 impl ParquetFile {
+    fn row_group(&self, part: usize, columns: &[usize]) -> Result<RowGroup> {
+        let metadata = self.with_text_types(part, columns).unwrap_or_else(|| self.metadata.clone());
+        RowGroup::open(&*self.stored, metadata, part, columns)
+    }
+
     /// Metadata by which text needs no cast, and is read as a dictionary if it is all in one.
     fn with_text_types(&self, part: usize, columns: &[usize]) -> Option<ArrowReaderMetadata> {
         let (leaves, mut fields) =
@@ -198,41 +202,40 @@ impl ColumnarFile for ParquetFile {
     }
 
     fn read(&self, part: usize, columns: &[usize]) -> Result<Batches> {
-        let leaves = self.metadata.parquet_schema();
-        let chunks = self.metadata.metadata().row_group(part).columns().iter().enumerate();
-        let chunks =
-            chunks.filter(|(leaf, _)| columns.contains(&leaves.get_column_root_idx(*leaf)));
-        let rows = self.metadata.metadata().row_group(part).num_rows().max(1);
-        let bytes: i64 = chunks.clone().map(|(_, chunk)| decoded_bytes(chunk)).sum();
-        let batch_rows = (BATCH_BYTES / (bytes / rows).max(1) as usize).clamp(1, BATCH_ROWS);
-        let ranges: Vec<_> = chunks
-            .map(|(_, chunk)| {
-                let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
-                start as u64..start.saturating_add(chunk.compressed_size()) as u64
-            })
-            .collect();
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
-            FileBytes::of(self.stored.open_ranges(&ranges)?)?,
-            self.with_text_types(part, columns).unwrap_or_else(|| self.metadata.clone()),
-        )
-        .with_projection(ProjectionMask::roots(
-            self.metadata.parquet_schema(),
-            columns.iter().copied(),
-        ))
-        .with_row_groups(vec![part])
-        .with_batch_size(batch_rows);
-        Ok(Box::new(reader.build().map_err(damaged)?.map(|batch| batch.map_err(damaged))))
+        let group = self.row_group(part, columns)?;
+        let rows = 0..group.rows();
+        group.decode(columns, std::slice::from_ref(&rows))
+    }
+
+    fn piece_rows(
+        &self,
+        part: usize,
+        columns: &[usize],
+        pieces: usize,
+        most_bytes: usize,
+    ) -> Option<u64> {
+        // Each piece of a remote row group would fetch all of it.
+        if !is_local(&*self.stored) {
+            return None;
+        }
+        row_group::piece_rows(&*self.stored, &self.metadata, part, columns, pieces, most_bytes)
+    }
+
+    fn read_rows(
+        &self,
+        part: usize,
+        columns: &[usize],
+        rows: Range<u64>,
+        filter: Option<EarlyFilter>,
+    ) -> Result<Decoding> {
+        let (group, columns) = (self.row_group(part, columns)?, columns.to_vec());
+        let rows = rows.start as usize..group.rows().min(rows.end as usize);
+        Ok(Box::new(move || filtered::decode(&group, &columns, rows, filter)))
     }
 }
 
-/// About how much a column takes in memory. Text that is spelled out of a dictionary takes more
-/// than its pages do, which not every writer notes.
-fn decoded_bytes(chunk: &ColumnChunkMetaData) -> i64 {
-    let text = chunk.unencoded_byte_array_data_bytes().unwrap_or(0);
-    chunk.uncompressed_size().max(text).max(chunk.num_values().saturating_mul(4))
-}
-
 /// A file's bytes, as the parquet crate reads them.
+#[derive(Clone)]
 struct FileBytes {
     bytes: Arc<dyn ReadAt>,
     len: u64,
