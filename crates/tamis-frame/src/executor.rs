@@ -9,7 +9,8 @@ use arrow::array::{RecordBatch, UInt64Array};
 use arrow::compute::take_record_batch;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::memory_pool::{
-    FairSpillPool, GreedyMemoryPool, MemoryConsumer, MemoryPool, MemoryReservation, UnboundedMemoryPool,
+    FairSpillPool, GreedyMemoryPool, MemoryConsumer, MemoryPool, MemoryReservation,
+    UnboundedMemoryPool,
 };
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionStateBuilder, TaskContext};
@@ -70,7 +71,9 @@ impl Drop for Owner {
 impl Owner {
     pub(crate) fn new(settings: &Settings, run: &Run) -> Self {
         let (run, pool): (_, Arc<dyn MemoryPool>) = match settings.memory_limit {
-            Some(limit) => (run.child_in_morsels_of(limit / 128), Arc::new(FairSpillPool::new(limit / 2))),
+            Some(limit) => {
+                (run.child_in_morsels_of(limit / 128), Arc::new(FairSpillPool::new(limit / 2)))
+            }
             None => (run.child(), Arc::new(UnboundedMemoryPool::default())),
         };
         Self(Arc::new(Executor {
@@ -129,7 +132,8 @@ impl Executor {
     /// Room for rows that wait for another reader, unless too many do.
     pub(crate) fn room_to_wait(&self, bytes: usize) -> Option<MemoryReservation> {
         let all = self.waiting_rows.get_or_init(|| {
-            let pool: Arc<dyn MemoryPool> = Arc::new(GreedyMemoryPool::new(self.settings.memory() / 8));
+            let pool: Arc<dyn MemoryPool> =
+                Arc::new(GreedyMemoryPool::new(self.settings.memory() / 8));
             MemoryConsumer::new("shared rows").register(&pool)
         });
         Some(all.new_empty()).filter(|room| room.try_grow(bytes).is_ok())
@@ -143,12 +147,16 @@ impl Executor {
     /// is charged for all of its buffers.
     pub(crate) fn pieces(&self, batch: Result<RecordBatch>) -> Vec<Result<RecordBatch>> {
         let Ok(batch) = batch else { return vec![batch] };
-        let parts = self.batch_bytes().map_or(1, |most| batch.get_array_memory_size().div_ceil(most));
+        let parts =
+            self.batch_bytes().map_or(1, |most| batch.get_array_memory_size().div_ceil(most));
         let rows = batch.num_rows();
         let step = rows.div_ceil(parts.max(1)).clamp(1, BATCH_ROWS);
         let piece = |start: usize| match (parts, rows.min(start + step)) {
             (..=1, end) => Ok(batch.slice(start, end - start)),
-            (_, end) => Ok(take_record_batch(&batch, &UInt64Array::from_iter_values(start as u64..end as u64))?),
+            (_, end) => Ok(take_record_batch(
+                &batch,
+                &UInt64Array::from_iter_values(start as u64..end as u64),
+            )?),
         };
         (0..rows).step_by(step).map(piece).collect()
     }
@@ -169,14 +177,20 @@ impl Executor {
             .thread_name("tamis-query")
             .thread_stack_size(16 << 20)
             .build()?;
-        let folder = self.limit().map(|_| SpillFolder::within(self.settings.temp_directory.as_deref()));
+        let folder =
+            self.limit().map(|_| SpillFolder::within(self.settings.temp_directory.as_deref()));
         let folder = folder.transpose()?;
-        let mode = folder.as_ref().map_or(DiskManagerMode::Disabled, |own| DiskManagerMode::Directories(vec![own.path()]));
+        let mode = folder.as_ref().map_or(DiskManagerMode::Disabled, |own| {
+            DiskManagerMode::Directories(vec![own.path()])
+        });
         *lock(&self.spill_folder) = folder;
-        let disks = DiskManagerBuilder::default().with_mode(mode).with_max_temp_directory_size(u64::MAX);
+        let disks =
+            DiskManagerBuilder::default().with_mode(mode).with_max_temp_directory_size(u64::MAX);
         let environment = RuntimeEnvBuilder::new().with_memory_pool(Arc::clone(&self.pool));
-        let environment = environment.with_disk_manager_builder(disks).build_arc().map_err(failed)?;
-        let config = self.settings.config(self.threads()).with_extension(Arc::new(Arc::downgrade(self)));
+        let environment =
+            environment.with_disk_manager_builder(disks).build_arc().map_err(failed)?;
+        let config =
+            self.settings.config(self.threads()).with_extension(Arc::new(Arc::downgrade(self)));
         let context = TaskContext::default().with_session_config(config).with_runtime(environment);
         Ok(Engine { runtime: Some(runtime), context: Arc::new(context) })
     }
@@ -192,7 +206,9 @@ impl Executor {
             match results.recv_timeout(WATCH_EVERY) {
                 Ok(result) => return result,
                 Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return Err(Error::internal("a query failed")),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Error::internal("a query failed"));
+                }
             }
         }
     }
@@ -230,7 +246,8 @@ impl Executor {
     /// It runs a little ahead of the consumer.
     fn on_engine(self: Arc<Self>, plan: Plan) -> Result<Stream> {
         let context = Arc::clone(&self.engine()?.context);
-        let ((sender, batches), (tickets, mut used)) = (mpsc::channel(), tokio::sync::mpsc::channel(4));
+        let ((sender, batches), (tickets, mut used)) =
+            (mpsc::channel(), tokio::sync::mpsc::channel(4));
         let mut task = Some(self.spawn(async move {
             let all = async {
                 let mut stream = execute_stream(plan, context)?;

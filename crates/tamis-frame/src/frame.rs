@@ -8,7 +8,8 @@ use tamis_error::Phrase;
 use tamis_expr::{Function, Literal, col, with_stack};
 use tamis_plan::{Layout, Program, Stage};
 use tamis_run::{
-    Batches, Chunks, Error, Extent, Knowledge, Merge, Needs, Pipeline, Reader, Result, Run, Scan, Source,
+    Batches, Chunks, Error, Extent, Knowledge, Merge, Needs, Pipeline, Reader, Result, Run, Scan,
+    Source,
 };
 
 use crate::executor::Owner;
@@ -151,7 +152,9 @@ impl Frame {
         };
         for (name, value) in &columns {
             let name = tamis_expr::path_step(name);
-            json_text.extend(json_text::parts(value, &scanned).into_iter().map(|part| format!("{name}{part}")));
+            json_text.extend(
+                json_text::parts(value, &scanned).into_iter().map(|part| format!("{name}{part}")),
+            );
         }
         Ok(Query { body, lowering, json_text, owner })
     }
@@ -252,7 +255,7 @@ impl Reader for FrameReader {
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
         let own = scan.clone();
         let rows = deferred(move || {
-let scan = own;
+            let scan = own;
             let columns = scan.program.columns();
             let query = self.frame.query(&columns, scan.knowledge.is_complete(), &self.run)?;
             // Another run may have surveyed an input since its types were guessed.
@@ -265,7 +268,10 @@ let scan = own;
             }
             query.rows()
         });
-        Ok(Box::new(chunks(NAME.into(), rows, scan).map(|chunk| chunk.map_err(|stop| stop.map_error(labelled)))))
+        Ok(Box::new(
+            chunks(NAME.into(), rows, scan)
+                .map(|chunk| chunk.map_err(|stop| stop.map_error(labelled))),
+        ))
     }
 
     fn explain(&self, _: &Program, _: Option<u64>) -> Vec<Phrase> {

@@ -10,7 +10,7 @@ use crate::value::Kind;
 pub(crate) fn with_quotes(value: &Value) -> Value {
     let kind = with_stack(|| match &value.0.kind {
         Kind::Column { name, data_type, may_be_uncast, .. } => Some(Kind::Column {
- data_type: data_type.clone(),
+            data_type: data_type.clone(),
             name: name.clone(),
             may_be_uncast: *may_be_uncast,
             keeps_quotes: true,

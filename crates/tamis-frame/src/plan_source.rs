@@ -51,7 +51,10 @@ impl Reader for PlanSource {
     }
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
-        let rows = with_usual_types(self.executor.rows_anew(&self.plan), result_schema(&self.plan.schema()));
+        let rows = with_usual_types(
+            self.executor.rows_anew(&self.plan),
+            result_schema(&self.plan.schema()),
+        );
         Ok(chunks(self.name(), rows, scan))
     }
 

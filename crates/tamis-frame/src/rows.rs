@@ -39,7 +39,9 @@ impl Op {
             Op::Filter(input, value) | Op::Explode(input, value) => {
                 input.0.depth.max(value.0.depth)
             }
-            Op::FirstOfEach(input, keys) | Op::Group { input, keys, .. } => input.0.depth.max(deepest(keys)),
+            Op::FirstOfEach(input, keys) | Op::Group { input, keys, .. } => {
+                input.0.depth.max(deepest(keys))
+            }
             Op::Sort(input, keys) => {
                 keys.iter().map(|key| key.value.0.depth).fold(input.0.depth, usize::max)
             }

@@ -27,7 +27,8 @@ impl Settings {
     }
 
     pub(crate) fn config(&self, threads: usize) -> SessionConfig {
-        let mut config = SessionConfig::new().with_target_partitions(threads).with_batch_size(32_768);
+        let mut config =
+            SessionConfig::new().with_target_partitions(threads).with_batch_size(32_768);
         let options = config.options_mut();
         options.sql_parser.enable_ident_normalization = false;
         options.sql_parser.map_string_types_to_utf8view = false;
@@ -123,4 +124,3 @@ pub(crate) fn labelled(mut error: Error) -> Error {
     }
     error
 }
-

@@ -4,9 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use arrow::array::RecordBatch;
-use tamis_run::spill_file::SpillFile;
 use tamis_error::{Remedy, phrase};
 use tamis_io::{OnTermination, temporary};
+use tamis_run::spill_file::SpillFile;
 use tamis_run::{Error, Result};
 use tempfile::TempDir;
 
@@ -61,7 +61,9 @@ impl Spill {
 
     /// Returns the batch's offset.
     pub(crate) fn put(&mut self, batch: &RecordBatch) -> Result<u64> {
-        self.file().and_then(|file| file.append(batch)).map_err(|error| failed_in(&self.folder, error))
+        self.file()
+            .and_then(|file| file.append(batch))
+            .map_err(|error| failed_in(&self.folder, error))
     }
 
     pub(crate) fn get(&mut self, offset: u64) -> Result<RecordBatch> {

@@ -16,11 +16,16 @@ use crate::value::{Kind, Value};
 impl Value {
     /// It reads nothing, and fails if the value cannot be computed from such types.
     pub fn guessed_type(&self) -> Result<DataType> {
-        self.0.guessed_type.get_or_init(|| with_stack(|| self.find_type()).map_err(labelled)).clone()
+        self.0
+            .guessed_type
+            .get_or_init(|| with_stack(|| self.find_type()).map_err(labelled))
+            .clone()
     }
 
     fn find_type(&self) -> Result<DataType> {
-        let shared = |one: &Value, other: &Value| key_type(&one.guessed_type()?, &other.guessed_type()?, one.label());
+        let shared = |one: &Value, other: &Value| {
+            key_type(&one.guessed_type()?, &other.guessed_type()?, one.label())
+        };
         match (&self.0.kind, &self.0.home.0.op) {
             (Kind::Column { data_type, .. }, _) => Ok(data_type.clone()),
             (Kind::Apply(_, arguments), _) => {
@@ -36,13 +41,19 @@ impl Value {
                 Ok(WindowFunction::new(*function, &input)?.result_type().clone())
             }
             (Kind::Lookup { keys, other_keys, value, .. }, _) => {
-                keys.iter().zip(other_keys).try_for_each(|(one, other)| shared(one, other).map(drop))?;
+                keys.iter()
+                    .zip(other_keys)
+                    .try_for_each(|(one, other)| shared(one, other).map(drop))?;
                 value.guessed_type()
             }
-            (Kind::Aggregate { function, value: Some(input), .. }, _) => aggregate_type(*function, input),
+            (Kind::Aggregate { function, value: Some(input), .. }, _) => {
+                aggregate_type(*function, input)
+            }
             (Kind::Aggregate { .. }, _) => Ok(DataType::Int64),
             (Kind::Left(inner) | Kind::Right(inner), _) => inner.guessed_type(),
-            (Kind::Stack(parts), _) => stacked_type(parts.iter().flatten().map(Value::guessed_type), self.label()),
+            (Kind::Stack(parts), _) => {
+                stacked_type(parts.iter().flatten().map(Value::guessed_type), self.label())
+            }
             (Kind::Key(at), Op::Group { keys, .. }) => keys[*at].guessed_type(),
             (Kind::Key(at), Op::Join(join)) => shared(&join.keys[0][*at], &join.keys[1][*at]),
             (Kind::Item, Op::Explode(_, list)) => Ok(match list.guessed_type()? {
@@ -61,7 +72,10 @@ pub(crate) fn key_type(left: &DataType, right: &DataType, label: &str) -> Result
 }
 
 /// The type of a column of a concatenation.
-pub(crate) fn stacked_type(mut parts: impl Iterator<Item = Result<DataType>>, label: &str) -> Result<DataType> {
+pub(crate) fn stacked_type(
+    mut parts: impl Iterator<Item = Result<DataType>>,
+    label: &str,
+) -> Result<DataType> {
     parts.try_fold(DataType::Null, |shared, own| match (shared, own?) {
         (DataType::Null, only) | (only, DataType::Null) => Ok(only),
         (shared, own) => common_type(&shared, &own, "concatenate", label),
@@ -69,12 +83,7 @@ pub(crate) fn stacked_type(mut parts: impl Iterator<Item = Result<DataType>>, la
 }
 
 /// The type that holds the values of both. `what` is what would be done with them.
-fn common_type(
-    one: &DataType,
-    other: &DataType,
-    what: &str,
-    label: &str,
-) -> Result<DataType> {
+fn common_type(one: &DataType, other: &DataType, what: &str, label: &str) -> Result<DataType> {
     let plain = |data_type: &DataType| match data_type {
         DataType::Dictionary(_, values) if one != other => (**values).clone(),
         DataType::Date32

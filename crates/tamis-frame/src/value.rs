@@ -1,5 +1,5 @@
-use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::DataType;
 use tamis_expr::{Expr, with_stack};
@@ -127,7 +127,9 @@ impl Kind {
             Kind::Column { .. } | Kind::Key(_) | Kind::Item => Vec::new(),
             Kind::Apply(_, arguments) => arguments.iter().collect(),
             Kind::Window { value, keys, .. } => keys.iter().chain(value).collect(),
-            Kind::Lookup { keys, other_keys, value, .. } => keys.iter().chain(other_keys).chain([value]).collect(),
+            Kind::Lookup { keys, other_keys, value, .. } => {
+                keys.iter().chain(other_keys).chain([value]).collect()
+            }
             Kind::Aggregate { value, .. } => value.iter().collect(),
             Kind::Left(value) | Kind::Right(value) => vec![value],
             Kind::Stack(values) => values.iter().flatten().collect(),

@@ -11,13 +11,13 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use foldhash::{HashMap, HashSet};
 use tamis_error::Phrase;
-use tamis_expr::Target;
+use tamis_expr::convert::Target;
 use tamis_expr::text::{Span, Texts};
 use tamis_plan::{Layout, Program};
 
 use crate::{
-    Chunk, Chunks, Combiner, Combining, Error, Extent, Fault, Interruption, Knowledge, Needs, Pipeline, Pool,
-    Reader, Result, Run, Scan, Source, Tracking, lock,
+    Chunk, Chunks, Combiner, Combining, Error, Extent, Fault, Interruption, Knowledge, Needs,
+    Pipeline, Pool, Reader, Result, Run, Scan, Source, Tracking, lock,
 };
 
 /// What all sources of the process have kept.
@@ -53,7 +53,8 @@ impl Pipeline {
     /// The same pipeline with `kept`, which only this source may use. No column is added to it while
     /// the process would then keep more than `most_bytes`.
     pub fn keeping(&self, kept: &Arc<KeptColumns>, most_bytes: usize) -> Self {
-        let source = Keeping { inner: Arc::clone(&self.source), kept: Arc::clone(kept), most_bytes };
+        let source =
+            Keeping { inner: Arc::clone(&self.source), kept: Arc::clone(kept), most_bytes };
         Self { source: Arc::new(source), stages: self.stages.clone() }
     }
 }
@@ -133,15 +134,21 @@ impl Reader for Keeping<Arc<dyn Reader>> {
         let missing: Vec<_> = needed.iter().copied().filter(|at| find(at).is_none()).collect();
         let name = |at: &usize| scan.program.source.field(*at).name();
         let is_due = |at: &usize| {
-            lock(&self.kept.parsed).contains(name(at)) && !lock(&self.kept.refused).contains(name(at))
+            lock(&self.kept.parsed).contains(name(at))
+                && !lock(&self.kept.refused).contains(name(at))
         };
-        if !missing.is_empty() && scan.records.is_none() && missing.iter().all(is_due) && !self.keep(&missing, &scan)? {
+        if !missing.is_empty()
+            && scan.records.is_none()
+            && missing.iter().all(is_due)
+            && !self.keep(&missing, &scan)?
+        {
             lock(&self.kept.refused).extend(missing.iter().map(name).cloned());
         }
         let columns: Option<Vec<_>> = needed.iter().map(find).collect();
         let any = || lock(&self.kept.columns).values().flatten().next().cloned();
         // Any column knows how many rows there are.
-        let columns = columns.and_then(|own| if own.is_empty() { Some(vec![any()?]) } else { Some(own) });
+        let columns =
+            columns.and_then(|own| if own.is_empty() { Some(vec![any()?]) } else { Some(own) });
         match columns {
             Some(columns) => Ok(self.scan_kept(&columns, scan)),
             None => {
@@ -154,7 +161,8 @@ impl Reader for Keeping<Arc<dyn Reader>> {
     fn explain(&self, program: &Program, records: Option<u64>) -> Vec<Phrase> {
         let mut lines = self.inner.explain(program, records);
         let kept = lock(&self.kept.columns);
-        let names = needed_by(program).into_iter().map(|at| program.source.field(at).name().as_str());
+        let names =
+            needed_by(program).into_iter().map(|at| program.source.field(at).name().as_str());
         let names: Vec<_> = names.filter(|name| kept.contains_key(*name)).collect();
         if !names.is_empty() {
             lines.push(format!("kept in memory: {}", names.join(", ")).into());
@@ -232,7 +240,10 @@ impl Keeping<Arc<dyn Reader>> {
             }
             // It is better to give up early than to fill the room for nothing.
             let progress = scan.run.progress();
-            let left = progress.total.filter(|_| progress.done > 0).map_or(0.0, |total| total as f64 / progress.done as f64 - 1.0);
+            let left = progress
+                .total
+                .filter(|_| progress.done > 0)
+                .map_or(0.0, |total| total as f64 / progress.done as f64 - 1.0);
             if KEPT_BYTES.load(Relaxed) as f64 + own_bytes as f64 * left > self.most_bytes as f64 {
                 return Ok(false);
             }
@@ -283,7 +294,8 @@ fn side_by_side(
     most: u64,
 ) -> impl Iterator<Item = Result<(RecordBatch, u64)>> + use<> {
     let names: Vec<_> = columns.iter().map(|column| column.field.name().clone()).collect();
-    let mut rests: Vec<_> = columns.iter().map(|column| VecDeque::from(column.parts.clone())).collect();
+    let mut rests: Vec<_> =
+        columns.iter().map(|column| VecDeque::from(column.parts.clone())).collect();
     let mut done = 0;
     std::iter::from_fn(move || {
         let shortest = rests.iter().map(|rest| rest.front().map(|part| part.len())).min()??;
@@ -297,14 +309,26 @@ fn side_by_side(
         };
         let first = done;
         done += rows as u64;
-        Some(named(names.iter(), rests.iter_mut().map(front).collect(), rows).map(|batch| (batch, first)))
+        Some(
+            named(names.iter(), rests.iter_mut().map(front).collect(), rows)
+                .map(|batch| (batch, first)),
+        )
     })
 }
 
-fn named<'a>(names: impl Iterator<Item = &'a String>, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
-    let fields = names.zip(&columns).map(|(name, own)| Field::new(name, own.data_type().clone(), true));
+fn named<'a>(
+    names: impl Iterator<Item = &'a String>,
+    columns: Vec<ArrayRef>,
+    rows: usize,
+) -> Result<RecordBatch> {
+    let fields =
+        names.zip(&columns).map(|(name, own)| Field::new(name, own.data_type().clone(), true));
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-    Ok(RecordBatch::try_new_with_options(schema, columns, &RecordBatchOptions::new().with_row_count(Some(rows)))?)
+    Ok(RecordBatch::try_new_with_options(
+        schema,
+        columns,
+        &RecordBatchOptions::new().with_row_count(Some(rows)),
+    )?)
 }
 
 /// Makes a dictionary of text that repeats, which is smaller and quicker to group or to compare.
@@ -326,7 +350,8 @@ impl Combiner for Coder {
             };
             Some(Arc::new(dictionary(SAMPLE).and_then(|_| dictionary(texts.len()))?))
         };
-        let columns = batch.columns().iter().map(|array| coded(array).unwrap_or_else(|| Arc::clone(array)));
+        let columns =
+            batch.columns().iter().map(|array| coded(array).unwrap_or_else(|| Arc::clone(array)));
         named(schema.fields().iter().map(|field| field.name()), columns.collect(), batch.num_rows())
     }
 }

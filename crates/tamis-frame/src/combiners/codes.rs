@@ -53,7 +53,9 @@ impl Codes {
             }
             Some(coded) => numbered(coded.keys().values().iter().copied(), most)?,
             None if let Some(texts) = array.as_string_opt::<i32>() => of_texts(texts, most)?,
-            None if array.data_type() == &DataType::LargeUtf8 => of_texts(usual(array).ok()?.as_string(), most)?,
+            None if array.data_type() == &DataType::LargeUtf8 => {
+                of_texts(usual(array).ok()?.as_string(), most)?
+            }
             None => of_whole(super::as_whole(array)?.values(), most)?,
         };
         if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {

@@ -13,7 +13,11 @@ use super::unnamed;
 use crate::session::failed;
 
 /// A plain column stays as it is.
-pub(super) fn values(expr: &PhysicalExprRef, batch: &RecordBatch, schema: &Schema) -> Result<ArrayRef> {
+pub(super) fn values(
+    expr: &PhysicalExprRef,
+    batch: &RecordBatch,
+    schema: &Schema,
+) -> Result<ArrayRef> {
     if let Some(column) = expr.downcast_ref::<Column>() {
         return Ok(batch.column(column.index()).clone());
     }
@@ -39,13 +43,23 @@ pub(super) fn values(expr: &PhysicalExprRef, batch: &RecordBatch, schema: &Schem
 }
 
 /// The same in the type that the expression has.
-pub(super) fn typed_values(expr: &PhysicalExprRef, batch: &RecordBatch, schema: &Schema) -> Result<ArrayRef> {
+pub(super) fn typed_values(
+    expr: &PhysicalExprRef,
+    batch: &RecordBatch,
+    schema: &Schema,
+) -> Result<ArrayRef> {
     Ok(cast(&values(expr, batch, schema)?, &expr.data_type(schema).map_err(failed)?)?)
 }
 
-pub(super) fn mask(condition: &PhysicalExprRef, batch: &RecordBatch, schema: &Schema) -> Result<BooleanArray> {
-    let of = |expr| Ok(cast(&values(expr, batch, schema)?, &DataType::Boolean)?.as_boolean().clone());
-    let both = |one: Result<BooleanArray>, other: Result<BooleanArray>| Ok(and_kleene(&one?, &other?)?);
+pub(super) fn mask(
+    condition: &PhysicalExprRef,
+    batch: &RecordBatch,
+    schema: &Schema,
+) -> Result<BooleanArray> {
+    let of =
+        |expr| Ok(cast(&values(expr, batch, schema)?, &DataType::Boolean)?.as_boolean().clone());
+    let both =
+        |one: Result<BooleanArray>, other: Result<BooleanArray>| Ok(and_kleene(&one?, &other?)?);
     match split_conjunction(condition).into_iter().map(of).reduce(both) {
         Some(Ok(mask)) => Ok(mask),
         // Taken whole, an earlier part may keep a later one from the rows on which it fails.

@@ -45,7 +45,9 @@ impl Step {
                 let kept = kept.as_ref().map_or(Ok(batch.clone()), |kept| batch.project(kept))?;
                 Ok(filter_record_batch(&kept, &mask)?)
             }
-            Self::Project(columns) => unnamed(columns.iter().map(values).collect::<Result<_>>()?, batch.num_rows()),
+            Self::Project(columns) => {
+                unnamed(columns.iter().map(values).collect::<Result<_>>()?, batch.num_rows())
+            }
             Self::Aggregate(aggregate) => aggregate.apply(batch, schema),
             Self::TopK(key, top_k) => Ok(top_k.of(batch, &values(key)?)),
         }
@@ -106,7 +108,9 @@ impl fmt::Display for Absorbed {
             Step::Filter(condition, _) => write!(f, ", then filter {condition}"),
             Step::Project(_) => write!(f, ", then project"),
             Step::Aggregate(_) => write!(f, ", then aggregate each chunk"),
-            Step::TopK(key, top_k) => write!(f, ", then the first {} of each chunk by {key}", top_k.count),
+            Step::TopK(key, top_k) => {
+                write!(f, ", then the first {} of each chunk by {key}", top_k.count)
+            }
         })
     }
 }
@@ -130,4 +134,3 @@ fn as_whole(array: &ArrayRef) -> Option<Int64Array> {
     }
     Some(cast(array, &DataType::Int64).ok()?.as_primitive::<Int64Type>().clone())
 }
-

@@ -38,13 +38,19 @@ enum Grouping {
 impl PartialAggregate {
     /// What the node does, if it is such a half.
     pub(super) fn of(node: &AggregateExec) -> Option<Self> {
-        let keys: Vec<_> = node.group_expr().expr().iter().map(|(key, _)| Arc::clone(key)).collect();
+        let keys: Vec<_> =
+            node.group_expr().expr().iter().map(|(key, _)| Arc::clone(key)).collect();
         let fits = |own: &Arc<AggregateFunctionExpr>| {
             own.order_bys().is_empty() && (keys.is_empty() || own.groups_accumulator_supported())
         };
         let is_plain = *node.mode() == AggregateMode::Partial && node.group_expr().is_single();
-        let aggregates = node.aggr_expr().iter().cloned().zip(node.filter_expr().iter().cloned()).collect();
-        (is_plain && node.aggr_expr().iter().all(fits)).then_some(Self { keys, aggregates, resting: AtomicU32::new(0) })
+        let aggregates =
+            node.aggr_expr().iter().cloned().zip(node.filter_expr().iter().cloned()).collect();
+        (is_plain && node.aggr_expr().iter().all(fits)).then_some(Self {
+            keys,
+            aggregates,
+            resting: AtomicU32::new(0),
+        })
     }
 
     pub(super) fn apply(&self, batch: &RecordBatch, schema: &Schema) -> Result<RecordBatch> {
@@ -55,14 +61,18 @@ impl PartialAggregate {
             Grouping::AllInOne => 1,
             Grouping::EachAlone => batch.num_rows(),
             Grouping::Groups { first_rows, .. } => {
-                columns = columns.iter().map(|key| take(key, first_rows, None)).collect::<Result<_, _>>()?;
+                columns = columns
+                    .iter()
+                    .map(|key| take(key, first_rows, None))
+                    .collect::<Result<_, _>>()?;
                 first_rows.len()
             }
         };
         for (aggregate, condition) in &self.aggregates {
             let values = aggregate.expressions();
             let values = values.iter().map(|value| evaluate::typed_values(value, batch, schema));
-            let mask = condition.as_ref().map(|own| evaluate::mask(own, batch, schema)).transpose()?;
+            let mask =
+                condition.as_ref().map(|own| evaluate::mask(own, batch, schema)).transpose()?;
             let values = values.collect::<Result<Vec<_>>>()?;
             columns.extend(grouping.states(aggregate, &values, mask.as_ref()).map_err(failed)?);
         }
@@ -103,12 +113,15 @@ impl Grouping {
     ) -> DataFusionResult<Vec<ArrayRef>> {
         match self {
             Self::AllInOne => {
-                let taken = |own: &ArrayRef| mask.map_or(Ok(Arc::clone(own)), |mask| filter(own, mask));
+                let taken =
+                    |own: &ArrayRef| mask.map_or(Ok(Arc::clone(own)), |mask| filter(own, mask));
                 let mut state = aggregate.create_accumulator()?;
                 state.update_batch(&values.iter().map(taken).collect::<Result<Vec<_>, _>>()?)?;
                 state.state()?.iter().map(|part| part.to_array()).collect()
             }
-            Self::EachAlone => aggregate.create_groups_accumulator()?.convert_to_state(values, mask),
+            Self::EachAlone => {
+                aggregate.create_groups_accumulator()?.convert_to_state(values, mask)
+            }
             Self::Groups { of_rows, first_rows } => {
                 let mut states = aggregate.create_groups_accumulator()?;
                 states.update_batch(values, of_rows, mask, first_rows.len())?;

@@ -20,7 +20,9 @@ use crate::operators::{FusedScan, Plan, node, operator_of};
 /// The scan that does all of `plan`, if that is one node above a scan that can.
 pub(crate) fn absorb(plan: &Plan) -> Option<Plan> {
     let scan: &FusedScan = operator_of(plan.children().first()?)?;
-    let step = if let Some(filter) = plan.downcast_ref::<FilterExec>().filter(|_| plan.fetch().is_none()) {
+    let step = if let Some(filter) =
+        plan.downcast_ref::<FilterExec>().filter(|_| plan.fetch().is_none())
+    {
         Step::Filter(Arc::clone(filter.predicate()), filter.projection().as_deref().map(Vec::from))
     } else if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
         let columns = projection.expr().iter().map(|own| PhysicalExprRef::clone(&own.expr));

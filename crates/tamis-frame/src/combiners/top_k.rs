@@ -1,7 +1,5 @@
 //! The rows of a chunk that may be among the first few of a sort, in their order.
 
-use std::sync::Arc;
-
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::SortOptions;
 use arrow::datatypes::Float64Type;
@@ -29,7 +27,8 @@ impl TopK {
 
     /// The rows that may be among the first by `key`, in their order.
     pub(crate) fn of(&self, batch: &RecordBatch, key: &ArrayRef) -> RecordBatch {
-        self.rows(key).map_or_else(|| batch.clone(), |rows| take_rows(batch, &UInt32Array::from(rows)))
+        self.rows(key)
+            .map_or_else(|| batch.clone(), |rows| take_rows(batch, &UInt32Array::from(rows)))
     }
 
     fn rows(&self, key: &ArrayRef) -> Option<Vec<u32>> {
@@ -78,4 +77,3 @@ impl TopK {
         bar
     }
 }
-

@@ -3,7 +3,6 @@
 pub(crate) mod compensated;
 pub(crate) mod order;
 pub(crate) mod product;
-pub(crate) mod program;
 pub(crate) mod quantile;
 mod rolling;
 pub(crate) mod sum;

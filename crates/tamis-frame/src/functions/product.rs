@@ -31,7 +31,9 @@ impl Accumulator for Product {
         let own = match values[0].as_primitive_opt::<Int64Type>() {
             Some(whole) if whole.iter().any(|own| own == Some(0)) => 0i64.into(),
             Some(whole) => product_checked(whole)?.unwrap_or(1).into(),
-            None => ScalarValue::from(product(values[0].as_primitive::<Float64Type>()).unwrap_or(1.0)),
+            None => {
+                ScalarValue::from(product(values[0].as_primitive::<Float64Type>()).unwrap_or(1.0))
+            }
         };
         self.0 = self.0.mul_checked(own)?;
         Ok(())

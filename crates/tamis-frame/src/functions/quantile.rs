@@ -6,17 +6,18 @@ use arrow::array::{Array, ArrayRef, AsArray, Float64Array};
 use arrow::datatypes::{DataType, Float64Type};
 use datafusion::logical_expr::{ColumnarValue, Expr, Volatility, create_udf};
 
-
 /// `lists` are of floats, and each may have a `q` of its own.
 pub(crate) fn of_lists(lists: Expr, q: Expr) -> Expr {
     let each = |arguments: &[ColumnarValue]| {
         let arguments = ColumnarValue::values_to_arrays(arguments)?;
-        let pairs = arguments[0].as_list::<i32>().iter().zip(arguments[1].as_primitive::<Float64Type>());
+        let pairs =
+            arguments[0].as_list::<i32>().iter().zip(arguments[1].as_primitive::<Float64Type>());
         let quantiles = pairs.map(|(list, q)| quantile(&list?, q?));
         Ok(ColumnarValue::Array(Arc::new(quantiles.collect::<Float64Array>())))
     };
     let input = vec![DataType::new_list(DataType::Float64, true), DataType::Float64];
-    create_udf("quantile", input, DataType::Float64, Volatility::Immutable, Arc::new(each)).call(vec![lists, q])
+    create_udf("quantile", input, DataType::Float64, Volatility::Immutable, Arc::new(each))
+        .call(vec![lists, q])
 }
 
 fn quantile(list: &ArrayRef, q: f64) -> Option<f64> {

@@ -90,7 +90,9 @@ impl Window {
     /// None if it needs all of a group's rows at once.
     pub(crate) fn reach(self) -> Option<Reach> {
         let (before, after) = match self {
-            Window::Shift(periods) => (periods.max(0) as usize, periods.min(0).unsigned_abs() as usize),
+            Window::Shift(periods) => {
+                (periods.max(0) as usize, periods.min(0).unsigned_abs() as usize)
+            }
             Window::Rolling { rows, centred, .. } => (rows?, if centred { rows? / 2 } else { 0 }),
             Window::Fill { forward: true } | Window::Cumulative { .. } => {
                 return Some(Reach { before: 1, after: 0, is_running: true });
@@ -165,7 +167,8 @@ impl WindowFunction {
     ) -> Result<ArrayRef> {
         let all = concat(&[&carry.values, &conform(values, &self.working_type)?])?;
         let (results, first) = (self.apply(&all, bounds, run)?, carry.values.len());
-        let (end, reach) = (first + rows, self.window.reach().expect("only such windows are resumed"));
+        let (end, reach) =
+            (first + rows, self.window.reach().expect("only such windows are resumed"));
         carry.values = if reach.is_running {
             let keeps_null = matches!(self.window, Window::Cumulative { skips_nulls: false, .. });
             let last_group = bounds[bounds.len() - 2]..end;

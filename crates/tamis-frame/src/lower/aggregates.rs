@@ -58,7 +58,8 @@ impl Asked {
             let (label, found) = (call.input.label(), type_name(data_type));
             let hint = "to_numeric converts text, a reader's na_values= makes marks null, and \
                         numeric_only=True leaves such columns out";
-            Error::plan(format!("cannot take that aggregate of {label:?}, which is {found}")).hint(hint)
+            Error::plan(format!("cannot take that aggregate of {label:?}, which is {found}"))
+                .hint(hint)
         })?;
         if call.skips_nulls {
             return Ok(result);
@@ -71,7 +72,9 @@ pub(crate) fn aggregate_type(function: Aggregate, input: &Value) -> Result<DataT
     let (data_type, mut asked) = (input.guessed_type()?, Asked::default());
     let call = Call { function, input: input.clone(), skips_nulls: true, helpers: Vec::new() };
     let result = asked.result(&call, &data_type)?;
-    let type_in = |expr: &Expr, fields: Vec<Field>| expr.get_type(&Binder::new(Arc::new(Schema::new(fields)))?.schema).map_err(failed);
+    let type_in = |expr: &Expr, fields: Vec<Field>| {
+        expr.get_type(&Binder::new(Arc::new(Schema::new(fields)))?.schema).map_err(failed)
+    };
     let read = || vec![Field::new(input.name(), long_type(&data_type), true)];
     let field = |(own, name): &(Expr, String)| Ok(Field::new(name, type_in(own, read())?, true));
     Ok(usual_type(&type_in(&result, asked.aggregates.iter().map(field).collect::<Result<_>>()?)?))
@@ -79,7 +82,11 @@ pub(crate) fn aggregate_type(function: Aggregate, input: &Value) -> Result<DataT
 
 /// Arrow tells -0.0 from 0.0, and adding zero makes them one.
 pub(super) fn comparable(value: Expr, data_type: &DataType) -> Expr {
-    if data_type.is_floating() { cast(cast(value, DataType::Float64) + lit(0.0), data_type.clone()) } else { value }
+    if data_type.is_floating() {
+        cast(cast(value, DataType::Float64) + lit(0.0), data_type.clone())
+    } else {
+        value
+    }
 }
 
 fn or_else(value: Expr, default: Expr) -> DataFusionResult<Expr> {
@@ -87,7 +94,11 @@ fn or_else(value: Expr, default: Expr) -> DataFusionResult<Expr> {
 }
 
 /// The result as an expression over what it asks for; None if the type has no such aggregate.
-fn aggregate(call: &Call, data_type: &DataType, asked: &mut Asked) -> DataFusionResult<Option<Expr>> {
+fn aggregate(
+    call: &Call,
+    data_type: &DataType,
+    asked: &mut Asked,
+) -> DataFusionResult<Option<Expr>> {
     use DataType as T;
     let (function, input) = (call.function, ident(call.input.name()));
     let helpers: Vec<_> = call.helpers.iter().map(|own| ident(own.name())).collect();
@@ -100,7 +111,8 @@ fn aggregate(call: &Call, data_type: &DataType, asked: &mut Asked) -> DataFusion
     let is_time = matches!(data_type, T::Timestamp(..) | T::Duration(_));
     let as_number = || if is_time { cast(input.clone(), T::Int64) } else { input.clone() };
     let as_float = || cast(as_number(), T::Float64);
-    let from_float = |result| if is_time { cast(cast(result, T::Int64), data_type.clone()) } else { result };
+    let from_float =
+        |result| if is_time { cast(cast(result, T::Int64), data_type.clone()) } else { result };
     let as_truth = || match data_type {
         T::Utf8 => input.clone().not_eq(lit(ScalarValue::LargeUtf8(Some(String::new())))),
         _ => cast(as_number(), T::Boolean),
@@ -120,7 +132,10 @@ fn aggregate(call: &Call, data_type: &DataType, asked: &mut Asked) -> DataFusion
         Aggregate::Min if !data_type.is_nested() => asked.ask(aggregates::min(input)),
         Aggregate::Max if !data_type.is_nested() => asked.ask(aggregates::max(input)),
         Aggregate::First | Aggregate::Last => {
-            let order: Vec<_> = helpers.iter().map(|own| own.clone().sort(function == Aggregate::First, false)).collect();
+            let order: Vec<_> = helpers
+                .iter()
+                .map(|own| own.clone().sort(function == Aggregate::First, false))
+                .collect();
             let first = aggregates::first_value(input.clone(), order.clone());
             asked.ask(first.order_by(order).filter(input.is_not_null()).build()?)
         }
@@ -145,11 +160,13 @@ fn aggregate(call: &Call, data_type: &DataType, asked: &mut Asked) -> DataFusion
         }
         Aggregate::Product { min_count } if is_number => {
             let is_whole = data_type.is_integer() || data_type == &T::Boolean;
-            let product = asked.ask(product::of(input, if is_whole { T::Int64 } else { T::Float64 }));
+            let product =
+                asked.ask(product::of(input, if is_whole { T::Int64 } else { T::Float64 }));
             if_enough(asked, min_count, product)?
         }
         Aggregate::Mean if is_number || is_time => {
-            let (count, sum) = (cast(count(asked), T::Float64), asked.ask(sum::of_floats(as_float())));
+            let (count, sum) =
+                (cast(count(asked), T::Float64), asked.ask(sum::of_floats(as_float())));
             from_float(when(count.clone().gt(lit(0.0)), sum / count).end()?)
         }
         Aggregate::Quantile(q) if is_number || is_time => {
@@ -163,8 +180,13 @@ fn aggregate(call: &Call, data_type: &DataType, asked: &mut Asked) -> DataFusion
             from_float(quantile::of_lists(asked.ask(values), q))
         }
         Aggregate::Variance { ddof } if is_number => {
-            let (count, variance) = (cast(count(asked), T::Float64), asked.ask(aggregates::var_pop(as_float())));
-            when(count.clone().gt(lit(ddof as f64)), variance * count.clone() / (count - lit(ddof as f64))).end()?
+            let (count, variance) =
+                (cast(count(asked), T::Float64), asked.ask(aggregates::var_pop(as_float())));
+            when(
+                count.clone().gt(lit(ddof as f64)),
+                variance * count.clone() / (count - lit(ddof as f64)),
+            )
+            .end()?
         }
         _ => return Ok(None),
     }))

@@ -106,7 +106,15 @@ impl Graph {
             all.fetch = all.fetch.zip(demand.fetch).map(|(one, other)| one.max(other));
         } else {
             let (readers, inputs, given, computed) = Default::default();
-            self.nodes.push(Node { rows: rows.clone(), demand, readers, step: Step::Operation, inputs, given, computed });
+            self.nodes.push(Node {
+                rows: rows.clone(),
+                demand,
+                readers,
+                step: Step::Operation,
+                inputs,
+                given,
+                computed,
+            });
         }
         self.nodes[node].readers.push(wanted);
         Input { node, reader: self.nodes[node].readers.len() - 1 }
@@ -126,11 +134,16 @@ impl Graph {
         if rows.0.id < self.first_own && passes.is_empty() {
             uses.extend(uses_of_operation(&rows, demand.is_ordered));
         }
-        let policy = if demand.is_exact { Policy::SurveyWhole } else { Policy::Guess(Recovery::Report) };
+        let policy =
+            if demand.is_exact { Policy::SurveyWhole } else { Policy::Guess(Recovery::Report) };
         self.uses.extend(uses.into_iter().map(|usage| (usage, policy)));
 
         let below = Demand { wanted: given.clone(), ..demand };
-        let (step, asked) = if passes.is_empty() { self.operation(&rows, below)? } else { self.pass(&rows, passes, below)? };
+        let (step, asked) = if passes.is_empty() {
+            self.operation(&rows, below)?
+        } else {
+            self.pass(&rows, passes, below)?
+        };
         let inputs = asked.into_iter().map(|(rows, demand)| self.ask(&rows, demand)).collect();
         let node = &mut self.nodes[number];
         (node.step, node.inputs, node.given, node.computed) = (step, inputs, given, computed);
@@ -141,22 +154,32 @@ impl Graph {
     fn passes_done_last(&self, rows: &Rows, wanted: &[Value], last: u64) -> Vec<Value> {
         let (_, mut passes) = dependencies(rows, wanted, |value| value.0.last_own_pass > 0);
         passes.retain(|value| value.0.kind.is_pass() && value.0.home.is(rows));
-        let Some(latest) = passes.iter().find(|value| value.0.id == last).cloned() else { return Vec::new() };
+        let Some(latest) = passes.iter().find(|value| value.0.id == last).cloned() else {
+            return Vec::new();
+        };
         let needs = |value: &Value| {
             let other = if let Kind::Lookup { other, .. } = &value.0.kind { other.0.id } else { 0 };
             value.0.kind.inputs().iter().map(|input| input.0.last_pass).fold(other, u64::max)
         };
         let needed = passes.iter().map(needs).fold(0, u64::max);
-        passes.retain(|value| value.0.id == last || (value.0.id > needed && are_alike(value, &latest)));
+        passes.retain(|value| {
+            value.0.id == last || (value.0.id > needed && are_alike(value, &latest))
+        });
         passes
     }
 
     fn pass(&self, rows: &Rows, passes: Vec<Value>, demand: Demand) -> Result<Decision> {
         let made: HashSet<_> = passes.iter().map(Value::name).collect();
-        let mut wanted: Vec<_> = demand.wanted.iter().filter(|own| !made.contains(own.name())).cloned().collect();
-        if self.has_limit && let Some(same) = rewrites::rank_in_one_pass(&passes[0])? {
+        let mut wanted: Vec<_> =
+            demand.wanted.iter().filter(|own| !made.contains(own.name())).cloned().collect();
+        if self.has_limit
+            && let Some(same) = rewrites::rank_in_one_pass(&passes[0])?
+        {
             wanted.push(same.clone());
-            return Ok((Step::Same(vec![(same, passes[0].clone())]), vec![(rows.clone(), Demand { wanted, ..demand })]));
+            return Ok((
+                Step::Same(vec![(same, passes[0].clone())]),
+                vec![(rows.clone(), Demand { wanted, ..demand })],
+            ));
         }
         wanted.extend(passes.iter().filter_map(Value::arguments).flatten().cloned());
         let own = Demand { wanted, fetch: None, ..demand };
@@ -191,7 +214,9 @@ impl Graph {
                 let condition = inlined(mask, input, &mut leaves, &mut 64);
                 let wanted = with(&leaves);
                 return Ok(match &input.0.op {
-                    Op::Sort(unsorted, keys) if !wanted.iter().any(|value| value.0.home.is(input)) => {
+                    Op::Sort(unsorted, keys)
+                        if !wanted.iter().any(|value| value.0.home.is(input)) =>
+                    {
                         same(rewrites::filter_before_sort(unsorted, keys, mask, input)?)
                     }
                     _ => (Step::Filter(condition), vec![of(input, wanted, is_ordered)]),
@@ -199,18 +224,24 @@ impl Graph {
             }
             Op::FirstOfEach(input, keys) => {
                 let may_group = !is_ordered || self.has_limit;
-                return Ok(match rewrites::distinct_keys(input, keys, given)?.filter(|_| may_group) {
-                    Some(groups) => renamed(groups),
-                    None => same(rewrites::first_of_each(input, keys)?),
-                });
+                return Ok(
+                    match rewrites::distinct_keys(input, keys, given)?.filter(|_| may_group) {
+                        Some(groups) => renamed(groups),
+                        None => same(rewrites::first_of_each(input, keys)?),
+                    },
+                );
             }
             Op::Sort(input, _) if !is_ordered => return Ok(same(input.clone())),
             Op::Sort(input, keys) => vec![of(input, with(&values_of(keys)), true)],
             &Op::Slice { ref input, offset, count } => {
                 // Unless it has to read everything, a slice could stop before a guess is disproved.
-                let is_exact = demand.is_exact || !matches!(input.0.op, Op::Sort(..) | Op::Group { .. });
+                let is_exact =
+                    demand.is_exact || !matches!(input.0.op, Op::Sort(..) | Op::Group { .. });
                 let fetch = count.map(|count| count.saturating_add(offset));
-                vec![(input.clone(), Demand { wanted: given.clone(), is_ordered: true, is_exact, fetch })]
+                vec![(
+                    input.clone(),
+                    Demand { wanted: given.clone(), is_ordered: true, is_exact, fetch },
+                )]
             }
             Op::Explode(input, list) => {
                 let inherited = given.iter().filter(|value| !value.0.home.is(rows));
@@ -234,7 +265,11 @@ impl Graph {
                         (Kind::Left(inner), 0) | (Kind::Right(inner), 1) => Some(inner),
                         _ => None,
                     });
-                    of(&join.sides[number], own.chain(&join.keys[number]).cloned().collect(), is_ordered)
+                    of(
+                        &join.sides[number],
+                        own.chain(&join.keys[number]).cloned().collect(),
+                        is_ordered,
+                    )
                 };
                 vec![side(0), side(1)]
             }
@@ -264,10 +299,17 @@ fn values_of(keys: &[SortKey]) -> Vec<Value> {
 
 /// Whether one node can compute both.
 fn are_alike(one: &Value, other: &Value) -> bool {
-    let same = |one: &[Value], other: &[Value]| one.iter().map(Value::name).eq(other.iter().map(Value::name));
+    let same = |one: &[Value], other: &[Value]| {
+        one.iter().map(Value::name).eq(other.iter().map(Value::name))
+    };
     match (&one.0.kind, &other.0.kind) {
-        (Kind::Window { function, keys, .. }, Kind::Window { function: its, keys: its_keys, .. }) => {
-            function == its && same(keys, its_keys) && !matches!(its, Window::Position | Window::Rank { .. })
+        (
+            Kind::Window { function, keys, .. },
+            Kind::Window { function: its, keys: its_keys, .. },
+        ) => {
+            function == its
+                && same(keys, its_keys)
+                && !matches!(its, Window::Position | Window::Rank { .. })
         }
         (
             Kind::Lookup { keys, other, other_keys, .. },
@@ -279,7 +321,11 @@ fn are_alike(one: &Value, other: &Value) -> bool {
 
 /// The row-wise values of `rows` that are due for `wanted`, each after its arguments, and the other
 /// values that those need.
-fn dependencies(rows: &Rows, wanted: &[Value], is_due: impl Fn(&Value) -> bool) -> (Vec<Value>, Vec<Value>) {
+fn dependencies(
+    rows: &Rows,
+    wanted: &[Value],
+    is_due: impl Fn(&Value) -> bool,
+) -> (Vec<Value>, Vec<Value>) {
     let (mut computed, mut given, mut seen) = (Vec::new(), Vec::new(), HashSet::default());
     let mut stack: Vec<_> = wanted.iter().rev().map(|value| (value, false)).collect();
     while let Some((value, is_ready)) = stack.pop() {
@@ -302,13 +348,16 @@ fn uses_of_operation(rows: &Rows, is_ordered: bool) -> Vec<Use> {
         Op::Filter(input, mask) => {
             let (computed, _) = dependencies(input, std::slice::from_ref(mask), |_| true);
             // A sort below may be moved above, and is then no longer the user's.
-            let sort = matches!(input.0.op, Op::Sort(..)).then(|| uses_of_operation(input, is_ordered));
+            let sort =
+                matches!(input.0.op, Op::Sort(..)).then(|| uses_of_operation(input, is_ordered));
             computed.iter().flat_map(Use::within).chain(sort.into_iter().flatten()).collect()
         }
         Op::Sort(_, keys) if is_ordered => values_of(keys).iter().map(Use::ordered).collect(),
         Op::Group { keys, sort: true, .. } if is_ordered => keys.iter().map(Use::ordered).collect(),
         Op::Join(join) if is_ordered && join.sort => {
-            let both = |(left, right): (&Value, &Value)| Use::Ordered([left, right].map(|key| Operand::Value(key.clone())).into());
+            let both = |(left, right): (&Value, &Value)| {
+                Use::Ordered([left, right].map(|key| Operand::Value(key.clone())).into())
+            };
             join.keys[0].iter().zip(&join.keys[1]).map(both).collect()
         }
         _ => Vec::new(),
@@ -346,4 +395,3 @@ fn inlined(value: &Value, home: &Rows, leaves: &mut Vec<Value>, room: &mut usize
         }
     }
 }
-

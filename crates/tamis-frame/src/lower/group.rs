@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use datafusion::functions_aggregate::expr_fn::min;
 use datafusion::logical_expr::{Expr, ident};
-use datafusion::physical_expr::aggregate::{AggregateFunctionExpr, LoweredAggregateBuilder};
 use datafusion::physical_expr::PhysicalExprRef;
+use datafusion::physical_expr::aggregate::{AggregateFunctionExpr, LoweredAggregateBuilder};
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
@@ -43,22 +43,38 @@ enum Column {
 }
 
 impl Grouping {
-    pub(super) fn of(groups: &Rows, given: &[Value], is_ordered: bool, has_limit: bool) -> Result<Self> {
-        let Op::Group { input: rows, keys, sort, drops_nulls } = &groups.0.op else { unreachable!("they are groups") };
+    pub(super) fn of(
+        groups: &Rows,
+        given: &[Value],
+        is_ordered: bool,
+        has_limit: bool,
+    ) -> Result<Self> {
+        let Op::Group { input: rows, keys, sort, drops_nulls } = &groups.0.op else {
+            unreachable!("they are groups")
+        };
         let by_appearance = is_ordered && !sort && !keys.is_empty();
         let counted = only_counted(given).filter(|_| !by_appearance);
-        let (position, mut ranked) = (rows.window(Window::Position, None, &[])?, HashMap::default());
+        let (position, mut ranked) =
+            (rows.window(Window::Position, None, &[])?, HashMap::default());
         let mut column = |value: &Value| -> Result<Column> {
             let (function, input, skips_nulls) = match &value.0.kind {
                 Kind::Key(number) => return Ok(Column::Key(*number)),
-                Kind::Aggregate { function, value: Some(input), skips_nulls } if *function != Aggregate::Size => {
-                    (if counted.is_some() { Aggregate::Count } else { *function }, input.clone(), *skips_nulls)
+                Kind::Aggregate { function, value: Some(input), skips_nulls }
+                    if *function != Aggregate::Size =>
+                {
+                    (
+                        if counted.is_some() { Aggregate::Count } else { *function },
+                        input.clone(),
+                        *skips_nulls,
+                    )
                 }
                 _ => return Ok(Column::Size),
             };
             let helpers = match function {
                 Aggregate::First | Aggregate::Last => vec![position.clone()],
-                Aggregate::Distinct if has_limit => vec![rank(rows, keys, &input, RankMethod::Dense)?],
+                Aggregate::Distinct if has_limit => {
+                    vec![rank(rows, keys, &input, RankMethod::Dense)?]
+                }
                 Aggregate::Quantile(q) if has_limit => {
                     let own = ranked.entry(input.0.id).or_insert(Ranked::of(rows, keys, &input)?);
                     own.around(rows, q)?.into()
@@ -74,21 +90,38 @@ impl Grouping {
 
     /// The values of the input that it reads.
     pub(super) fn wanted(&self) -> Vec<Value> {
-        let calls = self.columns.iter().filter_map(|(_, own)| if let Column::Call(call) = own { Some(call) } else { None });
-        self.keys.iter().chain(calls.flat_map(|call| call.helpers.iter().chain([&call.input]))).cloned().collect()
+        let calls = self
+            .columns
+            .iter()
+            .filter_map(|(_, own)| if let Column::Call(call) = own { Some(call) } else { None });
+        self.keys
+            .iter()
+            .chain(calls.flat_map(|call| call.helpers.iter().chain([&call.input])))
+            .cloned()
+            .collect()
     }
 }
 
 fn only_counted(given: &[Value]) -> Option<Value> {
-    let inputs = given.iter().filter(|value| !matches!(value.0.kind, Kind::Key(_))).map(|value| match &value.0.kind {
-        Kind::Aggregate { function: Aggregate::Distinct, value, skips_nulls: true } => value.as_ref(),
-        _ => None,
-    });
+    let inputs =
+        given.iter().filter(|value| !matches!(value.0.kind, Kind::Key(_))).map(
+            |value| match &value.0.kind {
+                Kind::Aggregate { function: Aggregate::Distinct, value, skips_nulls: true } => {
+                    value.as_ref()
+                }
+                _ => None,
+            },
+        );
     <[Value; 1]>::try_from(distinct(inputs.collect::<Option<Vec<_>>>()?)).ok().map(|[only]| only)
 }
 
 impl Lowering {
-    pub(super) fn group(&mut self, grouping: &Grouping, input: Relation, demand: &Demand) -> Result<Relation> {
+    pub(super) fn group(
+        &mut self,
+        grouping: &Grouping,
+        input: Relation,
+        demand: &Demand,
+    ) -> Result<Relation> {
         let Grouping { keys, by_appearance, .. } = grouping;
         let bytes = if keys.is_empty() { 0.0 } else { input.bytes / 8.0 };
         let mut plan = self.long_plan(input)?;
@@ -109,7 +142,8 @@ impl Lowering {
             asked.count(None);
         }
         let first_row = by_appearance.then(|| fresh_name("first row"));
-        let mut plan = self.aggregated(plan, &distinct(keys), &asked.aggregates, first_row.as_deref())?;
+        let mut plan =
+            self.aggregated(plan, &distinct(keys), &asked.aggregates, first_row.as_deref())?;
         // It is cheaper to drop the groups of null keys than their rows.
         let is_complete = names(keys).map(|key| ident(key).is_not_null()).reduce(Expr::and);
         if let Some(is_complete) = is_complete.filter(|_| grouping.drops_nulls) {
@@ -117,18 +151,33 @@ impl Lowering {
             plan = Arc::new(FilterExec::try_new(condition, plan).map_err(failed)?);
         }
 
-        let by = first_row.map_or_else(|| Vec::from_iter(names(keys).map(ident)), |own| vec![ident(own)]);
-        let order: Vec<_> = by.iter().filter(|_| demand.is_ordered).map(|_| Key::ascending(fresh_name("order"))).collect();
+        let by = first_row
+            .map_or_else(|| Vec::from_iter(names(keys).map(ident)), |own| vec![ident(own)]);
+        let order: Vec<_> = by
+            .iter()
+            .filter(|_| demand.is_ordered)
+            .map(|_| Key::ascending(fresh_name("order")))
+            .collect();
         columns.extend(by.into_iter().zip(&order).map(|(expr, key)| (expr, key.column.clone())));
         let is_kept = |name: &str| !order.iter().any(|key| key.column == name);
-        Ok(Relation::of_plan(sorted(projected(&plan, columns)?, &order, is_kept, demand.fetch)?, bytes))
+        Ok(Relation::of_plan(
+            sorted(projected(&plan, columns)?, &order, is_kept, demand.fetch)?,
+            bytes,
+        ))
     }
 
     /// A row for each group, with its keys, the aggregates and, if it is given a name, a number that
     /// is lower for a group that appears earlier.
-    fn aggregated(&self, input: Plan, keys: &[Value], asked: &[(Expr, String)], first_row: Option<&str>) -> Result<Plan> {
+    fn aggregated(
+        &self,
+        input: Plan,
+        keys: &[Value],
+        asked: &[(Expr, String)],
+        first_row: Option<&str>,
+    ) -> Result<Plan> {
         let threads = if self.executor.limit().is_some() { 1 } else { self.executor.threads() };
-        let first_of = |position: String| first_row.map(|name| (min(ident(position)), name.to_owned()));
+        let first_of =
+            |position: String| first_row.map(|name| (min(ident(position)), name.to_owned()));
         let mut halves = Halves::new(&input, keys, asked)?;
         let partial = match absorb(&halves.first(Arc::clone(&input))?) {
             Some(scan) if first_row.is_none() => scan,
@@ -143,7 +192,11 @@ impl Lowering {
                 if first_row.is_some() {
                     let position;
                     (input, position) = positioned(input)?;
-                    halves = Halves::new(&input, keys, &[asked, first_of(position).as_slice()].concat())?;
+                    halves = Halves::new(
+                        &input,
+                        keys,
+                        &[asked, first_of(position).as_slice()].concat(),
+                    )?;
                 }
                 if threads > input.output_partitioning().partition_count() {
                     input = repartitioned(input, Partitioning::RoundRobinBatch(threads))?;
@@ -170,9 +223,16 @@ struct Halves {
 impl Halves {
     fn new(plan: &Plan, keys: &[Value], asked: &[(Expr, String)]) -> Result<Self> {
         let input = Binder::new(plan.schema())?;
-        let key = |name: &str| Ok((input.bind(&comparable(ident(name), &type_of(plan, name)?))?, name.to_owned()));
+        let key = |name: &str| {
+            Ok((input.bind(&comparable(ident(name), &type_of(plan, name)?))?, name.to_owned()))
+        };
         let keys = PhysicalGroupBy::new_single(names(keys).map(key).collect::<Result<_>>()?);
-        let mut halves = Self { input: Binder::new(plan.schema())?, keys, aggregates: Vec::new(), filters: Vec::new() };
+        let mut halves = Self {
+            input: Binder::new(plan.schema())?,
+            keys,
+            aggregates: Vec::new(),
+            filters: Vec::new(),
+        };
         halves.add(&input, asked)?;
         Ok(halves)
     }
@@ -180,7 +240,8 @@ impl Halves {
     fn add(&mut self, input: &Binder, asked: &[(Expr, String)]) -> Result<()> {
         let Binder { schema, properties, context } = input;
         for (expr, name) in asked {
-            let own = LoweredAggregateBuilder::new(expr, schema, schema.as_arrow(), properties, context);
+            let own =
+                LoweredAggregateBuilder::new(expr, schema, schema.as_arrow(), properties, context);
             let own = own.with_name(name).build().map_err(failed)?;
             self.aggregates.push(own.aggregate);
             self.filters.push(own.filter);
@@ -190,7 +251,8 @@ impl Halves {
 
     fn node(&self, mode: AggregateMode, keys: PhysicalGroupBy, input: Plan) -> Result<Plan> {
         let (aggregates, schema) = (self.aggregates.clone(), Arc::clone(self.input.schema.inner()));
-        let node = AggregateExec::try_new(mode, keys, aggregates, self.filters.clone(), input, schema);
+        let node =
+            AggregateExec::try_new(mode, keys, aggregates, self.filters.clone(), input, schema);
         Ok(Arc::new(node.map_err(failed)?))
     }
 

@@ -46,7 +46,12 @@ struct Side {
 }
 
 impl Lowering {
-    pub(super) fn join(&mut self, join: &Join, node: &Node, sides: [Relation; 2]) -> Result<Relation> {
+    pub(super) fn join(
+        &mut self,
+        join: &Join,
+        node: &Node,
+        sides: [Relation; 2],
+    ) -> Result<Relation> {
         let columns = node.given.iter().map(|value| {
             let taken = match &value.0.kind {
                 Kind::Left(inner) => Taken::FromSide(0, inner),
@@ -56,25 +61,42 @@ impl Lowering {
             };
             (value.name(), taken)
         });
-        let (keys, sort) = ([&join.keys[0][..], &join.keys[1]], join.sort || join.how == How::Outer);
-        let joining = Joining { keys, how: join.how, sort, is_scalar: false, columns: columns.collect() };
+        let (keys, sort) =
+            ([&join.keys[0][..], &join.keys[1]], join.sort || join.how == How::Outer);
+        let joining =
+            Joining { keys, how: join.how, sort, is_scalar: false, columns: columns.collect() };
         self.joined(&joining, sides, &node.demand)
     }
 
     /// They have the same keys, and look in the same rows.
-    pub(super) fn lookups(&mut self, node: &Node, lookups: &[Value], sides: [Relation; 2]) -> Result<Relation> {
-        let Kind::Lookup { keys, other_keys, .. } = &lookups[0].0.kind else { unreachable!("it is a lookup") };
+    pub(super) fn lookups(
+        &mut self,
+        node: &Node,
+        lookups: &[Value],
+        sides: [Relation; 2],
+    ) -> Result<Relation> {
+        let Kind::Lookup { keys, other_keys, .. } = &lookups[0].0.kind else {
+            unreachable!("it is a lookup")
+        };
         let made: HashSet<_> = lookups.iter().map(Value::name).collect();
         let columns = node.given.iter().map(|given| match &given.0.kind {
-            Kind::Lookup { value, .. } if made.contains(given.name()) => (given.name(), Taken::FromSide(1, value)),
+            Kind::Lookup { value, .. } if made.contains(given.name()) => {
+                (given.name(), Taken::FromSide(1, value))
+            }
             _ => (given.name(), Taken::FromSide(0, given)),
         });
         let (is_scalar, columns) = (keys.is_empty(), columns.collect());
-        let joining = Joining { keys: [keys, other_keys], how: How::Left, sort: false, is_scalar, columns };
+        let joining =
+            Joining { keys: [keys, other_keys], how: How::Left, sort: false, is_scalar, columns };
         self.joined(&joining, sides, &node.demand)
     }
 
-    fn joined(&mut self, joining: &Joining, [left, right]: [Relation; 2], demand: &Demand) -> Result<Relation> {
+    fn joined(
+        &mut self,
+        joining: &Joining,
+        [left, right]: [Relation; 2],
+        demand: &Demand,
+    ) -> Result<Relation> {
         let (bytes, is_left_smaller) = (left.bytes.max(right.bytes), left.bytes < right.bytes);
         let plans = [self.long_plan(left)?, self.long_plan(right)?];
         let mut sides = [joining.side(0, &plans)?, joining.side(1, &plans)?];
@@ -108,7 +130,9 @@ impl Lowering {
         };
 
         let key = |at: usize| match (joining.how, ident(&left.keys[at]), ident(&right.keys[at])) {
-            (How::Outer, left, right) => when(left.clone().is_not_null(), left).otherwise(right).map_err(failed),
+            (How::Outer, left, right) => {
+                when(left.clone().is_not_null(), left).otherwise(right).map_err(failed)
+            }
             (How::Right, _, right) => Ok(right),
             (_, left, _) => Ok(left),
         };
@@ -124,7 +148,10 @@ impl Lowering {
         }
         let keys: Vec<_> = order.iter().map(Key::ascending).collect();
         let is_kept = |name: &str| !order.iter().any(|own| own == name);
-        Ok(Relation::of_plan(sorted(projected(&plan, columns)?, &keys, is_kept, demand.fetch)?, bytes))
+        Ok(Relation::of_plan(
+            sorted(projected(&plan, columns)?, &keys, is_kept, demand.fetch)?,
+            bytes,
+        ))
     }
 }
 
@@ -141,7 +168,9 @@ impl Joining<'_> {
         keys.extend(keys.is_empty().then(|| lit(0)));
         let names: Vec<_> = keys.iter().map(|_| fresh_name("key")).collect();
         let own = self.columns.iter().filter_map(|(name, taken)| match taken {
-            Taken::FromSide(from, value) if *from == side => Some((ident(value.name()), (*name).to_owned())),
+            Taken::FromSide(from, value) if *from == side => {
+                Some((ident(value.name()), (*name).to_owned()))
+            }
             _ => None,
         });
         let plan = projected(&plans[side], keys.into_iter().zip(names.clone()).chain(own))?;
@@ -150,7 +179,8 @@ impl Joining<'_> {
 }
 
 fn on(left: &Side, right: &Side) -> Vec<(PhysicalExprRef, PhysicalExprRef)> {
-    let column = |side: &Side, at: usize| Arc::new(Column::new(&side.keys[at], at)) as PhysicalExprRef;
+    let column =
+        |side: &Side, at: usize| Arc::new(Column::new(&side.keys[at], at)) as PhysicalExprRef;
     (0..left.keys.len()).map(|at| (column(left, at), column(right, at))).collect()
 }
 
@@ -172,10 +202,23 @@ fn hash_join(build: &Side, probe: &Side, kind: JoinType) -> Result<Plan> {
 
 fn merge_join(left: &Side, right: &Side, kind: JoinType) -> Result<Plan> {
     let in_order = |side: &Side| {
-        sorted(Arc::clone(&side.plan), &Vec::from_iter(side.keys.iter().map(Key::ascending)), |_| true, None)
+        sorted(
+            Arc::clone(&side.plan),
+            &Vec::from_iter(side.keys.iter().map(Key::ascending)),
+            |_| true,
+            None,
+        )
     };
     let options = vec![SortOptions::new(false, false); left.keys.len()];
     let (equal, on) = (NullEquality::NullEqualsNull, on(left, right));
-    let join = SortMergeJoinExec::try_new(in_order(left)?, in_order(right)?, on, None, kind, options, equal);
+    let join = SortMergeJoinExec::try_new(
+        in_order(left)?,
+        in_order(right)?,
+        on,
+        None,
+        kind,
+        options,
+        equal,
+    );
     Ok(Arc::new(join.map_err(failed)?))
 }

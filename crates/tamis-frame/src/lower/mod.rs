@@ -67,7 +67,11 @@ pub(crate) fn row_wise(values: &[Value]) -> Vec<Stage> {
     let (mut stages, mut stage_of) = (Vec::<Vec<_>>::new(), HashMap::default());
     for value in values {
         let Kind::Apply(expr, arguments) = &value.0.kind else { continue };
-        let stage = names(arguments).filter_map(|name| stage_of.get(name)).map(|own| own + 1).max().unwrap_or(0);
+        let stage = names(arguments)
+            .filter_map(|name| stage_of.get(name))
+            .map(|own| own + 1)
+            .max()
+            .unwrap_or(0);
         stage_of.insert(value.name(), stage);
         stages.resize_with(stages.len().max(stage + 1), Vec::new);
         let mut argument = |number: usize| col(arguments.get(number).map_or("", Value::name));
@@ -98,15 +102,20 @@ impl Lowering {
             _ => None,
         });
         let one_morsel = self.executor.run.options().tuning.run_size.unwrap_or(2 << 20);
-        self.executor.set_small(bytes.sum::<Option<u64>>().is_some_and(|bytes| bytes < one_morsel as u64));
+        self.executor
+            .set_small(bytes.sum::<Option<u64>>().is_some_and(|bytes| bytes < one_morsel as u64));
 
         let mut lowered = HashMap::<(usize, usize), Relation>::default();
         for &number in order.iter().rev() {
             let node = &nodes[number];
-            let inputs = node.inputs.iter().filter_map(|input| lowered.remove(&(input.node, input.reader)));
+            let inputs =
+                node.inputs.iter().filter_map(|input| lowered.remove(&(input.node, input.reader)));
             let relation = self.step(node, inputs.collect())?.then(row_wise(&node.computed));
-            let for_readers = self.shared(relation.keep(names(&node.demand.wanted)), node, number)?;
-            lowered.extend(for_readers.into_iter().enumerate().map(|(reader, own)| ((number, reader), own)));
+            let for_readers =
+                self.shared(relation.keep(names(&node.demand.wanted)), node, number)?;
+            lowered.extend(
+                for_readers.into_iter().enumerate().map(|(reader, own)| ((number, reader), own)),
+            );
         }
         Ok(lowered.remove(&(0, 0)).expect("the result has one reader"))
     }
@@ -118,7 +127,8 @@ impl Lowering {
         }
         let (bytes, plan) = (relation.bytes, self.plan(relation)?);
         let places: HashMap<_, _> = names(&node.demand.wanted).zip(0..).collect();
-        let columns = node.readers.iter().map(|wanted| names(wanted).map(|name| places[name]).collect());
+        let columns =
+            node.readers.iter().map(|wanted| names(wanted).map(|name| places[name]).collect());
         let readers = SharedInput::readers(number, plan, columns.collect())?;
         Ok(readers.into_iter().map(|plan| Relation::of_plan(plan, bytes)).collect())
     }
@@ -131,10 +141,13 @@ impl Lowering {
         let (input, second) = (inputs.remove(0), inputs.pop());
         Ok(match (&node.step, second) {
             (Step::Same(pairs), _) if !pairs.is_empty() => {
-                let pairs = pairs.iter().map(|(own, given)| (given.name().to_owned(), col(own.name())));
+                let pairs =
+                    pairs.iter().map(|(own, given)| (given.name().to_owned(), col(own.name())));
                 input.then([Stage::With(pairs.collect())])
             }
-            (Step::Filter(condition), _) => input.then([Stage::Filter(condition.clone(), Missing::Raise)]).scaled(0.25),
+            (Step::Filter(condition), _) => {
+                input.then([Stage::Filter(condition.clone(), Missing::Raise)]).scaled(0.25)
+            }
             (Step::Require(error), Some(empty)) => {
                 let check = self.plan(empty)?;
                 self.checks.push((check, error.clone()));
@@ -157,29 +170,38 @@ impl Lowering {
                     true => pipeline.clone(),
                     false => pipeline.keeping(kept, settings.memory() / 4),
                 };
-                Relation::of_scan(pipeline, demand.is_exact).then([Stage::With(given.iter().filter_map(read).collect())])
+                Relation::of_scan(pipeline, demand.is_exact)
+                    .then([Stage::With(given.iter().filter_map(read).collect())])
             }
             Op::Sort(_, keys) => {
                 let key = |key: &crate::SortKey| Key {
                     column: key.value.name().to_owned(),
                     options: SortOptions::new(!key.ascending, key.nulls_first),
                 };
-                let (keys, kept): (Vec<_>, HashSet<_>) = (keys.iter().map(key).collect(), names(given).collect());
+                let (keys, kept): (Vec<_>, HashSet<_>) =
+                    (keys.iter().map(key).collect(), names(given).collect());
                 let (bytes, input) = (inputs[0].bytes, self.plan(inputs.remove(0))?);
-                Relation::of_plan(sorted(input, &keys, |name| kept.contains(name), demand.fetch)?, bytes)
+                Relation::of_plan(
+                    sorted(input, &keys, |name| kept.contains(name), demand.fetch)?,
+                    bytes,
+                )
             }
             &Op::Slice { offset, count, .. } => {
                 let input = inputs.remove(0).scaled(if count.is_some() { 0.0 } else { 1.0 });
                 if let Start::Scan { .. } = input.start {
-                    return Ok(input.then([Stage::Limit { rows: count.unwrap_or(u64::MAX), offset }]));
+                    return Ok(
+                        input.then([Stage::Limit { rows: count.unwrap_or(u64::MAX), offset }])
+                    );
                 }
                 let (bytes, plan) = (input.bytes, in_one_partition(self.plan(input)?));
-                let limit = GlobalLimitExec::new(plan, offset as usize, count.map(|count| count as usize));
+                let limit =
+                    GlobalLimitExec::new(plan, offset as usize, count.map(|count| count as usize));
                 Relation::of_plan(Arc::new(limit), bytes)
             }
             Op::Explode(_, list) => {
                 let item = given.iter().find(|value| value.0.home.is(rows));
-                let item = item.map_or_else(|| fresh_name(list.label()), |item| item.name().to_owned());
+                let item =
+                    item.map_or_else(|| fresh_name(list.label()), |item| item.name().to_owned());
                 self.as_pipeline(inputs.remove(0)).then([
                     Stage::With(vec![(item.clone(), col(list.name()))]),
                     Stage::Explode(item, ExplodeOptions::default(), Missing::Raise),
@@ -200,7 +222,10 @@ impl Lowering {
         let bytes = inputs.iter().map(|input| input.bytes).sum();
         let parts = inputs.into_iter().map(|input| self.plan(input)).collect::<Result<Vec<_>>>()?;
         let type_in_all = |value: &Value| {
-            let own = parts.iter().enumerate().filter_map(|(part, plan)| Some(type_of(plan, stacked(value, part)?.name())));
+            let own = parts
+                .iter()
+                .enumerate()
+                .filter_map(|(part, plan)| Some(type_of(plan, stacked(value, part)?.name())));
             stacked_type(own, value.label())
         };
         let types = given.iter().map(type_in_all).collect::<Result<Vec<_>>>()?;

@@ -16,7 +16,9 @@ use tamis_run::{BatchProgram, Batches, Pipeline, Policy, Recovery, Result};
 use super::Lowering;
 use crate::combiners::{absorb, with_top_k};
 use crate::long_text::{long_type, usual_type};
-use crate::operators::{Computed, FusedScan, Key, Numbered, OperatorExec, Plan, Sorted, node, operator_of};
+use crate::operators::{
+    Computed, FusedScan, Key, Numbered, OperatorExec, Plan, Sorted, node, operator_of,
+};
 use crate::plan_source::PlanSource;
 use crate::session::failed;
 use crate::value::fresh_name;
@@ -30,7 +32,10 @@ pub(crate) struct Relation {
 
 pub(crate) enum Start {
     /// Unless it `is_exact`, types may be guessed from the start of the input.
-    Scan { pipeline: Pipeline, is_exact: bool },
+    Scan {
+        pipeline: Pipeline,
+        is_exact: bool,
+    },
     Plan(Plan),
 }
 
@@ -68,7 +73,9 @@ impl Lowering {
 
     /// Plans the pipeline of a relation that is one, and notes what it has found.
     pub(crate) fn fused(&mut self, relation: Relation) -> Result<(Pipeline, Policy, Batches)> {
-        let Relation { start: Start::Scan { pipeline, is_exact }, stages, .. } = self.as_pipeline(relation) else {
+        let Relation { start: Start::Scan { pipeline, is_exact }, stages, .. } =
+            self.as_pipeline(relation)
+        else {
             unreachable!("it has just been made a pipeline");
         };
         // The user's own limit says what types are found from.
@@ -94,13 +101,19 @@ impl Lowering {
             let usual = |own: &FieldRef| Field::new(own.name(), usual_type(own.data_type()), true);
             let input = Schema::new(schema.fields().iter().map(usual).collect::<Vec<_>>());
             let program = BatchProgram::bind(&relation.stages, Arc::new(input))?;
-            let names = |schema: &Schema| Vec::from_iter(schema.fields().iter().map(|own| own.name().clone()));
-            let only_chooses = relation.stages.iter().all(|stage| matches!(stage, Stage::Select(..)));
+            let names = |schema: &Schema| {
+                Vec::from_iter(schema.fields().iter().map(|own| own.name().clone()))
+            };
+            let only_chooses =
+                relation.stages.iter().all(|stage| matches!(stage, Stage::Select(..)));
             if only_chooses && names(program.output()) == names(&schema) {
                 return Ok(Arc::clone(plan));
             }
             if only_chooses && !plan.is::<OperatorExec>() {
-                return projected(plan, names(program.output()).into_iter().map(|name| (ident(&name), name)));
+                return projected(
+                    plan,
+                    names(program.output()).into_iter().map(|name| (ident(&name), name)),
+                );
             }
             // Only a pipeline can look ahead to learn how some text spells its dates or numbers.
             if !program.assumes_spellings() {
@@ -121,7 +134,9 @@ impl Lowering {
         if schema.fields().iter().all(|own| own.data_type() != &DataType::Utf8) {
             return Ok(plan);
         }
-        let long = |own: &FieldRef| (cast(ident(own.name()), long_type(own.data_type())), own.name().clone());
+        let long = |own: &FieldRef| {
+            (cast(ident(own.name()), long_type(own.data_type())), own.name().clone())
+        };
         projected(&plan, schema.fields().iter().map(long))
     }
 }
@@ -140,7 +155,11 @@ pub(super) struct Binder {
 impl Binder {
     pub(super) fn new(schema: Arc<Schema>) -> Result<Self> {
         let schema = DFSchema::try_from(schema).map_err(failed)?;
-        Ok(Self { schema, properties: ExecutionProps::new(), context: PhysicalPlanningContext::default() })
+        Ok(Self {
+            schema,
+            properties: ExecutionProps::new(),
+            context: PhysicalPlanningContext::default(),
+        })
     }
 
     pub(super) fn bind(&self, expr: &Expr) -> Result<PhysicalExprRef> {
@@ -148,7 +167,10 @@ impl Binder {
     }
 }
 
-pub(super) fn projected(plan: &Plan, columns: impl IntoIterator<Item = (Expr, String)>) -> Result<Plan> {
+pub(super) fn projected(
+    plan: &Plan,
+    columns: impl IntoIterator<Item = (Expr, String)>,
+) -> Result<Plan> {
     let binder = Binder::new(plan.schema())?;
     let columns = columns.into_iter().map(|(expr, name)| Ok((binder.bind(&expr)?, name)));
     let node = ProjectionExec::try_new(columns.collect::<Result<Vec<_>>>()?, Arc::clone(plan));
@@ -163,7 +185,12 @@ pub(super) fn positioned(plan: Plan) -> Result<(Plan, String)> {
 }
 
 /// A stable sort that gives the columns that are kept, and at least the first `fetch` rows.
-pub(super) fn sorted(plan: Plan, keys: &[Key], is_kept: impl Fn(&str) -> bool, fetch: Option<u64>) -> Result<Plan> {
+pub(super) fn sorted(
+    plan: Plan,
+    keys: &[Key],
+    is_kept: impl Fn(&str) -> bool,
+    fetch: Option<u64>,
+) -> Result<Plan> {
     let Some(first) = keys.first() else { return Ok(plan) };
     let column = Column::new_with_schema(&first.column, &plan.schema()).map_err(failed)?;
     let first = PhysicalSortExpr::new(Arc::new(column), first.options);

@@ -18,7 +18,12 @@ const LEAST_RATIO: u64 = 8;
 pub(super) type Replacement = (Rows, Vec<Value>);
 
 /// `mask` is of the `sorted` rows, but does not depend on their order.
-pub(super) fn filter_before_sort(unsorted: &Rows, keys: &[SortKey], mask: &Value, sorted: &Rows) -> Result<Rows> {
+pub(super) fn filter_before_sort(
+    unsorted: &Rows,
+    keys: &[SortKey],
+    mask: &Value,
+    sorted: &Rows,
+) -> Result<Rows> {
     fn moved(value: &Value, from: &Rows, to: &Rows) -> Result<Value> {
         match &value.0.kind {
             Kind::Apply(expr, arguments) if value.0.home.is(from) => {
@@ -37,9 +42,14 @@ pub(super) fn first_of_each(input: &Rows, keys: &[Value]) -> Result<Rows> {
 }
 
 /// The first row of each combination as a group, if nothing but the keys is wanted of it.
-pub(super) fn distinct_keys(input: &Rows, keys: &[Value], given: &[Value]) -> Result<Option<Replacement>> {
+pub(super) fn distinct_keys(
+    input: &Rows,
+    keys: &[Value],
+    given: &[Value],
+) -> Result<Option<Replacement>> {
     let (groups, own) = input.group(keys, false, false)?;
-    let values: Option<_> = given.iter().map(|value| Some(own[place_of(value, keys)?].clone())).collect();
+    let values: Option<_> =
+        given.iter().map(|value| Some(own[place_of(value, keys)?].clone())).collect();
     Ok(values.filter(|_| !keys.is_empty()).map(|values| (groups, values)))
 }
 
@@ -48,22 +58,46 @@ fn place_of(value: &Value, among: &[Value]) -> Option<usize> {
 }
 
 /// An aggregate of its group, in each row.
-fn of_group(rows: &Rows, keys: &[Value], function: Aggregate, value: Option<&Value>) -> Result<Value> {
+fn of_group(
+    rows: &Rows,
+    keys: &[Value],
+    function: Aggregate,
+    value: Option<&Value>,
+) -> Result<Value> {
     let (groups, own) = rows.group(keys, false, false)?;
     rows.lookup(keys, &groups, &own, &groups.aggregate(function, value, true)?)
 }
 
 /// The ascending rank of each value that is not null.
-pub(super) fn rank(rows: &Rows, keys: &[Value], value: &Value, method: RankMethod) -> Result<Value> {
-    rows.window(Window::Rank { method, ascending: true, nulls_first: None, percent: false }, Some(value), keys)
+pub(super) fn rank(
+    rows: &Rows,
+    keys: &[Value],
+    value: &Value,
+    method: RankMethod,
+) -> Result<Value> {
+    rows.window(
+        Window::Rank { method, ascending: true, nulls_first: None, percent: false },
+        Some(value),
+        keys,
+    )
 }
 
 /// A rank that depends on later rows of its sort, in terms of those that do not.
 pub(super) fn rank_in_one_pass(ranked: &Value) -> Result<Option<Value>> {
-    let Kind::Window { function, value: Some(value), keys } = &ranked.0.kind else { return Ok(None) };
-    let Window::Rank { method, ascending, nulls_first, percent } = *function else { return Ok(None) };
+    let Kind::Window { function, value: Some(value), keys } = &ranked.0.kind else {
+        return Ok(None);
+    };
+    let Window::Rank { method, ascending, nulls_first, percent } = *function else {
+        return Ok(None);
+    };
     let rows = &ranked.0.home;
-    let plain = |method| rows.window(Window::Rank { method, ascending, nulls_first, percent: false }, Some(value), keys);
+    let plain = |method| {
+        rows.window(
+            Window::Rank { method, ascending, nulls_first, percent: false },
+            Some(value),
+            keys,
+        )
+    };
     let (expr, arguments) = match method {
         _ if percent => {
             let own = plain(method)?;
@@ -116,10 +150,15 @@ fn stored_bytes(mut rows: &Rows) -> Option<u64> {
 }
 
 /// Groups of a join of many rows with few, as groups of a join of the many rows' own groups.
-pub(super) fn aggregate_before_join(groups: &Rows, given: &[Value], is_ordered: bool) -> Result<Option<Replacement>> {
+pub(super) fn aggregate_before_join(
+    groups: &Rows,
+    given: &[Value],
+    is_ordered: bool,
+) -> Result<Option<Replacement>> {
     let Op::Group { input, keys, sort, drops_nulls } = &groups.0.op else { return Ok(None) };
     let Op::Join(join) = &input.0.op else { return Ok(None) };
-    let (Some(left), Some(right)) = (stored_bytes(&join.sides[0]), stored_bytes(&join.sides[1])) else {
+    let (Some(left), Some(right)) = (stored_bytes(&join.sides[0]), stored_bytes(&join.sides[1]))
+    else {
         return Ok(None);
     };
     let side = usize::from(right > left);
@@ -127,56 +166,84 @@ pub(super) fn aggregate_before_join(groups: &Rows, given: &[Value], is_ordered: 
         (Kind::Left(inner), 0) | (Kind::Right(inner), 1) => Some(inner.clone()),
         _ => None,
     };
-    let is_number = |value: &Value| value.guessed_type().is_ok_and(|own| own.is_integer() || own.is_floating());
+    let is_number =
+        |value: &Value| value.guessed_type().is_ok_and(|own| own.is_integer() || own.is_floating());
     let can_begin = |value: &Value| match &value.0.kind {
         Kind::Aggregate { function, value: Some(of), skips_nulls: true } => match function {
-            Aggregate::Size | Aggregate::Count | Aggregate::Min | Aggregate::Max => within(of).is_some(),
-            Aggregate::Sum { min_count: 0 } | Aggregate::Mean => within(of).is_some() && is_number(of),
+            Aggregate::Size | Aggregate::Count | Aggregate::Min | Aggregate::Max => {
+                within(of).is_some()
+            }
+            Aggregate::Sum { min_count: 0 } | Aggregate::Mean => {
+                within(of).is_some() && is_number(of)
+            }
             _ => false,
         },
         other => matches!(other, Kind::Key(_) | Kind::Aggregate { value: None, .. }),
     };
-    let is_plain = |key: &Value| matches!(key.0.kind, Kind::Left(_) | Kind::Right(_) | Kind::Key(_));
-    let pays = left.max(right) > LEAST_RATIO.saturating_mul(left.min(right)) && join.how != How::Cross;
+    let is_plain =
+        |key: &Value| matches!(key.0.kind, Kind::Left(_) | Kind::Right(_) | Kind::Key(_));
+    let pays =
+        left.max(right) > LEAST_RATIO.saturating_mul(left.min(right)) && join.how != How::Cross;
     let needs_order = is_ordered && !sort && !keys.is_empty();
     if !pays || needs_order || !keys.iter().all(is_plain) || !given.iter().all(can_begin) {
         return Ok(None);
     }
 
     let many = &join.sides[side];
-    let carried = distinct(&Vec::from_iter(join.keys[side].iter().cloned().chain(keys.iter().filter_map(within))));
+    let carried = distinct(&Vec::from_iter(
+        join.keys[side].iter().cloned().chain(keys.iter().filter_map(within)),
+    ));
     let (early, early_keys) = many.group(&carried, false, false)?;
-    let early_key = |key: &Value| early_keys[place_of(key, &carried).expect("it is carried")].clone();
+    let early_key =
+        |key: &Value| early_keys[place_of(key, &carried).expect("it is carried")].clone();
     let (mut sides, mut on) = (join.sides.clone(), join.keys.clone());
     (sides[side], on[side]) = (early.clone(), join.keys[side].iter().map(early_key).collect());
     let joined = sides[0].join(&sides[1], join.how, [&on[0], &on[1]], false)?;
-    let of_side = |side: usize, value: &Value| if side == 0 { joined.left(value) } else { joined.right(value) };
+    let of_side = |side: usize, value: &Value| {
+        if side == 0 { joined.left(value) } else { joined.right(value) }
+    };
     let key = |key: &Value| match (&key.0.kind, within(key)) {
         (_, Some(inner)) => of_side(side, &early_key(&inner)),
         (Kind::Key(number), _) => joined.key(*number),
         (other, _) => of_side(1 - side, other.inputs()[0]),
     };
-    let (late, late_keys) = joined.group(&keys.iter().map(key).collect::<Result<Vec<_>>>()?, *sort, *drops_nulls)?;
+    let (late, late_keys) =
+        joined.group(&keys.iter().map(key).collect::<Result<Vec<_>>>()?, *sort, *drops_nulls)?;
 
     let sum = Aggregate::Sum { min_count: 0 };
     let begun = |function, of: Option<&Value>| of_side(side, &early.aggregate(function, of, true)?);
-    let total = |function, of: Option<&Value>| late.aggregate(sum, Some(&begun(function, of)?), true);
+    let total =
+        |function, of: Option<&Value>| late.aggregate(sum, Some(&begun(function, of)?), true);
     let value = |value: &Value| match &value.0.kind {
         Kind::Key(number) => Ok(late_keys[*number].clone()),
         Kind::Aggregate { function, value: Some(of), .. } if *function != Aggregate::Size => {
             let of = within(of).expect("it has been checked");
             match function {
-                Aggregate::Min | Aggregate::Max => late.aggregate(*function, Some(&begun(*function, Some(&of))?), true),
+                Aggregate::Min | Aggregate::Max => {
+                    late.aggregate(*function, Some(&begun(*function, Some(&of))?), true)
+                }
                 Aggregate::Mean => {
-                    let floats = many.apply(col("0").cast(arrow::datatypes::DataType::Float64), from_ref(&of), of.label())?;
+                    let floats = many.apply(
+                        col("0").cast(arrow::datatypes::DataType::Float64),
+                        from_ref(&of),
+                        of.label(),
+                    )?;
                     let parts = [total(sum, Some(&floats))?, total(Aggregate::Count, Some(&of))?];
-                    late.apply(when(col("1").gt(0), col("0") / col("1"), f64::NAN), &parts, of.label())
+                    late.apply(
+                        when(col("1").gt(0), col("0") / col("1"), f64::NAN),
+                        &parts,
+                        of.label(),
+                    )
                 }
                 _ => total(*function, Some(&of)),
             }
         }
         // A row that an outer join has padded counts once.
-        _ => late.aggregate(sum, Some(&joined.apply(col("0").fill_null(1), &[begun(Aggregate::Size, None)?], "size")?), true),
+        _ => late.aggregate(
+            sum,
+            Some(&joined.apply(col("0").fill_null(1), &[begun(Aggregate::Size, None)?], "size")?),
+            true,
+        ),
     };
     let values = given.iter().map(value).collect::<Result<_>>()?;
     Ok(Some((late, values)))

@@ -11,12 +11,20 @@ use crate::value::{Kind, Value};
 
 impl Lowering {
     /// They have one function and the same keys.
-    pub(super) fn windows(&mut self, windows: &[Value], input: Relation, demand: &Demand) -> Result<Relation> {
-        let Kind::Window { function, value, keys } = &windows[0].0.kind else { unreachable!("it is a window") };
+    pub(super) fn windows(
+        &mut self,
+        windows: &[Value],
+        input: Relation,
+        demand: &Demand,
+    ) -> Result<Relation> {
+        let Kind::Window { function, value, keys } = &windows[0].0.kind else {
+            unreachable!("it is a window")
+        };
         let (keys, name): (Vec<_>, _) = (names(keys).collect(), windows[0].name());
         let (bytes, mut plan, mut function) = (input.bytes, self.plan(input)?, *function);
         let goes_backward = function == Window::Fill { forward: false };
-        let needs_sort = !keys.is_empty() || goes_backward || matches!(function, Window::Rank { .. });
+        let needs_sort =
+            !keys.is_empty() || goes_backward || matches!(function, Window::Rank { .. });
         let is_sorted = needs_sort && self.executor.limit().is_some();
 
         let mut first_order = Vec::new();
@@ -27,7 +35,8 @@ impl Lowering {
                 let options = SortOptions::new(!ascending, nulls_first.unwrap_or(false));
                 order.push(Key { column: value.name().to_owned(), options });
             } else if goes_backward {
-                order.push(Key { column: position.clone(), options: SortOptions::new(true, false) });
+                order
+                    .push(Key { column: position.clone(), options: SortOptions::new(true, false) });
                 function = Window::Fill { forward: true };
             }
             plan = sorted(numbered, &order, |_| true, None)?;
@@ -41,7 +50,9 @@ impl Lowering {
                 node(Numbered::ranks(&schema, &keys, rank, name)?, [plan])
             }
             _ => {
-                let columns = windows.iter().filter_map(|own| Some((own.0.kind.inputs().pop()?.name(), own.name())));
+                let columns = windows
+                    .iter()
+                    .filter_map(|own| Some((own.0.kind.inputs().pop()?.name(), own.name())));
                 let columns: Vec<_> = columns.collect();
                 node(Windowed::new(schema, function, &columns, (&keys, is_sorted))?, [plan])
             }

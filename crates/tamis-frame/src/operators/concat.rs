@@ -27,10 +27,11 @@ impl Concatenated {
 
     fn lined_up(&self, part: usize, batch: &RecordBatch) -> Result<RecordBatch> {
         let exactly = CastOptions { safe: false, ..CastOptions::default() };
-        let columns = self.schema.fields().iter().zip(&self.places[part]).map(|(field, place)| match place {
-            Some(at) => cast_with_options(batch.column(*at), field.data_type(), &exactly),
-            None => Ok(new_null_array(field.data_type(), batch.num_rows())),
-        });
+        let columns =
+            self.schema.fields().iter().zip(&self.places[part]).map(|(field, place)| match place {
+                Some(at) => cast_with_options(batch.column(*at), field.data_type(), &exactly),
+                None => Ok(new_null_array(field.data_type(), batch.num_rows())),
+            });
         batch_of(&self.schema, columns.collect::<Result<_, _>>()?, batch.num_rows())
     }
 }

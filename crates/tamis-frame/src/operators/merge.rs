@@ -26,7 +26,13 @@ pub(super) struct SortedRuns {
 
 impl SortedRuns {
     pub(super) fn new(sort: Arc<Sorted>, executor: &Arc<Executor>, batch_bytes: usize) -> Self {
-        Self { sort, executor: Arc::clone(executor), batch_bytes, spill: executor.spill(), runs: Vec::new() }
+        Self {
+            sort,
+            executor: Arc::clone(executor),
+            batch_bytes,
+            spill: executor.spill(),
+            runs: Vec::new(),
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -49,7 +55,10 @@ impl SortedRuns {
                 batch_bytes,
                 spill: Arc::clone(&spill),
                 converter: None,
-                cursors: runs.iter().map(|rest| Cursor { rest: rest.clone(), front: None }).collect(),
+                cursors: runs
+                    .iter()
+                    .map(|rest| Cursor { rest: rest.clone(), front: None })
+                    .collect(),
             };
             let rounds = std::iter::from_fn(move || merge.round().transpose());
             Box::new(rounds.flat_map(|round| deferred(|| round))) as Stream
@@ -91,7 +100,9 @@ impl Merge {
         let keys = self.sort.keys.iter().map(|(at, _)| comparable(batch.column(*at)));
         let keys = keys.collect::<Result<Vec<_>>>()?;
         let fields = keys.iter().zip(&self.sort.keys);
-        let fields = fields.map(|(key, (_, options))| SortField::new_with_options(key.data_type().clone(), *options));
+        let fields = fields.map(|(key, (_, options))| {
+            SortField::new_with_options(key.data_type().clone(), *options)
+        });
         let converter = match &mut self.converter {
             Some(converter) => converter,
             none => none.insert(RowConverter::new(fields.collect())?),
@@ -111,7 +122,8 @@ impl Merge {
                 self.cursors[number].front = Some(self.front(offset)?);
             }
         }
-        let mut fronts: Vec<_> = self.cursors.iter_mut().filter_map(|own| own.front.as_mut()).collect();
+        let mut fronts: Vec<_> =
+            self.cursors.iter_mut().filter_map(|own| own.front.as_mut()).collect();
         let lasts = fronts.iter().map(|front| front.keys.row(front.batch.num_rows() - 1));
         let Some((bar, bar_run)) = lasts.zip(0..).min().map(|(key, run)| (key.owned(), run)) else {
             return Ok(None);
@@ -119,7 +131,8 @@ impl Merge {
         let mut held = self.sort.hold();
         for (front, run) in fronts.iter_mut().zip(0..) {
             let rest = front.row..front.batch.num_rows();
-            let rows = rest.take_while(|row| (front.keys.row(*row), run) <= (bar.row(), bar_run)).count();
+            let rows =
+                rest.take_while(|row| (front.keys.row(*row), run) <= (bar.row(), bar_run)).count();
             self.sort.add(&mut held, front.batch.slice(front.row, rows))?;
             front.row += rows;
         }

@@ -116,7 +116,10 @@ fn schema_of<'a>(columns: impl Iterator<Item = (&'a str, &'a DataType)>) -> Sche
 }
 
 /// `schema` with more columns after its own.
-fn extended<'a>(schema: &'a Schema, added: impl Iterator<Item = (&'a str, &'a DataType)>) -> SchemaRef {
+fn extended<'a>(
+    schema: &'a Schema,
+    added: impl Iterator<Item = (&'a str, &'a DataType)>,
+) -> SchemaRef {
     let own = schema.fields().iter().map(|field| (field.name().as_str(), field.data_type()));
     schema_of(own.chain(added))
 }

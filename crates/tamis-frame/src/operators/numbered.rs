@@ -34,12 +34,22 @@ struct Place {
 }
 
 impl Numbered {
-    fn new(input: &Schema, keys: &[&str], counting: Counting, added: (&str, &DataType)) -> Result<Self> {
+    fn new(
+        input: &Schema,
+        keys: &[&str],
+        counting: Counting,
+        added: (&str, &DataType),
+    ) -> Result<Self> {
         let keys = keys.iter().map(|key| input.index_of(key)).collect::<Result<_, _>>()?;
         Ok(Self { schema: extended(input, [added].into_iter()), keys, counting })
     }
 
-    pub(crate) fn positions(input: &Schema, keys: &[&str], is_sorted: bool, name: &str) -> Result<Self> {
+    pub(crate) fn positions(
+        input: &Schema,
+        keys: &[&str],
+        is_sorted: bool,
+        name: &str,
+    ) -> Result<Self> {
         Self::new(input, keys, Counting::Position { is_sorted }, (name, &DataType::Int64))
     }
 
@@ -54,13 +64,19 @@ impl Numbered {
         Self::new(input, keys, counting, (name, &DataType::Float64))
     }
 
-    fn counted(&self, batch: &RecordBatch, groups: &mut Groups, counts: &mut Vec<i64>) -> Result<ArrayRef> {
+    fn counted(
+        &self,
+        batch: &RecordBatch,
+        groups: &mut Groups,
+        counts: &mut Vec<i64>,
+    ) -> Result<ArrayRef> {
         if self.keys.is_empty() {
             let first = counts.pop().unwrap_or(0);
             counts.push(first + batch.num_rows() as i64);
             return Ok(Arc::new(Int64Array::from_iter_values(first..counts[0])));
         }
-        let numbers = groups.of(self.keys.iter().map(|key| batch.column(*key)), batch.num_rows())?;
+        let numbers =
+            groups.of(self.keys.iter().map(|key| batch.column(*key)), batch.num_rows())?;
         counts.resize(groups.count(), 0);
         let next = |group: &usize| {
             counts[*group] += 1;
@@ -70,12 +86,19 @@ impl Numbered {
     }
 
     /// `before` is the row before the batch, or no row.
-    fn placed(&self, batch: &RecordBatch, before: &RecordBatch, place: &mut Place) -> Result<ArrayRef> {
+    fn placed(
+        &self,
+        batch: &RecordBatch,
+        before: &RecordBatch,
+        place: &mut Place,
+    ) -> Result<ArrayRef> {
         let (first, end) = (before.num_rows(), before.num_rows() + batch.num_rows());
         let starts = |columns: &[usize]| -> Result<Vec<bool>> {
             let columns = columns.iter().map(|at| joined([before.column(*at), batch.column(*at)]));
             let mut is_start = vec![false; end + 1];
-            runs_of(&columns.collect::<Result<Vec<_>>>()?, end)?.into_iter().for_each(|row| is_start[row] = true);
+            runs_of(&columns.collect::<Result<Vec<_>>>()?, end)?
+                .into_iter()
+                .for_each(|row| is_start[row] = true);
             Ok(is_start)
         };
         let new_groups = starts(&self.keys)?;
@@ -108,7 +131,8 @@ impl Numbered {
 
 impl Operator for Numbered {
     fn describe(&self) -> String {
-        let keys: Vec<_> = self.keys.iter().map(|at| self.schema.field(*at).name().as_str()).collect();
+        let keys: Vec<_> =
+            self.keys.iter().map(|at| self.schema.field(*at).name().as_str()).collect();
         let what = if matches!(self.counting, Counting::Rank { .. }) { "Rank" } else { "Position" };
         format!("OrderedWindowExec: {what}, by [{}]", keys.join(", "))
     }
@@ -128,7 +152,9 @@ impl Operator for Numbered {
         Ok(Box::new(inputs.into_iter().flatten().map(move |batch| {
             let batch = batch?;
             let added = match self.counting {
-                Counting::Position { is_sorted: false } => self.counted(&batch, &mut groups, &mut counts)?,
+                Counting::Position { is_sorted: false } => {
+                    self.counted(&batch, &mut groups, &mut counts)?
+                }
                 _ => {
                     let before = last.get_or_insert_with(|| batch.slice(0, 0));
                     let added = self.placed(&batch, before, &mut place)?;

@@ -17,7 +17,8 @@ pub(crate) struct Computed(pub BatchProgram);
 
 impl Operator for Computed {
     fn describe(&self) -> String {
-        let names: Vec<_> = self.0.output().fields().iter().map(|own| own.name().as_str()).collect();
+        let names: Vec<_> =
+            self.0.output().fields().iter().map(|own| own.name().as_str()).collect();
         format!("ProgramExec: [{}]", names.join(", "))
     }
 
@@ -29,7 +30,10 @@ impl Operator for Computed {
         let batches = with_usual_types(inputs.into_iter().flatten(), Arc::clone(self.0.input()));
         // What is read ahead takes memory.
         let may_share = self.0.has_steps() && executor.limit().is_none();
-        let is_shared = move |batch: &RecordBatch| may_share && batch.num_rows() >= ROWS_WORTH_SHARING;
-        Ok(Box::new(Pool::try_each(&executor.run, batches, is_shared, move |batch| self.0.apply(batch))))
+        let is_shared =
+            move |batch: &RecordBatch| may_share && batch.num_rows() >= ROWS_WORTH_SHARING;
+        Ok(Box::new(Pool::try_each(&executor.run, batches, is_shared, move |batch| {
+            self.0.apply(batch)
+        })))
     }
 }

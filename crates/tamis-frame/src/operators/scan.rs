@@ -72,7 +72,11 @@ impl Operator for FusedScan {
             None => Box::new(batches.map(move |batch| long_batch(&batch?, &schema))),
             Some(step) => {
                 let batches = batches.combined(Arc::new(self.absorbed.clone()));
-                Box::new(if step.is_summary() { batches.with_batch_size(GATHERED_ROWS) } else { batches })
+                Box::new(if step.is_summary() {
+                    batches.with_batch_size(GATHERED_ROWS)
+                } else {
+                    batches
+                })
             }
         })
     }

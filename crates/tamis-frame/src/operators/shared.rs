@@ -50,7 +50,11 @@ struct SharedRead {
 impl SharedInput {
     /// A node for each reader. Only the first has `plan` as its child, so that a walk of the whole
     /// meets it once.
-    pub(crate) fn readers(number: usize, plan: Plan, readers: Vec<Vec<usize>>) -> Result<Vec<Plan>> {
+    pub(crate) fn readers(
+        number: usize,
+        plan: Plan,
+        readers: Vec<Vec<usize>>,
+    ) -> Result<Vec<Plan>> {
         let input = Arc::new(Self { number, plan, readers, open: Mutex::default() });
         let read = |(reader, columns): (usize, &Vec<usize>)| {
             let schema = Arc::new(input.plan.schema().project(columns)?);
@@ -67,7 +71,10 @@ impl SharedInput {
             let (input, queues) =
                 (executor.rows_anew(&self.plan), vec![Some(VecDeque::new()); self.readers.len()]);
             let pass = Pass { input, failure: None, queues, spill: executor.spill() };
-            OpenPass { pass: Arc::new(Mutex::new(pass)), has_joined: vec![false; self.readers.len()] }
+            OpenPass {
+                pass: Arc::new(Mutex::new(pass)),
+                has_joined: vec![false; self.readers.len()],
+            }
         });
         own.has_joined[reader] = true;
         let pass = Arc::clone(&own.pass);
@@ -82,7 +89,9 @@ impl Pass {
             Some(Waiting::InMemory { batch, .. }) => Ok(Some(batch.clone())),
             Some(Waiting::Spilled { offset }) => self.spill.get(*offset).map(Some),
             None if let Some(error) = &self.failure => Err(error.clone()),
-            None => self.read(reader, executor).inspect_err(|error| self.failure = Some(error.clone())),
+            None => {
+                self.read(reader, executor).inspect_err(|error| self.failure = Some(error.clone()))
+            }
         }
     }
 
@@ -129,7 +138,11 @@ impl Operator for SharedRead {
         Ok(Box::new(std::iter::from_fn(move || {
             let Seat { pass, reader } = &seat;
             let batch = executor.run.check().and_then(|()| lock(pass).next(*reader, &executor));
-            Some(batch.transpose()?.and_then(|batch| Ok(batch.project(&self.input.readers[*reader])?)))
+            Some(
+                batch
+                    .transpose()?
+                    .and_then(|batch| Ok(batch.project(&self.input.readers[*reader])?)),
+            )
         })))
     }
 }

@@ -52,7 +52,8 @@ impl Sorted {
         fetch: Option<u64>,
     ) -> Result<Self> {
         let keys = keys.iter().map(|key| Ok((input.index_of(&key.column)?, key.options)));
-        let kept: Vec<_> = (0..input.fields().len()).filter(|at| is_kept(input.field(*at).name())).collect();
+        let kept: Vec<_> =
+            (0..input.fields().len()).filter(|at| is_kept(input.field(*at).name())).collect();
         let (keys, schema) = (keys.collect::<Result<_>>()?, Arc::new(input.project(&kept)?));
         let fetch = fetch.and_then(|fetch| fetch.try_into().ok()).unwrap_or(usize::MAX);
         Ok(Self { input, keys, kept, fetch, schema })
@@ -82,8 +83,10 @@ impl Sorted {
 impl Operator for Sorted {
     fn describe(&self) -> String {
         let name = |at: &usize| self.input.field(*at).name();
-        let keys: Vec<_> = self.keys.iter().map(|(at, options)| format!("{} {options}", name(at))).collect();
-        let first = if self.fetch < usize::MAX { format!(", first {}", self.fetch) } else { String::new() };
+        let keys: Vec<_> =
+            self.keys.iter().map(|(at, options)| format!("{} {options}", name(at))).collect();
+        let first =
+            if self.fetch < usize::MAX { format!(", first {}", self.fetch) } else { String::new() };
         format!("StableSortExec: [{}]{first}", keys.join(", "))
     }
 
@@ -93,7 +96,8 @@ impl Operator for Sorted {
 
     fn rows(self: Arc<Self>, inputs: Vec<Stream>, executor: &Arc<Executor>) -> Result<Stream> {
         let (run, bytes) = (&executor.run, executor.batch_bytes().unwrap_or(BATCH_BYTES));
-        let (mut held, mut runs) = (self.hold(), SortedRuns::new(Arc::clone(&self), executor, bytes));
+        let (mut held, mut runs) =
+            (self.hold(), SortedRuns::new(Arc::clone(&self), executor, bytes));
         // This much is held whatever others have reserved, or runs would be tiny.
         let (least, mut reservation) = (bytes * 16, None);
         for batch in inputs.into_iter().flatten() {
@@ -101,12 +105,17 @@ impl Operator for Sorted {
             self.add(&mut held, TopK::new(options, self.fetch).of(&batch, batch.column(key)))?;
             if held.rows / 2 > self.fetch.max(ROWS_WORTH_THINNING) {
                 let all = std::mem::replace(&mut held, self.hold());
-                self.whole_rows(all, bytes, run)?.try_for_each(|batch| self.add(&mut held, batch?))?;
+                self.whole_rows(all, bytes, run)?
+                    .try_for_each(|batch| self.add(&mut held, batch?))?;
             }
             // A sort that is still waiting for its first rows takes no share from the others.
             let reservation = reservation.get_or_insert_with(|| executor.reservation("sort"));
             if reservation.try_resize(held.bytes).is_err() && held.bytes > least {
-                runs.add(self.whole_rows(std::mem::replace(&mut held, self.hold()), bytes, run)?)?;
+                runs.add(self.whole_rows(
+                    std::mem::replace(&mut held, self.hold()),
+                    bytes,
+                    run,
+                )?)?;
             }
         }
         // The nodes above need the room while they take the rows.
@@ -136,9 +145,12 @@ impl Held {
         run: &Run,
     ) -> Result<Stream> {
         let Self { order, batches, rows, .. } = self;
-        let column = |at: &usize| Vec::from_iter(batches.iter().map(|own| Arc::clone(own.column(*at))));
+        let column =
+            |at: &usize| Vec::from_iter(batches.iter().map(|own| Arc::clone(own.column(*at))));
         let columns: Vec<_> = kept.iter().map(column).collect();
-        let start = |next: &mut usize, own: &RecordBatch| Some(std::mem::replace(next, *next + own.num_rows()));
+        let start = |next: &mut usize, own: &RecordBatch| {
+            Some(std::mem::replace(next, *next + own.num_rows()))
+        };
         let starts = batches.iter().scan(0, start).collect();
         drop(batches);
 
@@ -148,7 +160,9 @@ impl Held {
         let is_shared = wanted > step;
         let columns = match wanted < rows / 8 {
             true => columns,
-            false => Pool::each(run, is_shared, columns.into_iter(), joined).collect::<Result<_>>()?,
+            false => {
+                Pool::each(run, is_shared, columns.into_iter(), joined).collect::<Result<_>>()?
+            }
         };
         let held = SortInput { places, columns, starts, schema: Arc::new(input.project(kept)?) };
         let gather = move |first: usize| held.gather(&held.places[first..wanted.min(first + step)]);

@@ -45,7 +45,8 @@ impl Windowed {
             Ok((WindowFunction::new(window, &long_type(input.field(at).data_type()))?, at))
         };
         let functions = columns.iter().map(function).collect::<Result<Vec<_>>>()?;
-        let added = columns.iter().zip(&functions).map(|((_, name), (own, _))| (*name, own.result_type()));
+        let added =
+            columns.iter().zip(&functions).map(|((_, name), (own, _))| (*name, own.result_type()));
         let schema = extended(&input as &Schema, added);
         let keys = keys.iter().map(|key| input.index_of(key)).collect::<Result<Vec<_>, _>>()?;
         Ok(Self { window, is_sorted: is_sorted || keys.is_empty(), functions, keys, input, schema })
@@ -62,7 +63,9 @@ impl Windowed {
         for batch in input {
             let batch = batch?;
             if !self.keys.is_empty() {
-                numbers.extend(groups.of(self.keys.iter().map(|at| batch.column(*at)), batch.num_rows())?);
+                numbers.extend(
+                    groups.of(self.keys.iter().map(|at| batch.column(*at)), batch.num_rows())?,
+                );
             }
             reservation.grow(batch.get_array_memory_size());
             rows += batch.num_rows();
@@ -79,7 +82,8 @@ impl Windowed {
             if self.keys.is_empty() {
                 return function.apply(&values, &[0, rows], &executor.run);
             }
-            let results = function.apply(&take(&values, &members, None)?, &bounds, &executor.run)?;
+            let results =
+                function.apply(&take(&values, &members, None)?, &bounds, &executor.run)?;
             Ok(take(&results, &places, None)?)
         };
         let results = self.functions.iter().map(result).collect::<Result<Vec<_>>>()?;
@@ -87,14 +91,18 @@ impl Windowed {
         Ok(Box::new(batches.into_iter().map(move |batch| {
             let (_held, first) = (&reservation, done);
             done += batch.num_rows();
-            self.with(&batch, results.iter().map(|own| own.slice(first, batch.num_rows())).collect())
+            self.with(
+                &batch,
+                results.iter().map(|own| own.slice(first, batch.num_rows())).collect(),
+            )
         })))
     }
 }
 
 impl Operator for Windowed {
     fn describe(&self) -> String {
-        let keys: Vec<_> = self.keys.iter().map(|at| self.input.field(*at).name().as_str()).collect();
+        let keys: Vec<_> =
+            self.keys.iter().map(|at| self.input.field(*at).name().as_str()).collect();
         format!("OrderedWindowExec: {:?}, by [{}]", self.window, keys.join(", "))
     }
 
@@ -110,10 +118,11 @@ impl Operator for Windowed {
             return self.of_all_at_once(input, executor);
         };
         // Where batches end must not depend on the threads, or a sum's last digit would.
-        let input = match matches!(self.window, Window::Rolling { .. }) || reach.rows() > MOST_CARRIED {
-            true => in_batches_of(reach.rows().max(MOST_CARRIED), input, &self.input),
-            false => input,
-        };
+        let input =
+            match matches!(self.window, Window::Rolling { .. }) || reach.rows() > MOST_CARRIED {
+                true => in_batches_of(reach.rows().max(MOST_CARRIED), input, &self.input),
+                false => input,
+            };
         let mut slide = Slide {
             keys: Vec::new(),
             carries: self.functions.iter().map(|(own, _)| own.no_carry()).collect(),
@@ -131,7 +140,10 @@ fn in_batches_of(rows: usize, input: Stream, schema: &SchemaRef) -> Stream {
     let (mut coalescer, mut input) = (BatchCoalescer::new(Arc::clone(schema), rows), input.fuse());
     let mut next = move || -> Result<_> {
         while !coalescer.has_completed_batch() {
-            let Some(batch) = input.next() else { break coalescer.finish_buffered_batch()? };
+            let Some(batch) = input.next() else {
+                coalescer.finish_buffered_batch()?;
+                break;
+            };
             coalescer.push_batch(batch?)?;
         }
         Ok(coalescer.next_completed_batch())
@@ -165,9 +177,12 @@ impl Slide {
         let rows = before + own + rows_after.min(self.reach.after);
         let from_here = |at: usize| {
             let later = self.waiting.iter().take_while(|_| self.reach.after > 0);
-            Ok(joined([&batch].into_iter().chain(later).map(|own| own.column(at)))?.slice(0, rows - before))
+            Ok(joined([&batch].into_iter().chain(later).map(|own| own.column(at)))?
+                .slice(0, rows - before))
         };
-        let key = |(number, at): (usize, &usize)| joined(self.keys.get(number).into_iter().chain([&from_here(*at)?]));
+        let key = |(number, at): (usize, &usize)| {
+            joined(self.keys.get(number).into_iter().chain([&from_here(*at)?]))
+        };
         let keys = self.windowed.keys.iter().enumerate().map(key).collect::<Result<Vec<_>>>()?;
         let bounds = runs_of(&keys, rows)?;
         let mut results = Vec::new();

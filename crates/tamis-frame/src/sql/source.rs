@@ -34,7 +34,8 @@ impl Source for QuerySource {
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
-        let plan = with_stack_for(&self.text, || planned(&self.text, &self.tables, &self.settings, run))?;
+        let plan =
+            with_stack_for(&self.text, || planned(&self.text, &self.tables, &self.settings, run))?;
         Ok(Arc::new(QueryReader { plan, settings: self.settings.clone() }))
     }
 }
@@ -52,7 +53,10 @@ impl Reader for QueryReader {
         let owner = Owner::new(&self.settings, &scan.run);
         let rows = owner.0.rows(&owner.0.physical(&self.plan).map_err(labelled)?);
         let rows = Box::new(rows.map(|batch| batch.map_err(labelled)));
-        let rows = with_usual_types(owner.until_end_of(rows), result_schema(self.plan.schema().as_arrow()));
+        let rows = with_usual_types(
+            owner.until_end_of(rows),
+            result_schema(self.plan.schema().as_arrow()),
+        );
         Ok(chunks(self.name(), rows, scan))
     }
 

@@ -12,10 +12,10 @@ use datafusion::physical_plan::ExecutionPlan;
 use tamis_expr::{Function, Literal};
 use tamis_run::{Pipeline, Policy, Result, Run};
 
-use crate::long_text::{long_schema, usual};
-use crate::session::external;
 use crate::Frame;
+use crate::long_text::{long_schema, usual};
 use crate::operators::{FusedScan, node};
+use crate::session::external;
 
 pub(super) struct Table {
     frame: Frame,
