@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use arrow::array::{RecordBatch, UInt64Array};
 use arrow::compute::take_record_batch;
+use datafusion::error::Result as DataFusionResult;
+use datafusion::execution::TaskContext;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::memory_pool::{
     FairSpillPool, GreedyMemoryPool, MemoryConsumer, MemoryPool, MemoryReservation,
     UnboundedMemoryPool,
 };
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SessionStateBuilder, TaskContext};
-use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::execute_stream;
 use datafusion::physical_plan::execution_plan::reset_plan_states;
 use futures::StreamExt;
@@ -24,7 +24,6 @@ use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
 use crate::Settings;
-use crate::combiners::with_combiners;
 use crate::operators::{OperatorExec, Plan, Stream, deferred};
 use crate::session::failed;
 use crate::spill::{Spill, SpillFolder};
@@ -186,6 +185,8 @@ impl Executor {
         *lock(&self.spill_folder) = folder;
         let disks =
             DiskManagerBuilder::default().with_mode(mode).with_max_temp_directory_size(u64::MAX);
+        // A merge would otherwise open files until it had all the memory.
+        let disks = disks.with_max_spill_merge_fan_in(8);
         let environment = RuntimeEnvBuilder::new().with_memory_pool(Arc::clone(&self.pool));
         let environment =
             environment.with_disk_manager_builder(disks).build_arc().map_err(failed)?;
@@ -213,18 +214,16 @@ impl Executor {
         }
     }
 
-    /// Optimizes the plan of an SQL query.
-    pub(crate) fn physical(self: &Arc<Self>, plan: &LogicalPlan) -> Result<Plan> {
-        let context = &self.engine()?.context;
-        let state = SessionStateBuilder::new()
-            .with_config(context.session_config().clone())
-            .with_runtime_env(context.runtime_env())
-            .with_physical_optimizer_rules(with_combiners())
-            .build();
-        let (plan, (sender, result)) = (plan.clone(), mpsc::channel());
-        let _task = self.spawn(async move {
-            _ = sender.send(state.create_physical_plan(&plan).await.map_err(failed));
-        })?;
+    /// Does `work` on DataFusion's threads, whose stacks are deep, and stays free to be stopped.
+    pub(crate) fn complete<T: Send + 'static, F>(
+        self: &Arc<Self>,
+        work: impl FnOnce(Arc<TaskContext>) -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = DataFusionResult<T>> + Send + 'static,
+    {
+        let (work, (sender, result)) = (work(Arc::clone(&self.engine()?.context)), mpsc::channel());
+        let _task = self.spawn(async move { _ = sender.send(work.await.map_err(failed)) })?;
         self.wait(&result)
     }
 

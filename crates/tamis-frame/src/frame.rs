@@ -15,7 +15,7 @@ use tamis_run::{
 use crate::executor::Owner;
 use crate::json_text;
 use crate::long_text::with_usual_types;
-use crate::lower::{Demand, Lowering, Start};
+use crate::lower::{Demand, Lowering, Start, outline};
 use crate::operators::{Plan, Stream, deferred};
 use crate::plan_source::{chunks, result_schema};
 use crate::rows::Rows;
@@ -133,11 +133,9 @@ impl Frame {
 
     fn query(&self, columns: &[usize], is_exact: bool, run: &Run) -> Result<Query> {
         let columns: Vec<_> = columns.iter().map(|at| &self.columns[*at]).collect();
-        let wanted: Vec<_> = columns.iter().map(|(_, value)| value.clone()).collect();
         let owner = Owner::new(&self.settings, run);
         let mut lowering = Lowering::new(&owner.0);
-        // With no columns, all rows are alike.
-        let demand = Demand { is_ordered: !wanted.is_empty(), wanted, is_exact, fetch: None };
+        let demand = Demand::of_result(columns.iter().map(|(_, value)| value), is_exact);
         let named = columns.iter().map(|(name, value)| (name.clone(), col(value.name())));
         let relation = lowering.lower(&self.rows, demand)?.then([Stage::With(named.collect())]);
         let relation = relation.keep(columns.iter().map(|(name, _)| name.as_str()));
@@ -175,12 +173,17 @@ impl Frame {
         Ok(Self { columns, ..self.clone() }.into())
     }
 
-    /// The physical plan, if there is one, and then each fused scan.
+    /// The plan, if there is more to it than a scan, and then each fused scan.
     pub fn explain(&self, mode: Explain, run: &Run) -> Result<String> {
         let explain = || {
             let Query { body, lowering, owner, .. } = self.query(&self.all_columns(), true, run)?;
             let mut text = match &body {
                 Body::Fused(_) => "DataFusion: not needed\n".to_owned(),
+                Body::Planned(_) if matches!(mode, Explain::Logical | Explain::Optimized) => {
+                    let demand =
+                        Demand::of_result(self.columns.iter().map(|(_, value)| value), true);
+                    outline(&self.rows, demand, &self.settings, mode == Explain::Optimized)?
+                }
                 Body::Planned(plan) => {
                     let shown = if mode == Explain::Analyze {
                         owner.0.rows(plan).try_for_each(|batch| batch.map(drop))?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use tamis_expr::{Function, Literal, Op};
+use tamis_expr::{Function, Literal, Op, Typed};
 
 use crate::{Action, Plan, RowPredicate, Slot, SlotInput, Step};
 
@@ -159,7 +159,7 @@ impl Program {
                 && (left.data_type.is_integer() || left.args[0].data_type.is_string())
                 && !left.args[0].data_type.is_floating()
                 && left.data_type.is_string() == left.args[0].data_type.is_string();
-            let slot = if widened { &left.args[0] } else { left }.as_slot()?;
+            let slot = self.read_slot(if widened { &left.args[0] } else { left })?;
             let input = self.inputs.iter().find(|i| i.slot == slot && i.members.is_empty())?;
             let is_usable =
                 |value: &&Literal| !value.is_null() && right.data_type == left.data_type;
@@ -171,6 +171,27 @@ impl Program {
             })
         });
         simple.collect()
+    }
+
+    /// The slot whose values `expr` has. A NaN that has become null passes no comparison, so that
+    /// makes no difference.
+    fn read_slot(&self, expr: &Typed) -> Option<usize> {
+        fn without_nan(expr: &Typed) -> Option<&Typed> {
+            expr.args.first().filter(|_| matches!(expr.op, Op::Call(Function::NanToNull)))
+        }
+        let mut expr = expr;
+        loop {
+            let computed = self.steps.iter().find_map(|step| match &step.action {
+                Action::Compute { slot, expr: own } if Some(*slot) == expr.as_slot() => {
+                    without_nan(own)
+                }
+                _ => None,
+            });
+            match without_nan(expr).or(computed) {
+                Some(inner) => expr = inner,
+                None => return expr.as_slot(),
+            }
+        }
     }
 
     /// A program that hands on the given columns of `source` unchanged.

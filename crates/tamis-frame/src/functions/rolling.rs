@@ -61,6 +61,18 @@ impl Summary {
     }
 }
 
+/// The rows of an expanding window that came before.
+#[derive(Clone, Copy)]
+pub(super) struct Earlier {
+    summary: Summary,
+    pub rows: usize,
+}
+
+impl Earlier {
+    pub(super) const NONE: Self = Self { summary: Summary::EMPTY, rows: 0 };
+}
+
+/// `earlier` is brought up to date, if the window expands.
 pub(super) fn apply<const ALL: bool>(
     values: &[Option<f64>],
     statistic: Statistic,
@@ -68,13 +80,14 @@ pub(super) fn apply<const ALL: bool>(
     min_periods: usize,
     centred: bool,
     ddof: i64,
+    earlier: &mut Earlier,
 ) -> Float64Array {
     let ahead = match rows {
         Some(rows) if centred => rows.saturating_sub(1) / 2,
         _ => 0,
     };
     // The window is `leaving`, whose every suffix is summed up, and then the values in `entered`.
-    let (mut leaving, mut entered) = (Vec::<Summary>::new(), Summary::EMPTY);
+    let (mut leaving, mut entered) = (Vec::<Summary>::new(), earlier.summary);
     let mut median = RollingMedian::default();
     let (mut start, mut end) = (0, 0);
     let results = (0..values.len()).map(|row| {
@@ -105,7 +118,7 @@ pub(super) fn apply<const ALL: bool>(
         let variance =
             || (window.count > ddof as f64).then(|| window.squares / (window.count - ddof as f64));
         match statistic {
-            Statistic::Count => (end - start >= min_periods).then_some(window.count),
+            Statistic::Count => (earlier.rows + end - start >= min_periods).then_some(window.count),
             _ if window.count < min_periods as f64 => None,
             Statistic::Sum => Some(window.sum),
             _ if window.count == 0.0 => None,
@@ -118,5 +131,9 @@ pub(super) fn apply<const ALL: bool>(
             Statistic::Prod => None,
         }
     });
-    results.collect()
+    let results = results.collect();
+    if rows.is_none() {
+        *earlier = Earlier { summary: entered, rows: earlier.rows + values.len() };
+    }
+    results
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{
     Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, UInt64Array, make_comparator,
-    new_empty_array,
+    new_empty_array, new_null_array,
 };
 use arrow::compute::{SortOptions, concat, take};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type, Int64Type};
@@ -13,7 +13,7 @@ use tamis_expr::type_name;
 use tamis_run::{Error, ErrorKind, Result, Run};
 
 use super::order::{KeyedRow, Order};
-use super::rolling;
+use super::rolling::{self, Earlier};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
@@ -93,8 +93,11 @@ impl Window {
             Window::Shift(periods) => {
                 (periods.max(0) as usize, periods.min(0).unsigned_abs() as usize)
             }
-            Window::Rolling { rows, centred, .. } => (rows?, if centred { rows? / 2 } else { 0 }),
-            Window::Fill { forward: true } | Window::Cumulative { .. } => {
+            Window::Rolling { rows: None, statistic: Statistic::Median, .. } => return None,
+            Window::Rolling { rows: Some(rows), centred, .. } => {
+                (rows, if centred { rows / 2 } else { 0 })
+            }
+            Window::Fill { forward: true } | Window::Cumulative { .. } | Window::Rolling { .. } => {
                 return Some(Reach { before: 1, after: 0, is_running: true });
             }
             _ => return None,
@@ -106,6 +109,7 @@ impl Window {
 /// All that a function needs of the rows before a batch.
 pub(crate) struct Carry {
     pub values: ArrayRef,
+    earlier: Earlier,
 }
 
 #[derive(Debug, Clone)]
@@ -152,7 +156,7 @@ impl WindowFunction {
     }
 
     pub(crate) fn no_carry(&self) -> Carry {
-        Carry { values: new_empty_array(&self.working_type) }
+        Carry { values: new_empty_array(&self.working_type), earlier: Earlier::NONE }
     }
 
     /// The results for the first `rows` of `values`, which come after those of `carry`. That is then
@@ -166,10 +170,15 @@ impl WindowFunction {
         run: &Run,
     ) -> Result<ArrayRef> {
         let all = concat(&[&carry.values, &conform(values, &self.working_type)?])?;
-        let (results, first) = (self.apply(&all, bounds, run)?, carry.values.len());
+        let (results, first) =
+            (self.apply_after(&mut carry.earlier, &all, bounds, run)?, carry.values.len());
         let (end, reach) =
             (first + rows, self.window.reach().expect("only such windows are resumed"));
-        carry.values = if reach.is_running {
+        carry.values = if let Window::Rolling { rows: None, .. } = self.window {
+            // A null takes the place of the last row, whose keys say if its group goes on.
+            carry.earlier.rows -= 1;
+            new_null_array(&self.working_type, 1)
+        } else if reach.is_running {
             let keeps_null = matches!(self.window, Window::Cumulative { skips_nulls: false, .. });
             let last_group = bounds[bounds.len() - 2]..end;
             let last = last_group.rev().find(|row| keeps_null || results.is_valid(*row));
@@ -182,13 +191,24 @@ impl WindowFunction {
 
     /// `values` holds one group after another, and `bounds` says where each starts and ends.
     pub(crate) fn apply(&self, values: &ArrayRef, bounds: &[usize], run: &Run) -> Result<ArrayRef> {
+        self.apply_after(&mut { Earlier::NONE }, values, bounds, run)
+    }
+
+    /// The first group goes on from `earlier`, which is left as that of the last.
+    fn apply_after(
+        &self,
+        earlier: &mut Earlier,
+        values: &ArrayRef,
+        bounds: &[usize],
+        run: &Run,
+    ) -> Result<ArrayRef> {
         let groups = bounds.windows(2).map(|ends| ends[0]..ends[1]);
         if let Window::Shift(periods) = self.window {
             let rows = groups.flat_map(|rows| {
-                let earlier =
+                let source =
                     move |row: usize| usize::try_from((row as i64).checked_sub(periods)?).ok();
                 rows.clone()
-                    .map(move |row| Some(earlier(row).filter(|row| rows.contains(row))? as u64))
+                    .map(move |row| Some(source(row).filter(|row| rows.contains(row))? as u64))
             });
             return Ok(take(values, &UInt64Array::from_iter(rows), None)?);
         }
@@ -210,13 +230,16 @@ impl WindowFunction {
             if number % 1024 == 0 || rows.len() > 1024 {
                 run.check()?;
             }
-            self.of_group(values.slice(rows.start, rows.len()), run)
+            if number > 0 {
+                *earlier = Earlier::NONE;
+            }
+            self.of_group(values.slice(rows.start, rows.len()), earlier, run)
         });
         let results = results.collect::<Result<Vec<_>>>()?;
         Ok(concat(&results.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
     }
 
-    fn of_group(&self, values: ArrayRef, run: &Run) -> Result<ArrayRef> {
+    fn of_group(&self, values: ArrayRef, earlier: &mut Earlier, run: &Run) -> Result<ArrayRef> {
         let nulls = values.logical_nulls();
         let is_valid = |row: usize| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
         Ok(match self.window {
@@ -263,7 +286,7 @@ impl WindowFunction {
                     Statistic::Count | Statistic::Sum | Statistic::Mean => rolling::apply::<false>,
                     _ => rolling::apply::<true>,
                 };
-                Arc::new(apply(&numbers, statistic, rows, min_periods, centred, ddof))
+                Arc::new(apply(&numbers, statistic, rows, min_periods, centred, ddof, earlier))
             }
             _ => unreachable!("the others only move or count rows"),
         })

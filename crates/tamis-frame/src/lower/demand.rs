@@ -25,6 +25,14 @@ pub(crate) struct Demand {
     pub fetch: Option<u64>,
 }
 
+impl Demand {
+    pub(crate) fn of_result<'a>(columns: impl Iterator<Item = &'a Value>, is_exact: bool) -> Self {
+        let wanted: Vec<_> = columns.cloned().collect();
+        // With no columns, all rows are alike.
+        Self { is_ordered: !wanted.is_empty(), wanted, is_exact, fetch: None }
+    }
+}
+
 pub(super) struct Node {
     pub rows: Rows,
     pub demand: Demand,

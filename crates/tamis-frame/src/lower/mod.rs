@@ -6,6 +6,7 @@ mod aggregates;
 mod demand;
 mod group;
 mod join;
+mod outline;
 mod relation;
 mod rewrites;
 mod window;
@@ -31,6 +32,7 @@ use crate::value::{Kind, Value, fresh_name, substitute};
 pub(crate) use aggregates::aggregate_type;
 pub(crate) use demand::Demand;
 use demand::{Graph, Node, Step, stacked};
+pub(crate) use outline::outline;
 pub(crate) use relation::{Relation, Start};
 use relation::{sorted, type_of};
 

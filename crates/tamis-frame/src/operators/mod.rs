@@ -99,6 +99,17 @@ pub(crate) fn node(operator: impl Operator, inputs: impl Into<Vec<Plan>>) -> Pla
     })
 }
 
+/// A node that takes the place of one of DataFusion's, and makes the same promises.
+pub(crate) fn in_place_of(plan: &Plan, operator: impl Operator, input: Plan) -> Plan {
+    let (properties, metrics) = (Arc::clone(plan.properties()), ExecutionPlanMetricsSet::new());
+    Arc::new(OperatorExec {
+        operator: Arc::new(operator),
+        inputs: vec![input],
+        properties,
+        metrics,
+    })
+}
+
 /// The plan's root, if it is such an operator.
 pub(crate) fn operator_of<T: Operator>(plan: &Plan) -> Option<&T> {
     (&*plan.downcast_ref::<OperatorExec>()?.operator as &dyn Any).downcast_ref()

@@ -3,6 +3,7 @@
 mod casts;
 mod ordered;
 mod overflow;
+mod physical;
 mod source;
 mod spilling;
 mod syntax;

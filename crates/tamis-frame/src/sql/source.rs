@@ -7,8 +7,8 @@ use tamis_error::Phrase;
 use tamis_plan::{Layout, Program};
 use tamis_run::{Chunks, Knowledge, Reader, Result, Run, Scan, Source};
 
-use super::planned;
 use super::syntax::with_stack_for;
+use super::{physical, planned};
 use crate::executor::Owner;
 use crate::long_text::with_usual_types;
 use crate::plan_source::{chunks, result_schema};
@@ -51,7 +51,10 @@ impl Reader for QueryReader {
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
         let owner = Owner::new(&self.settings, &scan.run);
-        let rows = owner.0.rows(&owner.0.physical(&self.plan).map_err(labelled)?);
+        let has_limit = self.settings.memory_limit.is_some();
+        let plan =
+            owner.0.complete(|context| physical::planned(self.plan.clone(), context, has_limit));
+        let rows = owner.0.rows(&plan.map_err(labelled)?);
         let rows = Box::new(rows.map(|batch| batch.map_err(labelled)));
         let rows = with_usual_types(
             owner.until_end_of(rows),

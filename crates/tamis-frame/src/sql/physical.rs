@@ -1,0 +1,63 @@
+//! From the logical plan of a query to a physical one, with Tamis's nodes in it.
+
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::error::Result as DataFusionResult;
+use datafusion::execution::{SessionStateBuilder, TaskContext};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_expr::PhysicalExprRef;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_plan::ExecutionPlanProperties;
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
+
+use crate::combiners::with_combiners;
+use crate::operators::{Key, Plan, Sorted, in_place_of};
+use crate::session::external;
+use crate::value::fresh_name;
+
+pub(super) async fn planned(
+    plan: LogicalPlan,
+    context: Arc<TaskContext>,
+    has_limit: bool,
+) -> DataFusionResult<Plan> {
+    let state = SessionStateBuilder::new()
+        .with_config(context.session_config().clone())
+        .with_runtime_env(context.runtime_env())
+        .with_physical_optimizer_rules(Vec::new())
+        .build();
+    let mut options = state.config_options().as_ref().clone();
+    if has_limit {
+        // Each partition of a node would take a share of the memory.
+        options.execution.target_partitions = 1;
+    }
+    let plan = state.create_physical_plan(&plan).await?;
+    let plan =
+        with_combiners().iter().try_fold(plan, |plan, rule| rule.optimize(plan, &options))?;
+    if has_limit { Ok(plan.transform_up(with_own_sort)?.data) } else { Ok(plan) }
+}
+
+/// DataFusion's sort fails where another has left it no memory, and that of frames makes do.
+fn with_own_sort(plan: Plan) -> DataFusionResult<Transformed<Plan>> {
+    let is_plain = plan.fetch().is_none() && plan.output_partitioning().partition_count() == 1;
+    let Some(sort) = plan.downcast_ref::<SortExec>().filter(|_| is_plain) else {
+        return Ok(Transformed::no(plan));
+    };
+    let keys: Vec<_> = sort
+        .expr()
+        .iter()
+        .map(|key| Key { column: fresh_name("key"), options: key.options })
+        .collect();
+    let schema = plan.schema();
+    let own = schema.fields().iter().enumerate().map(|(at, field)| {
+        (Arc::new(Column::new(field.name(), at)) as PhysicalExprRef, field.name().clone())
+    });
+    let added =
+        sort.expr().iter().zip(&keys).map(|(by, key)| (Arc::clone(&by.expr), key.column.clone()));
+    let input: Plan =
+        Arc::new(ProjectionExec::try_new(own.chain(added), Arc::clone(sort.input()))?);
+    let is_kept = |name: &str| keys.iter().all(|key| key.column != name);
+    let sorted = Sorted::new(input.schema(), &keys, is_kept, None).map_err(external)?;
+    Ok(Transformed::yes(in_place_of(&plan, sorted, input)))
+}
