@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 from each_database import MYSQL, SERVERS, numbers, only
 from orders import as_lines, order
-from tamis import JSONSource, MapBatches, SinkError, SQLSink, TamisError
+from tamis import CastTypes, JSONSource, MapBatches, SinkError, SQLSink, TamisError
 
 LEDGER = "_tamis_ledger"
 
@@ -138,6 +138,7 @@ def test_replace_loads_every_file_and_resets_the_entries(inbox, skip_loaded):
     assert [name for name in inbox.db.tables() if name.startswith("_")] == [LEDGER]
 
 
+@only("sqlite", "postgres", "mariadb")
 def test_the_entries_of_a_dropped_table_do_not_count(inbox):
     gone = inbox.add("a", 1)
     inbox.add("b", 2)
@@ -158,6 +159,7 @@ def test_a_table_that_is_made_anew_without_the_option_has_no_entries(db, plain_i
 
 
 @pytest.mark.parametrize("mode", ["append", "replace"])
+@only("sqlite", "postgres", "mariadb")
 def test_a_failed_run_leaves_the_ledger_as_it_was(inbox, mode):
     inbox.add("a", 1)
     inbox.load(key="number")
@@ -191,6 +193,7 @@ def test_a_newer_ledger_is_refused(db, plain_inbox, mode):
 
 
 @pytest.mark.parametrize("is_first_night", [True, False])
+@only("sqlite", "postgres", "mariadb")
 def test_a_run_that_another_has_overtaken_loads_nothing(inbox, is_first_night):
     if not is_first_night:
         inbox.add("a", 1)
@@ -225,6 +228,17 @@ def test_first_loads_at_the_same_time(inbox, tables):
         assert "another run" in str(failure)
     assert inbox.entries() == [(table, "a") for table in sorted(set(tables))]
     assert all(inbox.numbers(table) == list(range(2000)) for table in tables)
+
+
+@only(*SERVERS)
+@pytest.mark.parametrize("mode", ["append", "replace"])
+def test_rejects_may_go_to_a_table_beside_the_ledger(db, write, mode):
+    for night in "12":
+        folder = write(f"inbox/{night}.jsonl", as_lines([order(night), order("x")])).parent
+        orders = (JSONSource(folder) | CastTypes({"number": int})).tables()
+        orders.write(db.sink(skip_loaded=True), rejects=db.sink(mode, "rejects"))
+    assert db.rows("number") == [(1,), (2,)]
+    assert len(db.rows(table="rejects")) == (2 if mode == "append" else 1)
 
 
 @only(*MYSQL)

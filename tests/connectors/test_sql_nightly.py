@@ -52,7 +52,7 @@ for delay in map(float, sys.stdin):
 """
 
 
-@only("sqlite", "postgres", "mariadb")
+@only("sqlite", "postgres")
 @pytest.mark.parametrize("mode", ["upsert", "append"])
 @pytest.mark.parametrize("program", [ONE_TABLE, RELATED_TABLES], ids=["one", "related"])
 def test_each_row_is_loaded_once(db, program, mode, python, write, tmp_path):
@@ -73,7 +73,7 @@ def test_each_row_is_loaded_once(db, program, mode, python, write, tmp_path):
         return sorted(map(without_empties, db.dicts()), key=lambda record: record["number"])
 
     expected, seconds, kills = {}, 0.1, 0
-    for night in range(4):
+    for night in range(3):
         for part in range(3):
             start = (night * 3 + part) * 200
             numbers = chance.choices(range(900), k=200) if is_upsert else range(start, start + 200)

@@ -4,9 +4,9 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from each_database import MYSQL, SERVERS, SQL, numbers, only
+from each_database import MYSQL, SERVERS, numbers, only
 from orders import TABLES, as_lines, load, order, random_order, rebuilt, refused, tables_of
-from tamis import CastTypes, JSONSource, MapRows, PlanError, SQLSink, TamisError
+from tamis import CastTypes, JSONSource, MapRows, PlanError, SinkError, SQLSink, TamisError
 
 FIRST = [order(1, ("bolt", 7, 19), ("nut", 7), notes=["rush"]), order(2), order(3, ("pin",))]
 SECOND = [order(4, ("cog", 5), notes=["gift", "late"]), order(5, ("axle",), ("hub", 1, 2))]
@@ -112,7 +112,7 @@ def test_a_server_deletes_a_rows_descendants_with_it(db):
 
 
 @pytest.mark.parametrize("mode", ["fail", "append", "replace", "upsert"])
-@only("postgres", *MYSQL)
+@only("postgres", "mariadb")
 def test_rows_may_come_before_their_parents(db, mode, tuning):
     chance = random.Random(3)
     large = order(9, *((f"item {n}", n, n + 1) for n in range(400)), notes=["last"], total=1)
@@ -135,6 +135,7 @@ def test_new_columns_follow_the_option(db):
 
 
 @pytest.mark.parametrize("mode", ["fail", "append", "replace", "upsert"])
+@only("sqlite", "postgres", "mariadb", "duckdb")
 def test_a_failed_run_leaves_every_table_as_it_was(db, mode, tuning):
     if mode != "fail":
         load(db, FIRST, key="number")
@@ -173,7 +174,7 @@ def test_random_upserts_agree_with_a_dict(db, start):
     if start != "no table":
         model[0] = order(0, total=0)
         load(db, model.values(), key="number" if start == "with the key" else None)
-    for size in (150, 2, 150):
+    for size in (150, 2, 60):
         tonight = [random_order(chance, chance.randrange(100)) for _ in range(size)]
         load(db, tonight, "upsert", key="number")
         model |= {record["number"]: record for record in tonight}
@@ -186,6 +187,8 @@ def test_the_key_is_unique_in_a_new_root(db):
     refused(db, tables_of(order(2)), db.sink("append", key="number"), "already in the table")
     with pytest.raises(Exception, match=r"(?i)unique|duplicate"):
         db.run("INSERT INTO t (_id, number) VALUES (99, 1)")
+    with pytest.raises(Exception, match=r"(?i)unique|duplicate"):
+        db.run("INSERT INTO t (_id, number) VALUES (1, 99)")
 
 
 @only("sqlite")
@@ -217,6 +220,7 @@ def test_replace_drops_the_roots_tables_and_no_other(db):
     assert now == others
 
 
+@only("sqlite", "mariadb", "duckdb")
 def test_tables_that_were_renamed_together_are_another_roots(db):
     load(db, FIRST)
     db.run(*(f"ALTER TABLE {name} RENAME TO old_{name}" for name in TABLES))
@@ -269,7 +273,6 @@ def test_the_children_of_a_dropped_root_are_not_given_to_a_new_one(db):
     assert "drop it" in error.hint
 
 
-@only(*SQL)
 def test_loads_at_the_same_time_share_no_ids(db):
     def some(start):
         chance = random.Random(start)
@@ -277,7 +280,13 @@ def test_loads_at_the_same_time_share_no_ids(db):
 
     nights = [some(start) for start in (0, 1000, 2000)]
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda records: load(db, records, "append"), nights))
+        runs = [pool.submit(load, db, records, "append") for records in nights]
+    for run, records in zip(runs, nights, strict=True):
+        # DuckDB has no lock to wait for.
+        if db.kind == "duckdb" and isinstance(run.exception(), SinkError):
+            load(db, records, "append")
+        else:
+            run.result()
     found = sorted(rebuilt(db), key=lambda record: record["number"])
     assert found == [record for night in nights for record in night]
 

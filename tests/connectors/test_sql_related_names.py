@@ -3,7 +3,7 @@
 import hashlib
 
 import pytest
-from each_database import MYSQL, SERVERS, only
+from each_database import MYSQL, SERVERS, SQL, only
 from orders import load, rebuilt, refused, tables_of
 from tamis import XMLSource
 
@@ -143,6 +143,12 @@ def test_an_element_that_was_flattened_cannot_become_a_table(db, around, element
     assert "lists=" in error.hint
     assert "xsd=" in error.hint
     tonight.write(db.sink("replace"))
+
+
+@only(*SQL)
+def test_a_table_of_too_many_columns_advises_a_map(db):
+    wide = tables_of({"prices": {f"item {n}": n for n in range(2000)}})
+    assert "maps=" in refused(db, wide, db.sink(), "would have 2,001 columns").hint
 
 
 def test_a_column_of_nulls_takes_the_type_of_its_first_values(db):

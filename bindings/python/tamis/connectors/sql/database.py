@@ -172,6 +172,8 @@ class Database(ABC):
     checks_foreign_keys: ClassVar[bool] = True
     #: Whether a transaction can make, alter and drop tables without committing.
     undoes_definitions: ClassVar[bool] = True
+    #: The most columns that a table may have; None if that is more than Tamis reads.
+    most_columns: ClassVar[int | None] = None
     #: Large enough that the fixed cost of an insert does not matter.
     bytes_per_insert: ClassVar[int] = 1 << 20
     #: The most threads that a read may use; None for one a core.

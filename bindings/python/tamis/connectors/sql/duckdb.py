@@ -49,7 +49,7 @@ def _client() -> Any:
 class DuckDB(Database):
     has_nested_types = True
     checks_foreign_keys = False
-    bytes_per_insert = 8 << 20
+    bytes_per_insert = 32 << 20
 
     @staticmethod
     def error_class() -> Any:
@@ -60,6 +60,8 @@ class DuckDB(Database):
         self._path = os.path.realpath(address.target)
         self._is_new = not os.path.lexists(self._path)
         self._variables, self._calls = 0, InterruptibleCalls()
+        #: The new tables that have yet to get `_id` as their primary key.
+        self._unkeyed: list[Table] = []
         # DuckDB would open and close it, which releases the locks that sqlite3 has on it.
         if database_kind_at(self._path) == "sqlite":
             raise _native.DatabaseError("it is an SQLite file, which SQLSource and SQLSink take")
@@ -193,6 +195,9 @@ class DuckDB(Database):
 
         With a real one, no transaction could delete both a row and those that refer to it.
         """
+        if list(keys.primary) == [ID]:
+            self._unkeyed.append(table)
+            keys = keys._replace(primary=())
         super().start(table, schema, keys._replace(parent=None))
         if keys.parent:
             about = self._catalog_condition(keys.parent, "database_name", "schema_name")
@@ -204,6 +209,10 @@ class DuckDB(Database):
                 self._set_comment(keys.parent, ID, comment)
             self._set_comment(table, PARENT_ID, comment)
         return table
+
+    def complete_new_tables(self) -> None:
+        for table in self._unkeyed:
+            self.run(f"ALTER TABLE {self.quote(*table)} ADD PRIMARY KEY ({ID})")
 
     def _set_comment(self, table: Table, column: str, comment: str) -> None:
         literal = comment.replace("'", "''")

@@ -117,6 +117,7 @@ class _Alteration(NamedTuple):
 class MySQL(Database):
     compares_any_text = False
     undoes_definitions = False
+    most_columns = 1017
 
     @staticmethod
     def error_class() -> Any:

@@ -166,6 +166,7 @@ class Placement:
         ]
         if stored and lacking and self._options.new_columns == "fail":
             raise no_such_column(place, lacking[0], targets)
+        self._check_width(place, len(existing) + len(lacking))
         columns |= related_names.new_columns(self._database, lacking, existing)
 
         written = [name for name in given.schema.names if name in columns]
@@ -178,6 +179,16 @@ class Placement:
             options = LoadOptions(mode, new_columns=self._options.new_columns)
         retyped = self._retyped(stored, schema, options.key) if stored else []
         return PlacedTable(table, place, stored, written, schema, options, retyped)
+
+    def _check_width(self, place: str, count: int) -> None:
+        most = self._database.most_columns
+        if most is not None and count > most:
+            raise SinkError(
+                f"{place}: it would have {count:,} columns, and the database takes {most:,}",
+                hint=Phrase(
+                    "name any object whose keys are data in ", Remedy("maps"), ", or drop columns"
+                ),
+            )
 
     def _retyped(
         self, stored: StoredTable, schema: pa.Schema, key: Sequence[str]

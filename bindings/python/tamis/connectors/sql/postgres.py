@@ -190,6 +190,7 @@ def _numeric_type(modifier: int) -> pa.DataType:
 
 class Postgres(Database):
     compares_any_text = False
+    most_columns = 1600
 
     @staticmethod
     def error_class() -> Any:

@@ -165,6 +165,7 @@ def _misfit_test(column: SourceColumn, in_a_table: bool) -> str:
 class SQLite(Database):
     has_one_writer = True
     checks_foreign_keys = False
+    most_columns = 2000
 
     @staticmethod
     def error_class() -> Any:
