@@ -61,6 +61,17 @@ def test_each_file_is_loaded_once(inbox):
     assert [name for name in inbox.db.tables() if name.startswith("_")] == [LEDGER]
 
 
+@only("sqlite")
+@pytest.mark.parametrize("options", [{}, {"mode": "upsert", "key": "number"}])
+def test_an_empty_export_is_a_night_without_rows(inbox, options):
+    for number in (1, 2):
+        (inbox.folder / f"empty-{number}.json").write_text("[]")
+        assert inbox.load(**options).rows_written == 0
+        inbox.add(number, number)
+        inbox.load(**options)
+    assert inbox.numbers() == [1, 2]
+
+
 def test_the_layout_is_as_the_manual_has_it(db, plain_inbox):
     path = plain_inbox.add("a", 1, 2)
     plain_inbox.load()

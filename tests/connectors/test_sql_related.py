@@ -300,6 +300,17 @@ def test_the_input_may_be_in_the_same_file(db):
     assert rebuilt(db) == [order(n, notes=["a", "b"]) for n in range(3000)] * 2
 
 
+@only("duckdb")
+def test_a_failed_write_leaves_a_new_file_that_another_is_filling(db):
+    batch = numbers(2).to_arrow().to_batches()[0]
+    failing, filling = (db.sink(table=name).open(batch.schema) for name in ("other", "t"))
+    failing.write(batch)
+    filling.write(batch)
+    failing.abort()
+    filling.commit()
+    assert db.rows() == [(0,), (1,)]
+
+
 def test_a_sink_without_a_table_shows_its_options():
     assert (
         repr(SQLSink("a.db", skip_loaded=True)) == "SQLSink('a.db', mode='fail', skip_loaded=True)"

@@ -5,9 +5,11 @@ from __future__ import annotations
 import functools
 import os
 import re
+import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
+from weakref import WeakSet
 
 import pyarrow as pa
 from pyarrow import types
@@ -42,6 +44,11 @@ _COMPARABLE = re.compile(
 )
 
 
+#: For each file that a connection has made, those that are open. The last may remove it.
+_new_files: dict[str, WeakSet[DuckDB]] = {}
+_new_files_lock = threading.RLock()
+
+
 def _client() -> Any:
     return import_client("duckdb", "duckdb")
 
@@ -58,14 +65,17 @@ class DuckDB(Database):
     def __init__(self, address: Address, writing: bool) -> None:
         # DuckDB would take `link/..` for the folder of the link.
         self._path = os.path.realpath(address.target)
-        self._is_new = not os.path.lexists(self._path)
         self._variables, self._calls = 0, InterruptibleCalls()
         #: The new tables that have yet to get `_id` as their primary key.
         self._unkeyed: list[Table] = []
         # DuckDB would open and close it, which releases the locks that sqlite3 has on it.
         if database_kind_at(self._path) == "sqlite":
             raise _native.DatabaseError("it is an SQLite file, which SQLSource and SQLSink take")
-        self._connection = self._connect(writing)
+        with _new_files_lock:
+            is_new = _new_files.get(self._path) or not os.path.lexists(self._path)
+            self._connection = self._connect(writing)
+            if is_new:
+                _new_files.setdefault(self._path, WeakSet()).add(self)
         self.run("SET python_enable_replacements = false; SET enable_progress_bar = false; BEGIN")
 
     def _connect(self, writing: bool) -> Any:
@@ -80,11 +90,22 @@ class DuckDB(Database):
 
     def close(self) -> None:
         self._calls.stop(self._connection.interrupt)
+        with _new_files_lock:
+            users = _new_files.get(self._path, WeakSet())
+            # Another connection may be filling tables that this one cannot see.
+            if list(users) == [self]:
+                del _new_files[self._path]
+                self._close_new_file()
+                return
+            users.discard(self)
+        self._connection.close()
+
+    def _close_new_file(self) -> None:
+        """Removes it, if no write has succeeded."""
         try:
-            if self._is_new:
-                with suppress(_client().TransactionException):
-                    self.run("ROLLBACK")
-            is_unused = self._is_new and not self.rows("FROM duckdb_tables()")
+            with suppress(_client().TransactionException):
+                self.run("ROLLBACK")
+            is_unused = not self.rows("FROM duckdb_tables()")
         finally:
             self._connection.close()
         if is_unused:

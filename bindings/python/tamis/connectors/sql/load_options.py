@@ -50,6 +50,11 @@ class LoadOptions:
             raise PlanError(Phrase(Remedy("missing_columns"), " is only for ", upsert))
         return cls(mode, names, new_columns, missing_columns, skip_loaded)
 
+    @property
+    def adds_rows(self) -> bool:
+        """Whether it is one of many loads, each of which leaves the rows of the others."""
+        return self.mode in ("append", "upsert") or (self.mode == "fail" and self.skip_loaded)
+
     def __str__(self) -> str:
         """As arguments: the mode, and whatever else was given."""
         given = [f"mode={self.mode!r}", *([f"key={list(self.key)!r}"] if self.key else [])]

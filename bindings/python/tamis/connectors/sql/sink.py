@@ -17,7 +17,6 @@ from tamis.connectors.sql.ledger import Ledger, LoadedFile
 from tamis.connectors.sql.load_options import KeyLike, LoadOptions, MissingColumns, Mode, NewColumns
 from tamis.connectors.sql.related_names import Root
 from tamis.connectors.sql.stored_tables import has_child_tables
-from tamis.connectors.sql.table_load import check_schema
 from tamis.connectors.sql.writers import RelatedWriter, TableWriter
 from tamis.errors import Phrase, PlanError, Remedy, SinkError
 from tamis.sinks import FileSink, RelatedTable, Sink, Writer, WriterAdapter, related_tables
@@ -37,9 +36,7 @@ class DatabaseSink(Sink):
         return f"{type(self).__name__}({self._address.shown!r}, {table}{self._options})"
 
     def open(self, schema: pa.Schema) -> Writer:
-        table = self._sole_table()
-        check_schema(schema, self._options.key, self._address.shown)
-        return TableWriter(self._address, table, self._options, schema)
+        return TableWriter(self._address, self._sole_table(), self._options, schema)
 
     def _to_native(self) -> _native.Sink:
         address = self._address

@@ -44,6 +44,9 @@ class Transaction:
     """It connects at the first batch, by when it can tell whether the source reads the same file.
 
     If so, the rows wait on disk until the source has let go of it.
+
+    Args:
+        has_columns: Whether the input has any. An empty export, such as `[]`, does not.
     """
 
     def __init__(
@@ -52,6 +55,7 @@ class Transaction:
         root: Root,
         options: LoadOptions,
         start_load: Callable[[Database, Table, LoadOptions], Load],
+        has_columns: bool,
     ) -> None:
         self._address, self._root, self._options = address, root, options
         self._start_load = start_load
@@ -59,6 +63,8 @@ class Transaction:
         self._begun: _Begun | None = None
         self._spill_files: dict[int, _SpillFile] = {}
         self._is_prepared = False
+        #: A night without rows or columns must not fail, nor make a table that fits no later rows.
+        self._is_idle = options.adds_rows and not has_columns
         #: The files that the ledger is to get.
         self.loaded_files: list[LoadedFile] = []
 
@@ -67,6 +73,9 @@ class Transaction:
 
     def write(self, index: int, batch: pa.RecordBatch, json_text: Sequence[str]) -> None:
         """`json_text` has the paths of the values that are JSON already."""
+        if self._is_idle and not batch.num_rows:
+            return
+        self._is_idle = False
         with self._reporting():
             if json_text and not database_class(self._address).has_nested_types:
                 batch = _arrow.batch(_native.Table(batch).with_json_in_cells(json_text))
@@ -79,7 +88,7 @@ class Transaction:
 
     def prepare(self) -> None:
         """Does all but commit. A run calls this before `commit`, and can still cancel it."""
-        if self._is_prepared:
+        if self._is_prepared or self._is_idle:
             return
         with self._reporting():
             database, ledger, load = self._begin()
@@ -97,6 +106,8 @@ class Transaction:
         self._is_prepared = True
 
     def commit(self) -> None:
+        if self._is_idle:
+            return
         self.prepare()
         database, ledger, _ = self._begin()
         with self._reporting():

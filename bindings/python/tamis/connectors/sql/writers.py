@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from tamis import _arrow, _native
 from tamis.connectors.sql.address import Address
-from tamis.connectors.sql.database import Database, Table
+from tamis.connectors.sql.database import ID, Database, Table
 from tamis.connectors.sql.ledger import LoadedFile
 from tamis.connectors.sql.load_options import LoadOptions
 from tamis.connectors.sql.placement import with_key_found
 from tamis.connectors.sql.related_load import RelatedLoad
 from tamis.connectors.sql.related_names import Root
-from tamis.connectors.sql.table_load import TableLoad
+from tamis.connectors.sql.table_load import TableLoad, check_schema
 from tamis.connectors.sql.transaction import Transaction
 from tamis.sinks import RelatedTable
 
@@ -31,16 +31,26 @@ class TableWriter:
         self._json_text: list[str] = []
         #: None from a commit until the next rows.
         self._transaction: Transaction | None = None
+        if schema.names:
+            # So that a wrong key is an error before the first rows are read.
+            check_schema(schema, options.key, address.shown)
         self._current()
 
     def _current(self) -> Transaction:
         if self._transaction is None:
             root = Root(self._table, is_given=True)
-            self._transaction = Transaction(self._address, root, self._options, self._start_load)
+            self._transaction = Transaction(
+                self._address,
+                root,
+                self._options,
+                self._start_load,
+                has_columns=bool(self._schema.names),
+            )
         return self._transaction
 
     def _start_load(self, database: Database, table: Table, options: LoadOptions) -> _SoleLoad:
         place = self._address.shown
+        check_schema(self._schema, options.key, place)
         return _SoleLoad(
             TableLoad(database, place, table, self._schema, options, self._rows_committed)
         )
@@ -98,12 +108,13 @@ class RelatedWriter:
         self, address: Address, root: Root, options: LoadOptions, tables: Sequence[RelatedTable]
     ) -> None:
         self._place, self._tables = address.shown, tables
-        options = with_key_found(options, tables[0], address.shown)
-        self._transaction = Transaction(address, root, options, self._start_load)
+        has_columns = len(tables) > 1 or tables[0].schema.names != [ID]
+        self._transaction = Transaction(address, root, options, self._start_load, has_columns)
         self.prepare, self.commit = self._transaction.prepare, self._transaction.commit
         self.abort = self._transaction.close
 
     def _start_load(self, database: Database, root: Table, options: LoadOptions) -> RelatedLoad:
+        options = with_key_found(options, self._tables[0], self._place)
         return RelatedLoad(database, self._place, database.qualified(root), self._tables, options)
 
     def note_loaded(self, files: Sequence[LoadedFile]) -> None:
