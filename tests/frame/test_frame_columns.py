@@ -1,7 +1,10 @@
 """Computing columns gives pandas' values and dtypes."""
 
 import datetime as dt
+import itertools
 import math
+import random
+import re
 
 import pandas
 import pyarrow as pa
@@ -299,3 +302,32 @@ def test_a_value_used_twice_at_each_step_is_computed_once():
         return d
 
     check(body, *both(MIXED))
+
+
+def test_text_kernels_agree_with_python():
+    draws = random.Random(7)
+    texts = ["".join(draws.choices("ab, \t-+é0", k=draws.randrange(9))) for _ in range(400)]
+    methods = tamis.frame.Series(texts).str
+    for at, most in itertools.product([None, ",", "a,", "é"], [-1, 1, 2]):
+        pieces = [text.split(at, most) for text in texts]
+        lists = methods.split(at, n=most)
+        assert lists.to_arrow()[0].to_pylist() == pieces
+        assert lists.str.len().tolist() == list(map(len, pieces))
+        assert lists.str[-1].to_arrow()[0].to_pylist() == [(p or [None])[-1] for p in pieces]
+    for name, *given in [
+        ("zfill", 5),
+        ("zfill", -1),
+        ("rjust", 6, "é"),
+        ("ljust", 4),
+        ("find", "b"),
+    ]:
+        assert getattr(methods, name)(*given).tolist() == [getattr(t, name)(*given) for t in texts]
+    for pattern in ["a", "[ab]+", "^a", "a$", r"\s"]:
+        assert methods.count(pattern).tolist() == [len(re.findall(pattern, t)) for t in texts]
+
+
+def test_floats_become_the_text_that_python_prints():
+    draws = random.Random(7)
+    floats = [draws.uniform(-10, 10) * 10.0 ** draws.randrange(-25, 25) for _ in range(2000)]
+    floats += [0.0, -0.0, 1e-4, 1e-5, 1e15, 1e16, 1e100, 5e-324, float("inf"), -float("inf")]
+    assert tamis.frame.Series(floats).astype(str).tolist() == list(map(repr, floats))

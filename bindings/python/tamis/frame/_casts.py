@@ -52,16 +52,16 @@ def astype(plan: Plan, column: Column, dtype: Any, exact: Callable[[Column], Any
 
 def _to_integer(plan: Plan, column: Column, name: str, kind: _kinds.Kind) -> Column:
     def build(x: Expr) -> Expr:
-        # Only a nullable dtype holds a null, so here it is NaN, which the cast refuses.
-        refusal = when(x.is_null()).then("NaN").cast(int, decimal=".")
         whole = call("truncate", x) if kind == "float" else x
-        return whole.cast(int, decimal=".").fill_null(refusal).cast(name)
+        return call("refuse_null", whole.cast(int, decimal=".")).cast(name)
 
     return plan.apply(build, column)
 
 
 def to_text(plan: Plan, column: Column, own: Any) -> Column:
     """Each value as pandas prints it, given the exact type."""
+    from pyarrow import types
+
     kind = _kinds.of_type(own)
     if kind == "bool":
         return plan.apply(lambda x: x.cast(str).str.title(), column)
@@ -71,23 +71,17 @@ def to_text(plan: Plan, column: Column, own: Any) -> Column:
         return _datetimes_as_text(plan, column, own.tz)
     if kind == "int" and column.dtype == INTS_AS_FLOATS:
         return plan.apply(lambda x: x.cast(str) + ".0", column)
-    if kind == "float":
-        return plan.apply(_float_as_text, column)
+    if types.is_floating(own):
+        return plan.apply(lambda x: call("float_text", x), column)
     return plan.apply(lambda x: x.cast(str), column)
-
-
-def _float_as_text(x: Expr) -> Expr:
-    """Python turns to an exponent one place sooner than the engine, and gives it two digits."""
-    text = x.cast(str).str.replace(r"^(-?)0\.0000(\d)(\d*)$", r"\1\2.\3e-5", regex=True)
-    return text.str.replace(r"\.?e-(\d)$", r"e-0\1", regex=True)
 
 
 def _datetimes_as_text(plan: Plan, column: Column, zone: str | None) -> Column:
     """Every row is as precise as the most precise: to the day, the second, or a part of it."""
 
     def in_full(x: Expr) -> Expr:
-        fraction = x.cast(str).str.extract(r"\.(\d+)").fill_null("") + "0" * 9
-        return x.dt.strftime("%Y-%m-%d %H:%M:%S.") + fraction.str.slice(0, 9)
+        fraction = call("zfill", call("nanosecond", x).cast(str), 9)
+        return x.dt.strftime("%Y-%m-%d %H:%M:%S.") + fraction
 
     def shortened(full: Expr, needed: Expr, x: Expr) -> Expr:
         text = full

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from tamis._types import native_type
-from tamis.expr import Expr, when
+from tamis.expr import Expr, call, when
 from tamis.frame import _kinds, _run
 from tamis.frame._arguments import no_attribute, refuse, unsupported
 from tamis.frame._assignment import NoNewAttributes
@@ -81,7 +81,7 @@ class DateMethods(NoNewAttributes):
     hour = _number(lambda x: x.dt.hour())
     minute = _number(lambda x: x.dt.minute())
     second = _number(lambda x: x.dt.second())
-    microsecond = _number(lambda x: x.dt.strftime("%f").cast(int, decimal="."))
+    microsecond = _number(lambda x: call("microsecond", x))
     dayofweek = day_of_week = weekday = _number(lambda x: x.dt.weekday())
     dayofyear = day_of_year = _number(lambda x: x.dt.dayofyear())
     days_in_month = daysinmonth = _number(_days_in_month)
@@ -96,16 +96,20 @@ class DateMethods(NoNewAttributes):
 
     @property
     def date(self) -> Series:
+        """The day, as pandas' `datetime.date` objects."""
         return self._shown_as(self._series._compute(lambda x: x.dt.date()), DATE_OBJECTS)
 
     def strftime(self, date_format: str) -> Series:
+        """As text, by a pattern such as "%Y-%m"."""
         return self._series._compute(lambda x: x.dt.strftime(date_format))
 
     def day_name(self, locale: None = None) -> Series:
+        """The English name of the weekday."""
         refuse("day_name", locale=locale)
         return self.strftime("%A")
 
     def month_name(self, locale: None = None) -> Series:
+        """The English name of the month."""
         refuse("month_name", locale=locale)
         return self.strftime("%B")
 
@@ -138,6 +142,7 @@ class DateMethods(NoNewAttributes):
         )
 
     def normalize(self) -> Series:
+        """The midnight that starts the day."""
         return self.floor("D")
 
     def _ticks(self, build: Callable[[Expr, int], Expr]) -> Series:
@@ -148,12 +153,15 @@ class DateMethods(NoNewAttributes):
         return self._series._compute(lambda x: build(x.cast(int), _PER_SECOND[own.unit]))
 
     def total_seconds(self) -> Series:
+        """A timedelta in seconds, with their fraction."""
         return self._ticks(lambda ticks, second: ticks / second)
 
     @property
     def days(self) -> Series:
+        """The whole days of a timedelta."""
         return self._ticks(lambda ticks, second: ticks // (second * _SECONDS["D"]))
 
     @property
     def seconds(self) -> Series:
+        """The whole seconds of a timedelta, beyond its days."""
         return self._ticks(lambda ticks, second: (ticks // second % _SECONDS["D"]).cast("int32"))

@@ -5,52 +5,21 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, overload
 
-from tamis.expr import Expr, when
-from tamis.frame import _align, _dtypes, _kinds, _patterns, _reshape
+from tamis.expr import Expr, call, when
+from tamis.frame import _align, _dtypes, _kinds, _patterns
 from tamis.frame._arguments import check_choice, no_attribute, refuse, unsupported
 from tamis.frame._assignment import NoNewAttributes
 from tamis.frame._constants import is_missing
-from tamis.frame._elementwise import choose
-from tamis.frame._plan import Column, Plan
-from tamis.frame._wrapping import as_frame, as_series
+from tamis.frame._wrapping import as_frame
 
 if TYPE_CHECKING:
+    from tamis.frame.dataframe import DataFrame
     from tamis.frame.series import Series
 
 
-#: Stands between the pieces of a split. No real text has it, since these are Unicode noncharacters.
-_SEPARATOR = "\ufdd0\uffff\ufdef"
 _NOTHING = r"[^\s\S]"
-
-
-class Split(NamedTuple):
-    """A text that is split at most `most` times, at a pattern or else at white space."""
-
-    text: Series
-    separator: str | None
-    most: int | None
-
-    def piece(self, number: int) -> Series:
-        if self.most is not None and number < 0:
-            unsupported("a piece counted from the end of a split with n=")
-        is_rest, by = number == self.most, self.separator
-        if self.most is not None and number > self.most:
-            pattern = f"({_NOTHING})"
-        elif by is None and number < 0:
-            pattern = rf"(\S+)(?:\s+\S+){{{-number - 1}}}\s*$"
-        elif by is None:
-            pattern = rf"^\s*(?:\S+\s+){{{number}}}" + (r"(\S.*)" if is_rest else r"(\S+)")
-        elif number < 0:
-            pattern = rf"^(?:.*?{by})*(.*?)(?:{by}.*?){{{-number - 1}}}$"
-        else:
-            pattern = rf"^(?:.*?{by}){{{number}}}" + ("(.*)" if is_rest else rf"(.*?)(?:{by}|$)")
-        return self.text._compute(lambda x: x.str.extract("(?s)" + pattern))
-
-    def length(self) -> Series:
-        found: Series = self.text.str.count(self.separator or r"\S+") + int(bool(self.separator))
-        return found if self.most is None else found.clip(upper=self.most + 1)
 
 
 class TextMethods(NoNewAttributes):
@@ -67,69 +36,45 @@ class TextMethods(NoNewAttributes):
             else result
         )
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> NoReturn:
         raise no_attribute("Series.str", name)
 
     def __iter__(self) -> NoReturn:
         raise TypeError("'StringMethods' object is not iterable")
 
     def upper(self) -> Series:
+        """In capitals."""
         # pandas' text in Arrow keeps one letter for one.
         return self._compute(lambda x: x.str.replace("ß", "ẞ").str.upper())
 
     def lower(self) -> Series:
+        """In small letters."""
         return self._compute(lambda x: x.str.lower())
 
     def title(self) -> Series:
+        """With a capital at the start of each word."""
         return self._compute(lambda x: x.str.title())
 
     def capitalize(self) -> Series:
+        """With a capital at the start, and no other."""
         return self._compute(lambda x: x.str.slice(0, 1).str.upper() + x.str.slice(1).str.lower())
 
     def strip(self, to_strip: str | None = None) -> Series:
+        """Without white space, or these characters, at either end."""
         return self._compute(lambda x: x.str.strip(to_strip))
 
     def lstrip(self, to_strip: str | None = None) -> Series:
+        """As `strip`, at the start only."""
         return self._compute(lambda x: x.str.lstrip(to_strip))
 
     def rstrip(self, to_strip: str | None = None) -> Series:
+        """As `strip`, at the end only."""
         return self._compute(lambda x: x.str.rstrip(to_strip))
 
     def len(self) -> Series:
-        split = self._series._split
-        if split:
-            return split.length()
-        return self._list_length() if self._holds_lists() else self._compute(lambda x: x.str.len())
-
-    def _holds_lists(self) -> bool:
-        return _kinds.is_list(self._series._column)
-
-    def _of_items(self, find: Callable[[Plan, Plan, Column, Column], Column]) -> Series:
-        """An aggregate of each row's list, given the items, their groups, an item and its row."""
-        plan, lists = self._series._plan, self._series._column
-        row = plan.position()
-        items = _reshape.explode(plan, lists)
-        groups = items.group([row])
-        found = plan.lookup([row], groups, find(items, groups, items.columns[0], row))
-        return as_series(plan, found.named(lists.label))
-
-    def _list_length(self) -> Series:
-        sizes = self._of_items(lambda _, groups, *__: groups.aggregate("size"))
-        # A null or an empty list also explodes to one row.
-        return self._series._compute(
-            lambda x, size: when(x.cast(str) == "[]").then(0).when(x.is_not_null()).then(size),
-            sizes._column,
-        )
-
-    def _list_item(self, number: int) -> Series:
-        def find(items: Plan, groups: Plan, item: Column, row: Column) -> Column:
-            at = items.position([row])
-            if number < 0:
-                at = items.apply(operator.sub, at, items.broadcast("size", keys=[row]))
-            wanted = items.apply(lambda x, at: when(at == number).then(x), item, at)
-            return groups.aggregate("first", wanted)
-
-        return self._of_items(find)
+        """The number of characters, or of a list's items."""
+        is_list = _kinds.is_list(self._series._column)
+        return self._compute(lambda x: x.list.len() if is_list else x.str.len())
 
     def _test(self, build: Callable[[Expr], Expr], na: Any) -> Series:
         if is_missing(na) and _dtypes.is_nullable(self._series._column):
@@ -144,6 +89,7 @@ class TextMethods(NoNewAttributes):
     def contains(
         self, pat: Any, case: bool = True, flags: int = 0, na: Any = None, regex: bool = True
     ) -> Series:
+        """Whether a pattern matches somewhere."""
         if case and not flags and isinstance(pat, str) and (not regex or re.escape(pat) == pat):
             return self._test(lambda x: x.str.contains(pat, regex=False), na)
         return self._search(
@@ -151,45 +97,57 @@ class TextMethods(NoNewAttributes):
         )
 
     def match(self, pat: Any, case: bool = True, flags: int = 0, na: Any = None) -> Series:
+        """Whether a pattern matches at the start."""
         return self._search(_patterns.to_engine_pattern(pat, case, flags, r"\A(?:{})"), na)
 
     def fullmatch(self, pat: Any, case: bool = True, flags: int = 0, na: Any = None) -> Series:
+        """Whether a pattern matches the whole text."""
         return self._search(
             _patterns.to_engine_pattern(pat, case, flags, r"\A(?:{})\z", end=r"\z"), na
         )
 
     def startswith(self, pat: str | tuple[str, ...], na: Any = None) -> Series:
+        """Whether it starts with a text, or with one of several."""
         if isinstance(pat, str):
             return self._test(lambda x: x.str.startswith(pat), na)
         return self._search(f"^{_any_of(pat)}", na)
 
     def endswith(self, pat: str | tuple[str, ...], na: Any = None) -> Series:
+        """Whether it ends with a text, or with one of several."""
         if isinstance(pat, str):
             return self._test(lambda x: x.str.endswith(pat), na)
         return self._search(f"{_any_of(pat)}$", na)
 
     def isdigit(self) -> Series:
+        """As Python's `str.isdigit`."""
         return self._search(r"^[\d²³¹⁰⁴-⁹₀-₉]+$")
 
     def isdecimal(self) -> Series:
+        """As Python's `str.isdecimal`."""
         return self._search(r"^\d+$")
 
     def isnumeric(self) -> Series:
+        """As Python's `str.isnumeric`."""
         return self._search(r"^\pN+$")
 
     def isalpha(self) -> Series:
+        """As Python's `str.isalpha`."""
         return self._search(r"^\pL+$")
 
     def isalnum(self) -> Series:
+        """As Python's `str.isalnum`."""
         return self._search(r"^[\pL\pN]+$")
 
     def isspace(self) -> Series:
+        """As Python's `str.isspace`."""
         return self._search(r"^\s+$")
 
     def islower(self) -> Series:
+        """As Python's `str.islower`."""
         return self._search(r"^[^\p{Lu}\p{Lt}]*\p{Ll}[^\p{Lu}\p{Lt}]*$")
 
     def isupper(self) -> Series:
+        """As Python's `str.isupper`."""
         return self._search(r"^[^\p{Ll}\p{Lt}]*\p{Lu}[^\p{Ll}\p{Lt}]*$")
 
     def replace(
@@ -210,26 +168,26 @@ class TextMethods(NoNewAttributes):
         return self._compute(lambda x: _patterns.substituted(x, pattern, repl, case, flags))
 
     def removeprefix(self, prefix: str) -> Series:
+        """As Python's `str.removeprefix`."""
         return self.replace(f"^{re.escape(prefix)}", "", regex=True)
 
     def removesuffix(self, suffix: str) -> Series:
+        """As Python's `str.removesuffix`."""
         return self.replace(rf"{re.escape(suffix)}\Z", "", regex=True)
 
     def count(self, pat: Any, flags: int = 0) -> Series:
-        # Each match leaves one more character when it is replaced than when it is removed.
-        marked, removed = (self.replace(pat, new, flags=flags, regex=True) for new in ("x", ""))
-        found: Series = marked.str.len() - removed.str.len()
-        return found
+        """How often a pattern matches."""
+        pattern = _patterns.to_engine_pattern(pat, flags=flags)
+        return self._compute(lambda x: call("count_matches", x, pattern))
 
     def find(self, sub: str, start: int | None = 0, end: None = None) -> Series:
+        """The position of a text's first occurrence, or -1."""
         refuse("str.find", start=start not in (None, 0), end=end)
-        before = f"(?s)^(.*?){re.escape(sub)}"
-        return self._compute(
-            lambda x: when(x.is_not_null()).then(x.str.extract(before).str.len().fill_null(-1))
-        )
+        return self._compute(lambda x: call("find", x, sub))
 
     def slice(self, start: int | None = None, stop: int | None = None, step: Any = None) -> Series:
-        if step not in (None, 1) or self._series._split:
+        """The characters from `start` up to `stop`."""
+        if step not in (None, 1) or _kinds.is_list(self._series._column):
             unsupported("a slice with a step, or of a list")
         return self._compute(lambda x: x.str.slice(start, stop))
 
@@ -237,10 +195,8 @@ class TextMethods(NoNewAttributes):
         """A character, an item of a list, or a member of a struct. Null where there is none."""
         if isinstance(i, str):
             return self._series._compute(lambda x: x[i])
-        if split := self._series._split:
-            return split.piece(i)
-        if self._holds_lists():
-            return self._list_item(i)
+        if _kinds.is_list(self._series._column):
+            return self._series._compute(lambda x: x.list.get(i))
         character = self.slice(i, i + 1 or None)
         return character.where(character != "")
 
@@ -249,26 +205,45 @@ class TextMethods(NoNewAttributes):
             self.slice(key.start, key.stop, key.step) if isinstance(key, slice) else self.get(key)
         )
 
+    @overload
     def split(
-        self, pat: str | None = None, *, n: int = -1, expand: bool = False, regex: Any = None
-    ) -> Any:
+        self,
+        pat: str | None = None,
+        *,
+        n: int = -1,
+        expand: Literal[False] = False,
+        regex: bool | None = None,
+    ) -> Series: ...
+    @overload
+    def split(
+        self,
+        pat: str | None = None,
+        *,
+        n: int = -1,
+        expand: Literal[True],
+        regex: bool | None = None,
+    ) -> DataFrame: ...
+    def split(
+        self,
+        pat: str | None = None,
+        *,
+        n: int = -1,
+        expand: bool = False,
+        regex: bool | None = None,
+    ) -> Series | DataFrame:
         """Lists of pieces. `expand=True` makes them columns, and runs once to count those."""
         if regex or (regex is None and pat and pat[1:] and re.search(r"[\\^$.|?*+()\[{]", pat)):
             unsupported("str.split at a pattern", "regex=False splits at the text as it is")
-        split = Split(self._series.copy(), pat and re.escape(pat), n if n and n > 0 else None)
-        if expand:
-            most = split.length().max()
-            width = 1 if is_missing(most) else int(most)
-            pieces = [split.piece(number)._column.named(number) for number in range(width)]
-            return as_frame(self._series._plan.with_columns(pieces))
-
-        if split.most is None:
-            lists = self._compute(lambda x: x.str.split(pat))
-        else:
-            rest = [(_SEPARATOR + split.piece(n)).fillna("") for n in range(1, split.most + 1)]
-            lists = split.piece(0).str.cat(rest)._compute(lambda x: x.str.split(_SEPARATOR))
-        lists._as_split = lists._plan, split
-        return lists
+        most = operator.index(n) if n and n > 0 else None
+        lists = self._series._compute(lambda x: call("split", x, pat, most))
+        if not expand:
+            return lists
+        longest = lists.str.len().max()
+        width = 1 if is_missing(longest) else int(longest)
+        pieces = [lists.str.get(n)._column for n in range(width)]
+        dtype = self._series._column.dtype if _dtypes.is_nullable(self._series._column) else None
+        columns = [one._replace(label=n, dtype=dtype) for n, one in enumerate(pieces)]
+        return as_frame(self._series._plan.with_columns(columns))
 
     def extract(self, pat: Any, flags: int = 0, expand: bool = True) -> Any:
         """A column for each group of the first match."""
@@ -286,23 +261,26 @@ class TextMethods(NoNewAttributes):
         return as_frame(self._series._plan.with_columns(columns))
 
     def pad(self, width: int, side: str = "left", fillchar: str = " ") -> Series:
+        """Filled up to a width on one side."""
         check_choice("side", side, "left", "right", "both")
         if side == "both":
             unsupported("str.pad with side='both'")
-        return self._compute(lambda x: _padded(x, width, fillchar, left=side == "left"))
+        if len(fillchar) != 1:
+            raise TypeError("fillchar must be a character, not str")
+        function = "pad_start" if side == "left" else "pad_end"
+        return self._compute(lambda x: call(function, x, operator.index(width), fillchar))
 
     def rjust(self, width: int, fillchar: str = " ") -> Series:
+        """`pad` on the left."""
         return self.pad(width, "left", fillchar)
 
     def ljust(self, width: int, fillchar: str = " ") -> Series:
+        """`pad` on the right."""
         return self.pad(width, "right", fillchar)
 
     def zfill(self, width: int) -> Series:
-        def build(x: Expr) -> Expr:
-            signed = x.str.slice(0, 1) + _padded(x.str.slice(1), width - 1, "0", left=True)
-            return choose(x.str.contains("^[+-]"), signed, _padded(x, width, "0", left=True))
-
-        return self._compute(build)
+        """Filled up to a width with zeros, which go after a sign."""
+        return self._compute(lambda x: call("zfill", x, operator.index(width)))
 
     def cat(
         self,
@@ -330,9 +308,3 @@ class TextMethods(NoNewAttributes):
 
 def _any_of(texts: tuple[str, ...]) -> str:
     return f"(?:{'|'.join(map(re.escape, texts))})" if texts else _NOTHING
-
-
-def _padded(text: Expr, width: int, fill: str, left: bool) -> Expr:
-    padding = fill * width
-    padded = (padding + text).str.slice(-width) if left else (text + padding).str.slice(0, width)
-    return choose(text.str.len() < width, padded, text)

@@ -34,8 +34,8 @@ from tamis.frame._dates import DateMethods
 from tamis.frame._elementwise import mapped
 from tamis.frame._groups import Groups
 from tamis.frame._operators import series_method
-from tamis.frame._plan import NULLABLE, Column, Plan
-from tamis.frame._text import Split, TextMethods
+from tamis.frame._plan import NULLABLE, Column
+from tamis.frame._text import TextMethods
 from tamis.frame._wrapping import as_frame, as_series
 from tamis.frame.groupby import SeriesGroupBy
 from tamis.frame.ndframe import NDFrame
@@ -50,8 +50,6 @@ class Series(NDFrame):
     """A column with pandas' methods, which only runs when a result is asked for."""
 
     ndim = 1
-    #: The plan that `str.split` gave, and what it made that of.
-    _as_split: tuple[Plan, Split] | None = None
 
     def __init__(
         self,
@@ -69,11 +67,6 @@ class Series(NDFrame):
     @property
     def _column(self) -> Column:
         return self._plan.columns[0]
-
-    @property
-    def _split(self) -> Split | None:
-        """Until an assignment, `str[n]` can take a piece straight from the text that was split."""
-        return self._as_split[1] if self._as_split and self._as_split[0] is self._plan else None
 
     @property
     def name(self) -> Hashable:
