@@ -11,7 +11,7 @@ PLAIN = pa.table({"i": [1, 2], "f": [0.5, 1.5], "s": ["a", "b"], "b": [True, Fal
 
 
 def assert_guessed(series):
-    assert series._column.guess() == series.to_arrow().schema.types[-1]
+    assert series._column.type == series.to_arrow().schema.types[-1]
 
 
 @pytest.mark.parametrize("name", ["add", "sub", "mul", "truediv", "lt", "eq"])
@@ -26,3 +26,10 @@ def test_aggregates(name):
     groups = pd.from_arrow(PLAIN).groupby("s")
     for label in "ifb":
         assert_guessed(groups[label].agg(name))
+
+
+def test_a_wrong_guess_is_corrected_for_later_steps():
+    late = pd.read_csv(b"late\n" + b"1\n" * 500_000 + b"two words\n").late
+    assert late.str.split().str[1].dropna().tolist() == ["words"]
+    with pytest.raises(pd.UnsupportedTypeError):
+        late.str.upper().fillna(0)

@@ -8,9 +8,10 @@ import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tamis.errors import PlanError
+from tamis import _arrow
+from tamis.errors import PlanError, TamisError
 from tamis.expr import Expr, col
-from tamis.frame import _columns, _guesses, _hints, _source
+from tamis.frame import _columns, _hints, _source
 from tamis.frame._arguments import as_labels, unsupported
 from tamis.frame._constants import constant, dtype_of
 from tamis.frame.errors import AlignmentError, UnorderedOperationError, UnsupportedTypeError
@@ -36,7 +37,8 @@ class Column(NamedTuple):
     #: `NULLABLE`, `INTS_AS_FLOATS`, `DATE_OBJECTS`, the categories, a period such as "period[M]",
     #: or a narrow integer type, such as "int8", that the values keep if they fit.
     dtype: str | Categories | None = None
-    guess: _guesses.Guess = _guesses.unknown
+    #: Its exact type, if the start of the input suggests types that it cannot be computed from.
+    corrected_type: pa.DataType | None = None
     #: The value as it was read, if pandas has None for its nulls, and not NaN.
     read_with_none: _native.Value | None = None
 
@@ -47,7 +49,10 @@ class Column(NamedTuple):
         A later value can widen integers to floats and anything to text, so this may rule
         something out only once the exact types confirm it.
         """
-        return self.guess()
+        try:
+            return _arrow.schema(self.value.schema()).field(0).type
+        except TamisError:
+            return self.corrected_type
 
     @property
     def categories(self) -> Categories | None:
@@ -75,10 +80,6 @@ class Column(NamedTuple):
     def with_value(self, value: _native.Value) -> Column:
         """This column with another value, such as its own values in other rows."""
         return self._replace(value=value)
-
-
-def _integers(label: Hashable, value: _native.Value) -> Column:
-    return Column(label, value, guess=_guesses.integers)
 
 
 def values(columns: Iterable[Column]) -> list[_native.Value]:
@@ -129,7 +130,7 @@ class Numbering:
     @functools.cached_property
     def column(self) -> Column:
         _require_order(self.exists, "numbering rows")
-        return self.inherited or _integers(None, self.rows.window("position", None, [], {}))
+        return self.inherited or Column(None, self.rows.window("position", None, [], {}))
 
 
 def _require_order(is_ordered: bool, what: str) -> None:
@@ -277,23 +278,21 @@ class Plan:
             unsupported("assigning to every column under a label", "assign each in turn")
         return self.replace(columns=_columns.derived(lambda old: old.assigned(new), self.columns))
 
-    def typed(
-        self,
-        result: Column,
-        described: object,
-        operation: _guesses.Operation,
-        inputs: Sequence[Column],
-    ) -> Column:
-        """`result` with its likely type. An operation that its inputs do not allow is refused."""
+    def checked(self, result: Column) -> Column:
+        """`result`, unless the operation that made it does not take the types of its inputs."""
         try:
-            found = _guesses.of_result(described, operation, [one.guess() for one in inputs])
+            result.value.schema()
         except PlanError:
             try:
-                [found] = _source.types(self.rows, [result.value], self.session)
+                [exact] = _source.types(self.rows, [result.value], self.session)
             except PlanError as error:
                 hint = error.hint or _hints.CONVERT
                 raise UnsupportedTypeError(error._reason or str(error), hint=hint) from None
-        return result._replace(guess=lambda: found)
+            return result._replace(corrected_type=exact)
+        except TamisError:
+            # The input is at fault, which the run reports.
+            pass
+        return result
 
     def apply(self, build: Callable[..., Expr], *operands: Any) -> Column:
         """An expression over columns and constants, labelled as the first of those columns."""
@@ -307,10 +306,7 @@ class Plan:
                 inputs.append(constant(operand))
         label = columns[0].label if columns else None
         node = build(*inputs)._node
-        result = Column(label, self.rows.apply(node, values(columns), str(label)))
-        return self.typed(
-            result, node, lambda rows, given: (rows, rows.apply(node, given, "")), columns
-        )
+        return self.checked(Column(label, self.rows.apply(node, values(columns), str(label))))
 
     def literal(self, value: Any) -> Column:
         # NaN and NaT are nulls, but ones that give the column a type.
@@ -343,17 +339,12 @@ class Plan:
         if function in ("rank", "cummin", "cummax"):
             column.require_order_of_values(function)
         value = self.rows.window(function, column.value, values(keys), options)
-        return self.typed(
-            Column(column.label, value),
-            ("window", function, options),
-            lambda rows, given: (rows, rows.window(function, given[0], [], options)),
-            [column],
-        )
+        return self.checked(Column(column.label, value))
 
     def position(self, keys: Sequence[Column] = ()) -> Column:
         """Each row's number in its group, from 0."""
         self.require_order("an operation by position")
-        return _integers(None, self.rows.window("position", None, values(keys), {}))
+        return Column(None, self.rows.window("position", None, values(keys), {}))
 
     def filter(self, mask: Column) -> Plan:
         return self.with_step(mask.value, self.rows.filter(mask.value))
@@ -400,28 +391,18 @@ class Plan:
     def aggregate(self, function: str, column: Column | None = None, **options: Any) -> Column:
         """Of a `group`: a function of a column of the rows that were grouped."""
         if column is None or function == "size":
-            return _integers(column and column.label, self.rows.aggregate("size", None, {}))
+            return Column(column and column.label, self.rows.aggregate("size", None, {}))
         if function in ("min", "max"):
             column.require_order_of_values(function)
-
-        def operation(
-            rows: _native.Rows, given: list[_native.Value]
-        ) -> tuple[_native.Rows, _native.Value]:
-            whole, _ = rows.group([], False, False)
-            return whole, whole.aggregate(function, given[0], options)
-
         value = self.rows.aggregate(function, column.value, options)
         result = column.with_value(value) if function in _PICKS else Column(column.label, value)
-        return self.typed(result, ("aggregate", function, options), operation, [column])
+        return self.checked(result)
 
     def lookup(self, keys: Sequence[Column], other: Plan, column: Column) -> Column:
         """`column` from the one row of `other` whose index equals `keys`."""
         self.require_session_of(other)
         found = self.rows.lookup(values(keys), other.rows, values(other.index), column.value)
-        result = column.with_value(found)
-        for pair in zip(keys, other.index, strict=True):
-            self.typed(result, "key", _guesses.joined_key, pair)
-        return result
+        return self.checked(column.with_value(found))
 
     def is_among(self, keys: Sequence[Column], other: Plan, its: Sequence[Column]) -> Column:
         """Whether some row of `other` has these keys in `its` columns."""

@@ -77,31 +77,13 @@ def aggregate(
         unsupported(f"{function} with skipna=False")
     if function in ("any", "all") and _kinds.guessed_kind(column) == "text":
         _kinds.require_no_spelling_of(plan, column, [0], function)
-    if function == "prod":
-        result = _product(plan, keys, groups, column, **options)
-    else:
-        result = groups.aggregate(function, column, **options)
+    result = groups.aggregate(function, column, **options)
     if function in ("sum", "prod"):
         return _dtypes.of_total(groups, result, column, in_groups=bool(keys))
     if function in ("mean", "std", "var", "median"):
         return _dtypes.of_statistic(groups, result, column)
     is_masked = keys and _dtypes.is_nullable(column) and _kinds.guessed_kind(column) != "text"
     return result._replace(dtype=column.dtype) if is_masked else result
-
-
-def _product(
-    plan: Plan, keys: Sequence[Column], groups: Plan, column: Column, skipna: bool, min_count: int
-) -> Column:
-    """The last of the running products."""
-    last = groups.aggregate("last", plan.window("cumprod", column, keys, skipna=True))
-    count = groups.aggregate("count", column)
-    size = count if skipna else groups.aggregate("size")
-    return groups.apply(
-        lambda x, count, size: when((count >= min_count) & (count == size)).then(x.fill_null(1)),
-        last,
-        count,
-        size,
-    )
 
 
 def of_columns(plan: Plan, ndim: int, function: str, **options: Any) -> Any:

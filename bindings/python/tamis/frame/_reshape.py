@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from tamis.expr import Expr, when
-from tamis.frame import _align, _guesses, _in_memory, _kinds, _run
+from tamis.frame import _align, _in_memory, _kinds, _run
 from tamis.frame._arguments import as_items, as_labels, is_list_like, unsupported
 from tamis.frame._constants import is_missing
 from tamis.frame._elementwise import choose
@@ -23,8 +23,7 @@ _MOST_CELLS_HELD = 100_000
 def explode(plan: Plan, column: Column) -> Plan:
     rows, items = plan.rows.explode(column.value)
     plan = plan.with_step(rows, rows).replace(unique=())
-    result = plan.typed(Column(column.label, items), "explode", _guesses.exploded, [column])
-    return plan.assigned(result)
+    return plan.assigned(plan.checked(Column(column.label, items)))
 
 
 def melt(

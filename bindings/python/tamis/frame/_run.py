@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tamis import _arrow, _native
 from tamis.errors import CastError
 from tamis.file_sources import ArrowSource
-from tamis.frame import _columns, _guesses, _source
+from tamis.frame import _columns, _source
 from tamis.frame._arguments import unsupported
 from tamis.frame._constants import (
     DATE_OBJECTS,
@@ -40,19 +40,14 @@ if TYPE_CHECKING:
 
 def start(pipeline: Pipeline, ordered: bool = True) -> tuple[_native.Rows, Sequence[Column]]:
     """A pipeline's rows and columns, for which only the start of its input is read now."""
-    native = pipeline._to_native()
-    rows, found, is_complete = _native.Rows.start(native, ordered)
-    guess, first = _guesses.of_scan(native), dict(found)
-
-    @functools.cache
-    def column(name: str, value: _native.Value) -> Column:
-        return Column(name, value, None, functools.partial(guess, name))
+    rows, found, is_complete = _native.Rows.start(pipeline._to_native(), ordered)
+    known = {name: Column(name, value) for name, value in found}
 
     def every() -> list[Column]:
-        return [column(name, first.get(name, value)) for name, value in rows.all_columns()]
+        return [known.get(name) or Column(name, value) for name, value in rows.all_columns()]
 
-    known = [column(*pair) for pair in found]
-    return rows, _columns.listed(known) if is_complete else _columns.Partial(known, every)
+    first = _columns.listed(known.values())
+    return rows, first if is_complete else _columns.Partial(first, every)
 
 
 def scan(pipeline: Pipeline, session: Session, ordered: bool = True) -> Plan:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis import _native
 from tamis.expr import when
-from tamis.frame import _align, _columns, _dtypes, _guesses, _kinds
+from tamis.frame import _align, _columns, _dtypes, _kinds
 from tamis.frame._arguments import Axis, as_items, check_choice, is_across, refuse, unsupported
 from tamis.frame._categories import Categories, decoded
 from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan, labels, values
@@ -152,9 +152,7 @@ def _merged(
         return _columns.mapped(lambda one: key if one.label == key.label else one, columns)
 
     for number, (a, b) in enumerate(zip(*keys, strict=True)):
-        key = ours.with_new_rows(rows).typed(
-            a.with_value(rows.key(number)), "key", _guesses.joined_key, [a, b]
-        )
+        key = ours.with_new_rows(rows).checked(a.with_value(rows.key(number)))
         if how in ("inner", "left") and not on_index[0] and a.type != b.type:
             # Every key is one of the left side's, and keeps its type.
             key = a.with_value(rows.left(a.value))
@@ -296,7 +294,7 @@ def stack(plans: Sequence[Plan], wanted: Sequence[Hashable], ignore_index: bool)
             return stacked([part and decoded(plan, part) for plan, part in pairs])
         result = Column(label, rows.stack([part and part.value for part in parts]), dtype)
         whole = plans[0].with_new_rows(rows)
-        result = whole.typed(result, "stack", _guesses.stacked, given)
+        result = whole.checked(result)
         return _dtypes.promote_dtype(whole, result, *given)._replace(dtype=dtype)
 
     by_label = [{one.label: one for one in plan.columns} for plan in plans]
