@@ -331,3 +331,5 @@ def test_floats_become_the_text_that_python_prints():
     floats = [draws.uniform(-10, 10) * 10.0 ** draws.randrange(-25, 25) for _ in range(2000)]
     floats += [0.0, -0.0, 1e-4, 1e-5, 1e15, 1e16, 1e100, 5e-324, float("inf"), -float("inf")]
     assert tamis.frame.Series(floats).astype(str).tolist() == list(map(repr, floats))
+    narrow = tamis.frame.Series([0.1, 1e-5, 123456.7]).astype("float32")
+    assert narrow.astype(str).tolist() == ["0.1", "1e-05", "123456.7"]
