@@ -212,6 +212,8 @@ def test_append_keeps_defaults_and_constraints(db):
 CHANGED = [
     ("integer", 2.0, 2.5, ALL),
     ("integer", "12", "twelve", ALL),
+    ("integer", "0", "007", ALL),
+    ("double precision", "0.5", "007", ALL),
     ("smallint", 1, 2**15, TYPED),
     ("decimal(5, 2)", 0.1, 0.125, TYPED),
     ("decimal(5, 2)", Decimal("999.99"), Decimal("1000.00"), TYPED),

@@ -114,6 +114,15 @@ def _cast(array: pa.Array, kind: pa.DataType) -> pa.Array:
     return converted
 
 
+def _refuse_codes(texts: pa.Array) -> None:
+    """As a number, the code `007` would be stored as 7, and as a key it would replace that row."""
+    if pc.any(pc.match_substring_regex(texts, r"^0\d+$")).as_py():
+        raise Refusal(
+            "its leading zeros would be lost",
+            "keep codes in a column of text; if they are numbers, cast them first",
+        )
+
+
 def fit(array: pa.Array, kind: pa.DataType) -> pa.Array:
     """The same values in another type. Text must be spelt as in SQL."""
     source = array.type
@@ -125,6 +134,8 @@ def fit(array: pa.Array, kind: pa.DataType) -> pa.Array:
         return as_text(array)
     if source == TEXT:
         converted = _cast(array, kind)
+        if _family(kind) == "number":
+            _refuse_codes(array)
         if types.is_floating(kind):
             is_number = pc.match_substring_regex(array, r"\d")
             refuse(pc.and_(pc.is_inf(converted), is_number), "it is too large")
