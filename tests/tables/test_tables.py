@@ -413,3 +413,8 @@ def test_a_large_diagram_says_what_it_leaves_out():
     caption, boxes, links = drawn(IterSource([record]).tables())
     assert caption.startswith("71 tables, of which the first 60 are drawn")
     assert (len(boxes), links, boxes[0][-1]) == (60, 59, "… 994 more columns")
+
+
+def test_a_workbook_with_a_sheet_name_gives_it_to_the_root():
+    invoices().tables().write(ExcelSink("books.xlsx", sheet="Bill"))
+    assert openpyxl.load_workbook("books.xlsx").sheetnames == ["Bill", "Bill_Line", "Bill_Line_Tax"]

@@ -324,3 +324,7 @@ class ExcelSink(FileSink):
         storage_options: StorageOptions = None,
     ) -> None:
         super().__init__(path, storage_options, sheet=sheet, header=header, mode=mode)
+        self._sheet = sheet
+
+    def _root_name(self) -> str | None:
+        return None if self._sheet == "Sheet1" else self._sheet
