@@ -144,6 +144,11 @@ impl Lowering {
         let first_row = by_appearance.then(|| fresh_name("first row"));
         let mut plan =
             self.aggregated(plan, &distinct(keys), &asked.aggregates, first_row.as_deref())?;
+        if keys.is_empty() {
+            // DataFusion knows that one row's columns are constant, and takes quadratic time to
+            // follow that through a projection. Above a node of ours, it knows nothing.
+            (plan, _) = positioned(plan)?;
+        }
         // It is cheaper to drop the groups of null keys than their rows.
         let is_complete = names(keys).map(|key| ident(key).is_not_null()).reduce(Expr::and);
         if let Some(is_complete) = is_complete.filter(|_| grouping.drops_nulls) {
