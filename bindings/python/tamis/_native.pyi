@@ -420,8 +420,8 @@ class Rows:
     def apply(self, node: tuple[Any, ...], arguments: Sequence[Value], label: str) -> Value:
         """A `tamis.Expr._node` over `col("0")`, `col("1")` and so on. `label` names it in errors.
 
-        Beside those of `tamis.expr` there are the functions "truncate" and "round_scaled",
-        which is numpy's rounding."""
+        Beside those of `tamis.expr` there are functions for pandas' sake, such as "round_scaled",
+        "count_matches" and "refuse_null". The Rust enum `Function` lists all."""
     def window(
         self, function: str, value: Value | None, keys: Sequence[Value], options: dict[str, Any]
     ) -> Value:

@@ -161,15 +161,17 @@ def wrap(data: pa.Table, columns: Sequence[Column]) -> pd.DataFrame:
 
 
 def _in_dtype(series: pd.Series, data: pa.ChunkedArray, column: Column) -> pd.Series:
+    from pyarrow import types
+
     if column.categories is not None:
         return column.categories.wrap(series)
     if column.dtype == NULLABLE:
-        return data.to_pandas(types_mapper=_nullable)
+        return data.to_pandas(types_mapper=_nullable_dtypes().get)
     if column.dtype == DATE_OBJECTS:
         return series.dt.date
     if column.period:
         return series.astype(column.dtype)
-    if column.dtype == INTS_AS_FLOATS and str(data.type) == "null":
+    if column.dtype == INTS_AS_FLOATS and types.is_null(data.type):
         return series.astype(float)
     # Any other is a dtype for integers, if it holds them all.
     if series.dtype.kind not in "iu" or series.hasnans:
@@ -179,13 +181,15 @@ def _in_dtype(series: pd.Series, data: pa.ChunkedArray, column: Column) -> pd.Se
     return converted if is_exact else series
 
 
-def _nullable(given: pa.DataType) -> Any:
+@functools.cache
+def _nullable_dtypes() -> dict[pa.DataType, Any]:
     import pandas as pd
+    import pyarrow as pa
 
-    names = {"double": "Float64", "float": "Float32", "bool": "boolean", "large_string": "string"}
-    name = names.get(str(given), str(given)).replace("uint", "UInt").replace("int", "Int")
-    is_known = name.startswith(("Int", "UInt", "Float")) or name in ("boolean", "string")
-    return pd.api.types.pandas_dtype(name) if is_known else None
+    integers = [f"{family}{bits}" for family in ("Int", "UInt") for bits in (8, 16, 32, 64)]
+    names = {name.lower(): name for name in (*integers, "Float32", "Float64", "string")}
+    names |= {"bool": "boolean", "large_string": "string"}
+    return {pa.type_for_alias(own): pd.api.types.pandas_dtype(name) for own, name in names.items()}
 
 
 def pandas_index(found: Sequence[Hashable], names: Sequence[Hashable] = (None,)) -> pd.Index:
