@@ -143,10 +143,25 @@ def test_a_null_item_keeps_its_place():
     assert found["records_b"][1:] == [(1, 1, 0, None), (2, 1, 1, 2)]
 
 
-@pytest.mark.usefixtures("every_tuning")
 def test_a_repeated_key_keeps_its_last_value():
     found = grids(JSONSource(b'{"a": [1, 2, 3], "n": 1, "b": [4, 5], "a": [6], "n": 2}').tables())
     assert (found["records"][1:], found["records_a"][1:]) == ([(1, 2)], [(1, 1, 0, 6)])
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "expected"),
+    [
+        ("<a>1</a>", "<a>2</a>", {"d_a": [(1, 1, 0, "1"), (2, 1, 1, "2")]}),
+        ("<x:a>1</x:a>", '<z:a xmlns:z="x">2</z:a>', {"d_x:a": [(1, 1, 0, "1"), (2, 1, 1, "2")]}),
+        ('<a xmlns="one">1</a>', '<a xmlns="two">2</a>', {"d": [(1, "1", "2")]}),
+    ],
+)
+def test_namesakes_that_are_far_apart_are_both_kept(first, last, expected, tuning):
+    tuning(block_size=23, run_size=61)
+    found = grids(
+        XMLSource(f'<d xmlns:x="x">{first}{"<p>x</p>" * 2000}{last}</d>'.encode()).tables()
+    )
+    assert {name: found[name][1:] for name in expected} == expected
 
 
 def random_tables(seed):

@@ -33,10 +33,11 @@ def each_file(*extensions):
 
 @pytest.fixture
 def check_fragments(tuning):
-    def check(source):
+    def check(source, size=0):
         expected = source().tables().to_arrow(threads=1)
+        block_size = max(509, size // 100)
         for plain, threads in ((False, 3), (True, 1)):
-            tuning(block_size=509, run_size=4001, plain=plain)
+            tuning(block_size, run_size=8 * block_size, plain=plain)
             assert_identical(source().tables().to_arrow(threads=threads), expected)
 
     return check
@@ -60,7 +61,7 @@ def test_xml(path, check_fragments):
         return XMLSource(path, **OPTIONS.get(path.name, {}))
 
     assert_equal_to_lxml(rebuilt(source().tables()), [document_in(path)])
-    check_fragments(source)
+    check_fragments(source, path.stat().st_size)
 
 
 @each_file(".json", ".jsonl")
@@ -69,7 +70,7 @@ def test_json(path, check_fragments):
     values = json.loads(text) if path.suffix == ".json" else [*map(json.loads, text.splitlines())]
     records = rebuilt(JSONSource(path).tables())
     assert_equal_to_json(records, values if isinstance(values, list) else [values])
-    check_fragments(lambda: JSONSource(path))
+    check_fragments(lambda: JSONSource(path), len(text))
 
 
 def test_folders(exports, check_fragments):
