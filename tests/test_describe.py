@@ -160,3 +160,32 @@ def test_the_command_marks_estimates_and_rounds_no_share_to_all_or_none(write, p
     header, n, rare, usual = map(str.split, lines)
     assert (header[:2], n[:4], n[5][0]) == (["path", "type"], ["n", "int64", "9,000", "100%"], "~")
     assert (rare[3], usual[3]) == ("<1%", ">99%")
+
+
+@pytest.mark.usefixtures("every_tuning")
+@pytest.mark.parametrize("seed", range(3))
+def test_a_document_with_rival_rows_is_described_whole(write, seed):
+    rng = random.Random(seed)
+    document = {
+        "day": "monday",
+        "open": random_orders(rng, 200),
+        "past": {"orders": random_orders(rng, 200), "by": "Ann"},
+    }
+    found = described(JSONSource(write("in.json", json.dumps(document))))
+    for row in found.values():
+        del row["type"]
+    assert found == dict(by_python([document]))
+
+
+@pytest.mark.usefixtures("every_tuning")
+def test_an_xml_export_with_rival_rows_has_the_counts_of_lxml(exports):
+    path = next(exports.rglob("osm-josm-waterford.osm"))
+    root, found = etree.parse(path).getroot(), described(XMLSource(path))
+    assert (found["version"]["count"], found["version"]["filled"]) == (1, 1)
+    for tag in ("node", "way"):
+        elements = root.findall(tag)
+        tags = [len(element.findall("tag")) for element in elements]
+        assert found[tag]["count"] == found[tag]["most_repeats"] == len(elements)
+        assert found[f"{tag}.id"]["count"] == len(elements)
+        assert found[f"{tag}.tag"]["most_repeats"] == max(tags)
+        assert found[f"{tag}.tag"]["filled"] == sum(map(bool, tags)) / len(tags)

@@ -2,6 +2,7 @@
 
 mod distinct;
 mod path;
+mod seams;
 mod table;
 mod values;
 
@@ -9,12 +10,26 @@ use std::sync::{Arc, Mutex};
 
 use arrow::array::{ArrayRef, RecordBatch, StructArray};
 use arrow::datatypes::{DataType, SchemaRef};
-use tamis_run::{Pipeline, Pool, Result, Run, lock};
+use tamis_run::{Error, Pipeline, Pool, Result, Run, lock};
 
 use path::PathSummary;
+use seams::Seams;
 
-/// A row for each path of the pipeline's rows, inside structs, lists and maps too.
+/// A row for each path of the pipeline's rows, inside structs, lists and maps too. Where it
+/// cannot be told what the input's rows are, they are its documents.
 pub fn describe(pipeline: &Pipeline, run: &Run) -> Result<RecordBatch> {
+    describe_rows(pipeline, run).or_else(|error| match pipeline.in_fragments() {
+        Some(documents) if has_rival_rows(&error) => describe_rows(&documents, run),
+        _ => Err(error),
+    })
+}
+
+/// Only that error advises related tables.
+fn has_rival_rows(error: &Error) -> bool {
+    error.hint.iter().flat_map(|hint| hint.remedies()).any(|remedy| remedy.option == "tables")
+}
+
+fn describe_rows(pipeline: &Pipeline, run: &Run) -> Result<RecordBatch> {
     let start = |schema: &SchemaRef| Summaries::new(schema, run);
     let mut summaries = pipeline.fold(run, start, Summaries::add)?;
     summaries.wait_until(0)?;
@@ -22,12 +37,14 @@ pub fn describe(pipeline: &Pipeline, run: &Run) -> Result<RecordBatch> {
     for part in std::mem::take(&mut *lock(&summaries.idle)) {
         all.merge(part);
     }
+    summaries.seams.mend(&mut all);
     table::of(&all, &summaries.row_type)
 }
 
 /// Each job adds its batch to a summary that no other is using, so there is one for each worker.
 struct Summaries {
     row_type: DataType,
+    seams: Seams,
     idle: Arc<Mutex<Vec<PathSummary>>>,
     pool: Pool<(), Result<()>>,
     threads: usize,
@@ -36,8 +53,10 @@ struct Summaries {
 
 impl Summaries {
     fn new(schema: &SchemaRef, run: &Run) -> Self {
+        let row_type = DataType::Struct(schema.fields().clone());
         Self {
-            row_type: DataType::Struct(schema.fields().clone()),
+            seams: Seams::new(&row_type),
+            row_type,
             idle: Arc::default(),
             pool: Pool::new(run),
             threads: run.threads(),
@@ -46,6 +65,7 @@ impl Summaries {
     }
 
     fn add(&mut self, batch: RecordBatch) -> Result<()> {
+        self.seams.add(&batch)?;
         let (idle, row_type, number) =
             (Arc::clone(&self.idle), self.row_type.clone(), self.batches);
         self.batches += 1;

@@ -77,7 +77,7 @@ fn without_nulls(array: &ArrayRef) -> Result<ArrayRef> {
     filter(array, &BooleanArray::new(nulls.into_inner(), None)).map_err(Error::from)
 }
 
-fn as_list(array: &ArrayRef) -> Result<Option<ListArray>> {
+pub(crate) fn as_list(array: &ArrayRef) -> Result<Option<ListArray>> {
     Ok(match array.data_type() {
         DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
             let list = cast(array, &DataType::List(Arc::clone(item)))?;

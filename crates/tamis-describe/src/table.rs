@@ -6,6 +6,7 @@ use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch
 use arrow::datatypes::DataType;
 use tamis_expr::render::value_text;
 use tamis_expr::type_name;
+use tamis_run::tables::OPEN_PATH;
 use tamis_run::{Error, Result};
 
 use crate::path::{PathSummary, members_of};
@@ -44,6 +45,7 @@ fn add_members<'a>(
 pub(crate) fn of(all: &PathSummary, row_type: &DataType) -> Result<RecordBatch> {
     let mut rows = Vec::new();
     add_members(&mut rows, "", all, row_type);
+    rows.retain(|row| row.path != OPEN_PATH);
     let texts = |of: &dyn Fn(&Row) -> Option<String>| -> ArrayRef {
         Arc::new(StringArray::from_iter(rows.iter().map(of)))
     };

@@ -19,6 +19,7 @@ use crate::{
 use layout::TableLayout;
 pub use layout::{ID, INDEX, PARENT_ID, RelatedTable, fitted_name};
 use splitter::Splitter;
+pub use splitter::open_paths;
 
 /// The last column of a source that reads [in fragments](DocumentRows::InFragments). It is null in a
 /// row that ends its document. In any other it lists the steps to the innermost value that the next
@@ -47,6 +48,13 @@ impl Pipeline {
             whole_documents: self.source.as_documents(DocumentRows::Whole),
             fragments: self.source.as_documents(DocumentRows::InFragments),
         }
+    }
+
+    /// The same input as whole documents, [in fragments](OPEN_PATH). None if it has been told what
+    /// its rows are, or if a stage or a schema has to see all of a row.
+    pub fn in_fragments(&self) -> Option<Self> {
+        let is_bare = self.stages.is_empty() && self.source.declared_schema().is_none();
+        self.source.as_documents(DocumentRows::InFragments).filter(|_| is_bare).map(Self::new)
     }
 
     /// Whether the stages that can be planned name columns which the start of `source` has.

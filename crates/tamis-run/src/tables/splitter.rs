@@ -200,7 +200,7 @@ impl Splitter {
 }
 
 /// The path that each fragment leaves open, with the place of the row after it.
-fn open_paths(batch: &RecordBatch) -> Vec<(usize, Vec<String>)> {
+pub fn open_paths(batch: &RecordBatch) -> Vec<(usize, Vec<String>)> {
     let Some(paths) = batch.column_by_name(OPEN_PATH) else { return Vec::new() };
     let steps =
         |path: ArrayRef| path.as_string::<i32>().iter().flatten().map(str::to_owned).collect();
