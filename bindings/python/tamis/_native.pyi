@@ -313,6 +313,8 @@ class Records:
     def nulls_are_absent(self) -> bool:
         """Whether a None in `dicts` is an empty cell or an absent element."""
     @property
+    def has_elements(self) -> bool: ...
+    @property
     def child_elements(self) -> list[str] | None:
         """The names beside a `#text` that are no attributes. None if no element has a `#text`."""
     def misspelt(self, keys: Sequence[str]) -> list[tuple[str, str]]:

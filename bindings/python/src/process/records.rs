@@ -125,6 +125,11 @@ impl Records {
     }
 
     #[getter]
+    fn has_elements(&self) -> bool {
+        self.0.layout.cast_options.has_elements
+    }
+
+    #[getter]
     fn child_elements(&self) -> Option<Vec<String>> {
         let (options, fields) = (&self.0.layout.cast_options, self.0.batch.schema_ref().fields());
         let has_own_text = fields.iter().any(|field| holds_own_text(field.data_type()));

@@ -1,13 +1,14 @@
 """Empty cells and absent elements arrive as None; Pydantic needs to see them as absent.
 
-The same walk gives a plain field the text of an element that has attributes.
+The same walk gives a plain field the text of an element that has attributes, and a list field a
+list of an element that does not repeat.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 from tamis.validation.core import (
     FUNCTIONS,
@@ -29,12 +30,29 @@ _PLAIN = (*SCALARS, "enum", "literal")
 _ABSENT: Any = object()
 
 
-def pruner_of(schema: CoreSchema, child_elements: Sequence[str] | None = None) -> Pruner:
-    """`child_elements` is that of `_native.Records`."""
-    to_text = None
-    if child_elements is not None and not schema.overrides("model_validate"):
+class _Elements(NamedTuple):
+    """Says that the values are XML elements, whose shapes vary from file to file."""
+
+    #: None if no element has both text and members.
+    to_text: Pruner | None
+
+
+def pruner_of(
+    schema: CoreSchema, has_elements: bool, child_elements: Sequence[str] | None
+) -> Pruner:
+    """`has_elements` and `child_elements` are those of `_native.Records`."""
+    to_text = elements = None
+    if child_elements is not None:
         to_text = functools.partial(_own_text, frozenset(child_elements))
-    return _pruner(schema, schema.root, {}, {}, to_text) or (lambda row: row)
+    if has_elements and not schema.overrides("model_validate"):
+        elements = _Elements(to_text)
+    return _pruner(schema, schema.root, {}, {}, elements) or (lambda row: row)
+
+
+def _as_list(value: Any) -> Any:
+    """A hook may have made another collection of it, which stays."""
+    is_one = isinstance(value, str | dict) or not (value is None or isinstance(value, Iterable))
+    return [value] if is_one else value
 
 
 def _own_text(children: frozenset[str], value: Any) -> Any:
@@ -50,8 +68,8 @@ def _pruner(
     schema: CoreSchema,
     node: Node | None,
     config: Node,
-    known: dict[tuple[int, Pruner | None], Pruner],
-    to_text: Pruner | None,
+    known: dict[tuple[int, _Elements | None], Pruner],
+    elements: _Elements | None,
 ) -> Pruner | None:
     """The function that prunes a value of this schema; None if there is nothing to do."""
     if node is None:
@@ -59,17 +77,17 @@ def _pruner(
     node = schema.resolved(node)
     kind, config = node["type"], node.get("config", config)
     if _is_plain(schema, node):
-        return to_text
+        return None if elements is None else elements.to_text
     sees_input = kind in ("function-before", "function-wrap") and schema.is_users_validator(node)
     if sees_input or node.get("custom_init") or kind in ("union", "tagged-union"):
         # The user's code, or one of the choices, may want an element whole.
-        to_text = None
+        elements = None
 
     def inner(node: Node | None) -> Pruner | None:
-        return _pruner(schema, node, config, known, to_text)
+        return _pruner(schema, node, config, known, elements)
 
     if kind in ("model-fields", "typed-dict", "dataclass-args"):
-        if (key := (id(node["fields"]), to_text)) not in known:
+        if (key := (id(node["fields"]), elements)) not in known:
             # Known before its members are, since a model may contain itself.
             fields = known[key] = _Fields(extra_of(node, config) == "forbid")
             for name, field in fields_of(node).items():
@@ -82,7 +100,9 @@ def _pruner(
         return _chained([inner(choice) for choice in choices_of(node)])
     items = node.get("items_schema") or node.get("values_schema")
     each = _chained([inner(item) for item in (items if isinstance(items, list) else [items])])
-    return each and (lambda value: _each(value, each))
+    prune = each and (lambda value: _each(value, each))
+    takes_any_number = kind in ("list", "set", "frozenset") or "variadic_item_index" in node
+    return _chained([_as_list, prune]) if takes_any_number and elements is not None else prune
 
 
 def _is_plain(schema: CoreSchema, node: Node) -> bool:

@@ -26,6 +26,7 @@ class DictRecords:
     """The user's own dicts, with the methods of `_native.Records`."""
 
     nulls_are_absent = False
+    has_elements = False
     child_elements = None
 
     def __init__(self, given: list[Row], positions: Callable[[], list[int]]) -> None:

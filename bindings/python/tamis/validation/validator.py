@@ -104,7 +104,8 @@ class Validator(BatchProcessor):
             given = rows.dicts(None if checked is None else undecided)
         if nulls_are_absent:
             children = records.child_elements
-            prune = self._pruner_for(None if children is None else tuple(children))
+            names = None if children is None else tuple(children)
+            prune = self._pruner_for(records.has_elements, names)
             given = list(map(prune, given))
         validate, dump, model = self._validate, self._dump, self.model
         dumps: list[Row | None] = []
