@@ -295,6 +295,19 @@ def test_a_record_that_fails_its_model_leaves_no_row_in_any_table():
     assert [reject["line"] for reject in JSONSource("bad.jsonl")] == [6]
 
 
+def test_a_model_of_the_detected_rows_makes_them_the_root():
+    class Numbered(BaseModel):
+        no: int | None = None
+
+    class Export(BaseModel):
+        day: str
+
+    rows = (XMLSource(INVOICES) | Validate(Numbered)).tables()["Invoice"].collect()
+    assert [row["no"] for row in rows] == [1, 2, 3]
+    whole = (XMLSource(INVOICES) | Validate(Export)).tables()["Invoices"].collect()
+    assert whole == [{"_id": 1, "day": "2025-03-01"}]
+
+
 @pytest.mark.parametrize("terminal", ["to_arrow", "to_parquet", "workbook"])
 def test_a_function_sees_each_record_once(terminal):
     seen = []

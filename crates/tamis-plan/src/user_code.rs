@@ -102,6 +102,11 @@ pub trait BatchFunction: fmt::Debug + Send + Sync {
         vec!["calls user code".to_owned()]
     }
 
+    /// The columns that it is known to look for, as a model does for its fields.
+    fn keys(&self) -> &[String] {
+        &[]
+    }
+
     /// The schema of every result, if it is declared. Otherwise the results' schemas are merged.
     fn output_schema(&self) -> Option<SchemaRef> {
         None

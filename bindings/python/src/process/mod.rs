@@ -362,6 +362,10 @@ fn join(
 }
 
 impl BatchFunction for Process {
+    fn keys(&self) -> &[String] {
+        &self.keys
+    }
+
     fn name(&self) -> &'static str {
         self.stage
     }

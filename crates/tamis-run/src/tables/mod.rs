@@ -57,7 +57,8 @@ impl Pipeline {
         self.source.as_documents(DocumentRows::InFragments).filter(|_| is_bare).map(Self::new)
     }
 
-    /// Whether the stages that can be planned name columns which the start of `source` has.
+    /// Whether the stages that can be planned name columns which the start of `source` has, and a
+    /// model that follows them finds any of its fields.
     fn stages_fit(&self, source: &Arc<dyn Source>, run: &Run) -> bool {
         let planned = self.stages.iter().take_while(|stage| !matches!(stage, Stage::Map(_)));
         let pipeline = Pipeline { source: Arc::clone(source), stages: planned.cloned().collect() };
@@ -67,8 +68,14 @@ impl Pipeline {
             planner.bind(&planner.stages, sample, None)
         };
         bind().is_ok_and(|Bound { layout, .. }| {
-            let has = |(name, _): &(String, _)| layout.schema.column_with_name(name).is_some();
-            source.declared_schema().is_none_or(|declared| declared.iter().any(has))
+            let has = |name: &String| layout.schema.column_with_name(name).is_some();
+            let keys: &[String] = match self.stages.get(pipeline.stages.len()) {
+                Some(Stage::Map(function)) => function.keys(),
+                _ => &[],
+            };
+            let declared = source.declared_schema();
+            (keys.is_empty() || keys.iter().any(has))
+                && declared.is_none_or(|declared| declared.iter().any(|(name, _)| has(name)))
         })
     }
 }
