@@ -159,7 +159,6 @@ impl Evaluator<'_> {
                 self.failures.extend(nulls.set_indices().map(refused_null));
                 array
             }
-            F::FloatText => strings::of_floats(&self.array(&args[0])),
             F::OrNull => {
                 let (array, failed) = self.attempt(&args[0]);
                 nullif(&array, &BooleanArray::new(failed, None)).expect("of one length")

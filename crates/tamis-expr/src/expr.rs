@@ -59,7 +59,7 @@ pub enum Function {
     /// numpy's rounding, which scales, rounds and scales back.
     RoundScaled,
     Truncate,
-    /// A float as Python prints it.
+    /// The text that a cast gives for a float, as Python prints that.
     FloatText,
     /// Leaves any type but a float as it is.
     NanToNull,

@@ -72,14 +72,8 @@ def to_text(plan: Plan, column: Column, own: Any) -> Column:
     if kind == "int" and column.dtype == INTS_AS_FLOATS:
         return plan.apply(lambda x: x.cast(str) + ".0", column)
     if types.is_floating(own):
-        return plan.apply(_float_as_text, column)
+        return plan.apply(lambda x: call("float_text", x.cast(str)), column)
     return plan.apply(lambda x: x.cast(str), column)
-
-
-def _float_as_text(x: Expr) -> Expr:
-    """Python turns to an exponent one place sooner than the engine, and gives it two digits."""
-    text = x.cast(str).str.replace(r"^(-?)0\.0000(\d)(\d*)$", r"\1\2.\3e-5", regex=True)
-    return text.str.replace(r"\.?e-(\d)$", r"e-0\1", regex=True)
 
 
 def _datetimes_as_text(plan: Plan, column: Column, zone: str | None) -> Column:

@@ -1,6 +1,5 @@
 //! Text functions, with the meanings of Python's `str` methods.
 
-use std::fmt::{Debug, Write};
 use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
@@ -9,7 +8,6 @@ use arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, Int64Array, ListBuilder, StringArray, StringBuilder,
 };
 use arrow::compute::kernels::concat_elements::concat_elements_utf8;
-use arrow::datatypes::{Float32Type, Float64Type};
 use memchr::memmem::Finder;
 use regex::Regex;
 use sha2::{Digest, Sha256};
@@ -29,6 +27,7 @@ pub(crate) fn apply(function: F, array: &StringArray, options: &[Typed]) -> Arra
         F::Upper => recase(array, str::make_ascii_uppercase, str::to_uppercase),
         F::Lower => recase(array, str::make_ascii_lowercase, str::to_lowercase),
         F::Title => map(array, title),
+        F::FloatText => map(array, python_float),
         F::Unquote => {
             let mut parser = json::Parser::default();
             map(array, |text, out| out.push_str(parser.string(text).unwrap_or(text)))
@@ -142,32 +141,20 @@ pub(crate) fn with_pattern(
     }
 }
 
-/// Each float as Python prints it.
-pub(crate) fn of_floats(array: &ArrayRef) -> ArrayRef {
-    match array.as_primitive_opt::<Float32Type>() {
-        Some(floats) => print_floats(floats.iter()),
-        None => print_floats(array.as_primitive::<Float64Type>().iter()),
-    }
-}
-
-/// Rust turns to an exponent where Python does, but Python gives it a sign and two digits.
-fn print_floats(floats: impl Iterator<Item = Option<impl Debug>>) -> ArrayRef {
-    let (mut texts, mut text) = (StringBuilder::new(), String::new());
-    for float in floats {
-        let Some(float) = float else {
-            texts.append_null();
-            continue;
-        };
-        text.clear();
-        write!(text, "{float:?}").expect("a string takes any text");
-        if let Some(at) = text.find('e') {
-            let exponent: i32 = text[at + 1..].parse().expect("an exponent is an integer");
-            text.truncate(at + 1);
-            write!(text, "{exponent:+03}").expect("a string takes any text");
+/// Python turns to an exponent below 0.0001, sooner than a cast does, and gives it two digits.
+fn python_float(text: &str, out: &mut String) {
+    let (sign, unsigned) = text.split_at(usize::from(text.starts_with('-')));
+    let fraction = unsigned.strip_prefix("0.").unwrap_or_default();
+    let digits = fraction.trim_start_matches('0');
+    let zeros = fraction.len() - digits.len();
+    match (digits.split_at_checked(1), text.split_once("e-")) {
+        (Some((first, rest)), _) if zeros >= 4 => {
+            let point = if rest.is_empty() { "" } else { "." };
+            out.push_str(&format!("{sign}{first}{point}{rest}e-{:02}", zeros + 1));
         }
-        texts.append_value(&text);
+        (_, Some((start, exponent))) if exponent.len() == 1 => out.extend([start, "e-0", exponent]),
+        _ => out.push_str(text),
     }
-    Arc::new(texts.finish())
 }
 
 /// At most `count` pieces between runs of white space. The last of so many is the rest of the text.

@@ -32,10 +32,7 @@ fn signature(function: F) -> Option<Signature> {
         F::Round | F::RoundScaled => {
             Signature { input: InputKind::Number, options: &[T::Int64], required: 0, result: None }
         }
-        F::FloatText => {
-            Signature { input: InputKind::Float, options: &[], required: 0, result: Some(T::Utf8) }
-        }
-        F::Upper | F::Lower | F::Title | F::Sha256 => {
+        F::Upper | F::Lower | F::Title | F::FloatText | F::Sha256 => {
             Signature { input: InputKind::Text, options: &[], required: 0, result: None }
         }
         F::Strip | F::Lstrip | F::Rstrip => {
@@ -108,7 +105,6 @@ fn signature(function: F) -> Option<Signature> {
 #[derive(Clone, Copy)]
 enum InputKind {
     Number,
-    Float,
     Text,
     Date,
     Time,
@@ -123,9 +119,6 @@ impl InputKind {
                 Ok(given.clone())
             }
             (InputKind::Number, _) => Err("a number"),
-            (InputKind::Float, T::Float32) => Ok(T::Float32),
-            (InputKind::Float, T::Float16 | T::Float64 | T::Null) => Ok(T::Float64),
-            (InputKind::Float, _) => Err("a float"),
             (InputKind::Text, T::Utf8 | T::Null) => Ok(T::Utf8),
             (InputKind::Text, _) => Err("text"),
             (InputKind::Time, T::Date32) | (_, T::Null) => Ok(T::Timestamp(TimeUnit::Second, None)),
