@@ -112,7 +112,7 @@ def test_other_bad_nights_still_fail():
     with pytest.raises(ParseError, match="truncated"):
         load()
     for most in (0, 0.5):
-        with pytest.raises(ParseError, match="max_errors"):
+        with pytest.raises(ParseError, match="rejected"):
             load(rejects=JSONSink("bad.jsonl"), max_errors=most)
     arrive("b.xml", '<r><i id="x"/></r>')
     with pytest.raises(CastError, match="every row was rejected"):

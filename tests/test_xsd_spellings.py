@@ -4,6 +4,7 @@ from datetime import date, datetime, time, timezone
 
 import pyarrow as pa
 import pytest
+import tamis.frame as pd
 from tamis import CastError, XMLSource
 from xsd_tools import XSI, element, root, schema, sequence
 
@@ -52,9 +53,14 @@ def test_an_invalid_value_is_still_an_error(kind, text):
 def test_a_text_type_replaces_that_of_the_schema():
     texts = ["2024-01-02+02:00", "soon"]
     assert values(source("xs:date", *texts, schema={"e": str})) == texts
-    assert values(source("xs:date", *texts, text_columns=["e"])) == texts
     listed = source("xs:date", *texts, most=2, schema={"e": pa.list_(pa.string())})
     assert values(listed) == [[text] for text in texts]
+
+
+def test_a_frame_parses_a_date_that_the_schema_has_typed():
+    xsd = schema(root(sequence(element("e", "xs:date"))))
+    frame = pd.read_xml(b"<r><e>2024-01-02</e></r>", row_tag="r", xsd=xsd, parse_dates=["e"])
+    assert frame["e"].tolist() == [datetime(2024, 1, 2)]
 
 
 def test_an_untyped_element_keeps_the_type_that_it_names():
