@@ -27,12 +27,12 @@ def values(rows):
         ("xs:date", " 2024-01-02+14:00 ", date(2024, 1, 2)),
         ("xs:date", "2024-01-02-05:00", date(2024, 1, 2)),
         ("xs:time", "13:00:00Z", time(13)),
-        ("xs:time", "13:00:00.1234567-02:00", time(13, 0, 0, 123456)),
+        ("xs:time", "13:00:00.1234560+00:00", time(13, 0, 0, 123456)),
         ("xs:time", "24:00:00", time(0)),
         ("xs:dateTime", "2024-02-28T24:00:00", datetime(2024, 2, 29)),
         (
             "xs:dateTime",
-            "2024-01-02T03:04:05.123456789012+01:00",
+            "2024-01-02T03:04:05.123456000000+01:00",
             datetime(2024, 1, 2, 2, 4, 5, 123456, timezone.utc),
         ),
     ],
@@ -46,6 +46,15 @@ def test_a_valid_date_or_time_is_read(kind, text, expected):
     [("xs:date", "Z"), ("xs:date", "2024-02-30Z"), ("xs:time", "24:00:01"), ("xs:int", "x")],
 )
 def test_an_invalid_value_is_still_an_error(kind, text):
+    with pytest.raises(CastError, match="schema="):
+        source(kind, text).to_arrow()
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [("xs:time", "13:00:00+02:00"), ("xs:dateTime", "2024-01-02T03:04:05.1234567Z")],
+)
+def test_a_value_that_its_type_cannot_hold_is_an_error(kind, text):
     with pytest.raises(CastError, match="schema="):
         source(kind, text).to_arrow()
 

@@ -4,8 +4,8 @@
 //! columns come from. The source has to give the same rows each time, or fail.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
@@ -26,6 +26,9 @@ static KEPT_BYTES: AtomicUsize = AtomicUsize::new(0);
 /// Fewer rows are done sooner than a worker wakes.
 const ROWS_WORTH_SHARING: usize = 2048;
 
+/// How many rows make a batch where only their number is wanted.
+const ROWS_WITHOUT_COLUMNS: usize = 65_536;
+
 /// What one source has parsed, and what is kept of it.
 #[derive(Default)]
 pub struct KeptColumns {
@@ -33,6 +36,8 @@ pub struct KeptColumns {
     /// The columns for which there was no room, or which could not be read whole.
     refused: Mutex<HashSet<String>>,
     columns: Mutex<HashMap<String, Vec<Arc<KeptColumn>>>>,
+    /// How many rows there are, once a scan has come to the end.
+    rows: OnceLock<u64>,
 }
 
 struct KeptColumn {
@@ -145,16 +150,9 @@ impl Reader for Keeping<Arc<dyn Reader>> {
             lock(&self.kept.refused).extend(missing.iter().map(name).cloned());
         }
         let columns: Option<Vec<_>> = needed.iter().map(find).collect();
-        let any = || lock(&self.kept.columns).values().flatten().next().cloned();
-        // Any column knows how many rows there are.
-        let columns =
-            columns.and_then(|own| if own.is_empty() { Some(vec![any()?]) } else { Some(own) });
-        match columns {
-            Some(columns) => Ok(self.scan_kept(&columns, scan)),
-            None => {
-                let names = needed.iter().map(name).cloned().collect();
-                self.scan_and_note(names, scan)
-            }
+        match (columns, self.kept.rows.get()) {
+            (Some(columns), Some(rows)) => Ok(self.scan_kept(&columns, *rows, scan)),
+            _ => self.scan_and_note(needed.iter().map(name).cloned().collect(), scan),
         }
     }
 
@@ -194,16 +192,24 @@ impl Keeping<Arc<dyn Reader>> {
 
     /// The source's own scan. If that comes to the end, its columns have been parsed once.
     fn scan_and_note(&self, names: Vec<String>, scan: Scan) -> Result<Chunks> {
-        let is_whole = Arc::new(AtomicBool::new(scan.records.is_none()));
-        let (has_not_failed, kept) = (Arc::clone(&is_whole), Arc::clone(&self.kept));
-        let chunks = Arc::clone(&self.inner).scan(scan)?.inspect(move |chunk| {
-            has_not_failed.fetch_and(chunk.is_ok(), Relaxed);
-        });
-        let note = std::iter::once_with(move || {
-            lock(&kept.parsed).extend(names.into_iter().filter(|_| is_whole.load(Relaxed)));
-            None
-        });
-        Ok(Box::new(chunks.chain(note.flatten())))
+        // With a condition, a source may pass over rows without counting them.
+        let counts_all = scan.program.conditions().is_empty();
+        let (mut rows, kept) = (scan.records.is_none().then_some(0), Arc::clone(&self.kept));
+        let mut chunks = Arc::clone(&self.inner).scan(scan)?;
+        Ok(Box::new(std::iter::from_fn(move || {
+            let chunk = chunks.next();
+            match (&chunk, rows.take()) {
+                (Some(Ok(chunk)), Some(before)) if chunk.faults.is_empty() => {
+                    rows = Some(before + chunk.counts.records)
+                }
+                (None, Some(all)) => {
+                    lock(&kept.parsed).extend(names.iter().cloned());
+                    _ = counts_all.then(|| kept.rows.set(all));
+                }
+                _ => {}
+            }
+            chunk
+        })))
     }
 
     /// Reads these columns whole. If that fails, so may the source's own scan, which then says why.
@@ -248,6 +254,7 @@ impl Keeping<Arc<dyn Reader>> {
                 return Ok(false);
             }
         }
+        _ = self.kept.rows.set(columns[0].parts.iter().map(|part| part.len() as u64).sum());
         let mut kept = lock(&self.kept.columns);
         for column in columns {
             kept.entry(column.field.name().clone()).or_default().push(Arc::new(column));
@@ -255,7 +262,7 @@ impl Keeping<Arc<dyn Reader>> {
         Ok(true)
     }
 
-    fn scan_kept(self: &Arc<Self>, columns: &[Arc<KeptColumn>], scan: Scan) -> Chunks {
+    fn scan_kept(self: &Arc<Self>, columns: &[Arc<KeptColumn>], rows: u64, scan: Scan) -> Chunks {
         let (this, own, run) = (Arc::clone(self), scan.clone(), scan.run.clone());
         let apply = move |(batch, first): (RecordBatch, u64)| {
             let chunk = scan.apply_to(Chunk::untraced(batch.clone(), first))?;
@@ -266,7 +273,7 @@ impl Keeping<Arc<dyn Reader>> {
             }
         };
         let is_shared = |(batch, _): &(RecordBatch, u64)| batch.num_rows() >= ROWS_WORTH_SHARING;
-        let batches = side_by_side(columns, own.records.unwrap_or(u64::MAX));
+        let batches = side_by_side(columns, own.records.map_or(rows, |most| most.min(rows)));
         Box::new(Pool::try_each(&run, batches, is_shared, apply).map(move |chunk| {
             let mut chunk = chunk?;
             if let Some(fault) = chunk.faults.first_mut() {
@@ -298,7 +305,11 @@ fn side_by_side(
         columns.iter().map(|column| VecDeque::from(column.parts.clone())).collect();
     let mut done = 0;
     std::iter::from_fn(move || {
-        let shortest = rests.iter().map(|rest| rest.front().map(|part| part.len())).min()??;
+        let shortest = rests
+            .iter()
+            .map(|rest| rest.front().map(|part| part.len()))
+            .min()
+            .unwrap_or(Some(ROWS_WITHOUT_COLUMNS))?;
         let rows = Some((shortest as u64).min(most - done) as usize).filter(|rows| *rows > 0)?;
         let front = |rest: &mut VecDeque<ArrayRef>| {
             let part = rest.pop_front().expect("it has the shortest or more");

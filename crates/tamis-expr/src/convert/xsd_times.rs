@@ -12,8 +12,8 @@ use crate::text::{Span, Texts};
 const END_OF_DAY: &str = "24:00:00";
 
 impl Conversion {
-    /// Reads values whose type an XML schema has given. A date or a time of day is taken as it is
-    /// written, without its zone, and digits past a microsecond are dropped.
+    /// Reads values whose type an XML schema has given. A date is the day that is written, and a time
+    /// of day may be in UTC.
     pub fn read_xsd_text(&self, texts: Texts) -> (ArrayRef, Vec<Failure>) {
         let read = |texts: Texts<'_>| {
             let mut failures = Vec::new();
@@ -39,7 +39,9 @@ fn plain(text: &str, to: &DataType) -> Option<String> {
     let (local, zone) = split_zone(text);
     match to {
         DataType::Date32 => Some(local.to_owned()),
-        DataType::Time64(_) => Some(plain_clock(local).0.to_owned()),
+        DataType::Time64(_) if ["", "Z", "+00:00", "-00:00"].contains(&zone) => {
+            Some(plain_clock(local).0.to_owned())
+        }
         DataType::Timestamp(..) => {
             let (day, clock) = local.split_once('T')?;
             let (clock, is_next_day) = plain_clock(clock);
@@ -72,13 +74,12 @@ fn split_zone(text: &str) -> (&str, &str) {
     text.split_at(text.len() - zone_len)
 }
 
-/// A time of day with at most six digits in its fraction, and whether it is of the next day.
+/// A time of day without zeros past a microsecond, and whether it is of the next day.
 fn plain_clock(clock: &str) -> (&str, bool) {
     let (whole, fraction) = clock.split_once('.').unwrap_or((clock, ""));
     if whole == END_OF_DAY && fraction.bytes().all(|digit| digit == b'0') {
         return ("00:00:00", true);
     }
-    let is_number = fraction.bytes().all(|digit| digit.is_ascii_digit());
-    let excess = if is_number { fraction.len().saturating_sub(6) } else { 0 };
+    let excess = fraction.bytes().skip(6).rev().take_while(|digit| *digit == b'0').count();
     (&clock[..clock.len() - excess], false)
 }

@@ -11,7 +11,7 @@ use super::census::{Census, Counted};
 use super::largest::Largest;
 use super::pattern::Pattern;
 use super::prolog::Prolog;
-use tamis_error::phrase;
+use tamis_error::{Remedy, phrase};
 
 /// So many bytes may describe the rows, however few those are today.
 const SMALL: i64 = 1024;
@@ -35,12 +35,25 @@ pub(super) struct Rows {
     pub patterns: Vec<Pattern>,
     /// If they were detected, the paths of what lies outside them.
     pub outside: Arc<[String]>,
+    /// If they were detected within an element that has other values, and is not the root.
+    in_a_record: Option<Arc<str>>,
 }
 
 impl Rows {
     pub(super) fn named(tags: &[String], document: &Document) -> Result<Self> {
         let patterns = Pattern::for_input(tags.iter().map(|tag| Pattern::new(tag)), document)?;
         Ok(Self { patterns, ..Self::default() })
+    }
+
+    /// Under a ledger only the new files are looked at. There, a record that happens to be alone
+    /// would be taken for the mere surroundings of its own lines.
+    pub(super) fn check_for_ledger(&self, run: &Run) -> Result<()> {
+        let Some(record) = &self.in_a_record else { return Ok(()) };
+        let why = format!(
+            "cannot tell from the new files whether <{record}> is a row, or holds the rows"
+        );
+        run.refuse_ledger(&why)
+            .map_err(|error| error.hint(phrase!["name the rows with ", Remedy::option("row_tag")]))
     }
 
     /// The root elements of this name.
@@ -86,6 +99,7 @@ impl Rows {
         match (paths, &census.failure) {
             (Some(paths), _) => Ok(Self {
                 outside: census.outside(&paths).into(),
+                in_a_record: paths.iter().find_map(|row| census.record_around(row)),
                 patterns: paths.into_iter().map(Pattern::exactly).collect(),
             }),
             (None, Some(failure)) => Err(failure.clone()),
@@ -123,6 +137,13 @@ impl Rows {
 }
 
 impl Census {
+    /// The name of an element between the root and these rows that holds more than them.
+    fn record_around(&self, row: &[String]) -> Option<Arc<str>> {
+        let mut around =
+            (2..row.len()).filter_map(|depth| self.find(&row[..depth])).map(|at| &self.paths[at]);
+        around.find(|own| own.fields.len() > 1).map(|own| Arc::from(&*own.name))
+    }
+
     /// The paths of the rows, from the root; None if it is not clear which they are.
     fn detect(&self) -> Option<Vec<Vec<String>>> {
         let root = self.paths.get(1)?;

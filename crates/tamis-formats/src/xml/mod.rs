@@ -211,6 +211,7 @@ impl TextFormat for Xml {
             Some(watch) => watch.guess.findings.clone(),
             None => Findings::in_whole(self, document, &prolog, run)?,
         };
+        findings.rows.check_for_ledger(run)?;
         let general = General::new(self, &findings, watch, document, &prolog)?;
         Ok(XmlDialect::new(document, &prolog, general))
     }

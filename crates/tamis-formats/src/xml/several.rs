@@ -108,6 +108,7 @@ pub(super) fn prepare_with(
     all: &Several,
 ) -> Result<Option<Prepare>> {
     let Some((first, prolog)) = readable(options, all).next() else { return Ok(None) };
+    findings.rows.check_for_ledger(all.run())?;
     let new_parents = || Parents::new(&findings.rows.patterns, &options.parents, &first);
     let parents = (!options.parents.is_empty()).then(new_parents).transpose()?;
     if let Some(parents) = &parents {

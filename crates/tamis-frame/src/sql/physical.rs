@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result as DataFusionResult;
 use datafusion::execution::{SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
@@ -22,20 +24,35 @@ pub(super) async fn planned(
     context: Arc<TaskContext>,
     has_limit: bool,
 ) -> DataFusionResult<Plan> {
+    let rules = if has_limit { vec![Arc::new(WithinLimit) as _] } else { with_combiners() };
     let state = SessionStateBuilder::new()
         .with_config(context.session_config().clone())
         .with_runtime_env(context.runtime_env())
-        .with_physical_optimizer_rules(Vec::new())
+        .with_physical_optimizer_rules(rules)
         .build();
-    let mut options = state.config_options().as_ref().clone();
-    if has_limit {
-        // Each partition of a node would take a share of the memory.
+    state.create_physical_plan(&plan).await
+}
+
+/// The usual rules for one partition, since each would take a share of the memory.
+#[derive(Debug)]
+struct WithinLimit;
+
+impl PhysicalOptimizerRule for WithinLimit {
+    fn optimize(&self, plan: Plan, options: &ConfigOptions) -> DataFusionResult<Plan> {
+        let mut options = options.clone();
         options.execution.target_partitions = 1;
+        let plan =
+            with_combiners().iter().try_fold(plan, |plan, rule| rule.optimize(plan, &options))?;
+        Ok(plan.transform_up(with_own_sort)?.data)
     }
-    let plan = state.create_physical_plan(&plan).await?;
-    let plan =
-        with_combiners().iter().try_fold(plan, |plan, rule| rule.optimize(plan, &options))?;
-    if has_limit { Ok(plan.transform_up(with_own_sort)?.data) } else { Ok(plan) }
+
+    fn name(&self) -> &str {
+        "WithinLimit"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
 }
 
 /// DataFusion's sort fails where another has left it no memory, and that of frames makes do.
