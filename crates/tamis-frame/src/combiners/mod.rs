@@ -27,13 +27,19 @@ pub(crate) enum Step {
     Filter(PhysicalExprRef, Option<Vec<usize>>),
     Project(Vec<PhysicalExprRef>),
     Aggregate(PartialAggregate),
-    TopK(PhysicalExprRef, TopK),
+    /// With `numbers_rows`, there are two more columns: each row's position in its chunk, and how
+    /// many rows that had.
+    TopK {
+        key: PhysicalExprRef,
+        top_k: TopK,
+        numbers_rows: bool,
+    },
 }
 
 impl Step {
     /// Whether it leaves only a few rows of each chunk.
-    pub(crate) fn is_summary(&self) -> bool {
-        matches!(self, Self::Aggregate(_) | Self::TopK(..))
+    fn is_summary(&self) -> bool {
+        matches!(self, Self::Aggregate(_) | Self::TopK { .. })
     }
 
     /// The batch stands for one of `schema`, but its text may be short or a dictionary.
@@ -49,7 +55,15 @@ impl Step {
                 unnamed(columns.iter().map(values).collect::<Result<_>>()?, batch.num_rows())
             }
             Self::Aggregate(aggregate) => aggregate.apply(batch, schema),
-            Self::TopK(key, top_k) => Ok(top_k.of(batch, &values(key)?)),
+            Self::TopK { key, top_k, numbers_rows: false } => Ok(top_k.of(batch, &values(key)?)),
+            Self::TopK { key, top_k, numbers_rows: true } => {
+                let rows = batch.num_rows();
+                let positions = Arc::new(Int64Array::from_iter_values(0..rows as i64));
+                let first = top_k
+                    .of(&unnamed([batch.columns(), &[positions]].concat(), rows)?, &values(key)?);
+                let sizes = Arc::new(Int64Array::from_value(rows as i64, first.num_rows()));
+                unnamed([first.columns(), &[sizes]].concat(), first.num_rows())
+            }
         }
     }
 }
@@ -108,7 +122,7 @@ impl fmt::Display for Absorbed {
             Step::Filter(condition, _) => write!(f, ", then filter {condition}"),
             Step::Project(_) => write!(f, ", then project"),
             Step::Aggregate(_) => write!(f, ", then aggregate each chunk"),
-            Step::TopK(key, top_k) => {
+            Step::TopK { key, top_k, .. } => {
                 write!(f, ", then the first {} of each chunk by {key}", top_k.count)
             }
         })

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result as DataFusionResult;
+use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{PhysicalExprRef, PhysicalSortExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
@@ -15,7 +16,7 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 
 use super::{PartialAggregate, Step, TopK};
-use crate::operators::{FusedScan, Plan, node, operator_of};
+use crate::operators::{FusedScan, Numbered, Operator, Plan, Renumbered, node, operator_of};
 
 /// The scan that does all of `plan`, if that is one node above a scan that can.
 pub(crate) fn absorb(plan: &Plan) -> Option<Plan> {
@@ -35,9 +36,23 @@ pub(crate) fn absorb(plan: &Plan) -> Option<Plan> {
 
 /// The input of a sort whose first key is `key`, with no more rows than its first `count` need.
 pub(crate) fn with_top_k(input: &Plan, key: &PhysicalSortExpr, count: usize) -> Plan {
-    let step = Step::TopK(Arc::clone(&key.expr), TopK::new(key.options, count));
-    let scan = operator_of::<FusedScan>(input).and_then(|scan| scan.then(step, input.schema()));
-    scan.map_or_else(|| Arc::clone(input), |scan| node(scan, []))
+    let step = |numbers_rows| Step::TopK {
+        key: Arc::clone(&key.expr),
+        top_k: TopK::new(key.options, count),
+        numbers_rows,
+    };
+    let plain =
+        || Some(node(operator_of::<FusedScan>(input)?.then(step(false), input.schema())?, []));
+    // The rows' labels are their positions, which the sort must not be by.
+    let numbered = || {
+        let position = operator_of::<Numbered>(input)?.ascending_column()?;
+        let scan = operator_of::<FusedScan>(input.children()[0])
+            .filter(|_| collect_columns(&key.expr).iter().all(|own| own.index() != position))?;
+        let renumbered = Renumbered(input.schema());
+        let scan = node(scan.then(step(true), renumbered.input())?, []);
+        Some(node(renumbered, [scan]))
+    };
+    plain().or_else(numbered).unwrap_or_else(|| Arc::clone(input))
 }
 
 /// DataFusion's rules, with ours before the one that puts repartitions between nodes.

@@ -42,7 +42,7 @@ use crate::executor::Executor;
 use crate::session::external;
 
 pub(crate) use concat::Concatenated;
-pub(crate) use numbered::Numbered;
+pub(crate) use numbered::{Numbered, Renumbered};
 pub(crate) use program::Computed;
 pub(crate) use scan::FusedScan;
 pub(crate) use shared::SharedInput;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, Float64Array, Int64Array, RecordBatch};
-use arrow::datatypes::{DataType, Schema, SchemaRef};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch};
+use arrow::datatypes::{DataType, Int64Type, Schema, SchemaRef};
 use tamis_run::Result;
 use tamis_run::steps::batch_of;
 
@@ -165,6 +165,41 @@ impl Operator for Numbered {
                 }
             };
             batch_of(&self.schema, [batch.columns(), &[added]].concat(), batch.num_rows())
+        })))
+    }
+}
+
+/// The first rows of each chunk, whose positions in their chunks become those in the whole. It has the
+/// schema that it gives.
+pub(crate) struct Renumbered(pub SchemaRef);
+
+impl Renumbered {
+    /// Each batch that it reads is of one chunk, and says how many rows that had.
+    pub(crate) fn input(&self) -> SchemaRef {
+        extended(&self.0, [("rows of chunk", &DataType::Int64)].into_iter())
+    }
+}
+
+impl Operator for Renumbered {
+    fn describe(&self) -> String {
+        "OrderedWindowExec: Position, from those in each chunk".to_owned()
+    }
+
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.0)
+    }
+
+    fn rows(self: Arc<Self>, inputs: Vec<Stream>, _: &Arc<Executor>) -> Result<Stream> {
+        let mut before = 0;
+        Ok(Box::new(inputs.into_iter().flatten().map(move |batch| {
+            let batch = batch?;
+            let [columns @ .., positions, sizes] = batch.columns() else {
+                unreachable!("it has both")
+            };
+            let positions =
+                positions.as_primitive::<Int64Type>().unary::<_, Int64Type>(|own| before + own);
+            before += sizes.as_primitive::<Int64Type>().value(0);
+            batch_of(&self.0, [columns, &[Arc::new(positions)]].concat(), batch.num_rows())
         })))
     }
 }

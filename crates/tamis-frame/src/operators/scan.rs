@@ -10,7 +10,7 @@ use crate::combiners::{Absorbed, Step};
 use crate::executor::Executor;
 use crate::long_text::{long_batch, long_schema};
 
-/// Each batch wakes a thread or two, so the few rows that a summary leaves are gathered.
+/// Each batch wakes a thread or two, so the few rows that an aggregate leaves are gathered.
 const GATHERED_ROWS: usize = 16_384;
 /// Only the ratio of two tables' rows matters, which chooses the side of a join to hold.
 const USUAL_ROW_BYTES: u64 = 32;
@@ -72,7 +72,7 @@ impl Operator for FusedScan {
             None => Box::new(batches.map(move |batch| long_batch(&batch?, &schema))),
             Some(step) => {
                 let batches = batches.combined(Arc::new(self.absorbed.clone()));
-                Box::new(if step.is_summary() {
+                Box::new(if matches!(step, Step::Aggregate(_)) {
                     batches.with_batch_size(GATHERED_ROWS)
                 } else {
                     batches
