@@ -2,7 +2,6 @@
 
 import pyarrow.dataset as ds
 import pytest
-
 from tamis import ParquetSink, PlanError, XMLSource
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas
 import pytest
-
 import tamis.frame as pd
 
 
