@@ -5,7 +5,6 @@ use std::sync::Arc;
 use tamis_scan::{Entry, Kind, NodeId, Spans};
 
 use super::naming;
-use super::text::name_at;
 use super::vocabulary::Vocabulary;
 
 /// These bytes are in no UTF-8, and so in no key or markup.
@@ -78,13 +77,15 @@ pub(super) fn reopen(
 /// Where the first child of the element `parent` seems to start, at or after `from`. Any tag may be
 /// one, so it is the first of those that stand least deep.
 pub(super) fn guess_child(bytes: &[u8], from: usize, parent: &str) -> Option<usize> {
+    const LOOK_AHEAD: usize = 64 << 10;
     let (mut depth, mut best) = (0_isize, None);
     for at in memchr::memchr_iter(b'<', &bytes[from..]).map(|at| from + at) {
         let Some(end) = memchr::memchr(b'>', &bytes[at..]) else { break };
         match bytes[at + 1] {
+            _ if best.is_some_and(|(_, start)| at > start + LOOK_AHEAD) => break,
             b'!' | b'?' => {}
             b'/' => {
-                let ends_parent = name_at(bytes, at + 2).is_ok_and(|name| name == parent);
+                let ends_parent = bytes[at + 2..at + end].trim_ascii_end() == parent.as_bytes();
                 if ends_parent && best.is_some_and(|(least, _)| least == depth) {
                     break;
                 }

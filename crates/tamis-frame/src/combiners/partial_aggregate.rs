@@ -86,7 +86,7 @@ impl PartialAggregate {
         if self.resting.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
             return Grouping::EachAlone;
         }
-        let Some(codes) = Codes::of_keys(keys.iter(), rows, rows / 4) else {
+        let Some(codes) = Codes::of_keys(keys.iter(), rows, rows / 2) else {
             self.resting.store(if rows > 1000 { CHUNKS_OF_REST } else { 0 }, Relaxed);
             return Grouping::EachAlone;
         };

@@ -2,6 +2,7 @@
 
 use std::slice::from_ref;
 
+use arrow::datatypes::DataType;
 use tamis_expr::{Expr, Function, col, when, with_stack};
 use tamis_run::Result;
 
@@ -10,9 +11,10 @@ use crate::rows::{Op, Rows};
 use crate::value::{Kind, Value};
 use crate::{Aggregate, How, RankMethod, SortKey, Window};
 
-/// The side of a join is summed up first only if it is this many times the size of the other, and so
-/// has few keys.
+/// The side of a join is summed up first only if it is this many times the size of the other, and that
+/// is so small that each chunk of the first will repeat its keys.
 const LEAST_RATIO: u64 = 8;
+const MOST_BYTES_OF_FEW: u64 = 1 << 20;
 
 /// Rows, and the values of theirs that stand for some given ones.
 pub(super) type Replacement = (Rows, Vec<Value>);
@@ -143,7 +145,6 @@ fn stored_bytes(mut rows: &Rows) -> Option<u64> {
         match &rows.0.op {
             Op::Scan(pipeline, _) => return Some(pipeline.stored_bytes().unwrap_or(0)),
             Op::Filter(input, _) => rows = input,
-            Op::Join(join) => rows = &join.sides[0],
             _ => return None,
         }
     }
@@ -182,8 +183,10 @@ pub(super) fn aggregate_before_join(
     };
     let is_plain =
         |key: &Value| matches!(key.0.kind, Kind::Left(_) | Kind::Right(_) | Kind::Key(_));
-    let pays =
-        left.max(right) > LEAST_RATIO.saturating_mul(left.min(right)) && join.how != How::Cross;
+    let few = left.min(right);
+    // A filter on the few would make the join drop most of the many, and cheaply.
+    let is_whole = matches!(join.sides[1 - side].0.op, Op::Scan(..)) && join.how != How::Cross;
+    let pays = is_whole && few <= MOST_BYTES_OF_FEW && left.max(right) > LEAST_RATIO * few;
     let needs_order = is_ordered && !sort && !keys.is_empty();
     if !pays || needs_order || !keys.iter().all(is_plain) || !given.iter().all(can_begin) {
         return Ok(None);
@@ -223,11 +226,8 @@ pub(super) fn aggregate_before_join(
                     late.aggregate(*function, Some(&begun(*function, Some(&of))?), true)
                 }
                 Aggregate::Mean => {
-                    let floats = many.apply(
-                        col("0").cast(arrow::datatypes::DataType::Float64),
-                        from_ref(&of),
-                        of.label(),
-                    )?;
+                    let floats =
+                        many.apply(col("0").cast(DataType::Float64), from_ref(&of), of.label())?;
                     let parts = [total(sum, Some(&floats))?, total(Aggregate::Count, Some(&of))?];
                     late.apply(
                         when(col("1").gt(0), col("0") / col("1"), f64::NAN),

@@ -5,7 +5,8 @@ use std::cell::RefCell;
 use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 
-use flate2::{Crc, Decompress, FlushDecompress};
+use flate2::Crc;
+use libdeflater::{DecompressionError, Decompressor};
 use tamis_error::{Error, Result};
 use zip::CompressionMethod as Method;
 use zip::result::ZipError;
@@ -131,8 +132,8 @@ fn wrong_checksum() -> Error {
 }
 
 thread_local! {
-    /// Making one takes longer than inflating a small document.
-    static INFLATER: RefCell<Decompress> = RefCell::new(Decompress::new(false));
+    /// It cannot stream, but builds its tables far sooner, which is most of a small document's time.
+    static INFLATER: RefCell<Decompressor> = RefCell::new(Decompressor::new());
 }
 
 impl Packed {
@@ -142,11 +143,14 @@ impl Packed {
         // The inflater's fast loop stops a little before the end of its room.
         let mut bytes = Vec::with_capacity(len + 512);
         if self.method == Method::DEFLATE && len > 0 {
-            let inflate = |inflater: &mut Decompress| {
-                inflater.reset(false);
-                inflater.decompress_vec(packed, &mut bytes, FlushDecompress::Finish)
-            };
-            INFLATER.with_borrow_mut(inflate).map_err(broken)?;
+            bytes.resize(bytes.capacity(), 0);
+            match INFLATER
+                .with_borrow_mut(|inflater| inflater.deflate_decompress(packed, &mut bytes))
+            {
+                Ok(len) => bytes.truncate(len),
+                Err(DecompressionError::InsufficientSpace) => return Err(wrong_checksum()),
+                Err(DecompressionError::BadData) => return Err(broken("it cannot be inflated")),
+            }
         } else if self.method == Method::STORE {
             bytes.extend_from_slice(packed);
         } else {
