@@ -50,11 +50,15 @@ fn around(values: &[f64], place: usize) -> Option<(usize, Vec<f64>)> {
     let low = (place / step).checked_sub(MARGIN).map_or(f64::NEG_INFINITY, |at| sample[at]);
     let high = sample.get(place / step + MARGIN).copied().unwrap_or(f64::INFINITY);
     let (mut below, mut near) = (0, Vec::new());
-    for &value in values {
-        below += usize::from(value < low);
-        if (low <= value) & (value <= high) {
-            near.push(value);
+    for some in values.chunks(256) {
+        // Without a branch, which would be as hard to predict as the values.
+        let (mut found, mut count) = ([0.0; 256], 0);
+        for &value in some {
+            below += usize::from(value < low);
+            found[count % 256] = value;
+            count += usize::from(low <= value) & usize::from(value <= high);
         }
+        near.extend_from_slice(&found[..count]);
     }
     (below <= place && place + 1 < below + near.len()).then_some((below, near))
 }

@@ -6,7 +6,7 @@ use arrow::array::{
     Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, UInt64Array, make_comparator,
     new_empty_array, new_null_array,
 };
-use arrow::compute::{SortOptions, concat, take};
+use arrow::compute::{SortOptions, cast, concat, take};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type, Int64Type};
 use tamis_expr::convert::conform;
 use tamis_expr::type_name;
@@ -150,11 +150,6 @@ impl WindowFunction {
         &self.result_type
     }
 
-    /// Each batch would add its dictionary to that of the rows carried.
-    pub(crate) fn can_carry(&self) -> bool {
-        !matches!(self.working_type, DataType::Dictionary(..))
-    }
-
     pub(crate) fn no_carry(&self) -> Carry {
         Carry { values: new_empty_array(&self.working_type), earlier: Earlier::NONE }
     }
@@ -186,6 +181,10 @@ impl WindowFunction {
         } else {
             all.slice(end.saturating_sub(reach.before), reach.before.min(end))
         };
+        // Each batch would otherwise add its dictionary to that of the rows carried.
+        if let DataType::Dictionary(_, plain) = &self.working_type {
+            carry.values = cast(&cast(&carry.values, plain)?, &self.working_type)?;
+        }
         Ok(results.slice(first, rows))
     }
 

@@ -93,6 +93,13 @@ fn or_else(value: Expr, default: Expr) -> DataFusionResult<Expr> {
     when(value.clone().is_not_null(), value).otherwise(default)
 }
 
+/// Infinities can make a NaN, which is null in a frame. Arrow orders it outside of them.
+fn null_if_nan(float: Expr) -> DataFusionResult<Expr> {
+    let is_number =
+        float.clone().gt_eq(lit(f64::NEG_INFINITY)).and(float.clone().lt_eq(lit(f64::INFINITY)));
+    when(is_number, float).end()
+}
+
 /// The result as an expression over what it asks for; None if the type has no such aggregate.
 fn aggregate(
     call: &Call,
@@ -151,10 +158,12 @@ fn aggregate(
                 _ => (T::Int64, T::Int64),
             };
             let sum = match wide {
-                T::Float64 => asked.ask(sum::of_floats(as_float())),
-                _ => asked.ask(aggregates::sum(cast(as_number(), wide))),
+                T::Float64 => cast(null_if_nan(asked.ask(sum::of_floats(as_float())))?, narrow),
+                _ => {
+                    let sum = asked.ask(aggregates::sum(cast(as_number(), wide)));
+                    or_else(cast(sum, narrow.clone()), lit(ScalarValue::new_zero(&narrow)?))?
+                }
             };
-            let sum = or_else(cast(sum, narrow.clone()), lit(ScalarValue::new_zero(&narrow)?))?;
             let sum = if_enough(asked, min_count, sum)?;
             if is_time { cast(sum, data_type.clone()) } else { sum }
         }
@@ -162,12 +171,12 @@ fn aggregate(
             let is_whole = data_type.is_integer() || data_type == &T::Boolean;
             let product =
                 asked.ask(product::of(input, if is_whole { T::Int64 } else { T::Float64 }));
-            if_enough(asked, min_count, product)?
+            if_enough(asked, min_count, if is_whole { product } else { null_if_nan(product)? })?
         }
         Aggregate::Mean if is_number || is_time => {
             let (count, sum) =
                 (cast(count(asked), T::Float64), asked.ask(sum::of_floats(as_float())));
-            from_float(when(count.clone().gt(lit(0.0)), sum / count).end()?)
+            from_float(when(count.clone().gt(lit(0.0)), null_if_nan(sum)? / count).end()?)
         }
         Aggregate::Quantile(q) if is_number || is_time => {
             let (values, q) = match &helpers[..] {
@@ -184,7 +193,7 @@ fn aggregate(
                 (cast(count(asked), T::Float64), asked.ask(aggregates::var_pop(as_float())));
             when(
                 count.clone().gt(lit(ddof as f64)),
-                variance * count.clone() / (count - lit(ddof as f64)),
+                null_if_nan(variance)? * count.clone() / (count - lit(ddof as f64)),
             )
             .end()?
         }

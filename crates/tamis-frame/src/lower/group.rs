@@ -126,7 +126,11 @@ impl Lowering {
         let bytes = if keys.is_empty() { 0.0 } else { input.bytes / 8.0 };
         let mut plan = self.long_plan(input)?;
         if let Some(counted) = &grouping.counted {
-            plan = self.aggregated(plan, &distinct(keys.iter().chain([counted])), &[], None)?;
+            let all = distinct(keys.iter().chain([counted]));
+            let (halves, states) = self.first_half(plan, &all, &[], None)?;
+            // Dealt out by the groups' keys alone, the rows need not be dealt out again to be counted.
+            let dealt_by = if keys.is_empty() { all.len() } else { distinct(keys).len() };
+            plan = halves.second(states, dealt_by, self.partitions())?;
         }
         let mut asked = Asked::default();
         let mut column = |(name, column): &(String, Column)| {
@@ -142,8 +146,15 @@ impl Lowering {
             asked.count(None);
         }
         let first_row = by_appearance.then(|| fresh_name("first row"));
-        let mut plan =
-            self.aggregated(plan, &distinct(keys), &asked.aggregates, first_row.as_deref())?;
+        let own_keys = distinct(keys);
+        let mut plan = if grouping.counted.is_some() && !keys.is_empty() {
+            let halves = Halves::new(&plan, &own_keys, &asked.aggregates)?;
+            halves.node(AggregateMode::SinglePartitioned, halves.keys.clone(), plan)?
+        } else {
+            let (halves, states) =
+                self.first_half(plan, &own_keys, &asked.aggregates, first_row.as_deref())?;
+            halves.second(states, own_keys.len(), self.partitions())?
+        };
         if keys.is_empty() {
             // DataFusion knows that one row's columns are constant, and takes quadratic time to
             // follow that through a projection. Above a node of ours, it knows nothing.
@@ -171,16 +182,21 @@ impl Lowering {
         ))
     }
 
-    /// A row for each group, with its keys, the aggregates and, if it is given a name, a number that
-    /// is lower for a group that appears earlier.
-    fn aggregated(
+    /// Each would take a share of a memory limit.
+    fn partitions(&self) -> usize {
+        if self.executor.limit().is_some() { 1 } else { self.executor.threads() }
+    }
+
+    /// Rows with the keys, the states of the aggregates and, if it is given a name, a number that is
+    /// lower for a group that appears earlier.
+    fn first_half(
         &self,
         input: Plan,
         keys: &[Value],
         asked: &[(Expr, String)],
         first_row: Option<&str>,
-    ) -> Result<Plan> {
-        let threads = if self.executor.limit().is_some() { 1 } else { self.executor.threads() };
+    ) -> Result<(Halves, Plan)> {
+        let threads = self.partitions();
         let first_of =
             |position: String| first_row.map(|name| (min(ident(position)), name.to_owned()));
         let mut halves = Halves::new(&input, keys, asked)?;
@@ -209,7 +225,7 @@ impl Lowering {
                 halves.first(input)?
             }
         };
-        halves.second(partial, if keys.is_empty() { 1 } else { threads })
+        Ok((halves, partial))
     }
 }
 
@@ -265,12 +281,16 @@ impl Halves {
         self.node(AggregateMode::Partial, self.keys.clone(), input)
     }
 
-    fn second(&self, states: Plan, partitions: usize) -> Result<Plan> {
+    /// The groups are dealt out to the partitions by that many of their first keys.
+    fn second(&self, states: Plan, dealt_by: usize, partitions: usize) -> Result<Plan> {
         let keys = self.keys.as_final();
-        if partitions == 1 {
+        if partitions == 1 || dealt_by == 0 {
             return self.node(AggregateMode::Final, keys, in_one_partition(states));
         }
-        let states = repartitioned(states, Partitioning::Hash(keys.input_exprs(), partitions))?;
+        let states = repartitioned(
+            states,
+            Partitioning::Hash(keys.input_exprs()[..dealt_by].to_vec(), partitions),
+        )?;
         self.node(AggregateMode::FinalPartitioned, keys, states)
     }
 }

@@ -1,10 +1,12 @@
 //! Windows. Under a memory limit, rows are sorted so that a window never has to hold them.
 
 use arrow::compute::SortOptions;
+use tamis_expr::col;
+use tamis_plan::Stage;
 use tamis_run::Result;
 
 use super::relation::{positioned, sorted};
-use super::{Demand, Lowering, Relation, names};
+use super::{Demand, Lowering, Relation, names, without_nan};
 use crate::Window;
 use crate::operators::{Key, Numbered, Windowed, node};
 use crate::value::{Kind, Value};
@@ -57,6 +59,11 @@ impl Lowering {
                 node(Windowed::new(schema, function, &columns, (&keys, is_sorted))?, [plan])
             }
         };
-        Ok(Relation::of_plan(sorted(plan, &first_order, |_| true, demand.fetch)?, bytes))
+        // Infinities can make a running sum or product NaN.
+        let as_null = matches!(function, Window::Cumulative { .. }).then(|| {
+            Stage::With(names(windows).map(|own| (own.to_owned(), without_nan(col(own)))).collect())
+        });
+        let plan = sorted(plan, &first_order, |_| true, demand.fetch)?;
+        Ok(Relation::of_plan(plan, bytes).then(as_null))
     }
 }

@@ -113,8 +113,7 @@ impl Operator for Windowed {
     fn rows(self: Arc<Self>, inputs: Vec<Stream>, executor: &Arc<Executor>) -> Result<Stream> {
         let input: Stream = Box::new(inputs.into_iter().flatten());
         let pays = |reach: &Reach| executor.limit().is_some() || reach.rows() <= MOST_CARRIED;
-        let can_carry = self.is_sorted && self.functions.iter().all(|(own, _)| own.can_carry());
-        let Some(reach) = self.window.reach().filter(|reach| can_carry && pays(reach)) else {
+        let Some(reach) = self.window.reach().filter(|reach| self.is_sorted && pays(reach)) else {
             return self.of_all_at_once(input, executor);
         };
         // Where batches end must not depend on the threads, or a sum's last digit would.

@@ -2,12 +2,14 @@
 //! each, so members are read here, on any thread.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use bytes::Bytes;
 use flate2::Crc;
 use libdeflater::{DecompressionError, Decompressor};
-use tamis_error::{Error, Result};
+use tamis_error::{Error, Result, lock};
 use zip::CompressionMethod as Method;
 use zip::result::ZipError;
 use zip::unstable::read::ZipIterable;
@@ -19,12 +21,14 @@ use super::{
 };
 use crate::input::InMemory;
 use crate::input::stream::damaged;
-use crate::{Compression, SMALL_FILE, Stored};
+use crate::{Compression, ReadAt, SMALL_FILE, Stored};
 
 /// The fixed part of the header before a member's bytes.
 const LOCAL_HEADER: usize = 30;
 /// Nearly always enough for the name and the extra fields that follow it.
 const HEADER_REST: usize = 256;
+const READ_AHEAD: usize = 32 << 10;
+const MOST_RECENT_READS: usize = 16;
 
 pub(super) fn directory(stored: &dyn Stored) -> Result<Directory> {
     let failed = |error: ZipError| match error {
@@ -51,7 +55,7 @@ pub(super) fn directory(stored: &dyn Stored) -> Result<Directory> {
             });
         }
     }
-    let contents = Box::new(Zip(members));
+    let contents = Box::new(Zip { members, recent: Mutex::default() });
     Ok(Directory { entries, left_out, contents })
 }
 
@@ -67,7 +71,34 @@ pub(super) fn is_workbook(entries: &[Entry]) -> bool {
         || (has("content.xml") && (has("mimetype") || has("META-INF/manifest.xml")))
 }
 
-struct Zip(Vec<Packed>);
+struct Zip {
+    members: Vec<Packed>,
+    /// The latest reads, each with its offset. A thread goes through neighbouring members.
+    recent: Mutex<VecDeque<(u64, Bytes)>>,
+}
+
+impl Zip {
+    /// That many bytes, or those up to the end. A read for each tiny member would take a tenth of
+    /// the time that it takes to parse them.
+    fn read_near(&self, archive: &dyn ReadAt, offset: u64, len: usize) -> Result<Bytes> {
+        let within = |(start, bytes): &(u64, Bytes)| {
+            let first = usize::try_from(offset.checked_sub(*start)?).ok()?;
+            (first.checked_add(len)? <= bytes.len()).then(|| bytes.slice(first..first + len))
+        };
+        if let Some(bytes) = lock(&self.recent).iter().find_map(within) {
+            return Ok(bytes);
+        }
+        let mut bytes = vec![0; len.max(READ_AHEAD)];
+        let read = archive.read_at(offset, &mut bytes)?;
+        let bytes = Bytes::from(bytes).slice(..read);
+        if len < READ_AHEAD {
+            let mut recent = lock(&self.recent);
+            recent.truncate(MOST_RECENT_READS - 1);
+            recent.push_front((offset, bytes.clone()));
+        }
+        Ok(bytes.slice(..len.min(read)))
+    }
+}
 
 /// What the directory says of a member.
 struct Packed {
@@ -82,30 +113,29 @@ struct Packed {
 impl Contents for Zip {
     /// No member gives more than its stated size.
     fn prepare(&self, entries: &[usize], _: &ArchiveBytes, work: &Work) -> Result<()> {
-        entries.iter().try_for_each(|entry| work.spend(self.0[*entry].len))
+        entries.iter().try_for_each(|entry| work.spend(self.members[*entry].len))
     }
 
     fn read(&self, entry: usize, archive: &ArchiveBytes) -> Result<MemberBytes> {
-        let member = &self.0[entry];
+        let member = &self.members[entry];
         if member.is_encrypted {
             return Err(encrypted());
         }
         let (bytes, is_small) =
             (archive.at_offsets()?, member.len.max(member.packed_len) <= SMALL_FILE);
         let packed_len = if is_small { member.packed_len as usize } else { 0 };
-        let mut start = vec![0; LOCAL_HEADER + HEADER_REST + packed_len];
-        let mut len = bytes.read_at(member.header, &mut start)?;
-        let header_len = header_len(&start[..len])?;
+        let mut start =
+            self.read_near(&*bytes, member.header, LOCAL_HEADER + HEADER_REST + packed_len)?;
+        let header_len = header_len(&start)?;
         if !is_small {
             let packed = archive.in_sequence(member.header + header_len as u64)?;
             let packed = BufReader::with_capacity(128 << 10, packed.take(member.packed_len));
             return Ok(MemberBytes::InSequence(member.reader(packed)?));
         }
-        if len < header_len + packed_len {
-            start.resize(header_len + packed_len, 0);
-            len = bytes.read_at(member.header, &mut start)?;
+        if start.len() < header_len + packed_len {
+            start = self.read_near(&*bytes, member.header, header_len + packed_len)?;
         }
-        let packed = start[..len].get(header_len..header_len + packed_len).ok_or_else(cut_short)?;
+        let packed = start.get(header_len..header_len + packed_len).ok_or_else(cut_short)?;
         Ok(MemberBytes::AtOffsets(Arc::new(InMemory(member.unpacked(packed)?.into()))))
     }
 }
