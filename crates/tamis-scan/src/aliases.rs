@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use crate::Pick;
 use crate::{ColumnSpec, NodeId, Reading, Spans, TextFormat};
 
 /// Has the namesakes of the wanted paths parsed too, at any depth below `owner`.
@@ -34,6 +35,11 @@ pub(crate) fn resolve(spans: &mut Spans, owner: NodeId, columns: &[ColumnSpec]) 
             if let Some(from) = spans.find(owner, alias) {
                 move_occurrences(spans, from, owner, &column.key);
             }
+        }
+        if column.pick == Pick::All
+            && let Some(node) = spans.find(owner, &column.key)
+        {
+            spans.drop_stand_ins(node);
         }
         if let Reading::Struct(members) = &column.reading
             && let Some(node) = spans.find(owner, &column.key)

@@ -38,6 +38,22 @@ impl Spans {
         }
     }
 
+    /// Removes the nulls with which a parser stood in for occurrences in earlier fragments, from a
+    /// path that is a list since it repeats under another of its names.
+    pub(crate) fn drop_stand_ins(&mut self, node: NodeId) {
+        let is_stand_in = |entry: &&Entry| entry.kind == Kind::NULL && (entry.start, entry.len) == (0, 0);
+        let count = self.entries(node).iter().take_while(is_stand_in).count();
+        if count == 0 || self.style(node).repeats != Repeats::List {
+            return;
+        }
+        self.entries_mut(node).drain(..count);
+        self.nodes[node.index()].dense = false;
+        for child in self.children(node).to_vec() {
+            self.nodes[child.index()].dense = false;
+            self.entries_mut(child).iter_mut().for_each(|entry| entry.owner -= count as u32);
+        }
+    }
+
     /// Ends a block that was `reopened` or not, and in which these values are still `open`. Values
     /// that start at `first_left` or later are left to the next.
     pub fn cut_at(&mut self, first_left: usize, reopened: bool, open: &[NodeId], parsed: &Parsed) {
