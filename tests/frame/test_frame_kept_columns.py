@@ -140,3 +140,15 @@ def test_a_shared_input_is_scanned_once(body, path):
     frame = body(pd.connect(cache=False).read_csv(path))
     assert frame.explain("physical").count("in.csv") == 1
     assert_same(frame, body(TABLE))
+
+
+@pytest.mark.parametrize("passes", range(3))
+def test_a_load_of_new_files_neither_uses_nor_keeps_columns(passes, write, tmp_path):
+    paths = [aged(write(f"{n}.csv", "id\n" + f"{n}\n" * 1000)) for n in range(3)]
+    sink = tamis.ParquetSink(tmp_path / "out", mode="append", skip_loaded=True)
+    pd.read_csv(paths[0]).write(sink)
+    frame = pd.read_csv(paths)
+    for _ in range(passes):
+        frame.collect()
+    assert frame.write(sink).rows_written == 2000
+    assert len(frame) == frame.id.count() == 3000

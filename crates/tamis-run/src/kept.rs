@@ -85,7 +85,8 @@ impl Source for Keeping<Arc<dyn Source>> {
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
         let inner = self.inner.open(run)?;
-        if inner.is_one_pass() {
+        // A ledger leaves some of the source's files out.
+        if inner.is_one_pass() || run.has_ledger() {
             return Ok(inner);
         }
         Ok(Arc::new(Keeping { inner, kept: Arc::clone(&self.kept), most_bytes: self.most_bytes }))

@@ -83,6 +83,10 @@ impl Run {
         self.with_choice(|choice| choice.already_loaded).unwrap_or(0)
     }
 
+    pub(crate) fn has_ledger(&self) -> bool {
+        lock(self.inputs()).ledger.is_some()
+    }
+
     /// Whether the sink keeps a ledger, and that has entries.
     pub(crate) fn has_loaded_before(&self) -> bool {
         lock(self.inputs()).ledger.as_ref().is_some_and(|ledger| !ledger.loaded.is_empty())
@@ -100,16 +104,14 @@ impl Run {
 
     /// Fails if the run goes by a ledger, and says `why` it cannot.
     pub fn refuse_ledger(&self, why: &str) -> Result<()> {
-        let has_ledger = lock(self.inputs()).ledger.is_some();
-        if has_ledger { Err(refused(why)) } else { Ok(()) }
+        if self.has_ledger() { Err(refused(why)) } else { Ok(()) }
     }
 
     /// Whether an input has only failed to be listed since there is nothing new in it. A pattern or
     /// an address that nothing was ever loaded from is more likely misspelt.
     pub(crate) fn is_empty_inbox(&self, input: &Input, error: &Error) -> bool {
-        let has_ledger = lock(self.inputs()).ledger.is_some();
         let is_there = error.kind == ErrorKind::Plan;
-        has_ledger && (is_there || self.has_loaded_before()) && input.has_no_files()
+        self.has_ledger() && (is_there || self.has_loaded_before()) && input.has_no_files()
     }
 
     /// Refuses a sink with a ledger, if the run has not gone by that.

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::Pick;
-use crate::{ColumnSpec, NodeId, Reading, Spans, TextFormat};
+use crate::{ColumnSpec, NodeId, Pick, Reading, Spans, TextFormat};
 
 /// Has the namesakes of the wanted paths parsed too, at any depth below `owner`.
 pub(crate) fn want_namesakes(spans: &mut Spans, owner: NodeId, format: &dyn TextFormat) {

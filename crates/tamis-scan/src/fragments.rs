@@ -41,7 +41,8 @@ impl Spans {
     /// Removes the nulls with which a parser stood in for occurrences in earlier fragments, from a
     /// path that is a list since it repeats under another of its names.
     pub(crate) fn drop_stand_ins(&mut self, node: NodeId) {
-        let is_stand_in = |entry: &&Entry| entry.kind == Kind::NULL && (entry.start, entry.len) == (0, 0);
+        let is_stand_in =
+            |entry: &&Entry| entry.kind == Kind::NULL && (entry.start, entry.len) == (0, 0);
         let count = self.entries(node).iter().take_while(is_stand_in).count();
         if count == 0 || self.style(node).repeats != Repeats::List {
             return;

@@ -8,6 +8,7 @@ mod source;
 mod spilling;
 mod syntax;
 mod table;
+mod zeros;
 
 use std::sync::Arc;
 
@@ -92,6 +93,7 @@ fn with_exact_values(plan: LogicalPlan, state: &SessionState) -> DataFusionResul
         state.analyzer().execute_and_check(plan, state.config_options(), |_, _| {})
     };
     let plan = analyzed(plan.transform_up_with_subqueries(overflow::checked)?.data)?;
+    let plan = plan.transform_up_with_subqueries(zeros::joined)?.data;
     // The analyzer adds casts of its own, and renews the schemas after a change.
     let plan = plan.transform_up_with_subqueries(casts::corrected)?;
     if plan.transformed { analyzed(plan.data) } else { Ok(plan.data) }
