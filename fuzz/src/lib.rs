@@ -41,6 +41,7 @@ pub fn json(input: &[u8]) {
     let paths = [('a', "d.r"), ('c', "d.*"), ('d', "*.r"), ('b', ".")];
     let records = paths.iter().find(|(switch, _)| case.has(*switch)).map(|(_, path)| *path);
     case.compare_paths(Json {
+        makes_fragments: false,
         records: records.map(str::to_owned),
         key_column: case.has('k').then(|| "key".to_owned()),
         parents: case.has('p').then(|| ("parent".to_owned(), "p".to_owned())).into_iter().collect(),
