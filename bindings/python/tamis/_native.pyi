@@ -25,6 +25,7 @@ __all__ = [
     "Sink",
     "Source",
     "Table",
+    "Tables",
     "TemporaryFolder",
     "TooManyRejects",
     "Value",
