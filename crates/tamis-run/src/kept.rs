@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use foldhash::{HashMap, HashSet};
 use tamis_error::Phrase;
@@ -15,6 +15,7 @@ use tamis_expr::convert::Target;
 use tamis_expr::text::{Span, Texts};
 use tamis_plan::{Layout, Program};
 
+use crate::steps::named_batch;
 use crate::{
     Chunk, Chunks, Combiner, Combining, Error, Extent, Fault, Interruption, Knowledge, Needs,
     Pipeline, Pool, Reader, Result, Run, Scan, Source, Tracking, lock,
@@ -322,25 +323,10 @@ fn side_by_side(
         let first = done;
         done += rows as u64;
         Some(
-            named(names.iter(), rests.iter_mut().map(front).collect(), rows)
+            named_batch(names.iter(), rests.iter_mut().map(front).collect(), rows)
                 .map(|batch| (batch, first)),
         )
     })
-}
-
-fn named<'a>(
-    names: impl Iterator<Item = &'a String>,
-    columns: Vec<ArrayRef>,
-    rows: usize,
-) -> Result<RecordBatch> {
-    let fields =
-        names.zip(&columns).map(|(name, own)| Field::new(name, own.data_type().clone(), true));
-    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-    Ok(RecordBatch::try_new_with_options(
-        schema,
-        columns,
-        &RecordBatchOptions::new().with_row_count(Some(rows)),
-    )?)
 }
 
 /// Makes a dictionary of text that repeats, which is smaller and quicker to group or to compare.
@@ -364,6 +350,10 @@ impl Combiner for Coder {
         };
         let columns =
             batch.columns().iter().map(|array| coded(array).unwrap_or_else(|| Arc::clone(array)));
-        named(schema.fields().iter().map(|field| field.name()), columns.collect(), batch.num_rows())
+        named_batch(
+            schema.fields().iter().map(|field| field.name()),
+            columns.collect(),
+            batch.num_rows(),
+        )
     }
 }

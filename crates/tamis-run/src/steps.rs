@@ -6,7 +6,7 @@ use arrow::array::{
     Array, ArrayRef, BooleanBufferBuilder, RecordBatch, RecordBatchOptions, StructArray,
 };
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Field, Schema, SchemaRef};
 use foldhash::HashMap;
 use tamis_expr::convert::Spellings;
 use tamis_expr::text::Texts;
@@ -146,6 +146,17 @@ impl<'a> Evaluation<'a> {
 pub fn batch_of(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     Ok(RecordBatch::try_new_with_options(Arc::clone(schema), columns, &options)?)
+}
+
+/// A batch whose schema has these names, and whatever types the columns have.
+pub fn named_batch(
+    names: impl Iterator<Item = impl Into<String>>,
+    columns: Vec<ArrayRef>,
+    rows: usize,
+) -> Result<RecordBatch> {
+    let fields =
+        names.zip(&columns).map(|(name, own)| Field::new(name, own.data_type().clone(), true));
+    batch_of(&Arc::new(Schema::new(fields.collect::<Vec<_>>())), columns, rows)
 }
 
 /// Whether a column that is text to the program may leave it as the dictionary that it came as.

@@ -13,9 +13,9 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch};
 use arrow::compute::{cast, filter_record_batch};
-use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Int64Type, Schema, SchemaRef};
 use datafusion::physical_expr::PhysicalExprRef;
-use tamis_run::steps::batch_of;
+use tamis_run::steps::{batch_of, named_batch};
 use tamis_run::{Combiner, Result};
 
 use partial_aggregate::PartialAggregate;
@@ -131,8 +131,7 @@ impl fmt::Display for Absorbed {
 
 /// DataFusion's expressions find their columns by place alone.
 fn unnamed(columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
-    let fields = columns.iter().map(|column| Field::new("", column.data_type().clone(), true));
-    batch_of(&Arc::new(Schema::new(fields.collect::<Vec<_>>())), columns, rows)
+    named_batch(std::iter::repeat(""), columns, rows)
 }
 
 /// Integers in the order of the values, for types that are whole numbers underneath.

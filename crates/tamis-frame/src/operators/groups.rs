@@ -22,7 +22,7 @@ impl Groups {
         self.0.as_ref().map_or(1, |known| known.len())
     }
 
-    /// With no keys, all `rows` are one group.
+    /// There is at least one key.
     pub(super) fn of<'a>(
         &mut self,
         keys: impl IntoIterator<Item = &'a ArrayRef>,
@@ -32,7 +32,6 @@ impl Groups {
         let keys =
             keys.into_iter().map(|key| long(&comparable(key)?)).collect::<Result<Vec<_>>>()?;
         let known = match &mut self.0 {
-            _ if keys.is_empty() => return Ok(numbers),
             Some(known) => known,
             none => {
                 let fields = keys.iter().map(|key| Field::new("", key.data_type().clone(), true));
