@@ -15,7 +15,7 @@ from tamis.frame._reductions import aggregate
 from tamis.frame._wrapping import is_lazy
 
 if TYPE_CHECKING:
-    from tamis.frame.ndframe import NDFrame
+    from tamis.frame._methods.base import Base
 
 
 def _key(plan: Plan, given: Any) -> Column:
@@ -52,7 +52,7 @@ def _lists_keys(plan: Plan, by: Any) -> bool:
 class Groups:
     """Every selection of a `GroupBy` shares this, so that the engine finds the groups once."""
 
-    def __init__(self, owner: NDFrame, by: Any, level: Any, sort: bool, dropna: bool) -> None:
+    def __init__(self, owner: Base, by: Any, level: Any, sort: bool, dropna: bool) -> None:
         if by is None and level is None:
             raise TypeError("You have to supply one of 'by' and 'level'")
         if by is not None and level is not None:

@@ -16,7 +16,7 @@ from tamis.frame._plan import Column, Plan, labels
 from tamis.frame._wrapping import as_frame, as_series, lazy
 
 if TYPE_CHECKING:
-    from tamis.frame.ndframe import NDFrame
+    from tamis.frame._methods.base import Base
 
 
 def _flagged(plan: Plan, mask: Any) -> list[Column]:
@@ -44,7 +44,7 @@ def _with_columns(frame: Any, key: Any) -> Any:
 
 
 class Indexer(NoNewAttributes):
-    def __init__(self, owner: NDFrame) -> None:
+    def __init__(self, owner: Base) -> None:
         self._owner = owner
 
 

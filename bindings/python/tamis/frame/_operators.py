@@ -18,9 +18,9 @@ from tamis.frame._wrapping import is_lazy, lazy
 from tamis.frame.errors import UnsupportedTypeError
 
 if TYPE_CHECKING:
-    from tamis.frame.ndframe import NDFrame
+    from tamis.frame._methods.base import Base
 
-F = TypeVar("F", bound="NDFrame")
+F = TypeVar("F", bound="Base")
 F_co = TypeVar("F_co", covariant=True)
 Binary = Callable[[Expr, Expr], Expr]
 #: Computes a column from two operands, each a column or a scalar.

@@ -13,7 +13,6 @@ from tamis.frame import _in_memory
 if TYPE_CHECKING:
     from tamis.frame._plan import Column, Plan
     from tamis.frame.dataframe import DataFrame
-    from tamis.frame.ndframe import NDFrame
     from tamis.frame.series import Series
     from tamis.frame.session import Session
 
@@ -36,7 +35,7 @@ def default_session() -> Session:
     return implicit()
 
 
-def is_lazy(given: object) -> TypeGuard[NDFrame]:
+def is_lazy(given: object) -> TypeGuard[DataFrame | Series]:
     """Whether it is a DataFrame or a Series of ours."""
     return hasattr(type(given), "_plan")
 
