@@ -513,7 +513,7 @@ class SeriesLabels(Labels, SeriesBase):
 
 def _several_columns(plan: Plan, value: Any, count: int) -> list[Column]:
     """What `df[labels] = value` assigns: a table's columns, or a scalar for each."""
-    if isinstance(value, DataFrame):
+    if isinstance(value, FrameBase):
         return _align.aligned_columns(plan, value._plan)
     if is_lazy(value) or isinstance(value, Mapping):
         unsupported("assigning labelled values to several columns", "assign each in turn")
