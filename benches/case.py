@@ -7,7 +7,7 @@ from typing import Any
 
 from inputs import Input
 
-type Timed = Callable[[], Any]
+Timed = Callable[[], Any]
 
 
 @dataclass(frozen=True)
