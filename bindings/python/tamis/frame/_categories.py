@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tamis.frame import _kinds, _run
+from tamis.frame._constants import is_missing
 from tamis.frame._plan import Column, Plan
 
 if TYPE_CHECKING:
@@ -18,6 +19,54 @@ def decoded(plan: Plan, column: Column) -> Column:
     if _kinds.is_dictionary(column) and _kinds.guessed_kind(column) == "text":
         return plan.apply(lambda x: x.cast(str), column)._replace(dtype=column.period)
     return column._replace(dtype=column.period) if column.categories else column
+
+
+def held_values(given: Any) -> Any:
+    """What a column holds for a categorical of pandas. Anything else stays as it is."""
+    import pandas as pd
+
+    own = getattr(getattr(given, "dtype", None), "categories", None)
+    if own is None or not str(own.dtype).startswith(("period", "interval")):
+        return given
+    return pd.Categorical(given).rename_categories(Categories.declared(own).held)
+
+
+def sortable(plan: Plan, column: Column) -> Column:
+    """Values that have the column's order: for categories in an order of their own, the codes."""
+    own = column.categories
+    if own is None or own.is_sorted:
+        return column
+    if not own.ordered:
+        raise TypeError(f"the categories of {column.label!r} have no order; use .cat.as_ordered()")
+    return own.codes(plan, column).named(column.label)
+
+
+def picked(plan: Plan, target: Plan, column: Column, pick: Callable[[Column], Column]) -> Column:
+    """Applies `pick`, which chooses values by their order for the rows of `target`, as min does."""
+    found = pick(sortable(plan, column))
+    if column.categories is None or not column.has_own_order:
+        return found
+    return column.categories.at_codes(target, found).named(column.label)
+
+
+def comparable(plan: Plan, left: Any, right: Any) -> tuple[Any, Any]:
+    """The operands of `<` and its kin, as codes if one has categories in an order of their own."""
+    sides = [side for side in (left, right) if isinstance(side, Column) and side.has_own_order]
+    if not sides or (own := sides[0].categories) is None:
+        return left, right
+
+    def code(side: Any) -> Any:
+        if isinstance(side, Column):
+            if not own.same_as(side.dtype):
+                raise TypeError("Categoricals can only be compared if 'categories' are the same.")
+            return sortable(plan, side)
+        if is_missing(side):
+            return None
+        if side not in own.shown:
+            raise TypeError(f"cannot compare categories with {side!r}, which is not one of them")
+        return own.shown.get_loc(side)
+
+    return code(left), code(right)
 
 
 class Categories:
@@ -64,12 +113,23 @@ class Categories:
             return self.shown.astype(str)
         return self.shown.map(str) if self.shown.dtype == "interval" else self.shown
 
+    @property
+    def dtype(self) -> pd.CategoricalDtype:
+        import pandas as pd
+
+        return pd.CategoricalDtype(self.shown, self.ordered)
+
+    def with_order(self, ordered: bool) -> Categories:
+        """The same categories, which are still only found once they are needed."""
+        return Categories(lambda: self.shown, ordered, self.is_sorted, self.period)
+
     def settled(self) -> Categories:
         """The same, with no more need of the input."""
         return self.declared(self.shown, self.ordered)
 
     def same_as(self, other: object) -> bool:
-        return self is other or (isinstance(other, Categories) and self.shown.equals(other.shown))
+        """Whether pandas takes them for one dtype. Without an order, any listing will do."""
+        return self is other or (isinstance(other, Categories) and self.dtype == other.dtype)
 
     def listing(self, plan: Plan) -> Plan:
         """A row for each category, indexed by it."""
@@ -83,6 +143,12 @@ class Categories:
         """The position of each value among the categories."""
         table = self.listing(plan)
         return plan.lookup([decoded(plan, column)], table, table.position())
+
+    def at_codes(self, plan: Plan, codes: Column) -> Column:
+        """The category at each position, and null where there is none."""
+        table = self.listing(plan)
+        found = plan.lookup([codes], table.replace(index=[table.position()]), table.index[0])
+        return found.named(codes.label)
 
     def wrap(self, series: pd.Series) -> pd.Series:
         """The values as pandas' categorical."""
