@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from collections.abc import Mapping
-from typing import Any
+import weakref
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr, when
-from tamis.frame import _in_memory, _run
+from tamis.frame import _in_memory, _kinds, _positions, _run
 from tamis.frame._arguments import is_list_like, unsupported
-from tamis.frame._plan import Column, Plan, labels, values
+from tamis.frame._plan import Column, Numbering, Plan, labels, values
 from tamis.frame.errors import AlignmentError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: Whether the labels of some rows repeat, so that a loop over columns finds it out once.
+_REPEATS: weakref.WeakKeyDictionary[Numbering, dict[Hashable, bool]] = weakref.WeakKeyDictionary()
 
 
 def share_labels(plan: Plan, other: Plan) -> bool:
@@ -44,26 +52,46 @@ def _may_repeat_labels(plan: Plan) -> bool:
     return not _has_unique_labels(plan) if plan.index else plan.numbering.inherited is not None
 
 
-def _unless_labels_repeat(plan: Plan, among: Plan) -> Plan:
-    groups = among.group(among.row_labels)
-    repeated = groups.where(operator.gt, groups.aggregate("size"), 1)
-    message = "cannot reindex on an axis with duplicate labels"
-    return plan.raise_if_any(repeated, "ValueError", message)
+def _repeated_labels(plan: Plan) -> Plan:
+    groups = plan.group(plan.row_labels)
+    return groups.where(operator.gt, groups.aggregate("size"), 1)
+
+
+def has_repeats(plan: Plan) -> bool:
+    """Whether two rows have one label. Unless the plan shows it, this takes a pass."""
+    if not _may_repeat_labels(plan):
+        return False
+    known, key = _REPEATS.setdefault(plan.numbering, {}), (plan.rows, *values(plan.row_labels))
+    if key not in known:
+        known[key] = bool(_run.count(_repeated_labels(plan).slice(0, 1)))
+    return known[key]
 
 
 def with_unique_labels(plan: Plan) -> Plan:
-    """The plan, ready for a lookup by its labels, which must then be unique."""
+    """The plan, ready for a lookup by its labels. A run fails if they repeat."""
     is_fresh = plan.first_number is not None
     plan = plan.replace(index=plan.row_labels)
-    return plan if is_fresh or _has_unique_labels(plan) else _unless_labels_repeat(plan, plan)
+    if is_fresh or _has_unique_labels(plan):
+        return plan
+    message = "cannot reindex on an axis with duplicate labels"
+    return plan.raise_if_any(_repeated_labels(plan), "ValueError", message)
 
 
-def _check_comparable(plan: Plan, other: Plan) -> None:
-    if max(len(plan.index), 1) != max(len(other.index), 1):
-        raise AlignmentError(
-            "cannot line up frames whose indexes have different levels",
-            hint="give both the same index with set_index, or use merge",
-        )
+def have_same_labels(plan: Plan, other: Plan) -> bool:
+    """Whether they have equal labels in the same order. It may read those."""
+    if share_labels(plan, other) and _have_same_rows(plan, other):
+        return True
+    return bool(_run.row_index(plan).equals(_run.row_index(other)))
+
+
+def _kinds_of_levels(plan: Plan) -> list[str | None]:
+    kinds = [level.period or _kinds.guessed_kind(level) for level in plan.index] or ["int"]
+    return ["int" if kind == "float" else kind for kind in kinds]
+
+
+def _can_join(plan: Plan, other: Plan) -> bool:
+    """Whether the engine can match their labels: level by level, and of one kind."""
+    return _kinds_of_levels(plan) == _kinds_of_levels(other)
 
 
 def in_level_order(plan: Plan, other: Plan) -> Plan:
@@ -85,11 +113,24 @@ def _moved(column: Column, source: Plan, target: Plan) -> Column:
     return column.with_value(target.rows.adopt(own.value))
 
 
+def _reindexed(plan: Plan, other: Plan) -> list[Column]:
+    """`aligned_columns` for labels that pandas has to match. It sees no values."""
+    ours, theirs = _run.row_index(plan), _run.row_index(other)
+    if ours.equals(theirs):
+        return by_position(plan, other)
+    if not theirs.is_unique:
+        raise ValueError("cannot reindex on an axis with duplicate labels")
+    positions = theirs.reindex(ours)[1]
+    wanted = positional_column(plan, positions)
+    return _positions.gathered(plan, wanted, other, bool((positions < 0).any()))
+
+
 def aligned_columns(plan: Plan, other: Plan) -> list[Column]:
     """The columns of `other` for the rows of `plan`: null where it has no such label."""
     if not share_labels(plan, other):
-        _check_comparable(plan, other)
-        source = with_unique_labels(other)
+        if not _can_join(plan, other) or has_repeats(other):
+            return _reindexed(plan, other)
+        source = other.replace(index=other.row_labels)
         return [plan.lookup(plan.row_labels, source, column) for column in other.columns]
     own = [_moved(column, other, plan) for column in other.columns]
     if _has_every_row(other, plan) or not _may_repeat_labels(plan):
@@ -118,18 +159,71 @@ def requiring_labels(plan: Plan, given: Any, what: str) -> Plan:
     return plan.raise_if_any(plan.where(Expr.is_null, found), "ValueError", message)
 
 
-def outer_align(plan: Plan, other: Plan, must_match: bool = False) -> tuple[Plan, list[Column]]:
+_MISMATCH = "Can only compare identically-labeled objects; eq, lt and the like line them up"
+
+
+def paired(plan: Plan, other: Plan, how: str, level: Any = None) -> tuple[Plan, list[Column]]:
+    """`plan` over a join of the labels of both, and the columns of `other` there.
+
+    It reads the labels now, and pandas pairs them. A label that repeats on both sides gives every
+    pair of its rows, and one level is repeated along the level of its name.
+    """
+    if share_labels(plan, other) and _have_same_rows(plan, other):
+        return plan, aligned_columns(plan, other)
+    ours, theirs = _run.row_index(plan), _run.row_index(other)
+    if ours.equals(theirs):
+        return plan, by_position(plan, other)
+    index, here, there = ours.join(theirs, how=how, level=level, return_indexers=True)
+    both, count = _positions.under(plan, index, (plan, here), (other, there)), len(plan.columns)
+    return both.with_columns(both.columns[:count]), list(both.columns[count:])
+
+
+def with_columns_at(plan: Plan, index: pd.Index, positions: Any, fill: Any = math.nan) -> Plan:
+    """Under each label the column at its position, or `fill` for -1. None stands for all."""
+    places = range(len(index)) if positions is None else positions
+    made = [
+        (plan.columns[at] if at >= 0 else plan.literal(fill)).named(label)
+        for label, at in zip(index, places, strict=True)
+    ]
+    return plan.replace(columns=made, column_names=list(index.names))
+
+
+def with_same_columns(
+    plan: Plan, other: Plan, how: str = "outer", level: Any = None
+) -> tuple[Plan, Plan]:
+    """Both under a join of their column labels, with NaN for a column that one lacks."""
+    if labels(plan.columns) == labels(other.columns):
+        return plan, other
+    ours, theirs = _run.column_index(plan), _run.column_index(other)
+    index, here, there = ours.join(theirs, how=how, level=level, return_indexers=True)
+    return with_columns_at(plan, index, here), with_columns_at(other, index, there)
+
+
+def outer_align(
+    plan: Plan, other: Plan, must_match: bool = False, level: Any = None
+) -> tuple[Plan, list[Column]]:
     """For an operator: `plan` over the labels of both, and the columns of `other` there.
 
     As in pandas, the labels keep their order if both have the same, and are otherwise sorted.
-    With `must_match`, the run fails unless both have the same.
+    With `must_match`, it or the run fails unless both have the same.
     """
-    other = in_level_order(plan, other)
-    shared = share_labels(plan, other)
-    if shared and _have_same_rows(plan, other):
+    if share_labels(plan, other) and _have_same_rows(plan, other):
         return plan, aligned_columns(plan, other)
-    if not shared:
-        _check_comparable(plan, other)
+    ours, theirs = labels(plan.index), labels(other.index)
+    has_other_levels = len(ours) > 1 and set(ours) != set(theirs)
+    if level is None and not has_other_levels:
+        ordered = in_level_order(plan, other)
+        if _can_join(plan, ordered) and not has_repeats(plan) and not has_repeats(ordered):
+            return _united(plan, ordered, must_match)
+    if must_match and not have_same_labels(plan, other):
+        raise ValueError(_MISMATCH)
+    return paired(plan, other, "outer", level)
+
+
+def _united(plan: Plan, other: Plan, must_match: bool) -> tuple[Plan, list[Column]]:
+    """`outer_align` in the engine, for labels that do not repeat."""
+    # Where the frame that both come from repeats a label, each may have another row under it.
+    shared = share_labels(plan, other) and not _may_repeat_labels(plan)
     is_sorted = all(_has_unique_labels(side) and not side.steps for side in (plan, other))
     is_sorted = is_sorted and not any(level.has_own_order for level in plan.index)
     left, right = (side.with_columns([*side.columns, side.position()]) for side in (plan, other))
@@ -139,32 +233,35 @@ def outer_align(plan: Plan, other: Plan, must_match: bool = False) -> tuple[Plan
             _moved(one, side, both) for side in (left, right) for one in side.columns
         )
     else:
-        both = join_labels(left, right, "outer")
+        both = _joined(left, right, "outer")
         both = both.with_names("index", labels(plan.row_labels))
     *ours, here = both.columns[: len(left.columns)]
     *theirs, there = both.columns[len(left.columns) :]
     if not is_sorted:
         both = both.where(lambda a, b: a.is_not_null() | b.is_not_null(), here, there)
     if must_match:
-        message = "Can only compare identically-labeled objects; eq, lt and the like line them up"
-        both = both.raise_if_any(both.where(operator.ne, here, there), "ValueError", message)
+        both = both.raise_if_any(both.where(operator.ne, here, there), "ValueError", _MISMATCH)
     if not is_sorted:
         is_same = both.broadcast("all", both.apply(operator.eq, here, there))
         own_order = both.apply(lambda same, at: when(same).then(at), is_same, here)
-        if shared and _may_repeat_labels(plan):
-            # pandas would pair each row with every other that has its label.
-            both = _unless_labels_repeat(both, both.where(operator.invert, is_same))
         both = both.sort([own_order, *both.row_labels])
+    if not shared:
+        _REPEATS.setdefault(both.numbering, {})[(both.rows, *values(both.row_labels))] = False
     return both.with_columns(ours), theirs
 
 
 def join_labels(plan: Plan, other: Plan, how: str) -> Plan:
-    """The columns of both, side by side for each label."""
-    left, right = with_unique_labels(plan), with_unique_labels(other)
-    rows = left.rows.join(right.rows, how, values(left.index), values(right.index), False, None)
+    """The columns of both, side by side for each label. A run fails if labels repeat."""
+    left, right = (side.replace(rows=with_unique_labels(side).rows) for side in (plan, other))
+    return _joined(left, right, how)
+
+
+def _joined(plan: Plan, other: Plan, how: str) -> Plan:
+    left, right = plan.row_labels, other.row_labels
+    rows = plan.rows.join(other.rows, how, values(left), values(right), False, None)
     index = [
         ours.with_value(rows.key(number)).named(ours.label if ours.label == theirs.label else None)
-        for number, (ours, theirs) in enumerate(zip(left.index, right.index, strict=True))
+        for number, (ours, theirs) in enumerate(zip(left, right, strict=True))
         if plan.index or other.index
     ]
     columns = [column.with_value(rows.left(column.value)) for column in plan.columns]
@@ -179,8 +276,7 @@ def by_position(plan: Plan, other: Plan) -> list[Column]:
         return [one.with_value(plan.rows.adopt(one.value)) for one in other.columns]
     if (given := _run.count(other)) != (length := _run.count(plan)):
         raise ValueError(f"Length of values ({given}) does not match length of index ({length})")
-    at, source = plan.position(), other.replace(index=[other.position()])
-    return [plan.lookup([at], source, one) for one in other.columns]
+    return _positions.gathered(plan, plan.position(), other, has_gaps=False)
 
 
 def positional_column(plan: Plan, given: Any) -> Column:
@@ -201,10 +297,6 @@ def _one_column(plan: Plan) -> Plan:
 def operand(plan: Plan, given: Any) -> Any:
     """A Series, or a list with a value for each row, as a `Column`. A scalar stays as it is."""
     if (other := _in_memory.plan_of(given, plan.session)) is not None:
-        # Labels that repeat line up only if both sides have the very same.
-        repeats = not hasattr(given, "_plan") and not given.index.is_unique
-        if repeats and given.index.equals(_run.row_index(plan)):
-            return by_position(plan, _one_column(other))[0]
         return aligned_columns(plan, _one_column(other))[0]
     if isinstance(given, Mapping | set):
         unsupported(f"a {type(given).__name__} here", "pass a Series, or a list")

@@ -1,0 +1,178 @@
+"""Choosing rows by their positions."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+from tamis.expr import Expr, when
+from tamis.frame import _in_memory
+from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: A `range` or a numpy array, of positions that are all within the rows.
+Positions = Any
+EVERYTHING = slice(None)
+
+
+def is_everything(key: Any) -> bool:
+    return isinstance(key, slice) and key.start is key.stop is key.step is None
+
+
+def within(given: Any, size: int) -> Positions:
+    """Integers that may count from the end, as positions among `size`."""
+    import numpy as np
+
+    found = np.asarray(given if hasattr(given, "__len__") else list(given))
+    if found.dtype.kind not in "iuf" and found.size:
+        raise IndexError(f"positions must be integers, not {found.dtype}")
+    if found.ndim != 1:
+        raise TypeError("positions must be a flat list of integers")
+    found = found.astype("int64")
+    if found.size and not -size <= found.min() <= found.max() < size:
+        raise IndexError("positional indexers are out-of-bounds")
+    return np.where(found < 0, found + size, found)
+
+
+def simplest(positions: Positions) -> Positions:
+    """Evenly spaced positions as a `range`, which the engine needs no table for."""
+    import numpy as np
+
+    if isinstance(positions, range):
+        return positions
+    if not len(positions):
+        return range(0)
+    first, last = int(positions[0]), int(positions[-1])
+    step = int(positions[1]) - first if len(positions) > 1 else 1
+    is_even = step and (np.diff(positions) == step).all()
+    return range(first, last + step, step) if is_even else positions
+
+
+def _last_places(positions: Positions) -> Any:
+    """For each distinct position, from the least, where it last stands in the list."""
+    import numpy as np
+
+    latest = np.full(int(positions.max()) + 1, -1)
+    np.maximum.at(latest, positions, np.arange(len(positions)))
+    return latest[latest >= 0]
+
+
+def places(plan: Plan, positions: Positions) -> Column:
+    """Where each row last stands among `positions`. Null for a row that they leave out."""
+    at, positions = plan.position(), simplest(positions)
+    if isinstance(positions, range):
+        start, step, count = positions.start, positions.step, len(positions)
+
+        def build(at: Expr) -> Expr:
+            place = (at - start) // step
+            return when(((at - start) % step == 0) & (place >= 0) & (place < count)).then(place)
+
+        return plan.apply(build, at)
+    last = _last_places(positions)
+    table = _in_memory.of_lists(plan.session, [positions[last], last])
+    return plan.lookup([at], table.replace(index=table.columns[:1]), table.columns[1])
+
+
+def take(plan: Plan, positions: Positions) -> Plan:
+    """The rows at these positions, in turn."""
+    plan.require_order("selecting by position")
+    positions = simplest(positions)
+    if isinstance(positions, range):
+        rising = positions if positions.step > 0 else positions[::-1]
+        span = plan.slice(rising[0], rising[-1] - rising[0] + 1) if rising else plan.slice(0, 0)
+        kept = _every(span, rising.step)
+        return kept if positions.step > 0 else backwards(kept)
+    place = places(plan, positions)
+    kept = plan.where(Expr.is_not_null, place)
+    if (positions[1:] > positions[:-1]).all():
+        return kept
+    if len(_last_places(positions)) == len(positions):
+        # These are still the frame's own rows, and line up with its others for free.
+        return kept.sort([place])
+    asked = _in_memory.of_lists(plan.session, [positions])
+    return _repeated(kept, plan.position(), asked)
+
+
+def _repeated(plan: Plan, key: Column, asked: Plan) -> Plan:
+    """For each row of `asked`, the row whose `key` it holds."""
+    rows = asked.rows.join(plan.rows, "left", [asked.columns[0].value], [key.value], False, None)
+
+    def moved(column: Column) -> Column:
+        return column.with_value(rows.right(column.value))
+
+    found = plan.with_new_rows(rows, lambda: moved(plan.numbering.column))
+    return found.replace(index=list(map(moved, plan.index)), columns=list(map(moved, plan.columns)))
+
+
+def _every(plan: Plan, step: int) -> Plan:
+    return plan if step == 1 else plan.where(lambda at: at % step == 0, plan.position())
+
+
+def backwards(plan: Plan) -> Plan:
+    return plan.sort([plan.position()], [False])
+
+
+def rows_between(plan: Plan, start: int, stop: int | None) -> Plan:
+    """`rows[start:stop]`."""
+    plan.require_order("selecting by position")
+    if start >= 0 and (stop is None or stop >= 0):
+        return plan.slice(start, None if stop is None else max(stop - start, 0))
+    at = plan.position()
+    if stop is None:
+        # The last rows are a top-k by position, which needs one pass and little memory.
+        return plan.sort([at], [False]).slice(0, -start).sort([at])
+
+    def build(at: Expr, size: Expr) -> Expr:
+        low, high = (size + bound if bound < 0 else bound for bound in (start, stop))
+        return (at >= low) & (at < high)
+
+    return plan.where(build, at, plan.broadcast("size"))
+
+
+def sliced(plan: Plan, key: slice) -> Plan:
+    """`rows[key]`, without counting them."""
+    if is_everything(key):
+        return plan
+    parts = key.start, key.stop, key.step
+    start, stop, step = (None if n is None else operator.index(n) for n in parts)
+    if step == 0:
+        raise ValueError("slice step cannot be zero")
+    if step is None or step > 0:
+        return _every(rows_between(plan, start or 0, stop), step or 1)
+    # Backwards, it takes the rows after `stop` up to and with `start`.
+    if stop == -1:
+        return plan.slice(0, 0)
+    low, high = 0 if stop is None else stop + 1, None if start in (None, -1) else start + 1
+    return _every(
+        backwards(rows_between(plan, low, high) if low or high is not None else plan), -step
+    )
+
+
+def gathered(target: Plan, wanted: Column, source: Plan, has_gaps: bool) -> list[Column]:
+    """The columns of `source` at the positions that `wanted` holds. -1 is a gap."""
+    numbered = source.replace(index=[source.position()])
+    found = [target.lookup([wanted], numbered, column) for column in source.columns]
+    return [with_gaps(one) if has_gaps else one for one in found]
+
+
+def with_gaps(column: Column) -> Column:
+    """A column that is known to have nulls, which make floats of pandas' integers."""
+    is_number = str(column.type).startswith(("int", "uint", "null"))
+    return column._replace(dtype=INTS_AS_FLOATS) if is_number and column.dtype is None else column
+
+
+def under(plan: Plan, index: pd.Index, *sides: tuple[Plan, Positions]) -> Plan:
+    """Rows with these labels, and the columns of each side at its positions, or None for all."""
+    import numpy as np
+    import pandas as pd
+
+    lists = [np.arange(len(index)) if given is None else given for _, given in sides]
+    asked = _in_memory.of_pandas(pd.DataFrame(dict(enumerate(lists)), index), plan.session)
+    columns = [
+        column
+        for (source, _), wanted, listed in zip(sides, asked.columns, lists, strict=True)
+        for column in gathered(asked, wanted, source, bool((listed < 0).any()))
+    ]
+    return asked.replace(columns=columns, column_names=plan.column_names)
