@@ -33,9 +33,10 @@ def cases() -> Iterator[Case]:
             slow = _on_a_share(xml2db_.invoice_tables(), _XML2DB_SHARE)
             yield Case(f"tables/{name}/{variant}", file, _compared(engines) | {"xml2db": slow})
 
-    engines = {"tamis": Engine(_to_duckdb, _in_duckdb), "dlt": dlt_.invoice_tables()}
-    note = "dlt's peak leaves out its worker processes."
-    yield Case("tables/json-duckdb", invoices.JSON_LINES, _compared(engines), note)
+    for name, is_tuned in (("default", False), ("tuned", True)):
+        engines = {"tamis": Engine(_to_duckdb, _in_duckdb), "dlt": dlt_.invoice_tables(is_tuned)}
+        note = "dlt's peak leaves out its worker processes."
+        yield Case(f"tables/json-duckdb/{name}", invoices.JSON_LINES, _compared(engines), note)
 
     engines = {"tamis": _to_parquet({}), "tamis-xsd": _to_parquet(_XSD)}
     for size in (500, 5000):

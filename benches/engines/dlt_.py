@@ -1,4 +1,4 @@
-"""dlt, from JSON Lines into DuckDB, at the fastest of the settings that were tried."""
+"""dlt, from JSON Lines into DuckDB, with its defaults or the fastest settings that were tried."""
 
 import os
 import tempfile
@@ -12,9 +12,9 @@ import invoices
 from case import Engine, Timed
 from engines import duckdb_
 
-_SETTINGS = {
-    # It would report each run to its makers.
-    "RUNTIME__DLTHUB_TELEMETRY": "false",
+# It would report each run to its makers.
+_QUIET = {"RUNTIME__DLTHUB_TELEMETRY": "false"}
+_TUNED = {
     "NORMALIZE__WORKERS": str(os.cpu_count()),
     # A worker takes whole files, so there have to be many.
     "SOURCES__DATA_WRITER__FILE_MAX_ITEMS": "2000",
@@ -24,10 +24,11 @@ _SETTINGS = {
 _TABLES = {"Invoice": "invoices", "Line": "invoices__lines", "Tax": "invoices__lines__taxes"}
 
 
-def invoice_tables() -> Engine:
+def invoice_tables(is_tuned: bool) -> Engine:
     def prepare(path: Path) -> Timed:
         # A new folder, so that the warm call finds no schema or state of the first.
-        os.environ.update(_SETTINGS, DLT_DATA_DIR=tempfile.mkdtemp(dir=Path.cwd()))
+        os.environ.update(_QUIET, DLT_DATA_DIR=tempfile.mkdtemp(dir=Path.cwd()))
+        os.environ.update(_TUNED if is_tuned else {})
         import dlt
         from dlt.common import json
 
@@ -43,7 +44,8 @@ def invoice_tables() -> Engine:
 
         def run() -> Path:
             # Its default for DuckDB, INSERT statements, takes several times as long.
-            pipeline.run(records(), table_name=_TABLES["Invoice"], loader_file_format="jsonl")
+            staged_as = "jsonl" if is_tuned else None
+            pipeline.run(records(), table_name=_TABLES["Invoice"], loader_file_format=staged_as)
             return out
 
         return run

@@ -191,7 +191,7 @@ fn choose(input: Arc<str>, all: &Listing, loaded: &[LoadedFile], run: &Run) -> R
             let error = refused("needs files, and cannot tell one stream from another");
             return Err(error.in_file(stored.name()));
         }
-        let stamp = version.map(|own| format!("{} {}", own.fingerprint(), own.tag));
+        let stamp = version.map(|own| format!("{} {} {}", own.fingerprint(), own.tag, own.entry));
         if !entries_of(file).iter().any(|entry| Some(&entry.stamp) == stamp.as_ref()) {
             unsure.push((Arc::clone(stored), file.clone(), stamp.unwrap_or_default()));
         }

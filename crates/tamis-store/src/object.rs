@@ -135,7 +135,13 @@ impl Stored for Remote {
     fn version(&self) -> Option<Version> {
         // Without a tag, nothing tells that an object is the one that was surveyed.
         let tag = self.0.tag.clone()?;
-        Some(Version { name: self.name(), len: self.0.size, modified: None, tag })
+        Some(Version {
+            name: self.name(),
+            len: self.0.size,
+            modified: None,
+            tag: tag.into(),
+            entry: 0,
+        })
     }
 
     fn len(&self) -> Option<u64> {

@@ -16,6 +16,7 @@ use tamis_run::{Error, Result, Run, Sink, Writer};
 use crate::unwritable::unwritable;
 use std::slice::from_ref;
 use tamis_run::tables::fitted_name;
+use unicode_width::UnicodeWidthStr;
 use tamis_run::{RelatedTable, TablesWriter};
 
 const MOST_ROWS: usize = 1 << 20;
@@ -49,7 +50,7 @@ impl ExcelSink {
 
     fn least_width(&self, field: &Field) -> usize {
         // The header's filter has a button.
-        let of_name = if self.header { field.name().chars().count() + 2 } else { 0 };
+        let of_name = if self.header { field.name().width() + 2 } else { 0 };
         // A date in too narrow a column shows as ####, and the first rows may have none.
         of_name.max(if field.data_type().is_temporal() { 18 } else { 8 })
     }
@@ -274,7 +275,7 @@ impl SheetWriter {
                 };
                 if self.rows + row < FITTED_ROWS {
                     let text = text().unwrap_or_default();
-                    let longest = text.lines().map(|line| line.chars().count()).max();
+                    let longest = text.lines().map(str::width).max();
                     self.widths[at] = self.widths[at].max(longest.unwrap_or(0));
                 }
                 let refused = |why: &str| unwritable(batch, at, row, why);

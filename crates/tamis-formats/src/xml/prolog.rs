@@ -44,6 +44,10 @@ pub(crate) fn declared_encoding(head: &[u8]) -> Result<Option<&'static Encoding>
     match head {
         [0, b'<', 0, b'?', ..] => return Ok(Some(encoding_rs::UTF_16BE)),
         [b'<', 0, b'?', 0, ..] => return Ok(Some(encoding_rs::UTF_16LE)),
+        // Parsing it would take a fiftieth of the time of a small document.
+        _ if head.starts_with(br#"<?xml version="1.0" encoding="UTF-8""#) => {
+            return Ok(Some(encoding_rs::UTF_8));
+        }
         _ => {}
     }
     let Ok(Event::Decl(declaration)) = Reader::from_reader(head.trim_ascii_start()).read_event()

@@ -49,7 +49,7 @@ impl Usual {
 
     fn fits(&self, document: &Document) -> bool {
         let (offset, text) = &self.start;
-        document.start() == *offset && document.head(text.len()).is_ok_and(|head| head == *text)
+        document.start() == *offset && document.peek(text.len()).is_ok_and(|head| *head == **text)
     }
 }
 

@@ -99,6 +99,10 @@ impl<'a> Members<'a> {
             if name == TEXT {
                 members.text = Some((number, unless_null(array, escaped(array, false))));
             } else if name.starts_with('@') || name.starts_with("xml:") || is_beside_text {
+                if has(&format!("@{name}")) && !name.starts_with('@') {
+                    let message = format!("{name:?} and \"@{name}\" would be one attribute");
+                    return Err(Error::sink(message).hint("rename or drop one of them"));
+                }
                 members.attributes.push((number, unless_null(array, attribute(name, array)?)));
             } else if is_name_without_prefix(name) {
                 members.children.push((number, unless_null(array, elements(name, array)?)));

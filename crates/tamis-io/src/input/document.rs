@@ -1,5 +1,6 @@
 //! A stored file as UTF-8 text: decompressed and, if need be, decoded.
 
+use std::borrow::Cow;
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
@@ -46,8 +47,8 @@ pub struct Document {
     /// What judges the last byte, if the text may have been cut.
     ending: Option<MayEndWith>,
     held: Option<Held>,
-    /// The first segment of a compressed file's bytes, which several looks at its start need.
-    first_segment: Arc<OnceLock<Vec<u8>>>,
+    /// Under a slow compression, the first segment of its bytes, which several looks need.
+    first_segment: Option<Arc<OnceLock<Vec<u8>>>>,
     kept: Weak<KeptTexts>,
 }
 
@@ -63,8 +64,12 @@ fn bytes_if_small(stored: &dyn Stored) -> Result<Option<InMemory>> {
     let Some(len) = stored.len().filter(|len| *len <= SMALL_FILE && !stored.may_be_cut()) else {
         return Ok(None);
     };
+    let opened = stored.open()?;
+    if let Some(bytes) = opened.in_memory() {
+        return Ok(Some(InMemory(bytes)));
+    }
     let mut bytes = vec![0; len as usize];
-    let len = stored.open()?.read_at(0, &mut bytes)?;
+    let len = opened.read_at(0, &mut bytes)?;
     bytes.truncate(len);
     Ok(Some(InMemory(bytes.into())))
 }
@@ -84,13 +89,14 @@ impl Document {
             start: 0,
             ending: None,
             held,
-            first_segment: Arc::default(),
+            first_segment: None,
             kept: Weak::new(),
         };
-        let mut head = document.head(1024)?;
-        document.compression = Compression::of_content(&head);
-        if document.compression.is_some() {
-            head = document.head(1024)?;
+        let mut head = document.peek(1024)?;
+        if let Some(compression) = Compression::of_content(&head) {
+            document.compression = Some(compression);
+            document.first_segment = compression.is_slow().then(Arc::default);
+            head = document.peek(1024)?;
         }
         if archive::Format::of_content(&head).is_some() {
             let member = sole_member(&document.stored)?;
@@ -124,22 +130,29 @@ impl Document {
         }
     }
 
-    /// The length of its text, if all of that is at hand.
-    pub fn len_in_memory(&self) -> Option<usize> {
+    fn text_in_memory(&self) -> Option<&[u8]> {
         match self.held.as_ref()? {
             Held::Stored(_) if self.compression.is_some() || self.encoding != UTF_8 => None,
-            Held::Stored(text) | Held::Text(text) => Some(text.0.len()),
+            Held::Stored(text) | Held::Text(text) => Some(&text.0),
         }
+    }
+
+    /// The length of its text, if all of that is at hand.
+    pub fn len_in_memory(&self) -> Option<usize> {
+        self.text_in_memory().map(<[u8]>::len)
     }
 
     /// The same document with nothing in memory, for whoever keeps many.
     pub fn let_go(self) -> Self {
-        Self { held: None, first_segment: Arc::default(), ..self }
+        Self { held: None, first_segment: self.first_segment.map(|_| Arc::default()), ..self }
     }
 
     /// Lets [`Document::open_for_first_pass`] keep its text, for as long as `texts` lasts.
     pub fn keeping_in(self, texts: &Arc<KeptTexts>) -> Self {
-        Self { kept: Arc::downgrade(texts), ..self }
+        match self.compression {
+            Some(_) => Self { kept: Arc::downgrade(texts), ..self },
+            None => self,
+        }
     }
 
     /// Whether a later run can tell that it reads the same text.
@@ -178,23 +191,26 @@ impl Document {
 
     /// Up to `len` bytes from the start of the text; fewer only if that is all of it.
     pub fn head(&self, len: usize) -> Result<Vec<u8>> {
-        let wanted = self.start as usize..len.saturating_add(self.start as usize);
-        let is_slow = self.compression.is_some_and(Compression::is_slow) && self.encoding == UTF_8;
-        // If the segment is damaged, the bytes that are wanted may yet be whole.
-        if is_slow
-            && wanted.end <= SEGMENT
-            && let Ok(first) = self.first_segment()
-        {
-            return Ok(first[wanted.start.min(first.len())..wanted.end.min(first.len())].to_vec());
-        }
-        self.read(self.start, len)
+        self.peek(len).map(Cow::into_owned)
     }
 
-    fn first_segment(&self) -> Result<&[u8]> {
-        if self.first_segment.get().is_none() {
-            _ = self.first_segment.set(self.read(0, SEGMENT)?);
+    /// The same, without a copy of what is at hand.
+    pub fn peek(&self, len: usize) -> Result<Cow<'_, [u8]>> {
+        let wanted = self.start as usize..len.saturating_add(self.start as usize);
+        let from_segment = || (wanted.end <= SEGMENT).then(|| self.first_segment()).flatten();
+        match self.text_in_memory().or_else(from_segment) {
+            Some(text) => Ok(text[wanted.start.min(text.len())..wanted.end.min(text.len())].into()),
+            None => self.read(self.start, len).map(Cow::from),
         }
-        Ok(self.first_segment.get().expect("it has been set"))
+    }
+
+    /// None if it is damaged, since the bytes that are wanted may yet be whole.
+    fn first_segment(&self) -> Option<&[u8]> {
+        let segment = self.first_segment.as_ref().filter(|_| self.encoding == UTF_8)?;
+        if segment.get().is_none() {
+            _ = segment.set(self.read(0, SEGMENT).ok()?);
+        }
+        segment.get().map(Vec::as_slice)
     }
 
     fn read(&self, offset: u64, len: usize) -> Result<Vec<u8>> {

@@ -166,7 +166,7 @@ impl Stored for LocalFile {
         let FileState { len, modified, inode, changed, .. } = self.state;
         let mut tag = String::with_capacity(40);
         _ = write!(tag, "{inode:x} {:x} {:x}", changed as u64, self.hash.unwrap_or_default());
-        Some(Version { name: self.name(), len, modified, tag })
+        Some(Version { name: self.name(), len, modified, tag: tag.into(), entry: 0 })
     }
 
     fn has_version(&self) -> bool {

@@ -49,6 +49,11 @@ pub trait ReadAt: Send + Sync {
         self.len() == Some(0)
     }
 
+    /// All of them, if that takes no copy.
+    fn in_memory(&self) -> Option<Bytes> {
+        None
+    }
+
     /// Says that little before `offset` will be read again.
     fn release(&self, _offset: u64) {}
 
@@ -73,7 +78,9 @@ pub struct Version {
     pub len: u64,
     pub modified: Option<SystemTime>,
     /// An inode with its change time, or an entity tag.
-    pub tag: String,
+    pub tag: Arc<str>,
+    /// Its place in an archive, in which two members may have one name.
+    pub entry: usize,
 }
 
 impl Version {
@@ -81,7 +88,11 @@ impl Version {
     pub fn fingerprint(&self) -> String {
         let since_1970 =
             self.modified.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
-        format!("{} {}", self.len, since_1970.map_or(self.tag.clone(), |time| format!("{time:?}")))
+        format!(
+            "{} {}",
+            self.len,
+            since_1970.map_or(self.tag.to_string(), |time| format!("{time:?}"))
+        )
     }
 }
 
@@ -190,7 +201,8 @@ impl Stored for InMemory {
             name: format!("<bytes at {:p}>", self.0.as_ptr()).into(),
             len: self.0.len() as u64,
             modified: None,
-            tag: String::new(),
+            tag: Arc::default(),
+            entry: 0,
         })
     }
 
@@ -206,6 +218,10 @@ impl ReadAt for InMemory {
 
     fn len(&self) -> Option<u64> {
         Some(self.0.len() as u64)
+    }
+
+    fn in_memory(&self) -> Option<Bytes> {
+        Some(self.0.clone())
     }
 }
 

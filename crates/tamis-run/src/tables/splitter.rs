@@ -109,22 +109,24 @@ impl Splitter {
         id_before: i64,
     ) -> [Int64Array; 2] {
         let progress = &mut self.progress[table];
-        let (mut parents, mut indexes) = (vec![0; ids.len()], vec![0; ids.len()]);
-        let (ids, mut start) = (ids.values(), 0);
-        // An index is how far an id is past that of its parent's first item.
-        let mut first_id = id_before - progress.last_index;
-        for (len, &parent) in offsets.lengths().zip(parent_ids.values()).filter(|(len, _)| *len > 0)
-        {
-            if parent != progress.last_parent_id {
-                (progress.last_parent_id, first_id) = (parent, ids[start]);
-            }
-            for at in start..start + len {
-                (parents[at], indexes[at]) = (parent, ids[at] - first_id);
-            }
-            start += len;
+        // Lists are short and of any length, so a loop for each would mostly be mispredicted.
+        let mut marks = vec![0; ids.len() + 1];
+        for (start, parent) in offsets.iter().zip(parent_ids.values()) {
+            marks[(start - offsets[0]) as usize] = *parent;
         }
+        marks.pop();
+        // An index is how far an id is past that of its parent's first item. Ids only rise.
+        let (mut parent, mut first_id) = (progress.last_parent_id, id_before - progress.last_index);
+        let index_of = |(mark, id): (&mut i64, &i64)| {
+            first_id = std::hint::select_unpredictable(*mark > parent, *id, first_id);
+            parent = parent.max(*mark);
+            *mark = parent;
+            id - first_id
+        };
+        let indexes: Vec<_> = marks.iter_mut().zip(ids.values()).map(index_of).collect();
+        progress.last_parent_id = parent;
         progress.last_index = indexes.last().copied().unwrap_or(progress.last_index);
-        [parents.into(), indexes.into()]
+        [marks.into(), indexes.into()]
     }
 
     fn add_rows(
@@ -231,8 +233,8 @@ fn items_of(lists: &ArrayRef) -> Result<(OffsetBuffer<i32>, ArrayRef)> {
             return items_of(&cast(lists, &DataType::new_list(item.clone(), true))?);
         }
     };
-    let is_hidden = |(at, len): (usize, usize)| len > 0 && lists.is_null(at);
-    if lists.null_count() == 0 || !offsets.lengths().enumerate().any(is_hidden) {
+    let has_items = |at: usize| offsets[at] < offsets[at + 1];
+    if lists.nulls().is_none_or(|nulls| !(!nulls.inner()).set_indices().any(has_items)) {
         let (start, end) = (offsets[0] as usize, offsets[lists.len()] as usize);
         return Ok((offsets.clone(), items.slice(start, end - start)));
     }

@@ -56,7 +56,8 @@ def _client() -> Any:
 class DuckDB(Database):
     has_nested_types = True
     checks_foreign_keys = False
-    bytes_per_insert = 32 << 20
+    #: It shares an insert among its threads by row groups, each of 122,880 rows.
+    bytes_per_insert = 128 << 20
 
     @staticmethod
     def error_class() -> Any:

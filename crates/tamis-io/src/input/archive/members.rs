@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use tamis_error::{Result, lock};
 
 use super::spool::{Copied, Spool};
-use super::{Archive, MemberBytes, Work, is_remote, len_of};
+use super::{Archive, Entry, MemberBytes, Work, is_remote, len_of};
 use crate::input::stream::Decoded;
 use crate::{ReadAt, Sequential, Stored, Version};
 
@@ -66,6 +66,8 @@ pub(super) struct Members {
     archive: Arc<Archive>,
     /// Their names start with it.
     prefix: String,
+    /// That of their versions.
+    tag: Arc<str>,
     bytes: ArchiveBytes,
 }
 
@@ -86,12 +88,15 @@ impl Members {
         }
         let bytes = ArchiveBytes { stored, stays_open, shared: Arc::clone(shared) };
         archive.directory.contents.prepare(entries, &bytes, work)?;
-        Ok(Arc::new(Self { archive, prefix, bytes }))
+        let tag =
+            archive.version.as_ref().map(|own| format!("{} {} {}", own.tag, own.len, own.entry));
+        Ok(Arc::new(Self { archive, prefix, tag: tag.unwrap_or_default().into(), bytes }))
     }
 
     pub(super) fn member(self: &Arc<Self>, entry: usize) -> Arc<dyn Stored> {
-        let name = [self.prefix.as_str(), &self.archive.directory.entries[entry].path].concat();
-        Arc::new(Member { of: Arc::clone(self), entry, name: name.into(), copy: Mutex::default() })
+        let Entry { path, len } = &self.archive.directory.entries[entry];
+        let name = [self.prefix.as_str(), path].concat().into();
+        Arc::new(Member { of: Arc::clone(self), entry, name, len: *len, copy: Mutex::default() })
     }
 }
 
@@ -99,15 +104,12 @@ struct Member {
     of: Arc<Members>,
     entry: usize,
     name: Arc<str>,
+    len: u64,
     /// Made when a large member is first needed at any offset, as a workbook is.
     copy: Mutex<Option<Arc<dyn ReadAt>>>,
 }
 
 impl Member {
-    fn size(&self) -> u64 {
-        self.of.archive.directory.entries[self.entry].len
-    }
-
     fn read(&self) -> Result<MemberBytes> {
         if let Some(copy) = &*lock(&self.copy) {
             return Ok(MemberBytes::AtOffsets(Arc::clone(copy)));
@@ -128,10 +130,8 @@ impl Stored for Member {
     }
 
     fn version(&self) -> Option<Version> {
-        let Version { len, modified, tag, .. } = self.of.archive.version.as_ref()?;
-        // Two members of a zip may have one name.
-        let tag = format!("{tag} {len} {}", self.entry);
-        Some(Version { name: self.name(), len: self.size(), modified: *modified, tag })
+        let (modified, tag) = (self.of.archive.version.as_ref()?.modified, self.of.tag.clone());
+        Some(Version { name: self.name(), len: self.len, modified, tag, entry: self.entry })
     }
 
     fn has_version(&self) -> bool {
@@ -139,7 +139,7 @@ impl Stored for Member {
     }
 
     fn len(&self) -> Option<u64> {
-        Some(self.size())
+        Some(self.len)
     }
 
     fn open(&self) -> Result<Arc<dyn ReadAt>> {
@@ -150,7 +150,7 @@ impl Stored for Member {
         match &mut *lock(&self.copy) {
             Some(copy) => Ok(Arc::clone(copy)),
             none => {
-                let copy = self.of.bytes.shared.spool.add(&mut reader, self.size());
+                let copy = self.of.bytes.shared.spool.add(&mut reader, self.len);
                 Ok(Arc::clone(none.insert(copy.map_err(|error| error.in_file(self.name()))?)))
             }
         }

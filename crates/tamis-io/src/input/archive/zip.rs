@@ -21,7 +21,7 @@ use super::{
 };
 use crate::input::InMemory;
 use crate::input::stream::damaged;
-use crate::{Compression, ReadAt, SMALL_FILE, Stored};
+use crate::{Compression, SMALL_FILE, Stored};
 
 /// The fixed part of the header before a member's bytes.
 const LOCAL_HEADER: usize = 30;
@@ -80,7 +80,7 @@ struct Zip {
 impl Zip {
     /// That many bytes, or those up to the end. A read for each tiny member would take a tenth of
     /// the time that it takes to parse them.
-    fn read_near(&self, archive: &dyn ReadAt, offset: u64, len: usize) -> Result<Bytes> {
+    fn read_near(&self, archive: &ArchiveBytes, offset: u64, len: usize) -> Result<Bytes> {
         let within = |(start, bytes): &(u64, Bytes)| {
             let first = usize::try_from(offset.checked_sub(*start)?).ok()?;
             (first.checked_add(len)? <= bytes.len()).then(|| bytes.slice(first..first + len))
@@ -89,7 +89,7 @@ impl Zip {
             return Ok(bytes);
         }
         let mut bytes = vec![0; len.max(READ_AHEAD)];
-        let read = archive.read_at(offset, &mut bytes)?;
+        let read = archive.at_offsets()?.read_at(offset, &mut bytes)?;
         let bytes = Bytes::from(bytes).slice(..read);
         if len < READ_AHEAD {
             let mut recent = lock(&self.recent);
@@ -121,11 +121,10 @@ impl Contents for Zip {
         if member.is_encrypted {
             return Err(encrypted());
         }
-        let (bytes, is_small) =
-            (archive.at_offsets()?, member.len.max(member.packed_len) <= SMALL_FILE);
+        let is_small = member.len.max(member.packed_len) <= SMALL_FILE;
         let packed_len = if is_small { member.packed_len as usize } else { 0 };
         let mut start =
-            self.read_near(&*bytes, member.header, LOCAL_HEADER + HEADER_REST + packed_len)?;
+            self.read_near(archive, member.header, LOCAL_HEADER + HEADER_REST + packed_len)?;
         let header_len = header_len(&start)?;
         if !is_small {
             let packed = archive.in_sequence(member.header + header_len as u64)?;
@@ -133,10 +132,10 @@ impl Contents for Zip {
             return Ok(MemberBytes::InSequence(member.reader(packed)?));
         }
         if start.len() < header_len + packed_len {
-            start = self.read_near(&*bytes, member.header, header_len + packed_len)?;
+            start = self.read_near(archive, member.header, header_len + packed_len)?;
         }
-        let packed = start.get(header_len..header_len + packed_len).ok_or_else(cut_short)?;
-        Ok(MemberBytes::AtOffsets(Arc::new(InMemory(member.unpacked(packed)?.into()))))
+        let unpacked = member.unpacked(start.get(header_len..).ok_or_else(cut_short)?)?;
+        Ok(MemberBytes::AtOffsets(Arc::new(InMemory(unpacked.into()))))
     }
 }
 
@@ -167,15 +166,16 @@ thread_local! {
 }
 
 impl Packed {
-    /// All of a small member.
-    fn unpacked(&self, packed: &[u8]) -> Result<Vec<u8>> {
+    /// All of a small member, from its packed bytes and any that follow them.
+    fn unpacked(&self, from_start: &[u8]) -> Result<Vec<u8>> {
+        let packed = from_start.get(..self.packed_len as usize).ok_or_else(cut_short)?;
         let len = self.len as usize;
-        // The inflater's fast loop stops a little before the end of its room.
+        // The inflater's fast loop stops a little before the end of its input or of its room.
         let mut bytes = Vec::with_capacity(len + 512);
         if self.method == Method::DEFLATE && len > 0 {
             bytes.resize(bytes.capacity(), 0);
             match INFLATER
-                .with_borrow_mut(|inflater| inflater.deflate_decompress(packed, &mut bytes))
+                .with_borrow_mut(|inflater| inflater.deflate_decompress(from_start, &mut bytes))
             {
                 Ok(len) => bytes.truncate(len),
                 Err(DecompressionError::InsufficientSpace) => return Err(wrong_checksum()),
