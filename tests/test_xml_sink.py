@@ -109,6 +109,7 @@ def test_no_rows_make_an_empty_root_and_the_name_chooses_compression(tmp_path):
         ({"a": {"1st": 1}}, '"1st" cannot be a name'),
         ({"@a><b": 1}, "cannot be a name"),
         ({"@xmlns": "urn:a"}, "cannot be a name"),
+        ({"@xml:lang": "en", "xml:lang": "fr"}, "would be one attribute"),
         ({"dc:title": 1}, 'namespaces="strip"'),
         ({"a": "bell\x07"}, "control character"),
         ({"@a": "\uffff"}, "U.FFFF"),

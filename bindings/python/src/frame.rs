@@ -102,6 +102,10 @@ fn aggregate(function: &str, given: &Keywords) -> PyResult<Aggregate> {
         "min" => Aggregate::Min,
         "max" => Aggregate::Max,
         "std" | "var" => Aggregate::Variance { ddof: given.get("ddof")?.unwrap_or(1) },
+        "skew" => Aggregate::Skewness,
+        "kurt" => Aggregate::Kurtosis,
+        "list" => Aggregate::List,
+        "inversions" => Aggregate::Inversions,
         "median" => Aggregate::Quantile(0.5),
         "quantile" => Aggregate::Quantile(given.get("q")?.unwrap_or(0.5)),
         "first" => Aggregate::First,
@@ -163,6 +167,10 @@ impl Rows {
 
     fn apply(&self, node: Bound<PyAny>, arguments: Vec<Value>, label: &str) -> PyResult<Value> {
         raised(self.0.apply(expression(&node)?, &inner(arguments), label)).map(Value)
+    }
+
+    fn noted(&self, value: Value, note: &str) -> PyResult<Value> {
+        raised(self.0.noted(&value.0, note)).map(Value)
     }
 
     fn window(

@@ -425,6 +425,8 @@ class Rows:
 
         Beside those of `tamis.expr` there are functions for pandas' sake, such as "round_scaled",
         "count_matches" and "refuse_null". The Rust enum `Function` lists all."""
+    def noted(self, value: Value, note: str) -> Value:
+        """The same value. `explain` shows `note` for every frame that depends on it."""
     def window(
         self, function: str, value: Value | None, keys: Sequence[Value], options: dict[str, Any]
     ) -> Value:
@@ -452,7 +454,8 @@ class Rows:
         """Of a `group`, over a value of the rows that were grouped, skipping nulls.
 
         "size" (no value), "count", "nunique", "sum" (`min_count`), "mean", "min", "max", "std" and
-        "var" (`ddof`), "median", "quantile" (`q`), "first", "last", "any", "all". With
+        "var" (`ddof`), "median", "quantile" (`q`), "first", "last", "any", "all", "skew", "kurt";
+        "list" (in order, nulls too) and "inversions" (pairs of rows whose values descend). With
         `skipna=False` a null makes the result null."""
     def join(
         self,

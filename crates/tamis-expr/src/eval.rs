@@ -13,7 +13,8 @@ use arrow::datatypes::DataType;
 use tamis_error::{Remedy, phrase};
 
 use crate::convert::{Spellings, are_numerals, text_comparison};
-use crate::kernels::{Value, arithmetic, compare, lists, strings, temporal};
+use crate::kernels::math::Math;
+use crate::kernels::{Value, arithmetic, compare, lists, strings, temporal, text_methods};
 use crate::text::{Span, Texts};
 use crate::{Failure, Function, Op, Typed};
 
@@ -190,6 +191,15 @@ impl Evaluator<'_> {
                 let digits = args.get(1).and_then(|digits| digits.as_literal()?.as_int());
                 let array = self.array(&args[0]);
                 arithmetic::unary(function, &array, digits.unwrap_or(0), self.failures)
+            }
+            F::Math => {
+                let math = args[0].as_literal().and_then(|name| Math::named(name.as_str()?));
+                let operands: Vec<_> = args[1..].iter().map(|arg| self.array(arg)).collect();
+                math.expect("typed by its name").apply(&operands)
+            }
+            F::Repeat => {
+                let (texts, counts) = (self.array(&args[0]), self.array(&args[1]));
+                text_methods::repeat(texts.as_string(), counts.as_primitive(), self.failures)
             }
             F::Struct => self.make_struct(args, result),
             F::Unquote => of_each(&self.array(&args[0]), |texts| {

@@ -59,6 +59,8 @@ pub enum Function {
     /// numpy's rounding, which scales, rounds and scales back.
     RoundScaled,
     Truncate,
+    /// One of numpy's functions. Its name comes before the operands.
+    Math,
     /// The text that a cast gives for a float, as Python prints that.
     FloatText,
     /// Leaves any type but a float as it is.
@@ -98,7 +100,28 @@ pub enum Function {
     Zfill,
     /// At a text or else at white space, and at most as often as a second option says.
     Split,
+    /// As `Split`, but the splits that count are the last.
+    SplitFromEnd,
+    SplitRegex,
     Extract,
+    /// A list of the matches, each a struct of its groups, which are named "1", "2" and so on.
+    ExtractAll,
+    /// A list of the matches, or of their first groups if the pattern has any.
+    FindAll,
+    FindLast,
+    /// As `ReplaceRegex`, for as many matches as a third option says.
+    ReplaceFirst,
+    /// Takes a start, a stop and a step, as does `ListSlice`.
+    SliceByStep,
+    Center,
+    SwapCase,
+    CaseFold,
+    /// To one of Unicode's forms, such as "NFKD".
+    Normalize,
+    /// Takes characters, those to put in their places, and those to drop.
+    Translate,
+    /// The number of times need not be a constant.
+    Repeat,
     Sha256,
     Year,
     Quarter,
@@ -117,6 +140,7 @@ pub enum Function {
     ListLength,
     ListContains,
     ListJoin,
+    ListSlice,
     /// A list of the value alone. Like those below, only binding makes it.
     ListOfOne,
     /// The number of items that are not null.

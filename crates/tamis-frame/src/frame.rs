@@ -16,6 +16,7 @@ use crate::executor::Owner;
 use crate::json_text;
 use crate::long_text::with_usual_types;
 use crate::lower::{Demand, Lowering, Start, outline};
+use crate::notes::notes;
 use crate::operators::{Plan, Stream, deferred};
 use crate::plan_source::{chunks, result_schema};
 use crate::rows::Rows;
@@ -199,6 +200,9 @@ impl Frame {
                 let explanation = scan.explanation(analyze, &run.child())?;
                 let title = format!("Fused scan of {}", explanation.source);
                 text += &explanation.how_it_runs(&title).to_string();
+            }
+            for note in notes(&self.rows, self.columns.iter().map(|(_, value)| value).collect()) {
+                text += &format!("{note}\n");
             }
             Ok(with_labels(&text))
         };

@@ -12,6 +12,7 @@ mod functions;
 mod json_text;
 mod long_text;
 mod lower;
+mod notes;
 mod operators;
 mod plan_source;
 mod rows;

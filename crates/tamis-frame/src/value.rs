@@ -57,6 +57,8 @@ pub(crate) struct Definition {
     /// The same among those of its home rows.
     pub last_own_pass: u64,
     pub guessed_type: OnceLock<Result<DataType>>,
+    /// A line for `explain`.
+    pub note: OnceLock<String>,
 }
 
 /// A value holds its arguments, and a user's loop can chain any number.
@@ -71,13 +73,25 @@ pub enum Aggregate {
     Size,
     Count,
     Distinct,
-    Sum { min_count: u64 },
-    Product { min_count: u64 },
+    Sum {
+        min_count: u64,
+    },
+    Product {
+        min_count: u64,
+    },
     Mean,
     Min,
     Max,
-    Variance { ddof: i64 },
+    Variance {
+        ddof: i64,
+    },
+    Skewness,
+    Kurtosis,
     Quantile(f64),
+    /// The values in the order of their rows, nulls too.
+    List,
+    /// In how many pairs of rows the earlier has the greater value.
+    Inversions,
     First,
     Last,
     Any,
@@ -167,6 +181,7 @@ impl Value {
             last_pass: latest(&|input| input.0.last_pass),
             last_own_pass: latest(&|input| input.last_pass_on(home)),
             guessed_type: OnceLock::new(),
+            note: OnceLock::new(),
             kind,
         }))
     }

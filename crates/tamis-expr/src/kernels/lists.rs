@@ -11,7 +11,7 @@ use arrow::compute::take;
 use arrow::datatypes::{DataType, Field};
 
 use super::compare::compare;
-use super::{Value, int_option, text_option};
+use super::{Value, int_option, slice_positions, text_option};
 use crate::{Function as F, Typed};
 
 /// The functions whose only other arguments are constants.
@@ -19,6 +19,7 @@ pub(crate) fn apply(function: F, list: &ListArray, options: &[Typed], to: &DataT
     match function {
         F::ListGet => get(list, int_option(options, 0).unwrap_or_default()),
         F::ListJoin => join(list, text_option(options, 0).unwrap_or_default()),
+        F::ListSlice => slice(list, options),
         F::ListCount => count(list),
         F::ListFlatten => flatten(list),
         F::ListEnumerate => enumerate(list, to),
@@ -73,6 +74,16 @@ fn get(list: &ListArray, index: i64) -> ArrayRef {
         position.map(|at| at as u32)
     });
     picked(list.values(), positions.collect())
+}
+
+fn slice(list: &ListArray, options: &[Typed]) -> ArrayRef {
+    let (mut positions, mut lengths) = (Vec::new(), Vec::with_capacity(list.len()));
+    for row in 0..list.len() {
+        let (before, items) = (positions.len(), items_of(list, row));
+        positions.extend(slice_positions(items.len(), options).map(|at| (items.start + at) as u32));
+        lengths.push(positions.len() - before);
+    }
+    lists_of(picked(list.values(), positions.into()), OffsetBuffer::from_lengths(lengths), list)
 }
 
 /// Null items are left out.

@@ -12,7 +12,7 @@ use memchr::memmem::Finder;
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
-use super::{int_option, text_option};
+use super::{int_option, text_methods, text_option};
 use crate::{Function as F, Typed, json};
 
 pub(crate) fn concatenate(left: &ArrayRef, right: &ArrayRef) -> ArrayRef {
@@ -101,7 +101,7 @@ pub(crate) fn apply(function: F, array: &StringArray, options: &[Typed]) -> Arra
                 Sha256::digest(text).iter().flat_map(|byte| [hex(byte >> 4), hex(byte & 15)]),
             );
         }),
-        _ => unreachable!("{function} is not typed as a text function"),
+        _ => text_methods::apply(function, array, options),
     }
 }
 
@@ -124,6 +124,9 @@ pub(crate) fn with_pattern(
                 found.get(group).and_then(|(start, end)| text?.get(start..end))
             });
             Arc::new(StringArray::from_iter(parts))
+        }
+        F::SplitRegex | F::FindAll | F::ExtractAll | F::ReplaceFirst => {
+            text_methods::with_pattern(function, &regex, array, options)
         }
         _ => {
             let with = replacement(text_option(options, 1).unwrap_or_default());
@@ -194,7 +197,7 @@ pub(crate) fn unknown_group<'a>(regex: &Regex, python: &'a str) -> Option<&'a st
 }
 
 /// Python's `\1` and `\g<name>` in the regex crate's spelling, where `$` would be special.
-fn replacement(python: &str) -> String {
+pub(super) fn replacement(python: &str) -> String {
     let respell = |found: &regex::Captures| match (found.get(1).or(found.get(2)), &found[0]) {
         (Some(group), _) => format!("${{{}}}", group.as_str()),
         (None, "$") => "$$".to_owned(),
@@ -205,7 +208,7 @@ fn replacement(python: &str) -> String {
     REPLACEMENT_TOKEN.replace_all(python, respell).into_owned()
 }
 
-fn map(array: &StringArray, mut write: impl FnMut(&str, &mut String)) -> ArrayRef {
+pub(super) fn map(array: &StringArray, mut write: impl FnMut(&str, &mut String)) -> ArrayRef {
     let mut builder = StringBuilder::with_capacity(array.len(), array.len() * 16);
     let mut out = String::new();
     for text in array {
@@ -215,7 +218,7 @@ fn map(array: &StringArray, mut write: impl FnMut(&str, &mut String)) -> ArrayRe
     Arc::new(builder.finish())
 }
 
-fn measure(array: &StringArray, number: impl Fn(&str) -> i64) -> ArrayRef {
+pub(super) fn measure(array: &StringArray, number: impl Fn(&str) -> i64) -> ArrayRef {
     Arc::new(Int64Array::from_iter(array.iter().map(|text| text.map(&number))))
 }
 

@@ -11,6 +11,7 @@ use super::{Operand, Result, Typer, cast_remedy};
 use crate::convert::relabel;
 use crate::kernels::strings::unknown_group;
 use crate::kernels::temporal::strftime;
+use crate::kernels::text_methods::group_fields;
 use crate::{Expr, Function as F, Op, PlanError, Typed};
 
 /// What a function takes and gives.
@@ -32,7 +33,7 @@ fn signature(function: F) -> Option<Signature> {
         F::Round | F::RoundScaled => {
             Signature { input: InputKind::Number, options: &[T::Int64], required: 0, result: None }
         }
-        F::Upper | F::Lower | F::Title | F::FloatText | F::Sha256 => {
+        F::Upper | F::Lower | F::Title | F::SwapCase | F::CaseFold | F::FloatText | F::Sha256 => {
             Signature { input: InputKind::Text, options: &[], required: 0, result: None }
         }
         F::Strip | F::Lstrip | F::Rstrip => {
@@ -47,10 +48,10 @@ fn signature(function: F) -> Option<Signature> {
             required: 1,
             result: Some(T::Boolean),
         },
-        F::CountMatches | F::Find => {
+        F::CountMatches | F::Find | F::FindLast => {
             Signature { input: InputKind::Text, options: TEXT, required: 1, result: Some(T::Int64) }
         }
-        F::PadStart | F::PadEnd => Signature {
+        F::PadStart | F::PadEnd | F::Center => Signature {
             input: InputKind::Text,
             options: &[T::Int64, T::Utf8],
             required: 2,
@@ -77,7 +78,34 @@ fn signature(function: F) -> Option<Signature> {
             required: 0,
             result: None,
         },
-        F::Split => Signature {
+        F::SliceByStep => Signature {
+            input: InputKind::Text,
+            options: &[T::Int64, T::Int64, T::Int64],
+            required: 0,
+            result: None,
+        },
+        F::Normalize => {
+            Signature { input: InputKind::Text, options: TEXT, required: 1, result: None }
+        }
+        F::Translate => Signature {
+            input: InputKind::Text,
+            options: &[T::Utf8, T::Utf8, T::Utf8],
+            required: 3,
+            result: None,
+        },
+        F::ReplaceFirst => Signature {
+            input: InputKind::Text,
+            options: &[T::Utf8, T::Utf8, T::Int64],
+            required: 3,
+            result: None,
+        },
+        F::SplitRegex | F::FindAll | F::ExtractAll => Signature {
+            input: InputKind::Text,
+            options: &[T::Utf8, T::Int64],
+            required: 1,
+            result: Some(T::new_list(T::Utf8, true)),
+        },
+        F::Split | F::SplitFromEnd => Signature {
             input: InputKind::Text,
             options: &[T::Utf8, T::Int64],
             required: 0,
@@ -157,7 +185,11 @@ impl Typer<'_> {
             args.push(usable.then_some(typed).ok_or_else(misuse)?);
         }
         let op = operation(function, &args)?;
-        Ok(Typed::new(op, args, result.unwrap_or(accepted)))
+        let result = match &op {
+            Op::Pattern(F::ExtractAll, regex) => T::new_list(T::Struct(group_fields(regex)), true),
+            _ => result.unwrap_or(accepted),
+        };
+        Ok(Typed::new(op, args, result))
     }
 }
 
@@ -166,11 +198,23 @@ fn operation(function: F, args: &[Typed]) -> Result<Op> {
     let option = |index: usize| args.get(index).and_then(Typed::as_literal);
     let text = option(1).and_then(|value| value.as_str());
     match (function, text) {
-        (F::Matches | F::CountMatches | F::ReplaceRegex | F::Extract, Some(pattern)) => {
+        (
+            F::Matches
+            | F::CountMatches
+            | F::ReplaceRegex
+            | F::ReplaceFirst
+            | F::SplitRegex
+            | F::FindAll
+            | F::Extract
+            | F::ExtractAll,
+            Some(pattern),
+        ) => {
             let regex = Regex::new(pattern)
                 .map_err(|error| PlanError::new(format!("bad pattern {pattern:?}: {error}")))?;
             let group = option(2).and_then(|value| value.as_int()).unwrap_or(1);
-            if function == F::Extract && !(0..regex.captures_len() as i64).contains(&group) {
+            if matches!(function, F::Extract | F::ExtractAll)
+                && !(0..regex.captures_len() as i64).contains(&group)
+            {
                 return Err(PlanError::new(format!(
                     "the pattern {pattern:?} has no group {group}"
                 )));
@@ -183,7 +227,9 @@ fn operation(function: F, args: &[Typed]) -> Result<Op> {
             }
             Ok(Op::Pattern(function, regex))
         }
-        (F::Split, Some("")) => Err(PlanError::new("split needs a separator that is not empty")),
+        (F::Split | F::SplitFromEnd, Some("")) => {
+            Err(PlanError::new("split needs a separator that is not empty"))
+        }
         (F::Strftime, Some(pattern)) => {
             let zero: ArrayRef = Arc::new(Int64Array::from(vec![0]));
             match strftime(&relabel(&zero, args[0].data_type.clone()), pattern).is_valid(0) {

@@ -47,6 +47,19 @@ impl Typer<'_> {
         Ok(self.list(value, input)?.call(function, T::Int64))
     }
 
+    /// `parts` are the start, the stop and the step. Only a constant integer counts as given.
+    pub(super) fn list_slice(&mut self, input: &Expr, parts: &[Expr]) -> Result<Typed> {
+        let value = self.reference(input, Reach::Lists)?;
+        let list = self.list(value, input)?;
+        let list = self.read(list);
+        let result = T::new_list(item_of(&list).clone(), true);
+        let mut args = vec![list];
+        for part in parts {
+            args.push(self.operand(part)?.typed);
+        }
+        Ok(Typed::new(Op::Call(F::ListSlice), args, result))
+    }
+
     pub(super) fn list_join(&mut self, input: &Expr, separator: &Expr) -> Result<Typed> {
         let separator = self.operand(separator)?;
         if separator.typed.as_literal().and_then(Literal::as_str).is_none() {

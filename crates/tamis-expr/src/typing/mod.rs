@@ -1,6 +1,7 @@
 //! Checks an [`Expr`] against the columns in scope and makes every conversion explicit.
 
 mod casts;
+mod for_frames;
 mod functions;
 mod lists;
 mod operators;
@@ -250,6 +251,9 @@ impl<'a> Typer<'a> {
                 (F::ListLength, [input]) => self.list_length(input),
                 (F::ListContains, [input, wanted]) => self.list_contains(input, wanted),
                 (F::ListJoin, [input, separator]) => self.list_join(input, separator),
+                (F::ListSlice, [input, parts @ ..]) => self.list_slice(input, parts),
+                (F::Math, [name, operands @ ..]) => self.math(name, operands),
+                (F::Repeat, [text, count]) => self.repeat(text, count),
                 (F::KeepQuotes, [input]) => match self.reference(input, Reach::Structs)? {
                     value if self.scope.is_json_text(&value) => Ok(value),
                     _ => self.typed(&input.clone().call(F::NanToNull, [])),

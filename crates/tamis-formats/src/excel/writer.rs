@@ -16,8 +16,8 @@ use tamis_run::{Error, Result, Run, Sink, Writer};
 use crate::unwritable::unwritable;
 use std::slice::from_ref;
 use tamis_run::tables::fitted_name;
-use unicode_width::UnicodeWidthStr;
 use tamis_run::{RelatedTable, TablesWriter};
+use unicode_width::UnicodeWidthStr;
 
 const MOST_ROWS: usize = 1 << 20;
 const MOST_COLUMNS: usize = 1 << 14;

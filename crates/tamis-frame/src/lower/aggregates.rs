@@ -12,7 +12,7 @@ use tamis_expr::type_name;
 use tamis_run::{Error, Result};
 
 use super::relation::Binder;
-use crate::functions::{product, quantile, sum};
+use crate::functions::{lists, moments, product, quantile, sum};
 use crate::long_text::{long_type, usual_type};
 use crate::session::failed;
 use crate::value::fresh_name;
@@ -129,7 +129,19 @@ fn aggregate(
         0 => Ok(result),
         _ => when(count(asked).gt_eq(lit(least as i64)), result).end(),
     };
+    let in_order = |asked: &mut Asked, values: Expr, item: &T| {
+        // There is no position where only the type is wanted.
+        let position = helpers.first().cloned().unwrap_or(lit(0i64));
+        let positions = asked.ask(aggregates::array_agg(position));
+        lists::in_order(asked.ask(aggregates::array_agg(values)), positions, item)
+    };
     Ok(Some(match function {
+        Aggregate::List => in_order(asked, cast(input.clone(), data_type.clone()), data_type),
+        Aggregate::Inversions if is_number => {
+            lists::inversions(in_order(asked, as_float(), &T::Float64))
+        }
+        Aggregate::Skewness if is_number => asked.ask(moments::skewness(as_float())),
+        Aggregate::Kurtosis if is_number => asked.ask(moments::kurtosis(as_float())),
         Aggregate::Size => asked.count(None),
         Aggregate::Count => count(asked),
         Aggregate::Distinct if let [rank] = &helpers[..] => {

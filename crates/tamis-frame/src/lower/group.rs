@@ -71,7 +71,9 @@ impl Grouping {
                 _ => return Ok(Column::Size),
             };
             let helpers = match function {
-                Aggregate::First | Aggregate::Last => vec![position.clone()],
+                Aggregate::First | Aggregate::Last | Aggregate::List | Aggregate::Inversions => {
+                    vec![position.clone()]
+                }
                 Aggregate::Distinct if has_limit => {
                     vec![rank(rows, keys, &input, RankMethod::Dense)?]
                 }
