@@ -1,8 +1,10 @@
 """A lazy pandas: `import tamis.frame as pd`."""
 
-from typing import Any
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from tamis.frame._arguments import no_attribute
+from tamis.frame._options import get_option, option_context, reset_option, set_option
 from tamis.frame._output import ProfileResult
 from tamis.frame.combine import concat, merge
 from tamis.frame.dataframe import DataFrame
@@ -23,15 +25,14 @@ from tamis.frame.functions import (
     pivot,
     pivot_table,
     qcut,
-    to_datetime,
     to_numeric,
-    to_timedelta,
 )
 from tamis.frame.groupby import DataFrameGroupBy, GroupBy, NamedAgg, SeriesGroupBy
 from tamis.frame.readers import from_arrow, from_pandas, read_parquet
 from tamis.frame.series import Series
 from tamis.frame.session import Session, connect
 from tamis.frame.text_readers import read_csv, read_excel, read_json, read_xml
+from tamis.frame.time_functions import to_datetime, to_timedelta
 
 isnull, notnull = isna, notna
 
@@ -56,12 +57,14 @@ __all__ = [
     "cut",
     "from_arrow",
     "from_pandas",
+    "get_option",
     "isna",
     "isnull",
     "melt",
     "merge",
     "notna",
     "notnull",
+    "option_context",
     "pivot",
     "pivot_table",
     "qcut",
@@ -70,22 +73,30 @@ __all__ = [
     "read_json",
     "read_parquet",
     "read_xml",
+    "reset_option",
+    "set_option",
     "to_datetime",
     "to_numeric",
     "to_timedelta",
 ]
 
 
-_PANDAS_OWN = (
-    *("CategoricalDtype", "Interval", "NA", "NaT", "Period", "Timedelta", "Timestamp"),
-    *("get_option", "option_context", "options", "reset_option", "set_option"),
-)
+if TYPE_CHECKING:
+    from tamis.frame._pandas_names import *  # noqa: F403
+
+
+def _own_of_pandas() -> dict[str, Any]:
+    module = importlib.import_module("tamis.frame._pandas_names")
+    return {name: getattr(module, name) for name in module.__all__}
 
 
 def __getattr__(name: str) -> Any:
-    """Scalars and display options are pandas' own, which is only imported once one is used."""
-    if name in _PANDAS_OWN:
-        import pandas as pd
-
-        return getattr(pd, name)
+    is_public = name == "__version__" or not name.startswith("_")
+    if is_public and name in (found := _own_of_pandas()):
+        globals().update(found)
+        return found[name]
     raise no_attribute("", name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_own_of_pandas(), "errors"})

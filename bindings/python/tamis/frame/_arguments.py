@@ -63,9 +63,7 @@ def no_attribute(owner: str, name: str) -> AttributeError:
     shown = owner.rpartition(".")[2] or "tamis.frame"
     if name.startswith("_") or not _pandas_has(f"{owner}.{name}".lstrip(".")):
         return AttributeError(f"{shown} has no attribute {name!r}")
-    if name in ("resample", "Grouper"):
-        hint = 'group by a period, as in df.groupby(df["day"].dt.to_period("M"))'
-    elif owner:
+    if owner:
         hint = "collect() gives a pandas object, which has it"
     else:
         hint = f"call pandas.{name}; collect() and from_pandas() convert between the two"

@@ -5,12 +5,12 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
-from tamis.frame import _in_memory, _run, _source
+from tamis.frame import _in_memory, _objects, _run, _source
 from tamis.frame._arguments import check_choice, unsupported
 from tamis.frame._axes import level_names
 from tamis.frame._plan import Column, Plan, labels, values
 from tamis.pipeline import Report, RunOptions
-from tamis.sinks import JSONSink, Sink
+from tamis.sinks import CSVSink, JSONSink, Sink
 
 if TYPE_CHECKING:
     from tamis import _native
@@ -40,6 +40,10 @@ def _written(plan: Plan) -> list[Column]:
     columns = [
         one.named("0" if one.label is None else str(one.label)) for one in (*front, *plan.columns)
     ]
+    columns = [
+        one.mixed.of_one_type(plan, one, "Arrow, SQL or a typed file") if one.mixed else one
+        for one in columns
+    ]
     if len(set(names := labels(columns))) < len(names):
         repeated = next(name for name in names if names.count(name) > 1)
         raise ValueError(f"two columns would be written as {repeated!r}; rename one of them")
@@ -57,6 +61,11 @@ def as_source(plan: Plan) -> _source.FrameSource:
 
 
 def write(plan: Plan, sink: Sink, options: RunOptions) -> Report:
+    if isinstance(sink, CSVSink):
+        plan = plan.replace(
+            index=[_objects.as_text(plan, one) for one in plan.index],
+            columns=[_objects.as_text(plan, one) for one in plan.columns],
+        )
     frame = native_frame(plan)
     frame = frame.for_json() if isinstance(sink, JSONSink) else frame
     return _source.FrameSource(frame, plan.session).write(sink, **_run.run_options(plan, options))

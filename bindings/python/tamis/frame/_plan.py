@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from tamis import _arrow
 from tamis.errors import PlanError, TamisError
@@ -21,12 +21,18 @@ if TYPE_CHECKING:
 
     from tamis import _native
     from tamis.frame._categories import Categories
+    from tamis.frame._objects import Mixed
     from tamis.frame.session import Session
 
 #: The dtype of a column that has `pd.NA` for null: `Int64`, `Float64`, `boolean` or `string`.
 NULLABLE = "nullable"
 #: The dtype of integers that pandas holds as floats. They stay exact where a float would round.
 INTS_AS_FLOATS = "float64"
+#: The dtype of values of one type, such as text, that pandas holds as Python's objects.
+OBJECT = "object"
+#: What the dtype of objects of several types equals. See `_objects.Mixed`.
+MIXED = "mixed objects"
+_MOVES = ("shift", "ffill", "bfill")
 _PICKS = ("min", "max", "first", "last")
 
 
@@ -34,13 +40,15 @@ class Column(NamedTuple):
     label: Hashable
     value: _native.Value
     #: What pandas' dtype has to say that Arrow's type does not; None if there is nothing. It is
-    #: `NULLABLE`, `INTS_AS_FLOATS`, `DATE_OBJECTS`, the categories, a period such as "period[M]",
-    #: or a narrow integer type, such as "int8", that the values keep if they fit.
+    #: `NULLABLE`, `INTS_AS_FLOATS`, `DATE_OBJECTS`, `OBJECT`, `MIXED`, the categories, a period
+    #: such as "period[M]", or a narrow integer type that the values keep if they fit.
     dtype: str | Categories | None = None
     #: Its exact type, if the start of the input suggests types that it cannot be computed from.
     corrected_type: pa.DataType | None = None
     #: The value as it was read, if pandas has None for its nulls, and not NaN.
     read_with_none: _native.Value | None = None
+    #: pandas' offset between the times of an index. It is shown only while the labels fit it.
+    freq: Any = None
 
     @property
     def type(self) -> pa.DataType | None:
@@ -59,6 +67,11 @@ class Column(NamedTuple):
         return None if isinstance(self.dtype, str) else self.dtype
 
     @property
+    def mixed(self) -> Mixed | None:
+        """Its dtype if it holds Python objects of no one type, for which its values are codes."""
+        return cast("Mixed", self.dtype) if self.dtype == MIXED else None
+
+    @property
     def period(self) -> str | None:
         """The dtype of its periods, if it holds those. They are text such as "2024-02"."""
         if self.categories is not None:
@@ -67,10 +80,14 @@ class Column(NamedTuple):
 
     @property
     def has_own_order(self) -> bool:
-        """Whether it sorts by its categories, and so not by its values."""
-        return self.categories is not None and not self.categories.is_sorted
+        """Whether it sorts by its categories or its objects, and so not by its values."""
+        if self.categories is not None:
+            return not self.categories.is_sorted
+        return self.mixed is not None
 
     def require_order_of_values(self, what: str) -> None:
+        if self.mixed:
+            self.mixed.refuse(self, what)
         if self.has_own_order:
             unsupported(f"{what} of categories in an order of their own", "use .cat.codes")
 
@@ -160,6 +177,8 @@ class Plan:
     unique: Sequence[_native.Value] = ()
     #: Whether it was made of data in memory that has no rows.
     is_blank: bool = False
+    #: Of a `group`: the plan whose rows were grouped.
+    grouped: Plan | None = None
 
     def with_new_rows(
         self, rows: _native.Rows, inherit: Callable[[], Column] | None = None
@@ -170,7 +189,10 @@ class Plan:
     def replace(self, **changes: Any) -> Plan:
         if "columns" in changes and not _columns.is_partial(changes["columns"]):
             changes["columns"] = _columns.listed(changes["columns"])
-        return Plan(**{**vars(self), **changes})
+        # Not through `__init__`, which for a frozen class takes five times as long.
+        made = object.__new__(Plan)
+        vars(made).update(vars(self), **changes)
+        return made
 
     def with_columns(self, columns: Iterable[Column]) -> Plan:
         return self.replace(columns=_columns.listed(columns))
@@ -296,6 +318,9 @@ class Plan:
 
     def apply(self, build: Callable[..., Expr], *operands: Any) -> Column:
         """An expression over columns and constants, labelled as the first of those columns."""
+        for operand in operands:
+            if isinstance(operand, Column) and operand.mixed:
+                return operand.mixed.apply(self, build, operands)
         columns: list[Column] = []
         inputs = []
         for operand in operands:
@@ -338,26 +363,38 @@ class Plan:
             self.require_order(function)
         if function in ("rank", "cummin", "cummax"):
             column.require_order_of_values(function)
-        value = self.rows.window(function, column.value, values(keys), options)
-        return self.checked(Column(column.label, value))
+        if column.mixed and function not in (*_MOVES, "count"):
+            column = column.mixed.of_one_type(self, column, function)
+        value = self.rows.window(function, column.value, self._key_values(keys), options)
+        stays = function in _MOVES and column.dtype in (MIXED, OBJECT)
+        return self.checked(Column(column.label, value, column.dtype if stays else None))
+
+    def _key_values(self, keys: Sequence[Column]) -> list[_native.Value]:
+        """The values by which rows are told apart."""
+        for key in keys:
+            if key.mixed:
+                key.mixed.require_distinct_codes(self, key)
+        return values(keys)
 
     def position(self, keys: Sequence[Column] = ()) -> Column:
         """Each row's number in its group, from 0."""
         self.require_order("an operation by position")
-        return Column(None, self.rows.window("position", None, values(keys), {}))
+        return Column(None, self.rows.window("position", None, self._key_values(keys), {}))
 
     def filter(self, mask: Column) -> Plan:
         return self.with_step(mask.value, self.rows.filter(mask.value))
 
     def first_of_each(self, keys: Sequence[Column]) -> Plan:
         self.require_order("drop_duplicates")
-        rows = self.rows.first_of_each(values(keys))
+        rows = self.rows.first_of_each(self._key_values(keys))
         return self.with_step(rows, rows)
 
     def where(self, build: Callable[..., Expr], *operands: Any) -> Plan:
         return self.filter(self.apply(build, *operands))
 
     def _sort_key(self, key: Column) -> Column:
+        if key.mixed:
+            return key.mixed.ranks(self, key)
         return key.categories.codes(self, key) if key.categories and key.has_own_order else key
 
     def sort(
@@ -380,18 +417,20 @@ class Plan:
         """One row for each group, indexed by its keys."""
         by_codes = sort and any(key.has_own_order for key in keys)
         front = [self.apply(lambda x: x, self._sort_key(key)) for key in keys if by_codes]
-        rows, found = self.rows.group(values([*front, *keys]), sort, dropna)
+        rows, found = self.rows.group(self._key_values([*front, *keys]), sort, dropna)
         found = found[len(front) :]
         index = tuple(map(Column.with_value, keys, found))
         # Groups in their order of appearance are not where their keys would put them.
         return self.with_new_rows(rows).replace(
-            index=index, unique=found, steps=() if sort else (rows,)
+            index=index, unique=found, steps=() if sort else (rows,), grouped=self
         )
 
     def aggregate(self, function: str, column: Column | None = None, **options: Any) -> Column:
         """Of a `group`: a function of a column of the rows that were grouped."""
         if column is None or function == "size":
             return Column(column and column.label, self.rows.aggregate("size", None, {}))
+        if column.mixed and function not in ("count", "first", "last"):
+            column = column.mixed.aggregated(self.grouped or self, column, function)
         if function in ("min", "max"):
             column.require_order_of_values(function)
         value = self.rows.aggregate(function, column.value, options)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 from collections.abc import Callable, Hashable, Sequence
@@ -19,9 +20,11 @@ from tamis.frame._constants import (
     is_missing,
     python_scalar,
 )
+from tamis.frame._headers import TypedNames
 from tamis.frame._plan import (
     INTS_AS_FLOATS,
     NULLABLE,
+    OBJECT,
     Column,
     Numbering,
     OneLevel,
@@ -61,15 +64,9 @@ def scan_table(data: pa.Table, session: Session) -> Plan:
 
 
 def arrow_array(label: str, items: Any) -> tuple[Any, str | None]:
-    """Values as an Arrow array, and the dtype that they imply if its type does not."""
+    """Values of one type as an Arrow array, and the dtype that they imply if its type does not."""
     import pyarrow as pa
 
-    if isinstance(items, pa.ChunkedArray):
-        return items, None
-    if isinstance(items, set | frozenset):
-        raise TypeError("a set has no order, and so cannot be a column")
-    if getattr(items, "ndim", 1) > 1:
-        unsupported("an array of several dimensions here", "make it a DataFrame")
     if str(getattr(items, "dtype", "object")) != "object":
         # Copied, since Arrow would share memory that the caller may later write to.
         return pa.array(copy.copy(items), from_pandas=True), None
@@ -161,16 +158,23 @@ def wrap(data: pa.Table, columns: Sequence[Column]) -> pd.DataFrame:
 
 
 def _in_dtype(series: pd.Series, data: pa.ChunkedArray, column: Column) -> pd.Series:
+    import pandas as pd
     from pyarrow import types
 
     if column.categories is not None:
         return column.categories.wrap(series)
+    if column.mixed:
+        return column.mixed.wrap(data)
+    if column.dtype == OBJECT:
+        return _as_objects(series, data, None if column.read_with_none else float("nan"))
     if column.dtype == NULLABLE:
         return data.to_pandas(types_mapper=_nullable_dtypes().get)
     if column.dtype == DATE_OBJECTS:
         return series.dt.date
     if column.period:
-        return series.astype(column.dtype)
+        # Each distinct text is parsed once.
+        codes, texts = series.factorize()
+        return pd.Series(pd.array(texts, column.dtype).take(codes, allow_fill=True))
     if column.dtype == INTS_AS_FLOATS and types.is_null(data.type):
         return series.astype(float)
     # Any other is a dtype for integers, if it holds them all.
@@ -179,6 +183,20 @@ def _in_dtype(series: pd.Series, data: pa.ChunkedArray, column: Column) -> pd.Se
     converted = series.astype(column.dtype)
     is_exact = series.between(-(2**53), 2**53).all() and (converted == series).all()
     return converted if is_exact else series
+
+
+def _as_objects(series: pd.Series, data: pa.ChunkedArray, null: Any) -> pd.Series:
+    import numpy as np
+    import pandas as pd
+    from pyarrow import types
+
+    if types.is_nested(data.type) or types.is_integer(data.type):
+        items = np.fromiter(_arrow.python_values(data), object, len(data))
+    else:
+        items = series.to_numpy(object, copy=True)
+    if data.null_count and series.dtype.kind not in "mM":
+        items[data.is_null().to_numpy()] = null
+    return pd.Series(items, dtype=object, copy=False)
 
 
 @functools.cache
@@ -197,11 +215,25 @@ def pandas_index(found: Sequence[Hashable], names: Sequence[Hashable] = (None,))
 
     if len(names) > 1:
         return pd.MultiIndex.from_tuples(found, names=names)
+    if found and all(type(label) is int and label == at for at, label in enumerate(found)):
+        return pd.RangeIndex(len(found), name=names[0])
     return pd.Index(found, name=names[0], tupleize_cols=False, dtype=None if found else "str")
 
 
 def column_index(plan: Plan) -> pd.Index:
-    return pandas_index(labels(plan.columns), plan.column_names)
+    names = plan.column_names
+    found = pandas_index(labels(plan.columns), names)
+    return names.restore(found) if isinstance(names, TypedNames) else found
+
+
+def _index_of(level: pd.Series, column: Column) -> pd.Index:
+    import pandas as pd
+
+    found = pd.Index(level.array, dtype=level.dtype, tupleize_cols=False)
+    if column.freq is not None and isinstance(found, pd.DatetimeIndex | pd.TimedeltaIndex):
+        with contextlib.suppress(ValueError):
+            return type(found)(found, freq=column.freq)
+    return found
 
 
 def to_pandas(plan: Plan, options: RunOptions | None = None) -> pd.DataFrame:
@@ -216,7 +248,7 @@ def to_pandas(plan: Plan, options: RunOptions | None = None) -> pd.DataFrame:
     if first is None:
         levels = [frame.pop(name) for name in frame.columns[: len(index)]]
         is_multi = len(levels) > 1 or isinstance(index, OneLevel)
-        found = pd.MultiIndex.from_arrays(levels) if is_multi else pd.Index(levels[0].array)
+        found = pd.MultiIndex.from_arrays(levels) if is_multi else _index_of(levels[0], index[0])
         frame.index = found.set_names(labels(index))
     else:
         frame.index = pd.RangeIndex(first, first + len(frame))

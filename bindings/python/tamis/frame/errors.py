@@ -1,8 +1,13 @@
-"""The errors of frames."""
+"""The errors of frames, and all others of `pandas.errors`."""
 
 from __future__ import annotations
 
-from tamis.errors import TamisError
+from typing import Any
+
+from tamis.errors import ParseError, TamisError
+
+#: So that `except pd.errors.ParserError` catches what the readers raise.
+ParserError = ParseError
 
 
 class UnsupportedOperationError(TamisError, NotImplementedError):
@@ -27,3 +32,11 @@ class MergeError(TamisError, ValueError):
 
 class SessionClosedError(TamisError):
     """The frame's session is closed."""
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("_"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    import pandas as pd
+
+    return getattr(pd.errors, name)

@@ -1,0 +1,74 @@
+"""pandas' options, and one more: "fallback"."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from tamis._types import size_in_bytes
+from tamis.frame._arguments import check_choice
+
+_DEFAULTS: dict[str, Any] = {"fallback": None, "fallback_limit": "256MB"}
+#: The options that are not pandas'. They hold in every session that does not set its own.
+own = dict(_DEFAULTS)
+
+
+def check(name: str, value: Any) -> None:
+    if name == "fallback":
+        check_choice(name, value, None, "pandas")
+    else:
+        size_in_bytes(name, value)
+
+
+def _pairs(given: tuple[Any, ...]) -> list[tuple[str, Any]]:
+    if len(given) == 1 and isinstance(given[0], dict):
+        return list(given[0].items())
+    if not given or len(given) % 2:
+        raise ValueError("Options are given in pairs, of a name and a value")
+    return list(zip(given[::2], given[1::2], strict=True))
+
+
+def get_option(pat: str) -> Any:
+    """The value of "fallback", of "fallback_limit", or of any option of pandas."""
+    if pat in own:
+        return own[pat]
+    import pandas as pd
+
+    return pd.get_option(pat)
+
+
+def set_option(*args: Any) -> None:
+    """Sets options, given as names and values in turn, or as a dict.
+
+    With "fallback" set to "pandas", a call that Tamis lacks collects its inputs, up to the size in
+    "fallback_limit", and runs in pandas. Every other option is pandas' own.
+    """
+    for name, value in _pairs(args):
+        if name in own:
+            check(name, value)
+            own[name] = value
+        else:
+            import pandas as pd
+
+            pd.set_option(name, value)
+
+
+def reset_option(pat: str) -> None:
+    """Gives an option, or "all" of them, its default value."""
+    own.update({name: value for name, value in _DEFAULTS.items() if pat in (name, "all")})
+    if pat not in own:
+        import pandas as pd
+
+        pd.reset_option(pat)
+
+
+@contextlib.contextmanager
+def option_context(*args: Any) -> Iterator[None]:
+    """Sets options, as `set_option` does, until the end of a `with` block."""
+    before = {name: get_option(name) for name, _ in _pairs(args)}
+    try:
+        set_option(*args)
+        yield
+    finally:
+        set_option(before)
