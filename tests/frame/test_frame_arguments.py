@@ -20,7 +20,7 @@ OWNERS = {
     "Window": lambda d: d.i.rolling(2),
 }
 #: These give their keywords a meaning of their own.
-OPEN = {"agg", "aggregate", "assign", "pipe"}
+OPEN = {"agg", "aggregate", "assign", "boxplot", "hist", "pipe"}
 #: These take a keyword that pandas gives only to the Series, or only to the DataFrame.
 SHARED = {"eq", "ne", "lt", "le", "gt", "ge", "idxmin", "idxmax"}
 #: Values for the arguments that a method cannot do without.

@@ -17,7 +17,7 @@ class Excerpt:
 
     def __init__(self, plan: Plan, ndim: int) -> None:
         self._plan = plan
-        self._ends, self._length = _shown_part(plan)
+        self._ends, self._length, self._freq = _shown_part(plan)
         if ndim == 1:
             self._ends = self._ends.iloc[:, 0].rename(plan.columns[0].label)
 
@@ -25,8 +25,16 @@ class Excerpt:
     def text(self) -> str:
         if self._is_summary:
             return _info.of_frame(self._plan)
-        wording = "Length: {}, dtype" if self._ends.ndim == 1 else "[{} rows x "
-        return self._with_length(repr(self._ends), wording)
+        if self._ends.ndim == 2:
+            return self._with_length(repr(self._ends), "[{} rows x ")
+        # What comes after the footer could be taken for it.
+        shown, listing, categories = repr(self._ends).partition("\nCategories (")
+        rows, line_end, footer = shown.rpartition("\n")
+        if self._freq and not getattr(self._ends.index, "freq", None):
+            footer = f"Freq: {self._freq}, {footer}"
+        return (
+            rows + line_end + self._with_length(footer, "Length: {}, dtype") + listing + categories
+        )
 
     @property
     def html(self) -> str | None:
@@ -48,7 +56,7 @@ class Excerpt:
 
     def _with_length(self, shown: str, wording: str) -> str:
         """With the true number of rows in the footer, if there is one."""
-        if len(self._ends) == self._length or not _has_footer():
+        if not _has_footer():
             return shown
         before, found, after = shown.rpartition(wording.format(len(self._ends)))
         return before + wording.format(self._length) + after if found else shown
@@ -68,8 +76,8 @@ def _limit(option: str, of_terminal: int) -> int | None:
     return of_terminal if most == 0 else most
 
 
-def _shown_part(plan: Plan) -> tuple[Any, int]:
-    """A frame of pandas that looks the same as the whole, and the number of rows in the whole."""
+def _shown_part(plan: Plan) -> tuple[Any, int, str | None]:
+    """A frame of pandas that looks the same as the whole, and the whole's length and `freq`."""
     terminal, width = shutil.get_terminal_size(), len(plan.columns)
     most_rows = _limit("display.max_rows", terminal.lines)
     most_columns = _limit("display.max_columns", terminal.columns)
@@ -79,11 +87,12 @@ def _shown_part(plan: Plan) -> tuple[Any, int]:
     fetched = plan.with_columns(columns[:side] + columns[-side:]) if hidden else plan
     if most_rows is None or not width:
         ends = _run.to_pandas(fetched)
-        length = len(ends)
+        length, freq = len(ends), None
     else:
-        ends, length, _, _ = survey(fetched, most_rows)
+        found = survey(fetched, most_rows)
+        ends, length, freq = found.ends, found.length, found.freq
     if hidden:
         # The first column stands in for those that the dots will hide.
         ends = ends.iloc[:, [*range(side), *[0] * hidden, *range(side, 2 * side)]]
         ends.columns = _run.column_index(plan)
-    return ends, length
+    return ends, length, freq

@@ -101,7 +101,8 @@ def of_series(plan: Plan, verbose: bool | None, memory: bool | str | None, count
 def _opening(kind: str, found: Survey) -> list[str]:
     index = found.ends.index
     name = type(index).__name__ if found.levels else "RangeIndex"
-    return [f"<class 'tamis.frame.{kind}'>", _span(name, index, found.length)]
+    lines = [f"<class 'tamis.frame.{kind}'>", _span(name, index, found.length)]
+    return [*lines, f"Freq: {found.freq}"] if found.freq else lines
 
 
 def _span(name: str, ends: pd.Index, length: int) -> str:

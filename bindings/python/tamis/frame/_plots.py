@@ -119,27 +119,6 @@ class FramePlots(ColumnPlots):
         return self._draw("boxplot", "column", called_with(locals()))
 
 
-class GroupPlots(ColumnPlots):
-    def boxplot(
-        self,
-        subplots: bool = True,
-        column: Any = None,
-        fontsize: float | str | None = None,
-        rot: float = 0,
-        grid: bool = True,
-        ax: Any = None,
-        figsize: tuple[float, float] | None = None,
-        layout: tuple[int, int] | None = None,
-        sharex: bool = False,
-        sharey: bool = True,
-        backend: str | None = None,
-        **kwargs: Any,
-    ) -> Any:
-        """Draws each group's boxes of quartiles."""
-        # Side by side, `column` has labels of two levels.
-        return self._draw("boxplot", "column" if subplots else "", called_with(locals()))
-
-
 class PlotAccessor:
     """What `plot` gives: call it, or one of its kinds. The arguments are pandas'."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tamis.frame import _in_memory, _run, _source
-from tamis.frame._plan import Column, Plan, values
+from tamis.frame._plan import Column, OneLevel, Plan, values
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +21,9 @@ class Tally:
         #: The values that decide its dtype in pandas, as one null makes floats of all integers.
         self.telling: list[pa.Array] = []
         self._has_own_dtype = column.dtype is not None
+        #: pandas' offset between its times, for as long as they all fit it.
+        self.freq = column.freq
+        self._last: list[pa.Array] = []
 
     def add(self, array: pa.Array) -> None:
         import pyarrow as pa
@@ -35,6 +38,22 @@ class Tally:
             self.telling.append(pc.unique(array))
         elif array.type in (pa.string(), pa.large_string()):
             self.text_bytes += pc.sum(pc.binary_length(array), min_count=0).as_py()
+        elif self.freq is not None:
+            times = pa.chunked_array([*self._last, array]).to_pandas()
+            self.freq = self.freq if _are_spaced(times, self.freq) else None
+            self._last = [array[-1:]]
+
+
+def _are_spaced(times: pd.Series, freq: Any) -> bool:
+    import pandas as pd
+
+    if not isinstance(index := pd.Index(times), pd.DatetimeIndex | pd.TimedeltaIndex):
+        return False
+    try:
+        type(index)(index, freq=freq)
+    except ValueError:
+        return False
+    return True
 
 
 class Survey(NamedTuple):
@@ -44,6 +63,12 @@ class Survey(NamedTuple):
     #: Of each level of the labels. There are none if the labels only count up.
     levels: list[Tally]
     columns: list[Tally]
+
+    @property
+    def freq(self) -> str | None:
+        """The name of the offset between the labels, if they have one."""
+        found = self.levels[0].freq if len(self.levels) == 1 else None
+        return getattr(self.ends.index, "freqstr", None) or getattr(found, "freqstr", None)
 
 
 def survey(plan: Plan, count: int) -> Survey:
@@ -68,11 +93,10 @@ def survey(plan: Plan, count: int) -> Survey:
                 tally.add(array)
     between = [_stand_ins(head, tallies)] if length > 2 * count else []
     kept = _in_memory.holding(plan.session, pa.concat_tables([head, *between, tail]), columns)
-    index = kept.columns[: len(levels)]
+    moved = list(map(Column.with_value, columns, values(kept.columns)))
     ends = _run.to_pandas(
         plan.with_new_rows(kept.rows).replace(
-            # A level of its own class is one that pandas makes a MultiIndex.
-            index=type(levels)(index),  # type: ignore[call-arg]
+            index=(OneLevel if isinstance(levels, OneLevel) else tuple)(moved[: len(levels)]),
             columns=kept.columns[len(levels) :],
         )
     )
