@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from tamis.frame import _guards
 from tamis.frame._arguments import no_attribute
 from tamis.frame._options import get_option, option_context, reset_option, set_option
 from tamis.frame._output import ProfileResult
@@ -81,6 +82,9 @@ __all__ = [
 ]
 
 
+_guards.guard_classes((DataFrame, Series), Session)
+_guards.guard_functions(globals())
+
 if TYPE_CHECKING:
     from tamis.frame._pandas_names import *  # noqa: F403
 
@@ -95,7 +99,7 @@ def __getattr__(name: str) -> Any:
     if is_public and name in (found := _own_of_pandas()):
         globals().update(found)
         return found[name]
-    raise no_attribute("", name)
+    return _guards.missing_function(no_attribute("", name), name)
 
 
 def __dir__() -> list[str]:

@@ -7,6 +7,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from tamis.frame._arguments import unsupported
+from tamis.frame.errors import UnsupportedOperationError
 
 
 class NoNewAttributes:
@@ -27,19 +28,26 @@ class NoNewAttributes:
         unsupported(f"setting the attribute {name!r} of a {type(self).__name__}")
 
 
-def refuse_chained(target: object, yardstick: object) -> None:
-    """Refuses `df["a"][mask] = 1`, whose target is a new frame that nobody can read afterwards.
+def is_chained(target: object, yardstick: object) -> bool:
+    """Whether the statement is like `df["a"][mask] = 1`, whose target nobody can read afterwards.
 
     A `__setitem__` calls it with two of its locals. Nothing else refers to `yardstick`, and only
     the statement itself to a target that is about to be discarded.
     """
     if sys.getrefcount(target) > sys.getrefcount(yardstick) + 1:
-        return
+        return False
     caller = sys._getframe(2)
     is_statement = dis.opname[caller.f_code.co_code[caller.f_lasti]] == "STORE_SUBSCR"
     # Since Python 3.14, a statement borrows the reference of a local variable.
-    if is_statement and not any(value is target for value in caller.f_locals.values()):
-        unsupported(
-            "chained assignment, which changes only a copy,",
-            'assign in one step, as in df.loc[mask, "a"] = 1',
-        )
+    return is_statement and not any(value is target for value in caller.f_locals.values())
+
+
+def chained_error() -> UnsupportedOperationError:
+    return UnsupportedOperationError(
+        "chained assignment, which changes only a copy, is not supported",
+        hint='assign in one step, as in df.loc[mask, "a"] = 1',
+    )
+
+
+def refuse_chained(target: object, yardstick: object) -> None:
+    """Does nothing, since `_guards` checks every assignment."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,13 @@ from tamis.frame._arguments import check_choice
 _DEFAULTS: dict[str, Any] = {"fallback": None, "fallback_limit": "256MB"}
 #: The options that are not pandas'. They hold in every session that does not set its own.
 own = dict(_DEFAULTS)
+#: The sessions that turn the fallback on for themselves.
+falling_back: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+def may_fall_back() -> bool:
+    """Whether the fallback is on in any session."""
+    return own["fallback"] is not None or bool(falling_back)
 
 
 def check(name: str, value: Any) -> None:

@@ -97,6 +97,12 @@ def table(plan: Plan, columns: Sequence[Column], options: RunOptions | None = No
     return source.to_arrow(**run_options(plan, options))
 
 
+def batches(plan: Plan, columns: Sequence[Column]) -> pa.RecordBatchReader:
+    """These columns, named by position, as a stream."""
+    source = _source.by_position(plan.rows, values(columns), plan.session)
+    return source.to_batches(**run_options(plan))
+
+
 def types(plan: Plan, columns: Sequence[Column]) -> list[pa.DataType]:
     """The exact types, which can cost a pass over the input."""
     return _source.types(plan.rows, values(columns), plan.session)
@@ -236,13 +242,15 @@ def _index_of(level: pd.Series, column: Column) -> pd.Index:
     return found
 
 
-def to_pandas(plan: Plan, options: RunOptions | None = None) -> pd.DataFrame:
+def to_pandas(
+    plan: Plan, options: RunOptions | None = None, fetch: Callable[..., pa.Table] = table
+) -> pd.DataFrame:
     import pandas as pd
 
     first = plan.first_number
     index = plan.row_labels if first is None else ()
     if columns := [*index, *plan.columns]:
-        frame = wrap(table(plan, columns, options), columns)
+        frame = wrap(fetch(plan, columns, options), columns)
     else:
         frame = pd.DataFrame(index=pd.RangeIndex(count(plan)))
     if first is None:
@@ -254,6 +262,13 @@ def to_pandas(plan: Plan, options: RunOptions | None = None) -> pd.DataFrame:
         frame.index = pd.RangeIndex(first, first + len(frame))
     frame.columns = column_index(plan)
     return frame
+
+
+def only_column(frame: pd.DataFrame, plan: Plan) -> pd.Series:
+    """What `to_pandas` gave for the plan of a Series, as one."""
+    series = frame.iloc[:, 0]
+    series.name = plan.columns[0].label
+    return series
 
 
 def row_index(plan: Plan) -> pd.Index:

@@ -13,6 +13,11 @@ ParserError = ParseError
 class UnsupportedOperationError(TamisError, NotImplementedError):
     """pandas has this method or argument, and Tamis does not."""
 
+    #: Whether no call that it passes through may fall back to pandas.
+    _is_final = False
+    #: Whether a function of the user's has already been called, as it would be again in pandas.
+    _follows_user_code = False
+
 
 class UnsupportedTypeError(UnsupportedOperationError, TypeError):
     """The operation does not take columns of these types, or would mix types in one."""

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from tamis._types import check_count, size_in_bytes
-from tamis.frame import readers, sql, text_readers
-from tamis.frame._arguments import only_defaults
+from tamis.frame import _options, readers, sql, text_readers
 from tamis.frame.dataframe import DataFrame
 from tamis.frame.errors import AlignmentError, SessionClosedError
 
@@ -26,6 +25,10 @@ class Session:
         threads: By default, one for each core.
         temp_directory: Where they do so. By default, the system's.
         cache: Whether the columns that a frame parses twice are kept with it.
+        fallback: With "pandas", a call that Tamis lacks collects its inputs and runs in pandas.
+            By default, the session follows the option "fallback", which is off.
+        fallback_limit: The most that one such call collects. By default the option
+            "fallback_limit", which is "256MB".
     """
 
     def __init__(
@@ -35,6 +38,8 @@ class Session:
         threads: int | None = None,
         temp_directory: str | os.PathLike[str] | None = None,
         cache: bool = True,
+        fallback: Literal["pandas"] | None = None,
+        fallback_limit: int | str | None = None,
     ) -> None:
         check_count("threads", threads, least=1)
         self.threads = threads
@@ -48,9 +53,23 @@ class Session:
             self._settings["temp_directory"] = folder
         self._tables: dict[str, DataFrame] = {}
         self._closed = False
+        given = {"fallback": fallback, "fallback_limit": fallback_limit}
+        self._options = {name: value for name, value in given.items() if value is not None}
+        for name, value in self._options.items():
+            _options.check(name, value)
+        if fallback:
+            _options.falling_back.add(self)
+
+    @property
+    def _falls_back(self) -> bool:
+        return (_options.own | self._options)["fallback"] is not None
+
+    @property
+    def _fallback_limit(self) -> Any:
+        return (_options.own | self._options)["fallback_limit"]
 
     def __repr__(self) -> str:
-        settings = {**self._settings, "threads": self.threads}
+        settings = {**self._settings, "threads": self.threads, **self._options}
         shown = (f"{name}={value!r}" for name, value in settings.items() if value is not None)
         return f"Session({', '.join(shown)})"
 
@@ -65,6 +84,7 @@ class Session:
         """Its frames can no longer run. Results already collected are not affected."""
         self._closed = True
         self._tables.clear()
+        _options.falling_back.discard(self)
 
     def _check_open(self) -> None:
         if self._closed:
@@ -139,12 +159,17 @@ def connect(
     threads: int | None = None,
     temp_directory: str | os.PathLike[str] | None = None,
     cache: bool = True,
-    **unexpected: object,
+    fallback: Literal["pandas"] | None = None,
+    fallback_limit: int | str | None = None,
 ) -> Session:
     """A new `Session`, which is also a context manager."""
-    only_defaults("connect", unexpected)
     return Session(
-        memory_limit=memory_limit, threads=threads, temp_directory=temp_directory, cache=cache
+        memory_limit=memory_limit,
+        threads=threads,
+        temp_directory=temp_directory,
+        cache=cache,
+        fallback=fallback,
+        fallback_limit=fallback_limit,
     )
 
 

@@ -116,11 +116,7 @@ class Base(NoNewAttributes):
     def collect(self, **options: Unpack[RunOptions]) -> Any:
         """The result as pandas' DataFrame or Series."""
         frame = _run.to_pandas(self._plan, options)
-        if self.ndim == 2:
-            return frame
-        series = frame.iloc[:, 0]
-        series.name = self._plan.columns[0].label
-        return series
+        return frame if self.ndim == 2 else _run.only_column(frame, self._plan)
 
     to_pandas = collect
 
