@@ -31,25 +31,25 @@ def refusing(monkeypatch):
     return start
 
 
-def assigned(frame):
-    frame.loc[frame.index[:2], "i"] = 0
-    return frame
+def assigned(d):
+    d.loc[[0, 1], "i"] = 0
+    return d
 
 
-def added_to(frame):
-    column = same = frame.i
+def added_to(d):
+    column = same = d.i
     column += 1
     return same
 
 
-def sorted_in_place(frame):
-    assert frame.sort_values("id", inplace=True) is None
-    return frame
+def sorted_in_place(d):
+    assert d.sort_values("id", inplace=True) is None
+    return d
 
 
-def queried(frame):
+def queried(d):
     least = 2
-    return frame.query("i > @least") if least else None
+    return d.query("i > @least") if least else None
 
 
 BODIES = [
@@ -82,7 +82,7 @@ def test_a_refused_call_runs_in_pandas(body, falling_back, refusing):
 @each(BODIES)
 def test_without_the_option_the_hint_names_it(body, refusing):
     refusing()
-    with pytest.raises(pd.UnsupportedOperationError, match='set_option."fallback", "pandas"'):
+    with pytest.raises(pd.UnsupportedOperationError, match=r'set_option."fallback", "pandas"'):
         call(body, pd, pd.from_pandas(MIXED))
 
 

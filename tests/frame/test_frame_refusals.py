@@ -74,7 +74,6 @@ def test_unsupported_methods(body):
         lambda d: d[["i", "f"]].rename(columns={"i": "f"}).where(lambda x: x > 1),
         lambda pd: pd.to_timedelta([1, 2], unit="s"),
         lambda pd: pd.DataFrame({"a": {"x": 1}}),
-        lambda pd: pd.DataFrame({"a": [1, "x"]}),
         lambda pd: pd.DataFrame([[1, 2]], columns=["a", "a"]),
         lambda d: d.s.str.replace("a", str.upper, regex=True),
         lambda d: d.pivot_table(index="k", columns="g", values="f", margins=True),

@@ -95,6 +95,8 @@ def _own_of_pandas() -> dict[str, Any]:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plotting":
+        return importlib.import_module("tamis.frame.plotting")
     is_public = name == "__version__" or not name.startswith("_")
     if is_public and name in (found := _own_of_pandas()):
         globals().update(found)
@@ -103,4 +105,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*__all__, *_own_of_pandas(), "errors"})
+    return sorted({*__all__, *_own_of_pandas(), "errors", "plotting"})

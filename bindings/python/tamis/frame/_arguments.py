@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Iterable, Sized
+from types import FrameType
 from typing import Any, Literal, NoReturn, TypedDict
 
 from tamis.frame.errors import UnsupportedOperationError, UnsupportedTypeError
@@ -78,6 +80,20 @@ def _pandas_has(path: str) -> bool:
     except (ImportError, AttributeError):
         return False
     return True
+
+
+def is_our_frame(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith("tamis.")
+
+
+def callers_frame(level: int = 0) -> FrameType:
+    """Where the user has called Tamis, or `level` calls above that."""
+    frame = sys._getframe()
+    while frame.f_back and is_our_frame(frame):
+        frame = frame.f_back
+    for _ in range(level):
+        frame = frame.f_back or frame
+    return frame
 
 
 def _is_iterable(value: Any) -> bool:

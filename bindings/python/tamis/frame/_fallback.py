@@ -109,8 +109,8 @@ def pandas_member(call: Call) -> Any:
     owner = call.owner
     if owner is None or _is_session(owner):
         return getattr(pd, call.name, None)
-    kind = owner if isinstance(owner, type) else type(owner)
-    if kind.__name__ in ("DataFrame", "Series") or hasattr(kind, "_plan"):
+    kind: Any = owner if isinstance(owner, type) else type(owner)
+    if hasattr(kind, "_plan"):
         return getattr(pd.DataFrame if kind.ndim == 2 else pd.Series, call.name, None)
     if "_origin" not in vars(owner):
         return None
@@ -180,8 +180,7 @@ class _Inputs:
 
         module = str(given.__module__).partition(".")[0]
         if module == "tamis":
-            homes = (pd, pd.Series, pd.DataFrame)
-            homes = homes[1:] if "." in given.__qualname__ else homes
+            homes = [pd.Series, pd.DataFrame] if "." in given.__qualname__ else [pd]
             found = (getattr(home, given.__name__, None) for home in homes)
             return next((one for one in found if one is not None), given)
         if isinstance(given, type) or module in ("numpy", "pandas"):
@@ -282,7 +281,7 @@ def missing_member(call: Call) -> Any:
 
 
 class InPandas:
-    """A groupby, a window or an accessor that a fallback gave. The frames that it gives are lazy."""
+    """A groupby, a window or an accessor that a fallback gave. The frames it gives are lazy."""
 
     def __init__(self, target: Any, session: Session, name: str) -> None:
         self._target, self._session, self._name = target, session, name

@@ -20,7 +20,12 @@ from typing import Any
 
 from tamis.errors import TamisError
 from tamis.frame import _fallback, _options
-from tamis.frame._arguments import UnsupportedAttributeError, unsupported
+from tamis.frame._arguments import (
+    UnsupportedAttributeError,
+    callers_frame,
+    is_our_frame,
+    unsupported,
+)
 from tamis.frame._assignment import NoNewAttributes, chained_error, is_chained
 from tamis.frame._fallback import Call
 from tamis.frame._wrapping import is_lazy
@@ -41,10 +46,6 @@ _SPECIAL = frozenset(
 _ONE_SHOT = (types.GeneratorType, map, filter, zip)
 
 
-def _is_ours(frame: types.FrameType | None) -> bool:
-    return frame is not None and str(frame.f_globals.get("__name__")).startswith("tamis.")
-
-
 def _guarded(function: Callable[..., Any], name: str, kind: str = "method") -> Callable[..., Any]:
     """`kind` is "function", "method", "getter" or "setter"."""
 
@@ -60,12 +61,12 @@ def _guarded(function: Callable[..., Any], name: str, kind: str = "method") -> C
     @functools.wraps(function)
     def guard(*args: Any, **kwargs: Any) -> Any:
         again = None
-        if _options.may_fall_back() and not _is_ours(sys._getframe(1)):
+        if _options.may_fall_back() and not is_our_frame(sys._getframe(1)):
             args, again = _repeatable(args)
         try:
             result = function(*args, **kwargs)
         except (TamisError, TypeError) as error:
-            if _is_ours(sys._getframe(1)):
+            if is_our_frame(sys._getframe(1)):
                 raise
             failure = error
         else:
@@ -98,14 +99,18 @@ def _guarded_assignment(function: Callable[..., Any]) -> Callable[..., Any]:
             warnings.warn(str(chained_error()), stacklevel=2)
             return
         try:
-            function(indexer or self, key, value)
+            function(self if indexer is None else indexer, key, value)
             return
         except (TamisError, TypeError) as error:
-            if _is_ours(sys._getframe(1)):
+            if is_our_frame(sys._getframe(1)):
                 raise
             failure = error
         try:
-            _after(failure, Call(indexer or self, "__setitem__", (key, value)), function)
+            _after(
+                failure,
+                Call(self if indexer is None else indexer, "__setitem__", (key, value)),
+                function,
+            )
         finally:
             del failure
 
@@ -162,9 +167,7 @@ def _guards_numbers_in_text(error: Exception, call: Call) -> bool:
 
 def _with_variables(call: Call) -> Call:
     """pandas would look for the variables of an expression in our frames, not in the user's."""
-    frame: Any = sys._getframe()
-    while _is_ours(frame):
-        frame = frame.f_back
+    frame = callers_frame()
     text = str(call.args[0] if call.args else call.kwargs.get("expr"))
     names = set(re.findall(r"\w+" if call.owner is None else r"@(\w+)", text))
     visible = {**frame.f_globals, **frame.f_locals}
@@ -224,7 +227,8 @@ def _is_of_package(kind: type) -> bool:
 
 
 def _descendants(kind: type) -> Iterator[type]:
-    for child in kind.__subclasses__():
+    children: list[type] = kind.__subclasses__()
+    for child in children:
         yield child
         yield from _descendants(child)
 

@@ -9,7 +9,7 @@ from tamis.frame import _dtypes, _objects, _run
 from tamis.frame._arguments import unsupported
 from tamis.frame._categories import Categories
 from tamis.frame._headers import TypedNames
-from tamis.frame._plan import INTS_AS_FLOATS, OBJECT, Column, OneLevel, Plan, labels
+from tamis.frame._plan import ARROW, INTS_AS_FLOATS, OBJECT, Column, OneLevel, Plan, labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -99,7 +99,7 @@ def _of_typed(items: Any, dtype: Any) -> _Held:
         return _Held(mixed.encoded(items), mixed)
     if name == "datetime64[D]":
         items = items.astype("datetime64[s]")
-    return _Held(_run.arrow_array("0", items)[0])
+    return _Held(_run.arrow_array("0", items)[0], ARROW if name.endswith("[pyarrow]") else None)
 
 
 def of_lists(session: Session, columns: Sequence[Any], given: Sequence[Hashable] = ()) -> Plan:
@@ -159,7 +159,11 @@ def of_pandas(given: Any, session: Session) -> Plan:
     """The plan of a DataFrame or a Series of pandas."""
     if given.ndim == 2:
         return of_pandas_frame(given, session).replace(is_blank=not len(given))
-    return _under_index(given.index, [given], [given.name], session).replace(is_blank=False)
+    return (
+        _under_index(given.index, [given], [given.name], session)
+        .replace(is_blank=False)
+        .with_attrs(given.attrs)
+    )
 
 
 def of_pandas_frame(value: pd.DataFrame, session: Session, keep_index: bool = True) -> Plan:
@@ -174,7 +178,7 @@ def of_pandas_frame(value: pd.DataFrame, session: Session, keep_index: bool = Tr
         value = value.reset_index(drop=True)
     header = value.columns
     plan = _under_index(value.index, [one for _, one in value.items()], list(header), session)
-    return plan.replace(column_names=TypedNames(header), is_blank=False)
+    return plan.replace(column_names=TypedNames(header), is_blank=False).with_attrs(value.attrs)
 
 
 def _under_index(

@@ -334,6 +334,8 @@ def _plain_array(items: Sequence[Any], exactly: bool) -> pa.Array | None:
     import pyarrow as pa
 
     kinds = set(map(type, items)) - {type(None)}
+    if kinds == {str, float} and all(one != one for one in items if type(one) is float):
+        kinds = {str}
     if not (kinds <= {int, float} or kinds in ({bool}, {str})) or (exactly and len(kinds) > 1):
         return None
     try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from tamis import _arrow
@@ -26,6 +26,14 @@ if TYPE_CHECKING:
 
 #: The dtype of a column that has `pd.NA` for null: `Int64`, `Float64`, `boolean` or `string`.
 NULLABLE = "nullable"
+
+
+class _ArrowBacked(str):
+    pass
+
+
+#: The dtype of a column of pandas' `ArrowDtype`. Its nulls behave alike, so it equals `NULLABLE`.
+ARROW = _ArrowBacked(NULLABLE)
 #: The dtype of integers that pandas holds as floats. They stay exact where a float would round.
 INTS_AS_FLOATS = "float64"
 #: The dtype of values of one type, such as text, that pandas holds as Python's objects.
@@ -179,12 +187,15 @@ class Plan:
     is_blank: bool = False
     #: Of a `group`: the plan whose rows were grouped.
     grouped: Plan | None = None
+    #: The items of pandas' `attrs`, which every frame that is made of this one inherits.
+    attrs: tuple[tuple[Hashable, Any], ...] = ()
 
     def with_new_rows(
         self, rows: _native.Rows, inherit: Callable[[], Column] | None = None
     ) -> Plan:
         """A plan with no columns yet for rows that are not a selection of these."""
-        return Plan(rows, self.session, Numbering(rows, inherit), column_names=self.column_names)
+        numbering = Numbering(rows, inherit)
+        return Plan(rows, self.session, numbering, column_names=self.column_names, attrs=self.attrs)
 
     def replace(self, **changes: Any) -> Plan:
         if "columns" in changes and not _columns.is_partial(changes["columns"]):
@@ -193,6 +204,12 @@ class Plan:
         made = object.__new__(Plan)
         vars(made).update(vars(self), **changes)
         return made
+
+    def with_attrs(self, attrs: Mapping[Hashable, Any]) -> Plan:
+        """Unchanged, it is itself."""
+        are_kept = all(key in attrs and attrs[key] is value for key, value in self.attrs)
+        is_same = are_kept and len(attrs) == len(self.attrs)
+        return self if is_same else self.replace(attrs=tuple(attrs.items()))
 
     def with_columns(self, columns: Iterable[Column]) -> Plan:
         return self.replace(columns=_columns.listed(columns))

@@ -22,6 +22,7 @@ from tamis.frame._constants import (
 )
 from tamis.frame._headers import TypedNames
 from tamis.frame._plan import (
+    ARROW,
     INTS_AS_FLOATS,
     NULLABLE,
     OBJECT,
@@ -173,6 +174,8 @@ def _in_dtype(series: pd.Series, data: pa.ChunkedArray, column: Column) -> pd.Se
         return column.mixed.wrap(data)
     if column.dtype == OBJECT:
         return _as_objects(series, data, None if column.read_with_none else float("nan"))
+    if column.dtype is ARROW:
+        return data.to_pandas(types_mapper=pd.ArrowDtype)
     if column.dtype == NULLABLE:
         return data.to_pandas(types_mapper=_nullable_dtypes().get)
     if column.dtype == DATE_OBJECTS:
@@ -261,6 +264,8 @@ def to_pandas(
     else:
         frame.index = pd.RangeIndex(first, first + len(frame))
     frame.columns = column_index(plan)
+    if plan.attrs:
+        frame.attrs = copy.deepcopy(dict(plan.attrs))
     return frame
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import copy
+from collections.abc import Callable, Hashable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, cast
 
@@ -34,6 +35,8 @@ class Base(NoNewAttributes):
     #: What `index` and `columns` have handed out, by that name. Their names can be set in place.
     _axes: Mapping[str, pd.Index] = MappingProxyType({})
     _last_collected: tuple[Plan, Any] | None = None
+    #: What `attrs` has handed out, which can be changed in place.
+    _attrs: dict[Hashable, Any] | None = None
 
     @classmethod
     def _of(cls, plan: Plan) -> Self:
@@ -45,6 +48,8 @@ class Base(NoNewAttributes):
     def _plan(self) -> Plan:
         for axis, index in self._axes.items():
             self._held = self._held.with_names(axis, index.names)
+        if self._attrs is not None:
+            self._held = self._held.with_attrs(self._attrs)
         return self._held
 
     @_plan.setter
@@ -94,6 +99,17 @@ class Base(NoNewAttributes):
     def empty(self) -> bool:
         """Whether there are no cells. It stops at the first row."""
         return not self._plan.columns or not _run.count(self._plan.slice(0, 1))
+
+    @property
+    def attrs(self) -> dict[Hashable, Any]:
+        """The user's own notes on a frame, which frames that are made of it start with."""
+        if self._attrs is None:
+            self._attrs = copy.deepcopy(dict(self._held.attrs))
+        return self._attrs
+
+    @attrs.setter
+    def attrs(self, given: Mapping[Hashable, Any]) -> None:
+        self._attrs = dict(given)
 
     def copy(self, deep: bool = True) -> Self:
         """A frame that later assignments to this one do not change. No data is copied."""
