@@ -57,7 +57,9 @@ class Base(NoNewAttributes):
         if self._axes:
             old = self._held
             stays = {
-                "index": new.index is old.index and new.numbering is old.numbering,
+                "index": new.index is old.index
+                and new.numbering is old.numbering
+                and new.rows is old.rows,
                 "columns": new.columns is old.columns,
             }
             self._axes = {axis: index for axis, index in self._axes.items() if stays[axis]}
