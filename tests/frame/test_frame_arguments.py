@@ -20,7 +20,18 @@ OWNERS = {
     "Window": lambda d: d.i.rolling(2),
 }
 #: These give their keywords a meaning of their own.
-OPEN = {"agg", "aggregate", "assign", "boxplot", "hist", "pipe"}
+OPEN = {
+    "filter",
+    "map",
+    "transform",
+    "agg",
+    "aggregate",
+    "apply",
+    "assign",
+    "boxplot",
+    "hist",
+    "pipe",
+}
 #: These take a keyword that pandas gives only to the Series, or only to the DataFrame.
 SHARED = {"eq", "ne", "lt", "le", "gt", "ge", "idxmin", "idxmax"}
 #: Values for the arguments that a method cannot do without.
@@ -155,7 +166,6 @@ def test_what_is_no_argument_in_pandas(body):
 
 @each(
     [
-        lambda d: d.groupby("k", observed=None),
         lambda d: d.i.rename({99: 0}, errors="raise"),
         lambda d: d.i.unstack(sort=None),
         lambda d: d.i.quantile(interpolation=None),

@@ -48,6 +48,8 @@ def number(value: Value) -> Computed:
 
 
 def _operand(path: Path, value: Value) -> Computed:
+    if isinstance(value, Truth):
+        path.require_own_scalars("computes with a bool")
     result = number(value)
     path.defer(result.is_none)
     return result
@@ -160,6 +162,7 @@ def to_float(path: Path, value: Value) -> Computed:
 def rounded(path: Path, value: Value, digits: Value | None = None) -> Computed:
     if digits is None:
         return to_int(path, value, "round")
+    path.require_own_scalars("rounds to digits")
     given, places = _operand(path, value), constant_of(digits, int, "the digits of round")
     least = -18 if given.kind == INT else 0
     if given.kind.python is Decimal or not least <= places <= _EXACT_PLACES:

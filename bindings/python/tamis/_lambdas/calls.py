@@ -22,6 +22,7 @@ from tamis._lambdas.values import (
     TEXT,
     Computed,
     Constant,
+    FrameRow,
     Method,
     Truth,
     Value,
@@ -93,6 +94,8 @@ def attribute(path: Path, owner: Value, name: str) -> Value:
             return Constant(timezone.utc)
         if owner.value is None and not hasattr(None, name):
             raise Raises(f"None has no attribute {name!r}")
+    if isinstance(owner, FrameRow):
+        return containers.subscript(path, owner, Constant(name))
     path.defer(is_none(owner))
     if name in _METHODS.get(type_of(owner), ()):
         return Method(owner, name)
@@ -116,6 +119,9 @@ def call(
             if are_constants(*arguments) and not keywords:
                 return fold(called, arguments)
             return _apply(called.__name__, rule, [path, *arguments], keywords)
+    if getattr(called, "__objclass__", None) is str and arguments and type_of(arguments[0]) is str:
+        method = attribute(path, arguments[0], called.__name__)
+        return call(path, method, arguments[1:], keywords)
     is_named = inspect.isroutine(called) or inspect.isclass(called)
     raise NotCompiled(f"it calls {called.__name__ if is_named else described(function)}")
 

@@ -76,6 +76,7 @@ def is_identical(path: Path, left: Value, right: Value) -> Condition:
         if isinstance(other, Constant) and other.value is None:
             return is_none(value)
         if isinstance(other, Constant) and isinstance(other.value, bool):
+            path.require_own_scalars("tests a bool with `is`")
             return compare(path, "==", value, other) if type_of(value) is bool else FALSE
     raise NotCompiled("it uses `is` with something other than None, True or False")
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import inspect
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from types import FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tamis._lambdas.bytecode import Branch, Step, steps_of
 from tamis._lambdas.choices import truth
@@ -30,10 +31,26 @@ def outcomes(function: object, path: Path, argument: Value) -> list[Outcome]:
     """In the order of the code. Each row has one, unless it is deferred."""
     if not isinstance(function, FunctionType):
         raise NotCompiled("it is not a lambda or a def")
-    return _Execution(Frame(function, path, _parameters(function, argument), [])).run()
+    return _Execution(Frame(function, path, parameters(function, argument), [])).run()
 
 
-def _parameters(function: FunctionType, argument: Value) -> dict[str, Value]:
+def with_defaults(
+    function: FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> FunctionType:
+    """A copy that has these arguments, which follow the first, as its defaults."""
+    try:
+        bound = inspect.signature(function, follow_wrapped=False).bind(None, *args, **kwargs)
+    except TypeError:
+        raise NotCompiled("it does not take these arguments") from None
+    bound.apply_defaults()
+    code, scope = function.__code__, function.__globals__
+    copy = FunctionType(code, scope, function.__name__, bound.args[1:], function.__closure__)
+    copy.__kwdefaults__ = bound.kwargs
+    return copy
+
+
+def parameters(function: FunctionType, argument: Value) -> dict[str, Value]:
+    """Its variables as a call with one argument starts."""
     code, defaults = function.__code__, function.__defaults__ or ()
     names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     given = dict(zip(reversed(names[: code.co_argcount]), reversed(defaults), strict=False))

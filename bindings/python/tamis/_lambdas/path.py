@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from tamis._lambdas.conditions import FALSE, TRUE, Condition, Logic
+from tamis._lambdas.refusals import NotCompiled
 from tamis._lambdas.terms import call
 
 
@@ -17,6 +18,8 @@ class Findings:
     deferred: Condition = FALSE
     #: The columns that the function can read.
     reads: set[str] = field(default_factory=set)
+    #: Whether the numbers are numpy's, as in a row of a frame that has nothing else.
+    has_numpy_scalars: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,11 @@ class Path:
     def test(self, function: str, *arguments: object) -> Condition:
         """Whether this call is true."""
         return self.findings.logic.test(call(function, *arguments))
+
+    def require_own_scalars(self, what: str) -> None:
+        """For what numpy's scalars do otherwise than Python's."""
+        if self.findings.has_numpy_scalars:
+            raise NotCompiled(f"it {what}, which numpy's scalars do in a way of their own")
 
     def defer(self, condition: Condition) -> None:
         """Sends these rows to the function, since it raises there or a kernel would differ.

@@ -85,6 +85,10 @@ class Record:
     identity: object = field(default_factory=object)
 
 
+class FrameRow(Record):
+    """A row of a frame, whose entries are its attributes too."""
+
+
 @dataclass(frozen=True, eq=False)
 class Method:
     """A method that is about to be called."""

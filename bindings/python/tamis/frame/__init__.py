@@ -29,6 +29,7 @@ from tamis.frame.functions import (
     to_numeric,
 )
 from tamis.frame.groupby import DataFrameGroupBy, GroupBy, NamedAgg, SeriesGroupBy
+from tamis.frame.query import eval
 from tamis.frame.readers import from_arrow, from_pandas, read_parquet
 from tamis.frame.series import Series
 from tamis.frame.session import Session, connect
@@ -56,6 +57,7 @@ __all__ = [
     "connect",
     "crosstab",
     "cut",
+    "eval",
     "from_arrow",
     "from_pandas",
     "get_option",

@@ -2,77 +2,82 @@
 
 from __future__ import annotations
 
+import datetime
 import functools
 import operator
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from tamis import _native
 from tamis.expr import Expr, when
-from tamis.frame import _align, _columns, _dtypes, _run
-from tamis.frame._arguments import Ties, as_labels, check_choice, is_list_like, unsupported
-from tamis.frame._plan import Column, Plan, labels
+from tamis.frame import _columns, _dtypes, _kinds
+from tamis.frame._arguments import Ties, check_choice
+from tamis.frame._categories import decoded
+from tamis.frame._group_keys import keys_of, lists_keys
+from tamis.frame._plan import Column, Plan
 from tamis.frame._reductions import aggregate
-from tamis.frame._wrapping import is_lazy
 
 if TYPE_CHECKING:
     from tamis.frame._methods.base import Base
 
 
-def _key(plan: Plan, given: Any) -> Column:
-    if isinstance(given, str):
-        return plan.key(given)
-    if is_lazy(given):
-        own = given._plan
-        return (
-            own.columns[0]
-            if own.rows is plan.rows and _align.share_labels(plan, own)
-            else _align.column(plan, given)
-        )
-    if isinstance(given, list | range) or (is_list_like(given) and hasattr(given, "dtype")):
-        return _align.column(plan, given).named(getattr(given, "name", None))
-    if (
-        callable(given)
-        or not isinstance(given, Hashable)
-        or type(given).__name__.endswith("Grouper")
-    ):
-        unsupported(f"grouping by a {type(given).__name__}", "group by labels or by Series")
-    return plan.key(given)
-
-
-def _lists_keys(plan: Plan, by: Any) -> bool:
-    """Whether `by` lists keys, and is not itself one key with a value for each row."""
-    if not is_list_like(by) or isinstance(by, dict) or hasattr(by, "dtype"):
-        return False
-    if any(is_lazy(one) or is_list_like(one) or callable(one) for one in by):
-        return True
-    are_labels = all(one in labels(plan.index) or plan.has(one) for one in by)
-    return are_labels or len(by) != _run.count(plan)
+#: What an aggregate gives for a group without rows, unless that is null.
+_OF_NO_ROWS = {"size": 0, "count": 0, "nunique": 0, "sum": 0, "prod": 1, "any": False, "all": True}
 
 
 class Groups:
     """Every selection of a `GroupBy` shares this, so that the engine finds the groups once."""
 
-    def __init__(self, owner: Base, by: Any, level: Any, sort: bool, dropna: bool) -> None:
+    def __init__(
+        self,
+        owner: Base,
+        by: Any,
+        level: Any,
+        sort: bool,
+        dropna: bool,
+        observed: bool = True,
+        group_keys: bool = True,
+    ) -> None:
         if by is None and level is None:
             raise TypeError("You have to supply one of 'by' and 'level'")
-        if by is not None and level is not None:
-            unsupported("groupby with both by= and level=", "give by= the names of the levels too")
         plan, self._owner = owner._plan, owner
-        self.is_listed = _lists_keys(plan, by)
-        self.keys = [_key(plan, one) for one in (by if self.is_listed else [by] * (by is not None))]
-        self.keys += [plan.row_labels[plan.level(name)] for name in as_labels(level)]
-        if not self.keys:
+        self.is_listed = lists_keys(plan, by)
+        found = keys_of(plan, list(by) if self.is_listed else [by] * (by is not None), level)
+        if not found:
             raise ValueError("No group keys passed!")
-        self.sort, self.dropna = sort, dropna
-        #: A row for each group.
-        self.summary = plan.group(self.keys, sort, dropna)
+        self.keys = [key.column for key in found]
+        self.sort, self.dropna, self.observed = sort, dropna, observed
+        #: Whether `apply` puts the keys in front of the labels of its results.
+        self.group_keys = group_keys
+        #: A row for each group that has rows.
+        self.filled = plan.group(self.keys, sort, dropna)
+        #: A row for each group. Those of unused categories and of bins of time may be empty.
+        self.summary = self.filled
+        if not observed and any(key.categories for key in self.keys):
+            self.summary = self._with_every_category(plan)
+        elif len(found) == 1 and found[0].bins is not None:
+            self.summary = found[0].bins
         known = _columns.known(plan.columns)
         #: The labels of the keys that are columns of the frame.
         self.key_labels = {
             key.label
-            for key in self.keys
+            for key in (one.consumed or one.column for one in found)
             if any(known[at].value is key.value for at in known.places.get(key.label, ()))
         }
+
+    def _with_every_category(self, plan: Plan) -> Plan:
+        """Every combination of the keys. Unsorted, those that have rows come first."""
+        every = product([values_of(plan, key, self.sort, self.dropna) for key in self.keys])
+        if self.sort:
+            return every
+        at = every.lookup(
+            _plain(every, every.index), self._by_keys(self.filled), self.filled.position()
+        )
+        return every.sort([at]).renumbered().replace(index=every.index)
+
+    @staticmethod
+    def _by_keys(groups: Plan) -> Plan:
+        return groups.replace(index=_plain(groups, groups.index))
 
     @property
     def plan(self) -> Plan:
@@ -80,11 +85,40 @@ class Groups:
         return self._owner._plan
 
     def aggregate(self, function: Any, column: Column, **options: Any) -> Column:
-        return aggregate(self.plan, self.keys, self.summary, function, column, **options)
+        """A column of the summary."""
+        total = aggregate(self.plan, self.keys, self.filled, function, column, **options)
+        return self.completed(total, None if options.get("min_count", 0) > 0 else function)
+
+    def size(self) -> Column:
+        return self.completed(self.filled.aggregate("size"), "size")
+
+    def completed(self, total: Column, function: str | None = None) -> Column:
+        """A column of `filled` as one of the summary. `function` says what empty groups get."""
+        if self.summary is self.filled:
+            return total
+        summary, filled = self.summary, self._by_keys(self.filled)
+        keys = _plain(summary, summary.index)
+        found = summary.lookup(keys, filled, total)
+        if function not in _OF_NO_ROWS:
+            return found
+        others = {"text": "", "timedelta": datetime.timedelta()}
+        fill = others.get(str(_kinds.guessed_kind(total)), _OF_NO_ROWS[function])
+        size = summary.lookup(keys, filled, filled.aggregate("size"))
+        either = summary.apply(
+            lambda x, n, new: when(n.is_null()).then(new).otherwise(x), found, size, fill
+        )
+        return total.with_value(_dtypes.promote_dtype(summary, either, found).value)
 
     def spread(self, total: Column) -> Column:
         """A column of the summary, repeated in every row of its group."""
-        return self.plan.lookup(self.keys, self.summary, total)
+        if self.summary is self.filled:
+            return self.plan.lookup(self.keys, self.summary, total)
+        return self.plan.lookup(_plain(self.plan, self.keys), self._by_keys(self.summary), total)
+
+    @functools.cached_property
+    def number(self) -> Column:
+        """For each row, the position of its group in the summary."""
+        return self.spread(self.summary.position())
 
     @functools.cached_property
     def has_keys(self) -> Column:
@@ -104,7 +138,7 @@ class Groups:
         at = self.plan.position(self.keys)
         if ascending:
             return self.only_within(at)
-        size = self.spread(self.summary.aggregate("size"))
+        size = self.spread(self.size())
         return self.plan.apply(lambda at, size: size - 1 - at, at, size)
 
     def in_turn(self, plan: Plan, then_by: Sequence[Column] = ()) -> Plan:
@@ -113,6 +147,16 @@ class Groups:
         order = self.keys if self.sort else [whole.broadcast("min", whole.position(), self.keys)]
         kept = plan.filter(self.has_keys) if self.dropna else plan
         return kept.sort([*order, *then_by]).replace(index=[*self.keys, *whole.row_labels])
+
+    def as_applied(self, plan: Plan, as_index: bool) -> Plan:
+        """A value for each row, laid out as `apply` lays out its results."""
+        if not self.group_keys:
+            return plan.filter(self.has_keys) if self.dropna else plan
+        return self.in_turn(plan) if as_index else self.without_keys(self.in_turn(plan))
+
+    def without_keys(self, plan: Plan) -> Plan:
+        """What `in_turn` gave, under the labels of the frame alone."""
+        return plan.replace(index=self.plan.index)
 
     def top(self, plan: Plan, n: int, keep: Ties, ascending: bool) -> Plan:
         """The first rows of each group, by the plan's one column."""
@@ -125,15 +169,69 @@ class Groups:
     def value_counts(
         self, counted: Sequence[Column], normalize: bool, sort: bool, ascending: bool, dropna: bool
     ) -> Plan:
-        if any(one.categories for one in (*self.keys, *counted)):
-            unsupported("value_counts of categories in groups", "group by them too, and use size()")
+        """How often each combination of `counted` occurs in each group, or its share of that."""
         cells = self.plan.group([*self.keys, *counted])
-        keys, values = cells.index[: len(self.keys)], cells.index[len(self.keys) :]
-        counts = shown = cells.aggregate("size").named("count")
+        counts = cells.aggregate("size").named("count")
+        has_empty_groups = not self.observed and self.summary is not self.filled
+        if has_empty_groups or any(one.categories for one in counted):
+            cells, counts = self._with_empty_cells(cells, counted, dropna)
+        keys, values, shown = cells.index[: len(self.keys)], cells.index[len(self.keys) :], counts
         for column in (*(keys if self.dropna else ()), *(values if dropna else ())):
             cells = cells.where(Expr.is_not_null, column)
         if normalize:
             total = cells.broadcast("sum", counts, keys)
-            shown = cells.apply(operator.truediv, counts, total).named("proportion")
+            share = cells.apply(lambda n, whole: (n / whole).fill_null(0.0), counts, total)
+            shown = share.named("proportion")
         cells = cells.sort([counts], [ascending]) if sort else cells
         return (cells.sort(keys) if self.sort else cells).single(shown)
+
+    def _with_empty_cells(
+        self, cells: Plan, counted: Sequence[Column], dropna: bool
+    ) -> tuple[Plan, Column]:
+        """Unused categories are counted too, after the cells that have rows."""
+        every = product(
+            [self.summary, *(values_of(self.plan, one, False, dropna) for one in counted)]
+        )
+        keys, filled = _plain(every, every.index), self._by_keys(cells)
+        size = every.lookup(keys, filled, cells.aggregate("size"))
+        counts = every.apply(lambda n: n.fill_null(0), size).named("count")
+        return every.sort([every.lookup(keys, filled, cells.position())]), counts
+
+
+def _plain(plan: Plan, keys: Sequence[Column]) -> list[Column]:
+    return [decoded(plan, key) for key in keys]
+
+
+def values_of(plan: Plan, key: Column, sort: bool, dropna: bool) -> Plan:
+    """A row for each value of a key, and for each unused category, indexed by it."""
+    found = plan.group([key], sort, dropna)
+    if key.categories is None:
+        return found
+    every = key.categories.listing(plan)
+    if not dropna:
+        nulls = found.where(Expr.is_null, found.index[0])
+        rows = _native.Rows.concat([every.rows, nulls.rows])
+        level = every.index[0].with_value(rows.stack([every.index[0].value, None]))
+        every = plan.with_new_rows(rows).replace(index=[level])
+    if not sort:
+        by_value = found.replace(index=_plain(found, found.index))
+        every = every.sort([every.lookup(_plain(every, every.index), by_value, found.position())])
+    return every.replace(index=[every.index[0].named(key.label)])
+
+
+def product(parts: Sequence[Plan]) -> Plan:
+    """Every combination of their rows, with all their levels and all their columns."""
+    made = parts[0]
+    for part in parts[1:]:
+        rows = made.rows.join(part.rows, "cross", [], [], False, None)
+        index, columns = (
+            _both(rows, made.index, part.index),
+            _both(rows, made.columns, part.columns),
+        )
+        made = made.with_new_rows(rows).replace(index=index, columns=columns)
+    return made
+
+
+def _both(rows: _native.Rows, ours: Sequence[Column], theirs: Sequence[Column]) -> list[Column]:
+    left = [one.with_value(rows.left(one.value)) for one in ours]
+    return left + [one.with_value(rows.right(one.value)) for one in theirs]

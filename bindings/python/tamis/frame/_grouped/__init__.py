@@ -1,0 +1,1 @@
+"""The families of methods that a `GroupBy` inherits."""

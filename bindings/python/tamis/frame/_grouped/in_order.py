@@ -1,0 +1,133 @@
+"""The methods that give a value for each row, from the rows of its group in order."""
+
+from __future__ import annotations
+
+from typing import (
+    TYPE_CHECKING,
+    Any,
+)
+
+from tamis.frame import (
+    _elementwise,
+    _windows,
+)
+from tamis.frame._arguments import (
+    refuse,
+    unsupported,
+)
+from tamis.frame._grouped.base import Grouped, Rows, Single, Summary
+from tamis.frame._plan import Plan
+from tamis.frame._windows import Step, Window
+from tamis.frame._wrapping import as_series
+
+if TYPE_CHECKING:
+    from tamis.frame.series import Series
+
+
+class InOrder(Grouped[Rows, Summary, Single]):
+    def _stepped(self, step: Step, numeric_only: bool) -> Plan:
+        plan = self._chosen(numeric_only)
+        return plan.map_columns(lambda one: step(plan, one, self._groups.keys))
+
+    def _run_step(self, step: Step, numeric_only: bool = False) -> Rows:
+        return self._as_rows(
+            self._stepped(step, numeric_only).map_columns(self._groups.only_within)
+        )
+
+    def cumsum(self, numeric_only: bool = False, skipna: bool = True) -> Rows:
+        """The running sum."""
+        return self._run_step(_windows.cumulative("cumsum", skipna), numeric_only)
+
+    def cumprod(self, numeric_only: bool = False, skipna: bool = True) -> Rows:
+        """The running product."""
+        return self._run_step(_windows.cumulative("cumprod", skipna), numeric_only)
+
+    def cummin(self, numeric_only: bool = False, skipna: bool = True) -> Rows:
+        """The least value so far."""
+        return self._run_step(_windows.cumulative("cummin", skipna), numeric_only)
+
+    def cummax(self, numeric_only: bool = False, skipna: bool = True) -> Rows:
+        """The greatest value so far."""
+        return self._run_step(_windows.cumulative("cummax", skipna), numeric_only)
+
+    def cumcount(self, ascending: bool = True) -> Series:
+        """Each row's position in its group, from 0."""
+        return as_series(self._groups.plan, self._groups.position(ascending))
+
+    def ngroup(self, ascending: bool = True) -> Series:
+        """The number of each row's group, from 0."""
+        groups = self._groups
+        filled = groups.filled
+        number = filled.position()
+        if not ascending:
+            number = filled.apply(lambda at, n: n - 1 - at, number, filled.broadcast("size"))
+        return as_series(groups.plan, groups.plan.lookup(groups.keys, filled, number).named(None))
+
+    def rank(
+        self,
+        method: str = "average",
+        ascending: bool = True,
+        na_option: str = "keep",
+        pct: bool = False,
+    ) -> Rows:
+        """Each value's place in the order of its group, from 1."""
+        return self._run_step(_windows.rank(method, ascending, na_option, pct, keeps_na=True))
+
+    def shift(
+        self, periods: int = 1, freq: None = None, fill_value: Any = None, suffix: None = None
+    ) -> Rows:
+        """The values of the row that is `periods` earlier in the group."""
+        refuse("shift", freq=freq, suffix=suffix)
+        groups = self._groups
+        plan = self._stepped(_windows.shift(periods, fill_value), False).map_columns(
+            groups.only_within
+        )
+        if fill_value is not None and groups.dropna:
+            # Rows that belong to no group are filled too.
+            has_keys = as_series(groups.plan, groups.has_keys)
+            plan = _elementwise.switch(plan, 1, has_keys, fill_value, keeps=True)
+        return self._as_rows(plan)
+
+    def diff(self, periods: int = 1) -> Rows:
+        """The change since the row that is `periods` earlier in the group."""
+        return self._run_step(_windows.diff(periods))
+
+    def pct_change(self, periods: int = 1, fill_method: None = None, freq: None = None) -> Rows:
+        """As `diff`, as a share of the earlier value."""
+        refuse("pct_change", fill_method=fill_method, freq=freq)
+        return self._run_step(_windows.pct_change(periods))
+
+    def ffill(self, limit: None = None) -> Rows:
+        """Fills each null with the last value before it."""
+        refuse("ffill", limit=limit)
+        return self._run_step(_windows.fill("ffill"))
+
+    def bfill(self, limit: None = None) -> Rows:
+        """Fills each null with the next value after it."""
+        refuse("bfill", limit=limit)
+        return self._run_step(_windows.fill("bfill"))
+
+    def _run_window(self, step: Step, numeric_only: bool) -> Rows:
+        if not self._as_index:
+            unsupported("windows over groups with as_index=False")
+        return self._as_rows(self._groups.in_turn(self._stepped(step, numeric_only)))
+
+    def rolling(
+        self,
+        window: int,
+        min_periods: int | None = None,
+        center: bool = False,
+        win_type: None = None,
+        on: None = None,
+        closed: str | None = None,
+        method: str = "single",
+    ) -> Window[Rows]:
+        """Windows of a number of rows, group by group, with the keys in front of the index."""
+        refuse("rolling", win_type=win_type, on=on, closed=closed not in (None, "right"))
+        refuse("rolling", method=method != "single")
+        return Window(self._run_window, _windows.size_of(window), min_periods, center)
+
+    def expanding(self, min_periods: int = 1, method: str = "single") -> Window[Rows]:
+        """As `rolling`, with windows of all the group's rows so far."""
+        refuse("expanding", method=method != "single")
+        return Window(self._run_window, None, min_periods)
