@@ -6,7 +6,10 @@ use std::sync::Arc;
 use arrow::datatypes::{self, Field};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tamis::frame::{self, Aggregate, Settings, SortKey, Statistic, Window};
+use tamis::frame::{
+    self, Aggregate, Exponential, Interpolation, Measure, Rolling, Settings, SortKey, Span,
+    Weighted, Window,
+};
 use tamis::{Error, ErrorKind, Remedy, phrase};
 
 use crate::arrow_ffi::Schema;
@@ -76,18 +79,71 @@ fn window(function: &str, given: &Keywords) -> PyResult<Window> {
             statistic: word(py, "function", statistic)?,
             skips_nulls: given.get("skipna")?.unwrap_or(true),
         },
-        _ => {
-            let (statistic, rows): (Statistic, _) =
-                (word(py, "function", function)?, given.get("window")?);
-            let min_periods = given.get("min_periods")?.or(rows).unwrap_or(1);
-            Window::Rolling {
-                statistic,
-                rows,
-                min_periods,
-                centred: given.or_default("center")?,
-                ddof: given.get("ddof")?.unwrap_or(1),
-            }
+        ("ewm_sum", _) => exponential(Weighted::Sum, given)?,
+        ("ewm_mean", _) => exponential(Weighted::Mean, given)?,
+        ("ewm_cov", _) => {
+            exponential(Weighted::Covariance { is_biased: given.or_default("bias")? }, given)?
         }
+        _ => rolling(measure(function, given)?, given)?,
+    })
+}
+
+fn exponential(measure: Weighted, given: &Keywords) -> PyResult<Window> {
+    Ok(Window::Exponential(Exponential {
+        measure,
+        alpha: given.get("alpha")?.ok_or_else(|| given.refuse("alpha"))?,
+        step: given.get("step")?,
+        adjusts: given.get("adjust")?.unwrap_or(true),
+        ignores_nulls: given.or_default("ignore_na")?,
+        min_periods: given.or_default("min_periods")?,
+    }))
+}
+
+fn rolling(measure: Measure, given: &Keywords) -> PyResult<Window> {
+    let ends = [
+        ("right", (false, true)),
+        ("left", (true, false)),
+        ("both", (true, true)),
+        ("neither", (false, false)),
+    ];
+    let (by_time, centred) = (given.or_default("by_time")?, given.or_default("center")?);
+    let span = match given.get("window")? {
+        Some(length) => Span::of(length, by_time, centred, given.choice("closed", &ends)?),
+        None => Span::EXPANDING,
+    };
+    let min_periods = given.get("min_periods")?.unwrap_or(1);
+    Ok(Window::Rolling(Rolling { measure, span, min_periods }))
+}
+
+fn measure(function: &str, given: &Keywords) -> PyResult<Measure> {
+    let (py, ddof) = (given.0.py(), given.get("ddof")?.unwrap_or(1));
+    let text = |name: &str| given.or_default::<String>(name);
+    Ok(match function {
+        "count" => Measure::Count,
+        "nunique" => Measure::Distinct,
+        "sum" => Measure::Sum,
+        "mean" => Measure::Mean,
+        "min" => Measure::Min,
+        "max" => Measure::Max,
+        "first" => Measure::First,
+        "last" => Measure::Last,
+        "var" => Measure::Variance { ddof },
+        "std" => Measure::Deviation { ddof },
+        "skew" => Measure::Skew,
+        "kurt" => Measure::Kurtosis,
+        "cov" => Measure::Covariance { ddof },
+        "corr" => Measure::Correlation,
+        "median" => Measure::Quantile(0.5, Interpolation::Midpoint),
+        "quantile" => Measure::Quantile(
+            given.get("q")?.unwrap_or(0.5),
+            word(py, "interpolation", &text("interpolation")?)?,
+        ),
+        "rank_of_last" => Measure::Rank {
+            method: word(py, "rank method", &text("method")?)?,
+            ascending: given.get("ascending")?.unwrap_or(true),
+            percent: given.or_default("pct")?,
+        },
+        other => return Err(plan_error(py, format!("no function named {other:?}"))),
     })
 }
 

@@ -9,6 +9,7 @@ mod databases;
 mod errors;
 mod exit_status;
 mod frame;
+mod frame_sinks;
 mod from_objects;
 mod items;
 mod location;
@@ -54,6 +55,7 @@ mod _native {
         databases::{DatabaseError, PostgresRows, SqliteConnection},
         exit_status::fail_at_exit,
         frame::{Frame, Rows, Value},
+        frame_sinks::Workbook,
         items::Items,
         location::{Location, TemporaryFolder},
         locks::{first_bytes, is_locked},
@@ -62,7 +64,7 @@ mod _native {
         process::{Checked, Checks, Records},
         rejects::TooManyRejects,
         sinks::Sink,
-        sources::{Input, Source},
+        sources::{Input, Source, TextReader},
         stream::Graph,
         tables::Tables,
     };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use tamis::formats::template::TemplateSink;
 use tamis::io::Output;
 use tamis::{
     CsvSink, CsvWriter, DatasetMode, DatasetSink, ExcelSink, IpcSink, JsonSink, JsonWriter,
@@ -12,6 +13,7 @@ use tamis::{
 };
 
 use crate::errors::{plan_error, to_python};
+use crate::frame_sinks;
 use crate::options::Keywords;
 use crate::python_io::FileObject;
 use crate::python_sink::PythonSink;
@@ -25,16 +27,7 @@ impl Sink {
     #[staticmethod]
     fn of_file(format: &str, target: Bound<PyAny>, options: Bound<PyDict>) -> PyResult<Self> {
         let (py, given) = (target.py(), Keywords(options));
-        let output = match target.hasattr("write")? {
-            true => Output(Arc::new(FileObject(Arc::new(target.unbind())))),
-            false => match url_of(&target, &given.or_default("storage_options")?)? {
-                Some(url) => url.into_output(),
-                None => Output::from_path_in(
-                    given.or_default::<PathBuf>("folder")?,
-                    target.extract::<PathBuf>()?,
-                ),
-            },
-        };
+        let output = output_of(target, &given)?;
         let compression = given.get::<String>("compression")?.unwrap_or_else(|| "none".to_owned());
         let refused = |error| to_python(py, &error);
         Ok(Self(match format {
@@ -72,14 +65,9 @@ impl Sink {
                 sink.stream = given.or_default("stream")?;
                 Arc::new(sink)
             }
-            "excel" => {
-                let mut sink = ExcelSink::new(output);
-                sink.sheet = given.or_default("sheet")?;
-                sink.header = given.or_default("header")?;
-                sink.discards_sheets =
-                    given.choice("mode", &[("fail", false), ("replace", true)])?;
-                Arc::new(sink)
-            }
+            "excel" => Arc::new(excel(output, &given)?),
+            "sheet" => Arc::new(frame_sinks::sole_table(excel(output, &given)?, &given)?),
+            "template" => Arc::new(TemplateSink::with(output, frame_sinks::template(&given)?)),
             other => return Err(plan_error(py, format!("no format named {other:?}"))),
         }))
     }
@@ -127,6 +115,27 @@ impl Sink {
         let files = py.detach(|| input.0.unopened().unwrap_or_default());
         self.0.file().is_some_and(|own| files.iter().any(|file| file.id().as_ref() == Some(&own)))
     }
+}
+
+pub(crate) fn output_of(target: Bound<PyAny>, given: &Keywords) -> PyResult<Output> {
+    if target.hasattr("write")? {
+        return Ok(Output(Arc::new(FileObject(Arc::new(target.unbind())))));
+    }
+    Ok(match url_of(&target, &given.or_default("storage_options")?)? {
+        Some(url) => url.into_output(),
+        None => Output::from_path_in(
+            given.or_default::<PathBuf>("folder")?,
+            target.extract::<PathBuf>()?,
+        ),
+    })
+}
+
+pub(crate) fn excel(output: Output, given: &Keywords) -> PyResult<ExcelSink> {
+    let mut sink = ExcelSink::new(output);
+    sink.sheet = given.or_default("sheet")?;
+    sink.header = given.or_default("header")?;
+    sink.discards_sheets = given.choice("mode", &[("fail", false), ("replace", true)])?;
+    Ok(sink)
 }
 
 fn dataset(mut sink: DatasetSink, given: &Keywords) -> PyResult<DatasetSink> {

@@ -27,8 +27,10 @@ __all__ = [
     "Table",
     "Tables",
     "TemporaryFolder",
+    "TextReader",
     "TooManyRejects",
     "Value",
+    "Workbook",
     "__version__",
     "check_cancelled",
     "fail_at_exit",
@@ -91,6 +93,8 @@ class Input:
     def pinned(self) -> Input:
         """The files as they are when they are first needed. Reading a changed one is an error."""
     def head(self, size: int = 8192, encoding: str | None = None) -> tuple[str, bytes]: ...
+    def open_text(self, encoding: str | None = None) -> TextReader:
+        """The first file's text as UTF-8, after any decompression and byte order mark."""
     def parquet_metadata(self) -> dict[str, str]: ...
     def reads_once(self) -> bool: ...
     def names(self) -> list[str]: ...
@@ -98,6 +102,11 @@ class Input:
     @staticmethod
     def remove(url: str, storage_options: dict[str, str]) -> None:
         """Deletes one object from a store, if it is there."""
+
+@final
+class TextReader:
+    def read(self, size: int) -> bytes:
+        """Empty at the end."""
 
 @final
 class Source:
@@ -200,6 +209,16 @@ class Sink:
     def is_matched_by(self, input: Input) -> bool:
         """Whether a glob of `input` will match its file, once that has been made."""
     def replaces(self, input: Input) -> bool: ...
+
+@final
+class Workbook:
+    """Sheets in memory, which several runs fill."""
+
+    def __new__(cls) -> Self: ...
+    def sink(self, options: dict[str, Any]) -> Sink:
+        """A place for a table, with the options of the format "sheet" of `Sink.of_file`."""
+    def save(self, target: object, options: dict[str, Any], run: Run) -> None:
+        """Writes the file, whole or not at all, and leaves this empty."""
 
 @final
 class Run:
@@ -433,9 +452,14 @@ class Rows:
         """A function of the rows in order, apart for each group of `keys`; null is a key too.
 
         "position" (from 0, no value); "cumsum", "cumprod", "cummin", "cummax" (`skipna`);
-        "shift" (`periods`); "rank" (`method`, `ascending`, `na_option`, `pct`); and "count",
-        "sum", "mean", "min", "max", "std", "var", "median" over the last `window` rows, or all so
-        far if that is None (`min_periods`, `center`, `ddof`)."""
+        "shift" (`periods`); "rank" (`method`, `ascending`, `na_option`, `pct`).
+
+        Over the last `window` rows, or ticks if `by_time`, or all so far if it is None
+        (`min_periods`, `center`, `closed`): "count", "nunique", "sum", "mean", "min", "max",
+        "first", "last", "median", "skew", "kurt", "corr"; "std", "var", "cov" (`ddof`); "quantile"
+        (`q`, `interpolation`); "rank_of_last" (`method`, `ascending`, `pct`). With decaying weights
+        (`alpha`, `step` in ticks, `adjust`, `ignore_na`, `min_periods`): "ewm_sum", "ewm_mean",
+        "ewm_cov" (`bias`). A second column of floats, or the ticks, go in a "tuple" after the value."""
     def lookup(
         self, keys: Sequence[Value], other: Rows, other_keys: Sequence[Value], value: Value
     ) -> Value:

@@ -14,7 +14,9 @@ use tamis_error::{Remedy, phrase};
 
 use crate::convert::{Spellings, are_numerals, text_comparison};
 use crate::kernels::math::Math;
-use crate::kernels::{Value, arithmetic, compare, lists, strings, temporal, text_methods};
+use crate::kernels::{
+    Value, arithmetic, calendar, compare, lists, strings, temporal, text_methods,
+};
 use crate::text::{Span, Texts};
 use crate::{Failure, Function, Op, Typed};
 
@@ -201,6 +203,10 @@ impl Evaluator<'_> {
                 let (texts, counts) = (self.array(&args[0]), self.array(&args[1]));
                 text_methods::repeat(texts.as_string(), counts.as_primitive(), self.failures)
             }
+            F::WallClock => calendar::wall_clock(&self.array(&args[0])),
+            F::MonthOfDay => calendar::month_of_day(&self.array(&args[0])),
+            F::FirstOfMonth => calendar::first_of_month(&self.array(&args[0])),
+            F::CountUp => calendar::count_up(&self.array(&args[0]), self.failures),
             F::Struct => self.make_struct(args, result),
             F::Unquote => of_each(&self.array(&args[0]), |texts| {
                 strings::apply(function, texts.as_string(), &[])

@@ -136,6 +136,15 @@ pub enum Function {
     Microsecond,
     Nanosecond,
     Strftime,
+    /// What the clocks of its zone show, as a time without a zone.
+    WallClock,
+    /// Of a number. Here and in the next, days and months are counted from the start of 1970.
+    MonthOfDay,
+    FirstOfMonth,
+    /// A list of that many integers from 0.
+    CountUp,
+    /// A struct of the arguments, which are named by their positions.
+    Tuple,
     ListGet,
     ListLength,
     ListContains,

@@ -162,6 +162,12 @@ impl JsonText {
             .unwrap_or_else(|_| batch.clone())
     }
 
+    /// Appends a row of one column as JSON, with Python's words for the floats that it lacks.
+    pub fn column<'a>(&self, name: &str, array: &'a dyn Array) -> Render<'a> {
+        let own = self.within(&format!(".{}", crate::path_step(name)));
+        json_with(array, &Self { spells_non_finite: true, ..own })
+    }
+
     /// Appends a row of the given columns as a JSON object.
     pub fn object<'a, M>(&self, members: M) -> Render<'a>
     where

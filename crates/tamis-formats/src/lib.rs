@@ -14,6 +14,7 @@ pub mod ipc;
 pub mod json;
 pub mod parquet;
 pub mod table;
+pub mod template;
 pub mod text_sink;
 mod unwritable;
 mod wording;

@@ -1,11 +1,13 @@
 //! Text sinks: threads encode and compress batches, and the pieces are written in order.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
-use tamis_io::{Compression, FileId, Output, Upload, compress};
+use tamis_io::{Compression, FileId, Output, Upload, compress, temporary};
 use tamis_run::sizes::bytes_in;
 use tamis_run::{Error, Pool, Result, Run, Sink, Writer};
 
@@ -22,6 +24,11 @@ pub trait TextEncoder: Send + Sync + 'static {
 
     /// `is_first` says that no row came before the batch.
     fn encode(&self, batch: &RecordBatch, is_first: bool, out: &mut Vec<u8>) -> Result<()>;
+
+    /// Encoders of the same rows, whose headers and text follow all of this one's rows in turn.
+    fn later_sections(&self) -> Vec<Arc<dyn TextEncoder>> {
+        Vec::new()
+    }
 
     /// One for rows in which these paths are JSON text, if that matters to it.
     fn for_json_text(&self, _paths: &[String]) -> Option<Arc<dyn TextEncoder>> {
@@ -84,6 +91,9 @@ impl<E: TextEncoder> Sink for TextSink<E> {
             pool,
             threads: run.threads(),
             is_first: true,
+            schema: Arc::clone(schema),
+            later: self.encoder.later_sections().into(),
+            spool: None,
         };
         writer.put(compress(self.encoder.header(schema), compression))?;
         Ok(Box::new(writer))
@@ -103,9 +113,37 @@ struct TextWriter {
     upload: Box<dyn Upload>,
     encoder: Arc<dyn TextEncoder>,
     compression: Option<Compression>,
-    pool: Pool<(), Result<Vec<u8>>>,
+    /// Each job gives a piece of every section.
+    pool: Pool<(), Vec<Result<Vec<u8>>>>,
     threads: usize,
     is_first: bool,
+    schema: SchemaRef,
+    later: Arc<[Arc<dyn TextEncoder>]>,
+    spool: Option<Spool>,
+}
+
+/// The pieces of the later sections, which wait on disk for the last row.
+struct Spool {
+    file: File,
+    len: u64,
+    /// Where they are: for the first rows a piece of each section, then for the next rows.
+    places: Vec<Range<u64>>,
+}
+
+impl Spool {
+    fn push(&mut self, piece: &[u8]) -> Result<()> {
+        self.file.write_all(piece).map_err(temporary::failed)?;
+        self.places.push(self.len..self.len + piece.len() as u64);
+        self.len += piece.len() as u64;
+        Ok(())
+    }
+
+    fn read(&self, place: &Range<u64>) -> Result<Vec<u8>> {
+        let (mut file, mut piece) = (&self.file, vec![0; (place.end - place.start) as usize]);
+        file.seek(SeekFrom::Start(place.start)).map_err(temporary::failed)?;
+        file.read_exact(&mut piece).map_err(temporary::failed)?;
+        Ok(piece)
+    }
 }
 
 impl TextWriter {
@@ -115,10 +153,33 @@ impl TextWriter {
     }
 
     fn drain_to(&mut self, pending: usize) -> Result<()> {
-        while let Some(piece) =
+        while let Some(pieces) =
             (self.pool.pending() > pending).then(|| self.pool.take()).transpose()?.flatten()
         {
-            self.put(piece)?;
+            for (section, piece) in pieces.into_iter().enumerate() {
+                if section == 0 { self.put(piece)? } else { self.keep(piece)? }
+            }
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, piece: Result<Vec<u8>>) -> Result<()> {
+        let piece = piece.map_err(|error| error.in_file(self.output.0.name()))?;
+        let spool = match self.spool.take() {
+            Some(spool) => spool,
+            None => Spool { file: temporary::file()?, len: 0, places: Vec::new() },
+        };
+        self.spool.insert(spool).push(&piece)
+    }
+
+    fn put_later_sections(&mut self) -> Result<()> {
+        let (later, spool) = (Arc::clone(&self.later), self.spool.take());
+        for (section, encoder) in later.iter().enumerate() {
+            self.put(compress(encoder.header(&self.schema), self.compression))?;
+            let Some(spool) = &spool else { continue };
+            for place in spool.places.iter().skip(section).step_by(later.len()) {
+                self.put(spool.read(place))?;
+            }
         }
         Ok(())
     }
@@ -127,6 +188,7 @@ impl TextWriter {
 impl Writer for TextWriter {
     fn note_json_text(&mut self, paths: &[String]) {
         if let Some(encoder) = self.encoder.for_json_text(paths) {
+            self.later = encoder.later_sections().into();
             self.encoder = encoder;
         }
     }
@@ -139,10 +201,14 @@ impl Writer for TextWriter {
             let piece = batch.slice(offset, rows.min(batch.num_rows() - offset));
             let (encoder, compression, is_first) =
                 (Arc::clone(&self.encoder), self.compression, std::mem::take(&mut self.is_first));
+            let later = Arc::clone(&self.later);
             self.pool.submit(move |()| {
-                let mut text = Vec::with_capacity(bytes / pieces * 5 / 4);
-                encoder.encode(&piece, is_first, &mut text)?;
-                compress(text, compression)
+                let encode = |encoder: &Arc<dyn TextEncoder>| -> Result<Vec<u8>> {
+                    let mut text = Vec::with_capacity(bytes / pieces * 5 / 4 / (later.len() + 1));
+                    encoder.encode(&piece, is_first, &mut text)?;
+                    compress(text, compression)
+                };
+                std::iter::once(&encoder).chain(later.iter()).map(encode).collect()
             })?;
             self.drain_to(self.threads + 1)?;
         }
@@ -151,6 +217,7 @@ impl Writer for TextWriter {
 
     fn commit(mut self: Box<Self>) -> Result<()> {
         self.drain_to(0)?;
+        self.put_later_sections()?;
         if !self.encoder.footer().is_empty() {
             self.put(compress(self.encoder.footer().to_vec(), self.compression))?;
         }

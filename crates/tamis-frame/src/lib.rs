@@ -24,6 +24,8 @@ mod uncast;
 mod value;
 
 pub use frame::{Explain, Frame};
+pub use functions::exponential::{Exponential, Weighted};
+pub use functions::rolling::{Interpolation, Measure, Rolling, Span};
 pub use functions::window::{RankMethod, Statistic, Window};
 pub use rows::{Columns, How, Rows, SortKey};
 pub use session::Settings;

@@ -1,6 +1,7 @@
 //! Sources, from a format's name and its options.
 
 mod python;
+mod text_reader;
 mod xsd;
 
 use std::cell::Cell;
@@ -27,6 +28,7 @@ use crate::arrow_ffi::import_table;
 use crate::errors::{detached, from_python, plan_error, to_python};
 use crate::options::{Keywords, targets};
 use crate::python_io::FileObject;
+pub(crate) use text_reader::TextReader;
 
 /// None for anything but the text of a URL.
 pub(crate) fn url_of(path: &Bound<PyAny>, options: &StorageOptions) -> PyResult<Option<Url>> {
@@ -170,6 +172,16 @@ impl Input {
         })
     }
 
+    /// The first file's text as UTF-8, after any decompression and byte order mark.
+    #[pyo3(signature = (encoding=None))]
+    fn open_text(&self, py: Python, encoding: Option<&str>) -> PyResult<TextReader> {
+        let encoding = encoding.map(|label| encoding_named(py, label)).transpose()?;
+        detached(py, || {
+            let first = Arc::clone(&self.look()?.files[0]);
+            TextReader::of(&Document::new(first, encoding, |_| Ok(None))?)
+        })
+    }
+
     /// What the first file, which must be Parquet, has saved with its schema.
     fn parquet_metadata(&self, py: Python) -> PyResult<HashMap<String, String>> {
         detached(py, || {
@@ -299,6 +311,7 @@ fn csv(given: &Keywords) -> PyResult<Csv> {
         skip_rows: given.get("skip_rows")?,
         skip_footer: given.get("skip_footer")?,
         pads_ended_rows: given.or_default("pad_ended_rows")?,
+        skips_long_rows: given.or_default("skip_long_rows")?,
         keeps_empty_rows: given.or_default("keep_empty_rows")?,
         pad_short_rows: given.choice("short_rows", &[("error", false), ("pad", true)])?,
         skip_spaces: given.or_default("skipinitialspace")?,

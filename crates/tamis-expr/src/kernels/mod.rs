@@ -1,6 +1,7 @@
 //! The loops behind functions. Typing has already given their arguments the types they expect.
 
 pub(crate) mod arithmetic;
+pub(crate) mod calendar;
 pub(crate) mod compare;
 pub(crate) mod lists;
 pub(crate) mod math;

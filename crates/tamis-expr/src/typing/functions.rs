@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Int64Array};
-use arrow::datatypes::{DataType as T, TimeUnit};
+use arrow::datatypes::{DataType as T, Field, TimeUnit};
 use regex::Regex;
 use tamis_error::phrase;
 
@@ -123,6 +123,18 @@ fn signature(function: F) -> Option<Signature> {
         F::Hour | F::Minute | F::Second | F::Microsecond | F::Nanosecond => {
             Signature { input: InputKind::Time, options: &[], required: 0, result: Some(T::Int64) }
         }
+        F::WallClock => {
+            Signature { input: InputKind::Time, options: &[], required: 0, result: None }
+        }
+        F::MonthOfDay | F::FirstOfMonth => {
+            Signature { input: InputKind::Integer, options: &[], required: 0, result: None }
+        }
+        F::CountUp => Signature {
+            input: InputKind::Integer,
+            options: &[],
+            required: 0,
+            result: Some(T::new_list(T::Int64, true)),
+        },
         F::Strftime => {
             Signature { input: InputKind::Time, options: TEXT, required: 1, result: Some(T::Utf8) }
         }
@@ -133,6 +145,7 @@ fn signature(function: F) -> Option<Signature> {
 #[derive(Clone, Copy)]
 enum InputKind {
     Number,
+    Integer,
     Text,
     Date,
     Time,
@@ -147,6 +160,8 @@ impl InputKind {
                 Ok(given.clone())
             }
             (InputKind::Number, _) => Err("a number"),
+            (InputKind::Integer, T::Int64 | T::Null) => Ok(T::Int64),
+            (InputKind::Integer, _) => Err("an integer"),
             (InputKind::Text, T::Utf8 | T::Null) => Ok(T::Utf8),
             (InputKind::Text, _) => Err("text"),
             (InputKind::Time, T::Date32) | (_, T::Null) => Ok(T::Timestamp(TimeUnit::Second, None)),
@@ -189,7 +204,22 @@ impl Typer<'_> {
             Op::Pattern(F::ExtractAll, regex) => T::new_list(T::Struct(group_fields(regex)), true),
             _ => result.unwrap_or(accepted),
         };
+        let result = match (function, result) {
+            (F::WallClock, T::Timestamp(unit, _)) => T::Timestamp(unit, None),
+            (_, result) => result,
+        };
         Ok(Typed::new(op, args, result))
+    }
+
+    pub(super) fn tuple(&mut self, members: &[Expr]) -> Result<Typed> {
+        // The first argument of a struct says where it may be null.
+        let (mut args, mut fields) = (vec![Typed::literal(false.into())], Vec::new());
+        for (number, member) in members.iter().enumerate() {
+            let Operand { typed, .. } = self.operand(member)?;
+            fields.push(Field::new(number.to_string(), typed.data_type.clone(), true));
+            args.push(typed);
+        }
+        Ok(Typed::new(Op::Call(F::Struct), args, T::Struct(fields.into())))
     }
 }
 

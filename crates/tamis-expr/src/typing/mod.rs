@@ -248,6 +248,7 @@ impl<'a> Typer<'a> {
                 (F::ListGet, [input, index]) => {
                     self.list_get(input, index).map(|item| self.read(item))
                 }
+                (F::Tuple, members @ [_, ..]) => self.tuple(members),
                 (F::ListLength, [input]) => self.list_length(input),
                 (F::ListContains, [input, wanted]) => self.list_contains(input, wanted),
                 (F::ListJoin, [input, separator]) => self.list_join(input, separator),

@@ -61,6 +61,8 @@ pub struct Csv {
     pub pad_short_rows: bool,
     /// Pads short rows, except a last one without a line end, where the file may have been cut.
     pub pads_ended_rows: bool,
+    /// A row with too many fields is skipped, and is no bad record.
+    pub skips_long_rows: bool,
     /// A row of nothing but delimiters is a row of nulls.
     pub keeps_empty_rows: bool,
     /// Spaces at the start of a field are not part of it, so a quote after them opens a value.
@@ -83,6 +85,7 @@ impl Default for Csv {
             skip_footer: None,
             pad_short_rows: false,
             pads_ended_rows: false,
+            skips_long_rows: false,
             keeps_empty_rows: false,
             skip_spaces: false,
         }
@@ -168,6 +171,7 @@ struct CsvDialect {
     /// How many empty fields the rows have after the last column, as when each ends in a delimiter.
     trailing: usize,
     pads_ended_rows: bool,
+    skips_long_rows: bool,
     keeps_empty_rows: bool,
     heading: Heading,
     footer: Footer,

@@ -172,6 +172,9 @@ impl CsvParser {
         }
         let has_extra = count > width
             && (width == 0 || count > width + trailing || all().skip(width).any(|f| !f.is_empty()));
+        if has_extra && self.dialect.skips_long_rows {
+            return spans.skipped.push(start as u32);
+        }
         let is_ended = || memchr::memchr2(b'\n', b'\r', &text[end..]).is_some();
         if has_extra || (count < *required && !(self.dialect.pads_ended_rows && is_ended())) {
             let hint = self.hint_for(&text[start..end], &text[field(0)], count);

@@ -256,6 +256,7 @@ pub(super) fn sniff(options: &Csv, document: &Document) -> Result<CsvDialect> {
         required,
         names,
         pads_ended_rows: options.pads_ended_rows,
+        skips_long_rows: options.skips_long_rows,
         keeps_empty_rows: options.keeps_empty_rows,
         heading,
         footer,

@@ -5,6 +5,7 @@ mod cells;
 mod choice;
 mod codes;
 mod cover;
+mod draft;
 mod layout;
 mod lines;
 mod naming;
@@ -28,6 +29,7 @@ use tamis_scan::{ColumnSpec, Dialect, Shape, TextFormat, TextSource, Typing};
 
 pub(crate) use cells::is_copy;
 pub use choice::{ListedSheet, Sheet};
+pub use draft::{Book, Draft, PlacedSink, Placement};
 use layout::Layout;
 use lines::SheetDialect;
 pub use range::CellRange;

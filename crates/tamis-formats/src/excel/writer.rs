@@ -20,7 +20,7 @@ use tamis_run::{RelatedTable, TablesWriter};
 use unicode_width::UnicodeWidthStr;
 
 const MOST_ROWS: usize = 1 << 20;
-const MOST_COLUMNS: usize = 1 << 14;
+pub(super) const MOST_COLUMNS: usize = 1 << 14;
 const LONGEST_SHEET_NAME: usize = 31;
 /// A spreadsheet shows and keeps no more of a number.
 const MOST_DIGITS: usize = 15;
@@ -51,8 +51,7 @@ impl ExcelSink {
     fn least_width(&self, field: &Field) -> usize {
         // The header's filter has a button.
         let of_name = if self.header { field.name().width() + 2 } else { 0 };
-        // A date in too narrow a column shows as ####, and the first rows may have none.
-        of_name.max(if field.data_type().is_temporal() { 18 } else { 8 })
+        of_name.max(SheetWriter::least_width(field))
     }
 
     fn check_no_sheet_is_lost(&self, written: &[String]) -> Result<()> {
@@ -86,24 +85,43 @@ impl ExcelSink {
     }
 }
 
+pub(super) fn new_workbook() -> Workbook {
+    let mut workbook = Workbook::new();
+    workbook.set_zip_compression_level(COMPRESSION_LEVEL);
+    workbook
+}
+
 impl ExcelSink {
+    /// Whether a workbook with these sheets may be written there.
+    pub(super) fn check_target(&self, names: &[String]) -> Result<()> {
+        if ["xls", "xlsb", "xlsm", "ods"].contains(&self.output.extension().as_str()) {
+            return Err(self.output.failed("only .xlsx workbooks can be written"));
+        }
+        if self.discards_sheets { Ok(()) } else { self.check_no_sheet_is_lost(names) }
+    }
+
+    pub(super) fn writer_of(
+        &self,
+        workbook: Workbook,
+        sheets: Vec<SheetWriter>,
+        run: &Run,
+    ) -> Result<Box<dyn Writer>> {
+        self.check_target(&Vec::from_iter(sheets.iter().map(|own| own.sheet.name())))?;
+        let (upload, output) = (run.create_file(&self.output)?, self.output.clone());
+        Ok(Box::new(WorkbookWriter { workbook, sheets, upload, output }))
+    }
+
     fn open_sheets(
         &self,
         names: &[String],
         schemas: &[SchemaRef],
         run: &Run,
     ) -> Result<WorkbookWriter> {
-        if ["xls", "xlsb", "xlsm", "ods"].contains(&self.output.extension().as_str()) {
-            return Err(self.output.failed("only .xlsx workbooks can be written"));
-        }
         if schemas.iter().any(|schema| schema.fields().len() > MOST_COLUMNS) {
             return Err(self.output.failed("a sheet holds no more than 16,384 columns"));
         }
-        if !self.discards_sheets {
-            self.check_no_sheet_is_lost(names)?;
-        }
-        let mut workbook = Workbook::new();
-        workbook.set_zip_compression_level(COMPRESSION_LEVEL);
+        self.check_target(names)?;
+        let mut workbook = new_workbook();
         let start = |(name, schema): (&String, &SchemaRef)| -> Result<_, XlsxError> {
             let (mut sheet, bold) =
                 (workbook.new_worksheet_with_constant_memory()?, Format::new().set_bold());
@@ -115,12 +133,10 @@ impl ExcelSink {
                 sheet.set_freeze_panes(1, 0)?;
             }
             Ok(SheetWriter {
-                sheet,
                 rows: self.header.into(),
                 has_header: self.header,
                 widths: schema.fields().iter().map(|field| self.least_width(field)).collect(),
-                run: run.clone(),
-                json_text: render::JsonText::default(),
+                ..SheetWriter::new(sheet, run)
             })
         };
         let sheets: Result<_, _> = names.iter().zip(schemas).map(start).collect();
@@ -167,14 +183,21 @@ struct WorkbookWriter {
     output: Output,
 }
 
-struct SheetWriter {
-    sheet: Worksheet,
-    rows: usize,
+pub(super) struct SheetWriter {
+    pub sheet: Worksheet,
+    /// The rows above the next one to be written.
+    pub rows: usize,
+    /// The columns to the left of those that are written.
+    pub left: usize,
     has_header: bool,
     /// In characters.
-    widths: Vec<usize>,
-    run: Run,
-    json_text: render::JsonText,
+    pub widths: Vec<usize>,
+    pub run: Run,
+    pub json_text: render::JsonText,
+    /// The text of a null; if it is empty, there is no cell.
+    pub null: String,
+    /// The text of infinity, which is otherwise refused.
+    pub infinity: Option<String>,
 }
 
 enum Cell<'a> {
@@ -183,6 +206,7 @@ enum Cell<'a> {
     Bool(bool),
     /// The value's usual text.
     Text,
+    NotFinite(f64),
     Refused(&'static str),
 }
 
@@ -227,7 +251,7 @@ impl CellSource {
         match self {
             Self::Floats(array) => match array.as_primitive::<Float64Type>().value(row) {
                 value if value.is_finite() => Cell::Number(value),
-                _ => Cell::Refused("a sheet cannot hold NaN or infinity"),
+                value => Cell::NotFinite(value),
             },
             Self::Exact => {
                 let text = text();
@@ -256,6 +280,36 @@ impl CellSource {
 }
 
 impl SheetWriter {
+    pub(super) fn new(sheet: Worksheet, run: &Run) -> Self {
+        Self {
+            sheet,
+            rows: 0,
+            left: 0,
+            has_header: false,
+            widths: Vec::new(),
+            run: run.clone(),
+            json_text: render::JsonText::default(),
+            null: String::new(),
+            infinity: None,
+        }
+    }
+
+    /// A date in too narrow a column shows as ####, and the first rows may have none.
+    pub(super) fn least_width(field: &Field) -> usize {
+        if field.data_type().is_temporal() { 18 } else { 8 }
+    }
+
+    pub(super) fn append(&mut self, batch: &RecordBatch) -> Result<()> {
+        if self.rows + batch.num_rows() > MOST_ROWS {
+            let error = Error::sink("a sheet holds no more than 1,048,576 rows");
+            return Err(error.hint("write CSV or Parquet, or fewer rows"));
+        }
+        let batch = self.json_text.in_cells(batch);
+        self.add(&batch)?;
+        self.rows += batch.num_rows();
+        Ok(())
+    }
+
     fn add(&mut self, batch: &RecordBatch) -> Result<()> {
         let columns = batch.columns().iter();
         let columns: Vec<_> = columns
@@ -266,7 +320,12 @@ impl SheetWriter {
                 self.run.check()?;
             }
             for (at, (cells, render, nulls)) in columns.iter().enumerate() {
+                let (line, column) = ((self.rows + row) as u32, (self.left + at) as u16);
                 if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+                    if !self.null.is_empty() {
+                        let written = self.sheet.write_string(line, column, &self.null);
+                        written.map_err(|error| Error::sink(error.to_string()))?;
+                    }
                     continue;
                 }
                 let text = || {
@@ -276,10 +335,12 @@ impl SheetWriter {
                 if self.rows + row < FITTED_ROWS {
                     let text = text().unwrap_or_default();
                     let longest = text.lines().map(str::width).max();
-                    self.widths[at] = self.widths[at].max(longest.unwrap_or(0));
+                    if let Some(width) = self.widths.get_mut(self.left + at) {
+                        *width = longest.unwrap_or(0).max(*width);
+                    }
                 }
                 let refused = |why: &str| unwritable(batch, at, row, why);
-                let (sheet, line, column) = (&mut self.sheet, (self.rows + row) as u32, at as u16);
+                let sheet = &mut self.sheet;
                 let written = match cells.cell(row, || text().unwrap_or_default()) {
                     Cell::Number(value) => sheet.write_number(line, column, value),
                     Cell::Moment(serial, format) => {
@@ -289,6 +350,13 @@ impl SheetWriter {
                     Cell::Text => {
                         sheet.write_string(line, column, text().map_err(|why| refused(&why))?)
                     }
+                    Cell::NotFinite(value) => match &self.infinity {
+                        Some(word) if value.is_infinite() => {
+                            let sign = if value < 0.0 { "-" } else { "" };
+                            sheet.write_string(line, column, format!("{sign}{word}"))
+                        }
+                        _ => return Err(refused("a sheet cannot hold NaN or infinity")),
+                    },
                     Cell::Refused(why) => return Err(refused(why)),
                 };
                 written.map_err(|error| match error {
@@ -301,7 +369,7 @@ impl SheetWriter {
     }
 
     fn fit_and_filter(&mut self) -> Result<(), XlsxError> {
-        for (column, width) in (0..).zip(&self.widths) {
+        for (column, width) in (0..).zip(&self.widths).filter(|(_, width)| **width > 0) {
             self.sheet.set_column_width(column, (WIDEST.min(*width) + 2) as f64)?;
         }
         if self.has_header && !self.widths.is_empty() {
@@ -327,15 +395,7 @@ impl Writer for WorkbookWriter {
 
 impl TablesWriter for WorkbookWriter {
     fn write(&mut self, table: usize, batch: RecordBatch) -> Result<()> {
-        let (sheet, name) = (&mut self.sheets[table], self.output.0.name());
-        if sheet.rows + batch.num_rows() > MOST_ROWS {
-            let error = Error::sink("a sheet holds no more than 1,048,576 rows");
-            return Err(error.hint("write CSV or Parquet, or fewer rows").in_file(name));
-        }
-        let batch = sheet.json_text.in_cells(&batch);
-        sheet.add(&batch).map_err(|error| error.in_file(name))?;
-        sheet.rows += batch.num_rows();
-        Ok(())
+        self.sheets[table].append(&batch).map_err(|error| error.in_file(self.output.0.name()))
     }
 
     fn commit(self: Box<Self>) -> Result<()> {

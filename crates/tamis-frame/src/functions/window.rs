@@ -12,20 +12,17 @@ use tamis_expr::convert::conform;
 use tamis_expr::type_name;
 use tamis_run::{Error, ErrorKind, Result, Run};
 
+use super::exponential::Exponential;
 use super::order::{KeyedRow, Order};
-use super::rolling::{self, Earlier};
+use super::rolling::{Measure, Rolling, Span};
+use super::scan::{self, Scan};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub enum Statistic {
-    Count,
     Sum,
-    Mean,
     Min,
     Max,
-    Std,
-    Var,
-    Median,
     Prod,
 }
 
@@ -39,7 +36,7 @@ pub enum RankMethod {
     Dense,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Window {
     /// From 0.
     Position,
@@ -61,14 +58,9 @@ pub enum Window {
         nulls_first: Option<bool>,
         percent: bool,
     },
-    /// Over the last `rows` rows, or all so far.
-    Rolling {
-        statistic: Statistic,
-        rows: Option<usize>,
-        min_periods: usize,
-        centred: bool,
-        ddof: i64,
-    },
+    /// Like the next, it takes a tuple if it needs a second column or the times.
+    Rolling(Rolling),
+    Exponential(Exponential),
 }
 
 /// How many rows on either side of a batch a function needs.
@@ -93,23 +85,38 @@ impl Window {
             Window::Shift(periods) => {
                 (periods.max(0) as usize, periods.min(0).unsigned_abs() as usize)
             }
-            Window::Rolling { rows: None, statistic: Statistic::Median, .. } => return None,
-            Window::Rolling { rows: Some(rows), centred, .. } => {
-                (rows, if centred { rows / 2 } else { 0 })
-            }
-            Window::Fill { forward: true } | Window::Cumulative { .. } | Window::Rolling { .. } => {
+            Window::Rolling(Rolling {
+                span: Span { before, after: after @ 1.., by_time }, ..
+            }) => (before.filter(|_| !by_time)?.max(0) as usize, after as usize),
+            Window::Fill { forward: true }
+            | Window::Cumulative { .. }
+            | Window::Rolling(_)
+            | Window::Exponential(_) => {
                 return Some(Reach { before: 1, after: 0, is_running: true });
             }
             _ => return None,
         };
         Some(Reach { before, after, is_running: false })
     }
+
+    fn scan(self) -> Option<Box<dyn Scan>> {
+        match self {
+            Window::Rolling(rolling) => Some(rolling.scan()),
+            Window::Exponential(exponential) => Some(exponential.scan()),
+            _ => None,
+        }
+    }
+
+    fn only_counts(self) -> bool {
+        matches!(self, Window::Rolling(Rolling { measure: Measure::Count, .. }))
+    }
 }
 
 /// All that a function needs of the rows before a batch.
 pub(crate) struct Carry {
     pub values: ArrayRef,
-    earlier: Earlier,
+    /// If there is one, it knows those rows, and `values` only stands for the last of them.
+    scan: Option<Box<dyn Scan>>,
 }
 
 #[derive(Debug, Clone)]
@@ -131,7 +138,10 @@ impl WindowFunction {
             | Window::Cumulative { statistic: Statistic::Min | Statistic::Max, .. } => {
                 (input.clone(), input.clone())
             }
-            Window::Rank { .. } | Window::Rolling { statistic: Statistic::Count, .. } => {
+            Window::Rank { .. } => (input.clone(), DataType::Float64),
+            Window::Rolling(_) | Window::Exponential(_)
+                if window.only_counts() || scan::is_tuple(input) =>
+            {
                 (input.clone(), DataType::Float64)
             }
             Window::Cumulative { .. } if is_whole => (DataType::Int64, DataType::Int64),
@@ -151,7 +161,8 @@ impl WindowFunction {
     }
 
     pub(crate) fn no_carry(&self) -> Carry {
-        Carry { values: new_empty_array(&self.working_type), earlier: Earlier::NONE }
+        let scan = self.window.scan().filter(|scan| !scan.looks_ahead());
+        Carry { values: new_empty_array(&self.working_type), scan }
     }
 
     /// The results for the first `rows` of `values`, which come after those of `carry`. That is then
@@ -164,16 +175,24 @@ impl WindowFunction {
         bounds: &[usize],
         run: &Run,
     ) -> Result<ArrayRef> {
-        let all = concat(&[&carry.values, &conform(values, &self.working_type)?])?;
-        let (results, first) =
-            (self.apply_after(&mut carry.earlier, &all, bounds, run)?, carry.values.len());
+        let (values, first) = (conform(values, &self.working_type)?, carry.values.len());
+        if let Some(scan) = &mut carry.scan {
+            // A null takes the place of the last row, whose keys say if its group goes on.
+            carry.values = new_null_array(&self.working_type, 1);
+            let bounds: Vec<_> = bounds.iter().map(|bound| bound.saturating_sub(first)).collect();
+            return scan::over_groups(
+                &mut **scan,
+                &values,
+                self.window.only_counts(),
+                &bounds,
+                run,
+            );
+        }
+        let all = concat(&[&carry.values, &values])?;
+        let results = self.apply(&all, bounds, run)?;
         let (end, reach) =
             (first + rows, self.window.reach().expect("only such windows are resumed"));
-        carry.values = if let Window::Rolling { rows: None, .. } = self.window {
-            // A null takes the place of the last row, whose keys say if its group goes on.
-            carry.earlier.rows -= 1;
-            new_null_array(&self.working_type, 1)
-        } else if reach.is_running {
+        carry.values = if reach.is_running {
             let keeps_null = matches!(self.window, Window::Cumulative { skips_nulls: false, .. });
             let last_group = bounds[bounds.len() - 2]..end;
             let last = last_group.rev().find(|row| keeps_null || results.is_valid(*row));
@@ -190,17 +209,9 @@ impl WindowFunction {
 
     /// `values` holds one group after another, and `bounds` says where each starts and ends.
     pub(crate) fn apply(&self, values: &ArrayRef, bounds: &[usize], run: &Run) -> Result<ArrayRef> {
-        self.apply_after(&mut { Earlier::NONE }, values, bounds, run)
-    }
-
-    /// The first group goes on from `earlier`, which is left as that of the last.
-    fn apply_after(
-        &self,
-        earlier: &mut Earlier,
-        values: &ArrayRef,
-        bounds: &[usize],
-        run: &Run,
-    ) -> Result<ArrayRef> {
+        if let Some(mut scan) = self.window.scan() {
+            return scan::over_groups(&mut *scan, values, self.window.only_counts(), bounds, run);
+        }
         let groups = bounds.windows(2).map(|ends| ends[0]..ends[1]);
         if let Window::Shift(periods) = self.window {
             let rows = groups.flat_map(|rows| {
@@ -229,16 +240,13 @@ impl WindowFunction {
             if number % 1024 == 0 || rows.len() > 1024 {
                 run.check()?;
             }
-            if number > 0 {
-                *earlier = Earlier::NONE;
-            }
-            self.of_group(values.slice(rows.start, rows.len()), earlier, run)
+            self.of_group(values.slice(rows.start, rows.len()), run)
         });
         let results = results.collect::<Result<Vec<_>>>()?;
         Ok(concat(&results.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
     }
 
-    fn of_group(&self, values: ArrayRef, earlier: &mut Earlier, run: &Run) -> Result<ArrayRef> {
+    fn of_group(&self, values: ArrayRef, run: &Run) -> Result<ArrayRef> {
         let nulls = values.logical_nulls();
         let is_valid = |row: usize| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
         Ok(match self.window {
@@ -272,22 +280,7 @@ impl WindowFunction {
                 let ranked = values.len() - nulls_first.map_or(values.logical_null_count(), |_| 0);
                 Arc::new(rank(&values, &order.finish(run)?[..ranked], method, percent))
             }
-            Window::Rolling { statistic, rows, min_periods, centred, ddof } => {
-                let numbers: Vec<_> = match values.as_primitive_opt::<Float64Type>() {
-                    // pandas leaves infinities out of a window.
-                    Some(numbers) if statistic != Statistic::Count => numbers
-                        .iter()
-                        .map(|number| number.filter(|number| number.is_finite()))
-                        .collect(),
-                    _ => (0..values.len()).map(|row| is_valid(row).then_some(0.0)).collect(),
-                };
-                let apply = match statistic {
-                    Statistic::Count | Statistic::Sum | Statistic::Mean => rolling::apply::<false>,
-                    _ => rolling::apply::<true>,
-                };
-                Arc::new(apply(&numbers, statistic, rows, min_periods, centred, ddof, earlier))
-            }
-            _ => unreachable!("the others only move or count rows"),
+            _ => unreachable!("the others are scans, or only move or count rows"),
         })
     }
 }

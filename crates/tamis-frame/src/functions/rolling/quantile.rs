@@ -1,21 +1,37 @@
-//! The median of a window whose rows leave in the order in which they entered.
+//! A quantile of a window whose rows leave in the order in which they entered.
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
-/// The values in two heaps that meet at the median, so that a row takes logarithmic time.
+use super::{Contents, Point};
+
+/// What a quantile is that lies between two values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Interpolation {
+    Linear,
+    Lower,
+    Higher,
+    Midpoint,
+    Nearest,
+}
+
+/// The values in two heaps that meet at the quantile, so that a row takes logarithmic time.
 ///
 /// A heap can only give up its top. So a value that leaves stays where it is, uncounted, until it
 /// comes to the top or such values are most of the heap.
-#[derive(Default)]
-pub(super) struct RollingMedian {
+#[derive(Clone)]
+pub(super) struct RollingQuantile {
+    q: f64,
+    between: Interpolation,
     lower: BinaryHeap<Entry>,
     upper: BinaryHeap<Reverse<Entry>>,
-    /// How many of each heap's values are in the window. The lower has as many, or one more.
+    /// How many of each heap's values are in the window. The lower has those up to the quantile.
     lower_count: usize,
     upper_count: usize,
     /// The rows before this one have left.
     first_row: usize,
+    next_row: usize,
 }
 
 /// Equal values are ordered by their rows, so that comparing an entry shows which heap has it.
@@ -25,9 +41,13 @@ struct Entry {
     row: usize,
 }
 
-impl RollingMedian {
-    pub(super) fn enter(&mut self, row: usize, value: f64) {
-        let entry = Entry { value, row };
+impl Contents for RollingQuantile {
+    fn enter(&mut self, point: Point) {
+        if point.is_null() {
+            return;
+        }
+        let entry = Entry { value: point.value, row: self.next_row };
+        self.next_row += 1;
         if self.belongs_to_lower(entry) {
             self.lower.push(entry);
             self.lower_count += 1;
@@ -38,25 +58,53 @@ impl RollingMedian {
         self.balance();
     }
 
-    /// The row has to be the oldest that has not left.
-    pub(super) fn leave(&mut self, row: usize, value: f64) {
-        if self.belongs_to_lower(Entry { value, row }) {
+    fn leave(&mut self, points: &[Point]) {
+        if points[0].is_null() {
+            return;
+        }
+        if self.belongs_to_lower(Entry { value: points[0].value, row: self.first_row }) {
             self.lower_count -= 1;
         } else {
             self.upper_count -= 1;
         }
-        self.first_row = row + 1;
+        self.first_row += 1;
         self.drop_old_entries();
         self.balance();
     }
 
-    /// None if the window has no values.
-    pub(super) fn get(&self) -> Option<f64> {
-        let below = self.lower.peek()?.value;
-        if self.lower_count > self.upper_count {
-            return Some(below);
+    fn result(&self) -> f64 {
+        let Some(low) = self.lower.peek().map(|top| top.value) else { return f64::NAN };
+        let past = self.place() - (self.lower_count - 1) as f64;
+        let Some(high) = self.upper.peek().filter(|_| past > 0.0).map(|top| top.0.value) else {
+            return low;
+        };
+        match self.between {
+            Interpolation::Linear => low + (high - low) * past,
+            Interpolation::Midpoint => low.midpoint(high),
+            Interpolation::Lower => low,
+            Interpolation::Nearest if self.place().round_ties_even() < self.place() => low,
+            Interpolation::Higher | Interpolation::Nearest => high,
         }
-        Some(below.midpoint(self.upper.peek()?.0.value))
+    }
+}
+
+impl RollingQuantile {
+    pub(super) fn new(q: f64, between: Interpolation) -> Self {
+        Self {
+            q: q.clamp(0.0, 1.0),
+            between,
+            lower: BinaryHeap::new(),
+            upper: BinaryHeap::new(),
+            lower_count: 0,
+            upper_count: 0,
+            first_row: 0,
+            next_row: 0,
+        }
+    }
+
+    /// Where the quantile is among the values in order, from 0.
+    fn place(&self) -> f64 {
+        (self.lower_count + self.upper_count).saturating_sub(1) as f64 * self.q
     }
 
     fn belongs_to_lower(&self, entry: Entry) -> bool {
@@ -65,11 +113,12 @@ impl RollingMedian {
 
     /// Restores the counts, after one value has entered or left.
     fn balance(&mut self) {
-        if self.lower_count > self.upper_count + 1 {
+        let wanted = (self.place() as usize + 1).min(self.lower_count + self.upper_count);
+        if self.lower_count > wanted {
             self.upper.extend(self.lower.pop().map(Reverse));
             self.lower_count -= 1;
             self.upper_count += 1;
-        } else if self.upper_count > self.lower_count {
+        } else if self.lower_count < wanted {
             self.lower.extend(self.upper.pop().map(|top| top.0));
             self.upper_count -= 1;
             self.lower_count += 1;
