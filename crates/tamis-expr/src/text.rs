@@ -135,6 +135,8 @@ impl<'a> Texts<'a> {
     pub fn to_dictionary(&self) -> DictionaryArray<Int32Type> {
         let (mut short, mut long, mut distinct) =
             (HashMap::default(), HashMap::default(), Vec::new());
+        // In front of the map, and without its mispredicted probes. No text has this word.
+        let mut recent = [(u128::MAX, 0); 256];
         let key = |&span: &Span| {
             let add = || {
                 distinct.push(span);
@@ -142,7 +144,15 @@ impl<'a> Texts<'a> {
             };
             match self.word_of(span) {
                 _ if span.is_null() => 0,
-                Some(word) => *short.entry(word).or_insert_with(add),
+                Some(word) => {
+                    let mixed =
+                        (word as u64 ^ (word >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+                    let slot = &mut recent[(mixed >> 56) as usize];
+                    if slot.0 != word {
+                        *slot = (word, *short.entry(word).or_insert_with(add));
+                    }
+                    slot.1
+                }
                 None => *long.entry(self.bytes_of(span)).or_insert_with(add),
             }
         };

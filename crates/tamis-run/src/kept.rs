@@ -151,6 +151,10 @@ impl Reader for Keeping<Arc<dyn Reader>> {
         {
             lock(&self.kept.refused).extend(missing.iter().map(name).cloned());
         }
+        // The first rows alone are parsed once, but the survey before them has parsed all the others.
+        if scan.records.is_some() && scan.knowledge.has_shape() && scan.knowledge.is_complete() {
+            lock(&self.kept.parsed).extend(needed.iter().map(name).cloned());
+        }
         let columns: Option<Vec<_>> = needed.iter().map(find).collect();
         match (columns, self.kept.rows.get()) {
             (Some(columns), Some(rows)) => Ok(self.scan_kept(&columns, *rows, scan)),
@@ -196,6 +200,8 @@ impl Keeping<Arc<dyn Reader>> {
     fn scan_and_note(&self, names: Vec<String>, scan: Scan) -> Result<Chunks> {
         // With a condition, a source may pass over rows without counting them.
         let counts_all = scan.program.conditions().is_empty();
+        // A source that needs no survey has its values typed, and decodes few of those that it drops.
+        let names = if counts_all || scan.knowledge.has_shape() { names } else { Vec::new() };
         let (mut rows, kept) = (scan.records.is_none().then_some(0), Arc::clone(&self.kept));
         let mut chunks = Arc::clone(&self.inner).scan(scan)?;
         Ok(Box::new(std::iter::from_fn(move || {

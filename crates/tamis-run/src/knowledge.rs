@@ -83,6 +83,11 @@ impl Knowledge {
         (shape as &dyn Any).downcast_ref().ok_or_else(of_another_reader)
     }
 
+    /// False for an input that states its own schema.
+    pub(crate) fn has_shape(&self) -> bool {
+        self.shape.is_some()
+    }
+
     /// Whether no more of the input could outgrow it.
     pub fn is_complete(&self) -> bool {
         self.extent == Some(Extent::Whole)

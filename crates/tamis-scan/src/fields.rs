@@ -83,6 +83,10 @@ impl Fields {
             }
         };
         match (rows, self.stride) {
+            (Some(rows), Some(stride)) if (1..stride).contains(&field) => {
+                let between = |after: usize| Span::between(ends[after - 1], ends[after]);
+                out.extend(rows.iter().map(|row| between(*row as usize * stride + field)));
+            }
             (Some(rows), _) => {
                 out.extend(rows.iter().map(|row| of_record(&records[*row as usize])))
             }

@@ -18,14 +18,17 @@ use datafusion::physical_expr::PhysicalExprRef;
 use tamis_run::steps::{batch_of, named_batch};
 use tamis_run::{Combiner, Result};
 
+use crate::operators::JoinKeys;
 use partial_aggregate::PartialAggregate;
-pub(crate) use rule::{absorb, with_combiners, with_top_k};
+pub(crate) use rule::{absorb, with_combiners, with_join_keys, with_top_k};
 pub(crate) use top_k::TopK;
 
 pub(crate) enum Step {
     /// The rows where the condition holds, and of those only some columns.
     Filter(PhysicalExprRef, Option<Vec<usize>>),
     Project(Vec<PhysicalExprRef>),
+    /// Leaves out rows that a join would.
+    Match(Arc<JoinKeys>),
     Aggregate(PartialAggregate),
     /// With `numbers_rows`, there are two more columns: each row's position in its chunk, and how
     /// many rows that had.
@@ -54,6 +57,7 @@ impl Step {
             Self::Project(columns) => {
                 unnamed(columns.iter().map(values).collect::<Result<_>>()?, batch.num_rows())
             }
+            Self::Match(keys) => keys.matching(batch),
             Self::Aggregate(aggregate) => aggregate.apply(batch, schema),
             Self::TopK { key, top_k, numbers_rows: false } => Ok(top_k.of(batch, &values(key)?)),
             Self::TopK { key, top_k, numbers_rows: true } => {
@@ -121,6 +125,7 @@ impl fmt::Display for Absorbed {
         self.steps.iter().try_for_each(|(step, _)| match &**step {
             Step::Filter(condition, _) => write!(f, ", then filter {condition}"),
             Step::Project(_) => write!(f, ", then project"),
+            Step::Match(_) => write!(f, ", then drop the rows that the join would"),
             Step::Aggregate(_) => write!(f, ", then aggregate each chunk"),
             Step::TopK { key, top_k, .. } => {
                 write!(f, ", then the first {} of each chunk by {key}", top_k.count)

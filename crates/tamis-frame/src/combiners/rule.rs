@@ -17,6 +17,8 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 
 use super::{PartialAggregate, Step, TopK};
 use crate::operators::{FusedScan, Numbered, Operator, Plan, Renumbered, node, operator_of};
+use crate::operators::{JoinKeys, NotingKeys};
+use arrow::datatypes::DataType;
 
 /// The scan that does all of `plan`, if that is one node above a scan that can.
 pub(crate) fn absorb(plan: &Plan) -> Option<Plan> {
@@ -53,6 +55,18 @@ pub(crate) fn with_top_k(input: &Plan, key: &PhysicalSortExpr, count: usize) -> 
         Some(node(renumbered, [scan]))
     };
     plain().or_else(numbered).unwrap_or_else(|| Arc::clone(input))
+}
+
+/// The two sides of a join that drops the `probe` rows without a match, so that its scan does too.
+pub(crate) fn with_join_keys(build: Plan, probe: Plan) -> [Plan; 2] {
+    let keys = Arc::<JoinKeys>::default();
+    let scan = operator_of::<FusedScan>(&probe)
+        .filter(|_| probe.schema().field(0).data_type() == &DataType::Int64)
+        .and_then(|scan| scan.then(Step::Match(Arc::clone(&keys)), probe.schema()));
+    match scan {
+        Some(scan) => [node(NotingKeys(keys, build.schema()), [build]), node(scan, [])],
+        None => [build, probe],
+    }
 }
 
 /// DataFusion's rules, with ours before the one that puts repartitions between nodes.

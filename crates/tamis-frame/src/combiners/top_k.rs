@@ -7,6 +7,9 @@ use tamis_run::take_rows;
 
 use super::as_whole;
 
+/// So many values are tested at once, since most hold none that is wanted.
+const STRETCH: usize = 16;
+
 /// It looks at the sort's first key alone, and so keeps every tie.
 pub(crate) struct TopK {
     ascending: bool,
@@ -53,15 +56,19 @@ impl TopK {
         let mut bar = i64::MAX;
         let mut room = 3 * self.count;
         let nulls = array.nulls();
-        for (row, value) in values.iter().enumerate() {
-            let rank =
-                if nulls.is_some_and(|nulls| nulls.is_null(row)) { of_null } else { rank(*value) };
-            if rank <= bar {
-                kept.push(Ranked { row: row as u32, rank });
-                if kept.len() >= room {
-                    bar = self.thin(&mut kept);
-                    room = 3 * kept.len();
-                }
+        for (first, values) in (0..).step_by(STRETCH).zip(values.chunks(STRETCH)) {
+            let may_have_null = nulls.is_some() && of_null <= bar;
+            if !values.iter().fold(may_have_null, |any, value| any | (rank(*value) <= bar)) {
+                continue;
+            }
+            for (row, value) in (first..).zip(values) {
+                let is_null = nulls.is_some_and(|nulls| nulls.is_null(row));
+                let rank = if is_null { of_null } else { rank(*value) };
+                kept.extend((rank <= bar).then_some(Ranked { row: row as u32, rank }));
+            }
+            if kept.len() >= room {
+                bar = self.thin(&mut kept);
+                room = 3 * kept.len();
             }
         }
         self.thin(&mut kept);

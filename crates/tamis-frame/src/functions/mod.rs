@@ -1,6 +1,7 @@
 //! Functions whose meanings in DataFusion differ from pandas'.
 
 pub(crate) mod compensated;
+pub(crate) mod distinct;
 pub(crate) mod exponential;
 pub(crate) mod lists;
 pub(crate) mod moments;

@@ -1,4 +1,4 @@
-//! Skewness and kurtosis, corrected for bias as pandas does.
+//! The variance of a population; and skewness and kurtosis, corrected for bias as pandas does.
 
 use std::sync::Arc;
 
@@ -7,6 +7,10 @@ use arrow::datatypes::{DataType, Float64Type};
 use datafusion::common::ScalarValue;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::{Accumulator, Expr, Volatility, create_udaf};
+
+pub(crate) fn variance(floats: Expr) -> Expr {
+    of("variance", |moments| Some(moments.squares / moments.count), floats)
+}
 
 pub(crate) fn skewness(floats: Expr) -> Expr {
     of("skewness", Moments::skewness, floats)
@@ -40,12 +44,19 @@ struct Moments {
 
 impl Moments {
     fn of(values: &Float64Array) -> Self {
-        let Some(first) = values.iter().flatten().next() else { return Self::default() };
-        let count = (values.len() - values.null_count()) as f64;
+        match values.null_count() {
+            0 => Self::of_all(values.values()),
+            _ => Self::of_all(&Vec::from_iter(values.iter().flatten())),
+        }
+    }
+
+    fn of_all(values: &[f64]) -> Self {
+        let Some(first) = values.first() else { return Self::default() };
+        let count = values.len() as f64;
         // Taken from the first, the mean of equal values is exact, and they have no spread.
-        let mean = first + values.iter().flatten().map(|value| value - first).sum::<f64>() / count;
+        let mean = first + values.iter().map(|value| value - first).sum::<f64>() / count;
         let mut own = Self { count, mean, ..Self::default() };
-        for distance in values.iter().flatten().map(|value| value - mean) {
+        for distance in values.iter().map(|value| value - mean) {
             let square = distance * distance;
             own.squares += square;
             own.cubes += square * distance;
@@ -89,7 +100,7 @@ impl Moments {
     }
 }
 
-/// Its result is null for too few values, and for values that are all equal.
+/// A result that is NaN, as the skewness of equal values would be, is null.
 #[derive(Debug)]
 struct Shape {
     moments: Moments,

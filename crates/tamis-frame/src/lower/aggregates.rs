@@ -12,7 +12,7 @@ use tamis_expr::type_name;
 use tamis_run::{Error, Result};
 
 use super::relation::Binder;
-use crate::functions::{lists, moments, product, quantile, sum};
+use crate::functions::{distinct, lists, moments, product, quantile, sum};
 use crate::long_text::{long_type, usual_type};
 use crate::session::failed;
 use crate::value::fresh_name;
@@ -23,6 +23,8 @@ pub(super) struct Call {
     pub function: Aggregate,
     pub input: Value,
     pub skips_nulls: bool,
+    /// There are no keys, and so one group, for which some functions have a quicker form.
+    pub is_of_all_rows: bool,
     /// What else it reads: the position for the first or the last value; and where a group's values
     /// cannot be held, their dense rank for a distinct count, or what [`Ranked::around`] gives.
     ///
@@ -70,7 +72,13 @@ impl Asked {
 
 pub(crate) fn aggregate_type(function: Aggregate, input: &Value) -> Result<DataType> {
     let (data_type, mut asked) = (input.guessed_type()?, Asked::default());
-    let call = Call { function, input: input.clone(), skips_nulls: true, helpers: Vec::new() };
+    let call = Call {
+        function,
+        input: input.clone(),
+        skips_nulls: true,
+        is_of_all_rows: false,
+        helpers: Vec::new(),
+    };
     let result = asked.result(&call, &data_type)?;
     let type_in = |expr: &Expr, fields: Vec<Field>| {
         expr.get_type(&Binder::new(Arc::new(Schema::new(fields)))?.schema).map_err(failed)
@@ -147,6 +155,9 @@ fn aggregate(
         Aggregate::Distinct if let [rank] = &helpers[..] => {
             or_else(cast(asked.ask(aggregates::max(rank.clone())), T::Int64), lit(0i64))?
         }
+        Aggregate::Distinct if call.is_of_all_rows && data_type == &T::Int64 => {
+            asked.ask(distinct::count_of(input))
+        }
         Aggregate::Distinct => asked.ask(aggregates::count_distinct(comparable(input, data_type))),
         Aggregate::Min if !data_type.is_nested() => asked.ask(aggregates::min(input)),
         Aggregate::Max if !data_type.is_nested() => asked.ask(aggregates::max(input)),
@@ -201,8 +212,8 @@ fn aggregate(
             from_float(quantile::of_lists(asked.ask(values), q))
         }
         Aggregate::Variance { ddof } if is_number => {
-            let (count, variance) =
-                (cast(count(asked), T::Float64), asked.ask(aggregates::var_pop(as_float())));
+            let of = if call.is_of_all_rows { moments::variance } else { aggregates::var_pop };
+            let (count, variance) = (cast(count(asked), T::Float64), asked.ask(of(as_float())));
             when(
                 count.clone().gt(lit(ddof as f64)),
                 null_if_nan(variance)? * count.clone() / (count - lit(ddof as f64)),

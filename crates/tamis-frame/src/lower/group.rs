@@ -23,6 +23,7 @@ use crate::rows::{Op, Rows};
 use crate::session::failed;
 use crate::value::{Kind, Value, fresh_name};
 use crate::{Aggregate, RankMethod, Window};
+use arrow::datatypes::DataType;
 
 /// What is wanted of some groups.
 pub(super) struct Grouping {
@@ -53,7 +54,12 @@ impl Grouping {
             unreachable!("they are groups")
         };
         let by_appearance = is_ordered && !sort && !keys.is_empty();
-        let counted = only_counted(given).filter(|_| !by_appearance);
+        let has_own_count = |value: &Value| {
+            keys.is_empty()
+                && !has_limit
+                && value.guessed_type().is_ok_and(|own| own == DataType::Int64)
+        };
+        let counted = only_counted(given).filter(|value| !by_appearance && !has_own_count(value));
         let (position, mut ranked) =
             (rows.window(Window::Position, None, &[])?, HashMap::default());
         let mut column = |value: &Value| -> Result<Column> {
@@ -83,7 +89,13 @@ impl Grouping {
                 }
                 _ => Vec::new(),
             };
-            Ok(Column::Call(Call { function, input, skips_nulls, helpers }))
+            Ok(Column::Call(Call {
+                function,
+                input,
+                skips_nulls,
+                is_of_all_rows: keys.is_empty(),
+                helpers,
+            }))
         };
         let columns = given.iter().map(|value| Ok((value.name().to_owned(), column(value)?)));
         let columns = columns.collect::<Result<_>>()?;

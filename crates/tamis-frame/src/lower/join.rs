@@ -16,6 +16,7 @@ use super::demand::Node;
 use super::relation::{positioned, projected, sorted, type_of};
 use super::{Demand, Lowering, Relation, in_one_partition};
 use crate::How;
+use crate::combiners::with_join_keys;
 use crate::long_text::long_type;
 use crate::operators::{Key, Plan};
 use crate::rows::Join;
@@ -186,9 +187,14 @@ fn on(left: &Side, right: &Side) -> Vec<(PhysicalExprRef, PhysicalExprRef)> {
 
 /// It holds `build` in memory, and keeps the order of `probe`.
 fn hash_join(build: &Side, probe: &Side, kind: JoinType) -> Result<Plan> {
+    let [held, probing] = [build, probe].map(|side| Arc::clone(&side.plan));
+    let [held, probing] = match kind {
+        JoinType::Inner | JoinType::Left => with_join_keys(held, probing),
+        _ => [held, probing],
+    };
     let join = HashJoinExec::try_new(
-        in_one_partition(Arc::clone(&build.plan)),
-        Arc::clone(&probe.plan),
+        in_one_partition(held),
+        probing,
         on(build, probe),
         None,
         &kind,

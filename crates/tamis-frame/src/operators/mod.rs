@@ -4,7 +4,9 @@
 //! and only where DataFusion reads one does it get a thread.
 
 mod concat;
+mod counters;
 mod groups;
+mod join_keys;
 mod merge;
 mod numbered;
 mod program;
@@ -42,6 +44,7 @@ use crate::executor::Executor;
 use crate::session::external;
 
 pub(crate) use concat::Concatenated;
+pub(crate) use join_keys::{JoinKeys, NotingKeys};
 pub(crate) use numbered::{Numbered, Renumbered};
 pub(crate) use program::Computed;
 pub(crate) use scan::FusedScan;

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch};
 use arrow::datatypes::{DataType, Int64Type, Schema, SchemaRef};
-use tamis_run::Result;
 use tamis_run::steps::batch_of;
+use tamis_run::{Result, Run};
 
-use super::groups::{Groups, joined, runs_of};
-use super::{Operator, Stream, extended};
+use super::counters::Counters;
+use super::groups::{joined, runs_of};
+use super::{Operator, Stream, deferred, extended};
 use crate::RankMethod;
 use crate::executor::Executor;
 
@@ -64,25 +65,26 @@ impl Numbered {
         Self::new(input, keys, counting, (name, &DataType::Float64))
     }
 
-    fn counted(
-        &self,
-        batch: &RecordBatch,
-        groups: &mut Groups,
-        counts: &mut Vec<i64>,
-    ) -> Result<ArrayRef> {
-        if self.keys.is_empty() {
-            let first = counts.pop().unwrap_or(0);
-            counts.push(first + batch.num_rows() as i64);
-            return Ok(Arc::new(Int64Array::from_iter_values(first..counts[0])));
-        }
-        let numbers =
-            groups.of(self.keys.iter().map(|key| batch.column(*key)), batch.num_rows())?;
-        counts.resize(groups.count(), 0);
-        let next = |group: &usize| {
-            counts[*group] += 1;
-            counts[*group] - 1
+    fn with(&self, batch: &RecordBatch, added: ArrayRef) -> Result<RecordBatch> {
+        batch_of(&self.schema, [batch.columns(), &[added]].concat(), batch.num_rows())
+    }
+
+    fn counted_by_keys(self: Arc<Self>, input: Stream, run: &Run) -> Stream {
+        let (mut counters, mut input) = (Counters::new(&self.keys, run), input.fuse());
+        let mut round = move || -> Result<Option<Stream>> {
+            let (mut batches, mut rows) = (Vec::new(), 0);
+            while rows < counters.rows_wanted()
+                && let Some(batch) = input.next().transpose()?
+            {
+                rows += batch.num_rows();
+                batches.push(batch);
+            }
+            let places = batches.iter().zip(counters.count(&batches)?);
+            let made = Vec::from_iter(places.map(|(batch, own)| self.with(batch, Arc::new(own))));
+            Ok((rows > 0).then(|| Box::new(made.into_iter()) as Stream))
         };
-        Ok(Arc::new(Int64Array::from_iter_values(numbers.iter().map(next))))
+        let rounds = std::iter::from_fn(move || round().transpose());
+        Box::new(rounds.flat_map(|round| deferred(|| round)))
     }
 
     /// `before` is the row before the batch, or no row.
@@ -146,25 +148,26 @@ impl Operator for Numbered {
         is_plain.then(|| self.schema.fields().len() - 1)
     }
 
-    fn rows(self: Arc<Self>, inputs: Vec<Stream>, _: &Arc<Executor>) -> Result<Stream> {
-        let (mut groups, mut counts, mut place) = (Groups::default(), Vec::new(), Place::default());
-        let mut last = None;
-        Ok(Box::new(inputs.into_iter().flatten().map(move |batch| {
+    fn rows(self: Arc<Self>, inputs: Vec<Stream>, executor: &Arc<Executor>) -> Result<Stream> {
+        let input: Stream = Box::new(inputs.into_iter().flatten());
+        if matches!(self.counting, Counting::Position { is_sorted: false }) && !self.keys.is_empty()
+        {
+            return Ok(self.counted_by_keys(input, &executor.run));
+        }
+        let (mut rows, mut last, mut place) = (0, None, Place::default());
+        Ok(Box::new(input.map(move |batch| {
             let batch = batch?;
-            let added = match self.counting {
-                Counting::Position { is_sorted: false } => {
-                    self.counted(&batch, &mut groups, &mut counts)?
-                }
-                _ => {
-                    let before = last.get_or_insert_with(|| batch.slice(0, 0));
-                    let added = self.placed(&batch, before, &mut place)?;
-                    if let Some(row) = batch.num_rows().checked_sub(1) {
-                        *before = batch.slice(row, 1);
-                    }
-                    added
-                }
-            };
-            batch_of(&self.schema, [batch.columns(), &[added]].concat(), batch.num_rows())
+            if self.ascending_column().is_some() {
+                let first = rows;
+                rows += batch.num_rows() as i64;
+                return self.with(&batch, Arc::new(Int64Array::from_iter_values(first..rows)));
+            }
+            let before = last.get_or_insert_with(|| batch.slice(0, 0));
+            let added = self.placed(&batch, before, &mut place)?;
+            if let Some(row) = batch.num_rows().checked_sub(1) {
+                *before = batch.slice(row, 1);
+            }
+            self.with(&batch, added)
         })))
     }
 }
