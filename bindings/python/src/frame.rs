@@ -177,6 +177,7 @@ fn settings(given: Bound<PyDict>) -> PyResult<Settings> {
     Ok(Settings {
         memory_limit: given.get("memory_limit")?,
         temp_directory: given.get("temp_directory")?,
+        max_temp_directory_size: given.get("max_temp_directory_size")?,
         keeps_nothing: given.get("cache")? == Some(false),
     })
 }

@@ -95,6 +95,10 @@ impl Run {
         self.0.files_already_loaded()
     }
 
+    fn rows_scanned(&self) -> u64 {
+        self.0.rows_scanned()
+    }
+
     fn counts(&self) -> HashMap<&'static str, u64> {
         let Report {
             rows_read,

@@ -63,6 +63,7 @@ impl Sink {
                 let mut sink =
                     IpcSink::new(output).with_compression(&compression).map_err(refused)?;
                 sink.stream = given.or_default("stream")?;
+                sink.metadata = given.or_default("metadata")?;
                 Arc::new(sink)
             }
             "excel" => Arc::new(excel(output, &given)?),

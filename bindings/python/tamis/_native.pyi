@@ -237,6 +237,8 @@ class Run:
     def reads(self, input: Input) -> None:
         """Notes the files that other processes read for this run, which its sinks must spare."""
     def counts(self) -> dict[str, int]: ...
+    def rows_scanned(self) -> int:
+        """The rows that a frame's run has read of its inputs, in all its passes."""
     def files(self) -> list[tuple[str, int, int, int]]:
         """For a run that writes: each file's name, rows read, rows rejected and size."""
     def files_already_loaded(self) -> int: ...
@@ -459,7 +461,8 @@ class Rows:
         "first", "last", "median", "skew", "kurt", "corr"; "std", "var", "cov" (`ddof`); "quantile"
         (`q`, `interpolation`); "rank_of_last" (`method`, `ascending`, `pct`). With decaying weights
         (`alpha`, `step` in ticks, `adjust`, `ignore_na`, `min_periods`): "ewm_sum", "ewm_mean",
-        "ewm_cov" (`bias`). A second column of floats, or the ticks, go in a "tuple" after the value."""
+        "ewm_cov" (`bias`). A second column of floats, or the ticks, go in a "tuple" after the
+        value."""
     def lookup(
         self, keys: Sequence[Value], other: Rows, other_keys: Sequence[Value], value: Value
     ) -> Value:

@@ -26,7 +26,7 @@ use tokio::task::JoinHandle;
 use crate::Settings;
 use crate::operators::{OperatorExec, Plan, Stream, deferred};
 use crate::session::failed;
-use crate::spill::{Spill, SpillFolder};
+use crate::spill::{DiskRoom, Spill, SpillFolder};
 
 /// DataFusion's nodes size their work and their memory by the batch.
 const BATCH_ROWS: usize = 65_536;
@@ -44,6 +44,7 @@ pub(crate) struct Executor {
     /// A plan of Tamis's own nodes needs none.
     engine: OnceLock<Result<Engine>>,
     spill_folder: Mutex<Option<SpillFolder>>,
+    disk_room: Arc<DiskRoom>,
 }
 
 struct Engine {
@@ -83,6 +84,7 @@ impl Owner {
             waiting_rows: OnceLock::new(),
             engine: OnceLock::new(),
             spill_folder: Mutex::default(),
+            disk_room: DiskRoom::new(settings.max_temp_directory_size),
         }))
     }
 
@@ -139,7 +141,7 @@ impl Executor {
     }
 
     pub(crate) fn spill(&self) -> Spill {
-        Spill::within(self.settings.temp_directory.as_deref())
+        Spill::within(self.settings.temp_directory.as_deref(), Arc::clone(&self.disk_room))
     }
 
     /// A batch as DataFusion's nodes can take it. Under a limit the pieces are copies, since a slice
@@ -190,6 +192,7 @@ impl Executor {
         let environment = RuntimeEnvBuilder::new().with_memory_pool(Arc::clone(&self.pool));
         let environment =
             environment.with_disk_manager_builder(disks).build_arc().map_err(failed)?;
+        self.disk_room.share_with(&environment.disk_manager);
         let config =
             self.settings.config(self.threads()).with_extension(Arc::new(Arc::downgrade(self)));
         let context = TaskContext::default().with_session_config(config).with_runtime(environment);

@@ -9,6 +9,7 @@ use datafusion::prelude::SessionConfig;
 use tamis_expr::PlanError;
 use tamis_run::{Column, Error, ErrorKind};
 
+use crate::spill::past_disk_limit;
 use crate::value::with_labels;
 
 #[derive(Debug, Clone, Default)]
@@ -16,6 +17,8 @@ pub struct Settings {
     /// Bytes that sorts, groups and joins may hold before they spill to disk.
     pub memory_limit: Option<usize>,
     pub temp_directory: Option<PathBuf>,
+    /// Bytes that one query may have spilled at a time.
+    pub max_temp_directory_size: Option<u64>,
     /// Columns that a frame parses twice are not kept with it.
     pub keeps_nothing: bool,
 }
@@ -103,6 +106,10 @@ mod only_in_text {
         }
     }
 
+    pub(super) fn is_past_disk_limit(error: &std::io::Error) -> bool {
+        error.to_string().contains("max_temp_directory_size")
+    }
+
     /// The call that fits no signature of its function, if that is the failure.
     pub(super) fn unmatched_call(message: &str) -> Option<&str> {
         let (why, _) = message.split_once("Candidate functions")?;
@@ -112,6 +119,9 @@ mod only_in_text {
 }
 
 fn of_system(error: &std::io::Error) -> Error {
+    if only_in_text::is_past_disk_limit(error) {
+        return past_disk_limit();
+    }
     Error::new(ErrorKind::Io(error.kind(), error.raw_os_error()), error.to_string())
 }
 

@@ -2,12 +2,15 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
+use datafusion::execution::disk_manager::DiskManager;
 use tamis_error::{Remedy, phrase};
 use tamis_io::{OnTermination, temporary};
 use tamis_run::spill_file::SpillFile;
-use tamis_run::{Error, Result};
+use tamis_run::{Error, ErrorKind, Result};
 use tempfile::TempDir;
 
 /// DataFusion's. Only its owner can enter it, and it goes with the query or with the process.
@@ -40,15 +43,64 @@ impl SpillFolder {
     }
 }
 
+/// One query's limit on disk, which Tamis's own nodes share with DataFusion's.
+pub(crate) struct DiskRoom {
+    limit: u64,
+    /// What Tamis's own nodes have taken.
+    taken: AtomicU64,
+    others: OnceLock<Arc<DiskManager>>,
+}
+
+impl DiskRoom {
+    pub(crate) fn new(limit: Option<u64>) -> Arc<Self> {
+        let limit = limit.unwrap_or(u64::MAX);
+        Arc::new(Self { limit, taken: AtomicU64::new(0), others: OnceLock::new() })
+    }
+
+    pub(crate) fn share_with(&self, others: &Arc<DiskManager>) {
+        self.others.get_or_init(|| Arc::clone(others));
+        self.leave_the_rest();
+    }
+
+    fn leave_the_rest(&self) {
+        if let Some(others) = self.others.get() {
+            let rest = self.limit.saturating_sub(self.taken.load(Relaxed));
+            _ = others.set_max_temp_directory_size(rest);
+        }
+    }
+
+    /// The bytes are taken even if they are too many.
+    fn take(&self, bytes: u64) -> Result<()> {
+        let taken = self.taken.fetch_add(bytes, Relaxed) + bytes;
+        self.leave_the_rest();
+        let by_others = self.others.get().map_or(0, |others| others.used_disk_space());
+        if taken + by_others > self.limit { Err(past_disk_limit()) } else { Ok(()) }
+    }
+
+    fn give_back(&self, bytes: u64) {
+        self.taken.fetch_sub(bytes, Relaxed);
+        self.leave_the_rest();
+    }
+}
+
+pub(crate) fn past_disk_limit() -> Error {
+    let message = "the query needs more disk than max_temp_directory_size allows";
+    Error::new(ErrorKind::Internal, message).hint("raise that limit, or memory_limit")
+}
+
 /// A file without a name, for Tamis's own nodes. It is made when it is first needed.
 pub(crate) struct Spill {
     folder: PathBuf,
     file: Option<SpillFile>,
+    room: Arc<DiskRoom>,
+    /// What it has taken of that.
+    size: u64,
 }
 
 impl Spill {
-    pub(crate) fn within(folder: Option<&Path>) -> Self {
-        Self { folder: folder.map_or_else(std::env::temp_dir, Path::to_owned), file: None }
+    pub(crate) fn within(folder: Option<&Path>, room: Arc<DiskRoom>) -> Self {
+        let folder = folder.map_or_else(std::env::temp_dir, Path::to_owned);
+        Self { folder, file: None, room, size: 0 }
     }
 
     fn file(&mut self) -> Result<&mut SpillFile> {
@@ -61,13 +113,20 @@ impl Spill {
 
     /// Returns the batch's offset.
     pub(crate) fn put(&mut self, batch: &RecordBatch) -> Result<u64> {
-        self.file()
-            .and_then(|file| file.append(batch))
-            .map_err(|error| failed_in(&self.folder, error))
+        let written = self.file().and_then(|file| Ok((file.append(batch)?, file.size()?)));
+        let (offset, size) = written.map_err(|error| failed_in(&self.folder, error))?;
+        let more = size - std::mem::replace(&mut self.size, size);
+        self.room.take(more).map(|()| offset)
     }
 
     pub(crate) fn get(&mut self, offset: u64) -> Result<RecordBatch> {
         self.file()?.get(offset)
+    }
+}
+
+impl Drop for Spill {
+    fn drop(&mut self) {
+        self.room.give_back(self.size);
     }
 }
 

@@ -122,6 +122,8 @@ struct Shared {
     /// Zero while unknown.
     total: AtomicU64,
     report: Mutex<Report>,
+    /// The rows that the runs under this one have read.
+    rows_scanned: AtomicU64,
     starter: ThreadId,
     watched: Mutex<Instant>,
     /// Shared with its parent.
@@ -187,6 +189,7 @@ impl Run {
             done: AtomicU64::new(0),
             total: AtomicU64::new(0),
             report: Mutex::default(),
+            rows_scanned: AtomicU64::new(0),
             starter: thread::current().id(),
             watched: Mutex::new(Instant::now()),
             workers: Mutex::default(),
@@ -284,7 +287,18 @@ impl Run {
     }
 
     pub(crate) fn update_report(&self, update: impl FnOnce(&mut Report)) {
-        update(&mut lock(&self.0.report));
+        let mut report = lock(&self.0.report);
+        let before = report.rows_read;
+        update(&mut report);
+        let more = report.rows_read.saturating_sub(before);
+        for above in std::iter::successors(self.0.parent.as_ref(), |run| run.0.parent.as_ref()) {
+            above.0.rows_scanned.fetch_add(more, Relaxed);
+        }
+    }
+
+    /// The rows that this run's children have read of its inputs, in all their passes.
+    pub fn rows_scanned(&self) -> u64 {
+        self.0.rows_scanned.load(Relaxed)
     }
 
     pub fn is_rejecting(&self) -> bool {

@@ -41,6 +41,11 @@ impl SpillFile {
         Ok(offset)
     }
 
+    /// The bytes that it has on disk.
+    pub fn size(&self) -> Result<u64> {
+        self.0.as_ref().map_or(Ok(0), |file| Ok(file.metadata()?.len()))
+    }
+
     pub fn get(&mut self, offset: u64) -> Result<RecordBatch> {
         let file = self.0.as_mut().ok_or_else(|| Error::internal("nothing was spilled"))?;
         file.seek(SeekFrom::Start(offset))?;

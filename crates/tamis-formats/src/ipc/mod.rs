@@ -93,11 +93,18 @@ pub struct IpcSink {
     compression: Option<CompressionType>,
     /// Writes the stream format instead, which keeps them.
     pub stream: bool,
+    /// Saved with the schema.
+    pub metadata: std::collections::HashMap<String, String>,
 }
 
 impl IpcSink {
     pub fn new(output: impl Into<Output>) -> Self {
-        Self { output: output.into(), compression: None, stream: false }
+        Self {
+            output: output.into(),
+            compression: None,
+            stream: false,
+            metadata: Default::default(),
+        }
     }
 
     /// `zstd`, `lz4` or `none`.
@@ -123,7 +130,8 @@ impl Sink for IpcSink {
             }
             _ => (**field).clone(),
         });
-        let schema = Arc::new(arrow::datatypes::Schema::new(fields.collect::<Vec<_>>()));
+        let schema = arrow::datatypes::Schema::new(fields.collect::<Vec<_>>());
+        let schema = Arc::new(schema.with_metadata(self.metadata.clone()));
         let options = IpcWriteOptions::default().try_with_compression(self.compression)?;
         let bytes = BufWriter::new(run.create_file(&self.output)?);
         let file = match self.stream {
