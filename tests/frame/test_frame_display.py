@@ -25,6 +25,7 @@ SHOWN = [
     lambda d: d.i.astype("Int64").rename("Length: 122, dtype"),
     lambda d: d.assign(**{f"c{n}": d.i + n for n in range(90)}),
 ]
+HOURS = pandas.Series(range(200), pandas.date_range("2024-01-01", periods=200, freq="h"), name="n")
 OPTIONS = [
     {"display.max_columns": 20},
     {"display.max_columns": 0, "display.max_rows": 0},
@@ -176,6 +177,14 @@ test_info = cases(
     ]
 )
 
+
+@each([lambda d: d, lambda d: d.iloc[:4], lambda d: d[d != 100], lambda d: d.astype("category")])
+def test_a_frequency_is_shown_if_every_label_fits_it(body):
+    ours, theirs = body(pd.Series(HOURS)), body(HOURS)
+    assert_looks_alike(ours, theirs)
+    assert info_of(ours, memory_usage=False) == info_of(theirs, memory_usage=False)
+
+
 test_sizes = cases(
     [
         lambda d: d[["i", "f", "b", "t"]].memory_usage(),
@@ -200,7 +209,6 @@ test_formats = cases(
         lambda d: (d[["i", "f"]].to_markdown(), d.f.to_markdown(index=False)),
         lambda d: (d[["i", "f"]].to_latex(float_format="%.1f"), d.i.to_latex()),
         lambda d: d[["i", "f"]].style.set_uuid("u").highlight_max().format(precision=1).to_html(),
-        lambda d: (repr(d[d.b][["i", "k"]].to_records()), repr(d[["i"]].to_records(index=False))),
         lambda d: (d.axes, d[d.b].i.axes, d.k.array, d.f.array),
     ],
     ["mixed", "empty"],

@@ -63,6 +63,14 @@ class Libraries(Base):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return self.to_numpy(dtype=dtype, copy=bool(copy))
 
+    def __array_function__(
+        self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        # Imported here, since it imports numpy.
+        from tamis.frame import _deferred
+
+        return _deferred.call(function, args, kwargs)
+
     @property
     def values(self) -> Any:
         """The values as an array."""
