@@ -213,3 +213,15 @@ test_formats = cases(
     ],
     ["mixed", "empty"],
 )
+
+
+def test_attrs_pass_on_to_what_is_made_of_a_frame():
+    def body(d):
+        d.attrs["unit"] = ["kg"]
+        some = d[d.b]
+        d.attrs["late"] = True
+        some.attrs["unit"].append("g")
+        return d.attrs, some.attrs, d.i.attrs, d.head().attrs, d.groupby("g").i.sum().attrs
+
+    theirs, ours = pair(body, MIXED)
+    assert ours == theirs

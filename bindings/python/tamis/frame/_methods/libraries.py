@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
 from typing import TYPE_CHECKING, Any
@@ -14,8 +15,10 @@ from tamis.frame._methods.base import Base
 _LIBRARIES_OF_PANDAS = frozenset(
     ("pandas", "seaborn", "sklearn", "narwhals", "statsmodels", "patsy", "formulaic")
 )
-#: What such a library may learn without the values. It can then ask for only the columns it uses.
-_WITHOUT_VALUES = frozenset(("__pandas_priority__", "ndim", "columns", "index", "name"))
+#: These need no values, so a library that reads them can still ask for only the columns it uses.
+_ALWAYS_OWN = frozenset(
+    ("ndim", "columns", "index", "name", "__pandas_priority__", "_plan", "_held", "_axes", "_of")
+)
 
 
 @functools.cache
@@ -23,37 +26,54 @@ def _is_library_of_pandas(module: object) -> bool:
     return str(module).partition(".")[0] in _LIBRARIES_OF_PANDAS
 
 
+def _is_used_by_library() -> bool:
+    """Whether one of them has called the method that calls this."""
+    caller = sys._getframe(1).f_back
+    return caller is not None and _is_library_of_pandas(caller.f_globals.get("__name__"))
+
+
 class Libraries(Base):
+    """To those libraries, and to no other code, a frame is its collected result.
+
+    No protocol would do, since they test with `isinstance` and then use all of pandas.
+    """
+
     #: Makes pandas leave an operator to the reflected methods, which keep it lazy.
     __pandas_priority__ = 5000
 
-    # A type checker would take this as leave to read anything.
+    # A type checker would take these as leave to read anything.
     if not TYPE_CHECKING:
 
         def __getattribute__(self, name: str) -> Any:
-            """To those libraries, and to no other code, a frame is its collected result.
-
-            No protocol would do: they test with `isinstance`, and then use all of pandas.
-            """
-            caller = sys._getframe().f_back
-            is_theirs = caller and _is_library_of_pandas(caller.f_globals.get("__name__"))
-            if not is_theirs or name in _WITHOUT_VALUES:
+            if name in _ALWAYS_OWN or not _is_used_by_library():
                 return object.__getattribute__(self, name)
-            return self._attribute_in_pandas(name)
+            import pandas as pd
 
-    def _attribute_in_pandas(self, name: str) -> Any:
-        import pandas as pd
+            kind = pd.DataFrame if self.ndim == 2 else pd.Series
+            if name == "__class__":
+                return kind
+            if name.startswith("__") and not hasattr(kind, name):
+                # A probe for some protocol, which is not worth a run.
+                raise AttributeError(name)
+            return getattr(self._in_pandas(), name)
 
-        kind = pd.DataFrame if self.ndim == 2 else pd.Series
-        if name == "__class__":
-            return kind
-        if name.startswith("__") and not hasattr(kind, name):
-            # A probe for some protocol, which is not worth a run.
-            raise AttributeError(name)
-        # Kept while the plan stays, since they ask for one attribute at a time.
-        if self._last_collected is None or self._last_collected[0] is not self._plan:
+        def __getitem__(self, key: Any) -> Any:
+            if not _is_used_by_library():
+                return super().__getitem__(key)
+            # Rows that have no order might come in another one from each run.
+            is_column = self.ndim == 2 and isinstance(key, str) and self._plan.rows.ordered
+            if is_column and not self._is_collected():
+                return super().__getitem__(key).collect()
+            return self._in_pandas()[key]
+
+    def _is_collected(self) -> bool:
+        return self._last_collected is not None and self._last_collected[0] is self._plan
+
+    def _in_pandas(self) -> Any:
+        """It is kept while the plan stays, since a library asks for one thing at a time."""
+        if self._last_collected is None or not self._is_collected():
             self._last_collected = self._plan, self.collect()
-        return getattr(self._last_collected[1], name)
+        return self._last_collected[1]
 
     def to_numpy(self, dtype: Any = None, copy: bool = False, na_value: Any = NOT_GIVEN) -> Any:
         """The values as numpy's array."""
@@ -61,7 +81,11 @@ class Libraries(Base):
         return self._without_labels().to_numpy(dtype, copy, **given)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        return self.to_numpy(dtype=dtype, copy=bool(copy))
+        array = self.to_numpy(dtype=dtype, copy=bool(copy))
+        # numpy writes to an array that shares no memory with the next one it gets.
+        with contextlib.suppress(ValueError):
+            array.setflags(write=True)
+        return array
 
     def __array_function__(
         self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
