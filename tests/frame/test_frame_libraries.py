@@ -97,6 +97,12 @@ def test_only_the_columns_that_are_used_are_read(body):
     assert {name for names in source.reads for name in names} == {"n", "gap"}
 
 
+def test_a_grid_of_plots_does_not_run_for_each_cell():
+    source = Counted()
+    sns.FacetGrid(source.to_frame(), col="flag").map(plt.plot, "n", "gap")
+    assert len([names for names in source.reads if names]) <= 3
+
+
 def fitted(model, d):
     model.fit(d[["i", "g"]], d.id)
     return list(model.feature_names_in_), model.predict(d[["i", "g"]])
@@ -149,10 +155,15 @@ test_choosing_with_numpy = cases(
         lambda d: (np.where(d.b, 1, -1) * d.i, d.i * np.where(d.b, 1, -1), np.where(d.b, 1, 0) + 1),
         lambda d: (repr(np.where(d.b, d.f, 0)), np.where(d.b, 1, 0)[:3], len(np.where(d.b, 1, 0))),
         lambda d, pd: pd.Series(np.where(d.b, "a", "b"), d.index),
-        lambda d: d.groupby(np.where(d.b, "a", "b")).i.sum(),
     ]
 )
-test_choosing_text = cases([lambda d: d.assign(x=np.where(d.b, d.k, "-"))], ["mixed", "csv"])
+test_choosing_text = cases(
+    [
+        lambda d: d.assign(x=np.where(d.b, d.k, "-")),
+        lambda d: d.groupby(np.where(d.b, "a", "b")).i.sum(),
+    ],
+    ["mixed", "csv"],
+)
 
 
 def test_an_assigned_choice_runs_nothing():

@@ -6,6 +6,12 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from tamis.frame._plan import Plan
+from tamis.frame._wrapping import is_lazy
+
+
+def collected(given: Any) -> Any:
+    """A lazy frame or Series as pandas' own. Anything else stays."""
+    return given.collect() if is_lazy(given) else given
 
 
 def narrowed(plan: Plan, wanted: Iterable[Hashable] | None) -> Plan:

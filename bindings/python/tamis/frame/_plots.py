@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
-from tamis.frame._boundary import called_with
+from tamis.frame._boundary import called_with, collected
 from tamis.frame._wrapping import is_lazy
 
 #: The arguments that can name a column, by label or by position, and those that can list several.
@@ -42,7 +42,7 @@ class Plots:
             and not any(map(pd.api.types.is_integer, _named({**options, "s": None})))
         )
         data = self._to_draw(list(_named(options)) if is_known else None)
-        given = {name: one.collect() if is_lazy(one) else one for name, one in options.items()}
+        given = {name: collected(one) for name, one in options.items()}
         return operator.attrgetter(method)(data)(**given)
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tamis.frame import _in_memory, _run, _source
+from tamis.frame import _in_memory, _run
 from tamis.frame._plan import Column, OneLevel, Plan, values
 
 if TYPE_CHECKING:
@@ -80,9 +80,8 @@ def survey(plan: Plan, count: int) -> Survey:
     if not (columns := [*levels, *plan.columns]):
         whole = _run.to_pandas(plan)
         return Survey(whole, len(whole), [], [])
-    source = _source.by_position(plan.rows, values(columns), plan.session)
     tallies, length = list(map(Tally, columns)), 0
-    with source.to_batches(**_run.run_options(plan)) as batches:
+    with _run.batches(plan, columns) as batches:
         head = tail = batches.schema.empty_table()
         for batch in filter(len, batches):
             rows, wanted = pa.Table.from_batches([batch]), count - len(head)

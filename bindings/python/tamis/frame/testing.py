@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from pandas.testing import assert_extension_array_equal, assert_index_equal
 
-from tamis.frame._wrapping import is_lazy
+from tamis.frame._boundary import collected
 
 __all__ = [
     "assert_extension_array_equal",
@@ -15,15 +15,11 @@ __all__ = [
 ]
 
 
-def _collected(given: Any) -> Any:
-    return given.collect() if is_lazy(given) else given
-
-
 def assert_frame_equal(left: Any, right: Any, *args: Any, **kwargs: Any) -> None:
     """pandas' check of the collected results, with any of its arguments."""
-    pd.testing.assert_frame_equal(_collected(left), _collected(right), *args, **kwargs)
+    pd.testing.assert_frame_equal(collected(left), collected(right), *args, **kwargs)
 
 
 def assert_series_equal(left: Any, right: Any, *args: Any, **kwargs: Any) -> None:
     """pandas' check of the collected results, with any of its arguments."""
-    pd.testing.assert_series_equal(_collected(left), _collected(right), *args, **kwargs)
+    pd.testing.assert_series_equal(collected(left), collected(right), *args, **kwargs)

@@ -26,9 +26,9 @@ def _is_library_of_pandas(module: object) -> bool:
     return str(module).partition(".")[0] in _LIBRARIES_OF_PANDAS
 
 
-def _is_used_by_library() -> bool:
-    """Whether one of them has called the method that calls this."""
-    caller = sys._getframe(1).f_back
+def _is_used_by_library(wrappers: int = 0) -> bool:
+    """Whether one of them has called the method that calls this, through so many `wrappers`."""
+    caller = sys._getframe(1 + wrappers).f_back
     return caller is not None and _is_library_of_pandas(caller.f_globals.get("__name__"))
 
 
@@ -58,7 +58,8 @@ class Libraries(Base):
             return getattr(self._in_pandas(), name)
 
         def __getitem__(self, key: Any) -> Any:
-            if not _is_used_by_library():
+            # `_guards` has wrapped it.
+            if not _is_used_by_library(wrappers=1):
                 return super().__getitem__(key)
             # Rows that have no order might come in another one from each run.
             is_column = self.ndim == 2 and isinstance(key, str) and self._plan.rows.ordered
