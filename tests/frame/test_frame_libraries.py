@@ -99,7 +99,8 @@ def test_only_the_columns_that_are_used_are_read(body):
 
 def test_a_grid_of_plots_does_not_run_for_each_cell():
     source = Counted()
-    sns.FacetGrid(source.to_frame(), col="flag").map(plt.plot, "n", "gap")
+    frame = source.to_frame()
+    sns.FacetGrid(frame.assign(part=frame.n % 3), col="part").map(plt.plot, "n", "gap")
     assert len([names for names in source.reads if names]) <= 3
 
 
