@@ -66,7 +66,8 @@ class DeferredArray(np.lib.mixins.NDArrayOperatorsMixin):
         return len(self._array)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._array)
+        items: Iterator[Any] = iter(self._array)
+        return items
 
     def __bool__(self) -> bool:
         return bool(self._array)
