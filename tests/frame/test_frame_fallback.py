@@ -109,7 +109,7 @@ def test_the_plan_goes_on_lazily_and_shows_the_fallback(falling_back):
     frame = pd.from_pandas(MIXED).set_flags()
     totals = frame[frame.i > 0].groupby("g").i.sum()
     assert "fallback: DataFrame.set_flags ran in pandas" in totals.explain()
-    assert "DataFrame.set_flags" in totals.profile().raw
+    assert totals.profile().fallbacks == ("DataFrame.set_flags ran in pandas, and gave 12 rows",)
 
 
 def test_inputs_past_the_limit_are_refused():

@@ -24,6 +24,7 @@ class Session:
         memory_limit: Bytes, or text such as "500MB". Past it, sorts, groupbys and joins use disk.
         threads: By default, one for each core.
         temp_directory: Where they do so. By default, the system's.
+        max_temp_directory_size: The most that one query may have there. Past it, the query fails.
         cache: Whether the columns that a frame parses twice are kept with it.
         fallback: With "pandas", a call that Tamis lacks collects its inputs and runs in pandas.
             By default, the session follows the option "fallback", which is off.
@@ -37,6 +38,7 @@ class Session:
         memory_limit: int | str | None = None,
         threads: int | None = None,
         temp_directory: str | os.PathLike[str] | None = None,
+        max_temp_directory_size: int | str | None = None,
         cache: bool = True,
         fallback: Literal["pandas"] | None = None,
         fallback_limit: int | str | None = None,
@@ -45,8 +47,10 @@ class Session:
         self.threads = threads
         self._settings: dict[str, Any] = {"memory_limit": None, "temp_directory": None}
         self._settings["cache"] = bool(cache)
-        if memory_limit is not None:
-            self._settings["memory_limit"] = size_in_bytes("memory_limit", memory_limit)
+        sizes = {"memory_limit": memory_limit, "max_temp_directory_size": max_temp_directory_size}
+        for name, size in sizes.items():
+            if size is not None:
+                self._settings[name] = size_in_bytes(name, size)
         if temp_directory is not None:
             folder = os.path.abspath(os.path.expanduser(temp_directory))
             os.makedirs(folder, exist_ok=True)
@@ -158,6 +162,7 @@ def connect(
     memory_limit: int | str | None = None,
     threads: int | None = None,
     temp_directory: str | os.PathLike[str] | None = None,
+    max_temp_directory_size: int | str | None = None,
     cache: bool = True,
     fallback: Literal["pandas"] | None = None,
     fallback_limit: int | str | None = None,
@@ -167,6 +172,7 @@ def connect(
         memory_limit=memory_limit,
         threads=threads,
         temp_directory=temp_directory,
+        max_temp_directory_size=max_temp_directory_size,
         cache=cache,
         fallback=fallback,
         fallback_limit=fallback_limit,
