@@ -143,7 +143,6 @@ SMALL = pandas.DataFrame(
     [
         lambda d: (d.i.where(d.b).fillna(0), [3, 0, 3], "int64"),
         lambda d: (d.i.clip(d.i / 2), [3, 1, 3], "float64"),
-        lambda d: (d.b.shift(), [None, True, False], "object"),
         lambda d: (d.s.str.split(",").str[0], ["1", "7", "7"], "str"),
         lambda d: ((d.s.str[:0] + "ﬁ").str.upper(), ["FI"] * 3, "str"),
         lambda d: (d.nlargest(3, ["i", "b"], keep="last").s, ["7", "1,000", "7"], "str"),

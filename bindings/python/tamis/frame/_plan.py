@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
 import functools
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -266,7 +267,11 @@ class Plan:
         if old == list(names):
             return self
         if axis == "columns":
-            return self.replace(column_names=list(names))
+            # A copy of `TypedNames` keeps its dtypes.
+            own = self.column_names
+            renamed = copy.copy(own) if isinstance(own, list) else list(own)
+            renamed[:] = names
+            return self.replace(column_names=renamed)
         return self.replace(index=list(map(Column.named, self.row_labels, names)))
 
     def padded(self, label: Hashable) -> Hashable:

@@ -160,6 +160,8 @@ def wrap(data: pa.Table, columns: Sequence[Column]) -> pd.DataFrame:
             changed[name] = _in_dtype(frame[name], array, column)
         elif is_coded:
             changed[name] = frame[name].astype("category")
+        elif array.null_count and array.type == pa.bool_() and not column.read_with_none:
+            changed[name] = _as_objects(frame[name], array, float("nan"))
     # All at once, since pandas takes longer to set a column the more it has.
     return pd.DataFrame(dict(frame.items()) | changed, copy=False) if changed else frame
 
