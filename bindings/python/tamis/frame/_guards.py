@@ -138,7 +138,7 @@ def _repeatable(args: tuple[Any, ...]) -> tuple[tuple[Any, ...], Callable[[], tu
 
 def _after(error: Exception, call: Call, function: Callable[..., Any] | None) -> Any:
     """The result of a user's call that has raised `error`, if pandas is to give one."""
-    error = _about_keyword(error, call, function)
+    error = _about_positions(_about_keyword(error, call, function), function)
     if not isinstance(error, UnsupportedOperationError) or error._is_final:
         raise error
     # Whatever happens now, a call around this one, such as `pipe`, is not made again.
@@ -200,6 +200,14 @@ def _about_keyword(error: Exception, call: Call, function: Any) -> Exception:
     if isinstance(error, UnsupportedOperationError):
         error._is_final = True
     return error
+
+
+def _about_positions(error: Exception, function: Any) -> Exception:
+    """pandas still takes some arguments by position that its signatures show as keywords."""
+    name = getattr(function, "__qualname__", None)
+    if not re.match(rf"{name}\(\) takes .* positional arguments? but", str(error)):
+        return error
+    return UnsupportedTypeError(str(error).rpartition(".")[2], hint="name the arguments")
 
 
 def _guarded_member(name: str, member: Any) -> Any:

@@ -63,9 +63,10 @@ def set_option(*args: Any) -> None:
 
 
 def reset_option(pat: str) -> None:
-    """Gives an option, or "all" of them, its default value."""
-    own.update({name: value for name, value in _DEFAULTS.items() if pat in (name, "all")})
-    if pat not in own:
+    """Gives an option its default value. "all" does so for pandas' own, and leaves the fallback."""
+    if pat in own:
+        own[pat] = _DEFAULTS[pat]
+    else:
         import pandas as pd
 
         pd.reset_option(pat)
