@@ -56,7 +56,6 @@ def test_writers_spell_some_values_their_own_way():
 
 def test_dtypes_that_are_plainer_than_in_pandas():
     frame = pd.from_pandas(MIXED).astype({"k": "category", "i": "Int64", "t": "datetime64[s]"})
-    assert pd.crosstab(frame.g, frame.k).columns.dtype == "str"
     assert frame[["i"]].agg(["sum", "min"]).i.dtype == "int64"
     assert frame.t.fillna("2020-01-01").dtype == "datetime64[us]"
 
@@ -111,12 +110,6 @@ def test_dates_of_arrow_are_datetimes():
 
 def test_strings_in_json_stay_text():
     assert pd.read_json(b'{"date": "2024-01-01"}\n').date.tolist() == ["2024-01-01"]
-
-
-def test_unstack_sorts_its_labels():
-    sizes = pd.from_pandas(MIXED).groupby(["g", "k"], sort=False, dropna=False).size().unstack()
-    assert sizes.index.tolist() == [1, 2, 3]
-    assert sizes.columns.fillna("null").tolist() == ["Z", "a", "b", "c", "null"]
 
 
 def test_integer_division_by_zero_raises():

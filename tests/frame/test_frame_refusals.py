@@ -13,8 +13,6 @@ from tamis.frame import AlignmentError, UnsupportedOperationError
 @each(
     [
         lambda d: d.cov(),
-        lambda d: d.T,
-        lambda d: d.stack(),
         lambda d: d.interpolate(),
         lambda d: d.resample("D", on="t"),
         lambda d: d.f.ewm(span=2),
@@ -61,14 +59,11 @@ def test_unsupported_methods(body):
         lambda d: d.add_prefix("x", axis=0),
         lambda d: d.groupby("k").rolling(2)["i"],
         lambda d: d.s.str.cat(d.k, join="outer"),
-        lambda d: d.pivot_table("i", d.t.dt.year, "g"),
         lambda d: d[["i", "f"]].rename(columns={"i": "f"}).where(lambda x: x > 1),
         lambda pd: pd.to_timedelta([1, 2], unit="s"),
         lambda pd: pd.DataFrame({"a": {"x": 1}}),
         lambda pd: pd.DataFrame([[1, 2]], columns=["a", "a"]),
         lambda d: d.s.str.replace("a", str.upper, regex=True),
-        lambda d: d.pivot_table(index="k", columns="g", values="f", margins=True),
-        lambda pd, d: pd.concat([d, d], keys=["x", "y"]),
         lambda d: d.i.add(d.f, 0),
         lambda d: d[["i", "f"]].diff(1, 1),
         lambda d: d.i @ d.g,
@@ -147,7 +142,6 @@ def test_what_pandas_cannot_compute_is_an_error(body):
     [
         lambda d: d.k.mean(),
         lambda d: d.k.astype(float),
-        lambda pd, d: pd.concat([d.k, d.i]),
     ]
 )
 def test_errors_name_the_column(body):
@@ -169,14 +163,12 @@ def test_errors_name_the_column(body):
         lambda d: d.i.astype(str) == 3,
         lambda d: d.i.astype(str).isin([3]),
         lambda d: d.k.map({"a": 1, "b": "two"}),
-        lambda d: d[["i", "k"]].melt(),
         lambda d: d[["i", "k"]].sum(axis=1),
         lambda d: d.b.diff(),
         lambda d: d[d.i],
         lambda d: d.i.isin(d.k),
         lambda d: d.set_index("id").loc[["a"]],
         lambda d, e: d.merge(e, left_on="k", right_on="n"),
-        lambda pd, d: pd.concat([d.k, d.i]),
     ]
 )
 def test_what_a_type_cannot_do_is_refused_at_the_call(body):

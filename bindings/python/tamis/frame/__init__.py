@@ -7,7 +7,8 @@ from tamis.frame import _guards
 from tamis.frame._arguments import no_attribute
 from tamis.frame._options import get_option, option_context, reset_option, set_option
 from tamis.frame._output import ProfileResult
-from tamis.frame.combine import concat, merge
+from tamis.frame.binning import cut, qcut
+from tamis.frame.combine import concat, merge, merge_ordered
 from tamis.frame.dataframe import DataFrame
 from tamis.frame.errors import (
     AlignmentError,
@@ -17,20 +18,20 @@ from tamis.frame.errors import (
     UnsupportedOperationError,
     UnsupportedTypeError,
 )
-from tamis.frame.functions import (
-    crosstab,
-    cut,
-    isna,
-    melt,
-    notna,
-    pivot,
-    pivot_table,
-    qcut,
-    to_numeric,
-)
+from tamis.frame.functions import factorize, isna, notna, to_numeric, unique
 from tamis.frame.groupby import DataFrameGroupBy, GroupBy, NamedAgg, SeriesGroupBy
 from tamis.frame.query import eval
 from tamis.frame.readers import from_arrow, from_pandas, read_parquet
+from tamis.frame.reshape_functions import (
+    crosstab,
+    from_dummies,
+    get_dummies,
+    lreshape,
+    melt,
+    pivot,
+    pivot_table,
+    wide_to_long,
+)
 from tamis.frame.series import Series
 from tamis.frame.session import Session, connect
 from tamis.frame.text_readers import read_csv, read_excel, read_json, read_xml
@@ -58,13 +59,18 @@ __all__ = [
     "crosstab",
     "cut",
     "eval",
+    "factorize",
     "from_arrow",
+    "from_dummies",
     "from_pandas",
+    "get_dummies",
     "get_option",
     "isna",
     "isnull",
+    "lreshape",
     "melt",
     "merge",
+    "merge_ordered",
     "notna",
     "notnull",
     "option_context",
@@ -81,6 +87,8 @@ __all__ = [
     "to_datetime",
     "to_numeric",
     "to_timedelta",
+    "unique",
+    "wide_to_long",
 ]
 
 

@@ -21,16 +21,6 @@ def decoded(plan: Plan, column: Column) -> Column:
     return column._replace(dtype=column.period) if column.categories else column
 
 
-def held_values(given: Any) -> Any:
-    """What a column holds for a categorical of pandas. Anything else stays as it is."""
-    import pandas as pd
-
-    own = getattr(getattr(given, "dtype", None), "categories", None)
-    if own is None or not str(own.dtype).startswith(("period", "interval")):
-        return given
-    return pd.Categorical(given).rename_categories(Categories.declared(own).held)
-
-
 def sortable(plan: Plan, column: Column) -> Column:
     """Values that have the column's order: for categories in an order of their own, the codes."""
     own = column.categories
@@ -96,7 +86,9 @@ class Categories:
 
         def find() -> Any:
             groups = plan.group([column._replace(dtype=None)], sort=True, dropna=True)
-            return _run.table(groups, groups.index)[0].to_pylist()
+            found = _run.table(groups, groups.index)
+            # Without values, only the type can tell the dtype.
+            return found[0].to_pylist() or _run.wrap(found, groups.index).iloc[:, 0].array
 
         return cls(find, ordered, is_sorted=True, period=column.period)
 
@@ -108,10 +100,11 @@ class Categories:
 
     @functools.cached_property
     def held(self) -> pd.Index:
-        """The value that stands for each category. For an interval or a period, its text."""
+        """The value that stands for each category. For intervals, periods or a mix, its text."""
         if self.period:
             return self.shown.astype(str)
-        return self.shown.map(str) if self.shown.dtype == "interval" else self.shown
+        is_spelt = self.shown.dtype == "interval" or self.shown.inferred_type.startswith("mix")
+        return self.shown.map(str) if is_spelt else self.shown
 
     @property
     def dtype(self) -> pd.CategoricalDtype:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
@@ -15,34 +14,31 @@ class TypedNames(list[Hashable]):
 
     def __init__(self, header: pd.Index) -> None:
         super().__init__(header.names)
+        self._header = header
         self._dtypes = list(header.dtypes) if header.nlevels > 1 else [header.dtype]
 
     def restore(self, header: pd.Index) -> pd.Index:
         """The labels in those dtypes. A level that has since got other labels stays as it is."""
         import pandas as pd
 
-        if len(header) and not any(map(_is_never_inferred, self._dtypes)):
+        if len(header) and all(map(_is_inferred, self._dtypes)):
             return header
         levels = [
-            _in_dtype(header.get_level_values(number), dtype)
-            for number, dtype in enumerate(self._dtypes)
+            _like(header.get_level_values(number), self._header.get_level_values(number))
+            for number in range(header.nlevels)
         ]
         return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
 
 
-def _is_never_inferred(dtype: Any) -> bool:
+def _is_inferred(dtype: Any) -> bool:
+    """Whether pandas would give labels of this dtype the same one again."""
     import pandas as pd
 
-    return str(dtype) == "category" or getattr(dtype, "na_value", None) is pd.NA
+    return str(dtype) not in ("category", "object") and getattr(dtype, "na_value", 0) is not pd.NA
 
 
-def _in_dtype(level: pd.Index, dtype: Any) -> pd.Index:
-    if len(level) and not _is_never_inferred(dtype):
+def _like(level: pd.Index, original: pd.Index) -> pd.Index:
+    if len(level) and _is_inferred(original.dtype):
         return level
-    present = level.dropna()
-    if str(dtype) == "category":
-        return level.astype(dtype) if present.isin(dtype.categories).all() else level
-    with contextlib.suppress(TypeError, ValueError):
-        if list(present.astype(dtype)) == list(present):
-            return level.astype(dtype)
-    return level
+    known = getattr(original.dtype, "categories", original)
+    return level.astype(original.dtype) if level.dropna().isin(known).all() else level

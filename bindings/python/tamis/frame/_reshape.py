@@ -1,184 +1,240 @@
-"""`explode`, `melt` and `pivot_table`."""
+"""Columns to rows: `explode`, `melt`, `stack` and `transpose`."""
 
 from __future__ import annotations
 
-import itertools
 import operator
-from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from tamis.expr import Expr, when
-from tamis.frame import _align, _in_memory, _kinds, _run
-from tamis.frame._arguments import as_items, as_labels, is_list_like, unsupported
-from tamis.frame._constants import is_missing
-from tamis.frame._elementwise import choose
-from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan, labels
-from tamis.frame._reductions import aggregate
-from tamis.frame.combine import stack
+from tamis.expr import Expr
+from tamis.frame import _align, _in_memory, _kinds, _levels, _ordering, _run
+from tamis.frame._arguments import as_items, as_labels, unsupported
+from tamis.frame._plan import INTS_AS_FLOATS, OBJECT, Column, Plan, labels
+from tamis.frame._stacking import EndToEnd
 
-#: A pivot with no more cells than this holds them, and so reads its input only once.
-_MOST_CELLS_HELD = 100_000
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-def explode(plan: Plan, column: Column) -> Plan:
-    rows, items = plan.rows.explode(column.value)
+def _items(plan: Plan, column: Column) -> tuple[Plan, Column]:
+    if column.mixed:
+        column = column.mixed.of_one_type(plan, column, "explode")
+    if not _kinds.is_list(column) and _kinds.of_columns(plan, [column]) != ["other"]:
+        return plan, column
+    rows, value = plan.rows.explode(column.value)
     plan = plan.with_step(rows, rows).replace(unique=())
-    return plan.assigned(plan.checked(Column(column.label, items)))
+    items = plan.checked(Column(column.label, value))
+    if not _kinds.is_list(column):
+        return plan, items._replace(dtype=column.dtype)
+    return plan, items._replace(dtype=None if _kinds.guessed_kind(items) == "text" else OBJECT)
+
+
+def explode(plan: Plan, columns: Sequence[Column]) -> Plan:
+    """A row for each item. The lists of several columns must be equally long in each row."""
+    first, *others = columns
+    for other in others:
+        uneven = plan.where(operator.ne, _length(plan, first), _length(plan, other))
+        plan = plan.raise_if_any(uneven, "ValueError", "columns must have matching element counts")
+    result, items = _items(plan, first)
+    result = result.assigned(items)
+    for other in others:
+        source, items = _items(plan, other)
+        source = source.replace(index=[source.position()])
+        result = result.assigned(result.lookup([result.position()], source, items))
+    return result
+
+
+def _length(plan: Plan, column: Column) -> Column:
+    """The number of items, of which a lone value or a null is one."""
+    if not _kinds.is_list(column):
+        return plan.literal(1)
+    return plan.apply(lambda x: x.list.len().fill_null(1), column)
 
 
 def melt(
     plan: Plan, id_vars: Any, value_vars: Any, var_name: Any, value_name: Hashable, renumber: bool
 ) -> Plan:
-    if len(plan.column_names) > 1:
-        unsupported("melt with several levels of column labels")
     if plan.has(value_name):
         raise ValueError(f"value_name ({value_name}) cannot match an element in the columns")
     kept, melted = (plan.find(dict.fromkeys(as_items(given))) for given in (id_vars, value_vars))
     ids = set(labels(kept))
-    melted = [one for one in melted or plan.columns if one.label not in ids]
+    melted = [
+        one for one in (plan.columns if value_vars is None else melted) if one.label not in ids
+    ]
+    names = as_labels(var_name) or _variable_names(plan.column_names)
+    if len(names) > len(plan.column_names):
+        raise ValueError(f"var_name has {len(names)} items, but the columns have fewer levels")
     if not melted:
-        unsupported("melt with no columns to melt")
-    name = var_name or plan.column_names[0] or "variable"
-    parts = [
-        plan.with_columns([*kept, plan.literal(one.label).named(name), one.named(value_name)])
-        for one in melted
+        plan = plan.slice(0, 0)
+        melted = [plan.literal(float("nan")).named(plan.padded(""))]
+    rows = EndToEnd([plan] * len(melted))
+    variables = rows.keys(_run.column_index(plan.with_columns(melted)))
+    columns = [rows.column([one] * len(melted)) for one in kept]
+    columns += [*map(Column.named, variables, names), rows.column(melted).named(value_name)]
+    return rows.plan(columns, renumber).replace(column_names=(None,))
+
+
+def _variable_names(names: Sequence[Hashable]) -> list[Hashable]:
+    if len(names) == 1:
+        return ["variable" if names[0] is None else names[0]]
+    are_distinct = len(set(names)) == len(names)
+    return list(names) if are_distinct else [f"variable_{n}" for n in range(len(names))]
+
+
+def _row_by_row(plan: Plan, rows: EndToEnd, count: int, columns: Sequence[Column]) -> Plan:
+    """Of `count` copies of the plan end to end: the copies of each row together."""
+    return rows.plan(columns).sort([rows.column([plan.position()] * count)]).renumbered()
+
+
+def stack(plan: Plan, levels: Sequence[Any]) -> Plan:
+    """Moves levels of the column labels into the index. If all move, the column has no label."""
+    import pandas as pd
+
+    header = _run.column_index(plan)
+    parts = _levels.split(header)
+    moved = [_level_number(header, level) for level in levels]
+    if len(set(moved)) < len(moved):
+        raise ValueError("level should not contain duplicate values")
+    if not header.is_unique:
+        raise ValueError("Columns with duplicate values are not supported in stack")
+    if not len(header):
+        unsupported("stack of a frame without columns")
+    down, heads = _distinct(_levels.joined([parts[number] for number in moved]))
+    rest = [part for number, part in enumerate(parts) if number not in moved]
+    across, left = _distinct(_levels.joined(rest) if rest else pd.Index([None] * len(header)))
+    cells = dict(zip(zip(down, across, strict=True), plan.columns, strict=True))
+    rows, count = EndToEnd([plan] * len(heads)), len(heads)
+    columns = [
+        rows.column([cells.get((row, at)) for row in range(count)]) for at in range(len(left))
     ]
-    return stack(parts, [*labels(kept), name, value_name], renumber).replace(column_names=(None,))
+    outer, inner = rows.levels(), rows.keys(heads)
+    result = _row_by_row(plan, rows, count, ()).replace(index=[*outer, *inner])
+    ranks = [_levels.by_appearance(result, one, lambda: len(outer) == 1) for one in outer]
+    ranks += [_levels.by_appearance(result, one, lambda: len(inner) == 1) for one in inner]
+    result = _levels.ranked(result, ranks)
+    return (
+        _levels.under_header(result, columns, left)
+        if rest
+        else result.single(columns[0].named(None))
+    )
 
 
-class _Measure(NamedTuple):
-    #: The levels of a column's label that come before the values of `columns=`.
-    prefix: tuple[Hashable, ...]
-    function: Any
-    column: Column
+def stack_as_before(plan: Plan, levels: Sequence[Any], dropna: bool, sort: bool) -> Plan:
+    """`stack` as pandas 2 had it, which leaves out rows of nulls."""
+    if len(levels) > 1 or (sort and len(plan.column_names) > 1):
+        unsupported("stack with future_stack=False of several levels of columns", "leave it out")
+    plan = stack(plan, levels)
+    return _ordering.drop_null_rows(plan, plan.columns, "all", None) if dropna else plan
 
 
-def _measures(
-    plan: Plan, keys: Sequence[Column], values: Any, aggfunc: Any, is_spread: bool, sort: bool
-) -> list[_Measure]:
-    if aggfunc == "size":
-        return [_Measure(() if is_spread else (0,), aggfunc, keys[0])]
-    by_column = isinstance(aggfunc, dict)
-    if by_column or values is not None:
-        measured = plan.find(aggfunc if by_column else as_labels(values))
-    else:
-        measured = [one for one in plan.columns if one.label not in labels(keys)]
-    if not measured:
-        unsupported("pivot_table with no values")
-    measured = sorted(measured, key=lambda one: str(one.label)) if sort else measured
-    by_function = is_list_like(aggfunc) and not by_column
-    by_value = not is_spread or values is None or is_list_like(values)
-    return [
-        _Measure(
-            (function,) * by_function + (one.label,) * by_value,
-            function[one.label] if by_column else function,
-            one,
-        )
-        for function in (aggfunc if by_function else [aggfunc])
-        for one in measured
+def _level_number(header: pd.Index, level: Any) -> int:
+    if level in header.names:
+        return int(header.names.index(level))
+    if not isinstance(level, int):
+        raise KeyError(f"Level {level} not found")
+    return range(header.nlevels)[level]
+
+
+def _distinct(header: pd.Index) -> tuple[list[int], pd.Index]:
+    """The labels in their order of appearance, and before that the place of each among those."""
+    places, _ = header.factorize(use_na_sentinel=False)
+    return places.tolist(), header[~header.duplicated()]
+
+
+def columns_in_turn(plan: Plan, levels: Sequence[int]) -> Plan:
+    """`unstack` of the whole index: one column, with the column labels as the outer levels."""
+    if not plan.columns or len(levels) > 1:
+        unsupported("unstack of a frame without columns, or of every level of a MultiIndex")
+    rows = EndToEnd([plan] * len(plan.columns))
+    outer, [inner] = rows.keys(_run.column_index(plan)), rows.levels()
+    result = rows.plan(()).single(rows.column(plan.columns).named(None))
+    ranks = [_levels.by_appearance(result, one, lambda: len(outer) == 1) for one in outer]
+    ranks.append(_levels.by_appearance(result, inner))
+    return _levels.ranked(result.replace(index=[*outer, inner]), ranks)
+
+
+def in_one_dtype(plan: Plan) -> Plan:
+    """The columns as pandas has them after a trip through one array, which it then takes apart."""
+    kinds = [_kinds.guessed_kind(one) for one in plan.columns]
+    if set(kinds) == {"int", "float"}:
+        return plan.map_columns(lambda one: plan.apply(lambda x: x.cast(float), one))
+    if len(set(kinds)) == 1:
+        return plan
+    return plan.with_columns(
+        one._replace(dtype=OBJECT) if _kinds.are_numbers(kind) else one
+        for one, kind in zip(plan.columns, kinds, strict=True)
+    )
+
+
+def transposed(plan: Plan) -> Plan:
+    """It runs, and holds the result, which has a column for each row."""
+    import numpy as np
+    import pyarrow as pa
+
+    result, width = _levels.rows_for(plan, _run.column_index(plan)), len(plan.columns)
+    if not width:
+        header = _run.row_index(plan)
+        return _levels.under_header(result, [result.literal(float("nan"))] * len(header), header)
+    depth, wanted = len(plan.row_labels), [*plan.row_labels, *plan.columns]
+    held = _in_memory.holding(plan.session, _run.table(plan, wanted), wanted)
+    header = _levels.as_header(held, held.columns[:depth])
+    rows = EndToEnd([held] * width)
+    column = rows.column(held.columns[depth:])
+    cells = _run.table(rows.plan(()), [column])[0]
+    if column.dtype is None and cells.null_count and pa.types.is_integer(cells.type):
+        column = column._replace(dtype=INTS_AS_FLOATS)
+    cells = cells.take(np.arange(len(cells)).reshape(width, -1).T.ravel()).combine_chunks()
+    front = _run.table(result, result.row_labels).columns
+    arrays = [*front, *(cells.slice(row * width, width) for row in range(len(header)))]
+    made = _run.scan_table(pa.table(arrays, list(map(str, range(len(arrays))))), plan.session)
+    index = [
+        old.with_value(new.value) for old, new in zip(result.row_labels, made.columns, strict=False)
     ]
+    columns = [one._replace(dtype=column.dtype) for one in made.columns[len(front) :]]
+    if result.first_number is None:
+        made = made.replace(index=index)
+    return _levels.under_header(made, columns, header)
 
 
-def _held_if_few(cells: Plan) -> Plan:
-    """The cells of a pivot, in memory unless there are many. Each has labels of its own."""
-    columns, depth = [*cells.index, *cells.columns], len(cells.index)
-    data = _run.table(cells.slice(0, _MOST_CELLS_HELD + 1), columns)
-    if data.num_rows > _MOST_CELLS_HELD:
-        return cells
-    held = _in_memory.holding(cells.session, data, columns)
-    index = held.columns[:depth]
-    return held.replace(
-        index=index, columns=held.columns[depth:], unique=[one.value for one in index]
-    )
+def wide_to_long(plan: Plan, stubs: Sequence[str], i: Any, j: str, sep: str, suffix: str) -> Plan:
+    import pandas as pd
+
+    if any(map(plan.has, stubs)):
+        raise ValueError("stubname can't be identical to a column name")
+    ids = [plan.key(label) for label in as_labels(i)]
+    if _align.has_repeats(plan.replace(index=ids)):
+        raise ValueError("the id variables need to uniquely identify each row")
+    cells = {
+        (stub, found[1]): one
+        for stub in stubs
+        for one in plan.columns
+        if (found := re.fullmatch(f"{re.escape(stub + sep)}({suffix})", str(one.label)))
+    }
+    if missing := set(stubs) - {stub for stub, _ in cells}:
+        unsupported(f"wide_to_long with no columns for {sorted(missing)}")
+    endings = list(dict.fromkeys(ending for _, ending in cells))
+    numbers = pd.to_numeric(pd.Index(endings), errors="coerce")
+    taken = {*labels(ids), *labels(cells.values())}
+    others = plan.find(_run.column_index(plan).difference(list(taken)))
+    rows, count = EndToEnd([plan] * len(endings)), len(endings)
+    index = [rows.column([one] * count) for one in ids]
+    index += rows.keys(pd.Index(endings if numbers.hasnans else numbers, name=j))
+    columns = [rows.column([one] * count) for one in others]
+    columns += [rows.column([cells.get((stub, e)) for e in endings]).named(stub) for stub in stubs]
+    result = rows.plan(columns) if len(ids) == 1 else _row_by_row(plan, rows, count, columns)
+    return result.replace(index=index)
 
 
-def _number_of(rows: Plan, beside: Plan) -> Column:
-    """How many `rows` there are, as a column of `beside`, so that one run gives both."""
-    whole = rows.group()
-    return beside.lookup([], whole, whole.aggregate("size"))
-
-
-def pivot_table(
-    plan: Plan, values: Any, index: Any, columns: Any, aggfunc: Any, fill_value: Any, sort: bool
-) -> Plan:
-    """Runs to learn the labels of the result, whose values stay lazy."""
-    if any(hasattr(one, "iloc") for one in (*as_labels(index), *as_labels(columns))):
-        unsupported("pivot_table by a Series", "assign it to a column first")
-    down, across = ([plan.key(name) for name in as_labels(given)] for given in (index, columns))
-    if not down:
-        unsupported("pivot_table without index=")
-    keys = [*down, *across]
-    measures = _measures(plan, keys, values, aggfunc, bool(across), sort)
-    cells = plan.group(keys, sort, dropna=True)
-    totals = [aggregate(plan, keys, cells, one.function, one.column) for one in measures]
-    cells = cells.filter(
-        cells.fold(operator.or_, [cells.apply(Expr.is_not_null, t) for t in totals])
-    )
-    cells = _held_if_few(cells.with_columns(totals))
-    totals, result = list(cells.columns), cells.group(cells.index[: len(down)], sort)
-
-    heads = cells.index[len(down) :]
-    spread = cells.group(heads, sort)
-    asked = [*spread.index, *(spread.aggregate("count", total) for total in totals)]
-    asked.append(_number_of(result, spread))
-    table = _run.table(spread, [*asked, *(spread.aggregate("first", total) for total in totals)])
-    labelled = _run.wrap(table.select(range(len(asked))), asked)
-    found = list(labelled.itertuples(index=False, name=None))
-    kinds = [_kinds.of_type(own) for own in table.schema.types[len(asked) :]]
-    made = []
-    for at, (measure, total, kind) in enumerate(
-        zip(measures, totals, kinds, strict=True), len(heads)
-    ):
-        # One gap makes floats of all the integers.
-        has_gaps = fill_value is None and any(row[at] < row[-1] for row in found)
-        if kind == "int" and has_gaps and total.dtype != NULLABLE:
-            total = cells.apply(lambda x: x.cast(float), total)
-        for head in (row[: len(heads)] for row in found if row[at]):
-            cell = result.aggregate("first", _only_under(cells, heads, head, total))
-            if fill_value is not None:
-                cell = result.apply(Expr.fill_null, cell, fill_value)
-            if total.dtype in (NULLABLE, INTS_AS_FLOATS):
-                cell = cell._replace(dtype=total.dtype)
-            label = measure.prefix + head
-            made.append(cell.named(label if len(label) > 1 else label[0]))
-    return result.replace(
-        columns=made, column_names=[None] * len(measures[0].prefix) + labels(across)
-    )
-
-
-def unstack(plan: Plan, levels: Sequence[Any], fill_value: Any, is_series: bool) -> Plan:
-    moved = [plan.level(level) for level in levels]
-    if len(set(moved)) >= len(plan.index) or len(plan.column_names) > 1:
-        unsupported("unstack of every level of the index, or with several levels of columns")
-    cells = _held_if_few(_align.with_unique_labels(plan))
-    heads = [cells.index[number] for number in moved]
-    down = [level for number, level in enumerate(cells.index) if number not in moved]
-    result, spread = cells.group(down, sort=True), cells.group(heads, sort=True)
-    asked = [*spread.index, spread.aggregate("size"), _number_of(result, spread)]
-    found = list(_run.wrap(_run.table(spread, asked), asked).itertuples(index=False, name=None))
-    has_gaps = any(size < height for *_, size, height in found)
-    made = []
-    for column, (*head, _, _) in itertools.product(cells.columns, found):
-        cell = result.aggregate(
-            "first", column.with_value(_only_under(cells, heads, head, column).value)
-        )
-        if fill_value is not None:
-            present = result.aggregate("any", _only_under(cells, heads, head, cells.literal(True)))
-            cell = result.apply(choose, present, cell, fill_value)
-        elif has_gaps and cell.dtype is None:
-            cell = cell._replace(dtype=INTS_AS_FLOATS)
-        label = tuple(head) if is_series else (column.label, *head)
-        made.append(cell.named(label if len(label) > 1 else label[0]))
-    outer = [] if is_series else plan.column_names
-    return result.replace(columns=made, column_names=[*outer, *labels(heads)])
-
-
-def _only_under(cells: Plan, heads: Sequence[Column], head: Sequence[Any], total: Column) -> Column:
-    """`total` where the columns `heads` have the values `head`, and null elsewhere."""
-    for key, wanted in zip(heads, head, strict=True):
-        if is_missing(wanted):
-            is_under = cells.apply(Expr.is_null, key)
-        else:
-            is_under = cells.apply(operator.eq, key, wanted)
-        total = cells.apply(lambda x, test: when(test).then(x), total, is_under)
-    return total
+def lreshape(plan: Plan, groups: Mapping[Hashable, Sequence[Hashable]], dropna: bool) -> Plan:
+    lengths = set(map(len, groups.values()))
+    if len(lengths) != 1:
+        raise ValueError("All column lists must be same length")
+    [count], taken = lengths, [label for some in groups.values() for label in some]
+    rows = EndToEnd([plan] * count)
+    others = plan.find(_run.column_index(plan).difference(taken))
+    gathered = [rows.column(plan.find(some)).named(label) for label, some in groups.items()]
+    result = rows.plan([*(rows.column([one] * count) for one in others), *gathered])
+    for one in gathered if dropna else ():
+        result = result.where(Expr.is_not_null, one)
+    return result.renumbered()

@@ -2,37 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tamis.frame import (
-    _reshape,
-    combine,
-)
-from tamis.frame._arguments import (
-    NOT_GIVEN,
-    as_labels,
-    is_list_like,
-    refuse,
-    unsupported,
-)
+from tamis.expr import Expr
+from tamis.frame import _levels, _pivots, _reshape, _run, _unstacking, combine
+from tamis.frame._arguments import NOT_GIVEN, as_items, as_labels, is_list_like
 from tamis.frame._category_methods import CategoryMethods
-from tamis.frame._methods.base import Base, FrameBase, SeriesBase
-from tamis.frame._wrapping import as_frame
+from tamis.frame._methods.patching import FramePatching, SeriesPatching
+from tamis.frame._plan import Plan
+from tamis.frame._wrapping import as_frame, as_series
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from tamis.frame.dataframe import DataFrame
     from tamis.frame.series import Series
 
 
-class Reshaping(Base):
-    def unstack(self, level: Any = -1, fill_value: Any = None, sort: bool = True) -> DataFrame:
-        """Levels of the index to columns. It runs once at the call, to learn their labels."""
-        refuse("unstack", sort=not sort)
-        return as_frame(_reshape.unstack(self._plan, as_labels(level), fill_value, self.ndim == 1))
+def _unstacked(plan: Plan, level: Any, fill_value: Any, sort: bool, is_series: bool) -> DataFrame:
+    moved = [plan.level(one) for one in as_items(level)]
+    cells = _unstacking.held_if_few(plan)
+    return as_frame(_unstacking.unstack(cells, moved, fill_value, sort, is_series))
 
 
-class FrameReshaping(Reshaping, FrameBase):
+class FrameReshaping(FramePatching):
     def merge(
         self,
         right: Any,
@@ -64,9 +58,14 @@ class FrameReshaping(Reshaping, FrameBase):
         *,
         suffixes: Sequence[str | None] | None = None,
     ) -> DataFrame:
-        """Merges with the index of `other`, on this frame's index or its columns `on`."""
-        if is_list_like(other) and not hasattr(other, "iloc"):
-            unsupported("join with a list of frames", "join them one by one")
+        """Merges with the index of `other`, on this frame's index or its columns `on`.
+
+        `other` can also be a list of frames.
+        """
+        if (is_list_like(other) or isinstance(other, tuple)) and not hasattr(other, "iloc"):
+            if on is not None or lsuffix or rsuffix or suffixes:
+                raise ValueError("a list of frames is joined by index, and takes no suffixes")
+            return combine.join_all([self, *other], how, sort, validate)
         keys: dict[str, Any] = {"left_on": on, "left_index": on is None, "right_index": True}
         keys = {} if how == "cross" else keys
         suffixes = suffixes or (lsuffix, rsuffix)
@@ -75,54 +74,132 @@ class FrameReshaping(Reshaping, FrameBase):
         )
 
     def explode(self, column: Any, ignore_index: bool = False) -> DataFrame:
-        """One row for each item of a column of lists."""
-        if len(names := as_labels(column)) != 1:
-            unsupported("exploding several columns at once")
-        plan = _reshape.explode(self._plan, self._plan.key(names[0]))
+        """One row for each item of a column of lists, or of several that are equally long."""
+        names = as_labels(column)
+        if not names or len(set(names)) < len(names):
+            raise ValueError("column must be nonempty and unique")
+        plan = _reshape.explode(self._plan, [self._plan.key(name) for name in names])
         return self._frame._of(plan.renumbered(ignore_index))
 
     def melt(
         self,
         id_vars: Any = None,
         value_vars: Any = None,
-        var_name: Hashable = None,
+        var_name: Any = None,
         value_name: Hashable = "value",
-        col_level: None = None,
+        col_level: Hashable = None,
         ignore_index: bool = True,
     ) -> DataFrame:
         """Columns to rows."""
-        refuse("melt", col_level=col_level)
-        plan = _reshape.melt(self._plan, id_vars, value_vars, var_name, value_name, ignore_index)
-        return self._frame._of(plan)
+        plan = self._plan
+        if col_level is not None:
+            header = _run.column_index(plan).get_level_values(col_level)
+            plan = _levels.under_header(plan, plan.columns, header)
+        return as_frame(
+            _reshape.melt(plan, id_vars, value_vars, var_name, value_name, ignore_index)
+        )
+
+    def stack(
+        self,
+        level: Any = -1,
+        dropna: bool = NOT_GIVEN,
+        sort: bool = NOT_GIVEN,
+        future_stack: bool = True,
+    ) -> Any:
+        """Levels of the column labels to the index. If none is left, the result is a Series."""
+        levels = as_items(level)
+        if not future_stack:
+            plan = _reshape.stack_as_before(self._plan, levels, bool(dropna), bool(sort))
+        elif dropna is NOT_GIVEN and sort is NOT_GIVEN:
+            plan = _reshape.stack(self._plan, levels)
+        else:
+            raise ValueError("dropna= and sort= need future_stack=False; call dropna or sort_index")
+        is_series = len(levels) == len(self._plan.column_names)
+        return as_series(plan, plan.columns[0]) if is_series else as_frame(plan)
+
+    def unstack(self, level: Any = -1, fill_value: Any = None, sort: bool = True) -> Any:
+        """Levels of the index to columns. It runs once at the call, to learn their labels.
+
+        If no level would be left, the result is a Series of each column in turn.
+        """
+        plan, levels = self._plan, as_items(level)
+        if len(levels) < len(plan.index):
+            return _unstacked(plan, level, fill_value, sort, is_series=False)
+        plan = _reshape.columns_in_turn(plan, [plan.level(one) for one in levels])
+        return as_series(plan, plan.columns[0])
+
+    def transpose(self, *args: Any, copy: bool | None = None) -> DataFrame:
+        """Rows as columns, and columns as rows. It runs at the call, and holds the result."""
+        if any(one is not None for one in args):
+            raise ValueError("the 'axes' parameter is not supported in transpose")
+        return as_frame(_reshape.transposed(self._plan))
+
+    @property
+    def T(self) -> DataFrame:
+        """`transpose()`."""
+        return self.transpose()
 
     def pivot(self, *, columns: Any, index: Any = None, values: Any = None) -> DataFrame:
         """Rows to columns, with one row for each cell. It runs once to learn the labels."""
-        keyed = self._frame.set_index(
-            [*as_labels(index), *as_labels(columns)], append=index is None
+        plan = self._plan
+        down = plan.row_labels if index is None else plan.keys(as_labels(index))
+        across = plan.keys(as_labels(columns))
+        if values is None:
+            taken = {*as_labels(index), *as_labels(columns)}
+            cells = plan.with_columns(one for one in plan.columns if one.label not in taken)
+        elif is_list_like(values):
+            cells = _reshape.in_one_dtype(plan.with_columns(plan.find(values)))
+        else:
+            cells = plan.single(plan.key(values))
+        cells = _unstacking.held_if_few(cells.replace(index=[*down, *across], unique=()))
+        moved, is_one = (
+            range(len(down), len(cells.index)),
+            values is not None and not is_list_like(values),
         )
-        chosen = keyed if values is None else keyed[values]
-        return chosen.unstack(list(range(-len(as_labels(columns)), 0)))
+        return as_frame(_unstacking.unstack(cells, moved, None, True, is_one))
 
     def pivot_table(
         self,
         values: Any = None,
         index: Any = None,
         columns: Any = None,
-        aggfunc: str | Sequence[str] | Mapping[Any, str] = "mean",
+        aggfunc: Any = "mean",
         fill_value: Any = None,
         margins: bool = False,
         dropna: bool = True,
         margins_name: str = "All",
         observed: bool = True,
         sort: bool = True,
+        **kwargs: Any,
     ) -> DataFrame:
-        """Rows to columns. It runs once at the call, to learn the labels of the columns."""
-        refuse("pivot_table", margins=margins, dropna=not dropna, observed=not observed)
-        plan = _reshape.pivot_table(self._plan, values, index, columns, aggfunc, fill_value, sort)
-        return self._frame._of(plan)
+        """An aggregate for each cell. It runs once at the call, to learn the labels."""
+        name = _pivots.margins_name(margins, margins_name)
+        how = _pivots.Options(fill_value, name, dropna, observed, sort, kwargs)
+        return _pivots.pivot_table(self._plan, values, index, columns, aggfunc, how)
 
 
-class SeriesReshaping(Reshaping, SeriesBase):
+class SeriesReshaping(SeriesPatching):
+    def unstack(self, level: Any = -1, fill_value: Any = None, sort: bool = True) -> DataFrame:
+        """Levels of the index to columns. It runs once at the call, to learn their labels."""
+        return _unstacked(self._plan, level, fill_value, sort, is_series=True)
+
+    def transpose(self, *args: Any) -> Series:
+        """The Series itself."""
+        return self._series
+
+    @property
+    def T(self) -> Series:
+        """The Series itself."""
+        return self._series
+
+    def factorize(self, sort: bool = False, use_na_sentinel: bool = True) -> tuple[Any, pd.Index]:
+        """For each value its position among the distinct ones, as an array, and those."""
+        plan, column = self._plan, self._column
+        groups = plan.group([column], sort, dropna=use_na_sentinel)
+        found = plan.lookup([column], groups, groups.position())
+        codes = _run.table(plan, [plan.apply(Expr.fill_null, found, -1)])[0]
+        return codes.to_numpy().copy(), _run.row_index(groups).rename(None)
+
     def to_frame(self, name: Hashable = NOT_GIVEN) -> DataFrame:
         """A DataFrame of this one column."""
         own = 0 if self._series.name is None else self._series.name
@@ -130,7 +207,8 @@ class SeriesReshaping(Reshaping, SeriesBase):
 
     def explode(self, ignore_index: bool = False) -> Series:
         """One row for each item of its lists."""
-        return self._series._of(_reshape.explode(self._plan, self._column).renumbered(ignore_index))
+        plan = _reshape.explode(self._plan, [self._column])
+        return self._series._of(plan.renumbered(ignore_index))
 
     @property
     def cat(self) -> CategoryMethods:
