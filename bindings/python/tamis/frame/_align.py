@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tamis.expr import Expr, when
 from tamis.frame import _in_memory, _kinds, _positions, _run
 from tamis.frame._arguments import is_list_like, unsupported
+from tamis.frame._headers import TypedNames
 from tamis.frame._plan import Column, Numbering, Plan, labels, values
 from tamis.frame.errors import AlignmentError
 
@@ -91,6 +92,8 @@ def _kinds_of_levels(plan: Plan) -> list[str | None]:
 
 def _can_join(plan: Plan, other: Plan) -> bool:
     """Whether the engine can match their labels: level by level, and of one kind."""
+    if any(level.mixed for level in (*plan.index, *other.index)):
+        return False
     return _kinds_of_levels(plan) == _kinds_of_levels(other)
 
 
@@ -185,18 +188,18 @@ def with_columns_at(plan: Plan, index: pd.Index, positions: Any, fill: Any = mat
         (plan.columns[at] if at >= 0 else plan.literal(fill)).named(label)
         for label, at in zip(index, places, strict=True)
     ]
-    return plan.replace(columns=made, column_names=list(index.names))
+    return plan.replace(columns=made, column_names=TypedNames(index))
 
 
 def with_same_columns(
-    plan: Plan, other: Plan, how: str = "outer", level: Any = None
+    plan: Plan, other: Plan, how: str = "outer", level: Any = None, fill: Any = math.nan
 ) -> tuple[Plan, Plan]:
-    """Both under a join of their column labels, with NaN for a column that one lacks."""
+    """Both under a join of their column labels, with `fill` for a column that one lacks."""
     if labels(plan.columns) == labels(other.columns):
         return plan, other
     ours, theirs = _run.column_index(plan), _run.column_index(other)
     index, here, there = ours.join(theirs, how=how, level=level, return_indexers=True)
-    return with_columns_at(plan, index, here), with_columns_at(other, index, there)
+    return with_columns_at(plan, index, here, fill), with_columns_at(other, index, there, fill)
 
 
 def outer_align(
@@ -281,6 +284,9 @@ def by_position(plan: Plan, other: Plan) -> list[Column]:
 
 def positional_column(plan: Plan, given: Any) -> Column:
     """A Series or a list with a value for each row, whatever labels it has."""
+    # What `numpy.where` gave for these same rows need not be computed.
+    if (pending := getattr(given, "_pending_plan", None)) and _have_same_rows(plan, pending):
+        return by_position(plan, pending)[0]
     if isinstance(other := getattr(given, "_plan", None), Plan):
         return by_position(plan, _one_column(other))[0]
     items = given if hasattr(given, "dtype") else list(given)

@@ -3,42 +3,15 @@
 from __future__ import annotations
 
 import operator
-import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tamis.expr import Expr
-from tamis.frame import _in_memory, _kinds, _run
+from tamis.frame import _align, _axes, _indexing, _keys, _kinds, _positions, _run
 from tamis.frame._arguments import Keep, Ties, as_labels, check_choice, one_each, unsupported
 from tamis.frame._categories import decoded
-from tamis.frame._indexing import rows_for_labels
 from tamis.frame._plan import Column, Plan
-from tamis.frame._wrapping import as_frame
-
-#: Small enough that a product of two remainders fits in 64 bits, and cubing permutes them.
-_PRIME = 2_147_483_579
-
-
-def _drawn(plan: Plan, n: int | None, frac: float | None, seed: int) -> Plan:
-    """The rows that pandas draws for a seed, which depend on how many there are."""
-    import numpy as np
-
-    size = _run.count(plan)
-    wanted = round(frac * size) if frac is not None else 1 if n is None else n
-    positions = np.random.RandomState(seed).choice(size, wanted, replace=False)
-    return rows_for_labels(
-        plan, [plan.position()], as_frame(_in_memory.of_lists(plan.session, [positions]))
-    )
-
-
-def _shuffle_key(plan: Plan) -> Column:
-    """A random hash of each row's position, which is the same in every run."""
-    draws = random.Random()
-    key = plan.position()
-    for _ in range(3):
-        key = plan.apply(lambda x, step: (x + step) % _PRIME, key, draws.randrange(_PRIME))
-        key = plan.apply(lambda x: x * x % _PRIME * x % _PRIME, key)
-    return key
+from tamis.frame._wrapping import as_frame, as_series
 
 
 def count_distinct_keys(plan: Plan, keys: Sequence[Column], dropna: bool) -> tuple[Plan, Column]:
@@ -80,33 +53,55 @@ def sort(
     return plan.sort(keys, directions, na_position == "first")
 
 
-def levels_to_sort_by(plan: Plan, level: Any, ascending: Any) -> list[Column]:
+def levels_to_sort_by(plan: Plan, level: Any, ascending: Any, sort_remaining: bool) -> list[Column]:
     """The given levels of the index, and then the rest unless each has its own direction."""
     index = plan.row_labels
-    order = [plan.level(name) for name in as_labels(level)]
-    if not order or not isinstance(ascending, Sequence):
+    order = [] if level is None else _axes.level_numbers(plan, level)
+    if not order or (sort_remaining and not isinstance(ascending, Sequence)):
         order += [number for number in range(len(index)) if number not in order]
     return [index[number] for number in order]
 
 
-def sample(plan: Plan, n: int | None, frac: float | None, seed: int | None) -> Plan:
-    if not isinstance(seed, int | None):
-        unsupported("a random_state that is not an int")
-    if n is not None and frac is not None:
-        raise ValueError("Please enter a value for `frac` OR `n`, not both")
-    if (n or 0) < 0 or not 0 <= (frac or 0) <= 1:
-        raise ValueError("n cannot be negative, and frac must be from 0 to 1")
-    if seed is not None:
-        return _drawn(plan, n, frac, seed)
-    shuffled = plan.sort([_shuffle_key(plan)])
-    if frac is None:
-        n = 1 if n is None else n
-        message = "Cannot take a larger sample than population when 'replace=False'"
-        return shuffled.slice(0, n).raise_if_any(plan.with_fewer_than(n), "ValueError", message)
-    if frac == 1:
-        return shuffled
-    at, size = shuffled.position(), plan.broadcast("size")
-    return shuffled.where(lambda at, size: at < (size * frac).round(), at, size)
+def keyed(plan: Plan, keys: Sequence[Column], key: Callable[[Any], Any] | None) -> Sequence[Column]:
+    """What a `key=` function makes of each column. Its result counts by position."""
+    if key is None:
+        return keys
+    return [_align.positional_column(plan, key(as_series(plan, one))) for one in keys]
+
+
+def columns_sorted(plan: Plan, by: Any, **how: Any) -> Plan:
+    """The columns in the order of their values in the rows `by`, which this computes."""
+    wanted = as_labels(by)
+    rows = as_frame(_indexing.by_labels(plan, wanted)[0]).collect()
+    order = rows.set_axis(range(rows.shape[1]), axis=1).sort_values(wanted, axis=1, **how).columns
+    return plan.with_columns(plan.columns[at] for at in order)
+
+
+def sample(plan: Plan, across: bool, weights: Any, **how: Any) -> Plan:
+    """The rows or columns that pandas draws, which depend on how many there are."""
+    import pandas as pd
+
+    if across:
+        drawn = _keys.numbered_columns(plan).sample(weights=_keys.computed(weights), **how)
+        return _keys.with_columns_like(plan, drawn)
+    if isinstance(weights, str) or hasattr(weights, "iloc"):
+        column = plan.key(weights) if isinstance(weights, str) else _align.column(plan, weights)
+        weights = as_series(plan, column)._without_labels().to_numpy(float, na_value=0)
+    # A frame without columns, since only its length matters.
+    drawn = pd.DataFrame(index=range(_run.count(plan))).sample(weights=weights, **how)
+    return _positions.take(plan, drawn.index.to_numpy())
+
+
+def is_monotonic(plan: Plan, column: Column, rising: bool) -> bool:
+    """Whether there is no null, and no value out of order. It stops at the first that is."""
+    if column.categories and column.has_own_order:
+        column = column.categories.codes(plan, column)
+    is_amiss, earlier = (
+        operator.lt if rising else operator.gt,
+        plan.window("shift", column, periods=1),
+    )
+    amiss = plan.where(lambda x, before: is_amiss(x, before) | x.is_null(), column, earlier)
+    return not _run.count(amiss.slice(0, 1))
 
 
 def top(plan: Plan, keys: Sequence[Column], n: int, keep: Ties, ascending: bool) -> Plan:
@@ -146,9 +141,10 @@ def drop_null_rows(plan: Plan, keys: Sequence[Column], how: str | None, thresh: 
     return plan.filter(plan.fold(operator.or_ if how == "all" else operator.and_, present))
 
 
-def drop_null_columns(plan: Plan, how: str | None, thresh: int | None) -> Plan:
-    whole = plan.group()
-    asked = [whole.aggregate("count", column) for column in plan.columns]
+def drop_null_columns(plan: Plan, how: str | None, thresh: int | None, subset: Any = None) -> Plan:
+    rows = plan if subset is None else _indexing.by_labels(plan, as_labels(subset))[0]
+    whole = rows.group()
+    asked = [whole.aggregate("count", column) for column in rows.columns]
     size, *counts = _run.scalars(whole, [whole.aggregate("size"), *asked])
     least = thresh if thresh is not None else 1 if how == "all" else size
     return plan.with_columns(one for one, n in zip(plan.columns, counts, strict=True) if n >= least)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr, when
 from tamis.frame import _in_memory
-from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan
+from tamis.frame._plan import INTS_AS_FLOATS, OBJECT, Column, Plan
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,11 +61,16 @@ def _last_places(positions: Positions) -> Any:
 
 def places(plan: Plan, positions: Positions) -> Column:
     """Where each row last stands among `positions`. Null for a row that they leave out."""
-    at, positions = plan.position(), simplest(positions)
+    # One value for every assignment of a loop, so that a run numbers the rows once.
+    is_numbered = plan.rows is plan.numbering.rows and plan.first_number == 0
+    at = plan.numbering.column if is_numbered else plan.position()
+    positions = simplest(positions)
     if isinstance(positions, range):
         start, step, count = positions.start, positions.step, len(positions)
 
         def build(at: Expr) -> Expr:
+            if step == 1:
+                return when((at >= start) & (at < start + count)).then(at - start)
             place = (at - start) // step
             return when(((at - start) % step == 0) & (place >= 0) & (place < count)).then(place)
 
@@ -158,9 +163,12 @@ def gathered(target: Plan, wanted: Column, source: Plan, has_gaps: bool) -> list
 
 
 def with_gaps(column: Column) -> Column:
-    """A column that is known to have nulls, which make floats of pandas' integers."""
-    is_number = str(column.type).startswith(("int", "uint", "null"))
-    return column._replace(dtype=INTS_AS_FLOATS) if is_number and column.dtype is None else column
+    """A column that is known to have nulls: to pandas, floats for integers, objects for flags."""
+    if column.dtype is not None:
+        return column
+    if str(column.type).startswith(("int", "uint", "null")):
+        return column._replace(dtype=INTS_AS_FLOATS)
+    return column._replace(dtype=OBJECT) if str(column.type) == "bool" else column
 
 
 def under(plan: Plan, index: pd.Index, *sides: tuple[Plan, Positions]) -> Plan:

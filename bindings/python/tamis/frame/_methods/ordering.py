@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from tamis.frame import (
-    _ordering,
-)
+from tamis.frame import _axes, _indexing, _keys, _ordering, _positions, _run, _searching
 from tamis.frame._arguments import (
     Axis,
     Keep,
     Ties,
+    as_items,
     check_choice,
     is_across,
     refuse,
 )
-from tamis.frame._methods.base import Base, FrameBase, SeriesBase
-from tamis.frame._plan import Column
+from tamis.frame._methods.base import FrameBase, SeriesBase
+from tamis.frame._methods.selecting import InPlace
+from tamis.frame._plan import Column, Plan
 from tamis.frame._wrapping import as_series
 
 if TYPE_CHECKING:
@@ -27,7 +27,14 @@ if TYPE_CHECKING:
     from tamis.frame.series import Series
 
 
-class Ordering(Base):
+def _renumbered(plan: Plan, across: bool, wanted: bool) -> Plan:
+    """What `ignore_index=` does to the axis that was sorted."""
+    if across and wanted:
+        return _axes.with_header(plan, range(len(plan.columns)))
+    return plan.renumbered(wanted)
+
+
+class Ordering(InPlace):
     def sort_index(
         self,
         *,
@@ -39,30 +46,57 @@ class Ordering(Base):
         na_position: Literal["first", "last"] = "last",
         sort_remaining: bool = True,
         ignore_index: bool = False,
-        key: None = None,
+        key: Callable[[Any], Any] | None = None,
     ) -> Self:
-        """A stable sort by the labels of the rows."""
-        refuse("sort_index", axis=is_across(axis), inplace=inplace, key=key)
-        refuse("sort_index", sort_remaining=not sort_remaining)
-        keys = _ordering.levels_to_sort_by(self._plan, level, ascending)
-        plan = _ordering.sort(self._plan, keys, ascending, na_position, kind)
-        return self._of(plan.renumbered(ignore_index))
+        """A stable sort by the labels of the rows or the columns. `key` is given an Index."""
+        plan, across = self._plan, is_across(axis, self.ndim)
+        if across or key is not None:
+            labelled = _keys.numbered_columns(plan) if across else _indexing.numbered_rows(plan)
+            order = labelled.sort_index(
+                level=level,
+                ascending=ascending,
+                kind="stable",
+                na_position=na_position,
+                sort_remaining=sort_remaining,
+                key=key,
+            )
+            plan = (
+                _keys.with_columns_like(plan, order)
+                if across
+                else _positions.take(plan, order.to_numpy())
+            )
+        else:
+            keys = _ordering.levels_to_sort_by(plan, level, ascending, sort_remaining)
+            plan = _ordering.sort(plan, keys, ascending, na_position, kind)
+        return self._changed(_renumbered(plan, across, ignore_index), inplace)
 
     def sample(
         self,
         n: int | None = None,
         frac: float | None = None,
         replace: bool = False,
-        weights: None = None,
-        random_state: int | None = None,
+        weights: Any = None,
+        random_state: Any = None,
         axis: Axis = None,
         ignore_index: bool = False,
     ) -> Self:
-        """Random rows. With a seed they are those of pandas, and the rows are counted now."""
-        refuse("sample", replace=replace, weights=weights, axis=is_across(axis))
-        return self._of(
-            _ordering.sample(self._plan, n, frac, random_state).renumbered(ignore_index)
-        )
+        """Random rows or columns: those that pandas draws. The rows are counted now."""
+        how = {"n": n, "frac": frac, "replace": replace, "random_state": random_state}
+        plan = _ordering.sample(self._plan, is_across(axis, self.ndim), weights, **how)
+        return self._of(plan.renumbered(ignore_index))
+
+    def first_valid_index(self) -> Hashable:
+        """The label of the first row that has a value, or None."""
+        return self._valid_label(slice(0, 1))
+
+    def last_valid_index(self) -> Hashable:
+        """The label of the last row that has a value, or None."""
+        return self._valid_label(slice(-1, None))
+
+    def _valid_label(self, which: slice) -> Hashable:
+        valid = _ordering.drop_null_rows(self._plan, self._plan.columns, "all", thresh=None)
+        found = _run.row_index(_positions.sliced(valid, which))
+        return found[0] if len(found) else None
 
 
 class FrameOrdering(Ordering, FrameBase):
@@ -76,12 +110,25 @@ class FrameOrdering(Ordering, FrameBase):
         kind: str | None = None,
         na_position: Literal["first", "last"] = "last",
         ignore_index: bool = False,
-        key: None = None,
+        key: Callable[[Any], Any] | None = None,
     ) -> DataFrame:
-        """A stable sort by columns or levels of the index."""
-        refuse("sort_values", axis=is_across(axis), inplace=inplace, key=key)
-        plan = _ordering.sort(self._plan, self._order_keys(by), ascending, na_position, kind)
-        return self._frame._of(plan.renumbered(ignore_index))
+        """A stable sort by columns or levels of the index. `key` is given each as a Series."""
+        plan = self._plan
+        if across := is_across(axis):
+            how = {"ascending": ascending, "na_position": na_position, "kind": "stable", "key": key}
+            plan = _ordering.columns_sorted(plan, by, **how)
+        else:
+            keys = _ordering.keyed(plan, self._order_keys(by), key)
+            plan = _ordering.sort(plan, keys, ascending, na_position, kind)
+        return self._frame._changed(_renumbered(plan, across, ignore_index), inplace)
+
+    def _subset(self, names: Any) -> Sequence[Column]:
+        """Every column with one of these labels. None stands for all."""
+        plan = self._plan
+        if names is None:
+            return plan.columns
+        is_one = isinstance(names, tuple) and plan.has(names)
+        return plan.find([names] if is_one else as_items(names))
 
     def _order_keys(self, names: Any) -> Sequence[Column]:
         if names is None:
@@ -99,7 +146,7 @@ class FrameOrdering(Ordering, FrameBase):
     def duplicated(self, subset: Any = None, keep: Keep = "first") -> Series:
         """Whether each row repeats another, in all columns or in `subset`."""
         plan = self._plan
-        return as_series(plan, _ordering.duplicated(plan, plan.keys(subset), keep).named(None))
+        return as_series(plan, _ordering.duplicated(plan, self._subset(subset), keep).named(None))
 
     def drop_duplicates(
         self,
@@ -110,9 +157,8 @@ class FrameOrdering(Ordering, FrameBase):
         ignore_index: bool = False,
     ) -> DataFrame:
         """Without the rows that `duplicated` marks."""
-        refuse("drop_duplicates", inplace=inplace)
-        plan = _ordering.drop_duplicates(self._plan, self._plan.keys(subset), keep)
-        return self._frame._of(plan.renumbered(ignore_index))
+        plan = _ordering.drop_duplicates(self._plan, self._subset(subset), keep)
+        return self._frame._changed(plan.renumbered(ignore_index), inplace)
 
     def dropna(
         self,
@@ -128,16 +174,14 @@ class FrameOrdering(Ordering, FrameBase):
 
         With `axis=1` it drops such columns, and runs once to find them.
         """
-        refuse("dropna", inplace=inplace)
         check_choice("how", how, None, "any", "all")
         if how is not None and thresh is not None:
             raise TypeError("You cannot set both the how and thresh arguments at the same time.")
         if is_across(axis):
-            refuse("dropna with axis=1", subset=subset)
-            plan = _ordering.drop_null_columns(self._plan, how, thresh)
+            plan = _ordering.drop_null_columns(self._plan, how, thresh, subset)
         else:
-            plan = _ordering.drop_null_rows(self._plan, self._plan.keys(subset), how, thresh)
-        return self._frame._of(plan.renumbered(ignore_index))
+            plan = _ordering.drop_null_rows(self._plan, self._subset(subset), how, thresh)
+        return self._frame._changed(plan.renumbered(ignore_index), inplace)
 
 
 class SeriesOrdering(Ordering, SeriesBase):
@@ -150,12 +194,48 @@ class SeriesOrdering(Ordering, SeriesBase):
         kind: str | None = None,
         na_position: Literal["first", "last"] = "last",
         ignore_index: bool = False,
-        key: None = None,
+        key: Callable[[Any], Any] | None = None,
     ) -> Series:
-        """A stable sort."""
-        refuse("sort_values", axis=is_across(axis), inplace=inplace, key=key)
-        plan = _ordering.sort(self._plan, [self._column], ascending, na_position, kind)
-        return self._series._of(plan.renumbered(ignore_index))
+        """A stable sort. `key` is given the Series."""
+        is_across(axis, ndim=1)
+        keys = _ordering.keyed(self._plan, [self._column], key)
+        plan = _ordering.sort(self._plan, keys, ascending, na_position, kind)
+        return self._series._changed(plan.renumbered(ignore_index), inplace)
+
+    def argsort(
+        self,
+        axis: Axis = 0,
+        kind: str | None = None,
+        order: None = None,
+        stable: bool | None = None,
+    ) -> Series:
+        """The positions that would sort it, with nulls last, under its own labels."""
+        refuse("argsort", order=order)
+        # numpy passes -1.
+        is_across(0 if axis == -1 else axis, ndim=1)  # type: ignore[comparison-overlap]
+        plan = self._plan
+        at = plan.position()
+        in_order = _ordering.sort(plan, [self._column], True, "last", kind).single(at)
+        [found] = _positions.gathered(plan, at, in_order, has_gaps=False)
+        return as_series(plan, found.named(self._column.label))
+
+    def searchsorted(
+        self, value: Any, side: Literal["left", "right"] = "left", sorter: Any = None
+    ) -> Any:
+        """Where one or several values would go among these, which must be sorted."""
+        check_choice("side", side, "left", "right")
+        ordered = self._series if sorter is None else self._series.take(sorter)
+        return _searching.insertion_points(ordered._plan, _keys.computed(value), side)
+
+    @property
+    def is_monotonic_increasing(self) -> bool:
+        """Whether no value is null, or less than the one before."""
+        return _ordering.is_monotonic(self._plan, self._column, rising=True)
+
+    @property
+    def is_monotonic_decreasing(self) -> bool:
+        """Whether no value is null, or greater than the one before."""
+        return _ordering.is_monotonic(self._plan, self._column, rising=False)
 
     def nlargest(self, n: int = 5, keep: Ties = "first") -> Series:
         """The greatest values, without sorting the rest."""
@@ -173,9 +253,8 @@ class SeriesOrdering(Ordering, SeriesBase):
         self, *, keep: Keep = "first", inplace: bool = False, ignore_index: bool = False
     ) -> Series:
         """Without the values that `duplicated` marks."""
-        refuse("drop_duplicates", inplace=inplace)
         plan = _ordering.drop_duplicates(self._plan, [self._column], keep)
-        return self._series._of(plan.renumbered(ignore_index))
+        return self._series._changed(plan.renumbered(ignore_index), inplace)
 
     def dropna(
         self,
@@ -186,6 +265,6 @@ class SeriesOrdering(Ordering, SeriesBase):
         ignore_index: bool = False,
     ) -> Series:
         """Without the nulls."""
-        refuse("dropna", axis=is_across(axis, ndim=1), inplace=inplace)
-        plan = _ordering.drop_null_rows(self._plan, [self._column], how, thresh=None)
-        return self._series._of(plan.renumbered(ignore_index))
+        is_across(axis, ndim=1)
+        plan = _ordering.drop_null_rows(self._plan, [self._column], "any", thresh=None)
+        return self._series._changed(plan.renumbered(ignore_index), inplace)
