@@ -98,6 +98,9 @@ _guards.guard_functions(globals())
 if TYPE_CHECKING:
     from tamis.frame._pandas_names import *  # noqa: F403
 
+#: These import pandas, and so wait until they are used.
+_LATE_MODULES = ("plotting", "testing")
+
 
 def _own_of_pandas() -> dict[str, Any]:
     module = importlib.import_module("tamis.frame._pandas_names")
@@ -105,8 +108,8 @@ def _own_of_pandas() -> dict[str, Any]:
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plotting":
-        return importlib.import_module("tamis.frame.plotting")
+    if name in _LATE_MODULES:
+        return importlib.import_module(f"{__name__}.{name}")
     is_public = name == "__version__" or not name.startswith("_")
     if is_public and name in (found := _own_of_pandas()):
         globals().update(found)
@@ -115,4 +118,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*__all__, *_own_of_pandas(), "errors", "plotting"})
+    return sorted({*__all__, *_own_of_pandas(), *_LATE_MODULES, "errors"})

@@ -51,7 +51,6 @@ from pandas import (
     period_range,
     set_eng_float_format,
     show_versions,
-    testing,
     timedelta_range,
     tseries,
 )
@@ -107,7 +106,6 @@ __all__ = [
     "period_range",
     "set_eng_float_format",
     "show_versions",
-    "testing",
     "timedelta_range",
     "tseries",
 ]

@@ -125,7 +125,7 @@ def scalars(plan: Plan, columns: Sequence[Column]) -> list[Any]:
     if not columns:
         return []
     data = table(plan, columns)
-    found = list(map(_plain_number, data.columns, columns))
+    found = list(map(_plain_scalar, data.columns, columns))
     if others := [at for at, value in enumerate(found) if value is None]:
         wrapped = wrap(data.select(others), [columns[at] for at in others])
         for at, (_, part) in zip(others, wrapped.items(), strict=True):
@@ -133,13 +133,16 @@ def scalars(plan: Plan, columns: Sequence[Column]) -> list[Any]:
     return [float("nan") if value is None else value for value in found]
 
 
-def _plain_number(data: pa.ChunkedArray, column: Column) -> Any:
-    """The first value as numpy's scalar, unless it takes pandas to tell what it is."""
+def _plain_scalar(data: pa.ChunkedArray, column: Column) -> Any:
+    """The first value as text or numpy's scalar, unless it takes pandas to tell what it is."""
     from pyarrow import types
 
+    if column.dtype is not None or data.null_count:
+        return None
+    if types.is_string(data.type) or types.is_large_string(data.type):
+        return data[0].as_py()
     is_number = types.is_integer(data.type) or types.is_floating(data.type)
-    is_plain = is_number and column.dtype is None and not data.null_count
-    return data.to_numpy()[0] if is_plain else None
+    return data.to_numpy()[0] if is_number or types.is_boolean(data.type) else None
 
 
 def wrap(data: pa.Table, columns: Sequence[Column]) -> pd.DataFrame:

@@ -60,6 +60,8 @@ class DataFrame(
         return len(self), len(self._plan.columns)
 
     def __getattr__(self, name: str) -> Series:
-        if not name.startswith("_") and self._plan.has(name):
-            return self[name]
+        if not name.startswith("_"):
+            has_levels = len(self._plan.column_names) > 1
+            if name in self if has_levels else self._plan.has(name):
+                return self[name]
         raise no_attribute("DataFrame", name)
