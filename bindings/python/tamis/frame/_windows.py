@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, NoReturn, TypeVar
 
-from tamis.expr import Expr
+from tamis.expr import Expr, when
 from tamis.frame import _dtypes, _kinds
 from tamis.frame._arguments import (
     check_choice,
@@ -36,15 +36,47 @@ def _shift(periods: Any) -> Step:
     return _native_step("shift", periods=operator.index(periods))
 
 
-def _with_gaps(column: Column, periods: int) -> Column:
+def with_gaps(column: Column, periods: int) -> Column:
     """A shift always leaves a null, for which pandas makes floats of integers."""
     has_gaps = periods and column.dtype is None and _kinds.guessed_kind(column) == "int"
     return column._replace(dtype=INTS_AS_FLOATS) if has_gaps else column
 
 
-def fill(function: str) -> Step:
+def check_limit(limit: int | None, area: str | None = None) -> None:
+    """Of the arguments that say which nulls to fill."""
+    check_choice("limit_area", area, None, "inside", "outside")
+    if limit is not None and (not hasattr(limit, "__index__") or limit < 1):
+        raise ValueError("limit must be an integer greater than 0")
+
+
+def rows_to_value(plan: Plan, function: str, column: Column, keys: Sequence[Column] = ()) -> Column:
+    """How many rows away the value is that "ffill" or "bfill" would take. Null if there is none."""
+    here = plan.position(keys)
+    marked = plan.apply(lambda at, x: when(x.is_not_null()).then(at), here, column)
+    return plan.apply(lambda at, found: abs(at - found), here, plan.window(function, marked, keys))
+
+
+def fill(function: str, limit: int | None = None, area: str | None = None) -> Step:
     """For "ffill" or "bfill"."""
-    return lambda plan, column, keys: column.with_value(plan.window(function, column, keys).value)
+    check_limit(limit, area)
+
+    def step(plan: Plan, column: Column, keys: Sequence[Column]) -> Column:
+        def only(test: Column) -> Column:
+            return plan.apply(choose, test, filled, column)
+
+        filled = column.with_value(plan.window(function, column, keys).value)
+        if limit is not None:
+            filled = only(
+                plan.apply(operator.le, rows_to_value(plan, function, column, keys), limit)
+            )
+        if area is not None:
+            beyond = rows_to_value(plan, "bfill" if function == "ffill" else "ffill", column, keys)
+            filled = only(
+                plan.apply(Expr.is_not_null if area == "inside" else Expr.is_null, beyond)
+            )
+        return column.with_value(filled.value)
+
+    return step
 
 
 def cumulative(function: str, skipna: bool) -> Step:
@@ -85,7 +117,7 @@ def shift(periods: int, fill_value: Any) -> Step:
     def step(plan: Plan, column: Column, keys: Sequence[Column]) -> Column:
         moved = move(plan, column, keys)
         if fill_value is None:
-            return _with_gaps(column.with_value(moved.value), periods)
+            return with_gaps(column.with_value(moved.value), periods)
         new = _kinds.coerce_literal(plan, column, fill_value)
         filled = plan.apply(choose, is_new(plan, *keys), new, moved)
         return _dtypes.after_replacement(plan, filled, column, new)
@@ -93,12 +125,27 @@ def shift(periods: int, fill_value: Any) -> Step:
     return step
 
 
+def several_shifts(plan: Plan, periods: Iterable[int], fill_value: Any, suffix: str | None) -> Plan:
+    """Each column shifted by each of the periods, which its label then ends with."""
+    return plan.with_columns(
+        shift(count, fill_value)(plan, one, ()).named(
+            f"{0 if one.label is None else one.label}{suffix or ''}_{count}"
+        )
+        for count in periods
+        for one in plan.columns
+    )
+
+
+def growth(now: Expr, then: Expr) -> Expr:
+    return now / then - 1
+
+
 def diff(periods: int) -> Step:
     return _against_earlier(periods, operator.sub)
 
 
 def pct_change(periods: int) -> Step:
-    return _against_earlier(periods, lambda now, then: now / then - 1)
+    return _against_earlier(periods, growth)
 
 
 def _against_earlier(periods: int, build: Callable[[Expr, Expr], Expr]) -> Step:
@@ -118,7 +165,7 @@ def _against_earlier(periods: int, build: Callable[[Expr, Expr], Expr]) -> Step:
             return plan.apply(lambda x: x.cast("float32"), result)
         if own == "uint64":
             result = plan.apply(lambda x: x.cast(float), result)
-        return _with_gaps(_dtypes.of_statistic(plan, result, column), periods)
+        return with_gaps(_dtypes.of_statistic(plan, result, column), periods)
 
     return step
 

@@ -1,22 +1,19 @@
-"""Functions of the rows in order, and of time."""
+"""Functions of the rows in order."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import operator
+from typing import TYPE_CHECKING, Any, cast
 
-from tamis.frame import (
-    _windows,
-)
-from tamis.frame._arguments import (
-    Axis,
-    NumpyOptions,
-    is_across,
-    refuse,
-    refuse_numpy,
-)
+from tamis.frame import _across, _align, _interpolation, _kinds, _windows
+from tamis.frame._arguments import Axis, NumpyOptions, is_across, is_list_like, refuse, refuse_numpy
 from tamis.frame._dates import DateMethods
-from tamis.frame._methods.base import Base, FrameBase, SeriesBase
-from tamis.frame._windows import Window
+from tamis.frame._methods.base import FrameBase, SeriesBase
+from tamis.frame._methods.times import Times
+from tamis.frame._plan import Plan
+from tamis.frame._rolling.exponential import Exponential
+from tamis.frame._rolling.sliding import Expanding, Rolling
+from tamis.frame._wrapping import as_frame
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -25,12 +22,14 @@ if TYPE_CHECKING:
     from tamis.frame.series import Series
 
 
-class Windows(Base):
+class Windows(Times):
     def _cumulative(
         self, function: str, axis: Axis, skipna: bool, numeric_only: bool, numpy: NumpyOptions
     ) -> Self:
-        refuse(function, axis=is_across(axis))
         refuse_numpy(function, numpy)
+        if is_across(axis, self.ndim):
+            plan = _kinds.numeric_columns(self._plan, numeric_only, across=True)
+            return self._of(_across.cumulative(plan, function, skipna))
         return self._run_step(_windows.cumulative(function, skipna), numeric_only)
 
     def cumsum(
@@ -83,79 +82,148 @@ class Windows(Base):
         pct: bool = False,
     ) -> Self:
         """Each value's place in the order of its column, from 1."""
-        refuse("rank", axis=is_across(axis))
+        if is_across(axis, self.ndim):
+            plan = _kinds.numeric_columns(self._plan, numeric_only, across=True)
+            return self._of(_across.rank(plan, method, ascending, na_option, pct))
         step = _windows.rank(method, ascending, na_option, pct, keeps_na=self.ndim == 1)
         return self._run_step(step, numeric_only)
 
     def shift(
         self,
-        periods: int = 1,
-        freq: None = None,
+        periods: Any = 1,
+        freq: Any = None,
         axis: Axis = 0,
         fill_value: Any = None,
-        suffix: None = None,
+        suffix: str | None = None,
     ) -> Self:
-        """The values of the row that is `periods` earlier."""
-        refuse("shift", freq=freq, axis=is_across(axis), suffix=suffix)
+        """The values of the row that is `periods` earlier. With `freq`, the labels move instead.
+
+        Several `periods` give a frame with a column for each.
+        """
+        across = is_across(axis, self.ndim)
+        if is_list_like(periods) or isinstance(periods, tuple):
+            refuse("shift by several periods", freq=freq, axis=across)
+            result: Any = as_frame(_windows.several_shifts(self._plan, periods, fill_value, suffix))
+            return cast("Self", result)
+        if suffix:
+            raise ValueError("suffix needs several periods")
+        if freq is not None:
+            refuse("shift with freq", axis=across, fill_value=fill_value is not None)
+            return self._with_labels_moved(operator.index(periods), freq)
+        if across:
+            return self._of(_across.shift(self._plan, operator.index(periods), fill_value))
         return self._run_step(_windows.shift(periods, fill_value))
 
     def pct_change(
-        self, periods: int = 1, fill_method: None = None, freq: None = None, *, axis: Axis = 0
+        self, periods: int = 1, fill_method: None = None, freq: Any = None, *, axis: Axis = 0
     ) -> Self:
         """The change since the row that is `periods` earlier, as a share of that."""
-        refuse("pct_change", fill_method=fill_method, freq=freq, axis=is_across(axis))
-        return self._run_step(_windows.pct_change(periods))
+        refuse("pct_change", fill_method=fill_method)
+        if freq is None and not is_across(axis, self.ndim):
+            return self._run_step(_windows.pct_change(periods))
+        plan = self._plan
+        earlier = _align.aligned_columns(plan, self.shift(periods, freq, axis)._plan)
+        pairs = zip(plan.columns, earlier, strict=True)
+        return self._of(plan.with_columns(plan.apply(_windows.growth, *pair) for pair in pairs))
+
+    def _filled(
+        self, function: str, axis: Axis, inplace: bool, limit: int | None, area: str | None
+    ) -> Self:
+        if is_across(axis, self.ndim):
+            refuse(f"{function} with axis=1", limit_area=area)
+            plan = _across.fill(self._plan, function, limit)
+        else:
+            plan = self._run_step(_windows.fill(function, limit, area))._plan
+        return self._changed(plan, inplace)
+
+    def _changed(self, plan: Plan, inplace: bool) -> Self:
+        """As in pandas 3, what fills nulls in place returns the frame."""
+        result: Self | None = self._result(plan, inplace)
+        return self if result is None else result
 
     def ffill(
         self,
         *,
         axis: Axis = None,
         inplace: bool = False,
-        limit: None = None,
-        limit_area: None = None,
+        limit: int | None = None,
+        limit_area: str | None = None,
     ) -> Self:
-        """Fills each null with the last value before it."""
-        refuse("ffill", axis=is_across(axis), inplace=inplace, limit=limit, limit_area=limit_area)
-        return self._run_step(_windows.fill("ffill"))
+        """Fills each null with the last value before it, up to `limit` nulls in a row."""
+        return self._filled("ffill", axis, inplace, limit, limit_area)
 
     def bfill(
         self,
         *,
         axis: Axis = None,
         inplace: bool = False,
-        limit: None = None,
-        limit_area: None = None,
+        limit: int | None = None,
+        limit_area: str | None = None,
     ) -> Self:
-        """Fills each null with the next value after it."""
-        refuse("bfill", axis=is_across(axis), inplace=inplace, limit=limit, limit_area=limit_area)
-        return self._run_step(_windows.fill("bfill"))
+        """Fills each null with the next value after it, up to `limit` nulls in a row."""
+        return self._filled("bfill", axis, inplace, limit, limit_area)
+
+    def interpolate(
+        self,
+        method: str = "linear",
+        *,
+        axis: Axis = 0,
+        limit: int | None = None,
+        inplace: bool = False,
+        limit_direction: str | None = None,
+        limit_area: str | None = None,
+        order: int | None = None,
+    ) -> Self:
+        """Fills each null from the values around it, evenly or by the "time" or the "index".
+
+        If there are columns of integers, a pass at the call tells whether they have nulls.
+        """
+        how = _interpolation.Method(method, limit, limit_direction or "forward", limit_area)
+        along = _interpolation.across if is_across(axis, self.ndim) else _interpolation.down
+        return self._changed(along(self._plan, how), inplace)
 
     def rolling(
         self,
-        window: int,
+        window: Any,
         min_periods: int | None = None,
         center: bool = False,
         win_type: None = None,
-        on: None = None,
+        on: Any = None,
         closed: str | None = None,
-        step: None = None,
+        step: int | None = None,
         method: str = "single",
-    ) -> Window[Self]:
-        """Windows of a number of rows."""
-        refuse("rolling", win_type=win_type, on=on, closed=closed not in (None, "right"))
-        refuse("rolling", step=step, method=method != "single")
-        return Window(self._run_step, _windows.size_of(window), min_periods, center)
+    ) -> Rolling[Self]:
+        """Windows of a number of rows, or of a length of time such as "7D"."""
+        refuse("rolling", win_type=win_type, method=method != "single")
+        return Rolling(self._subject, window, min_periods, center, on, closed, step)
 
-    def expanding(self, min_periods: int = 1, method: str = "single") -> Window[Self]:
+    def expanding(self, min_periods: int = 1, method: str = "single") -> Expanding[Self]:
         """Windows of all the rows so far."""
-        refuse("expanding", method=method != "single")
-        return Window(self._run_step, None, min_periods)
+        return Expanding(self._subject, min_periods, method)
+
+    def ewm(
+        self,
+        com: float | None = None,
+        span: float | None = None,
+        halflife: Any = None,
+        alpha: float | None = None,
+        min_periods: int | None = 0,
+        adjust: bool = True,
+        ignore_na: bool = False,
+        times: Any = None,
+        method: str = "single",
+    ) -> Exponential[Self]:
+        """Windows of all the rows so far, with weights that shrink by age."""
+        return Exponential(
+            self._subject, com, span, halflife, alpha, min_periods, adjust, ignore_na, times, method
+        )
 
 
 class FrameWindows(Windows, FrameBase):
     def diff(self, periods: int = 1, axis: Axis = 0) -> DataFrame:
         """The change since the row that is `periods` earlier."""
-        refuse("diff", axis=is_across(axis))
+        if is_across(axis):
+            return self._frame - self._frame.shift(periods, axis=1)
         return self._frame._run_step(_windows.diff(periods))
 
 

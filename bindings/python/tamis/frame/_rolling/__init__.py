@@ -1,0 +1,1 @@
+"""What `rolling`, `expanding` and `ewm` give."""

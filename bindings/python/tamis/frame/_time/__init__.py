@@ -1,0 +1,1 @@
+"""Time series: zones, periods, offsets, bins, and windows of rows or of time."""
