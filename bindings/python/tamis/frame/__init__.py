@@ -20,6 +20,7 @@ from tamis.frame.errors import (
 )
 from tamis.frame.functions import factorize, isna, notna, to_numeric, unique
 from tamis.frame.groupby import DataFrameGroupBy, GroupBy, NamedAgg, SeriesGroupBy
+from tamis.frame.nearest_merge import merge_asof
 from tamis.frame.query import eval
 from tamis.frame.readers import from_arrow, from_pandas, read_parquet
 from tamis.frame.reshape_functions import (
@@ -70,6 +71,7 @@ __all__ = [
     "lreshape",
     "melt",
     "merge",
+    "merge_asof",
     "merge_ordered",
     "notna",
     "notnull",

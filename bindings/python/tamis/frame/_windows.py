@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, NoReturn, TypeVar
 
 from tamis.expr import Expr, when
-from tamis.frame import _dtypes, _kinds
+from tamis.frame import _categories, _dtypes, _kinds
 from tamis.frame._arguments import (
     check_choice,
     is_list_like,
@@ -81,10 +81,12 @@ def fill(function: str, limit: int | None = None, area: str | None = None) -> St
 
 def cumulative(function: str, skipna: bool) -> Step:
     def step(plan: Plan, column: Column, keys: Sequence[Column]) -> Column:
-        result = plan.window(function, column, keys, skipna=skipna)
+        def running(values: Column) -> Column:
+            return plan.window(function, values, keys, skipna=skipna)
+
         if function in ("cummin", "cummax"):
-            return column.with_value(result.value)
-        return _dtypes.of_total(plan, result, column, in_groups=bool(keys))
+            return column.with_value(_categories.picked(plan, plan, column, running).value)
+        return _dtypes.of_total(plan, running(column), column, in_groups=bool(keys))
 
     return step
 
@@ -96,7 +98,7 @@ def rank(method: str, ascending: bool, na_option: str, pct: bool, keeps_na: bool
     ranks = _native_step("rank", method=method, ascending=ascending, na_option=na_option, pct=pct)
 
     def step(plan: Plan, column: Column, keys: Sequence[Column]) -> Column:
-        result = ranks(plan, column, keys)
+        result = ranks(plan, _categories.sortable(plan, column), keys)
         if not keeps_na or not _dtypes.is_nullable(column):
             return result
         is_text = _kinds.guessed_kind(column) == "text"
