@@ -69,7 +69,7 @@ class Resampler(NoNewAttributes, Generic[R]):
         return result._of(plan.sort([turn]))
 
     def __iter__(self) -> Iterator[tuple[Any, R]]:
-        return iter(self._grouped())
+        yield from self._grouped()
 
     def __len__(self) -> int:
         return len(self._grouped())
