@@ -47,7 +47,3 @@ def chained_error() -> UnsupportedOperationError:
         "chained assignment, which changes only a copy, is not supported",
         hint='assign in one step, as in df.loc[mask, "a"] = 1',
     )
-
-
-def refuse_chained(target: object, yardstick: object) -> None:
-    """Does nothing, since `_guards` checks every assignment."""

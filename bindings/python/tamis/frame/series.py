@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any
 
 from tamis.frame import (
     _constructors,
@@ -21,9 +21,6 @@ from tamis.frame._methods.reshaping import SeriesReshaping
 from tamis.frame._methods.statistics import SeriesStatistics
 from tamis.frame._methods.values import SeriesValues
 from tamis.frame._methods.windows import SeriesWindows
-
-if TYPE_CHECKING:
-    pass
 
 
 class Series(
@@ -60,5 +57,7 @@ class Series(
         """The number of rows, which this counts."""
         return (len(self),)
 
-    def __getattr__(self, name: str) -> NoReturn:
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and self._has_text_label(name):
+            return self[name]
         raise no_attribute("Series", name)
