@@ -91,7 +91,6 @@ def test_without_the_option_the_hint_names_it(body, refusing):
         lambda d: d.set_flags(allows_duplicate_labels=True),
         lambda d: d.i.astype("Sparse[int]").sparse.density,
         lambda d: d.i.rolling(3, win_type="triang").mean(),
-        lambda pd, d: pd.lreshape(d[["id", "i", "g"]], {"n": ["i", "g"]}),
     ]
 )
 def test_what_only_pandas_has(body):

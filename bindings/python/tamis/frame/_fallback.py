@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import inspect
 import io
@@ -326,11 +325,9 @@ class InPandas:
 
 
 def remembered(call: Call, result: object) -> Call:
-    """The call as the origin of its result, which later changes to a frame leave as it was.
+    """The call as the origin of its result.
 
-    An indexer does follow its frame, and already holds it.
+    An indexer already holds its frame, and one more reference would hide a chained assignment.
     """
-    if not is_lazy(call.owner):
-        return call
-    is_indexer = hasattr(type(result), "__setitem__")
-    return call._replace(owner=weakref.ref(call.owner) if is_indexer else copy.copy(call.owner))
+    is_indexer = is_lazy(call.owner) and hasattr(type(result), "__setitem__")
+    return call._replace(owner=weakref.ref(call.owner)) if is_indexer else call

@@ -31,6 +31,9 @@ def _held(items: Any) -> _Held:
 
     if isinstance(items, pa.ChunkedArray | pa.Array):
         return _Held(items)
+    if hasattr(items, "_pending_plan"):
+        # What `numpy.where` gave for lazy Series.
+        items = items.__array__()
     if isinstance(items, set | frozenset):
         raise TypeError("a set has no order, and so cannot be a column")
     if getattr(items, "ndim", 1) > 1:
