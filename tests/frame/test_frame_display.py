@@ -140,14 +140,26 @@ def test_an_error_is_shown_once(shell, capsys):
 @pytest.mark.parametrize("jedi", [False, True])
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("df.", "gap"), ('df["ga', "gap"), ("df.s", "style"), ("s.", "nbytes"), ("df.b", "boxplot")],
+    [
+        ("g.ga", "gap"),
+        ('g["ga', "gap"),
+        ("df.", "gap"),
+        ('df["ga', "gap"),
+        ("df.s", "style"),
+        ("s.", "nbytes"),
+        ("df.b", "boxplot"),
+    ],
 )
 def test_completion_runs_nothing(shell, jedi, typed, offered):
+    assert_offers_without_a_run(shell, jedi, typed, offered)
+
+
+def assert_offers_without_a_run(shell, jedi, typed, offered):
     from IPython.core.completer import provisionalcompleter
 
     source = Counted()
     frame = source.to_frame()
-    shell.user_ns.update(df=frame, s=frame.n)
+    shell.user_ns.update(df=frame, s=frame.n, g=frame.groupby("flag"))
     shell.Completer.use_jedi = jedi
     with provisionalcompleter():
         found = [one.text.lstrip(".") for one in shell.Completer.completions(typed, len(typed))]
@@ -164,6 +176,11 @@ def info_of(frame, **options):
 def without_size(text):
     """Whether pandas' text has room for nulls depends on where it came from."""
     return re.sub(r"usage: [\d.]+", "", text)
+
+
+@pytest.mark.parametrize("typed", ["df.index.", "df.dtypes.", "df.shape.", "s.index."])
+def test_completing_after_a_property_runs_nothing(shell, typed):
+    assert_offers_without_a_run(shell, True, typed, "")
 
 
 test_info = cases(
@@ -200,6 +217,7 @@ def test_the_size_of_text():
     text = "a,b\n" + "é,\nabc,x\n" * 40
     theirs, ours = pandas.read_csv(io.StringIO(text)), pd.read_csv(text.encode())
     pandas.testing.assert_series_equal(ours.memory_usage(), theirs.memory_usage())
+    assert ours.a.astype("category").memory_usage() == theirs.a.astype("category").memory_usage()
 
 
 test_formats = cases(

@@ -98,10 +98,12 @@ def test_only_the_columns_that_are_used_are_read(body):
 
 
 def test_a_grid_of_plots_does_not_run_for_each_cell():
-    source = Counted()
-    frame = source.to_frame()
-    sns.FacetGrid(frame.assign(part=frame.n % 3), col="part").map(plt.plot, "n", "gap")
-    assert len([names for names in source.reads if names]) <= 3
+    def runs(cells):
+        frame = (source := Counted()).to_frame()
+        sns.FacetGrid(frame.assign(part=frame.n % cells), col="part").map(plt.plot, "n", "gap")
+        return len(source.reads)
+
+    assert runs(3) == runs(1)
 
 
 def fitted(model, d):

@@ -7,6 +7,17 @@ from collections.abc import Hashable
 from tamis.frame import _columns
 from tamis.frame._plan import Plan, labels
 
+#: To complete `df.index.`, this package reads the property.
+COMPLETER = "jedi"
+#: So for these it is given the property of an empty frame of pandas, which has the same members.
+NEED_A_RUN = frozenset(
+    (
+        *("shape", "size", "empty", "index", "axes", "T", "dtype", "dtypes", "values", "array"),
+        *("nbytes", "style", "hasnans", "is_unique"),
+        *("is_monotonic_increasing", "is_monotonic_decreasing"),
+    )
+)
+
 
 def keys(plan: Plan) -> list[Hashable]:
     """After `df[`."""

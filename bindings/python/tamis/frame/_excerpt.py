@@ -9,7 +9,7 @@ from typing import Any
 
 from tamis.frame import _info, _run
 from tamis.frame._plan import Plan
-from tamis.frame._survey import survey
+from tamis.frame._survey import Survey
 
 
 class Excerpt:
@@ -19,7 +19,7 @@ class Excerpt:
         self._plan = plan
         self._ends, self._length, self._freq = _shown_part(plan)
         if ndim == 1:
-            self._ends = self._ends.iloc[:, 0].rename(plan.columns[0].label)
+            self._ends = _run.only_column(self._ends, plan)
 
     @functools.cached_property
     def text(self) -> str:
@@ -89,7 +89,7 @@ def _shown_part(plan: Plan) -> tuple[Any, int, str | None]:
         ends = _run.to_pandas(fetched)
         length, freq = len(ends), None
     else:
-        found = survey(fetched, most_rows)
+        found = Survey(fetched, most_rows)
         ends, length, freq = found.ends, found.length, found.freq
     if hidden:
         # The first column stands in for those that the dots will hide.

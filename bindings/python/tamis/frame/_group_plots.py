@@ -36,7 +36,7 @@ class GroupPlots(Plots):
             for n, key in enumerate(groups.keys)
         ]
         if self._is_series:
-            rows = rows.iloc[:, 0].rename(plan.columns[0].label)
+            rows = _run.only_column(rows, plan)
         return rows.groupby(by if len(by) > 1 else by[0], sort=groups.sort, dropna=groups.dropna)
 
 

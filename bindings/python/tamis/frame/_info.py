@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tamis._display import width_of
 from tamis.frame import _run
 from tamis.frame._plan import Plan
-from tamis.frame._survey import Survey, Tally, survey
+from tamis.frame._survey import Survey, Tally
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +21,7 @@ _OFFSET = 8
 def memory_usage(plan: Plan, index: bool, deep: bool) -> list[int]:
     """The bytes of the index, if it is asked for, and of each column."""
     plan = plan.renumbered(not index)
-    found = survey(plan, 1)
+    found = Survey(plan, 1)
     return [_index_bytes(plan, found, deep)] * index + _column_bytes(plan, found, deep)
 
 
@@ -32,7 +32,9 @@ def _bytes(sample: pd.Series | pd.Index, tally: Tally, length: int, deep: bool) 
 
     dtype = sample.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        return int(sample.array.codes.itemsize * length + dtype.categories.memory_usage(deep))
+        # A new index, since one that has been searched also counts its hash table.
+        categories = pd.Index(dtype.categories.array, dtype.categories.dtype)
+        return int(sample.array.codes.itemsize * length + categories.memory_usage(deep))
     if isinstance(dtype, pd.StringDtype) and dtype.storage == "pyarrow":
         return tally.text_bytes + _OFFSET * length + (-(-length // 8) if tally.nulls else 0)
     if deep and dtype in (np.dtype(object), "string"):
@@ -73,7 +75,7 @@ def of_frame(
 ) -> str:
     import pandas as pd
 
-    found = survey(plan, 1)
+    found = Survey(plan, 1)
     lines, columns = _opening("DataFrame", found), found.ends.columns
     if columns.empty:
         return "\n".join([*lines, "Empty DataFrame\n"])
@@ -91,7 +93,7 @@ def of_frame(
 
 
 def of_series(plan: Plan, verbose: bool | None, memory: bool | str | None, counts: bool) -> str:
-    found = survey(plan, 1)
+    found = Survey(plan, 1)
     lines = _opening("Series", found)
     if verbose is None or verbose:
         lines += [f"Series name: {plan.columns[0].label}", *_table(_facts(found, counts))]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
-from tamis.frame import _in_memory, _run
-from tamis.frame._plan import Column, OneLevel, Plan, values
+from tamis.frame import _run
+from tamis.frame._plan import Column, Plan
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,13 +57,23 @@ def _are_spaced(times: pd.Series, freq: Any) -> bool:
     return True
 
 
-class Survey(NamedTuple):
-    #: The first and last rows, in the dtypes of the whole. Rows between those may be made up.
-    ends: pd.DataFrame
-    length: int
-    #: Of each level of the labels. There are none if the labels only count up.
-    levels: list[Tally]
-    columns: list[Tally]
+class Survey:
+    """Keeps `count` rows from each end of a plan, and a tally of every column."""
+
+    def __init__(self, plan: Plan, count: int) -> None:
+        self._count = count
+        self._tallies: list[Tally] = []
+        self.length = 0
+        #: Those rows, in the dtypes of the whole. If any were left out, made-up ones lie between.
+        self.ends = _run.to_pandas(plan, fetch=self._fetch)
+        if not self._tallies:
+            self.length = len(self.ends)
+        depth = len(self._tallies) - len(plan.columns)
+        #: There are none of the levels if the labels only count up.
+        self.levels, self.columns = self._tallies[:depth], self._tallies[depth:]
+        if not self.levels and self.length > 2 * count:
+            numbers = range(self.ends.index[0], self.ends.index[0] + self.length)
+            self.ends.index = [*self.ends.index[:-count], *numbers[-count:]]
 
     @property
     def freq(self) -> str | None:
@@ -70,38 +81,21 @@ class Survey(NamedTuple):
         found = self.levels[0].freq if len(self.levels) == 1 else None
         return getattr(self.ends.index, "freqstr", None) or getattr(found, "freqstr", None)
 
+    def _fetch(self, plan: Plan, columns: Sequence[Column], options: None) -> pa.Table:
+        import pyarrow as pa
 
-def survey(plan: Plan, count: int) -> Survey:
-    """With `count` true rows at each end, or all the rows if there are no more than that."""
-    import pyarrow as pa
-
-    first = plan.first_number
-    levels = plan.row_labels if first is None else ()
-    if not (columns := [*levels, *plan.columns]):
-        whole = _run.to_pandas(plan)
-        return Survey(whole, len(whole), [], [])
-    tallies, length = list(map(Tally, columns)), 0
-    with _run.batches(plan, columns) as batches:
-        head = tail = batches.schema.empty_table()
-        for batch in filter(len, batches):
-            rows, wanted = pa.Table.from_batches([batch]), count - len(head)
-            head = pa.concat_tables([head, rows[:wanted]]) if wanted else head
-            tail = pa.concat_tables([tail, rows[wanted:]])[-count:]
-            length += len(batch)
-            for tally, array in zip(tallies, batch.columns, strict=True):
-                tally.add(array)
-    between = [_stand_ins(head, tallies)] if length > 2 * count else []
-    kept = _in_memory.holding(plan.session, pa.concat_tables([head, *between, tail]), columns)
-    moved = list(map(Column.with_value, columns, values(kept.columns)))
-    ends = _run.to_pandas(
-        plan.with_new_rows(kept.rows).replace(
-            index=(OneLevel if isinstance(levels, OneLevel) else tuple)(moved[: len(levels)]),
-            columns=kept.columns[len(levels) :],
-        )
-    )
-    if first is not None:
-        ends.index = _numbers(range(first, first + length), len(ends), len(tail))
-    return Survey(ends, length, tallies[: len(levels)], tallies[len(levels) :])
+        self._tallies = list(map(Tally, columns))
+        with _run.batches(plan, columns) as batches:
+            head = tail = batches.schema.empty_table()
+            for batch in filter(len, batches):
+                rows, wanted = pa.Table.from_batches([batch]), self._count - len(head)
+                head = pa.concat_tables([head, rows[:wanted]]) if wanted else head
+                tail = pa.concat_tables([tail, rows[wanted:]])[-self._count :]
+                self.length += len(batch)
+                for tally, array in zip(self._tallies, batch.columns, strict=True):
+                    tally.add(array)
+        between = [_stand_ins(head, self._tallies)] if self.length > 2 * self._count else []
+        return pa.concat_tables([head, *between, tail])
 
 
 def _stand_ins(head: pa.Table, tallies: list[Tally]) -> pa.Table:
@@ -115,8 +109,3 @@ def _stand_ins(head: pa.Table, tallies: list[Tally]) -> pa.Table:
     ]
     places = np.arange(max(map(len, found)))
     return pa.table([one.take(places % len(one)) for one in found], schema=head.schema)
-
-
-def _numbers(every: range, count: int, last: int) -> Any:
-    """`count` of these, from the start but for the `last`."""
-    return every if count == len(every) else [*every[: count - last], *every[-last:]]

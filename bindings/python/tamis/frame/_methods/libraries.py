@@ -7,6 +7,7 @@ import functools
 import sys
 from typing import TYPE_CHECKING, Any
 
+from tamis.frame import _completion
 from tamis.frame._arguments import NOT_GIVEN
 from tamis.frame._methods.base import Base
 
@@ -16,20 +17,20 @@ _LIBRARIES_OF_PANDAS = frozenset(
     ("pandas", "seaborn", "sklearn", "narwhals", "statsmodels", "patsy", "formulaic")
 )
 #: These need no values, so a library that reads them can still ask for only the columns it uses.
-_ALWAYS_OWN = frozenset(
-    ("ndim", "columns", "index", "name", "__pandas_priority__", "_plan", "_held", "_axes", "_of")
-)
+_WITHOUT_VALUES = frozenset(("ndim", "columns", "index", "name", "__pandas_priority__"))
+#: Read so often that it is worth not looking at who asks.
+_INTERNAL = frozenset(("_plan", "_held", "_axes", "_attrs", "_of"))
 
 
 @functools.cache
-def _is_library_of_pandas(module: object) -> bool:
-    return str(module).partition(".")[0] in _LIBRARIES_OF_PANDAS
+def _package_of(module: object) -> str:
+    return str(module).partition(".")[0]
 
 
-def _is_used_by_library(wrappers: int = 0) -> bool:
-    """Whether one of them has called the method that calls this, through so many `wrappers`."""
+def _calling_package(wrappers: int = 0) -> str:
+    """What has called the method that calls this, through so many `wrappers`."""
     caller = sys._getframe(1 + wrappers).f_back
-    return caller is not None and _is_library_of_pandas(caller.f_globals.get("__name__"))
+    return _package_of(caller and caller.f_globals.get("__name__"))
 
 
 class Libraries(Base):
@@ -45,27 +46,36 @@ class Libraries(Base):
     if not TYPE_CHECKING:
 
         def __getattribute__(self, name: str) -> Any:
-            if name in _ALWAYS_OWN or not _is_used_by_library():
-                return object.__getattribute__(self, name)
-            import pandas as pd
-
-            kind = pd.DataFrame if self.ndim == 2 else pd.Series
-            if name == "__class__":
-                return kind
-            if name.startswith("__") and not hasattr(kind, name):
-                # A probe for some protocol, which is not worth a run.
-                raise AttributeError(name)
-            return getattr(self._in_pandas(), name)
+            if name not in _INTERNAL:
+                package = _calling_package()
+                if package in _LIBRARIES_OF_PANDAS and name not in _WITHOUT_VALUES:
+                    return self._attribute_in_pandas(name)
+                if package == _completion.COMPLETER and name in _completion.NEED_A_RUN:
+                    return getattr(self._class_in_pandas()(), name)
+            return object.__getattribute__(self, name)
 
         def __getitem__(self, key: Any) -> Any:
             # `_guards` has wrapped it.
-            if not _is_used_by_library(wrappers=1):
+            if _calling_package(wrappers=1) not in _LIBRARIES_OF_PANDAS:
                 return super().__getitem__(key)
             # Rows that have no order might come in another one from each run.
             is_column = self.ndim == 2 and isinstance(key, str) and self._plan.rows.ordered
             if is_column and not self._is_collected():
                 return super().__getitem__(key).collect()
             return self._in_pandas()[key]
+
+    def _class_in_pandas(self) -> Any:
+        import pandas as pd
+
+        return pd.DataFrame if self.ndim == 2 else pd.Series
+
+    def _attribute_in_pandas(self, name: str) -> Any:
+        if name == "__class__":
+            return self._class_in_pandas()
+        if name.startswith("__") and not hasattr(self._class_in_pandas(), name):
+            # A probe for some protocol, which is not worth a run.
+            raise AttributeError(name)
+        return getattr(self._in_pandas(), name)
 
     def _is_collected(self) -> bool:
         return self._last_collected is not None and self._last_collected[0] is self._plan
