@@ -38,6 +38,7 @@ CASES = {
     "axes": lambda d: tuple(d.axes),
     "array": lambda d: d.x.array,
     "to_numpy": Case(lambda d: d[["x", "f"]].to_numpy(), lambda d: d["x", "f"].to_numpy()),
+    "to_records": lambda d: d[["i", "x"]].to_records(),
     "to_string": Case(lambda d: d.to_string(), largest=0.1),
     "to_html": Case(lambda d: d.to_html(), largest=0.1),
     "to_markdown": Case(lambda d: d.to_markdown(), largest=0.1),

@@ -227,7 +227,8 @@ test_formats = cases(
         lambda d: (d[["i", "f"]].to_markdown(), d.f.to_markdown(index=False)),
         lambda d: (d[["i", "f"]].to_latex(float_format="%.1f"), d.i.to_latex()),
         lambda d: d[["i", "f"]].style.set_uuid("u").highlight_max().format(precision=1).to_html(),
-        lambda d: (d.axes, d[d.b].i.axes, d.k.array, d.f.array),
+        lambda d: (repr(d[d.b][["i", "k"]].to_records()), repr(d[["i"]].to_records(index=False))),
+        lambda d: (d.axes, d[d.b].i.axes, d.k.array, d.f.array, str(type(d.f.array))),
     ],
     ["mixed", "empty"],
 )

@@ -58,6 +58,8 @@ def drawn():
         lambda d: (d.groupby(["b", "g"]).f.hist(), d.groupby("b").hist("i")),
         lambda d: d.groupby("b").boxplot(column="i"),
         lambda d: d.groupby("b")[["i", "f"]].boxplot(subplots=False),
+        lambda d, pd: d[["t", "i"]].groupby(pd.Grouper(key="t", freq="YE")).plot(),
+        lambda d: d.dropna().groupby(lambda label: label % 2).i.plot(legend=True),
         lambda d, pd: pd.plotting.scatter_matrix(d[["i", "f"]]),
         lambda d, pd: pd.plotting.parallel_coordinates(d[NUMBERS], "g"),
         lambda d: (plt.plot(d.i), plt.scatter(d.i, d.f, c=d.g), plt.plot("i", "f", data=d)),
@@ -163,6 +165,7 @@ test_choosing_with_numpy = cases(
 test_choosing_text = cases(
     [
         lambda d: d.assign(x=np.where(d.b, d.k, "-")),
+        lambda d, pd: pd.Series(np.where(d.b, d.k, "-")),
         lambda d: d.groupby(np.where(d.b, "a", "b")).i.sum(),
     ],
     ["mixed", "csv"],

@@ -29,14 +29,15 @@ class GroupPlots(Plots):
         keys = [key.named(plan.padded(f"key {n}")) for n, key in enumerate(groups.keys)]
         both = _run.to_pandas(plan.with_columns([*plan.columns, *keys]))
         rows = both.iloc[:, :count]
-        # Only if a key is given by its label does pandas leave that column out of the plot.
-        own = groups.key_labels & {*labels(plan.columns)} if selection is None else set()
-        by = [
-            key.label if key.label in own else both.iloc[:, count + n].rename(key.label)
-            for n, key in enumerate(groups.keys)
-        ]
+        by = [both.iloc[:, count + n].rename(key.label) for n, key in enumerate(groups.keys)]
         if self._is_series:
             rows = _run.only_column(rows, plan)
+        elif selection is None:
+            # pandas leaves a key's column out of some plots, but must then be given its label.
+            own = groups.key_labels.intersection(labels(plan.columns))
+            for n, key in enumerate(groups.keys):
+                if key.label in own:
+                    rows[key.label], by[n] = by[n], key.label
         return rows.groupby(by if len(by) > 1 else by[0], sort=groups.sort, dropna=groups.dropna)
 
 

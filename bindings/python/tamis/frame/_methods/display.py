@@ -72,6 +72,13 @@ class FrameDisplay(Display, _plots.FramePlots, FrameFormats):
         """The labels of the rows, which this computes, and of the columns."""
         return [self._frame.index, self._frame.columns]
 
+    def to_records(
+        self, index: bool = True, column_dtypes: Any = None, index_dtypes: Any = None
+    ) -> Any:
+        """The rows as numpy's array of records."""
+        rows = self.collect() if index else self._without_labels()
+        return rows.to_records(index, column_dtypes, index_dtypes)
+
     def info(
         self,
         verbose: bool | None = None,

@@ -60,9 +60,11 @@ class Libraries(Base):
                 return super().__getitem__(key)
             # Rows that have no order might come in another one from each run.
             is_column = self.ndim == 2 and isinstance(key, str) and self._plan.rows.ordered
-            if is_column and not self._is_collected():
-                return super().__getitem__(key).collect()
-            return self._in_pandas()[key]
+            if not is_column or None in (kept := self._kept):
+                return self._in_pandas()[key]
+            if key not in kept:
+                kept[key] = super().__getitem__(key).collect()
+            return kept[key].copy(deep=False)
 
     def _class_in_pandas(self) -> Any:
         import pandas as pd
@@ -77,14 +79,19 @@ class Libraries(Base):
             raise AttributeError(name)
         return getattr(self._in_pandas(), name)
 
-    def _is_collected(self) -> bool:
-        return self._last_collected is not None and self._last_collected[0] is self._plan
+    @property
+    def _kept(self) -> dict[str | None, Any]:
+        """What libraries have had of this plan: columns by label, and under None the whole."""
+        if self._last_collected is None or self._last_collected[0] is not self._plan:
+            self._last_collected = self._plan, {}
+        kept: dict[str | None, Any] = self._last_collected[1]
+        return kept
 
     def _in_pandas(self) -> Any:
-        """It is kept while the plan stays, since a library asks for one thing at a time."""
-        if self._last_collected is None or not self._is_collected():
-            self._last_collected = self._plan, self.collect()
-        return self._last_collected[1]
+        if None not in (kept := self._kept):
+            kept.clear()
+            kept[None] = self.collect()
+        return kept[None]
 
     def to_numpy(self, dtype: Any = None, copy: bool = False, na_value: Any = NOT_GIVEN) -> Any:
         """The values as numpy's array."""
