@@ -33,7 +33,7 @@ def _bytes(sample: pd.Series | pd.Index, tally: Tally, length: int, deep: bool) 
     dtype = sample.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         # A new index, since one that has been searched also counts its hash table.
-        categories = pd.Index(dtype.categories.array, dtype.categories.dtype)
+        categories = dtype.categories.take(np.arange(len(dtype.categories)))
         return int(sample.array.codes.itemsize * length + categories.memory_usage(deep))
     if isinstance(dtype, pd.StringDtype) and dtype.storage == "pyarrow":
         return tally.text_bytes + _OFFSET * length + (-(-length // 8) if tally.nulls else 0)
