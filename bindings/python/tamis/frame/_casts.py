@@ -8,30 +8,45 @@ from collections.abc import Callable
 from typing import Any
 
 from tamis.expr import Expr, call, when
-from tamis.frame import _dtypes, _kinds, _run
+from tamis.frame import _dtypes, _kinds, _objects, _run
 from tamis.frame._arguments import unsupported
+from tamis.frame._categories import decoded
+from tamis.frame._constants import DATE_OBJECTS
 from tamis.frame._dates import fixed_offset
-from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan
+from tamis.frame._plan import ARROW, INTS_AS_FLOATS, OBJECT, Column, Plan
 
+_USUAL_NAMES = ("int64", "float64", "bool", "str", "string", "object", "category")
 _ALIASES = {"int": "int64", "float": "float64", "double": "float64", "bool_": "bool"}
 
 
-def _name_of(dtype: Any) -> str:
+def name_of(dtype: Any) -> str:
     name = dtype.__name__ if isinstance(dtype, type) else str(dtype)
-    return _ALIASES.get(name, name)
+    if (name := _ALIASES.get(name, name)) in _USUAL_NAMES:
+        return name
+    import pandas as pd
+
+    # pandas knows the other spellings, such as "i4", and raises for what is no dtype.
+    return str(pd.api.types.pandas_dtype(dtype))
 
 
 def astype(plan: Plan, column: Column, dtype: Any, exact: Callable[[Column], Any]) -> Column:
     """`exact` gives the exact type of a column, and is only asked where that matters."""
-    name = _name_of(dtype)
-    if re.fullmatch(r"[fF]loat(32|64)", name) or re.fullmatch(r"U?Int(8|16|32|64)", name):
+    name = name_of(dtype)
+    if name == "object":
+        return as_objects(plan, column)
+    if name.endswith("[pyarrow]"):
+        return _to_arrow(plan, column, dtype)
+    if column.mixed:
+        column = _of_one_type(plan, column, name)
+        exact = _run.types_on_demand(plan, [column])
+    if re.fullmatch(r"[fF]loat(32|64)|float16", name) or re.fullmatch(r"U?Int(8|16|32|64)", name):
         cast = plan.apply(lambda x: x.cast(name.lower(), decimal="."), column)
     elif re.fullmatch(r"u?int(8|16|32|64)", name):
         cast = _to_integer(plan, column, name, _kinds.of_type(exact(column)))
     elif name in ("str", "string"):
-        cast = to_text(plan, column, exact(column))
+        cast = to_text(plan, _dtypes.with_floats_for_gaps(plan, [column])[0], exact(column))
     elif name == "bool":
-        cast = _to_bool(plan, column)
+        cast = to_bool(plan, column)
     elif name == "boolean":
         cast = plan.apply(lambda x: x.cast(bool), column)
     elif name == "category":
@@ -48,6 +63,48 @@ def astype(plan: Plan, column: Column, dtype: Any, exact: Callable[[Column], Any
     else:
         unsupported(f"astype({name!r})")
     return _dtypes.with_pandas_dtype(plan, cast, name)
+
+
+def as_objects(plan: Plan, column: Column) -> Column:
+    """`astype(object)`."""
+    if column.mixed:
+        plain = _objects.Mixed(column.mixed.null)
+        plain.kept.update(column.mixed.kept)
+        return column._replace(dtype=plain)
+    if column.dtype == DATE_OBJECTS:
+        return column
+    if column.period or (column.categories and column.categories.shown.dtype == "interval"):
+        return _objects.as_mixed(plan, column)
+    [column] = _dtypes.with_floats_for_gaps(plan, [decoded(plan, column)])
+    if column.dtype == INTS_AS_FLOATS:
+        column = plan.apply(lambda x: x.cast(float), column)
+    return column._replace(dtype=OBJECT)
+
+
+def only_text(plan: Plan, column: Column) -> Column:
+    """Of objects of several types, the text, with null for the rest. Any other column stays."""
+    if not column.mixed:
+        return column
+    return _objects.mapped(plan, column, lambda one: one if isinstance(one, str) else None)
+
+
+def _of_one_type(plan: Plan, column: Column, name: str) -> Column:
+    """Objects of several types, each made a value of the family that the dtype `name` is of."""
+    families: dict[str, Callable[[Any], Any]] = {"float": float, "str": str, "bool": bool}
+    families |= {"int": int, "uint": int}
+    convert = next((one for start, one in families.items() if name.lower().startswith(start)), None)
+    if convert is None and column.mixed:
+        return column.mixed.of_one_type(plan, column, f"astype({name!r})")
+    return _objects.mapped(plan, column, convert or str)
+
+
+def _to_arrow(plan: Plan, column: Column, dtype: Any) -> Column:
+    import pandas as pd
+
+    target = getattr(pd.api.types.pandas_dtype(dtype), "pyarrow_dtype", None)
+    if target is None:
+        return astype(plan, column, "string", _run.types_on_demand(plan, [column]))
+    return plan.apply(lambda x: x.cast(target), column)._replace(dtype=ARROW)
 
 
 def _to_integer(plan: Plan, column: Column, name: str, kind: _kinds.Kind) -> Column:
@@ -116,9 +173,9 @@ def _timedeltas_as_text(plan: Plan, column: Column) -> Column:
     return plan.apply(build, ticks, plan.broadcast("any", timed))
 
 
-def _to_bool(plan: Plan, column: Column) -> Column:
+def to_bool(plan: Plan, column: Column) -> Column:
     """None is False and NaN is True, so a null's truth depends on where it came from."""
-    if column.read_with_none is None or column.dtype is not None:
+    if column.read_with_none is None or column.dtype not in (None, OBJECT):
         return truth(plan, column)
     has_moved = column.read_with_none is not column.value
     if has_moved and _run.count(plan.where(Expr.is_null, column).slice(0, 1)):
@@ -131,6 +188,8 @@ def _to_bool(plan: Plan, column: Column) -> Column:
 
 def truth(plan: Plan, column: Column) -> Column:
     """Python's truth of each value. As for NaN, that of a null is True."""
+    if column.mixed:
+        column = _objects.mapped(plan, column, bool)
     kind = _kinds.guessed_kind(column)
     if kind not in ("bool", "text"):
         [kind] = _kinds.of_columns(plan, [column])

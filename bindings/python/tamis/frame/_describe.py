@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from tamis.expr import when
-from tamis.frame import _kinds, _run
+from tamis.frame import _dtypes, _kinds, _reductions, _run
 from tamis.frame._arguments import as_labels, unsupported
 from tamis.frame._constants import DATE_OBJECTS
 from tamis.frame._ordering import count_distinct_keys
@@ -42,7 +40,8 @@ def _is_date(arrow_type: Any) -> bool:
 def _is_usual(column: Column, own: Any) -> bool:
     """Whether pandas describes it by default."""
     is_quantity = _kinds.of_type(own) in (*_kinds.NUMBERS, "datetime", "timedelta")
-    return is_quantity and not (column.categories or _is_date(own) or getattr(own, "tz", None))
+    is_set_apart = column.categories or _dtypes.holds_objects(column) or getattr(own, "tz", None)
+    return is_quantity and not (is_set_apart or _is_date(own))
 
 
 def describe(plan: Plan, percentiles: Any, include: Any, exclude: Any) -> list[pd.Series]:
@@ -60,7 +59,10 @@ def describe(plan: Plan, percentiles: Any, include: Any, exclude: Any) -> list[p
         raise ValueError("Cannot describe a DataFrame without columns")
     whole = plan.group()
     types = list(map(exact, plan.columns))
-    kinds = ["text" if _is_date(own) else _kinds.of_type(own) for own in types]
+    kinds = [
+        "text" if _is_date(own) or _dtypes.holds_objects(one) else _kinds.of_type(own)
+        for one, own in zip(plan.columns, types, strict=True)
+    ]
     plan = plan.with_columns(
         one._replace(dtype=DATE_OBJECTS) if _is_date(own) else one
         for one, own in zip(plan.columns, types, strict=True)
@@ -80,7 +82,9 @@ def describe(plan: Plan, percentiles: Any, include: Any, exclude: Any) -> list[p
     ]
 
 
-def _summary_dtype(column: Column, kind: _kinds.Kind) -> str:
+def _summary_dtype(column: Column, kind: _kinds.Kind) -> str | None:
+    if _dtypes.holds_objects(column) and _kinds.guessed_kind(column) in _kinds.NUMBERS:
+        return None
     if kind not in _kinds.NUMBERS or column.categories:
         return "object"
     return "Float64" if column.dtype == NULLABLE else "float64"
@@ -107,42 +111,7 @@ def statistics(
             found[name] = whole.lookup([], top, top.aggregate("first", one))
         return found
     for name in ("mean", "min") if kind == "datetime" else ("mean", "std", "min"):
-        found[name] = whole.aggregate(name, column)
+        found[name] = _reductions.aggregate(plan, (), whole, name, column)
     for point in points:
         found[f"{point * 100:g}%"] = whole.aggregate("quantile", column, q=point)
     return {**found, "max": whole.aggregate("max", column)}
-
-
-def correlations(plan: Plan, pairs: Sequence[tuple[Column, Column]], method: str) -> list[float]:
-    """Pearson's, over the rows that have both values. The means take a pass of their own."""
-    if method != "pearson":
-        unsupported(f"corr with method={method!r}", "the correlation of rank() is Spearman's")
-    whole = plan.group()
-    sides = [
-        plan.apply(lambda x, y: when((y * 1.0).is_not_null()).then(x * 1.0), *both)
-        for pair in pairs
-        for both in (pair, pair[::-1])
-    ]
-    means = _run.scalars(whole, [whole.aggregate("mean", side) for side in sides])
-    centred = [plan.apply(operator.sub, *pair) for pair in zip(sides, means, strict=True)]
-    results = []
-    for x, y in zip(centred[::2], centred[1::2], strict=True):
-        products = [plan.apply(operator.mul, *pair) for pair in ((x, y), (x, x), (y, y))]
-        sums = [whole.aggregate("sum", product) for product in products]
-        results.append(whole.apply(lambda xy, xx, yy: xy / (xx * yy) ** 0.5, *sums))
-    return _run.scalars(whole, results)
-
-
-def info(plan: Plan) -> str:
-    """The number of rows, and each column's count of values and dtype."""
-    import pandas as pd
-
-    whole = plan.group()
-    asked = [whole.aggregate("count", column) for column in plan.columns]
-    size, *counts = _run.scalars(whole, [whole.aggregate("size"), *asked])
-    table = {
-        "Column": [column.label for column in plan.columns],
-        "Non-Null Count": counts,
-        "Dtype": list(map(str, _run.dtypes(plan))),
-    }
-    return f"{size} entries, {len(counts)} columns\n{pd.DataFrame(table).to_string()}"

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import decimal
 import functools
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Any
 
-from tamis.expr import when
+from tamis.expr import Expr, when
 from tamis.frame import _kinds, _run
 from tamis.frame._categories import Categories, decoded
 from tamis.frame._constants import constant, is_missing, python_scalar
-from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan
+from tamis.frame._plan import ARROW, INTS_AS_FLOATS, MIXED, NULLABLE, OBJECT, Column, Plan
 
 _NULLABLE_NAME = re.compile(r"(U?Int|Float)\d+|boolean|string")
 #: numpy's types for numbers, but for the two that the engine computes in.
@@ -21,6 +22,8 @@ _NARROW = {"float32", "uint64", *(f"{u}int{bits}" for u in ("", "u") for bits in
 
 def with_pandas_dtype(plan: Plan, column: Column, dtype: Any) -> Column:
     """The column with what its Arrow type does not say of a dtype of pandas, or of its name."""
+    if hasattr(dtype, "pyarrow_dtype"):
+        return column._replace(dtype=ARROW)
     if str(dtype) != "category":
         return column._replace(dtype=NULLABLE if _NULLABLE_NAME.fullmatch(str(dtype)) else None)
     ordered = bool(getattr(dtype, "ordered", False))
@@ -40,6 +43,39 @@ def conform_to_dtype(plan: Plan, column: Column, dtype: Any) -> Column:
 
 def is_nullable(*operands: Any) -> bool:
     return any(isinstance(one, Column) and one.dtype == NULLABLE for one in operands)
+
+
+def nullable(*operands: Any) -> str | None:
+    """The dtype that these pass on to a result if one has `pd.NA` for null, and else None."""
+    if any(isinstance(one, Column) and one.dtype is ARROW for one in operands):
+        return ARROW
+    return NULLABLE if is_nullable(*operands) else None
+
+
+def holds_objects(*operands: Any) -> bool:
+    return any(isinstance(one, Column) and one.dtype in (OBJECT, MIXED) for one in operands)
+
+
+def is_plain_integer(column: Column) -> bool:
+    """Whether it shows as integers, unless it turns out to have a null."""
+    return column.dtype is None and _kinds.guessed_kind(column) == "int"
+
+
+def with_floats_for_gaps(plan: Plan, columns: Sequence[Column]) -> list[Column]:
+    """Before nulls are filled or dropped: integers that have any stay floats, as in pandas.
+
+    It takes a pass, if there are integers.
+    """
+    unsure = {one.value: one for one in columns if is_plain_integer(one)}
+    found = any_true(plan, [plan.apply(Expr.is_null, one) for one in unsure.values()])
+    gapped = set(itertools.compress(unsure, found))
+    return [one._replace(dtype=INTS_AS_FLOATS) if one.value in gapped else one for one in columns]
+
+
+def any_true(plan: Plan, tests: Sequence[Column]) -> list[bool]:
+    """Whether each of these holds in some row, all in one pass."""
+    whole = plan.group()
+    return list(map(bool, _run.scalars(whole, [whole.aggregate("any", one) for one in tests])))
 
 
 def is_boolean(operand: Any) -> bool:
@@ -95,6 +131,8 @@ def _is_widened_uint64(result: Column, operands: Sequence[Any]) -> bool:
 
 def promote_dtype(plan: Plan, result: Column, *operands: Any, is_total: bool = False) -> Column:
     """A result of arithmetic on these operands, or a choice among them, in pandas' dtype."""
+    if result.mixed:
+        return result
     narrow, own = narrow_type(*operands), numpy_name(result)
     if is_total and narrow not in (None, "float32"):
         narrow = "uint64" if str(narrow).startswith("uint") else None
@@ -102,8 +140,10 @@ def promote_dtype(plan: Plan, result: Column, *operands: Any, is_total: bool = F
         result = plan.apply(lambda x: x.cast(narrow), result)
     elif own is None and _is_widened_uint64(result, operands):
         result = plan.apply(lambda x: x.cast(narrow or float), result)
+    if holds_objects(*operands):
+        return result._replace(dtype=OBJECT)
     if is_nullable(*operands):
-        return result._replace(dtype=NULLABLE)
+        return result._replace(dtype=nullable(*operands))
     as_floats = any(isinstance(one, Column) and one.dtype == INTS_AS_FLOATS for one in operands)
     return result._replace(dtype=INTS_AS_FLOATS if as_floats else None)
 
@@ -112,7 +152,7 @@ def of_statistic(plan: Plan, result: Column, column: Column) -> Column:
     """A mean or the like, which keeps single precision and `pd.NA`."""
     if narrow_type(column) == "float32":
         return promote_dtype(plan, result, column)
-    return result._replace(dtype=NULLABLE) if is_nullable(column) else result
+    return result._replace(dtype=column.dtype) if is_nullable(column) else result
 
 
 def of_total(plan: Plan, result: Column, column: Column, in_groups: bool) -> Column:
@@ -129,6 +169,8 @@ def of_total(plan: Plan, result: Column, column: Column, in_groups: bool) -> Col
 
 def after_replacement(plan: Plan, result: Column, old: Column, *new: Any) -> Column:
     """A column in which some values of `old` gave way to `new` ones."""
+    if result.mixed:
+        return result.named(old.label)
     is_widened = _kinds.guessed_kind(old) == "int" and numpy_name(result) == "float64"
     if is_widened and old.dtype is None and not any(isinstance(one, Column) for one in new):
         # Floats would round large integers, so a pass tells whether any row takes the fraction.

@@ -1,43 +1,54 @@
-"""Tests and replacements of values, one by one."""
+"""Looking values up, and putting others in the places of some."""
 
 from __future__ import annotations
 
-import operator
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from tamis.expr import Expr, when
-from tamis.frame import _align, _casts, _dtypes, _in_memory, _kinds, _patterns, _run
-from tamis.frame._arguments import NOT_GIVEN, as_items, is_list_like, unsupported
+from tamis.expr import Expr, call, when
+from tamis.frame import _align, _dtypes, _grids, _in_memory, _kinds, _objects, _run
+from tamis.frame._arguments import is_list_like, unsupported
 from tamis.frame._categories import Categories, decoded
-from tamis.frame._constants import DATE_OBJECTS, constant, is_missing, narrowest
-from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan, labels
+from tamis.frame._constants import constant, is_missing, narrowest
+from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan, labels
 from tamis.frame._wrapping import is_lazy, lazy
 
 #: With more cases than this, a lookup beats testing them in turn.
 _MOST_CASES = 24
-_CLASS_NAMES = {1: "Series", 2: "DataFrame"}
 
 
 def choose(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
     return when(condition).then(then).otherwise(otherwise)
 
 
-def per_column(plan: Plan, ndim: int, given: Any) -> Callable[[Column], Any]:
-    """Each column's operand: its namesake in a frame or a dict, or else the same for all."""
-    given = lazy(given, plan.session)
+def per_column(plan: Plan, ndim: int, given: Any, across: bool = False) -> Callable[[Column], Any]:
+    """Each column's operand: its namesake in a frame or a dict, or else the same for all.
+
+    A Series or a list has a value for each row, or if it goes `across` for each column.
+    """
+    if ndim == 2 and across and hasattr(given, "iloc") and given.ndim == 1:
+        given = as_mapping(given)
+    given, names = lazy(given, plan.session), labels(plan.columns)
     if is_lazy(given) and given.ndim == 2:
         theirs = _align.aligned_columns(plan, given._plan)
-        by_label = {found.label: found for found in theirs}
-        if len(by_label) < len(theirs):
-            unsupported("lining up columns whose labels repeat", "rename one of them")
+        by_label = _by_label(labels(theirs), theirs)
     elif ndim == 2 and isinstance(given, dict):
         by_label = {label: _align.operand(plan, one) for label, one in given.items()}
+    elif ndim == 2 and _grids.is_grid(given):
+        by_label = _by_label(names, _grids.grid_columns(plan, given))
+    elif ndim == 2 and across and (is_list_like(given) or isinstance(given, tuple)):
+        by_label = _by_label(names, _grids.one_for_each_column(plan, given))
     else:
         same = _align.operand(plan, given)
         return lambda column: _kinds.coerce_literal(plan, column, same)
     return lambda column: _kinds.coerce_literal(plan, column, by_label.get(column.label))
+
+
+def _by_label(names: Sequence[Hashable], operands: Sequence[Any]) -> dict[Hashable, Any]:
+    if len(set(names)) < len(names):
+        unsupported("lining up columns whose labels repeat", "rename one of them")
+    return dict(zip(names, operands, strict=True))
 
 
 def translate(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]], keep: bool) -> Column:
@@ -79,8 +90,33 @@ def _unmatched(plan: Plan, column: Column, given: Sequence[Any]) -> Column:
     return nulls._replace(dtype=INTS_AS_FLOATS) if are_floats else nulls
 
 
+def _are_plain(pairs: Sequence[tuple[Any, Any]]) -> bool:
+    """Whether expressions can hold the new values, and one column all of them."""
+    kinds = {_kinds.of_scalar(new) for _, new in pairs} - {"null"}
+    return "other" not in kinds and (len(kinds) <= 1 or kinds == set(_kinds.NUMBERS))
+
+
+def looked_up_in_python(
+    plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]], keep: bool
+) -> Column:
+    """As `translate`, for objects of any types. Each distinct value is looked up once."""
+    table = dict(pairs)
+
+    def look_up(one: Any) -> Any:
+        default = one if keep else math.nan
+        return table.get(one, default) if isinstance(one, Hashable) else default
+
+    found = _objects.mapped(plan, column, look_up)
+    for old, new in pairs:
+        if is_missing(old):
+            [found] = put(plan, [Change(found, plan.apply(Expr.is_null, column), new)])
+    return found
+
+
 def mapped(plan: Plan, column: Column, mapping: Plan | Sequence[tuple[Any, Any]]) -> Column:
     """`Series.map`. Categories take a pass, and stay categories if each gets a value of its own."""
+    if not isinstance(mapping, Plan) and (column.mixed or not _are_plain(mapping)):
+        return looked_up_in_python(plan, column, mapping, keep=False)
     if isinstance(mapping, Plan):
         table = _align.with_unique_labels(mapping)
         table = table.replace(index=[decoded(table, level) for level in table.index])
@@ -108,7 +144,7 @@ def mapped(plan: Plan, column: Column, mapping: Plan | Sequence[tuple[Any, Any]]
         if None not in new and len(set(new)) == len(new):
             return found._replace(dtype=Categories.declared(new, old.ordered))
     is_masked = _dtypes.is_nullable(column) and _kinds.are_numbers(_kinds.guessed_kind(found))
-    return found._replace(dtype=NULLABLE) if is_masked else found
+    return found._replace(dtype=column.dtype) if is_masked else found
 
 
 def _as_number(plan: Plan, column: Column) -> Column:
@@ -117,6 +153,10 @@ def _as_number(plan: Plan, column: Column) -> Column:
 
 def is_in(plan: Plan, column: Column, candidates: Any) -> Column:
     own = _kinds.guessed_kind(column)
+    if is_lazy(candidates) and (column.mixed or candidates._plan.columns[0].mixed):
+        candidates = candidates._whole.unique()
+    if column.mixed:
+        return plan.apply(lambda x, *each: call("is_in", x, *each), column, *candidates)
     if is_lazy(candidates):
         other = candidates._plan
         theirs = other.columns[0]
@@ -133,89 +173,131 @@ def is_in(plan: Plan, column: Column, candidates: Any) -> Column:
     return plan.apply(lambda x: x.isin(map(constant, kept)), column)
 
 
-def _is_other_null(column: Column, value: Any) -> bool:
-    """Among numbers and times, pandas' `isin` finds a null only by the column's own spelling."""
-    if not is_missing(value) or column.categories is not None or column.dtype == DATE_OBJECTS:
-        return False
-    kind = _kinds.guessed_kind(column)
-    if kind in ("datetime", "timedelta"):
-        return str(value) != "NaT"
-    if kind in _kinds.NUMBERS:
-        return str(value) != ("<NA>" if column.dtype == NULLABLE else "nan")
-    return False
-
-
-def _as_mapping(given: Any) -> Any:
+def as_mapping(given: Any) -> Any:
     """A Series as a dict by its labels. Anything else stays as it is."""
     return dict(given.items()) if hasattr(given, "iloc") else given
 
 
-def _pairs(to_replace: Any, value: Any) -> list[tuple[Any, Any]]:
-    if value is NOT_GIVEN:
-        if not isinstance(to_replace, Mapping):
-            raise ValueError("replace needs a value, unless to_replace is a dict")
-        return list(to_replace.items())
-    olds = [None] if to_replace is None else as_items(to_replace)
-    news = list(value) if is_list_like(value) or isinstance(value, tuple) else [value] * len(olds)
-    if len(olds) != len(news):
-        raise ValueError(f"Replacement lists must match in length: {len(olds)} and {len(news)}")
-    return list(zip(olds, news, strict=True))
+class Change(NamedTuple):
+    """A scalar or a column that is to take the place of some values of a column."""
+
+    column: Column
+    #: Whether each row takes the new value.
+    taken: Column
+    new: Any
 
 
-def astype(plan: Plan, dtype: Any) -> Plan:
-    if isinstance(dtype := _as_mapping(dtype), Mapping):
-        chosen, targets = plan.find(dtype), dtype
-    else:
-        chosen, targets = list(plan.columns), dict.fromkeys(labels(plan.columns), dtype)
-    exact = _run.types_on_demand(plan, chosen)
-    return plan.map_columns(
-        lambda one: (
-            _casts.astype(plan, one, targets[one.label], exact) if one.label in targets else one
-        )
+def put(plan: Plan, changes: Sequence[Change]) -> list[Column]:
+    """Each changed column in pandas' dtype. Where that depends on the rows, one pass tells."""
+    asked = [_questions(plan, change) for change in changes]
+    found = iter(_dtypes.any_true(plan, [test for some in asked for test in some.values()]))
+    return [
+        _changed(plan, change, {name: next(found) for name in some})
+        for change, some in zip(changes, asked, strict=True)
+    ]
+
+
+def _questions(plan: Plan, change: Change) -> dict[str, Column]:
+    """What has to be known of the rows: by name, tests that may hold in some of them."""
+    column, taken, new = change
+    if _needs_objects(plan, column, new):
+        return {"becomes objects": taken}
+    if not _dtypes.is_plain_integer(column):
+        return {}
+    asked = {"had gaps": plan.apply(Expr.is_null, column)}
+    if isinstance(new, Column) or is_missing(new):
+        asked["gets gaps"] = plan.apply(lambda test, x: test & x.is_null(), taken, new)
+    if _is_float_column(new):
+        fractions = plan.apply(lambda x: (x % 1 != 0) | (x.abs() >= 2**63 - 1), new)
+        asked |= {"changes": taken, "is offered fractions": fractions}
+    return asked
+
+
+def _is_float_column(operand: Any) -> bool:
+    return isinstance(operand, Column) and (
+        operand.dtype == INTS_AS_FLOATS or _kinds.guessed_kind(operand) == "float"
     )
 
 
-def fillna(plan: Plan, ndim: int, value: Any) -> Plan:
-    checked = plan
-    if ndim == 2 and not is_lazy(value):
-        if hasattr(value, "items"):
-            value = dict(value.items())
-        else:
-            checked, value = _fills_by_kind(plan, value)
-    elif is_lazy(value) and value.ndim != ndim:
-        unsupported(f"filling a {_CLASS_NAMES[ndim]} from a {type(value).__name__}")
-    fill_of = per_column(plan, ndim, value)
-
-    def fill(column: Column) -> Column:
-        if (given := fill_of(column)) is None:
-            return column
-        filled = checked.apply(Expr.fill_null, column, given)
-        return _dtypes.after_replacement(checked, filled, column, given)
-
-    return checked.map_columns(fill)
+def _needs_objects(plan: Plan, column: Column, new: Any) -> bool:
+    """Whether pandas can only hold both as objects. Its own dtypes raise instead."""
+    if column.mixed or column.categories or column.period or _dtypes.is_nullable(column):
+        return False
+    guesses = _kinds.guessed_kind(column), _kinds.guessed_kind(new)
+    return not _kinds.share_a_type(*guesses) and not _kinds.share_a_type(
+        _kinds.exact_kind(plan, column), _kinds.exact_kind(plan, new)
+    )
 
 
-def switch(plan: Plan, ndim: int, condition: Any, other: Any, keeps: bool) -> Plan:
+def _changed(plan: Plan, change: Change, facts: Mapping[str, bool]) -> Column:
+    column, taken, new = change
+    if facts.get("had gaps") or facts.get("gets gaps"):
+        column = column._replace(dtype=INTS_AS_FLOATS)
+    if facts.get("becomes objects") is False or facts.get("changes") is False:
+        return column
+    if facts.get("becomes objects"):
+        column = _objects.as_mixed(plan, column)
+    elif facts.get("is offered fractions") is False:
+        new = plan.apply(lambda x: x.cast(int), new)
+    result = plan.apply(lambda x, test, y: choose(~test, x, y), column, taken, new)
+    return _dtypes.after_replacement(plan, result, column, new)
+
+
+def fillna(plan: Plan, ndim: int, value: Any, across: bool, limit: int | None) -> Plan:
+    """`across` says that a dict or a Series has a value for each row, and not for each column."""
+    if isinstance(value, list | tuple) or (ndim == 1 and getattr(value, "ndim", 0) == 2):
+        raise TypeError(f"value must be a scalar, a dict or a Series, not a {type(value).__name__}")
+    if isinstance(value, Mapping) and (ndim == 1 or across):
+        import pandas as pd
+
+        value = pd.Series(value)
+    fill_of = per_column(plan, ndim, value, across=not across)
+
+    def gaps(column: Column) -> Column:
+        found = plan.apply(Expr.is_null, column)
+        if limit is None:
+            return found
+        so_far = plan.window("cumsum", plan.apply(lambda x: x.cast(int), found), skipna=True)
+        return plan.apply(lambda test, count: test & (count <= limit), found, so_far)
+
+    fills = {at: new for at, one in enumerate(plan.columns) if (new := fill_of(one)) is not None}
+    changes = [Change(plan.columns[at], gaps(plan.columns[at]), new) for at, new in fills.items()]
+    filled = dict(zip(fills, put(plan, changes), strict=True))
+    return plan.with_columns(filled.get(at, one) for at, one in enumerate(plan.columns))
+
+
+def switch(
+    plan: Plan, ndim: int, condition: Any, other: Any, keeps: bool, across: bool = False
+) -> Plan:
     """Takes `other` where the condition is null, and where it is not what `keeps` a value."""
-    test_of, new_of = per_column(plan, ndim, condition), per_column(plan, ndim, other)
+    test_of, new_of = (per_column(plan, ndim, given, across) for given in (condition, other))
 
-    def build(x: Expr, test: Expr, new: Expr) -> Expr:
-        return choose(test, x, new) if keeps else choose(test.fill_null(True), new, x)
+    def change(column: Column) -> Change:
+        taken = plan.apply(lambda test: ~test if keeps else test.fill_null(True), test_of(column))
+        return Change(column, taken, narrowest(new_of(column)))
 
-    def switched(column: Column) -> Column:
-        new = narrowest(new_of(column))
-        result = plan.apply(build, column, test_of(column), new)
-        return _dtypes.after_replacement(plan, result, column, new)
-
-    return plan.map_columns(switched)
+    return plan.with_columns(put(plan, list(map(change, plan.columns))))
 
 
-def clip(plan: Plan, ndim: int, lower: Any, upper: Any) -> Plan:
+def case_when(plan: Plan, cases: Sequence[tuple[Any, Any]]) -> Column:
+    """The value of the first case that holds, in the dtype that holds those of all cases."""
+    [result] = plan.columns
+    news = [_align.operand(plan, new) for _, new in cases]
+    if any(_needs_objects(plan, result, new) for new in news):
+        result = _objects.as_mixed(plan, result)
+    for (condition, _), new in reversed(list(zip(cases, news, strict=True))):
+        taken = plan.apply(Expr.fill_null, _align.column(plan, condition), True)
+        result = plan.apply(choose, taken, new, result)
+    own = plan.columns[0]
+    return _dtypes.promote_dtype(plan, result, own, *news).named(own.label)
+
+
+def clip(plan: Plan, ndim: int, lower: Any, upper: Any, across: bool) -> Plan:
     bounds = (lower, upper)
     are_scalars = {"null", "other"}.isdisjoint(map(_kinds.of_scalar, bounds))
     if are_scalars and lower > upper:
         lower, upper = upper, lower
-    low, high = (per_column(plan, ndim, narrowest(bound)) for bound in (lower, upper))
+    low, high = (per_column(plan, ndim, bound, across) for bound in (lower, upper))
 
     def build(x: Expr, low: Expr, high: Expr) -> Expr:
         raised = choose(x < low, low, x)
@@ -224,132 +306,19 @@ def clip(plan: Plan, ndim: int, lower: Any, upper: Any) -> Plan:
         return choose(tested > high, high, raised)
 
     def clipped(column: Column) -> Column:
-        operands = column, low(column), high(column)
-        return _dtypes.after_replacement(plan, plan.apply(build, *operands), *operands)
+        operands = column, narrowest(low(column)), narrowest(high(column))
+        result = _dtypes.after_replacement(plan, plan.apply(build, *operands), *operands)
+        if not _dtypes.is_plain_integer(column) or not any(map(_is_float_column, operands)):
+            return result
+        # Integers stay so unless a row takes a fraction.
+        [has_fraction] = _dtypes.any_true(plan, [plan.apply(lambda x: x % 1 > 0, result)])
+        return result if has_fraction else plan.apply(lambda x: x.cast(int), result)
 
-    # pandas makes null of a row that a bound lacks, which nobody means.
+    # pandas makes null of a row or a column that a bound lacks, which nobody means.
     checked = plan
     for bound in bounds:
-        checked = _align.requiring_labels(checked, lazy(bound, plan.session), "a bound of clip")
+        if not across or getattr(bound, "ndim", 1) == 2:
+            checked = _align.requiring_labels(checked, lazy(bound, plan.session), "a bound of clip")
+        elif hasattr(bound, "keys") and not set(labels(plan.columns)) <= set(bound.keys()):
+            raise ValueError("a bound of clip lacks some labels of the columns")
     return checked.map_columns(clipped)
-
-
-def isin(plan: Plan, ndim: int, values: Any) -> Plan:
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        raise TypeError(f"only list-like objects are allowed in isin(), not {values!r}")
-
-    def among(own: Column, candidates: Any) -> Column:
-        is_masked = _dtypes.is_nullable(own) and _kinds.guessed_kind(own) != "text"
-        if is_lazy(candidates):
-            _kinds.require_one_time_form(own, candidates._plan.columns)
-        else:
-            candidates = list(candidates)
-            _kinds.require_one_time_form(own, candidates)
-        if not hasattr(values, "iloc"):
-            candidates = [one for one in candidates if not _is_other_null(own, one)]
-        elif is_masked:
-            # pandas never finds `pd.NA` in a Series.
-            found = is_in(plan, own, candidates)
-            present = plan.apply(lambda x, test: test & x.is_not_null(), own, found)
-            return present._replace(dtype=own.dtype)
-        return is_in(plan, own, candidates)._replace(dtype=own.dtype if is_masked else None)
-
-    if hasattr(values, "iloc") and 2 in (ndim, getattr(values, "ndim", 1)):
-        unsupported(f"{_CLASS_NAMES[ndim]}.isin with a {type(values).__name__}", "pass a list")
-    if ndim == 1:
-        return plan.map_columns(lambda own: among(own, values))
-    same = [] if isinstance(values, Mapping) else list(values)
-    columns = []
-    for one, kind in zip(plan.columns, _kinds.of_columns(plan, plan.columns), strict=True):
-        given = values.get(one.label, []) if isinstance(values, Mapping) else same
-        if kind == "text":
-            _kinds.require_no_spelling_of(plan, one, given, "isin")
-        alike = [
-            v
-            for v in given
-            if _kinds.can_hold(kind, v) or _kinds.are_numbers(kind, _kinds.of_scalar(v))
-        ]
-        columns.append(among(one, alike))
-    return plan.with_columns(columns)
-
-
-def replace(plan: Plan, ndim: int, to_replace: Any, value: Any, regex: bool) -> Plan:
-    if not isinstance(regex, bool):
-        unsupported("replace with a pattern in regex=")
-    sides = [_as_mapping(to_replace), _as_mapping(value)]
-    by_column = [
-        isinstance(side, Mapping)
-        and (value is not NOT_GIVEN or any(isinstance(one, Mapping) for one in side.values()))
-        for side in sides
-    ]
-    if ndim == 1 and any(by_column):
-        raise ValueError("Series.replace cannot take a dict together with a value")
-
-    def replaced(column: Column, kind: _kinds.Kind) -> Column:
-        given = list(zip(sides, by_column, strict=True))
-        if any(is_keyed and column.label not in side for side, is_keyed in given):
-            return column
-        pairs = _pairs(*(side[column.label] if is_keyed else side for side, is_keyed in given))
-        return _replace_in(plan, column, kind, pairs, regex)
-
-    return plan.with_columns(map(replaced, plan.columns, _kinds.of_columns(plan, plan.columns)))
-
-
-def _replace_in(
-    plan: Plan, column: Column, kind: _kinds.Kind, pairs: Sequence[tuple[Any, Any]], regex: bool
-) -> Column:
-    if any(isinstance(old, re.Pattern) for old, _ in pairs):
-        unsupported("replace with a compiled pattern", "pass its text, with regex=True")
-    if not regex:
-        # Text such as "" spells NaT, yet matches no null.
-        pairs = [
-            (spelt, _kinds.coerce_literal(plan, column, new))
-            for old, new in pairs
-            if not is_missing(spelt := _kinds.coerce_literal(plan, column, old)) or is_missing(old)
-        ]
-    if kind == "text":
-        _kinds.require_no_spelling_of(plan, column, (old for old, _ in pairs), "replace")
-    pairs = [(old, narrowest(new)) for old, new in pairs if _kinds.can_hold(kind, old)]
-    for old, new in pairs:
-        if not _kinds.can_hold(kind, new):
-            unsupported(
-                f"replacing {old!r} with {new!r} among the {kind} values of {column.label!r}",
-                "a column has one type; Series.map(dict) gives it another",
-            )
-    if not pairs:
-        return column
-    if regex and kind == "text":
-        return _dtypes.after_replacement(plan, _substitute(plan, column, pairs), column)
-    result = translate(plan, column, pairs, keep=True)
-    return _dtypes.after_replacement(plan, result, column, *(new for _, new in pairs))
-
-
-def _substitute(plan: Plan, column: Column, pairs: Sequence[tuple[Any, Any]]) -> Column:
-    """Each pattern in turn, in the rows that it matched before any was replaced."""
-    result = column
-    for old, new in pairs:
-
-        def build(x: Expr, first: Expr, old: Any = old, new: Any = new) -> Expr:
-            if is_missing(old):
-                return choose(first.is_null(), constant(new), x)
-            changed = constant(None) if is_missing(new) else _patterns.substituted(x, old, new)
-            return choose(first.str.contains(_patterns.to_engine_pattern(old)), changed, x)
-
-        result = plan.apply(build, result, column)
-    return result
-
-
-def _fills_by_kind(plan: Plan, value: Any) -> tuple[Plan, dict[Any, Any]]:
-    """The columns that can hold `value`. pandas would mix types in any other that has nulls."""
-    fills, others = {}, []
-    for column, kind in zip(plan.columns, _kinds.of_columns(plan, plan.columns), strict=True):
-        if _kinds.can_hold(kind, _kinds.coerce_literal(plan, column, value)):
-            fills[column.label] = value
-        else:
-            others.append(column)
-    if not others:
-        return plan, fills
-    nulls = plan.fold(operator.or_, [plan.apply(Expr.is_null, column) for column in others])
-    names = ", ".join(repr(column.label) for column in others)
-    message = f"{value!r} cannot fill the nulls in {names}; give fillna a value for each column"
-    return plan.raise_if_any(plan.filter(nulls), "ValueError", message), fills

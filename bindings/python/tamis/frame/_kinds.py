@@ -14,7 +14,7 @@ from tamis.errors import CastError
 from tamis.expr import Expr
 from tamis.frame import _run
 from tamis.frame._constants import DATE_OBJECTS, is_missing, python_scalar
-from tamis.frame._plan import Column, Plan
+from tamis.frame._plan import OBJECT, Column, Plan
 from tamis.frame.errors import UnsupportedTypeError
 
 Kind = Literal["null", "bool", "int", "float", "text", "datetime", "timedelta", "other"]
@@ -63,15 +63,23 @@ def of_scalar(value: Any) -> Kind:
 
 
 def of_columns(plan: Plan, columns: Sequence[Column]) -> list[Kind]:
-    return [of_type(found) for found in _run.types(plan, columns)]
+    found = zip(columns, _run.types(plan, columns), strict=True)
+    return ["other" if column.mixed else of_type(own) for column, own in found]
 
 
 def guessed_kind(operand: Any) -> Kind | None:
     """The kind of a scalar, or that which the start of the input suggests for a column."""
     if not isinstance(operand, Column):
         return of_scalar(operand)
+    if operand.mixed:
+        return "other"
     own = operand.type
     return None if own is None else of_type(own)
+
+
+def exact_kind(plan: Plan, operand: Any) -> Kind:
+    """The kind of a scalar or of a column, for which it can take a pass."""
+    return of_columns(plan, [operand])[0] if isinstance(operand, Column) else of_scalar(operand)
 
 
 def is_timestamp(column: Column) -> bool:
@@ -101,10 +109,7 @@ def are_never_equal(plan: Plan, *operands: Any) -> bool:
     """Whether one is a number and another text or a time, so that they are never equal."""
     if not _are_unlike(map(guessed_kind, operands)):
         return False
-    kinds = [
-        of_columns(plan, [one])[0] if isinstance(one, Column) else of_scalar(one)
-        for one in operands
-    ]
+    kinds = [exact_kind(plan, one) for one in operands]
     if not _are_unlike(kinds):
         return False
     for one, kind in zip(operands, kinds, strict=True):
@@ -145,6 +150,11 @@ def require_no_spelling_of(plan: Plan, text: Column, given: Iterable[Any], what:
         _refuse_as_text(
             plan, text, what, lambda x: x.cast(float, errors="null", decimal=".").isin(numbers)
         )
+
+
+def require_no_numbers_as_text(plan: Plan, text: Column, what: str) -> None:
+    """Refuses uncast text that pandas would have read as numbers."""
+    _refuse_as_text(plan, text, what, Expr.is_not_null)
 
 
 def _time_form(operand: Any) -> str | None:
@@ -219,8 +229,12 @@ def are_numbers(*kinds: Kind | None) -> bool:
 
 def can_hold(kind: Kind, value: Any) -> bool:
     """Whether a column of this kind can hold the scalar, if need be as floats."""
-    given = of_scalar(value)
-    return given == kind or "null" in (given, kind) or (given in NUMBERS and kind in NUMBERS)
+    return share_a_type(kind, of_scalar(value))
+
+
+def share_a_type(one: Kind | None, other: Kind | None) -> bool:
+    """Whether values of two kinds can be in one column without becoming objects."""
+    return one == other or "null" in (one, other) or (one in NUMBERS and other in NUMBERS)
 
 
 def columns_of_kinds(plan: Plan, *kinds: str) -> Plan:
@@ -252,5 +266,8 @@ def numeric_columns(plan: Plan, wanted: bool = True, across: bool = False) -> Pl
     return plan.with_columns(
         one
         for one, kind in kinds
-        if are_numbers(kind) and one.categories is None and one.value not in objects
+        if are_numbers(kind)
+        and one.categories is None
+        and one.dtype != OBJECT
+        and one.value not in objects
     )

@@ -1,287 +1,134 @@
-"""Arithmetic, comparisons and logic."""
+"""Lines up the operands of an operator, and makes the methods that stand for one."""
 
 from __future__ import annotations
 
-import functools
 import math
-import operator
-import re
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
-from tamis.expr import Expr, call, lit, when
-from tamis.frame import _align, _dtypes, _kinds
-from tamis.frame._arguments import Axis, is_across, is_list_like, refuse, unsupported
-from tamis.frame._constants import python_scalar
-from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan, labels
-from tamis.frame._wrapping import is_lazy, lazy
-from tamis.frame.errors import UnsupportedTypeError
+from tamis.frame import _align, _run
+from tamis.frame._arguments import Axis, is_across, is_list_like
+from tamis.frame._grids import grid_columns, is_grid, one_for_each_column
+from tamis.frame._operator_rules import COMPARISONS, Rule, rule_of, swapped
+from tamis.frame._plan import Column, Plan, labels
+from tamis.frame._wrapping import as_frame, is_lazy, lazy
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from tamis.frame._methods.base import Base
 
 F = TypeVar("F", bound="Base")
 F_co = TypeVar("F_co", covariant=True)
-Binary = Callable[[Expr, Expr], Expr]
-#: Computes a column from two operands, each a column or a scalar.
-Rule = Callable[[Plan, Any, Any], Column]
 
-_PLAIN_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
-_PARSED_FOR_EQUALITY = ({"datetime", "text"}, {"period", "text"})
-_UNARY: dict[str, Callable[[Expr], Expr]] = {
-    "absolute": Expr.abs,
-    "negative": operator.neg,
-    "sqrt": lambda x: x**0.5,
-    "square": lambda x: x * x,
-    "exp": lambda x: math.e**x,
-    "floor": lambda x: (x // 1).fill_null(x),
-    "ceil": lambda x: (-(-x // 1)).fill_null(x),
-    "isnan": Expr.is_null,
-}
-_ON_BOOLEANS: dict[Binary, Binary] = {operator.add: operator.or_, operator.mul: operator.and_}
-#: The operator behind each of numpy's functions, and the one for swapped operands.
-_BINARY = {
-    "add": ("add", "radd"),
-    "subtract": ("sub", "rsub"),
-    "multiply": ("mul", "rmul"),
-    "divide": ("truediv", "rtruediv"),
-    "floor_divide": ("floordiv", "rfloordiv"),
-    "remainder": ("mod", "rmod"),
-    "power": ("pow", "rpow"),
-    "maximum": ("maximum", "maximum"),
-    "minimum": ("minimum", "minimum"),
-    "bitwise_and": ("and", "rand"),
-    "bitwise_or": ("or", "ror"),
-    "equal": ("eq", "eq"),
-    "not_equal": ("ne", "ne"),
-    "less": ("lt", "gt"),
-    "less_equal": ("le", "ge"),
-    "greater": ("gt", "lt"),
-    "greater_equal": ("ge", "le"),
-}
+_NOT_IDENTICAL = "Can only compare identically-labeled objects; eq, lt and the like line them up"
 
 
-def _exclusive(left: Expr, right: Expr) -> Expr:
-    return (left | right) & ~(left & right)
-
-
-def _power(base: Expr, exponent: Expr) -> Expr:
-    """1 to any power, and anything to the power of 0, is 1: even NaN."""
-    return (base**exponent).fill_null(when((base == 1) | (exponent == 0)).then(1))
-
-
-def _in_floats(build: Binary) -> Binary:
-    return lambda left, right: build(left.cast(float), right)
-
-
-def _in_nanoseconds(build: Binary) -> Binary:
-    return lambda *sides: build(*(side.cast("duration[ns]").cast(int) for side in sides))
-
-
-def _filling(build: Binary, fill: Any) -> Binary:
-    """Applies `fill_value=`: a null is filled unless the other side is null too."""
-    return lambda left, right: when(left.is_not_null() | right.is_not_null()).then(
-        build(left.fill_null(fill), right.fill_null(fill))
-    )
-
-
-def _unless_null(build: Callable[..., Expr]) -> Callable[..., Expr]:
-    return lambda *sides: when(functools.reduce(operator.and_, map(Expr.is_not_null, sides))).then(
-        build(*sides)
-    )
-
-
-def _in_common_precision(left: Any, right: Any) -> tuple[Any, ...]:
-    """Beside float32, numpy rounds a scalar to that first."""
-    if _dtypes.narrow_type(left, right) != "float32":
-        return left, right
-    import numpy as np
-
-    return tuple(np.float32(v) if isinstance(v, float) else v for v in (left, right))
-
-
-def _arithmetic(function: Binary, fill: Any) -> Rule:
-    def rule(plan: Plan, left: Any, right: Any) -> Column:
-        build = function
-        left, right = _in_common_precision(left, right)
-        if _dtypes.is_boolean(left) and _dtypes.is_boolean(right) and function in _ON_BOOLEANS:
-            build = _unless_null(_ON_BOOLEANS[function])
-        elif function in (operator.floordiv, operator.mod) and _is_zero(right):
-            build = _zero if _divides_to_zero(plan, left) else _in_floats(build)
-        elif function is operator.mod and isinstance(right, Column):
-            build = _remainder_or_zero if _divides_to_zero(plan, left, right) else _remainder
-        if function in (operator.truediv, operator.floordiv) and _is_timedelta(right):
-            build = _in_nanoseconds(build)
-        build = build if fill is None else _filling(build, fill)
-        return _dtypes.promote_dtype(plan, plan.apply(build, left, right), left, right)
-
-    return rule
-
-
-def _is_zero(operand: Any) -> bool:
-    return isinstance(python_scalar(operand), int) and bool(operand == 0)
-
-
-def _is_timedelta(operand: Any) -> bool:
-    return not isinstance(operand, Column) and _kinds.of_scalar(operand) == "timedelta"
-
-
-def _remainder(left: Expr, right: Expr) -> Expr:
-    """Null where it divides by zero, for integers too."""
-    return left % when(right.cast(float) != 0).then(right)
-
-
-def _divides_to_zero(plan: Plan, left: Any, *right: Column) -> bool:
-    """Whether these are integers and `left` has a nullable dtype, for which `x // 0` is 0."""
-    sides = [left, *right]
-    return (
-        _dtypes.is_nullable(left)
-        and all(
-            one.dtype != INTS_AS_FLOATS and _kinds.guessed_kind(one) != "float" for one in sides
-        )
-        and set(_kinds.of_columns(plan, sides)) == {"int"}
-    )
-
-
-def _zero(left: Expr, right: Expr) -> Expr:
-    return left * 0
-
-
-def _remainder_or_zero(left: Expr, right: Expr) -> Expr:
-    return left % when(right == 0).then(1).otherwise(right)
-
-
-def _comparison(function: Binary, fill: Any) -> Rule:
-    is_equality = function in (operator.eq, operator.ne)
-
-    def rule(plan: Plan, left: Any, right: Any) -> Column:
-        build = function if fill is None else _filling(function, fill)
-        if _kinds.are_never_equal(plan, left, right):
-            if not is_equality:
-                raise UnsupportedTypeError(
-                    f"cannot order {_described(left)} against {_described(right)}",
-                    hint="one is not a number; astype, to_numeric or to_datetime converts it",
-                )
-            build = _constantly(function is operator.ne)
-        if is_equality and isinstance(left, Column):
-            _kinds.require_one_time_form(left, [right], *_PARSED_FOR_EQUALITY)
-        if isinstance(right, str) and not _is_plain_time(left, right):
-            right = _kinds.coerce_literal(plan, left, right)
-        for side in (left, right):
-            if isinstance(side, Column) and not is_equality:
-                side.require_order_of_values("< or >")
-        left, right = _in_common_precision(left, right)
-        if not _dtypes.is_nullable(left, right):
-            return plan.apply(build, left, right)
-        return plan.apply(_unless_null(build), left, right)._replace(dtype=NULLABLE)
-
-    return rule
-
-
-def _is_plain_time(column: Column, text: str) -> bool:
-    """The engine reads such text in the column's exact type, which a scan can filter by."""
-    return column.dtype is None and bool(_PLAIN_TIME.fullmatch(text))
-
-
-def _constantly(verdict: bool) -> Binary:
-    return lambda *_: lit(verdict)
-
-
-def _described(operand: Any) -> str:
-    return f"the column {operand.label!r}" if isinstance(operand, Column) else repr(operand)
-
-
-def _logic(function: Binary, fill: Any) -> Rule:
-    def three_valued(left: Expr, right: Expr) -> Expr:
-        """The result, where it is the same whatever a null stands for."""
-        low, high = (function(left.fill_null(v), right.fill_null(v)) for v in (False, True))
-        return when(low == high).then(low)
-
-    def rule(plan: Plan, left: Any, right: Any) -> Column:
-        if not _dtypes.is_nullable(left, right):
-            return plan.apply(function, left, right)
-        build = _unless_null(function) if function is _exclusive else three_valued
-        return plan.apply(build, left, right)._replace(dtype=NULLABLE)
-
-    return rule
-
-
-class _Operator(NamedTuple):
-    function: Binary
-    #: Makes the rule, given the function and `fill_value=`.
-    family: Callable[[Binary, Any], Rule] = _arithmetic
-
-
-_OPERATORS = {
-    "add": _Operator(operator.add),
-    "sub": _Operator(operator.sub),
-    "mul": _Operator(operator.mul),
-    "truediv": _Operator(operator.truediv),
-    "floordiv": _Operator(operator.floordiv),
-    "mod": _Operator(operator.mod),
-    "pow": _Operator(_power),
-    "maximum": _Operator(_unless_null(lambda a, b: when(a > b).then(a).otherwise(b))),
-    "minimum": _Operator(_unless_null(lambda a, b: when(a < b).then(a).otherwise(b))),
-    "eq": _Operator(operator.eq, _comparison),
-    "ne": _Operator(operator.ne, _comparison),
-    "lt": _Operator(operator.lt, _comparison),
-    "le": _Operator(operator.le, _comparison),
-    "gt": _Operator(operator.gt, _comparison),
-    "ge": _Operator(operator.ge, _comparison),
-    "and": _Operator(operator.and_, _logic),
-    "or": _Operator(operator.or_, _logic),
-    "xor": _Operator(_exclusive, _logic),
-}
-
-
-def _rule(name: str, fill: Any = None) -> Rule:
-    """For a name such as "sub", or "rsub" to swap the operands."""
-    function, family = _OPERATORS[name.removeprefix("r")]
-    rule = family(function, fill)
-    return (lambda plan, left, right: rule(plan, right, left)) if name[0] == "r" else rule
-
-
-def _combine(
-    plan: Plan, ndim: int, rule: Rule, other: Any, down_rows: bool, must_match: bool = False
+def combine(
+    frame: Base,
+    rule: Rule,
+    other: Any,
+    *,
+    down_rows: bool = False,
+    level: Any = None,
+    must_match: bool = False,
+    skips_lone_columns: bool = False,
 ) -> Plan:
-    """`rule` of each column and its part of `other`. A Series goes across unless `down_rows`."""
-    if getattr(other, "ndim", 0) >= ndim or down_rows:
-        other = lazy(other, plan.session)
-    if not is_lazy(other):
-        if getattr(other, "ndim", 0) > 1:
-            unsupported("an operator with an array of several dimensions", "make it a DataFrame")
-    elif other.ndim > ndim:
-        unsupported("an operator between a Series and a DataFrame")
-    elif other.ndim == ndim or down_rows:
-        both, theirs = _align.outer_align(plan, other._plan, must_match)
-        if other.ndim < ndim:
-            return both.map_columns(lambda one: rule(both, one, theirs[0]))
-        if ndim == 1:
-            [own] = both.columns
-            label = own.label if own.label == theirs[0].label else None
-            return both.single(rule(both, own, theirs[0]).named(label))
-        if labels(both.columns) != labels(theirs):
-            unsupported("an operator between frames with different columns")
-        return both.with_columns(
-            rule(both, *pair) for pair in zip(both.columns, theirs, strict=True)
-        )
-    else:
-        # Its labels are those of columns, so it is small, and they are needed now.
-        other = other.collect()
-    if ndim == 2 and not down_rows and is_list_like(other):
-        names = labels(plan.columns)
-        across = dict(other.items() if hasattr(other, "items") else zip(names, other, strict=True))
-        if set(across) != set(names):
-            unsupported("an operator with values for other labels than the columns")
-        return plan.map_columns(lambda one: rule(plan, one, across[one.label]))
-    given = _align.operand(plan, other)
-    return plan.map_columns(lambda one: rule(plan, one, given))
+    """`rule` of each column and its part of `other`. A Series goes across unless `down_rows`.
+
+    With `must_match`, both sides must have the same labels. With `skips_lone_columns`, a column
+    that only one side has gives NaN, whatever it holds.
+    """
+    plan = frame._plan
+    other = list(other) if isinstance(other, tuple | range) else other
+    if frame.ndim == 2 and is_grid(other):
+        return _paired(plan, rule, grid_columns(plan, other))
+    is_labelled = hasattr(other, "iloc")
+    if frame.ndim == 2 and not down_rows and (is_labelled or is_list_like(other)):
+        if not is_labelled:
+            return _paired(plan, rule, one_for_each_column(plan, other))
+        if other.ndim == 1:
+            # Its labels are those of columns, so it is small, and they are needed now.
+            row = other.collect() if is_lazy(other) else other
+            plan, across = _with_labels_of(plan, row, level, must_match)
+            return _paired(plan, rule, across)
+    if not is_labelled:
+        given = _align.operand(plan, other)
+        return plan.map_columns(lambda one: rule(plan, one, given))
+    theirs = lazy(other, plan.session)._plan
+    if other.ndim == 2:
+        return _of_frames(plan, rule, theirs, level, must_match, skips_lone_columns)
+    both, [column] = _align.outer_align(plan, theirs, must_match, level)
+    result = both.map_columns(lambda one: rule(both, one, column))
+    is_renamed = frame.ndim == 1 and result.columns[0].label != column.label
+    return result.single(result.columns[0].named(None)) if is_renamed else result
 
 
-def operate(frame: F, name: str, other: Any) -> F:
-    """An operator as its symbol does it, for which a comparison needs equal labels."""
-    must_match = _OPERATORS[name.removeprefix("r")].family is _comparison
-    return frame._of(_combine(frame._plan, frame.ndim, _rule(name), other, False, must_match))
+def _paired(plan: Plan, rule: Rule, operands: list[Any]) -> Plan:
+    pairs = zip(plan.columns, operands, strict=True)
+    return plan.with_columns(rule(plan, own, given).named(own.label) for own, given in pairs)
+
+
+def _of_frames(
+    plan: Plan, rule: Rule, other: Plan, level: Any, must_match: bool, skips_lone_columns: bool
+) -> Plan:
+    ours, theirs = labels(plan.columns), labels(other.columns)
+    if ours != theirs:
+        if must_match:
+            raise ValueError(_NOT_IDENTICAL)
+        plan, other = _align.with_same_columns(plan, other, level=level)
+    both, operands = _align.outer_align(plan, other, must_match, level)
+    lone = set(ours) ^ set(theirs) if skips_lone_columns and level is None else set()
+
+    def where_shared(plan: Plan, own: Column, given: Column) -> Column:
+        return plan.literal(math.nan) if own.label in lone else rule(plan, own, given)
+
+    return _paired(both, where_shared, operands)
+
+
+def _with_labels_of(
+    plan: Plan, row: pd.Series, level: Any, must_match: bool
+) -> tuple[Plan, list[Any]]:
+    """`plan` with a column for each label of either side, and the value of `row` for each."""
+    import pandas as pd
+
+    names = _run.column_index(plan)
+    if names.equals(row.index):
+        return plan, row.tolist()
+    if must_match:
+        raise ValueError(_NOT_IDENTICAL)
+    places, row = pd.Series(range(len(names)), names).align(row, level=level)
+    columns = [
+        (plan.literal(math.nan) if math.isnan(at) else plan.columns[int(at)]).named(label)
+        for label, at in places.items()
+    ]
+    return plan.replace(columns=columns, column_names=list(places.index.names)), row.tolist()
+
+
+def operate(
+    frame: F,
+    name: str,
+    other: Any,
+    *,
+    by_method: bool = False,
+    axis: Axis = None,
+    level: Any = None,
+    fill: Any = None,
+) -> F:
+    """An operator by its name. Unless it is `by_method`, a comparison needs equal labels."""
+    if frame.ndim == 1 and hasattr(other, "iloc") and other.ndim == 2:
+        table = as_frame(lazy(other, frame._plan.session)._plan)
+        return cast(F, operate(table, swapped(name), frame, by_method=by_method, fill=fill))
+    plan = combine(
+        frame,
+        rule_of(name, fill),
+        other,
+        down_rows=axis is not None and not is_across(axis, frame.ndim),
+        level=level,
+        must_match=name in COMPARISONS and not by_method,
+        skips_lone_columns=name not in COMPARISONS and fill is None,
+    )
+    return frame._of(plan)
 
 
 def symbol(name: str) -> Callable[[F, Any], F]:
@@ -294,7 +141,10 @@ def in_place(name: str) -> Callable[[F, Any], F]:
 
     def method(frame: F, other: Any) -> F:
         plan = frame._plan
-        columns = _align.aligned_columns(plan, operate(frame, name, other)._plan)
+        result = operate(frame, name, other)._plan
+        if frame.ndim == 2 and labels(result.columns) != labels(plan.columns):
+            result = result.with_columns(result.find(labels(plan.columns)))
+        columns = _align.aligned_columns(plan, result)
         frame._plan = plan.with_columns(map(Column.named, columns, labels(plan.columns)))
         return frame
 
@@ -303,7 +153,7 @@ def in_place(name: str) -> Callable[[F, Any], F]:
 
 class _BoundMethod(Protocol[F_co]):
     def __call__(
-        self, other: Any, *, axis: Axis = ..., level: None = ..., fill_value: Any = ...
+        self, other: Any, *, axis: Axis = ..., level: Any = ..., fill_value: Any = ...
     ) -> F_co: ...
 
 
@@ -311,12 +161,6 @@ class Method(Protocol):
     """How a type checker sees `add` and its kin."""
 
     def __get__(self, frame: F, owner: type[F]) -> _BoundMethod[F]: ...
-
-
-def _by_method(frame: F, name: str, other: Any, axis: Axis, level: None, fill: Any) -> F:
-    refuse(name, level=level)
-    down_rows = axis is not None and not is_across(axis, frame.ndim)
-    return frame._of(_combine(frame._plan, frame.ndim, _rule(name, fill), other, down_rows))
 
 
 def _described_method(name: str, method: Callable[..., Any]) -> Method:
@@ -327,49 +171,15 @@ def _described_method(name: str, method: Callable[..., Any]) -> Method:
 
 def frame_method(name: str) -> Method:
     def method(
-        self: F, other: Any, axis: Axis = "columns", level: None = None, fill_value: Any = None
+        self: F, other: Any, axis: Axis = "columns", level: Any = None, fill_value: Any = None
     ) -> F:
-        return _by_method(self, name, other, axis, level, fill_value)
+        return operate(self, name, other, by_method=True, axis=axis, level=level, fill=fill_value)
 
     return _described_method(name, method)
 
 
 def series_method(name: str) -> Method:
-    def method(
-        self: F, other: Any, level: None = None, fill_value: Any = None, axis: Axis = 0
-    ) -> F:
-        return _by_method(self, name, other, axis, level, fill_value)
+    def method(self: F, other: Any, level: Any = None, fill_value: Any = None, axis: Axis = 0) -> F:
+        return operate(self, name, other, by_method=True, axis=axis, level=level, fill=fill_value)
 
     return _described_method(name, method)
-
-
-def ufunc(frame: F, name: str, inputs: Sequence[Any]) -> F:
-    """One of numpy's functions."""
-    if name in _UNARY:
-        return frame._of(keeping_dtype(frame._plan, _UNARY[name]))
-    if name not in _BINARY:
-        unsupported(f"numpy.{name}", "to_numpy() gives an array")
-    forward, reflected = _BINARY[name]
-    if inputs[0] is frame:
-        return operate(frame, forward, inputs[1])
-    return operate(frame, reflected, inputs[0])
-
-
-def keeping_dtype(plan: Plan, build: Callable[[Expr], Expr]) -> Plan:
-    return plan.map_columns(lambda one: _dtypes.promote_dtype(plan, plan.apply(build, one), one))
-
-
-def invert(plan: Plan, column: Column) -> Column:
-    if not _dtypes.is_nullable(column):
-        return plan.apply(operator.invert, column)
-    return plan.apply(_unless_null(operator.invert), column)._replace(dtype=NULLABLE)
-
-
-def rounded(plan: Plan, column: Column, digits: int) -> Column:
-    """numpy's rounding."""
-    if _dtypes.narrow_type(column) == "float32":
-        scale = 10.0**digits
-        result = plan.apply(lambda x: (x * scale).cast("float32").round() / scale, column)
-    else:
-        result = plan.apply(lambda x: call("round_scaled", x, digits), column)
-    return _dtypes.promote_dtype(plan, result, column)

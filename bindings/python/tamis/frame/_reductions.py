@@ -1,16 +1,16 @@
-"""Aggregates of groups, of whole columns, and of each row."""
+"""Aggregates of groups and of whole columns."""
 
 from __future__ import annotations
 
+import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tamis.expr import Expr, when
-from tamis.frame import _casts, _dtypes, _kinds, _run
-from tamis.frame._arguments import is_list_like, unsupported
-from tamis.frame._elementwise import choose
-from tamis.frame._plan import NULLABLE, Column, Plan
+from tamis.expr import Expr, call, when
+from tamis.frame import _casts, _categories, _dtypes, _kinds, _objects, _run
+from tamis.frame._arguments import check_choice, is_list_like, unsupported
+from tamis.frame._plan import ARROW, OBJECT, Column, Plan
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,15 +27,20 @@ AGGREGATES: dict[str, dict[str, Any]] = {
     "max": {"skipna": True},
     "std": {"skipna": True, "ddof": 1},
     "var": {"skipna": True, "ddof": 1},
+    "sem": {"skipna": True, "ddof": 1},
+    "skew": {"skipna": True},
+    "kurt": {"skipna": True},
     "median": {"skipna": True},
-    "quantile": {"q": 0.5},
+    "quantile": {"q": 0.5, "interpolation": "linear"},
     "first": {"skipna": True},
     "last": {"skipna": True},
     "any": {"skipna": True},
     "all": {"skipna": True},
-    "idxmin": {},
-    "idxmax": {},
+    "idxmin": {"skipna": True},
+    "idxmax": {"skipna": True},
 }
+#: For each interpolation that picks a value: how the quantile's place is rounded.
+_ROUNDINGS = {"lower": "floor", "higher": "ceil", "nearest": "rint"}
 #: Those that count or name rows, and so do not take a dtype from the values.
 _OF_ROWS = ("size", "count", "nunique", "idxmin", "idxmax")
 
@@ -51,95 +56,242 @@ def aggregate(
     """A function of `column` for each of `groups`, which are `plan` grouped by `keys`."""
     require_aggregate(function)
     options = AGGREGATES[function] | options
-    if is_list_like(options.get("q")):
-        unsupported("a list of quantiles")
-    if not 0 <= options.get("q", 0) <= 1:
-        raise ValueError("percentiles should all be in the interval [0, 1]")
+    if function in ("any", "all"):
+        return _any_or_all(plan, keys, groups, function, column, options["skipna"])
+    if column.mixed and function not in ("size", "count", "nunique", "first", "last"):
+        column = column.mixed.of_one_type(plan, column, function)._replace(dtype=OBJECT)
     if function == "nunique":
         distinct = groups.aggregate("nunique", column)
         if options["dropna"]:
             return distinct
-        has_null = groups.aggregate("any", plan.apply(Expr.is_null, column))
-        return groups.apply(operator.add, distinct, has_null)
+        return groups.apply(operator.add, distinct, _has_null(plan, groups, column))
     if function in ("idxmin", "idxmax"):
         if len(plan.index) > 1:
-            unsupported(f"{function} with a MultiIndex")
-        valueless = groups.where(operator.eq, groups.aggregate("count", column), 0)
-        where = "a group of " if keys else ""
-        message = f"{function} found only nulls, or no rows, in {where}{column.label!r}"
-        checked = groups.raise_if_any(valueless, "ValueError", message)
-        best = plan.lookup(keys, checked, groups.aggregate(function[3:], column))
-        label = plan.apply(lambda x, b, at: when(x == b).then(at), column, best, *plan.row_labels)
-        return groups.aggregate("first", label)
-    if function in ("first", "last"):
-        plan.require_order(function)
-    if function in ("first", "last", "any", "all") and not options["skipna"]:
-        unsupported(f"{function} with skipna=False")
-    if function in ("any", "all") and _kinds.guessed_kind(column) == "text":
-        _kinds.require_no_spelling_of(plan, column, [0], function)
-    result = groups.aggregate(function, column, **options)
+            unsupported(f"{function} of groups with a MultiIndex")
+        return _label_of_best(plan, keys, groups, function, column, options["skipna"])[0]
+    if function == "sum" and _is_text(plan, column):
+        return _joined(plan, groups, column, **options)
     if function in ("sum", "prod"):
+        result = groups.aggregate(function, column, **options)
         return _dtypes.of_total(groups, result, column, in_groups=bool(keys))
-    if function in ("mean", "std", "var", "median"):
-        return _dtypes.of_statistic(groups, result, column)
+    if function in ("std", "sem"):
+        return _dtypes.of_statistic(
+            groups, _spread(plan, groups, function, column, options), column
+        )
+    if function in ("mean", "var", "median", "skew", "kurt"):
+        return _dtypes.of_statistic(groups, groups.aggregate(function, column, **options), column)
+    if function == "quantile":
+        result = _quantile(plan, keys, groups, column, **options)
+    elif function in ("min", "max"):
+        result = _categories.picked(
+            plan, groups, column, lambda one: groups.aggregate(function, one, **options)
+        )
+    elif function in ("first", "last"):
+        result = _at_end(plan, groups, function, column, options["skipna"])
+    else:
+        result = groups.aggregate(function, column)
+    return _masked_in_groups(result, column, keys)
+
+
+def _masked_in_groups(result: Column, column: Column, keys: Sequence[Column]) -> Column:
     is_masked = keys and _dtypes.is_nullable(column) and _kinds.guessed_kind(column) != "text"
     return result._replace(dtype=column.dtype) if is_masked else result
+
+
+def _has_null(plan: Plan, groups: Plan, column: Column) -> Column:
+    return groups.aggregate("any", plan.apply(Expr.is_null, column))
+
+
+def _is_text(plan: Plan, column: Column) -> bool:
+    is_likely = column.categories is None and not column.period
+    is_likely = is_likely and _kinds.guessed_kind(column) == "text"
+    return is_likely and _kinds.exact_kind(plan, column) == "text"
+
+
+def _joined(plan: Plan, groups: Plan, text: Column, skipna: bool, min_count: int) -> Column:
+    """The sum of text."""
+    plan.require_order("the sum of text")
+    _kinds.require_no_numbers_as_text(plan, text, "sum")
+
+    def build(items: Expr, count: Expr) -> Expr:
+        is_complete = count >= (min_count if skipna else items.list.len())
+        return when(is_complete & (count >= min_count)).then(items.list.join(""))
+
+    found = groups.apply(build, groups.aggregate("list", text), groups.aggregate("count", text))
+    return found._replace(dtype=text.dtype)
+
+
+def _spread(
+    plan: Plan, groups: Plan, function: str, column: Column, options: Mapping[str, Any]
+) -> Column:
+    """The standard deviation, or that of the mean. Of times it is a timedelta."""
+    is_time = _kinds.guessed_kind(column) in ("datetime", "timedelta")
+    unit = getattr(_run.types(plan, [column])[0], "unit", None) if is_time else None
+    if unit:
+        column = plan.apply(lambda x: x.cast(int), column)
+    found = groups.aggregate("std", column, **options)
+    if function == "sem":
+        found = groups.apply(lambda x, n: x / n**0.5, found, groups.aggregate("count", column))
+    if unit:
+        return groups.apply(
+            lambda x: call("truncate", x).cast(int).cast(f"duration[{unit}]"), found
+        )
+    return found
+
+
+def _at_end(plan: Plan, groups: Plan, function: str, column: Column, skipna: bool) -> Column:
+    """The first or the last value."""
+    plan.require_order(function)
+    found = groups.aggregate(function, column)
+    if skipna:
+        return found
+    is_there = groups.aggregate(function, plan.apply(Expr.is_not_null, column))
+    kept = groups.apply(lambda x, test: when(test).then(x), found, is_there)
+    return found.with_value(kept.value)
+
+
+def _any_or_all(
+    plan: Plan, keys: Sequence[Column], groups: Plan, function: str, column: Column, skipna: bool
+) -> Column:
+    if column.mixed:
+        column = _objects.mapped(plan, column, bool)
+    if _kinds.guessed_kind(column) == "text":
+        _kinds.require_no_spelling_of(plan, column, [0], function)
+    if skipna:
+        return _masked_in_groups(groups.aggregate(function, column), column, keys)
+    if not _dtypes.is_nullable(column):
+        return groups.aggregate(function, _casts.to_bool(plan, column))
+    # `pd.NA` leaves the answer open, unless another value settles it.
+    found = groups.apply(
+        lambda x, has_null: when(~has_null | (x == (function == "any"))).then(x),
+        groups.aggregate(function, column),
+        _has_null(plan, groups, column),
+    )
+    return found._replace(dtype=column.dtype)
+
+
+def _label_of_best(
+    plan: Plan, keys: Sequence[Column], groups: Plan, function: str, column: Column, skipna: bool
+) -> list[Column]:
+    """For `idxmin` and `idxmax`: each level of the label."""
+    column = _categories.sortable(plan, column)
+    best = groups.aggregate(function[3:], column, skipna=skipna)
+    where = f"{'a group of ' if keys else ''}{column.label!r}"
+    problem = "only nulls, or no rows," if skipna else "a null, or no rows,"
+    message = f"{function} found {problem} in {where}"
+    checked = groups.raise_if_any(groups.where(Expr.is_null, best), "ValueError", message)
+    is_best = plan.apply(operator.eq, column, plan.lookup(keys, checked, best))
+
+    def first(level: Column) -> Column:
+        own = plan.apply(lambda test, at: when(test).then(at), is_best, level)
+        found = groups.aggregate("first", own).named(column.label)
+        return found if found.mixed else found._replace(dtype=level.dtype)
+
+    return list(map(first, plan.row_labels))
+
+
+def _quantile(
+    plan: Plan,
+    keys: Sequence[Column],
+    groups: Plan,
+    column: Column,
+    q: Any,
+    interpolation: str,
+) -> Column:
+    check_choice("interpolation", interpolation, "linear", "midpoint", *_ROUNDINGS)
+    if is_list_like(q):
+        unsupported("a list of quantiles")
+    if not 0 <= q <= 1:
+        raise ValueError("percentiles should all be in the interval [0, 1]")
+    if interpolation == "linear":
+        return groups.aggregate("quantile", column, q=q)
+    rank = plan.window(
+        "rank", column, keys, method="min", ascending=True, na_option="keep", pct=False
+    )
+    count = plan.broadcast("count", column, keys)
+
+    def neighbour(rounding: str) -> Column:
+        """The value at the quantile's place, once that is rounded."""
+
+        def build(x: Expr, rank: Expr, count: Expr) -> Expr:
+            return when(rank - 1 <= call("math", rounding, (count - 1) * q)).then(x)
+
+        below = plan.apply(build, column, rank, count)
+        return groups.aggregate("max", column.with_value(below.value))
+
+    if interpolation != "midpoint":
+        return neighbour(_ROUNDINGS[interpolation])
+    return groups.apply(lambda a, b: a + (b - a) / 2, neighbour("floor"), neighbour("ceil"))
+
+
+def _scalars(plan: Plan, asked: Sequence[tuple[Column, str, Mapping[str, Any]]]) -> list[Any]:
+    """Aggregates of whole columns, each with its options, in one run."""
+    whole = plan.group()
+    results = [aggregate(plan, (), whole, name, one, **options) for one, name, options in asked]
+    # Integers with a null are floats in pandas, and so are their sum and their extremes.
+    unsure = {
+        at: _has_null(plan, whole, one)
+        for at, (one, name, _) in enumerate(asked)
+        if name in ("sum", "prod", "min", "max") and _dtypes.is_plain_integer(one)
+    }
+    found = _run.scalars(whole, [*results, *unsure.values()])
+    for at in itertools.compress(unsure, found[len(results) :]):
+        if abs(found[at]) <= 2**53:
+            found[at] = found[at] * 1.0
+    return found[: len(results)]
 
 
 def of_columns(plan: Plan, ndim: int, function: str, **options: Any) -> Any:
     """A scalar for a Series, and a pandas Series for a DataFrame."""
     import pandas as pd
 
-    whole = plan.group()
-    results = [aggregate(plan, (), whole, function, one, **options) for one in plan.columns]
-    found = _run.scalars(whole, results)
+    if function in ("idxmin", "idxmax") and len(plan.index) > 1:
+        whole, skipna = plan.group(), options.get("skipna", True)
+        levels = (_label_of_best(plan, (), whole, function, one, skipna) for one in plan.columns)
+        found: Any = [tuple(_run.scalars(whole, some)) for some in levels]
+    else:
+        found = _scalars(plan, [(one, function, options) for one in plan.columns])
     if ndim == 1:
         return found[0]
-    name, dtype = options.get("q"), None if found else float
-    is_masked = _dtypes.is_nullable(*plan.columns) and function not in _OF_ROWS
-    if is_masked and _kinds.are_numbers(*map(_kinds.guessed_kind, results)):
-        found = pd.array(found)
-    return pd.Series(found, index=_run.column_index(plan), name=name, dtype=dtype)
+    dtype: Any = None if found else bool if function in ("any", "all") else float
+    if function not in _OF_ROWS:
+        found = in_dtype_of(found, *plan.columns)
+        is_object = _dtypes.holds_objects(*plan.columns) and function not in ("any", "all")
+        dtype = object if is_object else dtype
+    return pd.Series(found, index=_run.column_index(plan), name=options.get("q"), dtype=dtype)
 
 
-def quantiles(plan: Plan, ndim: int, points: Sequence[float]) -> Any:
+def in_dtype_of(found: list[Any], *columns: Column) -> Any:
+    """Numbers that come of nullable columns, as such an array. Any other results stay a list."""
     import pandas as pd
 
-    whole = plan.group()
-    asked = [(one, point) for one in plan.columns for point in points]
-    results = [aggregate(plan, (), whole, "quantile", one, q=q) for one, q in asked]
-    found = iter(_run.scalars(whole, results))
+    are_numbers = all(_kinds.of_scalar(one) in (*_kinds.NUMBERS, "bool", "null") for one in found)
+    if not (_dtypes.is_nullable(*columns) and are_numbers and found):
+        return found
+    array = pd.array(found)
+    if _dtypes.nullable(*columns) is not ARROW:
+        return array
+    import pyarrow as pa
+
+    return pd.arrays.ArrowExtensionArray(pa.array(array))
+
+
+def quantiles(plan: Plan, ndim: int, points: Sequence[float], interpolation: str) -> Any:
+    import pandas as pd
+
+    options = [{"q": point, "interpolation": interpolation} for point in points]
+    found = iter(_scalars(plan, [(one, "quantile", q) for one in plan.columns for q in options]))
     index = pd.Index(points, dtype=float)
-    parts = [
-        pd.Series([next(found) for _ in points], index, name=one.label) for one in plan.columns
-    ]
-    return _gathered(plan, ndim, parts)
 
+    def part(column: Column) -> pd.Series:
+        own = pd.Series(
+            in_dtype_of([next(found) for _ in points], column), index, name=column.label
+        )
+        # Nullable integers stay so, if all the quantiles are whole.
+        is_whole = _dtypes.is_nullable(column) and _kinds.guessed_kind(column) == "int"
+        return own.convert_dtypes() if is_whole and column.dtype is not ARROW else own
 
-def several(plan: Plan, ndim: int, functions: Any) -> Any:
-    """`agg` with a list of names, or a dict of them by column."""
-    import pandas as pd
-
-    by_column = isinstance(functions, dict)
-    if by_column and ndim == 1:
-        unsupported("Series.agg with a dict")
-    columns = plan.find(functions) if by_column else plan.columns
-    asked = [functions[one.label] if by_column else functions for one in columns]
-    names = [list(given) if is_list_like(given) else [given] for given in asked]
-    whole = plan.group()
-    results = [
-        aggregate(plan, (), whole, name, one)
-        for one, some in zip(columns, names, strict=True)
-        for name in some
-    ]
-    found = iter(_run.scalars(whole, results))
-    if not any(map(is_list_like, asked)):
-        return pd.Series(list(found), index=_run.column_index(plan.with_columns(columns)))
-    parts = [
-        pd.Series([next(found) for _ in some], index=some, name=one.label)
-        for one, some in zip(columns, names, strict=True)
-    ]
-    return _gathered(plan, ndim, parts)
+    return _gathered(plan, ndim, list(map(part, plan.columns)))
 
 
 def _gathered(plan: Plan, ndim: int, parts: Sequence[pd.Series]) -> Any:
@@ -149,41 +301,3 @@ def _gathered(plan: Plan, ndim: int, parts: Sequence[pd.Series]) -> Any:
     if ndim == 1:
         return parts[0]
     return pd.concat(parts, axis=1).rename_axis(columns=list(plan.column_names))
-
-
-def of_rows(plan: Plan, function: str, skipna: bool = True, min_count: int = 0, **_: Any) -> Column:
-    """A reduction of each row."""
-    if not plan.columns:
-        unsupported(f"{function} across no columns")
-
-    def each(build: Any) -> list[Column]:
-        return [plan.apply(build, column) for column in plan.columns]
-
-    if function in ("any", "all"):
-        is_masked = _dtypes.is_nullable(*plan.columns)
-        if is_masked and not skipna:
-            unsupported(f"{function} across nullable dtypes with skipna=False")
-        truths = [_casts.truth(plan, column) for column in plan.columns]
-        if function == "any" and skipna:
-            pairs = zip(truths, plan.columns, strict=True)
-            truths = [plan.apply(lambda truth, x: truth & x.is_not_null(), *pair) for pair in pairs]
-        result = plan.fold(operator.and_ if function == "all" else operator.or_, truths)
-        return result._replace(dtype=NULLABLE if is_masked else None)
-    present = plan.fold(operator.add, each(lambda x: x.is_not_null().cast(int)))
-    if function == "count":
-        return present
-    if function in ("min", "max"):
-        beats = operator.lt if function == "min" else operator.gt
-        result = plan.fold(lambda a, b: choose(beats(b, a) | a.is_null(), b, a), plan.columns)
-    elif function == "prod":
-        result = plan.fold(operator.mul, each(lambda x: (x + 0).fill_null(1)))
-    elif function in ("sum", "mean"):
-        result = plan.fold(operator.add, each(lambda x: (x + 0).fill_null(0)))
-        if function == "mean":
-            result = plan.apply(operator.truediv, result, present)
-    else:
-        unsupported(f"{function} with axis=1")
-    least = max(min_count, 0 if skipna else len(plan.columns))
-    if least:
-        result = plan.apply(lambda x, n: when(n >= least).then(x), result, present)
-    return _dtypes.promote_dtype(plan, result, *plan.columns, is_total=function in ("sum", "prod"))

@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-import operator
-from typing import TYPE_CHECKING, Any, NoReturn, overload
+from typing import TYPE_CHECKING, Any, overload
 
-from tamis.frame import (
-    _operators,
-)
-from tamis.frame._arguments import (
-    unsupported,
-)
+from tamis.frame import _matrices, _operator_rules, _operators, _ufuncs
+from tamis.frame._arguments import Axis
 from tamis.frame._methods.base import Base, FrameBase, SeriesBase
 from tamis.frame._operators import frame_method, in_place, series_method, symbol
 from tamis.pipeline import Pipeline
@@ -61,26 +56,30 @@ class Operators(Base):
     def __rdivmod__(self, other: Any) -> tuple[Self, Self]:
         return self.__rfloordiv__(other), self.__rmod__(other)
 
-    def __matmul__(self, other: Any) -> NoReturn:
-        unsupported("the operator @", "multiply, then sum")
+    def dot(self, other: Any) -> Any:
+        """The matrix product. That of a DataFrame is lazy, and that of a Series is run at once."""
+        return _matrices.product(self, other)
 
-    __rmatmul__ = __matmul__
+    def __matmul__(self, other: Any) -> Any:
+        return self.dot(other)
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return _matrices.product_from_left(other, self)
 
     def __invert__(self) -> Self:
         plan = self._plan
-        return self._map_columns(lambda one: _operators.invert(plan, one))
+        return self._map_columns(lambda one: _operator_rules.invert(plan, one))
 
     def __neg__(self) -> Self:
-        return self._of(_operators.keeping_dtype(self._plan, operator.neg))
+        plan = self._plan
+        return self._map_columns(lambda one: _operator_rules.negate(plan, one))
 
     def __pos__(self) -> Self:
         return self.copy()
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Self:
-        """numpy's functions that are operators stay lazy, and no other falls back to numpy."""
-        if method != "__call__" or options:
-            unsupported(f"numpy.{ufunc.__name__}", "to_numpy() gives an array")
-        return _operators.ufunc(self, ufunc.__name__, inputs)
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        """numpy's functions of each value, such as `np.log(df)`, stay lazy."""
+        return _ufuncs.apply(self, ufunc, method, inputs, options)
 
 
 class FrameOperators(Operators, FrameBase):
@@ -109,3 +108,17 @@ class SeriesOperators(Operators, SeriesBase):
     radd, rsub, rmul = series_method("radd"), series_method("rsub"), series_method("rmul")
     eq, ne, lt = series_method("eq"), series_method("ne"), series_method("lt")
     le, gt, ge = series_method("le"), series_method("gt"), series_method("ge")
+
+    def divmod(
+        self, other: Any, level: Any = None, fill_value: Any = None, axis: Axis = 0
+    ) -> tuple[Self, Self]:
+        """`floordiv` and `mod`."""
+        options = {"level": level, "fill_value": fill_value, "axis": axis}
+        return self.floordiv(other, **options), self.mod(other, **options)
+
+    def rdivmod(
+        self, other: Any, level: Any = None, fill_value: Any = None, axis: Axis = 0
+    ) -> tuple[Self, Self]:
+        """`rfloordiv` and `rmod`."""
+        options = {"level": level, "fill_value": fill_value, "axis": axis}
+        return self.rfloordiv(other, **options), self.rmod(other, **options)

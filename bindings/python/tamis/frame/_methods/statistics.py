@@ -5,18 +5,18 @@ With `axis=1` they give a lazy Series.
 
 from __future__ import annotations
 
-import itertools
-import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis.frame import (
     _align,
+    _correlations,
+    _counts,
     _describe,
     _kinds,
     _ordering,
     _reductions,
-    _run,
+    _row_reductions,
 )
 from tamis.frame._arguments import (
     Axis,
@@ -25,16 +25,16 @@ from tamis.frame._arguments import (
     is_list_like,
     refuse,
     refuse_numpy,
-    unsupported,
 )
 from tamis.frame._methods.base import Base, FrameBase, SeriesBase
 from tamis.frame._plan import NULLABLE, OneLevel
-from tamis.frame._wrapping import as_series
+from tamis.frame._wrapping import as_frame, as_series, lazy
 
 if TYPE_CHECKING:
     import pandas as pd
-    from typing_extensions import Unpack
+    from typing_extensions import Self, Unpack
 
+    from tamis.frame.dataframe import DataFrame
     from tamis.frame.series import Series
 
 
@@ -42,23 +42,37 @@ class Statistics(Base):
     def _reduce(
         self, function: str, axis: Axis = 0, numeric_only: bool = False, **options: Any
     ) -> Any:
-        if self.ndim == 2 and axis is None:
-            unsupported(f"{function} with axis=None")
         by_row = is_across(axis, self.ndim)
-        plan = _kinds.numeric_columns(self._plan, numeric_only and self.ndim == 2, by_row)
+        is_total = self.ndim == 2 and axis is None
+        plan = _kinds.numeric_columns(
+            self._plan, numeric_only and self.ndim == 2, by_row or is_total
+        )
+        if is_total:
+            return _reductions.of_columns(_row_reductions.cells(plan), 1, function, **options)
+        points: Any = options.get("q")
+        if is_list_like(points) or isinstance(points, tuple):
+            if not by_row:
+                return _reductions.quantiles(
+                    plan, self.ndim, list(points), options["interpolation"]
+                )
+            each = [_row_reductions.reduced(plan, function, **options | {"q": q}) for q in points]
+            return as_frame(plan.replace(columns=each, column_names=(None,)))._whole.T
         if by_row:
-            return as_series(plan, _reductions.of_rows(plan, function, **options).named(None))
-        if is_list_like(options.get("q")):
-            return _reductions.quantiles(plan, self.ndim, list(options["q"]))
+            return as_series(plan, _row_reductions.reduced(plan, function, **options))
         return _reductions.of_columns(plan, self.ndim, function, **options)
+
+    def _booleans(self, wanted: bool) -> Self:
+        """What `bool_only=` leaves."""
+        if not wanted or self.ndim == 1:
+            return self
+        return self._of(_kinds.numeric_columns(_kinds.columns_of_kinds(self._plan, "bool")))
 
     def sum(
         self,
-        *,
         axis: Axis = 0,
         skipna: bool = True,
-        min_count: int = 0,
         numeric_only: bool = False,
+        min_count: int = 0,
         **numpy: Unpack[NumpyOptions],
     ) -> Any:
         """The sum, which is null with fewer than `min_count` values."""
@@ -67,11 +81,10 @@ class Statistics(Base):
 
     def prod(
         self,
-        *,
         axis: Axis = 0,
         skipna: bool = True,
-        min_count: int = 0,
         numeric_only: bool = False,
+        min_count: int = 0,
         **numpy: Unpack[NumpyOptions],
     ) -> Any:
         """The product, which is null with fewer than `min_count` values."""
@@ -80,7 +93,6 @@ class Statistics(Base):
 
     def mean(
         self,
-        *,
         axis: Axis = 0,
         skipna: bool = True,
         numeric_only: bool = False,
@@ -92,7 +104,6 @@ class Statistics(Base):
 
     def median(
         self,
-        *,
         axis: Axis = 0,
         skipna: bool = True,
         numeric_only: bool = False,
@@ -104,7 +115,6 @@ class Statistics(Base):
 
     def min(
         self,
-        *,
         axis: Axis = 0,
         skipna: bool = True,
         numeric_only: bool = False,
@@ -116,7 +126,6 @@ class Statistics(Base):
 
     def max(
         self,
-        *,
         axis: Axis = 0,
         skipna: bool = True,
         numeric_only: bool = False,
@@ -128,7 +137,6 @@ class Statistics(Base):
 
     def std(
         self,
-        *,
         axis: Axis = 0,
         skipna: bool = True,
         ddof: int = 1,
@@ -141,7 +149,6 @@ class Statistics(Base):
 
     def var(
         self,
-        *,
         axis: Axis = 0,
         skipna: bool = True,
         ddof: int = 1,
@@ -152,6 +159,43 @@ class Statistics(Base):
         refuse_numpy("var", numpy)
         return self._reduce("var", axis, numeric_only, skipna=skipna, ddof=ddof)
 
+    def sem(
+        self,
+        axis: Axis = 0,
+        skipna: bool = True,
+        ddof: int = 1,
+        numeric_only: bool = False,
+        **numpy: Unpack[NumpyOptions],
+    ) -> Any:
+        """The standard error of the mean."""
+        refuse_numpy("sem", numpy)
+        return self._reduce("sem", axis, numeric_only, skipna=skipna, ddof=ddof)
+
+    def skew(
+        self,
+        axis: Axis = 0,
+        skipna: bool = True,
+        numeric_only: bool = False,
+        **numpy: Unpack[NumpyOptions],
+    ) -> Any:
+        """The skewness, corrected for bias."""
+        refuse_numpy("skew", numpy)
+        return self._reduce("skew", axis, numeric_only, skipna=skipna)
+
+    def kurt(
+        self,
+        axis: Axis = 0,
+        skipna: bool = True,
+        numeric_only: bool = False,
+        **numpy: Unpack[NumpyOptions],
+    ) -> Any:
+        """The kurtosis beyond that of a normal distribution, corrected for bias."""
+        refuse_numpy("kurt", numpy)
+        return self._reduce("kurt", axis, numeric_only, skipna=skipna)
+
+    kurtosis = kurt
+    product = prod
+
     def any(
         self,
         *,
@@ -161,9 +205,8 @@ class Statistics(Base):
         **numpy: Unpack[NumpyOptions],
     ) -> Any:
         """Whether some value is true."""
-        refuse("any", bool_only=bool_only)
         refuse_numpy("any", numpy)
-        return self._reduce("any", axis, False, skipna=skipna)
+        return self._booleans(bool_only)._reduce("any", axis, skipna=skipna)
 
     def all(
         self,
@@ -174,19 +217,16 @@ class Statistics(Base):
         **numpy: Unpack[NumpyOptions],
     ) -> Any:
         """Whether every value is true."""
-        refuse("all", bool_only=bool_only)
         refuse_numpy("all", numpy)
-        return self._reduce("all", axis, False, skipna=skipna)
+        return self._booleans(bool_only)._reduce("all", axis, skipna=skipna)
 
     def idxmin(self, axis: Axis = 0, skipna: bool = True, numeric_only: bool = False) -> Any:
         """The label of the first row that has the least value."""
-        refuse("idxmin", skipna=not skipna)
-        return self._reduce("idxmin", axis, numeric_only)
+        return self._reduce("idxmin", axis, numeric_only, skipna=skipna)
 
     def idxmax(self, axis: Axis = 0, skipna: bool = True, numeric_only: bool = False) -> Any:
         """The label of the first row that has the greatest value."""
-        refuse("idxmax", skipna=not skipna)
-        return self._reduce("idxmax", axis, numeric_only)
+        return self._reduce("idxmax", axis, numeric_only, skipna=skipna)
 
     def describe(self, percentiles: Any = None, include: Any = None, exclude: Any = None) -> Any:
         """Summary statistics, in pandas."""
@@ -229,23 +269,48 @@ class FrameStatistics(Statistics, FrameBase):
         method: str = "single",
     ) -> Any:
         """The exact quantile of each column, or several."""
-        refuse("quantile", interpolation=interpolation != "linear", method=method != "single")
-        return self._reduce("quantile", axis, numeric_only, q=q)
+        refuse("quantile", method=method != "single")
+        return self._reduce("quantile", axis, numeric_only, q=q, interpolation=interpolation)
+
+    def mode(self, axis: Axis = 0, numeric_only: bool = False, dropna: bool = True) -> DataFrame:
+        """The most frequent values of each column, or of each row, sorted."""
+        plan = _kinds.numeric_columns(self._plan, numeric_only)
+        find = _counts.modes_of_rows if is_across(axis) else _counts.modes_of_columns
+        return as_frame(find(plan, dropna))
 
     def corr(
-        self, method: str = "pearson", min_periods: int | None = 1, numeric_only: bool = False
+        self, method: Any = "pearson", min_periods: int | None = 1, numeric_only: bool = False
     ) -> pd.DataFrame:
         """The correlation of each pair of columns, in pandas."""
-        import pandas as pd
-
-        refuse("corr", min_periods=min_periods not in (None, 1))
         plan = _kinds.numeric_columns(self._plan, numeric_only)
-        numbers = range(len(plan.columns))
-        places = list(itertools.combinations_with_replacement(numbers, 2))
-        pairs = [(plan.columns[a], plan.columns[b]) for a, b in places]
-        found = dict(zip(places, _describe.correlations(plan, pairs, method), strict=True))
-        grid = [[found[min(a, b), max(a, b)] for a in numbers] for b in numbers]
-        return pd.DataFrame(grid, _run.column_index(plan), _run.column_index(plan))
+        return _correlations.correlation_matrix(plan, method, min_periods)
+
+    def cov(
+        self, min_periods: int | None = None, ddof: int | None = 1, numeric_only: bool = False
+    ) -> pd.DataFrame:
+        """The covariance of each pair of columns, in pandas."""
+        plan = _kinds.numeric_columns(self._plan, numeric_only)
+        return _correlations.covariance_matrix(plan, min_periods, ddof)
+
+    def corrwith(
+        self,
+        other: Any,
+        axis: Axis = 0,
+        drop: bool = False,
+        method: Any = "pearson",
+        numeric_only: bool = False,
+        min_periods: int | None = None,
+    ) -> pd.Series:
+        """The correlation of each column with a Series, or with its namesake in a DataFrame."""
+        plan, other = (
+            _kinds.numeric_columns(self._plan, numeric_only),
+            lazy(other, self._plan.session),
+        )
+        if other.ndim == 2:
+            other = as_frame(_kinds.numeric_columns(other._plan, numeric_only))
+        if is_across(axis):
+            plan, other = as_frame(plan)._whole.T._plan, other.T
+        return _correlations.with_other(plan, other, drop, method, min_periods)
 
 
 class SeriesStatistics(Statistics, SeriesBase):
@@ -259,15 +324,20 @@ class SeriesStatistics(Statistics, SeriesBase):
         normalize: bool = False,
         sort: bool = True,
         ascending: bool = False,
-        bins: None = None,
+        bins: Any = None,
         dropna: bool = True,
     ) -> Series:
-        """How often each value occurs. Ties stay in the order of first appearance."""
+        """How often each value occurs, or each of some `bins` has one.
+
+        Ties stay in the order of first appearance.
+        """
         refuse("value_counts", bins=bins)
         own = self._column
         plan = _ordering.value_counts(self._plan, [own], normalize, sort, ascending, dropna)
         [counts] = plan.columns
-        return as_series(plan, counts._replace(dtype=NULLABLE) if own.dtype == NULLABLE else counts)
+        return as_series(
+            plan, counts._replace(dtype=own.dtype) if own.dtype == NULLABLE else counts
+        )
 
     def count(self) -> Any:
         """The number of values that are not null."""
@@ -279,8 +349,7 @@ class SeriesStatistics(Statistics, SeriesBase):
 
     def quantile(self, q: float | Sequence[float] = 0.5, interpolation: str = "linear") -> Any:
         """The exact quantile, or several."""
-        refuse("quantile", interpolation=interpolation != "linear")
-        return self._reduce("quantile", q=q)
+        return self._reduce("quantile", q=q, interpolation=interpolation)
 
     def unique(self) -> Any:
         """The distinct values in the order of their first appearance, as an array."""
@@ -288,19 +357,34 @@ class SeriesStatistics(Statistics, SeriesBase):
         found = as_series(groups.renumbered(), groups.index[0]).collect()
         return (
             found.to_numpy(copy=True)
-            if found.dtype.kind in "biuf" and hasattr(found.dtype, "char")
+            if found.dtype.kind in "biufO" and hasattr(found.dtype, "char")
             else found.array
         )
 
     def mode(self, dropna: bool = True) -> Series:
         """The most frequent values, sorted."""
-        groups = self._plan.group([self._column], sort=True, dropna=dropna)
-        size = groups.aggregate("size")
-        top = groups.where(operator.eq, size, groups.broadcast("max", size))
-        return as_series(top.renumbered(), groups.index[0])
+        return self._series._of(_counts.modes(self._plan, self._column, dropna))
 
-    def corr(self, other: Series, method: str = "pearson", min_periods: int | None = None) -> float:
-        """The correlation with another Series."""
-        refuse("corr", min_periods=min_periods not in (None, 1))
-        theirs = _align.column(self._plan, other)
-        return _describe.correlations(self._plan, [(self._column, theirs)], method)[0]
+    def argmin(self, axis: Axis = None, skipna: bool = True, **numpy: Unpack[NumpyOptions]) -> Any:
+        """The position of the first row that has the least value."""
+        refuse_numpy("argmin", numpy)
+        return self._of(self._plan.renumbered()).idxmin(axis, skipna)
+
+    def argmax(self, axis: Axis = None, skipna: bool = True, **numpy: Unpack[NumpyOptions]) -> Any:
+        """The position of the first row that has the greatest value."""
+        refuse_numpy("argmax", numpy)
+        return self._of(self._plan.renumbered()).idxmax(axis, skipna)
+
+    def corr(self, other: Any, method: Any = "pearson", min_periods: int | None = None) -> float:
+        """The correlation with another Series: "pearson", "spearman", "kendall" or a function."""
+        pair = self._column, _align.column(self._plan, other)
+        return _correlations.correlations(self._plan, [pair], method, min_periods)[0]
+
+    def cov(self, other: Any, min_periods: int | None = None, ddof: int | None = 1) -> float:
+        """The covariance with another Series."""
+        pair = self._column, _align.column(self._plan, other)
+        return _correlations.covariances(self._plan, [pair], min_periods, ddof)[0]
+
+    def autocorr(self, lag: int = 1) -> float:
+        """The correlation of the values with those `lag` rows before."""
+        return self.corr(self._series.shift(lag))

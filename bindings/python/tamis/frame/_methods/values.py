@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr
 from tamis.frame import (
+    _conversions,
     _describe,
+    _dtypes,
     _elementwise,
     _kinds,
-    _operators,
+    _membership,
+    _objects,
+    _operator_rules,
+    _replace,
     _run,
 )
 from tamis.frame._arguments import (
@@ -20,13 +25,12 @@ from tamis.frame._arguments import (
     NumpyOptions,
     check_choice,
     is_across,
-    is_list_like,
     refuse,
     refuse_numpy,
     unsupported,
 )
 from tamis.frame._methods.base import Base, FrameBase, SeriesBase
-from tamis.frame._plan import labels
+from tamis.frame._plan import Column, Plan, labels
 from tamis.frame._text import TextMethods
 
 if TYPE_CHECKING:
@@ -50,16 +54,63 @@ class Values(Base):
     notnull = notna
 
     def astype(self, dtype: Any, copy: bool | None = None, errors: str = "raise") -> Self:
-        """Converts every column, or those that a dict names."""
-        refuse("astype", errors=errors != "raise")
-        return self._of(_elementwise.astype(self._plan, dtype))
+        """Converts every column, or those that a dict names.
+
+        With `errors="ignore"` a column that does not convert stays, which takes a pass to find.
+        """
+        check_choice("errors", errors, "raise", "ignore")
+        if not isinstance(targets := _elementwise.as_mapping(dtype), Mapping):
+            targets = dict.fromkeys(labels(self._plan.columns), dtype)
+        return self._of(_conversions.converted(self._plan, targets, errors == "ignore"))
+
+    def infer_objects(self, copy: bool | None = None) -> Self:
+        """Gives each column of objects the dtype that holds them, if there is one."""
+        plan = self._plan
+        return self._map_columns(lambda one: _objects.narrowed(plan, one))
+
+    def convert_dtypes(
+        self,
+        infer_objects: bool = True,
+        convert_string: bool = True,
+        convert_integer: bool = True,
+        convert_boolean: bool = True,
+        convert_floating: bool = True,
+        dtype_backend: str = "numpy_nullable",
+    ) -> Self:
+        """In the dtypes that have `pd.NA`. Floats that are all whole become integers."""
+        check_choice("dtype_backend", dtype_backend, "numpy_nullable", "pyarrow")
+        wanted = {"text": convert_string, "int": convert_integer}
+        wanted |= {"bool": convert_boolean, "float": convert_floating}
+        plan = (self.infer_objects() if infer_objects else self)._plan
+        kinds = {kind for kind, is_wanted in wanted.items() if is_wanted}
+        return self._of(_conversions.to_nullable(plan, kinds, dtype_backend))
+
+    def _with_values(self, plan: Plan, inplace: bool) -> Self:
+        """Unlike pandas' other methods, those that change values give the frame even `inplace`."""
+        self._result(plan, inplace)
+        return self if inplace else self._of(plan)
+
+    def _switch(
+        self, cond: Any, other: Any, keeps: bool, inplace: bool, axis: Axis, level: None
+    ) -> Self:
+        refuse("where" if keeps else "mask", level=level)
+        cond, other = self._resolved(cond), self._resolved(other)
+        across = is_across(axis, self.ndim)
+        plan = _elementwise.switch(self._plan, self.ndim, cond, other, keeps, across)
+        return self._with_values(plan, inplace)
 
     def fillna(
-        self, value: Any, *, axis: Axis = None, inplace: bool = False, limit: None = None
+        self, value: Any, *, axis: Axis = None, inplace: bool = False, limit: int | None = None
     ) -> Self:
         """Fills nulls with a scalar, a Series, or in a DataFrame a value for each column."""
-        refuse("fillna", axis=is_across(axis), inplace=inplace, limit=limit)
-        return self._of(_elementwise.fillna(self._plan, self.ndim, value))
+        if limit is not None and operator.index(limit) <= 0:
+            raise ValueError("Limit must be greater than 0")
+        plan, across = self._plan, is_across(axis, self.ndim)
+        if across and (limit or len(set(_kinds.of_columns(plan, plan.columns))) > 1):
+            unsupported("fillna with axis=1, and either limit= or columns of several dtypes,")
+        return self._with_values(
+            _elementwise.fillna(plan, self.ndim, value, across, limit), inplace
+        )
 
     def where(
         self,
@@ -71,9 +122,7 @@ class Values(Base):
         level: None = None,
     ) -> Self:
         """Keeps the values where `cond` holds, and takes `other` elsewhere."""
-        refuse("where", inplace=inplace, axis=is_across(axis), level=level)
-        cond, other = self._resolved(cond), self._resolved(other)
-        return self._of(_elementwise.switch(self._plan, self.ndim, cond, other, keeps=True))
+        return self._switch(cond, other, True, inplace, axis, level)
 
     def mask(
         self,
@@ -85,9 +134,7 @@ class Values(Base):
         level: None = None,
     ) -> Self:
         """Takes `other` where `cond` holds."""
-        refuse("mask", inplace=inplace, axis=is_across(axis), level=level)
-        cond, other = self._resolved(cond), self._resolved(other)
-        return self._of(_elementwise.switch(self._plan, self.ndim, cond, other, keeps=False))
+        return self._switch(cond, other, False, inplace, axis, level)
 
     def clip(
         self,
@@ -99,15 +146,15 @@ class Values(Base):
         **numpy: Unpack[NumpyOptions],
     ) -> Self:
         """Limits values to the bounds. A null bound is no bound."""
-        refuse("clip", inplace=inplace)
         refuse_numpy("clip", numpy)
-        if is_across(axis) or (self.ndim == 2 and (is_list_like(lower) or is_list_like(upper))):
-            unsupported("clip with a bound for each column")
-        return self._of(_elementwise.clip(self._plan, self.ndim, lower, upper))
+        has_series = any(hasattr(one, "iloc") and one.ndim == 1 for one in (lower, upper))
+        across = is_across(axis, self.ndim) or (self.ndim == 2 and axis is None and not has_series)
+        plan = _elementwise.clip(self._plan, self.ndim, lower, upper, across)
+        return self._with_values(plan, inplace)
 
     def isin(self, values: Iterable[Any]) -> Self:
         """Whether each value is in a list or a Series, or in its column's list in a dict."""
-        return self._of(_elementwise.isin(self._plan, self.ndim, values))
+        return self._of(_membership.isin(self._plan, self.ndim, values))
 
     def replace(
         self,
@@ -115,30 +162,36 @@ class Values(Base):
         value: Any = NOT_GIVEN,
         *,
         inplace: bool = False,
-        regex: bool = False,
+        regex: Any = False,
     ) -> Self:
         """Replaces whole values, or with `regex` the matches within text."""
-        refuse("replace", inplace=inplace)
-        return self._of(_elementwise.replace(self._plan, self.ndim, to_replace, value, regex))
+        plan = _replace.replace(self._plan, self.ndim, to_replace, value, regex)
+        return self._with_values(plan, inplace)
 
     def abs(self) -> Self:
         """The absolute values."""
-        return self._of(_operators.keeping_dtype(self._plan, Expr.abs))
+        plan = self._plan
+        return self._map_columns(lambda one: _operator_rules.absolute(plan, one))
 
-    def round(self, decimals: int | dict[Any, int] = 0, **numpy: Unpack[NumpyOptions]) -> Self:
+    def round(self, decimals: Any = 0, **numpy: Unpack[NumpyOptions]) -> Self:
         """numpy's rounding. A DataFrame also takes a dict, and leaves what is not a number."""
         refuse_numpy("round", numpy)
         plan = self._plan
-        if isinstance(decimals, dict):
-            digits = decimals
-        else:
-            numbers = plan if self.ndim == 1 else _kinds.columns_of_kinds(plan, *_kinds.NUMBERS)
-            digits = dict.fromkeys(labels(numbers.columns), operator.index(decimals))
-        return self._map_columns(
-            lambda one: (
-                _operators.rounded(plan, one, digits[one.label]) if one.label in digits else one
-            )
-        )
+        if not isinstance(digits := _elementwise.as_mapping(decimals), Mapping):
+            digits = dict.fromkeys(labels(plan.columns), decimals)
+        exact = _run.types_on_demand(plan, plan.columns)
+
+        def rounded(column: Column) -> Column:
+            if column.label not in digits or column.categories:
+                return column
+            if self.ndim == 2 and _dtypes.holds_objects(column):
+                return column
+            is_number = column.mixed or _kinds.guessed_kind(column) in _kinds.NUMBERS
+            if not is_number and _kinds.of_type(exact(column)) not in _kinds.NUMBERS:
+                return column
+            return _operator_rules.rounded(plan, column, operator.index(digits[column.label]))
+
+        return self._map_columns(rounded)
 
     __abs__ = abs
 
@@ -179,6 +232,13 @@ class SeriesValues(Values, SeriesBase):
         below = operator.le if inclusive in ("both", "right") else operator.lt
         result: Series = above(self._series, left) & below(self._series, right)
         return result
+
+    def case_when(self, caselist: Sequence[tuple[Any, Any]]) -> Series:
+        """For each row, the value of the first `(condition, value)` that holds, or its own."""
+        if not caselist or any(len(case) != 2 for case in caselist):
+            raise ValueError("caselist takes at least one pair of a condition and a replacement")
+        cases = [(self._resolved(test), self._resolved(new)) for test, new in caselist]
+        return self._series._of(self._plan.single(_elementwise.case_when(self._plan, cases)))
 
     @property
     def str(self) -> TextMethods:
