@@ -135,6 +135,8 @@ TABLE = pandas.DataFrame(
         lambda d: d.to_csv(),
         lambda d: d.dtypes,
         lambda pd, d: pd.concat([d, d]),
+        lambda pd, d: pd.concat([pd.Series([[1, 2], []]), d.n]),
+        lambda pd: pd.Series([pandas.Interval(0, 1)]).reindex([0, 1]),
     ]
 )
 def test_objects_are_carried_along(body):

@@ -66,6 +66,9 @@ class Mixed(str):
         distinct = [*map(_object_codes.decode, coded.dictionary.to_pylist()), self.null]
         items = np.fromiter(distinct, object)[coded.indices.fill_null(-1).to_numpy()]
         found = pd.Series(items, dtype=object, copy=False)
+        if codes.null_count and isinstance(self.shown_as, pd.IntervalDtype):
+            # Beside a null, bounds that were integers are floats.
+            return found.astype("interval")
         return found if self.shown_as is None else found.astype(self.shown_as)
 
     def refuse(self, column: Column, what: str) -> NoReturn:
@@ -162,7 +165,9 @@ def mapped(plan: Plan, column: Column, function: Callable[[Any], Any]) -> Column
 
 
 def as_text(plan: Plan, column: Column) -> Column:
-    """`str` of each object. Any other column stays as it is."""
+    """`str` of each object, and of each of Python's lists. Any other column stays as it is."""
+    if column.dtype == OBJECT and _kinds.guessed_kind(column) == "other":
+        column = as_mixed(plan, column)
     return mapped(plan, column, str) if column.mixed else column
 
 
@@ -205,7 +210,7 @@ def as_mixed(plan: Plan, column: Column) -> Column:
     elif kind in ("text", "null"):
         codes = plan.apply(lambda x: x.cast(str), column)
     elif types.is_nested(exact):
-        unsupported(f"mixing the lists or dicts of {column.label!r} with other values")
+        codes = _row_by_row(plan, column, dtype)
     else:
         if kind in ("datetime", "timedelta"):
             import pandas as pd
@@ -213,6 +218,16 @@ def as_mixed(plan: Plan, column: Column) -> Column:
             dtype.null = pd.NaT
         codes = _translated(plan, column, lambda objects: (dtype.encoded(objects), None))
     return codes._replace(dtype=dtype)
+
+
+def _row_by_row(plan: Plan, column: Column, dtype: Mixed) -> Column:
+    """The codes of lists or dicts, of which the engine cannot find the distinct ones."""
+    import pyarrow as pa
+
+    objects = _run.wrap(_run.table(plan, [column]), [column._replace(dtype=OBJECT)]).iloc[:, 0]
+    table = _run.scan_table(pa.table([dtype.encoded(objects)], ["0"]), plan.session)
+    numbered = table.replace(index=[table.position()])
+    return plan.lookup([plan.position()], numbered, table.columns[0]).named(column.label)
 
 
 def _shows_as_floats(plan: Plan, integers: Column) -> bool:
