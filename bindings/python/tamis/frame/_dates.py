@@ -154,7 +154,7 @@ class DateMethods(NoNewAttributes):
         plan, own = self._plan, self._clock("isocalendar")
         day = plan.apply(lambda x: own.wall_ticks(x) // own.per_day, self._column)
         parts = {
-            "year": plan.apply(lambda x: (_iso_years(x) + 1970).cast("uint32"), day),
+            "year": plan.apply(lambda x: (_iso_years(x) + 1970).cast("int32"), day),
             "week": plan.apply(lambda x: _iso_week(x).cast("uint32"), day),
             "day": plan.apply(lambda x: (scales.weekday(x) + 1).cast("uint32"), day),
         }

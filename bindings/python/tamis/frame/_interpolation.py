@@ -6,10 +6,11 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from tamis.expr import Expr, lit, when
+from tamis.expr import Expr, call, lit, when
 from tamis.frame import _across, _dtypes, _kinds, _run, _windows
 from tamis.frame._arguments import check_choice, unsupported
 from tamis.frame._plan import Column, Plan
+from tamis.frame._time.clock import Clock
 from tamis.frame._time.periods import Periods
 
 #: The methods that carry the first and last values outward, and those that leave the ends null.
@@ -103,6 +104,11 @@ def _of_numbers(plan: Plan, change: Callable[[Column], Column]) -> Plan:
     def changed(column: Column, kind: str) -> Column:
         if column.value in untouched or kind == "null":
             return column
+        if kind == "datetime":
+            clock = Clock.of(plan, column, "interpolate")
+            ticks = change(plan.apply(lambda x: clock.ticks(x).cast(float), column))
+            new = plan.apply(lambda x: clock.moment(call("truncate", x).cast(int)), ticks)
+            return plan.apply(Expr.fill_null, column, new)
         if kind not in _kinds.NUMBERS:
             unsupported(f"interpolating {column.label!r}, which holds no numbers")
         result = change(plan.apply(lambda x: x.cast(float), column))

@@ -92,7 +92,4 @@ def merge_asof(
         suffixes=suffixes,
     ).drop(columns=_POSITION)
     plan = joined._plan
-    if left_index and not right_index and plan.has(known.on.label):
-        # pandas shows the left side's key there, since it has no column of its own.
-        plan = plan.assigned(plan.row_labels[0].named(known.on.label))
     return as_frame(plan.renumbered(not (left_index or right_index)))

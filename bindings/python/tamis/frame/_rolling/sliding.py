@@ -10,7 +10,9 @@ from typing import Any
 from tamis.expr import when
 from tamis.frame import _kinds, _run
 from tamis.frame._arguments import check_choice, refuse, refuse_numba, unsupported
+from tamis.frame._calls.call import Call
 from tamis.frame._plan import Column, Plan
+from tamis.frame._rolling import applying
 from tamis.frame._rolling.base import R, Subject, Window
 from tamis.frame._time import periods
 from tamis.frame._time.clock import Clock
@@ -186,7 +188,26 @@ class Sliding(Window[R]):
     ) -> R:
         """A Python function of each window, which it gets as a Series, or if `raw` as an array."""
         refuse_numba("apply", engine, engine_kwargs)
-        unsupported("apply")
+        call = Call("apply", func, args or (), kwargs or {})
+        return self._each(lambda column: self._applied(call, column, raw), numeric_only=False)
+
+    def _applied(self, call: Call, column: Column, raw: bool) -> Column:
+        plan = self._subject.plan.sort(self._subject.keys)
+        # The engine finds the rows of each window, as the first and last of their positions.
+        ends = self._over(self._subject._replace(plan=plan))
+        ends._shape = self._shape | {"min_periods": 0}
+        numbers = plan.apply(lambda x: when(abs(x + 0.0) < float("inf")).then(x + 0.0), column)
+        first, last = (ends._measured(end, plan.position()) for end in ("first", "last"))
+        bounds = [
+            plan.apply(lambda x: x.fill_null(0).cast(int), first),
+            plan.apply(lambda x: x.fill_null(-1).cast(int) + 1, last),
+            plan.apply(operator.ge, ends._measured("count", numbers), self._shape["min_periods"]),
+        ]
+        if self._step:
+            is_kept = plan.apply(lambda at: at % self._step == 0, plan.position())
+            bounds[2] = plan.apply(operator.and_, bounds[2], is_kept)
+        labels = [self._on] if self._on else plan.row_labels
+        return applying.applied(plan.single(numbers).replace(index=labels), bounds, call, raw)
 
 
 class Expanding(Sliding[R]):
