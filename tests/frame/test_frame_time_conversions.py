@@ -20,7 +20,7 @@ LENGTHS = ["1 days 06:05:01.00003", "-1 days +06:05:01", "-1h30min", "1.5 hours"
         lambda pd: pd.to_datetime("1/1/1999"),
         lambda pd: pd.to_datetime({"year": [2020, 2021], "month": [1, 2], "day": [31, 28]}),
         lambda pd: pd.to_datetime(pd.Series(["2019-01", "2019-12"])),
-        lambda pd: pd.to_datetime(pd.Series(["January 2019", "Feb 2020"]), errors="coerce"),
+        lambda pd: pd.to_datetime(pd.Series(["2019-01", "2020-02-02"]), errors="coerce"),
         lambda pd: pd.to_datetime(pd.Series(["2019-01-05", "2019-01-05 10:00"]), errors="coerce"),
         lambda pd: pd.to_datetime(pd.Series(["1:30 PM", None]), format="%I:%M %p"),
         lambda pd: pd.to_datetime(pd.Series([3, 12]), format="%m"),

@@ -311,5 +311,13 @@ test_merge_asof = cases(
             tolerance=2,
         ),
     ],
-    ("csv", "empty"),
+    ("csv",),
+)
+
+test_merge_asof_of_no_rows = cases(
+    [
+        lambda d, pd: pd.merge_asof(sides(d)[0], sides(d)[1].iloc[:0], on="t"),
+        lambda d, pd: pd.merge_asof(sides(d)[0].iloc[:0], sides(d)[1], on="t", by="k"),
+    ],
+    ("mixed",),
 )
