@@ -13,6 +13,7 @@ from types import ModuleType
 from tamis._lambdas import arithmetic, containers, dates, text
 from tamis._lambdas.choices import either, truth
 from tamis._lambdas.comparisons import compare
+from tamis._lambdas.conditions import Condition, always
 from tamis._lambdas.folding import are_constants, fold
 from tamis._lambdas.path import Path
 from tamis._lambdas.refusals import NotCompiled, Raises
@@ -62,6 +63,26 @@ def _extreme(symbol: str, path: Path, first: Value, second: Value) -> Value:
     raise NotCompiled(f"it takes min or max of {described(first)} and {described(second)}")
 
 
+def _is_missing(path: Path, value: Value) -> Condition:
+    """None or NaN."""
+    if type_of(value) is float:
+        return is_none(value) | arithmetic.is_nan(path.where(~is_none(value)), value).holds
+    if type_of(value) not in (type(None), bool, int, str, *dates.TYPES):
+        raise NotCompiled(f"it asks whether {described(value)} is missing")
+    return is_none(value)
+
+
+def _is_instance(path: Path, value: Value, classes: Value) -> Value:
+    path.require_own_scalars("asks for a class")
+    asked = classes.value if isinstance(classes, Constant) else None
+    if not any(asked is each for each in _SCALARS) or type_of(value) not in _SCALARS:
+        raise NotCompiled("it asks for a class other than bool, int, float and str")
+    return Truth(
+        ~is_none(value) & always(type_of(value) is asked or (type_of(value), asked) == (bool, int))
+    )
+
+
+_SCALARS = (bool, int, float, str)
 #: By the function itself and not by its name, which could have been given to another.
 _FUNCTIONS: list[tuple[Callable[..., object], Rule]] = [
     (abs, _abs),
@@ -69,6 +90,7 @@ _FUNCTIONS: list[tuple[Callable[..., object], Rule]] = [
     (dict, containers.copy),
     (float, _float),
     (int, _int),
+    (isinstance, _is_instance),
     (len, containers.length),
     (max, partial(_extreme, ">")),
     (min, partial(_extreme, "<")),
@@ -119,6 +141,10 @@ def call(
             if are_constants(*arguments) and not keywords:
                 return fold(called, arguments)
             return _apply(called.__name__, rule, [path, *arguments], keywords)
+    for test, answer in path.findings.null_tests:
+        if called is test and len(arguments) == 1 and not keywords:
+            is_missing = _is_missing(path, arguments[0])
+            return Truth(is_missing if answer else ~is_missing)
     if getattr(called, "__objclass__", None) is str and arguments and type_of(arguments[0]) is str:
         method = attribute(path, arguments[0], called.__name__)
         return call(path, method, arguments[1:], keywords)

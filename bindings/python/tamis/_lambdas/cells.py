@@ -35,9 +35,10 @@ def translate(
     types: Sequence[str],
     names: Sequence[str] | None = None,
     has_numpy_scalars: bool = False,
+    null_tests: Sequence[tuple[object, bool]] = (),
 ) -> Translation:
     """A function of one cell, or of a row whose cells have these `names`."""
-    findings = Findings(has_numpy_scalars=has_numpy_scalars)
+    findings = Findings(has_numpy_scalars=has_numpy_scalars, null_tests=null_tests)
     start = Path(findings)
     cells = [Column(str(at), of) for at, of in enumerate(types)]
     for cell in cells:

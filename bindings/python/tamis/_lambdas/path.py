@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tamis._lambdas.conditions import FALSE, TRUE, Condition, Logic
@@ -20,6 +21,8 @@ class Findings:
     reads: set[str] = field(default_factory=set)
     #: Whether the numbers are numpy's, as in a row of a frame that has nothing else.
     has_numpy_scalars: bool = False
+    #: Functions of other libraries that ask whether a value is missing, with their answer if it is.
+    null_tests: Sequence[tuple[object, bool]] = ()
 
 
 @dataclass(frozen=True)

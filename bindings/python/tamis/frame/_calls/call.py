@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from types import MappingProxyType
+from types import FunctionType, MappingProxyType
 from typing import Any, NamedTuple
 
 from tamis.frame._plan import Column, Plan
@@ -24,6 +25,14 @@ def name_of(function: Any) -> Any:
     )
 
 
+def method_name(function: Any) -> str | None:
+    """The name of a method such as `Series.mode`, which may be given the other library's Series."""
+    owner, _, name = getattr(function, "__qualname__", "").rpartition(".")
+    is_function = isinstance(function, FunctionType) and owner and "<locals>" not in owner
+    module = str(getattr(function, "__module__", ""))
+    return name if is_function and module.startswith(("tamis.frame.", "pandas.core.")) else None
+
+
 class Call(NamedTuple):
     #: The method that was given the function, such as "apply".
     method: str
@@ -37,6 +46,8 @@ class Call(NamedTuple):
     def bound(self) -> Callable[[Any], Any]:
         """As a function of one argument."""
         function, args, kwargs = self.function, self.args, self.kwargs
+        if name := method_name(function):
+            return operator.methodcaller(name, *args, **kwargs)
         return (lambda given: function(given, *args, **kwargs)) if args or kwargs else function
 
     def of(self, function: Any) -> Call:

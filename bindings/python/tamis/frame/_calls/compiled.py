@@ -8,6 +8,7 @@ cannot reach the plan.
 from __future__ import annotations
 
 import datetime
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,7 +20,7 @@ from tamis.frame import _in_memory, _kinds, _run
 from tamis.frame._calls.batches import inferred
 from tamis.frame._calls.call import Call, name_of
 from tamis.frame._constants import DATE_OBJECTS, is_missing
-from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan, labels, values
+from tamis.frame._plan import INTS_AS_FLOATS, OBJECT, Column, Plan, labels, values
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,13 +87,18 @@ def compiled(plan: Plan, call: Call, given: Cells) -> Column:
         result = result._replace(dtype=INTS_AS_FLOATS)
     elif translation.python is datetime.date:
         result = result._replace(dtype=DATE_OBJECTS)
+    elif translation.python is list:
+        result = result._replace(dtype=OBJECT)
     result = call.compiled(plan, result)
-    return result._replace(read_with_none=result.value) if translation.python is bool else result
+    has_none = translation.python in (bool, list)
+    return result._replace(read_with_none=result.value) if has_none else result
 
 
 def _translate(call: Call, given: Cells, types: Sequence[Any]) -> cells.Translation:
     for column, of in zip(given.columns, types, strict=True):
-        if str(of) not in _TYPE_NAMES or column.dtype not in (None, INTS_AS_FLOATS):
+        is_text_or_list = column.dtype == OBJECT and "string" in str(of)
+        is_plain = column.dtype in (None, INTS_AS_FLOATS) or is_text_or_list
+        if str(of) not in _TYPE_NAMES or not is_plain:
             raise NotCompiled(f"no expression stands for the values of {column.label!r}")
     found = cells.translate(
         call.function,
@@ -101,10 +107,18 @@ def _translate(call: Call, given: Cells, types: Sequence[Any]) -> cells.Translat
         [_TYPE_NAMES[str(of)] for of in types],
         list(map(str, labels(given.columns))) if given.is_row else None,
         given.has_numpy_scalars,
+        _null_tests(),
     )
     if found.python not in _RESULTS:
         raise NotCompiled(f"it returns a {found.python.__name__}")
     return found
+
+
+def _null_tests() -> list[tuple[object, bool]]:
+    """Ours and pandas' own. They are looked up by name, since ours are defined above this."""
+    answers = {"isna": True, "isnull": True, "notna": False, "notnull": False}
+    modules = filter(None, map(sys.modules.get, ("tamis.frame", "pandas")))
+    return [(getattr(one, name), answer) for one in modules for name, answer in answers.items()]
 
 
 def _with_floats(plan: Plan, given: Cells, types: Sequence[Any], chosen: Sequence[bool]) -> Cells:
@@ -147,7 +161,8 @@ def _is_of_class(answer: Any, python: type) -> bool:
     if answer is None:
         return True
     if is_missing(answer):
-        return isinstance(answer, float) == (python in (int, float, str))
+        is_time = python in (datetime.datetime, datetime.timedelta)
+        return python in (int, float, str) if isinstance(answer, float) else is_time
     if isinstance(answer, int) and abs(answer) >= 2**63:
         return False
     return _kinds.of_scalar(answer) == {bool: "bool", int: "int", float: "float", str: "text"}.get(

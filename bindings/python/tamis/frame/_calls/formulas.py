@@ -19,7 +19,7 @@ from tamis.errors import TamisError
 from tamis.expr import Expr, when
 from tamis.frame import _dtypes, _kinds
 from tamis.frame._calls.batches import has_rows
-from tamis.frame._calls.call import Call, name_of
+from tamis.frame._calls.call import Call, method_name, name_of
 from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan
 from tamis.frame._reductions import AGGREGATES
 from tamis.frame._wrapping import as_frame, as_series
@@ -135,6 +135,8 @@ def across(plan: Plan, call: Call) -> Column:
 
 def _followed(rules: _Arithmetic, call: Call, argument: Any) -> Any:
     try:
+        if name := method_name(call.function):
+            return rules.method(argument, name, call.args, call.kwargs)
         if callable(call.function) and _is_numpys(call.function):
             return rules.call(call.function, [argument, *call.args], call.kwargs)
         return follow(rules, call.function, argument, call.args, call.kwargs)

@@ -13,6 +13,7 @@ from tamis.frame._calls import batches, formulas
 from tamis.frame._calls.call import Call, calling, collected
 from tamis.frame._calls.compiled import Cells, compiled
 from tamis.frame._plan import Column, Plan, labels
+from tamis.frame._wrapping import is_lazy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,6 +41,8 @@ def of_rows(plan: Plan, call: Call, raw: bool, result_type: str | None) -> Colum
             reason = str(refusal)
         parts = map(fields.run, batches.batches(plan, fields.columns))
         results = [result for part in parts for result in part]
+    if results and is_lazy(results[0]):
+        results = list(map(collected, results))
     if not results:
         return _of_no_rows(plan, call, result_type)
     shaped = _shaped(plan, results, raw, result_type)
