@@ -9,15 +9,14 @@ from tamis.frame import _align, _run
 from tamis.frame._arguments import as_labels, is_list_like, unsupported
 from tamis.frame._calls.elements import map_column
 from tamis.frame._plan import Column, Plan, labels
+from tamis.frame._time.bins import Bins
 from tamis.frame._wrapping import as_series, is_lazy
 
 
 class Key(NamedTuple):
     column: Column
-    #: For bins of time: a row for each, even an empty one, in order and indexed by it.
-    bins: Plan | None = None
-    #: The column that a Grouper has named, which is then no longer among the values.
-    consumed: Column | None = None
+    #: The bins of time that it is the label of, if any.
+    bins: Bins | None = None
 
 
 def is_grouper(given: Any) -> bool:
@@ -25,7 +24,7 @@ def is_grouper(given: Any) -> bool:
 
 
 def _is_no_label(given: Any) -> bool:
-    is_ours = is_lazy(given) or isinstance(given, Column)
+    is_ours = is_lazy(given) or isinstance(given, Column | Bins)
     return is_ours or is_list_like(given) or callable(given) or is_grouper(given)
 
 
@@ -54,6 +53,8 @@ def keys_of(plan: Plan, by: list[Any], level: Any) -> list[Key]:
 def _key(plan: Plan, given: Any) -> Key:
     if isinstance(given, Column):
         return Key(given)
+    if isinstance(given, Bins):
+        return Key(given.key, given)
     if is_grouper(given):
         return _of_grouper(plan, given)
     if is_lazy(given):
@@ -81,10 +82,8 @@ def _of_labels(plan: Plan, mapper: Any, level: Column) -> Column:
 def _of_grouper(plan: Plan, grouper: Any) -> Key:
     if grouper.key is not None and grouper.level is not None:
         raise ValueError("The Grouper cannot specify both a key and a level!")
-    if grouper.key is None:
-        column = plan.row_labels[plan.level(0 if grouper.level is None else grouper.level)]
-    else:
-        column = plan.key(grouper.key)
     if grouper.freq is not None:
-        unsupported("a Grouper with freq=")
-    return Key(column)
+        return _key(plan, Bins.of_grouper(plan, grouper))
+    if grouper.key is not None:
+        return Key(plan.key(grouper.key))
+    return Key(plan.row_labels[plan.level(0 if grouper.level is None else grouper.level)])

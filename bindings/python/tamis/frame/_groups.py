@@ -13,7 +13,7 @@ from tamis.expr import Expr, when
 from tamis.frame import _columns, _dtypes, _kinds
 from tamis.frame._arguments import Ties, check_choice
 from tamis.frame._categories import decoded
-from tamis.frame._group_keys import keys_of, lists_keys
+from tamis.frame._group_keys import is_grouper, keys_of, lists_keys
 from tamis.frame._plan import Column, Plan
 from tamis.frame._reductions import aggregate
 
@@ -46,22 +46,31 @@ class Groups:
         if not found:
             raise ValueError("No group keys passed!")
         self.keys = [key.column for key in found]
+        bins = found[-1].bins
+        # With keys beside them that they were not made for, only bins that have rows are groups.
+        bins = bins if bins and len(found) == len(bins.outer) + 1 else None
+        if bins:
+            sort, dropna = True, True
+        elif is_grouper(by):
+            sort, dropna = by.sort, by.dropna
         self.sort, self.dropna, self.observed = sort, dropna, observed
+        #: What orders the rows of a group, if that is not the frame.
+        self.inner_order = [bins.source] if bins and is_grouper(by) else []
         #: Whether `apply` puts the keys in front of the labels of its results.
         self.group_keys = group_keys
         #: A row for each group that has rows.
-        self.filled = plan.group(self.keys, sort, dropna)
+        self.filled = plan.sort(self.inner_order).group(self.keys, sort, dropna)
         #: A row for each group. Those of unused categories and of bins of time may be empty.
         self.summary = self.filled
         if not observed and any(key.categories for key in self.keys):
             self.summary = self._with_every_category(plan)
-        elif len(found) == 1 and found[0].bins is not None:
-            self.summary = found[0].bins
+        elif bins:
+            self.summary = bins.listing(self.filled)
         known = _columns.known(plan.columns)
         #: The labels of the keys that are columns of the frame.
         self.key_labels = {
             key.label
-            for key in (one.consumed or one.column for one in found)
+            for key in (one.bins.source if one.bins else one.column for one in found)
             if any(known[at].value is key.value for at in known.places.get(key.label, ()))
         }
 

@@ -25,6 +25,7 @@ from tamis.frame._arguments import (
     is_list_like,
     no_attribute,
     refuse,
+    unsupported,
 )
 from tamis.frame._group_plots import FrameGroupPlots, SeriesGroupPlots
 from tamis.frame._grouped.aggregates import Aggregates
@@ -34,6 +35,7 @@ from tamis.frame._grouped.in_order import InOrder
 from tamis.frame._grouped.selecting import Selecting
 from tamis.frame._grouped.statistics import correlation, covariance, is_monotonic, stacked
 from tamis.frame._plan import Column, labels
+from tamis.frame._time_groups import TimeGroups
 from tamis.frame._wrapping import as_frame
 
 if TYPE_CHECKING:
@@ -53,6 +55,7 @@ class GroupBy(
     Functions[Rows, Summary, Single],
     InOrder[Rows, Summary, Single],
     Selecting[Rows, Summary, Single],
+    TimeGroups,
 ):
     """The groups of a DataFrame or a Series. Every result is lazy, and skips nulls."""
 
@@ -212,6 +215,20 @@ class DataFrameGroupBy(FrameGroupPlots, GroupBy["DataFrame", "DataFrame", Single
         return self._of_pairs(
             lambda x, y: covariance(self._groups, x, y, min_periods, ddof), numeric_only
         )
+
+    def corrwith(
+        self, other: Any, drop: bool = False, method: str = "pearson", numeric_only: bool = False
+    ) -> DataFrame:
+        """The correlation of each column with a Series in each group."""
+        if getattr(other, "ndim", None) != 1:
+            unsupported("corrwith of groups with a DataFrame", "pass a Series")
+        plan = self._chosen(numeric_only)
+        theirs = _align.column(plan, other)
+        found = [
+            correlation(self._groups, one, theirs, method, None).named(one.label)
+            for one in plan.columns
+        ]
+        return self._as_table(found, plan.column_names)
 
     def _of_pairs(
         self, compute: Callable[[Column, Column], Column], numeric_only: bool

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from types import FunctionType, MappingProxyType
 from typing import Any, NamedTuple
@@ -98,3 +98,8 @@ def piped(given: Any, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
     if keyword in kwargs:
         raise ValueError(f"{keyword} is both the pipe target and a keyword argument")
     return function(*args, **{keyword: given}, **kwargs)
+
+
+def has_parts(result: Any) -> bool:
+    """Whether it is a list, an array or the like, and not a single value."""
+    return isinstance(result, Collection) and not isinstance(result, str | bytes)

@@ -6,14 +6,14 @@ A function that is no formula is given the lazy Series, so whatever it does runs
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Hashable, Mapping, Sequence, Sized
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis._lambdas.refusals import NotCompiled
 from tamis.frame import _align, _reductions, _run
 from tamis.frame._arguments import is_list_like
 from tamis.frame._calls import formulas
-from tamis.frame._calls.call import Call, collected, name_of
+from tamis.frame._calls.call import Call, collected, has_parts, name_of
 from tamis.frame._plan import Column, Plan, labels
 from tamis.frame._wrapping import as_frame, as_series, is_lazy, lazy
 
@@ -120,8 +120,8 @@ def of_each_column(plan: Plan, call: Call, result_type: str | None = None) -> An
     if not results:
         return pd.Series([], header, dtype=float)
     first = results[0]
-    has_parts = _is_table(first) or (isinstance(first, Sized) and not isinstance(first, str | dict))
-    if has_parts and result_type != "reduce":
+    is_column = _is_table(first) or (has_parts(first) and not isinstance(first, dict))
+    if is_column and result_type != "reduce":
         if _is_table(first):
             return side_by_side(plan, results, labels(plan.columns), plan.column_names)
         if len(set(map(len, results))) == 1:

@@ -28,6 +28,7 @@ class _Parts(NamedTuple):
     plan: Plan
     summary: Plan
     number: Column
+    inner_order: Sequence[Column] = ()
 
 
 class Group(NamedTuple):
@@ -47,7 +48,9 @@ def each_group(
     plan = given if isinstance(given, Plan) else groups.plan.single(given)
     keys = _run.row_index(groups.summary)
     extras = [groups.number, *([plan.position()] if with_positions else [])]
-    runs = _runs(plan.sort([groups.number]), extras, is_series=isinstance(given, Column))
+    runs = _runs(
+        plan.sort([groups.number, *groups.inner_order]), extras, is_series=isinstance(given, Column)
+    )
     ahead, nothing = next(runs, None), None
     for number, key in enumerate(keys):
         if ahead is not None and ahead[0] == number:

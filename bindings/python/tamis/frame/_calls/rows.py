@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sized
 from typing import TYPE_CHECKING, Any
 
 from tamis._lambdas.cells import uses_of_row
 from tamis._lambdas.refusals import NotCompiled
 from tamis.frame import _dtypes, _kinds, _run
 from tamis.frame._calls import batches, formulas
-from tamis.frame._calls.call import Call, calling, collected
+from tamis.frame._calls.call import Call, calling, collected, has_parts
 from tamis.frame._calls.compiled import Cells, compiled
 from tamis.frame._plan import Column, Plan, labels
 from tamis.frame._wrapping import is_lazy
@@ -123,10 +122,9 @@ def _shaped(
         for at, result in enumerate(results):
             cells[at] = result
         return pd.DataFrame(cells, columns=header)
-    has_parts = isinstance(first, Sized) and not isinstance(first, str | bytes)
-    if raw and has_parts:
+    if raw and has_parts(first):
         return pd.DataFrame(np.array(results), columns=header)
-    if isinstance(first, pd.Series) or (has_parts and result_type == "expand"):
+    if isinstance(first, pd.Series) or (has_parts(first) and result_type == "expand"):
         return pd.DataFrame(dict(enumerate(results))).T.infer_objects()
     return batches.inferred(results)
 

@@ -17,15 +17,14 @@ from tamis.frame import (
 )
 from tamis.frame._arguments import (
     is_list_like,
-    refuse,
     refuse_numba,
 )
 from tamis.frame._axes import reset
 from tamis.frame._calls import columns as whole_columns
 from tamis.frame._calls.formulas import edge
 from tamis.frame._grouped.base import Grouped, Rows, Single, Summary
-from tamis.frame._grouped.statistics import of_amounts, of_words, stacked
-from tamis.frame._plan import Column, Plan
+from tamis.frame._grouped.statistics import of_amounts, of_words, stacked, with_same_names
+from tamis.frame._plan import Column, Plan, values
 from tamis.frame._wrapping import as_frame, as_series
 
 if TYPE_CHECKING:
@@ -198,13 +197,11 @@ class Aggregates(Grouped[Rows, Summary, Single]):
 
     def idxmin(self, skipna: bool = True, numeric_only: bool = False) -> Summary:
         """The label of the first row that has the least value."""
-        refuse("idxmin", skipna=not skipna)
-        return self._reduce("idxmin", numeric_only)
+        return self._reduce("idxmin", numeric_only, skipna=skipna)
 
     def idxmax(self, skipna: bool = True, numeric_only: bool = False) -> Summary:
         """The label of the first row that has the greatest value."""
-        refuse("idxmax", skipna=not skipna)
-        return self._reduce("idxmax", numeric_only)
+        return self._reduce("idxmax", numeric_only, skipna=skipna)
 
     def ohlc(self) -> DataFrame:
         """The first, greatest, least and last value, as "open", "high", "low" and "close"."""
@@ -233,14 +230,21 @@ class Aggregates(Grouped[Rows, Summary, Single]):
         self, percentiles: Any = None, include: Any = None, exclude: Any = None
     ) -> DataFrame:
         """Summary statistics of each group."""
-        if not self._is_series:
-            refuse("describe", include=include, exclude=exclude)
-        chosen, points = self._chosen(), _describe.points_of(percentiles)
+        groups, chosen, points = self._groups, self._chosen(), _describe.points_of(percentiles)
         plain = chosen.with_columns(one for one in chosen.columns if one.categories is None)
-        plan = _kinds.columns_of_kinds(plain, *_kinds.NUMBERS, "datetime", "timedelta")
-        if not plan.columns:
-            return self._nested(chosen, [of_words(self._groups, one) for one in chosen.columns])
-        return self._nested(plan, [of_amounts(self._groups, one, points) for one in plan.columns])
+        amounts = _kinds.columns_of_kinds(plain, *_kinds.NUMBERS, "datetime", "timedelta")
+        if self._is_series or include == "all":
+            plan = chosen
+        elif include is not None or exclude is not None:
+            plan = as_frame(chosen).select_dtypes(include, exclude)._plan
+        else:
+            plan = amounts if amounts.columns else chosen
+        are_amounts = set(values(amounts.columns))
+        found = [
+            of_amounts(groups, one, points) if one.value in are_amounts else of_words(groups, one)
+            for one in plan.columns
+        ]
+        return self._nested(plan, with_same_names(groups.summary, found))
 
     def _as_counts(self, plan: Plan) -> Single:
         counts = as_series(plan, plan.columns[0]) if self._as_index else as_frame(reset(plan))

@@ -71,7 +71,13 @@ class Grouped(NoNewAttributes, Generic[Rows, Summary, Single]):
         """A result whose index has the keys. With `as_index=False` they become columns."""
         if self._as_index:
             return as_frame(plan)
-        shown = [key for key in plan.index if not plan.has(key.label)]
+        # Of keys that share a name, pandas keeps the last.
+        last = {key.label: key for key in plan.index}
+        shown = [
+            key
+            for key in plan.index
+            if not plan.has(key.label) and (key.label is None or last[key.label] is key)
+        ]
         return as_frame(reset(plan.replace(index=shown), drop=not shown))
 
     def _as_single(self, column: Column) -> Single:

@@ -94,9 +94,16 @@ class Functions(Grouped[Rows, Summary, Single]):
         if self._is_series and isinstance(call.function, Mapping):
             raise pd.errors.SpecificationError("nested renamer is not supported")
         wanted = whole_columns.functions_by_column(self._shown, chosen.columns, call.function)
-        is_nested = any(whole_columns.is_several(given) for _, given in wanted)
+        is_nested = any(whole_columns.is_several(given) or _is_table(given) for _, given in wanted)
         results = []
         for column, given in wanted:
+            if _is_table(given):
+                table = getattr(self._regrouped(as_series(chosen, column)), given)()._plan
+                results += [
+                    one.named(whole_columns.nested_label(chosen, column, one.label))
+                    for one in table.columns
+                ]
+                continue
             for name, function in _with_names(
                 given if whole_columns.is_several(given) else [given]
             ):
@@ -160,6 +167,11 @@ class Functions(Grouped[Rows, Summary, Single]):
         if dropna:
             return self._as_rows(plan.filter(kept))
         return self._as_rows(as_frame(plan).where(as_series(plan, kept))._plan)
+
+
+def _is_table(function: Any) -> bool:
+    """Whether it names an aggregate that makes several columns of one."""
+    return isinstance(function, str) and function in ("ohlc", "describe")
 
 
 def _with_names(given: Iterable[Any]) -> Iterator[tuple[Hashable, Any]]:

@@ -8,16 +8,17 @@ from typing import (
 )
 
 from tamis.frame import (
+    _dtypes,
     _elementwise,
+    _kinds,
     _windows,
 )
 from tamis.frame._arguments import (
     refuse,
-    unsupported,
 )
 from tamis.frame._grouped.base import Grouped, Rows, Single, Summary
-from tamis.frame._plan import Plan
-from tamis.frame._windows import Step, Window
+from tamis.frame._plan import Column, Plan
+from tamis.frame._windows import Step
 from tamis.frame._wrapping import as_series
 
 if TYPE_CHECKING:
@@ -78,15 +79,18 @@ class InOrder(Grouped[Rows, Summary, Single]):
     ) -> Rows:
         """The values of the row that is `periods` earlier in the group."""
         refuse("shift", freq=freq, suffix=suffix)
-        groups = self._groups
-        plan = self._stepped(_windows.shift(periods, fill_value), False).map_columns(
-            groups.only_within
-        )
-        if fill_value is not None and groups.dropna:
-            # Rows that belong to no group are filled too.
-            has_keys = as_series(groups.plan, groups.has_keys)
-            plan = _elementwise.switch(plan, 1, has_keys, fill_value, keeps=True)
-        return self._as_rows(plan)
+        groups, step = self._groups, _windows.shift(periods, fill_value)
+        if fill_value is None or not groups.dropna:
+            return self._run_step(step)
+        plan = self._stepped(step, False)
+
+        def filled(column: Column) -> Column:
+            """In the rows that belong to no group, too."""
+            fill = _kinds.coerce_literal(plan, column, fill_value)
+            found = plan.apply(_elementwise.choose, groups.has_keys, column, fill)
+            return _dtypes.after_replacement(plan, found, column, fill)
+
+        return self._as_rows(plan.map_columns(filled))
 
     def diff(self, periods: int = 1) -> Rows:
         """The change since the row that is `periods` earlier in the group."""
@@ -97,37 +101,10 @@ class InOrder(Grouped[Rows, Summary, Single]):
         refuse("pct_change", fill_method=fill_method, freq=freq)
         return self._run_step(_windows.pct_change(periods))
 
-    def ffill(self, limit: None = None) -> Rows:
+    def ffill(self, limit: int | None = None) -> Rows:
         """Fills each null with the last value before it."""
-        refuse("ffill", limit=limit)
-        return self._run_step(_windows.fill("ffill"))
+        return self._run_step(_windows.fill("ffill", limit))
 
-    def bfill(self, limit: None = None) -> Rows:
+    def bfill(self, limit: int | None = None) -> Rows:
         """Fills each null with the next value after it."""
-        refuse("bfill", limit=limit)
-        return self._run_step(_windows.fill("bfill"))
-
-    def _run_window(self, step: Step, numeric_only: bool) -> Rows:
-        if not self._as_index:
-            unsupported("windows over groups with as_index=False")
-        return self._as_rows(self._groups.in_turn(self._stepped(step, numeric_only)))
-
-    def rolling(
-        self,
-        window: int,
-        min_periods: int | None = None,
-        center: bool = False,
-        win_type: None = None,
-        on: None = None,
-        closed: str | None = None,
-        method: str = "single",
-    ) -> Window[Rows]:
-        """Windows of a number of rows, group by group, with the keys in front of the index."""
-        refuse("rolling", win_type=win_type, on=on, closed=closed not in (None, "right"))
-        refuse("rolling", method=method != "single")
-        return Window(self._run_window, _windows.size_of(window), min_periods, center)
-
-    def expanding(self, min_periods: int = 1, method: str = "single") -> Window[Rows]:
-        """As `rolling`, with windows of all the group's rows so far."""
-        refuse("expanding", method=method != "single")
-        return Window(self._run_window, None, min_periods)
+        return self._run_step(_windows.fill("bfill", limit))

@@ -48,7 +48,7 @@ class Selecting(Grouped[Rows, Summary, Single]):
 
     def _rows_of(self, key: Any) -> Plan:
         plan = self._shown
-        return plan.filter(matching(plan.replace(index=self._groups.keys), key, spans=False))
+        return plan.filter(matching(plan.replace(index=self._groups.keys), key))
 
     def get_group(self, name: Any) -> Rows:
         """The rows that have this key. If there are none, a run raises `KeyError`."""

@@ -69,6 +69,16 @@ def of_words(groups: Groups, column: Column) -> dict[str, Column]:
     return {name: one._replace(dtype=OBJECT) for name, one in found.items()}
 
 
+def with_same_names(summary: Plan, found: Sequence[dict[str, Column]]) -> list[dict[str, Column]]:
+    """The descriptions of several columns, each with nulls for what only the others have."""
+    names = dict.fromkeys(name for some in sorted(found, key=len) for name in some)
+    null = summary.literal(float("nan"))
+    return [
+        {name: some.get(name, null._replace(dtype=some["count"].dtype)) for name in names}
+        for some in found
+    ]
+
+
 def _paired(plan: Plan, x: Column, y: Column) -> list[Column]:
     """Both as floats, in the rows that have both."""
     return [
