@@ -139,6 +139,7 @@ test_whole_columns = cases(
         lambda d: d.agg({"i": ["min", np.median], "f": spread}),
         lambda d: d.agg({"i": np.mean, "s": "nunique"}),
         lambda d: d.agg(low=("i", "min"), high=("f", np.max)),
+        lambda d: d[["g", "i"]].astype("Int64").agg(["sum", "max"]),
         lambda d: d[NUMBERS].agg("quantile", q=0.25),
         lambda d: d.i.agg(spread),
         lambda d: d.i.agg(["size", np.var, lambda x: x.iloc[-1]]),

@@ -117,6 +117,11 @@ test_methods = cases(
     [
         lambda d: d.groupby("k").f.quantile([0.1, 0.5]),
         lambda d: d.groupby(["k", "b"], as_index=False)[["i", "f"]].quantile([0.9, 0.2]),
+        lambda d: d.groupby("k").f.quantile([0.3], interpolation="lower"),
+        lambda d: d.groupby("k")[["i", "f"]].sem(),
+        lambda d: d.groupby("k")[["i", "f"]].skew(),
+        lambda d: d.groupby("k")[["i", "f"]].kurt(),
+        lambda d: d.groupby("g").k.sum(),
         lambda d: d.groupby("k").f.ohlc(),
         lambda d: d.groupby("k")[["i", "f"]].ohlc(),
         lambda d: d.groupby("g")[["i", "f", "id"]].corr(),

@@ -4,20 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable, Iterable
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    NamedTuple,
-    NoReturn,
-    cast,
-    overload,
-)
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast, overload
 
-from tamis.frame import (
-    _align,
-    _completion,
-    _run,
-)
+from tamis.frame import _align, _completion, _run
 from tamis.frame._arguments import (
     Ties,
     UnsupportedAttributeError,

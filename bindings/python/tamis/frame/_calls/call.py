@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import operator
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextvars import ContextVar
 from types import FunctionType, MappingProxyType
 from typing import Any, NamedTuple
@@ -102,4 +102,5 @@ def piped(given: Any, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
 
 def has_parts(result: Any) -> bool:
     """Whether it is a list, an array or the like, and not a single value."""
-    return isinstance(result, Collection) and not isinstance(result, str | bytes)
+    is_text = isinstance(result, str | bytes)
+    return isinstance(result, Sized) and isinstance(result, Iterable) and not is_text

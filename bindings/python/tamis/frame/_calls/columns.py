@@ -184,7 +184,12 @@ def several_of_frame(plan: Plan, call: Call) -> Any:
     if not is_nested:
         return pd.Series(results, header)
     found = iter(results)
-    parts = [pd.Series([next(found) for _ in some], list(map(name_of, some))) for _, some in listed]
+    parts = [
+        pd.Series(
+            _reductions.in_dtype_of([next(found) for _ in some], one), list(map(name_of, some))
+        )
+        for one, some in listed
+    ]
     return pd.concat(parts, axis=1, sort=False).set_axis(header, axis=1)
 
 

@@ -3,22 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    cast,
-)
+from typing import TYPE_CHECKING, Any, cast
 
 from tamis.expr import when
-from tamis.frame import (
-    _describe,
-    _kinds,
-    _run,
-)
-from tamis.frame._arguments import (
-    is_list_like,
-    refuse_numba,
-)
+from tamis.frame import _describe, _kinds, _run
+from tamis.frame._arguments import is_list_like, refuse_numba
 from tamis.frame._axes import reset
 from tamis.frame._calls import columns as whole_columns
 from tamis.frame._calls.formulas import edge

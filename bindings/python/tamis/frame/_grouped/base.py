@@ -3,19 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    ClassVar,
-    Generic,
-    TypeVar,
-    cast,
-)
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 
-from tamis.frame import (
-    _columns,
-    _kinds,
-)
+from tamis.frame import _columns, _kinds
 from tamis.frame._assignment import NoNewAttributes
 from tamis.frame._axes import reset
 from tamis.frame._groups import Groups

@@ -4,17 +4,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    cast,
-    overload,
-)
+from typing import TYPE_CHECKING, Any, cast, overload
 
-from tamis.frame._arguments import (
-    refuse_numba,
-    unsupported,
-)
+from tamis.frame._arguments import refuse_numba, unsupported
 from tamis.frame._calls import columns as whole_columns
 from tamis.frame._calls import groups as group_calls
 from tamis.frame._calls.call import Call, name_of, piped

@@ -2,20 +2,10 @@
 
 from __future__ import annotations
 
-from typing import (
-    TYPE_CHECKING,
-    Any,
-)
+from typing import TYPE_CHECKING, Any
 
-from tamis.frame import (
-    _dtypes,
-    _elementwise,
-    _kinds,
-    _windows,
-)
-from tamis.frame._arguments import (
-    refuse,
-)
+from tamis.frame import _dtypes, _elementwise, _kinds, _windows
+from tamis.frame._arguments import refuse
 from tamis.frame._grouped.base import Grouped, Rows, Single, Summary
 from tamis.frame._plan import Column, Plan
 from tamis.frame._windows import Step

@@ -5,21 +5,11 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import (
-    Any,
-    Generic,
-)
+from typing import Any, Generic
 
 from tamis.expr import Expr, when
-from tamis.frame import (
-    _align,
-    _positions,
-    _run,
-)
-from tamis.frame._arguments import (
-    as_labels,
-    check_choice,
-)
+from tamis.frame import _align, _positions, _run
+from tamis.frame._arguments import as_labels, check_choice
 from tamis.frame._grouped.base import Grouped, Rows, Single, Summary
 from tamis.frame._indexing import matching
 from tamis.frame._plan import Plan
