@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -32,14 +33,32 @@ def _bytes(sample: pd.Series | pd.Index, tally: Tally, length: int, deep: bool) 
 
     dtype = sample.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        # A new index, since one that has been searched also counts its hash table.
-        categories = dtype.categories.take(np.arange(len(dtype.categories)))
-        return int(sample.array.codes.itemsize * length + categories.memory_usage(deep))
-    if isinstance(dtype, pd.StringDtype) and dtype.storage == "pyarrow":
-        return tally.text_bytes + _OFFSET * length + (-(-length // 8) if tally.nulls else 0)
+        return int(sample.array.codes.itemsize * length) + _category_bytes(dtype.categories, deep)
+    if _is_in_arrow(dtype):
+        return _text_bytes(tally.text_bytes, length, has_mask=tally.nulls > 0)
     if deep and dtype in (np.dtype(object), "string"):
         return None
     return int(sample.array[:1].nbytes) * length
+
+
+def _is_in_arrow(dtype: Any) -> bool:
+    import pandas as pd
+
+    return isinstance(dtype, pd.StringDtype) and dtype.storage == "pyarrow"
+
+
+def _text_bytes(of_text: int, count: int, has_mask: bool) -> int:
+    """A mask has a bit for each value, which tells whether it is null."""
+    return of_text + _OFFSET * count + (math.ceil(count / 8) if has_mask else 0)
+
+
+def _category_bytes(categories: pd.Index, deep: bool) -> int:
+    """Of categories as `astype` finds them. Ours have been searched, and hold a hash table too."""
+    import pandas as pd
+
+    if _is_in_arrow(categories.dtype):
+        return _text_bytes(len("".join(categories).encode()), len(categories), has_mask=True)
+    return int(pd.Index(categories.array, categories.dtype).memory_usage(deep))
 
 
 def _column_bytes(plan: Plan, found: Survey, deep: bool) -> list[int]:
