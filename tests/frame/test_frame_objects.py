@@ -143,7 +143,6 @@ def test_objects_are_carried_along(body):
     assert_same(call(body, pd, pd.from_pandas(TABLE)), call(body, pandas, TABLE))
 
 
-@pytest.mark.xfail
 @each(
     [
         lambda d: d.o == 2.0,
