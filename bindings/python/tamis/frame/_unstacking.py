@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tamis.expr import Expr, when
 from tamis.frame import _dtypes, _in_memory, _kinds, _levels, _run
 from tamis.frame._constants import is_missing
 from tamis.frame._elementwise import choose
-from tamis.frame._plan import Column, Plan, labels, values
+from tamis.frame._plan import Column, Plan, values
 from tamis.frame._stacking import of_one_type, with_gaps
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 #: A pivot with no more cells than this holds them, and so reads its input only once.
 _MOST_CELLS_HELD = 100_000
@@ -61,31 +62,35 @@ def unstack(
     kept = [number for number in range(len(cells.index)) if number not in moved]
     if not kept:
         raise ValueError("unstack needs a MultiIndex, with a level that stays in the index")
-    heads, ranks = [cells.index[number] for number in moved], _levels.ranks_of(cells)
-    result, rows_in_order = _grouped(cells, kept, ranks, sort)
+    ranks = _levels.ranks_of(cells)
+    _, down = _grouped(cells, kept, ranks, sort)
     # pandas sorts the labels of one level, but not those that it makes of several.
-    groups, spread = _grouped(cells, moved, ranks, sort and len(moved) == 1)
-    header, keys, has_gaps = _heads(cells, result, spread.single(groups.aggregate("size")))
-    if keys is None:
-        heads, keys = (
-            [cells.lookup(heads, spread, spread.position())],
-            [[n] for n in range(len(header))],
-        )
-    are_under = [_is_under(cells, heads, key) for key in keys]
-    fills = has_gaps and not is_missing(fill_value)
-    present = [result.aggregate("any", test) for test in are_under if fills]
+    groups, across = _grouped(cells, moved, ranks, sort and len(moved) == 1)
+    header, has_gaps = _heads(cells, down, across.single(groups.aggregate("size")))
+
+    # Every place in the result, row by row, so that the cost is that of its size.
+    rows = down.rows.join(across.rows, "cross", [], [], False, None)
+    grid = cells.with_new_rows(rows)
+    outer = [one.with_value(rows.left(one.value)) for one in down.index]
+    inner = [one.with_value(rows.right(one.value)) for one in across.index]
+    source = cells.replace(index=[cells.index[number] for number in (*kept, *moved)])
+    result = grid.group(outer)
     made = []
     for column in cells.columns:
-        for number, test in enumerate(are_under):
-            only = cells.apply(lambda x, test: when(test).then(x), Column(None, column.value), test)
-            cell = result.aggregate("first", column.with_value(only.value))
-            if fills:
-                cell = filled(result, cell, present[number], fill_value)
-            elif has_gaps:
-                cell = with_gaps(cell)
-            made.append(cell)
+        cell = grid.lookup([*outer, *inner], source, column)
+        if has_gaps and not is_missing(fill_value):
+            cell = filled(
+                grid, cell, grid.lookup([*outer, *inner], source, cells.literal(True)), fill_value
+            )
+        elif has_gaps:
+            cell = with_gaps(cell)
+        items = result.aggregate("list", Column(cell.label, cell.value))
+        made += [
+            cell.with_value(result.apply(lambda x, at: x.list.get(at), items, at).value)
+            for at in range(len(header))
+        ]
     header = header if is_series else _levels.product(_run.column_index(cells), header)
-    return _levels.under_header(rows_in_order, made, header)
+    return _levels.under_header(result if down.steps else result.replace(steps=()), made, header)
 
 
 def filled(plan: Plan, cell: Column, is_present: Column, fill_value: Any) -> Column:
@@ -97,46 +102,18 @@ def filled(plan: Plan, cell: Column, is_present: Column, fill_value: Any) -> Col
     return result if result.mixed else _dtypes.after_replacement(plan, result, cell, fill_value)
 
 
-def _heads(cells: Plan, result: Plan, spread: Plan) -> tuple[Any, list[Any] | None, bool]:
-    """The new column labels, the values that stand for them, and whether any cell is absent.
-
-    `spread` has the number of cells under each. The values are None if they make no constants.
-    """
-    import pandas as pd
+def _heads(cells: Plan, down: Plan, across: Plan) -> tuple[pd.Index, bool]:
+    """The new column labels, and whether any cell is absent. `across` counts the cells of each."""
 
     def total(rows: Plan) -> Column:
         whole = rows.group()
-        return spread.lookup([], whole, whole.aggregate("size"))
+        return across.lookup([], whole, whole.aggregate("size"))
 
     distinct = cells if _levels.are_group_keys(cells) else cells.group(cells.index)
-    depth = len(spread.index)
-    data = _run.table(spread, [*spread.index, *spread.columns, total(result), total(distinct)])
-    sizes, heights, counts = data.columns[depth:]
-    count = sum(sizes.to_pylist())
-    if count and counts[0].as_py() < count:
+    found = _run.to_pandas(across.with_columns([*across.columns, total(down), total(distinct)]))
+    if found.empty:
+        return found.index, False
+    count, (_, height, places) = found.iloc[:, 0].sum(), found.iloc[0]
+    if places < count:
         raise ValueError("Index contains duplicate entries, cannot reshape")
-    levels = _run.wrap(data.select(range(depth)), spread.index)
-    header = _levels.joined(
-        [
-            pd.Index(one, dtype=one.dtype).rename(name)
-            for (_, one), name in zip(levels.items(), labels(spread.index), strict=True)
-        ]
-    )
-    are_plain = all(_kinds.of_type(own) in ("int", "text", "bool") for own in data.schema.types)
-    keys = list(zip(*(one.to_pylist() for one in data.columns[:depth]), strict=True))
-    return (
-        header,
-        keys if are_plain else None,
-        bool(count) and count < heights[0].as_py() * len(header),
-    )
-
-
-def _is_under(cells: Plan, heads: Sequence[Column], key: Sequence[Any]) -> Column:
-    """Whether the columns `heads` hold the values `key`."""
-    tests = [
-        cells.apply(Expr.is_null, Column(None, head.value))
-        if wanted is None
-        else cells.apply(operator.eq, Column(None, head.value), wanted)
-        for head, wanted in zip(heads, key, strict=True)
-    ]
-    return cells.fold(operator.and_, tests)
+    return found.index, bool(count < height * len(found))
