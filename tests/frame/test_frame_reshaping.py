@@ -4,7 +4,7 @@ import numpy as np
 import pandas
 import pytest
 import tamis.frame
-from parity import MIXED, both, call, cases, check, each
+from parity import MIXED, assert_same, both, call, cases, check, each, generated
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 KINDS = pandas.CategoricalDtype(["c", "unused", "b", "a", "Z"])
@@ -50,6 +50,7 @@ test_stack_with_rows = cases(
         lambda d: wide(d).iloc[:, :3].stack(0),
         lambda d: wide(d).unstack(),
         lambda d: wide(d).melt(),
+        lambda d: d.pivot_table("i", "k", "g").reset_index().melt("k"),
         lambda d: wide(d).melt(id_vars=[("i", "sum")], var_name=["a", "b"]),
         lambda d: wide(d).iloc[:, 1:].melt(id_vars="i", col_level=0),
         lambda d: d.groupby(["k", "g"]).i.sum().unstack().stack(),
@@ -145,6 +146,8 @@ test_pivot_table = cases(
         lambda d: d.set_index("k").pivot_table("i", "k", "g"),
         lambda d: d.pivot_table("i", "k", "g", "quantile", q=0.25),
         lambda d: d.pivot_table(index="k", columns="g", aggfunc="size"),
+        lambda d: d.pivot_table(index="k", aggfunc="size"),
+        lambda d: d.pivot_table("i", ["b", "g"], "k", sort=False),
         lambda d: d[["k", "g"]].pivot_table(index="k", columns="g", aggfunc=len, margins=True),
         lambda d: kinds(d).pivot_table("i", "g", "k"),
         lambda d: kinds(d).pivot_table("i", "k", "g", margins=True),
@@ -225,6 +228,7 @@ test_explode = cases(
         lambda pd: lists(pd).explode(["b", "a"], ignore_index=True),
         lambda pd: lists(pd).explode("a").a.astype(float).sum(),
         lambda pd: lists(pd).c.explode(),
+        lambda pd: pd.Series([[1, "a"], (2.5, 3), "lone", [], {4}]).explode(),
     ],
     tables=("mixed",),
 )
@@ -256,3 +260,15 @@ def test_a_large_unstack_stays_lazy(monkeypatch):
     check(lambda d: d.set_index(["id", "k"]).i.unstack(), *both(MIXED))
     check(lambda d: d.pivot_table("i", "k", "g", margins=True), *both(MIXED))
     check(lambda d: d.set_index("id")[["i", "g"]].stack().unstack(), *both(MIXED))
+
+
+def test_many_labels_under_a_memory_limit():
+    table = generated(50_000).assign(row=lambda d: d.id // 40, label=lambda d: d.id % 50)
+
+    def there_and_back(frame):
+        spread = frame.pivot(index="row", columns="label", values="f")
+        return spread, spread.stack()
+
+    with tamis.frame.connect(memory_limit="64MB") as session:
+        frame = tamis.frame.from_pandas(table, session=session)
+        assert_same(there_and_back(frame), there_and_back(table))

@@ -45,6 +45,8 @@ test_concat_with_rows = cases(
     [
         lambda pd, d: pd.concat([d.k, d.i, d.t.dropna(), d.b]),
         lambda pd, d: pd.concat([d.b, d.i], ignore_index=True),
+        lambda pd, d: pd.concat([d.set_index("k").i.iloc[:2], d.i], axis=1),
+        lambda pd, d: pd.concat([pd.cut(d.i, 2), pd.cut(d.i, 3)]).tolist(),
         lambda pd, d: pd.concat([d.k.astype("category"), d.i]),
         lambda pd, d: pd.concat([d.set_index("k").i, d.i]),
         lambda pd, d: pd.concat([d[["i"]], d[["g"]]]).fillna(0),
@@ -74,6 +76,12 @@ test_merge = cases(
         lambda d, e: totals(e).join(by_levels(d)),
         lambda d, e: by_levels(d).join(e.dropna().set_index(["k", "f"])[["n"]], how="left"),
         lambda d, e: by_levels(d).join(e.dropna().set_index(["k", "f"])[["n"]], how="inner"),
+        lambda d, e: (
+            d[["k", "g"]]
+            .dropna()
+            .merge(by_levels(e.assign(i=1)), "outer", None, ["k", "g"], None, False, True)
+        ),
+        lambda d: d.groupby("k")[["i"]].agg(["min", "max"]).pipe(lambda w: w.join(w, lsuffix="_l")),
         lambda d, e: d[["i"]].join([d[["k"]], e.n]),
         lambda d, e: d[["i"]].join([d[["k"]], e[["n"]]], how="inner"),
         lambda d, e: d.set_index("id")[["i"]].join([e[["n"]], e[["f"]]], how="outer"),
@@ -121,6 +129,7 @@ test_patching = cases(
 test_patching_with_rows = cases(
     [
         lambda d: d.k.combine_first(d.i),
+        lambda d: [d.s.str.split().equals(d.s.str.split(by)) for by in (None, "-")],
         lambda d, e: d[["k", "f", "i"]].combine_first(e),
         lambda d, e: d.i.combine(e.n, max, fill_value=0),
         lambda d: d.i.combine(2, lambda a, b: a * b),

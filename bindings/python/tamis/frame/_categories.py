@@ -100,11 +100,15 @@ class Categories:
 
     @functools.cached_property
     def held(self) -> pd.Index:
-        """The value that stands for each category. For intervals, periods or a mix, its text."""
+        """The value that stands for each category."""
         if self.period:
             return self.shown.astype(str)
-        is_spelt = self.shown.dtype == "interval" or self.shown.inferred_type.startswith("mix")
-        return self.shown.map(str) if is_spelt else self.shown
+        return self.shown.map(str) if self.is_spelt else self.shown
+
+    @property
+    def is_spelt(self) -> bool:
+        """Whether they are held as their text, as intervals, periods and a mix of types are."""
+        return bool(self.shown.inferred_type.startswith(("interval", "period", "mixed")))
 
     @property
     def dtype(self) -> pd.CategoricalDtype:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis import _native
@@ -71,8 +71,16 @@ def suffixed(
     shared = set(labels(left)) & set(labels(right))
     if shared and not any(suffixes):
         raise ValueError(f"columns overlap but no suffix specified: {sorted(map(str, shared))}")
+    # Of labels with several levels, pandas renames the first.
+    outer = {label[0] for label in shared if isinstance(label, tuple)}
+
+    def renamed(label: Hashable, suffix: Any) -> Hashable:
+        if isinstance(label, tuple):
+            return tuple(f"{part}{suffix}" if part in outer else part for part in label)
+        return f"{label}{suffix}" if label in shared else label
+
     columns = [
-        one.named(f"{one.label}{suffix}") if one.label in shared and suffix else one
+        one.named(renamed(one.label, suffix)) if suffix and shared else one
         for side, suffix in zip((left, right), suffixes, strict=True)
         for one in side
     ]
@@ -226,6 +234,16 @@ def _merged(
     def with_key(columns: Sequence[Column], key: Column) -> Sequence[Column]:
         return _columns.mapped(lambda one: key if one.label == key.label else one, columns)
 
+    def carried(level: Column, side: Plan, take: Callable[[Any], _native.Value]) -> Column:
+        """A level of the labels of the side that is merged by its columns."""
+        own = level.with_value(take(level.value))
+        if len(keys[0]) == 1 or how not in ("outer", "right" if side is ours else "left"):
+            return own
+        # Against a MultiIndex, pandas gives a row that this side lacks the label of its last row.
+        whole, plan = side.group(), side.with_new_rows(rows)
+        last = plan.lookup([], whole, whole.aggregate("last", level))
+        return own.with_value(plan.apply(Expr.fill_null, own, last).value)
+
     for number, (a, b) in enumerate(zip(*keys, strict=True)):
         key = ours.with_new_rows(rows).checked(a.with_value(rows.key(number)))
         if how in ("inner", "left") and not on_index[0] and a.type != b.type:
@@ -256,15 +274,15 @@ def _merged(
             if not ours.has(a.label):
                 (front if theirs.has(b.label) else index).append(key)
     if on_index == (False, True):
-        index = [level.with_value(rows.left(level.value)) for level in ours.index]
+        index = [carried(level, ours, rows.left) for level in ours.index]
     elif on_index == (True, False):
-        index = [level.with_value(rows.right(level.value)) for level in theirs.index]
+        index = [carried(level, theirs, rows.right) for level in theirs.index]
 
     def inherit() -> Column:
         if all(on_index):
             return Column(None, rows.key(0))
         side, take = (theirs, rows.right) if on_index[0] else (ours, rows.left)
-        return Column(None, take(side.numbering.column.value))
+        return carried(side.numbering.column, side, take)
 
     plan = ours.with_new_rows(rows, inherit if any(on_index) else None)
     if is_sorted and any(key.has_own_order for key in joined):

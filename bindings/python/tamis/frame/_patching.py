@@ -142,7 +142,10 @@ def _differs(plan: Plan, own: Column, its: Column) -> Column:
     """Whether the values differ. Two nulls do not."""
     if _kinds.are_never_equal(plan, own, its):
         return plan.apply(lambda a, b: a.is_not_null() | b.is_not_null(), own, its)
-    own, its = of_one_type([(plan, own), (plan, its)]) if own.categories else (own, its)
+    if own.categories:
+        own, its = of_one_type([(plan, own), (plan, its)])
+    elif _kinds.is_list(own):
+        own, its = (plan.apply(lambda x: x.cast(str), one) for one in (own, its))
     return plan.apply(lambda a, b: ~((a == b) | (a.is_null() & b.is_null())), own, its)
 
 

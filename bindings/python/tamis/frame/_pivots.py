@@ -17,8 +17,6 @@ from tamis.frame._wrapping import as_frame, as_series, default_session, is_lazy
 if TYPE_CHECKING:
     import pandas as pd
 
-    from tamis.frame.dataframe import DataFrame
-
 
 @dataclasses.dataclass(frozen=True)
 class Options:
@@ -54,14 +52,15 @@ def _as_keys(plan: Plan, given: Any) -> list[Any]:
 
 def pivot_table(
     plan: Plan, values: Any, index: Any, columns: Any, aggfunc: Any, options: Options
-) -> DataFrame:
+) -> Any:
     down, across = _as_keys(plan, index), _as_keys(plan, columns)
     if not isinstance(aggfunc, list):
-        return as_frame(_Pivot(plan, values, down, across, aggfunc, options).table())
+        table = _Pivot(plan, values, down, across, aggfunc, options).table()
+        is_series = aggfunc == "size" and not across
+        return as_series(table, table.columns[0].named(None)) if is_series else as_frame(table)
     tables = [pivot_table(plan, values, down, across, one, options) for one in aggfunc]
     names = [getattr(one, "__name__", one) for one in aggfunc]
-    both: DataFrame = combine.concat(tables, keys=names, axis=1, sort=False)
-    return both
+    return combine.concat(tables, keys=names, axis=1, sort=False)
 
 
 class _Pivot:
@@ -107,7 +106,7 @@ class _Pivot:
 
     def _spread(self, cells: Plan, fill_value: Any = None) -> Plan:
         levels = range(len(cells.index) - len(self._across), len(cells.index))
-        return _unstacking.unstack(cells, levels, fill_value, self._how.sort, self._counts_rows)
+        return _unstacking.unstack(cells, levels, fill_value, True, self._counts_rows)
 
     def table(self) -> Plan:
         how, is_spread = self._how, bool(self._down and self._across)
@@ -260,7 +259,7 @@ def crosstab(
     plan = _as_table([*down, *across, *[values] * (values is not None)])
     plan = plan.with_columns(one.named(f"key {one.label}") for one in plan.columns).renumbered()
     keys, measured = [f"key {n}" for n in range(count)], None if values is None else f"key {count}"
-    table = pivot_table(plan, measured, keys[:depth], keys[depth:], aggfunc, how)._plan
+    table: Plan = pivot_table(plan, measured, keys[:depth], keys[depth:], aggfunc, how)._plan
     outer = table.column_names[: -len(across)]
     table = table.with_names("index", _names(down, names[0], "row"))
     header = _run.column_index(table).set_names([*outer, *_names(across, names[1], "col")])

@@ -5,11 +5,12 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from tamis.expr import Expr
-from tamis.frame import _align, _in_memory, _kinds, _levels, _ordering, _run
-from tamis.frame._arguments import as_items, as_labels, unsupported
+from tamis.frame import _align, _in_memory, _kinds, _levels, _objects, _ordering, _run
+from tamis.frame._arguments import as_items, as_labels, is_list_like, unsupported
+from tamis.frame._headers import TypedNames
 from tamis.frame._plan import INTS_AS_FLOATS, OBJECT, Column, Plan, labels
 from tamis.frame._stacking import EndToEnd
 
@@ -17,22 +18,33 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+def _as_lists(plan: Plan, objects: Column) -> Column:
+    """Objects of several types as lists of the codes of their items. A lone value is one item."""
+    dtype = _objects.Mixed()
+
+    def codes(one: Any) -> list[str | None]:
+        items = one if is_list_like(one) or isinstance(one, tuple) else [one]
+        return cast("list[str | None]", dtype.encoded(items).to_pylist())
+
+    return _objects.mapped(plan, objects, codes)._replace(dtype=dtype)
+
+
 def _items(plan: Plan, column: Column) -> tuple[Plan, Column]:
-    if column.mixed:
-        column = column.mixed.of_one_type(plan, column, "explode")
     if not _kinds.is_list(column) and _kinds.of_columns(plan, [column]) != ["other"]:
         return plan, column
     rows, value = plan.rows.explode(column.value)
     plan = plan.with_step(rows, rows).replace(unique=())
     items = plan.checked(Column(column.label, value))
-    if not _kinds.is_list(column):
+    if column.mixed:
         return plan, items._replace(dtype=column.dtype)
+    if not _kinds.is_list(column):
+        return plan, items
     return plan, items._replace(dtype=None if _kinds.guessed_kind(items) == "text" else OBJECT)
 
 
 def explode(plan: Plan, columns: Sequence[Column]) -> Plan:
     """A row for each item. The lists of several columns must be equally long in each row."""
-    first, *others = columns
+    first, *others = (_as_lists(plan, one) if one.mixed else one for one in columns)
     for other in others:
         uneven = plan.where(operator.ne, _length(plan, first), _length(plan, other))
         plan = plan.raise_if_any(uneven, "ValueError", "columns must have matching element counts")
@@ -49,7 +61,7 @@ def _length(plan: Plan, column: Column) -> Column:
     """The number of items, of which a lone value or a null is one."""
     if not _kinds.is_list(column):
         return plan.literal(1)
-    return plan.apply(lambda x: x.list.len().fill_null(1), column)
+    return plan.apply(lambda x: x.list.len().fill_null(1), Column(None, column.value))
 
 
 def melt(
@@ -69,7 +81,9 @@ def melt(
         plan = plan.slice(0, 0)
         melted = [plan.literal(float("nan")).named(plan.padded(""))]
     rows = EndToEnd([plan] * len(melted))
-    variables = rows.keys(_run.column_index(plan.with_columns(melted)))
+    # With the dtype that all the labels have, which a few of them might not suggest.
+    every = TypedNames(_run.column_index(plan))
+    variables = rows.keys(_run.column_index(plan.replace(columns=melted, column_names=every)))
     columns = [rows.column([one] * len(melted)) for one in kept]
     columns += [*map(Column.named, variables, names), rows.column(melted).named(value_name)]
     return rows.plan(columns, renumber).replace(column_names=(None,))

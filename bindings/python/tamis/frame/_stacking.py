@@ -45,9 +45,8 @@ def _family(column: Column, own: pa.DataType | None) -> str | None:
     """What columns must share for pandas not to make objects of them. None suits any."""
     if own is None or (kind := _kinds.of_type(own)) == "null":
         return None
-    if column.categories and _kinds.of_type(own) == "text":
-        # Intervals and periods are held as text.
-        return str(column.categories.shown.dtype).replace("string", "str").replace("object", "str")
+    if column.categories and column.categories.is_spelt and not column.period:
+        return f"categories {id(column.categories)}"
     if kind == "datetime":
         return "zoned" if getattr(own, "tz", None) else kind
     return column.period or {"int": "number", "float": "number", "text": "str"}.get(kind, kind)

@@ -11,7 +11,7 @@ from tamis.frame._arguments import Axis, check_choice, is_across, unsupported
 from tamis.frame._categories import Categories, decoded
 from tamis.frame._merging import merge, merge_ordered
 from tamis.frame._plan import Plan, labels
-from tamis.frame._stacking import EndToEnd, lazy_frames, stack
+from tamis.frame._stacking import EndToEnd, lazy_frames, of_one_type, stack
 from tamis.frame._wrapping import as_frame, as_series, is_lazy
 
 if TYPE_CHECKING:
@@ -249,6 +249,10 @@ def _beside(plan: Plan, other: Plan, how: str) -> Plan:
         unsupported("concat of indexes with different levels")
     if _align.has_repeats(plan) and _align.have_same_labels(plan, other):
         return plan.with_columns([*plan.columns, *_align.by_position(plan, other)])
+    levels = zip(plan.row_labels, other.row_labels, strict=True)
+    ours, theirs = zip(*(of_one_type([(plan, a), (other, b)]) for a, b in levels), strict=True)
+    if plan.index or other.index:
+        plan, other = plan.replace(index=ours), other.replace(index=theirs)
     if how == "inner":
         return _align.join_labels(plan, other, how)
     # An outer join sorts, whereas concat keeps labels in the order of their first appearance.

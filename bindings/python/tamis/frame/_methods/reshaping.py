@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from tamis.expr import Expr
 from tamis.frame import _levels, _pivots, _reshape, _run, _unstacking, combine
@@ -175,7 +175,9 @@ class FrameReshaping(FramePatching):
         """An aggregate for each cell. It runs once at the call, to learn the labels."""
         name = _pivots.margins_name(margins, margins_name)
         how = _pivots.Options(fill_value, name, dropna, observed, sort, kwargs)
-        return _pivots.pivot_table(self._plan, values, index, columns, aggfunc, how)
+        return cast(
+            "DataFrame", _pivots.pivot_table(self._plan, values, index, columns, aggfunc, how)
+        )
 
 
 class SeriesReshaping(SeriesPatching):
