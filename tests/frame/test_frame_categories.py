@@ -79,6 +79,7 @@ test_functions = cases(
         lambda pd, d: pd.factorize(d.t),
         lambda pd, d: pd.factorize(d.g.to_numpy()),
         lambda pd, d: pd.unique(d.k),
+        lambda pd, d: pd.unique(np.where(d.b, 1, 2)),
         lambda pd, d: pd.unique(d.g.to_numpy()),
         lambda pd, d: pd.isna(d.f.to_numpy()),
         lambda pd, d: pd.notna(d.k.tolist()),

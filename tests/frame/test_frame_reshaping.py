@@ -204,6 +204,7 @@ test_dummies = cases(
         lambda pd, d: pd.get_dummies(d, columns=["g", "k"], prefix={"g": "G", "k": "K"}),
         lambda pd, d: pd.get_dummies(d, ["x", "y"], "=", True, ["g", "b"], dtype=np.uint8),
         lambda pd: pd.get_dummies(list("abca")),
+        lambda pd: pd.Series(["a-b", "", None, "b"]).str.get_dummies("-"),
     ],
     tables=("mixed", "empty"),
 )

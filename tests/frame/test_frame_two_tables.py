@@ -81,7 +81,9 @@ test_merge = cases(
             .dropna()
             .merge(by_levels(e.assign(i=1)), "outer", None, ["k", "g"], None, False, True)
         ),
-        lambda d: d.groupby("k")[["i"]].agg(["min", "max"]).pipe(lambda w: w.join(w, lsuffix="_l")),
+        lambda d: (
+            d.groupby("k")[["i"]].agg(["min", "max"]).pipe(lambda w: w.join(w, suffixes=("_l", "")))
+        ),
         lambda d, e: d[["i"]].join([d[["k"]], e.n]),
         lambda d, e: d[["i"]].join([d[["k"]], e[["n"]]], how="inner"),
         lambda d, e: d.set_index("id")[["i"]].join([e[["n"]], e[["f"]]], how="outer"),

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from tamis.frame import _run
 from tamis.frame._arguments import no_attribute
 from tamis.frame._assignment import NoNewAttributes
+from tamis.frame._boundary import collected
 from tamis.frame._categories import Categories
-from tamis.frame._wrapping import as_series, is_lazy
+from tamis.frame._wrapping import as_series
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,16 +56,16 @@ class CategoryMethods(NoNewAttributes):
 
     def add_categories(self, new_categories: Any) -> Series:
         """With more categories, after the others."""
-        return self._with(_of(self._sample().add_categories(_collected(new_categories))))
+        return self._with(_of(self._sample().add_categories(collected(new_categories))))
 
     def reorder_categories(self, new_categories: Any, ordered: bool | None = None) -> Series:
         """With the same categories in another order."""
-        changed = self._sample().reorder_categories(_collected(new_categories), ordered)
+        changed = self._sample().reorder_categories(collected(new_categories), ordered)
         return self._with(_of(changed))
 
     def remove_categories(self, removals: Any) -> Series:
         """Without these categories, whose values become null."""
-        return self._recoded(self._sample().remove_categories(_collected(removals)))
+        return self._recoded(self._sample().remove_categories(collected(removals)))
 
     def remove_unused_categories(self) -> Series:
         """With only the categories that occur, which takes a pass."""
@@ -75,13 +76,13 @@ class CategoryMethods(NoNewAttributes):
 
     def rename_categories(self, new_categories: Any) -> Series:
         """With new names: a list of all, a dict of some, or a function of each."""
-        return self._recoded(self._sample().rename_categories(_collected(new_categories)))
+        return self._recoded(self._sample().rename_categories(collected(new_categories)))
 
     def set_categories(
         self, new_categories: Any, ordered: bool | None = None, rename: bool = False
     ) -> Series:
         """With these categories. Other values become null, unless they are renamed by position."""
-        changed = self._sample().set_categories(_collected(new_categories), ordered, rename)
+        changed = self._sample().set_categories(collected(new_categories), ordered, rename)
         return self._recoded(changed)
 
     def _sample(self) -> pd.Categorical:
@@ -106,7 +107,3 @@ class CategoryMethods(NoNewAttributes):
 
 def _of(sample: pd.Categorical) -> Categories:
     return Categories.declared(sample.categories, sample.ordered)
-
-
-def _collected(given: Any) -> Any:
-    return given.collect() if is_lazy(given) else given

@@ -126,7 +126,9 @@ def of_tags(plan: Plan, column: Column, sep: str, dtype: Any = None) -> Plan:
     tags = plan.apply(lambda x: x.cast(str).str.split(sep), column)
     rows, items = plan.rows.explode(tags.value)
     groups = plan.with_step(rows, rows).group([Column(None, items)], sort=True, dropna=True)
-    found = [tag for tag in _run.table(groups, groups.index)[0].to_pylist() if tag]
+    # pandas leaves the empty tag out only among objects.
+    found = _run.table(groups, groups.index)[0].to_pylist()
+    found = [tag for tag in found if tag or column.dtype != OBJECT]
     flags = [plan.apply(lambda x, tag: x.list.contains(tag), tags, tag) for tag in found]
     flags = [_in_dtype(plan, one, "int64" if dtype is None else dtype) for one in flags]
     return _levels.under_header(plan, flags, _run.pandas_index(found))

@@ -9,14 +9,10 @@ from typing import Any
 from tamis.expr import Expr, when
 from tamis.frame import _align, _dtypes, _kinds, _levels, _reshape, _run
 from tamis.frame._arguments import check_choice, is_across
-from tamis.frame._elementwise import choose
-from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan, labels
+from tamis.frame._elementwise import Change, choose, put
+from tamis.frame._plan import Column, Plan, labels
 from tamis.frame._stacking import common_dtype, of_one_type, with_gaps
 from tamis.frame._wrapping import as_series
-
-
-def _has_rows(plan: Plan) -> bool:
-    return bool(_run.count(plan.slice(0, 1)))
 
 
 def _either(plan: Plan, takes_first: Column, first: Column, second: Column) -> Column:
@@ -100,42 +96,31 @@ def update(plan: Plan, other: Plan, overwrite: bool, test: Any, errors: str) -> 
     check_choice("errors", errors, "ignore", "raise")
     if _align.has_repeats(other):
         raise ValueError("Update not allowed with duplicate indexes on other.")
+    changes = []
     for new in _align.aligned_columns(plan, other):
         if not plan.has(new.label):
             continue
-        old = plan.key(new.label)
-        takes = plan.apply(Expr.is_not_null, new)
+        old, taken = plan.key(new.label), plan.apply(Expr.is_not_null, new)
         if test is not None:
-            takes = plan.apply(
-                operator.and_, takes, _align.column(plan, test(as_series(plan, old)))
+            taken = plan.apply(
+                operator.and_, taken, _align.column(plan, test(as_series(plan, old)))
             )
-        elif errors == "raise" and _has_rows(plan.filter(takes).where(Expr.is_not_null, old)):
+        elif not overwrite and errors == "ignore":
+            taken = plan.apply(lambda taken, x: taken & x.is_null(), taken, old)
+        changes.append(Change(old, taken, _only_where(plan, new, taken)))
+    if test is None and errors == "raise":
+        clashes = [
+            plan.apply(lambda x, taken: taken & x.is_not_null(), *one[:2]) for one in changes
+        ]
+        if any(_dtypes.any_true(plan, clashes)):
             raise ValueError("Data overlaps.")
-        if test is None and not overwrite:
-            takes = plan.apply(lambda takes, x: takes & x.is_null(), takes, old)
-        plan = plan.assigned(_updated(plan, takes, old, new))
-    return plan
-
-
-def _updated(plan: Plan, takes: Column, old: Column, new: Column) -> Column:
-    """`new` where it `takes` that. As in pandas, the column keeps its dtype or the call fails."""
-    kinds = [_kinds.guessed_kind(one) for one in (old, new)]
-    if not old.mixed and len({*kinds, "null"}) > 2 and kinds != ["float", "int"]:
-        [own, its], taken = _kinds.of_columns(plan, [old, new]), plan.filter(takes)
-        if not _has_rows(taken):
-            return old
-        if (own, its) == ("int", "float"):
-            has_fractions = _has_rows(taken.where(lambda x: x % 1 != 0, new))
-            if not has_fractions:
-                new = plan.apply(lambda x, takes: when(takes).then(x).cast(int), new, takes)
-            elif old.dtype != INTS_AS_FLOATS and not _has_rows(plan.where(Expr.is_null, old)):
-                raise TypeError(f"the integers of {old.label!r} cannot be updated with fractions")
-        elif own != its and (own, its) != ("float", "int"):
+    for (old, _, _), result in zip(changes, put(plan, changes), strict=True):
+        if result.mixed and not _dtypes.holds_objects(old):
             raise TypeError(
-                f"the {own} values of {old.label!r} cannot be updated with {its} values"
+                f"the column {old.label!r} cannot be updated with values of another type"
             )
-    result = plan.apply(choose, takes, new, old).named(old.label)
-    return result if result.mixed else _dtypes.after_replacement(plan, result, old, new)
+        plan = plan.assigned(result.named(old.label))
+    return plan
 
 
 def _differs(plan: Plan, own: Column, its: Column) -> Column:
@@ -157,7 +142,7 @@ def equals(plan: Plan, other: Plan) -> bool:
         return False
     pairs = zip(plan.columns, _align.by_position(plan, other), strict=True)
     tests = [_differs(plan, own, its) for own, its in pairs if own.value is not its.value]
-    return not tests or not _has_rows(plan.filter(plan.fold(operator.or_, tests)))
+    return not any(_dtypes.any_true(plan, tests))
 
 
 def compare(
@@ -184,7 +169,7 @@ def compare(
     )
     shown = [at for at, count in enumerate(counts) if count or keep_shape or is_series]
     made = [
-        one if keep_equal or counts[at] == size else _only_where(plan, one, tests[at])
+        one if keep_equal or counts[at] == size else with_gaps(_only_where(plan, one, tests[at]))
         for at in shown
         for one in pairs[at]
     ]
@@ -203,4 +188,4 @@ def compare(
 
 def _only_where(plan: Plan, column: Column, test: Column) -> Column:
     kept = plan.apply(lambda x, test: when(test).then(x), Column(None, column.value), test)
-    return with_gaps(column.with_value(kept.value))
+    return column.with_value(kept.value)

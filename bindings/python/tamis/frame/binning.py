@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr, lit, when
 from tamis.frame import _kinds
 from tamis.frame._arguments import is_list_like, unsupported
+from tamis.frame._boundary import collected
 from tamis.frame._categories import Categories
 from tamis.frame._constants import constant
-from tamis.frame._wrapping import is_lazy, lazy
-from tamis.frame.series import Series
+from tamis.frame._wrapping import lazy
+
+if TYPE_CHECKING:
+    from tamis.frame.series import Series
 
 
 def _bin_of(value: Expr, edges: Sequence[Any], names: Sequence[Any], right: bool) -> Expr:
@@ -56,14 +59,10 @@ def _in_intervals(series: Series, intervals: Any, names: Sequence[Any]) -> Serie
 
 
 def _numbers(x: Any) -> Series:
-    series = lazy(x)
-    if not isinstance(series, Series):
+    if x.ndim != 1:
         raise ValueError("Input array must be 1 dimensional")
+    series: Series = lazy(x)
     return series.astype(int) if _kinds.guessed_kind(series._column) == "bool" else series
-
-
-def _collected(given: Any) -> Any:
-    return given.collect() if is_lazy(given) else given
 
 
 def cut(
@@ -83,7 +82,7 @@ def cut(
     """
     import pandas as pd
 
-    bins, labels = _collected(bins), _collected(labels)
+    bins, labels = collected(bins), collected(labels)
     how = precision, include_lowest, duplicates, ordered
     if not hasattr(x, "iloc"):
         return pd.cut(x, bins, right, labels, retbins, *how)
@@ -124,12 +123,12 @@ def qcut(
     import pandas as pd
 
     if not hasattr(x, "iloc"):
-        return pd.qcut(x, _collected(q), _collected(labels), retbins, precision, duplicates)
-    if is_list_like(q := _collected(q)) or isinstance(q, tuple):
+        return pd.qcut(x, collected(q), collected(labels), retbins, precision, duplicates)
+    if is_list_like(q := collected(q)) or isinstance(q, tuple):
         points = np.array(q, dtype=float)
     else:
         # A share that a float cannot hold is rounded up, so a value on an edge is in the lower bin.
         points = np.linspace(0, 1, q + 1)
         points = np.where(q * points == np.arange(q + 1), points, np.nextafter(points, 1))
-    edges = _collected(_numbers(x).quantile(points.tolist())).tolist()
+    edges = collected(_numbers(x).quantile(points.tolist())).tolist()
     return cut(x, edges, True, labels, retbins, precision, True, duplicates)

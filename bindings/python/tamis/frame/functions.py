@@ -25,7 +25,7 @@ def isna(obj: Any) -> Any:
         return is_missing(obj)
     import pandas as pd
 
-    return pd.isna(obj)
+    return pd.isna(_computed(obj))
 
 
 def notna(obj: Any) -> Any:
@@ -34,11 +34,18 @@ def notna(obj: Any) -> Any:
     return not found if isinstance(found, bool) else ~found
 
 
+def _computed(values: Any) -> Any:
+    """What `numpy.where` makes of a frame is only computed on first use. pandas needs an array."""
+    import numpy as np
+
+    return np.asarray(values) if hasattr(values, "_pending_plan") else values
+
+
 def unique(values: Any) -> Any:
     """The distinct values as an array, in their order of appearance."""
     import pandas as pd
 
-    return values.unique() if isinstance(values, Series) else pd.unique(values)
+    return values.unique() if isinstance(values, Series) else pd.unique(_computed(values))
 
 
 def factorize(
@@ -49,7 +56,7 @@ def factorize(
 
     if isinstance(values, Series):
         return values.factorize(sort, use_na_sentinel)
-    codes, distinct = pd.factorize(values, sort, use_na_sentinel, size_hint)
+    codes, distinct = pd.factorize(_computed(values), sort, use_na_sentinel, size_hint)
     return codes, distinct
 
 
@@ -68,7 +75,7 @@ def to_numeric(
     if not is_lazy(series := lazy(arg)):
         import pandas as pd
 
-        return pd.to_numeric(arg, errors, downcast)
+        return pd.to_numeric(_computed(arg), errors, downcast)
     if not isinstance(series, Series):
         raise TypeError("arg must be a list, tuple, 1-d array, or Series")
     result = _as_numbers(series, errors)
