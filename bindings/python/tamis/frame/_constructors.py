@@ -1,48 +1,88 @@
-"""What `DataFrame(...)` and `Series(...)` make of their data."""
+"""What `DataFrame(...)` and `Series(...)` make of their data.
+
+Lazy data stays lazy. Plain lists, rows and arrays go straight to Arrow. Any other Python objects,
+which may have labels to line up or a dtype to take, are laid out by pandas first.
+"""
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Mapping
+import itertools
+import math
+import operator
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tamis.frame import _align, _axes, _in_memory, combine, readers
-from tamis.frame._arguments import as_labels, is_list_like, unsupported
-from tamis.frame._plan import Plan, labels
-from tamis.frame._wrapping import default_session, is_lazy, lazy
+from tamis.frame._arguments import is_list_like
+from tamis.frame._plan import OBJECT, Column, Plan
+from tamis.frame._wrapping import as_frame, as_series, default_session, is_lazy, lazy
+
+_PLAIN_SCALARS = (bool, int, float, str)
 
 
-def of_frame(data: Any, index: Any, names: Any) -> Plan:
-    header = None if names is None else _axes.as_index(names)
-    wanted = None if header is None else list(header)
-    if index is not None and (scalars := _scalars(data, wanted)) is not None:
-        plan = _axes.rows_under(default_session(), _axes.as_index(index))
-        plan = plan.with_columns(plan.literal(one).named(label) for label, one in scalars.items())
-    else:
-        plan = _labelled(_of_table(data, wanted), data, index)
-    if header is not None:
-        found = [
-            plan.key(one) if plan.has(one) else plan.literal(None).named(one) for one in header
-        ]
-        return plan.replace(columns=found, column_names=list(header.names))
-    if isinstance(data, Mapping) and data and all(isinstance(key, tuple) for key in data):
-        return plan.replace(column_names=[None] * max(map(len, data)))
-    return plan
+def of_frame(data: Any, index: Any, columns: Any, dtype: Any = None) -> Plan:
+    if isinstance(data, Iterator) and not hasattr(data, "__arrow_c_stream__"):
+        data = list(data)
+    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "iloc"):
+        data = readers.from_arrow(data)
+    if is_lazy(data) or (isinstance(data, Mapping) and any(map(is_lazy, data.values()))):
+        frame = as_frame(_of_lazy(data, index, columns))
+        return (frame if dtype is None else frame.astype(dtype))._plan
+    plain = _plain_columns(data, columns) if index is None and dtype is None else None
+    if plain is not None:
+        return _in_memory.of_lists(default_session(), plain[1], plain[0])
+    return by_pandas(lambda pd: pd.DataFrame, data, index=index, columns=columns, dtype=dtype)
 
 
-def _scalars(data: Any, names: list[Any] | None) -> Mapping[Any, Any] | None:
-    """The one value of each column, if the data has no rows of its own."""
-    given = data.values() if isinstance(data, Mapping) else [data]
-    if any(is_list_like(one) or isinstance(one, tuple) or is_lazy(one) for one in given):
-        return None
-    if hasattr(data, "__arrow_c_stream__"):
-        return None
-    return data if isinstance(data, Mapping) else dict.fromkeys(as_labels(names), data)
+def of_series(data: Any, index: Any, name: Hashable, dtype: Any = None) -> Plan:
+    if isinstance(data, Iterator):
+        data = list(data)
+    if is_lazy(data):
+        if data.ndim == 2:
+            raise ValueError("Data must be 1-dimensional")
+        [column] = data._plan.columns
+        series = as_series(data._plan, column if name is None else column.named(name))
+        series = series if index is None else series.reindex(_axes.as_index(index))
+        return (series if dtype is None else series.astype(dtype))._plan
+    if index is None and dtype is None and _is_plain_column(data):
+        return _in_memory.of_lists(default_session(), [data], [name])
+    return by_pandas(lambda pd: pd.Series, data, index=index, dtype=dtype, name=name)
+
+
+def of_records(data: Any, index: Any, columns: Any, **others: Any) -> Plan:
+    """`DataFrame.from_records`, whose `index` may name fields."""
+    is_plain = isinstance(data, list) and data and index is None
+    if is_plain and all(one is None or one is False for one in others.values()):
+        return of_frame(data, None, columns)
+    return by_pandas(
+        lambda pd: pd.DataFrame.from_records, data, index=index, columns=columns, **others
+    )
+
+
+def by_pandas(maker: Callable[[Any], Callable[..., Any]], data: Any, **arguments: Any) -> Plan:
+    """The plan of what a function of pandas, which `maker` picks, makes of Python's objects."""
+    import pandas as pd
+
+    given = {name: _collected(one) for name, one in arguments.items()}
+    return _in_memory.of_pandas(maker(pd)(_collected(data), **given), default_session())
+
+
+def _collected(given: Any) -> Any:
+    """A lazy Series that stands for one row, or for labels, as pandas' own."""
+    if is_lazy(given):
+        return given.collect()
+    if not isinstance(given, Mapping | list | tuple):
+        return given
+    members = given.values() if isinstance(given, Mapping) else given
+    if not any(hasattr(kind, "_plan") for kind in set(map(type, members))):
+        return given
+    found = [one.collect() if is_lazy(one) else one for one in members]
+    return dict(zip(given, found, strict=True)) if isinstance(given, Mapping) else found
 
 
 def with_first_rows(plan: Plan, key: Any, value: Any) -> Plan:
     """A frame that was made without rows takes those of the first columns that it is given."""
-    made = _of_table(value, None) if is_list_like(key) else _of_table({key: value}, None)
+    made = of_frame(value if is_list_like(key) else {0: value}, None, None)
     given = key if is_list_like(key) else [key]
     if len(given) != len(made.columns):
         raise ValueError("Columns must be same length as key")
@@ -53,102 +93,119 @@ def with_first_rows(plan: Plan, key: Any, value: Any) -> Plan:
     return result
 
 
-def of_series(data: Any, index: Any, name: Any) -> Plan:
-    if is_lazy(own := lazy(data)):
-        if own.ndim == 2:
-            raise ValueError("Data must be 1-dimensional")
-        [column] = own._plan.columns
-        plan = own._plan.single(column if name is None else column.named(name))
-    elif isinstance(data, Mapping):
-        plan = _axes.with_index(
-            _in_memory.of_lists(default_session(), [data.values()], [name]), list(data)
-        )
-    else:
-        if data is None and index is None:
-            data = []
-        elif not is_list_like(data) and not isinstance(data, tuple):
-            data = [data] * (1 if index is None else len(index))
-        name = getattr(data, "name", None) if name is None else name
-        plan = _in_memory.of_lists(default_session(), [data], [name])
-    return _labelled(plan, data, index)
-
-
-def _labelled(plan: Plan, data: Any, index: Any) -> Plan:
-    if index is None:
-        return plan
-    parts = data.values() if isinstance(data, Mapping) else [data]
-    if plan.index or any(hasattr(one, "iloc") for one in parts):
-        unsupported("index= for data that has labels", "use loc or reindex")
-    return _axes.with_index(plan, index)
-
-
-def _of_table(data: Any, names: list[Any] | None) -> Plan:
-    if is_lazy(data := lazy(data)):
-        return data._plan if data.ndim == 2 else _of_column(data._plan, names)
-    if hasattr(data, "__arrow_c_stream__"):
-        return readers.from_arrow(data)._plan
-    data = _by_column(data, names)
-    if any(isinstance(one, Mapping) for one in data.values()):
-        unsupported("a DataFrame of a dict of dicts", "use from_pandas(pandas.DataFrame(...))")
-    if not (series := [one.rename(k) for k, one in data.items() if hasattr(one, "iloc")]):
-        return _in_memory.of_lists(default_session(), _broadcast(list(data.values())), list(data))
-    plan = combine.side_by_side(series)
-    for label, one in data.items():
-        if not plan.has(label):
-            plan = plan.assigned(_align.column(plan, one).named(label))
-    return plan.with_columns(plan.find(data))
-
-
-def _of_column(plan: Plan, names: list[Any] | None) -> Plan:
-    """A Series as a table. Only one without a name takes its label from `columns=`."""
-    [label] = labels(plan.columns)
-    if label is None:
-        if names is not None and len(names) != 1:
-            raise ValueError(f"columns= has {len(names)} labels for one column")
-        return plan.single(plan.columns[0].named(0 if names is None else names[0]))
-    if names is not None and label not in names:
-        unsupported(f"columns= that leaves out the Series {label!r}", "to_frame(name) renames it")
-    return plan
-
-
-def _by_column(data: Any, names: list[Any] | None) -> Mapping[Any, Any]:
+def _of_lazy(data: Any, index: Any, columns: Any) -> Plan:
+    """Of a lazy frame, a lazy Series, or a dict that has one."""
+    index = None if index is None else _axes.as_index(index)
+    header = None if columns is None else _axes.as_index(columns)
     if isinstance(data, Mapping):
-        return data if names is None else {name: data[name] for name in names if name in data}
-    if fields := getattr(getattr(data, "dtype", None), "names", None):
-        return {field: data[field] for field in fields}
-    if hasattr(data, "dtype") and len(data):
-        parts = list(data.T) if data.ndim == 2 else [data]
-        own = getattr(data, "name", None)
-        return _named(parts, [own] if names is None and own is not None else names)
-    rows = [] if data is None else list(data)
-    if any(hasattr(row, "iloc") for row in rows):
-        unsupported("a DataFrame of a list of Series", "use from_pandas(pandas.DataFrame(...))")
-    rows = [dataclasses.asdict(row) if dataclasses.is_dataclass(row) else row for row in rows]  # type: ignore[arg-type]
-    if not rows:
-        return {name: [] for name in as_labels(names)}
-    if any(isinstance(row, Mapping) for row in rows):
-        if not all(isinstance(row, Mapping) for row in rows):
-            raise TypeError("either every row is a dict, or none is")
-        keys = dict.fromkeys(key for row in rows for key in row)
-        return {key: [row.get(key) for row in rows] for key in keys}
-    names = getattr(rows[0], "_fields", None) if names is None else names
-    rows = [row if is_list_like(row) or isinstance(row, tuple) else [row] for row in rows]
-    return _named(list(map(list, zip(*rows, strict=True))), names)
+        return _of_lazy_columns(data, index, header)
+    if data.ndim == 2:
+        frame = data if index is None else data.reindex(index=index)
+        found: Plan = (frame if header is None else frame.reindex(columns=header))._plan
+        return found
+    if data.name is not None:
+        return _of_lazy_columns({data.name: data}, index, header)
+    # Only a Series without a name takes its label from `columns=`.
+    if header is not None and len(header) != 1:
+        raise ValueError(f"columns= has {len(header)} labels for one column")
+    return _of_lazy_columns({0 if header is None else header[0]: data}, index, header)
 
 
-def _named(columns: list[Any], names: Any) -> dict[Any, Any]:
-    names = range(len(columns)) if names is None else names
-    if len(set(names)) < len(names):
-        unsupported("repeated labels in columns=", "assign them to df.columns afterwards")
-    if len(names) != len(columns):
-        raise ValueError(f"columns= has {len(names)} labels for {len(columns)} columns")
-    return dict(zip(names, columns, strict=True))
+def _of_lazy_columns(data: Mapping[Any, Any], index: Any, header: Any) -> Plan:
+    if header is not None:
+        data = {label: data[label] for label in header if label in data}
+    if not any(map(is_lazy, data.values())):
+        return of_frame(data, index, header)
+    session = next(filter(is_lazy, data.values()))._plan.session
+    labelled = {
+        label: lazy(_as_pandas_series(one) if isinstance(one, Mapping) else one, session)
+        for label, one in data.items()
+        if isinstance(one, Mapping) or hasattr(one, "iloc")
+    }
+    parts = [one if index is None else one.reindex(index) for one in labelled.values()]
+    if any(len(one._plan.columns) != 1 for one in parts):
+        raise ValueError("Data must be 1-dimensional")
+    plan: Plan = combine.side_by_side([as_series(one._plan, one._plan.columns[0]) for one in parts])
+    found: dict[Hashable, Column] = dict(zip(labelled, plan.columns, strict=True))
+
+    def column(label: Hashable) -> Column:
+        if label in found:
+            return found[label].named(label)
+        if label not in data:
+            return plan.literal(math.nan)._replace(label=label, dtype=OBJECT)
+        given = data[label]
+        return _align.column(plan, list(given) if isinstance(given, tuple) else given).named(label)
+
+    header = _as_pandas_series(dict.fromkeys(data)).index if header is None else header
+    return plan.replace(columns=list(map(column, header)), column_names=list(header.names))
 
 
-def _broadcast(columns: list[Any]) -> list[Any]:
-    """Scalars repeated to the length of the other columns."""
-    columns = [list(one) if isinstance(one, tuple) else one for one in columns]
-    lengths = {len(one) for one in columns if is_list_like(one)}
-    if columns and len(lengths) != 1:
-        raise ValueError("All arrays must be of the same length")
-    return [one if is_list_like(one) else [one] * max(lengths) for one in columns]
+def _as_pandas_series(values: Mapping[Any, Any]) -> Any:
+    import pandas as pd
+
+    return pd.Series(values)
+
+
+def _is_number_array(given: Any, ndim: int) -> bool:
+    is_numpy = type(given).__name__ == "ndarray"
+    return is_numpy and given.ndim == ndim and given.dtype.kind in "biuf" and given.dtype.isnative
+
+
+def _is_plain_column(given: Any) -> bool:
+    if type(given) in (list, tuple, range):
+        # Scalars of numpy and pandas get their dtype by the rules of those.
+        return len(given) > 0 and type(given[0]).__module__ == "builtins"
+    return _is_number_array(given, 1)
+
+
+def _plain_columns(data: Any, columns: Any) -> tuple[Sequence[Hashable], Sequence[Any]] | None:
+    """The labels and the values of each column, if the data has no labels of rows and no dtypes."""
+    if not (columns is None or type(columns) in (list, tuple, range)):
+        return None
+    found: tuple[Sequence[Hashable], Sequence[Any]] | None = None
+    if data is None:
+        found = columns or [], [[] for _ in columns or []]
+    elif type(data) is dict and columns is None:
+        found = _of_dict(data)
+    elif _is_number_array(data, 2):
+        found = range(data.shape[1]) if columns is None else columns, list(data.T)
+    elif type(data) is list:
+        found = _of_rows(data, columns)
+    if found is None or len(found[0]) != len(found[1]) or not (found[0] or data is None):
+        return None
+    # Tuples and lists among the labels may stand for levels.
+    return found if all(type(label) in _PLAIN_SCALARS for label in found[0]) else None
+
+
+def _of_dict(data: dict[Hashable, Any]) -> tuple[list[Hashable], list[Any]] | None:
+    sequences = [one for one in data.values() if type(one) not in _PLAIN_SCALARS]
+    if not all(map(_is_plain_column, sequences)) or len(set(map(len, sequences))) != 1:
+        return None
+    length = len(sequences[0])
+    values = [[one] * length if type(one) in _PLAIN_SCALARS else one for one in data.values()]
+    return list(data), values
+
+
+def _of_rows(rows: list[Any], columns: Any) -> tuple[Sequence[Hashable], list[Any]] | None:
+    kinds = set(map(type, rows))
+    if kinds == {dict}:
+        if columns is None:
+            every = set().union(*rows)
+            is_first_whole = len(every) == len(rows[0])
+            columns = list(rows[0] if is_first_whole else dict.fromkeys(itertools.chain(*rows)))
+        values = [_members(rows, key) for key in columns]
+    elif kinds and kinds <= {list, tuple} and len(widths := set(map(len, rows))) == 1:
+        values = [_members(rows, at) for at in range(widths.pop())]
+    else:
+        return None
+    if not all(map(_is_plain_column, values)):
+        return None
+    return range(len(values)) if columns is None else columns, values
+
+
+def _members(rows: list[Any], key: Hashable) -> list[Any]:
+    """What each row has under a key or at a position. A dict that lacks the key has NaN."""
+    try:
+        return list(map(operator.itemgetter(key), rows))
+    except KeyError:
+        return list(map(dict.get, rows, itertools.repeat(key), itertools.repeat(math.nan)))

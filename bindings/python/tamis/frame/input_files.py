@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any
+import io
+from collections.abc import Callable, Iterator, Mapping
+from typing import IO, Any, cast
 
 from tamis import _native
 from tamis._types import store_options
@@ -14,6 +15,13 @@ from tamis.frame.text_columns import names_of
 from tamis.pipeline import Pipeline
 from tamis.sinks import StorageOptions
 from tamis.stages import SelectFields
+
+#: What a reader takes: the inputs of a source, or a file object of text.
+Readable = Inputs | IO[str]
+
+_PIECE = 1 << 20
+#: The formats of the readers that are not named after theirs.
+_FORMATS = {"read_feather": "arrow", "read_fwf": "csv"}
 
 
 def pinned(pipeline: Pipeline) -> Pipeline:
@@ -38,11 +46,17 @@ def check_partitions(source: Pipeline) -> None:
 class Files:
     """The input of `reader`, such as "read_csv", as it is now."""
 
-    def __init__(self, inputs: Inputs, reader: str, storage_options: StorageOptions = None) -> None:
-        files = _native.Input(input_items(inputs), store_options(storage_options))
+    def __init__(
+        self, inputs: Readable, reader: str, storage_options: StorageOptions = None
+    ) -> None:
+        #: Whether it was a file object of text, whose bytes are now UTF-8.
+        self.was_text = isinstance(inputs, io.TextIOBase)
+        if isinstance(inputs, io.TextIOBase):
+            inputs = inputs.read().encode()
+        files = _native.Input(input_items(cast("Inputs", inputs)), store_options(storage_options))
         self._reader = reader
         #: Everything here shares these files, and what a pipe has given.
-        self._input = files.of_format(reader.removeprefix("read_")).pinned()
+        self._input = files.of_format(_FORMATS.get(reader, reader.removeprefix("read_"))).pinned()
 
     def head(self) -> bytes:
         """The first bytes, as ASCII even if they are UTF-16."""
@@ -50,7 +64,15 @@ class Files:
 
     def text(self, size: int, encoding: str | None) -> bytes:
         """Up to `size` bytes of the first file's text, as UTF-8."""
-        return self._input.head(size, encoding and encoding_label(encoding))[1]
+        return self._input.head(size, self._label(encoding))[1]
+
+    def pieces(self, encoding: str | None) -> Iterator[bytes]:
+        """All of that text. With no encoding and no byte order mark, the bytes are as stored."""
+        text = self._input.open_text(self._label(encoding))
+        return iter(lambda: text.read(_PIECE), b"")
+
+    def _label(self, encoding: str | None) -> str | None:
+        return None if encoding is None or self.was_text else encoding_label(encoding)
 
     def names(self) -> list[str]:
         return self._input.names()
@@ -58,6 +80,15 @@ class Files:
     def parquet_metadata(self) -> dict[str, str]:
         """That of the first file."""
         return self._input.parquet_metadata()
+
+    def arrow_metadata(self) -> dict[str, str]:
+        """That of the first file. After its mark, it starts with its schema as a stream does."""
+        import pyarrow as pa
+
+        start = self.text(64, None).find(b"\xff\xff\xff\xff")
+        length = int.from_bytes(self.text(start + 8, None)[-4:], "little")
+        saved = pa.ipc.read_schema(pa.py_buffer(self.text(start + 8 + length, None)[start:]))
+        return {key.decode(): value.decode() for key, value in (saved.metadata or {}).items()}
 
     def sheets(self, encoding: str | None) -> list[str]:
         return list(ExcelSource(self._input, encoding=encoding)._sheets())
@@ -68,4 +99,4 @@ class Files:
         own = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
         only_defaults(self._reader, given.keys() - {*own, *kind._common.__annotations__})
         make: Callable[..., FileSource] = kind
-        return make(self._input, **given)
+        return make(self._input, **{**given, "encoding": "utf-8"} if self.was_text else given)

@@ -23,10 +23,6 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 #: The key of each row's label in the records.
 LABEL = "__tamis_label__"
 _AS_RECORDS = 'pass records="." to read an object as one row, or records= with the key of the rows'
-_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(T[\d:.]+Z?)?")
-#: pandas takes labels that are all above this for times since 1970.
-_SECONDS_IN_A_YEAR = 31_536_000
-
 
 _DTYPES = {"integer": "int64", "number": "float64", "boolean": "bool"}
 
@@ -79,17 +75,8 @@ class Grid:
     def with_converted_axes(self) -> Grid:
         """JSON's keys are text, so labels that all spell numbers become those."""
         index = None if self.index is None else _as_numbers(self.index)
-        if index and all(type(label) is int and label > _SECONDS_IN_A_YEAR for label in index):
-            unsupported(
-                f"a label such as {index[0]}, which may be a number or a time,",
-                "convert_axes=False keeps the labels as they are written",
-            )
         is_numbered = index == list(range(len(self.rows)))
         return Grid(_as_numbers(self.columns), self.rows, None if is_numbered else index)
-
-    @property
-    def is_timed(self) -> bool:
-        return bool(self.index) and all(_ISO_TIME.fullmatch(str(one)) for one in self.index or ())
 
     def as_lines(self) -> bytes:
         """JSON Lines, whose keys are the text of the columns' labels."""
@@ -224,6 +211,22 @@ def read_grid(files: Files, orient: str | None, encoding: str | None) -> Grid | 
         f"{names[0]}: the JSON is not a table with orient={orient or 'columns'!r}",
         hint=f"orient= names another layout; or {_choices_of_records(files, encoding)}",
     )
+
+
+def read_series(files: Files, orient: str | None, encoding: str | None) -> tuple[Grid, Hashable]:
+    """A document's values as the one column 0, and the name that it gives them."""
+    document, name = _sole_document(files, encoding), None
+    if len(files.names()) > 1 or orient == "table":
+        unsupported('read_json with typ="series" of several files, or with orient="table"')
+    if isinstance(document, list):
+        index, values = None, document
+    elif isinstance(document, dict) and orient == "split":
+        index, values, name = document.get("index"), document["data"], document.get("name")
+    elif isinstance(document, dict):
+        index, values = list(document), list(document.values())
+    else:
+        raise ParseError(f"{files.names()[0]}: the JSON is not one array or object")
+    return Grid([0], [[value] for value in values], index), name
 
 
 def _choices_of_records(files: Files, encoding: str | None) -> str:

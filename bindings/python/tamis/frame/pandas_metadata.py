@@ -1,16 +1,16 @@
-"""What pandas keeps in a Parquet file beside its columns: the index, the labels and the dtypes."""
+"""What pandas keeps beside the columns of Parquet or Feather: the index, the labels and dtypes."""
 
 from __future__ import annotations
 
 import ast
 import json
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from tamis.frame import _dtypes, _kinds, _run
 from tamis.frame._arguments import unsupported
 from tamis.frame._categories import Categories
-from tamis.frame._plan import Column, Plan, labels
+from tamis.frame._plan import NULLABLE, Column, Plan, labels
 from tamis.frame.input_files import Files
 from tamis.pipeline import Pipeline
 from tamis.stages import Limit, SelectFields
@@ -28,8 +28,8 @@ def with_row_labels(plan: Plan, levels: Sequence[Column]) -> Plan:
 class SavedLayout:
     """The metadata of the first file. One that pandas did not write has none."""
 
-    def __init__(self, files: Files) -> None:
-        saved = json.loads(files.parquet_metadata().get(KEY, "{}"))
+    def __init__(self, files: Files, metadata: Mapping[str, str]) -> None:
+        saved = json.loads(metadata.get(KEY, "{}"))
         self._is_one_file = len(files.names()) == 1
         #: For each level the name of a field, or the bounds of a range.
         self._index = saved.get("index_columns", [])
@@ -81,6 +81,12 @@ class SavedLayout:
                 f"the {saved['numpy_type']} values of {column.label!r}",
                 "leave them out with columns=, or convert them with astype before they are saved",
             )
+        if (listed := (saved.get("metadata") or {}).get("categories")) is not None:
+            found = Categories.found_in(plan, column)
+            # Other files may have other values.
+            others = () if self._is_one_file else found.shown
+            every = list(dict.fromkeys([*listed, *others]))
+            return column._replace(dtype=Categories.declared(every, saved["metadata"]["ordered"]))
         if saved.get("pandas_type") == "categorical" and _kinds.is_dictionary(column):
             return _in_saved_order(plan, column, pipeline, saved["metadata"]["ordered"])
         return _dtypes.with_pandas_dtype(plan, column, saved.get("numpy_type"))
@@ -116,6 +122,22 @@ def _in_saved_order(plan: Plan, column: Column, pipeline: Pipeline, ordered: boo
     return column._replace(dtype=categories)
 
 
+def _saved_dtype(column: Column) -> dict[str, Any] | None:
+    """What the metadata has to say of a dtype that the Arrow type does not give."""
+    kind = _kinds.guessed_kind(column)
+    if column.categories and kind == "text" and column.categories.shown.inferred_type == "string":
+        # The order of the written dictionary means nothing, so the categories are listed too.
+        listed = list(column.categories.shown)
+        about = {"num_categories": len(listed), "ordered": column.categories.ordered}
+        types = {"pandas_type": "categorical", "numpy_type": "int32"}
+        return {**types, "metadata": {**about, "categories": listed}}
+    if column.dtype is not NULLABLE:
+        return None
+    own = _dtypes.numpy_name(column) or ""
+    name = {"text": "string", "bool": "boolean"}.get(str(kind)) or own.title().replace("Ui", "UI")
+    return {"pandas_type": own or "object", "numpy_type": name} if name else None
+
+
 def for_saving(plan: Plan, levels: Sequence[Column]) -> tuple[Plan, dict[str, str]]:
     """The columns to write with these levels as the index, and the metadata that tells pandas."""
     fields = [
@@ -130,7 +152,8 @@ def for_saving(plan: Plan, levels: Sequence[Column]) -> tuple[Plan, dict[str, st
         bool(parts) and all(isinstance(one[level], int) for one in parts) for level in range(depth)
     ]
     grid = plan.renumbered().with_columns([*map(Column.named, levels, fields), *plan.columns])
-    if not levels and not any(are_numbers) and list(plan.column_names) == [None]:
+    dtypes = {str(one.label): dtype for one in grid.columns if (dtype := _saved_dtype(one))}
+    if not (levels or dtypes or any(are_numbers)) and list(plan.column_names) == [None]:
         return grid, {}
 
     def entry(name: Hashable, field: Hashable, is_number: bool = False) -> dict[str, Any]:
@@ -139,9 +162,15 @@ def for_saving(plan: Plan, levels: Sequence[Column]) -> tuple[Plan, dict[str, st
         return {"name": name, "field_name": field, **types}
 
     untyped = {"pandas_type": "object", "numpy_type": "object"}
+    names = {
+        **dict(zip(dtypes, dtypes, strict=True)),
+        **dict(zip(fields, labels(levels), strict=True)),
+    }
     saved = {
         "index_columns": fields,
         "column_indexes": list(map(entry, plan.column_names, plan.column_names, are_numbers)),
-        "columns": [entry(*pair) | untyped for pair in zip(labels(levels), fields, strict=True)],
+        "columns": [
+            entry(name, field) | dtypes.get(field, untyped) for field, name in names.items()
+        ],
     }
     return grid, {KEY: json.dumps(saved, default=str)}

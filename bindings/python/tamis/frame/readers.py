@@ -1,4 +1,4 @@
-"""Frames of Parquet and of data in memory. A reader finds the columns' names and runs nothing.
+"""Frames of binary files and of data in memory. A reader finds the columns' names and runs nothing.
 
 Each takes `session=`, `index=` (columns to make the index) and `order_by=` (columns to sort by).
 A file reader takes what its source takes as input.
@@ -6,20 +6,25 @@ A file reader takes what its source takes as input.
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from tamis.expr import Expr, call, col
 from tamis.file_sources import ArrowSource, Inputs, ParquetSource
 from tamis.frame import _columns, _in_memory, _run
-from tamis.frame._arguments import as_items, refuse
+from tamis.frame._arguments import as_items, check_choice, refuse, unsupported
+from tamis.frame._constants import constant
 from tamis.frame._kinds import guessed_kind
-from tamis.frame._wrapping import as_frame, default_session
+from tamis.frame._wrapping import as_frame, default_session, lazy
 from tamis.frame.errors import UnsupportedOperationError
 from tamis.frame.input_files import Files, check_partitions, pinned
 from tamis.frame.pandas_metadata import SavedLayout
 from tamis.frame.text_columns import names_of
 from tamis.pipeline import Pipeline
-from tamis.stages import SelectFields
+from tamis.sinks import StorageOptions
+from tamis.stages import FilterRows, SelectFields
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,45 +61,107 @@ def frame_of(
 
 def read_parquet(
     path: Inputs,
-    *,
+    engine: str = "auto",
     columns: Sequence[str] | None = None,
+    storage_options: StorageOptions = None,
+    dtype_backend: None = None,
+    filesystem: None = None,
+    filters: Sequence[Any] | None = None,
+    to_pandas_kwargs: None = None,
+    *,
     hive_partitioning: bool | None = None,
     union_by_name: bool = True,
     session: Session | None = None,
     index: Names = None,
     order_by: Names = None,
-    engine: str = "auto",
-    dtype_backend: None = None,
-    filesystem: None = None,
-    filters: None = None,
-    to_pandas_kwargs: None = None,
     **options: Any,
 ) -> DataFrame:
     """Parquet files, lined up by column name, with the options of `tamis.ParquetSource`.
 
     Folders named `key=value` below a given folder or a glob's fixed start become columns, of
     integers or text. `hive_partitioning=True` takes those above too, and False none. An index that
-    pandas saved is restored; with `index=`, its named levels are columns instead.
+    pandas saved is restored; with `index=`, its named levels are columns instead. `filters` is a
+    list of tests such as `("year", ">", 2020)` that must all hold, or a list of such lists.
     """
-    refuse("read_parquet", engine=engine not in ("auto", "pyarrow"), dtype_backend=dtype_backend)
-    refuse(
-        "read_parquet", filesystem=filesystem, filters=filters, to_pandas_kwargs=to_pandas_kwargs
-    )
+    check_choice("engine", engine, "auto", "pyarrow", "fastparquet")
+    refuse("read_parquet", dtype_backend=dtype_backend, filesystem=filesystem)
+    refuse("read_parquet", to_pandas_kwargs=to_pandas_kwargs)
     if not union_by_name:
         raise UnsupportedOperationError("read_parquet always lines files up by column name")
-    files = Files(path, "read_parquet", options.get("storage_options"))
+    files = Files(path, "read_parquet", storage_options)
     options["hive_partitioning"] = hive_partitioning
     pipeline: Pipeline = files.source(ParquetSource, options)
     check_partitions(pipeline)
-    layout = SavedLayout(files)
+    if filters is not None:
+        pipeline |= FilterRows(_condition(filters))
+    frame = _as_saved(pipeline, SavedLayout(files, files.parquet_metadata()), columns, session)
+    if index is not None and (named := [name for name in frame.index_names if name is not None]):
+        frame = frame.reset_index([name for name in named if name not in frame])
+    return arranged(frame, index, order_by)
+
+
+def _condition(filters: Sequence[Any]) -> Expr:
+    def test(name: str, op: str, value: Any) -> Expr:
+        check_choice(
+            "a filter's operator", op, "=", "==", "!=", "<", "<=", ">", ">=", "in", "not in"
+        )
+        if op in ("in", "not in"):
+            among = col(name).isin(map(constant, value))
+            return among if op == "in" else ~among
+        return call("==" if op == "=" else op, col(name), constant(value)) & col(name).is_not_null()
+
+    if not isinstance(filters, list | tuple):
+        unsupported("filters= other than lists of (column, operator, value)")
+    if not filters:
+        raise ValueError("Malformed filters")
+    choices = [filters] if isinstance(filters[0][0], str) else filters
+    each = (functools.reduce(operator.and_, (test(*one) for one in tests)) for tests in choices)
+    return functools.reduce(operator.or_, each)
+
+
+def _as_saved(
+    pipeline: Pipeline, layout: SavedLayout, columns: Sequence[str] | None, session: Session | None
+) -> DataFrame:
     if columns is not None:
         wanted, names = as_items(columns), names_of(pipeline)
         index_fields = [field for field in layout.index_fields if field in names]
         pipeline |= SelectFields(dict.fromkeys([*map(str, wanted), *index_fields]))
-    frame = as_frame(layout.restored(_with_nones(scanned(pipeline, session)), pipeline))
-    if index is not None and (named := [name for name in frame.index_names if name is not None]):
-        frame = frame.reset_index([name for name in named if name not in frame])
-    return arranged(frame, index, order_by)
+    return as_frame(layout.restored(_with_nones(scanned(pipeline, session)), pipeline))
+
+
+def read_feather(
+    path: Inputs,
+    columns: Sequence[str] | None = None,
+    use_threads: bool = True,
+    storage_options: StorageOptions = None,
+    dtype_backend: None = None,
+    *,
+    session: Session | None = None,
+) -> DataFrame:
+    """Feather files, which are Arrow's IPC files. An index that pandas saved is restored."""
+    refuse("read_feather", dtype_backend=dtype_backend)
+    files = Files(path, "read_feather", storage_options)
+    source = files.source(ArrowSource, {})
+    names = names_of(source)
+    if columns is not None:
+        columns = [names[one] if isinstance(one, int) else one for one in as_items(columns)]
+    return _as_saved(source, SavedLayout(files, files.arrow_metadata()), columns, session)
+
+
+def read_pickle(
+    filepath_or_buffer: Any,
+    compression: Any = "infer",
+    storage_options: StorageOptions = None,
+    *,
+    session: Session | None = None,
+) -> Any:
+    """What a pickle holds, with pandas' DataFrame or Series as a lazy one.
+
+    Loading a pickle can run any code, so read only files that you trust.
+    """
+    import pandas as pd
+
+    return lazy(pd.read_pickle(filepath_or_buffer, compression, storage_options), session)
 
 
 def _with_nones(plan: Plan) -> Plan:

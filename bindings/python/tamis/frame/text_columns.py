@@ -13,7 +13,6 @@ from tamis.file_sources import FileSource
 from tamis.frame import _columns, _kinds, _run
 from tamis.frame._arguments import as_items
 from tamis.frame._dates import parsed
-from tamis.frame.errors import UnsupportedOperationError
 from tamis.pipeline import Pipeline
 from tamis.stages import CastTypes, FilterRows, Limit, SelectFields, Stage, WithFields
 
@@ -25,7 +24,7 @@ _NUMBER_TYPE = re.compile(r"u?int(8|16|32|64)?|float(32|64)?")
 #: Text with a decimal mark or an exponent, or infinity.
 _FLOAT_TEXT = r"(?i)[.,]\d|\d[.,e]|inf"
 _TYPE_NAMES = {
-    **dict.fromkeys(("str", "string", "object"), "str"),
+    **dict.fromkeys(("str", "string"), "str"),
     **dict.fromkeys(("bool", "boolean"), "bool"),
     **{f"datetime64[{unit}]": f"timestamp[{unit}]" for unit in ("s", "ms", "us", "ns")},
     "category": "category",
@@ -85,14 +84,20 @@ def selection(usecols: Callable[[str], bool] | Iterable[Any], pipeline: Pipeline
     return SelectFields(name for name in names if name in wanted)
 
 
-def _type_name(dtype: Any) -> str:
+def type_name(dtype: Any) -> str | None:
+    """The type that the scan gives for a dtype. None if it reads text, for `astype` to convert."""
     name = (dtype.__name__ if isinstance(dtype, type) else str(dtype)).lower()
     if _NUMBER_TYPE.fullmatch(name):
         return name
-    if name not in _TYPE_NAMES:
-        raise UnsupportedOperationError(f"dtype= does not support {dtype!r}")
     is_text = getattr(getattr(dtype, "categories", None), "inferred_type", "string") == "string"
-    return _TYPE_NAMES[name] if is_text else _type_name(dtype.categories.dtype)
+    return _TYPE_NAMES.get(name) if is_text else type_name(dtype.categories.dtype)
+
+
+def first_value(source: FileSource, name: str) -> str | None:
+    """The text of a column's first value, if it has one near the start."""
+    text = source._with_options(text_columns=[name]) | Limit(100) | SelectFields(name)
+    values = text.to_arrow(progress=False)[0].drop_null()
+    return str(values[0]) if len(values) else None
 
 
 def _pandas_infers_categories() -> bool:
@@ -136,6 +141,11 @@ def _without(words: Iterable[str], name: str) -> Expr:
     return when(~col(name).isin(words)).then(col(name))
 
 
+def _as_dates(name: str, form: str | None) -> Expr:
+    spelling: dict[str, Any] = {} if form in (None, "ISO8601", "mixed") else {"date_format": form}
+    return parsed(_without(_NO_TIME, name), **spelling)
+
+
 def _grouped_numbers(
     text: Pipeline, thousands: str, decimal: str, null_words: Collection[str]
 ) -> dict[str, str]:
@@ -165,21 +175,24 @@ def _grouped_numbers(
 def typed_pipeline(
     source: FileSource,
     dtypes: Mapping[str, Any],
-    dates: Collection[str],
+    dates: Mapping[str, str | None],
     nulls: Mapping[str, Any],
     thousands: str | None,
     nrows: int | None,
 ) -> Pipeline:
-    """The first `nrows` rows of a source, with types as given and otherwise as pandas infers."""
+    """The first `nrows` rows of a source, with types as given and otherwise as pandas infers.
+
+    `dates` has the columns to read as dates, each with any format.
+    """
     limit = Stage() if nrows is None else Limit(nrows)
     inferred = source._given.get("infer_types", True)
     uncast = _inferred_categories(source, dtypes, nulls) if inferred else set()
-    types = {name: _type_name(dtype) for name, dtype in dtypes.items() if name not in uncast}
+    types = {name: type_name(to) or "str" for name, to in dtypes.items() if name not in uncast}
     # Numbers and booleans are inferred first, which finds their nulls.
     text = [name for name, to in types.items() if to != "bool" and not _NUMBER_TYPE.fullmatch(to)]
     text += dates
     types = {name: to for name, to in types.items() if name not in dates}
-    prepared = {name: parsed(_without(_NO_TIME, name)) for name in dates}
+    prepared = {name: _as_dates(name, form) for name, form in dates.items()}
 
     words = _NULLS_AMONG_VALUES if source._given["keep_default_na"] else ()
     if thousands is not None:

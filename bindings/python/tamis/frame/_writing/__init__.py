@@ -1,0 +1,1 @@
+"""Writing files and tables as pandas lays them out. The rows stream through sinks."""
