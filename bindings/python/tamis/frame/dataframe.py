@@ -4,13 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from tamis.frame import (
-    _constructors,
-)
-from tamis.frame._arguments import (
-    no_attribute,
-    refuse,
-)
+from tamis.frame import _constructors
+from tamis.frame._arguments import no_attribute
 from tamis.frame._methods.applying import FrameApplying
 from tamis.frame._methods.display import FrameDisplay
 from tamis.frame._methods.labels import FrameLabels
@@ -47,12 +42,11 @@ class DataFrame(
         data: Any = None,
         index: Any = None,
         columns: Any = None,
-        dtype: None = None,
+        dtype: Any = None,
         copy: bool | None = None,
     ) -> None:
         """From a dict of columns, a list of rows, or a table of pandas or Arrow."""
-        refuse("DataFrame", dtype=dtype)
-        self._plan = _constructors.of_frame(data, index, columns)
+        self._plan = _constructors.of_frame(data, index, columns, dtype)
 
     @property
     def shape(self) -> tuple[int, int]:

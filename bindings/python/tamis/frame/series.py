@@ -5,12 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any
 
-from tamis.frame import (
-    _constructors,
-)
-from tamis.frame._arguments import (
-    no_attribute,
-)
+from tamis.frame import _constructors
+from tamis.frame._arguments import no_attribute
 from tamis.frame._methods.applying import SeriesApplying
 from tamis.frame._methods.display import SeriesDisplay
 from tamis.frame._methods.labels import SeriesLabels
@@ -48,9 +44,7 @@ class Series(
         copy: bool | None = None,
     ) -> None:
         """From a list, an array, a dict, a Series or a scalar."""
-        self._plan = _constructors.of_series(data, index, name)
-        if dtype is not None:
-            self._plan = self.astype(dtype)._plan
+        self._plan = _constructors.of_series(data, index, name, dtype)
 
     @property
     def shape(self) -> tuple[int]:
