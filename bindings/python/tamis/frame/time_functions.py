@@ -46,6 +46,13 @@ def _on_error(errors: str) -> Any:
     return "null" if errors == "coerce" else "raise"
 
 
+def _given(arg: Any) -> Any:
+    """pandas' frames as ours, and an array that waits for its first use as numpy's."""
+    import numpy as np
+
+    return np.asarray(arg) if hasattr(type(arg), "_pending_plan") else lazy(arg)
+
+
 def to_datetime(
     arg: Any,
     errors: str = "raise",
@@ -67,7 +74,7 @@ def to_datetime(
     import pandas as pd
 
     on_error = _on_error(errors)
-    arg = DataFrame(arg) if isinstance(arg, Mapping) else lazy(arg)
+    arg = DataFrame(arg) if isinstance(arg, Mapping) else _given(arg)
     if not is_lazy(arg):
         if dayfirst is None and format is None and not yearfirst:
             dayfirst = _tells_day_first(arg, errors)
@@ -277,7 +284,7 @@ def to_timedelta(arg: Any, unit: str | None = None, errors: str = "raise") -> An
     import pandas as pd
 
     on_error = _on_error(errors)
-    if not is_lazy(arg := lazy(arg)):
+    if not is_lazy(arg := _given(arg)):
         return pd.to_timedelta(arg, unit, errors)
     if not isinstance(arg, Series):
         raise TypeError("to_timedelta takes a Series, a list or a scalar, and not a DataFrame")

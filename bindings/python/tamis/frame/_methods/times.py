@@ -117,22 +117,14 @@ class Times(Base):
             return self.copy()
         return self._with_times(lambda plan, old: offsets.added(plan, old, offset * steps))
 
-    def to_period(self, freq: Any = None, axis: Axis = 0, copy: bool | None = None) -> Self:
-        """With the periods that the datetimes of the index are in."""
+    def _to_period(self, freq: Any) -> Self:
         import pandas as pd
 
-        if is_across(axis, self.ndim):
-            return self._with_columns_as("to_period", freq)
         if freq is None:
             freq = pd.date_range("2000", periods=0, freq=self._freq()).to_period().freq
         return self._with_times(lambda plan, old: periods.to_period(plan, old, freq))
 
-    def to_timestamp(
-        self, freq: Any = None, how: str = "start", axis: Axis = 0, copy: bool | None = None
-    ) -> Self:
-        """With the times at which the periods of the index start, or end."""
-        if is_across(axis, self.ndim):
-            return self._with_columns_as("to_timestamp", freq, how)
+    def _to_timestamp(self, freq: Any, how: str) -> Self:
         if not _times(self._plan, "to_timestamp").period:
             raise TypeError("to_timestamp needs an index of periods")
         return self._with_times(lambda plan, old: periods.to_timestamp(plan, old, freq, how))

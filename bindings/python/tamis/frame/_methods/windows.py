@@ -226,11 +226,33 @@ class FrameWindows(Windows, FrameBase):
             return self._frame - self._frame.shift(periods, axis=1)
         return self._frame._run_step(_windows.diff(periods))
 
+    def to_period(self, freq: Any = None, axis: Axis = 0, copy: bool | None = None) -> Self:
+        """With the periods that the datetimes among the labels are in."""
+        return (
+            self._with_columns_as("to_period", freq) if is_across(axis) else self._to_period(freq)
+        )
+
+    def to_timestamp(
+        self, freq: Any = None, how: str = "start", axis: Axis = 0, copy: bool | None = None
+    ) -> Self:
+        """With the times at which the periods among the labels start, or end."""
+        if is_across(axis):
+            return self._with_columns_as("to_timestamp", freq, how)
+        return self._to_timestamp(freq, how)
+
 
 class SeriesWindows(Windows, SeriesBase):
     def diff(self, periods: int = 1) -> Series:
         """The change since the row that is `periods` earlier."""
         return self._series._run_step(_windows.diff(periods))
+
+    def to_period(self, freq: Any = None, copy: bool | None = None) -> Self:
+        """With the periods that the datetimes of the index are in."""
+        return self._to_period(freq)
+
+    def to_timestamp(self, freq: Any = None, how: str = "start", copy: bool | None = None) -> Self:
+        """With the times at which the periods of the index start, or end."""
+        return self._to_timestamp(freq, how)
 
     @property
     def dt(self) -> DateMethods:
