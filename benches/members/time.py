@@ -1,6 +1,5 @@
 """Time series: bins, windows, filling, zones, offsets and conversions."""
 
-from inputs import MB
 from members import Case
 
 
@@ -16,7 +15,6 @@ CASES = {
     "resample": Case(
         lambda d: d.resample("h", on="t").x.mean(),
         polars=lambda d, pl: d.group_by_dynamic("t", every="1h").agg(pl.col("x").mean()),
-        compared=None,
     ),
     "resample_months": lambda d: _by_time(d)[["i", "x"]].resample("ME").agg(["sum", "max"]),
     "resample_ohlc": lambda d: _by_time(d).x.resample("D").ohlc(),
@@ -33,7 +31,6 @@ CASES = {
     "rolling_time": Case(
         lambda d: _by_time(d).x.rolling("1h").mean(),
         polars=lambda d, pl: d.select(pl.col("x").rolling_mean_by("t", "1h")),
-        compared=None,
     ),
     "rolling_time_groups": lambda d: _by_time(d).groupby("c").x.rolling("1D").sum(),
     "rolling_quantile": Case(
@@ -43,12 +40,10 @@ CASES = {
     "rolling_skew": lambda d: d.x.rolling(50).skew(),
     "rolling_rank": lambda d: d.x.rolling(50).rank(),
     "rolling_corr": lambda d: d.x.rolling(50).corr(d.i),
-    "rolling_apply": Case(lambda d: d.x.rolling(5).apply(max, raw=True), largest=10 * MB),
+    "rolling_apply": Case(lambda d: d.x.rolling(5).apply(max, raw=True), largest=10),
     "ewm": Case(lambda d: d.x.ewm(span=20).mean(), polars=lambda d, pl: d["x"].ewm_mean(span=20)),
     "ewm_std": lambda d: d.f.ewm(span=20).std(),
-    "interpolate": Case(
-        lambda d: d.f.interpolate(), polars=lambda d, pl: d["f"].interpolate(), compared=None
-    ),
+    "interpolate": Case(lambda d: d.f.interpolate(), polars=lambda d, pl: d["f"].interpolate()),
     "interpolate_time": lambda d: _by_time(d).f.interpolate("time"),
     "ffill_limit": Case(
         lambda d: d.f.ffill(limit=1), polars=lambda d, pl: d["f"].forward_fill(limit=1)
@@ -58,9 +53,7 @@ CASES = {
     "merge_asof": _merge_asof,
     "tz_convert": lambda d: d.t.dt.tz_localize("UTC").dt.tz_convert("Europe/Paris").dt.hour,
     "tz_localize": lambda d: d.t.dt.tz_localize("Europe/Paris", ambiguous="NaT", nonexistent="NaT"),
-    "round": Case(
-        lambda d: d.t.dt.round("h"), polars=lambda d, pl: d["t"].dt.round("1h"), compared=None
-    ),
+    "round": Case(lambda d: d.t.dt.round("h"), polars=lambda d, pl: d["t"].dt.round("1h")),
     "isocalendar": lambda d: d.t.dt.isocalendar(),
     "to_period": lambda d: d.t.dt.to_period("M"),
     "period_start": lambda d: d.t.dt.to_period("W").dt.start_time,

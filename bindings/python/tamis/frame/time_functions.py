@@ -50,7 +50,7 @@ def _given(arg: Any) -> Any:
     """pandas' frames as ours, and an array that waits for its first use as numpy's."""
     import numpy as np
 
-    return np.asarray(arg) if hasattr(type(arg), "_pending_plan") else lazy(arg)
+    return np.asarray(arg) if hasattr(arg, "_pending_plan") else lazy(arg)
 
 
 def to_datetime(
