@@ -97,7 +97,7 @@ test_resampling = uneven(
         lambda d: by_time(d).to_period("M").resample("Q-JAN").mean(),
         lambda d: d.set_index("t").groupby("k").resample("ME").sum(),
         lambda d: d.groupby("k").resample("10D", on="t").i.sum(),
-        lambda d: d.groupby("k")[["i"]].resample("ME", on="t").mean(),
+        lambda d: d.set_index("t").groupby("k", sort=False).i.resample("ME").mean(),
         lambda d, pd: d.groupby(pd.Grouper(key="t", freq="ME")).i.sum(),
         lambda d, pd: d.groupby(["k", pd.Grouper(key="t", freq="2W")]).i.sum(),
     ]

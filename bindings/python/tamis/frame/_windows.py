@@ -5,23 +5,18 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Any
 
 from tamis.expr import Expr, when
 from tamis.frame import _categories, _dtypes, _kinds
 from tamis.frame._arguments import (
     check_choice,
     is_list_like,
-    no_attribute,
-    refuse_numba,
     unsupported,
 )
-from tamis.frame._assignment import NoNewAttributes
 from tamis.frame._elementwise import choose
 from tamis.frame._plan import INTS_AS_FLOATS, NULLABLE, Column, Plan
-from tamis.frame._reductions import require_aggregate
 
-R = TypeVar("R")
 #: Makes a column from a plan, one of its columns, and the keys that part its rows into groups.
 Step = Callable[[Plan, Column, Sequence[Column]], Column]
 
@@ -170,108 +165,3 @@ def _against_earlier(periods: int, build: Callable[[Expr, Expr], Expr]) -> Step:
         return with_gaps(_dtypes.of_statistic(plan, result, column), periods)
 
     return step
-
-
-class Window(NoNewAttributes, Generic[R]):
-    """What `rolling` and `expanding` give. Each result is lazy, and skips nulls."""
-
-    def __init__(
-        self,
-        run: Callable[[Step, bool], R],
-        size: int | None,
-        min_periods: int | None,
-        center: bool = False,
-    ) -> None:
-        """`run` takes a step and `numeric_only`. Without a `size`, a window has all rows so far."""
-        least = min_periods if min_periods is not None else 1 if size is None else size
-        if size is None and least < 0:
-            raise ValueError("min_periods must be >= 0")
-        if size is not None and not 0 <= least <= size:
-            raise ValueError(f"min_periods {least} must be from 0 to the window, {size}")
-        self._run = run
-        self._shape = {"window": size, "min_periods": least, "center": center}
-
-    def _reduce(self, function: str, numeric_only: bool, ddof: int = 1) -> R:
-        return self._run(_native_step(function, ddof=ddof, **self._shape), numeric_only)
-
-    def count(self, numeric_only: bool = False) -> R:
-        """The number of values in each window."""
-        return self._reduce("count", numeric_only)
-
-    def sum(
-        self, numeric_only: bool = False, engine: str | None = None, engine_kwargs: None = None
-    ) -> R:
-        """The sum of each window."""
-        refuse_numba("sum", engine, engine_kwargs)
-        return self._reduce("sum", numeric_only)
-
-    def mean(
-        self, numeric_only: bool = False, engine: str | None = None, engine_kwargs: None = None
-    ) -> R:
-        """The mean of each window."""
-        refuse_numba("mean", engine, engine_kwargs)
-        return self._reduce("mean", numeric_only)
-
-    def median(
-        self, numeric_only: bool = False, engine: str | None = None, engine_kwargs: None = None
-    ) -> R:
-        """The median of each window."""
-        refuse_numba("median", engine, engine_kwargs)
-        return self._reduce("median", numeric_only)
-
-    def min(
-        self, numeric_only: bool = False, engine: str | None = None, engine_kwargs: None = None
-    ) -> R:
-        """The least value of each window."""
-        refuse_numba("min", engine, engine_kwargs)
-        return self._reduce("min", numeric_only)
-
-    def max(
-        self, numeric_only: bool = False, engine: str | None = None, engine_kwargs: None = None
-    ) -> R:
-        """The greatest value of each window."""
-        refuse_numba("max", engine, engine_kwargs)
-        return self._reduce("max", numeric_only)
-
-    def std(
-        self,
-        ddof: int = 1,
-        numeric_only: bool = False,
-        engine: str | None = None,
-        engine_kwargs: None = None,
-    ) -> R:
-        """The standard deviation of each window."""
-        refuse_numba("std", engine, engine_kwargs)
-        return self._reduce("std", numeric_only, ddof)
-
-    def var(
-        self,
-        ddof: int = 1,
-        numeric_only: bool = False,
-        engine: str | None = None,
-        engine_kwargs: None = None,
-    ) -> R:
-        """The variance of each window."""
-        refuse_numba("var", engine, engine_kwargs)
-        return self._reduce("var", numeric_only, ddof)
-
-    def agg(self, func: str) -> R:
-        """One of the other methods, by name."""
-        require_aggregate(func)
-        if func not in vars(Window):
-            unsupported(f"the window function {func!r}")
-        return self._reduce(func, numeric_only=False)
-
-    aggregate = agg
-
-    def __getitem__(self, key: Any) -> NoReturn:
-        unsupported("selecting columns of a window", "select them before rolling or expanding")
-
-    def __getattr__(self, name: str) -> NoReturn:
-        raise no_attribute("api.typing.Rolling", name)
-
-
-def size_of(window: Any) -> int:
-    if not hasattr(window, "__index__"):
-        unsupported(f"a window of {window!r}", "give a number of rows")
-    return operator.index(window)

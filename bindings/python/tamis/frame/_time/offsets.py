@@ -22,22 +22,6 @@ def is_offset(value: Any) -> bool:
     return hasattr(type(value), "rollforward")
 
 
-def calendar_arithmetic(plan: Plan, function: Any, left: Any, right: Any) -> Column | None:
-    """A sum or a difference with an offset or with periods. None for any other operation."""
-    if function is operator.add and (is_offset(left) or getattr(right, "period", None)):
-        left, right = right, left
-    if function not in (operator.add, operator.sub) or not isinstance(left, Column):
-        return None
-    sign = 1 if function is operator.add else -1
-    if is_offset(right) or (left.period and isinstance(right, datetime.timedelta)):
-        return added(plan, left, right * sign)
-    if not left.period:
-        return None
-    if _kinds.guessed_kind(right) != "int":
-        unsupported("this arithmetic on periods", "call .dt.to_timestamp() first")
-    return periods.moved(plan, left, plan.apply(operator.mul, right, sign))
-
-
 def added(plan: Plan, column: Column, offset: Any) -> Column:
     """A column of datetimes, timedeltas or periods, plus an offset or a timedelta."""
     import pandas as pd
